@@ -1,0 +1,31 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+OUTSIDE_WORLD = (
+    "BROWSER DBUS_SESSION_BUS_ADDRESS DISPLAY KITTY_WINDOW_ID LC_VAULTERM_PANE NO_COLOR "
+    "SSH_AUTH_SOCK STY TERM_PROGRAM TMUX TMUX_PANE WAYLAND_DISPLAY ZDOTDIR CLAUDE_CONFIG_DIR"
+)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """An empty home folder, with the real keyring, browser and desktop out of reach."""
+    folder = tmp_path_factory.mktemp("home")
+    for name in [*OUTSIDE_WORLD.split(), *(n for n in os.environ if n.startswith("XDG_"))]:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("VAULTERM_HOME", str(folder / "vt"))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    return folder

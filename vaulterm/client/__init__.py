@@ -1,0 +1,1 @@
+"""Clients of the control server: command line, MCP and hooks."""

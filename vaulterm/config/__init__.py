@@ -1,0 +1,1 @@
+"""Hosts, settings, the saved layout and secrets."""

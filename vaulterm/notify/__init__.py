@@ -1,0 +1,1 @@
+"""Desktop notification routes."""

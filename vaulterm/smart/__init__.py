@@ -1,0 +1,1 @@
+"""Events to meaning. No I/O and no clock of its own."""

@@ -1,0 +1,121 @@
+"""What the world tells a pane's status. Times are monotonic seconds."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    argv: tuple[str, ...]  # as the server gave it: untrusted
+
+
+class Listener(NamedTuple):
+    address: str
+    port: int
+
+
+class TtyMode(NamedTuple):
+    canonical: bool
+    echo: bool
+
+
+@dataclass(frozen=True, slots=True)
+class TmuxPane:
+    """A pane of the user's own tmux, when that is in front."""
+
+    id: str
+    window: str
+    active: bool
+    title: str
+    cwd: str | None
+    foreground: tuple[Process, ...]
+    screen: tuple[str, ...] | None = None  # read only where an agent runs
+
+
+@dataclass(frozen=True, slots=True)
+class ProcessReport:
+    """One look at what is in front of a pane's shell."""
+
+    asked_at: float  # what it describes is no older than this
+    shell: Process  # the session's first process; after `exec` or RemoteCommand, not a shell
+    # The foreground group and its descendants, parents first. Empty when `shell` itself is in
+    # front, though a shell without job control then lists the children that share its group.
+    foreground: tuple[Process, ...] = ()
+    cwd: str | None = None
+    listeners: tuple[Listener, ...] = ()
+    tty: str | None = None
+    tty_mode: TtyMode | None = None
+    tmux: tuple[TmuxPane, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ProcessesUnknown:
+    """There are no process reports for now, so shell marks and titles take over."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class ScreenSeen:
+    lines: tuple[str, ...]
+    cursor_row: int
+    cursor_column: int
+    alternate: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Typed:
+    """The user or a client wrote to the pane. The terminal's own replies do not count."""
+
+    lines: int = 0  # how many times Enter was among it
+
+
+@dataclass(frozen=True, slots=True)
+class Looking:
+    """The user began or stopped looking at the pane."""
+
+    looking: bool
+
+
+@dataclass(frozen=True, slots=True)
+class HookReported:
+    state: Literal["waiting", "done", "working"]
+    message: str | None = None
+    notification_type: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SessionStarted:
+    """A shell began, or a kept one was joined again."""
+
+    resumed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SessionEnded:
+    exit_code: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class AddressesDismissed:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    pass
+
+
+Event: TypeAlias = (
+    ProcessReport
+    | ProcessesUnknown
+    | ScreenSeen
+    | Typed
+    | Looking
+    | HookReported
+    | SessionStarted
+    | SessionEnded
+    | AddressesDismissed
+    | Tick
+)

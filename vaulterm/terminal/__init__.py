@@ -1,0 +1,1 @@
+"""Bytes to a screen, and keys to bytes."""

@@ -1,0 +1,1 @@
+"""Local ptys, SSH connections, the probe and tunnels."""

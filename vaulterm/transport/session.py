@@ -1,0 +1,129 @@
+"""A pane's shell, wherever it runs, from first connection to exit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol, TypeAlias
+
+from vaulterm.smart.events import Listener, Process, ProcessesUnknown, ProcessReport
+
+Connection: TypeAlias = Literal["connecting", "connected", "reconnecting", "closed"]
+
+
+class SessionError(Exception):
+    """Something asked of a session could not be done. The message is one plain sentence."""
+
+
+@dataclass(frozen=True, slots=True)
+class SessionState:
+    connection: Connection
+    problem: str | None = None  # one sentence: why it is reconnecting, or closed without an exit
+    exit_code: int | None = None
+    resumed: bool = False  # connected to a kept shell that was already there
+
+
+@dataclass(frozen=True, slots=True)
+class SessionRequest:
+    marker: str  # the value of LC_VAULTERM_PANE
+    columns: int
+    rows: int
+    smart: bool
+    is_agent: Callable[[Sequence[Process]], bool]
+    term_program: str | None = None
+    cwd: str | None = None
+    command: tuple[str, ...] = ()  # run once in place of the first prompt; a shell follows it
+    kept_id: str | None = None  # the kept session to join again
+
+
+class SessionListener(Protocol):
+    def output_received(self, data: bytes) -> None: ...
+
+    def state_changed(self, state: SessionState) -> None: ...
+
+    def processes_seen(self, report: ProcessReport | ProcessesUnknown) -> None: ...
+
+    def screen_replaced(self, data: bytes) -> None:
+        """A kept shell's scrollback, screen and modes, to be drawn on a fresh terminal."""
+
+    def noted(self, text: str) -> None:
+        """One sentence for the user, such as why shell integration was skipped."""
+
+
+class Checkout(NamedTuple):
+    root: str
+    branch: str
+    changed_files: int
+
+
+class ClaudeSession(NamedTuple):
+    id: str
+    title: str | None
+    last_prompt: str | None
+    last_reply: str | None
+    tool_call: str | None
+
+
+class Usage(NamedTuple):
+    pid: int
+    cpu_percent: float
+    memory_bytes: int
+    command: str
+
+
+class Inspector(Protocol):
+    """Read-only questions about a session's machine. None or empty means that it cannot tell.
+
+    Text in the answers is untrusted.
+    """
+
+    async def checkout(self, folder: str) -> Checkout | None: ...
+
+    async def pull_request(self, folder: str) -> str | None: ...
+
+    async def disk_usage(self, folder: str) -> int | None: ...
+
+    async def claude_session(self, pids: Sequence[int]) -> ClaudeSession | None: ...
+
+    async def usage(self, pids: Sequence[int]) -> list[Usage]: ...
+
+    async def listeners(self) -> list[Listener]: ...
+
+
+class Session(Protocol):
+    @property
+    def inspector(self) -> Inspector: ...
+
+    @property
+    def kept_id(self) -> str | None:
+        """The name of its kept session on the server, if it has one."""
+
+    @property
+    def ready(self) -> bool:
+        """Connected, with the integration line and startup snippet sent or given up."""
+
+    def start(self) -> None:
+        """Begin, begin again after it closed, or stop waiting for the next reconnection."""
+
+    def write(self, data: bytes) -> None:
+        """Input from the user or a client. Dropped unless connected."""
+
+    def reply(self, data: bytes) -> None:
+        """The terminal's answers to queries, and its focus reports."""
+
+    def resize(self, columns: int, rows: int) -> None: ...
+
+    def pause_reading(self) -> None: ...
+
+    def resume_reading(self) -> None: ...
+
+    def set_smart(self, on: bool) -> None: ...
+
+    def refresh(self) -> None:
+        """Look at the processes now instead of at the next tick."""
+
+    async def read_tmux_pane(self, pane_id: str) -> tuple[str, ...]:
+        """The screen of a pane of the user's tmux, as it is now."""
+
+    async def write_tmux_pane(self, pane_id: str, data: bytes) -> None: ...
+
+    async def close(self, *, keep: bool = False) -> None:
+        """End the shell. With `keep`, a kept one is left running."""

@@ -1,0 +1,1 @@
+"""Tabs, splits, panes and commands. Runs headless."""
