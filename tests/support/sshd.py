@@ -1,0 +1,202 @@
+"""OpenSSH's sshd on loopback, whose sessions get a throwaway home folder."""
+
+import contextlib
+import dataclasses
+import os
+import pwd
+import shlex
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psutil
+
+from tests.support.programs import require
+from tests.support.waiting import wait_for
+from vaulterm.config.models import Host, SshOptions
+
+PORT_ATTEMPTS = 5
+
+# sshd takes the shell and the folder from the account database. This replaces both and leaves
+# no process between sshd and the shell.
+LOGIN_SCRIPT = """\
+#!{bash}
+cd "$HOME" || exit
+unset SHLVL OLDPWD
+if [ -n "${{SSH_ORIGINAL_COMMAND+set}}" ]; then
+    command=$SSH_ORIGINAL_COMMAND
+    unset SSH_ORIGINAL_COMMAND
+    exec -a {name} {shell} -c "$command"
+fi
+exec -a -{name} {shell}
+"""
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def make_key(path, *, kind="ed25519", passphrase="", options=()):
+    command = [require("ssh-keygen"), "-q", "-t", kind, "-a", "1", "-N", passphrase, "-C", "test"]
+    subprocess.run([*command, *options, "-f", path], check=True, stdin=subprocess.DEVNULL)
+    return Path(path)
+
+
+def public_key(private_file):
+    return " ".join(Path(f"{private_file}.pub").read_text().split()[:2])
+
+
+class Sshd:
+    """`options` are sshd_config keywords, `env` is set in every session.
+
+    With an `account` from `throwaway_account`, sessions use its real shell and home folder.
+    """
+
+    def __init__(
+        self, folder, *, accept_env=True, shell="bash", options=None, env=None, account=None
+    ):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        self.folder = Path(tempfile.mkdtemp(prefix="sshd-", dir=folder))
+        self.user = account.name if account else pwd.getpwuid(os.getuid()).pw_name
+        self.home = account.home if account else self.folder / "home"
+        self.key_file = make_key(self.folder / "user_key")
+        self.host_key_file = make_key(self.folder / "host_key")
+        self.known_hosts_file = self.folder / "known_hosts"
+        self.log_file = self.folder / "log"
+        self.options = dict(options or {})
+        self.port = 0
+        self._account = account
+        self._accept_env = accept_env
+        self._shell = shell
+        self._env = dict(env or {})
+        self._authorized_keys = (account.home if account else self.folder) / "authorized_keys"
+        self._process = None
+        self.home.mkdir(exist_ok=True)
+        self.authorize(public_key(self.key_file))
+
+    def __enter__(self):
+        # Short, because a socket's path is limited to about 100 bytes.
+        self.tmux_folder = Path(tempfile.mkdtemp(prefix="vt-tmux-"))
+        if self._account:
+            shutil.chown(self.tmux_folder, self.user)
+        for _ in range(PORT_ATTEMPTS):
+            self.port = free_port()
+            if self._listen():
+                self.known_hosts_file.write_text(self.known_hosts_line + "\n")
+                return self
+        shutil.rmtree(self.tmux_folder)
+        raise AssertionError(f"sshd did not start:\n{self.log()}")
+
+    def __exit__(self, *_):
+        self.stop()
+        for server in self.tmux_folder.glob("tmux-*/*"):
+            subprocess.run(["tmux", "-S", server, "kill-server"], capture_output=True)
+        shutil.rmtree(self.tmux_folder, ignore_errors=True)
+
+    @property
+    def known_hosts_line(self):
+        """Vouches for its key on every loopback port, so also through a FaultyProxy."""
+        return f"[127.0.0.1]:{self.port},[127.0.0.1]:* {public_key(self.host_key_file)}"
+
+    def host(self, **overrides):
+        """A Host that logs in here. Takes the fields of both Host and SshOptions."""
+        ssh_fields = {field.name for field in dataclasses.fields(SshOptions)}
+        ssh = {"known_hosts_files": (str(self.known_hosts_file),), "identity_agent": "none"}
+        ssh |= {name: overrides.pop(name) for name in ssh_fields & set(overrides)}
+        values = {
+            "name": "web",
+            "address": "127.0.0.1",
+            "port": self.port,
+            "user": self.user,
+            "identity_files": (str(self.key_file),),
+            "ssh": SshOptions(**ssh),
+        }
+        return Host(**values | overrides)
+
+    def authorize(self, line):
+        with self._authorized_keys.open("a") as file:
+            file.write(line + "\n")
+
+    def log(self):
+        return self.log_file.read_text(errors="replace") if self.log_file.exists() else ""
+
+    def logins(self):
+        return sum(line.startswith("Accepted ") for line in self.log().splitlines())
+
+    def processes(self):
+        """Everything that runs under it: connections, shells and their programs."""
+        return psutil.Process(self._process.pid).children(recursive=True)
+
+    def stop(self):
+        if self._process is None:
+            return
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        self._process.kill()
+        self._process.wait()
+        self._process = None
+
+    def restart(self):
+        """Start again on the same port, with `options` as they are now."""
+        self.stop()
+        assert self._listen(), self.log()
+
+    def _listen(self):
+        if os.getuid() == 0:
+            Path("/run/sshd").mkdir(exist_ok=True)
+        config = self.folder / "sshd_config"
+        config.write_text("".join(f"{key} {value}\n" for key, value in self._settings()))
+        ready = f"Server listening on 127.0.0.1 port {self.port}."
+        before = self.log().count(ready)
+        process = subprocess.Popen(
+            [require("sshd"), "-D", "-f", config, "-E", self.log_file],
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        wait_for(lambda: process.poll() is not None or self.log().count(ready) > before, self.log)
+        self._process = process if process.poll() is None else None
+        return self._process is not None
+
+    def _settings(self):
+        settings = {
+            "ListenAddress": f"127.0.0.1:{self.port}",
+            "HostKey": self.host_key_file,
+            "PidFile": "none",
+            "AuthorizedKeysFile": self._authorized_keys,
+            "StrictModes": "no",
+            "UsePAM": "no",
+            "PermitRootLogin": "prohibit-password",
+            "PasswordAuthentication": "no",
+            "KbdInteractiveAuthentication": "no",
+            "PermitUserRC": "no",
+            "PrintMotd": "no",
+            "PrintLastLog": "no",
+            "MaxStartups": "200",
+            "Subsystem": f"sftp {require('sftp-server')}",
+        }
+        env = {"TMUX_TMPDIR": self.tmux_folder, "LANG": "C.UTF-8"}
+        if self._accept_env:
+            settings["AcceptEnv"] = "LANG LC_*"
+        if not self._account:
+            shell = require(self._shell)
+            settings["ForceCommand"] = f"exec {shlex.quote(str(self._login_script(shell)))}"
+            # A nested SHLVL keeps the account's own bash from reading the start-up files too.
+            env |= {"HOME": self.home, "SHELL": shell, "SHLVL": 2}
+        settings["SetEnv"] = " ".join(f'"{k}={v}"' for k, v in (env | self._env).items())
+        for key, value in (settings | self.options).items():
+            if value is not None:
+                yield from ((key, one) for one in (value if isinstance(value, list) else [value]))
+
+    def _login_script(self, shell):
+        name = "sh" if self._shell == "busybox" else Path(shell).name
+        if name == "zsh":
+            (self.home / ".zshrc").touch()  # or it opens its first-run menu
+        script = self.folder / "login"
+        script.write_text(LOGIN_SCRIPT.format(bash=require("bash"), name=name, shell=shell))
+        script.chmod(0o755)
+        return script
