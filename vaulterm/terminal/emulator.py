@@ -62,7 +62,7 @@ class Anchor(Protocol):
 
     @property
     def point(self) -> Point | None:
-        """Where it is now, or None once it has left the scrollback."""
+        """Where it is now, or None if it left the scrollback or its screen is not in use."""
 
     def release(self) -> None: ...
 
@@ -100,8 +100,11 @@ class Emulator(Protocol):
     def rows_at(self, first_line: int, count: int) -> Sequence[Row]:
         """Any part of the scrollback and screen."""
 
+    def text_at(self, first_line: int, count: int) -> list[str]:
+        """The same rows as plain text. A row keeps the spaces that were printed at its end."""
+
     def text_between(self, start: Point, end: Point) -> str:
-        """Plain text, both ends included, with wrapped lines joined."""
+        """Plain text, both ends included, with wrapped lines joined and trailing blanks dropped."""
 
     def is_wrapped(self, line: int) -> bool:
         """Whether the line continues on the next one."""
