@@ -1,0 +1,29 @@
+"""asyncssh, imported quickly and without the warnings that it would print over the screen.
+
+Import this before anything else imports asyncssh.
+"""
+
+import ctypes.util
+import logging
+import warnings
+
+# A lasting filter, since catch_warnings is not safe while other threads import.
+warnings.filterwarnings("ignore", module=r"asyncssh(\.|$)")
+
+# Looking for these optional libraries runs ldconfig, gcc and ld. They add only sntrup761 and
+# UMAC; ML-KEM and every other algorithm come from `cryptography`.
+_UNWANTED = ("oqs", "nettle")
+_find_library = ctypes.util.find_library
+ctypes.util.find_library = lambda name: (
+    None if any(word in name for word in _UNWANTED) else _find_library(name)
+)
+try:
+    import asyncssh
+    from asyncssh.public_key import get_default_certificate_algs, get_default_public_key_algs
+finally:
+    ctypes.util.find_library = _find_library
+
+# It logs each command that it runs, and at debug level every packet.
+logging.getLogger("asyncssh").setLevel(logging.WARNING)
+
+__all__ = ["asyncssh", "get_default_certificate_algs", "get_default_public_key_algs"]
