@@ -1,0 +1,115 @@
+"""Measuring and cutting rows. A cell holds one grapheme cluster, as in terminal mode 2027."""
+
+import re
+from itertools import accumulate
+
+from wcwidth import iter_graphemes, wcswidth
+
+from vaulterm.terminal.emulator import Row
+
+RESET = "\x1b[0m"
+LINK = "\x1b]8;"
+LINK_END = "\x1b]8;;\x1b\\"
+
+_SEQUENCE = re.compile(r"(\x1b(?:\[[0-9;:]*m|\]8;[^\x00-\x1f]*(?:\x1b\\|\x07)))")
+_RESETS = (RESET, "\x1b[m", "\x1b[0;")
+_LINK_ENDS = (";\x1b\\", ";\x07")
+
+
+def split_row(row: Row) -> list[str]:
+    """Text at the even places, SGR and link sequences at the odd ones."""
+    return _SEQUENCE.split(row)
+
+
+def plain(row: Row) -> str:
+    return "".join(split_row(row)[::2]) if "\x1b" in row else row
+
+
+def text_width(text: str) -> int:
+    """The cells that text without sequences takes."""
+    if text.isascii():
+        return len(text)
+    width = wcswidth(text)
+    if width < 0:  # it holds a control character
+        return sum(max(0, wcswidth(cluster)) for cluster in iter_graphemes(text))
+    return width
+
+
+def row_width(row: Row) -> int:
+    return sum(map(text_width, split_row(row)[::2]))
+
+
+def clip(row: Row, start: int, stop: int) -> Row:
+    """The cells from `start` up to `stop`. Half a wide character becomes a space."""
+    start = max(start, 0)
+    if stop <= start:
+        return ""
+    pen: list[str] = []
+    link = ""
+    kept: list[str] = []
+    column = 0
+    for index, part in enumerate(split_row(row)):
+        if index % 2 == 0:
+            end = column + text_width(part)
+            if part and end > start:
+                if not kept:
+                    kept = [*pen, link]
+                whole = start <= column and end <= stop
+                kept.append(part if whole else _cut(part, start - column, stop - column))
+            column = end
+            if column >= stop:
+                break
+            continue
+        if kept:
+            kept.append(part)
+        if part.startswith(LINK):
+            link = "" if _ends_link(part) else part
+        elif part.startswith(_RESETS):
+            pen = [] if part in _RESETS else [part]
+        else:
+            pen.append(part)
+    return "".join(kept) + (LINK_END if kept and link else "")
+
+
+def restyle(row: Row, start: int, stop: int, sgr: str) -> Row:
+    """Lay a style, such as "7" or a whole SGR sequence, over the cells from `start` up to `stop`.
+
+    The row is padded to reach them. A wide character that is half inside is styled whole.
+    """
+    start = max(start, 0)
+    if stop <= start:
+        return row
+    style = sgr if sgr.startswith("\x1b") else f"\x1b[{sgr}m"
+    width = row_width(row)
+    if width < stop:
+        row += RESET + " " * (stop - width)
+    if not row.isascii():
+        texts = split_row(row)[::2]
+        clusters = (cluster for text in texts for cluster in iter_graphemes(text))
+        edges = list(accumulate(map(text_width, clusters), initial=0))
+        start = max(edge for edge in edges if edge <= start)
+        stop = min((edge for edge in edges if edge >= stop), default=stop)
+    inside = split_row(clip(row, start, stop))
+    inside[::2] = [style + text if text else "" for text in inside[::2]]
+    return RESET.join((clip(row, 0, start), "".join(inside), clip(row, stop, width)))
+
+
+def _ends_link(sequence: str) -> bool:
+    return sequence.endswith(_LINK_ENDS) and sequence.count(";") == 2
+
+
+def _cut(text: str, start: int, stop: int) -> str:
+    if text.isascii():
+        return text[max(start, 0) : stop]
+    kept = []
+    column = 0
+    for cluster in iter_graphemes(text):
+        end = column + text_width(cluster)
+        if start <= column and end <= stop:
+            kept.append(cluster)
+        elif end > start:
+            kept.append(" " * (min(end, stop) - max(column, start)))
+        column = end
+        if column >= stop:
+            break
+    return "".join(kept)
