@@ -1,0 +1,108 @@
+"""Colour schemes: those that ship, and the user's own."""
+
+import re
+import tomllib
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from vaulterm.terminal.emulator import Colours, Rgb
+
+MAX_FILE_BYTES = 1024 * 1024
+MAX_NAME_LENGTH = 60
+
+_BUILT_IN = Path(__file__).with_name("schemes.toml")
+_KEYS = ("origin", "foreground", "background", "ansi")
+_HEX_COLOUR = re.compile(r"#?([0-9a-fA-F]{6}|[0-9a-fA-F]{3})")
+
+
+@dataclass(frozen=True, slots=True)
+class Scheme:
+    name: str
+    colours: Colours | None  # None leaves the outer terminal's own
+    origin: str
+
+
+def load_schemes(user_file: Path | None) -> dict[str, Scheme]:
+    """Every scheme by name, Default first. One of the user's replaces ours of the same name."""
+    schemes = _read(_BUILT_IN) + (_read(user_file) if user_file else [])
+    by_key = {_key(scheme.name): scheme for scheme in schemes}
+    default = Scheme("Default", None, "The outer terminal's own colours")
+    return {scheme.name: scheme for scheme in (default, *(by_key[key] for key in sorted(by_key)))}
+
+
+def find_scheme(schemes: Mapping[str, Scheme], name: str) -> Scheme | None:
+    """Ignores case, accents and punctuation."""
+    if name in schemes:
+        return schemes[name]
+    wanted = _key(name)
+    return next((scheme for scheme in schemes.values() if _key(scheme.name) == wanted), None)
+
+
+def _key(name: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+
+
+def _read(path: Path) -> list[Scheme]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than {MAX_FILE_BYTES // 1024} KB")
+        tables = tomllib.loads(content.decode("utf-8-sig"))
+        return [_scheme(name, table) for name, table in tables.items()]
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise ValueError(f"{path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def _scheme(name: str, table: object) -> Scheme:
+    if not _key(name) or not name.isprintable() or len(name) > MAX_NAME_LENGTH:
+        raise ValueError(f"{name[:MAX_NAME_LENGTH]!r} cannot be a scheme's name")
+    if _key(name) == "default":
+        raise ValueError("Default means the terminal's own colours; choose another name")
+    if not isinstance(table, dict):
+        raise ValueError(f'{name} must be under a heading such as ["My Scheme"]')
+    for key in table:
+        if key not in _KEYS:
+            raise ValueError(f"{name} has an unknown key {key!r}; the keys are {', '.join(_KEYS)}")
+    ansi = table.get("ansi")
+    ansi = ansi.split() if isinstance(ansi, str) else ansi
+    if not isinstance(ansi, list) or len(ansi) not in (8, 16):
+        raise ValueError(f"{name}: ansi must list 16 colours, or 8 that serve as bright ones too")
+    colours = Colours(
+        _colour(table.get("foreground"), f"{name}: foreground"),
+        _colour(table.get("background"), f"{name}: background"),
+        tuple(_colour(value, f"{name}: each ansi colour") for value in (ansi * 2)[:16]),
+    )
+    origin = "".join(filter(str.isprintable, str(table.get("origin", "Your own"))))
+    return Scheme(name, colours, origin)
+
+
+def _colour(value: object, place: str) -> Rgb:
+    match = _HEX_COLOUR.fullmatch(value) if isinstance(value, str) else None
+    if not match:
+        found = "it is missing" if value is None else f"found {value!r:.40}"
+        raise ValueError(f'{place} must be a colour such as "#1a2b3c"; {found}')
+    digits = match[1] if len(match[1]) == 6 else "".join(digit * 2 for digit in match[1])
+    red, green, blue = bytes.fromhex(digits)
+    return red, green, blue
+
+
+# xterm's, for a terminal that does not say what its own are.
+DEFAULT_COLOURS = Colours(
+    (229, 229, 229),
+    (0, 0, 0),
+    tuple(
+        _colour(value, "xterm")
+        for half in (
+            "000000 cd0000 00cd00 cdcd00 0000ee cd00cd 00cdcd e5e5e5",
+            "7f7f7f ff0000 00ff00 ffff00 5c5cff ff00ff 00ffff ffffff",
+        )
+        for value in half.split()
+    ),
+)

@@ -1,0 +1,181 @@
+"""The terminal device: raw mode, reads and writes that never block, and a quiet stderr."""
+
+import asyncio
+import logging
+import os
+import select
+import sys
+import tempfile
+import termios
+import time
+import tty
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+READ_BYTES = 64 * 1024
+MAX_BACKLOG_BYTES = 64 * 1024 * 1024
+KEPT_STDERR_BYTES = 16 * 1024
+STDERR_CHECK_SECONDS = 10
+FAREWELL_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Tty:
+    """A raw, non-blocking descriptor of our own on the terminal behind `descriptor`."""
+
+    def __init__(
+        self,
+        descriptor: int,
+        on_data: Callable[[bytes], None],
+        on_drained: Callable[[], None],
+        on_lost: Callable[[], None],
+    ) -> None:
+        if not os.isatty(descriptor):
+            raise OSError("Vaulterm needs a terminal, but its input is not one.")
+        self._loop = asyncio.get_running_loop()
+        self._on_data, self._on_drained, self._on_lost = on_data, on_drained, on_lost
+        self._backlog = bytearray()
+        self._usable = True
+        self._saved_mode = termios.tcgetattr(descriptor)
+        self._shared, self._was_blocking = descriptor, os.get_blocking(descriptor)
+        self._fd = _reopen(descriptor)
+        tty.setraw(self._fd, termios.TCSANOW)
+        self._loop.add_reader(self._fd, self._read)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._backlog)
+
+    def write(self, data: bytes) -> None:
+        if not self._usable or not data:
+            return
+        if not self._backlog:
+            self._backlog += data[self._send(data) :]
+            if self._backlog:
+                self._loop.add_writer(self._fd, self._drain)
+        elif len(self._backlog) + len(data) <= MAX_BACKLOG_BYTES:
+            self._backlog += data
+        else:
+            log.warning("The terminal is not reading; dropped %d bytes", len(data))
+
+    def wait_for_input(self, seconds: float) -> bytes:
+        """A blocking read, for the way out. Empty after that time, or if the terminal is gone."""
+        with suppress(OSError):
+            if self._usable and select.select([self._fd], [], [], max(seconds, 0))[0]:
+                return os.read(self._fd, READ_BYTES)
+        return b""
+
+    def close(self, farewell: bytes) -> None:
+        """Send the last bytes if the terminal will take them, and leave it as it was found."""
+        self._stop_watching()
+        with suppress(OSError, termios.error):
+            if self._usable and not self._write_blocking(self._backlog + farewell):
+                termios.tcflush(self._fd, termios.TCOFLUSH)
+                self._write_blocking(b"\x18" + farewell)  # CAN ends a half-sent sequence
+        with suppress(termios.error):
+            termios.tcflush(self._fd, termios.TCIFLUSH)  # mouse reports must not reach the shell
+            termios.tcsetattr(self._fd, termios.TCSANOW, self._saved_mode)
+        with suppress(OSError):
+            os.set_blocking(self._shared, self._was_blocking)
+        self._usable = False
+        self._backlog.clear()
+        os.close(self._fd)
+
+    def _write_blocking(self, data: bytes | bytearray) -> bool:
+        deadline = time.monotonic() + FAREWELL_SECONDS
+        rest = memoryview(data)
+        while rest and (seconds := deadline - time.monotonic()) > 0:
+            select.select([], [self._fd], [], seconds)
+            with suppress(BlockingIOError):
+                rest = rest[os.write(self._fd, rest) :]
+        return not rest
+
+    def _send(self, data: bytes | bytearray) -> int:
+        """How many bytes are dealt with."""
+        try:
+            return os.write(self._fd, data)
+        except BlockingIOError:
+            return 0
+        except OSError:
+            self._lose()
+            return len(data)
+
+    def _drain(self) -> None:
+        del self._backlog[: self._send(self._backlog)]
+        if self._usable and not self._backlog:
+            self._loop.remove_writer(self._fd)
+            self._on_drained()
+
+    def _read(self) -> None:
+        try:
+            data = os.read(self._fd, READ_BYTES)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if data:
+            self._on_data(data)
+        else:
+            self._lose()
+
+    def _lose(self) -> None:
+        self._usable = False
+        self._backlog = bytearray()
+        self._stop_watching()
+        self._loop.call_soon(self._on_lost)
+
+    def _stop_watching(self) -> None:
+        self._loop.remove_reader(self._fd)
+        self._loop.remove_writer(self._fd)
+
+
+def _reopen(descriptor: int) -> int:
+    """Opened afresh, because a duplicate would make the user's shell non-blocking too."""
+    flags = os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK
+    with suppress(OSError):
+        return os.open(os.ttyname(descriptor), flags)
+    # After `su` the device belongs to another user. Tty.close puts the shared flag back.
+    duplicate = os.dup(descriptor)
+    os.set_blocking(duplicate, False)
+    return duplicate
+
+
+@contextmanager
+def stderr_diverted() -> Iterator[None]:
+    """Keep warnings and C libraries from printing over the screen. What they say is logged."""
+    if not os.isatty(2):
+        yield
+        return
+    loop = asyncio.get_running_loop()
+    with ExitStack() as stack:
+        try:
+            sink = stack.enter_context(tempfile.TemporaryFile("a+b", buffering=0))
+        except OSError:
+            sink = stack.enter_context(open(os.devnull, "a+b", buffering=0))
+
+        def collect() -> None:
+            with suppress(OSError):
+                if size := os.fstat(sink.fileno()).st_size:
+                    start = max(size - KEPT_STDERR_BYTES, 0)
+                    said = os.pread(sink.fileno(), KEPT_STDERR_BYTES, start)
+                    sink.truncate(0)
+                    log.warning("Written to stderr: %s", said.decode(errors="replace").rstrip())
+
+        def collect_regularly() -> None:
+            nonlocal timer
+            collect()
+            timer = loop.call_later(STDERR_CHECK_SECONDS, collect_regularly)
+
+        timer = loop.call_later(STDERR_CHECK_SECONDS, collect_regularly)
+        original = os.dup(2)
+        os.dup2(sink.fileno(), 2)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            with suppress(OSError, ValueError):
+                sys.stderr.flush()
+            os.dup2(original, 2)
+            os.close(original)
+            collect()
