@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 HostSource: TypeAlias = Literal["hosts.yaml", "ssh_config", "quick"]
 McpAccess: TypeAlias = Literal["none", "read", "write"]
@@ -73,3 +73,22 @@ class Host:
     @property
     def saved(self) -> bool:
         return self.source != "quick"
+
+
+class HostSummary(NamedTuple):
+    """A row of the host list."""
+
+    name: str
+    address: str
+    port: int
+    user: str
+    group: str | None
+    source: HostSource
+    tags: tuple[str, ...]
+
+
+class Inherited(NamedTuple):
+    """What a key would be if the host did not set it."""
+
+    value: str
+    origin: str  # "group staging", "~/.ssh/config" or "default"
