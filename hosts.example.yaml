@@ -1,0 +1,50 @@
+# Every key that hosts.yaml can hold. All of them are optional, and so is the file.
+# A value comes from the host, else its group, else ~/.ssh/config, else the default.
+# Passwords and passphrases never go here: Vaulterm asks, and can use the OS keyring.
+version: 1
+
+# A group takes every key of a host except address, group and tunnels.
+groups:
+  staging:
+    user: deploy
+    jump: bastion
+    shell_integration: true
+
+# Each alias in ~/.ssh/config is a saved host already. An entry of the same name adds to it.
+hosts:
+  bastion: {address: bastion.example.org}
+
+  web:
+    address: 10.0.0.5          # default: the host's name, looked up in ~/.ssh/config
+    port: 22
+    user: deploy               # default: your user name on this computer
+    identity_file: ~/.ssh/id_ed25519   # one key, or a list of them
+    group: staging
+    jump: bastion              # saved hosts or user@address:port, joined by commas; or none
+    shell_integration: true    # type one line that makes bash and zsh report their commands
+    startup: cd ~/app          # typed into each new shell
+    env: {LC_TEAM: web}        # the server's AcceptEnv decides which variables arrive
+    keep_session: false        # run the shell in the server's tmux, so that it outlives the link
+    forward_agent: false       # let the server use your SSH agent
+    allow_mcp: read            # what MCP clients may do here: none, read or write
+    scheme: Nord               # the colour scheme of this host's panes
+    tags: [eu]                 # more words for the search on the Hosts page
+    tunnels:
+      - name: Postgres         # default: "Port 15432"
+        type: local            # listens on this computer, connects from the server
+        listen: 15432
+        to: "localhost:5432"
+        autostart: true        # start whenever the host connects
+      - name: Webhook
+        type: remote           # listens on the server, connects from this computer
+        listen: 9000
+        to: "localhost:3000"
+      - name: Proxy
+        type: dynamic          # a SOCKS proxy
+        listen: 1080
+        bind: 127.0.0.1        # default: loopback only; "*" is every interface
+
+# Text that the Command Center types into the focused pane.
+snippets:
+  Disk usage: df -h
+  Follow the log: journalctl -f -u app

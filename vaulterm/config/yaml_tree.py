@@ -1,0 +1,203 @@
+"""YAML text as a tree that knows where each value stands. Scalars stay text."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from vaulterm.config.values import KeyPath, showable
+
+MAX_DEPTH = 32
+MAX_EXPANDED_SIZE = 16 * 1024 * 1024  # with every alias written out
+_NODE_SIZE = 16
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+class YamlError(Exception):
+    def __init__(self, problem: str, position: int) -> None:
+        super().__init__(problem)
+        self.position = position
+
+
+class Entry(NamedTuple):
+    key: "Node | None"  # None in a list
+    value: "Node"
+
+
+@dataclass(slots=True)
+class Node:
+    data: Any  # a dict, a list, text or None, with aliases and `<<` merges applied
+    start: int
+    end: int  # of its last character of content: no trailing comment or blank line
+    size: int = _NODE_SIZE
+    flow: bool = False
+    alias: bool = False
+    raw: bool = False  # quoted, or a block of text: its tabs are content
+    entries: list[Entry] = field(default_factory=list)
+    merged: frozenset[str] = frozenset()  # the keys that `<<` brings in
+
+
+def parse(text: str) -> Node:
+    if "\t" not in text:
+        return _parse(text)
+    # YAML allows tabs between words and ruamel does not, so it gets spaces in their place.
+    spaced = text.replace("\t", " ")
+    indent = re.search(r"(?m)^ *\t[ \t]*[^\s#]", text)
+    try:
+        root = _parse(spaced)
+    except YamlError:
+        if indent:
+            raise _tab_error(indent.start()) from None
+        raise
+    letters = list(spaced)
+    outside = list(text)
+    for node in _raw_scalars(root):
+        letters[node.start : node.end] = text[node.start : node.end]
+        outside[node.start : node.end] = spaced[node.start : node.end]
+    if indent := re.compile(r"(?m)^ *\t[ \t]*[^\s#]").search("".join(outside)):
+        raise _tab_error(indent.start())
+    restored = "".join(letters)
+    return root if restored == spaced else _parse(restored)
+
+
+def position_of(root: Node, path: KeyPath) -> int:
+    """Where the key at `path` is written, or else its nearest parent."""
+    node, position = root, root.start
+    for step in path:
+        for index, (key, value) in enumerate(node.entries):
+            if step == (key.data if key else index):
+                node, position = value, (key or value).start
+                break
+    return position
+
+
+def _tab_error(position: int) -> YamlError:
+    return YamlError("it is indented with a tab. YAML needs spaces.", position)
+
+
+def _raw_scalars(node: Node) -> Iterator[Node]:
+    if node.raw:
+        yield node
+    for entry in node.entries:
+        yield from _raw_scalars(entry.value)
+
+
+def _parse(text: str) -> Node:
+    try:
+        return _Builder(text).document()
+    except MarkedYAMLError as error:
+        # An unclosed quote or a missing colon is noticed later than it is made.
+        opened = error.context_mark if "scanning" in (error.context or "") else None
+        mark = opened or error.problem_mark
+        raise YamlError(_explain(error), mark.index if mark else 0) from None
+    except ReaderError as error:
+        raise YamlError("it holds a control character.", error.position) from None
+    except (ValueError, OverflowError, AssertionError):
+        raise YamlError("it holds an escape or a directive that YAML does not have.", 0) from None
+
+
+def _explain(error: MarkedYAMLError) -> str:
+    problem = showable(str(error.problem), 200)
+    if "mapping values are not allowed" in problem:
+        return 'unexpected ":". Check the indentation, and put text that holds ": " in quotes.'
+    if "block" in (error.context or ""):
+        return f"the indentation does not line up, or a quote ends early ({problem})."
+    if "flow" in (error.context or "") and error.context_mark:
+        return f"{problem}, in the brackets that open on line {error.context_mark.line + 1}."
+    return f"{problem} {error.context or ''}".strip() + "."
+
+
+class _Builder:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
+        self._anchors: dict[str, Node] = {}
+
+    def document(self) -> Node:
+        root = Node(None, len(self._text), len(self._text))
+        for event in self._events:
+            if isinstance(event, events.DocumentStartEvent):
+                node = self._node(next(self._events), 0)
+                if root.data is None:
+                    root = node
+                elif node.data is not None:
+                    raise YamlError('a second document begins. Remove the "---".', node.start)
+        return root
+
+    def _node(self, event: Any, depth: int) -> Node:
+        start, end = event.start_mark.index, event.end_mark.index
+        if isinstance(event, events.AliasEvent):
+            if (target := self._anchors.get(event.anchor)) is None:
+                raise YamlError(f'no anchor "&{showable(event.anchor)}" comes before it.', start)
+            return Node(target.data, start, end, target.size, alias=True)
+        if event.tag and not str(event.tag).startswith("tag:yaml.org,"):
+            raise YamlError('text that begins with "!" needs quotes.', start)
+        if isinstance(event, events.ScalarEvent):
+            node = self._scalar(event, start, end)
+        elif depth >= MAX_DEPTH:
+            raise YamlError(f"it is nested more than {MAX_DEPTH} levels deep.", start)
+        else:
+            node = self._collection(event, depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _scalar(self, event: Any, start: int, end: int) -> Node:
+        if event.style in ("|", ">"):
+            end = start + len(self._text[start:end].rstrip())
+        data = None if not event.style and event.value in _NULLS else event.value
+        return Node(data, start, end, _NODE_SIZE + len(event.value), raw=bool(event.style))
+
+    def _collection(self, opening: Any, depth: int) -> Node:
+        start = opening.start_mark.index
+        node = Node(None, start, start, flow=bool(opening.flow_style))
+        is_mapping = isinstance(opening, events.MappingStartEvent)
+        while not isinstance(event := next(self._events), events.CollectionEndEvent):
+            key = None
+            if is_mapping:
+                key = self._key(event, depth)
+                event = next(self._events)
+            value = self._node(event, depth)
+            if key and value.start == value.end:  # ruamel puts an empty value at the next token
+                colon = re.compile(r"[ \t]*:").match(self._text, key.end)
+                value.start = value.end = colon.end() if colon else key.end
+            node.entries.append(Entry(key, value))
+            node.size += value.size + (key.size if key else 0)
+            if node.size > MAX_EXPANDED_SIZE:
+                raise YamlError("with its aliases written out, the file is too large.", value.start)
+        node.end = event.end_mark.index if node.flow else node.entries[-1].value.end
+        if is_mapping:
+            _fill_mapping(node)
+        else:
+            node.data = [entry.value.data for entry in node.entries]
+        return node
+
+    def _key(self, event: Any, depth: int) -> Node:
+        key = self._node(event, depth)
+        if key.data is None and not key.alias:
+            key.data = event.value  # a host may be called null
+        if not isinstance(key.data, str):
+            raise YamlError('a key must be text. Put text that holds "{" in quotes.', key.start)
+        return key
+
+
+def _fill_mapping(node: Node) -> None:
+    own: dict[str, object] = {}
+    merged: dict[str, object] = {}
+    for key, value in node.entries:
+        assert key is not None
+        if key.data == "<<" and not key.raw:
+            for source in value.data if isinstance(value.data, list) else [value.data]:
+                if not isinstance(source, dict):
+                    raise YamlError('"<<" takes the alias of a set of keys.', key.start)
+                merged = source | merged
+        elif key.data in own:
+            raise YamlError(f'the key "{showable(key.data)}" is given twice.', key.start)
+        else:
+            own[key.data] = value.data
+    node.data = merged | own
+    node.merged = frozenset(merged)
