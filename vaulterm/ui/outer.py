@@ -23,7 +23,8 @@ from vaulterm.terminal.input_events import InputEvent
 from vaulterm.terminal.recolour import detect_depth
 from vaulterm.terminal.schemes import DEFAULT_COLOURS
 from vaulterm.ui.compositor import RESET_CURSOR_COLOUR, SET_CURSOR_COLOUR
-from vaulterm.ui.tty import Tty, stderr_diverted
+from vaulterm.ui.stderr import DivertedStderr
+from vaulterm.ui.tty import Tty
 
 MAX_TITLE_LENGTH = 256
 LATE_ANSWER_SECONDS = 0.3
@@ -88,7 +89,8 @@ class OuterTerminal:
     def __enter__(self) -> Self:
         self._loop = asyncio.get_running_loop()
         with ExitStack() as stack:
-            stack.enter_context(stderr_diverted())
+            if os.isatty(2):
+                stack.callback(DivertedStderr().close)
             self._tty = Tty(self._descriptor, self._received, self._on_drained, self._on_lost)
             stack.callback(self._hand_back, self._tty)
             self._loop.add_signal_handler(signal.SIGWINCH, self._resized)

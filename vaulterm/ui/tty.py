@@ -1,21 +1,17 @@
-"""The terminal device: raw mode, reads and writes that never block, and a quiet stderr."""
+"""The terminal device: raw mode, and reads and writes that never block."""
 
 import asyncio
 import logging
 import os
 import select
-import sys
-import tempfile
 import termios
 import time
 import tty
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 READ_BYTES = 64 * 1024
 MAX_BACKLOG_BYTES = 64 * 1024 * 1024
-KEPT_STDERR_BYTES = 16 * 1024
-STDERR_CHECK_SECONDS = 10
 FAREWELL_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
@@ -139,43 +135,3 @@ def _reopen(descriptor: int) -> int:
     duplicate = os.dup(descriptor)
     os.set_blocking(duplicate, False)
     return duplicate
-
-
-@contextmanager
-def stderr_diverted() -> Iterator[None]:
-    """Keep warnings and C libraries from printing over the screen. What they say is logged."""
-    if not os.isatty(2):
-        yield
-        return
-    loop = asyncio.get_running_loop()
-    with ExitStack() as stack:
-        try:
-            sink = stack.enter_context(tempfile.TemporaryFile("a+b", buffering=0))
-        except OSError:
-            sink = stack.enter_context(open(os.devnull, "a+b", buffering=0))
-
-        def collect() -> None:
-            with suppress(OSError):
-                if size := os.fstat(sink.fileno()).st_size:
-                    start = max(size - KEPT_STDERR_BYTES, 0)
-                    said = os.pread(sink.fileno(), KEPT_STDERR_BYTES, start)
-                    sink.truncate(0)
-                    log.warning("Written to stderr: %s", said.decode(errors="replace").rstrip())
-
-        def collect_regularly() -> None:
-            nonlocal timer
-            collect()
-            timer = loop.call_later(STDERR_CHECK_SECONDS, collect_regularly)
-
-        timer = loop.call_later(STDERR_CHECK_SECONDS, collect_regularly)
-        original = os.dup(2)
-        os.dup2(sink.fileno(), 2)
-        try:
-            yield
-        finally:
-            timer.cancel()
-            with suppress(OSError, ValueError):
-                sys.stderr.flush()
-            os.dup2(original, 2)
-            os.close(original)
-            collect()
