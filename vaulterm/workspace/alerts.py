@@ -1,0 +1,104 @@
+"""Acts on what panes raise: notifications, notices, the bell, the clipboard, one-time offers."""
+
+from functools import partial
+from time import monotonic
+
+from vaulterm.config.models import Host
+from vaulterm.smart.status import Notify, Suggest
+from vaulterm.smart.text import clean
+from vaulterm.terminal.emulator import Feedback
+from vaulterm.workspace.configuration import Configuration
+from vaulterm.workspace.frontend import Notice
+from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.signals import Timer
+from vaulterm.workspace.workspace import Workspace
+
+BELL_INTERVAL_SECONDS = 0.25
+CLIPBOARD_INTERVAL_SECONDS = 0.25
+OFFERS = {
+    "shell_integration": (
+        "Shell integration would report exit codes on {host}.",
+        "Shell integration is on for new shells on {host}.",
+    ),
+    "keep_session": (
+        "Keep sessions on {host}, so that work survives a dropped link or a quit?",
+        "New tabs on {host} will be kept. This one began without it, and is not.",
+    ),
+}
+
+
+class Alerts:
+    def __init__(self, workspace: Workspace, configuration: Configuration) -> None:
+        self._workspace = workspace
+        self._configuration = configuration
+        self._frontend = workspace.frontend
+        self._offered: set[str] = set()
+        self._notified: set[str] = set()
+        self._rang_at = self._copied_at = 0.0
+        self._clipboard = ""
+        self._copying = Timer(self._copy)
+        workspace.raised.connect(self._handle)
+        workspace.pane_updated.connect(self._withdraw_if_seen)
+        workspace.pane_closed.connect(self._withdraw_if_seen)
+
+    def _handle(self, pane: Pane, effect: Notify | Suggest | Feedback | str) -> None:
+        match effect:
+            case Notify():
+                self._notify(pane, effect)
+            case Suggest() if pane.host and pane.host.saved:
+                self._offer(pane.host, effect.setting)
+            case Feedback():
+                self._pass_on(pane, effect)
+            case str():
+                self._workspace.tell(f"{pane.host_label}: {clean(effect, 400)}")
+
+    def _notify(self, pane: Pane, news: Notify) -> None:
+        workspace = self._workspace
+        if news.mark == "waiting" and not pane.display.visible:
+            text = f"{news.title} on {pane.host_label}"
+            text += f": {news.message}" if news.message else ""
+            go = partial(workspace.go_to, pane)
+            self._frontend.announce(Notice(text, "attention", "Go there", go))
+        if workspace.settings.smart_panes.notify:
+            place = " · ".join(filter(None, (pane.host_label, pane.status.cwd)))
+            code = f"Exit code {news.exit_code}" if news.exit_code else None
+            body = " — ".join(dict.fromkeys(filter(None, (place, news.message, code))))
+            self._notified.add(pane.id)
+            self._frontend.notify(pane.id, news.mark, news.title, body)
+
+    def _withdraw_if_seen(self, pane: Pane) -> None:
+        if pane.id in self._notified and pane.status.mark is None:
+            self._notified.discard(pane.id)
+            self._frontend.withdraw(pane.id)
+
+    def _offer(self, host: Host, setting: str) -> None:
+        state, flag = self._workspace.stores.state, f"offered {setting} {host.name}"
+        chosen = setting in self._workspace.stores.hosts.host_values(host.name)
+        if getattr(host, setting) or chosen or flag in self._offered or state.seen(flag):
+            return
+        self._offered.add(flag)
+        start = self._workspace.background.start
+        start(state.mark_seen(flag))
+        question, outcome = (text.format(host=clean(host.name)) for text in OFFERS[setting])
+
+        async def accept() -> None:
+            await self._configuration.save_host(host.name, {setting: True})
+            self._workspace.tell(outcome)
+
+        self._frontend.announce(Notice(question, "info", "Turn on", lambda: start(accept())))
+
+    def _pass_on(self, pane: Pane, feedback: Feedback) -> None:
+        now = monotonic()
+        # With smart panes on, a bell out of sight becomes a mark instead.
+        audible = feedback.bell and (pane.looking or not pane.sensor)
+        if audible and now - self._rang_at > BELL_INTERVAL_SECONDS:
+            self._rang_at = now
+            self._frontend.bell()
+        if feedback.clipboard is not None and self._workspace.settings.clipboard_write:
+            self._clipboard = feedback.clipboard
+            self._copying.within(max(0.0, self._copied_at + CLIPBOARD_INTERVAL_SECONDS - now))
+
+    def _copy(self) -> None:
+        self._copied_at = monotonic()
+        self._frontend.copy(self._clipboard)
+        self._clipboard = ""

@@ -1,0 +1,99 @@
+"""Going to, starting and colouring agents."""
+
+import asyncio
+from typing import Annotated
+
+from vaulterm.smart.text import clean
+from vaulterm.workspace.arguments import Ask, saved_hosts
+from vaulterm.workspace.commands.tabs import SchemeName, place_for_new_pane, scheme_named
+from vaulterm.workspace.context import Context
+from vaulterm.workspace.errors import CommandError, UsageError
+from vaulterm.workspace.pane import Pane, Start
+from vaulterm.workspace.registry import Section
+from vaulterm.workspace.tabs import Tab
+from vaulterm.workspace.workspace import Workspace
+
+command = Section("Agents")
+NO_AGENT = "No coding agent detected in this pane."
+NAMING_SECONDS = 120  # time enough to log in
+
+
+def is_smart(workspace: Workspace) -> bool:
+    return workspace.smart
+
+
+@command("news.jump", "Jump to Next Pane with News", key="j", when=is_smart)
+async def jump(ctx: Context) -> str | None:
+    """Go to what is waiting, then failed, then done, longest wait first. Gives the pane."""
+    pane = ctx.attention.jump()
+    if pane is None:
+        ctx.workspace.tell("Nothing needs you.")
+    return pane.id if pane else None
+
+
+def _launchable(ctx: Context) -> dict[str, str]:
+    catalog = ctx.stores.catalog
+    return {name: key for key, name in catalog.agents.items() if catalog.launch_command(key)}
+
+
+def _hosts_nearest_first(ctx: Context) -> list[str]:
+    pane = ctx.workspace.focused
+    here = [pane.host.name] if pane and pane.host else []
+    return list(dict.fromkeys([*here, "local", *saved_hosts(ctx)]))
+
+
+def _folder_here(ctx: Context) -> str | None:
+    return ctx.workspace.focused.cwd if ctx.workspace.focused else None
+
+
+@command("agent.new", "New Agent Tab", key="A", when=is_smart)
+async def new_agent_tab(
+    ctx: Context,
+    agent: Annotated[str, Ask("Agent", lambda ctx: list(_launchable(ctx)))],
+    host: Annotated[str, Ask("Host", _hosts_nearest_first)],
+    folder: Annotated[str, Ask("Folder", initial=_folder_here)],
+) -> str:
+    """Start an agent in a new tab, named after the folder's branch. Gives its pane."""
+    known = _launchable(ctx)
+    key = known.get(agent, agent)
+    if key not in known.values():
+        raise UsageError(f"AGENT is one of {', '.join(known.values())}, not {agent!r}.")
+    target, _ = await place_for_new_pane(ctx, host, None)
+    start = Start(folder.strip() or None, ctx.stores.catalog.launch_command(key))
+    tab = ctx.workspace.open_tab(target, start)
+    ctx.workspace.background.start(_name_after_branch(ctx.workspace, tab))
+    return tab.focused.id
+
+
+async def _name_after_branch(workspace: Workspace, tab: Tab) -> None:
+    pane, known = tab.focused, asyncio.Event()
+
+    def check() -> None:
+        if pane.status.cwd or pane.closed:
+            known.set()
+
+    stop = workspace.changed.connect(check)
+    try:
+        await asyncio.wait_for(known.wait(), NAMING_SECONDS)
+    except TimeoutError:
+        return
+    finally:
+        stop()
+    checkout = await pane.session.inspector.checkout(pane.status.cwd) if pane.status.cwd else None
+    if checkout and tab.name is None:
+        tab.name = clean(checkout.branch)
+        workspace.changed.emit()
+
+
+def _has_agent(workspace: Workspace) -> bool:
+    return bool(workspace.focused and workspace.focused.status.agent)
+
+
+@command("agent.scheme", "Agent Color Scheme", when=_has_agent)
+async def set_scheme(ctx: Context, scheme: SchemeName, agent: str | None = None) -> None:
+    """Recolour every pane where AGENT, or the focused pane's agent, runs; `none` undoes it."""
+    pane: Pane | None = ctx.workspace.focused
+    agent = agent or (pane.status.agent if pane else None)
+    if agent is None:
+        raise CommandError(NO_AGENT)
+    await ctx.configuration.set(("agent_schemes", agent), scheme_named(ctx, scheme))

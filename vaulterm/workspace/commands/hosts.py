@@ -1,0 +1,65 @@
+"""Saved hosts, their secrets, and snippets."""
+
+from typing import Annotated
+
+from vaulterm.config.targets import parse_target
+from vaulterm.workspace.arguments import Ask, HostName
+from vaulterm.workspace.context import Context
+from vaulterm.workspace.errors import CommandError, NotFound
+from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.registry import Section
+from vaulterm.workspace.workspace import Workspace
+
+command = Section("Hosts")
+SnippetName = Annotated[
+    str,
+    Ask(
+        "Snippet",
+        lambda ctx: list(ctx.stores.hosts.snippets()),
+        if_none="There are no snippets yet. Make one with New Snippet.",
+    ),
+]
+
+
+def _is_quick(workspace: Workspace) -> bool:
+    pane = workspace.focused
+    return bool(pane and pane.host and not pane.host.saved)
+
+
+@command("host.save", "Save This Host", when=_is_quick)
+async def save_quick_host(ctx: Context, name: str, pane: Pane) -> None:
+    """Save a quick connection under NAME, without reconnecting."""
+    if pane.host is None or pane.host.saved:
+        raise CommandError("This pane is not a quick connection.")
+    target, name = parse_target(pane.host.name), name.strip()
+    values = {"address": target.address, "user": target.user, "port": target.port}
+    await ctx.stores.hosts.save_host(name, values, create=True)
+    await ctx.configuration.adopt(pane.host.name, name)
+    ctx.workspace.apply_configuration()
+
+
+@command("host.forget", "Forget Saved Passwords")
+async def forget(ctx: Context, host: HostName) -> None:
+    """Remove a host's password and passphrases from the keyring and from memory."""
+    forgot = await ctx.workspace.links.forget_secrets(await ctx.stores.hosts.resolve(host))
+    ctx.workspace.tell(f"Forgot the secrets of {host}." if forgot else f"{host} had none saved.")
+
+
+@command("snippet.run", "Run Snippet", when=lambda _: False)
+async def run_snippet(ctx: Context, name: SnippetName, pane: Pane) -> None:
+    """Type a saved snippet into the pane, and press Enter."""
+    text = ctx.stores.hosts.snippets().get(name)
+    if text is None:
+        raise NotFound(f"There is no snippet called {name!r}.")
+    if not pane.connected:
+        raise CommandError(f"{pane.host_label} is not connected. Nothing was sent.")
+    data = "".join(f"{line}\r" for line in text.splitlines()).encode()
+    pane.write(data, "user" if ctx.interactive else "client")
+
+
+@command("snippet.delete", "Delete Snippet", when=lambda w: w.stores.hosts.snippets())
+async def delete_snippet(ctx: Context, name: SnippetName) -> None:
+    """Remove a saved snippet."""
+    if name not in ctx.stores.hosts.snippets():
+        raise NotFound(f"There is no snippet called {name!r}.")
+    await ctx.stores.hosts.save_snippet(name, None)

@@ -1,0 +1,154 @@
+"""Splitting, focusing, resizing and closing panes."""
+
+from typing import Annotated, get_args
+
+from vaulterm.workspace import splits
+from vaulterm.workspace.arguments import Ask, HostName
+from vaulterm.workspace.commands.tabs import close_panes, place_for_new_pane
+from vaulterm.workspace.context import Context
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.registry import Section
+from vaulterm.workspace.splits import Axis, Direction
+from vaulterm.workspace.tabs import Tab
+from vaulterm.workspace.workspace import Workspace
+
+command = Section("Panes")
+RESIZE_CELLS: dict[Direction, int] = {"left": 4, "right": 4, "up": 2, "down": 2}
+
+
+def _is_split(workspace: Workspace) -> bool:
+    return workspace.tabs.active is not None and len(workspace.tabs.active.panes) > 1
+
+
+def _declare_split(axis: Axis, key: str) -> None:
+    async def split(ctx: Context, host: HostName | None = None, *, pane: Pane) -> str:
+        return ctx.workspace.split(pane, axis, *await place_for_new_pane(ctx, host, pane)).id
+
+    split.__doc__ = "Open a pane on HOST, else on the same host and folder. Gives the new pane."
+    command(f"split.{axis}", f"Split {axis.title()}", key=key)(split)
+
+
+def _declare_focus(direction: Direction) -> None:
+    async def focus(ctx: Context, tab: Tab) -> None:
+        # Going by the whole tree also reaches panes that a zoom or a tiny window hides.
+        everything = splits.arrange(tab.root, ctx.workspace.area)
+        if found := splits.neighbour(everything, tab.focused.id, direction):
+            ctx.workspace.go_to(tab.panes[found])
+
+    focus.__doc__ = f"Move the focus {direction}."
+    command(f"focus.{direction}", f"Focus {direction.title()}", key=direction, when=_is_split)(
+        focus
+    )
+
+
+def _declare_resize(direction: Direction) -> None:
+    async def resize(ctx: Context, tab: Tab) -> None:
+        splits.nudge(tab.arrangement, tab.focused.id, direction, RESIZE_CELLS[direction])
+        tab.arrange(ctx.workspace.area)
+        ctx.workspace.rearrange()
+
+    resize.__doc__ = f"Move the nearest divider {direction}."
+    title, key = f"Resize {direction.title()}", f"shift+{direction}"
+    command(f"resize.{direction}", title, key=key, repeats=True, when=_is_split)(resize)
+
+
+_declare_split("right", "|")
+_declare_split("down", "-")
+for _declare in (_declare_focus, _declare_resize):
+    for _direction in get_args(Direction):
+        _declare(_direction)
+
+
+@command("pane.focus", "Go to Pane", when=lambda _: False)
+async def focus_pane(ctx: Context, pane: Pane) -> None:
+    """Show a pane or a tab, by its id."""
+    ctx.workspace.go_to(pane)
+
+
+@command("pane.zoom", "Zoom Pane", key="z", when=_is_split)
+async def zoom(ctx: Context, pane: Pane) -> None:
+    """Give the pane the whole tab, or give it back."""
+    tab = ctx.workspace.tab_of(pane)
+    tab.focused, tab.zoomed = pane, not tab.zoomed and len(tab.panes) > 1
+    ctx.workspace.go_to(pane)
+
+
+def _tab_choices(ctx: Context) -> list[str]:
+    tabs = ctx.workspace.tabs
+    others = [f"{n} {tab.label}" for n, tab in enumerate(tabs, 1) if tab is not tabs.active]
+    return ["New tab", *others]
+
+
+@command("pane.move", "Move Pane to Tab", key="!")
+async def move(ctx: Context, to: Annotated[str, Ask("Tab", _tab_choices)], pane: Pane) -> None:
+    """Move the pane to a tab, by number or id, or with `new` to a tab of its own."""
+    workspace, word = ctx.workspace, to.partition(" ")[0].lower()
+    target = None
+    if word.isdecimal() and 1 <= int(word) <= len(workspace.tabs):
+        target = workspace.tabs[int(word) - 1]
+    elif word != "new":
+        target = workspace.tab_of(workspace.find_pane(word))
+    workspace.move_pane(pane, target)
+    ctx.appearance.refresh()
+
+
+def _broadcast_state(workspace: Workspace) -> str:
+    return "On" if workspace.tabs.active and workspace.tabs.active.broadcast else "Off"
+
+
+@command("tab.broadcast", "Type into All Panes", key="b", state=_broadcast_state, when=_is_split)
+async def broadcast(ctx: Context, on: bool | None = None, *, tab: Tab) -> None:
+    """Send what you type to every pane of the tab."""
+    if len(tab.panes) == 1:
+        raise CommandError("This tab has one pane. Split it first.")
+    tab.broadcast = not tab.broadcast if on is None else on
+    ctx.workspace.rearrange()
+
+
+@command("pane.reconnect", "Reconnect", when=lambda w: w.focused and not w.focused.connected)
+async def reconnect(ctx: Context, pane: Pane) -> None:
+    """Start an ended pane again, or retry a lost link now."""
+    if not pane.connected:
+        pane.session.start()
+
+
+@command("pane.copy-output", "Copy Last Command's Output", key="Y")
+async def copy_output(ctx: Context, pane: Pane) -> str:
+    """Copy what the last command printed, and give it. Needs shell integration."""
+    text = pane.emulator.last_output()
+    if text is None:
+        raise CommandError("No command is marked here. Turn on shell integration for this host.")
+    ctx.frontend.copy(text)
+    ctx.workspace.tell("Copied the last command's output.")
+    return text
+
+
+def require_folder(pane: Pane) -> str:
+    if pane.cwd is None:
+        raise CommandError("This pane's folder is not known. It needs smart panes on.")
+    return pane.cwd
+
+
+@command("pane.copy-cwd", "Copy Working Directory")
+async def copy_folder(ctx: Context, pane: Pane) -> str:
+    """Copy the pane's folder, and give it."""
+    folder = require_folder(pane)
+    ctx.frontend.copy(folder)
+    ctx.workspace.tell(f"Copied {folder}")
+    return folder
+
+
+@command("pane.reveal", "Reveal in File Manager", when=lambda w: w.focused and not w.focused.host)
+async def reveal(ctx: Context, pane: Pane) -> None:
+    """Show a local pane's folder in the file manager."""
+    if pane.host:
+        raise CommandError(f"That folder is on {pane.host_label}, not on this computer.")
+    if not await ctx.frontend.reveal(require_folder(pane)):
+        raise CommandError("There is no file manager to show it in.")
+
+
+@command("pane.close", "Close Pane", key="x")
+async def close(ctx: Context, pane: Pane) -> None:
+    """Close the pane and end its shell, a kept one too."""
+    await close_panes(ctx, "Close the pane?", [pane])

@@ -1,0 +1,210 @@
+"""Opening, ordering, naming and closing tabs."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+from vaulterm.config.models import Host
+from vaulterm.smart.text import clean
+from vaulterm.terminal.schemes import find_scheme
+from vaulterm.workspace.arguments import Ask, HostName
+from vaulterm.workspace.context import Context
+from vaulterm.workspace.errors import CommandError, NotFound
+from vaulterm.workspace.pane import Pane, Start
+from vaulterm.workspace.registry import Section
+from vaulterm.workspace.tabs import Tab, TabColour
+
+command = Section("Tabs")
+NAME_LIMIT = 60
+INHERIT = "Use tab / default"
+
+
+def _tab_name(ctx: Context) -> str | None:
+    return ctx.workspace.tabs.active.name if ctx.workspace.tabs.active else None
+
+
+SchemeName = Annotated[str, Ask("Scheme", lambda ctx: [INHERIT, *ctx.stores.schemes])]
+
+
+def scheme_named(ctx: Context, name: str) -> str | None:
+    if name in (INHERIT, "none"):
+        return None
+    if scheme := find_scheme(ctx.stores.schemes, name):
+        return scheme.name
+    raise NotFound(f"There is no colour scheme called {name!r}.")
+
+
+async def place_for_new_pane(
+    ctx: Context, host: str | None, like: Pane | None
+) -> tuple[Host | None, Start]:
+    """The named host, else the host and folder of the pane at hand, else this computer."""
+    if host == "local" and not ctx.stores.hosts.is_saved(host):
+        return None, Start()
+    if host:
+        return await ctx.stores.hosts.resolve(host), Start()
+    return (like.host, Start(like.cwd)) if like else (None, Start())
+
+
+async def close_panes(ctx: Context, title: str, panes: Iterable[Pane]) -> None:
+    panes = list(panes)
+    programs = [pane.status.program or "" for pane in panes if pane.busy]
+    if not programs or await ctx.confirm(title, f"This ends {list_programs(programs)}."):
+        for pane in panes:
+            ctx.workspace.close_pane(pane)
+
+
+def list_programs(programs: list[str]) -> str:
+    more = f" and {len(programs) - 3} more" if len(programs) > 3 else ""
+    return ", ".join(programs[:3]) + more
+
+
+@command("tab.new", "New Tab", key="c")
+async def new_tab(ctx: Context, host: HostName | None = None) -> str:
+    """Open a tab on HOST (`local` for this computer), else on the same host. Gives its pane."""
+    place = await place_for_new_pane(ctx, host, ctx.workspace.focused)
+    return ctx.workspace.open_tab(*place).focused.id
+
+
+@command("tab.local", "New Local Tab", key="l")
+async def new_local_tab(ctx: Context) -> str:
+    """Open a shell on this computer. Gives its pane."""
+    return ctx.workspace.open_tab(None).focused.id
+
+
+@command("tab.new-right", "New Tab to the Right")
+async def new_tab_right(ctx: Context, tab: Tab) -> str:
+    """Open a tab beside this one, on its host and in its folder. Gives its pane."""
+    place = await place_for_new_pane(ctx, None, tab.focused)
+    return ctx.workspace.open_tab(*place, after=tab).focused.id
+
+
+def _declare_step(name: str, title: str, key: str, by: int) -> None:
+    async def step(ctx: Context) -> None:
+        if tab := ctx.workspace.tabs.step(by):
+            ctx.workspace.go_to(tab.focused)
+
+    step.__doc__ = f"Go to the {name} tab."
+    command(f"tab.{name}", title, key=key, when=lambda workspace: len(workspace.tabs) > 1)(step)
+
+
+def _declare_number(number: int) -> None:
+    async def go(ctx: Context) -> None:
+        if number > len(ctx.workspace.tabs):
+            raise NotFound(f"There is no tab {number}.")
+        ctx.workspace.go_to(ctx.workspace.tabs[number - 1].focused)
+
+    go.__doc__ = f"Go to tab {number}."
+    declare = command(
+        f"tab.{number}",
+        f"Go to Tab {number}",
+        key=str(number),
+        when=lambda w: len(w.tabs) >= number,
+    )
+    declare(go)
+
+
+def _declare_move(side: str, key: str, by: int) -> None:
+    async def move(ctx: Context, tab: Tab) -> None:
+        ctx.workspace.tabs.move(tab, ctx.workspace.tabs.index(tab) + by)
+        ctx.workspace.rearrange()
+
+    move.__doc__ = f"Move the tab one place {side}."
+    command(f"tab.move-{side}", f"Move Tab {side.title()}", key=key, repeats=True)(move)
+
+
+_declare_step("next", "Next Tab", "n", 1)
+_declare_step("previous", "Previous Tab", "p", -1)
+for _number in range(1, 10):
+    _declare_number(_number)
+_declare_move("left", "<", -1)
+_declare_move("right", ">", 1)
+
+
+@command("tab.rename", "Rename Tab", key=",")
+async def rename(
+    ctx: Context, name: Annotated[str, Ask("Name", initial=_tab_name)], tab: Tab
+) -> None:
+    """Give the tab a name of its own."""
+    tab.name = clean(name, NAME_LIMIT).strip() or None
+    ctx.workspace.rearrange()
+
+
+@command("tab.reset-name", "Reset Name")
+async def reset_name(ctx: Context, tab: Tab) -> None:
+    """Name the tab after its host again."""
+    await rename(ctx, "", tab)
+
+
+@command("tab.pin", "Pin")
+async def pin(ctx: Context, tab: Tab) -> None:
+    """Keep the tab first, and out of Close Other Tabs."""
+    tab.pinned = True
+    ctx.workspace.tabs.settle()
+    ctx.workspace.rearrange()
+
+
+@command("tab.unpin", "Unpin")
+async def unpin(ctx: Context, tab: Tab) -> None:
+    """Make a pinned tab an ordinary one."""
+    tab.pinned = False
+    ctx.workspace.tabs.settle()
+    ctx.workspace.rearrange()
+
+
+@command("tab.color", "Color")
+async def set_colour(ctx: Context, color: TabColour, tab: Tab) -> None:
+    """Tint the tab red, orange, yellow, green, cyan, blue, purple, pink or grey, or `None`."""
+    tab.colour = None if color == "None" else color
+    ctx.workspace.rearrange()
+
+
+@command("tab.scheme", "Tab Color Scheme")
+async def set_scheme(ctx: Context, scheme: SchemeName, tab: Tab) -> None:
+    """Recolour the tab's panes; `none` goes back to the host's scheme."""
+    tab.scheme = scheme_named(ctx, scheme)
+    ctx.appearance.refresh()
+
+
+@command("island.join", "Add to Island")
+async def join_island(ctx: Context, name: Annotated[str, Ask("Island name")], tab: Tab) -> None:
+    """Put the tab in a named group, which is made if it is new."""
+    if tab.pinned:
+        raise CommandError("A pinned tab joins no island. Unpin it first.")
+    ctx.workspace.tabs.join(tab, clean(name, NAME_LIMIT).strip() or None)
+    ctx.workspace.rearrange()
+
+
+@command("island.leave", "Leave Island", when=lambda workspace: workspace.tabs.islands)
+async def leave_island(ctx: Context, tab: Tab) -> None:
+    """Take the tab out of its group."""
+    ctx.workspace.tabs.join(tab, None)
+    ctx.workspace.rearrange()
+
+
+@command("island.toggle", "Collapse or Expand Island", when=lambda w: w.tabs.islands)
+async def toggle_island(ctx: Context, tab: Tab) -> None:
+    """Fold the tab's group away, or open it out."""
+    if tab.island is None:
+        raise CommandError("This tab is in no island.")
+    ctx.workspace.tabs.collapsed ^= {tab.island}
+    ctx.workspace.rearrange()
+
+
+@command("tab.close", "Close Tab", key="X")
+async def close_tab(ctx: Context, tab: Tab) -> None:
+    """Close the tab and all its panes."""
+    await close_panes(ctx, "Close the tab?", tab)
+
+
+@command("tab.close-others", "Close Other Tabs")
+async def close_others(ctx: Context, tab: Tab) -> None:
+    """Close every other tab that is not pinned."""
+    others = [each for each in ctx.workspace.tabs if each is not tab and not each.pinned]
+    await close_panes(ctx, "Close the other tabs?", (pane for each in others for pane in each))
+
+
+@command("tab.close-right", "Close Tabs to the Right")
+async def close_right(ctx: Context, tab: Tab) -> None:
+    """Close the tabs after this one that are not pinned."""
+    later = list(ctx.workspace.tabs)[ctx.workspace.tabs.index(tab) + 1 :]
+    panes = (pane for each in later if not each.pinned for pane in each)
+    await close_panes(ctx, "Close the tabs to the right?", panes)

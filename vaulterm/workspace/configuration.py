@@ -1,0 +1,73 @@
+"""Keeps open panes in step with hosts.yaml and settings.yaml, whoever edits them."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+
+from vaulterm.config.models import ConfigError, Host
+from vaulterm.workspace.frontend import Notice
+from vaulterm.workspace.workspace import Workspace
+
+POLL_SECONDS = 1.0
+
+
+class Configuration:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._stores = workspace.stores
+        self._told: list[str] = []
+
+    async def watch(self) -> None:
+        while True:
+            self._tell_new_problems()
+            await asyncio.sleep(POLL_SECONDS)
+            if await asyncio.to_thread(self._stores.reload_changed):
+                await self.hosts_changed()
+
+    async def set(self, key: tuple[str, ...], value: object) -> None:
+        await self._stores.settings.save(key, value)
+        self._workspace.apply_configuration()
+
+    async def save_host(
+        self,
+        name: str,
+        changes: Mapping[str, object],
+        *,
+        rename_from: str | None = None,
+        create: bool = False,
+    ) -> None:
+        await self._stores.hosts.save_host(name, changes, rename_from=rename_from, create=create)
+        if rename_from:
+            await self.adopt(rename_from, name)
+        await self.hosts_changed()
+
+    async def adopt(self, old_name: str, name: str) -> Host:
+        """Hand a connection and its panes to a saved host, without reconnecting."""
+        host = await self._stores.hosts.resolve(name)
+        if self._workspace.links.find(old_name):
+            self._workspace.links.rename(old_name, host)
+        for pane in self._workspace.panes():
+            if pane.host and pane.host.name == old_name:
+                pane.host = host
+        return host
+
+    async def hosts_changed(self) -> None:
+        workspace = self._workspace
+        workspace.apply_configuration()
+        names = {pane.host.name for pane in workspace.panes() if pane.host and pane.host.saved}
+        for name in filter(self._stores.hosts.is_saved, names):
+            # A host that no longer resolves keeps its old values; the file's error is shown.
+            with contextlib.suppress(ConfigError):
+                host = await self._stores.hosts.resolve(name)
+                workspace.links.link(host)
+                for pane in workspace.panes():
+                    if pane.host and pane.host.name == name:
+                        pane.host = host
+        workspace.apply_configuration()
+
+    def _tell_new_problems(self) -> None:
+        problems = self._stores.problems
+        for problem in problems:
+            if problem not in self._told:
+                self._workspace.frontend.announce(Notice(problem, "error"))
+        self._told = problems

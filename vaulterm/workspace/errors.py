@@ -1,0 +1,35 @@
+"""Failures that are told to the user in a sentence."""
+
+import logging
+import traceback
+
+from vaulterm.config.models import ConfigError
+from vaulterm.transport.errors import ConnectError
+from vaulterm.transport.session import SessionError
+
+log = logging.getLogger(__name__)
+
+
+class CommandError(Exception):
+    """It could not be done."""
+
+
+class UsageError(CommandError):
+    """It was asked for in the wrong way."""
+
+
+class NotFound(CommandError):
+    """It named something that does not exist."""
+
+
+EXPECTED = (CommandError, ConfigError, ConnectError, SessionError)
+
+
+def explain(error: BaseException) -> str:
+    """The sentence for a failure. An unforeseen one is logged too."""
+    if isinstance(error, EXPECTED):
+        return str(error)
+    # The place only: an exception's message can quote what was typed or printed.
+    place = "".join(traceback.format_tb(error.__traceback__))
+    log.error("Unexpected %s\n%s", type(error).__name__, place)
+    return f"Vaulterm hit an internal error ({type(error).__name__}). The log says where."

@@ -1,0 +1,144 @@
+"""The tree of a tab's splits, and its geometry. Leaves are pane ids."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+Axis: TypeAlias = Literal["right", "down"]
+Direction: TypeAlias = Literal["left", "right", "up", "down"]
+
+MIN_COLUMNS = 8
+MIN_ROWS = 3  # a header and two lines
+
+
+class Rect(NamedTuple):
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def contains(self, x: int, y: int) -> bool:
+        return self.x <= x < self.x + self.width and self.y <= y < self.y + self.height
+
+
+@dataclass(eq=False)
+class Split:
+    axis: Axis
+    first: "Node"
+    second: "Node"
+    share: float = 0.5  # how much of the room `first` gets
+
+
+Node: TypeAlias = Split | str
+
+
+class Divider(NamedTuple):
+    """Where a split can be dragged: a column between panes, or the headers of the lower ones."""
+
+    split: Split
+    line: Rect
+    area: Rect
+
+    def move_to(self, x: int, y: int) -> None:
+        if self.split.axis == "right":
+            share = (x - self.area.x) / max(1, self.area.width - 1)
+        else:
+            share = (y - self.area.y) / max(1, self.area.height)
+        self.split.share = min(1.0, max(0.0, share))
+
+
+@dataclass
+class Arrangement:
+    panes: dict[str, Rect] = field(default_factory=dict)  # each with its header row
+    dividers: list[Divider] = field(default_factory=list)
+
+
+def leaves(node: Node) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node
+    else:
+        yield from leaves(node.first)
+        yield from leaves(node.second)
+
+
+def insert(node: Node, beside: str, new: str, axis: Axis) -> Node:
+    if isinstance(node, str):
+        return Split(axis, node, new) if node == beside else node
+    node.first = insert(node.first, beside, new, axis)
+    node.second = insert(node.second, beside, new, axis)
+    return node
+
+
+def remove(node: Node, leaf: str) -> Node | None:
+    if isinstance(node, str):
+        return None if node == leaf else node
+    first, second = remove(node.first, leaf), remove(node.second, leaf)
+    if first is None or second is None:
+        return first or second
+    node.first, node.second = first, second
+    return node
+
+
+def least_room(node: Node, axis: Axis) -> int:
+    if isinstance(node, str):
+        return MIN_COLUMNS if axis == "right" else MIN_ROWS
+    sizes = least_room(node.first, axis), least_room(node.second, axis)
+    return sum(sizes) + (axis == "right") if node.axis == axis else max(sizes)
+
+
+def fits(node: Node, area: Rect) -> bool:
+    return least_room(node, "right") <= area.width and least_room(node, "down") <= area.height
+
+
+def arrange(node: Node, area: Rect) -> Arrangement:
+    """Share out an area that the tree `fits`."""
+    result = Arrangement()
+    _place(node, area, result)
+    return result
+
+
+def _place(node: Node, area: Rect, result: Arrangement) -> None:
+    if isinstance(node, str):
+        result.panes[node] = area
+        return
+    x, y, width, height = area
+    room = width - 1 if node.axis == "right" else height
+    size = min(round(room * node.share), room - least_room(node.second, node.axis))
+    size = max(size, least_room(node.first, node.axis))
+    if node.axis == "right":
+        first, line = Rect(x, y, size, height), Rect(x + size, y, 1, height)
+        second = Rect(x + size + 1, y, room - size, height)
+    else:
+        first, line = Rect(x, y, width, size), Rect(x, y + size, width, 1)
+        second = Rect(x, y + size, width, room - size)
+    result.dividers.append(Divider(node, line, area))
+    _place(node.first, first, result)
+    _place(node.second, second, result)
+
+
+def neighbour(arrangement: Arrangement, leaf: str, direction: Direction) -> str | None:
+    """The pane on that side that shares the longest edge."""
+    here = arrangement.panes[leaf]
+
+    def shared_edge(other: Rect) -> int:
+        before, after = (other, here) if direction in ("left", "up") else (here, other)
+        if direction in ("left", "right"):
+            touching = before.x + before.width + 1 == after.x
+            overlap = min(here.y + here.height, other.y + other.height) - max(here.y, other.y)
+        else:
+            touching = before.y + before.height == after.y
+            overlap = min(here.x + here.width, other.x + other.width) - max(here.x, other.x)
+        return overlap if touching else 0
+
+    best, rect = max(arrangement.panes.items(), key=lambda item: shared_edge(item[1]))
+    return best if shared_edge(rect) > 0 else None
+
+
+def nudge(arrangement: Arrangement, leaf: str, direction: Direction, cells: int) -> None:
+    """Move the pane's nearest divider that can go that way."""
+    axis = "right" if direction in ("left", "right") else "down"
+    step = cells if direction in ("right", "down") else -cells
+    for divider in reversed(arrangement.dividers):
+        if divider.split.axis == axis and leaf in leaves(divider.split):
+            divider.move_to(divider.line.x + step, divider.line.y + step)
+            return

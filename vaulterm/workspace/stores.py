@@ -1,0 +1,54 @@
+"""The user's files, loaded."""
+
+from dataclasses import dataclass, field
+
+from vaulterm.config.hosts import HostStore
+from vaulterm.config.paths import Paths
+from vaulterm.config.secrets import Secrets
+from vaulterm.config.settings import SettingsStore
+from vaulterm.config.state import StateStore
+from vaulterm.smart.catalog import Catalog
+from vaulterm.terminal.schemes import Scheme, load_schemes
+
+
+@dataclass
+class Stores:
+    paths: Paths
+    hosts: HostStore
+    settings: SettingsStore
+    state: StateStore
+    secrets: Secrets
+    catalog: Catalog
+    schemes: dict[str, Scheme]
+    extension_errors: list[str] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, paths: Paths, secrets: Secrets) -> "Stores":
+        """Blocks. A broken file leaves its defaults in place, and an entry in `problems`."""
+        hosts, settings, state = HostStore(paths), SettingsStore(paths), StateStore(paths)
+        for store in (hosts, settings, state):
+            store.load()
+        errors = []
+        try:
+            catalog = Catalog.load(paths.programs_file, paths.agents_file)
+        except ValueError as error:
+            catalog = Catalog.load()
+            errors.append(str(error))
+        try:
+            schemes = load_schemes(paths.schemes_file)
+        except ValueError as error:
+            schemes = load_schemes(None)
+            errors.append(str(error))
+        return cls(paths, hosts, settings, state, secrets, catalog, schemes, errors)
+
+    @property
+    def problems(self) -> list[str]:
+        errors = (self.hosts.error, self.settings.error)
+        return [str(error) for error in errors if error] + self.extension_errors
+
+    def reload_changed(self) -> bool:
+        """Blocks. Picks up edits made by hand or by another instance."""
+        changed = [store for store in (self.hosts, self.settings) if store.changed_on_disk()]
+        for store in changed:
+            store.load()
+        return bool(changed)
