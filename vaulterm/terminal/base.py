@@ -1,8 +1,9 @@
 """The part of the Emulator protocol that follows from the rest, and so is the same for both."""
 
+import functools
 from abc import abstractmethod
 
-from vaulterm.terminal.emulator import Emulator, Point
+from vaulterm.terminal.emulator import Emulator, Modes, Point
 from vaulterm.terminal.last_output import LastOutput
 from vaulterm.terminal.requests import (
     CANCEL_SEQUENCE,
@@ -13,6 +14,9 @@ from vaulterm.terminal.requests import (
 
 MAX_COLUMNS = 2000
 MAX_ROWS = 1000
+
+# Modes are read at every key, and looking one up is several times quicker than making it.
+modes_of = functools.lru_cache(maxsize=64)(Modes)
 
 
 def fit_size(columns: int, rows: int) -> tuple[int, int]:

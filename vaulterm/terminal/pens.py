@@ -8,6 +8,7 @@ from urllib.parse import quote_from_bytes
 from vaulterm.terminal.emulator import Rgb
 
 MAX_LINK_BYTES = 2000
+MAX_CLUSTER = 32  # code points shown in one cell
 RESET = "\x1b[0m"
 CLOSE_LINK = "\x1b]8;;\x1b\\"
 
@@ -50,9 +51,11 @@ def pen_sgr(pen: Pen) -> str:
     return f"\x1b[{';'.join(codes)}m"
 
 
-@functools.lru_cache(maxsize=256)
 def open_link(uri: bytes) -> str:
     """The sequence that starts a link, or "" for an address that is not fit to pass on."""
-    if len(uri) > MAX_LINK_BYTES or not _URI.fullmatch(uri):
-        return ""
-    return f"\x1b]8;;{quote_from_bytes(uri, _PRINTABLE)}\x1b\\"
+    return _open_link(uri) if len(uri) <= MAX_LINK_BYTES else ""
+
+
+@functools.lru_cache(maxsize=256)
+def _open_link(uri: bytes) -> str:
+    return f"\x1b]8;;{quote_from_bytes(uri, _PRINTABLE)}\x1b\\" if _URI.fullmatch(uri) else ""

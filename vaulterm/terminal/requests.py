@@ -51,10 +51,10 @@ class Requests:
             elif self.mouse_format == _MOUSE_FORMATS[mode]:
                 self.mouse_format = "x10"
 
-    def set_key_modifiers(self, resource: int = 4, level: int = 0, *_surplus: int) -> None:
+    def set_key_modifiers(self, resource: int = 4, level: int = 0) -> None:
         if resource == 4:
             self.modify_other_keys = min(level, 2)
 
-    def set_cursor_shape(self, shape: int = 0, *_surplus: int) -> None:
+    def set_cursor_shape(self, shape: int = 0) -> None:
         if shape <= 6:
             self.cursor_shape = shape

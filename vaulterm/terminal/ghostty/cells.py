@@ -13,9 +13,16 @@ from typing import Any
 
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.ghostty import library as lib
-from vaulterm.terminal.pens import CLOSE_LINK, MAX_LINK_BYTES, RESET, Ink, Pen, open_link, pen_sgr
-
-MAX_CLUSTER = 32  # code points shown in one cell
+from vaulterm.terminal.pens import (
+    CLOSE_LINK,
+    MAX_CLUSTER,
+    MAX_LINK_BYTES,
+    RESET,
+    Ink,
+    Pen,
+    open_link,
+    pen_sgr,
+)
 
 # The lowest bit of each field of a cell.
 TAG, CONTENT, STYLE, WIDE, LINK = 0, 2, 26, 42, 45

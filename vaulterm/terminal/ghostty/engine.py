@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from vaulterm.terminal.base import BaseEmulator, fit_size
+from vaulterm.terminal.base import BaseEmulator, fit_size, modes_of
 from vaulterm.terminal.emulator import Anchor, Colours, Cursor, Feedback, Modes, Point, Row
 from vaulterm.terminal.feedback import CELL_PIXELS, MAX_CLIPBOARD_BYTES, is_dark, palette_colour
 from vaulterm.terminal.ghostty import library as lib
@@ -61,7 +61,6 @@ class GhosttyEmulator(BaseEmulator):
         self._cells = lib.CellsView()
         self._state = State()
         self._state.read(self._terminal)
-        self._modes: tuple[tuple[Any, ...], Modes] = (), Modes()
         self._rows: Sequence[Row] = ("",) * self.size[1]
         self._changed = True
 
@@ -92,7 +91,7 @@ class GhosttyEmulator(BaseEmulator):
     @property
     def modes(self) -> Modes:
         state, requests = self._state, self._interceptor.requests
-        values = (
+        return modes_of(
             state.application_cursor.value,
             state.application_keypad.value,
             state.bracketed_paste.value,
@@ -105,9 +104,6 @@ class GhosttyEmulator(BaseEmulator):
             state.kitty_flags.value,
             requests.modify_other_keys,
         )
-        if values != self._modes[0]:
-            self._modes = values, Modes(*values)
-        return self._modes[1]
 
     @property
     def synchronizing(self) -> bool:
