@@ -18,6 +18,7 @@ from vaulterm.config.values import BadValue
 MAX_PARALLEL_QUERIES = 8
 
 _SUMMARY_KEYWORDS = frozenset(("hostname", "user", "port"))
+_PLAIN_KEYS = ("group", "shell_integration", "startup", "keep_session", "allow_mcp", "scheme")
 _DEFAULT_TEXTS = {
     "shell_integration": "false",
     "startup": "",
@@ -83,7 +84,6 @@ class Resolver:
     async def inherited(self, name: str, group: str | None) -> dict[str, Inherited]:
         own = self.file.hosts.get(name, {})
         name = name or "new-host"
-        unset = self.ssh_config.options(name, {})
         question = {key: own[key] for key in own.keys() & {"address"}}
         ssh_name, given = self._question(name, question)
         written = self.ssh_config.options(ssh_name, given)
@@ -96,7 +96,9 @@ class Resolver:
             is_set = keyword in written or value != default
             return Inherited(_as_text(value), "~/.ssh/config" if is_set else "default")
 
-        address = unset["hostname"][0] if "address" in own else ssh.address
+        address = (
+            self.ssh_config.options(name, {})["hostname"][0] if "address" in own else ssh.address
+        )
         result = {key: Inherited(text, "default") for key, text in _DEFAULT_TEXTS.items()} | {
             "address": from_ssh("", address, name.lower()),
             "port": from_ssh("port", ssh.port, 22),
@@ -128,6 +130,7 @@ class Resolver:
 
     async def _unrouted(self, text: str) -> tuple[Host, list[str]]:
         source = self.source(text)
+        own: Values
         if source == "quick":
             # `root@web` is the saved host web, as another user.
             user, name, port = parse_target(text)
@@ -153,7 +156,7 @@ class Resolver:
             tags=tuple(own.get("tags", ())),
             tunnels=tuple(tunnels),
             ssh=replace(options, proxy_command=None) if "jump" in own else options,
-            **{key: own[key] for key in ("group", *_DEFAULT_TEXTS) if key in own and key != "tags"},
+            **{key: own[key] for key in _PLAIN_KEYS if key in own},
         )
         return host, split_jump(own.get("jump", ssh.jump))
 
@@ -163,7 +166,7 @@ class Resolver:
 
     def _question(self, name: str, own: Values) -> tuple[str, dict[str, str]]:
         """The name to look up in the ssh config, and the options that hosts.yaml decides."""
-        given = {key: str(own[key]) for key in ("user", "port") if key in own}
+        given: dict[str, str] = {key: str(own[key]) for key in ("user", "port") if key in own}
         address = own.get("address", name)
         aliases, singles_out = self.ssh_config.aliases, self.ssh_config.singles_out
         if address == name or address in aliases:

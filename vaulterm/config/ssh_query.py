@@ -35,6 +35,12 @@ def _is_default_config(paths: Paths) -> bool:
     return paths.ssh_config == Path(local_account()[1], ".ssh", "config")
 
 
+def _config_arguments(paths: Paths) -> list[str]:
+    if _is_default_config(paths):
+        return []
+    return ["-F", str(paths.ssh_config) if os.path.exists(paths.ssh_config) else os.devnull]
+
+
 def read_ssh_config(paths: Paths) -> SshConfig:
     # Given another file with -F, ssh skips the system's too.
     system_file = _SYSTEM_CONFIG if _is_default_config(paths) else None
@@ -49,9 +55,7 @@ async def query_ssh(
     account_home = local_account()[1]
     if not ssh or not account_home:  # ssh refuses to run for a user without an account
         return None
-    command = [ssh, "-G"]
-    if not _is_default_config(paths):
-        command += ["-F", str(paths.ssh_config) if os.path.exists(paths.ssh_config) else os.devnull]
+    command = [ssh, "-G", *_config_arguments(paths)]
     for keyword, value in given.items():
         command += ["-l", value] if keyword == "user" else ["-o", f"{keyword}={value}"]
     options: Options = {}

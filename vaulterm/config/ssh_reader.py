@@ -207,8 +207,8 @@ class SshConfig:
                 block.directives.append((keyword, rest))
                 if keyword == "canonicalizehostname" and rest.lower() not in ("no", "false"):
                     self.exact = False
-                if keyword == "hostname" or keyword == "user":
-                    self.exact = self.exact and "$" not in rest
+                if keyword == "user" and ("${" in rest or "%" in rest):
+                    self.exact = False  # newer versions of ssh expand these
 
     def _condition(self, keyword: str, text: str, outer: tuple[_Condition, ...]) -> _Condition:
         condition = _Condition(keyword == "host", split_words(text))

@@ -171,11 +171,9 @@ class _Edits:
             entry = node.entries[index]
             start = self._entry_start(entry)
             margin = start - self._column(start)
-            if self._text[margin:start].strip() or not margin:  # after a dash, or the first line
-                self.splices.append((start, self._line_end(entry.value.end), ""))
-            else:
+            if margin and not self._text[margin:start].strip():  # its line goes too
                 start = margin - (2 if self._text.endswith("\r\n", 0, margin) else 1)
-                self.splices.append((start, self._line_end(entry.value.end), ""))
+            self.splices.append((start, self._line_end(entry.value.end), ""))
 
     def _resize_flow(self, node: Node, removed: list[int], added: str) -> None:
         starts = [(key or value).start for key, value in node.entries]

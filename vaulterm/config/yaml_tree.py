@@ -14,6 +14,7 @@ from vaulterm.config.values import KeyPath, showable
 MAX_DEPTH = 32
 MAX_EXPANDED_SIZE = 16 * 1024 * 1024  # with every alias written out
 _NODE_SIZE = 16
+_TAB_INDENT = re.compile(r"(?m)^ *\t[ \t]*[^\s#]")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -46,7 +47,7 @@ def parse(text: str) -> Node:
         return _parse(text)
     # YAML allows tabs between words and ruamel does not, so it gets spaces in their place.
     spaced = text.replace("\t", " ")
-    indent = re.search(r"(?m)^ *\t[ \t]*[^\s#]", text)
+    indent = _TAB_INDENT.search(text)
     try:
         root = _parse(spaced)
     except YamlError:
@@ -58,7 +59,7 @@ def parse(text: str) -> Node:
     for node in _raw_scalars(root):
         letters[node.start : node.end] = text[node.start : node.end]
         outside[node.start : node.end] = spaced[node.start : node.end]
-    if indent := re.compile(r"(?m)^ *\t[ \t]*[^\s#]").search("".join(outside)):
+    if indent := _TAB_INDENT.search("".join(outside)):
         raise _tab_error(indent.start())
     restored = "".join(letters)
     return root if restored == spaced else _parse(restored)

@@ -1,0 +1,80 @@
+"""Notifications in the outer terminal's own protocol, and through tmux and screen."""
+
+import base64
+import re
+from collections.abc import Mapping
+from typing import Literal, TypeAlias
+
+Protocol: TypeAlias = Literal["OSC 9", "OSC 99", "OSC 777"]
+Multiplexer: TypeAlias = Literal["tmux", "screen"]
+
+SCREEN_CHUNK = 200  # screen drops a longer string: 256 bytes in old versions, 768 in new ones
+
+_BY_NAME: dict[str, Protocol] = {
+    "iterm": "OSC 9",
+    "kitty": "OSC 99",
+    "ghostty": "OSC 777",
+    "cmux": "OSC 777",
+    "wezterm": "OSC 777",
+    "foot": "OSC 777",
+}
+# tmux and screen replace TERM_PROGRAM and TERM, and leave these.
+_BY_VARIABLE: dict[str, Protocol] = {
+    "ITERM_SESSION_ID": "OSC 9",
+    "GHOSTTY_RESOURCES_DIR": "OSC 777",
+    "WEZTERM_PANE": "OSC 777",
+}
+
+
+def find_multiplexer(environ: Mapping[str, str]) -> Multiplexer | None:
+    term = environ.get("TERM", "")
+    if environ.get("STY") and not (environ.get("TMUX") and term.startswith("tmux")):
+        return "screen"
+    return "tmux" if environ.get("TMUX") or term.startswith("tmux") else None
+
+
+def find_protocol(environ: Mapping[str, str]) -> Protocol | None:
+    for variable in ("TERM_PROGRAM", "TERM"):
+        for name, protocol in _BY_NAME.items():
+            if re.search(rf"\b{name}", environ.get(variable, "").lower()):
+                return protocol
+    if environ.get("KITTY_WINDOW_ID"):
+        return "OSC 99"
+    if find_multiplexer(environ):
+        return next((p for variable, p in _BY_VARIABLE.items() if environ.get(variable)), None)
+    return None
+
+
+def encode(
+    protocol: Protocol, multiplexer: Multiplexer | None, identifier: str, title: str, body: str
+) -> bytes:
+    """The title and the body must be clean already."""
+    if protocol == "OSC 99":
+        commands = [
+            f"99;i={identifier}:d=0:e=1:a=focus,report:p=title;{_base64(title)}",
+            f"99;i={identifier}:d=0:e=1:p=body;{_base64(body)}",
+            f"99;i={identifier}:d=1:a=focus,report;",
+        ]
+    elif protocol == "OSC 777":
+        commands = [f"777;notify;{title.replace(';', ',')};{body.replace(';', ',')}"]
+    else:
+        # After "9;", a number and a semicolon would select another command, such as progress.
+        text = f"{title}: {body}" if body else title
+        commands = [f"9;{' ' if text[:1].isdigit() else ''}{text}"]
+    # ST would end screen's own wrapper.
+    end = "\x1b\\" if protocol == "OSC 99" and multiplexer != "screen" else "\a"
+    return b"".join(_pass_through(f"\x1b]{command}{end}", multiplexer) for command in commands)
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()
+
+
+def _pass_through(sequence: str, multiplexer: Multiplexer | None) -> bytes:
+    data = sequence.encode()
+    if multiplexer == "tmux":
+        return b"\x1bPtmux;" + data.replace(b"\x1b", b"\x1b\x1b") + b"\x1b\\"
+    if multiplexer == "screen":
+        pieces = (data[start : start + SCREEN_CHUNK] for start in range(0, len(data), SCREEN_CHUNK))
+        return b"".join(b"\x1bP" + piece + b"\x1b\\" for piece in pieces)
+    return data
