@@ -103,6 +103,13 @@ class AddressesDismissed:
 
 
 @dataclass(frozen=True, slots=True)
+class Resized:
+    """The pane's width, by which an address broken at the right edge is joined again."""
+
+    columns: int
+
+
+@dataclass(frozen=True, slots=True)
 class Tick:
     pass
 
@@ -117,5 +124,6 @@ Event: TypeAlias = (
     | SessionStarted
     | SessionEnded
     | AddressesDismissed
+    | Resized
     | Tick
 )

@@ -1,0 +1,276 @@
+"""What is in front in a pane, from processes, then shell marks, then titles."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from vaulterm.smart.events import ProcessReport, TmuxPane
+from vaulterm.smart.naming import Namer, Program
+from vaulterm.smart.rules import AgentRule, matches
+from vaulterm.smart.signals import MAX_PATH
+from vaulterm.smart.status import Evidence, Source
+from vaulterm.smart.text import clean
+
+PROMPT_HELPERS = 0.3  # seconds after a prompt mark in which a process may be part of the prompt
+LOST_MARK = 2.0  # seconds that the shell may sit idle before its end mark is given up on
+START_LAG = 2.5  # seconds between Enter and the first report of the command that it began
+
+_LINE_EDITING_SHELLS = frozenset({"bash", "zsh", "fish", "tcsh"})
+_USER_AT_HOST = re.compile(r"([\w.-]+@([\w-]+)[\w.-]*)(?::|\s|$)")
+
+
+@dataclass(slots=True)
+class Command:
+    started_at: float
+    marked: bool  # a shell mark began it, so one should end it
+    program: Program | None = None
+    nested: bool = False  # marks now come from a shell inside it
+
+
+class Ended(NamedTuple):
+    program: Program | None
+    duration: float
+    exit_code: int | None
+
+
+class Front:
+    def __init__(self, namer: Namer) -> None:
+        self._namer = namer
+        self.command: Command | None = None
+        self.report: ProcessReport | None = None  # the last one that no mark had outdated
+        self.reporting = False
+        self.problem: tuple[str, float] | None = None
+        self.cwd: str | None = None
+        self.exit_code: int | None = None
+        self.title = ""
+        self.title_at = -math.inf
+        self.marked_at = -math.inf
+        self.shell_busy = False  # the shell is in front, but not reading a command
+        self.inner: Command | None = None  # what a nested shell is running
+        self._shell: Program | None = None
+        self._process: Program | None = None
+        self._line: str | None = None
+        self._announced: Program | None = None  # by a title or a status report
+        self._own_host: str | None = None
+        self._folders: dict[str, str] = {}
+        self._raw_pid: int | None = None  # the last program seen editing a line
+        self._idle_since: float | None = None
+
+    @property
+    def known(self) -> bool:
+        """Some source can tell a prompt from a command."""
+        return self.reporting or self.marked_at > -math.inf
+
+    @property
+    def tmux_pane(self) -> TmuxPane | None:
+        return next((p for p in self.report.tmux if p.active), None) if self.report else None
+
+    @property
+    def left_line_editor(self) -> bool:
+        """The program had the terminal raw and now has not: it is running what was entered."""
+        mode = self.report.tty_mode if self.report else None
+        return bool(
+            mode and mode.canonical and self._process and self._process.pid == self._raw_pid
+        )
+
+    def program(self) -> tuple[Program | None, Source | None]:
+        process, announced = self._process if self.report else None, self._announced
+        if self.command is None and self.known:
+            shell = process or self._shell
+            return shell, "process" if shell else None
+        named = process or (self.command.program if self.command else None)
+        if announced and (named is None or self._outranks(announced, named)):
+            return announced, "title"
+        if named:
+            return named, "process" if process else "shell"
+        return None, None
+
+    def _outranks(self, announced: Program, named: Program) -> bool:
+        if self.tmux_pane or named.agent:
+            return False
+        opaque = named.hosts_shell or not named.listed  # an alias or a script may be anything
+        if announced.agent:
+            return opaque
+        return opaque and announced.kind == "remote" and named.kind != "remote"
+
+    def processes_seen(self, report: ProcessReport, entered_at: float) -> Ended | None:
+        previous_shell, self._shell = self._shell, self._namer.from_processes([report.shell])
+        self.reporting, self.problem = True, None
+        if self._shell and self._shell.kind != "shell":
+            self._shell = None
+        program = self._name(report)
+        at_shell = program is None or (program.kind == "shell" and not report.tmux)
+        grace = 0.0 if self.command or at_shell else PROMPT_HELPERS
+        if report.asked_at < self.marked_at + grace:
+            self.cwd = self.cwd or _folder(report.cwd)
+            return None
+        self.report, self._process = report, program
+        pane = self.tmux_pane
+        self._folder_seen("process", _folder(pane.cwd if pane else report.cwd))
+        mode = report.tty_mode
+        if program and mode and not mode.canonical:
+            self._raw_pid = program.pid
+        editing = program is not None and program.name in _LINE_EDITING_SHELLS
+        self.shell_busy = bool(at_shell and editing and mode and mode.canonical)
+        if not at_shell:
+            self._idle_since = None
+            if self.command is None:
+                recent = 0 <= report.asked_at - entered_at < START_LAG
+                self.command = Command(entered_at if recent else report.asked_at, marked=False)
+            self.command.program = (
+                self._namer.from_processes(report.foreground) if pane else program
+            )
+            return None
+        if self.command and self.command.marked and not self.command.nested:
+            same_shell = program == self._shell == previous_shell
+            if not self._mark_is_lost(report, same_shell):
+                self._process = None if self.command.program else program
+                return None
+        elif self.shell_busy and self.left_line_editor and entered_at > self.marked_at:
+            self.command = self.command or Command(report.asked_at, False, program)
+            return None
+        if entered_at > self.marked_at:
+            self.exit_code = None
+        return self._end(report.asked_at, self.exit_code if entered_at <= self.marked_at else None)
+
+    def _mark_is_lost(self, report: ProcessReport, same_shell: bool) -> bool:
+        """After `exec zsh`, or in a nested shell, the end mark does not come."""
+        if self.shell_busy or (same_shell and self._line_mode(report)):
+            self._idle_since = None
+            return False
+        if self._idle_since is None:
+            self._idle_since = report.asked_at
+        return report.asked_at >= self._idle_since + (LOST_MARK if same_shell else 0.5)
+
+    @staticmethod
+    def _line_mode(report: ProcessReport) -> bool:
+        return report.tty_mode is not None and report.tty_mode.canonical
+
+    def _name(self, report: ProcessReport) -> Program | None:
+        if report == replace(self.report or report, asked_at=report.asked_at) and self._process:
+            return self._process
+        active = next((pane for pane in report.tmux if pane.active), None)
+        processes = active.foreground if active and active.foreground else report.foreground
+        if not processes or not (self._shell or active):
+            processes = (report.shell, *processes)
+        program = self._namer.from_processes(processes)
+        return self._namer.listening(program) if program and report.listeners else program
+
+    def processes_unknown(self, reason: str, now: float) -> None:
+        self.report, self._process, self.reporting, self.shell_busy = None, None, False, False
+        self.problem = clean(reason), now
+        if self.command and not self.command.marked:
+            self.command = None
+
+    def command_line(self, text: str) -> None:
+        if self.command and self.command.marked and self.command.program is None:
+            self.command.program = self._namer.from_command_line(text)
+        else:
+            self._line = text
+
+    def command_started(self, text: str | None, now: float) -> bool:
+        """False if the mark only repeats one, as when two integrations are loaded."""
+        text, self._line = text or self._line, None
+        command = Command(now, True, self._namer.from_command_line(text) if text else None)
+        self.marked_at = now
+        if self._marks_are_nested():
+            repeated, self.inner = self.inner is not None, self.inner or command
+            return not repeated
+        if self.command and self.command.marked:
+            return False
+        self.command, self._idle_since, self.shell_busy = command, None, False
+        self.report = self._process = self._announced = None
+        return True
+
+    def command_ended(self, exit_code: int | None, now: float) -> Ended | None:
+        if exit_code is not None or self.command:
+            self.exit_code = exit_code
+        return self._back_at_prompt(exit_code, now)
+
+    def prompt_shown(self, now: float) -> Ended | None:
+        command = self.command
+        if command and self.report and command.program and command.program.hosts_shell:
+            command.nested = True
+        elif command:
+            self.exit_code = None
+        return self._back_at_prompt(None, now)
+
+    def _marks_are_nested(self) -> bool:
+        command = self.command
+        if not (command and self.report and command.program and command.program.hosts_shell):
+            return False
+        command.nested |= not command.marked
+        return command.nested
+
+    def _back_at_prompt(self, exit_code: int | None, now: float) -> Ended | None:
+        self.marked_at = now
+        if self._marks_are_nested():
+            inner, self.inner = self.inner, None
+            if self._announced and self._announced.agent:
+                self._announced = None
+            return Ended(inner.program, now - inner.started_at, exit_code) if inner else None
+        self.report, self._process, self.shell_busy = None, None, False
+        return self._end(now, exit_code)
+
+    def _end(self, at: float, exit_code: int | None) -> Ended | None:
+        command, self.command, self.inner = self.command, None, None
+        if self.title_at <= at:
+            self._announced = None
+        return Ended(command.program, at - command.started_at, exit_code) if command else None
+
+    def title_seen(self, title: str, agent: AgentRule | None, now: float) -> None:
+        """`agent` is the one in front, whose title may now name its task rather than itself."""
+        self.title, self.title_at = title, now
+        if agent and any(
+            matches(pattern, title)
+            for pattern in (agent.title_working, agent.title_asking, agent.title_resting)
+        ):
+            return
+        if login := _USER_AT_HOST.match(title):
+            program = self.command.program if self.command else None
+            if self._own_host is None and not (program and program.hosts_shell):
+                self._own_host = login[2]
+            self._announced = None if login[2] == self._own_host else self._namer.remote(login[1])
+        else:
+            self._announced = self._namer.from_title(title)
+
+    def app_seen(self, app: str | None, now: float) -> None:
+        """A status report named its sender, or with None withdrew."""
+        if app is None:
+            self._announced = None
+        elif program := self._namer.from_app(app):
+            self._announced, self.title_at = program, now
+
+    def folder_marked(self, path: str) -> None:
+        program = self.command.program if self.command and self.report else None
+        if not (program and program.kind == "remote" and self.command and self.command.nested):
+            self._folder_seen("shell", path)
+
+    def _folder_seen(self, source: str, path: str | None) -> None:
+        # Only a change counts, or a folder behind a symbolic link would flip between its names.
+        if path and self._folders.get(source) != path:
+            self._folders[source] = self.cwd = path
+
+    def explain(self, now: float) -> list[Evidence]:
+        program, source = self.program()
+        evidence = []
+        if self.problem:
+            evidence.append(Evidence("process", self.problem[0], now - self.problem[1], False))
+        if self.report and self._process:
+            detail = f"{self._process.name} (pid {self._process.pid}) is in front"
+            evidence.append(
+                Evidence("process", detail, now - self.report.asked_at, source == "process")
+            )
+        if self.marked_at > -math.inf:
+            running = self.inner or (self.command and self.command.marked)
+            detail = "a command began" if running else "the shell showed its prompt"
+            decisive = source == "shell" or not (self.report or (program and self.command))
+            evidence.append(Evidence("shell mark", detail, now - self.marked_at, decisive))
+        if self.title:
+            evidence.append(Evidence("title", self.title, now - self.title_at, source == "title"))
+        return evidence
+
+
+def _folder(path: str | None) -> str | None:
+    return clean(path, MAX_PATH) if path and path.startswith("/") else None

@@ -1,0 +1,134 @@
+"""One pane's status: output, events and the time go in; a status and effects come out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from vaulterm.smart import events, signals
+from vaulterm.smart.catalog import Catalog
+from vaulterm.smart.marks import Marks
+from vaulterm.smart.prompts import prompt_on_screen
+from vaulterm.smart.questions import find_question, same_question, screen_rows
+from vaulterm.smart.scanner import Scanner
+from vaulterm.smart.shell import Away, ShellWatch
+from vaulterm.smart.status import Effect, Evidence, Question, Reply, Status, Suggest
+
+
+class PaneWatcher:
+    """Outlives the pane's shells: a mark stays when the session ends or starts again."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.status = Status()
+        self.wants_screen = False
+        self.deadline: float | None = None
+        self._catalog = catalog
+        self._scanner = Scanner()
+        self._marks = Marks()
+        self._shell: ShellWatch | None = None
+        self._columns = 0
+        self._away: Away | None = None
+        self._suggested: set[Suggest] = set()
+
+    def feed(self, data: bytes, now: float) -> list[Effect]:
+        if self.status.state == "ended":
+            return []
+        changed = self._shell is None
+        shell = self._shell or self._begin(now)
+        changed |= shell.activity.output(now)
+        reply: list[Effect] = []
+        for item in self._scanner.feed(data):
+            if isinstance(item, bytes):
+                changed |= shell.buttons.feed(item, now)
+            elif isinstance(item, signals.StatusQuery):
+                reply = [Reply(b"\x1b]7501;?" + item.terminator)]
+            else:
+                shell.signal(item, now)
+                changed = True
+        return reply + self._refresh(shell, now) if changed else reply
+
+    def handle(self, event: events.Event, now: float) -> list[Effect]:
+        match event:
+            case events.Looking(looking):
+                self._marks.look(looking)
+            case events.Resized(columns):
+                self._columns = columns
+            case events.SessionStarted(resumed):
+                away = self._away or (self._shell.away() if self._shell else None)
+                self._away, self._scanner = None, Scanner()
+                self._begin(now, away if resumed else None)
+                self.status = replace(self.status, state="idle")
+            case events.SessionEnded(exit_code):
+                return self._end(exit_code, now)
+        if self.status.state == "ended" or (self._shell is None and _is_about_view(event)):
+            self._publish(self.status)
+            return []
+        shell = self._shell or self._begin(now)
+        shell.buttons.finder.columns = self._columns
+        shell.handle(event, now)
+        return self._refresh(shell, now)
+
+    def explain(self, now: float) -> list[Evidence]:
+        return self._shell.explain(now) if self._shell else []
+
+    def read_question(self, question: Question, lines: Sequence[str]) -> Question | None:
+        """`question` as the screen shows it now, or None if it left or changed."""
+        if self._shell is None:
+            return None
+        turn = self._shell.turns.at(question.tmux_pane)
+        if turn is None or turn.question is None:
+            asked = self._shell.prompt.question
+            return prompt_on_screen(question, lines) if asked else None
+        fresh = find_question(turn.rule, question.program, screen_rows(lines), expected=True)
+        if not question.choices:  # known only from a report or a title, which still stands
+            return question if fresh is None and turn.question.text == question.text else None
+        if fresh is None or not same_question(fresh, question):
+            return None
+        return replace(question, choices=fresh.choices)
+
+    def snapshot(self) -> dict[str, Any]:
+        """What was under way, as JSON, for `restore` in a later run."""
+        away = self._away or (self._shell.away() if self._shell else Away(None, ()))
+        return {"command": away.command, "working": list(away.working)}
+
+    def restore(self, saved: Mapping[str, Any]) -> None:
+        """Call before SessionStarted(resumed=True). Anything malformed is left out."""
+        command, working = saved.get("command"), saved.get("working")
+        places = working if isinstance(working, list) else []
+        self._away = Away(
+            command if isinstance(command, str) else None,
+            tuple(place for place in places if isinstance(place, str)),
+        )
+
+    def _begin(self, now: float, away: Away | None = None) -> ShellWatch:
+        self._shell = ShellWatch(self._catalog, self._marks, away, now)
+        self._shell.buttons.finder.columns = self._columns
+        return self._shell
+
+    def _end(self, exit_code: int | None, now: float) -> list[Effect]:
+        effects = self._shell.session_ended(exit_code, now) if self._shell else []
+        self._shell, self.wants_screen, self.deadline = None, False, None
+        self._publish(Status(state="ended", cwd=self.status.cwd, exit_code=exit_code, settled=True))
+        return [effect for effect in effects if not isinstance(effect, Suggest)]
+
+    def _refresh(self, shell: ShellWatch, now: float) -> list[Effect]:
+        status, effects = shell.advance(now)
+        self._publish(status)
+        self.wants_screen = shell.wants_screen
+        self.deadline = min((at for at in shell.timers(now) if at > now), default=None)
+        fresh = [effect for effect in effects if effect not in self._suggested]
+        self._suggested.update(effect for effect in effects if isinstance(effect, Suggest))
+        return fresh
+
+    def _publish(self, status: Status) -> None:
+        marks = self._marks
+        note = marks.note if status.state == "ended" else status.note or marks.note
+        status = replace(
+            status, mark=marks.mark, marked_at=marks.at, neutral=marks.neutral, note=note
+        )
+        if status != self.status:
+            self.status = status
+
+
+def _is_about_view(event: events.Event) -> bool:
+    """These come while a pane still connects, and must not start its clocks."""
+    return isinstance(event, events.Looking | events.Resized | events.Tick)
