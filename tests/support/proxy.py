@@ -103,6 +103,6 @@ class FaultyProxy:
 
     def _read(self, source, chunks):
         with contextlib.suppress(OSError):
-            while data := source.recv(CHUNK):
+            while self._flowing.wait() and (data := source.recv(CHUNK)):
                 chunks.put((time.monotonic() + self.delay, data))
         chunks.put(None)

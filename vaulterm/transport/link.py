@@ -29,6 +29,11 @@ STEADY_SECONDS = 10.0
 LINGER = 1.0
 
 
+async def load_ssh_library() -> None:
+    """asyncssh is slow to import: neither the launch nor the event loop should wait for it."""
+    await asyncio.to_thread(importlib.import_module, "vaulterm.transport.ssh_library")
+
+
 class Link:
     def __init__(
         self, host: Host, credentials: Credentials, bastion_of: Callable[[Host], "Link | None"]
@@ -155,8 +160,7 @@ class Link:
             if bastion:
                 held.callback(bastion.hold())
         try:
-            # asyncssh is slow to import: neither the launch nor the event loop waits for it.
-            await asyncio.to_thread(importlib.import_module, "vaulterm.transport.ssh_library")
+            await load_ssh_library()
             from vaulterm.transport.login import log_in
 
             through = await bastion.connection() if bastion else None

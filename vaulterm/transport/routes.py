@@ -17,6 +17,7 @@ from vaulterm.transport.errors import ConnectError, endpoint, error_number, plai
 from vaulterm.transport.ssh_library import asyncssh
 
 NEXT_ADDRESS_DELAY = 0.25
+UNSENT_BYTES = 256 * 1024
 BASTION_WINDOW = 8 * 1024 * 1024
 KEPT_STDERR_BYTES = 2048
 EXIT_GRACE = 1.0
@@ -32,7 +33,7 @@ class Route:
 
     async def create_connection(self, factory: Factory, address: str, port: int) -> tuple[Any, Any]:
         try:
-            return await asyncio.get_running_loop().create_connection(
+            transport, protocol = await asyncio.get_running_loop().create_connection(
                 factory, address, port, happy_eyeballs_delay=NEXT_ADDRESS_DELAY
             )
         except (socket.gaierror, UnicodeError):
@@ -45,6 +46,12 @@ class Route:
             else:
                 sentence = f"Could not reach {endpoint(address, port)}: {plain_reason(error)}."
                 fix = "Check your network or VPN, and whether the host needs a jump host."
+        else:
+            # Keeps an upload's backlog out of the kernel, where a keystroke could not pass it.
+            with contextlib.suppress(AttributeError, OSError):
+                option = (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, UNSENT_BYTES)
+                transport.get_extra_info("socket").setsockopt(*option)
+            return transport, protocol
         raise ConnectError(sentence, passing=True, fix=fix)
 
     async def complaint(self) -> ConnectError | None:
@@ -72,8 +79,9 @@ class BastionRoute(Route):
                     f"The jump host {name} prohibits forwarding to {target}.",
                     fix=f"Set AllowTcpForwarding yes, and check PermitOpen, in sshd on {name}.",
                 ) from None
+            reason = printable(error.reason).lower()
             raise ConnectError(
-                f"The jump host {name} could not reach {target}: {printable(error.reason).lower()}.",
+                f"The jump host {name} could not reach {target}: {reason}.",
                 passing=True,
                 fix=f"Check the address and port as seen from {name}.",
             ) from None

@@ -1,0 +1,105 @@
+"""Listening on this computer's ports."""
+
+import asyncio
+import contextlib
+import errno
+import socket
+from collections.abc import Callable, Collection
+
+from vaulterm.transport.errors import ConnectError, endpoint, plain_reason
+
+LOOPBACK = ("127.0.0.1", "::1")
+EVERY_INTERFACE = ("0.0.0.0", "::")
+BACKLOG = 512
+NEARBY_PORTS = 100
+ACCEPT_PAUSE = 0.5
+HIGHEST_PORT = 65535
+FIRST_UNPRIVILEGED_PORT = 1024
+UNPRIVILEGED_OFFSET = 8000  # 80 becomes 8080
+NO_IPV6 = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.EPROTONOSUPPORT)
+
+
+def listen(bind: str | None, port: int) -> list[socket.socket]:
+    """Both families or neither: a browser must not reach another program on the other one."""
+    addresses = {"localhost": LOOPBACK, "*": EVERY_INTERFACE}.get(bind or "localhost", (bind,))
+    sockets: list[socket.socket] = []
+    for address in filter(None, addresses):
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        try:
+            sockets.append(socket.create_server((address, port), family=family, backlog=BACKLOG))
+        except OSError as error:
+            if sockets and error.errno in NO_IPV6:
+                continue
+            for opened in sockets:
+                opened.close()
+            raise ConnectError(_explain(error, address, port)) from None
+    return sockets
+
+
+def _explain(error: OSError, address: str, port: int) -> str:
+    if error.errno == errno.EADDRINUSE:
+        return f"Port {port} is busy on this computer."
+    if error.errno == errno.EACCES and port < FIRST_UNPRIVILEGED_PORT:
+        return f"Port {port} needs root on this computer; choose one above 1023."
+    return f"Could not listen on {endpoint(address, port)}: {plain_reason(error)}."
+
+
+def free_local_port(preferred: int, avoid: Collection[int] = ()) -> int:
+    """`preferred` if it is free on both loopback addresses, else one near it, else any."""
+    start = preferred + (UNPRIVILEGED_OFFSET if preferred < FIRST_UNPRIVILEGED_PORT else 1)
+    for port in (preferred, *range(start, start + NEARBY_PORTS)):
+        if 0 < port <= HIGHEST_PORT and port not in avoid and _is_free(port):
+            return port
+    for _ in range(NEARBY_PORTS):
+        with socket.create_server((LOOPBACK[0], 0)) as probe:
+            port = probe.getsockname()[1]
+        if port not in avoid and _is_free(port):
+            return port
+    raise ConnectError("No port is free on this computer.")
+
+
+def _is_free(port: int) -> bool:
+    with contextlib.suppress(ConnectError):
+        for opened in listen(None, port):
+            opened.close()
+        return True
+    return False
+
+
+class Acceptor:
+    """Hands over each new connection unread. Closing it frees the port at once."""
+
+    def __init__(
+        self, sockets: list[socket.socket], serve: Callable[[socket.socket], None]
+    ) -> None:
+        self._sockets = sockets
+        self._serve = serve
+        self._loop = asyncio.get_running_loop()
+        for listener in sockets:
+            listener.setblocking(False)
+            self._watch(listener)
+
+    def close(self) -> None:
+        while self._sockets:
+            listener = self._sockets.pop()
+            self._loop.remove_reader(listener)
+            listener.close()
+
+    def _watch(self, listener: socket.socket) -> None:
+        if listener in self._sockets:
+            self._loop.add_reader(listener, self._accept, listener)
+
+    def _accept(self, listener: socket.socket) -> None:
+        try:
+            client, _ = listener.accept()
+        except (BlockingIOError, ConnectionAbortedError):
+            return
+        except OSError:
+            # Out of descriptors. The listener stays readable, so watching it now would spin.
+            self._loop.remove_reader(listener)
+            self._loop.call_later(ACCEPT_PAUSE, self._watch, listener)
+            return
+        client.setblocking(False)
+        with contextlib.suppress(OSError):
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._serve(client)
