@@ -5,12 +5,11 @@ import re
 from typing import NamedTuple, TypeAlias
 from urllib.parse import quote_from_bytes
 
-from vaulterm.terminal.emulator import Rgb
+from vaulterm.terminal.emulator import Rgb, Row
+from vaulterm.terminal.rows import clip, row_width
 
 MAX_LINK_BYTES = 2000
 MAX_CLUSTER = 32  # code points shown in one cell
-RESET = "\x1b[0m"
-CLOSE_LINK = "\x1b]8;;\x1b\\"
 
 _URI = re.compile(rb"[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x1f\x7f]*")
 _PRINTABLE = bytes(range(0x21, 0x7F))
@@ -59,3 +58,8 @@ def open_link(uri: bytes) -> str:
 @functools.lru_cache(maxsize=256)
 def _open_link(uri: bytes) -> str:
     return f"\x1b]8;;{quote_from_bytes(uri, _PRINTABLE)}\x1b\\" if _URI.fullmatch(uri) else ""
+
+
+def fit_row(row: Row, columns: int) -> Row:
+    """A cluster never takes more than two cells here, but may be measured as more when painted."""
+    return clip(row, 0, columns) if row_width(row) > columns else row

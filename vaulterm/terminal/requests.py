@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 MAX_REPEAT = 1024  # characters that one REP prints
+GRAPHEME_CLUSTERS = 2027  # a mode that stays on, since rows are measured in clusters
 
 _MOUSE_MODES: dict[int, Literal["x10", "click", "drag", "motion"]] = {
     9: "x10",
@@ -23,7 +24,7 @@ _SOFT_RESET = (
 CANCEL_SEQUENCE = b"\x18"
 LEAVE_ALTERNATE_SCREEN = b"\x1b[<99u\x1b[?1049l"
 FORGET_MODES = (
-    b"\x1b[?9;1000;1002;1003;1004;1005;1006;1015;2004;2026l\x1b[?1007;2027h\x1b[20l"
+    b"\x1b[?9;1000;1002;1003;1004;1005;1006;1015;2004;2026l\x1b[?1007h\x1b[20l"
     b"\x1b[<99u\x1b[=0u\x1b[>4m\x1b[0 q\x1b]8;;\x1b\\\x1b]104\x1b\\\x1b]110\x1b\\\x1b]111\x1b\\"
 )
 

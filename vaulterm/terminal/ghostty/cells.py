@@ -14,15 +14,15 @@ from typing import Any
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.ghostty import library as lib
 from vaulterm.terminal.pens import (
-    CLOSE_LINK,
     MAX_CLUSTER,
     MAX_LINK_BYTES,
-    RESET,
     Ink,
     Pen,
+    fit_row,
     open_link,
     pen_sgr,
 )
+from vaulterm.terminal.rows import LINK_END, RESET
 
 # The lowest bit of each field of a cell.
 TAG, CONTENT, STYLE, WIDE, LINK = 0, 2, 26, 42, 45
@@ -111,7 +111,10 @@ class CellReader:
         else:
             text = text.rstrip("\0 ")
         text = text.replace("\0", " ").replace(_TAIL, "")
-        return text if text.isascii() and "\x7f" not in text else CONTROLS.sub("\ufffd", text)
+        if text.isascii() and "\x7f" not in text:
+            return text
+        text = CONTROLS.sub("\ufffd", text)
+        return fit_row(text, len(packed) // 8) if clusters else text
 
     def _with_clusters(self, text: str, clusters: int) -> list[str]:
         glyphs = list(text)
@@ -158,7 +161,7 @@ class CellReader:
             failed = lib.grid_ref_link(self._cell, self._uri, MAX_LINK_BYTES, self._length)
             link = "" if failed else open_link(ctypes.string_at(self._uri, self._length.value))
             if link != current:
-                parts.append(link or CLOSE_LINK)
+                parts.append(link or LINK_END)
                 current = link
             parts.append(glyph)
-        return "".join(parts) + (CLOSE_LINK if current else "")
+        return "".join(parts) + (LINK_END if current else "")

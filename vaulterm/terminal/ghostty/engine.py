@@ -12,10 +12,10 @@ from vaulterm.terminal.ghostty import library as lib
 from vaulterm.terminal.ghostty.cells import CONTROLS, CellReader
 from vaulterm.terminal.ghostty.effects import Effects
 from vaulterm.terminal.ghostty.intercept import Interceptor
+from vaulterm.terminal.ghostty.scrollback import ScrollbackBudget
 from vaulterm.terminal.ghostty.state import State
-
-MAX_BYTES_A_LINE = 4096  # of scrollback, on average; a line of 200 columns takes 1,600
-_GRAPHEME_CLUSTERS = 2027
+from vaulterm.terminal.requests import GRAPHEME_CLUSTERS
+from vaulterm.terminal.schemes import DEFAULT_COLOURS
 
 
 class _TrackedCell:
@@ -55,7 +55,8 @@ class GhosttyEmulator(BaseEmulator):
         lib.check(lib.terminal_new(None, self._terminal, *self.size))
         lib.check(lib.render_new(None, self._render))
         lib.check(lib.rows_new(None, self._iterator))
-        self._configure(scrollback)
+        self._budget = ScrollbackBudget(scrollback)
+        self._configure()
         self._interceptor = Interceptor(self._write, self._marked, self._soft_reset)
         self._reader = CellReader(self._terminal)
         self._cells = lib.CellsView()
@@ -64,17 +65,21 @@ class GhosttyEmulator(BaseEmulator):
         self._rows: Sequence[Row] = ("",) * self.size[1]
         self._changed = True
 
-    def _configure(self, scrollback: int) -> None:
+    def _configure(self) -> None:
         for option, callback in self._effects.callbacks.items():
             lib.check(lib.terminal_set(self._terminal, option, callback))
-        self._set(lib.Option.SCROLLBACK_MAX_LINES, ctypes.c_size_t(scrollback))
-        self._set(lib.Option.SCROLLBACK_MAX_BYTES, ctypes.c_size_t(scrollback * MAX_BYTES_A_LINE))
+        self.set_colours(DEFAULT_COLOURS)
+        self._limit_scrollback(*self.size)
         self._set(lib.Option.CLIPBOARD_WRITE_MAX_BYTES, ctypes.c_size_t(MAX_CLIPBOARD_BYTES))
-        self._set(lib.Option.MODE_DEFAULT, lib.TerminalModeConfig(_GRAPHEME_CLUSTERS, True))
+        self._set(lib.Option.MODE_DEFAULT, lib.TerminalModeConfig(GRAPHEME_CLUSTERS, True))
         # Images and custom glyphs are never drawn.
         self._set(lib.Option.KITTY_IMAGE_STORAGE_LIMIT, ctypes.c_uint64(0))
         self._set(lib.Option.GLYPH_PROTOCOL, ctypes.c_bool(False))
         self._set(lib.Option.APC_MAX_BYTES, ctypes.c_size_t(0))
+
+    def _limit_scrollback(self, columns: int, rows: int) -> None:
+        limit = ctypes.c_size_t(self._budget.in_bytes(columns, rows))
+        self._set(lib.Option.SCROLLBACK_MAX_BYTES, limit)
 
     def _set(self, option: lib.Option, value: Any) -> None:
         lib.check(lib.terminal_set(self._terminal, option, ctypes.byref(value)))
@@ -116,6 +121,9 @@ class GhosttyEmulator(BaseEmulator):
     def feed(self, data: bytes) -> Feedback:
         self._interceptor.feed(data)
         self._refresh()
+        if self._budget.adapt(self.history_size):
+            self._limit_scrollback(*self.size)
+            self._refresh()
         return self._effects.take()
 
     def _write(self, data: bytes) -> None:
@@ -136,7 +144,9 @@ class GhosttyEmulator(BaseEmulator):
     def resize(self, columns: int, rows: int) -> None:
         size = fit_size(columns, rows)
         if size != self.size:
+            self._limit_scrollback(*map(max, size, self.size))
             lib.check(lib.terminal_resize(self._terminal, *size, *CELL_PIXELS))
+            self._limit_scrollback(*size)
             self._effects.size = size
             self._rows = (*self._rows, *[""] * size[1])[: size[1]]
             self._refresh()

@@ -1,23 +1,30 @@
-"""The few sequences that libghostty-vt lacks, keeps to itself, or obeys without limit."""
+"""The few sequences that libghostty-vt lacks, misreads, keeps to itself or obeys without limit."""
 
 import re
 from collections.abc import Callable
 
-from vaulterm.terminal.requests import MAX_REPEAT, Requests
+from vaulterm.terminal.requests import GRAPHEME_CLUSTERS, MAX_REPEAT, Requests
 
 MAX_HELD_BYTES = 256  # of a sequence that is cut short by the end of a read
 
+_SKIPPED = rb"\x00-\x17\x19\x1c-\x1f\x7f-\xff"  # bytes that do not end a sequence
+# The lookahead turns the commonest sequences away at once, which halves the cost of the search.
 _SEQUENCE = re.compile(
-    rb"""\x1b (?: \[ (?: (?P<repeat> [\d;]{4,}+ ) b
-                      | \? (?P<modes> (?:\d{1,5};){0,16}? (?:9|10[01]\d) (?:;\d{1,5}){0,16} ) [hl]
-                      | > (?P<keys> \d{0,3} (?:;\d{0,3})? ) [mn]
-                      | (?P<shape> \d? ) [ ]q
-                      | (?P<soft_reset> !p ) )
-              | \]133; (?P<mark> [ACD] )
-              | (?P<reset> c ) )""",
+    rb"""\x1b (?! \[ [0-9;]*+ [mHK] )
+        (?: \[ (?: \? (?P<modes> (?:\d{1,5};){0,16}? (?:9|10[01]\d|2027) (?:;\d{1,5}){0,16} ) [hl]
+                 | > (?P<keys> \d{0,3} (?:;\d{0,3})? ) [mn]
+                 | (?P<shape> \d? ) [ ]q
+                 | (?P<soft_reset> !p )
+                 | (?P<surplus> \d{0,5} (?:;\d{0,5}){1,16} [@A-GLMPSXade`] )
+                 | (?P<default> g | 0[ae] ) )
+          | \]133; (?P<mark> [ACD] )
+          | (?P<reset> c )
+          | [%b]*+ \[ (?P<repeat> [0-9;%b]{4,}+ ) b )"""
+    % (_SKIPPED, _SKIPPED),
     re.VERBOSE,
 )
-_UNFINISHED = re.compile(rb"\x1b(?:\[[ -?]*|\](?:1|13|133;?)?)?")
+_UNFINISHED = re.compile(rb"\x1b(?:\](?:1|13|133;?)?|[%b]*(?:\[[ -?%b]*)?)" % (_SKIPPED, _SKIPPED))
+_DEFAULTS = {b"g": b"0g", b"0a": b"1a", b"0e": b"1e"}
 
 
 class Interceptor:
@@ -45,23 +52,21 @@ class Interceptor:
             data, self._held = data[:last], data[last:]
         written = 0
         for match in _SEQUENCE.finditer(data):
-            self._write(data[written : match.start()])
+            kind = match.lastgroup or ""
+            self._write(data[written : match.start()] + _mended(kind, match[kind], match[0]))
+            self._observe(kind, match[kind], match[0])
             written = match.end()
-            self._obey(match)
         self._write(data[written:])
 
-    def _obey(self, match: re.Match[bytes]) -> None:
-        sequence, kind = match[0], match.lastgroup or ""
-        argument = match[kind]
-        if kind == "repeat":
-            count = argument.partition(b";")[0].lstrip(b"0")[:6]
-            sequence = b"\x1b[%db" % min(int(count or 1), MAX_REPEAT)
-        self._write(sequence)
+    def _observe(self, kind: str, argument: bytes, sequence: bytes) -> None:
         if kind == "modes":
-            for mode in argument.split(b";"):
-                self.requests.set_private_mode(int(mode), sequence.endswith(b"h"))
+            for mode in map(int, argument.split(b";")):
+                self.requests.set_private_mode(mode, sequence.endswith(b"h"))
+                if mode == GRAPHEME_CLUSTERS:
+                    self._write(b"\x1b[?%dh" % mode)
         elif kind == "keys":
-            self.requests.set_key_modifiers(*(int(n) for n in argument.split(b";") if n))
+            numbers = argument.split(b";") if argument else []
+            self.requests.set_key_modifiers(*(int(number or 0) for number in numbers))
         elif kind == "shape":
             self.requests.set_cursor_shape(int(argument or 0))
         elif kind == "mark":
@@ -70,3 +75,14 @@ class Interceptor:
             self._on_soft_reset()
         elif kind == "reset":
             self.requests = Requests()
+
+
+def _mended(kind: str, argument: bytes, sequence: bytes) -> bytes:
+    if kind == "repeat":
+        count = re.sub(rb"\D", b"", argument.partition(b";")[0]).lstrip(b"0")[:6]
+        return b"\x1b[%db" % min(int(count or 1), MAX_REPEAT)
+    if kind == "surplus":  # the library drops the whole sequence, where others drop the surplus
+        return b"\x1b[" + argument.partition(b";")[0].lstrip(b"0") + argument[-1:]
+    if kind == "default":
+        return b"\x1b[" + _DEFAULTS[argument]
+    return sequence

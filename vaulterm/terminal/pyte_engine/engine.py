@@ -8,6 +8,7 @@ from vaulterm.terminal.base import BaseEmulator, fit_size, modes_of
 from vaulterm.terminal.emulator import Anchor, Colours, Cursor, Feedback, Modes, Point, Row
 from vaulterm.terminal.pyte_engine.grid import Pin
 from vaulterm.terminal.pyte_engine.line import Line
+from vaulterm.terminal.pyte_engine.looks import Look
 from vaulterm.terminal.pyte_engine.parser import Parser
 from vaulterm.terminal.pyte_engine.queries import Queries
 from vaulterm.terminal.pyte_engine.screen import Screen
@@ -59,7 +60,9 @@ class PyteEmulator(BaseEmulator):
         return len(self._screen.grid.history)
 
     def feed(self, data: bytes) -> Feedback:
+        made_before = Look.bytes_made
         self._parser.feed(data)
+        self._screen.charge_for_looks(Look.bytes_made - made_before)
         return self._queries.take()
 
     def _soft_reset(self) -> None:
@@ -75,13 +78,13 @@ class PyteEmulator(BaseEmulator):
         self._queries.colours = colours
 
     def screen_rows(self) -> Sequence[Row]:
-        return tuple([line.row() for line in self._screen.grid.lines])
+        return tuple([line.row(self._screen.columns) for line in self._screen.grid.lines])
 
     def _lines(self, first_line: int, count: int) -> list[Line]:
         return [self._screen.grid.line(number) for number in self._existing(first_line, count)]
 
     def rows_at(self, first_line: int, count: int) -> Sequence[Row]:
-        return [line.row() for line in self._lines(first_line, count)]
+        return [line.row(self._screen.columns) for line in self._lines(first_line, count)]
 
     def text_at(self, first_line: int, count: int) -> list[str]:
         return [line.plain(0, len(line.text)) for line in self._lines(first_line, count)]

@@ -44,6 +44,18 @@ class Grid:
         history = self.history
         return history[number] if number < len(history) else self.lines[number - len(history)]
 
+    def trim_history(self, look_bytes: int) -> None:
+        """Keep only the newest lines whose distinct looks fit in this many bytes."""
+        seen: set[Look] = set()
+        for kept, line in enumerate(reversed(self.history)):
+            fresh = set(line.looks) - seen
+            seen |= fresh
+            look_bytes -= sum(look.weight for look in fresh)
+            if look_bytes < 0:
+                for _ in range(len(self.history) - kept):
+                    self.history.popleft()
+                return
+
     def crop(self, columns: int, rows: int, y: int) -> int:
         """Resize without reflow, keeping row y in view. Returns where that row is now."""
         hidden = max(0, y + 1 - rows)
@@ -64,6 +76,7 @@ class Grid:
         lines: list[Line] = []
         for paragraph in _paragraphs([*self.history, *self.lines[:used]]):
             if len(paragraph) == 1 and len(paragraph[0].text) <= columns:
+                paragraph[0].cut(columns)
                 lines += paragraph
             else:
                 lines += _rewrap(paragraph, columns, self.pins)

@@ -3,9 +3,10 @@
 from itertools import groupby
 
 from vaulterm.terminal.emulator import Row
-from vaulterm.terminal.pens import CLOSE_LINK, RESET
+from vaulterm.terminal.pens import fit_row
 from vaulterm.terminal.pyte_engine.glyphs import TAIL
 from vaulterm.terminal.pyte_engine.looks import PLAIN, Look
+from vaulterm.terminal.rows import LINK_END, RESET
 
 
 class Line:
@@ -93,9 +94,10 @@ class Line:
     def plain(self, start: int, stop: int) -> str:
         return "".join(text for _, text in self._runs(self.start_of(start), stop))
 
-    def row(self) -> Row:
+    def row(self, columns: int) -> Row:
         if self._row is None:
-            self._row = self._format()
+            row = self._format()
+            self._row = row if row.isascii() else fit_row(row, columns)
         return self._row
 
     def _format(self) -> Row:
@@ -107,9 +109,9 @@ class Line:
         parts, sgr, link = [], RESET, ""
         for look, text in runs:
             if link and look.link != link:
-                parts.append(CLOSE_LINK)
+                parts.append(LINK_END)
             if look.sgr != sgr:
                 parts.append(look.sgr)
             parts += (look.link if look.link != link else "", text)
             sgr, link = look.sgr, look.link
-        return "".join(parts) + (CLOSE_LINK if link else "")
+        return "".join(parts) + (LINK_END if link else "")

@@ -42,12 +42,19 @@ class Look:
     """Immutable, and compared by identity, which is what makes runs of cells quick to find."""
 
     __slots__ = ("link", "marks", "pen", "sgr")
+    bytes_made = 0  # by all panes, ever
 
     def __init__(self, pen: Pen, link: str, marks: str) -> None:
         self.pen = pen
         self.sgr = pen_sgr(pen)
         self.link = link  # the sequence that opens it
         self.marks = marks  # the code points that follow the cell's first
+        Look.bytes_made += self.weight
+
+    @property
+    def weight(self) -> int:
+        """Roughly its size in bytes."""
+        return 400 + len(self.link) + 4 * len(self.marks)
 
 
 PLAIN = Look(Pen(), "", "")

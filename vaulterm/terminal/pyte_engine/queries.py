@@ -2,9 +2,10 @@
 
 from pyte import modes
 
-from vaulterm.terminal.emulator import Colours, Rgb
+from vaulterm.terminal.emulator import Rgb
 from vaulterm.terminal.feedback import CELL_PIXELS, FeedbackCollector, is_dark, palette_colour
 from vaulterm.terminal.pyte_engine.screen import ANSI_MODES, PRIVATE_MODES, Screen
+from vaulterm.terminal.schemes import DEFAULT_COLOURS
 
 _ATTRIBUTES = {"": "\x1b[?62;22c", ">": "\x1b[>1;0;0c", "=": "\x1bP!|00000000\x1b\\"}
 
@@ -13,7 +14,7 @@ class Queries(FeedbackCollector):
     def __init__(self, screen: Screen) -> None:
         super().__init__()
         self._screen = screen
-        self.colours: Colours | None = None
+        self.colours = DEFAULT_COLOURS
 
     def _say(self, answer: str) -> None:
         self.reply(answer.encode())
@@ -35,7 +36,7 @@ class Queries(FeedbackCollector):
 
     def private_status(self, request: int = 0) -> None:
         if request == 996:
-            self._say(f"\x1b[?997;{2 if self.colours and not is_dark(self.colours) else 1}n")
+            self._say(f"\x1b[?997;{1 if is_dark(self.colours) else 2}n")
 
     def mode(self, number: int = 0) -> None:
         state = 2 - (number in self._screen.mode) if number in ANSI_MODES else 0
@@ -66,13 +67,13 @@ class Queries(FeedbackCollector):
     def palette(self, arguments: list[str], terminator: str) -> None:
         for index, request in zip(arguments[::2], arguments[1::2], strict=False):
             valid = index.isdecimal() and len(index) <= 3 and int(index) < 256
-            if self.colours and valid and request == "?":
+            if valid and request == "?":
                 colour = palette_colour(self.colours, int(index))
                 self._say_colour(f"4;{int(index)}", colour, terminator)
 
     def dynamic_colours(self, first: int, arguments: list[str], terminator: str) -> None:
         for number, request in zip(range(first, 13), arguments, strict=False):
-            if self.colours and request == "?":
+            if request == "?":
                 colour = self.colours.background if number == 11 else self.colours.foreground
                 self._say_colour(str(number), colour, terminator)
 

@@ -10,9 +10,10 @@ from vaulterm.terminal.pens import Pen
 from vaulterm.terminal.pyte_engine.canvas import LINE_DRAWING, Canvas
 from vaulterm.terminal.pyte_engine.grid import Grid
 from vaulterm.terminal.pyte_engine.looks import PLAIN, look_of
-from vaulterm.terminal.requests import Requests
+from vaulterm.terminal.requests import GRAPHEME_CLUSTERS, Requests
 
 MAX_KEYBOARD_STACK = 8
+MAX_LOOK_BYTES = 16 * 1024 * 1024  # of distinct colours and links in scrollback
 PRIVATE_MODES = SUPPORTED_MODES - {69}  # no left and right margins
 ANSI_MODES = (modes.IRM, modes.LNM)
 _ALTERNATE_SCREEN_MODES = (47, 1047, 1049)
@@ -44,13 +45,14 @@ class Side:
 class Screen(Canvas):
     def __init__(self, columns: int, lines: int, scrollback: int) -> None:
         self._scrollback = scrollback
+        self._unchecked_look_bytes = 0
         self.grid = Grid(0, 0)
         super().__init__(columns, lines)
         self.reset()  # pyte's constructor puts its own modes back after its first reset
 
     def reset(self) -> None:
         super().reset()
-        self.mode |= {private(1007), private(2027)}
+        self.mode |= {private(1007), private(GRAPHEME_CLUSTERS)}
         self.requests = Requests()
         self._charsets = "BBBB"
         self._saved_modes: dict[int, bool] = {}
@@ -85,6 +87,12 @@ class Screen(Canvas):
         self.lines, self.columns, self.margins = lines, columns, None
         self.mode.discard(private(2026))
 
+    def charge_for_looks(self, made: int) -> None:
+        self._unchecked_look_bytes += made
+        if self._unchecked_look_bytes > MAX_LOOK_BYTES:
+            self._unchecked_look_bytes = 0
+            self._primary.grid.trim_history(MAX_LOOK_BYTES)
+
     def has_mode(self, mode: int) -> bool:
         return private(mode) in self.mode
 
@@ -94,7 +102,7 @@ class Screen(Canvas):
 
     def switch_private_modes(self, *numbers: int, on: bool) -> None:
         for mode in numbers:
-            if mode not in PRIVATE_MODES:
+            if mode not in PRIVATE_MODES or mode == GRAPHEME_CLUSTERS:
                 continue
             self._store_mode(private(mode), on)
             self.requests.set_private_mode(mode, on)
