@@ -1,0 +1,5 @@
+import sys
+
+from vaulterm.cli import main
+
+sys.exit(main())

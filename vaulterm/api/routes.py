@@ -1,0 +1,274 @@
+"""What each route does."""
+
+import asyncio
+import os
+import typing
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from vaulterm import __version__
+from vaulterm.api.access import Access
+from vaulterm.api.events import EventStream
+from vaulterm.api.http import Refusal, Request
+from vaulterm.api.sending import Sender
+from vaulterm.api.values import Values
+from vaulterm.api.waiting import wait_for_state
+from vaulterm.smart.events import HookReported
+from vaulterm.smart.status import Reason, State
+from vaulterm.smart.text import clean
+from vaulterm.terminal.browser import tail_text
+from vaulterm.workspace.context import Context
+from vaulterm.workspace.errors import CommandError, NotFound, UsageError
+from vaulterm.workspace.forwarding import address_of, plain_address
+from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.records import pane_ports, pane_record, pane_state
+from vaulterm.workspace.registry import Registry
+from vaulterm.workspace.workspace import Workspace
+
+MAX_LINES = 1_000_000
+MAX_WAIT_SECONDS = 30 * 24 * 3600
+QUOTED_CHARACTERS = 80
+COMMAND_LINE_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class Call:
+    registry: Registry
+    access: Access
+    sender: Sender
+    request: Request
+    name: str  # what stood for `*` in the path
+
+    @property
+    def context(self) -> Context:
+        return self.registry.context
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.context.workspace
+
+    def values(self, *known: str) -> Values:
+        return Values(self.request.values, known)
+
+    def shows_pane(self, pane: Pane) -> bool:
+        return not self.request.from_mcp or self.access.level(pane.host) != "none"
+
+    def shows_host(self, name: str) -> bool:
+        return not self.request.from_mcp or self.access.shows_saved(name)
+
+    def panes(self) -> list[Pane]:
+        return [pane for pane in self.workspace.panes() if self.shows_pane(pane)]
+
+    def pane(self) -> Pane:
+        """A hidden pane gets the same answer as one that does not exist."""
+        try:
+            if self.shows_pane(pane := self.workspace.find_pane(self.name)):
+                return pane
+        except NotFound:
+            pass
+        raise NotFound(f"There is no pane or tab {self.name[:40]!r}. `vaulterm panes` lists them.")
+
+    def record(self, pane: Pane) -> dict[str, Any]:
+        return pane_record(pane, self.workspace.tab_of(pane))
+
+    async def reload(self) -> None:
+        """A script may have edited the files since the app last looked."""
+        if await asyncio.to_thread(self.context.stores.reload_changed):
+            self.workspace.apply_configuration()
+
+
+Handler: TypeAlias = Callable[[Call], Awaitable[object]]
+
+
+class Route(NamedTuple):
+    method: str
+    path: tuple[str, ...]
+    handler: Handler
+    blocks: bool  # it can take long, and is given up when the client leaves
+    for_mcp: bool
+
+
+ROUTES: list[Route] = []
+
+
+def route(
+    method: str, path: str, *, blocks: bool = False, for_mcp: bool = True
+) -> Callable[[Handler], Handler]:
+    def declare(handler: Handler) -> Handler:
+        ROUTES.append(Route(method, tuple(path[1:].split("/")), handler, blocks, for_mcp))
+        return handler
+
+    return declare
+
+
+def find_route(request: Request) -> tuple[Route, str]:
+    """The route, and the name in its path if it has one."""
+    asked = request.path
+    name = asked[2] if len(asked) > 2 else ""
+    pattern = (*asked[:2], "*", *asked[3:]) if name else asked
+    found = next((each for each in ROUTES if each.path == pattern), None)
+    if found is None:
+        raise Refusal(404, f"There is no route /{'/'.join(asked)[:100]}. Try /api/panes.")
+    if found.method != request.method:
+        raise Refusal(405, f"This route takes {found.method}.", ("Allow", found.method))
+    if request.from_mcp and not found.for_mcp:
+        raise Refusal(403, "MCP clients cannot use this route.")
+    return found, name
+
+
+@route("GET", "/api/instance")
+async def instance(call: Call) -> object:
+    return {
+        "instance": call.workspace.instance,
+        "pid": os.getpid(),
+        "version": __version__,
+        "panes": len(call.panes()),
+    }
+
+
+@route("GET", "/api/panes")
+async def panes(call: Call) -> object:
+    return [call.record(pane) for pane in call.panes()]
+
+
+@route("GET", "/api/panes/*")
+async def one_pane(call: Call) -> object:
+    return call.record(call.pane())
+
+
+@route("GET", "/api/panes/*/read")
+async def read(call: Call) -> object:
+    pane, lines = call.pane(), call.values("lines").number("lines", 1, MAX_LINES)
+    return {"id": pane.id, "text": tail_text(pane.emulator, int(lines) if lines else None)}
+
+
+@route("POST", "/api/panes/*/send", blocks=True)
+async def send(call: Call) -> object:
+    pane, values = call.pane(), call.values("text", "enter", "paste")
+    text, enter, paste = values.text("text"), values.switch("enter"), values.switch("paste")
+    try:
+        data = text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        raise UsageError("text holds half of a surrogate pair.") from None
+    if call.request.from_mcp:
+        quoted = clean(text, QUOTED_CHARACTERS)
+        await call.access.require_write(pane.host, f'type "{quoted}" into pane {pane.id}')
+    driver = "MCP" if call.request.from_mcp else "API"
+    await call.sender.send(pane, data, driver, enter=enter, paste=paste)
+    return call.record(pane)
+
+
+@route("GET", "/api/panes/*/wait", blocks=True)
+async def wait(call: Call) -> object:
+    values = call.values("state", "reason", "timeout")
+    reasons = values.choices("reason", typing.get_args(Reason))
+    states = values.choices("state", typing.get_args(State))
+    timeout = values.number("timeout", 0, MAX_WAIT_SECONDS, whole=False)
+    if not states:
+        raise UsageError("state is missing.")
+    if reasons and "needs_you" not in states:
+        raise UsageError("Only the state needs_you has a reason.")
+    return await wait_for_state(call.workspace, call.pane(), states, reasons, timeout)
+
+
+@route("GET", "/api/panes/*/explain")
+async def explain(call: Call) -> object:
+    pane = call.pane()
+    if pane.sensor is None:
+        raise CommandError("Smart panes are off, so there is no verdict to explain.")
+    evidence = [each._asdict() | {"age": round(each.age, 1)} for each in pane.sensor.explain()]
+    return {"pane": call.record(pane), "evidence": evidence}
+
+
+@route("POST", "/api/panes/*/agent-event", for_mcp=False)
+async def agent_event(call: Call) -> object:
+    pane, values = call.pane(), call.values("state", "message", "notification_type")
+    state = values.text("state")
+    if state not in ("waiting", "done", "working"):
+        raise UsageError("state is one of waiting, done, working.")
+    details = values.optional_text("message"), values.optional_text("notification_type")
+    pane.tell(HookReported(state, *details))
+    return call.record(pane)
+
+
+@route("GET", "/api/processes")
+async def processes(call: Call) -> object:
+    return [_process_record(call, pane) for pane in call.panes()]
+
+
+def _process_record(call: Call, pane: Pane) -> dict[str, object]:
+    report, record = pane.report, call.record(pane)
+    in_front = (report.foreground or (report.shell,)) if report else ()
+    shared = ("id", "tab", "tab_name", "host", "program", "kind", "agent", "reason", "cwd")
+    return {field: record[field] for field in shared} | {
+        "state": pane_state(pane),
+        "pid": pane.status.pid or (in_front[0].pid if in_front else None),
+        "tty": report.tty if report else None,
+        "foreground": [
+            {
+                "pid": each.pid,
+                "parent": each.parent,
+                "command": clean(" ".join(each.argv), COMMAND_LINE_CHARACTERS),
+            }
+            for each in in_front
+        ],
+    }
+
+
+@route("GET", "/api/hosts")
+async def hosts(call: Call) -> object:
+    await call.reload()
+    store = call.context.stores.hosts
+    if store.error and not call.request.from_mcp:  # the message can name a hidden host
+        raise store.error
+    return [each._asdict() for each in await store.exact_summaries() if call.shows_host(each.name)]
+
+
+@route("GET", "/api/tunnels")
+async def tunnels(call: Call) -> object:
+    await call.reload()
+    entries = call.context.forwarding.entries()
+    return [entry.record() for entry in entries if call.shows_host(entry.host)]
+
+
+@route("POST", "/api/forward", blocks=True)
+async def forward(call: Call) -> object:
+    values = call.values("host", "port")
+    name, number = values.text("host"), values.number("port", 1, 65535)
+    if number is None:
+        raise UsageError("port is missing.")
+    port, store = int(number), call.context.stores.hosts
+    await call.reload()
+    if not (store.is_saved(name) and call.shows_host(name)):
+        raise NotFound(f"There is no saved host {name[:100]!r}.")
+    if call.request.from_mcp:
+        await call.access.require_write(await store.resolve(name), f"forward port {port}")
+    on_host = (pane for pane in call.panes() if pane.host and pane.host.name == name)
+    serving = next((pane for pane in on_host if port in pane_ports(pane)), None)
+    address = address_of(serving, port) if serving else plain_address("localhost", port)
+    tunnel = await call.context.forwarding.forward(name, address)
+    return {"host": name, "name": tunnel.spec.name, "port": port, "listen": tunnel.spec.listen}
+
+
+@route("GET", "/api/commands", for_mcp=False)
+async def commands(call: Call) -> object:
+    fields = ("name", "title", "section", "usage", "description")
+    return [{field: getattr(command, field) for field in fields} for command in call.registry]
+
+
+@route("POST", "/api/commands/*", for_mcp=False)
+async def run_command(call: Call) -> object:
+    values = call.values("args", "pane")
+    words, named = values.words("args"), {}
+    if (pane := values.optional_text("pane")) is not None:
+        targets = [each.name for each in call.registry[call.name].arguments if each.follows_focus]
+        if not targets:
+            raise UsageError(f"{call.name} does not work on a pane or a tab.")
+        named[targets[0]] = pane
+    return {"result": await call.registry.run(call.name, words, interactive=False, **named)}
+
+
+@route("GET", "/api/events", blocks=True)
+async def events(call: Call) -> object:
+    return EventStream(call.context, call.shows_pane, call.shows_host).read()
