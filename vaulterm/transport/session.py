@@ -120,6 +120,9 @@ class Session(Protocol):
     def refresh(self) -> None:
         """Look at the processes now instead of at the next tick."""
 
+    def remember_folder(self, folder: str) -> None:
+        """Where the shell says that it is. The next one starts there if the probe cannot tell."""
+
     async def read_tmux_pane(self, pane_id: str) -> tuple[str, ...]:
         """The screen of a pane of the user's tmux, as it is now."""
 

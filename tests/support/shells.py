@@ -1,0 +1,130 @@
+"""Sessions with a listener that records what they report."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+import re
+
+from tests.support.prompter import MemorySecrets, ScriptedPrompter
+from tests.support.waiting import until
+from vaulterm.smart.events import ProcessReport
+from vaulterm.transport.links import Links
+from vaulterm.transport.session import SessionRequest
+from vaulterm.transport.sessions import Sessions
+
+_numbers = itertools.count()
+
+
+def is_stand_in_agent(processes):
+    return any("stand-in-agent" in word for process in processes for word in process.argv)
+
+
+class RecordedShell:
+    def __init__(self):
+        self.session = None
+        self.marker = f"pane-{os.getpid()}-{next(_numbers)}"
+        self.output = bytearray()
+        self.drawn = bytearray()  # what a terminal would have been fed since its last reset
+        self.states = []
+        self.reports = []
+        self.replaced = []
+        self.notes = []
+
+    def output_received(self, data):
+        self.output += data
+        self.drawn += data
+
+    def state_changed(self, state):
+        self.states.append(state)
+
+    def processes_seen(self, report):
+        self.reports.append(report)
+
+    def screen_replaced(self, data):
+        self.replaced.append(data)
+        self.drawn = bytearray(data)
+
+    def noted(self, text):
+        self.notes.append(text)
+
+    def __repr__(self):
+        return f"{self.states}\n{self.notes}\n{self.reports[-1:]}\n{bytes(self.output[-2000:])}"
+
+    @property
+    def state(self):
+        return self.states[-1]
+
+    @property
+    def exit_codes(self):
+        return [int(code) for code in re.findall(rb"\x1b\]133;D;(\d+)\x07", self.output)]
+
+    def type(self, line):
+        self.session.write(os.fsencode(line) + b"\r")
+
+    async def until(self, condition):
+        return await until(condition, self.__repr__)
+
+    async def ready(self):
+        await self.until(lambda: self.session.ready)
+        return self
+
+    async def becomes(self, connection):
+        await self.until(lambda: self.state.connection == connection)
+        return self.state
+
+    async def shows(self, pattern):
+        return await self.until(lambda: re.search(pattern.encode(), bytes(self.output)))
+
+    async def ask(self, words):
+        """What `echo words` prints."""
+        number = next(_numbers)
+        self.type(f"echo '<'{number} {words} '>'")
+        return os.fsdecode((await self.shows(rf"<{number} (.*?) ?>\r"))[1])
+
+    async def report(self, condition=lambda report: True):
+        """A report made from now on that meets the condition."""
+        seen = len(self.reports)
+
+        def found():
+            self.session.refresh()
+            fresh = (each for each in self.reports[seen:] if isinstance(each, ProcessReport))
+            return next(filter(condition, fresh), None)
+
+        return await self.until(found)
+
+    async def running(self, *argv):
+        return await self.report(lambda report: argv in [each.argv for each in report.foreground])
+
+
+class Shells:
+    def __init__(self):
+        self.links = Links(ScriptedPrompter(), MemorySecrets())
+        self.sessions = Sessions(self.links)
+
+    def start(self, host=None, **request):
+        shell = RecordedShell()
+        defaults = {"columns": 80, "rows": 24, "smart": True, "is_agent": is_stand_in_agent}
+        request = SessionRequest(marker=shell.marker, **defaults | request)
+        if host:
+            shell.session = self.sessions.remote(host, request, shell)
+        else:
+            shell.session = self.sessions.local(request, shell)
+        shell.session.start()
+        return shell
+
+    async def open(self, host=None, **request):
+        return await self.start(host, **request).ready()
+
+
+@contextlib.asynccontextmanager
+async def running_shells():
+    shells = Shells()
+    errors = []
+    asyncio.get_running_loop().set_exception_handler(lambda _, context: errors.append(context))
+    try:
+        yield shells
+    finally:
+        await shells.sessions.close()
+        await shells.links.close()
+    assert not errors

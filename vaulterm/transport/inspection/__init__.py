@@ -1,0 +1,1 @@
+"""Read-only questions about folders and processes, on this computer or a server."""

@@ -1,0 +1,27 @@
+"""The shell-integration line."""
+
+from functools import cache
+
+from vaulterm.transport.scripts import code_lines
+
+# Printed by the line in every shell. What comes before it is the line's echo.
+LINE_FINISHED = b"\x1b]633;P;Vaulterm\x07"
+
+
+@cache
+def hooks() -> str:
+    """remote_scripts/integration.sh on one line."""
+    joined = "".join(
+        f"{line} " if line.endswith(("{", "then", "else")) else f"{line};"
+        for line in code_lines("integration.sh")
+    )
+    return joined.removesuffix(";")
+
+
+def integration_line() -> str:
+    """What is typed, without its Enter. A tty on macOS cuts lines at 1,024 bytes."""
+    # csh stops at a variable that is not set, so the test for bash or zsh expands none.
+    return (
+        f" set|grep -E '^(BA|Z)SH_VERSION='>/dev/null&&eval '{hooks()}';"
+        r"printf '\033]633;P;Vaulterm\007'"
+    )

@@ -1,0 +1,1 @@
+"""Finding out what runs in front of each pane's shell."""

@@ -1,0 +1,188 @@
+"""Reading what /proc, ps, lsof and stty print. Anything malformed is skipped."""
+
+import ipaddress
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from vaulterm.smart.events import Listener, TtyMode
+from vaulterm.transport.probe.script import Record
+
+MAX_FAMILY = 256
+MAX_ARGUMENTS = 128
+MAX_COMMAND_CHARACTERS = 8192
+MAX_FOLDER_CHARACTERS = 4096
+MAX_LISTENERS = 1024
+
+_NUMBER = r"(-?[0-9]{1,18})"
+_NUMBERED = re.compile(rf"{_NUMBER}(?: (.*))?", re.DOTALL)
+_TWO_NUMBERS = re.compile(rf" *{_NUMBER} +{_NUMBER} (.*)")
+_STATUS = re.compile(
+    rf"^/proc/{_NUMBER}/status:Name:\t(.*)\n/proc/\1/status:PPid:\t{_NUMBER}$", re.MULTILINE
+)
+_PS_DETAILS = re.compile(rf" *{_NUMBER} +{_NUMBER} +{_NUMBER} +(\S+) +([0-9:-]{{1,16}}) +(.*)")
+_TCP_LISTENER = re.compile(
+    r" *[0-9]+: ([0-9A-F]{8}|[0-9A-F]{32}):([0-9A-F]{4}) \S+ 0A(?: +\S+){5} +([0-9]{1,18})\b"
+)
+_SOCKET_INODE = re.compile(rf" *{_NUMBER} /proc/{_NUMBER}/fd/[0-9]+")
+_PTY_MAJORS = range(136, 144)
+
+
+class Member(NamedTuple):
+    pid: int
+    parent: int
+    name: str
+
+
+class Details(NamedTuple):
+    pid: int
+    parent: int
+    group: int
+    tty: str | None
+    started: int  # only to be compared with others from the same answer
+    name: str
+    argv: tuple[str, ...]
+    cpu_ticks: int = 0
+    memory_pages: int = 0
+
+
+def to_number(text: str) -> int | None:
+    return int(text) if re.fullmatch(_NUMBER, text) else None
+
+
+def texts(records: Iterable[Record], kind: str) -> list[str]:
+    return [record.text for record in records if record.kind == kind]
+
+
+def lines(records: Iterable[Record], kind: str) -> list[str]:
+    return [line for text in texts(records, kind) for line in text.split("\n")]
+
+
+def by_pid(records: Iterable[Record], kind: str) -> dict[int, str]:
+    matches = map(_NUMBERED.fullmatch, texts(records, kind))
+    return {int(match[1]): match[2] or "" for match in matches if match}
+
+
+def folder(text: str | None) -> str | None:
+    """A shell that could not resolve /proc/PID/cwd names the link itself."""
+    usable = text and text.startswith("/") and not re.fullmatch(r"/proc/[0-9]+/cwd", text)
+    return text if text and usable and len(text) <= MAX_FOLDER_CHARACTERS else None
+
+
+def members(rows: Iterable[str]) -> list[Member]:
+    """From lines of two numbers and a name."""
+    matches = map(_TWO_NUMBERS.fullmatch, rows)
+    return [Member(int(match[1]), int(match[2]), match[3].strip()) for match in matches if match]
+
+
+def status_table(text: str) -> list[Member]:
+    return [Member(int(pid), int(parent), name) for pid, name, parent in _STATUS.findall(text)]
+
+
+def index_children(table: Iterable[Member]) -> dict[int, list[Member]]:
+    children = defaultdict(list)
+    for member in table:
+        children[member.parent].append(member)
+    return dict(children)
+
+
+def descendants(children: dict[int, list[Member]], root: int) -> tuple[Member, ...]:
+    """Parents first."""
+    family = list(children.get(root, ()))
+    for member in family:
+        if len(family) >= MAX_FAMILY:
+            break
+        family += children.get(member.pid, ())
+    return tuple(family[:MAX_FAMILY])
+
+
+def stat(text: str, command: str = "") -> Details | None:
+    """From /proc/PID/stat, whose name may hold spaces and parentheses, and the command line."""
+    head, _, tail = text.rpartition(") ")
+    pid, _, name = head.partition(" (")
+    fields = tail.split(" ")
+    try:
+        parent, group, device, user, system, started, pages = (
+            int(fields[index][:20]) for index in (1, 2, 4, 11, 12, 19, 21)
+        )
+        number = int(pid[:20])
+    except (ValueError, IndexError):
+        return None
+    major, minor = device >> 8 & 0xFFF, device & 0xFF | device >> 12 & 0xFFF00
+    tty = f"/dev/pts/{(major - 136) * 256 + minor}" if major in _PTY_MAJORS else None
+    words = command[:MAX_COMMAND_CHARACTERS].rstrip("\x1f").split("\x1f")[:MAX_ARGUMENTS]
+    argv = tuple(words) if words[0] and fields[0] != "Z" else ()
+    return Details(number, parent, group, tty, started, name, argv, user + system, pages)
+
+
+def proc_details(records: list[Record]) -> dict[int, Details]:
+    commands = by_pid(records, "argv")
+    stats = by_pid(records, "stat").items()
+    found = (stat(f"{pid} {text}", commands.get(pid, "")) for pid, text in stats)
+    return {details.pid: details for details in found if details}
+
+
+def ps_details(records: list[Record]) -> dict[int, Details]:
+    found = {}
+    for match in filter(None, map(_PS_DETAILS.fullmatch, lines(records, "described"))):
+        pid, parent, group = map(int, match.group(1, 2, 3))
+        tty = f"/dev/{match[4]}" if re.fullmatch(r"(pts/|tty)\w{1,8}", match[4]) else None
+        parts = reversed(re.findall(r"[0-9]+", match[5]))
+        age = sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
+        argv = tuple(match[6][:MAX_COMMAND_CHARACTERS].split()[:MAX_ARGUMENTS])
+        name = argv[0].rpartition("/")[2] if argv else ""
+        found[pid] = Details(pid, parent, group, tty, -age, name, argv)
+    return found
+
+
+def variables(records: list[Record]) -> dict[int, dict[str, str]]:
+    return {
+        pid: dict(line.partition("=")[::2] for line in text.split("\n") if line)
+        for pid, text in by_pid(records, "variables").items()
+    }
+
+
+def tcp_listeners(records: list[Record]) -> dict[int, Listener]:
+    """By inode, from /proc/net/tcp and tcp6 on a little-endian machine."""
+    found = {}
+    for match in filter(None, map(_TCP_LISTENER.match, lines(records, "listening"))):
+        raw = bytes.fromhex(match[1])
+        packed = b"".join(raw[start : start + 4][::-1] for start in range(0, len(raw), 4))
+        address = ipaddress.ip_address(packed)
+        plain = getattr(address, "ipv4_mapped", None) or address
+        found[int(match[3])] = Listener(str(plain), int(match[2], 16))
+        if len(found) == MAX_LISTENERS:
+            break
+    return found
+
+
+def proc_listeners(records: list[Record]) -> Iterator[tuple[int, Listener]]:
+    listeners = tcp_listeners(records)
+    for match in filter(None, map(_SOCKET_INODE.fullmatch, lines(records, "inodes"))):
+        if listener := listeners.get(int(match[1])):
+            yield int(match[2]), listener
+
+
+def lsof_names(rows: Iterable[str]) -> Iterator[tuple[int, str]]:
+    pid = None
+    for row in rows:
+        if row.startswith("p"):
+            pid = to_number(row[1:])
+        elif row.startswith("n") and pid is not None:
+            yield pid, row[1:]
+
+
+def lsof_listeners(records: list[Record]) -> Iterator[tuple[int, Listener]]:
+    for pid, name in lsof_names(lines(records, "listening")[: 3 * MAX_LISTENERS]):
+        address, _, digits = name.rpartition(":")
+        port = to_number(digits)
+        if port and 0 < port < 65536 and re.fullmatch(r"\*|[\[\]0-9a-f:.]{2,47}", address):
+            yield pid, Listener("0.0.0.0" if address == "*" else address.strip("[]"), port)
+
+
+def tty_mode(text: str) -> TtyMode | None:
+    flags = text.split()
+    if "icanon" not in flags and "-icanon" not in flags:
+        return None
+    return TtyMode("icanon" in flags, "echo" in flags)

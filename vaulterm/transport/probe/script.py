@@ -1,0 +1,133 @@
+"""A conversation with one running probe.sh."""
+
+import asyncio
+import itertools
+import shlex
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from vaulterm.transport.scripts import remote_script, to_bytes
+
+MAX_RECORD_BYTES = 1 << 20  # a longer record is cut
+MAX_ANSWER_BYTES = 16 << 20
+MAX_ANSWER_RECORDS = 50_000
+MAX_BACKGROUND_QUESTIONS = 4
+ANSWER_SECONDS = 20.0
+
+Question: TypeAlias = Sequence[str | int]
+
+
+class ProbeError(Exception):
+    """The probe cannot answer. The message is one plain sentence."""
+
+
+class Record(NamedTuple):
+    kind: str
+    text: str
+
+
+class RecordReader:
+    """Cuts a stream into records, wherever its reads happen to end."""
+
+    def __init__(self) -> None:
+        self._unfinished = bytearray()
+
+    def feed(self, data: bytes) -> list[Record]:
+        *whole, rest = data.split(b"\0")
+        if whole:
+            whole[0] = bytes(self._unfinished) + whole[0]
+            self._unfinished.clear()
+        self._unfinished += rest[: MAX_RECORD_BYTES - len(self._unfinished)]
+        texts = (record[:MAX_RECORD_BYTES].decode("utf-8", "surrogateescape") for record in whole)
+        return [Record(*text.partition(" ")[::2]) for text in texts]
+
+
+class Script:
+    """Sends questions to `sh` and matches its answers to them. It does no I/O of its own."""
+
+    def __init__(self, write: Callable[[bytes], None], stop: Callable[[], None]) -> None:
+        self._write = write
+        self._stop = stop
+        self._loaded: set[str] = set()
+        self._numbers = itertools.count()
+        self._output = RecordReader()
+        self._background_output = RecordReader()
+        self._answer: list[Record] = []
+        self._answer_size = 0
+        self._waiting: deque[tuple[str, asyncio.Future[list[Record]]]] = deque()
+        self._background: dict[str, asyncio.Future[str]] = {}
+        self._background_slots = asyncio.Semaphore(MAX_BACKGROUND_QUESTIONS)
+        self.problem: str | None = None
+
+    def load(self, name: str) -> None:
+        if name not in self._loaded and not self.problem:
+            self._loaded.add(name)
+            self._write(remote_script(name).encode())
+
+    async def ask(self, *questions: Question) -> list[Record]:
+        """Call functions of the script, in one round trip."""
+        if self.problem:
+            raise ProbeError(self.problem)
+        number = str(next(self._numbers))
+        calls = "".join(f"{shlex.join(map(str, question))}; " for question in questions)
+        answer: asyncio.Future[list[Record]] = asyncio.get_running_loop().create_future()
+        self._waiting.append((number, answer))
+        # Nothing that it starts may read the questions that follow.
+        self._write(to_bytes(f"{{ {calls}over {number}; }} </dev/null\n"))
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                return await answer
+        except TimeoutError:
+            self.close("The probe stopped answering.")
+            raise ProbeError(self.problem) from None
+
+    async def ask_in_background(self, question: Question) -> list[str]:
+        """The lines that a slow function prints. Other questions are answered meanwhile."""
+        async with self._background_slots:
+            number = str(next(self._numbers))
+            answer = self._background[number] = asyncio.get_running_loop().create_future()
+            try:
+                await self.ask(("later", number, *question))
+                async with asyncio.timeout(ANSWER_SECONDS):
+                    return (await answer).removesuffix("\x1f").split("\x1f")
+            except TimeoutError:
+                raise ProbeError("The probe did not answer in time.") from None
+            finally:
+                del self._background[number]
+
+    def output_received(self, data: bytes) -> None:
+        if self.problem:
+            return
+        for record in self._output.feed(data):
+            if record.kind != ".":
+                self._answer.append(record)
+                self._answer_size += len(record.text)
+            elif self._waiting and self._waiting[0][0] == record.text:
+                _, answer = self._waiting.popleft()
+                if not answer.done():
+                    answer.set_result(self._answer)
+                self._answer, self._answer_size = [], 0
+        if self._answer_size > MAX_ANSWER_BYTES or len(self._answer) > MAX_ANSWER_RECORDS:
+            self.close("The probe sent more than any answer needs.")
+
+    def background_output_received(self, data: bytes) -> None:
+        for record in self._background_output.feed(data):
+            number, _, text = record.text.partition(" ")
+            answer = self._background.get(number)
+            if answer and not answer.done():
+                answer.set_result(text)
+
+    def close(self, problem: str = "The probe has ended.") -> None:
+        if self.problem:
+            return
+        self.problem = problem
+        self._answer = []
+        while self._waiting:
+            _, answer = self._waiting.popleft()
+            if not answer.done():
+                answer.set_exception(ProbeError(problem))
+        for late_answer in self._background.values():
+            if not late_answer.done():
+                late_answer.set_result("")
+        self._stop()

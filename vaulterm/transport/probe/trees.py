@@ -1,0 +1,136 @@
+"""From glances at shells to what is in front of each, asking only about what changed."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vaulterm.smart.events import Listener, Process
+from vaulterm.transport.probe.machines import Glance, Machine
+from vaulterm.transport.probe.parsing import Details
+
+MAX_DESCRIBED_PER_SHELL = 32  # in one look; the rest wait for the next
+# A young process may still rename itself, so it is read again, at ever longer intervals.
+FIRST_RECHECK_SECONDS = 0.5
+RECHECK_GROWTH = 4
+PORTS_SOONEST_SECONDS = 0.9
+PORTS_LATEST_SECONDS = 60.0
+
+SHELL_NAMES = frozenset(
+    {"ash", "bash", "csh", "dash", "fish", "ksh", "mksh", "nu", "sh", "tcsh", "xonsh", "zsh"}
+)
+
+
+def program_name(process: Process) -> str:
+    """A login shell's name begins with a dash."""
+    return process.argv[0].rpartition("/")[2].lstrip("-") if process.argv else ""
+
+
+class Tree(NamedTuple):
+    shell: Process
+    foreground: tuple[Process, ...]
+    cwd: str | None
+    shell_cwd: str | None
+    tty: str | None
+
+    @property
+    def programs(self) -> tuple[Process, ...]:
+        """Everything in front, the session's first process too if that is not a shell."""
+        if program_name(self.shell) in SHELL_NAMES:
+            return self.foreground
+        return (self.shell, *self.foreground)
+
+
+@dataclass(slots=True)
+class _Known:
+    details: Details
+    name: str
+    front: int
+    since: float
+    recheck_at: float
+
+
+class Trees:
+    """Remembers each process's arguments and ports for as long as they can be trusted."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._known: dict[int, _Known] = {}
+        self._present: set[int] = set()
+        self._socket_count = ""
+        self._ports: dict[int, list[Listener]] = {}
+        self._ports_read_for: tuple[frozenset[int], str] = (frozenset(), "")
+        self._ports_read_at = 0.0
+
+    async def read(self, shells: Collection[int], stirred: Collection[int] = ()) -> dict[int, Tree]:
+        """`stirred` shells have just had input, so they may have become another program."""
+        if not shells:
+            return {}
+        survey = await self._machine.survey(shells, thorough=bool(stirred))
+        self._socket_count = survey.socket_count
+        glances = {pid: survey.shells[pid] for pid in shells if pid in survey.shells}
+        await self._describe_changes(glances, stirred)
+        return {pid: self._tree(pid, glances[pid]) for pid in glances if pid in self._known}
+
+    def forget_absent(self) -> None:
+        """Drop every process that no `read` has seen since the last call."""
+        for pid in self._known.keys() - self._present:
+            del self._known[pid]
+        self._present = set()
+
+    async def _describe_changes(self, glances: dict[int, Glance], stirred: Collection[int]) -> None:
+        now = time.monotonic()
+        wanted: dict[int, tuple[str, int]] = {}
+        for shell, glance in glances.items():
+            names = {shell: glance.name} | {member.pid: member.name for member in glance.family}
+            self._present.update(names)
+            stale = [
+                pid
+                for pid, name in names.items()
+                if not (known := self._known.get(pid))
+                or known.name != name
+                or now >= known.recheck_at
+                or (pid in stirred if pid == shell else known.front != glance.front)
+            ]
+            wanted |= {pid: (names[pid], glance.front) for pid in stale[:MAX_DESCRIBED_PER_SHELL]}
+        described = await self._machine.describe(wanted) if wanted else {}
+        for pid, (name, front) in wanted.items():
+            old = self._known.pop(pid, None)
+            if details := described.get(pid):
+                since = old.since if old and old.details.argv == details.argv else now
+                recheck_at = now + FIRST_RECHECK_SECONDS + RECHECK_GROWTH * (now - since)
+                self._known[pid] = _Known(details, name, front, since, recheck_at)
+
+    def _tree(self, pid: int, glance: Glance) -> Tree:
+        foreground: dict[int, Process] = {}
+        for member in glance.family:
+            known = self._known.get(member.pid)
+            if not known or not known.details.argv:
+                continue
+            if known.details.group == glance.front or member.parent in foreground:
+                foreground[member.pid] = Process(member.pid, member.parent, known.details.argv)
+        shell = self._known[pid].details
+        return Tree(
+            Process(pid, shell.parent, shell.argv or (shell.name,)),
+            tuple(foreground.values()),
+            glance.front_cwd or glance.cwd,
+            glance.cwd,
+            shell.tty,
+        )
+
+    async def read_ports(self, pids: frozenset[int]) -> dict[int, list[Listener]]:
+        age = time.monotonic() - self._ports_read_at
+        old_pids, old_count = self._ports_read_for
+        if not pids:
+            self._ports, self._ports_read_for = {}, (pids, "")
+        elif (
+            not pids <= old_pids
+            or age > PORTS_LATEST_SECONDS
+            or (age > PORTS_SOONEST_SECONDS and (old_count != self._socket_count or not old_count))
+        ):
+            self._ports_read_for = (pids, self._socket_count)
+            self._ports_read_at = time.monotonic()
+            self._ports = {}
+            for pid, listener in await self._machine.listeners_of(pids):
+                self._ports.setdefault(pid, []).append(listener)
+        return self._ports

@@ -1,0 +1,119 @@
+"""A shell or a command on an SSH session channel."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from signal import Signals
+
+import asyncssh
+
+from vaulterm.transport.scripts import to_bytes
+from vaulterm.transport.session import SessionError
+from vaulterm.transport.shells.backend import TERM, ChannelRefused, Ending
+
+# Whatever is in flight must be parsed before the effect of Ctrl-C shows.
+WINDOW_BYTES = 256 << 10
+
+
+class Channel(asyncssh.SSHClientSession[bytes]):
+    def __init__(self, on_start: Callable[[], None], on_output: Callable[[bytes], None]) -> None:
+        self._on_start = on_start
+        self._on_output = on_output
+        self._closed = asyncio.Event()
+        self._abandoned = False
+        self._exit_code: int | None = None
+        self._size: tuple[int, int] | None = None
+        self._channel: asyncssh.SSHClientChannel[bytes] | None = None
+
+    @property
+    def has_terminal(self) -> bool:
+        return self._size is not None
+
+    @property
+    def queued_bytes(self) -> int:
+        return self._channel.get_write_buffer_size() if self._channel else 0
+
+    async def open(
+        self,
+        connection: asyncssh.SSHClientConnection,
+        command: str | None,
+        variables: Mapping[str, str],
+        size: tuple[int, int] | None,
+    ) -> None:
+        """Without a command it is the login shell; without a size it has no terminal."""
+        self._connection, self._size = connection, size
+        self._closed = asyncio.Event()
+        try:
+            await connection.create_session(
+                lambda: self,
+                command,
+                env={to_bytes(name): to_bytes(value) for name, value in variables.items()},
+                send_env=[],
+                request_pty="force" if size else False,
+                term_type=TERM,
+                term_size=size or (),
+                term_modes={asyncssh.PTY_IUTF8: 1},
+                encoding=None,
+                window=WINDOW_BYTES,
+            )
+        except (asyncssh.Error, OSError) as error:
+            if self._channel is None or connection.is_closed():
+                self._channel = None
+                raise ChannelRefused from None
+            no_terminal = getattr(error, "code", None) == asyncssh.OPEN_REQUEST_PTY_FAILED
+            wanted = "a terminal" if no_terminal else "to start a shell"
+            hint = " (RequestTTY no connects without one)" if no_terminal else ""
+            raise SessionError(f"The server refused {wanted}{hint}.") from None
+
+    def write(self, data: bytes) -> None:
+        if self._channel and not self._channel.is_closing():
+            self._channel.write(data)
+
+    reply = write
+
+    def resize(self, columns: int, rows: int) -> None:
+        if self._channel and self._size and self._size != (columns, rows):
+            self._size = (columns, rows)
+            self._channel.change_terminal_size(columns, rows)
+
+    def set_reading(self, reading: bool) -> None:
+        if self._channel and reading:
+            self._channel.resume_reading()
+        elif self._channel:
+            self._channel.pause_reading()
+
+    async def wait(self) -> Ending:
+        await self._closed.wait()
+        return Ending(
+            self._exit_code, link_lost=self._exit_code is None and self._connection.is_closed()
+        )
+
+    def close(self) -> None:
+        """Also while it is still opening: then nothing is started on it."""
+        self._abandoned = True
+        if self._channel:
+            self._channel.abort()
+
+    def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
+        self._channel = chan
+        if self._abandoned:
+            chan.abort()
+
+    def session_started(self) -> None:
+        if not self._abandoned:
+            self._on_start()
+
+    def data_received(self, data: bytes, datatype: asyncssh.DataType) -> None:
+        if not self._abandoned:
+            self._on_output(data)
+
+    def eof_received(self) -> bool:
+        return True
+
+    def exit_status_received(self, status: int) -> None:
+        self._exit_code = status
+
+    def exit_signal_received(self, signal: str, core_dumped: bool, msg: str, lang: str) -> None:
+        self._exit_code = 128 + Signals.__members__.get(f"SIG{signal}", 127)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._closed.set()
