@@ -114,7 +114,9 @@ class CellReader:
         if text.isascii() and "\x7f" not in text:
             return text
         text = CONTROLS.sub("\ufffd", text)
-        return fit_row(text, len(packed) // 8) if clusters else text
+        # A resize without reflow can leave the first half of a wide character in the last column.
+        may_overflow = clusters or cells >> (length - 1) * 64 + WIDE & 1
+        return fit_row(text, len(packed) // 8) if may_overflow else text
 
     def _with_clusters(self, text: str, clusters: int) -> list[str]:
         glyphs = list(text)
@@ -133,19 +135,20 @@ class CellReader:
         look_at = _numbers(looks, length)
         starts = [0, *compress(count(1), _numbers(looks ^ looks >> 64, length)[:-1])]
         known = {0: RESET}  # style numbers are only good for this line
-        parts = []
+        parts, pen = [], RESET
         for start, stop in zip(starts, [*starts[1:], length], strict=True):
             look = look_at[start]
             sgr = known.get(look) or known.setdefault(look, self._sgr(look, start))
             run = glyphs[start:stop]
             if look >> LINK:
                 run = self._linked(run, start)
-            parts += (sgr, run if isinstance(run, str) else "".join(run))
-        if parts[-2] == RESET:
+            parts += (sgr if sgr != pen else "", run if isinstance(run, str) else "".join(run))
+            pen = sgr
+        if pen == RESET:
             parts[-1] = parts[-1].rstrip("\0 ")
             if not parts[-1]:
                 del parts[-2:]
-        return "".join(parts).removeprefix(RESET)
+        return "".join(parts)
 
     def _sgr(self, look: int, x: int) -> str:
         if look & _ERASED:
@@ -161,7 +164,7 @@ class CellReader:
             failed = lib.grid_ref_link(self._cell, self._uri, MAX_LINK_BYTES, self._length)
             link = "" if failed else open_link(ctypes.string_at(self._uri, self._length.value))
             if link != current:
-                parts.append(link or LINK_END)
+                parts.append(LINK_END + link if current else link)
                 current = link
             parts.append(glyph)
         return "".join(parts) + (LINK_END if current else "")
