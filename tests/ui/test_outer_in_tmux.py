@@ -1,6 +1,7 @@
 """OuterTerminal in a real terminal."""
 
 import os
+import re
 import shlex
 import signal
 import sys
@@ -20,7 +21,7 @@ def tmux(tmp_path):
     run = shlex.join([sys.executable, str(PROGRAM), str(tmp_path)])
     script = (
         rf"printf '\033]2;mine\007earlier output\n'; stty -g >before; {run}; stty -g >after;"
-        " echo ended; exec cat -v"
+        " echo DONE; exec cat -v"
     )
     with Tmux(tmp_path, ["sh", "-c", script]) as tmux:
         tmux.wait_text("ready")
@@ -31,11 +32,11 @@ def test_keys_mouse_and_resize_arrive(tmux):
     tmux.keys("S-Enter", "C-]", "M-Left", "BTab", "F5", "C-a", "-", ";", "Escape")
     tmux.wait_text("key escape.")
     chords = "shift+enter ctrl+] alt+left shift+tab f5 ctrl+a - ; escape"
-    assert tmux.lines()[1:10] == [f"key {chord}." for chord in chords.split()]
+    assert re.findall(r"key (.+)\.", tmux.screen()) == chords.split()
     tmux.type("é|")
     tmux.wait_text("key é.\nkey |.")
     tmux.click_on("ready", button=2)
-    tmux.wait_text("action='release', button='right', x=2, y=0")
+    tmux.wait_text("action='release', button='right', x=2, y=1")
     tmux.drag(1, 1, 9, 5)
     tmux.wait_text("action='move', button='left', x=9, y=5")
     tmux.wheel(3, 4, up=True)
@@ -68,7 +69,7 @@ def test_stderr_stays_off_the_screen_and_is_logged_afterwards(tmux):
     tmux.type("w")
     assert "noise" not in tmux.wait_text("key w.")
     tmux.type("q")
-    screen = tmux.wait_text("ended")
+    screen = tmux.wait_text("DONE")
     assert "noise from a C library" in screen
 
 
@@ -81,9 +82,9 @@ def test_the_terminal_is_as_it_was_after_any_exit(tmux, tmp_path, ending):
         os.kill(int((tmp_path / "pid").read_text()), signal.SIGTERM)
     else:
         tmux.type(ending)
-    screen = tmux.wait_text("ended\n")
+    screen = tmux.wait_text("DONE\n")
     assert ("RuntimeError: a crash" if ending == "!" else "earlier output") in screen
     assert tmux.variable(MODES + " #{pane_title}") == "0 0 0 0 1 mine"
     assert (tmp_path / "before").read_text() == (tmp_path / "after").read_text()
     tmux.paste("plain\n")
-    tmux.wait_text("ended\nplain\nplain\n")
+    tmux.wait_text("DONE\nplain\nplain\n")

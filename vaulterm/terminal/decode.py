@@ -48,19 +48,19 @@ _HALF_CHARACTER = rb"[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{
 _STRING = rb"(?:\][0-9]|P[0-9>!]|_G)[^\x00-\x1f]{0,%d}" % MAX_SEQUENCE_BYTES
 _WHOLE = re.compile(
     rb"\x1b\[M(?P<old_mouse>[\x00\x20-\xff]{3})"
-    rb"|\x1b\[(?!M)(?P<csi>[0-9]{1,2}\$|\[[A-E]|(?!\[)[0-?]{0,256}[ -/]{0,2}[@-~])"
+    rb"|\x1b\[(?!M)(?P<csi>[0-9]{1,2}\$|\[[A-E]|(?!\[)[-0-?]{0,256}[ -/]{0,2}[@-~])"
     rb"|\x1bO(?P<ss3>[0-9;]{0,5}[A-Za-z])"
     rb"|\x1b(?P<string>" + _STRING + rb")(?:\x07|\x1b\\)"
 )
 _UNFINISHED = re.compile(
-    rb"\x1b(?:\[M[\x00\x20-\xff]{0,2}|\[\[|\[[0-?]{0,256}[ -/]{0,2}|O[0-9;]{0,5}|[]P_]|"
+    rb"\x1b(?:\[M[\x00\x20-\xff]{0,2}|\[\[|\[[-0-?]{0,256}[ -/]{0,2}|O[0-9;]{0,5}|[]P_]|"
     + _STRING
     + rb"\x1b?)?|\x1b?(?:"
     + _HALF_CHARACTER
     + rb")"
 )
 _TYPED = re.compile(rb"(\x1b?)(" + _CHARACTER + rb")")
-_SGR_MOUSE = re.compile(r"<(\d+);(\d+);(\d+)([Mm])")
+_SGR_MOUSE = re.compile(r"<(\d+);(-?\d+);(-?\d+)([Mm])")
 _COLOUR = re.compile(
     r"\](10|11|4;\d{1,3});rgba?:([0-9a-f]{1,4})/([0-9a-f]{1,4})/([0-9a-f]{1,4})", re.I | re.ASCII
 )
@@ -150,7 +150,7 @@ class _OpenPaste:
         searched = max(len(self._data) - len(codes.PASTE_END), 0)
         self._data += data
         self._end = max(self._end, self._data.rfind(codes.PASTE_END, searched))
-        if len(self._data) > MAX_PASTE_BYTES + len(codes.PASTE_END):
+        if len(self._data) > MAX_PASTE_BYTES + TYPED_AFTER_PASTE_BYTES:
             self._too_large = True
             del self._data[:-TYPED_AFTER_PASTE_BYTES]
             self._end = self._data.rfind(codes.PASTE_END)
@@ -158,7 +158,8 @@ class _OpenPaste:
     def finish(self) -> tuple[Paste, bytes]:
         """The paste, and what came after it."""
         end = len(self._data) if self.patience == PASTE_PATIENCE else self._end
-        paste = Paste(b"", too_large=True) if self._too_large else Paste(bytes(self._data[:end]))
+        too_large = self._too_large or end > MAX_PASTE_BYTES
+        paste = Paste(b"", too_large) if too_large else Paste(bytes(self._data[:end]))
         return paste, bytes(self._data[end + len(codes.PASTE_END) :])
 
 

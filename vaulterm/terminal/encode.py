@@ -154,7 +154,7 @@ def _kitty(key: Key, modes: Modes) -> str:
         if text and key.event != "release":
             return text
         # These stay as they were, so that `reset` can be typed after a program crashes.
-        if not held and key.name in ("enter", "tab", "backspace"):
+        if not held and not key.keypad and key.name in ("enter", "tab", "backspace"):
             return "" if key.event == "release" else chr(codes.CONTROL_KEYS[key.name])
         if not flags & codes.DISAMBIGUATE and not event:
             return _legacy(key, modes)

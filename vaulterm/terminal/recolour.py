@@ -18,7 +18,7 @@ MAX_LINK_LENGTH = 2083
 _FOREGROUND, _BACKGROUND, _UNDERLINE = 38, 48, 58
 _CUBE_LEVELS = (0, 95, 135, 175, 215, 255)
 _NEAREST_LEVEL = [min(range(6), key=lambda n: abs(_CUBE_LEVELS[n] - value)) for value in range(256)]
-_ONLY_TRUE_COLOUR = re.compile(r"\x1b\[[34]8;2;\d+;\d+;\d+(?:;48;2;\d+;\d+;\d+)?m")
+_ONLY_TRUE_COLOUR = re.compile(r"\x1b\[0(?:;[34]8;2;\d+;\d+;\d+){1,2}m")
 # Other kinds of address can start a program on this computer.
 _SAFE_LINK = re.compile(r"(?:https?|ftp|file)://|mailto:", re.IGNORECASE)
 _LINK_ID = re.compile(r"id=[\w.-]{1,100}", re.ASCII)
@@ -70,7 +70,7 @@ class Recolouring(dict[str, str]):
         if len(sequence) > (MAX_LINK_LENGTH if sequence[1] == "]" else MAX_SGR_LENGTH):
             return LINK_END if sequence.startswith(LINK) else ""
         if self._depth.colours == TRUE_COLOUR and _ONLY_TRUE_COLOUR.fullmatch(sequence):
-            result = sequence  # pictures bring thousands of these a frame
+            result = self.reset[:-1] + sequence[3:]  # pictures bring thousands of these a frame
         elif sequence.startswith(LINK):
             result = _safe_link(sequence)
         else:

@@ -30,7 +30,8 @@ def text_width(text: str) -> int:
     if text.isascii():
         return len(text)
     width = wcswidth(text)
-    if width < 0:  # it holds a control character
+    # wcswidth gives up at a control character, and skips whatever follows a joiner.
+    if width < 0 or "\u200d" in text:
         return sum(max(0, wcswidth(cluster)) for cluster in iter_graphemes(text))
     return width
 

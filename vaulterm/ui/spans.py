@@ -65,8 +65,8 @@ def _cover(spans: list[Span], top: Span) -> list[Span]:
 def draw(row: Row, left: int, width: int, table: Recolouring) -> tuple[str, bool]:
     """Output that fills `width` cells from the cursor, which is in column `left`.
 
-    Only text, SGR and safe links get through. Also says whether the terminal may have drawn past
-    the end, by measuring a character differently.
+    Only text, SGR and safe links get through. Also says whether cells past the end may be
+    spoilt, as they can be when terminals disagree on a character's width.
     """
     parts = split_row(row)
     text = "".join(parts[::2])
@@ -83,7 +83,8 @@ def draw(row: Row, left: int, width: int, table: Recolouring) -> tuple[str, bool
         return f"{table.reset}{''.join(parts)}{link_end}{table.blank(width - used)}", False
     _pin_columns(parts, left)
     # Blank first, in case the text comes out narrower; no wrapping, in case it comes out wider.
-    start = f"\x1b[?7l{table.blank(width)}\x1b[{left + 1}G"
+    # One cell more, or Ghostty may put an accent on what was in the screen's last column.
+    start = f"\x1b[?7l{table.blank(width + 1)}\x1b[{left + 1}G"
     return f"{start}{''.join(parts)}{link_end}\x1b[?7h", True
 
 

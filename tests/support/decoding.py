@@ -1,0 +1,11 @@
+"""Bytes from a terminal, decoded as if silence followed them."""
+
+from vaulterm.terminal.decode import Decoder
+
+
+def decode(*reads):
+    decoder = Decoder()
+    events = [event for data in reads for event in decoder.feed(data)]
+    while decoder.patience is not None:
+        events += decoder.flush()
+    return events
