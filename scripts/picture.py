@@ -157,9 +157,9 @@ def glyph(cluster: str, bold: bool, italic: bool) -> Image.Image:
     fonts = map(load_font, (f"DejaVuSansMono{STYLES[bold, italic]}.ttf", "DejaVuSansMono.ttf"))
     candidates = (*fonts, *map(load_font, FALLBACK_FONTS))
     font = next((font for font in candidates if font and has_glyph(font, text[0])), regular)
-    x0, _, x1, _ = font.getbbox(text)
-    if font.getlength(text) > size[0] + 1 and x1 - x0 > size[0]:
-        font = font.font_variant(size=FONT_SIZE * size[0] / (x1 - x0))
+    left, _, right, _ = font.getbbox(text)
+    if font.getlength(text) > size[0] + 1 and right - left > size[0]:
+        font = font.font_variant(size=FONT_SIZE * size[0] / (right - left))
     mask = Image.new("L", size)
     ImageDraw.Draw(mask).text((size[0] / 2, BASELINE), text, fill=255, font=font, anchor="ms")
     return mask
@@ -167,7 +167,7 @@ def glyph(cluster: str, bold: bool, italic: bool) -> Image.Image:
 
 def draw_lines(mask: Image.Image, words: list[str]) -> None:
     """Draw a box-drawing character from its Unicode name, so that it meets its neighbours."""
-    arms = {}
+    arms: dict[tuple[int, int], int] = {}
     weight = WEIGHTS["LIGHT"]
     for phrase in " ".join(words).split(" AND "):
         weight = next((WEIGHTS[word] for word in phrase.split() if word in WEIGHTS), weight)
