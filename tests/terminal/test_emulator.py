@@ -146,6 +146,7 @@ def test_cursor(engine):
 def test_synchronized_output(engine):
     emulator = terminal(engine, "\x1b[?2026hx")
     assert emulator.synchronizing
+    assert emulator.screen_rows()[0] == "x"  # for a painter that has waited long enough
     emulator.feed(b"\x1b[?2026l")
     assert not emulator.synchronizing
 

@@ -6,7 +6,8 @@ import json
 
 import pytest
 
-from tests.support.engines import require_engine
+from tests.support.engines import require_engine, terminal
+from vaulterm.terminal.emulator import Point
 
 
 @pytest.fixture
@@ -77,3 +78,14 @@ def test_bits_of_a_cell(theirs):
         (cells.WIDE, 2),
         (cells.LINK, 1),
     ]
+
+
+def test_use_after_close_raises_and_touches_no_freed_memory():
+    emulator = terminal("ghostty", "text")
+    anchor = emulator.anchor(Point(0, 0))
+    emulator.close()
+    for call in (lambda: emulator.feed(b"x"), emulator.screen_text, lambda: emulator.resize(5, 5)):
+        with pytest.raises(RuntimeError):
+            call()
+    assert anchor.point is None
+    anchor.release()
