@@ -21,7 +21,7 @@ Options: TypeAlias = dict[str, list[str]]  # by lower-case keyword, as `ssh -G` 
 MAX_INCLUDE_DEPTH = 16  # OpenSSH's own limit
 MAX_INCLUDED_FILES = 10_000
 
-_DIRECTIVE = re.compile(r"\s*(\w+)(?:\s*=\s*|\s+)(\S.*)")
+_DIRECTIVE = re.compile(r"\s*(\w+)(?:\s*=\s*|\s+)(\S[^\r]*)")
 _WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s"'])+""")
 _QUOTING = re.compile(r"""\\(["'\\ ])|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'""")
 _NOT_AN_ALIAS = re.compile(r"[*?,\s]|^[!-]|^$")
@@ -192,7 +192,7 @@ class SshConfig:
         self._texts.append(text)
         block = self._open_block(outer)
         for number, line in enumerate(text.split("\n"), 1):
-            if not (found := _DIRECTIVE.match(line)):
+            if not (found := _DIRECTIVE.fullmatch(line.strip(" \t\r"))):
                 if line.strip()[:1] not in ("", "#") and not self.error:
                     self.error = ConfigError(f"{path}, line {number}: {_line_problem(line)}")
                 continue
@@ -257,6 +257,8 @@ class SshConfig:
 def _line_problem(line: str) -> str:
     if line.startswith(("\ufeff", "\ufffd\ufffd")):
         return "ssh cannot read a byte-order mark. Save the file as plain UTF-8."
+    if "\r" in line.strip():
+        return "ssh cannot read lines that end in CR alone. Save the file with LF line ends."
     return "expected a keyword and a value."
 
 

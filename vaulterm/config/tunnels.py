@@ -60,7 +60,7 @@ def parse_tunnel(fields: object) -> TunnelSpec:
 def tunnel_values(spec: TunnelSpec) -> dict[str, object]:
     """The keys that describe a tunnel in hosts.yaml, defaults left out."""
     fields = {key: getattr(spec, key) for key in TUNNEL_KEYS}
-    return {key: value for key, value in fields.items() if value not in (None, False)}
+    return {key: value for key, value in fields.items() if value is not None and value is not False}
 
 
 def check_tunnels(value: object) -> list[dict[str, object]]:

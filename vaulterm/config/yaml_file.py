@@ -76,29 +76,34 @@ class YamlFile(Generic[T]):
 
     def update(self, edit: Edit[T]) -> None:
         """Apply an edit to the file as it is on disk now. Blocks."""
+        results: list[tuple[str, object]] = []
+
+        def change(old: bytes | None) -> bytes:
+            text, data = self._edited(self._decode(old or b""), edit)
+            results.append((text, data))
+            mark = _mark_of(old or b"")
+            return mark + text.encode(_BYTE_ORDER_MARKS[mark])
+
         try:
-            update_file(self.path, lambda old: self._edited(old or b"", edit))
+            update_file(self.path, change)
+            self._remember(*results[-1])  # not under the lock: on macOS the folders are one
         finally:
             self.load()
 
-    def _edited(self, content: bytes, edit: Edit[T]) -> bytes:
+    def _edited(self, text: str, edit: Edit[T]) -> tuple[str, object]:
         from vaulterm.config.yaml_patch import patch
         from vaulterm.config.yaml_tree import YamlError
 
-        text = self._decode(content)
         root, checked = self._parse(text)
         # Through JSON rather than deepcopy, so that aliases no longer share their values.
         wanted = json.loads(json.dumps(root.data)) or {"version": FILE_VERSION}
         renamed = edit(wanted, checked) or {}
         self._check(wanted)
         try:
-            text, data = patch(text, root, wanted, renamed)
+            return patch(text, root, wanted, renamed)
         except YamlError as error:
             cause = "other entries use its anchor." if "anchor" in str(error) else error
             raise ConfigError(f"Make this change in {self.path} by hand: {cause}") from None
-        self._remember(text, data)
-        mark = _mark_of(content)
-        return mark + text.encode(_BYTE_ORDER_MARKS[mark])
 
     def _decode(self, content: bytes) -> str:
         mark = _mark_of(content)

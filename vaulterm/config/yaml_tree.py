@@ -43,10 +43,11 @@ class Node:
 
 
 def parse(text: str) -> Node:
-    if "\t" not in text:
+    # Outside quotes, two kinds of blank become spaces: tabs, which YAML allows between words and
+    # ruamel does not, and the no-break spaces of text that was copied from a web page.
+    spaced = re.sub("[\t\xa0\u202f]", " ", text)
+    if spaced == text:
         return _parse(text)
-    # YAML allows tabs between words and ruamel does not, so it gets spaces in their place.
-    spaced = text.replace("\t", " ")
     indent = _TAB_INDENT.search(text)
     try:
         root = _parse(spaced)
@@ -105,6 +106,8 @@ def _explain(error: MarkedYAMLError) -> str:
     problem = showable(str(error.problem), 200)
     if "mapping values are not allowed" in problem:
         return 'unexpected ":". Check the indentation, and put text that holds ": " in quotes.'
+    if "cannot start any token" in problem:
+        return f"{problem.partition(' that ')[0]} at the start of a value. Quote or remove it."
     if "block" in (error.context or ""):
         return f"the indentation does not line up, or a quote ends early ({problem})."
     if "flow" in (error.context or "") and error.context_mark:

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
@@ -49,6 +50,8 @@ def encode(
     protocol: Protocol, multiplexer: Multiplexer | None, identifier: str, title: str, body: str
 ) -> bytes:
     """The title and the body must be clean already."""
+    if multiplexer == "screen" and protocol != "OSC 99":
+        title, body = _ascii(title), _ascii(body)
     if protocol == "OSC 99":
         commands = [
             f"99;i={identifier}:d=0:e=1:a=focus,report:p=title;{_base64(title)}",
@@ -64,6 +67,13 @@ def encode(
     # ST would end screen's own wrapper.
     end = "\x1b\\" if protocol == "OSC 99" and multiplexer != "screen" else "\a"
     return b"".join(_pass_through(f"\x1b]{command}{end}", multiplexer) for command in commands)
+
+
+def _ascii(text: str) -> str:
+    """screen passes on only the low byte of each character, which makes an ESC of "ě"."""
+    letters = unicodedata.normalize("NFKD", text.replace("·", "-"))
+    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return plain.encode("ascii", "replace").decode()
 
 
 def _base64(text: str) -> str:

@@ -1,0 +1,147 @@
+import base64
+import os
+import re
+import sys
+
+import pytest
+
+from tests.support.waiting import until
+from vaulterm.notify.throttle import MAX_QUEUED, Notification, Throttle
+
+FOOT = {"TERM": "foot"}
+
+
+@pytest.fixture(autouse=True)
+def linux(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
+
+
+@pytest.mark.parametrize(
+    ("environ", "route"),
+    [
+        ({"TERM_PROGRAM": "iTerm.app"}, "OSC 9"),
+        ({"TERM_PROGRAM": "ghostty", "TERM": "xterm-kitty"}, "OSC 777"),
+        ({"TERM_PROGRAM": "cmux"}, "OSC 777"),
+        ({"TERM_PROGRAM": "WezTerm"}, "OSC 777"),
+        ({"TERM": "xterm-ghostty", "KITTY_WINDOW_ID": "1"}, "OSC 777"),
+        ({"TERM": "foot-extra"}, "OSC 777"),
+        ({"TERM": "xterm-kitty"}, "OSC 99"),
+        ({"TERM_PROGRAM": "tmux", "TERM": "screen", "KITTY_WINDOW_ID": "1"}, "OSC 99"),
+        ({"TMUX": "x", "ITERM_SESSION_ID": "1"}, "OSC 9"),
+        ({"TERM": "xterm", "DBUS_SESSION_BUS_ADDRESS": "unix:path=/none"}, "desktop"),
+        ({"TERM": "xterm"}, "bell"),
+    ],
+)
+async def test_the_terminal_is_recognised(rig, environ, route):
+    assert rig(environ).notifier.route_name == route
+
+
+@pytest.mark.parametrize(
+    ("environ", "title", "expected"),
+    [
+        ({"TERM_PROGRAM": "iTerm.app"}, "make failed", b"\x1b]9;make failed: web\a"),
+        ({"TERM_PROGRAM": "iTerm.app"}, "4;1;50", b"\x1b]9; 4;1;50: web\a"),
+        (FOOT, "a; b", b"\x1b]777;notify;a, b;web\a"),
+        ({**FOOT, "TMUX": "x"}, "a", b"\x1bPtmux;\x1b\x1b]777;notify;a;web\a\x1b\\"),
+        ({**FOOT, "STY": "x"}, "a", b"\x1bP\x1b]777;notify;a;web\a\x1b\\"),
+        ({}, "a", b"\a"),
+    ],
+)
+async def test_what_is_written(rig, environ, title, expected):
+    made = rig(environ)
+    made.post("p", "failed", title, "web")
+    assert made.written == [expected]
+
+
+async def test_kitty_gets_three_steps_and_a_click_goes_to_the_pane(rig):
+    made = rig({"TERM": "xterm-kitty"})
+    made.post("p7", "waiting", "Claude Code needs you", "é?")
+    steps = re.findall(r"\x1b]99;i=(\w+):d=(\d)[^;]*;([^\x1b]*)\x1b\\", made.written[0].decode())
+    texts = [(done, base64.b64decode(payload).decode()) for _id, done, payload in steps]
+    assert texts == [("0", "Claude Code needs you"), ("0", "é?"), ("1", "")]
+    (identifier,) = {step[0] for step in steps}
+    made.notifier.terminal_clicked("another")
+    made.notifier.terminal_clicked(identifier)
+    assert made.clicked == ["p7"]
+
+
+async def test_payloads_are_cleaned_and_cut(rig):
+    made = rig(FOOT)
+    made.post("p", "done", "a\a\x1b]52;c;x\x9c\u202e", "\n\udcff" + "x" * 100_000)
+    text = made.written[0].decode()
+    assert text[1:-1].isprintable() and len(text) < 400
+
+
+@pytest.mark.parametrize(
+    ("section", "switch", "sent"),
+    [
+        ("notifications", "waiting", ["failed", "done"]),
+        ("notifications", "failed", ["waiting", "done"]),
+        ("notifications", "finished", ["waiting", "failed"]),
+        ("smart_panes", "notify", []),
+        ("smart_panes", "detect", []),
+    ],
+)
+async def test_switches(rig, section, switch, sent):
+    made = rig(FOOT)
+    made.set(section, **{switch: False})
+    for mark in ("waiting", "failed", "done"):
+        made.post(mark, mark, mark, "")
+    assert [data.decode().split(";")[2] for data in made.written] == sent
+
+
+async def test_the_route_can_be_chosen(rig):
+    bell, terminal = rig(FOOT), rig({})
+    bell.set("notifications", route="bell")
+    terminal.set("notifications", route="terminal")
+    for made in (bell, terminal):
+        made.post("p", "done", "a", "b")
+    assert (bell.written, terminal.written) == ([b"\a"], [b"\x1b]777;notify;a;b\a"])
+
+
+async def test_nothing_is_sent_when_output_is_not_a_terminal(rig):
+    made = rig(FOOT, is_terminal=False)
+    made.post("p", "done", "a", "b")
+    assert (made.written, made.notifier.route_name) == ([], "none")
+
+
+async def test_overflow_is_merged_into_the_next_notification_with_questions_first(rig):
+    made = rig(FOOT, window=1.0)
+    for number in range(7):
+        made.post(f"p{number}", "done", f"job {number} finished", "")
+    made.post("seen", "waiting", "seen meanwhile", "")
+    made.post("bad", "failed", "make failed", "exit code 2")
+    made.post("agent", "waiting", "Codex needs you", "Run it?")
+    made.notifier.withdraw("seen")
+    await until(lambda: len(made.written) == 7)
+    merged = "Codex needs you (+2 more);Run it? | make failed | job 6 finished"
+    assert made.written[6].decode() == f"\x1b]777;notify;{merged}\a"
+
+
+def test_no_minute_holds_more_than_six_and_nothing_is_lost():
+    throttle, sent, told = Throttle(), [], 0
+    for second in range(400):
+        if second < 300:
+            throttle.add(Notification(str(second), "done", "t", ""))
+        if notification := throttle.take(second, lambda _mark: True):
+            sent.append(second)
+            told += 1 + sum(map(int, re.findall(r"\d+", notification.title)))
+    assert min(later - earlier for earlier, later in zip(sent, sent[6:], strict=False)) == 60
+    assert (told, throttle.delay(400)) == (300, None)
+
+
+def test_a_full_queue_keeps_its_questions():
+    throttle = Throttle()
+    for number in range(MAX_QUEUED + 5):
+        throttle.add(Notification(str(number), "done", "t", ""))
+    throttle.add(Notification("agent", "waiting", "asks", ""))
+    throttle.add(Notification("agent", "done", "less urgent", ""))
+    assert throttle.take(0, lambda _mark: True).title == f"asks (+{MAX_QUEUED - 1} more)"
+
+
+async def test_on_macos_the_texts_are_arguments_of_osascript(rig, programs, monkeypatch):
+    """osascript is a stand-in here, written from its manual."""
+    monkeypatch.setattr(sys, "platform", "darwin")
+    osascript = programs("osascript")
+    rig({"PATH": os.environ["PATH"]}).post("p", "done", "-e", '" & quit & "')
+    await until(lambda: (osascript() or [])[-3:] == ["--", "-e", '" & quit & "'])
