@@ -14,6 +14,7 @@ from vaulterm.smart.text import clean
 
 PROMPT_HELPERS = 0.3  # seconds after a prompt mark in which a process may be part of the prompt
 LOST_MARK = 2.0  # seconds that the shell may sit idle before its end mark is given up on
+LOST_SHELL = 0.5  # the same for another shell, which may be only a passing subshell
 START_LAG = 2.5  # seconds between Enter and the first report of the command that it began
 
 _LINE_EDITING_SHELLS = frozenset({"bash", "zsh", "fish", "tcsh"})
@@ -25,6 +26,7 @@ class Command:
     started_at: float
     marked: bool  # a shell mark began it, so one should end it
     program: Program | None = None
+    shell: Program | None = None  # the one that sent the mark
     nested: bool = False  # marks now come from a shell inside it
 
 
@@ -94,8 +96,11 @@ class Front:
             return opaque
         return opaque and announced.kind == "remote" and named.kind != "remote"
 
-    def processes_seen(self, report: ProcessReport, entered_at: float) -> Ended | None:
-        previous_shell, self._shell = self._shell, self._namer.from_processes([report.shell])
+    def processes_seen(
+        self, report: ProcessReport, entered_at: float, prompting: bool
+    ) -> Ended | None:
+        """`prompting`: the cursor rests behind what looks like a shell's prompt."""
+        self._shell = self._namer.from_processes([report.shell])
         self.reporting, self.problem = True, None
         if self._shell and self._shell.kind != "shell":
             self._shell = None
@@ -123,8 +128,8 @@ class Front:
             )
             return None
         if self.command and self.command.marked and not self.command.nested:
-            same_shell = program == self._shell == previous_shell
-            if not self._mark_is_lost(report, same_shell):
+            same_shell = program == self._shell and self.command.shell in (None, program)
+            if not self._mark_is_lost(report, same_shell, prompting):
                 self._process = None if self.command.program else program
                 return None
         elif self.shell_busy and self.left_line_editor and entered_at > self.marked_at:
@@ -134,21 +139,23 @@ class Front:
             self.exit_code = None
         return self._end(report.asked_at, self.exit_code if entered_at <= self.marked_at else None)
 
-    def _mark_is_lost(self, report: ProcessReport, same_shell: bool) -> bool:
-        """After `exec zsh`, or in a nested shell, the end mark does not come."""
-        if self.shell_busy or (same_shell and self._line_mode(report)):
+    def _mark_is_lost(self, report: ProcessReport, same_shell: bool, prompting: bool) -> bool:
+        """After `exec zsh`, in a nested shell, or once the hooks are gone, no end mark comes."""
+        mode = report.tty_mode
+        reading = not mode.canonical if mode else prompting
+        if self.shell_busy or (same_shell and not reading):
             self._idle_since = None
             return False
         if self._idle_since is None:
             self._idle_since = report.asked_at
-        return report.asked_at >= self._idle_since + (LOST_MARK if same_shell else 0.5)
-
-    @staticmethod
-    def _line_mode(report: ProcessReport) -> bool:
-        return report.tty_mode is not None and report.tty_mode.canonical
+        return report.asked_at >= self._idle_since + (LOST_MARK if same_shell else LOST_SHELL)
 
     def _name(self, report: ProcessReport) -> Program | None:
-        if report == replace(self.report or report, asked_at=report.asked_at) and self._process:
+        if (
+            self._process
+            and self.report
+            and report == replace(self.report, asked_at=report.asked_at)
+        ):
             return self._process
         active = next((pane for pane in report.tmux if pane.active), None)
         processes = active.foreground if active and active.foreground else report.foreground
@@ -172,7 +179,7 @@ class Front:
     def command_started(self, text: str | None, now: float) -> bool:
         """False if the mark only repeats one, as when two integrations are loaded."""
         text, self._line = text or self._line, None
-        command = Command(now, True, self._namer.from_command_line(text) if text else None)
+        command = Command(now, True, self._namer.from_command_line(text or ""), self._shell)
         self.marked_at = now
         if self._marks_are_nested():
             repeated, self.inner = self.inner is not None, self.inner or command

@@ -24,6 +24,7 @@ _VERSION = re.compile(r"(?<=[a-z])-?[0-9][0-9.]*$|\.(?:basic|tiny|nox|gtk3?)$")
 _PACKAGE_VERSION = re.compile(r"(?<=.)@[^/]*$")
 _SCRIPT_SUFFIX = re.compile(r"(?:-cli)?\.[cm]?js$")
 _TOOL_PATH = re.compile(r"(?:^|/)(?:node_modules/.+|\.?s?bin/[^/.]+|bin/[^/]+\.[cm]?js)$")
+_LOGIN_SHELL = re.compile(r"-[a-z]\w+")
 _PREAMBLE = frozenset({"cd", "export", "source", ".", "set", "clear", "unset", "for", "ulimit"})
 _KEYWORDS = frozenset({"!", "{", "do", "if", "then", "else", "while", "until"})
 
@@ -130,9 +131,11 @@ class Namer:
             return self._wrapped(wrapper, command, arguments[1:], depth)
         if wrapper := self._wrappers.get(command):
             return self._wrapped(wrapper, command, arguments, depth)
-        rule = self._programs.get(command) or self._programs.get(_VERSION.sub("", command))
-        if rule is None and words[0].startswith("-") and not arguments:
-            rule = ProgramRule(command, kind="shell")  # only login shells are started so
+        if _VERSION.sub("", command) in self._programs and command not in self._programs:
+            command = _VERSION.sub("", command)
+        rule = self._programs.get(command)
+        if rule is None and _LOGIN_SHELL.fullmatch(words[0]) and not arguments:
+            rule = ProgramRule(command, kind="shell")
         if rule is None or (rule.flag and not any(matches(rule.flag, a) for a in arguments)):
             return self._unlisted(command)
         if rule.kind == "shell":
@@ -223,4 +226,4 @@ def _detail(rule: ProgramRule, arguments: list[str]) -> list[str]:
         return [target.removeprefix("ssh://") for target in operands[:1]]
     if operands and operands[0] in rule.groups:
         return [operands[0], *skip_options(operands[1:], rule.value_options)[:1]]
-    return operands[:1] if rule.subcommand else []
+    return [word for word in operands[:1] if rule.subcommand and word[:1].isalpha()]

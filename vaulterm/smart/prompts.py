@@ -8,6 +8,7 @@ from vaulterm.smart.status import Choice, Question
 from vaulterm.smart.text import clean
 
 QUIET = 0.5  # seconds that the cursor must rest behind a prompt
+PATIENCE = 1.3  # the same while no report tells the terminal's mode since the prompt appeared
 MAX_PROMPT = 500
 
 _PASSWORD = re.compile(
@@ -16,7 +17,7 @@ _PASSWORD = re.compile(
 )
 _ANY_PROMPT = re.compile(r"\w.*[:：?>]$")
 _YES_NO = re.compile(
-    r"(?i)(?:[\[(](?P<yes>y|yes) ?[/,|] ?(?:n|no)\b[^\s)]{0,40}[\])]|\by/n\b|\? \(y\)"
+    r"(?i)(?:[\[(](?P<yes>y|yes) ?[/,|] ?(?:n|no)\b[^\s)]{0,40}[\])]|\by/n\b|\(\[?y\]?/\[?n\]?\)|\? \(y\)"
     r"|^(?:rm|cp|mv|ln): .*\?|\(y or n\))"
     r"(?: ?[\[(]\w{1,3}[\])])?[ ?:>]*(?P<answer>y|ye|yes|n|no)?$"
 )
@@ -29,14 +30,15 @@ class PromptWatch:
         self._line = ""  # what the cursor rests behind
         self._context: tuple[str, ...] = ()
         self._since = 0.0
-        self.seen_at = 0.0
+
+    @property
+    def like_shell(self) -> bool:
+        return self._line.endswith(("$", "#", "%", ">", "❯"))
 
     def screen_seen(self, screen: ScreenSeen, now: float) -> None:
-        line = _before_cursor(screen)
-        if line != self._line:
-            self._since = now
-        self._line, self.seen_at = line, now
-        self._context = _context(screen.lines[: max(0, screen.cursor_row)])
+        line, context = _before_cursor(screen), _context(screen.lines[: max(0, screen.cursor_row)])
+        if (line, context) != (self._line, self._context):
+            self._line, self._context, self._since = line, context, now
 
     def forget(self) -> None:
         self.question, self._line = None, ""
@@ -48,7 +50,7 @@ class PromptWatch:
         if self.question and self._still_asked(self.question):
             return
         self.question = None
-        if not self._line or now < self._since + QUIET:
+        if not self._line or now < self._since + (QUIET if mode_at >= self._since else PATIENCE):
             return
         if mode == _HIDDEN_LINE and mode_at >= self._since and _ANY_PROMPT.search(self._line):
             secret = not _YES_NO.search(self._line)  # in any language
@@ -72,18 +74,19 @@ class PromptWatch:
         return len(self._line.rstrip("*• ")) <= len(question.text) + 4 or question.text[-1] == "…"
 
     def timers(self) -> list[float]:
-        return [self._since + QUIET] if self._line and not self.question else []
+        waiting = self._line and not self.question
+        return [self._since + QUIET, self._since + PATIENCE] if waiting else []
 
 
 def prompt_on_screen(question: Question, lines: Sequence[str]) -> Question | None:
     """`question` again, if it is still the last thing on the screen and nothing was typed."""
     rows = [index for index, line in enumerate(lines) if line.strip()]
-    # The last row may be tmux's status line, which is never next to a prompt that was answered.
-    for index in reversed(rows[-2:] if question.tmux_pane else rows[-1:]):
-        texts = (clean(part[-MAX_PROMPT:]) for part in lines[index].split("│"))
-        if question.text in texts and _context(lines[:index]) == question.context:
-            return question
-    return None
+    if not rows or clean(lines[rows[-1]][-MAX_PROMPT:]) != question.text:
+        return None
+    # In tmux the context was read from the whole window, and `lines` are one pane's.
+    return (
+        question if question.tmux_pane or _context(lines[: rows[-1]]) == question.context else None
+    )
 
 
 def _context(lines: Sequence[str]) -> tuple[str, ...]:

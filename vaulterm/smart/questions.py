@@ -55,7 +55,8 @@ def find_question(
     if menu is None:
         return None
     below = _with_text(rows[menu.end_row :])
-    if not all(matches(rule.footer, row) for row in below) and (not expected or len(below) > 3):
+    live = all(matches(rule.footer, row) for row in below) or (expected and len(below) <= 3)
+    if not live or working_line(rule, below):
         return None
     top = max(0, menu.first_row - _QUESTION_REACH)
     above = [index for index in range(top, menu.first_row) if not _RULE.fullmatch(rows[index])]

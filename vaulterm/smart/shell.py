@@ -212,7 +212,7 @@ class ShellWatch:
 
     def _processes_seen(self, report: events.ProcessReport, now: float) -> None:
         front = self._front
-        ended = front.processes_seen(report, self.activity.entered_at)
+        ended = front.processes_seen(report, self.activity.entered_at, self.prompt.like_shell)
         if front.report is not report:
             return
         self._ended(ended, now, by_mark=False)
@@ -363,9 +363,8 @@ class ShellWatch:
         single_key = bool(
             report and mode and not mode.canonical and _only_shells(report, self._catalog)
         )
-        if report or not front.reporting:
-            mode_at = report.asked_at if report else now
-            self.prompt.update(self._name(), mode, mode_at, single_key, now)
+        mode_at = report.asked_at if report else -math.inf if front.reporting else now
+        self.prompt.update(self._name(), mode, mode_at, single_key, now)
         if (question := self.prompt.question) and question is not asked:
             self._effects += self._marks.rise("waiting", question.program, now, question.text)
 

@@ -63,6 +63,11 @@ class Turn:
         """Some source has shown that it can tell work from rest."""
         return self._worked or self._reported or bool(self._claims.keys() - {SCREEN})
 
+    @property
+    def announced(self) -> bool:
+        """Something other than the screen says that it is asking."""
+        return bool(set(self._standing("asking")) - {SCREEN})
+
     def resume(self, now: float) -> None:
         """It was at work when last seen, before this pane lost sight of it."""
         self.phase, self.changed_at, self._worked = "working", now, True
@@ -144,7 +149,7 @@ class Turn:
         if self._on_screen is None:  # nothing else will say that the question was answered
             for source in (HOOK, NOTIFICATION) if self._exact else (HOOK, NOTIFICATION, REPORT):
                 if (claim := self._claims.get(source)) and claim.verdict == "asking" and lines:
-                    claim.overruled_at = now
+                    self._claim(source, "working", "answered", now)
 
     def advance(self, now: float) -> News | None:
         """Weigh the claims, and say what is new."""
@@ -239,8 +244,7 @@ class Turn:
             self._finish(source, message, now)
 
     def _read_screen(self, now: float) -> None:
-        expected = bool(set(self._standing("asking")) - {SCREEN})
-        question = find_question(self.rule, self.program, self._rows, expected=expected)
+        question = find_question(self.rule, self.program, self._rows, expected=self.announced)
         if question:
             if not (self._on_screen and self._on_screen.text == question.text):
                 self._claims.pop(SCREEN, None)

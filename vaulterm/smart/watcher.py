@@ -78,7 +78,9 @@ class PaneWatcher:
         if turn is None or turn.question is None:
             asked = self._shell.prompt.question
             return prompt_on_screen(question, lines) if asked else None
-        fresh = find_question(turn.rule, question.program, screen_rows(lines), expected=True)
+        fresh = find_question(
+            turn.rule, question.program, screen_rows(lines), expected=turn.announced
+        )
         if not question.choices:  # known only from a report or a title, which still stands
             return question if fresh is None and turn.question.text == question.text else None
         if fresh is None or not same_question(fresh, question):
