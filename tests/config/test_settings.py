@@ -75,6 +75,7 @@ async def test_saving_keeps_the_rest(settings, paths):
     with pytest.raises(ConfigError, match="engine: expected"):
         await store.save(("engine",), "xterm")
     assert paths.settings_file.read_text() == (
-        'smart_panes: {detect: false, notify: yes}  # mine\nscrollback: 500\nkeys:\n  tab.new: "-"\n'
+        "smart_panes: {detect: false, notify: yes}  # mine\n"
+        'scrollback: 500\nkeys:\n  tab.new: "-"\n'
     )
     assert (store.current.smart_panes.detect, store.current.keys) == (False, {"tab.new": "-"})
