@@ -94,7 +94,7 @@ async def test_a_lost_connection_is_said(copy, source, folder, sshd, proxy):
     host = sshd.host(port=proxy.port)
     with pytest.raises(TransferError, match="the connection was lost"):
         await copy(source, folder, host, progress=lambda done, _: done and proxy.cut())
-    assert not (folder / source.name).exists()
+    assert os.listdir(folder) == []
 
 
 async def test_it_works_when_the_session_limit_is_used_up(copy, client, start_sshd, source, folder):
@@ -126,7 +126,9 @@ async def test_a_name_that_is_not_a_plain_file_name_is_refused(client, sshd, fol
         await fetch_file(client.links.link(sshd.host()), path, folder, progress=quietly)
 
 
-async def test_the_copy_is_named_as_asked_whatever_the_server_resolves(client, sshd, source, folder):
+async def test_the_copy_is_named_as_asked_whatever_the_server_resolves(
+    client, sshd, source, folder
+):
     (sshd.home / "alias").symlink_to(source)
     link = client.links.link(sshd.host())
     assert await fetch_file(link, "~/../home/alias", folder, progress=quietly) == folder / "alias"

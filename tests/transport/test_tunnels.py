@@ -286,7 +286,9 @@ async def test_a_remote_tunnel_waits_for_its_old_port(tunnels, sshd, proxy, echo
     assert await exchange(port) == b"ping"
 
 
-async def test_a_tunnel_that_failed_with_its_link_returns_with_it(tunnels, client, sshd, proxy, echo):
+async def test_a_tunnel_that_failed_with_its_link_returns_with_it(
+    tunnels, client, sshd, proxy, echo
+):
     host = sshd.host(port=proxy.port)
     proxy.refuse()
     with pytest.raises(ConnectError, match="refused the connection"):

@@ -46,7 +46,7 @@ class Link:
         self._subscribers: list[Callable[[], None]] = []
         self._holders: set[object] = set()
         self._waiters: list[asyncio.Future[SSHClientConnection]] = []
-        self._login: Login | None = None
+        self.login: Login | None = None
         self._extras: set[Login] = set()
         self._runner: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
@@ -85,8 +85,8 @@ class Link:
         return release
 
     async def connection(self) -> "SSHClientConnection":
-        if self._login:
-            return self._login.connection
+        if self.login:
+            return self.login.connection
         waiter = asyncio.get_running_loop().create_future()
         self._waiters.append(waiter)
         if self._runner is None:
@@ -119,7 +119,7 @@ class Link:
                 bastion.retry_now()
 
     def check_now(self) -> None:
-        for login in filter(None, (self._login, *self._extras)):
+        for login in filter(None, (self.login, *self._extras)):
             login.check_now()
         self.retry_now()
 
@@ -176,7 +176,7 @@ class Link:
         if login.connection.is_closed():
             self._lost(f"The connection to {self.host.name} was lost.")
         else:
-            self._login, login.on_lost = login, self._lost
+            self.login, login.on_lost = login, self._lost
             for waiter in self._waiters:
                 if not waiter.done():
                     waiter.set_result(login.connection)
@@ -185,7 +185,7 @@ class Link:
 
     def _lost(self, problem: str) -> None:
         """Runs before any task can see a closed channel, so none is handed the dead connection."""
-        self._login = None
+        self.login = None
         if self._holders:
             self._change("reconnecting", problem)
         else:
@@ -193,9 +193,9 @@ class Link:
 
     def _stop(self) -> None:
         self._cancel_linger()
-        if self._login:
-            self._login.on_lost = None
-            self._login = None
+        if self.login:
+            self.login.on_lost = None
+            self.login = None
         if self._runner:
             self._runner.cancel()
             self._finish("idle", ConnectError(f"The connection to {self.host.name} was closed."))

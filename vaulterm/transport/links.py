@@ -59,12 +59,12 @@ class Links:
             self._sleep_check = None
 
     def _create(self, host: Host) -> Link:
-        link = Link(host, self._credentials, self._bastion_of)
+        link = Link(host, self._credentials, self.bastion_of)
         link.subscribe(self._watch_for_sleep)
         self._all.append(link)
         return link
 
-    def _bastion_of(self, host: Host) -> Link | None:
+    def bastion_of(self, host: Host) -> Link | None:
         if not host.jump:
             return None
         hop = dataclasses.replace(host.jump[-1], jump=host.jump[:-1])

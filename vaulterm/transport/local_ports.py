@@ -52,7 +52,7 @@ def free_local_port(preferred: int, avoid: Collection[int] = ()) -> int:
             return port
     for _ in range(NEARBY_PORTS):
         with socket.create_server((LOOPBACK[0], 0)) as probe:
-            port = probe.getsockname()[1]
+            port = int(probe.getsockname()[1])
         if port not in avoid and _is_free(port):
             return port
     raise ConnectError("No port is free on this computer.")

@@ -8,7 +8,7 @@ import secrets
 import stat
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from vaulterm.transport.errors import ConnectError, plain_reason, printable
 from vaulterm.transport.link import Link
@@ -19,9 +19,16 @@ Progress: TypeAlias = Callable[[int, int], None]  # bytes done, bytes in all
 LARGEST_CHUNK = 4 * 1024 * 1024
 FIRST_CHUNK = 64 * 1024
 CHUNK_SECONDS = 0.5
+MAX_GROWTH = 64 * 1024 * 1024  # past a remote file's stated size, while it is fetched
 START_TIMEOUT = 30.0
 CLEANUP_TIMEOUT = 5.0
 PERMISSIONS = 0o777  # never set-user-id and its like
+LOST = (
+    asyncssh.SFTPConnectionLost,
+    asyncssh.SFTPNoConnection,
+    asyncssh.DisconnectError,
+    ConnectionError,
+)
 
 
 class TransferError(Exception):
@@ -48,7 +55,7 @@ async def send_file(
                 if not await sftp.isdir(folder):
                     raise TransferError(f"{failure}: {printable(folder)} is not a folder there.")
                 target = posixpath.join(str(await sftp.realpath(folder)), local.name)
-                async with _remote_draft(sftp, target, overwrite) as draft:
+                async with _remote_draft(link, sftp, target, overwrite) as draft:
                     mode = asyncssh.SFTPAttrs(permissions=details.st_mode & PERMISSIONS)
                     sink = await sftp.open(draft, "xb", mode)
                     meter = _Meter(details.st_size, progress)
@@ -72,10 +79,12 @@ async def fetch_file(
         mode = details.permissions or stat.S_IFREG | 0o600
         _require_file(mode, printable(remote_path))
         source = await sftp.open(_from_home(remote_path), "rb", encoding=None)
+        size = details.size or 0
         async with _local_draft(target, mode, overwrite) as write:
-            meter = _Meter(details.size or 0, progress)
-            data: bytes
-            while data := await source.read(meter.chunk):
+            meter = _Meter(size, progress)
+            while data := cast(bytes, await source.read(meter.chunk)):
+                if meter.done > size + MAX_GROWTH:
+                    raise TransferError(f"{name} kept growing far past its stated size.")
                 await asyncio.to_thread(write, data)
                 meter.advance(len(data))
     return target
@@ -109,7 +118,7 @@ class _Meter:
 
     def __init__(self, total: int, progress: Progress) -> None:
         self.chunk = FIRST_CHUNK
-        self._done = 0
+        self.done = 0
         self._total = total
         self._progress = progress
         self._clock = asyncio.get_running_loop().time
@@ -120,8 +129,8 @@ class _Meter:
         before, self._last = self._last, self._clock()
         if self._last - before < CHUNK_SECONDS:
             self.chunk = min(self.chunk * 2, LARGEST_CHUNK)
-        self._done += size
-        self._progress(self._done, max(self._done, self._total))
+        self.done += size
+        self._progress(self.done, max(self.done, self._total))
 
 
 @contextlib.asynccontextmanager
@@ -130,7 +139,7 @@ async def _explained(failure: str) -> AsyncIterator[None]:
         yield
     except ConnectError as error:
         raise TransferError(str(error)) from error
-    except (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.DisconnectError):
+    except LOST:
         raise TransferError(f"{failure}: the connection was lost.") from None
     except asyncssh.Error as error:
         reason = printable(error.reason).lower().rstrip(".")
@@ -143,7 +152,7 @@ async def _explained(failure: str) -> AsyncIterator[None]:
 
 @contextlib.asynccontextmanager
 async def _remote_draft(
-    sftp: asyncssh.SFTPClient, target: str, overwrite: bool
+    link: Link, sftp: asyncssh.SFTPClient, target: str, overwrite: bool
 ) -> AsyncIterator[str]:
     if await sftp.isdir(target):
         raise TransferError(f"{printable(target)} is a folder, and cannot be replaced by a file.")
@@ -159,10 +168,18 @@ async def _remote_draft(
         else:
             await _replace_remote(sftp, draft, target)
     except BaseException:
-        with contextlib.suppress(asyncssh.Error, OSError):
-            async with asyncio.timeout(CLEANUP_TIMEOUT):
-                await sftp.remove(draft)
+        with contextlib.suppress(asyncssh.Error, OSError, ConnectError, TransferError):
+            await _remove_draft(link, sftp, draft)
         raise
+
+
+async def _remove_draft(link: Link, sftp: asyncssh.SFTPClient, draft: str) -> None:
+    async with asyncio.timeout(CLEANUP_TIMEOUT):
+        try:
+            await sftp.remove(draft)
+        except LOST:
+            async with open_sftp(link) as reconnected:
+                await reconnected.remove(draft)
 
 
 async def _replace_remote(sftp: asyncssh.SFTPClient, draft: str, target: str) -> None:

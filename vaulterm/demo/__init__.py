@@ -1,0 +1,1 @@
+"""A throwaway host on this computer, for trying Vaulterm without a server."""
