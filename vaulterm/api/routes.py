@@ -30,6 +30,9 @@ MAX_LINES = 1_000_000
 MAX_WAIT_SECONDS = 30 * 24 * 3600
 QUOTED_CHARACTERS = 80
 COMMAND_LINE_CHARACTERS = 1000
+HOOK_STATES = {
+    state: state for state in typing.get_args(typing.get_type_hints(HookReported)["state"])
+}
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,10 @@ class Call:
                 return pane
         except NotFound:
             pass
-        raise NotFound(f"There is no pane or tab {self.name[:40]!r}. `vaulterm panes` lists them.")
+        raise self.no_such_pane()
+
+    def no_such_pane(self) -> NotFound:
+        return NotFound(f"There is no pane or tab {self.name[:40]!r}. `vaulterm panes` lists them.")
 
     def record(self, pane: Pane) -> dict[str, Any]:
         return pane_record(pane, self.workspace.tab_of(pane))
@@ -75,7 +81,7 @@ class Call:
     async def reload(self) -> None:
         """A script may have edited the files since the app last looked."""
         if await asyncio.to_thread(self.context.stores.reload_changed):
-            self.workspace.apply_configuration()
+            await self.context.configuration.hosts_changed()
 
 
 Handler: TypeAlias = Callable[[Call], Awaitable[object]]
@@ -169,7 +175,12 @@ async def wait(call: Call) -> object:
         raise UsageError("state is missing.")
     if reasons and "needs_you" not in states:
         raise UsageError("Only the state needs_you has a reason.")
-    return await wait_for_state(call.workspace, call.pane(), states, reasons, timeout)
+    pane = call.pane()
+    try:
+        return await wait_for_state(call.workspace, pane, states, reasons, timeout)
+    finally:
+        if not call.shows_pane(pane):  # hidden meanwhile
+            raise call.no_such_pane()
 
 
 @route("GET", "/api/panes/*/explain")
@@ -184,8 +195,8 @@ async def explain(call: Call) -> object:
 @route("POST", "/api/panes/*/agent-event", for_mcp=False)
 async def agent_event(call: Call) -> object:
     pane, values = call.pane(), call.values("state", "message", "notification_type")
-    state = values.text("state")
-    if state not in ("waiting", "done", "working"):
+    state = HOOK_STATES.get(values.text("state"))
+    if state is None:
         raise UsageError("state is one of waiting, done, working.")
     details = values.optional_text("message"), values.optional_text("notification_type")
     pane.tell(HookReported(state, *details))

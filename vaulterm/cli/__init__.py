@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Literal
 
 INTERRUPTED = 130
 PIPE_CLOSED = 141
@@ -44,7 +45,7 @@ def _run(words: list[str]) -> int:
     return run(words)
 
 
-def open_app(opening: str, target: str | None = None) -> int:
+def open_app(opening: Literal["restore", "connect", "local"], target: str | None = None) -> int:
     from vaulterm.app import run
 
     return run(opening, target)

@@ -21,7 +21,11 @@ class TimedOut(ClientError):
     """A wait ran out of time."""
 
 
-ERRORS = {400: WrongUsage, 408: TimedOut}
+class NotFound(ClientError):
+    """It named something that does not exist."""
+
+
+ERRORS = {400: WrongUsage, 404: NotFound, 408: TimedOut}
 
 
 class Control:

@@ -33,6 +33,11 @@ def running_instances() -> list[Instance]:
     return sorted(filter(None, found), key=lambda each: each.started, reverse=True)
 
 
+def own_marker() -> str:
+    """Empty outside a pane."""
+    return os.environ.get("LC_VAULTERM_PANE", "")
+
+
 def instance_of(marker: str | None) -> str | None:
     """The instance in a value of LC_VAULTERM_PANE."""
     match = MARKER.fullmatch(marker or "")
@@ -48,7 +53,7 @@ def choose_instance(name: str | None = None) -> Instance:
         return running[name]
     if not running:
         raise NotRunning("Vaulterm is not running. Start it with `vaulterm`, in another terminal.")
-    own = instance_of(os.environ.get("LC_VAULTERM_PANE"))
+    own = instance_of(own_marker())
     return running.get(own or "") or next(iter(running.values()))
 
 

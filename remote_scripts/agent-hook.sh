@@ -1,0 +1,48 @@
+#!/bin/sh
+# Claude Code runs this for its hooks, with the hook's JSON on standard input:
+#     agent-hook.sh waiting|done|working
+# It tells Vaulterm through the terminal. `vaulterm hooks uninstall --host NAME` removes it.
+#
+# A hook has no terminal, so it asks Claude Code to write the sequence. Claude Code lets only
+# titles, notifications and progress through, which rules out a status report (OSC 7501).
+
+export LC_ALL=C
+input=$(tr -d '\r\n')
+
+# A string's value up to its first backslash: what is left is safe in JSON and in a sequence.
+field() {
+    printf '%s\n' "$input" |
+        sed -n 's/.*[{,][[:space:]]*"'"$1"'"[[:space:]]*:[[:space:]]*"\([^"\\]*\).*/\1/p' |
+        tr -d '\000-\037\177'
+}
+
+# The arguments are the bodies of OSC sequences.
+emit() {
+    printf '{"terminalSequence": "'
+    printf '\\u001b]%s\\u0007' "$@"
+    printf '"}\n'
+}
+
+notify='777;notify;Claude Code'
+finished() {
+    emit '9;4;0' "$notify;Claude is waiting for your input"
+}
+
+notification() {
+    message=$(field message)
+    [ "${#message}" -le 500 ] || message=
+    case "$(field notification_type):$message" in
+    idle_prompt:* | :*'waiting for your input'*) finished ;;
+    auth_success:*) ;;
+    *:*'waiting for your input'* | *:) emit "$notify;Claude needs your answer" ;;
+    *:*'needs your'*) emit "$notify;$message" ;;
+    *) emit "$notify;Claude needs your answer: $message" ;;
+    esac
+}
+
+case ${1-} in
+working) emit '9;4;3' ;;
+done) finished ;;
+waiting) notification ;;
+esac 2>/dev/null
+exit 0

@@ -1,0 +1,114 @@
+"""Shell completion. Each shell's script only asks `vaulterm --complete WORD…` what to offer."""
+
+import contextlib
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+
+from vaulterm.cli.output import printable
+from vaulterm.cli.parser import COMMANDS_BY_NAME, INSTANCE, Command, Parameter
+from vaulterm.client.instances import ClientError, choose_instance, running_instances
+from vaulterm.config.paths import Paths
+
+ANSWER_SECONDS = 1.0
+# Names are never given to `compgen -W` or `eval`, which would run what they hold.
+SCRIPTS = {
+    "bash": """\
+_vaulterm() {
+    local line
+    COMPREPLY=()
+    while IFS= read -r line; do
+        printf -v line %q "$line"
+        [[ $line == "${COMP_WORDS[COMP_CWORD]}"* ]] && COMPREPLY+=("$line")
+    done < <(vaulterm --complete "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
+    return 0
+}
+complete -F _vaulterm vaulterm
+""",
+    "zsh": """\
+#compdef vaulterm
+_vaulterm() {
+    local -a offers
+    offers=(${(f)"$(vaulterm --complete "${(@Q)words[2,CURRENT]}" 2>/dev/null)"})
+    compadd -a offers
+}
+if [[ $funcstack[1] == _vaulterm ]]; then
+    _vaulterm "$@"
+else
+    compdef _vaulterm vaulterm
+fi
+""",
+    "fish": """\
+function __vaulterm_offers
+    set -l before (commandline -opc)
+    set -e before[1]
+    set -l current (commandline -ct)
+    vaulterm --complete $before "$current" 2>/dev/null
+end
+complete -c vaulterm -f -a '(__vaulterm_offers)'
+""",
+}
+
+
+def script(arguments: Namespace) -> None:
+    print(SCRIPTS[arguments.shell], end="")
+
+
+def complete(words: Sequence[str]) -> int:
+    """The last word is the one being typed. The shell narrows the offers down."""
+    with contextlib.suppress(ClientError):
+        for offer in _offers(words[:-1], words[-1] if words else ""):
+            if printable(offer) == offer:
+                print(offer)
+    return 0
+
+
+def _offers(before: Sequence[str], current: str) -> Iterable[str]:
+    if before[-1:] == [INSTANCE.name]:
+        return _names(INSTANCE, ())
+    if before[:1] == [INSTANCE.name]:
+        before = before[2:]
+    if not before:
+        return ("--help", "--version", INSTANCE.name) if current[:1] == "-" else COMMANDS_BY_NAME
+    command = COMMANDS_BY_NAME.get(before[0])
+    return _offers_within(command, before[1:], current) if command else ()
+
+
+def _offers_within(command: Command, before: Sequence[str], current: str) -> Iterable[str]:
+    options = {each.name: each for each in command.parameters if each.is_option}
+    given: list[str] = []
+    awaiting = None
+    for word in before:
+        if awaiting:
+            awaiting = None
+        elif word not in options:
+            given.append(word)
+        elif options[word].takes_value:
+            awaiting = options[word]
+    if awaiting:
+        return _names(awaiting, given)
+    if current.startswith("-"):
+        return [*options, "--help"]
+    remaining = [each for each in command.parameters if not each.is_option][len(given) :]
+    return _names(remaining[0], given) if remaining else ()
+
+
+def _names(parameter: Parameter, given: Sequence[str]) -> Iterable[str]:
+    match parameter.offer:
+        case "instances":
+            return [each.name for each in running_instances()]
+        case "panes" | "commands" as route:
+            from vaulterm.client.control import Control
+
+            records = Control(choose_instance()).get(route, patience=ANSWER_SECONDS)
+            return [each["id" if route == "panes" else "name"] for each in records]
+        case "hosts" | "tunnels" as kind:
+            from vaulterm.config.hosts import HostStore
+
+            store = HostStore(Paths.from_environment())
+            store.load()
+            return [
+                each.name
+                for each in (store.summaries() if kind == "hosts" else store.tunnels(given[-1]))
+            ]
+        case words:
+            return words

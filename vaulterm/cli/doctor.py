@@ -1,0 +1,118 @@
+"""Printing what works, on a host or on this computer, and how to mend what does not."""
+
+import asyncio
+import logging
+import os
+import platform
+import shutil
+import sys
+import textwrap
+from argparse import Namespace
+from collections.abc import AsyncIterator
+
+from vaulterm import __version__
+from vaulterm.cli.listing import load_hosts
+from vaulterm.cli.output import printable, say
+from vaulterm.cli.prompts import TerminalPrompter
+from vaulterm.client.instances import running_instances
+from vaulterm.config.paths import Paths
+from vaulterm.config.secrets import Secrets
+from vaulterm.notify.notifier import Notifier
+from vaulterm.terminal.engines import EngineUnavailable, load_engine
+from vaulterm.transport.doctor import Finding, diagnose
+from vaulterm.workspace.stores import Stores
+
+STEP_WIDTH = 18
+NARROWEST = 60
+
+
+def doctor(arguments: Namespace) -> int:
+    logging.getLogger().addHandler(logging.NullHandler())  # the findings say it all
+    return asyncio.run(_print(_host(arguments.name) if arguments.name else _this_computer()))
+
+
+async def _print(findings: AsyncIterator[Finding]) -> int:
+    failed = False
+    async for finding in findings:
+        failed |= finding.outcome == "fail"
+        label = f"{finding.outcome:<5} {finding.step:<{STEP_WIDTH}} "
+        _say_wrapped(label, finding.detail)
+        if finding.fix:
+            _say_wrapped(" " * len(label), f"Fix: {finding.fix}")
+    return int(failed)
+
+
+def _say_wrapped(label: str, text: str) -> None:
+    width = (
+        max(NARROWEST, shutil.get_terminal_size().columns) if sys.stdout.isatty() else sys.maxsize
+    )
+    lines = textwrap.wrap(
+        printable(text), width - len(label), break_long_words=False, break_on_hyphens=False
+    )
+    say(label + f"\n{' ' * len(label)}".join(lines))
+
+
+async def _host(name: str) -> AsyncIterator[Finding]:
+    async for finding in diagnose(await load_hosts().resolve(name), TerminalPrompter(), Secrets()):
+        yield finding
+
+
+async def _this_computer() -> AsyncIterator[Finding]:
+    stores = Stores.load(Paths.from_environment(), Secrets())
+    versions = f"{__version__}, on Python {platform.python_version()} and {platform.system()}."
+    yield Finding("Vaulterm", "ok", versions)
+    yield _engine(stores.settings.current.engine)
+    for problem in stores.problems:
+        yield Finding("Configuration", "fail", problem, "Correct that file.")
+    if not stores.problems:
+        count = len(stores.hosts.summaries())
+        yield Finding("Configuration", "ok", f"In {stores.paths.config_dir}. Saved hosts: {count}.")
+    yield _keyring(await stores.secrets.available())
+    yield _notifications(Notifier(len, lambda: stores.settings.current, len).route_name)
+    yield _browser()
+    yield _ssh()
+    running = f"Running apps: {len(running_instances())}."
+    yield Finding("Control socket", "ok", f"In {stores.paths.runtime_dir}. {running}")
+
+
+def _engine(wanted: str) -> Finding:
+    try:
+        engine = load_engine(wanted)
+    except EngineUnavailable as error:
+        return Finding("Engine", "fail", str(error))
+    if engine == "pyte" and wanted == "auto":
+        fix = "The faster one needs the pyghostty package, on Linux or macOS."
+        return Finding("Engine", "warn", "pyte, because libghostty-vt does not load here.", fix)
+    return Finding("Engine", "ok", f"{engine}.")
+
+
+def _keyring(available: bool) -> Finding:
+    if available:
+        return Finding("Keyring", "ok", "Passwords can be remembered.")
+    fix = "Run a Secret Service, such as GNOME Keyring or KeePassXC, or log in with keys."
+    return Finding("Keyring", "warn", "There is none, so passwords last only until you quit.", fix)
+
+
+def _notifications(route: str) -> Finding:
+    if route == "bell":
+        fix = "Use a terminal that shows notifications, or a desktop with a notification service."
+        return Finding("Notifications", "warn", "They can only ring the bell here.", fix)
+    way = "the desktop's notification service" if route == "desktop" else f"the terminal ({route})"
+    return Finding("Notifications", "ok", f"Sent through {way}.")
+
+
+def _browser() -> Finding:
+    if browser := os.environ.get("BROWSER"):
+        return Finding("Browser", "ok", f"BROWSER is {browser}.")
+    desktops = ("DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME")
+    if sys.platform == "darwin" or any(map(os.environ.get, desktops)):
+        return Finding("Browser", "ok", "Addresses go to the desktop's default browser.")
+    detail = "There is no desktop, so addresses are shown and copied instead."
+    return Finding("Browser", "warn", detail, "Set BROWSER to a command that opens an address.")
+
+
+def _ssh() -> Finding:
+    if path := shutil.which("ssh"):
+        return Finding("OpenSSH", "ok", f"{path} is there to read ~/.ssh/config.")
+    detail = "ssh is not installed, so `Match exec` and canonical names in its config do not apply."
+    return Finding("OpenSSH", "warn", detail, "Install the OpenSSH client.")
