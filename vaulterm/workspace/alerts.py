@@ -39,7 +39,7 @@ class Alerts:
         self._copying = Timer(self._copy)
         workspace.raised.connect(self._handle)
         workspace.pane_updated.connect(self._withdraw_if_seen)
-        workspace.pane_closed.connect(self._withdraw_if_seen)
+        workspace.pane_closed.connect(self._withdraw)
 
     def _handle(self, pane: Pane, effect: Notify | Suggest | Feedback | str) -> None:
         match effect:
@@ -67,7 +67,11 @@ class Alerts:
             self._frontend.notify(pane.id, news.mark, news.title, body)
 
     def _withdraw_if_seen(self, pane: Pane) -> None:
-        if pane.id in self._notified and pane.status.mark is None:
+        if pane.status.mark is None:
+            self._withdraw(pane)
+
+    def _withdraw(self, pane: Pane) -> None:
+        if pane.id in self._notified:
             self._notified.discard(pane.id)
             self._frontend.withdraw(pane.id)
 

@@ -41,6 +41,17 @@ class Configuration:
             await self.adopt(rename_from, name)
         await self.hosts_changed()
 
+    async def save_group(
+        self,
+        name: str,
+        changes: Mapping[str, object],
+        *,
+        rename_from: str | None = None,
+        create: bool = False,
+    ) -> None:
+        await self._stores.hosts.save_group(name, changes, rename_from=rename_from, create=create)
+        await self.hosts_changed()
+
     async def adopt(self, old_name: str, name: str) -> Host:
         """Hand a connection and its panes to a saved host, without reconnecting."""
         host = await self._stores.hosts.resolve(name)

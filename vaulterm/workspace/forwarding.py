@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from vaulterm.config.models import ConfigError, Host, TunnelSpec
+from vaulterm.config.targets import join_port
 from vaulterm.smart.addresses import local_url
 from vaulterm.smart.status import Address
 from vaulterm.transport.tunnels import Tunnel, Tunnels
@@ -69,7 +70,7 @@ def address_of(pane: Pane, port: int) -> Address:
 
 def plain_address(host: str, port: int) -> Address:
     host = destination_host(host)
-    return Address(f"http://{_with_port(host, port)}/", "http", host, port, "/")
+    return Address(f"http://{join_port(host, port)}/", "http", host, port, "/")
 
 
 def destination_host(host: str) -> str:
@@ -81,13 +82,9 @@ def destination_host(host: str) -> str:
     return "localhost" if address.is_unspecified or host in ("127.0.0.1", "::1") else host
 
 
-def _with_port(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def _reaches(spec: TunnelSpec, host: str, port: int) -> bool:
+def reaches(spec: TunnelSpec, host: str, port: int) -> bool:
     spellings = ("localhost", "127.0.0.1", "::1") if host == "localhost" else (host,)
-    return spec.type == "local" and spec.to in [_with_port(each, port) for each in spellings]
+    return spec.type == "local" and spec.to in [join_port(each, port) for each in spellings]
 
 
 class Forwarding:
@@ -143,6 +140,26 @@ class Forwarding:
             )
         return await self.browse(local_url(address, port))
 
+    async def open_tunnel(self, entry: TunnelEntry) -> str:
+        """Show a local tunnel in the browser, as its program printed it if one did."""
+        tunnel = entry.running if entry.active else None
+        port = (tunnel or await self.start(entry.host, entry.spec.name)).spec.listen
+        panes = (p for p in self._workspace.panes() if p.host and p.host.name == entry.host)
+        printed = (address for pane in panes for address in pane.status.addresses)
+        served = (each for each in printed if reaches(entry.spec, "localhost", each.port))
+        plain = plain_address(entry.spec.bind or "localhost", port)
+        return await self.browse(local_url(next(served, plain), port))
+
+    async def save(self, host_name: str, spec: TunnelSpec, old: TunnelSpec | None) -> None:
+        """Add a tunnel or change one. One that was running goes on in its new form."""
+        await self._hosts.save_tunnel(host_name, spec, replacing=old.name if old else None)
+        tunnel = self.tunnels.get(host_name, old.name) if old else None
+        if tunnel:
+            was_active = tunnel.state in ("starting", "listening")
+            await self.tunnels.stop(host_name, tunnel.spec.name)
+            if was_active:
+                self.tunnels.start(await self._hosts.resolve(host_name), spec)
+
     async def browse(self, url: str) -> str:
         frontend = self._workspace.frontend
         if not await frontend.open_url(url):
@@ -153,11 +170,11 @@ class Forwarding:
     async def _start_towards(self, host: Host, destination: str, port: int) -> Tunnel:
         mine = [tunnel for tunnel in self.tunnels.active() if tunnel.host_name == host.name]
         for tunnel in mine:
-            if tunnel.state in ("starting", "listening") and _reaches(
+            if tunnel.state in ("starting", "listening") and reaches(
                 tunnel.spec, destination, port
             ):
                 return tunnel
-        saved = next((spec for spec in host.tunnels if _reaches(spec, destination, port)), None)
+        saved = next((spec for spec in host.tunnels if reaches(spec, destination, port)), None)
         taken = [each.spec.listen for each in self.tunnels.active() if each.state == "starting"]
         listen = self.tunnels.free_local_port(saved.listen if saved else port, taken)
         if saved:
@@ -165,7 +182,7 @@ class Forwarding:
         used = {spec.name for spec in host.tunnels}
         names = (f"Port {port}" + (f" ({n})" if n > 1 else "") for n in itertools.count(1))
         name = next(name for name in names if name not in used)
-        spec = TunnelSpec(name, "local", listen, _with_port(destination, port))
+        spec = TunnelSpec(name, "local", listen, join_port(destination, port))
         try:
             await self._hosts.save_tunnel(host.name, spec)
         except ConfigError as error:

@@ -16,6 +16,11 @@ Handler: TypeAlias = Callable[..., Awaitable[Any]]
 H = TypeVar("H", bound=Handler)
 
 
+def never(workspace: Workspace) -> bool:
+    """As `when`: a command that pages and scripts run, and the Command Center leaves out."""
+    return False
+
+
 @dataclass(frozen=True)
 class Command:
     name: str
@@ -35,6 +40,10 @@ class Command:
     @property
     def usage(self) -> str:
         return " ".join([self.name, *(argument.usage for argument in self.arguments)])
+
+    @property
+    def bindable(self) -> bool:
+        return self.key is not None or self.when is not never
 
     def label(self, workspace: Workspace) -> str:
         return f"{self.title}: {self.state(workspace)}" if self.state else self.title
@@ -87,10 +96,13 @@ class Registry:
 
     def __getitem__(self, name: str) -> Command:
         if name not in self._commands:
-            close = difflib.get_close_matches(name, self._commands, n=1)
-            advice = f"Did you mean {close[0]}?" if close else "`vaulterm do` lists them."
-            raise UsageError(f"There is no command {name!r}. {advice}")
+            raise UsageError(self.no_such(name))
         return self._commands[name]
+
+    def no_such(self, name: str) -> str:
+        close = difflib.get_close_matches(name, self._commands, n=1)
+        advice = f"Did you mean {close[0]}?" if close else "`vaulterm do` lists them."
+        return f"There is no command {name!r}. {advice}"
 
     async def run(
         self, name: str, words: Sequence[str] = (), *, interactive: bool = False, **named: str

@@ -8,6 +8,7 @@ from vaulterm.config.secrets import Secrets
 from vaulterm.config.settings import SettingsStore
 from vaulterm.config.state import StateStore
 from vaulterm.smart.catalog import Catalog
+from vaulterm.terminal.input_events import parse_chord
 from vaulterm.terminal.schemes import Scheme, load_schemes
 
 
@@ -25,7 +26,8 @@ class Stores:
     @classmethod
     def load(cls, paths: Paths, secrets: Secrets) -> "Stores":
         """Blocks. A broken file leaves its defaults in place, and an entry in `problems`."""
-        hosts, settings, state = HostStore(paths), SettingsStore(paths), StateStore(paths)
+        hosts, state = HostStore(paths), StateStore(paths)
+        settings = SettingsStore(paths, parse_chord)
         for store in (hosts, settings, state):
             store.load()
         errors = []

@@ -168,11 +168,11 @@ class Workspace:
         if pane.closed:
             return
         self._unplace(pane)
+        self.pane_closed.emit(pane)
         pane.release()
         closing = asyncio.create_task(pane.session.close(keep=keep))
         self._closing.add(closing)
         closing.add_done_callback(self._closing.discard)
-        self.pane_closed.emit(pane)
         self.rearrange()
 
     def go_to(self, pane: Pane) -> None:

@@ -7,7 +7,7 @@ from vaulterm.workspace.arguments import Ask, HostName
 from vaulterm.workspace.context import Context
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.registry import Section
+from vaulterm.workspace.registry import Section, never
 from vaulterm.workspace.workspace import Workspace
 
 command = Section("Hosts")
@@ -19,6 +19,16 @@ SnippetName = Annotated[
         if_none="There are no snippets yet. Make one with New Snippet.",
     ),
 ]
+
+
+GroupName = Annotated[
+    str, Ask("Group", lambda ctx: ctx.stores.hosts.groups(), if_none="There are no groups yet.")
+]
+
+
+def require_saved(ctx: Context, host: str) -> None:
+    if not ctx.stores.hosts.is_saved(host):
+        raise NotFound(f"There is no saved host called {host!r}.")
 
 
 def _is_quick(workspace: Workspace) -> bool:
@@ -38,6 +48,26 @@ async def save_quick_host(ctx: Context, name: str, pane: Pane) -> None:
     ctx.workspace.apply_configuration()
 
 
+@command("host.delete", "Delete Host")
+async def delete_host(ctx: Context, host: HostName) -> None:
+    """Remove a host and its tunnels from hosts.yaml."""
+    require_saved(ctx, host)
+    if await ctx.confirm(f"Delete {host}?", "Its settings and tunnels leave hosts.yaml."):
+        await ctx.stores.hosts.delete_host(host)
+        for tunnel in ctx.forwarding.tunnels.active():
+            if tunnel.host_name == host:
+                await ctx.forwarding.tunnels.stop(host, tunnel.spec.name)
+        await ctx.configuration.hosts_changed()
+
+
+@command("group.delete", "Delete Group")
+async def delete_group(ctx: Context, group: GroupName) -> None:
+    """Remove a group from hosts.yaml."""
+    if await ctx.confirm(f"Delete {group}?", "Its settings leave hosts.yaml."):
+        await ctx.stores.hosts.delete_group(group)
+        await ctx.configuration.hosts_changed()
+
+
 @command("host.forget", "Forget Saved Passwords")
 async def forget(ctx: Context, host: HostName) -> None:
     """Remove a host's password and passphrases from the keyring and from memory."""
@@ -45,7 +75,7 @@ async def forget(ctx: Context, host: HostName) -> None:
     ctx.workspace.tell(f"Forgot the secrets of {host}." if forgot else f"{host} had none saved.")
 
 
-@command("snippet.run", "Run Snippet", when=lambda _: False)
+@command("snippet.run", "Run Snippet", when=never)
 async def run_snippet(ctx: Context, name: SnippetName, pane: Pane) -> None:
     """Type a saved snippet into the pane, and press Enter."""
     text = ctx.stores.hosts.snippets().get(name)

@@ -8,7 +8,7 @@ from vaulterm.workspace.commands.tabs import close_panes, place_for_new_pane
 from vaulterm.workspace.context import Context
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.registry import Section
+from vaulterm.workspace.registry import Section, never
 from vaulterm.workspace.splits import Axis, Direction
 from vaulterm.workspace.tabs import Tab
 from vaulterm.workspace.workspace import Workspace
@@ -60,7 +60,7 @@ for _declare in (_declare_focus, _declare_resize):
         _declare(_direction)
 
 
-@command("pane.focus", "Go to Pane", when=lambda _: False)
+@command("pane.focus", "Go to Pane", when=never)
 async def focus_pane(ctx: Context, pane: Pane) -> None:
     """Show a pane or a tab, by its id."""
     ctx.workspace.go_to(pane)

@@ -8,7 +8,7 @@ from vaulterm.workspace.errors import CommandError, NotFound, UsageError
 from vaulterm.workspace.forwarding import address_of
 from vaulterm.workspace.pane import Pane
 from vaulterm.workspace.records import pane_ports
-from vaulterm.workspace.registry import Section
+from vaulterm.workspace.registry import Section, never
 from vaulterm.workspace.workspace import Workspace
 
 command = Section("Ports")
@@ -80,15 +80,24 @@ async def forward(ctx: Context, port: int | None = None, *, pane: Pane) -> dict[
     return local
 
 
-@command("tunnel.start", "Start Tunnel", when=lambda _: False)
+@command("tunnel.start", "Start Tunnel", when=never)
 async def start_tunnel(ctx: Context, host: HostName, name: str) -> int:
     """Start a saved tunnel. Gives its port once it listens."""
     return (await ctx.forwarding.start(host, name)).spec.listen
 
 
-@command("tunnel.stop", "Stop Tunnel", when=lambda _: False)
+@command("tunnel.stop", "Stop Tunnel", when=never)
 async def stop_tunnel(ctx: Context, host: HostName, name: str) -> None:
     """Stop a tunnel and cut its connections."""
     if not any((each.host, each.spec.name) == (host, name) for each in ctx.forwarding.entries()):
         raise NotFound(f"{host} has no tunnel called {name!r}.")
     await ctx.forwarding.tunnels.stop(host, name)
+
+
+@command("tunnel.delete", "Delete Tunnel", when=never)
+async def delete_tunnel(ctx: Context, host: HostName, name: str) -> None:
+    """Stop a tunnel and remove it from hosts.yaml."""
+    if await ctx.confirm(f"Delete {name}?", f"The tunnel leaves {host}'s entry in hosts.yaml."):
+        await ctx.stores.hosts.delete_tunnel(host, name)
+        await ctx.forwarding.tunnels.stop(host, name)
+        ctx.workspace.changed.emit()

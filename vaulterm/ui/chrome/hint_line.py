@@ -1,0 +1,78 @@
+"""The bottom line: the keys that matter now. Each can be clicked."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from vaulterm.ui.desk import Desk
+from vaulterm.ui.keymap import pretty
+from vaulterm.ui.kit.text import Click, Line, Span, spread, width_of
+from vaulterm.ui.kit.view import Action
+from vaulterm.workspace.forwarding import button_label
+
+EVERYDAY = (
+    ("command-center", "Commands"),
+    ("tab.new", "New tab"),
+    ("split.right", "Split"),
+    ("page.hosts", "Hosts"),
+    ("scroll.enter", "Scroll"),
+    ("page.tunnels", "Tunnels"),
+    ("page.overview", "Overview"),
+    ("pane.close", "Close"),
+    ("app.quit", "Quit"),
+)
+
+
+class Hint(NamedTuple):
+    key: str
+    label: str
+    click: Click
+
+    def spans(self) -> Line:
+        return [Span(f" {self.key} ", "key", self.click), Span(f"{self.label} ", "dim", self.click)]
+
+
+def hint_line(desk: Desk, width: int) -> Line:
+    top, pane = desk.overlays.top, desk.workspace.focused
+    prefix, lead = pretty(desk.keymap.prefix), []
+    last = list(_commands(desk, [("page.help", "Help")]))
+    if top and not desk.prefix_pressed:
+        hints = _of_actions(top.actions())
+        if desk.overlays.dialogs or pane:
+            last = [Hint("Esc", "Close", top.close)]
+        else:
+            last = [hint._replace(key=f"{prefix} {hint.key}") for hint in last]
+    elif pane and desk.scrollback.has_keys(pane) and not desk.prefix_pressed:
+        *hints, leave = _of_actions(desk.scrollback.actions(pane))
+        lead, last = [Span(" Scroll ", "on-yellow")], [leave]
+    else:
+        lead = [Span(f" {prefix} ", "on-blue" if desk.prefix_pressed else "button strong")]
+        hints = list(_commands(desk, [*_timely(desk), *EVERYDAY]))
+    line, right = lead, [span for hint in last for span in hint.spans()]
+    for hint in hints:
+        if width_of([*line, *hint.spans(), *right]) <= width:
+            line += hint.spans()
+    return spread(line, right, width)
+
+
+def _of_actions(actions: Sequence[Action]) -> list[Hint]:
+    return [Hint(pretty(each.chord), each.label, each.run) for each in actions if each.label]
+
+
+def _commands(desk: Desk, wanted: Sequence[tuple[str, str]]) -> Iterator[Hint]:
+    for name, label in wanted:
+        if (key := desk.keymap.key_of(name)) and desk.registry[name].is_offered(desk.workspace):
+            yield Hint(key, label, desk.does(name))
+
+
+def _timely(desk: Desk) -> Iterator[tuple[str, str]]:
+    pane, attention = desk.workspace.focused, desk.context.attention
+    if pane and pane.status.addresses:
+        quick = pane.host and not pane.host.saved
+        port = pane.status.addresses[0].port
+        yield "address.open", "Save and forward" if quick else button_label(pane, port)
+    if any(not ask.pane.looking for ask in attention.inbox()):
+        yield "agent.inbox", "Inbox"
+    if attention.news():
+        yield "news.jump", "Jump"
+    if desk.offering_tour:
+        yield "tour", "Take the tour"

@@ -1,0 +1,43 @@
+"""What lies over a pane's text: its address buttons, and why it is not connected."""
+
+from vaulterm.ui.desk import Desk
+from vaulterm.ui.kit.panel import Panel
+from vaulterm.ui.kit.text import Line, Span, button, width_of, wrap
+from vaulterm.ui.kit.toolkit import Toolkit
+from vaulterm.workspace.forwarding import button_label
+from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.splits import Rect
+
+
+def address_buttons(desk: Desk, toolkit: Toolkit, pane: Pane, body: Rect) -> list[Panel]:
+    ports = {button_label(pane, each.port): each.port for each in reversed(pane.status.addresses)}
+    lines: list[Line] = []
+    for label, port in reversed(ports.items()):
+        press = desk.does("address.open", str(port), pane=pane.id)
+        lines.append([button(label, press, "button key" if lines else "on-blue")])
+    if lines:
+        lines.append([button("Dismiss", desk.does("address.dismiss", pane.id), "dim")])
+    panels = []
+    for y, line in enumerate(lines[: body.height], body.y):
+        width = min(width_of(line), body.width)
+        panels.append(Panel.draw(toolkit, body.x + body.width - width, y, width, [line], "surface"))
+    return panels
+
+
+def problem_banner(desk: Desk, toolkit: Toolkit, pane: Pane, body: Rect) -> list[Panel]:
+    if pane.connected or not pane.state.problem:
+        return []
+    retry = desk.does("pane.reconnect", pane.id)
+    if pane.ended:
+        actions = [button("Retry (Enter)", retry, "on-blue"), Span("  ")]
+        if pane.host and pane.host.saved:
+            actions += [button("Edit host", desk.does("host.edit", pane.host.name)), Span("  ")]
+        actions.append(button("Close", desk.does("pane.close", pane.id)))
+    else:
+        actions = [button("Retry now (Enter)", retry, "on-blue")]
+        actions.append(Span("  Keys typed now are not sent.", "dim"))
+    edge = Span("▌ ", "red" if pane.ended else "yellow")
+    content = [*wrap(pane.state.problem, body.width - 3), actions]
+    lines = [[edge, *line] for line in content][: body.height]
+    y = body.y + min(pane.emulator.cursor.y + 1, body.height - len(lines))
+    return [Panel.draw(toolkit, body.x, y, body.width, lines, "surface")]

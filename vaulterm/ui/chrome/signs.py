@@ -1,0 +1,70 @@
+"""The words and signs for a pane's state. Shape alone tells the signs apart."""
+
+from vaulterm.smart.status import Mark
+from vaulterm.ui.kit.text import Span
+from vaulterm.workspace.attention import URGENCY, news_of
+from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.tabs import Tab
+
+SPINNER = "◐◓◑◒"
+STATES = {
+    "running": Span("Running", "green"),
+    "idle": Span("Idle", "dim"),
+    "needs_you": Span("Needs you", "pink strong"),
+}
+MARK_NOTES: dict[Mark, str] = {"waiting": "Waiting for you", "failed": "Failed", "done": "Finished"}
+# These run all day without getting anywhere, so an animation would say nothing.
+STEADY_KINDS = ("server", "monitor", "editor", "database", "remote", "shell")
+
+
+def state_word(pane: Pane) -> Span:
+    match pane.state.connection:
+        case "connecting":
+            return Span("Connecting…", "yellow")
+        case "reconnecting":
+            return Span("Reconnecting…", "yellow")
+        case "closed":
+            return Span("Ended", "red" if pane.state.problem or pane.state.exit_code else "dim")
+    return STATES[pane.status.state] if pane.sensor else Span("")
+
+
+def is_working(pane: Pane) -> bool:
+    status = pane.status
+    active = status.kind not in STEADY_KINDS or status.progress is not None
+    return pane.connected and status.state == "running" and active
+
+
+def sign(pane: Pane, beat: int = 0) -> Span:
+    status = pane.status
+    if status.state == "needs_you":
+        return Span(" ✓ " if status.reason == "finished" else " ● ", "on-pink")
+    if status.mark == "waiting":
+        return Span(" ● ", "on-pink")
+    if status.mark == "failed":
+        return Span("✗", "red strong")
+    if status.mark == "done":
+        return Span("◇", "dim strong") if status.neutral else Span("✓", "green strong")
+    return Span(SPINNER[beat % len(SPINNER)], "green") if is_working(pane) else Span("")
+
+
+def note(pane: Pane) -> Span:
+    status = pane.status
+    mark = status.mark
+    if mark is None and status.state == "needs_you":
+        mark = "done" if status.reason == "finished" else "waiting"
+    style = "red" if mark == "failed" else "pink" if status.state == "needs_you" else "dim"
+    return Span(status.note or (MARK_NOTES[mark] if mark else ""), style)
+
+
+def urgency(pane: Pane) -> tuple[int, int]:
+    """Sorts the pane that most wants a look first."""
+    news = news_of(pane)
+    if pane.status.questions:
+        return 0, 0
+    rank = URGENCY[news.mark] if news else len(URGENCY)
+    return rank, 1 if pane.status.state == "needs_you" else 2 if is_working(pane) else 3
+
+
+def foremost(tab: Tab) -> Pane:
+    """The pane that speaks for its tab: the one with the most urgent news, else the focused one."""
+    return min(tab.panes.values(), key=lambda pane: (urgency(pane), pane is not tab.focused))

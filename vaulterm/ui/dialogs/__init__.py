@@ -1,0 +1,1 @@
+"""Boxes that open over the panes or a page."""

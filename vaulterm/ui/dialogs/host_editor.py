@@ -1,0 +1,168 @@
+"""The editors for a host and for a group."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from vaulterm.config.models import ConfigError, Inherited
+from vaulterm.transport.integration import integration_line
+from vaulterm.ui.desk import Desk
+from vaulterm.ui.dialogs.form import Choice, Entry, Form, Link, Text
+from vaulterm.ui.dialogs.questions import Reading
+from vaulterm.ui.kit.field import Field
+from vaulterm.ui.kit.text import Line, Span, wrap
+from vaulterm.ui.kit.view import Action
+
+UNSET = "Default"
+NO_GROUP = "None"
+SWITCH: dict[str, object] = {"On": True, "Off": False}
+LABELS = {
+    "address": "Address",
+    "user": "User",
+    "port": "Port",
+    "identity_file": "Identity file",
+    "group": "Group",
+    "jump": "Jump through",
+    "shell_integration": "Shell integration",
+    "startup": "Startup snippet",
+    "keep_session": "Keep session",
+    "forward_agent": "Forward agent",
+    "allow_mcp": "MCP access",
+    "scheme": "Color scheme",
+    "env": "Environment",
+    "tags": "Tags",
+}
+BASIC = ("address", "user", "port", "identity_file", "group")
+EXAMPLES = {"jump": "bastion, or user@host:port", "env": "NAME=value …", "tags": "eu, staging"}
+
+
+class IntegrationLine(Reading):
+    width = 200
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__("The shell-integration command")
+        self._desk = desk
+
+    def actions(self) -> Sequence[Action]:
+        return [Action("c", "Copy", lambda: self._desk.context.frontend.copy(integration_line()))]
+
+    def content(self, width: int) -> list[Line]:
+        line = integration_line().rstrip("\r\n")
+        # Cut by length, not at spaces, so that every byte is there to see.
+        cut = [[Span(line[at : at + width], "field")] for at in range(0, len(line), width)]
+        about = f"Vaulterm types these {len(line)} bytes, which begin with a space, and Enter."
+        return [*wrap(about, width, "dim"), [], *cut]
+
+
+class HostEditor(Form):
+    def __init__(self, desk: Desk, kind: Literal["host", "group"], name: str | None) -> None:
+        super().__init__(
+            f"Edit {kind} {name}" if name else f"New {kind}", desk.workspace.background
+        )
+        self._desk, self._kind, self._old_name = desk, kind, name
+        self._hosts = hosts = desk.context.stores.hosts
+        read = hosts.host_values if kind == "host" else hosts.group_values
+        own: dict[str, Any] = read(name) if name else {}
+        self._choices: dict[str, dict[str, object]] = {
+            "group": {group: group for group in hosts.groups()},
+            **dict.fromkeys(("shell_integration", "keep_session", "forward_agent"), SWITCH),
+            "allow_mcp": {"None": "none", "Read": "read", "Write": "write"},
+            "scheme": {each: each for each in desk.context.stores.schemes if each != UNSET},
+        }
+        keys = [key for key in LABELS if kind == "host" or key not in ("address", "group")]
+        self._name = Text("Name", Field(name or "", on_change=self._look_up_inherited))
+        self._inputs = {key: self._input(key, own.get(key)) for key in keys}
+        self._opened_with = {key: entry.value for key, entry in self._inputs.items()}
+        self._more = Link("▸ More options", self._toggle_more)
+        self._view = Link("View the command", lambda: desk.overlays.open(IntegrationLine(desk)))
+        self._expanded = False
+        self._look_up_inherited()
+
+    def entries(self) -> Sequence[Entry]:
+        entries: list[Entry] = [self._name]
+        entries += [entry for key, entry in self._inputs.items() if key in BASIC]
+        entries.append(self._more)
+        for key, entry in self._inputs.items():
+            if self._expanded and key not in BASIC:
+                entries += [entry, self._view] if key == "shell_integration" else [entry]
+        return entries
+
+    async def save(self) -> None:
+        # Only what was changed here is written, so an edit made meanwhile elsewhere survives.
+        changes = {
+            key: self._value(key)
+            for key, entry in self._inputs.items()
+            if entry.value != self._opened_with[key]
+        }
+        name = self._name.value
+        if not name:
+            raise ConfigError(f"Give the {self._kind} a name.")
+        configuration = self._desk.context.configuration
+        save = configuration.save_host if self._kind == "host" else configuration.save_group
+        renamed = self._old_name if self._old_name != name else None
+        await save(name, changes, rename_from=renamed, create=self._old_name is None)
+
+    def _input(self, key: str, value: Any) -> Text | Choice:
+        if key not in self._choices:
+            field = Field(_as_text(key, value), multiline=key == "startup")
+            field.placeholder = EXAMPLES.get(key, "")
+            return Text(LABELS[key], field)
+        options = self._choices[key]
+        if value is not None and value not in options.values():
+            options[str(value)] = value
+        unset = NO_GROUP if key == "group" else UNSET
+        current = next((label for label, each in options.items() if each == value), unset)
+        changed = self._look_up_inherited if key == "group" else None
+        return Choice(LABELS[key], [*options, unset], current, on_change=changed)
+
+    def _value(self, key: str) -> object:
+        text = self._inputs[key].value
+        if key in self._choices:
+            return self._choices[key].get(text)
+        if key == "env":
+            return _parse_env(text) or None
+        if key == "identity_file" and ", " in text:
+            return text.split(", ")
+        return text or None
+
+    def _toggle_more(self) -> None:
+        self._expanded = not self._expanded
+        self._more.text = f"{'▾' if self._expanded else '▸'} More options"
+
+    def _look_up_inherited(self) -> None:
+        if self._kind == "host":
+            self._desk.start(self._show_inherited(self._name.value, self._value("group")))
+
+    async def _show_inherited(self, name: str, group: object) -> None:
+        inherited = await self._hosts.inherited(name, group if isinstance(group, str) else None)
+        if (name, group) != (self._name.value, self._value("group")):
+            return
+        if not name:
+            inherited["address"] = Inherited("the name", "default")
+        for key, entry in self._inputs.items():
+            value, origin = inherited.get(key, Inherited("", "default"))
+            said = f"{value} ({origin if origin == 'default' else f'from {origin}'})" * bool(value)
+            if isinstance(entry, Text):
+                entry.field.placeholder = said.replace("\n", "; ") or EXAMPLES.get(key, "")
+            elif key == "shell_integration" and origin == "default":
+                entry.note = "from group, or off"
+            elif key != "group":
+                entry.note = said
+        self.redraw()
+
+
+def _as_text(key: str, value: Any) -> str:
+    if key == "env" and value:
+        return " ".join(f"{name}={shlex.quote(text)}" for name, text in value.items())
+    return ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+
+
+def _parse_env(text: str) -> dict[str, str]:
+    try:
+        words = shlex.split(text)
+    except ValueError:
+        raise ConfigError("Environment: a quotation mark is not closed.") from None
+    for word in words:
+        if "=" not in word:
+            raise ConfigError(f"Environment: write {word!r} as NAME=value.")
+    return {name: value for name, _, value in (word.partition("=") for word in words)}

@@ -1,0 +1,142 @@
+"""The Agent Inbox: every open question, answered without visiting its tab."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from time import monotonic
+
+from vaulterm.terminal.input_events import Key
+from vaulterm.ui.desk import Desk
+from vaulterm.ui.dialogs.questions import AskText
+from vaulterm.ui.kit.listbox import ListBox
+from vaulterm.ui.kit.text import Line, Span, age_text, fit, joined, short_folder, spread, wrap
+from vaulterm.ui.kit.view import Action, View
+from vaulterm.workspace.attention import Ask
+
+MOST_CONTEXT_LINES = 6
+# When a card leaves and the next takes its place, a key meant for the first must not answer it.
+SETTLE_SECONDS = 0.3
+EMPTY = (
+    "No agent is waiting for you.\n\n"
+    "When one asks something, on any host, its question and choices show here."
+)
+
+
+def _identity(ask: Ask) -> object:
+    return ask.pane.id, ask.question.tmux_pane, ask.question.text, ask.question.context
+
+
+class Inbox(View):
+    title = "Agent Inbox"
+    place = "right"
+    width = 58
+    transient = True
+    refresh_seconds = 1.0
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self._attention = desk.context.attention
+        self._list: ListBox[Ask] = ListBox(_identity)
+        self._choice = 0
+        self._answered: dict[object, float] = {}
+        self._settled_at = 0.0
+
+    def on_open(self) -> None:
+        self._list.fill(self._attention.inbox())
+
+    def actions(self) -> Sequence[Action]:
+        ask = self._list.selected
+        if ask is None:
+            return ()
+        choices = ask.question.choices
+        pick = partial(self._pick, ask)
+        actions = [Action("enter", "Pick", partial(pick, self._choice))] if choices else []
+        actions += [Action(str(n + 1), "", partial(pick, n)) for n in range(len(choices))]
+        if [choice.label.lower()[:2] for choice in choices] == ["ye", "no"]:
+            actions += [Action("y", "", partial(pick, 0)), Action("n", "", partial(pick, 1))]
+        actions.append(Action("r" if choices else "enter", "Reply", partial(self._reply, ask)))
+        actions.append(Action("r", "", partial(self._reply, ask)))
+        return [*actions, Action("g", "Go there", partial(self._go, ask))]
+
+    def on_key(self, key: Key) -> bool:
+        step = {"up": -1, "down": 1, "shift+tab": -9, "tab": 9}.get(key.chord, 0)
+        ask = self._list.selected
+        if ask and step:
+            before = self._list.index
+            if 0 <= self._choice + step < len(ask.question.choices):
+                self._choice += step
+            else:
+                self._list.move(1 if step > 0 else -1)
+            if self._list.index != before:
+                self._choice = 0
+        return bool(step)
+
+    def on_wheel(self, lines: int) -> None:
+        self.on_key(Key("tab", shift=lines < 0))
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        before = self._list.selected
+        self._list.fill(self._attention.inbox())
+        if before and (
+            not self._list.selected or _identity(before) != _identity(self._list.selected)
+        ):
+            self._choice, self._settled_at = 0, monotonic() + SETTLE_SECONDS
+        cards = self._list.lines(height, partial(self._card, width, height))
+        return cards or [[], *wrap(EMPTY, width, "dim")]
+
+    def _card(self, width: int, height: int, ask: Ask, selected: bool) -> list[Line]:
+        pane, question = ask
+        window = f"tmux {question.tmux_window}" if question.tmux_window else ""
+        place = (pane.host_label, window, short_folder(pane.status.cwd or ""))
+        heading = joined([Span(question.program, "strong"), *(Span(each, "dim") for each in place)])
+        age = Span(f" {age_text(monotonic() - question.since)}", "dim")
+        inner = width - 2
+        answers: list[Line] = []
+        for n, choice in enumerate(question.choices):
+            style = "selected" * (selected and n == self._choice)
+            for row, text in enumerate(wrap(choice.label, inner - 4)[:3]):
+                number = Span(f" {' ' if row else n + 1}  ", "key")
+                answers.append(fit([number, *text], inner, style, partial(self._pick, ask, n)))
+        reply = "Type the password" if question.secret else "Type a reply"
+        answers.append(
+            fit(
+                [Span(" r  ", "key"), Span(f"{reply}…", "dim")],
+                inner,
+                "",
+                partial(self._reply, ask),
+            )
+        )
+        asked = wrap(question.text, inner, "pink strong")[:4]
+        room = max(0, min(MOST_CONTEXT_LINES, height - len(answers) - len(asked) - 1))
+        context = [line for text in question.context for line in wrap(text, inner)]
+        if len(context) > room:
+            context = [*context[: room - 1], [Span("… g shows the rest", "dim")]][:room]
+        top = fit(spread(heading, [age], inner), inner, "", partial(self._go, ask))
+        edge = Span("▌ " if selected else "│ ", "pink" if selected else "line")
+        return [*([edge, *line] for line in (top, *context, *asked, *answers)), []]
+
+    def _go(self, ask: Ask) -> None:
+        self.close()
+        self._desk.run("pane.focus", ask.pane.id)
+
+    def _pick(self, ask: Ask, choice: int) -> None:
+        if choice < len(ask.question.choices) and monotonic() >= self._settled_at:
+            label = ask.question.choices[choice].label
+            self._desk.start(self._answer(ask, partial(self._attention.pick, ask, label), label))
+
+    def _reply(self, ask: Ask) -> None:
+        async def reply() -> None:
+            question = ask.question
+            dialog = AskText(f"Reply to {question.program}", question.text, secret=question.secret)
+            if answer := await dialog.ask(self._desk.overlays):
+                await self._answer(ask, partial(self._attention.reply, ask, answer.text), "a reply")
+
+        self._desk.start(reply())
+
+    async def _answer(self, ask: Ask, send: Callable[[], Awaitable[None]], what: str) -> None:
+        # On a slow link the question stays up for a moment, and must not be answered twice.
+        key = _identity(ask), ask.question.since
+        if monotonic() >= self._answered.get(key, 0.0):
+            self._answered[key] = monotonic() + 2.0
+            await send()
+            self._desk.workspace.tell(f"Sent to {ask.question.program}: {what}")

@@ -1,0 +1,135 @@
+"""The Command Center, the tab and pane menus, and the list of news."""
+
+from collections.abc import Callable
+from functools import partial
+from time import monotonic
+
+from vaulterm.terminal.schemes import Scheme, find_scheme
+from vaulterm.ui.chrome import signs
+from vaulterm.ui.desk import Desk
+from vaulterm.ui.dialogs.picker import SEPARATOR, Item, Picker
+from vaulterm.ui.kit.text import Span, age_text, column
+from vaulterm.ui.kit.theme import hex_colour
+from vaulterm.workspace.commands.agents import NO_AGENT
+from vaulterm.workspace.commands.tabs import INHERIT
+from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.tabs import Tab
+
+
+def command_center(desk: Desk) -> Picker:
+    workspace, hosts = desk.workspace, desk.context.stores.hosts
+    connections = [
+        Item(
+            f"Connect to {host.name}", desk.does("tab.new", host.name), keywords=" ".join(host.tags)
+        )
+        for host in hosts.summaries()
+    ]
+    snippets = [
+        Item(f"Run snippet: {name}", desk.does("snippet.run", name))
+        for name in (hosts.snippets() if workspace.focused else ())
+    ]
+    commands = [
+        Item(
+            command.label(workspace),
+            desk.does(command.name),
+            [Span(desk.keymap.keys_of(command.name), "dim")],
+            keywords=command.name,
+        )
+        for command in desk.registry
+        if command.is_offered(workspace)
+    ]
+    items = commands + snippets + connections
+    return Picker("Command Center", lambda: items, search="Type a command, a host or a snippet")
+
+
+def _command(desk: Desk, name: str, *, usable: object = True, **target: str) -> Item:
+    run = desk.does(name, **target) if usable else None
+    return Item(desk.registry[name].title, run, [Span(desk.keymap.key_of(name), "dim")])
+
+
+def tab_menu(desk: Desk, tab: Tab, at: tuple[int, int]) -> Picker:
+    of_tab = partial(_command, desk, tab=tab.id)
+    of_pane = partial(_command, desk, pane=tab.focused.id)
+    tabs = desk.workspace.tabs
+    islands = [
+        Item(f"Add to “{name}”", desk.does("island.join", name, tab=tab.id))
+        for name in tabs.islands
+        if name != tab.island and not tab.pinned
+    ]
+    items = [
+        of_tab("tab.rename"),
+        of_tab("tab.reset-name", usable=tab.name),
+        of_tab("tab.info"),
+        of_tab("tab.unpin" if tab.pinned else "tab.pin"),
+        of_tab("tab.color"),
+        of_tab("tab.scheme"),
+        SEPARATOR,
+        of_tab("tab.new-right"),
+        of_tab("tab.close"),
+        of_tab("tab.close-others", usable=len(tabs) > 1),
+        of_tab("tab.close-right", usable=tab is not tabs[-1]),
+        SEPARATOR,
+        of_pane("pane.copy-cwd", usable=tab.focused.cwd),
+        of_pane("pane.reveal", usable=tab.focused.host is None),
+        SEPARATOR,
+        *islands,
+        of_tab("island.join", usable=not tab.pinned),
+        *([of_tab("island.leave"), of_tab("island.toggle")] if tab.island else []),
+    ]
+    return Picker(tab.label, lambda: items, width=36, at=at)
+
+
+def swatch(scheme: Scheme) -> list[Span]:
+    if scheme.colours is None:
+        return [Span("terminal's own", "dim")]
+    ground = f"bg:{hex_colour(scheme.colours.background)}"
+    inks = (scheme.colours.foreground, *scheme.colours.ansi[1:7])
+    return [Span(" ", ground), *(Span("■ ", f"{ground} fg:{hex_colour(ink)}") for ink in inks)]
+
+
+def scheme_items(
+    desk: Desk, current: str | None, choose: Callable[[str], object], *, inherit: bool
+) -> list[Item]:
+    schemes = desk.context.stores.schemes
+    chosen = find_scheme(schemes, current) if current else None
+
+    def item(name: str, scheme: Scheme | None) -> Item:
+        tick = Span("✓ " if scheme is chosen else "  ", "green")
+        return Item(name, partial(choose, name), swatch(scheme) if scheme else (), [tick])
+
+    return [item(INHERIT, None)] * inherit + [item(*each) for each in schemes.items()]
+
+
+def pane_menu(desk: Desk, pane: Pane, at: tuple[int, int]) -> Picker:
+    pane.session.refresh()
+    of_pane = partial(_command, desk, pane=pane.id)
+
+    def items() -> list[Item]:
+        colours = [Item(NO_AGENT)]
+        if agent := pane.status.agent:
+            current = desk.workspace.settings.agent_schemes.get(agent)
+            choose = partial(desk.run, "agent.scheme", agent=agent)
+            colours = [Item(f'Color scheme for "{agent}"')]
+            colours += scheme_items(desk, current, choose, inherit=True)
+        names = ("split.right", "split.down", "pane.zoom", "pane.move", "pane.copy-output")
+        return [*map(of_pane, names), of_pane("pane.close"), SEPARATOR, *colours]
+
+    return Picker("", items, width=48, at=at)
+
+
+def news_list(desk: Desk) -> Picker:
+    def items() -> list[Item]:
+        rows = []
+        for pane, _, since in desk.context.attention.news():
+            sign = signs.sign(pane)
+            left = [sign._replace(text=sign.text.center(3)), Span(" ")]
+            left.append(Span(column(desk.workspace.tab_of(pane).label, 12), "strong"))
+            text = " · ".join(filter(None, (pane.status.program, signs.note(pane).text)))
+            age = [Span(age_text(monotonic() - since), "dim")]
+            rows.append(Item(text, desk.does("pane.focus", pane.id), age, left, pane.id))
+        return rows
+
+    corner = desk.workspace.area.width, 1
+    picker = Picker("News", items, empty="Nothing needs you.", width=72, at=corner)
+    picker.refresh_seconds = 1.0
+    return picker

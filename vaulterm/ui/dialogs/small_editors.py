@@ -1,0 +1,69 @@
+"""The editors for a tunnel and for a snippet."""
+
+from collections.abc import Sequence
+
+from vaulterm.config.models import ConfigError, TunnelSpec
+from vaulterm.config.tunnels import parse_tunnel
+from vaulterm.ui.desk import Desk
+from vaulterm.ui.dialogs.form import Choice, Entry, Form, Text
+from vaulterm.ui.kit.field import Field
+
+TYPES = {"Local": "local", "Remote": "remote", "SOCKS": "dynamic"}
+MEANINGS = {
+    "Local": "here to the server",
+    "Remote": "the server to here",
+    "SOCKS": "a proxy here",
+}
+
+
+class TunnelEditor(Form):
+    def __init__(self, desk: Desk, host: str, spec: TunnelSpec | None) -> None:
+        super().__init__(f"{'Edit' if spec else 'New'} tunnel of {host}", desk.workspace.background)
+        self._desk, self._host, self._old = desk, host, spec
+        kind = next((label for label, each in TYPES.items() if spec and spec.type == each), "Local")
+        self._type = Choice("Type", list(TYPES), kind)
+        self._autostart = Choice(
+            "Autostart", ["On", "Off"], "On" if spec and spec.autostart else "Off"
+        )
+        self._autostart.note = "when a tab on the host connects"
+        self._texts = {
+            key: Text(label, Field(str(getattr(spec, key, None) or ""), placeholder=example))
+            for key, label, example in (
+                ("name", "Name", "Postgres"),
+                ("listen", "Listen on port", "15432"),
+                ("to", "Forward to", "localhost:5432"),
+                ("bind", "Listen on address", "loopback only"),
+            )
+        }
+
+    def entries(self) -> Sequence[Entry]:
+        self._type.note = MEANINGS[self._type.value]
+        name, *rest = self._used().values()
+        return [name, self._type, *rest, self._autostart]
+
+    def _used(self) -> dict[str, Text]:
+        socks = self._type.value == "SOCKS"
+        return {key: text for key, text in self._texts.items() if not (socks and key == "to")}
+
+    async def save(self) -> None:
+        values = {key: text.value for key, text in self._used().items()}
+        values |= {"type": TYPES[self._type.value], "autostart": self._autostart.value}
+        await self._desk.context.forwarding.save(self._host, parse_tunnel(values), self._old)
+
+
+class SnippetEditor(Form):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__("New snippet", desk.workspace.background)
+        self._hosts = desk.context.stores.hosts
+        self._name = Text("Name", Field(placeholder="Tail the logs"))
+        self._text = Text("Commands", Field(placeholder="journalctl -fu app", multiline=True))
+
+    def entries(self) -> Sequence[Entry]:
+        return [self._name, self._text]
+
+    async def save(self) -> None:
+        if not self._name.value or not self._text.value:
+            raise ConfigError("A snippet needs a name and a command.")
+        if self._name.value in self._hosts.snippets():
+            raise ConfigError(f"There is a snippet called {self._name.value!r} already.")
+        await self._hosts.save_snippet(self._name.value, self._text.value)

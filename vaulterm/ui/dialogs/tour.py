@@ -1,0 +1,85 @@
+"""The tour: four stops, each with a picture of the real thing and the keys as they are bound."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from vaulterm.ui.desk import Desk
+from vaulterm.ui.dialogs.questions import with_controls
+from vaulterm.ui.kit.text import Line, Span, button, fit, spread, wrap
+from vaulterm.ui.kit.view import Action, View
+
+
+class Stop(NamedTuple):
+    title: str
+    picture: Line
+    text: str  # {…} is a command, shown as its keys
+
+
+STOPS = (
+    Stop(
+        "Hosts",
+        [Span(" › ", "key"), Span("deploy@10.0.0.5"), Span("   Enter connects", "dim")],
+        "Every alias in ~/.ssh/config is here already. Type to search them, or type any "
+        "user@address to connect.\n\n{page.hosts} opens the Hosts page, and {command-center} "
+        "finds every command by name.",
+    ),
+    Stop(
+        "Smart panes",
+        [
+            Span("▌web  ", "key"),
+            Span("npm run dev · ", "strong"),
+            Span("Running", "green"),
+            Span(" · …/app/web", "dim"),
+        ],
+        "Each header names its program, state and folder, with nothing installed on the server. "
+        "A tab gets a check or a cross when a long command ends out of sight.\n\n"
+        "{split.right} splits, and {tab.new} opens a tab.",
+    ),
+    Stop(
+        "Forwarding",
+        [Span(" "), Span(" Forward and open :5173 ", "on-blue"), Span(" Dismiss", "dim")],
+        "When a program prints a localhost address, a button appears. Click it or press "
+        "{address.open}: a tunnel is made and saved, and your browser opens the page.\n\n"
+        "{page.tunnels} lists the tunnels.",
+    ),
+    Stop(
+        "The Inbox",
+        [Span(" 2 Claude Code · "), Span("Needs you ", "pink strong"), Span(" ● ", "on-pink")],
+        "Pink means that something needs you. {agent.inbox} opens the Agent Inbox, where you "
+        "answer any agent on any host without leaving your tab.\n\n{news.jump} jumps to the "
+        "longest wait, and {page.help} lists every key.",
+    ),
+)
+
+
+class Tour(View):
+    transient = True
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self._at = 0
+
+    def actions(self) -> Sequence[Action]:
+        on, back = partial(self._step, 1), partial(self._step, -1)
+        label = "Done" if self._at == len(STOPS) - 1 else "Next"
+        return Action("enter", label, on), Action("left", "Back", back), Action("right", "", on)
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        stop, forward = STOPS[self._at], self.actions()[0]
+        self.title = f"{stop.title} · {self._at + 1} of {len(STOPS)}"
+        text = stop.text
+        for command in self._desk.registry:
+            keys = self._desk.keymap.keys_of(command.name) or f"“{command.title}”"
+            text = text.replace(f"{{{command.name}}}", keys)
+        dots = [Span("● " if n == self._at else "○ ", "blue") for n in range(len(STOPS))]
+        controls = [[], spread(dots, [button(forward.label, forward.run, "on-blue")], width)]
+        body = [[], fit(stop.picture, width, "bar"), [], *wrap(text, width)]
+        return with_controls(body, controls, height)
+
+    def _step(self, by: int) -> None:
+        if self._at + by == len(STOPS):
+            self.close()
+        else:
+            self._at = max(0, self._at + by)

@@ -1,0 +1,155 @@
+"""Styled, clickable lines of text, and fitting them to a width."""
+
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+from prompt_toolkit.utils import get_cwidth
+
+from vaulterm.smart.text import clean
+from vaulterm.ui.kit.field import Field
+
+Click: TypeAlias = Callable[[], object]
+
+# Terminals disagree on the width of what these join or modify, which would shift the chrome.
+_EMOJI_GLUE = re.compile("[\u200d\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]")
+LONGEST_TEXT = 2000
+
+
+class Span(NamedTuple):
+    text: str
+    style: str = ""
+    click: Click | None = None
+    field: Field | None = None  # drawn over the text
+
+
+Line: TypeAlias = list[Span]
+
+
+def safe(text: str) -> str:
+    """Any text, as one line that can be printed and measured."""
+    if text.isascii() and text.isprintable():
+        return text
+    body = _EMOJI_GLUE.sub("", text)
+    return body if body.isprintable() else clean(body, LONGEST_TEXT)
+
+
+def text_width(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(get_cwidth, text))
+
+
+def width_of(line: Iterable[Span]) -> int:
+    return sum(text_width(safe(span.text)) for span in line)
+
+
+def crop(text: str, width: int) -> str:
+    if text.isascii():
+        return text[: max(0, width)]
+    for index, character in enumerate(text):
+        width -= get_cwidth(character)
+        if width < 0:
+            return text[:index]
+    return text
+
+
+def shorten(text: str, width: int) -> str:
+    text = safe(text)
+    return text if text_width(text) <= width else crop(text, width - 1) + "…" * (width > 0)
+
+
+def column(text: str, width: int) -> str:
+    """Exactly that wide, with a gap after the text."""
+    text = shorten(text, width - 2)
+    return text + " " * (width - text_width(text))
+
+
+def fit(line: Iterable[Span], width: int, style: str = "", click: Click | None = None) -> Line:
+    """Exactly that wide, on top of `style`, and with `click` wherever it has none of its own."""
+    spans = [span._replace(text=safe(span.text)) for span in line if span.text]
+    cut = width_of(spans) > width
+    fitted, room = [], max(0, width)
+    for text, own_style, own_click, field in spans:
+        if last := cut and text_width(text) >= room:
+            text = crop(text, room - 1) + ("…" if text.strip() else " ") * (room > 0)
+        fitted.append(Span(text, f"{style} {own_style}", own_click or click, field))
+        room -= text_width(text)
+        if last:
+            break
+    return [*fitted, Span(" " * room, style, click)] if room else fitted
+
+
+def spread(left: Line, right: Line, width: int) -> Line:
+    """One at each end. The left one gives way."""
+    return fit(left, width - width_of(right)) + right
+
+
+def wrap(text: str, width: int, style: str = "") -> list[Line]:
+    lines = []
+    for paragraph in text[:LONGEST_TEXT].splitlines():
+        paragraph = safe(paragraph)
+        room = width * len(paragraph) // max(1, text_width(paragraph))
+        lines += textwrap.wrap(paragraph, max(1, room), break_on_hyphens=False) or [""]
+    return [[Span(line, style)] for line in lines]
+
+
+def joined(parts: Iterable[Span], separator: str = " · ") -> Line:
+    line: Line = []
+    for part in parts:
+        if part.text:
+            line += [Span(separator, "dim"), part] if line else [part]
+    return line
+
+
+def button(label: str, click: Click, style: str = "button") -> Span:
+    return Span(f" {label} ", style, click)
+
+
+def positions(line: Line) -> Iterator[tuple[int, int, Span]]:
+    x = 0
+    for span in line:
+        start, x = x, x + text_width(span.text)
+        yield start, x, span
+
+
+def click_at(line: Line, x: int) -> Click | None:
+    return next((span.click for start, stop, span in positions(line) if start <= x < stop), None)
+
+
+def boxed(title: Line, body: Iterable[Line], width: int, border: str = "line") -> list[Line]:
+    """A rounded frame, `width` wide in all, with a space inside each side."""
+    inner = max(0, width - 4)
+    heading = [Span(" "), *fit(title, min(width_of(title), inner - 2)), Span(" ")] if title else []
+    rule = "─" * (width - 3 - width_of(heading))
+    return [
+        [Span("╭─", border), *heading, Span(f"{rule}╮", border)],
+        *([Span("│ ", border), *fit(line, inner), Span(" │", border)] for line in body),
+        [Span(f"╰{'─' * (width - 2)}╯", border)],
+    ]
+
+
+def progress_bar(share: float, width: int, style: str) -> Line:
+    done = round(width * min(1.0, max(0.0, share)))
+    return [Span("━" * done, style), Span("─" * (width - done), "line")]
+
+
+def short_folder(path: str) -> str:
+    parts = path.strip("/").split("/")
+    return path if len(parts) <= 2 else "…/" + "/".join(parts[-2:])
+
+
+def size_text(count: float) -> str:
+    units = ["B", "KB", "MB", "GB", "TB"]
+    while count >= 1000 and len(units) > 1:
+        count, units = count / 1000, units[1:]
+    return f"{count:.{int(count < 10 and units[0] != 'B')}f} {units[0]}"
+
+
+def age_text(seconds: float) -> str:
+    if seconds < 60:
+        return f"{max(0, int(seconds))}s"
+    return f"{int(seconds // 60)}m" if seconds < 3600 else f"{int(seconds // 3600)}h"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,82 @@
+"""Short messages in the corner. They take no keys, and leave by themselves."""
+
+from collections.abc import Callable
+from functools import partial
+from time import monotonic
+
+from vaulterm.ui.kit.text import Line, Span, button, progress_bar, spread, width_of, wrap
+from vaulterm.workspace.frontend import Notice
+from vaulterm.workspace.signals import Timer
+
+MOST_SHOWN = 3
+WIDEST = 72
+TONES = {"info": "blue", "error": "red", "attention": "pink"}
+
+
+def _lifetime(notice: Notice) -> float:
+    if notice.progress is not None:
+        return float("inf")
+    if notice.tone == "error" or (notice.action and notice.tone == "info"):
+        return 15.0
+    return 3.0 + len(notice.text) / 20
+
+
+class Notices:
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self._on_change = on_change
+        self._shown: dict[Notice, float] = {}
+        self._expiry = Timer(self._expire)
+
+    @property
+    def actionable(self) -> Notice | None:
+        return next((notice for notice in reversed(self._shown) if notice.action), None)
+
+    def show(self, notice: Notice) -> None:
+        for other in list(self._shown):
+            if other.text == notice.text and other is not notice:
+                del self._shown[other]
+        self._shown[notice] = monotonic() + (_lifetime(notice) if notice.text else 0)
+        if len(self._shown) > MOST_SHOWN:
+            del self._shown[min(self._shown, key=lambda each: (each is notice, self._shown[each]))]
+        self._expire()
+
+    def dismiss(self, notice: Notice) -> None:
+        self._shown.pop(notice, None)
+        self._on_change()
+
+    def dismiss_all(self, tone: str | None = None) -> None:
+        for notice in list(self._shown):
+            if notice.progress is None and tone in (None, notice.tone):
+                self.dismiss(notice)
+
+    def press(self, notice: Notice) -> None:
+        self.dismiss(notice)
+        if notice.action:
+            notice.action()
+
+    def blocks(self, room: int, key: str) -> list[list[Line]]:
+        """The lines of each notice, all of one width within it. `key` presses the last button."""
+        return [self._block(notice, min(WIDEST, room) - 3, key) for notice in self._shown]
+
+    def _block(self, notice: Notice, width: int, key: str) -> list[Line]:
+        tint = TONES[notice.tone]
+        lines, tail = wrap(notice.text, width), []
+        if notice.progress is not None:
+            tail += [*progress_bar(notice.progress, 20, tint), Span(f" {notice.progress:4.0%} ")]
+        if notice.button:
+            tail.append(button(notice.button, partial(self.press, notice), f"on-{tint}"))
+            tail.append(Span(f" {key}" if key and notice is self.actionable else "", "dim"))
+        if tail and lines and width_of(lines[-1]) + 2 + width_of(tail) <= width:
+            lines[-1] += [Span("  "), *tail]
+        elif tail:
+            lines.append(spread([], tail, max(map(width_of, [*lines, tail]))))
+        close = partial(self.dismiss, notice) if notice.progress is None else None
+        framed = ([Span("▌ ", tint), *line, Span(" ")] for line in lines)
+        return [[span._replace(click=span.click or close) for span in line] for line in framed]
+
+    def _expire(self) -> None:
+        now = monotonic()
+        self._shown = {notice: until for notice, until in self._shown.items() if until > now}
+        if (soonest := min(self._shown.values(), default=float("inf"))) < float("inf"):
+            self._expiry.within(soonest - now)
+        self._on_change()

@@ -1,0 +1,1 @@
+"""Views that take the place of the panes."""

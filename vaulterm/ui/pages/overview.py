@@ -1,0 +1,69 @@
+"""The Agent Overview: every tab as a card, those that wait first."""
+
+from vaulterm.smart.ports import dev_server_ports
+from vaulterm.ui.chrome import signs
+from vaulterm.ui.kit.text import Line, Span, column, joined, plural, short_folder, wrap
+from vaulterm.ui.pages.grid import TabGrid
+from vaulterm.workspace.details import REFRESH_SECONDS
+from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.tabs import Tab
+
+
+def _subject(tab: Tab) -> Pane:
+    """Its most urgent pane, and among equals an agent."""
+    first = signs.foremost(tab)
+    return min(
+        tab, key=lambda pane: (signs.urgency(pane)[0], not pane.status.agent, pane is not first)
+    )
+
+
+class Overview(TabGrid):
+    title = "Agent Overview"
+    refresh_seconds = REFRESH_SECONDS
+
+    def on_open(self) -> None:
+        watching = self.desk.context.details.watch(
+            lambda: map(_subject, self.in_view or self.tabs())
+        )
+        self._watching = self.desk.workspace.background.start(watching)
+
+    def on_close(self) -> None:
+        self._watching.cancel()
+
+    def tabs(self) -> list[Tab]:
+        return sorted(super().tabs(), key=lambda tab: signs.urgency(signs.foremost(tab)))
+
+    def summary(self) -> str:
+        panes = list(self.desk.workspace.panes())
+        agents = plural(sum(bool(pane.status.agent) for pane in panes), "agent")
+        waiting = sum(bool(pane.status.questions) for pane in panes)
+        return f"{plural(len(self.desk.workspace.tabs), 'tab')} · {agents} · {waiting} waiting"
+
+    def card(self, tab: Tab, width: int, height: int) -> list[Line]:
+        pane = _subject(tab)
+        status, details = pane.status, self.desk.context.details.of(pane)
+        folder = short_folder(status.cwd) if status.cwd else ""
+        lines = [
+            joined([Span(status.program or "", "strong"), signs.state_word(pane)]),
+            joined([Span(pane.host_label, "dim"), Span(folder, "dim")]),
+        ]
+        if checkout := details.checkout:
+            changed = f"{checkout.changed_files} changed" if checkout.changed_files else "clean"
+            style = "yellow" if checkout.changed_files else "dim"
+            lines.append(joined([Span(checkout.branch, "purple"), Span(changed, style)]))
+        if details.pull_request:
+            lines.append([Span(details.pull_request, "blue")])
+        served = (dev_server_ports(each.status.listeners, each.status.program) for each in tab)
+        if ports := sorted({port for each in served for port in each}):
+            lines.append([Span(" ".join(f":{port}" for port in ports), "cyan")])
+        note = signs.note(pane)
+        lines += wrap(pane.state.problem or note.text, width, note.style)[:2]
+        if claude := details.claude:
+            facts = {
+                "Task": claude.title,
+                "You": claude.last_prompt,
+                "Reply": claude.last_reply,
+                "Tool": claude.tool_call,
+            }
+            lines += [[Span(column(k, 7), "dim"), Span(v)] for k, v in facts.items() if v]
+        return lines

@@ -1,0 +1,49 @@
+"""Tab Peek: a live miniature of each tab, split as the tab is."""
+
+from vaulterm.ui.chrome import signs
+from vaulterm.ui.kit.text import Line, Span, crop, fit, joined, plural, safe
+from vaulterm.ui.pages.grid import TabGrid
+from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.splits import Node
+from vaulterm.workspace.tabs import Tab
+
+SHORTEST_CARD = 7
+
+
+class Peek(TabGrid):
+    title = "Tab Peek"
+    refresh_seconds = 0.5
+
+    def on_open(self) -> None:
+        self.selected = self.desk.workspace.tabs.active
+
+    def summary(self) -> str:
+        return plural(len(self.desk.workspace.tabs), "tab")
+
+    def card(self, tab: Tab, width: int, height: int) -> list[Line]:
+        return _miniature(tab, tab.root, width, max(SHORTEST_CARD, height))
+
+
+def _miniature(tab: Tab, node: Node, width: int, height: int) -> list[Line]:
+    if isinstance(node, str):
+        return [fit(line, width) for line in _pane(tab.panes[node], width, height)]
+    if node.axis == "down":
+        upper = round(height * node.share)
+        first = _miniature(tab, node.first, width, upper)
+        return first + _miniature(tab, node.second, width, height - upper)
+    left = round(max(0, width - 1) * node.share)
+    sides = (
+        _miniature(tab, node.first, left, height),
+        _miniature(tab, node.second, max(0, width - 1 - left), height),
+    )
+    return [[*first, Span("│", "line"), *second] for first, second in zip(*sides, strict=True)]
+
+
+def _pane(pane: Pane, width: int, height: int) -> list[Line]:
+    """Its header, and the last lines that have anything on them."""
+    title = joined([Span(pane.status.program or pane.host_label), signs.state_word(pane)])
+    used = [text for text in pane.emulator.screen_text() if text]
+    recent = used[-(height - 1) :] if height > 1 else []
+    body = [[Span(crop(safe(text), width), "bar dim")] for text in recent]
+    lines = [fit(title, width, "selected"), *(fit(line, width, "bar") for line in body)]
+    return (lines + [fit([], width, "bar")] * height)[:height]

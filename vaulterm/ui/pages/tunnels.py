@@ -1,0 +1,179 @@
+"""The Tunnels page: saved tunnels, and the other ports that connected hosts listen on."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+from vaulterm.smart.status import Address
+from vaulterm.terminal.input_events import Key
+from vaulterm.ui.desk import Desk
+from vaulterm.ui.dialogs.small_editors import TunnelEditor
+from vaulterm.ui.kit.listbox import ListBox
+from vaulterm.ui.kit.text import Line, Span, button, column, fit, size_text, spread, wrap
+from vaulterm.ui.kit.view import Action
+from vaulterm.ui.pages.page import Page, heading
+from vaulterm.workspace.forwarding import TunnelEntry, plain_address, reaches
+
+PORT_SCAN_SECONDS = 3.0
+MOST_PORTS = 100
+STATES = {
+    "listening": Span("● listening", "green"),
+    "starting": Span("◌ starting", "yellow"),
+    "stopped": Span("○ stopped", "dim"),
+    "failed": Span("✗ failed", "red"),
+}
+EMPTY = (
+    "No tunnels yet. Start a dev server in a pane and press its “Forward and open” button, or "
+    "press n to add a local, remote or SOCKS tunnel."
+)
+
+
+class OpenPort(NamedTuple):
+    host: str
+    address: Address
+
+
+Row: TypeAlias = TunnelEntry | OpenPort | str
+
+
+def _identity(row: Row) -> object:
+    return (row.host, row.spec.name) if isinstance(row, TunnelEntry) else row
+
+
+def _route(entry: TunnelEntry) -> str:
+    listen = f"{entry.spec.bind or ''}:{entry.listen}"
+    if entry.spec.type == "dynamic":
+        return f"{listen} SOCKS"
+    return f"{'server' * (entry.spec.type == 'remote')}{listen} → {entry.spec.to}"
+
+
+class TunnelsPage(Page):
+    title = "Tunnels"
+    refresh_seconds = 1.0
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._forwarding = desk.context.forwarding
+        self._list: ListBox[Row] = ListBox(_identity, lambda row: not isinstance(row, str))
+        self._ports: dict[str, list[Address]] = {}
+
+    def on_open(self) -> None:
+        self._scanning = self.desk.workspace.background.start(self._scan_ports())
+        self._fill()
+
+    def on_close(self) -> None:
+        self._scanning.cancel()
+
+    def actions(self) -> Sequence[Action]:
+        return [
+            *self._actions_for(self._list.selected),
+            Action("n", "New", self.desk.does("tunnel.new")),
+        ]
+
+    def on_key(self, key: Key) -> bool:
+        return self._list.on_key(key)
+
+    def on_wheel(self, lines: int) -> None:
+        self._list.move(lines)
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        entries = self._fill()
+        summary = (
+            f"{sum(entry.state == 'listening' for entry in entries)} of {len(entries)} listening"
+        )
+        new = button("New tunnel", self.desk.does("tunnel.new"))
+        lines = heading(self.title, summary * bool(entries), width, height, new)
+        if entries:
+            titles = ("State", "Host", "Name", "Route")
+            lines.append(
+                _table_row([Span(each, "dim") for each in titles], "Conns", "Traffic", width)
+            )
+        else:
+            lines += wrap(EMPTY, width, "dim")
+        return lines + self._list.lines(height - len(lines), partial(self._row, width))
+
+    def _fill(self) -> list[TunnelEntry]:
+        entries = self._forwarding.entries()
+        unforwarded = [
+            OpenPort(host, address)
+            for host, addresses in self._ports.items()
+            for address in addresses
+            if not any(
+                e.host == host and reaches(e.spec, address.host, address.port) for e in entries
+            )
+        ]
+        title = ["Other ports on connected hosts"] if unforwarded else []
+        self._list.fill([*entries, *title, *unforwarded])
+        return entries
+
+    def _actions_for(self, row: Row | None) -> list[Action]:
+        desk, forwarding = self.desk, self._forwarding
+        if isinstance(row, OpenPort):
+            return [
+                Action("enter", "Forward", lambda: desk.start(forwarding.forward(*row))),
+                Action("o", "Forward and open", lambda: desk.start(forwarding.open(*row))),
+            ]
+        if not isinstance(row, TunnelEntry):
+            return []
+        verb = "stop" if row.active else "start"
+        actions = [
+            Action("enter", verb.title(), desk.does(f"tunnel.{verb}", row.host, row.spec.name))
+        ]
+        if row.spec.type == "local":
+            actions.append(Action("o", "Open", lambda: desk.start(forwarding.open_tunnel(row))))
+        if not row.spec.from_ssh_config:
+            edit = partial(TunnelEditor, desk, row.host, row.spec)
+            actions.append(Action("e", "Edit", lambda: desk.overlays.open(edit())))
+            actions.append(
+                Action("d", "Delete", desk.does("tunnel.delete", row.host, row.spec.name))
+            )
+        return actions
+
+    def _row(self, width: int, row: Row, selected: bool) -> list[Line]:
+        if isinstance(row, str):
+            return [[], [Span(row, "key")]]
+        problem = None
+        if isinstance(row, OpenPort):
+            where = f"{row.address.host}:{row.address.port}"
+            line = _table_row([Span(""), Span(row.host), Span(where), Span("")], "", "", width)
+        else:
+            tunnel = row.running
+            name = Span(row.spec.name + " (auto)" * row.spec.autostart, "strong")
+            cells = [STATES[row.state], Span(row.host), name, Span(_route(row))]
+            count, traffic = "", ""
+            if tunnel:
+                problem, count = tunnel.problem, str(tunnel.connections)
+                traffic = size_text(tunnel.bytes_sent + tunnel.bytes_received)
+                if width >= 100:
+                    traffic = f"↑{size_text(tunnel.bytes_sent)} ↓{size_text(tunnel.bytes_received)}"
+            line = _table_row(cells, count, traffic, width)
+        line[0] = Span("▌" if selected else " ", "blue")
+        lines = [line, *([Span("   "), *text] for text in wrap(problem or "", width - 4, "red"))]
+        select = partial(self._list.select, row)
+        return [fit(each, width, "selected" * selected, select) for each in lines]
+
+    async def _scan_ports(self) -> None:
+        while True:
+            panes = self.desk.workspace.panes()
+            by_host = {p.host.name: p for p in panes if p.host and p.host.saved and p.connected}
+            found = await asyncio.gather(
+                *(p.session.inspector.listeners() for p in by_host.values())
+            )
+            for host, listeners in zip(by_host, found, strict=True):
+                addresses = {each.port: plain_address(*each) for each in listeners}
+                self._ports[host] = [addresses[port] for port in sorted(addresses)][:MOST_PORTS]
+            self._ports = {host: self._ports[host] for host in by_host}
+            self.redraw()
+            await asyncio.sleep(PORT_SCAN_SECONDS)
+
+
+def _table_row(cells: list[Span], count: str, traffic: str, width: int) -> Line:
+    state, host, name, route = cells
+    left = [Span(" "), state._replace(text=column(state.text, 13))]
+    left += [
+        cell._replace(text=column(cell.text, width // share))
+        for cell, share in ((host, 8), (name, 5))
+    ]
+    figures = f" {count:>5} {traffic:>{18 if width >= 100 else 7}} " if width >= 70 else ""
+    return spread([*left, route], [Span(figures, "dim")], width)
