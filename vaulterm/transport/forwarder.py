@@ -19,11 +19,11 @@ from vaulterm.transport.errors import (
 )
 from vaulterm.transport.link import Link
 from vaulterm.transport.local_ports import EVERY_INTERFACE, LOOPBACK
-from vaulterm.transport.relay import Relay, Traffic
+from vaulterm.transport.relay import Relay
+from vaulterm.transport.sharing import FULL_WINDOW, Sharing, window_among
 from vaulterm.transport.ssh_library import asyncssh
-from vaulterm.transport.uplink import Uplink
+from vaulterm.transport.traffic import Traffic
 
-WINDOW = 2 * 1024 * 1024
 MAX_PACKET = 128 * 1024
 MAX_CONNECTIONS = 1024
 # For a SOCKS handshake, a reconnection under way, and the destination's answer, together.
@@ -76,14 +76,20 @@ class Forwarder:
     ) -> asyncssh.SSHListener:
         bind = self._spec.bind or "localhost"
         factory: Any = lambda *_: self._carry_in(connection)  # noqa: E731
-        try:
-            return await connection.create_server(
+        request = asyncio.ensure_future(
+            connection.create_server(
                 factory,
                 "" if bind == "*" else bind,
                 self._spec.listen,
-                window=WINDOW,
+                window=FULL_WINDOW,
                 max_pktsize=MAX_PACKET,
             )
+        )
+        try:
+            return await asyncio.shield(request)
+        except asyncio.CancelledError:
+            request.add_done_callback(_close_unwanted)  # or the server would keep the port
+            raise
         except asyncssh.ChannelListenError:
             raise ConnectError(
                 f"{self._link.host.name} would not listen on port {self._spec.listen}: "
@@ -99,7 +105,7 @@ class Forwarder:
             address, port = request.address, request.port
         connection = await self._link.connection()
         with contextlib.ExitStack() as on_failure:
-            relay = Relay(self._traffic, Uplink.of(connection))
+            relay = Relay(self._traffic, Sharing.of(connection))
             on_failure.callback(relay.abort)
             outcome = await self._open_channel(connection, relay, address, port)
             if request:
@@ -113,11 +119,11 @@ class Forwarder:
         self, connection: asyncssh.SSHClientConnection, relay: Relay, address: str, port: int
     ) -> socks.Outcome:
         factory: Any = lambda: relay.channel  # noqa: E731
-        failures = []
+        window, failures = window_among(len(self._traffic.relays)), []
         for candidate in self._candidates(address):
             try:
                 await connection.create_connection(
-                    factory, candidate, port, window=WINDOW, max_pktsize=MAX_PACKET
+                    factory, candidate, port, window=window, max_pktsize=MAX_PACKET
                 )
             except asyncssh.ChannelOpenError as error:
                 failures.append(error)
@@ -137,7 +143,7 @@ class Forwarder:
         if self._closed or not self._has_room():
             raise asyncssh.ChannelOpenError(asyncssh.OPEN_RESOURCE_SHORTAGE, "Not accepting")
         with contextlib.ExitStack() as on_failure:
-            relay = Relay(self._traffic, Uplink.of(connection))
+            relay = Relay(self._traffic, Sharing.of(connection))
             on_failure.callback(relay.abort)
             if await self._open_socket(relay) and not connection.is_closed():
                 on_failure.pop_all()
@@ -194,3 +200,8 @@ async def _read_exactly(client: socket.socket, size: int) -> bytes:
             raise EOFError
         data += more
     return data
+
+
+def _close_unwanted(request: asyncio.Future[asyncssh.SSHListener]) -> None:
+    if not request.cancelled() and request.exception() is None:
+        request.result().close()

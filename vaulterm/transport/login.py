@@ -12,7 +12,7 @@ from vaulterm.transport.host_keys import HostKeys
 from vaulterm.transport.identities import agent_path
 from vaulterm.transport.login_client import LoginClient
 from vaulterm.transport.routes import Route, route_to
-from vaulterm.transport.ssh_library import asyncssh
+from vaulterm.transport.ssh_library import asyncssh, skip_ignore_packets
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +51,7 @@ class Login:
         self._route = route
         self._calm: asyncio.TimerHandle | None = None
         client.on_lost = self._lost
+        skip_ignore_packets(self.connection)
 
     def check_now(self) -> None:
         """Find out within seconds whether the server is still there."""
@@ -220,9 +221,9 @@ def _explain_login(host: Host, client: LoginClient, error: Exception) -> Connect
 
 
 def _refusal(client: LoginClient) -> str:
-    tried = list(dict.fromkeys(client.tried))
-    if keys := [way for way in tried if "key" in way or "certificate" in way][1:]:
-        tried = [f"{len(keys) + 1} keys", *(way for way in tried[1:] if way not in keys)]
+    tried, keys = list(dict.fromkeys(client.tried)), client.keys_offered
+    if len(keys) > 1:
+        tried = [f"{len(keys)} keys", *(way for way in tried if way not in keys)]
     if tried:
         refusal = f"the server did not accept {printable(' or '.join(tried))}"
     else:

@@ -25,6 +25,7 @@ class LoginClient(asyncssh.SSHClient):
         self.authenticating = False
         self.asking = False
         self.tried: list[str] = []
+        self.keys_offered: list[str] = []
         self.on_lost: Callable[[Exception | None], None] | None = None
         self.passwords = Passwords(host, credentials)
         self.identities = Identities(host, credentials, self._waiting_on_user)
@@ -84,8 +85,10 @@ class LoginClient(asyncssh.SSHClient):
         offer = await anext(self._offers, None)
         if offer is None:
             return None
-        self.tried.append(offer[0])
-        return [offer[1]]
+        name, pair = offer
+        self.tried.append(name)
+        self.keys_offered.append(name)
+        return [pair]
 
     async def password_auth_requested(self) -> str | None:
         self.tried.append("the password")

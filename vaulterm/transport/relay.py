@@ -3,28 +3,22 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
-from vaulterm.transport.uplink import Uplink
+from vaulterm.transport.sharing import Downlink, Sharing, Uplink
+from vaulterm.transport.ssh_library import set_window
+from vaulterm.transport.traffic import Traffic
 
 # A message this small is probably interactive, and does not wait behind bulk data.
 SMALL_MESSAGE = 2048
 
 
-@dataclass(slots=True)
-class Traffic:
-    sent: int = 0  # towards the server
-    received: int = 0
-    relays: set["Relay"] = field(default_factory=set)
-
-
 class Relay:
     """`socket` and `channel` are the protocols for the two ends; either may connect first."""
 
-    def __init__(self, traffic: Traffic, uplink: Uplink) -> None:
-        self.socket = _SocketEnd(traffic, self._end_lost, uplink)
-        self.channel = _ChannelEnd(traffic, self._end_lost)
+    def __init__(self, traffic: Traffic, sharing: Sharing) -> None:
+        self.socket = _SocketEnd(traffic, self._end_lost, sharing.up)
+        self.channel = _ChannelEnd(traffic, self._end_lost, sharing.down)
         self.socket.peer, self.channel.peer = self.channel, self.socket
         self._traffic = traffic
         traffic.relays.add(self)
@@ -152,12 +146,18 @@ class _SocketEnd(_End):
 
 
 class _ChannelEnd(_End):
-    _draining = False
+    def __init__(
+        self, traffic: Traffic, on_lost: Callable[[Exception | None], None], downlink: Downlink
+    ) -> None:
+        super().__init__(traffic, on_lost)
+        self._downlink = downlink
+        self._draining = False
 
     def session_started(self) -> None:
         """Called by asyncssh."""
 
     def data_received(self, data: bytes, datatype: int | None = None) -> None:
+        set_window(self.transport, self._downlink.window_for(self))
         if self.peer.transport is None:
             self._hold_back(data)
         else:

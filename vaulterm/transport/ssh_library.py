@@ -1,11 +1,12 @@
 """asyncssh, imported quickly and without the warnings that it would print over the screen.
 
-Import this before anything else imports asyncssh.
+Import this before anything else imports asyncssh. All use of its private names is here.
 """
 
 import ctypes.util
 import logging
 import warnings
+from typing import Any
 
 # A lasting filter, since catch_warnings is not safe while other threads import.
 warnings.filterwarnings("ignore", module=r"asyncssh(\.|$)")
@@ -19,6 +20,7 @@ ctypes.util.find_library = lambda name: (
 )
 try:
     import asyncssh
+    from asyncssh.constants import MSG_IGNORE
     from asyncssh.public_key import get_default_certificate_algs, get_default_public_key_algs
 finally:
     ctypes.util.find_library = _find_library
@@ -26,4 +28,26 @@ finally:
 # It logs each command that it runs, and at debug level every packet.
 logging.getLogger("asyncssh").setLevel(logging.WARNING)
 
-__all__ = ["asyncssh", "get_default_certificate_algs", "get_default_public_key_algs"]
+__all__ = [
+    "asyncssh",
+    "get_default_certificate_algs",
+    "get_default_public_key_algs",
+    "set_window",
+    "skip_ignore_packets",
+]
+
+
+def set_window(channel: asyncssh.SSHTCPChannel[bytes], size: int) -> None:
+    """The size to which the channel's receive window is topped up from now on."""
+    channel._init_recv_window = size
+
+
+def skip_ignore_packets(connection: asyncssh.SSHClientConnection) -> None:
+    """asyncssh sends an empty packet before each real one, to protect CBC ciphers. We use none."""
+    send = connection.send_packet
+
+    def send_packet(kind: int, *parts: bytes, handler: Any = None) -> None:
+        if kind != MSG_IGNORE:
+            send(kind, *parts, handler=handler)
+
+    vars(connection)["send_packet"] = send_packet

@@ -12,7 +12,7 @@ from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.link import BACKOFF, Link, load_ssh_library
 from vaulterm.transport.links import Links
 from vaulterm.transport.local_ports import Acceptor, free_local_port, listen
-from vaulterm.transport.relay import Traffic
+from vaulterm.transport.traffic import Traffic
 
 if TYPE_CHECKING:
     from asyncssh import SSHClientConnection
