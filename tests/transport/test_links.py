@@ -144,6 +144,8 @@ async def test_one_session_a_connection_is_got_round_by_an_extra_one(client, sta
     assert (await extra.run("echo more")).stdout == "more\n"
     await client.links.close()
     assert extra.is_closed()
+    with pytest.raises(ConnectError, match="was closed"):
+        await link.connection()
 
 
 async def test_saving_a_quick_connection_keeps_it(client, sshd):

@@ -205,7 +205,8 @@ async def test_openssh_takes_a_password(client, start_sshd, account, options):
         host = server.host(identity_files=(), port=proxy.port)
         assert await client.run(host, "id -un") == account.name
         await reconnect(client.held(host), proxy.cut)
-    assert (len(client.prompts), server.logins()) == (2, 2)
+    await until(lambda: server.logins() == 2)
+    assert len(client.prompts) == 2
 
 
 async def test_openssh_asks_a_second_factor_once_for_two_tabs(client, start_sshd, account):
@@ -213,4 +214,5 @@ async def test_openssh_asks_a_second_factor_once_for_two_tabs(client, start_sshd
     server = start_sshd(account=account, options=PAM | methods)
     client.prompter.answers = [account.password]
     assert await asyncio.gather(client.run(server.host()), client.run(server.host())) == ["in"] * 2
-    assert (len(client.prompts), server.logins()) == (1, 1)
+    await until(lambda: server.logins() == 1)
+    assert len(client.prompts) == 1

@@ -4,6 +4,7 @@ import hashlib
 import random
 import socket
 
+import psutil
 import pytest
 
 from tests.support import linking
@@ -298,3 +299,32 @@ async def test_a_tunnel_that_failed_with_its_link_returns_with_it(
     tunnel = tunnels.get("web", "T")
     await tunnel.wait_listening()
     assert await exchange(tunnel.spec.listen) == b"ping"
+
+
+async def test_a_remote_tunnel_stopped_as_it_starts_frees_its_port(tunnels, client, sshd, proxy):
+    host = sshd.host(port=proxy.port)
+    await client.run(host)
+    proxy.stall()
+    tunnel = tunnels.start(host, spec_to(80, "remote"))
+    await until(lambda: any("create_server" in repr(task) for task in asyncio.all_tasks()))
+    await tunnels.stop("web", "T")
+    proxy.restore()
+    await client.run(host)
+    await until(lambda: free_local_port(tunnel.spec.listen) == tunnel.spec.listen)
+
+
+async def test_cycles_of_use_and_loss_leak_nothing(tunnels, sshd, proxy, echo, monkeypatch):
+    monkeypatch.setattr("vaulterm.transport.link.LINGER", 0)
+    monkeypatch.setattr("vaulterm.transport.link.BACKOFF", (0,))
+    host, process = sshd.host(port=proxy.port), psutil.Process()
+    descriptors, tasks = process.num_fds(), len(asyncio.all_tasks())
+    for kind in ("local", "remote", "local"):
+        tunnel = await listening(tunnels, host, spec_to(echo, kind))
+        reader, writer = await asyncio.open_connection("127.0.0.1", tunnel.spec.listen)
+        writer.write(b"!")
+        await reader.readexactly(1)
+        proxy.cut()
+        assert await reader.read() == b""
+        writer.close()
+        await tunnels.stop("web", "T")
+    await until(lambda: process.num_fds() <= descriptors and len(asyncio.all_tasks()) <= tasks)

@@ -1,6 +1,7 @@
 """Passwords and passphrases: from memory, from the keyring, or from the user."""
 
 import asyncio
+import hashlib
 import os
 from collections import defaultdict
 from typing import Protocol
@@ -18,10 +19,17 @@ class SecretStore(Protocol):
     async def forget(self, key: str) -> bool: ...
 
 
-def password_key(host: Host) -> str:
-    """Names the route too: one private address is different machines behind two bastions."""
+def route_name(host: Host) -> str:
+    """An account and the way to it: one private address is different machines behind two bastions."""
     hops = (host, *reversed(host.jump))
-    return "password:" + " via ".join(f"{h.user}@{endpoint(h.address, h.port)}" for h in hops)
+    route = [f"{hop.user}@{endpoint(hop.address, hop.port)}" for hop in hops]
+    if command := hops[-1].ssh.proxy_command:
+        route.append(hashlib.sha256(os.fsencode(command)).hexdigest()[:12])  # it may hold a token
+    return " via ".join(route)
+
+
+def password_key(host: Host) -> str:
+    return f"password:{route_name(host)}"
 
 
 def passphrase_key(key_file: str) -> str:

@@ -52,6 +52,7 @@ class Link:
         self._tasks: set[asyncio.Task[None]] = set()
         self._linger: asyncio.TimerHandle | None = None
         self._retry = asyncio.Event()
+        self._closed = False
         # One at a time, so that a stale password is tried once and a typed one serves all.
         self._logging_in = asyncio.Lock()
 
@@ -87,6 +88,7 @@ class Link:
     async def connection(self) -> "SSHClientConnection":
         if self.login:
             return self.login.connection
+        self._refuse_if_closed()
         waiter = asyncio.get_running_loop().create_future()
         self._waiters.append(waiter)
         if self._runner is None:
@@ -102,8 +104,9 @@ class Link:
 
     async def extra_connection(self) -> "SSHClientConnection":
         """A further login, for when the server's session limit is reached. The caller closes it."""
+        self._refuse_if_closed()
         with contextlib.ExitStack() as held:
-            login = await self._log_in(self.host, held)
+            login = await self._log_in((self.login or self).host, held)
             kept = held.pop_all()
         self._extras.add(login)
         kept.callback(self._extras.discard, login)
@@ -124,6 +127,8 @@ class Link:
         self.retry_now()
 
     async def close(self) -> None:
+        """For good: whoever still holds it cannot start another login."""
+        self._closed = True
         self._stop()
         for task in self._tasks:
             if not task.cancelling():
@@ -217,6 +222,10 @@ class Link:
                 callback()
             except Exception:
                 log.exception("A subscriber to %s failed", self.host.name)
+
+    def _refuse_if_closed(self) -> None:
+        if self._closed:
+            raise ConnectError(f"The connection to {self.host.name} was closed.")
 
     def _cancel_linger(self) -> None:
         if self._linger:

@@ -5,7 +5,7 @@ import dataclasses
 import time
 
 from vaulterm.config.models import Host
-from vaulterm.transport.credentials import Credentials, SecretStore, password_key
+from vaulterm.transport.credentials import Credentials, SecretStore, route_name
 from vaulterm.transport.link import Link
 from vaulterm.transport.prompts import Prompter
 
@@ -27,7 +27,7 @@ class Links:
         """The host's link. A newer Host takes effect at its next login."""
         link = self._named.get(host.name)
         if link is None:
-            route = _route(host)
+            route = route_name(host)
             shared = route in self._bastions and self._bastions[route].host.name == host.name
             link = self._bastions.pop(route) if shared else self._create(host)
             self._named[host.name] = link
@@ -68,8 +68,8 @@ class Links:
         if not host.jump:
             return None
         hop = dataclasses.replace(host.jump[-1], jump=host.jump[:-1])
-        route, named = _route(hop), self._named.get(hop.name)
-        if named and _route(named.host) == route:
+        route, named = route_name(hop), self._named.get(hop.name)
+        if named and route_name(named.host) == route:
             return named
         if route not in self._bastions:
             self._bastions[route] = self._create(hop)
@@ -89,7 +89,3 @@ class Links:
             self.woke_up()
         self._sleep_check = None
         self._watch_for_sleep()
-
-
-def _route(host: Host) -> str:
-    return f"{password_key(host)} {host.ssh.proxy_command}"
