@@ -77,6 +77,8 @@ def test_a_question_answered_unseen_gives_way_to_the_finish():
         ASKING + "\n✻ Thinking… (esc to interrupt)",
         "Which one?\n1. This\n2. That",
         "Which one?\n1. This\n2. That\n────\n❯ 1\n────\n? for shortcuts",
+        "Which one?\n────\n❯ 1. This\n  2. That\n────\nctrl+g to edit",
+        "Which one?\n› 1. This\n  2. That\n\n  tab to queue message",
         "Why?\n❯ first line\n  second line",
     ],
 )

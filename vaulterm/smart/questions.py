@@ -14,12 +14,13 @@ MAX_CONTEXT = 8
 WORKING_ROWS = 10  # lines with text, from the bottom, in which a sign of work counts
 _QUESTION_REACH = 16  # rows between a question and its first choice
 
-_SIDES = re.compile(r"^(\s*)[│┃║]|[│┃║]\s*$")
+_BLANKED = str.maketrans("│┃║\xa0", "    ")
 _RULE = re.compile(r"[\s─-▟]*")
 _NUMBERED = re.compile(r"\s*(?P<pointer>[❯›>●→▸▶]\s*)?(?P<number>\d{1,2})[.)]\s+(?P<label>\S.*)")
 _POINTED = re.compile(r"\s*[❯›→▸▶]\s+(?=\S)")
 _LETTERED = re.compile(r"\((\w)\)([^/\[]*)")
 _LETTERED_QUESTION = re.compile(r"(.*\?) (\(\w\)\w*/\(\w\).*) \[\w+\]:(?: \w{0,5})?")
+_BESIDE = re.compile(r" {24,}.*")  # a side panel, which changes by itself
 _UP, _DOWN = b"\x1b[A", b"\x1b[B"
 
 
@@ -34,7 +35,8 @@ def screen_rows(lines: Sequence[str]) -> list[str]:
     rows = [line[:MAX_COLUMNS].rstrip() for line in lines]
     while rows and not rows[-1]:
         rows.pop()
-    return [_SIDES.sub(r"\1 ", row).replace("\xa0", " ").rstrip() for row in rows[-MAX_ROWS:]]
+    live = [row.translate(_BLANKED).rstrip() for row in rows[-MAX_ROWS:]]
+    return [""] * (len(rows) - len(live)) + live
 
 
 def working_line(rule: AgentRule, rows: Sequence[str]) -> str | None:
@@ -52,7 +54,7 @@ def find_question(
     if lettered := _lettered_question(program, rows):
         return lettered
     menu = _button_row(rule, rows) or _numbered_menu(rule, rows) or _pointed_menu(rows)
-    if menu is None:
+    if menu is None or _in_input_box(menu, rows):
         return None
     below = _with_text(rows[menu.end_row :])
     live = all(matches(rule.footer, row) for row in below) or (expected and len(below) <= 3)
@@ -65,15 +67,20 @@ def find_question(
         return None
     row = (asking or above)[-1]
     context = [*_same_box(rows[top:row]), *_with_text(rows[row + 1 : menu.first_row])]
-    return Question(
-        program, clean(rows[row]), tuple(map(clean, context[-MAX_CONTEXT:])), menu.choices
-    )
+    text, *about = (clean(_BESIDE.sub("", line)) for line in (rows[row], *context[-MAX_CONTEXT:]))
+    return Question(program, text, tuple(filter(None, about)), menu.choices)
 
 
 def same_question(one: Question, other: Question) -> bool:
     """The pointer may have moved, but the same thing is asked about the same subject."""
     labels = [[choice.label for choice in question.choices] for question in (one, other)]
     return (one.text, one.context, labels[0]) == (other.text, other.context, labels[1])
+
+
+def _in_input_box(menu: _Menu, rows: Sequence[str]) -> bool:
+    """The user's own draft of a list sits behind the prompt's pointer, between two rules."""
+    edges = [*rows[menu.first_row - 1 : menu.first_row], *rows[menu.end_row : menu.end_row + 1]]
+    return len(edges) == 2 and all(edge and _RULE.fullmatch(edge) for edge in edges)
 
 
 def _with_text(rows: Sequence[str]) -> list[str]:
@@ -139,15 +146,19 @@ def _pointed_menu(rows: Sequence[str]) -> _Menu | None:
 
 
 def _button_row(rule: AgentRule, rows: Sequence[str]) -> _Menu | None:
-    """Choices side by side, where only colour shows the current one."""
-    choices = tuple(
-        Choice(label, keys.encode().replace(b"<esc>", b"\x1b").replace(b"<enter>", b"\r"))
-        for label, keys in zip(rule.buttons, rule.button_keys, strict=False)
-    )
-    for index, row in reversed(list(enumerate(rows))):
-        if choices and all(label in row for label in rule.buttons):
-            return _Menu(index, index + 1, choices)
+    """Choices side by side. Only colour shows the current one, so each is picked by a click."""
+    for index in reversed(range(len(rows) if rule.buttons else 0)):
+        cells = re.finditer(r"\S+(?: \S+)*", rows[index])
+        buttons = [cell for cell in cells if cell[0] in rule.buttons]
+        if len(buttons) >= 2:
+            choices = tuple(Choice(cell[0], _click(cell.start(), index)) for cell in buttons)
+            return _Menu(index, len(rows), choices)  # buttons are not left behind once pressed
     return None
+
+
+def _click(column: int, row: int) -> bytes:
+    at = b"%d;%d" % (column + 1, row + 1)
+    return b"\x1b[<35;%bM\x1b[<0;%bM\x1b[<0;%bm" % (at, at, at)
 
 
 def _lettered_question(program: str, rows: Sequence[str]) -> Question | None:

@@ -62,7 +62,6 @@ class AgentRule:
     footer: Pattern = None
     pick: str = "digit"
     buttons: Words = ()
-    button_keys: Words = ()
     message_asking: Pattern = None
     message_reminder: Pattern = None
 

@@ -20,6 +20,7 @@ News: TypeAlias = Literal["asked", "finished", "failed"]
 REST = 2.0  # seconds without a sign of work before a turn counts as finished
 REDRAW = 0.4  # seconds that a question may be missing from a screen caught mid-repaint
 LAG = 1.0  # seconds that a spinner may run on after the turn is reported over
+BLIP = 0.5  # a spinner shorter than this, before any task, is the agent starting up
 MAX_TASKS = 32  # OSC 7501 records kept for one program
 
 REPORT, HOOK, TITLE, SCREEN = "status report", "hook", "title", "screen"
@@ -51,17 +52,20 @@ class Turn:
         self._on_screen: Question | None = None
         self._left_screen_at: float | None = None
         self._quiet_since: float | None = None
+        self._untold_since: float | None = None
         self._ending: News | None = None  # the agent said outright that its turn is over
         self._exact = False  # it reports every change of state itself
         self._worked = False
         self._reported = False
         self._seen_prompt = False
+        self._starting = True  # it has had no task yet
         self._typed_at = self._asked_at = now
 
     @property
     def informed(self) -> bool:
-        """Some source has shown that it can tell work from rest."""
-        return self._worked or self._reported or bool(self._claims.keys() - {SCREEN})
+        """Its phase can be trusted: it has had no task, or some source can tell work from rest."""
+        told = self._worked or self._reported or bool(self._claims.keys() - {SCREEN})
+        return told or self._starting
 
     @property
     def announced(self) -> bool:
@@ -71,6 +75,7 @@ class Turn:
     def resume(self, now: float) -> None:
         """It was at work when last seen, before this pane lost sight of it."""
         self.phase, self.changed_at, self._worked = "working", now, True
+        self._starting = False
 
     def title_seen(self, title: str, now: float) -> None:
         if matches(self.rule.title_asking, title):
@@ -136,6 +141,7 @@ class Turn:
             self._claims[NOTIFICATION] = _Claim("resting", text or "bell", now)
             self._overrule("working", now)
             self._worked |= not self._reported
+            self._starting = False
             self.message = text or self.message
         elif self.phase == "finished":
             self.message = self.message or text
@@ -145,7 +151,7 @@ class Turn:
         if self.phase == "finished":
             self._enter("idle", now)
         if lines:
-            self._reported = False
+            self._reported = self._starting = False
         if self._on_screen is None:  # nothing else will say that the question was answered
             for source in (HOOK, NOTIFICATION) if self._exact else (HOOK, NOTIFICATION, REPORT):
                 if (claim := self._claims.get(source)) and claim.verdict == "asking" and lines:
@@ -157,12 +163,15 @@ class Turn:
             self._question_left(now)
         if self._standing("asking"):
             return self._be_asking(now)
-        self.question = None
+        self.question = self._untold_since = None
         if self._standing("working"):
             self._quiet_since, self._ending = None, None
             self._worked, self._reported = True, False
             self._enter("working", now)
             return None
+        if self.phase == "working" and self._starting and now < self.changed_at + BLIP:
+            self._worked = False
+        self._starting &= not self._worked
         if self._worked and self._ending is None:
             if self._quiet_since is None:
                 self._quiet_since = now
@@ -180,7 +189,11 @@ class Turn:
         return news
 
     def timers(self) -> list[float]:
-        waits = ((self._quiet_since, REST), (self._left_screen_at, REDRAW))
+        waits = (
+            (self._quiet_since, REST),
+            (self._left_screen_at, REDRAW),
+            (self._untold_since, REDRAW),
+        )
         return [start + wait for start, wait in waits if start is not None]
 
     def explain(self, now: float) -> list[Evidence]:
@@ -279,15 +292,16 @@ class Turn:
         old = self.question
         question = self._on_screen or Question(self.program, self.message or "")
         # After an answer, a different question is a new one, even with no work in between.
-        fresh = old is None or (
-            bool(old.choices) and self._typed_at > self._asked_at and old.text != question.text
-        )
-        if fresh:
-            self._asked_at = now
+        answered = old is not None and bool(old.choices) and self._typed_at > self._asked_at
+        if old is None or (answered and old.text != question.text):
+            self._asked_at = self._untold_since = now
         self.question = replace(question, since=self._asked_at)
         if self.phase != "asking":
             self.phase, self.changed_at = "asking", now
-        return "asked" if fresh else None
+        if self._untold_since is None or (not question.text and now < self._untold_since + REDRAW):
+            return None  # a title comes just before the screen that has the words
+        self._untold_since = None
+        return "asked"
 
     def _enter(self, phase: Phase, now: float) -> None:
         if phase != self.phase:
