@@ -3,6 +3,7 @@ import contextlib
 import hashlib
 import random
 import socket
+from unittest import mock
 
 import psutil
 import pytest
@@ -303,10 +304,11 @@ async def test_a_tunnel_that_failed_with_its_link_returns_with_it(
 
 async def test_a_remote_tunnel_stopped_as_it_starts_frees_its_port(tunnels, client, sshd, proxy):
     host = sshd.host(port=proxy.port)
-    await client.run(host)
+    connection = await client.held(host).connection()
+    connection.create_server = mock.Mock(wraps=connection.create_server)
     proxy.stall()
     tunnel = tunnels.start(host, spec_to(80, "remote"))
-    await until(lambda: any("create_server" in repr(task) for task in asyncio.all_tasks()))
+    await until(lambda: connection.create_server.called)
     await tunnels.stop("web", "T")
     proxy.restore()
     await client.run(host)

@@ -20,7 +20,7 @@ class SecretStore(Protocol):
 
 
 def route_name(host: Host) -> str:
-    """An account and the way to it: one private address is different machines behind two bastions."""
+    """An account and the way to it: behind two bastions, one address is two machines."""
     hops = (host, *reversed(host.jump))
     route = [f"{hop.user}@{endpoint(hop.address, hop.port)}" for hop in hops]
     if command := hops[-1].ssh.proxy_command:
