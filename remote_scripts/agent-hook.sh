@@ -23,9 +23,13 @@ emit() {
     printf '"}\n'
 }
 
-notify='777;notify;Claude Code'
+# Ends the progress that `working` began, and says why.
+notify() {
+    emit '9;4;0' "777;notify;Claude Code;$1"
+}
+
 finished() {
-    emit '9;4;0' "$notify;Claude is waiting for your input"
+    notify 'Claude is waiting for your input'
 }
 
 notification() {
@@ -34,9 +38,9 @@ notification() {
     case "$(field notification_type):$message" in
     idle_prompt:* | :*'waiting for your input'*) finished ;;
     auth_success:*) ;;
-    *:*'waiting for your input'* | *:) emit "$notify;Claude needs your answer" ;;
-    *:*'needs your'*) emit "$notify;$message" ;;
-    *) emit "$notify;Claude needs your answer: $message" ;;
+    *:*'waiting for your input'* | *:) notify "Claude needs your answer" ;;
+    *:*'needs your'*) notify "$message" ;;
+    *) notify "Claude needs your answer: $message" ;;
     esac
 }
 

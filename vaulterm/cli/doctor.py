@@ -53,7 +53,8 @@ def _say_wrapped(label: str, text: str) -> None:
 
 
 async def _host(name: str) -> AsyncIterator[Finding]:
-    async for finding in diagnose(await load_hosts().resolve(name), TerminalPrompter(), Secrets()):
+    host, secrets = await load_hosts().resolve(name), Secrets()
+    async for finding in diagnose(host, TerminalPrompter(secrets), secrets):
         yield finding
 
 

@@ -203,6 +203,6 @@ def _parse(words: list[str]) -> tuple[Command, argparse.Namespace]:
 def _advice(name: str) -> str:
     import difflib
 
-    if close := difflib.get_close_matches(name, COMMANDS_BY_NAME, n=1, cutoff=0.7):
-        return f"Did you mean {close[0]}?"
-    return "`vaulterm connect HOST` opens a host, and `vaulterm --help` lists the commands."
+    close = difflib.get_close_matches(name, COMMANDS_BY_NAME, n=1, cutoff=0.7)
+    advice = f"Did you mean {close[0]}?" if close else "`vaulterm --help` lists them."
+    return f"{advice} `vaulterm connect HOST` opens a host."

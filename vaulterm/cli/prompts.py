@@ -26,6 +26,9 @@ def is_yes(answer: str | None) -> bool:
 
 
 class TerminalPrompter:
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+
     async def trust_host_key(self, question: HostKeyQuestion) -> bool:
         return is_yes(
             await self._ask(
@@ -41,8 +44,10 @@ class TerminalPrompter:
         prompt = f"({question.host}) {question.prompt.strip().rstrip(':')}: "
         if (text := await self._ask(question.host, prompt, echo=question.echo)) is None:
             return None
-        offer = "Remember it in the keyring? [y/N] "
-        return SecretAnswer(text, question.can_remember and is_yes(await self._ask("", offer)))
+        if not (question.can_remember and await self._secrets.available()):
+            return SecretAnswer(text)
+        answer = await self._ask(question.host, "Remember it in the keyring? [y/N] ")
+        return SecretAnswer(text, is_yes(answer))
 
     def tell(self, host: str, text: str) -> None:
         print(printable(f"{host}: {text.rstrip()}", keep_lines=True), file=sys.stderr)
@@ -78,7 +83,8 @@ async def _read_line(tty: int, prompt: str, echo: bool) -> str | None:
 @contextlib.asynccontextmanager
 async def terminal_links() -> AsyncIterator[Links]:
     logging.getLogger().addHandler(logging.NullHandler())  # failures are told as sentences
-    links = Links(TerminalPrompter(), Secrets())
+    secrets = Secrets()
+    links = Links(TerminalPrompter(secrets), secrets)
     try:
         yield links
     except ConnectError as error:

@@ -1,0 +1,202 @@
+"""The command line, as a script uses it."""
+
+import asyncio
+import re
+import signal
+import sys
+import types
+import typing
+
+import pytest
+
+from tests.support.control import (
+    REPOSITORY,
+    VAULTERM,
+    put_on_path,
+    run,
+    save_hosts,
+    serving,
+    vaulterm,
+    write_config,
+)
+from tests.support.programs import require
+from tests.support.waiting import until
+from vaulterm import __version__, cli
+from vaulterm.api.routes import ROUTES
+from vaulterm.cli import parser
+from vaulterm.smart.status import Reason, State
+
+MANUAL = (REPOSITORY / "docs" / "automation.md").read_text()
+HOSTS = """\
+hosts:
+  web:
+    address: 10.0.0.5
+    user: deploy
+    tunnels: [{name: Postgres, type: local, listen: 15432, to: "localhost:5432"}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "opened"),
+    [
+        ([], ("restore", None)),
+        (["local"], ("local", None)),
+        (["connect", "me@[::1]:22"], ("connect", "me@[::1]:22")),
+        (["connect", "--", "web"], ("connect", "web")),
+    ],
+)
+def test_what_the_app_is_opened_on(words, opened, monkeypatch):
+    stand_in = types.SimpleNamespace(run=lambda *given: 5 if given == opened else 0)
+    monkeypatch.setitem(sys.modules, "vaulterm.app", stand_in)
+    monkeypatch.setattr(sys, "argv", ["vaulterm", *words])
+    assert cli.main() == 5
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "said"),
+    [
+        ("--version", 0, f"vaulterm {__version__}"),
+        ("--help", 0, "agent-event"),
+        *((f"{command.name} --help", 0, "usage: vaulterm") for command in parser.COMMANDS),
+        ("pane", 2, "Did you mean panes?"),
+        ("myhost", 2, "vaulterm connect HOST"),
+        ("connect", 2, "HOST"),
+        ("wait p1", 2, "--state"),
+        ("tunnels start web", 2, "HOST NAME"),
+        ("tunnels start web DB", 1, "no saved host 'web'"),
+        ("panes", 1, "not running"),
+        ("--instance ab hosts", 1, "No instance 'ab'"),
+        ("hosts", 0, "no saved hosts"),
+    ],
+)
+def test_status_and_message(line, status, said, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["vaulterm", *line.split()])
+    assert cli.main() == status
+    printed = capsys.readouterr()
+    assert said in (printed.err if status else printed.out)
+
+
+def test_offered_states_are_the_real_ones():
+    assert (typing.get_args(State), typing.get_args(Reason)) == (parser.STATES, parser.REASONS)
+
+
+async def test_hosts_and_tunnels_are_the_same_with_and_without_the_app():
+    write_config("hosts.yaml", HOSTS)
+
+    async def listed():
+        return [(await vaulterm(what, "--json")).json() for what in ("hosts", "tunnels")]
+
+    [host], [tunnel] = alone = await listed()
+    assert [host[key] for key in ("name", "port", "user", "group")] == ["web", 22, "deploy", None]
+    assert (tunnel["listen"], tunnel["state"]) == (15432, "stopped")
+    async with serving():
+        assert await listed() == alone
+        write_config("hosts.yaml", HOSTS.replace("user:", "usr:"))
+        broken = await vaulterm("hosts")
+    assert broken.status == 1
+    assert re.search(r"hosts\.yaml.*4.*usr", broken.err)
+    assert await vaulterm("hosts") == broken
+
+
+async def test_build_script_of_the_manual(sshd, home, monkeypatch):
+    put_on_path(home, monkeypatch)
+    save_hosts(sshd, web={"shell_integration": True})
+    script = re.search(r"```sh\n(#!/bin/sh\n.*?)```", MANUAL, re.DOTALL)[1]
+    async with serving() as app:
+        for code, work in [(0, ":"), (3, "sleep 1.2"), (1, "sleep 0.05")]:
+            built = await run("sh", "-c", script, "build", f"{work}; echo $((6*7)); (exit {code})")
+            assert (built.status, built.err) == (code, "")
+            assert "\n42\n" in built.out
+        assert not list(app.workspace.panes())
+
+
+async def test_manual_shows_every_command_and_a_working_curl_for_every_route(sshd):
+    assert all(f"`vaulterm {command.name}" in MANUAL for command in parser.COMMANDS)
+    examples = re.findall(r"^curl --unix-socket .*", MANUAL, re.MULTILINE)
+    paths = {
+        re.sub(r"/(p1|tab\.new)\b", "/*", re.search(r"/api/[\w/.-]+", each)[0]) for each in examples
+    }
+    assert paths == {"/" + "/".join(route.path) for route in ROUTES}
+    require("curl")
+    save_hosts(sshd, web={})
+    async with serving() as app:
+        await app.open()
+        for example in (each for each in examples if "/events" not in each):
+            ran = await run("sh", "-c", f"{example} -sSf", env={"sock": str(app.socket)})
+            assert (ran.status, ran.err) == (0, ""), example
+
+
+async def test_driving_a_pane(app):
+    assert "tab.new [HOST]" in (await vaulterm("do")).out
+    assert await vaulterm("do", "tab.new", "local") == (0, "p1\n", "")
+    await app.open()
+    assert await vaulterm("do", "tab.rename", "--pane", "p1", "built") == (0, "", "")
+    assert await vaulterm("send", "p1", "printf '%s\\n' ") == (0, "", "")
+    assert await vaulterm("send", "--enter", "p1", "--", "-n\u202eé") == (0, "", "")
+    pane = (await vaulterm("wait", "t1", "--state", "idle", "--timeout", "20")).json()
+    assert (pane["id"], pane["tab_name"], pane["exit_code"]) == ("p1", "built", 0)
+    assert "\n-né\n" in (await vaulterm("read", "p1", "--lines", "3")).out
+    assert re.search(r"^p1 +t1 +- +bash +idle ", (await vaulterm("panes")).out, re.MULTILINE)
+    assert "p1 on this computer: bash (shell), idle" in (await vaulterm("explain", "p1")).out
+    failures = {
+        "do nothing": 2,
+        "do tab.new a b": 2,
+        "read p1 --lines x": 2,
+        "wait p1 --state asleep": 2,
+        "read p9": 1,
+        "wait p1 --state ended --timeout 0": 1,
+    }
+    for line, status in failures.items():
+        ran = await vaulterm(*line.split())
+        assert (ran.status, ran.out, ran.err.count("\n")) == (status, "", 1), line
+
+
+async def test_which_instance_answers(app):
+    marker = (await app.open()).marker
+    name = app.workspace.instance
+
+    async def panes(*words, **env):
+        return len((await vaulterm(*words, "panes", "--json", env=env)).json())
+
+    async with serving() as newest:
+        assert await panes() == await panes(LC_VAULTERM_PANE="abcd-p1") == 0
+        assert await panes(LC_VAULTERM_PANE=marker) == await panes(VAULTERM_INSTANCE=name) == 1
+        assert await panes("--instance", newest.workspace.instance, LC_VAULTERM_PANE=marker) == 0
+        assert (await vaulterm("read", marker)).status == 0
+        listed = (await vaulterm("instances", "--json")).json()
+        assert [each["instance"] for each in listed] == [newest.workspace.instance, name]
+
+
+@pytest.mark.parametrize("line", ["agent-event done", "panes", "read p1", "hosts", "do"])
+async def test_light_commands_stay_light(app, line):
+    await app.open()
+    ran = await run(sys.executable, "-X", "importtime", *VAULTERM[1:], *line.split())
+    loaded = set(re.findall(r"\| +([\w.]+)$", ran.err, re.MULTILINE))
+    assert (ran.status, "vaulterm.client.control" in loaded) == (0, True)
+    assert not loaded & {"asyncssh", "prompt_toolkit", "asyncio", "mcp", "vaulterm.workspace"}
+
+
+@pytest.mark.parametrize(("ending", "status"), [("interrupt", 130), ("pipe", 141), ("quit", 0)])
+async def test_a_stream_ends_without_a_traceback(app, ending, status):
+    reader = "| head -1; exit ${PIPESTATUS[0]}" if ending == "pipe" else ""
+    process = await asyncio.create_subprocess_exec(
+        *("bash", "-c", f'exec "$0" -m vaulterm events {reader}', sys.executable),
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+        cwd=REPOSITORY,
+    )
+    assert b"ready" in await process.stdout.readline()
+    if ending == "interrupt":
+        process.send_signal(signal.SIGINT)
+    elif ending == "quit":
+        await app.server.close()
+    else:
+        pane = await app.open()
+
+        def stir():
+            app.workspace.tab_of(pane).name = f"{app.workspace.tab_of(pane).name}."
+            app.workspace.pane_changed(pane)
+            return process.returncode is not None
+
+        await until(stir)
+    assert ((await process.communicate())[1], process.returncode) == (b"", status)
