@@ -5,10 +5,13 @@ import contextlib
 import itertools
 import os
 import re
+from typing import NamedTuple
 
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.waiting import until
 from vaulterm.smart.events import ProcessReport
+from vaulterm.terminal.browser import tail_text
+from vaulterm.terminal.engines import create_emulator
 from vaulterm.transport.links import Links
 from vaulterm.transport.session import SessionRequest
 from vaulterm.transport.sessions import Sessions
@@ -18,6 +21,19 @@ _numbers = itertools.count()
 
 def is_stand_in_agent(processes):
     return any("stand-in-agent" in word for process in processes for word in process.argv)
+
+
+class Rendered(NamedTuple):
+    text: str
+    cursor: object
+    modes: object
+
+
+def render(data, columns=80, rows=24):
+    emulator = create_emulator("auto", columns, rows, 10_000)
+    emulator.feed(bytes(data))
+    lines = [line.rstrip() for line in tail_text(emulator, 10_000).split("\n")]
+    return Rendered("\n".join(lines), emulator.cursor, emulator.modes)
 
 
 class RecordedShell:

@@ -49,7 +49,8 @@ async def start_remote_script(connection: asyncssh.SSHClientConnection) -> Scrip
         raise ProbeError("The server refused a second channel.") from None
     assert isinstance(session, _ProbeChannel)
     try:
-        await asyncio.wait_for(session.greeted.wait(), ANSWER_SECONDS)
+        async with asyncio.timeout(ANSWER_SECONDS):
+            await session.greeted.wait()
     except TimeoutError:
         session.script.close("The server did not run sh.")
     except asyncio.CancelledError:

@@ -102,6 +102,7 @@ class LocalProbe:
     async def wait_closed(self) -> None:
         for shell in self._shells:
             try:
-                await asyncio.wait_for(shell.ended.wait(), _EXIT_SECONDS)
+                async with asyncio.timeout(_EXIT_SECONDS):
+                    await shell.ended.wait()
             except TimeoutError:
                 shell.transport.close()

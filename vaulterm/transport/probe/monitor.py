@@ -62,7 +62,7 @@ class Monitor:
             self.look_soon()
 
     def start(self) -> None:
-        """Start the probe ahead of its first watch. The next `update` decides whether it stays."""
+        """May be called ahead of the first watch, to claim a channel."""
         if not self._task:
             self._task = asyncio.create_task(self._run())
 
@@ -75,13 +75,13 @@ class Monitor:
             if self._problem:
                 for watch in wanted:
                     watch.report_unknown(self._problem)
-        elif not self._changing or self._watches:
-            self._stop()
+        else:
+            self.stop()
 
     def retry(self) -> None:
         """A channel has come free, so a probe that was refused may now be let in."""
-        if self._problem:
-            self._stop()
+        if self._problem and self._wanted():
+            self.stop()
             self.update()
 
     def look_soon(self, delay: float = 0.0) -> None:
@@ -98,13 +98,13 @@ class Monitor:
 
     async def close(self) -> None:
         self._watches.clear()
-        self._stop()
+        self.stop()
         await asyncio.gather(*self._stopped, return_exceptions=True)
 
     def _wanted(self) -> list[Watch]:
         return [watch for watch in self._watches if watch.wanted]
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         if self._task:
             self._task.cancel()
             self._stopped.add(self._task)

@@ -26,6 +26,12 @@ def program_name(process: Process) -> str:
     return process.argv[0].rpartition("/")[2].lstrip("-") if process.argv else ""
 
 
+def is_interactive_shell(process: Process) -> bool:
+    """As opposed to another program, or to a shell that runs a script."""
+    words = process.argv[3:] if process.argv[1:2] == ("--rcfile",) else process.argv[1:]
+    return program_name(process) in SHELL_NAMES and all(word.startswith("-") for word in words)
+
+
 class Tree(NamedTuple):
     shell: Process
     foreground: tuple[Process, ...]
@@ -36,7 +42,7 @@ class Tree(NamedTuple):
     @property
     def programs(self) -> tuple[Process, ...]:
         """Everything in front, the session's first process too if that is not a shell."""
-        if program_name(self.shell) in SHELL_NAMES:
+        if is_interactive_shell(self.shell):
             return self.foreground
         return (self.shell, *self.foreground)
 

@@ -49,12 +49,8 @@ class Watch:
         if self._tail.endswith((b"\n", b"\r")):
             self.tty_mode = None
             return False
-        full_screen = self.tty_mode is not None and not self.tty_mode.canonical
-        if _ASKING.search(self._tail) or (programs and not full_screen):
-            return True
-        if not programs:
-            self.tty_mode = None
-        return False
+        full_screen = bool(programs and self.tty_mode and not self.tty_mode.canonical)
+        return not full_screen or bool(_ASKING.search(self._tail))
 
     def report_unknown(self, reason: str) -> None:
         if self.unknown != (unknown := ProcessesUnknown(reason)):

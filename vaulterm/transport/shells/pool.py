@@ -38,7 +38,8 @@ class Carrier:
 
     def leave(self) -> None:
         self.shells -= 1
-        self.monitor.update()
+        if not self.shells:
+            self.monitor.stop()
         if self.extra and not self.shells:
             self.full = True
             self.connection.close()
@@ -52,9 +53,13 @@ class Pool:
 
     @contextlib.asynccontextmanager
     async def place(
-        self, open_channel: Callable[[Carrier], Coroutine[Any, Any, None]], *, with_probe: bool
+        self,
+        open_channel: Callable[[Carrier], Coroutine[Any, Any, None]],
+        close_channel: Callable[[], None],
+        *,
+        with_probe: bool,
     ) -> AsyncIterator[None]:
-        """Open a channel on the first connection with room, and count it until the block ends."""
+        """Open a channel on the first connection with room, for as long as the block lasts."""
         while True:
             carrier = await self._carrier_with_room()
             carrier.shells += 1
@@ -71,11 +76,13 @@ class Pool:
             except ChannelRefused:
                 await self._refused(carrier)
             except BaseException:
+                close_channel()
                 carrier.leave()
                 raise
         try:
             yield
         finally:
+            close_channel()
             carrier.full, carrier.vacated_at = False, time.monotonic()
             carrier.leave()
             carrier.monitor.retry()

@@ -2,8 +2,8 @@
 
 import re
 
-from vaulterm.smart.events import Process, ProcessReport, TtyMode
-from vaulterm.transport.probe.trees import SHELL_NAMES, program_name
+from vaulterm.smart.events import ProcessReport, TtyMode
+from vaulterm.transport.probe.trees import is_interactive_shell, program_name
 
 TAIL_BYTES = 8192
 HOOKED_SHELLS = ("bash", "zsh")
@@ -60,15 +60,10 @@ class Tail:
         return self._data.rfind(b"\x1b[?%sh" % mode) > self._data.rfind(b"\x1b[?%sl" % mode)
 
 
-def _is_interactive_shell(process: Process) -> bool:
-    options = all(word.startswith("-") and word != "-c" for word in process.argv[1:])
-    return options and program_name(process) in SHELL_NAMES
-
-
 def waiting_shell(report: ProcessReport) -> str | None:
     """The name of the shell that is in front and reading commands, if one is."""
     chain = (report.shell, *report.foreground)
-    if not all(map(_is_interactive_shell, chain)):
+    if not all(map(is_interactive_shell, chain)):
         return None
     name = program_name(chain[-1])
     # A `read` in a start-up file leaves the terminal in line mode.

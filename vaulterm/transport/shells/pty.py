@@ -105,11 +105,13 @@ class Pty:
         self._loop.remove_writer(self._master)
         os.close(self._master)
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._exited.wait(), HANGUP_SECONDS)
+            async with asyncio.timeout(HANGUP_SECONDS):
+                await self._exited.wait()
         # A shell that became root through `exec sudo` is not ours to end.
         with contextlib.suppress(PermissionError, TimeoutError):
             self._process.kill()
-            await asyncio.wait_for(self._exited.wait(), HANGUP_SECONDS)
+            async with asyncio.timeout(HANGUP_SECONDS):
+                await self._exited.wait()
 
     def _reap(self) -> None:
         self._process.wait()

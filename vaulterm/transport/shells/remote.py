@@ -1,20 +1,31 @@
 """A shell on a server, begun again whenever the link to it is lost."""
 
+import asyncio
+import contextlib
 import fnmatch
-from collections.abc import Callable
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
 
 from vaulterm.config.models import Host
 from vaulterm.smart.events import ProcessesUnknown, ProcessReport
 from vaulterm.transport.link import Link
+from vaulterm.transport.probe.monitor import Monitor
 from vaulterm.transport.session import SessionListener, SessionRequest, SessionState
-from vaulterm.transport.shells.backend import Ending
+from vaulterm.transport.shells.backend import Backend, Ending
 from vaulterm.transport.shells.base import ShellSession
 from vaulterm.transport.shells.commands import inherited_variables, login_command, pane_variables
 from vaulterm.transport.shells.opening import Opening, Wiring, skipped
 from vaulterm.transport.shells.pool import Carrier, Pool
 
+if TYPE_CHECKING:
+    from vaulterm.transport.shells.channel import Channel
+
+KEPT_SESSION_GONE = "The kept session is gone from the server, so this is a new shell."
+
 
 class RemoteSession(ShellSession):
+    _carrier_monitor: Monitor  # of the connection on which the latest channel was opened
+
     def __init__(
         self, link: Link, pool: Pool, request: SessionRequest, listener: SessionListener
     ) -> None:
@@ -23,6 +34,12 @@ class RemoteSession(ShellSession):
         self._pool = pool
         self._opening: Opening | None = None
         self._without_terminal = False
+        self._kept_id = request.kept_id
+        self._kept_name: str | None = None
+
+    @property
+    def kept_id(self) -> str | None:
+        return self._kept_id
 
     @property
     def ready(self) -> bool:
@@ -64,44 +81,97 @@ class RemoteSession(ShellSession):
             self._change(SessionState("reconnecting", self._link.problem))
 
     async def _run_shell(self, host: Host) -> Ending:
+        from vaulterm.transport.kept.shell import NotKept
+
+        self._without_terminal = host.ssh.request_tty in ("no", "false")
+        if (host.keep_session or self._kept_id) and not self._without_terminal:
+            expected = self._kept_id
+            try:
+                return await self._run_kept_shell(host)
+            except NotKept as reason:
+                self._kept_id = None
+                if str(reason):
+                    self._listener.noted(f"This shell on {host.name} is not kept: {reason}.")
+                elif expected:
+                    self._listener.noted(KEPT_SESSION_GONE)
+        return await self._run_plain_shell(host)
+
+    async def _run_plain_shell(self, host: Host) -> Ending:
         from vaulterm.transport.shells.channel import Channel
 
-        carriers: list[Carrier] = []
-        self._without_terminal = host.ssh.request_tty in ("no", "false")
-
         def started() -> None:
-            monitor = carriers[-1].monitor
-            self._begin(host, lambda: self._attach(channel, monitor))
+            self._begin(host, channel)
             channel.resize(*self._size)
             if not self._without_terminal:
-                monitor.add(self._watch)
+                self._carrier_monitor.add(self._watch)
             elif self._smart:
                 self._watch.report_unknown("This session has no terminal.")
 
+        channel = Channel(started, self._output_received)
+        # A plain login also prints the server's greeting, and works where commands are refused.
+        plain = not (self._folder or self._command or host.ssh.remote_command)
+        command = None if plain else self._shell_command(host, pane_variables(self._request))
+        async with self._opened(host, channel, command, terminal=not self._without_terminal):
+            return await channel.wait()
+
+    async def _run_kept_shell(self, host: Host) -> Ending:
+        from vaulterm.transport.kept.shell import KeptShell, is_name, keep_command, new_name
+
+        def started() -> None:
+            expected, self._kept_id = self._kept_id, name
+            if shell.resumed:
+                self._attach(shell, self._carrier_monitor, resumed=True)
+            else:
+                self._begin(host, shell)
+            shell.resize(*self._size)
+            self._watch.pid = shell.pid
+            self._carrier_monitor.add(self._watch)
+            if expected and not shell.resumed:
+                self._listener.noted(KEPT_SESSION_GONE)
+
+        # The name outlasts a link lost during the start, so that no command is run twice.
+        name = self._kept_name = (
+            self._kept_id if self._kept_id and is_name(self._kept_id) else self._kept_name
+        ) or new_name()
+        shell = KeptShell(
+            self._size, started, self._output_received, self._listener.screen_replaced
+        )
+        variables = pane_variables(self._request) | {"VAULTERM_KEPT": "1"}
+        launch = self._shell_command(host, variables) if host.keep_session else ""
+        command = keep_command(name, self._size, self._variables(host), launch)
+        async with self._opened(host, shell.channel, command, terminal=False):
+            try:
+                ending = await shell.wait()
+            except asyncio.CancelledError:
+                self._detach()
+                if not self._keep:
+                    self._kept_id = None
+                    await shell.end()
+                raise
+        if shell.finished:
+            self._kept_id = self._kept_name = None
+        return ending
+
+    @contextlib.asynccontextmanager
+    async def _opened(
+        self, host: Host, channel: "Channel", command: str | None, *, terminal: bool
+    ) -> AsyncIterator[None]:
         async def open_channel(carrier: Carrier) -> None:
-            carriers.append(carrier)
-            size = None if self._without_terminal else self._size
-            command = self._shell_command(host)
+            self._carrier_monitor = carrier.monitor
+            size = self._size if terminal else None
             await channel.open(carrier.connection, command, self._variables(host), size)
 
-        channel = Channel(started, self._output_received)
-        try:
-            async with self._pool.place(open_channel, with_probe=self._smart):
-                try:
-                    return await channel.wait()
-                finally:
-                    self._detach()
-                    channel.close()
-        finally:
+        def hang_up() -> None:
             self._detach()
             channel.close()
 
-    def _shell_command(self, host: Host) -> str | None:
+        async with self._pool.place(open_channel, hang_up, with_probe=self._smart):
+            yield
+
+    def _shell_command(self, host: Host, variables: dict[str, str]) -> str:
         if host.ssh.remote_command and not self._command:
             return host.ssh.remote_command
-        if self._folder or self._command:
-            return login_command(self._folder, self._command, pane_variables(self._request))
-        return None
+        return login_command(self._folder, self._command, variables)
 
     def _variables(self, host: Host) -> dict[str, str]:
         sent = {
@@ -112,7 +182,7 @@ class RemoteSession(ShellSession):
         marker = {"LC_VAULTERM_PANE": self._request.marker}
         return sent | pane_variables(self._request) | dict(host.env) | marker
 
-    def _begin(self, host: Host, attach: Callable[[], None]) -> None:
+    def _begin(self, host: Host, backend: Backend) -> None:
         after_program = bool(self._command)
         obstacle = None
         if host.ssh.remote_command and not after_program:
@@ -132,7 +202,7 @@ class RemoteSession(ShellSession):
             self._opening = Opening(
                 wiring, host.startup, probed=self._smart, after_program=after_program
             )
-        attach()
+        self._attach(backend, self._carrier_monitor)
         self._watch.awaits_prompt = bool(self._opening) and not after_program
         if obstacle and (sentence := skipped(self._wants_line(), host.startup, obstacle)):
             self._listener.noted(sentence)

@@ -1,0 +1,240 @@
+import dataclasses
+import hashlib
+import re
+import subprocess
+
+import pytest
+
+from tests.support.programs import require
+from tests.support.proxy import FaultyProxy
+from tests.support.shells import render
+from tests.support.sshd import Sshd
+from tests.support.waiting import until
+
+
+@pytest.fixture(autouse=True)
+def _tmux():
+    require("tmux")
+
+
+def tmux(sshd, *arguments):
+    sockets = [str(path) for path in sshd.tmux_folder.glob("tmux-*/vaulterm")]
+    command = ["tmux", "-S", *sockets, *arguments]
+    return subprocess.run(command, capture_output=True, text=True).stdout if sockets else ""
+
+
+async def leave_and_return(shells, shell, host, meanwhile=None, **request):
+    await shell.session.close(keep=True)
+    if meanwhile:
+        await meanwhile()
+    again = await shells.open(host, kept_id=shell.session.kept_id, **request)
+    await again.until(lambda: again.replaced)
+    return again
+
+
+async def test_tmux_is_out_of_sight_and_marks_and_probe_work(shells, sshd):
+    host = sshd.host(keep_session=True, shell_integration=True, env={"LC_TEAM": "web"})
+    shell = await shells.open(host, cwd="/usr", term_program="ghostty")
+    variables = await shell.ask("${TMUX-none} $TERM $TERM_PROGRAM $LC_TEAM $LC_VAULTERM_PANE $PWD")
+    assert variables == f"none xterm-256color ghostty web {shell.marker} /usr"
+    shell.type("(exit 7)")
+    await shell.until(lambda: shell.exit_codes == [0, 7])
+    shell.type("sleep 100")
+    assert (await shell.running("sleep", "100")).cwd == "/usr"
+    assert shell.session.kept_id in tmux(sshd, "list-sessions")
+    assert not shell.notes
+
+
+async def test_each_session_gets_the_variables_of_its_own_login(shells, sshd):
+    await shells.open(sshd.host(keep_session=True, env={"LC_TEAM": "one"}))
+    second = await shells.open(sshd.host(keep_session=True, env={"LC_TEAM": "two"}))
+    assert await second.ask("$LC_TEAM") == "two"
+
+
+async def test_size_follows(shells, sshd):
+    shell = await shells.open(sshd.host(keep_session=True), columns=91, rows=33)
+    assert await shell.ask("$(stty size)") == "33 91"
+    shell.session.resize(120, 40)
+    shell.type("until [ \"$(stty size)\" = '40 120' ]; do sleep .05; done")
+    assert await shell.ask("$(stty size)") == "40 120"
+
+
+@pytest.mark.parametrize(("line", "code"), [("exit 5", 5), ("kill -KILL $$", 137)])
+async def test_exit_code_and_nothing_left(shells, sshd, line, code):
+    shell = await shells.open(sshd.host(keep_session=True))
+    shell.type(line)
+    assert (await shell.becomes("closed")).exit_code == code
+    assert shell.session.kept_id is None
+    await until(lambda: not tmux(sshd, "list-sessions"))
+
+
+async def test_closing_without_keep_ends_it(shells, sshd):
+    shell = await shells.open(sshd.host(keep_session=True))
+    assert tmux(sshd, "list-sessions")
+    await shell.session.close()
+    await until(lambda: not tmux(sshd, "list-sessions"))
+
+
+async def test_big_paste_of_every_byte_arrives_whole(shells, sshd):
+    data = bytes(range(256)) * 1024
+    shell = await shells.open(sshd.host(keep_session=True))
+    shell.type(f"stty raw -echo; echo go$?; head -c {len(data)} | sha256sum; stty sane")
+    await shell.shows("go0")
+    shell.session.write(data)
+    await shell.shows(hashlib.sha256(data).hexdigest())
+
+
+async def test_queries_are_answered_once(shells, sshd):
+    shell = await shells.open(sshd.host(keep_session=True))
+    shell.type(r"stty -icanon -echo; printf '\033[6n'; IFS= read -rd . x; printf 'got %q\n' $x")
+    await shell.shows(r"\x1b\[6n")
+    shell.session.reply(b"\x1b[99;99R\x1b[?0u\x1b[O")
+    shell.session.write(b".")
+    assert re.fullmatch(rb"\$'\\E\[\d;1R\\E\[O'", (await shell.shows(r"got (\$.*)\r"))[1])
+
+
+async def test_cut_link_loses_and_repeats_nothing(shells, sshd):
+    with FaultyProxy(sshd.port) as proxy:
+        shell = await shells.open(sshd.host(port=proxy.port, keep_session=True))
+        pid = await shell.ask("$$")
+        shell.type("i=0; until [ -e stop ]; do echo n$((i+=1)); sleep .002; done; echo end$i")
+        await shell.shows("n40")
+        proxy.cut()
+        await shell.until(lambda: shell.replaced and shell.drawn[len(shell.replaced[0]) :])
+        (sshd.home / "stop").touch()
+        last = int((await shell.shows(r"end(\d+)"))[1])
+        assert shell.state.resumed
+        numbers = re.findall(r"^n(\d+)$", render(shell.drawn).text, re.MULTILINE)
+        assert numbers == [str(number) for number in range(1, last + 1)]
+        assert await shell.ask("$$") == pid
+
+
+@pytest.mark.parametrize("login_shell", ["bash", "zsh"])
+async def test_return_shows_the_same_screen_without_the_line(shells, tmp_path, login_shell):
+    with Sshd(tmp_path, shell=login_shell) as sshd:
+        host = sshd.host(keep_session=True, shell_integration=True, startup="echo once")
+        shell = await shells.open(host)
+        shell.type(r"printf '\033[31mred\033[m 日本\n%%end 1 2 1\n'")
+        await shell.until(lambda: len(shell.exit_codes) == 2)
+        shell.session.write(b"half typed")
+        await shell.until(lambda: "half typed" in render(shell.drawn).text)
+        again = await leave_and_return(shells, shell, host)
+        assert render(again.drawn) == render(shell.drawn)
+        assert b"\x1b[31mred" in again.drawn
+
+
+async def test_return_restores_alternate_screen_modes_and_title(shells, sshd):
+    host = sshd.host(keep_session=True)
+    shell = await shells.open(host)
+    modes = r"\033[?1049h\033[?1h\033[?1002h\033[?1006h\033[?2004h\033[?1004h\033[>5u"
+    shell.type(f"seq 60; sh -c 'printf \"{modes}\\033]2;Busy\\007\\033[5;9Hinside\"; read x'")
+    await shell.shows(r"\x1b\[5;9Hinside")
+    await until(lambda: b"\x1b[>5u".hex() in tmux(sshd, "show-options", "-w", "@modes"))
+    again = await leave_and_return(shells, shell, host)
+    before, after = render(shell.drawn), render(again.drawn)
+    assert after == before
+    assert after.modes != render(b"").modes
+    assert b"\x1b]2;Busy\x07" in again.output
+    leave = b"\x1b[?1049l"
+    assert render(again.drawn + leave).text == render(shell.drawn + leave).text
+
+
+async def test_exit_code_of_a_command_that_ended_while_away(shells, sshd):
+    host = sshd.host(keep_session=True, shell_integration=True)
+    shell = await shells.open(host)
+    shell.type("sh -c 'until [ -e go ]; do sleep .05; done; exit 9'")
+    await shell.shows("133;C")
+
+    async def finish():
+        (sshd.home / "go").touch()
+        await until(lambda: "exit:9" in tmux(sshd, "display-message", "-p", "#{pane_path}"))
+
+    again = await leave_and_return(shells, shell, host, finish)
+    assert again.exit_codes == [9]
+
+
+async def test_shell_that_ended_while_away_gives_its_screen_and_code(shells, sshd):
+    host = sshd.host(keep_session=True)
+    shell = await shells.open(host)
+    shell.type("echo wait$?; until [ -e go ]; do sleep .05; done; echo last$?; sleep .1; exit 6")
+    await shell.shows("wait0")
+    await shell.session.close(keep=True)
+    (sshd.home / "go").touch()
+    await until(lambda: "ended" in tmux(sshd, "list-windows"))
+    again = shells.start(host, kept_id=shell.session.kept_id)
+    assert (await again.becomes("closed")).exit_code == 6
+    assert b"last0" in again.drawn
+
+
+async def test_a_reader_that_falls_behind_does_not_block_the_program(shells, sshd):
+    shell = await shells.open(sshd.host(keep_session=True))
+    await shell.ask("up")
+    shell.session.pause_reading()
+    shell.type("seq 400000; sleep 1.5; echo more; touch finished")
+    await until((sshd.home / "finished").exists)
+    shell.session.resume_reading()
+    await shell.until(lambda: shell.replaced)
+    assert await shell.ask("alive") == "alive"
+    assert "399999\n400000\nmore\n" in render(shell.drawn).text
+
+
+async def test_a_silent_link_neither_halts_a_build_nor_keeps_others_out(shells, sshd):
+    with FaultyProxy(sshd.port) as proxy:
+        asleep = await shells.open(sshd.host(name="far", port=proxy.port, keep_session=True))
+        asleep.type("echo wait$?; until [ -e go ]; do sleep .05; done; seq 400000; touch built")
+        await asleep.shows("wait0")
+        proxy.stall()
+        (sshd.home / "go").touch()
+        await until((sshd.home / "built").exists)
+        awake = await shells.open(sshd.host(), kept_id=asleep.session.kept_id, columns=100)
+        await awake.until(lambda: awake.replaced)
+        assert await awake.ask("$(stty size)") == "24 100"
+
+
+async def test_leaving_it_leaves_no_client_behind(shells, sshd):
+    shell = await shells.open(sshd.host(keep_session=True))
+    await until(lambda: tmux(sshd, "list-clients").count("\n") == 2)
+    await shell.session.close(keep=True)
+    await until(lambda: not tmux(sshd, "list-clients"))
+    assert tmux(sshd, "list-sessions")
+
+
+@pytest.mark.parametrize("keep_session", [True, False])
+async def test_gone_session_gives_a_new_shell_and_says_so(shells, sshd, keep_session):
+    shell = await shells.open(sshd.host(keep_session=keep_session), kept_id="vt-gone", cwd="/usr")
+    assert await shell.ask("$PWD") == "/usr"
+    assert not shell.state.resumed
+    assert shell.notes == ["The kept session is gone from the server, so this is a new shell."]
+    assert (shell.session.kept_id is not None) == keep_session
+
+
+async def test_joining_from_elsewhere_ends_the_first_view_only(shells, sshd):
+    host = sshd.host(keep_session=True)
+    first = await shells.open(host)
+    pid = await first.ask("$$")
+    second = await shells.open(dataclasses.replace(host, name="b"), kept_id=first.session.kept_id)
+    assert "somewhere else" in (await first.becomes("closed")).problem
+    await second.until(lambda: second.replaced)
+    assert await second.ask("$$") == pid
+
+
+@pytest.mark.parametrize(
+    ("version", "reason"),
+    [("", "tmux is not installed there"), ("tmux 2.7", "its tmux is older than 3.0")],
+)
+async def test_without_a_usable_tmux_it_connects_normally(shells, tmp_path, version, reason):
+    (tmp_path / "tmux").write_text(f"#!/bin/sh\necho {version}\n")
+    (tmp_path / "tmux").chmod(0o755)
+    with Sshd(tmp_path, env={"PATH": f"{tmp_path}:/usr/bin:/bin"}) as sshd:
+        shell = await shells.open(sshd.host(keep_session=True))
+        assert await shell.ask("fine") == "fine"
+        assert shell.notes == [f"This shell on web is not kept: {reason}."]
+        assert shell.session.kept_id is None
+
+
+@pytest.mark.parametrize("login_shell", ["fish", "tcsh"])
+async def test_any_login_shell(shells, tmp_path, login_shell):
+    with Sshd(tmp_path, shell=login_shell) as sshd:
+        shell = await shells.open(sshd.host(keep_session=True), command=("sleep", "100"))
+        await shell.running("sleep", "100")
+        assert shell.session.kept_id

@@ -1,0 +1,75 @@
+"""Reading what tmux writes in control mode."""
+
+import re
+from collections import deque
+from typing import NamedTuple, TypeAlias
+
+MAX_LINE_BYTES = 8 << 20  # a longer line is cut
+MAX_REPLY_BYTES = 32 << 20  # beyond either of these, a reply loses its oldest lines
+MAX_REPLY_LINES = 100_000
+
+_OUTPUT = re.compile(rb"%(?:output (%[0-9]+)|extended-output (%[0-9]+) [^:]*:) ")
+_STRAY_BACKSLASH = re.compile(rb"\\(?![0-3][0-7][0-7])")
+
+
+class Output(NamedTuple):
+    pane: bytes
+    data: bytes
+
+
+class Reply(NamedTuple):
+    lines: list[bytes]
+    failed: bool
+    ours: bool  # to a command on stdin, not to one on the command line or in a hook
+
+
+class Notice(NamedTuple):
+    name: bytes
+    text: bytes
+
+
+Message: TypeAlias = Output | Reply | Notice
+
+
+def unescape(text: bytes) -> bytes:
+    """tmux writes control characters and the backslash in octal."""
+    return _STRAY_BACKSLASH.sub(b"", text).decode("unicode_escape").encode("latin-1")
+
+
+class ControlReader:
+    def __init__(self) -> None:
+        self._unfinished = bytearray()
+        self._guard: bytes | None = None
+        self._reply: deque[bytes] = deque()
+        self._reply_bytes = 0
+
+    def feed(self, data: bytes) -> list[Message]:
+        *lines, rest = data.split(b"\n")
+        if lines:
+            lines[0] = bytes(self._unfinished) + lines[0]
+            self._unfinished.clear()
+        self._unfinished += rest[: MAX_LINE_BYTES - len(self._unfinished)]
+        return [message for line in lines if (message := self._read(line[:MAX_LINE_BYTES]))]
+
+    def _read(self, line: bytes) -> Message | None:
+        if self._guard is not None:
+            return self._read_reply(line, self._guard)
+        if output := _OUTPUT.match(line):
+            return Output(output[1] or output[2], unescape(line[output.end() :]))
+        name, _, text = line.partition(b" ")
+        if name != b"%begin":
+            return Notice(name, text)
+        self._guard = text
+        return None
+
+    def _read_reply(self, line: bytes, guard: bytes) -> Reply | None:
+        # A captured screen may show "%end" too, but not with this reply's time and number.
+        if line.endswith(guard) and line in (b"%end " + guard, b"%error " + guard):
+            reply = Reply(list(self._reply), line.startswith(b"%error"), guard.endswith(b" 1"))
+            self._guard, self._reply, self._reply_bytes = None, deque(), 0
+            return reply
+        self._reply.append(line)
+        self._reply_bytes += len(line)
+        while self._reply_bytes > MAX_REPLY_BYTES or len(self._reply) > MAX_REPLY_LINES:
+            self._reply_bytes -= len(self._reply.popleft())
+        return None
