@@ -62,6 +62,7 @@ async def serve(
     loop, screen = asyncio.get_running_loop(), Screen(stores)
     desk, workspace = screen.desk, screen.desk.workspace
     server = ControlServer(desk.registry, runtime_dir)
+    desk.offering_tour = not stores.state.seen(TOUR_FLAG)
     loop.set_exception_handler(lambda _, context: _log_stray(context))
     for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         loop.add_signal_handler(ending, screen.frontend.quit)
@@ -73,7 +74,6 @@ async def serve(
                 await server.start()
             except (OSError, *EXPECTED) as error:
                 workspace.report(CommandError(f"Scripts cannot reach this window: {error}"))
-            desk.offering_tour = not stores.state.seen(TOUR_FLAG)
             if desk.offering_tour:
                 workspace.background.start(stores.state.mark_seen(TOUR_FLAG))
             await screen.frontend.quitting.wait()

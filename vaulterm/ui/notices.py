@@ -54,9 +54,10 @@ class Notices:
         if notice.action:
             notice.action()
 
-    def blocks(self, room: int, key: str) -> list[list[Line]]:
-        """The lines of each notice, all of one width within it. `key` presses the last button."""
-        return [self._block(notice, min(WIDEST, room) - 3, key) for notice in self._shown]
+    def lines(self, room: int, key: str) -> list[Line]:
+        """Oldest first. `key` is what presses the newest button."""
+        width = min(WIDEST, room) - 3
+        return [line for notice in self._shown for line in self._block(notice, width, key)]
 
     def _block(self, notice: Notice, width: int, key: str) -> list[Line]:
         tint = TONES[notice.tone]

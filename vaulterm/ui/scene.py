@@ -1,5 +1,6 @@
 """Everything on the screen, as layers. The chrome is kept between frames; pane rows are fresh."""
 
+import itertools
 from collections.abc import Iterator
 
 from vaulterm.terminal.emulator import Cursor
@@ -19,6 +20,7 @@ from vaulterm.workspace.tabs import Tab
 
 HIDDEN_CURSOR = Cursor(0, 0, visible=False)
 BAR_CURSOR = 5
+NOWHERE = 1 << 16
 ROWS_FOR_HINTS = 8  # a shorter window needs the line for its pane
 
 
@@ -38,6 +40,8 @@ class Scene:
         self._above: list[Layer] = []
         self._tabs: list[tuple[range, Tab]] = []
         self._field_cursor: tuple[int, int] | None = None
+        self._notices_from = NOWHERE  # their first line, while they are at the bottom
+        self._notices_raised = False
 
     @property
     def animated(self) -> bool:
@@ -62,6 +66,10 @@ class Scene:
         if desk.overlays.top:
             at = self._field_cursor
             cursor = Cursor(*at, True, BAR_CURSOR) if at else HIDDEN_CURSOR
+        elif cursor.visible and cursor.y >= self._notices_from:
+            # They must not hide what is being typed.
+            self._notices_raised = True
+            self._draw_chrome(columns, rows)
         return layers + self._above, cursor
 
     def floating_at(self, x: int, y: int) -> Panel | None:
@@ -114,11 +122,19 @@ class Scene:
     def _notices(self, area: Rect) -> Iterator[Panel]:
         bottom = area.y + area.height
         key = self._desk.keymap.keys_of("notice.accept")
-        for block in reversed(self._desk.notices.blocks(area.width, key)):
-            lines = block[: bottom - area.y]
-            width, bottom = (
-                min(area.width, max(map(width_of, block), default=0)),
-                bottom - len(lines),
-            )
-            if lines:
-                yield Panel.draw(self._toolkit, area.width - width, bottom, width, lines, "button")
+        lines = self._desk.notices.lines(area.width, key)[-area.height :]
+        self._notices_raised &= bool(lines) and not self._desk.overlays.page
+        self._notices_from = NOWHERE
+        if lines:
+            width, y = min(area.width, max(map(width_of, lines))), bottom - len(lines)
+            if self._notices_raised:
+                # Under the top right pane's header and buttons.
+                taken = {
+                    each.area.y
+                    for each in self._chrome
+                    if each.area.contains(area.width - 1, each.area.y)
+                }
+                y = min(y, next(row for row in itertools.count(area.y) if row not in taken))
+            else:
+                self._notices_from = y
+            yield Panel.draw(self._toolkit, area.width - width, y, width, lines, "button")

@@ -53,7 +53,7 @@ class Alerts:
                 self._workspace.tell(f"{pane.host_label}: {clean(effect, 400)}")
 
     def _notify(self, pane: Pane, news: Notify) -> None:
-        workspace = self._workspace
+        workspace, pane.headline = self._workspace, news.title
         if news.mark == "waiting" and not pane.display.visible:
             text = f"{news.title} on {pane.host_label}"
             text += f": {news.message}" if news.message else ""

@@ -10,6 +10,7 @@ from vaulterm.config.models import ConfigError, Host, TunnelSpec
 from vaulterm.config.targets import join_port
 from vaulterm.smart.addresses import local_url
 from vaulterm.smart.status import Address
+from vaulterm.transport.local_ports import free_local_port
 from vaulterm.transport.tunnels import Tunnel, Tunnels
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.frontend import Notice
@@ -176,7 +177,7 @@ class Forwarding:
                 return tunnel
         saved = next((spec for spec in host.tunnels if reaches(spec, destination, port)), None)
         taken = [each.spec.listen for each in self.tunnels.active() if each.state == "starting"]
-        listen = self.tunnels.free_local_port(saved.listen if saved else port, taken)
+        listen = free_local_port(saved.listen if saved else port, taken)
         if saved:
             return self.tunnels.start(host, replace(saved, listen=listen))
         used = {spec.name for spec in host.tunnels}

@@ -76,6 +76,7 @@ class Pane:
         self.scheme_agent: str | None = None  # whose colours it wears; may outlast the agent
         self.last_writer: Writer = "user"
         self.driver: str | None = None  # the client that wrote to it a moment ago
+        self.headline = ""  # of its latest news: "cargo build failed"
         self.looking = False
         self.closed = False
         self._owner = owner

@@ -46,7 +46,8 @@ def hint_line(desk: Desk, width: int) -> Line:
         lead, last = [Span(" Scroll ", "on-yellow")], [leave]
     else:
         lead = [Span(f" {prefix} ", "on-blue" if desk.prefix_pressed else "button strong")]
-        hints = list(_commands(desk, [*_timely(desk), *EVERYDAY]))
+        tour = [("tour", "Take the tour")] * desk.offering_tour
+        hints = list(_commands(desk, [*_timely(desk), EVERYDAY[0], *tour, *EVERYDAY[1:]]))
     line, right = lead, [span for hint in last for span in hint.spans()]
     for hint in hints:
         if width_of([*line, *hint.spans(), *right]) <= width:
@@ -60,7 +61,8 @@ def _of_actions(actions: Sequence[Action]) -> list[Hint]:
 
 def _commands(desk: Desk, wanted: Sequence[tuple[str, str]]) -> Iterator[Hint]:
     for name, label in wanted:
-        if (key := desk.keymap.key_of(name)) and desk.registry[name].is_offered(desk.workspace):
+        offered = name == "command-center" or desk.registry[name].is_offered(desk.workspace)
+        if offered and (key := desk.keymap.key_of(name)):
             yield Hint(key, label, desk.does(name))
 
 
@@ -74,5 +76,3 @@ def _timely(desk: Desk) -> Iterator[tuple[str, str]]:
         yield "agent.inbox", "Inbox"
     if attention.news():
         yield "news.jump", "Jump"
-    if desk.offering_tour:
-        yield "tour", "Take the tour"

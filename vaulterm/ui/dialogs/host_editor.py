@@ -141,6 +141,9 @@ class HostEditor(Form):
             inherited["address"] = Inherited("the name", "default")
         for key, entry in self._inputs.items():
             value, origin = inherited.get(key, Inherited("", "default"))
+            value = (
+                {"true": "On", "false": "Off"}.get(value, value) if key in self._choices else value
+            )
             said = f"{value} ({origin if origin == 'default' else f'from {origin}'})" * bool(value)
             if isinstance(entry, Text):
                 entry.field.placeholder = said.replace("\n", "; ") or EXAMPLES.get(key, "")

@@ -42,6 +42,7 @@ class Inbox(View):
         self._settled_at = 0.0
 
     def on_open(self) -> None:
+        self._desk.notices.dismiss_all("attention")
         self._list.fill(self._attention.inbox())
 
     def actions(self) -> Sequence[Action]:

@@ -124,7 +124,8 @@ def news_list(desk: Desk) -> Picker:
             sign = signs.sign(pane)
             left = [sign._replace(text=sign.text.center(3)), Span(" ")]
             left.append(Span(column(desk.workspace.tab_of(pane).label, 12), "strong"))
-            text = " · ".join(filter(None, (pane.status.program, signs.note(pane).text)))
+            what = pane.headline or pane.status.program
+            text = " · ".join(filter(None, (what, pane.status.note))) or signs.note(pane).text
             age = [Span(age_text(monotonic() - since), "dim")]
             rows.append(Item(text, desk.does("pane.focus", pane.id), age, left, pane.id))
         return rows

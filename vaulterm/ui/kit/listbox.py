@@ -8,6 +8,7 @@ from vaulterm.terminal.input_events import Key
 from vaulterm.ui.kit.text import Line
 
 T = TypeVar("T")
+SCATTERED_COST = 1_000_000
 STEPS = {"up": -1, "down": 1, "ctrl+p": -1, "ctrl+n": 1, "shift+tab": -1, "tab": 1}
 
 
@@ -86,7 +87,7 @@ class ListBox(Generic[T]):
 
 
 def fuzzy(query: str, items: Iterable[T], text_of: Callable[[T], str]) -> list[T]:
-    """Those holding each word's letters in order; whole words and early matches come first."""
+    """Those that hold every word, or failing that its letters in order. Early matches first."""
     words = query.casefold().split()
     scattered = [
         re.compile("".join(f"[^{re.escape(letter)}]*+{re.escape(letter)}" for letter in word))
@@ -101,9 +102,10 @@ def fuzzy(query: str, items: Iterable[T], text_of: Callable[[T], str]) -> list[T
                 ends_word = not text[at + len(word) : at + len(word) + 1].strip()
                 cost += 2 * at + (0 if starts_word else 200) + (not ends_word)
             elif match := pattern.match(text):
-                cost += 1000 + match.end()
+                cost += SCATTERED_COST + match.end()
             else:
                 break
         else:
             ranked.append((cost, order, item))
-    return [item for _, _, item in sorted(ranked, key=lambda entry: entry[:2])]
+    unbroken = [entry for entry in ranked if entry[0] < SCATTERED_COST]
+    return [item for _, _, item in sorted(unbroken or ranked, key=lambda entry: entry[:2])]

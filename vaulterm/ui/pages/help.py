@@ -36,9 +36,7 @@ class HelpPage(Reading):
     def content(self, width: int) -> list[Line]:
         desk = self._desk
         prefix = pretty(desk.keymap.prefix)
-        about = (
-            f"Press {prefix}, then a key. Twice sends {prefix} itself. All else goes to the pane."
-        )
+        about = f"Press {prefix}, then a key. Press it twice to send it to the pane."
         lines = heading(self.title, "", width, 0, button("Take the tour", desk.does("tour")))
         lines += [*wrap(about, width, "dim"), []]
         count = max(1, width // COLUMN_WIDTH)

@@ -57,6 +57,8 @@ class HostsPage(Page):
         desk, row = self.desk, self._list.selected
         actions = [Action("enter", "Connect", partial(self._connect, row))] if row else []
         actions.append(Action("ctrl+n", "New", desk.does("host.new")))
+        if not desk.workspace.tabs:
+            actions.append(Action("ctrl+c", "Quit", desk.does("app.quit")))
         if isinstance(row, HostSummary):
             actions.append(Action("ctrl+e", "Edit", desk.does("host.edit", row.name)))
             actions.append(Action("ctrl+x", "Delete", desk.does("host.delete", row.name)))
@@ -76,6 +78,7 @@ class HostsPage(Page):
         desk = self.desk
         buttons = [
             button("New host", desk.does("host.new")),
+            button("Groups", desk.does("group.list")),
             button("Settings", desk.does("page.settings")),
         ]
         if desk.offering_tour:

@@ -1,7 +1,7 @@
 """What the pages share."""
 
 from vaulterm.ui.desk import Desk
-from vaulterm.ui.kit.text import Line, Span, spread
+from vaulterm.ui.kit.text import Line, Span, spread, width_of
 from vaulterm.ui.kit.view import View
 
 
@@ -15,6 +15,9 @@ class Page(View):
 
 
 def heading(title: str, summary: str, width: int, height: int, *buttons: Span) -> list[Line]:
-    right = [span for each in buttons for span in (Span(" "), each)] if width >= 50 else []
-    line = spread([Span(title, "key"), Span(f"  {summary}", "dim")], right, width)
+    left, right = [Span(title, "key"), Span(f"  {summary}", "dim")], list[Span]()
+    for each in buttons:
+        if width_of([*left, *right, each]) < width:
+            right += [Span(" "), each]
+    line = spread(left, right, width)
     return [line, []] if height >= 10 else [line]

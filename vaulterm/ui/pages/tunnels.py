@@ -135,8 +135,9 @@ class TunnelsPage(Page):
             return [[], [Span(row, "key")]]
         problem = None
         if isinstance(row, OpenPort):
-            where = f"{row.address.host}:{row.address.port}"
-            line = _table_row([Span(""), Span(row.host), Span(where), Span("")], "", "", width)
+            name, where = Span(f"Port {row.address.port}"), Span(f"on {row.address.host}", "dim")
+            cells = [Span("  open", "dim"), Span(row.host), name, where]
+            line = _table_row(cells, "", "", width)
         else:
             tunnel = row.running
             name = Span(row.spec.name + " (auto)" * row.spec.autostart, "strong")
