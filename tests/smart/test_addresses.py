@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from tests.smart.playing import PROMPT, Play, ended, started
+from tests.smart.playing import PROMPT, Play, chain, ended, started
 from vaulterm.smart.addresses import MAX_ADDRESS, local_url, parse_address
-from vaulterm.smart.events import AddressesDismissed, Listener, Resized
+from vaulterm.smart.events import AddressesDismissed, Listener, Resized, TmuxPane
 from vaulterm.smart.ports import dev_server_ports
 
 LAB = "https://localhost:8443/lab?token=a%2Fb#top"
@@ -112,6 +112,16 @@ def test_buttons_leave_with_their_program():
 def test_cat_between_two_reports_leaves_no_button():
     play = Play().runs().at(0.2).types().prints(f"cat README\r\n{line(3000)}$ ")
     assert play.at(1).runs().ports == []
+
+
+def test_in_tmux_a_button_outlasts_a_change_of_window_but_not_cat():
+    def windows(active):
+        trees = {"%1": chain("vite", first=30), "%2": ()}
+        return tuple(TmuxPane(id, "w", id == active, "", None, trees[id]) for id in trees)
+
+    play = Play().runs("tmux", tmux=windows("%1")).prints(line(5173))
+    play.at(1).runs("tmux", tmux=windows("%1")).at(2).runs("tmux", tmux=windows("%2"))
+    assert play.prints(line(3000)).at(3).runs("tmux", tmux=windows("%2")).ports == [5173]
 
 
 def test_cat_with_marks_leaves_no_button():

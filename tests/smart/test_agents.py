@@ -106,7 +106,9 @@ def test_arrow_keys_follow_the_pointer():
     assert [choice.keys for choice in question.choices] == [b"\x1b[A\r", b"\r", b"\x1b[B\r"]
 
 
-@pytest.mark.parametrize("signal", ["\a", osc("9;All done"), osc(f"777;notify;Claude;{REMINDER}")])
+@pytest.mark.parametrize(
+    "signal", ["\a", osc("9;I fixed the permission question"), osc(f"777;notify;Claude;{REMINDER}")]
+)
 def test_an_agents_end_of_turn_signal_means_finished(signal):
     play = working().prints(RESTING + signal).at(8).expect(reason="finished", mark="done")
     assert play.notices == ["Claude Code finished"]
@@ -140,6 +142,35 @@ def test_hooks_alone_follow_a_turn():
     play.tell(HookReported("waiting", "May I?")).expect(reason="question", note="May I?")
     play.at(40).types().at(50).expect(state="running", mark=None)
     play.tell(HookReported("done")).expect(reason="finished", mark="done")
+
+
+def test_the_servers_hook_speaks_in_progress_and_notifications():
+    def hook(text):
+        return osc("9;4;0") + osc(f"777;notify;Claude Code;{text}")
+
+    play = Play().runs("claude").prints(osc("9;4;3")).at(9).prints(hook("Claude needs your answer"))
+    play.at(20).types().at(30).prints(hook(REMINDER)).at(90).prints(hook(REMINDER))
+    assert play.history == ["idle", "running", "question", "running", "finished"]
+    assert play.notices == ["Claude Code needs you", "Claude Code finished"]
+
+
+def test_a_turn_after_an_interrupted_one_is_seen_through_the_same_progress():
+    play = working().prints(osc("9;4;3") + RESTING).at(9).expect(reason="finished", progress=None)
+    play.types().prints(osc("9;4;3")).expect(state="running")
+
+
+def test_a_late_hook_does_not_contradict_an_agent_that_reports_for_itself():
+    play = Play().runs("claude").prints(report("idle") + report("working"))
+    play.tell(HookReported("waiting", "May I?", "permission_prompt")).expect(state="running")
+
+
+def test_a_report_left_by_a_command_too_short_to_see_does_not_stick():
+    Play().runs().prints(report("working")).at(1).runs().expect(state="idle")
+
+
+def test_an_agent_behind_ssh_keeps_the_name_that_its_reports_gave():
+    play = Play().runs("ssh db").prints(report("idle", more=":app=codex") + osc("0;app"))
+    play.expect(agent="codex").prints(osc("0;me@db: ~")).expect(program="ssh db")
 
 
 def test_an_interrupt_ends_a_turn_that_no_hook_ends():

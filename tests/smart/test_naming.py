@@ -164,7 +164,8 @@ def test_every_icon_takes_one_cell_and_is_never_an_emoji():
 
 def test_random_arguments_give_a_clean_name_or_none():
     rng = random.Random(3)
-    words = "sudo env sh -c -m -- - node python npm run ssh -# ' \" ; | A=1 / . \x1b \n".split(" ")
+    plain = "sudo env sh -c -m -- - node python npm run ssh -# ; | A=1 / . "
+    words = [*plain.split(), "'", '"', "\x1b", "\n"]
     for _ in range(2000):
         argv = tuple(rng.choices([*words, "", "x" * 5000], k=rng.randint(0, 6)))
         for program in (

@@ -164,6 +164,12 @@ def test_a_kept_session_says_what_finished_meanwhile(restarted):
     play.expect(mark="done", note="cargo build finished while you were away")
 
 
+def test_a_kept_session_that_remembers_the_exit_code_says_that_it_failed():
+    play = Play().runs("make").at(5).tell(events.SessionStarted(resumed=True)).runs()
+    play.prints(osc("133;D;2")).at(7).runs()
+    play.expect(mark="failed", exit_code=2, note="make failed while you were away")
+
+
 def test_a_kept_build_that_still_runs_is_no_news_nor_is_a_damaged_snapshot():
     play = Play().runs("make").tell(events.SessionStarted(resumed=True)).runs("make")
     play.expect(state="running", mark=None)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from vaulterm.smart.events import ProcessReport, TmuxPane
 from vaulterm.smart.naming import Namer, Program
 from vaulterm.smart.rules import AgentRule, matches
+from vaulterm.smart.settling import MARKED_MARGIN
 from vaulterm.smart.signals import MAX_PATH
 from vaulterm.smart.status import Evidence, Source
 from vaulterm.smart.text import clean
@@ -53,7 +54,8 @@ class Front:
         self._shell: Program | None = None
         self._process: Program | None = None
         self._line: str | None = None
-        self._announced: Program | None = None  # by a title or a status report
+        self._announced: Program | None = None  # by a title
+        self._app: Program | None = None  # by a status report
         self._own_host: str | None = None
         self._folders: dict[str, str] = {}
         self._raw_pid: int | None = None  # the last program seen editing a line
@@ -69,6 +71,29 @@ class Front:
         return next((p for p in self.report.tmux if p.active), None) if self.report else None
 
     @property
+    def at_prompt(self) -> bool:
+        return self.known and self.command is None
+
+    @property
+    def tmux_at_prompt(self) -> bool:
+        """The user's tmux is in front, with only a shell in its active pane."""
+        pane, program = self.tmux_pane, self._process
+        return bool(pane and (not pane.foreground or (program and program.kind == "shell")))
+
+    @property
+    def pid(self) -> int | None:
+        """Of the process in front, even if a title gives it another name."""
+        return self._process.pid if self._process else None
+
+    @property
+    def reads_single_keys(self) -> bool:
+        """A script's `read -n 1`: an Enter after the key would answer whatever is asked next."""
+        report = self.report
+        if report is None or report.tty_mode is None or report.tty_mode.canonical:
+            return False
+        return all(self._namer.is_shell(process) for process in report.foreground)
+
+    @property
     def left_line_editor(self) -> bool:
         """The program had the terminal raw and now has not: it is running what was entered."""
         mode = self.report.tty_mode if self.report else None
@@ -77,7 +102,7 @@ class Front:
         )
 
     def program(self) -> tuple[Program | None, Source | None]:
-        process, announced = self._process if self.report else None, self._announced
+        process, announced = self._process if self.report else None, self._app or self._announced
         if self.command is None and self.known:
             shell = process or self._shell
             return shell, "process" if shell else None
@@ -135,9 +160,12 @@ class Front:
         elif self.shell_busy and self.left_line_editor and entered_at > self.marked_at:
             self.command = self.command or Command(report.asked_at, False, program)
             return None
-        if entered_at > self.marked_at:
+        if self.command and self.command.nested:
+            return self._end(report.asked_at, self.exit_code)
+        unmarked_line = self.marked_at < entered_at < report.asked_at - MARKED_MARGIN
+        if unmarked_line or (self.command and self.command.marked):
             self.exit_code = None
-        return self._end(report.asked_at, self.exit_code if entered_at <= self.marked_at else None)
+        return self._end(report.asked_at, None)
 
     def _mark_is_lost(self, report: ProcessReport, same_shell: bool, prompting: bool) -> bool:
         """After `exec zsh`, in a nested shell, or once the hooks are gone, no end mark comes."""
@@ -187,7 +215,7 @@ class Front:
         if self.command and self.command.marked:
             return False
         self.command, self._idle_since, self.shell_busy = command, None, False
-        self.report = self._process = self._announced = None
+        self.report = self._process = self._announced = self._app = None
         return True
 
     def command_ended(self, exit_code: int | None, now: float) -> Ended | None:
@@ -216,6 +244,7 @@ class Front:
             inner, self.inner = self.inner, None
             if self._announced and self._announced.agent:
                 self._announced = None
+            self._app = None
             return Ended(inner.program, now - inner.started_at, exit_code) if inner else None
         self.report, self._process, self.shell_busy = None, None, False
         return self._end(now, exit_code)
@@ -224,6 +253,7 @@ class Front:
         command, self.command, self.inner = self.command, None, None
         if self.title_at <= at:
             self._announced = None
+        self._app = None
         return Ended(command.program, at - command.started_at, exit_code) if command else None
 
     def title_seen(self, title: str, agent: AgentRule | None, now: float) -> None:
@@ -235,6 +265,7 @@ class Front:
         ):
             return
         if login := _USER_AT_HOST.match(title):
+            self._app = None
             program = self.command.program if self.command else None
             if self._own_host is None and not (program and program.hosts_shell):
                 self._own_host = login[2]
@@ -242,12 +273,9 @@ class Front:
         else:
             self._announced = self._namer.from_title(title)
 
-    def app_seen(self, app: str | None, now: float) -> None:
+    def app_seen(self, app: str | None) -> None:
         """A status report named its sender, or with None withdrew."""
-        if app is None:
-            self._announced = None
-        elif program := self._namer.from_app(app):
-            self._announced, self.title_at = program, now
+        self._app = self._namer.from_app(app) or self._app if app else None
 
     def folder_marked(self, path: str) -> None:
         program = self.command.program if self.command and self.report else None

@@ -106,6 +106,10 @@ class Namer:
         rules = (rule for rule in self._agent_rules if app in (*rule.apps, *rule.commands))
         return next(map(self._agent, rules), None)
 
+    def is_shell(self, process: Process) -> bool:
+        rule = self._programs.get(command_name(process.argv[0])) if process.argv else None
+        return rule is not None and rule.kind == "shell"
+
     def remote(self, target: str) -> Program:
         name = clean(target, MAX_NAME)
         return Program(name, "remote", self._icons["remote"], interactive=True, hosts_shell=True)

@@ -17,7 +17,8 @@ _PASSWORD = re.compile(
 )
 _ANY_PROMPT = re.compile(r"\w.*[:：?>]$")
 _YES_NO = re.compile(
-    r"(?i)(?:[\[(](?P<yes>y|yes) ?[/,|] ?(?:n|no)\b[^\s)]{0,40}[\])]|\by/n\b|\(\[?y\]?/\[?n\]?\)|\? \(y\)"
+    r"(?i)(?:[\[(](?P<yes>y|yes) ?[/,|] ?(?:n|no)\b[^\s)]{0,40}[\])]|\by/n\b"
+    r"|\(\[?y\]?/\[?n\]?\)|\? \(y\)"
     r"|^(?:rm|cp|mv|ln): .*\?|\(y or n\))"
     r"(?: ?[\[(]\w{1,3}[\])])?[ ?:>]*(?P<answer>y|ye|yes|n|no)?$"
 )

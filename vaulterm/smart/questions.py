@@ -12,6 +12,7 @@ MAX_ROWS = 60  # from the bottom of the screen
 MAX_COLUMNS = 500
 MAX_CONTEXT = 8
 WORKING_ROWS = 10  # lines with text, from the bottom, in which a sign of work counts
+_MARGIN = 8  # columns that a box may keep free at the right
 _QUESTION_REACH = 16  # rows between a question and its first choice
 
 _BLANKED = str.maketrans("│┃║\xa0", "    ")
@@ -21,6 +22,7 @@ _POINTED = re.compile(r"\s*[❯›→▸▶]\s+(?=\S)")
 _LETTERED = re.compile(r"\((\w)\)([^/\[]*)")
 _LETTERED_QUESTION = re.compile(r"(.*\?) (\(\w\)\w*/\(\w\).*) \[\w+\]:(?: \w{0,5})?")
 _BESIDE = re.compile(r" {24,}.*")  # a side panel, which changes by itself
+_SYMBOLS = re.compile(r"[^!-~\w]")
 _UP, _DOWN = b"\x1b[A", b"\x1b[B"
 
 
@@ -73,8 +75,13 @@ def find_question(
 
 def same_question(one: Question, other: Question) -> bool:
     """The pointer may have moved, but the same thing is asked about the same subject."""
-    labels = [[choice.label for choice in question.choices] for question in (one, other)]
-    return (one.text, one.context, labels[0]) == (other.text, other.context, labels[1])
+    return _wording(one) == _wording(other)
+
+
+def _wording(question: Question) -> str:
+    """Its words, without the symbols that blink or spin, and wherever its lines break."""
+    labels = (choice.label for choice in question.choices)
+    return _SYMBOLS.sub("", "".join([question.text, *question.context, *labels]))
 
 
 def _in_input_box(menu: _Menu, rows: Sequence[str]) -> bool:
@@ -118,7 +125,10 @@ def _numbered_menu(rule: AgentRule, rows: Sequence[str]) -> _Menu | None:
         end = index + 1
         while end < len(rows) and _indent(rows[end]) >= match.start("label"):
             end += 1
-        label = " ".join(" ".join([match["label"], *rows[index + 1 : end]]).split())
+        more = " ".join(rows[index + 1 : end]).split()
+        # Words that would have fitted on the first row describe the choice; others continue it.
+        described = more and len(rows[index]) + len(more[0]) + _MARGIN < max(map(len, rows))
+        label = " ".join([*match["label"].split(), *["·"] * bool(described), *more])
         keys = match["number"].encode() + (b"\r" if rule.pick == "digit-enter" else b"")
         if rule.pick == "arrows" or len(match["number"]) > 1:
             keys = _arrows(position - pointed[0])

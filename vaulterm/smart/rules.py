@@ -56,6 +56,7 @@ class AgentRule:
     title_working: Pattern = None
     title_asking: Pattern = None
     title_resting: Pattern = None
+    spins_at_start: bool = False
     screen_working: Pattern = None
     screen_prompt: Pattern = None
     question: Pattern = None

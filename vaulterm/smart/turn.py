@@ -4,6 +4,7 @@ Each source makes a claim when what it says changes. A claim stands until its so
 something else, or until newer evidence from another source overrules it.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
@@ -20,7 +21,6 @@ News: TypeAlias = Literal["asked", "finished", "failed"]
 REST = 2.0  # seconds without a sign of work before a turn counts as finished
 REDRAW = 0.4  # seconds that a question may be missing from a screen caught mid-repaint
 LAG = 1.0  # seconds that a spinner may run on after the turn is reported over
-BLIP = 0.5  # a spinner shorter than this, before any task, is the agent starting up
 MAX_TASKS = 32  # OSC 7501 records kept for one program
 
 REPORT, HOOK, TITLE, SCREEN = "status report", "hook", "title", "screen"
@@ -46,6 +46,7 @@ class Turn:
         self.changed_at = now
         self.question: Question | None = None
         self.message: str | None = None  # what the agent said as it asked or finished
+        self.reported_at = math.inf  # its last status report
         self._claims: dict[str, _Claim] = {}
         self._tasks: dict[str, StatusReport] = {}
         self._rows: list[str] = []
@@ -72,6 +73,11 @@ class Turn:
         """Something other than the screen says that it is asking."""
         return bool(set(self._standing("asking")) - {SCREEN})
 
+    @property
+    def _covered(self) -> bool:
+        """Its own reports will say what happens next, sooner than a hook or a notification."""
+        return self._exact and self.phase in ("working", "asking")
+
     def resume(self, now: float) -> None:
         """It was at work when last seen, before this pane lost sight of it."""
         self.phase, self.changed_at, self._worked = "working", now, True
@@ -81,7 +87,8 @@ class Turn:
         if matches(self.rule.title_asking, title):
             self._claim(TITLE, "asking", title, now)
         elif matches(self.rule.title_working, title):
-            self._claim(TITLE, "working", title, now)
+            if not (self._starting and self.rule.spins_at_start):
+                self._claim(TITLE, "working", title, now)
         elif TITLE in self._claims or matches(self.rule.title_resting, title):
             self._claim(TITLE, "resting", title, now)
 
@@ -95,6 +102,7 @@ class Turn:
         self._read_screen(now)
 
     def report_seen(self, report: StatusReport, now: float) -> None:
+        self.reported_at = now
         self._exact |= report.state == "idle" and not report.id
         if report.state == "clear":
             gone = f"{report.id}/" if report.id else ""
@@ -118,6 +126,8 @@ class Turn:
             self._claim(REPORT, "resting", report.state, now)
 
     def hook_seen(self, state: str, message: str | None, kind: str | None, now: float) -> None:
+        if self._covered:
+            return
         if state == "working":
             self._claims.pop(HOOK, None)
             self._claim(HOOK, "working", "prompt submitted", now)
@@ -132,6 +142,8 @@ class Turn:
 
     def notified(self, text: str | None, now: float) -> None:
         """A notification, or with no text a bell."""
+        if self._covered:
+            return
         if text and matches(self.rule.message_reminder, text):
             self._remind(NOTIFICATION, text, now)
         elif text and matches(self.rule.message_asking, text) and not self._exact:
@@ -169,8 +181,6 @@ class Turn:
             self._worked, self._reported = True, False
             self._enter("working", now)
             return None
-        if self.phase == "working" and self._starting and now < self.changed_at + BLIP:
-            self._worked = False
         self._starting &= not self._worked
         if self._worked and self._ending is None:
             if self._quiet_since is None:
@@ -222,7 +232,9 @@ class Turn:
     def _claim(self, source: str, verdict: Verdict, detail: str, now: float) -> None:
         old = self._claims.get(source)
         if old and old.verdict == verdict:
-            moving = verdict == "working" and detail != old.detail
+            # A spinner may be left over, but a report that is sent again is meant again.
+            resent = source in (REPORT, PROGRESS) and self.phase in ("idle", "finished")
+            moving = verdict == "working" and (resent or detail != old.detail)
             if moving and old.overruled_at is not None and now >= old.overruled_at + LAG:
                 old.overruled_at = None
             old.detail = detail
@@ -291,9 +303,8 @@ class Turn:
         self._quiet_since = self._ending = None
         old = self.question
         question = self._on_screen or Question(self.program, self.message or "")
-        # After an answer, a different question is a new one, even with no work in between.
-        answered = old is not None and bool(old.choices) and self._typed_at > self._asked_at
-        if old is None or (answered and old.text != question.text):
+        # A different question is a new one, even with no work in between.
+        if old is None or (old.choices and question.choices and not same_question(old, question)):
             self._asked_at = self._untold_since = now
         self.question = replace(question, since=self._asked_at)
         if self.phase != "asking":

@@ -16,12 +16,12 @@ DIRECT = ""  # the place of a program that runs in the pane itself; others are t
 
 
 class Turns:
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, were_working: Collection[str]) -> None:
         self._catalog = catalog
         self._turns: dict[str, Turn] = {}
         self._windows: dict[str, str] = {}
         self._front = DIRECT
-        self.were_working: Collection[str] = ()  # places, before a kept session was joined again
+        self.were_working = were_working  # places, before a kept session was joined again
 
     def __iter__(self) -> Iterator[Turn]:
         return iter(self._turns.values())
@@ -37,9 +37,13 @@ class Turns:
     def working_places(self) -> list[str]:
         return [place for place, turn in self._turns.items() if turn.phase == "working"]
 
-    def follow(self, program: Program, now: float) -> Turn | None:
+    def follow(self, program: Program | None, now: float) -> Turn | None:
         """Keep a turn for the agent that runs in the pane itself. Returns it if it is new."""
-        return self._ensure(DIRECT, program, now)
+        if program and program.agent:
+            return self._ensure(DIRECT, program, now)
+        if (turn := self._turns.get(DIRECT)) and not self._unnamed(turn):
+            self.end_direct()
+        return None
 
     def for_reports(self, name: str, now: float) -> Turn:
         """The turn that a hook or a status report is about. Any program may send one."""
@@ -51,6 +55,18 @@ class Turns:
 
     def end_direct(self) -> None:
         self._turns.pop(DIRECT, None)
+
+    def end_unnamed(self) -> None:
+        if (turn := self._turns.get(DIRECT)) and self._unnamed(turn):
+            self.end_direct()
+
+    def idle_shell_seen(self, asked_at: float) -> None:
+        """A command too short to be seen may have left a status report behind."""
+        if (turn := self._turns.get(DIRECT)) and turn.reported_at < asked_at:
+            self.end_direct()
+
+    def _unnamed(self, turn: Turn) -> bool:
+        return turn.rule is self._catalog.agent_rule(None)
 
     def tmux_seen(self, panes: Sequence[TmuxPane], now: float) -> None:
         self._front = next((pane.id for pane in panes if pane.active), DIRECT)
@@ -88,7 +104,7 @@ class Turns:
     def _ensure(self, place: str, program: Program, now: float) -> Turn | None:
         rule = self._catalog.agent_rule(program.agent)
         turn = self._turns.get(place)
-        if turn and turn.rule is self._catalog.agent_rule(None):  # it reported before it was named
+        if turn and self._unnamed(turn):  # it reported before it was named
             turn.rule, turn.program = rule, program.name
             return turn
         if turn and turn.rule is rule:
