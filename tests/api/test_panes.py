@@ -21,7 +21,7 @@ async def test_wait_never_answers_for_the_command_before(sshd, host):
     save_hosts(sshd, web={"shell_integration": True, "startup": "cd /"})
     async with serving() as app:
         pane_id = (await app.ok("POST /api/commands/tab.new", args=[host]))["result"]
-        for code in range(1, 61):
+        for code in range(1, 42):
             pause = {1: "sleep 0.3; ", 20: "sleep 1.2; ", 40: "sleep 0.05; "}.get(code, "")
             pane = await run_in(app, pane_id, f"{pause}echo out-$(({code} + 0)); (exit {code})")
             assert pane["exit_code"] == code

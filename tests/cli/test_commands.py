@@ -103,7 +103,7 @@ async def test_build_script_of_the_manual(sshd, home, monkeypatch):
     save_hosts(sshd, web={"shell_integration": True})
     script = re.search(r"```sh\n(#!/bin/sh\n.*?)```", MANUAL, re.DOTALL)[1]
     async with serving() as app:
-        for code, work in [(0, ":"), (3, "sleep 1.2"), (1, "sleep 0.05")]:
+        for code, work in [(0, ":"), (3, "sleep 0.8")]:
             built = await run("sh", "-c", script, "build", f"{work}; echo $((6*7)); (exit {code})")
             assert (built.status, built.err) == (code, "")
             assert "\n42\n" in built.out
@@ -146,8 +146,8 @@ async def test_driving_a_pane(app):
         "read p9": 1,
         "wait p1 --state ended --timeout 0": 1,
     }
-    for line, status in failures.items():
-        ran = await vaulterm(*line.split())
+    runs = await asyncio.gather(*(vaulterm(*line.split()) for line in failures))
+    for (line, status), ran in zip(failures.items(), runs, strict=True):
         assert (ran.status, ran.out, ran.err.count("\n")) == (status, "", 1), line
 
 

@@ -38,7 +38,8 @@ async def test_install_twice_then_uninstall(place):
     real.write_text(BEFORE)
     real.chmod(0o640)
     (folder / "settings.json").symlink_to(real)
-    assert "Added" in (await vaulterm("hooks", "install", *options)).out
+    added = await vaulterm("hooks", "install", *options)
+    assert (added.status, added.out[:5], added.err) == (0, "Added", "")
     assert "already" in (await vaulterm("hooks", "install", *options)).out
     [backup] = folder.glob("*.bak")
     assert (backup.read_text(), stat.S_IMODE(backup.stat().st_mode)) == (BEFORE, 0o600)

@@ -69,7 +69,8 @@ async def _this_computer() -> AsyncIterator[Finding]:
         count = len(stores.hosts.summaries())
         yield Finding("Configuration", "ok", f"In {stores.paths.config_dir}. Saved hosts: {count}.")
     yield _keyring(await stores.secrets.available())
-    yield _notifications(Notifier(len, lambda: stores.settings.current, len).route_name)
+    silent = Notifier(lambda _: None, lambda: stores.settings.current, lambda _: None)
+    yield _notifications(silent.route_name)
     yield _browser()
     yield _ssh()
     running = f"Running apps: {len(running_instances())}."

@@ -7,9 +7,6 @@ import re
 import shlex
 import stat
 
-import asyncssh
-from asyncssh import SFTPAttrs, SFTPClient
-
 from vaulterm.cli.hooks import say_outcome
 from vaulterm.cli.listing import load_hosts
 from vaulterm.cli.output import printable
@@ -19,6 +16,7 @@ from vaulterm.client.instances import ClientError
 from vaulterm.config.files import MAX_FILE_BYTES
 from vaulterm.config.models import Host
 from vaulterm.transport.scripts import remote_script
+from vaulterm.transport.ssh_library import asyncssh
 
 SCRIPT_NAME = "vaulterm-agent-hook.sh"
 SIGNATURE = re.escape(SCRIPT_NAME) + "'?"
@@ -66,14 +64,14 @@ async def _connect_and_change(host: Host, install: bool) -> None:
             ) from None
 
 
-async def _change(sftp: SFTPClient, host: str, install: bool) -> None:
+async def _change(sftp: asyncssh.SFTPClient, host: str, install: bool) -> None:
     folder = f"{os.fsdecode(await sftp.realpath('.')).rstrip('/')}/.claude"
     settings, script = f"{folder}/settings.json", f"{folder}/{SCRIPT_NAME}"
     place = f"{host}:{settings}"
     old = await _read(sftp, settings, place)
     new = edit(old, place, Hook(f"sh {shlex.quote(script)}", SIGNATURE), install=install)
     if install:
-        await sftp.makedirs(folder, SFTPAttrs(permissions=0o700), exist_ok=True)
+        await sftp.makedirs(folder, asyncssh.SFTPAttrs(permissions=0o700), exist_ok=True)
         await _replace(sftp, script, remote_script("agent-hook.sh").encode())
     backup = None
     if new is not None:
@@ -87,7 +85,7 @@ async def _change(sftp: SFTPClient, host: str, install: bool) -> None:
     say_outcome(place, backup, install=install, changed=new is not None)
 
 
-async def _read(sftp: SFTPClient, path: str, place: str) -> bytes | None:
+async def _read(sftp: asyncssh.SFTPClient, path: str, place: str) -> bytes | None:
     try:
         size = await sftp.getsize(path) or 0
     except asyncssh.SFTPNoSuchFile:
@@ -99,12 +97,12 @@ async def _read(sftp: SFTPClient, path: str, place: str) -> bytes | None:
     return content
 
 
-async def _create(sftp: SFTPClient, path: str, content: bytes) -> None:
-    async with sftp.open(path, "xb", SFTPAttrs(permissions=0o600)) as file:
+async def _create(sftp: asyncssh.SFTPClient, path: str, content: bytes) -> None:
+    async with sftp.open(path, "xb", asyncssh.SFTPAttrs(permissions=0o600)) as file:
         await file.write(content)
 
 
-async def _replace(sftp: SFTPClient, path: str, content: bytes) -> None:
+async def _replace(sftp: asyncssh.SFTPClient, path: str, content: bytes) -> None:
     """Whole or not at all, keeping the file's mode and any symlink to it."""
     mode = 0o600
     with contextlib.suppress(asyncssh.SFTPNoSuchFile):
