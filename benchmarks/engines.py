@@ -1,6 +1,5 @@
 """Time both engines: parsing beside bare pyte in the same run, an echoed key, and a full frame."""
 
-import random
 import statistics
 import sys
 import time
@@ -8,37 +7,14 @@ from collections.abc import Callable
 
 import pyte
 
+from benchmarks.workloads import COLUMNS, FLOODS, ROWS, SCROLLBACK, sample
 from vaulterm.terminal.emulator import Emulator
 from vaulterm.terminal.engines import create_emulator
 
 ENGINES = ("ghostty", "pyte")
-COLUMNS, ROWS, SCROLLBACK = 200, 50, 10_000
 READ_SIZE = 32 * 1024
-SAMPLE_BYTES = 1024 * 1024
 SECONDS = 0.5
 PLAIN_TEXT_TARGET = 10
-
-
-def samples() -> dict[str, bytes]:
-    choose = random.Random(1)
-
-    def word(letters: str = "abcdefghijklmnopqrstuvwxyz") -> str:
-        return "".join(choose.choices(letters, k=choose.randint(2, 9)))
-
-    def line(piece: Callable[[], str]) -> str:
-        return " ".join(piece() for _ in range(choose.randint(6, 18))) + "\r\n"
-
-    makers: dict[str, Callable[[], str]] = {
-        "plain": lambda: line(word),
-        "colour": lambda: line(lambda: f"\x1b[38;5;{choose.randrange(256)}m{word()}\x1b[0m"),
-        "wide": lambda: line(lambda: word("日本語の端末漢字한글🙂")),
-        "cursor": lambda: f"\x1b[{choose.randint(1, ROWS)};{choose.randint(1, 190)}H{word()}",
-    }
-    made = {name: bytearray() for name in makers}
-    for name, data in made.items():
-        while len(data) < SAMPLE_BYTES:
-            data += makers[name]().encode()
-    return {name: bytes(data) for name, data in made.items()}
 
 
 def megabytes_a_second(feed: Callable[[bytes], object], data: bytes) -> float:
@@ -49,6 +25,10 @@ def megabytes_a_second(feed: Callable[[bytes], object], data: bytes) -> float:
         feed(read)
         fed += len(read)
     return fed / spent / 1e6
+
+
+def bare_pyte_speed(data: bytes) -> float:
+    return megabytes_a_second(pyte.ByteStream(pyte.Screen(COLUMNS, ROWS)).feed, data)
 
 
 def frame(emulator: Emulator) -> object:
@@ -84,8 +64,9 @@ def fresh(engine: str) -> Emulator:
 def main() -> int:
     print(f"{COLUMNS}x{ROWS}; MB a CPU second (times bare pyte), then the cost of a full frame")
     ratios = {}
-    for name, data in samples().items():
-        bare = megabytes_a_second(pyte.ByteStream(pyte.Screen(COLUMNS, ROWS)).feed, data)
+    for name in FLOODS:
+        data = sample(name)
+        bare = bare_pyte_speed(data)
         print(f"{name:8} bare pyte {bare:5.2f}", end="")
         for engine in ENGINES:
             speed = megabytes_a_second(fresh(engine).feed, data)
