@@ -6,6 +6,7 @@ from tests.smart.playing import PROMPT, Play, chain, ended, started
 from vaulterm.smart.addresses import MAX_ADDRESS, local_url, parse_address
 from vaulterm.smart.events import AddressesDismissed, Listener, Resized, TmuxPane
 from vaulterm.smart.ports import dev_server_ports
+from vaulterm.smart.watcher import MAX_CHANGES
 
 LAB = "https://localhost:8443/lab?token=a%2Fb#top"
 PRINTED = [
@@ -84,6 +85,21 @@ def test_a_flood_of_addresses_leaves_the_newest():
     assert serving().prints("".join(map(line, range(1, 10_001)))).ports == [10_000, 9999, 9998]
 
 
+def test_a_flood_in_small_reads_changes_the_status_seldom_and_ends_right():
+    play, statuses = serving(), set()
+    for port in range(1, 5001):
+        statuses.add(play.at(1 + port / 10_000).prints(line(port)).status)
+    assert len(statuses) < MAX_CHANGES + 20
+    assert play.at(2).ports == [5000, 4999, 4998]
+
+
+def test_coloured_addresses_in_one_read_each_count():
+    assert serving().prints("".join(line(f"\x1b[1m{port}\x1b[22m") for port in (1, 2))).ports == [
+        2,
+        1,
+    ]
+
+
 def test_an_address_counts_however_much_follows_it_in_the_same_read():
     noise = "GET https://example.org/a\r\n" * 5000 + line(2) * 5000
     assert serving().prints(line(1) + noise).ports == [2, 1]
@@ -151,6 +167,7 @@ def test_random_text_yields_only_local_addresses():
     pieces += ["\x1b[1m", "\x1b", "\r\n", " ", "é", ".", "example.org", "(", ")", "\\", "\x00"]
     play, found = serving().tell(Resized(20)), set()
     for _ in range(6000):
+        play.at(play.now + 0.01)
         start = rng.choice(["", "http://localhost"])
         found.update(play.prints(start + "".join(rng.choices(pieces, k=5))).status.addresses)
     assert len(found) > 50

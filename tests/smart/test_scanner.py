@@ -82,10 +82,21 @@ def test_an_overlong_sequence_in_one_read_is_dropped():
     assert scan([b"\x1b]0;" + b"x" * MAX_SEQUENCE + b"\aok"]) == ([], b"ok")
 
 
-def test_a_flood_of_titles_is_cut_short_but_hides_nothing_else():
-    found, _ = scan([b"\x1b]133;D;2\a" + b"".join(b"\x1b]0;%d\a" % n for n in range(10_000))])
+def test_of_a_run_of_titles_only_the_ends_are_read():
+    found, _ = scan([b"".join(b"\x1b]0;%d\a" % n for n in range(10_000))])
+    assert found == [s.Title("0"), s.Title("9999")]
+
+
+def test_a_flood_of_signals_is_cut_short_but_hides_nothing_else():
+    found, _ = scan([b"\x1b]133;D;2\a" + b"".join(b"\x1b]9;n%d\a" % n for n in range(10_000))])
     assert len(found) == MAX_SIGNALS + 1
-    assert (found[0], found[-1]) == (s.CommandEnded(2), s.Title("9999"))
+    assert (found[0], found[-1]) == (s.CommandEnded(2), s.Notification("n9999"))
+
+
+def unmerged(found):
+    """Bells and titles are merged within a read, so only the last title is certain."""
+    titles = [signal for signal in found if isinstance(signal, s.Title)]
+    return titles[-1:], [signal for signal in found if signal not in (*titles, s.Bell())]
 
 
 def test_random_streams_give_the_same_result_however_they_are_split():
@@ -95,7 +106,7 @@ def test_random_streams_give_the_same_result_however_they_are_split():
         data = b"".join(rng.choice(pieces)[: rng.randint(1, 60)] for _ in range(8)) + b"\x18"
         a, b = sorted(rng.randrange(len(data)) for _ in range(2))
         whole, split = scan([data]), scan([data[:a], data[a:b], data[b:]])
-        assert [x for x in whole[0] if x != s.Bell()] == [x for x in split[0] if x != s.Bell()]
+        assert unmerged(whole[0]) == unmerged(split[0])
         assert whole[1] == split[1]
 
 

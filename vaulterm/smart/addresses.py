@@ -16,7 +16,7 @@ _SLASH = ord("/")
 _CANDIDATE = re.compile(
     rb"://(?:(?<=http://)|(?<=https://))"
     rb"(?:localhost|127\.|0\.0\.0\.0|\[::|[\w.-]{1,200}+(?<=\.localhost)"
-    rb"|(?:l[ocalhst]*+|[0-9.]*+|\[:?)[\r\x1b])[!-~]{0,8}"
+    rb"|(?:l[ocalhst]*+|[0-9.]*+|\[:?)[\r\x1b])(?=([!-~\x1b]{0,24}))"
 )
 _STYLE = re.compile(rb"\x1b(?:\[[0-9;:]*+[mK]|\(B)")
 _CUT_SEQUENCE = re.compile(rb"\x1b(?:\[[0-9;:]*+|\()?\Z")
@@ -52,7 +52,7 @@ class AddressFinder:
         sightings: list[Sighting] = []
         if _SLASH in data:
             matches = _CANDIDATE.finditer(data, self._examined)
-            starts = sorted({match[0]: match.start() for match in matches}.values())
+            starts = sorted({match[0] + match[1]: match.start() for match in matches}.values())
             if starts:
                 sightings, resume = self._examine(data, starts[-MAX_CANDIDATES:], resume, now)
         keep = max(0, resume - _LINE_LOOKBACK)

@@ -11,6 +11,7 @@ _BEL, _ESC, _BRACKET = b"\a\x1b]"
 # As in a terminal, any ESC ends the sequence, and CAN or SUB cancels it.
 _OSC = re.compile(rb"\x1b\]([^\a\x1b\x18\x1a]*+)(\a|\x1b\\|\x1b?\Z|)")
 _SKIPPED = b"\x1b]-"  # stands in for the start of a sequence that grew too long
+_TITLES = (b"0;", b"2;")
 _BELL = Bell()
 
 
@@ -43,8 +44,11 @@ class Scanner:
             for index, body in enumerate(bodies)
             if body.startswith(PREFIXES) and terminators[index] and len(body) <= MAX_SEQUENCE
         ]
+        if len(wanted) > 2:  # of a run of titles, the first and the last say it all
+            titled = [False, *(bodies[index].startswith(_TITLES) for index in wanted), False]
+            wanted = [index for at, index in enumerate(wanted) if not all(titled[at : at + 3])]
         if len(wanted) > MAX_SIGNALS:
-            # The newest of each sort survives, so a flood of titles cannot hide a command's end.
+            # The newest of each sort survives, so a flood of progress cannot hide a command's end.
             newest = {bodies[index][:5].partition(b";")[0]: index for index in wanted}
             wanted = sorted({*newest.values(), *wanted[-MAX_SIGNALS:]})
         items: list[bytes | Signal] = []

@@ -13,6 +13,9 @@ from vaulterm.smart.scanner import Scanner
 from vaulterm.smart.shell import Away, ShellWatch
 from vaulterm.smart.status import Effect, Evidence, Question, Reply, Status, Suggest
 
+MAX_CHANGES = 200  # made by output in one second
+FLOOD_DELAY = 0.05
+
 
 class PaneWatcher:
     """Outlives the pane's shells: a mark stays when the session ends or starts again."""
@@ -28,6 +31,8 @@ class PaneWatcher:
         self._columns = 0
         self._away: Away | None = None
         self._suggested: set[Suggest] = set()
+        self._counted_since = 0.0
+        self._changes = 0
 
     def feed(self, data: bytes, now: float) -> list[Effect]:
         if self.status.state == "ended":
@@ -44,7 +49,9 @@ class PaneWatcher:
             else:
                 shell.signal(item, now)
                 changed = True
-        return reply + self._refresh(shell, now) if changed else reply
+        if not changed or self._flooded(now):
+            return reply
+        return reply + self._refresh(shell, now)
 
     def handle(self, event: events.Event, now: float) -> list[Effect]:
         match event:
@@ -100,6 +107,17 @@ class PaneWatcher:
             command if isinstance(command, str) else None,
             tuple(place for place in places if isinstance(place, str)),
         )
+
+    def _flooded(self, now: float) -> bool:
+        """Count a change that output made. Past the limit, the status waits for a Tick."""
+        if now >= self._counted_since + 1:
+            self._counted_since, self._changes = now, 0
+        self._changes += 1
+        if self._changes <= MAX_CHANGES:
+            return False
+        if self.deadline is None or self.deadline > now + FLOOD_DELAY:
+            self.deadline = now + FLOOD_DELAY
+        return True
 
     def _begin(self, now: float, away: Away | None = None) -> ShellWatch:
         self._shell = ShellWatch(self._catalog, self._marks, away, now)
