@@ -74,7 +74,7 @@ def test_a_broken_hosts_file_is_named_and_never_overwritten(tmp_path):
         assert "hosts.yaml" in screen and "line 3" in screen
         app.keys("C-n")
         app.enter("other")
-        wait_for(lambda: "New host" in (s := app.screen()) and s.count("line 3") > 2, app.screen)
+        wait_for(lambda: any("│" in row and "adress" in row for row in app.lines()), app.screen)
         assert hosts.read_text() == broken
         app.keys("Escape")
         hosts.write_text(broken.replace("adress", "address"))

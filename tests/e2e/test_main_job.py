@@ -129,7 +129,7 @@ def test_the_demo_shows_the_whole_job_and_leaves_no_files(tmp_path, home):
 
         app.wait_text("1 needs you")
         app.command("i")
-        app.wait_text("Do you want to create NOTES.md?")
+        app.wait_text("3  No")
         app.keys("1")
         folder = Path(app.wait_pane(1, reason="finished", mark="done")["cwd"])
         assert (folder / "NOTES.md").exists()

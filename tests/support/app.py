@@ -78,6 +78,12 @@ class App(Tmux):
         }
         super().__init__(folder, [*wrap, *self._vaulterm, *arguments], env=env, **options)
 
+    def __enter__(self):
+        super().__enter__()
+        # With no client attached, tmux would report that the window has no focus.
+        self.run("set", "-s", "focus-events", "off")
+        return self
+
     def __exit__(self, *exception):
         super().__exit__(*exception)
         log = Path(os.environ["VAULTERM_HOME"]).rglob("*.log")

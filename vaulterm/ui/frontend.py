@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from time import monotonic
 from typing import TypeVar
 
+from vaulterm.config.secrets import Secrets
 from vaulterm.notify import desktop
 from vaulterm.notify.notifier import Notifier
 from vaulterm.smart.status import Mark
@@ -24,7 +25,12 @@ LONGEST_BANNER = 600
 
 class ScreenFrontend:
     def __init__(
-        self, overlays: Overlays, notices: Notices, outer: OuterTerminal, notifier: Notifier
+        self,
+        overlays: Overlays,
+        notices: Notices,
+        outer: OuterTerminal,
+        notifier: Notifier,
+        secrets: Secrets,
     ) -> None:
         self.quitting = asyncio.Event()
         self.typed_at = 0.0  # into a live pane
@@ -32,6 +38,7 @@ class ScreenFrontend:
         self._notices = notices
         self._outer = outer
         self._notifier = notifier
+        self._secrets = secrets
         self._one_at_a_time = asyncio.Lock()
         self._background = Background(lambda error: None)  # OSC 52 has the text either way
 
@@ -59,7 +66,7 @@ class ScreenFrontend:
             f"Log in to {question.host}",
             f"{question.instructions}\n{question.prompt}".strip(),
             secret=not question.echo,
-            can_remember=question.can_remember,
+            can_remember=question.can_remember and await self._secrets.available(),
         )
         return await self._interrupt(dialog)
 

@@ -44,7 +44,7 @@ class Screen:
         self._painter: Painter
         notices = Notices(lambda: self._workspace.changed.emit())
         self.frontend: ScreenFrontend = ScreenFrontend(
-            self._overlays, notices, self.outer, self._notifier
+            self._overlays, notices, self.outer, self._notifier, stores.secrets
         )
         context = Context.open(stores, self.frontend, self.frontend)
         self._workspace = context.workspace

@@ -62,11 +62,13 @@ def button_label(pane: Pane, port: int) -> str:
 
 def address_of(pane: Pane, port: int) -> Address:
     """What the pane printed for that port, else a plain address for where it listens."""
+    bound = [destination_host(each.address) for each in pane.status.listeners if each.port == port]
+    host = bound[0] if bound and "localhost" not in bound else "localhost"
     for address in pane.status.addresses:
         if address.port == port:
-            return address
-    bound = [listener.address for listener in pane.status.listeners if listener.port == port]
-    return plain_address(bound[0] if bound else "localhost", port)
+            # Programs print `localhost` even when they listen on some other address only.
+            return address if host == "localhost" else address._replace(host=host)
+    return plain_address(host, port)
 
 
 def plain_address(host: str, port: int) -> Address:

@@ -12,6 +12,7 @@ from vaulterm.smart.events import (
     Looking,
     ProcessesUnknown,
     ProcessReport,
+    Resized,
     SessionEnded,
     SessionStarted,
     Typed,
@@ -98,7 +99,10 @@ class Pane:
     @property
     def cwd(self) -> str | None:
         """The last folder that it was known to be in."""
-        return self.status.cwd or self._last_cwd
+        shown, exact = self.status.cwd, self.report.cwd if self.report else None
+        if shown and exact and exact != shown and clean(exact, len(shown)) == shown:
+            return exact  # its name holds characters that are unsafe to show
+        return shown or self._last_cwd
 
     @property
     def connected(self) -> bool:
@@ -138,6 +142,7 @@ class Pane:
         if (columns, rows) != self.emulator.size:
             self.display.resize(columns, rows)
             self.session.resize(columns, rows)
+            self.tell(Resized(columns))
 
     def set_view(self, *, visible: bool, looking: bool, focused: bool) -> None:
         self.display.visible = visible
@@ -159,6 +164,7 @@ class Pane:
             self.sensor = Sensor(catalog, self.emulator, self._status_changed, self._carry_out)
             if self.start.memory and not self._had_shell:
                 self.sensor.restore(self.start.memory)
+            self.tell(Resized(self.emulator.size[0]))
             self.tell(Looking(self.looking))
             self._tell_state()
         self.session.set_smart(catalog is not None)
@@ -234,7 +240,9 @@ class Pane:
         self._owner.pane_drew()
 
     def _status_changed(self) -> None:
-        self._last_cwd = self.cwd
+        if (folder := self.cwd) and folder != self._last_cwd:
+            self._last_cwd = folder
+            self.session.remember_folder(folder)
         self._owner.pane_changed(self)
 
     def _carry_out(self, effect: Effect) -> None:

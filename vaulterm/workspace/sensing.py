@@ -12,6 +12,7 @@ from vaulterm.terminal.emulator import Emulator
 from vaulterm.workspace.signals import Timer
 
 SCREEN_READ_SECONDS = 0.25
+QUESTION_READ_SECONDS = 0.05
 
 
 class Sensor:
@@ -63,7 +64,9 @@ class Sensor:
         if not watcher.wants_screen:
             self._screen_unread = True
         elif self._screen_unread:
-            self._screen_read.within(SCREEN_READ_SECONDS)
+            # A question that was reported, not read, lacks its choices until the screen is.
+            unread = any(not each.choices for each in watcher.status.questions)
+            self._screen_read.within(QUESTION_READ_SECONDS if unread else SCREEN_READ_SECONDS)
         if (deadline := watcher.deadline) is not None:
             self._deadline.within(max(0.01, deadline - monotonic()))
         if (status := watcher.status) is not self.status:

@@ -78,9 +78,8 @@ class Inbox(View):
     def lines(self, width: int, height: int) -> list[Line]:
         before = self._list.selected
         self._list.fill(self._attention.inbox())
-        if before and (
-            not self._list.selected or _identity(before) != _identity(self._list.selected)
-        ):
+        now = self._list.selected
+        if before and before.question.choices and (not now or _identity(before) != _identity(now)):
             self._choice, self._settled_at = 0, monotonic() + SETTLE_SECONDS
         cards = self._list.lines(height, partial(self._card, width, height))
         return cards or [[], *wrap(EMPTY, width, "dim")]

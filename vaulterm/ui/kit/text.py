@@ -5,15 +5,14 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
-from prompt_toolkit.utils import get_cwidth
-
 from vaulterm.smart.text import clean
+from vaulterm.terminal.rows import clip, plain, text_width
 from vaulterm.ui.kit.field import Field
 
 Click: TypeAlias = Callable[[], object]
 
 # Terminals disagree on the width of what these join or modify, which would shift the chrome.
-_EMOJI_GLUE = re.compile("[\u200d\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]")
+_EMOJI_GLUE = re.compile("[\u200d\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U0001f1e6-\U0001f1ff]")
 LONGEST_TEXT = 2000
 
 
@@ -35,10 +34,6 @@ def safe(text: str) -> str:
     return body if body.isprintable() else clean(body, LONGEST_TEXT)
 
 
-def text_width(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(get_cwidth, text))
-
-
 def width_of(line: Iterable[Span]) -> int:
     return sum(text_width(safe(span.text)) for span in line)
 
@@ -46,11 +41,7 @@ def width_of(line: Iterable[Span]) -> int:
 def crop(text: str, width: int) -> str:
     if text.isascii():
         return text[: max(0, width)]
-    for index, character in enumerate(text):
-        width -= get_cwidth(character)
-        if width < 0:
-            return text[:index]
-    return text
+    return plain(clip(text, 0, max(0, width)))
 
 
 def shorten(text: str, width: int) -> str:

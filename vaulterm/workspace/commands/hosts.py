@@ -52,6 +52,9 @@ async def save_quick_host(ctx: Context, name: str, pane: Pane) -> None:
 async def delete_host(ctx: Context, host: HostName) -> None:
     """Remove a host and its tunnels from hosts.yaml."""
     require_saved(ctx, host)
+    # An alias of the ssh config would outlive its entry, and lose its `allow_mcp: none`.
+    if not ctx.interactive and ctx.stores.hosts.mcp_access(host) == "none":
+        raise CommandError(f"{host} is hidden from MCP, so only you can delete it, in the app.")
     if await ctx.confirm(f"Delete {host}?", "Its settings and tunnels leave hosts.yaml."):
         await ctx.stores.hosts.delete_host(host)
         for tunnel in ctx.forwarding.tunnels.active():

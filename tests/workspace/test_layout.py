@@ -1,0 +1,102 @@
+import json
+
+import pytest
+
+from tests.support.app import save_host
+from tests.support.headless import at_prompt, headless
+from vaulterm.config.paths import Paths
+
+
+def names(registry):
+    return [tab.name for tab in registry.context.workspace.tabs]
+
+
+async def named_tab(registry, name, *host):
+    pane = await at_prompt(registry, *host)
+    await registry.run("tab.rename", [name])
+    return pane
+
+
+async def test_splits_shares_pins_colours_and_islands_come_back():
+    async with headless() as before:
+        await named_tab(before, "one")
+        for command in ("split.right", "split.down", "resize.left", "focus.up", "tab.color red"):
+            await before.run(command.split()[0], command.split()[1:])
+        await before.run("island.join", ["work"])
+        await named_tab(before, "two")
+        await before.run("tab.pin")
+        await before.run("tab.2")
+        rects = list(before.context.workspace.tabs.active.arrangement.panes.values())
+    async with headless() as after:
+        assert await after.context.layout.restore()
+        pinned, tab = after.context.workspace.tabs
+        assert pinned.pinned and tab is after.context.workspace.tabs.active
+        assert (tab.name, tab.colour, tab.island) == ("one", "red", "work")
+        assert list(tab.arrangement.panes.values()) == rects
+        assert list(tab).index(tab.focused) == 1
+
+
+async def test_a_second_instance_neither_takes_nor_drops_the_firsts_tabs():
+    async with headless() as first:
+        await named_tab(first, "first")
+        await first.context.layout.save()
+        async with headless() as second:
+            assert not await second.context.layout.restore()
+            await named_tab(second, "second")
+    async with headless() as later:
+        await later.context.layout.restore()
+        assert names(later) == ["first", "second"]
+
+
+async def test_a_kept_session_stays_in_the_layout_through_runs_that_ignore_it(sshd):
+    save_host(sshd, keep_session=True)
+    async with headless() as first:
+        kept = (await named_tab(first, "kept", "web")).session.kept_id
+    async with headless() as second:
+        await named_tab(second, "local")
+    async with headless() as third:
+        await third.context.layout.restore()
+        assert names(third) == ["kept", "local"]
+        assert next(third.context.workspace.panes()).session.kept_id == kept
+
+
+async def test_tabs_wait_out_a_broken_hosts_file_and_leave_with_their_host(sshd):
+    hosts = save_host(sshd)
+    good = hosts.read_text()
+    async with headless() as registry:
+        await named_tab(registry, "remote", "web")
+    hosts.write_text("hosts: [")
+    async with headless() as registry:
+        assert not await registry.context.layout.restore()
+        await named_tab(registry, "local")
+    hosts.write_text(good)
+    async with headless() as registry:
+        await registry.context.layout.restore()
+        assert names(registry) == ["remote", "local"]
+    hosts.unlink()
+    async with headless() as registry:
+        await registry.context.layout.restore()
+        assert names(registry) == ["local"]
+        assert registry.context.frontend.said("web is no longer saved")
+
+
+@pytest.mark.parametrize(
+    "root", [None, 3, {}, {"split": "down"}, {"host": 5}, {"host": None, "memory": 1}]
+)
+async def test_a_damaged_tab_is_left_out_and_the_rest_come_back(root):
+    async with headless() as registry:
+        await named_tab(registry, "good")
+        await registry.context.layout.save()
+        layout = registry.context.stores.state.load_layout()
+    layout["tabs"].insert(0, {"root": root})
+    async with headless() as registry:
+        await registry.context.stores.state.save_layout(layout)
+        await registry.context.layout.restore()
+        assert names(registry) == ["good"]
+
+
+async def test_the_saved_layout_holds_no_command():
+    async with headless() as registry:
+        (await named_tab(registry, "one")).write(b"sleep 987\r")
+    saved = Paths.from_environment().layout_file.read_text()
+    assert "sleep" not in saved and json.loads(saved)["version"] == 1
