@@ -65,7 +65,7 @@ class Client(ABC):
 
     def new_tab(self, host: str = "web") -> None:
         """Open one and stay on it."""
-        self.run("clear")  # so that the old tab's prompt cannot pass for the new one's
+        self.run(":")  # changes the prompt, so that it cannot pass for the new tab's
         self._open_tab(host)
         self._first_prompt()
 
@@ -113,8 +113,9 @@ class Client(ABC):
         return list({each for root in roots for each in (root, *root.children(recursive=True))})
 
     def private_megabytes(self) -> float:
-        """Without shared pages, which would be counted again for each `ssh`."""
-        return sum(each.memory_full_info().uss for each in self.processes()) / MB
+        """Resident, less the pages of files, which would be counted again for each `ssh`."""
+        sizes = [each.memory_info() for each in self.processes()]
+        return sum(size.rss - size.shared for size in sizes) / MB
 
     def idle_cost(self, seconds: float) -> tuple[float, int]:
         """Percent of a core, and bytes written to the terminal."""

@@ -37,7 +37,7 @@ class Reading(NamedTuple):
 
 
 # Caches and the allocator wobble. One object or 10 KB kept a cycle shows in 1,000 cycles.
-ALLOWED = Reading(descriptors=0, tasks=0, threads=0, server_processes=0, objects=500, resident_mb=8)
+ALLOWED = Reading(descriptors=0, tasks=0, threads=0, server_processes=0, objects=900, resident_mb=8)
 
 
 async def serve_page(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -195,8 +195,8 @@ def memory(stage: Stage, runs: int) -> Iterator[Result]:
         """One at a time, because Vaulterm may compact the first before the last is full."""
         grown = []
         for _ in range(MEMORY_PANES):
-            before = client.private_megabytes()
             client.new_tab()
+            before = client.private_megabytes()
             client.run(command)
             grown.append(client.private_megabytes() - before)
         return median(grown)
@@ -210,7 +210,7 @@ def memory(stage: Stage, runs: int) -> Iterator[Result]:
             client.new_tab()
         before = client.private_megabytes()
         figures = {"idle": (before - start) / MEMORY_PANES}
-        figures["full scrollback"] = per_pane(client, fill)
+        figures["full scrollback"] = figures["idle"] + per_pane(client, fill)
         client.terminal.idle(COMPACT_AFTER_SECONDS + SETTLE_SECONDS)
         figures["full, then quiet"] = (client.private_megabytes() - before) / MEMORY_PANES
         return figures
