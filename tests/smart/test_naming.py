@@ -67,6 +67,7 @@ LINES = {
     "other": {
         "python3 -u tools/script.py -m x": "python script.py",
         "python -m http.server": "python -m http.server",
+        "python3 -um http.server": "python -m http.server",
         "node top.js": "node top.js",
         "git push": "git",
         "tmux attach": "tmux",

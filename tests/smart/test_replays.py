@@ -1,4 +1,8 @@
-"""Recordings of the real agents, made by tests/agents/record.py. Nobody is looking at the pane."""
+"""Recordings of the real agents, made by tests/agents/record.py. Nobody is looking at the pane.
+
+Logos and start-up warnings were cut. In `-plain` and `-ghostty`, OSC 7501 was filtered out. In
+`-ghostty`, TERM_PROGRAM turned on the agent's own progress and notifications.
+"""
 
 from pathlib import Path
 
@@ -13,6 +17,7 @@ TURN = ["idle", "running", "question", "running", "finished"]
 HIDDEN_TURN = ["idle", "running", "idle", "question", "idle"]
 CLAUDE_ASKS = ("Do you want to proceed?", 4, "No", b"4")
 CODEX_ASKS = ("Would you like to run the following command?", 3, "No, and tell Codex", b"3")
+QWEN_ASKS = ("Allow execution of: 'touch'?", 4, "No, suggest changes", b"4")
 GEMINI_ASKS = ("Allow execution of [Shell]?", 3, "No, suggest changes", b"3")
 
 # The program, its questions at start-up, its states in the task, and its question with the
@@ -20,13 +25,16 @@ GEMINI_ASKS = ("Allow execution of [Shell]?", 3, "No, suggest changes", b"3")
 REPLAYS = {
     "claude": ("Claude Code", 2, TURN, CLAUDE_ASKS),
     "claude-plain": ("Claude Code", 2, TURN, CLAUDE_ASKS),
+    "claude-ghostty": ("Claude Code", 2, TURN, CLAUDE_ASKS),
     "claude-ask": ("Claude Code", 2, TURN, ("Which colour?", 3, "Type something", b"3")),
     "claude-tmux": ("Claude Code", 2, HIDDEN_TURN, CLAUDE_ASKS),
     "codex": ("Codex", 0, TURN, CODEX_ASKS),
     "codex-plain": ("Codex", 0, TURN, CODEX_ASKS),
+    "codex-ghostty": ("Codex", 0, TURN, CODEX_ASKS),
     "codex-tmux": ("Codex", 0, HIDDEN_TURN, CODEX_ASKS),
     "gemini": ("Gemini CLI", 1, TURN, GEMINI_ASKS),
-    "qwen": ("Qwen Code", 0, TURN, ("Allow execution of: 'touch'?", 4, "No, suggest", b"4")),
+    "qwen": ("Qwen Code", 0, TURN, QWEN_ASKS),
+    "qwen-ghostty": ("Qwen Code", 0, TURN, QWEN_ASKS),
     "opencode": ("OpenCode", 0, TURN, ("△ Permission required", 3, "Reject", b"\x1b[<35;35;")),
     "aider": ("Aider", 0, TURN, ("Run shell command?", 3, "Don't ask again", b"d\r")),
 }

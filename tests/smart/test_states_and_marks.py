@@ -30,6 +30,13 @@ def test_a_repl_runs_while_it_prints_or_computes_but_not_while_it_echoes():
     play.runs("python3", tty_mode=LINES).expect(state="running")
 
 
+@pytest.mark.parametrize("command", ["psql", "ssh db"])
+def test_a_quiet_query_or_remote_command_runs_until_its_prompt_returns(command):
+    play = Play().runs(command).shows("").at(5).expect(state="idle")
+    play.types().shows("> slow\n").at(60).expect(state="running")
+    play.shows("> slow\n> ").expect(state="idle")
+
+
 def test_an_idle_pane_asks_for_nothing_and_keeps_its_status_object():
     play = Play().runs().prints(PROMPT).at(30)
     status = play.status

@@ -25,6 +25,8 @@ _PACKAGE_VERSION = re.compile(r"(?<=.)@[^/]*$")
 _SCRIPT_SUFFIX = re.compile(r"(?:-cli)?\.[cm]?js$")
 _TOOL_PATH = re.compile(r"(?:^|/)(?:node_modules/.+|\.?s?bin/[^/.]+|bin/[^/]+\.[cm]?js)$")
 _LOGIN_SHELL = re.compile(r"-[a-z]\w+")
+_INLINE_CODE = re.compile(r"-[a-zA-Z]{0,3}[ce]|--eval")
+_MODULE = re.compile(r"-[a-zA-Z]{0,3}m")
 _PREAMBLE = frozenset({"cd", "export", "source", ".", "set", "clear", "unset", "for", "ulimit"})
 _KEYWORDS = frozenset({"!", "{", "do", "if", "then", "else", "while", "until"})
 
@@ -180,14 +182,14 @@ class Namer:
         name = rule.name or rule.key
         operands = skip_options(arguments, rule.value_options)
         options = arguments[: len(arguments) - len(operands)]
-        if {"-c", "-e", "--eval"} & set(options):
+        if any(_INLINE_CODE.fullmatch(option) for option in options):
             return self._listed(rule, name)
         if not operands:
             return replace(self._listed(rule, name), interactive="-" not in options)
         script = operands[0]
         if agent := self._find_agent(script):
             return self._agent(agent)
-        if "-m" in options:
+        if any(_MODULE.fullmatch(option) for option in options):
             return self._listed(rule, f"{name} -m {script}")
         tool = self._from_words([_SCRIPT_SUFFIX.sub("", script), *operands[1:]], depth + 1)
         # A project's own `top.js` or `claude.js` is a script, whatever it is called.

@@ -31,6 +31,7 @@ class PromptWatch:
         self._line = ""  # what the cursor rests behind
         self._context: tuple[str, ...] = ()
         self._since = 0.0
+        self._blank = False  # the cursor is at the start of an empty line
 
     @property
     def like_shell(self) -> bool:
@@ -38,11 +39,16 @@ class PromptWatch:
 
     def screen_seen(self, screen: ScreenSeen, now: float) -> None:
         line, context = _before_cursor(screen), _context(screen.lines[: max(0, screen.cursor_row)])
-        if (line, context) != (self._line, self._context):
-            self._line, self._context, self._since = line, context, now
+        blank = not (line or screen.cursor_column or screen.alternate)
+        if (line, context, blank) != (self._line, self._context, self._blank):
+            self._line, self._context, self._blank, self._since = line, context, blank, now
+
+    def absent(self, now: float) -> bool:
+        """No prompt of any sort has been shown for a while, so a REPL is at work."""
+        return self._blank and now >= self._since + QUIET
 
     def forget(self) -> None:
-        self.question, self._line = None, ""
+        self.question, self._line, self._blank = None, "", False
 
     def update(
         self, program: str, mode: TtyMode | None, mode_at: float, single_key: bool, now: float
@@ -75,7 +81,7 @@ class PromptWatch:
         return len(self._line.rstrip("*• ")) <= len(question.text) + 4 or question.text[-1] == "…"
 
     def timers(self) -> list[float]:
-        waiting = self._line and not self.question
+        waiting = self._blank or (self._line and not self.question)
         return [self._since + QUIET, self._since + PATIENCE] if waiting else []
 
 

@@ -115,7 +115,9 @@ class ShellWatch:
         self._watch_prompt(program, now)
         self._advance_turns(now)
         alerts.output_seen(self.activity, now)
-        verdict = judge(front, self.turns, alerts, self.prompt.question, self.activity.busy(now))
+        entered = front.command and self.activity.entered_at > front.command.started_at
+        busy = self.activity.busy(now) or bool(entered and self.prompt.absent(now))
+        verdict = judge(front, self.turns, alerts, self.prompt.question, busy)
         listeners = front.report.listeners[:MAX_LISTENERS] if front.report else ()
         status = Status(
             program=program.name if program else None,

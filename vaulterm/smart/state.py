@@ -17,7 +17,7 @@ class Verdict(NamedTuple):
 def judge(
     front: Front, turns: Turns, alerts: Alerts, prompt: Question | None, busy: bool
 ) -> Verdict:
-    """`busy`: the pane prints steadily, and not in answer to keys."""
+    """`busy`: it prints steadily, or has shown no prompt since a line was entered."""
     turn = turns.front
     if prompt:
         return Verdict("needs_you", "prompt", prompt.text)
