@@ -55,6 +55,11 @@ def test_a_pause_between_tool_calls_does_not_flicker():
     assert (play.history, play.notices) == (["idle", "running"], [])
 
 
+def test_completions_below_a_prompt_are_not_work():
+    play = Play().runs("aider").shows("> ").at(5).types(0).shows("> /\n  /add\n  /ask").at(20)
+    assert play.types(0).shows("> ").at(30).history == ["idle"]
+
+
 def test_a_question_has_its_choices_and_outlasts_a_look_a_key_and_a_repaint():
     play = asking().expect(reason="question", mark="waiting", note="Do you want to proceed?")
     (question,) = play.status.questions

@@ -59,6 +59,7 @@ class Turn:
         self._worked = False
         self._reported = False
         self._seen_prompt = False
+        self._submitted = False  # the last key was Enter
         self._starting = True  # it has had no task yet
         self._typed_at = self._asked_at = now
 
@@ -159,7 +160,7 @@ class Turn:
             self.message = self.message or text
 
     def typed(self, lines: int, now: float) -> None:
-        self._typed_at = now
+        self._typed_at, self._submitted = now, bool(lines)
         if self.phase == "finished":
             self._enter("idle", now)
         if lines:
@@ -292,10 +293,11 @@ class Turn:
     def _read_work(self, now: float) -> None:
         line = working_line(self.rule, self._rows)
         if self.rule.screen_prompt and self._rows and not line:
-            at_prompt = any(matches(self.rule.screen_prompt, row) for row in self._rows[-1:])
-            composing = self.phase in ("idle", "finished") and now < self._typed_at + LAG
+            at_prompt = matches(self.rule.screen_prompt, self._rows[-1])
+            # A long draft or a list of completions also moves the prompt off the last line.
+            composing = self.phase in ("idle", "finished") and not self._submitted
             self._seen_prompt |= at_prompt
-            if self._seen_prompt and not at_prompt and (not composing or not self._reported):
+            if self._seen_prompt and not at_prompt and not composing:
                 line = "its prompt is gone"
         self._claim(SCREEN, "working" if line else "resting", line or "no question", now)
 
