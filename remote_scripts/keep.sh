@@ -16,7 +16,7 @@ private_tmux() {
 
 case $([ -z "$tmux" ] || "$tmux" -V) in
   '') say missing && exit ;;
-  'tmux 1.'* | 'tmux 2.'*) say old && exit ;;
+  'tmux '[12].* | 'tmux 3.'[01] | 'tmux 3.'[01][a-z]) say old && exit ;;
 esac
 if private_tmux has-session -t "=$name" 2>/dev/null; then
   say resumed

@@ -7,6 +7,8 @@ import os
 import re
 from typing import NamedTuple
 
+import psutil
+
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.waiting import until
 from vaulterm.smart.events import ProcessReport
@@ -21,6 +23,16 @@ _numbers = itertools.count()
 
 def is_stand_in_agent(processes):
     return any("stand-in-agent" in word for process in processes for word in process.argv)
+
+
+def named(sshd, name):
+    """The living processes of that name under an sshd."""
+    found = []
+    for process in sshd.processes():
+        with contextlib.suppress(psutil.Error):
+            if process.name() == name and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found
 
 
 class Rendered(NamedTuple):

@@ -14,3 +14,8 @@ async def shells():
 def sshd(tmp_path):
     with Sshd(tmp_path) as server:
         yield server
+
+
+@pytest.fixture(autouse=True)
+def _look_as_often_as_asked(monkeypatch):
+    monkeypatch.setattr("vaulterm.transport.probe.monitor.SHORTEST_GAP_SECONDS", 0.04)

@@ -132,12 +132,12 @@ async def test_a_start_up_question_is_the_users_to_answer(
 
 @pytest.mark.parametrize("question", ["read -p 'name> ' answer", "sh -c 'printf \"$ \"; head -1'"])
 async def test_with_no_prompt_it_is_skipped_and_says_why(shells, sshd, monkeypatch, question):
-    monkeypatch.setattr(opening, "PROMPT_SECONDS", 1.0)
+    monkeypatch.setattr(opening, "PROMPT_SECONDS", 0.6)
     (sshd.home / ".profile").write_text(f"{question}\n")
     shell = await shells.open(sshd.host(shell_integration=True, startup="echo typed"))
     assert shell.notes == [
         "Shell integration and the startup snippet were skipped: "
-        "no shell prompt came within 1 seconds."
+        "no shell prompt came within 0.6 seconds."
     ]
     assert b"typed" not in shell.output
     assert b"_vt" not in shell.output

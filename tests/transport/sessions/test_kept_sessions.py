@@ -220,7 +220,7 @@ async def test_joining_from_elsewhere_ends_the_first_view_only(shells, sshd):
 
 @pytest.mark.parametrize(
     ("version", "reason"),
-    [("", "tmux is not installed there"), ("tmux 2.7", "its tmux is older than 3.0")],
+    [("", "tmux is not installed there"), ("tmux 2.7", "its tmux is older than 3.2")],
 )
 async def test_without_a_usable_tmux_it_connects_normally(shells, tmp_path, version, reason):
     (tmp_path / "tmux").write_text(f"#!/bin/sh\necho {version}\n")
@@ -238,3 +238,23 @@ async def test_any_login_shell(shells, tmp_path, login_shell):
         shell = await shells.open(sshd.host(keep_session=True), command=("sleep", "100"))
         await shell.running("sleep", "100")
         assert shell.session.kept_id
+
+
+async def test_remote_command_is_kept_too(shells, sshd):
+    host = sshd.host(keep_session=True, remote_command="echo in ${TMUX-no tmux}; read x; exit 3")
+    shell = await shells.open(host)
+    await shell.shows("in no tmux")
+    shell.type("")
+    assert (await shell.becomes("closed")).exit_code == 3
+
+
+async def test_quitting_before_it_has_a_name_leaves_no_session(shells, tmp_path):
+    slow = f'[ "$1" != -V ] || {{ touch {tmp_path}/asked; sleep .3; }}; exec {require("tmux")} "$@"'
+    (tmp_path / "tmux").write_text(f"#!/bin/sh\n{slow}\n")
+    (tmp_path / "tmux").chmod(0o755)
+    with Sshd(tmp_path, env={"PATH": f"{tmp_path}:/usr/bin:/bin"}) as sshd:
+        shell = shells.start(sshd.host(keep_session=True))
+        await until((tmp_path / "asked").exists)
+        await shell.session.close(keep=True)
+        await until(lambda: list(sshd.tmux_folder.glob("tmux-*/vaulterm")))
+        await until(lambda: shell.session.kept_id or not tmux(sshd, "list-sessions"))

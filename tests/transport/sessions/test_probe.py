@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.accounts import throwaway_account
 from tests.support.programs import require
+from tests.support.shells import named
 from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
 from vaulterm.smart.events import Listener, ProcessesUnknown, ProcessReport, TtyMode
@@ -29,7 +30,7 @@ def use_method(monkeypatch, method):
 
 
 def probes(sshd):
-    return [each for each in sshd.processes() if each.name() == "sh" and not each.terminal()]
+    return named(sshd, "sh")
 
 
 def names(report):
@@ -71,7 +72,8 @@ async def test_what_is_in_front(shell):
     await shell.report(lambda report: report.shell.argv == ("sleep", "102"))
 
 
-async def test_ports_of_the_tree_only_and_also_those_opened_late(shell, tmp_path):
+async def test_ports_of_the_tree_only_and_also_those_opened_late(shell, tmp_path, monkeypatch):
+    monkeypatch.setattr("vaulterm.transport.probe.ports.SOONEST_SECONDS", 0.05)
     port, other = free_port(), free_port()
     program = "import socket,sys; input(); s=socket.create_server(('127.0.0.1',{})); input()"
     (tmp_path / "late.py").write_text(program.format(port))
@@ -96,8 +98,9 @@ async def test_reports_come_unasked(shells, sshd):
     )
 
 
-@pytest.mark.parametrize("method", HIDDEN)
-@pytest.mark.parametrize("accept_env", [True, False])
+@pytest.mark.parametrize(
+    ("method", "accept_env"), [*((each, False) for each in HIDDEN), ("ps", True)]
+)
 async def test_five_tabs_at_once_each_find_their_own(
     shells, tmp_path, monkeypatch, accept_env, method
 ):
@@ -112,7 +115,8 @@ async def test_five_tabs_at_once_each_find_their_own(
         assert sshd.logins() == 1
 
 
-async def test_a_stranger_among_unmarked_shells_makes_it_say_unknown(shells, tmp_path):
+async def test_a_stranger_among_unmarked_shells_makes_it_say_unknown(shells, tmp_path, monkeypatch):
+    monkeypatch.setattr("vaulterm.transport.probe.monitor.QUICK_SEARCHES", 2)
     with Sshd(tmp_path, accept_env=False) as sshd:
         connection = await shells.links.link(sshd.host()).connection()
         async with connection.create_process(term_type="xterm") as stranger:
@@ -156,7 +160,8 @@ async def test_any_login_shell(shells, tmp_path, login_shell):
 
 
 @pytest.mark.parametrize("provider", ["busybox", "bash"])
-async def test_other_kinds_of_sh(shells, tmp_path, provider):
+async def test_other_kinds_of_sh(shells, tmp_path, monkeypatch, provider):
+    monkeypatch.setattr("vaulterm.transport.probe.ports.SOONEST_SECONDS", 0.05)
     tools = tmp_path / "bin"
     tools.mkdir()
     applets = subprocess.check_output([require("busybox"), "--list"], text=True).split()

@@ -1,9 +1,13 @@
 import asyncio
+import contextlib
+import dataclasses
 import hashlib
 
+import asyncssh
 import pytest
 
 from tests.support.proxy import FaultyProxy
+from tests.support.shells import named
 from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
 from vaulterm.smart.events import ProcessesUnknown
@@ -137,18 +141,14 @@ async def test_one_session_per_connection_still_gives_tabs(shells, tmp_path):
 
 async def test_closing_at_any_moment_of_the_start_leaves_nothing(shells, sshd):
     first = await shells.open(sshd.host())
-    await first.report()
-
-    def terminals():
-        return {process.terminal() for process in sshd.processes()} - {None}
-
+    kept = (await first.report()).shell.pid
     for turns in range(0, 60, 3):
         shell = shells.start(sshd.host())
         for _ in range(turns):
             await asyncio.sleep(0.0002)
         await shell.session.close()
         assert shell.state.connection == "closed"
-    await until(lambda: len(terminals()) == 1)
+    await until(lambda: [each.pid for each in named(sshd, "bash")] == [kept])
 
 
 async def test_lost_link_gives_a_new_shell_in_the_same_folder(shells, sshd):
@@ -182,3 +182,63 @@ async def test_without_the_probe_the_folder_comes_from_the_shells_marks(shells, 
         proxy.cut()
         await shell.until(lambda: connections(shell).count("connected") == 2)
         assert await shell.ask("$PWD") == "/usr"
+
+
+@contextlib.asynccontextmanager
+async def appliance(sshd, *, hangs_up):
+    """A server with a prompt and no commands, which OpenSSH cannot be made to be."""
+
+    class Console(asyncssh.SSHServerSession):
+        def connection_made(self, channel):
+            self.channel = channel
+
+        def shell_requested(self):
+            return True
+
+        def session_started(self):
+            self.channel.write("router> ")
+
+    class Server(asyncssh.SSHServer):
+        sessions = 0
+
+        def connection_made(self, connection):
+            self.connection = connection
+
+        def begin_auth(self, username):
+            return False
+
+        def session_requested(self):
+            self.sessions += 1
+            if hangs_up and self.sessions > 1:
+                self.connection.abort()
+                return False
+            return Console()
+
+    keys = [str(sshd.host_key_file)]
+    async with asyncssh.listen("127.0.0.1", 0, server_factory=Server, server_host_keys=keys) as it:
+        yield sshd.host(port=it.get_port())
+
+
+async def test_a_server_that_runs_no_commands_still_gives_its_prompt(shells, sshd):
+    async with appliance(sshd, hangs_up=False) as host:
+        shell = await shells.open(dataclasses.replace(host, keep_session=True), cwd="/flash")
+        await shell.shows("router> ")
+        await shell.until(lambda: shell.reports)
+        assert shell.notes == ["This shell on web is not kept: it runs no commands."]
+
+
+async def test_a_server_that_hangs_up_at_a_second_channel_is_left_in_peace(shells, sshd):
+    async with appliance(sshd, hangs_up=True) as host:
+        shell = shells.start(host)
+        await shell.until(lambda: shell.reports and "hangs up" in shell.reports[-1].reason)
+        await shell.shows("router> ")
+        assert shell.state.connection == "connected"
+
+
+async def test_tabs_on_further_connections_come_back_too(shells, tmp_path):
+    with Sshd(tmp_path, options={"MaxSessions": 2}) as sshd, FaultyProxy(sshd.port) as proxy:
+        tabs = [await shells.open(sshd.host(port=proxy.port)) for _ in range(2)]
+        proxy.cut()
+        for tab in tabs:
+            await tab.until(lambda tab=tab: connections(tab).count("connected") == 2)
+            assert (await tab.report()).shell.pid == int(await tab.ask("$$"))

@@ -38,7 +38,7 @@ _STATE_REPLY = re.compile(
 _PASSED_REPLIES = re.compile(rb"\x1b\[[IO]|\x1b\]7501;\?(?:\x07|\x1b\\)")
 _REFUSALS = {
     b"missing": "tmux is not installed there",
-    b"old": "its tmux is older than 3.0",
+    b"old": "its tmux is older than 3.2",
     b"gone": "",
 }
 
@@ -130,13 +130,13 @@ class KeptShell:
         return self._exit is not None
 
     async def end(self) -> None:
+        self._ending = True
         if self._attached:
-            self._ending = True
             self._run(["kill-session"])
-            self.channel.set_reading(True)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(END_SECONDS):
-                    await self.channel.wait()
+        self.channel.set_reading(True)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(END_SECONDS):
+                await self.channel.wait()
 
     def _give_up_unless_heard(self) -> None:
         if not self._attached:
@@ -153,8 +153,10 @@ class KeptShell:
     def _received(self, data: bytes) -> None:
         output = bytearray()
         for message in self._reader.feed(data):
+            if self._ending and isinstance(message, Notice):
+                self._noticed_while_ending(message)
             if self._ending:
-                return
+                continue
             if isinstance(message, Output):
                 if not self._pane or message.pane.decode() == self._pane:
                     output += message.data
@@ -209,12 +211,18 @@ class KeptShell:
             case b"%pause" if self._pane:
                 self._redraw(f"refresh-client -A '{self._pane}:continue'")
 
+    def _noticed_while_ending(self, notice: Notice) -> None:
+        if notice.name == b"%session-changed":
+            self._run(["kill-session"])
+        elif notice.name == b"%exit":
+            self.channel.close()
+
     def _found_pane(self, replies: list[list[bytes]]) -> None:
         if not (state := _read_state(replies)):
             self.channel.close()
             return
         self._pane, self.pid = state["pane"].decode(), int(state["pid"])
-        self._run([f"refresh-client -B 'dead:{self._pane}:#{{pane_dead}}'"])
+        self._run(["refresh-client -B 'dead::#{pane_dead}'"])
         self._on_start()
         if self.resumed:
             self._redraw()

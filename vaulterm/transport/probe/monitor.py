@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from vaulterm.smart.events import ProcessReport, TmuxPane
 from vaulterm.transport.probe.binding import find_candidates, match_shells
 from vaulterm.transport.probe.machines import Machine
+from vaulterm.transport.probe.ports import Ports
 from vaulterm.transport.probe.script import ProbeError
 from vaulterm.transport.probe.tmux import UserTmux, find_client
 from vaulterm.transport.probe.trees import Tree, Trees
@@ -150,7 +151,7 @@ class Monitor:
         self._machine, self._problem = machine, None
         self._tried.set()
         loop = asyncio.get_running_loop()
-        trees = Trees(machine)
+        trees, ports = Trees(machine), Ports(machine)
         try:
             while True:
                 self._wake.clear()
@@ -158,7 +159,7 @@ class Monitor:
                     raise ProbeError(machine.script.problem)
                 await self._find_shells(machine)
                 self._last_look = loop.time()
-                await self._look(machine, trees)
+                await self._look(machine, trees, ports)
                 # Whole seconds, so that every connection shares one wake-up.
                 self._wake_by(math.floor(loop.time() + 0.01) + 1)
                 await self._wake.wait()
@@ -185,7 +186,7 @@ class Monitor:
             elif watch.pid is None and watch.wanted and watch in self._watches:
                 watch.report_unknown("Could not tell which shell on the server is this pane's.")
 
-    async def _look(self, machine: Machine, trees: Trees) -> None:
+    async def _look(self, machine: Machine, trees: Trees, ports: Ports) -> None:
         asked_at = time.monotonic()
         watches = {watch.pid: watch for watch in self._wanted() if watch.pid}
         stirred = [pid for pid, watch in watches.items() if watch.stirred]
@@ -199,7 +200,7 @@ class Monitor:
         programs = {pid: [process.pid for process in found[pid].programs] for pid in found}
         for pid, panes in tmux.items():
             programs[pid] += (each.pid for pane in panes if pane.active for each in pane.foreground)
-        ports = await trees.read_ports(frozenset().union(*programs.values()))
+        listening = await ports.read(set().union(*programs.values()), trees.socket_count)
         await _read_tty_modes(machine, watches, found)
         for pid, watch in watches.items():
             if not watch.wanted or watch not in self._watches:
@@ -208,7 +209,7 @@ class Monitor:
                 watch.report_unknown("The pane's shell cannot be seen.")
             # Between fork and exec, a new shell is still a copy of the server.
             elif not tree.shell.argv[0].startswith("sshd"):
-                listeners = {each for owner in programs[pid] for each in ports.get(owner, ())}
+                listeners = {each for owner in programs[pid] for each in listening[owner]}
                 watch.unknown, watch.shell_cwd = None, tree.shell_cwd
                 report = ProcessReport(
                     asked_at=asked_at,

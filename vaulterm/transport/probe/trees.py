@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from vaulterm.smart.events import Listener, Process
+from vaulterm.smart.events import Process
 from vaulterm.transport.probe.machines import Glance, Machine
 from vaulterm.transport.probe.parsing import Details
 
@@ -13,8 +13,6 @@ MAX_DESCRIBED_PER_SHELL = 32  # in one look; the rest wait for the next
 # A young process may still rename itself, so it is read again, at ever longer intervals.
 FIRST_RECHECK_SECONDS = 0.5
 RECHECK_GROWTH = 4
-PORTS_SOONEST_SECONDS = 0.9
-PORTS_LATEST_SECONDS = 60.0
 
 SHELL_NAMES = frozenset(
     {"ash", "bash", "csh", "dash", "fish", "ksh", "mksh", "nu", "sh", "tcsh", "xonsh", "zsh"}
@@ -57,23 +55,20 @@ class _Known:
 
 
 class Trees:
-    """Remembers each process's arguments and ports for as long as they can be trusted."""
+    """Remembers each process's arguments for as long as they can be trusted."""
 
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._known: dict[int, _Known] = {}
         self._present: set[int] = set()
-        self._socket_count = ""
-        self._ports: dict[int, list[Listener]] = {}
-        self._ports_read_for: tuple[frozenset[int], str] = (frozenset(), "")
-        self._ports_read_at = 0.0
+        self.socket_count = ""
 
     async def read(self, shells: Collection[int], stirred: Collection[int] = ()) -> dict[int, Tree]:
         """`stirred` shells have just had input, so they may have become another program."""
         if not shells:
             return {}
         survey = await self._machine.survey(shells, thorough=bool(stirred))
-        self._socket_count = survey.socket_count
+        self.socket_count = survey.socket_count
         glances = {pid: survey.shells[pid] for pid in shells if pid in survey.shells}
         await self._describe_changes(glances, stirred)
         return {pid: self._tree(pid, glances[pid]) for pid in glances if pid in self._known}
@@ -123,20 +118,3 @@ class Trees:
             glance.cwd,
             shell.tty,
         )
-
-    async def read_ports(self, pids: frozenset[int]) -> dict[int, list[Listener]]:
-        age = time.monotonic() - self._ports_read_at
-        old_pids, old_count = self._ports_read_for
-        if not pids:
-            self._ports, self._ports_read_for = {}, (pids, "")
-        elif (
-            not pids <= old_pids
-            or age > PORTS_LATEST_SECONDS
-            or (age > PORTS_SOONEST_SECONDS and (old_count != self._socket_count or not old_count))
-        ):
-            self._ports_read_for = (pids, self._socket_count)
-            self._ports_read_at = time.monotonic()
-            self._ports = {}
-            for pid, listener in await self._machine.listeners_of(pids):
-                self._ports.setdefault(pid, []).append(listener)
-        return self._ports

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, Protocol
 
+from vaulterm.transport.session import SessionError
+
 # Input that a program has not read yet. A write that would pass this is refused whole.
 MAX_QUEUED_INPUT_BYTES = 64 << 20
 TERM = "xterm-256color"
@@ -9,6 +11,10 @@ TERM = "xterm-256color"
 
 class ChannelRefused(Exception):
     """The connection takes no further session, or is gone."""
+
+
+class CommandRefused(SessionError):
+    pass
 
 
 class Ending(NamedTuple):

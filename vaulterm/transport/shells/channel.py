@@ -8,7 +8,7 @@ import asyncssh
 
 from vaulterm.transport.scripts import to_bytes
 from vaulterm.transport.session import SessionError
-from vaulterm.transport.shells.backend import TERM, ChannelRefused, Ending
+from vaulterm.transport.shells.backend import TERM, ChannelRefused, CommandRefused, Ending
 
 # Whatever is in flight must be parsed before the effect of Ctrl-C shows.
 WINDOW_BYTES = 256 << 10
@@ -59,10 +59,12 @@ class Channel(asyncssh.SSHClientSession[bytes]):
             if self._channel is None or connection.is_closed():
                 self._channel = None
                 raise ChannelRefused from None
-            no_terminal = getattr(error, "code", None) == asyncssh.OPEN_REQUEST_PTY_FAILED
-            wanted = "a terminal" if no_terminal else "to start a shell"
-            hint = " (RequestTTY no connects without one)" if no_terminal else ""
-            raise SessionError(f"The server refused {wanted}{hint}.") from None
+            if getattr(error, "code", None) == asyncssh.OPEN_REQUEST_PTY_FAILED:
+                raise SessionError(
+                    "The server refused a terminal (RequestTTY no connects without one)."
+                ) from None
+            wanted = "to run a command" if command else "to start a shell"
+            raise CommandRefused(f"The server refused {wanted}.") from None
 
     def write(self, data: bytes) -> None:
         if self._channel and not self._channel.is_closing():

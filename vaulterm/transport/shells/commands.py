@@ -56,8 +56,16 @@ def _with_hooks(shell: str) -> list[str]:
     return [shell]
 
 
-def login_command(folder: str | None, command: Sequence[str], variables: Mapping[str, str]) -> str:
-    """For a server: its login shell in `folder`, after `command` if there is one."""
-    first = script_command("run-first.sh", '"$SHELL" -l', *command) if command else ""
+def login_command(
+    folder: str | None,
+    command: Sequence[str],
+    variables: Mapping[str, str],
+    instead: str | None = None,
+) -> str:
+    """For a server: its login shell in `folder`, after `command` if there is one.
+
+    Without a command, the command line `instead` takes the shell's place.
+    """
+    first = script_command("run-first.sh", '"$SHELL" -l', *command) if command else instead
     assignments = (f"{name}={value}" for name, value in variables.items())
-    return script_command("launch.sh", folder or "", first, *assignments)
+    return script_command("launch.sh", folder or "", first or "", *assignments)

@@ -1,6 +1,7 @@
 """Typing the integration line and the startup snippet into a new shell, at its prompt only."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -91,8 +92,7 @@ class Opening:
 
     def _let_through(self, data: bytes) -> None:
         self._input_at = time.monotonic()
-        typed = (self._unsubmitted + data[-80:]).replace(b"\n", b"\r").replace(b"\x03", b"\r")
-        self._unsubmitted = typed.rpartition(b"\r")[2][-80:]
+        self._unsubmitted = re.split(rb"[\r\n\x03\x04]", (self._unsubmitted + data)[-80:])[-1]
         self._wiring.send(data)
 
     def _quiet_for(self, seconds: float) -> bool:
@@ -130,7 +130,7 @@ class Opening:
             if self._tail.full_screen:
                 return "a full-screen program started in place of a prompt"
             if time.monotonic() - self._input_at > PROMPT_SECONDS:
-                return f"no shell prompt came within {PROMPT_SECONDS:.0f} seconds"
+                return f"no shell prompt came within {PROMPT_SECONDS:g} seconds"
             if self._held and self._quiet_for(HOLD_SECONDS) and not self._tail.like_a_question:
                 self._let_through(bytes(self._held))
                 self._held.clear()

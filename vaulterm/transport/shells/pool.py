@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from vaulterm.transport.link import Link
 from vaulterm.transport.probe.machines import Machine, meet_machine
 from vaulterm.transport.probe.monitor import Monitor
+from vaulterm.transport.probe.script import ProbeError
 from vaulterm.transport.session import SessionError
 from vaulterm.transport.shells.backend import ChannelRefused
 
@@ -18,23 +19,21 @@ if TYPE_CHECKING:
 # A server frees a closed shell's place only once the process has gone.
 VACATING_SECONDS = 1.0
 VACATING_PAUSE_SECONDS = 0.1
+# Some appliances drop the whole connection at a second channel. After so many in a row, the
+# probe is no longer tried.
+MAX_HANG_UPS = 2
 
 
 class Carrier:
     """One connection, with the probe that serves its shells."""
 
-    def __init__(self, connection: "SSHClientConnection", *, extra: bool) -> None:
+    def __init__(self, connection: "SSHClientConnection", monitor: Monitor, *, extra: bool) -> None:
         self.connection = connection
         self.extra = extra
-        self.monitor = Monitor(self._start_probe)
+        self.monitor = monitor
         self.shells = 0
         self.full = False
         self.vacated_at = -VACATING_SECONDS
-
-    async def _start_probe(self) -> Machine:
-        from vaulterm.transport.probe.channel import start_remote_script
-
-        return await meet_machine(await start_remote_script(self.connection))
 
     def leave(self) -> None:
         self.shells -= 1
@@ -50,6 +49,7 @@ class Pool:
         self._link = link
         self._carriers: list[Carrier] = []
         self._logging_in = asyncio.Lock()
+        self._hang_ups = 0
 
     @contextlib.asynccontextmanager
     async def place(
@@ -90,6 +90,20 @@ class Pool:
     async def close(self) -> None:
         await asyncio.gather(*(carrier.monitor.close() for carrier in self._carriers))
 
+    def _carrier(self, connection: "SSHClientConnection", *, extra: bool) -> Carrier:
+        return Carrier(connection, Monitor(lambda: self._start_probe(connection)), extra=extra)
+
+    async def _start_probe(self, connection: "SSHClientConnection") -> Machine:
+        from vaulterm.transport.probe.channel import start_remote_script
+
+        if self._hang_ups >= MAX_HANG_UPS:
+            raise ProbeError("The server hangs up when asked for a second channel.")
+        try:
+            script = await start_remote_script(connection)
+        finally:
+            self._hang_ups = self._hang_ups + 1 if connection.is_closed() else 0
+        return await meet_machine(script)
+
     async def _refused(self, carrier: Carrier) -> None:
         lost = carrier.connection.is_closed()
         hopeless = carrier.extra and carrier.shells == 1
@@ -105,7 +119,7 @@ class Pool:
         connection = await self._link.connection()
         self._carriers = [each for each in self._carriers if not each.connection.is_closed()]
         if all(carrier.connection is not connection for carrier in self._carriers):
-            self._carriers.insert(0, Carrier(connection, extra=False))
+            self._carriers.insert(0, self._carrier(connection, extra=False))
         if carrier := self._first_with_room():
             return carrier
         async with self._logging_in:
@@ -113,7 +127,7 @@ class Pool:
                 # What filled it may have been a file transfer, which will end unseen.
                 for idle in self._carriers:
                     idle.full = idle.full and (idle.extra or idle.shells > 0)
-                carrier = Carrier(await self._link.extra_connection(), extra=True)
+                carrier = self._carrier(await self._link.extra_connection(), extra=True)
                 self._carriers.append(carrier)
         return carrier
 

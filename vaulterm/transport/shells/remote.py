@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from vaulterm.config.models import Host
 from vaulterm.smart.events import ProcessesUnknown, ProcessReport
+from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.link import Link
 from vaulterm.transport.probe.monitor import Monitor
 from vaulterm.transport.session import SessionListener, SessionRequest, SessionState
-from vaulterm.transport.shells.backend import Backend, Ending
+from vaulterm.transport.shells.backend import Backend, CommandRefused, Ending
 from vaulterm.transport.shells.base import ShellSession
 from vaulterm.transport.shells.commands import inherited_variables, login_command, pane_variables
 from vaulterm.transport.shells.opening import Opening, Wiring, skipped
@@ -20,6 +21,7 @@ from vaulterm.transport.shells.pool import Carrier, Pool
 if TYPE_CHECKING:
     from vaulterm.transport.shells.channel import Channel
 
+EXTRA_LOGIN_RETRY_SECONDS = 3.0
 KEPT_SESSION_GONE = "The kept session is gone from the server, so this is a new shell."
 
 
@@ -65,16 +67,25 @@ class RemoteSession(ShellSession):
         release, unsubscribe = self._link.hold(), self._link.subscribe(self._link_changed)
         try:
             self._link_changed()
-            # The library loads during the first login; the modules that need it, after that.
-            await self._link.connection()
-            while (ending := await self._run_shell(self._link.host)).link_lost:
+            while (ending := await self._connect_and_run()).link_lost:
                 lost = f"The connection to {self._link.host.name} was lost."
                 self._change(SessionState("reconnecting", self._link.problem or lost))
-                await self._link.connection()
             return ending
         finally:
             unsubscribe()
             release()
+
+    async def _connect_and_run(self) -> Ending:
+        # The library loads during the first login; the modules that need it, after that.
+        await self._link.connection()
+        try:
+            return await self._run_shell(self._link.host)
+        except ConnectError as error:
+            # A further login can fail before the link has noticed that the network is gone.
+            if not (error.passing and self._state and self._state.connection == "reconnecting"):
+                raise
+        await asyncio.sleep(EXTRA_LOGIN_RETRY_SECONDS)
+        return Ending(link_lost=True)
 
     def _link_changed(self) -> None:
         if self._link.state == "reconnecting" and not self._backend:
@@ -88,12 +99,19 @@ class RemoteSession(ShellSession):
             expected = self._kept_id
             try:
                 return await self._run_kept_shell(host)
-            except NotKept as reason:
+            except (NotKept, CommandRefused) as reason:
                 self._kept_id = None
-                if str(reason):
-                    self._listener.noted(f"This shell on {host.name} is not kept: {reason}.")
+                why = str(reason) if isinstance(reason, NotKept) else "it runs no commands"
+                if why:
+                    self._listener.noted(f"This shell on {host.name} is not kept: {why}.")
                 elif expected:
                     self._listener.noted(KEPT_SESSION_GONE)
+        try:
+            return await self._run_plain_shell(host)
+        except CommandRefused:
+            if self._command or not self._folder:
+                raise
+        self._folder = None
         return await self._run_plain_shell(host)
 
     async def _run_plain_shell(self, host: Host) -> Ending:
@@ -108,9 +126,10 @@ class RemoteSession(ShellSession):
                 self._watch.report_unknown("This session has no terminal.")
 
         channel = Channel(started, self._output_received)
-        # A plain login also prints the server's greeting, and works where commands are refused.
-        plain = not (self._folder or self._command or host.ssh.remote_command)
-        command = None if plain else self._shell_command(host, pane_variables(self._request))
+        command = None if self._command else host.ssh.remote_command
+        # With neither, it is a plain login, which also prints the server's greeting.
+        if not command and (self._folder or self._command):
+            command = login_command(self._folder, self._command, pane_variables(self._request))
         async with self._opened(host, channel, command, terminal=not self._without_terminal):
             return await channel.wait()
 
@@ -137,14 +156,16 @@ class RemoteSession(ShellSession):
             self._size, started, self._output_received, self._listener.screen_replaced
         )
         variables = pane_variables(self._request) | {"VAULTERM_KEPT": "1"}
-        launch = self._shell_command(host, variables) if host.keep_session else ""
-        command = keep_command(name, self._size, self._variables(host), launch)
+        launch = login_command(self._folder, self._command, variables, host.ssh.remote_command)
+        command = keep_command(
+            name, self._size, self._variables(host), launch if host.keep_session else ""
+        )
         async with self._opened(host, shell.channel, command, terminal=False):
             try:
                 ending = await shell.wait()
             except asyncio.CancelledError:
                 self._detach()
-                if not self._keep:
+                if not (self._keep and self._kept_id):
                     self._kept_id = None
                     await shell.end()
                 raise
@@ -167,11 +188,6 @@ class RemoteSession(ShellSession):
 
         async with self._pool.place(open_channel, hang_up, with_probe=self._smart):
             yield
-
-    def _shell_command(self, host: Host, variables: dict[str, str]) -> str:
-        if host.ssh.remote_command and not self._command:
-            return host.ssh.remote_command
-        return login_command(self._folder, self._command, variables)
 
     def _variables(self, host: Host) -> dict[str, str]:
         sent = {
