@@ -1,8 +1,6 @@
 """Runs the full-screen app from start to exit."""
 
 import asyncio
-import logging
-import logging.handlers
 import os
 import signal
 import sys
@@ -14,12 +12,12 @@ from typing import Any, Literal
 from vaulterm.api.server import ControlServer
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
+from vaulterm.logbook import start_log
 from vaulterm.ui.screen import Screen
 from vaulterm.workspace.context import Context
 from vaulterm.workspace.errors import EXPECTED, CommandError, explain
 from vaulterm.workspace.stores import Stores
 
-LOG_BYTES = 1_000_000
 CLOSING_SECONDS = 5.0
 TOUR_FLAG = "tour offered"
 
@@ -27,6 +25,7 @@ TOUR_FLAG = "tour offered"
 def run(opening: Literal["restore", "connect", "local"], target: str | None = None) -> int:
     async def main() -> None:
         paths = Paths.from_environment()
+        start_log(paths.log_file)
         stores = Stores.load(paths, Secrets())
         # Before the screen is taken, so that a bad name is an error on the command line.
         host = await stores.hosts.resolve(target) if target is not None else None
@@ -58,7 +57,6 @@ async def serve(
     stores: Stores, runtime_dir: Path, open_tabs: Callable[[Context], Awaitable[None]]
 ) -> None:
     """Show the app until the user quits or a signal ends it."""
-    _start_log(stores.paths.log_file)
     loop, screen = asyncio.get_running_loop(), Screen(stores)
     desk, workspace = screen.desk, screen.desk.workspace
     server = ControlServer(desk.registry, runtime_dir)
@@ -83,19 +81,6 @@ async def serve(
             async with asyncio.timeout(CLOSING_SECONDS):
                 await screen.close()
         await server.close()
-
-
-def _start_log(path: Path) -> None:
-    """Only our own warnings: libraries quote what they send and receive."""
-    logging.raiseExceptions = False
-    logging.getLogger().addHandler(logging.NullHandler())
-    with suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        handler = logging.handlers.RotatingFileHandler(
-            path, maxBytes=LOG_BYTES, backupCount=1, delay=True
-        )
-        handler.setFormatter(logging.Formatter("%(asctime)s %(name)s %(message)s"))
-        logging.getLogger("vaulterm").addHandler(handler)
 
 
 def _log_stray(context: dict[str, Any]) -> None:

@@ -211,9 +211,9 @@ def test_a_hostile_program_cannot_reach_the_outer_terminal(engine, web, sshd, tm
         + b"y" * 5_000_000
         + b"\x07"
     )
-    web.enter("cat attack; cd evil*; echo sur$((1+1))vived")
+    web.enter("cat attack; cd evil*; echo sur$((1+1))vived; sleep 600")
     web.wait_text("sur2vived")
-    assert "evil" in web.wait_pane(state="idle", urls=[])["cwd"]
+    assert "evil" in web.wait_pane(program="sleep", source="process")["cwd"]
     web.command("c")
     assert "evil" in web.at_prompt(1)["cwd"]
     sent = raw.read_bytes()

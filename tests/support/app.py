@@ -88,7 +88,7 @@ class App(Tmux):
         super().__exit__(*exception)
         log = Path(os.environ["VAULTERM_HOME"]).rglob("*.log")
         logged = "".join(file.read_text() for file in log)
-        assert "Unexpected" not in logged, logged
+        assert 'File "' not in logged, logged
 
     def cli(self, *arguments):
         command = [*self._vaulterm, *map(str, arguments)]

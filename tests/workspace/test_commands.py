@@ -107,12 +107,13 @@ async def test_closing_and_quitting_ask_only_while_a_program_runs(registry):
     assert frontend.has_quit and len(frontend.asked) == 2
 
 
-async def test_a_new_agent_tab_starts_in_its_folder_and_takes_the_branchs_name(registry, home):
+async def test_a_new_agent_tab_starts_in_its_folder_and_takes_the_branchs_name(
+    registry, home, monkeypatch
+):
     (home / "bin").mkdir()
-    (home / "bin/codex").write_text("#!/bin/sh\necho started in $PWD\nread x\n")
+    (home / "bin/codex").write_text("#!/bin/sh\nread x\n")
     (home / "bin/codex").chmod(0o755)
-    for name in (".profile", ".bashrc"):
-        (home / name).write_text("PATH=~/bin:$PATH\n")
+    monkeypatch.setenv("PATH", str(home / "bin"), prepend=":")
     shell = await at_prompt(registry)
     shell.write(b"git init -q -b fix-login repo\r")
     await until(lambda: (home / "repo/.git/HEAD").exists() and shell.status.settled)
@@ -121,8 +122,5 @@ async def test_a_new_agent_tab_starts_in_its_folder_and_takes_the_branchs_name(r
     pane = workspace.find_pane(await registry.run("agent.new", ["codex", "local", "~/repo"]))
 
     await until(lambda: workspace.tab_of(pane).name == "fix-login", lambda: text_of(pane))
-    await until(
-        lambda: (
-            pane.status.agent == "codex" and f"in {home}/repo" in text_of(pane).replace("\n", "")
-        )
-    )
+    await until(lambda: pane.status.agent == "codex", lambda: f"{pane.report}\n{text_of(pane)}")
+    assert pane.status.cwd == f"{home}/repo"

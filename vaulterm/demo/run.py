@@ -6,6 +6,7 @@ from vaulterm.app import run_in_terminal, serve
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
 from vaulterm.demo.stage import HOST_NAME, DemoError, Stage, demo_stage
+from vaulterm.logbook import start_log
 from vaulterm.workspace.context import Context
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane import Start
@@ -19,6 +20,7 @@ def run_demo() -> int:
 async def _main() -> None:
     try:
         async with demo_stage() as stage:
+            start_log(stage.paths.log_file)
             stores = Stores.load(stage.paths, Secrets(use_keyring=False))
             # The demo's host has no life beyond this run to keep a session for.
             await stores.hosts.save_host(HOST_NAME, {"keep_session": False})

@@ -1,7 +1,6 @@
 """Failures that are told to the user in a sentence."""
 
 import logging
-import traceback
 
 from vaulterm.config.models import ConfigError
 from vaulterm.transport.errors import ConnectError
@@ -29,7 +28,5 @@ def explain(error: BaseException) -> str:
     """The sentence for a failure. An unforeseen one is logged too."""
     if isinstance(error, EXPECTED):
         return str(error)
-    # The place only: an exception's message can quote what was typed or printed.
-    place = "".join(traceback.format_tb(error.__traceback__))
-    log.error("Unexpected %s\n%s", type(error).__name__, place)
+    log.error("Unexpected error", exc_info=error)
     return f"Vaulterm hit an internal error ({type(error).__name__}). The log says where."
