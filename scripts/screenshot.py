@@ -8,7 +8,7 @@ from pathlib import Path
 from scripts.picture import render
 from tests.support.app import ROOT, App
 
-SIZE = (112, 24)
+SIZE = (100, 16)
 
 
 def main() -> None:
@@ -16,15 +16,9 @@ def main() -> None:
         os.environ |= {"HOME": folder, "VAULTERM_HOME": folder}
         with App(Path(folder), "demo", size=SIZE) as app:
             app.at_prompt()
-            app.enter("clear; ./dev")
+            app.enter("clear\r./dev")
             app.wait_text("Forward and open")
-            app.wait_text("1 needs you")
-            app.command("-")
-            app.at_prompt(1)
-            app.enter("clear; less index.html")
-            app.wait_text("less · ")
-            app.command("Up")
-            app.wait_text("o Forward and open")
+            app.wait_text("Go there")
             render(app.ansi().removesuffix("\n"), *SIZE, ROOT / "docs" / "screenshot.png")
 
 

@@ -15,7 +15,7 @@ class _PlacesOnly(logging.Formatter):
 
     def formatException(self, ei: Any) -> str:
         kind, _, trace = ei
-        return "".join(traceback.format_tb(trace)) + kind.__name__
+        return "".join([*traceback.format_tb(trace), kind.__name__])
 
 
 def start_log(path: Path) -> None:

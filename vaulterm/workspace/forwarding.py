@@ -134,14 +134,12 @@ class Forwarding:
         if host_name is None:
             return await self.browse(local_url(address, address.port))
         port = (await self.forward(host_name, address)).spec.listen
-        if destination_host(address.host) != "localhost":
-            address = address._replace(host="localhost")
         if port != address.port:
             self._workspace.tell(
                 f"Port {address.port} of {host_name} is on local port {port}. "
                 f"Pages that call port {address.port} will notice."
             )
-        return await self.browse(local_url(address, port))
+        return await self.browse(local_url(address, port, forwarded=True))
 
     async def open_tunnel(self, entry: TunnelEntry) -> str:
         """Show a local tunnel in the browser, as its program printed it if one did."""
@@ -150,8 +148,8 @@ class Forwarding:
         panes = (p for p in self._workspace.panes() if p.host and p.host.name == entry.host)
         printed = (address for pane in panes for address in pane.status.addresses)
         served = (each for each in printed if reaches(entry.spec, "localhost", each.port))
-        plain = plain_address(entry.spec.bind or "localhost", port)
-        return await self.browse(local_url(next(served, plain), port))
+        address = next(served, None) or plain_address(entry.spec.bind or "localhost", port)
+        return await self.browse(local_url(address, port, forwarded=not entry.spec.bind))
 
     async def save(self, host_name: str, spec: TunnelSpec, old: TunnelSpec | None) -> None:
         """Add a tunnel or change one. One that was running goes on in its new form."""

@@ -106,7 +106,7 @@ class Inbox(View):
                 partial(self._reply, ask),
             )
         )
-        asked = wrap(question.text, inner, "pink strong")[:4]
+        asked = wrap(question.text or "It is waiting for you.", inner, "pink strong")[:4]
         room = max(0, min(MOST_CONTEXT_LINES, height - len(answers) - len(asked) - 1))
         context = [line for text in question.context for line in wrap(text, inner)]
         if len(context) > room:
