@@ -23,6 +23,7 @@ from vaulterm.workspace.registry import Registry
 LANES = 4  # hosts that go through their cycles at the same time
 WARM_UP_CYCLES = 40
 READINGS = 10
+COLLECT_EVERY = 8  # cycles
 SETTLE_SECONDS, LONGEST_SETTLE_SECONDS = 1.0, 15.0
 PAGE = bytes(range(256)) * 256
 
@@ -102,6 +103,7 @@ def server_processes(stage: Stage) -> list[psutil.Process]:
 
 async def settled_reading(stage: Stage) -> Reading:
     deadline = perf_counter() + LONGEST_SETTLE_SECONDS
+    gc.collect()  # an unfinished async generator needs a turn of the loop, then a second collection
     await asyncio.sleep(SETTLE_SECONDS)
     while server_processes(stage) and perf_counter() < deadline:
         await asyncio.sleep(SETTLE_SECONDS)
@@ -140,7 +142,9 @@ async def run(stage: Stage, cycles: int) -> int:
             pending = iter(numbers)
 
             async def lane(host: str) -> None:
-                for _ in pending:
+                for number in pending:
+                    if number % COLLECT_EVERY == 0:
+                        gc.collect()  # or garbage that awaits collection reads as a leak
                     await cycle(registry, host, proxies[host], page.sockets[0].getsockname()[1])
 
             await asyncio.gather(*map(lane, proxies))
