@@ -81,9 +81,9 @@ find_family() {
   family=
   count=0
   while [ $# -gt 0 ]; do
-    for list in "/proc/$1/task/"*/children; do
+    for thread in "/proc/$1/task/"*; do
       kids=
-      read -r kids <"$list"
+      read -r kids <"$thread/children"
       for kid in $kids; do
         IFS= read -r name <"/proc/$kid/comm" || continue
         family=$family$newline"$kid $1 $name"
@@ -130,9 +130,9 @@ table() {
 }
 
 children() {
-  for list in "/proc/$1/task/"*/children; do
+  for thread in "/proc/$1/task/"*; do
     kids=
-    read -r kids <"$list"
+    read -r kids <"$thread/children"
     say children "$kids"
   done
 }

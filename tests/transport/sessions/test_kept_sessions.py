@@ -76,7 +76,8 @@ async def test_closing_without_keep_ends_it(shells, sshd):
 
 
 async def test_big_paste_of_every_byte_arrives_whole(shells, sshd):
-    data = bytes(range(256)) * 1024
+    text = '-t "it\'s" $HOME ~ #{pane_id} \\ %if 日本\r\n\t; kill-server ;'.encode()
+    data = bytes(range(256)) * 16 + text * 20_000 + b"\x1b" + text * 2
     shell = await shells.open(sshd.host(keep_session=True))
     shell.type(f"stty raw -echo; echo go$?; head -c {len(data)} | sha256sum; stty sane")
     await shell.shows("go0")
@@ -160,7 +161,7 @@ async def test_shell_that_ended_while_away_gives_its_screen_and_code(shells, ssh
     await shell.shows("wait0")
     await shell.session.close(keep=True)
     (sshd.home / "go").touch()
-    await until(lambda: "ended" in tmux(sshd, "list-windows"))
+    await until(lambda: "(dead)" in tmux(sshd, "list-panes"))
     again = shells.start(host, kept_id=shell.session.kept_id)
     assert (await again.becomes("closed")).exit_code == 6
     assert b"last0" in again.drawn

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 
 from vaulterm.transport.errors import printable
 from vaulterm.transport.kept.control import ControlReader, Notice, Output, Reply
+from vaulterm.transport.kept.keys import input_commands
 from vaulterm.transport.kept.modes import UnreportedModes
 from vaulterm.transport.kept.snapshot import read_snapshot, remember_commands, snapshot_commands
 from vaulterm.transport.scripts import script_command
-from vaulterm.transport.shells.backend import MAX_QUEUED_INPUT_BYTES, Ending
+from vaulterm.transport.shells.backend import Ending
 from vaulterm.transport.shells.channel import Channel
 
 START_SECONDS = 20.0
@@ -21,9 +22,8 @@ END_SECONDS = 2.0
 # Output older than this is skipped and the screen is read afresh. So a stalled link never
 # blocks the program, and a flood cannot queue up in front of Ctrl-C.
 BEHIND_SECONDS = 1
-KEYS_PER_COMMAND = 256
 MAX_EARLY_BYTES = 4 << 20
-MAX_AWAITED_REPLIES = 2 * MAX_QUEUED_INPUT_BYTES // KEYS_PER_COMMAND
+MAX_AWAITED_REPLIES = 1_000_000
 
 _LOGIN_VARIABLES = ("SSH_AUTH_SOCK", "SSH_CLIENT", "SSH_CONNECTION", "DISPLAY", "KRB5CCNAME")
 _STATE = (
@@ -93,12 +93,10 @@ class KeptShell:
 
     @property
     def queued_bytes(self) -> int:
-        return self.channel.queued_bytes // len("ff ")
+        return self.channel.queued_bytes
 
     def write(self, data: bytes) -> None:
-        starts = range(0, len(data), KEYS_PER_COMMAND)
-        keys = (data[start : start + KEYS_PER_COMMAND].hex(" ") for start in starts)
-        lines = [f"send-keys -t {self._pane} -H {chunk}\n" for chunk in keys]
+        lines = [f"{command}\n" for command in input_commands(self._pane, data)]
         self._awaited.extend(_Awaited(1, None) for _ in lines)
         self.channel.write("".join(lines).encode())
 
