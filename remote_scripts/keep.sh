@@ -44,7 +44,11 @@ fi
 # the first, which holds its input open.
 exec 3>&1
 {
-  (private_tmux -C "$@" >&3 3>&-)
+  # A client whose output can no longer be written would never exit, so the rest is drained.
+  private_tmux -C "$@" 3>&- | {
+    cat >&3
+    cat >/dev/null
+  }
   :
 } | {
   sleep 1

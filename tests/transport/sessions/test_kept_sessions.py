@@ -3,6 +3,7 @@ import hashlib
 import re
 import subprocess
 
+import psutil
 import pytest
 
 from tests.support.programs import require
@@ -184,12 +185,16 @@ async def test_a_silent_link_neither_halts_a_build_nor_keeps_others_out(shells, 
         asleep = await shells.open(sshd.host(name="far", port=proxy.port, keep_session=True))
         asleep.type("echo wait$?; until [ -e go ]; do sleep .05; done; seq 400000; touch built")
         await asleep.shows("wait0")
+        stuck = psutil.Process(int(tmux(sshd, "list-clients", "-F", "#{client_pid}").split()[0]))
         proxy.stall()
         (sshd.home / "go").touch()
         await until((sshd.home / "built").exists)
         awake = await shells.open(sshd.host(), kept_id=asleep.session.kept_id, columns=100)
         await awake.until(lambda: awake.replaced)
         assert await awake.ask("$(stty size)") == "24 100"
+        proxy.refuse()
+        proxy.cut()
+        await until(lambda: not stuck.is_running() or stuck.status() == psutil.STATUS_ZOMBIE)
 
 
 async def test_leaving_it_leaves_no_client_behind(shells, sshd):
