@@ -139,8 +139,8 @@ def test_a_lost_link_reconnects_with_its_scrollback_and_tunnels(tmp_path, sshd):
         save_host(sshd, port=proxy.port, shell_integration=True, tunnels=[tunnel])
         with App(tmp_path, "connect", "web") as app:
             app.at_prompt()
-            app.enter("cd app; echo before$((1+1))")
-            app.wait_pane(cwd=f"{sshd.home}/app")
+            app.enter("cd app; echo before$((1+1)); sleep 600")
+            app.wait_pane(program="sleep", source="process")
             proxy.refuse()
             proxy.cut()
             app.wait_text("Reconnecting…")
@@ -238,3 +238,20 @@ def test_files_go_both_ways_and_nothing_is_overwritten_unasked(tmp_path, web, ss
     web.keys("y")
     web.wait_text("Sent to web")
     assert (sshd.home / "notes.txt").read_text() == (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_keys_typed_ahead_reach_a_new_tab_but_never_outlast_a_login_question(tmp_path, sshd):
+    with FaultyProxy(sshd.port) as proxy:
+        proxy.stall()
+        save_host(sshd, port=proxy.port, trusted=False, shell_integration=True)
+        with App(tmp_path, "connect", "web") as app:
+            app.wait_text("Connecting…")
+            app.enter("touch too-early")
+            app.command("?")
+            app.wait_text("New Local Tab")
+            proxy.restore()
+            app.click_on("Yes (y)")
+            app.at_prompt()
+            app.type("\x1dcecho ahead$((1+1))\r")
+            app.wait_text("ahead2")
+    assert not (sshd.home / "too-early").exists()

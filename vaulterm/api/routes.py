@@ -1,6 +1,5 @@
 """What each route does."""
 
-import asyncio
 import os
 import typing
 from collections.abc import Awaitable, Callable
@@ -80,8 +79,7 @@ class Call:
 
     async def reload(self) -> None:
         """A script may have edited the files since the app last looked."""
-        if await asyncio.to_thread(self.context.stores.reload_changed):
-            await self.context.configuration.hosts_changed()
+        await self.context.configuration.catch_up()
 
 
 Handler: TypeAlias = Callable[[Call], Awaitable[object]]

@@ -23,6 +23,7 @@ class HostStore:
         self._file = YamlFile(paths.hosts_file, paths.state_dir, check_hosts_file)
         self._loaded: Resolver | None = None
         self._saving = asyncio.Lock()
+        self.revision = 0  # grows with each reading of the files, whoever caused it
 
     @property
     def error(self) -> ConfigError | None:
@@ -134,6 +135,7 @@ class HostStore:
         if not ssh_config or ssh_config.changed_on_disk():
             ssh_config = read_ssh_config(self._paths)
         self._loaded = Resolver(self._paths, self._file.content, ssh_config)
+        self.revision += 1
         return self._loaded
 
     async def _edit(self, change: Callable[[HostsEditor], Renames | None]) -> None:

@@ -16,7 +16,7 @@ from vaulterm.ui.notices import Notices
 from vaulterm.ui.outer import OuterTerminal
 from vaulterm.ui.overlays import Overlays
 from vaulterm.workspace.frontend import Notice
-from vaulterm.workspace.signals import Background
+from vaulterm.workspace.signals import Background, Signal
 
 T = TypeVar("T")
 TYPING_PAUSE_SECONDS = 1.0
@@ -34,6 +34,7 @@ class ScreenFrontend:
     ) -> None:
         self.quitting = asyncio.Event()
         self.typed_at = 0.0  # into a live pane
+        self.interrupted: Signal[[]] = Signal()
         self._overlays = overlays
         self._notices = notices
         self._outer = outer
@@ -108,4 +109,5 @@ class ScreenFrontend:
         async with self._one_at_a_time:
             while (left := self.typed_at + TYPING_PAUSE_SECONDS - monotonic()) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(left)
+            self.interrupted.emit()
             return await question.ask(self._overlays)

@@ -91,7 +91,7 @@ class Keyboard:
             self._workspace.changed.emit()
         elif chord in SCROLL_KEYS and not pane.emulator.modes.alternate_screen:
             desk.scrollback.scroll(pane, SCROLL_KEYS[chord] * (pane.emulator.size[1] - 1))
-        elif chord == "enter" and not pane.connected:
+        elif chord == "enter" and pane.state.connection in ("closed", "reconnecting"):
             desk.run("pane.reconnect")
         elif chord == "ctrl+d" and pane.ended:
             desk.run("pane.close")

@@ -61,7 +61,16 @@ class Painter:
         if self._outer.busy:
             return  # it asks again once it has drained
         started, was_stale = monotonic(), self._scene.stale
-        if frame := self._compositor.frame(*self._scene.compose(*self._outer.size)):
+        try:
+            frame = self._compositor.frame(*self._scene.compose(*self._outer.size))
+        except Exception as error:
+            # Most likely the top view cannot be drawn. Left open, it would freeze the screen.
+            if not (top := self._desk.overlays.top):
+                raise
+            top.close()
+            self._desk.workspace.report(error)
+            return
+        if frame:
             self._outer.write(frame)
         pane = self._desk.workspace.focused
         live = pane and pane.connected and not self._desk.overlays.top

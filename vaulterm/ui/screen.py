@@ -55,6 +55,7 @@ class Screen:
         self._pointer = Pointer(self.desk, self._scene)
         self._events: deque[InputEvent] = deque(maxlen=MOST_WAITING_EVENTS)
         self._handling = True  # input waits until the first tabs are open
+        self.frontend.interrupted.connect(self._forget_typed_ahead)
         self._painter.resize()
 
     def show(self) -> None:
@@ -94,6 +95,11 @@ class Screen:
     def _go_to(self, pane_id: str) -> None:
         with suppress(NotFound):
             self._workspace.go_to(self._workspace.find_pane(pane_id))
+
+    def _forget_typed_ahead(self) -> None:
+        """It may be a password, typed before its prompt was up."""
+        for pane in self._workspace.panes():
+            pane.typed_ahead = b""
 
     def _typed(self) -> None:
         self._workspace.typed_at = self.frontend.typed_at = monotonic()

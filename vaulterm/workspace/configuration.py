@@ -16,13 +16,18 @@ class Configuration:
         self._workspace = workspace
         self._stores = workspace.stores
         self._told: list[str] = []
+        self._applied = self._version()
 
     async def watch(self) -> None:
         while True:
             self._tell_new_problems()
             await asyncio.sleep(POLL_SECONDS)
-            if await asyncio.to_thread(self._stores.reload_changed):
-                await self.hosts_changed()
+            await self.catch_up()
+
+    async def catch_up(self) -> None:
+        await asyncio.to_thread(self._stores.reload_changed)
+        if self._applied != self._version():
+            await self.hosts_changed()
 
     async def set(self, key: tuple[str, ...], value: object) -> None:
         await self._stores.settings.save(key, value)
@@ -63,7 +68,7 @@ class Configuration:
         return host
 
     async def hosts_changed(self) -> None:
-        workspace = self._workspace
+        workspace, self._applied = self._workspace, self._version()
         workspace.apply_configuration()
         names = {pane.host.name for pane in workspace.panes() if pane.host and pane.host.saved}
         for name in filter(self._stores.hosts.is_saved, names):
@@ -75,6 +80,9 @@ class Configuration:
                     if pane.host and pane.host.name == name:
                         pane.host = host
         workspace.apply_configuration()
+
+    def _version(self) -> object:
+        return self._stores.hosts.revision, self._stores.settings.current, self._stores.problems
 
     def _tell_new_problems(self) -> None:
         problems = self._stores.problems

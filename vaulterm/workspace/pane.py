@@ -30,6 +30,7 @@ from vaulterm.workspace.sensing import Sensor
 
 Writer: TypeAlias = Literal["user", "client"]
 NO_STATUS = Status(settled=True)
+MAX_TYPED_AHEAD = 65536
 FULL_RESET = b"\x18\x1bc\x1b[3J"
 
 
@@ -78,6 +79,7 @@ class Pane:
         self.last_writer: Writer = "user"
         self.driver: str | None = None  # the client that wrote to it a moment ago
         self.headline = ""  # of its latest news: "cargo build failed"
+        self.typed_ahead = b""
         self.looking = False
         self.closed = False
         self._owner = owner
@@ -125,7 +127,9 @@ class Pane:
         return [process.pid for process in (self.report.shell, *self.report.foreground, *in_tmux)]
 
     def write(self, data: bytes, writer: Writer = "user") -> None:
-        """Type into it. What is typed while there is no shell is dropped."""
+        """Type into it. Keys wait for a shell that is starting, and are dropped while offline."""
+        if self.state.connection == "connecting":
+            self._hold(data)
         if not data or not self.connected:
             return
         self.session.write(data)
@@ -195,6 +199,12 @@ class Pane:
     def noted(self, text: str) -> None:
         self._owner.pane_raised(self, text)
 
+    def _hold(self, data: bytes) -> None:
+        if len(self.typed_ahead) + len(data) <= MAX_TYPED_AHEAD:
+            self.typed_ahead += data
+        else:
+            self.noted("That input was not sent: the shell has not started yet.")
+
     def _enqueue(self, item: bytes | Callable[[], None]) -> None:
         if not self.closed:
             self._intake.add(item)
@@ -225,6 +235,10 @@ class Pane:
         elif self.ended:
             self.report = None
         self._tell_state()
+        if state.connection != "connecting":
+            early, self.typed_ahead = self.typed_ahead, b""
+            if not state.resumed:  # they were meant for a prompt, not for whatever runs there
+                self.write(early)
         self._owner.pane_changed(self)
 
     def _tell_state(self) -> None:

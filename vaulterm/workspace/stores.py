@@ -48,9 +48,8 @@ class Stores:
         errors = (self.hosts.error, self.settings.error)
         return [str(error) for error in errors if error] + self.extension_errors
 
-    def reload_changed(self) -> bool:
+    def reload_changed(self) -> None:
         """Blocks. Picks up edits made by hand or by another instance."""
-        changed = [store for store in (self.hosts, self.settings) if store.changed_on_disk()]
-        for store in changed:
-            store.load()
-        return bool(changed)
+        for store in (self.hosts, self.settings):
+            if store.changed_on_disk():
+                store.load()

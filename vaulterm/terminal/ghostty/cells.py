@@ -135,7 +135,8 @@ class CellReader:
         look_at = _numbers(looks, length)
         starts = [0, *compress(count(1), _numbers(looks ^ looks >> 64, length)[:-1])]
         known = {0: RESET}  # style numbers are only good for this line
-        parts, pen = [], RESET
+        parts: list[str] = []
+        pen = RESET
         for start, stop in zip(starts, [*starts[1:], length], strict=True):
             look = look_at[start]
             sgr = known.get(look) or known.setdefault(look, self._sgr(look, start))

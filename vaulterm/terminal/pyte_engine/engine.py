@@ -90,7 +90,7 @@ class PyteEmulator(BaseEmulator):
         return [line.plain(0, len(line.text)) for line in self._lines(first_line, count)]
 
     def _joined_text(self, start: Point, end: Point) -> str:
-        parts = []
+        parts: list[str] = []
         for number, line in enumerate(
             self._lines(start.line, end.line - start.line + 1), start.line
         ):

@@ -86,7 +86,8 @@ class Script:
         """The lines that a slow function prints. Other questions are answered meanwhile."""
         async with self._background_slots:
             number = str(next(self._numbers))
-            answer = self._background[number] = asyncio.get_running_loop().create_future()
+            answer: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+            self._background[number] = answer
             try:
                 await self.ask(("later", number, *question))
                 async with asyncio.timeout(ANSWER_SECONDS):
