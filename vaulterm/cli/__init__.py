@@ -1,5 +1,6 @@
 """The `vaulterm` command. Each command imports only what it needs, so that all start quickly."""
 
+import gc
 import os
 import sys
 from typing import Literal
@@ -46,8 +47,13 @@ def _run(words: list[str]) -> int:
 
 
 def open_app(opening: Literal["restore", "connect", "local"], target: str | None = None) -> int:
+    # Loading makes objects that live for good. Searching them for garbage would slow the launch,
+    # and every later collection.
+    gc.disable()
     from vaulterm.app import run
 
+    gc.freeze()
+    gc.enable()
     return run(opening, target)
 
 

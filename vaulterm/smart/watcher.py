@@ -14,7 +14,8 @@ from vaulterm.smart.shell import Away, ShellWatch
 from vaulterm.smart.status import Effect, Evidence, Question, Reply, Status, Suggest
 
 MAX_CHANGES = 200  # made by output in one second
-FLOOD_DELAY = 0.05
+CATCH_UP_DELAY = 0.05
+_PLAIN_KEY = events.Typed()
 
 
 class PaneWatcher:
@@ -72,6 +73,9 @@ class PaneWatcher:
         shell = self._shell or self._begin(now)
         shell.buttons.finder.columns = self._columns
         shell.handle(event, now)
+        if event == _PLAIN_KEY and self.status.state != "needs_you" and not self.status.note:
+            self._tick_soon(now)  # its echo comes first
+            return []
         return self._refresh(shell, now)
 
     def explain(self, now: float) -> list[Evidence]:
@@ -115,9 +119,12 @@ class PaneWatcher:
         self._changes += 1
         if self._changes <= MAX_CHANGES:
             return False
-        if self.deadline is None or self.deadline > now + FLOOD_DELAY:
-            self.deadline = now + FLOOD_DELAY
+        self._tick_soon(now)
         return True
+
+    def _tick_soon(self, now: float) -> None:
+        if self.deadline is None or self.deadline > now + CATCH_UP_DELAY:
+            self.deadline = now + CATCH_UP_DELAY
 
     def _begin(self, now: float, away: Away | None = None) -> ShellWatch:
         self._shell = ShellWatch(self._catalog, self._marks, away, now)

@@ -126,6 +126,8 @@ async def _attempt(host: Host, client: LoginClient, route: Route, certificates: 
             early = not client.authenticating
             complaint = await route.complaint() if early else None
             raise complaint or _explain(host, client, error) from error
+        finally:
+            await client.stop_offering()
         await client.passwords.succeeded()
     except BaseException:
         if client.connection:

@@ -54,6 +54,11 @@ class LoginClient(asyncssh.SSHClient):
             self._deadline = None
             self.identities.close()
 
+    async def stop_offering(self) -> None:
+        """An unfinished generator would keep the dead connection alive through a collection."""
+        with contextlib.suppress(RuntimeError):  # cancelled while it was asking for a passphrase
+            await self._offers.aclose()
+
     def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
         self.connection = conn
 

@@ -37,7 +37,9 @@ __all__ = [
 ]
 
 
-def set_window(channel: asyncssh.SSHTCPChannel[bytes], size: int) -> None:
+def set_window(
+    channel: asyncssh.SSHTCPChannel[bytes] | asyncssh.SSHClientChannel[bytes], size: int
+) -> None:
     """The size to which the channel's receive window is topped up from now on."""
     channel._init_recv_window = size
 

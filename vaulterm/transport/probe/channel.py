@@ -2,9 +2,8 @@
 
 import asyncio
 
-import asyncssh
-
 from vaulterm.transport.probe.script import ANSWER_SECONDS, ProbeError, Script
+from vaulterm.transport.ssh_library import asyncssh
 
 GREETING = b"vaulterm-probe\n"
 # Nothing is sent before the greeting: a forced command or a start-up file might be reading.

@@ -3,15 +3,18 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from signal import Signals
-
-import asyncssh
+from time import monotonic
 
 from vaulterm.transport.scripts import to_bytes
 from vaulterm.transport.session import SessionError
 from vaulterm.transport.shells.backend import TERM, ChannelRefused, CommandRefused, Ending
+from vaulterm.transport.ssh_library import asyncssh, set_window
 
 # Whatever is in flight must be parsed before the effect of Ctrl-C shows.
 WINDOW_BYTES = 256 << 10
+# Half a window arrives in each round trip, so the small one would cap a distant host at a few MB/s.
+DISTANT_WINDOW_BYTES = 1 << 20
+DISTANT_SECONDS = 0.02
 
 
 class Channel(asyncssh.SSHClientSession[bytes]):
@@ -20,6 +23,7 @@ class Channel(asyncssh.SSHClientSession[bytes]):
         self._on_output = on_output
         self._closed = asyncio.Event()
         self._abandoned = False
+        self._asked_at = self._opened_at = 0.0
         self._exit_code: int | None = None
         self._size: tuple[int, int] | None = None
         self._channel: asyncssh.SSHClientChannel[bytes] | None = None
@@ -42,6 +46,7 @@ class Channel(asyncssh.SSHClientSession[bytes]):
         """Without a command it is the login shell; without a size it has no terminal."""
         self._connection, self._size = connection, size
         self._closed = asyncio.Event()
+        self._asked_at = monotonic()
         try:
             await connection.create_session(
                 lambda: self,
@@ -96,11 +101,15 @@ class Channel(asyncssh.SSHClientSession[bytes]):
             self._channel.abort()
 
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
-        self._channel = chan
+        self._channel, self._opened_at = chan, monotonic()
         if self._abandoned:
             chan.abort()
 
     def session_started(self) -> None:
+        # Opening took one round trip and starting two at most. A busy machine can slow either.
+        round_trip = min(self._opened_at - self._asked_at, (monotonic() - self._opened_at) / 2)
+        if self._channel and round_trip > DISTANT_SECONDS:
+            set_window(self._channel, DISTANT_WINDOW_BYTES)
         if not self._abandoned:
             self._on_start()
 
