@@ -16,9 +16,12 @@ TONES = {"info": "blue", "error": "red", "attention": "pink"}
 def _lifetime(notice: Notice) -> float:
     if notice.progress is not None:
         return float("inf")
-    if notice.tone == "error" or (notice.action and notice.tone == "info"):
-        return 15.0
-    return 3.0 + len(notice.text) / 20
+    return 15.0 if _must_be_seen(notice) else 3.0 + len(notice.text) / 20
+
+
+def _must_be_seen(notice: Notice) -> bool:
+    """An error or a one-time offer: nothing else would tell of it."""
+    return notice.tone == "error" or (notice.action is not None and notice.tone == "info")
 
 
 class Notices:
@@ -26,6 +29,7 @@ class Notices:
         self._on_change = on_change
         self._shown: dict[Notice, float] = {}
         self._expiry = Timer(self._expire)
+        self._watched = True
 
     @property
     def actionable(self) -> Notice | None:
@@ -35,9 +39,16 @@ class Notices:
         for other in list(self._shown):
             if other.text == notice.text and other is not notice:
                 del self._shown[other]
-        self._shown[notice] = monotonic() + (_lifetime(notice) if notice.text else 0)
+        self._shown[notice] = self._deadline(notice)
         if len(self._shown) > MOST_SHOWN:
             del self._shown[min(self._shown, key=lambda each: (each is notice, self._shown[each]))]
+        self._expire()
+
+    def set_watched(self, watched: bool) -> None:
+        """Whether the window has focus. Without it, what must be seen stays."""
+        self._watched = watched
+        for notice in filter(_must_be_seen, self._shown):
+            self._shown[notice] = self._deadline(notice)
         self._expire()
 
     def dismiss(self, notice: Notice) -> None:
@@ -74,6 +85,12 @@ class Notices:
         close = partial(self.dismiss, notice) if notice.progress is None else None
         framed = ([Span("▌ ", tint), *line, Span(" ")] for line in lines)
         return [[span._replace(click=span.click or close) for span in line] for line in framed]
+
+    def _deadline(self, notice: Notice) -> float:
+        if not notice.text:
+            return 0.0
+        waits = _must_be_seen(notice) and not self._watched
+        return float("inf") if waits else monotonic() + _lifetime(notice)
 
     def _expire(self) -> None:
         now = monotonic()

@@ -132,6 +132,7 @@ class Screen:
             return event.action == "press"
         if isinstance(event, Focus):
             self._workspace.set_window_focused(event.focused)
+            self.desk.notices.set_watched(event.focused)
         else:
             self._keyboard.paste(event)
         return False

@@ -1,5 +1,6 @@
 """The line above a pane: host, program, state and folder, then what else is worth knowing."""
 
+from vaulterm.smart.ports import dev_server_ports
 from vaulterm.smart.status import Progress
 from vaulterm.ui.chrome import signs
 from vaulterm.ui.desk import Desk
@@ -71,7 +72,9 @@ def _extras(desk: Desk, tab: Tab, pane: Pane, beat: int) -> list[Line]:
         extras.append([button("Enter reconnects", desk.does("pane.reconnect", pane.id))])
     if status.progress:
         extras.append(_progress(status.progress, beat))
-    for port in reversed(pane_ports(pane)[:MOST_PILLS]):
+    # An agent listens on ports of its own, which are nothing to open.
+    ports = dev_server_ports(status.listeners, None) if status.agent else pane_ports(pane)
+    for port in reversed(ports[:MOST_PILLS]):
         press = desk.does("address.open", str(port), pane=pane.id)
         extras.append([button(f":{port}", press, "button cyan")])
     if pane.session.kept_id:
