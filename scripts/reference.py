@@ -21,8 +21,8 @@ Every key goes to the pane except the prefix, `{prefix}`. Press it, then a key b
 to send it to the pane. Keys marked ↻ repeat without the prefix. Escape closes a page or dialog, and
 after the prefix it clears the notices. Shift-PgUp and Shift-PgDn scroll without the prefix.
 
-Each command is also in the Command Center, and runs from a script as `vaulterm do COMMAND`. PANE
-and TAB default to the focused one. Rebind a key on the Settings page, or in `settings.yaml`:
+Commands are also in the Command Center or on a page. A script runs one as `vaulterm do COMMAND`.
+PANE and TAB default to the focused one. Rebind a key on the Settings page, or in `settings.yaml`:
 
 ```yaml
 prefix: ctrl+a

@@ -13,9 +13,10 @@ from vaulterm.api.server import ControlServer
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
 from vaulterm.logbook import start_log
+from vaulterm.transport.errors import plain_reason
 from vaulterm.ui.screen import Screen
 from vaulterm.workspace.context import Context
-from vaulterm.workspace.errors import EXPECTED, CommandError, explain
+from vaulterm.workspace.errors import CommandError, explain
 from vaulterm.workspace.stores import Stores
 
 CLOSING_SECONDS = 5.0
@@ -70,8 +71,9 @@ async def serve(
             screen.show()
             try:
                 await server.start()
-            except (OSError, *EXPECTED) as error:
-                workspace.report(CommandError(f"Scripts cannot reach this window: {error}"))
+            except OSError as error:
+                problem = f"{runtime_dir}: {plain_reason(error)}"
+                workspace.report(CommandError(f"Scripts cannot reach this window. {problem}."))
             if desk.offering_tour:
                 workspace.background.start(stores.state.mark_seen(TOUR_FLAG))
             await screen.frontend.quitting.wait()

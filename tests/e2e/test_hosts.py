@@ -21,8 +21,10 @@ def test_an_unknown_host_key_shows_its_fingerprint_and_asks(tmp_path, sshd, home
         app.keys("n")
         app.click_on("Retry (Enter)")
         app.wait_text("Trust this key")
-        app.keys("y")
+        app.enter("yes")
         app.at_prompt()
+        app.enter("echo $((6*7))")
+        assert "not found" not in app.wait_text("\n42")
     assert public_key(sshd.host_key_file) in (home / ".ssh/known_hosts").read_text()
 
 
@@ -211,7 +213,8 @@ def test_the_tunnels_page_adds_starts_opens_stops_and_deletes(web, sshd):
     web.enter("web")
     web.wait_text("New tunnel of web")
     web.enter(f"Site\t\t{listen}\tlocalhost:{port}")
-    web.click_on("○ stopped")
+    web.wait_text("▌○ stopped")
+    web.wait_gone("New tunnel of web")
     web.keys("Enter")
     web.wait_text("● listening")
     web.keys("o")
@@ -255,3 +258,21 @@ def test_keys_typed_ahead_reach_a_new_tab_but_never_outlast_a_login_question(tmp
             app.type("\x1dcecho ahead$((1+1))\r")
             app.wait_text("ahead2")
     assert not (sshd.home / "too-early").exists()
+
+
+def test_a_stalled_link_shows_and_a_kept_pane_is_not_abandoned_unasked(tmp_path, sshd):
+    with FaultyProxy(sshd.port) as proxy:
+        save_host(sshd, port=proxy.port, keep_session=True)
+        with App(tmp_path, "connect", "web") as app:
+            app.at_prompt()
+            proxy.stall()
+            app.enter("echo $((6*7))")
+            app.wait_text("Not responding")
+            proxy.restore()
+            app.wait_text("\n42")
+            app.wait_text("bash · Idle")
+            proxy.refuse()
+            proxy.cut()
+            app.wait_text("Reconnecting…")
+            app.command("x")
+            app.wait_text("web is not connected, so the kept shell")

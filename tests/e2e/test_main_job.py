@@ -71,7 +71,7 @@ def test_a_quick_connection_is_saved_and_forwarded_without_a_second_login(tmp_pa
     (home / ".ssh" / "config").write_text(f"IdentityFile {sshd.key_file}\n")
     with App(tmp_path) as app:
         app.wait_text("No saved hosts yet")
-        app.enter(f"{sshd.user}@127.0.0.1:{sshd.port}")
+        app.enter(f"ssh {sshd.user}@127.0.0.1 -p {sshd.port}")
         app.at_prompt()
         app.enter(f"cd app/web; {programs}/npm run dev")
         app.click_on("Save the host to forward its ports")

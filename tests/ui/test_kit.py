@@ -52,7 +52,10 @@ async def test_a_field_edits_scrolls_and_masks():
     ],
 )
 def test_fuzzy_search_ranks_whole_and_early_matches_first(query, found):
-    assert fuzzy(query, ["cobweb", "wide-table", "old-web", "web-2", "web"], str) == found
+    assert (
+        fuzzy(query, ["cobweb", "wide-table", "old-web", "web-2", "web"], lambda name: (name, ""))
+        == found
+    )
 
 
 @given(st.lists(st.integers(-9, 9), max_size=12), st.integers(2, 9))

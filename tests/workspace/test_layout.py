@@ -100,3 +100,13 @@ async def test_the_saved_layout_holds_no_command():
         (await named_tab(registry, "one")).write(b"sleep 987\r")
     saved = Paths.from_environment().layout_file.read_text()
     assert "sleep" not in saved and json.loads(saved)["version"] == 1
+
+
+async def test_runs_that_do_not_restore_leave_arranged_tabs_but_do_not_pile_up():
+    for name in ("a", "b", None, "c", "d", None, None):
+        async with headless() as registry:
+            await registry.run("tab.local")
+            await registry.run("tab.rename", [name or ""])
+    async with headless() as registry:
+        await registry.context.layout.restore()
+        assert names(registry) == ["b", "c", "d", None]

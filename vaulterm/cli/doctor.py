@@ -9,6 +9,7 @@ import sys
 import textwrap
 from argparse import Namespace
 from collections.abc import AsyncIterator
+from pathlib import Path
 
 from vaulterm import __version__
 from vaulterm.cli.listing import load_hosts
@@ -73,8 +74,16 @@ async def _this_computer() -> AsyncIterator[Finding]:
     yield _notifications(silent.route_name)
     yield _browser()
     yield _ssh()
+    yield _control_socket(stores.paths.runtime_dir)
+
+
+def _control_socket(folder: Path) -> Finding:
+    nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
+    if not os.access(nearest, os.W_OK):
+        fix = "Make it writable, or set VAULTERM_HOME to a folder that is."
+        return Finding("Control socket", "fail", f"{nearest} cannot be written.", fix)
     running = f"Running apps: {len(running_instances())}."
-    yield Finding("Control socket", "ok", f"In {stores.paths.runtime_dir}. {running}")
+    return Finding("Control socket", "ok", f"In {folder}. {running}")
 
 
 def _engine(wanted: str) -> Finding:

@@ -19,7 +19,8 @@ from vaulterm.ui.pages.tunnels import TunnelsPage
 from vaulterm.workspace.arguments import Ask, HostName
 from vaulterm.workspace.commands import SECTIONS
 from vaulterm.workspace.commands.agents import is_smart
-from vaulterm.workspace.commands.hosts import GroupName, require_saved
+from vaulterm.workspace.commands.hosts import GroupName, SnippetName, require_saved, require_snippet
+from vaulterm.workspace.commands.ports import ensure_saved
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.pane import Pane
 from vaulterm.workspace.registry import Section, never
@@ -169,6 +170,13 @@ async def edit_host(ctx: DeskContext, host: HostName) -> None:
     ctx.desk.overlays.open(HostEditor(ctx.desk, "host", host))
 
 
+@editor("host.adopt", "Save and Edit This Host", when=never)
+async def adopt_host(ctx: DeskContext, pane: Pane) -> None:
+    """Save a quick connection and open its editor, to give it a key or a jump."""
+    if await ensure_saved(ctx, pane) and pane.host:
+        await edit_host(ctx, pane.host.name)
+
+
 @editor("group.list", "Groups")
 async def groups(ctx: DeskContext) -> None:
     """List the groups, to edit, add or delete one."""
@@ -186,7 +194,7 @@ async def new_group(ctx: DeskContext) -> None:
     ctx.desk.overlays.open(HostEditor(ctx.desk, "group", None))
 
 
-@editor("group.edit", "Edit Group")
+@editor("group.edit", "Edit Group", when=lambda w: w.stores.hosts.groups())
 async def edit_group(ctx: DeskContext, group: GroupName) -> None:
     """Open a group's editor."""
     if group not in ctx.stores.hosts.groups():
@@ -204,4 +212,11 @@ async def new_tunnel(ctx: DeskContext, host: HostName) -> None:
 @editor("snippet.new", "New Snippet")
 async def new_snippet(ctx: DeskContext) -> None:
     """Save commands to run from the Command Center."""
-    ctx.desk.overlays.open(SnippetEditor(ctx.desk))
+    ctx.desk.overlays.open(SnippetEditor(ctx.desk, None))
+
+
+@editor("snippet.edit", "Edit Snippet", when=lambda w: w.stores.hosts.snippets())
+async def edit_snippet(ctx: DeskContext, name: SnippetName) -> None:
+    """Open a snippet's editor."""
+    require_snippet(ctx, name)
+    ctx.desk.overlays.open(SnippetEditor(ctx.desk, name))

@@ -60,7 +60,9 @@ class ScreenFrontend:
             f"{question.where} is not in known_hosts. Its {question.key_type} key has the "
             f"fingerprint\n\n{question.fingerprint}\n\nTrust this key and connect?"
         )
-        return await self.confirm(f"Unknown host key for {question.host}", text, unprompted=True)
+        # ssh has taught people to type the whole word here.
+        dialog = Confirm(f"Unknown host key for {question.host}", text, spelled_out=True)
+        return bool(await self._interrupt(dialog))
 
     async def ask_secret(self, question: SecretQuestion) -> SecretAnswer | None:
         dialog = AskText(

@@ -12,7 +12,27 @@ from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane import Pane
 
 REPEAT_SECONDS = 0.7
+WORD_SECONDS = 2.0
 SCROLL_KEYS = {"shift+page_up": -1, "shift+page_down": 1}
+
+
+class _WordEnding:
+    """Drops the rest of "yes" and its Enter, once `y` has answered. Other keys are given back."""
+
+    def __init__(self, letters: str) -> None:
+        self.held: list[Key] = []
+        self._letters = letters
+        self._until = monotonic() + WORD_SECONDS
+
+    def absorbs(self, key: Key) -> bool:
+        if monotonic() > self._until:
+            return False
+        if key.chord == "enter" and len(self.held) in (0, len(self._letters)):
+            self.held, self._until = [], 0.0
+            return True
+        if continues := key.chord == self._letters[len(self.held) : len(self.held) + 1]:
+            self.held.append(key)
+        return continues
 
 
 class Keyboard:
@@ -21,6 +41,7 @@ class Keyboard:
         self._workspace = desk.workspace
         self._on_typed = on_typed
         self._repeat_until = 0.0
+        self._ending: _WordEnding | None = None
         self._held: set[str] = set()  # pressed in a pane, which is owed their release
 
     def press(self, key: Key) -> bool:
@@ -29,6 +50,11 @@ class Keyboard:
         if key.event == "release" or key.is_modifier:
             self._pass_quietly(key)
             return False
+        if self._ending and self._ending.absorbs(key):
+            return False
+        held, self._ending = self._ending.held if self._ending else [], None
+        for earlier in held:
+            self.press(earlier)
         chord = key.chord
         if desk.prefix_pressed:
             self._set_prefix(False)
@@ -41,6 +67,8 @@ class Keyboard:
             return self._run_bound(chord)
         self._repeat_until = 0.0
         if top:
+            if chord in top.word_endings:
+                self._ending = _WordEnding(top.word_endings[chord])
             desk.overlays.press(top, key)
             return True
         return bool(self._workspace.focused) and self._press_in_pane(key)

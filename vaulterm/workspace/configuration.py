@@ -15,7 +15,7 @@ class Configuration:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._stores = workspace.stores
-        self._told: list[str] = []
+        self._told: dict[str, Notice] = {}
         self._applied = self._version()
 
     async def watch(self) -> None:
@@ -86,7 +86,10 @@ class Configuration:
 
     def _tell_new_problems(self) -> None:
         problems = self._stores.problems
-        for problem in problems:
-            if problem not in self._told:
-                self._workspace.frontend.announce(Notice(problem, "error"))
-        self._told = problems
+        for problem in self._told.keys() ^ problems:
+            if problem in problems:
+                notice = self._told[problem] = Notice(problem, "error")
+            else:
+                notice = self._told.pop(problem)
+                notice.text = ""
+            self._workspace.frontend.announce(notice)

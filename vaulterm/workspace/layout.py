@@ -1,41 +1,26 @@
 """Saves tabs, splits, names and folders, and brings them back. Never a command."""
 
 import asyncio
-import contextlib
-import fcntl
-import os
-from typing import Any, TypeAlias
 
 from vaulterm.config.models import ConfigError, Host
 from vaulterm.smart.text import clean
 from vaulterm.workspace import splits
 from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.layout_file import DAMAGE, LayoutFile, Saved, kept_hosts, saved_panes
 from vaulterm.workspace.pane import Pane, Start
 from vaulterm.workspace.signals import Timer
 from vaulterm.workspace.splits import Node, Split
 from vaulterm.workspace.tabs import Tab
 from vaulterm.workspace.workspace import Workspace
 
-Saved: TypeAlias = dict[str, Any]
 SAVE_DELAY_SECONDS = 1.0
-DAMAGE = (KeyError, TypeError, ValueError, AttributeError, RecursionError)
 
 
 class LayoutKeeper:
-    """Instances share one file. Each tab names its owner, who holds a lock for as long as it runs.
-
-    A save replaces this instance's tabs. It leaves those of running instances, and those with a
-    kept session that nobody has joined again, which would otherwise be lost from sight.
-    """
-
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._state = workspace.stores.state
-        self._owners = workspace.stores.paths.state_dir / "owners"
-        self._lock: int | None = None
+        self._file = LayoutFile(workspace.stores, workspace.instance)
         self._saved: list[Saved] = []
-        self._taken: list[Saved] = []
-        self._postponed: list[Saved] = []
         self._failing = False
         self._writing = asyncio.Lock()
         self._due = Timer(lambda: workspace.background.start(self.save()))
@@ -45,21 +30,21 @@ class LayoutKeeper:
 
     async def restore(self, kept_on: str | None = None) -> bool:
         """Reopen the saved tabs, or with `kept_on` only the kept sessions of that host."""
-        tabs = await asyncio.to_thread(self._ownerless)
+        tabs = await self._file.ownerless()
         if kept_on is not None:
-            tabs = [tab for tab in tabs if kept_on in _kept_hosts(tab.get("root"))]
+            tabs = [tab for tab in tabs if kept_on in kept_hosts(tab)]
         active = None
         for saved in tabs:
             try:
                 tab = await self._reopen(saved)
             except (ConfigError, CommandError) as error:
-                self._postponed.append(saved)
+                self._file.postponed.append(saved)
                 self._workspace.report(CommandError(f"A tab could not be reopened. {error}"))
                 continue
             except DAMAGE:
                 self._workspace.report(CommandError("A saved tab was damaged, and is left out."))
                 tab = None
-            self._taken.append(saved)
+            self._file.taken.append(saved)
             if tab and (saved.get("active") or active is None):
                 active = tab
         if active:
@@ -72,8 +57,7 @@ class LayoutKeeper:
             if mine == self._saved:
                 return
             try:
-                others = await asyncio.to_thread(self._tabs_to_leave)
-                await self._state.save_layout({"tabs": others + mine})
+                await self._file.replace_own(mine)
             except (ConfigError, OSError) as error:
                 if not self._failing:
                     self._workspace.report(CommandError(f"The layout is not being saved. {error}"))
@@ -85,47 +69,11 @@ class LayoutKeeper:
         self._stop_watching()
         self._due.cancel()
         await self.save()
-        if self._lock is not None:
-            with contextlib.suppress(OSError):
-                (self._owners / self._workspace.instance).unlink()
-            os.close(self._lock)
-
-    def _on_disk(self) -> list[Saved]:
-        tabs = (self._state.load_layout() or {}).get("tabs")
-        return [tab for tab in tabs if isinstance(tab, dict)] if isinstance(tabs, list) else []
-
-    def _ownerless(self) -> list[Saved]:
-        return [tab for tab in self._on_disk() if not self._is_running(tab.get("owner"))]
-
-    def _tabs_to_leave(self) -> list[Saved]:
-        if self._lock is None:
-            self._owners.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock = os.open(self._owners / self._workspace.instance, os.O_CREAT, 0o600)
-            fcntl.flock(self._lock, fcntl.LOCK_EX)
-        return [
-            tab
-            for tab in self._on_disk()
-            if tab.get("owner") != self._workspace.instance and tab not in self._taken
-            if tab in self._postponed
-            or _kept_hosts(tab.get("root"))
-            or self._is_running(tab.get("owner"))
-        ]
-
-    def _is_running(self, owner: object) -> bool:
-        if not isinstance(owner, str) or not owner.isalnum():
-            return False
-        try:
-            with (self._owners / owner).open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            (self._owners / owner).unlink()
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        self._file.release()
 
     def _describe(self, tab: Tab) -> Saved:
         row = self._workspace.tabs
         return {
-            "owner": self._workspace.instance,
             "root": _describe_node(tab.root, tab),
             "name": tab.name,
             "colour": tab.colour,
@@ -139,7 +87,7 @@ class LayoutKeeper:
 
     async def _reopen(self, saved: Saved) -> Tab | None:
         workspace = self._workspace
-        leaves = _saved_panes(saved["root"])
+        leaves = saved_panes(saved["root"])
         # All that can fail comes first, so that no pane is made and then left without a tab.
         plans = [(await self._host_of(leaf), _start_of(leaf)) for leaf in leaves]
         root = _rebuild(saved["root"], {id(leaf): str(n) for n, leaf in enumerate(leaves)})
@@ -189,17 +137,6 @@ def _describe_node(node: Node, tab: Tab) -> Saved:
         "kept": kept,
         "memory": pane.sensor.watcher.snapshot() if kept and pane.sensor else {},
     }
-
-
-def _saved_panes(node: Saved) -> list[Saved]:
-    return _saved_panes(node["first"]) + _saved_panes(node["second"]) if "split" in node else [node]
-
-
-def _kept_hosts(root: Any) -> list[str]:
-    try:
-        return [leaf["host"] for leaf in _saved_panes(root) if leaf.get("kept")]
-    except DAMAGE:
-        return []
 
 
 def _start_of(leaf: Saved) -> Start:

@@ -26,6 +26,7 @@ from vaulterm.transport.session import Session, SessionListener, SessionState
 from vaulterm.workspace.display import Display
 from vaulterm.workspace.errors import explain
 from vaulterm.workspace.intake import Intake
+from vaulterm.workspace.pulse import Pulse
 from vaulterm.workspace.sensing import Sensor
 
 Writer: TypeAlias = Literal["user", "client"]
@@ -80,6 +81,7 @@ class Pane:
         self.driver: str | None = None  # the client that wrote to it a moment ago
         self.headline = ""  # of its latest news: "cargo build failed"
         self.typed_ahead = b""
+        self.pulse = Pulse(partial(owner.pane_changed, self))
         self.looking = False
         self.closed = False
         self._owner = owner
@@ -134,6 +136,7 @@ class Pane:
             return
         self.session.write(data)
         self.last_writer = writer
+        self.pulse.typed(probed=self.report is not None and self.host is not None)
         self.tell(Typed(_count_enters(data)))
         if writer == "user" and self.scheme_agent != self.status.agent:
             self._owner.pane_changed(self)
@@ -164,6 +167,7 @@ class Pane:
         if self.sensor:
             self.sensor.close()
         self.sensor = self.report = None
+        self.pulse.stop()
         if catalog:
             self.sensor = Sensor(catalog, self.emulator, self._status_changed, self._carry_out)
             if self.start.memory and not self._had_shell:
@@ -177,12 +181,14 @@ class Pane:
         """Free all but the session, which takes longer to close."""
         self.closed = True
         self._intake.close()
+        self.pulse.stop()
         if self.sensor:
             self.sensor.close()
             self.sensor = None
         self.display.close()
 
     def output_received(self, data: bytes) -> None:
+        self.pulse.heard()
         self._enqueue(data)
 
     def state_changed(self, state: SessionState) -> None:
@@ -193,6 +199,8 @@ class Pane:
 
     def processes_seen(self, report: ProcessReport | ProcessesUnknown) -> None:
         if self.sensor:
+            if isinstance(report, ProcessReport):
+                self.pulse.heard()
             self.report = report if isinstance(report, ProcessReport) else None
             self.sensor.tell(report)
 
@@ -228,6 +236,7 @@ class Pane:
 
     def _enter(self, state: SessionState) -> None:
         self.state = state
+        self.pulse.stop()
         if self.connected:
             if self._had_shell and not state.resumed:
                 self.display.start_afresh()

@@ -48,6 +48,12 @@ def hint_line(desk: Desk, width: int) -> Line:
         lead = [Span(f" {prefix} ", "on-blue" if desk.prefix_pressed else "button strong")]
         tour = [("tour", "Take the tour")] * desk.offering_tour
         hints = list(_commands(desk, [*_timely(desk), EVERYDAY[0], *tour, *EVERYDAY[1:]]))
+        if pane and pane.ended and not desk.prefix_pressed:
+            lead = [
+                *Hint("Enter", "Reconnect", desk.does("pane.reconnect")).spans(),
+                Span(" "),
+                *lead,
+            ]
     line, right = lead, [span for hint in last for span in hint.spans()]
     for hint in hints:
         if width_of([*line, *hint.spans(), *right]) <= width:

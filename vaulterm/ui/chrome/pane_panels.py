@@ -32,6 +32,8 @@ def problem_banner(desk: Desk, toolkit: Toolkit, pane: Pane, body: Rect) -> list
         actions = [button("Retry (Enter)", retry, "on-blue"), Span("  ")]
         if pane.host and pane.host.saved:
             actions += [button("Edit host", desk.does("host.edit", pane.host.name)), Span("  ")]
+        elif pane.host:
+            actions += [button("Save and edit", desk.does("host.adopt", pane.id)), Span("  ")]
         actions.append(button("Close", desk.does("pane.close", pane.id)))
     else:
         actions = [button("Retry now (Enter)", retry, "on-blue")]

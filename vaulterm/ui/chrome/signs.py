@@ -25,6 +25,8 @@ def state_word(pane: Pane) -> Span:
             return Span("Reconnecting…", "yellow")
         case "closed":
             return Span("Ended", "red" if pane.state.problem or pane.state.exit_code else "dim")
+    if pane.pulse.silent:
+        return Span("Not responding", "yellow")
     return STATES[pane.status.state] if pane.sensor else Span("")
 
 

@@ -8,7 +8,7 @@ from vaulterm.ui.desk import Desk
 from vaulterm.ui.kit.text import Line, Span, button, fit, joined, shorten, spread, width_of
 from vaulterm.workspace.tabs import Tab
 
-FULL, NO_HOST, NO_STATE, NUMBER = range(4)
+FULL, NO_HOST, NO_STATE, STUB = range(4)
 # How much the active tab and the others say, from roomy to cramped.
 DETAIL_STEPS = (
     (FULL, FULL),
@@ -16,7 +16,7 @@ DETAIL_STEPS = (
     (NO_HOST, NO_HOST),
     (NO_HOST, NO_STATE),
     (NO_STATE, NO_STATE),
-    (NO_STATE, NUMBER),
+    (NO_STATE, STUB),
 )
 OVERFLOW_WIDTH = 10
 
@@ -84,10 +84,12 @@ def _tab(tab: Tab, number: int, detail: int, beat: int) -> Line:
     line = [edge, Span(f"{'⚑' * tab.pinned}{number} ", tab.colour or "dim")]
     if detail == NO_STATE and not tab.name and pane.status.kind == "shell":
         program = ""  # the host tells one shell from another better
-    if detail == FULL or (detail < NUMBER and (tab.name or not program)):
+    if detail == FULL or (detail < STUB and (tab.name or not program)):
         line += [Span(shorten(tab.name or pane.host_label, 18), "strong"), Span(" ")]
         program = "" if detail == NO_STATE else program
-    if detail < NUMBER:
+    elif detail == STUB:
+        line.append(Span(f"{shorten(tab.name or program or pane.host_label, 6)} ", "dim"))
+    if detail < STUB:
         state = signs.state_word(pane) if detail < NO_STATE else Span("")
         if words := joined([Span(program), state]):
             line += [*words, Span(" ")]

@@ -13,6 +13,7 @@ from vaulterm.ui.kit.theme import hex_colour
 from vaulterm.workspace.commands.agents import NO_AGENT
 from vaulterm.workspace.commands.tabs import INHERIT
 from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.registry import never
 from vaulterm.workspace.tabs import Tab
 
 
@@ -33,12 +34,13 @@ def command_center(desk: Desk) -> Picker:
             command.label(workspace),
             desk.does(command.name),
             [Span(desk.keymap.keys_of(command.name), "dim")],
-            keywords=command.name,
+            keywords=f"{command.name} {command.description}",
+            unlikely=not command.is_offered(workspace),
         )
         for command in desk.registry
-        if command.is_offered(workspace)
+        if command.when is not never
     ]
-    items = commands + snippets + connections
+    items = sorted(commands + snippets + connections, key=lambda item: item.unlikely)
     return Picker("Command Center", lambda: items, search="Type a command, a host or a snippet")
 
 

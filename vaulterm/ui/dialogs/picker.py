@@ -20,6 +20,7 @@ class Item(NamedTuple):
     right: Sequence[Span] = ()
     left: Sequence[Span] = ()
     keywords: str = ""
+    unlikely: bool = False  # shown only to a search, and dimmed
 
 
 SEPARATOR = Item("")
@@ -74,7 +75,11 @@ class Picker(Question[str]):
     def _row(self, width: int, item: Item, selected: bool) -> list[Line]:
         if item is SEPARATOR:
             return [[Span("─" * width, "line")]]
-        label = [Span(" "), *item.left, Span(item.label, "" if item.run else "dim")]
+        label = [
+            Span(" "),
+            *item.left,
+            Span(item.label, "" if item.run and not item.unlikely else "dim"),
+        ]
         line = spread(label, [Span(" "), *item.right, Span(" ")], width)
         return [fit(line, width, "selected" * selected, partial(self._choose, item))]
 
@@ -85,7 +90,9 @@ class Picker(Question[str]):
         items = self._items()
         if self._search and self._search.text.strip():
             usable = (item for item in items if item.run)
-            items = fuzzy(self._search.text, usable, lambda item: f"{item.label} {item.keywords}")
+            items = fuzzy(self._search.text, usable, lambda item: (item.label, item.keywords))
+        else:
+            items = [item for item in items if not item.unlikely]
         self._list.fill(items, restart=restart)
 
     def _choose(self, item: Item | None) -> None:

@@ -46,9 +46,11 @@ def with_controls(text: list[Line], controls: list[Line], height: int) -> list[L
 
 
 class Confirm(Question[bool]):
-    def __init__(self, title: str, text: str) -> None:
+    def __init__(self, title: str, text: str, *, spelled_out: bool = False) -> None:
         super().__init__(title)
         self._text = text
+        if spelled_out:
+            self.word_endings = {"y": "es", "n": "o"}
 
     def actions(self) -> Sequence[Action]:
         yes, no = partial(self.answer, True), partial(self.answer, False)
@@ -107,7 +109,7 @@ class AskKey(Question[str]):
         return [[], *wrap("Press the new key. Escape leaves it as it is.", width), []]
 
     def on_key(self, key: Key) -> bool:
-        self.answer(None if key.name in ("escape", "unknown") else key.chord)
+        self.answer(None if key.chord in ("escape", "ctrl+c", "unknown") else key.chord)
         return True
 
 

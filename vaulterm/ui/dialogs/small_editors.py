@@ -52,18 +52,22 @@ class TunnelEditor(Form):
 
 
 class SnippetEditor(Form):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__("New snippet", desk.workspace.background)
-        self._hosts = desk.context.stores.hosts
-        self._name = Text("Name", Field(placeholder="Tail the logs"))
-        self._text = Text("Commands", Field(placeholder="journalctl -fu app", multiline=True))
+    def __init__(self, desk: Desk, name: str | None) -> None:
+        super().__init__(f"{'Edit' if name else 'New'} snippet", desk.workspace.background)
+        self._hosts, self._old_name = desk.context.stores.hosts, name
+        text = self._hosts.snippets().get(name or "", "")
+        self._name = Text("Name", Field(name or "", placeholder="Tail the logs"))
+        self._text = Text("Commands", Field(text, placeholder="journalctl -fu app", multiline=True))
 
     def entries(self) -> Sequence[Entry]:
         return [self._name, self._text]
 
     async def save(self) -> None:
-        if not self._name.value or not self._text.value:
+        name = self._name.value
+        if not name or not self._text.value:
             raise ConfigError("A snippet needs a name and a command.")
-        if self._name.value in self._hosts.snippets():
-            raise ConfigError(f"There is a snippet called {self._name.value!r} already.")
-        await self._hosts.save_snippet(self._name.value, self._text.value)
+        if name != self._old_name and name in self._hosts.snippets():
+            raise ConfigError(f"There is a snippet called {name!r} already.")
+        await self._hosts.save_snippet(name, self._text.value)
+        if self._old_name and name != self._old_name:
+            await self._hosts.save_snippet(self._old_name, None)

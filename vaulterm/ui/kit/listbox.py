@@ -8,6 +8,8 @@ from vaulterm.terminal.input_events import Key
 from vaulterm.ui.kit.text import Line
 
 T = TypeVar("T")
+LONGEST_GAP = 7
+LONGEST_SCATTERED = 8  # letters; the search for them backtracks
 SCATTERED_COST = 1_000_000
 STEPS = {"up": -1, "down": 1, "ctrl+p": -1, "ctrl+n": 1, "shift+tab": -1, "tab": 1}
 
@@ -86,22 +88,28 @@ class ListBox(Generic[T]):
         return lines[: max(0, height)]
 
 
-def fuzzy(query: str, items: Iterable[T], text_of: Callable[[T], str]) -> list[T]:
-    """Those that hold every word, or failing that its letters in order. Early matches first."""
+def fuzzy(query: str, items: Iterable[T], texts_of: Callable[[T], tuple[str, str]]) -> list[T]:
+    """Items by their name and their other words. Early and whole matches come first.
+
+    Failing any that hold each word as typed, those whose name has its letters close together.
+    """
     words = query.casefold().split()
     scattered = [
-        re.compile("".join(f"[^{re.escape(letter)}]*+{re.escape(letter)}" for letter in word))
+        re.compile(f".{{0,{LONGEST_GAP}}}?".join(map(re.escape, word[:LONGEST_SCATTERED])))
         for word in words
     ]
     ranked = []
     for order, item in enumerate(items):
-        text, cost = text_of(item).casefold(), 0
+        name, rest = (text.casefold() for text in texts_of(item))
+        cost = 0
         for word, pattern in zip(words, scattered, strict=True):
-            if (at := text.find(word)) >= 0:
-                starts_word = at == 0 or not text[at - 1].isalnum()
-                ends_word = not text[at + len(word) : at + len(word) + 1].strip()
+            if (at := name.find(word)) >= 0:
+                starts_word = at == 0 or not name[at - 1].isalnum()
+                ends_word = not name[at + len(word) : at + len(word) + 1].strip()
                 cost += 2 * at + (0 if starts_word else 200) + (not ends_word)
-            elif match := pattern.match(text):
+            elif word in rest:
+                cost += 1000
+            elif len(word) <= LONGEST_SCATTERED and (match := pattern.search(name)):
                 cost += SCATTERED_COST + match.end()
             else:
                 break

@@ -1,6 +1,6 @@
 """What a page or a dialog is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from vaulterm.terminal.input_events import Key
@@ -22,6 +22,7 @@ class View:
     width = 64  # the most that it uses
     transient = False  # a click elsewhere, or any command, closes it
     takes_prefix = False
+    word_endings: Mapping[str, str] = {}  # what habit types after an action's key, before Enter
     refresh_seconds: float | None = None  # for what changes without a signal
 
     def __init__(self) -> None:

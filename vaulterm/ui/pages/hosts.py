@@ -26,10 +26,20 @@ class Shortcut(NamedTuple):
     run: Click
 
 
-def _searchable(host: HostSummary | Shortcut) -> str:
+def as_target(text: str) -> str:
+    """`ssh -p 2222 me@box`, as habit types it, is `me@box:2222`."""
+    match text.split():
+        case ["ssh", "-p", port, target] | ["ssh", target, "-p", port] | [target, "-p", port]:
+            return f"{target}:{port}"
+        case ["ssh", target]:
+            return target
+    return text
+
+
+def _searchable(host: HostSummary | Shortcut) -> tuple[str, str]:
     if isinstance(host, Shortcut):
-        return host.name
-    return f"{host.name} {host.user}@{host.address} {host.group or ''} {' '.join(host.tags)}"
+        return host.name, ""
+    return host.name, f"{host.user}@{host.address} {host.group or ''} {' '.join(host.tags)}"
 
 
 class HostsPage(Page):
@@ -103,7 +113,7 @@ class HostsPage(Page):
             self._filter()
 
     def _filter(self, *, restart: bool = False) -> None:
-        query = self._search.text.strip()
+        query = as_target(self._search.text.strip())
         rows: list[HostSummary | Shortcut] = [*self._saved, self._local]
         if query:
             rows = fuzzy(query, rows, _searchable)

@@ -41,6 +41,10 @@ def _identity(row: Row) -> object:
     return (row.host, row.spec.name) if isinstance(row, TunnelEntry) else row
 
 
+def _name(entry: TunnelEntry) -> str:
+    return entry.spec.name + " (auto)" * entry.spec.autostart
+
+
 def _route(entry: TunnelEntry) -> str:
     listen = f"{entry.spec.bind or ''}:{entry.listen}"
     if entry.spec.type == "dynamic":
@@ -57,6 +61,7 @@ class TunnelsPage(Page):
         self._forwarding = desk.context.forwarding
         self._list: ListBox[Row] = ListBox(_identity, lambda row: not isinstance(row, str))
         self._ports: dict[str, list[Address]] = {}
+        self._widths = (0, 0)  # of the longest host and name
 
     def on_open(self) -> None:
         self._scanning = self.desk.workspace.background.start(self._scan_ports())
@@ -87,7 +92,7 @@ class TunnelsPage(Page):
         if entries:
             titles = ("State", "Host", "Name", "Route")
             lines.append(
-                _table_row([Span(each, "dim") for each in titles], "Conns", "Traffic", width)
+                self._table_row([Span(each, "dim") for each in titles], "Conns", "Traffic", width)
             )
         else:
             lines += wrap(EMPTY, width, "dim")
@@ -104,7 +109,14 @@ class TunnelsPage(Page):
             )
         ]
         title = ["Other ports on connected hosts"] if unforwarded else []
+        known = set(map(_identity, self._list.items))
         self._list.fill([*entries, *title, *unforwarded])
+        if known and (added := [each for each in entries if _identity(each) not in known]):
+            self._list.select(added[0])
+        self._widths = (
+            max((len(row.host) for row in self._list.items if not isinstance(row, str)), default=0),
+            max((len(_name(entry)) for entry in entries), default=0),
+        )
         return entries
 
     def _actions_for(self, row: Row | None) -> list[Action]:
@@ -137,10 +149,10 @@ class TunnelsPage(Page):
         if isinstance(row, OpenPort):
             name, where = Span(f"Port {row.address.port}"), Span(f"on {row.address.host}", "dim")
             cells = [Span("  open", "dim"), Span(row.host), name, where]
-            line = _table_row(cells, "", "", width)
+            line = self._table_row(cells, "", "", width)
         else:
             tunnel = row.running
-            name = Span(row.spec.name + " (auto)" * row.spec.autostart, "strong")
+            name = Span(_name(row), "strong")
             cells = [STATES[row.state], Span(row.host), name, Span(_route(row))]
             count, traffic = "", ""
             if tunnel:
@@ -148,7 +160,7 @@ class TunnelsPage(Page):
                 traffic = size_text(tunnel.bytes_sent + tunnel.bytes_received)
                 if width >= 100:
                     traffic = f"↑{size_text(tunnel.bytes_sent)} ↓{size_text(tunnel.bytes_received)}"
-            line = _table_row(cells, count, traffic, width)
+            line = self._table_row(cells, count, traffic, width)
         line[0] = Span("▌" if selected else " ", "blue")
         lines = [line, *([Span("   "), *text] for text in wrap(problem or "", width - 4, "red"))]
         select = partial(self._list.select, row)
@@ -168,13 +180,12 @@ class TunnelsPage(Page):
             self.redraw()
             await asyncio.sleep(PORT_SCAN_SECONDS)
 
-
-def _table_row(cells: list[Span], count: str, traffic: str, width: int) -> Line:
-    state, host, name, route = cells
-    left = [Span(" "), state._replace(text=column(state.text, 13))]
-    left += [
-        cell._replace(text=column(cell.text, width // share))
-        for cell, share in ((host, 8), (name, 5))
-    ]
-    figures = f" {count:>5} {traffic:>{18 if width >= 100 else 7}} " if width >= 70 else ""
-    return spread([*left, route], [Span(figures, "dim")], width)
+    def _table_row(self, cells: list[Span], count: str, traffic: str, width: int) -> Line:
+        *first, route = cells
+        hosts, names = self._widths
+        widths = 13, min(max(hosts, 4) + 2, width // 6), min(max(names, 10) + 2, width // 4)
+        left = [
+            cell._replace(text=column(cell.text, w)) for cell, w in zip(first, widths, strict=True)
+        ]
+        figures = f" {count:>5} {traffic:>{18 if width >= 100 else 7}} " if width >= 70 else ""
+        return spread([Span(" "), *left, route], [Span(figures, "dim")], width)

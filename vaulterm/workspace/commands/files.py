@@ -44,7 +44,7 @@ def _local_path(text: str) -> Path:
 async def send(
     ctx: Context, path: Annotated[str, Ask("File on this computer")], pane: Pane
 ) -> str | None:
-    """Copy a file into the pane's folder. Gives its path there."""
+    """Upload a file into the pane's folder. Gives its path there."""
     source = _local_path(path)
     transfer = partial(send_file, _link(ctx, pane), source, require_folder(pane))
     return await _run(ctx, f"Sending {source.name}", f"Sent to {pane.host_label}:", transfer)
@@ -58,7 +58,7 @@ async def fetch(
     *,
     pane: Pane,
 ) -> str | None:
-    """Copy a file into FOLDER, by default where Vaulterm was started. Gives its path here."""
+    """Download a file into FOLDER, by default where Vaulterm was started. Gives its path here."""
     path = path.strip()
     source = path if path.startswith(("/", "~")) else posixpath.join(require_folder(pane), path)
     transfer = partial(fetch_file, _link(ctx, pane), source, _local_path(folder))

@@ -7,7 +7,7 @@ from vaulterm.workspace.arguments import Ask, HostName
 from vaulterm.workspace.context import Context
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.registry import Section, never
+from vaulterm.workspace.registry import Section
 from vaulterm.workspace.workspace import Workspace
 
 command = Section("Hosts")
@@ -29,6 +29,12 @@ GroupName = Annotated[
 def require_saved(ctx: Context, host: str) -> None:
     if not ctx.stores.hosts.is_saved(host):
         raise NotFound(f"There is no saved host called {host!r}.")
+
+
+def require_snippet(ctx: Context, name: str) -> str:
+    if (text := ctx.stores.hosts.snippets().get(name)) is None:
+        raise NotFound(f"There is no snippet called {name!r}.")
+    return text
 
 
 def _is_quick(workspace: Workspace) -> bool:
@@ -63,7 +69,7 @@ async def delete_host(ctx: Context, host: HostName) -> None:
         await ctx.configuration.hosts_changed()
 
 
-@command("group.delete", "Delete Group")
+@command("group.delete", "Delete Group", when=lambda w: w.stores.hosts.groups())
 async def delete_group(ctx: Context, group: GroupName) -> None:
     """Remove a group from hosts.yaml."""
     if await ctx.confirm(f"Delete {group}?", "Its settings leave hosts.yaml."):
@@ -78,12 +84,10 @@ async def forget(ctx: Context, host: HostName) -> None:
     ctx.workspace.tell(f"Forgot the secrets of {host}." if forgot else f"{host} had none saved.")
 
 
-@command("snippet.run", "Run Snippet", when=never)
+@command("snippet.run", "Run Snippet", when=lambda w: w.stores.hosts.snippets())
 async def run_snippet(ctx: Context, name: SnippetName, pane: Pane) -> None:
     """Type a saved snippet into the pane, and press Enter."""
-    text = ctx.stores.hosts.snippets().get(name)
-    if text is None:
-        raise NotFound(f"There is no snippet called {name!r}.")
+    text = require_snippet(ctx, name)
     if not pane.connected:
         raise CommandError(f"{pane.host_label} is not connected. Nothing was sent.")
     data = "".join(f"{line}\r" for line in text.splitlines()).encode()
@@ -93,6 +97,5 @@ async def run_snippet(ctx: Context, name: SnippetName, pane: Pane) -> None:
 @command("snippet.delete", "Delete Snippet", when=lambda w: w.stores.hosts.snippets())
 async def delete_snippet(ctx: Context, name: SnippetName) -> None:
     """Remove a saved snippet."""
-    if name not in ctx.stores.hosts.snippets():
-        raise NotFound(f"There is no snippet called {name!r}.")
+    require_snippet(ctx, name)
     await ctx.stores.hosts.save_snippet(name, None)

@@ -109,13 +109,17 @@ async def broadcast(ctx: Context, on: bool | None = None, *, tab: Tab) -> None:
 @command("pane.reconnect", "Reconnect", when=lambda w: w.focused and not w.focused.connected)
 async def reconnect(ctx: Context, pane: Pane) -> None:
     """Start an ended pane again, or retry a lost link now."""
-    if not pane.connected:
+    if pane.connected:
+        ctx.workspace.tell("This pane is connected already.")
+    else:
         pane.session.start()
 
 
 @command("pane.copy-output", "Copy Last Command's Output", key="Y")
 async def copy_output(ctx: Context, pane: Pane) -> str:
     """Copy what the last command printed, and give it. Needs shell integration."""
+    if pane.emulator.modes.alternate_screen:
+        raise CommandError("A full-screen program is in front. Select the text to copy it.")
     text = pane.emulator.last_output()
     if text is None:
         raise CommandError("No command is marked here. Turn on shell integration for this host.")
@@ -150,5 +154,5 @@ async def reveal(ctx: Context, pane: Pane) -> None:
 
 @command("pane.close", "Close Pane", key="x")
 async def close(ctx: Context, pane: Pane) -> None:
-    """Close the pane and end its shell, a kept one too."""
+    """Close the pane and disconnect. Its shell ends, a kept one too."""
     await close_panes(ctx, "Close the pane?", [pane])

@@ -35,7 +35,7 @@ def _check_port(port: int) -> int:
     return port
 
 
-async def _ensure_saved(ctx: Context, pane: Pane) -> bool:
+async def ensure_saved(ctx: Context, pane: Pane) -> bool:
     if pane.host and not pane.host.saved:
         if not ctx.interactive:
             raise CommandError("Save the host to forward its ports: vaulterm do host.save NAME")
@@ -51,7 +51,7 @@ async def _ensure_saved(ctx: Context, pane: Pane) -> bool:
 async def open_address(ctx: Context, port: int | None = None, *, pane: Pane) -> str | None:
     """Press the newest address button, or PORT's. Gives the address that was opened."""
     address = address_of(pane, _require_ports(pane)[0] if port is None else _check_port(port))
-    if not await _ensure_saved(ctx, pane):
+    if not await ensure_saved(ctx, pane):
         return None
     return await ctx.forwarding.open(pane.host.name if pane.host else None, address)
 
@@ -67,7 +67,7 @@ async def forward(ctx: Context, port: int | None = None, *, pane: Pane) -> dict[
     """Forward all the pane's ports, or PORT, without a browser. Gives the local port of each."""
     ports = _require_ports(pane) if port is None else [_check_port(port)]
     addresses = [address_of(pane, each) for each in ports]
-    if not await _ensure_saved(ctx, pane):
+    if not await ensure_saved(ctx, pane):
         return None
     if pane.host is None:
         raise CommandError("This pane is on this computer, so its ports need no tunnel.")

@@ -17,7 +17,7 @@ async def toggle_smart(ctx: Context, on: bool | None = None) -> None:
 
 @command("app.quit", "Quit", key="q")
 async def quit_app(ctx: Context) -> None:
-    """Save the layout and leave. Kept sessions go on running."""
+    """Save the layout and exit. Kept sessions detach, and go on running."""
     doomed = [pane for pane in ctx.workspace.panes() if pane.connected and not pane.session.kept_id]
     programs = [pane.status.program or "" for pane in doomed if pane.busy]
     if programs:

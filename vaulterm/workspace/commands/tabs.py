@@ -12,6 +12,7 @@ from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.pane import Pane, Start
 from vaulterm.workspace.registry import Section
 from vaulterm.workspace.tabs import Tab, TabColour
+from vaulterm.workspace.workspace import Workspace
 
 command = Section("Tabs")
 NAME_LIMIT = 60
@@ -47,7 +48,10 @@ async def place_for_new_pane(
 async def close_panes(ctx: Context, title: str, panes: Iterable[Pane]) -> None:
     panes = list(panes)
     programs = [pane.status.program or "" for pane in panes if pane.busy]
-    if not programs or await ctx.confirm(title, f"This ends {list_programs(programs)}."):
+    warnings = [f"This ends {list_programs(programs)}."] if programs else []
+    for host in {pane.host_label for pane in panes if pane.session.kept_id and not pane.connected}:
+        warnings.append(f"{host} is not connected, so the kept shell would stay running there.")
+    if not warnings or await ctx.confirm(title, " ".join(warnings)):
         for pane in panes:
             ctx.workspace.close_pane(pane)
 
@@ -134,7 +138,11 @@ async def reset_name(ctx: Context, tab: Tab) -> None:
     await rename(ctx, "", tab)
 
 
-@command("tab.pin", "Pin")
+def _is_pinned(workspace: Workspace) -> bool:
+    return workspace.tabs.active is not None and workspace.tabs.active.pinned
+
+
+@command("tab.pin", "Pin", when=lambda workspace: not _is_pinned(workspace))
 async def pin(ctx: Context, tab: Tab) -> None:
     """Keep the tab first, and out of Close Other Tabs."""
     tab.pinned = True
@@ -142,7 +150,7 @@ async def pin(ctx: Context, tab: Tab) -> None:
     ctx.workspace.rearrange()
 
 
-@command("tab.unpin", "Unpin")
+@command("tab.unpin", "Unpin", when=_is_pinned)
 async def unpin(ctx: Context, tab: Tab) -> None:
     """Make a pinned tab an ordinary one."""
     tab.pinned = False
