@@ -109,3 +109,17 @@ async def test_a_tunnel_that_never_starts_says_so(registry, sshd, monkeypatch):
         with pytest.raises(CommandError, match=r"^The tunnel took too long to start$"):
             await registry.context.forwarding.open("web", plain_address("localhost", free_port()))
     assert registry.context.frontend.opened == []
+
+
+async def test_a_renamed_host_keeps_its_running_tunnel(registry, sshd):
+    context, listen, port = registry.context, free_port(), free_port()
+    save_host(sshd, tunnels=[{"name": "Site", "listen": listen, "to": port, "autostart": True}])
+    await at_prompt(registry, "web")
+    await context.stores.hosts.save_host("shop", {}, rename_from="web")
+    await context.configuration.adopt("web", "shop")
+    await at_prompt(registry, "shop")
+    assert [(each.host, each.state) for each in context.forwarding.entries()] == [
+        ("shop", "listening")
+    ]
+    await registry.run("tunnel.stop", ["shop", "Site"])
+    assert context.forwarding.tunnels.active() == [] and sshd.logins() == 1

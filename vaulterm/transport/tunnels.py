@@ -197,6 +197,10 @@ class Tunnels:
         tunnel.start()
         return tunnel
 
+    def rename_host(self, old_name: str, name: str) -> None:
+        for key in [key for key in self._tunnels if key[0] == old_name]:
+            self._tunnels[name, key[1]] = self._tunnels.pop(key)
+
     async def stop(self, host_name: str, name: str) -> None:
         if tunnel := self._tunnels.pop((host_name, name), None):
             tunnel.stop()

@@ -86,7 +86,8 @@ class Alerts:
         question, outcome = (text.format(host=clean(host.name)) for text in OFFERS[setting])
 
         async def accept() -> None:
-            await self._configuration.save_host(host.name, {setting: True})
+            await self._workspace.stores.hosts.save_host(host.name, {setting: True})
+            await self._configuration.hosts_changed()
             self._workspace.tell(outcome)
 
         self._frontend.announce(Notice(question, "info", "Turn on", lambda: start(accept())))

@@ -83,7 +83,10 @@ class Argument:
             options = self.ask.options(context) if self.ask.options else self.choices
             if not options:
                 raise CommandError(self.ask.if_none)
-            return await context.frontend.choose(f"{title}: {self.ask.label}", options)
+            said = title.endswith(self.ask.label)
+            return await context.frontend.choose(
+                title if said else f"{title}: {self.ask.label}", options
+            )
         initial = self.ask.initial(context) if self.ask.initial else None
         return await context.frontend.ask_text(title, self.ask.label, initial or "")
 

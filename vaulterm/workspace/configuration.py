@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
 
 from vaulterm.config.models import ConfigError, Host
 from vaulterm.workspace.frontend import Notice
@@ -33,35 +32,12 @@ class Configuration:
         await self._stores.settings.save(key, value)
         self._workspace.apply_configuration()
 
-    async def save_host(
-        self,
-        name: str,
-        changes: Mapping[str, object],
-        *,
-        rename_from: str | None = None,
-        create: bool = False,
-    ) -> None:
-        await self._stores.hosts.save_host(name, changes, rename_from=rename_from, create=create)
-        if rename_from:
-            await self.adopt(rename_from, name)
-        await self.hosts_changed()
-
-    async def save_group(
-        self,
-        name: str,
-        changes: Mapping[str, object],
-        *,
-        rename_from: str | None = None,
-        create: bool = False,
-    ) -> None:
-        await self._stores.hosts.save_group(name, changes, rename_from=rename_from, create=create)
-        await self.hosts_changed()
-
     async def adopt(self, old_name: str, name: str) -> Host:
         """Hand a connection and its panes to a saved host, without reconnecting."""
         host = await self._stores.hosts.resolve(name)
         if self._workspace.links.find(old_name):
             self._workspace.links.rename(old_name, host)
+        self._workspace.host_renamed.emit(old_name, name)
         for pane in self._workspace.panes():
             if pane.host and pane.host.name == old_name:
                 pane.host = host

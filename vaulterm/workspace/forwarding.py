@@ -99,6 +99,7 @@ class Forwarding:
         self._unwatched: set[tuple[str, str]] = set()
         self._creating = asyncio.Lock()
         workspace.pane_updated.connect(self._autostart)
+        workspace.host_renamed.connect(self._host_renamed)
 
     def entries(self) -> list[TunnelEntry]:
         specs = {
@@ -206,6 +207,13 @@ class Forwarding:
                 self._autostarted[key] = spec
                 self._unwatched.add(key)
                 self.tunnels.start(pane.host, spec)
+
+    def _host_renamed(self, old_name: str, name: str) -> None:
+        self.tunnels.rename_host(old_name, name)
+        self._autostarted = {
+            (name if host == old_name else host, tunnel): spec
+            for (host, tunnel), spec in self._autostarted.items()
+        }
 
     def _tunnel_changed(self) -> None:
         # Nobody awaits a tunnel that started by itself, so its failure is told here.

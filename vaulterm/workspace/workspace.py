@@ -44,6 +44,7 @@ class Workspace:
         self.drew: Signal[[]] = Signal()  # a visible pane's screen
         self.configured: Signal[[]] = Signal()  # settings or hosts
         self.pane_updated: Signal[[Pane]] = Signal()  # also when it opens
+        self.host_renamed: Signal[[str, str]] = Signal()
         self.pane_closed: Signal[[Pane]] = Signal()
         self.raised: Signal[[Pane, Notify | Suggest | Feedback | str]] = Signal()
 

@@ -29,10 +29,6 @@ class Channel(asyncssh.SSHClientSession[bytes]):
         self._channel: asyncssh.SSHClientChannel[bytes] | None = None
 
     @property
-    def has_terminal(self) -> bool:
-        return self._size is not None
-
-    @property
     def queued_bytes(self) -> int:
         return self._channel.get_write_buffer_size() if self._channel else 0
 

@@ -82,7 +82,7 @@ def _tab(tab: Tab, number: int, detail: int, beat: int) -> Line:
     program = shorten(pane.status.program or "", 22 if detail < NO_STATE else 12)
     edge = Span("▌", tab.colour) if tab.colour else Span("▏", "purple" if tab.island else "line")
     line = [edge, Span(f"{'⚑' * tab.pinned}{number} ", tab.colour or "dim")]
-    if detail == NO_STATE and not tab.name and pane.status.kind == "shell":
+    if detail >= NO_STATE and not tab.name and pane.status.kind == "shell":
         program = ""  # the host tells one shell from another better
     if detail == FULL or (detail < STUB and (tab.name or not program)):
         line += [Span(shorten(tab.name or pane.host_label, 18), "strong"), Span(" ")]

@@ -97,10 +97,13 @@ class HostEditor(Form):
         name = self._name.value
         if not name:
             raise ConfigError(f"Give the {self._kind} a name.")
-        configuration = self._desk.context.configuration
-        save = configuration.save_host if self._kind == "host" else configuration.save_group
+        save = self._hosts.save_host if self._kind == "host" else self._hosts.save_group
         renamed = self._old_name if self._old_name != name else None
         await save(name, changes, rename_from=renamed, create=self._old_name is None)
+        configuration = self._desk.context.configuration
+        if renamed and self._kind == "host":
+            await configuration.adopt(renamed, name)
+        await configuration.hosts_changed()
 
     def _input(self, key: str, value: Any) -> Text | Choice:
         if key not in self._choices:
