@@ -191,6 +191,13 @@ tty_mode() {
   say mode "$1" "$(stty -a <"$2")"
 }
 
+# Where in the kernel a shell sleeps. If that is not told, the mode of its terminal.
+waits_for() {
+  place=
+  read -r place <"/proc/$1/wchan"
+  if [ "${place:-0}" = 0 ]; then tty_mode "$1" "$2"; else say wchan "$1" "$place"; fi
+}
+
 # Without /proc. Each takes its process ids joined by commas.
 ps_glance() {
   say_output fronts ps -o pid= -o tpgid= -o comm= -p "$1"

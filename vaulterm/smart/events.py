@@ -31,6 +31,7 @@ class TmuxPane:
     cwd: str | None
     foreground: tuple[Process, ...]
     screen: tuple[str, ...] | None = None  # read only where an agent runs
+    background: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,13 +41,14 @@ class ProcessReport:
     asked_at: float  # what it describes is no older than this
     shell: Process  # the session's first process; after `exec` or RemoteCommand, not a shell
     # The foreground group and its descendants, parents first. Empty when `shell` itself is in
-    # front, though a shell without job control then lists the children that share its group.
+    # front, though a shell without job control then lists the child that it waits for.
     foreground: tuple[Process, ...] = ()
     cwd: str | None = None
     listeners: tuple[Listener, ...] = ()
     tty: str | None = None
     tty_mode: TtyMode | None = None
     tmux: tuple[TmuxPane, ...] = ()
+    background: tuple[int, ...] = ()  # the shell's other descendants, suspended ones included
 
 
 @dataclass(frozen=True, slots=True)

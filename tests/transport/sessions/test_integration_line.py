@@ -189,3 +189,49 @@ def test_what_looks_like_a_prompt(output, prompt):
     tail = Tail()
     tail.add(output)
     assert tail.like_a_prompt == prompt
+
+
+@pytest.mark.parametrize(
+    ("name", "rc_file", "job"),
+    [
+        ("bash", ".profile", "sleep 300 &"),
+        ("bash", ".profile", "(while sleep .1; do :; done) &"),
+        ("bash", ".profile", "exec 2> >(tee log)"),
+        ("dash", ".profile", "sleep 300 &"),
+        ("zsh", ".zshrc", "exec 7< <(sleep 300); unsetopt monitor; sleep 300 &; setopt monitor"),
+        ("fish", ".config/fish/config.fish", "status is-interactive; or exit; sleep 300 &"),
+    ],
+)
+async def test_a_start_up_files_job_is_not_in_front(shells, tmp_path, name, rc_file, job):
+    with Sshd(tmp_path, shell=name) as sshd:
+        (sshd.home / ".local/share/fish/generated_completions").mkdir(parents=True)
+        (sshd.home / rc_file).parent.mkdir(parents=True, exist_ok=True)
+        (sshd.home / rc_file).write_text(f"{job}\n")
+        shell = await shells.open(sshd.host(shell_integration=True, startup="touch typed"))
+        await shell.until((sshd.home / "typed").exists)
+        assert not shell.notes
+        await shell.report(lambda report: report.background and not report.foreground)
+        shell.type("sleep 77")
+        assert len((await shell.running("sleep", "77")).foreground) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "rc_file", "guard"),
+    [
+        ("bash", ".profile", ""),
+        ("fish", ".config/fish/config.fish", "status is-interactive; or exit;"),
+    ],
+)
+async def test_a_start_up_files_command_is_in_front_even_with_a_line_editor(
+    shells, tmp_path, name, rc_file, guard
+):
+    with Sshd(tmp_path, shell=name) as sshd:
+        (sshd.home / ".local/share/fish/generated_completions").mkdir(parents=True)
+        (sshd.home / rc_file).parent.mkdir(parents=True, exist_ok=True)
+        (sshd.home / rc_file).write_text(f"{guard}sleep 300 &\nbash -c 'read -ep \"name> \"'\n")
+        shell = shells.start(sshd.host(shell_integration=True))
+        await shell.shows("name> ")
+        for _ in range(3):
+            report = await shell.report()
+        assert [process.argv[:2] for process in report.foreground] == [("bash", "-c")]
+        assert b"_vt" not in shell.output

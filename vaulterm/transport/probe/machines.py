@@ -61,6 +61,10 @@ class Machine(ABC):
         modes = parsing.by_pid(records, "mode")
         return {pid: parsing.tty_mode(modes.get(pid, "")) for pid in ttys}
 
+    async def reading_shells(self, ttys: Mapping[int, str]) -> set[int]:
+        questions = (("waits_for", pid, tty) for pid, tty in ttys.items())
+        return parsing.reading_shells(await self.script.ask(*questions))
+
 
 class ProcMachine(Machine):
     """Linux, where /proc lists each thread's children."""

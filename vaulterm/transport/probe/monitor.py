@@ -220,6 +220,7 @@ class Monitor:
                     tty=tree.tty,
                     tty_mode=watch.tty_mode,
                     tmux=tmux[pid],
+                    background=tree.background,
                 )
                 _deliver(watch, report)
 

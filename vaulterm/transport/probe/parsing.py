@@ -26,6 +26,7 @@ _TCP_LISTENER = re.compile(
     r" *[0-9]+: ([0-9A-F]{8}|[0-9A-F]{32}):([0-9A-F]{4}) \S+ 0A(?: +\S+){5} +([0-9]{1,18})\b"
 )
 _SOCKET_INODE = re.compile(rf" *{_NUMBER} /proc/{_NUMBER}/fd/[0-9]+")
+_AWAITS_INPUT = re.compile(r"select|poll|tty_read|wait_woken")
 _PTY_MAJORS = range(136, 144)
 
 
@@ -186,3 +187,13 @@ def tty_mode(text: str) -> TtyMode | None:
     if "icanon" not in flags and "-icanon" not in flags:
         return None
     return TtyMode("icanon" in flags, "echo" in flags)
+
+
+def reading_shells(records: list[Record]) -> set[int]:
+    """The shells that wait for input, and so not for a child."""
+    asleep = by_pid(records, "wchan").items()
+    modes = by_pid(records, "mode").items()
+    # A line editor leaves the signal keys on, unlike tmux, ssh and most full-screen programs.
+    return {pid for pid, place in asleep if _AWAITS_INPUT.search(place)} | {
+        pid for pid, mode in modes if {"-icanon", "-echo", "isig"} <= set(mode.split())
+    }

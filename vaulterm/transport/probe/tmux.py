@@ -101,7 +101,7 @@ class UserTmux:
                 if screen is not None:
                     screens[pane.id] = screen
             about = (pane.id, pane.window, pane.active, pane.title, tree.cwd)
-            panes.append(TmuxPane(*about, tree.programs, screens.get(pane.id)))
+            panes.append(TmuxPane(*about, tree.programs, screens.get(pane.id), tree.background))
         self._activity, self._screens = activity, screens
         return tuple(panes)
 

@@ -1,7 +1,7 @@
 """From glances at shells to what is in front of each, asking only about what changed."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,6 +36,7 @@ class Tree(NamedTuple):
     cwd: str | None
     shell_cwd: str | None
     tty: str | None
+    background: tuple[int, ...] = ()
 
     @property
     def programs(self) -> tuple[Process, ...]:
@@ -52,6 +53,7 @@ class _Known:
     front: int
     since: float
     recheck_at: float
+    left_in: int | None = None  # the group of the shell that was seen not to wait for it
 
 
 class Trees:
@@ -71,6 +73,7 @@ class Trees:
         self.socket_count = survey.socket_count
         glances = {pid: survey.shells[pid] for pid in shells if pid in survey.shells}
         await self._describe_changes(glances, stirred)
+        await self._find_left_behind(glances.values())
         return {pid: self._tree(pid, glances[pid]) for pid in glances if pid in self._known}
 
     def forget_absent(self) -> None:
@@ -100,21 +103,50 @@ class Trees:
             if details := described.get(pid):
                 since = old.since if old and old.details.argv == details.argv else now
                 recheck_at = now + FIRST_RECHECK_SECONDS + RECHECK_GROWTH * (now - since)
-                self._known[pid] = _Known(details, name, front, since, recheck_at)
+                left_in = old.left_in if old else None
+                self._known[pid] = _Known(details, name, front, since, recheck_at, left_in)
+
+    async def _find_left_behind(self, glances: Iterable[Glance]) -> None:
+        """Start-up files run without job control, so their jobs share the shell's group."""
+        sharing = {glance.front: kids for glance in glances if (kids := self._sharing(glance))}
+        ttys = {shell: tty for shell in sharing if (tty := self._known[shell].details.tty)}
+        for shell in await self._machine.reading_shells(ttys) if ttys else ():
+            for child in sharing.get(shell, ()):
+                child.left_in = shell
+
+    def _sharing(self, glance: Glance) -> list[_Known]:
+        """If an interactive shell leads the group in front, the children that it may wait for."""
+        leader = self._known.get(glance.front)
+        if not leader or not is_interactive_shell(Process(glance.front, 0, leader.details.argv)):
+            return []
+        return [
+            known
+            for member in glance.family
+            if member.parent == glance.front
+            and (known := self._known.get(member.pid))
+            and known.details.argv
+            and known.details.group == glance.front != known.left_in
+        ]
 
     def _tree(self, pid: int, glance: Glance) -> Tree:
         foreground: dict[int, Process] = {}
+        # A shell starts nothing while it waits, so it can only be waiting for its newest child.
+        behind = {known.details.pid for known in self._sharing(glance)[:-1]}
         for member in glance.family:
             known = self._known.get(member.pid)
-            if not known or not known.details.argv:
+            if member.parent in behind or (known and known.left_in == known.details.group):
+                behind.add(member.pid)
+            if not known or not known.details.argv or member.pid in behind:
                 continue
             if known.details.group == glance.front or member.parent in foreground:
                 foreground[member.pid] = Process(member.pid, member.parent, known.details.argv)
         shell = self._known[pid].details
+        others = (member.pid for member in glance.family if member.pid not in foreground)
         return Tree(
             Process(pid, shell.parent, shell.argv or (shell.name,)),
             tuple(foreground.values()),
             glance.front_cwd or glance.cwd,
             glance.cwd,
             shell.tty,
+            tuple(pid for pid in others if pid in self._known and self._known[pid].details.argv),
         )
