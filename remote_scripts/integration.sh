@@ -4,6 +4,7 @@
 # holds no single quote and no exclamation mark, and its names are short:
 #   _vto sends OSC sequences    _vtc runs before a command    _vtp runs before a prompt
 #   _vtr is 1 while a command runs    _vth is the history number at the last prompt
+#   _vts is the name of the shell
 # In a kept session the exit code also goes out as OSC 7, which tmux remembers.
 # If the history did not grow, its last entry is this command only where nothing but repeats
 # is left out: "c" and "h" are in ignorespace and ignoreboth alone.
@@ -20,14 +21,16 @@ _vtp(){
   local s=$?
   ((_vtr))&&_vto "133;D;$s" ${VAULTERM_KEPT+"7;exit:$s"}
   _vtr=0 _vth=${HISTCMD-}
-  _vto "1337;CurrentDir=$PWD" "133;A"
+  _vto "1337;CurrentDir=$PWD" "133;A" "633;P;Shell=$_vts"
   return $s
 }
 _vtr=0
 if [ "${ZSH_VERSION-}" ];then
+  _vts=zsh
   precmd_functions+=(_vtp)
   preexec_functions+=(_vtc)
 else
+  _vts=bash
   _vtb(){
     local c
     c=$(HISTTIMEFORMAT="" history 1)

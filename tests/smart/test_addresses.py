@@ -1,10 +1,11 @@
+import json
 import random
 
 import pytest
 
 from tests.smart.playing import PROMPT, Play, chain, ended, started
 from vaulterm.smart.addresses import MAX_ADDRESS, local_url, parse_address
-from vaulterm.smart.events import AddressesDismissed, Listener, Resized, TmuxPane
+from vaulterm.smart.events import AddressesDismissed, Listener, Resized, SessionStarted, TmuxPane
 from vaulterm.smart.ports import dev_server_ports
 from vaulterm.smart.watcher import MAX_CHANGES
 
@@ -196,3 +197,38 @@ def test_dev_server_ports_leave_out_databases_tooling_and_ephemeral_ports():
     listeners = [Listener("::1", port) for port in (5173, 5432, 9229, 41234, 3000, 5173)]
     assert dev_server_ports(listeners, "npm run dev") == (3000, 5173)
     assert dev_server_ports(listeners, "redis-server") == ()
+
+
+@pytest.mark.parametrize("marks", [False, True])
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_suspended_servers_button_comes_back_with_it(marks, resumed):
+    play = Play().runs().prints(started("vite") * marks + line(5173)).at(1).runs("vite")
+    assert play.at(2).prints(ended(148) * marks).at(3).runs(background=(10,)).ports == []
+    if not resumed:
+        play.at(4).runs()
+    play.at(5).prints(started("fg") * marks).at(6).runs("vite")
+    assert play.ports == [5173] * resumed
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+@pytest.mark.parametrize(("pid", "ports"), [(10, [5173]), (20, [])])
+def test_a_kept_session_keeps_the_buttons_of_what_still_runs(restarted, pid, ports):
+    play = serving().prints("http://localhost:5173/a?token=secret\n").at(2).runs("vite")
+    if restarted:
+        saved, play = json.dumps(play.watcher.snapshot()), Play()
+        assert "secret" not in saved
+        play.watcher.restore(json.loads(saved))
+    assert play.tell(SessionStarted(resumed=True)).at(9).runs("vite", first=pid).ports == ports
+
+
+def test_a_damaged_snapshot_gives_no_button():
+    play = Play()
+    play.watcher.restore({"buttons": [["http://example.org", 10], 3, ["http://localhost", []]]})
+    assert play.tell(SessionStarted(resumed=True)).runs("vite").ports == []
+
+
+@pytest.mark.parametrize("command", ["ssh db", "mosh db"])
+def test_an_address_behind_another_login_gets_no_button(command):
+    play = Play().runs(command).at(1).prints(line(3000))
+    assert play.ports == []
+    assert play.at(2).runs(command).at(3).runs("vite").ports == []

@@ -269,3 +269,33 @@ def test_random_screens_never_yield_unsafe_text_or_keys():
             assert "".join([question.text, *question.context, *labels]).isprintable()
             assert all(len(choice.keys) <= 12 for choice in question.choices)
     assert found > 50
+
+
+# Recorded from Codex 0.177.3.
+CODEX_TRUST = """\
+  Folder access
+  /home/dev/app
+
+  Trust this folder? Codex can read, edit, and run files
+  here, subject to your permission settings. Folder
+  settings can run code automatically, even without a
+  model request. Continue only if you trust these files.
+  Your trust decision will be saved.
+
+› 1. Trust and continue
+  2. Back to Agent Command Center
+
+  enter continue · esc back · ^c quit"""
+
+
+def test_codex_folder_trust_is_answered_by_arrows_and_enter():
+    (question,) = Play().runs("codex").shows(CODEX_TRUST).at(5).status.questions
+    assert question.text == "Trust this folder?"
+    assert question.context[1:3] == ("/home/dev/app", "Codex can read, edit, and run files")
+    assert [choice.keys for choice in question.choices] == [b"\r", b"\x1b[B\r"]
+
+
+def test_a_question_in_unknown_words_is_taken_from_inside_its_paragraph():
+    rows = screen_rows(CODEX_TRUST.replace("Trust this", "Use this").split("\n"))
+    question = find_question(CATALOG.agent_rule("codex"), "Codex", rows, expected=True)
+    assert question.text == "Use this folder?"

@@ -11,8 +11,8 @@ from vaulterm.smart.text import clean
 CASES = [
     (b"\x1b]0;notes - VIM\a", [s.Title("notes - VIM")]),
     ("\x1b]2;✳ a\u202eb\x1b\\".encode(), [s.Title("✳ ab")]),
-    (b"\x1b]7;file://web/srv/my%20app\a", [s.Folder("/srv/my app")]),
-    (b"\x1b]7;kitty-shell-cwd://web/a%20\a", [s.Folder("/a%20")]),
+    (b"\x1b]7;file://web/srv/my%20app\a", [s.Folder("/srv/my app", "web")]),
+    (b"\x1b]7;kitty-shell-cwd://web/a%20\a", [s.Folder("/a%20", "web")]),
     (b"\x1b]7;exit:0\a", []),
     (b"\x1b]9;9;/srv\a", [s.Folder("/srv")]),
     (b'\x1b]9;9;"/srv"\a', [s.Folder("/srv")]),

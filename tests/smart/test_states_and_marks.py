@@ -213,3 +213,48 @@ def test_any_order_of_events_keeps_the_status_consistent():
             assert all(item.age >= 0 for item in play.watcher.explain(play.now))
         assert play.at(play.now + 60).watcher.deadline is None
         assert play.status.settled
+
+
+def test_a_suspended_command_has_not_finished():
+    Play().runs("make").at(20).runs(background=(10,)).expect(state="idle", mark=None)
+    Play().prints(started("make")).at(20).prints(ended(148)).expect(state="idle", mark=None)
+
+
+@pytest.mark.parametrize("active", [True, False])
+@pytest.mark.parametrize(
+    ("seconds", "background", "notices"),
+    [(12, (), ["make finished"]), (5, (), []), (12, (30,), [])],
+)
+def test_a_long_command_in_the_users_tmux_is_news(active, seconds, background, notices):
+    def panes(*commands, behind=()):
+        other = events.TmuxPane("%2", "b", not active, "", None, ())
+        front = chain(*commands, first=30)
+        return events.TmuxPane("%1", "a", active, "", None, front, None, behind), other
+
+    play = Play().runs("tmux", tmux=panes()).at(20).runs("tmux", tmux=panes("make"))
+    play.at(20 + seconds).runs("tmux", tmux=panes(behind=background))
+    assert play.notices == notices
+    assert Suggest("shell_integration") not in play.effects
+
+
+@pytest.mark.parametrize("call", ["\a", osc("777;notify;T;Hi"), osc("7501;state=blocked:msg=SGk=")])
+def test_a_call_just_after_enter_marks_at_once_and_is_told_by_the_commands_name(call):
+    play = Play().runs().at(1).types().at(1.01).prints(call).expect(mark="waiting")
+    assert play.at(1.1).runs("sleep 99").notices == ["sleep needs you"]
+    assert Play().runs().at(1).types().prints(call).at(1.5).notices == ["bash needs you"]
+
+
+@pytest.mark.parametrize("host", ["", "other"])
+@pytest.mark.parametrize("seen", [False, True])
+def test_a_programs_folder_mark_leaves_with_it(host, seen):
+    play = Play().runs(cwd="/real").at(1).types().prints(osc(f"7;file://{host}/x"))
+    if seen:
+        play.at(2).runs("tool", cwd="/real").expect(cwd="/x")
+    play.at(3).runs(cwd="/real").expect(cwd="/real")
+
+
+def test_a_cd_through_a_link_keeps_the_shells_name_but_another_machines_mark_is_ignored():
+    play = Play().prints(osc("7;file://web/")).runs(cwd="/").at(1).types()
+    play.prints(osc("7;file://web.lan/link")).at(2).runs(cwd="/real").expect(cwd="/link")
+    play.at(3).types().prints(osc("7;file://db/x")).expect(cwd="/link")
+    play.at(4).runs("make", cwd="/real/sub").expect(cwd="/real/sub")

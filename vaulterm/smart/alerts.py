@@ -12,6 +12,7 @@ LONG_COMMAND = 10.0  # seconds
 BACK_TO_WORK = 2.0  # seconds after a bell at which steady output means that it went on
 UNKNOWN_EXIT = "Finished (exit code unknown)"
 
+_STOP_CODES = (146, 147, 148)  # 128 plus SIGTSTP on BSD, SIGSTOP and SIGTSTP on Linux
 _NEWS_MARKS: dict[News, Mark] = {"asked": "waiting", "finished": "done", "failed": "failed"}
 
 
@@ -87,13 +88,14 @@ class Alerts:
         self.ring = self.progress = None
         self.questions_open(False)
 
-    def command_ended(self, ended: Ended, now: float) -> None:
+    def command_ended(self, ended: Ended, now: float, *, in_tmux: bool = False) -> None:
         program = ended.program
-        if ended.duration < LONG_COMMAND or (program and program.kind == "shell"):
+        suspended = ended.suspended or ended.exit_code in _STOP_CODES
+        if suspended or ended.duration < LONG_COMMAND or (program and program.kind == "shell"):
             return
         note = UNKNOWN_EXIT if ended.exit_code is None else None
         self._outcome(program.name if program else "A command", ended.exit_code, note, now)
-        if note and not (program and program.interactive):
+        if note and not in_tmux and not (program and program.interactive):
             self._effects.append(Suggest("shell_integration"))
 
     def ended_while_away(self, program: str, exit_code: int | None, now: float) -> None:

@@ -1,7 +1,8 @@
 """Which printed addresses have a button: those whose program still runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from vaulterm.smart.addresses import AddressFinder, Sighting
 from vaulterm.smart.status import Address
@@ -19,10 +20,18 @@ class _Button:
     dismissed: bool = False
 
 
+class Owned(NamedTuple):
+    address: Address
+    owner: int
+
+
 class Buttons:
-    def __init__(self) -> None:
+    def __init__(self, remembered: Iterable[Owned]) -> None:
         self.finder = AddressFinder()
         self._buttons: dict[int, _Button] = {}  # by port, oldest first
+        self._leaving: dict[int, _Button] = {}  # a report may yet show their program suspended
+        # These come back when their program is in front again.
+        self._waiting = {each.port: _Button(each, 0.0, owner) for each, owner in remembered}
         self._fed_at = 0.0
         self._echo_lines = 0
         self._composing = False
@@ -54,7 +63,7 @@ class Buttons:
         self.clear()
 
     def clear(self) -> None:
-        self._buttons.clear()
+        self._leaving, self._buttons = self._buttons or self._leaving, {}
         self.finder.interrupt()
 
     def dismiss(self) -> None:
@@ -64,8 +73,20 @@ class Buttons:
         for button in self._buttons.values():
             button.dismissed = True
 
+    def owned(self) -> tuple[Owned, ...]:
+        buttons = (self._waiting | self._buttons).values()
+        return tuple(Owned(b.address, b.owner) for b in buttons if b.owner and not b.dismissed)
+
+    def jobs_seen(self, ahead: Collection[int], behind: Collection[int]) -> None:
+        """Set aside the buttons of suspended programs, and bring back those of resumed ones."""
+        back = {port: button for port, button in self._waiting.items() if button.owner in ahead}
+        everything = self._waiting | self._leaving | self._buttons
+        suspended = [(port, b) for port, b in everything.items() if b.owner in behind]
+        self._waiting, self._leaving = dict(suspended[-MAX_REMEMBERED:]), {}
+        self._buttons = back | self._buttons
+
     def processes_seen(self, front: int | None, alive: Collection[int], asked_at: float) -> None:
-        """`front` is the program in front, or None for a shell at its prompt."""
+        """`front` is the program in front, or None if nothing printed now deserves a button."""
         if front is None and self.finder.unfinished and self._fed_at < asked_at:
             self.finder.interrupt()
         for port, button in list(self._buttons.items()):

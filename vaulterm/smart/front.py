@@ -9,8 +9,7 @@ from vaulterm.smart.events import ProcessReport, TmuxPane
 from vaulterm.smart.naming import Namer, Program
 from vaulterm.smart.rules import AgentRule, matches
 from vaulterm.smart.settling import MARKED_MARGIN
-from vaulterm.smart.signals import MAX_PATH
-from vaulterm.smart.status import Evidence, Source
+from vaulterm.smart.status import Source
 from vaulterm.smart.text import clean
 
 PROMPT_HELPERS = 0.3  # seconds after a prompt mark in which a process may be part of the prompt
@@ -35,6 +34,7 @@ class Ended(NamedTuple):
     program: Program | None
     duration: float
     exit_code: int | None
+    suspended: bool = False
 
 
 class Front:
@@ -44,20 +44,19 @@ class Front:
         self.report: ProcessReport | None = None  # the last one that no mark had outdated
         self.reporting = False
         self.problem: tuple[str, float] | None = None
-        self.cwd: str | None = None
         self.exit_code: int | None = None
         self.title = ""
         self.title_at = -math.inf
         self.marked_at = -math.inf
         self.shell_busy = False  # the shell is in front, but not reading a command
         self.inner: Command | None = None  # what a nested shell is running
+        self.process: Program | None = None
         self._shell: Program | None = None
-        self._process: Program | None = None
+        self._marked_shell: Program | None = None
         self._line: str | None = None
         self._announced: Program | None = None  # by a title
         self._app: Program | None = None  # by a status report
         self._own_host: str | None = None
-        self._folders: dict[str, str] = {}
         self._raw_pid: int | None = None  # the last program seen editing a line
         self._idle_since: float | None = None
 
@@ -77,13 +76,23 @@ class Front:
     @property
     def tmux_at_prompt(self) -> bool:
         """The user's tmux is in front, with only a shell in its active pane."""
-        pane, program = self.tmux_pane, self._process
+        pane, program = self.tmux_pane, self.process
         return bool(pane and (not pane.foreground or (program and program.kind == "shell")))
+
+    @property
+    def remote(self) -> bool:
+        """The folders and addresses that are printed now are another machine's."""
+        program = self.program()[0]
+        return program is not None and program.kind == "remote"
+
+    @property
+    def own_prompt_title(self) -> bool:
+        return bool((login := _USER_AT_HOST.match(self.title)) and login[2] == self._own_host)
 
     @property
     def pid(self) -> int | None:
         """Of the process in front, even if a title gives it another name."""
-        return self._process.pid if self._process else None
+        return self.process.pid if self.process else None
 
     @property
     def reads_single_keys(self) -> bool:
@@ -97,14 +106,14 @@ class Front:
     def left_line_editor(self) -> bool:
         """The program had the terminal raw and now has not: it is running what was entered."""
         mode = self.report.tty_mode if self.report else None
-        return bool(
-            mode and mode.canonical and self._process and self._process.pid == self._raw_pid
-        )
+        return bool(mode and mode.canonical and self.process and self.process.pid == self._raw_pid)
 
     def program(self) -> tuple[Program | None, Source | None]:
-        process, announced = self._process if self.report else None, self._app or self._announced
+        process, announced = self.process if self.report else None, self._app or self._announced
         if self.command is None and self.known:
             shell = process or self._shell
+            if shell is None and self._marked_shell:
+                return self._marked_shell, "shell"
             return shell, "process" if shell else None
         named = process or (self.command.program if self.command else None)
         if announced and (named is None or self._outranks(announced, named)):
@@ -133,11 +142,9 @@ class Front:
         at_shell = program is None or (program.kind == "shell" and not report.tmux)
         grace = 0.0 if self.command or at_shell else PROMPT_HELPERS
         if report.asked_at < self.marked_at + grace:
-            self.cwd = self.cwd or _folder(report.cwd)
             return None
-        self.report, self._process = report, program
+        self.report, self.process = report, program
         pane = self.tmux_pane
-        self._folder_seen("process", _folder(pane.cwd if pane else report.cwd))
         mode = report.tty_mode
         if program and mode and not mode.canonical:
             self._raw_pid = program.pid
@@ -155,7 +162,7 @@ class Front:
         if self.command and self.command.marked and not self.command.nested:
             same_shell = program == self._shell and self.command.shell in (None, program)
             if not self._mark_is_lost(report, same_shell, prompting):
-                self._process = None if self.command.program else program
+                self.process = None if self.command.program else program
                 return None
         elif self.shell_busy and self.left_line_editor and entered_at > self.marked_at:
             self.command = self.command or Command(report.asked_at, False, program)
@@ -165,7 +172,9 @@ class Front:
         unmarked_line = self.marked_at < entered_at < report.asked_at - MARKED_MARGIN
         if unmarked_line or (self.command and self.command.marked):
             self.exit_code = None
-        return self._end(report.asked_at, None)
+        ended = self._end(report.asked_at, None)
+        suspended = ended and ended.program and ended.program.pid in report.background
+        return ended._replace(suspended=True) if ended and suspended else ended
 
     def _mark_is_lost(self, report: ProcessReport, same_shell: bool, prompting: bool) -> bool:
         """After `exec zsh`, in a nested shell, or once the hooks are gone, no end mark comes."""
@@ -180,11 +189,11 @@ class Front:
 
     def _name(self, report: ProcessReport) -> Program | None:
         if (
-            self._process
+            self.process
             and self.report
             and report == replace(self.report, asked_at=report.asked_at)
         ):
-            return self._process
+            return self.process
         active = next((pane for pane in report.tmux if pane.active), None)
         processes = active.foreground if active and active.foreground else report.foreground
         if not processes or not (self._shell or active):
@@ -193,10 +202,15 @@ class Front:
         return self._namer.listening(program) if program and report.listeners else program
 
     def processes_unknown(self, reason: str, now: float) -> None:
-        self.report, self._process, self.reporting, self.shell_busy = None, None, False, False
+        self.report, self.process, self.reporting, self.shell_busy = None, None, False, False
         self.problem = clean(reason), now
         if self.command and not self.command.marked:
             self.command = None
+
+    def shell_named(self, name: str) -> None:
+        if not (self.command and self.command.nested):
+            shell = self._namer.from_command_line(name)
+            self._marked_shell = shell if shell and shell.kind == "shell" else None
 
     def command_line(self, text: str) -> None:
         if self.command and self.command.marked and self.command.program is None:
@@ -215,7 +229,7 @@ class Front:
         if self.command and self.command.marked:
             return False
         self.command, self._idle_since, self.shell_busy = command, None, False
-        self.report = self._process = self._announced = self._app = None
+        self.report = self.process = self._announced = self._app = None
         return True
 
     def command_ended(self, exit_code: int | None, now: float) -> Ended | None:
@@ -246,7 +260,7 @@ class Front:
                 self._announced = None
             self._app = None
             return Ended(inner.program, now - inner.started_at, exit_code) if inner else None
-        self.report, self._process, self.shell_busy = None, None, False
+        self.report, self.process, self.shell_busy = None, None, False
         return self._end(now, exit_code)
 
     def _end(self, at: float, exit_code: int | None) -> Ended | None:
@@ -276,36 +290,3 @@ class Front:
     def app_seen(self, app: str | None) -> None:
         """A status report named its sender, or with None withdrew."""
         self._app = self._namer.from_app(app) or self._app if app else None
-
-    def folder_marked(self, path: str) -> None:
-        program = self.command.program if self.command and self.report else None
-        if not (program and program.kind == "remote" and self.command and self.command.nested):
-            self._folder_seen("shell", path)
-
-    def _folder_seen(self, source: str, path: str | None) -> None:
-        # Only a change counts, or a folder behind a symbolic link would flip between its names.
-        if path and self._folders.get(source) != path:
-            self._folders[source] = self.cwd = path
-
-    def explain(self, now: float) -> list[Evidence]:
-        program, source = self.program()
-        evidence = []
-        if self.problem:
-            evidence.append(Evidence("process", self.problem[0], now - self.problem[1], False))
-        if self.report and self._process:
-            detail = f"{self._process.name} (pid {self._process.pid}) is in front"
-            evidence.append(
-                Evidence("process", detail, now - self.report.asked_at, source == "process")
-            )
-        if self.marked_at > -math.inf:
-            running = self.inner or (self.command and self.command.marked)
-            detail = "a command began" if running else "the shell showed its prompt"
-            decisive = source == "shell" or not (self.report or (program and self.command))
-            evidence.append(Evidence("shell mark", detail, now - self.marked_at, decisive))
-        if self.title:
-            evidence.append(Evidence("title", self.title, now - self.title_at, source == "title"))
-        return evidence
-
-
-def _folder(path: str | None) -> str | None:
-    return clean(path, MAX_PATH) if path and path.startswith("/") else None

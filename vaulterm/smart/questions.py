@@ -22,6 +22,7 @@ _POINTED = re.compile(r"\s*[❯›→▸▶]\s+(?=\S)")
 _LETTERED = re.compile(r"\((\w)\)([^/\[]*)")
 _LETTERED_QUESTION = re.compile(r"(.*\?) (\(\w\)\w*/\(\w\).*) \[\w+\]:(?: \w{0,5})?")
 _BESIDE = re.compile(r" {24,}.*")  # a side panel, which changes by itself
+_AFTER_QUESTION = re.compile(r"(?<=\?)(?= )")
 _SYMBOLS = re.compile(r"[^!-~\w]")
 _UP, _DOWN = b"\x1b[A", b"\x1b[B"
 
@@ -67,10 +68,20 @@ def find_question(
     asking = [index for index in above if matches(rule.question, rows[index].strip())]
     if not asking and not (expected and above):
         return None
-    row = (asking or above)[-1]
-    context = [*_same_box(rows[top:row]), *_with_text(rows[row + 1 : menu.first_row])]
-    text, *about = (clean(_BESIDE.sub("", line)) for line in (rows[row], *context[-MAX_CONTEXT:]))
+    row = (asking or _likely_rows(rows, above))[-1]
+    asked, *rest = [rows[row]] if rows[row].endswith("?") else _AFTER_QUESTION.split(rows[row], 1)
+    rest = [part for part in rest if not _BESIDE.match(part)]
+    context = [*_same_box(rows[top:row]), *rest, *_with_text(rows[row + 1 : menu.first_row])]
+    text, *about = (clean(_BESIDE.sub("", line)) for line in (asked, *context[-MAX_CONTEXT:]))
     return Question(program, text, tuple(filter(None, about)), menu.choices)
+
+
+def _likely_rows(rows: Sequence[str], above: list[int]) -> list[int]:
+    """Of the paragraph that ends `above`, the rows that hold a question; else its last row."""
+    start = above[-1]
+    while start - 1 in above:
+        start -= 1
+    return [row for row in range(start, above[-1] + 1) if "? " in rows[row]] or above[-1:]
 
 
 def same_question(one: Question, other: Question) -> bool:
@@ -119,6 +130,7 @@ def _numbered_menu(rule: AgentRule, rows: Sequence[str]) -> _Menu | None:
     # A numbered list in the agent's own reply has no pointer.
     if len(items) < 2 or len(pointed) != 1:
         return None
+    hinted = any(matches(rule.arrows_footer, row) for row in rows[items[-1][0] :])
     choices = []
     end = 0
     for position, (index, match) in enumerate(items):
@@ -130,7 +142,7 @@ def _numbered_menu(rule: AgentRule, rows: Sequence[str]) -> _Menu | None:
         described = more and len(rows[index]) + len(more[0]) + _MARGIN < max(map(len, rows))
         label = " ".join([*match["label"].split(), *["·"] * bool(described), *more])
         keys = match["number"].encode() + (b"\r" if rule.pick == "digit-enter" else b"")
-        if rule.pick == "arrows" or len(match["number"]) > 1:
+        if rule.pick == "arrows" or hinted or len(match["number"]) > 1:
             keys = _arrows(position - pointed[0])
         choices.append(Choice(clean(label), keys))
     return _Menu(items[0][0], end, tuple(choices))

@@ -62,6 +62,7 @@ class AgentRule:
     question: Pattern = None
     footer: Pattern = None
     pick: str = "digit"
+    arrows_footer: Pattern = None
     buttons: Words = ()
     message_asking: Pattern = None
     message_reminder: Pattern = None

@@ -2,54 +2,69 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
 
 from vaulterm.smart import events, signals
 from vaulterm.smart.activity import Activity
 from vaulterm.smart.alerts import LONG_COMMAND, Alerts
-from vaulterm.smart.buttons import Buttons
+from vaulterm.smart.away import Away
 from vaulterm.smart.catalog import Catalog
+from vaulterm.smart.explaining import call_evidence, front_evidence, output_evidence
 from vaulterm.smart.front import Ended, Front
 from vaulterm.smart.marks import Marks
 from vaulterm.smart.naming import Program
+from vaulterm.smart.printed import Printed
 from vaulterm.smart.prompts import PromptWatch
+from vaulterm.smart.renaming import Renaming
 from vaulterm.smart.settling import Settling
 from vaulterm.smart.state import judge
 from vaulterm.smart.status import Effect, Evidence, Question, Status, Suggest
 from vaulterm.smart.text import clean
+from vaulterm.smart.tmux_commands import TmuxCommands
 from vaulterm.smart.turn import Turn
 from vaulterm.smart.turns import Turns
+from vaulterm.smart.unaided import Unaided
 
 MAX_LISTENERS = 64
 KEPT_EXIT_WAIT = 0.7  # seconds for a kept session to replay its last exit code
 
 
-class Away(NamedTuple):
-    """What was under way when a kept session was last seen."""
-
-    command: str | None
-    working: tuple[str, ...]
-
-
 class ShellWatch:
     def __init__(self, catalog: Catalog, marks: Marks, away: Away | None, now: float) -> None:
         self.activity = Activity()
-        self.buttons = Buttons()
         self.prompt = PromptWatch()
         self.turns = Turns(catalog, away.working if away else ())
         self.wants_screen = False
         self._alerts = Alerts(marks)
         self._front = Front(catalog.namer)
+        self._printed = Printed(self._front, away.buttons if away else ())
+        self.buttons = self._printed.buttons
+        self._unaided = Unaided()
+        self._in_tmux = TmuxCommands(catalog.namer)
+        self._renaming = Renaming()
         self._settling = Settling(now)
         self._settles_at = math.inf
         self._away = away
         self._began_at = self._cleared_at = now
+
+    def text(self, text: bytes, now: float) -> bool:
+        """Take output that is not a signal, and say whether the status may have changed."""
+        if self._front.known:
+            return self.buttons.feed(text, now)
+        was_running = self._unaided.running
+        ended, prompt_at = self._unaided.feed(text, now)
+        if ended:
+            self.buttons.feed(text[:prompt_at], now)
+            self._prompt_returned(ended, now)
+        changed = self.buttons.feed(text[prompt_at:], now)
+        return changed or bool(ended) or was_running != self._unaided.running
 
     def signal(self, signal: signals.Signal, now: float) -> None:
         front, turn = self._front, self.turns.front
         match signal:
             case signals.Title(text):
                 front.title_seen(text, turn.rule if turn else None, now)
+                if front.own_prompt_title and not front.known:
+                    self._prompt_returned(self._unaided.prompt_announced(now), now)
                 if turn and not front.tmux_pane:  # there, the probe reads each pane's own title
                     turn.title_seen(text, now)
             case signals.Bell():
@@ -63,8 +78,10 @@ class ShellWatch:
                 self._alerts.progress_set(self._name(), progress, turn, now)
             case signals.StatusReport():
                 self._status_reported(signal, now)
-            case signals.Folder(path):
-                front.folder_marked(path)
+            case signals.Folder():
+                self._printed.folder_marked(signal, self.activity.entered_at, now)
+            case signals.ShellNamed(name):
+                front.shell_named(name)
             case signals.CommandLine(text):
                 front.command_line(text)
             case signals.CommandStarted(text):
@@ -86,6 +103,7 @@ class ShellWatch:
             case events.ProcessesUnknown(reason):
                 self._front.processes_unknown(reason, now)
                 self.turns.tmux_seen((), now)
+                self._in_tmux.panes_seen((), now)
             case events.ScreenSeen():
                 self._screen_seen(event, now)
             case events.Typed(lines):
@@ -101,13 +119,13 @@ class ShellWatch:
         command = self._front.command
         if command and exit_code is not None:
             self._ended(Ended(command.program, now - command.started_at, exit_code), now)
-        return self._alerts.take_effects()
+        return self._renaming.release(self._name()) + self._alerts.take_effects()
 
     def away(self) -> Away:
         command = self._front.command
         program = command.program if command else None
         name = program.name if program and not program.interactive else None
-        return self._away or Away(name, tuple(self.turns.working_places()))
+        return self._away or Away(name, tuple(self.turns.working_places()), self.buttons.owned())
 
     def advance(self, now: float) -> tuple[Status, list[Effect]]:
         front, alerts = self._front, self._alerts
@@ -117,6 +135,7 @@ class ShellWatch:
         alerts.output_seen(self.activity, now)
         entered = front.command and self.activity.entered_at > front.command.started_at
         busy = self.activity.busy(now) or bool(entered and self.prompt.absent(now))
+        busy |= not front.known and self._unaided.running and not (program and program.interactive)
         verdict = judge(front, self.turns, alerts, self.prompt.question, busy)
         listeners = front.report.listeners[:MAX_LISTENERS] if front.report else ()
         status = Status(
@@ -129,40 +148,36 @@ class ShellWatch:
             state=verdict.state,
             reason=verdict.reason,
             note=verdict.note or alerts.away_note,
-            cwd=front.cwd,
+            cwd=self._printed.folders.cwd,
             exit_code=front.exit_code,
             progress=alerts.progress,
             listeners=tuple(events.Listener(clean(a, 64), port) for a, port in listeners),
-            addresses=self.buttons.shown(now),
+            addresses=self._printed.addresses(now),
             questions=self._questions(),
             settled=self._settled(now),
         )
-        effects = alerts.take_effects()
+        entered_at = self.activity.entered_at
+        unseen = front.at_prompt and front.report and front.report.asked_at < entered_at
+        since = entered_at if unseen else -math.inf
+        effects = self._renaming.pass_on(alerts.take_effects(), self._name(), since, now)
         if status.agent or self.turns.in_tmux or now >= self._long_at():
             effects.append(Suggest("keep_session"))
         return status, effects
 
     def timers(self, now: float) -> list[float]:
         timers = [self._settles_at, self._long_at(), *self.buttons.timers(), *self.prompt.timers()]
-        timers += self.activity.timers(now)
+        timers += [self._renaming.due, *self.activity.timers(now)]
         timers += [at for turn in self.turns for at in turn.timers()]
         return [at for at in timers if at < math.inf]
 
     def explain(self, now: float) -> list[Evidence]:
         of_turns = self.turns.explain(now)
-        titled = any(item.source == "title" for item in of_turns)
-        evidence = [
-            item for item in self._front.explain(now) if not (titled and item.source == "title")
+        return [
+            *front_evidence(self._front, of_turns, now),
+            *call_evidence(self.prompt.question, self._alerts, now),
+            *output_evidence(self.activity, self._unaided.running and not self._front.known, now),
+            *of_turns,
         ]
-        if question := self.prompt.question:
-            detail = f"the cursor rests behind: {question.text}"
-            evidence.append(Evidence("screen", detail, now - question.since, True))
-        if ring := self._alerts.ring:
-            source = "notification" if ring.note else "bell"
-            evidence.append(Evidence(source, ring.note or "it rang", now - ring.at, True))
-        if self.activity.busy(now):
-            evidence.append(Evidence("output", "steady", now - self.activity.output_at, False))
-        return evidence + of_turns
 
     def _name(self) -> str:
         program = self._front.program()[0]
@@ -177,21 +192,18 @@ class ShellWatch:
     def _processes_seen(self, report: events.ProcessReport, now: float) -> None:
         front = self._front
         ended = front.processes_seen(report, self.activity.entered_at, self.prompt.like_shell)
+        self._printed.processes_seen(report, self.activity.entered_at)
         if front.report is not report:
             return
         self._ended(ended, now)
+        for in_tmux in self._in_tmux.panes_seen(report.tmux, report.asked_at):
+            self._alerts.command_ended(in_tmux, now, in_tmux=True)
         self.turns.tmux_seen(report.tmux, now)
         if front.command:
             self._settling.program_seen()
         elif not front.shell_busy:
             self._settling.idle_shell_seen(report.asked_at)
             self.turns.idle_shell_seen(report.asked_at)
-        everything = (report.foreground, *(pane.foreground for pane in report.tmux))
-        alive = {report.shell.pid, *(process.pid for group in everything for process in group)}
-        if front.at_prompt or front.tmux_at_prompt:
-            self.buttons.processes_seen(None, alive if report.tmux else (), report.asked_at)
-        elif front.pid is not None:
-            self.buttons.processes_seen(front.pid, alive, report.asked_at)
         self._follow_agent(now)
         self.turns.were_working = ()
         if front.command and self._away and self._away.command:
@@ -206,6 +218,8 @@ class ShellWatch:
             self._alerts.ended_while_away(clean(away.command or "The agent"), exit_code, now)
 
     def _screen_seen(self, screen: events.ScreenSeen, now: float) -> None:
+        if not self._front.known and self.activity.output_at >= self.activity.entered_at:
+            self._prompt_returned(self._unaided.screen_seen(screen, now), now)
         pane, turn = self._front.tmux_pane, self.turns.front
         program = self._front.program()[0]
         if turn and not (pane and pane.screen is not None):
@@ -225,6 +239,8 @@ class ShellWatch:
         self.activity.typed(lines, now)
         self._settling.typed(lines, now)
         self._alerts.typed()
+        if lines:
+            self._unaided.entered(now)
         if self._front.command is None or self._front.tmux_at_prompt:
             self.buttons.expect_echo(lines)
         if self._front.at_prompt:
@@ -275,6 +291,16 @@ class ShellWatch:
         if ended:
             self.buttons.clear()
         self._ended(ended, now)
+
+    def _prompt_returned(self, ended: Ended | None, now: float) -> None:
+        """Only a title names programs here. One that does may just be turning its own modes on."""
+        if ended:
+            self.buttons.clear()
+            self.activity.calm()
+            program = self._front.program()[0]
+            if not (self.turns.front or (program and program.interactive)):
+                self._alerts.program_left()
+                self._alerts.command_ended(ended, now)
 
     def _ended(self, ended: Ended | None, now: float) -> None:
         if ended:

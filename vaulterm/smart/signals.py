@@ -27,6 +27,7 @@ class Title:
 @dataclass(frozen=True, slots=True)
 class Folder:
     path: str
+    host: str = ""  # its first label; empty if none was named
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,11 @@ class ProgressSet:
 @dataclass(frozen=True, slots=True)
 class PromptShown:
     pass
+
+
+@dataclass(frozen=True, slots=True)
+class ShellNamed:
+    name: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +79,7 @@ class StatusReport:
     message: str | None = None
 
 
-ShellMark: TypeAlias = PromptShown | CommandLine | CommandStarted | CommandEnded
+ShellMark: TypeAlias = PromptShown | ShellNamed | CommandLine | CommandStarted | CommandEnded
 Signal: TypeAlias = (
     Bell | Title | Folder | Notification | ProgressSet | ShellMark | StatusQuery | StatusReport
 )
@@ -149,16 +155,18 @@ def _notification(title: str, body: str) -> Notification | None:
     return Notification(text) if text else None
 
 
-def _folder(path: str) -> Folder | None:
-    return Folder(clean(path, MAX_PATH)) if path.startswith("/") else None
+def _folder(path: str, host: str = "") -> Folder | None:
+    return Folder(clean(path, MAX_PATH), host) if path.startswith("/") else None
 
 
 def _folder_url(url: str) -> Folder | None:
     scheme, _, rest = url.partition("://")
     path = "".join(rest.partition("/")[1:])
+    host = re.split("[./]", rest, maxsplit=1)[0].lower()
+    host = "" if host == "localhost" else host
     if scheme == "file":
-        return _folder(unquote(path))
-    return _folder(path) if scheme == "kitty-shell-cwd" else None
+        return _folder(unquote(path), host)
+    return _folder(path, host) if scheme == "kitty-shell-cwd" else None
 
 
 def _osc_9(rest: str) -> Signal | None:
@@ -197,6 +205,8 @@ def _shell_mark(rest: str) -> Signal | None:
             return CommandEnded(_number(first))
         case "E":
             return CommandLine(_unescape(first))
+        case "P" if first.startswith("Shell="):
+            return ShellNamed(clean(first.partition("=")[2], 32))
         case "P" if first.startswith("Cwd="):
             return _folder(_unescape(rest.partition("=")[2]))
     return None

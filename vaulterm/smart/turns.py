@@ -43,6 +43,8 @@ class Turns:
             return self._ensure(DIRECT, program, now)
         if (turn := self._turns.get(DIRECT)) and not self._unnamed(turn):
             self.end_direct()
+        elif turn and program:
+            turn.program = program.name
         return None
 
     def for_reports(self, name: str, now: float) -> Turn:

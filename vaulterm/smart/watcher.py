@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from vaulterm.smart import events, signals
+from vaulterm.smart.away import Away, read_away
 from vaulterm.smart.catalog import Catalog
 from vaulterm.smart.marks import Marks
 from vaulterm.smart.prompts import prompt_on_screen
 from vaulterm.smart.questions import find_question, same_question, screen_rows
 from vaulterm.smart.scanner import Scanner
-from vaulterm.smart.shell import Away, ShellWatch
+from vaulterm.smart.shell import ShellWatch
 from vaulterm.smart.status import Effect, Evidence, Question, Reply, Status, Suggest
 
 MAX_CHANGES = 200  # made by output in one second
@@ -44,7 +45,7 @@ class PaneWatcher:
         reply: list[Effect] = []
         for item in self._scanner.feed(data):
             if isinstance(item, bytes):
-                changed |= shell.buttons.feed(item, now)
+                changed |= shell.text(item, now)
             elif isinstance(item, signals.StatusQuery):
                 reply = [Reply(b"\x1b]7501;?" + item.terminator)]
             else:
@@ -100,17 +101,11 @@ class PaneWatcher:
 
     def snapshot(self) -> dict[str, Any]:
         """What was under way, as JSON, for `restore` in a later run."""
-        away = self._away or (self._shell.away() if self._shell else Away(None, ()))
-        return {"command": away.command, "working": list(away.working)}
+        return (self._away or (self._shell.away() if self._shell else Away())).saved()
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         """Call before SessionStarted(resumed=True). Anything malformed is left out."""
-        command, working = saved.get("command"), saved.get("working")
-        places = working if isinstance(working, list) else []
-        self._away = Away(
-            command if isinstance(command, str) else None,
-            tuple(place for place in places if isinstance(place, str)),
-        )
+        self._away = read_away(saved)
 
     def _flooded(self, now: float) -> bool:
         """Count a change that output made. Past the limit, the status waits for a Tick."""

@@ -1,0 +1,47 @@
+"""A pane whose server refuses the probe's channel."""
+
+import pytest
+
+from tests.smart.playing import PROMPT, Play, osc
+from vaulterm.smart.events import ProcessesUnknown
+
+ON, OFF = "\x1b[?2004h", "\x1b[?2004l"
+
+
+def refused():
+    return Play().tell(ProcessesUnknown("refused"))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "taken"),
+    [(ON, OFF), (osc("0;me@web: ~"), ""), ("", "")],
+    ids=["mode", "title", "sign"],
+)
+def test_a_command_runs_from_enter_until_the_prompt_returns(prompt, taken):
+    play = refused().prints(f"{prompt}$ ").shows("$ ").at(1).types().prints(f"vite\r\n{taken}")
+    play.prints("http://localhost:5173/\r\nReady").shows("$ vite\nReady").at(60)
+    assert play.expect(state="running").ports == [5173]
+    play.types(0).prints("^C\r\n")
+    for character in f"{prompt}$ ":
+        play.prints(character)
+    play.shows("^C\n$ ").expect(state="idle", addresses=(), mark="done", neutral=True)
+
+
+def test_a_repl_or_a_full_screen_program_is_idle():
+    play = refused().prints(ON).types().prints(OFF).shows(">>> ").at(5).expect(state="idle")
+    play.types().prints("\r\n").expect(state="running")
+    play.shows("text", alternate=True).expect(state="idle")
+
+
+def test_enter_alone_proves_nothing_where_no_prompt_was_ever_recognised():
+    refused().shows("ready: ").types().prints("\r\n").shows("ready: ").expect(state="idle")
+
+
+def test_the_integration_names_its_shell():
+    play = refused().prints(PROMPT + osc("633;P;Shell=zsh"))
+    play.expect(program="zsh", kind="shell", source="shell")
+
+
+def test_a_suspended_command_has_not_finished():
+    play = refused().prints(ON).types().prints(OFF).at(20).types(0).prints("^Z\r\n").prints(ON)
+    play.expect(state="idle", mark=None)
