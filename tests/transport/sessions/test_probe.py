@@ -50,6 +50,14 @@ async def shell(request, shells, tmp_path, monkeypatch):
         yield await shells.open(sshd.host(), cwd=str(tmp_path))
 
 
+async def test_an_inner_shells_start_up_job_is_not_in_front(shell, tmp_path):
+    (tmp_path / "rc").write_text("sleep 300 &\nhead -n 1\n")
+    shell.type(f"bash --rcfile {tmp_path}/rc")
+    assert names(await shell.running("head", "-n", "1")) == ["bash", "head"]
+    shell.type("")
+    await shell.report(lambda report: names(report) == ["bash"] and report.background)
+
+
 async def test_what_is_in_front(shell):
     shell.type("cd /usr; sleep 200 &")
     idle = await shell.report(lambda report: report.cwd == "/usr" and not report.foreground)
