@@ -10,8 +10,19 @@ say() {
   printf '\nvaulterm-kept %s\n' "$1"
 }
 
+# A server for each session. tmux crashes if it tells its control clients of one session's
+# change while another client is still joining, which would end every session that it holds.
+server=vaulterm-$name
+
 private_tmux() {
-  "$tmux" -L vaulterm -f /dev/null -u "$@"
+  "$tmux" -L "$server" -f /dev/null -u "$@"
+}
+
+# tmux leaves its socket behind.
+tidy() {
+  case $(private_tmux has-session 2>&1) in
+    'no server running'*) rm -f "${TMUX_TMPDIR:-/tmp}/tmux-$(id -u)/$server" ;;
+  esac
 }
 
 case $([ -z "$tmux" ] || "$tmux" -V) in
@@ -22,7 +33,9 @@ if private_tmux has-session -t "=$name" 2>/dev/null; then
   say resumed
   set -- attach-session -d -t "=$name"
 elif [ -z "$5" ]; then
-  say gone && exit
+  say gone
+  tidy
+  exit
 else
   say fresh
   # A dead pane stays until its exit code has been read. Renaming its window announces it,
@@ -54,3 +67,4 @@ exec 3>&1
   sleep 1
   private_tmux -N -C attach-session -E -f no-output -t "=$name"
 } >/dev/null 2>&1 3>&-
+tidy

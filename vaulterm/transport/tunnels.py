@@ -199,7 +199,8 @@ class Tunnels:
 
     def rename_host(self, old_name: str, name: str) -> None:
         for key in [key for key in self._tunnels if key[0] == old_name]:
-            self._tunnels[name, key[1]] = self._tunnels.pop(key)
+            tunnel = self._tunnels[name, key[1]] = self._tunnels.pop(key)
+            tunnel.host_name = name
 
     async def stop(self, host_name: str, name: str) -> None:
         if tunnel := self._tunnels.pop((host_name, name), None):

@@ -1,3 +1,4 @@
+import asyncio
 import dataclasses
 import hashlib
 import re
@@ -19,9 +20,13 @@ def _tmux():
 
 
 def tmux(sshd, *arguments):
-    sockets = [str(path) for path in sshd.tmux_folder.glob("tmux-*/vaulterm")]
-    command = ["tmux", "-S", *sockets, *arguments]
-    return subprocess.run(command, capture_output=True, text=True).stdout if sockets else ""
+    """What every kept session's server says to that command."""
+    commands = (["tmux", "-S", socket, *arguments] for socket in sockets(sshd))
+    return "".join(subprocess.run(each, capture_output=True, text=True).stdout for each in commands)
+
+
+def sockets(sshd):
+    return list(sshd.tmux_folder.glob("tmux-*/vaulterm-*"))
 
 
 async def leave_and_return(shells, shell, host, meanwhile=None, **request):
@@ -256,11 +261,24 @@ async def test_remote_command_is_kept_too(shells, sshd):
 
 async def test_quitting_before_it_has_a_name_leaves_no_session(shells, tmp_path):
     slow = f'[ "$1" != -V ] || {{ touch {tmp_path}/asked; sleep .3; }}; exec {require("tmux")} "$@"'
-    (tmp_path / "tmux").write_text(f"#!/bin/sh\n{slow}\n")
+    last_look = f'case "$*" in *has-session) touch {tmp_path}/ended ;; esac'
+    (tmp_path / "tmux").write_text(f"#!/bin/sh\n{last_look}\n{slow}\n")
     (tmp_path / "tmux").chmod(0o755)
     with Sshd(tmp_path, env={"PATH": f"{tmp_path}:/usr/bin:/bin"}) as sshd:
         shell = shells.start(sshd.host(keep_session=True))
         await until((tmp_path / "asked").exists)
         await shell.session.close(keep=True)
-        await until(lambda: list(sshd.tmux_folder.glob("tmux-*/vaulterm")))
+        await until((tmp_path / "ended").exists)
         await until(lambda: shell.session.kept_id or not tmux(sshd, "list-sessions"))
+
+
+async def test_many_start_and_return_at_once_and_leave_no_socket(shells, sshd):
+    host = sshd.host(keep_session=True)
+    opened = await asyncio.gather(*(shells.open(host) for _ in range(6)))
+    pids = [await shell.ask("$$") for shell in opened]
+    for _ in range(3):
+        opened = await asyncio.gather(*(leave_and_return(shells, each, host) for each in opened))
+    assert [await shell.ask("$$") for shell in opened] == pids
+    assert not any(shell.notes for shell in opened)
+    await asyncio.gather(*(shell.session.close() for shell in opened))
+    await until(lambda: not sockets(sshd))
