@@ -16,7 +16,9 @@ VAULTERM = (sys.executable, "-m", "vaulterm")
 # Written from a description of Vite's banner, with the port in bold inside the address.
 FAKE_NPM = r"""#!/bin/sh
 printf '\n  VITE ready\n\n  Local:   http://localhost:\033[1m%s\033[22m/\n' {port}
-{busybox} httpd -f -p '{bind}:{port}' -h {site}
+trap 'kill $!' HUP INT TERM  # httpd itself would outlive a hang-up
+{busybox} httpd -f -p '{bind}:{port}' -h {site} &
+wait
 """
 
 
