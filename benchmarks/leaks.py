@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 from collections import Counter
+from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
@@ -75,6 +76,13 @@ async def cycle(registry: Registry, host: str, proxy: FaultyProxy, page_port: in
     await until(lambda: link is None or link.state == "idle")
 
 
+async def save_layout_once(registry: Registry, host: str) -> None:
+    """The first save takes a lock for good, and cycles are too short to cause one reliably."""
+    pane = await at_prompt(registry, host)
+    await registry.context.layout.save()
+    await registry.run("pane.close", [pane.id])
+
+
 def read(stage: Stage) -> Reading:
     gc.collect()
     process = psutil.Process()
@@ -114,6 +122,16 @@ def census() -> Counter[str]:
     return Counter(type(each).__qualname__ for each in gc.get_objects())
 
 
+def open_descriptors() -> list[str]:
+    """What each one leads to, so that a leak can be traced. Linux only."""
+    sockets = {each.fd: each for each in psutil.Process().net_connections("all")}
+    found = []
+    for path in Path("/proc/self/fd").glob("*"):
+        with contextlib.suppress(OSError):
+            found.append(f"{path.name} {sockets.get(int(path.name)) or path.readlink()}")
+    return found
+
+
 def verdict(stage: Stage, first: Reading, last: Reading, grown: Counter[str]) -> int:
     first = first._replace(server_processes=0)  # none is right, also after the warm-up
     faults = [
@@ -124,6 +142,8 @@ def verdict(stage: Stage, first: Reading, last: Reading, grown: Counter[str]) ->
     print("", *faults or ["Nothing grew."], sep="\n")
     if faults:
         print("Objects:", ", ".join(f"{name} +{count}" for name, count in grown.most_common(10)))
+        for descriptor in open_descriptors():
+            print("Open:", descriptor)
         for process in server_processes(stage):
             with contextlib.suppress(psutil.Error):
                 print("Left on the server:", process.pid, *process.cmdline())
@@ -136,6 +156,7 @@ async def run(stage: Stage, cycles: int) -> int:
         stage.save_hosts({host: proxy.port for host, proxy in proxies.items()})
         page = await stack.enter_async_context(await asyncio.start_server(serve_page, "127.0.0.1"))
         registry = await stack.enter_async_context(headless())
+        await save_layout_once(registry, next(iter(proxies)))
         began = perf_counter()
 
         async def go_through(numbers: range) -> Reading:

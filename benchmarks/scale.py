@@ -1,6 +1,7 @@
 """The real app with 10 and 100 panes over 20 connections. Exits 1 if a target is missed."""
 
 import argparse
+import os
 import random
 import sys
 from collections.abc import Iterator
@@ -105,15 +106,21 @@ def asking(app: Vaulterm, runs: int) -> Iterator[Result]:
     def flagged() -> bool:
         return "1 needs you" in terminal.lines()[0]
 
+    def give_cue() -> None:
+        # With no reader this fails, where a plain open would hang.
+        with open(os.open(home / "cue", os.O_WRONLY | os.O_NONBLOCK), "w") as cue:
+            cue.write("\n")
+
     for name, script in QUESTIONS.items():
         (home / "ask").write_text(f"#!/bin/sh\n{script}\n")
         (home / "ask").chmod(0o755)
         times = []
         for _ in range(runs):
             mark = app.start("./ask")
+            terminal.wait(lambda: "ask" in terminal.lines()[1])  # or Enter may reach the other tab
             app.do("tab.1")
             terminal.idle(ASK_SECONDS + choose.random())
-            times.append(terminal.time_action(lambda: (home / "cue").write_text("\n"), flagged))
+            times.append(terminal.time_action(give_cue, flagged))
             app.do("pane.focus", asker)
             terminal.press("y\r")
             terminal.wait_through_flood(mark)
