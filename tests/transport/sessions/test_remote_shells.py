@@ -215,8 +215,9 @@ async def appliance(sshd, *, hangs_up):
             return Console()
 
     keys = [str(sshd.host_key_file)]
-    async with asyncssh.listen("127.0.0.1", 0, server_factory=Server, server_host_keys=keys) as it:
-        yield sshd.host(port=it.get_port())
+    listener = await asyncssh.listen("127.0.0.1", 0, server_factory=Server, server_host_keys=keys)
+    with contextlib.closing(listener):  # from Python 3.12, `async with` waits for its clients
+        yield sshd.host(port=listener.get_port())
 
 
 async def test_a_server_that_runs_no_commands_still_gives_its_prompt(shells, sshd):
