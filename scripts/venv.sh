@@ -44,7 +44,7 @@ create_venv() {
 # prepare_venv run|dev: install the checkout into .venv, unless that is done and still current.
 prepare_venv() {
     venv=${root:?}/.venv
-    wanted=$(cksum <"$root/pyproject.toml")
+    wanted=$(cat "$root/pyproject.toml" "$root/scripts/constraints.txt" | cksum)
     if [ ! -x "$venv/bin/pip" ] || [ ! -x "$venv/bin/python" ] ||
         [ "$(cat "$venv/checkout" 2>/dev/null)" != "$root" ]; then
         create_venv
@@ -55,10 +55,12 @@ prepare_venv() {
     fi
     echo "Installing Vaulterm and what it needs into $venv" >&2
     requirement=.
+    constraints=/dev/null
     if [ "$1" = dev ]; then
         requirement='.[dev]'
+        constraints=scripts/constraints.txt
     fi
     (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-        --editable "$requirement" </dev/null >&2)
+        --constraint "$constraints" --editable "$requirement" </dev/null >&2)
     echo "$wanted" | tee "$venv/installed-run" >"$venv/installed-$1"
 }

@@ -144,7 +144,7 @@ async def _ask(connection: asyncssh.SSHClientConnection) -> tuple[dict[str, str]
 async def _shell(
     connection: asyncssh.SSHClientConnection,
 ) -> AsyncIterator[asyncssh.SSHClientProcess[bytes]]:
-    process = await connection.create_process(
+    process: asyncssh.SSHClientProcess[bytes] = await connection.create_process(
         "exec sh", env={"LC_VAULTERM_PANE": MARKER}, stderr=asyncssh.DEVNULL, encoding=None
     )
     with contextlib.closing(process):

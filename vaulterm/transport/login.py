@@ -72,7 +72,8 @@ class Login:
             self.on_lost = None
             self.connection.close()
             await self.connection.wait_closed()
-            await self._route.close()
+            self._route.close()
+            await self._route.wait_closed()
 
     def _lost(self, error: Exception | None) -> None:
         if self._calm:
@@ -132,7 +133,8 @@ async def _attempt(host: Host, client: LoginClient, route: Route, certificates: 
     except BaseException:
         if client.connection:
             client.connection.abort()
-        await route.close()
+        route.close()
+        await route.wait_closed()
         raise
     return Login(host, client, route)
 

@@ -1,6 +1,6 @@
 """The three ways to reach a server: straight, through a bastion, or through a ProxyCommand.
 
-Each has the `create_connection` that asyncssh expects of its `tunnel` argument.
+Each has the methods that asyncssh expects of its `tunnel` argument. Closing is left to us.
 """
 
 import asyncio
@@ -58,8 +58,11 @@ class Route:
         """The route's own explanation of a connection that ended early."""
         return None
 
-    async def close(self) -> None:
+    def close(self) -> None:
         """Release what the route holds, once its connection is over."""
+
+    async def wait_closed(self) -> None:
+        """Follows `close`."""
 
 
 class BastionRoute(Route):
@@ -130,12 +133,19 @@ class CommandRoute(Route):
             fix=f"Run it by hand to see more: {self.host.ssh.proxy_command}",
         )
 
-    async def close(self) -> None:
-        for ending in (signal.SIGHUP, signal.SIGKILL):
-            if self._process and not self._finished.done():
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(self._process.pid, ending)
-                await asyncio.wait([self._finished], timeout=EXIT_GRACE)
+    def close(self) -> None:
+        self._end(signal.SIGHUP)
+
+    async def wait_closed(self) -> None:
+        if self._process:
+            await asyncio.wait([self._finished], timeout=EXIT_GRACE)
+            self._end(signal.SIGKILL)
+            await asyncio.wait([self._finished], timeout=EXIT_GRACE)
+
+    def _end(self, ending: signal.Signals) -> None:
+        if self._process and not self._finished.done():
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, ending)
 
 
 def route_to(host: Host, bastion: asyncssh.SSHClientConnection | None) -> Route:
