@@ -148,6 +148,31 @@ async def test_without_ssh_the_values_are_the_same(store, monkeypatch, tmp_path)
     assert [await store.resolve(name) for name in names] == with_ssh
 
 
+@pytest.mark.parametrize("with_ssh", [True, False])
+@pytest.mark.parametrize(
+    ("keyword", "field"),
+    [
+        ("HostKeyAlgorithms", "outdated_host_keys"),
+        ("PubkeyAcceptedAlgorithms", "outdated_user_keys"),
+        ("PubkeyAcceptedKeyTypes", "outdated_user_keys"),
+        ("CASignatureAlgorithms", "outdated_authorities"),
+    ],
+)
+async def test_outdated_signatures_are_turned_on(load, monkeypatch, home, with_ssh, keyword, field):
+    cases = {
+        "+ssh-rsa": ("ssh-rsa",),
+        "^ssh-rsa": ("ssh-rsa",),
+        "ssh-ed25519,ssh-rs*": ("ssh-rsa",),
+        "rsa-sha2-512": (),
+        "-ssh-rsa": (),
+    }
+    if not with_ssh:
+        monkeypatch.setenv("PATH", str(home))
+    for value, expected in cases.items():
+        host = await load(ssh=f"Host a\n {keyword} {value}").resolve("a")
+        assert getattr(host.ssh, field) == expected, value
+
+
 async def test_defaults_lie_in_our_home_folder(load, home):
     host = await load().resolve("ssh://me@[::1]:2222")
     assert (host.user, host.address, host.port, host.saved) == ("me", "::1", 2222, False)

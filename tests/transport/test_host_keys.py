@@ -102,6 +102,7 @@ async def test_a_key_that_cannot_be_saved_is_asked_about_once(client, sshd):
     [
         (["-n", "127.0.0.1"], None, "in"),
         (["-n", "elsewhere"], None, "not accepted"),
+        ([], None, "not accepted"),
         (["-n", "127.0.0.1", "-V", "20200101:20200102"], None, "not accepted"),
         (["-n", "127.0.0.1"], "authority", "revoked"),
         (["-n", "127.0.0.1"], "key", "revoked"),
@@ -117,3 +118,12 @@ async def test_host_certificates(client, sshd, tmp_path, signing, revoked, outco
         + (f"@revoked * {public_key(keys[revoked])}\n" if revoked else "")
     )
     assert outcome in await (client.run if outcome == "in" else client.failure)(sshd.host())
+
+
+async def test_a_key_accepted_just_now_lasts_through_new_key_exchanges(client, start_sshd):
+    server = start_sshd(options={"RekeyLimit": "256K", "LogLevel": "DEBUG1"})
+    client.prompter.trust = True
+    host = server.host(known_hosts_files=("/dev/null",))
+    assert len(await client.run(host, "head -c 4000000 /dev/zero")) == 4_000_000
+    assert server.log().count("SSH2_MSG_NEWKEYS received") > 3
+    assert (server.logins(), len(client.prompter.host_key_questions)) == (1, 1)

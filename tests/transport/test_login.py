@@ -168,6 +168,16 @@ async def test_the_agent_is_forwarded_only_when_asked(client, sshd, agent, tmp_p
     assert public_key(sshd.key_file) in await client.run(forwarding, "ssh-add -L")
 
 
+@pytest.mark.parametrize("named", [False, True])
+async def test_an_agent_key_limited_to_one_host_opens_that_one(client, start_sshd, agent, named):
+    meant, other = start_sshd(), start_sshd()
+    other.authorize(public_key(meant.key_file))
+    agent("-H", meant.known_hosts_file, "-h", f"[127.0.0.1]:{meant.port}", meant.key_file)
+    keys = [f"{meant.key_file}.pub"] * named
+    assert await client.run(with_keys(meant, *keys)) == "in"
+    assert "no key" in await client.failure(with_keys(other, *keys, name="other"))
+
+
 async def test_nothing_is_taken_from_the_home_folder_unasked(client, sshd, home):
     folder = home / ".ssh"
     folder.mkdir()

@@ -24,6 +24,9 @@ class TunnelSpec:
     from_ssh_config: bool = False
 
 
+OUTDATED_SIGNATURES = ("ssh-rsa", "ssh-dss")  # both hash with SHA-1
+
+
 @dataclass(frozen=True, slots=True)
 class SshOptions:
     """What only ~/.ssh/config can set, with `~` and `%` tokens already expanded."""
@@ -45,6 +48,10 @@ class SshOptions:
     connect_timeout: float | None = None
     server_alive_interval: float | None = None
     server_alive_count_max: int = 3
+    # Those of OUTDATED_SIGNATURES that are turned on, for each kind of signer.
+    outdated_host_keys: tuple[str, ...] = ()
+    outdated_user_keys: tuple[str, ...] = ()
+    outdated_authorities: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,9 +2,10 @@
 
 import os
 import re
+from fnmatch import fnmatchcase
 from typing import Literal
 
-from vaulterm.config.models import SshOptions
+from vaulterm.config.models import OUTDATED_SIGNATURES, SshOptions
 from vaulterm.config.paths import Paths
 from vaulterm.config.ssh_query import local_account
 from vaulterm.config.ssh_reader import Options
@@ -78,6 +79,9 @@ class SshValues:
             connect_timeout=self._seconds("connecttimeout"),
             server_alive_interval=self._seconds("serveraliveinterval"),
             server_alive_count_max=self._number("serveralivecountmax") or 3,
+            outdated_host_keys=self._outdated("hostkeyalgorithms"),
+            outdated_user_keys=self._outdated("pubkeyacceptedalgorithms", "pubkeyacceptedkeytypes"),
+            outdated_authorities=self._outdated("casignaturealgorithms"),
         )
 
     def _first(self, keyword: str) -> str | None:
@@ -103,6 +107,13 @@ class SshValues:
             return ()
         methods = preferred.split(",") if preferred else _METHOD_SWITCHES
         return tuple(method for method in methods if method not in refused) or ("none",)
+
+    def _outdated(self, keyword: str, former_keyword: str = "") -> tuple[str, ...]:
+        listed = self._word(keyword) or self._word(former_keyword)
+        patterns = [] if listed.startswith("-") else listed.lstrip("+^").split(",")
+        return tuple(
+            name for name in OUTDATED_SIGNATURES if any(fnmatchcase(name, p) for p in patterns)
+        )
 
     def _command(self, keyword: str) -> str | None:
         command = self._first(keyword)

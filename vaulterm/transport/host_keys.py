@@ -48,10 +48,11 @@ class HostKeys:
 
     def algorithms(self, *, certificates: bool) -> list[str]:
         """Known key types come first, or a server with several would show one that is not."""
-        known = [algorithm for key in self._trusted for algorithm in key.sig_algorithms]
         usual = sorted(get_default_public_key_algs(), key=lambda name: b"ed25519" not in name)
+        allowed = [*usual, *map(str.encode, self._host.ssh.outdated_host_keys)]
+        known = [name for key in self._trusted for name in key.sig_algorithms if name in allowed]
         signed = get_default_certificate_algs() if certificates else []
-        return [name.decode() for name in dict.fromkeys([*signed, *known, *usual])]
+        return [name.decode() for name in dict.fromkeys([*signed, *known, *allowed])]
 
     def trusts(self, key: asyncssh.SSHKey) -> bool:
         accepted = not self._own and (self._name, key.public_data) in self._accepted

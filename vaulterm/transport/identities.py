@@ -10,7 +10,7 @@ from vaulterm.config.models import Host
 from vaulterm.transport.credentials import Credentials, passphrase_key
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.prompts import SecretAnswer, SecretQuestion
-from vaulterm.transport.ssh_library import asyncssh
+from vaulterm.transport.ssh_library import asyncssh, bind_agent, lists_its_signatures
 
 MAX_KEY_BYTES = 1024 * 1024
 AGENT_TIMEOUT = 10.0
@@ -76,8 +76,19 @@ class Identities:
         if self._agent:
             self._agent.close()
 
-    async def offers(self) -> AsyncGenerator[Offer]:
-        files, held = await asyncio.gather(asyncio.to_thread(self._read_files), self._agent_keys())
+    def fit(self, pair: asyncssh.SSHKeyPair, connection: asyncssh.SSHClientConnection) -> None:
+        """asyncssh would sign with SHA-2 even for a server too old to know it."""
+        if b"ssh-rsa" not in pair.sig_algorithms or lists_its_signatures(connection):
+            return
+        if "ssh-rsa" in self._host.ssh.outdated_user_keys:
+            pair.sig_algorithms = (b"ssh-rsa",)
+        else:
+            self.skipped.append("this old server may need PubkeyAcceptedAlgorithms +ssh-rsa")
+
+    async def offers(self, connection: asyncssh.SSHClientConnection) -> AsyncGenerator[Offer]:
+        files, held = await asyncio.gather(
+            asyncio.to_thread(self._read_files), self._agent_keys(connection)
+        )
         for file in files:
             for offer in self._file_offers(file, held):
                 yield offer
@@ -115,12 +126,15 @@ class Identities:
                 yield f"a certificate for {file.path}", _LateKeyPair(public, certificate, sign)
         yield f"the key {file.path}", _LateKeyPair(public, None, sign)
 
-    async def _agent_keys(self) -> dict[bytes, asyncssh.SSHKeyPair]:
+    async def _agent_keys(
+        self, connection: asyncssh.SSHClientConnection
+    ) -> dict[bytes, asyncssh.SSHKeyPair]:
         if (path := agent_path(self._host)) is None:
             return {}
         self._agent = asyncssh.SSHAgentClient(path)
         try:
             async with asyncio.timeout(AGENT_TIMEOUT):
+                await bind_agent(connection, self._agent)
                 return {pair.public_data: pair for pair in await self._agent.get_keys()}
         except (ValueError, TimeoutError):
             self.skipped.append(f"the agent at {path} did not answer")

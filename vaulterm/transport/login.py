@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from vaulterm.config.models import Host
+from vaulterm.config.models import OUTDATED_SIGNATURES, Host
 from vaulterm.transport.credentials import Credentials
 from vaulterm.transport.errors import ConnectError, endpoint, plain_reason, printable
 from vaulterm.transport.host_keys import HostKeys
@@ -156,6 +156,8 @@ async def _handshake(host: Host, client: LoginClient, route: Route, certificates
                 known_hosts=([], [], revoked if certificates else []),
                 host_key_alias=host.ssh.host_key_alias,
                 server_host_key_algs=host_keys.algorithms(certificates=certificates),
+                pubkey_signature_algs=_usual_and(host.ssh.outdated_user_keys),
+                ca_signature_algs=_usual_and(host.ssh.outdated_authorities),
                 preferred_auth=host.ssh.preferred_authentications or AUTHENTICATION_METHODS,
                 agent_forwarding=host.forward_agent and (agent_path(host) or False),
                 encryption_algs=CIPHERS,
@@ -165,6 +167,10 @@ async def _handshake(host: Host, client: LoginClient, route: Route, certificates
                 utf8_decode_errors="replace",
                 **NOTHING_IMPLICIT,
             )
+
+
+def _usual_and(algorithms: tuple[str, ...]) -> str:
+    return "+" + ",".join(algorithms) if algorithms else "default"
 
 
 def _keepalive(host: Host) -> tuple[float, int]:
@@ -184,9 +190,8 @@ def _explain(host: Host, client: LoginClient, error: Exception) -> ConnectError:
         fix = "Check the address, your network or VPN, and any firewall on the way."
         return ConnectError(sentence, passing=True, fix=fix)
     if isinstance(error, asyncssh.KeyExchangeFailed):
-        reason = _reason(error).partition(",")[0]
         return ConnectError(
-            f"Could not agree on encryption with {place}: {reason}.",
+            _disagreement(place, error),
             step="SSH server",
             fix="The server offers only outdated algorithms; update it or enable current ones.",
         )
@@ -198,6 +203,17 @@ def _explain(host: Host, client: LoginClient, error: Exception) -> ConnectError:
         sentence = f"{place} did not answer as an SSH server should: {_reason(error)}."
     fix = "Check that this port is an SSH server's, and that it has not banned this computer."
     return ConnectError(sentence, step="SSH server", passing=True, fix=fix)
+
+
+def _disagreement(place: str, error: asyncssh.KeyExchangeFailed) -> str:
+    offered = str(error).partition(" and received ")[2].split(",")
+    for name in OUTDATED_SIGNATURES:
+        if name in offered:
+            return (
+                f"{place} signs only with the outdated {name}; to allow that, "
+                f"set HostKeyAlgorithms +{name} for it in ~/.ssh/config."
+            )
+    return f"Could not agree on encryption with {place}: {_reason(error).partition(',')[0]}."
 
 
 def _explain_login(host: Host, client: LoginClient, error: Exception) -> ConnectError:

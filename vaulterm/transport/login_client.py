@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 
 from vaulterm.config.models import Host
 from vaulterm.transport.credentials import Credentials
 from vaulterm.transport.host_keys import HostKeys
-from vaulterm.transport.identities import Identities
+from vaulterm.transport.identities import Identities, Offer
 from vaulterm.transport.passwords import PASSWORD_TRIES, Passwords
 from vaulterm.transport.ssh_library import asyncssh
 
@@ -32,7 +32,7 @@ class LoginClient(asyncssh.SSHClient):
         self.host_keys = host_keys
         self._host = host
         self._credentials = credentials
-        self._offers = self.identities.offers()
+        self._offers: AsyncGenerator[Offer] | None = None
         self._interactive_tries = 0
         self._questions_before_try = -1
         self._deadline: asyncio.Timeout | None = None
@@ -56,11 +56,13 @@ class LoginClient(asyncssh.SSHClient):
 
     async def stop_offering(self) -> None:
         """An unfinished generator would keep the dead connection alive through a collection."""
-        with contextlib.suppress(RuntimeError):  # cancelled while it was asking for a passphrase
-            await self._offers.aclose()
+        if self._offers:
+            with contextlib.suppress(RuntimeError):  # cancelled while asking for a passphrase
+                await self._offers.aclose()
 
     def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
         self.connection = conn
+        self._offers = self.identities.offers(conn)
 
     def connection_lost(self, exc: Exception | None) -> None:
         if self.on_lost:
@@ -87,10 +89,12 @@ class LoginClient(asyncssh.SSHClient):
             self._credentials.prompter.tell(self._host.name, banner)
 
     async def public_key_auth_requested(self) -> list[asyncssh.SSHKeyPair] | None:
+        assert self.connection and self._offers
         offer = await anext(self._offers, None)
         if offer is None:
             return None
         name, pair = offer
+        self.identities.fit(pair, self.connection)
         self.tried.append(name)
         self.keys_offered.append(name)
         return [pair]

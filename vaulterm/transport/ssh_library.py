@@ -30,11 +30,25 @@ logging.getLogger("asyncssh").setLevel(logging.WARNING)
 
 __all__ = [
     "asyncssh",
+    "bind_agent",
     "get_default_certificate_algs",
     "get_default_public_key_algs",
+    "lists_its_signatures",
     "set_window",
     "skip_ignore_packets",
 ]
+
+
+async def bind_agent(
+    connection: asyncssh.SSHClientConnection, agent: asyncssh.SSHAgentClient
+) -> None:
+    """Tell the agent which host this is. Without that it will not use a key from `ssh-add -h`."""
+    await connection._bind_agent(agent)
+
+
+def lists_its_signatures(connection: asyncssh.SSHClientConnection) -> bool:
+    """A server that does not (OpenSSH before 7.2) knows RSA only with SHA-1."""
+    return bool(connection._server_sig_algs)
 
 
 def set_window(
