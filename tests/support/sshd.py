@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import os
 import pwd
+import re
 import shlex
 import shutil
 import socket
@@ -125,7 +126,7 @@ class Sshd:
         return self.log_file.read_text(errors="replace") if self.log_file.exists() else ""
 
     def logins(self):
-        return sum(line.startswith("Accepted ") for line in self.log().splitlines())
+        return len(re.findall(r"^Accepted \S+ for ", self.log(), re.MULTILINE))
 
     def processes(self):
         """Everything that runs under it: connections, shells and their programs."""
