@@ -48,14 +48,24 @@ class Configuration:
         workspace.apply_configuration()
         names = {pane.host.name for pane in workspace.panes() if pane.host and pane.host.saved}
         for name in filter(self._stores.hosts.is_saved, names):
-            # A host that no longer resolves keeps its old values; the file's error is shown.
-            with contextlib.suppress(ConfigError):
-                host = await self._stores.hosts.resolve(name)
-                workspace.links.link(host)
-                for pane in workspace.panes():
-                    if pane.host and pane.host.name == name:
-                        pane.host = host
+            await self._take_values(name)
         workspace.apply_configuration()
+
+    async def refresh(self, host: Host) -> None:
+        """For a retry, which often comes straight after an edit. Covers unsaved hosts too."""
+        await asyncio.to_thread(self._stores.reload_changed)
+        # The name of a removed host would be taken for an address.
+        if not host.saved or self._stores.hosts.is_saved(host.name):
+            await self._take_values(host.name)
+
+    async def _take_values(self, name: str) -> None:
+        # A host that no longer resolves keeps its old values; the file's error is shown.
+        with contextlib.suppress(ConfigError):
+            host = await self._stores.hosts.resolve(name)
+            self._workspace.links.link(host)
+            for pane in self._workspace.panes():
+                if pane.host and pane.host.name == name:
+                    pane.host = host
 
     def _version(self) -> object:
         return self._stores.hosts.revision, self._stores.settings.current, self._stores.problems

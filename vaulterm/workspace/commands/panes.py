@@ -111,8 +111,11 @@ async def reconnect(ctx: Context, pane: Pane) -> None:
     """Start an ended pane again, or retry a lost link now."""
     if pane.connected:
         ctx.workspace.tell("This pane is connected already.")
-    else:
-        pane.session.start()
+        return
+    if pane.host:
+        await ctx.configuration.refresh(pane.host)
+    ctx.workspace.tab_of(pane)  # raises if it was closed meanwhile
+    pane.session.start()
 
 
 @command("pane.copy-output", "Copy Last Command's Output", key="Y")
