@@ -41,9 +41,13 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def keygen(*arguments):
+    command = [require("ssh-keygen"), *arguments]
+    return subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True)
+
+
 def make_key(path, *, kind="ed25519", passphrase="", options=()):
-    command = [require("ssh-keygen"), "-q", "-t", kind, "-a", "1", "-N", passphrase, "-C", "test"]
-    subprocess.run([*command, *options, "-f", path], check=True, stdin=subprocess.DEVNULL)
+    keygen("-t", kind, "-a", "1", "-N", passphrase, "-C", "test", *options, "-f", path)
     return Path(path)
 
 

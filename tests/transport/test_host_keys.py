@@ -1,16 +1,10 @@
-import subprocess
-
 import pytest
 
 from tests.support import linking
 from tests.support.linking import new_client
-from tests.support.sshd import make_key, public_key
+from tests.support.sshd import keygen, make_key, public_key
 
 client, start_sshd, sshd = linking.client, linking.start_sshd, linking.sshd
-
-
-def keygen(*arguments):
-    return subprocess.run(["ssh-keygen", *arguments], check=True, capture_output=True, text=True)
 
 
 def listed(server, key=None, marker=""):
@@ -29,8 +23,8 @@ async def test_an_unknown_key_is_shown_then_saved_for_openssh_too(client, sshd, 
     client.prompter.trust = True
     await client.run(host)
     question = client.prompter.host_key_questions[-1]
-    assert question.fingerprint == keygen("-lf", sshd.host_key_file).stdout.split()[1]
-    assert public_key(sshd.host_key_file) in keygen("-F", question.where, "-f", file).stdout
+    assert question.fingerprint == keygen("-lf", sshd.host_key_file).split()[1]
+    assert public_key(sshd.host_key_file) in keygen("-F", question.where, "-f", file)
     assert ("127.0.0.1" not in file.read_text()) is hashed
     async with new_client() as later:
         assert await later.run(host) == "in"

@@ -8,7 +8,7 @@ import pytest
 from tests.support import linking
 from tests.support.linking import new_client
 from tests.support.programs import require
-from tests.support.sshd import make_key, public_key
+from tests.support.sshd import keygen, make_key, public_key
 from tests.support.waiting import until, wait_for
 from vaulterm.transport import login_client
 from vaulterm.transport.prompts import SecretAnswer
@@ -32,10 +32,6 @@ def agent(monkeypatch):
 @pytest.fixture
 def wrong_keys(tmp_path):
     return [make_key(tmp_path / f"wrong{number}") for number in range(8)]
-
-
-def keygen(*arguments):
-    subprocess.run(["ssh-keygen", "-q", *arguments], check=True, capture_output=True)
 
 
 def encrypt(key, *options):

@@ -1,12 +1,11 @@
 """SHA-1 and DSA signatures are used only where the ssh config turns them on."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.support import linking
-from tests.support.sshd import make_key, public_key
+from tests.support.sshd import keygen, make_key, public_key
 from vaulterm.transport.ssh_library import asyncssh
 
 client, start_sshd, sshd = linking.client, linking.start_sshd, linking.sshd
@@ -63,7 +62,7 @@ async def test_a_current_server_that_refuses_a_key_is_not_called_old(client, ssh
 
 async def test_a_sha1_authority_needs_turning_on(client, sshd, rsa_key):
     signing = ["-s", rsa_key, "-t", "ssh-rsa", "-h", "-I", "test", "-n", "127.0.0.1"]
-    subprocess.run(["ssh-keygen", "-q", *signing, f"{sshd.host_key_file}.pub"], check=True)
+    keygen(*signing, f"{sshd.host_key_file}.pub")
     sshd.options["HostCertificate"] = Path(f"{sshd.host_key_file}-cert.pub")
     sshd.restart()
     sshd.known_hosts_file.write_text(f"@cert-authority * {public_key(rsa_key)}\n")

@@ -2,11 +2,11 @@
 
 import os
 import re
-from fnmatch import fnmatchcase
 from typing import Literal
 
 from vaulterm.config.models import OUTDATED_SIGNATURES, SshOptions
 from vaulterm.config.paths import Paths
+from vaulterm.config.ssh_patterns import matches
 from vaulterm.config.ssh_query import local_account
 from vaulterm.config.ssh_reader import Options
 
@@ -111,9 +111,7 @@ class SshValues:
     def _outdated(self, keyword: str, former_keyword: str = "") -> tuple[str, ...]:
         listed = self._word(keyword) or self._word(former_keyword)
         patterns = [] if listed.startswith("-") else listed.lstrip("+^").split(",")
-        return tuple(
-            name for name in OUTDATED_SIGNATURES if any(fnmatchcase(name, p) for p in patterns)
-        )
+        return tuple(name for name in OUTDATED_SIGNATURES if matches(name, patterns))
 
     def _command(self, keyword: str) -> str | None:
         command = self._first(keyword)

@@ -8,13 +8,13 @@ import glob
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
 from vaulterm.config.files import read_file, signature
 from vaulterm.config.models import ConfigError
 from vaulterm.config.paths import Paths
+from vaulterm.config.ssh_patterns import matches
 
 Options: TypeAlias = dict[str, list[str]]  # by lower-case keyword, as `ssh -G` prints them
 
@@ -43,25 +43,6 @@ def split_words(text: str) -> list[str]:
 
 def _unquote(found: re.Match[str]) -> str:
     return found[1] or re.sub(r"""\\(["'\\])""", r"\1", found[2] or found[3] or "")
-
-
-@lru_cache(maxsize=4096)
-def _wildcard(pattern: str) -> re.Pattern[str]:
-    first, *rest = (re.escape(part).replace(r"\?", ".") for part in pattern.split("*"))
-    # Atomic groups keep a pattern of many stars from backtracking without end.
-    middle = "".join(f"(?>.*?{part})" for part in rest[:-1])
-    return re.compile(first + middle + (f".*{rest[-1]}" if rest else ""))
-
-
-def _matches(name: str, patterns: list[str]) -> bool:
-    matched = False
-    for pattern in patterns:
-        bare = pattern.removeprefix("!")
-        if _wildcard(bare).fullmatch(name) if "*" in bare or "?" in bare else bare == name:
-            if bare != pattern:
-                return False
-            matched = True
-    return matched
 
 
 @dataclass(eq=False, slots=True)
@@ -126,7 +107,7 @@ class SshConfig:
     def singles_out(self, name: str) -> bool:
         """Whether a Host line other than `Host *` applies to this name."""
         return name in self._by_name or any(
-            condition.is_host and "*" not in condition.words and _matches(name, condition.words)
+            condition.is_host and "*" not in condition.words and matches(name, condition.words)
             for index in self._general
             for condition in self._blocks[index].conditions
         )
@@ -154,7 +135,7 @@ class SshConfig:
             for condition in block.conditions:
                 if condition not in verdicts:
                     verdicts[condition] = (
-                        _matches(host, condition.words)
+                        matches(host, condition.words)
                         if condition.is_host
                         else self._match_holds(condition, name, options, bool(final_name))
                     )
@@ -175,7 +156,7 @@ class SshConfig:
         for negated, criterion, argument in _criteria(condition.words):
             if criterion in subjects:
                 patterns = argument.lower() if criterion.endswith("host") else argument
-                holds = _matches(subjects[criterion], patterns.split(","))
+                holds = matches(subjects[criterion], patterns.split(","))
             elif criterion in ("all", "canonical", "final"):
                 holds = final or criterion == "all"
             else:
@@ -216,7 +197,7 @@ class SshConfig:
             hosts = [c.words for c in (*outer, condition) if c.is_host]
             for word in condition.words:
                 is_name = word.isprintable() and not _NOT_AN_ALIAS.search(word)
-                if is_name and all(_matches(word, patterns) for patterns in hosts):
+                if is_name and all(matches(word, patterns) for patterns in hosts):
                     self.aliases[word] = None
         else:
             criteria = {criterion for _negated, criterion, _argument in _criteria(condition.words)}

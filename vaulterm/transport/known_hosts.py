@@ -3,12 +3,12 @@
 import base64
 import hmac
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from vaulterm.config.models import Host
+from vaulterm.config.ssh_patterns import matches
 
 DEFAULT_PORT = 22
 MAX_FILE_BYTES = 64 * 1024 * 1024
@@ -75,14 +75,4 @@ def _covers(patterns: str, name: str) -> bool:
         except ValueError:
             return False
         return hmac.digest(salt, name.encode(), "sha1") == digest
-    matching = [p for p in patterns.lower().split(",") if _matches(p.removeprefix("!"), name)]
-    return bool(matching) and not any(pattern.startswith("!") for pattern in matching)
-
-
-def _matches(pattern: str, name: str) -> bool:
-    if "*" not in pattern and "?" not in pattern:
-        return pattern == name
-    # Not fnmatch: the brackets in "[host]:2222" are literal. Atomic groups keep it linear.
-    first, *rest = (re.escape(piece).replace(r"\?", ".") for piece in pattern.split("*"))
-    middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
-    return re.fullmatch(first + middle + (f".*{rest[-1]}" if rest else ""), name) is not None
+    return matches(name, patterns.lower().split(","))

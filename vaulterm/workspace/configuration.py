@@ -38,9 +38,7 @@ class Configuration:
         if self._workspace.links.find(old_name):
             self._workspace.links.rename(old_name, host)
         self._workspace.host_renamed.emit(old_name, name)
-        for pane in self._workspace.panes():
-            if pane.host and pane.host.name == old_name:
-                pane.host = host
+        self._hand_panes_over(old_name, host)
         return host
 
     async def hosts_changed(self) -> None:
@@ -63,9 +61,12 @@ class Configuration:
         with contextlib.suppress(ConfigError):
             host = await self._stores.hosts.resolve(name)
             self._workspace.links.link(host)
-            for pane in self._workspace.panes():
-                if pane.host and pane.host.name == name:
-                    pane.host = host
+            self._hand_panes_over(name, host)
+
+    def _hand_panes_over(self, name: str, host: Host) -> None:
+        for pane in self._workspace.panes():
+            if pane.host and pane.host.name == name:
+                pane.host = host
 
     def _version(self) -> object:
         return self._stores.hosts.revision, self._stores.settings.current, self._stores.problems
