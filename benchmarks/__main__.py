@@ -7,7 +7,7 @@ from benchmarks import measures, parts
 from benchmarks.stage import staged
 from benchmarks.table import Table
 from benchmarks.terminal import Spoiled
-from vaulterm.terminal.engines import load_engine
+from vaulterm.terminal.engines.loading import load_engine
 
 TIMES = (measures.flood, measures.echo, measures.interrupt, measures.hidden, measures.launch)
 RESOURCES = (measures.idle, measures.endless, measures.memory)

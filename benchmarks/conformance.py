@@ -8,7 +8,7 @@ import difflib
 import sys
 from pathlib import Path
 
-from vaulterm.terminal.engines import create_emulator
+from vaulterm.terminal.engines.loading import create_emulator
 
 TARGETS = {"ghostty": 54, "pyte": 50}
 COLUMNS, ROWS = 80, 25

@@ -9,7 +9,7 @@ import pyte
 
 from benchmarks.workloads import COLUMNS, FLOODS, ROWS, SCROLLBACK, sample
 from vaulterm.terminal.emulator import Emulator
-from vaulterm.terminal.engines import create_emulator
+from vaulterm.terminal.engines.loading import create_emulator
 
 ENGINES = ("ghostty", "pyte")
 READ_SIZE = 32 * 1024

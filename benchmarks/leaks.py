@@ -19,7 +19,7 @@ from benchmarks.stage import Stage, staged
 from tests.support.headless import at_prompt, headless
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import until
-from vaulterm.workspace.registry import Registry
+from vaulterm.workspace.commands.registry import Registry
 
 LANES = 4  # hosts that go through their cycles at the same time
 WARM_UP_CYCLES = 40

@@ -10,8 +10,8 @@ from benchmarks.clients import Client, Peer, Vaulterm, cpu_seconds
 from benchmarks.stage import Stage
 from benchmarks.table import Result, Target
 from benchmarks.workloads import COLUMNS, FLOODS, PANE_ROWS, sample
-from vaulterm.terminal.engines import create_emulator
-from vaulterm.workspace.display import COMPACT_AFTER_SECONDS
+from vaulterm.terminal.engines.loading import create_emulator
+from vaulterm.workspace.pane.display import COMPACT_AFTER_SECONDS
 
 FLOOD_MEGABYTES = 8
 SETTLE_SECONDS = 1.0

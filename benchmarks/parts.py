@@ -7,9 +7,9 @@ from time import process_time
 from benchmarks.engines import PLAIN_TEXT_TARGET, bare_pyte_speed, fresh, megabytes_a_second
 from benchmarks.table import Result, Target
 from benchmarks.workloads import COLUMNS, ROWS, sample
-from vaulterm.terminal.recolour import detect_depth
-from vaulterm.terminal.schemes import load_schemes
-from vaulterm.ui.compositor import Compositor, Layer
+from vaulterm.terminal.schemes.catalog import load_schemes
+from vaulterm.terminal.schemes.recolour import detect_depth
+from vaulterm.ui.render.compositor import Compositor, Layer
 
 SCHEME = "Dracula"
 BYTES_A_FRAME = 16 * 1024  # enough to change every row

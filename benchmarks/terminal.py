@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
 
 from benchmarks.workloads import COLUMNS, ROWS
-from vaulterm.terminal.engines import create_emulator
-from vaulterm.terminal.schemes import DEFAULT_COLOURS
+from vaulterm.terminal.engines.loading import create_emulator
+from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 
 PATIENCE = 60.0
 QUIET_SECONDS = 0.05

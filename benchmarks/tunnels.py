@@ -19,8 +19,8 @@ from tests.support.programs import require
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.sshd import Sshd, free_port
 from vaulterm.config.models import TunnelSpec
-from vaulterm.transport.links import Links
-from vaulterm.transport.tunnels import Tunnels
+from vaulterm.transport.ssh.pool import LinkPool
+from vaulterm.transport.tunnels.tunnel import Tunnels
 
 MB = 1024 * 1024
 CASES = [(direction, streams) for streams in (1, 200) for direction in ("download", "upload")]
@@ -118,7 +118,7 @@ async def openssh(sshd, exit_port):
 
 @contextlib.asynccontextmanager
 async def vaulterm(sshd, exit_port):
-    links = Links(ScriptedPrompter(), MemorySecrets())
+    links = LinkPool(ScriptedPrompter(), MemorySecrets())
     tunnels = Tunnels(links, lambda: None)
     try:
         spec = TunnelSpec("Load", "local", free_port(), f"127.0.0.1:{exit_port}")

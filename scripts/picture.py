@@ -12,9 +12,9 @@ from PIL import Image, ImageDraw, ImageFont
 from wcwidth import iter_graphemes
 
 from vaulterm.terminal.emulator import Colours, Rgb
-from vaulterm.terminal.recolour import Depth, Recolouring, palette_colour
-from vaulterm.terminal.rows import LINK, row_width, split_row, text_width
-from vaulterm.terminal.schemes import load_schemes
+from vaulterm.terminal.rows.cells import LINK, row_width, split_row, text_width
+from vaulterm.terminal.schemes.catalog import load_schemes
+from vaulterm.terminal.schemes.recolour import Depth, Recolouring, palette_colour
 
 FONT_SIZE, CELL_WIDTH, CELL_HEIGHT, BASELINE = 20, 12, 26, 20
 MARGIN, CORNER = 18, 12

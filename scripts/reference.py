@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from vaulterm.config.settings import SETTINGS_REFERENCE, Settings
-from vaulterm.terminal.schemes import load_schemes
+from vaulterm.terminal.schemes.catalog import load_schemes
 from vaulterm.ui.commands import ALL_SECTIONS
-from vaulterm.ui.keymap import pretty
-from vaulterm.ui.scrollback import KEYS_HELP
+from vaulterm.ui.input.keymap import pretty
+from vaulterm.ui.input.scrollback import KEYS_HELP
 
 DOCS = Path(__file__).parents[1] / "docs"
 GENERATED = "<!-- Written by scripts/reference.py. Edit the code, then run it. -->"
@@ -57,7 +57,8 @@ An agent's scheme leaves with the agent, unless a script or MCP client wrote to 
 it stays until you type there.
 
 To add a scheme, put `schemes.toml` beside `settings.yaml`, in the format of the
-[built-in file](../vaulterm/terminal/schemes.toml), and restart. The colours are their authors':
+[built-in file](../vaulterm/terminal/schemes/schemes.toml), and restart.
+The colours are their authors':
 
 {schemes}
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from vaulterm.api.server import ControlServer
+from vaulterm.base.log import start_log
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
-from vaulterm.logbook import start_log
 from vaulterm.transport.errors import plain_reason
 from vaulterm.ui.screen import Screen
-from vaulterm.workspace.context import Context
+from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.errors import CommandError, explain
 from vaulterm.workspace.stores import Stores
 

@@ -8,13 +8,13 @@ from time import monotonic
 
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from vaulterm.smart import events
-from vaulterm.smart.catalog import Catalog
+from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Reply
 from vaulterm.smart.watcher import PaneWatcher
-from vaulterm.terminal.engines import create_emulator
-from vaulterm.transport.links import Links
+from vaulterm.terminal.engines.loading import create_emulator
 from vaulterm.transport.session import SessionRequest
-from vaulterm.transport.sessions import Sessions
+from vaulterm.transport.shells.factory import SessionFactory
+from vaulterm.transport.ssh.pool import LinkPool
 
 COLUMNS, ROWS = 100, 36
 PATIENCE = 30
@@ -109,8 +109,8 @@ async def open_pane(host, recording, plain=False):
     """With `plain`, OSC 7501 never reaches the watcher, so the query goes unanswered."""
     catalog = Catalog.load()
     pane = Pane(catalog, recording, plain)
-    links = Links(ScriptedPrompter(), MemorySecrets())
-    sessions = Sessions(links)
+    links = LinkPool(ScriptedPrompter(), MemorySecrets())
+    sessions = SessionFactory(links)
     request = SessionRequest(uuid.uuid4().hex, COLUMNS, ROWS, True, catalog.is_agent)
     pane.session = sessions.remote(host, request, pane)
     pane.session.start()

@@ -21,7 +21,7 @@ from tests.agents.pane import open_pane
 from tests.agents.recording import Recording
 from tests.support.sshd import Sshd
 from vaulterm.smart import events
-from vaulterm.terminal.encode import encode_focus
+from vaulterm.terminal.input.encode import encode_focus
 
 READY = r"for shortcuts|Type your message|Ask anything|Ask Codex|\n>\s*$|mode on"
 

@@ -2,7 +2,7 @@ from textwrap import dedent
 
 import pytest
 
-from vaulterm.config.hosts import HostStore
+from vaulterm.config.hosts.store import HostStore
 from vaulterm.config.paths import Paths
 
 

@@ -13,14 +13,14 @@ import pytest
 from tests.support import linking
 from tests.support.sshd import free_port, make_key
 from tests.support.waiting import until
-from vaulterm.config.hosts import HostStore
+from vaulterm.config.hosts.store import HostStore
 from vaulterm.config.models import TunnelSpec
 from vaulterm.config.settings import SettingsStore
 from vaulterm.demo.stage import demo_stage
-from vaulterm.smart.catalog import Catalog
-from vaulterm.transport.ssh_library import asyncssh
-from vaulterm.transport.transfer import send_file
-from vaulterm.transport.tunnels import Tunnels
+from vaulterm.smart.programs.catalog import Catalog
+from vaulterm.transport.files.transfer import send_file
+from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.tunnels.tunnel import Tunnels
 
 client = linking.client
 

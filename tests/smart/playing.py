@@ -1,8 +1,8 @@
 """A watcher with a clock, for tests that read as scripts."""
 
 from vaulterm.smart import events
-from vaulterm.smart.catalog import Catalog
 from vaulterm.smart.events import Process, ProcessReport, ScreenSeen, TtyMode
+from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Notify
 from vaulterm.smart.watcher import PaneWatcher
 

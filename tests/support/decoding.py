@@ -1,6 +1,6 @@
 """Bytes from a terminal, decoded as if silence followed them."""
 
-from vaulterm.terminal.decode import Decoder
+from vaulterm.terminal.input.decode import Decoder
 
 
 def decode(*reads):

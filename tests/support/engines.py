@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.programs import in_ci
-from vaulterm.terminal.engines import EngineUnavailable, create_emulator, load_engine
+from vaulterm.terminal.engines.loading import EngineUnavailable, create_emulator, load_engine
 
 both_engines = pytest.mark.parametrize("engine", ["ghostty", "pyte"])
 

@@ -5,9 +5,9 @@ import contextlib
 from tests.support.waiting import until
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
-from vaulterm.workspace.commands import SECTIONS
-from vaulterm.workspace.context import Context
-from vaulterm.workspace.registry import Registry
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.registry import Registry
+from vaulterm.workspace.commands.sections import SECTIONS
 from vaulterm.workspace.stores import Stores
 
 

@@ -10,7 +10,7 @@ from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd
 from vaulterm.transport.errors import ConnectError
-from vaulterm.transport.links import Links
+from vaulterm.transport.ssh.pool import LinkPool
 
 
 class Client:
@@ -19,7 +19,7 @@ class Client:
     def __init__(self, secrets=None):
         self.prompter = ScriptedPrompter()
         self.secrets = secrets or MemorySecrets()
-        self.links = Links(self.prompter, self.secrets)
+        self.links = LinkPool(self.prompter, self.secrets)
 
     @property
     def prompts(self):

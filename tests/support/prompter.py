@@ -2,7 +2,7 @@
 
 import asyncio
 
-from vaulterm.transport.prompts import SecretAnswer
+from vaulterm.transport.ssh.prompts import SecretAnswer
 
 
 class ScriptedPrompter:

@@ -12,11 +12,11 @@ import psutil
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.waiting import until
 from vaulterm.smart.events import ProcessReport
-from vaulterm.terminal.browser import tail_text
-from vaulterm.terminal.engines import create_emulator
-from vaulterm.transport.links import Links
+from vaulterm.terminal.copy_mode import tail_text
+from vaulterm.terminal.engines.loading import create_emulator
 from vaulterm.transport.session import SessionRequest
-from vaulterm.transport.sessions import Sessions
+from vaulterm.transport.shells.factory import SessionFactory
+from vaulterm.transport.ssh.pool import LinkPool
 
 _numbers = itertools.count()
 
@@ -127,8 +127,8 @@ class RecordedShell:
 
 class Shells:
     def __init__(self):
-        self.links = Links(ScriptedPrompter(), MemorySecrets())
-        self.sessions = Sessions(self.links)
+        self.links = LinkPool(ScriptedPrompter(), MemorySecrets())
+        self.sessions = SessionFactory(self.links)
 
     def start(self, host=None, **request):
         shell = RecordedShell()

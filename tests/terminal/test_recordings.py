@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.engines import both_engines, terminal
-from vaulterm.terminal.rows import plain
+from vaulterm.terminal.rows.cells import plain
 
 each_recording = pytest.mark.parametrize(
     "recording", sorted(Path(__file__).with_name("recordings").glob("*.out")), ids=lambda p: p.stem

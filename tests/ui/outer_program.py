@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from vaulterm.terminal.emulator import Modes
-from vaulterm.terminal.input_events import Key, Paste
-from vaulterm.ui.outer import OuterTerminal
+from vaulterm.terminal.input.events import Key, Paste
+from vaulterm.ui.outer_terminal import OuterTerminal
 
 GREEDY_PANE = Modes(mouse="motion", kitty_flags=31, application_keypad=True)
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vaulterm.terminal.input_events import Key
-from vaulterm.terminal.rows import plain, row_width
-from vaulterm.ui.keymap import pretty
+from vaulterm.terminal.input.events import Key
+from vaulterm.terminal.rows.cells import plain, row_width
+from vaulterm.ui.input.keymap import pretty
 from vaulterm.ui.kit import theme
 from vaulterm.ui.kit.field import Field
 from vaulterm.ui.kit.listbox import ListBox, fuzzy

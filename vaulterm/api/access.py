@@ -4,8 +4,8 @@ import asyncio
 from time import monotonic
 
 from vaulterm.api.http import Refusal
+from vaulterm.base.text import clean
 from vaulterm.config.models import Host, McpAccess
-from vaulterm.smart.text import clean
 from vaulterm.workspace.workspace import Workspace
 
 ANSWER_SECONDS = 45.0  # within the minute that MCP clients commonly allow a tool

@@ -6,10 +6,10 @@ from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
 from vaulterm.smart.status import Notify
-from vaulterm.workspace.context import Context
-from vaulterm.workspace.forwarding import TunnelEntry
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.records import pane_record
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.records import pane_record
+from vaulterm.workspace.ports.forwarding import TunnelEntry
 
 MAX_QUEUED_EVENTS = 2000
 

@@ -13,16 +13,16 @@ from vaulterm.api.http import Refusal, Request
 from vaulterm.api.sending import Sender
 from vaulterm.api.values import Values
 from vaulterm.api.waiting import wait_for_state
+from vaulterm.base.text import clean
 from vaulterm.smart.events import HookReported
 from vaulterm.smart.status import Reason, State
-from vaulterm.smart.text import clean
-from vaulterm.terminal.browser import tail_text
-from vaulterm.workspace.context import Context
+from vaulterm.terminal.copy_mode import tail_text
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.errors import CommandError, NotFound, UsageError
-from vaulterm.workspace.forwarding import address_of, plain_address
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.records import pane_ports, pane_record, pane_state
-from vaulterm.workspace.registry import Registry
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.records import pane_ports, pane_record, pane_state
+from vaulterm.workspace.ports.forwarding import address_of, plain_address
 from vaulterm.workspace.workspace import Workspace
 
 MAX_LINES = 1_000_000

@@ -3,10 +3,10 @@
 import asyncio
 from time import monotonic
 
-from vaulterm.terminal.encode import encode_key, encode_paste
-from vaulterm.terminal.input_events import Key
+from vaulterm.terminal.input.encode import encode_key, encode_paste
+from vaulterm.terminal.input.events import Key
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
 
 READY_SECONDS = 60.0  # the user may have a password to type

@@ -5,13 +5,13 @@ import contextlib
 from collections.abc import AsyncGenerator
 from pathlib import Path
 
-from vaulterm.api import endpoint
 from vaulterm.api.access import Access
 from vaulterm.api.http import Exchange, Refusal
 from vaulterm.api.routes import Call, Route, find_route
 from vaulterm.api.sending import Sender
+from vaulterm.system import control_socket as endpoint
+from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.errors import EXPECTED, NotFound, UsageError, explain
-from vaulterm.workspace.registry import Registry
 
 MAX_CLIENTS = 200
 CLOSING_SECONDS = 0.2  # for answers that are on their way, such as the one to `quit`

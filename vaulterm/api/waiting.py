@@ -7,8 +7,8 @@ from typing import Any
 from vaulterm.api.http import Refusal
 from vaulterm.api.sending import READY_POLL_SECONDS, require_alive
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.records import pane_record, pane_state
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.records import pane_record, pane_state
 from vaulterm.workspace.workspace import Workspace
 
 

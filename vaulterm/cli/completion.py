@@ -102,7 +102,7 @@ def _names(parameter: Parameter, given: Sequence[str]) -> Iterable[str]:
             records = Control(choose_instance()).get(route, patience=ANSWER_SECONDS)
             return [each["id" if route == "panes" else "name"] for each in records]
         case "hosts" | "tunnels" as kind:
-            from vaulterm.config.hosts import HostStore
+            from vaulterm.config.hosts.store import HostStore
 
             store = HostStore(Paths.from_environment())
             store.load()

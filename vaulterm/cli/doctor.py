@@ -19,8 +19,8 @@ from vaulterm.client.instances import running_instances
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
 from vaulterm.notify.notifier import Notifier
-from vaulterm.terminal.engines import EngineUnavailable, load_engine
-from vaulterm.transport.doctor import Finding, diagnose
+from vaulterm.terminal.engines.loading import EngineUnavailable, load_engine
+from vaulterm.transport.doctor.connection import Finding, diagnose
 from vaulterm.workspace.stores import Stores
 
 STEP_WIDTH = 18

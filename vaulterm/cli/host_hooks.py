@@ -16,7 +16,7 @@ from vaulterm.client.instances import ClientError
 from vaulterm.config.files import MAX_FILE_BYTES
 from vaulterm.config.models import Host
 from vaulterm.transport.scripts import remote_script
-from vaulterm.transport.ssh_library import asyncssh
+from vaulterm.transport.ssh.adapter import asyncssh
 
 SCRIPT_NAME = "vaulterm-agent-hook.sh"
 SIGNATURE = re.escape(SCRIPT_NAME) + "'?"

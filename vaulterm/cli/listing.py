@@ -10,13 +10,13 @@ from vaulterm.client.instances import ClientError, NotRunning, choose_instance, 
 from vaulterm.config.paths import Paths
 
 if TYPE_CHECKING:
-    from vaulterm.config.hosts import HostStore
+    from vaulterm.config.hosts.store import HostStore
 
 INSTANCE_ANSWER_SECONDS = 2.0
 
 
 def load_hosts() -> "HostStore":
-    from vaulterm.config.hosts import HostStore
+    from vaulterm.config.hosts.store import HostStore
 
     store = HostStore(Paths.from_environment())
     store.load()

@@ -13,8 +13,8 @@ from vaulterm.cli.output import printable
 from vaulterm.client.instances import ClientError
 from vaulterm.config.secrets import Secrets
 from vaulterm.transport.errors import ConnectError
-from vaulterm.transport.links import Links
-from vaulterm.transport.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
+from vaulterm.transport.ssh.pool import LinkPool
+from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
 
 MAX_ANSWER_BYTES = 4096
 POLL_SECONDS = 0.1
@@ -81,10 +81,10 @@ async def _read_line(tty: int, prompt: str, echo: bool) -> str | None:
 
 
 @contextlib.asynccontextmanager
-async def terminal_links() -> AsyncIterator[Links]:
+async def terminal_links() -> AsyncIterator[LinkPool]:
     logging.getLogger().addHandler(logging.NullHandler())  # failures are told as sentences
     secrets = Secrets()
-    links = Links(TerminalPrompter(secrets), secrets)
+    links = LinkPool(TerminalPrompter(secrets), secrets)
     try:
         yield links
     except ConnectError as error:

@@ -10,7 +10,7 @@ from vaulterm.cli.prompts import terminal_links
 from vaulterm.client.instances import ClientError
 from vaulterm.config.models import Host, TunnelSpec
 from vaulterm.transport.errors import endpoint
-from vaulterm.transport.tunnels import Tunnel, Tunnels
+from vaulterm.transport.tunnels.tunnel import Tunnel, Tunnels
 
 
 def run_tunnel(host_name: str, name: str) -> None:

@@ -11,7 +11,7 @@ from vaulterm.config import values
 from vaulterm.config.models import ConfigError, McpAccess
 from vaulterm.config.paths import Paths
 from vaulterm.config.values import BadValue
-from vaulterm.config.yaml_file import YamlFile, section
+from vaulterm.config.yaml.file import YamlFile, section
 
 MAX_SCROLLBACK = 1_000_000
 

@@ -3,13 +3,13 @@
 from functools import partial
 
 from vaulterm.app import run_in_terminal, serve
+from vaulterm.base.log import start_log
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
 from vaulterm.demo.stage import HOST_NAME, DemoError, Stage, demo_stage
-from vaulterm.logbook import start_log
-from vaulterm.workspace.context import Context
+from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.pane import Start
+from vaulterm.workspace.pane.pane import Start
 from vaulterm.workspace.stores import Stores
 
 

@@ -15,7 +15,7 @@ import psutil
 from vaulterm.demo.home import HOME_NAME, KEY_NAME, furnish
 from vaulterm.demo.shell import serve_session
 from vaulterm.transport.errors import plain_reason
-from vaulterm.transport.ssh_library import asyncssh
+from vaulterm.transport.ssh.adapter import asyncssh
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 KILL_ROUNDS = 5

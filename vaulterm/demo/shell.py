@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from vaulterm.demo.home import PROJECT, environment
-from vaulterm.transport.ssh_library import asyncssh
+from vaulterm.transport.ssh.adapter import asyncssh
 
 Session: TypeAlias = asyncssh.SSHServerProcess[bytes]
 

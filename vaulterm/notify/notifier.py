@@ -7,12 +7,12 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+from vaulterm.base.text import clean
 from vaulterm.config.settings import Settings
 from vaulterm.notify import escapes
-from vaulterm.notify.launch import launch, output_of
 from vaulterm.notify.throttle import WINDOW, Notification, Throttle
 from vaulterm.smart.status import Mark
-from vaulterm.smart.text import clean
+from vaulterm.system.launch import launch, output_of
 
 if TYPE_CHECKING:
     from vaulterm.notify.dbus import NotificationService

@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from vaulterm.smart import events, signals
-from vaulterm.smart.away import Away, read_away
-from vaulterm.smart.catalog import Catalog
-from vaulterm.smart.marks import Marks
-from vaulterm.smart.prompts import prompt_on_screen
-from vaulterm.smart.questions import find_question, same_question, screen_rows
-from vaulterm.smart.scanner import Scanner
-from vaulterm.smart.shell import ShellWatch
+from vaulterm.smart import events
+from vaulterm.smart.agents.dialogs import find_question, same_question, screen_rows
+from vaulterm.smart.attention.marks import Marks
+from vaulterm.smart.attention.prompts import prompt_on_screen
+from vaulterm.smart.foreground.last_seen import LastSeen, read_last_seen
+from vaulterm.smart.programs.catalog import Catalog
+from vaulterm.smart.scan import signals
+from vaulterm.smart.scan.scanner import Scanner
+from vaulterm.smart.shell_watch import ShellWatch
 from vaulterm.smart.status import Effect, Evidence, Question, Reply, Status, Suggest
 
 MAX_CHANGES = 200  # made by output in one second
@@ -31,7 +32,7 @@ class PaneWatcher:
         self._marks = Marks()
         self._shell: ShellWatch | None = None
         self._columns = 0
-        self._away: Away | None = None
+        self._away: LastSeen | None = None
         self._suggested: set[Suggest] = set()
         self._counted_since = 0.0
         self._changes = 0
@@ -101,11 +102,11 @@ class PaneWatcher:
 
     def snapshot(self) -> dict[str, Any]:
         """What was under way, as JSON, for `restore` in a later run."""
-        return (self._away or (self._shell.away() if self._shell else Away())).saved()
+        return (self._away or (self._shell.away() if self._shell else LastSeen())).saved()
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         """Call before SessionStarted(resumed=True). Anything malformed is left out."""
-        self._away = read_away(saved)
+        self._away = read_last_seen(saved)
 
     def _flooded(self, now: float) -> bool:
         """Count a change that output made. Past the limit, the status waits for a Tick."""
@@ -121,7 +122,7 @@ class PaneWatcher:
         if self.deadline is None or self.deadline > now + CATCH_UP_DELAY:
             self.deadline = now + CATCH_UP_DELAY
 
-    def _begin(self, now: float, away: Away | None = None) -> ShellWatch:
+    def _begin(self, now: float, away: LastSeen | None = None) -> ShellWatch:
         self._shell = ShellWatch(self._catalog, self._marks, away, now)
         self._shell.buttons.finder.columns = self._columns
         return self._shell

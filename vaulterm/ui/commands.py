@@ -16,15 +16,15 @@ from vaulterm.ui.pages.overview import Overview
 from vaulterm.ui.pages.peek import Peek
 from vaulterm.ui.pages.settings import SettingsPage
 from vaulterm.ui.pages.tunnels import TunnelsPage
-from vaulterm.workspace.arguments import Ask, HostName
-from vaulterm.workspace.commands import SECTIONS
 from vaulterm.workspace.commands.agents import is_smart
+from vaulterm.workspace.commands.arguments import Ask, HostName
 from vaulterm.workspace.commands.hosts import GroupName, SnippetName, require_saved, require_snippet
 from vaulterm.workspace.commands.ports import ensure_saved
+from vaulterm.workspace.commands.registry import Section, never
+from vaulterm.workspace.commands.sections import SECTIONS
 from vaulterm.workspace.errors import CommandError, NotFound
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.registry import Section, never
-from vaulterm.workspace.tabs import Tab
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
 
 page, scroll, editor = Section("Pages"), Section("Scrollback"), Section("Editors")
 ALL_SECTIONS = (page, *SECTIONS, scroll, editor)

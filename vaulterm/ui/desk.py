@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from vaulterm.ui.keymap import Keymap
+from vaulterm.ui.input.keymap import Keymap
+from vaulterm.ui.input.scrollback import Scrollback
 from vaulterm.ui.kit.text import Click
 from vaulterm.ui.notices import Notices
 from vaulterm.ui.overlays import Overlays
-from vaulterm.ui.scrollback import Scrollback
-from vaulterm.workspace.context import Context
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.registry import Registry, Section
 from vaulterm.workspace.frontend import Notice
-from vaulterm.workspace.registry import Registry, Section
 
 
 @dataclass(frozen=True)

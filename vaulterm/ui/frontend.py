@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from time import monotonic
 from typing import TypeVar
 
+from vaulterm.base.signals import Background, Signal
 from vaulterm.config.secrets import Secrets
-from vaulterm.notify import desktop
 from vaulterm.notify.notifier import Notifier
 from vaulterm.smart.status import Mark
-from vaulterm.transport.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
+from vaulterm.system import desktop
+from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
 from vaulterm.ui.dialogs.picker import Item, Picker
 from vaulterm.ui.dialogs.questions import AskText, Confirm, Question
 from vaulterm.ui.notices import Notices
-from vaulterm.ui.outer import OuterTerminal
+from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.overlays import Overlays
 from vaulterm.workspace.frontend import Notice
-from vaulterm.workspace.signals import Background, Signal
 
 T = TypeVar("T")
 TYPING_PAUSE_SECONDS = 1.0

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from vaulterm.terminal.input_events import Key
+from vaulterm.terminal.input.events import Key
 from vaulterm.ui.kit.panel import Panel
 from vaulterm.ui.kit.text import Line, Span, boxed, fit
 from vaulterm.ui.kit.toolkit import Toolkit
 from vaulterm.ui.kit.view import View
-from vaulterm.workspace.splits import Rect
+from vaulterm.workspace.layout.splits import Rect
 
 
 class Overlays:

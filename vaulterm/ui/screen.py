@@ -7,21 +7,21 @@ from contextlib import suppress
 from time import monotonic
 
 from vaulterm.notify.notifier import Notifier
-from vaulterm.terminal.input_events import Focus, InputEvent, Key, Mouse
+from vaulterm.terminal.input.events import Focus, InputEvent, Key, Mouse
 from vaulterm.ui import commands
 from vaulterm.ui.desk import Desk
 from vaulterm.ui.frontend import ScreenFrontend
-from vaulterm.ui.keyboard import Keyboard
+from vaulterm.ui.input.keyboard import Keyboard
+from vaulterm.ui.input.pointer import Pointer
 from vaulterm.ui.kit.theme import Theme
 from vaulterm.ui.kit.toolkit import Toolkit
 from vaulterm.ui.notices import Notices
-from vaulterm.ui.outer import OuterTerminal
+from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.overlays import Overlays
 from vaulterm.ui.pages.hosts import HostsPage
-from vaulterm.ui.painter import Painter
-from vaulterm.ui.pointer import Pointer
-from vaulterm.ui.scene import Scene
-from vaulterm.workspace.context import Context
+from vaulterm.ui.render.painter import Painter
+from vaulterm.ui.render.scene import Scene
+from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.errors import NotFound
 from vaulterm.workspace.stores import Stores
 

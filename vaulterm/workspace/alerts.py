@@ -3,14 +3,14 @@
 from functools import partial
 from time import monotonic
 
+from vaulterm.base.signals import Timer
+from vaulterm.base.text import clean
 from vaulterm.config.models import Host
 from vaulterm.smart.status import Notify, Suggest
-from vaulterm.smart.text import clean
 from vaulterm.terminal.emulator import Feedback
 from vaulterm.workspace.configuration import Configuration
 from vaulterm.workspace.frontend import Notice
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.signals import Timer
+from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
 
 BELL_INTERVAL_SECONDS = 0.25

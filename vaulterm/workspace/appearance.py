@@ -1,9 +1,9 @@
 """Which colour scheme each pane wears."""
 
 from vaulterm.terminal.emulator import Colours
-from vaulterm.terminal.schemes import DEFAULT_COLOURS, Scheme, find_scheme
+from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS, Scheme, find_scheme
 from vaulterm.workspace.frontend import Notice
-from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
 
 

@@ -4,9 +4,9 @@ import asyncio
 from typing import NamedTuple
 
 from vaulterm.smart.status import Mark, Question
-from vaulterm.terminal.encode import encode_paste
+from vaulterm.terminal.input.encode import encode_paste
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
 
 URGENCY: dict[Mark, int] = {"waiting": 0, "failed": 1, "done": 2}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from time import monotonic
 
 from vaulterm.transport.session import Checkout, ClaudeSession
-from vaulterm.workspace.pane import Pane
+from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
 
 REFRESH_SECONDS = 2.0

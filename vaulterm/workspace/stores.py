@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from vaulterm.config.hosts import HostStore
+from vaulterm.config.hosts.store import HostStore
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
 from vaulterm.config.settings import SettingsStore
 from vaulterm.config.state import StateStore
-from vaulterm.smart.catalog import Catalog
-from vaulterm.terminal.input_events import parse_chord
-from vaulterm.terminal.schemes import Scheme, load_schemes
+from vaulterm.smart.programs.catalog import Catalog
+from vaulterm.terminal.input.events import parse_chord
+from vaulterm.terminal.schemes.catalog import Scheme, load_schemes
 
 
 @dataclass

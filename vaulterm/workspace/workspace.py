@@ -7,22 +7,22 @@ from collections.abc import Iterator
 from functools import partial
 from time import monotonic
 
+from vaulterm.base.signals import Background, Signal
 from vaulterm.config.models import Host
 from vaulterm.config.settings import Settings
 from vaulterm.smart.status import Notify, Suggest
 from vaulterm.terminal.emulator import Feedback
-from vaulterm.terminal.engines import EngineUnavailable, create_emulator
-from vaulterm.transport.links import Links
+from vaulterm.terminal.engines.loading import EngineUnavailable, create_emulator
 from vaulterm.transport.session import SessionRequest
-from vaulterm.transport.sessions import Sessions
-from vaulterm.workspace import splits
+from vaulterm.transport.shells.factory import SessionFactory
+from vaulterm.transport.ssh.pool import LinkPool
 from vaulterm.workspace.errors import CommandError, NotFound, explain
 from vaulterm.workspace.frontend import Frontend, Notice
-from vaulterm.workspace.pane import Pane, Start
-from vaulterm.workspace.signals import Background, Signal
-from vaulterm.workspace.splits import Axis, Rect
+from vaulterm.workspace.layout import splits
+from vaulterm.workspace.layout.splits import Axis, Rect
+from vaulterm.workspace.layout.tabs import Tab, TabRow, terminal_size
+from vaulterm.workspace.pane.pane import Pane, Start
 from vaulterm.workspace.stores import Stores
-from vaulterm.workspace.tabs import Tab, TabRow, terminal_size
 
 MAX_PANES = 500
 TYPING_SECONDS = 1.0
@@ -30,7 +30,7 @@ CLOSING_SECONDS = 3.0
 
 
 class Workspace:
-    def __init__(self, stores: Stores, links: Links, frontend: Frontend) -> None:
+    def __init__(self, stores: Stores, links: LinkPool, frontend: Frontend) -> None:
         self.stores = stores
         self.links = links
         self.frontend = frontend
@@ -48,7 +48,7 @@ class Workspace:
         self.pane_closed: Signal[[Pane]] = Signal()
         self.raised: Signal[[Pane, Notify | Suggest | Feedback | str]] = Signal()
 
-        self._sessions = Sessions(links)
+        self._sessions = SessionFactory(links)
         self._closing: set[asyncio.Task[None]] = set()
         self._pane_numbers, self._tab_numbers = itertools.count(1), itertools.count(1)
         self._covered = False

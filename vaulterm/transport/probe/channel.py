@@ -3,7 +3,7 @@
 import asyncio
 
 from vaulterm.transport.probe.script import ANSWER_SECONDS, ProbeError, Script
-from vaulterm.transport.ssh_library import asyncssh
+from vaulterm.transport.ssh.adapter import asyncssh
 
 GREETING = b"vaulterm-probe\n"
 # Nothing is sent before the greeting: a forced command or a start-up file might be reading.

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 
 from vaulterm.smart.events import ProcessesUnknown, ProcessReport
 from vaulterm.transport.errors import ConnectError
-from vaulterm.transport.inspection.inspector import ProbeInspector
+from vaulterm.transport.probe.inspection.inspector import ProbeInspector
 from vaulterm.transport.probe.machines import Machine
 from vaulterm.transport.probe.monitor import Monitor
 from vaulterm.transport.probe.script import ProbeError

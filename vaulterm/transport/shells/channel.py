@@ -8,7 +8,7 @@ from time import monotonic
 from vaulterm.transport.scripts import to_bytes
 from vaulterm.transport.session import SessionError
 from vaulterm.transport.shells.backend import TERM, ChannelRefused, CommandRefused, Ending
-from vaulterm.transport.ssh_library import asyncssh, set_window
+from vaulterm.transport.ssh.adapter import asyncssh, set_window
 
 # Whatever is in flight must be parsed before the effect of Ctrl-C shows.
 WINDOW_BYTES = 256 << 10

@@ -7,8 +7,8 @@ from vaulterm.transport.probe.monitor import Monitor
 from vaulterm.transport.session import SessionError, SessionListener, SessionRequest
 from vaulterm.transport.shells.backend import Ending
 from vaulterm.transport.shells.base import ShellSession
-from vaulterm.transport.shells.commands import local_argv, local_environment
 from vaulterm.transport.shells.pty import Pty
+from vaulterm.transport.shells.startup.commands import local_argv, local_environment
 
 
 class LocalSession(ShellSession):

@@ -9,14 +9,18 @@ from typing import TYPE_CHECKING
 from vaulterm.config.models import Host
 from vaulterm.smart.events import ProcessesUnknown, ProcessReport
 from vaulterm.transport.errors import ConnectError
-from vaulterm.transport.link import Link
 from vaulterm.transport.probe.monitor import Monitor
 from vaulterm.transport.session import SessionListener, SessionRequest, SessionState
 from vaulterm.transport.shells.backend import Backend, CommandRefused, Ending
 from vaulterm.transport.shells.base import ShellSession
-from vaulterm.transport.shells.commands import inherited_variables, login_command, pane_variables
-from vaulterm.transport.shells.opening import Opening, Wiring, skipped
-from vaulterm.transport.shells.pool import Carrier, Pool
+from vaulterm.transport.shells.carriers import Carrier, CarrierPool
+from vaulterm.transport.shells.startup.commands import (
+    inherited_variables,
+    login_command,
+    pane_variables,
+)
+from vaulterm.transport.shells.startup.opening import Opening, Wiring, skipped
+from vaulterm.transport.ssh.link import Link
 
 if TYPE_CHECKING:
     from vaulterm.transport.shells.channel import Channel
@@ -29,7 +33,7 @@ class RemoteSession(ShellSession):
     _carrier_monitor: Monitor  # of the connection on which the latest channel was opened
 
     def __init__(
-        self, link: Link, pool: Pool, request: SessionRequest, listener: SessionListener
+        self, link: Link, pool: CarrierPool, request: SessionRequest, listener: SessionListener
     ) -> None:
         super().__init__(request, listener)
         self._link = link
@@ -92,7 +96,7 @@ class RemoteSession(ShellSession):
             self._change(SessionState("reconnecting", self._link.problem))
 
     async def _run_shell(self, host: Host) -> Ending:
-        from vaulterm.transport.kept.shell import NotKept
+        from vaulterm.transport.shells.kept.shell import NotKept
 
         self._without_terminal = host.ssh.request_tty in ("no", "false")
         if (host.keep_session or self._kept_id) and not self._without_terminal:
@@ -134,7 +138,7 @@ class RemoteSession(ShellSession):
             return await channel.wait()
 
     async def _run_kept_shell(self, host: Host) -> Ending:
-        from vaulterm.transport.kept.shell import KeptShell, is_name, keep_command, new_name
+        from vaulterm.transport.shells.kept.shell import KeptShell, is_name, keep_command, new_name
 
         def started() -> None:
             expected, self._kept_id = self._kept_id, name

@@ -1,6 +1,6 @@
 """The line above a pane: host, program, state and folder, then what else is worth knowing."""
 
-from vaulterm.smart.ports import dev_server_ports
+from vaulterm.smart.foreground.dev_ports import dev_server_ports
 from vaulterm.smart.status import Progress
 from vaulterm.ui.chrome import signs
 from vaulterm.ui.desk import Desk
@@ -15,9 +15,9 @@ from vaulterm.ui.kit.text import (
     spread,
     width_of,
 )
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.records import pane_ports
-from vaulterm.workspace.tabs import Tab
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.records import pane_ports
 
 MOST_PILLS = 4
 BAR_WIDTH = 10
@@ -61,9 +61,9 @@ def _extras(desk: Desk, tab: Tab, pane: Pane, beat: int) -> list[Line]:
         extras.append([button("Typing in all", desk.does("tab.broadcast"), "on-orange")])
     if pane.driver:
         extras.append([Span(f" {pane.driver} is driving ", "on-cyan")])
-    browser = desk.scrollback.browser_of(pane)
-    if browser and (browser.offset or desk.scrollback.has_keys(pane)):
-        place = f"↑ {browser.offset}/{pane.emulator.history_size}"
+    copy_mode = desk.scrollback.copy_mode_of(pane)
+    if copy_mode and (copy_mode.offset or desk.scrollback.has_keys(pane)):
+        place = f"↑ {copy_mode.offset}/{pane.emulator.history_size}"
         extras.append([button(place, lambda: desk.scrollback.leave(pane), "on-yellow")])
     if len(tab.arrangement.panes) < len(tab.panes):
         label = "Zoomed" if tab.zoomed else f"1 of {len(tab.panes)}"

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from vaulterm.ui.desk import Desk
-from vaulterm.ui.keymap import pretty
+from vaulterm.ui.input.keymap import pretty
 from vaulterm.ui.kit.text import Click, Line, Span, spread, width_of
 from vaulterm.ui.kit.view import Action
-from vaulterm.workspace.forwarding import button_label
+from vaulterm.workspace.ports.forwarding import button_label
 
 EVERYDAY = (
     ("command-center", "Commands"),

@@ -4,9 +4,9 @@ from vaulterm.ui.desk import Desk
 from vaulterm.ui.kit.panel import Panel
 from vaulterm.ui.kit.text import Line, Span, button, width_of, wrap
 from vaulterm.ui.kit.toolkit import Toolkit
-from vaulterm.workspace.forwarding import button_label
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.splits import Rect
+from vaulterm.workspace.layout.splits import Rect
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.ports.forwarding import button_label
 
 
 def address_buttons(desk: Desk, toolkit: Toolkit, pane: Pane, body: Rect) -> list[Panel]:

@@ -3,8 +3,8 @@
 from vaulterm.smart.status import Mark
 from vaulterm.ui.kit.text import Span
 from vaulterm.workspace.attention import URGENCY, news_of
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.tabs import Tab
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
 
 SPINNER = "◐◓◑◒"
 STATES = {
@@ -25,7 +25,7 @@ def state_word(pane: Pane) -> Span:
             return Span("Reconnecting…", "yellow")
         case "closed":
             return Span("Ended", "red" if pane.state.problem or pane.state.exit_code else "dim")
-    if pane.pulse.silent:
+    if pane.responsiveness.silent:
         return Span("Not responding", "yellow")
     return STATES[pane.status.state] if pane.sensor else Span("")
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from vaulterm.ui.chrome import signs
 from vaulterm.ui.desk import Desk
 from vaulterm.ui.kit.text import Line, Span, button, fit, joined, shorten, spread, width_of
-from vaulterm.workspace.tabs import Tab
+from vaulterm.workspace.layout.tabs import Tab
 
 FULL, NO_HOST, NO_STATE, STUB = range(4)
 # How much the active tab and the others say, from roomy to cramped.

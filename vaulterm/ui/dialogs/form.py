@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
-from vaulterm.terminal.input_events import Key
+from vaulterm.base.signals import Background
+from vaulterm.terminal.input.events import Key
 from vaulterm.ui.dialogs.questions import with_controls
 from vaulterm.ui.kit.field import Field
 from vaulterm.ui.kit.listbox import ListBox
 from vaulterm.ui.kit.text import Click, Line, Span, button, column, spread, width_of, wrap
 from vaulterm.ui.kit.view import Action, View
 from vaulterm.workspace.errors import EXPECTED
-from vaulterm.workspace.signals import Background
 
 
 @dataclass(eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from vaulterm.config.models import ConfigError, Inherited
-from vaulterm.transport.integration import integration_line
+from vaulterm.transport.shells.startup.integration import integration_line
 from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.form import Choice, Entry, Form, Link, Text
 from vaulterm.ui.dialogs.questions import Reading

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from time import monotonic
 
-from vaulterm.terminal.input_events import Key
+from vaulterm.terminal.input.events import Key
 from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.questions import AskText
 from vaulterm.ui.kit.listbox import ListBox

@@ -7,9 +7,9 @@ from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.questions import Reading
 from vaulterm.ui.kit.text import Line, Span, column, plural, size_text
 from vaulterm.workspace.details import REFRESH_SECONDS
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.records import pane_ports
-from vaulterm.workspace.tabs import Tab
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.records import pane_ports
 
 
 class TabInfo(Reading):

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from time import monotonic
 
-from vaulterm.terminal.schemes import Scheme, find_scheme
+from vaulterm.terminal.schemes.catalog import Scheme, find_scheme
 from vaulterm.ui.chrome import signs
 from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.picker import SEPARATOR, Item, Picker
 from vaulterm.ui.kit.text import Span, age_text, column
 from vaulterm.ui.kit.theme import hex_colour
 from vaulterm.workspace.commands.agents import NO_AGENT
+from vaulterm.workspace.commands.registry import never
 from vaulterm.workspace.commands.tabs import INHERIT
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.registry import never
-from vaulterm.workspace.tabs import Tab
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
 
 
 def command_center(desk: Desk) -> Picker:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from vaulterm.terminal.input_events import Key
+from vaulterm.terminal.input.events import Key
 from vaulterm.ui.dialogs.questions import Question
 from vaulterm.ui.kit.field import Field
 from vaulterm.ui.kit.listbox import ListBox, fuzzy

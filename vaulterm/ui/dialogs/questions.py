@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
-from vaulterm.terminal.input_events import Key
-from vaulterm.transport.prompts import SecretAnswer
+from vaulterm.terminal.input.events import Key
+from vaulterm.transport.ssh.prompts import SecretAnswer
 from vaulterm.ui.kit.field import Field
 from vaulterm.ui.kit.text import Line, Span, button, spread, wrap
 from vaulterm.ui.kit.view import Action, View

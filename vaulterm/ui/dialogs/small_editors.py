@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from vaulterm.config.hosts.tunnels import parse_tunnel
 from vaulterm.config.models import ConfigError, TunnelSpec
-from vaulterm.config.tunnels import parse_tunnel
 from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.form import Choice, Entry, Form, Text
 from vaulterm.ui.kit.field import Field

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from vaulterm.ui.compositor import Layer
 from vaulterm.ui.kit.field import Field
 from vaulterm.ui.kit.text import Click, Line, click_at, fit
 from vaulterm.ui.kit.toolkit import Toolkit
-from vaulterm.workspace.splits import Rect
+from vaulterm.ui.render.compositor import Layer
+from vaulterm.workspace.layout.splits import Rect
 
 
 class Panel(NamedTuple):

@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
-from vaulterm.smart.text import clean
-from vaulterm.terminal.rows import clip, plain, text_width
+from vaulterm.base.text import clean
+from vaulterm.terminal.rows.cells import clip, plain, text_width
 from vaulterm.ui.kit.field import Field
 
 Click: TypeAlias = Callable[[], object]

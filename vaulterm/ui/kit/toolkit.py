@@ -15,9 +15,9 @@ from prompt_toolkit.layout.screen import Screen, WritePosition
 from prompt_toolkit.output import DummyOutput
 
 from vaulterm.terminal.emulator import Modes, Row
-from vaulterm.terminal.encode import encode_key
-from vaulterm.terminal.input_events import Key
-from vaulterm.terminal.rows import clip
+from vaulterm.terminal.input.encode import encode_key
+from vaulterm.terminal.input.events import Key
+from vaulterm.terminal.rows.cells import clip
 from vaulterm.ui.kit.field import Field
 from vaulterm.ui.kit.text import Line, positions, safe
 from vaulterm.ui.kit.theme import Theme, toolkit_style

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from vaulterm.terminal.input_events import Key
+from vaulterm.terminal.input.events import Key
 from vaulterm.ui.kit.field import Field
 from vaulterm.ui.kit.text import Click, Line
 

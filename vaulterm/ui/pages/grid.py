@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import partial
 
-from vaulterm.terminal.input_events import Key
+from vaulterm.terminal.input.events import Key
 from vaulterm.ui.chrome import signs
 from vaulterm.ui.desk import Desk
 from vaulterm.ui.kit.text import Line, Span, boxed, fit, wrap
 from vaulterm.ui.kit.view import Action
 from vaulterm.ui.pages.page import Page, heading
-from vaulterm.workspace.tabs import Tab
+from vaulterm.workspace.layout.tabs import Tab
 
 NO_TABS = "No tabs are open. Press Escape for the Hosts page, and connect to one."
 

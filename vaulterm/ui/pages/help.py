@@ -5,10 +5,10 @@ from operator import attrgetter
 
 from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.questions import Reading
-from vaulterm.ui.keymap import pretty
+from vaulterm.ui.input.keymap import pretty
+from vaulterm.ui.input.scrollback import KEYS_HELP
 from vaulterm.ui.kit.text import Line, Span, button, column, fit, wrap
 from vaulterm.ui.pages.page import heading
-from vaulterm.ui.scrollback import KEYS_HELP
 
 COLUMN_WIDTH = 37
 MOUSE_HELP = (

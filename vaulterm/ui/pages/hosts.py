@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from vaulterm.config.hosts.targets import join_port, parse_target
 from vaulterm.config.models import ConfigError, HostSummary
-from vaulterm.config.targets import join_port, parse_target
-from vaulterm.terminal.input_events import Key
+from vaulterm.terminal.input.events import Key
 from vaulterm.ui.desk import Desk
 from vaulterm.ui.kit.field import Field
 from vaulterm.ui.kit.listbox import ListBox, fuzzy

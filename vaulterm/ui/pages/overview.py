@@ -1,12 +1,12 @@
 """The Agent Overview: every tab as a card, those that wait first."""
 
-from vaulterm.smart.ports import dev_server_ports
+from vaulterm.smart.foreground.dev_ports import dev_server_ports
 from vaulterm.ui.chrome import signs
 from vaulterm.ui.kit.text import Line, Span, column, joined, plural, short_folder, wrap
 from vaulterm.ui.pages.grid import TabGrid
 from vaulterm.workspace.details import REFRESH_SECONDS
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.tabs import Tab
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
 
 
 def _subject(tab: Tab) -> Pane:

@@ -3,9 +3,9 @@
 from vaulterm.ui.chrome import signs
 from vaulterm.ui.kit.text import Line, Span, crop, fit, joined, plural, safe
 from vaulterm.ui.pages.grid import TabGrid
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.splits import Node
-from vaulterm.workspace.tabs import Tab
+from vaulterm.workspace.layout.splits import Node
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
 
 SHORTEST_CARD = 7
 

@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
-from vaulterm.terminal.input_events import Key
-from vaulterm.terminal.schemes import find_scheme
+from vaulterm.terminal.input.events import Key
+from vaulterm.terminal.schemes.catalog import find_scheme
 from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.menus import scheme_items, swatch
 from vaulterm.ui.dialogs.picker import Picker
 from vaulterm.ui.dialogs.questions import AskKey
-from vaulterm.ui.keymap import pretty
+from vaulterm.ui.input.keymap import pretty
 from vaulterm.ui.kit.listbox import ListBox
 from vaulterm.ui.kit.text import Click, Line, Span, fit, spread, wrap
 from vaulterm.ui.kit.view import Action
 from vaulterm.ui.pages.page import Page, heading
+from vaulterm.workspace.commands.registry import Command
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.registry import Command
 
 NO_MAPPINGS = "None yet. Right-click a pane where an agent runs, and pick a scheme from its menu."
 

@@ -6,14 +6,14 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from vaulterm.smart.status import Address
-from vaulterm.terminal.input_events import Key
+from vaulterm.terminal.input.events import Key
 from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.small_editors import TunnelEditor
 from vaulterm.ui.kit.listbox import ListBox
 from vaulterm.ui.kit.text import Line, Span, button, column, fit, size_text, spread, wrap
 from vaulterm.ui.kit.view import Action
 from vaulterm.ui.pages.page import Page, heading
-from vaulterm.workspace.forwarding import TunnelEntry, plain_address, reaches
+from vaulterm.workspace.ports.forwarding import TunnelEntry, plain_address, reaches
 
 PORT_SCAN_SECONDS = 3.0
 MOST_PORTS = 100

@@ -1,5 +1,1 @@
-"""The commands that need no screen."""
-
-from vaulterm.workspace.commands import agents, files, hosts, panes, ports, program, tabs
-
-SECTIONS = tuple(module.command for module in (tabs, panes, ports, agents, hosts, files, program))
+"""The command registry, and the commands that need no screen."""

@@ -3,14 +3,14 @@
 import asyncio
 from typing import Annotated
 
-from vaulterm.smart.text import clean
-from vaulterm.workspace.arguments import Ask, saved_hosts
+from vaulterm.base.text import clean
+from vaulterm.workspace.commands.arguments import Ask, saved_hosts
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.commands.tabs import SchemeName, place_for_new_pane, scheme_named
-from vaulterm.workspace.context import Context
 from vaulterm.workspace.errors import CommandError, UsageError
-from vaulterm.workspace.pane import Pane, Start
-from vaulterm.workspace.registry import Section
-from vaulterm.workspace.tabs import Tab
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane, Start
 from vaulterm.workspace.workspace import Workspace
 
 command = Section("Agents")

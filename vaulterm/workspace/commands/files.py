@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from vaulterm.smart.text import clean
-from vaulterm.transport.links import Link
-from vaulterm.transport.transfer import AlreadyExists, TransferError, fetch_file, send_file
-from vaulterm.workspace.arguments import Ask
+from vaulterm.base.text import clean
+from vaulterm.transport.files.transfer import AlreadyExists, TransferError, fetch_file, send_file
+from vaulterm.transport.ssh.pool import Link
+from vaulterm.workspace.commands.arguments import Ask
+from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.panes import require_folder
-from vaulterm.workspace.context import Context
+from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.frontend import Notice
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.registry import Section
+from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
 
 command = Section("Files")

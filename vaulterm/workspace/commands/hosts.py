@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from vaulterm.config.targets import parse_target
-from vaulterm.workspace.arguments import Ask, HostName
-from vaulterm.workspace.context import Context
+from vaulterm.config.hosts.targets import parse_target
+from vaulterm.workspace.commands.arguments import Ask, HostName
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.errors import CommandError, NotFound
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.registry import Section
+from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
 
 command = Section("Hosts")

@@ -2,15 +2,15 @@
 
 from typing import Annotated, get_args
 
-from vaulterm.workspace import splits
-from vaulterm.workspace.arguments import Ask, HostName
+from vaulterm.workspace.commands.arguments import Ask, HostName
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.registry import Section, never
 from vaulterm.workspace.commands.tabs import close_panes, place_for_new_pane
-from vaulterm.workspace.context import Context
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.registry import Section, never
-from vaulterm.workspace.splits import Axis, Direction
-from vaulterm.workspace.tabs import Tab
+from vaulterm.workspace.layout import splits
+from vaulterm.workspace.layout.splits import Axis, Direction
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
 
 command = Section("Panes")

@@ -1,14 +1,14 @@
 """Address buttons and tunnels."""
 
 from vaulterm.smart.events import AddressesDismissed
-from vaulterm.workspace.arguments import HostName
+from vaulterm.workspace.commands.arguments import HostName
+from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.hosts import save_quick_host
-from vaulterm.workspace.context import Context
+from vaulterm.workspace.commands.registry import Section, never
 from vaulterm.workspace.errors import CommandError, NotFound, UsageError
-from vaulterm.workspace.forwarding import address_of
-from vaulterm.workspace.pane import Pane
-from vaulterm.workspace.records import pane_ports
-from vaulterm.workspace.registry import Section, never
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.records import pane_ports
+from vaulterm.workspace.ports.forwarding import address_of
 from vaulterm.workspace.workspace import Workspace
 
 command = Section("Ports")

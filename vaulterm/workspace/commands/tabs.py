@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from typing import Annotated
 
+from vaulterm.base.text import clean
 from vaulterm.config.models import Host
-from vaulterm.smart.text import clean
-from vaulterm.terminal.schemes import find_scheme
-from vaulterm.workspace.arguments import Ask, HostName
-from vaulterm.workspace.context import Context
+from vaulterm.terminal.schemes.catalog import find_scheme
+from vaulterm.workspace.commands.arguments import Ask, HostName
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.errors import CommandError, NotFound
-from vaulterm.workspace.pane import Pane, Start
-from vaulterm.workspace.registry import Section
-from vaulterm.workspace.tabs import Tab, TabColour
+from vaulterm.workspace.layout.tabs import Tab, TabColour
+from vaulterm.workspace.pane.pane import Pane, Start
 from vaulterm.workspace.workspace import Workspace
 
 command = Section("Tabs")

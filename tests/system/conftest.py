@@ -1,0 +1,3 @@
+from tests.support.desktop_fixtures import programs
+
+__all__ = ["programs"]

@@ -1,0 +1,238 @@
+"""What a server sends is untrusted: tables of known answers, then seeded fuzzing."""
+
+import asyncio
+import itertools
+import json
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from vaulterm.smart.events import Listener
+from vaulterm.transport.probe import machines, parsing, script, tmux
+from vaulterm.transport.probe.binding import Candidate, match_shells
+from vaulterm.transport.probe.inspection import claude, inspector
+from vaulterm.transport.probe.script import ProbeError, Record, RecordReader, Script
+from vaulterm.transport.shells.kept import control, snapshot
+from vaulterm.transport.shells.kept.modes import UnreportedModes
+from vaulterm.transport.shells.kept.shell import KeptShell
+
+STAT = "7 (a) b) S 3 7 7 34819 9 0 0 0 0 0 5 6 0 0 20 0 1 0 4242 100 33 0"
+TCP = "   0: 0100007F:1435 00000000:0000 0A 00000000:00000000 00:00000000 00000000  1000  0 99 1"
+SAMPLES = {
+    "stat": STAT,
+    "argv": "7 vim\x1fnotes\x1f",
+    "shell": "7 bash\n8 7 vim",
+    "front": "7 8",
+    "cwd": "7 /srv",
+    "listening": f"{TCP}\np7\nn[::1]:80",
+    "inodes": "99 /proc/7/fd/3",
+    "described": "  7  3  7 ttys001  1-02:03:04 -zsh -l",
+    "variables": "7 LC_VAULTERM_PANE=a",
+    "table": "/proc/7/status:Name:\tsh\n/proc/7/status:PPid:\t7",
+    "usage": " 7 1.5 2048 vim notes",
+    "clock": "100.5 100 4096",
+    "tmux": "client 7 $0\npane $0 %1 8 11 5 0:sh\ttitle",
+}
+JUNK = st.sampled_from(["", " ", "\n", ") ", "-", "9" * 5000, "²", "٣", "\udcff", ":", "\x1f", "0"])
+
+
+@st.composite
+def damaged(draw, sample):
+    for _ in range(draw(st.integers(0, 3))):
+        start = draw(st.integers(0, len(sample)))
+        sample = sample[:start] + draw(JUNK) + sample[start + draw(st.integers(0, 4)) :]
+    return sample
+
+
+def pieces(data, cuts):
+    edges = [0, *sorted(cut % (len(data) + 1) for cut in cuts), len(data)]
+    return [data[start:stop] for start, stop in itertools.pairwise(edges)]
+
+
+def test_known_answers():
+    records = [Record(*sample) for sample in SAMPLES.items()]
+    assert parsing.proc_details(records) == {
+        7: parsing.Details(7, 3, 7, "/dev/pts/3", 4242, "a) b", ("vim", "notes"), 11, 33)
+    }
+    assert parsing.ps_details(records) == {
+        7: parsing.Details(7, 3, 7, "/dev/ttys001", -93784, "-zsh", ("-zsh", "-l"))
+    }
+    assert list(parsing.proc_listeners(records)) == [(7, Listener("127.0.0.1", 5173))]
+    assert list(parsing.lsof_listeners(records)) == [(7, Listener("::1", 80))]
+
+
+@settings(max_examples=150)
+@given(st.fixed_dictionaries({kind: damaged(text) for kind, text in SAMPLES.items()}))
+def test_damaged_answers_give_bounded_values(answers):
+    records = [Record(*answer) for answer in answers.items()]
+    for glance in machines.read_survey(records).shells.values():
+        assert glance.cwd is None or glance.cwd.startswith("/")
+    for details in [*parsing.proc_details(records).values(), *parsing.ps_details(records).values()]:
+        assert sum(map(len, details.argv)) <= parsing.MAX_COMMAND_CHARACTERS
+        assert details.tty is None or details.tty.startswith(("/dev/pts/", "/dev/tty"))
+    for _, listener in [*parsing.proc_listeners(records), *parsing.lsof_listeners(records)]:
+        assert 0 <= listener.port < 65536
+    looped = parsing.index_children(parsing.status_table(answers["table"]))
+    assert len(parsing.descendants(looped, 7)) <= parsing.MAX_FAMILY
+    assert all(pane.id[1:].isdigit() for pane in tmux.read_listing(answers["tmux"], 7))
+    usage = [*inspector.usage_from_ps(records), *inspector.usage_from_proc(records)]
+    assert all(len(row.command) <= inspector.MAX_COMMAND_CHARACTERS for row in usage)
+    assert all(isinstance(pid, int) for pid in parsing.variables(records))
+
+
+@given(st.lists(st.binary(max_size=20)).map(b"\0".join), st.lists(st.integers(0, 999), max_size=5))
+def test_records_do_not_depend_on_how_reads_are_cut(data, cuts):
+    reader = RecordReader()
+    cut = [record for piece in pieces(data, cuts) for record in reader.feed(piece)]
+    assert cut == RecordReader().feed(data)
+
+
+def test_an_endless_record_is_cut():
+    reader = RecordReader()
+    for _ in range(50):
+        reader.feed(b"x" * 100_000)
+    assert [len(record.kind) for record in reader.feed(b"\0ok\0")] == [script.MAX_RECORD_BYTES, 2]
+
+
+async def test_an_endless_answer_ends_the_probe():
+    stopped = []
+    probe = Script(lambda _: None, lambda: stopped.append(True))
+    asking = asyncio.create_task(probe.ask(("hello",)))
+    await asyncio.sleep(0)
+    probe.output_received(b"a\0" * (script.MAX_ANSWER_RECORDS + 1))
+    with pytest.raises(ProbeError, match="more than"):
+        await asking
+    assert stopped
+
+
+async def test_arguments_of_a_question_stay_text():
+    sent = []
+    hostile = "'; echo ran #\n$(echo ran)`echo ran`\\\udcff"
+    asking = asyncio.create_task(Script(sent.append, lambda: None).ask(("printf", "%s", hostile)))
+    await asyncio.sleep(0)
+    asking.cancel()
+    ran = subprocess.run(["sh"], input=b"over() { :; }\n" + sent[0], capture_output=True)
+    assert ran.stdout.decode(errors="surrogateescape") == hostile
+
+
+@pytest.mark.parametrize(
+    ("candidates", "settled", "expected"),
+    [
+        ([(5, 20, "b"), (5, 10, "a"), (1, 1, None)], False, {"a": 10, "b": 20}),
+        ([(6, 10, None), (5, 20, None)], True, {"a": 20, "b": 10}),
+        ([(5, 20, None), (5, 10, None)], True, {"a": 10, "b": 20}),
+        ([(5, 10, None), (6, 20, None)], False, {}),
+        ([(5, 10, None)], True, {}),
+        ([(5, 10, None), (6, 20, None), (7, 30, None)], True, {}),
+        ([(5, 32000, None), (5, 301, None)], True, {}),  # ids wrapped round, or are random
+    ],
+)
+def test_matching_never_guesses(candidates, settled, expected):
+    found = [Candidate(*candidate) for candidate in candidates]
+    assert match_shells(["a", "b"], found, settled=settled) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        ("tmux attach -L not-this", []),
+        ("tmux -2u -f -L -Lwork new", ["-L", "work"]),
+        ("tmux -uS run/s attach", ["-S", "/srv/run/s"]),
+    ],
+)
+def test_which_tmux_server(command, options):
+    assert tmux.socket_options(command.split(), "/srv") == options
+
+
+KEYS = "type message content text id name input command tool_use_id aiTitle lastPrompt sessionId"
+WORDS = st.sampled_from(["user", "assistant", "text", "tool_use", "tool_result", "../x", "y" * 900])
+JSON = st.recursive(
+    st.none() | st.integers() | WORDS,
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.sampled_from(KEYS.split()), inner, max_size=5)
+    ),
+    max_leaves=12,
+)
+BLOCK = st.dictionaries(st.sampled_from(KEYS.split()), JSON, max_size=3).flatmap(
+    lambda block: WORDS.map(lambda kind: block | {"type": kind})
+)
+TURN = st.builds(lambda kind, block: {"type": kind, "message": {"content": [block]}}, WORDS, BLOCK)
+
+
+@settings(max_examples=60)
+@given(st.lists((JSON | TURN).map(json.dumps) | st.sampled_from(["[" * 5000, "{"]), max_size=4))
+def test_any_transcript_gives_short_text(records):
+    session = claude.read_session("id", "".join(records[:1]), "\n".join(records))
+    assert all(len(text or "") <= 2 * claude.MAX_TEXT_CHARACTERS + 2 for text in session)
+    assert "/" not in (claude.session_id("".join(records[:1])) or "")
+
+
+def test_finished_tools_notices_and_side_chains_are_not_current():
+    def turn(kind, block, **more):
+        return json.dumps({"type": kind, "message": {"content": [block]}, **more})
+
+    transcript = [
+        turn("user", {"type": "text", "text": "Build it"}),
+        turn("user", {"type": "text", "text": "<command-name>/cost</command-name>"}),
+        turn("assistant", {"type": "tool_use", "id": "1", "name": "Read"}),
+        turn("user", {"type": "tool_result", "tool_use_id": "1"}),
+        turn("assistant", {"type": "text", "text": "aside"}, isSidechain=True),
+    ]
+    assert claude.read_session("s", "", "\n".join(transcript))[1:] == (None, "Build it", None, None)
+
+
+CONTROL_LINES = st.sampled_from(
+    [
+        *(b"vaulterm-kept resumed", b"%session-changed $0 a", b"%pause %0", b"%begin 1 2 1"),
+        *(b"%end 1 2 1", b"%error 1 2 1", b"%0 7 1 5/ ended", b"%window-renamed @0 ended"),
+        *(b"%begin 1 2 1\n%0 7 0 / shell\n%end 1 2 1", b"%begin 1 2 1\n%end 1 2 1\n" * 3),
+        *(rb"%output %0 a\033\134\x\N{", rb"%extended-output %0 5 : \777\u12", b"%output \xff"),
+    ]
+)
+
+
+@given(st.lists(CONTROL_LINES | st.binary(max_size=9), max_size=30), st.lists(st.integers(0, 999)))
+def test_control_mode_does_not_depend_on_how_reads_are_cut(lines, cuts):
+    def heard(reads):
+        output, screens = bytearray(), []
+        shell = KeptShell((80, 24), lambda: None, output.extend, screens.append)
+        for data in reads:
+            shell.channel.data_received(data, None)
+        return output, shell.pid
+
+    data = b"\n".join(lines) + b"\n"
+    reader = control.ControlReader()
+    cut = [message for piece in pieces(data, cuts) for message in reader.feed(piece)]
+    assert cut == control.ControlReader().feed(data)
+    assert heard(pieces(data, cuts)) == heard([data])
+
+
+@given(st.binary())
+def test_control_mode_escapes_come_back_as_they_were(data):
+    escaped = b"".join(
+        b"\\%03o" % byte if byte < 32 or byte == 92 else b"%c" % byte for byte in data
+    )
+    assert control.unescape(escaped) == data
+
+
+SNAPSHOT_LINE = st.binary(max_size=12) | st.sampled_from(
+    [b"alternate_on=1 history_size=9 origin_flag=1", b"exit:3", b"1b5b3e3175", b"set|grep"]
+)
+
+
+@settings(max_examples=50)
+@given(st.lists(st.lists(SNAPSHOT_LINE, max_size=2), min_size=9, max_size=9))
+def test_any_snapshot_can_be_read(replies):
+    assert len(snapshot.read_snapshot(replies).screen) < 1000
+
+
+@given(st.lists(st.integers(0, 99), max_size=6))
+def test_modes_are_followed_across_reads(cuts):
+    modes = UnreportedModes()
+    output = b"\x1b[?2004h\x1b[>1u\x1b[?25;1004hx\x1b[>5u\x1b[<u\x1b[=2;2u\x1b[?2004l\x1b[5 q"
+    for piece in pieces(output, cuts):
+        modes.follow(piece)
+    assert modes.sequences() == b"\x1b[?2004l\x1b[?1004h\x1b[5 q\x1b[>3u"

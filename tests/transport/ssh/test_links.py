@@ -1,0 +1,171 @@
+import asyncio
+import dataclasses
+import subprocess
+import sys
+import time
+import types
+
+import pytest
+
+from tests.support import linking
+from tests.support.waiting import until
+from vaulterm.transport.errors import ConnectError
+from vaulterm.transport.ssh import link as link_module
+from vaulterm.transport.ssh import login
+from vaulterm.transport.ssh import pool as links_module
+
+client, start_sshd, sshd, proxy = linking.client, linking.start_sshd, linking.sshd, linking.proxy
+
+
+@pytest.fixture(autouse=True)
+def brisk(monkeypatch):
+    monkeypatch.setattr(link_module, "LINGER", 0.05)
+    monkeypatch.setattr(link_module, "BACKOFF", (0.02,))
+
+
+def states_of(link):
+    states = []
+    link.subscribe(lambda: states[-1:] == [link.state] or states.append(link.state))
+    return states
+
+
+async def test_callers_share_one_login(client, sshd):
+    link = client.held(sshd.host())
+    states = states_of(link)
+    connections = await asyncio.gather(*(link.connection() for _ in range(5)))
+    assert (len(set(connections)), sshd.logins(), states) == (1, 1, ["connecting", "connected"])
+    assert connections[0].get_extra_info("send_cipher") == "aes128-gcm@openssh.com"
+    assert connections[0].get_extra_info("send_compression") == "none"
+
+
+async def test_one_caller_leaving_does_not_end_the_login_of_another(client, sshd):
+    link = client.links.link(sshd.host())
+    leaving, staying = (asyncio.create_task(link.connection()) for _ in range(2))
+    await until(lambda: link.state != "idle")
+    leaving.cancel()
+    assert not (await staying).is_closed()
+
+
+async def test_the_last_release_closes_it(client, sshd):
+    link = client.links.link(sshd.host())
+    first, second = link.hold(), link.hold()
+    connection = await link.connection()
+    first()
+    first()
+    second()
+    third = link.hold()  # within the linger
+    assert await link.connection() is connection
+    third()
+    await connection.wait_closed()
+    assert link.state == "idle"
+    await until(lambda: not sshd.processes())
+
+
+async def test_releasing_during_a_question_gives_up_the_login(client, sshd):
+    client.prompter.ready.clear()
+    link = client.links.link(sshd.host(known_hosts_files=()))
+    release = link.hold()
+    waiting = asyncio.create_task(link.connection())
+    await until(lambda: client.prompter.host_key_questions)
+    release()
+    with pytest.raises(ConnectError):
+        await waiting
+    assert link.state == "idle"
+
+
+async def test_a_failed_first_attempt_is_tried_again_only_when_asked(client, sshd, proxy):
+    host = sshd.host(port=proxy.port)
+    proxy.refuse()
+    assert await client.failure(host) == f"127.0.0.1:{proxy.port} refused the connection."
+    assert client.links.find("web").state == "failed"
+    proxy.restore()
+    assert await client.run(host) == "in"
+
+
+async def test_a_cut_link_reconnects_through_refusals(client, sshd, proxy):
+    link = client.held(sshd.host(port=proxy.port))
+    old = await link.connection()
+    states = states_of(link)
+    proxy.refuse()
+    proxy.cut()
+    await old.wait_closed()
+    waiting = asyncio.create_task(link.connection())
+    await until(lambda: "refused" in link.problem)
+    proxy.restore()
+    assert await waiting is not old
+    assert (states, link.problem) == (["reconnecting", "connected"], None)
+
+
+async def test_a_silent_link_is_noticed_by_keepalive(client, sshd, proxy):
+    link = client.held(sshd.host(port=proxy.port, server_alive_interval=0.2))
+    await link.connection()
+    proxy.stall()
+    await until(lambda: link.state == "reconnecting")
+    assert link.problem == "web stopped answering."
+    proxy.restore()
+    assert await client.run(link.host) == "in"
+
+
+async def test_waking_from_sleep_tests_the_link_at_once(client, sshd, proxy, monkeypatch):
+    monkeypatch.setattr(links_module, "SLEEP_CHECK_INTERVAL", 0.02)
+    monkeypatch.setattr(login, "URGENT_KEEPALIVE_INTERVAL", 0.05)
+    link = client.held(sshd.host(port=proxy.port, server_alive_interval=3600))
+    await link.connection()
+    proxy.stall()
+    monkeypatch.setattr(links_module, "time", types.SimpleNamespace(time=lambda: time.time() + 600))
+    await until(lambda: link.state == "reconnecting")
+
+
+async def test_retry_now_cuts_the_backoff_short(client, sshd, proxy, monkeypatch):
+    monkeypatch.setattr(link_module, "BACKOFF", (3600,))
+    link = client.held(sshd.host(port=proxy.port))
+    await link.connection()
+    proxy.cut()
+    await until(lambda: link.state == "reconnecting")
+    link.retry_now()
+    await until(lambda: link.state == "connected")
+
+
+async def test_reconnection_stops_when_it_cannot_help(client, sshd, proxy):
+    link = client.held(sshd.host(port=proxy.port))
+    await link.connection()
+    (sshd.folder / "authorized_keys").write_text("")
+    proxy.cut()
+    await until(lambda: link.state == "failed")
+    assert link.problem.startswith("Login to web")
+    assert proxy.accepted == 2
+
+
+async def test_one_session_a_connection_is_got_round_by_an_extra_one(client, start_sshd):
+    server = start_sshd(options={"MaxSessions": 1})
+    link = client.held(server.host())
+    await (await link.connection()).create_process("cat")
+    extra = await link.extra_connection()
+    assert (await extra.run("echo more")).stdout == "more\n"
+    await client.links.close()
+    assert extra.is_closed()
+    with pytest.raises(ConnectError, match="was closed"):
+        await link.connection()
+
+
+async def test_saving_a_quick_connection_keeps_it(client, sshd):
+    link = client.held(sshd.host(name="me@there", source="quick"))
+    await link.connection()
+    client.links.rename("me@there", dataclasses.replace(link.host, name="web"))
+    assert (client.links.find("me@there"), client.links.find("web")) == (None, link)
+    assert await client.run(link.host) == "in"
+    assert sshd.logins() == 1
+
+
+async def test_a_failing_subscriber_harms_no_one(client, sshd):
+    client.links.link(sshd.host()).subscribe(lambda: 1 / 0)
+    assert await client.run(sshd.host()) == "in"
+
+
+def test_importing_is_light_and_silent():
+    program = (
+        "import sys, vaulterm.transport.tunnels.tunnel; assert 'asyncssh' not in sys.modules;"
+        "import vaulterm.transport.doctor.connection"
+    )
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")

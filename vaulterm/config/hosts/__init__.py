@@ -1,0 +1,1 @@
+"""Saved hosts and their tunnels."""

@@ -1,0 +1,191 @@
+"""The changes that the app makes to hosts.yaml's data, and what each must keep consistent."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from vaulterm.config import values
+from vaulterm.config.hosts.schema import GROUP_KEYS, HOST_KEYS, HostsFile, Values, split_jump
+from vaulterm.config.hosts.targets import check_address, join_port, parse_target
+from vaulterm.config.hosts.tunnels import parse_tunnel, tunnel_values
+from vaulterm.config.models import ConfigError, TunnelSpec
+from vaulterm.config.values import BadValue
+from vaulterm.config.yaml.file import Renames, section
+
+_NAMES_LISTED = 5
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _NAMES_LISTED
+    return ", ".join(names[:_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _not_ours(what: str) -> ConfigError:
+    return ConfigError(f"{what} comes from ~/.ssh/config, which Vaulterm never writes.")
+
+
+@dataclass(slots=True)
+class HostsEditor:
+    data: dict[str, Any]  # as written, and changed in place
+    file: HostsFile  # the same, checked, before any change
+    aliases: Collection[str]
+
+    def save_host(
+        self, name: str, changes: Mapping[str, object], rename_from: str | None, create: bool
+    ) -> Renames:
+        name = values.at("name", values.name, name)
+        old_name = name if create or rename_from is None else rename_from
+        if (create or old_name != name) and self._is_saved(name):
+            raise ConfigError(f'There is already a host named "{name}".')
+        if not create:
+            self._require_host(old_name)
+        own = self.file.hosts.get(old_name, {})
+        entry = self._entry("hosts", old_name)
+        _apply(entry, own, changes, HOST_KEYS)
+        if entry.get("address") is None:
+            if old_name != name:
+                entry["address"] = old_name  # its name was its address
+            elif name not in self.aliases:
+                _require_address(name)
+        if old_name == name:
+            return {}
+        if old_name in self.file.hosts:
+            self._redirect_jumps(old_name, name)
+        return self._rename("hosts", old_name, name)
+
+    def delete_host(self, name: str) -> None:
+        self._require_host(name)
+        if name not in self.file.hosts:
+            raise _not_ours(f'"{name}"')
+        users = [user for _kind, user, _hops in self._jumping_through(name)]
+        if users and name not in self.aliases:
+            raise ConfigError(f'"{name}" is the jump host of {_listed(users)}. Change that first.')
+        del self.data["hosts"][self._key("hosts", name)]
+
+    def save_group(
+        self, name: str, changes: Mapping[str, object], rename_from: str | None, create: bool
+    ) -> Renames:
+        name = values.at("name", values.name, name)
+        old_name = name if create or rename_from is None else rename_from
+        if (create or old_name != name) and name in self.file.groups:
+            raise ConfigError(f'There is already a group named "{name}".')
+        if not create:
+            self._require_group(old_name)
+        own = self.file.groups.get(old_name, {})
+        _apply(self._entry("groups", old_name), own, changes, GROUP_KEYS)
+        if old_name == name:
+            return {}
+        for member in self._members(old_name):
+            self._entry("hosts", member)["group"] = name
+        return self._rename("groups", old_name, name)
+
+    def delete_group(self, name: str) -> None:
+        self._require_group(name)
+        if members := self._members(name):
+            raise ConfigError(f'The group "{name}" still holds {_listed(members)}.')
+        del self.data["groups"][self._key("groups", name)]
+
+    def save_tunnel(self, host: str, spec: TunnelSpec, replacing: str | None) -> None:
+        if spec.from_ssh_config:
+            raise _not_ours(f'The tunnel "{spec.name}"')
+        fields = tunnel_values(parse_tunnel(tunnel_values(spec)))
+        tunnels, names = self._tunnels(host)
+        if fields["name"] != replacing and fields["name"] in names:
+            raise ConfigError(f'{host} already has a tunnel named "{spec.name}".')
+        if replacing is None:
+            tunnels.append(fields)
+        else:
+            tunnels[_index_of(replacing, names, host)] = fields
+
+    def delete_tunnel(self, host: str, name: str) -> None:
+        tunnels, names = self._tunnels(host)
+        del tunnels[_index_of(name, names, host)]
+        if not tunnels:
+            del self._entry("hosts", host)["tunnels"]
+
+    def save_snippet(self, name: str, text: str | None) -> None:
+        key = self._key("snippets", values.at("name", values.name, name))
+        if text is not None:
+            section(self.data, "snippets")[key] = text
+        elif self.file.snippets:
+            self.data["snippets"].pop(key, None)
+
+    def _is_saved(self, name: str) -> bool:
+        return name in self.file.hosts or name in self.aliases
+
+    def _require_host(self, name: str) -> None:
+        if not self._is_saved(name):
+            raise ConfigError(f"There is no saved host named {values.describe(name)}.")
+
+    def _require_group(self, name: str) -> None:
+        if name not in self.file.groups:
+            raise ConfigError(f"There is no group named {values.describe(name)}.")
+
+    def _key(self, kind: str, name: str) -> str:
+        """A name as the file spells it."""
+        return next((key for key in self.data.get(kind) or () if values.name(key) == name), name)
+
+    def _entry(self, kind: str, name: str) -> dict[str, Any]:
+        return section(section(self.data, kind), self._key(kind, name))
+
+    def _rename(self, kind: str, old_name: str, name: str) -> Renames:
+        key = self._key(kind, old_name)
+        self.data[kind][name] = self.data[kind].pop(key)
+        return {(kind, key): name}
+
+    def _members(self, group: str) -> list[str]:
+        return [name for name, own in self.file.hosts.items() if own.get("group") == group]
+
+    def _jumping_through(self, host: str) -> list[tuple[str, str, list[str]]]:
+        return [
+            (kind, name, hops)
+            for kind, entries in (("groups", self.file.groups), ("hosts", self.file.hosts))
+            for name, own in entries.items()
+            if host in map(self.file.hop_host, hops := split_jump(own.get("jump")))
+        ]
+
+    def _redirect_jumps(self, old_name: str, name: str) -> None:
+        def redirected(hop: str) -> str:
+            if hop == old_name or self.file.hop_host(hop) != old_name:
+                return name if hop == old_name else hop
+            user, _address, port = parse_target(hop)
+            return (f"{user}@" if user else "") + (join_port(name, port) if port else name)
+
+        for kind, entry_name, hops in self._jumping_through(old_name):
+            self._entry(kind, entry_name)["jump"] = ", ".join(map(redirected, hops))
+
+    def _tunnels(self, host: str) -> tuple[list[object], list[str]]:
+        self._require_host(host)
+        entry = self._entry("hosts", host)
+        if not isinstance(entry.get("tunnels"), list):
+            entry["tunnels"] = [] if entry.get("tunnels") is None else [entry["tunnels"]]
+        names = [fields["name"] for fields in self.file.hosts.get(host, {}).get("tunnels", ())]
+        return entry["tunnels"], names
+
+
+def _require_address(name: str) -> None:
+    try:
+        check_address(name)
+    except BadValue:
+        raise BadValue(f'"{name}" is not a host name, so it needs one.', "address") from None
+
+
+def _index_of(tunnel: str, names: list[str], host: str) -> int:
+    if tunnel not in names:
+        raise ConfigError(f"{host} has no tunnel named {values.describe(tunnel)} in hosts.yaml.")
+    return names.index(tunnel)
+
+
+def _apply(
+    entry: dict[str, Any],
+    own: Values,
+    changes: Mapping[str, object],
+    keys: Mapping[str, values.Check],
+) -> None:
+    """A form sends every field; one that means what the file already says stays as written."""
+    checked = values.record(keys)({k: None if v == "" else v for k, v in changes.items()})
+    for key in changes:
+        if key not in checked or (checked[key] in ([], {}) and own.get(key) != checked[key]):
+            entry.pop(key, None)
+        elif checked[key] != own.get(key):
+            entry[key] = checked[key]

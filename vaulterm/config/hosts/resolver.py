@@ -1,0 +1,198 @@
+"""Settling a host's values: its own, else its group's, else the ssh config's, else the default."""
+
+import asyncio
+from dataclasses import replace
+from functools import cached_property
+
+from vaulterm.config import values
+from vaulterm.config.hosts.schema import MAX_JUMP_HOPS, HostsFile, Values, split_jump
+from vaulterm.config.hosts.targets import check_address, parse_target
+from vaulterm.config.hosts.tunnels import parse_tunnel, ssh_config_tunnels
+from vaulterm.config.models import ConfigError, Host, HostSource, HostSummary, Inherited
+from vaulterm.config.openssh.options import SshValues
+from vaulterm.config.openssh.query import local_account, query_ssh
+from vaulterm.config.openssh.reader import SshConfig
+from vaulterm.config.paths import Paths
+from vaulterm.config.values import BadValue
+
+MAX_PARALLEL_QUERIES = 8
+
+_SUMMARY_KEYWORDS = frozenset(("hostname", "user", "port"))
+_PLAIN_KEYS = ("group", "shell_integration", "startup", "keep_session", "allow_mcp", "scheme")
+_DEFAULT_TEXTS = {
+    "shell_integration": "false",
+    "startup": "",
+    "keep_session": "false",
+    "allow_mcp": "read",
+    "scheme": "",
+    "tags": "",
+}
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{name}={text}" for name, text in value.items())
+    return ", ".join(value) if isinstance(value, list) else values.text(value)
+
+
+class Resolver:
+    """A view of both files as they were at one moment."""
+
+    def __init__(self, paths: Paths, file: HostsFile, ssh_config: SshConfig) -> None:
+        self.file = file
+        self.ssh_config = ssh_config
+        self._paths = paths
+
+    def source(self, name: str) -> HostSource:
+        if name in self.file.hosts:
+            return "hosts.yaml"
+        return "ssh_config" if name in self.ssh_config.aliases else "quick"
+
+    @cached_property
+    def summaries(self) -> list[HostSummary]:
+        local_user = local_account()[0]
+        rows = []
+        for name in {**self.file.hosts, **self.ssh_config.aliases}:
+            own = self.file.settled(name)
+            ssh_name, given = self._question(name, own)
+            options = self.ssh_config.options(ssh_name, given, _SUMMARY_KEYWORDS)
+            options.setdefault("user", [local_user])
+            ssh = SshValues(ssh_name, options, self._paths, from_ssh=False)
+            address, user = values.showable(ssh.address, 255), values.showable(ssh.user, 255)
+            group, tags = own.get("group"), tuple(own.get("tags", ()))
+            rows.append(HostSummary(name, address, ssh.port, user, group, self.source(name), tags))
+        return rows
+
+    async def exact_summaries(self) -> list[HostSummary]:
+        if self.ssh_config.exact:
+            return self.summaries
+        slots = asyncio.Semaphore(MAX_PARALLEL_QUERIES)
+
+        async def exact(row: HostSummary) -> HostSummary:
+            async with slots:
+                try:
+                    ssh = await self._ssh_values(row.name, self.file.settled(row.name))
+                except ConfigError:
+                    return row  # connecting to it says why
+            return row._replace(address=ssh.address, port=ssh.port, user=ssh.user)
+
+        return await asyncio.gather(*map(exact, self.summaries))
+
+    async def resolve(self, text: str) -> Host:
+        return await self._routed(text, ())
+
+    async def inherited(self, name: str, group: str | None) -> dict[str, Inherited]:
+        own = self.file.hosts.get(name, {})
+        name = name or "new-host"
+        question = {key: own[key] for key in own.keys() & {"address"}}
+        ssh_name, given = self._question(name, question)
+        written = self.ssh_config.options(ssh_name, given)
+        try:
+            ssh = await self._ssh_values(name, question)
+        except ConfigError:  # the editor must open all the same
+            ssh = SshValues(ssh_name, written, self._paths, from_ssh=False)
+
+        def from_ssh(keyword: str, value: object, default: object) -> Inherited:
+            is_set = keyword in written or value != default
+            return Inherited(_as_text(value), "~/.ssh/config" if is_set else "default")
+
+        address = (
+            self.ssh_config.options(name, {})["hostname"][0] if "address" in own else ssh.address
+        )
+        result = {key: Inherited(text, "default") for key, text in _DEFAULT_TEXTS.items()} | {
+            "address": from_ssh("", address, name.lower()),
+            "port": from_ssh("port", ssh.port, 22),
+            "user": from_ssh("user", ssh.user, local_account()[0]),
+            "identity_file": from_ssh("identityfile", written.get("identityfile", []), []),
+            "jump": from_ssh("proxyjump", ssh.jump or "", ""),
+            "env": from_ssh("setenv", ssh.env, {}),
+            "forward_agent": from_ssh("forwardagent", ssh.forward_agent, False),
+        }
+        for key, value in self.file.group_values_for(name, group).items():
+            result[key] = Inherited(_as_text(value), f"group {group}")
+        return result
+
+    async def _routed(self, text: str, behind: tuple[str, ...]) -> Host:
+        """As with `ssh -J`, only the first hop of a chain is reached by a route of its own."""
+        if text in behind:
+            raise ConfigError(f"The jumps form a loop: {' → '.join((*behind, text))}.")
+        host, hops = await self._unrouted(text)
+        if len(behind) + len(hops) > MAX_JUMP_HOPS:
+            raise ConfigError(f"{(*behind, text)[0]} is more than {MAX_JUMP_HOPS} jumps away.")
+        if not hops:
+            return host
+        previous = await self._routed(hops[0], (*behind, text))
+        for hop in hops[1:]:
+            previous = _through(previous, (await self._unrouted(hop))[0])
+        if host.name in (hop.name for hop in (*previous.jump, previous)):
+            raise ConfigError(f"The jumps form a loop: {host.name} is on its own route.")
+        return _through(previous, host)
+
+    async def _unrouted(self, text: str) -> tuple[Host, list[str]]:
+        source = self.source(text)
+        own: Values
+        if source == "quick":
+            # `root@web` is the saved host web, as another user.
+            user, name, port = parse_target(text)
+            own = self.file.settled(name) | {"tunnels": ()}
+            own |= {key: value for key, value in (("user", user), ("port", port)) if value}
+        else:
+            name, own = text, self.file.settled(text)
+        ssh = await self._ssh_values(name, own)
+        tunnels = [parse_tunnel(fields) for fields in own.get("tunnels", ())]
+        if source != "quick":
+            names = {tunnel.name for tunnel in tunnels}
+            tunnels += [t for t in ssh_config_tunnels(ssh.options) if t.name not in names]
+        options = ssh.ssh_options()
+        host = Host(
+            name=text,
+            address=ssh.address,
+            user=ssh.user,
+            port=ssh.port,
+            source=source,
+            identity_files=self._identity_files(own) or ssh.identity_files,
+            env=ssh.env | own.get("env", {}),
+            forward_agent=own.get("forward_agent", ssh.forward_agent),
+            tags=tuple(own.get("tags", ())),
+            tunnels=tuple(tunnels),
+            ssh=replace(options, proxy_command=None) if "jump" in own else options,
+            **{key: own[key] for key in _PLAIN_KEYS if key in own},
+        )
+        return host, split_jump(own.get("jump", ssh.jump))
+
+    def _identity_files(self, own: Values) -> tuple[str, ...]:
+        names = values.list_of(str)(own.get("identity_file", []))
+        return tuple(str(self._paths.config_dir / self._paths.expand_home(n)) for n in names if n)
+
+    def _question(self, name: str, own: Values) -> tuple[str, dict[str, str]]:
+        """The name to look up in the ssh config, and the options that hosts.yaml decides."""
+        given: dict[str, str] = {key: str(own[key]) for key in ("user", "port") if key in own}
+        address = own.get("address", name)
+        aliases, singles_out = self.ssh_config.aliases, self.ssh_config.singles_out
+        if address == name or address in aliases:
+            return address, given
+        if name in aliases or (singles_out(name) and not singles_out(address) and _is_safe(name)):
+            return name, given | {"hostname": address.replace("%", "%%")}
+        return address, given
+
+    async def _ssh_values(self, name: str, own: Values) -> SshValues:
+        ssh_name, given = self._question(name, own)
+        if ssh_name not in self.ssh_config.aliases and not _is_safe(ssh_name):
+            raise ConfigError(f'"{name}" needs an address: its name is not a host name.')
+        options = await query_ssh(self._paths, self.ssh_config, ssh_name, given)
+        if options is None and self.ssh_config.error:
+            raise ConfigError(str(self.ssh_config.error))
+        found = options or self.ssh_config.options(ssh_name, given)
+        return SshValues(ssh_name, found, self._paths, from_ssh=options is not None)
+
+
+def _is_safe(name: str) -> bool:
+    try:
+        check_address(name)
+    except BadValue:
+        return False
+    return True
+
+
+def _through(hop: Host, host: Host) -> Host:
+    return replace(host, jump=(*hop.jump, hop), ssh=replace(host.ssh, proxy_command=None))

@@ -1,0 +1,110 @@
+"""Asking `ssh -G` for the options that it would use."""
+
+import asyncio
+import contextlib
+import os
+import pwd
+import re
+import shutil
+import signal
+from collections.abc import Mapping
+from pathlib import Path
+
+from vaulterm.config.models import ConfigError
+from vaulterm.config.openssh.reader import Options, SshConfig
+from vaulterm.config.paths import Paths
+from vaulterm.config.values import showable
+
+SSH_QUERY_TIMEOUT = 30.0  # `Match exec` may run anything
+
+_SYSTEM_CONFIG = Path("/etc/ssh/ssh_config")
+_FILE_LISTS = ("userknownhostsfile", "globalknownhostsfile")
+_EXPANDED_BY_SSH = ("userknownhostsfile", "identityagent", "forwardagent")
+
+
+def local_account() -> tuple[str, str]:
+    """The user name and home folder that ssh goes by, whatever $HOME says."""
+    try:
+        account = pwd.getpwuid(os.getuid())
+    except KeyError:
+        return os.environ.get("USER") or str(os.getuid()), ""
+    return account.pw_name, account.pw_dir
+
+
+def _is_default_config(paths: Paths) -> bool:
+    return paths.ssh_config == Path(local_account()[1], ".ssh", "config")
+
+
+def _config_arguments(paths: Paths) -> list[str]:
+    if _is_default_config(paths):
+        return []
+    return ["-F", str(paths.ssh_config) if os.path.exists(paths.ssh_config) else os.devnull]
+
+
+def read_ssh_config(paths: Paths) -> SshConfig:
+    # Given another file with -F, ssh skips the system's too.
+    system_file = _SYSTEM_CONFIG if _is_default_config(paths) else None
+    return SshConfig(paths, local_account()[0], system_file)
+
+
+async def query_ssh(
+    paths: Paths, config: SshConfig, name: str, given: Mapping[str, str]
+) -> Options | None:
+    """None when there is no ssh to ask."""
+    ssh = shutil.which("ssh")
+    account_home = local_account()[1]
+    if not ssh or not account_home:  # ssh refuses to run for a user without an account
+        return None
+    command = [ssh, "-G", *_config_arguments(paths)]
+    for keyword, value in given.items():
+        command += ["-l", value] if keyword == "user" else ["-o", f"{keyword}={value}"]
+    options: Options = {}
+    for line in (await _run([*command, "--", name], paths, name)).split("\n"):
+        keyword, _, value = line.partition(" ")
+        # The files of a list are printed unquoted, and their names may hold spaces.
+        found = re.split(" (?=[/~])", value) if keyword in _FILE_LISTS else [value]
+        options.setdefault(keyword, []).extend(found)
+    for keyword in options.keys() & _EXPANDED_BY_SSH:
+        options[keyword] = [_rehome(p, account_home, paths, config) for p in options[keyword]]
+    return options
+
+
+def _rehome(path: str, account_home: str, paths: Paths, config: SshConfig) -> str:
+    """Move a path that ssh made from `~` to our home folder; leave one that was spelt out."""
+    prefix = account_home.rstrip("/") + "/"
+    ours = f"{paths.home}/"
+    already_ours = path.startswith(ours) and len(ours) >= len(prefix)
+    if path.startswith(prefix) and not already_ours and not config.mentions(path):
+        return ours + path.removeprefix(prefix)
+    return path
+
+
+async def _run(command: list[str], paths: Paths, name: str) -> str:
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *command,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            env={**os.environ, "HOME": str(paths.home)},
+            start_new_session=True,  # `Match exec` must not reach our terminal
+        )
+    except OSError as error:
+        raise ConfigError(f"Cannot run {command[0]}: {error.strerror}.") from error
+    try:
+        output, complaints = await asyncio.wait_for(process.communicate(), SSH_QUERY_TIMEOUT)
+    except TimeoutError:
+        advice = f"Check the Match exec lines in {paths.ssh_config}."
+        raise ConfigError(f'"ssh -G {name}" did not finish. {advice}') from None
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()
+    # A missing agent socket is reported only after the options, by some versions.
+    if process.returncode and b"\nhostname " not in output:
+        lines = complaints.decode(errors="replace").splitlines()
+        causes = [line for line in lines if not re.search("Pseudo-terminal|terminating,", line)]
+        cause = showable(causes[-1] if causes else f"exit status {process.returncode}", 300)
+        raise ConfigError(f"ssh cannot work out the settings of {name}: {cause}")
+    return os.fsdecode(output)

@@ -1,0 +1,1 @@
+"""Coding agents: their turns and their dialogs."""

@@ -1,0 +1,1 @@
+"""Whether a pane needs the user, and why."""

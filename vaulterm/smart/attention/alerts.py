@@ -1,0 +1,109 @@
+"""What happened that deserves the user's attention, and the mark that each such thing raises."""
+
+from typing import NamedTuple
+
+from vaulterm.smart.agents.turn import News, Turn
+from vaulterm.smart.attention.activity import Activity
+from vaulterm.smart.attention.marks import Marks
+from vaulterm.smart.foreground.tracker import Ended
+from vaulterm.smart.status import Effect, Mark, Progress, Suggest
+
+LONG_COMMAND = 10.0  # seconds
+BACK_TO_WORK = 2.0  # seconds after a bell at which steady output means that it went on
+UNKNOWN_EXIT = "Finished (exit code unknown)"
+
+_STOP_CODES = (146, 147, 148)  # 128 plus SIGTSTP on BSD, SIGSTOP and SIGTSTP on Linux
+_NEWS_MARKS: dict[News, Mark] = {"asked": "waiting", "finished": "done", "failed": "failed"}
+
+
+class Ring(NamedTuple):
+    """A bell, or a notification with its text."""
+
+    note: str | None
+    at: float
+
+
+class Alerts:
+    def __init__(self, marks: Marks) -> None:
+        self.ring: Ring | None = None
+        self.progress: Progress | None = None
+        self.away_note: str | None = None  # shown even to a user who is looking as they return
+        self._marks = marks
+        self._asking = False
+        self._effects: list[Effect] = []
+
+    def take_effects(self) -> list[Effect]:
+        effects, self._effects = self._effects, []
+        return effects
+
+    def typed(self) -> None:
+        self.ring = self.away_note = None
+
+    def rang(self, program: str, note: str | None, now: float) -> None:
+        self.ring = Ring(note or (self.ring.note if self.ring else None), now)
+        self._effects += self._marks.rise("waiting", program, now, note)
+
+    def withdraw_ring(self) -> Ring | None:
+        ring, self.ring = self.ring, None
+        if ring and not self._asking:
+            self._marks.stop_waiting()
+        return ring
+
+    def output_seen(self, activity: Activity, now: float) -> None:
+        if self.ring and activity.output_at > self.ring.at + BACK_TO_WORK and activity.busy(now):
+            self.ring = None
+
+    def prompted(self, program: str, text: str, now: float) -> None:
+        self._effects += self._marks.rise("waiting", program, now, text)
+
+    def questions_open(self, asking: bool) -> None:
+        if self._asking and not asking and not self.ring:
+            self._marks.stop_waiting()  # it was answered from elsewhere, or withdrawn
+        self._asking = asking
+
+    def turn_news(self, turn: Turn, news: News, now: float) -> None:
+        if news != "asked":
+            self.progress = None  # after an interrupt, no hook takes the bar away
+        note = turn.message or (turn.question.text if turn.question else None)
+        self._effects += self._marks.rise(_NEWS_MARKS[news], turn.program, now, note or None)
+
+    def progress_set(
+        self, program: str, progress: Progress | None, turn: Turn | None, now: float
+    ) -> None:
+        before, self.progress = self.progress, progress
+        failed_before = before is not None and before.state == "error"
+        working = progress is not None and progress.state in ("value", "indeterminate")
+        if progress and progress.state == "error" and not failed_before:
+            self._effects += self._marks.rise("failed", program, now)
+        if turn:
+            turn.progress_seen(working, now)
+        elif working:
+            self.ring = None
+            if not self._asking:
+                self._marks.stop_waiting()
+        elif progress is None and before and not failed_before:
+            self._effects += self._marks.rise("done", program, now)
+
+    def program_left(self) -> None:
+        self.ring = self.progress = None
+        self.questions_open(False)
+
+    def command_ended(self, ended: Ended, now: float, *, in_tmux: bool = False) -> None:
+        program = ended.program
+        suspended = ended.suspended or ended.exit_code in _STOP_CODES
+        if suspended or ended.duration < LONG_COMMAND or (program and program.kind == "shell"):
+            return
+        note = UNKNOWN_EXIT if ended.exit_code is None else None
+        self._outcome(program.name if program else "A command", ended.exit_code, note, now)
+        if note and not in_tmux and not (program and program.interactive):
+            self._effects.append(Suggest("shell_integration"))
+
+    def ended_while_away(self, program: str, exit_code: int | None, now: float) -> None:
+        self.away_note = f"{program} {'failed' if exit_code else 'finished'} while you were away"
+        self._outcome(program, exit_code, self.away_note, now)
+
+    def _outcome(self, program: str, exit_code: int | None, note: str | None, now: float) -> None:
+        mark: Mark = "failed" if exit_code else "done"
+        self._effects += self._marks.rise(
+            mark, program, now, note, exit_code=exit_code, neutral=exit_code is None
+        )

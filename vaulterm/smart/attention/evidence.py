@@ -1,0 +1,47 @@
+"""The evidence behind a pane's status, in words."""
+
+import math
+
+from vaulterm.smart.attention.activity import Activity
+from vaulterm.smart.attention.alerts import Alerts
+from vaulterm.smart.foreground.tracker import Foreground
+from vaulterm.smart.status import Evidence, Question
+
+
+def front_evidence(front: Foreground, of_turns: list[Evidence], now: float) -> list[Evidence]:
+    program, source = front.program()
+    evidence = []
+    if front.problem:
+        evidence.append(Evidence("process", front.problem[0], now - front.problem[1], False))
+    if front.report and front.process:
+        detail = f"{front.process.name} (pid {front.process.pid}) is in front"
+        age = now - front.report.asked_at
+        evidence.append(Evidence("process", detail, age, source == "process"))
+    if front.marked_at > -math.inf:
+        running = front.inner or (front.command and front.command.marked)
+        detail = "a command began" if running else "the shell showed its prompt"
+        decisive = source == "shell" or not (front.report or (program and front.command))
+        evidence.append(Evidence("shell mark", detail, now - front.marked_at, decisive))
+    if front.title and not any(item.source == "title" for item in of_turns):
+        evidence.append(Evidence("title", front.title, now - front.title_at, source == "title"))
+    return evidence
+
+
+def call_evidence(prompt: Question | None, alerts: Alerts, now: float) -> list[Evidence]:
+    """Of an ordinary command's calls for attention."""
+    evidence = []
+    if prompt:
+        detail = f"the cursor rests behind: {prompt.text}"
+        evidence.append(Evidence("screen", detail, now - prompt.since, True))
+    if ring := alerts.ring:
+        source = "notification" if ring.note else "bell"
+        evidence.append(Evidence(source, ring.note or "it rang", now - ring.at, True))
+    return evidence
+
+
+def output_evidence(activity: Activity, prompt_gone: bool, now: float) -> list[Evidence]:
+    age = now - activity.output_at
+    evidence = [Evidence("output", "the prompt has not returned", age, True)] if prompt_gone else []
+    if activity.busy(now):
+        evidence.append(Evidence("output", "steady", age, False))
+    return evidence

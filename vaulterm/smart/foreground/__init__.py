@@ -1,0 +1,1 @@
+"""What runs in front in a pane, and what it has announced."""

@@ -1,0 +1,1 @@
+"""What a program is called, and what kind it is."""

@@ -1,0 +1,114 @@
+"""The program table and the agent rules: ours, with the user's laid over them."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from vaulterm.base.text import clean
+from vaulterm.smart.events import Process
+from vaulterm.smart.programs.naming import Namer
+from vaulterm.smart.programs.rules import (
+    KINDS,
+    AgentRule,
+    ProgramRule,
+    Rule,
+    WrapperRule,
+    checked_values,
+)
+
+MAX_FILE_BYTES = 1 << 20
+
+_SMART = Path(__file__).parents[1]
+_Documents = list[tuple[Path, dict[str, Any]]]
+
+
+class Catalog:
+    def __init__(self, programs: _Documents, agents: _Documents) -> None:
+        defaults = _values(AgentRule, agents, "agents").get("default", {})
+        self._rules = _rules(AgentRule, agents, "agents", defaults)
+        self._default = self._rules.pop("default")
+        self.agents: Mapping[str, str] = {key: r.name or key for key, r in self._rules.items()}
+        self.namer = Namer(
+            list(_rules(ProgramRule, programs, "programs", {}).values()),
+            list(_rules(WrapperRule, programs, "wrappers", {}).values()),
+            list(self._rules.values()),
+            _icons(programs),
+        )
+
+    @classmethod
+    def load(cls, programs_file: Path | None = None, agents_file: Path | None = None) -> Self:
+        """A user's file that does not exist is fine; ValueError says what is wrong in one."""
+        return cls(
+            _read(
+                [_SMART / "programs/programs.toml", programs_file],
+                ("programs", "wrappers", "icons"),
+            ),
+            _read([_SMART / "agents/agents.toml", agents_file], ("agents",)),
+        )
+
+    def is_agent(self, processes: Sequence[Process]) -> bool:
+        program = self.namer.from_processes(processes)
+        return program is not None and program.agent is not None
+
+    def launch_command(self, agent_key: str) -> tuple[str, ...]:
+        return self._rules[agent_key].commands[:1] or (agent_key,)
+
+    def agent_rule(self, agent_key: str | None) -> AgentRule:
+        """That agent's rules, or for None those that hold for any program that reports."""
+        return self._rules[agent_key] if agent_key else self._default
+
+
+def _read(paths: list[Path | None], sections: tuple[str, ...]) -> _Documents:
+    documents = []
+    for path in filter(None, paths):
+        try:
+            with path.open("rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+            if len(data) > MAX_FILE_BYTES:
+                raise ValueError(f"it is larger than {MAX_FILE_BYTES} bytes")
+            document = tomllib.loads(data.decode("utf-8-sig"))
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise ValueError(f"{path}: {error.strerror}") from None
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path}: {error}") from None
+        for section, table in document.items():
+            if section not in sections or not isinstance(table, dict):
+                raise ValueError(
+                    f"{path}: {section!r} is not a table named {' or '.join(sections)}"
+                )
+        documents.append((path, document))
+    return documents
+
+
+def _values(shape: type[Rule], documents: _Documents, section: str) -> dict[str, dict[str, Any]]:
+    merged: dict[str, dict[str, Any]] = {}
+    for path, document in documents:
+        for key, entry in document.get(section, {}).items():
+            try:
+                # Moved to the end, so that the user's entry wins a command that two claim.
+                merged[key] = merged.pop(key, {}) | checked_values(shape, entry)
+            except ValueError as error:
+                raise ValueError(f"{path}: [{section}.{key}] {error}") from None
+    return merged
+
+
+def _rules(
+    shape: type[Rule], documents: _Documents, section: str, defaults: dict[str, Any]
+) -> dict[str, Rule]:
+    return {
+        key: shape(key, **{**defaults, "commands": (key,), **values})
+        for key, values in _values(shape, documents, section).items()
+    }
+
+
+def _icons(documents: _Documents) -> dict[str, str]:
+    icons = {}
+    for path, document in documents:
+        for kind, icon in document.get("icons", {}).items():
+            if kind not in KINDS or not isinstance(icon, str):
+                raise ValueError(f"{path}: [icons] takes text for each of {', '.join(KINDS)}")
+            icons[kind] = clean(icon, 2)
+    return icons

@@ -1,0 +1,1 @@
+"""Signals and addresses in a stream of output."""

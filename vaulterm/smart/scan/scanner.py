@@ -1,0 +1,72 @@
+"""Split a pane's output into text and signals. Every byte of a flood passes through here."""
+
+import re
+
+from vaulterm.smart.scan.signals import PREFIXES, Bell, OscParser, Signal
+
+MAX_SEQUENCE = 16_384  # bytes in one OSC sequence; a longer one is skipped to its end
+MAX_SIGNALS = 256  # signals taken from one read; past it, only the newest count
+
+_BEL, _ESC, _BRACKET = b"\a\x1b]"
+# As in a terminal, any ESC ends the sequence, and CAN or SUB cancels it.
+_OSC = re.compile(rb"\x1b\]([^\a\x1b\x18\x1a]*+)(\a|\x1b\\|\x1b?\Z|)")
+_SKIPPED = b"\x1b]-"  # stands in for the start of a sequence that grew too long
+_TITLES = (b"0;", b"2;")
+_BELL = Bell()
+
+
+class Scanner:
+    def __init__(self) -> None:
+        self._parser = OscParser()
+        self._unfinished = b""
+
+    def feed(self, data: bytes) -> list[bytes | Signal]:
+        """The signals in `data`, in order, between the runs of text that surround them."""
+        if self._unfinished:
+            data, self._unfinished = self._unfinished + data, b""
+        # A search for one byte is fifty times faster than a search for two.
+        parts = _OSC.split(data) if _BRACKET in data else [data]
+        if len(parts) > 1 and not parts[-1] and _is_open(data, parts[-3], parts[-2]):
+            body, escape = parts[-3:-1]
+            self._unfinished = (b"\x1b]" + body if len(body) <= MAX_SEQUENCE else _SKIPPED) + escape
+            del parts[-3:]
+        elif parts[-1] and parts[-1][-1] == _ESC:
+            self._unfinished, parts[-1] = b"\x1b", parts[-1][:-1]
+        if len(parts) == 1:
+            return _with_bell(parts[0])
+        return self._interleave(parts[0::3], parts[1::3], parts[2::3])
+
+    def _interleave(
+        self, texts: list[bytes], bodies: list[bytes], terminators: list[bytes]
+    ) -> list[bytes | Signal]:
+        wanted = [
+            index
+            for index, body in enumerate(bodies)
+            if body.startswith(PREFIXES) and terminators[index] and len(body) <= MAX_SEQUENCE
+        ]
+        if len(wanted) > 2:  # of a run of titles, the first and the last say it all
+            titled = [False, *(bodies[index].startswith(_TITLES) for index in wanted), False]
+            wanted = [index for at, index in enumerate(wanted) if not all(titled[at : at + 3])]
+        if len(wanted) > MAX_SIGNALS:
+            # The newest of each sort survives, so a flood of progress cannot hide a command's end.
+            newest = {bodies[index][:5].partition(b";")[0]: index for index in wanted}
+            wanted = sorted({*newest.values(), *wanted[-MAX_SIGNALS:]})
+        items: list[bytes | Signal] = []
+        start = 0
+        for index in wanted:
+            if signal := self._parser.parse(bodies[index], terminators[index]):
+                items += _with_bell(b"".join(texts[start : index + 1]))
+                items.append(signal)
+                start = index + 1
+        return items + _with_bell(b"".join(texts[start:]))
+
+
+def _is_open(data: bytes, body: bytes, terminator: bytes) -> bool:
+    return terminator in (b"", b"\x1b") and data.endswith(body + terminator)
+
+
+def _with_bell(text: bytes) -> list[bytes | Signal]:
+    """However many bells a run of text holds, they are one piece of news."""
+    if _BEL in text:
+        return [text, _BELL]
+    return [text] if text else []

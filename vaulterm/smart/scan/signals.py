@@ -1,0 +1,254 @@
+"""What a program can say out of band, and how each OSC sequence says it."""
+
+import base64
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+from urllib.parse import unquote
+
+from vaulterm.base.text import clean
+from vaulterm.smart.status import Progress
+
+MAX_PATH = 4096
+MAX_NOTIFICATION = 2048  # characters gathered from the parts of one OSC 99 notification
+
+
+@dataclass(frozen=True, slots=True)
+class Bell:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Title:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Folder:
+    path: str
+    host: str = ""  # its first label; empty if none was named
+
+
+@dataclass(frozen=True, slots=True)
+class Notification:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ProgressSet:
+    progress: Progress | None
+
+
+@dataclass(frozen=True, slots=True)
+class PromptShown:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ShellNamed:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class CommandLine:
+    text: str  # not cleaned: it is split into words first
+
+
+@dataclass(frozen=True, slots=True)
+class CommandStarted:
+    text: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CommandEnded:
+    exit_code: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class StatusQuery:
+    terminator: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class StatusReport:
+    state: str  # one of _REPORT_STATES
+    id: str = ""  # empty for the program itself, else one of its tasks
+    kind: str | None = None
+    app: str | None = None
+    message: str | None = None
+
+
+ShellMark: TypeAlias = PromptShown | ShellNamed | CommandLine | CommandStarted | CommandEnded
+Signal: TypeAlias = (
+    Bell | Title | Folder | Notification | ProgressSet | ShellMark | StatusQuery | StatusReport
+)
+
+_REPORT_STATES = frozenset({"idle", "working", "blocked", "done", "error", "clear"})
+_PROGRESS_STATES: dict[str, Literal["value", "error", "indeterminate", "paused"]] = {
+    "1": "value",
+    "2": "error",
+    "3": "indeterminate",
+    "4": "paused",
+}
+_ESCAPED = re.compile(rb"\\(?:\\|x([0-9a-fA-F]{2}))")
+_NUMBER = re.compile(r"-?[0-9]{1,10}")
+
+
+class OscParser:
+    """Reads whole OSC sequences. It remembers only a notification that comes in parts."""
+
+    def __init__(self) -> None:
+        self._notification_id = ""
+        self._notification: dict[str, str] = {}
+
+    def parse(self, body: bytes, terminator: bytes) -> Signal | None:
+        number, _, rest = body.decode(errors="replace").partition(";")
+        if number == "99":
+            return self._kitty_notification(rest)
+        if number == "7501" and rest == "?":
+            return StatusQuery(terminator)
+        reader = _READERS.get(number)
+        return reader(rest) if reader else None
+
+    def _kitty_notification(self, rest: str) -> Notification | None:
+        metadata, _, payload = rest.partition(";")
+        fields = _pairs(metadata)
+        part = fields.get("p", "title")
+        if part in ("?", "close", "alive"):
+            return None
+        if fields.get("i", "") != self._notification_id:
+            self._notification_id, self._notification = fields.get("i", ""), {}
+        if part in ("title", "body"):
+            text = _from_base64(payload) if fields.get("e") == "1" else payload
+            self._notification[part] = (self._notification.get(part, "") + text)[:MAX_NOTIFICATION]
+        if fields.get("d") == "0":
+            return None
+        parts, self._notification = self._notification, {}
+        return _notification(parts.get("title", ""), parts.get("body", ""))
+
+
+def _pairs(text: str) -> dict[str, str]:
+    pairs = (pair.partition("=") for pair in text.split(":"))
+    return {key.strip(): value.strip() for key, equals, value in pairs if equals}
+
+
+def _from_base64(text: str) -> str:
+    try:
+        return base64.b64decode(text + "==").decode(errors="replace")
+    except ValueError:
+        return ""
+
+
+def _number(text: str) -> int | None:
+    return int(text) if _NUMBER.fullmatch(text) else None
+
+
+def _unescape(text: str) -> str:
+    """Undo VS Code's escaping: a doubled backslash, or a byte in hexadecimal."""
+    data = _ESCAPED.sub(lambda m: bytes([int(m[1], 16)]) if m[1] else b"\\", text.encode())
+    return data.decode(errors="replace")
+
+
+def _notification(title: str, body: str) -> Notification | None:
+    text = clean(body) or clean(title)
+    return Notification(text) if text else None
+
+
+def _folder(path: str, host: str = "") -> Folder | None:
+    return Folder(clean(path, MAX_PATH), host) if path.startswith("/") else None
+
+
+def _folder_url(url: str) -> Folder | None:
+    scheme, _, rest = url.partition("://")
+    path = "".join(rest.partition("/")[1:])
+    host = re.split("[./]", rest, maxsplit=1)[0].lower()
+    host = "" if host == "localhost" else host
+    if scheme == "file":
+        return _folder(unquote(path), host)
+    return _folder(path, host) if scheme == "kitty-shell-cwd" else None
+
+
+def _osc_9(rest: str) -> Signal | None:
+    first, _, arguments = rest.partition(";")
+    if first == "4":
+        return _progress(arguments)
+    if first == "9":
+        return _folder(arguments.strip('"'))
+    return None if first.isdecimal() else _notification("", rest)
+
+
+def _progress(arguments: str) -> ProgressSet | None:
+    code, value, *_ = [*arguments.split(";"), ""]
+    if code in ("0", ""):
+        return ProgressSet(None)
+    state = _PROGRESS_STATES.get(code)
+    if state is None:
+        return None
+    percent = _number(value.partition(".")[0])
+    if state == "indeterminate" or percent is None:
+        return ProgressSet(Progress(state, 0 if state == "value" else None))
+    return ProgressSet(Progress(state, max(0, min(100, percent))))
+
+
+def _shell_mark(rest: str) -> Signal | None:
+    letter, *fields = rest.split(";")
+    first = fields[0] if fields else ""
+    match letter:
+        case "A" if "k=s" not in fields and "k=c" not in fields:  # not a continuation prompt
+            return PromptShown()
+        case "C" if first.startswith("cmdline_url="):
+            return CommandStarted(unquote(first.partition("=")[2]))
+        case "C":
+            return CommandStarted()
+        case "D":
+            return CommandEnded(_number(first))
+        case "E":
+            return CommandLine(_unescape(first))
+        case "P" if first.startswith("Shell="):
+            return ShellNamed(clean(first.partition("=")[2], 32))
+        case "P" if first.startswith("Cwd="):
+            return _folder(_unescape(rest.partition("=")[2]))
+    return None
+
+
+def _osc_777(rest: str) -> Notification | None:
+    command, _, text = rest.partition(";")
+    title, _, body = text.partition(";")
+    return _notification(title, body) if command == "notify" else None
+
+
+def _osc_1337(rest: str) -> Folder | None:
+    key, _, value = rest.partition("=")
+    return _folder(value) if key == "CurrentDir" else None
+
+
+def _status_report(rest: str) -> StatusReport | None:
+    fields = _pairs(rest)
+    if fields.get("state") not in _REPORT_STATES:
+        return None
+    return StatusReport(
+        fields["state"],
+        clean(fields.get("id", ""), 128),
+        clean(fields.get("kind", ""), 32) or None,
+        clean(fields.get("app", ""), 32) or None,
+        clean(_from_base64(fields.get("msg", ""))) or None,
+    )
+
+
+def _title(text: str) -> Title:
+    return Title(clean(text))
+
+
+_READERS: dict[str, Callable[[str], Signal | None]] = {
+    "0": _title,
+    "2": _title,
+    "7": _folder_url,
+    "9": _osc_9,
+    "133": _shell_mark,
+    "633": _shell_mark,
+    "777": _osc_777,
+    "1337": _osc_1337,
+    "7501": _status_report,
+}
+PREFIXES = tuple(f"{number};".encode() for number in (*_READERS, "99"))

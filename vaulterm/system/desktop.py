@@ -1,0 +1,99 @@
+"""The desktop's browser, clipboard and file manager."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from vaulterm.system.launch import launch
+
+_TEXT_BROWSERS = frozenset(
+    ("browsh", "carbonyl", "cha", "edbrowse", "elinks", "links", "links2", "lynx", "w3m")
+)
+_GRAPHICAL_BROWSERS = ("x-www-browser", "firefox", "chromium", "google-chrome")
+_WEB_ADDRESS = re.compile(r"https?://[^\s\x00-\x1f\x7f]+", re.IGNORECASE)
+
+
+async def open_url(url: str) -> bool:
+    """Open a web address with $BROWSER, else a graphical browser. False if there is none."""
+    if not _WEB_ADDRESS.fullmatch(url):
+        return False
+    return await _first_that_works(_browsers(url))
+
+
+async def copy_to_clipboard(text: str) -> bool:
+    commands = []
+    if _is_mac():
+        commands.append(["env", "LC_ALL=en_US.UTF-8", "pbcopy"])
+    if os.environ.get("WAYLAND_DISPLAY"):
+        commands.append(["wl-copy"])
+    if os.environ.get("DISPLAY"):
+        commands += [["xclip", "-selection", "clipboard"], ["xsel", "--clipboard", "--input"]]
+    return await _first_that_works(commands, text.encode(errors="replace"))
+
+
+async def reveal_folder(path: Path | str) -> bool:
+    return await _first_that_works(_file_managers(path))
+
+
+async def _first_that_works(commands: Iterable[list[str]], stdin: bytes = b"") -> bool:
+    # Without BROWSER, because xdg-open would go back to the one that was just passed over.
+    environ = {name: value for name, value in os.environ.items() if name != "BROWSER"}
+    for command in commands:
+        if await launch(command, environ, stdin):
+            return True
+    return False
+
+
+def _is_mac() -> bool:
+    return sys.platform == "darwin"
+
+
+def _has_display() -> bool:
+    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def _openers() -> list[list[str]]:
+    """Without a display, xdg-open would fall back on a text browser."""
+    if _is_mac():
+        return [["open"]]
+    windows = [["wslview"]] if os.environ.get("WSL_DISTRO_NAME") else []
+    return windows + ([["xdg-open"], ["gio", "open"]] if _has_display() else [])
+
+
+def _file_managers(path: Path | str) -> Iterator[list[str]]:
+    # The folder's name comes from a program, and opening anything else could run it.
+    if os.path.isdir(path):
+        reveal_only = ["-R"] if _is_mac() else []  # an application is a folder too
+        yield from ([*opener, *reveal_only, os.path.abspath(path)] for opener in _openers())
+
+
+def _browsers(url: str) -> Iterator[list[str]]:
+    for entry in os.environ.get("BROWSER", "").split(os.pathsep):
+        try:
+            words = [entry] if shutil.which(entry) else shlex.split(entry)
+        except ValueError:
+            continue
+        if words and not _is_text_browser(words[0]):
+            filled = [_with_address(word, url) for word in words]
+            yield filled if filled != words else [*words, url]
+    yield from ([*opener, url] for opener in _openers())
+    if _has_display():
+        yield from ([name, url] for name in _GRAPHICAL_BROWSERS if not _is_text_browser(name))
+
+
+def _with_address(word: str, url: str) -> str:
+    if " " not in word:
+        return word.replace("%s", url)
+    # A script, as for `sh -c`: however it quotes the address, that must not become code.
+    inert = re.sub(r"""['"`$\\]""", lambda found: f"%{ord(found[0]):02X}", url)
+    return re.sub(r"""(['"]?)%s\1""", lambda _found: shlex.quote(inert), word)
+
+
+def _is_text_browser(program: str) -> bool:
+    names = {Path(program).name, Path(os.path.realpath(shutil.which(program) or program)).name}
+    falls_back_on_text = not _has_display() and names & {"sensible-browser", "www-browser"}
+    return bool(names & _TEXT_BROWSERS or falls_back_on_text)

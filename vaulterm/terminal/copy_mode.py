@@ -1,0 +1,270 @@
+"""Looking through scrollback: the view, the copy cursor, selection and search."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, TypeAlias
+
+from vaulterm.terminal.emulator import Cursor, Emulator, Point, Row
+from vaulterm.terminal.rows.cells import restyle
+from vaulterm.terminal.rows.logical_lines import LogicalLines
+
+MAX_SEARCH_LENGTH = 1000
+MAX_HIGHLIGHTS = 500  # matches marked in one screenful
+
+SELECTION_STYLE = "7"
+MATCH_STYLE = "27;30;43"
+CURRENT_MATCH_STYLE = "27;1;4;30;103"
+
+Unit: TypeAlias = Literal["character", "word", "line"]
+Span: TypeAlias = tuple[Point, Point]  # both ends included
+
+# A path or an address is one word.
+_WORD = re.compile(r"""[^\s"'`()\[\]{}<>|,;│]+""")
+_NEARBY_LINES = 100  # how far a word, or a match that wraps, is followed
+
+
+class _Place:
+    """A point that follows its text, and rests on the oldest line once that has gone."""
+
+    def __init__(self, emulator: Emulator, point: Point) -> None:
+        self._emulator = emulator
+        self._anchor = emulator.anchor(point)
+
+    @property
+    def point(self) -> Point:
+        return self._anchor.point or Point(0, 0)
+
+    def move_to(self, point: Point) -> None:
+        self.release()
+        self._anchor = self._emulator.anchor(point)
+
+    def release(self) -> None:
+        self._anchor.release()
+
+
+class CopyMode:
+    def __init__(self, emulator: Emulator) -> None:
+        self._emulator = emulator
+        top, cursor = emulator.history_size, emulator.cursor
+        self._view = _Place(emulator, Point(top, 0))
+        self._cursor = _Place(emulator, Point(top + cursor.y, cursor.x))
+        self._selection_start: _Place | None = None
+        self._unit: Unit = "character"
+        self._needle = ""
+        self._backwards = True
+
+    @property
+    def _height(self) -> int:
+        return self._emulator.size[1]
+
+    @property
+    def _last_column(self) -> int:
+        return self._emulator.size[0] - 1
+
+    @property
+    def _line_count(self) -> int:
+        return self._emulator.history_size + self._height
+
+    @property
+    def _top(self) -> int:
+        """The first line in view: where it was left, as far as the cursor stays in sight."""
+        line = self._cursor.point.line
+        top = max(self._view.point.line, line - self._height + 1)
+        return min(top, line, self._emulator.history_size)
+
+    @property
+    def offset(self) -> int:
+        return self._emulator.history_size - self._top
+
+    @property
+    def cursor(self) -> Cursor:
+        line, column = self._cursor.point
+        return Cursor(column, line - self._top)
+
+    @property
+    def selecting(self) -> bool:
+        return self._selection_start is not None
+
+    def rows(self) -> Sequence[Row]:
+        top = self._top
+        rows = list(self._emulator.rows_at(top, self._height))
+        for (start, end), style in self._highlights(top):
+            for line in range(max(start.line, top), min(end.line + 1, top + len(rows))):
+                first = start.column if line == start.line else 0
+                last = min(end.column, self._last_column) if line == end.line else self._last_column
+                rows[line - top] = restyle(rows[line - top], first, last + 1, style)
+        return rows
+
+    def _highlights(self, top: int) -> Iterator[tuple[Span, str]]:
+        if self._needle:
+            margin = len(self._needle) * 2 // (self._last_column + 1) + 1
+            lines = LogicalLines(self._emulator, top - margin, top + self._height + margin)
+            cursor, matches = self._cursor.point, re.finditer(self._pattern, lines.text)
+            for _, match in zip(range(MAX_HIGHLIGHTS), matches, strict=False):
+                span = lines.point_of(match.start()), lines.point_of(match.end() - 1)
+                yield span, CURRENT_MATCH_STYLE if span[0] == cursor else MATCH_STYLE
+        if selection := self._selection():
+            yield selection, SELECTION_STYLE
+
+    def scroll(self, lines: int) -> None:
+        """Move the view. The cursor stays on its text for as long as that is in sight."""
+        top = max(0, min(self._top + lines, self._emulator.history_size))
+        line, column = self._cursor.point
+        self._show(top, Point(max(top, min(line, top + self._height - 1)), column))
+
+    def _show(self, top: int, cursor: Point) -> None:
+        self._cursor.move_to(cursor)
+        self._view.move_to(Point(top, 0))
+        self._view.move_to(Point(self._top, 0))
+
+    def point_at(self, x: int, y: int) -> None:
+        top = self._top
+        self._show(top, Point(top + y, x))
+
+    def move(self, motion: str) -> None:
+        top, (line, column) = self._top, self._cursor.point
+        page, half = self._height, max(self._height // 2, 1)
+        leaps = {"page_up": -page, "page_down": page, "half_up": -half, "half_down": half}
+        if motion in leaps:
+            self._show(top + leaps[motion], Point(line + leaps[motion], column))
+        elif motion in ("up", "down"):
+            self._show(top, Point(line + (1 if motion == "down" else -1), column))
+        elif motion == "top":
+            self._show(0, Point(0, 0))
+        elif motion == "bottom":
+            live, cursor = self._emulator.history_size, self._emulator.cursor
+            self._show(live, Point(live + cursor.y, cursor.x))
+        else:
+            self._show(top, self._along_text(motion, Point(line, column)))
+
+    def _along_text(self, motion: str, point: Point) -> Point:
+        lines = self._lines_around(point)
+        index = lines.index_of(point)
+        match motion:
+            case "left":
+                return self._character_start(lines, Point(point.line, max(point.column - 1, 0)))
+            case "right":
+                after = Point(point.line, point.column + 1)
+                is_tail = self._character_start(lines, after) != after
+                if is_tail and after.column == self._last_column:
+                    return point
+                return Point(point.line, after.column + is_tail)
+            case "line_start":
+                return self._logical_line(point)[0]
+            case "line_end":
+                last_line = self._logical_line(point)[1].line
+                last = LogicalLines(self._emulator, last_line, last_line + 1)
+                return last.point_of(max(len(last.text.rstrip()) - 1, 0))
+            case "word_next":
+                later = (word for word in _WORD.finditer(lines.text) if word.start() > index)
+                word = next(later, None)
+                return lines.point_of(word.start()) if word else point
+            case "word_previous":
+                earlier = [word.start() for word in _WORD.finditer(lines.text, 0, index)]
+                return lines.point_of(earlier[-1]) if earlier else point
+        raise ValueError(f"There is no motion named {motion!r}.")
+
+    @staticmethod
+    def _character_start(lines: LogicalLines, point: Point) -> Point:
+        """The cell itself, unless it is the second half of a wide character."""
+        index = lines.index_of(point)
+        start = lines.point_of(index)
+        on_text = start.line == point.line and lines.text[index : index + 1] not in ("", "\n")
+        return start if on_text else point
+
+    def _lines_around(self, point: Point) -> LogicalLines:
+        return LogicalLines(self._emulator, point.line - _NEARBY_LINES, point.line + _NEARBY_LINES)
+
+    def select(self, unit: Unit) -> None:
+        self.clear_selection()
+        self._selection_start, self._unit = _Place(self._emulator, self._cursor.point), unit
+
+    def clear_selection(self) -> None:
+        if self._selection_start:
+            self._selection_start.release()
+        self._selection_start = None
+
+    def selected_text(self) -> str:
+        selection = self._selection()
+        return self._emulator.text_between(*selection) if selection else ""
+
+    def _selection(self) -> Span | None:
+        if self._selection_start is None:
+            return None
+        start, end = sorted((self._selection_start.point, self._cursor.point))
+        if self._unit == "character":
+            return start, end
+        widen = self._word if self._unit == "word" else self._logical_line
+        return widen(start)[0], widen(end)[1]
+
+    def _word(self, point: Point) -> Span:
+        lines = self._lines_around(point)
+        index = lines.index_of(point)
+        for word in _WORD.finditer(lines.text):
+            if word.start() <= index < word.end():
+                return lines.point_of(word.start()), lines.point_of(word.end() - 1)
+        return point, point
+
+    def _logical_line(self, point: Point) -> Span:
+        first = last = point.line
+        while self._emulator.is_wrapped(first - 1):
+            first -= 1
+        while last < self._line_count - 1 and self._emulator.is_wrapped(last):
+            last += 1
+        return Point(first, 0), Point(last, self._last_column)
+
+    @property
+    def _pattern(self) -> str:
+        """Case matters only if the text has a capital."""
+        literal = re.escape(self._needle)
+        return f"(?i:{literal})" if self._needle == self._needle.lower() else literal
+
+    def search(self, text: str, backwards: bool = True) -> bool:
+        self._needle, self._backwards = text[:MAX_SEARCH_LENGTH], backwards
+        return self.search_again()
+
+    def search_again(self, reverse: bool = False) -> bool:
+        if not self._needle:
+            return False
+        lines = LogicalLines(self._emulator, 0, self._line_count)
+        text, index = lines.text, lines.index_of(self._cursor.point)
+        if self._backwards != reverse:
+            last = re.compile(f"(?s:.*)({self._pattern})")
+            found = last.match(text, 0, index + len(self._needle) - 1) or last.match(text)
+        else:
+            first = re.compile(f"({self._pattern})")
+            found = first.search(text, index + 1) or first.search(text)
+        if found:
+            point, top = lines.point_of(found.start(1)), self._top
+            in_view = top <= point.line < top + self._height
+            self._show(top if in_view else point.line - self._height // 2, point)
+        return found is not None
+
+    def jump_prompt(self, direction: Literal[-1, 1]) -> bool:
+        here = self._cursor.point.line
+        prompts = self._emulator.prompt_lines()[::direction]
+        line = next((line for line in prompts if (line - here) * direction > 0), None)
+        if line is not None:
+            self._show(line, Point(line, 0))
+        return line is not None
+
+    def close(self) -> None:
+        self.clear_selection()
+        self._view.release()
+        self._cursor.release()
+
+
+def tail_text(emulator: Emulator, lines: int | None) -> str:
+    """The last logical lines, or with None the screen, without blank lines at the end."""
+    columns, rows = emulator.size
+    end = Point(emulator.history_size + rows - 1, columns - 1)
+    if lines is None:
+        return emulator.text_between(Point(emulator.history_size, 0), end)
+    if lines <= 0:
+        return ""
+    reach = lines + rows
+    while True:
+        found = emulator.text_between(Point(end.line - reach, 0), end).split("\n")
+        if len(found) > lines or reach >= end.line:  # the first may be only the end of a line
+            return "\n".join(found[-lines:])
+        reach *= 4

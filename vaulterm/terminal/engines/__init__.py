@@ -1,0 +1,1 @@
+"""The terminal emulators, and what they share."""

@@ -1,0 +1,171 @@
+"""Turning a line of libghostty-vt's packed cells into a Row.
+
+The library's own formatter loses links and erased backgrounds, and paints gaps in the colour
+before them. Here a whole line is one big integer, 64 bits a cell, so that masks and shifts treat
+every cell at C speed, and Python runs once for each change of style.
+"""
+
+import ctypes
+import functools
+import re
+from itertools import compress, count
+from typing import Any
+
+from vaulterm.terminal.emulator import Row
+from vaulterm.terminal.engines.ghostty import library as lib
+from vaulterm.terminal.rows.cells import LINK_END, RESET
+from vaulterm.terminal.rows.pens import (
+    MAX_CLUSTER,
+    MAX_LINK_BYTES,
+    Ink,
+    Pen,
+    fit_row,
+    open_link,
+    pen_sgr,
+)
+
+# The lowest bit of each field of a cell.
+TAG, CONTENT, STYLE, WIDE, LINK = 0, 2, 26, 42, 45
+_CONTENT_BITS = 0xFFFFFF
+_STYLE_BITS = 0xFFFF << STYLE
+_ERASED, _ERASED_RGB = 2, 3  # tags of cells that hold a background and no text
+_TAIL = "\x01"  # stands for the second cell of a wide character
+
+# The library prints DEL, and C1 controls that arrive as UTF-8. Other terminals would obey them.
+CONTROLS = re.compile("[\x7f-\x9f]")
+
+
+class _Masks:
+    """Bit fields, repeated for each cell of a line."""
+
+    def __init__(self, columns: int) -> None:
+        self.lowest = int.from_bytes((1).to_bytes(8, "little") * columns, "little")
+        self.content = self.lowest * _CONTENT_BITS
+        self.tags = self.lowest * 3
+        self.wide = self.lowest * (3 << WIDE)
+        self.look = self.lowest * (_STYLE_BITS | 1 << LINK)
+
+
+_masks = functools.lru_cache(maxsize=32)(_Masks)
+
+
+def _ink(colour: Any) -> Ink:
+    if colour.tag == lib.STYLE_COLOR_RGB:
+        return _rgb(colour.value)
+    return colour.value & 0xFF if colour.tag == lib.STYLE_COLOR_PALETTE else None
+
+
+def _rgb(packed: int) -> Ink:
+    return packed & 0xFF, packed >> 8 & 0xFF, packed >> 16 & 0xFF
+
+
+@functools.lru_cache(maxsize=16384)
+def _style_sgr(packed: bytes) -> str:
+    style = lib.Style.from_buffer_copy(packed)
+    flags = (style.bold, style.faint, style.italic, style.blink, style.inverse, style.invisible)
+    inks = (_ink(style.fg_color), _ink(style.bg_color), _ink(style.underline_color))
+    return pen_sgr(Pen(*flags, style.strikethrough, style.overline, style.underline, *inks))
+
+
+@functools.lru_cache(maxsize=256)
+def _erased_sgr(look: int) -> str:
+    content = look >> CONTENT & _CONTENT_BITS
+    return pen_sgr(Pen(background=_rgb(content) if look & 3 == _ERASED_RGB else content & 0xFF))
+
+
+def _numbers(cells: int, length: int) -> memoryview:
+    return memoryview(cells.to_bytes(length * 8 + 8, "little")).cast("Q")[:length]
+
+
+class CellReader:
+    """Formats lines of one terminal, asking it for what the cells only point to."""
+
+    def __init__(self, terminal: Any) -> None:
+        self._terminal = terminal
+        self._cell = lib.sized(lib.GridRef)
+        self._style = lib.sized(lib.Style)
+        self._length = ctypes.c_size_t()
+        self._uri = ctypes.create_string_buffer(MAX_LINK_BYTES)
+
+    def row(self, packed: bytes, line: int) -> Row:
+        masks = _masks(len(packed) // 8)
+        cells = int.from_bytes(packed, "little")
+        if not cells:
+            return ""
+        length = (cells.bit_length() + 63) // 64
+        points = cells >> CONTENT & masks.content
+        looks = cells & masks.look
+        clusters = 0
+        if cells & masks.tags:
+            erased = cells >> 1 & masks.lowest
+            looks |= cells & erased * (_CONTENT_BITS << CONTENT | 3)
+            points &= ~(erased * _CONTENT_BITS)
+            clusters = cells & masks.lowest & ~erased
+        if cells & masks.wide:
+            points |= cells >> WIDE + 1 & ~(cells >> WIDE) & masks.lowest
+        text = points.to_bytes(length * 8, "little").decode("utf-32-le", "replace")[::2]
+        if looks or clusters:
+            lib.check(lib.grid_ref(self._terminal, lib.point(line, 0), self._cell))
+            glyphs = self._with_clusters(text, clusters) if clusters else text
+            text = self._styled(glyphs, looks)
+        else:
+            text = text.rstrip("\0 ")
+        text = text.replace("\0", " ").replace(_TAIL, "")
+        if text.isascii() and "\x7f" not in text:
+            return text
+        text = CONTROLS.sub("\ufffd", text)
+        # A resize without reflow can leave the first half of a wide character in the last column.
+        may_overflow = clusters or cells >> (length - 1) * 64 + WIDE & 1
+        return fit_row(text, len(packed) // 8) if may_overflow else text
+
+    def _with_clusters(self, text: str, clusters: int) -> list[str]:
+        glyphs = list(text)
+        points = (ctypes.c_uint32 * MAX_CLUSTER)()
+        for x in compress(count(), _numbers(clusters, len(text))):
+            self._cell.x = x
+            while result := lib.grid_ref_graphemes(self._cell, points, len(points), self._length):
+                if result != lib.OUT_OF_SPACE:
+                    lib.check(result)
+                points = (ctypes.c_uint32 * self._length.value)()
+            glyphs[x] = "".join(map(chr, points[: min(self._length.value, MAX_CLUSTER)]))
+        return glyphs
+
+    def _styled(self, glyphs: str | list[str], looks: int) -> str:
+        length = len(glyphs)
+        look_at = _numbers(looks, length)
+        starts = [0, *compress(count(1), _numbers(looks ^ looks >> 64, length)[:-1])]
+        known = {0: RESET}  # style numbers are only good for this line
+        parts: list[str] = []
+        pen = RESET
+        for start, stop in zip(starts, [*starts[1:], length], strict=True):
+            look = look_at[start]
+            sgr = known.get(look) or known.setdefault(look, self._sgr(look, start))
+            run = glyphs[start:stop]
+            if look >> LINK:
+                run = self._linked(run, start)
+            parts += (sgr if sgr != pen else "", run if isinstance(run, str) else "".join(run))
+            pen = sgr
+        if pen == RESET:
+            parts[-1] = parts[-1].rstrip("\0 ")
+            if not parts[-1]:
+                del parts[-2:]
+        return "".join(parts)
+
+    def _sgr(self, look: int, x: int) -> str:
+        if look & _ERASED:
+            return _erased_sgr(look)
+        self._cell.x = x
+        lib.grid_ref_style(self._cell, self._style)
+        return _style_sgr(bytes(self._style))
+
+    def _linked(self, glyphs: str | list[str], start: int) -> str:
+        """A cell only says that it has a link, and its neighbour may have another."""
+        parts, current = [], ""
+        for self._cell.x, glyph in enumerate(glyphs, start):
+            failed = lib.grid_ref_link(self._cell, self._uri, MAX_LINK_BYTES, self._length)
+            link = "" if failed else open_link(ctypes.string_at(self._uri, self._length.value))
+            if link != current:
+                parts.append(LINK_END + link if current else link)
+                current = link
+            parts.append(glyph)
+        return "".join(parts) + (LINK_END if current else "")

@@ -1,0 +1,261 @@
+"""The Emulator protocol on libghostty-vt."""
+
+import ctypes
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from vaulterm.terminal.emulator import Anchor, Colours, Cursor, Feedback, Modes, Point, Row
+from vaulterm.terminal.engines.base import BaseEmulator, fit_size, modes_of
+from vaulterm.terminal.engines.feedback import (
+    CELL_PIXELS,
+    MAX_CLIPBOARD_BYTES,
+    is_dark,
+    palette_colour,
+)
+from vaulterm.terminal.engines.ghostty import library as lib
+from vaulterm.terminal.engines.ghostty.cells import CONTROLS, CellReader
+from vaulterm.terminal.engines.ghostty.effects import Effects
+from vaulterm.terminal.engines.ghostty.intercept import Interceptor
+from vaulterm.terminal.engines.ghostty.scrollback import ScrollbackBudget
+from vaulterm.terminal.engines.ghostty.state import State
+from vaulterm.terminal.engines.requests import GRAPHEME_CLUSTERS
+from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
+
+
+class _TrackedCell:
+    def __init__(self, terminal: Any, state: State, point: Point) -> None:
+        self._state = state
+        self._screen = state.alternate_screen.value
+        self._handle = lib.Handle()
+        lib.check(lib.track(terminal, lib.point(*point), self._handle))
+
+    @property
+    def point(self) -> Point | None:
+        place = lib.PointCoordinate()
+        if self._screen != self._state.alternate_screen.value:
+            return None
+        lost = lib.tracked_point(self._handle, lib.POINT_TAG_SCREEN, place)
+        return None if lost else Point(place.y, place.x)
+
+    def release(self) -> None:
+        lib.tracked_free(self._handle)
+        self._handle.value = None
+
+
+def _free(terminal: Any, render: Any, rows: Any) -> None:
+    """Null handles make any later call fail cleanly."""
+    lib.rows_free(rows)
+    lib.render_free(render)
+    lib.terminal_free(terminal)
+    terminal.value = render.value = rows.value = None
+
+
+class GhosttyEmulator(BaseEmulator):
+    def __init__(self, columns: int, rows: int, scrollback: int) -> None:
+        super().__init__()
+        self._effects = Effects(fit_size(columns, rows))
+        self._terminal, self._render, self._iterator = lib.Handle(), lib.Handle(), lib.Handle()
+        self._free = weakref.finalize(self, _free, self._terminal, self._render, self._iterator)
+        lib.check(lib.terminal_new(None, self._terminal, *self.size))
+        lib.check(lib.render_new(None, self._render))
+        lib.check(lib.rows_new(None, self._iterator))
+        self._budget = ScrollbackBudget(scrollback)
+        self._configure()
+        self._interceptor = Interceptor(self._write, self._marked, self._soft_reset)
+        self._reader = CellReader(self._terminal)
+        self._cells = lib.CellsView()
+        self._state = State()
+        self._state.read(self._terminal)
+        self._rows: Sequence[Row] = ("",) * self.size[1]
+        self._changed = True
+
+    def _configure(self) -> None:
+        for option, callback in self._effects.callbacks.items():
+            lib.check(lib.terminal_set(self._terminal, option, callback))
+        self.set_colours(DEFAULT_COLOURS)
+        self._limit_scrollback(*self.size)
+        self._set(lib.Option.CLIPBOARD_WRITE_MAX_BYTES, ctypes.c_size_t(MAX_CLIPBOARD_BYTES))
+        self._set(lib.Option.MODE_DEFAULT, lib.TerminalModeConfig(GRAPHEME_CLUSTERS, True))
+        # Images and custom glyphs are never drawn.
+        self._set(lib.Option.KITTY_IMAGE_STORAGE_LIMIT, ctypes.c_uint64(0))
+        self._set(lib.Option.GLYPH_PROTOCOL, ctypes.c_bool(False))
+        self._set(lib.Option.APC_MAX_BYTES, ctypes.c_size_t(0))
+
+    def _limit_scrollback(self, columns: int, rows: int) -> None:
+        limit = ctypes.c_size_t(self._budget.in_bytes(columns, rows))
+        self._set(lib.Option.SCROLLBACK_MAX_BYTES, limit)
+
+    def _set(self, option: lib.Option, value: Any) -> None:
+        lib.check(lib.terminal_set(self._terminal, option, ctypes.byref(value)))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self._effects.size
+
+    @property
+    def cursor(self) -> Cursor:
+        state, shape = self._state, self._interceptor.requests.cursor_shape
+        return Cursor(state.x.value, state.y.value, state.cursor_visible.value, shape)
+
+    @property
+    def modes(self) -> Modes:
+        state, requests = self._state, self._interceptor.requests
+        return modes_of(
+            state.application_cursor.value,
+            state.application_keypad.value,
+            state.bracketed_paste.value,
+            state.focus_reports.value,
+            state.newline.value,
+            requests.mouse,
+            requests.mouse_format,
+            bool(state.alternate_screen.value),
+            state.alternate_scroll.value,
+            state.kitty_flags.value,
+            requests.modify_other_keys,
+        )
+
+    @property
+    def synchronizing(self) -> bool:
+        return bool(self._state.synchronizing.value)
+
+    @property
+    def history_size(self) -> int:
+        return int(self._state.history_size.value)
+
+    def feed(self, data: bytes) -> Feedback:
+        self._interceptor.feed(data)
+        self._refresh()
+        if self._budget.adapt(self.history_size):
+            self._limit_scrollback(*self.size)
+            self._refresh()
+        return self._effects.take()
+
+    def _write(self, data: bytes) -> None:
+        lib.terminal_write(self._terminal, data, len(data))
+
+    def _refresh(self) -> None:
+        self._state.read(self._terminal)
+        self._changed = True
+
+    def _marked(self, kind: str) -> None:
+        self._refresh()
+        self._note_mark(kind)
+
+    def _soft_reset(self) -> None:
+        self._refresh()
+        self._write(self._soft_reset_sequence())
+
+    def resize(self, columns: int, rows: int) -> None:
+        size = fit_size(columns, rows)
+        if size != self.size:
+            self._limit_scrollback(*map(max, size, self.size))
+            lib.check(lib.terminal_resize(self._terminal, *size, *CELL_PIXELS))
+            self._limit_scrollback(*size)
+            self._effects.size = size
+            self._rows = (*self._rows, *[""] * size[1])[: size[1]]
+            self._refresh()
+
+    def set_colours(self, colours: Colours) -> None:
+        palette = (lib.ColorRgb * 256)(*(palette_colour(colours, index) for index in range(256)))
+        self._set(lib.Option.COLOR_FOREGROUND, lib.ColorRgb(*colours.foreground))
+        self._set(lib.Option.COLOR_BACKGROUND, lib.ColorRgb(*colours.background))
+        self._set(lib.Option.COLOR_PALETTE, palette)
+        self._effects.dark = is_dark(colours)
+
+    def screen_rows(self) -> Sequence[Row]:
+        if self._changed:
+            self._changed = False
+            rows, top, y = list(self._rows), self.history_size, ctypes.c_uint16()
+            self._start_rendering()
+            while lib.rows_next_dirty(self._iterator, y):
+                row = self._current_row(top + y.value)
+                if row != rows[y.value]:
+                    rows[y.value] = row
+            lib.render_clean(self._render)
+            self._rows = tuple(rows)
+        return self._rows
+
+    def _start_rendering(self) -> None:
+        lib.check(lib.render_update(self._render, self._terminal))
+        iterator = ctypes.byref(self._iterator)
+        lib.check(lib.render_get(self._render, lib.RENDER_STATE_DATA_ROW_ITERATOR, iterator))
+
+    def _current_row(self, line: int) -> Row:
+        cells = self._cells
+        key = lib.RENDER_STATE_ROW_DATA_CELLS_RAW
+        lib.check(lib.rows_get(self._iterator, key, ctypes.byref(cells)))
+        return self._reader.row(ctypes.string_at(cells.ptr, cells.len * 8), line)
+
+    def rows_at(self, first_line: int, count: int) -> Sequence[Row]:
+        lines, top = self._existing(first_line, count), self.history_size
+        screen = self.screen_rows()[max(lines.start - top, 0) : max(lines.stop - top, 0)]
+        rows: list[Row] = []
+        line, stop = lines.start, min(lines.stop, top)
+        while line < stop:  # the library hands out cells in bulk only for its viewport
+            self._scroll_viewport(lib.SCROLL_VIEWPORT_ROW, line)
+            self._start_rendering()
+            while line < stop and lib.rows_next(self._iterator):
+                rows.append(self._current_row(line))
+                line += 1
+            self._scroll_viewport(lib.SCROLL_VIEWPORT_BOTTOM, 0)
+        return [*rows, *screen]
+
+    def _scroll_viewport(self, tag: int, line: int) -> None:
+        lib.scroll_viewport(self._terminal, lib.TerminalScrollViewport(tag, (line,)))
+
+    def text_at(self, first_line: int, count: int) -> list[str]:
+        lines = self._existing(first_line, count)
+        if not lines:
+            return []
+        text = self._format(Point(lines[0], 0), Point(lines[-1], self.size[0] - 1), unwrap=False)
+        rows = text.split("\n")
+        return rows + [""] * (len(lines) - len(rows))
+
+    def _joined_text(self, start: Point, end: Point) -> str:
+        return self._format(start, end, unwrap=True)
+
+    def _format(self, start: Point, end: Point, unwrap: bool) -> str:
+        selection = lib.sized(lib.Selection, start=self._cell(*start), end=self._cell(*end))
+        # Not trimmed here: that would drop a combining mark that follows a space.
+        options = lib.sized(
+            lib.TerminalSelectionFormatOptions, unwrap=unwrap, selection=ctypes.pointer(selection)
+        )
+        address, length = ctypes.c_void_p(), ctypes.c_size_t()
+        lib.check(lib.format_selection(self._terminal, None, options, address, length))
+        text = ctypes.string_at(address, length.value).decode(errors="replace")
+        lib.free(None, address, length)
+        return CONTROLS.sub("\ufffd", text)
+
+    def _cell(self, line: int, column: int) -> Any:
+        cell = lib.sized(lib.GridRef)
+        lib.check(lib.grid_ref(self._terminal, lib.point(line, column), cell))
+        return cell
+
+    def _line_flag(self, line: int, key: int, flag: Any) -> int:
+        row = ctypes.c_uint64()
+        lib.check(lib.grid_ref_row(self._cell(line, 0), row))
+        lib.check(lib.row_get(row, key, ctypes.byref(flag)))
+        return int(flag.value)
+
+    def is_wrapped(self, line: int) -> bool:
+        exists = self._existing(line, 1)
+        return bool(exists and self._line_flag(line, lib.ROW_DATA_WRAP, ctypes.c_bool()))
+
+    def prompt_lines(self) -> list[int]:
+        kind = ctypes.c_int()
+        return [
+            line
+            for line in range(self.history_size + self.size[1])
+            if self._line_flag(line, lib.ROW_DATA_SEMANTIC_PROMPT, kind) == lib.ROW_SEMANTIC_PROMPT
+        ]
+
+    def anchor(self, point: Point) -> Anchor:
+        return _TrackedCell(self._terminal, self._state, self._nearest(point))
+
+    def compact(self) -> None:
+        lib.terminal_compress(self._terminal, lib.TERMINAL_COMPRESSION_MODE_FULL, ctypes.c_int())
+
+    def close(self) -> None:
+        self._last_output.forget()
+        self._free()

@@ -1,0 +1,119 @@
+"""The Emulator protocol on pyte."""
+
+from collections.abc import Sequence
+
+from pyte.modes import LNM
+
+from vaulterm.terminal.emulator import Anchor, Colours, Cursor, Feedback, Modes, Point, Row
+from vaulterm.terminal.engines.base import BaseEmulator, fit_size, modes_of
+from vaulterm.terminal.engines.pyte.grid import Pin
+from vaulterm.terminal.engines.pyte.line import Line
+from vaulterm.terminal.engines.pyte.looks import Look
+from vaulterm.terminal.engines.pyte.parser import Parser
+from vaulterm.terminal.engines.pyte.queries import Queries
+from vaulterm.terminal.engines.pyte.screen import Screen
+from vaulterm.terminal.engines.pyte.sequences import Sequences
+
+
+class PyteEmulator(BaseEmulator):
+    def __init__(self, columns: int, rows: int, scrollback: int) -> None:
+        super().__init__()
+        self._screen = Screen(*fit_size(columns, rows), scrollback)
+        self._queries = Queries(self._screen)
+        sequences = Sequences(self._screen, self._queries, self._note_mark, self._soft_reset)
+        self._parser = Parser(self._screen.draw, sequences.interpret)
+        self._soft_resetter = Parser(self._screen.draw, sequences.interpret)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self._screen.columns, self._screen.lines
+
+    @property
+    def cursor(self) -> Cursor:
+        screen = self._screen
+        x = min(screen.cursor.x, screen.columns - 1)
+        return Cursor(x, screen.cursor.y, screen.has_mode(25), screen.requests.cursor_shape)
+
+    @property
+    def modes(self) -> Modes:
+        screen = self._screen
+        return modes_of(
+            screen.has_mode(1),
+            screen.has_mode(66),
+            screen.has_mode(2004),
+            screen.has_mode(1004),
+            LNM in screen.mode,
+            screen.requests.mouse,
+            screen.requests.mouse_format,
+            screen.on_alternate,
+            screen.has_mode(1007),
+            screen.side.keyboard[-1],
+            screen.requests.modify_other_keys,
+        )
+
+    @property
+    def synchronizing(self) -> bool:
+        return self._screen.has_mode(2026)
+
+    @property
+    def history_size(self) -> int:
+        return len(self._screen.grid.history)
+
+    def feed(self, data: bytes) -> Feedback:
+        made_before = Look.bytes_made
+        self._parser.feed(data)
+        self._screen.charge_for_looks(Look.bytes_made - made_before)
+        return self._queries.take()
+
+    def _soft_reset(self) -> None:
+        """Runs in the middle of a read, whose own parser may be holding that read's end."""
+        self._soft_resetter.feed(self._soft_reset_sequence())
+
+    def resize(self, columns: int, rows: int) -> None:
+        columns, rows = fit_size(columns, rows)
+        if (columns, rows) != self.size:
+            self._screen.resize(rows, columns)
+
+    def set_colours(self, colours: Colours) -> None:
+        self._queries.colours = colours
+
+    def screen_rows(self) -> Sequence[Row]:
+        return tuple([line.row(self._screen.columns) for line in self._screen.grid.lines])
+
+    def _lines(self, first_line: int, count: int) -> list[Line]:
+        return [self._screen.grid.line(number) for number in self._existing(first_line, count)]
+
+    def rows_at(self, first_line: int, count: int) -> Sequence[Row]:
+        return [line.row(self._screen.columns) for line in self._lines(first_line, count)]
+
+    def text_at(self, first_line: int, count: int) -> list[str]:
+        return [line.plain(0, len(line.text)) for line in self._lines(first_line, count)]
+
+    def _joined_text(self, start: Point, end: Point) -> str:
+        parts: list[str] = []
+        for number, line in enumerate(
+            self._lines(start.line, end.line - start.line + 1), start.line
+        ):
+            first = start.column if number == start.line else 0
+            stop = end.column + 1 if number == end.line else len(line.text)
+            parts += (line.plain(first, stop), "" if line.wrapped else "\n")
+        return "".join(parts)
+
+    def is_wrapped(self, line: int) -> bool:
+        return any(found.wrapped for found in self._lines(line, 1))
+
+    def prompt_lines(self) -> list[int]:
+        grid = self._screen.grid
+        return [number for number, line in enumerate([*grid.history, *grid.lines]) if line.prompt]
+
+    def anchor(self, point: Point) -> Anchor:
+        line, column = self._nearest(point)
+        return Pin(self._screen.grid, self._screen.grid.line(line), column)
+
+    def compact(self) -> None:
+        self._parser.forget()
+
+    def close(self) -> None:
+        self._last_output.forget()
+        self._screen.reset()
+        self.compact()

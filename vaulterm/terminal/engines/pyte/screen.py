@@ -1,0 +1,179 @@
+"""Modes, the alternate screen, saved cursors and character sets."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pyte import modes
+
+from vaulterm.terminal.engines.feedback import SUPPORTED_MODES
+from vaulterm.terminal.engines.pyte.canvas import LINE_DRAWING, Canvas
+from vaulterm.terminal.engines.pyte.grid import Grid
+from vaulterm.terminal.engines.pyte.looks import PLAIN, look_of
+from vaulterm.terminal.engines.requests import GRAPHEME_CLUSTERS, Requests
+from vaulterm.terminal.rows.pens import Pen
+
+MAX_KEYBOARD_STACK = 8
+MAX_LOOK_BYTES = 16 * 1024 * 1024  # of distinct colours and links in scrollback
+PRIVATE_MODES = SUPPORTED_MODES - {69}  # no left and right margins
+ANSI_MODES = (modes.IRM, modes.LNM)
+_ALTERNATE_SCREEN_MODES = (47, 1047, 1049)
+
+
+def private(mode: int) -> int:
+    """The number under which pyte keeps a private mode."""
+    return mode << 5
+
+
+class SavedCursor(NamedTuple):
+    x: int = 0
+    y: int = 0
+    pen: Pen = PLAIN.pen
+    origin: bool = False
+    charsets: str = "BBBB"
+    charset: int = 0
+
+
+@dataclass
+class Side:
+    """What the primary and the alternate screen each have their own of."""
+
+    grid: Grid
+    saved: SavedCursor = field(default_factory=SavedCursor)
+    keyboard: list[int] = field(default_factory=lambda: [0])
+
+
+class Screen(Canvas):
+    def __init__(self, columns: int, lines: int, scrollback: int) -> None:
+        self._scrollback = scrollback
+        self._unchecked_look_bytes = 0
+        self.grid = Grid(0, 0)
+        super().__init__(columns, lines)
+        self.reset()  # pyte's constructor puts its own modes back after its first reset
+
+    def reset(self) -> None:
+        super().reset()
+        self.mode |= {private(1007), private(GRAPHEME_CLUSTERS)}
+        self.requests = Requests()
+        self._charsets = "BBBB"
+        self._saved_modes: dict[int, bool] = {}
+        self._primary = Side(Grid(self.lines, self._scrollback))
+        self._alternate = Side(Grid(self.lines, 0))
+        self._use(self._primary)
+
+    def _use(self, side: Side) -> None:
+        self.grid.in_use = False
+        self.side, self.grid = side, side.grid
+        self.grid.in_use = True
+
+    @property
+    def on_alternate(self) -> bool:
+        return self.side is self._alternate
+
+    def resize(self, lines: int | None = None, columns: int | None = None) -> None:
+        lines, columns = lines or self.lines, columns or self.columns
+        cursor, saved = self.cursor, self._primary.saved
+        if self.on_alternate:
+            x, y = self._primary.grid.reflow(columns, lines, saved.x, min(saved.y, self.lines - 1))
+            self._primary.saved = saved._replace(x=x, y=y)
+            cursor.x, cursor.y = (
+                min(cursor.x, columns - 1),
+                self.grid.crop(columns, lines, cursor.y),
+            )
+        else:
+            cursor.x, cursor.y = self.grid.reflow(columns, lines, cursor.x, cursor.y)
+            self._alternate.grid.crop(columns, lines, 0)
+        if columns != self.columns:
+            self.tabstops = set(range(8, columns, 8))
+        self.lines, self.columns, self.margins = lines, columns, None
+        self.mode.discard(private(2026))
+
+    def charge_for_looks(self, made: int) -> None:
+        self._unchecked_look_bytes += made
+        if self._unchecked_look_bytes > MAX_LOOK_BYTES:
+            self._unchecked_look_bytes = 0
+            self._primary.grid.trim_history(MAX_LOOK_BYTES)
+
+    def has_mode(self, mode: int) -> bool:
+        return private(mode) in self.mode
+
+    def switch_modes(self, *numbers: int, on: bool) -> None:
+        for mode in set(numbers).intersection(ANSI_MODES):
+            self._store_mode(mode, on)
+
+    def switch_private_modes(self, *numbers: int, on: bool) -> None:
+        for mode in numbers:
+            if mode not in PRIVATE_MODES or mode == GRAPHEME_CLUSTERS:
+                continue
+            self._store_mode(private(mode), on)
+            self.requests.set_private_mode(mode, on)
+            if private(mode) == modes.DECOM:
+                self.cursor_position()
+            elif mode in _ALTERNATE_SCREEN_MODES:
+                (self._enter_alternate if on else self._leave_alternate)(mode)
+            elif mode == 1048:
+                (self.save_cursor if on else self.restore_cursor)()
+
+    def _store_mode(self, mode: int, on: bool) -> None:
+        (self.mode.add if on else self.mode.discard)(mode)
+
+    def save_modes(self, *numbers: int) -> None:
+        self._saved_modes |= {n: self.has_mode(n) for n in numbers if n in PRIVATE_MODES}
+
+    def restore_modes(self, *numbers: int) -> None:
+        for mode in numbers:
+            if mode in self._saved_modes:
+                self.switch_private_modes(mode, on=self._saved_modes[mode])
+
+    def _enter_alternate(self, mode: int) -> None:
+        if mode == 1049:
+            self.save_cursor()
+        self._use(self._alternate)
+        if mode == 1049:
+            self.erase_display(2)
+
+    def _leave_alternate(self, mode: int) -> None:
+        if mode == 1047 and self.on_alternate:
+            self.erase_display(2)
+        self._use(self._primary)
+        if mode == 1049:
+            self.restore_cursor()
+
+    def save_cursor(self) -> None:
+        cursor, origin = self.cursor, modes.DECOM in self.mode
+        self.side.saved = SavedCursor(
+            cursor.x, cursor.y, self.look.pen, origin, self._charsets, self.charset
+        )
+
+    def restore_cursor(self) -> None:
+        saved = self.side.saved
+        self.cursor.x, self.cursor.y = min(saved.x, self.columns), min(saved.y, self.lines - 1)
+        self.look = look_of(saved.pen, self.look.link)
+        self._store_mode(modes.DECOM, saved.origin)
+        self._charsets = saved.charsets
+        self.use_charset(saved.charset)
+
+    def cursor_back(self, count: int | None = None) -> None:
+        cursor = self.cursor
+        wraps_back = self.has_mode(45) and cursor.x == 0 and cursor.y > self.region.top
+        if wraps_back and self.grid.lines[cursor.y - 1].wrapped:
+            cursor.x, cursor.y = self.columns - 1, cursor.y - 1
+        else:
+            super().cursor_back(count)
+
+    def designate_charset(self, slot: int, name: str) -> None:
+        self._charsets = self._charsets[:slot] + name + self._charsets[slot + 1 :]
+        self.use_charset(self.charset)
+
+    def use_charset(self, slot: int) -> None:
+        self.charset = slot
+        self.translation = LINE_DRAWING if self._charsets[slot] == "0" else None
+
+    def push_keyboard(self, flags: int = 0) -> None:
+        self.side.keyboard = [*self.side.keyboard, flags & 31][-MAX_KEYBOARD_STACK:]
+
+    def pop_keyboard(self, count: int = 0) -> None:
+        self.side.keyboard = self.side.keyboard[: -(count or 1)] or [0]
+
+    def set_keyboard(self, flags: int = 0, how: int = 1) -> None:
+        now = self.side.keyboard[-1]
+        self.side.keyboard[-1] = {2: now | flags, 3: now & ~flags}.get(how, flags) & 31

@@ -1,0 +1,1 @@
+"""Keys and clicks, from bytes and to bytes."""

@@ -1,0 +1,126 @@
+"""What the user did, independent of how a terminal spells it."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from vaulterm.terminal.input.key_codes import KEY_NAMES, MODIFIER_KEYS
+
+KeyEvent: TypeAlias = Literal["press", "repeat", "release"]
+MouseAction: TypeAlias = Literal["press", "release", "move"]
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    name: str  # a character, unshifted where known, or one of KEY_NAMES, or "unknown"
+    ctrl: bool = False
+    alt: bool = False
+    shift: bool = False
+    meta: bool = False  # Command, Super or Windows
+    text: str = ""  # what it types
+    event: KeyEvent = "press"
+    shifted: str = ""  # its character with Shift, where known
+    base: str = ""  # the character at its place on a US keyboard, where that differs
+    keypad: bool = False
+    caps_lock: bool = False
+    num_lock: bool = False
+    raw: bytes = field(default=b"", repr=False)  # the bytes of an "unknown" key
+
+    @property
+    def is_modifier(self) -> bool:
+        """Whether it is Shift, Ctrl or their like alone, which some panes ask to hear of."""
+        return self.name in MODIFIER_KEYS
+
+    @property
+    def character(self) -> str:
+        """The character on the key, after Shift; empty for keys such as Enter."""
+        if self.name == "space":
+            return " "
+        if len(self.name) != 1:
+            return ""
+        if len(self.text) == 1:
+            return self.text
+        if self.shift:
+            return self.shifted or _upper(self.name)
+        return self.name
+
+    @property
+    def chord(self) -> str:
+        """The one spelling of this key: "c", "C", "?", "ctrl+]", "ctrl+shift+a", "shift+tab"."""
+        name, shift = self.name, self.shift
+        if len(name) == 1:
+            if self.ctrl and self.base and not name.isascii():
+                name = self.base
+            elif not (name.isalpha() and (self.ctrl or self.alt or self.meta)):
+                name, shift = self.character, False
+        held = {"ctrl": self.ctrl, "alt": self.alt, "shift": shift, "meta": self.meta}
+        return "".join(f"{modifier}+" for modifier, down in held.items() if down) + name
+
+
+@dataclass(frozen=True, slots=True)
+class Mouse:
+    action: MouseAction
+    button: str  # one of key_codes.MOUSE_BUTTONS
+    x: int
+    y: int
+    ctrl: bool = False
+    alt: bool = False
+    shift: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Paste:
+    data: bytes
+    too_large: bool = False  # it passed the decoder's limit and was dropped whole
+
+
+@dataclass(frozen=True, slots=True)
+class Focus:
+    focused: bool
+
+
+InputEvent: TypeAlias = Key | Mouse | Paste | Focus
+
+_MODIFIER_WORDS = {
+    **dict.fromkeys(("ctrl", "control", "c"), "ctrl"),
+    **dict.fromkeys(("alt", "option", "opt", "m"), "alt"),
+    **dict.fromkeys(("shift", "s"), "shift"),
+    **dict.fromkeys(("meta", "super", "cmd", "command"), "meta"),
+}
+_OTHER_NAMES = {
+    "esc": "escape",
+    "return": "enter",
+    "del": "delete",
+    "ins": "insert",
+    "pgup": "page_up",
+    "pageup": "page_up",
+    "pgdn": "page_down",
+    "pagedown": "page_down",
+    "plus": "+",
+    "minus": "-",
+}
+_MODIFIER_PREFIX = re.compile(r"([A-Za-z]+)\s*[+-]\s*(?=\S)")
+
+
+def parse_chord(text: str) -> str:
+    """The canonical chord for a key as people write it: "Ctrl-]", "C-a", "Shift+Enter"."""
+    rest = "space" if text == " " else text.strip()
+    held = set()
+    while (prefix := _MODIFIER_PREFIX.match(rest)) and prefix[1].lower() in _MODIFIER_WORDS:
+        held.add(_MODIFIER_WORDS[prefix[1].lower()])
+        rest = rest[prefix.end() :]
+    if len(rest) == 1 and rest.isprintable():
+        name = rest.lower() if held and len(rest.lower()) == 1 else rest
+    else:
+        name = re.sub(r"[ -]", "_", rest.lower())
+        name = _OTHER_NAMES.get(name, name)
+        if name not in KEY_NAMES and name not in _OTHER_NAMES.values():
+            raise ValueError(f"{text!r} is not a key. Write it like x, ctrl+], alt+left or f5.")
+    if "shift" in held and len(name) == 1 and not name.isalpha():
+        raise ValueError(f"{text!r} depends on the keyboard. Write the character that it types.")
+    return Key(name, "ctrl" in held, "alt" in held, "shift" in held, "meta" in held).chord
+
+
+def _upper(character: str) -> str:
+    upper = character.upper()
+    return upper if len(upper) == 1 else character

@@ -1,0 +1,1 @@
+"""Explaining what works on a host."""

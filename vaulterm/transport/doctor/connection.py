@@ -1,0 +1,85 @@
+"""Explains a connection step by step, through the same code that a pane uses."""
+
+import typing
+from collections.abc import AsyncIterator, Iterator
+
+from vaulterm.config.models import Host
+from vaulterm.transport.doctor.features import Finding, check_features
+from vaulterm.transport.errors import ConnectError, Step, endpoint, printable
+from vaulterm.transport.ssh.auth.credentials import SecretStore
+from vaulterm.transport.ssh.login import Login
+from vaulterm.transport.ssh.pool import LinkPool
+from vaulterm.transport.ssh.prompts import Prompter
+
+__all__ = ["Finding", "diagnose"]
+
+STEPS: tuple[Step, ...] = typing.get_args(Step)
+
+
+async def diagnose(host: Host, prompter: Prompter, secrets: SecretStore) -> AsyncIterator[Finding]:
+    """A "fail" is the last finding. A "warn" is a feature that does not work there."""
+    target = f"{host.user}@{endpoint(host.address, host.port)}"
+    source = {"quick": "the command line", "ssh_config": "~/.ssh/config"}.get(host.source)
+    yield Finding("Host", "ok", f"{host.name} is {target}, from {source or host.source}.")
+    links = LinkPool(prompter, secrets)
+    try:
+        if bastion := links.bastion_of(host):
+            bastion.hold()
+            try:
+                await bastion.connection()
+            except ConnectError as error:
+                yield Finding("Jump host", "fail", str(error), error.fix or None)
+                return
+            hops = ", then ".join(hop.name for hop in host.jump)
+            yield Finding("Jump host", "ok", f"Logged in to {hops}.")
+        link = links.link(host)
+        link.hold()
+        try:
+            await link.connection()
+        except ConnectError as error:
+            for finding in _up_to_failure(host, error):
+                yield finding
+            return
+        if login := link.login:
+            for finding in _logged_in(login):
+                yield finding
+            async for finding in check_features(link):
+                if link.login is not login:
+                    break
+                yield finding
+        if login is None or link.login is not login:
+            yield Finding("Connection", "fail", "It was lost during the checks.", "Try again.")
+    finally:
+        await links.close()
+
+
+def _reached(host: Host) -> str:
+    place = endpoint(host.address, host.port)
+    if host.jump:
+        return f"Reached {place} through {host.jump[-1].name}."
+    return f"Reached {place}{' through the ProxyCommand' if host.ssh.proxy_command else ''}."
+
+
+def _up_to_failure(host: Host, error: ConnectError) -> Iterator[Finding]:
+    passed = (_reached(host), "An SSH server answered.", "It is trusted.")
+    for step, detail in zip(STEPS[: STEPS.index(error.step)], passed, strict=False):
+        yield Finding(step, "ok", detail)
+    yield Finding(error.step, "fail", str(error), error.fix or "Try again.")
+
+
+def _logged_in(login: Login) -> Iterator[Finding]:
+    client, info = login.client, login.connection.get_extra_info
+    yield Finding("Network", "ok", _reached(login.host))
+    yield Finding(
+        "SSH server", "ok", f"{printable(info('server_version'))}, {info('send_cipher')}."
+    )
+    if key := client.shown_key:
+        trust = "Certified by" if client.certified else "It is"
+        source = client.host_keys.source(key) or "accepted just now"
+        detail = f"{trust} {key.get_algorithm()} {key.get_fingerprint()} ({source})."
+        yield Finding("Host key", "ok", detail)
+    way = printable(client.tried[-1]) if client.tried else "no credentials"
+    yield Finding("Login", "ok", f"Logged in as {login.host.user} with {way}.")
+    for reason in client.identities.skipped:
+        fix = "Correct or remove it in identity_file, IdentityFile or IdentityAgent."
+        yield Finding("Keys", "warn", f"Not used: {reason}.", fix)

@@ -1,0 +1,71 @@
+"""The command lines and variables with which shells are started."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+
+from vaulterm.transport.scripts import script_command, script_path, script_with_arguments
+from vaulterm.transport.session import SessionRequest
+from vaulterm.transport.shells.backend import TERM
+from vaulterm.transport.shells.startup.integration import hooks
+
+# They describe the terminal that Vaulterm runs in, not the one that a pane's programs see.
+OUTER_VARIABLES = (
+    *("COLUMNS", "LINES", "COLORFGBG", "TERMCAP", "WINDOWID", "WINDOW", "STY"),
+    *("TMUX", "TMUX_PANE", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TERM_SESSION_ID"),
+    *("LC_TERMINAL", "LC_TERMINAL_VERSION", "VTE_VERSION", "XTERM_VERSION", "VAULTERM_KEPT"),
+)
+OUTER_PREFIXES = (
+    *("ALACRITTY_", "CMUX_", "GHOSTTY_", "GNOME_TERMINAL_", "ITERM_", "KITTY_", "KONSOLE_"),
+    *("TERMINATOR_", "TILIX_", "WEZTERM_", "WT_", "ZELLIJ"),
+)
+
+
+def pane_variables(request: SessionRequest) -> dict[str, str]:
+    variables = {"LC_VAULTERM_PANE": request.marker, "COLORTERM": "truecolor"}
+    return variables | ({"TERM_PROGRAM": request.term_program} if request.term_program else {})
+
+
+def inherited_variables() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in OUTER_VARIABLES and not name.startswith(OUTER_PREFIXES)
+    }
+
+
+def local_environment(request: SessionRequest) -> dict[str, str]:
+    return inherited_variables() | pane_variables(request) | {"TERM": TERM}
+
+
+def local_argv(shell: str, command: Sequence[str], *, with_hooks: bool) -> list[str]:
+    argv = _with_hooks(shell) if with_hooks else [shell]
+    if not command:
+        return argv
+    return ["/bin/sh", "-c", script_with_arguments("run-first.sh", shlex.join(argv), *command)]
+
+
+def _with_hooks(shell: str) -> list[str]:
+    env = ["/usr/bin/env", f"VAULTERM_HOOKS={hooks()}"]
+    match os.path.basename(shell):
+        case "bash":
+            return [*env, shell, "--rcfile", str(script_path("local.bashrc"))]
+        case "zsh":
+            own = os.environ.get("ZDOTDIR", "")
+            return [*env, f"VAULTERM_ZDOTDIR={own}", f"ZDOTDIR={script_path('zsh')}", shell]
+    return [shell]
+
+
+def login_command(
+    folder: str | None,
+    command: Sequence[str],
+    variables: Mapping[str, str],
+    instead: str | None = None,
+) -> str:
+    """For a server: its login shell in `folder`, after `command` if there is one.
+
+    Without a command, the command line `instead` takes the shell's place.
+    """
+    first = script_command("run-first.sh", '"$SHELL" -l', *command) if command else instead
+    assignments = (f"{name}={value}" for name, value in variables.items())
+    return script_command("launch.sh", folder or "", first or "", *assignments)

@@ -1,0 +1,1 @@
+"""Proving who the server is, and who the user is."""

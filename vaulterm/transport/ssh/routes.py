@@ -1,0 +1,154 @@
+"""The three ways to reach a server: straight, through a bastion, or through a ProxyCommand.
+
+Each has the methods that asyncssh expects of its `tunnel` argument. Closing is left to us.
+"""
+
+import asyncio
+import contextlib
+import errno
+import os
+import signal
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from vaulterm.config.models import Host
+from vaulterm.transport.errors import ConnectError, endpoint, error_number, plain_reason, printable
+from vaulterm.transport.ssh.adapter import asyncssh
+
+NEXT_ADDRESS_DELAY = 0.25
+UNSENT_BYTES = 256 * 1024
+BASTION_WINDOW = 8 * 1024 * 1024
+KEPT_STDERR_BYTES = 2048
+EXIT_GRACE = 1.0
+
+Factory = Callable[[], Any]
+
+
+class Route:
+    """Straight to the host over TCP."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+
+    async def create_connection(self, factory: Factory, address: str, port: int) -> tuple[Any, Any]:
+        try:
+            transport, protocol = await asyncio.get_running_loop().create_connection(
+                factory, address, port, happy_eyeballs_delay=NEXT_ADDRESS_DELAY
+            )
+        except (socket.gaierror, UnicodeError):
+            sentence = f"The name {address} was not found."
+            fix = "Check the address's spelling, and your network or VPN."
+        except OSError as error:
+            if error_number(error) == errno.ECONNREFUSED:
+                sentence = f"{endpoint(address, port)} refused the connection."
+                fix = "Check the port, and that an SSH server is running there."
+            else:
+                sentence = f"Could not reach {endpoint(address, port)}: {plain_reason(error)}."
+                fix = "Check your network or VPN, and whether the host needs a jump host."
+        else:
+            # Keeps an upload's backlog out of the kernel, where a keystroke could not pass it.
+            with contextlib.suppress(AttributeError, OSError):
+                option = (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, UNSENT_BYTES)
+                transport.get_extra_info("socket").setsockopt(*option)
+            return transport, protocol
+        raise ConnectError(sentence, passing=True, fix=fix)
+
+    async def complaint(self) -> ConnectError | None:
+        """The route's own explanation of a connection that ended early."""
+        return None
+
+    def close(self) -> None:
+        """Release what the route holds, once its connection is over."""
+
+    async def wait_closed(self) -> None:
+        """Follows `close`."""
+
+
+class BastionRoute(Route):
+    def __init__(self, host: Host, bastion: asyncssh.SSHClientConnection) -> None:
+        super().__init__(host)
+        self._bastion = bastion
+
+    async def create_connection(self, factory: Factory, address: str, port: int) -> tuple[Any, Any]:
+        name, target = self.host.jump[-1].name, endpoint(address, port)
+        try:
+            return await self._bastion.create_connection(
+                factory, address, port, window=BASTION_WINDOW
+            )
+        except asyncssh.ChannelOpenError as error:
+            if error.code == asyncssh.OPEN_ADMINISTRATIVELY_PROHIBITED:
+                raise ConnectError(
+                    f"The jump host {name} prohibits forwarding to {target}.",
+                    fix=f"Set AllowTcpForwarding yes, and check PermitOpen, in sshd on {name}.",
+                ) from None
+            reason = printable(error.reason).lower()
+            raise ConnectError(
+                f"The jump host {name} could not reach {target}: {reason}.",
+                passing=True,
+                fix=f"Check the address and port as seen from {name}.",
+            ) from None
+
+
+class CommandRoute(Route):
+    _process: asyncio.subprocess.Process | None = None
+    _stderr = b""
+
+    async def create_connection(self, factory: Factory, address: str, port: int) -> tuple[Any, Any]:
+        ours, theirs = socket.socketpair()
+        with theirs, contextlib.ExitStack() as on_failure:
+            on_failure.enter_context(ours)
+            # A session of its own keeps it from opening the terminal that the app is drawing on.
+            self._process = await asyncio.create_subprocess_exec(
+                os.environ.get("SHELL") or "/bin/sh",
+                "-c",
+                f"exec {self.host.ssh.proxy_command}",
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=asyncio.subprocess.PIPE,
+                start_new_session=True,
+            )
+            self._finished = asyncio.create_task(self._follow(self._process))
+            on_failure.pop_all()
+        return await asyncio.get_running_loop().create_connection(factory, sock=ours)
+
+    async def _follow(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stderr is not None
+        while data := await process.stderr.read(65536):
+            self._stderr = (self._stderr + data)[-KEPT_STDERR_BYTES:]
+        await process.wait()
+
+    async def complaint(self) -> ConnectError | None:
+        if self._process is None:
+            return None
+        await asyncio.wait([self._finished], timeout=EXIT_GRACE)
+        lines = self._stderr.decode(errors="replace").strip().splitlines()
+        status = self._process.returncode
+        if not lines and not status:
+            return None
+        reason = printable(lines[-1]).rstrip(".") if lines else f"exit status {status}"
+        return ConnectError(
+            f"The ProxyCommand of {self.host.name} failed: {reason}.",
+            passing=True,
+            fix=f"Run it by hand to see more: {self.host.ssh.proxy_command}",
+        )
+
+    def close(self) -> None:
+        self._end(signal.SIGHUP)
+
+    async def wait_closed(self) -> None:
+        if self._process:
+            await asyncio.wait([self._finished], timeout=EXIT_GRACE)
+            self._end(signal.SIGKILL)
+            await asyncio.wait([self._finished], timeout=EXIT_GRACE)
+
+    def _end(self, ending: signal.Signals) -> None:
+        if self._process and not self._finished.done():
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, ending)
+
+
+def route_to(host: Host, bastion: asyncssh.SSHClientConnection | None) -> Route:
+    if bastion:
+        return BastionRoute(host, bastion)
+    return CommandRoute(host) if host.ssh.proxy_command else Route(host)

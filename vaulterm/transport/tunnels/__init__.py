@@ -1,0 +1,1 @@
+"""Local, remote and SOCKS tunnels."""

@@ -1,0 +1,207 @@
+"""Takes each connection that enters a tunnel to its destination."""
+
+import asyncio
+import contextlib
+import errno
+import functools
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from vaulterm.config.models import TunnelSpec
+from vaulterm.transport.errors import (
+    ConnectError,
+    endpoint,
+    error_number,
+    plain_reason,
+    printable,
+)
+from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.ssh.link import Link
+from vaulterm.transport.tunnels import socks
+from vaulterm.transport.tunnels.local_ports import EVERY_INTERFACE, LOOPBACK
+from vaulterm.transport.tunnels.relay import Relay
+from vaulterm.transport.tunnels.sharing import FULL_WINDOW, Sharing, window_among
+from vaulterm.transport.tunnels.traffic import Traffic
+
+MAX_PACKET = 128 * 1024
+MAX_CONNECTIONS = 1024
+# For a SOCKS handshake, a reconnection under way, and the destination's answer, together.
+OPEN_TIMEOUT = 30.0
+
+
+class Forwarder:
+    """`report` hears why the latest connection failed, or None when it worked."""
+
+    def __init__(
+        self, link: Link, spec: TunnelSpec, traffic: Traffic, report: Callable[[str | None], None]
+    ) -> None:
+        self._link = link
+        self._spec = spec
+        self._traffic = traffic
+        self._report = report
+        self._opening = 0
+        self._closed = False
+        self._last_reached: str | None = None
+        address, _, port = (spec.to or "").rpartition(":")
+        if spec.type != "dynamic" and not (address and port.isdecimal()):
+            raise ConnectError(f"The tunnel {spec.name} needs a destination such as localhost:80.")
+        self._destination = (address.strip("[]"), int(port or 0))
+
+    def close(self) -> None:
+        self._closed = True
+        for relay in list(self._traffic.relays):
+            relay.abort()
+
+    async def carry_out(self, client: socket.socket) -> None:
+        """A connection to a local or SOCKS tunnel, to be continued from the server."""
+        if not self._has_room():
+            return
+        self._opening += 1
+        try:
+            async with asyncio.timeout(OPEN_TIMEOUT):
+                await self._open(client)
+        except TimeoutError:
+            if self._spec.to:
+                self._report(f"{self._spec.to} did not answer {self._link.host.name} in time.")
+        except socks.SocksError:
+            self._report("A program spoke something other than SOCKS CONNECT to this tunnel.")
+        except (ConnectError, EOFError, OSError):
+            pass  # the link reports its own failure, and a client may leave when it likes
+        finally:
+            self._opening -= 1
+
+    async def listen_on_server(
+        self, connection: asyncssh.SSHClientConnection
+    ) -> asyncssh.SSHListener:
+        bind = self._spec.bind or "localhost"
+        factory: Any = lambda *_: self._carry_in(connection)  # noqa: E731
+        request = asyncio.ensure_future(
+            connection.create_server(
+                factory,
+                "" if bind == "*" else bind,
+                self._spec.listen,
+                window=FULL_WINDOW,
+                max_pktsize=MAX_PACKET,
+            )
+        )
+        try:
+            return await asyncio.shield(request)
+        except asyncio.CancelledError:
+            request.add_done_callback(_close_unwanted)  # or the server would keep the port
+            raise
+        except asyncssh.ChannelListenError:
+            raise ConnectError(
+                f"{self._link.host.name} would not listen on port {self._spec.listen}: "
+                "the port is busy there, or forwarding is prohibited."
+            ) from None
+
+    async def _open(self, client: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+        write = functools.partial(loop.sock_sendall, client)
+        request, (address, port) = None, self._destination
+        if self._spec.type == "dynamic":
+            request = await socks.read_request(functools.partial(_read_exactly, client), write)
+            address, port = request.address, request.port
+        connection = await self._link.connection()
+        with contextlib.ExitStack() as on_failure:
+            relay = Relay(self._traffic, Sharing.of(connection))
+            on_failure.callback(relay.abort)
+            outcome = await self._open_channel(connection, relay, address, port)
+            if request:
+                await write(socks.reply(request.version, outcome))
+            if outcome == "granted":
+                owned = socket.socket(fileno=client.detach())
+                await loop.connect_accepted_socket(lambda: relay.socket, owned)
+                on_failure.pop_all()
+
+    async def _open_channel(
+        self, connection: asyncssh.SSHClientConnection, relay: Relay, address: str, port: int
+    ) -> socks.Outcome:
+        factory: Any = lambda: relay.channel  # noqa: E731
+        window, failures = window_among(len(self._traffic.relays)), []
+        for candidate in self._candidates(address):
+            try:
+                await connection.create_connection(
+                    factory, candidate, port, window=window, max_pktsize=MAX_PACKET
+                )
+            except asyncssh.ChannelOpenError as error:
+                failures.append(error)
+                if error.code != asyncssh.OPEN_CONNECT_FAILED:
+                    break
+            else:
+                self._reached(candidate)
+                return "granted"
+        outcome, sentence = _explain(failures[0], self._link.host.name, endpoint(address, port))
+        # A browser behind a SOCKS tunnel meets dead sites all day; they are not its problem.
+        if self._spec.to or outcome == "prohibited":
+            self._report(sentence)
+        return outcome
+
+    async def _carry_in(self, connection: asyncssh.SSHClientConnection) -> object:
+        """A connection to a remote tunnel, to be continued from this computer."""
+        if self._closed or not self._has_room():
+            raise asyncssh.ChannelOpenError(asyncssh.OPEN_RESOURCE_SHORTAGE, "Not accepting")
+        with contextlib.ExitStack() as on_failure:
+            relay = Relay(self._traffic, Sharing.of(connection))
+            on_failure.callback(relay.abort)
+            if await self._open_socket(relay) and not connection.is_closed():
+                on_failure.pop_all()
+                return relay.channel
+        raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, "Connect failed")
+
+    async def _open_socket(self, relay: Relay) -> bool:
+        loop, (address, port), failures = asyncio.get_running_loop(), self._destination, []
+        for candidate in self._candidates(address):
+            try:
+                async with asyncio.timeout(OPEN_TIMEOUT):
+                    await loop.create_connection(lambda: relay.socket, candidate, port)
+            except OSError as error:
+                failures.append(error)
+            else:
+                self._reached(candidate)
+                return True
+        if error_number(failures[0]) == errno.ECONNREFUSED:
+            self._report(f"Nothing is listening on {self._spec.to} on this computer.")
+        else:
+            reason = plain_reason(failures[0]) or "timed out"
+            self._report(f"This computer could not reach {self._spec.to}: {reason}.")
+        return False
+
+    def _candidates(self, address: str) -> list[str]:
+        """Many machines give "localhost" one address, while a dev server listens on the other."""
+        if address not in ("localhost", *EVERY_INTERFACE) and not address.endswith(".localhost"):
+            return [address]
+        return sorted(("localhost", *LOOPBACK[::-1]), key=lambda one: one != self._last_reached)
+
+    def _reached(self, candidate: str) -> None:
+        self._last_reached = candidate
+        self._report(None)
+
+    def _has_room(self) -> bool:
+        if max(self._opening, len(self._traffic.relays)) < MAX_CONNECTIONS:
+            return True
+        self._report(f"A connection was refused: the tunnel already has {MAX_CONNECTIONS}.")
+        return False
+
+
+def _explain(error: asyncssh.ChannelOpenError, name: str, target: str) -> tuple[socks.Outcome, str]:
+    if error.code == asyncssh.OPEN_ADMINISTRATIVELY_PROHIBITED:
+        return "prohibited", f"Forwarding to {target} is prohibited by the server {name}."
+    if "refused" in error.reason.lower():
+        return "refused", f"Nothing is listening on {target} on {name}."
+    return "unreachable", f"{name} could not reach {target}: {printable(error.reason).lower()}."
+
+
+async def _read_exactly(client: socket.socket, size: int) -> bytes:
+    data = b""
+    while len(data) < size:
+        if not (more := await asyncio.get_running_loop().sock_recv(client, size - len(data))):
+            raise EOFError
+        data += more
+    return data
+
+
+def _close_unwanted(request: asyncio.Future[asyncssh.SSHListener]) -> None:
+    if not request.cancelled() and request.exception() is None:
+        request.result().close()

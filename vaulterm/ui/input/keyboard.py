@@ -1,0 +1,150 @@
+"""Where each key and paste goes: a command, a page or dialog, the scrollback, or the panes."""
+
+from collections.abc import Callable
+from time import monotonic
+
+from vaulterm.terminal.emulator import Modes
+from vaulterm.terminal.input.encode import encode_key, encode_paste
+from vaulterm.terminal.input.events import Key, Paste
+from vaulterm.ui.desk import Desk
+from vaulterm.ui.input.keymap import pretty
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane.pane import Pane
+
+REPEAT_SECONDS = 0.7
+WORD_SECONDS = 2.0
+SCROLL_KEYS = {"shift+page_up": -1, "shift+page_down": 1}
+
+
+class _WordEnding:
+    """Drops the rest of "yes" and its Enter, once `y` has answered. Other keys are given back."""
+
+    def __init__(self, letters: str) -> None:
+        self.held: list[Key] = []
+        self._letters = letters
+        self._until = monotonic() + WORD_SECONDS
+
+    def absorbs(self, key: Key) -> bool:
+        if monotonic() > self._until:
+            return False
+        if key.chord == "enter" and len(self.held) in (0, len(self._letters)):
+            self.held, self._until = [], 0.0
+            return True
+        if continues := key.chord == self._letters[len(self.held) : len(self.held) + 1]:
+            self.held.append(key)
+        return continues
+
+
+class Keyboard:
+    def __init__(self, desk: Desk, on_typed: Callable[[], None]) -> None:
+        self._desk = desk
+        self._workspace = desk.workspace
+        self._on_typed = on_typed
+        self._repeat_until = 0.0
+        self._ending: _WordEnding | None = None
+        self._held: set[str] = set()  # pressed in a pane, which is owed their release
+
+    def press(self, key: Key) -> bool:
+        """True if it started a command, which should get its turn before the next key."""
+        desk, top = self._desk, self._desk.overlays.top
+        if key.event == "release" or key.is_modifier:
+            self._pass_quietly(key)
+            return False
+        if self._ending and self._ending.absorbs(key):
+            return False
+        held, self._ending = self._ending.held if self._ending else [], None
+        for earlier in held:
+            self.press(earlier)
+        chord = key.chord
+        if desk.prefix_pressed:
+            self._set_prefix(False)
+            if chord != desk.keymap.prefix:
+                return self._run_bound(chord)
+        elif chord == desk.keymap.prefix and not (top and top.takes_prefix):
+            self._set_prefix(True)
+            return False
+        elif self._repeats(chord):
+            return self._run_bound(chord)
+        self._repeat_until = 0.0
+        if top:
+            if chord in top.word_endings:
+                self._ending = _WordEnding(top.word_endings[chord])
+            desk.overlays.press(top, key)
+            return True
+        return bool(self._workspace.focused) and self._press_in_pane(key)
+
+    def paste(self, paste: Paste) -> None:
+        if paste.too_large:
+            raise CommandError("That paste is too large, so none of it was sent.")
+        self._set_prefix(False)
+        if top := self._desk.overlays.top:
+            if top.field:
+                top.field.insert(paste.data.decode(errors="replace"))
+                top.redraw()
+        else:
+            self._type(lambda modes: encode_paste(paste.data, modes))
+
+    def _set_prefix(self, pressed: bool) -> None:
+        self._desk.prefix_pressed = pressed
+        self._workspace.changed.emit()
+
+    def _repeats(self, chord: str) -> bool:
+        if monotonic() > self._repeat_until:
+            return False
+        name = self._desk.keymap.command_for(chord)
+        return name is not None and self._desk.registry[name].repeats
+
+    def _run_bound(self, chord: str) -> bool:
+        desk = self._desk
+        name = desk.keymap.command_for(chord)
+        if name:
+            desk.overlays.close_transients()
+            self._repeat_until = monotonic() + REPEAT_SECONDS * desk.registry[name].repeats
+            desk.run(name)
+        elif chord == "escape":
+            desk.notices.dismiss_all()
+        else:
+            keys, help_keys = pretty(desk.keymap.prefix), desk.keymap.keys_of("page.help")
+            advice = f" {help_keys} lists the keys." if help_keys else ""
+            self._workspace.tell(f"{keys} {pretty(chord)} does nothing.{advice}")
+        return name is not None
+
+    def _press_in_pane(self, key: Key) -> bool:
+        desk, pane, chord = self._desk, self._workspace.focused, key.chord
+        assert pane is not None
+        if desk.scrollback.has_keys(pane):
+            for action in desk.scrollback.actions(pane):
+                if action.chord == chord:
+                    action.run()
+            self._workspace.changed.emit()
+        elif chord in SCROLL_KEYS and not pane.emulator.modes.alternate_screen:
+            desk.scrollback.scroll(pane, SCROLL_KEYS[chord] * (pane.emulator.size[1] - 1))
+        elif chord == "enter" and pane.state.connection in ("closed", "reconnecting"):
+            desk.run("pane.reconnect")
+        elif chord == "ctrl+d" and pane.ended:
+            desk.run("pane.close")
+        else:
+            self._held.add(key.name)
+            self._type(lambda modes: encode_key(key, modes))
+            return False
+        return True
+
+    def _pass_quietly(self, key: Key) -> None:
+        """Releases and lone modifiers, for programs that asked to hear of them."""
+        pane = self._workspace.focused
+        owed = key.is_modifier or key.name in self._held
+        self._held.discard(key.name)
+        heard = owed and not self._desk.overlays.top
+        if pane and heard and pane.connected and (data := encode_key(key, pane.emulator.modes)):
+            pane.session.reply(data)
+
+    def _type(self, encode: Callable[[Modes], bytes]) -> None:
+        tab = self._workspace.tabs.active
+        if tab is None:
+            return
+        panes: list[Pane] = list(tab) if tab.broadcast else [tab.focused]
+        for pane in panes:
+            pane.write(encode(pane.emulator.modes))
+            self._desk.scrollback.leave(pane)
+        if tab.focused.connected:
+            self._on_typed()

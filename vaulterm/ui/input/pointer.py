@@ -1,0 +1,158 @@
+"""Where each click, drag and turn of the wheel goes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from time import monotonic
+
+from vaulterm.terminal.copy_mode import Unit
+from vaulterm.terminal.input.encode import encode_key, encode_mouse
+from vaulterm.terminal.input.events import Key, Mouse
+from vaulterm.ui.desk import Desk
+from vaulterm.ui.dialogs.menus import pane_menu, tab_menu
+from vaulterm.ui.render.scene import Scene
+from vaulterm.workspace.layout.splits import Divider, Rect
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
+
+WHEEL_LINES = {"wheel_up": -3, "wheel_down": 3}
+MULTIPLE_CLICK_SECONDS = 0.4
+CLICK_UNITS: tuple[Unit, ...] = ("character", "word", "line")
+
+
+class Pointer:
+    def __init__(self, desk: Desk, scene: Scene) -> None:
+        self._desk = desk
+        self._workspace = desk.workspace
+        self._scene = scene
+        self._drag: Callable[[Mouse], None] | None = None  # gets every event until the release
+        self._last_click = (0, 0, 0.0)
+        self._clicks = 0
+
+    def handle(self, mouse: Mouse) -> None:
+        if self._drag and mouse.action != "press":
+            drag, self._drag = self._drag, self._drag if mouse.action == "move" else None
+            drag(mouse)
+            return
+        if not self._on_overlay(mouse) and not self._on_chrome(mouse):
+            self._on_panes(mouse)
+
+    def _on_overlay(self, mouse: Mouse) -> bool:
+        """Whether a notice, page or dialog took it."""
+        overlays, x, y = self._desk.overlays, mouse.x, mouse.y
+        top, panel = overlays.top, self._scene.floating_at(x, y)
+        if top and mouse.button in WHEEL_LINES:
+            top.on_wheel(WHEEL_LINES[mouse.button])
+        elif mouse.action != "press":
+            return top is not None
+        elif panel:
+            if mouse.button == "left" and (click := panel.click_at(x, y)):
+                click()
+        elif overlays.dialogs:
+            overlays.close_transients()
+        else:
+            return False
+        self._workspace.changed.emit()
+        return True
+
+    def _on_chrome(self, mouse: Mouse) -> bool:
+        """Whether the tab strip or a button took it."""
+        desk, x, y = self._desk, mouse.x, mouse.y
+        if mouse.action != "press":
+            return False
+        if tab := self._scene.tab_at(x, y):
+            if mouse.button == "left":
+                self._workspace.go_to(tab.focused)
+                self._drag = partial(self._drag_tab, tab)
+            elif mouse.button == "right":
+                desk.overlays.open(tab_menu(desk, tab, (x, y + 1)))
+            elif mouse.button == "middle":
+                desk.run("tab.close", tab.id)
+            return True
+        if mouse.button == "left" and (click := self._scene.click_at(x, y)):
+            click()
+            return True
+        return desk.overlays.page is not None
+
+    def _on_panes(self, mouse: Mouse) -> None:
+        tab, x, y = self._workspace.tabs.active, mouse.x, mouse.y
+        if tab is None:
+            return
+        pressed = mouse.action == "press" and mouse.button not in WHEEL_LINES
+        self._drag = None if pressed else self._drag
+        if pressed and mouse.button == "left":
+            for divider in tab.arrangement.dividers:
+                if divider.line.contains(x, y):
+                    self._drag = partial(self._drag_divider, divider)
+        for pane_id, rect in tab.arrangement.panes.items():
+            if rect.contains(x, y):
+                pane = tab.panes[pane_id]
+                if pressed and pane is not tab.focused:
+                    self._workspace.go_to(pane)
+                self._on_pane(pane, rect, mouse)
+                return
+
+    def _on_pane(self, pane: Pane, rect: Rect, mouse: Mouse) -> None:
+        desk, modes = self._desk, pane.emulator.modes
+        in_body = mouse.y > rect.y
+        browsing = desk.scrollback.copy_mode_of(pane) is not None
+        if in_body and modes.mouse != "off" and pane.connected and not (mouse.shift or browsing):
+            self._send(pane, rect, mouse)
+            if mouse.action == "press" and not mouse.button.startswith("wheel"):
+                self._drag = partial(self._send, pane, rect)
+        elif lines := WHEEL_LINES.get(mouse.button):
+            if not modes.alternate_screen:
+                desk.scrollback.scroll(pane, lines)
+            elif modes.alternate_scroll:
+                pane.write(encode_key(Key("up" if lines < 0 else "down"), modes) * abs(lines))
+        elif mouse.action == "press" and mouse.button == "right":
+            desk.overlays.open(pane_menu(desk, pane, (mouse.x, mouse.y)))
+        elif mouse.action == "press" and mouse.button == "left" and in_body:
+            self._begin_selection(pane, rect, mouse)
+
+    def _send(self, pane: Pane, rect: Rect, mouse: Mouse) -> None:
+        if pane.closed:
+            return
+        columns, rows = pane.emulator.size
+        x = max(0, min(columns - 1, mouse.x - rect.x))
+        y = max(0, min(rows - 1, mouse.y - rect.y - 1))
+        data = encode_mouse(replace(mouse, x=x, y=y), pane.emulator.modes)
+        if mouse.action == "press":
+            pane.write(data)
+        elif data and pane.connected:
+            pane.session.reply(data)  # a passing pointer is not the user answering
+
+    def _begin_selection(self, pane: Pane, rect: Rect, press: Mouse) -> None:
+        x, y, when = self._last_click
+        again = (x, y) == (press.x, press.y) and monotonic() - when < MULTIPLE_CLICK_SECONDS
+        self._clicks = (self._clicks + 1) % len(CLICK_UNITS) if again else 0
+        self._last_click = press.x, press.y, monotonic()
+        scrollback = self._desk.scrollback
+        copy_mode = scrollback.enter(pane)
+        copy_mode.clear_selection()
+        copy_mode.point_at(press.x - rect.x, press.y - rect.y - 1)
+        if self._clicks:
+            copy_mode.select(CLICK_UNITS[self._clicks])
+
+        def drag(mouse: Mouse) -> None:
+            if scrollback.copy_mode_of(pane) is not copy_mode:
+                return
+            if not copy_mode.selecting and (mouse.x, mouse.y) != (press.x, press.y):
+                copy_mode.select("character")
+            copy_mode.point_at(mouse.x - rect.x, mouse.y - rect.y - 1)
+            if mouse.action == "release":
+                scrollback.copy_selection(pane)
+                scrollback.leave_if_live(pane)
+            self._workspace.changed.emit()
+
+        self._drag = drag
+
+    def _drag_divider(self, divider: Divider, mouse: Mouse) -> None:
+        divider.move_to(mouse.x, mouse.y)
+        self._workspace.rearrange()
+
+    def _drag_tab(self, tab: Tab, mouse: Mouse) -> None:
+        tabs, over = self._workspace.tabs, self._scene.tab_at(mouse.x, 0)
+        if mouse.action == "release" and over and over is not tab and tab in tabs:
+            tabs.move(tab, tabs.index(over))
+            self._workspace.rearrange()

@@ -1,0 +1,136 @@
+"""Looking back through a pane: by wheel, by dragging a selection, or by keys."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from vaulterm.terminal.copy_mode import CopyMode, Unit
+from vaulterm.ui.kit.text import plural
+from vaulterm.ui.kit.view import Action
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.workspace import Workspace
+
+MOTIONS: dict[str, tuple[str, ...]] = {
+    "left": ("left", "h"),
+    "right": ("right", "l"),
+    "up": ("up", "k"),
+    "down": ("down", "j"),
+    "word_next": ("w",),
+    "word_previous": ("b",),
+    "line_start": ("home", "0"),
+    "line_end": ("end", "$"),
+    "page_up": ("page_up", "ctrl+b"),
+    "page_down": ("page_down", "ctrl+f"),
+    "half_up": ("ctrl+u",),
+    "half_down": ("ctrl+d",),
+    "top": ("g",),
+    "bottom": ("G",),
+}
+KEYS_HELP = (
+    ("arrows, h j k l", "Move"),
+    ("w b 0 $", "By word; to either end of the line"),
+    ("PgUp PgDn g G", "By page; to the top or the bottom"),
+    ("[ ]", "To the previous or the next prompt"),
+    ("/ n N", "Search; the older or the newer match"),
+    ("v V", "Select characters, or lines"),
+    ("y Enter", "Copy and leave"),
+    ("q Esc", "Leave"),
+)
+
+
+class Scrollback:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._copy_modes: dict[Pane, CopyMode] = {}
+        self._by_keys: set[Pane] = set()
+        workspace.pane_closed.connect(self.leave)
+
+    def copy_mode_of(self, pane: Pane) -> CopyMode | None:
+        return self._copy_modes.get(pane)
+
+    def has_keys(self, pane: Pane) -> bool:
+        return pane in self._by_keys
+
+    def enter(self, pane: Pane, *, keys: bool = False) -> CopyMode:
+        if pane not in self._copy_modes:
+            self._copy_modes[pane] = CopyMode(pane.emulator)
+        if keys:
+            self._by_keys.add(pane)
+        self._workspace.changed.emit()
+        return self._copy_modes[pane]
+
+    def leave(self, pane: Pane) -> None:
+        if copy_mode := self._copy_modes.pop(pane, None):
+            self._by_keys.discard(pane)
+            copy_mode.close()
+            self._workspace.changed.emit()
+
+    def scroll(self, pane: Pane, lines: int) -> None:
+        self.enter(pane).scroll(lines)
+        self.leave_if_live(pane)
+
+    def leave_if_live(self, pane: Pane) -> None:
+        copy_mode = self._copy_modes.get(pane)
+        if copy_mode and not (copy_mode.offset or copy_mode.selecting or self.has_keys(pane)):
+            self.leave(pane)
+
+    def copy_selection(self, pane: Pane) -> None:
+        copy_mode = self.enter(pane)
+        if copy_mode.selecting and (text := copy_mode.selected_text()):
+            self._workspace.frontend.copy(text)
+            self._workspace.tell(f"Copied {plural(len(text), 'character')}.")
+        copy_mode.clear_selection()
+
+    def jump_to_prompt(self, pane: Pane, direction: int) -> None:
+        if not self.enter(pane).jump_prompt(-1 if direction < 0 else 1):
+            marked = bool(pane.emulator.prompt_lines())
+            advice = "No prompt is marked here. Turn on shell integration for this host."
+            self._workspace.tell("There is no further prompt." if marked else advice)
+        self.leave_if_live(pane)
+
+    async def ask_and_search(self, pane: Pane) -> None:
+        self.search(
+            pane, await self._workspace.frontend.ask_text("Search Scrollback", "Find") or ""
+        )
+
+    def search(self, pane: Pane, text: str) -> None:
+        if text and not pane.closed and not self.enter(pane, keys=True).search(text):
+            self._workspace.tell(f"“{text}” is not in the scrollback.")
+
+    def actions(self, pane: Pane) -> Sequence[Action]:
+        copy_mode = self._copy_modes[pane]
+        leave = partial(self.leave, pane)
+
+        def search() -> None:
+            self._workspace.background.start(self.ask_and_search(pane))
+
+        def select(unit: Unit) -> None:
+            if copy_mode.selecting:
+                copy_mode.clear_selection()
+            else:
+                copy_mode.select(unit)
+
+        def copy() -> None:
+            self.copy_selection(pane)
+            leave()
+
+        return [
+            Action("/", "Search", search),
+            Action("n", "Older", copy_mode.search_again),
+            Action("N", "Newer", partial(copy_mode.search_again, reverse=True)),
+            Action("v", "Select", partial(select, "character")),
+            Action("y", "Copy", copy),
+            Action("[", "Prompt", partial(self.jump_to_prompt, pane, -1)),
+            Action("q", "Leave", leave),
+            Action("]", "", partial(self.jump_to_prompt, pane, 1)),
+            Action("?", "", search),
+            Action("space", "", partial(select, "character")),
+            Action("V", "", partial(select, "line")),
+            Action("enter", "", copy),
+            Action("escape", "", leave),
+            Action("ctrl+c", "", leave),
+            *(
+                Action(chord, "", partial(copy_mode.move, motion))
+                for motion, chords in MOTIONS.items()
+                for chord in chords
+            ),
+        ]

@@ -1,0 +1,1 @@
+"""From what is open to the bytes of a frame."""

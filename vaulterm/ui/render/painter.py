@@ -1,0 +1,98 @@
+"""Decides when to send a frame: at once after quiet, and at a steady pace under a flood."""
+
+import asyncio
+from time import monotonic
+
+from vaulterm.base.signals import Timer
+from vaulterm.terminal.emulator import Modes
+from vaulterm.ui.desk import Desk
+from vaulterm.ui.outer_terminal import OuterTerminal
+from vaulterm.ui.render.compositor import Compositor
+from vaulterm.ui.render.scene import Scene, pane_area
+
+FRAME_SECONDS = 1 / 60
+SLOWEST_FRAME_SECONDS = 1 / 20
+PAINT_SHARE = 1 / 8  # of the time, at most, so that painting does not slow a flood down
+FRAMES_PER_KEY = 2  # sent without waiting: a key's echo often comes in two reads
+BEAT_SECONDS = 0.4
+NO_MODES = Modes()
+
+
+class Painter:
+    def __init__(self, desk: Desk, scene: Scene, outer: OuterTerminal) -> None:
+        self._desk = desk
+        self._scene = scene
+        self._outer = outer
+        self._compositor = Compositor(outer.depth)
+        self._loop = asyncio.get_running_loop()
+        self._pending: asyncio.Handle | None = None
+        self._next_frame = 0.0
+        self._prompt_frames = 0
+        self._stopped = False
+        self._beat = Timer(self._on_beat)
+        self._refresh = Timer(self.chrome_changed)
+
+    def request(self) -> None:
+        if self._pending is None and not self._stopped:
+            if self._prompt_frames or self._loop.time() >= self._next_frame:
+                self._pending = self._loop.call_soon(self._paint)
+            else:
+                self._pending = self._loop.call_at(self._next_frame, self._paint)
+
+    def chrome_changed(self) -> None:
+        self._scene.stale = True
+        self.request()
+
+    def user_acted(self) -> None:
+        self._prompt_frames = FRAMES_PER_KEY
+
+    def resize(self) -> None:
+        self._compositor.resize(*self._outer.size)
+        self._desk.workspace.resize(pane_area(*self._outer.size))
+
+    def stop(self) -> None:
+        self._stopped = True
+        for pending in (self._pending, self._beat, self._refresh):
+            if pending:
+                pending.cancel()
+
+    def _paint(self) -> None:
+        self._pending = None
+        if self._outer.busy:
+            return  # it asks again once it has drained
+        started, was_stale = monotonic(), self._scene.stale
+        try:
+            frame = self._compositor.frame(*self._scene.compose(*self._outer.size))
+        except Exception as error:
+            # Most likely the top view cannot be drawn. Left open, it would freeze the screen.
+            if not (top := self._desk.overlays.top):
+                raise
+            top.close()
+            self._desk.workspace.report(error)
+            return
+        if frame:
+            self._outer.write(frame)
+        pane = self._desk.workspace.focused
+        live = pane and pane.connected and not self._desk.overlays.top
+        self._outer.follow(pane.emulator.modes if pane and live else NO_MODES)
+        if was_stale:
+            self._follow_chrome()
+        pace = min(SLOWEST_FRAME_SECONDS, (monotonic() - started) / PAINT_SHARE)
+        self._next_frame = started + max(FRAME_SECONDS, pace)
+        self._prompt_frames = max(0, self._prompt_frames - 1)
+
+    def _follow_chrome(self) -> None:
+        workspace = self._desk.workspace
+        badge = workspace.settings.notifications.title_badge
+        count = len(self._desk.context.attention.news()) if badge else 0
+        label = f"{workspace.tabs.active.label} – " if workspace.tabs.active else ""
+        self._outer.set_title(f"{f'({count}) ' if count else ''}{label}Vaulterm")
+        if self._scene.animated:
+            self._beat.within(BEAT_SECONDS)
+        for view in self._desk.overlays.views:
+            if view.refresh_seconds:
+                self._refresh.within(view.refresh_seconds)
+
+    def _on_beat(self) -> None:
+        self._scene.beat += 1
+        self.chrome_changed()

@@ -1,0 +1,5 @@
+"""The commands that need no screen, in the order that they are listed."""
+
+from vaulterm.workspace.commands import agents, app, files, hosts, panes, ports, tabs
+
+SECTIONS = tuple(module.command for module in (tabs, panes, ports, agents, hosts, files, app))

@@ -1,0 +1,1 @@
+"""Tabs and splits, open and saved."""

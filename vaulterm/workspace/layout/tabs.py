@@ -1,0 +1,147 @@
+"""Tabs, and the order that they stand in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from vaulterm.workspace.layout import splits
+from vaulterm.workspace.layout.splits import Arrangement, Axis, Node, Rect
+from vaulterm.workspace.pane.pane import Pane
+
+TabColour: TypeAlias = Literal[
+    "red", "orange", "yellow", "green", "cyan", "blue", "purple", "pink", "grey", "None"
+]
+
+
+@dataclass(eq=False)
+class Tab:
+    id: str
+    root: Node
+    panes: dict[str, Pane]
+    focused: Pane
+    name: str | None = None
+    colour: str | None = None
+    scheme: str | None = None
+    island: str | None = None
+    pinned: bool = False
+    zoomed: bool = False
+    broadcast: bool = False
+    arrangement: Arrangement = field(default_factory=Arrangement)
+
+    @property
+    def label(self) -> str:
+        return self.name or self.focused.host_label
+
+    def __iter__(self) -> Iterator[Pane]:
+        return (self.panes[leaf] for leaf in splits.leaves(self.root))
+
+    def add(self, pane: Pane, beside: Pane, axis: Axis) -> None:
+        self.panes[pane.id] = pane
+        self.root = splits.insert(self.root, beside.id, pane.id, axis)
+        self.focused, self.zoomed = pane, False
+
+    def remove(self, pane: Pane) -> None:
+        """Take out a pane that is not the last one."""
+        order = list(self)
+        del self.panes[pane.id]
+        self.root = splits.remove(self.root, pane.id) or self.root
+        self.zoomed = False
+        self.broadcast &= len(self.panes) > 1
+        if self.focused is pane:
+            place = order.index(pane)
+            self.focused = order[place - 1 if place else 1]
+
+    def arrange(self, area: Rect) -> None:
+        """Size its panes. In a window too small for them all, the focused one has it alone."""
+        alone = self.zoomed or not splits.fits(self.root, area)
+        self.arrangement = splits.arrange(self.focused.id if alone else self.root, area)
+        for pane_id, rect in self.arrangement.panes.items():
+            self.panes[pane_id].resize(*terminal_size(rect))
+
+
+def terminal_size(rect: Rect) -> tuple[int, int]:
+    return max(2, rect.width), max(1, rect.height - 1)
+
+
+class TabRow:
+    """Pinned tabs come first, and the tabs of an island stand together."""
+
+    def __init__(self) -> None:
+        self._tabs: list[Tab] = []
+        self.active: Tab | None = None
+        self.collapsed: set[str] = set()
+
+    def __iter__(self) -> Iterator[Tab]:
+        return iter(self._tabs)
+
+    def __len__(self) -> int:
+        return len(self._tabs)
+
+    def __getitem__(self, index: int) -> Tab:
+        return self._tabs[index]
+
+    def index(self, tab: Tab) -> int:
+        return self._tabs.index(tab)
+
+    @property
+    def islands(self) -> list[str]:
+        return list(dict.fromkeys(tab.island for tab in self._tabs if tab.island))
+
+    def is_folded_away(self, tab: Tab) -> bool:
+        return tab.island in self.collapsed and tab is not self.active
+
+    def add(self, tab: Tab, after: Tab | None = None) -> None:
+        self._tabs.insert(
+            self.index(after) + 1 if after in self._tabs and after else len(self), tab
+        )
+        self.settle()
+
+    def remove(self, tab: Tab) -> None:
+        place = self.index(tab)
+        del self._tabs[place]
+        if self.active is tab:
+            self.active = self._tabs[min(place, len(self) - 1)] if self._tabs else None
+        self.settle()
+
+    def move(self, tab: Tab, place: int) -> None:
+        """Put it at that place, or beyond when the place is inside another island."""
+        place = max(0, min(place, len(self) - 1))
+        step = 1 if place > self.index(tab) else -1
+        crossed = self._tabs[place].island
+        moving = [tab]
+        if crossed != tab.island:
+            if tab.island:
+                moving = [each for each in self if each.island == tab.island]
+            while (
+                crossed and 0 <= place + step < len(self) and self[place + step].island == crossed
+            ):
+                place += step
+        target = self._tabs[place]
+        if target not in moving:
+            rest = [each for each in self if each not in moving]
+            at = rest.index(target) + (step > 0)
+            self._tabs = rest[:at] + moving + rest[at:]
+            self.settle()
+
+    def join(self, tab: Tab, island: str | None) -> None:
+        mates = [each for each in self if each is not tab and each.island == (island or tab.island)]
+        if mates and mates[-1].island:
+            self._tabs.remove(tab)
+            self._tabs.insert(self.index(mates[-1]) + 1, tab)
+        tab.island = island
+        self.settle()
+
+    def settle(self) -> None:
+        groups: dict[str | Tab, list[Tab]] = {}
+        for tab in sorted(self._tabs, key=lambda each: not each.pinned):
+            if tab.pinned:
+                tab.island = None
+            groups.setdefault(tab.island or tab, []).append(tab)
+        self._tabs = [tab for group in groups.values() for tab in group]
+        self.collapsed.intersection_update(self.islands)
+
+    def step(self, by: int) -> Tab | None:
+        shown = [tab for tab in self if not self.is_folded_away(tab)]
+        if self.active is None:
+            return None
+        return shown[(shown.index(self.active) + by) % len(shown)]

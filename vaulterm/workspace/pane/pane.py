@@ -1,0 +1,287 @@
+"""One pane: a session, the terminal that it draws on, and what it is doing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal, Protocol, TypeAlias
+
+from vaulterm.base.text import clean
+from vaulterm.config.models import Host
+from vaulterm.smart.events import (
+    Event,
+    Looking,
+    ProcessesUnknown,
+    ProcessReport,
+    Resized,
+    SessionEnded,
+    SessionStarted,
+    Typed,
+)
+from vaulterm.smart.programs.catalog import Catalog
+from vaulterm.smart.status import Effect, Notify, Reply, Status, Suggest
+from vaulterm.terminal.emulator import Emulator, Feedback
+from vaulterm.terminal.input.encode import encode_focus
+from vaulterm.terminal.schemes.catalog import Scheme
+from vaulterm.transport.session import Session, SessionListener, SessionState
+from vaulterm.workspace.errors import explain
+from vaulterm.workspace.pane.display import Display
+from vaulterm.workspace.pane.intake import Intake
+from vaulterm.workspace.pane.responsiveness import Responsiveness
+from vaulterm.workspace.pane.sensor import Sensor
+
+Writer: TypeAlias = Literal["user", "client"]
+NO_STATUS = Status(settled=True)
+MAX_TYPED_AHEAD = 65536
+FULL_RESET = b"\x18\x1bc\x1b[3J"
+
+
+@dataclass(frozen=True)
+class Start:
+    """How a pane's first shell begins."""
+
+    cwd: str | None = None
+    command: tuple[str, ...] = ()
+    kept_id: str | None = None
+    memory: dict[str, Any] = field(default_factory=dict)  # its status when it was last seen
+
+
+class PaneOwner(Protocol):
+    def pane_changed(self, pane: "Pane") -> None: ...
+
+    def pane_drew(self) -> None: ...
+
+    def pane_raised(self, pane: "Pane", effect: Notify | Suggest | Feedback | str) -> None: ...
+
+    def typing_elsewhere(self, pane: "Pane") -> bool: ...
+
+
+class Pane:
+    def __init__(
+        self,
+        pane_id: str,
+        marker: str,
+        host: Host | None,
+        start: Start,
+        emulator: Emulator,
+        open_session: Callable[[SessionListener], Session],
+        owner: PaneOwner,
+    ) -> None:
+        self.id = pane_id
+        self.marker = marker
+        self.host = host
+        self.start = start
+        self.emulator = emulator
+        self.display = Display(emulator, self._fed_back, owner.pane_drew)
+        self.state = SessionState("connecting")
+        self.sensor: Sensor | None = None
+        self.report: ProcessReport | None = None
+        self.scheme: Scheme | None = None
+        self.scheme_agent: str | None = None  # whose colours it wears; may outlast the agent
+        self.last_writer: Writer = "user"
+        self.driver: str | None = None  # the client that wrote to it a moment ago
+        self.headline = ""  # of its latest news: "cargo build failed"
+        self.typed_ahead = b""
+        self.responsiveness = Responsiveness(partial(owner.pane_changed, self))
+        self.looking = False
+        self.closed = False
+        self._owner = owner
+        self._focused = False
+        self._told_unfocused = False
+        self._last_cwd = start.cwd
+        self._had_shell = False
+        self.session = open_session(self)
+        self._intake = Intake(self.session, self._parse, partial(owner.typing_elsewhere, self))
+
+    @property
+    def status(self) -> Status:
+        return self.sensor.status if self.sensor else NO_STATUS
+
+    @property
+    def host_label(self) -> str:
+        return clean(self.host.name) if self.host else "local"
+
+    @property
+    def cwd(self) -> str | None:
+        """The last folder that it was known to be in."""
+        shown, exact = self.status.cwd, self.report.cwd if self.report else None
+        if shown and exact and exact != shown and clean(exact, len(shown)) == shown:
+            return exact  # its name holds characters that are unsafe to show
+        return shown or self._last_cwd
+
+    @property
+    def connected(self) -> bool:
+        return self.state.connection == "connected"
+
+    @property
+    def ended(self) -> bool:
+        return self.state.connection == "closed"
+
+    @property
+    def busy(self) -> bool:
+        """Whether a program other than the shell is known to be there."""
+        return self.connected and self.status.program is not None and self.status.kind != "shell"
+
+    @property
+    def pids(self) -> list[int]:
+        if self.report is None:
+            return []
+        in_tmux = (process for pane in self.report.tmux for process in pane.foreground)
+        return [process.pid for process in (self.report.shell, *self.report.foreground, *in_tmux)]
+
+    def write(self, data: bytes, writer: Writer = "user") -> None:
+        """Type into it. Keys wait for a shell that is starting, and are dropped while offline."""
+        if self.state.connection == "connecting":
+            self._hold(data)
+        if not data or not self.connected:
+            return
+        self.session.write(data)
+        self.last_writer = writer
+        self.responsiveness.typed(probed=self.report is not None and self.host is not None)
+        self.tell(Typed(_count_enters(data)))
+        if writer == "user" and self.scheme_agent != self.status.agent:
+            self._owner.pane_changed(self)
+
+    def tell(self, event: Event) -> None:
+        if self.sensor:
+            self.sensor.tell(event)
+
+    def resize(self, columns: int, rows: int) -> None:
+        if (columns, rows) != self.emulator.size:
+            self.display.resize(columns, rows)
+            self.session.resize(columns, rows)
+            self.tell(Resized(columns))
+
+    def set_view(self, *, visible: bool, looking: bool, focused: bool) -> None:
+        self.display.visible = visible
+        if focused != self._focused:
+            self._focused = focused
+            self._report_focus()
+        if looking != self.looking:
+            self.looking = looking
+            self.tell(Looking(looking))
+
+    def set_smart(self, catalog: Catalog | None) -> None:
+        """Watch it with this catalog, or with None stop watching."""
+        if (catalog is None) == (self.sensor is None):
+            return
+        if self.sensor:
+            self.sensor.close()
+        self.sensor = self.report = None
+        self.responsiveness.stop()
+        if catalog:
+            self.sensor = Sensor(catalog, self.emulator, self._status_changed, self._carry_out)
+            if self.start.memory and not self._had_shell:
+                self.sensor.restore(self.start.memory)
+            self.tell(Resized(self.emulator.size[0]))
+            self.tell(Looking(self.looking))
+            self._tell_state()
+        self.session.set_smart(catalog is not None)
+
+    def release(self) -> None:
+        """Free all but the session, which takes longer to close."""
+        self.closed = True
+        self._intake.close()
+        self.responsiveness.stop()
+        if self.sensor:
+            self.sensor.close()
+            self.sensor = None
+        self.display.close()
+
+    def output_received(self, data: bytes) -> None:
+        self.responsiveness.heard()
+        self._enqueue(data)
+
+    def state_changed(self, state: SessionState) -> None:
+        self._enqueue(partial(self._enter, state))
+
+    def screen_replaced(self, data: bytes) -> None:
+        self._enqueue(partial(self._replace_screen, data))
+
+    def processes_seen(self, report: ProcessReport | ProcessesUnknown) -> None:
+        if self.sensor:
+            if isinstance(report, ProcessReport):
+                self.responsiveness.heard()
+            self.report = report if isinstance(report, ProcessReport) else None
+            self.sensor.tell(report)
+
+    def noted(self, text: str) -> None:
+        self._owner.pane_raised(self, text)
+
+    def _hold(self, data: bytes) -> None:
+        if len(self.typed_ahead) + len(data) <= MAX_TYPED_AHEAD:
+            self.typed_ahead += data
+        else:
+            self.noted("That input was not sent: the shell has not started yet.")
+
+    def _enqueue(self, item: bytes | Callable[[], None]) -> None:
+        if not self.closed:
+            self._intake.add(item)
+
+    def _parse(self, data: bytes) -> None:
+        try:
+            if self.sensor:
+                self.sensor.feed(data)
+            self.display.feed(data)
+        except Exception as error:  # It must not take the connection's other panes with it.
+            self.noted(explain(error))
+        if not self._focused and not self._told_unfocused:
+            self._report_focus()
+
+    def _report_focus(self) -> None:
+        # A program that turns reports on while hidden assumes that it has focus until told.
+        report = encode_focus(self._focused, self.emulator.modes)
+        self._told_unfocused = bool(report) and not self._focused
+        if report:
+            self.session.reply(report)
+
+    def _enter(self, state: SessionState) -> None:
+        self.state = state
+        self.responsiveness.stop()
+        if self.connected:
+            if self._had_shell and not state.resumed:
+                self.display.start_afresh()
+            self._had_shell = True
+        elif self.ended:
+            self.report = None
+        self._tell_state()
+        if state.connection != "connecting":
+            early, self.typed_ahead = self.typed_ahead, b""
+            if not state.resumed:  # they were meant for a prompt, not for whatever runs there
+                self.write(early)
+        self._owner.pane_changed(self)
+
+    def _tell_state(self) -> None:
+        if self.connected:
+            self.tell(SessionStarted(self.state.resumed))
+        elif self.ended:
+            self.tell(SessionEnded(self.state.exit_code))
+
+    def _replace_screen(self, data: bytes) -> None:
+        self.emulator.feed(FULL_RESET + data)
+        if self.sensor:
+            self.sensor.screen_changed()
+        self._owner.pane_drew()
+
+    def _status_changed(self) -> None:
+        if (folder := self.cwd) and folder != self._last_cwd:
+            self._last_cwd = folder
+            self.session.remember_folder(folder)
+        self._owner.pane_changed(self)
+
+    def _carry_out(self, effect: Effect) -> None:
+        if isinstance(effect, Reply):
+            self.session.reply(effect.data)
+        else:
+            self._owner.pane_raised(self, effect)
+
+    def _fed_back(self, feedback: Feedback) -> None:
+        if feedback.replies:
+            self.session.reply(feedback.replies)
+        if feedback.bell or feedback.clipboard is not None:
+            self._owner.pane_raised(self, feedback)
+
+
+def _count_enters(data: bytes) -> int:
+    if data.startswith(b"\x1b[200~"):
+        return int(data.endswith(b"\r"))
+    return data.count(b"\r") + data.count(b"\n") - data.count(b"\r\n") + data.count(b"\x1b[13u")

@@ -1,0 +1,43 @@
+"""A pane as scripts see it."""
+
+from typing import Any
+
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
+
+
+def pane_state(pane: Pane) -> str | None:
+    """None while smart panes are off, unless the session is over."""
+    if pane.ended:
+        return "ended"
+    return pane.status.state if pane.sensor else None
+
+
+def pane_ports(pane: Pane) -> list[int]:
+    return sorted({listener.port for listener in pane.status.listeners})
+
+
+def pane_record(pane: Pane, tab: Tab) -> dict[str, Any]:
+    status = pane.status
+    return {
+        "id": pane.id,
+        "tab": tab.id,
+        "host": pane.host.name if pane.host else None,
+        "connection": pane.state.connection,
+        "program": status.program,
+        "kind": status.kind,
+        "agent": status.agent,
+        "state": pane_state(pane),
+        "reason": status.reason,
+        "mark": status.mark,
+        "note": pane.state.problem or status.note,
+        "cwd": status.cwd,
+        "exit_code": pane.state.exit_code if pane.ended else status.exit_code,
+        "progress": status.progress.percent if status.progress else None,
+        "ports": pane_ports(pane),
+        "urls": [address.url for address in status.addresses],
+        "source": status.source,
+        "scheme": pane.scheme.name if pane.scheme else None,
+        "tab_name": tab.name,
+        "kept": pane.session.kept_id is not None,
+    }

@@ -1,0 +1,76 @@
+"""Keeps one pane's pure status machine supplied with output, the screen and the time."""
+
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+from vaulterm.base.signals import Timer
+from vaulterm.smart.events import Event, ScreenSeen, Tick
+from vaulterm.smart.programs.catalog import Catalog
+from vaulterm.smart.status import Effect, Evidence, Status
+from vaulterm.smart.watcher import PaneWatcher
+from vaulterm.terminal.emulator import Emulator
+
+SCREEN_READ_SECONDS = 0.25
+QUESTION_READ_SECONDS = 0.05
+
+
+class Sensor:
+    def __init__(
+        self,
+        catalog: Catalog,
+        emulator: Emulator,
+        on_status: Callable[[], None],
+        on_effect: Callable[[Effect], None],
+    ) -> None:
+        self.watcher = PaneWatcher(catalog)
+        self.status: Status = self.watcher.status
+        self._emulator = emulator
+        self._on_status = on_status
+        self._on_effect = on_effect
+        self._deadline = Timer(lambda: self.tell(Tick()))
+        self._screen_read = Timer(self.read_screen)
+        self._screen_unread = True
+
+    def feed(self, data: bytes) -> None:
+        self._screen_unread = True
+        self._act(self.watcher.feed(data, monotonic()))
+
+    def tell(self, event: Event) -> None:
+        self._act(self.watcher.handle(event, monotonic()))
+
+    def screen_changed(self) -> None:
+        self._screen_unread = True
+        self._act([])
+
+    def read_screen(self) -> None:
+        self._screen_unread = False
+        cursor = self._emulator.cursor
+        lines = tuple(self._emulator.screen_text())
+        self.tell(ScreenSeen(lines, cursor.y, cursor.x, self._emulator.modes.alternate_screen))
+
+    def explain(self) -> list[Evidence]:
+        return self.watcher.explain(monotonic())
+
+    def restore(self, memory: dict[str, Any]) -> None:
+        self.watcher.restore(memory)
+
+    def close(self) -> None:
+        self._deadline.cancel()
+        self._screen_read.cancel()
+
+    def _act(self, effects: list[Effect]) -> None:
+        watcher = self.watcher
+        if not watcher.wants_screen:
+            self._screen_unread = True
+        elif self._screen_unread:
+            # A question that was reported, not read, lacks its choices until the screen is.
+            unread = any(not each.choices for each in watcher.status.questions)
+            self._screen_read.within(QUESTION_READ_SECONDS if unread else SCREEN_READ_SECONDS)
+        if (deadline := watcher.deadline) is not None:
+            self._deadline.within(max(0.01, deadline - monotonic()))
+        if (status := watcher.status) is not self.status:
+            self.status = status
+            self._on_status()
+        for effect in effects:
+            self._on_effect(effect)

@@ -1,0 +1,1 @@
+"""From a pane's ports to the browser."""
