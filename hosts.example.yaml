@@ -26,6 +26,8 @@ hosts:
     env: {LC_TEAM: web}        # the server's AcceptEnv decides which variables arrive
     keep_session: false        # run the shell in the server's tmux, so that it outlives the link
     forward_agent: false       # let the server use your SSH agent
+    auto_forward: false        # forward dev servers' ports as they appear
+    login: auto                # who logs in: auto, builtin or openssh
     allow_mcp: read            # what MCP clients may do here: none, read or write
     scheme: Nord               # the colour scheme of this host's panes
     tags: [eu]                 # more words for the search on the Hosts page
@@ -35,6 +37,7 @@ hosts:
         listen: 15432
         to: "localhost:5432"
         autostart: true        # start whenever the host connects
+        follow: false          # listen only while the server listens on the destination
       - name: Webhook
         type: remote           # listens on the server, connects from this computer
         listen: 9000

@@ -4,8 +4,8 @@ import contextlib
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 
-from vaulterm.cli.output import printable
-from vaulterm.cli.parser import COMMANDS_BY_NAME, INSTANCE, Command, Parameter
+from vaulterm.base.text import UNSAFE
+from vaulterm.cli.commands import COMMANDS_BY_NAME, INSTANCE, Command, Parameter
 from vaulterm.client.instances import ClientError, choose_instance, running_instances
 from vaulterm.config.paths import Paths
 
@@ -57,7 +57,7 @@ def complete(words: Sequence[str]) -> int:
     """The last word is the one being typed. The shell narrows the offers down."""
     with contextlib.suppress(ClientError):
         for offer in _offers(words[:-1], words[-1] if words else ""):
-            if printable(offer) == offer:
+            if not UNSAFE.search(offer):
                 print(offer)
     return 0
 

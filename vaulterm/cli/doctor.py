@@ -12,9 +12,10 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from vaulterm import __version__
-from vaulterm.cli.listing import load_hosts
-from vaulterm.cli.output import printable, say
+from vaulterm.base.text import clean_lines
+from vaulterm.cli.output import say
 from vaulterm.cli.prompts import TerminalPrompter
+from vaulterm.cli.saved_hosts import load_hosts
 from vaulterm.client.instances import running_instances
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
@@ -48,7 +49,7 @@ def _say_wrapped(label: str, text: str) -> None:
         max(NARROWEST, shutil.get_terminal_size().columns) if sys.stdout.isatty() else sys.maxsize
     )
     lines = textwrap.wrap(
-        printable(text), width - len(label), break_long_words=False, break_on_hyphens=False
+        clean_lines(text), width - len(label), break_long_words=False, break_on_hyphens=False
     )
     say(label + f"\n{' ' * len(label)}".join(lines))
 

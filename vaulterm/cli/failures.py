@@ -4,14 +4,14 @@ import os
 import sys
 import traceback
 
-from vaulterm.cli.output import printable
+from vaulterm.base.text import clean_lines
 from vaulterm.client.control import WrongUsage
 from vaulterm.client.instances import ClientError
 from vaulterm.config.models import ConfigError
 
 
 def report(error: Exception) -> int:
-    print(f"vaulterm: {printable(_sentence(error), keep_lines=True)}", file=sys.stderr)
+    print(f"vaulterm: {clean_lines(_sentence(error))}", file=sys.stderr)
     return 2 if isinstance(error, WrongUsage) else 1
 
 

@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from vaulterm.cli.output import say
+from vaulterm.cli.output import say_hooks_outcome
 from vaulterm.client.claude_settings import Hook, backup_name, edit
 from vaulterm.config.files import read_file, update_file
 
@@ -35,21 +35,7 @@ def hooks(arguments: Namespace) -> None:
     needed = edit(read_file(path), str(path), hook, install=install) is not None
     if needed:
         update_file(path, change)
-    say_outcome(str(path), backup, install=install, changed=needed)
-
-
-def say_outcome(place: str, backup: str | None, *, install: bool, changed: bool) -> None:
-    if not changed:
-        say(f"Vaulterm's hooks are {'already' if install else 'not'} in {place}.")
-        return
-    say(
-        f"Added Vaulterm's hooks to {place}."
-        if install
-        else f"Removed Vaulterm's hooks from {place}."
-    )
-    if backup:
-        say(f"The file as it was: {backup}")
-    say("Restart Claude Code for this to take effect.")
+    say_hooks_outcome(str(path), backup, install=install, changed=needed)
 
 
 def _write_private(path: str, content: bytes) -> None:

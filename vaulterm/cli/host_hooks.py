@@ -7,10 +7,10 @@ import re
 import shlex
 import stat
 
-from vaulterm.cli.hooks import say_outcome
-from vaulterm.cli.listing import load_hosts
-from vaulterm.cli.output import printable
+from vaulterm.base.text import clean_lines
+from vaulterm.cli.output import say_hooks_outcome
 from vaulterm.cli.prompts import is_yes, terminal_links
+from vaulterm.cli.saved_hosts import load_hosts
 from vaulterm.client.claude_settings import Hook, backup_name, edit
 from vaulterm.client.instances import ClientError
 from vaulterm.config.files import MAX_FILE_BYTES
@@ -40,7 +40,7 @@ def _confirm(host: Host, install: bool) -> None:
         "Go ahead? [y/N] "
     )
     try:
-        answer = input(printable(question, keep_lines=True))
+        answer = input(clean_lines(question))
     except EOFError:
         raise ClientError("No answer came, so nothing was changed. --yes gives one.") from None
     if not is_yes(answer):
@@ -82,7 +82,7 @@ async def _change(sftp: asyncssh.SFTPClient, host: str, install: bool) -> None:
     if not install:
         with contextlib.suppress(asyncssh.SFTPNoSuchFile):
             await sftp.remove(script)
-    say_outcome(place, backup, install=install, changed=new is not None)
+    say_hooks_outcome(place, backup, install=install, changed=new is not None)
 
 
 async def _read(sftp: asyncssh.SFTPClient, path: str, place: str) -> bytes | None:

@@ -5,24 +5,14 @@ from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
 from vaulterm.cli.output import say_records
+from vaulterm.cli.saved_hosts import load_hosts
 from vaulterm.client.control import Control, WrongUsage
 from vaulterm.client.instances import ClientError, NotRunning, choose_instance, running_instances
-from vaulterm.config.paths import Paths
 
 if TYPE_CHECKING:
     from vaulterm.config.hosts.store import HostStore
 
 INSTANCE_ANSWER_SECONDS = 2.0
-
-
-def load_hosts() -> "HostStore":
-    from vaulterm.config.hosts.store import HostStore
-
-    store = HostStore(Paths.from_environment())
-    store.load()
-    if store.error:
-        raise store.error
-    return store
 
 
 def hosts(arguments: Namespace) -> None:

@@ -1,22 +1,14 @@
 """Printing. Names and text may come from a server, so none of it can steer the terminal."""
 
 import json
-import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
-UNSAFE = re.compile(
-    "[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-)
-
-
-def printable(text: str, *, keep_lines: bool = False) -> str:
-    text = UNSAFE.sub("", text.replace("\t", " "))
-    return text if keep_lines else text.replace("\n", " ")
+from vaulterm.base.text import clean_lines
 
 
 def say(text: str = "") -> None:
-    print(printable(text, keep_lines=True), flush=True)
+    print(clean_lines(text), flush=True)
 
 
 def say_json(value: object) -> None:
@@ -51,7 +43,7 @@ def say_table(rows: Iterable[Sequence[object]]) -> None:
 def _cell(value: object) -> str:
     if isinstance(value, list | tuple):
         value = ",".join(map(str, value)) or None
-    return "-" if value is None else printable(str(value))
+    return "-" if value is None else clean_lines(str(value)).replace("\n", " ")
 
 
 def _width(text: str) -> int:
@@ -59,3 +51,17 @@ def _width(text: str) -> int:
         return len(text)
     shown = (each for each in text if not unicodedata.combining(each))
     return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in shown)
+
+
+def say_hooks_outcome(place: str, backup: str | None, *, install: bool, changed: bool) -> None:
+    if not changed:
+        say(f"Vaulterm's hooks are {'already' if install else 'not'} in {place}.")
+        return
+    say(
+        f"Added Vaulterm's hooks to {place}."
+        if install
+        else f"Removed Vaulterm's hooks from {place}."
+    )
+    if backup:
+        say(f"The file as it was: {backup}")
+    say("Restart Claude Code for this to take effect.")

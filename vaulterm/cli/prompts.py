@@ -9,7 +9,7 @@ import sys
 import termios
 from collections.abc import AsyncIterator
 
-from vaulterm.cli.output import printable
+from vaulterm.base.text import clean_lines
 from vaulterm.client.instances import ClientError
 from vaulterm.config.secrets import Secrets
 from vaulterm.transport.errors import ConnectError
@@ -50,7 +50,7 @@ class TerminalPrompter:
         return SecretAnswer(text, is_yes(answer))
 
     def tell(self, host: str, text: str) -> None:
-        print(printable(f"{host}: {text.rstrip()}", keep_lines=True), file=sys.stderr)
+        print(clean_lines(f"{host}: {text.rstrip()}"), file=sys.stderr)
 
     async def _ask(self, host: str, prompt: str, *, echo: bool = True) -> str | None:
         try:
@@ -59,7 +59,7 @@ class TerminalPrompter:
             self.tell(host, "The login has a question, and there is no terminal to ask it on.")
             return None
         try:
-            return await _read_line(tty, printable(prompt, keep_lines=True), echo)
+            return await _read_line(tty, clean_lines(prompt), echo)
         finally:
             os.close(tty)
 

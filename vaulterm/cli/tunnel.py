@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import signal
 
-from vaulterm.cli.listing import load_hosts
 from vaulterm.cli.output import say
 from vaulterm.cli.prompts import terminal_links
+from vaulterm.cli.saved_hosts import load_hosts
 from vaulterm.client.instances import ClientError
 from vaulterm.config.models import Host, TunnelSpec
 from vaulterm.transport.errors import endpoint

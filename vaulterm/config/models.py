@@ -22,6 +22,7 @@ class TunnelSpec:
     autostart: bool = False
     bind: str | None = None  # None is loopback only
     from_ssh_config: bool = False
+    follow: bool = False  # it listens only while the server listens on its destination
 
 
 OUTDATED_SIGNATURES = ("ssh-rsa", "ssh-dss")  # both hash with SHA-1
@@ -71,6 +72,8 @@ class Host:
     env: Mapping[str, str] = field(default_factory=dict)
     keep_session: bool = False
     forward_agent: bool = False
+    auto_forward: bool = False
+    login: Literal["auto", "builtin", "openssh"] = "auto"
     allow_mcp: McpAccess = "read"
     scheme: str | None = None
     tags: tuple[str, ...] = ()

@@ -29,6 +29,7 @@ class Notifications:
     failed: bool = True
     title_badge: bool = True
     route: Literal["auto", "terminal", "desktop", "bell"] = "auto"
+    command: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,8 @@ class Settings:
     pull_requests: bool = False
     clipboard_write: bool = True
     local_mcp: McpAccess = "read"
+    background: bool = True
+    predict_echo: Literal["auto", "on", "off"] = "auto"
 
 
 _DESCRIPTIONS = {
@@ -56,6 +59,7 @@ _DESCRIPTIONS = {
     "notifications.failed": "Notify when a long command fails.",
     "notifications.title_badge": "Count the panes with news in the terminal's title.",
     "notifications.route": "How notifications travel: auto, terminal, desktop or bell.",
+    "notifications.command": "A program and its arguments, run with each notification as JSON.",
     "scheme": "The colour scheme of panes whose agent, tab and host name none.",
     "agent_schemes": "A colour scheme for each agent, such as {codex: Dracula}.",
     "engine": "The terminal engine: auto, ghostty or pyte.",
@@ -65,6 +69,8 @@ _DESCRIPTIONS = {
     "pull_requests": "Show each branch's pull request in the Agent Overview, through gh.",
     "clipboard_write": "Let programs write the clipboard. They can never read it.",
     "local_mcp": "What MCP may do in local shells and quick connections: none, read or write.",
+    "background": "Launches share one hub, which goes on without a window while work is under way.",
+    "predict_echo": "Show typing before the server echoes it: auto (on slow links), on or off.",
 }
 
 
@@ -74,6 +80,12 @@ def _default_text(dotted_key: str) -> str:
 
 
 SETTINGS_REFERENCE = [(key, _default_text(key), text) for key, text in _DESCRIPTIONS.items()]
+
+
+def _command(value: object) -> tuple[str, ...]:
+    if isinstance(value, str) and " " in value.strip():
+        raise BadValue("no shell runs this, so give a list, such as [curl, -d, '@-', URL].")
+    return tuple(values.list_of(values.text)(value))
 
 
 def _check_settings(parse_chord: Callable[[str], object], data: object) -> Settings:
@@ -93,6 +105,7 @@ def _check_settings(parse_chord: Callable[[str], object], data: object) -> Setti
         {
             **dict.fromkeys(("waiting", "finished", "failed", "title_badge"), values.switch),
             "route": values.one_of("auto", "terminal", "desktop", "bell"),
+            "command": _command,
         }
     )
     given = values.document(
@@ -109,6 +122,8 @@ def _check_settings(parse_chord: Callable[[str], object], data: object) -> Setti
             "pull_requests": values.switch,
             "clipboard_write": values.switch,
             "local_mcp": values.mcp_access,
+            "background": values.switch,
+            "predict_echo": values.one_of("auto", "on", "off"),
         }
     )(data)
     given.pop("version", None)

@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
+from vaulterm.base.text import UNSAFE, escaped
 from vaulterm.config.models import ConfigError
 
 T = TypeVar("T")
@@ -23,7 +24,8 @@ _SWITCH_WORDS = {
     **dict.fromkeys(("true", "yes", "on", "y", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "0"), False),
 }
-_UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Editors put these into Arabic and Hebrew names. They are left out when a name is shown.
+_DIRECTION_MARKS = {"\u061c", "\u200e", "\u200f"}
 
 
 class BadValue(ConfigError):
@@ -32,13 +34,8 @@ class BadValue(ConfigError):
     def __init__(self, problem: str, *path: str | int) -> None:
         self.problem = problem
         self.path: KeyPath = path
-        steps = "".join(f"[{s + 1}]" if isinstance(s, int) else f".{showable(s)}" for s in path)
+        steps = "".join(f"[{s + 1}]" if isinstance(s, int) else f".{escaped(s)}" for s in path)
         super().__init__(f"{steps[1:]}: {problem}" if path else problem[0].upper() + problem[1:])
-
-
-def showable(text: str, limit: int = 80) -> str:
-    shown = _UNSHOWABLE.sub(lambda found: ascii(found[0])[1:-1], text[:limit])
-    return f"{shown}…" if len(text) > limit else shown
 
 
 def describe(value: object) -> str:
@@ -46,7 +43,7 @@ def describe(value: object) -> str:
         return "a set of keys"
     if isinstance(value, list | tuple):
         return "a list"
-    return "nothing" if value is None else f'"{showable(str(value))}"'
+    return "nothing" if value is None else f'"{escaped(str(value))}"'
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -78,7 +75,7 @@ def text(value: object) -> str:
 
 def line(value: object) -> str:
     result = text(value).strip()
-    if _UNSHOWABLE.search(result):
+    if set(UNSAFE.findall(result)) - _DIRECTION_MARKS:
         raise BadValue(f"{describe(result)} must be one line, without control characters.")
     if result[:1] in ("“", "‘", "„"):
         raise BadValue(f"{result} has typographic quotes. Use straight ones, or none.")

@@ -4,14 +4,12 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from vaulterm.smart.status import Mark
+from vaulterm.smart.status import URGENCY, Mark
 
 MAX_PER_WINDOW = 6
 WINDOW = 60.0
 MAX_QUEUED = 1000
 MAX_TITLES_MERGED = 4
-
-_URGENCY: dict[Mark, int] = {"waiting": 0, "failed": 1, "done": 2}
 
 
 class Notification(NamedTuple):
@@ -30,7 +28,7 @@ class Throttle:
     def add(self, notification: Notification) -> None:
         """A pane has one place in the queue, for its most urgent news."""
         earlier = self._queued.get(notification.pane_id)
-        if earlier is None or _URGENCY[notification.mark] <= _URGENCY[earlier.mark]:
+        if earlier is None or URGENCY[notification.mark] <= URGENCY[earlier.mark]:
             self._queued[notification.pane_id] = notification
         if len(self._queued) > MAX_QUEUED:
             self.withdraw(self._in_order()[-1].pane_id)
@@ -64,4 +62,4 @@ class Throttle:
         return first._replace(title=title, body=" | ".join(filter(None, parts)))
 
     def _in_order(self) -> list[Notification]:
-        return sorted(self._queued.values(), key=lambda queued: _URGENCY[queued.mark])
+        return sorted(self._queued.values(), key=lambda queued: URGENCY[queued.mark])

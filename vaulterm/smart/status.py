@@ -10,6 +10,9 @@ Reason: TypeAlias = Literal["question", "prompt", "finished", "bell"]
 Mark: TypeAlias = Literal["waiting", "failed", "done"]
 Source: TypeAlias = Literal["process", "shell", "title"]
 
+# The one order of marks, wherever they are sorted or compared. Lower is more urgent.
+URGENCY: dict[Mark | None, int] = {"waiting": 0, "failed": 1, "done": 2, None: 3}
+
 
 class Progress(NamedTuple):
     state: Literal["value", "error", "indeterminate", "paused"]

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from vaulterm.system import environment
 from vaulterm.system.launch import launch
 
 _TEXT_BROWSERS = frozenset(
@@ -28,9 +29,9 @@ async def copy_to_clipboard(text: str) -> bool:
     commands = []
     if _is_mac():
         commands.append(["env", "LC_ALL=en_US.UTF-8", "pbcopy"])
-    if os.environ.get("WAYLAND_DISPLAY"):
+    if environment.variables().get("WAYLAND_DISPLAY"):
         commands.append(["wl-copy"])
-    if os.environ.get("DISPLAY"):
+    if environment.variables().get("DISPLAY"):
         commands += [["xclip", "-selection", "clipboard"], ["xsel", "--clipboard", "--input"]]
     return await _first_that_works(commands, text.encode(errors="replace"))
 
@@ -41,7 +42,7 @@ async def reveal_folder(path: Path | str) -> bool:
 
 async def _first_that_works(commands: Iterable[list[str]], stdin: bytes = b"") -> bool:
     # Without BROWSER, because xdg-open would go back to the one that was just passed over.
-    environ = {name: value for name, value in os.environ.items() if name != "BROWSER"}
+    environ = {name: value for name, value in environment.variables().items() if name != "BROWSER"}
     for command in commands:
         if await launch(command, environ, stdin):
             return True
@@ -53,14 +54,16 @@ def _is_mac() -> bool:
 
 
 def _has_display() -> bool:
-    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    return bool(
+        environment.variables().get("DISPLAY") or environment.variables().get("WAYLAND_DISPLAY")
+    )
 
 
 def _openers() -> list[list[str]]:
     """Without a display, xdg-open would fall back on a text browser."""
     if _is_mac():
         return [["open"]]
-    windows = [["wslview"]] if os.environ.get("WSL_DISTRO_NAME") else []
+    windows = [["wslview"]] if environment.variables().get("WSL_DISTRO_NAME") else []
     return windows + ([["xdg-open"], ["gio", "open"]] if _has_display() else [])
 
 
@@ -72,7 +75,7 @@ def _file_managers(path: Path | str) -> Iterator[list[str]]:
 
 
 def _browsers(url: str) -> Iterator[list[str]]:
-    for entry in os.environ.get("BROWSER", "").split(os.pathsep):
+    for entry in environment.variables().get("BROWSER", "").split(os.pathsep):
         try:
             words = [entry] if shutil.which(entry) else shlex.split(entry)
         except ValueError:

@@ -7,8 +7,6 @@ from typing import Literal, TypeAlias
 
 Step: TypeAlias = Literal["Network", "SSH server", "Host key", "Login"]
 
-MAX_QUOTED_LENGTH = 200
-
 
 class ConnectError(Exception):
     """`passing` means that trying again unattended may help. `fix` is longer advice."""
@@ -35,12 +33,6 @@ def plain_reason(error: OSError) -> str:
     number = error_number(error)
     words = os.strerror(number) if number and number > 0 else error.strerror or str(error)
     return words[:1].lower() + words[1:]
-
-
-def printable(text: str) -> str:
-    """A server's words, safe to quote in a sentence."""
-    line = " ".join(text[: MAX_QUOTED_LENGTH * 4].split())
-    return "".join(filter(str.isprintable, line))[:MAX_QUOTED_LENGTH]
 
 
 def endpoint(address: str, port: int) -> str:

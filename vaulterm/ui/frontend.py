@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from time import monotonic
 from typing import TypeVar
 
-from vaulterm.base.signals import Background, Signal
+from vaulterm.base.background import Background
+from vaulterm.base.signals import Signal
 from vaulterm.config.secrets import Secrets
 from vaulterm.notify.notifier import Notifier
 from vaulterm.smart.status import Mark

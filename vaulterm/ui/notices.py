@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from time import monotonic
 
-from vaulterm.base.signals import Timer
+from vaulterm.base.timer import Timer
 from vaulterm.ui.kit.text import Line, Span, button, progress_bar, spread, width_of, wrap
 from vaulterm.workspace.frontend import Notice
 

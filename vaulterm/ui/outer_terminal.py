@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from typing import NamedTuple, Self
 
+from vaulterm.base.text import clean
 from vaulterm.system.stderr import DivertedStderr
 from vaulterm.system.tty import Tty
 from vaulterm.terminal.emulator import Colours, Modes, Rgb
@@ -133,7 +134,7 @@ class OuterTerminal:
             self.write(b"\x1b=" if new.keypad else b"\x1b>")
 
     def set_title(self, text: str) -> None:
-        title = "".join(filter(str.isprintable, text[:MAX_TITLE_LENGTH]))
+        title = clean(text, MAX_TITLE_LENGTH)
         if title != self._title:
             self._title = title
             self.write(f"\x1b]2;{title}\x07".encode())

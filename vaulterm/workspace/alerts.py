@@ -3,8 +3,8 @@
 from functools import partial
 from time import monotonic
 
-from vaulterm.base.signals import Timer
 from vaulterm.base.text import clean
+from vaulterm.base.timer import Timer
 from vaulterm.config.models import Host
 from vaulterm.smart.status import Notify, Suggest
 from vaulterm.terminal.emulator import Feedback

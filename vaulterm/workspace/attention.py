@@ -3,13 +3,12 @@
 import asyncio
 from typing import NamedTuple
 
-from vaulterm.smart.status import Mark, Question
+from vaulterm.smart.status import URGENCY, Mark, Question
 from vaulterm.terminal.input.encode import encode_paste
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
 
-URGENCY: dict[Mark, int] = {"waiting": 0, "failed": 1, "done": 2}
 # Agents take text and Enter in one read for a paste, and would not submit it.
 ENTER_DELAY_SECONDS = 0.15
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 from time import monotonic
 
-from vaulterm.base.signals import Background, Signal
+from vaulterm.base.background import Background
+from vaulterm.base.signals import Signal
 from vaulterm.config.models import Host
 from vaulterm.config.settings import Settings
 from vaulterm.smart.status import Notify, Suggest

@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 from functools import cached_property
 
+from vaulterm.base.text import escaped
 from vaulterm.config import values
 from vaulterm.config.hosts.schema import MAX_JUMP_HOPS, HostsFile, Values, split_jump
 from vaulterm.config.hosts.targets import check_address, parse_target
@@ -18,11 +19,22 @@ from vaulterm.config.values import BadValue
 MAX_PARALLEL_QUERIES = 8
 
 _SUMMARY_KEYWORDS = frozenset(("hostname", "user", "port"))
-_PLAIN_KEYS = ("group", "shell_integration", "startup", "keep_session", "allow_mcp", "scheme")
+_PLAIN_KEYS = (
+    "group",
+    "shell_integration",
+    "startup",
+    "keep_session",
+    "auto_forward",
+    "login",
+    "allow_mcp",
+    "scheme",
+)
 _DEFAULT_TEXTS = {
     "shell_integration": "false",
     "startup": "",
     "keep_session": "false",
+    "auto_forward": "false",
+    "login": "auto",
     "allow_mcp": "read",
     "scheme": "",
     "tags": "",
@@ -58,7 +70,7 @@ class Resolver:
             options = self.ssh_config.options(ssh_name, given, _SUMMARY_KEYWORDS)
             options.setdefault("user", [local_user])
             ssh = SshValues(ssh_name, options, self._paths, from_ssh=False)
-            address, user = values.showable(ssh.address, 255), values.showable(ssh.user, 255)
+            address, user = escaped(ssh.address, 255), escaped(ssh.user, 255)
             group, tags = own.get("group"), tuple(own.get("tags", ()))
             rows.append(HostSummary(name, address, ssh.port, user, group, self.source(name), tags))
         return rows

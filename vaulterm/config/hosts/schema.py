@@ -56,6 +56,8 @@ GROUP_KEYS: dict[str, values.Check] = {
     "env": _env,
     "keep_session": values.switch,
     "forward_agent": values.switch,
+    "auto_forward": values.switch,
+    "login": values.one_of("auto", "builtin", "openssh"),
     "allow_mcp": values.mcp_access,
     "scheme": values.name,
     "tags": _tags,

@@ -38,6 +38,7 @@ TUNNEL_KEYS: dict[str, values.Check] = {
     "to": _destination,
     "bind": _bind,
     "autostart": values.switch,
+    "follow": values.switch,
 }
 _check_keys = values.record(TUNNEL_KEYS)
 

@@ -9,6 +9,7 @@ from vaulterm.config.openssh.patterns import matches
 from vaulterm.config.openssh.query import local_account
 from vaulterm.config.openssh.reader import Options
 from vaulterm.config.paths import Paths
+from vaulterm.system import environment
 
 _DEFAULT_KEYS = ("id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk")
 _DEFAULT_FILES = {
@@ -57,8 +58,10 @@ class SshValues:
         if self._word("forwardagent", "no") in ("yes", "no"):
             return self._word("forwardagent") == "yes"
         # It names a socket. Only the agent that logs in can be forwarded, and never a wrong one.
-        login_agent = self._agent("identityagent") or os.environ.get("SSH_AUTH_SOCK")
-        return (self._agent("forwardagent") or os.environ.get("SSH_AUTH_SOCK")) == login_agent
+        login_agent = self._agent("identityagent") or environment.variables().get("SSH_AUTH_SOCK")
+        return (
+            self._agent("forwardagent") or environment.variables().get("SSH_AUTH_SOCK")
+        ) == login_agent
 
     def ssh_options(self) -> SshOptions:
         return SshOptions(
@@ -122,7 +125,7 @@ class SshValues:
         if value in ("SSH_AUTH_SOCK", "$SSH_AUTH_SOCK"):
             return None
         if re.fullmatch(r"\$\w+", value):
-            return os.environ.get(value[1:]) or "none"
+            return environment.variables().get(value[1:]) or "none"
         return self._path(keyword, value)
 
     def _files(self, keyword: str) -> tuple[str, ...]:
@@ -130,7 +133,9 @@ class SshValues:
         return tuple(self._path(keyword, name) for name in names if name.lower() != "none")
 
     def _path(self, keyword: str, text: str) -> str:
-        text = re.sub(r"\$\{(\w+)\}", lambda found: os.environ.get(found[1], found[0]), text)
+        text = re.sub(
+            r"\$\{(\w+)\}", lambda found: environment.variables().get(found[1], found[0]), text
+        )
         return self._paths.expand_home(self._expand(keyword, text))
 
     def _expand(self, keyword: str, text: str) -> str:

@@ -10,10 +10,11 @@ import signal
 from collections.abc import Mapping
 from pathlib import Path
 
+from vaulterm.base.text import escaped
 from vaulterm.config.models import ConfigError
 from vaulterm.config.openssh.reader import Options, SshConfig
 from vaulterm.config.paths import Paths
-from vaulterm.config.values import showable
+from vaulterm.system import environment
 
 SSH_QUERY_TIMEOUT = 30.0  # `Match exec` may run anything
 
@@ -27,7 +28,7 @@ def local_account() -> tuple[str, str]:
     try:
         account = pwd.getpwuid(os.getuid())
     except KeyError:
-        return os.environ.get("USER") or str(os.getuid()), ""
+        return environment.variables().get("USER") or str(os.getuid()), ""
     return account.pw_name, account.pw_dir
 
 
@@ -86,7 +87,7 @@ async def _run(command: list[str], paths: Paths, name: str) -> str:
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
-            env={**os.environ, "HOME": str(paths.home)},
+            env={**environment.variables(), "HOME": str(paths.home)},
             start_new_session=True,  # `Match exec` must not reach our terminal
         )
     except OSError as error:
@@ -105,6 +106,6 @@ async def _run(command: list[str], paths: Paths, name: str) -> str:
     if process.returncode and b"\nhostname " not in output:
         lines = complaints.decode(errors="replace").splitlines()
         causes = [line for line in lines if not re.search("Pseudo-terminal|terminating,", line)]
-        cause = showable(causes[-1] if causes else f"exit status {process.returncode}", 300)
+        cause = escaped(causes[-1] if causes else f"exit status {process.returncode}", 300)
         raise ConfigError(f"ssh cannot work out the settings of {name}: {cause}")
     return os.fsdecode(output)

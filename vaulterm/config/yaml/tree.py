@@ -9,7 +9,8 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from vaulterm.config.values import KeyPath, showable
+from vaulterm.base.text import escaped
+from vaulterm.config.values import KeyPath
 
 MAX_DEPTH = 32
 MAX_EXPANDED_SIZE = 16 * 1024 * 1024  # with every alias written out
@@ -103,7 +104,7 @@ def _parse(text: str) -> Node:
 
 
 def _explain(error: MarkedYAMLError) -> str:
-    problem = showable(str(error.problem), 200)
+    problem = escaped(str(error.problem), 200)
     if "mapping values are not allowed" in problem:
         return 'unexpected ":". Check the indentation, and put text that holds ": " in quotes.'
     if "cannot start any token" in problem:
@@ -136,7 +137,7 @@ class _Builder:
         start, end = event.start_mark.index, event.end_mark.index
         if isinstance(event, events.AliasEvent):
             if (target := self._anchors.get(event.anchor)) is None:
-                raise YamlError(f'no anchor "&{showable(event.anchor)}" comes before it.', start)
+                raise YamlError(f'no anchor "&{escaped(event.anchor)}" comes before it.', start)
             return Node(target.data, start, end, target.size, alias=True)
         if event.tag and not str(event.tag).startswith("tag:yaml.org,"):
             raise YamlError('text that begins with "!" needs quotes.', start)
@@ -200,7 +201,7 @@ def _fill_mapping(node: Node) -> None:
                     raise YamlError('"<<" takes the alias of a set of keys.', key.start)
                 merged = source | merged
         elif key.data in own:
-            raise YamlError(f'the key "{showable(key.data)}" is given twice.', key.start)
+            raise YamlError(f'the key "{escaped(key.data)}" is given twice.', key.start)
         else:
             own[key.data] = value.data
     node.data = merged | own

@@ -1,8 +1,7 @@
 """A pane's mark: the most urgent thing that happened while the user was not looking."""
 
-from vaulterm.smart.status import Mark, Notify
+from vaulterm.smart.status import URGENCY, Mark, Notify
 
-_URGENCY: dict[Mark | None, int] = {None: 0, "done": 1, "failed": 2, "waiting": 3}
 _WORDS: dict[Mark, str] = {"done": "finished", "failed": "failed", "waiting": "needs you"}
 
 
@@ -29,7 +28,7 @@ class Marks:
         exit_code: int | None = None,
         neutral: bool = False,
     ) -> list[Notify]:
-        if self.looking or _URGENCY[mark] < _URGENCY[self.mark]:
+        if self.looking or URGENCY[mark] > URGENCY[self.mark]:
             return []
         if mark == self.mark:
             self.note, self.neutral = note or (None if self.neutral else self.note), neutral

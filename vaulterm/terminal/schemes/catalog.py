@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from vaulterm.base.text import clean
 from vaulterm.terminal.emulator import Colours, Rgb
 
 MAX_FILE_BYTES = 1024 * 1024
@@ -79,7 +80,7 @@ def _scheme(name: str, table: object) -> Scheme:
         _colour(table.get("background"), f"{name}: background"),
         tuple(_colour(value, f"{name}: each ansi colour") for value in (ansi * 2)[:16]),
     )
-    origin = "".join(filter(str.isprintable, str(table.get("origin", "Your own"))))
+    origin = clean(str(table.get("origin", "Your own")))
     return Scheme(name, colours, origin)
 
 

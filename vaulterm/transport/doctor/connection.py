@@ -3,9 +3,10 @@
 import typing
 from collections.abc import AsyncIterator, Iterator
 
+from vaulterm.base.text import clean
 from vaulterm.config.models import Host
 from vaulterm.transport.doctor.features import Finding, check_features
-from vaulterm.transport.errors import ConnectError, Step, endpoint, printable
+from vaulterm.transport.errors import ConnectError, Step, endpoint
 from vaulterm.transport.ssh.auth.credentials import SecretStore
 from vaulterm.transport.ssh.login import Login
 from vaulterm.transport.ssh.pool import LinkPool
@@ -70,15 +71,13 @@ def _up_to_failure(host: Host, error: ConnectError) -> Iterator[Finding]:
 def _logged_in(login: Login) -> Iterator[Finding]:
     client, info = login.client, login.connection.get_extra_info
     yield Finding("Network", "ok", _reached(login.host))
-    yield Finding(
-        "SSH server", "ok", f"{printable(info('server_version'))}, {info('send_cipher')}."
-    )
+    yield Finding("SSH server", "ok", f"{clean(info('server_version'))}, {info('send_cipher')}.")
     if key := client.shown_key:
         trust = "Certified by" if client.certified else "It is"
         source = client.host_keys.source(key) or "accepted just now"
         detail = f"{trust} {key.get_algorithm()} {key.get_fingerprint()} ({source})."
         yield Finding("Host key", "ok", detail)
-    way = printable(client.tried[-1]) if client.tried else "no credentials"
+    way = clean(client.tried[-1]) if client.tried else "no credentials"
     yield Finding("Login", "ok", f"Logged in as {login.host.user} with {way}.")
     for reason in client.identities.skipped:
         fix = "Correct or remove it in identity_file, IdentityFile or IdentityAgent."

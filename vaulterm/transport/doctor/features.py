@@ -7,8 +7,8 @@ import re
 from collections.abc import AsyncIterator, Iterator
 from typing import Literal, NamedTuple
 
+from vaulterm.base.text import clean
 from vaulterm.config.models import Host
-from vaulterm.transport.errors import printable
 from vaulterm.transport.files.transfer import TransferError, open_sftp
 from vaulterm.transport.scripts import remote_script
 from vaulterm.transport.ssh.adapter import asyncssh
@@ -137,7 +137,7 @@ async def _ask(connection: asyncssh.SSHClientConnection) -> tuple[dict[str, str]
             while len(answer) < MAX_ANSWER_BYTES and (data := await first.stdout.read(4096)):
                 answer += data
     facts = FACT.findall(answer.decode(errors="replace"))
-    return {name: printable(value) for name, value in facts}, second_channel
+    return {name: clean(value) for name, value in facts}, second_channel
 
 
 @contextlib.asynccontextmanager

@@ -10,7 +10,8 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import TypeAlias, cast
 
-from vaulterm.transport.errors import ConnectError, plain_reason, printable
+from vaulterm.base.text import clean
+from vaulterm.transport.errors import ConnectError, plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.link import Link
 
@@ -53,7 +54,7 @@ async def send_file(
             async with open_sftp(link) as sftp:
                 folder = _from_home(remote_folder)
                 if not await sftp.isdir(folder):
-                    raise TransferError(f"{failure}: {printable(folder)} is not a folder there.")
+                    raise TransferError(f"{failure}: {clean(folder)} is not a folder there.")
                 target = posixpath.join(str(await sftp.realpath(folder)), local.name)
                 async with _remote_draft(link, sftp, target, overwrite) as draft:
                     mode = asyncssh.SFTPAttrs(permissions=details.st_mode & PERMISSIONS)
@@ -72,12 +73,12 @@ async def fetch_file(
     """The copy is named from `remote_path` alone, never from anything that the server answers."""
     name = posixpath.basename(remote_path)
     if name in ("", ".", "..") or not name.isprintable():
-        raise TransferError(f"{printable(remote_path)} does not name a file that can be saved.")
+        raise TransferError(f"{clean(remote_path)} does not name a file that can be saved.")
     target = local_folder / name
     async with _explained(f"Could not fetch {name} from {link.host.name}"), open_sftp(link) as sftp:
         details = await sftp.stat(_from_home(remote_path))
         mode = details.permissions or stat.S_IFREG | 0o600
-        _require_file(mode, printable(remote_path))
+        _require_file(mode, clean(remote_path))
         source = await sftp.open(_from_home(remote_path), "rb", encoding=None)
         size = details.size or 0
         async with _local_draft(target, mode, overwrite) as write:
@@ -142,7 +143,7 @@ async def _explained(failure: str) -> AsyncIterator[None]:
     except LOST:
         raise TransferError(f"{failure}: the connection was lost.") from None
     except asyncssh.Error as error:
-        reason = printable(error.reason).lower().rstrip(".")
+        reason = clean(error.reason).lower().rstrip(".")
         if reason == "failure":  # all that OpenSSH says of a full disk, among other things
             reason = "the server reported a failure, such as a full disk"
         raise TransferError(f"{failure}: {reason}.") from error
@@ -155,7 +156,7 @@ async def _remote_draft(
     link: Link, sftp: asyncssh.SFTPClient, target: str, overwrite: bool
 ) -> AsyncIterator[str]:
     if await sftp.isdir(target):
-        raise TransferError(f"{printable(target)} is a folder, and cannot be replaced by a file.")
+        raise TransferError(f"{clean(target)} is a folder, and cannot be replaced by a file.")
     if not overwrite and await sftp.lexists(target):
         raise AlreadyExists(target)
     draft = posixpath.join(posixpath.dirname(target), _draft_name())

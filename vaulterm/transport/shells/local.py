@@ -3,6 +3,7 @@
 import os
 import shutil
 
+from vaulterm.system import environment
 from vaulterm.transport.probe.monitor import Monitor
 from vaulterm.transport.session import SessionError, SessionListener, SessionRequest
 from vaulterm.transport.shells.backend import Ending
@@ -30,16 +31,16 @@ class LocalSession(ShellSession):
             await pty.close()
 
     def _open_pty(self) -> Pty:
-        shell = os.environ.get("SHELL") or "/bin/sh"
+        shell = environment.variables().get("SHELL") or "/bin/sh"
         if not shutil.which(shell):
             self._listener.noted(f"$SHELL is {shell}, which cannot be run, so this is /bin/sh.")
             shell = "/bin/sh"
         argv = local_argv(shell, self._command, with_hooks=self._smart)
-        environment = local_environment(self._request) | {"SHELL": shell}
+        variables = local_environment(self._request) | {"SHELL": shell}
         if cwd := self._starting_folder():
-            environment["PWD"] = cwd
+            variables["PWD"] = cwd
         try:
-            return Pty(argv, environment, cwd, self._size, self._listener.output_received)
+            return Pty(argv, variables, cwd, self._size, self._listener.output_received)
         except (OSError, ValueError) as error:
             raise SessionError(f"Could not start {shell}: {error}.") from None
 

@@ -5,8 +5,9 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+from vaulterm.base.text import clean
 from vaulterm.config.models import OUTDATED_SIGNATURES, Host
-from vaulterm.transport.errors import ConnectError, endpoint, plain_reason, printable
+from vaulterm.transport.errors import ConnectError, endpoint, plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh, skip_ignore_packets
 from vaulterm.transport.ssh.auth.credentials import Credentials
 from vaulterm.transport.ssh.auth.host_keys import HostKeys
@@ -245,7 +246,7 @@ def _refusal(client: LoginClient) -> str:
     if len(keys) > 1:
         tried = [f"{len(keys)} keys", *(way for way in tried if way not in keys)]
     if tried:
-        refusal = f"the server did not accept {printable(' or '.join(tried))}"
+        refusal = f"the server did not accept {clean(' or '.join(tried))}"
     else:
         refusal = "there is no key or other way in that the server takes"
     skipped = client.identities.skipped
@@ -257,5 +258,5 @@ def _reason(error: Exception) -> str:
         return plain_reason(error)
     if not isinstance(error, asyncssh.Error):
         log.warning("Unexpected failure of a login", exc_info=error)
-    words = printable(str(error) or type(error).__name__).rstrip(".")
+    words = clean(str(error) or type(error).__name__).rstrip(".")
     return words[:1].lower() + words[1:]

@@ -12,8 +12,10 @@ import socket
 from collections.abc import Callable
 from typing import Any
 
+from vaulterm.base.text import clean
 from vaulterm.config.models import Host
-from vaulterm.transport.errors import ConnectError, endpoint, error_number, plain_reason, printable
+from vaulterm.system import environment
+from vaulterm.transport.errors import ConnectError, endpoint, error_number, plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh
 
 NEXT_ADDRESS_DELAY = 0.25
@@ -82,7 +84,7 @@ class BastionRoute(Route):
                     f"The jump host {name} prohibits forwarding to {target}.",
                     fix=f"Set AllowTcpForwarding yes, and check PermitOpen, in sshd on {name}.",
                 ) from None
-            reason = printable(error.reason).lower()
+            reason = clean(error.reason).lower()
             raise ConnectError(
                 f"The jump host {name} could not reach {target}: {reason}.",
                 passing=True,
@@ -100,7 +102,7 @@ class CommandRoute(Route):
             on_failure.enter_context(ours)
             # A session of its own keeps it from opening the terminal that the app is drawing on.
             self._process = await asyncio.create_subprocess_exec(
-                os.environ.get("SHELL") or "/bin/sh",
+                environment.variables().get("SHELL") or "/bin/sh",
                 "-c",
                 f"exec {self.host.ssh.proxy_command}",
                 stdin=theirs.fileno(),
@@ -126,7 +128,7 @@ class CommandRoute(Route):
         status = self._process.returncode
         if not lines and not status:
             return None
-        reason = printable(lines[-1]).rstrip(".") if lines else f"exit status {status}"
+        reason = clean(lines[-1]).rstrip(".") if lines else f"exit status {status}"
         return ConnectError(
             f"The ProxyCommand of {self.host.name} failed: {reason}.",
             passing=True,

@@ -8,21 +8,20 @@ import socket
 from collections.abc import Callable
 from typing import Any
 
+from vaulterm.base.text import clean
 from vaulterm.config.models import TunnelSpec
 from vaulterm.transport.errors import (
     ConnectError,
     endpoint,
     error_number,
     plain_reason,
-    printable,
 )
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.link import Link
 from vaulterm.transport.tunnels import socks
 from vaulterm.transport.tunnels.local_ports import EVERY_INTERFACE, LOOPBACK
-from vaulterm.transport.tunnels.relay import Relay
+from vaulterm.transport.tunnels.relay import Relay, Traffic
 from vaulterm.transport.tunnels.sharing import FULL_WINDOW, Sharing, window_among
-from vaulterm.transport.tunnels.traffic import Traffic
 
 MAX_PACKET = 128 * 1024
 MAX_CONNECTIONS = 1024
@@ -190,7 +189,7 @@ def _explain(error: asyncssh.ChannelOpenError, name: str, target: str) -> tuple[
         return "prohibited", f"Forwarding to {target} is prohibited by the server {name}."
     if "refused" in error.reason.lower():
         return "refused", f"Nothing is listening on {target} on {name}."
-    return "unreachable", f"{name} could not reach {target}: {printable(error.reason).lower()}."
+    return "unreachable", f"{name} could not reach {target}: {clean(error.reason).lower()}."
 
 
 async def _read_exactly(client: socket.socket, size: int) -> bytes:

@@ -3,14 +3,23 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from vaulterm.transport.ssh.adapter import set_window
 from vaulterm.transport.tunnels.sharing import Downlink, Sharing, Uplink
-from vaulterm.transport.tunnels.traffic import Traffic
 
 # A message this small is probably interactive, and does not wait behind bulk data.
 SMALL_MESSAGE = 2048
+
+
+@dataclass(slots=True)
+class Traffic:
+    """What has passed through a tunnel, and what is passing now."""
+
+    sent: int = 0  # towards the server
+    received: int = 0
+    relays: set["Relay"] = field(default_factory=set)
 
 
 class Relay:

@@ -12,7 +12,7 @@ from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.ssh.link import BACKOFF, Link, load_ssh_library
 from vaulterm.transport.ssh.pool import LinkPool
 from vaulterm.transport.tunnels.local_ports import Acceptor, free_local_port, listen
-from vaulterm.transport.tunnels.traffic import Traffic
+from vaulterm.transport.tunnels.relay import Traffic
 
 if TYPE_CHECKING:
     from asyncssh import SSHClientConnection

@@ -1,8 +1,8 @@
 """The words and signs for a pane's state. Shape alone tells the signs apart."""
 
-from vaulterm.smart.status import Mark
+from vaulterm.smart.status import URGENCY, Mark
 from vaulterm.ui.kit.text import Span
-from vaulterm.workspace.attention import URGENCY, news_of
+from vaulterm.workspace.attention import news_of
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
 
@@ -63,7 +63,7 @@ def urgency(pane: Pane) -> tuple[int, int]:
     news = news_of(pane)
     if pane.status.questions:
         return 0, 0
-    rank = URGENCY[news.mark] if news else len(URGENCY)
+    rank = URGENCY[news.mark if news else None]
     return rank, 1 if pane.status.state == "needs_you" else 2 if is_working(pane) else 3
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
-from vaulterm.base.signals import Background
+from vaulterm.base.background import Background
 from vaulterm.terminal.input.events import Key
 from vaulterm.ui.dialogs.questions import with_controls
 from vaulterm.ui.kit.field import Field

@@ -3,7 +3,7 @@
 import asyncio
 from time import monotonic
 
-from vaulterm.base.signals import Timer
+from vaulterm.base.timer import Timer
 from vaulterm.terminal.emulator import Modes
 from vaulterm.ui.desk import Desk
 from vaulterm.ui.outer_terminal import OuterTerminal

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from vaulterm.base.signals import Timer
 from vaulterm.base.text import clean
+from vaulterm.base.timer import Timer
 from vaulterm.config.models import ConfigError, Host
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.layout import splits

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from time import monotonic
 
-from vaulterm.base.signals import Timer
+from vaulterm.base.timer import Timer
 from vaulterm.terminal.emulator import Cursor, Emulator, Feedback, Row
 
 BEGIN_UPDATE = b"\x1b[?2026h"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from time import monotonic
 
-from vaulterm.base.signals import Timer
+from vaulterm.base.timer import Timer
 
 SILENT_SECONDS = 5.0
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
-from vaulterm.base.signals import Timer
+from vaulterm.base.timer import Timer
 from vaulterm.smart.events import Event, ScreenSeen, Tick
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Effect, Evidence, Status

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from vaulterm.transport.errors import printable
+from vaulterm.base.text import clean
 from vaulterm.transport.scripts import script_command
 from vaulterm.transport.shells.backend import Ending
 from vaulterm.transport.shells.channel import Channel
@@ -184,7 +184,7 @@ class KeptShell:
     def _replied(self, reply: Reply) -> None:
         if not reply.ours or not self._awaited:
             if reply.failed and reply.lines:
-                self._refusal = f"tmux said: {printable(reply.lines[0].decode(errors='replace'))}"
+                self._refusal = f"tmux said: {clean(reply.lines[0].decode(errors='replace'))}"
             return
         awaited = self._awaited[0]
         awaited.replies.append(reply.lines)

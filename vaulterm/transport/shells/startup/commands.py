@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 
+from vaulterm.system import environment
 from vaulterm.transport.scripts import script_command, script_path, script_with_arguments
 from vaulterm.transport.session import SessionRequest
 from vaulterm.transport.shells.backend import TERM
@@ -29,7 +30,7 @@ def pane_variables(request: SessionRequest) -> dict[str, str]:
 def inherited_variables() -> dict[str, str]:
     return {
         name: value
-        for name, value in os.environ.items()
+        for name, value in environment.variables().items()
         if name not in OUTER_VARIABLES and not name.startswith(OUTER_PREFIXES)
     }
 
@@ -51,7 +52,7 @@ def _with_hooks(shell: str) -> list[str]:
         case "bash":
             return [*env, shell, "--rcfile", str(script_path("local.bashrc"))]
         case "zsh":
-            own = os.environ.get("ZDOTDIR", "")
+            own = environment.variables().get("ZDOTDIR", "")
             return [*env, f"VAULTERM_ZDOTDIR={own}", f"ZDOTDIR={script_path('zsh')}", shell]
     return [shell]
 

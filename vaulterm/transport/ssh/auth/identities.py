@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Seque
 from dataclasses import dataclass
 
 from vaulterm.config.models import Host
+from vaulterm.system import environment
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh, bind_agent, lists_its_signatures
 from vaulterm.transport.ssh.auth.credentials import Credentials, passphrase_key
@@ -36,7 +37,7 @@ class KeyFile:
 def agent_path(host: Host) -> str | None:
     path = host.ssh.identity_agent or "SSH_AUTH_SOCK"
     if path == "SSH_AUTH_SOCK" or path.startswith("$"):
-        return os.environ.get(path.strip("${}")) or None
+        return environment.variables().get(path.strip("${}")) or None
     return None if path == "none" else path
 
 

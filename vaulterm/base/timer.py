@@ -1,0 +1,29 @@
+"""Calling back later."""
+
+import asyncio
+from collections.abc import Callable
+
+
+class Timer:
+    """One pending call at most."""
+
+    def __init__(self, callback: Callable[[], object]) -> None:
+        self._callback = callback
+        self._handle: asyncio.TimerHandle | None = None
+
+    def within(self, seconds: float) -> None:
+        """Call back in `seconds`, unless a call is due sooner."""
+        loop = asyncio.get_running_loop()
+        when = loop.time() + seconds
+        if self._handle is None or self._handle.when() > when + 0.001:
+            self.cancel()
+            self._handle = loop.call_at(when, self._fire)
+
+    def cancel(self) -> None:
+        if self._handle is not None:
+            self._handle.cancel()
+            self._handle = None
+
+    def _fire(self) -> None:
+        self._handle = None
+        self._callback()

@@ -1,0 +1,150 @@
+"""The commands and their arguments. Help and shell completion are made from these."""
+
+import argparse
+from dataclasses import dataclass
+from typing import Any
+
+STATES = ("running", "idle", "needs_you", "ended")
+REASONS = ("question", "prompt", "finished", "bell")
+
+
+class Parameter:
+    """What `add_argument` takes, and what to offer for it: words, or the name of a list."""
+
+    def __init__(self, name: str, text: str, offer: str | tuple[str, ...] = (), **how: Any) -> None:
+        self.name = name
+        self.is_option = name.startswith("-")
+        self.takes_value = "action" not in how
+        self.offer: str | tuple[str, ...] = how.get("choices", offer)
+        self.how = {"help": text, **how}
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    text: str
+    handler: str  # a module of this package, and a function in it
+    parameters: tuple[Parameter, ...] = ()
+
+
+def _switch(name: str, text: str) -> Parameter:
+    return Parameter(name, text, action="store_true")
+
+
+def _optional(name: str, text: str, offer: str) -> Parameter:
+    return Parameter(name, text, offer, nargs="?", metavar=name.upper())
+
+
+INSTANCE = Parameter(
+    "--instance", "which running app to ask", "instances", metavar="ID", default=argparse.SUPPRESS
+)
+JSON = _switch("--json", "print JSON")
+PANE = Parameter("pane", "a pane's id, or a tab's for its focused pane", "panes", metavar="PANE")
+
+COMMANDS = (
+    Command(
+        "connect",
+        "open the app with a tab on a host",
+        "launch.connect",
+        (Parameter("target", "a saved host, or [user@]address[:port]", "hosts", metavar="HOST"),),
+    ),
+    Command("local", "open the app with a local shell", "launch.local"),
+    Command("demo", "open the app on a built-in SSH server", "launch.demo"),
+    Command("hosts", "list the saved hosts", "listing.hosts", (JSON, INSTANCE)),
+    Command(
+        "tunnels",
+        "list the tunnels, or start one without the app",
+        "listing.tunnels",
+        (
+            Parameter("action", "run a tunnel until Ctrl-C", nargs="?", choices=("start",)),
+            _optional("host", "the saved host that has it", "hosts"),
+            _optional("name", "the tunnel's name", "tunnels"),
+            JSON,
+            INSTANCE,
+        ),
+    ),
+    Command("panes", "list the running app's panes", "listing.panes", (JSON, INSTANCE)),
+    Command("instances", "list the running apps", "listing.instances", (JSON,)),
+    Command(
+        "do",
+        "run a Command Center command, or list them",
+        "driving.do",
+        (
+            _optional("command", "such as tab.new", "commands"),
+            Parameter("args", "its arguments", "hosts", nargs="*", metavar="ARG", default=[]),
+            Parameter("--pane", "work on this pane or tab, not the focused one", "panes"),
+            JSON,
+            INSTANCE,
+        ),
+    ),
+    Command(
+        "send",
+        "type into a pane",
+        "driving.send",
+        (
+            PANE,
+            Parameter("text", "put -- before text that starts with a dash", metavar="TEXT"),
+            _switch("--enter", "then press Enter"),
+            _switch("--paste", "paste it, so that line breaks run nothing"),
+            INSTANCE,
+        ),
+    ),
+    Command(
+        "read",
+        "print a pane's text",
+        "driving.read",
+        (PANE, Parameter("--lines", "the last N lines, not the screen", metavar="N"), INSTANCE),
+    ),
+    Command(
+        "wait",
+        "wait until a pane is in a state, then print it as JSON",
+        "driving.wait",
+        (
+            PANE,
+            Parameter(
+                "--state", f"{', '.join(STATES)}; commas join several", STATES, required=True
+            ),
+            Parameter("--reason", f"with needs_you: {', '.join(REASONS)}", REASONS),
+            Parameter("--timeout", "fail after N seconds", metavar="N"),
+            _switch("--exit-code", "print only the exit code; fail if it is unknown"),
+            INSTANCE,
+        ),
+    ),
+    Command(
+        "explain",
+        "show the evidence behind a pane's program and state",
+        "driving.explain",
+        (PANE, JSON, INSTANCE),
+    ),
+    Command("events", "print each change as a line of JSON", "driving.events", (INSTANCE,)),
+    Command("mcp", "serve MCP on standard input and output", "launch.mcp", (INSTANCE,)),
+    Command(
+        "agent-event",
+        "report an agent's state, from its hooks",
+        "launch.agent_event",
+        (Parameter("state", "what it is doing", choices=("waiting", "done", "working")),),
+    ),
+    Command(
+        "hooks",
+        "add or remove Claude Code's hooks",
+        "hooks.hooks",
+        (
+            Parameter("action", "add them or remove them", choices=("install", "uninstall")),
+            Parameter("--host", "on this host, not this computer", "hosts", metavar="NAME"),
+            _switch("--yes", "do not ask before changing the host's files"),
+        ),
+    ),
+    Command(
+        "doctor",
+        "check a connection and its smart features, or this computer",
+        "doctor.doctor",
+        (_optional("name", "a saved host, or [user@]address[:port]", "hosts"),),
+    ),
+    Command(
+        "completion",
+        "print the completion script for a shell",
+        "completion.script",
+        (Parameter("shell", "the shell", choices=("bash", "zsh", "fish")),),
+    ),
+)
+COMMANDS_BY_NAME = {command.name: command for command in COMMANDS}
