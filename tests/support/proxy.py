@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that delays, stalls and cuts. Threads, so no event loop is needed."""
+"""A TCP proxy on loopback that delays, narrows, stalls and cuts. It needs no event loop."""
 
 import contextlib
 import queue
@@ -8,6 +8,7 @@ import time
 
 CHUNK = 256 * 1024
 QUEUED_CHUNKS = 1024
+SLICE_SECONDS = 0.005
 
 
 def _start(target, *arguments):
@@ -20,10 +21,15 @@ def _shut(sock, how=socket.SHUT_RDWR):
 
 
 class FaultyProxy:
-    """Listens at once on `.port`. `delay` is added each way, in seconds."""
+    """Listens at once on `.port`. `delay` is added each way, in seconds.
 
-    def __init__(self, port, *, delay=0.0):
+    `bandwidth` is in bits a second, for each way of each connection, and what exceeds it queues.
+    Both can be changed at any time.
+    """
+
+    def __init__(self, port, *, delay=0.0, bandwidth=None):
         self.delay = delay
+        self.bandwidth = bandwidth
         self.accepted = 0
         self._target = ("127.0.0.1", port)
         self._flowing = threading.Event()
@@ -89,13 +95,22 @@ class FaultyProxy:
     def _carry(self, source, sink):
         chunks = queue.Queue(QUEUED_CHUNKS)
         _start(self._read, source, chunks)
+        due = 0.0
         while (chunk := chunks.get()) is not None:
-            due, data = chunk
-            if (wait := due - time.monotonic()) > 0:
-                time.sleep(wait)
-            self._flowing.wait()
+            earliest, data = chunk
+            due = max(due, earliest)
             try:
-                sink.sendall(data)
+                while data:
+                    bytes_a_second = (self.bandwidth or float("inf")) / 8
+                    size = int(min(len(data), bytes_a_second * SLICE_SECONDS + 1))
+                    due += size / bytes_a_second
+                    if (wait := due - time.monotonic()) > 0:
+                        time.sleep(wait)
+                    if not self._flowing.is_set():
+                        self._flowing.wait()
+                        due = time.monotonic()
+                    sink.sendall(data[:size])
+                    data = data[size:]
             except OSError:
                 _shut(source)
         self._flowing.wait()
