@@ -1,47 +1,69 @@
 """A model server for real agents to talk to, on loopback: `python fake_model.py [PORT]`.
 
-It speaks the Anthropic, OpenAI (chat and responses) and Gemini APIs. Whatever the task, it
-thinks for a while, asks to run one shell command, and then says that it is done.
+It speaks the Anthropic, OpenAI (chat and responses) and Gemini APIs. For most tasks it thinks
+for a while, asks to use one tool, and then says that it is done. tasks.py lists them.
 """
 
 import json
 import sys
 import time
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+
+if __package__:
+    from tests.agents import tasks
+else:
+    import tasks
 
 THINKING_SECONDS = 3
-COMMAND = "touch made.txt"
-DONE = "The file is there now."
+RETRY_SECONDS = 3
+WHY = "Create the file"
 SHELL_TOOLS = {
-    "Bash": {"command": COMMAND, "description": "Create the file"},
-    "bash": {"command": COMMAND, "description": "Create the file"},
-    "run_shell_command": {"command": COMMAND, "description": "Create the file"},
-    "exec_command": {
-        "cmd": COMMAND,
+    **dict.fromkeys(
+        ("Bash", "bash", "run_shell_command"), lambda line: {"command": line, "description": WHY}
+    ),
+    "exec_command": lambda line: {
+        "cmd": line,
         "sandbox_permissions": "require_escalated",
-        "justification": "Create the file",
+        "justification": WHY,
     },
+    "run_commands": lambda line: {"commands": [line]},
+    "Execute": lambda line: {"command": line, "summary": WHY, "riskLevel": "high"},
 }
-OPTIONS = [{"label": name, "description": f"Paint it {name}"} for name in ("Red", "Blue")]
-QUESTION = {"question": "Which colour?", "header": "Colour", "options": OPTIONS}
-ARGUMENTS = SHELL_TOOLS | {"AskUserQuestion": {"questions": [QUESTION | {"multiSelect": False}]}}
 TOOL_RESULTS = ('"tool_result"', '"role": "tool"', '"function_call_output"', '"functionResponse"')
+ERRORS = {
+    400: {"type": "invalid_request_error", "message": "The model refused this request"},
+    429: {"type": "rate_limit_error", "message": "Rate limit reached"},
+}
 
 
-def decide(request):
-    """The text to answer with, and the shell tool to call, if any."""
+class Call(NamedTuple):
+    name: str
+    arguments: dict
+
+
+def decide(request, refused):
+    """An HTTP status to refuse with, or the text to answer with and the tool to call, if any."""
     tools = json.dumps(request.get("tools", []))
-    tool = next((name for name in SHELL_TOOLS if f'"name": "{name}"' in tools), None)
+    shell = next((name for name in SHELL_TOOLS if f'"name": "{name}"' in tools), None)
     turns = request.get("messages") or request.get("input") or request.get("contents") or []
-    if tool is None and "```bash" not in json.dumps(turns):
-        return "Make a file", None  # a side request, such as for the session's title
+    conversation = json.dumps(turns)
+    if shell is None and "```bash" not in conversation:
+        return "A small task", None  # a side request, such as for the session's title
+    name = tasks.task_in(conversation)
+    task = tasks.TASKS.get(name, tasks.DEFAULT)
+    if task.fails or refused[name] < len(task.refusals):
+        refused[name] += 1
+        return task.refusals[-1]
     time.sleep(THINKING_SECONDS)
-    if tool is None:  # Aider has no tools: it offers to run a fenced command
-        return f"Run this:\n\n```bash\n{COMMAND}\n```\n", None
-    if "ask me" in json.dumps(turns[-2:]) and "AskUserQuestion" in tools:
-        tool = "AskUserQuestion"
-    answered = any(marker in json.dumps(turns[-2:]) for marker in TOOL_RESULTS)
-    return (DONE, None) if answered else ("I will create it.", tool)
+    if any(marker in conversation.rpartition(name or "\0")[2] for marker in TOOL_RESULTS):
+        return tasks.DONE, None
+    if task.command and shell is None:  # Aider has no tools: it offers to run a fenced command
+        return f"Run this:\n\n```bash\n{task.command}\n```\n", None
+    if task.command:
+        return task.say, Call(shell, SHELL_TOOLS[shell](task.command))
+    return task.say, task.tool and Call(*task.tool)
 
 
 def anthropic(text, tool):
@@ -51,8 +73,8 @@ def anthropic(text, tool):
     yield {"type": "message_start", "message": message}
     blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": text})]
     if tool:
-        call = {"type": "tool_use", "id": f"toolu_{time.time_ns()}", "name": tool, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(ARGUMENTS[tool])}
+        call = {"type": "tool_use", "id": f"toolu_{time.time_ns()}", "name": tool.name, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(tool.arguments)}
         blocks.append((call, delta))
     for index, (block, delta) in enumerate(blocks):
         yield {"type": "content_block_start", "index": index, "content_block": block}
@@ -66,7 +88,7 @@ def anthropic(text, tool):
 def openai_chat(text, tool):
     delta = {"role": "assistant", "content": text}
     if tool:
-        function = {"name": tool, "arguments": json.dumps(ARGUMENTS[tool])}
+        function = {"name": tool.name, "arguments": json.dumps(tool.arguments)}
         call = {"index": 0, "id": f"call_{time.time_ns()}", "type": "function"}
         delta["tool_calls"] = [call | {"function": function}]
     chunk = {"id": "chat", "object": "chat.completion.chunk", "created": 0, "model": "fake"}
@@ -80,8 +102,8 @@ def openai_responses(text, tool):
     content = [{"type": "output_text", "text": text}]
     items = [{"type": "message", "role": "assistant", "content": content}]
     if tool:
-        call = {"type": "function_call", "call_id": f"call_{time.time_ns()}", "name": tool}
-        items.append(call | {"arguments": json.dumps(ARGUMENTS[tool])})
+        call = {"type": "function_call", "call_id": f"call_{time.time_ns()}", "name": tool.name}
+        items.append(call | {"arguments": json.dumps(tool.arguments)})
     for item in items:
         yield {"type": "response.output_item.done", "item": item}
     yield {"type": "response.completed", "response": {"id": "response"}}
@@ -90,7 +112,7 @@ def openai_responses(text, tool):
 def gemini(text, tool):
     parts = [{"text": text}]
     if tool:
-        parts.append({"functionCall": {"name": tool, "args": ARGUMENTS[tool]}})
+        parts.append({"functionCall": {"name": tool.name, "args": tool.arguments}})
     yield {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}
 
 
@@ -110,7 +132,11 @@ class Handler(BaseHTTPRequestHandler):
         if api is None:
             self.send_error(404)
             return
-        events = list(api(*decide(request)))
+        answer = decide(request, self.server.refused)
+        if isinstance(answer, int):
+            self.refuse(answer)
+            return
+        events = list(api(*answer))
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
@@ -120,12 +146,21 @@ class Handler(BaseHTTPRequestHandler):
         if api is openai_chat:
             self.wfile.write(b"data: [DONE]\n\n")
 
+    def refuse(self, status):
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Retry-After", str(RETRY_SECONDS))
+        self.end_headers()
+        self.wfile.write(json.dumps({"type": "error", "error": ERRORS[status]}).encode())
+
     def log_message(self, *_):
         pass
 
 
 def make_server(port=0):
-    return ThreadingHTTPServer(("127.0.0.1", port), Handler)
+    server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+    server.refused = Counter()
+    return server
 
 
 if __name__ == "__main__":

@@ -70,6 +70,11 @@ class Turn:
         return told or self._starting
 
     @property
+    def over(self) -> bool:
+        """Its last turn finished or failed, and nothing was typed since."""
+        return self.phase == "finished"
+
+    @property
     def announced(self) -> bool:
         """Something other than the screen says that it is asking."""
         return bool(set(self._standing("asking")) - {SCREEN})
