@@ -53,6 +53,8 @@ hello() {
     say method ps
   fi
   say connection "${SSH_CONNECTION-}"
+  say_output names uname -n
+  [ ! -r /proc/net/tcp ] || say_output names hostname -I
 }
 
 # The processes above this one, nearest first. One of them also started the panes' shells.
@@ -208,7 +210,7 @@ ps_table() {
 }
 
 ps_describe() {
-  say_output described ps -ww -o pid= -o ppid= -o pgid= -o tty= -o etime= -o args= -p "$1"
+  say_output described ps -ww -o pid= -o ppid= -o pgid= -o tty= -o stat= -o etime= -o args= -p "$1"
 }
 
 ps_folders() {

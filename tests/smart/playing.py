@@ -5,6 +5,7 @@ from vaulterm.smart.events import Process, ProcessReport, ScreenSeen, TtyMode
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Notify
 from vaulterm.smart.watcher import PaneWatcher
+from vaulterm.smart.wording import headline
 
 CATALOG = Catalog.load()
 SHELL = Process(1, 0, ("-bash",))
@@ -50,7 +51,7 @@ class Play:
 
     @property
     def notices(self):
-        return [effect.title for effect in self.effects if isinstance(effect, Notify)]
+        return [headline(effect) for effect in self.effects if isinstance(effect, Notify)]
 
     def at(self, when):
         """Let time pass. Like the app, it ticks only when the watcher asks."""

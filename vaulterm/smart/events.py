@@ -10,6 +10,13 @@ class Process(NamedTuple):
     argv: tuple[str, ...]  # as the server gave it: untrusted
 
 
+class JobProcesses(NamedTuple):
+    """A process group that a shell has put in the background, with its descendants."""
+
+    processes: tuple[Process, ...]
+    stopped: bool
+
+
 class Listener(NamedTuple):
     address: str
     port: int
@@ -49,6 +56,8 @@ class ProcessReport:
     tty_mode: TtyMode | None = None
     tmux: tuple[TmuxPane, ...] = ()
     background: tuple[int, ...] = ()  # the shell's other descendants, suspended ones included
+    jobs: tuple[JobProcesses, ...] = ()
+    machine_names: tuple[str, ...] = ()  # its names and addresses: untrusted
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +91,7 @@ class Looking:
 
 @dataclass(frozen=True, slots=True)
 class HookReported:
-    state: Literal["waiting", "done", "working"]
+    state: Literal["waiting", "done", "failed", "working"]
     message: str | None = None
     notification_type: str | None = None
 
@@ -97,6 +106,11 @@ class SessionStarted:
 @dataclass(frozen=True, slots=True)
 class SessionEnded:
     exit_code: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class LinkLost:
+    """The connection went, and took with it a shell that was not kept."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +139,7 @@ Event: TypeAlias = (
     | HookReported
     | SessionStarted
     | SessionEnded
+    | LinkLost
     | AddressesDismissed
     | Resized
     | Tick

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from vaulterm.base.text import clean
-from vaulterm.smart import events
+from vaulterm.smart import events, wording
 from vaulterm.smart.agents.pane_agents import PaneAgents
 from vaulterm.smart.agents.turn import Turn
 from vaulterm.smart.attention.activity import Activity
@@ -41,7 +41,7 @@ class ShellWatch:
         self.buttons = self._printed.buttons
         self._unaided = PromptGuesser()
         self._in_tmux = TmuxCommands(catalog.namer)
-        self._renaming = Renaming()
+        self._renaming = Renaming(marks)
         self._settling = Settling(now)
         self._settles_at = math.inf
         self._away = away
@@ -122,6 +122,19 @@ class ShellWatch:
             self._ended(Ended(command.program, now - command.started_at, exit_code), now)
         return self._renaming.release(self._name()) + self._alerts.take_effects()
 
+    def link_lost(self, now: float) -> list[Effect]:
+        """The shell is gone, and with it whatever ran there. The user's own tmux lives on."""
+        front = self._front
+        program = front.command.program if front.command else front.program()[0]
+        if self._away and (self._away.command or self._away.working):
+            self._alerts.cut_off(clean(self._away.command or "The agent"), now)
+        elif front.command or (self._unaided.running and not front.known):
+            survives = program and program.hosts_shell and program.kind == "other"
+            if not (front.tmux_pane or survives or (program and program.kind == "shell")):
+                self._alerts.cut_off(program.name if program else "A command", now)
+        self._alerts.program_left()
+        return self._alerts.take_effects()
+
     def away(self) -> LastSeen:
         command = self._front.command
         program = command.program if command else None
@@ -150,13 +163,14 @@ class ShellWatch:
             pid=program.pid if program else None,
             state=verdict.state,
             reason=verdict.reason,
-            note=verdict.note or alerts.away_note,
+            note=verdict.note or (wording.note(alerts.missed) if alerts.missed else None),
             cwd=self._printed.folders.cwd,
             exit_code=front.exit_code,
             progress=alerts.progress,
             listeners=tuple(events.Listener(clean(a, 64), port) for a, port in listeners),
             addresses=self._printed.addresses(now),
             questions=self._questions(),
+            jobs=front.jobs,
             settled=self._settled(now),
         )
         entered_at = self.activity.entered_at

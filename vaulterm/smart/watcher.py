@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from vaulterm.smart import events
+from vaulterm.smart import events, wording
 from vaulterm.smart.agents.dialogs import find_question, same_question, screen_rows
+from vaulterm.smart.agents.pane_agents import PaneAgents
 from vaulterm.smart.attention.marks import Marks
 from vaulterm.smart.attention.prompts import prompt_on_screen
 from vaulterm.smart.foreground.last_seen import LastSeen, read_last_seen
@@ -37,6 +38,10 @@ class PaneWatcher:
         self._counted_since = 0.0
         self._changes = 0
 
+    @property
+    def agents(self) -> PaneAgents | None:
+        return self._shell.turns if self._shell else None
+
     def feed(self, data: bytes, now: float) -> list[Effect]:
         if self.status.state == "ended":
             return []
@@ -57,18 +62,27 @@ class PaneWatcher:
         return reply + self._refresh(shell, now)
 
     def handle(self, event: events.Event, now: float) -> list[Effect]:
+        effects: list[Effect] = []
         match event:
             case events.Looking(looking):
                 self._marks.look(looking)
             case events.Resized(columns):
                 self._columns = columns
             case events.SessionStarted(resumed):
+                if self._shell and not resumed:  # a kept shell was not there to be joined again
+                    effects = self._shell.link_lost(now)
                 away = self._away or (self._shell.away() if self._shell else None)
                 self._away, self._scanner = None, Scanner()
                 self._begin(now, away if resumed else None)
                 self.status = replace(self.status, state="idle")
             case events.SessionEnded(exit_code):
-                return self._end(exit_code, now)
+                effects = self._shell.session_ended(exit_code, now) if self._shell else []
+                self._end(Status(state="ended", exit_code=exit_code))
+                return [effect for effect in effects if not isinstance(effect, Suggest)]
+            case events.LinkLost():
+                effects = self._shell.link_lost(now) if self._shell else []
+                self._end(Status())
+                return effects
         if self.status.state == "ended" or (self._shell is None and _is_about_view(event)):
             self._publish(self.status)
             return []
@@ -78,7 +92,7 @@ class PaneWatcher:
         if event == _PLAIN_KEY and self.status.state != "needs_you" and not self.status.note:
             self._tick_soon(now)  # its echo comes first
             return []
-        return self._refresh(shell, now)
+        return effects + self._refresh(shell, now)
 
     def explain(self, now: float) -> list[Evidence]:
         return self._shell.explain(now) if self._shell else []
@@ -127,11 +141,9 @@ class PaneWatcher:
         self._shell.buttons.finder.columns = self._columns
         return self._shell
 
-    def _end(self, exit_code: int | None, now: float) -> list[Effect]:
-        effects = self._shell.session_ended(exit_code, now) if self._shell else []
+    def _end(self, status: Status) -> None:
         self._shell, self.wants_screen, self.deadline = None, False, None
-        self._publish(Status(state="ended", cwd=self.status.cwd, exit_code=exit_code, settled=True))
-        return [effect for effect in effects if not isinstance(effect, Suggest)]
+        self._publish(replace(status, cwd=self.status.cwd, settled=True))
 
     def _refresh(self, shell: ShellWatch, now: float) -> list[Effect]:
         status, effects = shell.advance(now)
@@ -143,10 +155,15 @@ class PaneWatcher:
         return fresh
 
     def _publish(self, status: Status) -> None:
-        marks = self._marks
-        note = marks.note if status.state == "ended" else status.note or marks.note
+        news = self._marks.news
+        own_note = status.note if self._shell else None
         status = replace(
-            status, mark=marks.mark, marked_at=marks.at, neutral=marks.neutral, note=note
+            status,
+            mark=self._marks.mark,
+            marked_at=self._marks.at,
+            neutral=bool(news and news.neutral),
+            news=news,
+            note=own_note or (wording.note(news) if news else None),
         )
         if status != self.status:
             self.status = status

@@ -49,7 +49,7 @@ def test_a_long_build_that_fails_unseen_is_marked_until_you_look():
     play.expect(state="idle", mark="failed", exit_code=101, marked_at=45)
     assert play.effects == [
         Suggest("keep_session"),
-        Notify("failed", "cargo build failed", exit_code=101),
+        Notify("failed", "cargo build", exit_code=101, ending="exited"),
     ]
     play.looks().expect(mark=None)
 
@@ -258,3 +258,29 @@ def test_a_cd_through_a_link_keeps_the_shells_name_but_another_machines_mark_is_
     play.prints(osc("7;file://web.lan/link")).at(2).runs(cwd="/real").expect(cwd="/link")
     play.at(3).types().prints(osc("7;file://db/x")).expect(cwd="/link")
     play.at(4).runs("make", cwd="/real/sub").expect(cwd="/real/sub")
+
+
+@pytest.mark.parametrize("event", [events.LinkLost(), events.SessionStarted()])
+@pytest.mark.parametrize("command", ["make", "vim", "claude"])
+def test_a_command_that_a_lost_link_ends_has_failed(event, command):
+    play = Play().runs().at(1).runs(command).prints("\a").at(2)
+    name = play.status.program
+    play.tell(event).expect(mark="failed", note=f"{name} was cut off when the link was lost")
+    play.tell(events.SessionStarted()).runs().expect(mark="failed", state="idle")
+    assert play.notices.count(f"{name} failed") == 1
+
+
+@pytest.mark.parametrize("commands", [(), ("tmux",), ("screen",), ("zsh",)])
+def test_a_lost_link_is_no_news_where_it_ends_no_work(commands):
+    Play().runs(*commands).at(20).tell(events.LinkLost()).expect(mark=None, program=None)
+
+
+def test_a_bell_replayed_by_a_kept_session_raises_its_mark():
+    play = Play().runs("make").tell(events.SessionStarted(resumed=True)).prints("\a")
+    play.at(1).runs("make").expect(mark="waiting", reason="bell")
+
+
+def test_jobs_are_named():
+    jobs = [(chain("vim a"), True), (chain("-bash", "sleep 9"), False), (chain("-bash"), False)]
+    play = Play().runs(jobs=tuple(events.JobProcesses(*job) for job in jobs))
+    play.expect(jobs=(("vim", True), ("sleep", False)))

@@ -28,7 +28,7 @@ SAMPLES = {
     "cwd": "7 /srv",
     "listening": f"{TCP}\np7\nn[::1]:80",
     "inodes": "99 /proc/7/fd/3",
-    "described": "  7  3  7 ttys001  1-02:03:04 -zsh -l",
+    "described": "  7  3  7 ttys001  Ss+  1-02:03:04 -zsh -l",
     "variables": "7 LC_VAULTERM_PANE=a",
     "table": "/proc/7/status:Name:\tsh\n/proc/7/status:PPid:\t7",
     "usage": " 7 1.5 2048 vim notes",

@@ -80,6 +80,20 @@ async def test_what_is_in_front(shell):
     await shell.report(lambda report: report.shell.argv == ("sleep", "102"))
 
 
+async def test_jobs_in_the_background_and_suspended(shell):
+    def jobs(report):
+        return [([each.argv[-1] for each in job.processes], job.stopped) for job in report.jobs]
+
+    shell.type("sleep 200 | sleep 201 & sleep 202")
+    assert jobs(await shell.running("sleep", "202")) == [(["200", "201"], False)]
+    shell.session.write(b"\x1a")
+    await shell.report(lambda report: jobs(report)[1:] == [(["202"], True)])
+    shell.type("bg")
+    await shell.report(lambda report: jobs(report)[1:] == [(["202"], False)])
+    shell.type("kill %1 %2")
+    assert os.uname().nodename in (await shell.report(lambda each: not each.jobs)).machine_names
+
+
 async def test_ports_of_the_tree_only_and_also_those_opened_late(shell, tmp_path, monkeypatch):
     monkeypatch.setattr("vaulterm.transport.probe.ports.SOONEST_SECONDS", 0.05)
     port, other = free_port(), free_port()

@@ -6,11 +6,10 @@ from vaulterm.smart.agents.turn import News, Turn
 from vaulterm.smart.attention.activity import Activity
 from vaulterm.smart.attention.marks import Marks
 from vaulterm.smart.foreground.tracker import Ended
-from vaulterm.smart.status import Effect, Mark, Progress, Suggest
+from vaulterm.smart.status import Effect, Ending, Mark, Notify, Progress, Suggest
 
 LONG_COMMAND = 10.0  # seconds
 BACK_TO_WORK = 2.0  # seconds after a bell at which steady output means that it went on
-UNKNOWN_EXIT = "Finished (exit code unknown)"
 
 _STOP_CODES = (146, 147, 148)  # 128 plus SIGTSTP on BSD, SIGSTOP and SIGTSTP on Linux
 _NEWS_MARKS: dict[News, Mark] = {"asked": "waiting", "finished": "done", "failed": "failed"}
@@ -24,10 +23,12 @@ class Ring(NamedTuple):
 
 
 class Alerts:
+    """Turns bells, questions, progress and endings into marks, and collects their effects."""
+
     def __init__(self, marks: Marks) -> None:
         self.ring: Ring | None = None
         self.progress: Progress | None = None
-        self.away_note: str | None = None  # shown even to a user who is looking as they return
+        self.missed: Notify | None = None  # shown even to a user who is looking as they return
         self._marks = marks
         self._asking = False
         self._effects: list[Effect] = []
@@ -37,11 +38,11 @@ class Alerts:
         return effects
 
     def typed(self) -> None:
-        self.ring = self.away_note = None
+        self.ring = self.missed = None
 
     def rang(self, program: str, note: str | None, now: float) -> None:
         self.ring = Ring(note or (self.ring.note if self.ring else None), now)
-        self._effects += self._marks.rise("waiting", program, now, note)
+        self._raise(Notify("waiting", program, note), now)
 
     def withdraw_ring(self) -> Ring | None:
         ring, self.ring = self.ring, None
@@ -54,7 +55,7 @@ class Alerts:
             self.ring = None
 
     def prompted(self, program: str, text: str, now: float) -> None:
-        self._effects += self._marks.rise("waiting", program, now, text)
+        self._raise(Notify("waiting", program, text), now)
 
     def questions_open(self, asking: bool) -> None:
         if self._asking and not asking and not self.ring:
@@ -65,7 +66,7 @@ class Alerts:
         if news != "asked":
             self.progress = None  # after an interrupt, no hook takes the bar away
         note = turn.message or (turn.question.text if turn.question else None)
-        self._effects += self._marks.rise(_NEWS_MARKS[news], turn.program, now, note or None)
+        self._raise(Notify(_NEWS_MARKS[news], turn.program, note or None), now)
 
     def progress_set(
         self, program: str, progress: Progress | None, turn: Turn | None, now: float
@@ -74,7 +75,7 @@ class Alerts:
         failed_before = before is not None and before.state == "error"
         working = progress is not None and progress.state in ("value", "indeterminate")
         if progress and progress.state == "error" and not failed_before:
-            self._effects += self._marks.rise("failed", program, now)
+            self._raise(Notify("failed", program), now)
         if turn:
             turn.progress_seen(working, now)
         elif working:
@@ -82,7 +83,7 @@ class Alerts:
             if not self._asking:
                 self._marks.stop_waiting()
         elif progress is None and before and not failed_before:
-            self._effects += self._marks.rise("done", program, now)
+            self._raise(Notify("done", program), now)
 
     def program_left(self) -> None:
         self.ring = self.progress = None
@@ -93,17 +94,22 @@ class Alerts:
         suspended = ended.suspended or ended.exit_code in _STOP_CODES
         if suspended or ended.duration < LONG_COMMAND or (program and program.kind == "shell"):
             return
-        note = UNKNOWN_EXIT if ended.exit_code is None else None
-        self._outcome(program.name if program else "A command", ended.exit_code, note, now)
-        if note and not in_tmux and not (program and program.interactive):
+        subject = program.name if program else "A command"
+        self._raise(_outcome(subject, ended.exit_code, "exited"), now)
+        if ended.exit_code is None and not in_tmux and not (program and program.interactive):
             self._effects.append(Suggest("shell_integration"))
 
-    def ended_while_away(self, program: str, exit_code: int | None, now: float) -> None:
-        self.away_note = f"{program} {'failed' if exit_code else 'finished'} while you were away"
-        self._outcome(program, exit_code, self.away_note, now)
+    def ended_while_away(self, subject: str, exit_code: int | None, now: float) -> None:
+        self.missed = _outcome(subject, exit_code, "while_away")
+        self._raise(self.missed, now)
 
-    def _outcome(self, program: str, exit_code: int | None, note: str | None, now: float) -> None:
-        mark: Mark = "failed" if exit_code else "done"
-        self._effects += self._marks.rise(
-            mark, program, now, note, exit_code=exit_code, neutral=exit_code is None
-        )
+    def cut_off(self, subject: str, now: float) -> None:
+        self._marks.stop_waiting()
+        self._raise(Notify("failed", subject, ending="link_lost"), now)
+
+    def _raise(self, news: Notify, now: float) -> None:
+        self._effects += self._marks.rise(news, now)
+
+
+def _outcome(subject: str, exit_code: int | None, ending: Ending) -> Notify:
+    return Notify("failed" if exit_code else "done", subject, None, exit_code, ending)

@@ -1,44 +1,42 @@
 """A pane's mark: the most urgent thing that happened while the user was not looking."""
 
-from vaulterm.smart.status import URGENCY, Mark, Notify
+from dataclasses import replace
 
-_WORDS: dict[Mark, str] = {"done": "finished", "failed": "failed", "waiting": "needs you"}
+from vaulterm.smart.status import URGENCY, Mark, Notify
 
 
 class Marks:
+    """Keeps the news behind the mark until the user looks."""
+
     def __init__(self) -> None:
         self.looking = False
-        self.mark: Mark | None = None
+        self.news: Notify | None = None
         self.at: float | None = None
-        self.note: str | None = None
-        self.neutral = False
+
+    @property
+    def mark(self) -> Mark | None:
+        return self.news.mark if self.news else None
 
     def look(self, looking: bool) -> None:
         self.looking = looking
         if looking:
-            self._clear()
+            self.news = self.at = None
 
-    def rise(
-        self,
-        mark: Mark,
-        program: str,
-        now: float,
-        note: str | None = None,
-        *,
-        exit_code: int | None = None,
-        neutral: bool = False,
-    ) -> list[Notify]:
-        if self.looking or URGENCY[mark] > URGENCY[self.mark]:
+    def rise(self, news: Notify, now: float) -> list[Notify]:
+        """The news again, if it made the mark more urgent."""
+        old = self.news
+        if self.looking or URGENCY[news.mark] > URGENCY[self.mark]:
             return []
-        if mark == self.mark:
-            self.note, self.neutral = note or (None if self.neutral else self.note), neutral
+        if old and old.mark == news.mark:
+            # A bell that follows a message does not wipe it out.
+            self.news = news if news.ending else replace(news, said=news.said or old.said)
             return []
-        self.mark, self.at, self.note, self.neutral = mark, now, note, neutral
-        return [Notify(mark, f"{program} {_WORDS[mark]}", note, exit_code)]
+        self.news, self.at = news, now
+        return [news]
+
+    def rename(self, subject: str) -> None:
+        self.news = self.news and replace(self.news, subject=subject)
 
     def stop_waiting(self) -> None:
         if self.mark == "waiting":
-            self._clear()
-
-    def _clear(self) -> None:
-        self.mark, self.at, self.note, self.neutral = None, None, None, False
+            self.news = self.at = None

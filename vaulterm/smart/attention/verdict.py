@@ -26,10 +26,11 @@ def judge(
             return Verdict("needs_you", "question", asking.message or asking.question.text or None)
     if alerts.ring:
         return Verdict("needs_you", "bell", alerts.ring.note)
-    if turn and turn.phase == "finished":
+    if turn and turn.over:
         return Verdict("needs_you", "finished", turn.message)
     if turn and turn.informed:
-        return Verdict("running" if turn.phase == "working" else "idle")
+        working = turn.phase == "working"
+        return Verdict("running", None, turn.message) if working else Verdict("idle")
     return Verdict("running" if _at_work(front, busy or bool(alerts.progress)) else "idle")
 
 

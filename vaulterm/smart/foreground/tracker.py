@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from vaulterm.base.text import clean
 from vaulterm.smart.attention.settling import MARKED_MARGIN
-from vaulterm.smart.events import ProcessReport, TmuxPane
+from vaulterm.smart.events import JobProcesses, ProcessReport, TmuxPane
 from vaulterm.smart.programs.naming import Namer, Program
 from vaulterm.smart.programs.rules import AgentRule, matches
-from vaulterm.smart.status import Source
+from vaulterm.smart.status import Job, Source
 
 PROMPT_HELPERS = 0.3  # seconds after a prompt mark in which a process may be part of the prompt
 LOST_MARK = 2.0  # seconds that the shell may sit idle before its end mark is given up on
@@ -51,6 +51,8 @@ class Foreground:
         self.shell_busy = False  # the shell is in front, but not reading a command
         self.inner: Command | None = None  # what a nested shell is running
         self.process: Program | None = None
+        self.jobs: tuple[Job, ...] = ()
+        self._job_processes: tuple[JobProcesses, ...] = ()
         self._shell: Program | None = None
         self._marked_shell: Program | None = None
         self._line: str | None = None
@@ -139,6 +141,8 @@ class Foreground:
         if self._shell and self._shell.kind != "shell":
             self._shell = None
         program = self._name(report)
+        if report.jobs != self._job_processes:
+            self._job_processes, self.jobs = report.jobs, _named_jobs(self._namer, report.jobs)
         at_shell = program is None or (program.kind == "shell" and not report.tmux)
         grace = 0.0 if self.command or at_shell else PROMPT_HELPERS
         if report.asked_at < self.marked_at + grace:
@@ -290,3 +294,13 @@ class Foreground:
     def app_seen(self, app: str | None) -> None:
         """A status report named its sender, or with None withdrew."""
         self._app = self._namer.from_app(app) or self._app if app else None
+
+
+def _named_jobs(namer: Namer, jobs: tuple[JobProcesses, ...]) -> tuple[Job, ...]:
+    """A subshell with nothing under it is a prompt's helper, unless the user suspended it."""
+    named = ((namer.from_processes(job.processes), job.stopped) for job in jobs)
+    return tuple(
+        Job(program.name, stopped)
+        for program, stopped in named
+        if program and (stopped or program.kind != "shell")
+    )

@@ -31,6 +31,11 @@ class Folder:
 
 
 @dataclass(frozen=True, slots=True)
+class LinkOpened:
+    target: str  # a web address
+
+
+@dataclass(frozen=True, slots=True)
 class Notification:
     text: str
 
@@ -80,9 +85,8 @@ class StatusReport:
 
 
 ShellMark: TypeAlias = PromptShown | ShellNamed | CommandLine | CommandStarted | CommandEnded
-Signal: TypeAlias = (
-    Bell | Title | Folder | Notification | ProgressSet | ShellMark | StatusQuery | StatusReport
-)
+Announcement: TypeAlias = Title | Folder | LinkOpened | Notification | ProgressSet
+Signal: TypeAlias = Bell | Announcement | ShellMark | StatusQuery | StatusReport
 
 _REPORT_STATES = frozenset({"idle", "working", "blocked", "done", "error", "clear"})
 _PROGRESS_STATES: dict[str, Literal["value", "error", "indeterminate", "paused"]] = {
@@ -108,6 +112,8 @@ class OscParser:
             return self._kitty_notification(rest)
         if number == "7501" and rest == "?":
             return StatusQuery(terminator)
+        if number == "8":
+            return _link(rest)
         reader = _READERS.get(number)
         return reader(rest) if reader else None
 
@@ -240,6 +246,11 @@ def _title(text: str) -> Title:
     return Title(clean(text))
 
 
+def _link(rest: str) -> LinkOpened | None:
+    target = rest.partition(";")[2]
+    return LinkOpened(target) if target.startswith("http") else None
+
+
 _READERS: dict[str, Callable[[str], Signal | None]] = {
     "0": _title,
     "2": _title,
@@ -251,4 +262,5 @@ _READERS: dict[str, Callable[[str], Signal | None]] = {
     "1337": _osc_1337,
     "7501": _status_report,
 }
-PREFIXES = tuple(f"{number};".encode() for number in (*_READERS, "99"))
+# Links to files are left out, so that `ls --hyperlink` costs nothing.
+PREFIXES = (*(f"{number};".encode() for number in (*_READERS, "99")), b"8;;http", b"8;id=")

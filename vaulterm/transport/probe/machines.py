@@ -13,6 +13,7 @@ from vaulterm.transport.probe.script import Record, Script
 # How long the list of all processes is trusted while the same programs stay in front.
 TABLE_SECONDS = 5.0
 SETTLING_SECONDS = 0.7
+MAX_NAMES = 32
 
 
 class Glance(NamedTuple):
@@ -34,6 +35,8 @@ class Machine(ABC):
     def __init__(self, script: Script, greeting: list[Record]) -> None:
         self.script = script
         self.ssh_connection = "".join(parsing.texts(greeting, "connection"))
+        names = " ".join(parsing.texts(greeting, "names")).split()[:MAX_NAMES]
+        self.names = (*names, *self.ssh_connection.split()[2:3])
         self.ancestors = [*parsing.proc_details(greeting).values()] or [
             *parsing.ps_details(greeting).values()
         ]

@@ -221,6 +221,8 @@ class Monitor:
                     tty_mode=watch.tty_mode,
                     tmux=tmux[pid],
                     background=tree.background,
+                    jobs=tree.jobs,
+                    machine_names=machine.names,
                 )
                 _deliver(watch, report)
 

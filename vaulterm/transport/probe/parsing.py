@@ -21,7 +21,9 @@ _TWO_NUMBERS = re.compile(rf" *{_NUMBER} +{_NUMBER} (.*)")
 _STATUS = re.compile(
     rf"^/proc/{_NUMBER}/status:Name:\t(.*)\n/proc/\1/status:PPid:\t{_NUMBER}$", re.MULTILINE
 )
-_PS_DETAILS = re.compile(rf" *{_NUMBER} +{_NUMBER} +{_NUMBER} +(\S+) +([0-9:-]{{1,16}}) +(.*)")
+_PS_DETAILS = re.compile(
+    rf" *{_NUMBER} +{_NUMBER} +{_NUMBER} +(\S+) +(\S+) +([0-9:-]{{1,16}}) +(.*)"
+)
 _TCP_LISTENER = re.compile(
     r" *[0-9]+: ([0-9A-F]{8}|[0-9A-F]{32}):([0-9A-F]{4}) \S+ 0A(?: +\S+){5} +([0-9]{1,18})\b"
 )
@@ -46,6 +48,7 @@ class Details(NamedTuple):
     argv: tuple[str, ...]
     cpu_ticks: int = 0
     memory_pages: int = 0
+    stopped: bool = False
 
 
 def to_number(text: str) -> int | None:
@@ -114,7 +117,8 @@ def stat(text: str, command: str = "") -> Details | None:
     tty = f"/dev/pts/{(major - 136) * 256 + minor}" if major in _PTY_MAJORS else None
     words = command[:MAX_COMMAND_CHARACTERS].rstrip("\x1f").split("\x1f")[:MAX_ARGUMENTS]
     argv = tuple(words) if words[0] and fields[0] != "Z" else ()
-    return Details(number, parent, group, tty, started, name, argv, user + system, pages)
+    stopped = fields[0] == "T"
+    return Details(number, parent, group, tty, started, name, argv, user + system, pages, stopped)
 
 
 def proc_details(records: list[Record]) -> dict[int, Details]:
@@ -129,11 +133,11 @@ def ps_details(records: list[Record]) -> dict[int, Details]:
     for match in filter(None, map(_PS_DETAILS.fullmatch, lines(records, "described"))):
         pid, parent, group = map(int, match.group(1, 2, 3))
         tty = f"/dev/{match[4]}" if re.fullmatch(r"(pts/|tty)\w{1,8}", match[4]) else None
-        parts = reversed(re.findall(r"[0-9]+", match[5]))
+        parts = reversed(re.findall(r"[0-9]+", match[6]))
         age = sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
-        argv = tuple(match[6][:MAX_COMMAND_CHARACTERS].split()[:MAX_ARGUMENTS])
+        argv = tuple(match[7][:MAX_COMMAND_CHARACTERS].split()[:MAX_ARGUMENTS])
         name = argv[0].rpartition("/")[2] if argv else ""
-        found[pid] = Details(pid, parent, group, tty, -age, name, argv)
+        found[pid] = Details(pid, parent, group, tty, -age, name, argv, stopped=match[5][0] == "T")
     return found
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from vaulterm.smart.events import Process
+from vaulterm.smart.events import JobProcesses, Process
 from vaulterm.transport.probe.machines import Glance, Machine
 from vaulterm.transport.probe.parsing import Details
 
@@ -37,6 +37,7 @@ class Tree(NamedTuple):
     shell_cwd: str | None
     tty: str | None
     background: tuple[int, ...] = ()
+    jobs: tuple[JobProcesses, ...] = ()
 
     @property
     def programs(self) -> tuple[Process, ...]:
@@ -94,7 +95,9 @@ class Trees:
                 if not (known := self._known.get(pid))
                 or known.name != name
                 or now >= known.recheck_at
-                or (pid in stirred if pid == shell else known.front != glance.front)
+                or (pid != shell and known.front != glance.front)
+                # The line that was entered may have been `exec` or `bg`.
+                or (shell in stirred and (pid == shell or known.details.stopped))
             ]
             wanted |= {pid: (names[pid], glance.front) for pid in stale[:MAX_DESCRIBED_PER_SHELL]}
         described = await self._machine.describe(wanted) if wanted else {}
@@ -149,4 +152,27 @@ class Trees:
             glance.cwd,
             shell.tty,
             tuple(pid for pid in others if pid in self._known and self._known[pid].details.argv),
+            self._jobs(shell, glance, foreground),
+        )
+
+    def _jobs(
+        self, shell: Details, glance: Glance, foreground: Collection[int]
+    ) -> tuple[JobProcesses, ...]:
+        """What start-up files leave behind has no group of its own, and is no job."""
+        groups: dict[int, list[Details]] = {}
+        group_of: dict[int, int] = {}
+        for member in glance.family:
+            known = self._known.get(member.pid)
+            if not known or not known.details.argv or member.pid in foreground:
+                continue
+            each = known.details
+            is_job = (
+                each.parent == shell.pid and each.tty == shell.tty and each.group != shell.group
+            )
+            if group := each.group if is_job else group_of.get(each.parent):
+                group_of[each.pid] = group
+                groups.setdefault(group, []).append(each)
+        return tuple(
+            JobProcesses(tuple(Process(d.pid, d.parent, d.argv) for d in job), job[0].stopped)
+            for job in groups.values()
         )

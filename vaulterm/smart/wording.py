@@ -1,0 +1,40 @@
+"""News in words, for whatever shows it: a header, a list, a notification."""
+
+from vaulterm.smart.status import Mark, Notify
+
+UNKNOWN_EXIT = "Finished (exit code unknown)"
+
+_VERBS: dict[Mark, str] = {"done": "finished", "failed": "failed", "waiting": "needs you"}
+
+
+def headline(news: Notify) -> str:
+    """As in "Claude Code needs you" or "npm run build failed"."""
+    return f"{news.subject} {_VERBS[news.mark]}"
+
+
+def detail(news: Notify) -> str | None:
+    """What a notification adds under the headline."""
+    if news.ending == "link_lost":
+        return "The link was lost while it ran"
+    code = f"Exit code {news.exit_code}" if news.exit_code else None
+    away = "While you were away" if news.ending == "while_away" else None
+    parts = (news.said, away, "Exit code unknown" if news.neutral else code)
+    return " — ".join(filter(None, parts)) or None
+
+
+def note(news: Notify) -> str | None:
+    """What stands in the pane's header, with no headline beside it."""
+    if news.ending == "link_lost":
+        return f"{news.subject} was cut off when the link was lost"
+    if news.ending == "while_away":
+        return f"{headline(news)} while you were away"
+    return UNKNOWN_EXIT if news.neutral else news.said
+
+
+def summary(news: Notify) -> str:
+    """One row of a list."""
+    if news.ending in ("link_lost", "while_away"):
+        return note(news) or ""
+    if news.neutral:
+        return f"{news.subject} · {UNKNOWN_EXIT}"
+    return " · ".join(filter(None, (headline(news), detail(news))))
