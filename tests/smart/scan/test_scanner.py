@@ -46,7 +46,7 @@ CASES = [
     ),
     (b"\x1b]7501;state=dreaming\a", []),
     (b"a\ab", [s.Bell()]),
-    (b"\x1b]8;;http://a\alink\x1b]8;;\a \x1b]52;c;eA==\a", []),
+    (b"\x1b]8;;file:///a\alink\x1b]8;;\a \x1b]52;c;eA==\a", []),
     (b"\x1b]0;cut\x1b[0m\a", [s.Bell()]),
     (b"\x1b]0;cancelled\x18\a", [s.Bell()]),
     (b"\x1b]0;cut\x1b]0;whole\a", [s.Title("whole")]),
