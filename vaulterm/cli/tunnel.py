@@ -9,12 +9,14 @@ from vaulterm.cli.prompts import terminal_links
 from vaulterm.cli.saved_hosts import load_hosts
 from vaulterm.client.instances import ClientError
 from vaulterm.config.models import Host, TunnelSpec
+from vaulterm.system.limits import raise_open_file_limit
 from vaulterm.transport.errors import endpoint
 from vaulterm.transport.tunnels.tunnel import Tunnel, Tunnels
 
 
 def run_tunnel(host_name: str, name: str) -> None:
     """Until it fails for good, or is told to stop."""
+    raise_open_file_limit()
     with contextlib.suppress(asyncio.CancelledError):
         asyncio.run(_run(host_name, name))
 

@@ -7,14 +7,15 @@ from functools import cached_property
 from vaulterm.base.text import escaped
 from vaulterm.config import values
 from vaulterm.config.hosts.schema import MAX_JUMP_HOPS, HostsFile, Values, split_jump
-from vaulterm.config.hosts.targets import check_address, parse_target
+from vaulterm.config.hosts.targets import check_address, parse_target, split_flags
 from vaulterm.config.hosts.tunnels import parse_tunnel, ssh_config_tunnels
 from vaulterm.config.models import ConfigError, Host, HostSource, HostSummary, Inherited
 from vaulterm.config.openssh.options import SshValues
-from vaulterm.config.openssh.query import local_account, query_ssh
+from vaulterm.config.openssh.query import query_ssh
 from vaulterm.config.openssh.reader import SshConfig
 from vaulterm.config.paths import Paths
 from vaulterm.config.values import BadValue
+from vaulterm.system.account import local_account
 
 MAX_PARALLEL_QUERIES = 8
 
@@ -145,9 +146,11 @@ class Resolver:
         own: Values
         if source == "quick":
             # `root@web` is the saved host web, as another user.
-            user, name, port = parse_target(text)
-            own = self.file.settled(name) | {"tunnels": ()}
-            own |= {key: value for key, value in (("user", user), ("port", port)) if value}
+            name, flags = split_flags(text)
+            if self.source(name) == "quick":
+                user, name, port = parse_target(text)
+                flags |= {key: value for key, value in (("user", user), ("port", port)) if value}
+            own = self.file.settled(name) | {"tunnels": ()} | flags
         else:
             name, own = text, self.file.settled(text)
         ssh = await self._ssh_values(name, own)

@@ -6,10 +6,10 @@ from typing import Literal
 
 from vaulterm.config.models import OUTDATED_SIGNATURES, SshOptions
 from vaulterm.config.openssh.patterns import matches
-from vaulterm.config.openssh.query import local_account
 from vaulterm.config.openssh.reader import Options
 from vaulterm.config.paths import Paths
 from vaulterm.system import environment
+from vaulterm.system.account import local_account
 
 _DEFAULT_KEYS = ("id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk")
 _DEFAULT_FILES = {

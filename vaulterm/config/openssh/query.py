@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import pwd
 import re
 import shutil
 import signal
@@ -15,21 +14,13 @@ from vaulterm.config.models import ConfigError
 from vaulterm.config.openssh.reader import Options, SshConfig
 from vaulterm.config.paths import Paths
 from vaulterm.system import environment
+from vaulterm.system.account import local_account
 
 SSH_QUERY_TIMEOUT = 30.0  # `Match exec` may run anything
 
 _SYSTEM_CONFIG = Path("/etc/ssh/ssh_config")
 _FILE_LISTS = ("userknownhostsfile", "globalknownhostsfile")
 _EXPANDED_BY_SSH = ("userknownhostsfile", "identityagent", "forwardagent")
-
-
-def local_account() -> tuple[str, str]:
-    """The user name and home folder that ssh goes by, whatever $HOME says."""
-    try:
-        account = pwd.getpwuid(os.getuid())
-    except KeyError:
-        return environment.variables().get("USER") or str(os.getuid()), ""
-    return account.pw_name, account.pw_dir
 
 
 def _is_default_config(paths: Paths) -> bool:

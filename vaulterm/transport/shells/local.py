@@ -3,16 +3,32 @@
 import os
 import shutil
 
+from vaulterm.smart.events import TtyMode
 from vaulterm.system import environment
+from vaulterm.system.pty import Pty
 from vaulterm.transport.probe.monitor import Monitor
 from vaulterm.transport.session import SessionError, SessionListener, SessionRequest
 from vaulterm.transport.shells.backend import Ending
 from vaulterm.transport.shells.base import ShellSession
-from vaulterm.transport.shells.pty import Pty
 from vaulterm.transport.shells.startup.commands import local_argv, local_environment
 
 
+class PtyBackend(Pty):
+    """A local terminal as a pane's backend."""
+
+    reply = Pty.write
+
+    def mode(self) -> TtyMode | None:
+        flags = self.line_mode_and_echo()
+        return TtyMode(*flags) if flags else None
+
+    async def wait(self) -> Ending:
+        return Ending(await self.exit_code())
+
+
 class LocalSession(ShellSession):
+    """The user's own shell, in the environment of the window that asked for it."""
+
     def __init__(
         self, monitor: Monitor, request: SessionRequest, listener: SessionListener
     ) -> None:
@@ -30,7 +46,7 @@ class LocalSession(ShellSession):
             self._detach()
             await pty.close()
 
-    def _open_pty(self) -> Pty:
+    def _open_pty(self) -> PtyBackend:
         shell = environment.variables().get("SHELL") or "/bin/sh"
         if not shutil.which(shell):
             self._listener.noted(f"$SHELL is {shell}, which cannot be run, so this is /bin/sh.")
@@ -40,9 +56,13 @@ class LocalSession(ShellSession):
         if cwd := self._starting_folder():
             variables["PWD"] = cwd
         try:
-            return Pty(argv, variables, cwd, self._size, self._listener.output_received)
+            return PtyBackend(argv, variables, cwd, self._size, self._output_received)
         except (OSError, ValueError) as error:
             raise SessionError(f"Could not start {shell}: {error}.") from None
+
+    def _output_received(self, data: bytes) -> None:
+        self._watch.output_received(data)
+        self._listener.output_received(data)
 
     def _starting_folder(self) -> str | None:
         if not self._folder:

@@ -15,6 +15,7 @@ from typing import Any
 from vaulterm.base.text import clean
 from vaulterm.config.models import Host
 from vaulterm.system import environment
+from vaulterm.system.sockets import limit_unsent
 from vaulterm.transport.errors import ConnectError, endpoint, error_number, plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh
 
@@ -49,10 +50,7 @@ class Route:
                 sentence = f"Could not reach {endpoint(address, port)}: {plain_reason(error)}."
                 fix = "Check your network or VPN, and whether the host needs a jump host."
         else:
-            # Keeps an upload's backlog out of the kernel, where a keystroke could not pass it.
-            with contextlib.suppress(AttributeError, OSError):
-                option = (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, UNSENT_BYTES)
-                transport.get_extra_info("socket").setsockopt(*option)
+            limit_unsent(transport.get_extra_info("socket"), UNSENT_BYTES)
             return transport, protocol
         raise ConnectError(sentence, passing=True, fix=fix)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from vaulterm.base.text import clean
 from vaulterm.config.models import TunnelSpec
+from vaulterm.system.sockets import EVERY_INTERFACE, LOOPBACK
 from vaulterm.transport.errors import (
     ConnectError,
     endpoint,
@@ -19,7 +20,6 @@ from vaulterm.transport.errors import (
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.link import Link
 from vaulterm.transport.tunnels import socks
-from vaulterm.transport.tunnels.local_ports import EVERY_INTERFACE, LOOPBACK
 from vaulterm.transport.tunnels.relay import Relay, Traffic
 from vaulterm.transport.tunnels.sharing import FULL_WINDOW, Sharing, window_among
 

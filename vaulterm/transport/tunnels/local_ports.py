@@ -6,13 +6,14 @@ import errno
 import socket
 from collections.abc import Callable, Collection
 
+from vaulterm.system.limits import open_file_limit
+from vaulterm.system.sockets import EVERY_INTERFACE, LOOPBACK, listen_on_port, send_at_once
 from vaulterm.transport.errors import ConnectError, endpoint, plain_reason
 
-LOOPBACK = ("127.0.0.1", "::1")
-EVERY_INTERFACE = ("0.0.0.0", "::")
-BACKLOG = 512
 NEARBY_PORTS = 100
-ACCEPT_PAUSE = 0.5
+ACCEPT_PAUSE = 0.05
+# Open files that tunnels leave for panes, logins and saving. Further clients wait their turn.
+RESERVED_FILES = 48
 HIGHEST_PORT = 65535
 FIRST_UNPRIVILEGED_PORT = 1024
 UNPRIVILEGED_OFFSET = 8000  # 80 becomes 8080
@@ -24,9 +25,8 @@ def listen(bind: str | None, port: int) -> list[socket.socket]:
     addresses = {"localhost": LOOPBACK, "*": EVERY_INTERFACE}.get(bind or "localhost", (bind,))
     sockets: list[socket.socket] = []
     for address in filter(None, addresses):
-        family = socket.AF_INET6 if ":" in address else socket.AF_INET
         try:
-            sockets.append(socket.create_server((address, port), family=family, backlog=BACKLOG))
+            sockets.append(listen_on_port(address, port))
         except OSError as error:
             if sockets and error.errno in NO_IPV6:
                 continue
@@ -95,11 +95,14 @@ class Acceptor:
         except (BlockingIOError, ConnectionAbortedError):
             return
         except OSError:
-            # Out of descriptors. The listener stays readable, so watching it now would spin.
-            self._loop.remove_reader(listener)
-            self._loop.call_later(ACCEPT_PAUSE, self._watch, listener)
+            self._pause(listener)  # out of descriptors: it stays readable, and would spin
             return
+        if client.fileno() >= open_file_limit() - RESERVED_FILES:
+            self._pause(listener)
         client.setblocking(False)
-        with contextlib.suppress(OSError):
-            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        send_at_once(client)
         self._serve(client)
+
+    def _pause(self, listener: socket.socket) -> None:
+        self._loop.remove_reader(listener)
+        self._loop.call_later(ACCEPT_PAUSE, self._watch, listener)

@@ -1,11 +1,12 @@
 """asyncssh, imported quickly and without the warnings that it would print over the screen.
 
-Import this before anything else imports asyncssh. All use of its private names is here.
+Import this before anything else imports asyncssh. Only this package uses its private names.
 """
 
 import ctypes.util
 import logging
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 # A lasting filter, since catch_warnings is not safe while other threads import.
@@ -34,6 +35,7 @@ __all__ = [
     "get_default_certificate_algs",
     "get_default_public_key_algs",
     "lists_its_signatures",
+    "on_congestion",
     "set_window",
     "skip_ignore_packets",
 ]
@@ -49,6 +51,13 @@ async def bind_agent(
 def lists_its_signatures(connection: asyncssh.SSHClientConnection) -> bool:
     """A server that does not (OpenSSH before 7.2) knows RSA only with SHA-1."""
     return bool(connection._server_sig_algs)
+
+
+def on_congestion(
+    connection: asyncssh.SSHClientConnection, pause: Callable[[], None], resume: Callable[[], None]
+) -> None:
+    """asyncssh itself ignores a full transport."""
+    vars(connection).update(pause_writing=pause, resume_writing=resume)
 
 
 def set_window(

@@ -10,8 +10,7 @@ import termios
 import threading
 from collections.abc import Callable, Mapping, Sequence
 
-from vaulterm.smart.events import TtyMode
-from vaulterm.transport.shells.backend import Ending
+from vaulterm.system.limits import restore_open_file_limit
 
 READ_BYTES = 64 << 10  # in one turn of the event loop, so that a flood starves nobody
 WRITE_BYTES = 64 << 10
@@ -21,12 +20,23 @@ _IUTF8 = 0x4000  # on Linux and macOS; termios does not name it before Python 3.
 
 
 def _take_terminal() -> None:
-    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    fcntl.ioctl(2, termios.TIOCSCTTY, 0)
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
         signal.signal(number, signal.SIG_DFL)
 
 
+def _start_as_the_users_own() -> None:
+    _take_terminal()
+    restore_open_file_limit()
+
+
 class Pty:
+    """A program whose controlling terminal we hold. It is hung up on if this process dies.
+
+    A `helper` works for Vaulterm and keeps its limits. `stream` stands in for the terminal as
+    the program's input and output.
+    """
+
     def __init__(
         self,
         argv: Sequence[str],
@@ -34,6 +44,9 @@ class Pty:
         cwd: str | None,
         size: tuple[int, int],
         on_output: Callable[[bytes], None],
+        *,
+        helper: bool = False,
+        stream: int | None = None,
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._on_output = on_output
@@ -47,13 +60,13 @@ class Pty:
             termios.tcsetattr(slave, termios.TCSANOW, attributes)
             self._process = subprocess.Popen(
                 argv,
-                stdin=slave,
-                stdout=slave,
+                stdin=slave if stream is None else stream,
+                stdout=slave if stream is None else stream,
                 stderr=slave,
                 cwd=cwd,
                 env=environment,
                 start_new_session=True,
-                preexec_fn=_take_terminal,
+                preexec_fn=_take_terminal if helper else _start_as_the_users_own,
             )
         except BaseException:
             os.close(self._master)
@@ -74,8 +87,6 @@ class Pty:
         if not waiting and not self._flush():
             self._loop.add_writer(self._master, self._writable)
 
-    reply = write
-
     def resize(self, columns: int, rows: int) -> None:
         termios.tcsetwinsize(self._master, (rows, columns))
 
@@ -85,19 +96,20 @@ class Pty:
         else:
             self._loop.remove_reader(self._master)
 
-    def mode(self) -> TtyMode | None:
+    def line_mode_and_echo(self) -> tuple[bool, bool] | None:
         try:
             flags = termios.tcgetattr(self._master)[3]
         except termios.error:
             return None
-        return TtyMode(bool(flags & termios.ICANON), bool(flags & termios.ECHO))
+        return bool(flags & termios.ICANON), bool(flags & termios.ECHO)
 
-    async def wait(self) -> Ending:
+    async def exit_code(self) -> int:
+        """Once it has ended and its last output is read."""
         await self._exited.wait()
         for _ in range(LAST_READS):
             self._read()
         code = self._process.returncode
-        return Ending(128 - code if code < 0 else code)
+        return 128 - code if code < 0 else code
 
     async def close(self) -> None:
         """Hang up, as closing a terminal's window does."""

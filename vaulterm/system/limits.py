@@ -1,0 +1,32 @@
+"""The limit on open files: raised for Vaulterm, and put back for the shells that it starts."""
+
+import contextlib
+import resource
+
+# In order of preference. macOS refuses more than the second, whatever its hard limit says.
+WANTED_OPEN_FILES = (65536, 10240)
+
+_inherited = resource.getrlimit(resource.RLIMIT_NOFILE)
+
+
+def open_file_limit() -> int:
+    soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return WANTED_OPEN_FILES[0] if soft == resource.RLIM_INFINITY else soft
+
+
+def raise_open_file_limit() -> None:
+    """Each connection through a tunnel is an open file, and macOS starts with 256."""
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    for soft in (*WANTED_OPEN_FILES, hard):
+        if soft <= open_file_limit():
+            return
+        enough = hard == resource.RLIM_INFINITY or hard >= soft
+        with contextlib.suppress(ValueError, OSError):  # only root may raise the hard limit
+            resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard if enough else soft))
+            return
+
+
+def restore_open_file_limit() -> None:
+    """In a child, before it becomes the user's program."""
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, _inherited)
