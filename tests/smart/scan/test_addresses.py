@@ -6,10 +6,12 @@ import pytest
 from tests.smart.playing import PROMPT, Play, chain, ended, started
 from vaulterm.smart.events import AddressesDismissed, Listener, Resized, SessionStarted, TmuxPane
 from vaulterm.smart.foreground.dev_ports import dev_server_ports
-from vaulterm.smart.scan.addresses import MAX_ADDRESS, local_url, parse_address
+from vaulterm.smart.scan.addresses import MAX_ADDRESS, parse_address
+from vaulterm.smart.scan.urls import local_url
 from vaulterm.smart.watcher import MAX_CHANGES
 
 LAB = "https://localhost:8443/lab?token=a%2Fb#top"
+SIGN_IN = "https://id.example.org/auth?a=1&redirect_uri=http%3A%2F%2F127.0.0.1%3A1455%2Fcb&state=x"
 PRINTED = [
     (
         "  ➜  Local:   \x1b[36mhttp://localhost:\x1b[1m5173\x1b[22m/\x1b[39m",
@@ -22,7 +24,8 @@ PRINTED = [
     (LAB, LAB),
     ('"http://127.0.0.2:9000/a_(b)"', "http://127.0.0.2:9000/a_(b)"),
     ("│http://my-app.localhost:3000/x│", "http://my-app.localhost:3000/x"),
-    ("\x1b]8;;http://localhost:1/\ahttp://localhost:2/\x1b]8;;\a", "http://localhost:2/"),
+    ("\x1b]8;;file:///a\ahttp://localhost:2/\x1b]8;;\a", "http://localhost:2/"),
+    (SIGN_IN, SIGN_IN),
     ("http://localhost/", "http://localhost/"),
     ("http://localhost.example.org:3000/", None),
     ("http://localhost:3000@example.org/", None),
@@ -55,12 +58,13 @@ def test_one_whole_address_wherever_the_reads_are_cut(text, url):
         assert urls(play) == ([url] if url else [])
 
 
+@pytest.mark.parametrize("url", [LAB, SIGN_IN])
 @pytest.mark.parametrize("columns", range(21, 52))
-def test_an_address_that_the_program_breaks_at_the_right_edge_is_joined(columns):
-    text = f"Open this: {LAB}"
+def test_an_address_that_the_program_breaks_at_the_right_edge_is_joined(columns, url):
+    text = f"Open this: {url}"
     rows = [text[start : start + columns] for start in range(0, len(text), columns)]
     play = serving().tell(Resized(columns)).prints("\r\n".join(rows) + "\r\n\r\n")
-    assert urls(play) == [LAB]
+    assert urls(play) == [url]
 
 
 def test_the_next_line_is_not_joined_to_an_address_that_ends_before_the_edge():
@@ -78,8 +82,7 @@ def test_an_address_with_nothing_after_it_shows_after_a_pause_and_may_yet_grow()
 def test_three_show_newest_first_and_one_a_port():
     play = serving().prints("".join(map(line, (1, 2, 3, 4))))
     assert play.ports == [4, 3, 2]
-    assert urls(play.prints("http://127.0.0.1:3/x\n"))[0] == "http://127.0.0.1:3/x"
-    assert play.ports == [3, 4, 2]
+    assert play.prints(line(3)).ports == [3, 4, 2]
 
 
 def test_a_flood_of_addresses_leaves_the_newest():
@@ -168,7 +171,7 @@ def test_random_text_yields_only_local_addresses():
     pieces += ["\x1b[1m", "\x1b", "\r\n", " ", "é", ".", "example.org", "(", ")", "\\", "\x00"]
     play, found = serving().tell(Resized(20)), set()
     for _ in range(6000):
-        play.at(play.now + 0.01)
+        play.at(play.now + 0.01).prints(started("vite") + ended(0) if rng.random() < 0.2 else "")
         start = rng.choice(["", "http://localhost"])
         found.update(play.prints(start + "".join(rng.choices(pieces, k=5))).status.addresses)
     assert len(found) > 50
@@ -186,6 +189,7 @@ def test_random_text_yields_only_local_addresses():
         ("http://[::]:8000/", 8000, "http://localhost:8000/"),
         ("http://[::1]:80", 80, "http://[::1]:80"),
         ("http://127.0.0.2:80", 81, "http://localhost:81"),
+        ("http://notlocalhost:80", 81, "http://localhost:81"),
         ("https://a.localhost/x", 8443, "https://a.localhost:8443/x"),
     ],
 )
@@ -232,3 +236,116 @@ def test_an_address_behind_another_login_gets_no_button(command):
     play = Play().runs(command).at(1).prints(line(3000))
     assert play.ports == []
     assert play.at(2).runs(command).at(3).runs("vite").ports == []
+
+
+def listening(play, *ports, names=("Box.lab.example.org", "192.0.2.7")):
+    listeners = tuple(Listener("0.0.0.0", port) for port in ports)
+    return play.at(play.now + 1).runs("vite", listeners=listeners, machine_names=names)
+
+
+@pytest.mark.parametrize("reported_first", [False, True])
+@pytest.mark.parametrize(
+    ("host", "own"),
+    [
+        ("box", True),
+        ("BOX.lab.example.org", True),
+        ("192.0.2.7", True),
+        ("box.other.example.org", False),
+        ("192", False),
+        ("192.0.2.8", False),
+        ("example.org", False),
+    ],
+)
+def test_the_servers_own_name_counts_once_the_pane_listens(host, own, reported_first):
+    url = f"http://{host}:8888/lab?token=abc"
+    play = listening(Play()) if reported_first else Play()
+    assert urls(play.prints(f"{url}\r\n")) == []
+    assert urls(listening(play, 8888)) == [url] * own
+
+
+@pytest.mark.parametrize("pause", [0, 60])
+@pytest.mark.parametrize("banner", ["http://box:8888/lab?token=abc", "http://localhost:8888/app"])
+@pytest.mark.parametrize(
+    "later",
+    [
+        "[W 10:02 ServerApp] 302 GET /api 1.2ms referer=http://localhost:8888/login?next=%2F",
+        '127.0.0.1 - - "GET /a.js HTTP/1.1" 200 "http://box:8888/login" "Mozilla"',
+        "\x1b[32mPOST\x1b[0m http://localhost:8888/lab?token=wrong 403",
+        "Redirecting to http://127.0.0.1:8888/login",
+        "Visit http://localhost:8888/lab",
+        "".join(f"GET http://localhost:8888/{n}\r\n" for n in range(100)),
+    ],
+)
+def test_a_later_mention_does_not_replace_the_banner(banner, later, pause):
+    play = listening(Play(), 8888)
+    if pause:
+        play.prints(f"{banner}\r\n").at(pause).prints(f"{later}\r\n")
+    else:
+        play.prints(f"{banner}\r\n{later}\r\n")
+    assert urls(play) == [banner]
+
+
+@pytest.mark.parametrize(
+    ("first", "pause", "second"),
+    [
+        ("http://localhost:1/lab?token=old", 60, "http://localhost:1/lab?token=new"),
+        ("http://localhost:1", 0, "http://localhost:1/tree?token=a"),
+        ("GET http://localhost:1/health", 0, "http://localhost:1/app"),
+        ("http://box:1/x", 0, "http://127.0.0.1:1/x"),
+    ],
+)
+def test_a_better_announcement_does(first, pause, second):
+    play = listening(Play(), 1).prints(f"{first}\r\n")
+    assert urls(play.at(play.now + pause).prints(f"{second}\r\n")) == [second]
+
+
+def test_a_server_that_starts_again_under_a_watcher_announces_anew():
+    play = listening(listening(serving().prints("http://localhost:1/a\n"), 1))
+    assert urls(play.prints("http://localhost:1/b\n")) == ["http://localhost:1/b"]
+
+
+def test_a_logged_request_does_not_undo_dismiss():
+    play = serving().prints(line(1)).tell(AddressesDismissed())
+    assert play.at(9).prints(f"GET {line(1)}").ports == []
+
+
+def test_what_the_pane_listens_on_comes_before_what_it_mentions():
+    play = listening(serving().prints(line(5173)), 5173)
+    assert play.prints("".join(map(line, range(1, 31)))).ports == [5173, 30, 29]
+
+
+@pytest.mark.parametrize(
+    ("query", "callback"),
+    [
+        ("redirect_uri=http://localhost:8085/", ("localhost", 8085)),
+        ("a=b&redirectUrl=http%3a%2f%2f%5B%3A%3A1%5D%3A99%2Fcb%3Fx%3D1", ("::1", 99)),
+        ("callback_url=http://127.0.0.1:7/done&b=c", ("127.0.0.1", 7)),
+        ("next=%2Fauth%3Fredirect_uri%3Dhttp%253A%252F%252Flocalhost%253A5", ("localhost", 5)),
+        ("redirect_uri=https%3A%2F%2Fexample.org%2Fcb", None),
+        ("redirect_uri=http%3A%2F%2Flocalhost%3A80%40example.org", None),
+        ("redirect_uri=http%3A%2F%2Flocalhost.example.org%3A80", None),
+        ("redirect_uri=http%3A%2F%2Flocalhost%3A99999", None),
+        ("q=http%3A%2F%2Flocalhost%3A3000", None),
+    ],
+)
+def test_a_sign_in_is_known_by_its_loopback_callback(query, callback):
+    found = serving().prints(f"Go to https://id.example.org/a?{query}\n").status.addresses
+    expected = [("id.example.org", *callback)] if callback else []
+    assert [(each.host, each.callback, each.port) for each in found] == expected
+
+
+@pytest.mark.parametrize("host", ["id.example.org@evil.example", "id.example.org%2eevil.example"])
+def test_a_sign_in_that_disguises_its_host_gets_no_button(host):
+    assert urls(serving().prints(SIGN_IN.replace("id.example.org", host) + "\n")) == []
+
+
+def test_a_callback_has_no_button_and_its_sign_in_leaves_when_it_closes():
+    play = serving().prints(f"Login server on {line(1455)}{SIGN_IN}\r\n{line(3000)}")
+    assert urls(listening(play, 1455, 3000)) == [SIGN_IN, "http://localhost:3000/"]
+    assert listening(play, 3000).ports == [3000]
+
+
+def test_an_app_that_returns_to_itself_is_no_sign_in():
+    url = "http://localhost:3000/login?redirect=http://localhost:3000/home"
+    (address,) = serving().prints(f"{url}\n").status.addresses
+    assert (address.url, address.callback) == (url, "")

@@ -4,12 +4,16 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from vaulterm.smart.events import Listener
 from vaulterm.smart.scan.addresses import AddressFinder, Sighting
+from vaulterm.smart.scan.urls import is_loopback, names_machine
 from vaulterm.smart.status import Address
 
 MAX_BUTTONS = 3
 MAX_REMEMBERED = 16  # ports, dismissed ones included
 UNFINISHED_PAUSE = 0.7  # seconds of silence after which an address with no end is shown
+BANNER_SECONDS = 1.0
+_SIGN_IN = 0  # in place of a port: a pane has one sign-in at a time
 
 
 @dataclass(slots=True)
@@ -18,6 +22,9 @@ class _Button:
     printed_at: float
     owner: int | None = None  # the program's pid, once a report newer than the print names it
     dismissed: bool = False
+    in_request: bool = False
+    listened: bool = False
+    closed: bool = False  # the pane listened on its port, and then stopped
 
 
 class Owned(NamedTuple):
@@ -26,12 +33,18 @@ class Owned(NamedTuple):
 
 
 class Buttons:
+    """A pane's address buttons: one for each port, and one for a sign-in."""
+
     def __init__(self, remembered: Iterable[Owned]) -> None:
         self.finder = AddressFinder()
         self._buttons: dict[int, _Button] = {}  # by port, oldest first
         self._leaving: dict[int, _Button] = {}  # a report may yet show their program suspended
         # These come back when their program is in front again.
-        self._waiting = {each.port: _Button(each, 0.0, owner) for each, owner in remembered}
+        self._waiting = {_slot(each): _Button(each, 0.0, owner) for each, owner in remembered}
+        self._names: tuple[str, ...] = ()
+        self._listening: set[int] = set()
+        # Addresses with a host's name, until the first report says what the machine is called.
+        self._unplaced: list[tuple[Sighting, float]] | None = []
         self._fed_at = 0.0
         self._echo_lines = 0
         self._composing = False
@@ -53,6 +66,10 @@ class Buttons:
             self._add(sighting, now)
         return bool(sightings or was_unfinished or self.finder.unfinished)
 
+    def link_seen(self, target: str, now: float) -> None:
+        if sighting := self.finder.link(target, now):
+            self._add(sighting, now)
+
     def expect_echo(self, lines: int) -> None:
         """The user is typing a command, which may mention an address."""
         self._echo_lines, self._composing = min(lines, 1), not lines
@@ -64,11 +81,13 @@ class Buttons:
 
     def clear(self) -> None:
         self._leaving, self._buttons = self._buttons or self._leaving, {}
+        if self._unplaced:
+            self._unplaced.clear()
         self.finder.interrupt()
 
     def dismiss(self) -> None:
         if self.finder.unfinished:
-            self._add(Sighting(self.finder.unfinished, repaint=False), self._fed_at)
+            self._add(Sighting(self.finder.unfinished), self._fed_at)
             self.finder.interrupt()
         for button in self._buttons.values():
             button.dismissed = True
@@ -99,26 +118,84 @@ class Buttons:
                 if front is None:
                     del self._buttons[port]
 
+    def machine_seen(self, names: Iterable[str], listeners: Collection[Listener]) -> None:
+        """What the pane's machine is called, and where the pane listens."""
+        self._names = (*(name.lower() for name in names), *(each.address for each in listeners))
+        self._listening = {each.port for each in listeners}
+        unplaced, self._unplaced = self._unplaced, None
+        for sighting, printed_at in unplaced or ():
+            self._add(sighting, printed_at)
+        for button in self._buttons.values():
+            listens = button.address.port in self._listening
+            button.closed |= button.listened and not listens
+            button.listened |= listens
+        if (sign_in := self._buttons.get(_SIGN_IN)) and sign_in.closed:
+            del self._buttons[_SIGN_IN]
+            self._buttons.pop(sign_in.address.port, None)
+
     def shown(self, now: float) -> tuple[Address, ...]:
         addresses = [b.address for b in reversed(self._buttons.values()) if not b.dismissed]
         last = self.finder.unfinished
-        if last and last.port not in self._buttons and now >= self._fed_at + UNFINISHED_PAUSE:
+        paused = now >= self._fed_at + UNFINISHED_PAUSE
+        if last and paused and _slot(last) not in self._buttons and self._is_here(last):
             addresses.insert(0, last)
-        return tuple(addresses[:MAX_BUTTONS])
+        # Only the browser may request a callback, so its port gets no button of its own.
+        callbacks = {each.port for each in addresses if each.callback}
+        offered = [each for each in addresses if each.callback] + [
+            each
+            for each in addresses
+            if each.port not in callbacks
+            and (is_loopback(each.host) or each.port in self._listening)
+        ]
+        offered.sort(key=lambda each: not (each.callback or each.port in self._listening))
+        return tuple(offered[:MAX_BUTTONS])
 
     def timers(self) -> list[float]:
         return [self._fed_at + UNFINISHED_PAUSE] if self.finder.unfinished else []
 
+    def _is_here(self, address: Address) -> bool:
+        """Whether it leads back to the pane's machine."""
+        host = address.host
+        return bool(address.callback) or is_loopback(host) or names_machine(host, self._names)
+
     def _add(self, sighting: Sighting, now: float) -> None:
-        port = sighting.address.port
-        known = self._buttons.get(port)
-        if known and sighting.repaint:
-            # It may be a new run of the same server, which cleared the screen first.
-            known.printed_at, known.owner = now, None
-            if not known.address.url.startswith(sighting.address.url):
-                known.address = sighting.address
+        address, slot = sighting.address, _slot(sighting.address)
+        if not self._is_here(address):
+            if self._unplaced is not None and len(self._unplaced) < MAX_REMEMBERED:
+                self._unplaced.append((sighting, now))
             return
-        self._buttons.pop(port, None)
-        self._buttons[port] = _Button(sighting.address, now)
+        known = self._buttons.get(slot)
+        if sighting.in_request and (known or address.callback):
+            return
+        button = known or _Button(address, now, in_request=sighting.in_request)
+        if known and _replaces(address, known, now):
+            button = _Button(address, now, dismissed=known.dismissed)
+        # Even a repaint may be a new run of the same server, which cleared the screen first.
+        button.printed_at, button.owner = now, None
+        new_sign_in = address.callback and button is not known
+        if new_sign_in or not sighting.repaint:
+            button.dismissed = False
+            self._buttons.pop(slot, None)
+        self._buttons[slot] = button
         if len(self._buttons) > MAX_REMEMBERED:
-            del self._buttons[next(iter(self._buttons))]
+            mentioned = (slot for slot in self._buttons if slot not in self._listening)
+            del self._buttons[next(mentioned, slot)]
+
+
+def _slot(address: Address) -> int:
+    return _SIGN_IN if address.callback else address.port
+
+
+def _replaces(new: Address, known: _Button, now: float) -> bool:
+    """The address that a program announced stays, until it announces a better one."""
+    old = known.address
+    if known.in_request or known.closed:
+        return True
+    if old.url.startswith(new.url):
+        return False  # the same, or cut short by a narrow screen
+    if new.callback or (new.rest == old.rest and not is_loopback(old.host)):
+        return True
+    (old_path, _, old_query), (path, _, query) = old.rest.partition("?"), new.rest.partition("?")
+    same_banner = now - known.printed_at < BANNER_SECONDS
+    # A query holds the token: a new one after a restart, or the first after a bare address.
+    return bool(query) and (path == old_path or (same_banner and not old_query))

@@ -11,6 +11,8 @@ from vaulterm.smart.status import Address
 
 
 class Announcements:
+    """Ties what a pane printed to the program that was in front at the time."""
+
     def __init__(self, front: Foreground, remembered: Iterable[Owned]) -> None:
         self.buttons = Buttons(remembered)
         self.folders = Folders()
@@ -33,6 +35,7 @@ class Announcements:
         idle = front.at_prompt or front.tmux_at_prompt
         places: list[ProcessReport | TmuxPane] = [report, *report.tmux]
         alive = {report.shell.pid, *(each.pid for place in places for each in place.foreground)}
+        self.buttons.machine_seen(report.machine_names, report.listeners)
         self.buttons.jobs_seen(alive, {pid for place in places for pid in place.background})
         if idle or front.remote:
             self.buttons.processes_seen(None, alive if report.tmux else (), report.asked_at)

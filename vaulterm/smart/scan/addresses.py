@@ -1,41 +1,52 @@
-"""Find local web addresses in a stream of output, so that one which scrolls by still counts."""
+"""Find web addresses in a stream of output, so that one which scrolls by still counts."""
 
 import re
 from typing import NamedTuple
 
+from vaulterm.smart.scan.urls import (
+    URL_CHARACTER,
+    as_sign_in,
+    is_loopback,
+    parse_url,
+    without_punctuation,
+)
+from vaulterm.smart.scan.urls import local_url as local_url
 from vaulterm.smart.status import Address
 
 MAX_ADDRESS = 4096  # bytes, colours included; a longer one gets no button
-MAX_CANDIDATES = 24  # different addresses examined in one read, newest first
+MAX_LOCAL = 24  # different loopback addresses examined in one read
+MAX_OTHERS = 6
 _LINE_LOOKBACK = 1024  # bytes kept from before an address, to tell where its line began
 _REPAINT_LOOKBACK = 8192
 _SAME_PAINT = 0.1  # seconds between reads that belong to one repaint
 
 _SLASH = ord("/")
+_SCHEME = rb"://(?:(?<=http://)|(?<=https://))"
+_DISTINGUISHING = rb"(?=([!-~\x1b]{0,24}))"
 # Cheap and generous: a local host, or the start of one cut short by a colour or a line's end.
-_CANDIDATE = re.compile(
-    rb"://(?:(?<=http://)|(?<=https://))"
-    rb"(?:localhost|127\.|0\.0\.0\.0|\[::|[\w.-]{1,200}+(?<=\.localhost)"
-    rb"|(?:l[ocalhst]*+|[0-9.]*+|\[:?)[\r\x1b])(?=([!-~\x1b]{0,24}))"
+_LOCAL = re.compile(
+    _SCHEME + rb"(?:localhost|127\.|0\.0\.0\.0|\[::|[\w.-]{1,200}+(?<=\.localhost)"
+    rb"|(?:l[ocalhst]*+|[0-9.]*+|\[:?)[\r\x1b])" + _DISTINGUISHING
 )
+_WITH_PORT = re.compile(_SCHEME + rb"(?!localhost|127\.)[\w.-]{1,200}+:" + _DISTINGUISHING)
+_ANY = re.compile(_SCHEME + rb"(?=([!-~\x1b]{0,200}))")
 _STYLE = re.compile(rb"\x1b(?:\[[0-9;:]*+[mK]|\(B)")
 _CUT_SEQUENCE = re.compile(rb"\x1b(?:\[[0-9;:]*+|\()?\Z")
 _SEQUENCE = re.compile(rb"\x1b\[[0-?]*+[ -/]*+[@-~]")
 _CURSOR_BACK = re.compile(rb"\x1b(?:\[[0-9;]*+[HfAFdu]|[8M])")
-_WORD = re.compile(rb"[!#-;=?-\[\]_a-{}~]*+")
-_ADDRESS = re.compile(
-    r"(https?)://(localhost|(?:[\w-]+\.)+localhost|127(?:\.\d{1,3}){3}|0\.0\.0\.0|\[::1?\])"
-    r"(?::(\d{1,5}))?(?:([/?#].*)|[,;')\]}].*)?"
-)
-_OPENERS = {")": "(", "]": "[", "}": "{"}
+_WORD = re.compile(URL_CHARACTER.encode() + rb"*+")
+_REQUEST = re.compile(rb"\b(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|[Rr]eferr?er)\b")
 
 
 class Sighting(NamedTuple):
     address: Address
-    repaint: bool  # drawn after the cursor moved back, rather than printed as new output
+    repaint: bool = False  # drawn after the cursor moved back, rather than printed as new output
+    in_request: bool = False  # on a line that logs a request
 
 
 class AddressFinder:
+    """Reads each address whole, across reads, colours and breaks at the right edge."""
+
     def __init__(self) -> None:
         self.columns = 0
         self.unfinished: Address | None = None  # the output so far stops inside this address
@@ -50,15 +61,27 @@ class AddressFinder:
         resume = max(self._examined, len(data) - 256)  # a host's name may be cut short
         self.unfinished = None
         sightings: list[Sighting] = []
-        if _SLASH in data:
-            matches = _CANDIDATE.finditer(data, self._examined)
-            starts = sorted({match[0] + match[1]: match.start() for match in matches}.values())
+        if _SLASH in data and (first := data.find(b"://", self._examined)) >= 0:
+            # A program that prints a sign-in then waits, so one can only be near the end.
+            end = max(first, len(data) - 2 * MAX_ADDRESS)
+            starts = {
+                *_first_and_last(_LOCAL, data, first, MAX_LOCAL),
+                *_first_and_last(_WITH_PORT, data, first, MAX_OTHERS),
+                *_first_and_last(_ANY, data, end, MAX_OTHERS),
+            }
             if starts:
-                sightings, resume = self._examine(data, starts[-MAX_CANDIDATES:], resume, now)
+                sightings, resume = self._examine(data, sorted(starts), resume, now)
         keep = max(0, resume - _LINE_LOOKBACK)
         self._tail, self._examined = data[keep:], resume - keep
         self._previous, self._previous_at = text, now
         return sightings
+
+    def link(self, target: str, now: float) -> Sighting | None:
+        """The target of an OSC 8 link that begins where the text so far ends."""
+        address = parse_address(target) if len(target) <= MAX_ADDRESS else None
+        line = self._tail.rpartition(b"\n")[2]
+        repaint = b"\r" in line or self._cursor_moved_back(self._tail, len(self._tail), now)
+        return Sighting(address, repaint) if address else None
 
     def interrupt(self) -> None:
         """What comes next does not continue the text so far."""
@@ -78,7 +101,8 @@ class AddressFinder:
                 return sightings, colon
             resume = max(resume, colon + 1)
             if ended and (address := parse_address(word)):
-                sightings.append(Sighting(address, moved or b"\r" in line))
+                in_request = bool(_REQUEST.search(_STYLE.sub(b"", line)))
+                sightings.append(Sighting(address, moved or b"\r" in line, in_request))
         return sightings, resume
 
     def _read_word(self, window: bytes, line: bytes) -> tuple[str, bool]:
@@ -107,34 +131,17 @@ class AddressFinder:
         return same_paint and bool(_CURSOR_BACK.search(self._previous[-_REPAINT_LOOKBACK:]))
 
 
+def _first_and_last(pattern: re.Pattern[bytes], data: bytes, start: int, most: int) -> list[int]:
+    """Where different addresses begin. Of too many, a banner is early and news is late."""
+    found = {match[0] + match[1]: match.start() for match in pattern.finditer(data, start)}
+    starts = sorted(found.values())
+    return starts[: most // 3] + starts[-most:]
+
+
 def parse_address(word: str) -> Address | None:
-    url = _without_punctuation(word)
-    match = _ADDRESS.fullmatch(url)
-    if not match:
+    """A loopback address, a sign-in, or one with a port whose host may prove to be the pane's."""
+    address = parse_url(without_punctuation(word))
+    if address is None:
         return None
-    scheme, host, digits, rest = match.groups("")
-    port = int(digits) if digits else 443 if scheme == "https" else 80
-    url = f"{scheme}://{host}{':' if digits else ''}{digits}{rest}"
-    return Address(url, scheme, host.strip("[]"), port, rest) if 0 < port < 65536 else None
-
-
-def _without_punctuation(word: str) -> str:
-    """Drop what belongs to the sentence around an address."""
-    word = word.rstrip(".,;:!?'*")
-    for _ in range(4):
-        last = word[-1:]
-        if last not in _OPENERS or word.count(_OPENERS[last]) >= word.count(last):
-            break
-        word = word[:-1].rstrip(".,;:!?'*")
-    return word
-
-
-def local_url(address: Address, port: int, *, forwarded: bool = False) -> str:
-    """What a browser on this computer should open to reach `address` at `port`."""
-    host = address.host
-    tunnelled = forwarded or port != address.port
-    # A tunnel listens on the usual loopback addresses, whichever one the server chose.
-    unusual = host != "127.0.0.1" and not host.endswith("localhost")
-    if host in ("0.0.0.0", "::") or (tunnelled and unusual):
-        host = "localhost"
-    return f"{address.scheme}://{f'[{host}]' if ':' in host else host}:{port}{address.rest}"
+    has_port = address.url.removesuffix(address.rest).endswith(f":{address.port}")
+    return as_sign_in(address) or (address if has_port or is_loopback(address.host) else None)
