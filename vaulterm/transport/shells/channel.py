@@ -19,6 +19,7 @@ DISTANT_SECONDS = 0.02
 
 class Channel(asyncssh.SSHClientSession[bytes]):
     def __init__(self, on_start: Callable[[], None], on_output: Callable[[bytes], None]) -> None:
+        self.round_trip: float | None = None  # in seconds, once it has started
         self._on_start = on_start
         self._on_output = on_output
         self._closed = asyncio.Event()
@@ -50,9 +51,10 @@ class Channel(asyncssh.SSHClientSession[bytes]):
                 env={to_bytes(name): to_bytes(value) for name, value in variables.items()},
                 send_env=[],
                 request_pty="force" if size else False,
-                term_type=TERM,
+                term_type=variables.get("TERM", TERM),
                 term_size=size or (),
                 term_modes={asyncssh.PTY_IUTF8: 1},
+                x11_forwarding=connection.get_extra_info("x11", False),
                 encoding=None,
                 window=WINDOW_BYTES,
             )
@@ -103,8 +105,8 @@ class Channel(asyncssh.SSHClientSession[bytes]):
 
     def session_started(self) -> None:
         # Opening took one round trip and starting two at most. A busy machine can slow either.
-        round_trip = min(self._opened_at - self._asked_at, (monotonic() - self._opened_at) / 2)
-        if self._channel and round_trip > DISTANT_SECONDS:
+        self.round_trip = min(self._opened_at - self._asked_at, (monotonic() - self._opened_at) / 2)
+        if self._channel and self.round_trip > DISTANT_SECONDS:
             set_window(self._channel, DISTANT_WINDOW_BYTES)
         if not self._abandoned:
             self._on_start()

@@ -7,10 +7,8 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from asyncssh import SSHClientConnection
+from vaulterm.transport.ssh.adapter import asyncssh, on_congestion
 
 BYTES_PER_TURN = 256 * 1024
 FULL_WINDOW = 2 * 1024 * 1024
@@ -20,20 +18,19 @@ BUSY_SECONDS = 0.5
 
 
 class Sharing:
+    """One connection's arrangements for both directions."""
+
     def __init__(self) -> None:
         self.up = Uplink()
         self.down = Downlink()
 
     @staticmethod
-    def of(connection: "SSHClientConnection") -> "Sharing":
+    def of(connection: asyncssh.SSHClientConnection) -> "Sharing":
         sharing: Sharing | None = connection.get_extra_info("sharing")
         if sharing is None:
             sharing = Sharing()
             connection.set_extra_info(sharing=sharing)
-            # asyncssh itself ignores a full transport.
-            vars(connection).update(
-                pause_writing=sharing.up.pause, resume_writing=sharing.up.resume
-            )
+            on_congestion(connection, sharing.up.pause, sharing.up.resume)
         return sharing
 
 

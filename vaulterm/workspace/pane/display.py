@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from time import monotonic
+from typing import TypeAlias
 
 from vaulterm.base.timer import Timer
 from vaulterm.terminal.emulator import Cursor, Emulator, Feedback, Row
@@ -12,8 +13,12 @@ LONGEST_UPDATE_SECONDS = 1.0  # a program that never ends its update does not fr
 COMPACT_AFTER_BYTES = 65536
 COMPACT_AFTER_SECONDS = 5.0
 
+Frame: TypeAlias = tuple[Sequence[Row], Cursor]
+
 
 class Display:
+    """Feeds the emulator, and gives painters its last finished frame under any `overlay`."""
+
     def __init__(
         self,
         emulator: Emulator,
@@ -22,9 +27,11 @@ class Display:
     ) -> None:
         self.emulator = emulator
         self.visible = False
+        self.overlay: Callable[[Frame], Frame] | None = None
+        self.on_change = on_change
+        self.on_output: Callable[[bytes], None] = lambda _: None
         self._on_feedback = on_feedback
-        self._on_change = on_change
-        self._finished: tuple[Sequence[Row], Cursor] | None = None
+        self._finished: Frame | None = None
         self._update_began: float | None = None
         self._update_overdue = Timer(on_change)
         self._uncompacted = 0
@@ -32,6 +39,7 @@ class Display:
         self._compaction = Timer(self._compact_if_quiet)
 
     def feed(self, data: bytes) -> None:
+        self.on_output(data)
         self._uncompacted += len(data)
         if self._uncompacted > COMPACT_AFTER_BYTES:
             self._last_output = monotonic()
@@ -41,13 +49,17 @@ class Display:
             if begin >= 0 and data.find(END_UPDATE, begin) < 0:
                 # Keep the frame that this read completes, or a busy program would never show one.
                 self._write(data[:begin])
-                self.frame()
+                self.finished_frame()
                 data = data[begin:]
         self._write(data)
         if self.visible:
-            self._on_change()
+            self.on_change()
 
-    def frame(self) -> tuple[Sequence[Row], Cursor]:
+    def frame(self) -> Frame:
+        frame = self.finished_frame()
+        return self.overlay(frame) if self.overlay else frame
+
+    def finished_frame(self) -> Frame:
         if not self.emulator.synchronizing:
             self._update_began = None
         elif self._finished is not None:

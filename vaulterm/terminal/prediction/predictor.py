@@ -1,0 +1,159 @@
+"""Follows keys to their echoes, and guesses the effect of those still on their way.
+
+SSH does not acknowledge input, so only the screen can say which keys have arrived. A guess is
+the server's line with the keys in flight applied to it. It is shown while that line is one that
+the keys explain, up to the first key whose effect is unknown, and until a key is overdue.
+"""
+
+from collections import deque
+
+from vaulterm.terminal.prediction.keystrokes import Keystroke
+from vaulterm.terminal.prediction.line import InputLine, read_line
+from vaulterm.terminal.prediction.places import (
+    Screen,
+    asks_for_secret,
+    behind_prompt,
+    in_line_editor,
+)
+from vaulterm.terminal.rows.cells import RESET, text_width
+
+MAX_KEYS = 256  # without an echo; past it the oldest are forgotten
+MAX_PIECES = 8
+# In round trips: nothing is echoed sooner than the first, and a key is overdue after the second.
+EARLIEST_ECHO, LATEST_ECHO = 0.7, 1.5
+PROGRAM_SECONDS = 0.05  # more, for the program to draw
+MASKS = frozenset("*•●·#xX. ")  # a password prompt may print these for any key
+
+
+class Predictor:
+    """Tell it each key and each finished screen, and keep `round_trip` up to date."""
+
+    def __init__(self) -> None:
+        self.round_trip = 0.0
+        self._keys: list[Keystroke] = []  # sent, and not yet seen to take effect
+        self._screen: Screen | None = None
+        self._line: InputLine | None = None  # on that screen
+        # The line before each key and after the last that can be guessed. Empty until an echo.
+        self._course: list[InputLine] = []
+        # What has appeared at the caret, screen by screen, while looking for that echo.
+        self._appeared: deque[str] = deque(maxlen=MAX_PIECES)
+        self._prompt = ""  # the part of the line that is not known to be input
+        self._start = 0  # the column after it
+        self._pen = RESET
+        self._submitted_at: float | None = None
+        self._submitted_ahead = False
+
+    @property
+    def deadline(self) -> float | None:
+        """When the present guess lapses, unless the screen changes first."""
+        return self._keys[0].sent_at + self._patience if len(self._course) > 1 else None
+
+    def typed(self, key: Keystroke) -> None:
+        if key.submits:
+            self._note_submission(key.sent_at)
+        self._forgive_cancelled(key.sent_at)
+        if len(self._keys) == MAX_KEYS:
+            self._keys, self._course = self._keys[1:], []
+        self._keys.append(key)
+        if len(self._course) == len(self._keys):
+            self._extend_course()
+
+    def see(self, screen: Screen, now: float) -> None:
+        earlier, self._screen = self._screen, screen
+        if earlier and earlier[:3] == screen[:3]:
+            return
+        before, line = self._line, read_line(screen.rows, screen.cursor, screen.columns)
+        if line == before:
+            return
+        self._line = line
+        if line and (arrived := self._explanations(line)):
+            self._follow(line, arrived[0])
+        elif line and before and line.x > before.x and line.before.startswith(before.before):
+            self._appeared.append(line.before[len(before.before) :])
+            if line.glyphs != before.glyphs or line.pens != before.pens:  # not a mere move
+                self._look_for_echo(screen, line, now)
+        else:
+            self._appeared.clear()
+
+    def guess(self, now: float) -> InputLine | None:
+        """The caret's line as it will be, or None to show the screen as it is."""
+        deadline = self.deadline
+        if deadline is None or now >= deadline or self._course[0] is not self._line:
+            return None
+        return None if self._screen and self._screen.foreground.hides_input else self._course[-1]
+
+    @property
+    def _patience(self) -> float:
+        return self.round_trip * LATEST_ECHO + PROGRAM_SECONDS
+
+    def _explanations(self, line: InputLine) -> list[int]:
+        """How many keys may have arrived. The first will do: equal lines lead to equal guesses."""
+        before = line.before
+        alike = [n for n, it in enumerate(self._course) if it.x == line.x and it.before == before]
+        return [n for n in alike if self._course[n].behind == line.behind] or alike
+
+    def _follow(self, line: InputLine, arrived: int) -> None:
+        del self._keys[:arrived]
+        self._course = [line]
+        self._appeared.clear()
+        self._extend_course()
+
+    def _extend_course(self) -> None:
+        course = self._course
+        for key in self._keys[len(course) - 1 :]:
+            if (line := course[-1].after(key, self._start, self._pen)) is None:
+                break
+            course.append(line)
+        if len(course) == 1 and self._keys and self._keys[0].effect == "unknown":
+            self._course = []
+
+    def _forgive_cancelled(self, now: float) -> None:
+        """A letter and its Backspace may arrive together, and leave nothing to see."""
+        deadline, line = self.deadline, self._line
+        if deadline is not None and now >= deadline and line is self._course[0]:
+            self._follow(line, self._explanations(line)[-1])
+
+    def _look_for_echo(self, screen: Screen, line: InputLine, now: float) -> None:
+        # The first pieces may be the prompt, or a completion.
+        pieces = list(self._appeared)
+        echoes = ("".join(pieces[first:]) for first in range(len(pieces)))
+        found = (self._senders(echo, now) for echo in echoes if not MASKS.issuperset(echo))
+        senders = next(filter(None, found), [])
+        if len(senders) != 1 or (arrived := senders[0]) is None:
+            return
+        typed = self._typed_before(line, arrived)
+        prompt = line.before.removesuffix(typed)
+        weak_sign = behind_prompt(screen, line) and not self._submitted_ahead
+        if asks_for_secret(prompt) or not (weak_sign or in_line_editor(screen, line)):
+            return
+        if not (self._prompt.strip() and prompt.startswith(self._prompt)):
+            self._prompt, self._start = prompt, line.x - text_width(typed)
+        self._pen = line.pens[line.x - 1]
+        self._follow(line, arrived)
+
+    def _senders(self, echo: str, now: float) -> list[int | None]:
+        """Each run of keys that this could be the echo of, by its end; None for a paste.
+
+        There must be just one: a password may begin as the command before it does.
+        """
+        latest = now - self.round_trip * EARLIEST_ECHO
+        keys = [key for key in self._keys if key.sent_at <= latest]
+        text = "".join(key.text if key.effect == "insert" else "\0" for key in keys)
+        ends = [end for end in range(1, len(text) + 1) if text.endswith(echo, 0, end)]
+        pastes = [None for key in keys if key.effect == "unknown" and echo in key.text]
+        return [*ends, *pastes]
+
+    def _typed_before(self, line: InputLine, arrived: int) -> str:
+        typed, before = "", line.before
+        for key in reversed(self._keys[:arrived]):
+            if key.effect != "insert" or not before.endswith(key.text + typed):
+                break
+            typed = key.text + typed
+        return typed
+
+    def _note_submission(self, now: float) -> None:
+        """A shell prints its prompt before it runs a line that was typed ahead, too."""
+        screen, line, last = self._screen, self._line, self._submitted_at
+        awaited = screen and line and (behind_prompt(screen, line) or in_line_editor(screen, line))
+        self._submitted_ahead = not awaited or (last is not None and now - last < self._patience)
+        self._submitted_at = now

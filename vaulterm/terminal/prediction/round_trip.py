@@ -1,0 +1,39 @@
+"""How far away the server is, from traffic that there would be anyway."""
+
+from collections import deque
+from statistics import median_low
+
+SAMPLES = 3
+# A key is timed only after a pause, so that the next output can be nothing but its echo.
+PAUSE_SECONDS = 0.3
+
+
+class RoundTrip:
+    """Echoes give the figure. The probe's answers cap it, since a slow program is no slow link."""
+
+    def __init__(self, first: float) -> None:
+        self.seconds = first
+        self._echoes = deque([first], SAMPLES)
+        self._answers: deque[float] = deque(maxlen=SAMPLES)
+        self._timed: tuple[bytes, float] | None = None
+        self._active_at = float("-inf")
+
+    def sent(self, data: bytes, now: float) -> None:
+        if now - self._active_at > PAUSE_SECONDS + self.seconds:
+            self._timed = (data, now) if len(data) == 1 and data.isalnum() else None
+        self._active_at = now
+
+    def heard(self, data: bytes, now: float) -> None:
+        if self._timed:
+            (key, sent_at), self._timed = self._timed, None
+            if key in data:
+                self._echoes.append(now - sent_at)
+                self._update()
+        self._active_at = now
+
+    def answered(self, seconds: float) -> None:
+        self._answers.append(seconds)
+        self._update()
+
+    def _update(self) -> None:
+        self.seconds = min((median_low(self._echoes), *self._answers))
