@@ -19,6 +19,7 @@ class SessionState:
     problem: str | None = None  # one sentence: why it is reconnecting, or closed without an exit
     exit_code: int | None = None
     resumed: bool = False  # connected to a kept shell that was already there
+    question: str | None = None  # the login's program shows this in the pane, and takes the keys
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,7 @@ class SessionRequest:
     cwd: str | None = None
     command: tuple[str, ...] = ()  # run once in place of the first prompt; a shell follows it
     kept_id: str | None = None  # the kept session to join again
+    remote_command: str | None = None  # run in place of a shell; the pane ends with it
 
 
 class SessionListener(Protocol):
@@ -95,6 +97,10 @@ class Session(Protocol):
     @property
     def kept_id(self) -> str | None:
         """The name of its kept session on the server, if it has one."""
+
+    @property
+    def round_trip(self) -> float | None:
+        """Seconds to the server and back when the shell was opened. None for a local one."""
 
     @property
     def ready(self) -> bool:

@@ -243,3 +243,37 @@ async def test_tabs_on_further_connections_come_back_too(shells, tmp_path):
         for tab in tabs:
             await tab.until(lambda tab=tab: connections(tab).count("connected") == 2)
             assert (await tab.report()).shell.pid == int(await tab.ask("$$"))
+
+
+@pytest.mark.parametrize("drops", [2, 4])
+async def test_the_probe_comes_back_after_drops_that_each_follow_a_login(shells, sshd, drops):
+    with FaultyProxy(sshd.port, delay=0.02) as proxy:
+        host = sshd.host(port=proxy.port)
+        link, left = shells.links.link(host), list(range(drops))
+
+        def drop_soon():
+            if link.state == "connected" and left:
+                left.pop()
+                asyncio.get_running_loop().call_later(0.03, proxy.cut)
+            link.retry_now()
+
+        link.subscribe(drop_soon)
+        shell = shells.start(host)
+        await until(lambda: sshd.logins() > drops)
+        await shell.ready()
+        assert (await shell.report()).shell.pid == int(await shell.ask("$$"))
+
+
+async def test_a_pane_s_own_command_ends_it_and_is_neither_kept_nor_run_again(shells, sshd):
+    with FaultyProxy(sshd.port) as proxy:
+        host = sshd.host(port=proxy.port, keep_session=True, shell_integration=True)
+        shell = await shells.open(host, remote_command="echo ran$?; read x; exit 3")
+        await shell.shows("ran0")
+        proxy.cut()
+        assert "was lost" in (await shell.becomes("closed")).problem
+        shell.session.start()
+        await shell.until(lambda: shell.output.count(b"ran0") == 2)
+        shell.type("")
+        assert (await shell.becomes("closed")).exit_code == 3
+        assert not shell.notes
+        assert shell.session.kept_id is None

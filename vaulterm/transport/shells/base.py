@@ -28,6 +28,8 @@ LOOK_AFTER_ENTER_SECONDS = 0.1
 
 
 class ShellSession(ABC):
+    """Runs one backend after another for a pane, and has the probe watch each."""
+
     def __init__(self, request: SessionRequest, listener: SessionListener) -> None:
         self._request = request
         self._listener = listener
@@ -49,6 +51,10 @@ class ShellSession(ABC):
 
     @property
     def kept_id(self) -> str | None:
+        return None
+
+    @property
+    def round_trip(self) -> float | None:
         return None
 
     @property

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from vaulterm.transport.probe.machines import Machine, meet_machine
 from vaulterm.transport.probe.monitor import Monitor
-from vaulterm.transport.probe.script import ProbeError
 from vaulterm.transport.session import SessionError
 from vaulterm.transport.shells.backend import ChannelRefused
+from vaulterm.transport.shells.hang_ups import HangUps
 from vaulterm.transport.ssh.link import Link
 
 if TYPE_CHECKING:
@@ -19,9 +19,6 @@ if TYPE_CHECKING:
 # A server frees a closed shell's place only once the process has gone.
 VACATING_SECONDS = 1.0
 VACATING_PAUSE_SECONDS = 0.1
-# Some appliances drop the whole connection at a second channel. After so many in a row, the
-# probe is no longer tried.
-MAX_HANG_UPS = 2
 
 
 class Carrier:
@@ -45,11 +42,13 @@ class Carrier:
 
 
 class CarrierPool:
+    """Finds each of a host's shells a connection with room for it."""
+
     def __init__(self, link: Link) -> None:
         self._link = link
         self._carriers: list[Carrier] = []
         self._logging_in = asyncio.Lock()
-        self._hang_ups = 0
+        self._hang_ups = HangUps()
 
     @contextlib.asynccontextmanager
     async def place(
@@ -96,12 +95,8 @@ class CarrierPool:
     async def _start_probe(self, connection: "SSHClientConnection") -> Machine:
         from vaulterm.transport.probe.channel import start_remote_script
 
-        if self._hang_ups >= MAX_HANG_UPS:
-            raise ProbeError("The server hangs up when asked for a second channel.")
-        try:
+        async with self._hang_ups.second_channel(connection):
             script = await start_remote_script(connection)
-        finally:
-            self._hang_ups = self._hang_ups + 1 if connection.is_closed() else 0
         return await meet_machine(script)
 
     async def _refused(self, carrier: Carrier) -> None:

@@ -15,6 +15,8 @@ from vaulterm.transport.ssh.pool import Link, LinkPool
 
 
 class SessionFactory:
+    """The workspace's one way to get a session, local or remote."""
+
     def __init__(self, links: LinkPool) -> None:
         self._links = links
         self._local_probe = LocalProbe()

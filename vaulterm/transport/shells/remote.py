@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import fnmatch
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from vaulterm.config.models import Host
@@ -30,6 +31,8 @@ KEPT_SESSION_GONE = "The kept session is gone from the server, so this is a new 
 
 
 class RemoteSession(ShellSession):
+    """Opens a plain or a kept shell on a host's link, and again after each reconnection."""
+
     _carrier_monitor: Monitor  # of the connection on which the latest channel was opened
 
     def __init__(
@@ -39,6 +42,7 @@ class RemoteSession(ShellSession):
         self._link = link
         self._pool = pool
         self._opening: Opening | None = None
+        self._channel: Channel | None = None
         self._without_terminal = False
         self._kept_id = request.kept_id
         self._kept_name: str | None = None
@@ -46,6 +50,10 @@ class RemoteSession(ShellSession):
     @property
     def kept_id(self) -> str | None:
         return self._kept_id
+
+    @property
+    def round_trip(self) -> float | None:
+        return self._channel.round_trip if self._channel else None
 
     @property
     def ready(self) -> bool:
@@ -73,6 +81,8 @@ class RemoteSession(ShellSession):
             self._link_changed()
             while (ending := await self._connect_and_run()).link_lost:
                 lost = f"The connection to {self._link.host.name} was lost."
+                if self._request.remote_command:  # only the user may run it a second time
+                    return Ending(problem=lost)
                 self._change(SessionState("reconnecting", self._link.problem or lost))
             return ending
         finally:
@@ -99,7 +109,9 @@ class RemoteSession(ShellSession):
         from vaulterm.transport.shells.kept.shell import NotKept
 
         self._without_terminal = host.ssh.request_tty in ("no", "false")
-        if (host.keep_session or self._kept_id) and not self._without_terminal:
+        if own_command := self._request.remote_command:
+            host = replace(host, ssh=replace(host.ssh, remote_command=own_command))
+        elif (host.keep_session or self._kept_id) and not self._without_terminal:
             expected = self._kept_id
             try:
                 return await self._run_kept_shell(host)
@@ -182,7 +194,7 @@ class RemoteSession(ShellSession):
         self, host: Host, channel: "Channel", command: str | None, *, terminal: bool
     ) -> AsyncIterator[None]:
         async def open_channel(carrier: Carrier) -> None:
-            self._carrier_monitor = carrier.monitor
+            self._carrier_monitor, self._channel = carrier.monitor, channel
             size = self._size if terminal else None
             await channel.open(carrier.connection, command, self._variables(host), size)
 
@@ -224,7 +236,8 @@ class RemoteSession(ShellSession):
             )
         self._attach(backend, self._carrier_monitor)
         self._watch.awaits_prompt = bool(self._opening) and not after_program
-        if obstacle and (sentence := skipped(self._wants_line(), host.startup, obstacle)):
+        sentence = obstacle and skipped(self._wants_line(), host.startup, obstacle)
+        if sentence and not self._request.remote_command:
             self._listener.noted(sentence)
 
     def _wants_line(self) -> bool:
