@@ -58,7 +58,7 @@ async def fetch(port: int) -> None:
 async def cycle(registry: Registry, host: str, proxy: FaultyProxy, page_port: int) -> None:
     pane = await at_prompt(registry, host)
     await registry.run("ports.forward", [str(page_port)], pane=pane.id)
-    (entry,) = (each for each in registry.context.forwarding.entries() if each.host == host)
+    (entry,) = (each for each in registry.hub.forwarding.entries() if each.host == host)
     await fetch(entry.listen)
     proxy.refuse()  # or it might be back before the drop was seen
     proxy.cut()
@@ -72,14 +72,14 @@ async def cycle(registry: Registry, host: str, proxy: FaultyProxy, page_port: in
     await fetch(entry.listen)
     await registry.run("tunnel.stop", [host, entry.spec.name])
     await registry.run("pane.close", [pane.id])
-    link = registry.context.workspace.links.find(host)
+    link = registry.workspace.links.find(host)
     await until(lambda: link is None or link.state == "idle")
 
 
 async def save_layout_once(registry: Registry, host: str) -> None:
     """The first save takes a lock for good, and cycles are too short to cause one reliably."""
     pane = await at_prompt(registry, host)
-    await registry.context.layout.save()
+    await registry.hub.layout.save()
     await registry.run("pane.close", [pane.id])
 
 
@@ -169,7 +169,7 @@ async def run(stage: Stage, cycles: int) -> int:
                     await cycle(registry, host, proxies[host], page.sockets[0].getsockname()[1])
 
             await asyncio.gather(*map(lane, proxies))
-            for record in vars(registry.context.frontend).values():
+            for record in vars(registry.window).values():
                 if isinstance(record, list):
                     record.clear()  # the stand-in for the screen keeps all that it is told
             reading = await settled_reading(stage)

@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.hubs import end_hubs
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -28,4 +30,6 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("VAULTERM_HOME", str(folder / "vt"))
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     monkeypatch.setenv("LANG", "C.UTF-8")
-    return folder
+    yield folder
+    if (folder / "vt" / "run" / "hub.lock").exists():
+        end_hubs(folder / "vt")

@@ -40,7 +40,7 @@ async def test_hidden_host_is_nowhere_to_be_found(sshd):
     states = [each["tunnel"]["state"] for each in all_told if each["event"] == "tunnel"]
     assert states == ["starting", "listening", "stopped"]
     assert not {"vault", "p1"} & set(json.dumps(told).split('"'))
-    assert not app.frontend.asked
+    assert not app.window.asked
 
 
 async def test_deleting_a_hidden_host_does_not_reveal_its_pane(sshd):
@@ -56,13 +56,13 @@ async def test_yes_grants_one_host_until_it_is_hidden(sshd):
     async with serving() as app:
         web, other, allowed = [await app.open(name) for name in ("web", "other", "open")]
         assert (await typing(app, allowed)).status == 200
-        assert (allowed.driver, app.frontend.asked) == ("MCP", [])
-        app.frontend.answers = [True, False]
+        assert (allowed.driver, app.window.asked) == ("MCP", [])
+        app.window.answers = [True, False]
         answers = await asyncio.gather(*(typing(app, web) for _ in range(3)))
         assert [each.status for each in answers] == [200] * 3
         assert (await typing(app, other)).status == 403
         assert (await app.ask("POST /api/forward", host="other", port=80, mcp=True)).status == 403
-        assert app.frontend.asked == ["Let MCP write to web?", "Let MCP write to other?"]
+        assert app.window.asked == ["Let MCP write to web?", "Let MCP write to other?"]
         assert (other.last_writer, await app.ok("GET /api/tunnels")) == ("user", [])
         await app.workspace.stores.hosts.save_host("web", {"allow_mcp": "none"})
         assert (await typing(app, web)).status == 404
@@ -75,7 +75,7 @@ async def test_silence_refuses_and_the_question_returns_later(app, monkeypatch):
         asked.append((text, unprompted))
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(app.frontend, "confirm", never_answer)
+    monkeypatch.setattr(app.window, "confirm", never_answer)
     monkeypatch.setattr(access, "ANSWER_SECONDS", 0.05)
     for _ in range(2):
         status, value = await typing(app, pane, "make\x1b[2J")
@@ -105,4 +105,4 @@ async def test_mcp_runs_no_commands_even_with_leave_to_write():
         await app.open()
         for line in ("POST /api/commands/app.quit", "POST /api/panes/p1/agent-event?state=done"):
             assert (await app.ask(line, mcp=True)).status == 403
-        assert not app.frontend.has_quit
+        assert not app.registry.hub.ending.is_set()

@@ -102,7 +102,7 @@ async def test_send_refuses_a_pane_that_cannot_take_it(sshd, monkeypatch):
 
 
 async def test_pane_shows_its_driver_for_a_while(app, monkeypatch):
-    monkeypatch.setattr(sending, "DRIVER_SECONDS", 0.05)
+    monkeypatch.setattr("vaulterm.workspace.pane.pane.DRIVER_SECONDS", 0.05)
     pane, shown = await app.open(), []
     app.workspace.changed.connect(lambda: shown.append(pane.driver))
     await app.ok(f"POST /api/panes/{pane.id}/send", text="x")

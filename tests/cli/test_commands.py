@@ -4,7 +4,6 @@ import asyncio
 import re
 import signal
 import sys
-import types
 import typing
 
 import pytest
@@ -46,8 +45,11 @@ hosts:
     ],
 )
 def test_what_the_app_is_opened_on(words, opened, monkeypatch):
-    stand_in = types.SimpleNamespace(run=lambda *given: 5 if given == opened else 0)
-    monkeypatch.setitem(sys.modules, "vaulterm.app", stand_in)
+    def attach(opening, target=None):
+        return 5 if (opening, target) == opened else 0
+
+    monkeypatch.setattr("vaulterm.cli.launch.attach", attach)
+    monkeypatch.setattr("vaulterm.client.attach.attach", attach)
     monkeypatch.setattr(sys, "argv", ["vaulterm", *words])
     assert cli.main() == 5
 

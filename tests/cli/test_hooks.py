@@ -121,7 +121,7 @@ async def test_hook_on_a_host_drives_the_pane_through_the_terminal(sshd):
             await until(
                 lambda e=expected: (pane.status.state, pane.status.reason) == e, lambda: pane.status
             )
-    assert [mark for _, mark, *_ in app.frontend.notifications][:1] == ["waiting"]
+    assert [mark for _, mark, *_ in app.window.notifications][:1] == ["waiting"]
 
 
 @pytest.mark.parametrize("shell", [("sh",), ("bash",), ("busybox", "sh")])

@@ -54,7 +54,7 @@ async def test_an_agent_builds_watches_another_and_forwards_a_port(sshd):
             late = await call(client, "wait_for_pane", pane=web.id, state="ended", timeout=0)
             assert (late["reached"], late["pane"]["state"]) == (False, "idle")
 
-            app.frontend.answers = [False]
+            app.window.answers = [False]
             assert "not allowed" in await refusal(client, "send_input", pane=prod.id, text="x")
 
             # A stand-in for an agent: it works, and finishes once it gets a line.
@@ -89,7 +89,7 @@ async def test_cancelled_call_types_nothing_when_leave_comes_later(app, monkeypa
         asked.set()
         return await answer.wait()
 
-    monkeypatch.setattr(app.frontend, "confirm", slow_yes)
+    monkeypatch.setattr(app.window, "confirm", slow_yes)
     monkeypatch.setenv("LC_VAULTERM_PANE", pane.marker)
     async with mcp_client(mode="legacy") as client:
         assert (await call(client, "list_panes"))["panes"][0]["is_caller"]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.desktop_fixtures import programs
 from vaulterm.config.settings import Settings
-from vaulterm.notify.notifier import Notifier
+from vaulterm.notify.notifier import Notifier, Outlet
 
 __all__ = ["programs"]
 
@@ -12,13 +12,14 @@ __all__ = ["programs"]
 class Rig:
     """A notifier, with what it wrote to the terminal and the panes that were clicked."""
 
-    def __init__(self, environ, **options):
+    def __init__(self, environ, has_window=True, **options):
         self.written = []
         self.clicked = []
         self.settings = Settings()
-        self.notifier = Notifier(
-            self.written.append, lambda: self.settings, self.clicked.append, environ, **options
-        )
+        self.problems = []
+        outlet = Outlet(self.written.append if has_window else None, environ)
+        reports = self.clicked.append, self.problems.append
+        self.notifier = Notifier(lambda: outlet, lambda: self.settings, *reports, **options)
         self.post = self.notifier.post
 
     def set(self, section, **changes):

@@ -100,7 +100,7 @@ async def test_the_route_can_be_chosen(rig):
 
 
 async def test_nothing_is_sent_when_output_is_not_a_terminal(rig):
-    made = rig(FOOT, is_terminal=False)
+    made = rig(FOOT, has_window=False)
     made.post("p", "done", "a", "b")
     assert (made.written, made.notifier.route_name) == ([], "none")
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.hubs import end_hubs
 from tests.support.programs import require
 from tests.support.tmux import Tmux
 from tests.support.waiting import wait_for
@@ -61,7 +62,11 @@ def install_dev_server(home, port, *, bind="127.0.0.1", page="hello from the ser
 
 
 class App(Tmux):
-    def __init__(self, folder, *arguments, program=VAULTERM, wrap=(), env=None, **options):
+    def __init__(
+        self, folder, *arguments, program=VAULTERM, wrap=(), env=None, leave_hub=False, **options
+    ):
+        """Leaving it ends the hub too, unless `leave_hub` says that other windows need it."""
+        self._leave_hub = leave_hub
         self._vaulterm = [str(word) for word in program]
         self._opened = Path(folder) / "opened"
         browser = Path(folder) / "browser"
@@ -88,6 +93,8 @@ class App(Tmux):
 
     def __exit__(self, *exception):
         super().__exit__(*exception)
+        if not self._leave_hub:
+            end_hubs()
         log = Path(os.environ["VAULTERM_HOME"]).rglob("*.log")
         logged = "".join(file.read_text() for file in log)
         assert 'File "' not in logged, logged

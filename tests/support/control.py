@@ -88,8 +88,8 @@ class App:
     def __init__(self, registry, server):
         self.registry = registry
         self.server = server
-        self.workspace = registry.context.workspace
-        self.frontend = self.workspace.frontend
+        self.workspace = registry.workspace
+        self.window = registry.window
         self.socket = server.path.readlink() if server.path.is_symlink() else server.path
 
     async def open(self, host="local"):

@@ -1,41 +1,41 @@
-"""A workspace with no screen, and a frontend that records what it is asked to do."""
+"""A hub with no screen, and a window that records what it is asked to do."""
 
 import contextlib
 
 from tests.support.waiting import until
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
-from vaulterm.workspace.commands.context import Context
+from vaulterm.system.environment import Environment
 from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.commands.sections import SECTIONS
+from vaulterm.workspace.hub import Hub
 from vaulterm.workspace.stores import Stores
+from vaulterm.workspace.windows.window import Window
 
 
-class RecordingFrontend:
-    def __init__(self):
+class RecordingWindow(Window):
+    def __init__(self, workspace):
+        super().__init__(workspace, Environment.of_this_process())
         self.answers = []
         self.asked = []
+        self.texts = []
         self.notices = []
         self.notifications = []
         self.copied = []
         self.opened = []
-        self.bells = 0
+        self.written = []
         self.has_browser = True
-        self.has_quit = False
 
-    async def confirm(self, title, *_, **__):
+    async def ask_text(self, title, text="", *_, **__):
         self.asked.append(title)
+        self.texts.append(text)
         return self.answers.pop(0)
 
-    ask_text = choose = confirm
+    choose = trust_host_key = ask_secret = ask_text
 
-    async def trust_host_key(self, question):
-        return await self.confirm(question)
-
-    ask_secret = trust_host_key
-
-    def tell(self, host, text):
-        pass
+    async def decide(self, title, text, answers, **_):
+        answer = await self.ask_text(title, text)
+        return {True: "y", False: "n"}.get(answer, answer)
 
     def announce(self, notice):
         self.notices.append(notice)
@@ -43,17 +43,11 @@ class RecordingFrontend:
     def said(self, text):
         return [notice for notice in self.notices if text in notice.text]
 
-    def notify(self, pane_id, mark, title, body):
-        self.notifications.append((pane_id, mark, title, body))
-
-    def withdraw(self, pane_id):
-        pass
-
     def copy(self, text):
         self.copied.append(text)
 
-    def bell(self):
-        self.bells += 1
+    def write(self, data):
+        self.written.append(data)
 
     async def open_url(self, url):
         self.opened.append(url)
@@ -64,20 +58,31 @@ class RecordingFrontend:
     def show_panes(self):
         pass
 
-    def quit(self):
-        self.has_quit = True
+
+class HeadlessRegistry(Registry):
+    """`window` is the first one. It also records the hub's notifications."""
+
+    def __init__(self, hub, sections):
+        super().__init__(hub, sections)
+        self.workspace = hub.workspace
+        self.window = self.attach()
+        hub.alerts.notifier.post = lambda *news: self.window.notifications.append(news[:4])
+
+    def attach(self):
+        window = RecordingWindow(self.workspace)
+        self.hub.windows.add(window)
+        return window
 
 
 @contextlib.asynccontextmanager
-async def headless():
-    """The registry of a workspace on the test's own home folder."""
-    frontend = RecordingFrontend()
+async def headless(sections=SECTIONS):
+    """The registry of a hub on the test's own home folder."""
     stores = Stores.load(Paths.from_environment(), Secrets(use_keyring=False))
-    context = Context.open(stores, frontend, frontend)
+    hub = Hub(stores, Environment.of_this_process())
     try:
-        yield Registry(context, SECTIONS)
+        yield HeadlessRegistry(hub, sections)
     finally:
-        await context.close()
+        await hub.close()
 
 
 def text_of(pane):
@@ -86,7 +91,7 @@ def text_of(pane):
 
 async def at_prompt(registry, *host):
     """A new tab's pane, once its shell waits for a command."""
-    pane = registry.context.workspace.find_pane(await registry.run("tab.new", host))
+    pane = registry.workspace.find_pane(await registry.run("tab.new", host))
     await until(
         lambda: pane.session.ready and pane.status.settled and pane.status.kind == "shell",
         lambda: f"{pane.state} {pane.status}\n{text_of(pane)}",

@@ -5,9 +5,10 @@ import os
 import signal
 import sys
 import warnings
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
+from vaulterm.system.stderr import DivertedStderr
 from vaulterm.terminal.emulator import Modes
 from vaulterm.terminal.input.events import Key, Paste
 from vaulterm.ui.outer_terminal import OuterTerminal
@@ -51,10 +52,12 @@ async def main(folder):
     outer = OuterTerminal(
         on_input, lambda: say(f"size {outer.size}"), lambda: None, ended.cancel, lambda: None
     )
-    with outer, suppress(asyncio.CancelledError):
-        (folder / "pid").write_text(str(os.getpid()))
-        say("ready")
-        await ended
+    asyncio.get_running_loop().add_signal_handler(signal.SIGWINCH, outer.resized)
+    with suppress(asyncio.CancelledError), closing(DivertedStderr()):
+        async with outer:
+            (folder / "pid").write_text(str(os.getpid()))
+            say("ready")
+            await ended
 
 
 asyncio.run(main(Path(sys.argv[1])))

@@ -1,6 +1,6 @@
 from vaulterm.ui import notices as module
 from vaulterm.ui.notices import MOST_SHOWN, Notices
-from vaulterm.workspace.frontend import Notice
+from vaulterm.workspace.notice import Notice
 
 
 def shown(notices):

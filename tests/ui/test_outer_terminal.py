@@ -61,13 +61,14 @@ def terminal():
 
 async def test_every_mode_is_undone_after_a_crash(terminal):
     before = termios.tcgetattr(terminal.slave)
-    with pytest.raises(ZeroDivisionError), terminal.outer() as outer:
-        assert os.get_blocking(terminal.slave)
-        assert not termios.tcgetattr(terminal.slave)[3] & (termios.ECHO | termios.ISIG)
-        outer.follow(Modes(mouse="motion", kitty_flags=31, application_keypad=True))
-        outer.write(b"\x1b]12;#ffffff\x07")
-        terminal.send(ATTRIBUTES)
-        raise ZeroDivisionError
+    with pytest.raises(ZeroDivisionError):
+        async with terminal.outer() as outer:
+            assert os.get_blocking(terminal.slave)
+            assert not termios.tcgetattr(terminal.slave)[3] & (termios.ECHO | termios.ISIG)
+            outer.follow(Modes(mouse="motion", kitty_flags=31, application_keypad=True))
+            outer.write(b"\x1b]12;#ffffff\x07")
+            terminal.send(ATTRIBUTES)
+            raise ZeroDivisionError
     await until(lambda: terminal.shown().endswith(b"\x1b[23;0t"))
     shown = bytes(terminal.shown())
     last = dict(re.findall(rb"\x1b\[\?(\d+)([hl])", shown))
@@ -81,21 +82,21 @@ async def test_every_mode_is_undone_after_a_crash(terminal):
 
 async def test_a_device_that_cannot_be_reopened_is_blocking_again_afterwards(terminal, monkeypatch):
     monkeypatch.setattr(os, "ttyname", lambda descriptor: "/nonexistent/tty")
-    with terminal.outer():
+    async with terminal.outer():
         terminal.send(ATTRIBUTES + b"a")
         await until(lambda: terminal.events)
     assert os.get_blocking(terminal.slave)
 
 
 async def test_escape_arrives_alone_with_nothing_after_it(terminal):
-    with terminal.outer():
+    async with terminal.outer():
         terminal.send(ATTRIBUTES + b"\x1b")
         assert await until(lambda: terminal.events) == [Key("escape")]
 
 
 async def test_answers_are_used_and_are_not_keys(terminal):
     clicks = []
-    with terminal.outer() as outer:
+    async with terminal.outer() as outer:
         outer.on_notification_click = clicks.append
         assert outer.colours is None
         terminal.send(b"\x1b]10;rgb:00/00/00\x07\x1b]11;rgb:ff/ff/ff\x07\x1b]4;0;rgb:01/02/03\x07")
@@ -107,7 +108,7 @@ async def test_answers_are_used_and_are_not_keys(terminal):
 
 async def test_a_slow_terminal_gets_every_byte_in_order(terminal):
     data = b"".join(b"%d," % number for number in range(50_000))
-    with terminal.outer() as outer:
+    async with terminal.outer() as outer:
         terminal.send(ATTRIBUTES)
         outer.write(data)
         outer.write(b"last")
@@ -119,7 +120,7 @@ async def test_a_slow_terminal_gets_every_byte_in_order(terminal):
 async def test_a_terminal_that_never_reads_cannot_hold_up_the_exit(terminal, monkeypatch):
     monkeypatch.setattr(tty, "FAREWELL_SECONDS", 0.05)
     before = termios.tcgetattr(terminal.slave)
-    with terminal.outer() as outer:
+    async with terminal.outer() as outer:
         outer.write(b"x" * 1_000_000)
     assert termios.tcgetattr(terminal.slave) == before
     await until(lambda: b"\x1b[?1049l" in terminal.shown())
@@ -127,7 +128,7 @@ async def test_a_terminal_that_never_reads_cannot_hold_up_the_exit(terminal, mon
 
 @pytest.mark.parametrize("backlog", [0, 1_000_000])
 async def test_a_dead_terminal_is_reported_once_and_raises_nothing(terminal, backlog):
-    with terminal.outer() as outer:
+    async with terminal.outer() as outer:
         outer.write(b"x" * backlog)
         os.close(terminal.master)
         terminal.master = -1
@@ -139,7 +140,7 @@ async def test_a_dead_terminal_is_reported_once_and_raises_nothing(terminal, bac
 
 async def test_following_a_pane_sends_only_changes(terminal):
     greedy = Modes(mouse="motion", kitty_flags=8, application_keypad=True)
-    with terminal.outer() as outer:
+    async with terminal.outer() as outer:
         terminal.send(ATTRIBUTES)
         for modes, sent in [
             (Modes(mouse="drag", kitty_flags=1), b""),
@@ -151,7 +152,7 @@ async def test_following_a_pane_sends_only_changes(terminal):
 
 
 async def test_a_title_stays_text_and_is_sent_once(terminal):
-    with terminal.outer() as outer:
+    async with terminal.outer() as outer:
         terminal.send(ATTRIBUTES)
         for sent in (b"\x1b]2;a[2Jb\x07", b""):
             assert (
@@ -161,7 +162,7 @@ async def test_a_title_stays_text_and_is_sent_once(terminal):
 
 @pytest.mark.parametrize(("environ", "pieces"), [({}, 0), ({"STY": "1.x"}, 3)])
 async def test_copy(terminal, environ, pieces):
-    with terminal.outer(**environ) as outer:
+    async with terminal.outer(**environ) as outer:
         terminal.send(ATTRIBUTES)
         sent = await terminal.shown_by(outer, lambda: outer.copy("é" * 200))
     assert sent.count(b"\x1bP") == pieces
@@ -172,5 +173,6 @@ async def test_copy(terminal, environ, pieces):
 async def test_without_a_terminal_the_error_says_so(terminal):
     os.close(terminal.slave)
     terminal.slave = os.open(os.devnull, os.O_RDONLY)
-    with pytest.raises(OSError, match="needs a terminal"), terminal.outer():
-        pass
+    with pytest.raises(OSError, match="needs a terminal"):
+        async with terminal.outer():
+            pass

@@ -23,7 +23,7 @@ async def start(registry, program):
 
 
 async def test_seven_idle_reminders_and_one_question_make_one_waiting_mark(registry, codex):
-    attention, frontend = registry.context.attention, registry.context.frontend
+    attention, window = registry.hub.attention, registry.window
     agents = [await start(registry, codex) for _ in range(8)]
     await at_prompt(registry)
     for pane in agents[:7]:
@@ -33,14 +33,14 @@ async def test_seven_idle_reminders_and_one_question_make_one_waiting_mark(regis
     agents[7].tell(HookReported("waiting", "May I run rm?", "permission_prompt"))
 
     assert [news.mark for news in attention.news()] == ["waiting"] + ["done"] * 7
-    assert [title for _, _, title, _ in frontend.notifications].count("Codex needs you") == 1
-    assert len(frontend.notifications) == 8
+    assert [title for _, _, title, _ in window.notifications].count("Codex needs you") == 1
+    assert len(window.notifications) == 8
     visited = [await registry.run("news.jump") for _ in range(9)]
     assert visited == [pane.id for pane in (agents[7], *agents[:7], agents[7])]
 
 
 async def test_an_answer_is_not_sent_once_the_question_has_left(registry):
-    attention, pane = registry.context.attention, await at_prompt(registry)
+    attention, pane = registry.hub.attention, await at_prompt(registry)
     pane.write(b"""bash -c 'read -p "Erase $0? [y/N] " x; read y; echo "got $x,$y."' disk\r""")
     (ask,) = await until(attention.inbox, lambda: text_of(pane))
     pane.emulator.feed(b"\x1b[2J\x1b[Hsomething else")
@@ -52,22 +52,22 @@ async def test_an_answer_is_not_sent_once_the_question_has_left(registry):
 
 
 async def test_the_notify_switch_silences_notifications_but_not_marks(registry, codex):
-    await registry.context.configuration.set(("smart_panes", "notify"), False)
+    await registry.hub.configuration.set(("smart_panes", "notify"), False)
     pane = await start(registry, codex)
-    registry.context.workspace.set_window_focused(False)
+    registry.window.set_focus(False)
     pane.tell(HookReported("waiting", "May I?", "permission_prompt"))
-    assert pane.status.mark == "waiting" and registry.context.frontend.notifications == []
+    assert pane.status.mark == "waiting" and registry.window.notifications == []
 
 
 async def test_keeping_sessions_is_offered_once_and_saved_when_accepted(registry, sshd, codex):
-    hosts, frontend = save_host(sshd), registry.context.frontend
+    hosts, window = save_host(sshd), registry.window
     for _ in range(2):
         pane = await at_prompt(registry, "web")
         pane.write(f"{codex}\r".encode())
         await until(lambda pane=pane: pane.status.agent)
-    (offer,) = frontend.said("Keep sessions on web")
+    (offer,) = window.said("Keep sessions on web")
     offer.action()
-    await until(lambda: frontend.said("will be kept"))
+    await until(lambda: window.said("will be kept"))
     assert "keep_session: true" in hosts.read_text()
     assert (await at_prompt(registry, "web")).session.kept_id
 

@@ -6,7 +6,7 @@ from time import monotonic
 from vaulterm.api.http import Refusal
 from vaulterm.base.text import clean
 from vaulterm.config.models import Host, McpAccess
-from vaulterm.workspace.workspace import Workspace
+from vaulterm.workspace.hub import Hub
 
 ANSWER_SECONDS = 45.0  # within the minute that MCP clients commonly allow a tool
 REFUSAL_SECONDS = 300.0
@@ -15,8 +15,9 @@ REFUSAL_SECONDS = 300.0
 class Access:
     """`None` for a host stands for this computer."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, hub: Hub) -> None:
+        self._workspace = hub.workspace
+        self._windows = hub.windows
         self._granted: set[str | None] = set()
         self._refused_at: dict[str | None, float] = {}
         self._asking: dict[str | None, asyncio.Task[None]] = {}
@@ -62,7 +63,7 @@ class Access:
         )
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                if await self._workspace.frontend.confirm(title, text, unprompted=True):
+                if await self._windows.ask(lambda w: w.confirm(title, text, unprompted=True)):
                     self._granted.add(key)
         except TimeoutError:
             self._workspace.tell(f"With no answer, MCP was refused leave to write to {label}.")

@@ -6,9 +6,9 @@ from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
 from vaulterm.smart.status import Notify
-from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.hub import Hub
 from vaulterm.workspace.pane.pane import Pane
-from vaulterm.workspace.pane.records import pane_record
+from vaulterm.workspace.pane.records import news_record, pane_record
 from vaulterm.workspace.ports.forwarding import TunnelEntry
 
 MAX_QUEUED_EVENTS = 2000
@@ -19,12 +19,12 @@ class EventStream:
 
     def __init__(
         self,
-        context: Context,
+        hub: Hub,
         shows_pane: Callable[[Pane], bool],
         shows_host: Callable[[str], bool],
     ) -> None:
-        self._workspace = context.workspace
-        self._tunnels = context.forwarding.tunnels
+        self._workspace = hub.workspace
+        self._tunnels = hub.forwarding.tunnels
         self._shows_pane = shows_pane
         self._shows_host = shows_host
         self._queue: deque[dict[str, Any]] = deque()
@@ -39,7 +39,7 @@ class EventStream:
             workspace.pane_updated.connect(self._pane_updated),
             workspace.pane_closed.connect(self._pane_closed),
             workspace.raised.connect(self._raised),
-            workspace.changed.connect(self._check_tunnels),
+            workspace.tunnels_changed.connect(self._check_tunnels),
         ]
         try:
             for pane in workspace.panes():
@@ -75,7 +75,7 @@ class EventStream:
 
     def _raised(self, pane: Pane, effect: object) -> None:
         if isinstance(effect, Notify) and self._shows_pane(pane):
-            self._add("news", id=pane.id, mark=effect.mark, title=effect.title, note=effect.message)
+            self._add(**news_record(pane, effect))
 
     def _check_tunnels(self) -> None:
         before = self._tunnels_told

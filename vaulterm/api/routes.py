@@ -10,16 +10,16 @@ from vaulterm import __version__
 from vaulterm.api.access import Access
 from vaulterm.api.events import EventStream
 from vaulterm.api.http import Refusal, Request
-from vaulterm.api.sending import Sender
+from vaulterm.api.sending import send_to
 from vaulterm.api.values import Values
 from vaulterm.api.waiting import wait_for_state
 from vaulterm.base.text import clean
 from vaulterm.smart.events import HookReported
 from vaulterm.smart.status import Reason, State
 from vaulterm.terminal.copy_mode import tail_text
-from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.errors import CommandError, NotFound, UsageError
+from vaulterm.workspace.hub import Hub
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import pane_ports, pane_record, pane_state
 from vaulterm.workspace.ports.forwarding import address_of, plain_address
@@ -36,19 +36,20 @@ HOOK_STATES = {
 
 @dataclass(frozen=True)
 class Call:
+    """One request, and as much of the hub as its client may see."""
+
     registry: Registry
     access: Access
-    sender: Sender
     request: Request
     name: str  # what stood for `*` in the path
 
     @property
-    def context(self) -> Context:
-        return self.registry.context
+    def hub(self) -> Hub:
+        return self.registry.hub
 
     @property
     def workspace(self) -> Workspace:
-        return self.context.workspace
+        return self.hub.workspace
 
     def values(self, *known: str) -> Values:
         return Values(self.request.values, known)
@@ -79,7 +80,7 @@ class Call:
 
     async def reload(self) -> None:
         """A script may have edited the files since the app last looked."""
-        await self.context.configuration.catch_up()
+        await self.hub.configuration.catch_up()
 
 
 Handler: TypeAlias = Callable[[Call], Awaitable[object]]
@@ -128,6 +129,8 @@ async def instance(call: Call) -> object:
         "pid": os.getpid(),
         "version": __version__,
         "panes": len(call.panes()),
+        "windows": len(call.hub.windows),
+        "shared": call.hub.shared,
     }
 
 
@@ -159,7 +162,7 @@ async def send(call: Call) -> object:
         quoted = clean(text, QUOTED_CHARACTERS)
         await call.access.require_write(pane.host, f'type "{quoted}" into pane {pane.id}')
     driver = "MCP" if call.request.from_mcp else "API"
-    await call.sender.send(pane, data, driver, enter=enter, paste=paste)
+    await send_to(pane, data, driver, enter=enter, paste=paste)
     return call.record(pane)
 
 
@@ -228,7 +231,7 @@ def _process_record(call: Call, pane: Pane) -> dict[str, object]:
 @route("GET", "/api/hosts")
 async def hosts(call: Call) -> object:
     await call.reload()
-    store = call.context.stores.hosts
+    store = call.hub.stores.hosts
     if store.error and not call.request.from_mcp:  # the message can name a hidden host
         raise store.error
     return [each._asdict() for each in await store.exact_summaries() if call.shows_host(each.name)]
@@ -237,7 +240,7 @@ async def hosts(call: Call) -> object:
 @route("GET", "/api/tunnels")
 async def tunnels(call: Call) -> object:
     await call.reload()
-    entries = call.context.forwarding.entries()
+    entries = call.hub.forwarding.entries()
     return [entry.record() for entry in entries if call.shows_host(entry.host)]
 
 
@@ -247,7 +250,7 @@ async def forward(call: Call) -> object:
     name, number = values.text("host"), values.number("port", 1, 65535)
     if number is None:
         raise UsageError("port is missing.")
-    port, store = int(number), call.context.stores.hosts
+    port, store = int(number), call.hub.stores.hosts
     await call.reload()
     if not (store.is_saved(name) and call.shows_host(name)):
         raise NotFound(f"There is no saved host {name[:100]!r}.")
@@ -256,7 +259,7 @@ async def forward(call: Call) -> object:
     on_host = (pane for pane in call.panes() if pane.host and pane.host.name == name)
     serving = next((pane for pane in on_host if port in pane_ports(pane)), None)
     address = address_of(serving, port) if serving else plain_address("localhost", port)
-    tunnel = await call.context.forwarding.forward(name, address)
+    tunnel = await call.hub.forwarding.forward(name, address)
     return {"host": name, "name": tunnel.spec.name, "port": port, "listen": tunnel.spec.listen}
 
 
@@ -275,9 +278,9 @@ async def run_command(call: Call) -> object:
         if not targets:
             raise UsageError(f"{call.name} does not work on a pane or a tab.")
         named[targets[0]] = pane
-    return {"result": await call.registry.run(call.name, words, interactive=False, **named)}
+    return {"result": await call.registry.run(call.name, words, **named)}
 
 
 @route("GET", "/api/events", blocks=True)
 async def events(call: Call) -> object:
-    return EventStream(call.context, call.shows_pane, call.shows_host).read()
+    return EventStream(call.hub, call.shows_pane, call.shows_host).read()

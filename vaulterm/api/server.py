@@ -8,8 +8,7 @@ from pathlib import Path
 from vaulterm.api.access import Access
 from vaulterm.api.http import Exchange, Refusal
 from vaulterm.api.routes import Call, Route, find_route
-from vaulterm.api.sending import Sender
-from vaulterm.system import control_socket as endpoint
+from vaulterm.system import control_socket
 from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.errors import EXPECTED, NotFound, UsageError, explain
 
@@ -18,19 +17,25 @@ CLOSING_SECONDS = 0.2  # for answers that are on their way, such as the one to `
 
 
 class ControlServer:
+    """Serves the routes to scripts, hooks and MCP, one request a connection."""
+
     def __init__(self, registry: Registry, runtime_dir: Path) -> None:
-        workspace = registry.context.workspace
+        workspace = registry.hub.workspace
         self.path = runtime_dir / f"{workspace.instance}.sock"
         self._registry = registry
-        self._access = Access(workspace)
-        self._sender = Sender(workspace)
+        self._access = Access(registry.hub)
         self._server: asyncio.Server | None = None
         self._clients: set[asyncio.Task[None]] = set()
 
     async def start(self) -> None:
-        listener = await asyncio.to_thread(endpoint.listen, self.path)
+        """Again later, it puts the socket back if something has removed it."""
+        if self._server and self.path.exists():
+            return
+        listener = await asyncio.to_thread(control_socket.listen, self.path)
+        if self._server:
+            self._server.close()
         self._server = await asyncio.start_unix_server(
-            self._accept, sock=listener, backlog=endpoint.BACKLOG
+            self._accept, sock=listener, backlog=control_socket.BACKLOG
         )
 
     async def close(self) -> None:
@@ -38,13 +43,12 @@ class ControlServer:
             return
         self._server.close()
         self._server = None
-        endpoint.remove(self.path)
+        control_socket.remove(self.path)
         if self._clients:
             await asyncio.wait(self._clients, timeout=CLOSING_SECONDS)
         for client in self._clients:
             client.cancel()
         await asyncio.gather(*self._clients, return_exceptions=True)
-        self._sender.close()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         client = asyncio.create_task(self._serve(Exchange(reader, writer)))
@@ -66,7 +70,7 @@ class ControlServer:
         if (request := await exchange.receive()) is None:
             return
         route, name = find_route(request)
-        call = Call(self._registry, self._access, self._sender, request, name)
+        call = Call(self._registry, self._access, request, name)
         if not route.blocks:
             await _carry_out(route, call, exchange)
             return

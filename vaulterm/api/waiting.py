@@ -59,7 +59,8 @@ def _has_reached(pane: Pane, states: Collection[str], reasons: Collection[str]) 
     state = pane_state(pane)
     if state is None and set(states) != {"ended"}:
         raise CommandError("Smart panes are off, so `ended` is the only state to wait for.")
-    if not (pane.connected and pane.session.ready and pane.status.settled):
+    awaits_login = not pane.connected and pane.status.reason == "prompt"
+    if not (awaits_login or (pane.connected and pane.session.ready and pane.status.settled)):
         return False
     return state in states and (
         state != "needs_you" or not reasons or pane.status.reason in reasons

@@ -1,9 +1,7 @@
 """The `vaulterm` command. Each command imports only what it needs, so that all start quickly."""
 
-import gc
 import os
 import sys
-from typing import Literal
 
 INTERRUPTED = 130
 PIPE_CLOSED = 141
@@ -32,11 +30,11 @@ def _run(words: list[str]) -> int:
     """The app and the agents' hook skip the parser: time matters most to them."""
     match words:
         case []:
-            return open_app("restore")
+            return _attach("restore")
         case ["local"]:
-            return open_app("local")
+            return _attach("local")
         case ["connect", target] if target and not target.startswith("-"):
-            return open_app("connect", target)
+            return _attach("connect", target=target)
         case ["agent-event", *rest] if not {"-h", "--help"} & set(rest):
             from vaulterm.client.agent_event import report_quietly
 
@@ -46,15 +44,10 @@ def _run(words: list[str]) -> int:
     return run(words)
 
 
-def open_app(opening: Literal["restore", "connect", "local"], target: str | None = None) -> int:
-    # Loading makes objects that live for good. Searching them for garbage would slow the launch,
-    # and every later collection.
-    gc.disable()
-    from vaulterm.app import run
+def _attach(opening: str, **details: str) -> int:
+    from vaulterm.client.attach import attach
 
-    gc.freeze()
-    gc.enable()
-    return run(opening, target)
+    return attach(opening, **details)
 
 
 def _discard_output() -> None:

@@ -50,6 +50,8 @@ COMMANDS = (
     ),
     Command("local", "open the app with a local shell", "launch.local"),
     Command("demo", "open the app on a built-in SSH server", "launch.demo"),
+    Command("start", "start the hub in the background, with no window", "launch.start"),
+    Command("stop", "end the hub, and all but its kept sessions", "launch.stop", (INSTANCE,)),
     Command("hosts", "list the saved hosts", "listing.hosts", (JSON, INSTANCE)),
     Command(
         "tunnels",
@@ -64,7 +66,7 @@ COMMANDS = (
         ),
     ),
     Command("panes", "list the running app's panes", "listing.panes", (JSON, INSTANCE)),
-    Command("instances", "list the running apps", "listing.instances", (JSON,)),
+    Command("instances", "list the running hubs", "listing.instances", (JSON,)),
     Command(
         "do",
         "run a Command Center command, or list them",

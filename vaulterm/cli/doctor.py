@@ -19,7 +19,7 @@ from vaulterm.cli.saved_hosts import load_hosts
 from vaulterm.client.instances import running_instances
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
-from vaulterm.notify.notifier import Notifier
+from vaulterm.notify.notifier import Notifier, Outlet
 from vaulterm.terminal.engines.loading import EngineUnavailable, load_engine
 from vaulterm.transport.doctor.connection import Finding, diagnose
 from vaulterm.workspace.stores import Stores
@@ -71,7 +71,8 @@ async def _this_computer() -> AsyncIterator[Finding]:
         count = len(stores.hosts.summaries())
         yield Finding("Configuration", "ok", f"In {stores.paths.config_dir}. Saved hosts: {count}.")
     yield _keyring(await stores.secrets.available())
-    silent = Notifier(lambda _: None, lambda: stores.settings.current, lambda _: None)
+    here = Outlet(lambda _: None, os.environ)
+    silent = Notifier(lambda: here, lambda: stores.settings.current, print, print)
     yield _notifications(silent.route_name)
     yield _browser()
     yield _ssh()

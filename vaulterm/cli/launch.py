@@ -1,26 +1,57 @@
-"""The commands that hand over to another part of the program."""
+"""The commands that open a window, start or stop the hub, or hand over to a client."""
 
+import os
+import time
 from argparse import Namespace
 
-from vaulterm.cli import open_app
+from vaulterm.client.attach import attach
+from vaulterm.client.control import Control, WrongUsage
+from vaulterm.client.instances import ClientError, Instance, choose_instance, running_instances
+
+STOPPING_SECONDS = 20.0
+STOPPING_POLL_SECONDS = 0.02
 
 
 def connect(arguments: Namespace) -> int:
     if not arguments.target:
-        from vaulterm.client.control import WrongUsage
-
         raise WrongUsage("HOST is empty. Give a saved host, or [user@]address[:port].")
-    return open_app("connect", arguments.target)
+    return attach("connect", target=arguments.target)
 
 
 def local(_: Namespace) -> int:
-    return open_app("local")
+    return attach("local")
 
 
 def demo(_: Namespace) -> int:
-    from vaulterm.demo.run import run_demo
+    return attach("demo")
 
-    return run_demo()
+
+def start(_: Namespace) -> int:
+    return attach("start")
+
+
+def stop(arguments: Namespace) -> None:
+    if not (arguments.instance or running_instances()):
+        print("Vaulterm is not running.")
+        return
+    named = arguments.instance or os.environ.get("VAULTERM_INSTANCE")
+    instance = choose_instance(named) if named else _shared_hub()
+    try:
+        Control(instance).post("commands", "app.quit", patience=STOPPING_SECONDS)
+    finally:
+        deadline = time.monotonic() + STOPPING_SECONDS
+        while instance.name in (each.name for each in running_instances()):
+            if time.monotonic() > deadline:
+                raise ClientError(f"Instance {instance.name} did not end. It may be suspended.")
+            time.sleep(STOPPING_POLL_SECONDS)
+
+
+def _shared_hub() -> Instance:
+    """Rather than a demo that happens to be newer."""
+    chosen = choose_instance()
+    others = (each for each in running_instances() if each != chosen)
+    shared = (each for each in others if Control(each).get("instance").get("shared"))
+    return next(shared, chosen)
 
 
 def mcp(arguments: Namespace) -> None:

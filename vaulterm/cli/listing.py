@@ -80,8 +80,9 @@ def instances(arguments: Namespace) -> None:
     records = []
     for instance in running_instances():
         record = {"instance": instance.name, "pid": None, "version": None, "panes": None}
+        record |= {"windows": None}
         with contextlib.suppress(ClientError):  # one that is suspended is listed all the same
             record |= Control(instance).get("instance", patience=INSTANCE_ANSWER_SECONDS)
         records.append(record | {"socket": instance.socket})
-    columns = "instance pid panes socket"
+    columns = "instance pid panes windows socket"
     say_records(records, columns, as_json=arguments.json, if_empty="Vaulterm is not running.")

@@ -52,7 +52,7 @@ def choose_instance(name: str | None = None) -> Instance:
             raise ClientError(f"No instance {name!r} is running. `vaulterm instances` lists them.")
         return running[name]
     if not running:
-        raise NotRunning("Vaulterm is not running. Start it with `vaulterm`, in another terminal.")
+        raise NotRunning("Vaulterm is not running. `vaulterm` or `vaulterm start` starts it.")
     own = instance_of(own_marker())
     return running.get(own or "") or next(iter(running.values()))
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import fcntl
 import os
 import stat
 import time
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from vaulterm.config.models import ConfigError
+from vaulterm.system.locks import try_lock
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
 LOCK_TIMEOUT = 60.0
@@ -92,15 +92,13 @@ def _acquire(folder: int) -> bool:
     deadline = time.monotonic() + LOCK_TIMEOUT
     while True:
         try:
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() > deadline:
-                raise OSError(errno.EBUSY, "another program has locked its folder") from None
-            time.sleep(0.01)
+            if try_lock(folder):
+                return True
         except OSError:
             return False  # NFS cannot lock a folder; the comparison in _replace still guards
-        else:
-            return True
+        if time.monotonic() > deadline:
+            raise OSError(errno.EBUSY, "another program has locked its folder")
+        time.sleep(0.01)
 
 
 def _replace(target: Path, old: bytes | None, new: bytes) -> bool:

@@ -2,17 +2,18 @@
 
 import asyncio
 import importlib
+import json
 import os
-import sys
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from vaulterm.base.text import clean
 from vaulterm.config.settings import Settings
 from vaulterm.notify import escapes
 from vaulterm.notify.throttle import WINDOW, Notification, Throttle
 from vaulterm.smart.status import Mark
-from vaulterm.system.launch import launch, output_of
+from vaulterm.system.launch import feed, launch, output_of
+from vaulterm.system.platform import is_mac
 
 if TYPE_CHECKING:
     from vaulterm.notify.dbus import NotificationService
@@ -30,22 +31,30 @@ _OSASCRIPT = (
 )
 
 
+class Outlet(NamedTuple):
+    """Where the person is now."""
+
+    write: Callable[[bytes], None] | None  # to their terminal; None while no window is attached
+    variables: Mapping[str, str]
+
+
 class Notifier:
+    """One for a hub, so that all its windows and routes share one rate limit."""
+
     def __init__(
         self,
-        write: Callable[[bytes], None],
+        outlet: Callable[[], Outlet],
         settings: Callable[[], Settings],
         on_click: Callable[[str], None],
-        environ: Mapping[str, str] = os.environ,
-        is_terminal: bool = True,
+        on_command_failed: Callable[[str], None],
         *,
         window: float = WINDOW,
     ) -> None:
-        self._write = write
+        self._outlet = outlet
         self._settings = settings
         self._on_click = on_click
-        self._environ = environ
-        self._enabled = is_terminal
+        self._on_command_failed = on_command_failed
+        self._enabled = True
         self._throttle = Throttle(window)
         self._timer: asyncio.TimerHandle | None = None
         self._deliveries: set[asyncio.Task[None]] = set()
@@ -55,15 +64,21 @@ class Notifier:
     @property
     def route_name(self) -> str:
         """The first route to be tried: "OSC 9", "OSC 99", "OSC 777", "desktop", "bell", "none"."""
-        if not self._enabled:
-            return "none"
-        return self._protocol() or ("desktop" if self._has_desktop() else "bell")
+        last_resort = "bell" if self._outlet().write else "none"
+        return self._protocol() or ("desktop" if self._has_desktop() else last_resort)
 
-    def post(self, pane_id: str, mark: Mark, title: str, body: str | None) -> None:
+    def post(
+        self,
+        pane_id: str,
+        mark: Mark,
+        title: str,
+        body: str | None,
+        record: Mapping[str, object] = {},
+    ) -> None:
         """Call it in the event loop. It never blocks."""
         if self._wanted(mark):
             texts = clean(title, MAX_TITLE), clean(body or "", MAX_BODY)
-            self._throttle.add(Notification(pane_id, mark, *texts))
+            self._throttle.add(Notification(pane_id, mark, *texts, record))
             self._send_due()
 
     def withdraw(self, pane_id: str) -> None:
@@ -83,6 +98,14 @@ class Notifier:
         await asyncio.gather(*self._deliveries, return_exceptions=True)
         if self._service:
             await self._service.close()
+
+    @property
+    def _environ(self) -> Mapping[str, str]:
+        return self._outlet().variables
+
+    def _write(self, data: bytes) -> None:
+        if write := self._outlet().write:
+            write(data)
 
     def _wanted(self, mark: Mark) -> bool:
         settings = self._settings()
@@ -104,6 +127,8 @@ class Notifier:
             self._timer = loop.call_later(delay, self._send_due)
 
     def _send(self, notification: Notification) -> None:
+        if command := self._settings().notifications.command:
+            self._start(self._run(command, notification))
         if protocol := self._protocol():
             identifier = f"vt{os.urandom(6).hex()}"  # other instances share the terminal
             self._remember(identifier, notification)
@@ -115,7 +140,16 @@ class Notifier:
         elif not self._has_desktop():
             self._write(_BELL)
             return
-        delivery = asyncio.create_task(self._deliver(notification, sent_to_tmux=bool(protocol)))
+        self._start(self._deliver(notification, sent_to_tmux=bool(protocol)))
+
+    async def _run(self, command: Sequence[str], notification: Notification) -> None:
+        # The title and the body account for any news that the rate limit merged into this.
+        news = {**notification.record, "title": notification.title, "body": notification.body}
+        if problem := await feed(command, self._environ, json.dumps(news).encode() + b"\n"):
+            self._on_command_failed(problem)
+
+    def _start(self, work: Coroutine[object, object, None]) -> None:
+        delivery = asyncio.create_task(work)
         self._deliveries.add(delivery)
         delivery.add_done_callback(self._deliveries.discard)
 
@@ -150,13 +184,16 @@ class Notifier:
 
     def _protocol(self) -> escapes.Protocol | None:
         route = self._settings().notifications.route
+        if self._outlet().write is None:
+            return None
         if route == "terminal":
             return escapes.find_protocol(self._environ) or "OSC 777"
         return escapes.find_protocol(self._environ) if route == "auto" else None
 
     def _has_desktop(self) -> bool:
-        present = sys.platform == "darwin" or self._bus_address() is not None
-        return present and self._settings().notifications.route in ("auto", "desktop")
+        chosen = self._settings().notifications.route in ("auto", "desktop")
+        present = is_mac() or self._bus_address() is not None
+        return present and (chosen or self._outlet().write is None)
 
     def _bus_address(self) -> str | None:
         if address := self._environ.get("DBUS_SESSION_BUS_ADDRESS"):

@@ -1,7 +1,7 @@
 """The rate limit: what does not fit is merged into the next notification. Pure."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from vaulterm.smart.status import URGENCY, Mark
@@ -17,6 +17,7 @@ class Notification(NamedTuple):
     mark: Mark
     title: str
     body: str
+    record: Mapping[str, object] = {}  # the news as the API gives it
 
 
 class Throttle:

@@ -1,11 +1,12 @@
 """The socket file of one instance: private, and gone once the instance is."""
 
 import contextlib
-import errno
 import os
 import socket
 import tempfile
 from pathlib import Path
+
+from vaulterm.system.peers import make_private
 
 MAX_SOCKET_PATH = 103  # macOS; Linux allows 107
 SPARE_PREFIX = "vaulterm-socket-"
@@ -14,7 +15,7 @@ BACKLOG = 512
 
 def listen(path: Path) -> socket.socket:
     """Blocks. Where `path` is too long for a socket, it is a link to one in a short folder."""
-    _make_private(path.parent)
+    make_private(path.parent)
     for other in path.parent.glob("*.sock"):
         if _is_stale(other):
             remove(other)
@@ -47,13 +48,6 @@ def remove(path: Path) -> None:
 
 def _followed(path: Path) -> Path:
     return path.readlink() if path.is_symlink() else path
-
-
-def _make_private(folder: Path) -> None:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if folder.stat().st_uid != os.getuid():
-        raise PermissionError(errno.EACCES, "The folder belongs to another user", str(folder))
-    folder.chmod(0o700)
 
 
 def _spare_folder() -> Path:

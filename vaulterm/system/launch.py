@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import os
+import signal
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
@@ -10,6 +12,7 @@ from concurrent.futures import Future
 # A browser or a clipboard owner may stay; one that is going to fail does so within this time.
 LAUNCH_GRACE = 2.0
 QUERY_TIMEOUT = 5.0
+FEED_TIMEOUT = 60.0
 
 
 async def launch(command: Sequence[str], environ: Mapping[str, str], stdin: bytes = b"") -> bool:
@@ -55,3 +58,29 @@ async def output_of(command: Sequence[str], environ: Mapping[str, str]) -> str:
     except (OSError, subprocess.SubprocessError):
         return ""
     return finished.stdout.decode(errors="replace")
+
+
+async def feed(command: Sequence[str], environ: Mapping[str, str], stdin: bytes) -> str | None:
+    """Run a program on that input, with no shell. Gives a sentence if it fails."""
+    program = await asyncio.to_thread(os.path.expanduser, command[0])
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *(program, *command[1:]),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=environ,
+            start_new_session=True,
+        )
+    except OSError as error:
+        return f"{program} cannot be run: {error.strerror}."
+    try:
+        await asyncio.wait_for(process.communicate(stdin), FEED_TIMEOUT)
+    except TimeoutError:
+        return f"{program} took over {FEED_TIMEOUT:g} seconds, and was ended."
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()
+    return f"{program} failed with exit code {process.returncode}." if process.returncode else None

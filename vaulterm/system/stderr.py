@@ -1,4 +1,4 @@
-"""Keeping warnings and C libraries from printing over the screen."""
+"""Keeping what warnings and C libraries print, in a hub that has no terminal to print on."""
 
 import asyncio
 import logging

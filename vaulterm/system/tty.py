@@ -3,9 +3,7 @@
 import asyncio
 import logging
 import os
-import select
 import termios
-import time
 import tty
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +11,7 @@ from contextlib import suppress
 READ_BYTES = 64 * 1024
 MAX_BACKLOG_BYTES = 64 * 1024 * 1024
 FAREWELL_SECONDS = 1.0
+FAREWELL_POLL_SECONDS = 0.01
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +36,7 @@ class Tty:
         self._shared, self._was_blocking = descriptor, os.get_blocking(descriptor)
         self._fd = _reopen(descriptor)
         tty.setraw(self._fd, termios.TCSANOW)
+        self._raw_mode = termios.tcgetattr(self._fd)
         self._loop.add_reader(self._fd, self._read)
 
     @property
@@ -55,37 +55,44 @@ class Tty:
         else:
             log.warning("The terminal is not reading; dropped %d bytes", len(data))
 
-    def wait_for_input(self, seconds: float) -> bytes:
-        """A blocking read, for the way out. Empty after that time, or if the terminal is gone."""
+    def read_waiting(self) -> bytes:
+        """What has arrived and has not been handed on yet."""
         with suppress(OSError):
-            if self._usable and select.select([self._fd], [], [], max(seconds, 0))[0]:
+            if self._usable:
                 return os.read(self._fd, READ_BYTES)
         return b""
 
-    def close(self, farewell: bytes) -> None:
+    async def close(self, farewell: bytes) -> None:
         """Send the last bytes if the terminal will take them, and leave it as it was found."""
-        self._stop_watching()
-        with suppress(OSError, termios.error):
-            if self._usable and not self._write_blocking(self._backlog + farewell):
-                termios.tcflush(self._fd, termios.TCOFLUSH)
-                self._write_blocking(b"\x18" + farewell)  # CAN ends a half-sent sequence
+        self._loop.remove_reader(self._fd)
+        try:
+            if not await self._send_all(farewell):
+                self._backlog.clear()
+                with suppress(termios.error):
+                    termios.tcflush(self._fd, termios.TCOFLUSH)
+                await self._send_all(b"\x18" + farewell)  # CAN ends a half-sent sequence
+        finally:
+            self._stop_watching()
+            self._restore()
+            self._usable = False
+            self._backlog.clear()
+            os.close(self._fd)
+
+    async def _send_all(self, data: bytes) -> bool:
+        self.write(data)
+        deadline = self._loop.time() + FAREWELL_SECONDS
+        while self._backlog and self._loop.time() < deadline:  # noqa: ASYNC110 (only on the way out)
+            await asyncio.sleep(FAREWELL_POLL_SECONDS)
+        return not self._backlog
+
+    def _restore(self) -> None:
         with suppress(termios.error):
-            termios.tcflush(self._fd, termios.TCIFLUSH)  # mouse reports must not reach the shell
-            termios.tcsetattr(self._fd, termios.TCSANOW, self._saved_mode)
+            # After a killed launch, the shell may have set modes of its own already.
+            if termios.tcgetattr(self._fd) == self._raw_mode:
+                termios.tcflush(self._fd, termios.TCIFLUSH)  # mouse reports must not reach it
+                termios.tcsetattr(self._fd, termios.TCSANOW, self._saved_mode)
         with suppress(OSError):
             os.set_blocking(self._shared, self._was_blocking)
-        self._usable = False
-        self._backlog.clear()
-        os.close(self._fd)
-
-    def _write_blocking(self, data: bytes | bytearray) -> bool:
-        deadline = time.monotonic() + FAREWELL_SECONDS
-        rest = memoryview(data)
-        while rest and (seconds := deadline - time.monotonic()) > 0:
-            select.select([], [self._fd], [], seconds)
-            with suppress(BlockingIOError):
-                rest = rest[os.write(self._fd, rest) :]
-        return not rest
 
     def _send(self, data: bytes | bytearray) -> int:
         """How many bytes are dealt with."""

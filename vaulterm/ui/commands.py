@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-from vaulterm.ui.desk import DeskContext
 from vaulterm.ui.dialogs import menus
 from vaulterm.ui.dialogs.host_editor import HostEditor
 from vaulterm.ui.dialogs.inbox import Inbox
@@ -16,6 +15,7 @@ from vaulterm.ui.pages.overview import Overview
 from vaulterm.ui.pages.peek import Peek
 from vaulterm.ui.pages.settings import SettingsPage
 from vaulterm.ui.pages.tunnels import TunnelsPage
+from vaulterm.ui.window import TerminalContext
 from vaulterm.workspace.commands.agents import is_smart
 from vaulterm.workspace.commands.arguments import Ask, HostName
 from vaulterm.workspace.commands.hosts import GroupName, SnippetName, require_saved, require_snippet
@@ -26,11 +26,13 @@ from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
 
-page, scroll, editor = Section("Pages"), Section("Scrollback"), Section("Editors")
+page, scroll, editor = (
+    Section(title, needs_window=True) for title in ("Pages", "Scrollback", "Editors")
+)
 ALL_SECTIONS = (page, *SECTIONS, scroll, editor)
 
 
-def _require_smart(ctx: DeskContext) -> None:
+def _require_smart(ctx: TerminalContext) -> None:
     if not ctx.workspace.smart:
         raise CommandError(
             "Smart panes are off. Type “smart” in the Command Center to turn them on."
@@ -38,185 +40,187 @@ def _require_smart(ctx: DeskContext) -> None:
 
 
 @page("command-center", "Command Center", key="space", when=never)
-async def command_center(ctx: DeskContext) -> None:
+async def command_center(ctx: TerminalContext) -> None:
     """Find any command, host or snippet by name."""
-    ctx.desk.overlays.open(menus.command_center(ctx.desk))
+    ctx.window.overlays.open(menus.command_center(ctx.window))
 
 
 @page("page.hosts", "Hosts", key="h")
-async def hosts_page(ctx: DeskContext) -> None:
+async def hosts_page(ctx: TerminalContext) -> None:
     """Search the saved hosts, or connect to an address."""
-    ctx.desk.overlays.open(HostsPage(ctx.desk))
+    ctx.window.overlays.open(HostsPage(ctx.window))
 
 
 @page("page.tunnels", "Tunnels", key="t")
-async def tunnels_page(ctx: DeskContext) -> None:
+async def tunnels_page(ctx: TerminalContext) -> None:
     """List, start, stop and edit tunnels."""
-    ctx.desk.overlays.open(TunnelsPage(ctx.desk))
+    ctx.window.overlays.open(TunnelsPage(ctx.window))
 
 
 @page("agent.inbox", "Agent Inbox", key="i", when=is_smart)
-async def inbox(ctx: DeskContext) -> None:
+async def inbox(ctx: TerminalContext) -> None:
     """Answer the open questions of every pane."""
     _require_smart(ctx)
-    ctx.desk.overlays.open(Inbox(ctx.desk))
+    ctx.window.overlays.open(Inbox(ctx.window))
 
 
 @page("page.overview", "Agent Overview", key="a", when=is_smart)
-async def overview(ctx: DeskContext) -> None:
+async def overview(ctx: TerminalContext) -> None:
     """See every tab as a card, with its git and agent details."""
     _require_smart(ctx)
-    ctx.desk.overlays.open(Overview(ctx.desk))
+    ctx.window.overlays.open(Overview(ctx.window))
 
 
 @page("page.peek", "Tab Peek", key="w")
-async def peek(ctx: DeskContext) -> None:
+async def peek(ctx: TerminalContext) -> None:
     """See a live miniature of every tab."""
-    ctx.desk.overlays.open(Peek(ctx.desk))
+    ctx.window.overlays.open(Peek(ctx.window))
 
 
 @page("news.list", "List Panes with News", key="J", when=is_smart)
-async def news(ctx: DeskContext) -> None:
+async def news(ctx: TerminalContext) -> None:
     """List what is waiting, has failed or is done."""
-    ctx.desk.overlays.open(menus.news_list(ctx.desk))
+    ctx.window.overlays.open(menus.news_list(ctx.window))
 
 
 @page("tab.menu", "Tab Menu", key="m")
-async def tab_menu(ctx: DeskContext, tab: Tab) -> None:
+async def tab_menu(ctx: TerminalContext, tab: Tab) -> None:
     """Open the tab's menu."""
-    ctx.desk.overlays.open(menus.tab_menu(ctx.desk, tab, (2, 1)))
+    ctx.window.overlays.open(menus.tab_menu(ctx.window, tab, (2, 1)))
 
 
 @page("pane.menu", "Pane Menu", key="M")
-async def pane_menu(ctx: DeskContext, pane: Pane) -> None:
+async def pane_menu(ctx: TerminalContext, pane: Pane) -> None:
     """Open the pane's menu."""
-    rect = ctx.workspace.tab_of(pane).arrangement.panes.get(pane.id, ctx.workspace.area)
-    ctx.desk.overlays.open(menus.pane_menu(ctx.desk, pane, (rect.x + 2, rect.y + 1)))
+    rect = ctx.window.view_of(ctx.workspace.tab_of(pane)).arrangement.panes.get(
+        pane.id, ctx.window.area
+    )
+    ctx.window.overlays.open(menus.pane_menu(ctx.window, pane, (rect.x + 2, rect.y + 1)))
 
 
 @page("tab.info", "Show Info")
-async def info(ctx: DeskContext, tab: Tab) -> None:
+async def info(ctx: TerminalContext, tab: Tab) -> None:
     """Show the tab's checkout, disk usage, processes and ports."""
     _require_smart(ctx)
-    ctx.desk.overlays.open(TabInfo(ctx.desk, tab))
+    ctx.window.overlays.open(TabInfo(ctx.window, tab))
 
 
 @page("page.settings", "Settings", key="s")
-async def settings(ctx: DeskContext) -> None:
+async def settings(ctx: TerminalContext) -> None:
     """Change settings and keys."""
-    ctx.desk.overlays.open(SettingsPage(ctx.desk))
+    ctx.window.overlays.open(SettingsPage(ctx.window))
 
 
 @page("page.help", "Help", key="?")
-async def help_page(ctx: DeskContext) -> None:
+async def help_page(ctx: TerminalContext) -> None:
     """List the keys."""
-    ctx.desk.overlays.open(HelpPage(ctx.desk))
+    ctx.window.overlays.open(HelpPage(ctx.window))
 
 
 @page("tour", "Take the tour", key="T")
-async def tour(ctx: DeskContext) -> None:
+async def tour(ctx: TerminalContext) -> None:
     """Four short stops: hosts, smart panes, forwarding and the Inbox."""
-    ctx.desk.offering_tour = False
-    ctx.desk.overlays.open(Tour(ctx.desk))
+    ctx.window.offering_tour = False
+    ctx.window.overlays.open(Tour(ctx.window))
 
 
 @page("notice.accept", "Press the Notice's Button", key="y")
-async def accept(ctx: DeskContext) -> None:
+async def accept(ctx: TerminalContext) -> None:
     """Press the button of the newest notice."""
     # An offer changes a host's settings, which is for the user to decide.
     if not ctx.interactive:
         raise CommandError("Only a person at the keyboard can press a notice's button.")
-    if ctx.desk.notices.actionable is None:
+    if ctx.window.notices.actionable is None:
         raise CommandError("No notice has a button to press.")
-    ctx.desk.notices.press(ctx.desk.notices.actionable)
+    ctx.window.notices.press(ctx.window.notices.actionable)
 
 
 @scroll("scroll.enter", "Scroll, Search and Copy", key="[")
-async def enter_scrollback(ctx: DeskContext, pane: Pane) -> None:
+async def enter_scrollback(ctx: TerminalContext, pane: Pane) -> None:
     """Move through the scrollback by keys."""
-    ctx.workspace.go_to(pane)
-    ctx.desk.scrollback.enter(pane, keys=True)
+    ctx.window.go_to(pane)
+    ctx.window.scrollback.enter(pane, keys=True)
 
 
 @scroll("scroll.search", "Search Scrollback", key="/")
-async def search(ctx: DeskContext, text: Annotated[str, Ask("Find")], pane: Pane) -> None:
+async def search(ctx: TerminalContext, text: Annotated[str, Ask("Find")], pane: Pane) -> None:
     """Find text, newest first."""
-    ctx.workspace.go_to(pane)
-    ctx.desk.scrollback.search(pane, text)
+    ctx.window.go_to(pane)
+    ctx.window.scrollback.search(pane, text)
 
 
 @scroll("scroll.previous-prompt", "Previous Prompt", key="{", repeats=True)
-async def previous_prompt(ctx: DeskContext, pane: Pane) -> None:
+async def previous_prompt(ctx: TerminalContext, pane: Pane) -> None:
     """Scroll to the prompt before. Needs shell integration."""
-    ctx.desk.scrollback.jump_to_prompt(pane, -1)
+    ctx.window.scrollback.jump_to_prompt(pane, -1)
 
 
 @scroll("scroll.next-prompt", "Next Prompt", key="}", repeats=True)
-async def next_prompt(ctx: DeskContext, pane: Pane) -> None:
+async def next_prompt(ctx: TerminalContext, pane: Pane) -> None:
     """Scroll to the prompt after."""
-    ctx.desk.scrollback.jump_to_prompt(pane, 1)
+    ctx.window.scrollback.jump_to_prompt(pane, 1)
 
 
 @editor("host.new", "New Host")
-async def new_host(ctx: DeskContext) -> None:
+async def new_host(ctx: TerminalContext) -> None:
     """Open the editor for a new host."""
-    ctx.desk.overlays.open(HostEditor(ctx.desk, "host", None))
+    ctx.window.overlays.open(HostEditor(ctx.window, "host", None))
 
 
 @editor("host.edit", "Edit Host")
-async def edit_host(ctx: DeskContext, host: HostName) -> None:
+async def edit_host(ctx: TerminalContext, host: HostName) -> None:
     """Open a host's editor."""
     require_saved(ctx, host)
-    ctx.desk.overlays.open(HostEditor(ctx.desk, "host", host))
+    ctx.window.overlays.open(HostEditor(ctx.window, "host", host))
 
 
 @editor("host.adopt", "Save and Edit This Host", when=never)
-async def adopt_host(ctx: DeskContext, pane: Pane) -> None:
+async def adopt_host(ctx: TerminalContext, pane: Pane) -> None:
     """Save a quick connection and open its editor, to give it a key or a jump."""
     if await ensure_saved(ctx, pane) and pane.host:
         await edit_host(ctx, pane.host.name)
 
 
 @editor("group.list", "Groups")
-async def groups(ctx: DeskContext) -> None:
+async def groups(ctx: TerminalContext) -> None:
     """List the groups, to edit, add or delete one."""
-    desk, names = ctx.desk, ctx.stores.hosts.groups()
-    items = [Item(name, desk.does("group.edit", name)) for name in names]
+    window, names = ctx.window, ctx.stores.hosts.groups()
+    items = [Item(name, window.does("group.edit", name)) for name in names]
     items += [SEPARATOR] if names else [Item("Hosts in a group share its settings.")]
-    items.append(Item("New Group", desk.does("group.new")))
-    items.append(Item("Delete Group", desk.does("group.delete") if names else None))
-    desk.overlays.open(Picker("Groups", lambda: items, width=44))
+    items.append(Item("New Group", window.does("group.new")))
+    items.append(Item("Delete Group", window.does("group.delete") if names else None))
+    window.overlays.open(Picker("Groups", lambda: items, width=44))
 
 
 @editor("group.new", "New Group")
-async def new_group(ctx: DeskContext) -> None:
+async def new_group(ctx: TerminalContext) -> None:
     """Open the editor for a new group."""
-    ctx.desk.overlays.open(HostEditor(ctx.desk, "group", None))
+    ctx.window.overlays.open(HostEditor(ctx.window, "group", None))
 
 
-@editor("group.edit", "Edit Group", when=lambda w: w.stores.hosts.groups())
-async def edit_group(ctx: DeskContext, group: GroupName) -> None:
+@editor("group.edit", "Edit Group", when=lambda w: w.workspace.stores.hosts.groups())
+async def edit_group(ctx: TerminalContext, group: GroupName) -> None:
     """Open a group's editor."""
     if group not in ctx.stores.hosts.groups():
         raise NotFound(f"There is no group called {group!r}.")
-    ctx.desk.overlays.open(HostEditor(ctx.desk, "group", group))
+    ctx.window.overlays.open(HostEditor(ctx.window, "group", group))
 
 
 @editor("tunnel.new", "New Tunnel")
-async def new_tunnel(ctx: DeskContext, host: HostName) -> None:
+async def new_tunnel(ctx: TerminalContext, host: HostName) -> None:
     """Open the editor for a new tunnel."""
     require_saved(ctx, host)
-    ctx.desk.overlays.open(TunnelEditor(ctx.desk, host, None))
+    ctx.window.overlays.open(TunnelEditor(ctx.window, host, None))
 
 
 @editor("snippet.new", "New Snippet")
-async def new_snippet(ctx: DeskContext) -> None:
+async def new_snippet(ctx: TerminalContext) -> None:
     """Save commands to run from the Command Center."""
-    ctx.desk.overlays.open(SnippetEditor(ctx.desk, None))
+    ctx.window.overlays.open(SnippetEditor(ctx.window, None))
 
 
-@editor("snippet.edit", "Edit Snippet", when=lambda w: w.stores.hosts.snippets())
-async def edit_snippet(ctx: DeskContext, name: SnippetName) -> None:
+@editor("snippet.edit", "Edit Snippet", when=lambda w: w.workspace.stores.hosts.snippets())
+async def edit_snippet(ctx: TerminalContext, name: SnippetName) -> None:
     """Open a snippet's editor."""
     require_snippet(ctx, name)
-    ctx.desk.overlays.open(SnippetEditor(ctx.desk, name))
+    ctx.window.overlays.open(SnippetEditor(ctx.window, name))

@@ -6,7 +6,7 @@ from time import monotonic
 
 from vaulterm.base.timer import Timer
 from vaulterm.ui.kit.text import Line, Span, button, progress_bar, spread, width_of, wrap
-from vaulterm.workspace.frontend import Notice
+from vaulterm.workspace.notice import Notice
 
 MOST_SHOWN = 3
 WIDEST = 72
@@ -59,6 +59,10 @@ class Notices:
         for notice in list(self._shown):
             if notice.progress is None and tone in (None, notice.tone):
                 self.dismiss(notice)
+
+    def close(self) -> None:
+        self._shown.clear()
+        self._expiry.cancel()
 
     def press(self, notice: Notice) -> None:
         self.dismiss(notice)

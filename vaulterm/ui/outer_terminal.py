@@ -1,17 +1,15 @@
-"""The terminal that Vaulterm runs in: its modes, its input and what it says about itself."""
+"""The terminal that a window runs in: its modes, its input and what it says about itself."""
 
 import asyncio
 import base64
 import os
-import signal
 import subprocess
-import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import NamedTuple, Self
 
+from vaulterm.base.attach_protocol import HAND_BACK, RESET_CURSOR_COLOUR, RESTORE_TITLE
 from vaulterm.base.text import clean
-from vaulterm.system.stderr import DivertedStderr
 from vaulterm.system.tty import Tty
 from vaulterm.terminal.emulator import Colours, Modes, Rgb
 from vaulterm.terminal.input import key_codes as codes
@@ -25,7 +23,7 @@ from vaulterm.terminal.input.decode import (
 from vaulterm.terminal.input.events import InputEvent
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 from vaulterm.terminal.schemes.recolour import detect_depth
-from vaulterm.ui.render.compositor import RESET_CURSOR_COLOUR, SET_CURSOR_COLOUR
+from vaulterm.ui.render.compositor import SET_CURSOR_COLOUR
 
 MAX_TITLE_LENGTH = 256
 LATE_ANSWER_SECONDS = 0.3
@@ -43,12 +41,6 @@ _TAKE_OVER = (
 _COLOUR_QUERIES = "".join(
     f"\x1b]{slot};?\x1b\\" for slot in ("10", "11", *(f"4;{index}" for index in range(16)))
 )
-_HAND_BACK = (
-    "\x1b[?2026l\x1b[<u\x1b[>4m\x1b>"
-    "\x1b[?2004l\x1b[?1004l\x1b[?1003l\x1b[?1002l\x1b[?1000l\x1b[?1006l"
-    "\x1b[0m\x1b[0 q\x1b[?7h\x1b[?1049l\x1b[?25h"
-)
-_RESTORE_TITLE = "\x1b[23;0t"
 
 
 class _Mirrored(NamedTuple):
@@ -58,7 +50,7 @@ class _Mirrored(NamedTuple):
 
 
 class OuterTerminal:
-    """Enter it inside the running loop. Leaving undoes every mode, however the app ends."""
+    """A window's terminal. Entering takes it over, and leaving undoes every mode."""
 
     def __init__(
         self,
@@ -81,30 +73,36 @@ class OuterTerminal:
         self._decoder = Decoder()
         self._silence: asyncio.TimerHandle | None = None
         self._answers: dict[str | int, Rgb] = {}
-        self._answered = False
+        self._answered = asyncio.Event()
         self._mirrored = _Mirrored()
         self._title: str | None = None
         self._cursor_recoloured = False
         self.size = self._measure()
 
-    def __enter__(self) -> Self:
+    async def __aenter__(self) -> Self:
         self._loop = asyncio.get_running_loop()
-        with ExitStack() as stack:
-            if os.isatty(2):
-                stack.callback(DivertedStderr().close)
-            self._tty = Tty(self._descriptor, self._received, self._on_drained, self._on_lost)
-            stack.callback(self._hand_back, self._tty)
-            self._loop.add_signal_handler(signal.SIGWINCH, self._resized)
-            stack.callback(self._loop.remove_signal_handler, signal.SIGWINCH)
-            self.size = self._measure()
-            # The Linux console would print part of a colour query.
-            console = self._environ.get("TERM", "").startswith("linux")
-            self.write(f"{_TAKE_OVER}{'' if console else _COLOUR_QUERIES}\x1b[c".encode())
-            self._undo = stack.pop_all()
+        self._tty = Tty(self._descriptor, self._received, self._on_drained, self._on_lost)
+        self.size = self._measure()
+        # The Linux console would print part of a colour query.
+        console = self._environ.get("TERM", "").startswith("linux")
+        self.write(f"{_TAKE_OVER}{'' if console else _COLOUR_QUERIES}\x1b[c".encode())
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._undo.close()
+    async def __aexit__(self, *exception: object) -> None:
+        tty, self._tty = self._tty, None
+        assert tty is not None
+        farewell = HAND_BACK + RESET_CURSOR_COLOUR * self._cursor_recoloured
+        if self._title is not None:
+            farewell += "\x1b]2;\x07"  # for terminals that cannot restore one
+        try:
+            # After a very short run, answers still on their way would be typed into the shell.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LATE_ANSWER_SECONDS):
+                    await self._answered.wait()
+        finally:
+            await tty.close((farewell + RESTORE_TITLE).encode())
+            if self._silence:
+                self._silence.cancel()
 
     @property
     def busy(self) -> bool:
@@ -142,7 +140,7 @@ class OuterTerminal:
     def copy(self, text: str) -> None:
         data = text.encode(errors="replace")
         sequence = b"\x1b]52;c;%b\x07" % base64.b64encode(data)
-        if "TMUX" in self._environ:
+        if "TMUX" in self._environ and self._tty:
             # By default tmux ignores OSC 52 from programs, but it takes the text this way.
             self._loop.run_in_executor(None, self._copy_through_tmux, data)
         elif "STY" in self._environ:
@@ -151,8 +149,10 @@ class OuterTerminal:
             sequence = b"".join(b"\x1bP%b\x1b\\" % piece for piece in pieces)
         self.write(sequence)
 
-    def bell(self) -> None:
-        self.write(b"\a")
+    def resized(self) -> None:
+        """Only the process that the terminal belongs to gets the signal."""
+        self.size = self._measure()
+        self._on_resize()
 
     def _copy_through_tmux(self, data: bytes) -> None:
         with suppress(OSError, subprocess.TimeoutExpired):
@@ -171,10 +171,6 @@ class OuterTerminal:
             columns = rows = 0
         return columns or 80, rows or 24
 
-    def _resized(self) -> None:
-        self.size = self._measure()
-        self._on_resize()
-
     def _received(self, data: bytes) -> None:
         self._deliver(self._decoder.feed(data))
 
@@ -188,23 +184,23 @@ class OuterTerminal:
             if isinstance(item, ColourAnswer):
                 self._note_colour(item)
             elif isinstance(item, AttributesAnswer):
-                self._answered = True
+                self._answered.set()
                 self._publish_colours()
             elif not isinstance(item, NotificationClick):
                 events.append(item)
             elif self.on_notification_click:
                 self.on_notification_click(item.identifier)
-        if events:
+        if events and self._tty:
             self._on_input(events)
 
     def _fell_silent(self) -> None:
         # The rest may be waiting already, if it was we who were slow.
-        waiting = self._tty.wait_for_input(0) if self._tty else b""
+        waiting = self._tty.read_waiting() if self._tty else b""
         self._deliver(self._decoder.feed(waiting) if waiting else self._decoder.flush())
 
     def _note_colour(self, answer: ColourAnswer) -> None:
         self._answers[answer.slot] = answer.colour
-        if self._answered:
+        if self._answered.is_set():
             self._publish_colours()
 
     def _publish_colours(self) -> None:
@@ -215,20 +211,3 @@ class OuterTerminal:
             if colours != self.colours:
                 self.colours = colours
                 self._on_colours()
-
-    def _hand_back(self, tty: Tty) -> None:
-        self._tty = None
-        if self._silence:
-            self._silence.cancel()
-        farewell = _HAND_BACK + RESET_CURSOR_COLOUR * self._cursor_recoloured
-        if self._title is not None:
-            farewell += "\x1b]2;\x07"  # for terminals that cannot restore one
-        try:
-            # After a very short run, answers still on their way would be typed into the shell.
-            deadline = time.monotonic() + LATE_ANSWER_SECONDS
-            while not self._answered and (seconds := deadline - time.monotonic()) > 0:
-                if not (data := tty.wait_for_input(seconds)):
-                    break
-                self._answered = AttributesAnswer() in self._decoder.feed(data)
-        finally:
-            tty.close((farewell + _RESTORE_TITLE).encode())

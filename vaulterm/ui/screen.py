@@ -1,108 +1,96 @@
-"""Puts the interface together on the outer terminal, and feeds it the user's input."""
+"""Joins a window to its terminal: frames go out, and keys and clicks come in."""
 
 import asyncio
-import os
+import contextlib
 from collections import deque
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
 from time import monotonic
 
-from vaulterm.notify.notifier import Notifier
+from vaulterm.system.environment import Environment
 from vaulterm.terminal.input.events import Focus, InputEvent, Key, Mouse
-from vaulterm.ui import commands
-from vaulterm.ui.desk import Desk
-from vaulterm.ui.frontend import ScreenFrontend
 from vaulterm.ui.input.keyboard import Keyboard
 from vaulterm.ui.input.pointer import Pointer
-from vaulterm.ui.kit.theme import Theme
-from vaulterm.ui.kit.toolkit import Toolkit
-from vaulterm.ui.notices import Notices
 from vaulterm.ui.outer_terminal import OuterTerminal
-from vaulterm.ui.overlays import Overlays
 from vaulterm.ui.pages.hosts import HostsPage
 from vaulterm.ui.render.painter import Painter
 from vaulterm.ui.render.scene import Scene
-from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.errors import NotFound
-from vaulterm.workspace.stores import Stores
+from vaulterm.ui.window import TerminalWindow
+from vaulterm.workspace.commands.registry import Registry
+from vaulterm.workspace.pane.pane import Pane
 
 MOST_WAITING_EVENTS = 1_000_000
 
 
 class Screen:
-    def __init__(self, stores: Stores) -> None:
+    """Makes one TerminalWindow, paints it on a lent terminal, and feeds it that one's input."""
+
+    def __init__(
+        self,
+        registry: Registry,
+        environment: Environment,
+        descriptor: int,
+        on_lost: Callable[[], None],
+    ) -> None:
         self.outer = OuterTerminal(
             on_input=self._received,
             on_resize=lambda: self._painter.resize(),
             on_drained=lambda: self._painter.request(),
-            on_lost=lambda: self.frontend.quit(),
-            on_colours=self._adopt_colours,
+            on_lost=on_lost,
+            on_colours=lambda: self.window.adopt_colours(),
+            descriptor=descriptor,
+            environ=environment.variables,
         )
-        self._toolkit = Toolkit(self._theme())
-        self._overlays = Overlays(self._toolkit, self._overlays_changed)
-        self._notifier = Notifier(self.outer.write, lambda: stores.settings.current, self._go_to)
-        self.outer.on_notification_click = self._notifier.terminal_clicked
-        self._painter: Painter
-        notices = Notices(lambda: self._workspace.changed.emit())
-        self.frontend: ScreenFrontend = ScreenFrontend(
-            self._overlays, notices, self.outer, self._notifier, stores.secrets
-        )
-        context = Context.open(stores, self.frontend, self.frontend)
-        self._workspace = context.workspace
-        self.desk = Desk(context, commands.ALL_SECTIONS, self._overlays, notices)
-        self._scene = Scene(self.desk, self._toolkit)
-        self._painter = Painter(self.desk, self._scene, self.outer)
-        self._keyboard = Keyboard(self.desk, self._typed)
-        self._pointer = Pointer(self.desk, self._scene)
+        self.outer.on_notification_click = registry.hub.alerts.notifier.terminal_clicked
+        self.window: TerminalWindow = TerminalWindow(registry, environment, self.outer)
+        self._workspace = self.window.workspace
+        self._scene = Scene(self.window, self.window.toolkit)
+        self._painter: Painter = Painter(self.window, self._scene, self.outer)
+        self._keyboard = Keyboard(self.window, self._typed)
+        self._pointer = Pointer(self.window, self._scene)
         self._events: deque[InputEvent] = deque(maxlen=MOST_WAITING_EVENTS)
         self._handling = True  # input waits until the first tabs are open
-        self.frontend.interrupted.connect(self._forget_typed_ahead)
-        self._painter.resize()
+        self._disconnects: list[Callable[[], None]] = []
+
+    @contextlib.asynccontextmanager
+    async def holding_terminal(self) -> AsyncIterator[None]:
+        """Leaving hands the terminal back as it was, and frees the window."""
+        try:
+            async with self.outer:
+                try:
+                    self._painter.resize()
+                    yield
+                finally:
+                    self._painter.stop()
+        finally:
+            for disconnect in self._disconnects:
+                disconnect()
+            self.window.release()
 
     def show(self) -> None:
         """Start painting and taking input."""
-        self._workspace.changed.connect(self._changed)
-        self._workspace.drew.connect(self._painter.request)
-        self._changed()
+        workspace = self._workspace
+        chrome = workspace.rearranged, workspace.configured, self.window.changed
+        chrome_too = workspace.tunnels_changed, workspace.details_read
+        self._disconnects = [
+            *(signal.connect(self._chrome_changed) for signal in (*chrome, *chrome_too)),
+            workspace.pane_updated.connect(lambda _: self._chrome_changed()),
+            workspace.drew.connect(self._drew),
+        ]
+        self._chrome_changed()
         self._handle_events()
 
-    def hide(self) -> None:
-        self._handling = True
-        self._painter.stop()
-
-    async def close(self) -> None:
-        self.hide()
-        await self.desk.context.close()
-        await self._notifier.close()
-
-    def _theme(self) -> Theme:
-        return Theme(self.outer.colours, colour=not os.environ.get("NO_COLOR"))
-
-    def _adopt_colours(self) -> None:
-        self._toolkit.theme = self._theme()
-        if self.outer.colours:
-            self.desk.context.appearance.set_outer_colours(self.outer.colours)
-
-    def _changed(self) -> None:
-        empty = not self._workspace.tabs and not self._overlays.page
-        if empty and not self.frontend.quitting.is_set():
-            self._overlays.open(HostsPage(self.desk))
+    def _chrome_changed(self) -> None:
+        window = self.window
+        if not (self._workspace.tabs or window.overlays.page or window.gone.is_set()):
+            window.overlays.open(HostsPage(window))
         self._painter.chrome_changed()
 
-    def _overlays_changed(self) -> None:
-        self._workspace.set_covered(self._overlays.page is not None)
-        self._workspace.changed.emit()
-
-    def _go_to(self, pane_id: str) -> None:
-        with suppress(NotFound):
-            self._workspace.go_to(self._workspace.find_pane(pane_id))
-
-    def _forget_typed_ahead(self) -> None:
-        """It may be a password, typed before its prompt was up."""
-        for pane in self._workspace.panes():
-            pane.typed_ahead = b""
+    def _drew(self, pane: Pane) -> None:
+        if self.window.shows(pane):
+            self._painter.request()
 
     def _typed(self) -> None:
-        self._workspace.typed_at = self.frontend.typed_at = monotonic()
+        self._workspace.typed_at = self.window.typed_at = monotonic()
 
     def _received(self, events: list[InputEvent]) -> None:
         self._events += events
@@ -111,12 +99,12 @@ class Screen:
 
     def _handle_events(self) -> None:
         self._handling = False
-        while self._events:
+        while self._events and not self.window.gone.is_set():
             self._painter.user_acted()
             try:
                 started_command = self._handle(self._events.popleft())
             except Exception as error:
-                self._workspace.report(error)
+                self.window.report(error)
                 continue
             if started_command:
                 # Keys typed ahead belong to the dialog or pane that the command is about to open.
@@ -125,14 +113,17 @@ class Screen:
                 return
 
     def _handle(self, event: InputEvent) -> bool:
+        window = self.window
+        if isinstance(event, Focus):
+            window.set_focus(event.focused)
+            window.notices.set_watched(event.focused)
+            return False
+        if not isinstance(event, Mouse) or event.action == "press":
+            window.hub.windows.typed_in(window)
         if isinstance(event, Key):
             return self._keyboard.press(event)
         if isinstance(event, Mouse):
             self._pointer.handle(event)
             return event.action == "press"
-        if isinstance(event, Focus):
-            self._workspace.set_window_focused(event.focused)
-            self.desk.notices.set_watched(event.focused)
-        else:
-            self._keyboard.paste(event)
+        self._keyboard.paste(event)
         return False

@@ -1,16 +1,21 @@
 """Acts on what panes raise: notifications, notices, the bell, the clipboard, one-time offers."""
 
+from contextlib import suppress
 from functools import partial
 from time import monotonic
 
 from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
 from vaulterm.config.models import Host
+from vaulterm.notify.notifier import Notifier, Outlet
 from vaulterm.smart.status import Notify, Suggest
 from vaulterm.terminal.emulator import Feedback
 from vaulterm.workspace.configuration import Configuration
-from vaulterm.workspace.frontend import Notice
+from vaulterm.workspace.errors import CommandError, NotFound
+from vaulterm.workspace.notice import Notice
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.records import news_record
+from vaulterm.workspace.windows.roster import WindowRoster
 from vaulterm.workspace.workspace import Workspace
 
 BELL_INTERVAL_SECONDS = 0.25
@@ -28,10 +33,17 @@ OFFERS = {
 
 
 class Alerts:
-    def __init__(self, workspace: Workspace, configuration: Configuration) -> None:
+    """Takes a pane's news to the person, wherever they are: a window, the desktop, a phone."""
+
+    def __init__(
+        self, workspace: Workspace, windows: WindowRoster, configuration: Configuration
+    ) -> None:
+        self.notifier = Notifier(
+            self._outlet, lambda: workspace.settings, self._go_to, self._command_failed
+        )
         self._workspace = workspace
+        self._windows = windows
         self._configuration = configuration
-        self._frontend = workspace.frontend
         self._offered: set[str] = set()
         self._notified: set[str] = set()
         self._rang_at = self._copied_at = 0.0
@@ -40,6 +52,28 @@ class Alerts:
         workspace.raised.connect(self._handle)
         workspace.pane_updated.connect(self._withdraw_if_seen)
         workspace.pane_closed.connect(self._withdraw)
+
+    def login_waits(self, host: str, question: str) -> None:
+        """For a login that no pane stands for."""
+        title = "Login needs you"
+        record = {"event": "news", "id": None, "mark": "waiting", "title": title}
+        record |= {"note": question, "host": host, "cwd": None}
+        self.notifier.post(f"login {host}", "waiting", title, f"{host} — {question}", record)
+
+    async def close(self) -> None:
+        self._copying.cancel()
+        await self.notifier.close()
+
+    def _outlet(self) -> Outlet:
+        window = self._windows.latest
+        return Outlet(window.write if self._windows else None, window.environment.variables)
+
+    def _go_to(self, pane_id: str) -> None:
+        with suppress(NotFound):
+            self._windows.latest.go_to(self._workspace.find_pane(pane_id))
+
+    def _command_failed(self, problem: str) -> None:
+        self._windows.latest.report(CommandError(f"notifications.command: {problem}"))
 
     def _handle(self, pane: Pane, effect: Notify | Suggest | Feedback | str) -> None:
         match effect:
@@ -50,21 +84,23 @@ class Alerts:
             case Feedback():
                 self._pass_on(pane, effect)
             case str():
-                self._workspace.tell(f"{pane.host_label}: {clean(effect, 400)}")
+                self._windows.latest.tell(f"{pane.host_label}: {clean(effect, 400)}")
 
     def _notify(self, pane: Pane, news: Notify) -> None:
-        workspace, pane.headline = self._workspace, news.title
-        if news.mark == "waiting" and not pane.display.visible:
+        workspace = self._workspace
+        if news.mark == "waiting":
             text = f"{news.title} on {pane.host_label}"
             text += f": {news.message}" if news.message else ""
-            go = partial(workspace.go_to, pane)
-            self._frontend.announce(Notice(text, "attention", "Go there", go))
+            for window in self._windows:
+                if not window.shows(pane):
+                    go = partial(window.go_to, pane)
+                    window.announce(Notice(text, "attention", "Go there", go))
         if workspace.settings.smart_panes.notify:
             place = " · ".join(filter(None, (pane.host_label, pane.status.cwd)))
             code = f"Exit code {news.exit_code}" if news.exit_code else None
             body = " — ".join(dict.fromkeys(filter(None, (place, news.message, code))))
             self._notified.add(pane.id)
-            self._frontend.notify(pane.id, news.mark, news.title, body)
+            self.notifier.post(pane.id, news.mark, news.title, body, news_record(pane, news))
 
     def _withdraw_if_seen(self, pane: Pane) -> None:
         if pane.status.mark is None:
@@ -73,7 +109,7 @@ class Alerts:
     def _withdraw(self, pane: Pane) -> None:
         if pane.id in self._notified:
             self._notified.discard(pane.id)
-            self._frontend.withdraw(pane.id)
+            self.notifier.withdraw(pane.id)
 
     def _offer(self, host: Host, setting: str) -> None:
         state, flag = self._workspace.stores.state, f"offered {setting} {host.name}"
@@ -90,7 +126,7 @@ class Alerts:
             await self._configuration.hosts_changed()
             self._workspace.tell(outcome)
 
-        self._frontend.announce(Notice(question, "info", "Turn on", lambda: start(accept())))
+        self._windows.latest.announce(Notice(question, "info", "Turn on", lambda: start(accept())))
 
     def _pass_on(self, pane: Pane, feedback: Feedback) -> None:
         now = monotonic()
@@ -98,12 +134,15 @@ class Alerts:
         audible = feedback.bell and (pane.looking or not pane.sensor)
         if audible and now - self._rang_at > BELL_INTERVAL_SECONDS:
             self._rang_at = now
-            self._frontend.bell()
+            for window in self._windows:
+                if window.shows(pane) or not pane.sensor:
+                    window.write(b"\a")
         if feedback.clipboard is not None and self._workspace.settings.clipboard_write:
             self._clipboard = feedback.clipboard
             self._copying.within(max(0.0, self._copied_at + CLIPBOARD_INTERVAL_SECONDS - now))
 
     def _copy(self) -> None:
         self._copied_at = monotonic()
-        self._frontend.copy(self._clipboard)
+        with self._windows.acting_for(window := self._windows.latest):
+            window.copy(self._clipboard)
         self._clipboard = ""

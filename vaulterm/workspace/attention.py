@@ -7,6 +7,7 @@ from vaulterm.smart.status import URGENCY, Mark, Question
 from vaulterm.terminal.input.encode import encode_paste
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.windows.roster import WindowRoster
 from vaulterm.workspace.workspace import Workspace
 
 # Agents take text and Enter in one read for a paste, and would not submit it.
@@ -33,7 +34,10 @@ def news_of(pane: Pane) -> News | None:
 
 
 class Attention:
-    def __init__(self, workspace: Workspace) -> None:
+    """The one queue of news and questions behind the chip, the jump key and the Inbox."""
+
+    def __init__(self, workspace: Workspace, windows: WindowRoster) -> None:
+        self._windows = windows
         self._workspace = workspace
         self._visited: set[str] = set()
 
@@ -55,7 +59,7 @@ class Attention:
         pane = next(iter(fresh or queue), None)
         if pane:
             self._visited.add(pane.id)
-            self._workspace.go_to(pane)
+            self._windows.current.go_to(pane)
         return pane
 
     async def pick(self, ask: Ask, label: str) -> None:

@@ -4,18 +4,24 @@ import asyncio
 import contextlib
 
 from vaulterm.config.models import ConfigError, Host
-from vaulterm.workspace.frontend import Notice
+from vaulterm.workspace.notice import Notice
+from vaulterm.workspace.windows.roster import WindowRoster
+from vaulterm.workspace.windows.window import Window
 from vaulterm.workspace.workspace import Workspace
 
 POLL_SECONDS = 1.0
 
 
 class Configuration:
-    def __init__(self, workspace: Workspace) -> None:
+    """Applies each change of the files to the open panes, and tells what is wrong in them."""
+
+    def __init__(self, workspace: Workspace, windows: WindowRoster) -> None:
+        self._windows = windows
         self._workspace = workspace
         self._stores = workspace.stores
         self._told: dict[str, Notice] = {}
         self._applied = self._version()
+        windows.arrived.connect(self._tell_standing_problems)
 
     async def watch(self) -> None:
         while True:
@@ -66,7 +72,7 @@ class Configuration:
     def _hand_panes_over(self, name: str, host: Host) -> None:
         for pane in self._workspace.panes():
             if pane.host and pane.host.name == name:
-                pane.host = host
+                pane.hand_to(host)
 
     def _version(self) -> object:
         return self._stores.hosts.revision, self._stores.settings.current, self._stores.problems
@@ -79,4 +85,9 @@ class Configuration:
             else:
                 notice = self._told.pop(problem)
                 notice.text = ""
-            self._workspace.frontend.announce(notice)
+            for window in self._windows:
+                window.announce(notice)
+
+    def _tell_standing_problems(self, window: Window) -> None:
+        for notice in self._told.values():
+            window.announce(notice)

@@ -65,7 +65,7 @@ class DetailReader:
             if not pane.closed:
                 details = self._known.setdefault(pane.id, Details())
                 details.checkout, details.claude = checkout, claude
-        self._workspace.changed.emit()
+        self._workspace.details_read.emit()
         await self._read_pull_request(panes, checkout)
 
     async def _read_pull_request(self, panes: list[Pane], checkout: Checkout | None) -> None:

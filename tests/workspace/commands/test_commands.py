@@ -11,11 +11,11 @@ async def open_tabs(registry, names):
     for name in names:
         await registry.run("tab.local")
         await registry.run("tab.rename", [name])
-    return {tab.name: tab.id for tab in registry.context.workspace.tabs}
+    return {tab.name: tab.id for tab in registry.workspace.tabs}
 
 
 def order(registry):
-    return "".join(tab.name for tab in registry.context.workspace.tabs)
+    return "".join(tab.name for tab in registry.workspace.tabs)
 
 
 @pytest.mark.parametrize(
@@ -47,10 +47,10 @@ def test_an_unsupported_argument_type_is_caught_at_registration():
 
 async def test_a_person_is_asked_for_a_missing_argument_and_may_cancel(registry):
     await open_tabs(registry, "a")
-    registry.context.frontend.answers += [None, "b"]
-    await registry.run("tab.rename", interactive=True)
+    registry.window.answers += [None, "b"]
+    await registry.run("tab.rename", registry.window)
     assert order(registry) == "a"
-    await registry.run("tab.rename", interactive=True)
+    await registry.run("tab.rename", registry.window)
     assert order(registry) == "b"
 
 
@@ -59,7 +59,7 @@ async def test_pins_sort_first_join_no_island_and_outlast_close_others(registry)
     await registry.run("island.join", ["work", tab["c"]])
     await registry.run("tab.pin", [tab["c"]])
     assert order(registry) == "cabd"
-    assert registry.context.workspace.tabs.islands == []
+    assert registry.workspace.tabs.islands == []
     with pytest.raises(CommandError, match="pinned"):
         await registry.run("island.join", ["work", tab["c"]])
     await registry.run("tab.close-right", [tab["b"]])
@@ -79,32 +79,32 @@ async def test_an_island_stands_together_moves_whole_and_is_skipped_when_collaps
     assert order(registry) == "bdac"
     await registry.run("island.toggle", [tab["a"]])
     await registry.run("tab.next")
-    assert registry.context.workspace.tabs.active.name == "b"
+    assert registry.window.active.name == "b"
 
 
 async def test_a_window_too_small_refuses_a_split_and_shows_one_pane(registry):
-    workspace = registry.context.workspace
+    workspace = registry.workspace
     await registry.run("tab.local")
     second = await registry.run("split.right")
-    workspace.resize(Rect(0, 1, 12, 10))
-    assert list(workspace.tabs.active.arrangement.panes) == [second]
+    registry.window.resize(Rect(0, 1, 12, 10))
+    assert list(registry.window.view_of(registry.window.active).arrangement.panes) == [second]
     with pytest.raises(CommandError, match="no room"):
         await registry.run("split.right")
     assert len(list(workspace.panes())) == 2
 
 
 async def test_closing_and_quitting_ask_only_while_a_program_runs(registry):
-    frontend, pane = registry.context.frontend, await at_prompt(registry)
+    window, pane = registry.window, await at_prompt(registry)
     pane.write(b"sleep 600\r")
     await until(lambda: pane.busy)
-    frontend.answers += [False, False]
-    await registry.run("pane.close", interactive=True)
-    await registry.run("app.quit", interactive=True)
-    assert not pane.closed and not frontend.has_quit
+    window.answers += [False, False]
+    await registry.run("pane.close", registry.window)
+    await registry.run("app.quit", registry.window)
+    assert not pane.closed and not registry.hub.ending.is_set()
     pane.write(b"\x03")
     await until(lambda: not pane.busy)
-    await registry.run("app.quit", interactive=True)
-    assert frontend.has_quit and len(frontend.asked) == 2
+    await registry.run("app.quit", registry.window)
+    assert registry.hub.ending.is_set() and len(window.asked) == 2
 
 
 async def test_a_new_agent_tab_starts_in_its_folder_and_takes_the_branchs_name(
@@ -118,7 +118,7 @@ async def test_a_new_agent_tab_starts_in_its_folder_and_takes_the_branchs_name(
     shell.write(b"git init -q -b fix-login repo\r")
     await until(lambda: (home / "repo/.git/HEAD").exists() and shell.status.settled)
 
-    workspace = registry.context.workspace
+    workspace = registry.workspace
     pane = workspace.find_pane(await registry.run("agent.new", ["codex", "local", "~/repo"]))
 
     await until(lambda: workspace.tab_of(pane).name == "fix-login", lambda: text_of(pane))

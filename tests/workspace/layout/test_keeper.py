@@ -8,7 +8,7 @@ from vaulterm.config.paths import Paths
 
 
 def names(registry):
-    return [tab.name for tab in registry.context.workspace.tabs]
+    return [tab.name for tab in registry.workspace.tabs]
 
 
 async def named_tab(registry, name, *host):
@@ -26,25 +26,25 @@ async def test_splits_shares_pins_colours_and_islands_come_back():
         await named_tab(before, "two")
         await before.run("tab.pin")
         await before.run("tab.2")
-        rects = list(before.context.workspace.tabs.active.arrangement.panes.values())
+        rects = list(before.window.view_of(before.window.active).arrangement.panes.values())
     async with headless() as after:
-        assert await after.context.layout.restore()
-        pinned, tab = after.context.workspace.tabs
-        assert pinned.pinned and tab is after.context.workspace.tabs.active
+        assert await after.hub.layout.restore()
+        pinned, tab = after.workspace.tabs
+        assert pinned.pinned and tab is after.window.active
         assert (tab.name, tab.colour, tab.island) == ("one", "red", "work")
-        assert list(tab.arrangement.panes.values()) == rects
+        assert list(after.window.view_of(tab).arrangement.panes.values()) == rects
         assert list(tab).index(tab.focused) == 1
 
 
 async def test_a_second_instance_neither_takes_nor_drops_the_firsts_tabs():
     async with headless() as first:
         await named_tab(first, "first")
-        await first.context.layout.save()
+        await first.hub.layout.save()
         async with headless() as second:
-            assert not await second.context.layout.restore()
+            assert not await second.hub.layout.restore()
             await named_tab(second, "second")
     async with headless() as later:
-        await later.context.layout.restore()
+        await later.hub.layout.restore()
         assert names(later) == ["first", "second"]
 
 
@@ -55,9 +55,9 @@ async def test_a_kept_session_stays_in_the_layout_through_runs_that_ignore_it(ss
     async with headless() as second:
         await named_tab(second, "local")
     async with headless() as third:
-        await third.context.layout.restore()
+        await third.hub.layout.restore()
         assert names(third) == ["kept", "local"]
-        assert next(third.context.workspace.panes()).session.kept_id == kept
+        assert next(third.workspace.panes()).session.kept_id == kept
 
 
 async def test_tabs_wait_out_a_broken_hosts_file_and_leave_with_their_host(sshd):
@@ -67,17 +67,17 @@ async def test_tabs_wait_out_a_broken_hosts_file_and_leave_with_their_host(sshd)
         await named_tab(registry, "remote", "web")
     hosts.write_text("hosts: [")
     async with headless() as registry:
-        assert not await registry.context.layout.restore()
+        assert not await registry.hub.layout.restore()
         await named_tab(registry, "local")
     hosts.write_text(good)
     async with headless() as registry:
-        await registry.context.layout.restore()
+        await registry.hub.layout.restore()
         assert names(registry) == ["remote", "local"]
     hosts.unlink()
     async with headless() as registry:
-        await registry.context.layout.restore()
+        await registry.hub.layout.restore()
         assert names(registry) == ["local"]
-        assert registry.context.frontend.said("web is no longer saved")
+        assert registry.window.said("web is no longer saved")
 
 
 @pytest.mark.parametrize(
@@ -86,12 +86,12 @@ async def test_tabs_wait_out_a_broken_hosts_file_and_leave_with_their_host(sshd)
 async def test_a_damaged_tab_is_left_out_and_the_rest_come_back(root):
     async with headless() as registry:
         await named_tab(registry, "good")
-        await registry.context.layout.save()
-        layout = registry.context.stores.state.load_layout()
+        await registry.hub.layout.save()
+        layout = registry.hub.stores.state.load_layout()
     layout["tabs"].insert(0, {"root": root})
     async with headless() as registry:
-        await registry.context.stores.state.save_layout(layout)
-        await registry.context.layout.restore()
+        await registry.hub.stores.state.save_layout(layout)
+        await registry.hub.layout.restore()
         assert names(registry) == ["good"]
 
 
@@ -108,5 +108,5 @@ async def test_runs_that_do_not_restore_leave_arranged_tabs_but_do_not_pile_up()
             await registry.run("tab.local")
             await registry.run("tab.rename", [name or ""])
     async with headless() as registry:
-        await registry.context.layout.restore()
+        await registry.hub.layout.restore()
         assert names(registry) == ["b", "c", "d", None]

@@ -16,7 +16,7 @@ from vaulterm.workspace.ports.forwarding import plain_address
 
 async def fetch(url):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    return (await asyncio.to_thread(opener.open, url, timeout=10)).read().decode()
+    return await asyncio.to_thread(lambda: opener.open(url, timeout=10).read().decode())
 
 
 async def printing(registry, host, command):
@@ -53,8 +53,8 @@ async def test_a_free_port_is_kept_and_so_is_the_rest_of_the_address(
     save_host(sshd)
     await printing(registry, "web", f"echo '{printed.format(port)}'; sleep 600")
     await registry.run("address.open")
-    assert registry.context.frontend.opened == [opened.format(port)]
-    assert not registry.context.frontend.said("local port")
+    assert registry.window.opened == [opened.format(port)]
+    assert not registry.window.said("local port")
 
 
 async def test_two_hosts_with_one_port_get_two_tunnels_each_to_its_own_host(
@@ -78,19 +78,19 @@ async def test_a_saved_tunnel_is_reused_on_another_port_when_its_own_is_taken(re
         listen = taken.getsockname()[1]
         hosts = save_host(sshd, tunnels=[{"name": "Site", "listen": listen, "to": "127.0.0.1:9"}])
         before = hosts.read_text()
-        tunnel = await registry.context.forwarding.forward("web", plain_address("localhost", 9))
+        tunnel = await registry.hub.forwarding.forward("web", plain_address("localhost", 9))
     assert (tunnel.spec.name, tunnel.state) == ("Site", "listening")
     assert tunnel.spec.listen != listen and hosts.read_text() == before
 
 
 async def test_pressing_twice_makes_one_tunnel_and_without_a_browser_copies(registry, sshd):
     save_host(sshd)
-    frontend = registry.context.frontend
-    frontend.has_browser = False
+    window = registry.window
+    window.has_browser = False
     await printing(registry, "web", f"echo http://localhost:{free_port()}/; sleep 600")
     urls = await asyncio.gather(registry.run("address.open"), registry.run("address.open"))
-    assert len(registry.context.forwarding.entries()) == 1
-    assert frontend.copied == urls and frontend.said(urls[0])
+    assert len(registry.hub.forwarding.entries()) == 1
+    assert window.copied == urls and window.said(urls[0])
 
 
 async def test_one_command_forwards_all_of_a_panes_ports(registry, sshd):
@@ -107,19 +107,17 @@ async def test_a_tunnel_that_never_starts_says_so(registry, sshd, monkeypatch):
         proxy.stall()
         save_host(sshd, port=proxy.port)
         with pytest.raises(CommandError, match=r"^The tunnel took too long to start$"):
-            await registry.context.forwarding.open("web", plain_address("localhost", free_port()))
-    assert registry.context.frontend.opened == []
+            await registry.hub.forwarding.open("web", plain_address("localhost", free_port()))
+    assert registry.window.opened == []
 
 
 async def test_a_renamed_host_keeps_its_running_tunnel(registry, sshd):
-    context, listen, port = registry.context, free_port(), free_port()
+    hub, listen, port = registry.hub, free_port(), free_port()
     save_host(sshd, tunnels=[{"name": "Site", "listen": listen, "to": port, "autostart": True}])
     await at_prompt(registry, "web")
-    await context.stores.hosts.save_host("shop", {}, rename_from="web")
-    await context.configuration.adopt("web", "shop")
+    await hub.stores.hosts.save_host("shop", {}, rename_from="web")
+    await hub.configuration.adopt("web", "shop")
     await at_prompt(registry, "shop")
-    assert [(each.host, each.state) for each in context.forwarding.entries()] == [
-        ("shop", "listening")
-    ]
+    assert [(each.host, each.state) for each in hub.forwarding.entries()] == [("shop", "listening")]
     await registry.run("tunnel.stop", ["shop", "Site"])
-    assert context.forwarding.tunnels.active() == [] and sshd.logins() == 1
+    assert hub.forwarding.tunnels.active() == [] and sshd.logins() == 1

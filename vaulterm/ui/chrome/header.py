@@ -3,7 +3,6 @@
 from vaulterm.smart.foreground.dev_ports import dev_server_ports
 from vaulterm.smart.status import Progress
 from vaulterm.ui.chrome import signs
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.kit.text import (
     Line,
     Span,
@@ -15,6 +14,7 @@ from vaulterm.ui.kit.text import (
     spread,
     width_of,
 )
+from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import pane_ports
@@ -25,8 +25,8 @@ SHORTEST_NOTE = 10
 PROGRESS_STYLES = {"value": "blue", "indeterminate": "blue", "error": "red", "paused": "yellow"}
 
 
-def header(desk: Desk, tab: Tab, pane: Pane, width: int, beat: int) -> Line:
-    status, focused = pane.status, pane is tab.focused
+def header(window: TerminalWindow, tab: Tab, pane: Pane, width: int, beat: int) -> Line:
+    status, focused = pane.status, pane is window.focused
     program = status.program if pane.connected else None
     code = pane.state.exit_code if pane.ended else None
     essentials = [Span(program or "", "strong" * focused), signs.state_word(pane)]
@@ -39,7 +39,7 @@ def header(desk: Desk, tab: Tab, pane: Pane, width: int, beat: int) -> Line:
     # The state matters most, then the flags and pills; the folder and the note share the rest.
     right: Line = []
     room = width - width_of([*left, *joined(essentials)])
-    for extra in _extras(desk, tab, pane, beat):
+    for extra in _extras(window, tab, pane, beat):
         if (needed := width_of(extra) + 1) <= room:
             right, room = [Span(" "), *extra, *right], room - needed
     note = signs.note(pane)
@@ -52,30 +52,30 @@ def header(desk: Desk, tab: Tab, pane: Pane, width: int, beat: int) -> Line:
     return spread(left, right, width)
 
 
-def _extras(desk: Desk, tab: Tab, pane: Pane, beat: int) -> list[Line]:
+def _extras(window: TerminalWindow, tab: Tab, pane: Pane, beat: int) -> list[Line]:
     """Right to left. The agent's chip is first, and has no click of its own."""
     status, extras = pane.status, []
     if status.agent and pane.connected:
         extras.append([Span(f" {status.agent} ", "on-purple")])
     if tab.broadcast:
-        extras.append([button("Typing in all", desk.does("tab.broadcast"), "on-orange")])
+        extras.append([button("Typing in all", window.does("tab.broadcast"), "on-orange")])
     if pane.driver:
         extras.append([Span(f" {pane.driver} is driving ", "on-cyan")])
-    copy_mode = desk.scrollback.copy_mode_of(pane)
-    if copy_mode and (copy_mode.offset or desk.scrollback.has_keys(pane)):
+    copy_mode = window.scrollback.copy_mode_of(pane)
+    if copy_mode and (copy_mode.offset or window.scrollback.has_keys(pane)):
         place = f"↑ {copy_mode.offset}/{pane.emulator.history_size}"
-        extras.append([button(place, lambda: desk.scrollback.leave(pane), "on-yellow")])
-    if len(tab.arrangement.panes) < len(tab.panes):
-        label = "Zoomed" if tab.zoomed else f"1 of {len(tab.panes)}"
-        extras.append([button(label, desk.does("pane.zoom"))])
+        extras.append([button(place, lambda: window.scrollback.leave(pane), "on-yellow")])
+    if len(window.view_of(tab).arrangement.panes) < len(tab.panes):
+        label = "Zoomed" if window.view_of(tab).zoomed else f"1 of {len(tab.panes)}"
+        extras.append([button(label, window.does("pane.zoom"))])
     if pane.ended and not pane.state.problem:
-        extras.append([button("Enter reconnects", desk.does("pane.reconnect", pane.id))])
+        extras.append([button("Enter reconnects", window.does("pane.reconnect", pane.id))])
     if status.progress:
         extras.append(_progress(status.progress, beat))
     # An agent listens on ports of its own, which are nothing to open.
     ports = dev_server_ports(status.listeners, None) if status.agent else pane_ports(pane)
     for port in reversed(ports[:MOST_PILLS]):
-        press = desk.does("address.open", str(port), pane=pane.id)
+        press = window.does("address.open", str(port), pane=pane.id)
         extras.append([button(f":{port}", press, "button cyan")])
     if pane.session.kept_id:
         extras.append([Span("kept ", "dim")])

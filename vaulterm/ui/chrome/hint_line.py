@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.input.keymap import pretty
 from vaulterm.ui.kit.text import Click, Line, Span, spread, width_of
 from vaulterm.ui.kit.view import Action
+from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.ports.forwarding import button_label
 
 EVERYDAY = (
@@ -31,26 +31,26 @@ class Hint(NamedTuple):
         return [Span(f" {self.key} ", "key", self.click), Span(f"{self.label} ", "dim", self.click)]
 
 
-def hint_line(desk: Desk, width: int) -> Line:
-    top, pane = desk.overlays.top, desk.workspace.focused
-    prefix, lead = pretty(desk.keymap.prefix), []
-    last = list(_commands(desk, [("page.help", "Help")]))
-    if top and not desk.prefix_pressed:
+def hint_line(window: TerminalWindow, width: int) -> Line:
+    top, pane = window.overlays.top, window.focused
+    prefix, lead = pretty(window.keymap.prefix), []
+    last = list(_commands(window, [("page.help", "Help")]))
+    if top and not window.prefix_pressed:
         hints = _of_actions(top.actions())
-        if desk.overlays.dialogs or pane:
+        if window.overlays.dialogs or pane:
             last = [Hint("Esc", "Close", top.close)]
         else:
             last = [hint._replace(key=f"{prefix} {hint.key}") for hint in last]
-    elif pane and desk.scrollback.has_keys(pane) and not desk.prefix_pressed:
-        *hints, leave = _of_actions(desk.scrollback.actions(pane))
+    elif pane and window.scrollback.has_keys(pane) and not window.prefix_pressed:
+        *hints, leave = _of_actions(window.scrollback.actions(pane))
         lead, last = [Span(" Scroll ", "on-yellow")], [leave]
     else:
-        lead = [Span(f" {prefix} ", "on-blue" if desk.prefix_pressed else "button strong")]
-        tour = [("tour", "Take the tour")] * desk.offering_tour
-        hints = list(_commands(desk, [*_timely(desk), EVERYDAY[0], *tour, *EVERYDAY[1:]]))
-        if pane and pane.ended and not desk.prefix_pressed:
+        lead = [Span(f" {prefix} ", "on-blue" if window.prefix_pressed else "button strong")]
+        tour = [("tour", "Take the tour")] * window.offering_tour
+        hints = list(_commands(window, [*_timely(window), EVERYDAY[0], *tour, *EVERYDAY[1:]]))
+        if pane and pane.ended and not window.prefix_pressed:
             lead = [
-                *Hint("Enter", "Reconnect", desk.does("pane.reconnect")).spans(),
+                *Hint("Enter", "Reconnect", window.does("pane.reconnect")).spans(),
                 Span(" "),
                 *lead,
             ]
@@ -65,15 +65,15 @@ def _of_actions(actions: Sequence[Action]) -> list[Hint]:
     return [Hint(pretty(each.chord), each.label, each.run) for each in actions if each.label]
 
 
-def _commands(desk: Desk, wanted: Sequence[tuple[str, str]]) -> Iterator[Hint]:
+def _commands(window: TerminalWindow, wanted: Sequence[tuple[str, str]]) -> Iterator[Hint]:
     for name, label in wanted:
-        offered = name == "command-center" or desk.registry[name].is_offered(desk.workspace)
-        if offered and (key := desk.keymap.key_of(name)):
-            yield Hint(key, label, desk.does(name))
+        offered = name == "command-center" or window.registry[name].is_offered(window)
+        if offered and (key := window.keymap.key_of(name)):
+            yield Hint(key, label, window.does(name))
 
 
-def _timely(desk: Desk) -> Iterator[tuple[str, str]]:
-    pane, attention = desk.workspace.focused, desk.context.attention
+def _timely(window: TerminalWindow) -> Iterator[tuple[str, str]]:
+    pane, attention = window.focused, window.hub.attention
     if pane and pane.status.addresses:
         quick = pane.host and not pane.host.saved
         port = pane.status.addresses[0].port

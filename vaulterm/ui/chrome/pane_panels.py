@@ -1,22 +1,24 @@
 """What lies over a pane's text: its address buttons, and why it is not connected."""
 
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.kit.panel import Panel
 from vaulterm.ui.kit.text import Line, Span, button, width_of, wrap
 from vaulterm.ui.kit.toolkit import Toolkit
+from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.splits import Rect
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.ports.forwarding import button_label
 
 
-def address_buttons(desk: Desk, toolkit: Toolkit, pane: Pane, body: Rect) -> list[Panel]:
+def address_buttons(
+    window: TerminalWindow, toolkit: Toolkit, pane: Pane, body: Rect
+) -> list[Panel]:
     ports = {button_label(pane, each.port): each.port for each in reversed(pane.status.addresses)}
     lines: list[Line] = []
     for label, port in reversed(ports.items()):
-        press = desk.does("address.open", str(port), pane=pane.id)
+        press = window.does("address.open", str(port), pane=pane.id)
         lines.append([button(label, press, "button key" if lines else "on-blue")])
     if lines:
-        lines.append([button("Dismiss", desk.does("address.dismiss", pane.id), "dim")])
+        lines.append([button("Dismiss", window.does("address.dismiss", pane.id), "dim")])
     panels = []
     for y, line in enumerate(lines[: body.height], body.y):
         width = min(width_of(line), body.width)
@@ -24,17 +26,17 @@ def address_buttons(desk: Desk, toolkit: Toolkit, pane: Pane, body: Rect) -> lis
     return panels
 
 
-def problem_banner(desk: Desk, toolkit: Toolkit, pane: Pane, body: Rect) -> list[Panel]:
+def problem_banner(window: TerminalWindow, toolkit: Toolkit, pane: Pane, body: Rect) -> list[Panel]:
     if pane.connected or not pane.state.problem:
         return []
-    retry = desk.does("pane.reconnect", pane.id)
+    retry = window.does("pane.reconnect", pane.id)
     if pane.ended:
         actions = [button("Retry (Enter)", retry, "on-blue"), Span("  ")]
         if pane.host and pane.host.saved:
-            actions += [button("Edit host", desk.does("host.edit", pane.host.name)), Span("  ")]
+            actions += [button("Edit host", window.does("host.edit", pane.host.name)), Span("  ")]
         elif pane.host:
-            actions += [button("Save and edit", desk.does("host.adopt", pane.id)), Span("  ")]
-        actions.append(button("Close", desk.does("pane.close", pane.id)))
+            actions += [button("Save and edit", window.does("host.adopt", pane.id)), Span("  ")]
+        actions.append(button("Close", window.does("pane.close", pane.id)))
     else:
         actions = [button("Retry now (Enter)", retry, "on-blue")]
         actions.append(Span("  Keys typed now are not sent.", "dim"))

@@ -4,8 +4,8 @@ from functools import partial
 from typing import NamedTuple
 
 from vaulterm.ui.chrome import signs
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.kit.text import Line, Span, button, fit, joined, shorten, spread, width_of
+from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.tabs import Tab
 
 FULL, NO_HOST, NO_STATE, STUB = range(4)
@@ -35,26 +35,26 @@ def chip_text(count: int) -> str:
     return "1 needs you" if count == 1 else f"{count} need you"
 
 
-def tab_strip(desk: Desk, width: int, beat: int) -> TabStrip:
-    page = desk.overlays.page
+def tab_strip(window: TerminalWindow, width: int, beat: int) -> TabStrip:
+    page = window.overlays.page
     on_hosts = page is not None and page.title == "Hosts"
     home = button(
         "≡ Hosts" if width >= 60 else "≡",
-        desk.does("page.hosts"),
+        window.does("page.hosts"),
         "selected strong" if on_hosts else "dim",
     )
-    news = desk.context.attention.news()
-    chip = [button(chip_text(len(news)), desk.does("news.list"), "on-pink")] if news else []
-    plus = button("+", desk.does("tab.new"), "dim")
+    news = window.hub.attention.news()
+    chip = [button(chip_text(len(news)), window.does("news.list"), "on-pink")] if news else []
+    plus = button("+", window.does("tab.new"), "dim")
     room = width - width_of([home, plus, *chip])
     for detail in DETAIL_STEPS:
-        if len(desk.workspace.tabs) * 8 > room and detail != DETAIL_STEPS[-1]:
+        if len(window.workspace.tabs) * 8 > room and detail != DETAIL_STEPS[-1]:
             continue
-        pieces = _pieces(desk, detail, beat)
+        pieces = _pieces(window, detail, beat)
         if sum(width_of(piece.line) for piece in pieces) <= room:
             break
     else:
-        pieces = _around_active(desk, pieces, room)
+        pieces = _around_active(window, pieces, room)
     line, extents = [home], []
     for piece in pieces:
         x = width_of(line)
@@ -64,15 +64,15 @@ def tab_strip(desk: Desk, width: int, beat: int) -> TabStrip:
     return TabStrip(spread([*line, plus], chip, width), extents)
 
 
-def _pieces(desk: Desk, detail: tuple[int, int], beat: int) -> list[Piece]:
-    tabs, pieces, island = desk.workspace.tabs, [], None
+def _pieces(window: TerminalWindow, detail: tuple[int, int], beat: int) -> list[Piece]:
+    tabs, pieces, island = window.workspace.tabs, [], None
     for number, tab in enumerate(tabs, 1):
         if tab.island and tab.island != island:
-            pieces.append(Piece(_island(desk, tab, beat)))
+            pieces.append(Piece(_island(window, tab, beat)))
         island = tab.island
-        if not tabs.is_folded_away(tab):
-            line = _tab(tab, number, detail[tab is not tabs.active], beat)
-            shown = tab is tabs.active and desk.overlays.page is None
+        if not window.is_folded_away(tab):
+            line = _tab(tab, number, detail[tab is not window.active], beat)
+            shown = tab is window.active and window.overlays.page is None
             pieces.append(Piece(fit(line, width_of(line), "selected" * shown), tab))
     return pieces
 
@@ -98,9 +98,9 @@ def _tab(tab: Tab, number: int, detail: int, beat: int) -> Line:
     return line
 
 
-def _island(desk: Desk, first: Tab, beat: int) -> Line:
-    tabs = desk.workspace.tabs
-    name, toggle = shorten(first.island or "", 16), desk.does("island.toggle", first.id)
+def _island(window: TerminalWindow, first: Tab, beat: int) -> Line:
+    tabs = window.workspace.tabs
+    name, toggle = shorten(first.island or "", 16), window.does("island.toggle", first.id)
     if first.island not in tabs.collapsed:
         return [button(f"▾ {name}", toggle, "purple strong")]
     members = [tab for tab in tabs if tab.island == first.island]
@@ -108,8 +108,8 @@ def _island(desk: Desk, first: Tab, beat: int) -> Line:
     return [button(f"▸ {name} ({len(members)})", toggle, "purple strong"), sign]
 
 
-def _around_active(desk: Desk, pieces: list[Piece], room: int) -> list[Piece]:
-    active = desk.workspace.tabs.active
+def _around_active(window: TerminalWindow, pieces: list[Piece], room: int) -> list[Piece]:
+    active = window.active
     first = last = next((n for n, piece in enumerate(pieces) if piece.tab is active), 0)
     room -= OVERFLOW_WIDTH + (width_of(pieces[first].line) if pieces else 0)
     for distance in range(1, len(pieces)):
@@ -117,7 +117,7 @@ def _around_active(desk: Desk, pieces: list[Piece], room: int) -> list[Piece]:
             if 0 <= n < len(pieces) and (needed := width_of(pieces[n].line)) <= room:
                 first, last, room = min(first, n), max(last, n), room - needed
                 break
-    peek = partial(button, click=desk.does("page.peek"), style="dim")
+    peek = partial(button, click=window.does("page.peek"), style="dim")
     after = len(pieces) - last - 1
     return [
         *([Piece([peek(f"‹{first}")])] if first else []),

@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from vaulterm.config.models import ConfigError, Inherited
 from vaulterm.transport.shells.startup.integration import integration_line
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.form import Choice, Entry, Form, Link, Text
 from vaulterm.ui.dialogs.questions import Reading
 from vaulterm.ui.kit.field import Field
 from vaulterm.ui.kit.text import Line, Span, wrap
 from vaulterm.ui.kit.view import Action
+from vaulterm.ui.window import TerminalWindow
 
 UNSET = "Default"
 NO_GROUP = "None"
@@ -39,12 +39,12 @@ EXAMPLES = {"jump": "bastion, or user@host:port", "env": "NAME=value …", "tags
 class IntegrationLine(Reading):
     width = 200
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, window: TerminalWindow) -> None:
         super().__init__("The shell-integration command")
-        self._desk = desk
+        self._window = window
 
     def actions(self) -> Sequence[Action]:
-        return [Action("c", "Copy", lambda: self._desk.context.frontend.copy(integration_line()))]
+        return [Action("c", "Copy", lambda: self._window.copy(integration_line()))]
 
     def content(self, width: int) -> list[Line]:
         line = integration_line().rstrip("\r\n")
@@ -55,26 +55,28 @@ class IntegrationLine(Reading):
 
 
 class HostEditor(Form):
-    def __init__(self, desk: Desk, kind: Literal["host", "group"], name: str | None) -> None:
+    def __init__(
+        self, window: TerminalWindow, kind: Literal["host", "group"], name: str | None
+    ) -> None:
         super().__init__(
-            f"Edit {kind} {name}" if name else f"New {kind}", desk.workspace.background
+            f"Edit {kind} {name}" if name else f"New {kind}", window.workspace.background
         )
-        self._desk, self._kind, self._old_name = desk, kind, name
-        self._hosts = hosts = desk.context.stores.hosts
+        self._window, self._kind, self._old_name = window, kind, name
+        self._hosts = hosts = window.hub.stores.hosts
         read = hosts.host_values if kind == "host" else hosts.group_values
         own: dict[str, Any] = read(name) if name else {}
         self._choices: dict[str, dict[str, object]] = {
             "group": {group: group for group in hosts.groups()},
             **dict.fromkeys(("shell_integration", "keep_session", "forward_agent"), SWITCH),
             "allow_mcp": {"None": "none", "Read": "read", "Write": "write"},
-            "scheme": {each: each for each in desk.context.stores.schemes if each != UNSET},
+            "scheme": {each: each for each in window.hub.stores.schemes if each != UNSET},
         }
         keys = [key for key in LABELS if kind == "host" or key not in ("address", "group")]
         self._name = Text("Name", Field(name or "", on_change=self._look_up_inherited))
         self._inputs = {key: self._input(key, own.get(key)) for key in keys}
         self._opened_with = {key: entry.value for key, entry in self._inputs.items()}
         self._more = Link("▸ More options", self._toggle_more)
-        self._view = Link("View the command", lambda: desk.overlays.open(IntegrationLine(desk)))
+        self._view = Link("View the command", lambda: window.overlays.open(IntegrationLine(window)))
         self._expanded = False
         self._look_up_inherited()
 
@@ -100,7 +102,7 @@ class HostEditor(Form):
         save = self._hosts.save_host if self._kind == "host" else self._hosts.save_group
         renamed = self._old_name if self._old_name != name else None
         await save(name, changes, rename_from=renamed, create=self._old_name is None)
-        configuration = self._desk.context.configuration
+        configuration = self._window.hub.configuration
         if renamed and self._kind == "host":
             await configuration.adopt(renamed, name)
         await configuration.hosts_changed()
@@ -134,7 +136,7 @@ class HostEditor(Form):
 
     def _look_up_inherited(self) -> None:
         if self._kind == "host":
-            self._desk.start(self._show_inherited(self._name.value, self._value("group")))
+            self._window.start(self._show_inherited(self._name.value, self._value("group")))
 
     async def _show_inherited(self, name: str, group: object) -> None:
         inherited = await self._hosts.inherited(name, group if isinstance(group, str) else None)

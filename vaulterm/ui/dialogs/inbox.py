@@ -5,11 +5,11 @@ from functools import partial
 from time import monotonic
 
 from vaulterm.terminal.input.events import Key
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.questions import AskText
 from vaulterm.ui.kit.listbox import ListBox
 from vaulterm.ui.kit.text import Line, Span, age_text, fit, joined, short_folder, spread, wrap
 from vaulterm.ui.kit.view import Action, View
+from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.attention import Ask
 
 MOST_CONTEXT_LINES = 6
@@ -32,17 +32,17 @@ class Inbox(View):
     transient = True
     refresh_seconds = 1.0
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, window: TerminalWindow) -> None:
         super().__init__()
-        self._desk = desk
-        self._attention = desk.context.attention
+        self._window = window
+        self._attention = window.hub.attention
         self._list: ListBox[Ask] = ListBox(_identity)
         self._choice = 0
         self._answered: dict[object, float] = {}
         self._settled_at = 0.0
 
     def on_open(self) -> None:
-        self._desk.notices.dismiss_all("attention")
+        self._window.notices.dismiss_all("attention")
         self._list.fill(self._attention.inbox())
 
     def actions(self) -> Sequence[Action]:
@@ -117,21 +117,21 @@ class Inbox(View):
 
     def _go(self, ask: Ask) -> None:
         self.close()
-        self._desk.run("pane.focus", ask.pane.id)
+        self._window.run("pane.focus", ask.pane.id)
 
     def _pick(self, ask: Ask, choice: int) -> None:
         if choice < len(ask.question.choices) and monotonic() >= self._settled_at:
             label = ask.question.choices[choice].label
-            self._desk.start(self._answer(ask, partial(self._attention.pick, ask, label), label))
+            self._window.start(self._answer(ask, partial(self._attention.pick, ask, label), label))
 
     def _reply(self, ask: Ask) -> None:
         async def reply() -> None:
             question = ask.question
             dialog = AskText(f"Reply to {question.program}", question.text, secret=question.secret)
-            if answer := await dialog.ask(self._desk.overlays):
+            if answer := await dialog.ask(self._window.overlays):
                 await self._answer(ask, partial(self._attention.reply, ask, answer.text), "a reply")
 
-        self._desk.start(reply())
+        self._window.start(reply())
 
     async def _answer(self, ask: Ask, send: Callable[[], Awaitable[None]], what: str) -> None:
         # On a slow link the question stays up for a moment, and must not be answered twice.
@@ -139,4 +139,4 @@ class Inbox(View):
         if monotonic() >= self._answered.get(key, 0.0):
             self._answered[key] = monotonic() + 2.0
             await send()
-            self._desk.workspace.tell(f"Sent to {ask.question.program}: {what}")
+            self._window.tell(f"Sent to {ask.question.program}: {what}")

@@ -3,9 +3,9 @@
 import asyncio
 
 from vaulterm.transport.session import Usage
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.questions import Reading
 from vaulterm.ui.kit.text import Line, Span, column, plural, size_text
+from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.details import REFRESH_SECONDS
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
@@ -16,16 +16,16 @@ class TabInfo(Reading):
     width = 88
     transient = True
 
-    def __init__(self, desk: Desk, tab: Tab) -> None:
+    def __init__(self, window: TerminalWindow, tab: Tab) -> None:
         super().__init__(f"Info: {tab.label}")
-        self._desk, self._tab = desk, tab
+        self._window, self._tab = window, tab
         self._disk: dict[Pane, str] = {}
         self._usage: dict[Pane, list[Usage]] = {}
         self._tasks: list[asyncio.Task[None]] = []
 
     def on_open(self) -> None:
-        start = self._desk.workspace.background.start
-        self._tasks = [start(self._desk.context.details.watch(lambda: self._tab))]
+        start = self._window.workspace.background.start
+        self._tasks = [start(self._window.hub.details.watch(lambda: self._tab))]
         self._tasks += [start(self._measure(pane)) for pane in self._tab]
 
     def on_close(self) -> None:
@@ -36,7 +36,7 @@ class TabInfo(Reading):
         return [line for pane in self._tab for line in ([], *self._of_pane(pane))]
 
     def _of_pane(self, pane: Pane) -> list[Line]:
-        details = self._desk.context.details.of(pane)
+        details = self._window.hub.details.of(pane)
         checkout, claude = details.checkout, details.claude
         changed = plural(checkout.changed_files, "changed file") if checkout else ""
         facts = {

@@ -1,7 +1,7 @@
 """Dialogs that ask one thing and give the answer."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -45,20 +45,29 @@ def with_controls(text: list[Line], controls: list[Line], height: int) -> list[L
     return text[: max(0, height - len(controls))] + controls
 
 
-class Confirm(Question[bool]):
-    def __init__(self, title: str, text: str, *, spelled_out: bool = False) -> None:
+class Confirm(Question[str]):
+    """`answers` has a label for each key, the usual answer first."""
+
+    def __init__(
+        self, title: str, text: str, answers: Mapping[str, str], *, spelled_out: bool = False
+    ) -> None:
         super().__init__(title)
         self._text = text
+        self._answers = answers
         if spelled_out:
             self.word_endings = {"y": "es", "n": "o"}
 
     def actions(self) -> Sequence[Action]:
-        yes, no = partial(self.answer, True), partial(self.answer, False)
-        return Action("y", "Yes", yes), Action("n", "No", no), Action("Y", "", yes)
+        own = [
+            Action(key, label, partial(self.answer, key)) for key, label in self._answers.items()
+        ]
+        return [*own, *(Action(each.chord.upper(), "", each.run) for each in own)]
 
     def lines(self, width: int, height: int) -> list[Line]:
-        yes, no, _ = self.actions()
-        buttons = [button("Yes (y)", yes.run, "on-blue"), Span("  "), button("No (n)", no.run)]
+        usual, *others = self.actions()[: len(self._answers)]
+        buttons = [button(f"{usual.label} ({usual.chord})", usual.run, "on-blue")]
+        for each in others:
+            buttons += [Span("  "), button(f"{each.label} ({each.chord})", each.run)]
         return with_controls(
             [[], *wrap(self._text, width)], [[], spread([], buttons, width)], height
         )

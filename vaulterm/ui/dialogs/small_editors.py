@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from vaulterm.config.hosts.tunnels import parse_tunnel
 from vaulterm.config.models import ConfigError, TunnelSpec
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.form import Choice, Entry, Form, Text
 from vaulterm.ui.kit.field import Field
+from vaulterm.ui.window import TerminalWindow
 
 TYPES = {"Local": "local", "Remote": "remote", "SOCKS": "dynamic"}
 MEANINGS = {
@@ -17,9 +17,11 @@ MEANINGS = {
 
 
 class TunnelEditor(Form):
-    def __init__(self, desk: Desk, host: str, spec: TunnelSpec | None) -> None:
-        super().__init__(f"{'Edit' if spec else 'New'} tunnel of {host}", desk.workspace.background)
-        self._desk, self._host, self._old = desk, host, spec
+    def __init__(self, window: TerminalWindow, host: str, spec: TunnelSpec | None) -> None:
+        super().__init__(
+            f"{'Edit' if spec else 'New'} tunnel of {host}", window.workspace.background
+        )
+        self._window, self._host, self._old = window, host, spec
         kind = next((label for label, each in TYPES.items() if spec and spec.type == each), "Local")
         self._type = Choice("Type", list(TYPES), kind)
         self._autostart = Choice(
@@ -48,13 +50,13 @@ class TunnelEditor(Form):
     async def save(self) -> None:
         values = {key: text.value for key, text in self._used().items()}
         values |= {"type": TYPES[self._type.value], "autostart": self._autostart.value}
-        await self._desk.context.forwarding.save(self._host, parse_tunnel(values), self._old)
+        await self._window.hub.forwarding.save(self._host, parse_tunnel(values), self._old)
 
 
 class SnippetEditor(Form):
-    def __init__(self, desk: Desk, name: str | None) -> None:
-        super().__init__(f"{'Edit' if name else 'New'} snippet", desk.workspace.background)
-        self._hosts, self._old_name = desk.context.stores.hosts, name
+    def __init__(self, window: TerminalWindow, name: str | None) -> None:
+        super().__init__(f"{'Edit' if name else 'New'} snippet", window.workspace.background)
+        self._hosts, self._old_name = window.hub.stores.hosts, name
         text = self._hosts.snippets().get(name or "", "")
         self._name = Text("Name", Field(name or "", placeholder="Tail the logs"))
         self._text = Text("Commands", Field(text, placeholder="journalctl -fu app", multiline=True))

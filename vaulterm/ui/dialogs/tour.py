@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.questions import with_controls
 from vaulterm.ui.kit.text import Line, Span, button, fit, spread, wrap
 from vaulterm.ui.kit.view import Action, View
+from vaulterm.ui.window import TerminalWindow
 
 
 class Stop(NamedTuple):
@@ -56,9 +56,9 @@ STOPS = (
 class Tour(View):
     transient = True
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, window: TerminalWindow) -> None:
         super().__init__()
-        self._desk = desk
+        self._window = window
         self._at = 0
 
     def actions(self) -> Sequence[Action]:
@@ -70,8 +70,8 @@ class Tour(View):
         stop, forward = STOPS[self._at], self.actions()[0]
         self.title = f"{stop.title} · {self._at + 1} of {len(STOPS)}"
         text = stop.text
-        for command in self._desk.registry:
-            keys = self._desk.keymap.keys_of(command.name) or f"“{command.title}”"
+        for command in self._window.registry:
+            keys = self._window.keymap.keys_of(command.name) or f"“{command.title}”"
             text = text.replace(f"{{{command.name}}}", keys)
         dots = [Span("● " if n == self._at else "○ ", "blue") for n in range(len(STOPS))]
         controls = [[], spread(dots, [button(forward.label, forward.run, "on-blue")], width)]

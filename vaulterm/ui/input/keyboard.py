@@ -6,8 +6,8 @@ from time import monotonic
 from vaulterm.terminal.emulator import Modes
 from vaulterm.terminal.input.encode import encode_key, encode_paste
 from vaulterm.terminal.input.events import Key, Paste
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.input.keymap import pretty
+from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 
@@ -36,9 +36,8 @@ class _WordEnding:
 
 
 class Keyboard:
-    def __init__(self, desk: Desk, on_typed: Callable[[], None]) -> None:
-        self._desk = desk
-        self._workspace = desk.workspace
+    def __init__(self, window: TerminalWindow, on_typed: Callable[[], None]) -> None:
+        self._window = window
         self._on_typed = on_typed
         self._repeat_until = 0.0
         self._ending: _WordEnding | None = None
@@ -46,7 +45,7 @@ class Keyboard:
 
     def press(self, key: Key) -> bool:
         """True if it started a command, which should get its turn before the next key."""
-        desk, top = self._desk, self._desk.overlays.top
+        window, top = self._window, self._window.overlays.top
         if key.event == "release" or key.is_modifier:
             self._pass_quietly(key)
             return False
@@ -56,11 +55,11 @@ class Keyboard:
         for earlier in held:
             self.press(earlier)
         chord = key.chord
-        if desk.prefix_pressed:
+        if window.prefix_pressed:
             self._set_prefix(False)
-            if chord != desk.keymap.prefix:
+            if chord != window.keymap.prefix:
                 return self._run_bound(chord)
-        elif chord == desk.keymap.prefix and not (top and top.takes_prefix):
+        elif chord == window.keymap.prefix and not (top and top.takes_prefix):
             self._set_prefix(True)
             return False
         elif self._repeats(chord):
@@ -69,15 +68,15 @@ class Keyboard:
         if top:
             if chord in top.word_endings:
                 self._ending = _WordEnding(top.word_endings[chord])
-            desk.overlays.press(top, key)
+            window.overlays.press(top, key)
             return True
-        return bool(self._workspace.focused) and self._press_in_pane(key)
+        return bool(self._window.focused) and self._press_in_pane(key)
 
     def paste(self, paste: Paste) -> None:
         if paste.too_large:
             raise CommandError("That paste is too large, so none of it was sent.")
         self._set_prefix(False)
-        if top := self._desk.overlays.top:
+        if top := self._window.overlays.top:
             if top.field:
                 top.field.insert(paste.data.decode(errors="replace"))
                 top.redraw()
@@ -85,44 +84,44 @@ class Keyboard:
             self._type(lambda modes: encode_paste(paste.data, modes))
 
     def _set_prefix(self, pressed: bool) -> None:
-        self._desk.prefix_pressed = pressed
-        self._workspace.changed.emit()
+        self._window.prefix_pressed = pressed
+        self._window.redraw()
 
     def _repeats(self, chord: str) -> bool:
         if monotonic() > self._repeat_until:
             return False
-        name = self._desk.keymap.command_for(chord)
-        return name is not None and self._desk.registry[name].repeats
+        name = self._window.keymap.command_for(chord)
+        return name is not None and self._window.registry[name].repeats
 
     def _run_bound(self, chord: str) -> bool:
-        desk = self._desk
-        name = desk.keymap.command_for(chord)
+        window = self._window
+        name = window.keymap.command_for(chord)
         if name:
-            desk.overlays.close_transients()
-            self._repeat_until = monotonic() + REPEAT_SECONDS * desk.registry[name].repeats
-            desk.run(name)
+            window.overlays.close_transients()
+            self._repeat_until = monotonic() + REPEAT_SECONDS * window.registry[name].repeats
+            window.run(name)
         elif chord == "escape":
-            desk.notices.dismiss_all()
+            window.notices.dismiss_all()
         else:
-            keys, help_keys = pretty(desk.keymap.prefix), desk.keymap.keys_of("page.help")
+            keys, help_keys = pretty(window.keymap.prefix), window.keymap.keys_of("page.help")
             advice = f" {help_keys} lists the keys." if help_keys else ""
-            self._workspace.tell(f"{keys} {pretty(chord)} does nothing.{advice}")
+            self._window.tell(f"{keys} {pretty(chord)} does nothing.{advice}")
         return name is not None
 
     def _press_in_pane(self, key: Key) -> bool:
-        desk, pane, chord = self._desk, self._workspace.focused, key.chord
+        window, pane, chord = self._window, self._window.focused, key.chord
         assert pane is not None
-        if desk.scrollback.has_keys(pane):
-            for action in desk.scrollback.actions(pane):
+        if window.scrollback.has_keys(pane):
+            for action in window.scrollback.actions(pane):
                 if action.chord == chord:
                     action.run()
-            self._workspace.changed.emit()
+            self._window.redraw()
         elif chord in SCROLL_KEYS and not pane.emulator.modes.alternate_screen:
-            desk.scrollback.scroll(pane, SCROLL_KEYS[chord] * (pane.emulator.size[1] - 1))
+            window.scrollback.scroll(pane, SCROLL_KEYS[chord] * (pane.emulator.size[1] - 1))
         elif chord == "enter" and pane.state.connection in ("closed", "reconnecting"):
-            desk.run("pane.reconnect")
+            window.run("pane.reconnect")
         elif chord == "ctrl+d" and pane.ended:
-            desk.run("pane.close")
+            window.run("pane.close")
         else:
             self._held.add(key.name)
             self._type(lambda modes: encode_key(key, modes))
@@ -131,20 +130,20 @@ class Keyboard:
 
     def _pass_quietly(self, key: Key) -> None:
         """Releases and lone modifiers, for programs that asked to hear of them."""
-        pane = self._workspace.focused
+        pane = self._window.focused
         owed = key.is_modifier or key.name in self._held
         self._held.discard(key.name)
-        heard = owed and not self._desk.overlays.top
+        heard = owed and not self._window.overlays.top
         if pane and heard and pane.connected and (data := encode_key(key, pane.emulator.modes)):
             pane.session.reply(data)
 
     def _type(self, encode: Callable[[Modes], bytes]) -> None:
-        tab = self._workspace.tabs.active
-        if tab is None:
+        tab, focused = self._window.active, self._window.focused
+        if tab is None or focused is None:
             return
-        panes: list[Pane] = list(tab) if tab.broadcast else [tab.focused]
+        panes: list[Pane] = list(tab) if tab.broadcast else [focused]
         for pane in panes:
             pane.write(encode(pane.emulator.modes))
-            self._desk.scrollback.leave(pane)
-        if tab.focused.connected:
+            self._window.scrollback.leave(pane)
+        if focused.connected:
             self._on_typed()

@@ -8,9 +8,9 @@ from time import monotonic
 from vaulterm.terminal.copy_mode import Unit
 from vaulterm.terminal.input.encode import encode_key, encode_mouse
 from vaulterm.terminal.input.events import Key, Mouse
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.menus import pane_menu, tab_menu
 from vaulterm.ui.render.scene import Scene
+from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.splits import Divider, Rect
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
@@ -21,9 +21,9 @@ CLICK_UNITS: tuple[Unit, ...] = ("character", "word", "line")
 
 
 class Pointer:
-    def __init__(self, desk: Desk, scene: Scene) -> None:
-        self._desk = desk
-        self._workspace = desk.workspace
+    def __init__(self, window: TerminalWindow, scene: Scene) -> None:
+        self._window = window
+        self._workspace = window.workspace
         self._scene = scene
         self._drag: Callable[[Mouse], None] | None = None  # gets every event until the release
         self._last_click = (0, 0, 0.0)
@@ -39,7 +39,7 @@ class Pointer:
 
     def _on_overlay(self, mouse: Mouse) -> bool:
         """Whether a notice, page or dialog took it."""
-        overlays, x, y = self._desk.overlays, mouse.x, mouse.y
+        overlays, x, y = self._window.overlays, mouse.x, mouse.y
         top, panel = overlays.top, self._scene.floating_at(x, y)
         if top and mouse.button in WHEEL_LINES:
             top.on_wheel(WHEEL_LINES[mouse.button])
@@ -52,61 +52,62 @@ class Pointer:
             overlays.close_transients()
         else:
             return False
-        self._workspace.changed.emit()
+        self._window.redraw()
         return True
 
     def _on_chrome(self, mouse: Mouse) -> bool:
         """Whether the tab strip or a button took it."""
-        desk, x, y = self._desk, mouse.x, mouse.y
+        window, x, y = self._window, mouse.x, mouse.y
         if mouse.action != "press":
             return False
         if tab := self._scene.tab_at(x, y):
             if mouse.button == "left":
-                self._workspace.go_to(tab.focused)
+                self._window.go_to_tab(tab)
                 self._drag = partial(self._drag_tab, tab)
             elif mouse.button == "right":
-                desk.overlays.open(tab_menu(desk, tab, (x, y + 1)))
+                window.overlays.open(tab_menu(window, tab, (x, y + 1)))
             elif mouse.button == "middle":
-                desk.run("tab.close", tab.id)
+                window.run("tab.close", tab.id)
             return True
         if mouse.button == "left" and (click := self._scene.click_at(x, y)):
             click()
             return True
-        return desk.overlays.page is not None
+        return window.overlays.page is not None
 
     def _on_panes(self, mouse: Mouse) -> None:
-        tab, x, y = self._workspace.tabs.active, mouse.x, mouse.y
+        tab, x, y = self._window.active, mouse.x, mouse.y
         if tab is None:
             return
+        view = self._window.view_of(tab)
         pressed = mouse.action == "press" and mouse.button not in WHEEL_LINES
         self._drag = None if pressed else self._drag
         if pressed and mouse.button == "left":
-            for divider in tab.arrangement.dividers:
+            for divider in view.arrangement.dividers:
                 if divider.line.contains(x, y):
                     self._drag = partial(self._drag_divider, divider)
-        for pane_id, rect in tab.arrangement.panes.items():
+        for pane_id, rect in view.arrangement.panes.items():
             if rect.contains(x, y):
                 pane = tab.panes[pane_id]
-                if pressed and pane is not tab.focused:
-                    self._workspace.go_to(pane)
+                if pressed and pane is not view.focused:
+                    self._window.go_to(pane)
                 self._on_pane(pane, rect, mouse)
                 return
 
     def _on_pane(self, pane: Pane, rect: Rect, mouse: Mouse) -> None:
-        desk, modes = self._desk, pane.emulator.modes
+        window, modes = self._window, pane.emulator.modes
         in_body = mouse.y > rect.y
-        browsing = desk.scrollback.copy_mode_of(pane) is not None
+        browsing = window.scrollback.copy_mode_of(pane) is not None
         if in_body and modes.mouse != "off" and pane.connected and not (mouse.shift or browsing):
             self._send(pane, rect, mouse)
             if mouse.action == "press" and not mouse.button.startswith("wheel"):
                 self._drag = partial(self._send, pane, rect)
         elif lines := WHEEL_LINES.get(mouse.button):
             if not modes.alternate_screen:
-                desk.scrollback.scroll(pane, lines)
+                window.scrollback.scroll(pane, lines)
             elif modes.alternate_scroll:
                 pane.write(encode_key(Key("up" if lines < 0 else "down"), modes) * abs(lines))
         elif mouse.action == "press" and mouse.button == "right":
-            desk.overlays.open(pane_menu(desk, pane, (mouse.x, mouse.y)))
+            window.overlays.open(pane_menu(window, pane, (mouse.x, mouse.y)))
         elif mouse.action == "press" and mouse.button == "left" and in_body:
             self._begin_selection(pane, rect, mouse)
 
@@ -127,7 +128,7 @@ class Pointer:
         again = (x, y) == (press.x, press.y) and monotonic() - when < MULTIPLE_CLICK_SECONDS
         self._clicks = (self._clicks + 1) % len(CLICK_UNITS) if again else 0
         self._last_click = press.x, press.y, monotonic()
-        scrollback = self._desk.scrollback
+        scrollback = self._window.scrollback
         copy_mode = scrollback.enter(pane)
         copy_mode.clear_selection()
         copy_mode.point_at(press.x - rect.x, press.y - rect.y - 1)
@@ -143,7 +144,7 @@ class Pointer:
             if mouse.action == "release":
                 scrollback.copy_selection(pane)
                 scrollback.leave_if_live(pane)
-            self._workspace.changed.emit()
+            self._window.redraw()
 
         self._drag = drag
 

@@ -1,13 +1,13 @@
 """Looking back through a pane: by wheel, by dragging a selection, or by keys."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from vaulterm.terminal.copy_mode import CopyMode, Unit
 from vaulterm.ui.kit.text import plural
 from vaulterm.ui.kit.view import Action
 from vaulterm.workspace.pane.pane import Pane
-from vaulterm.workspace.workspace import Workspace
+from vaulterm.workspace.windows.window import Window
 
 MOTIONS: dict[str, tuple[str, ...]] = {
     "left": ("left", "h"),
@@ -38,11 +38,11 @@ KEYS_HELP = (
 
 
 class Scrollback:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, window: Window, on_change: Callable[[], None]) -> None:
+        self._window = window
+        self._on_change = on_change
         self._copy_modes: dict[Pane, CopyMode] = {}
         self._by_keys: set[Pane] = set()
-        workspace.pane_closed.connect(self.leave)
 
     def copy_mode_of(self, pane: Pane) -> CopyMode | None:
         return self._copy_modes.get(pane)
@@ -55,14 +55,18 @@ class Scrollback:
             self._copy_modes[pane] = CopyMode(pane.emulator)
         if keys:
             self._by_keys.add(pane)
-        self._workspace.changed.emit()
+        self._on_change()
         return self._copy_modes[pane]
 
     def leave(self, pane: Pane) -> None:
         if copy_mode := self._copy_modes.pop(pane, None):
             self._by_keys.discard(pane)
             copy_mode.close()
-            self._workspace.changed.emit()
+            self._on_change()
+
+    def leave_all(self) -> None:
+        for pane in list(self._copy_modes):
+            self.leave(pane)
 
     def scroll(self, pane: Pane, lines: int) -> None:
         self.enter(pane).scroll(lines)
@@ -76,32 +80,30 @@ class Scrollback:
     def copy_selection(self, pane: Pane) -> None:
         copy_mode = self.enter(pane)
         if copy_mode.selecting and (text := copy_mode.selected_text()):
-            self._workspace.frontend.copy(text)
-            self._workspace.tell(f"Copied {plural(len(text), 'character')}.")
+            self._window.copy(text)
+            self._window.tell(f"Copied {plural(len(text), 'character')}.")
         copy_mode.clear_selection()
 
     def jump_to_prompt(self, pane: Pane, direction: int) -> None:
         if not self.enter(pane).jump_prompt(-1 if direction < 0 else 1):
             marked = bool(pane.emulator.prompt_lines())
             advice = "No prompt is marked here. Turn on shell integration for this host."
-            self._workspace.tell("There is no further prompt." if marked else advice)
+            self._window.tell("There is no further prompt." if marked else advice)
         self.leave_if_live(pane)
 
     async def ask_and_search(self, pane: Pane) -> None:
-        self.search(
-            pane, await self._workspace.frontend.ask_text("Search Scrollback", "Find") or ""
-        )
+        self.search(pane, await self._window.ask_text("Search Scrollback", "Find") or "")
 
     def search(self, pane: Pane, text: str) -> None:
         if text and not pane.closed and not self.enter(pane, keys=True).search(text):
-            self._workspace.tell(f"“{text}” is not in the scrollback.")
+            self._window.tell(f"“{text}” is not in the scrollback.")
 
     def actions(self, pane: Pane) -> Sequence[Action]:
         copy_mode = self._copy_modes[pane]
         leave = partial(self.leave, pane)
 
         def search() -> None:
-            self._workspace.background.start(self.ask_and_search(pane))
+            self._window.workspace.background.start(self.ask_and_search(pane))
 
         def select(unit: Unit) -> None:
             if copy_mode.selecting:

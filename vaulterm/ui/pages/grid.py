@@ -5,10 +5,10 @@ from functools import partial
 
 from vaulterm.terminal.input.events import Key
 from vaulterm.ui.chrome import signs
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.kit.text import Line, Span, boxed, fit, wrap
 from vaulterm.ui.kit.view import Action
 from vaulterm.ui.pages.page import Page, heading
+from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.tabs import Tab
 
 NO_TABS = "No tabs are open. Press Escape for the Hosts page, and connect to one."
@@ -18,15 +18,15 @@ class TabGrid(Page):
     width = 240
     narrowest_card = 37
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, window: TerminalWindow) -> None:
+        super().__init__(window)
         self.selected: Tab | None = None
         self.in_view: list[Tab] = []
         self._columns = 1
         self._first_row = 0
 
     def tabs(self) -> list[Tab]:
-        return list(self.desk.workspace.tabs)
+        return list(self.window.workspace.tabs)
 
     def summary(self) -> str:
         raise NotImplementedError
@@ -78,7 +78,7 @@ class TabGrid(Page):
         cards = []
         for tab, body in zip(tabs, bodies, strict=True):
             pane, selected = signs.foremost(tab), tab is self.selected
-            number = self.desk.workspace.tabs.index(tab) + 1
+            number = self.window.workspace.tabs.index(tab) + 1
             title = [
                 Span(f"{'› ' * selected}{number} {tab.label}", "key" if selected else "strong")
             ]
@@ -93,4 +93,4 @@ class TabGrid(Page):
         ]
 
     def _go(self, tab: Tab) -> None:
-        self.desk.run("pane.focus", signs.foremost(tab).id)
+        self.window.run("pane.focus", signs.foremost(tab).id)

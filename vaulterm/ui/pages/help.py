@@ -3,12 +3,12 @@
 import itertools
 from operator import attrgetter
 
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.questions import Reading
 from vaulterm.ui.input.keymap import pretty
 from vaulterm.ui.input.scrollback import KEYS_HELP
 from vaulterm.ui.kit.text import Line, Span, button, column, fit, wrap
 from vaulterm.ui.pages.page import heading
+from vaulterm.ui.window import TerminalWindow
 
 COLUMN_WIDTH = 37
 MOUSE_HELP = (
@@ -29,15 +29,15 @@ class HelpPage(Reading):
     place = "page"
     width = 4 * COLUMN_WIDTH
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, window: TerminalWindow) -> None:
         super().__init__("Help")
-        self._desk = desk
+        self._window = window
 
     def content(self, width: int) -> list[Line]:
-        desk = self._desk
-        prefix = pretty(desk.keymap.prefix)
+        window = self._window
+        prefix = pretty(window.keymap.prefix)
         about = f"Press {prefix}, then a key. Press it twice to send it to the pane."
-        lines = heading(self.title, "", width, 0, button("Take the tour", desk.does("tour")))
+        lines = heading(self.title, "", width, 0, button("Take the tour", window.does("tour")))
         lines += [*wrap(about, width, "dim"), []]
         count = max(1, width // COLUMN_WIDTH)
         columns: list[list[Line]] = [[] for _ in range(count)]
@@ -46,23 +46,23 @@ class HelpPage(Reading):
         for parts in itertools.zip_longest(*columns):
             lines.append([span for part in parts for span in fit(part or [], width // count)])
         scrolling = [_entry(keys, text, 17) for keys, text in KEYS_HELP]
-        title = (
-            f"While scrolling ({desk.keymap.keys_of('scroll.enter') or 'from the Command Center'})"
-        )
+        title = f"While scrolling ({window.keymap.keys_of('scroll.enter') or 'from the Command Center'})"
         return [*lines, [Span(title, "strong")], *scrolling]
 
     def _blocks(self) -> list[list[Line]]:
-        desk, blocks = self._desk, []
-        for section, grouped in itertools.groupby(desk.registry, attrgetter("section")):
+        window, blocks = self._window, []
+        for section, grouped in itertools.groupby(window.registry, attrgetter("section")):
             entries: dict[str, Line] = {}
             for command in grouped:
-                title, key = command.title, desk.keymap.key_of(command.name)
+                title, key = command.title, window.keymap.key_of(command.name)
                 family = next((v for k, v in FAMILIES.items() if title.startswith(k)), None)
                 if family and command.key and key == pretty(command.key):
                     entries[family[0]] = _entry(family[1], family[0], 7)
                 elif key:
                     line = _entry(key, title, 7)
-                    entries[title] = [span._replace(click=desk.does(command.name)) for span in line]
+                    entries[title] = [
+                        span._replace(click=window.does(command.name)) for span in line
+                    ]
             if entries:
                 blocks.append([[Span(section, "strong")], *entries.values()])
         return [*blocks, [[Span("Mouse", "strong")], *(_entry(*each, 7) for each in MOUSE_HELP)]]

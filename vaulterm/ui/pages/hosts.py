@@ -7,12 +7,12 @@ from typing import NamedTuple
 from vaulterm.config.hosts.targets import join_port, parse_target
 from vaulterm.config.models import ConfigError, HostSummary
 from vaulterm.terminal.input.events import Key
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.kit.field import Field
 from vaulterm.ui.kit.listbox import ListBox, fuzzy
 from vaulterm.ui.kit.text import Click, Line, Span, button, column, fit, plural, spread, wrap
 from vaulterm.ui.kit.view import Action
 from vaulterm.ui.pages.page import Page, heading
+from vaulterm.ui.window import TerminalWindow
 
 NO_HOSTS = (
     "No saved hosts yet. Type user@address above to connect at once, or press Ctrl-N to save a "
@@ -45,13 +45,13 @@ def _searchable(host: HostSummary | Shortcut) -> tuple[str, str]:
 class HostsPage(Page):
     title = "Hosts"
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self._hosts = desk.context.stores.hosts
+    def __init__(self, window: TerminalWindow) -> None:
+        super().__init__(window)
+        self._hosts = window.hub.stores.hosts
         prompt = "Search, or type user@address:port"
         self._search = Field(placeholder=prompt, on_change=partial(self._filter, restart=True))
         self._list: ListBox[HostSummary | Shortcut] = ListBox(lambda row: row.name)
-        self._local = Shortcut("Local shell", "on this computer", desk.does("tab.local"))
+        self._local = Shortcut("Local shell", "on this computer", window.does("tab.local"))
         self._saved: list[HostSummary] = []
         self._name_width = 0
         self._bad_target = ""
@@ -64,16 +64,16 @@ class HostsPage(Page):
         self._reload()
 
     def actions(self) -> Sequence[Action]:
-        desk, row = self.desk, self._list.selected
+        window, row = self.window, self._list.selected
         actions = [Action("enter", "Connect", partial(self._connect, row))] if row else []
-        actions.append(Action("ctrl+n", "New", desk.does("host.new")))
-        if not desk.workspace.tabs:
-            actions.append(Action("ctrl+c", "Quit", desk.does("app.quit")))
+        actions.append(Action("ctrl+n", "New", window.does("host.new")))
+        if not window.workspace.tabs:
+            actions.append(Action("ctrl+c", "Quit", window.does("app.quit")))
         if isinstance(row, HostSummary):
-            actions.append(Action("ctrl+e", "Edit", desk.does("host.edit", row.name)))
-            actions.append(Action("ctrl+x", "Delete", desk.does("host.delete", row.name)))
-        actions.append(Action("ctrl+g", "Groups", desk.does("group.list")))
-        if not desk.workspace.tabs:
+            actions.append(Action("ctrl+e", "Edit", window.does("host.edit", row.name)))
+            actions.append(Action("ctrl+x", "Delete", window.does("host.delete", row.name)))
+        actions.append(Action("ctrl+g", "Groups", window.does("group.list")))
+        if not window.workspace.tabs:
             actions.append(Action("escape", "", self._search.buffer.reset))
         return actions
 
@@ -85,14 +85,14 @@ class HostsPage(Page):
 
     def lines(self, width: int, height: int) -> list[Line]:
         self._reload()
-        desk = self.desk
+        window = self.window
         buttons = [
-            button("New host", desk.does("host.new")),
-            button("Groups", desk.does("group.list")),
-            button("Settings", desk.does("page.settings")),
+            button("New host", window.does("host.new")),
+            button("Groups", window.does("group.list")),
+            button("Settings", window.does("page.settings")),
         ]
-        if desk.offering_tour:
-            buttons.insert(0, button("Take the tour", desk.does("tour"), "on-blue"))
+        if window.offering_tour:
+            buttons.insert(0, button("Take the tour", window.does("tour"), "on-blue"))
         lines = heading(self.title, plural(len(self._saved), "saved host"), width, height, *buttons)
         lines.append([Span(" › ", "field key"), Span(" " * (width - 3), field=self._search)])
         lines += [[]] * (height >= 10)
@@ -124,7 +124,7 @@ class HostsPage(Page):
                 self._bad_target = str(error)
             else:
                 quick = Shortcut(
-                    f"Connect to {query}", "without saving", self.desk.does("tab.new", query)
+                    f"Connect to {query}", "without saving", self.window.does("tab.new", query)
                 )
                 # What is plainly an address must not lose to a host that merely resembles it.
                 plainly = set(query) & set("@:.") and not (rows and query in rows[0].name)
@@ -138,7 +138,7 @@ class HostsPage(Page):
             name = row.name.ljust(name_width - 2) + "  "
             line = [marker, Span("  "), Span(name, "blue"), Span(row.about, "dim")]
         else:
-            link = self.desk.workspace.links.find(row.name)
+            link = self.window.workspace.links.find(row.name)
             live = Span("● " if link and link.state == "connected" else "  ", "green")
             where = row.address if row.port == 22 else join_port(row.address, row.port)
             left = [marker, live, Span(column(row.name, name_width), "strong")]
@@ -147,7 +147,7 @@ class HostsPage(Page):
             right += [Span(f" #{tag}", "cyan") for tag in row.tags[:3]]
             right += [Span(" ssh config", "dim")] * (row.source == "ssh_config")
             edit = button(
-                "Edit", self.desk.does("host.edit", row.name), "blue" if selected else "dim"
+                "Edit", self.window.does("host.edit", row.name), "blue" if selected else "dim"
             )
             line = spread(left, [*right, Span(" "), edit] if width >= 60 else [], width)
         return [fit(line, width, "selected" * selected, partial(self._connect, row))]
@@ -156,4 +156,4 @@ class HostsPage(Page):
         if isinstance(row, Shortcut):
             row.run()
         else:
-            self.desk.run("tab.new", row.name)
+            self.window.run("tab.new", row.name)

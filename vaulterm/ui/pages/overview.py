@@ -22,10 +22,8 @@ class Overview(TabGrid):
     refresh_seconds = REFRESH_SECONDS
 
     def on_open(self) -> None:
-        watching = self.desk.context.details.watch(
-            lambda: map(_subject, self.in_view or self.tabs())
-        )
-        self._watching = self.desk.workspace.background.start(watching)
+        watching = self.window.hub.details.watch(lambda: map(_subject, self.in_view or self.tabs()))
+        self._watching = self.window.workspace.background.start(watching)
 
     def on_close(self) -> None:
         self._watching.cancel()
@@ -34,14 +32,14 @@ class Overview(TabGrid):
         return sorted(super().tabs(), key=lambda tab: signs.urgency(signs.foremost(tab)))
 
     def summary(self) -> str:
-        panes = list(self.desk.workspace.panes())
+        panes = list(self.window.workspace.panes())
         agents = plural(sum(bool(pane.status.agent) for pane in panes), "agent")
         waiting = sum(bool(pane.status.questions) for pane in panes)
-        return f"{plural(len(self.desk.workspace.tabs), 'tab')} · {agents} · {waiting} waiting"
+        return f"{plural(len(self.window.workspace.tabs), 'tab')} · {agents} · {waiting} waiting"
 
     def card(self, tab: Tab, width: int, height: int) -> list[Line]:
         pane = _subject(tab)
-        status, details = pane.status, self.desk.context.details.of(pane)
+        status, details = pane.status, self.window.hub.details.of(pane)
         folder = short_folder(status.cwd) if status.cwd else ""
         lines = [
             joined([Span(status.program or "", "strong"), signs.state_word(pane)]),

@@ -1,17 +1,17 @@
 """What the pages share."""
 
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.kit.text import Line, Span, spread, width_of
 from vaulterm.ui.kit.view import View
+from vaulterm.ui.window import TerminalWindow
 
 
 class Page(View):
     place = "page"
     width = 120
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, window: TerminalWindow) -> None:
         super().__init__()
-        self.desk = desk
+        self.window = window
 
 
 def heading(title: str, summary: str, width: int, height: int, *buttons: Span) -> list[Line]:

@@ -15,10 +15,10 @@ class Peek(TabGrid):
     refresh_seconds = 0.5
 
     def on_open(self) -> None:
-        self.selected = self.desk.workspace.tabs.active
+        self.selected = self.window.active
 
     def summary(self) -> str:
-        return plural(len(self.desk.workspace.tabs), "tab")
+        return plural(len(self.window.workspace.tabs), "tab")
 
     def card(self, tab: Tab, width: int, height: int) -> list[Line]:
         return _miniature(tab, tab.root, width, max(SHORTEST_CARD, height))

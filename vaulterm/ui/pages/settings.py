@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from vaulterm.terminal.input.events import Key
 from vaulterm.terminal.schemes.catalog import find_scheme
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.menus import scheme_items, swatch
 from vaulterm.ui.dialogs.picker import Picker
 from vaulterm.ui.dialogs.questions import AskKey
@@ -15,6 +14,7 @@ from vaulterm.ui.kit.listbox import ListBox
 from vaulterm.ui.kit.text import Click, Line, Span, fit, spread, wrap
 from vaulterm.ui.kit.view import Action
 from vaulterm.ui.pages.page import Page, heading
+from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.commands.registry import Command
 from vaulterm.workspace.errors import CommandError
 
@@ -33,8 +33,8 @@ class SettingsPage(Page):
     title = "Settings"
     width = 96
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, window: TerminalWindow) -> None:
+        super().__init__(window)
         self._list: ListBox[Row] = ListBox(lambda row: row.label, lambda row: row.change)
 
     def on_open(self) -> None:
@@ -55,7 +55,7 @@ class SettingsPage(Page):
     def lines(self, width: int, height: int) -> list[Line]:
         self.on_open()
         lines = heading(self.title, "saved and applied as you change them", width, 0)
-        if error := self.desk.context.stores.settings.error:
+        if error := self.window.hub.stores.settings.error:
             lines += wrap(str(error), width, "red")
         return lines + self._list.lines(height - len(lines), partial(self._line, width))
 
@@ -73,7 +73,7 @@ class SettingsPage(Page):
         change()
 
     def _rows(self) -> Iterator[Row]:
-        desk, settings = self.desk, self.desk.workspace.settings
+        window, settings = self.window, self.window.workspace.settings
         yield Row("Smart panes", style="strong")
         yield self._switch("Detect running programs", "smart_panes.detect")
         notify = "Notify when a long command finishes or an agent needs input"
@@ -99,17 +99,17 @@ class SettingsPage(Page):
         yield self._switch("Show pull requests in the Overview, through gh", "pull_requests")
         yield self._choice("MCP in local shells", "local_mcp", ("none", "read", "write"))
         yield Row("Keys", style="strong")
-        prefix = [Span(pretty(desk.keymap.prefix), "key")]
-        yield Row("Prefix", lambda: desk.start(self._rebind_prefix()), prefix)
-        for command in desk.registry:
+        prefix = [Span(pretty(window.keymap.prefix), "key")]
+        yield Row("Prefix", lambda: window.start(self._rebind_prefix()), prefix)
+        for command in window.registry:
             if command.bindable:
                 yield self._binding(command)
 
     def _set(self, key: Sequence[str], value: object) -> None:
-        self.desk.start(self.desk.context.configuration.set(tuple(key), value))
+        self.window.start(self.window.hub.configuration.set(tuple(key), value))
 
     def _current(self, key: str) -> object:
-        return reduce(getattr, key.split("."), self.desk.workspace.settings)
+        return reduce(getattr, key.split("."), self.window.workspace.settings)
 
     def _switch(self, label: str, key: str) -> Row:
         on = self._current(key)
@@ -118,65 +118,65 @@ class SettingsPage(Page):
 
     def _choice(self, label: str, key: str, options: Sequence[str]) -> Row:
         async def change() -> None:
-            if choice := await self.desk.context.frontend.choose(label, options):
+            if choice := await self.window.choose(label, options):
                 self._set(key.split("."), choice)
 
         return Row(
-            label, lambda: self.desk.start(change()), [Span(str(self._current(key)), "blue")]
+            label, lambda: self.window.start(change()), [Span(str(self._current(key)), "blue")]
         )
 
     def _text(self, label: str, key: str) -> Row:
         value = str(self._current(key))
 
         async def change() -> None:
-            text = await self.desk.context.frontend.ask_text("Settings", label, value)
+            text = await self.window.ask_text("Settings", label, value)
             if text is not None:
                 self._set([key], text.strip())
 
-        return Row(label, lambda: self.desk.start(change()), [Span(value or "unset", "blue")])
+        return Row(label, lambda: self.window.start(change()), [Span(value or "unset", "blue")])
 
     def _scheme(self, label: str, name: str, agent: str | None) -> Row:
-        desk = self.desk
+        window = self.window
         choose = (
-            partial(desk.run, "agent.scheme", agent=agent)
+            partial(window.run, "agent.scheme", agent=agent)
             if agent
             else partial(self._set, ["scheme"])
         )
-        items = partial(scheme_items, desk, name, choose, inherit=bool(agent))
-        scheme = find_scheme(desk.context.stores.schemes, name)
+        items = partial(scheme_items, window, name, choose, inherit=bool(agent))
+        scheme = find_scheme(window.hub.stores.schemes, name)
         value = [
             Span(f"{name}  ", "blue"),
             *(swatch(scheme) if scheme else [Span("unknown", "red")]),
         ]
         remove = [Action("delete", "Remove", partial(choose, "none"))] if agent else []
         picker = partial(Picker, label.strip(), items, search="Type to filter", width=52)
-        return Row(label, lambda: desk.overlays.open(picker()), value, remove)
+        return Row(label, lambda: window.overlays.open(picker()), value, remove)
 
     def _binding(self, command: Command) -> Row:
-        key, setting = self.desk.keymap.key_of(command.name), ("keys", command.name)
+        key, setting = self.window.keymap.key_of(command.name), ("keys", command.name)
         extra = (
             Action("delete", "Unbind", partial(self._set, setting, "none")),
             Action("r", "Reset", partial(self._set, setting, None)),
         )
         value = [Span(key, "key") if key else Span("none", "dim")]
-        return Row(command.title, lambda: self.desk.start(self._rebind(command)), value, extra)
+        return Row(command.title, lambda: self.window.start(self._rebind(command)), value, extra)
 
     async def _rebind_prefix(self) -> None:
-        if chord := await AskKey("Prefix").ask(self.desk.overlays):
+        if chord := await AskKey("Prefix").ask(self.window.overlays):
             if len(chord) == 1 or chord in ("enter", "space", "tab", "backspace"):
                 raise CommandError("That key is needed for typing. Try one with Ctrl or Alt.")
             self._set(["prefix"], chord)
 
     async def _rebind(self, command: Command) -> None:
-        desk = self.desk
-        if not (chord := await AskKey(command.title).ask(desk.overlays)):
+        window = self.window
+        if not (chord := await AskKey(command.title).ask(window.overlays)):
             return
-        if chord == desk.keymap.prefix:
+        if chord == window.keymap.prefix:
             raise CommandError(
                 "The prefix pressed twice sends itself to the pane. Pick another key."
             )
-        holder = desk.keymap.command_for(chord)
+        holder = window.keymap.command_for(chord)
         if holder and holder != command.name:
-            await desk.context.configuration.set(("keys", holder), "none")
-            desk.workspace.tell(f"{desk.registry[holder].title} now has no key.")
+            await window.hub.configuration.set(("keys", holder), "none")
+            window.tell(f"{window.registry[holder].title} now has no key.")
         self._set(("keys", command.name), chord)

@@ -7,12 +7,12 @@ from typing import NamedTuple, TypeAlias
 
 from vaulterm.smart.status import Address
 from vaulterm.terminal.input.events import Key
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.dialogs.small_editors import TunnelEditor
 from vaulterm.ui.kit.listbox import ListBox
 from vaulterm.ui.kit.text import Line, Span, button, column, fit, size_text, spread, wrap
 from vaulterm.ui.kit.view import Action
 from vaulterm.ui.pages.page import Page, heading
+from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.ports.forwarding import TunnelEntry, plain_address, reaches
 
 PORT_SCAN_SECONDS = 3.0
@@ -56,15 +56,15 @@ class TunnelsPage(Page):
     title = "Tunnels"
     refresh_seconds = 1.0
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self._forwarding = desk.context.forwarding
+    def __init__(self, window: TerminalWindow) -> None:
+        super().__init__(window)
+        self._forwarding = window.hub.forwarding
         self._list: ListBox[Row] = ListBox(_identity, lambda row: not isinstance(row, str))
         self._ports: dict[str, list[Address]] = {}
         self._widths = (0, 0)  # of the longest host and name
 
     def on_open(self) -> None:
-        self._scanning = self.desk.workspace.background.start(self._scan_ports())
+        self._scanning = self.window.workspace.background.start(self._scan_ports())
         self._fill()
 
     def on_close(self) -> None:
@@ -73,7 +73,7 @@ class TunnelsPage(Page):
     def actions(self) -> Sequence[Action]:
         return [
             *self._actions_for(self._list.selected),
-            Action("n", "New", self.desk.does("tunnel.new")),
+            Action("n", "New", self.window.does("tunnel.new")),
         ]
 
     def on_key(self, key: Key) -> bool:
@@ -87,7 +87,7 @@ class TunnelsPage(Page):
         summary = (
             f"{sum(entry.state == 'listening' for entry in entries)} of {len(entries)} listening"
         )
-        new = button("New tunnel", self.desk.does("tunnel.new"))
+        new = button("New tunnel", self.window.does("tunnel.new"))
         lines = heading(self.title, summary * bool(entries), width, height, new)
         if entries:
             titles = ("State", "Host", "Name", "Route")
@@ -120,25 +120,25 @@ class TunnelsPage(Page):
         return entries
 
     def _actions_for(self, row: Row | None) -> list[Action]:
-        desk, forwarding = self.desk, self._forwarding
+        window, forwarding = self.window, self._forwarding
         if isinstance(row, OpenPort):
             return [
-                Action("enter", "Forward", lambda: desk.start(forwarding.forward(*row))),
-                Action("o", "Forward and open", lambda: desk.start(forwarding.open(*row))),
+                Action("enter", "Forward", lambda: window.start(forwarding.forward(*row))),
+                Action("o", "Forward and open", lambda: window.start(forwarding.open(*row))),
             ]
         if not isinstance(row, TunnelEntry):
             return []
         verb = "stop" if row.active else "start"
         actions = [
-            Action("enter", verb.title(), desk.does(f"tunnel.{verb}", row.host, row.spec.name))
+            Action("enter", verb.title(), window.does(f"tunnel.{verb}", row.host, row.spec.name))
         ]
         if row.spec.type == "local":
-            actions.append(Action("o", "Open", lambda: desk.start(forwarding.open_tunnel(row))))
+            actions.append(Action("o", "Open", lambda: window.start(forwarding.open_tunnel(row))))
         if not row.spec.from_ssh_config:
-            edit = partial(TunnelEditor, desk, row.host, row.spec)
-            actions.append(Action("e", "Edit", lambda: desk.overlays.open(edit())))
+            edit = partial(TunnelEditor, window, row.host, row.spec)
+            actions.append(Action("e", "Edit", lambda: window.overlays.open(edit())))
             actions.append(
-                Action("d", "Delete", desk.does("tunnel.delete", row.host, row.spec.name))
+                Action("d", "Delete", window.does("tunnel.delete", row.host, row.spec.name))
             )
         return actions
 
@@ -168,7 +168,7 @@ class TunnelsPage(Page):
 
     async def _scan_ports(self) -> None:
         while True:
-            panes = self.desk.workspace.panes()
+            panes = self.window.workspace.panes()
             by_host = {p.host.name: p for p in panes if p.host and p.host.saved and p.connected}
             found = await asyncio.gather(
                 *(p.session.inspector.listeners() for p in by_host.values())

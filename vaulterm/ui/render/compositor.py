@@ -6,6 +6,7 @@ from itertools import compress, count
 from operator import ne
 from typing import NamedTuple
 
+from vaulterm.base.attach_protocol import RESET_CURSOR_COLOUR
 from vaulterm.terminal.emulator import Colours, Cursor, Rgb, Row
 from vaulterm.terminal.rows.cells import RESET, clip
 from vaulterm.terminal.schemes.recolour import TRUE_COLOUR, Depth, Recolouring
@@ -13,7 +14,6 @@ from vaulterm.ui.render.stretches import BACKDROP, Box, Stretch, draw, visible_s
 
 CACHED_SCHEMES = 16
 SET_CURSOR_COLOUR = "\x1b]12;"
-RESET_CURSOR_COLOUR = "\x1b]112\x07"
 
 
 class Layer(NamedTuple):

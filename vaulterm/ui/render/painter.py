@@ -5,10 +5,10 @@ from time import monotonic
 
 from vaulterm.base.timer import Timer
 from vaulterm.terminal.emulator import Modes
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.render.compositor import Compositor
 from vaulterm.ui.render.scene import Scene, pane_area
+from vaulterm.ui.window import TerminalWindow
 
 FRAME_SECONDS = 1 / 60
 SLOWEST_FRAME_SECONDS = 1 / 20
@@ -19,8 +19,8 @@ NO_MODES = Modes()
 
 
 class Painter:
-    def __init__(self, desk: Desk, scene: Scene, outer: OuterTerminal) -> None:
-        self._desk = desk
+    def __init__(self, window: TerminalWindow, scene: Scene, outer: OuterTerminal) -> None:
+        self._window = window
         self._scene = scene
         self._outer = outer
         self._compositor = Compositor(outer.depth)
@@ -48,7 +48,7 @@ class Painter:
 
     def resize(self) -> None:
         self._compositor.resize(*self._outer.size)
-        self._desk.workspace.resize(pane_area(*self._outer.size))
+        self._window.resize(pane_area(*self._outer.size))
 
     def stop(self) -> None:
         self._stopped = True
@@ -65,15 +65,15 @@ class Painter:
             frame = self._compositor.frame(*self._scene.compose(*self._outer.size))
         except Exception as error:
             # Most likely the top view cannot be drawn. Left open, it would freeze the screen.
-            if not (top := self._desk.overlays.top):
+            if not (top := self._window.overlays.top):
                 raise
             top.close()
-            self._desk.workspace.report(error)
+            self._window.report(error)
             return
         if frame:
             self._outer.write(frame)
-        pane = self._desk.workspace.focused
-        live = pane and pane.connected and not self._desk.overlays.top
+        pane = self._window.focused
+        live = pane and pane.connected and not self._window.overlays.top
         self._outer.follow(pane.emulator.modes if pane and live else NO_MODES)
         if was_stale:
             self._follow_chrome()
@@ -82,14 +82,14 @@ class Painter:
         self._prompt_frames = max(0, self._prompt_frames - 1)
 
     def _follow_chrome(self) -> None:
-        workspace = self._desk.workspace
+        workspace = self._window.workspace
         badge = workspace.settings.notifications.title_badge
-        count = len(self._desk.context.attention.news()) if badge else 0
-        label = f"{workspace.tabs.active.label} – " if workspace.tabs.active else ""
+        count = len(self._window.hub.attention.news()) if badge else 0
+        label = f"{self._window.active.label} – " if self._window.active else ""
         self._outer.set_title(f"{f'({count}) ' if count else ''}{label}Vaulterm")
         if self._scene.animated:
             self._beat.within(BEAT_SECONDS)
-        for view in self._desk.overlays.views:
+        for view in self._window.overlays.views:
             if view.refresh_seconds:
                 self._refresh.within(view.refresh_seconds)
 

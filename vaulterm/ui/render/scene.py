@@ -1,19 +1,19 @@
 """Everything on the screen, as layers. The chrome is kept between frames; pane rows are fresh."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from vaulterm.terminal.emulator import Cursor
+from vaulterm.terminal.emulator import Cursor, Row
 from vaulterm.ui.chrome import signs
 from vaulterm.ui.chrome.header import header
 from vaulterm.ui.chrome.hint_line import hint_line
 from vaulterm.ui.chrome.pane_panels import address_buttons, problem_banner
 from vaulterm.ui.chrome.tab_strip import tab_strip
-from vaulterm.ui.desk import Desk
 from vaulterm.ui.kit.panel import Panel
 from vaulterm.ui.kit.text import Click, Span, width_of
 from vaulterm.ui.kit.toolkit import Toolkit
 from vaulterm.ui.render.compositor import Layer
+from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.splits import Rect
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
@@ -29,10 +29,10 @@ def pane_area(columns: int, rows: int) -> Rect:
 
 
 class Scene:
-    def __init__(self, desk: Desk, toolkit: Toolkit) -> None:
+    def __init__(self, window: TerminalWindow, toolkit: Toolkit) -> None:
         self.stale = True
         self.beat = 0
-        self._desk = desk
+        self._window = window
         self._toolkit = toolkit
         self._bodies: list[tuple[Pane, Rect]] = []
         self._chrome: list[Panel] = []
@@ -45,25 +45,28 @@ class Scene:
 
     @property
     def animated(self) -> bool:
-        return any(signs.is_working(pane) for pane in self._desk.workspace.panes())
+        return any(signs.is_working(pane) for pane in self._window.workspace.panes())
 
     def compose(self, columns: int, rows: int) -> tuple[list[Layer], Cursor]:
         if self.stale:
             self.stale = False
             self._draw_chrome(columns, rows)
-        desk, layers, cursor = self._desk, [], HIDDEN_CURSOR
+        window, layers, cursor = self._window, [], HIDDEN_CURSOR
         for pane, body in self._bodies:
-            if copy_mode := desk.scrollback.copy_mode_of(pane):
+            if copy_mode := window.scrollback.copy_mode_of(pane):
                 lines = copy_mode.rows()
-                own = copy_mode.cursor if desk.scrollback.has_keys(pane) else HIDDEN_CURSOR
+                own = copy_mode.cursor if window.scrollback.has_keys(pane) else HIDDEN_CURSOR
             else:
                 lines, own = pane.display.frame()
                 own = own if pane.connected else HIDDEN_CURSOR
+            if len(lines) != body.height:
+                lines, own = _fitted(lines, own, body.height)
+            own = own if own.x < body.width else HIDDEN_CURSOR
             colours = pane.scheme.colours if pane.scheme else None
             layers.append(Layer(body.x, body.y, body.width, lines, colours))
-            if pane is desk.workspace.focused:
+            if pane is window.focused:
                 cursor = Cursor(body.x + own.x, body.y + own.y, own.visible, own.shape)
-        if desk.overlays.top:
+        if window.overlays.top:
             at = self._field_cursor
             cursor = Cursor(*at, True, BAR_CURSOR) if at else HIDDEN_CURSOR
         elif cursor.visible and cursor.y >= self._notices_from:
@@ -83,47 +86,47 @@ class Scene:
         return next((panel.click_at(x, y) for panel in under), None)
 
     def _draw_chrome(self, columns: int, rows: int) -> None:
-        desk, toolkit, area = self._desk, self._toolkit, self._desk.workspace.area
-        strip = tab_strip(desk, columns, self.beat)
+        window, toolkit, area = self._window, self._toolkit, self._window.area
+        strip = tab_strip(window, columns, self.beat)
         self._tabs, self._bodies = strip.extents, []
         self._chrome = [Panel.draw(toolkit, 0, 0, columns, [strip.line], "bar")]
-        if desk.workspace.tabs.active and not desk.overlays.page:
-            self._chrome += self._around_panes(desk.workspace.tabs.active)
+        if window.active and not window.overlays.page:
+            self._chrome += self._around_panes(window.active)
         hints = []
         if rows >= ROWS_FOR_HINTS:
             hints.append(
-                Panel.draw(toolkit, 0, rows - 1, columns, [hint_line(desk, columns)], "bar")
+                Panel.draw(toolkit, 0, rows - 1, columns, [hint_line(window, columns)], "bar")
             )
-        views, notices = desk.overlays.panels(area), list(self._notices(area))
+        views, notices = window.overlays.panels(area), list(self._notices(area))
         self._field_cursor = views[-1].cursor if views else None
         # Notices go over a page but under dialogs, which must stay readable.
-        page, dialogs = (views[:1], views[1:]) if desk.overlays.page else ([], views)
+        page, dialogs = (views[:1], views[1:]) if window.overlays.page else ([], views)
         self._floating = [*hints, *notices, *dialogs[-1:]] if dialogs else [*hints, *page, *notices]
         self._above = [each.layer for each in (*self._chrome, *hints, *page, *notices, *dialogs)]
 
     def _around_panes(self, tab: Tab) -> Iterator[Panel]:
-        desk, toolkit = self._desk, self._toolkit
-        for divider in tab.arrangement.dividers:
+        window, toolkit = self._window, self._toolkit
+        for divider in window.view_of(tab).arrangement.dividers:
             if divider.split.axis == "right":
                 x, y, _, height = divider.line
                 line = Panel.draw(toolkit, x, y, 1, [[Span("│", "line")]], "")
                 top = Panel.draw(toolkit, x, y, 1, [[Span("│", "line")]], "surface")
                 rows = [*top.layer.rows, *list(line.layer.rows) * (height - 1)]
                 yield top._replace(layer=top.layer._replace(rows=rows))
-        for pane_id, (x, y, width, height) in tab.arrangement.panes.items():
+        for pane_id, (x, y, width, height) in window.view_of(tab).arrangement.panes.items():
             pane, body = tab.panes[pane_id], Rect(x, y + 1, width, height - 1)
             self._bodies.append((pane, body))
-            lines = [header(desk, tab, pane, width, self.beat)]
+            lines = [header(window, tab, pane, width, self.beat)]
             yield Panel.draw(toolkit, x, y, width, lines, "surface")
-            if not desk.scrollback.has_keys(pane):
-                yield from address_buttons(desk, toolkit, pane, body)
-                yield from problem_banner(desk, toolkit, pane, body)
+            if not window.scrollback.has_keys(pane):
+                yield from address_buttons(window, toolkit, pane, body)
+                yield from problem_banner(window, toolkit, pane, body)
 
     def _notices(self, area: Rect) -> Iterator[Panel]:
         bottom = area.y + area.height
-        key = self._desk.keymap.keys_of("notice.accept")
-        lines = self._desk.notices.lines(area.width, key)[-area.height :]
-        self._notices_raised &= bool(lines) and not self._desk.overlays.page
+        key = self._window.keymap.keys_of("notice.accept")
+        lines = self._window.notices.lines(area.width, key)[-area.height :]
+        self._notices_raised &= bool(lines) and not self._window.overlays.page
         self._notices_from = NOWHERE
         if lines:
             width, y = min(area.width, max(map(width_of, lines))), bottom - len(lines)
@@ -138,3 +141,9 @@ class Scene:
             else:
                 self._notices_from = y
             yield Panel.draw(self._toolkit, area.width - width, y, width, lines, "button")
+
+
+def _fitted(lines: Sequence[Row], cursor: Cursor, height: int) -> tuple[Sequence[Row], Cursor]:
+    """For a pane that has another window's size: the rows down to its cursor, or blanks below."""
+    top = max(0, cursor.y + 1 - height)
+    return [*lines[top:], *[""] * height][:height], cursor._replace(y=cursor.y - top)

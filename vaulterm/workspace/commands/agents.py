@@ -11,6 +11,7 @@ from vaulterm.workspace.commands.tabs import SchemeName, place_for_new_pane, sch
 from vaulterm.workspace.errors import CommandError, UsageError
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane, Start
+from vaulterm.workspace.windows.window import Window
 from vaulterm.workspace.workspace import Workspace
 
 command = Section("Agents")
@@ -18,14 +19,14 @@ NO_AGENT = "No coding agent detected in this pane."
 NAMING_SECONDS = 120  # time enough to log in
 
 
-def is_smart(workspace: Workspace) -> bool:
-    return workspace.smart
+def is_smart(window: Window) -> bool:
+    return window.workspace.smart
 
 
 @command("news.jump", "Jump to Next Pane with News", key="j", when=is_smart)
 async def jump(ctx: Context) -> str | None:
     """Go to what is waiting, then failed, then done, longest wait first. Gives the pane."""
-    pane = ctx.attention.jump()
+    pane = ctx.hub.attention.jump()
     if pane is None:
         ctx.workspace.tell("Nothing needs you.")
     return pane.id if pane else None
@@ -37,13 +38,13 @@ def _launchable(ctx: Context) -> dict[str, str]:
 
 
 def _hosts_nearest_first(ctx: Context) -> list[str]:
-    pane = ctx.workspace.focused
+    pane = ctx.window.focused
     here = [pane.host.name] if pane and pane.host else []
     return list(dict.fromkeys([*here, "local", *saved_hosts(ctx)]))
 
 
 def _folder_here(ctx: Context) -> str | None:
-    return ctx.workspace.focused.cwd if ctx.workspace.focused else None
+    return ctx.window.focused.cwd if ctx.window.focused else None
 
 
 @command("agent.new", "New Agent Tab", key="A", when=is_smart)
@@ -60,7 +61,7 @@ async def new_agent_tab(
         raise UsageError(f"AGENT is one of {', '.join(known.values())}, not {agent!r}.")
     target, _ = await place_for_new_pane(ctx, host, None)
     start = Start(folder.strip() or None, ctx.stores.catalog.launch_command(key))
-    tab = ctx.workspace.open_tab(target, start)
+    tab = ctx.window.open_tab(target, start)
     ctx.workspace.background.start(_name_after_branch(ctx.workspace, tab))
     return tab.focused.id
 
@@ -68,11 +69,11 @@ async def new_agent_tab(
 async def _name_after_branch(workspace: Workspace, tab: Tab) -> None:
     pane, known = tab.focused, asyncio.Event()
 
-    def check() -> None:
-        if pane.status.cwd or pane.closed:
+    def check(_: Pane) -> None:
+        if pane.status.cwd:
             known.set()
 
-    stop = workspace.changed.connect(check)
+    stop = workspace.pane_updated.connect(check)
     try:
         await asyncio.wait_for(known.wait(), NAMING_SECONDS)
     except TimeoutError:
@@ -82,18 +83,18 @@ async def _name_after_branch(workspace: Workspace, tab: Tab) -> None:
     checkout = await pane.session.inspector.checkout(pane.status.cwd) if pane.status.cwd else None
     if checkout and tab.name is None:
         tab.name = clean(checkout.branch)
-        workspace.changed.emit()
+        workspace.rearrange()
 
 
-def _has_agent(workspace: Workspace) -> bool:
-    return bool(workspace.focused and workspace.focused.status.agent)
+def _has_agent(window: Window) -> bool:
+    return bool(window.focused and window.focused.status.agent)
 
 
 @command("agent.scheme", "Agent Color Scheme", when=_has_agent)
 async def set_scheme(ctx: Context, scheme: SchemeName, agent: str | None = None) -> None:
     """Recolour every pane where AGENT, or the focused pane's agent, runs; `none` undoes it."""
-    pane: Pane | None = ctx.workspace.focused
+    pane: Pane | None = ctx.window.focused
     agent = agent or (pane.status.agent if pane else None)
     if agent is None:
         raise CommandError(NO_AGENT)
-    await ctx.configuration.set(("agent_schemes", agent), scheme_named(ctx, scheme))
+    await ctx.hub.configuration.set(("agent_schemes", agent), scheme_named(ctx, scheme))

@@ -84,11 +84,11 @@ class Argument:
             if not options:
                 raise CommandError(self.ask.if_none)
             said = title.endswith(self.ask.label)
-            return await context.frontend.choose(
+            return await context.window.choose(
                 title if said else f"{title}: {self.ask.label}", options
             )
         initial = self.ask.initial(context) if self.ask.initial else None
-        return await context.frontend.ask_text(title, self.ask.label, initial or "")
+        return await context.window.ask_text(title, self.ask.label, initial or "")
 
 
 async def bind(
@@ -108,9 +108,9 @@ async def bind(
     for argument in arguments:
         word = given.get(argument.name)
         if word is None and argument.follows_focus:
-            if context.workspace.focused is None:
+            if context.window.focused is None:
                 raise CommandError("No pane is open.")
-            word = context.workspace.focused.id
+            word = context.window.focused.id
         elif word is None and argument.required:
             if not context.interactive:
                 raise UsageError(f"{argument.name.upper()} is missing. Usage: {usage}")

@@ -1,62 +1,29 @@
-"""The parts that commands work on, put together."""
+"""What a command is given."""
 
 from dataclasses import dataclass
 
-from vaulterm.transport.ssh.pool import LinkPool
-from vaulterm.transport.ssh.prompts import Prompter
-from vaulterm.workspace.alerts import Alerts
-from vaulterm.workspace.appearance import Appearance
-from vaulterm.workspace.attention import Attention
-from vaulterm.workspace.configuration import Configuration
-from vaulterm.workspace.details import DetailReader
-from vaulterm.workspace.frontend import Frontend
-from vaulterm.workspace.layout.keeper import LayoutKeeper
-from vaulterm.workspace.ports.forwarding import Forwarding
+from vaulterm.workspace.hub import Hub
 from vaulterm.workspace.stores import Stores
+from vaulterm.workspace.windows.window import Window
 from vaulterm.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Context:
-    workspace: Workspace
-    configuration: Configuration
-    appearance: Appearance
-    attention: Attention
-    forwarding: Forwarding
-    details: DetailReader
-    layout: LayoutKeeper
-    interactive: bool = False  # a person asked, and can be asked back
+    """Who runs a command: the window that it acts in, and whether a person can be asked back."""
 
-    @classmethod
-    def open(cls, stores: Stores, frontend: Frontend, prompter: Prompter) -> "Context":
-        workspace = Workspace(stores, LinkPool(prompter, stores.secrets), frontend)
-        configuration = Configuration(workspace)
-        Alerts(workspace, configuration)
-        workspace.background.start(configuration.watch())
-        return cls(
-            workspace,
-            configuration,
-            Appearance(workspace),
-            Attention(workspace),
-            Forwarding(workspace),
-            DetailReader(workspace),
-            LayoutKeeper(workspace),
-        )
+    hub: Hub
+    window: Window
+    interactive: bool = False
 
     @property
-    def frontend(self) -> Frontend:
-        return self.workspace.frontend
+    def workspace(self) -> Workspace:
+        return self.hub.workspace
 
     @property
     def stores(self) -> Stores:
-        return self.workspace.stores
+        return self.hub.stores
 
     async def confirm(self, title: str, text: str) -> bool:
         """A script has already said what it wants."""
-        return not self.interactive or await self.frontend.confirm(title, text)
-
-    async def close(self) -> None:
-        await self.layout.close()
-        await self.workspace.close()
-        await self.forwarding.tunnels.close()
-        await self.workspace.links.close()
+        return not self.interactive or await self.window.confirm(title, text)

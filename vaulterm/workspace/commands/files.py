@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 from vaulterm.base.text import clean
+from vaulterm.system import environment
 from vaulterm.transport.files.transfer import AlreadyExists, TransferError, fetch_file, send_file
 from vaulterm.transport.ssh.pool import Link
 from vaulterm.workspace.commands.arguments import Ask
@@ -15,15 +16,15 @@ from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.panes import require_folder
 from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.frontend import Notice
+from vaulterm.workspace.notice import Notice
 from vaulterm.workspace.pane.pane import Pane
-from vaulterm.workspace.workspace import Workspace
+from vaulterm.workspace.windows.window import Window
 
 command = Section("Files")
 
 
-def _is_remote(workspace: Workspace) -> bool:
-    return bool(workspace.focused and workspace.focused.host)
+def _is_remote(window: Window) -> bool:
+    return bool(window.focused and window.focused.host)
 
 
 def _link(ctx: Context, pane: Pane) -> Link:
@@ -37,7 +38,7 @@ def _local_path(text: str) -> Path:
     text = text.strip()
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         text = text[1:-1]
-    return Path(text.replace("\\ ", " ")).expanduser().absolute()
+    return environment.local_path(text.replace("\\ ", " "))
 
 
 @command("file.send", "Send File", key="u", when=_is_remote)
@@ -47,7 +48,8 @@ async def send(
     """Upload a file into the pane's folder. Gives its path there."""
     source = _local_path(path)
     transfer = partial(send_file, _link(ctx, pane), source, require_folder(pane))
-    return await _run(ctx, f"Sending {source.name}", f"Sent to {pane.host_label}:", transfer)
+    with ctx.workspace.transfers.running(f"sending {source.name}", pane):
+        return await _run(ctx, f"Sending {source.name}", f"Sent to {pane.host_label}:", transfer)
 
 
 @command("file.fetch", "Fetch File", key="d", when=_is_remote)
@@ -62,7 +64,8 @@ async def fetch(
     path = path.strip()
     source = path if path.startswith(("/", "~")) else posixpath.join(require_folder(pane), path)
     transfer = partial(fetch_file, _link(ctx, pane), source, _local_path(folder))
-    return await _run(ctx, f"Fetching {posixpath.basename(source)}", "Saved as ", transfer)
+    with ctx.workspace.transfers.running(f"fetching {posixpath.basename(source)}", pane):
+        return await _run(ctx, f"Fetching {posixpath.basename(source)}", "Saved as ", transfer)
 
 
 async def _run(
@@ -90,17 +93,17 @@ async def _with_progress(
         share = round(done / total, 2) if total else 1.0
         if share != notice.progress:
             notice.progress = share
-            ctx.frontend.announce(notice)
+            ctx.hub.windows.announce(notice)
 
     task = asyncio.ensure_future(transfer(progress=show))
     notice = Notice(clean(doing), button="Cancel", action=task.cancel, progress=0.0)
-    ctx.frontend.announce(notice)
+    ctx.hub.windows.announce(notice)
     try:
         await asyncio.wait([task])
     finally:
         task.cancel()
         notice.text, notice.progress = "", None
-        ctx.frontend.announce(notice)
+        ctx.hub.windows.announce(notice)
     if task.cancelled():
         raise CommandError("The transfer was cancelled.")
     return task.result()

@@ -8,7 +8,7 @@ from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.pane.pane import Pane
-from vaulterm.workspace.workspace import Workspace
+from vaulterm.workspace.windows.window import Window
 
 command = Section("Hosts")
 SnippetName = Annotated[
@@ -37,8 +37,8 @@ def require_snippet(ctx: Context, name: str) -> str:
     return text
 
 
-def _is_quick(workspace: Workspace) -> bool:
-    pane = workspace.focused
+def _is_quick(window: Window) -> bool:
+    pane = window.focused
     return bool(pane and pane.host and not pane.host.saved)
 
 
@@ -50,7 +50,7 @@ async def save_quick_host(ctx: Context, name: str, pane: Pane) -> None:
     target, name = parse_target(pane.host.name), name.strip()
     values = {"address": target.address, "user": target.user, "port": target.port}
     await ctx.stores.hosts.save_host(name, values, create=True)
-    await ctx.configuration.adopt(pane.host.name, name)
+    await ctx.hub.configuration.adopt(pane.host.name, name)
     ctx.workspace.apply_configuration()
 
 
@@ -63,18 +63,18 @@ async def delete_host(ctx: Context, host: HostName) -> None:
         raise CommandError(f"{host} is hidden from MCP, so only you can delete it, in the app.")
     if await ctx.confirm(f"Delete {host}?", "Its settings and tunnels leave hosts.yaml."):
         await ctx.stores.hosts.delete_host(host)
-        for tunnel in ctx.forwarding.tunnels.active():
+        for tunnel in ctx.hub.forwarding.tunnels.active():
             if tunnel.host_name == host:
-                await ctx.forwarding.tunnels.stop(host, tunnel.spec.name)
-        await ctx.configuration.hosts_changed()
+                await ctx.hub.forwarding.tunnels.stop(host, tunnel.spec.name)
+        await ctx.hub.configuration.hosts_changed()
 
 
-@command("group.delete", "Delete Group", when=lambda w: w.stores.hosts.groups())
+@command("group.delete", "Delete Group", when=lambda w: w.workspace.stores.hosts.groups())
 async def delete_group(ctx: Context, group: GroupName) -> None:
     """Remove a group from hosts.yaml."""
     if await ctx.confirm(f"Delete {group}?", "Its settings leave hosts.yaml."):
         await ctx.stores.hosts.delete_group(group)
-        await ctx.configuration.hosts_changed()
+        await ctx.hub.configuration.hosts_changed()
 
 
 @command("host.forget", "Forget Saved Passwords")
@@ -84,7 +84,7 @@ async def forget(ctx: Context, host: HostName) -> None:
     ctx.workspace.tell(f"Forgot the secrets of {host}." if forgot else f"{host} had none saved.")
 
 
-@command("snippet.run", "Run Snippet", when=lambda w: w.stores.hosts.snippets())
+@command("snippet.run", "Run Snippet", when=lambda w: w.workspace.stores.hosts.snippets())
 async def run_snippet(ctx: Context, name: SnippetName, pane: Pane) -> None:
     """Type a saved snippet into the pane, and press Enter."""
     text = require_snippet(ctx, name)
@@ -94,7 +94,7 @@ async def run_snippet(ctx: Context, name: SnippetName, pane: Pane) -> None:
     pane.write(data, "user" if ctx.interactive else "client")
 
 
-@command("snippet.delete", "Delete Snippet", when=lambda w: w.stores.hosts.snippets())
+@command("snippet.delete", "Delete Snippet", when=lambda w: w.workspace.stores.hosts.snippets())
 async def delete_snippet(ctx: Context, name: SnippetName) -> None:
     """Remove a saved snippet."""
     require_snippet(ctx, name)

@@ -11,19 +11,19 @@ from vaulterm.workspace.layout import splits
 from vaulterm.workspace.layout.splits import Axis, Direction
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
-from vaulterm.workspace.workspace import Workspace
+from vaulterm.workspace.windows.window import Window
 
 command = Section("Panes")
 RESIZE_CELLS: dict[Direction, int] = {"left": 4, "right": 4, "up": 2, "down": 2}
 
 
-def _is_split(workspace: Workspace) -> bool:
-    return workspace.tabs.active is not None and len(workspace.tabs.active.panes) > 1
+def _is_split(window: Window) -> bool:
+    return window.active is not None and len(window.active.panes) > 1
 
 
 def _declare_split(axis: Axis, key: str) -> None:
     async def split(ctx: Context, host: HostName | None = None, *, pane: Pane) -> str:
-        return ctx.workspace.split(pane, axis, *await place_for_new_pane(ctx, host, pane)).id
+        return ctx.window.split(pane, axis, *await place_for_new_pane(ctx, host, pane)).id
 
     split.__doc__ = "Open a pane on HOST, else on the same host and folder. Gives the new pane."
     command(f"split.{axis}", f"Split {axis.title()}", key=key)(split)
@@ -32,9 +32,9 @@ def _declare_split(axis: Axis, key: str) -> None:
 def _declare_focus(direction: Direction) -> None:
     async def focus(ctx: Context, tab: Tab) -> None:
         # Going by the whole tree also reaches panes that a zoom or a tiny window hides.
-        everything = splits.arrange(tab.root, ctx.workspace.area)
-        if found := splits.neighbour(everything, tab.focused.id, direction):
-            ctx.workspace.go_to(tab.panes[found])
+        everything = splits.arrange(tab.root, ctx.window.area)
+        if found := splits.neighbour(everything, ctx.window.view_of(tab).focused.id, direction):
+            ctx.window.go_to(tab.panes[found])
 
     focus.__doc__ = f"Move the focus {direction}."
     command(f"focus.{direction}", f"Focus {direction.title()}", key=direction, when=_is_split)(
@@ -44,8 +44,9 @@ def _declare_focus(direction: Direction) -> None:
 
 def _declare_resize(direction: Direction) -> None:
     async def resize(ctx: Context, tab: Tab) -> None:
-        splits.nudge(tab.arrangement, tab.focused.id, direction, RESIZE_CELLS[direction])
-        tab.arrange(ctx.workspace.area)
+        ctx.window.place(tab)
+        view = ctx.window.view_of(tab)
+        splits.nudge(view.arrangement, view.focused.id, direction, RESIZE_CELLS[direction])
         ctx.workspace.rearrange()
 
     resize.__doc__ = f"Move the nearest divider {direction}."
@@ -63,20 +64,19 @@ for _declare in (_declare_focus, _declare_resize):
 @command("pane.focus", "Go to Pane", when=never)
 async def focus_pane(ctx: Context, pane: Pane) -> None:
     """Show a pane or a tab, by its id."""
-    ctx.workspace.go_to(pane)
+    ctx.window.go_to(pane)
 
 
 @command("pane.zoom", "Zoom Pane", key="z", when=_is_split)
 async def zoom(ctx: Context, pane: Pane) -> None:
     """Give the pane the whole tab, or give it back."""
-    tab = ctx.workspace.tab_of(pane)
-    tab.focused, tab.zoomed = pane, not tab.zoomed and len(tab.panes) > 1
-    ctx.workspace.go_to(pane)
+    ctx.window.zoom(pane, not ctx.window.view_of(ctx.workspace.tab_of(pane)).zoomed)
+    ctx.window.go_to(pane)
 
 
 def _tab_choices(ctx: Context) -> list[str]:
     tabs = ctx.workspace.tabs
-    others = [f"{n} {tab.label}" for n, tab in enumerate(tabs, 1) if tab is not tabs.active]
+    others = [f"{n} {tab.label}" for n, tab in enumerate(tabs, 1) if tab is not ctx.window.active]
     return ["New tab", *others]
 
 
@@ -89,12 +89,12 @@ async def move(ctx: Context, to: Annotated[str, Ask("Tab", _tab_choices)], pane:
         target = workspace.tabs[int(word) - 1]
     elif word != "new":
         target = workspace.tab_of(workspace.find_pane(word))
-    workspace.move_pane(pane, target)
-    ctx.appearance.refresh()
+    ctx.window.move_pane(pane, target)
+    ctx.hub.appearance.refresh()
 
 
-def _broadcast_state(workspace: Workspace) -> str:
-    return "On" if workspace.tabs.active and workspace.tabs.active.broadcast else "Off"
+def _broadcast_state(window: Window) -> str:
+    return "On" if window.active and window.active.broadcast else "Off"
 
 
 @command("tab.broadcast", "Type into All Panes", key="b", state=_broadcast_state, when=_is_split)
@@ -113,7 +113,7 @@ async def reconnect(ctx: Context, pane: Pane) -> None:
         ctx.workspace.tell("This pane is connected already.")
         return
     if pane.host:
-        await ctx.configuration.refresh(pane.host)
+        await ctx.hub.configuration.refresh(pane.host)
     ctx.workspace.tab_of(pane)  # raises if it was closed meanwhile
     pane.session.start()
 
@@ -126,7 +126,7 @@ async def copy_output(ctx: Context, pane: Pane) -> str:
     text = pane.emulator.last_output()
     if text is None:
         raise CommandError("No command is marked here. Turn on shell integration for this host.")
-    ctx.frontend.copy(text)
+    ctx.window.copy(text)
     ctx.workspace.tell("Copied the last command's output.")
     return text
 
@@ -141,7 +141,7 @@ def require_folder(pane: Pane) -> str:
 async def copy_folder(ctx: Context, pane: Pane) -> str:
     """Copy the pane's folder, and give it."""
     folder = require_folder(pane)
-    ctx.frontend.copy(folder)
+    ctx.window.copy(folder)
     ctx.workspace.tell(f"Copied {folder}")
     return folder
 
@@ -151,7 +151,7 @@ async def reveal(ctx: Context, pane: Pane) -> None:
     """Show a local pane's folder in the file manager."""
     if pane.host:
         raise CommandError(f"That folder is on {pane.host_label}, not on this computer.")
-    if not await ctx.frontend.reveal(require_folder(pane)):
+    if not await ctx.window.reveal(require_folder(pane)):
         raise CommandError("There is no file manager to show it in.")
 
 

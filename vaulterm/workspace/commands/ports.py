@@ -9,7 +9,7 @@ from vaulterm.workspace.errors import CommandError, NotFound, UsageError
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import pane_ports
 from vaulterm.workspace.ports.forwarding import address_of
-from vaulterm.workspace.workspace import Workspace
+from vaulterm.workspace.windows.window import Window
 
 command = Section("Ports")
 
@@ -19,8 +19,8 @@ def _ports(pane: Pane) -> list[int]:
     return list(dict.fromkeys([*(each.port for each in pane.status.addresses), *pane_ports(pane)]))
 
 
-def _has_ports(workspace: Workspace) -> bool:
-    return workspace.focused is not None and bool(_ports(workspace.focused))
+def _has_ports(window: Window) -> bool:
+    return window.focused is not None and bool(_ports(window.focused))
 
 
 def _require_ports(pane: Pane) -> list[int]:
@@ -40,7 +40,7 @@ async def ensure_saved(ctx: Context, pane: Pane) -> bool:
         if not ctx.interactive:
             raise CommandError("Save the host to forward its ports: vaulterm do host.save NAME")
         label = "Name for this host"
-        name = await ctx.frontend.ask_text("Save the host", label, pane.host.address)
+        name = await ctx.window.ask_text("Save the host", label, pane.host.address)
         if name is None:
             return False
         await save_quick_host(ctx, name, pane)
@@ -53,7 +53,7 @@ async def open_address(ctx: Context, port: int | None = None, *, pane: Pane) -> 
     address = address_of(pane, _require_ports(pane)[0] if port is None else _check_port(port))
     if not await ensure_saved(ctx, pane):
         return None
-    return await ctx.forwarding.open(pane.host.name if pane.host else None, address)
+    return await ctx.hub.forwarding.open(pane.host.name if pane.host else None, address)
 
 
 @command("address.dismiss", "Dismiss Addresses", key="O", when=_has_ports)
@@ -73,7 +73,7 @@ async def forward(ctx: Context, port: int | None = None, *, pane: Pane) -> dict[
         raise CommandError("This pane is on this computer, so its ports need no tunnel.")
     local = {}
     for address in addresses:
-        tunnel = await ctx.forwarding.forward(pane.host.name, address)
+        tunnel = await ctx.hub.forwarding.forward(pane.host.name, address)
         local[str(address.port)] = tunnel.spec.listen
     routes = ", ".join(f"{remote} on local port {listen}" for remote, listen in local.items())
     ctx.workspace.tell(f"Forwarding {routes}.")
@@ -83,15 +83,17 @@ async def forward(ctx: Context, port: int | None = None, *, pane: Pane) -> dict[
 @command("tunnel.start", "Start Tunnel", when=never)
 async def start_tunnel(ctx: Context, host: HostName, name: str) -> int:
     """Start a saved tunnel. Gives its port once it listens."""
-    return (await ctx.forwarding.start(host, name)).spec.listen
+    return (await ctx.hub.forwarding.start(host, name)).spec.listen
 
 
 @command("tunnel.stop", "Stop Tunnel", when=never)
 async def stop_tunnel(ctx: Context, host: HostName, name: str) -> None:
     """Stop a tunnel and cut its connections."""
-    if not any((each.host, each.spec.name) == (host, name) for each in ctx.forwarding.entries()):
+    if not any(
+        (each.host, each.spec.name) == (host, name) for each in ctx.hub.forwarding.entries()
+    ):
         raise NotFound(f"{host} has no tunnel called {name!r}.")
-    await ctx.forwarding.tunnels.stop(host, name)
+    await ctx.hub.forwarding.tunnels.stop(host, name)
 
 
 @command("tunnel.delete", "Delete Tunnel", when=never)
@@ -99,5 +101,5 @@ async def delete_tunnel(ctx: Context, host: HostName, name: str) -> None:
     """Stop a tunnel and remove it from hosts.yaml."""
     if await ctx.confirm(f"Delete {name}?", f"The tunnel leaves {host}'s entry in hosts.yaml."):
         await ctx.stores.hosts.delete_tunnel(host, name)
-        await ctx.forwarding.tunnels.stop(host, name)
-        ctx.workspace.changed.emit()
+        await ctx.hub.forwarding.tunnels.stop(host, name)
+        ctx.workspace.tunnels_changed.emit()

@@ -12,7 +12,8 @@ from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.layout.tabs import Tab, TabColour
 from vaulterm.workspace.pane.pane import Pane, Start
-from vaulterm.workspace.workspace import Workspace
+from vaulterm.workspace.under_way import ends_sentence, programs_in
+from vaulterm.workspace.windows.window import Window
 
 command = Section("Tabs")
 NAME_LIMIT = 60
@@ -20,7 +21,7 @@ INHERIT = "Use tab / default"
 
 
 def _tab_name(ctx: Context) -> str | None:
-    return ctx.workspace.tabs.active.name if ctx.workspace.tabs.active else None
+    return ctx.window.active.name if ctx.window.active else None
 
 
 SchemeName = Annotated[str, Ask("Scheme", lambda ctx: [INHERIT, *ctx.stores.schemes])]
@@ -47,8 +48,8 @@ async def place_for_new_pane(
 
 async def close_panes(ctx: Context, title: str, panes: Iterable[Pane]) -> None:
     panes = list(panes)
-    programs = [pane.status.program or "" for pane in panes if pane.busy]
-    warnings = [f"This ends {list_programs(programs)}."] if programs else []
+    work = programs_in(panes) + ctx.workspace.transfers.of(panes)
+    warnings = [ends_sentence(work)] if work else []
     for host in {pane.host_label for pane in panes if pane.session.kept_id and not pane.connected}:
         warnings.append(f"{host} is not connected, so the kept shell would stay running there.")
     if not warnings or await ctx.confirm(title, " ".join(warnings)):
@@ -56,52 +57,47 @@ async def close_panes(ctx: Context, title: str, panes: Iterable[Pane]) -> None:
             ctx.workspace.close_pane(pane)
 
 
-def list_programs(programs: list[str]) -> str:
-    more = f" and {len(programs) - 3} more" if len(programs) > 3 else ""
-    return ", ".join(programs[:3]) + more
-
-
 @command("tab.new", "New Tab", key="c")
 async def new_tab(ctx: Context, host: HostName | None = None) -> str:
     """Open a tab on HOST (`local` for this computer), else on the same host. Gives its pane."""
-    place = await place_for_new_pane(ctx, host, ctx.workspace.focused)
-    return ctx.workspace.open_tab(*place).focused.id
+    place = await place_for_new_pane(ctx, host, ctx.window.focused)
+    return ctx.window.open_tab(*place).focused.id
 
 
 @command("tab.local", "New Local Tab", key="l")
 async def new_local_tab(ctx: Context) -> str:
     """Open a shell on this computer. Gives its pane."""
-    return ctx.workspace.open_tab(None).focused.id
+    return ctx.window.open_tab(None).focused.id
 
 
 @command("tab.new-right", "New Tab to the Right")
 async def new_tab_right(ctx: Context, tab: Tab) -> str:
     """Open a tab beside this one, on its host and in its folder. Gives its pane."""
     place = await place_for_new_pane(ctx, None, tab.focused)
-    return ctx.workspace.open_tab(*place, after=tab).focused.id
+    return ctx.window.open_tab(*place, after=tab).focused.id
 
 
 def _declare_step(name: str, title: str, key: str, by: int) -> None:
     async def step(ctx: Context) -> None:
-        if tab := ctx.workspace.tabs.step(by):
-            ctx.workspace.go_to(tab.focused)
+        if tab := ctx.window.step(by):
+            ctx.window.go_to_tab(tab)
 
     step.__doc__ = f"Go to the {name} tab."
-    command(f"tab.{name}", title, key=key, when=lambda workspace: len(workspace.tabs) > 1)(step)
+    command(f"tab.{name}", title, key=key, when=lambda w: len(w.workspace.tabs) > 1)(step)
 
 
 def _declare_number(number: int) -> None:
     async def go(ctx: Context) -> None:
         if number > len(ctx.workspace.tabs):
             raise NotFound(f"There is no tab {number}.")
-        ctx.workspace.go_to(ctx.workspace.tabs[number - 1].focused)
+        ctx.window.go_to_tab(ctx.workspace.tabs[number - 1])
 
     go.__doc__ = f"Go to tab {number}."
     declare = command(
         f"tab.{number}",
         f"Go to Tab {number}",
         key=str(number),
-        when=lambda w: len(w.tabs) >= number,
+        when=lambda w: len(w.workspace.tabs) >= number,
     )
     declare(go)
 
@@ -138,11 +134,11 @@ async def reset_name(ctx: Context, tab: Tab) -> None:
     await rename(ctx, "", tab)
 
 
-def _is_pinned(workspace: Workspace) -> bool:
-    return workspace.tabs.active is not None and workspace.tabs.active.pinned
+def _is_pinned(window: Window) -> bool:
+    return window.active is not None and window.active.pinned
 
 
-@command("tab.pin", "Pin", when=lambda workspace: not _is_pinned(workspace))
+@command("tab.pin", "Pin", when=lambda window: not _is_pinned(window))
 async def pin(ctx: Context, tab: Tab) -> None:
     """Keep the tab first, and out of Close Other Tabs."""
     tab.pinned = True
@@ -169,7 +165,8 @@ async def set_colour(ctx: Context, color: TabColour, tab: Tab) -> None:
 async def set_scheme(ctx: Context, scheme: SchemeName, tab: Tab) -> None:
     """Recolour the tab's panes; `none` goes back to the host's scheme."""
     tab.scheme = scheme_named(ctx, scheme)
-    ctx.appearance.refresh()
+    ctx.hub.appearance.refresh()
+    ctx.workspace.rearrange()
 
 
 @command("island.join", "Add to Island")
@@ -181,14 +178,14 @@ async def join_island(ctx: Context, name: Annotated[str, Ask("Island name")], ta
     ctx.workspace.rearrange()
 
 
-@command("island.leave", "Leave Island", when=lambda workspace: workspace.tabs.islands)
+@command("island.leave", "Leave Island", when=lambda w: w.workspace.tabs.islands)
 async def leave_island(ctx: Context, tab: Tab) -> None:
     """Take the tab out of its group."""
     ctx.workspace.tabs.join(tab, None)
     ctx.workspace.rearrange()
 
 
-@command("island.toggle", "Collapse or Expand Island", when=lambda w: w.tabs.islands)
+@command("island.toggle", "Collapse or Expand Island", when=lambda w: w.workspace.tabs.islands)
 async def toggle_island(ctx: Context, tab: Tab) -> None:
     """Fold the tab's group away, or open it out."""
     if tab.island is None:

@@ -11,26 +11,37 @@ from vaulterm.workspace.layout.saved_tabs import DAMAGE, LayoutFile, Saved, kept
 from vaulterm.workspace.layout.splits import Node, Split
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane, Start
+from vaulterm.workspace.windows.roster import WindowRoster
 from vaulterm.workspace.workspace import Workspace
 
 SAVE_DELAY_SECONDS = 1.0
+PROMPT_SAVE_SECONDS = 0.1  # for tabs and splits, so that a killed hub loses none
 
 
 class LayoutKeeper:
-    def __init__(self, workspace: Workspace) -> None:
+    """Writes the layout soon after each change, as the window last used shows it."""
+
+    def __init__(self, workspace: Workspace, windows: WindowRoster) -> None:
+        self._windows = windows
         self._workspace = workspace
         self._file = LayoutFile(workspace.stores, workspace.instance)
         self._saved: list[Saved] = []
         self._failing = False
         self._writing = asyncio.Lock()
         self._due = Timer(lambda: workspace.background.start(self.save()))
-        self._stop_watching = workspace.changed.connect(
-            lambda: self._due.within(SAVE_DELAY_SECONDS)
-        )
+        self._restoring = asyncio.Lock()
+        self._disconnects = [
+            workspace.rearranged.connect(lambda: self._due.within(PROMPT_SAVE_SECONDS)),
+            workspace.pane_updated.connect(lambda _: self._due.within(SAVE_DELAY_SECONDS)),
+        ]
 
     async def restore(self, kept_on: str | None = None) -> bool:
         """Reopen the saved tabs, or with `kept_on` only the kept sessions of that host."""
-        tabs = await self._file.ownerless()
+        async with self._restoring:  # two launches at once must not both reopen a tab
+            return await self._restore(kept_on)
+
+    async def _restore(self, kept_on: str | None) -> bool:
+        tabs = [tab for tab in await self._file.ownerless() if tab not in self._file.taken]
         if kept_on is not None:
             tabs = [tab for tab in tabs if kept_on in kept_hosts(tab)]
         active = None
@@ -48,31 +59,35 @@ class LayoutKeeper:
             if tab and (saved.get("active") or active is None):
                 active = tab
         if active:
-            self._workspace.go_to(active.focused)
+            self._windows.current.go_to(active.focused)
         return active is not None
 
-    async def save(self) -> None:
+    async def save(self) -> str | None:
+        """Gives the reason if it could not."""
         async with self._writing:
             mine = [self._describe(tab) for tab in self._workspace.tabs]
             if mine == self._saved:
-                return
+                return None
             try:
                 await self._file.replace_own(mine)
             except (ConfigError, OSError) as error:
                 if not self._failing:
                     self._workspace.report(CommandError(f"The layout is not being saved. {error}"))
                 self._failing = True
-            else:
-                self._saved, self._failing = mine, False
+                return f"The layout of tabs and splits was not saved. {error}"
+            self._saved, self._failing = mine, False
+            return None
 
-    async def close(self) -> None:
-        self._stop_watching()
+    async def close(self) -> str | None:
+        for disconnect in self._disconnects:
+            disconnect()
         self._due.cancel()
-        await self.save()
+        unsaved = await self.save()
         self._file.release()
+        return unsaved
 
     def _describe(self, tab: Tab) -> Saved:
-        row = self._workspace.tabs
+        row, window = self._workspace.tabs, self._windows.latest
         return {
             "root": _describe_node(tab.root, tab),
             "name": tab.name,
@@ -81,12 +96,12 @@ class LayoutKeeper:
             "island": tab.island,
             "collapsed": tab.island in row.collapsed,
             "pinned": tab.pinned,
-            "zoomed": tab.zoomed,
-            "active": tab is row.active,
+            "zoomed": window.view_of(tab).zoomed,
+            "active": tab is window.active,
         }
 
     async def _reopen(self, saved: Saved) -> Tab | None:
-        workspace = self._workspace
+        workspace, window = self._workspace, self._windows.current
         leaves = saved_panes(saved["root"])
         # All that can fail comes first, so that no pane is made and then left without a tab.
         plans = [(await self._host_of(leaf), _start_of(leaf)) for leaf in leaves]
@@ -100,14 +115,15 @@ class LayoutKeeper:
             return None
         for n in gone:
             root = splits.remove(root, str(n)) or root
-        panes = {leaf: workspace.create_pane(*plans[int(leaf)]) for leaf in splits.leaves(root)}
+        panes = {leaf: window.create_pane(*plans[int(leaf)]) for leaf in splits.leaves(root)}
         focused = [pane for leaf, pane in panes.items() if leaves[int(leaf)].get("focused")]
         tab = workspace.create_tab(next(iter(focused or panes.values())))
         tab.root, tab.panes = _name_leaves(root, panes), {pane.id: pane for pane in panes.values()}
         tab.name, tab.island = _text(saved, "name"), _text(saved, "island")
         tab.colour, tab.scheme = _text(saved, "colour"), _text(saved, "scheme")
-        tab.pinned, tab.zoomed = bool(saved.get("pinned")), bool(saved.get("zoomed"))
-        workspace.add_tab(tab, show=False)
+        tab.pinned = bool(saved.get("pinned"))
+        window.add_tab(tab, show=False)
+        window.zoom(tab.focused, bool(saved.get("zoomed")))
         if tab.island and saved.get("collapsed"):
             workspace.tabs.collapsed.add(tab.island)
         return tab

@@ -6,10 +6,10 @@ tabs, and leaves those that someone would miss.
 
 import asyncio
 import contextlib
-import fcntl
 import os
 from typing import Any, TypeAlias
 
+from vaulterm.system.locks import take_lock, try_lock
 from vaulterm.workspace.stores import Stores
 
 Saved: TypeAlias = dict[str, Any]
@@ -52,8 +52,7 @@ class LayoutFile:
     def _others(self) -> list[Saved]:
         if self._lock is None:
             self._owners.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock = os.open(self._owners / self._instance, os.O_CREAT, 0o600)
-            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            self._lock = take_lock(self._owners / self._instance)
         tabs = [t for t in self._read() if t.get("owner") != self._instance and t not in self.taken]
         runs: dict[str, list[Saved]] = {}
         for tab in self._ownerless(tabs):
@@ -69,12 +68,10 @@ class LayoutFile:
     def _is_running(self, owner: object) -> bool:
         if not isinstance(owner, str) or not owner.isalnum():
             return False
-        try:
-            with (self._owners / owner).open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        with contextlib.suppress(OSError), (self._owners / owner).open("rb") as file:
+            if not try_lock(file.fileno()):
+                return True
             (self._owners / owner).unlink()
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
         return False
 
 

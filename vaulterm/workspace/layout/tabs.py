@@ -1,11 +1,11 @@
 """Tabs, and the order that they stand in."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from vaulterm.workspace.layout import splits
-from vaulterm.workspace.layout.splits import Arrangement, Axis, Node, Rect
+from vaulterm.workspace.layout.splits import Axis, Node, Rect
 from vaulterm.workspace.pane.pane import Pane
 
 TabColour: TypeAlias = Literal[
@@ -15,18 +15,18 @@ TabColour: TypeAlias = Literal[
 
 @dataclass(eq=False)
 class Tab:
+    """A tree of panes, as every window shares it. How one window shows it is a TabView."""
+
     id: str
     root: Node
     panes: dict[str, Pane]
-    focused: Pane
+    focused: Pane  # the one last focused, in any window
     name: str | None = None
     colour: str | None = None
     scheme: str | None = None
     island: str | None = None
     pinned: bool = False
-    zoomed: bool = False
     broadcast: bool = False
-    arrangement: Arrangement = field(default_factory=Arrangement)
 
     @property
     def label(self) -> str:
@@ -38,25 +38,17 @@ class Tab:
     def add(self, pane: Pane, beside: Pane, axis: Axis) -> None:
         self.panes[pane.id] = pane
         self.root = splits.insert(self.root, beside.id, pane.id, axis)
-        self.focused, self.zoomed = pane, False
+        self.focused = pane
 
     def remove(self, pane: Pane) -> None:
         """Take out a pane that is not the last one."""
         order = list(self)
         del self.panes[pane.id]
         self.root = splits.remove(self.root, pane.id) or self.root
-        self.zoomed = False
         self.broadcast &= len(self.panes) > 1
         if self.focused is pane:
             place = order.index(pane)
             self.focused = order[place - 1 if place else 1]
-
-    def arrange(self, area: Rect) -> None:
-        """Size its panes. In a window too small for them all, the focused one has it alone."""
-        alone = self.zoomed or not splits.fits(self.root, area)
-        self.arrangement = splits.arrange(self.focused.id if alone else self.root, area)
-        for pane_id, rect in self.arrangement.panes.items():
-            self.panes[pane_id].resize(*terminal_size(rect))
 
 
 def terminal_size(rect: Rect) -> tuple[int, int]:
@@ -68,7 +60,6 @@ class TabRow:
 
     def __init__(self) -> None:
         self._tabs: list[Tab] = []
-        self.active: Tab | None = None
         self.collapsed: set[str] = set()
 
     def __iter__(self) -> Iterator[Tab]:
@@ -76,6 +67,9 @@ class TabRow:
 
     def __len__(self) -> int:
         return len(self._tabs)
+
+    def __contains__(self, tab: object) -> bool:
+        return tab in self._tabs
 
     def __getitem__(self, index: int) -> Tab:
         return self._tabs[index]
@@ -87,9 +81,6 @@ class TabRow:
     def islands(self) -> list[str]:
         return list(dict.fromkeys(tab.island for tab in self._tabs if tab.island))
 
-    def is_folded_away(self, tab: Tab) -> bool:
-        return tab.island in self.collapsed and tab is not self.active
-
     def add(self, tab: Tab, after: Tab | None = None) -> None:
         self._tabs.insert(
             self.index(after) + 1 if after in self._tabs and after else len(self), tab
@@ -97,10 +88,7 @@ class TabRow:
         self.settle()
 
     def remove(self, tab: Tab) -> None:
-        place = self.index(tab)
-        del self._tabs[place]
-        if self.active is tab:
-            self.active = self._tabs[min(place, len(self) - 1)] if self._tabs else None
+        self._tabs.remove(tab)
         self.settle()
 
     def move(self, tab: Tab, place: int) -> None:
@@ -139,9 +127,3 @@ class TabRow:
             groups.setdefault(tab.island or tab, []).append(tab)
         self._tabs = [tab for group in groups.values() for tab in group]
         self.collapsed.intersection_update(self.islands)
-
-    def step(self, by: int) -> Tab | None:
-        shown = [tab for tab in self if not self.is_folded_away(tab)]
-        if self.active is None:
-            return None
-        return shown[(shown.index(self.active) + by) % len(shown)]

@@ -1,11 +1,13 @@
 """One pane: a session, the terminal that it draws on, and what it is doing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from time import monotonic
 from typing import Any, Literal, Protocol, TypeAlias
 
 from vaulterm.base.text import clean
+from vaulterm.base.timer import Timer
 from vaulterm.config.models import Host
 from vaulterm.smart.events import (
     Event,
@@ -19,7 +21,7 @@ from vaulterm.smart.events import (
 )
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Effect, Notify, Reply, Status, Suggest
-from vaulterm.terminal.emulator import Emulator, Feedback
+from vaulterm.terminal.emulator import Colours, Emulator, Feedback
 from vaulterm.terminal.input.encode import encode_focus
 from vaulterm.terminal.schemes.catalog import Scheme
 from vaulterm.transport.session import Session, SessionListener, SessionState
@@ -32,6 +34,7 @@ from vaulterm.workspace.pane.sensor import Sensor
 Writer: TypeAlias = Literal["user", "client"]
 NO_STATUS = Status(settled=True)
 MAX_TYPED_AHEAD = 65536
+DRIVER_SECONDS = 5.0
 FULL_RESET = b"\x18\x1bc\x1b[3J"
 
 
@@ -46,9 +49,11 @@ class Start:
 
 
 class PaneOwner(Protocol):
+    """Whom a pane tells of its changes."""
+
     def pane_changed(self, pane: "Pane") -> None: ...
 
-    def pane_drew(self) -> None: ...
+    def pane_drew(self, pane: "Pane") -> None: ...
 
     def pane_raised(self, pane: "Pane", effect: Notify | Suggest | Feedback | str) -> None: ...
 
@@ -56,6 +61,8 @@ class PaneOwner(Protocol):
 
 
 class Pane:
+    """Joins a session to an engine and a sensor. Only its own methods change it."""
+
     def __init__(
         self,
         pane_id: str,
@@ -71,12 +78,11 @@ class Pane:
         self.host = host
         self.start = start
         self.emulator = emulator
-        self.display = Display(emulator, self._fed_back, owner.pane_drew)
+        self.display = Display(emulator, self._fed_back, partial(owner.pane_drew, self))
         self.state = SessionState("connecting")
         self.sensor: Sensor | None = None
         self.report: ProcessReport | None = None
         self.scheme: Scheme | None = None
-        self.scheme_agent: str | None = None  # whose colours it wears; may outlast the agent
         self.last_writer: Writer = "user"
         self.driver: str | None = None  # the client that wrote to it a moment ago
         self.headline = ""  # of its latest news: "cargo build failed"
@@ -85,6 +91,9 @@ class Pane:
         self.looking = False
         self.closed = False
         self._owner = owner
+        self._colours: Colours | None = None
+        self._driver_leaves = Timer(partial(self.driven_by, None))
+        self._login_wait: Status | None = None
         self._focused = False
         self._told_unfocused = False
         self._last_cwd = start.cwd
@@ -94,7 +103,7 @@ class Pane:
 
     @property
     def status(self) -> Status:
-        return self.sensor.status if self.sensor else NO_STATUS
+        return (self._login_wait or self.sensor.status) if self.sensor else NO_STATUS
 
     @property
     def host_label(self) -> str:
@@ -135,11 +144,44 @@ class Pane:
         if not data or not self.connected:
             return
         self.session.write(data)
-        self.last_writer = writer
+        writer_before, self.last_writer = self.last_writer, writer
         self.responsiveness.typed(probed=self.report is not None and self.host is not None)
         self.tell(Typed(_count_enters(data)))
-        if writer == "user" and self.scheme_agent != self.status.agent:
+        if writer != writer_before:
             self._owner.pane_changed(self)
+
+    def forget_typed_ahead(self) -> None:
+        self.typed_ahead = b""
+
+    def driven_by(self, client: str | None) -> None:
+        """Show for a moment that a client is typing here."""
+        self._driver_leaves.cancel()
+        if client:
+            self._driver_leaves.within(DRIVER_SECONDS)
+        if client != self.driver:
+            self.driver = client
+            self._owner.pane_changed(self)
+
+    def hand_to(self, host: Host) -> None:
+        """Its host was saved, renamed or edited."""
+        self.host = host
+
+    def wear(self, scheme: Scheme, colours: Colours) -> None:
+        """`colours` are the scheme's, or for Default the terminal's own."""
+        self.scheme = scheme
+        if colours != self._colours:
+            self._colours = colours
+            self.emulator.set_colours(colours)
+
+    def await_login(self, question: str | None, *, announce: bool) -> None:
+        """Its login asks something that no window is there to show; None when that is over."""
+        self._login_wait = None
+        if question is not None:
+            waiting = replace(self.status, state="needs_you", reason="prompt", note=question)
+            self._login_wait = replace(waiting, mark="waiting", marked_at=monotonic())
+        self._owner.pane_changed(self)
+        if question is not None and announce and self.sensor:
+            self._carry_out(Notify("waiting", "Login needs you", question))
 
     def tell(self, event: Event) -> None:
         if self.sensor:
@@ -181,6 +223,7 @@ class Pane:
         """Free all but the session, which takes longer to close."""
         self.closed = True
         self._intake.close()
+        self._driver_leaves.cancel()
         self.responsiveness.stop()
         if self.sensor:
             self.sensor.close()
@@ -260,7 +303,7 @@ class Pane:
         self.emulator.feed(FULL_RESET + data)
         if self.sensor:
             self.sensor.screen_changed()
-        self._owner.pane_drew()
+        self._owner.pane_drew(self)
 
     def _status_changed(self) -> None:
         if (folder := self.cwd) and folder != self._last_cwd:
@@ -271,8 +314,10 @@ class Pane:
     def _carry_out(self, effect: Effect) -> None:
         if isinstance(effect, Reply):
             self.session.reply(effect.data)
-        else:
-            self._owner.pane_raised(self, effect)
+            return
+        if isinstance(effect, Notify):
+            self.headline = effect.title
+        self._owner.pane_raised(self, effect)
 
     def _fed_back(self, feedback: Feedback) -> None:
         if feedback.replies:

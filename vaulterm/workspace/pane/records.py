@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from vaulterm.smart.status import Notify
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
 
@@ -40,4 +41,17 @@ def pane_record(pane: Pane, tab: Tab) -> dict[str, Any]:
         "scheme": pane.scheme.name if pane.scheme else None,
         "tab_name": tab.name,
         "kept": pane.session.kept_id is not None,
+    }
+
+
+def news_record(pane: Pane, news: Notify) -> dict[str, Any]:
+    """The `news` event, as the API streams it and as `notifications.command` reads it."""
+    return {
+        "event": "news",
+        "id": pane.id,
+        "mark": news.mark,
+        "title": news.title,
+        "note": news.message,
+        "host": pane.host.name if pane.host else None,
+        "cwd": pane.status.cwd,
     }

@@ -13,8 +13,9 @@ from vaulterm.smart.status import Address
 from vaulterm.transport.tunnels.local_ports import free_local_port
 from vaulterm.transport.tunnels.tunnel import Tunnel, Tunnels
 from vaulterm.workspace.errors import CommandError, NotFound
-from vaulterm.workspace.frontend import Notice
+from vaulterm.workspace.notice import Notice
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.windows.roster import WindowRoster
 from vaulterm.workspace.workspace import Workspace
 
 START_SECONDS = 20
@@ -91,7 +92,10 @@ def reaches(spec: TunnelSpec, host: str, port: int) -> bool:
 
 
 class Forwarding:
-    def __init__(self, workspace: Workspace) -> None:
+    """Makes, reuses and starts tunnels for a pane's addresses, and opens them."""
+
+    def __init__(self, workspace: Workspace, windows: WindowRoster) -> None:
+        self._windows = windows
         self.tunnels = Tunnels(workspace.links, self._tunnel_changed)
         self._workspace = workspace
         self._hosts = workspace.stores.hosts
@@ -163,10 +167,10 @@ class Forwarding:
                 self.tunnels.start(await self._hosts.resolve(host_name), spec)
 
     async def browse(self, url: str) -> str:
-        frontend = self._workspace.frontend
-        if not await frontend.open_url(url):
-            frontend.copy(url)
-            frontend.announce(Notice(f"No browser here, so the address is copied: {url}"))
+        window = self._windows.current
+        if not await window.open_url(url):
+            window.copy(url)
+            window.announce(Notice(f"No browser here, so the address is copied: {url}"))
         return url
 
     async def _start_towards(self, host: Host, destination: str, port: int) -> Tunnel:
@@ -223,4 +227,4 @@ class Forwarding:
                 self._unwatched.discard(key)
                 if tunnel.state == "failed":
                     self._workspace.report(CommandError(f"Tunnel {key[1]}: {tunnel.problem}"))
-        self._workspace.changed.emit()
+        self._workspace.tunnels_changed.emit()

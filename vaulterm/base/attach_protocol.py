@@ -1,0 +1,35 @@
+"""What a launch and a hub say to each other: lines of JSON on a Unix socket.
+
+The launch begins with a hello, which carries its terminal's descriptor. After that it sends only
+`resize` and `hangup`. The hub answers `attached`, and in the end `closed`. The two may be of
+different versions, so each ignores fields and messages that it does not know, and PROTOCOL goes up
+only when that is not enough. A launch imports this before it can show anything: keep it light.
+"""
+
+import json
+import os
+
+import vaulterm
+
+PROTOCOL = 1
+SOCKET_NAME = "hub.attach"
+LOCK_NAME = "hub.lock"
+MAX_LINE_BYTES = 8 * 1024 * 1024  # a hello holds the whole environment
+
+# Undoes every mode that a hub sets. The launch sends it too, if the hub dies.
+HAND_BACK = (
+    "\x1b[?2026l\x1b[<u\x1b[>4m\x1b>"
+    "\x1b[?2004l\x1b[?1004l\x1b[?1003l\x1b[?1002l\x1b[?1000l\x1b[?1006l"
+    "\x1b[0m\x1b[0 q\x1b[?7h\x1b[?1049l\x1b[?25h"
+)
+RESTORE_TITLE = "\x1b[23;0t"
+RESET_CURSOR_COLOUR = "\x1b]112\x07"
+
+
+def message(kind: str, **fields: object) -> bytes:
+    return json.dumps({"kind": kind, **fields}).encode() + b"\n"
+
+
+def installed_build() -> str:
+    """Changes with an upgrade, and with a reinstall of the same version."""
+    return f"{vaulterm.__version__} {os.stat(vaulterm.__file__).st_mtime_ns}"

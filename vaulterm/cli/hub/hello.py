@@ -1,0 +1,38 @@
+"""What a launch asks of the hub."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from vaulterm import __version__
+from vaulterm.base.attach_protocol import PROTOCOL
+from vaulterm.config.models import Host
+from vaulterm.system.environment import Environment, asked_by
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.stores import Stores
+
+OPENINGS = ("restore", "connect", "local", "demo", "start")
+
+
+@dataclass(frozen=True)
+class Hello:
+    """A launch's first line: who it is, and what it wants opened."""
+
+    build: str
+    opening: str
+    environment: Environment
+    target: str | None = None
+
+    @classmethod
+    def read(cls, said: dict[str, Any]) -> "Hello":
+        if said.get("protocol") != PROTOCOL or said.get("opening") not in OPENINGS:
+            raise CommandError(
+                f"Vaulterm {__version__} is still running, and the version now installed cannot "
+                "attach to it. Its work goes on, and `vaulterm panes` lists it. When that is "
+                "done, `vaulterm stop` ends it, and the next launch is the new version."
+            )
+        environment = Environment(said["variables"], said["folder"])
+        return cls(said["build"], said["opening"], environment, said.get("target"))
+
+    async def resolve_host(self, stores: Stores) -> Host | None:
+        with asked_by(lambda: self.environment):
+            return None if self.target is None else await stores.hosts.resolve(self.target)

@@ -1,0 +1,51 @@
+"""What would be cut short by closing a pane, or by ending the hub."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+
+from vaulterm.workspace.pane.pane import Pane
+
+MOST_LISTED = 6
+
+
+class Transfers:
+    """The file transfers in progress, each as words for a question: "sending notes.txt"."""
+
+    def __init__(self) -> None:
+        self._running: list[tuple[str, Pane]] = []
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    @contextlib.contextmanager
+    def running(self, doing: str, pane: Pane) -> Iterator[None]:
+        self._running.append((doing, pane))
+        try:
+            yield
+        finally:
+            self._running.remove((doing, pane))
+
+    def of(self, panes: Sequence[Pane] | None = None) -> list[str]:
+        return [doing for doing, pane in self._running if panes is None or pane in panes]
+
+
+def programs_in(panes: Iterable[Pane]) -> list[str]:
+    return [pane.status.program or "a command" for pane in panes if pane.busy]
+
+
+def may_be_at_work(pane: Pane) -> bool:
+    """Errs towards yes: a hub that stays for nothing costs less than a build that is ended."""
+    if pane.ended or pane.state.connection == "connecting":
+        return False
+    status = pane.status
+    has_program = status.program is not None and status.kind != "shell"
+    unknown = pane.sensor is None or not status.settled
+    return unknown or has_program or status.state == "running" or bool(programs_in([pane]))
+
+
+def ends_sentence(things: Sequence[str]) -> str:
+    listed = list(things[:MOST_LISTED])
+    if len(things) > MOST_LISTED:
+        listed.append(f"{len(things) - MOST_LISTED} more")
+    *first, last = listed
+    return f"This ends {', '.join(first)} and {last}." if first else f"This ends {last}."

@@ -1,0 +1,1 @@
+"""What each person at a terminal sees of the shared tabs."""
