@@ -104,7 +104,7 @@ async def test_send_refuses_a_pane_that_cannot_take_it(sshd, monkeypatch):
 async def test_pane_shows_its_driver_for_a_while(app, monkeypatch):
     monkeypatch.setattr("vaulterm.workspace.pane.pane.DRIVER_SECONDS", 0.05)
     pane, shown = await app.open(), []
-    app.workspace.changed.connect(lambda: shown.append(pane.driver))
+    app.workspace.pane_updated.connect(lambda _: shown.append(pane.driver))
     await app.ok(f"POST /api/panes/{pane.id}/send", text="x")
     await until(lambda: "API" in shown and shown[-1] is None)
     assert pane.last_writer == "client"

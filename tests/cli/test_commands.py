@@ -22,7 +22,7 @@ from tests.support.programs import require
 from tests.support.waiting import until
 from vaulterm import __version__, cli
 from vaulterm.api.routes import ROUTES
-from vaulterm.cli import parser
+from vaulterm.cli import commands
 from vaulterm.smart.status import Reason, State
 
 MANUAL = (REPOSITORY / "docs" / "automation.md").read_text()
@@ -38,20 +38,32 @@ hosts:
 @pytest.mark.parametrize(
     ("words", "opened"),
     [
-        ([], ("restore", None)),
-        (["local"], ("local", None)),
-        (["connect", "me@[::1]:22"], ("connect", "me@[::1]:22")),
-        (["connect", "--", "web"], ("connect", "web")),
+        ("", ("restore", None, None)),
+        ("local", ("local", None, None)),
+        ("start", ("start", None, None)),
+        ("connect me@[::1]:22", ("connect", "me@[::1]:22", None)),
+        ("connect -- web", ("connect", "web", None)),
+        ("connect -p 2222 -l me web", ("connect", "me@web:2222", None)),
+        ("connect -tA -i /a -i/b -J gate web", ("connect", "web -J gate -i /a -i /b -A", None)),
+        ("connect web ls -l -p", ("connect", "web", "ls -l -p")),
+        ("connect web -p 2222", ("connect", "web:2222", None)),
+        ("connect -l me web -p2222 ls -A", ("connect", "me@web:2222", "ls -A")),
+        ("connect web -t -- ls -l", ("connect", "web", "ls -l")),
+        ("connect web -- -l", ("connect", "web", "-l")),
+        ("connect web git log -- file", ("connect", "web", "git log -- file")),
     ],
 )
 def test_what_the_app_is_opened_on(words, opened, monkeypatch):
-    def attach(opening, target=None):
-        return 5 if (opening, target) == opened else 0
+    calls = []
+
+    def attach(opening, target=None, command=None):
+        calls.append((opening, target, command))
+        return 5
 
     monkeypatch.setattr("vaulterm.cli.launch.attach", attach)
     monkeypatch.setattr("vaulterm.client.attach.attach", attach)
-    monkeypatch.setattr(sys, "argv", ["vaulterm", *words])
-    assert cli.main() == 5
+    monkeypatch.setattr(sys, "argv", ["vaulterm", *words.split()])
+    assert (cli.main(), calls) == (5, [opened])
 
 
 @pytest.mark.parametrize(
@@ -59,7 +71,7 @@ def test_what_the_app_is_opened_on(words, opened, monkeypatch):
     [
         ("--version", 0, f"vaulterm {__version__}"),
         ("--help", 0, "agent-event"),
-        *((f"{command.name} --help", 0, "usage: vaulterm") for command in parser.COMMANDS),
+        *((f"{command.name} --help", 0, "usage: vaulterm") for command in commands.COMMANDS),
         ("pane", 2, "Did you mean panes?"),
         ("myhost", 2, "vaulterm connect HOST"),
         ("connect", 2, "HOST"),
@@ -79,7 +91,7 @@ def test_status_and_message(line, status, said, monkeypatch, capsys):
 
 
 def test_offered_states_are_the_real_ones():
-    assert (typing.get_args(State), typing.get_args(Reason)) == (parser.STATES, parser.REASONS)
+    assert (typing.get_args(State), typing.get_args(Reason)) == (commands.STATES, commands.REASONS)
 
 
 async def test_hosts_and_tunnels_are_the_same_with_and_without_the_app():
@@ -113,7 +125,7 @@ async def test_build_script_of_the_manual(sshd, home, monkeypatch):
 
 
 async def test_manual_shows_every_command_and_a_working_curl_for_every_route(sshd):
-    assert all(f"`vaulterm {command.name}" in MANUAL for command in parser.COMMANDS)
+    assert all(f"`vaulterm {command.name}" in MANUAL for command in commands.COMMANDS)
     examples = re.findall(r"^curl --unix-socket .*", MANUAL, re.MULTILINE)
     paths = {
         re.sub(r"/(p1|tab\.new)\b", "/*", re.search(r"/api/[\w/.-]+", each)[0]) for each in examples

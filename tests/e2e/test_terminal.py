@@ -126,6 +126,8 @@ def test_the_outer_terminal_is_restored_and_no_probe_remains(tmp_path, sshd, end
         flags = "#{alternate_on}#{mouse_any_flag}#{keypad_flag}#{cursor_flag}#{wrap_flag}"
         assert app.variable(flags) == "00011"
         assert (tmp_path / "before").read_text() == (tmp_path / "after").read_text()
+        if ending != "quit":
+            assert app.wait_pane(state="running") and app.cli("stop").returncode == 0
         wait_for(lambda: not sshd.processes(), sshd.processes)
 
 

@@ -18,12 +18,13 @@ BODY = "語" * 200
 INSIDE = f"""
 import asyncio, os, sys
 from vaulterm.config.settings import Settings
-from vaulterm.notify.notifier import Notifier
+from vaulterm.notify.notifier import Notifier, Outlet
 
 async def main():
     print("ready", flush=True)
     input()
-    Notifier(lambda data: os.write(1, data), Settings, print).post("p", "done", {TITLE!a}, {BODY!a})
+    outlet = Outlet(lambda data: os.write(1, data), os.environ)
+    Notifier(lambda: outlet, Settings, print, print).post("p", "done", {TITLE!a}, {BODY!a})
     await asyncio.to_thread(input)
 
 asyncio.run(main())

@@ -27,7 +27,7 @@ def require_alive(pane: Pane) -> None:
 
 def _require_linked(pane: Pane) -> None:
     require_alive(pane)
-    if pane.state.connection == "reconnecting":
+    if pane.state.connection == "reconnecting" and pane.state.question is None:
         raise CommandError(f"Pane {pane.id} is reconnecting, so it takes no input.")
 
 
@@ -49,7 +49,7 @@ async def send_to(pane: Pane, data: bytes, driver: str, *, enter: bool, paste: b
 async def _until_ready(pane: Pane) -> None:
     deadline = monotonic() + READY_SECONDS
     _require_linked(pane)
-    while not (pane.connected and pane.session.ready):
+    while not (pane.connected and pane.session.ready) and pane.state.question is None:
         if monotonic() > deadline:
             raise CommandError(
                 f"Pane {pane.id} is still connecting after {READY_SECONDS:g} seconds, so "

@@ -14,7 +14,7 @@ class Parameter:
     def __init__(self, name: str, text: str, offer: str | tuple[str, ...] = (), **how: Any) -> None:
         self.name = name
         self.is_option = name.startswith("-")
-        self.takes_value = "action" not in how
+        self.takes_value = how.get("action") in (None, "append")
         self.offer: str | tuple[str, ...] = how.get("choices", offer)
         self.how = {"help": text, **how}
 
@@ -46,7 +46,16 @@ COMMANDS = (
         "connect",
         "open the app with a tab on a host",
         "launch.connect",
-        (Parameter("target", "a saved host, or [user@]address[:port]", "hosts", metavar="HOST"),),
+        (
+            Parameter("-p", "the port", metavar="PORT", dest="port"),
+            Parameter("-l", "the user to log in as", metavar="USER", dest="user"),
+            Parameter("-i", "a private key", metavar="KEY", dest="keys", action="append"),
+            Parameter("-J", "jump through these hosts", "hosts", metavar="JUMP", dest="jump"),
+            Parameter("-A", "forward the SSH agent", dest="forward_agent", action="store_true"),
+            Parameter("-t", "accepted as in ssh; a pane is always a terminal", action="count"),
+            Parameter("target", "a saved host, or [user@]address[:port]", "hosts", metavar="HOST"),
+            Parameter("command", "run this and not a shell", nargs="...", metavar="COMMAND"),
+        ),
     ),
     Command("local", "open the app with a local shell", "launch.local"),
     Command("demo", "open the app on a built-in SSH server", "launch.demo"),

@@ -7,6 +7,7 @@ from argparse import Namespace
 from vaulterm.client.attach import attach
 from vaulterm.client.control import Control, WrongUsage
 from vaulterm.client.instances import ClientError, Instance, choose_instance, running_instances
+from vaulterm.system.environment import local_path
 
 STOPPING_SECONDS = 20.0
 STOPPING_POLL_SECONDS = 0.02
@@ -15,7 +16,21 @@ STOPPING_POLL_SECONDS = 0.02
 def connect(arguments: Namespace) -> int:
     if not arguments.target:
         raise WrongUsage("HOST is empty. Give a saved host, or [user@]address[:port].")
-    return attach("connect", target=arguments.target)
+    from vaulterm.config.hosts.targets import with_flags
+    from vaulterm.config.models import ConfigError
+
+    try:
+        target = with_flags(
+            arguments.target,
+            user=arguments.user,
+            port=arguments.port,
+            identity_files=[str(local_path(key)) for key in arguments.keys or ()],
+            jump=arguments.jump,
+            forward_agent=arguments.forward_agent,
+        )
+    except ConfigError as error:
+        raise WrongUsage(str(error)) from None
+    return attach("connect", target=target, command=" ".join(arguments.command) or None)
 
 
 def local(_: Namespace) -> int:

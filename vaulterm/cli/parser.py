@@ -49,9 +49,32 @@ def _parse(words: list[str]) -> tuple[Command, argparse.Namespace]:
     )
     for parameter in command.parameters:
         parser.add_argument(parameter.name, **parameter.how)
+    if command.name == "connect":
+        return command, _parse_like_ssh(parser, rest)
     # Intermixed parsing lets options stand between arguments, but it mistakes `--`.
     parse = parser.parse_args if "--" in rest else parser.parse_intermixed_args
     return command, parse(rest, argparse.Namespace(instance=outer.instance))
+
+
+def _parse_like_ssh(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """Flags may follow the host too. The first other word begins the command."""
+    arguments = parser.parse_args(words)
+    if "--" not in words[: len(words) - len(arguments.command)]:
+        later = arguments.command
+        if later and later[0].startswith("-"):
+            host = arguments.target
+            arguments = _parse_after_host(parser, later, arguments)
+            arguments.target = host
+    return arguments
+
+
+def _parse_after_host(
+    parser: argparse.ArgumentParser, words: list[str], before: argparse.Namespace
+) -> argparse.Namespace:
+    # The command's first word falls into the host's place; the filler stands in if there is none.
+    after = parser.parse_args([*words, "FILLER"], before)
+    after.command = [after.target, *after.command][:-1]
+    return after
 
 
 def _advice(name: str) -> str:

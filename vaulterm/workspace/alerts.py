@@ -8,6 +8,7 @@ from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
 from vaulterm.config.models import Host
 from vaulterm.notify.notifier import Notifier, Outlet
+from vaulterm.smart import wording
 from vaulterm.smart.status import Notify, Suggest
 from vaulterm.terminal.emulator import Feedback
 from vaulterm.workspace.configuration import Configuration
@@ -22,7 +23,8 @@ BELL_INTERVAL_SECONDS = 0.25
 CLIPBOARD_INTERVAL_SECONDS = 0.25
 OFFERS = {
     "shell_integration": (
-        "Shell integration would report exit codes on {host}.",
+        "Turn on shell integration for {host}? "
+        "Vaulterm could then tell a failed command from a finished one.",
         "Shell integration is on for new shells on {host}.",
     ),
     "keep_session": (
@@ -44,7 +46,7 @@ class Alerts:
         self._workspace = workspace
         self._windows = windows
         self._configuration = configuration
-        self._offered: set[str] = set()
+        self._offered: dict[str, Notice] = {}
         self._notified: set[str] = set()
         self._rang_at = self._copied_at = 0.0
         self._clipboard = ""
@@ -87,20 +89,19 @@ class Alerts:
                 self._windows.latest.tell(f"{pane.host_label}: {clean(effect, 400)}")
 
     def _notify(self, pane: Pane, news: Notify) -> None:
-        workspace = self._workspace
+        workspace, title = self._workspace, wording.headline(news)
         if news.mark == "waiting":
-            text = f"{news.title} on {pane.host_label}"
-            text += f": {news.message}" if news.message else ""
+            text = f"{title} on {pane.host_label}"
+            text += f": {news.said}" if news.said else ""
             for window in self._windows:
                 if not window.shows(pane):
                     go = partial(window.go_to, pane)
                     window.announce(Notice(text, "attention", "Go there", go))
         if workspace.settings.smart_panes.notify:
             place = " · ".join(filter(None, (pane.host_label, pane.status.cwd)))
-            code = f"Exit code {news.exit_code}" if news.exit_code else None
-            body = " — ".join(dict.fromkeys(filter(None, (place, news.message, code))))
+            body = " — ".join(filter(None, (place, wording.detail(news))))
             self._notified.add(pane.id)
-            self.notifier.post(pane.id, news.mark, news.title, body, news_record(pane, news))
+            self.notifier.post(pane.id, news.mark, title, body, news_record(pane, news))
 
     def _withdraw_if_seen(self, pane: Pane) -> None:
         if pane.status.mark is None:
@@ -112,11 +113,10 @@ class Alerts:
             self.notifier.withdraw(pane.id)
 
     def _offer(self, host: Host, setting: str) -> None:
-        state, flag = self._workspace.stores.state, f"offered {setting} {host.name}"
+        state, flag = self._workspace.stores.state, _offer_flag(setting, host)
         chosen = setting in self._workspace.stores.hosts.host_values(host.name)
         if getattr(host, setting) or chosen or flag in self._offered or state.seen(flag):
             return
-        self._offered.add(flag)
         start = self._workspace.background.start
         start(state.mark_seen(flag))
         question, outcome = (text.format(host=clean(host.name)) for text in OFFERS[setting])
@@ -126,7 +126,17 @@ class Alerts:
             await self._configuration.hosts_changed()
             self._workspace.tell(outcome)
 
-        self._windows.latest.announce(Notice(question, "info", "Turn on", lambda: start(accept())))
+        never = partial(self._offer_nothing_more, host)
+        notice = Notice(question, "info", "Turn on", lambda: start(accept()), never=never)
+        self._offered[flag] = notice
+        self._windows.latest.announce(notice)
+
+    def _offer_nothing_more(self, host: Host) -> None:
+        for flag in (_offer_flag(setting, host) for setting in OFFERS):
+            self._workspace.background.start(self._workspace.stores.state.mark_seen(flag))
+            notice = self._offered.setdefault(flag, Notice(""))
+            notice.text = ""
+            self._windows.announce(notice)
 
     def _pass_on(self, pane: Pane, feedback: Feedback) -> None:
         now = monotonic()
@@ -146,3 +156,7 @@ class Alerts:
         with self._windows.acting_for(window := self._windows.latest):
             window.copy(self._clipboard)
         self._clipboard = ""
+
+
+def _offer_flag(setting: str, host: Host) -> str:
+    return f"offered {setting} {host.name}"

@@ -14,3 +14,4 @@ class Notice:
     button: str | None = None
     action: Callable[[], object] | None = None
     progress: float | None = None  # 0 to 1; it stays up while this is set
+    never: Callable[[], object] | None = None  # an offer's "Never for this host"

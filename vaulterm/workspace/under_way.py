@@ -30,7 +30,13 @@ class Transfers:
 
 
 def programs_in(panes: Iterable[Pane]) -> list[str]:
-    return [pane.status.program or "a command" for pane in panes if pane.busy]
+    """Those in front, then those that a shell holds suspended or in the background."""
+    alive = [pane for pane in panes if not pane.ended]
+    return [pane.status.program or "a command" for pane in alive if pane.busy] + [
+        f"{job.name} ({'suspended' if job.suspended else 'in the background'})"
+        for pane in alive
+        for job in pane.status.jobs
+    ]
 
 
 def may_be_at_work(pane: Pane) -> bool:

@@ -114,6 +114,7 @@ class Workspace:
             cwd=start.cwd if host else str(environment.local_path(start.cwd or ".")),
             command=start.command,
             kept_id=start.kept_id,
+            remote_command=start.remote_command,
         )
         opener = partial(self._sessions.remote, host) if host else self._sessions.local
         return Pane(pane_id, request.marker, host, start, emulator, partial(opener, request), self)

@@ -48,9 +48,9 @@ def test_an_unsupported_argument_type_is_caught_at_registration():
 async def test_a_person_is_asked_for_a_missing_argument_and_may_cancel(registry):
     await open_tabs(registry, "a")
     registry.window.answers += [None, "b"]
-    await registry.run("tab.rename", registry.window)
+    await registry.run("tab.rename", (), registry.window)
     assert order(registry) == "a"
-    await registry.run("tab.rename", registry.window)
+    await registry.run("tab.rename", (), registry.window)
     assert order(registry) == "b"
 
 
@@ -98,12 +98,12 @@ async def test_closing_and_quitting_ask_only_while_a_program_runs(registry):
     pane.write(b"sleep 600\r")
     await until(lambda: pane.busy)
     window.answers += [False, False]
-    await registry.run("pane.close", registry.window)
-    await registry.run("app.quit", registry.window)
+    await registry.run("pane.close", (), registry.window)
+    await registry.run("app.quit", (), registry.window)
     assert not pane.closed and not registry.hub.ending.is_set()
     pane.write(b"\x03")
     await until(lambda: not pane.busy)
-    await registry.run("app.quit", registry.window)
+    await registry.run("app.quit", (), registry.window)
     assert registry.hub.ending.is_set() and len(window.asked) == 2
 
 

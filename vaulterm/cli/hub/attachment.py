@@ -15,6 +15,7 @@ from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.hub import Hub
 from vaulterm.workspace.notice import Notice
+from vaulterm.workspace.pane.pane import Start
 from vaulterm.workspace.windows.window import Window
 
 Opener: TypeAlias = Callable[[Hub, Window], Awaitable[None]]
@@ -28,6 +29,8 @@ def opener_for(hello: Hello, host: Host | None) -> Opener:
         if hello.opening in ("restore", "start"):
             if not hub.workspace.tabs:
                 await hub.layout.restore()
+        elif hello.command:
+            window.open_tab(host, Start(remote_command=hello.command))
         elif not (host and await hub.layout.restore(kept_on=host.name)):
             window.open_tab(host)
 

@@ -21,6 +21,7 @@ class Hello:
     opening: str
     environment: Environment
     target: str | None = None
+    command: str | None = None
 
     @classmethod
     def read(cls, said: dict[str, Any]) -> "Hello":
@@ -31,7 +32,8 @@ class Hello:
                 "done, `vaulterm stop` ends it, and the next launch is the new version."
             )
         environment = Environment(said["variables"], said["folder"])
-        return cls(said["build"], said["opening"], environment, said.get("target"))
+        wanted = said.get("target"), said.get("command")
+        return cls(said["build"], said["opening"], environment, *wanted)
 
     async def resolve_host(self, stores: Stores) -> Host | None:
         with asked_by(lambda: self.environment):

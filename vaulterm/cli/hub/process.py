@@ -18,6 +18,7 @@ from vaulterm.cli.hub.preload import preload
 from vaulterm.config.models import Host
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
+from vaulterm.system.limits import raise_open_file_limit
 from vaulterm.system.stderr import DivertedStderr
 from vaulterm.transport.errors import ConnectError, plain_reason
 from vaulterm.workspace.errors import CommandError, explain
@@ -36,6 +37,7 @@ INTERFACE = ("vaulterm.cli.hub.reception", "vaulterm.ui.commands", "vaulterm.api
 
 
 def run(first: socket.socket, lock: int | None) -> None:
+    raise_open_file_limit()
     asyncio.run(_run(LaunchLink(first), lock))
 
 

@@ -46,7 +46,8 @@ class HelpPage(Reading):
         for parts in itertools.zip_longest(*columns):
             lines.append([span for part in parts for span in fit(part or [], width // count)])
         scrolling = [_entry(keys, text, 17) for keys, text in KEYS_HELP]
-        title = f"While scrolling ({window.keymap.keys_of('scroll.enter') or 'from the Command Center'})"
+        keys = window.keymap.keys_of("scroll.enter") or "from the Command Center"
+        title = f"While scrolling ({keys})"
         return [*lines, [Span(title, "strong")], *scrolling]
 
     def _blocks(self) -> list[list[Line]]:

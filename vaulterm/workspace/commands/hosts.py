@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from vaulterm.config.hosts.targets import parse_target
+from vaulterm.config.hosts.targets import parse_target, split_flags
 from vaulterm.workspace.commands.arguments import Ask, HostName
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
@@ -49,6 +49,7 @@ async def save_quick_host(ctx: Context, name: str, pane: Pane) -> None:
         raise CommandError("This pane is not a quick connection.")
     target, name = parse_target(pane.host.name), name.strip()
     values = {"address": target.address, "user": target.user, "port": target.port}
+    values |= split_flags(pane.host.name)[1]
     await ctx.stores.hosts.save_host(name, values, create=True)
     await ctx.hub.configuration.adopt(pane.host.name, name)
     ctx.workspace.apply_configuration()

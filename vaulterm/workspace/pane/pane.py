@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
 from vaulterm.config.models import Host
+from vaulterm.smart import wording
 from vaulterm.smart.events import (
     Event,
     Looking,
@@ -46,6 +47,7 @@ class Start:
     command: tuple[str, ...] = ()
     kept_id: str | None = None
     memory: dict[str, Any] = field(default_factory=dict)  # its status when it was last seen
+    remote_command: str | None = None  # in place of a shell, as in `ssh HOST COMMAND`
 
 
 class PaneOwner(Protocol):
@@ -181,7 +183,7 @@ class Pane:
             self._login_wait = replace(waiting, mark="waiting", marked_at=monotonic())
         self._owner.pane_changed(self)
         if question is not None and announce and self.sensor:
-            self._carry_out(Notify("waiting", "Login needs you", question))
+            self._carry_out(Notify("waiting", "Login", question))
 
     def tell(self, event: Event) -> None:
         if self.sensor:
@@ -316,7 +318,7 @@ class Pane:
             self.session.reply(effect.data)
             return
         if isinstance(effect, Notify):
-            self.headline = effect.title
+            self.headline = wording.headline(effect)
         self._owner.pane_raised(self, effect)
 
     def _fed_back(self, feedback: Feedback) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from vaulterm.smart import wording
 from vaulterm.smart.status import Notify
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
@@ -39,6 +40,7 @@ def pane_record(pane: Pane, tab: Tab) -> dict[str, Any]:
         "urls": [address.url for address in status.addresses],
         "source": status.source,
         "scheme": pane.scheme.name if pane.scheme else None,
+        "user": status.user,
         "tab_name": tab.name,
         "kept": pane.session.kept_id is not None,
     }
@@ -50,8 +52,8 @@ def news_record(pane: Pane, news: Notify) -> dict[str, Any]:
         "event": "news",
         "id": pane.id,
         "mark": news.mark,
-        "title": news.title,
-        "note": news.message,
+        "title": wording.headline(news),
+        "note": wording.note(news),
         "host": pane.host.name if pane.host else None,
         "cwd": pane.status.cwd,
     }
