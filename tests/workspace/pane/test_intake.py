@@ -9,24 +9,23 @@ class Source:
 
     def __init__(self):
         self.held, self.paused, self.intake = [], False, None
-        self.paused_while_handing_over = False
 
     def pause_reading(self):
         self.paused = True
 
     def resume_reading(self):
         self.paused = False
-        while self.held:
+        while self.held and not self.paused:
             self.intake.add(self.held.pop(0))
-            self.paused_while_handing_over |= self.paused
 
 
 async def test_a_flood_is_parsed_in_turns_whole_and_in_order():
-    source, parsed = Source(), []
+    source, parsed, held = Source(), [], set()
 
     def slow_parse(data):
         time.sleep(TURN_SECONDS)  # the work, not a wait
         parsed.append(data)
+        held.add(len(source.held))
 
     source.intake = intake = Intake(source, slow_parse, lambda: False)
     intake.add(b"a" * 10_000)
@@ -36,7 +35,7 @@ async def test_a_flood_is_parsed_in_turns_whole_and_in_order():
     await until(lambda: parsed[-1] == b"end" and not source.paused)
 
     assert b"".join(parsed) == b"a" * 10_000 + b"b" * 5000 + b"c" * 5000 + b"end"
-    assert not source.paused_while_handing_over
+    assert held >= {3, 2, 1}  # so a window opens only as fast as the parser works
 
 
 async def test_a_hidden_flood_rests_while_the_user_types_but_still_finishes():

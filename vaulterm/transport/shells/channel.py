@@ -8,16 +8,17 @@ from time import monotonic
 from vaulterm.transport.scripts import to_bytes
 from vaulterm.transport.session import SessionError
 from vaulterm.transport.shells.backend import TERM, ChannelRefused, CommandRefused, Ending
-from vaulterm.transport.ssh.adapter import asyncssh, set_window
+from vaulterm.transport.shells.window_size import SMALLEST_BYTES, WindowSize
+from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.ssh.adapter.pipelining import request_terminal_ahead
+from vaulterm.transport.ssh.adapter.window import ReceiveWindow
 
-# Whatever is in flight must be parsed before the effect of Ctrl-C shows.
-WINDOW_BYTES = 256 << 10
-# Half a window arrives in each round trip, so the small one would cap a distant host at a few MB/s.
-DISTANT_WINDOW_BYTES = 1 << 20
-DISTANT_SECONDS = 0.02
+NO_TERMINAL = "The server refused a terminal (RequestTTY no connects without one)."
 
 
 class Channel(asyncssh.SSHClientSession[bytes]):
+    """A pane's backend. It keeps only as much output in flight as the pane can take."""
+
     def __init__(self, on_start: Callable[[], None], on_output: Callable[[bytes], None]) -> None:
         self.round_trip: float | None = None  # in seconds, once it has started
         self._on_start = on_start
@@ -28,10 +29,15 @@ class Channel(asyncssh.SSHClientSession[bytes]):
         self._exit_code: int | None = None
         self._size: tuple[int, int] | None = None
         self._channel: asyncssh.SSHClientChannel[bytes] | None = None
+        self._terminal_granted: asyncio.Future[bool] | None = None
 
     @property
     def queued_bytes(self) -> int:
         return self._channel.get_write_buffer_size() if self._channel else 0
+
+    @property
+    def _lacks_terminal(self) -> bool:
+        return bool(self._terminal_granted and not self._terminal_granted.result())
 
     async def open(
         self,
@@ -42,6 +48,7 @@ class Channel(asyncssh.SSHClientSession[bytes]):
     ) -> None:
         """Without a command it is the login shell; without a size it has no terminal."""
         self._connection, self._size = connection, size
+        self._is_login_shell = False
         self._closed = asyncio.Event()
         self._asked_at = monotonic()
         try:
@@ -56,18 +63,18 @@ class Channel(asyncssh.SSHClientSession[bytes]):
                 term_modes={asyncssh.PTY_IUTF8: 1},
                 x11_forwarding=connection.get_extra_info("x11", False),
                 encoding=None,
-                window=WINDOW_BYTES,
+                window=SMALLEST_BYTES,
             )
         except (asyncssh.Error, OSError) as error:
             if self._channel is None or connection.is_closed():
                 self._channel = None
                 raise ChannelRefused from None
             if getattr(error, "code", None) == asyncssh.OPEN_REQUEST_PTY_FAILED:
-                raise SessionError(
-                    "The server refused a terminal (RequestTTY no connects without one)."
-                ) from None
+                raise SessionError(NO_TERMINAL) from None
             wanted = "to run a command" if command else "to start a shell"
             raise CommandRefused(f"The server refused {wanted}.") from None
+        if self._lacks_terminal:
+            raise SessionError(NO_TERMINAL)
 
     def write(self, data: bytes) -> None:
         if self._channel and not self._channel.is_closing():
@@ -100,19 +107,24 @@ class Channel(asyncssh.SSHClientSession[bytes]):
 
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
         self._channel, self._opened_at = chan, monotonic()
+        self._window = ReceiveWindow(chan)
+        # A command must not start unless it gets its terminal. For a shell that does no harm.
+        self._terminal_granted = request_terminal_ahead(chan) if self._is_login_shell else None
         if self._abandoned:
             chan.abort()
 
     def session_started(self) -> None:
-        # Opening took one round trip and starting two at most. A busy machine can slow either.
-        self.round_trip = min(self._opened_at - self._asked_at, (monotonic() - self._opened_at) / 2)
-        if self._channel and self.round_trip > DISTANT_SECONDS:
-            set_window(self._channel, DISTANT_WINDOW_BYTES)
+        # Opening took one round trip, and starting at least one. A busy machine can slow either.
+        self.round_trip = min(self._opened_at - self._asked_at, monotonic() - self._opened_at)
+        self._window_size = WindowSize(self.round_trip)
+        if self._lacks_terminal:
+            self.close()
         if not self._abandoned:
             self._on_start()
 
     def data_received(self, data: bytes, datatype: asyncssh.DataType) -> None:
         if not self._abandoned:
+            self._window.consumed(len(data), self._window_size.after(len(data), monotonic()))
             self._on_output(data)
 
     def eof_received(self) -> bool:

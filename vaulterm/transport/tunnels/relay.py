@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from vaulterm.transport.ssh.adapter import set_window
+from vaulterm.transport.ssh.adapter.packets import send_in_bulk
+from vaulterm.transport.ssh.adapter.window import ReceiveWindow
 from vaulterm.transport.tunnels.sharing import Downlink, Sharing, Uplink
 
 # A message this small is probably interactive, and does not wait behind bulk data.
@@ -160,30 +161,21 @@ class _ChannelEnd(_End):
     ) -> None:
         super().__init__(traffic, on_lost)
         self._downlink = downlink
-        self._draining = False
+
+    def connection_made(self, transport: Any) -> None:
+        self._window = ReceiveWindow(transport)
+        send_in_bulk(transport)
+        super().connection_made(transport)
 
     def session_started(self) -> None:
         """Called by asyncssh."""
 
     def data_received(self, data: bytes, datatype: int | None = None) -> None:
-        set_window(self.transport, self._downlink.window_for(self))
+        self._window.consumed(len(data), self._downlink.window_for(self))
         if self.peer.transport is None:
             self._hold_back(data)
         else:
             self._forward(data)
-
-    def pace(self) -> None:
-        # asyncssh reopens the whole window as soon as it hands over one buffered packet. Pausing
-        # again before its buffer is empty would let a slow reader's backlog grow without bound.
-        if self._draining:
-            return
-        self._draining = True
-        try:
-            super().pace()
-        finally:
-            self._draining = False
-        if self._reading and self.peer.full:
-            super().pace()
 
     def _forward(self, data: bytes) -> None:
         if not self.peer.transport.is_closing():

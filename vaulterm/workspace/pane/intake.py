@@ -22,7 +22,7 @@ class Source(Protocol):
 
 
 class Intake:
-    """The source is paused whenever anything waits here, so the queue holds one window at most."""
+    """The source is paused whenever anything waits here, so the queue holds one read at most."""
 
     def __init__(
         self, source: Source, parse: Callable[[bytes], None], should_yield: Callable[[], bool]
@@ -91,8 +91,5 @@ class Intake:
         self._spent = 0.0
         self._work()
         if self._paused and not self._waiting:
-            # What it held arrives during this call and only queues. Pausing it again halfway
-            # would reopen its SSH window while its buffer was still full.
-            self._source.resume_reading()
             self._paused = False
-            self._work()
+            self._source.resume_reading()

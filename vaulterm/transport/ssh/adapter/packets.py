@@ -1,0 +1,149 @@
+"""Channel data under AES-GCM, many packets at a time.
+
+asyncssh spends far longer on a packet than its cipher does, and hands each one on by itself.
+These take over for plain data between key exchanges, and leave asyncssh's counters as it would
+have. Every other packet, and any that is at fault, stays untouched for asyncssh to deal with.
+"""
+
+import os
+import struct
+from typing import Any
+
+from asyncssh.channel import SSHChannel
+from asyncssh.constants import MSG_CHANNEL_DATA
+from asyncssh.encryption import GCMEncryption
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+# RFC 5647: the length in clear, then the rest in whole blocks, then the tag.
+LENGTH_BYTES, BLOCK_BYTES, TAG_BYTES, LEAST_PADDING = 4, 16, 16, 4
+_DATA_HEADER = struct.Struct(">BBII")  # the padding's length, the type, channel and data's length
+
+
+class _Cipher:
+    """Shares the nonce with asyncssh's own object, so that either can take the next packet."""
+
+    def __init__(self, theirs: Any) -> None:
+        self._theirs = theirs
+        self.aead = AESGCM(theirs._key)
+
+    @staticmethod
+    def of(encryption: Any) -> "_Cipher | None":
+        if type(encryption) is not GCMEncryption:
+            return None
+        if "quick" not in vars(encryption):
+            vars(encryption)["quick"] = _Cipher(encryption._cipher)
+        cipher: _Cipher = vars(encryption)["quick"]
+        return cipher
+
+    def nonce(self, packets_on: int) -> bytes:
+        nonce: bytes = self._theirs._iv
+        return nonce[:4] + ((int.from_bytes(nonce[4:]) + packets_on) % (1 << 64)).to_bytes(8)
+
+    def advance(self, packets: int) -> None:
+        self._theirs._iv = self.nonce(packets)
+
+
+def receive_in_bulk(connection: Any) -> None:
+    """Call it once logged in. A run of packets for one channel is then delivered as one."""
+    receive_header = connection._recv_pkthdr
+
+    def receive() -> bool:
+        cipher = _Cipher.of(connection._recv_encryption)
+        exchanging = connection._kexinit_received or not connection._kex_complete
+        if cipher and not (exchanging or connection._decompressor):
+            if _receive_run(connection, cipher):
+                return True
+            waiting = connection._inpbuf
+            length = int.from_bytes(waiting[:LENGTH_BYTES])
+            if len(waiting) - LENGTH_BYTES - TAG_BYTES < length <= connection._max_recv_pktlen:
+                return False  # were asyncssh to start on this one, it would have to finish it
+        return bool(receive_header())
+
+    vars(connection)["_recv_pkthdr"] = receive
+
+
+def _receive_run(connection: Any, cipher: _Cipher) -> bool:
+    pieces: list[memoryview] = []
+    channel: Any = None
+    start = total = 0
+    with memoryview(connection._inpbuf) as waiting:
+        while (body := start + LENGTH_BYTES) < len(waiting):
+            header = bytes(waiting[start:body])
+            length = int.from_bytes(header)
+            end = body + length + TAG_BYTES
+            if end > len(waiting) or not BLOCK_BYTES <= length <= connection._max_recv_pktlen:
+                break
+            try:
+                packet = cipher.aead.decrypt(cipher.nonce(len(pieces)), waiting[body:end], header)
+            except InvalidTag:
+                break
+            padding, kind, number, size = _DATA_HEADER.unpack_from(packet)
+            if kind != MSG_CHANNEL_DATA or _DATA_HEADER.size + size + padding != length:
+                break
+            target = connection._channels.get(number)
+            if not (
+                target and target._recv_state == "open" and total + size <= target._recv_window
+            ):
+                break
+            if not padding or (pieces and target is not channel):
+                break
+            pieces.append(memoryview(packet)[_DATA_HEADER.size : -padding])
+            channel, start, total = target, end, total + size
+    if not pieces:
+        return False
+    del connection._inpbuf[:start]
+    cipher.advance(len(pieces))
+    connection._auth_final = True
+    connection._recv_seq = (connection._recv_seq + len(pieces)) % (1 << 32)
+    connection._rekey_bytes_recv += start
+    connection._rekey_packets_recv += len(pieces)
+    channel._accept_data(b"".join(pieces))
+    connection._check_rekey()
+    return True
+
+
+def send_in_bulk(channel: Any) -> None:
+    """All that the channel's window takes of one write then reaches the socket as one."""
+    if not isinstance(channel, SSHChannel):
+        return
+    flush = channel._flush_send_buf
+
+    def flush_in_bulk() -> None:
+        if channel._send_buf and channel._send_window and channel._send_chan is not None:
+            _send_run(channel, channel._conn)
+        flush()
+
+    vars(channel)["_flush_send_buf"] = flush_in_bulk
+
+
+def _send_run(channel: Any, connection: Any) -> None:
+    cipher = _Cipher.of(connection._send_encryption)
+    if not cipher or connection._compressor:
+        return
+    connection._check_rekey()
+    queued, output, count = channel._send_buf, [], 0
+    while connection._kex_complete and queued and channel._send_window and queued[0][1] is None:
+        data = queued[0][0]
+        total = min(len(data), channel._send_window)
+        with memoryview(data) as view:
+            for start in range(0, total, channel._send_pktsize):
+                size = min(channel._send_pktsize, total - start)
+                padding = LEAST_PADDING + -(_DATA_HEADER.size + size + LEAST_PADDING) % BLOCK_BYTES
+                lead = _DATA_HEADER.pack(padding, MSG_CHANNEL_DATA, channel._send_chan, size)
+                packet = b"".join((lead, view[start : start + size], os.urandom(padding)))
+                header = len(packet).to_bytes(LENGTH_BYTES)
+                output += [header, cipher.aead.encrypt(cipher.nonce(count), packet, header)]
+                count += 1
+        del data[:total]
+        if not data:
+            del queued[0]
+        channel._send_window -= total
+        channel._send_buf_len -= total
+    if count:
+        packets = b"".join(output)
+        cipher.advance(count)
+        connection._send_seq = (connection._send_seq + count) % (1 << 32)
+        connection._rekey_bytes_sent += len(packets)
+        connection._rekey_packets_sent += count
+        connection._send(packets)
