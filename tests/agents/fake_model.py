@@ -5,6 +5,7 @@ for a while, asks to use one tool, and then says that it is done. tasks.py lists
 """
 
 import json
+import re
 import sys
 import time
 from collections import Counter
@@ -56,14 +57,21 @@ def decide(request, refused):
     if task.fails or refused[name] < len(task.refusals):
         refused[name] += 1
         return task.refusals[-1]
+    del refused[name]
     time.sleep(THINKING_SECONDS)
-    if any(marker in conversation.rpartition(name or "\0")[2] for marker in TOOL_RESULTS):
+    step = sum(map(conversation.rpartition(name or "\0")[2].count, TOOL_RESULTS))
+    if step >= max(1, len(task.tools)):
         return tasks.DONE, None
     if task.command and shell is None:  # Aider has no tools: it offers to run a fenced command
         return f"Run this:\n\n```bash\n{task.command}\n```\n", None
     if task.command:
         return task.say, Call(shell, SHELL_TOOLS[shell](task.command))
-    return task.say, task.tool and Call(*task.tool)
+    if not task.tools:
+        return task.say, None
+    tool, arguments = task.tools[step]
+    if arguments.get("file_path") == tasks.PLAN_FILE:
+        arguments = arguments | {"file_path": re.findall(r"/\S+/plans/\S+\.md", conversation)[-1]}
+    return task.say, Call(tool, arguments)
 
 
 def anthropic(text, tool):
@@ -86,13 +94,14 @@ def anthropic(text, tool):
 
 
 def openai_chat(text, tool):
-    delta = {"role": "assistant", "content": text}
+    deltas = [{"role": "assistant", "content": text}]
     if tool:
         function = {"name": tool.name, "arguments": json.dumps(tool.arguments)}
         call = {"index": 0, "id": f"call_{time.time_ns()}", "type": "function"}
-        delta["tool_calls"] = [call | {"function": function}]
+        deltas.append({"tool_calls": [call | {"function": function}]})
     chunk = {"id": "chat", "object": "chat.completion.chunk", "created": 0, "model": "fake"}
-    yield chunk | {"choices": [{"index": 0, "delta": delta}]}
+    for delta in deltas:
+        yield chunk | {"choices": [{"index": 0, "delta": delta}]}
     stop = "tool_calls" if tool else "stop"
     yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": stop}]}
 

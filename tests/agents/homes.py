@@ -30,6 +30,19 @@ def environment(url):
         "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
         "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+        "COPILOT_MODEL": "fake",
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_AUTO_UPDATE": "false",
+        "CRUSH_DISABLE_METRICS": "1",
+        "CRUSH_DISABLE_PROVIDER_AUTO_UPDATE": "1",
+        "PI_OFFLINE": "1",
+        "PI_TELEMETRY": "0",
+        "CLINE_NO_AUTO_UPDATE": "1",
+        "CONTINUE_METRICS_ENABLED": "0",
+        "CONTINUE_CLI_ENABLE_TELEMETRY": "0",
+        "KIMI_DISABLE_TELEMETRY": "1",
+        "KIMI_CODE_NO_AUTO_UPDATE": "1",
         # Whatever an agent still tries to fetch goes to the fake model, which refuses it.
         "HTTPS_PROXY": url,
         "HTTP_PROXY": url,
@@ -82,6 +95,66 @@ env_key = "OPENAI_API_KEY"
             "show-release-notes": False,
             "show-model-warnings": False,
         },
+        ".config/crush/crush.json": {
+            "providers": {
+                "fake": {
+                    "type": "openai-compat",
+                    "base_url": f"{url}/v1",
+                    "api_key": KEY,
+                    "models": [{"id": "fake", "name": "fake", "context_window": 200000}],
+                }
+            },
+            "options": {"disable_default_providers": True},
+        },
+        ".pi/agent/models.json": {
+            "providers": {
+                "fake": {
+                    "api": "openai-completions",
+                    "baseUrl": f"{url}/v1",
+                    "apiKey": KEY,
+                    "models": [{"id": "fake"}],
+                }
+            }
+        },
+        ".pi/agent/settings.json": {"defaultProvider": "fake", "defaultModel": "fake"},
+        ".continue/config.yaml": {
+            "name": "fake",
+            "version": "1.0.0",
+            "schema": "v1",
+            "models": [
+                {"name": "fake", "model": "fake", "provider": "openai"}
+                | {"apiBase": f"{url}/v1", "apiKey": KEY}
+            ],
+        },
+        ".continue/.onboarding_complete": "",
+        ".cline/data/settings/providers.json": {
+            "version": 1,
+            "lastUsedProvider": "openai-compatible",
+            "providers": {
+                "openai-compatible": {
+                    "settings": {"provider": "openai-compatible", "model": "fake"}
+                    | {"baseUrl": f"{url}/v1", "apiKey": KEY},
+                    "updatedAt": "2026-01-01T00:00:00.000Z",
+                    "tokenSource": "manual",
+                }
+            },
+        },
+        ".cline/data/settings/global-settings.json": {"telemetryOptOut": True},
+        ".kimi-code/config.toml": f"""\
+default_model = "fake"
+telemetry = false
+providers.fake = {{ type = "openai", base_url = "{url}/v1", api_key = "{KEY}" }}
+models.fake = {{ provider = "fake", model = "fake", max_context_size = 200000 }}
+""",
+        ".vibe/config.toml": f"""\
+active_model = "fake"
+default_agent = "ask"
+enable_telemetry = false
+enable_update_checks = false
+enable_auto_update = false
+providers = [{{ name = "fake", api_base = "{url}/v1", api_key_env_var = "OPENAI_API_KEY" }}]
+models = [{{ name = "fake", provider = "fake", alias = "fake" }}]
+""",
         "agents.env": "".join(
             f"export {name}={shlex.quote(value)}\n" for name, value in environment(url).items()
         ),

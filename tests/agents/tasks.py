@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 COMMAND = "touch made.txt"
+PLAN_FILE = "the file that plan mode names"
 DONE = "The file is there now."
 
 
 class Task(NamedTuple):
     say: str = "I will create it."
     command: str | None = None  # for whichever tool the agent has that runs one
-    tool: tuple[str, dict] | None = None  # one of Claude Code's own, and its arguments
+    tools: tuple[tuple[str, dict], ...] = ()  # Claude Code's own, with arguments, one a step
     refusals: tuple[int, ...] = ()  # HTTP statuses to give first; the last of a failure repeats
     fails: bool = False
 
@@ -29,12 +30,12 @@ def question(text, *labels, several=False):
 
 
 def ask(*questions):
-    return Task(tool=("AskUserQuestion", {"questions": questions}))
+    return Task(tools=(("AskUserQuestion", {"questions": questions}),))
 
 
 def write(lines):
     content = numbered("print('line {}')", lines)
-    return Task(tool=("Write", {"file_path": "notes.py", "content": content}))
+    return Task(tools=(("Write", {"file_path": "notes.py", "content": content}),))
 
 
 COLOUR = question("Which colour?", "Red", "Blue")
@@ -46,7 +47,9 @@ TASKS = {
     "huge command": Task(command=script(150)),
     "short file": write(5),
     "long file": write(120),
-    "plan it": Task(tool=("ExitPlanMode", {"plan": PLAN})),
+    "plan it": Task(
+        tools=(("Write", {"file_path": PLAN_FILE, "content": PLAN}), ("ExitPlanMode", {}))
+    ),
     "ask me": ask(COLOUR),
     "ask several": ask(CHECKS),
     "ask twice": ask(COLOUR, CHECKS),

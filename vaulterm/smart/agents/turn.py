@@ -75,6 +75,26 @@ class Turn:
         return self.phase == "finished"
 
     @property
+    def busy(self) -> bool:
+        return self.phase == "working"
+
+    @property
+    def reacted_at(self) -> float:
+        """When it last began to work, ask or be over."""
+        return -math.inf if self.phase == "idle" else self.changed_at
+
+    def reread(self, question: Question, lines: Sequence[str]) -> Question | None:
+        """`question` as `lines` show it now, or None if it left or changed."""
+        rows = screen_rows(lines)
+        fresh = find_question(self.rule, question.program, rows, expected=self.announced)
+        if not question.choices:  # known only from a report or a title, which still stands
+            stands = self.question is not None and self.question.text == question.text
+            return question if fresh is None and stands else None
+        if fresh is None or not same_question(fresh, question):
+            return None
+        return replace(question, choices=fresh.choices)
+
+    @property
     def announced(self) -> bool:
         """Something other than the screen says that it is asking."""
         return bool(set(self._standing("asking")) - {SCREEN})
