@@ -34,6 +34,7 @@ class SessionRequest:
     command: tuple[str, ...] = ()  # run once in place of the first prompt; a shell follows it
     kept_id: str | None = None  # the kept session to join again
     remote_command: str | None = None  # run in place of a shell; the pane ends with it
+    scrollback: int = 10_000  # lines that the pane keeps, and so a kept session too
 
 
 class SessionListener(Protocol):

@@ -11,7 +11,7 @@ from vaulterm.transport.probe.script import ProbeError
 if TYPE_CHECKING:
     from asyncssh import SSHClientConnection
 
-HANG_UPS_FOR_A_VERDICT = 3
+HANG_UPS_FOR_A_VERDICT = 4
 SETTLING_SECONDS = 1.5
 PROMPT_SECONDS = 2.0  # a connection that ends later than this was not ended by our asking
 VERDICT_SECONDS = 600.0
@@ -20,7 +20,7 @@ VERDICT_SECONDS = 600.0
 class HangUps:
     """Counts the connections to one host that ended just as they were asked for a second channel.
 
-    After the first, a connection must last a while unasked, so that a link which drops anyway
+    After the second, a connection must last a while unasked, so that a link which drops anyway
     does not count. A verdict lapses, but only for later connections, which have nothing to lose.
     """
 
@@ -35,7 +35,7 @@ class HangUps:
         if connection is self._spared or (recent and self._count >= HANG_UPS_FOR_A_VERDICT):
             self._spared = connection
             raise ProbeError("The server hangs up when asked for a second channel.")
-        if self._count:
+        if self._count > 1:
             await asyncio.sleep(SETTLING_SECONDS)
         was_open, asked_at = not connection.is_closed(), time.monotonic()
         try:

@@ -151,13 +151,16 @@ def _describe_node(node: Node, tab: Tab) -> Saved:
         "cwd": pane.cwd,
         "focused": pane is tab.focused,
         "kept": kept,
+        "conversation": pane.conversation,
         "memory": pane.sensor.watcher.snapshot() if kept and pane.sensor else {},
     }
 
 
 def _start_of(leaf: Saved) -> Start:
     cwd, kept = leaf.get("cwd"), _text(leaf, "kept")
-    return Start(cwd if isinstance(cwd, str) else None, (), kept, dict(leaf.get("memory") or {}))
+    memory, conversation = dict(leaf.get("memory") or {}), leaf.get("conversation")
+    conversation = conversation if isinstance(conversation, dict) else None
+    return Start(cwd if isinstance(cwd, str) else None, (), kept, memory, None, conversation)
 
 
 def _rebuild(node: Saved, names: dict[int, str]) -> Node:

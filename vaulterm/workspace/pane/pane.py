@@ -12,6 +12,7 @@ from vaulterm.config.models import Host
 from vaulterm.smart import wording
 from vaulterm.smart.events import (
     Event,
+    LinkLost,
     Looking,
     ProcessesUnknown,
     ProcessReport,
@@ -23,12 +24,14 @@ from vaulterm.smart.events import (
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Effect, Notify, Reply, Status, Suggest
 from vaulterm.terminal.emulator import Colours, Emulator, Feedback
+from vaulterm.terminal.engines.base import fit_size
 from vaulterm.terminal.input.encode import encode_focus
 from vaulterm.terminal.schemes.catalog import Scheme
 from vaulterm.transport.session import Session, SessionListener, SessionState
 from vaulterm.workspace.errors import explain
 from vaulterm.workspace.pane.display import Display
 from vaulterm.workspace.pane.intake import Intake
+from vaulterm.workspace.pane.local_echo import LocalEcho
 from vaulterm.workspace.pane.responsiveness import Responsiveness
 from vaulterm.workspace.pane.sensor import Sensor
 
@@ -48,6 +51,7 @@ class Start:
     kept_id: str | None = None
     memory: dict[str, Any] = field(default_factory=dict)  # its status when it was last seen
     remote_command: str | None = None  # in place of a shell, as in `ssh HOST COMMAND`
+    conversation: dict[str, str] | None = None  # an agent's, which could be resumed
 
 
 class PaneOwner(Protocol):
@@ -81,13 +85,14 @@ class Pane:
         self.start = start
         self.emulator = emulator
         self.display = Display(emulator, self._fed_back, partial(owner.pane_drew, self))
+        self.echo = LocalEcho(self.display, self, partial(owner.pane_changed, self))
         self.state = SessionState("connecting")
+        self.conversation = start.conversation
         self.sensor: Sensor | None = None
         self.report: ProcessReport | None = None
         self.scheme: Scheme | None = None
         self.last_writer: Writer = "user"
         self.driver: str | None = None  # the client that wrote to it a moment ago
-        self.headline = ""  # of its latest news: "cargo build failed"
         self.typed_ahead = b""
         self.responsiveness = Responsiveness(partial(owner.pane_changed, self))
         self.looking = False
@@ -100,6 +105,9 @@ class Pane:
         self._told_unfocused = False
         self._last_cwd = start.cwd
         self._had_shell = False
+        self._held_keys: bytearray | None = None
+        self._room = emulator.size
+        self._least_rows = 0
         self.session = open_session(self)
         self._intake = Intake(self.session, self._parse, partial(owner.typing_elsewhere, self))
 
@@ -110,6 +118,11 @@ class Pane:
     @property
     def host_label(self) -> str:
         return clean(self.host.name) if self.host else "local"
+
+    @property
+    def headline(self) -> str:
+        """Of the news that raised its mark: "cargo build failed"."""
+        return wording.headline(self.status.news) if self.status.news else ""
 
     @property
     def cwd(self) -> str | None:
@@ -141,11 +154,41 @@ class Pane:
 
     def write(self, data: bytes, writer: Writer = "user") -> None:
         """Type into it. Keys wait for a shell that is starting, and are dropped while offline."""
+        if self.state.question is not None:
+            self.session.write(data)
+        elif self._held_keys is not None:
+            self._held_keys += self._if_room(self._held_keys, data, "a paste is still on its way")
+        else:
+            self._send(data, writer)
+
+    def hold_keys(self) -> Callable[[bytes], None]:
+        """Keep what is typed until the returned function has written its argument before it."""
+        held = self._held_keys = self._held_keys if self._held_keys is not None else bytearray()
+
+        def release(first: bytes) -> None:
+            if self._held_keys is held:
+                self._held_keys = None
+            if not self.closed:
+                self._send(first, "user")
+                self._send(bytes(held), "user")
+            held.clear()
+
+        return release
+
+    def remember_conversation(self, conversation: dict[str, str] | None) -> None:
+        if conversation != self.conversation:
+            self.conversation = conversation
+            self._owner.pane_changed(self)
+
+    def _send(self, data: bytes, writer: Writer) -> None:
         if self.state.connection == "connecting":
-            self._hold(data)
+            self.typed_ahead += self._if_room(
+                self.typed_ahead, data, "the shell has not started yet"
+            )
         if not data or not self.connected:
             return
         self.session.write(data)
+        self.echo.typed(data, by_user=writer == "user")
         writer_before, self.last_writer = self.last_writer, writer
         self.responsiveness.typed(probed=self.report is not None and self.host is not None)
         self.tell(Typed(_count_enters(data)))
@@ -180,20 +223,28 @@ class Pane:
         self._login_wait = None
         if question is not None:
             waiting = replace(self.status, state="needs_you", reason="prompt", note=question)
-            self._login_wait = replace(waiting, mark="waiting", marked_at=monotonic())
+            news = Notify("waiting", "Login", question)
+            self._login_wait = replace(waiting, mark="waiting", marked_at=monotonic(), news=news)
         self._owner.pane_changed(self)
         if question is not None and announce and self.sensor:
-            self._carry_out(Notify("waiting", "Login", question))
+            self._carry_out(news)
 
     def tell(self, event: Event) -> None:
         if self.sensor:
             self.sensor.tell(event)
 
     def resize(self, columns: int, rows: int) -> None:
-        if (columns, rows) != self.emulator.size:
-            self.display.resize(columns, rows)
-            self.session.resize(columns, rows)
-            self.tell(Resized(columns))
+        self._room = (columns, rows)
+        size = fit_size(columns, max(rows, self._least_rows))
+        if size != self.emulator.size:
+            self.display.resize(*size)
+            self.session.resize(*size)
+            self.tell(Resized(size[0]))
+
+    def stretch(self, rows: int) -> None:
+        """Keep it at least this tall, so that its program draws what it would cut. 0 undoes it."""
+        self._least_rows = rows
+        self.resize(*self._room)
 
     def set_view(self, *, visible: bool, looking: bool, focused: bool) -> None:
         self.display.visible = visible
@@ -226,6 +277,7 @@ class Pane:
         self.closed = True
         self._intake.close()
         self._driver_leaves.cancel()
+        self.echo.close()
         self.responsiveness.stop()
         if self.sensor:
             self.sensor.close()
@@ -246,17 +298,18 @@ class Pane:
         if self.sensor:
             if isinstance(report, ProcessReport):
                 self.responsiveness.heard()
+                self.echo.processes_seen(report)
             self.report = report if isinstance(report, ProcessReport) else None
             self.sensor.tell(report)
 
     def noted(self, text: str) -> None:
         self._owner.pane_raised(self, text)
 
-    def _hold(self, data: bytes) -> None:
-        if len(self.typed_ahead) + len(data) <= MAX_TYPED_AHEAD:
-            self.typed_ahead += data
-        else:
-            self.noted("That input was not sent: the shell has not started yet.")
+    def _if_room(self, waiting: bytes | bytearray, data: bytes, why: str) -> bytes:
+        if len(waiting) + len(data) <= MAX_TYPED_AHEAD:
+            return data
+        self.noted(f"That input was not sent: {why}.")
+        return b""
 
     def _enqueue(self, item: bytes | Callable[[], None]) -> None:
         if not self.closed:
@@ -280,8 +333,12 @@ class Pane:
             self.session.reply(report)
 
     def _enter(self, state: SessionState) -> None:
-        self.state = state
+        asked_before, self.state = self.state.question, state
         self.responsiveness.stop()
+        self.echo.restart(self.session.round_trip if self.connected else None)
+        if state.question != asked_before:
+            self.forget_typed_ahead()  # it was no answer to this
+            self.await_login(state.question, announce=not self.looking)
         if self.connected:
             if self._had_shell and not state.resumed:
                 self.display.start_afresh()
@@ -300,6 +357,8 @@ class Pane:
             self.tell(SessionStarted(self.state.resumed))
         elif self.ended:
             self.tell(SessionEnded(self.state.exit_code))
+        elif self.state.connection == "reconnecting" and self.session.kept_id is None:
+            self.tell(LinkLost())
 
     def _replace_screen(self, data: bytes) -> None:
         self.emulator.feed(FULL_RESET + data)
@@ -316,10 +375,8 @@ class Pane:
     def _carry_out(self, effect: Effect) -> None:
         if isinstance(effect, Reply):
             self.session.reply(effect.data)
-            return
-        if isinstance(effect, Notify):
-            self.headline = wording.headline(effect)
-        self._owner.pane_raised(self, effect)
+        else:
+            self._owner.pane_raised(self, effect)
 
     def _fed_back(self, feedback: Feedback) -> None:
         if feedback.replies:
