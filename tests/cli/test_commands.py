@@ -22,6 +22,7 @@ from tests.support.programs import require
 from tests.support.waiting import until
 from vaulterm import __version__, cli
 from vaulterm.api.routes import ROUTES
+from vaulterm.base.operations import WAIT
 from vaulterm.cli import commands
 from vaulterm.smart.status import Reason, State
 
@@ -91,7 +92,10 @@ def test_status_and_message(line, status, said, monkeypatch, capsys):
 
 
 def test_offered_states_are_the_real_ones():
-    assert (typing.get_args(State), typing.get_args(Reason)) == (commands.STATES, commands.REASONS)
+    assert (typing.get_args(State), typing.get_args(Reason)) == (
+        WAIT.value("state").choices,
+        WAIT.value("reason").choices,
+    )
 
 
 async def test_hosts_and_tunnels_are_the_same_with_and_without_the_app():

@@ -2,7 +2,7 @@
 
 import os
 import typing
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,11 +11,11 @@ from vaulterm.api.access import Access
 from vaulterm.api.events import EventStream
 from vaulterm.api.http import Refusal, Request
 from vaulterm.api.sending import send_to
-from vaulterm.api.values import Values
+from vaulterm.api.values import checked
 from vaulterm.api.waiting import wait_for_state
+from vaulterm.base.operations import READ, SEND, WAIT, Operation, Value
 from vaulterm.base.text import clean
 from vaulterm.smart.events import HookReported
-from vaulterm.smart.status import Reason, State
 from vaulterm.terminal.copy_mode import tail_text
 from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.errors import CommandError, NotFound, UsageError
@@ -25,8 +25,6 @@ from vaulterm.workspace.pane.records import pane_ports, pane_record, pane_state
 from vaulterm.workspace.ports.forwarding import address_of, plain_address
 from vaulterm.workspace.workspace import Workspace
 
-MAX_LINES = 1_000_000
-MAX_WAIT_SECONDS = 30 * 24 * 3600
 QUOTED_CHARACTERS = 80
 COMMAND_LINE_CHARACTERS = 1000
 HOOK_STATES = {
@@ -50,9 +48,6 @@ class Call:
     @property
     def workspace(self) -> Workspace:
         return self.hub.workspace
-
-    def values(self, *known: str) -> Values:
-        return Values(self.request.values, known)
 
     def shows_pane(self, pane: Pane) -> bool:
         return not self.request.from_mcp or self.access.level(pane.host) != "none"
@@ -83,7 +78,7 @@ class Call:
         await self.hub.configuration.catch_up()
 
 
-Handler: TypeAlias = Callable[[Call], Awaitable[object]]
+Handler: TypeAlias = Callable[..., Awaitable[object]]  # takes a Call, then its values by name
 
 
 class Route(NamedTuple):
@@ -92,19 +87,30 @@ class Route(NamedTuple):
     handler: Handler
     blocks: bool  # it can take long, and is given up when the client leaves
     for_mcp: bool
+    values: Sequence[Value]
+
+    async def answer(self, call: Call) -> object:
+        # A route that takes no values ignores any that come.
+        values = checked(call.request.values, self.values) if self.values else {}
+        return await self.handler(call, **values)
 
 
 ROUTES: list[Route] = []
 
 
 def route(
-    method: str, path: str, *, blocks: bool = False, for_mcp: bool = True
+    method: str, path: str, *values: Value, blocks: bool = False, for_mcp: bool = True
 ) -> Callable[[Handler], Handler]:
     def declare(handler: Handler) -> Handler:
-        ROUTES.append(Route(method, tuple(path[1:].split("/")), handler, blocks, for_mcp))
+        ROUTES.append(Route(method, tuple(path[1:].split("/")), handler, blocks, for_mcp, values))
         return handler
 
     return declare
+
+
+def performs(operation: Operation) -> Callable[[Handler], Handler]:
+    path = f"/api/panes/*/{operation.name}"
+    return route(operation.method, path, *operation.values, blocks=operation.blocks)
 
 
 def find_route(request: Request) -> tuple[Route, str]:
@@ -144,16 +150,15 @@ async def one_pane(call: Call) -> object:
     return call.record(call.pane())
 
 
-@route("GET", "/api/panes/*/read")
-async def read(call: Call) -> object:
-    pane, lines = call.pane(), call.values("lines").number("lines", 1, MAX_LINES)
-    return {"id": pane.id, "text": tail_text(pane.emulator, int(lines) if lines else None)}
+@performs(READ)
+async def read(call: Call, lines: int | None = None) -> object:
+    pane = call.pane()
+    return {"id": pane.id, "text": tail_text(pane.emulator, lines)}
 
 
-@route("POST", "/api/panes/*/send", blocks=True)
-async def send(call: Call) -> object:
-    pane, values = call.pane(), call.values("text", "enter", "paste")
-    text, enter, paste = values.text("text"), values.switch("enter"), values.switch("paste")
+@performs(SEND)
+async def send(call: Call, text: str, enter: bool = False, paste: bool = False) -> object:
+    pane = call.pane()
     try:
         data = text.encode(errors="surrogateescape")
     except UnicodeEncodeError:
@@ -166,19 +171,15 @@ async def send(call: Call) -> object:
     return call.record(pane)
 
 
-@route("GET", "/api/panes/*/wait", blocks=True)
-async def wait(call: Call) -> object:
-    values = call.values("state", "reason", "timeout")
-    reasons = values.choices("reason", typing.get_args(Reason))
-    states = values.choices("state", typing.get_args(State))
-    timeout = values.number("timeout", 0, MAX_WAIT_SECONDS, whole=False)
-    if not states:
-        raise UsageError("state is missing.")
-    if reasons and "needs_you" not in states:
+@performs(WAIT)
+async def wait(
+    call: Call, state: list[str], reason: Sequence[str] = (), timeout: float | None = None
+) -> object:
+    if reason and "needs_you" not in state:
         raise UsageError("Only the state needs_you has a reason.")
     pane = call.pane()
     try:
-        return await wait_for_state(call.workspace, pane, states, reasons, timeout)
+        return await wait_for_state(call.workspace, pane, state, reason, timeout)
     finally:
         if not call.shows_pane(pane):  # hidden meanwhile
             raise call.no_such_pane()
@@ -193,14 +194,21 @@ async def explain(call: Call) -> object:
     return {"pane": call.record(pane), "evidence": evidence}
 
 
-@route("POST", "/api/panes/*/agent-event", for_mcp=False)
-async def agent_event(call: Call) -> object:
-    pane, values = call.pane(), call.values("state", "message", "notification_type")
-    state = HOOK_STATES.get(values.text("state"))
-    if state is None:
-        raise UsageError("state is one of waiting, done, working.")
-    details = values.optional_text("message"), values.optional_text("notification_type")
-    pane.tell(HookReported(state, *details))
+@route(
+    "POST",
+    "/api/panes/*/agent-event",
+    Value("state", str, required=True),
+    Value("message", str),
+    Value("notification_type", str),
+    for_mcp=False,
+)
+async def agent_event(
+    call: Call, state: str, message: str | None = None, notification_type: str | None = None
+) -> object:
+    pane = call.pane()
+    if state not in HOOK_STATES:
+        raise UsageError(f"state is one of {', '.join(HOOK_STATES)}.")
+    pane.tell(HookReported(HOOK_STATES[state], message, notification_type))
     return call.record(pane)
 
 
@@ -244,23 +252,25 @@ async def tunnels(call: Call) -> object:
     return [entry.record() for entry in entries if call.shows_host(entry.host)]
 
 
-@route("POST", "/api/forward", blocks=True)
-async def forward(call: Call) -> object:
-    values = call.values("host", "port")
-    name, number = values.text("host"), values.number("port", 1, 65535)
-    if number is None:
-        raise UsageError("port is missing.")
-    port, store = int(number), call.hub.stores.hosts
+@route(
+    "POST",
+    "/api/forward",
+    Value("host", str, required=True),
+    Value("port", int, required=True, bounds=(1, 65535)),
+    blocks=True,
+)
+async def forward(call: Call, host: str, port: int) -> object:
+    store = call.hub.stores.hosts
     await call.reload()
-    if not (store.is_saved(name) and call.shows_host(name)):
-        raise NotFound(f"There is no saved host {name[:100]!r}.")
+    if not (store.is_saved(host) and call.shows_host(host)):
+        raise NotFound(f"There is no saved host {host[:100]!r}.")
     if call.request.from_mcp:
-        await call.access.require_write(await store.resolve(name), f"forward port {port}")
-    on_host = (pane for pane in call.panes() if pane.host and pane.host.name == name)
+        await call.access.require_write(await store.resolve(host), f"forward port {port}")
+    on_host = (pane for pane in call.panes() if pane.host and pane.host.name == host)
     serving = next((pane for pane in on_host if port in pane_ports(pane)), None)
     address = address_of(serving, port) if serving else plain_address("localhost", port)
-    tunnel = await call.hub.forwarding.forward(name, address)
-    return {"host": name, "name": tunnel.spec.name, "port": port, "listen": tunnel.spec.listen}
+    tunnel = await call.hub.forwarding.forward(host, address)
+    return {"host": host, "name": tunnel.spec.name, "port": port, "listen": tunnel.spec.listen}
 
 
 @route("GET", "/api/commands", for_mcp=False)
@@ -269,16 +279,15 @@ async def commands(call: Call) -> object:
     return [{field: getattr(command, field) for field in fields} for command in call.registry]
 
 
-@route("POST", "/api/commands/*", for_mcp=False)
-async def run_command(call: Call) -> object:
-    values = call.values("args", "pane")
-    words, named = values.words("args"), {}
-    if (pane := values.optional_text("pane")) is not None:
+@route("POST", "/api/commands/*", Value("args", list), Value("pane", str), for_mcp=False)
+async def run_command(call: Call, args: Sequence[str] = (), pane: str | None = None) -> object:
+    named = {}
+    if pane is not None:
         targets = [each.name for each in call.registry[call.name].arguments if each.follows_focus]
         if not targets:
             raise UsageError(f"{call.name} does not work on a pane or a tab.")
         named[targets[0]] = pane
-    return {"result": await call.registry.run(call.name, words, **named)}
+    return {"result": await call.registry.run(call.name, args, **named)}
 
 
 @route("GET", "/api/events", blocks=True)

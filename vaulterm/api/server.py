@@ -88,7 +88,7 @@ class ControlServer:
 
 async def _carry_out(route: Route, call: Call, exchange: Exchange) -> None:
     try:
-        result = await route.handler(call)
+        result = await route.answer(call)
     except Refusal:
         raise
     except Exception as error:

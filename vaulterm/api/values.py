@@ -1,62 +1,57 @@
 """The values of a request, checked. Each may come from the query or from the JSON body."""
 
 import difflib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
 
+import msgspec
+
+from vaulterm.base.operations import Value
 from vaulterm.workspace.errors import UsageError
 
-SWITCH = {"true": True, "1": True, "false": False, "0": False}
+EXPECTED = {
+    str: "a string",
+    bool: "true or false",
+    int: "a whole number from {} to {}",
+    float: "a number from {} to {}",
+    list: "a list of strings",
+}
 
 
-class Values:
-    def __init__(self, values: Mapping[str, object], known: Collection[str]) -> None:
-        self._values = {name: value for name, value in values.items() if value is not None}
-        for name in values:
-            if name not in known:
-                close = difflib.get_close_matches(name[:40], known, n=1)
-                advice = f" Did you mean {close[0]}?" if close else ""
-                raise UsageError(f"This route takes no value called {name[:40]!r}.{advice}")
+def checked(given: Mapping[str, object], declared: Sequence[Value]) -> dict[str, Any]:
+    """Those that were given, as their kinds. One with choices becomes a list of them."""
+    known = [value.name for value in declared]
+    for name in given.keys() - known:
+        close = difflib.get_close_matches(name[:40], known, n=1)
+        advice = f" Did you mean {close[0]}?" if close else ""
+        raise UsageError(f"This route takes no value called {name[:40]!r}.{advice}")
+    values = {}
+    for value in declared:
+        if (raw := given.get(value.name)) is not None:
+            converted = _convert(raw, value)
+            values[value.name] = _choose(converted, value) if value.choices else converted
+        elif value.required:
+            raise UsageError(f"{value.name} is missing.")
+    return values
 
-    def optional_text(self, name: str) -> str | None:
-        value = self._values.get(name)
-        if value is not None and not isinstance(value, str):
-            raise UsageError(f"{name} must be a string.")
-        return value
 
-    def text(self, name: str) -> str:
-        if (value := self.optional_text(name)) is None:
-            raise UsageError(f"{name} is missing.")
-        return value
+def _convert(raw: object, value: Value) -> Any:
+    try:
+        if value.kind in (int, float):
+            within = msgspec.Meta(ge=value.bounds[0], le=value.bounds[1])
+            return msgspec.convert(float(str(raw)), Annotated[value.kind, within], strict=False)
+        if value.kind is list:
+            return [str(each) for each in msgspec.convert(raw, list[str | int])]
+        return msgspec.convert(raw, value.kind, strict=False)
+    except (msgspec.ValidationError, ValueError):
+        expected = EXPECTED[value.kind].format(*value.bounds)
+        raise UsageError(f"{value.name} must be {expected}.") from None
 
-    def switch(self, name: str) -> bool:
-        value = SWITCH.get(str(self._values.get(name, False)).lower())
-        if value is None:
-            raise UsageError(f"{name} must be true or false.")
-        return value
 
-    def number(self, name: str, lowest: int, highest: int, *, whole: bool = True) -> float | None:
-        if name not in self._values:
-            return None
-        try:
-            value = float(str(self._values[name]))
-            if lowest <= value <= highest and (value.is_integer() or not whole):
-                return value
-        except ValueError:
-            pass
-        kind = "a whole number" if whole else "a number"
-        raise UsageError(f"{name} must be {kind} from {lowest} to {highest}.")
-
-    def words(self, name: str) -> list[str]:
-        value = self._values.get(name, [])
-        if not isinstance(value, list) or not all(isinstance(each, str | int) for each in value):
-            raise UsageError(f"{name} must be a list of strings.")
-        return [str(each) for each in value]
-
-    def choices(self, name: str, allowed: Sequence[str]) -> list[str]:
-        """One or several, with commas between them."""
-        text = self.optional_text(name)
-        chosen = [] if text is None else [each.strip() for each in text.split(",")]
-        for each in chosen:
-            if each not in allowed:
-                raise UsageError(f"{name} is one of {', '.join(allowed)}, not {each[:40]!r}.")
-        return chosen
+def _choose(text: str, value: Value) -> list[str]:
+    chosen = [each.strip() for each in text.split(",")]
+    for each in chosen:
+        if each not in value.choices:
+            allowed = ", ".join(value.choices)
+            raise UsageError(f"{value.name} is one of {allowed}, not {each[:40]!r}.")
+    return chosen

@@ -4,8 +4,7 @@ import argparse
 from dataclasses import dataclass
 from typing import Any
 
-STATES = ("running", "idle", "needs_you", "ended")
-REASONS = ("question", "prompt", "finished", "bell")
+from vaulterm.base.operations import READ, SEND, WAIT, Operation, Value
 
 
 class Parameter:
@@ -21,6 +20,8 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Command:
+    """One word after `vaulterm`."""
+
     name: str
     text: str
     handler: str  # a module of this package, and a function in it
@@ -40,6 +41,27 @@ INSTANCE = Parameter(
 )
 JSON = _switch("--json", "print JSON")
 PANE = Parameter("pane", "a pane's id, or a tab's for its focused pane", "panes", metavar="PANE")
+
+
+def _parameter(value: Value) -> Parameter:
+    flag = f"--{value.name}"
+    if value.choices:
+        text = f"{value.text}: {', '.join(value.choices)}; commas join several"
+        return Parameter(flag, text, value.choices, required=value.required)
+    if value.required:
+        text = f"{value.text}; put -- before it if it starts with a dash"
+        return Parameter(value.name, text, metavar=value.name.upper())
+    return (
+        _switch(flag, value.text)
+        if value.kind is bool
+        else Parameter(flag, value.text, metavar="N")
+    )
+
+
+def _on_a_pane(operation: Operation, *more: Parameter) -> Command:
+    parameters = (PANE, *map(_parameter, operation.values), *more, INSTANCE)
+    return Command(operation.name, operation.text, f"driving.{operation.name}", parameters)
+
 
 COMMANDS = (
     Command(
@@ -88,39 +110,9 @@ COMMANDS = (
             INSTANCE,
         ),
     ),
-    Command(
-        "send",
-        "type into a pane",
-        "driving.send",
-        (
-            PANE,
-            Parameter("text", "put -- before text that starts with a dash", metavar="TEXT"),
-            _switch("--enter", "then press Enter"),
-            _switch("--paste", "paste it, so that line breaks run nothing"),
-            INSTANCE,
-        ),
-    ),
-    Command(
-        "read",
-        "print a pane's text",
-        "driving.read",
-        (PANE, Parameter("--lines", "the last N lines, not the screen", metavar="N"), INSTANCE),
-    ),
-    Command(
-        "wait",
-        "wait until a pane is in a state, then print it as JSON",
-        "driving.wait",
-        (
-            PANE,
-            Parameter(
-                "--state", f"{', '.join(STATES)}; commas join several", STATES, required=True
-            ),
-            Parameter("--reason", f"with needs_you: {', '.join(REASONS)}", REASONS),
-            Parameter("--timeout", "fail after N seconds", metavar="N"),
-            _switch("--exit-code", "print only the exit code; fail if it is unknown"),
-            INSTANCE,
-        ),
-    ),
+    _on_a_pane(SEND),
+    _on_a_pane(READ),
+    _on_a_pane(WAIT, _switch("--exit-code", "print only the exit code; fail if it is unknown")),
     Command(
         "explain",
         "show the evidence behind a pane's program and state",

@@ -1,7 +1,9 @@
 """The commands that drive the running app."""
 
 from argparse import Namespace
+from typing import Any
 
+from vaulterm.base.operations import READ, SEND, WAIT, Operation
 from vaulterm.cli.listing import state_text
 from vaulterm.cli.output import say, say_json, say_table
 from vaulterm.client.control import Control, WrongUsage
@@ -31,20 +33,22 @@ def do(arguments: Namespace) -> None:
         say_json(result)
 
 
+def _perform(operation: Operation, arguments: Namespace) -> Any:
+    values = {value.name: getattr(arguments, value.name) for value in operation.values}
+    return _control(arguments).perform(operation, arguments.pane, **values)
+
+
 def send(arguments: Namespace) -> None:
-    how = {"enter": arguments.enter, "paste": arguments.paste}
-    _control(arguments).post("panes", arguments.pane, "send", text=arguments.text, **how)
+    _perform(SEND, arguments)
 
 
 def read(arguments: Namespace) -> None:
-    answer = _control(arguments).get("panes", arguments.pane, "read", lines=arguments.lines)
-    if answer["text"]:
-        say(answer["text"])
+    if text := _perform(READ, arguments)["text"]:
+        say(text)
 
 
 def wait(arguments: Namespace) -> None:
-    wanted = {"state": arguments.state, "reason": arguments.reason, "timeout": arguments.timeout}
-    pane = _control(arguments).get("panes", arguments.pane, "wait", patience=None, **wanted)
+    pane = _perform(WAIT, arguments)
     if not arguments.exit_code:
         say_json(pane)
     elif pane["exit_code"] is None:

@@ -59,22 +59,13 @@ def _parse(words: list[str]) -> tuple[Command, argparse.Namespace]:
 def _parse_like_ssh(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
     """Flags may follow the host too. The first other word begins the command."""
     arguments = parser.parse_args(words)
-    if "--" not in words[: len(words) - len(arguments.command)]:
-        later = arguments.command
-        if later and later[0].startswith("-"):
-            host = arguments.target
-            arguments = _parse_after_host(parser, later, arguments)
-            arguments.target = host
+    later = arguments.command
+    if later and later[0].startswith("-") and "--" not in words[: -len(later)]:
+        # The command's first word falls into the host's place; a filler does if there is none.
+        host = arguments.target
+        parser.parse_args([*later, "FILLER"], arguments)
+        arguments.target, arguments.command = host, [arguments.target, *arguments.command][:-1]
     return arguments
-
-
-def _parse_after_host(
-    parser: argparse.ArgumentParser, words: list[str], before: argparse.Namespace
-) -> argparse.Namespace:
-    # The command's first word falls into the host's place; the filler stands in if there is none.
-    after = parser.parse_args([*words, "FILLER"], before)
-    after.command = [after.target, *after.command][:-1]
-    return after
 
 
 def _advice(name: str) -> str:

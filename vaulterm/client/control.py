@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
+from vaulterm.base.operations import Operation
 from vaulterm.client.instances import ClientError, Instance
 
 ANSWER_SECONDS = 30.0  # for a request that waits for nothing
@@ -29,6 +30,8 @@ ERRORS = {400: WrongUsage, 404: NotFound, 408: TimedOut}
 
 
 class Control:
+    """A blocking client of one hub's HTTP API."""
+
     def __init__(self, instance: Instance, *, as_mcp: bool = False) -> None:
         self.instance = instance
         self._headers = {"Content-Type": "application/json"}
@@ -42,6 +45,12 @@ class Control:
 
     def post(self, *path: str, patience: float | None = None, **values: object) -> Any:
         with self._request("POST", path, values, patience) as response:
+            return json.load(response)
+
+    def perform(self, operation: Operation, pane: str, **values: object) -> Any:
+        path = ("panes", pane, operation.name)
+        patience = None if operation.blocks else ANSWER_SECONDS
+        with self._request(operation.method, path, values, patience) as response:
             return json.load(response)
 
     def events(self) -> Iterator[Any]:

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -11,6 +11,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from vaulterm import __version__
+from vaulterm.base.operations import READ, SEND, WAIT, Operation, Reason, State
 from vaulterm.client.control import Control, TimedOut
 from vaulterm.client.instances import ClientError, choose_instance, own_marker
 
@@ -25,6 +26,12 @@ READS = ToolAnnotations(read_only_hint=True)
 
 PaneId = Annotated[str, Field(min_length=1, description="A pane's id, such as p1")]
 Record = dict[str, Any]
+
+
+def _described(operation: Operation, name: str, most: int | None = None) -> Any:
+    """`most` is a lower limit than the API's, to suit a model's context or its patience."""
+    value = operation.value(name)
+    return Field(description=value.text, ge=value.bounds[0] if most else None, le=most)
 
 
 class Tools:
@@ -58,18 +65,20 @@ class Tools:
         return {"sessions": [pane for pane in panes if pane["kind"] == "agent"]}
 
     async def read_pane(
-        self, pane: PaneId, lines: Annotated[int | None, Field(ge=1, le=MAX_LINES)] = None
+        self,
+        pane: PaneId,
+        lines: Annotated[int | None, _described(READ, "lines", MAX_LINES)] = None,
     ) -> Record:
         """Read a pane's screen, or with `lines` its last lines, scrollback included."""
-        text: Record = await self._call(lambda app: app.get("panes", pane, "read", lines=lines))
+        text: Record = await self._call(lambda app: app.perform(READ, pane, lines=lines))
         return text
 
     async def wait_for_pane(
         self,
         pane: PaneId,
-        state: Literal["running", "idle", "needs_you", "ended"] | None = None,
-        reason: Literal["question", "prompt", "finished", "bell"] | None = None,
-        timeout: Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS, description="Seconds")] = 50,
+        state: Annotated[State | None, _described(WAIT, "state")] = None,
+        reason: Annotated[Reason | None, _described(WAIT, "reason")] = None,
+        timeout: Annotated[float, _described(WAIT, "timeout", MAX_WAIT_SECONDS)] = 50,
     ) -> Record:
         """Wait until a pane is in a state; with no state, until it stops running.
 
@@ -82,7 +91,7 @@ class Tools:
         def ask(app: Control) -> Record:
             wanted = {"state": states, "reason": reason, "timeout": timeout}
             try:
-                found = app.get("panes", pane, "wait", patience=None, **wanted)
+                found = app.perform(WAIT, pane, **wanted)
             except TimedOut:
                 return {"reached": False, "pane": app.get("panes", pane)}
             return {"reached": True, "pane": found}
@@ -90,12 +99,17 @@ class Tools:
         outcome: Record = await self._call(ask)
         return outcome
 
-    async def send_input(self, pane: PaneId, text: str, enter: bool = False) -> Record:
+    async def send_input(
+        self,
+        pane: PaneId,
+        text: Annotated[str, _described(SEND, "text")],
+        enter: Annotated[bool, _described(SEND, "enter")] = False,
+    ) -> Record:
         """Type text into a pane, and with `enter` press Enter. "\\u0003" is Ctrl-C.
 
         The user may be asked for permission first.
         """
-        sent = await self._call(lambda app: app.post("panes", pane, "send", text=text, enter=enter))
+        sent = await self._call(lambda app: app.perform(SEND, pane, text=text, enter=enter))
         return {"pane": sent}
 
     async def forward_port(self, host: str, port: Annotated[int, Field(ge=1, le=65535)]) -> Record:

@@ -1,40 +1,21 @@
 """One launch's time with the hub, from its hello until it has its terminal back."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import TypeAlias
 
 from vaulterm import __version__
 from vaulterm.base.attach_protocol import installed_build
-from vaulterm.cli.hub.hello import Hello
+from vaulterm.cli.hub.hello import Hello, Opener, opener_for
 from vaulterm.cli.hub.launch_link import LaunchLink
-from vaulterm.config.models import Host
 from vaulterm.ui.screen import Screen
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.hub import Hub
 from vaulterm.workspace.notice import Notice
-from vaulterm.workspace.pane.pane import Start
-from vaulterm.workspace.windows.window import Window
 
-Opener: TypeAlias = Callable[[Hub, Window], Awaitable[None]]
 BUILD = installed_build()
 TOUR_FLAG = "tour offered"
 STILL_RUNNING = "Vaulterm goes on running. `vaulterm` brings it back, and `vaulterm stop` ends it."
-
-
-def opener_for(hello: Hello, host: Host | None) -> Opener:
-    async def open_tabs(hub: Hub, window: Window) -> None:
-        if hello.opening in ("restore", "start"):
-            if not hub.workspace.tabs:
-                await hub.layout.restore()
-        elif hello.command:
-            window.open_tab(host, Start(remote_command=hello.command))
-        elif not (host and await hub.layout.restore(kept_on=host.name)):
-            window.open_tab(host)
-
-    return open_tabs
 
 
 async def start_unattended(hub: Hub, hello: Hello) -> None:

@@ -12,22 +12,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vaulterm.base.log import start_log
-from vaulterm.cli.hub.hello import Hello
+from vaulterm.cli.hub.hello import Hello, Opener, opener_for
 from vaulterm.cli.hub.launch_link import LaunchLink
 from vaulterm.cli.hub.preload import preload
-from vaulterm.config.models import Host
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
 from vaulterm.system.limits import raise_open_file_limit
 from vaulterm.system.stderr import DivertedStderr
-from vaulterm.transport.errors import ConnectError, plain_reason
+from vaulterm.transport.errors import plain_reason
 from vaulterm.workspace.errors import CommandError, explain
 from vaulterm.workspace.hub import Hub
+from vaulterm.workspace.layout.splits import Rect
 from vaulterm.workspace.stores import Stores
+from vaulterm.workspace.windows.window import Window
 
 if TYPE_CHECKING:
     from vaulterm.api.server import ControlServer
-    from vaulterm.cli.hub.attachment import Opener
     from vaulterm.cli.hub.reception import Reception
 
 ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
@@ -63,7 +63,7 @@ async def _run(first: LaunchLink, lock: int | None) -> None:
 
 
 @contextlib.asynccontextmanager
-async def _stores_for(hello: Hello) -> AsyncIterator[tuple[Stores, "Opener | None"]]:
+async def _stores_for(hello: Hello) -> AsyncIterator[tuple[Stores, Opener | None]]:
     if hello.opening == "demo":
         from vaulterm.demo.run import demo
 
@@ -76,7 +76,7 @@ async def _stores_for(hello: Hello) -> AsyncIterator[tuple[Stores, "Opener | Non
 
 
 async def _serve(
-    stores: Stores, first: LaunchLink, hello: Hello, opener: "Opener | None", lock: int | None
+    stores: Stores, first: LaunchLink, hello: Hello, opener: Opener | None, lock: int | None
 ) -> tuple[list[LaunchLink], str | None]:
     """Gives the launches that saw the hub end, and what it could not save."""
     # Before the screen is taken, so that a bad name is an error on the command line.
@@ -84,10 +84,13 @@ async def _serve(
     hub, stderr = Hub(stores, hello.environment, shared=lock is not None), DivertedStderr()
     for ending in ENDINGS:
         asyncio.get_running_loop().add_signal_handler(ending, hub.end)
-    await _load_interface(hub, host)
+    opener = opener or opener_for(hello, host)
+    if host is not None and first.terminal is not None:
+        await _open_ahead(hub, opener, first.terminal)
+        opener = _open_nothing
+    await _load_interface()
 
     from vaulterm.api.server import ControlServer
-    from vaulterm.cli.hub.attachment import opener_for
     from vaulterm.cli.hub.reception import Reception
     from vaulterm.ui.commands import ALL_SECTIONS
     from vaulterm.workspace.commands.registry import Registry
@@ -102,7 +105,7 @@ async def _serve(
             hub.workspace.report(problem)
         hub.workspace.background.start(_stay_reachable(server, reception, runtime_dir))
         hub.workspace.background.start(preload(hub.workspace))
-        reception.serve(first, (hello, opener or opener_for(hello, host)))
+        reception.serve(first, (hello, opener))
     await hub.ending.wait()
     waiting = await reception.close()
     unsaved = await hub.close()
@@ -111,19 +114,25 @@ async def _serve(
     return waiting, unsaved
 
 
-async def _load_interface(hub: Hub, host: Host | None) -> None:
-    if host is not None:
-        with hub.windows.acting_for(hub.windows.unattended):
-            hub.workspace.background.start(_log_in_ahead(hub, host))
+async def _open_ahead(hub: Hub, opener: Opener, terminal: int) -> None:
+    """So that the login's round trips pass while the interface loads."""
+    columns, rows = os.get_terminal_size(terminal)
+    window = hub.windows.unattended
+    if columns and rows:
+        window.area = Rect(0, 1, columns, max(2, rows - 2))  # a guess, which attaching corrects
+    with hub.windows.acting_for(window):
+        await opener(hub, window)
+
+
+async def _open_nothing(hub: Hub, window: Window) -> None:
+    """The first window's tab is open already."""
+
+
+async def _load_interface() -> None:
     for name in INTERFACE:
         await asyncio.to_thread(importlib.import_module, name)
     gc.freeze()
     gc.enable()
-
-
-async def _log_in_ahead(hub: Hub, host: Host) -> None:
-    with contextlib.suppress(ConnectError):  # the pane meets it too, and shows it
-        await hub.workspace.links.link(host).connection()
 
 
 async def _listen(

@@ -9,8 +9,7 @@ from pathlib import Path
 from vaulterm.base.attach_protocol import LOCK_NAME, SOCKET_NAME
 from vaulterm.base.background import Background
 from vaulterm.cli.hub import attachment
-from vaulterm.cli.hub.attachment import Opener
-from vaulterm.cli.hub.hello import Hello
+from vaulterm.cli.hub.hello import Hello, Opener, opener_for
 from vaulterm.cli.hub.launch_link import LaunchLink
 from vaulterm.system import control_socket
 from vaulterm.system.locks import take_lock
@@ -96,7 +95,7 @@ class Reception:
                     link.send("closed", text=text)
         except Exception as error:
             link.send("closed", problem=explain(error))
-            if first and not (hub.windows or hub.workspace.tabs):
+            if first and not hub.windows:
                 hub.end()
         finally:
             if link not in self._seeing_out:
@@ -118,7 +117,7 @@ class Reception:
             return None
         host = await hello.resolve_host(hub.stores)
         # A launch that hears nothing tries again, and starts the next hub.
-        return None if hub.ending.is_set() else (hello, attachment.opener_for(hello, host))
+        return None if hub.ending.is_set() else (hello, opener_for(hello, host))
 
     async def _carry_out(self, link: LaunchLink, hello: Hello, open_tabs: Opener) -> str | None:
         """Gives what the launch should print."""
