@@ -1,32 +1,45 @@
 """What would be cut short by closing a pane, or by ending the hub."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from vaulterm.workspace.pane.pane import Pane
 
 MOST_LISTED = 6
 
 
+class _Transfer(NamedTuple):
+    doing: str  # as words for a question: "sending notes.txt"
+    pane: Pane
+    cancel: Callable[[], object]
+
+
 class Transfers:
-    """The file transfers in progress, each as words for a question: "sending notes.txt"."""
+    """The file transfers in progress."""
 
     def __init__(self) -> None:
-        self._running: list[tuple[str, Pane]] = []
+        self._running: list[_Transfer] = []
 
     def __len__(self) -> int:
         return len(self._running)
 
     @contextlib.contextmanager
-    def running(self, doing: str, pane: Pane) -> Iterator[None]:
-        self._running.append((doing, pane))
+    def running(
+        self, doing: str, pane: Pane, cancel: Callable[[], object] = lambda: None
+    ) -> Iterator[None]:
+        self._running.append(transfer := _Transfer(doing, pane, cancel))
         try:
             yield
         finally:
-            self._running.remove((doing, pane))
+            self._running.remove(transfer)
 
     def of(self, panes: Sequence[Pane] | None = None) -> list[str]:
-        return [doing for doing, pane in self._running if panes is None or pane in panes]
+        return [each.doing for each in self._running if panes is None or each.pane in panes]
+
+    def cancel(self, pane: Pane) -> None:
+        for each in [each for each in self._running if each.pane is pane]:
+            each.cancel()
 
 
 def programs_in(panes: Iterable[Pane]) -> list[str]:

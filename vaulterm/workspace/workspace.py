@@ -139,6 +139,7 @@ class Workspace:
         if pane.closed:
             return
         self.unplace(pane)
+        self.transfers.cancel(pane)
         self.pane_closed.emit(pane)
         pane.release()
         closing = asyncio.create_task(pane.session.close(keep=keep))
