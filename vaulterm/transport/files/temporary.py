@@ -1,0 +1,47 @@
+"""The private folder for pasted images and dropped files, which keeps them for a day."""
+
+import contextlib
+import posixpath
+import secrets
+import time
+
+from vaulterm.transport.files.disk import Disk, TransferError
+from vaulterm.transport.files.names import is_plain_name, shown
+from vaulterm.transport.files.removal import remove_tree
+
+KEPT_SECONDS = 24 * 3600
+# In the home folder, where no other user can have made it first.
+FOLDER = "~/.cache/vaulterm/attachments"
+
+
+async def new_folder(disk: Disk) -> str:
+    """A folder for one batch, so that each file keeps its name."""
+    top = disk.absolute(FOLDER)
+    if await disk.look(top) is None:
+        for path in (posixpath.dirname(posixpath.dirname(top)), posixpath.dirname(top), top):
+            with contextlib.suppress(OSError):  # if it matters, the last step fails
+                await disk.make_folder(path, 0o700)
+    folder = posixpath.join(top, secrets.token_hex(4))
+    try:
+        await disk.make_folder(folder, 0o700)
+    except OSError as error:
+        raise TransferError(f"Could not make a folder in {shown(top)} on {disk.name}.") from error
+    return folder
+
+
+async def remove_expired(disk: Disk) -> float | None:
+    """Gives the time at which the next of those that remain expires."""
+    top, remaining = disk.absolute(FOLDER), []
+    batches = await disk.entries(top) if await disk.look(top) else {}
+    for batch, entry in batches.items():
+        if not (entry.is_folder and is_plain_name(batch)):
+            continue
+        folder = posixpath.join(top, batch)
+        with contextlib.suppress(OSError):
+            files = await disk.entries(folder)
+            made = min(each.modified for each in (entry, *files.values()))
+            if time.time() < made + KEPT_SECONDS:
+                remaining.append(made + KEPT_SECONDS)
+            else:
+                await remove_tree(disk, folder)
+    return min(remaining, default=None)
