@@ -1,51 +1,66 @@
-"""Vaulterm beside `ssh` inside tmux, against one sshd. Exits 1 if a target is missed."""
+"""Vaulterm beside `ssh` in tmux and beside mosh, on one machine. Exits 1 if a target is missed."""
 
 import argparse
 import sys
+from pathlib import Path
 
-from benchmarks import measures, parts
+from benchmarks import echo, floods, guesses, launches, parts, resources, tunnels
 from benchmarks.stage import staged
 from benchmarks.table import Table
 from benchmarks.terminal import Spoiled
 from vaulterm.terminal.engines.loading import load_engine
 
-TIMES = (measures.flood, measures.echo, measures.interrupt, measures.hidden, measures.launch)
-RESOURCES = (measures.idle, measures.endless, measures.memory)
+# Each measure, and the round trips at which it is taken.
+TIMES = {
+    echo.echo: [0],
+    echo.distant: [150],
+    guesses.guesses: [150],
+    echo.hidden: [0],
+    echo.stalled: [0],
+    launches.launch: [0, 50],
+    floods.cat: [0, 50],
+    floods.interrupt: [0, 50],
+    floods.narrow: [50],
+    tunnels.tunnel: [0],
+}
+ON_REQUEST = {each: [0] for each in (resources.idle, resources.endless, resources.memory)}
 PARTS = (parts.pyte, parts.scheme)
-NAMES = [each.__name__ for each in (*TIMES, *RESOURCES, *PARTS)]
 
 
 def parse_arguments() -> argparse.Namespace:
+    usual, others = ([each.__name__ for each in some] for some in (TIMES, [*ON_REQUEST, *PARTS]))
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("--only", nargs="+", choices=NAMES, default=NAMES, metavar="NAME", help=", ".join(NAMES))
-    add("--runs", type=int, default=5, help="of each client (5); at most 3 for idle, 1 for memory")
-    add("--delay", nargs="+", type=int, default=[0, 50], metavar="MS", help="a round trip (0 50)")
+    names = f"by default {', '.join(usual)}; on request {', '.join(others)}"
+    add("--only", nargs="+", choices=usual + others, default=usual, metavar="NAME", help=names)
+    add("--runs", type=int, default=3, help="of each client (3); 1 for guesses, CPU and memory")
+    add("--delay", type=int, metavar="MS", help="only what is measured at this round trip")
     add("--engine", choices=("auto", "ghostty", "pyte"), default="auto")
+    add("--agent", metavar="COMMAND", help="starts Claude Code on the server, for `guesses`")
+    add("--baseline", type=Path, metavar="FOLDER", help="another checkout, as `stalled`'s peer")
     arguments = parser.parse_args()
-    if arguments.runs < 1 or min(arguments.delay) < 0:
-        parser.error("--runs starts at 1, and --delay at 0")
+    if arguments.runs < 1:
+        parser.error("--runs starts at 1")
     return arguments
 
 
 def main() -> int:
     arguments = parse_arguments()
-    engine, runs, tables = load_engine(arguments.engine), arguments.runs, []
-    for delay in arguments.delay:
-        offered = TIMES if delay else (*TIMES, *RESOURCES)
-        if chosen := [each for each in offered if each.__name__ in arguments.only]:
-            link = f"With {delay} ms added to each round trip" if delay else "On loopback"
-            tables.append(Table(f"{link} ({engine}, median of {runs})", "Vaulterm", "ssh in tmux"))
-            with staged(arguments.engine, delay) as stage:
-                results = (result for each in chosen for result in each(stage, runs))
-                # The targets are for loopback.
-                tables[-1].add(each._replace(target=None) if delay else each for each in results)
-    if chosen_parts := [each for each in PARTS if each.__name__ in arguments.only]:
-        tables.append(Table(f"Single parts ({engine})", "Vaulterm", "Baseline"))
-        tables[-1].add(result for each in chosen_parts for result in each(engine, runs))
-    if not tables:
-        sys.exit("Those are measured on loopback only: use --delay 0.")
-    return int(any(table.missed for table in tables))
+    engine, runs = load_engine(arguments.engine), arguments.runs
+    options = {
+        guesses.guesses: {"agent": arguments.agent},
+        echo.stalled: {"baseline": arguments.baseline},
+    }
+    table = Table(f"With {engine}, median of {runs}", "Vaulterm", "Peer")
+    for measure, delays in (TIMES | ON_REQUEST).items():
+        for delay in delays:
+            if measure.__name__ in arguments.only and arguments.delay in (None, delay):
+                with staged(arguments.engine, delay) as stage:
+                    table.add(measure(stage, runs, **options.get(measure, {})))
+    for part in PARTS:
+        if part.__name__ in arguments.only:
+            table.add(part(engine, runs))
+    return int(table.missed)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
-"""The two contenders, driven in the same way: Vaulterm, and `ssh` inside tmux."""
+"""The contenders, driven in the same way: Vaulterm, and `ssh` inside tmux."""
 
 import contextlib
 import itertools
 import random
 import subprocess
 import sys
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from statistics import median
 from time import perf_counter
 from typing import Any, Self
 
@@ -15,11 +16,14 @@ import psutil
 from benchmarks.stage import FIRST_PROMPT, Stage
 from benchmarks.terminal import PATIENCE, Terminal
 from benchmarks.workloads import SCROLLBACK
+from tests.support.hubs import end_hubs, hubs
 from tests.support.programs import require
 from vaulterm.client.control import Control
 from vaulterm.client.instances import Instance
 
 MB = 1024 * 1024
+SETTLE_SECONDS = 0.5
+VAULTERM = (sys.executable, "-m", "vaulterm")
 KEY_GAP_SECONDS = (0.03, 0.07)  # uneven, so that typing cannot fall into step with a frame timer
 TMUX_CONFIG = f"set -g history-limit {SCROLLBACK}\nset -as terminal-features ',*:RGB'\n"
 # Newer OpenSSH holds keys back on purpose, which would flatter Vaulterm.
@@ -43,14 +47,20 @@ def cpu_seconds(processes: Iterable[psutil.Process]) -> float:
     return total
 
 
-class Client(ABC):
+def ssh_command(stage: Stage) -> list[str]:
+    config = stage.home / "peer-ssh.conf"
+    config.write_text(SSH_CONFIG.format(stage=stage))
+    return [require("ssh"), "-F", str(config)]
+
+
+class Client:
     """Entering it waits for the remote prompt."""
 
     FIRST_TAB_KEYS: str
 
-    def __init__(self, stage: Stage, command: Sequence[str]) -> None:
+    def __init__(self, stage: Stage, command: Sequence[str], **environ: str) -> None:
         self.stage = stage
-        self.terminal = Terminal(command, stage.environ)
+        self.terminal = Terminal(command, stage.environ | environ)
         self._marks = map(chr, itertools.count(0x100))
 
     def __enter__(self) -> Self:
@@ -128,18 +138,27 @@ class Client(ABC):
     def _first_prompt(self) -> float:
         return self.terminal.wait(lambda: self.terminal.cursor_line() == FIRST_PROMPT)
 
-    @abstractmethod
-    def _open_tab(self, host: str) -> None: ...
+    def _open_tab(self, host: str) -> None:
+        raise NotImplementedError
 
-    @abstractmethod
-    def _root_pids(self) -> list[int]: ...
+    def _root_pids(self) -> list[int]:
+        return [self.terminal.process.pid]
 
 
 class Vaulterm(Client):
     FIRST_TAB_KEYS = "\x1d1"
 
-    def __init__(self, stage: Stage, host: str = "web") -> None:
-        super().__init__(stage, [sys.executable, "-m", "vaulterm", "connect", host])
+    def __init__(self, stage: Stage, host: str = "web", checkout: Path | None = None) -> None:
+        """With `checkout`, the version in that folder."""
+        other = {"PYTHONPATH": str(checkout)} if checkout else {}
+        super().__init__(stage, [*VAULTERM, "connect", host], **other)
+
+    def __exit__(self, *_: object) -> None:
+        end_hubs(self.stage.home)
+        super().__exit__()
+
+    def another_window(self, *arguments: str) -> contextlib.closing[Terminal]:
+        return contextlib.closing(Terminal([*VAULTERM, *arguments], self.stage.environ))
 
     def do(self, command: str, *words: str) -> Any:
         return self._control().post("commands", command, args=words, patience=PATIENCE)["result"]
@@ -155,22 +174,22 @@ class Vaulterm(Client):
         self.do("tab.new", host)
 
     def _root_pids(self) -> list[int]:
-        return [self.terminal.process.pid]
+        return [self.terminal.process.pid, *(hub.pid for hub in hubs(self.stage.home))]
 
 
 class Peer(Client):
     """Each window has an `ssh` and a connection of its own."""
 
+    NAME = "ssh in tmux"
     FIRST_TAB_KEYS = "\x020"
     _servers = itertools.count()
 
     def __init__(self, stage: Stage) -> None:
-        tmux_config, ssh_config = stage.home / "peer-tmux.conf", stage.home / "peer-ssh.conf"
+        tmux_config = stage.home / "peer-tmux.conf"
         tmux_config.write_text(TMUX_CONFIG)
-        ssh_config.write_text(SSH_CONFIG.format(stage=stage))
         socket = stage.home / f"tmux-{next(self._servers)}"
         self._tmux = [require("tmux"), "-S", str(socket), "-f", str(tmux_config)]
-        self._ssh = [require("ssh"), "-F", str(ssh_config)]
+        self._ssh = ssh_command(stage)
         super().__init__(stage, [*self._tmux, "new-session", *self._ssh, "web"])
 
     def __exit__(self, *_: object) -> None:
@@ -185,3 +204,22 @@ class Peer(Client):
 
     def _root_pids(self) -> list[int]:
         return [self.terminal.process.pid, int(self._ask_tmux("display", "-p", "#{pid}"))]
+
+
+Figures = dict[str, float]
+
+
+def in_turns(
+    stage: Stage,
+    runs: int,
+    take: Callable[[Client], Figures],
+    clients: Sequence[Callable[[Stage], Client]] = (Vaulterm, Peer),
+) -> list[Figures]:
+    """The medians of each client's figures. Every run starts each client anew."""
+    taken: list[list[Figures]] = [[] for _ in clients]
+    for run in range(runs):
+        for launch, figures in list(zip(clients, taken, strict=True))[:: -1 if run % 2 else 1]:
+            with launch(stage) as client:
+                client.terminal.idle(SETTLE_SECONDS)
+                figures.append(take(client))
+    return [{name: median(each[name] for each in all_) for name in all_[0]} for all_ in taken]

@@ -7,8 +7,6 @@ import sys
 from collections.abc import Iterator
 from statistics import median
 
-import psutil
-
 from benchmarks.clients import MB, Vaulterm, cpu_seconds
 from benchmarks.stage import Stage, staged
 from benchmarks.table import Result, Table, Target
@@ -50,7 +48,7 @@ def at_rest(app: Vaulterm, seconds: float) -> dict[tuple[str, str], float]:
         ("Idle, output", "bytes"): written,
         ("The probes on the server", "%"): (cpu_seconds(probes) - before[0]) / seconds * 100,
         ("sshd, carrying them", "%"): (cpu_seconds(daemons) - before[1]) / seconds * 100,
-        ("Resident memory", "MB"): psutil.Process(app.terminal.process.pid).memory_info().rss / MB,
+        ("Resident memory", "MB"): sum(each.memory_info().rss for each in app.processes()) / MB,
         ("Key to echo, median", "ms"): median(app.echo_seconds()) * 1e3,
     }
 

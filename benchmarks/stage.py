@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import vaulterm
+from tests.support.hubs import end_hubs
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd
 
@@ -21,6 +22,11 @@ class Stage:
     sshd: Sshd
     home: Path
     port: int
+    proxy: FaultyProxy | None = None
+
+    @property
+    def link(self) -> str:
+        return f"at {self.proxy.delay * 2000:.0f} ms" if self.proxy else "on loopback"
 
     @property
     def environ(self) -> dict[str, str]:
@@ -35,8 +41,8 @@ class Stage:
             "LANG": "C.UTF-8",
         }
 
-    def save_hosts(self, ports: dict[str, int]) -> None:
-        login = {"address": "127.0.0.1", "user": self.sshd.user}
+    def save_hosts(self, ports: dict[str, int], **values: object) -> None:
+        login = {"address": "127.0.0.1", "user": self.sshd.user, **values}
         login["identity_file"] = str(self.sshd.key_file)
         lines = [f"  {name}: {json.dumps(login | {'port': port})}" for name, port in ports.items()]
         (self.home / "hosts.yaml").write_text("\n".join(["hosts:", *lines, ""]))
@@ -50,12 +56,13 @@ def staged(engine: str = "auto", delay_ms: float = 0) -> Iterator[Stage]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vt-bench-")))
         sshd = stack.enter_context(Sshd(folder))
         (sshd.home / ".bash_profile").write_text(f"PS1='{FIRST_PROMPT} '\nunset HISTFILE\n")
-        port = sshd.port
+        proxy = None
         if delay_ms:
-            port = stack.enter_context(FaultyProxy(port, delay=delay_ms / 2000)).port
-        stage = Stage(sshd, folder / "home", port)
+            proxy = stack.enter_context(FaultyProxy(sshd.port, delay=delay_ms / 2000))
+        stage = Stage(sshd, folder / "home", (proxy or sshd).port, proxy)
+        stack.callback(end_hubs, stage.home)
         (stage.home / ".ssh").mkdir(parents=True)
         (stage.home / ".ssh/known_hosts").write_text(sshd.known_hosts_line + "\n")
         (stage.home / "settings.yaml").write_text(f"engine: {engine}\n")
-        stage.save_hosts({"web": port})
+        stage.save_hosts({"web": stage.port})
         yield stage

@@ -10,12 +10,17 @@ class Target(NamedTuple):
     met: bool
 
 
+def at_most(ratio: float, ours: float, other: float) -> Target:
+    return Target(f"at most {ratio:g}", ours <= ratio * other)
+
+
 class Result(NamedTuple):
     measure: str
     unit: str
     ours: float
     other: float | None = None
     target: Target | None = None
+    beside: str = ""  # what the other figure is of, where a table has several peers
 
 
 def figure(value: float | None, unit: str = "") -> str:
@@ -37,9 +42,10 @@ class Table:
             self._add_row(result)
 
     def _add_row(self, result: Result) -> None:
-        measure, unit, ours, other, target = result
+        measure, unit, ours, other, target, beside = result
         ratio = figure(ours / other) if other and other > 0 else ""
         verdict = (target.words, "yes" if target.met else "**no**") if target else ("", "")
-        cells = (measure, figure(ours, unit), figure(other, unit), ratio, *verdict)
+        theirs = figure(other, unit) + (f" ({beside})" if beside else "")
+        cells = (measure, figure(ours, unit), theirs, ratio, *verdict)
         print(f"| {' | '.join(cells)} |", flush=True)
         self.missed |= target is not None and not target.met

@@ -5,11 +5,12 @@ import os
 import select
 import subprocess
 import termios
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from time import perf_counter
 
 from benchmarks.workloads import COLUMNS, ROWS
 from vaulterm.terminal.engines.loading import create_emulator
+from vaulterm.terminal.prediction.line import InputLine, read_line
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 
 PATIENCE = 60.0
@@ -52,6 +53,9 @@ class Terminal:
     def cursor_line(self) -> str:
         return self.lines()[self._screen.cursor.y]
 
+    def caret_line(self) -> InputLine | None:
+        return read_line(self._screen.screen_rows(), self._screen.cursor, COLUMNS)
+
     def press(self, keys: str) -> float:
         pressed = perf_counter()
         os.write(self._pty, keys.encode())
@@ -68,9 +72,17 @@ class Terminal:
         return self.wait(answered) - began
 
     def idle(self, seconds: float) -> None:
+        for _ in self.frames(seconds):
+            pass
+
+    def frames(self, seconds: float) -> Iterator[float]:
+        """When each whole frame arrived."""
         deadline = perf_counter() + seconds
         while (left := deadline - perf_counter()) > 0:
-            self._show(self._read(left)[1])
+            arrived, data = self._read(left)
+            self._show(data)
+            if data and not self._screen.synchronizing:
+                yield arrived
 
     def wait(self, condition: Callable[[], bool]) -> float:
         """When the first whole frame arrived that makes the condition true."""

@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections import defaultdict
 
+from benchmarks.table import Result, Target
 from tests.support.programs import require
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.sshd import Sshd, free_port
@@ -23,6 +24,7 @@ from vaulterm.transport.ssh.pool import LinkPool
 from vaulterm.transport.tunnels.tunnel import Tunnels
 
 MB = 1024 * 1024
+MEGABYTES = 400
 CASES = [(direction, streams) for streams in (1, 200) for direction in ("download", "upload")]
 BLOCK = memoryview(os.urandom(256 * 1024))
 LAG_INTERVAL = 0.005
@@ -139,45 +141,63 @@ def spread(samples):
     return f"{statistics.median(ordered):.1f} / {ordered[len(ordered) * 95 // 100]:.0f}"
 
 
-async def compare(sshd, rounds, total):
+async def compare(sshd, rounds, total, cases):
+    """For each case, Vaulterm's samples and then those of `ssh`: rates, echoes and loop lags."""
     exit_port = free_port()
     async with vaulterm(sshd, exit_port) as ours, openssh(sshd, exit_port) as peer:
-        print("Delays are median / 95th percentile, in ms.\n")
-        print("| Load | Vaulterm MB/s | ssh -L MB/s | Ratio | Echo | Echo in ssh | Loop lag |")
-        print("|---|---|---|---|---|---|---|")
-        for direction, streams in CASES:
-            rates, echoes, lags = (defaultdict(list) for _ in range(3))
+        for direction, streams in cases:
+            samples = {ours: defaultdict(list), peer: defaultdict(list)}
             for side in (ours, peer) * rounds:
-                entry, press = side
+                (entry, press), taken = side, samples[side]
                 load = await start_load(entry, exit_port, direction, streams, total * MB // streams)
                 async with (
-                    sampling(echoes[side], press, KEY_INTERVAL),
-                    sampling(lags[side], lambda: asyncio.sleep(0), LAG_INTERVAL),
+                    sampling(taken["echo"], press, KEY_INTERVAL),
+                    sampling(taken["lag"], lambda: asyncio.sleep(0), LAG_INTERVAL),
                 ):
                     seconds = float(await load.stdout.readline())
                 await load.wait()
-                rates[side].append(total / seconds)
-            ratio = statistics.median(a / b for a, b in zip(rates[ours], rates[peer], strict=True))
-            cells = [
-                f"{direction}, {streams} at once",
-                *(f"{statistics.median(rates[side]):.0f}" for side in (ours, peer)),
-                f"{ratio:.2f}",
-                *map(spread, (echoes[ours], echoes[peer], lags[ours])),
-            ]
-            print(f"| {' | '.join(cells)} |", flush=True)
+                taken["rate"].append(total / seconds)
+            yield direction, streams, *samples.values()
+
+
+def tunnel(stage, runs):
+    async def results():
+        taken = compare(stage.sshd, runs + 2, MEGABYTES, CASES[:2])
+        return [
+            (way, *(statistics.median(s["rate"]) for s in sides)) async for way, _, *sides in taken
+        ]
+
+    for direction, ours, peer in asyncio.run(results()):
+        target = Target("0.7 or more", ours >= 0.7 * peer)
+        yield Result(f"One tunnel stream, {direction}", "MB/s", ours, peer, target, "ssh -L")
+
+
+async def print_table(sshd, rounds, total):
+    print("Delays are median / 95th percentile, in ms.\\n")
+    print("| Load | Vaulterm MB/s | ssh -L MB/s | Ratio | Echo | Echo in ssh | Loop lag |")
+    print("|---|---|---|---|---|---|---|")
+    async for direction, streams, ours, peer in compare(sshd, rounds, total, CASES):
+        rates = [statistics.median(side["rate"]) for side in (ours, peer)]
+        cells = [
+            f"{direction}, {streams} at once",
+            *(f"{rate:.0f}" for rate in rates),
+            f"{rates[0] / rates[1]:.2f}",
+            *map(spread, (ours["echo"], peer["echo"], ours["lag"])),
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--megabytes", type=int, default=400, help="moved in each round")
+    parser.add_argument("--megabytes", type=int, default=MEGABYTES, help="moved in each round")
     parser.add_argument("--load", nargs=5, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.load:
         asyncio.run(generate_load(*(int(a) if a.isdigit() else a for a in arguments.load)))
         return
     with tempfile.TemporaryDirectory() as folder, Sshd(folder) as sshd:
-        asyncio.run(compare(sshd, arguments.rounds, arguments.megabytes))
+        asyncio.run(print_table(sshd, arguments.rounds, arguments.megabytes))
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ class Channel(asyncssh.SSHClientSession[bytes]):
     ) -> None:
         """Without a command it is the login shell; without a size it has no terminal."""
         self._connection, self._size = connection, size
-        self._is_login_shell = False
+        self._is_login_shell = bool(size) and not command
         self._closed = asyncio.Event()
         self._asked_at = monotonic()
         try:
