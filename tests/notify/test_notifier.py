@@ -1,4 +1,5 @@
 import base64
+import json
 import os
 import re
 import sys
@@ -145,3 +146,24 @@ async def test_on_macos_the_texts_are_arguments_of_osascript(rig, programs, monk
     osascript = programs("osascript")
     rig({"PATH": os.environ["PATH"]}).post("p", "done", "-e", '" & quit & "')
     await until(lambda: (osascript() or [])[-3:] == ["--", "-e", '" & quit & "'])
+
+
+async def test_the_command_gets_the_news_as_json_with_no_window(rig, programs):
+    ran = programs("push")
+    made = rig(FOOT | {"PATH": os.environ["PATH"]}, has_window=False)
+    made.set("notifications", command=("push", "$(no shell)"))
+    record = {"event": "news", "id": "p1", "mark": "done", "title": "make finished"}
+    made.post("p1", "done", "make finished", "web", record)
+    argument, line = await until(lambda: len(ran() or ()) == 2 and ran())
+    assert (argument, json.loads(line)) == ("$(no shell)", record | {"body": "web"})
+    assert made.written == made.problems == []
+
+
+@pytest.mark.parametrize(("name", "said"), [("absent", "cannot be run"), ("push", "exit code 3")])
+async def test_a_command_that_fails_is_told_of(rig, programs, name, said):
+    programs("push", then="exit 3")
+    made = rig({"PATH": os.environ["PATH"]})
+    made.set("notifications", command=(name,))
+    made.post("p1", "done", "make finished", None)
+    (problem,) = await until(lambda: made.problems)
+    assert name in problem and said in problem
