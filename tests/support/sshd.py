@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import os
 import pwd
 import re
@@ -17,8 +18,11 @@ import psutil
 from tests.support.programs import require
 from tests.support.waiting import wait_for
 from vaulterm.config.models import Host, SshOptions
+from vaulterm.config.openssh.arguments import file_arguments, key_arguments
 
 PORT_ATTEMPTS = 5
+# VAULTERM_TEST_LOGIN=openssh runs the transport's tests over the borrowed login.
+DEFAULT_LOGIN = os.environ.get("VAULTERM_TEST_LOGIN", "builtin")
 
 # sshd takes the shell and the folder from the account database. This replaces both and leaves
 # no process between sshd and the shell.
@@ -53,6 +57,22 @@ def make_key(path, *, kind="ed25519", passphrase="", options=()):
 
 def public_key(private_file):
     return " ".join(Path(f"{private_file}.pub").read_text().split()[:2])
+
+
+def _arguments(host):
+    """What tells ssh about a Host that no config describes."""
+    options = {
+        "ProxyCommand": host.ssh.proxy_command and host.ssh.proxy_command.replace("%", "%%"),
+        "StrictHostKeyChecking": host.ssh.strict_host_key_checking,
+        "ServerAliveInterval": math.ceil(host.ssh.server_alive_interval or 0),
+    }
+    return (
+        *("-F", os.devnull, "-p", str(host.port), "-l", host.user),
+        *(f"-o{name}={value}" for name, value in options.items() if value),
+        *key_arguments(host.identity_files),
+        *file_arguments(host.ssh),
+        *("--", host.address),
+    )
 
 
 class Sshd:
@@ -120,7 +140,9 @@ class Sshd:
             "identity_files": (str(self.key_file),),
             "ssh": SshOptions(**ssh),
         }
-        return Host(**values | overrides)
+        host = Host(**{"login": DEFAULT_LOGIN} | values | overrides)
+        options = dataclasses.replace(host.ssh, arguments=host.ssh.arguments or _arguments(host))
+        return dataclasses.replace(host, ssh=options)
 
     def authorize(self, line):
         with self._authorized_keys.open("a") as file:

@@ -63,7 +63,7 @@ async def _follow(tunnel: Tunnel, changed: asyncio.Event) -> None:
 
 def _route(tunnel: Tunnel) -> str:
     spec, host = tunnel.spec, tunnel.host_name
-    listen = endpoint(spec.bind or "localhost", spec.listen)
+    listen = spec.listen_path or endpoint(spec.bind or "localhost", spec.listen)
     if spec.type == "dynamic":
         return f"listening on {listen}, as a SOCKS proxy through {host}"
     if spec.type == "remote":

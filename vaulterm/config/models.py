@@ -15,17 +15,68 @@ class ConfigError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class TunnelSpec:
+    """A tunnel as it is saved: where it listens, and where its connections go."""
+
     name: str
     type: TunnelType
     listen: int
-    to: str | None = None  # "host:port" or "[v6]:port"; None for a dynamic tunnel
+    to: str | None = None  # "host:port", "[v6]:port" or a socket's path; None if dynamic
     autostart: bool = False
     bind: str | None = None  # None is loopback only
     from_ssh_config: bool = False
     follow: bool = False  # it listens only while the server listens on its destination
+    listen_path: str | None = None  # a Unix socket to listen on, in which case `listen` is 0
+
+    @property
+    def to_path(self) -> str | None:
+        return self.to if self.to and self.to.startswith("/") else None
 
 
-OUTDATED_SIGNATURES = ("ssh-rsa", "ssh-dss")  # both hash with SHA-1
+_SIGNATURES = (
+    *("ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521"),
+    *("sk-ssh-ed25519@openssh.com", "sk-ecdsa-sha2-nistp256@openssh.com"),
+    *("rsa-sha2-512", "rsa-sha2-256"),
+)
+_CERTIFIED = tuple(f"{name.partition('@')[0]}-cert-v01@openssh.com" for name in _SIGNATURES)
+
+
+class Algorithms(NamedTuple):
+    """What a login may use, best first. The defaults are OpenSSH's, but for AES-GCM's place."""
+
+    key_exchanges: tuple[str, ...] = (
+        *("mlkem768x25519-sha256", "sntrup761x25519-sha512", "sntrup761x25519-sha512@openssh.com"),
+        *("curve25519-sha256", "curve25519-sha256@libssh.org"),
+        *("ecdh-sha2-nistp256", "ecdh-sha2-nistp384", "ecdh-sha2-nistp521"),
+        *("diffie-hellman-group-exchange-sha256", "diffie-hellman-group16-sha512"),
+        *("diffie-hellman-group18-sha512", "diffie-hellman-group14-sha256"),
+    )
+    ciphers: tuple[str, ...] = (
+        *("aes128-gcm@openssh.com", "aes256-gcm@openssh.com", "chacha20-poly1305@openssh.com"),
+        *("aes128-ctr", "aes192-ctr", "aes256-ctr"),
+    )
+    macs: tuple[str, ...] = (
+        *("umac-64-etm@openssh.com", "umac-128-etm@openssh.com", "hmac-sha2-256-etm@openssh.com"),
+        *("hmac-sha2-512-etm@openssh.com", "hmac-sha1-etm@openssh.com", "umac-64@openssh.com"),
+        *("umac-128@openssh.com", "hmac-sha2-256", "hmac-sha2-512", "hmac-sha1"),
+    )
+    host_keys: tuple[str, ...] = (*_CERTIFIED, *_SIGNATURES)
+    user_keys: tuple[str, ...] = (*_CERTIFIED, *_SIGNATURES)
+    authorities: tuple[str, ...] = _SIGNATURES
+
+
+class OptionReview(NamedTuple):
+    """The options that the ssh config changes for a host, by what becomes of them."""
+
+    applied: tuple[str, ...] = ()
+    for_openssh: tuple[str, ...] = ()  # the built-in login cannot honour these
+    not_applied: tuple[tuple[str, str], ...] = ()  # each with what happens instead
+
+
+class AgentTerms(NamedTuple):
+    """How the agent is to hold a key that a login has unlocked."""
+
+    confirm: bool = False
+    seconds: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +100,26 @@ class SshOptions:
     connect_timeout: float | None = None
     server_alive_interval: float | None = None
     server_alive_count_max: int = 3
-    # Those of OUTDATED_SIGNATURES that are turned on, for each kind of signer.
-    outdated_host_keys: tuple[str, ...] = ()
-    outdated_user_keys: tuple[str, ...] = ()
-    outdated_authorities: tuple[str, ...] = ()
+    tcp_keepalive: bool = True
+    address_family: str = "any"
+    algorithms: Algorithms = field(default_factory=Algorithms)
+    required_rsa_size: int = 1024
+    update_host_keys: bool = False
+    batch_mode: bool = False  # nothing may be asked
+    password_prompts: int = 3
+    add_keys_to_agent: AgentTerms | None = None
+    forwarded_agent: str | None = None  # None is the agent that logs in
+    forward_x11: bool = False
+    socket_mode: int = 0o600  # of a tunnel's Unix socket on this computer
+    replace_sockets: bool = False
+    kerberos: bool = False
+    keychain: bool = False  # ssh finds passphrases in macOS's keychain
+    control_path: str | None = None
+    local_command: str | None = None  # with its tokens, which OpenSSH expands
+    forwards_left_to_ssh: bool = False  # one of them is of a kind that is no tunnel of ours
+    quiet: bool = False  # no banner
+    arguments: tuple[str, ...] = ()  # what makes ssh choose this host; the last is its name
+    review: OptionReview = field(default_factory=OptionReview)
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,3 +19,8 @@ def local_account() -> tuple[str, str]:
 def terminals_start_login_shells() -> bool:
     """On macOS nothing else reads the profile that sets PATH."""
     return sys.platform == "darwin"
+
+
+def has_keychain() -> bool:
+    """Whether this system's ssh can keep passphrases, as `UseKeychain` asks."""
+    return sys.platform == "darwin"

@@ -20,6 +20,10 @@ class ConnectError(Exception):
         self.fix = fix
 
 
+class Handover(Exception):
+    """The built-in login has met something that only OpenSSH can do. The message says what."""
+
+
 def error_number(error: OSError) -> int | None:
     """Also when asyncio has merged the failures of several addresses into one message."""
     if error.errno is not None:

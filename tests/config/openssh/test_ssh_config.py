@@ -135,6 +135,7 @@ async def test_every_option_arrives(store, home):
     assert [(t.type, t.bind, t.listen, t.to) for t in host.tunnels] == [
         ("local", None, 8080, "localhost:80"),
         ("local", "0.0.0.0", 8081, "[::1]:81"),
+        ("local", None, 0, "/tmp/other"),
         ("remote", None, 9000, "localhost:3000"),
         ("dynamic", None, 1080, None),
     ]
@@ -143,19 +144,27 @@ async def test_every_option_arrives(store, home):
 
 async def test_without_ssh_the_values_are_the_same(store, monkeypatch, tmp_path):
     names = [*ALIASES, "full", "you@web-2:7"]
-    with_ssh = [await store.resolve(name) for name in names]
+
+    async def values():
+        # Which algorithms there are, and which values are the default, depends on the version.
+        hosts = [await store.resolve(name) for name in names]
+        plain = [(host, *host.jump) for host in hosts]
+        same = {"algorithms": None, "review": None}
+        return [[replace(h, jump=(), ssh=replace(h.ssh, **same)) for h in hops] for hops in plain]
+
+    with_ssh = await values()
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert [await store.resolve(name) for name in names] == with_ssh
+    assert await values() == with_ssh
 
 
 @pytest.mark.parametrize("with_ssh", [True, False])
 @pytest.mark.parametrize(
     ("keyword", "field"),
     [
-        ("HostKeyAlgorithms", "outdated_host_keys"),
-        ("PubkeyAcceptedAlgorithms", "outdated_user_keys"),
-        ("PubkeyAcceptedKeyTypes", "outdated_user_keys"),
-        ("CASignatureAlgorithms", "outdated_authorities"),
+        ("HostKeyAlgorithms", "host_keys"),
+        ("PubkeyAcceptedAlgorithms", "user_keys"),
+        ("PubkeyAcceptedKeyTypes", "user_keys"),
+        ("CASignatureAlgorithms", "authorities"),
     ],
 )
 async def test_outdated_signatures_are_turned_on(load, monkeypatch, home, with_ssh, keyword, field):
@@ -170,7 +179,8 @@ async def test_outdated_signatures_are_turned_on(load, monkeypatch, home, with_s
         monkeypatch.setenv("PATH", str(home))
     for value, expected in cases.items():
         host = await load(ssh=f"Host a\n {keyword} {value}").resolve("a")
-        assert getattr(host.ssh, field) == expected, value
+        names = getattr(host.ssh.algorithms, field)
+        assert tuple(name for name in names if name in ("ssh-rsa", "ssh-dss")) == expected, value
 
 
 async def test_defaults_lie_in_our_home_folder(load, home):
@@ -181,12 +191,10 @@ async def test_defaults_lie_in_our_home_folder(load, home):
     assert not host.forward_agent
 
 
-async def test_another_agent_than_the_one_named_is_never_forwarded(load, home, monkeypatch):
+async def test_the_agent_to_forward_may_be_another_than_the_one_that_logs_in(load, home):
     (home / "limited").touch()
-    store = load(ssh=f"Host a\n ForwardAgent {home}/limited")
-    assert not (await store.resolve("a")).forward_agent
-    monkeypatch.setenv("SSH_AUTH_SOCK", f"{home}/limited")
-    assert (await store.resolve("a")).forward_agent
+    host = await load(ssh=f"Host a\n ForwardAgent {home}/limited").resolve("a")
+    assert (host.forward_agent, host.ssh.forwarded_agent) == (True, f"{home}/limited")
 
 
 async def test_only_exact_summaries_run_match_exec(load, home):

@@ -24,7 +24,8 @@ async def test_a_healthy_host_has_no_faults(sshd):
     require("tmux")
     findings = await examine(sshd.host(shell_integration=True, jump=(sshd.host(name="gate"),)))
     assert faults(findings) == {}
-    assert list(findings)[:6] == ["Host", "Jump host", "Network", "SSH server", "Host key", "Login"]
+    steps = ["Host", "Jump host", "Login method", "Network", "SSH server", "Host key", "Login"]
+    assert list(findings)[:7] == steps
     assert f"{sshd.known_hosts_file} line 1" in findings["Host key"].detail
     assert str(sshd.key_file) in findings["Login"].detail
     await until(lambda: not sshd.processes())

@@ -6,11 +6,15 @@ import pytest
 
 from tests.support import linking
 from tests.support.sshd import keygen, make_key, public_key
+from vaulterm.config.models import Algorithms
 from vaulterm.transport.ssh.adapter import asyncssh
 
 client, start_sshd, sshd = linking.client, linking.start_sshd, linking.sshd
 
-SHA1 = ("ssh-rsa",)
+
+def with_sha1(*kinds):
+    usual = Algorithms()
+    return usual._replace(**{kind: (*getattr(usual, kind), "ssh-rsa") for kind in kinds})
 
 
 @pytest.fixture
@@ -34,10 +38,10 @@ async def test_a_sha1_host_key_needs_turning_on(client, start_sshd, rsa_key, kno
     server.known_hosts_file.write_text(f"[127.0.0.1]:{server.port} {public_key(rsa_key)}\n" * known)
     client.prompter.trust = True
     assert await client.failure(server.host()) == (
-        f"127.0.0.1:{server.port} signs only with the outdated ssh-rsa; to allow that, "
-        "set HostKeyAlgorithms +ssh-rsa for it in ~/.ssh/config."
+        f"127.0.0.1:{server.port} offers only algorithms that are turned off, such as ssh-rsa; "
+        "to allow it, set HostKeyAlgorithms +ssh-rsa for it in ~/.ssh/config."
     )
-    assert await client.run(server.host(name="allowed", outdated_host_keys=SHA1)) == "in"
+    assert await client.run(server.host(name="allowed", algorithms=with_sha1("host_keys"))) == "in"
 
 
 async def test_a_sha1_login_needs_turning_on(client, old_sshd, rsa_key):
@@ -45,14 +49,14 @@ async def test_a_sha1_login_needs_turning_on(client, old_sshd, rsa_key):
     assert "PubkeyAcceptedAlgorithms +ssh-rsa" in await client.failure(
         old_sshd.host(identity_files=keys)
     )
-    allowed = old_sshd.host(name="allowed", identity_files=keys, outdated_user_keys=SHA1)
+    allowed = old_sshd.host(name="allowed", identity_files=keys, algorithms=with_sha1("user_keys"))
     assert await client.run(allowed) == "in"
 
 
 async def test_allowing_sha1_costs_nothing_on_a_current_server(client, start_sshd, rsa_key):
     server = start_sshd(options={"MaxAuthTries": 1})
     server.authorize(public_key(rsa_key))
-    allowed = {"outdated_host_keys": SHA1, "outdated_user_keys": SHA1}
+    allowed = {"algorithms": with_sha1("host_keys", "user_keys")}
     assert await client.run(server.host(identity_files=(str(rsa_key),), **allowed)) == "in"
 
 
@@ -67,4 +71,4 @@ async def test_a_sha1_authority_needs_turning_on(client, sshd, rsa_key):
     sshd.restart()
     sshd.known_hosts_file.write_text(f"@cert-authority * {public_key(rsa_key)}\n")
     assert "not accepted" in await client.failure(sshd.host())
-    assert await client.run(sshd.host(name="allowed", outdated_authorities=SHA1)) == "in"
+    assert await client.run(sshd.host(name="allowed", algorithms=with_sha1("authorities"))) == "in"

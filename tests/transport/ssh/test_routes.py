@@ -132,4 +132,4 @@ async def test_a_port_that_is_not_ssh_is_said(client, sshd, greeting, reason):
 
 async def test_outdated_encryption_is_said(client, start_sshd):
     server = start_sshd(options={"Ciphers": "3des-cbc"})
-    assert "Could not agree on encryption" in await client.failure(server.host())
+    assert "set Ciphers +3des-cbc" in await client.failure(server.host())

@@ -9,7 +9,13 @@ from vaulterm.config import values
 from vaulterm.config.hosts.schema import MAX_JUMP_HOPS, HostsFile, Values, split_jump
 from vaulterm.config.hosts.targets import check_address, parse_target, split_flags
 from vaulterm.config.hosts.tunnels import parse_tunnel, ssh_config_tunnels
-from vaulterm.config.models import ConfigError, Host, HostSource, HostSummary, Inherited
+from vaulterm.config.models import ConfigError, Host, HostSource, HostSummary, Inherited, SshOptions
+from vaulterm.config.openssh.arguments import (
+    file_arguments,
+    host_arguments,
+    is_default_config,
+    key_arguments,
+)
 from vaulterm.config.openssh.options import SshValues
 from vaulterm.config.openssh.query import query_ssh
 from vaulterm.config.openssh.reader import SshConfig
@@ -70,7 +76,7 @@ class Resolver:
             ssh_name, given = self._question(name, own)
             options = self.ssh_config.options(ssh_name, given, _SUMMARY_KEYWORDS)
             options.setdefault("user", [local_user])
-            ssh = SshValues(ssh_name, options, self._paths, from_ssh=False)
+            ssh = SshValues(ssh_name, options, self._paths)
             address, user = escaped(ssh.address, 255), escaped(ssh.user, 255)
             group, tags = own.get("group"), tuple(own.get("tags", ()))
             rows.append(HostSummary(name, address, ssh.port, user, group, self.source(name), tags))
@@ -103,7 +109,7 @@ class Resolver:
         try:
             ssh = await self._ssh_values(name, question)
         except ConfigError:  # the editor must open all the same
-            ssh = SshValues(ssh_name, written, self._paths, from_ssh=False)
+            ssh = SshValues(ssh_name, written, self._paths)
 
         def from_ssh(keyword: str, value: object, default: object) -> Inherited:
             is_set = keyword in written or value != default
@@ -155,10 +161,16 @@ class Resolver:
             name, own = text, self.file.settled(text)
         ssh = await self._ssh_values(name, own)
         tunnels = [parse_tunnel(fields) for fields in own.get("tunnels", ())]
-        if source != "quick":
+        forwards, odd = ssh_config_tunnels(ssh.options, gateway_ports=ssh.gateway_ports)
+        options = ssh.ssh_options(odd_forwards=odd)
+        options = replace(options, arguments=self._ssh_arguments(name, own, ssh, options))
+        if not (options.forwards_left_to_ssh and ssh.from_ssh and own.get("login") != "builtin"):
             names = {tunnel.name for tunnel in tunnels}
-            tunnels += [t for t in ssh_config_tunnels(ssh.options) if t.name not in names]
-        options = ssh.ssh_options()
+            tunnels += [forward for forward in forwards if forward.name not in names]
+        hops = split_jump(own.get("jump", ssh.jump))
+        if "jump" in own and (hops != split_jump(ssh.jump) or options.proxy_command):
+            # By another route, the same address may be another machine than the master's.
+            options = replace(options, proxy_command=None, control_path=None)
         host = Host(
             name=text,
             address=ssh.address,
@@ -170,10 +182,20 @@ class Resolver:
             forward_agent=own.get("forward_agent", ssh.forward_agent),
             tags=tuple(own.get("tags", ())),
             tunnels=tuple(tunnels),
-            ssh=replace(options, proxy_command=None) if "jump" in own else options,
+            ssh=options,
             **{key: own[key] for key in _PLAIN_KEYS if key in own},
         )
-        return host, split_jump(own.get("jump", ssh.jump))
+        return host, hops
+
+    def _ssh_arguments(
+        self, name: str, own: Values, ssh: SshValues, options: SshOptions
+    ) -> tuple[str, ...]:
+        """Only what ssh would not find by itself: a key named twice would be offered twice."""
+        arguments = host_arguments(self._paths, *self._question(name, own))
+        keys = self._identity_files(own)
+        if is_default_config(self._paths):
+            return (*key_arguments(keys), *arguments) if keys else arguments
+        return (*key_arguments(keys or ssh.identity_files), *file_arguments(options), *arguments)
 
     def _identity_files(self, own: Values) -> tuple[str, ...]:
         names = values.list_of(str)(own.get("identity_file", []))
@@ -194,11 +216,14 @@ class Resolver:
         ssh_name, given = self._question(name, own)
         if ssh_name not in self.ssh_config.aliases and not _is_safe(ssh_name):
             raise ConfigError(f'"{name}" needs an address: its name is not a host name.')
-        options = await query_ssh(self._paths, self.ssh_config, ssh_name, given)
-        if options is None and self.ssh_config.error:
+        arguments = host_arguments(self._paths, ssh_name, given)
+        if answer := await query_ssh(self._paths, self.ssh_config, arguments):
+            options, changed = answer
+            unprinted = self.ssh_config.options(ssh_name, given, ("usekeychain",))
+            return SshValues(ssh_name, unprinted | options, self._paths, changed)
+        if self.ssh_config.error:
             raise ConfigError(str(self.ssh_config.error))
-        found = options or self.ssh_config.options(ssh_name, given)
-        return SshValues(ssh_name, found, self._paths, from_ssh=options is not None)
+        return SshValues(ssh_name, self.ssh_config.options(ssh_name, given), self._paths)
 
 
 def _is_safe(name: str) -> bool:

@@ -2,14 +2,16 @@
 
 import os
 import re
+from collections.abc import Collection
 from typing import Literal
 
-from vaulterm.config.models import OUTDATED_SIGNATURES, SshOptions
-from vaulterm.config.openssh.patterns import matches
+from vaulterm.config.models import AgentTerms, OptionReview, SshOptions
+from vaulterm.config.openssh.algorithms import read_algorithms
 from vaulterm.config.openssh.reader import Options
+from vaulterm.config.openssh.support import review
 from vaulterm.config.paths import Paths
 from vaulterm.system import environment
-from vaulterm.system.account import local_account
+from vaulterm.system.account import has_keychain, local_account
 
 _DEFAULT_KEYS = ("id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk")
 _DEFAULT_FILES = {
@@ -30,15 +32,34 @@ _STRICTNESS: dict[str, Literal["yes", "accept-new", "no"]] = {
 _SYNONYMS = {"true": "yes", "false": "no", "off": "no"}
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 # `ssh -G` prints these with their tokens already replaced.
-_EXPANDED_BY_SSH = ("remotecommand", "identityagent", "userknownhostsfile", "forwardagent")
+_EXPANDED_BY_SSH = (
+    "remotecommand",
+    "identityagent",
+    "userknownhostsfile",
+    "forwardagent",
+    "controlpath",
+)
+
+
+def _seconds(text: str) -> int:
+    spans = re.findall(r"(\d{1,9})([smhdw]?)", text)
+    return sum(int(count) * _SECONDS_IN[unit] for count, unit in spans)
 
 
 class SshValues:
-    def __init__(self, name: str, options: Options, paths: Paths, from_ssh: bool) -> None:
+    """One host's options, read as ssh means them.
+
+    `changed` is given when `ssh -G` printed them, and names those that are not its defaults.
+    """
+
+    def __init__(
+        self, name: str, options: Options, paths: Paths, changed: Collection[str] | None = None
+    ) -> None:
         self.options = options
         self._name = name
         self._paths = paths
-        self._from_ssh = from_ssh
+        self.from_ssh = changed is not None
+        self._changed = options if changed is None else changed
         self.address = options["hostname"][0]
         self.user = options["user"][0] if "user" in options else local_account()[0]
         self.port = self._number("port") or 22
@@ -55,19 +76,26 @@ class SshValues:
 
     @property
     def forward_agent(self) -> bool:
-        if self._word("forwardagent", "no") in ("yes", "no"):
-            return self._word("forwardagent") == "yes"
-        # It names a socket. Only the agent that logs in can be forwarded, and never a wrong one.
-        login_agent = self._agent("identityagent") or environment.variables().get("SSH_AUTH_SOCK")
-        return (
-            self._agent("forwardagent") or environment.variables().get("SSH_AUTH_SOCK")
-        ) == login_agent
+        return self._word("forwardagent", "no") != "no"
 
-    def ssh_options(self) -> SshOptions:
+    @property
+    def gateway_ports(self) -> bool:
+        return self._on("gatewayports")
+
+    @property
+    def tunnel_device(self) -> bool:
+        return self._word("tunnel", "no") != "no"
+
+    def ssh_options(self, *, odd_forwards: bool) -> SshOptions:
+        """With `odd_forwards`, some forward of the config is of a kind that only ssh runs."""
+        named_agent = self._word("forwardagent", "no") not in ("yes", "no")
+        control_path = self._first("controlpath")
+        methods = self._word("preferredauthentications", "gssapi-with-mic").split(",")
+        mask = self._word("streamlocalbindmask")
         return SshOptions(
             proxy_command=self._command("proxycommand"),
             identity_agent=self._agent("identityagent"),
-            identities_only=self._word("identitiesonly") == "yes",
+            identities_only=self._on("identitiesonly"),
             certificate_files=self._files("certificatefile"),
             remote_command=self._command("remotecommand"),
             request_tty=self._word("requesttty", "auto"),
@@ -75,17 +103,59 @@ class SshValues:
             known_hosts_files=self._files("userknownhostsfile") or (os.devnull,),
             global_known_hosts_files=self._files("globalknownhostsfile"),
             host_key_alias=self._first("hostkeyalias"),
-            hash_known_hosts=self._word("hashknownhosts") == "yes",
+            hash_known_hosts=self._on("hashknownhosts"),
             preferred_authentications=self._authentications(),
             send_env=tuple(self.options.get("sendenv", ())),
-            compression=self._word("compression") == "yes",
+            compression=self._on("compression"),
             connect_timeout=self._seconds("connecttimeout"),
             server_alive_interval=self._seconds("serveraliveinterval"),
             server_alive_count_max=self._number("serveralivecountmax") or 3,
-            outdated_host_keys=self._outdated("hostkeyalgorithms"),
-            outdated_user_keys=self._outdated("pubkeyacceptedalgorithms", "pubkeyacceptedkeytypes"),
-            outdated_authorities=self._outdated("casignaturealgorithms"),
+            tcp_keepalive=self._on("tcpkeepalive", True),
+            address_family=self._word("addressfamily", "any"),
+            algorithms=read_algorithms(self.options),
+            required_rsa_size=self._number("requiredrsasize") or 1024,
+            update_host_keys=self._on("updatehostkeys", "userknownhostsfile" not in self._changed),
+            batch_mode=self._on("batchmode"),
+            password_prompts=self._password_prompts(),
+            add_keys_to_agent=self._agent_terms(),
+            forwarded_agent=self._agent("forwardagent") if named_agent else None,
+            forward_x11=self._on("forwardx11"),
+            socket_mode=0o777 & ~int(mask if re.fullmatch("[0-7]{1,4}", mask) else "177", 8),
+            replace_sockets=self._on("streamlocalbindunlink"),
+            kerberos=self._on("gssapiauthentication") and "gssapi-with-mic" in methods,
+            keychain=self._on("usekeychain") and has_keychain(),
+            control_path=control_path and self._path("controlpath", control_path),
+            local_command=self._local_command(),
+            forwards_left_to_ssh=odd_forwards or self.tunnel_device,
+            quiet=self._word("loglevel") in ("quiet", "silent", "fatal", "error"),
+            review=self._review(odd_forwards),
         )
+
+    def _review(self, odd_forwards: bool) -> OptionReview:
+        hard = {
+            "LocalCommand": self._local_command(),
+            # Only xauth can make the cookie that limits a program.
+            "ForwardX11Trusted no": self._on("forwardx11") and not self._on("forwardx11trusted"),
+            "a forward that is SOCKS on the server, to port 0 or a relative path": odd_forwards,
+        }
+        changed = {keyword: " ".join(self.options[keyword]) for keyword in self._changed}
+        return review(changed, also_for_openssh=[name for name, holds in hard.items() if holds])
+
+    def _local_command(self) -> str | None:
+        return self._first("localcommand") if self._on("permitlocalcommand") else None
+
+    def _password_prompts(self) -> int:
+        number = self._number("numberofpasswordprompts")
+        return 0 if self._on("batchmode") else 3 if number is None else number
+
+    def _agent_terms(self) -> AgentTerms | None:
+        words = " ".join(self.options.get("addkeystoagent", ["no"])).lower()
+        if words.startswith(("no", "false", "ask")):
+            return None
+        return AgentTerms(words.startswith("confirm"), _seconds(words) or None)
+
+    def _on(self, keyword: str, default: bool = False) -> bool:
+        return self._word(keyword, "yes" if default else "no") == "yes"
 
     def _first(self, keyword: str) -> str | None:
         value = self.options.get(keyword, ["none"])[0]
@@ -100,21 +170,17 @@ class SshValues:
         return int(word) if word.isdecimal() and len(word) < 10 else None
 
     def _seconds(self, keyword: str) -> float | None:
-        spans = re.findall(r"(\d{1,9})([smhdw]?)", self._word(keyword))
-        return float(sum(int(count) * _SECONDS_IN[unit] for count, unit in spans)) or None
+        return float(_seconds(self._word(keyword))) or None
 
     def _authentications(self) -> tuple[str, ...]:
         preferred = self._word("preferredauthentications")
         refused = [m for m, switch in _METHOD_SWITCHES.items() if self._word(switch) == "no"]
+        if not self._password_prompts():
+            refused += ["keyboard-interactive", "password"]
         if not preferred and not refused:
             return ()
         methods = preferred.split(",") if preferred else _METHOD_SWITCHES
         return tuple(method for method in methods if method not in refused) or ("none",)
-
-    def _outdated(self, keyword: str, former_keyword: str = "") -> tuple[str, ...]:
-        listed = self._word(keyword) or self._word(former_keyword)
-        patterns = [] if listed.startswith("-") else listed.lstrip("+^").split(",")
-        return tuple(name for name in OUTDATED_SIGNATURES if matches(name, patterns))
 
     def _command(self, keyword: str) -> str | None:
         command = self._first(keyword)
@@ -139,7 +205,7 @@ class SshValues:
         return self._paths.expand_home(self._expand(keyword, text))
 
     def _expand(self, keyword: str, text: str) -> str:
-        if "%" not in text or (self._from_ssh and keyword in _EXPANDED_BY_SSH):
+        if "%" not in text or (self.from_ssh and keyword in _EXPANDED_BY_SSH):
             return text
         import hashlib
 

@@ -6,11 +6,12 @@ import os
 import re
 import shutil
 import signal
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 from vaulterm.base.text import escaped
 from vaulterm.config.models import ConfigError
+from vaulterm.config.openssh.arguments import is_default_config
 from vaulterm.config.openssh.reader import Options, SshConfig
 from vaulterm.config.paths import Paths
 from vaulterm.system import environment
@@ -20,44 +21,50 @@ SSH_QUERY_TIMEOUT = 30.0  # `Match exec` may run anything
 
 _SYSTEM_CONFIG = Path("/etc/ssh/ssh_config")
 _FILE_LISTS = ("userknownhostsfile", "globalknownhostsfile")
-_EXPANDED_BY_SSH = ("userknownhostsfile", "identityagent", "forwardagent")
+_EXPANDED_BY_SSH = ("userknownhostsfile", "identityagent", "forwardagent", "controlpath")
+
+_defaults: dict[str, Options] = {}  # by the path of the ssh that printed them
 
 
-def _is_default_config(paths: Paths) -> bool:
-    return paths.ssh_config == Path(local_account()[1], ".ssh", "config")
-
-
-def _config_arguments(paths: Paths) -> list[str]:
-    if _is_default_config(paths):
-        return []
-    return ["-F", str(paths.ssh_config) if os.path.exists(paths.ssh_config) else os.devnull]
+def find_ssh() -> str | None:
+    # ssh refuses to run for a user without an account.
+    path = environment.variables().get("PATH")
+    return shutil.which("ssh", path=path) if local_account()[1] else None
 
 
 def read_ssh_config(paths: Paths) -> SshConfig:
     # Given another file with -F, ssh skips the system's too.
-    system_file = _SYSTEM_CONFIG if _is_default_config(paths) else None
+    system_file = _SYSTEM_CONFIG if is_default_config(paths) else None
     return SshConfig(paths, local_account()[0], system_file)
 
 
 async def query_ssh(
-    paths: Paths, config: SshConfig, name: str, given: Mapping[str, str]
-) -> Options | None:
-    """None when there is no ssh to ask."""
-    ssh = shutil.which("ssh")
-    account_home = local_account()[1]
-    if not ssh or not account_home:  # ssh refuses to run for a user without an account
+    paths: Paths, config: SshConfig, arguments: Sequence[str]
+) -> tuple[Options, set[str]] | None:
+    """The options, and the keywords of those not at ssh's default. None if there is no ssh."""
+    ssh, account_home = find_ssh(), local_account()[1]
+    if not ssh:
         return None
-    command = [ssh, "-G", *_config_arguments(paths)]
-    for keyword, value in given.items():
-        command += ["-l", value] if keyword == "user" else ["-o", f"{keyword}={value}"]
+    if ssh in _defaults:
+        options = await _ask(ssh, arguments, paths)
+    else:
+        bare = ("-F", os.devnull, "--", "localhost")
+        _defaults[ssh], options = await asyncio.gather(
+            _ask(ssh, bare, paths), _ask(ssh, arguments, paths)
+        )
+    changed = {word for word, value in options.items() if value != _defaults[ssh].get(word)}
+    for keyword in options.keys() & _EXPANDED_BY_SSH:
+        options[keyword] = [_rehome(p, account_home, paths, config) for p in options[keyword]]
+    return options, changed
+
+
+async def _ask(ssh: str, arguments: Sequence[str], paths: Paths) -> Options:
     options: Options = {}
-    for line in (await _run([*command, "--", name], paths, name)).split("\n"):
+    for line in filter(None, (await _run([ssh, "-G", *arguments], paths)).split("\n")):
         keyword, _, value = line.partition(" ")
         # The files of a list are printed unquoted, and their names may hold spaces.
         found = re.split(" (?=[/~])", value) if keyword in _FILE_LISTS else [value]
-        options.setdefault(keyword, []).extend(found)
-    for keyword in options.keys() & _EXPANDED_BY_SSH:
-        options[keyword] = [_rehome(p, account_home, paths, config) for p in options[keyword]]
+        options.setdefault(keyword.lower(), []).extend(found)
     return options
 
 
@@ -71,7 +78,8 @@ def _rehome(path: str, account_home: str, paths: Paths, config: SshConfig) -> st
     return path
 
 
-async def _run(command: list[str], paths: Paths, name: str) -> str:
+async def _run(command: list[str], paths: Paths) -> str:
+    name = command[-1]
     try:
         process = await asyncio.create_subprocess_exec(
             *command,

@@ -25,7 +25,7 @@ _DIRECTIVE = re.compile(r"\s*(\w+)(?:\s*=\s*|\s+)(\S[^\r]*)")
 _WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s"'])+""")
 _QUOTING = re.compile(r"""\\(["'\\ ])|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'""")
 _NOT_AN_ALIAS = re.compile(r"[*?,\s]|^[!-]|^$")
-_COMMANDS = ("proxycommand", "remotecommand")
+_COMMANDS = ("proxycommand", "remotecommand", "localcommand")
 _FORWARDS = ("localforward", "remoteforward", "dynamicforward")
 _CUMULATIVE = ("identityfile", "certificatefile", "sendenv", *_FORWARDS)
 _RIVALS = {"proxyjump": "proxycommand", "proxycommand": "proxyjump"}

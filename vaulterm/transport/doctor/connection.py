@@ -6,9 +6,13 @@ from collections.abc import AsyncIterator, Iterator
 from vaulterm.base.text import clean
 from vaulterm.config.models import Host
 from vaulterm.transport.doctor.features import Finding, check_features
+from vaulterm.transport.doctor.options import check_options
 from vaulterm.transport.errors import ConnectError, Step, endpoint
 from vaulterm.transport.ssh.auth.credentials import SecretStore
+from vaulterm.transport.ssh.builtin import BuiltinLogin
+from vaulterm.transport.ssh.link import Link
 from vaulterm.transport.ssh.login import Login
+from vaulterm.transport.ssh.openssh.login import BorrowedLogin
 from vaulterm.transport.ssh.pool import LinkPool
 from vaulterm.transport.ssh.prompts import Prompter
 
@@ -22,25 +26,20 @@ async def diagnose(host: Host, prompter: Prompter, secrets: SecretStore) -> Asyn
     target = f"{host.user}@{endpoint(host.address, host.port)}"
     source = {"quick": "the command line", "ssh_config": "~/.ssh/config"}.get(host.source)
     yield Finding("Host", "ok", f"{host.name} is {target}, from {source or host.source}.")
+    for finding in check_options(host):
+        yield finding
     links = LinkPool(prompter, secrets)
     try:
-        if bastion := links.bastion_of(host):
-            bastion.hold()
-            try:
-                await bastion.connection()
-            except ConnectError as error:
-                yield Finding("Jump host", "fail", str(error), error.fix or None)
-                return
-            hops = ", then ".join(hop.name for hop in host.jump)
-            yield Finding("Jump host", "ok", f"Logged in to {hops}.")
-        link = links.link(host)
+        link, bastion = links.link(host), links.bastion_of(host)
         link.hold()
         try:
             await link.connection()
         except ConnectError as error:
-            for finding in _up_to_failure(host, error):
+            for finding in _up_to_failure(link, bastion, error):
                 yield finding
             return
+        if bastion and bastion.state == "connected":
+            yield _jumped(host)
         if login := link.login:
             for finding in _logged_in(login):
                 yield finding
@@ -61,14 +60,38 @@ def _reached(host: Host) -> str:
     return f"Reached {place}{' through the ProxyCommand' if host.ssh.proxy_command else ''}."
 
 
-def _up_to_failure(host: Host, error: ConnectError) -> Iterator[Finding]:
-    passed = (_reached(host), "An SSH server answered.", "It is trusted.")
+def _jumped(host: Host) -> Finding:
+    return Finding("Jump host", "ok", f"Logged in to {', then '.join(h.name for h in host.jump)}.")
+
+
+def _way(reason: str | None) -> Finding:
+    detail = f"OpenSSH, because {clean(reason, 500)}." if reason else "Built in (asyncssh)."
+    return Finding("Login method", "ok", detail)
+
+
+def _up_to_failure(link: Link, bastion: Link | None, error: ConnectError) -> Iterator[Finding]:
+    if bastion and bastion.problem == str(error):
+        yield Finding("Jump host", "fail", str(error), error.fix or "Try again.")
+        return
+    if bastion:
+        yield _jumped(link.host)
+    yield _way(link.chooser.reason if link.chooser else None)
+    passed = (_reached(link.host), "An SSH server answered.", "It is trusted.")
     for step, detail in zip(STEPS[: STEPS.index(error.step)], passed, strict=False):
         yield Finding(step, "ok", detail)
     yield Finding(error.step, "fail", str(error), error.fix or "Try again.")
 
 
 def _logged_in(login: Login) -> Iterator[Finding]:
+    if isinstance(login, BorrowedLogin):
+        yield _way(login.reason)
+        if login.master:
+            yield Finding("Network", "ok", _reached(login.host))
+            yield Finding("Host key", "ok", "OpenSSH trusts it.")
+        yield Finding("Login", "ok", f"Logged in as {login.host.user} by OpenSSH.")
+        return
+    assert isinstance(login, BuiltinLogin)
+    yield _way(None)
     client, info = login.client, login.connection.get_extra_info
     yield Finding("Network", "ok", _reached(login.host))
     yield Finding("SSH server", "ok", f"{clean(info('server_version'))}, {info('send_cipher')}.")

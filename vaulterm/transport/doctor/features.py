@@ -3,21 +3,31 @@
 import asyncio
 import contextlib
 import posixpath
+import random
 import re
 from collections.abc import AsyncIterator, Iterator
 from typing import Literal, NamedTuple
 
 from vaulterm.base.text import clean
 from vaulterm.config.models import Host
-from vaulterm.transport.files.transfer import TransferError, open_sftp
+from vaulterm.transport.files.disk import TransferError
+from vaulterm.transport.files.remote import RemoteDisk
 from vaulterm.transport.scripts import remote_script
+from vaulterm.transport.shells.startup.diversion import why_no_commands
+from vaulterm.transport.shells.startup.prompt import HOOKED_SHELLS
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.link import Link
+from vaulterm.transport.ssh.openssh.connection import MasterConnection
 
 ANSWER_TIMEOUT = 15.0
 MAX_ANSWER_BYTES = 256 * 1024
 MARKER = "doctor"
+UNREGISTERED_PORTS = range(49152, 65536)
 FACT = re.compile(r"^vaulterm-fact (\w+) (.*)$", re.MULTILINE)
+GUARD_START_UP = (
+    "Make start-up files print and exec only in an interactive shell (`[[ $- == *i* ]] && ...`), "
+    "or look for a ForceCommand or a command= in authorized_keys."
+)
 IN_SSHD = "in the server's sshd_config, and reload sshd."
 
 
@@ -45,6 +55,9 @@ async def check_features(link: Link) -> AsyncIterator[Finding]:
     if "end" in facts:
         for finding in _from_facts(host, facts):
             yield finding
+    elif cause := await why_no_commands(connection):
+        detail = f"Programs are not named, and sessions cannot be kept: {cause}."
+        yield Finding("Processes", "warn", detail, GUARD_START_UP)
     else:
         yield Finding(
             "Processes",
@@ -52,13 +65,16 @@ async def check_features(link: Link) -> AsyncIterator[Finding]:
             "The server did not run `sh`, so programs are named only by shell marks and titles.",
             "Look for a ForceCommand, a command= in authorized_keys, or a restricted shell.",
         )
-    yield _judge(
-        "Forwarding",
-        await _forwards_out(connection),
-        "Address buttons, local tunnels and SOCKS tunnels are allowed.",
-        "Forwarding is prohibited, or limited to listed destinations.",
-        f"Set AllowTcpForwarding yes, and check PermitOpen, {IN_SSHD}",
-    )
+    if connection.get_extra_info("shared_master"):  # which would print on the user's terminal
+        yield Finding("Forwarding", "ok", "Not tried: a shared master does not say why it fails.")
+    else:
+        yield _judge(
+            "Forwarding",
+            await _forwards_out(connection),
+            "Address buttons, local tunnels and SOCKS tunnels are allowed.",
+            "Forwarding is prohibited, or limited to listed destinations.",
+            f"Set AllowTcpForwarding yes, and check PermitOpen, {IN_SSHD}",
+        )
     yield _judge(
         "Remote forwarding",
         await _forwards_in(connection),
@@ -67,8 +83,7 @@ async def check_features(link: Link) -> AsyncIterator[Finding]:
         f"Set AllowTcpForwarding yes, and check PermitListen, {IN_SSHD}",
     )
     try:
-        async with open_sftp(link):
-            pass
+        (await RemoteDisk.connect(link)).close()
     except TransferError as error:
         fix = f"Keep the shell's start-up files silent; set Subsystem sftp internal-sftp {IN_SSHD}"
         yield Finding("SFTP", "warn", str(error), fix)
@@ -113,8 +128,8 @@ def _integration(host: Host, shell: str) -> Finding:
     if host.ssh.remote_command:
         detail = "A RemoteCommand runs in place of the shell, so no hooks are sent."
         fix = "Remove RemoteCommand for this host to get exit codes."
-    elif shell not in ("bash", "zsh"):
-        detail = f"The login shell is {shell}; exit codes need bash or zsh."
+    elif shell not in HOOKED_SHELLS:
+        detail = f"The login shell is {shell}; exit codes need bash, zsh or fish."
         fix = "Change it with chsh, or have that shell print OSC 133 marks itself."
     elif not host.shell_integration:
         detail = f"The login shell is {shell}, but integration is off: exit codes are unknown."
@@ -162,12 +177,13 @@ async def _forwards_out(connection: asyncssh.SSHClientConnection) -> bool:
 
 
 async def _forwards_in(connection: asyncssh.SSHClientConnection) -> bool:
-    try:
-        listener = await connection.create_server(_refuse, "localhost", 0)
-    except asyncssh.ChannelListenError:
-        return False
-    listener.close()
-    return True
+    # A master cannot give back a port that the server chose, so for one we choose.
+    chosen = isinstance(connection, MasterConnection)
+    for port in random.sample(UNREGISTERED_PORTS, 3) if chosen else [0]:
+        with contextlib.suppress(asyncssh.ChannelListenError):
+            (await connection.create_server(_refuse, "localhost", port)).close()
+            return True
+    return False
 
 
 def _refuse(address: str, port: int) -> asyncssh.SSHTCPSession[bytes]:

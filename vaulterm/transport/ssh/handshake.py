@@ -2,23 +2,35 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 
 from vaulterm.config.models import Host
-from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.errors import Handover
+from vaulterm.transport.ssh.adapter import asyncssh, expect_host_keys, on_kerberos_offered
+from vaulterm.transport.ssh.adapter.pipelining import hasten_login
 from vaulterm.transport.ssh.auth.credentials import Credentials
 from vaulterm.transport.ssh.auth.host_keys import HostKeys
-from vaulterm.transport.ssh.auth.identities import Identities, Offer
-from vaulterm.transport.ssh.auth.passwords import PASSWORD_TRIES, Passwords
+from vaulterm.transport.ssh.auth.identities import Identities, Offer, signs_freely
+from vaulterm.transport.ssh.auth.kerberos import has_ticket
+from vaulterm.transport.ssh.auth.passwords import Passwords
+from vaulterm.transport.ssh.login import LossClient
 
 CONNECT_TIMEOUT = 15.0
 # Long enough to approve a push notification or touch a security key.
 LOGIN_TIMEOUT = 90.0
 MAX_BANNER_LENGTH = 8192
 
+Keys = Sequence[asyncssh.SSHKey]
 
-class LoginClient(asyncssh.SSHClient):
-    def __init__(self, host: Host, credentials: Credentials, host_keys: HostKeys) -> None:
+
+class LoginClient(LossClient):
+    """One attempt of the built-in login: what it offers, what it was shown, and its clock."""
+
+    def __init__(
+        self, host: Host, credentials: Credentials, host_keys: HostKeys, *, may_hand_over: bool
+    ) -> None:
+        self.may_hand_over = may_hand_over
+        self.proxy_question: str | None = None
         self.connection: asyncssh.SSHClientConnection | None = None
         self.shown_key: asyncssh.SSHKey | None = None  # the host's, or its certificate's signer
         self.certified = False
@@ -26,9 +38,8 @@ class LoginClient(asyncssh.SSHClient):
         self.asking = False
         self.tried: list[str] = []
         self.keys_offered: list[str] = []
-        self.on_lost: Callable[[Exception | None], None] | None = None
         self.passwords = Passwords(host, credentials)
-        self.identities = Identities(host, credentials, self._waiting_on_user)
+        self.identities = Identities(host, credentials, self._waiting_on_user, self._hand_over)
         self.host_keys = host_keys
         self._host = host
         self._credentials = credentials
@@ -42,7 +53,12 @@ class LoginClient(asyncssh.SSHClient):
         """How long the present step may take."""
         if self.authenticating:
             return LOGIN_TIMEOUT
-        return self._host.ssh.connect_timeout or CONNECT_TIMEOUT
+        usual = LOGIN_TIMEOUT if self._host.ssh.proxy_command else CONNECT_TIMEOUT
+        return self._host.ssh.connect_timeout or usual
+
+    @property
+    def greeted(self) -> bool:
+        return bool(self.connection and self.connection.get_extra_info("server_version"))
 
     @contextlib.contextmanager
     def timed_by(self, deadline: asyncio.Timeout) -> Iterator[None]:
@@ -63,10 +79,14 @@ class LoginClient(asyncssh.SSHClient):
     def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
         self.connection = conn
         self._offers = self.identities.offers(conn)
+        hasten_login(conn, signs_freely)
+        on_kerberos_offered(conn, self._kerberos_offered)
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        if self.on_lost:
-            self.on_lost(exc)
+    def proxy_asked(self, question: str | None) -> None:
+        """Ends the attempt, unless the ProxyCommand has got through and was only chatting."""
+        if question and not self.greeted and self._deadline and not self._deadline.expired():
+            self.proxy_question = question
+            self._deadline.reschedule(0)
 
     def validate_host_public_key(
         self, host: str, addr: str, port: int, key: asyncssh.SSHKey
@@ -82,11 +102,17 @@ class LoginClient(asyncssh.SSHClient):
         self.authenticating = True
         self._restart_clock()
 
+    def auth_completed(self) -> None:
+        assert self.connection
+        expect_host_keys(self.connection, self.host_keys.on_file)
+
+    async def keys_announced(self, added: Keys, removed: Keys, kept: Keys, _revoked: Keys) -> None:
+        if not self.certified and self.shown_key in kept:
+            await asyncio.to_thread(self.host_keys.update, added, removed)
+
     def auth_banner_received(self, msg: str, lang: str) -> None:
-        banner, shown = msg[:MAX_BANNER_LENGTH].strip(), self._credentials.banners
-        if banner and shown.get(self._host.name) != banner:
-            shown[self._host.name] = banner
-            self._credentials.prompter.tell(self._host.name, banner)
+        if (banner := msg[:MAX_BANNER_LENGTH].strip()) and not self._host.ssh.quiet:
+            self._credentials.tell_once(self._host.name, banner)
 
     async def public_key_auth_requested(self) -> list[asyncssh.SSHKeyPair] | None:
         assert self.connection and self._offers
@@ -110,7 +136,8 @@ class LoginClient(asyncssh.SSHClient):
 
     def kbdint_auth_requested(self) -> str | None:
         asked_nothing = self._questions_before_try == self.passwords.questions
-        if asked_nothing or self._interactive_tries >= PASSWORD_TRIES or self.passwords.exhausted:
+        spent = self._interactive_tries >= self._host.ssh.password_prompts
+        if asked_nothing or spent or self.passwords.exhausted:
             return None
         self._interactive_tries += 1
         self._questions_before_try = self.passwords.questions
@@ -123,6 +150,15 @@ class LoginClient(asyncssh.SSHClient):
         text = f"{name}\n{instructions}"[:MAX_BANNER_LENGTH].strip()
         with self._waiting_on_user():
             return await self.passwords.answers(text, prompts)
+
+    async def _kerberos_offered(self) -> None:
+        if self._host.ssh.kerberos and self.may_hand_over and await has_ticket():
+            self._hand_over("the server takes Kerberos, and you have a ticket")
+
+    def _hand_over(self, reason: str) -> None:
+        """Returns only if OpenSSH is not to be had."""
+        if self.may_hand_over:
+            raise Handover(reason)
 
     @contextlib.contextmanager
     def _waiting_on_user(self) -> Iterator[None]:

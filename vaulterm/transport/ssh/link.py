@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from vaulterm.config.models import Host
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.ssh.auth.credentials import Credentials
+from vaulterm.transport.ssh.console import Console, Watcher
 
 if TYPE_CHECKING:
     from asyncssh import SSHClientConnection
 
+    from vaulterm.transport.ssh.choice import LoginChooser
     from vaulterm.transport.ssh.login import Login
 
 log = logging.getLogger(__name__)
@@ -31,16 +33,20 @@ LINGER = 1.0
 
 async def load_ssh_library() -> None:
     """asyncssh is slow to import: neither the launch nor the event loop should wait for it."""
-    await asyncio.to_thread(importlib.import_module, "vaulterm.transport.ssh.adapter")
+    await asyncio.to_thread(importlib.import_module, "vaulterm.transport.ssh.choice")
 
 
 class Link:
+    """A host's one shared connection, made again after a loss for as long as it is held."""
+
     def __init__(
         self, host: Host, credentials: Credentials, bastion_of: Callable[[Host], "Link | None"]
     ) -> None:
         self.host = host
         self.state: LinkState = "idle"
         self.problem: str | None = None
+        self.console = Console(credentials.prompter)
+        self.chooser: LoginChooser | None = None
         self._credentials = credentials
         self._bastion_of = bastion_of
         self._subscribers: list[Callable[[], None]] = []
@@ -106,13 +112,29 @@ class Link:
         """A further login, for when the server's session limit is reached. The caller closes it."""
         self._refuse_if_closed()
         with contextlib.ExitStack() as held:
-            login = await self._log_in((self.login or self).host, held)
+            login = await self._log_in((self.login or self).host, held, further=True)
             kept = held.pop_all()
         self._extras.add(login)
         kept.callback(self._extras.discard, login)
         self._spawn(login.wait_closed()).add_done_callback(lambda _: kept.close())
         await asyncio.sleep(0)  # a task cancelled before its first step would not close it
         return login.connection
+
+    def watch_login(
+        self, show: Callable[[bytes], None], asked: Callable[[str | None], None]
+    ) -> Callable[[], None]:
+        """See what ssh prints while it logs in here or to a bastion, and hear when it asks."""
+        stops = [link.console.watch(Watcher(show, asked)) for link in self._route()]
+
+        def stop() -> None:
+            while stops:
+                stops.pop()()
+
+        return stop
+
+    def answer_login(self, data: bytes) -> None:
+        """Keys for the question that stands."""
+        any(link.console.write(data) for link in self._route())
 
     def retry_now(self) -> None:
         """Cut a backoff short, the bastion's too."""
@@ -134,6 +156,10 @@ class Link:
             if not task.cancelling():
                 task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _route(self) -> list["Link"]:
+        bastion = self._bastion_of(self.host)
+        return [*bastion._route(), self] if bastion else [self]
 
     async def _run(self) -> None:
         failures = 0
@@ -158,19 +184,25 @@ class Link:
                     async with asyncio.timeout(delay):
                         await self._retry.wait()
 
-    async def _log_in(self, host: Host, held: contextlib.ExitStack) -> "Login":
+    async def _log_in(
+        self, host: Host, held: contextlib.ExitStack, *, further: bool = False
+    ) -> "Login":
         """`held` comes to hold this login's bastion, in place of any that it held before."""
-        bastion = self._bastion_of(host)
-        with held.pop_all():
-            if bastion:
-                held.callback(bastion.hold())
         try:
             await load_ssh_library()
-            from vaulterm.transport.ssh.login import log_in
+            from vaulterm.transport.ssh.choice import LoginChooser
 
+            self.chooser = self.chooser or LoginChooser(self._credentials, self.console)
+            if not further and (login := await self.chooser.running_master(host)):
+                held.close()
+                return login
+            bastion = self._bastion_of(host)
+            with held.pop_all():
+                if bastion:
+                    held.callback(bastion.hold())
             through = await bastion.connection() if bastion else None
             async with self._logging_in:
-                return await log_in(host, self._credentials, through)
+                return await self.chooser.log_in(host, through, further=further)
         except ConnectError:
             raise
         except Exception as error:

@@ -16,6 +16,8 @@ SLEEP_GAP = 5.0
 
 
 class LinkPool:
+    """Every link of a run, by host name, with the secrets that their logins share."""
+
     def __init__(self, prompter: Prompter, secrets: SecretStore) -> None:
         self._credentials = Credentials(prompter, secrets)
         self._named: dict[str, Link] = {}

@@ -6,8 +6,6 @@ Each has the methods that asyncssh expects of its `tunnel` argument. Closing is 
 import asyncio
 import contextlib
 import errno
-import os
-import signal
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -18,11 +16,12 @@ from vaulterm.system import environment
 from vaulterm.system.sockets import limit_unsent
 from vaulterm.transport.errors import ConnectError, endpoint, error_number, plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.ssh.console import Console, Dialogue
 
 NEXT_ADDRESS_DELAY = 0.25
 UNSENT_BYTES = 256 * 1024
 BASTION_WINDOW = 8 * 1024 * 1024
-KEPT_STDERR_BYTES = 2048
+FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
 EXIT_GRACE = 1.0
 
 Factory = Callable[[], Any]
@@ -37,7 +36,11 @@ class Route:
     async def create_connection(self, factory: Factory, address: str, port: int) -> tuple[Any, Any]:
         try:
             transport, protocol = await asyncio.get_running_loop().create_connection(
-                factory, address, port, happy_eyeballs_delay=NEXT_ADDRESS_DELAY
+                factory,
+                address,
+                port,
+                family=FAMILIES.get(self.host.ssh.address_family, 0),
+                happy_eyeballs_delay=NEXT_ADDRESS_DELAY,
             )
         except (socket.gaierror, UnicodeError):
             sentence = f"The name {address} was not found."
@@ -59,13 +62,21 @@ class Route:
         return None
 
     def close(self) -> None:
-        """Release what the route holds, once its connection is over."""
+        """Part of what asyncssh expects. It is `release` that we call."""
 
     async def wait_closed(self) -> None:
-        """Follows `close`."""
+        """Likewise."""
+
+    def logged_in(self) -> None:
+        """From now on, nothing that the route says is for the user."""
+
+    async def release(self) -> None:
+        """Release what the route holds, once its connection is over."""
 
 
 class BastionRoute(Route):
+    """Over a channel of the last jump host's connection."""
+
     def __init__(self, host: Host, bastion: asyncssh.SSHClientConnection) -> None:
         super().__init__(host)
         self._bastion = bastion
@@ -91,40 +102,30 @@ class BastionRoute(Route):
 
 
 class CommandRoute(Route):
-    _process: asyncio.subprocess.Process | None = None
-    _stderr = b""
+    """Over the input and output of a ProxyCommand, which has a terminal of its own."""
+
+    def __init__(self, host: Host, console: Console) -> None:
+        super().__init__(host)
+        self._console = console
+        self._command: Dialogue | None = None
 
     async def create_connection(self, factory: Factory, address: str, port: int) -> tuple[Any, Any]:
+        shell = environment.variables().get("SHELL") or "/bin/sh"
+        argv = (shell, "-c", f"exec {self.host.ssh.proxy_command}")
         ours, theirs = socket.socketpair()
         with theirs, contextlib.ExitStack() as on_failure:
             on_failure.enter_context(ours)
-            # A session of its own keeps it from opening the terminal that the app is drawing on.
-            self._process = await asyncio.create_subprocess_exec(
-                environment.variables().get("SHELL") or "/bin/sh",
-                "-c",
-                f"exec {self.host.ssh.proxy_command}",
-                stdin=theirs.fileno(),
-                stdout=theirs.fileno(),
-                stderr=asyncio.subprocess.PIPE,
-                start_new_session=True,
-            )
-            self._finished = asyncio.create_task(self._follow(self._process))
+            self._command = Dialogue(self._console, self.host.name, argv, theirs.fileno())
             on_failure.pop_all()
         return await asyncio.get_running_loop().create_connection(factory, sock=ours)
 
-    async def _follow(self, process: asyncio.subprocess.Process) -> None:
-        assert process.stderr is not None
-        while data := await process.stderr.read(65536):
-            self._stderr = (self._stderr + data)[-KEPT_STDERR_BYTES:]
-        await process.wait()
-
     async def complaint(self) -> ConnectError | None:
-        if self._process is None:
+        if self._command is None:
             return None
-        await asyncio.wait([self._finished], timeout=EXIT_GRACE)
-        lines = self._stderr.decode(errors="replace").strip().splitlines()
-        status = self._process.returncode
-        if not lines and not status:
+        status = None
+        with contextlib.suppress(TimeoutError):
+            status = await asyncio.wait_for(self._command.exit_code(), EXIT_GRACE)
+        if not (lines := self._command.lines) and not status:
             return None
         reason = clean(lines[-1]).rstrip(".") if lines else f"exit status {status}"
         return ConnectError(
@@ -133,22 +134,16 @@ class CommandRoute(Route):
             fix=f"Run it by hand to see more: {self.host.ssh.proxy_command}",
         )
 
-    def close(self) -> None:
-        self._end(signal.SIGHUP)
+    def logged_in(self) -> None:
+        if self._command:
+            self._command.finish()
 
-    async def wait_closed(self) -> None:
-        if self._process:
-            await asyncio.wait([self._finished], timeout=EXIT_GRACE)
-            self._end(signal.SIGKILL)
-            await asyncio.wait([self._finished], timeout=EXIT_GRACE)
-
-    def _end(self, ending: signal.Signals) -> None:
-        if self._process and not self._finished.done():
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, ending)
+    async def release(self) -> None:
+        if self._command:
+            await self._command.close()
 
 
-def route_to(host: Host, bastion: asyncssh.SSHClientConnection | None) -> Route:
+def route_to(host: Host, bastion: asyncssh.SSHClientConnection | None, console: Console) -> Route:
     if bastion:
         return BastionRoute(host, bastion)
-    return CommandRoute(host) if host.ssh.proxy_command else Route(host)
+    return CommandRoute(host, console) if host.ssh.proxy_command else Route(host)

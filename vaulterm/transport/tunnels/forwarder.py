@@ -19,6 +19,7 @@ from vaulterm.transport.errors import (
 )
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.link import Link
+from vaulterm.transport.ssh.openssh.connection import SharedConnection
 from vaulterm.transport.tunnels import socks
 from vaulterm.transport.tunnels.relay import Relay, Traffic
 from vaulterm.transport.tunnels.sharing import FULL_WINDOW, Sharing, window_among
@@ -43,6 +44,8 @@ class Forwarder:
         self._closed = False
         self._last_reached: str | None = None
         address, _, port = (spec.to or "").rpartition(":")
+        if spec.to_path:
+            address, port = spec.to_path, "0"
         if spec.type != "dynamic" and not (address and port.isdecimal()):
             raise ConnectError(f"The tunnel {spec.name} needs a destination such as localhost:80.")
         self._destination = (address.strip("[]"), int(port or 0))
@@ -70,19 +73,23 @@ class Forwarder:
         finally:
             self._opening -= 1
 
+    async def leave_to_master(self, connection: asyncssh.SSHClientConnection) -> bool:
+        """Whether a master of the user's runs this forward, as it would for ssh."""
+        return isinstance(connection, SharedConnection) and await connection.share_forward(
+            self._spec
+        )
+
     async def listen_on_server(
         self, connection: asyncssh.SSHClientConnection
     ) -> asyncssh.SSHListener:
         bind = self._spec.bind or "localhost"
         factory: Any = lambda *_: self._carry_in(connection)  # noqa: E731
+        sizes: dict[str, Any] = {"window": FULL_WINDOW, "max_pktsize": MAX_PACKET}
+        path, port = self._spec.listen_path, self._spec.listen
         request = asyncio.ensure_future(
-            connection.create_server(
-                factory,
-                "" if bind == "*" else bind,
-                self._spec.listen,
-                window=FULL_WINDOW,
-                max_pktsize=MAX_PACKET,
-            )
+            connection.create_unix_server(factory, path, **sizes)
+            if path
+            else connection.create_server(factory, "" if bind == "*" else bind, port, **sizes)
         )
         try:
             return await asyncio.shield(request)
@@ -90,9 +97,12 @@ class Forwarder:
             request.add_done_callback(_close_unwanted)  # or the server would keep the port
             raise
         except asyncssh.ChannelListenError:
+            cause = (
+                "the file is there already, its folder is not" if path else "the port is busy there"
+            )
             raise ConnectError(
-                f"{self._link.host.name} would not listen on port {self._spec.listen}: "
-                "the port is busy there, or forwarding is prohibited."
+                f"{self._link.host.name} would not listen on {path or f'port {port}'}: "
+                f"{cause}, or forwarding is prohibited."
             ) from None
 
     async def _open(self, client: socket.socket) -> None:
@@ -119,11 +129,13 @@ class Forwarder:
     ) -> socks.Outcome:
         factory: Any = lambda: relay.channel  # noqa: E731
         window, failures = window_among(len(self._traffic.relays)), []
+        sizes: dict[str, Any] = {"window": window, "max_pktsize": MAX_PACKET}
         for candidate in self._candidates(address):
             try:
-                await connection.create_connection(
-                    factory, candidate, port, window=window, max_pktsize=MAX_PACKET
-                )
+                if self._spec.to_path:
+                    await connection.create_unix_connection(factory, candidate, **sizes)
+                else:
+                    await connection.create_connection(factory, candidate, port, **sizes)
             except asyncssh.ChannelOpenError as error:
                 failures.append(error)
                 if error.code != asyncssh.OPEN_CONNECT_FAILED:
@@ -131,7 +143,8 @@ class Forwarder:
             else:
                 self._reached(candidate)
                 return "granted"
-        outcome, sentence = _explain(failures[0], self._link.host.name, endpoint(address, port))
+        target = self._spec.to_path or endpoint(address, port)
+        outcome, sentence = _explain(failures[0], self._link.host.name, target)
         # A browser behind a SOCKS tunnel meets dead sites all day; they are not its problem.
         if self._spec.to or outcome == "prohibited":
             self._report(sentence)
@@ -154,13 +167,16 @@ class Forwarder:
         for candidate in self._candidates(address):
             try:
                 async with asyncio.timeout(OPEN_TIMEOUT):
-                    await loop.create_connection(lambda: relay.socket, candidate, port)
+                    if self._spec.to_path:
+                        await loop.create_unix_connection(lambda: relay.socket, candidate)
+                    else:
+                        await loop.create_connection(lambda: relay.socket, candidate, port)
             except OSError as error:
                 failures.append(error)
             else:
                 self._reached(candidate)
                 return True
-        if error_number(failures[0]) == errno.ECONNREFUSED:
+        if error_number(failures[0]) in (errno.ECONNREFUSED, errno.ENOENT):
             self._report(f"Nothing is listening on {self._spec.to} on this computer.")
         else:
             reason = plain_reason(failures[0]) or "timed out"
@@ -169,7 +185,8 @@ class Forwarder:
 
     def _candidates(self, address: str) -> list[str]:
         """Many machines give "localhost" one address, while a dev server listens on the other."""
-        if address not in ("localhost", *EVERY_INTERFACE) and not address.endswith(".localhost"):
+        local = address in ("localhost", *EVERY_INTERFACE) or address.endswith(".localhost")
+        if self._spec.to_path or not local:
             return [address]
         return sorted(("localhost", *LOOPBACK[::-1]), key=lambda one: one != self._last_reached)
 

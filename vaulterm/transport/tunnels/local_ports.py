@@ -3,11 +3,19 @@
 import asyncio
 import contextlib
 import errno
+import os
 import socket
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
+from vaulterm.config.models import SshOptions, TunnelSpec
 from vaulterm.system.limits import open_file_limit
-from vaulterm.system.sockets import EVERY_INTERFACE, LOOPBACK, listen_on_port, send_at_once
+from vaulterm.system.sockets import (
+    EVERY_INTERFACE,
+    LOOPBACK,
+    listen_on_path,
+    listen_on_port,
+    send_at_once,
+)
 from vaulterm.transport.errors import ConnectError, endpoint, plain_reason
 
 NEARBY_PORTS = 100
@@ -34,6 +42,31 @@ def listen(bind: str | None, port: int) -> list[socket.socket]:
                 opened.close()
             raise ConnectError(_explain(error, address, port)) from None
     return sockets
+
+
+@contextlib.contextmanager
+def listening(spec: TunnelSpec, options: SshOptions) -> Iterator[list[socket.socket]]:
+    """A tunnel's sockets on this computer. A remote tunnel has none."""
+    with contextlib.ExitStack() as opened:
+        if spec.type == "remote":
+            sockets = []
+        elif path := spec.listen_path:
+            try:
+                sockets = [
+                    listen_on_path(path, options.socket_mode, replace=options.replace_sockets)
+                ]
+            except OSError as error:
+                raise ConnectError(f"Could not listen on {path}: {plain_reason(error)}.") from None
+            opened.callback(_remove_unless_replaced, path, os.stat(path))
+        else:
+            sockets = listen(spec.bind, spec.listen)
+        yield [opened.enter_context(listener) for listener in sockets]
+
+
+def _remove_unless_replaced(path: str, ours: os.stat_result) -> None:
+    with contextlib.suppress(OSError):
+        if os.path.samestat(os.stat(path), ours):
+            os.unlink(path)
 
 
 def _explain(error: OSError, address: str, port: int) -> str:
@@ -72,7 +105,7 @@ class Acceptor:
     def __init__(
         self, sockets: list[socket.socket], serve: Callable[[socket.socket], None]
     ) -> None:
-        self._sockets = sockets
+        self._sockets = list(sockets)
         self._serve = serve
         self._loop = asyncio.get_running_loop()
         for listener in sockets:

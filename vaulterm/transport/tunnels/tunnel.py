@@ -11,13 +11,13 @@ from vaulterm.config.models import Host, TunnelSpec
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.ssh.link import BACKOFF, Link, load_ssh_library
 from vaulterm.transport.ssh.pool import LinkPool
-from vaulterm.transport.tunnels.local_ports import Acceptor, free_local_port, listen
-from vaulterm.transport.tunnels.relay import Traffic
+from vaulterm.transport.tunnels.local_ports import Acceptor, free_local_port, listening
 
 if TYPE_CHECKING:
     from asyncssh import SSHClientConnection
 
     from vaulterm.transport.tunnels.forwarder import Forwarder
+    from vaulterm.transport.tunnels.relay import Traffic
 
 __all__ = ["Tunnel", "Tunnels", "free_local_port"]
 
@@ -36,7 +36,7 @@ class Tunnel:
         self.problem: str | None = None
         self._link = link
         self._on_change = on_change
-        self._traffic = Traffic()
+        self._traffic: Traffic | None = None  # once the SSH library has loaded
         self._changed = asyncio.Event()
         self._resources = contextlib.ExitStack()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -44,15 +44,15 @@ class Tunnel:
 
     @property
     def connections(self) -> int:
-        return len(self._traffic.relays)
+        return len(self._traffic.relays) if self._traffic else 0
 
     @property
     def bytes_sent(self) -> int:
-        return self._traffic.sent
+        return self._traffic.sent if self._traffic else 0
 
     @property
     def bytes_received(self) -> int:
-        return self._traffic.received
+        return self._traffic.received if self._traffic else 0
 
     async def wait_listening(self) -> None:
         while self.state == "starting":
@@ -63,13 +63,13 @@ class Tunnel:
     def start(self) -> None:
         """Takes the local port before it returns, so that no other tunnel picks the same one."""
         self._resources.close()
+        # A forward of the ssh config may belong to a master, which is known only once connected.
+        undecided = self.spec.from_ssh_config and self._link.host.ssh.control_path
         try:
-            sockets = [] if self.spec.type == "remote" else listen(self.spec.bind, self.spec.listen)
+            sockets = None if undecided else self._listen_here()
         except ConnectError as error:
             self._change("failed", str(error))
             return
-        for listener in sockets:
-            self._resources.enter_context(listener)
         self._resources.callback(self._link.hold())
         self._spawn(self._run(sockets))
         self._change("starting")
@@ -80,22 +80,35 @@ class Tunnel:
     async def wait_stopped(self) -> None:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _run(self, sockets: list[socket.socket]) -> None:
+    def _listen_here(self) -> list[socket.socket]:
+        return self._resources.enter_context(listening(self.spec, self._link.host.ssh))
+
+    def _accept(self, sockets: list[socket.socket], forwarder: "Forwarder") -> None:
+        acceptor = Acceptor(sockets, lambda client: self._serve(forwarder, client))
+        self._resources.callback(acceptor.close)
+
+    async def _run(self, sockets: list[socket.socket] | None) -> None:
         await load_ssh_library()
         from vaulterm.transport.tunnels.forwarder import Forwarder
+        from vaulterm.transport.tunnels.relay import Traffic
 
+        self._traffic = self._traffic or Traffic()
         try:
             forwarder = Forwarder(self._link, self.spec, self._traffic, self._connection_tried)
             self._resources.callback(forwarder.close)
-            acceptor = Acceptor(sockets, lambda client: self._serve(forwarder, client))
-            self._resources.callback(acceptor.close)
+            if sockets:
+                self._accept(sockets, forwarder)
             self._resources.callback(self._link.subscribe(self._link_changed))
             self._link_changed()
             while True:
                 connection = await self._link.connection()
-                if self.spec.type == "remote":
+                if sockets is None and await forwarder.leave_to_master(connection):
+                    await self._listen_until_closed(connection)
+                elif self.spec.type == "remote":
                     await self._listen_on_server(forwarder, connection)
                 else:
+                    if sockets is None:
+                        self._accept(sockets := self._listen_here(), forwarder)
                     await self._listen_until_closed(connection)
         except ConnectError as error:
             self._halt("failed", str(error))
@@ -172,6 +185,8 @@ class Tunnel:
 
 
 class Tunnels:
+    """The tunnels that have been started, by host and name."""
+
     def __init__(self, links: LinkPool, on_change: Callable[[], None]) -> None:
         self._links = links
         self._on_change = on_change
@@ -212,4 +227,4 @@ class Tunnels:
 
 
 def _path(spec: TunnelSpec) -> tuple[object, ...]:
-    return spec.type, spec.bind, spec.listen, spec.to
+    return spec.type, spec.bind, spec.listen, spec.listen_path, spec.to

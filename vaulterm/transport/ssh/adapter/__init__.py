@@ -6,7 +6,7 @@ Import this before anything else imports asyncssh. Only this package uses its pr
 import ctypes.util
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 # A lasting filter, since catch_warnings is not safe while other threads import.
@@ -21,8 +21,8 @@ ctypes.util.find_library = lambda name: (
 )
 try:
     import asyncssh
+    from asyncssh import encryption, kex, mac, public_key
     from asyncssh.constants import MSG_IGNORE
-    from asyncssh.public_key import get_default_certificate_algs, get_default_public_key_algs
 finally:
     ctypes.util.find_library = _find_library
 
@@ -32,13 +32,47 @@ logging.getLogger("asyncssh").setLevel(logging.WARNING)
 __all__ = [
     "asyncssh",
     "bind_agent",
-    "get_default_certificate_algs",
-    "get_default_public_key_algs",
+    "expect_host_keys",
+    "implemented",
     "lists_its_signatures",
     "on_congestion",
-    "set_window",
+    "on_kerberos_offered",
     "skip_ignore_packets",
 ]
+
+_IMPLEMENTED = frozenset(
+    name.decode()
+    for name in (
+        *kex.get_kex_algs(),
+        *encryption.get_encryption_algs(),
+        *mac.get_mac_algs(),
+        *public_key.get_public_key_algs(),
+        *public_key.get_certificate_algs(),
+    )
+)
+
+
+def implemented(algorithms: Iterable[str]) -> list[str]:
+    return [name for name in algorithms if name in _IMPLEMENTED]
+
+
+def expect_host_keys(
+    connection: asyncssh.SSHClientConnection, keys: Iterable[asyncssh.SSHKey]
+) -> None:
+    """When the server announces its keys, it need prove only those that are not among these."""
+    connection._trusted_host_keys = set(keys)
+
+
+def on_kerberos_offered(
+    connection: asyncssh.SSHClientConnection, notice: Callable[[], Awaitable[None]]
+) -> None:
+    """The login goes on to the next method after `notice`, unless that raises."""
+
+    async def requested() -> bool:
+        await notice()
+        return False
+
+    vars(connection)["gss_mic_auth_requested"] = requested
 
 
 async def bind_agent(
@@ -60,15 +94,8 @@ def on_congestion(
     vars(connection).update(pause_writing=pause, resume_writing=resume)
 
 
-def set_window(
-    channel: asyncssh.SSHTCPChannel[bytes] | asyncssh.SSHClientChannel[bytes], size: int
-) -> None:
-    """The size to which the channel's receive window is topped up from now on."""
-    channel._init_recv_window = size
-
-
 def skip_ignore_packets(connection: asyncssh.SSHClientConnection) -> None:
-    """asyncssh sends an empty packet before each real one, to protect CBC ciphers. We use none."""
+    """asyncssh sends an empty packet before each real one, for CBC ciphers. OpenSSH does not."""
     send = connection.send_packet
 
     def send_packet(kind: int, *parts: bytes, handler: Any = None) -> None:

@@ -2,16 +2,13 @@
 
 import asyncio
 import contextlib
+import logging
 import shlex
 from collections.abc import Iterable
 
-from vaulterm.config.models import Host
+from vaulterm.config.models import ConfigError, Host
 from vaulterm.transport.errors import ConnectError, plain_reason
-from vaulterm.transport.ssh.adapter import (
-    asyncssh,
-    get_default_certificate_algs,
-    get_default_public_key_algs,
-)
+from vaulterm.transport.ssh.adapter import asyncssh, implemented
 from vaulterm.transport.ssh.auth.known_hosts import (
     AUTHORITY,
     REVOKED,
@@ -19,10 +16,23 @@ from vaulterm.transport.ssh.auth.known_hosts import (
     add_entry,
     known_name,
     read_entries,
+    remove_entries,
 )
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, Prompter
 
+log = logging.getLogger(__name__)
+
 Keys = dict[asyncssh.SSHKey, Entry]
+_RSA = b"\0\0\0\7ssh-rsa"
+
+
+def is_too_short(public_data: bytes, host: Host) -> bool:
+    """Whether it is an RSA key below the host's RequiredRSASize."""
+    if not public_data.startswith(_RSA):
+        return False
+    exponent_end = len(_RSA) + 4 + int.from_bytes(public_data[len(_RSA) :][:4])
+    modulus = int.from_bytes(public_data[exponent_end + 4 :])
+    return modulus.bit_length() < host.ssh.required_rsa_size
 
 
 class HostKeys:
@@ -45,18 +55,40 @@ class HostKeys:
         self._trusted = _keys(entries, None)
         self.authorities = _keys(entries, AUTHORITY)
         self.revoked = _keys(entries, REVOKED)
+        # As in OpenSSH, entries that someone wrote for many hosts at once are left alone.
+        self.updates = host.ssh.update_host_keys and all(
+            entry.is_simple and entry.file in host.ssh.known_hosts_files for entry in entries
+        )
 
     def algorithms(self, *, certificates: bool) -> list[str]:
         """Known key types come first, or a server with several would show one that is not."""
-        usual = sorted(get_default_public_key_algs(), key=lambda name: b"ed25519" not in name)
-        allowed = [*usual, *map(str.encode, self._host.ssh.outdated_host_keys)]
-        known = [name for key in self._trusted for name in key.sig_algorithms if name in allowed]
-        signed = get_default_certificate_algs() if certificates else []
-        return [name.decode() for name in dict.fromkeys([*signed, *known, *allowed])]
+        allowed = implemented(self._host.ssh.algorithms.host_keys)
+        known = {name.decode() for key in self._trusted for name in key.sig_algorithms}
+        signed = [name for name in allowed if "-cert-" in name]
+        plain = sorted((n for n in allowed if n not in signed), key=lambda name: name not in known)
+        return [*signed, *plain] if certificates or not plain else plain
+
+    @property
+    def on_file(self) -> list[asyncssh.SSHKey]:
+        return list(self._own)
+
+    def update(self, added: Iterable[asyncssh.SSHKey], removed: Iterable[asyncssh.SSHKey]) -> None:
+        """Follow the keys that a trusted server has announced and proved. Writes files."""
+        allowed = set(map(str.encode, self._host.ssh.algorithms.host_keys))
+        new = [key for key in added if allowed.intersection(key.sig_algorithms)]
+        gone = [self._own[key] for key in removed]
+        try:
+            for key in new:
+                if key not in self.revoked and not is_too_short(key.public_data, self._host):
+                    self._add(key)
+            remove_entries([entry for entry in gone if "," not in entry.names])
+        except (OSError, ConfigError) as error:
+            log.warning("Could not update the host keys of %s: %s", self._host.name, error)
 
     def trusts(self, key: asyncssh.SSHKey) -> bool:
         accepted = not self._own and (self._name, key.public_data) in self._accepted
-        return key not in self.revoked and (key in self._trusted or accepted)
+        usable = key not in self.revoked and not is_too_short(key.public_data, self._host)
+        return usable and (key in self._trusted or accepted)
 
     def source(self, key: asyncssh.SSHKey) -> str | None:
         entry = self._trusted.get(key) or self.authorities.get(key)
@@ -75,13 +107,20 @@ class HostKeys:
         self.refuse_if_revoked(key)
         self._refuse_if_changed(key)
         host, policy = self._host, self._host.ssh.strict_host_key_checking
+        if is_too_short(key.public_data, host):
+            raise ConnectError(
+                f"Refused {host.name}: its RSA host key is shorter than RequiredRSASize.",
+                step="Host key",
+                fix="Ask the server's administrator to install a new host key.",
+            )
         question = HostKeyQuestion(
             host.name, self._name, key.get_algorithm(), key.get_fingerprint()
         )
-        if policy == "yes":
+        if policy == "yes" or (policy == "ask" and host.ssh.batch_mode):
+            option = "StrictHostKeyChecking" if policy == "yes" else "BatchMode"
             raise ConnectError(
                 f"Refused {host.name}: its host key {question.fingerprint} is not in known_hosts "
-                "and StrictHostKeyChecking is yes.",
+                f"and {option} is yes.",
                 step="Host key",
                 fix="Check the fingerprint with the administrator and add the key to known_hosts.",
             )
@@ -108,16 +147,19 @@ class HostKeys:
         )
 
     async def _record(self, key: asyncssh.SSHKey, file: str, prompter: Prompter) -> None:
-        text = " ".join(key.export_public_key().decode().split()[:2])
-        hashed = self._host.ssh.hash_known_hosts
         try:
-            await asyncio.to_thread(add_entry, file, self._name, text, hashed=hashed)
+            await asyncio.to_thread(self._add, key)
         except OSError as error:
             prompter.tell(
                 self._host.name,
                 f"The host key is trusted until you quit, but could not be saved in {file}: "
                 f"{plain_reason(error)}.",
             )
+
+    def _add(self, key: asyncssh.SSHKey) -> None:
+        text = " ".join(key.export_public_key().decode().split()[:2])
+        file, hashed = self._host.ssh.known_hosts_files[0], self._host.ssh.hash_known_hosts
+        add_entry(file, self._name, text, hashed=hashed)
 
 
 def _keys(entries: Iterable[Entry], marker: str | None) -> Keys:

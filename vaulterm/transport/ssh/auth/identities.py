@@ -4,34 +4,46 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from vaulterm.config.models import Host
 from vaulterm.system import environment
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh, bind_agent, lists_its_signatures
 from vaulterm.transport.ssh.auth.credentials import Credentials, passphrase_key
+from vaulterm.transport.ssh.auth.host_keys import is_too_short
 from vaulterm.transport.ssh.prompts import SecretAnswer, SecretQuestion
 
 MAX_KEY_BYTES = 1024 * 1024
 AGENT_TIMEOUT = 10.0
-PASSPHRASE_TRIES = 3
+WRONG_PASSPHRASE = "That passphrase was wrong. Leave it empty to skip this key."
 
 Offer = tuple[str, asyncssh.SSHKeyPair]  # with the words that name it
 
 
 @dataclass(frozen=True, slots=True)
 class KeyFile:
+    """A named key, read but not yet unlocked."""
+
     path: str
     data: bytes
     public: asyncssh.SSHKey | None  # None for an old-style encrypted key with no .pub beside it
     certificates: Sequence[asyncssh.SSHCertificate]
+    private: asyncssh.SSHKey | None  # if it needs no passphrase
+    exposed: bool  # ssh will not use a private key that other users can reach
 
-    def decrypt(self, passphrase: str | None) -> asyncssh.SSHKey:
+
+def _decrypt(data: bytes, passphrase: str | None) -> asyncssh.SSHKey | None:
+    with contextlib.suppress(ValueError):
         # The user's own key needs no primality tests, which take up to a second.
-        return asyncssh.import_private_key(
-            self.data, passphrase, unsafe_skip_rsa_key_validation=True
-        )
+        return asyncssh.import_private_key(data, passphrase, unsafe_skip_rsa_key_validation=True)
+    return None
+
+
+def signs_freely(pair: asyncssh.SSHKeyPair) -> bool:
+    """With no passphrase, touch or confirmation, and no effect on the agent."""
+    return isinstance(pair, _LateKeyPair) and pair.signs_freely
 
 
 def agent_path(host: Host) -> str | None:
@@ -49,10 +61,12 @@ class _LateKeyPair(asyncssh.SSHKeyPair):
         public: asyncssh.SSHKey,
         certificate: asyncssh.SSHCertificate | None,
         sign: Callable[[bytes, bytes], Awaitable[bytes]],
+        signs_freely: bool = False,
     ) -> None:
         name, algorithms = public.algorithm, public.sig_algorithms
         super().__init__(name, name, algorithms, algorithms, public.public_data, None, certificate)
         self._sign = sign
+        self.signs_freely = signs_freely
 
     async def sign_async(self, data: bytes) -> bytes:
         return await self._sign(data, self.sig_algorithm)
@@ -66,11 +80,14 @@ class Identities:
         host: Host,
         credentials: Credentials,
         waiting_on_user: Callable[[], contextlib.AbstractContextManager[None]],
+        hand_over: Callable[[str], None],
     ) -> None:
         self.skipped: list[str] = []
         self._host = host
         self._credentials = credentials
         self._waiting_on_user = waiting_on_user
+        self._hand_over = hand_over
+        self._unreadable: list[str] = []  # files that OpenSSH may understand
         self._agent: asyncssh.SSHAgentClient | None = None
 
     def close(self) -> None:
@@ -81,15 +98,31 @@ class Identities:
         """asyncssh would sign with SHA-2 even for a server too old to know it."""
         if b"ssh-rsa" not in pair.sig_algorithms or lists_its_signatures(connection):
             return
-        if "ssh-rsa" in self._host.ssh.outdated_user_keys:
+        if "ssh-rsa" in self._host.ssh.algorithms.user_keys:
             pair.sig_algorithms = (b"ssh-rsa",)
         else:
             self.skipped.append("this old server may need PubkeyAcceptedAlgorithms +ssh-rsa")
 
     async def offers(self, connection: asyncssh.SSHClientConnection) -> AsyncGenerator[Offer]:
-        files, held = await asyncio.gather(
+        certificates = any("-cert-" in name for name in self._host.ssh.algorithms.user_keys)
+        async with contextlib.aclosing(self._every_offer(connection)) as offers:
+            async for name, pair in offers:
+                if is_too_short(pair.key_public_data, self._host):
+                    self.skipped.append(f"{name} is shorter than RequiredRSASize")
+                elif certificates or not pair.has_cert:
+                    yield name, pair
+        for path in self._unreadable:
+            self._hand_over(f"only OpenSSH reads {path}")
+
+    async def _every_offer(self, connection: asyncssh.SSHClientConnection) -> AsyncGenerator[Offer]:
+        (files, certificates), held = await asyncio.gather(
             asyncio.to_thread(self._read_files), self._agent_keys(connection)
         )
+        for certificate in certificates:
+            pair = held.get(certificate.key.public_data)
+            if pair and all(file.public != certificate.key for file in files):
+                signed = _LateKeyPair(certificate.key, certificate, partial(_agent_sign, pair))
+                yield "a certificate for the agent's key", signed
         for file in files:
             for offer in self._file_offers(file, held):
                 yield offer
@@ -97,7 +130,7 @@ class Identities:
             for pair in held.values():
                 yield f"the agent's key {pair.get_comment(errors='replace') or ''}".strip(), pair
         for file in files:
-            if file.public is None:
+            if file.public is None and not file.exposed:
                 with contextlib.suppress(ValueError):
                     pair = asyncssh.load_keypairs([await self._unlock(file)])[0]
                     yield f"the key {file.path}", pair
@@ -115,17 +148,28 @@ class Identities:
         if in_agent is None and b"PRIVATE KEY" not in file.data:
             self.skipped.append(f"{file.path} is a public key that the agent does not hold")
             return
+        if in_agent is None and file.exposed:
+            self.skipped.append(f"{file.path} is open to other users; run chmod 600 on it")
+            return
+
+        on_security_key = public.algorithm.startswith(b"sk-")
+        bother = in_agent or on_security_key or self._host.ssh.add_keys_to_agent
+        free = file.private is not None and not bother
 
         async def sign(data: bytes, algorithm: bytes) -> bytes:
-            if isinstance(in_agent, asyncssh.SSHAgentKeyPair):
-                in_agent.set_sig_algorithm(algorithm)
-                return await in_agent.sign_async(data)
+            if in_agent:
+                return await _agent_sign(in_agent, data, algorithm)
+            if on_security_key:
+                self._hand_over(f"{file.path} is on a security key")
             return await asyncio.to_thread((await self._unlock(file)).sign, data, algorithm)
 
         for certificate in file.certificates:
             if certificate.key == public:
-                yield f"a certificate for {file.path}", _LateKeyPair(public, certificate, sign)
-        yield f"the key {file.path}", _LateKeyPair(public, None, sign)
+                yield (
+                    f"a certificate for {file.path}",
+                    _LateKeyPair(public, certificate, sign, free),
+                )
+        yield f"the key {file.path}", _LateKeyPair(public, None, sign, free)
 
     async def _agent_keys(
         self, connection: asyncssh.SSHClientConnection
@@ -141,11 +185,11 @@ class Identities:
             self.skipped.append(f"the agent at {path} did not answer")
             return {}
 
-    def _read_files(self) -> list[KeyFile]:
+    def _read_files(self) -> tuple[list[KeyFile], list[asyncssh.SSHCertificate]]:
         files = []
         for path in dict.fromkeys(self._host.identity_files):
             try:
-                data = _read(path)
+                data, status = _read(path), os.stat(path)
             except OSError as error:
                 # Of OpenSSH's several default names, most are expected to be missing.
                 if len(self._host.identity_files) == 1 or os.path.lexists(path):
@@ -154,42 +198,59 @@ class Identities:
             public = _public_half(path, data)
             if public is None and b"ENCRYPTED" not in data:
                 self.skipped.append(f"{path} is not a key in a known format")
+                if b"OPENSSH PRIVATE KEY" in data or b"-cert-v01" in data:
+                    self._unreadable.append(path)
                 continue
             names = (*self._host.ssh.certificate_files, f"{path}-cert.pub")
-            files.append(KeyFile(path, data, public, list(_certificates(names))))
-        return files
+            exposed = status.st_uid == os.getuid() and bool(status.st_mode & 0o077)
+            certificates = list(_certificates(names))
+            files.append(KeyFile(path, data, public, certificates, _decrypt(data, None), exposed))
+        return files, list(_certificates(self._host.ssh.certificate_files))
 
     async def _unlock(self, file: KeyFile) -> asyncssh.SSHKey:
         """Raises ValueError, on which asyncssh goes on to the next key."""
-        with contextlib.suppress(ValueError):
-            return await asyncio.to_thread(file.decrypt, None)
+        key = file.private or await self._with_passphrase(file)
+        if self._agent and (terms := self._host.ssh.add_keys_to_agent):
+            key.set_comment(key.get_comment_bytes() or os.fsencode(file.path))
+            with contextlib.suppress(ValueError, TimeoutError):
+                async with asyncio.timeout(AGENT_TIMEOUT):
+                    await self._agent.add_keys([key], lifetime=terms.seconds, confirm=terms.confirm)
+        return key
+
+    async def _with_passphrase(self, file: KeyFile) -> asyncssh.SSHKey:
         credentials, name = self._credentials, passphrase_key(file.path)
+        question = SecretQuestion(
+            self._host.name, f"Passphrase for {file.path}:", can_remember=True
+        )
+        wrong = replace(question, instructions=WRONG_PASSPHRASE)
         with self._waiting_on_user():
             async with credentials.locks[name]:
-                if (known := await credentials.known(name)) is not None:
-                    if key := await self._try(file, SecretAnswer(known)):
+                if recalled := await credentials.recall(name, question):
+                    if key := await self._try(file, recalled.answer):
                         return key
-                    credentials.doubt(name, known)
-                prompt, complaint = f"Passphrase for {file.path}:", ""
-                for _ in range(PASSPHRASE_TRIES):
-                    answer = await credentials.ask(
-                        SecretQuestion(self._host.name, prompt, complaint, can_remember=True)
-                    )
-                    if not answer.text:
+                    credentials.doubt(name, recalled.answer.text)
+                    question = wrong if recalled.typed else question
+                if self._host.ssh.keychain:
+                    self._hand_over("UseKeychain may hold the key's passphrase")
+                for _ in range(self._host.ssh.password_prompts):
+                    if not (answer := await credentials.ask(question)).text:
                         break
                     if key := await self._try(file, answer):
                         return key
-                    complaint = "That passphrase was wrong. Leave it empty to skip this key."
+                    question = wrong
         self.skipped.append(f"{file.path} was not unlocked")
         raise ValueError(self.skipped[-1])
 
     async def _try(self, file: KeyFile, answer: SecretAnswer) -> asyncssh.SSHKey | None:
-        try:
-            key = await asyncio.to_thread(file.decrypt, answer.text)
-        except ValueError:
-            return None
-        await self._credentials.worked(self._host, passphrase_key(file.path), answer)
+        if key := await asyncio.to_thread(_decrypt, file.data, answer.text):
+            await self._credentials.worked(self._host, passphrase_key(file.path), answer)
         return key
+
+
+async def _agent_sign(pair: asyncssh.SSHKeyPair, data: bytes, algorithm: bytes) -> bytes:
+    assert isinstance(pair, asyncssh.SSHAgentKeyPair)
+    pair.set_sig_algorithm(algorithm)
+    return await pair.sign_async(data)
 
 
 def _read(path: str) -> bytes:

@@ -8,7 +8,6 @@ from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.ssh.auth.credentials import Credentials, password_key
 from vaulterm.transport.ssh.prompts import SecretAnswer, SecretQuestion
 
-PASSWORD_TRIES = 3
 MAX_QUESTIONS = 30
 
 # Only what plainly asks for the account's password. Any other answer, such as to "One-time
@@ -19,6 +18,8 @@ MAX_PROMPT_LENGTH = 500
 
 
 class Passwords:
+    """Answers from memory once, then from the user, and keeps only a password that worked."""
+
     def __init__(self, host: Host, credentials: Credentials) -> None:
         self.questions = 0
         self._host = host
@@ -30,7 +31,7 @@ class Passwords:
 
     @property
     def exhausted(self) -> bool:
-        return self._typed >= PASSWORD_TRIES
+        return self._typed >= self._host.ssh.password_prompts
 
     async def password(self, method: str, instructions: str = "") -> str | None:
         host, credentials = self._host, self._credentials
@@ -41,14 +42,11 @@ class Passwords:
             instructions = f"{which} password was not accepted. {instructions}".strip()
         if self.exhausted:
             return None
-        if (known := await credentials.known(self._key)) is not None:
-            answer = SecretAnswer(known)
-        else:
-            self._typed += 1
-            prompt = f"Password for {host.user}@{host.address}:"
-            answer = await credentials.ask(
-                SecretQuestion(host.name, prompt, instructions, can_remember=True)
-            )
+        prompt = f"Password for {host.user}@{host.address}:"
+        question = SecretQuestion(host.name, prompt, instructions, can_remember=True)
+        recalled = await credentials.recall(self._key, question)
+        answer, typed = recalled or (await credentials.ask(question), True)
+        self._typed += typed
         # In doubt from the moment it is sent, however this login ends.
         credentials.doubt(self._key, answer.text)
         self._sent, self._sent_alone_by = answer, method

@@ -1,0 +1,88 @@
+"""What becomes of each option of ssh's. One that is not listed here is left to OpenSSH."""
+
+from collections.abc import Mapping
+
+from vaulterm.config.models import OptionReview
+
+# `ssh -G` has already acted on these.
+SETTLED = """
+    Host HostName Port User Tag IgnoreUnknown CanonicalDomains CanonicalizeFallbackLocal
+    CanonicalizeHostname CanonicalizeMaxDots CanonicalizePermittedCNAMEs ClearAllForwardings
+"""
+# The built-in login does as ssh would.
+HONOURED = """
+    AddKeysToAgent AddressFamily BatchMode CASignatureAlgorithms CertificateFile Ciphers
+    Compression ConnectTimeout ControlPath DynamicForward ForwardAgent ForwardX11 GatewayPorts
+    GlobalKnownHostsFile HashKnownHosts HostKeyAlgorithms HostKeyAlias IdentitiesOnly
+    IdentityAgent IdentityFile KbdInteractiveAuthentication KexAlgorithms LocalForward MACs
+    NumberOfPasswordPrompts PasswordAuthentication PreferredAuthentications ProxyCommand
+    ProxyJump PubkeyAcceptedAlgorithms PubkeyAcceptedKeyTypes PubkeyAuthentication RemoteCommand
+    RemoteForward RequestTTY RequiredRSASize SendEnv ServerAliveCountMax ServerAliveInterval
+    SetEnv StreamLocalBindMask StreamLocalBindUnlink StrictHostKeyChecking TCPKeepAlive
+    UpdateHostKeys UserKnownHostsFile
+"""
+# These qualify a feature for which OpenSSH takes over at the moment that it is needed.
+ON_DEMAND = """
+    GSSAPIAuthentication GSSAPIClientIdentity GSSAPIKexAlgorithms GSSAPIRenewalForcesRekey
+    GSSAPIServerIdentity GSSAPITrustDNS SecurityKeyProvider UseKeychain EnableSSHKeysign
+    HostbasedAcceptedAlgorithms ForwardX11Timeout ForwardX11Trusted XAuthLocation LocalCommand
+    PermitLocalCommand PermitRemoteOpen TunnelDevice
+"""
+# These change only what ssh prints, or nothing any more.
+COSMETIC = """
+    FingerprintHash LogLevel LogVerbose SyslogFacility VisualHostKey WarnWeakCrypto Protocol
+"""
+# The built-in login cannot do these.
+LEFT_TO_OPENSSH = """
+    BindAddress BindInterface CheckHostIP ConnectionAttempts GSSAPIDelegateCredentials
+    GSSAPIKeyExchange HostbasedAuthentication IPQoS KbdInteractiveDevices KnownHostsCommand
+    NoHostAuthenticationForLocalhost PKCS11Provider ProxyUseFdpass RekeyLimit RevokedHostKeys
+    Tunnel VerifyHostKeyDNS VersionAddendum
+"""
+# Neither way of logging in applies these, which describe the ssh command's own session.
+NOT_APPLIED = {
+    "ChannelTimeout": "idle panes and tunnels stay open",
+    "ControlMaster": "a master that is running is used, but none is started for ssh to share",
+    "ControlPersist": "a login of Vaulterm's own ends when its last pane or tunnel does",
+    "EnableEscapeCommandline": "the prefix key stands in for ssh's escapes",
+    "EscapeChar": "the prefix key stands in for ssh's escapes",
+    "ExitOnForwardFailure": "a tunnel that fails says so, and the shell goes on",
+    "ForkAfterAuthentication": "the hub is in the background already",
+    "ObscureKeystrokeTiming": "keys are sent as they are typed",
+    "SessionType": "a pane always asks for a shell; `vaulterm tunnels start` runs a tunnel alone",
+    "StdinNull": "a pane always takes keys",
+}
+
+SPELLINGS = {
+    name.lower(): name
+    for name in (SETTLED + HONOURED + ON_DEMAND + COSMETIC + LEFT_TO_OPENSSH).split()
+    + list(NOT_APPLIED)
+}
+_BUILTIN = frozenset((SETTLED + HONOURED + ON_DEMAND + COSMETIC).lower().split())
+_IN_EFFECT = frozenset((HONOURED + ON_DEMAND).lower().split())
+# Values of an honoured option that only OpenSSH knows.
+_HARD_VALUES = {
+    "addkeystoagent": ("ask",),
+    "pubkeyauthentication": ("unbound", "host-bound"),
+    "updatehostkeys": ("ask",),
+}
+_OFF = ("no", "false", "none", "none none")
+_SWITCHED_OFF = SPELLINGS.keys() - {"sessiontype"}  # where those words ask for nothing
+
+
+def review(changed: Mapping[str, str], *, also_for_openssh: list[str]) -> OptionReview:
+    """`changed` holds the options that are not at ssh's default, by lower-case keyword."""
+    applied, for_openssh, not_applied = [], [], []
+    for keyword, value in sorted(changed.items()):
+        name, words = SPELLINGS.get(keyword, keyword), value.lower()
+        if words.partition(" ")[0] in _HARD_VALUES.get(keyword, ()):
+            for_openssh.append(f"{name} {words}")
+        elif keyword in _IN_EFFECT:
+            applied.append(name)
+        elif keyword in _BUILTIN or (words in _OFF and keyword in _SWITCHED_OFF):
+            continue
+        elif name in NOT_APPLIED:
+            not_applied.append((name, NOT_APPLIED[name]))
+        else:
+            for_openssh.append(name)
+    return OptionReview(tuple(applied), (*for_openssh, *also_for_openssh), tuple(not_applied))

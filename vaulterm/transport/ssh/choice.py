@@ -1,0 +1,65 @@
+"""Who logs in: asyncssh wherever it can, and otherwise OpenSSH."""
+
+from vaulterm.config.models import Host
+from vaulterm.config.openssh.query import find_ssh
+from vaulterm.transport.errors import ConnectError, Handover
+from vaulterm.transport.ssh import builtin
+from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.ssh.auth.credentials import Credentials
+from vaulterm.transport.ssh.console import Console
+from vaulterm.transport.ssh.login import Login
+from vaulterm.transport.ssh.openssh.login import borrow_login, join_master
+
+
+class LoginChooser:
+    """Makes one link's logins. A refusal is final: only a `Handover` leads to OpenSSH."""
+
+    def __init__(self, credentials: Credentials, console: Console) -> None:
+        self.reason: str | None = None  # why OpenSSH made the latest attempt, if it did
+        self._credentials = credentials
+        self._console = console
+        self._handed_over: tuple[Host, str] | None = None  # so that a reconnection goes straight
+
+    async def running_master(self, host: Host) -> Login | None:
+        return None if host.login == "builtin" else await join_master(host)
+
+    async def log_in(
+        self, host: Host, bastion: asyncssh.SSHClientConnection | None, *, further: bool
+    ) -> Login:
+        """Raises only ConnectError."""
+        ssh = None if host.login == "builtin" else find_ssh()
+        self.reason = self._known_reason(host) if ssh else None
+        if not ssh:
+            self._do_without_openssh(host)
+        if not self.reason:
+            try:
+                return await builtin.log_in(
+                    host, self._credentials, self._console, bastion, may_hand_over=bool(ssh)
+                )
+            except Handover as handover:
+                self.reason = str(handover)
+                self._handed_over = host, self.reason
+        assert ssh
+        return await borrow_login(ssh, host, self.reason, self._console, bastion, further=further)
+
+    def _known_reason(self, host: Host) -> str | None:
+        if host.login == "openssh":
+            return "its login is set to openssh"
+        if options := host.ssh.review.for_openssh:
+            return f"the ssh config has {', '.join(options)}"
+        return self._handed_over[1] if self._handed_over and self._handed_over[0] == host else None
+
+    def _do_without_openssh(self, host: Host) -> None:
+        options = host.ssh.review.for_openssh
+        cause = "its login is set to builtin" if host.login == "builtin" else "ssh is not installed"
+        if host.login == "openssh" or "RevokedHostKeys" in options:
+            need = (
+                "its login is set to openssh" if host.login == "openssh" else "of RevokedHostKeys"
+            )
+            raise ConnectError(
+                f"{host.name} needs OpenSSH because {need}, but {cause}.",
+                fix="Install the OpenSSH client, and set the host's login to auto.",
+            )
+        if options:
+            notice = f"Not applied, because {cause}: {', '.join(options)}."
+            self._credentials.tell_once(host.name, notice)

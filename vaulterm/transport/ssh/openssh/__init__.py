@@ -1,0 +1,1 @@
+"""The borrowed login: OpenSSH logs in, and our channels run over its connection."""

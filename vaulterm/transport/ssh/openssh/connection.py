@@ -1,0 +1,203 @@
+"""An OpenSSH master's connection, behind the methods of asyncssh's that the rest of us call."""
+
+import asyncio
+import contextlib
+import io
+import logging
+import os
+import re
+import socket
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from vaulterm.config.models import TunnelSpec
+from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.ssh.adapter.borrowed import ProxyModeConnection
+from vaulterm.transport.ssh.openssh.forwards import RemoteListener
+from vaulterm.transport.ssh.openssh.mux import Control, MuxError, Place
+from vaulterm.transport.ssh.openssh.pipes import PipePair
+
+log = logging.getLogger(__name__)
+
+X11_SECONDS = 10.0
+SETTLE_SECONDS = 2.0
+POLL_SECONDS = 0.02
+MAX_X11_ANSWER_BYTES = 64 * 1024
+LIST_COOKIE = """exec sh -c 'xauth list "${DISPLAY:?}"'"""
+COOKIE = re.compile(rb"(MIT-MAGIC-COOKIE-1) +((?:[0-9a-f]{2})+)$", re.MULTILINE)
+HOLD_UNTIL_HANG_UP = """
+import os, select
+if not os.fork():
+    poll = select.poll()
+    poll.register(0, select.POLLHUP)
+    poll.poll()
+"""
+
+
+class MasterConnection(ProxyModeConnection):
+    """Over a master of our own. Sessions and outgoing streams are plain channels."""
+
+    def __init__(self, options: asyncssh.SSHClientConnectionOptions, control_path: str) -> None:
+        super().__init__(options)
+        self._control_path = control_path
+        self._errands: set[asyncio.Task[None]] = set()
+        self._remote: dict[Place, RemoteListener] = {}
+        self._cookie: tuple[bytes, bytes, int] | None = None
+
+    async def create_server(  # type: ignore[override]
+        self, factory: Callable[..., Any], address: str, port: int, **_: object
+    ) -> RemoteListener:
+        return await self._listen(Place(address or "*", port), lambda: factory("", 0))
+
+    async def create_unix_server(  # type: ignore[override]
+        self, factory: Callable[[], Any], path: str, **_: object
+    ) -> RemoteListener:
+        return await self._listen(Place(path), factory)
+
+    async def x11_cookie(self) -> tuple[bytes, bytes, int]:
+        """The master makes one up for the first session of its own, so we read it from one."""
+        if self._cookie is None:
+            try:
+                async with asyncio.timeout(X11_SECONDS):
+                    found = COOKIE.search(await self._output_with_x11(LIST_COOKIE))
+            except (MuxError, TimeoutError):
+                found = None
+            if not found:
+                raise ValueError("X11 is not forwarded")
+            self._cookie = found[1], bytes.fromhex(found[2].decode()), 0
+        return self._cookie
+
+    async def release(self) -> None:
+        """Take back all that was asked of the master, and close."""
+        self.close()
+        for task in self._errands:
+            if not task.cancelling():
+                task.cancel()
+        await asyncio.gather(*self._errands, return_exceptions=True)
+
+    async def _listen(self, place: Place, factory: Callable[[], Any]) -> RemoteListener:
+        if (earlier := self._remote.get(place)) and earlier.closing:
+            await earlier.wait_closed()
+        listener = RemoteListener(self._control_path, place, factory, self._run_errand)
+        await listener.open()
+        self._remote[place] = listener
+        return listener
+
+    async def _output_with_x11(self, command: str) -> bytes:
+        ours, theirs = socket.socketpair()
+        with ours, theirs, contextlib.closing(await Control.connect(self._control_path)) as control:
+            await control.run_with_x11(command, theirs.fileno())
+            theirs.close()
+            ours.setblocking(False)
+            output = b""
+            while data := await asyncio.get_running_loop().sock_recv(ours, MAX_X11_ANSWER_BYTES):
+                output = (output + data)[-MAX_X11_ANSWER_BYTES:]
+            return output
+
+    def _run_errand(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._errands.add(task)
+        task.add_done_callback(self._errands.discard)
+        return task
+
+
+class SharedConnection(MasterConnection):
+    """Over a master of the user's, which must come to no harm.
+
+    OpenSSH (up to 10.5 at least) dies when a proxy client leaves behind a channel that the server
+    has not accepted. Streams, which are refused all day, are therefore opened as `ssh -W` does.
+    If a session is refused, a small process keeps our socket open for as long as the master lives.
+    """
+
+    def __init__(
+        self,
+        options: asyncssh.SSHClientConnectionOptions,
+        control_path: str,
+        proxy: socket.socket,
+    ) -> None:
+        super().__init__(options, control_path)
+        self._proxy = proxy.dup()
+        self._holding: asyncio.Task[None] | None = None
+        self.set_extra_info(shared_master=True)
+
+    async def create_connection(  # type: ignore[override]
+        self, factory: Callable[[], Any], address: str, port: int, *_: object, **__: object
+    ) -> tuple[PipePair, Any]:
+        return await self._open_stream(factory, Place(address, port))
+
+    async def create_unix_connection(  # type: ignore[override]
+        self, factory: Callable[[], Any], path: str, **_: object
+    ) -> tuple[PipePair, Any]:
+        return await self._open_stream(factory, Place(path))
+
+    async def share_forward(self, spec: TunnelSpec) -> bool:
+        """Have the master run a forward of the ssh config, as it probably does already."""
+        address, _, port = (spec.to or "socks:0").rpartition(":")
+        to = Place(spec.to_path) if spec.to_path else Place(address.strip("[]"), int(port))
+        # The master compares requests as they were spelt.
+        binds = {None: ("", "localhost"), "0.0.0.0": ("*", "0.0.0.0", "")}.get(spec.bind)
+        for bind in binds or (spec.bind or "",):
+            listen = Place(spec.listen_path) if spec.listen_path else Place(bind, spec.listen)
+            with (
+                contextlib.suppress(MuxError),
+                contextlib.closing(await Control.connect(self._control_path)) as control,
+            ):
+                await control.open_forward(spec.type, listen, to)
+                return True
+        return False
+
+    def open_refused(self) -> None:
+        self._holding = self._holding or asyncio.create_task(self._hold_open())
+
+    async def release(self) -> None:
+        with self._proxy:
+            for _ in range(int(SETTLE_SECONDS / POLL_SECONDS)):
+                if self.unanswered_opens and not self.is_closed():
+                    await asyncio.sleep(POLL_SECONDS)
+            await super().release()
+            if self.unanswered_opens:
+                self.open_refused()
+            if self._holding:
+                await self._holding
+
+    async def _hold_open(self) -> None:
+        nothing = asyncio.subprocess.DEVNULL
+        try:
+            holder = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-IS", "-c", HOLD_UNTIL_HANG_UP),
+                stdin=self._proxy.fileno(),
+                stdout=nothing,
+                stderr=nothing,
+                cwd="/",
+                start_new_session=True,
+            )
+        except OSError as error:
+            log.warning("Could not keep the master's socket open: %s", error)
+        else:
+            await holder.wait()
+
+    async def _open_stream(self, factory: Callable[[], Any], to: Place) -> tuple[PipePair, Any]:
+        with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as lent:
+            try:
+                control = await Control.connect(self._control_path)
+                on_failure.callback(control.close)
+                (incoming, writes), (reads, outgoing) = (_pipe(on_failure) for _ in range(2))
+                await control.open_stream(
+                    to, lent.enter_context(reads).fileno(), lent.enter_context(writes).fileno()
+                )
+            except (MuxError, OSError):
+                reason = "nothing listens there, or the server prohibits it"  # it does not say
+                raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, reason) from None
+            following = self._run_errand(control.wait_closed())
+            following.add_done_callback(lambda _: control.close())
+            protocol = factory()
+            pipes = PipePair(protocol, following.cancel)
+            on_failure.pop_all()
+        await asyncio.shield(pipes.connect(incoming, outgoing))
+        return pipes, protocol
+
+
+def _pipe(closing: contextlib.ExitStack) -> tuple[io.FileIO, io.FileIO]:
+    reader, writer = os.pipe()
+    return closing.enter_context(io.FileIO(reader)), closing.enter_context(io.FileIO(writer, "w"))

@@ -1,0 +1,157 @@
+"""A master of our own: ssh, logged in with no session, on a terminal that ends it with the hub."""
+
+import asyncio
+import contextlib
+import os
+import re
+import shutil
+import signal
+import socket
+from typing import Any
+
+from vaulterm.config.models import Host
+from vaulterm.config.openssh.arguments import path_option
+from vaulterm.system.sockets import private_socket_folder
+from vaulterm.transport.errors import ConnectError, Step, plain_reason
+from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.ssh.console import Console, Dialogue
+from vaulterm.transport.ssh.handshake import CONNECT_TIMEOUT
+from vaulterm.transport.ssh.routes import BastionRoute
+from vaulterm.transport.tunnels.relay import Relay, Traffic
+from vaulterm.transport.tunnels.sharing import Sharing
+
+POLL_SECONDS = 0.01
+ASKING_POLL_SECONDS = 0.1
+# Three of these are also how long ssh waits for the verdict on a login, such as a push approval.
+ALIVE_INTERVAL = 30
+
+# What ssh says, the step at which it has failed, and whether trying again may help.
+FAILURES: tuple[tuple[str, Step, bool], ...] = (
+    (
+        r"Host key for .* has changed|was revoked|revoked by|No \S+ host key is known",
+        "Host key",
+        False,
+    ),
+    (r"Host key verification failed|Bad server host key", "Host key", False),
+    (
+        r"Permission denied \(|Too many authentication failures|Authentication failed",
+        "Login",
+        False,
+    ),
+    (r"Unable to negotiate", "SSH server", False),
+    (r"forwarding failed|Could not request|Tunnel device open failed", "Login", False),
+    (r"Bad configuration option|Bad owner or permissions|command-line", "Network", False),
+    (r"^ssh: |^bind |^getaddrinfo", "Network", True),
+)
+_UNKNOWN: tuple[Step, bool] = ("Network", True)
+_HANG_UP = re.compile(r"kex_exchange_identification|Connection (closed|reset) by|banner exchange")
+
+
+class Master:
+    """`control_path` answers once `start` has returned."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._resources = contextlib.AsyncExitStack()
+        try:
+            folder = private_socket_folder()
+        except OSError as error:
+            raise ConnectError(f"Could not make a folder for ssh: {plain_reason(error)}.") from None
+        self._resources.callback(shutil.rmtree, folder, ignore_errors=True)
+        self.control_path = str(folder / "master")
+
+    async def start(
+        self,
+        ssh: str,
+        console: Console,
+        bastion: asyncssh.SSHClientConnection | None,
+        *,
+        further: bool,
+    ) -> None:
+        """A `further` login leaves the config's forwards to the first."""
+        host = self._host
+        options = master_options(host, through_bastion=bool(bastion), further=further)
+        argv = [ssh, "-M", "-N", *path_option("ControlPath", self.control_path), *options]
+        with await self._stream_through(bastion) if bastion else contextlib.nullcontext() as stream:
+            descriptor = stream.fileno() if stream else None
+            self._dialogue = Dialogue(console, host.name, [*argv, *host.ssh.arguments], descriptor)
+        self._resources.push_async_callback(self._dialogue.close)
+        self._ended = asyncio.create_task(self._dialogue.exit_code())
+        self._resources.callback(self._ended.cancel)
+        while not os.path.exists(self.control_path):  # noqa: ASYNC240 (our own folder)
+            pause = POLL_SECONDS if self._dialogue.question is None else ASKING_POLL_SECONDS
+            if (await asyncio.wait([self._ended], timeout=pause))[0]:
+                raise await self.failure()
+
+    @property
+    def timed_out(self) -> bool:
+        return any("not responding" in line for line in self._dialogue.lines[-1:])
+
+    def logged_in(self) -> None:
+        review = self._host.ssh.review
+        has_more = self._host.ssh.forwards_left_to_ssh or "UpdateHostKeys ask" in review.for_openssh
+        self._dialogue.finish(keep_listening=has_more)
+
+    async def failure(self) -> ConnectError:
+        """Why ssh has ended, in its own words."""
+        status, lines, name = await self._ended, self._dialogue.lines, self._host.name
+        if status == 128 + signal.SIGINT:
+            return ConnectError(f"The login to {name} was cancelled.", step="Login")
+        fix = f"Run `ssh -v {self._host.ssh.arguments[-1]}` to see more."
+        said, step, passing = self._cause(lines) if lines else (f"exit status {status}", *_UNKNOWN)
+        places = [line for line in lines if step == "Host key" and line.startswith("Offending")]
+        words = "; ".join(each.removeprefix("ssh: ").rstrip(".") for each in (said, *places[-1:]))
+        sentence = f"OpenSSH could not log in to {name}: {words}."
+        return ConnectError(sentence, step=step, passing=passing, fix=fix)
+
+    async def close(self) -> None:
+        await self._resources.aclose()
+
+    def _cause(self, lines: list[str]) -> tuple[str, Step, bool]:
+        for pattern, step, passing in FAILURES:
+            if said := next((line for line in reversed(lines) if re.search(pattern, line)), None):
+                return said, step, passing
+        if self._dialogue.answered:
+            return lines[-1], "Login", False
+        # What comes before a hang-up is a ProxyCommand's reason, or else only a banner.
+        reasons = [line for line in lines if not _HANG_UP.search(line)]
+        return (reasons if reasons and self._host.ssh.proxy_command else lines)[-1], *_UNKNOWN
+
+    async def _stream_through(self, bastion: asyncssh.SSHClientConnection) -> socket.socket:
+        """ssh's way to the host over our own login to the bastion, so that there is only one."""
+        relay = Relay(Traffic(), Sharing.of(bastion))
+        self._resources.callback(relay.abort)
+        factory: Any = lambda: relay.channel  # noqa: E731
+        route = BastionRoute(self._host, bastion)
+        await route.create_connection(factory, self._host.address, self._host.port)
+        ours, theirs = socket.socketpair()
+        await asyncio.get_running_loop().create_connection(lambda: relay.socket, sock=ours)
+        return theirs
+
+
+def master_options(host: Host, *, through_bastion: bool, further: bool) -> list[str]:
+    """What we set over the config. All else about the login is ssh's own affair."""
+    ssh = host.ssh
+    options = {
+        "ControlPersist": "no",
+        "RemoteCommand": "none",
+        "LogLevel": "ERROR" if ssh.quiet else "INFO",
+        "ForwardAgent": "yes" if host.forward_agent else "no",
+    }
+    if further or not ssh.forwards_left_to_ssh:
+        options["ClearAllForwardings"] = "yes"
+    if "ForkAfterAuthentication" in dict(ssh.review.not_applied):  # an older ssh lacks it
+        options["ForkAfterAuthentication"] = "no"
+    if not ssh.server_alive_interval:
+        options["ServerAliveInterval"] = str(ALIVE_INTERVAL)
+    if not ssh.connect_timeout and not ssh.proxy_command:  # which may be waiting for the user
+        options["ConnectTimeout"] = str(round(CONNECT_TIMEOUT))
+    if through_bastion:
+        options |= {"ProxyCommand": "-", "ProxyUseFdpass": "no"}
+        if ssh.local_command:  # its input and output would be the connection itself
+            options["LocalCommand"] = f"exec </dev/null >&2; {ssh.local_command}"
+    elif not ssh.proxy_command:
+        options["ProxyCommand"] = "none"
+    named_agent = host.forward_agent and ssh.forwarded_agent
+    first = path_option("ForwardAgent", named_agent) if named_agent else ()
+    return [*first, *(word for pair in options.items() for word in ("-o", "=".join(pair)))]

@@ -1,0 +1,135 @@
+"""A client of an OpenSSH master's control socket (PROTOCOL.mux in OpenSSH's source)."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vaulterm.base.text import clean
+
+VERSION = 4
+HELLO = 0x00000001
+NEW_SESSION = 0x10000002
+OPEN_FORWARD = 0x10000006
+CLOSE_FORWARD = 0x10000007
+NEW_STREAM = 0x10000008
+PROXY = 0x1000000F
+REFUSALS = (0x80000002, 0x80000003)
+FORWARD_TYPES = {"local": 1, "remote": 2, "dynamic": 3}
+UNIX_SOCKET = 0xFFFFFFFE  # in place of a port, when the address is a path
+NO_ESCAPE = 0xFFFFFFFF
+MAX_REPLY_BYTES = 64 * 1024
+
+
+class MuxError(Exception):
+    """The master refused a request, or is gone."""
+
+
+class Place(NamedTuple):
+    address: str
+    port: int = UNIX_SOCKET
+
+
+class Control:
+    """One connection to a master. It serves one request, and what that opens lasts as long."""
+
+    def __init__(self) -> None:
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.setblocking(False)
+
+    @classmethod
+    async def connect(cls, path: str) -> "Control":
+        with contextlib.ExitStack() as on_failure:
+            try:
+                control = on_failure.enter_context(contextlib.closing(cls()))
+                await control._reach(path)
+                await control._send(HELLO, VERSION)
+                if (await control._receive())[:8] != _pack(HELLO, VERSION):
+                    raise MuxError("it does not speak the protocol of an OpenSSH master")
+            except OSError as error:
+                raise MuxError(error.strerror or str(error)) from None
+            on_failure.pop_all()
+        return control
+
+    def close(self) -> None:
+        self.socket.close()
+
+    async def wait_closed(self) -> None:
+        """Until the master ends what was opened."""
+        with contextlib.closing(self), contextlib.suppress(MuxError, OSError):
+            while True:
+                await self._receive()
+
+    async def become_proxy(self) -> None:
+        await self._request(PROXY)
+
+    async def open_stream(self, place: Place, reads: int, writes: int) -> None:
+        """As `ssh -W`: the master copies between a destination and two descriptors."""
+        await self._request(NEW_STREAM, "", *place, descriptors=(reads, writes))
+
+    async def run_with_x11(self, command: str, output: int) -> None:
+        with open(os.devnull, "r+b") as nothing:  # noqa: ASYNC230 (it cannot block)
+            streams = (nothing.fileno(), output, nothing.fileno())
+            terminal, x11, agent, subsystem = False, True, False, False
+            fields = ("", terminal, x11, agent, subsystem, NO_ESCAPE, "", command)
+            await self._request(NEW_SESSION, *fields, descriptors=streams)
+
+    async def open_forward(self, kind: str, listen: Place, to: Place) -> None:
+        await self._request(OPEN_FORWARD, FORWARD_TYPES[kind], *listen, *to)
+
+    async def close_forward(self, kind: str, listen: Place, to: Place) -> None:
+        await self._request(CLOSE_FORWARD, FORWARD_TYPES[kind], *listen, *to)
+
+    async def _reach(self, path: str) -> None:
+        while True:
+            try:
+                return self.socket.connect(path)
+            except BlockingIOError:  # its backlog is full, and a Unix socket does not queue
+                await asyncio.sleep(0.01)
+
+    async def _request(
+        self, kind: int, *fields: int | str, descriptors: Sequence[int] = ()
+    ) -> bytes:
+        try:
+            await self._send(kind, 0, *fields)
+            for descriptor in descriptors:
+                socket.send_fds(self.socket, [b"\0"], [descriptor])
+            reply = await self._receive()
+        except OSError as error:
+            raise MuxError(error.strerror or str(error)) from None
+        if int.from_bytes(reply[:4]) in REFUSALS:
+            raise MuxError(clean(reply[12:].decode(errors="replace")))
+        return reply
+
+    async def _send(self, *fields: int | str) -> None:
+        message = _pack(*fields)
+        await asyncio.get_running_loop().sock_sendall(self.socket, _pack(len(message)) + message)
+
+    async def _receive(self) -> bytes:
+        size = int.from_bytes(await self._read(4))
+        if size > MAX_REPLY_BYTES:
+            raise MuxError("it does not speak the protocol of an OpenSSH master")
+        return await self._read(size)
+
+    async def _read(self, size: int) -> bytes:
+        data = b""
+        while len(data) < size:
+            more = await asyncio.get_running_loop().sock_recv(self.socket, size - len(data))
+            if not more:
+                raise MuxError("it closed the connection")
+            data += more
+        return data
+
+
+def _pack(*fields: int | str) -> bytes:
+    parts = []
+    for field in fields:
+        if isinstance(field, str):
+            text = os.fsencode(field)
+            parts += [struct.pack(">I", len(text)), text]
+        else:
+            parts.append(struct.pack(">I", field))
+    return b"".join(parts)
