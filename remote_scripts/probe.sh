@@ -15,6 +15,10 @@ newline='
 '
 most_processes=256
 most_sockets=512
+most_threads=64
+doubted=
+sleepers=
+epolls=
 
 # Reaches only questions still running in the background, and only if we lead their group.
 trap 'trap "" TERM; kill -s TERM -- "-$$"' EXIT
@@ -53,6 +57,7 @@ hello() {
     say method ps
   fi
   say connection "${SSH_CONNECTION-}"
+  say_output me id -un
   say_output names uname -n
   [ ! -r /proc/net/tcp ] || say_output names hostname -I
 }
@@ -161,7 +166,7 @@ variables() {
       tr '\000\n' '\n?' <"/proc/$pid/environ"
     else
       ps eww -o args= -p "$pid" | tr ' ' '\n'
-    fi | say_output "variables $pid" grep -E '^(LC_VAULTERM_PANE|SSH_CONNECTION|TMUX_TMPDIR)='
+    fi | say_output "variables $pid" grep -E '^(LC_VAULTERM_PANE|SSH_CONNECTION|TMUX_TMPDIR|SCREENDIR|WINDOW)='
   done
 }
 
@@ -200,6 +205,86 @@ waits_for() {
   if [ "${place:-0}" = 0 ]; then tty_mode "$1" "$2"; else say wchan "$1" "$place"; fi
 }
 
+user_of() {
+  # shellcheck disable=SC2046  # the third word is the owner
+  set -- "$1" $(ls -ld "/proc/$1")
+  say user "$1" "${4-}"
+}
+
+# Every tick, builtins only: a process that moves may have begun or ceased to read.
+places() {
+  rows=
+  for pid; do
+    place=
+    read -r place <"/proc/$pid/wchan"
+    rows=$rows$newline"$pid $place"
+  done
+  say places "$rows"
+}
+
+# Sets $place for a thread. The kernel says 0 both of one that runs and of another user's.
+find_place() {
+  place=
+  read -r place <"/proc/$1/wchan"
+  [ "${place:-0}" = 0 ] || return
+  read_stat "$1" || return
+  read -r place <"/proc/$1/wchan"
+  case ${place:-0}${stat##*)} in
+  '0 S'*) place=hidden ;;
+  '0 '[RD]*) place=running ;;
+  esac
+}
+
+# examine TTY PID...: where each thread sleeps. Only if one may be reading does it cost a process.
+examine() {
+  tty=$1
+  shift
+  doubt=
+  for pid; do
+    rows=
+    count=0
+    for thread in "/proc/$pid/task/"*; do
+      find_place "${thread#/proc/}"
+      first=
+      second=
+      case $place in
+      hidden) doubt=yes ;;
+      *select* | *poll* | *wait_woken* | *tty_read*)
+        read -r _ first second _ <"$thread/syscall"
+        doubt=yes
+        case "$sleepers " in *" $pid "*) ;; *) sleepers="$sleepers $pid" ;; esac
+        case $place in *epoll* | *ep_poll*) epolls=yes ;; esac
+        ;;
+      esac
+      rows=$rows$newline"$place $first $second"
+      count=$((count + 1))
+      [ "$count" -lt "$most_threads" ] || break
+    done
+    say threads "$pid" "$rows"
+  done
+  [ -n "$doubt" ] || return
+  tty_mode "$1" "$tty"
+  doubted="$doubted $tty"
+}
+
+# Follows one or more calls of `examine`, and serves them all.
+examine_closely() {
+  # A read of no bytes takes no input, and is turned away exactly while another is under way.
+  # shellcheck disable=SC2016,SC2086  # perl's own variables; one word for each terminal
+  [ -z "$doubted" ] || say_output reads perl -MFcntl -e 'for (@ARGV) {
+    sysopen(T, $_, O_RDONLY | O_NONBLOCK | O_NOCTTY) or next;
+    print defined sysread(T, $b, 0) ? "free" : $! == 11 ? "busy" : next, " $_\n" }' $doubted
+  set --
+  for pid in $sleepers; do set -- "$@" "/proc/$pid/fd/"? "/proc/$pid/fd/"??; done
+  [ $# -eq 0 ] || say_output descriptors ls -ldn "$@"
+  set --
+  for pid in ${epolls:+$sleepers}; do set -- "$@" "/proc/$pid/fdinfo/"? "/proc/$pid/fdinfo/"??; done
+  [ $# -eq 0 ] || say_output epolled grep -E '^tfd: +[0-9]{1,2} ' "$@"
+  doubted=
+  sleepers=
+  epolls=
+}
+
 # Without /proc. Each takes its process ids joined by commas.
 ps_glance() {
   say_output fronts ps -o pid= -o tpgid= -o comm= -p "$1"
@@ -211,6 +296,10 @@ ps_table() {
 
 ps_describe() {
   say_output described ps -ww -o pid= -o ppid= -o pgid= -o tty= -o stat= -o etime= -o args= -p "$1"
+}
+
+ps_user() {
+  say_output "user $1" ps -o user= -p "$1"
 }
 
 ps_folders() {
@@ -232,4 +321,45 @@ run_tmux() {
   sockets=$2
   shift 2
   text=$(TMUX_TMPDIR=$sockets "$program" -u "$@") && say tmux "$text"
+}
+
+# in_screen SCREENDIR ARGUMENT...
+in_screen() (
+  [ -z "$1" ] || export SCREENDIR="$1"
+  shift
+  exec screen "$@"
+)
+
+run_screen() {
+  text=$(in_screen "$@") && say screen "$text"
+}
+
+screen_sessions() {
+  say_output screen in_screen "$1" -ls
+}
+
+# holders TTY PID...: those that have the terminal open.
+holders() {
+  tty=$1
+  shift
+  for pid; do
+    for descriptor in "/proc/$pid/fd/"*; do
+      # shellcheck disable=SC3013  # every sh that has /proc beside it knows -ef
+      if [ "$descriptor" -ef "$tty" ]; then say holder "$pid"; fi
+    done
+  done
+}
+
+# screen_copy SCREENDIR SERVER WINDOW [-h]. The server writes into our pipe, so there is no file.
+# It does so in its own time, but before it answers the question that follows.
+screen_copy() {
+  say_output screen copy_to_pipe "$@"
+}
+
+copy_to_pipe() {
+  exec 4>&1
+  read -r self _ </proc/self/stat || return
+  in_screen "$1" -S "$2" -p "$3" -X -- -hardcopy ${4:+"$4"} "/proc/$self/fd/4" >/dev/null &&
+    in_screen "$1" -S "$2" -Q @number >/dev/null
+  :
 }

@@ -27,9 +27,38 @@ class TtyMode(NamedTuple):
     echo: bool
 
 
+Reader: TypeAlias = Literal[
+    "blocked",  # a process is inside a read of the terminal
+    "listening",  # one waits for input from it, perhaps among other things
+    "polling",  # one waits on several things, and the system does not say which
+    "none",
+    "unknown",  # the terminal or its processes cannot be examined
+]
+
+
+class TtyReading(NamedTuple):
+    """Who read a terminal when it was last examined. Behind a relay such as sudo, the inner one."""
+
+    reader: Reader
+    mode: TtyMode | None
+    at: float
+    at_work: bool = False  # beside the reader, something computes or waits for a timer
+
+    @property
+    def in_line_mode(self) -> bool:
+        return self.mode is not None and self.mode.canonical
+
+
+class Guest(NamedTuple):
+    """A shell inside the pane's own that belongs to another user, as after `sudo -i` or `su`."""
+
+    user: str  # untrusted
+    cwd: str | None  # None where it may not be read
+
+
 @dataclass(frozen=True, slots=True)
 class TmuxPane:
-    """A pane of the user's own tmux, when that is in front."""
+    """A pane of the user's own tmux, or a window of their screen, when that is in front."""
 
     id: str
     window: str
@@ -37,8 +66,12 @@ class TmuxPane:
     title: str
     cwd: str | None
     foreground: tuple[Process, ...]
-    screen: tuple[str, ...] | None = None  # read only where an agent runs
+    screen: tuple[str, ...] | None = None  # read only where something may be asking
     background: tuple[int, ...] = ()
+    reading: TtyReading | None = None
+    cursor: tuple[int, int] | None = None  # row and column
+    alternate: bool = False
+    guest: Guest | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +89,8 @@ class ProcessReport:
     tty_mode: TtyMode | None = None
     tmux: tuple[TmuxPane, ...] = ()
     background: tuple[int, ...] = ()  # the shell's other descendants, suspended ones included
+    reading: TtyReading | None = None
+    guest: Guest | None = None
     jobs: tuple[JobProcesses, ...] = ()
     machine_names: tuple[str, ...] = ()  # its names and addresses: untrusted
 

@@ -1,7 +1,6 @@
 """The life of one shell: each signal and event goes to the machine that it concerns."""
 
 import math
-from dataclasses import replace
 
 from vaulterm.base.text import clean
 from vaulterm.smart import events, wording
@@ -9,9 +8,8 @@ from vaulterm.smart.agents.pane_agents import PaneAgents
 from vaulterm.smart.agents.turn import Turn
 from vaulterm.smart.attention.activity import Activity
 from vaulterm.smart.attention.alerts import LONG_COMMAND, Alerts
-from vaulterm.smart.attention.evidence import call_evidence, front_evidence, output_evidence
+from vaulterm.smart.attention.evidence import front_evidence, output_evidence, ring_evidence
 from vaulterm.smart.attention.marks import Marks
-from vaulterm.smart.attention.prompts import PromptWatch
 from vaulterm.smart.attention.renaming import Renaming
 from vaulterm.smart.attention.settling import Settling
 from vaulterm.smart.attention.verdict import judge
@@ -21,22 +19,25 @@ from vaulterm.smart.foreground.prompt_guesser import PromptGuesser
 from vaulterm.smart.foreground.tmux_commands import TmuxCommands
 from vaulterm.smart.foreground.tracker import Ended, Foreground
 from vaulterm.smart.programs.catalog import Catalog
-from vaulterm.smart.programs.naming import Program
 from vaulterm.smart.scan import signals
 from vaulterm.smart.status import Effect, Evidence, Question, Status, Suggest
+from vaulterm.smart.waiting.terminals import WaitingTerminals
 
 MAX_LISTENERS = 64
 KEPT_EXIT_WAIT = 0.7  # seconds for a kept session to replay its last exit code
 
 
 class ShellWatch:
+    """Joins the machines of one shell, and reads its status from them."""
+
     def __init__(self, catalog: Catalog, marks: Marks, away: LastSeen | None, now: float) -> None:
         self.activity = Activity()
-        self.prompt = PromptWatch()
         self.turns = PaneAgents(catalog, away.working if away else ())
         self.wants_screen = False
         self._alerts = Alerts(marks)
         self._front = Foreground(catalog.namer)
+        self._marks = marks
+        self.waiting = WaitingTerminals(catalog.namer, self._front, self.activity)
         self._printed = Announcements(self._front, away.buttons if away else ())
         self.buttons = self._printed.buttons
         self._unaided = PromptGuesser()
@@ -81,6 +82,8 @@ class ShellWatch:
                 self._status_reported(signal, now)
             case signals.Folder():
                 self._printed.folder_marked(signal, self.activity.entered_at, now)
+            case signals.LinkOpened(target):
+                self.buttons.link_seen(target, now)
             case signals.ShellNamed(name):
                 front.shell_named(name)
             case signals.CommandLine(text):
@@ -104,6 +107,7 @@ class ShellWatch:
             case events.ProcessesUnknown(reason):
                 self._front.processes_unknown(reason, now)
                 self.turns.tmux_seen((), now)
+                self.waiting.program_left()
                 self._in_tmux.panes_seen((), now)
             case events.ScreenSeen():
                 self._screen_seen(event, now)
@@ -146,13 +150,13 @@ class ShellWatch:
     def advance(self, now: float) -> tuple[Status, list[Effect]]:
         front, alerts = self._front, self._alerts
         program, source = front.program()
-        self._watch_prompt(program, now)
+        self._watch_prompts(now)
         self._advance_turns(now)
         alerts.output_seen(self.activity, now)
         entered = front.command and self.activity.entered_at > front.command.started_at
-        busy = self.activity.busy(now) or bool(entered and self.prompt.absent(now))
+        busy = self.activity.busy(now) or bool(entered and self.waiting.shown.absent(now))
         busy |= not front.known and self._unaided.running and not (program and program.interactive)
-        verdict = judge(front, self.turns, alerts, self.prompt.question, busy)
+        verdict = judge(front, self.turns, alerts, self.waiting.questions(), busy)
         listeners = front.report.listeners[:MAX_LISTENERS] if front.report else ()
         status = Status(
             program=program.name if program else None,
@@ -182,7 +186,7 @@ class ShellWatch:
         return status, effects
 
     def timers(self, now: float) -> list[float]:
-        timers = [self._settles_at, self._long_at(), *self.buttons.timers(), *self.prompt.timers()]
+        timers = [self._settles_at, self._long_at(), *self.buttons.timers(), *self.waiting.timers()]
         timers += [self._renaming.due, *self.activity.timers(now)]
         timers += [at for turn in self.turns for at in turn.timers()]
         return [at for at in timers if at < math.inf]
@@ -191,7 +195,8 @@ class ShellWatch:
         of_turns = self.turns.explain(now)
         return [
             *front_evidence(self._front, of_turns, now),
-            *call_evidence(self.prompt.question, self._alerts, now),
+            *self.waiting.explain(now),
+            *ring_evidence(self._alerts, now),
             *output_evidence(self.activity, self._unaided.running and not self._front.known, now),
             *of_turns,
         ]
@@ -208,7 +213,9 @@ class ShellWatch:
 
     def _processes_seen(self, report: events.ProcessReport, now: float) -> None:
         front = self._front
-        ended = front.processes_seen(report, self.activity.entered_at, self.prompt.like_shell)
+        ended = front.processes_seen(
+            report, self.activity.entered_at, self.waiting.shown.like_shell
+        )
         self._printed.processes_seen(report, self.activity.entered_at)
         if front.report is not report:
             return
@@ -216,6 +223,7 @@ class ShellWatch:
         for in_tmux in self._in_tmux.panes_seen(report.tmux, report.asked_at):
             self._alerts.command_ended(in_tmux, now, in_tmux=True)
         self.turns.tmux_seen(report.tmux, now)
+        self.waiting.report_seen(report, self._marks.looking, now)
         if front.command:
             self._settling.program_seen()
         elif not front.shell_busy:
@@ -238,24 +246,15 @@ class ShellWatch:
         if not self._front.known and self.activity.output_at >= self.activity.entered_at:
             self._prompt_returned(self._unaided.screen_seen(screen, now), now)
         pane, turn = self._front.tmux_pane, self.turns.front
-        program = self._front.program()[0]
         if turn and not (pane and pane.screen is not None):
             turn.screen_seen(screen.lines, now)
-        typed_by_user = (
-            (program is None or program.interactive or program.kind == "shell")
-            and self.activity.composing
-            and self.activity.answers_key(self.activity.output_at)
-        )
-        hosted = pane is not None or (program is not None and program.hosts_shell)
-        if (screen.alternate and not hosted) or (typed_by_user and not self.prompt.question):
-            self.prompt.forget()
-        else:
-            self.prompt.screen_seen(screen, now)
+        self.waiting.screen_seen(screen, now)
 
     def _typed(self, lines: int, now: float) -> None:
         self.activity.typed(lines, now)
         self._settling.typed(lines, now)
         self._alerts.typed()
+        self.waiting.typed()
         if lines:
             self._unaided.entered(now)
         if self._front.command is None or self._front.tmux_at_prompt:
@@ -329,38 +328,24 @@ class ShellWatch:
         self._alerts.program_left()
         self.turns.end_direct()
         self.turns.tmux_seen(self._front.report.tmux if self._front.report else (), now)
-        self.prompt.forget()
+        self.waiting.program_left()
         self.activity.calm()
 
-    def _watch_prompt(self, program: Program | None, now: float) -> None:
-        front = self._front
-        full_screen = program is not None and (program.pager or program.kind == "editor")
-        may_prompt = (not front.at_prompt or front.shell_busy) and not full_screen
-        self.wants_screen = may_prompt or self.turns.front is not None
-        if not may_prompt or self.turns.front:
-            self.prompt.forget()
-            return
-        report, before = front.report, self.prompt.question
-        mode = report.tty_mode if report else None
-        mode_at = report.asked_at if report else -math.inf if front.reporting else now
-        self.prompt.update(self._name(), mode, mode_at, front.reads_single_keys, now)
-        if (question := self.prompt.question) and question is not before:
-            self._alerts.prompted(question.program, question.text, now)
+    def _watch_prompts(self, now: float) -> None:
+        waiting, has_agent = self.waiting, self.turns.front is not None
+        waiting.update(has_agent, self._marks.looking, now)
+        self.wants_screen = waiting.wants_screen or has_agent
+        self._alerts.prompts_open(waiting.questions(), now)
 
     def _questions(self) -> tuple[Question, ...]:
-        questions = self.turns.questions()
-        if prompt := self.prompt.question:
-            if pane := self._front.tmux_pane:
-                prompt = replace(prompt, tmux_pane=pane.id, tmux_window=clean(pane.window))
-            questions.append(prompt)
+        questions = [*self.turns.questions(), *self.waiting.questions()]
         return tuple(sorted(questions, key=lambda question: question.since))
 
     def _settled(self, now: float) -> bool:
         front, turn = self._front, self.turns.front
         command = front.inner if front.command and front.command.nested else front.command
         if turn and (command or not front.at_prompt):
-            reacted_at = turn.changed_at if turn.phase != "idle" else -math.inf
-            self._settles_at = self._settling.in_program(True, reacted_at)
+            self._settles_at = self._settling.in_program(True, turn.reacted_at)
         elif command:
             reacted_at = -math.inf if command.marked else command.started_at
             self._settles_at = self._settling.in_program(False, reacted_at)

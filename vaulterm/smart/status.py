@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
+from vaulterm.base.operations import Reason as Reason
+from vaulterm.base.operations import State as State
 from vaulterm.smart.events import Listener
 
-State: TypeAlias = Literal["running", "idle", "needs_you", "ended"]
-Reason: TypeAlias = Literal["question", "prompt", "finished", "bell"]
 Mark: TypeAlias = Literal["waiting", "failed", "done"]
 Ending: TypeAlias = Literal["exited", "while_away", "link_lost"]
 Source: TypeAlias = Literal["process", "shell", "title"]
@@ -75,18 +75,6 @@ class Notify:
     def neutral(self) -> bool:
         """It is over, and nobody knows whether it went well."""
         return self.mark == "done" and self.ending is not None and self.exit_code is None
-
-    @property
-    def title(self) -> str:
-        from vaulterm.smart.wording import headline
-
-        return headline(self)
-
-    @property
-    def message(self) -> str | None:
-        from vaulterm.smart.wording import note
-
-        return note(self)
 
 
 @dataclass(frozen=True, slots=True)

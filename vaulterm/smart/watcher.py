@@ -5,10 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from vaulterm.smart import events, wording
-from vaulterm.smart.agents.dialogs import find_question, same_question, screen_rows
 from vaulterm.smart.agents.pane_agents import PaneAgents
 from vaulterm.smart.attention.marks import Marks
-from vaulterm.smart.attention.prompts import prompt_on_screen
 from vaulterm.smart.foreground.last_seen import LastSeen, read_last_seen
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.scan import signals
@@ -103,16 +101,8 @@ class PaneWatcher:
             return None
         turn = self._shell.turns.at(question.tmux_pane)
         if turn is None or turn.question is None:
-            asked = self._shell.prompt.question
-            return prompt_on_screen(question, lines) if asked else None
-        fresh = find_question(
-            turn.rule, question.program, screen_rows(lines), expected=turn.announced
-        )
-        if not question.choices:  # known only from a report or a title, which still stands
-            return question if fresh is None and turn.question.text == question.text else None
-        if fresh is None or not same_question(fresh, question):
-            return None
-        return replace(question, choices=fresh.choices)
+            return self._shell.waiting.read_question(question, lines)
+        return turn.reread(question, lines)
 
     def snapshot(self) -> dict[str, Any]:
         """What was under way, as JSON, for `restore` in a later run."""

@@ -33,7 +33,7 @@ def test_a_password_prompt_needs_you(command, screen, mode):
         ("dnf up", "Is this ok [y/N]: ", LINES, [b"y\r", b"n\r"]),
         ("ssh db", "connecting (yes/no/[fingerprint])? ", LINES, [b"yes\r", b"no\r"]),
         ("rm -i a", "rm: remove regular file 'a'? ", LINES, [b"y\r", b"n\r"]),
-        ("git add -p", "(1/1) Stage this hunk [y,n,q,a,d,e,?]? ", LINES, [b"y\r", b"n\r"]),
+        ("git add -p", "(1/1) Stage this hunk [y,n,?]? ", LINES, [b"y\r", b"n\r", b"?\r"]),
         ("npx vite", "Ok to proceed? (y) ", RAW, [b"y\r", b"n\r"]),
         ("conda update", "Proceed ([y]/n)? ", LINES, [b"y\r", b"n\r"]),
         ("bash setup.sh", "Overwrite? (y/n) ", RAW, [b"y", b"n"]),

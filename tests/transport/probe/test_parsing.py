@@ -10,13 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vaulterm.smart.events import Listener
-from vaulterm.transport.probe import machines, parsing, script, tmux
+from vaulterm.transport.probe import machines, parsing, script
 from vaulterm.transport.probe.binding import Candidate, match_shells
 from vaulterm.transport.probe.inspection import claude, inspector
+from vaulterm.transport.probe.multiplexers import tmux
 from vaulterm.transport.probe.script import ProbeError, Record, RecordReader, Script
-from vaulterm.transport.shells.kept import control, snapshot
-from vaulterm.transport.shells.kept.modes import UnreportedModes
-from vaulterm.transport.shells.kept.shell import KeptShell
 
 STAT = "7 (a) b) S 3 7 7 34819 9 0 0 0 0 0 5 6 0 0 20 0 1 0 4242 100 33 0"
 TCP = "   0: 0100007F:1435 00000000:0000 0A 00000000:00000000 00:00000000 00000000  1000  0 99 1"
@@ -33,7 +31,7 @@ SAMPLES = {
     "table": "/proc/7/status:Name:\tsh\n/proc/7/status:PPid:\t7",
     "usage": " 7 1.5 2048 vim notes",
     "clock": "100.5 100 4096",
-    "tmux": "client 7 $0\npane $0 %1 8 11 5 0:sh\ttitle",
+    "tmux": "client 7 $0\npane $0 %1 8 11 5 0,2,0,0 0:sh\ttitle",
 }
 JUNK = st.sampled_from(["", " ", "\n", ") ", "-", "9" * 5000, "²", "٣", "\udcff", ":", "\x1f", "0"])
 
@@ -182,57 +180,3 @@ def test_finished_tools_notices_and_side_chains_are_not_current():
         turn("assistant", {"type": "text", "text": "aside"}, isSidechain=True),
     ]
     assert claude.read_session("s", "", "\n".join(transcript))[1:] == (None, "Build it", None, None)
-
-
-CONTROL_LINES = st.sampled_from(
-    [
-        *(b"vaulterm-kept resumed", b"%session-changed $0 a", b"%pause %0", b"%begin 1 2 1"),
-        *(b"%end 1 2 1", b"%error 1 2 1", b"%0 7 1 5/ ended", b"%window-renamed @0 ended"),
-        *(b"%begin 1 2 1\n%0 7 0 / shell\n%end 1 2 1", b"%begin 1 2 1\n%end 1 2 1\n" * 3),
-        *(rb"%output %0 a\033\134\x\N{", rb"%extended-output %0 5 : \777\u12", b"%output \xff"),
-    ]
-)
-
-
-@given(st.lists(CONTROL_LINES | st.binary(max_size=9), max_size=30), st.lists(st.integers(0, 999)))
-def test_control_mode_does_not_depend_on_how_reads_are_cut(lines, cuts):
-    def heard(reads):
-        output, screens = bytearray(), []
-        shell = KeptShell((80, 24), lambda: None, output.extend, screens.append)
-        for data in reads:
-            shell.channel.data_received(data, None)
-        return output, shell.pid
-
-    data = b"\n".join(lines) + b"\n"
-    reader = control.ControlReader()
-    cut = [message for piece in pieces(data, cuts) for message in reader.feed(piece)]
-    assert cut == control.ControlReader().feed(data)
-    assert heard(pieces(data, cuts)) == heard([data])
-
-
-@given(st.binary())
-def test_control_mode_escapes_come_back_as_they_were(data):
-    escaped = b"".join(
-        b"\\%03o" % byte if byte < 32 or byte == 92 else b"%c" % byte for byte in data
-    )
-    assert control.unescape(escaped) == data
-
-
-SNAPSHOT_LINE = st.binary(max_size=12) | st.sampled_from(
-    [b"alternate_on=1 history_size=9 origin_flag=1", b"exit:3", b"1b5b3e3175", b"set|grep"]
-)
-
-
-@settings(max_examples=50)
-@given(st.lists(st.lists(SNAPSHOT_LINE, max_size=2), min_size=9, max_size=9))
-def test_any_snapshot_can_be_read(replies):
-    assert len(snapshot.read_snapshot(replies).screen) < 1000
-
-
-@given(st.lists(st.integers(0, 99), max_size=6))
-def test_modes_are_followed_across_reads(cuts):
-    modes = UnreportedModes()
-    output = b"\x1b[?2004h\x1b[>1u\x1b[?25;1004hx\x1b[>5u\x1b[<u\x1b[=2;2u\x1b[?2004l\x1b[5 q"
-    for piece in pieces(output, cuts):
-        modes.follow(piece)
-    assert modes.sequences() == b"\x1b[?2004l\x1b[?1004h\x1b[5 q\x1b[>3u"

@@ -1,12 +1,13 @@
 """What happened that deserves the user's attention, and the mark that each such thing raises."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from vaulterm.smart.agents.turn import News, Turn
 from vaulterm.smart.attention.activity import Activity
 from vaulterm.smart.attention.marks import Marks
 from vaulterm.smart.foreground.tracker import Ended
-from vaulterm.smart.status import Effect, Ending, Mark, Notify, Progress, Suggest
+from vaulterm.smart.status import Effect, Ending, Mark, Notify, Progress, Question, Suggest
 
 LONG_COMMAND = 10.0  # seconds
 BACK_TO_WORK = 2.0  # seconds after a bell at which steady output means that it went on
@@ -31,6 +32,7 @@ class Alerts:
         self.missed: Notify | None = None  # shown even to a user who is looking as they return
         self._marks = marks
         self._asking = False
+        self._prompts: set[tuple[str | None, float]] = set()
         self._effects: list[Effect] = []
 
     def take_effects(self) -> list[Effect]:
@@ -54,8 +56,11 @@ class Alerts:
         if self.ring and activity.output_at > self.ring.at + BACK_TO_WORK and activity.busy(now):
             self.ring = None
 
-    def prompted(self, program: str, text: str, now: float) -> None:
-        self._raise(Notify("waiting", program, text), now)
+    def prompts_open(self, prompts: Sequence[Question], now: float) -> None:
+        before, self._prompts = self._prompts, {(each.tmux_pane, each.since) for each in prompts}
+        for prompt in prompts:
+            if (prompt.tmux_pane, prompt.since) not in before:
+                self._raise(Notify("waiting", prompt.program, prompt.text), now)
 
     def questions_open(self, asking: bool) -> None:
         if self._asking and not asking and not self.ring:

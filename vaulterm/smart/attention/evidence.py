@@ -5,7 +5,7 @@ import math
 from vaulterm.smart.attention.activity import Activity
 from vaulterm.smart.attention.alerts import Alerts
 from vaulterm.smart.foreground.tracker import Foreground
-from vaulterm.smart.status import Evidence, Question
+from vaulterm.smart.status import Evidence
 
 
 def front_evidence(front: Foreground, of_turns: list[Evidence], now: float) -> list[Evidence]:
@@ -27,16 +27,11 @@ def front_evidence(front: Foreground, of_turns: list[Evidence], now: float) -> l
     return evidence
 
 
-def call_evidence(prompt: Question | None, alerts: Alerts, now: float) -> list[Evidence]:
-    """Of an ordinary command's calls for attention."""
-    evidence = []
-    if prompt:
-        detail = f"the cursor rests behind: {prompt.text}"
-        evidence.append(Evidence("screen", detail, now - prompt.since, True))
-    if ring := alerts.ring:
-        source = "notification" if ring.note else "bell"
-        evidence.append(Evidence(source, ring.note or "it rang", now - ring.at, True))
-    return evidence
+def ring_evidence(alerts: Alerts, now: float) -> list[Evidence]:
+    if not (ring := alerts.ring):
+        return []
+    source = "notification" if ring.note else "bell"
+    return [Evidence(source, ring.note or "it rang", now - ring.at, True)]
 
 
 def output_evidence(activity: Activity, prompt_gone: bool, now: float) -> list[Evidence]:

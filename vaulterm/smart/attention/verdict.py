@@ -15,12 +15,12 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    front: Foreground, turns: PaneAgents, alerts: Alerts, prompt: Question | None, busy: bool
+    front: Foreground, turns: PaneAgents, alerts: Alerts, prompts: list[Question], busy: bool
 ) -> Verdict:
     """`busy`: it prints steadily, or has shown no prompt since a line was entered."""
     turn = turns.front
-    if prompt:
-        return Verdict("needs_you", "prompt", prompt.text)
+    if prompts:
+        return Verdict("needs_you", "prompt", min(prompts, key=lambda each: each.since).text)
     for asking in turns:
         if asking.question:
             return Verdict("needs_you", "question", asking.message or asking.question.text or None)
@@ -29,8 +29,7 @@ def judge(
     if turn and turn.over:
         return Verdict("needs_you", "finished", turn.message)
     if turn and turn.informed:
-        working = turn.phase == "working"
-        return Verdict("running", None, turn.message) if working else Verdict("idle")
+        return Verdict("running", None, turn.message) if turn.busy else Verdict("idle")
     return Verdict("running" if _at_work(front, busy or bool(alerts.progress)) else "idle")
 
 

@@ -97,14 +97,6 @@ class Foreground:
         return self.process.pid if self.process else None
 
     @property
-    def reads_single_keys(self) -> bool:
-        """A script's `read -n 1`: an Enter after the key would answer whatever is asked next."""
-        report = self.report
-        if report is None or report.tty_mode is None or report.tty_mode.canonical:
-            return False
-        return all(self._namer.is_shell(process) for process in report.foreground)
-
-    @property
     def left_line_editor(self) -> bool:
         """The program had the terminal raw and now has not: it is running what was entered."""
         mode = self.report.tty_mode if self.report else None

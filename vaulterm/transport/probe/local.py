@@ -61,6 +61,9 @@ class _LocalMachine(ProcMachine):
         tcp = _read("/proc/net/sockstat").partition("TCP:")[2].split()
         return Survey(glances, " ".join(tcp[1:2] + tcp[7:8]))
 
+    async def places(self, pids: Collection[int]) -> dict[int, str]:
+        return {pid: place for pid in pids if (place := _read(f"/proc/{pid}/wchan"))}
+
 
 class _Shell(asyncio.SubprocessProtocol):
     def __init__(self) -> None:

@@ -32,11 +32,16 @@ class Survey(NamedTuple):
 
 
 class Machine(ABC):
+    """One computer, as its probe can see it."""
+
+    shows_readers = False  # it can tell who reads a terminal
+
     def __init__(self, script: Script, greeting: list[Record]) -> None:
         self.script = script
         self.ssh_connection = "".join(parsing.texts(greeting, "connection"))
         names = " ".join(parsing.texts(greeting, "names")).split()[:MAX_NAMES]
         self.names = (*names, *self.ssh_connection.split()[2:3])
+        self.user = "".join(parsing.texts(greeting, "me")).strip()
         self.ancestors = [*parsing.proc_details(greeting).values()] or [
             *parsing.ps_details(greeting).values()
         ]
@@ -56,6 +61,16 @@ class Machine(ABC):
     @abstractmethod
     async def all_listeners(self) -> list[Listener]: ...
 
+    @abstractmethod
+    async def users(self, pids: Collection[int]) -> dict[int, str]: ...
+
+    @abstractmethod
+    async def folders(self, pids: Collection[int]) -> dict[int, str]: ...
+
+    async def places(self, pids: Collection[int]) -> dict[int, str]:
+        """Where in the kernel each sleeps; "0" if it runs, or that is not told."""
+        return {}
+
     async def variables(self, pids: Collection[int]) -> dict[int, dict[str, str]]:
         return parsing.variables(await self.script.ask(("variables", *pids)))
 
@@ -72,6 +87,8 @@ class Machine(ABC):
 class ProcMachine(Machine):
     """Linux, where /proc lists each thread's children."""
 
+    shows_readers = True
+
     async def survey(self, shells: Collection[int], *, thorough: bool = False) -> Survey:
         return read_survey(await self.script.ask(("glance", *shells), ("socket_count",)))
 
@@ -87,6 +104,17 @@ class ProcMachine(Machine):
 
     async def all_listeners(self) -> list[Listener]:
         return list(parsing.tcp_listeners(await self.script.ask(("listening",))).values())
+
+    async def users(self, pids: Collection[int]) -> dict[int, str]:
+        records = await self.script.ask(*(("user_of", pid) for pid in pids))
+        return parsing.by_pid(records, "user")
+
+    async def folders(self, pids: Collection[int]) -> dict[int, str]:
+        paths = parsing.by_pid(await self.script.ask(*(("folder", pid) for pid in pids)), "cwd")
+        return {pid: path for pid, path in paths.items() if parsing.folder(path)}
+
+    async def places(self, pids: Collection[int]) -> dict[int, str]:
+        return parsing.places(await self.script.ask(("places", *pids))) if pids else {}
 
 
 class _TableMachine(Machine):
@@ -176,6 +204,13 @@ class PsMachine(_TableMachine):
 
     async def all_listeners(self) -> list[Listener]:
         return [listener for _, listener in await self.listeners_of(())]
+
+    async def users(self, pids: Collection[int]) -> dict[int, str]:
+        records = await self.script.ask(*(("ps_user", pid) for pid in pids))
+        return {pid: user.strip() for pid, user in parsing.by_pid(records, "user").items()}
+
+    async def folders(self, pids: Collection[int]) -> dict[int, str]:
+        return {}  # lsof is too dear to run at every look, and only root would be told
 
 
 def joined(pids: Collection[int]) -> str:

@@ -7,18 +7,16 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Iterator
 
-from vaulterm.smart.events import ProcessReport, TmuxPane
 from vaulterm.transport.probe.binding import find_candidates, match_shells
 from vaulterm.transport.probe.machines import Machine
-from vaulterm.transport.probe.ports import Ports
 from vaulterm.transport.probe.script import ProbeError
-from vaulterm.transport.probe.tmux import UserTmux, find_client
-from vaulterm.transport.probe.trees import Tree, Trees
+from vaulterm.transport.probe.surveyor import Surveyor
 from vaulterm.transport.probe.watch import Watch
 
 log = logging.getLogger(__name__)
 
 SHORTEST_GAP_SECONDS = 0.15  # between looks, however often one is asked for
+CONFIRMATION_SECONDS = 0.5  # until a second look at a window that may be asking
 FIRST_RETRY_SECONDS = 2.0
 LAST_RETRY_SECONDS = 300.0
 QUICK_SEARCHES = 6  # for a pane's shell, before it is called unknown
@@ -26,6 +24,8 @@ SLOW_SEARCH_SECONDS = 15.0
 
 
 class Monitor:
+    """Starts the probe, starts it again, finds each pane's shell, and times the looks."""
+
     def __init__(self, start_machine: Callable[[], Awaitable[Machine]]) -> None:
         self._start_machine = start_machine
         self._watches: list[Watch] = []  # in the order in which their shells were started
@@ -151,7 +151,7 @@ class Monitor:
         self._machine, self._problem = machine, None
         self._tried.set()
         loop = asyncio.get_running_loop()
-        trees, ports = Trees(machine), Ports(machine)
+        surveyor = Surveyor(machine)
         try:
             while True:
                 self._wake.clear()
@@ -159,7 +159,9 @@ class Monitor:
                     raise ProbeError(machine.script.problem)
                 await self._find_shells(machine)
                 self._last_look = loop.time()
-                await self._look(machine, trees, ports)
+                watches = {watch.pid: watch for watch in self._wanted() if watch.pid}
+                if await surveyor.look(watches, self._watched):
+                    self.look_soon(CONFIRMATION_SECONDS)
                 # Whole seconds, so that every connection shares one wake-up.
                 self._wake_by(math.floor(loop.time() + 0.01) + 1)
                 await self._wake.wait()
@@ -183,79 +185,8 @@ class Monitor:
             watch.searches += settled
             if watch.pid is None and watch.searches < QUICK_SEARCHES:
                 self.look_soon(SHORTEST_GAP_SECONDS * watch.searches)
-            elif watch.pid is None and watch.wanted and watch in self._watches:
+            elif watch.pid is None and self._watched(watch):
                 watch.report_unknown("Could not tell which shell on the server is this pane's.")
 
-    async def _look(self, machine: Machine, trees: Trees, ports: Ports) -> None:
-        asked_at = time.monotonic()
-        watches = {watch.pid: watch for watch in self._wanted() if watch.pid}
-        stirred = [pid for pid, watch in watches.items() if watch.stirred]
-        for pid in stirred:
-            watches[pid].stirred = False
-        found = await trees.read(watches, stirred)
-        tmux = {
-            pid: await _look_into_tmux(machine, trees, watches[pid], found[pid]) for pid in found
-        }
-        trees.forget_absent()
-        programs = {pid: [process.pid for process in found[pid].programs] for pid in found}
-        for pid, panes in tmux.items():
-            programs[pid] += (each.pid for pane in panes if pane.active for each in pane.foreground)
-        listening = await ports.read(set().union(*programs.values()), trees.socket_count)
-        await _read_tty_modes(machine, watches, found)
-        for pid, watch in watches.items():
-            if not watch.wanted or watch not in self._watches:
-                continue
-            if not (tree := found.get(pid)):
-                watch.report_unknown("The pane's shell cannot be seen.")
-            # Between fork and exec, a new shell is still a copy of the server.
-            elif not tree.shell.argv[0].startswith("sshd"):
-                listeners = {each for owner in programs[pid] for each in listening[owner]}
-                watch.unknown, watch.shell_cwd = None, tree.shell_cwd
-                report = ProcessReport(
-                    asked_at=asked_at,
-                    shell=tree.shell,
-                    foreground=tree.foreground,
-                    cwd=tree.cwd,
-                    listeners=tuple(sorted(listeners)),
-                    tty=tree.tty,
-                    tty_mode=watch.tty_mode,
-                    tmux=tmux[pid],
-                    background=tree.background,
-                    jobs=tree.jobs,
-                    machine_names=machine.names,
-                )
-                _deliver(watch, report)
-
-
-def _deliver(watch: Watch, report: ProcessReport) -> None:
-    try:
-        watch.on_report(report)
-    except Exception:
-        log.exception("A pane could not take its process report")
-
-
-async def _look_into_tmux(
-    machine: Machine, trees: Trees, watch: Watch, tree: Tree
-) -> tuple[TmuxPane, ...]:
-    client = find_client(tree)
-    if not client:
-        watch.tmux = None
-        return ()
-    if not watch.tmux or watch.tmux.client != client or watch.unknown:
-        watch.tmux = UserTmux(machine, client, tree.cwd)
-    return await watch.tmux.look(trees, watch.is_agent)
-
-
-async def _read_tty_modes(
-    machine: Machine, watches: dict[int, Watch], found: dict[int, Tree]
-) -> None:
-    ttys = {}
-    for pid, tree in found.items():
-        watch = watches[pid]
-        if watch.read_tty_mode:
-            watch.tty_mode = watch.read_tty_mode()
-        elif tree.tty and watch.needs_tty_mode(tree.programs):
-            ttys[pid] = tree.tty
-    if ttys:
-        for pid, mode in (await machine.tty_modes(ttys)).items():
-            watches[pid].tty_mode = mode
+    def _watched(self, watch: Watch) -> bool:
+        return watch.wanted and watch in self._watches

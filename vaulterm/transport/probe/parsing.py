@@ -137,7 +137,8 @@ def ps_details(records: list[Record]) -> dict[int, Details]:
         age = sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
         argv = tuple(match[7][:MAX_COMMAND_CHARACTERS].split()[:MAX_ARGUMENTS])
         name = argv[0].rpartition("/")[2] if argv else ""
-        found[pid] = Details(pid, parent, group, tty, -age, name, argv, stopped=match[5][0] == "T")
+        argv, stopped = () if match[5][0] == "Z" else argv, match[5][0] == "T"
+        found[pid] = Details(pid, parent, group, tty, -age, name, argv, stopped=stopped)
     return found
 
 
@@ -184,6 +185,11 @@ def lsof_listeners(records: list[Record]) -> Iterator[tuple[int, Listener]]:
         port = to_number(digits)
         if port and 0 < port < 65536 and re.fullmatch(r"\*|[\[\]0-9a-f:.]{2,47}", address):
             yield pid, Listener("0.0.0.0" if address == "*" else address.strip("[]"), port)
+
+
+def places(records: list[Record]) -> dict[int, str]:
+    matches = map(_NUMBERED.fullmatch, lines(records, "places"))
+    return {int(match[1]): match[2] for match in matches if match and match[2]}
 
 
 def tty_mode(text: str) -> TtyMode | None:

@@ -1,11 +1,11 @@
 """From glances at shells to what is in front of each, asking only about what changed."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from vaulterm.smart.events import JobProcesses, Process
+from vaulterm.smart.events import Guest, JobProcesses, Process
 from vaulterm.transport.probe.machines import Glance, Machine
 from vaulterm.transport.probe.parsing import Details
 
@@ -31,13 +31,17 @@ def is_interactive_shell(process: Process) -> bool:
 
 
 class Tree(NamedTuple):
+    """A shell, and what runs under it."""
+
     shell: Process
     foreground: tuple[Process, ...]
     cwd: str | None
     shell_cwd: str | None
     tty: str | None
-    background: tuple[int, ...] = ()
-    jobs: tuple[JobProcesses, ...] = ()
+    background: tuple[int, ...]
+    jobs: tuple[JobProcesses, ...]
+    ttys: Mapping[int, str | None]  # of each process in front
+    guest: Guest | None = None
 
     @property
     def programs(self) -> tuple[Process, ...]:
@@ -45,6 +49,12 @@ class Tree(NamedTuple):
         if is_interactive_shell(self.shell):
             return self.foreground
         return (self.shell, *self.foreground)
+
+
+def _inner_shell(tree: Tree) -> int | None:
+    return next(
+        (each.pid for each in reversed(tree.foreground) if is_interactive_shell(each)), None
+    )
 
 
 @dataclass(slots=True)
@@ -55,6 +65,7 @@ class _Known:
     since: float
     recheck_at: float
     left_in: int | None = None  # the group of the shell that was seen not to wait for it
+    user: str | None = None  # asked only of a shell inside a shell
 
 
 class Trees:
@@ -75,7 +86,8 @@ class Trees:
         glances = {pid: survey.shells[pid] for pid in shells if pid in survey.shells}
         await self._describe_changes(glances, stirred)
         await self._find_left_behind(glances.values())
-        return {pid: self._tree(pid, glances[pid]) for pid in glances if pid in self._known}
+        trees = {pid: self._tree(pid, glances[pid]) for pid in glances if pid in self._known}
+        return trees | await self._with_guests(trees)
 
     def forget_absent(self) -> None:
         """Drop every process that no `read` has seen since the last call."""
@@ -96,8 +108,8 @@ class Trees:
                 or known.name != name
                 or now >= known.recheck_at
                 or (pid != shell and known.front != glance.front)
-                # The line that was entered may have been `exec` or `bg`.
-                or (shell in stirred and (pid == shell or known.details.stopped))
+                # The line that was entered may have been `exec`, `bg` or `kill`.
+                or (shell in stirred and shell in (pid, known.details.parent))
             ]
             wanted |= {pid: (names[pid], glance.front) for pid in stale[:MAX_DESCRIBED_PER_SHELL]}
         described = await self._machine.describe(wanted) if wanted else {}
@@ -108,6 +120,27 @@ class Trees:
                 recheck_at = now + FIRST_RECHECK_SECONDS + RECHECK_GROWTH * (now - since)
                 left_in = old.left_in if old else None
                 self._known[pid] = _Known(details, name, front, since, recheck_at, left_in)
+                if old and old.details.argv == details.argv:
+                    self._known[pid].user = old.user
+
+    async def _with_guests(self, trees: Mapping[int, Tree]) -> dict[int, Tree]:
+        """The trees whose innermost shell is another user's, with that user and their folder."""
+        inner = {pid: shell for pid, tree in trees.items() if (shell := _inner_shell(tree))}
+        if unasked := [shell for shell in inner.values() if self._known[shell].user is None]:
+            users = await self._machine.users(unasked)
+            for shell in unasked:
+                self._known[shell].user = users.get(shell, "")
+        guests = {
+            pid: (shell, user)
+            for pid, shell in inner.items()
+            if (user := self._known[shell].user) and user != self._machine.user
+        }
+        shells = [shell for shell, _ in guests.values()]
+        folders = await self._machine.folders(shells) if shells else {}
+        return {
+            pid: trees[pid]._replace(guest=Guest(user, folders.get(shell)))
+            for pid, (shell, user) in guests.items()
+        }
 
     async def _find_left_behind(self, glances: Iterable[Glance]) -> None:
         """Start-up files run without job control, so their jobs share the shell's group."""
@@ -153,6 +186,7 @@ class Trees:
             shell.tty,
             tuple(pid for pid in others if pid in self._known and self._known[pid].details.argv),
             self._jobs(shell, glance, foreground),
+            {each: self._known[each].details.tty for each in foreground},
         )
 
     def _jobs(

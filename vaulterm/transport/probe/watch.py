@@ -1,20 +1,24 @@
 """One shell's subscription to the probe."""
 
 import re
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from vaulterm.smart.events import Process, ProcessesUnknown, ProcessReport, TtyMode
-from vaulterm.transport.probe.tmux import UserTmux
+from vaulterm.transport.probe.multiplexers.base import Multiplexer
+from vaulterm.transport.probe.readers.terminal import Terminal, sign_of
 
 # A program may print its question first and turn off echo after.
 _MODE_READS_AFTER_OUTPUT = 2
-_TAIL_BYTES = 48
+_TAIL_BYTES = 256
 _ASKING = re.compile(rb"[:?\])>](?:\s|\x1b\[[0-9;?]*[a-zA-Z])*$")
 
 
 @dataclass(eq=False, slots=True)
 class Watch:
+    """What the probe knows of one pane's shell, and where its reports go."""
+
     marker: str
     is_agent: Callable[[Sequence[Process]], bool]
     on_report: Callable[[ProcessReport | ProcessesUnknown], None]
@@ -22,19 +26,34 @@ class Watch:
     pid: int | None = None
     read_tty_mode: Callable[[], TtyMode | None] | None = None  # where that is free
     awaits_prompt: bool = False  # so the tty's mode is read at every look
-    stirred: bool = False
+    stirred: bool = False  # it has had input, or a fresh report was asked for
     searches: int = 0
     unknown: ProcessesUnknown | None = None
     shell_cwd: str | None = None
-    tmux: UserTmux | None = None
+    tmux: Multiplexer | None = None
     tty_mode: TtyMode | None = None
+    terminal: Terminal = field(default_factory=Terminal)
+    _printed_at: float | None = None  # since the last look
     _programs: tuple[Process, ...] = ()
+    _agent_verdict: tuple[tuple[Process, ...], bool] = ((), False)
     _tail: bytes = b""
     _mode_reads_left: int = 0
 
     def output_received(self, data: bytes) -> None:
-        self._tail = data[-_TAIL_BYTES:]
+        self._tail, self._printed_at = data[-_TAIL_BYTES:], time.monotonic()
         self._mode_reads_left = _MODE_READS_AFTER_OUTPUT
+
+    def take_output(self) -> bool:
+        """Tell the terminal's schedule of any output since the last call, and say if there was."""
+        at, self._printed_at = self._printed_at, None
+        if at is not None:
+            self.terminal.note(sign_of(self._tail), at)
+        return at is not None
+
+    def has_agent(self, programs: tuple[Process, ...]) -> bool:
+        if programs != self._agent_verdict[0]:
+            self._agent_verdict = programs, self.is_agent(programs)
+        return self._agent_verdict[1]
 
     def needs_tty_mode(self, programs: tuple[Process, ...]) -> bool:
         """Reading the mode costs a process, so it is read only where a question could be."""

@@ -5,17 +5,19 @@ from time import monotonic
 from typing import Any
 
 from vaulterm.base.timer import Timer
-from vaulterm.smart.events import Event, ScreenSeen, Tick
+from vaulterm.smart.events import Event, ProcessReport, ScreenSeen, Tick, Typed
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Effect, Evidence, Status
 from vaulterm.smart.watcher import PaneWatcher
-from vaulterm.terminal.emulator import Emulator
+from vaulterm.terminal.emulator import Anchor, Emulator, Point
 
 SCREEN_READ_SECONDS = 0.25
 QUESTION_READ_SECONDS = 0.05
 
 
 class Sensor:
+    """The watcher's clock and eyes: it ticks it when asked, and reads it the screen."""
+
     def __init__(
         self,
         catalog: Catalog,
@@ -25,6 +27,7 @@ class Sensor:
     ) -> None:
         self.watcher = PaneWatcher(catalog)
         self.status: Status = self.watcher.status
+        self.answered_at: Anchor | None = None  # the line of the last Enter, or one-key answer
         self._emulator = emulator
         self._on_status = on_status
         self._on_effect = on_effect
@@ -37,6 +40,10 @@ class Sensor:
         self._act(self.watcher.feed(data, monotonic()))
 
     def tell(self, event: Event) -> None:
+        if isinstance(event, ProcessReport) and self._screen_unread and self.status.questions:
+            self.read_screen()  # a reply may follow at once, and must not meet an old screen
+        if isinstance(event, Typed) and (event.lines or self._takes_one_key()):
+            self._note_answer()
         self._act(self.watcher.handle(event, monotonic()))
 
     def screen_changed(self) -> None:
@@ -58,6 +65,18 @@ class Sensor:
     def close(self) -> None:
         self._deadline.cancel()
         self._screen_read.cancel()
+        if self.answered_at:
+            self.answered_at.release()
+            self.answered_at = None
+
+    def _takes_one_key(self) -> bool:
+        return any(each.takes_reply for each in self.status.questions)
+
+    def _note_answer(self) -> None:
+        if self.answered_at:
+            self.answered_at.release()
+        line = self._emulator.history_size + self._emulator.cursor.y
+        self.answered_at = self._emulator.anchor(Point(line, 0))
 
     def _act(self, effects: list[Effect]) -> None:
         watcher = self.watcher

@@ -1,0 +1,1 @@
+"""Whether an ordinary command waits for the user: by the system first, then by its screen."""

@@ -1,0 +1,135 @@
+"""Follows one terminal's screen and evidence, and holds its question while one is asked."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from vaulterm.smart.events import ScreenSeen
+from vaulterm.smart.status import Choice, Question
+from vaulterm.smart.waiting.lines import before_cursor, line_shape
+from vaulterm.smart.waiting.menus import menu_shape
+from vaulterm.smart.waiting.shapes import Form, Shape
+from vaulterm.smart.waiting.trust import HIDDEN_LINE, Scene, Trust, asks, trust_in
+
+QUIET = 0.5  # seconds that a screen must keep its shape
+PATIENCE = 1.3  # the same while the probe cannot examine the terminal, but may yet tell its mode
+NO_WORDS = "Waiting for input"
+
+_DIGITS = re.compile(r"[0-9]+")
+
+
+def shape_of(screen: ScreenSeen) -> Shape:
+    line = line_shape(screen)
+    at_prompt = line.form in (Form.REPL, Form.DEBUGGER, Form.OPTIONS) and not line.below
+    # A finder such as fzf has a bare `>` of its own, and a box's cursor may follow anything.
+    if at_prompt and line.text != ">" and not screen.alternate:
+        return line
+    menu = menu_shape(screen)
+    return menu._replace(password=line.password) if menu else line
+
+
+class PromptWatch:
+    """A shape becomes a question once it has lasted, and evidence newer than it agrees."""
+
+    def __init__(self) -> None:
+        self.question: Question | None = None
+        self.trust: Trust | None = None
+        self._screen: ScreenSeen | None = None
+        self._shape: Shape | None = None
+        self._since = 0.0
+        self._resting_prompt = ""  # of a REPL: whatever follows it was typed
+        self._waived = False  # the user saw this shape come, or typed it
+
+    @property
+    def like_shell(self) -> bool:
+        return bool(self._shape and self._shape.form is Form.REPL)
+
+    @property
+    def line(self) -> str:
+        """What the cursor rests behind."""
+        return before_cursor(self._screen) if self._screen else ""
+
+    def absent(self, now: float) -> bool:
+        """No prompt of any sort has been shown for a while, so a REPL is at work."""
+        screen = self._screen
+        blank = screen and not (screen.cursor_column or screen.alternate)
+        return bool(blank) and now >= self._since + QUIET
+
+    def screen_seen(self, screen: ScreenSeen, drawn_at: float, *, echo: bool = False) -> None:
+        """`echo`: it changed in answer to a key."""
+        if screen == self._screen:
+            return
+        old, shape, self._screen = self._shape, shape_of(screen), screen
+        if self.question and old and _continues(old, shape, self.line):
+            self._shape = old if old.typed and old.text != shape.text else shape
+            return
+        if shape.form in (Form.REPL, Form.DEBUGGER):
+            self._resting_prompt = shape.text
+        elif self._resting_prompt and self.line.startswith(f"{self._resting_prompt} "):
+            shape = Shape(Form.REPL, self._resting_prompt) if shape.typed else shape
+        if shape != old:
+            self._shape, self._since, self._waived, self.question = shape, drawn_at, echo, None
+
+    def forget(self) -> None:
+        self.question = self._shape = self._screen = None
+
+    def update(self, scene: Scene, name: str, looking: bool, unchanged_until: float) -> None:
+        self.trust = trust_in(scene)
+        shape, screen, reading = self._shape, self._screen, scene.reading
+        if not (shape and screen and asks(shape, self.trust, scene, screen.alternate)):
+            self.question = None
+            return
+        if self.question:
+            self.question = _question(shape, scene, self.question.program, self.question.since)
+            return
+        fresh = reading.at > self._since
+        if self._waived or not (fresh or scene.unexamined):
+            return
+        if unchanged_until >= self._since + (QUIET if fresh else PATIENCE):
+            self._waived = looking and shape.form is Form.DEBUGGER
+            self.question = None if self._waived else _question(shape, scene, name, unchanged_until)
+
+    def timers(self) -> list[float]:
+        pending = self._shape and not self.question
+        return [self._since + QUIET, self._since + PATIENCE] if pending else []
+
+    def still_shown(self, lines: Sequence[str]) -> bool:
+        """Whether `lines`, which are newer, hold the same question with no answer begun."""
+        screen, shape = self._screen, self._shape
+        if not (screen and shape):
+            return False
+        below = screen.cursor_row + 1
+        padded = (*lines, *[""] * (below - len(lines)))
+        if shape.typed and "".join(padded[below:]).split() != "".join(screen.lines[below:]).split():
+            return False
+        return shape_of(replace(screen, lines=padded)) == shape
+
+
+def _continues(old: Shape, new: Shape, line: str) -> bool:
+    """The same question, with its pointer moved, its countdown run on or an answer begun."""
+    if old.context != new.context or old.below != new.below:
+        return False
+    if not old.typed:
+        return old.text == new.text and old.form is new.form
+    alike = _DIGITS.sub("", old.text) == _DIGITS.sub("", new.text) and old.form is new.form
+    return alike or bool(old.text and not old.below and old.text.rstrip("…") in line)
+
+
+def _question(shape: Shape, scene: Scene, name: str, since: float) -> Question:
+    reading, choices = scene.reading, shape.choices
+    if shape.form not in (Form.MENU, Form.BUTTONS):
+        # After a program has taken one key, an Enter would answer whatever it asks next.
+        single_key = scene.single_keys or (reading.reader == "blocked" and not reading.in_line_mode)
+        enter = b"" if single_key else b"\r"
+        choices = tuple(Choice(each.label, each.keys + enter) for each in choices)
+    echo_off = reading.mode == HIDDEN_LINE
+    return Question(
+        name,
+        shape.text or NO_WORDS,
+        shape.context,
+        choices,
+        secret=shape.password or (echo_off and not choices),
+        since=since,
+        echo_off=echo_off,
+        takes_reply=shape.typed,
+    )

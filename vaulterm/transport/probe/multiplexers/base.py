@@ -1,0 +1,148 @@
+"""What tmux and screen have in common: windows that are watched like panes of our own."""
+
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from vaulterm.smart.events import Process, TmuxPane
+from vaulterm.transport.probe.machines import Machine
+from vaulterm.transport.probe.readers.terminal import Sign, Terminal
+from vaulterm.transport.probe.script import ProbeError
+from vaulterm.transport.probe.trees import Tree, Trees
+
+MAX_PANES = 128
+MAX_SCREEN_ROWS = 500
+MAX_HISTORY_ROWS = 2000
+MAX_ROW_CHARACTERS = 2000
+_QUIET_LOOKS = 6  # activity is stamped in whole seconds, so one equal stamp proves nothing
+
+
+class ListedPane(NamedTuple):
+    id: str
+    pid: int
+    active: bool
+    window: str
+    title: str = ""
+    activity: str | None = None  # changes with the window's output, where that is told
+    cursor: tuple[int, int] | None = None  # row and column
+    scrolled: int = 0  # lines of history
+    alternate: bool = False
+
+
+@dataclass(slots=True)
+class _Window:
+    listed: ListedPane
+    tree: Tree
+    has_agent: bool = False
+    quiet_looks: int = 0
+    screen: tuple[str, ...] | None = None
+    terminal: Terminal = field(default_factory=Terminal)
+
+
+class Multiplexer(ABC):
+    """Follows the panes of the session that one client shows, and reads the few that matter."""
+
+    reads_active_pane = True
+
+    def __init__(self, machine: Machine, client: Process) -> None:
+        self.client = client
+        self._machine = machine
+        self._windows: dict[str, _Window] = {}
+
+    @abstractmethod
+    async def _list(self, printed: bool) -> list[ListedPane]: ...
+
+    @abstractmethod
+    async def read(self, pane_id: str) -> tuple[str, ...] | None:
+        """A pane's screen as plain text, or None if it is gone."""
+
+    @abstractmethod
+    async def read_history(self, pane_id: str) -> tuple[str, ...] | None:
+        """Its last lines of history and its screen, with their colours where those are kept."""
+
+    @abstractmethod
+    async def write(self, pane_id: str, data: bytes) -> bool: ...
+
+    @property
+    def terminals(self) -> dict[Terminal, Tree]:
+        """Those to examine. An agent always reads its terminal, so its screen alone tells."""
+        return {each.terminal: each.tree for each in self._windows.values() if not each.has_agent}
+
+    @property
+    def active_trees(self) -> list[Tree]:
+        return [each.tree for each in self._windows.values() if each.listed.active]
+
+    def demand(self) -> None:
+        """Examine afresh the window that has the keys, and each that may be asking."""
+        for window in self._windows.values():
+            if window.listed.active or window.screen is not None:
+                window.terminal.demand()
+
+    async def look(
+        self, trees: Trees, is_agent: Callable[[Sequence[Process]], bool], *, printed: bool
+    ) -> None:
+        """`printed`: the client has drawn something since the last look."""
+        listed = (await self._list(printed))[:MAX_PANES]
+        found = await trees.read([pane.pid for pane in listed])
+        before, self._windows, now = self._windows, {}, time.monotonic()
+        for pane in listed:
+            if not (tree := found.get(pane.pid)):
+                continue
+            window = self._windows[pane.id] = before.get(pane.id) or _Window(pane, tree)
+            old, window.listed, window.tree = window.listed, pane, tree
+            window.has_agent = is_agent(tree.programs)
+            still = pane.activity is not None and pane.activity == old.activity
+            window.quiet_looks = window.quiet_looks + 1 if still else 0
+            if (pane.cursor, pane.scrolled) != (old.cursor, old.scrolled):
+                window.screen = None
+                behind_text = pane.cursor and pane.cursor[1] and not pane.alternate
+                hidden_or_asking = behind_text and (tree.programs or not pane.active)
+                window.terminal.note(Sign.STRONG if hidden_or_asking else Sign.WEAK, now)
+            elif pane.activity is None and pane.active and printed:
+                window.terminal.note(Sign.WEAK, now)
+            elif pane.activity != old.activity:
+                window.terminal.note(Sign.FAINT, now)
+
+    async def panes(self, examined: Collection[Terminal]) -> tuple[TmuxPane, ...]:
+        return tuple([await self._pane(each, examined) for each in self._windows.values()])
+
+    async def _pane(self, window: _Window, examined: Collection[Terminal]) -> TmuxPane:
+        pane, tree = window.listed, window.tree
+        reading = None if window.has_agent else window.terminal.reading
+        if pane.active and not self.reads_active_pane:
+            window.screen = None
+        elif window.has_agent or not self._machine.shows_readers:
+            if not tree.programs:
+                window.screen = None
+            elif window.screen is None or window.quiet_looks < _QUIET_LOOKS:
+                window.screen = await self.read(pane.id)
+        elif reading and window.terminal in examined:
+            may_ask = reading.reader != "none" and (tree.programs or reading.reader == "blocked")
+            window.screen = await self.read(pane.id) if may_ask else None
+        return TmuxPane(
+            pane.id,
+            pane.window,
+            pane.active,
+            pane.title,
+            tree.cwd,
+            tree.programs,
+            window.screen,
+            tree.background,
+            reading=reading,
+            cursor=pane.cursor,
+            alternate=pane.alternate,
+            guest=tree.guest,
+        )
+
+
+def pane_number(pane_id: str) -> str:
+    if not re.fullmatch(r"%[0-9]+", pane_id):
+        raise ProbeError("That is not the id of a tmux pane.")
+    return pane_id[1:]
+
+
+def rows_of(text: str, most: int = MAX_SCREEN_ROWS) -> tuple[str, ...]:
+    return tuple(row[:MAX_ROW_CHARACTERS] for row in text.split("\n")[-most:])

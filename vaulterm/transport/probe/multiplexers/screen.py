@@ -1,0 +1,102 @@
+"""GNU screen. Its windows are its server's children, and `hardcopy` prints them into a pipe."""
+
+import re
+
+from vaulterm.smart.events import Process
+from vaulterm.transport.probe import parsing
+from vaulterm.transport.probe.machines import Machine
+from vaulterm.transport.probe.multiplexers.base import (
+    MAX_HISTORY_ROWS,
+    MAX_PANES,
+    ListedPane,
+    Multiplexer,
+    pane_number,
+    rows_of,
+)
+from vaulterm.transport.probe.script import Question, Record
+
+_BYTES_PER_COMMAND = 128
+_ATTACHED = re.compile(r"(?im)^\t([0-9]{1,9})\.\S*\t.*\((?:multi, )?attached\)")
+# hardcopy keeps only the low byte of each character. Lines and pointers can be told by theirs.
+_RESTORED = {low: 0x2500 + low for low in range(0x1F) if low != 0x0A} | {0x1F: 0x2500}
+_RESTORED |= {0xDC00 + low: low for low in range(0x80, 0x100)}
+_POINTER = re.compile(r"(?m)^([ │]*)[o:](?= [0-9]+\. )")
+
+
+class UserScreen(Multiplexer):
+    """The window on view is read from our own pane, where no character is lost."""
+
+    reads_active_pane = False
+
+    def __init__(self, machine: Machine, client: Process, tty: str | None) -> None:
+        super().__init__(machine, client)
+        self._tty = tty or ""
+        self._sockets = ""
+        self._server: int | None = None
+        self._numbers: dict[int, str] = {}  # of each window, by its first process
+        self._current = ""
+
+    async def _list(self, printed: bool) -> list[ListedPane]:
+        if self._server is None and printed:
+            self._server = await self._find_server()
+        if self._server is None:
+            return []
+        pids = (await self._machine.children(self._server))[:MAX_PANES]
+        if changed := set(pids) != self._numbers.keys():
+            variables = await self._machine.variables(pids)
+            self._numbers = {pid: variables.get(pid, {}).get("WINDOW", "") for pid in pids}
+        if changed or (printed and len(pids) > 1):
+            self._current = (await self._run("-Q", "@number") or "").partition(" ")[0]
+        return [
+            ListedPane(f"%{number}", pid, number == self._current, number)
+            for pid, number in self._numbers.items()
+            if parsing.to_number(number) is not None
+        ]
+
+    async def _find_server(self) -> int | None:
+        variables = await self._machine.variables([self.client.pid])
+        self._sockets = variables.get(self.client.pid, {}).get("SCREENDIR", "")
+        listing = await self._machine.script.ask(("screen_sessions", self._sockets))
+        servers = _ATTACHED.findall("".join(parsing.texts(listing, "screen")))[:MAX_PANES]
+        if len(servers) > 1:
+            records = await self._machine.script.ask(("holders", self._tty, *servers))
+            servers = [str(pid) for pid in parsing.by_pid(records, "holder")]
+        return int(servers[0]) if len(servers) == 1 else None
+
+    async def read(self, pane_id: str) -> tuple[str, ...] | None:
+        text = await self._hardcopy(pane_id)
+        return None if text is None else rows_of(text)
+
+    async def read_history(self, pane_id: str) -> tuple[str, ...] | None:
+        text = await self._hardcopy(pane_id, "-h")
+        return None if text is None else rows_of(text.lstrip("\n"), MAX_HISTORY_ROWS)
+
+    async def write(self, pane_id: str, data: bytes) -> bool:
+        for start in range(0, len(data), _BYTES_PER_COMMAND):
+            # In octal, since screen gives a meaning to ^, $ and the backslash.
+            keys = "".join(f"\\{byte:03o}" for byte in data[start : start + _BYTES_PER_COMMAND])
+            if await self._run("-p", pane_number(pane_id), "-X", "stuff", keys) is None:
+                return False
+        return True
+
+    async def _hardcopy(self, pane_id: str, *options: str) -> str | None:
+        question: Question = (
+            "screen_copy",
+            self._sockets,
+            self._server or 0,
+            pane_number(pane_id),
+            *options,
+        )
+        text = _answer(await self._machine.script.ask(question))
+        if not text:
+            return None
+        raw = text.encode(errors="surrogateescape").decode("ascii", "surrogateescape")
+        return _POINTER.sub(r"\1❯", raw.translate(_RESTORED)).rstrip("\n")
+
+    async def _run(self, *arguments: str) -> str | None:
+        question: Question = ("run_screen", self._sockets, "-S", self._server or 0, *arguments)
+        return _answer(await self._machine.script.ask(question))
+
+
+def _answer(records: list[Record]) -> str | None:
+    return next(iter(parsing.texts(records, "screen")), None)

@@ -1,0 +1,105 @@
+"""tmux, which lists its panes and prints their screens on request."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from vaulterm.smart.events import Process
+from vaulterm.transport.probe import parsing
+from vaulterm.transport.probe.machines import Machine
+from vaulterm.transport.probe.multiplexers.base import (
+    MAX_HISTORY_ROWS,
+    MAX_SCREEN_ROWS,
+    ListedPane,
+    Multiplexer,
+    pane_number,
+    rows_of,
+)
+
+_KEYS_PER_COMMAND = 512
+
+_CLIENT_FORMAT = "client #{client_pid} #{session_id}"
+_PANE_FORMAT = (
+    "pane #{session_id} #{pane_id} #{pane_pid} #{window_active}#{pane_active} #{window_activity} "
+    "#{cursor_y},#{cursor_x},#{history_size},#{alternate_on} "
+    "#{window_index}:#{window_name}\t#{pane_title}"
+)
+_PANE = re.compile(
+    r"pane (?P<session>\$[0-9]+) (?P<id>%[0-9]{1,9}) (?P<pid>[0-9]{1,9}) (?P<active>[01]{2}) "
+    r"(?P<activity>\S*) (?P<numbers>(?:[0-9]{1,9},){3}[01]) (?P<window>[^\t]*)\t(?P<title>.*)"
+)
+
+
+def socket_options(argv: Sequence[str], cwd: str | None) -> list[str]:
+    """The options of a tmux command line that choose its server."""
+    chosen: list[str] = []
+    words = iter(argv[1:])
+    for word in words:
+        if not word.startswith("-") or word == "--":
+            break
+        if match := re.fullmatch(r"-[2CDluNvV]*([cfLST])(.*)", word, re.DOTALL):
+            value = match[2] or next(words, "")
+            if match[1] == "L":
+                chosen += ["-L", value]
+            elif match[1] == "S":
+                chosen += ["-S", posixpath.join(cwd or "/", value)]
+    return chosen
+
+
+def read_listing(text: str, client_pid: int) -> list[ListedPane]:
+    """The panes of the session to which that client is attached."""
+    rows = text.split("\n")
+    prefix = f"client {client_pid} "
+    sessions = [row.removeprefix(prefix) for row in rows if row.startswith(prefix)]
+    panes = []
+    for match in map(_PANE.fullmatch, rows):
+        if match and match["session"] in sessions:
+            row, column, scrolled, alternate = map(int, match["numbers"].split(","))
+            about = match["id"], int(match["pid"]), match["active"] == "11"
+            shown = match["window"], match["title"], match["activity"]
+            panes.append(ListedPane(*about, *shown, (row, column), scrolled, bool(alternate)))
+    return panes
+
+
+class UserTmux(Multiplexer):
+    """Asks the server that the client's own options and environment point to."""
+
+    def __init__(self, machine: Machine, client: Process, cwd: str | None) -> None:
+        super().__init__(machine, client)
+        self._options = socket_options(client.argv, cwd)
+        self._program: tuple[str, str] | None = None
+
+    async def _list(self, printed: bool) -> list[ListedPane]:
+        text = await self._run(
+            "list-clients", "-F", _CLIENT_FORMAT, ";", "list-panes", "-a", "-F", _PANE_FORMAT
+        )
+        return read_listing(text or "", self.client.pid)
+
+    async def read(self, pane_id: str) -> tuple[str, ...] | None:
+        text = await self._run("capture-pane", "-p", "-t", _target(pane_id))
+        return None if text is None else rows_of(text)
+
+    async def read_history(self, pane_id: str) -> tuple[str, ...] | None:
+        start = f"-{MAX_HISTORY_ROWS}"
+        text = await self._run("capture-pane", "-p", "-e", "-S", start, "-t", _target(pane_id))
+        return None if text is None else rows_of(text, MAX_HISTORY_ROWS + MAX_SCREEN_ROWS)
+
+    async def write(self, pane_id: str, data: bytes) -> bool:
+        for start in range(0, len(data), _KEYS_PER_COMMAND):
+            keys = data[start : start + _KEYS_PER_COMMAND].hex(" ").split()
+            if await self._run("send-keys", "-t", _target(pane_id), "-H", *keys) is None:
+                return False
+        return True
+
+    async def _run(self, *arguments: str) -> str | None:
+        script, pid = self._machine.script, self.client.pid
+        if not self._program:
+            records = await script.ask(("tmux_program", pid), ("variables", pid))
+            sockets = parsing.variables(records).get(pid, {}).get("TMUX_TMPDIR", "/tmp")
+            self._program = ("".join(parsing.texts(records, "program")) or "tmux", sockets)
+        records = await script.ask(("run_tmux", *self._program, *self._options, *arguments))
+        return next(iter(parsing.texts(records, "tmux")), None)
+
+
+def _target(pane_id: str) -> str:
+    return f"%{pane_number(pane_id)}"

@@ -1,0 +1,1 @@
+"""Who reads a terminal, as the system tells it."""
