@@ -125,7 +125,7 @@ COMMANDS = (
         "agent-event",
         "report an agent's state, from its hooks",
         "launch.agent_event",
-        (Parameter("state", "what it is doing", choices=("waiting", "done", "working")),),
+        (Parameter("state", "what it is doing", choices=("waiting", "done", "failed", "working")),),
     ),
     Command(
         "hooks",
