@@ -1,70 +1,118 @@
 #!/bin/sh
-# keep.sh NAME COLUMNS ROWS VARIABLES COMMAND: joins the kept session NAME in tmux's control
-# mode. If it is not there, starts it with COMMAND, unless that is empty. VARIABLES names what
-# a new session takes from this login, since the tmux server remembers only its first.
+# keep.sh NAME TOKEN COLUMNS ROWS HISTORY COMMAND: joins the kept session NAME in tmux's control
+# mode. If it is not there, starts it with COMMAND, unless that is empty. TOKEN, which is
+# PANE.NUMBER and counts a pane's joins, begins each line that this script says itself.
 unset TMUX TMUX_PANE
 tmux=$(PATH=$PATH:/usr/local/bin:/opt/homebrew/bin:$HOME/.local/bin && command -v tmux)
 name=$1
+token=$2
+folder=${TMUX_TMPDIR:-/tmp}/tmux-$(id -u)
+socket=$folder/vaulterm-$name
+agent=$folder/agent-$name
 
-say() {
-  printf '\nvaulterm-kept %s\n' "$1"
+say() (
+  printf '\n%s %s\n' "$token" "$*"
+)
+
+# A server for each session, so that a crash of tmux ends only one.
+private_tmux() {
+  "$tmux" -L "vaulterm-$name" -f /dev/null -u "$@"
 }
 
-# A server for each session. tmux crashes if it tells its control clients of one session's
-# change while another client is still joining, which would end every session that it holds.
-server=vaulterm-$name
-
-private_tmux() {
-  "$tmux" -L "$server" -f /dev/null -u "$@"
+# Sets $found to yes, no or unsure, and $said to the last to join or to tmux's complaint.
+look() {
+  for _ in 1 2 3; do
+    found=yes
+    said=$(private_tmux has-session -t "=$name" \; show-options -gqv @viewer 2>&1) && return
+    found=no
+    case $said in
+      'no server running'* | *'No such file'* | *'find session'* | 'no current'*) return ;;
+    esac
+  done
+  found=unsure
 }
 
 # tmux leaves its socket behind.
 tidy() {
-  case $(private_tmux has-session 2>&1) in
-    'no server running'*) rm -f "${TMUX_TMPDIR:-/tmp}/tmux-$(id -u)/$server" ;;
-  esac
+  look
+  case $found$said in 'nono server running'*) rm -f "$socket" "$agent" ;; esac
+}
+
+# Ends the clients that fit a format. One whose output is not being read never ends by itself.
+evict() {
+  for _ in 1 2 3 4 5 6 7 8 9; do
+    pids=$(private_tmux list-clients -F "#{?$1,#{client_pid},}" 2>/dev/null)
+    [ -n "$pids" ] || return
+    for pid in $pids; do kill -KILL "$pid" 2>/dev/null; done
+  done
 }
 
 case $([ -z "$tmux" ] || "$tmux" -V) in
-  '') say missing && exit ;;
-  'tmux '[12].* | 'tmux 3.'[01] | 'tmux 3.'[01][a-z]) say old && exit ;;
+  '') unusable=missing ;;
+  'tmux '[12].* | 'tmux 3.'[01] | 'tmux 3.'[01][a-z]) unusable=old ;;
+  *) unusable= ;;
 esac
-if private_tmux has-session -t "=$name" 2>/dev/null; then
-  say resumed
-  set -- attach-session -d -t "=$name"
-elif [ -z "$5" ]; then
-  say gone
-  tidy
+if [ -n "$unusable" ]; then
+  if [ -S "$socket" ]; then say trouble "tmux is $unusable"; else say "$unusable"; fi
   exit
+fi
+
+look
+case $found in
+  unsure) say trouble "$said"; exit ;;
+  no) [ -n "$6" ] || { say gone; tidy; exit; } ;;
+  # A stalled link can deliver a join after the one that replaced it.
+  yes) said=${said% *}; [ "${said%.*}" = "${token%.*}" ] && [ "${said#*.}" -gt "${token#*.}" ] && exit ;;
+esac
+
+# The shell reaches a forwarded agent through a link, which each login points at its own.
+rm -f "$agent"
+[ -n "${SSH_AUTH_SOCK-}" ] && ln -s "$SSH_AUTH_SOCK" "$agent" && export SSH_AUTH_SOCK="$agent"
+
+if [ $found = yes ]; then
+  # Before 3.7, tmux crashes if a client leaves or pastes while a control client is joining.
+  evict client_control_mode
+  say resumed
+  set -- refresh-client -A %0:pause \;
 else
-  say fresh
-  # A dead pane stays until its exit code has been read. Renaming its window announces it,
-  # but only from outside the hook: tmux tells clients nothing of what a hook does.
-  set -- start-server \; \
+  # The shell waits to be watched. A dead pane stays until its exit code has been read. Renaming
+  # its window announces it, but only from outside the hook: clients hear nothing of a hook.
+  # shellcheck disable=SC2016
+  said=$(private_tmux start-server \; \
     set-option -g default-terminal xterm-256color \; \
-    set-option -g history-limit 10000 \; \
+    set-option -g history-limit "$5" \; \
     set-option -g status off \; \
-    set-option -g update-environment "$4" \; \
     set-option -gw remain-on-exit on \; \
     set-option -gwq remain-on-exit-format '' \; \
     set-option -gwq scroll-on-clear off \; \
     set-hook -g pane-died "run-shell -b '\"$tmux\" rename-window -t #{pane_id} ended || :'" \; \
-    new-session -s "$name" -n shell -x "$2" -y "$3" "$5"
+    new-session -d -s "$name" -n shell -x "$3" -y "$4" \
+    sh -c '"$0" wait-for watched; eval "$1"' "$tmux" "$6" 2>&1 </dev/null) ||
+    { say failed "$said"; exit; }
+  say fresh
+  set --
 fi
 
-# tmux stops reading a program's output while all its clients are behind, so a laptop that fell
-# asleep would halt a build. A second client that takes no output is never behind. It ends with
-# the first, which holds its input open.
+# Three in a row, each holding the next one's input open:
+# 1. Our input. At its end the client is evicted, though not while the other may be joining.
+# 2. The client, which writes straight to the channel: each pipe is a queue in front of Ctrl-C.
+# 3. A client that takes no output. tmux stops reading a program while all its clients are
+#    behind, so without it a laptop that fell asleep would halt a build.
 exec 3>&1
 {
-  # A client whose output can no longer be written would never exit, so the rest is drained.
-  private_tmux -C "$@" 3>&- | {
-    cat >&3
-    cat >/dev/null
-  }
-  :
-} | {
-  sleep 1
-  private_tmux -N -C attach-session -E -f no-output -t "=$name"
-} >/dev/null 2>&1 3>&-
+  sleep 1 &
+  cat
+  wait
+  evict "#{==:#{@viewer},$token #{client_pid}}"
+} 3>&- | {
+  private_tmux -N -C wait-for "$token" \; \
+    attach-session -f pause-after=1 -t "=$name" \; "$@" \
+    set-option -gF @viewer "$token #{client_pid}" \; \
+    set-hook -g alert-bell 'set-option -g @rang 1' \; \
+    display-message -p '#{pane_id} #{pane_pid}' \; \
+    wait-for -S watched >&3 2>/dev/null 3>&-
+  look
+  if [ $found = no ]; then say gone; else say left; fi >&2
+} 4>&1 | private_tmux -N -C attach-session -d -f no-output -t "=$name" \; \
+  wait-for -S "$token" >/dev/null 2>&1 3>&-
 tidy

@@ -14,6 +14,7 @@ from tests.support.waiting import until
 from vaulterm.smart.events import ProcessReport
 from vaulterm.terminal.copy_mode import tail_text
 from vaulterm.terminal.engines.loading import create_emulator
+from vaulterm.terminal.gaps import Gap
 from vaulterm.transport.session import SessionRequest
 from vaulterm.transport.shells.factory import SessionFactory
 from vaulterm.transport.ssh.pool import LinkPool
@@ -44,24 +45,30 @@ class Rendered(NamedTuple):
 def render(data, columns=80, rows=24):
     emulator = create_emulator("auto", columns, rows, 10_000)
     emulator.feed(bytes(data))
-    lines = [line.rstrip() for line in tail_text(emulator, 10_000).split("\n")]
+    return rendered(emulator)
+
+
+def rendered(emulator):
+    lines = [line.rstrip() for line in tail_text(emulator, 1_000_000).split("\n")]
     return Rendered("\n".join(lines), emulator.cursor, emulator.modes)
 
 
 class RecordedShell:
-    def __init__(self):
+    def __init__(self, marker, emulator):
         self.session = None
-        self.marker = f"pane-{os.getpid()}-{next(_numbers)}"
+        self.emulator = emulator
+        self.marker = marker
         self.output = bytearray()
-        self.drawn = bytearray()  # what a terminal would have been fed since its last reset
         self.states = []
         self.reports = []
-        self.replaced = []
+        self.replaced = []  # the redraws that ended a gap
+        self.in_gap = False
+        self._gap = Gap(emulator)
         self.notes = []
 
     def output_received(self, data):
         self.output += data
-        self.drawn += data
+        self.emulator.feed(data)
 
     def state_changed(self, state):
         self.states.append(state)
@@ -69,9 +76,24 @@ class RecordedShell:
     def processes_seen(self, report):
         self.reports.append(report)
 
-    def screen_replaced(self, data):
-        self.replaced.append(data)
-        self.drawn = bytearray(data)
+    def screen_replaced(self, redraw):
+        scrollback = self._gap.clear()
+        self.in_gap = bool(redraw.ask_scrollback)
+        if not self.in_gap:
+            self._gap.close(lost=redraw.lost)
+            self.replaced.append(redraw)
+        self.emulator.feed(redraw.data)
+        if self.in_gap:
+            redraw.ask_scrollback(scrollback)
+
+    def resize(self, columns, rows):
+        self._gap.before_resize()
+        self.emulator.resize(columns, rows)
+        self.session.resize(columns, rows)
+
+    @property
+    def shown(self):
+        return rendered(self.emulator)
 
     def noted(self, text):
         self.notes.append(text)
@@ -130,10 +152,13 @@ class Shells:
         self.links = LinkPool(ScriptedPrompter(), MemorySecrets())
         self.sessions = SessionFactory(self.links)
 
-    def start(self, host=None, **request):
-        shell = RecordedShell()
+    def start(self, host=None, *, engine="auto", lines=None, **request):
         defaults = {"columns": 80, "rows": 24, "smart": True, "is_agent": is_stand_in_agent}
-        request = SessionRequest(marker=shell.marker, **defaults | request)
+        marker = f"pane-{os.getpid()}-{next(_numbers)}"
+        request = SessionRequest(marker=marker, **defaults | request)
+        lines = lines or request.scrollback  # of the pane, if it is to hold more than tmux
+        emulator = create_emulator(engine, request.columns, request.rows, lines)
+        shell = RecordedShell(marker, emulator)
         if host:
             shell.session = self.sessions.remote(host, request, shell)
         else:

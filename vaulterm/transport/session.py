@@ -37,6 +37,15 @@ class SessionRequest:
     scrollback: int = 10_000  # lines that the pane keeps, and so a kept session too
 
 
+class Redraw(NamedTuple):
+    """A kept shell's screen after output was missed. The pane's scrollback stays as it is."""
+
+    data: bytes  # for the top of a blank screen; the lines that were missed scroll off it
+    lost: bool = False  # some of those lines are gone from the server too
+    # Given while the missed lines are still to come. It takes the scrollback's last rows as text.
+    ask_scrollback: Callable[[Sequence[str]], None] | None = None
+
+
 class SessionListener(Protocol):
     def output_received(self, data: bytes) -> None: ...
 
@@ -44,8 +53,7 @@ class SessionListener(Protocol):
 
     def processes_seen(self, report: ProcessReport | ProcessesUnknown) -> None: ...
 
-    def screen_replaced(self, data: bytes) -> None:
-        """A kept shell's scrollback, screen and modes, to be drawn on a fresh terminal."""
+    def screen_replaced(self, redraw: Redraw) -> None: ...
 
     def noted(self, text: str) -> None:
         """One sentence for the user, such as why shell integration was skipped."""

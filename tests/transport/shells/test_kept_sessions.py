@@ -2,11 +2,11 @@ import asyncio
 import dataclasses
 import hashlib
 import re
-import subprocess
 
 import psutil
 import pytest
 
+from tests.support.kept import keeping_sshd, sockets, tmux
 from tests.support.programs import require
 from tests.support.proxy import FaultyProxy
 from tests.support.shells import render
@@ -14,19 +14,10 @@ from tests.support.sshd import Sshd
 from tests.support.waiting import until
 
 
-@pytest.fixture(autouse=True)
-def _tmux():
-    require("tmux")
-
-
-def tmux(sshd, *arguments):
-    """What every kept session's server says to that command."""
-    commands = (["tmux", "-S", socket, *arguments] for socket in sockets(sshd))
-    return "".join(subprocess.run(each, capture_output=True, text=True).stdout for each in commands)
-
-
-def sockets(sshd):
-    return list(sshd.tmux_folder.glob("tmux-*/vaulterm-*"))
+@pytest.fixture
+def sshd(tmp_path):
+    with keeping_sshd(tmp_path) as server:
+        yield server
 
 
 async def leave_and_return(shells, shell, host, meanwhile=None, **request):
@@ -107,27 +98,27 @@ async def test_cut_link_loses_and_repeats_nothing(shells, sshd):
         shell.type("i=0; until [ -e stop ]; do echo n$((i+=1)); sleep .002; done; echo end$i")
         await shell.shows("n40")
         proxy.cut()
-        await shell.until(lambda: shell.replaced and shell.drawn[len(shell.replaced[0]) :])
+        await shell.until(lambda: shell.replaced)
         (sshd.home / "stop").touch()
-        last = int((await shell.shows(r"end(\d+)"))[1])
+        last = int((await shell.until(lambda: re.search(r"end(\d+)", shell.shown.text)))[1])
         assert shell.state.resumed
-        numbers = re.findall(r"^n(\d+)$", render(shell.drawn).text, re.MULTILINE)
+        numbers = re.findall(r"^n(\d+)$", shell.shown.text, re.MULTILINE)
         assert numbers == [str(number) for number in range(1, last + 1)]
         assert await shell.ask("$$") == pid
 
 
 @pytest.mark.parametrize("login_shell", ["bash", "zsh"])
 async def test_return_shows_the_same_screen_without_the_line(shells, tmp_path, login_shell):
-    with Sshd(tmp_path, shell=login_shell) as sshd:
+    with keeping_sshd(tmp_path, shell=login_shell) as sshd:
         host = sshd.host(keep_session=True, shell_integration=True, startup="echo once")
         shell = await shells.open(host)
         shell.type(r"printf '\033[31mred\033[m 日本\n%%end 1 2 1\n'")
         await shell.until(lambda: len(shell.exit_codes) == 2)
         shell.session.write(b"half typed")
-        await shell.until(lambda: "half typed" in render(shell.drawn).text)
+        await shell.until(lambda: "half typed" in shell.shown.text)
         again = await leave_and_return(shells, shell, host)
-        assert render(again.drawn) == render(shell.drawn)
-        assert b"\x1b[31mred" in again.drawn
+        assert again.shown == shell.shown
+        assert b"\x1b[31mred" in again.replaced[0].data
 
 
 async def test_return_restores_alternate_screen_modes_and_title(shells, sshd):
@@ -138,12 +129,13 @@ async def test_return_restores_alternate_screen_modes_and_title(shells, sshd):
     await shell.shows(r"\x1b\[5;9Hinside")
     await until(lambda: b"\x1b[>5u".hex() in tmux(sshd, "show-options", "-w", "@modes"))
     again = await leave_and_return(shells, shell, host)
-    before, after = render(shell.drawn), render(again.drawn)
+    before, after = shell.shown, again.shown
     assert after == before
     assert after.modes != render(b"").modes
     assert b"\x1b]2;Busy\x07" in again.output
-    leave = b"\x1b[?1049l"
-    assert render(again.drawn + leave).text == render(shell.drawn + leave).text
+    for each in (shell, again):
+        each.emulator.feed(b"\x1b[?1049l")
+    assert again.shown.text == shell.shown.text
 
 
 async def test_exit_code_of_a_command_that_ended_while_away(shells, sshd):
@@ -170,7 +162,7 @@ async def test_shell_that_ended_while_away_gives_its_screen_and_code(shells, ssh
     await until(lambda: "(dead)" in tmux(sshd, "list-panes"))
     again = shells.start(host, kept_id=shell.session.kept_id)
     assert (await again.becomes("closed")).exit_code == 6
-    assert b"last0" in again.drawn
+    assert "last0" in again.shown.text
 
 
 async def test_a_reader_that_falls_behind_does_not_block_the_program(shells, sshd):
@@ -182,7 +174,7 @@ async def test_a_reader_that_falls_behind_does_not_block_the_program(shells, ssh
     shell.session.resume_reading()
     await shell.until(lambda: shell.replaced)
     assert await shell.ask("alive") == "alive"
-    assert "399999\n400000\nmore\n" in render(shell.drawn).text
+    assert "399999\n400000\nmore\n" in shell.shown.text
 
 
 async def test_a_silent_link_neither_halts_a_build_nor_keeps_others_out(shells, sshd):
@@ -190,7 +182,7 @@ async def test_a_silent_link_neither_halts_a_build_nor_keeps_others_out(shells, 
         asleep = await shells.open(sshd.host(name="far", port=proxy.port, keep_session=True))
         asleep.type("echo wait$?; until [ -e go ]; do sleep .05; done; seq 400000; touch built")
         await asleep.shows("wait0")
-        stuck = psutil.Process(int(tmux(sshd, "list-clients", "-F", "#{client_pid}").split()[0]))
+        stuck = psutil.Process(int(tmux(sshd, "show-options", "-gv", "@viewer").split()[1]))
         proxy.stall()
         (sshd.home / "go").touch()
         await until((sshd.home / "built").exists)
@@ -245,7 +237,7 @@ async def test_without_a_usable_tmux_it_connects_normally(shells, tmp_path, vers
 
 @pytest.mark.parametrize("login_shell", ["fish", "tcsh"])
 async def test_any_login_shell(shells, tmp_path, login_shell):
-    with Sshd(tmp_path, shell=login_shell) as sshd:
+    with keeping_sshd(tmp_path, shell=login_shell) as sshd:
         shell = await shells.open(sshd.host(keep_session=True), command=("sleep", "100"))
         await shell.running("sleep", "100")
         assert shell.session.kept_id
@@ -261,7 +253,7 @@ async def test_remote_command_is_kept_too(shells, sshd):
 
 async def test_quitting_before_it_has_a_name_leaves_no_session(shells, tmp_path):
     slow = f'[ "$1" != -V ] || {{ touch {tmp_path}/asked; sleep .3; }}; exec {require("tmux")} "$@"'
-    last_look = f'case "$*" in *has-session) touch {tmp_path}/ended ;; esac'
+    last_look = f'case "$*" in *list-clients*) touch {tmp_path}/ended ;; esac'
     (tmp_path / "tmux").write_text(f"#!/bin/sh\n{last_look}\n{slow}\n")
     (tmp_path / "tmux").chmod(0o755)
     with Sshd(tmp_path, env={"PATH": f"{tmp_path}:/usr/bin:/bin"}) as sshd:

@@ -11,10 +11,11 @@ from vaulterm.config.models import Host
 from vaulterm.smart.events import ProcessesUnknown, ProcessReport
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.probe.monitor import Monitor
-from vaulterm.transport.session import SessionListener, SessionRequest, SessionState
+from vaulterm.transport.session import Redraw, SessionListener, SessionRequest, SessionState
 from vaulterm.transport.shells.backend import Backend, CommandRefused, Ending
 from vaulterm.transport.shells.base import ShellSession
 from vaulterm.transport.shells.carriers import Carrier, CarrierPool
+from vaulterm.transport.shells.kept.claim import Claim
 from vaulterm.transport.shells.startup.commands import (
     inherited_variables,
     login_command,
@@ -44,12 +45,11 @@ class RemoteSession(ShellSession):
         self._opening: Opening | None = None
         self._channel: Channel | None = None
         self._without_terminal = False
-        self._kept_id = request.kept_id
-        self._kept_name: str | None = None
+        self._claim = Claim(request.kept_id) if request.kept_id else None
 
     @property
     def kept_id(self) -> str | None:
-        return self._kept_id
+        return self._claim.name if self._claim else None
 
     @property
     def round_trip(self) -> float | None:
@@ -111,12 +111,14 @@ class RemoteSession(ShellSession):
         self._without_terminal = host.ssh.request_tty in ("no", "false")
         if own_command := self._request.remote_command:
             host = replace(host, ssh=replace(host.ssh, remote_command=own_command))
-        elif (host.keep_session or self._kept_id) and not self._without_terminal:
-            expected = self._kept_id
+        elif (host.keep_session or self._claim) and not self._without_terminal:
+            expected = bool(self._claim and self._claim.started)
             try:
                 return await self._run_kept_shell(host)
             except (NotKept, CommandRefused) as reason:
-                self._kept_id = None
+                if expected and self._claim:  # the server has not said that it is gone
+                    return Ending(problem=f"The kept session could not be joined. {reason}")
+                self._claim = None
                 why = str(reason) if isinstance(reason, NotKept) else "it runs no commands"
                 if why:
                     self._listener.noted(f"This shell on {host.name} is not kept: {why}.")
@@ -150,10 +152,10 @@ class RemoteSession(ShellSession):
             return await channel.wait()
 
     async def _run_kept_shell(self, host: Host) -> Ending:
-        from vaulterm.transport.shells.kept.shell import KeptShell, is_name, keep_command, new_name
+        from vaulterm.transport.shells.kept.shell import KeptShell
 
         def started() -> None:
-            expected, self._kept_id = self._kept_id, name
+            expected, claim.started = claim.started, True
             if shell.resumed:
                 self._attach(shell, self._carrier_monitor, resumed=True)
             else:
@@ -163,31 +165,33 @@ class RemoteSession(ShellSession):
             self._carrier_monitor.add(self._watch)
             if expected and not shell.resumed:
                 self._listener.noted(KEPT_SESSION_GONE)
+            elif shell.resumed and not expected:
+                self._say_skipped(host, "the link was lost as the shell started")
 
-        # The name outlasts a link lost during the start, so that no command is run twice.
-        name = self._kept_name = (
-            self._kept_id if self._kept_id and is_name(self._kept_id) else self._kept_name
-        ) or new_name()
+        claim = self._claim = self._claim or Claim()
+        if self._state and not claim.started:
+            self._listener.state_changed(self._state)  # so that its name is saved first
+        token = claim.next_token()
         shell = KeptShell(
-            self._size, started, self._output_received, self._listener.screen_replaced
+            token, self._size, claim.backlog, started, self._output_received, self._screen_replaced
         )
         variables = pane_variables(self._request) | {"VAULTERM_KEPT": "1"}
         launch = login_command(self._folder, self._command, variables, host.ssh.remote_command)
-        command = keep_command(
-            name, self._size, self._variables(host), launch if host.keep_session else ""
+        command = claim.command(
+            token, self._size, self._request.scrollback, launch if host.keep_session else ""
         )
-        async with self._opened(host, shell.channel, command, terminal=False):
-            try:
-                ending = await shell.wait()
-            except asyncio.CancelledError:
-                self._detach()
-                if not (self._keep and self._kept_id):
-                    self._kept_id = None
-                    await shell.end()
-                raise
-        if shell.finished:
-            self._kept_id = self._kept_name = None
-        return ending
+        try:
+            async with self._opened(host, shell.channel, command, terminal=False):
+                try:
+                    return await shell.wait()
+                except asyncio.CancelledError:
+                    self._detach()
+                    if not self._keep:
+                        await shell.end()
+                    raise
+        finally:
+            if shell.gone:
+                self._claim = None
 
     @contextlib.asynccontextmanager
     async def _opened(
@@ -236,8 +240,11 @@ class RemoteSession(ShellSession):
             )
         self._attach(backend, self._carrier_monitor)
         self._watch.awaits_prompt = bool(self._opening) and not after_program
-        sentence = obstacle and skipped(self._wants_line(), host.startup, obstacle)
-        if sentence and not self._request.remote_command:
+        if obstacle and not self._request.remote_command:
+            self._say_skipped(host, obstacle)
+
+    def _say_skipped(self, host: Host, obstacle: str) -> None:
+        if sentence := skipped(self._wants_line(), host.startup, obstacle):
             self._listener.noted(sentence)
 
     def _wants_line(self) -> bool:
@@ -260,6 +267,10 @@ class RemoteSession(ShellSession):
             self._listener.output_received(data.replace(b"\n", b"\r\n"))
         else:
             self._listener.output_received(data)
+
+    def _screen_replaced(self, redraw: Redraw) -> None:
+        self._watch.output_received(redraw.data)
+        self._listener.screen_replaced(redraw)
 
     def _reported(self, report: ProcessReport | ProcessesUnknown) -> None:
         if self._opening:

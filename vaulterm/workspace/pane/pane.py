@@ -25,11 +25,12 @@ from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Effect, Notify, Reply, Status, Suggest
 from vaulterm.terminal.emulator import Colours, Emulator, Feedback
 from vaulterm.terminal.engines.base import fit_size
+from vaulterm.terminal.gaps import Gap
 from vaulterm.terminal.input.encode import encode_focus
 from vaulterm.terminal.schemes.catalog import Scheme
-from vaulterm.transport.session import Session, SessionListener, SessionState
+from vaulterm.transport.session import Redraw, Session, SessionListener, SessionState
 from vaulterm.workspace.errors import explain
-from vaulterm.workspace.pane.display import Display
+from vaulterm.workspace.pane.display import BEGIN_UPDATE, END_UPDATE, Display
 from vaulterm.workspace.pane.intake import Intake
 from vaulterm.workspace.pane.local_echo import LocalEcho
 from vaulterm.workspace.pane.responsiveness import Responsiveness
@@ -39,7 +40,6 @@ Writer: TypeAlias = Literal["user", "client"]
 NO_STATUS = Status(settled=True)
 MAX_TYPED_AHEAD = 65536
 DRIVER_SECONDS = 5.0
-FULL_RESET = b"\x18\x1bc\x1b[3J"
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,8 @@ class Pane:
         self._last_cwd = start.cwd
         self._had_shell = False
         self._held_keys: bytearray | None = None
+        self._gap = Gap(emulator)
+        self._redrawing = False
         self._room = emulator.size
         self._least_rows = 0
         self.session = open_session(self)
@@ -237,6 +239,7 @@ class Pane:
         self._room = (columns, rows)
         size = fit_size(columns, max(rows, self._least_rows))
         if size != self.emulator.size:
+            self._gap.before_resize()
             self.display.resize(*size)
             self.session.resize(*size)
             self.tell(Resized(size[0]))
@@ -291,8 +294,26 @@ class Pane:
     def state_changed(self, state: SessionState) -> None:
         self._enqueue(partial(self._enter, state))
 
-    def screen_replaced(self, data: bytes) -> None:
-        self._enqueue(partial(self._replace_screen, data))
+    def screen_replaced(self, redraw: Redraw) -> None:
+        scrollback: list[str] = []
+
+        def begin() -> None:
+            scrollback.extend(self._gap.clear())
+            if not redraw.ask_scrollback:
+                self._gap.close(lost=redraw.lost)
+            self._redrawing = True
+            self.emulator.feed(BEGIN_UPDATE)
+
+        def end() -> None:
+            self._redrawing = False
+            if self.sensor:
+                self.sensor.screen_changed()
+            if redraw.ask_scrollback:
+                redraw.ask_scrollback(scrollback)
+
+        self.responsiveness.heard()
+        for item in (begin, redraw.data + END_UPDATE, end):
+            self._enqueue(item)
 
     def processes_seen(self, report: ProcessReport | ProcessesUnknown) -> None:
         if self.sensor:
@@ -317,7 +338,7 @@ class Pane:
 
     def _parse(self, data: bytes) -> None:
         try:
-            if self.sensor:
+            if self.sensor and not self._redrawing:  # nothing in a redraw is happening now
                 self.sensor.feed(data)
             self.display.feed(data)
         except Exception as error:  # It must not take the connection's other panes with it.
@@ -342,6 +363,8 @@ class Pane:
         if self.connected:
             if self._had_shell and not state.resumed:
                 self.display.start_afresh()
+            if not state.resumed:
+                self._gap.shell_began()
             self._had_shell = True
         elif self.ended:
             self.report = None
@@ -359,12 +382,6 @@ class Pane:
             self.tell(SessionEnded(self.state.exit_code))
         elif self.state.connection == "reconnecting" and self.session.kept_id is None:
             self.tell(LinkLost())
-
-    def _replace_screen(self, data: bytes) -> None:
-        self.emulator.feed(FULL_RESET + data)
-        if self.sensor:
-            self.sensor.screen_changed()
-        self._owner.pane_drew(self)
 
     def _status_changed(self) -> None:
         if (folder := self.cwd) and folder != self._last_cwd:

@@ -1,4 +1,4 @@
-"""Reading what tmux writes in control mode."""
+"""Reading what tmux writes in control mode, and what keep.sh says around it."""
 
 import re
 from collections import deque
@@ -28,7 +28,14 @@ class Notice(NamedTuple):
     text: bytes
 
 
-Message: TypeAlias = Output | Reply | Notice
+class Word(NamedTuple):
+    """What keep.sh says of the session."""
+
+    word: bytes
+    detail: bytes
+
+
+Message: TypeAlias = Output | Reply | Notice | Word
 
 
 def unescape(text: bytes) -> bytes:
@@ -37,7 +44,10 @@ def unescape(text: bytes) -> bytes:
 
 
 class ControlReader:
-    def __init__(self) -> None:
+    """Cuts the stream into messages. Lines that begin with `token` are the script's."""
+
+    def __init__(self, token: str) -> None:
+        self._token = token.encode() + b" "
         self._unfinished = bytearray()
         self._guard: bytes | None = None
         self._reply: deque[bytes] = deque()
@@ -52,6 +62,8 @@ class ControlReader:
         return [message for line in lines if (message := self._read(line[:MAX_LINE_BYTES]))]
 
     def _read(self, line: bytes) -> Message | None:
+        if line.startswith(self._token):  # also in the middle of a reply that was cut short
+            return Word(*line.removeprefix(self._token).partition(b" ")[::2])
         if self._guard is not None:
             return self._read_reply(line, self._guard)
         if output := _OUTPUT.match(line):

@@ -13,6 +13,8 @@ _SWITCHES = (b"1004", b"2004")  # focus reports, bracketed paste
 
 
 class UnreportedModes:
+    """Bracketed paste, focus reports, keyboard protocols and the cursor's shape."""
+
     def __init__(self) -> None:
         self._settings: dict[bytes, bytes] = {}
         self._keyboard = [0]

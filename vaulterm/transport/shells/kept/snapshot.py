@@ -1,10 +1,12 @@
 """Asking tmux for a pane as it stands, and turning the answers back into terminal output."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
 
+from vaulterm.transport.shells.kept.backlog import Extent, Reach
 from vaulterm.transport.shells.kept.control import unescape
 from vaulterm.transport.shells.kept.modes import UnreportedModes
+from vaulterm.transport.shells.kept.rows import NEWLINE, PLAIN_PEN, SEQUENCES
 from vaulterm.transport.shells.startup.integration import integration_line
 
 _PRIVATE_MODES = {
@@ -19,36 +21,26 @@ _PRIVATE_MODES = {
     "bracket_paste_flag": 2004,
 }
 _ON_AT_FIRST = (7, 25)
+_EXTENT = ("pane_width", "pane_height", "history_size", "history_limit", "cursor_y")
 _NUMBERS = (
-    *("pane_height", "history_size", "cursor_x", "cursor_y", "scroll_region_upper"),
-    *("scroll_region_lower", "alternate_on", "alternate_saved_x", "alternate_saved_y"),
-    *("origin_flag", "insert_flag", "keypad_flag", *_PRIVATE_MODES),
+    *(*_EXTENT, "cursor_x", "scroll_region_upper", "scroll_region_lower", "alternate_on"),
+    *("alternate_saved_x", "alternate_saved_y", "origin_flag", "insert_flag", "keypad_flag"),
+    *("@rang", *_PRIVATE_MODES),
 )
-_SGR = re.compile(rb"\x1b\[[0-9;:]*m")
 _CONTROLS = re.compile(rb"[\0-\x1f\x7f]")
-_PLAIN = b"\x1b[m\x0f"
+_SHELLS = (b"bash", b"zsh", b"fish")
 
 
-class Snapshot(NamedTuple):
-    screen: bytes
-    signals: bytes  # what the pane's status should still hear, then any unfinished sequence
-    modes: UnreportedModes
+def extent_command(pane: str) -> str:
+    return _ask_numbers(pane, _EXTENT)
 
 
-def snapshot_commands(pane: str) -> list[str]:
-    """To be run as one line, so that no output comes between them."""
-    show, capture = f"display-message -p -t {pane}", f"capture-pane -p -q -t {pane}"
-    return [
-        f"{show} '" + " ".join(f"{name}=#{{{name}}}" for name in _NUMBERS) + "'",
-        show + " '#{?#{==:#{pane_title},#{host}},,#{pane_title}}'",
-        show + " '#{pane_path}'",
-        show + " '#{?#{==:#{@program},#{pane_current_command}},#{@modes},}'",
-        f"{capture} -e -J -S - -E -1",
-        f"{capture} -e -J",
-        f"{capture} -e -N",
-        f"{capture} -e -J -a",
-        f"{capture} -P -C",
-    ]
+def read_extent(reply: list[bytes]) -> Extent:
+    return Extent(*_read_numbers(reply, _EXTENT).values())
+
+
+def history_command(pane: str, reach: Reach) -> str:
+    return f"capture-pane -p -q -e -J -t {pane} -S -{reach.far} -E -{reach.near}"
 
 
 def remember_commands(pane: str, modes: UnreportedModes) -> list[str]:
@@ -59,40 +51,93 @@ def remember_commands(pane: str, modes: UnreportedModes) -> list[str]:
     ]
 
 
-def read_snapshot(replies: list[list[bytes]]) -> Snapshot:
-    numbers, title, path, remembered, history, joined, rows, behind, unfinished = replies
-    found = re.findall(rb"([a-z_0-9]+)=([0-9]{1,5})\b", b"".join(numbers))
-    pane = dict.fromkeys(_NUMBERS, 0) | {name.decode(): int(value) for name, value in found}
+def snapshot_commands(pane: str, *, whole: bool) -> list[str]:
+    """Only a `whole` snapshot can be followed by output."""
+    show, capture = f"display-message -p -t {pane}", f"capture-pane -p -q -t {pane}"
+    commands = [
+        _ask_numbers(pane, _NUMBERS),
+        show + " '#{?#{==:#{pane_title},#{host}},,#{pane_title}}'",
+        show + " '#{pane_path}'",
+        show + " '#{@modes} #{==:#{@program},#{pane_current_command}} #{pane_current_command}'",
+        f"{capture} -e -N",
+    ]
+    rest = ["-e -J", "-e -J -a", "-J -S -1 -E 0", "-P -C"] if whole else []
+    return commands + [f"{capture} {options}" for options in rest]
+
+
+class Snapshot:
+    """The replies to `snapshot_commands`."""
+
+    def __init__(self, replies: list[list[bytes]]) -> None:
+        numbers, title, path, remembered, self.rows, *self._rest = replies
+        self._pane = _read_numbers(numbers, _NUMBERS)
+        self.extent = Extent(*(self._pane[name] for name in _EXTENT))
+        self.rang = bool(self._pane["@rang"])
+        self.modes = _read_modes(b"".join(remembered))
+        name = _CONTROLS.sub(b"", b"".join(title))
+        self._title = b"\x1b]2;%s\x07" % name if name else b""
+        ended = re.fullmatch(rb"exit:([0-9]{1,3})", b"".join(path))
+        # What the pane's status should hear of.
+        self.signals = (self._title, b"\x1b]133;D;%s\x07" % ended[1] if ended else b"")
+
+    @property
+    def unfinished(self) -> bytes:
+        """The start of a sequence that the next output completes."""
+        return unescape(b"".join(self._rest[-1]))
+
+    def screen_alone(self) -> bytes:
+        """Draws the screen, and never scrolls."""
+        rows = _without_integration_line(self.rows)
+        pane = self._pane | {"cursor_y": self._pane["cursor_y"] - len(self.rows) + len(rows)}
+        switch = b"\x1b[?1049h" if pane["alternate_on"] else b""
+        return self._finish(switch + _placed(rows), pane, place_cursor=True)
+
+    def after(self, history: Sequence[bytes]) -> bytes:
+        """Prints these rows of history, then the screen, wrapped as the program wrote it."""
+        pane, (joined, behind, junction, _) = self._pane, self._rest
+        before = b"".join(history)
+        if len(junction) == 1 and not pane["alternate_on"]:
+            before = before.removesuffix(NEWLINE)
+        text = before + PLAIN_PEN + NEWLINE.join(behind if pane["alternate_on"] else joined)
+        text = NEWLINE.join(_without_integration_line(text.split(NEWLINE))) + PLAIN_PEN
+        cursor = "alternate_saved" if pane["alternate_on"] else "cursor"
+        if (rows_up := pane["pane_height"] - 1 - pane[f"{cursor}_y"]) > 0:
+            text += b"\x1b[%dA" % rows_up
+        text += b"\x1b[%dG" % (pane[f"{cursor}_x"] + 1)
+        if pane["alternate_on"]:
+            text += b"\x1b[?1049h" + _placed(self.rows)
+        return self._finish(text, pane, place_cursor=bool(pane["alternate_on"]))
+
+    def _finish(self, text: bytes, pane: dict[str, int], *, place_cursor: bool) -> bytes:
+        modes = _modes_and_cursor(pane, place_cursor) + self.modes.sequences()
+        return b"\x1b)0" + text + b"\x1b)B" + modes + self._title
+
+
+def _ask_numbers(pane: str, names: Sequence[str]) -> str:
+    return f"display-message -p -t {pane} '" + ",".join(f"#{{{name}}}" for name in names) + "'"
+
+
+def _read_numbers(reply: list[bytes], names: Sequence[str]) -> dict[str, int]:
+    """Zero for whatever this tmux does not know."""
+    fields = b"".join(reply).split(b",")
+    numbers = (int(field) if field.isdigit() and len(field) < 8 else 0 for field in fields)
+    return dict.fromkeys(names, 0) | dict(zip(names, numbers, strict=False))
+
+
+def _read_modes(reply: bytes) -> UnreportedModes:
     modes = UnreportedModes()
-    if re.fullmatch(rb"(?:[0-9a-f]{2})*", digits := b"".join(remembered)):
-        modes.follow(bytes.fromhex(digits.decode()))
-
-    # tmux marks line-drawing characters with SO and SI.
-    screen = b"\x1b)0" + _main_screen(pane, history, behind if pane["alternate_on"] else joined)
-    if pane["alternate_on"]:
-        placed = (b"\x1b[%dH%s" % (number, row) for number, row in enumerate(rows, 1))
-        screen += b"\x1b[?1049h" + b"".join(placed) + _PLAIN
-    screen += b"\x1b)B" + _modes_and_cursor(pane) + modes.sequences()
-
-    name = _CONTROLS.sub(b"", b"".join(title))
-    signals = b"\x1b]2;%s\x07" % name if name else b""
-    screen += signals
-    if ended := re.fullmatch(rb"exit:([0-9]{1,3})", b"".join(path)):
-        signals += b"\x1b]133;D;%s\x07" % ended[1]
-    return Snapshot(screen, signals + unescape(b"".join(unfinished)), modes)
+    if found := re.fullmatch(rb"((?:[0-9a-f]{2})*) ([01]) (.*)", reply):
+        sequences = bytes.fromhex(found[1].decode())
+        if found[2] == b"1":
+            modes.follow(sequences)
+        elif found[3] in _SHELLS and b"?2004" in sequences:
+            modes.follow(b"\x1b[?2004h")  # the command has ended, and the prompt is back
+    return modes
 
 
-def _main_screen(pane: dict[str, int], history: list[bytes], rows: list[bytes]) -> bytes:
-    # Asked for a history that it does not have, tmux gives the screen's first row.
-    lines = [*history[:-1], history[-1] + _PLAIN] if pane["history_size"] and history else []
-    text = b"\r\n".join(_without_integration_line([*lines, *rows])) + _PLAIN
-    prefix = "alternate_saved" if pane["alternate_on"] else "cursor"
-    rows_up = pane["pane_height"] - 1 - pane[f"{prefix}_y"]
-    return (
-        text
-        + (b"\x1b[%dA" % rows_up if rows_up > 0 else b"")
-        + b"\x1b[%dG" % (pane[f"{prefix}_x"] + 1)
-    )
+def _placed(rows: Sequence[bytes]) -> bytes:
+    placed = b"".join(b"\x1b[%dH%s" % (number, row) for number, row in enumerate(rows, 1))
+    return b"\x1b[?7l" + placed + PLAIN_PEN + b"\x1b[?7h"
 
 
 def _without_integration_line(lines: list[bytes]) -> list[bytes]:
@@ -104,14 +149,14 @@ def _without_integration_line(lines: list[bytes]) -> list[bytes]:
             continue
         echo = b""
         for last in range(first, min(first + len(typed), len(lines))):
-            echo += _SGR.sub(b"", lines[last]).replace(b" ", b"")
+            echo += SEQUENCES.sub(b"", lines[last]).replace(b" ", b"")
             if tail in echo:
                 return lines[:first] + lines[last + 1 :]
         break
     return lines
 
 
-def _modes_and_cursor(pane: dict[str, int]) -> bytes:
+def _modes_and_cursor(pane: dict[str, int], place_cursor: bool) -> bytes:
     sequences = [
         f"\x1b[?{mode}{'h' if pane[name] else 'l'}"
         for name, mode in _PRIVATE_MODES.items()
@@ -124,7 +169,7 @@ def _modes_and_cursor(pane: dict[str, int]) -> bytes:
         sequences.append(f"\x1b[{top + 1};{bottom + 1}r")
     if pane["origin_flag"]:
         sequences.append("\x1b[?6h")
-    if has_region or pane["origin_flag"] or pane["alternate_on"]:
+    if has_region or pane["origin_flag"] or place_cursor:
         row = max(pane["cursor_y"] - top * bool(pane["origin_flag"]), 0)
         sequences.append(f"\x1b[{row + 1};{pane['cursor_x'] + 1}H")
     return "".join(sequences).encode()

@@ -1,0 +1,30 @@
+"""Servers that keep sessions, and what their tmux holds.
+
+They use the tmux that comes first on PATH, so another version is tried by putting it there.
+"""
+
+import os
+import subprocess
+
+from tests.support.programs import require
+from tests.support.sshd import Sshd
+
+
+def keeping_sshd(folder, *, env=None, **options):
+    path = os.pathsep.join([os.path.dirname(require("tmux")), "/usr/bin", "/bin"])
+    return Sshd(folder, env={"PATH": path} | (env or {}), **options)
+
+
+def sockets(sshd):
+    return list(sshd.tmux_folder.glob("tmux-*/vaulterm-*"))
+
+
+def tmux(sshd, *arguments, name=None):
+    """What that kept session's server says to the command, or else what every one says."""
+    chosen = (each for each in sockets(sshd) if name is None or each.name == f"vaulterm-{name}")
+    commands = (["tmux", "-u", "-S", socket, *arguments] for socket in chosen)
+    return "".join(subprocess.run(each, capture_output=True, text=True).stdout for each in commands)
+
+
+def true_screen(sshd, name=None):
+    return [row.rstrip() for row in tmux(sshd, "capture-pane", "-p", name=name).splitlines()]

@@ -1,0 +1,172 @@
+"""The rows of tmux's history that a pane has missed, gathered while that history moves on.
+
+tmux addresses rows only from the newest, and drops the oldest a tenth at a time without saying
+how many. So a *position*, which counts rows from the session's start, is a lower bound, and the
+text decides where two stretches meet.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vaulterm.transport.shells.kept.rows import SEQUENCES, bare, cut_rows, find_end
+
+OVERLAP_ROWS = 8  # by which two stretches are joined
+LANDMARK_ROWS = 24  # of the pane's scrollback, which are looked for in tmux's history
+MISCOUNT_ROWS = 2  # tmux and we may disagree on the width of a character
+MAX_STRETCHES = 4
+
+
+class Extent(NamedTuple):
+    """How much tmux holds of a pane."""
+
+    columns: int
+    height: int
+    history: int
+    limit: int
+    cursor_row: int
+
+    @property
+    def trimmed_at_once(self) -> int:
+        return max(self.limit // 10, 1)
+
+    @property
+    def full(self) -> bool:
+        return self.history >= self.limit - self.trimmed_at_once
+
+
+class Reach(NamedTuple):
+    """Rows of history, from `far` rows above the screen to `near` rows above it."""
+
+    far: int
+    near: int = 1
+
+
+class _Stretch(NamedTuple):
+    rows: list[bytes]
+    start: int
+    end: int
+
+
+class Missed(NamedTuple):
+    rows: list[bytes]
+    lost: bool  # tmux has dropped some that came before these
+
+
+class Backlog:
+    """Follows how far a pane has seen, and in a gap collects the rest, newest first."""
+
+    def __init__(self) -> None:
+        self.moved = 0  # rows that the history grew by between the last two looks
+        self.keeping_up = False  # the newest rows joined those of the look before
+        self._extent = Extent(0, 0, 0, 0, 0)
+        self._oldest = 0
+        self._seen: int | None = None
+        self._newlines = 0  # delivered since `_seen`, less those that did not scroll
+        self._stretches: list[_Stretch] = []
+
+    @property
+    def _end(self) -> int:
+        return self._oldest + self._extent.history
+
+    def level(self, extent: Extent) -> None:
+        """The pane has all that tmux has."""
+        self._note(extent)
+        self._seen, self._newlines = self._end, extent.cursor_row + 1 - extent.height
+        self._stretches = []
+
+    def delivered(self, output: bytes) -> None:
+        self._newlines += output.count(b"\n")
+
+    def add_newest(self, extent: Extent, reach: Reach, lines: list[bytes]) -> None:
+        self._note(extent)
+        is_first, newest = not self._stretches, self._stretch(reach, lines)
+        previous_end = self._stretches[-1].end if self._stretches else 0
+        self.keeping_up = self._absorb(newest) or is_first or newest.start == self._oldest
+        self.moved = 0 if is_first else self._end - previous_end
+
+    def add_older(self, reach: Reach, lines: list[bytes]) -> None:
+        """Rows of the same moment as the last `add_newest`."""
+        older, last = self._stretch(reach, lines), self._stretches[-1]
+        if older.start < last.start < older.end:
+            self._stretches.pop()
+            shared = _shared_rows(older, last) or older.end - last.start
+            self._absorb(_Stretch(older.rows[:-shared] + last.rows, older.start, last.end))
+
+    def next_older(self, rows: int) -> Reach:
+        held = self._end - self._stretches[-1].start
+        return Reach(held + self.moved + rows, max(held - OVERLAP_ROWS, 0) + 1)
+
+    def missed(self, scrollback: Sequence[str], screen: Sequence[bytes]) -> Missed | None:
+        """The rows that follow the pane's `scrollback`, or None until enough are held."""
+        rows, start, _ = self._stretches[-1]
+        whole = start <= self._oldest
+        seen = self._end if self._seen is None else self._seen + max(self._newlines, 0)
+        expected = len(rows) - max(self._end - seen, 0)
+        if expected < min(LANDMARK_ROWS, len(scrollback)) and not whole:
+            return None
+        own = [row.encode(errors="replace") for row in scrollback]
+        # After a resize, the pane's scrollback may end on what tmux takes for the screen.
+        known = find_end(own[-LANDMARK_ROWS:], [*rows, *screen], expected) if own else None
+        if (
+            known is None
+            and self._seen is not None
+            and _mostly_among(rows[: max(expected, 0)], own)
+        ):
+            known = expected  # terminals differ in what they keep of a screen that is cleared
+        if known is None and not whole:
+            return None
+        if known is None and bare(own[-3:]).strip(b"\0"):
+            known = find_end(own[-3:], [*rows, *screen], expected)
+        if known is None:
+            return Missed(rows, self._extent.full)
+        pen = b"".join(SEQUENCES.findall(b"".join(rows[max(known - LANDMARK_ROWS, 0) : known])))
+        return Missed([pen + rows[known], *rows[known + 1 :]] if rows[known:] else [], False)
+
+    def _note(self, extent: Extent) -> None:
+        before, self._extent = self._extent, extent
+        shrunk, step = before.history - extent.history, extent.trimmed_at_once
+        if extent[:2] != before[:2]:
+            self._stretches = []
+            self._seen = self._seen if extent.columns == before.columns else None
+        elif shrunk > 0 and extent.full:
+            self._oldest += math.ceil(shrunk / step) * step
+        elif shrunk > 0:  # cleared
+            self._oldest += before.history
+            self._stretches = []
+
+    def _stretch(self, reach: Reach, lines: list[bytes]) -> _Stretch:
+        start = max(self._end - reach.far, self._oldest)
+        end = max(self._end - reach.near + 1, start)
+        # Asked for a history that it does not have, tmux gives some other row.
+        rows = cut_rows(lines, self._extent.columns, end - start) if end > start else []
+        return _Stretch(rows, start, end)
+
+    def _absorb(self, new: _Stretch) -> bool:
+        """Whether it continues or covers what was held. What it contradicts is dropped."""
+        agreed = False
+        while self._stretches and (held := self._stretches[-1]).end > new.start:
+            self._stretches.pop()
+            if shared := _shared_rows(held, new):
+                agreed = True
+                if held.start < new.start:
+                    new = _Stretch(held.rows[:-shared] + new.rows, held.start, new.end)
+                    break
+        if len(self._stretches) >= MAX_STRETCHES:
+            self._stretches.remove(min(self._stretches, key=lambda each: len(each.rows)))
+        self._stretches.append(new)
+        return agreed
+
+
+def _shared_rows(earlier: _Stretch, later: _Stretch) -> int | None:
+    expected = earlier.end - later.start
+    ending = earlier.rows[-min(expected, OVERLAP_ROWS) :]
+    found = find_end(ending, later.rows[: expected + MISCOUNT_ROWS], expected)
+    return found if found and abs(found - expected) <= MISCOUNT_ROWS else None
+
+
+def _mostly_among(rows: Sequence[bytes], others: Sequence[bytes]) -> bool:
+    """Whether most of the last few rows that hold text are among the others."""
+    last = [row for row in bare(rows[-OVERLAP_ROWS:]).split(b"\0") if row]
+    known = set(bare(others).split(b"\0"))
+    return bool(last) and sum(row in known for row in last) >= len(last) * 0.75

@@ -1,0 +1,102 @@
+"""Sending commands to tmux, and matching its replies to them."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import TypeAlias
+
+from vaulterm.base.timer import Timer
+from vaulterm.transport.shells.channel import Channel
+from vaulterm.transport.shells.kept.control import Reply
+
+MAX_AWAITED_REPLIES = 1_000_000
+FIRST_NUDGE_SECONDS = 0.3
+LAST_NUDGE_SECONDS = 4.0
+SLACK_SECONDS = 0.1
+
+Replies: TypeAlias = list[list[bytes]]  # the lines of each command's reply; none if one failed
+
+
+@dataclass(slots=True)
+class _Awaited:
+    count: int
+    on_replies: Callable[[Replies], None] | None
+    sent_at: float
+    replies: Replies = field(default_factory=list)
+
+
+class Commands:
+    """The commands that tmux has yet to answer.
+
+    When tmux drops a slow client's output, it leaves the replies that were queued behind that
+    output, and the news of the drop, unsent until the next command. So silence gets a nudge.
+    """
+
+    def __init__(self, channel: Channel) -> None:
+        self.quickest = math.inf  # of all answers so far, in seconds
+        self._channel = channel
+        self._awaited: deque[_Awaited] = deque()
+        self._heard_at = 0.0
+        self._patience = FIRST_NUDGE_SECONDS
+        self._nudge = Timer(self._nudge_if_silent)
+
+    @property
+    def due_within(self) -> float:
+        """The seconds that an answer takes when nothing is queued in front of it."""
+        return min(self.quickest, 1.0) * 1.5 + SLACK_SECONDS
+
+    @property
+    def overdue(self) -> bool:
+        return bool(self._awaited) and monotonic() - self._awaited[0].sent_at >= self.due_within
+
+    def run(
+        self, commands: Sequence[str], on_replies: Callable[[Replies], None] | None = None
+    ) -> None:
+        """As one line, so that no output comes between them."""
+        self._awaited.append(_Awaited(len(commands), on_replies, monotonic()))
+        self._send([" ; ".join(commands)])
+
+    def run_each(self, commands: Iterable[str]) -> None:
+        if lines := list(commands):
+            now = monotonic()
+            self._awaited.extend(_Awaited(1, None, now) for _ in lines)
+            self._send(lines)
+
+    def heard(self) -> None:
+        self._heard_at, self._patience = monotonic(), FIRST_NUDGE_SECONDS
+        if self._awaited:
+            self._nudge.within(FIRST_NUDGE_SECONDS)
+
+    def replied(self, reply: Reply) -> None:
+        if not self._awaited:
+            return
+        awaited = self._awaited[0]
+        awaited.replies.append(reply.lines)
+        # After an error tmux skips the rest of the line.
+        if reply.failed or len(awaited.replies) == awaited.count:
+            self._awaited.popleft()
+            self.quickest = min(self.quickest, monotonic() - awaited.sent_at)
+            if awaited.on_replies:
+                awaited.on_replies([] if reply.failed else awaited.replies)
+
+    def close(self) -> None:
+        self._nudge.cancel()
+        self._awaited.clear()
+
+    def _send(self, lines: list[str]) -> None:
+        if len(self._awaited) > MAX_AWAITED_REPLIES:
+            self._channel.close()
+        self._channel.write("".join(f"{line}\n" for line in lines).encode())
+        self._nudge.within(self._patience)
+
+    def _nudge_if_silent(self) -> None:
+        if not self._awaited:
+            return
+        since = max(self._heard_at, self._awaited[-1].sent_at)
+        if (left := since + self._patience - monotonic()) > 0:
+            self._nudge.within(left)
+        else:
+            self._patience = min(self._patience * 2, LAST_NUDGE_SECONDS)
+            self.run(["display-message -p ."])
