@@ -115,6 +115,7 @@ class Workspace:
             command=start.command,
             kept_id=start.kept_id,
             remote_command=start.remote_command,
+            scrollback=self.settings.scrollback,
         )
         opener = partial(self._sessions.remote, host) if host else self._sessions.local
         return Pane(pane_id, request.marker, host, start, emulator, partial(opener, request), self)
@@ -123,7 +124,7 @@ class Workspace:
         return Tab(f"t{next(self._tab_numbers)}", pane.id, {pane.id: pane}, pane)
 
     def launch(self, pane: Pane) -> None:
-        pane.set_smart(self.stores.catalog if self.smart else None)
+        self._configure(pane)
         self.pane_changed(pane)
         pane.session.start()
 
@@ -153,8 +154,12 @@ class Workspace:
 
     def apply_configuration(self) -> None:
         for pane in list(self.panes()):
-            pane.set_smart(self.stores.catalog if self.smart else None)
+            self._configure(pane)
         self.configured.emit()
+
+    def _configure(self, pane: Pane) -> None:
+        pane.set_smart(self.stores.catalog if self.smart else None)
+        pane.echo.mode = self.settings.predict_echo
 
     async def close(self) -> None:
         """End every shell but the kept ones."""
