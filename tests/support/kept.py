@@ -27,4 +27,5 @@ def tmux(sshd, *arguments, name=None):
 
 
 def true_screen(sshd, name=None):
-    return [row.rstrip() for row in tmux(sshd, "capture-pane", "-p", name=name).splitlines()]
+    rows = tmux(sshd, "capture-pane", "-p", name=name).splitlines()
+    return [row.expandtabs().rstrip() for row in rows]
