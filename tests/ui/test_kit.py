@@ -2,44 +2,27 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vaulterm.terminal.input.events import Key
 from vaulterm.terminal.rows.cells import plain, row_width
 from vaulterm.ui.input.keymap import pretty
 from vaulterm.ui.kit import theme
-from vaulterm.ui.kit.field import Field
-from vaulterm.ui.kit.listbox import ListBox, fuzzy
 from vaulterm.ui.kit.panel import Panel
+from vaulterm.ui.kit.search import fuzzy
 from vaulterm.ui.kit.text import Span, short_folder, size_text
 from vaulterm.ui.kit.theme import Theme
-from vaulterm.ui.kit.toolkit import Toolkit
 
 AWKWARD = st.lists(
     st.sampled_from([*"a \n\t\x1b\x9b界é\u0301\u202e🇫", "👩‍👩‍👧", "❤️", "👍🏽"]) | st.characters()
 )
 
 
-def toolkit():
-    return Toolkit(Theme(None, colour=True))
+THEME = Theme(None, colour=True)
 
 
 @given(st.lists(AWKWARD.map("".join), max_size=4), st.integers(1, 30))
 def test_any_text_fills_its_line_exactly_and_stays_text(texts, width):
-    (row,) = Panel.draw(toolkit(), 0, 0, width, [[Span(text) for text in texts]], "bar").layer.rows
+    (row,) = Panel.draw(THEME, 0, 0, width, [[Span(text) for text in texts]], "bar").layer.rows
     assert row_width(row) == width
     assert not set(plain(row)) & set("\n\t\x1b\x9b\u202e")
-
-
-async def test_a_field_edits_scrolls_and_masks():
-    kit, field = toolkit(), Field("one two three four")
-    kit.edit(field, Key("w", ctrl=True))
-    kit.edit(field, Key("x", text="x"))
-    assert field.text == "one two three x"
-    drawn = Panel.draw(kit, 0, 0, 10, [[Span("> "), Span(" " * 8, field=field)]], "bar", field)
-    assert plain(drawn.layer.rows[0]) == "> three x " and drawn.cursor == (9, 0)
-
-    secret = Field("abc", secret=True)
-    drawn = Panel.draw(kit, 0, 0, 5, [[Span(" " * 5, field=secret)]], "bar")
-    assert plain(drawn.layer.rows[0]) == "•••  "
 
 
 @pytest.mark.parametrize(
@@ -56,16 +39,6 @@ def test_fuzzy_search_ranks_whole_and_early_matches_first(query, found):
         fuzzy(query, ["cobweb", "wide-table", "old-web", "web-2", "web"], lambda name: (name, ""))
         == found
     )
-
-
-@given(st.lists(st.integers(-9, 9), max_size=12), st.integers(2, 9))
-def test_a_list_keeps_its_selection_in_view_and_off_headings(moves, height):
-    box = ListBox(selectable=lambda n: n % 5)
-    box.fill(range(30))
-    for move in moves:
-        box.move(move)
-        lines = box.lines(height, lambda n, selected: [[Span("*" * selected)]] * (1 + n % 2))
-        assert box.selected % 5 and [Span("*")] in lines and height - 1 <= len(lines) <= height
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ class Settings:
     smart_panes: SmartPanes = SmartPanes()
     notifications: Notifications = Notifications()
     scheme: str = "Default"
+    sidebar: bool = False
     agent_schemes: Mapping[str, str] = field(default_factory=dict)
     engine: Literal["auto", "ghostty", "pyte"] = "auto"
     scrollback: int = 10_000
@@ -61,6 +62,7 @@ _DESCRIPTIONS = {
     "notifications.route": "How notifications travel: auto, terminal, desktop or bell.",
     "notifications.command": "A program and its arguments, run with each notification as JSON.",
     "scheme": "The colour scheme of panes whose agent, tab and host name none.",
+    "sidebar": "Show a column that lists every pane by host, with its state.",
     "agent_schemes": "A colour scheme for each agent, such as {codex: Dracula}.",
     "engine": "The terminal engine: auto, ghostty or pyte.",
     "scrollback": f"Lines of history in each pane, up to {MAX_SCROLLBACK:,}.",
@@ -114,6 +116,7 @@ def _check_settings(parse_chord: Callable[[str], object], data: object) -> Setti
             "smart_panes": lambda value: SmartPanes(**smart_panes(value)),
             "notifications": lambda value: Notifications(**notifications(value)),
             "scheme": values.name,
+            "sidebar": values.switch,
             "agent_schemes": values.named(values.name),
             "engine": values.one_of("auto", "ghostty", "pyte"),
             "scrollback": values.whole_number(0, MAX_SCROLLBACK),

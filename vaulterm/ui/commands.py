@@ -1,21 +1,12 @@
-"""The commands that open something on the screen."""
+"""The commands that open something on the screen.
+
+Each imports its view when it runs, since views bring in prompt_toolkit.
+"""
 
 from typing import Annotated
 
-from vaulterm.ui.dialogs import menus
-from vaulterm.ui.dialogs.host_editor import HostEditor
-from vaulterm.ui.dialogs.inbox import Inbox
-from vaulterm.ui.dialogs.info import TabInfo
-from vaulterm.ui.dialogs.picker import SEPARATOR, Item, Picker
-from vaulterm.ui.dialogs.small_editors import SnippetEditor, TunnelEditor
-from vaulterm.ui.dialogs.tour import Tour
-from vaulterm.ui.pages.help import HelpPage
-from vaulterm.ui.pages.hosts import HostsPage
-from vaulterm.ui.pages.overview import Overview
-from vaulterm.ui.pages.peek import Peek
-from vaulterm.ui.pages.settings import SettingsPage
-from vaulterm.ui.pages.tunnels import TunnelsPage
-from vaulterm.ui.window import TerminalContext
+from vaulterm.ui.chrome.sidebar import NARROWEST_WINDOW
+from vaulterm.ui.window import TerminalContext, TerminalWindow
 from vaulterm.workspace.commands.agents import is_smart
 from vaulterm.workspace.commands.arguments import Ask, HostName
 from vaulterm.workspace.commands.hosts import GroupName, SnippetName, require_saved, require_snippet
@@ -24,7 +15,9 @@ from vaulterm.workspace.commands.registry import Section, never
 from vaulterm.workspace.commands.sections import SECTIONS
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.notice import Notice
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.windows.window import Window
 
 page, scroll, editor = (
     Section(title, needs_window=True) for title in ("Pages", "Scrollback", "Editors")
@@ -39,27 +32,56 @@ def _require_smart(ctx: TerminalContext) -> None:
         )
 
 
+def _sidebar_state(window: Window) -> str:
+    return "On" if window.workspace.settings.sidebar else "Off"
+
+
 @page("command-center", "Command Center", key="space", when=never)
 async def command_center(ctx: TerminalContext) -> None:
-    """Find any command, host or snippet by name."""
-    ctx.window.overlays.open(menus.command_center(ctx.window))
+    """Find any command, pane, host or snippet by name."""
+    from vaulterm.ui.dialogs.finders import CommandCenter
+
+    ctx.window.overlays.open(CommandCenter(ctx.window))
+
+
+@page("pane.switch", "Go to a Pane", key="g", when=lambda window: window.workspace.tabs)
+async def switch(ctx: TerminalContext) -> None:
+    """Find a pane by host, program, folder or name."""
+    from vaulterm.ui.dialogs.finders import pane_switcher
+
+    ctx.window.overlays.open(pane_switcher(ctx.window))
+
+
+@page("sidebar.toggle", "Sidebar", key="S", state=_sidebar_state)
+async def toggle_sidebar(ctx: TerminalContext, on: bool | None = None) -> None:
+    """Show or hide a column that lists every pane by host, with its state."""
+    on = not ctx.workspace.settings.sidebar if on is None else on
+    await ctx.hub.configuration.set(("sidebar",), on)
+    if on and ctx.window.screen_area.width < NARROWEST_WINDOW:
+        ctx.window.tell(f"The sidebar shows in windows of {NARROWEST_WINDOW} columns or more.")
 
 
 @page("page.hosts", "Hosts", key="h")
 async def hosts_page(ctx: TerminalContext) -> None:
     """Search the saved hosts, or connect to an address."""
+    from vaulterm.ui.pages.hosts import HostsPage
+
     ctx.window.overlays.open(HostsPage(ctx.window))
 
 
 @page("page.tunnels", "Tunnels", key="t")
 async def tunnels_page(ctx: TerminalContext) -> None:
     """List, start, stop and edit tunnels."""
+    from vaulterm.ui.pages.tunnels import TunnelsPage
+
     ctx.window.overlays.open(TunnelsPage(ctx.window))
 
 
 @page("agent.inbox", "Agent Inbox", key="i", when=is_smart)
 async def inbox(ctx: TerminalContext) -> None:
     """Answer the open questions of every pane."""
+    from vaulterm.ui.dialogs.inbox import Inbox
+
     _require_smart(ctx)
     ctx.window.overlays.open(Inbox(ctx.window))
 
@@ -67,6 +89,8 @@ async def inbox(ctx: TerminalContext) -> None:
 @page("page.overview", "Agent Overview", key="a", when=is_smart)
 async def overview(ctx: TerminalContext) -> None:
     """See every tab as a card, with its git and agent details."""
+    from vaulterm.ui.pages.overview import Overview
+
     _require_smart(ctx)
     ctx.window.overlays.open(Overview(ctx.window))
 
@@ -74,33 +98,43 @@ async def overview(ctx: TerminalContext) -> None:
 @page("page.peek", "Tab Peek", key="w")
 async def peek(ctx: TerminalContext) -> None:
     """See a live miniature of every tab."""
+    from vaulterm.ui.pages.peek import Peek
+
     ctx.window.overlays.open(Peek(ctx.window))
 
 
 @page("news.list", "List Panes with News", key="J", when=is_smart)
 async def news(ctx: TerminalContext) -> None:
     """List what is waiting, has failed or is done."""
-    ctx.window.overlays.open(menus.news_list(ctx.window))
+    from vaulterm.ui.dialogs.finders import news_list
+
+    ctx.window.overlays.open(news_list(ctx.window))
 
 
 @page("tab.menu", "Tab Menu", key="m")
-async def tab_menu(ctx: TerminalContext, tab: Tab) -> None:
+async def open_tab_menu(ctx: TerminalContext, tab: Tab) -> None:
     """Open the tab's menu."""
-    ctx.window.overlays.open(menus.tab_menu(ctx.window, tab, (2, 1)))
+    from vaulterm.ui.dialogs.menus import tab_menu
+
+    ctx.window.overlays.open(tab_menu(ctx.window, tab, (2, 1)))
 
 
 @page("pane.menu", "Pane Menu", key="M")
-async def pane_menu(ctx: TerminalContext, pane: Pane) -> None:
+async def open_pane_menu(ctx: TerminalContext, pane: Pane) -> None:
     """Open the pane's menu."""
+    from vaulterm.ui.dialogs.menus import pane_menu
+
     rect = ctx.window.view_of(ctx.workspace.tab_of(pane)).arrangement.panes.get(
         pane.id, ctx.window.area
     )
-    ctx.window.overlays.open(menus.pane_menu(ctx.window, pane, (rect.x + 2, rect.y + 1)))
+    ctx.window.overlays.open(pane_menu(ctx.window, pane, (rect.x + 2, rect.y + 1)))
 
 
 @page("tab.info", "Show Info")
 async def info(ctx: TerminalContext, tab: Tab) -> None:
     """Show the tab's checkout, disk usage, processes and ports."""
+    from vaulterm.ui.dialogs.info import TabInfo
+
     _require_smart(ctx)
     ctx.window.overlays.open(TabInfo(ctx.window, tab))
 
@@ -108,31 +142,53 @@ async def info(ctx: TerminalContext, tab: Tab) -> None:
 @page("page.settings", "Settings", key="s")
 async def settings(ctx: TerminalContext) -> None:
     """Change settings and keys."""
+    from vaulterm.ui.pages.settings import SettingsPage
+
     ctx.window.overlays.open(SettingsPage(ctx.window))
 
 
 @page("page.help", "Help", key="?")
 async def help_page(ctx: TerminalContext) -> None:
     """List the keys."""
+    from vaulterm.ui.pages.help import HelpPage
+
     ctx.window.overlays.open(HelpPage(ctx.window))
 
 
 @page("tour", "Take the tour", key="T")
 async def tour(ctx: TerminalContext) -> None:
     """Four short stops: hosts, smart panes, forwarding and the Inbox."""
+    from vaulterm.ui.dialogs.tour import Tour
+
     ctx.window.offering_tour = False
     ctx.window.overlays.open(Tour(ctx.window))
 
 
-@page("notice.accept", "Press the Notice's Button", key="y")
-async def accept(ctx: TerminalContext) -> None:
-    """Press the button of the newest notice."""
+def _offered(ctx: TerminalContext) -> Notice:
     # An offer changes a host's settings, which is for the user to decide.
     if not ctx.interactive:
-        raise CommandError("Only a person at the keyboard can press a notice's button.")
+        raise CommandError("Only a person at the keyboard can answer a message in the corner.")
     if ctx.window.notices.actionable is None:
-        raise CommandError("No notice has a button to press.")
-    ctx.window.notices.press(ctx.window.notices.actionable)
+        raise CommandError("No message in the corner is offering anything.")
+    return ctx.window.notices.actionable
+
+
+def _has_offer(window: Window) -> bool:
+    return isinstance(window, TerminalWindow) and window.notices.actionable is not None
+
+
+@page("notice.accept", "Accept the Offer", key="y", when=_has_offer)
+async def accept(ctx: TerminalContext) -> None:
+    """Do what the message in the corner offers, such as “Turn on” or “Go there”."""
+    notice = _offered(ctx)
+    ctx.window.notices.press(notice, notice.action)
+
+
+@page("notice.decline", "Decline the Offer", key="N", when=_has_offer)
+async def decline(ctx: TerminalContext) -> None:
+    """Close the message in the corner. If it offers a host's setting, never offer that host one."""
+    notice = _offered(ctx)
+    ctx.window.notices.press(notice, notice.never)
 
 
 @scroll("scroll.enter", "Scroll, Search and Copy", key="[")
@@ -164,12 +220,16 @@ async def next_prompt(ctx: TerminalContext, pane: Pane) -> None:
 @editor("host.new", "New Host")
 async def new_host(ctx: TerminalContext) -> None:
     """Open the editor for a new host."""
+    from vaulterm.ui.dialogs.host_editor import HostEditor
+
     ctx.window.overlays.open(HostEditor(ctx.window, "host", None))
 
 
 @editor("host.edit", "Edit Host")
 async def edit_host(ctx: TerminalContext, host: HostName) -> None:
     """Open a host's editor."""
+    from vaulterm.ui.dialogs.host_editor import HostEditor
+
     require_saved(ctx, host)
     ctx.window.overlays.open(HostEditor(ctx.window, "host", host))
 
@@ -184,23 +244,24 @@ async def adopt_host(ctx: TerminalContext, pane: Pane) -> None:
 @editor("group.list", "Groups")
 async def groups(ctx: TerminalContext) -> None:
     """List the groups, to edit, add or delete one."""
-    window, names = ctx.window, ctx.stores.hosts.groups()
-    items = [Item(name, window.does("group.edit", name)) for name in names]
-    items += [SEPARATOR] if names else [Item("Hosts in a group share its settings.")]
-    items.append(Item("New Group", window.does("group.new")))
-    items.append(Item("Delete Group", window.does("group.delete") if names else None))
-    window.overlays.open(Picker("Groups", lambda: items, width=44))
+    from vaulterm.ui.dialogs.menus import group_list
+
+    ctx.window.overlays.open(group_list(ctx.window))
 
 
 @editor("group.new", "New Group")
 async def new_group(ctx: TerminalContext) -> None:
     """Open the editor for a new group."""
+    from vaulterm.ui.dialogs.host_editor import HostEditor
+
     ctx.window.overlays.open(HostEditor(ctx.window, "group", None))
 
 
 @editor("group.edit", "Edit Group", when=lambda w: w.workspace.stores.hosts.groups())
 async def edit_group(ctx: TerminalContext, group: GroupName) -> None:
     """Open a group's editor."""
+    from vaulterm.ui.dialogs.host_editor import HostEditor
+
     if group not in ctx.stores.hosts.groups():
         raise NotFound(f"There is no group called {group!r}.")
     ctx.window.overlays.open(HostEditor(ctx.window, "group", group))
@@ -209,6 +270,8 @@ async def edit_group(ctx: TerminalContext, group: GroupName) -> None:
 @editor("tunnel.new", "New Tunnel")
 async def new_tunnel(ctx: TerminalContext, host: HostName) -> None:
     """Open the editor for a new tunnel."""
+    from vaulterm.ui.dialogs.small_editors import TunnelEditor
+
     require_saved(ctx, host)
     ctx.window.overlays.open(TunnelEditor(ctx.window, host, None))
 
@@ -216,11 +279,15 @@ async def new_tunnel(ctx: TerminalContext, host: HostName) -> None:
 @editor("snippet.new", "New Snippet")
 async def new_snippet(ctx: TerminalContext) -> None:
     """Save commands to run from the Command Center."""
+    from vaulterm.ui.dialogs.small_editors import SnippetEditor
+
     ctx.window.overlays.open(SnippetEditor(ctx.window, None))
 
 
 @editor("snippet.edit", "Edit Snippet", when=lambda w: w.workspace.stores.hosts.snippets())
 async def edit_snippet(ctx: TerminalContext, name: SnippetName) -> None:
     """Open a snippet's editor."""
+    from vaulterm.ui.dialogs.small_editors import SnippetEditor
+
     require_snippet(ctx, name)
     ctx.window.overlays.open(SnippetEditor(ctx.window, name))

@@ -11,7 +11,6 @@ from vaulterm.terminal.input.events import Focus, InputEvent, Key, Mouse
 from vaulterm.ui.input.keyboard import Keyboard
 from vaulterm.ui.input.pointer import Pointer
 from vaulterm.ui.outer_terminal import OuterTerminal
-from vaulterm.ui.pages.hosts import HostsPage
 from vaulterm.ui.render.painter import Painter
 from vaulterm.ui.render.scene import Scene
 from vaulterm.ui.window import TerminalWindow
@@ -19,6 +18,8 @@ from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.pane.pane import Pane
 
 MOST_WAITING_EVENTS = 1_000_000
+WARM_UP_PAUSE_SECONDS = 1.5
+COMPLETION_SECONDS = 1.0  # for which keys wait behind a Tab
 
 
 class Screen:
@@ -43,13 +44,13 @@ class Screen:
         self.outer.on_notification_click = registry.hub.alerts.notifier.terminal_clicked
         self.window: TerminalWindow = TerminalWindow(registry, environment, self.outer)
         self._workspace = self.window.workspace
-        self._scene = Scene(self.window, self.window.toolkit)
+        self._scene = Scene(self.window)
         self._painter: Painter = Painter(self.window, self._scene, self.outer)
         self._keyboard = Keyboard(self.window, self._typed)
         self._pointer = Pointer(self.window, self._scene)
         self._events: deque[InputEvent] = deque(maxlen=MOST_WAITING_EVENTS)
         self._handling = True  # input waits until the first tabs are open
-        self._disconnects: list[Callable[[], None]] = []
+        self._disconnects: list[Callable[[], object]] = []
 
     @contextlib.asynccontextmanager
     async def holding_terminal(self) -> AsyncIterator[None]:
@@ -75,13 +76,24 @@ class Screen:
             *(signal.connect(self._chrome_changed) for signal in (*chrome, *chrome_too)),
             workspace.pane_updated.connect(lambda _: self._chrome_changed()),
             workspace.drew.connect(self._drew),
+            workspace.configured.connect(self._painter.place_panes),
+            self.window.start(self._warm_up()).cancel,
         ]
         self._chrome_changed()
         self._handle_events()
 
+    async def _warm_up(self) -> None:
+        """Load the interface library at a quiet moment, so that the first page opens at once."""
+        while True:
+            await asyncio.sleep(WARM_UP_PAUSE_SECONDS)
+            if monotonic() - self._workspace.typed_at > WARM_UP_PAUSE_SECONDS:
+                return await self.window.overlays.warm_up()
+
     def _chrome_changed(self) -> None:
         window = self.window
         if not (self._workspace.tabs or window.overlays.page or window.gone.is_set()):
+            from vaulterm.ui.pages.hosts import HostsPage
+
             window.overlays.open(HostsPage(window))
         self._painter.chrome_changed()
 
@@ -109,8 +121,18 @@ class Screen:
             if started_command:
                 # Keys typed ahead belong to the dialog or pane that the command is about to open.
                 self._handling = True
-                asyncio.get_running_loop().call_soon(self._handle_events)
+                overlays = self.window.overlays
+                if completed := overlays.top and overlays.application.completing:
+                    self.window.start(self._handle_events_once(completed))
+                else:
+                    asyncio.get_running_loop().call_soon(self._handle_events)
                 return
+
+    async def _handle_events_once(self, completed: asyncio.Event) -> None:
+        """As in a shell, what is typed after a Tab follows what the Tab fills in."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(completed.wait(), COMPLETION_SECONDS)
+        self._handle_events()
 
     def _handle(self, event: InputEvent) -> bool:
         window = self.window

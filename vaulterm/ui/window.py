@@ -5,40 +5,45 @@ from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from vaulterm.base.signals import Signal
 from vaulterm.system.environment import Environment
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
-from vaulterm.ui.dialogs.picker import Item, Picker
-from vaulterm.ui.dialogs.questions import AskText, Confirm, Question
 from vaulterm.ui.input.keymap import Keymap
 from vaulterm.ui.input.scrollback import Scrollback
 from vaulterm.ui.kit.text import Click
 from vaulterm.ui.kit.theme import Theme
-from vaulterm.ui.kit.toolkit import Toolkit
 from vaulterm.ui.notices import Notices
 from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.overlays import Overlays
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Registry
+from vaulterm.workspace.completion import Complete
 from vaulterm.workspace.notice import Notice
 from vaulterm.workspace.windows.window import Window
+
+if TYPE_CHECKING:
+    from vaulterm.ui.dialogs.questions import Question
 
 T = TypeVar("T")
 TYPING_PAUSE_SECONDS = 1.0
 
 
 class TerminalWindow(Window):
-    """Adds pages, dialogs, notices and keys to a Window. Every part of the interface gets one."""
+    """Adds pages, dialogs, notices and keys to a Window. Every part of the interface gets one.
+
+    Dialogs are imported where they are opened, because they bring in prompt_toolkit.
+    """
 
     def __init__(self, registry: Registry, environment: Environment, outer: OuterTerminal) -> None:
         super().__init__(registry.hub.workspace, environment)
         self.hub = registry.hub
         self.registry = registry
         self.changed: Signal[[]] = Signal()  # something that only this window shows
-        self.toolkit = Toolkit(self._theme())
-        self.overlays = Overlays(self.toolkit, self._overlays_changed)
+        self.screen_area = self.area  # what pages and dialogs may cover: the sidebar too
+        self.theme = Theme(self.colours, colour=not environment.variables.get("NO_COLOR"))
+        self.overlays = Overlays(self.theme, self.start, self._overlays_changed)
         self.notices = Notices(self.redraw)
         self.scrollback = Scrollback(self, self.redraw)
         self.keymap = Keymap(registry, self.workspace.settings)
@@ -56,10 +61,10 @@ class TerminalWindow(Window):
     def redraw(self) -> None:
         self.changed.emit()
 
-    def start(self, work: Coroutine[Any, Any, object]) -> None:
+    def start(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[Any]:
         """Do it in the background, for as long as it takes. A failure becomes a notice."""
         with self.hub.windows.acting_for(self):
-            self.workspace.background.start(work)
+            return self.workspace.background.start(work)
 
     def run(self, command: str, *words: str, **named: str) -> None:
         self.start(self.registry.run(command, words, self, **named))
@@ -69,7 +74,7 @@ class TerminalWindow(Window):
 
     def adopt_colours(self) -> None:
         self.colours = self._outer.colours
-        self.toolkit.theme = self._theme()
+        self.theme.follow(self.colours)
         self.hub.appearance.refresh()
         self.redraw()
 
@@ -77,35 +82,46 @@ class TerminalWindow(Window):
         """Leave nothing of it in the hub. Open questions count as cancelled."""
         for disconnect in self._disconnects:
             disconnect()
-        for view in reversed(self.overlays.views):
-            self.overlays.close(view)
+        self.overlays.shut_down()
         self.scrollback.leave_all()
         self.notices.close()
 
     async def decide(
         self, title: str, text: str, answers: Mapping[str, str], *, unprompted: bool = False
     ) -> str | None:
-        dialog = Confirm(title, text, answers)
+        from vaulterm.ui.dialogs.questions import Decide
+
+        dialog = Decide(title, text, answers)
         return await (self._interrupt(dialog) if unprompted else self._ask(dialog))
 
-    async def ask_text(self, title: str, label: str, initial: str = "") -> str | None:
-        answer = await self._ask(AskText(title, label, initial))
+    async def ask_text(
+        self, title: str, label: str, initial: str = "", complete: Complete | None = None
+    ) -> str | None:
+        from vaulterm.ui.dialogs.questions import AskText
+
+        answer = await self._ask(AskText(title, label, initial, complete=complete))
         return answer.text if answer else None
 
     async def choose(self, title: str, options: Sequence[str]) -> str | None:
+        from vaulterm.ui.dialogs.picker import Item, Picker
+
         items = [Item(option, lambda: None) for option in options]
         return await self._ask(Picker(title, lambda: items, search="Type to filter"))
 
     async def trust_host_key(self, question: HostKeyQuestion) -> bool:
+        from vaulterm.ui.dialogs.questions import Decide
+
         text = (
             f"{question.where} is not in known_hosts. Its {question.key_type} key has the "
             f"fingerprint\n\n{question.fingerprint}\n\nTrust this key and connect?"
         )
         title, answers = f"Unknown host key for {question.host}", {"y": "Yes", "n": "No"}
         # ssh has taught people to type the whole word here.
-        return await self._interrupt(Confirm(title, text, answers, spelled_out=True)) == "y"
+        return await self._interrupt(Decide(title, text, answers, spelled_out=True)) == "y"
 
     async def ask_secret(self, question: SecretQuestion) -> SecretAnswer | None:
+        from vaulterm.ui.dialogs.questions import AskText
+
         dialog = AskText(
             f"Log in to {question.host}",
             f"{question.instructions}\n{question.prompt}".strip(),
@@ -132,10 +148,10 @@ class TerminalWindow(Window):
         if self.overlays.page:
             self.overlays.close(self.overlays.page)
 
-    async def _ask(self, question: Question[T]) -> T | None:
+    async def _ask(self, question: "Question[T]") -> T | None:
         return None if self.gone.is_set() else await question.ask(self.overlays)
 
-    async def _interrupt(self, question: Question[T]) -> T | None:
+    async def _interrupt(self, question: "Question[T]") -> T | None:
         """Keys meant for a shell, or for another host's prompt, must never answer it."""
         async with self._one_at_a_time:
             while (left := self.typed_at + TYPING_PAUSE_SECONDS - monotonic()) > 0:  # noqa: ASYNC110
@@ -144,11 +160,9 @@ class TerminalWindow(Window):
                 pane.forget_typed_ahead()  # it may be a password, typed before its prompt was up
             return await self._ask(question)
 
-    def _theme(self) -> Theme:
-        return Theme(self.colours, colour=not self.environment.variables.get("NO_COLOR"))
-
     def _overlays_changed(self) -> None:
         self.set_covered(self.overlays.page is not None)
+        self.notices.set_behind_dialog(bool(self.overlays.dialogs))
         self.redraw()
 
     def _rebind(self) -> None:

@@ -7,10 +7,10 @@ from vaulterm.ui.kit.text import (
     Line,
     Span,
     button,
+    elide,
     joined,
     progress_bar,
     short_folder,
-    shorten,
     spread,
     width_of,
 )
@@ -31,10 +31,13 @@ def header(window: TerminalWindow, tab: Tab, pane: Pane, width: int, beat: int) 
     code = pane.state.exit_code if pane.ended else None
     essentials = [Span(program or "", "strong" * focused), signs.state_word(pane)]
     essentials.append(Span("" if code is None else f"exit code {code}", "red" if code else "dim"))
-    host = shorten(pane.host_label, max(6, width // 4))
+    user = status.user if pane.connected and status.user else ""
+    essentials.append(Span(user, "red strong" if user.partition("@")[0] == "root" else "yellow"))
+    host = elide(pane.host_label, max(10, width // 3))
     left = [Span("▌" if focused else " ", "blue"), Span(f"{host}  ", "key" if focused else "dim")]
     left.append(Span(f"{status.icon} " if program and status.icon else "", "dim"))
-    folder = Span(short_folder(status.cwd) if status.cwd else "", "dim")
+    place = short_folder(status.cwd) if status.cwd else "folder unknown" * status.folder_unknown
+    folder = Span(place, "dim")
 
     # The state matters most, then the flags and pills; the folder and the note share the rest.
     right: Line = []

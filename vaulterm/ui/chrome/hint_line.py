@@ -1,11 +1,12 @@
 """The bottom line: the keys that matter now. Each can be clicked."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from vaulterm.ui.input.keymap import pretty
+from vaulterm.ui.kit.action import Action
 from vaulterm.ui.kit.text import Click, Line, Span, spread, width_of
-from vaulterm.ui.kit.view import Action
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.ports.forwarding import button_label
 
@@ -14,6 +15,7 @@ EVERYDAY = (
     ("tab.new", "New tab"),
     ("split.right", "Split"),
     ("page.hosts", "Hosts"),
+    ("pane.switch", "Go to"),
     ("scroll.enter", "Scroll"),
     ("page.tunnels", "Tunnels"),
     ("page.overview", "Overview"),
@@ -36,7 +38,10 @@ def hint_line(window: TerminalWindow, width: int) -> Line:
     prefix, lead = pretty(window.keymap.prefix), []
     last = list(_commands(window, [("page.help", "Help")]))
     if top and not window.prefix_pressed:
-        hints = _of_actions(top.actions())
+        run = window.overlays.application.run_action
+        hints = [
+            hint._replace(click=partial(run, hint.click)) for hint in _of_actions(top.actions())
+        ]
         if window.overlays.dialogs or pane:
             last = [Hint("Esc", "Close", top.close)]
         else:

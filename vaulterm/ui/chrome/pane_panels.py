@@ -2,16 +2,13 @@
 
 from vaulterm.ui.kit.panel import Panel
 from vaulterm.ui.kit.text import Line, Span, button, width_of, wrap
-from vaulterm.ui.kit.toolkit import Toolkit
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.splits import Rect
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.ports.forwarding import button_label
 
 
-def address_buttons(
-    window: TerminalWindow, toolkit: Toolkit, pane: Pane, body: Rect
-) -> list[Panel]:
+def address_buttons(window: TerminalWindow, pane: Pane, body: Rect) -> list[Panel]:
     ports = {button_label(pane, each.port): each.port for each in reversed(pane.status.addresses)}
     lines: list[Line] = []
     for label, port in reversed(ports.items()):
@@ -22,11 +19,13 @@ def address_buttons(
     panels = []
     for y, line in enumerate(lines[: body.height], body.y):
         width = min(width_of(line), body.width)
-        panels.append(Panel.draw(toolkit, body.x + body.width - width, y, width, [line], "surface"))
+        panels.append(
+            Panel.draw(window.theme, body.x + body.width - width, y, width, [line], "surface")
+        )
     return panels
 
 
-def problem_banner(window: TerminalWindow, toolkit: Toolkit, pane: Pane, body: Rect) -> list[Panel]:
+def problem_banner(window: TerminalWindow, pane: Pane, body: Rect) -> list[Panel]:
     if pane.connected or not pane.state.problem:
         return []
     retry = window.does("pane.reconnect", pane.id)
@@ -44,4 +43,4 @@ def problem_banner(window: TerminalWindow, toolkit: Toolkit, pane: Pane, body: R
     content = [*wrap(pane.state.problem, body.width - 3), actions]
     lines = [[edge, *line] for line in content][: body.height]
     y = body.y + min(pane.emulator.cursor.y + 1, body.height - len(lines))
-    return [Panel.draw(toolkit, body.x, y, body.width, lines, "surface")]
+    return [Panel.draw(window.theme, body.x, y, body.width, lines, "surface")]

@@ -49,6 +49,16 @@ def sign(pane: Pane, beat: int = 0) -> Span:
     return Span(SPINNER[beat % len(SPINNER)], "green") if is_working(pane) else Span("")
 
 
+def wide(sign: Span) -> Span:
+    """Three cells wide, whatever it is."""
+    return sign._replace(text=sign.text.center(3))
+
+
+def narrow(sign: Span) -> Span:
+    """One cell wide, which leaves no room for a badge's ground."""
+    return Span(sign.text.strip() or " ", sign.style.replace("on-", "strong "))
+
+
 def note(pane: Pane) -> Span:
     status = pane.status
     mark = status.mark

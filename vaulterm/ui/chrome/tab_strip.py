@@ -1,24 +1,19 @@
 """The top line: the Hosts button, the tabs, and the chip that counts news."""
 
-from functools import partial
+import posixpath
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from vaulterm.ui.chrome import signs
+from vaulterm.ui.chrome.tab_labels import Facts, Label, labels
 from vaulterm.ui.kit.text import Line, Span, button, fit, joined, shorten, spread, width_of
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
 
-FULL, NO_HOST, NO_STATE, STUB = range(4)
-# How much the active tab and the others say, from roomy to cramped.
-DETAIL_STEPS = (
-    (FULL, FULL),
-    (FULL, NO_HOST),
-    (NO_HOST, NO_HOST),
-    (NO_HOST, NO_STATE),
-    (NO_STATE, NO_STATE),
-    (NO_STATE, STUB),
-)
-OVERFLOW_WIDTH = 10
+ROOMY_COLUMNS = 60
+CHIP_WIDTH = len(" 1 needs you ")
+ARROW_WIDTH = 5
 
 
 class Piece(NamedTuple):
@@ -36,66 +31,72 @@ def chip_text(count: int) -> str:
 
 
 def tab_strip(window: TerminalWindow, width: int, beat: int) -> TabStrip:
-    page = window.overlays.page
+    page, roomy = window.overlays.page, width >= ROOMY_COLUMNS
     on_hosts = page is not None and page.title == "Hosts"
-    home = button(
-        "≡ Hosts" if width >= 60 else "≡",
-        window.does("page.hosts"),
-        "selected strong" if on_hosts else "dim",
-    )
+    style = "selected strong" if on_hosts else "dim"
+    home = button("≡ Hosts" if roomy else "≡", window.does("page.hosts"), style)
     news = window.hub.attention.news()
     chip = [button(chip_text(len(news)), window.does("news.list"), "on-pink")] if news else []
     plus = button("+", window.does("tab.new"), "dim")
-    room = width - width_of([home, plus, *chip])
-    for detail in DETAIL_STEPS:
-        if len(window.workspace.tabs) * 8 > room and detail != DETAIL_STEPS[-1]:
-            continue
-        pieces = _pieces(window, detail, beat)
-        if sum(width_of(piece.line) for piece in pieces) <= room:
-            break
-    else:
-        pieces = _around_active(window, pieces, room)
-    line, extents = [home], []
-    for piece in pieces:
-        x = width_of(line)
+    # Looking at a tab can make the chip go, so its room is kept wherever that can be afforded.
+    room = width - width_of([home, plus]) - (CHIP_WIDTH if roomy or chip else 0)
+    line, extents, x = [home], [], width_of([home])
+    for piece in _in_view(window, _pieces(window, room, beat), room):
+        start, x = x, x + width_of(piece.line)
         line += piece.line
         if piece.tab:
-            extents.append((range(x, min(width_of(line), width - width_of(chip))), piece.tab))
+            extents.append((range(start, min(x, width - width_of(chip))), piece.tab))
     return TabStrip(spread([*line, plus], chip, width), extents)
 
 
-def _pieces(window: TerminalWindow, detail: tuple[int, int], beat: int) -> list[Piece]:
-    tabs, pieces, island = window.workspace.tabs, [], None
-    for number, tab in enumerate(tabs, 1):
+def _speaker(tab: Tab) -> Pane:
+    """Whose program and state the label gives. Unlike news, a look does not change it."""
+    return next((pane for pane in tab if pane.status.state == "needs_you"), tab.focused)
+
+
+def _facts(tab: Tab) -> Facts:
+    pane = _speaker(tab)
+    status, state = pane.status, signs.state_word(pane).text
+    folder = posixpath.basename(status.cwd or "")
+    at_prompt = status.kind == "shell" and state == signs.STATES["idle"].text
+    return Facts(tab.name or pane.host_label, status.program or "", state, folder, at_prompt)
+
+
+def _pieces(window: TerminalWindow, room: int, beat: int) -> list[Piece]:
+    pieces: list[Piece] = []
+    island = None
+    for number, tab in enumerate(window.workspace.tabs, 1):
         if tab.island and tab.island != island:
             pieces.append(Piece(_island(window, tab, beat)))
         island = tab.island
         if not window.is_folded_away(tab):
-            line = _tab(tab, number, detail[tab is not window.active], beat)
-            shown = tab is window.active and window.overlays.page is None
-            pieces.append(Piece(fit(line, width_of(line), "selected" * shown), tab))
+            edge = Span("▏", "purple" if tab.island else "line")
+            edge = Span("▌", tab.colour) if tab.colour else edge
+            count = Span(f"{'⚑' * tab.pinned}{number} ", tab.colour or "dim")
+            pieces.append(Piece([edge, count, *_sign(tab, beat)], tab))
+    tabs = [(piece.line, piece.tab) for piece in pieces if piece.tab]
+    room -= sum(width_of(piece.line) for piece in pieces)
+    wording = labels(tuple(_facts(tab) for _, tab in tabs), room)
+    for (line, tab), label in zip(tabs, wording, strict=True):
+        line[2:2] = _label(tab, label)
+        if tab is window.active and window.overlays.page is None:
+            line[:] = fit(line, width_of(line), "selected")
     return pieces
 
 
-def _tab(tab: Tab, number: int, detail: int, beat: int) -> Line:
-    pane = signs.foremost(tab)
-    program = shorten(pane.status.program or "", 22 if detail < NO_STATE else 12)
-    edge = Span("▌", tab.colour) if tab.colour else Span("▏", "purple" if tab.island else "line")
-    line = [edge, Span(f"{'⚑' * tab.pinned}{number} ", tab.colour or "dim")]
-    if detail >= NO_STATE and not tab.name and pane.status.kind == "shell":
-        program = ""  # the host tells one shell from another better
-    if detail == FULL or (detail < STUB and (tab.name or not program)):
-        line += [Span(shorten(tab.name or pane.host_label, 18), "strong"), Span(" ")]
-        program = "" if detail == NO_STATE else program
-    elif detail == STUB:
-        line.append(Span(f"{shorten(tab.name or program or pane.host_label, 6)} ", "dim"))
-    if detail < STUB:
-        state = signs.state_word(pane) if detail < NO_STATE else Span("")
-        if words := joined([Span(program), state]):
-            line += [*words, Span(" ")]
-    if (sign := signs.sign(pane, beat)).text:
-        line += [sign, Span(" ")]
-    return line
+def _label(tab: Tab, label: Label) -> Line:
+    state = Span(label.state, signs.state_word(_speaker(tab)).style)
+    name = [Span(f"{label.name} ", "strong")] if label.name else []
+    rest = joined([Span(label.detail), state])
+    return [*name, *rest, Span(" ")] if rest else name
+
+
+def _sign(tab: Tab, beat: int) -> Line:
+    """As wide with a mark as without, since a look clears marks."""
+    sign = signs.sign(signs.foremost(tab), beat)
+    if _speaker(tab).status.state == "needs_you":
+        return [signs.wide(sign), Span(" ")]
+    return [signs.narrow(sign), Span(" ")]
 
 
 def _island(window: TerminalWindow, first: Tab, beat: int) -> Line:
@@ -105,22 +106,30 @@ def _island(window: TerminalWindow, first: Tab, beat: int) -> Line:
         return [button(f"▾ {name}", toggle, "purple strong")]
     members = [tab for tab in tabs if tab.island == first.island]
     sign = signs.sign(min(map(signs.foremost, members), key=signs.urgency), beat)
-    return [button(f"▸ {name} ({len(members)})", toggle, "purple strong"), sign]
+    label = button(f"▸ {name} ({len(members)})", toggle, "purple strong")
+    return [label, signs.wide(sign)]
 
 
-def _around_active(window: TerminalWindow, pieces: list[Piece], room: int) -> list[Piece]:
-    active = window.active
-    first = last = next((n for n, piece in enumerate(pieces) if piece.tab is active), 0)
-    room -= OVERFLOW_WIDTH + (width_of(pieces[first].line) if pieces else 0)
-    for distance in range(1, len(pieces)):
-        for n in (last + 1, first - 1)[:: 1 if distance % 2 else -1]:
-            if 0 <= n < len(pieces) and (needed := width_of(pieces[n].line)) <= room:
-                first, last, room = min(first, n), max(last, n), room - needed
+def _in_view(window: TerminalWindow, pieces: list[Piece], room: int) -> list[Piece]:
+    """Too many tabs are cut into fixed runs, and the one with the active tab is shown."""
+    widths = [width_of(piece.line) for piece in pieces]
+    if sum(widths) <= room:
+        return pieces
+    active = next((n for n, piece in enumerate(pieces) if piece.tab is window.active), 0)
+    first = end = used = 0
+    for end, width in enumerate([*widths, room]):
+        if used and used + width > room - ARROW_WIDTH * (2 if first else 1):
+            if end > active:
                 break
-    peek = partial(button, click=window.does("page.peek"), style="dim")
-    after = len(pieces) - last - 1
-    return [
-        *([Piece([peek(f"‹{first}")])] if first else []),
-        *pieces[first : last + 1],
-        *([Piece([peek(f"{after}›")])] if after > 0 else []),
-    ]
+            first, used = end, 0
+        used += width
+    before, after = _arrow(window, pieces[:first], "‹{}"), _arrow(window, pieces[end:], "{}›")
+    return [*before, *pieces[first:end], *after]
+
+
+def _arrow(window: TerminalWindow, beyond: Sequence[Piece], form: str) -> list[Piece]:
+    tabs = [piece.tab for piece in beyond if piece.tab]
+    waits = any(_speaker(tab).status.state == "needs_you" for tab in tabs)
+    text = form.format(len(tabs)).center(ARROW_WIDTH)
+    arrow = Span(text, "pink strong" if waits else "dim", window.does("pane.switch"))
+    return [Piece([arrow])] if beyond else []

@@ -1,24 +1,40 @@
 """A dialog of labelled fields, choices and links, with Save and Cancel."""
 
+import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
-from vaulterm.base.background import Background
-from vaulterm.terminal.input.events import Key
-from vaulterm.ui.dialogs.questions import with_controls
-from vaulterm.ui.kit.field import Field
-from vaulterm.ui.kit.listbox import ListBox
-from vaulterm.ui.kit.text import Click, Line, Span, button, column, spread, width_of, wrap
-from vaulterm.ui.kit.view import Action, View
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.layout import (
+    AnyContainer,
+    Container,
+    DynamicContainer,
+    HSplit,
+    ScrollablePane,
+    VSplit,
+    to_window,
+)
+
+from vaulterm.ui.dialogs.picker import Item, Picker
+from vaulterm.ui.kit.action import Action
+from vaulterm.ui.kit.text import Click, Line, Span, button, column, width_of
+from vaulterm.ui.widgets.field import Field
+from vaulterm.ui.widgets.text import Text, button_row, gap, paragraph
+from vaulterm.ui.widgets.view import View
+from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import EXPECTED
+
+STEPS = {"up": -1, "shift+tab": -1, "ctrl+p": -1, "page_up": -5}
+STEPS |= {"down": 1, "ctrl+n": 1, "page_down": 5}
 
 
 @dataclass(eq=False)
-class Text:
+class Input:
     label: str
     field: Field
+    note: str = ""  # a dim line under it
 
     @property
     def value(self) -> str:
@@ -47,22 +63,36 @@ class Link:
     text: str
     run: Click
     label: str = ""
+    note: str = ""
 
 
-Entry: TypeAlias = Text | Choice | Link
+Entry: TypeAlias = Input | Choice | Link
 
 
 class Form(View):
-    width = 76
+    """A subclass gives `entries`, which may change while it is open, and `save`."""
 
-    def __init__(self, title: str, background: Background) -> None:
+    width = 76
+    save_label = "Save"
+
+    def __init__(self, window: TerminalWindow, title: str) -> None:
         super().__init__()
-        self.title = title
-        self._background = background
-        self._save_button = Link("Save", self._submit)
-        self._list: ListBox[Entry] = ListBox()
+        self.window, self.title = window, title
+        self.scroller = self
         self._error = ""
         self._saving = False
+        self._controls: dict[Entry, AnyContainer] = {}
+        self._rows: dict[Entry, Container] = {}
+        self._column = HSplit([])
+        self._longest_label = 0
+        self._buttons = button_row(self._button_spans, focusable=True)
+        self._pane = ScrollablePane(
+            DynamicContainer(self._current_rows),
+            show_scrollbar=Condition(self._overflows),
+            display_arrows=False,
+        )
+        error = paragraph(lambda: self._error, "red")
+        self.body = HSplit([gap(), self._pane, error, self._buttons])
 
     def entries(self) -> Sequence[Entry]:
         raise NotImplementedError
@@ -72,76 +102,123 @@ class Form(View):
         raise NotImplementedError
 
     @property
-    def field(self) -> Field | None:
-        entry = self._list.selected
-        return entry.field if isinstance(entry, Text) else None
+    def selected(self) -> Entry | None:
+        return next((each for each in self.entries() if self.has_focus(self._control(each))), None)
+
+    def select(self, entry: Entry) -> None:
+        self.focus(self._control(entry))
 
     def on_open(self) -> None:
-        self._list.fill([*self.entries(), self._save_button])
+        self.select(self.entries()[0])
 
     def actions(self) -> Sequence[Action]:
-        entry = self._list.selected
-        link = entry if isinstance(entry, Link) else self._save_button
-        actions = [Action("enter", link.text.lstrip("▸▾ "), link.run)]
-        actions.append(Action("tab", "Next", partial(self._list.move, 1)))
+        entry, save = self.selected, Action("ctrl+s", self.save_label, self._submit)
+        if isinstance(entry, Link):
+            actions = [Action("enter", entry.text.lstrip("▸▾ "), entry.run), save]
+        else:
+            actions = [save._replace(chord="enter"), save._replace(label="")]
+        completes = isinstance(entry, Input) and entry.field.can_complete
+        actions.append(Action("tab", "Complete" if completes else "Next", partial(self._move, 1)))
         if isinstance(entry, Choice):
             actions.append(Action("space", "Change", partial(entry.step, 1)))
             actions.append(Action("right", "", partial(entry.step, 1)))
             actions.append(Action("left", "", partial(entry.step, -1)))
-        if self.field and self.field.multiline:
-            actions.append(Action("ctrl+j", "New line", partial(self.field.insert, "\n")))
-        return [
-            *actions,
-            Action("ctrl+s", "" if link is self._save_button else "Save", self._submit),
-        ]
+            typing = string.ascii_letters + string.digits
+            actions += [Action(key, "", partial(self._pick_from, entry, key)) for key in typing]
+        if isinstance(entry, Input) and entry.field.multiline:
+            actions.append(Action("ctrl+j", "New line", partial(entry.field.insert, "\n")))
+        return [*actions, *(Action(key, "", partial(self._move, by)) for key, by in STEPS.items())]
 
-    def on_key(self, key: Key) -> bool:
-        buffer = self.field.buffer if self.field else None
-        if buffer and key.chord == "up" and not buffer.document.on_first_line:
-            buffer.cursor_up()
-        elif buffer and key.chord == "down" and not buffer.document.on_last_line:
-            buffer.cursor_down()
-        else:
-            return self._list.on_key(key)
-        return True
+    def scroll(self, lines: int) -> None:
+        self._move(1 if lines > 0 else -1)
 
-    def on_wheel(self, lines: int) -> None:
-        self._list.move(1 if lines > 0 else -1)
+    def _move(self, by: int) -> None:
+        stops = [*map(self._control, self.entries()), self._buttons]
+        at = next((n for n, stop in enumerate(stops) if self.has_focus(stop)), 0)
+        self.focus(stops[max(0, min(len(stops) - 1, at + by))])
 
-    def lines(self, width: int, height: int) -> list[Line]:
-        self.on_open()
-        style = "on-blue" if self._list.selected is self._save_button else "button key"
-        buttons = [button("Save", self._submit, style), Span("  "), button("Cancel", self.close)]
-        controls = [[], *wrap(self._error, width, "red"), spread([], buttons, width)]
-        label_width = min(width // 2, max(len(entry.label) for entry in self._list.items) + 4)
-        room = max(1, height - len(controls) - 1)
-        rows = self._list.lines(room, partial(self._row, label_width, width - label_width))
-        return with_controls([[], *rows], controls, height)
+    def _pick_from(self, choice: Choice, typed: str = "") -> None:
+        items = [Item(option, partial(choice.pick, option)) for option in choice.options]
+        picker = Picker(choice.label, lambda: items, search="Type to filter", width=44)
+        self.window.overlays.open(picker)
+        if picker.search:
+            picker.search.text = typed
 
-    def _row(self, label_width: int, width: int, entry: Entry, selected: bool) -> list[Line]:
-        if entry is self._save_button:
-            return []
-        focus = partial(self._list.select, entry)
-        text = column(f"{'›' if selected else ' '} {entry.label}", label_width)
-        label = Span(text, "key" if selected else "dim", focus)
-        if isinstance(entry, Text):
-            extra: list[Line] = [[] for _ in range(entry.field.height - 1)]
-            return [[label, Span(" " * width, "", focus, entry.field)], *extra]
+    def _label_width(self) -> int:
+        return min(self.room.columns * 2 // 5, self._longest_label + 4)
+
+    def _value_width(self) -> int:
+        return max(1, self.room.columns - self._label_width() - 2)
+
+    def _overflows(self) -> bool:
+        return 2 * len(self._column.children) + 2 > self.room.rows
+
+    def _current_rows(self) -> Container:
+        entries = self.entries()
+        self._longest_label = max(len(entry.label) for entry in entries)
+        self._column.children = [self._row_for(entry) for entry in entries]
+        return self._column
+
+    def _row_for(self, entry: Entry) -> Container:
+        """The line under each is its note, or else keeps it apart from the next."""
+        if entry not in self._rows:
+            label, control = Text(partial(self._draw_label, entry)), self._control(entry)
+            label.window.width, to_window(control).width = self._label_width, self._value_width
+            note = Text(lambda _: [[Span(" " * self._label_width()), Span(entry.note, "dim")]])
+            self._rows[entry] = HSplit([VSplit([label, control]), note])
+        return self._rows[entry]
+
+    def _control(self, entry: Entry) -> AnyContainer:
+        if entry not in self._controls:
+            if isinstance(entry, Input):
+                entry.field.on_tab = partial(self._leave, entry)
+                self._controls[entry] = entry.field
+            else:
+                self._controls[entry] = Text(partial(self._draw_value, entry), focusable=True)
+        return self._controls[entry]
+
+    def _leave(self, entry: Entry) -> None:
+        if self.selected is entry:
+            self._move(1)
+
+    def _draw_label(self, entry: Entry, width: int) -> list[Line]:
+        selected = self.has_focus(self._control(entry))
+        text = column(f"{'›' if selected else ' '} {entry.label}", width)
+        return [[Span(text, "key" if selected else "dim", partial(self.select, entry))]]
+
+    def _draw_value(self, entry: Choice | Link, width: int) -> list[Line]:
+        def selecting(then: Click) -> Click:
+            def click() -> None:
+                self.select(entry)
+                then()
+
+            return click
+
+        selected = self.has_focus(self._control(entry))
         if isinstance(entry, Link):
-            return [[label, Span(entry.text, "selected key" if selected else "blue", entry.run)]]
-        options = [
-            button(each, partial(entry.pick, each), "on-blue" if each == entry.value else "dim")
-            for each in entry.options
-        ]
-        if width_of(options) + len(entry.note) > width and len(entry.options) > 4:
-            back, on = partial(entry.step, -1), partial(entry.step, 1)
-            options = [Span("‹ ", "key", back), button(entry.value, on), Span(" ›", "key", on)]
-        return [[label, *options, Span(f"  {entry.note}", "dim")]]
+            return [
+                [Span(entry.text, "selected key" if selected else "blue", selecting(entry.run))]
+            ]
+        chosen, line = "on-blue" if selected else "button strong", []
+        for option in entry.options:
+            dot, style = ("●", chosen) if option == entry.value else ("○", "dim")
+            line.append(button(f"{dot} {option}", selecting(partial(entry.pick, option)), style))
+        if width_of(line) > width:
+            line = [
+                Span("‹ ", "key", selecting(partial(entry.step, -1))),
+                button(entry.value, selecting(partial(self._pick_from, entry)), chosen),
+                Span(" ›", "key", selecting(partial(entry.step, 1))),
+            ]
+        return [line]
+
+    def _button_spans(self) -> Line:
+        style = "on-blue" if self.has_focus(self._buttons) else "button key"
+        return [button(self.save_label, self._submit, style), button("Cancel", self.close)]
 
     def _submit(self) -> None:
         if not self._saving:
             self._saving = True
-            self._background.start(self._save_and_close())
+            self.window.start(self._save_and_close())
 
     async def _save_and_close(self) -> None:
         try:

@@ -6,12 +6,15 @@ from typing import Any, Literal
 
 from vaulterm.config.models import ConfigError, Inherited
 from vaulterm.transport.shells.startup.integration import integration_line
-from vaulterm.ui.dialogs.form import Choice, Entry, Form, Link, Text
-from vaulterm.ui.dialogs.questions import Reading
-from vaulterm.ui.kit.field import Field
+from vaulterm.ui.dialogs.form import Choice, Entry, Form, Input, Link
+from vaulterm.ui.kit.action import Action
 from vaulterm.ui.kit.text import Line, Span, wrap
-from vaulterm.ui.kit.view import Action
+from vaulterm.ui.pages.hosts import HostsPage
+from vaulterm.ui.widgets.field import Field
+from vaulterm.ui.widgets.text import Reader
+from vaulterm.ui.widgets.view import View
 from vaulterm.ui.window import TerminalWindow
+from vaulterm.workspace import completion
 
 UNSET = "Default"
 NO_GROUP = "None"
@@ -22,7 +25,7 @@ LABELS = {
     "port": "Port",
     "identity_file": "Identity file",
     "group": "Group",
-    "jump": "Jump through",
+    "jump": "Jump host",
     "shell_integration": "Shell integration",
     "startup": "Startup snippet",
     "keep_session": "Keep session",
@@ -36,17 +39,19 @@ BASIC = ("address", "user", "port", "identity_file", "group")
 EXAMPLES = {"jump": "bastion, or user@host:port", "env": "NAME=value …", "tags": "eu, staging"}
 
 
-class IntegrationLine(Reading):
+class IntegrationLine(View):
+    title = "The shell-integration command"
     width = 200
 
     def __init__(self, window: TerminalWindow) -> None:
-        super().__init__("The shell-integration command")
-        self._window = window
+        super().__init__()
+        self.window = window
+        self.body = self.scroller = Reader(self._lines)
 
     def actions(self) -> Sequence[Action]:
-        return [Action("c", "Copy", lambda: self._window.copy(integration_line()))]
+        return [Action("c", "Copy", lambda: self.window.copy(integration_line()))]
 
-    def content(self, width: int) -> list[Line]:
+    def _lines(self, width: int) -> list[Line]:
         line = integration_line().rstrip("\r\n")
         # Cut by length, not at spaces, so that every byte is there to see.
         cut = [[Span(line[at : at + width], "field")] for at in range(0, len(line), width)]
@@ -58,10 +63,8 @@ class HostEditor(Form):
     def __init__(
         self, window: TerminalWindow, kind: Literal["host", "group"], name: str | None
     ) -> None:
-        super().__init__(
-            f"Edit {kind} {name}" if name else f"New {kind}", window.workspace.background
-        )
-        self._window, self._kind, self._old_name = window, kind, name
+        super().__init__(window, f"Edit {kind} {name}" if name else f"New {kind}")
+        self._kind, self._old_name = kind, name
         self._hosts = hosts = window.hub.stores.hosts
         read = hosts.host_values if kind == "host" else hosts.group_values
         own: dict[str, Any] = read(name) if name else {}
@@ -72,7 +75,7 @@ class HostEditor(Form):
             "scheme": {each: each for each in window.hub.stores.schemes if each != UNSET},
         }
         keys = [key for key in LABELS if kind == "host" or key not in ("address", "group")]
-        self._name = Text("Name", Field(name or "", on_change=self._look_up_inherited))
+        self._name = Input("Name", Field(name or "", on_change=self._look_up_inherited))
         self._inputs = {key: self._input(key, own.get(key)) for key in keys}
         self._opened_with = {key: entry.value for key, entry in self._inputs.items()}
         self._more = Link("▸ More options", self._toggle_more)
@@ -102,16 +105,21 @@ class HostEditor(Form):
         save = self._hosts.save_host if self._kind == "host" else self._hosts.save_group
         renamed = self._old_name if self._old_name != name else None
         await save(name, changes, rename_from=renamed, create=self._old_name is None)
-        configuration = self._window.hub.configuration
+        configuration = self.window.hub.configuration
         if renamed and self._kind == "host":
             await configuration.adopt(renamed, name)
         await configuration.hosts_changed()
+        if self._kind == "host" and isinstance(page := self.window.overlays.page, HostsPage):
+            page.select(name)
 
-    def _input(self, key: str, value: Any) -> Text | Choice:
+    def _input(self, key: str, value: Any) -> Input | Choice:
         if key not in self._choices:
-            field = Field(_as_text(key, value), multiline=key == "startup")
+            hosts = completion.names(lambda: (host.name for host in self._hosts.summaries()))
+            one = {"identity_file": completion.local_paths, "jump": hosts}.get(key)
+            complete = one and completion.last_of_list(one)
+            field = Field(_as_text(key, value), multiline=key == "startup", complete=complete)
             field.placeholder = EXAMPLES.get(key, "")
-            return Text(LABELS[key], field)
+            return Input(LABELS[key], field)
         options = self._choices[key]
         if value is not None and value not in options.values():
             options[str(value)] = value
@@ -136,7 +144,7 @@ class HostEditor(Form):
 
     def _look_up_inherited(self) -> None:
         if self._kind == "host":
-            self._window.start(self._show_inherited(self._name.value, self._value("group")))
+            self.window.start(self._show_inherited(self._name.value, self._value("group")))
 
     async def _show_inherited(self, name: str, group: object) -> None:
         inherited = await self._hosts.inherited(name, group if isinstance(group, str) else None)
@@ -150,12 +158,13 @@ class HostEditor(Form):
                 {"true": "On", "false": "Off"}.get(value, value) if key in self._choices else value
             )
             said = f"{value} ({origin if origin == 'default' else f'from {origin}'})" * bool(value)
-            if isinstance(entry, Text):
+            if isinstance(entry, Input):
                 entry.field.placeholder = said.replace("\n", "; ") or EXAMPLES.get(key, "")
             elif key == "shell_integration" and origin == "default":
-                entry.note = "from group, or off"
+                entry.note = "Default: from group, or off"
             elif key != "group":
-                entry.note = said
+                meaning = value if origin == "default" else said
+                entry.note = f"Default: {meaning}" if value else ""
         self.redraw()
 
 

@@ -4,11 +4,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from time import monotonic
 
-from vaulterm.terminal.input.events import Key
+from prompt_toolkit.layout import HSplit
+
 from vaulterm.ui.dialogs.questions import AskText
-from vaulterm.ui.kit.listbox import ListBox
+from vaulterm.ui.kit.action import Action
 from vaulterm.ui.kit.text import Line, Span, age_text, fit, joined, short_folder, spread, wrap
-from vaulterm.ui.kit.view import Action, View
+from vaulterm.ui.widgets.lists import ListView
+from vaulterm.ui.widgets.text import paragraph
+from vaulterm.ui.widgets.view import View
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.attention import Ask
 
@@ -36,14 +39,17 @@ class Inbox(View):
         super().__init__()
         self._window = window
         self._attention = window.hub.attention
-        self._list: ListBox[Ask] = ListBox(_identity)
+        self._list: ListView[Ask] = ListView(self._card, identity=_identity, highlight=False)
+        self.scroller = self._list
+        self.body = HSplit(
+            [paragraph(lambda: None if self._list.items else EMPTY, "dim"), self._list]
+        )
         self._choice = 0
         self._answered: dict[object, float] = {}
         self._settled_at = 0.0
 
     def on_open(self) -> None:
         self._window.notices.dismiss_all("attention")
-        self._list.fill(self._attention.inbox())
 
     def actions(self) -> Sequence[Action]:
         ask = self._list.selected
@@ -57,12 +63,12 @@ class Inbox(View):
             actions += [Action("y", "", partial(pick, 0)), Action("n", "", partial(pick, 1))]
         actions.append(Action("r" if choices else "enter", "Reply", partial(self._reply, ask)))
         actions.append(Action("r", "", partial(self._reply, ask)))
+        steps = {"up": -1, "down": 1, "shift+tab": -9, "tab": 9}
+        actions += [Action(chord, "", partial(self._step, by)) for chord, by in steps.items()]
         return [*actions, Action("g", "Go there", partial(self._go, ask))]
 
-    def on_key(self, key: Key) -> bool:
-        step = {"up": -1, "down": 1, "shift+tab": -9, "tab": 9}.get(key.chord, 0)
-        ask = self._list.selected
-        if ask and step:
+    def _step(self, step: int) -> None:
+        if ask := self._list.selected:
             before = self._list.index
             if 0 <= self._choice + step < len(ask.question.choices):
                 self._choice += step
@@ -70,22 +76,16 @@ class Inbox(View):
                 self._list.move(1 if step > 0 else -1)
             if self._list.index != before:
                 self._choice = 0
-        return bool(step)
 
-    def on_wheel(self, lines: int) -> None:
-        self.on_key(Key("tab", shift=lines < 0))
-
-    def lines(self, width: int, height: int) -> list[Line]:
+    def refresh(self) -> None:
         before = self._list.selected
         self._list.fill(self._attention.inbox())
         now = self._list.selected
         if before and before.question.choices and (not now or _identity(before) != _identity(now)):
             self._choice, self._settled_at = 0, monotonic() + SETTLE_SECONDS
-        cards = self._list.lines(height, partial(self._card, width, height))
-        return cards or [[], *wrap(EMPTY, width, "dim")]
 
-    def _card(self, width: int, height: int, ask: Ask, selected: bool) -> list[Line]:
-        pane, question = ask
+    def _card(self, ask: Ask, selected: bool, width: int) -> list[Line]:
+        (pane, question), height = ask, self.room.rows
         window = f"tmux {question.tmux_window}" if question.tmux_window else ""
         place = (pane.host_label, window, short_folder(pane.status.cwd or ""))
         heading = joined([Span(question.program, "strong"), *(Span(each, "dim") for each in place)])

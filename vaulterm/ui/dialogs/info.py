@@ -3,8 +3,9 @@
 import asyncio
 
 from vaulterm.transport.session import Usage
-from vaulterm.ui.dialogs.questions import Reading
 from vaulterm.ui.kit.text import Line, Span, column, plural, size_text
+from vaulterm.ui.widgets.text import Reader
+from vaulterm.ui.widgets.view import View
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.details import REFRESH_SECONDS
 from vaulterm.workspace.layout.tabs import Tab
@@ -12,12 +13,14 @@ from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import pane_ports
 
 
-class TabInfo(Reading):
+class TabInfo(View):
     width = 88
     transient = True
 
     def __init__(self, window: TerminalWindow, tab: Tab) -> None:
-        super().__init__(f"Info: {tab.label}")
+        super().__init__()
+        self.title = f"Info: {tab.label}"
+        self.body = self.scroller = Reader(self._lines)
         self._window, self._tab = window, tab
         self._disk: dict[Pane, str] = {}
         self._usage: dict[Pane, list[Usage]] = {}
@@ -32,7 +35,7 @@ class TabInfo(Reading):
         for task in self._tasks:
             task.cancel()
 
-    def content(self, width: int) -> list[Line]:
+    def _lines(self, width: int) -> list[Line]:
         return [line for pane in self._tab for line in ([], *self._of_pane(pane))]
 
     def _of_pane(self, pane: Pane) -> list[Line]:

@@ -1,49 +1,17 @@
-"""The Command Center, the tab and pane menus, and the list of news."""
+"""The menus of a tab and of a pane, and the list of groups."""
 
 from collections.abc import Callable
 from functools import partial
-from time import monotonic
 
 from vaulterm.terminal.schemes.catalog import Scheme, find_scheme
-from vaulterm.ui.chrome import signs
 from vaulterm.ui.dialogs.picker import SEPARATOR, Item, Picker
-from vaulterm.ui.kit.text import Span, age_text, column
+from vaulterm.ui.kit.text import Span
 from vaulterm.ui.kit.theme import hex_colour
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.commands.agents import NO_AGENT
-from vaulterm.workspace.commands.registry import never
 from vaulterm.workspace.commands.tabs import INHERIT
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
-
-
-def command_center(window: TerminalWindow) -> Picker:
-    hosts = window.hub.stores.hosts
-    connections = [
-        Item(
-            f"Connect to {host.name}",
-            window.does("tab.new", host.name),
-            keywords=" ".join(host.tags),
-        )
-        for host in hosts.summaries()
-    ]
-    snippets = [
-        Item(f"Run snippet: {name}", window.does("snippet.run", name))
-        for name in (hosts.snippets() if window.focused else ())
-    ]
-    commands = [
-        Item(
-            command.label(window),
-            window.does(command.name),
-            [Span(window.keymap.keys_of(command.name), "dim")],
-            keywords=f"{command.name} {command.description}",
-            unlikely=not command.is_offered(window),
-        )
-        for command in window.registry
-        if command.when is not never
-    ]
-    items = sorted(commands + snippets + connections, key=lambda item: item.unlikely)
-    return Picker("Command Center", lambda: items, search="Type a command, a host or a snippet")
 
 
 def _command(window: TerminalWindow, name: str, *, usable: object = True, **target: str) -> Item:
@@ -115,26 +83,26 @@ def pane_menu(window: TerminalWindow, pane: Pane, at: tuple[int, int]) -> Picker
             choose = partial(window.run, "agent.scheme", agent=agent)
             colours = [Item(f'Color scheme for "{agent}"')]
             colours += scheme_items(window, current, choose, inherit=True)
-        names = ("split.right", "split.down", "pane.zoom", "pane.move", "pane.copy-output")
-        return [*map(of_pane, names), of_pane("pane.close"), SEPARATOR, *colours]
+        tabs = window.workspace.tabs
+        split = any(pane.id in tab.panes and len(tab.panes) > 1 for tab in tabs)
+        useful = {
+            "split.right": True,
+            "split.down": True,
+            **dict.fromkeys(("pane.zoom", "pane.swap", "split.even"), split),
+            "pane.move": split or len(tabs) > 1,
+            "pane.copy-output": not agent,
+            "pane.save": True,
+            "pane.close": True,
+        }
+        return [*(of_pane(name) for name in useful if useful[name]), SEPARATOR, *colours]
 
     return Picker("", items, width=48, at=at)
 
 
-def news_list(window: TerminalWindow) -> Picker:
-    def items() -> list[Item]:
-        rows = []
-        for pane, _, since in window.hub.attention.news():
-            sign = signs.sign(pane)
-            left = [sign._replace(text=sign.text.center(3)), Span(" ")]
-            left.append(Span(column(window.workspace.tab_of(pane).label, 12), "strong"))
-            what = pane.headline or pane.status.program
-            text = " · ".join(filter(None, (what, pane.status.note))) or signs.note(pane).text
-            age = [Span(age_text(monotonic() - since), "dim")]
-            rows.append(Item(text, window.does("pane.focus", pane.id), age, left, pane.id))
-        return rows
-
-    corner = window.area.width, 1
-    picker = Picker("News", items, empty="Nothing needs you.", width=72, at=corner)
-    picker.refresh_seconds = 1.0
-    return picker
+def group_list(window: TerminalWindow) -> Picker:
+    names = window.hub.stores.hosts.groups()
+    items = [Item(name, window.does("group.edit", name)) for name in names]
+    items += [SEPARATOR] if names else [Item("Hosts in a group share its settings.")]
+    items.append(Item("New Group", window.does("group.new")))
+    items.append(Item("Delete Group", window.does("group.delete") if names else None))
+    return Picker("Groups", lambda: items, width=44)

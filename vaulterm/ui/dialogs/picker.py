@@ -1,17 +1,20 @@
 """A list to pick from: with a search field, or without one as a menu."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
-from vaulterm.terminal.input.events import Key
-from vaulterm.ui.dialogs.questions import Question
-from vaulterm.ui.kit.field import Field
-from vaulterm.ui.kit.listbox import ListBox, fuzzy
-from vaulterm.ui.kit.text import Click, Line, Span, fit, spread, wrap
-from vaulterm.ui.kit.view import Action
+from prompt_toolkit.layout import AnyContainer, HSplit
 
-TALLEST_SEARCH = 18
+from vaulterm.ui.dialogs.questions import Question
+from vaulterm.ui.kit.action import Action
+from vaulterm.ui.kit.search import fuzzy
+from vaulterm.ui.kit.text import Click, Line, Span, spread
+from vaulterm.ui.widgets.lists import ListView
+from vaulterm.ui.widgets.search import SearchField
+from vaulterm.ui.widgets.text import gap, paragraph
+
+TALLEST_SEARCH = 20
 
 
 class Item(NamedTuple):
@@ -21,12 +24,21 @@ class Item(NamedTuple):
     left: Sequence[Span] = ()
     keywords: str = ""
     unlikely: bool = False  # shown only to a search, and dimmed
+    key: object = None  # keeps it selected while its label changes
 
 
 SEPARATOR = Item("")
 
 
+def matching(query: str, items: Sequence[Item]) -> Sequence[Item]:
+    if not query.strip():
+        return [item for item in items if not item.unlikely]
+    return fuzzy(query, (item for item in items if item.run), attrgetter("label", "keywords"))
+
+
 class Picker(Question[str]):
+    """Runs the chosen item, and gives its label."""
+
     transient = True
 
     def __init__(
@@ -39,63 +51,48 @@ class Picker(Question[str]):
         width: int = 64,
         at: tuple[int, int] | None = None,
     ) -> None:
-        """`items` is asked again at each drawing, so that the list stays live."""
+        """`items` is asked again at each frame, so that the list stays live."""
         super().__init__(title)
         self.place, self.width = at or "top", width
-        self._items, self._empty = items, empty
-        self._list: ListBox[Item] = ListBox(lambda i: (i.label, i.keywords), lambda item: item.run)
-        self._search = Field(placeholder=search, on_change=self._searched) if search else None
+        self._items = items
+        self.list: ListView[Item] = ListView(
+            _draw,
+            identity=lambda item: item.key or (item.label, item.keywords),
+            selectable=attrgetter("run"),
+            on_click=self._choose,
+            height=1,
+        )
+        self.scroller = self.list
+        self.search = SearchField(search, self._searched) if search else None
+        self.height = TALLEST_SEARCH if search else None
+        nothing = paragraph(lambda: None if self.list.items else empty, "dim")
+        head: list[AnyContainer] = [self.search, gap()] if self.search else []
+        self.body = HSplit([*head, nothing, self.list])
 
-    @property
-    def field(self) -> Field | None:
-        return self._search
+    def found(self, query: str) -> Sequence[Item]:
+        return matching(query, self._items())
 
-    def on_open(self) -> None:
-        self._fill()
+    def refresh(self, *, restart: bool = False) -> None:
+        self.list.fill(self.found(self.search.text if self.search else ""), restart=restart)
 
     def actions(self) -> Sequence[Action]:
-        return (Action("enter", "Choose", lambda: self._choose(self._list.selected)),)
-
-    def on_key(self, key: Key) -> bool:
-        return self._list.on_key(key)
-
-    def on_wheel(self, lines: int) -> None:
-        self._list.move(lines)
-
-    def lines(self, width: int, height: int) -> list[Line]:
-        self._fill()
-        head: list[Line] = []
-        if self._search:
-            height = min(height, TALLEST_SEARCH)
-            head = [[Span("› ", "key"), Span(" " * (width - 2), field=self._search)]]
-            head += [[]] * (height > 5)
-        rows = self._list.lines(height - len(head), partial(self._row, width))
-        return head + (rows or wrap(self._empty, width, "dim"))
-
-    def _row(self, width: int, item: Item, selected: bool) -> list[Line]:
-        if item is SEPARATOR:
-            return [[Span("─" * width, "line")]]
-        label = [
-            Span(" "),
-            *item.left,
-            Span(item.label, "" if item.run and not item.unlikely else "dim"),
-        ]
-        line = spread(label, [Span(" "), *item.right, Span(" ")], width)
-        return [fit(line, width, "selected" * selected, partial(self._choose, item))]
+        choose = Action("enter", "Choose", lambda: self._choose(self.list.selected))
+        return (
+            [choose, self.search.tab(self.list, attrgetter("label"))] if self.search else [choose]
+        )
 
     def _searched(self) -> None:
-        self._fill(restart=True)
-
-    def _fill(self, *, restart: bool = False) -> None:
-        items = self._items()
-        if self._search and self._search.text.strip():
-            usable = (item for item in items if item.run)
-            items = fuzzy(self._search.text, usable, lambda item: (item.label, item.keywords))
-        else:
-            items = [item for item in items if not item.unlikely]
-        self._list.fill(items, restart=restart)
+        self.refresh(restart=True)
 
     def _choose(self, item: Item | None) -> None:
         if item and item.run:
             self.answer(item.label)
             item.run()
+
+
+def _draw(item: Item, selected: bool, width: int) -> list[Line]:
+    if item is SEPARATOR:
+        return [[Span("─" * width, "line")]]
+    label = Span(item.label, "" if item.run and not item.unlikely else "dim")
+    edge = Span("▌" if selected else " ", "blue")
+    return [spread([edge, *item.left, label], [Span(" "), *item.right, Span(" ")], width)]

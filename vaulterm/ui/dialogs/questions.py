@@ -5,17 +5,24 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
+from prompt_toolkit.layout import HSplit
+
 from vaulterm.terminal.input.events import Key
 from vaulterm.transport.ssh.prompts import SecretAnswer
-from vaulterm.ui.kit.field import Field
-from vaulterm.ui.kit.text import Line, Span, button, spread, wrap
-from vaulterm.ui.kit.view import Action, View
+from vaulterm.ui.kit.action import Action
+from vaulterm.ui.kit.text import Line, Span, button, wrap
 from vaulterm.ui.overlays import Overlays
+from vaulterm.ui.widgets.field import Field
+from vaulterm.ui.widgets.text import Reader, button_row, gap, paragraph
+from vaulterm.ui.widgets.view import View
+from vaulterm.workspace.completion import Complete
 
 T = TypeVar("T")
 
 
 class Question(View, Generic[T]):
+    """A dialog that a coroutine can wait for."""
+
     def __init__(self, title: str) -> None:
         super().__init__()
         self.title = title
@@ -38,42 +45,33 @@ class Question(View, Generic[T]):
         self.answer(None)
 
 
-def with_controls(text: list[Line], controls: list[Line], height: int) -> list[Line]:
-    """In a short window the blank lines go first, and then the text. The controls stay."""
-    if len(text) + len(controls) > height:
-        text, controls = [line for line in text if line], [line for line in controls if line]
-    return text[: max(0, height - len(controls))] + controls
-
-
-class Confirm(Question[str]):
-    """`answers` has a label for each key, the usual answer first."""
+class Decide(Question[str]):
+    """Some text, and a button for each answer. Gives the answer's key."""
 
     def __init__(
         self, title: str, text: str, answers: Mapping[str, str], *, spelled_out: bool = False
     ) -> None:
         super().__init__(title)
-        self._text = text
         self._answers = answers
         if spelled_out:
             self.word_endings = {"y": "es", "n": "o"}
+        self.scroller = reader = Reader(partial(wrap, text))
+        self.body = HSplit([gap(), reader, gap(), button_row(self._buttons)])
 
     def actions(self) -> Sequence[Action]:
-        own = [
-            Action(key, label, partial(self.answer, key)) for key, label in self._answers.items()
-        ]
-        return [*own, *(Action(each.chord.upper(), "", each.run) for each in own)]
+        keys = [Action(key, text, partial(self.answer, key)) for key, text in self._answers.items()]
+        return [*keys, *(Action(each.chord.upper(), "", each.run) for each in keys)]
 
-    def lines(self, width: int, height: int) -> list[Line]:
-        usual, *others = self.actions()[: len(self._answers)]
-        buttons = [button(f"{usual.label} ({usual.chord})", usual.run, "on-blue")]
-        for each in others:
-            buttons += [Span("  "), button(f"{each.label} ({each.chord})", each.run)]
-        return with_controls(
-            [[], *wrap(self._text, width)], [[], spread([], buttons, width)], height
-        )
+    def _buttons(self) -> Line:
+        return [
+            button(f"{text} ({key})", partial(self.answer, key), "button" if n else "on-blue")
+            for n, (key, text) in enumerate(self._answers.items())
+        ]
 
 
 class AskText(Question[SecretAnswer]):
+    """One line to type."""
+
     def __init__(
         self,
         title: str,
@@ -82,27 +80,31 @@ class AskText(Question[SecretAnswer]):
         *,
         secret: bool = False,
         can_remember: bool = False,
+        complete: Complete | None = None,
     ) -> None:
         super().__init__(title)
-        self._label = label
-        self._field = Field(initial, secret=secret)
+        self._field = Field(initial, secret=secret, complete=complete)
         self._can_remember = can_remember
         self._remember = False
-
-    @property
-    def field(self) -> Field:
-        return self._field
+        self.scroller = reader = Reader(partial(wrap, label))
+        buttons = [button("OK", self._submit, "on-blue"), button("Cancel", lambda: self.close())]
+        self.body = HSplit([gap(), reader, self._field, gap(), button_row(buttons.copy, self._box)])
 
     def actions(self) -> Sequence[Action]:
-        remember = [Action("tab", "Remember", self._toggle)] if self._can_remember else []
-        return Action("enter", "OK", self._submit), *remember
+        actions = [Action("enter", "OK", self._submit)]
+        if self._can_remember:
+            actions.append(Action("tab", "Remember", self._toggle))
+        elif self._field.can_complete:
+            actions.append(Action("tab", "Complete", self._field.complete))
+        return actions
 
-    def lines(self, width: int, height: int) -> list[Line]:
+    def on_close(self) -> None:
+        super().on_close()
+        self._field.buffer.reset()  # prompt_toolkit's caches outlive the dialog
+
+    def _box(self) -> Line:
         box = f"[{'x' if self._remember else ' '}] Remember in the keyring"
-        left = [Span(box, click=self._toggle)] if self._can_remember else []
-        buttons = [button("OK", self._submit, "on-blue"), Span("  "), button("Cancel", self.close)]
-        controls = [[Span(" " * width, field=self._field)], [], spread(left, buttons, width)]
-        return with_controls([[], *wrap(self._label, width)], controls, height)
+        return [Span(box, click=self._toggle)] if self._can_remember else []
 
     def _toggle(self) -> None:
         self._remember = not self._remember
@@ -112,42 +114,14 @@ class AskText(Question[SecretAnswer]):
 
 
 class AskKey(Question[str]):
-    takes_prefix = True
+    """Gives the chord of the next key."""
 
-    def lines(self, width: int, height: int) -> list[Line]:
-        return [[], *wrap("Press the new key. Escape leaves it as it is.", width), []]
+    def __init__(self, title: str) -> None:
+        super().__init__(title)
+        self.capture = self._pressed
+        self.body = HSplit(
+            [gap(), paragraph("Press the new key. Escape keeps the old one."), gap()]
+        )
 
-    def on_key(self, key: Key) -> bool:
+    def _pressed(self, key: Key) -> None:
         self.answer(None if key.chord in ("escape", "ctrl+c", "unknown") else key.chord)
-        return True
-
-
-class Reading(View):
-    """Text that scrolls."""
-
-    def __init__(self, title: str, text: str = "") -> None:
-        super().__init__()
-        self.title = title
-        self._text = text
-        self._top = 0
-
-    def content(self, width: int) -> list[Line]:
-        return wrap(self._text, width)
-
-    def lines(self, width: int, height: int) -> list[Line]:
-        content = self.content(width)
-        if len(content) <= height:
-            return content
-        self._top = max(0, min(self._top, len(content) - height + 1))
-        shown = content[self._top : self._top + height - 1]
-        below = len(content) - self._top - len(shown)
-        more = Span(f"↓ {below} more lines", "dim", partial(self.on_wheel, len(shown)))
-        return [*shown, [more] if below else []]
-
-    def on_key(self, key: Key) -> bool:
-        step = {"up": -1, "down": 1, "page_up": -15, "page_down": 15, "space": 15}.get(key.chord)
-        self.on_wheel(step or 0)
-        return bool(step)
-
-    def on_wheel(self, lines: int) -> None:
-        self._top += lines

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from vaulterm.config.hosts.tunnels import parse_tunnel
 from vaulterm.config.models import ConfigError, TunnelSpec
-from vaulterm.ui.dialogs.form import Choice, Entry, Form, Text
-from vaulterm.ui.kit.field import Field
+from vaulterm.ui.dialogs.form import Choice, Entry, Form, Input
+from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.window import TerminalWindow
 
 TYPES = {"Local": "local", "Remote": "remote", "SOCKS": "dynamic"}
@@ -18,10 +18,8 @@ MEANINGS = {
 
 class TunnelEditor(Form):
     def __init__(self, window: TerminalWindow, host: str, spec: TunnelSpec | None) -> None:
-        super().__init__(
-            f"{'Edit' if spec else 'New'} tunnel of {host}", window.workspace.background
-        )
-        self._window, self._host, self._old = window, host, spec
+        super().__init__(window, f"{'Edit' if spec else 'New'} tunnel of {host}")
+        self._host, self._old = host, spec
         kind = next((label for label, each in TYPES.items() if spec and spec.type == each), "Local")
         self._type = Choice("Type", list(TYPES), kind)
         self._autostart = Choice(
@@ -29,7 +27,7 @@ class TunnelEditor(Form):
         )
         self._autostart.note = "when a tab on the host connects"
         self._texts = {
-            key: Text(label, Field(str(getattr(spec, key, None) or ""), placeholder=example))
+            key: Input(label, Field(str(getattr(spec, key, None) or ""), placeholder=example))
             for key, label, example in (
                 ("name", "Name", "Postgres"),
                 ("listen", "Listen on port", "15432"),
@@ -43,23 +41,25 @@ class TunnelEditor(Form):
         name, *rest = self._used().values()
         return [name, self._type, *rest, self._autostart]
 
-    def _used(self) -> dict[str, Text]:
+    def _used(self) -> dict[str, Input]:
         socks = self._type.value == "SOCKS"
         return {key: text for key, text in self._texts.items() if not (socks and key == "to")}
 
     async def save(self) -> None:
         values = {key: text.value for key, text in self._used().items()}
         values |= {"type": TYPES[self._type.value], "autostart": self._autostart.value}
-        await self._window.hub.forwarding.save(self._host, parse_tunnel(values), self._old)
+        await self.window.hub.forwarding.save(self._host, parse_tunnel(values), self._old)
 
 
 class SnippetEditor(Form):
     def __init__(self, window: TerminalWindow, name: str | None) -> None:
-        super().__init__(f"{'Edit' if name else 'New'} snippet", window.workspace.background)
+        super().__init__(window, f"{'Edit' if name else 'New'} snippet")
         self._hosts, self._old_name = window.hub.stores.hosts, name
         text = self._hosts.snippets().get(name or "", "")
-        self._name = Text("Name", Field(name or "", placeholder="Tail the logs"))
-        self._text = Text("Commands", Field(text, placeholder="journalctl -fu app", multiline=True))
+        self._name = Input("Name", Field(name or "", placeholder="Tail the logs"))
+        self._text = Input(
+            "Commands", Field(text, placeholder="journalctl -fu app", multiline=True)
+        )
 
     def entries(self) -> Sequence[Entry]:
         return [self._name, self._text]

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from vaulterm.ui.dialogs.questions import with_controls
-from vaulterm.ui.kit.text import Line, Span, button, fit, spread, wrap
-from vaulterm.ui.kit.view import Action, View
+from prompt_toolkit.layout import HSplit
+
+from vaulterm.ui.kit.action import Action
+from vaulterm.ui.kit.text import Line, Span, button, fit, wrap
+from vaulterm.ui.widgets.text import Reader, Text, button_row, gap
+from vaulterm.ui.widgets.view import View
 from vaulterm.ui.window import TerminalWindow
 
 
@@ -60,26 +63,36 @@ class Tour(View):
         super().__init__()
         self._window = window
         self._at = 0
+        self.scroller = self._text = Reader(self._words)
+        picture = Text(lambda width: [fit(STOPS[self._at].picture, width, "bar")])
+        self.body = HSplit(
+            [gap(), picture, gap(), self._text, gap(), button_row(self._next, self._dots)]
+        )
+
+    def refresh(self) -> None:
+        self.title = f"{STOPS[self._at].title} · {self._at + 1} of {len(STOPS)}"
 
     def actions(self) -> Sequence[Action]:
         on, back = partial(self._step, 1), partial(self._step, -1)
         label = "Done" if self._at == len(STOPS) - 1 else "Next"
         return Action("enter", label, on), Action("left", "Back", back), Action("right", "", on)
 
-    def lines(self, width: int, height: int) -> list[Line]:
-        stop, forward = STOPS[self._at], self.actions()[0]
-        self.title = f"{stop.title} · {self._at + 1} of {len(STOPS)}"
-        text = stop.text
+    def _words(self, width: int) -> list[Line]:
+        text = STOPS[self._at].text
         for command in self._window.registry:
             keys = self._window.keymap.keys_of(command.name) or f"“{command.title}”"
             text = text.replace(f"{{{command.name}}}", keys)
-        dots = [Span("● " if n == self._at else "○ ", "blue") for n in range(len(STOPS))]
-        controls = [[], spread(dots, [button(forward.label, forward.run, "on-blue")], width)]
-        body = [[], fit(stop.picture, width, "bar"), [], *wrap(text, width)]
-        return with_controls(body, controls, height)
+        return wrap(text, width)
+
+    def _dots(self) -> Line:
+        return [Span("● " if n == self._at else "○ ", "blue") for n in range(len(STOPS))]
+
+    def _next(self) -> Line:
+        forward = self.actions()[0]
+        return [button(forward.label, forward.run, "on-blue")]
 
     def _step(self, by: int) -> None:
         if self._at + by == len(STOPS):
             self.close()
         else:
-            self._at = max(0, self._at + by)
+            self._at, self._text.top = max(0, self._at + by), 0

@@ -59,7 +59,7 @@ class Keyboard:
             self._set_prefix(False)
             if chord != window.keymap.prefix:
                 return self._run_bound(chord)
-        elif chord == window.keymap.prefix and not (top and top.takes_prefix):
+        elif chord == window.keymap.prefix and not (top and top.capture):
             self._set_prefix(True)
             return False
         elif self._repeats(chord):
@@ -68,7 +68,7 @@ class Keyboard:
         if top:
             if chord in top.word_endings:
                 self._ending = _WordEnding(top.word_endings[chord])
-            window.overlays.press(top, key)
+            window.overlays.application.press(key)
             return True
         return bool(self._window.focused) and self._press_in_pane(key)
 
@@ -76,10 +76,8 @@ class Keyboard:
         if paste.too_large:
             raise CommandError("That paste is too large, so none of it was sent.")
         self._set_prefix(False)
-        if top := self._window.overlays.top:
-            if top.field:
-                top.field.insert(paste.data.decode(errors="replace"))
-                top.redraw()
+        if self._window.overlays.top:
+            self._window.overlays.application.paste(paste.data.decode(errors="replace"))
         else:
             self._type(lambda modes: encode_paste(paste.data, modes))
 

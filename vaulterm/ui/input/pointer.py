@@ -8,7 +8,6 @@ from time import monotonic
 from vaulterm.terminal.copy_mode import Unit
 from vaulterm.terminal.input.encode import encode_key, encode_mouse
 from vaulterm.terminal.input.events import Key, Mouse
-from vaulterm.ui.dialogs.menus import pane_menu, tab_menu
 from vaulterm.ui.render.scene import Scene
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.splits import Divider, Rect
@@ -41,10 +40,15 @@ class Pointer:
         """Whether a notice, page or dialog took it."""
         overlays, x, y = self._window.overlays, mouse.x, mouse.y
         top, panel = overlays.top, self._scene.floating_at(x, y)
-        if top and mouse.button in WHEEL_LINES:
-            top.on_wheel(WHEEL_LINES[mouse.button])
-        elif mouse.action != "press":
-            return top is not None
+        if top and (mouse.action != "press" or mouse.button in WHEEL_LINES):
+            overlays.application.point(mouse)
+            return True
+        if mouse.action != "press" or mouse.button in WHEEL_LINES:
+            return False
+        if self._scene.is_on_dialog(x, y) or (
+            not (panel or overlays.dialogs) and top and self._window.screen_area.contains(x, y)
+        ):
+            overlays.application.point(mouse)
         elif panel:
             if mouse.button == "left" and (click := panel.click_at(x, y)):
                 click()
@@ -65,9 +69,15 @@ class Pointer:
                 self._window.go_to_tab(tab)
                 self._drag = partial(self._drag_tab, tab)
             elif mouse.button == "right":
+                from vaulterm.ui.dialogs.menus import tab_menu
+
                 window.overlays.open(tab_menu(window, tab, (x, y + 1)))
             elif mouse.button == "middle":
                 window.run("tab.close", tab.id)
+            return True
+        if mouse.button in WHEEL_LINES and y >= window.area.y and x < window.area.x:
+            self._scene.sidebar.scroll(WHEEL_LINES[mouse.button])
+            window.redraw()
             return True
         if mouse.button == "left" and (click := self._scene.click_at(x, y)):
             click()
@@ -107,6 +117,8 @@ class Pointer:
             elif modes.alternate_scroll:
                 pane.write(encode_key(Key("up" if lines < 0 else "down"), modes) * abs(lines))
         elif mouse.action == "press" and mouse.button == "right":
+            from vaulterm.ui.dialogs.menus import pane_menu
+
             window.overlays.open(pane_menu(window, pane, (mouse.x, mouse.y)))
         elif mouse.action == "press" and mouse.button == "left" and in_body:
             self._begin_selection(pane, rect, mouse)

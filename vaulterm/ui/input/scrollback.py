@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from vaulterm.terminal.copy_mode import CopyMode, Unit
+from vaulterm.ui.kit.action import Action
 from vaulterm.ui.kit.text import plural
-from vaulterm.ui.kit.view import Action
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.window import Window
 
@@ -87,7 +87,7 @@ class Scrollback:
     def jump_to_prompt(self, pane: Pane, direction: int) -> None:
         if not self.enter(pane).jump_prompt(-1 if direction < 0 else 1):
             marked = bool(pane.emulator.prompt_lines())
-            advice = "No prompt is marked here. Turn on shell integration for this host."
+            advice = "The shell has not reported its prompts here. That needs shell integration."
             self._window.tell("There is no further prompt." if marked else advice)
         self.leave_if_live(pane)
 

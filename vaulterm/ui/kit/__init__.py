@@ -1,1 +1,1 @@
-"""What pages and dialogs are made of."""
+"""Styled text, colours and keys, as both the chrome and the widgets use them."""

@@ -5,22 +5,22 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
-from vaulterm.base.text import clean
-from vaulterm.terminal.rows.cells import clip, plain, text_width
-from vaulterm.ui.kit.field import Field
+from vaulterm.base.text import clean_lines
+from vaulterm.terminal.emulator import Row
+from vaulterm.terminal.rows.cells import clip, plain, split_row, text_width
 
 Click: TypeAlias = Callable[[], object]
 
 # Terminals disagree on the width of what these join or modify, which would shift the chrome.
 _EMOJI_GLUE = re.compile("[\u200d\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U0001f1e6-\U0001f1ff]")
 LONGEST_TEXT = 2000
+LONGEST_WRAPPED = 20_000
 
 
 class Span(NamedTuple):
     text: str
     style: str = ""
     click: Click | None = None
-    field: Field | None = None  # drawn over the text
 
 
 Line: TypeAlias = list[Span]
@@ -31,7 +31,7 @@ def safe(text: str) -> str:
     if text.isascii() and text.isprintable():
         return text
     body = _EMOJI_GLUE.sub("", text)
-    return body if body.isprintable() else clean(body, LONGEST_TEXT)
+    return body if body.isprintable() else clean_lines(body[:LONGEST_TEXT].replace("\n", " "))
 
 
 def width_of(line: Iterable[Span]) -> int:
@@ -49,6 +49,27 @@ def shorten(text: str, width: int) -> str:
     return text if text_width(text) <= width else crop(text, width - 1) + "…" * (width > 0)
 
 
+def elide(text: str, width: int) -> str:
+    """Shortened in the middle, since names that are alike tend to differ at their ends."""
+    text = safe(text)
+    if (whole := text_width(text)) <= width or width < 4:
+        return shorten(text, width)
+    head = (width - 1) // 3
+    return f"{crop(text, head)}…{plain(clip(text, whole - (width - 1 - head), whole))}"
+
+
+def spans_of(row: Row) -> Line:
+    """A pane's row in its own colours, on the terminal's own ground."""
+    line, pen = [], "0"
+    for index, part in enumerate(split_row(row)):
+        if index % 2 == 0:
+            line += [Span(part, f"sgr:{pen}")] if part else []
+        elif part.endswith("m"):
+            codes = part[2:-1] or "0"
+            pen = codes if codes.partition(";")[0] == "0" else f"{pen};{codes}"
+    return line
+
+
 def column(text: str, width: int) -> str:
     """Exactly that wide, with a gap after the text."""
     text = shorten(text, width - 2)
@@ -60,10 +81,10 @@ def fit(line: Iterable[Span], width: int, style: str = "", click: Click | None =
     spans = [span._replace(text=safe(span.text)) for span in line if span.text]
     cut = width_of(spans) > width
     fitted, room = [], max(0, width)
-    for text, own_style, own_click, field in spans:
+    for text, own_style, own_click in spans:
         if last := cut and text_width(text) >= room:
             text = crop(text, room - 1) + ("…" if text.strip() else " ") * (room > 0)
-        fitted.append(Span(text, f"{style} {own_style}", own_click or click, field))
+        fitted.append(Span(text, f"{style} {own_style}", own_click or click))
         room -= text_width(text)
         if last:
             break
@@ -77,7 +98,7 @@ def spread(left: Line, right: Line, width: int) -> Line:
 
 def wrap(text: str, width: int, style: str = "") -> list[Line]:
     lines = []
-    for paragraph in text[:LONGEST_TEXT].splitlines():
+    for paragraph in text[:LONGEST_WRAPPED].splitlines():
         paragraph = safe(paragraph)
         room = width * len(paragraph) // max(1, text_width(paragraph))
         lines += textwrap.wrap(paragraph, max(1, room), break_on_hyphens=False) or [""]

@@ -1,8 +1,6 @@
 """The chrome's colours. Every piece sets both of its own, so it is legible on any terminal."""
 
-from functools import lru_cache
-
-from prompt_toolkit.styles import Style
+from typing import TypeAlias
 
 from vaulterm.terminal.emulator import Colours, Rgb
 
@@ -43,28 +41,47 @@ LIGHT = {
     "grey": "#505869",
 }
 TINTS = ("blue", "green", "yellow", "orange", "red", "pink", "cyan", "purple", "grey")
-PLAIN = {
-    "selected": "reverse",
-    "button": "reverse",
-    "field": "underline",
-    "key": "bold",
-    "strong": "bold",
-    **{f"on-{tint}": "reverse bold" for tint in TINTS},
+Look: TypeAlias = dict[str, str]  # SGR parameters, by what they set
+BOLD, UNDERLINE, REVERSE = {"bold": "1"}, {"underline": "4"}, {"reverse": "7"}
+PLAIN: dict[str, Look] = {
+    "selected": REVERSE,
+    "button": REVERSE,
+    "field": UNDERLINE,
+    "key": BOLD,
+    "strong": BOLD,
+    "completion-menu.completion": UNDERLINE,
+    "completion-menu.completion.current": BOLD | REVERSE,
+    "scrollbar.button": REVERSE,
+    **{f"on-{tint}": BOLD | REVERSE for tint in TINTS},
 }
+GROUNDS = {"fg": "38", "bg": "48"}
+CACHED_STYLES = 2048
 
 
-def _rules(palette: dict[str, str]) -> dict[str, str]:
-    text = palette["text"]
+def _colour(ground: str, colour: str) -> Look:
+    return {ground: ";".join([GROUNDS[ground], "2", *map(str, bytes.fromhex(colour[1:]))])}
+
+
+def _rules(palette: dict[str, str]) -> dict[str, Look]:
+    ink = {name: _colour("fg", colour) for name, colour in palette.items()}
+    paper = {name: _colour("bg", colour) for name, colour in palette.items()}
+    bar, surface, raised = (paper[each] | ink["text"] for each in ("bar", "surface", "raised"))
+    tinted = {f"on-{tint}": BOLD | paper[tint] | ink["on-tint"] for tint in TINTS}
     return {
-        "bar": f"bg:{palette['bar']} {text}",
-        "surface": f"bg:{palette['surface']} {text}",
-        "selected": f"bg:{palette['raised']} {text}",
-        "button": f"bg:{palette['raised']} {text}",
-        "field": f"bg:{palette['bar']} {text}",
-        "key": f"bold {palette['blue']}",
-        "strong": "bold",
-        **{name: palette[name] for name in ("dim", "line", *TINTS)},
-        **{f"on-{tint}": f"bold bg:{palette[tint]} {palette['on-tint']}" for tint in TINTS},
+        "bar": bar,
+        "surface": surface,
+        "terminal": {"fg": "39", "bg": "49"},
+        "selected": raised,
+        "button": raised,
+        "field": bar,
+        "key": BOLD | ink["blue"],
+        "strong": BOLD,
+        **{name: ink[name] for name in ("dim", "line", *TINTS)},
+        **tinted,
+        # The names that prompt_toolkit's own parts use.
+        "completion-menu": raised,
+        "completion-menu.completion.current": tinted["on-blue"],
+        "scrollbar.button": paper["line"],
     }
 
 
@@ -72,23 +89,36 @@ def hex_colour(colour: Rgb) -> str:
     return "#" + bytes(colour).hex()
 
 
-def toolkit_style(names: str) -> str:
-    """Our style names, and `bg:#…` or `fg:#…` colours, as prompt_toolkit spells them."""
-    return " ".join(name if ":" in name else f"class:{name}" for name in names.split())
-
-
 class Theme:
-    def __init__(self, outer: Colours | None, *, colour: bool) -> None:
-        light = outer is not None and sum(outer.background) > sum(outer.foreground)
-        self._colour = colour
-        self._style = Style.from_dict(_rules(LIGHT if light else DARK) if colour else PLAIN)
-        self.sgr = lru_cache(2048)(self._sgr)
+    """Turns a style into an SGR sequence.
 
-    def _sgr(self, style: str) -> str:
-        attributes = self._style.get_attrs_for_style_str(style)
-        switches = {"1": attributes.bold, "4": attributes.underline, "7": attributes.reverse}
-        codes = ["0", *(code for code, on in switches.items() if on)]
-        for ground, colour in (("38", attributes.color), ("48", attributes.bgcolor)):
-            if colour and self._colour:
-                codes += [ground, "2", *map(str, bytes.fromhex(colour))]
-        return f"\x1b[{';'.join(codes)}m"
+    A style is words, of which later ones win: a name from above, `fg:#…`, `bg:#…`, or `sgr:` and
+    the parameters of a pane's own text. It is no prompt_toolkit Style, because the chrome is drawn
+    before that library is loaded.
+    """
+
+    def __init__(self, outer: Colours | None, *, colour: bool) -> None:
+        self._colour = colour
+        self.follow(outer)
+
+    def follow(self, outer: Colours | None) -> None:
+        """Be light on a light terminal."""
+        light = outer is not None and sum(outer.background) > sum(outer.foreground)
+        self._rules = _rules(LIGHT if light else DARK) if self._colour else PLAIN
+        self._known: dict[str, str] = {}
+
+    def sgr(self, style: str) -> str:
+        if style not in self._known:
+            if len(self._known) >= CACHED_STYLES:
+                self._known.clear()
+            look: Look = {"reset": "0"}
+            for word in style.replace("class:", "").replace(",", " ").split():
+                kind, _, value = word.partition(":")
+                if not (value and self._colour):
+                    look |= self._rules.get(word, {})
+                elif kind in GROUNDS:
+                    look |= _colour(kind, value)
+                else:
+                    look = {"own": value}
+            self._known[style] = f"\x1b[{';'.join(look.values())}m"
+        return self._known[style]

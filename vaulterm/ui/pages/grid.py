@@ -3,27 +3,34 @@
 from collections.abc import Sequence
 from functools import partial
 
-from vaulterm.terminal.input.events import Key
+from prompt_toolkit.layout import HSplit
+
 from vaulterm.ui.chrome import signs
-from vaulterm.ui.kit.text import Line, Span, boxed, fit, wrap
-from vaulterm.ui.kit.view import Action
-from vaulterm.ui.pages.page import Page, heading
+from vaulterm.ui.kit.action import Action
+from vaulterm.ui.kit.text import Line, Span, boxed, fit
+from vaulterm.ui.pages.page import Page
+from vaulterm.ui.widgets.lists import ListView
+from vaulterm.ui.widgets.text import paragraph
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.tabs import Tab
 
 NO_TABS = "No tabs are open. Press Escape for the Hosts page, and connect to one."
+NARROWEST_CARD = 37
 
 
 class TabGrid(Page):
+    """Its list has one item for each row of cards."""
+
     width = 240
-    narrowest_card = 37
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
-        self.selected: Tab | None = None
-        self.in_view: list[Tab] = []
-        self._columns = 1
-        self._first_row = 0
+        self.columns = 1
+        self.rows: ListView[list[Tab]] = ListView(self._draw, height=self._height, highlight=False)
+        self.scroller = self.rows
+        self._column = 0
+        empty = paragraph(lambda: None if self.rows.items else NO_TABS, "dim")
+        self.body = HSplit([self.heading(self.summary), empty, self.rows])
 
     def tabs(self) -> list[Tab]:
         return list(self.window.workspace.tabs)
@@ -31,57 +38,56 @@ class TabGrid(Page):
     def summary(self) -> str:
         raise NotImplementedError
 
-    def card(self, tab: Tab, width: int, height: int) -> list[Line]:
-        """Its inside. `height` is a fair share of the page; it may take more or less."""
+    def card(self, tab: Tab, width: int) -> list[Line]:
+        """Its inside."""
         raise NotImplementedError
 
+    def card_height(self, tab: Tab, width: int) -> int:
+        return len(self.card(tab, width))
+
+    @property
+    def selected(self) -> Tab | None:
+        row = self.rows.selected
+        return row[min(self._column, len(row) - 1)] if row else None
+
+    def select(self, tab: Tab | None) -> None:
+        for index, row in enumerate(self.rows.items):
+            if tab and tab in row:
+                self.rows.index, self._column = index, row.index(tab)
+
+    def refresh(self) -> None:
+        tabs, selected, width = self.tabs(), self.selected, self.room.columns
+        across = width // (max(NARROWEST_CARD, width // 4 - 1) + 1)
+        self.columns = columns = max(1, min(across, max(2, len(tabs))))
+        self.rows.fill([tabs[at : at + columns] for at in range(0, len(tabs), columns)])
+        self.select(selected)
+
     def actions(self) -> Sequence[Action]:
-        tab = self.selected or next(iter(self.tabs()), None)
-        return [Action("enter", "Go there", partial(self._go, tab))] if tab else []
+        if self.selected is None:
+            return ()
+        steps = {"left": -1, "right": 1, "shift+tab": -1, "tab": 1}
+        moves = (Action(chord, "", partial(self._step, by)) for chord, by in steps.items())
+        return [Action("enter", "Go there", partial(self._go, self.selected)), *moves]
 
-    def on_key(self, key: Key) -> bool:
-        steps = {"left": -1, "right": 1, "up": -self._columns, "down": self._columns, "tab": 1}
-        tabs, step = self.tabs(), steps.get(key.chord, 0)
-        if step and tabs:
-            at = tabs.index(self.selected) if self.selected in tabs and self.selected else 0
-            self.selected = tabs[max(0, min(len(tabs) - 1, at + step))]
-        return bool(step)
+    def _step(self, by: int) -> None:
+        tabs = [tab for row in self.rows.items for tab in row]
+        if self.selected:
+            self.select(tabs[max(0, min(len(tabs) - 1, tabs.index(self.selected) + by))])
 
-    def on_wheel(self, lines: int) -> None:
-        self.on_key(Key("up" if lines < 0 else "down"))
+    def _card_width(self, width: int) -> int:
+        return (width + 1) // self.columns - 1
 
-    def lines(self, width: int, height: int) -> list[Line]:
-        tabs, lines = self.tabs(), heading(self.title, self.summary(), width, height)
-        if not tabs:
-            return lines + wrap(NO_TABS, width, "dim")
-        if self.selected is None or self.selected not in tabs:
-            self.selected = tabs[0]
-        room = height - len(lines)
-        narrowest = max(self.narrowest_card, width // 4 - 1)
-        self._columns = columns = max(1, min((width + 1) // (narrowest + 1), max(2, len(tabs))))
-        rows = [tabs[at : at + columns] for at in range(0, len(tabs), columns)]
-        draw = partial(self._row, (width + 1) // columns - 1, room // max(2, min(4, len(rows))))
-        chosen = tabs.index(self.selected) // columns
-        first = max(min(self._first_row, chosen), chosen - room // 3)
-        blocks = [draw(row) for row in rows[first : chosen + 1]]
-        while len(blocks) > 1 and sum(map(len, blocks)) > room:
-            first, blocks = first + 1, blocks[1:]
-        while sum(map(len, blocks)) < room and first + len(blocks) < len(rows):
-            blocks.append(draw(rows[first + len(blocks)]))
-        self._first_row = first
-        self.in_view = [tab for row in rows[first : first + len(blocks)] for tab in row]
-        return [*lines, *(line for block in blocks for line in block)][:height]
+    def _height(self, tabs: list[Tab], width: int) -> int:
+        return max(self.card_height(tab, self._card_width(width) - 4) for tab in tabs) + 2
 
-    def _row(self, width: int, height: int, tabs: list[Tab]) -> list[Line]:
-        bodies = [self.card(tab, width - 4, height - 2) for tab in tabs]
+    def _draw(self, tabs: list[Tab], _: bool, width: int) -> list[Line]:
+        width, cards = self._card_width(width), []
+        bodies = [self.card(tab, width - 4) for tab in tabs]
         tallest = max(map(len, bodies))
-        cards = []
         for tab, body in zip(tabs, bodies, strict=True):
             pane, selected = signs.foremost(tab), tab is self.selected
-            number = self.window.workspace.tabs.index(tab) + 1
-            title = [
-                Span(f"{'› ' * selected}{number} {tab.label}", "key" if selected else "strong")
-            ]
+            name = f"{'› ' * selected}{self.window.workspace.tabs.index(tab) + 1} {tab.label}"
+            title = [Span(name, "key" if selected else "strong")]
             if (sign := signs.sign(pane)).text:
                 title += [Span(" "), sign]
             border = "blue" if selected else "pink" if pane.status.state == "needs_you" else "line"

@@ -3,11 +3,13 @@
 import itertools
 from operator import attrgetter
 
-from vaulterm.ui.dialogs.questions import Reading
+from prompt_toolkit.layout import HSplit
+
 from vaulterm.ui.input.keymap import pretty
 from vaulterm.ui.input.scrollback import KEYS_HELP
 from vaulterm.ui.kit.text import Line, Span, button, column, fit, wrap
-from vaulterm.ui.pages.page import heading
+from vaulterm.ui.pages.page import Page
+from vaulterm.ui.widgets.text import Reader
 from vaulterm.ui.window import TerminalWindow
 
 COLUMN_WIDTH = 37
@@ -25,20 +27,21 @@ FAMILIES = {
 }
 
 
-class HelpPage(Reading):
-    place = "page"
+class HelpPage(Page):
+    title = "Help"
     width = 4 * COLUMN_WIDTH
 
     def __init__(self, window: TerminalWindow) -> None:
-        super().__init__("Help")
-        self._window = window
+        super().__init__(window)
+        tour = button("Take the tour", window.does("tour"))
+        self.scroller = keys = Reader(self._lines)
+        self.body = HSplit([self.heading(buttons=lambda: [tour]), keys])
 
-    def content(self, width: int) -> list[Line]:
-        window = self._window
+    def _lines(self, width: int) -> list[Line]:
+        window = self.window
         prefix = pretty(window.keymap.prefix)
         about = f"Press {prefix}, then a key. Press it twice to send it to the pane."
-        lines = heading(self.title, "", width, 0, button("Take the tour", window.does("tour")))
-        lines += [*wrap(about, width, "dim"), []]
+        lines = [*wrap(about, width, "dim"), []]
         count = max(1, width // COLUMN_WIDTH)
         columns: list[list[Line]] = [[] for _ in range(count)]
         for block in self._blocks():
@@ -51,7 +54,7 @@ class HelpPage(Reading):
         return [*lines, [Span(title, "strong")], *scrolling]
 
     def _blocks(self) -> list[list[Line]]:
-        window, blocks = self._window, []
+        window, blocks = self.window, []
         for section, grouped in itertools.groupby(window.registry, attrgetter("section")):
             entries: dict[str, Line] = {}
             for command in grouped:

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from operator import attrgetter
+from typing import NamedTuple, TypeAlias
+
+from prompt_toolkit.layout import HSplit
 
 from vaulterm.config.hosts.targets import join_port, parse_target
 from vaulterm.config.models import ConfigError, HostSummary
-from vaulterm.terminal.input.events import Key
-from vaulterm.ui.kit.field import Field
-from vaulterm.ui.kit.listbox import ListBox, fuzzy
-from vaulterm.ui.kit.text import Click, Line, Span, button, column, fit, plural, spread, wrap
-from vaulterm.ui.kit.view import Action
-from vaulterm.ui.pages.page import Page, heading
+from vaulterm.ui.kit.action import Action
+from vaulterm.ui.kit.search import fuzzy
+from vaulterm.ui.kit.text import Click, Line, Span, button, column, plural, spread
+from vaulterm.ui.pages.page import Page
+from vaulterm.ui.widgets.lists import ListView
+from vaulterm.ui.widgets.search import SearchField
+from vaulterm.ui.widgets.text import gap, paragraph
 from vaulterm.ui.window import TerminalWindow
 
 NO_HOSTS = (
@@ -26,6 +30,9 @@ class Shortcut(NamedTuple):
     run: Click
 
 
+Row: TypeAlias = HostSummary | Shortcut
+
+
 def as_target(text: str) -> str:
     """`ssh -p 2222 me@box`, as habit types it, is `me@box:2222`."""
     match text.split():
@@ -36,32 +43,55 @@ def as_target(text: str) -> str:
     return text
 
 
-def _searchable(host: HostSummary | Shortcut) -> tuple[str, str]:
-    if isinstance(host, Shortcut):
-        return host.name, ""
-    return host.name, f"{host.user}@{host.address} {host.group or ''} {' '.join(host.tags)}"
-
-
 class HostsPage(Page):
+    """Also what a window shows when it has no tabs."""
+
     title = "Hosts"
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
         self._hosts = window.hub.stores.hosts
         prompt = "Search, or type user@address:port"
-        self._search = Field(placeholder=prompt, on_change=partial(self._filter, restart=True))
-        self._list: ListBox[HostSummary | Shortcut] = ListBox(lambda row: row.name)
+        self._search = SearchField(prompt, partial(self._filter, restart=True))
+        self._list: ListView[Row] = ListView(
+            self._draw, identity=attrgetter("name"), on_click=self._connect, height=1
+        )
         self._local = Shortcut("Local shell", "on this computer", window.does("tab.local"))
-        self._saved: list[HostSummary] = []
+        self._saved: list[HostSummary] | None = None
+        self._keywords: dict[str, str] = {}
         self._name_width = 0
         self._bad_target = ""
+        self.scroller = self._list
+        self.body = HSplit(
+            [
+                self.heading(lambda: plural(len(self._keywords), "saved host"), self._buttons),
+                self._search,
+                gap(),
+                paragraph(lambda: self._hosts.error, "red"),
+                paragraph(self._advice, "dim"),
+                self._list,
+            ]
+        )
 
-    @property
-    def field(self) -> Field:
-        return self._search
+    def refresh(self) -> None:
+        saved = self._hosts.summaries()
+        if saved != self._saved:
+            self._saved = saved
+            self._keywords = {
+                host.name: f"{host.user}@{host.address} {host.group or ''} {' '.join(host.tags)}"
+                for host in saved
+            }
+            self._name_width = max(map(len, self._keywords), default=0) + 3
+            self._filter()
 
-    def on_open(self) -> None:
-        self._reload()
+    def select(self, name: str) -> None:
+        """Put the selection on that host, so that Enter connects to it."""
+        self.refresh()
+        if not any(row.name == name for row in self._list.items):
+            self._search.text = ""
+        for row in self._list.items:
+            if isinstance(row, HostSummary) and row.name == name:
+                self._list.select(row)
 
     def actions(self) -> Sequence[Action]:
         window, row = self.window, self._list.selected
@@ -69,90 +99,70 @@ class HostsPage(Page):
         actions.append(Action("ctrl+n", "New", window.does("host.new")))
         if not window.workspace.tabs:
             actions.append(Action("ctrl+c", "Quit", window.does("app.quit")))
+            actions.append(Action("escape", "", partial(setattr, self._search, "text", "")))
         if isinstance(row, HostSummary):
             actions.append(Action("ctrl+e", "Edit", window.does("host.edit", row.name)))
             actions.append(Action("ctrl+x", "Delete", window.does("host.delete", row.name)))
         actions.append(Action("ctrl+g", "Groups", window.does("group.list")))
-        if not window.workspace.tabs:
-            actions.append(Action("escape", "", self._search.buffer.reset))
-        return actions
+        return [*actions, self._search.tab(self._list, self._completion)]
 
-    def on_key(self, key: Key) -> bool:
-        return self._list.on_key(key)
+    def _completion(self, row: Row) -> str:
+        return row.name if isinstance(row, HostSummary) else ""
 
-    def on_wheel(self, lines: int) -> None:
-        self._list.move(lines)
-
-    def lines(self, width: int, height: int) -> list[Line]:
-        self._reload()
+    def _buttons(self) -> Line:
         window = self.window
-        buttons = [
+        return [
+            *[button("Take the tour", window.does("tour"), "on-blue")] * window.offering_tour,
             button("New host", window.does("host.new")),
             button("Groups", window.does("group.list")),
             button("Settings", window.does("page.settings")),
         ]
-        if window.offering_tour:
-            buttons.insert(0, button("Take the tour", window.does("tour"), "on-blue"))
-        lines = heading(self.title, plural(len(self._saved), "saved host"), width, height, *buttons)
-        lines.append([Span(" › ", "field key"), Span(" " * (width - 3), field=self._search)])
-        lines += [[]] * (height >= 10)
-        if self._hosts.error:
-            lines += [*wrap(str(self._hosts.error), width, "red"), []]
-        lines += self._list.lines(height - len(lines), partial(self._row, width))
-        if not self._list.items:
-            lines += wrap(f"No saved host matches. {self._bad_target}", width, "dim")
-        elif not self._saved and not self._search.text and not self._hosts.error:
-            lines += [[], *wrap(NO_HOSTS, width, "dim")]
-        return lines
 
-    def _reload(self) -> None:
-        saved = self._hosts.summaries()
-        if saved != self._saved or not self._search.text:
-            self._saved = saved
-            self._name_width = max((len(host.name) for host in saved), default=0) + 3
-            self._filter()
+    def _advice(self) -> str | None:
+        if not self._list.items:
+            return f"No saved host matches. {self._bad_target}"
+        return None if self._saved or self._search.text or self._hosts.error else f"{NO_HOSTS}\n\n"
 
     def _filter(self, *, restart: bool = False) -> None:
-        query = as_target(self._search.text.strip())
-        rows: list[HostSummary | Shortcut] = [*self._saved, self._local]
+        query, keywords = as_target(self._search.text.strip()), self._keywords
+        rows: list[Row] = [*(self._saved or ()), self._local]
         if query:
-            rows = fuzzy(query, rows, _searchable)
+            rows = fuzzy(query, rows, lambda row: (row.name, keywords.get(row.name, "")))
         if query and not self._hosts.is_saved(query):
             try:
                 parse_target(query)
             except ConfigError as error:
                 self._bad_target = str(error)
             else:
-                quick = Shortcut(
-                    f"Connect to {query}", "without saving", self.window.does("tab.new", query)
-                )
+                connect = self.window.does("tab.new", query)
+                quick = Shortcut(f"Connect to {query}", "without saving", connect)
                 # What is plainly an address must not lose to a host that merely resembles it.
                 plainly = set(query) & set("@:.") and not (rows and query in rows[0].name)
                 rows.insert(0 if plainly else len(rows), quick)
         self._list.fill(rows, restart=restart)
 
-    def _row(self, width: int, row: HostSummary | Shortcut, selected: bool) -> list[Line]:
-        name_width = max(14, min(self._name_width, width // 3))
+    def _draw(self, row: Row, selected: bool, width: int) -> list[Line]:
+        name_width = max(14, min(self._name_width, width * 2 // 5 if width >= 60 else width - 3))
         marker = Span("▌" if selected else " ", "blue")
         if isinstance(row, Shortcut):
             name = row.name.ljust(name_width - 2) + "  "
-            line = [marker, Span("  "), Span(name, "blue"), Span(row.about, "dim")]
-        else:
-            link = self.window.workspace.links.find(row.name)
-            live = Span("● " if link and link.state == "connected" else "  ", "green")
-            where = row.address if row.port == 22 else join_port(row.address, row.port)
-            left = [marker, live, Span(column(row.name, name_width), "strong")]
-            left.append(Span(f"{row.user}@{where}", "dim"))
-            right = [Span(f" {row.group}", "purple")] if row.group else []
-            right += [Span(f" #{tag}", "cyan") for tag in row.tags[:3]]
-            right += [Span(" ssh config", "dim")] * (row.source == "ssh_config")
-            edit = button(
-                "Edit", self.window.does("host.edit", row.name), "blue" if selected else "dim"
-            )
-            line = spread(left, [*right, Span(" "), edit] if width >= 60 else [], width)
-        return [fit(line, width, "selected" * selected, partial(self._connect, row))]
+            return [[marker, Span("  "), Span(name, "blue"), Span(row.about, "dim")]]
+        link = self.window.workspace.links.find(row.name)
+        live = Span("● " if link and link.state == "connected" else "  ", "green")
+        where = row.address if row.port == 22 else join_port(row.address, row.port)
+        left = [marker, live, Span(column(row.name, name_width), "strong")]
+        left.append(Span(f"{row.user}@{where}", "dim"))
+        if width < 60:
+            return [left]
+        right = [Span(f" {row.group}", "purple")] if row.group else []
+        right += [Span(f" #{tag}", "cyan") for tag in row.tags[:3]]
+        right += [Span(" ssh config", "dim")] * (row.source == "ssh_config")
+        edit = button(
+            "Edit", self.window.does("host.edit", row.name), "blue" if selected else "dim"
+        )
+        return [spread(left, [*right, Span(" "), edit], width)]
 
-    def _connect(self, row: HostSummary | Shortcut) -> None:
+    def _connect(self, row: Row) -> None:
         if isinstance(row, Shortcut):
             row.run()
         else:

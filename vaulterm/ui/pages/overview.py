@@ -22,7 +22,9 @@ class Overview(TabGrid):
     refresh_seconds = REFRESH_SECONDS
 
     def on_open(self) -> None:
-        watching = self.window.hub.details.watch(lambda: map(_subject, self.in_view or self.tabs()))
+        watching = self.window.hub.details.watch(
+            lambda: (_subject(tab) for row in self.rows.in_view for tab in row)
+        )
         self._watching = self.window.workspace.background.start(watching)
 
     def on_close(self) -> None:
@@ -37,7 +39,7 @@ class Overview(TabGrid):
         waiting = sum(bool(pane.status.questions) for pane in panes)
         return f"{plural(len(self.window.workspace.tabs), 'tab')} · {agents} · {waiting} waiting"
 
-    def card(self, tab: Tab, width: int, height: int) -> list[Line]:
+    def card(self, tab: Tab, width: int) -> list[Line]:
         pane = _subject(tab)
         status, details = pane.status, self.window.hub.details.of(pane)
         folder = short_folder(status.cwd) if status.cwd else ""

@@ -15,13 +15,18 @@ class Peek(TabGrid):
     refresh_seconds = 0.5
 
     def on_open(self) -> None:
-        self.selected = self.window.active
+        self.select(self.window.active)
 
     def summary(self) -> str:
         return plural(len(self.window.workspace.tabs), "tab")
 
-    def card(self, tab: Tab, width: int, height: int) -> list[Line]:
-        return _miniature(tab, tab.root, width, max(SHORTEST_CARD, height))
+    def card_height(self, tab: Tab, width: int) -> int:
+        room = self.room.rows - 2
+        fair_share = room // max(2, min(4, len(self.rows.items))) - 2
+        return max(1, min(room - 1, max(SHORTEST_CARD, fair_share)))
+
+    def card(self, tab: Tab, width: int) -> list[Line]:
+        return _miniature(tab, tab.root, width, self.card_height(tab, width))
 
 
 def _miniature(tab: Tab, node: Node, width: int, height: int) -> list[Line]:

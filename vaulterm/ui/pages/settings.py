@@ -1,23 +1,29 @@
 """The Settings page. Each change is saved and takes effect at once."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
+from operator import attrgetter
 from typing import NamedTuple
 
-from vaulterm.terminal.input.events import Key
+from prompt_toolkit.layout import HSplit
+
 from vaulterm.terminal.schemes.catalog import find_scheme
 from vaulterm.ui.dialogs.menus import scheme_items, swatch
 from vaulterm.ui.dialogs.picker import Picker
 from vaulterm.ui.dialogs.questions import AskKey
 from vaulterm.ui.input.keymap import pretty
-from vaulterm.ui.kit.listbox import ListBox
-from vaulterm.ui.kit.text import Click, Line, Span, fit, spread, wrap
-from vaulterm.ui.kit.view import Action
-from vaulterm.ui.pages.page import Page, heading
+from vaulterm.ui.kit.action import Action
+from vaulterm.ui.kit.text import Click, Line, Span, elide, spread, wrap
+from vaulterm.ui.pages.page import Page
+from vaulterm.ui.widgets.lists import ListView
+from vaulterm.ui.widgets.text import paragraph
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.commands.registry import Command
+from vaulterm.workspace.completion import local_paths
 from vaulterm.workspace.errors import CommandError
 
+FIRST_HEADING = "Smart panes"
 NO_MAPPINGS = "None yet. Right-click a pane where an agent runs, and pick a scheme from its menu."
 
 
@@ -29,15 +35,34 @@ class Row(NamedTuple):
     style: str = ""
 
 
+def _draw(row: Row, selected: bool, width: int) -> list[Line]:
+    if row.change:
+        left = [Span("▌ " if selected else "  ", "blue"), Span(row.label)]
+        return [spread(left, [Span(" "), *row.value, Span(" ")], width)]
+    if row.style == "strong":
+        return [*[[]] * (row.label != FIRST_HEADING), [Span(row.label, "strong")]]
+    return [[Span("  "), *line] for line in wrap(row.label, width - 2, row.style)]
+
+
 class SettingsPage(Page):
     title = "Settings"
     width = 96
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
-        self._list: ListBox[Row] = ListBox(lambda row: row.label, lambda row: row.change)
+        self._list: ListView[Row] = ListView(
+            _draw,
+            identity=attrgetter("label"),
+            selectable=attrgetter("change"),
+            on_click=lambda row: row.change and row.change(),
+            height=lambda row, width: 1 if row.change else len(_draw(row, False, width)),
+        )
+        self.scroller = self._list
+        heading = self.heading(lambda: "saved and applied as you change them")
+        error = paragraph(lambda: window.hub.stores.settings.error, "red")
+        self.body = HSplit([heading, error, self._list])
 
-    def on_open(self) -> None:
+    def refresh(self) -> None:
         self._list.fill(list(self._rows()))
 
     def actions(self) -> Sequence[Action]:
@@ -46,35 +71,9 @@ class SettingsPage(Page):
             return ()
         return Action("enter", "Change", row.change), Action("space", "", row.change), *row.extra
 
-    def on_key(self, key: Key) -> bool:
-        return self._list.on_key(key)
-
-    def on_wheel(self, lines: int) -> None:
-        self._list.move(lines)
-
-    def lines(self, width: int, height: int) -> list[Line]:
-        self.on_open()
-        lines = heading(self.title, "saved and applied as you change them", width, 0)
-        if error := self.window.hub.stores.settings.error:
-            lines += wrap(str(error), width, "red")
-        return lines + self._list.lines(height - len(lines), partial(self._line, width))
-
-    def _line(self, width: int, row: Row, selected: bool) -> list[Line]:
-        if row.change is None:
-            indent = Span("" if row.style == "strong" else "  ")
-            text = [[indent, *line] for line in wrap(row.label, width - 2, row.style)]
-            return [[], *text] if row.style == "strong" else text
-        left = [Span("▌ " if selected else "  ", "blue"), Span(row.label)]
-        line = spread(left, [Span(" "), *row.value, Span(" ")], width)
-        return [fit(line, width, "selected" * selected, partial(self._click, row, row.change))]
-
-    def _click(self, row: Row, change: Click) -> None:
-        self._list.select(row)
-        change()
-
     def _rows(self) -> Iterator[Row]:
         window, settings = self.window, self.window.workspace.settings
-        yield Row("Smart panes", style="strong")
+        yield Row(FIRST_HEADING, style="strong")
         yield self._switch("Detect running programs", "smart_panes.detect")
         notify = "Notify when a long command finishes or an agent needs input"
         yield self._switch(notify, "smart_panes.notify")
@@ -83,8 +82,11 @@ class SettingsPage(Page):
         yield self._switch("When something finishes", "notifications.finished")
         yield self._switch("When something fails", "notifications.failed")
         yield self._switch("Count in the terminal's title", "notifications.title_badge")
-        yield self._choice("Route", "notifications.route", ("auto", "terminal", "desktop", "bell"))
+        routes = "auto", "terminal", "desktop", "bell"
+        yield self._choice("Send them through", "notifications.route", routes)
+        yield self._program("Also run this program for each", "notifications.command")
         yield Row("Appearance", style="strong")
+        yield self._switch("Sidebar that lists every pane", "sidebar")
         yield self._scheme("Color scheme", settings.scheme, None)
         yield Row("Agent Color Schemes", style="purple")
         for agent, scheme in settings.agent_schemes.items():
@@ -92,12 +94,17 @@ class SettingsPage(Page):
         if not settings.agent_schemes:
             yield Row(NO_MAPPINGS, style="dim")
         yield Row("Terminal", style="strong")
+        yield self._switch("Keep running after the window closes", "background")
+        echo = "Show typing before the server echoes it"
+        yield self._choice(echo, "predict_echo", ("auto", "on", "off"))
         yield self._choice("Engine (new panes)", "engine", ("auto", "ghostty", "pyte"))
         yield self._text("Lines of scrollback (new panes)", "scrollback")
         yield self._text("TERM_PROGRAM (new panes)", "term_program")
         yield self._switch("Let programs write the clipboard", "clipboard_write")
         yield self._switch("Show pull requests in the Overview, through gh", "pull_requests")
-        yield self._choice("MCP in local shells", "local_mcp", ("none", "read", "write"))
+        yield self._choice(
+            "What MCP clients may do in local shells", "local_mcp", ("none", "read", "write")
+        )
         yield Row("Keys", style="strong")
         prefix = [Span(pretty(window.keymap.prefix), "key")]
         yield Row("Prefix", lambda: window.start(self._rebind_prefix()), prefix)
@@ -134,6 +141,21 @@ class SettingsPage(Page):
                 self._set([key], text.strip())
 
         return Row(label, lambda: self.window.start(change()), [Span(value or "unset", "blue")])
+
+    def _program(self, label: str, key: str) -> Row:
+        value = shlex.join(self.window.workspace.settings.notifications.command)
+
+        async def change() -> None:
+            about = "A program and its arguments. It reads the news as JSON. No shell runs it."
+            text = await self.window.ask_text("Settings", about, value, local_paths)
+            try:
+                if text is not None:
+                    self._set(key.split("."), shlex.split(text) or None)
+            except ValueError:
+                raise CommandError(f"Not saved: a quotation mark is open in {text}") from None
+
+        shown = Span(elide(value, 30) or "none", "blue")
+        return Row(label, lambda: self.window.start(change()), [shown])
 
     def _scheme(self, label: str, name: str, agent: str | None) -> Row:
         window = self.window

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
+from prompt_toolkit.layout import HSplit
+
 from vaulterm.smart.status import Address
-from vaulterm.terminal.input.events import Key
 from vaulterm.ui.dialogs.small_editors import TunnelEditor
-from vaulterm.ui.kit.listbox import ListBox
-from vaulterm.ui.kit.text import Line, Span, button, column, fit, size_text, spread, wrap
-from vaulterm.ui.kit.view import Action
-from vaulterm.ui.pages.page import Page, heading
+from vaulterm.ui.kit.action import Action
+from vaulterm.ui.kit.text import Line, Span, button, column, size_text, spread, wrap
+from vaulterm.ui.pages.page import Page
+from vaulterm.ui.widgets.lists import ListView
+from vaulterm.ui.widgets.text import Text
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.ports.forwarding import TunnelEntry, plain_address, reaches
 
@@ -59,13 +61,20 @@ class TunnelsPage(Page):
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
         self._forwarding = window.hub.forwarding
-        self._list: ListBox[Row] = ListBox(_identity, lambda row: not isinstance(row, str))
+        self._list: ListView[Row] = ListView(
+            self._row, identity=_identity, selectable=lambda row: not isinstance(row, str)
+        )
         self._ports: dict[str, list[Address]] = {}
         self._widths = (0, 0)  # of the longest host and name
+        self._entries: list[TunnelEntry] = []
+        new = button("New tunnel", window.does("tunnel.new"))
+        self.scroller = self._list
+        self.body = HSplit(
+            [self.heading(self._summary, lambda: [new]), Text(self._titles), self._list]
+        )
 
     def on_open(self) -> None:
         self._scanning = self.window.workspace.background.start(self._scan_ports())
-        self._fill()
 
     def on_close(self) -> None:
         self._scanning.cancel()
@@ -76,30 +85,18 @@ class TunnelsPage(Page):
             Action("n", "New", self.window.does("tunnel.new")),
         ]
 
-    def on_key(self, key: Key) -> bool:
-        return self._list.on_key(key)
+    def _summary(self) -> str:
+        listening = sum(entry.state == "listening" for entry in self._entries)
+        return f"{listening} of {len(self._entries)} listening" if self._entries else ""
 
-    def on_wheel(self, lines: int) -> None:
-        self._list.move(lines)
+    def _titles(self, width: int) -> list[Line]:
+        if not self._entries:
+            return wrap(EMPTY, width, "dim")
+        titles = [Span(each, "dim") for each in ("State", "Host", "Name", "Route")]
+        return [self._table_row(titles, "Conns", "Traffic", width - 1)]
 
-    def lines(self, width: int, height: int) -> list[Line]:
-        entries = self._fill()
-        summary = (
-            f"{sum(entry.state == 'listening' for entry in entries)} of {len(entries)} listening"
-        )
-        new = button("New tunnel", self.window.does("tunnel.new"))
-        lines = heading(self.title, summary * bool(entries), width, height, new)
-        if entries:
-            titles = ("State", "Host", "Name", "Route")
-            lines.append(
-                self._table_row([Span(each, "dim") for each in titles], "Conns", "Traffic", width)
-            )
-        else:
-            lines += wrap(EMPTY, width, "dim")
-        return lines + self._list.lines(height - len(lines), partial(self._row, width))
-
-    def _fill(self) -> list[TunnelEntry]:
-        entries = self._forwarding.entries()
+    def refresh(self) -> None:
+        self._entries = entries = self._forwarding.entries()
         unforwarded = [
             OpenPort(host, address)
             for host, addresses in self._ports.items()
@@ -117,7 +114,6 @@ class TunnelsPage(Page):
             max((len(row.host) for row in self._list.items if not isinstance(row, str)), default=0),
             max((len(_name(entry)) for entry in entries), default=0),
         )
-        return entries
 
     def _actions_for(self, row: Row | None) -> list[Action]:
         window, forwarding = self.window, self._forwarding
@@ -142,7 +138,7 @@ class TunnelsPage(Page):
             )
         return actions
 
-    def _row(self, width: int, row: Row, selected: bool) -> list[Line]:
+    def _row(self, row: Row, selected: bool, width: int) -> list[Line]:
         if isinstance(row, str):
             return [[], [Span(row, "key")]]
         problem = None
@@ -162,9 +158,7 @@ class TunnelsPage(Page):
                     traffic = f"↑{size_text(tunnel.bytes_sent)} ↓{size_text(tunnel.bytes_received)}"
             line = self._table_row(cells, count, traffic, width)
         line[0] = Span("▌" if selected else " ", "blue")
-        lines = [line, *([Span("   "), *text] for text in wrap(problem or "", width - 4, "red"))]
-        select = partial(self._list.select, row)
-        return [fit(each, width, "selected" * selected, select) for each in lines]
+        return [line, *([Span("   "), *text] for text in wrap(problem or "", width - 4, "red"))]
 
     async def _scan_ports(self) -> None:
         while True:

@@ -7,7 +7,7 @@ from vaulterm.base.timer import Timer
 from vaulterm.terminal.emulator import Modes
 from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.render.compositor import Compositor
-from vaulterm.ui.render.scene import Scene, pane_area
+from vaulterm.ui.render.scene import Scene
 from vaulterm.ui.window import TerminalWindow
 
 FRAME_SECONDS = 1 / 60
@@ -48,7 +48,10 @@ class Painter:
 
     def resize(self) -> None:
         self._compositor.resize(*self._outer.size)
-        self._window.resize(pane_area(*self._outer.size))
+        self.place_panes()
+
+    def place_panes(self) -> None:
+        self._scene.divide(*self._outer.size)
 
     def stop(self) -> None:
         self._stopped = True

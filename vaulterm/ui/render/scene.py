@@ -8,10 +8,10 @@ from vaulterm.ui.chrome import signs
 from vaulterm.ui.chrome.header import header
 from vaulterm.ui.chrome.hint_line import hint_line
 from vaulterm.ui.chrome.pane_panels import address_buttons, problem_banner
+from vaulterm.ui.chrome.sidebar import Sidebar
 from vaulterm.ui.chrome.tab_strip import tab_strip
 from vaulterm.ui.kit.panel import Panel
 from vaulterm.ui.kit.text import Click, Span, width_of
-from vaulterm.ui.kit.toolkit import Toolkit
 from vaulterm.ui.render.compositor import Layer
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.splits import Rect
@@ -24,20 +24,19 @@ NOWHERE = 1 << 16
 ROWS_FOR_HINTS = 8  # a shorter window needs the line for its pane
 
 
-def pane_area(columns: int, rows: int) -> Rect:
-    return Rect(0, 1, columns, max(2, rows - 1 - (rows >= ROWS_FOR_HINTS)))
-
-
 class Scene:
-    def __init__(self, window: TerminalWindow, toolkit: Toolkit) -> None:
+    """Draws the chrome itself, and takes pages and dialogs from the window's application."""
+
+    def __init__(self, window: TerminalWindow) -> None:
         self.stale = True
         self.beat = 0
+        self.sidebar = Sidebar(window)
         self._window = window
-        self._toolkit = toolkit
         self._bodies: list[tuple[Pane, Rect]] = []
         self._chrome: list[Panel] = []
         self._floating: list[Panel] = []  # those that take a click while a page or dialog is open
         self._above: list[Layer] = []
+        self._dialogs: list[Rect] = []
         self._tabs: list[tuple[range, Tab]] = []
         self._field_cursor: tuple[int, int] | None = None
         self._notices_from = NOWHERE  # their first line, while they are at the bottom
@@ -46,6 +45,12 @@ class Scene:
     @property
     def animated(self) -> bool:
         return any(signs.is_working(pane) for pane in self._window.workspace.panes())
+
+    def divide(self, columns: int, rows: int) -> None:
+        """Share out a terminal of that size among the chrome and the panes."""
+        height, left = max(2, rows - 1 - (rows >= ROWS_FOR_HINTS)), self.sidebar.width_in(columns)
+        self._window.screen_area = Rect(0, 1, columns, height)
+        self._window.resize(Rect(left, 1, columns - left, height))
 
     def compose(self, columns: int, rows: int) -> tuple[list[Layer], Cursor]:
         if self.stale:
@@ -78,6 +83,9 @@ class Scene:
     def floating_at(self, x: int, y: int) -> Panel | None:
         return next((each for each in reversed(self._floating) if each.area.contains(x, y)), None)
 
+    def is_on_dialog(self, x: int, y: int) -> bool:
+        return any(area.contains(x, y) for area in self._dialogs)
+
     def tab_at(self, x: int, y: int) -> Tab | None:
         return next((tab for extent, tab in self._tabs if y == 0 and x in extent), None)
 
@@ -86,61 +94,73 @@ class Scene:
         return next((panel.click_at(x, y) for panel in under), None)
 
     def _draw_chrome(self, columns: int, rows: int) -> None:
-        window, toolkit, area = self._window, self._toolkit, self._window.area
+        window, theme, area = self._window, self._window.theme, self._window.screen_area
         strip = tab_strip(window, columns, self.beat)
         self._tabs, self._bodies = strip.extents, []
-        self._chrome = [Panel.draw(toolkit, 0, 0, columns, [strip.line], "bar")]
+        self._chrome = [Panel.draw(theme, 0, 0, columns, [strip.line], "bar")]
         if window.active and not window.overlays.page:
             self._chrome += self._around_panes(window.active)
-        hints = []
+            if width := window.area.x:
+                lines = self.sidebar.lines(area.height, self.beat)
+                self._chrome.append(Panel.draw(theme, 0, area.y, width, lines, "bar"))
+        page: list[Layer] = []
+        dialogs: list[Layer] = []
+        if window.overlays.top:
+            page, dialogs, self._field_cursor = window.overlays.application.draw(area)
+        self._dialogs = [Rect(each.x, each.y, each.width, len(each.rows)) for each in dialogs]
+        notices, hints = self._notices(area), hint_line(window, columns)
+        if notices and any(_overlap(notices.area, each) for each in self._dialogs):
+            # Neither may hide part of the other.
+            notices, hints = None, window.notices.brief()
+        self._floating = [notices] if notices else []
         if rows >= ROWS_FOR_HINTS:
-            hints.append(
-                Panel.draw(toolkit, 0, rows - 1, columns, [hint_line(window, columns)], "bar")
-            )
-        views, notices = window.overlays.panels(area), list(self._notices(area))
-        self._field_cursor = views[-1].cursor if views else None
-        # Notices go over a page but under dialogs, which must stay readable.
-        page, dialogs = (views[:1], views[1:]) if window.overlays.page else ([], views)
-        self._floating = [*hints, *notices, *dialogs[-1:]] if dialogs else [*hints, *page, *notices]
-        self._above = [each.layer for each in (*self._chrome, *hints, *page, *notices, *dialogs)]
+            self._floating.append(Panel.draw(theme, 0, rows - 1, columns, [hints], "bar"))
+        chrome, floating = (
+            [each.layer for each in part] for part in (self._chrome, self._floating)
+        )
+        self._above = [*chrome, *page, *floating, *dialogs]
 
     def _around_panes(self, tab: Tab) -> Iterator[Panel]:
-        window, toolkit = self._window, self._toolkit
+        window, theme = self._window, self._window.theme
         for divider in window.view_of(tab).arrangement.dividers:
             if divider.split.axis == "right":
                 x, y, _, height = divider.line
-                line = Panel.draw(toolkit, x, y, 1, [[Span("│", "line")]], "")
-                top = Panel.draw(toolkit, x, y, 1, [[Span("│", "line")]], "surface")
+                line = Panel.draw(theme, x, y, 1, [[Span("│", "line")]], "")
+                top = Panel.draw(theme, x, y, 1, [[Span("│", "line")]], "surface")
                 rows = [*top.layer.rows, *list(line.layer.rows) * (height - 1)]
                 yield top._replace(layer=top.layer._replace(rows=rows))
         for pane_id, (x, y, width, height) in window.view_of(tab).arrangement.panes.items():
             pane, body = tab.panes[pane_id], Rect(x, y + 1, width, height - 1)
             self._bodies.append((pane, body))
             lines = [header(window, tab, pane, width, self.beat)]
-            yield Panel.draw(toolkit, x, y, width, lines, "surface")
+            yield Panel.draw(theme, x, y, width, lines, "surface")
             if not window.scrollback.has_keys(pane):
-                yield from address_buttons(window, toolkit, pane, body)
-                yield from problem_banner(window, toolkit, pane, body)
+                yield from address_buttons(window, pane, body)
+                yield from problem_banner(window, pane, body)
 
-    def _notices(self, area: Rect) -> Iterator[Panel]:
-        bottom = area.y + area.height
-        key = self._window.keymap.keys_of("notice.accept")
-        lines = self._window.notices.lines(area.width, key)[-area.height :]
-        self._notices_raised &= bool(lines) and not self._window.overlays.page
+    def _notices(self, area: Rect) -> Panel | None:
+        window, right = self._window, area.width - 1
+        keys = map(window.keymap.keys_of, ("notice.accept", "notice.decline"))
+        lines = window.notices.lines(area.width, *keys)[-area.height :]
+        self._notices_raised &= bool(lines) and not window.overlays.page
         self._notices_from = NOWHERE
-        if lines:
-            width, y = min(area.width, max(map(width_of, lines))), bottom - len(lines)
-            if self._notices_raised:
-                # Under the top right pane's header and buttons.
-                taken = {
-                    each.area.y
-                    for each in self._chrome
-                    if each.area.contains(area.width - 1, each.area.y)
-                }
-                y = min(y, next(row for row in itertools.count(area.y) if row not in taken))
-            else:
-                self._notices_from = y
-            yield Panel.draw(self._toolkit, area.width - width, y, width, lines, "button")
+        if not lines:
+            return None
+        width, y = min(area.width, max(map(width_of, lines))), area.y + area.height - len(lines)
+        if self._notices_raised:
+            # Under the top right pane's header and buttons.
+            taken = {each.area.y for each in self._chrome if each.area.contains(right, each.area.y)}
+            y = min(y, next(row for row in itertools.count(area.y) if row not in taken))
+        else:
+            self._notices_from = y
+        beside_dialog = any(each.x + each.width > right for each in self._dialogs)
+        x = 0 if beside_dialog else area.width - width
+        return Panel.draw(window.theme, x, y, width, lines, "button")
+
+
+def _overlap(one: Rect, other: Rect) -> bool:
+    across = one.x < other.x + other.width and other.x < one.x + one.width
+    return across and one.y < other.y + other.height and other.y < one.y + one.height
 
 
 def _fitted(lines: Sequence[Row], cursor: Cursor, height: int) -> tuple[Sequence[Row], Cursor]:

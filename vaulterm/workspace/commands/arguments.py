@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, TypeAlias
 
 from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.completion import Complete
 from vaulterm.workspace.errors import CommandError, UsageError
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
@@ -22,6 +23,7 @@ class Ask:
     label: str
     options: Callable[[Context], Sequence[str]] | None = None
     initial: Callable[[Context], str | None] | None = None
+    complete: Callable[[Context], Complete] | None = None  # what Tab does
     if_none: str = "There is nothing to choose from."
 
 
@@ -88,7 +90,8 @@ class Argument:
                 title if said else f"{title}: {self.ask.label}", options
             )
         initial = self.ask.initial(context) if self.ask.initial else None
-        return await context.window.ask_text(title, self.ask.label, initial or "")
+        complete = self.ask.complete(context) if self.ask.complete else None
+        return await context.window.ask_text(title, self.ask.label, initial or "", complete)
 
 
 async def bind(

@@ -1,19 +1,29 @@
 """Splitting, focusing, resizing and closing panes."""
 
+import asyncio
+import os
+import re
+from datetime import datetime
+from functools import partial
+from pathlib import Path
 from typing import Annotated, get_args
 
+from vaulterm.system import environment
 from vaulterm.workspace.commands.arguments import Ask, HostName
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section, never
 from vaulterm.workspace.commands.tabs import close_panes, place_for_new_pane
+from vaulterm.workspace.completion import local_paths
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.layout import splits
 from vaulterm.workspace.layout.splits import Axis, Direction
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.transcript import whole_text
 from vaulterm.workspace.windows.window import Window
 
 command = Section("Panes")
+ONE_PANE = "This tab has one pane. Split it first."
 RESIZE_CELLS: dict[Direction, int] = {"left": 4, "right": 4, "up": 2, "down": 2}
 
 
@@ -74,6 +84,27 @@ async def zoom(ctx: Context, pane: Pane) -> None:
     ctx.window.go_to(pane)
 
 
+@command("pane.swap", "Swap Panes", key="r", repeats=True, when=_is_split)
+async def swap(ctx: Context, pane: Pane, other: Pane | None = None) -> None:
+    """Trade places with OTHER in the same tab, else with the next pane."""
+    tab = ctx.workspace.tab_of(pane)
+    order = list(tab)
+    if len(order) == 1:
+        raise CommandError(ONE_PANE)
+    if other and other not in order:
+        raise CommandError(f"{pane.id} and {other.id} are in different tabs. pane.move moves one.")
+    other = other or order[(order.index(pane) + 1) % len(order)]
+    tab.root = splits.swap(tab.root, pane.id, other.id)
+    ctx.workspace.rearrange()
+
+
+@command("split.even", "Even Out Splits", key="=", when=_is_split)
+async def even_out(ctx: Context, pane: Pane) -> None:
+    """Give all the panes of the pane's tab equal shares."""
+    splits.even_out(ctx.workspace.tab_of(pane).root)
+    ctx.workspace.rearrange()
+
+
 def _tab_choices(ctx: Context) -> list[str]:
     tabs = ctx.workspace.tabs
     others = [f"{n} {tab.label}" for n, tab in enumerate(tabs, 1) if tab is not ctx.window.active]
@@ -101,7 +132,7 @@ def _broadcast_state(window: Window) -> str:
 async def broadcast(ctx: Context, on: bool | None = None, *, tab: Tab) -> None:
     """Send what you type to every pane of the tab."""
     if len(tab.panes) == 1:
-        raise CommandError("This tab has one pane. Split it first.")
+        raise CommandError(ONE_PANE)
     tab.broadcast = not tab.broadcast if on is None else on
     ctx.workspace.rearrange()
 
@@ -125,10 +156,49 @@ async def copy_output(ctx: Context, pane: Pane) -> str:
         raise CommandError("A full-screen program is in front. Select the text to copy it.")
     text = pane.emulator.last_output()
     if text is None:
-        raise CommandError("No command is marked here. Turn on shell integration for this host.")
+        raise CommandError(
+            "The shell has not reported a command here. That needs shell integration."
+        )
     ctx.window.copy(text)
     ctx.workspace.tell("Copied the last command's output.")
     return text
+
+
+def _file_name(ctx: Context) -> str:
+    host = re.sub(r"[^\w.@-]", "_", ctx.window.focused.host_label if ctx.window.focused else "pane")
+    return f"~/{host}-{datetime.now():%Y%m%d-%H%M%S}.txt"
+
+
+SavedFile = Annotated[
+    str, Ask("File on this computer", initial=_file_name, complete=lambda ctx: local_paths)
+]
+
+
+@command("pane.save", "Save Scrollback to a File", key="W")
+async def save(ctx: Context, path: SavedFile, pane: Pane) -> str | None:
+    """Write the pane's scrollback and screen, as plain text, to a local file. Gives its path."""
+    target, text = environment.local_path(path.strip()), await whole_text(pane)
+    try:
+        if await asyncio.to_thread(target.is_dir):
+            raise CommandError(f"{target} is a folder. Give the file a name.")
+        try:
+            await asyncio.to_thread(_write_private, target, text, "x")
+        except FileExistsError:
+            if not ctx.interactive:
+                raise CommandError(f"{target} exists already. Nothing was changed.") from None
+            if not await ctx.confirm("Replace the file?", f"{target} exists already."):
+                return None
+            await asyncio.to_thread(_write_private, target, text, "w")
+    except OSError as error:
+        raise CommandError(f"{target} was not saved: {error.strerror}.") from None
+    ctx.window.tell(f"Saved the scrollback as {target}")
+    return str(target)
+
+
+def _write_private(path: Path, text: str, mode: str) -> None:
+    """A scrollback may hold secrets."""
+    with open(path, mode, encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
+        file.write(text)
 
 
 def require_folder(pane: Pane) -> str:

@@ -119,6 +119,14 @@ _declare_move("left", "<", -1)
 _declare_move("right", ">", 1)
 
 
+@command("tab.last", "Last Tab Used", key="tab", when=lambda window: window.previous)
+async def last_tab(ctx: Context) -> None:
+    """Go to the tab that you were on before."""
+    if ctx.window.previous is None:
+        raise CommandError("You have not been on another tab yet, or it has been closed.")
+    ctx.window.go_to_tab(ctx.window.previous)
+
+
 @command("tab.rename", "Rename Tab", key=",")
 async def rename(
     ctx: Context, name: Annotated[str, Ask("Name", initial=_tab_name)], tab: Tab

@@ -79,6 +79,29 @@ def remove(node: Node, leaf: str) -> Node | None:
     return node
 
 
+def swap(node: Node, one: str, other: str) -> Node:
+    if isinstance(node, str):
+        return {one: other, other: one}.get(node, node)
+    node.first, node.second = swap(node.first, one, other), swap(node.second, one, other)
+    return node
+
+
+def even_out(node: Node) -> None:
+    """Give the panes that stand in a row one width, and those in a column one height."""
+    if isinstance(node, Split):
+        first, second = _across(node.first, node.axis), _across(node.second, node.axis)
+        node.share = first / (first + second)
+        even_out(node.first)
+        even_out(node.second)
+
+
+def _across(node: Node, axis: Axis) -> int:
+    if isinstance(node, str):
+        return 1
+    counts = _across(node.first, axis), _across(node.second, axis)
+    return sum(counts) if node.axis == axis else max(counts)
+
+
 def least_room(node: Node, axis: Axis) -> int:
     if isinstance(node, str):
         return MIN_COLUMNS if axis == "right" else MIN_ROWS

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from vaulterm.system.environment import Environment
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
+from vaulterm.workspace.completion import Complete
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.notice import Notice
 from vaulterm.workspace.windows.window import Window
@@ -31,7 +32,9 @@ class UnattendedWindow(Window):
     ) -> str | None:
         raise CommandError(NO_WINDOW)
 
-    async def ask_text(self, title: str, label: str, initial: str = "") -> str | None:
+    async def ask_text(
+        self, title: str, label: str, initial: str = "", complete: Complete | None = None
+    ) -> str | None:
         raise CommandError(NO_WINDOW)
 
     async def choose(self, title: str, options: Sequence[str]) -> str | None:

@@ -11,6 +11,7 @@ from vaulterm.system import desktop
 from vaulterm.system.environment import Environment
 from vaulterm.terminal.emulator import Colours
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
+from vaulterm.workspace.completion import Complete
 from vaulterm.workspace.errors import CommandError, explain
 from vaulterm.workspace.layout import splits
 from vaulterm.workspace.layout.splits import Arrangement, Axis, Rect
@@ -226,7 +227,9 @@ class Window(ABC):
         """
 
     @abstractmethod
-    async def ask_text(self, title: str, label: str, initial: str = "") -> str | None: ...
+    async def ask_text(
+        self, title: str, label: str, initial: str = "", complete: Complete | None = None
+    ) -> str | None: ...
 
     @abstractmethod
     async def choose(self, title: str, options: Sequence[str]) -> str | None: ...

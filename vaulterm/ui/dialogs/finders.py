@@ -1,0 +1,111 @@
+"""The Command Center, the pane switcher and the list of news."""
+
+from collections.abc import Sequence
+from time import monotonic
+
+from vaulterm.smart import wording
+from vaulterm.ui.chrome import signs
+from vaulterm.ui.chrome.tab_labels import short_names
+from vaulterm.ui.dialogs.picker import Item, Picker, matching
+from vaulterm.ui.kit.text import Span, age_text, column, elide, short_folder
+from vaulterm.ui.window import TerminalWindow
+from vaulterm.workspace.commands.registry import never
+from vaulterm.workspace.pane.pane import Pane
+
+WIDE_COLUMNS = 70
+
+
+def _sign(pane: Pane) -> list[Span]:
+    return [signs.wide(signs.sign(pane)), Span(" ")]
+
+
+def pane_items(window: TerminalWindow) -> list[Item]:
+    """In tab order. Each is found by its tab's name, its host, its program and its folder."""
+    wide, items = window.screen_area.width >= WIDE_COLUMNS, []
+    short = short_names(frozenset(pane.host_label for pane in window.workspace.panes()))
+    for number, tab in enumerate(window.workspace.tabs, 1):
+        for pane in tab:
+            host, folder = pane.host_label, pane.status.cwd or ""
+            words = (tab.name, host if wide else short[host], pane.status.program)
+            state = signs.state_word(pane)
+            where = [Span(elide(short_folder(folder), 20), "dim"), Span(" ")]
+            right = [*where, state._replace(text=state.text.rjust(9))] if wide else []
+            left = [Span(f"{number:>2} ", "dim"), *_sign(pane)]
+            keywords = f"{host} {folder} {tab.island or ''} {state.text} {pane.id}"
+            label, go = " · ".join(filter(None, words)), window.does("pane.focus", pane.id)
+            items.append(Item(label, go, right, left, keywords, key=pane.id))
+    return items
+
+
+def pane_switcher(window: TerminalWindow) -> Picker:
+    search = "Type a host, a program, a folder or a name"
+    picker = Picker("Go to a Pane", lambda: pane_items(window), search=search, width=96)
+    picker.height = 40
+    picker.refresh()
+    if pane := window.view_of(window.previous).focused if window.previous else window.focused:
+        picker.list.select(Item("", key=pane.id))
+    return picker
+
+
+class CommandCenter(Picker):
+    """Open panes come before all else that a search finds, but for a command named in full."""
+
+    def __init__(self, window: TerminalWindow) -> None:
+        self._window = window
+        hosts = window.hub.stores.hosts
+        connections = [
+            Item(f"Connect to {name}", window.does("tab.new", name), keywords=" ".join(tags))
+            for name, tags in ((host.name, host.tags) for host in hosts.summaries())
+        ]
+        snippets = [
+            Item(f"Run snippet: {name}", window.does("snippet.run", name))
+            for name in (hosts.snippets() if window.focused else ())
+        ]
+        commands = [
+            Item(
+                command.label(window),
+                window.does(command.name),
+                [Span(window.keymap.keys_of(command.name), "dim")],
+                keywords=f"{command.name} {command.description}",
+                unlikely=not command.is_offered(window),
+            )
+            for command in window.registry
+            if command.when is not never
+        ]
+        items = sorted(commands + snippets + connections, key=lambda item: item.unlikely)
+        search = "Type a command, a pane, a host or a snippet"
+        super().__init__("Command Center", lambda: items, search=search, width=80)
+        self._found: tuple[str | None, Sequence[Item]] = None, ()
+
+    def found(self, query: str) -> Sequence[Item]:
+        if query != self._found[0]:
+            self._found = query, super().found(query)
+        others, words = self._found[1], query.casefold().split()
+        # By their label only: a folder such as /home/smart must not outbid "Smart panes".
+        panes = [
+            item
+            for item in pane_items(self._window)
+            if words
+            and all(word in f"{item.label} {item.keywords.split()[0]}".casefold() for word in words)
+        ]
+        named = [item for item in others[:1] if item.label.casefold().split() == words]
+        return [*named, *matching(query, panes), *others[len(named) :]]
+
+
+def news_list(window: TerminalWindow) -> Picker:
+    def items() -> list[Item]:
+        rows, workspace = [], window.workspace
+        short = short_names(frozenset(tab.label for tab in workspace.tabs))
+        for pane, _, since in window.hub.attention.news():
+            status, tab = pane.status, elide(short[workspace.tab_of(pane).label], 14)
+            text = " · ".join(filter(None, (status.program, signs.note(pane).text)))
+            text = wording.summary(status.news) if status.news else text
+            left = [*_sign(pane), Span(column(tab, 16), "strong")]
+            age = [Span(age_text(monotonic() - since), "dim")]
+            rows.append(Item(text, window.does("pane.focus", pane.id), age, left, key=pane.id))
+        return rows
+
+    corner = window.screen_area.width, 1
+    picker = Picker("News", items, empty="Nothing needs you.", width=80, at=corner)
+    picker.refresh_seconds = 1.0
+    return picker

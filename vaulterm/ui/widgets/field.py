@@ -1,0 +1,172 @@
+"""A text field, with Tab completion."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterable
+
+from prompt_toolkit.application import get_app
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
+from prompt_toolkit.layout import BufferControl, Container, Dimension, Window
+from prompt_toolkit.layout.processors import (
+    AfterInput,
+    ConditionalProcessor,
+    PasswordProcessor,
+    Processor,
+)
+
+from vaulterm.base.text import clean_lines
+from vaulterm.ui.kit.text import Click, safe
+from vaulterm.ui.widgets.keys import is_whole_key
+from vaulterm.workspace.completion import Complete
+from vaulterm.workspace.errors import EXPECTED
+
+LONGEST_TEXT = 16384
+MOST_LINES = 5
+MOST_COMPLETIONS = 1000
+
+
+class FieldCompleter(Completer):
+    """Offers what a `Complete` function finds, and tells when it has done."""
+
+    def __init__(self, complete: Complete, on_nothing: Click) -> None:
+        self.idle = asyncio.Event()
+        self.idle.set()
+        self._complete = complete
+        self._on_nothing = on_nothing
+
+    def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
+        raise NotImplementedError("A buffer only asks asynchronously.")
+
+    async def get_completions_async(
+        self, document: Document, complete_event: CompleteEvent
+    ) -> AsyncGenerator[Completion, None]:
+        typed = document.text_before_cursor
+        try:
+            try:
+                found = (await self._complete(typed))[:MOST_COMPLETIONS]
+            except (*EXPECTED, OSError):
+                found = []  # The same error comes, and is shown, when the text is used.
+            if typed in found or not found:
+                self._on_nothing()
+                return
+            for text in found:
+                name = text[text.rfind("/", 0, -1) + 1 :]
+                yield Completion(text, -len(typed), display=safe(name))
+        finally:
+            self.idle.set()
+
+
+class Field:
+    """Text that is typed. `complete` is given the text before the cursor, on Tab.
+
+    Tab fills in as much as is certain, and then steps through a menu of the rest. Where there is
+    nothing to complete, it calls `on_tab`.
+    """
+
+    def __init__(
+        self,
+        text: str = "",
+        *,
+        placeholder: str = "",
+        secret: bool = False,
+        multiline: bool = False,
+        complete: Complete | None = None,
+        on_change: Callable[[], object] | None = None,
+    ) -> None:
+        self.placeholder = placeholder
+        self.multiline = multiline
+        self.on_tab: Click | None = None
+        self._on_change = on_change
+        self._edited = False
+        self._completer = FieldCompleter(complete, self._pass_on_tab) if complete else None
+        self.buffer = Buffer(
+            document=Document(text),
+            multiline=multiline,
+            completer=self._completer,
+            on_text_changed=lambda _: self._changed(),
+            on_completions_changed=lambda _: get_app().invalidate(),
+        )
+        hint = AfterInput(lambda: safe(self.placeholder), style="dim")
+        processors: list[Processor] = [PasswordProcessor("•")] if secret else []
+        processors.append(ConditionalProcessor(hint, Condition(lambda: not self.text)))
+        control = BufferControl(
+            self.buffer, processors, focus_on_click=True, key_bindings=self._bindings()
+        )
+        self.window = Window(control, height=self._height, style="field")
+
+    def __pt_container__(self) -> Container:
+        return self.window
+
+    @property
+    def text(self) -> str:
+        return self.buffer.text
+
+    @text.setter
+    def text(self, text: str) -> None:
+        self.buffer.document = Document(text)
+
+    def insert(self, text: str) -> None:
+        lines = text[: max(0, LONGEST_TEXT - len(self.text))].splitlines(keepends=self.multiline)
+        joined = "".join(lines) if self.multiline else " ".join(lines)
+        joined = joined.replace("\r\n", "\n").replace("\r", "\n")
+        self.buffer.insert_text("\t".join(map(clean_lines, joined.split("\t"))))
+
+    @property
+    def can_complete(self) -> bool:
+        """Someone who has typed nothing in a form's field is only passing through it."""
+        return bool(self._completer and (not self.on_tab or (self._edited and self.text)))
+
+    def complete(self) -> None:
+        if self._completer and self._completer.idle.is_set():
+            self._completer.idle.clear()
+            self.buffer.start_completion(insert_common_part=True)
+
+    def _height(self) -> Dimension:
+        lines = min(MOST_LINES, self.buffer.document.line_count)
+        return Dimension(min=1, preferred=lines, max=lines)
+
+    def _changed(self) -> None:
+        self._edited = True
+        if self._on_change:
+            self._on_change()
+
+    def _pass_on_tab(self) -> None:
+        self._edited = False
+        if self.on_tab:
+            self.on_tab()
+
+    def _bindings(self) -> KeyBindings:
+        buffer, bindings = self.buffer, KeyBindings()
+
+        def bind(keys: Iterable[str], when: Callable[[], object], run: Click) -> None:
+            def handle(event: KeyPressEvent) -> None:
+                run()
+
+            for key in keys:
+                bindings.add(key, filter=Condition(lambda: bool(when())), eager=is_whole_key)(
+                    handle
+                )
+
+        def has_menu() -> object:
+            return buffer.complete_state and buffer.complete_state.completions
+
+        def has_choice() -> object:
+            return buffer.complete_state and buffer.complete_state.current_completion
+
+        def close_menu() -> None:
+            buffer.complete_state = None
+
+        bind(["tab"], lambda: self.can_complete, self.complete)
+        bind(["tab", "down"], has_menu, buffer.complete_next)
+        bind(["s-tab", "up"], has_menu, buffer.complete_previous)
+        bind(["enter"], has_choice, close_menu)
+        bind(["escape"], has_menu, buffer.cancel_completion)
+        bind(["c-j"], lambda: self.multiline, lambda: self.insert("\n"))
+        bind(["up"], lambda: not buffer.document.on_first_line, buffer.cursor_up)
+        bind(["down"], lambda: not buffer.document.on_last_line, buffer.cursor_down)
+        bindings.add(Keys.BracketedPaste)(lambda event: self.insert(event.data))
+        return bindings

@@ -1,0 +1,172 @@
+"""A list with one selected item, which a prompt_toolkit window keeps in view."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from itertools import accumulate
+from typing import Generic, TypeVar
+
+from prompt_toolkit.data_structures import Point
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.layout import (
+    ScrollbarMargin,
+    ScrollOffsets,
+    UIContent,
+    Window,
+    WindowRenderInfo,
+)
+
+from vaulterm.ui.kit.action import Action
+from vaulterm.ui.kit.text import Line, fit
+from vaulterm.ui.widgets.text import Scrollable
+
+T = TypeVar("T")
+STEPS = {"up": -1, "down": 1, "ctrl+p": -1, "ctrl+n": 1, "shift+tab": -1, "tab": 1}
+
+
+class _Scrollbar(ScrollbarMargin):
+    """Shows only when there is something to scroll to."""
+
+    def create_margin(self, info: WindowRenderInfo, width: int, height: int) -> StyleAndTextTuples:
+        return super().create_margin(info, width, height) if info.content_height > height else []
+
+
+class ListView(Scrollable, Generic[T]):
+    """Items, each drawn as some lines by `draw(item, selected, width)`.
+
+    A click on an item selects it and calls `on_click`. Items that are not `selectable` are
+    headings. A long list should give `height`, in lines, so that only items in view are drawn.
+    """
+
+    def __init__(
+        self,
+        draw: Callable[[T, bool, int], Sequence[Line]],
+        *,
+        identity: Callable[[T], object] = lambda item: item,
+        selectable: Callable[[T], object] = lambda item: True,
+        on_click: Callable[[T], object] | None = None,
+        height: int | Callable[[T, int], int] | None = None,
+        highlight: bool = True,
+    ) -> None:
+        super().__init__()
+        self.items: Sequence[T] = ()
+        self.index = 0
+        self._draw, self._identity, self._selectable = draw, identity, selectable
+        self._on_click, self._height, self._highlight = on_click, height, highlight
+        self._starts: Sequence[int] = (0,)  # each item's first line, and the end
+        self._rows = 10
+        self.window = Window(
+            self,
+            right_margins=[_Scrollbar()],
+            scroll_offsets=ScrollOffsets(top=self._heading_lines),
+            get_vertical_scroll=self._show_whole_selection,
+            ignore_content_width=True,
+        )
+
+    @property
+    def selected(self) -> T | None:
+        if self.index < len(self.items) and self._selectable(self.items[self.index]):
+            return self.items[self.index]
+        return None
+
+    @property
+    def in_view(self) -> Sequence[T]:
+        top = self.window.vertical_scroll
+        return self.items[self._item_at(top) : self._item_at(top + self._rows - 1) + 1]
+
+    def fill(self, items: Sequence[T], *, restart: bool = False) -> None:
+        """Show these items, staying on the selected one if it is still among them."""
+        before, self.items = self.selected, items
+        if restart:
+            self.index = 0
+        elif before is not None and self.selected is not before:
+            self.select(before)
+        self.move(0)
+
+    def select(self, item: T) -> None:
+        wanted = self._identity(item)
+        places = (n for n, each in enumerate(self.items) if self._identity(each) == wanted)
+        self.index = next(places, self.index)
+
+    def move(self, by: int) -> None:
+        last = len(self.items) - 1
+        target = max(0, min(last, self.index + by))
+        after, before = range(target, last + 1), range(min(target, last), -1, -1)
+        order = (before, after) if by < 0 else (after, before)
+        usable = (n for places in order for n in places if self._selectable(self.items[n]))
+        self.index = next(usable, 0)
+
+    def scroll(self, lines: int) -> None:
+        """Move by about that many lines, and by at least one item."""
+        average = max(1, self._starts[-1] // max(1, len(self._starts) - 1))
+        self.move(max(1, abs(lines) // average) * (1 if lines > 0 else -1))
+
+    def actions(self) -> Sequence[Action]:
+        page = max(1, self._rows - 1)
+        return [
+            *(Action(chord, "", partial(self.move, by)) for chord, by in STEPS.items()),
+            Action("page_up", "", partial(self.scroll, -page)),
+            Action("page_down", "", partial(self.scroll, page)),
+        ]
+
+    def is_focusable(self) -> bool:
+        return True
+
+    def preferred_height(self, width: int, max_available_height: int, *_: object) -> int:
+        lines = 0
+        for index in range(len(self.items)):
+            if lines >= max_available_height:
+                break
+            lines += self._height_of(index, width, partial(self._lines_of, width))
+        return lines
+
+    def create_content(self, width: int, height: int) -> UIContent:
+        lines_of, count = cache(partial(self._lines_of, width)), len(self.items)
+        if isinstance(self._height, int):
+            self._starts = range(0, (count + 1) * self._height, self._height)
+        else:
+            heights = (self._height_of(index, width, lines_of) for index in range(count))
+            self._starts = list(accumulate(heights, initial=0))
+        self._rows = height
+
+        def line_at(number: int) -> Line:
+            index = self._item_at(number)
+            lines, within = lines_of(index), number - self._starts[index]
+            style = "selected" * (self._highlight and self._is_selected(index))
+            click = partial(self._click, self.items[index])
+            return fit(lines[within] if within < len(lines) else [], width, style, click)
+
+        content = self.content_of(line_at, self._starts[-1], width, height)
+        content.cursor_position = Point(0, min(self._starts[self.index], content.line_count - 1))
+        return content
+
+    def _is_selected(self, index: int) -> bool:
+        return index == self.index and self.selected is not None
+
+    def _lines_of(self, width: int, index: int) -> Sequence[Line]:
+        return self._draw(self.items[index], self._is_selected(index), width)
+
+    def _height_of(self, index: int, width: int, lines_of: Callable[[int], Sequence[Line]]) -> int:
+        if callable(self._height):
+            return self._height(self.items[index], width)
+        return self._height or len(lines_of(index))
+
+    def _item_at(self, line: int) -> int:
+        return bisect_right(self._starts, line) - 1
+
+    def _click(self, item: T) -> None:
+        if self._selectable(item):
+            self.select(item)
+            if self._on_click:
+                self._on_click(item)
+
+    def _show_whole_selection(self, window: Window) -> int:
+        end = self._starts[min(self.index + 1, len(self._starts) - 1)]
+        return max(window.vertical_scroll, end - self._rows)
+
+    def _heading_lines(self) -> int:
+        """Above the selection, to be kept in view with it."""
+        first = self.index
+        while first and not self._selectable(self.items[first - 1]):
+            first -= 1
+        return self._starts[self.index] - self._starts[first]

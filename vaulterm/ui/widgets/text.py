@@ -1,0 +1,169 @@
+"""Styled, clickable lines as prompt_toolkit controls."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, TypeAlias
+
+from prompt_toolkit.application import get_app
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.layout import Container, UIContent, UIControl, Window
+from prompt_toolkit.mouse_events import MouseEvent, MouseEventType
+
+from vaulterm.ui.kit.action import Action
+from vaulterm.ui.kit.text import Line, Span, fit, plural, spread, width_of, wrap
+
+if TYPE_CHECKING:
+    from prompt_toolkit.key_binding.key_bindings import NotImplementedOrNone
+
+Lines: TypeAlias = Callable[[int], Sequence[Line]]  # given the width
+ROOMY_ROWS = 14
+WHEEL_LINES = {MouseEventType.SCROLL_UP: -3, MouseEventType.SCROLL_DOWN: 3}
+
+
+def is_roomy() -> bool:
+    """Whether the window is tall enough to spend lines on looks. Only while drawing."""
+    return get_app().output.get_size().rows >= ROOMY_ROWS
+
+
+class LineControl(UIControl):
+    """Shows `Line`s, and runs the `click` of the span that is clicked. Goes in any container."""
+
+    window: Window
+
+    def __init__(self) -> None:
+        self._shown: dict[int, Line] = {}
+
+    def __pt_container__(self) -> Container:
+        return self.window
+
+    def content_of(
+        self, line_at: Callable[[int], Line], count: int, width: int, height: int
+    ) -> UIContent:
+        """Only the lines that come into view are asked for."""
+        shown = self._shown = {}
+
+        def fragments(number: int) -> StyleAndTextTuples:
+            if number not in shown:
+                line = fit(line_at(number) if number < count else [], width)
+                # prompt_toolkit works cell by cell. One blank cell takes the clicks for the rest.
+                if line and not (line[-1].style or line[-1].text.strip()):
+                    line[-1] = line[-1]._replace(text=" ")
+                shown[number] = line
+            return [(span.style, span.text) for span in shown[number]]
+
+        # Filled to the height, or a click below the last line would count as one on it.
+        return UIContent(fragments, max(count, height), show_cursor=False)
+
+    def mouse_handler(self, mouse_event: MouseEvent) -> "NotImplementedOrNone":
+        if mouse_event.event_type != MouseEventType.MOUSE_DOWN:
+            return None
+        column, number = mouse_event.position
+        for span in self._shown.get(number, ()):
+            column -= len(span.text)
+            if column < 0:
+                if span.click:
+                    span.click()
+                break
+        return None
+
+
+class Text(LineControl):
+    """Lines that are made afresh for each frame. With none, it takes no room."""
+
+    def __init__(self, lines: Lines, *, focusable: bool = False) -> None:
+        super().__init__()
+        self._make = lines
+        self._focusable = focusable
+        self._made: Sequence[Line] = ()
+        self._made_for: tuple[int, int] | None = None
+        self.window = Window(self, dont_extend_height=True, ignore_content_width=True)
+
+    def lines(self, width: int) -> Sequence[Line]:
+        if (key := (get_app().render_counter, width)) != self._made_for:
+            self._made, self._made_for = self._make(width), key
+        return self._made
+
+    def is_focusable(self) -> bool:
+        return self._focusable
+
+    def preferred_height(self, width: int, max_available_height: int, *_: object) -> int:
+        return len(self.lines(width))
+
+    def create_content(self, width: int, height: int) -> UIContent:
+        lines = self.lines(width)
+        return self.content_of(lines.__getitem__, len(lines), width, height)
+
+
+def paragraph(text: str | Callable[[], object], style: str = "") -> Text:
+    """Wrapped text. A function may give None, or an error, and is asked at each frame."""
+    return Text(lambda width: wrap(str((text() if callable(text) else text) or ""), width, style))
+
+
+def gap() -> Text:
+    """A blank line, which a short window does without."""
+    return Text(lambda width: [[]] if is_roomy() else [])
+
+
+def button_row(
+    buttons: Callable[[], Line], left: Callable[[], Line] = list, *, focusable: bool = False
+) -> Text:
+    """A dialog's buttons, at the right."""
+
+    def lines(width: int) -> list[Line]:
+        rows: list[Line] = [[]]
+        for each in buttons():
+            if rows[-1] and width_of([*rows[-1], each]) + 2 > width:
+                rows.append([])
+            rows[-1] += [Span("  "), each] if rows[-1] else [each]
+        if width_of([*left(), *rows[0]]) >= width and left():
+            return [left(), *(spread([], row, width) for row in rows)]
+        return [spread([] if n else left(), row, width) for n, row in enumerate(rows)]
+
+    return Text(lines, focusable=focusable)
+
+
+class Scrollable(LineControl):
+    """What the wheel moves. As a view's `scroller`, its keys work wherever the focus is."""
+
+    def scroll(self, lines: int) -> None:
+        raise NotImplementedError
+
+    def actions(self) -> Sequence[Action]:
+        raise NotImplementedError
+
+    def mouse_handler(self, mouse_event: MouseEvent) -> "NotImplementedOrNone":
+        if lines := WHEEL_LINES.get(mouse_event.event_type):
+            self.scroll(lines)
+        return super().mouse_handler(mouse_event)
+
+
+class Reader(Text, Scrollable):
+    """Text that scrolls when it is too long, and then says how much is out of view."""
+
+    def __init__(self, lines: Lines) -> None:
+        super().__init__(lines)
+        self.top = 0
+        self._page = 1
+
+    def scroll(self, lines: int) -> None:
+        self.top = max(0, self.top + lines)
+
+    def actions(self) -> Sequence[Action]:
+        page, all_of_it = self._page, len(self._made)
+        steps = {"up": -1, "down": 1, "page_up": -page, "page_down": page, "space": page}
+        steps |= {"home": -all_of_it, "end": all_of_it}
+        return [Action(chord, "", partial(self.scroll, by)) for chord, by in steps.items()]
+
+    def create_content(self, width: int, height: int) -> UIContent:
+        lines = self.lines(width)
+        self._page = max(1, height if len(lines) <= height else height - 1)
+        self.top = max(0, min(self.top, len(lines) - self._page))
+        shown = [*lines[self.top : self.top + self._page]]
+        if len(lines) > height > 1:
+            shown.append(self._out_of_view(len(lines) - self.top - len(shown)))
+        return self.content_of(shown.__getitem__, len(shown), width, height)
+
+    def _out_of_view(self, below: int) -> Line:
+        down = Span(f"↓ {plural(below, 'more line')}  ", "dim", partial(self.scroll, self._page))
+        up = Span(f"↑ {self.top} above", "dim", partial(self.scroll, -self._page))
+        return [span for span, count in ((down, below), (up, self.top)) if count]

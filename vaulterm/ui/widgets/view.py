@@ -1,0 +1,115 @@
+"""What a page or a dialog is."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Literal, Protocol
+
+from prompt_toolkit.application import get_app
+from prompt_toolkit.data_structures import Size
+from prompt_toolkit.layout import (
+    AnyContainer,
+    Container,
+    DynamicContainer,
+    HSplit,
+    Layout,
+    VSplit,
+    Window,
+    to_window,
+    walk,
+)
+
+from vaulterm.terminal.input.events import Key
+from vaulterm.ui.kit.action import Action
+from vaulterm.ui.kit.text import Line, Span, boxed
+from vaulterm.ui.widgets.keys import ActionBindings
+from vaulterm.ui.widgets.text import Text
+
+
+class Scroller(Protocol):
+    def scroll(self, lines: int) -> None: ...
+
+    def actions(self) -> Sequence[Action]: ...
+
+
+class View:
+    """A page or a dialog. A subclass sets `body` to any prompt_toolkit container.
+
+    The first thing in the body that can take the focus has it. Escape closes the view.
+    """
+
+    title = ""
+    place: Literal["page", "centre", "top", "right"] | tuple[int, int] = "centre"
+    width = 64  # the most that it uses
+    height: int | None = None  # likewise
+    transient = False  # a click elsewhere, or any command, closes it
+    word_endings: Mapping[str, str] = {}  # what habit types after an action's key, before Enter
+    refresh_seconds: float | None = None  # for what changes without a signal
+
+    def __init__(self) -> None:
+        self.body: AnyContainer = Window()
+        self.scroller: Scroller | None = None  # gets the arrow keys and the wheel
+        self.capture: Callable[[Key], object] | None = None  # gets every key, the prefix too
+        self.room = Size(rows=20, columns=60)  # for the body, as of the latest frame
+        self.close: Callable[[], None] = lambda: None
+        self.redraw: Callable[[], None] = lambda: None
+        self._action_bindings = ActionBindings()
+        self._focus_anchor = Window(height=0)  # holds the focus when nothing else can
+        self.layout = Layout(self._focus_anchor)  # its own, to keep its focus under a dialog
+
+    def actions(self) -> Sequence[Action]:
+        """Its keys, as things stand. Asked before each key, and for the hint line."""
+        return ()
+
+    def refresh(self) -> None:
+        """Catch up with the model. Called on opening, and before each frame."""
+
+    def on_open(self) -> None:
+        pass
+
+    def on_close(self) -> None:
+        pass
+
+    def focus(self, part: AnyContainer) -> None:
+        if not self.has_focus(part):
+            self.layout.current_window = to_window(part)
+
+    def has_focus(self, part: AnyContainer) -> bool:
+        return self.layout.current_window is to_window(part)
+
+    def bind_keys(self) -> None:
+        scrolling = self.scroller.actions() if self.scroller else ()
+        closing = (Action(chord, "", self.close) for chord in ("escape", "ctrl+c"))
+        if self.layout.buffer_has_focus:  # what moves through text belongs to the field
+            scrolling = [each for each in scrolling if each.chord not in ("space", "home", "end")]
+        self._action_bindings.offer([*self.actions(), *scrolling, *closing])
+
+    def settle_focus(self) -> None:
+        """Put the focus on something that is there."""
+        windows = [each for each in walk(self.frame, skip_hidden=True) if isinstance(each, Window)]
+        if self.has_focus(self._focus_anchor) or self.layout.current_window not in windows:
+            self.focus(
+                next((each for each in windows if each.content.is_focusable()), self._focus_anchor)
+            )
+
+    @cached_property
+    def frame(self) -> Container:
+        """The body with its key bindings and, for a dialog, its border."""
+        body = DynamicContainer(lambda: self.body)
+        parts: list[AnyContainer] = [body]
+        if self.place != "page":
+            left, right = (Window(width=1, char="│", style=self._frame_style) for _ in range(2))
+            inside = HSplit([body], width=lambda: self.room.columns)
+            parts = [
+                Text(lambda width: self._frame_lines(width)[:1]),
+                VSplit([left, Window(width=1), inside, Window(width=1), right]),
+                Text(lambda width: self._frame_lines(width)[1:]),
+            ]
+        return HSplit([self._focus_anchor, *parts], modal=True, key_bindings=self._action_bindings)
+
+    def _frame_style(self) -> str:
+        return "blue" if get_app().layout is self.layout else "line"
+
+    def _frame_lines(self, width: int) -> list[Line]:
+        return boxed(
+            [Span(self.title, "strong")] if self.title else [], [], width, self._frame_style()
+        )
