@@ -270,7 +270,7 @@ async def edit_group(ctx: TerminalContext, group: GroupName) -> None:
 @editor("tunnel.new", "New Tunnel")
 async def new_tunnel(ctx: TerminalContext, host: HostName) -> None:
     """Open the editor for a new tunnel."""
-    from vaulterm.ui.dialogs.small_editors import TunnelEditor
+    from vaulterm.ui.dialogs.tunnel_editor import TunnelEditor
 
     require_saved(ctx, host)
     ctx.window.overlays.open(TunnelEditor(ctx.window, host, None))
@@ -279,7 +279,7 @@ async def new_tunnel(ctx: TerminalContext, host: HostName) -> None:
 @editor("snippet.new", "New Snippet")
 async def new_snippet(ctx: TerminalContext) -> None:
     """Save commands to run from the Command Center."""
-    from vaulterm.ui.dialogs.small_editors import SnippetEditor
+    from vaulterm.ui.dialogs.snippet_editor import SnippetEditor
 
     ctx.window.overlays.open(SnippetEditor(ctx.window, None))
 
@@ -287,7 +287,7 @@ async def new_snippet(ctx: TerminalContext) -> None:
 @editor("snippet.edit", "Edit Snippet", when=lambda w: w.workspace.stores.hosts.snippets())
 async def edit_snippet(ctx: TerminalContext, name: SnippetName) -> None:
     """Open a snippet's editor."""
-    from vaulterm.ui.dialogs.small_editors import SnippetEditor
+    from vaulterm.ui.dialogs.snippet_editor import SnippetEditor
 
     require_snippet(ctx, name)
     ctx.window.overlays.open(SnippetEditor(ctx.window, name))

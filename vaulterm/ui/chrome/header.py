@@ -1,8 +1,8 @@
 """The line above a pane: host, program, state and folder, then what else is worth knowing."""
 
-from vaulterm.smart.foreground.dev_ports import dev_server_ports
 from vaulterm.smart.status import Progress
 from vaulterm.ui.chrome import signs
+from vaulterm.ui.chrome.pane_panels import port_pills
 from vaulterm.ui.kit.text import (
     Line,
     Span,
@@ -17,9 +17,7 @@ from vaulterm.ui.kit.text import (
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
-from vaulterm.workspace.pane.records import pane_ports
 
-MOST_PILLS = 4
 BAR_WIDTH = 10
 SHORTEST_NOTE = 10
 PROGRESS_STYLES = {"value": "blue", "indeterminate": "blue", "error": "red", "paused": "yellow"}
@@ -75,11 +73,7 @@ def _extras(window: TerminalWindow, tab: Tab, pane: Pane, beat: int) -> list[Lin
         extras.append([button("Enter reconnects", window.does("pane.reconnect", pane.id))])
     if status.progress:
         extras.append(_progress(status.progress, beat))
-    # An agent listens on ports of its own, which are nothing to open.
-    ports = dev_server_ports(status.listeners, None) if status.agent else pane_ports(pane)
-    for port in reversed(ports[:MOST_PILLS]):
-        press = window.does("address.open", str(port), pane=pane.id)
-        extras.append([button(f":{port}", press, "button cyan")])
+    extras += port_pills(window, pane)
     if pane.session.kept_id:
         extras.append([Span("kept ", "dim")])
     return extras

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from vaulterm.ui.chrome.pane_panels import address_hint
 from vaulterm.ui.input.keymap import pretty
 from vaulterm.ui.kit.action import Action
 from vaulterm.ui.kit.text import Click, Line, Span, spread, width_of
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace.ports.forwarding import button_label
 
 EVERYDAY = (
     ("command-center", "Commands"),
@@ -79,10 +79,8 @@ def _commands(window: TerminalWindow, wanted: Sequence[tuple[str, str]]) -> Iter
 
 def _timely(window: TerminalWindow) -> Iterator[tuple[str, str]]:
     pane, attention = window.focused, window.hub.attention
-    if pane and pane.status.addresses:
-        quick = pane.host and not pane.host.saved
-        port = pane.status.addresses[0].port
-        yield "address.open", "Save and forward" if quick else button_label(pane, port)
+    if pane and (label := address_hint(window, pane)):
+        yield "address.open", label
     if any(not ask.pane.looking for ask in attention.inbox()):
         yield "agent.inbox", "Inbox"
     if attention.news():

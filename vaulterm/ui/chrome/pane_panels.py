@@ -1,11 +1,42 @@
 """What lies over a pane's text: its address buttons, and why it is not connected."""
 
+from vaulterm.smart.foreground.dev_ports import dev_server_ports
+from vaulterm.terminal.emulator import Point
 from vaulterm.ui.kit.panel import Panel
 from vaulterm.ui.kit.text import Line, Span, button, width_of, wrap
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.splits import Rect
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.records import pane_ports
 from vaulterm.workspace.ports.forwarding import button_label
+
+MOST_PILLS = 4
+
+
+def port_pills(window: TerminalWindow, pane: Pane) -> list[Line]:
+    """For the header, right to left."""
+    status = pane.status
+    # An agent listens on ports of its own, which are nothing to open.
+    ports = dev_server_ports(status.listeners, None) if status.agent else pane_ports(pane)
+    return [
+        [button(f":{port}", window.does("address.open", str(port), pane=pane.id), "button cyan")]
+        for port in reversed(ports[:MOST_PILLS])
+    ]
+
+
+def address_hint(window: TerminalWindow, pane: Pane) -> str | None:
+    if not pane.status.addresses:
+        return None
+    quick = pane.host and not pane.host.saved
+    return "Save and forward" if quick else button_label(pane, pane.status.addresses[0].port)
+
+
+def open_link_at(window: TerminalWindow, pane: Pane, point: Point) -> bool:
+    return False
+
+
+def take_drop(window: TerminalWindow, pane: Pane, data: bytes) -> bool:
+    return False
 
 
 def address_buttons(window: TerminalWindow, pane: Pane, body: Rect) -> list[Panel]:

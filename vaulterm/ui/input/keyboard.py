@@ -6,6 +6,7 @@ from time import monotonic
 from vaulterm.terminal.emulator import Modes
 from vaulterm.terminal.input.encode import encode_key, encode_paste
 from vaulterm.terminal.input.events import Key, Paste
+from vaulterm.ui.chrome.pane_panels import take_drop
 from vaulterm.ui.input.keymap import pretty
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import CommandError
@@ -78,7 +79,9 @@ class Keyboard:
         self._set_prefix(False)
         if self._window.overlays.top:
             self._window.overlays.application.paste(paste.data.decode(errors="replace"))
-        else:
+            return
+        tab, pane = self._window.active, self._window.focused
+        if tab and pane and (tab.broadcast or not take_drop(self._window, pane, paste.data)):
             self._type(lambda modes: encode_paste(paste.data, modes))
 
     def _set_prefix(self, pressed: bool) -> None:

@@ -6,8 +6,10 @@ from functools import partial
 from time import monotonic
 
 from vaulterm.terminal.copy_mode import Unit
+from vaulterm.terminal.emulator import Point
 from vaulterm.terminal.input.encode import encode_key, encode_mouse
 from vaulterm.terminal.input.events import Key, Mouse
+from vaulterm.ui.chrome.pane_panels import open_link_at
 from vaulterm.ui.render.scene import Scene
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.splits import Divider, Rect
@@ -107,6 +109,10 @@ class Pointer:
         window, modes = self._window, pane.emulator.modes
         in_body = mouse.y > rect.y
         browsing = window.scrollback.copy_mode_of(pane) is not None
+        opens_link = mouse.ctrl and (mouse.action, mouse.button) == ("press", "left")
+        if in_body and opens_link and open_link_at(window, pane, self._point(pane, rect, mouse)):
+            self._drag = lambda mouse: None  # the program never saw the press
+            return
         if in_body and modes.mouse != "off" and pane.connected and not (mouse.shift or browsing):
             self._send(pane, rect, mouse)
             if mouse.action == "press" and not mouse.button.startswith("wheel"):
@@ -122,6 +128,11 @@ class Pointer:
             window.overlays.open(pane_menu(window, pane, (mouse.x, mouse.y)))
         elif mouse.action == "press" and mouse.button == "left" and in_body:
             self._begin_selection(pane, rect, mouse)
+
+    def _point(self, pane: Pane, rect: Rect, mouse: Mouse) -> Point:
+        copy_mode = self._window.scrollback.copy_mode_of(pane)
+        top = pane.emulator.history_size - (copy_mode.offset if copy_mode else 0)
+        return Point(top + mouse.y - rect.y - 1, mouse.x - rect.x)
 
     def _send(self, pane: Pane, rect: Rect, mouse: Mouse) -> None:
         if pane.closed:

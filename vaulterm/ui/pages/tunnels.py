@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from prompt_toolkit.layout import HSplit
 
 from vaulterm.smart.status import Address
-from vaulterm.ui.dialogs.small_editors import TunnelEditor
+from vaulterm.ui.dialogs.tunnel_editor import TunnelEditor
 from vaulterm.ui.kit.action import Action
 from vaulterm.ui.kit.text import Line, Span, button, column, size_text, spread, wrap
 from vaulterm.ui.pages.page import Page

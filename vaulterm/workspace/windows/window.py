@@ -3,8 +3,9 @@
 import asyncio
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from vaulterm.config.models import Host
 from vaulterm.system import desktop
@@ -21,6 +22,12 @@ from vaulterm.workspace.pane.pane import Pane, Start
 from vaulterm.workspace.workspace import Workspace
 
 _numbers = itertools.count(1)
+
+
+class PathField(NamedTuple):
+    label: str
+    initial: str
+    complete: Callable[[str], Awaitable[list[str]]]  # the names that could finish its last part
 
 
 @dataclass
@@ -207,6 +214,16 @@ class Window(ABC):
     async def confirm(self, title: str, text: str, *, unprompted: bool = False) -> bool:
         answers = {"y": "Yes", "n": "No"}
         return await self.decide(title, text, answers, unprompted=unprompted) == "y"
+
+    async def ask_paths(
+        self, title: str, note: str, fields: Sequence[PathField]
+    ) -> list[str] | None:
+        answers = []
+        for each in fields:
+            if (answer := await self.ask_text(title, each.label, each.initial)) is None:
+                return None
+            answers.append(answer)
+        return answers
 
     async def open_url(self, url: str) -> bool:
         return await desktop.open_url(url)

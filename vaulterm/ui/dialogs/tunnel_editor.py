@@ -1,9 +1,9 @@
-"""The editors for a tunnel and for a snippet."""
+"""The editor for a tunnel."""
 
 from collections.abc import Sequence
 
 from vaulterm.config.hosts.tunnels import parse_tunnel
-from vaulterm.config.models import ConfigError, TunnelSpec
+from vaulterm.config.models import TunnelSpec
 from vaulterm.ui.dialogs.form import Choice, Entry, Form, Input
 from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.window import TerminalWindow
@@ -49,27 +49,3 @@ class TunnelEditor(Form):
         values = {key: text.value for key, text in self._used().items()}
         values |= {"type": TYPES[self._type.value], "autostart": self._autostart.value}
         await self.window.hub.forwarding.save(self._host, parse_tunnel(values), self._old)
-
-
-class SnippetEditor(Form):
-    def __init__(self, window: TerminalWindow, name: str | None) -> None:
-        super().__init__(window, f"{'Edit' if name else 'New'} snippet")
-        self._hosts, self._old_name = window.hub.stores.hosts, name
-        text = self._hosts.snippets().get(name or "", "")
-        self._name = Input("Name", Field(name or "", placeholder="Tail the logs"))
-        self._text = Input(
-            "Commands", Field(text, placeholder="journalctl -fu app", multiline=True)
-        )
-
-    def entries(self) -> Sequence[Entry]:
-        return [self._name, self._text]
-
-    async def save(self) -> None:
-        name = self._name.value
-        if not name or not self._text.value:
-            raise ConfigError("A snippet needs a name and a command.")
-        if name != self._old_name and name in self._hosts.snippets():
-            raise ConfigError(f"There is a snippet called {name!r} already.")
-        await self._hosts.save_snippet(name, self._text.value)
-        if self._old_name and name != self._old_name:
-            await self._hosts.save_snippet(self._old_name, None)
