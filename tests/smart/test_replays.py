@@ -26,7 +26,7 @@ REPLAYS = {
     "claude": ("Claude Code", 2, TURN, CLAUDE_ASKS),
     "claude-plain": ("Claude Code", 2, TURN, CLAUDE_ASKS),
     "claude-ghostty": ("Claude Code", 2, TURN, CLAUDE_ASKS),
-    "claude-ask": ("Claude Code", 2, TURN, ("Which colour?", 3, "Type something", b"3")),
+    "claude-ask": ("Claude Code", 2, TURN, ("Which colour?", 3, "Type something", b"\x1b[B")),
     "claude-tmux": ("Claude Code", 2, HIDDEN_TURN, CLAUDE_ASKS),
     "codex": ("Codex", 0, TURN, CODEX_ASKS),
     "codex-plain": ("Codex", 0, TURN, CODEX_ASKS),

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tests.smart.playing import CATALOG, Play, chain, osc
-from vaulterm.smart.agents.dialogs import find_question, screen_rows
+from vaulterm.smart.agents.dialogs import read_dialog
 from vaulterm.smart.events import HookReported, SessionStarted, TmuxPane
 from vaulterm.smart.status import Choice, Reply, Suggest
 
@@ -263,7 +263,7 @@ def test_random_screens_never_yield_unsafe_text_or_keys():
     for _ in range(3000):
         screen = [row for row in rows if rng.random() < 0.6]
         rule = CATALOG.agent_rule(rng.choice(list(CATALOG.agents)))
-        if question := find_question(rule, "x", screen_rows(screen), expected=rng.random() < 0.5):
+        if question := read_dialog(rule, "x", screen, expected=rng.random() < 0.5):
             found += 1
             labels = [choice.label for choice in question.choices]
             assert "".join([question.text, *question.context, *labels]).isprintable()
@@ -296,6 +296,6 @@ def test_codex_folder_trust_is_answered_by_arrows_and_enter():
 
 
 def test_a_question_in_unknown_words_is_taken_from_inside_its_paragraph():
-    rows = screen_rows(CODEX_TRUST.replace("Trust this", "Use this").split("\n"))
-    question = find_question(CATALOG.agent_rule("codex"), "Codex", rows, expected=True)
+    rows = CODEX_TRUST.replace("Trust this", "Use this").split("\n")
+    question = read_dialog(CATALOG.agent_rule("codex"), "Codex", rows, expected=True)
     assert question.text == "Use this folder?"

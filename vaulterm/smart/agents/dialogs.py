@@ -1,196 +1,141 @@
-"""Read what an agent's screen says: that it works, or a question and its choices."""
+"""The question on an agent's screen: its words, its choices, and where its subject lies."""
 
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from vaulterm.base.text import clean
+from vaulterm.smart.agents.menus import Menu, find_menu
+from vaulterm.smart.agents.screen import LIVE_ROWS, has_text, live_line, live_lines, screen_rows
 from vaulterm.smart.programs.rules import AgentRule, matches
 from vaulterm.smart.status import Choice, Question
 
-MAX_ROWS = 60  # from the bottom of the screen
-MAX_COLUMNS = 500
 MAX_CONTEXT = 8
-WORKING_ROWS = 10  # lines with text, from the bottom, in which a sign of work counts
-_MARGIN = 8  # columns that a box may keep free at the right
-_QUESTION_REACH = 16  # rows between a question and its first choice
+_QUESTION_REACH = 16  # rows between a question and its first choice, where no edge is drawn
 
-_BLANKED = str.maketrans("│┃║\xa0", "    ")
-_RULE = re.compile(r"[\s─-▟]*")
-_NUMBERED = re.compile(r"\s*(?P<pointer>[❯›>●→▸▶]\s*)?(?P<number>\d{1,2})[.)]\s+(?P<label>\S.*)")
-_POINTED = re.compile(r"\s*[❯›→▸▶]\s+(?=\S)")
 _LETTERED = re.compile(r"\((\w)\)([^/\[]*)")
 _LETTERED_QUESTION = re.compile(r"(.*\?) (\(\w\)\w*/\(\w\).*) \[\w+\]:(?: \w{0,5})?")
 _BESIDE = re.compile(r" {24,}.*")  # a side panel, which changes by itself
 _AFTER_QUESTION = re.compile(r"(?<=\?)(?= )")
+_BULLET = re.compile(r"^\s*[▶◆]\s+|\s*╱{3,}.*")
 _SYMBOLS = re.compile(r"[^!-~\w]")
-_UP, _DOWN = b"\x1b[A", b"\x1b[B"
+_SIDES = re.compile("[│┃]")
 
 
-class _Menu(NamedTuple):
+class Subject(NamedTuple):
+    """The part of a screen that says what a dialog is about."""
+
     first_row: int
     end_row: int
-    choices: tuple[Choice, ...]
+    columns: tuple[int, int] | None  # inside the dialog's box, if it has one
+    cut: bool  # some of it is not on the screen
+    missing: int  # lines, where the agent counts them; else 0
 
 
-def screen_rows(lines: Sequence[str]) -> list[str]:
-    """The live bottom of a screen, with the sides of any box blanked out."""
-    rows = [line[:MAX_COLUMNS].rstrip() for line in lines]
-    while rows and not rows[-1]:
-        rows.pop()
-    live = [row.translate(_BLANKED).rstrip() for row in rows[-MAX_ROWS:]]
-    return [""] * (len(rows) - len(live)) + live
-
-
-def working_line(rule: AgentRule, rows: Sequence[str]) -> str | None:
-    bottom = _with_text(rows)[-WORKING_ROWS:]
-    return next((clean(row) for row in bottom if matches(rule.screen_working, row)), None)
-
-
-def find_question(
-    rule: AgentRule, program: str, rows: Sequence[str], *, expected: bool = False
+def read_dialog(
+    rule: AgentRule, program: str, lines: Sequence[str], *, expected: bool = False
 ) -> Question | None:
     """The question that waits at the bottom of the screen.
 
     With `expected`, other evidence says that there is one, so unknown wording is accepted.
     """
+    rows = screen_rows(lines)
     if lettered := _lettered_question(program, rows):
-        return lettered
-    menu = _button_row(rule, rows) or _numbered_menu(rule, rows) or _pointed_menu(rows)
+        return lettered[1]
+    menu = find_menu(rule, rows)
     if menu is None or _in_input_box(menu, rows):
         return None
-    below = _with_text(rows[menu.end_row :])
-    live = all(matches(rule.footer, row) for row in below) or (expected and len(below) <= 3)
-    if not live or working_line(rule, below):
+    below = [row for row in rows[menu.end_row :] if has_text(row) and not matches(rule.cut, row)]
+    hinted = all(matches(rule.footer, row) for row in below)
+    if not (hinted or (expected and len(below) <= 3)) or live_line(rule.screen_working, below):
         return None
-    top = max(0, menu.first_row - _QUESTION_REACH)
-    above = [index for index in range(top, menu.first_row) if not _RULE.fullmatch(rows[index])]
+    edge = _top_edge(rule, live_lines(lines), menu.first_row)
+    top = edge[0] if edge else max(0, menu.first_row - _QUESTION_REACH)
+    if edge and edge[1]:
+        rows = [row[slice(*edge[1])].rstrip() for row in rows]
+    above = [index for index in range(top, menu.first_row) if has_text(rows[index])]
     asking = [index for index in above if matches(rule.question, rows[index].strip())]
-    if not asking and not (expected and above):
+    if not asking and not (above and (expected or below)):
         return None
     row = (asking or _likely_rows(rows, above))[-1]
     asked, *rest = [rows[row]] if rows[row].endswith("?") else _AFTER_QUESTION.split(rows[row], 1)
     rest = [part for part in rest if not _BESIDE.match(part)]
-    context = [*_same_box(rows[top:row]), *rest, *_with_text(rows[row + 1 : menu.first_row])]
-    text, *about = (clean(_BESIDE.sub("", line)) for line in (asked, *context[-MAX_CONTEXT:]))
-    return Question(program, text, tuple(filter(None, about)), menu.choices)
+    context = [*rows[top if edge else max(top, row - 4) : row], *rest]
+    context = list(filter(has_text, [*context, *rows[row + 1 : menu.first_row]]))[-MAX_CONTEXT:]
+    text, *about = (clean(_BESIDE.sub("", line)) for line in (_BULLET.sub("", asked), *context))
+    # Text typed at a menu is lost, and the Enter after it would pick whatever is under the pointer.
+    return Question(program, text, tuple(filter(None, about)), menu.choices, takes_reply=False)
+
+
+def shows_key_hints(rule: AgentRule, lines: Sequence[str]) -> bool:
+    """Some dialog is open, even if its choices cannot be read."""
+    return live_line(rule.footer, screen_rows(lines)[-LIVE_ROWS:]) is not None
+
+
+def find_subject(rule: AgentRule, lines: Sequence[str]) -> Subject:
+    """From the dialog's top edge down to its choices. In doubt, it takes in more."""
+    rows = screen_rows(lines)
+    lettered, menu = _lettered_question("", rows), find_menu(rule, rows)
+    end = lettered[0] if lettered else menu.first_row if menu else len(rows)
+    edge = _top_edge(rule, live_lines(lines), end)
+    first, columns = edge or (0, None)
+    marks = [found for line in lines[first:] if rule.cut and (found := rule.cut.search(line))]
+    counts = (re.search(r"\d{1,7}", mark[0]) for mark in marks)
+    missing = sum(int(count[0]) for count in counts if count)
+    return Subject(first, end, columns, bool(marks) or not edge, missing)
+
+
+def same_question(one: Question, other: Question) -> bool:
+    """The pointer and the ticks may have moved, but the same is asked about the same subject."""
+    return _question_wording(one) == _question_wording(other)
+
+
+def wording(lines: Sequence[str]) -> str:
+    """Their words, without the symbols that blink or spin, and wherever the lines break."""
+    return _SYMBOLS.sub("", "".join(lines))
+
+
+def _question_wording(question: Question) -> str:
+    labels = (choice.label for choice in question.choices)
+    return wording([question.text, *question.context, *labels])
+
+
+def _top_edge(
+    rule: AgentRule, lines: Sequence[str], below: int
+) -> tuple[int, tuple[int, int] | None] | None:
+    """The row at which the dialog that reaches row `below` begins, and the columns in its box."""
+    for side in list(_SIDES.finditer(lines[below] if below < len(lines) else ""))[:3]:
+        row, left = below, side.start()
+        while row and lines[row][left : left + 1] == side[0]:
+            row -= 1
+        if box := re.match(r"[╭┌][^╮┐]*", lines[row][left:]):
+            return row + 1, (left + 1, max(left + box.end(), lines[below].rfind(side[0])))
+    edges = (row for row in reversed(range(below)) if matches(rule.dialog_top, lines[row]))
+    return next(((row, None) for row in edges), None)
 
 
 def _likely_rows(rows: Sequence[str], above: list[int]) -> list[int]:
     """Of the paragraph that ends `above`, the rows that hold a question; else its last row."""
     start = above[-1]
-    while start - 1 in above:
+    while start > above[0] and has_text(rows[start - 1]):
         start -= 1
     return [row for row in range(start, above[-1] + 1) if "? " in rows[row]] or above[-1:]
 
 
-def same_question(one: Question, other: Question) -> bool:
-    """The pointer may have moved, but the same thing is asked about the same subject."""
-    return _wording(one) == _wording(other)
-
-
-def _wording(question: Question) -> str:
-    """Its words, without the symbols that blink or spin, and wherever its lines break."""
-    labels = (choice.label for choice in question.choices)
-    return _SYMBOLS.sub("", "".join([question.text, *question.context, *labels]))
-
-
-def _in_input_box(menu: _Menu, rows: Sequence[str]) -> bool:
+def _in_input_box(menu: Menu, rows: Sequence[str]) -> bool:
     """The user's own draft of a list sits behind the prompt's pointer, between two rules."""
     edges = [*rows[menu.first_row - 1 : menu.first_row], *rows[menu.end_row : menu.end_row + 1]]
-    return len(edges) == 2 and all(edge and _RULE.fullmatch(edge) for edge in edges)
+    return len(edges) == 2 and all(edge and not has_text(edge) for edge in edges)
 
 
-def _with_text(rows: Sequence[str]) -> list[str]:
-    return [row for row in rows if not _RULE.fullmatch(row)]
-
-
-def _same_box(rows: Sequence[str]) -> list[str]:
-    """The rows below the top edge of the box that they end in."""
-    edges = [i for i, row in enumerate(rows) if row[:1] in ("─", "╭") and _RULE.fullmatch(row)]
-    return _with_text(rows[edges[-1] :] if edges else rows[-4:])
-
-
-def _indent(row: str) -> int:
-    return len(row) - len(row.lstrip())
-
-
-def _arrows(steps: int) -> bytes:
-    return (_DOWN * steps if steps > 0 else _UP * -steps) + b"\r"
-
-
-def _numbered_menu(rule: AgentRule, rows: Sequence[str]) -> _Menu | None:
-    items: list[tuple[int, re.Match[str]]] = []
-    for index in reversed(range(len(rows))):
-        if match := _NUMBERED.fullmatch(rows[index]):
-            if items and int(match["number"]) != int(items[0][1]["number"]) - 1:
-                break
-            items.insert(0, (index, match))
-    pointed = [position for position, (_, match) in enumerate(items) if match["pointer"]]
-    # A numbered list in the agent's own reply has no pointer.
-    if len(items) < 2 or len(pointed) != 1:
-        return None
-    hinted = any(matches(rule.arrows_footer, row) for row in rows[items[-1][0] :])
-    choices = []
-    end = 0
-    for position, (index, match) in enumerate(items):
-        end = index + 1
-        while end < len(rows) and _indent(rows[end]) >= match.start("label"):
-            end += 1
-        more = " ".join(rows[index + 1 : end]).split()
-        # Words that would have fitted on the first row describe the choice; others continue it.
-        described = more and len(rows[index]) + len(more[0]) + _MARGIN < max(map(len, rows))
-        label = " ".join([*match["label"].split(), *["·"] * bool(described), *more])
-        keys = match["number"].encode() + (b"\r" if rule.pick == "digit-enter" else b"")
-        if rule.pick == "arrows" or hinted or len(match["number"]) > 1:
-            keys = _arrows(position - pointed[0])
-        choices.append(Choice(clean(label), keys))
-    return _Menu(items[0][0], end, tuple(choices))
-
-
-def _pointed_menu(rows: Sequence[str]) -> _Menu | None:
-    """Choices with no numbers: the rows that line up with the one under the pointer."""
-    pointers = [(i, match) for i, row in enumerate(rows) if (match := _POINTED.match(row))]
-    if not pointers:
-        return None
-    current, column = pointers[-1][0], pointers[-1][1].end()
-    first, end = current, current + 1
-    while first and _indent(rows[first - 1]) == column:
-        first -= 1
-    while end < len(rows) and _indent(rows[end]) == column:
-        end += 1
-    choices = tuple(
-        Choice(clean(rows[i][column:]), _arrows(i - current)) for i in range(first, end)
-    )
-    # Lines typed into an input box line up in the same way, but do not begin with yes and no.
-    answers = sum(bool(re.match(r"(?i)(yes|no|run|skip|allow|reject)\b", c.label)) for c in choices)
-    return _Menu(first, end, choices) if answers >= 2 else None
-
-
-def _button_row(rule: AgentRule, rows: Sequence[str]) -> _Menu | None:
-    """Choices side by side. Only colour shows the current one, so each is picked by a click."""
-    for index in reversed(range(len(rows) if rule.buttons else 0)):
-        cells = re.finditer(r"\S+(?: \S+)*", rows[index])
-        buttons = [cell for cell in cells if cell[0] in rule.buttons]
-        if len(buttons) >= 2:
-            choices = tuple(Choice(cell[0], _click(cell.start(), index)) for cell in buttons)
-            return _Menu(index, len(rows), choices)  # buttons are not left behind once pressed
-    return None
-
-
-def _click(column: int, row: int) -> bytes:
-    at = b"%d;%d" % (column + 1, row + 1)
-    return b"\x1b[<35;%bM\x1b[<0;%bM\x1b[<0;%bm" % (at, at, at)
-
-
-def _lettered_question(program: str, rows: Sequence[str]) -> Question | None:
-    """`Run it? (Y)es/(N)o [Yes]:`, which may have wrapped."""
+def _lettered_question(program: str, rows: Sequence[str]) -> tuple[int, Question] | None:
+    """`Run it? (Y)es/(N)o [Yes]:`, which may have wrapped, and the row where it begins."""
     for height in (1, 2, 3):
         if match := _LETTERED_QUESTION.fullmatch("".join(rows[-height:])):
             choices = tuple(
                 Choice(clean(letter + rest), letter.lower().encode() + b"\r")
                 for letter, rest in _LETTERED.findall(match[2])
             )
-            context = tuple(map(clean, _with_text(rows[-height - 2 : -height])))
-            return Question(program, clean(match[1]), context, choices)
+            context = tuple(map(clean, filter(has_text, rows[-height - 2 : -height])))
+            return len(rows) - height, Question(program, clean(match[1]), context, choices)
     return None

@@ -16,6 +16,8 @@ DIRECT = ""  # the place of a program that runs in the pane itself; others are t
 
 
 class PaneAgents:
+    """Keeps a Turn for each agent for as long as it runs, by the place where it runs."""
+
     def __init__(self, catalog: Catalog, were_working: Collection[str]) -> None:
         self._catalog = catalog
         self._turns: dict[str, Turn] = {}
@@ -35,7 +37,7 @@ class PaneAgents:
         return any(place != DIRECT for place in self._turns)
 
     def working_places(self) -> list[str]:
-        return [place for place, turn in self._turns.items() if turn.phase == "working"]
+        return [place for place, turn in self._turns.items() if turn.busy]
 
     def follow(self, program: Program | None, now: float) -> Turn | None:
         """Keep a turn for the agent that runs in the pane itself. Returns it if it is new."""
@@ -90,6 +92,11 @@ class PaneAgents:
             for place, turn in self._turns.items()
             if turn.question
         ]
+
+    def turns_over(self) -> list[tuple[Turn, str | None, str | None]]:
+        """Each turn that finished or failed, with its tmux pane and window if it has them."""
+        over = ((place, turn) for place, turn in self._turns.items() if turn.over)
+        return [(turn, place or None, self._windows.get(place)) for place, turn in over]
 
     def at(self, tmux_pane: str | None) -> Turn | None:
         return self._turns.get(tmux_pane or DIRECT)

@@ -1,346 +1,243 @@
-"""Where one agent is in its turn, from evidence that may be partial, late or contradictory.
-
-Each source makes a claim when what it says changes. A claim stands until its source says
-something else, or until newer evidence from another source overrules it.
-"""
+"""Where one agent is in its turn: evidence becomes cues, and cues move it between phases."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
-from vaulterm.smart.agents.dialogs import find_question, same_question, screen_rows, working_line
+from vaulterm.smart.agents import phases
+from vaulterm.smart.agents.claims import Claims, Source, Tasks, Verdict
+from vaulterm.smart.agents.dialogs import read_dialog, same_question, shows_key_hints
+from vaulterm.smart.agents.phases import Cue, Phase
+from vaulterm.smart.agents.screen import failure, retry_note, screen_rows
+from vaulterm.smart.agents.screen_watch import REDRAW, ScreenWatch
 from vaulterm.smart.programs.rules import AgentRule, matches
 from vaulterm.smart.scan.signals import StatusReport
 from vaulterm.smart.status import Evidence, Question
 
-Verdict: TypeAlias = Literal["working", "asking", "resting"]
-Phase: TypeAlias = Literal["idle", "working", "asking", "finished"]
 News: TypeAlias = Literal["asked", "finished", "failed"]
 
 REST = 2.0  # seconds without a sign of work before a turn counts as finished
-REDRAW = 0.4  # seconds that a question may be missing from a screen caught mid-repaint
-LAG = 1.0  # seconds that a spinner may run on after the turn is reported over
-MAX_TASKS = 32  # OSC 7501 records kept for one program
 
-REPORT, HOOK, TITLE, SCREEN = "status report", "hook", "title", "screen"
-PROGRESS, NOTIFICATION = "progress", "notification"
-
-
-@dataclass(slots=True)
-class _Claim:
-    verdict: Verdict
-    detail: str
-    at: float
-    overruled_at: float | None = None
-
-    def __str__(self) -> str:
-        return f"{self.verdict}{'' if self.overruled_at is None else ' (overruled)'}: {self.detail}"
+_NEWS: dict[Phase, News] = {"finished": "finished", "failed": "failed"}
 
 
 class Turn:
+    """One agent's phase, with what it asks or last said. `advance` weighs what it was told."""
+
     def __init__(self, rule: AgentRule, program: str, now: float) -> None:
         self.rule = rule
         self.program = program
-        self.phase: Phase = "idle"
+        self.phase: Phase = "starting"
         self.changed_at = now
         self.question: Question | None = None
-        self.message: str | None = None  # what the agent said as it asked or finished
+        self.message: str | None = None  # its words as it asked, retried, finished or failed
         self.reported_at = math.inf  # its last status report
-        self._claims: dict[str, _Claim] = {}
-        self._tasks: dict[str, StatusReport] = {}
-        self._rows: list[str] = []
-        self._on_screen: Question | None = None
-        self._left_screen_at: float | None = None
-        self._quiet_since: float | None = None
-        self._untold_since: float | None = None
-        self._ending: News | None = None  # the agent said outright that its turn is over
-        self._exact = False  # it reports every change of state itself
-        self._worked = False
-        self._reported = False
-        self._seen_prompt = False
-        self._submitted = False  # the last key was Enter
-        self._starting = True  # it has had no task yet
-        self._typed_at = self._asked_at = now
+        self._claims = Claims()
+        self._tasks = Tasks()
+        self._screen = ScreenWatch(self._claims)
+        self._said: tuple[Cue, str | None] | None = None  # since the last `advance`
+        self._asking = 0  # which of the screen's questions `question` is
+        self._untold = False  # the user has yet to hear of `question`
 
     @property
-    def informed(self) -> bool:
-        """Its phase can be trusted: it has had no task, or some source can tell work from rest."""
-        told = self._worked or self._reported or bool(self._claims.keys() - {SCREEN})
-        return told or self._starting
+    def busy(self) -> bool:
+        return self.phase in phases.BUSY
 
     @property
     def over(self) -> bool:
         """Its last turn finished or failed, and nothing was typed since."""
-        return self.phase == "finished"
+        return self.phase in phases.OVER
 
     @property
-    def busy(self) -> bool:
-        return self.phase == "working"
+    def informed(self) -> bool:
+        """Its phase can be trusted. Idle cannot, while no source can tell work from rest."""
+        return self.phase != "idle" or bool(self._claims.sources - {"screen"})
 
     @property
     def reacted_at(self) -> float:
         """When it last began to work, ask or be over."""
-        return -math.inf if self.phase == "idle" else self.changed_at
-
-    def reread(self, question: Question, lines: Sequence[str]) -> Question | None:
-        """`question` as `lines` show it now, or None if it left or changed."""
-        rows = screen_rows(lines)
-        fresh = find_question(self.rule, question.program, rows, expected=self.announced)
-        if not question.choices:  # known only from a report or a title, which still stands
-            stands = self.question is not None and self.question.text == question.text
-            return question if fresh is None and stands else None
-        if fresh is None or not same_question(fresh, question):
-            return None
-        return replace(question, choices=fresh.choices)
+        return -math.inf if self.phase in phases.AT_REST else self.changed_at
 
     @property
-    def announced(self) -> bool:
-        """Something other than the screen says that it is asking."""
-        return bool(set(self._standing("asking")) - {SCREEN})
+    def typed_at(self) -> float:
+        return self._screen.typed_at
+
+    @property
+    def _in_turn(self) -> bool:
+        return self.busy or self.phase in phases.ASKING
 
     @property
     def _covered(self) -> bool:
         """Its own reports will say what happens next, sooner than a hook or a notification."""
-        return self._exact and self.phase in ("working", "asking")
+        return self._claims.exact and self._in_turn
 
     def resume(self, now: float) -> None:
         """It was at work when last seen, before this pane lost sight of it."""
-        self.phase, self.changed_at, self._worked = "working", now, True
-        self._starting = False
+        self._move("work", now)
 
     def title_seen(self, title: str, now: float) -> None:
         if matches(self.rule.title_asking, title):
-            self._claim(TITLE, "asking", title, now)
+            self._claims.observe("title", "asking", title, now)
         elif matches(self.rule.title_working, title):
-            if not (self._starting and self.rule.spins_at_start):
-                self._claim(TITLE, "working", title, now)
-        elif TITLE in self._claims or matches(self.rule.title_resting, title):
-            self._claim(TITLE, "resting", title, now)
+            if not (self.rule.spins_at_start and self.phase in phases.UNTASKED):
+                self._claims.observe("title", "working", title, now)
+        elif "title" in self._claims.sources or matches(self.rule.title_resting, title):
+            self._claims.observe("title", "resting", title, now)
 
     def progress_seen(self, working: bool, now: float) -> None:
-        if working or PROGRESS in self._claims:
-            verdict: Verdict = "working" if working else "resting"
-            self._claim(PROGRESS, verdict, "shown" if working else "cleared", now)
+        if working:
+            self._claims.observe("progress", "working", "shown", now, resent=not self._in_turn)
+        elif "progress" in self._claims.sources:
+            self._claims.observe("progress", "resting", "cleared", now)
 
     def screen_seen(self, lines: Sequence[str], now: float) -> None:
-        self._rows = screen_rows(lines)
-        self._read_screen(now)
+        self._screen.seen(self.rule, self.program, lines, self._in_turn, now)
+        if self.phase == "working":
+            self.message = retry_note(self.rule, screen_rows(lines))
+        elif self.phase == "failed":  # a report comes before the screen that has the words
+            self.message = self.message or failure(self.rule, lines)
 
     def report_seen(self, report: StatusReport, now: float) -> None:
+        source: Source = "status report"
         self.reported_at = now
-        self._exact |= report.state == "idle" and not report.id
-        if report.state == "clear":
-            gone = f"{report.id}/" if report.id else ""
-            self._tasks = {k: r for k, r in self._tasks.items() if not f"{k}/".startswith(gone)}
-        elif report.id in self._tasks or len(self._tasks) < MAX_TASKS or not report.id:
-            self._tasks[report.id] = report
-        states = {task.state: task for task in self._tasks.values()}
-        if task := states.get("blocked"):
-            if matches(self.rule.message_reminder, task.message or ""):
-                self._remind(REPORT, task.message, now)
-            else:
-                self._ask(REPORT, task.message, now)
-        elif "working" in states:
-            self._claim(REPORT, "working", "working", now)
-        elif not states:
-            self._claims.pop(REPORT, None)
-            self._exact = False
-        elif report.state in ("done", "error"):
-            self._finish(REPORT, report.message, now, failed=report.state == "error")
-        else:
-            self._claim(REPORT, "resting", report.state, now)
+        self._claims.exact |= report.state == "idle" and not report.id
+        match self._tasks.summarise(report):
+            case None:
+                self._claims.withdraw(source)
+                self._claims.exact = False
+            case StatusReport("blocked", message=message):
+                self._called(source, message, self._is_reminder(message), now)
+            case StatusReport("working"):
+                self._claims.observe(source, "working", "working", now, resent=not self._in_turn)
+            case StatusReport("done" | "error" as state, message=message):
+                self._ended(source, "done" if state == "done" else "error", message, now)
+            case StatusReport(state):
+                self._claims.observe(source, "resting", state, now)
 
     def hook_seen(self, state: str, message: str | None, kind: str | None, now: float) -> None:
         if self._covered:
             return
+        reminder = kind == "idle_prompt" if kind else self._is_reminder(message)
         if state == "working":
-            self._claims.pop(HOOK, None)
-            self._claim(HOOK, "working", "prompt submitted", now)
-        elif kind == "idle_prompt" or (
-            not kind and matches(self.rule.message_reminder, message or "")
-        ):
-            self._remind(HOOK, message, now)
-        elif state == "done":
-            self._finish(HOOK, message, now)
+            self._claims.declare("hook", "working", "prompt submitted", now)
+        elif state in ("done", "failed") and not reminder:
+            self._ended("hook", "done" if state == "done" else "error", message, now)
         elif kind != "auth_success":
-            self._ask(HOOK, message, now)
+            self._called("hook", message, reminder, now)
 
     def notified(self, text: str | None, now: float) -> None:
         """A notification, or with no text a bell."""
+        exact = self._claims.exact
         if self._covered:
             return
-        if text and matches(self.rule.message_reminder, text):
-            self._remind(NOTIFICATION, text, now)
-        elif text and matches(self.rule.message_asking, text) and not self._exact:
-            self._ask(NOTIFICATION, text, now)
-        elif self.phase != "asking" and not self._exact:
-            # It may be ringing for a question that the screen has yet to show, so this waits.
-            self._claims[NOTIFICATION] = _Claim("resting", text or "bell", now)
-            self._overrule("working", now)
-            self._worked |= not self._reported
-            self._starting = False
-            self.message = text or self.message
-        elif self.phase == "finished":
+        if self._is_reminder(text):
+            self._called("notification", text, True, now)
+        elif text and not exact and matches(self.rule.message_asking, text):
+            self._called("notification", text, False, now)
+        elif text and not exact and matches(self.rule.message_failed, text):
+            self._ended("notification", "error", text, now)
+        elif self.over:
             self.message = self.message or text
+        elif not exact and self.phase not in phases.ASKING:
+            self._claims.declare("notification", "resting", text or "bell", now)
+            self._said = self._said or ("ring", text)
 
     def typed(self, lines: int, now: float) -> None:
-        self._typed_at, self._submitted = now, bool(lines)
-        if self.phase == "finished":
-            self._enter("idle", now)
-        if lines:
-            self._reported = self._starting = False
-        if self._on_screen is None:  # nothing else will say that the question was answered
-            for source in (HOOK, NOTIFICATION) if self._exact else (HOOK, NOTIFICATION, REPORT):
-                if (claim := self._claims.get(source)) and claim.verdict == "asking" and lines:
-                    self._claim(source, "working", "answered", now)
+        self._screen.typed(lines, now)
+        self._move("enter" if lines else "key", now)
+        if lines and not self._screen.question:  # nothing else will say that it was answered
+            sources: tuple[Source, ...] = ("hook", "notification", "status report")
+            for source in sources[:2] if self._claims.exact else sources:
+                if self._claims.verdict_of(source) == "asking":
+                    self._claims.observe(source, "working", "answered", now)
 
     def advance(self, now: float) -> News | None:
         """Weigh the claims, and say what is new."""
-        if self._left_screen_at is not None and now >= self._left_screen_at + REDRAW:
-            self._question_left(now)
-        if self._standing("asking"):
-            return self._be_asking(now)
-        self.question = self._untold_since = None
-        if self._standing("working"):
-            self._quiet_since, self._ending = None, None
-            self._worked, self._reported = True, False
-            self._enter("working", now)
-            return None
-        self._starting &= not self._worked
-        if self._worked and self._ending is None:
-            if self._quiet_since is None:
-                self._quiet_since = now
-            if now < self._quiet_since + REST:
-                if self.phase == "asking":
-                    self._enter("working", now)
-                return None
-            self._ending = "finished"
-        news, self._ending, self._quiet_since, self._worked = self._ending, None, None, False
-        if news:
-            self._reported = True
-            self.phase, self.changed_at = "finished", now
-        elif self.phase != "finished":
-            self._enter("idle", now)
-        return news
+        if now >= self._screen.leaves_at:
+            self._screen.settle(self.rule, self._in_turn, now)
+        cue, words = self._cue(now)
+        self._said = None
+        moved = self._move(cue, now)
+        if words and (moved or cue in ("question", "ring")) and self.phase != "seen":
+            self.message = words
+        if self.phase in phases.ASKING:
+            return self._follow_question(now)
+        self.question = None
+        return _NEWS.get(self.phase) if moved else None
 
     def timers(self) -> list[float]:
-        waits = (
-            (self._quiet_since, REST),
-            (self._left_screen_at, REDRAW),
-            (self._untold_since, REDRAW),
-        )
-        return [start + wait for start, wait in waits if start is not None]
+        timers = [self._screen.leaves_at]
+        if self.phase == "pausing":
+            timers.append(self.changed_at + REST)
+        if self.question and self._untold:
+            timers.append(self.question.since + REDRAW)
+        return [at for at in timers if at < math.inf]
+
+    def reread(self, question: Question, lines: Sequence[str]) -> Question | None:
+        """`question` as `lines` show it now, or None if it left or changed."""
+        if self.question is None or self.question.since != question.since:
+            return None
+        fresh = read_dialog(self.rule, question.program, lines, expected=self._screen.announced)
+        if not question.choices:  # known only from a report or a title, which still stands
+            return question if fresh is None and self.question.text == question.text else None
+        if fresh is None or not same_question(fresh, question):
+            return None
+        return replace(question, choices=fresh.choices)
 
     def explain(self, now: float) -> list[Evidence]:
-        verdict: Verdict = self.phase if self.phase in ("working", "asking") else "resting"
-        decisive = self._standing(verdict)
-        return [
-            Evidence(
-                source,
-                str(claim),
-                now - claim.at,
-                source in decisive,
-            )
-            for source, claim in self._claims.items()
-        ]
+        verdict: Verdict = "working" if self.phase == "working" else "resting"
+        return self._claims.explain("asking" if self.question else verdict, now)
 
-    def _standing(self, verdict: Verdict) -> list[str]:
-        report = self._claims.get(REPORT)
-        if self._exact and report and verdict == "working":
-            return [REPORT] if report.verdict == "working" else []
-        return [
-            source
-            for source, claim in self._claims.items()
-            if claim.verdict == verdict and claim.overruled_at is None
-        ]
+    def _is_reminder(self, message: str | None) -> bool:
+        return matches(self.rule.message_reminder, message or "")
 
-    def _claim(self, source: str, verdict: Verdict, detail: str, now: float) -> None:
-        old = self._claims.get(source)
-        if old and old.verdict == verdict:
-            # A spinner may be left over, but a report that is sent again is meant again.
-            resent = source in (REPORT, PROGRESS) and self.phase in ("idle", "finished")
-            moving = verdict == "working" and (resent or detail != old.detail)
-            if moving and old.overruled_at is not None and now >= old.overruled_at + LAG:
-                old.overruled_at = None
-            old.detail = detail
-            return
-        self._claims[source] = _Claim(verdict, detail, now)
-        if verdict == "working" and not (self._exact and source != REPORT):
-            self._overrule("asking", now)
-        elif old and old.verdict == "working" and (source != SCREEN or TITLE not in self._claims):
-            # No hook fires on an interrupt, and an old spinner may be left on the screen.
-            self._overrule("working", now, keep=TITLE if verdict == "resting" else None)
+    def _called(self, source: Source, message: str | None, reminder: bool, now: float) -> None:
+        """It asks, or only reminds the user that its turn is over."""
+        if not reminder:
+            self._claims.declare(source, "asking", message or "no message", now)
+            self._said = ("question", message)
+        elif not self._screen.question:
+            self._ended(source, "done", message, now)
 
-    def _overrule(self, verdict: Verdict, now: float, keep: str | None = None) -> None:
-        for source, claim in self._claims.items():
-            if claim.verdict == verdict and claim.overruled_at is None and source != keep:
-                claim.overruled_at = now
+    def _ended(self, source: Source, cue: Cue, message: str | None, now: float) -> None:
+        self._claims.overrule("asking", now)
+        self._claims.declare(source, "resting", message or "turn over", now)
+        self._said = (cue, message)
 
-    def _ask(self, source: str, message: str | None, now: float) -> None:
-        self._claims.pop(source, None)
-        self._claim(source, "asking", message or "no message", now)
-        self._overrule("working", now)
-        self.message = message
+    def _cue(self, now: float) -> tuple[Cue, str | None]:
+        """The one thing that the evidence says now, with the agent's words for it."""
+        said, words = self._said or ("calm", None)
+        if self._claims.standing("asking"):
+            return "question", words if said == "question" else None
+        if self._claims.standing("working"):
+            return "work", None
+        if said in ("done", "error"):
+            return said, words
+        if self.phase == "pausing" and now >= self.changed_at + REST:
+            error = failure(self.rule, self._screen.lines)
+            return ("error", error) if error else ("done", words or self.message)
+        return ("ring", words) if said == "ring" else ("calm", None)
 
-    def _finish(self, source: str, message: str | None, now: float, failed: bool = False) -> None:
-        self._overrule("working", now)
-        self._overrule("asking", now)
-        self._claims[source] = _Claim("resting", message or "turn over", now)
-        if not self._reported:
-            self._ending, self.message = "failed" if failed else "finished", message
-
-    def _remind(self, source: str, message: str | None, now: float) -> None:
-        if not (self.phase == "asking" and self._on_screen):
-            self._finish(source, message, now)
-
-    def _read_screen(self, now: float) -> None:
-        question = find_question(self.rule, self.program, self._rows, expected=self.announced)
-        if question:
-            if not (self._on_screen and self._on_screen.text == question.text):
-                self._claims.pop(SCREEN, None)
-            elif not same_question(question, self._on_screen):
-                self._claims[SCREEN].overruled_at = None
-            self._on_screen, self._left_screen_at = question, None
-            self._claim(SCREEN, "asking", question.text, now)
-        elif self._on_screen is None:
-            self._read_work(now)
-        elif self._typed_at > self._asked_at:
-            self._question_left(now)
-        elif self._left_screen_at is None:
-            self._left_screen_at = now
-
-    def _question_left(self, now: float) -> None:
-        self._on_screen = self._left_screen_at = None
-        self._overrule("asking", now, keep=REPORT if self._exact else None)
-        self._read_work(now)
-
-    def _read_work(self, now: float) -> None:
-        line = working_line(self.rule, self._rows)
-        if self.rule.screen_prompt and self._rows and not line:
-            at_prompt = matches(self.rule.screen_prompt, self._rows[-1])
-            # A long draft or a list of completions also moves the prompt off the last line.
-            composing = self.phase in ("idle", "finished") and not self._submitted
-            self._seen_prompt |= at_prompt
-            if self._seen_prompt and not at_prompt and not composing:
-                line = "its prompt is gone"
-        self._claim(SCREEN, "working" if line else "resting", line or "no question", now)
-
-    def _be_asking(self, now: float) -> News | None:
-        self._quiet_since = self._ending = None
-        old = self.question
-        question = self._on_screen or Question(self.program, self.message or "")
-        # A different question is a new one, even with no work in between.
-        if old is None or (old.choices and question.choices and not same_question(old, question)):
-            self._asked_at = self._untold_since = now
-        self.question = replace(question, since=self._asked_at)
-        if self.phase != "asking":
-            self.phase, self.changed_at = "asking", now
-        if self._untold_since is None or (not question.text and now < self._untold_since + REDRAW):
-            return None  # a title comes just before the screen that has the words
-        self._untold_since = None
-        return "asked"
-
-    def _enter(self, phase: Phase, now: float) -> None:
-        if phase != self.phase:
+    def _move(self, cue: Cue, now: float) -> bool:
+        phase = phases.TRANSITIONS[self.phase].get(cue)
+        if phase:
             self.phase, self.changed_at, self.message = phase, now, None
+        return phase is not None
+
+    def _follow_question(self, now: float) -> News | None:
+        screen, old = self._screen, self.question
+        # A different question is a new one, even with no work in between.
+        fresh = old is None or self._asking != screen.askings
+        self._asking, self._untold = screen.askings, self._untold or fresh
+        question = screen.question or Question(
+            self.program,
+            self.message or "",
+            takes_reply=not shows_key_hints(self.rule, screen.lines),
+        )
+        self.question = replace(question, since=old.since if old and not fresh else now)
+        # A title comes just before the screen that has the words.
+        if self._untold and (question.text or now >= self.question.since + REDRAW):
+            self._untold = False
+            return "asked"
+        return None

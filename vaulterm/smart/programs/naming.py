@@ -19,7 +19,7 @@ from vaulterm.smart.programs.rules import AgentRule, ProgramRule, WrapperRule, m
 MAX_NAME = 60
 MAX_PROCESSES = 256  # looked at in one pane; parents come first
 MAX_NESTING = 12  # wrappers around one command
-
+MAX_OPERAND_REACH = 8  # arguments in which a word shows that an agent's name is another program's\n
 _VERSION = re.compile(r"(?<=[a-z])-?[0-9][0-9.]*$|\.(?:basic|tiny|nox|gtk3?)$")
 _PACKAGE_VERSION = re.compile(r"(?<=.)@[^/]*$")
 _SCRIPT_SUFFIX = re.compile(r"(?:-cli)?\.[cm]?js$")
@@ -131,7 +131,8 @@ class Namer:
         if not words or depth > MAX_NESTING:
             return None
         command, arguments = command_name(words[0]), words[1:]
-        if agent := self._find_agent(words[0]):
+        agent = self._find_agent(words[0])
+        if agent and not set(arguments[:MAX_OPERAND_REACH]) & set(agent.not_with):
             return self._agent(agent)
         if arguments and (wrapper := self._wrappers.get(f"{command} {arguments[0]}")):
             return self._wrapped(wrapper, command, arguments[1:], depth)

@@ -49,6 +49,7 @@ class AgentRule:
     key: str
     name: str = ""
     commands: Words = ()
+    not_with: Words = ()
     icon: str = ""
     path: Pattern = None
     apps: Words = ()
@@ -59,13 +60,24 @@ class AgentRule:
     spins_at_start: bool = False
     screen_working: Pattern = None
     screen_prompt: Pattern = None
+    screen_retrying: Pattern = None
+    screen_failed: Pattern = None
+    input_top: Pattern = None
     question: Pattern = None
+    dialog_top: Pattern = None
+    cut: Pattern = None
+    cuts_silently: bool = False
+    text_choice: Pattern = None
     footer: Pattern = None
     pick: str = "digit"
     arrows_footer: Pattern = None
     buttons: Words = ()
+    button_keys: Words = ()
     message_asking: Pattern = None
     message_reminder: Pattern = None
+    message_failed: Pattern = None
+    resume: Words = ()
+    resume_last: Words = ()
 
 
 Rule = TypeVar("Rule", ProgramRule, WrapperRule, AgentRule)

@@ -1,0 +1,50 @@
+"""The phases of an agent's turn, and what moves it from one to the next."""
+
+from typing import Literal, TypeAlias
+
+Phase: TypeAlias = Literal[
+    "starting",  # it has had no task
+    "greeting",  # it asks before its first task, as whether to trust the folder
+    "idle",
+    "offering",  # it asks between turns
+    "working",
+    "asking",  # it asks in the middle of a turn
+    "pausing",  # no sign of work, but not yet for long enough to be sure
+    "finished",
+    "failed",
+    "seen",  # the user knows that the turn is over, and has given no new task
+]
+Cue: TypeAlias = Literal[
+    "work",  # some evidence says that it works
+    "question",  # some says that it asks
+    "calm",  # none says either
+    "ring",  # a bell or a notification, which may be for a question not yet drawn
+    "done",  # it said so, or a pause has lasted
+    "error",
+    "key",
+    "enter",
+]
+
+_ENDS: dict[Cue, Phase] = {"done": "finished", "error": "failed"}
+_BETWEEN_TURNS: dict[Cue, Phase] = {"work": "working", "question": "offering"}
+
+# A cue that a phase does not list leaves it as it is. So a turn that is over ends only once.
+TRANSITIONS: dict[Phase, dict[Cue, Phase]] = {
+    "starting": _ENDS
+    | {"work": "working", "question": "greeting", "ring": "pausing", "enter": "idle"},
+    "greeting": _ENDS | {"work": "working", "calm": "starting"},
+    "idle": _ENDS | _BETWEEN_TURNS | {"ring": "pausing"},
+    "offering": _ENDS | {"work": "working", "calm": "idle"},
+    "working": _ENDS | {"question": "asking", "calm": "pausing", "ring": "pausing"},
+    "asking": _ENDS | {"work": "working", "calm": "pausing"},
+    "pausing": _ENDS | {"work": "working", "question": "asking"},
+    "finished": _BETWEEN_TURNS | {"error": "failed", "key": "seen", "enter": "idle"},
+    "failed": _BETWEEN_TURNS | {"key": "seen", "enter": "idle"},
+    "seen": _BETWEEN_TURNS | {"enter": "idle"},
+}
+
+UNTASKED: frozenset[Phase] = frozenset({"starting", "greeting"})
+AT_REST: frozenset[Phase] = frozenset({"starting", "idle", "seen"})
+BUSY: frozenset[Phase] = frozenset({"working", "pausing"})
+ASKING: frozenset[Phase] = frozenset({"greeting", "offering", "asking"})
+OVER: frozenset[Phase] = frozenset({"finished", "failed"})
