@@ -90,3 +90,18 @@ claude_transcript() {
     return
   done
 }
+
+# codex_beginnings PID: how the newest session files begin. A daemon holds them, not the pane's process.
+codex_beginnings() (
+  own=$(tr '\000\n' '\n?' <"/proc/$1/environ" | sed -n 's/^CODEX_HOME=//p')
+  cd "${own:-${CODEX_HOME:-$HOME/.codex}}/sessions" || return
+  # shellcheck disable=SC2012 # the names are Codex's own, and only ls sorts by time everywhere
+  ls -t ./*/*/*/rollout-*.jsonl | head -n 20 | while IFS= read -r file; do
+    head -c 1000 "$file" | head -n 1 | tr -d '\n'
+    echo
+  done
+)
+
+codex_sessions() {
+  say_output codex codex_beginnings "$1"
+}

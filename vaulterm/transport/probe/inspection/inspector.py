@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from vaulterm.smart.events import Listener
 from vaulterm.transport.probe import parsing
-from vaulterm.transport.probe.inspection import claude
+from vaulterm.transport.probe.inspection import claude, codex
 from vaulterm.transport.probe.machines import Machine, joined
 from vaulterm.transport.probe.script import ProbeError, Question, Record, Script
 from vaulterm.transport.session import Checkout, ClaudeSession, Usage
@@ -18,6 +18,8 @@ _CLOCK = re.compile(r"([0-9]{1,12}\.[0-9]+) ([1-9][0-9]{0,5}) ([0-9]{1,9})")
 
 
 class ProbeInspector:
+    """Answers questions about a machine with the functions of inspect.sh."""
+
     def __init__(self, machine: Callable[[], Awaitable[Machine]]) -> None:
         self._machine = machine
 
@@ -42,6 +44,16 @@ class ProbeInspector:
                 question = ("claude_transcript", pid, identifier, claude.TRANSCRIPT_TAIL_BYTES)
                 tail = "".join(parsing.texts(await self._ask(question), "transcript"))
                 return claude.read_session(identifier, session_file, tail)
+        return None
+
+    async def conversation(self, agent: str, pids: Sequence[int], folder: str) -> str | None:
+        if agent == "claude":
+            records = await self._ask(("claude_session", *pids[:MAX_PIDS]))
+            files = parsing.by_pid(records, "session").values()
+            return next(filter(None, map(claude.session_id, files)), None)
+        if agent == "codex" and pids:
+            records = await self._ask(("codex_sessions", pids[-1]))
+            return codex.session_id(parsing.lines(records, "codex"), folder)
         return None
 
     async def usage(self, pids: Sequence[int]) -> list[Usage]:
