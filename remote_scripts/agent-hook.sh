@@ -1,6 +1,6 @@
 #!/bin/sh
 # Claude Code runs this for its hooks, with the hook's JSON on standard input:
-#     agent-hook.sh waiting|done|working
+#     agent-hook.sh waiting|done|failed|working
 # It tells Vaulterm through the terminal. `vaulterm hooks uninstall --host NAME` removes it.
 #
 # A hook has no terminal, so it asks Claude Code to write the sequence. Claude Code lets only
@@ -32,9 +32,18 @@ finished() {
     notify 'Claude is waiting for your input'
 }
 
-notification() {
-    message=$(field message)
+short_field() {
+    message=$(field "$1")
     [ "${#message}" -le 500 ] || message=
+}
+
+failed() {
+    short_field last_assistant_message
+    notify "Claude stopped on an error${message:+: $message}"
+}
+
+notification() {
+    short_field message
     case "$(field notification_type):$message" in
     idle_prompt:* | :*'waiting for your input'*) finished ;;
     auth_success:*) ;;
@@ -47,6 +56,7 @@ notification() {
 case ${1-} in
 working) emit '9;4;3' ;;
 done) finished ;;
+failed) failed ;;
 waiting) notification ;;
 esac 2>/dev/null
 exit 0

@@ -107,6 +107,8 @@ async def test_hook_on_a_host_drives_the_pane_through_the_terminal(sshd):
         ("Stop", {}, ("needs_you", "finished")),
         ("UserPromptSubmit", {}, ("running", None)),
         ("Notification", reminder, ("needs_you", "finished")),
+        ("UserPromptSubmit", {}, ("running", None)),
+        ("StopFailure", {"last_assistant_message": "API Error: 529"}, ("needs_you", "finished")),
     ]
     async with serving() as app:
         pane = await app.open("web")
@@ -121,6 +123,7 @@ async def test_hook_on_a_host_drives_the_pane_through_the_terminal(sshd):
             await until(
                 lambda e=expected: (pane.status.state, pane.status.reason) == e, lambda: pane.status
             )
+        assert pane.status.mark == "failed" and pane.status.note.endswith("API Error: 529")
     assert [mark for _, mark, *_ in app.window.notifications][:1] == ["waiting"]
 
 

@@ -36,6 +36,7 @@ def test_install_and_uninstall_keep_all_else(text):
     }
     assert {event: command.split()[2] for event, command in commands.items()} == {
         "Stop": "done",
+        "StopFailure": "failed",
         "Notification": "waiting",
         "UserPromptSubmit": "working",
     }
@@ -52,6 +53,15 @@ def test_nothing_there_is_a_fresh_start(content):
 def test_moved_program_replaces_its_old_hooks():
     moved = Hook("'/my apps/vaulterm' agent-event", SIGNATURE)
     assert install(install(None, moved)) == install(None)
+
+
+def test_hooks_of_an_earlier_version_are_brought_up_to_date():
+    settings = json.loads(install(None))
+    del settings["hooks"]["StopFailure"]
+    settings["hooks"]["Notification"][0]["matcher"] = (
+        "permission_prompt|idle_prompt|elicitation_dialog"
+    )
+    assert json.loads(install(json.dumps(settings).encode())) == json.loads(install(None))
 
 
 def test_their_hook_in_our_group_stays():

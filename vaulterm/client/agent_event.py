@@ -46,6 +46,8 @@ def _read_input() -> dict[str, str]:
 def _report(state: str, fields: dict[str, str]) -> None:
     instances = {each.name: each for each in running_instances()}
     details = {name: fields.get(name) for name in ("message", "notification_type")}
+    if state == "failed":
+        details["message"] = details["message"] or fields.get("last_assistant_message")
     details = {name: text and text[:MAX_MESSAGE_CHARACTERS] for name, text in details.items()}
 
     def deliver(instance: str, pane: str) -> None:

@@ -9,9 +9,17 @@ from typing import Any
 
 from vaulterm.client.instances import ClientError
 
-STATE_OF_EVENT = {"Notification": "waiting", "Stop": "done", "UserPromptSubmit": "working"}
+STATE_OF_EVENT = {
+    "Notification": "waiting",
+    "Stop": "done",
+    "StopFailure": "failed",
+    "UserPromptSubmit": "working",
+}
 # The other types of notification, such as a finished login, ask nothing of the user.
-NOTIFICATION_TYPES = "permission_prompt|idle_prompt|elicitation_dialog"
+NOTIFICATION_TYPES = (
+    "permission_prompt|idle_prompt|elicitation_dialog|elicitation_url_dialog|agent_needs_input"
+)
+EARLIER_TYPES = "permission_prompt|idle_prompt|elicitation_dialog"  # a new install widens these
 HOOK_TIMEOUT_SECONDS = 10
 
 
@@ -27,7 +35,7 @@ class Hook:
 
     def wrote(self, entry: object) -> bool:
         command = entry.get("command") if isinstance(entry, dict) else None
-        pattern = rf"{self.signature} (waiting|done|working)( \|\| true)?$"
+        pattern = rf"{self.signature} (waiting|done|failed|working)( \|\| true)?$"
         return isinstance(command, str) and re.search(pattern, command) is not None
 
 
@@ -58,6 +66,9 @@ def _add(settings: dict[str, Any], hook: Hook) -> bool:
         for each in ours:
             changed |= each["command"] != entry["command"]
             each["command"] = entry["command"]
+        for group in groups:
+            if group.get("matcher") == EARLIER_TYPES and ours and group.get("hooks") == ours:
+                group["matcher"], changed = NOTIFICATION_TYPES, True
         if not ours:
             matcher = {"matcher": NOTIFICATION_TYPES} if event == "Notification" else {}
             groups.append({**matcher, "hooks": [entry]})
