@@ -76,6 +76,8 @@ def _extras(window: TerminalWindow, tab: Tab, pane: Pane, beat: int) -> list[Lin
     extras += port_pills(window, pane)
     if pane.session.kept_id:
         extras.append([Span("kept ", "dim")])
+    if milliseconds := pane.echo.shown_round_trip:
+        extras.append([Span(f"{milliseconds} ms ", "dim")])
     return extras
 
 

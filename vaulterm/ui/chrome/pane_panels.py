@@ -57,7 +57,7 @@ def address_buttons(window: TerminalWindow, pane: Pane, body: Rect) -> list[Pane
 
 
 def problem_banner(window: TerminalWindow, pane: Pane, body: Rect) -> list[Panel]:
-    if pane.connected or not pane.state.problem:
+    if pane.connected or pane.state.question is not None or not pane.state.problem:
         return []
     retry = window.does("pane.reconnect", pane.id)
     if pane.ended:

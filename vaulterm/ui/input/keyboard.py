@@ -36,7 +36,14 @@ class _WordEnding:
         return continues
 
 
+def _can_retry(pane: Pane) -> bool:
+    """Unless a login is asking something in the pane, which Enter must answer."""
+    return pane.state.connection in ("closed", "reconnecting") and pane.state.question is None
+
+
 class Keyboard:
+    """Knows the prefix, and who gets every other key."""
+
     def __init__(self, window: TerminalWindow, on_typed: Callable[[], None]) -> None:
         self._window = window
         self._on_typed = on_typed
@@ -119,7 +126,7 @@ class Keyboard:
             self._window.redraw()
         elif chord in SCROLL_KEYS and not pane.emulator.modes.alternate_screen:
             window.scrollback.scroll(pane, SCROLL_KEYS[chord] * (pane.emulator.size[1] - 1))
-        elif chord == "enter" and pane.state.connection in ("closed", "reconnecting"):
+        elif chord == "enter" and _can_retry(pane):
             window.run("pane.reconnect")
         elif chord == "ctrl+d" and pane.ended:
             window.run("pane.close")
