@@ -94,6 +94,9 @@ class Inspector(Protocol):
 
     async def claude_session(self, pids: Sequence[int]) -> ClaudeSession | None: ...
 
+    async def conversation(self, agent: str, pids: Sequence[int], folder: str) -> str | None:
+        """The id by which that agent can resume what these processes are talking about."""
+
     async def usage(self, pids: Sequence[int]) -> list[Usage]: ...
 
     async def listeners(self) -> list[Listener]: ...
@@ -141,7 +144,13 @@ class Session(Protocol):
     async def read_tmux_pane(self, pane_id: str) -> tuple[str, ...]:
         """The screen of a pane of the user's tmux, as it is now."""
 
+    async def read_tmux_history(self, pane_id: str) -> tuple[str, ...]:
+        """That screen under its last lines of history, in their colours."""
+
     async def write_tmux_pane(self, pane_id: str, data: bytes) -> None: ...
+
+    async def unattached_sessions(self) -> list[str]:
+        """The kept sessions on its machine that nobody is attached to, as far as it can tell."""
 
     async def close(self, *, keep: bool = False) -> None:
         """End the shell. With `keep`, a kept one is left running."""

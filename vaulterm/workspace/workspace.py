@@ -85,6 +85,9 @@ class Workspace:
                     return pane
         raise NotFound(f"There is no pane or tab {name!r}. `vaulterm panes` lists them.")
 
+    def pane_keeping(self, kept_id: str) -> Pane | None:
+        return next((pane for pane in self.panes() if pane.session.kept_id == kept_id), None)
+
     def report(self, error: Exception) -> None:
         self.announced.emit(Notice(explain(error), "error"))
 

@@ -1,11 +1,13 @@
 """What a server sends is untrusted: tables of known answers, then seeded fuzzing."""
 
+import asyncio
 import itertools
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vaulterm.transport.shells.kept import control, snapshot
+from vaulterm.transport.shells.kept.backlog import Backlog
 from vaulterm.transport.shells.kept.modes import UnreportedModes
 from vaulterm.transport.shells.kept.shell import KeptShell
 
@@ -15,30 +17,38 @@ def pieces(data, cuts):
     return [data[start:stop] for start, stop in itertools.pairwise(edges)]
 
 
+REPLY = b"%%begin 1 2 1\n%s\n%%end 1 2 1\n"
 CONTROL_LINES = st.sampled_from(
     [
-        *(b"vaulterm-kept resumed", b"%session-changed $0 a", b"%pause %0", b"%begin 1 2 1"),
-        *(b"%end 1 2 1", b"%error 1 2 1", b"%0 7 1 5/ ended", b"%window-renamed @0 ended"),
-        *(b"%begin 1 2 1\n%0 7 0 / shell\n%end 1 2 1", b"%begin 1 2 1\n%end 1 2 1\n" * 3),
+        *(b"t.1 resumed", b"t.1 fresh", b"%begin 1 1 0\n%0 7\n%end 1 1 0", b"%pause %0"),
+        *(b"%begin 1 2 1", b"%end 1 2 1", b"%error 1 2 1", b"%window-renamed @0 ended"),
+        *(REPLY % b"1 5/ ended", REPLY % b"80,24,500,900,3" * 12, REPLY % b"1,0,9,0,7" * 7),
         *(rb"%output %0 a\033\134\x\N{", rb"%extended-output %0 5 : \777\u12", b"%output \xff"),
     ]
 )
 
 
+async def heard(reads):
+    output = bytearray()
+
+    def drawn(redraw):
+        output.extend(redraw.data)
+        if redraw.ask_scrollback:
+            redraw.ask_scrollback(["a"])
+
+    shell = KeptShell("t.1", (80, 24), Backlog(), lambda: None, output.extend, drawn)
+    for data in reads:
+        shell.received(data)
+    return output, shell.pid
+
+
 @given(st.lists(CONTROL_LINES | st.binary(max_size=9), max_size=30), st.lists(st.integers(0, 999)))
 def test_control_mode_does_not_depend_on_how_reads_are_cut(lines, cuts):
-    def heard(reads):
-        output, screens = bytearray(), []
-        shell = KeptShell((80, 24), lambda: None, output.extend, screens.append)
-        for data in reads:
-            shell.channel.data_received(data, None)
-        return output, shell.pid
-
     data = b"\n".join(lines) + b"\n"
-    reader = control.ControlReader()
+    reader = control.ControlReader("t.1")
     cut = [message for piece in pieces(data, cuts) for message in reader.feed(piece)]
-    assert cut == control.ControlReader().feed(data)
-    assert heard(pieces(data, cuts)) == heard([data])
+    assert cut == control.ControlReader("t.1").feed(data)
+    assert asyncio.run(heard(pieces(data, cuts))) == asyncio.run(heard([data]))
 
 
 @given(st.binary())
@@ -50,14 +60,15 @@ def test_control_mode_escapes_come_back_as_they_were(data):
 
 
 SNAPSHOT_LINE = st.binary(max_size=12) | st.sampled_from(
-    [b"alternate_on=1 history_size=9 origin_flag=1", b"exit:3", b"1b5b3e3175", b"set|grep"]
+    [b"80,24,9,9,1,1,0,0,1,0,0,1", b"exit:3", b"1b5b3e3175 1 sh", b"set|grep"]
 )
 
 
 @settings(max_examples=50)
 @given(st.lists(st.lists(SNAPSHOT_LINE, max_size=2), min_size=9, max_size=9))
 def test_any_snapshot_can_be_read(replies):
-    assert len(snapshot.read_snapshot(replies).screen) < 1000
+    taken = snapshot.Snapshot(replies)
+    assert len(taken.screen_alone() + taken.after([b"row\r\n"]) + taken.unfinished) < 1000
 
 
 @given(st.lists(st.integers(0, 99), max_size=6))

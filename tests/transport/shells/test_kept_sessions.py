@@ -1,7 +1,9 @@
 import asyncio
 import dataclasses
 import hashlib
+import os
 import re
+import subprocess
 
 import psutil
 import pytest
@@ -274,3 +276,50 @@ async def test_many_start_and_return_at_once_and_leave_no_socket(shells, sshd):
     assert not any(shell.notes for shell in opened)
     await asyncio.gather(*(shell.session.close() for shell in opened))
     await until(lambda: not sockets(sshd))
+
+
+async def test_a_start_up_file_that_takes_the_command_s_place_is_blamed(shells, tmp_path):
+    with keeping_sshd(tmp_path, options={"ForceCommand": f"exec {require('fish')}"}) as sshd:
+        shell = await shells.open(sshd.host(keep_session=True), smart=False)
+        assert "start-up file" in shell.notes[0]
+        assert shell.session.kept_id is None
+
+
+async def test_trouble_with_tmux_does_not_forget_the_session(shells, sshd):
+    host = sshd.host(keep_session=True)
+    shell = await shells.open(host)
+    pid = await shell.ask("$$")
+    await shell.session.close(keep=True)
+    folder = sockets(sshd)[0].parent
+    folder.chmod(0o777)
+    again = shells.start(host, kept_id=shell.session.kept_id)
+    assert "unsafe permissions" in (await again.becomes("closed")).problem
+    folder.chmod(0o700)
+    again.session.start()
+    await again.until(lambda: again.replaced)
+    assert await again.ask("$$") == pid
+
+
+async def test_a_session_that_is_ended_on_the_server_is_forgotten(shells, sshd):
+    shell = await shells.open(sshd.host(keep_session=True))
+    tmux(sshd, "kill-server")
+    assert "ended on the server" in (await shell.becomes("closed")).problem
+    assert shell.session.kept_id is None
+
+
+async def test_a_session_as_the_first_release_started_it_is_joined(shells, sshd):
+    died = "run-shell -b 'tmux rename-window -t #{pane_id} ended || :'"
+    subprocess.run(
+        [
+            *("tmux", "-L", "vaulterm-vt-old", "-f", "/dev/null", "start-server", ";"),
+            *("set", "-g", "history-limit", "10000", ";", "set", "-g", "status", "off", ";"),
+            *("set", "-gw", "remain-on-exit", "on", ";", "set-hook", "-g", "pane-died", died, ";"),
+            *("new-session", "-d", "-s", "vt-old", "-n", "shell", "seq 99; exec sh"),
+        ],
+        env=os.environ | {"TMUX_TMPDIR": str(sshd.tmux_folder)},
+        check=True,
+    )
+    shell = await shells.open(sshd.host(), kept_id="vt-old")
+    await shell.until(lambda: shell.shown.text.startswith("1\n2\n"))
+    shell.type("exit 4")
+    assert (await shell.becomes("closed")).exit_code == 4

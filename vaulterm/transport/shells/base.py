@@ -3,14 +3,16 @@
 import asyncio
 import logging
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable
+from typing import TypeVar
 
 from vaulterm.smart.events import ProcessesUnknown, ProcessReport
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.probe.inspection.inspector import ProbeInspector
 from vaulterm.transport.probe.machines import Machine
 from vaulterm.transport.probe.monitor import Monitor
+from vaulterm.transport.probe.multiplexers.base import Multiplexer
 from vaulterm.transport.probe.script import ProbeError
-from vaulterm.transport.probe.tmux import UserTmux
 from vaulterm.transport.probe.watch import Watch
 from vaulterm.transport.session import (
     Inspector,
@@ -25,6 +27,8 @@ log = logging.getLogger(__name__)
 
 # Long enough for a shell to have started the command that was entered.
 LOOK_AFTER_ENTER_SECONDS = 0.1
+
+T = TypeVar("T")
 
 
 class ShellSession(ABC):
@@ -99,21 +103,16 @@ class ShellSession(ABC):
             self._folder = folder
 
     async def read_tmux_pane(self, pane_id: str) -> tuple[str, ...]:
-        try:
-            screen = await self._user_tmux().read(pane_id)
-        except ProbeError as error:
-            raise SessionError(str(error)) from None
-        if screen is None:
-            raise SessionError("That tmux pane is gone.")
-        return screen
+        return await _from_tmux(self._user_tmux().read(pane_id))
+
+    async def read_tmux_history(self, pane_id: str) -> tuple[str, ...]:
+        return await _from_tmux(self._user_tmux().read_history(pane_id))
 
     async def write_tmux_pane(self, pane_id: str, data: bytes) -> None:
-        try:
-            written = await self._user_tmux().write(pane_id, data)
-        except ProbeError as error:
-            raise SessionError(str(error)) from None
-        if not written:
-            raise SessionError("That tmux pane is gone.")
+        await _from_tmux(self._user_tmux().write(pane_id, data))
+
+    async def unattached_sessions(self) -> list[str]:
+        return []
 
     async def close(self, *, keep: bool = False) -> None:
         if task := self._task:
@@ -190,7 +189,17 @@ class ShellSession(ABC):
             raise ProbeError("The session is not connected.")
         return await self._monitor.machine()
 
-    def _user_tmux(self) -> UserTmux:
+    def _user_tmux(self) -> Multiplexer:
         if not self._watch.tmux:
             raise SessionError("tmux is no longer in front in that pane.")
         return self._watch.tmux
+
+
+async def _from_tmux(asking: Awaitable[T | None]) -> T:
+    try:
+        answer = await asking
+    except ProbeError as error:
+        raise SessionError(str(error)) from None
+    if answer is None or answer is False:
+        raise SessionError("That tmux pane is gone.")
+    return answer

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import fnmatch
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,11 +11,19 @@ from vaulterm.config.models import Host
 from vaulterm.smart.events import ProcessesUnknown, ProcessReport
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.probe.monitor import Monitor
-from vaulterm.transport.session import Redraw, SessionListener, SessionRequest, SessionState
+from vaulterm.transport.probe.script import ProbeError
+from vaulterm.transport.session import (
+    Redraw,
+    SessionError,
+    SessionListener,
+    SessionRequest,
+    SessionState,
+)
 from vaulterm.transport.shells.backend import Backend, CommandRefused, Ending
 from vaulterm.transport.shells.base import ShellSession
 from vaulterm.transport.shells.carriers import Carrier, CarrierPool
-from vaulterm.transport.shells.kept.claim import Claim
+from vaulterm.transport.shells.kept.claim import Claim, is_name
+from vaulterm.transport.shells.kept.listing import list_unattached
 from vaulterm.transport.shells.startup.commands import (
     inherited_variables,
     login_command,
@@ -34,7 +42,7 @@ KEPT_SESSION_GONE = "The kept session is gone from the server, so this is a new 
 class RemoteSession(ShellSession):
     """Opens a plain or a kept shell on a host's link, and again after each reconnection."""
 
-    _carrier_monitor: Monitor  # of the connection on which the latest channel was opened
+    _carrier: Carrier  # on which the latest channel was opened
 
     def __init__(
         self, link: Link, pool: CarrierPool, request: SessionRequest, listener: SessionListener
@@ -44,6 +52,7 @@ class RemoteSession(ShellSession):
         self._pool = pool
         self._opening: Opening | None = None
         self._channel: Channel | None = None
+        self._unwatch_login: Callable[[], None] = lambda: None
         self._without_terminal = False
         self._claim = Claim(request.kept_id) if request.kept_id else None
 
@@ -65,7 +74,9 @@ class RemoteSession(ShellSession):
         super().start()
 
     def write(self, data: bytes) -> None:
-        if not self._opening:
+        if self._state and self._state.question is not None:
+            self._link.answer_login(data)
+        elif not self._opening:
             self._send(data.replace(b"\r", b"\n") if self._without_terminal else data)
         elif self._has_room(self._opening.held_bytes + len(data)):
             self._opening.write(data)
@@ -74,6 +85,17 @@ class RemoteSession(ShellSession):
         super().set_smart(on)
         if self._opening and not on:
             self._opening.processes_seen(ProcessesUnknown("Smart panes are off."))
+
+    async def unattached_sessions(self) -> list[str]:
+        with contextlib.suppress(ProbeError):
+            script = (await self._machine()).script
+            script.load("inspect.sh")
+            script.load("sessions.sh")
+            return list(filter(is_name, await script.ask_in_background(["kept_unattached"])))
+        with contextlib.suppress(SessionError, ConnectError):
+            if self._claim:  # so the host is known to run commands
+                return await list_unattached(self._link)
+        return []
 
     async def _run(self) -> Ending:
         release, unsubscribe = self._link.hold(), self._link.subscribe(self._link_changed)
@@ -90,20 +112,30 @@ class RemoteSession(ShellSession):
             release()
 
     async def _connect_and_run(self) -> Ending:
-        # The library loads during the first login; the modules that need it, after that.
-        await self._link.connection()
+        # Until a shell starts: a further login, for want of room, may ask too.
+        self._unwatch_login = self._link.watch_login(self._listener.output_received, self._asked)
         try:
-            return await self._run_shell(self._link.host)
-        except ConnectError as error:
-            # A further login can fail before the link has noticed that the network is gone.
-            if not (error.passing and self._state and self._state.connection == "reconnecting"):
-                raise
+            # The library loads during the first login; the modules that need it, after that.
+            await self._link.connection()
+            try:
+                return await self._run_shell(self._link.host)
+            except ConnectError as error:
+                # A further login can fail before the link has noticed that the network is gone.
+                if not (error.passing and self._state and self._state.connection == "reconnecting"):
+                    raise
+        finally:
+            self._unwatch_login()
         await asyncio.sleep(EXTRA_LOGIN_RETRY_SECONDS)
         return Ending(link_lost=True)
 
+    def _asked(self, question: str | None) -> None:
+        if self._state:
+            self._change(replace(self._state, question=question))
+
     def _link_changed(self) -> None:
         if self._link.state == "reconnecting" and not self._backend:
-            self._change(SessionState("reconnecting", self._link.problem))
+            question = self._state.question if self._state else None
+            self._change(SessionState("reconnecting", self._link.problem, question=question))
 
     async def _run_shell(self, host: Host) -> Ending:
         from vaulterm.transport.shells.kept.shell import NotKept
@@ -116,10 +148,10 @@ class RemoteSession(ShellSession):
             try:
                 return await self._run_kept_shell(host)
             except (NotKept, CommandRefused) as reason:
-                if expected and self._claim:  # the server has not said that it is gone
-                    return Ending(problem=f"The kept session could not be joined. {reason}")
-                self._claim = None
                 why = str(reason) if isinstance(reason, NotKept) else "it runs no commands"
+                if expected and self._claim:  # the server has not said that it is gone
+                    return Ending(problem=f"The kept session could not be joined: {why}.")
+                self._claim = None
                 if why:
                     self._listener.noted(f"This shell on {host.name} is not kept: {why}.")
                 elif expected:
@@ -139,7 +171,7 @@ class RemoteSession(ShellSession):
             self._begin(host, channel)
             channel.resize(*self._size)
             if not self._without_terminal:
-                self._carrier_monitor.add(self._watch)
+                self._carrier.monitor.add(self._watch)
             elif self._smart:
                 self._watch.report_unknown("This session has no terminal.")
 
@@ -157,12 +189,12 @@ class RemoteSession(ShellSession):
         def started() -> None:
             expected, claim.started = claim.started, True
             if shell.resumed:
-                self._attach(shell, self._carrier_monitor, resumed=True)
+                self._attach(shell, self._carrier.monitor, resumed=True)
             else:
                 self._begin(host, shell)
             shell.resize(*self._size)
             self._watch.pid = shell.pid
-            self._carrier_monitor.add(self._watch)
+            self._carrier.monitor.add(self._watch)
             if expected and not shell.resumed:
                 self._listener.noted(KEPT_SESSION_GONE)
             elif shell.resumed and not expected:
@@ -182,6 +214,7 @@ class RemoteSession(ShellSession):
         )
         try:
             async with self._opened(host, shell.channel, command, terminal=False):
+                shell.connection = self._carrier.connection
                 try:
                     return await shell.wait()
                 except asyncio.CancelledError:
@@ -198,7 +231,7 @@ class RemoteSession(ShellSession):
         self, host: Host, channel: "Channel", command: str | None, *, terminal: bool
     ) -> AsyncIterator[None]:
         async def open_channel(carrier: Carrier) -> None:
-            self._carrier_monitor, self._channel = carrier.monitor, channel
+            self._carrier, self._channel = carrier, channel
             size = self._size if terminal else None
             await channel.open(carrier.connection, command, self._variables(host), size)
 
@@ -238,7 +271,7 @@ class RemoteSession(ShellSession):
             self._opening = Opening(
                 wiring, host.startup, probed=self._smart, after_program=after_program
             )
-        self._attach(backend, self._carrier_monitor)
+        self._attach(backend, self._carrier.monitor)
         self._watch.awaits_prompt = bool(self._opening) and not after_program
         if obstacle and not self._request.remote_command:
             self._say_skipped(host, obstacle)
@@ -252,6 +285,10 @@ class RemoteSession(ShellSession):
 
     def _end_opening(self) -> None:
         self._opening, self._watch.awaits_prompt = None, False
+
+    def _attach(self, backend: Backend, monitor: Monitor, *, resumed: bool = False) -> None:
+        self._unwatch_login()
+        super()._attach(backend, monitor, resumed=resumed)
 
     def _detach(self) -> None:
         if self._opening:

@@ -14,7 +14,11 @@ from vaulterm.transport.shells.kept.commands import Commands, Replies
 from vaulterm.transport.shells.kept.control import ControlReader, Notice, Output, Reply, Word
 from vaulterm.transport.shells.kept.follower import Follower
 from vaulterm.transport.shells.kept.keys import input_commands
+from vaulterm.transport.shells.startup.diversion import why_no_commands
+from vaulterm.transport.ssh.adapter import asyncssh
 
+GREETING_SECONDS = 0.5
+PATIENCE_SECONDS = 10.0
 END_SECONDS = 2.0
 
 _JOINED = re.compile(rb"(%[0-9]{1,9}) ([0-9]{1,9})")
@@ -30,14 +34,17 @@ _ABSENCES = {
     b"old": "its tmux is older than 3.2",
     b"failed": "tmux said: {}",
 }
+_OTHER_REFUSALS = {b"trouble": "{}", b"": "the server did not run sh"}
 
 
 class NotKept(Exception):
-    """The server says that there is no such shell to be had. The message, if any, says why."""
+    """No kept shell was to be had. The message says why, unless it is simply not there."""
 
 
 class KeptShell:
     """One join of a kept session: a Backend whose bytes go through tmux's control mode."""
+
+    connection: asyncssh.SSHClientConnection  # that the channel was opened on
 
     def __init__(
         self,
@@ -48,9 +55,8 @@ class KeptShell:
         on_output: Callable[[bytes], None],
         on_screen: Callable[[Redraw], None],
     ) -> None:
-        self.channel = Channel(lambda: None, self._received)
+        self.channel = Channel(lambda: None, self.received)
         self.pid: int | None = None
-        self.greeted = False  # keep.sh runs
         self.resumed = False
         self.gone = False
         self._size = size
@@ -64,6 +70,7 @@ class KeptShell:
         self._pane = ""
         self._started = self._ending = False
         self._last_word = Word(b"", b"")
+        self._diversion: str | None = None
         self._exit: Ending | None = None
 
     @property
@@ -89,23 +96,43 @@ class KeptShell:
         self.channel.set_reading(reading)
 
     async def wait(self) -> Ending:
-        """There is no time limit: silence says nothing of the session. May raise NotKept."""
+        """A silent link says nothing of the session, so it is waited for. May raise NotKept."""
+        watching = asyncio.create_task(self._give_up_if_diverted(self.connection))
         try:
             ending = await self.channel.wait()
         finally:
+            watching.cancel()
             self._stop()
         word, detail = self._last_word.word, clean(self._last_word.detail.decode(errors="replace"))
         if self._exit and self.gone:
             return self._exit
-        if word in _ABSENCES and not self._started:
-            raise NotKept(_ABSENCES[word].format(detail))
+        if ending.link_lost and not self.gone:
+            return ending
+        if not self._started:
+            reason = (_ABSENCES | _OTHER_REFUSALS).get(word, "tmux did not start")
+            raise NotKept(self._diversion or reason.format(detail))
         if self.gone:
             return Ending(problem="The kept session was ended on the server.")
-        if ending.link_lost:
-            return ending
-        if word == b"left" and self._started:
+        if word == b"left":
             return Ending(problem="The kept session was joined from somewhere else.")
-        return Ending(problem=f"The kept session could not be joined: {detail or 'no answer'}.")
+        return Ending(problem="The server closed the channel to the kept session.")
+
+    async def _give_up_if_diverted(self, connection: asyncssh.SSHClientConnection) -> None:
+        """Something else may run in place of keep.sh, and never end."""
+        await asyncio.sleep(GREETING_SECONDS + (self.channel.round_trip or 0))
+        if self._last_word.word:
+            return
+        reason = await why_no_commands(connection)
+        if not reason:
+            await asyncio.sleep(PATIENCE_SECONDS)
+            if self._last_word.word:
+                return
+            with contextlib.suppress(asyncssh.Error, OSError):  # any answer shows a live link
+                (await connection.create_process("true")).close()
+            await asyncio.sleep(END_SECONDS)
+        if not self._last_word.word:
+            self._diversion = reason
+            self.channel.close()
 
     async def end(self) -> None:
         self._kill()
@@ -127,7 +154,7 @@ class KeptShell:
     def _send_size(self) -> None:
         self._commands.run(["refresh-client -C {},{}".format(*self._size)])
 
-    def _received(self, data: bytes) -> None:
+    def received(self, data: bytes) -> None:
         self._commands.heard()
         output = bytearray()
         for message in self._reader.feed(data):
@@ -154,7 +181,7 @@ class KeptShell:
             self._follower.output(data)
 
     def _told(self, said: Word) -> None:
-        self.greeted, self._last_word = True, said
+        self._last_word = said
         if said.word in (b"fresh", b"resumed"):
             self.resumed = said.word == b"resumed"
         else:

@@ -1,0 +1,45 @@
+#!/bin/sh
+# sessions.sh [FUNCTION ARGUMENT...]: this user's kept sessions. The probe loads it with no
+# arguments. A record is a word, a space and text, ended by a NUL.
+kept_prefix=${TMUX_TMPDIR:-/tmp}/tmux-$(id -u)/vaulterm-
+
+# kept_tmux NAME COMMAND...
+kept_tmux() (
+  socket=$kept_prefix$1
+  shift
+  PATH=$PATH:/usr/local/bin:/opt/homebrew/bin:$HOME/.local/bin
+  [ -S "$socket" ] && tmux -S "$socket" -N -u "$@" 2>/dev/null
+)
+
+kept_format() {
+  kept_tmux "$1" display-message -p -t "=$1:" "$2"
+}
+
+kept_unattached() {
+  for kept in "$kept_prefix"*; do
+    kept=${kept#"$kept_prefix"}
+    [ "$(kept_format "$kept" '#{session_attached}')" = 0 ] && printf '%s\n' "$kept"
+  done
+}
+
+kept_list() {
+  printf '\000'
+  for kept in "$kept_prefix"*; do
+    kept=${kept#"$kept_prefix"}
+    facts=$(kept_format "$kept" \
+      '#{session_created} #{session_attached} #{pane_dead} #{pane_tty} #{pane_current_command}')
+    [ -n "$facts" ] || continue
+    tty=${facts#*/dev/}
+    printf 'session %s %s\000' "$kept" "$facts"
+    printf 'folder %s\000' "$(kept_format "$kept" '#{pane_current_path}')"
+    printf 'processes %s\000' "$(ps -ww -o pid= -o ppid= -o stat= -o args= -t "${tty%% *}" 2>/dev/null)"
+  done
+  printf 'done \000'
+}
+
+kept_end() {
+  kept_tmux "$1" kill-server && printf '\000ended \000' && rm -f "$kept_prefix$1" "${kept_prefix%/*}/agent-$1"
+  printf '\000done \000'
+}
+
+"$@"
