@@ -99,6 +99,15 @@ COMMANDS = (
     Command("panes", "list the running app's panes", "listing.panes", (JSON, INSTANCE)),
     Command("instances", "list the running hubs", "listing.instances", (JSON,)),
     Command(
+        "sessions",
+        "list a host's kept sessions",
+        "sessions.sessions",
+        (
+            Parameter("host", "a saved host, or [user@]address[:port]", "hosts", metavar="HOST"),
+            JSON,
+        ),
+    ),
+    Command(
         "do",
         "run a Command Center command, or list them",
         "driving.do",
