@@ -36,7 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--runs", type=int, default=3, help="of each client (3); 1 for guesses, CPU and memory")
     add("--delay", type=int, metavar="MS", help="only what is measured at this round trip")
     add("--engine", choices=("auto", "ghostty", "pyte"), default="auto")
-    add("--agent", metavar="COMMAND", help="starts Claude Code on the server, for `guesses`")
+    add("--claude", metavar="PROGRAM", help="Claude Code, for `guesses` to type in too")
     add("--baseline", type=Path, metavar="FOLDER", help="another checkout, as `stalled`'s peer")
     arguments = parser.parse_args()
     if arguments.runs < 1:
@@ -48,7 +48,7 @@ def main() -> int:
     arguments = parse_arguments()
     engine, runs = load_engine(arguments.engine), arguments.runs
     options = {
-        guesses.guesses: {"agent": arguments.agent},
+        guesses.guesses: {"claude": arguments.claude},
         echo.stalled: {"baseline": arguments.baseline},
     }
     table = Table(f"With {engine}, median of {runs}", "Vaulterm", "Peer")
