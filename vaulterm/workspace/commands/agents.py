@@ -8,6 +8,7 @@ from vaulterm.workspace.commands.arguments import Ask, saved_hosts
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.commands.tabs import SchemeName, place_for_new_pane, scheme_named
+from vaulterm.workspace.conversations import resumable, resume_conversation
 from vaulterm.workspace.errors import CommandError, UsageError
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane, Start
@@ -84,6 +85,16 @@ async def _name_after_branch(workspace: Workspace, tab: Tab) -> None:
     if checkout and tab.name is None:
         tab.name = clean(checkout.branch)
         workspace.rearrange()
+
+
+def _can_resume(window: Window) -> bool:
+    return bool(window.focused and resumable(window.focused))
+
+
+@command("agent.resume", "Resume the Agent's Conversation", key="R", when=_can_resume)
+async def resume(ctx: Context, pane: Pane) -> None:
+    """Start the agent again where it was when its shell was lost."""
+    resume_conversation(pane, ctx.stores.catalog)
 
 
 def _has_agent(window: Window) -> bool:
