@@ -169,5 +169,14 @@ def prepare(home, url):
     Path(home, "app").mkdir(exist_ok=True)
 
 
+def skip_first_questions(home):
+    """As if the folder had been trusted, and auto mode declined, in an earlier run."""
+    folder = str(Path(home, "app"))
+    claude = {"hasCompletedOnboarding": True, "hasSeenAutoDefaultNudge": True}
+    claude["projects"] = {folder: {"hasTrustDialogAccepted": True}}
+    Path(home, ".claude.json").write_text(json.dumps(claude))
+    Path(home, ".gemini/trustedFolders.json").write_text(json.dumps({folder: "TRUST_FOLDER"}))
+
+
 if __name__ == "__main__":
     prepare(*sys.argv[1:])

@@ -71,6 +71,8 @@ def test_a_password_prompt_out_of_sight_notifies_through_the_outer_terminal(tmp_
         app.command("i")
         app.click_on("Type the password")
         app.enter("hunter2")
+        app.wait_text("No agent is waiting")
+        app.keys("Escape")
         app.wait_text("got hunter2")
 
 

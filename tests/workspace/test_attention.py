@@ -4,7 +4,6 @@ from tests.support.app import config_file, save_host
 from tests.support.headless import at_prompt, text_of
 from tests.support.waiting import until
 from vaulterm.smart.events import HookReported
-from vaulterm.workspace.errors import CommandError
 
 
 @pytest.fixture
@@ -37,18 +36,6 @@ async def test_seven_idle_reminders_and_one_question_make_one_waiting_mark(regis
     assert len(window.notifications) == 8
     visited = [await registry.run("news.jump") for _ in range(9)]
     assert visited == [pane.id for pane in (agents[7], *agents[:7], agents[7])]
-
-
-async def test_an_answer_is_not_sent_once_the_question_has_left(registry):
-    attention, pane = registry.hub.attention, await at_prompt(registry)
-    pane.write(b"""bash -c 'read -p "Erase $0? [y/N] " x; read y; echo "got $x,$y."' disk\r""")
-    (ask,) = await until(attention.inbox, lambda: text_of(pane))
-    pane.emulator.feed(b"\x1b[2J\x1b[Hsomething else")
-
-    with pytest.raises(CommandError, match="no longer on the screen"):
-        await attention.pick(ask, "Yes")
-    pane.write(b"a\rb\r")
-    await until(lambda: "got a,b." in text_of(pane), lambda: text_of(pane))
 
 
 async def test_the_notify_switch_silences_notifications_but_not_marks(registry, codex):

@@ -1,28 +1,18 @@
-"""Who needs the user, in what order, and answering them from afar."""
+"""Who needs the user, and in what order."""
 
-import asyncio
 from typing import NamedTuple
 
-from vaulterm.smart.status import URGENCY, Mark, Question
-from vaulterm.terminal.input.encode import encode_paste
-from vaulterm.workspace.errors import CommandError
+from vaulterm.smart.status import URGENCY, Mark
+from vaulterm.workspace.inbox.entries import Entry, list_entries
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.roster import WindowRoster
 from vaulterm.workspace.workspace import Workspace
-
-# Agents take text and Enter in one read for a paste, and would not submit it.
-ENTER_DELAY_SECONDS = 0.15
 
 
 class News(NamedTuple):
     pane: Pane
     mark: Mark
     since: float
-
-
-class Ask(NamedTuple):
-    pane: Pane
-    question: Question
 
 
 def news_of(pane: Pane) -> News | None:
@@ -45,10 +35,8 @@ class Attention:
         found = [news for pane in self._workspace.panes() if (news := news_of(pane))]
         return sorted(found, key=lambda news: (URGENCY[news.mark], news.since))
 
-    def inbox(self) -> list[Ask]:
-        panes = self._workspace.panes()
-        asks = [Ask(pane, question) for pane in panes for question in pane.status.questions]
-        return sorted(asks, key=lambda ask: ask.question.since)
+    def inbox(self) -> list[Entry]:
+        return list_entries(self._workspace.panes())
 
     def jump(self) -> Pane | None:
         """Go to the next pane with news. Open questions come round again after the rest."""
@@ -61,39 +49,3 @@ class Attention:
             self._visited.add(pane.id)
             self._windows.current.go_to(pane)
         return pane
-
-    async def pick(self, ask: Ask, label: str) -> None:
-        current = await self._still_asked(ask)
-        keys = next((choice.keys for choice in current.choices if choice.label == label), None)
-        if keys is None:
-            raise CommandError("That choice is no longer on the screen. Nothing was sent.")
-        await self._send(ask, keys)
-
-    async def reply(self, ask: Ask, text: str) -> None:
-        await self._still_asked(ask)
-        if ask.question.tmux_pane or ask.question.secret:
-            await self._send(ask, text.encode())
-        else:
-            await self._send(ask, encode_paste(text.encode(), ask.pane.emulator.modes))
-        await asyncio.sleep(ENTER_DELAY_SECONDS)
-        await self._send(ask, b"\r")
-
-    async def _still_asked(self, ask: Ask) -> Question:
-        pane, question = ask
-        if not pane.connected or pane.closed:
-            raise CommandError(f"{pane.host_label} is not connected. Nothing was sent.")
-        if question.tmux_pane:
-            lines = await pane.session.read_tmux_pane(question.tmux_pane)
-        else:
-            lines = tuple(pane.emulator.screen_text())
-        current = pane.sensor.watcher.read_question(question, lines) if pane.sensor else None
-        if current is None:
-            raise CommandError("That question is no longer on the screen. Nothing was sent.")
-        return current
-
-    async def _send(self, ask: Ask, data: bytes) -> None:
-        if ask.question.tmux_pane:
-            await ask.pane.session.write_tmux_pane(ask.question.tmux_pane, data)
-            ask.pane.session.refresh()
-        elif not ask.pane.closed:
-            ask.pane.write(data)

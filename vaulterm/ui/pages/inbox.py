@@ -1,0 +1,218 @@
+"""The Agent Inbox: everything that waits for the user, read whole and answered in one place."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Awaitable, Sequence
+from functools import partial
+
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.layout import ConditionalContainer, HSplit, Window
+
+from vaulterm.smart.status import Choice
+from vaulterm.ui.kit.action import Action
+from vaulterm.ui.kit.text import Line, Span, fit, wrap
+from vaulterm.ui.pages import inbox_lines
+from vaulterm.ui.pages.page import Page
+from vaulterm.ui.widgets.excerpt import ExcerptView
+from vaulterm.ui.widgets.field import Field
+from vaulterm.ui.widgets.text import ROOMY_ROWS, Text
+from vaulterm.ui.window import TerminalWindow
+from vaulterm.workspace.inbox.entries import Entry
+from vaulterm.workspace.inbox.excerpts import Excerpt
+from vaulterm.workspace.inbox.reading import InboxReading
+
+READ_SECONDS = 0.2
+EMPTY = (
+    "No agent is waiting for you, and no command.\n\n"
+    "Questions from any host show here with all that they are about, "
+    "and so do finished turns and failures."
+)
+
+
+class Inbox(Page):
+    """A list of what waits, over the chosen entry: its subject, its question and its answers."""
+
+    title = "Agent Inbox"
+    width = 400
+    refresh_seconds = 1.0
+    stays_uncovered = True
+
+    def __init__(self, window: TerminalWindow) -> None:
+        super().__init__(window)
+        self._reading = InboxReading(window.workspace)
+        self._shown: object = None  # the entry that `_choice` and the scrolling belong to
+        self._choice = 0
+        self._wanted = asyncio.Event()
+        self._following: asyncio.Task[None] | None = None
+        self._writing = False
+        self._text_choice: Choice | None = None  # what the text is for, if not a plain reply
+        self._field = Field()
+        self._above: list[Line] = []
+        self._below: list[Line] = []
+        self._excerpt = ExcerptView()
+        self._lay_out()
+
+    def on_open(self) -> None:
+        self.window.notices.dismiss_all("attention")
+        self._following = self.window.start(self._follow())
+
+    def on_close(self) -> None:
+        if self._following:
+            self._following.cancel()
+        self._reading.close()
+        self._field.buffer.reset()
+
+    def actions(self) -> Sequence[Action]:
+        entry = self._reading.entry
+        if entry is None:
+            return ()
+        if self._writing:
+            return [Action("enter", "Send", self._send), Action("escape", "", self._stop_writing)]
+        choices, actions = entry.choices, list[Action]()
+        if choices:
+            current = choices[min(self._choice, len(choices) - 1)]
+            ticks = current.ticked is not None
+            actions.append(
+                Action("enter", "Tick" if ticks else "Pick", partial(self._pick, current))
+            )
+            actions += [Action("space", "", partial(self._pick, current))] * ticks
+            for chord, choice in inbox_lines.choice_keys(choices).items():
+                actions.append(Action(chord, "", partial(self._pick, choice)))
+        if entry.takes_reply:
+            actions.append(Action("r" if choices else "enter", "Reply", self._write))
+            actions.append(Action("r", "", self._write))
+        elif text_choice := next((choice for choice in choices if choice.takes_text), None):
+            actions.append(Action("r", "Reply", partial(self._pick, text_choice)))
+        several = len(self._reading.entries) > 1
+        actions.append(Action("tab", "Next" * several, partial(self._turn, 1)))
+        actions.append(Action("shift+tab", "", partial(self._turn, -1)))
+        actions += [Action("up", "", partial(self._step, -1))]
+        actions += [Action("down", "", partial(self._step, 1))]
+        actions.append(Action("g", "Go there", partial(self._go, entry)))
+        if not entry.question:
+            actions.append(Action("d", "Dismiss", entry.dismiss))
+        return [*actions, *self._excerpt.actions()]
+
+    def refresh(self) -> None:
+        """Share the rows out. The answers come first, but the subject gets half if it needs it."""
+        if not self._writing:  # what is being written stays with the entry that it is for
+            self._reading.refresh()
+        entry, (rows, width) = self._reading.entry, self.room
+        roomy = rows >= ROOMY_ROWS - 1
+        gap: list[Line] = [[]] * roomy
+        self._above = [self._heading(), *gap] if roomy or not entry else []
+        if entry is None:
+            self._below, self._excerpt.height = wrap(EMPTY, width, "dim"), 0
+            return
+        if entry.key != self._shown:
+            self._shown, self._choice = entry.key, 0
+            self._excerpt.rewind()
+            self._wanted.set()
+        listed = max(1, rows // 5) if roomy else 1
+        self._above += [*inbox_lines.entry_list(self._reading, listed, width, self._select), *gap]
+        excerpt = self._reading.excerpt or Excerpt()
+        asked, overflow = inbox_lines.headline(entry, 4 if roomy else 2, width)
+        self._excerpt.fill([*excerpt.rows, *overflow], excerpt.start, width)
+        self._below = [*inbox_lines.cut_warning(entry, excerpt, width), *gap, *asked]
+        boxed = self._writing or entry.takes_reply
+        left = rows - len(self._above) - len(self._below) - boxed
+        for_answers = max(left - self._excerpt.wanted_height, (left + 1) // 2, 1)
+        if self._writing:
+            self._below += (
+                wrap(self._text_choice.label, width, "dim")[:1] if self._text_choice else []
+            )
+        else:
+            self._choice = min(self._choice, max(0, len(entry.choices) - 1))
+            self._below += inbox_lines.choice_list(
+                entry.choices, self._choice, for_answers, width, self._pick
+            )
+            self._below += [self._closed_box(entry, width)] * boxed
+        left = rows - len(self._above) - len(self._below) - self._writing
+        self._excerpt.height = max(0, min(self._excerpt.wanted_height, left))
+
+    def _lay_out(self) -> None:
+        box = ConditionalContainer(self._field, Condition(lambda: self._writing))
+        self.body = HSplit(
+            [Text(lambda _: self._above), self._excerpt, Text(lambda _: self._below), box, Window()]
+        )
+
+    def _heading(self) -> Line:
+        counts = Counter(entry.mark for entry in self._reading.entries)
+        words = {"waiting": "waiting", "failed": "failed", "done": "finished"}
+        summary = " · ".join(f"{count} {words[mark]}" for mark, count in counts.items())
+        return [Span(self.title, "key"), Span(f"  {summary}", "dim")]
+
+    def _closed_box(self, entry: Entry, width: int) -> Line:
+        words = [Span(" r  ", "key"), Span(inbox_lines.invitation(entry), "dim")]
+        return fit(words, width, "field", self._write)
+
+    async def _follow(self) -> None:
+        while True:
+            self._wanted.clear()
+            before = self._reading.entries, self._reading.excerpt
+            if not self._writing:
+                self._reading.refresh()
+                await self._reading.read()
+            if (self._reading.entries, self._reading.excerpt) != before:
+                self.redraw()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._wanted.wait(), READ_SECONDS)
+
+    def _select(self, index: int) -> None:
+        self._stop_writing()
+        self._reading.select(index)
+
+    def _turn(self, by: int) -> None:
+        self._select(self._reading.index + by)
+
+    def _step(self, by: int) -> None:
+        """Through the choices, and past them to the next entry."""
+        reading = self._reading
+        if reading.entry and 0 <= self._choice + by < len(reading.entry.choices):
+            self._choice += by
+        elif 0 <= reading.index + by < len(reading.entries):
+            self._turn(by)
+
+    def _go(self, entry: Entry) -> None:
+        self.close()
+        self.window.run("pane.focus", entry.pane.id)
+
+    def _pick(self, choice: Choice) -> None:
+        entry = self._reading.entry
+        if entry and choice in entry.choices:
+            self._choice = entry.choices.index(choice)
+            if choice.takes_text:
+                self._write(choice)
+            else:
+                sent = None if choice.ticked is not None else choice.label
+                self.window.start(self._answer(entry, self._reading.pick(entry, choice), sent))
+
+    def _write(self, choice: Choice | None = None) -> None:
+        if entry := self._reading.entry:
+            secret = bool(entry.question and entry.question.secret)
+            self._field = Field(placeholder=inbox_lines.invitation(entry), secret=secret)
+            self._writing, self._text_choice = True, choice
+            self._lay_out()
+            self.focus(self._field)
+
+    def _stop_writing(self) -> None:
+        self._writing = False
+        self._field.buffer.reset()  # prompt_toolkit's caches would keep a password
+
+    def _send(self) -> None:
+        entry, choice, text = self._reading.entry, self._text_choice, self._field.text
+        # An empty line takes a command's default, but means nothing to an agent.
+        if entry and (text or (entry.question and not choice)):
+            reading = self._reading
+            sending = reading.pick(entry, choice, text) if choice else reading.reply(entry, text)
+            self.window.start(self._answer(entry, sending, "a reply"))
+
+    async def _answer(self, entry: Entry, sending: Awaitable[bool], what: str | None) -> None:
+        """If it is refused, what was written stays in the box."""
+        if await sending:
+            self._stop_writing()
+            if what:
+                self.window.tell(f"Sent to {entry.program}: {what}")
+        self._wanted.set()
+        self.redraw()

@@ -1,0 +1,151 @@
+"""The Inbox's parts as lines, each fitted to the rows that it is given."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from time import monotonic
+
+from vaulterm.smart.status import Choice
+from vaulterm.terminal.emulator import Row
+from vaulterm.ui.kit.text import (
+    Line,
+    Span,
+    age_text,
+    fit,
+    joined,
+    plural,
+    short_folder,
+    spread,
+    width_of,
+    wrap,
+)
+from vaulterm.workspace.inbox.entries import Entry
+from vaulterm.workspace.inbox.excerpts import Excerpt
+from vaulterm.workspace.inbox.reading import InboxReading
+
+NARROW = 60
+TINTS = {"waiting": "pink", "failed": "red", "done": "green"}
+
+
+def entry_list(
+    reading: InboxReading, rows: int, width: int, select: Callable[[int], object]
+) -> list[Line]:
+    """The entries around the chosen one. Where some are left out, it says which of how many."""
+    count, chosen = len(reading.entries), reading.index
+    first = max(0, min(chosen - rows // 2, count - rows))
+    lines = []
+    for index, entry in enumerate(reading.entries[first : first + rows], first):
+        place = f" {index + 1} of {count} " * (index == chosen and count > rows)
+        age = f" {age_text(monotonic() - entry.since)} " * (width >= NARROW or not place)
+        right = [Span(place, "key", partial(select, index + 1)), Span(age, "dim")]
+        line = spread(_summary(entry, index == chosen, width), right, width)
+        lines.append(fit(line, width, "selected" * (index == chosen), partial(select, index)))
+    return lines
+
+
+def _summary(entry: Entry, chosen: bool, width: int) -> Line:
+    sign = "◇" if entry.neutral else {"waiting": "●", "failed": "✗", "done": "✓"}[entry.mark]
+    window = f"tmux {entry.tmux_window}" if entry.tmux_window else ""
+    folder = short_folder(entry.pane.status.cwd or "") * (width >= NARROW and not window)
+    place = (Span(each, "dim") for each in (entry.pane.host_label, window, folder))
+    parts = [Span(entry.program, "strong"), *place, Span("" if chosen else entry.text)]
+    return [Span(f" {sign} ", "dim" if entry.neutral else TINTS[entry.mark]), *joined(parts)]
+
+
+def headline(entry: Entry, rows: int, width: int) -> tuple[list[Line], list[Row]]:
+    """The question or the news. If it is too long, it is also given back to join the subject."""
+    style = "dim" if entry.neutral else f"{TINTS[entry.mark]} strong"
+    lines = [[Span(" "), *line] for line in wrap(entry.text, width - 2, style)]
+    if len(lines) <= rows:
+        return lines, []
+    return [*lines[: rows - 1], [*lines[rows - 1], Span("…", style)]], [entry.text]
+
+
+def cut_warning(entry: Entry, excerpt: Excerpt, width: int) -> list[Line]:
+    if excerpt.missing:
+        text = f"{plural(excerpt.missing, 'line')} of this cannot be read from here."
+    elif excerpt.cut:
+        text = "More of this may be off its screen."
+    elif excerpt.doubtful:
+        text = f"{entry.program} may have cut this short."
+    else:
+        return []
+    return [[Span(" "), *line] for line in wrap(text, width - 1, "yellow")]
+
+
+def choice_keys(choices: Sequence[Choice]) -> dict[str, Choice]:
+    """Digits, and `y` and `n` where just one choice is plainly each."""
+    keys = {str(number): choice for number, choice in enumerate(choices[:9], 1)}
+    for letter, word in (("y", "yes"), ("n", "no")):
+        plain = [choice for choice in choices if choice.label.lower() in (letter, word)]
+        begun = [c for c in choices if len(choices) == 2 and c.label.lower().startswith(word)]
+        if len(found := plain or begun) == 1 and found[0].ticked is None:
+            keys[letter] = found[0]
+    return keys
+
+
+def choice_list(
+    choices: Sequence[Choice], current: int, rows: int, width: int, pick: Callable[[Choice], object]
+) -> list[Line]:
+    """All of them whole, if they fit. Else the current one whole, and the others a line each."""
+    whole = [_choice(choice, n, n == current, width, pick) for n, choice in enumerate(choices)]
+    if sum(map(len, whole)) <= rows:
+        return [line for lines in whole for line in lines]
+    short = [_choice(choice, n, n == current, width, pick, 1) for n, choice in enumerate(choices)]
+    if len(whole[current]) + len(choices) - 1 <= rows:
+        short[current] = whole[current]
+        return [line for lines in short for line in lines]
+    if width_of(row := _side_by_side(choices, current, pick)) <= width:
+        return [row]
+    own = _choice(choices[current], current, True, width, pick, max(1, rows - 1))
+    others = max(0, rows - len(own) - 1)
+    first = max(0, min(current - others // 2, len(choices) - others - 1))
+    short[current] = own
+    lines = [line for lines in short[first : first + others + 1] for line in lines]
+    more = Span(f"    {plural(len(choices) - others - 1, 'more choice')} (↑ ↓)", "dim")
+    return [*lines, [more]][:rows]
+
+
+def _side_by_side(
+    choices: Sequence[Choice], current: int, pick: Callable[[Choice], object]
+) -> Line:
+    line = []
+    for number, choice in enumerate(choices):
+        style, click = "selected" * (number == current), partial(pick, choice)
+        line.append(Span(f" {_number(number)} ", f"{style} key", click))
+        line.append(Span(f"{_box(choice)}{choice.label} ", style, click))
+    return line
+
+
+def _choice(
+    choice: Choice,
+    number: int,
+    current: bool,
+    width: int,
+    pick: Callable[[Choice], object],
+    rows: int | None = None,
+) -> list[Line]:
+    box = _box(choice)
+    texts = wrap(choice.label + "…" * choice.takes_text, width - 5 - len(box)) or [[]]
+    if rows and len(texts) > rows:
+        texts = [*texts[: rows - 1], [*texts[rows - 1], Span("…")]]
+    margin = [Span(f" {_number(number)}  ", "key"), Span(box, "green" * bool(choice.ticked))]
+    lines = [[*margin, *texts[0]], *([Span(" " * (4 + len(box))), *text] for text in texts[1:])]
+    return [fit(line, width, "selected" * current, partial(pick, choice)) for line in lines]
+
+
+def _number(index: int) -> str:
+    return str(index + 1) if index < 9 else "·"
+
+
+def _box(choice: Choice) -> str:
+    return "" if choice.ticked is None else "[✓] " if choice.ticked else "[ ] "
+
+
+def invitation(entry: Entry) -> str:
+    """For the reply box. It promises secrecy only where the terminal is known not to echo."""
+    question = entry.question
+    if question is None:
+        return "Type the next prompt"
+    if not question.secret:
+        return "Type a reply"
+    return f"Type the password ({'hidden' if question.echo_off else 'it may show'})"

@@ -1,0 +1,120 @@
+"""A pane's lines in their own colours, folded to the width. What is out of view is counted."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from prompt_toolkit.layout import UIContent, Window
+from wcwidth import iter_graphemes
+
+from vaulterm.smart.agents.screen import has_text
+from vaulterm.terminal.emulator import Row
+from vaulterm.terminal.rows.cells import clip, plain, text_width
+from vaulterm.ui.kit.action import Action
+from vaulterm.ui.kit.text import Line, Span, fit, joined, plural, spans_of, width_of
+from vaulterm.ui.widgets.text import Scrollable
+
+FOLD = Span("↪", "dim")
+
+
+class ExcerptView(Scrollable):
+    """Opens at the first line of the subject. The lines before that are there to scroll up to."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.height = 0
+        self._source: tuple[Sequence[Row], int | None, int] = ((), None, 0)
+        self._lines: list[Line] = []
+        self._start: int | None = None  # as a folded line
+        self._scrolled = 0  # from where it opens
+        self.window = Window(self, height=lambda: self.height, ignore_content_width=True)
+
+    @property
+    def wanted_height(self) -> int:
+        """To show the whole subject, and the count of the lines before it."""
+        return len(self._lines) - (self._start or 0) + bool(self._start)
+
+    def fill(self, rows: Sequence[Row], start: int | None, width: int) -> None:
+        """With no `start`, it opens at the end."""
+        if (rows, start, width) != self._source:
+            self._source = rows, start, width
+            folded = [fold(row, max(2, width - 1)) for row in rows]
+            self._lines = [line for lines in folded for line in lines]
+            self._start = None if start is None else sum(map(len, folded[:start]))
+
+    def rewind(self) -> None:
+        self._scrolled = 0
+
+    def scroll(self, lines: int) -> None:
+        self._scrolled += lines
+        self._scrolled = self._top() - self._opening()
+
+    def actions(self) -> Sequence[Action]:
+        page, everything = self._page(), len(self._lines)
+        steps = {"k": -1, "j": 1, "shift+up": -1, "shift+down": 1, "b": -page, "space": page}
+        steps |= {"page_up": -page, "page_down": page, "end": everything}
+        moves = [Action(chord, "", partial(self.scroll, by)) for chord, by in steps.items()]
+        return [*moves, Action("home", "", self.rewind)]
+
+    def create_content(self, width: int, height: int) -> UIContent:
+        top, page = self._top(), self._page()
+        lines = [*self._lines[top : top + page], *[[]] * page][:page]
+        shown = [fit(line, width, "terminal") for line in lines]
+        shown.append(self._out_of_view(top, len(self._lines) - top - page, width))
+        return self.content_of(shown.__getitem__, min(len(shown), height), width, height)
+
+    def _page(self) -> int:
+        fits = not self._start and len(self._lines) <= self.height
+        return max(1, self.height if fits else self.height - 1)
+
+    def _opening(self) -> int:
+        return max(0, len(self._lines) - self._page()) if self._start is None else self._start
+
+    def _top(self) -> int:
+        lowest = max(self._opening(), len(self._lines) - self._page())
+        return max(0, min(self._opening() + self._scrolled, lowest))
+
+    def _out_of_view(self, above: int, below: int, width: int) -> Line:
+        page = self._page()
+        earlier = self._start is None or above <= self._start
+        passed = above if earlier else above - (self._start or 0)
+        down = f"↓ {plural(below, 'more line')}" * (below > 0)
+        up = f"↑ {passed} {'earlier' if earlier else 'above'}" * (passed > 0)
+        for keys in ((" (Space)", " (b)"), (" (Space)", ""), ("", "")):
+            line = joined(
+                [
+                    Span(down and down + keys[0], "yellow", partial(self.scroll, page)),
+                    Span(up and up + keys[1], "dim", partial(self.scroll, -page)),
+                ]
+            )
+            if width_of(line) < width:
+                break
+        return [Span(" "), *line]
+
+
+def fold(row: Row, width: int) -> list[Line]:
+    """Nothing is dropped but the excess of a ruled line. A margin shows where it was folded."""
+    text = plain(row).rstrip()
+    if text_width(text) <= width or not has_text(text):
+        return [[Span(" "), *spans_of(clip(row, 0, width))]]
+    lines: list[Line] = [[Span(" ")]]
+    room = width
+    for span in spans_of(clip(row, 0, text_width(text))):
+        for word in _words(span.text, width // 2):
+            if (size := text_width(word)) > room:
+                lines.append([FOLD])
+                room = width
+            lines[-1].append(Span(word, span.style))
+            room -= size
+    return lines
+
+
+def _words(text: str, longest: int) -> Iterator[str]:
+    """Each with the space after it, and in pieces if it is long."""
+    word, size = "", 0
+    for cluster in text if text.isascii() else iter_graphemes(text):
+        word, size = word + cluster, size + text_width(cluster)
+        if cluster == " " or size >= longest:
+            yield word
+            word, size = "", 0
+    if word:
+        yield word
