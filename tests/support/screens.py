@@ -110,6 +110,9 @@ class PretendSession:
     async def read_tmux_pane(self, _):
         return ()
 
+    async def unattached_sessions(self):
+        return []
+
     def __getattr__(self, name):
         return lambda *_, **__: None
 

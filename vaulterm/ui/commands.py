@@ -77,6 +77,15 @@ async def tunnels_page(ctx: TerminalContext) -> None:
     ctx.window.overlays.open(TunnelsPage(ctx.window))
 
 
+@page("page.sessions", "Kept Sessions", key="k")
+async def sessions_page(ctx: TerminalContext, host: HostName | None = None) -> None:
+    """List the kept sessions of the connected hosts and of HOST, to attach or end one."""
+    from vaulterm.ui.pages.sessions import SessionsPage
+
+    also = await ctx.stores.hosts.resolve(host) if host else None
+    ctx.window.overlays.open(SessionsPage(ctx.window, also))
+
+
 @page("agent.inbox", "Agent Inbox", key="i", when=is_smart)
 async def inbox(ctx: TerminalContext) -> None:
     """Answer the open questions of every pane."""

@@ -31,7 +31,7 @@ def header(window: TerminalWindow, tab: Tab, pane: Pane, width: int, beat: int) 
     essentials.append(Span("" if code is None else f"exit code {code}", "red" if code else "dim"))
     user = status.user if pane.connected and status.user else ""
     essentials.append(Span(user, "red strong" if user.partition("@")[0] == "root" else "yellow"))
-    host = elide(pane.host_label, max(10, width // 3))
+    host = elide(pane.host_label, max(6, min(width // 3, width - width_of(joined(essentials)) - 5)))
     left = [Span("▌" if focused else " ", "blue"), Span(f"{host}  ", "key" if focused else "dim")]
     left.append(Span(f"{status.icon} " if program and status.icon else "", "dim"))
     place = short_folder(status.cwd) if status.cwd else "folder unknown" * status.folder_unknown

@@ -46,7 +46,8 @@ def tab_strip(window: TerminalWindow, width: int, beat: int) -> TabStrip:
         line += piece.line
         if piece.tab:
             extents.append((range(start, min(x, width - width_of(chip))), piece.tab))
-    return TabStrip(spread([*line, plus], chip, width), extents)
+    line += [plus] * (x + width_of([plus, *chip]) <= width)
+    return TabStrip(spread(line, chip, width), extents)
 
 
 def _speaker(tab: Tab) -> Pane:

@@ -6,7 +6,7 @@ from time import monotonic
 from vaulterm.smart import wording
 from vaulterm.ui.chrome import signs
 from vaulterm.ui.chrome.tab_labels import short_names
-from vaulterm.ui.dialogs.picker import Item, Picker, matching
+from vaulterm.ui.dialogs.picker import Item, Picker
 from vaulterm.ui.kit.text import Span, age_text, column, elide, short_folder
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.commands.registry import never
@@ -81,26 +81,34 @@ class CommandCenter(Picker):
         if query != self._found[0]:
             self._found = query, super().found(query)
         others, words = self._found[1], query.casefold().split()
-        # By their label only: a folder such as /home/smart must not outbid "Smart panes".
-        panes = [
-            item
-            for item in pane_items(self._window)
-            if words
-            and all(word in f"{item.label} {item.keywords.split()[0]}".casefold() for word in words)
-        ]
+        panes = self._panes(words) if words else []
+        if not panes:
+            return others
+        others = [item for item in others if _holds(f"{item.label} {item.keywords}", words)]
         named = [item for item in others[:1] if item.label.casefold().split() == words]
-        return [*named, *matching(query, panes), *others[len(named) :]]
+        return [*named, *panes, *others[len(named) :]]
+
+    def _panes(self, words: list[str]) -> list[Item]:
+        """Not by their folder, or /home/smart would outbid "Smart panes"."""
+        pairs = zip(self._window.workspace.panes(), pane_items(self._window), strict=True)
+        found = [item for pane, item in pairs if _holds(f"{item.label} {pane.host_label}", words)]
+        return sorted(found, key=lambda item: words[0] not in item.label.casefold().split())
+
+
+def _holds(text: str, words: list[str]) -> bool:
+    return all(word in text.casefold() for word in words)
 
 
 def news_list(window: TerminalWindow) -> Picker:
     def items() -> list[Item]:
         rows, workspace = [], window.workspace
         short = short_names(frozenset(tab.label for tab in workspace.tabs))
+        width = min(window.screen_area.width // 5, max(map(len, short.values()), default=0))
         for pane, _, since in window.hub.attention.news():
-            status, tab = pane.status, elide(short[workspace.tab_of(pane).label], 14)
+            status, tab = pane.status, elide(short[workspace.tab_of(pane).label], width)
             text = " · ".join(filter(None, (status.program, signs.note(pane).text)))
             text = wording.summary(status.news) if status.news else text
-            left = [*_sign(pane), Span(column(tab, 16), "strong")]
+            left = [*_sign(pane), Span(column(tab, width + 2), "strong")]
             age = [Span(age_text(monotonic() - since), "dim")]
             rows.append(Item(text, window.does("pane.focus", pane.id), age, left, key=pane.id))
         return rows

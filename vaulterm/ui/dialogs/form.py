@@ -9,6 +9,7 @@ from typing import TypeAlias
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.layout import (
     AnyContainer,
+    ConditionalContainer,
     Container,
     DynamicContainer,
     HSplit,
@@ -92,7 +93,8 @@ class Form(View):
             display_arrows=False,
         )
         error = paragraph(lambda: self._error, "red")
-        self.body = HSplit([gap(), self._pane, error, self._buttons])
+        apart = ConditionalContainer(gap(), Condition(self._overflows))
+        self.body = HSplit([gap(), self._pane, apart, error, self._buttons])
 
     def entries(self) -> Sequence[Entry]:
         raise NotImplementedError

@@ -30,6 +30,8 @@ LABELS = {
     "startup": "Startup snippet",
     "keep_session": "Keep session",
     "forward_agent": "Forward agent",
+    "auto_forward": "Auto-forward ports",
+    "login": "Log in with",
     "allow_mcp": "MCP access",
     "scheme": "Color scheme",
     "env": "Environment",
@@ -70,7 +72,9 @@ class HostEditor(Form):
         own: dict[str, Any] = read(name) if name else {}
         self._choices: dict[str, dict[str, object]] = {
             "group": {group: group for group in hosts.groups()},
-            **dict.fromkeys(("shell_integration", "keep_session", "forward_agent"), SWITCH),
+            **dict.fromkeys(("shell_integration", "keep_session"), SWITCH),
+            **dict.fromkeys(("forward_agent", "auto_forward"), SWITCH),
+            "login": {"Auto": "auto", "Built-in": "builtin", "OpenSSH": "openssh"},
             "allow_mcp": {"None": "none", "Read": "read", "Write": "write"},
             "scheme": {each: each for each in window.hub.stores.schemes if each != UNSET},
         }
@@ -154,9 +158,10 @@ class HostEditor(Form):
             inherited["address"] = Inherited("the name", "default")
         for key, entry in self._inputs.items():
             value, origin = inherited.get(key, Inherited("", "default"))
-            value = (
-                {"true": "On", "false": "Off"}.get(value, value) if key in self._choices else value
-            )
+            labels = {
+                str(each).lower(): label for label, each in self._choices.get(key, {}).items()
+            }
+            value = labels.get(value, value)
             said = f"{value} ({origin if origin == 'default' else f'from {origin}'})" * bool(value)
             if isinstance(entry, Input):
                 entry.field.placeholder = said.replace("\n", "; ") or EXAMPLES.get(key, "")

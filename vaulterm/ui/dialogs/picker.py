@@ -30,12 +30,6 @@ class Item(NamedTuple):
 SEPARATOR = Item("")
 
 
-def matching(query: str, items: Sequence[Item]) -> Sequence[Item]:
-    if not query.strip():
-        return [item for item in items if not item.unlikely]
-    return fuzzy(query, (item for item in items if item.run), attrgetter("label", "keywords"))
-
-
 class Picker(Question[str]):
     """Runs the chosen item, and gives its label."""
 
@@ -70,7 +64,10 @@ class Picker(Question[str]):
         self.body = HSplit([*head, nothing, self.list])
 
     def found(self, query: str) -> Sequence[Item]:
-        return matching(query, self._items())
+        items = self._items()
+        if not query.strip():
+            return [item for item in items if not item.unlikely]
+        return fuzzy(query, (item for item in items if item.run), attrgetter("label", "keywords"))
 
     def refresh(self, *, restart: bool = False) -> None:
         self.list.fill(self.found(self.search.text if self.search else ""), restart=restart)

@@ -105,7 +105,8 @@ class Keyboard:
         window = self._window
         name = window.keymap.command_for(chord)
         if name:
-            window.overlays.close_transients()
+            if not name.startswith("notice."):  # or it would answer an offer that was out of sight
+                window.overlays.close_transients()
             self._repeat_until = monotonic() + REPEAT_SECONDS * window.registry[name].repeats
             window.run(name)
         elif chord == "escape":

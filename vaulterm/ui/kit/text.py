@@ -78,14 +78,17 @@ def column(text: str, width: int) -> str:
 
 def fit(line: Iterable[Span], width: int, style: str = "", click: Click | None = None) -> Line:
     """Exactly that wide, on top of `style`, and with `click` wherever it has none of its own."""
-    spans = [span._replace(text=safe(span.text)) for span in line if span.text]
-    cut = width_of(spans) > width
-    fitted, room = [], max(0, width)
-    for text, own_style, own_click in spans:
-        if last := cut and text_width(text) >= room:
+    spans = [(safe(text), own_style, own_click) for text, own_style, own_click in line if text]
+    widths = [text_width(span[0]) for span in spans]
+    cut, fitted, room = sum(widths) > width, [], max(0, width)
+    for (text, own_style, own_click), cells in zip(spans, widths, strict=True):
+        if last := cut and cells >= room:
             text = crop(text, room - 1) + ("…" if text.strip() else " ") * (room > 0)
-        fitted.append(Span(text, f"{style} {own_style}", own_click or click))
-        room -= text_width(text)
+            cells = text_width(text)
+        fitted.append(
+            Span(text, f"{style} {own_style}" if style else own_style, own_click or click)
+        )
+        room -= cells
         if last:
             break
     return [*fitted, Span(" " * room, style, click)] if room else fitted

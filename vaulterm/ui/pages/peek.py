@@ -1,7 +1,8 @@
 """Tab Peek: a live miniature of each tab, split as the tab is."""
 
+from vaulterm.terminal.rows.cells import clip, plain
 from vaulterm.ui.chrome import signs
-from vaulterm.ui.kit.text import Line, Span, crop, fit, joined, plural, safe
+from vaulterm.ui.kit.text import Line, Span, fit, joined, plural, spans_of
 from vaulterm.ui.pages.grid import TabGrid
 from vaulterm.workspace.layout.splits import Node
 from vaulterm.workspace.layout.tabs import Tab
@@ -47,8 +48,7 @@ def _miniature(tab: Tab, node: Node, width: int, height: int) -> list[Line]:
 def _pane(pane: Pane, width: int, height: int) -> list[Line]:
     """Its header, and the last lines that have anything on them."""
     title = joined([Span(pane.status.program or pane.host_label), signs.state_word(pane)])
-    used = [text for text in pane.emulator.screen_text() if text]
+    used = [row for row in pane.emulator.screen_rows() if plain(row).strip()]
     recent = used[-(height - 1) :] if height > 1 else []
-    body = [[Span(crop(safe(text), width), "bar dim")] for text in recent]
-    lines = [fit(title, width, "selected"), *(fit(line, width, "bar") for line in body)]
-    return (lines + [fit([], width, "bar")] * height)[:height]
+    body = [fit(spans_of(clip(row, 0, width)), width, "terminal") for row in recent]
+    return [fit(title, width, "selected"), *body, *[fit([], width, "terminal")] * height][:height]

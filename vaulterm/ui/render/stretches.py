@@ -21,7 +21,6 @@ _DISPUTED = (
     r"\u1e00-\u1fff\u2010-\u2027\u2030-\u205e\u20a0-\u20bf\u2190-\u2319\u2500-\u25fc\u2713-\u2718"
     r"\u2800-\u28ff\u3000-\u3029\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff\uac00-\ud7a3\uff01-\uff60]"
 )
-_DISPUTED_CHARACTER = re.compile(_DISPUTED)
 _DISPUTED_RUN = re.compile(f"({_DISPUTED}+)")
 
 
@@ -73,7 +72,7 @@ def draw(row: Row, left: int, width: int, table: Recolouring) -> tuple[str, bool
     if not text.isprintable() and _NOT_TEXT.search(text):
         parts[::2] = [_NOT_TEXT.sub("", _FOREIGN_SEQUENCE.sub("", part)) for part in parts[::2]]
         text = "".join(parts[::2])
-    disputed = not text.isascii() and _DISPUTED_CHARACTER.search(text) is not None
+    disputed = not text.isascii() and _DISPUTED_RUN.search(text) is not None
     used = sum(map(text_width, parts[::2])) if disputed else text_width(text)
     if used > width:
         parts, used = split_row(clip("".join(parts), 0, width)), width

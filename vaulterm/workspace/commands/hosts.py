@@ -62,7 +62,9 @@ async def delete_host(ctx: Context, host: HostName) -> None:
     # An alias of the ssh config would outlive its entry, and lose its `allow_mcp: none`.
     if not ctx.interactive and ctx.stores.hosts.mcp_access(host) == "none":
         raise CommandError(f"{host} is hidden from MCP, so only you can delete it, in the app.")
-    if await ctx.confirm(f"Delete {host}?", "Its settings and tunnels leave hosts.yaml."):
+    if await ctx.confirm(
+        f"Delete {host}?", "This removes the host and its tunnels from hosts.yaml."
+    ):
         await ctx.stores.hosts.delete_host(host)
         for tunnel in ctx.hub.forwarding.tunnels.active():
             if tunnel.host_name == host:
@@ -73,7 +75,7 @@ async def delete_host(ctx: Context, host: HostName) -> None:
 @command("group.delete", "Delete Group", when=lambda w: w.workspace.stores.hosts.groups())
 async def delete_group(ctx: Context, group: GroupName) -> None:
     """Remove a group from hosts.yaml."""
-    if await ctx.confirm(f"Delete {group}?", "Its settings leave hosts.yaml."):
+    if await ctx.confirm(f"Delete {group}?", "This removes the group from hosts.yaml."):
         await ctx.stores.hosts.delete_group(group)
         await ctx.hub.configuration.hosts_changed()
 
@@ -82,7 +84,9 @@ async def delete_group(ctx: Context, group: GroupName) -> None:
 async def forget(ctx: Context, host: HostName) -> None:
     """Remove a host's password and passphrases from the keyring and from memory."""
     forgot = await ctx.workspace.links.forget_secrets(await ctx.stores.hosts.resolve(host))
-    ctx.workspace.tell(f"Forgot the secrets of {host}." if forgot else f"{host} had none saved.")
+    ctx.workspace.tell(
+        f"Forgot the saved passwords of {host}." if forgot else f"{host} has no saved password."
+    )
 
 
 @command("snippet.run", "Run Snippet", when=lambda w: w.workspace.stores.hosts.snippets())
