@@ -97,7 +97,7 @@ class ProcessReport:
 
 @dataclass(frozen=True, slots=True)
 class ProcessesUnknown:
-    """There are no process reports for now, so shell marks and titles take over."""
+    """There are no process reports for now, so shell reports and titles take over."""
 
     reason: str
 
@@ -115,6 +115,13 @@ class Typed:
     """The user or a client wrote to the pane. The terminal's own replies do not count."""
 
     lines: int = 0  # how many times Enter was among it
+
+
+@dataclass(frozen=True, slots=True)
+class LineEchoed:
+    """The line of the screen on which Enter was last pressed, once the cursor has left it."""
+
+    row: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,6 +177,7 @@ Event: TypeAlias = (
     | ProcessesUnknown
     | ScreenSeen
     | Typed
+    | LineEchoed
     | Looking
     | HookReported
     | SessionStarted

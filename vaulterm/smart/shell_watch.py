@@ -5,8 +5,9 @@ import math
 from vaulterm.base.text import clean
 from vaulterm.smart import events, wording
 from vaulterm.smart.agents.pane_agents import PaneAgents
-from vaulterm.smart.agents.turn import Turn
+from vaulterm.smart.attention.absence import Absence
 from vaulterm.smart.attention.activity import Activity
+from vaulterm.smart.attention.agent_signals import AgentSignals
 from vaulterm.smart.attention.alerts import LONG_COMMAND, Alerts
 from vaulterm.smart.attention.evidence import front_evidence, output_evidence, ring_evidence
 from vaulterm.smart.attention.marks import Marks
@@ -14,17 +15,17 @@ from vaulterm.smart.attention.renaming import Renaming
 from vaulterm.smart.attention.settling import Settling
 from vaulterm.smart.attention.verdict import judge
 from vaulterm.smart.foreground.announcements import Announcements
+from vaulterm.smart.foreground.commands import Ended, TmuxCommands
 from vaulterm.smart.foreground.last_seen import LastSeen
 from vaulterm.smart.foreground.prompt_guesser import PromptGuesser
-from vaulterm.smart.foreground.tmux_commands import TmuxCommands
-from vaulterm.smart.foreground.tracker import Ended, Foreground
+from vaulterm.smart.foreground.tracker import Foreground
+from vaulterm.smart.foreground.whereabouts import Whereabouts
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.scan import signals
 from vaulterm.smart.status import Effect, Evidence, Question, Status, Suggest
 from vaulterm.smart.waiting.terminals import WaitingTerminals
 
 MAX_LISTENERS = 64
-KEPT_EXIT_WAIT = 0.7  # seconds for a kept session to replay its last exit code
 
 
 class ShellWatch:
@@ -45,8 +46,9 @@ class ShellWatch:
         self._renaming = Renaming(marks)
         self._settling = Settling(now)
         self._settles_at = math.inf
-        self._away = away
-        self._began_at = self._cleared_at = now
+        self._agents = AgentSignals(self.turns, self._front, self._alerts, now)
+        self._absence = Absence(self._front, self._alerts, away, now)
+        self._whereabouts = Whereabouts(self._front)
 
     def text(self, text: bytes, now: float) -> bool:
         """Take output that is not a signal, and say whether the status may have changed."""
@@ -65,7 +67,7 @@ class ShellWatch:
         match signal:
             case signals.Title(text):
                 front.title_seen(text, turn.rule if turn else None, now)
-                if front.own_prompt_title and not front.known:
+                if front.titles.is_own_prompt and not front.known:
                     self._prompt_returned(self._unaided.prompt_announced(now), now)
                 if turn and not front.tmux_pane:  # there, the probe reads each pane's own title
                     turn.title_seen(text, now)
@@ -73,13 +75,13 @@ class ShellWatch:
                 program = front.program()[0]
                 on_key = self.activity.composing or (program and program.interactive)
                 if not (on_key and self.activity.answers_key(now)):
-                    self._rang(None, now)
+                    self._agents.rang(None, now)
             case signals.Notification(text):
-                self._rang(text, now)
+                self._agents.rang(text, now)
             case signals.ProgressSet(progress):
-                self._alerts.progress_set(self._name(), progress, turn, now)
+                self._alerts.progress_set(self._front.name, progress, turn, now)
             case signals.StatusReport():
-                self._status_reported(signal, now)
+                self._agents.status_reported(signal, bool(self.waiting.questions()), now)
             case signals.Folder():
                 self._printed.folder_marked(signal, self.activity.entered_at, now)
             case signals.LinkOpened(target):
@@ -95,10 +97,10 @@ class ShellWatch:
                     self._forget_program(now)
             case signals.CommandEnded(exit_code):
                 self._prompt_marked(front.command_ended(exit_code, now), now)
-                self._report_return(exit_code, now)
+                self._absence.settle(exit_code, now)
             case signals.PromptShown():
                 self._prompt_marked(front.prompt_shown(now), now)
-        self._follow_agent(now)
+        self._agents.follow(now)
 
     def handle(self, event: events.Event, now: float) -> None:
         match event:
@@ -111,39 +113,34 @@ class ShellWatch:
                 self._in_tmux.panes_seen((), now)
             case events.ScreenSeen():
                 self._screen_seen(event, now)
+            case events.LineEchoed(row):
+                self._front.line_echoed(row, self.activity.entered_at)
             case events.Typed(lines):
                 self._typed(lines, now)
             case events.HookReported(state, message, kind):
-                self._reporting_turn(now).hook_seen(state, clean(message or "") or None, kind, now)
+                turn = self._agents.reporting_turn(now)
+                turn.hook_seen(state, clean(message or "") or None, kind, now)
             case events.AddressesDismissed():
                 self.buttons.dismiss()
-        self._follow_agent(now)
+        self._agents.follow(now)
 
     def session_ended(self, exit_code: int | None, now: float) -> list[Effect]:
         self._alerts.program_left()
         command = self._front.command
         if command and exit_code is not None:
-            self._ended(Ended(command.program, now - command.started_at, exit_code), now)
-        return self._renaming.release(self._name()) + self._alerts.take_effects()
+            self._ended(command.ended(now, exit_code), now)
+        return self._renaming.release(self._front.name) + self._alerts.take_effects()
 
     def link_lost(self, now: float) -> list[Effect]:
-        """The shell is gone, and with it whatever ran there. The user's own tmux lives on."""
-        front = self._front
-        program = front.command.program if front.command else front.program()[0]
-        if self._away and (self._away.command or self._away.working):
-            self._alerts.cut_off(clean(self._away.command or "The agent"), now)
-        elif front.command or (self._unaided.running and not front.known):
-            survives = program and program.hosts_shell and program.kind == "other"
-            if not (front.tmux_pane or survives or (program and program.kind == "shell")):
-                self._alerts.cut_off(program.name if program else "A command", now)
+        self._absence.link_lost(self._unaided.running and not self._front.known, now)
         self._alerts.program_left()
         return self._alerts.take_effects()
 
     def away(self) -> LastSeen:
         command = self._front.command
         program = command.program if command else None
-        name = program.name if program and not program.interactive else None
-        return self._away or LastSeen(
+        name = command.subject if command and program and not program.interactive else None
+        return self._absence.last_seen or LastSeen(
             name, tuple(self.turns.working_places()), self.buttons.owned()
         )
 
@@ -151,13 +148,17 @@ class ShellWatch:
         front, alerts = self._front, self._alerts
         program, source = front.program()
         self._watch_prompts(now)
-        self._advance_turns(now)
+        self._agents.advance(bool(self.waiting.questions()), now)
         alerts.output_seen(self.activity, now)
         entered = front.command and self.activity.entered_at > front.command.started_at
         busy = self.activity.busy(now) or bool(entered and self.waiting.shown.absent(now))
         busy |= not front.known and self._unaided.running and not (program and program.interactive)
         verdict = judge(front, self.turns, alerts, self.waiting.questions(), busy)
         listeners = front.report.listeners[:MAX_LISTENERS] if front.report else ()
+        shown = self.waiting.shown
+        place = self._whereabouts.place(
+            self._printed.folders.cwd, shown.line if shown.like_shell else ""
+        )
         status = Status(
             program=program.name if program else None,
             kind=program.kind if program else "shell" if front.at_prompt else "other",
@@ -168,19 +169,21 @@ class ShellWatch:
             state=verdict.state,
             reason=verdict.reason,
             note=verdict.note or (wording.note(alerts.missed) if alerts.missed else None),
-            cwd=self._printed.folders.cwd,
+            cwd=place.cwd,
+            user=place.user,
+            folder_unknown=place.folder_unknown,
             exit_code=front.exit_code,
             progress=alerts.progress,
             listeners=tuple(events.Listener(clean(a, 64), port) for a, port in listeners),
             addresses=self._printed.addresses(now),
             questions=self._questions(),
-            jobs=front.jobs,
+            jobs=front.latest.jobs if front.latest else (),
             settled=self._settled(now),
         )
         entered_at = self.activity.entered_at
         unseen = front.at_prompt and front.report and front.report.asked_at < entered_at
         since = entered_at if unseen else -math.inf
-        effects = self._renaming.pass_on(alerts.take_effects(), self._name(), since, now)
+        effects = self._renaming.pass_on(alerts.take_effects(), self._front.name, since, now)
         if status.agent or self.turns.in_tmux or now >= self._long_at():
             effects.append(Suggest("keep_session"))
         return status, effects
@@ -200,10 +203,6 @@ class ShellWatch:
             *output_evidence(self.activity, self._unaided.running and not self._front.known, now),
             *of_turns,
         ]
-
-    def _name(self) -> str:
-        program = self._front.program()[0]
-        return program.name if program else "A program"
 
     def _long_at(self) -> float:
         command = self._front.command
@@ -229,18 +228,9 @@ class ShellWatch:
         elif not front.shell_busy:
             self._settling.idle_shell_seen(report.asked_at)
             self.turns.idle_shell_seen(report.asked_at)
-        self._follow_agent(now)
+        self._agents.follow(now)
         self.turns.were_working = ()
-        if front.command and self._away and self._away.command:
-            front.command.started_at -= LONG_COMMAND  # its end is news, however soon it comes
-        if front.command or report.asked_at >= self._began_at + KEPT_EXIT_WAIT:
-            self._report_return(None, now)
-
-    def _report_return(self, exit_code: int | None, now: float) -> None:
-        """Say what ended while a kept session was out of sight."""
-        away, self._away = self._away, None
-        if away and self._front.command is None and (away.command or away.working):
-            self._alerts.ended_while_away(clean(away.command or "The agent"), exit_code, now)
+        self._absence.processes_seen(report.asked_at, now)
 
     def _screen_seen(self, screen: events.ScreenSeen, now: float) -> None:
         if not self._front.known and self.activity.output_at >= self.activity.entered_at:
@@ -264,44 +254,6 @@ class ShellWatch:
         elif self.turns.front:
             self.turns.front.typed(lines, now)
 
-    def _follow_agent(self, now: float) -> None:
-        front = self._front
-        if front.tmux_pane or not (turn := self.turns.follow(front.program()[0], now)):
-            return
-        # It may have spoken before a report named it.
-        if front.title_at >= self._cleared_at:
-            turn.title_seen(front.title, now)
-        if self._alerts.progress:
-            turn.progress_seen(True, now)
-        if ring := self._alerts.withdraw_ring():
-            turn.notified(ring.note, now)
-
-    def _reporting_turn(self, now: float) -> Turn:
-        self._follow_agent(now)
-        return self.turns.for_reports(self._name(), now)
-
-    def _status_reported(self, report: signals.StatusReport, now: float) -> None:
-        withdrawn = report.state == "clear" and not report.id
-        if withdrawn or report.app:
-            self._front.app_seen(None if withdrawn else report.app)
-        self._reporting_turn(now).report_seen(report, now)
-        self._advance_turns(now)  # the next report may be in the same read
-        if withdrawn:
-            self.turns.end_unnamed()
-
-    def _advance_turns(self, now: float) -> None:
-        news = [(turn, turn.advance(now)) for turn in self.turns]
-        self._alerts.questions_open(bool(self._questions()))
-        for turn, item in news:
-            if item:
-                self._alerts.turn_news(turn, item, now)
-
-    def _rang(self, note: str | None, now: float) -> None:
-        if self.turns.front:
-            self.turns.front.notified(note, now)
-        elif not self.turns.in_tmux:  # there, it is most likely an agent's, and those are watched
-            self._alerts.rang(self._name(), note, now)
-
     def _prompt_marked(self, ended: Ended | None, now: float) -> None:
         self._settling.prompt_shown(now)
         if ended:
@@ -324,10 +276,8 @@ class ShellWatch:
             self._alerts.command_ended(ended, now)
 
     def _forget_program(self, now: float) -> None:
-        self._cleared_at = now
         self._alerts.program_left()
-        self.turns.end_direct()
-        self.turns.tmux_seen(self._front.report.tmux if self._front.report else (), now)
+        self._agents.program_left(now)
         self.waiting.program_left()
         self.activity.calm()
 
@@ -343,11 +293,11 @@ class ShellWatch:
 
     def _settled(self, now: float) -> bool:
         front, turn = self._front, self.turns.front
-        command = front.inner if front.command and front.command.nested else front.command
+        command = front.inner if front.nested else front.command
         if turn and (command or not front.at_prompt):
             self._settles_at = self._settling.in_program(True, turn.reacted_at)
         elif command:
-            reacted_at = -math.inf if command.marked else command.started_at
+            reacted_at = -math.inf if front.promised or front.nested else command.started_at
             self._settles_at = self._settling.in_program(False, reacted_at)
         else:
             self._settles_at = self._settling.at_prompt(front.reporting, now)

@@ -3,6 +3,7 @@
 from vaulterm.smart.status import Mark, Notify
 
 UNKNOWN_EXIT = "Finished (exit code unknown)"
+MARK_NOTES: dict[Mark, str] = {"waiting": "Waiting for you", "failed": "Failed", "done": "Finished"}
 
 _VERBS: dict[Mark, str] = {"done": "finished", "failed": "failed", "waiting": "needs you"}
 

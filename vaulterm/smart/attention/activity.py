@@ -9,6 +9,8 @@ GAP = 1.5  # seconds of silence that end it
 
 
 class Activity:
+    """When a pane last had input and output, and whether that output is steady."""
+
     def __init__(self) -> None:
         self.output_at = -math.inf
         self.typed_at = -math.inf

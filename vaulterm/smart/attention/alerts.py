@@ -6,7 +6,7 @@ from typing import NamedTuple
 from vaulterm.smart.agents.turn import News, Turn
 from vaulterm.smart.attention.activity import Activity
 from vaulterm.smart.attention.marks import Marks
-from vaulterm.smart.foreground.tracker import Ended
+from vaulterm.smart.foreground.commands import Ended
 from vaulterm.smart.status import Effect, Ending, Mark, Notify, Progress, Question, Suggest
 
 LONG_COMMAND = 10.0  # seconds
@@ -99,8 +99,7 @@ class Alerts:
         suspended = ended.suspended or ended.exit_code in _STOP_CODES
         if suspended or ended.duration < LONG_COMMAND or (program and program.kind == "shell"):
             return
-        subject = program.name if program else "A command"
-        self._raise(_outcome(subject, ended.exit_code, "exited"), now)
+        self._raise(_outcome(ended.subject, ended.exit_code, "exited"), now)
         if ended.exit_code is None and not in_tmux and not (program and program.interactive):
             self._effects.append(Suggest("shell_integration"))
 

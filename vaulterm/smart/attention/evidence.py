@@ -18,12 +18,13 @@ def front_evidence(front: Foreground, of_turns: list[Evidence], now: float) -> l
         age = now - front.report.asked_at
         evidence.append(Evidence("process", detail, age, source == "process"))
     if front.marked_at > -math.inf:
-        running = front.inner or (front.command and front.command.marked)
+        running = front.inner or front.promised
         detail = "a command began" if running else "the shell showed its prompt"
         decisive = source == "shell" or not (front.report or (program and front.command))
-        evidence.append(Evidence("shell mark", detail, now - front.marked_at, decisive))
-    if front.title and not any(item.source == "title" for item in of_turns):
-        evidence.append(Evidence("title", front.title, now - front.title_at, source == "title"))
+        evidence.append(Evidence("shell report", detail, now - front.marked_at, decisive))
+    titles = front.titles
+    if titles.text and not any(item.source == "title" for item in of_turns):
+        evidence.append(Evidence("title", titles.text, now - titles.at, source == "title"))
     return evidence
 
 

@@ -16,6 +16,8 @@ REPORT_TIMEOUT = 15.0  # with reports that never show the shell at its prompt
 
 
 class Settling:
+    """Counts the lines that were typed against those that the shell was seen to take."""
+
     def __init__(self, now: float) -> None:
         self._lines = 0  # typed, and not yet seen to be taken by the shell
         self._typed_at = -math.inf

@@ -37,7 +37,7 @@ def _at_work(front: Foreground, busy: bool) -> bool:
     program, command = front.program()[0], front.command
     if front.at_prompt or front.tmux_at_prompt:
         return False
-    if command and command.nested:
+    if front.nested:
         return front.inner is not None
     if program is None:
         return command is not None or busy

@@ -18,6 +18,8 @@ class _Claim:
 
 
 class Folders:
+    """Believes a reported folder for as long as the program that reported it is in front."""
+
     def __init__(self) -> None:
         self._real: str | None = None
         self._moved_at = -math.inf

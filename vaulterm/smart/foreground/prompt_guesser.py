@@ -3,7 +3,7 @@
 import re
 
 from vaulterm.smart.events import ScreenSeen
-from vaulterm.smart.foreground.tracker import Ended
+from vaulterm.smart.foreground.commands import Ended
 
 # Line editors turn bracketed paste on while they wait, and off once they have a line.
 _EDITOR_ON, _EDITOR_OFF = b"\x1b[?2004h", b"\x1b[?2004l"
@@ -11,6 +11,8 @@ _PROMPT_END = re.compile(r"(?:[$#>❯]|(?<![0-9])%) $")
 
 
 class PromptGuesser:
+    """The last resort: a command runs from Enter until something like the prompt is back."""
+
     def __init__(self) -> None:
         self._began_at: float | None = None
         self._resting = False  # the command shows a prompt of its own

@@ -1,66 +1,50 @@
-"""What is in front in a pane, from processes, then shell marks, then titles."""
+"""What is in front in a pane, from processes, then the shell's reports, then titles."""
 
 import math
-import re
-from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from vaulterm.base.text import clean
 from vaulterm.smart.attention.settling import MARKED_MARGIN
-from vaulterm.smart.events import JobProcesses, ProcessReport, TmuxPane
+from vaulterm.smart.events import ProcessReport, TmuxPane
+from vaulterm.smart.foreground.commands import Command, Ended
+from vaulterm.smart.foreground.phases import RELAYED, Cue, Phase, Step, transition
+from vaulterm.smart.foreground.sighting import Sighting, sight
+from vaulterm.smart.foreground.titles import Titles
 from vaulterm.smart.programs.naming import Namer, Program
-from vaulterm.smart.programs.rules import AgentRule, matches
-from vaulterm.smart.status import Job, Source
+from vaulterm.smart.programs.rules import AgentRule
+from vaulterm.smart.status import Source
 
-PROMPT_HELPERS = 0.3  # seconds after a prompt mark in which a process may be part of the prompt
-LOST_MARK = 2.0  # seconds that the shell may sit idle before its end mark is given up on
+PROMPT_HELPERS = 0.3  # seconds after a prompt in which a process may be part of that prompt
+LOST_MARK = 2.0  # seconds that the shell may sit idle before its report of the end is given up on
 LOST_SHELL = 0.5  # the same for another shell, which may be only a passing subshell
-START_LAG = 2.5  # seconds between Enter and the first report of the command that it began
-
-_LINE_EDITING_SHELLS = frozenset({"bash", "zsh", "fish", "tcsh"})
-_USER_AT_HOST = re.compile(r"([\w.-]+@([\w-]+)[\w.-]*)(?::|\s|$)")
-
-
-@dataclass(slots=True)
-class Command:
-    started_at: float
-    marked: bool  # a shell mark began it, so one should end it
-    program: Program | None = None
-    shell: Program | None = None  # the one that sent the mark
-    nested: bool = False  # marks now come from a shell inside it
-
-
-class Ended(NamedTuple):
-    program: Program | None
-    duration: float
-    exit_code: int | None
-    suspended: bool = False
+START_LAG = 2.5  # seconds between Enter and the first sighting of the command that it began
 
 
 class Foreground:
+    """Turns sightings and the shell's reports into cues, and takes the steps of `phases`."""
+
     def __init__(self, namer: Namer) -> None:
-        self._namer = namer
+        self.phase = Phase.PROMPT
         self.command: Command | None = None
-        self.report: ProcessReport | None = None  # the last one that no mark had outdated
-        self.reporting = False
-        self.problem: tuple[str, float] | None = None
+        self.inner: Command | None = None  # what a shell behind ssh is running
         self.exit_code: int | None = None
-        self.title = ""
-        self.title_at = -math.inf
-        self.marked_at = -math.inf
-        self.shell_busy = False  # the shell is in front, but not reading a command
-        self.inner: Command | None = None  # what a nested shell is running
-        self.process: Program | None = None
-        self.jobs: tuple[Job, ...] = ()
-        self._job_processes: tuple[JobProcesses, ...] = ()
-        self._shell: Program | None = None
-        self._marked_shell: Program | None = None
-        self._line: str | None = None
-        self._announced: Program | None = None  # by a title
-        self._app: Program | None = None  # by a status report
-        self._own_host: str | None = None
+        self.titles = Titles(namer)
+        self.latest: Sighting | None = None  # None while there is no probe
+        self.problem: tuple[str, float] | None = None  # why not, and since when
+        self.marked_at = -math.inf  # the shell's last report
+        self._namer = namer
+        self._sighting: Sighting | None = None  # the latest, unless the shell has spoken since
+        self._phase_since = -math.inf
+        self._named_shell: Program | None = None
+        self._next_line: str | None = None
         self._raw_pid: int | None = None  # the last program seen editing a line
-        self._idle_since: float | None = None
+
+    @property
+    def report(self) -> ProcessReport | None:
+        return self._sighting.report if self._sighting else None
+
+    @property
+    def reporting(self) -> bool:
+        return self.latest is not None
 
     @property
     def known(self) -> bool:
@@ -68,12 +52,37 @@ class Foreground:
         return self.reporting or self.marked_at > -math.inf
 
     @property
-    def tmux_pane(self) -> TmuxPane | None:
-        return next((p for p in self.report.tmux if p.active), None) if self.report else None
+    def at_prompt(self) -> bool:
+        return self.known and self.phase is Phase.PROMPT
 
     @property
-    def at_prompt(self) -> bool:
-        return self.known and self.command is None
+    def promised(self) -> bool:
+        """The shell reported the command's start, so it should report its end."""
+        return self.phase in (Phase.REPORTED, Phase.DOUBTED)
+
+    @property
+    def nested(self) -> bool:
+        return self.phase in (Phase.INNER_PROMPT, Phase.INNER_COMMAND)
+
+    @property
+    def shell_busy(self) -> bool:
+        return self._sighting is not None and self._sighting.shell_busy
+
+    @property
+    def process(self) -> Program | None:
+        """What the probe finds in front. A builtin keeps the name that its shell reported."""
+        seen = self._sighting
+        named = self.promised and self.command and self.command.program
+        return None if seen is None or (seen.at_shell and named) else seen.program
+
+    @property
+    def pid(self) -> int | None:
+        """Of the process in front, even if a title gives it another name."""
+        return self.process.pid if self.process else None
+
+    @property
+    def tmux_pane(self) -> TmuxPane | None:
+        return self._sighting.tmux_pane if self._sighting else None
 
     @property
     def tmux_at_prompt(self) -> bool:
@@ -88,211 +97,152 @@ class Foreground:
         return program is not None and program.kind == "remote"
 
     @property
-    def own_prompt_title(self) -> bool:
-        return bool((login := _USER_AT_HOST.match(self.title)) and login[2] == self._own_host)
-
-    @property
-    def pid(self) -> int | None:
-        """Of the process in front, even if a title gives it another name."""
-        return self.process.pid if self.process else None
-
-    @property
     def left_line_editor(self) -> bool:
         """The program had the terminal raw and now has not: it is running what was entered."""
-        mode = self.report.tty_mode if self.report else None
-        return bool(mode and mode.canonical and self.process and self.process.pid == self._raw_pid)
+        seen = self._sighting
+        return bool(seen and seen.line_mode and self.pid and self.pid == self._raw_pid)
+
+    @property
+    def name(self) -> str:
+        program = self.program()[0]
+        return program.name if program else "A program"
 
     def program(self) -> tuple[Program | None, Source | None]:
-        process, announced = self.process if self.report else None, self._app or self._announced
-        if self.command is None and self.known:
-            shell = process or self._shell
-            if shell is None and self._marked_shell:
-                return self._marked_shell, "shell"
+        process, announced = self.process, self.titles.program
+        if self.at_prompt:
+            shell = process or (self.latest.shell if self.latest else None)
+            if shell is None and self._named_shell:
+                return self._named_shell, "shell"
             return shell, "process" if shell else None
         named = process or (self.command.program if self.command else None)
-        if announced and (named is None or self._outranks(announced, named)):
+        if announced and (named is None or (not self.tmux_pane and _outranks(announced, named))):
             return announced, "title"
         if named:
             return named, "process" if process else "shell"
         return None, None
 
-    def _outranks(self, announced: Program, named: Program) -> bool:
-        if self.tmux_pane or named.agent:
-            return False
-        opaque = named.hosts_shell or not named.listed  # an alias or a script may be anything
-        if announced.agent:
-            return opaque
-        return opaque and announced.kind == "remote" and named.kind != "remote"
-
     def processes_seen(
         self, report: ProcessReport, entered_at: float, prompting: bool
     ) -> Ended | None:
         """`prompting`: the cursor rests behind what looks like a shell's prompt."""
-        self._shell = self._namer.from_processes([report.shell])
-        self.reporting, self.problem = True, None
-        if self._shell and self._shell.kind != "shell":
-            self._shell = None
-        program = self._name(report)
-        if report.jobs != self._job_processes:
-            self._job_processes, self.jobs = report.jobs, _named_jobs(self._namer, report.jobs)
-        at_shell = program is None or (program.kind == "shell" and not report.tmux)
-        grace = 0.0 if self.command or at_shell else PROMPT_HELPERS
-        if report.asked_at < self.marked_at + grace:
+        seen = self.latest = sight(self._namer, report, self.latest)
+        self.problem, at = None, report.asked_at
+        if at < self.marked_at + (0.0 if self.command or seen.at_shell else PROMPT_HELPERS):
             return None
-        self.report, self.process = report, program
-        pane = self.tmux_pane
-        mode = report.tty_mode
-        if program and mode and not mode.canonical:
-            self._raw_pid = program.pid
-        editing = program is not None and program.name in _LINE_EDITING_SHELLS
-        self.shell_busy = bool(at_shell and editing and mode and mode.canonical)
-        if not at_shell:
-            self._idle_since = None
-            if self.command is None:
-                recent = 0 <= report.asked_at - entered_at < START_LAG
-                self.command = Command(entered_at if recent else report.asked_at, marked=False)
-            self.command.program = (
-                self._namer.from_processes(report.foreground) if pane else program
-            )
+        self._sighting = seen
+        if seen.program and seen.line_mode is False:
+            self._raw_pid = seen.program.pid
+        cue = self._cue(seen, entered_at, prompting)
+        nested, promised = self.nested, self.promised
+        step = self._move(cue, at)
+        if step is Step.BEGIN:
+            recent = cue is Cue.PROGRAM_IN_FRONT and 0 <= at - entered_at < START_LAG
+            self.command = Command(entered_at if recent else at, seen.program)
+        if self.command and cue is Cue.PROGRAM_IN_FRONT:
+            outer = self._namer.from_processes(report.foreground) if report.tmux else seen.program
+            self.command.saw(outer, report.foreground)
+        if self.phase is not Phase.PROMPT:
             return None
-        if self.command and self.command.marked and not self.command.nested:
-            same_shell = program == self._shell and self.command.shell in (None, program)
-            if not self._mark_is_lost(report, same_shell, prompting):
-                self.process = None if self.command.program else program
-                return None
-        elif self.shell_busy and self.left_line_editor and entered_at > self.marked_at:
-            self.command = self.command or Command(report.asked_at, False, program)
-            return None
-        if self.command and self.command.nested:
-            return self._end(report.asked_at, self.exit_code)
-        unmarked_line = self.marked_at < entered_at < report.asked_at - MARKED_MARGIN
-        if unmarked_line or (self.command and self.command.marked):
-            self.exit_code = None
-        ended = self._end(report.asked_at, None)
-        suspended = ended and ended.program and ended.program.pid in report.background
-        return ended._replace(suspended=True) if ended and suspended else ended
-
-    def _mark_is_lost(self, report: ProcessReport, same_shell: bool, prompting: bool) -> bool:
-        """After `exec zsh`, in a nested shell, or once the hooks are gone, no end mark comes."""
-        mode = report.tty_mode
-        reading = not mode.canonical if mode else prompting
-        if self.shell_busy or (same_shell and not reading):
-            self._idle_since = None
-            return False
-        if self._idle_since is None:
-            self._idle_since = report.asked_at
-        return report.asked_at >= self._idle_since + (LOST_MARK if same_shell else LOST_SHELL)
-
-    def _name(self, report: ProcessReport) -> Program | None:
-        if (
-            self.process
-            and self.report
-            and report == replace(self.report, asked_at=report.asked_at)
-        ):
-            return self.process
-        active = next((pane for pane in report.tmux if pane.active), None)
-        processes = active.foreground if active and active.foreground else report.foreground
-        if not processes or not (self._shell or active):
-            processes = (report.shell, *processes)
-        program = self._namer.from_processes(processes)
-        return self._namer.listening(program) if program and report.listeners else program
+        if nested:
+            return self._end(at, self.exit_code)
+        if promised or self.marked_at < entered_at < at - MARKED_MARGIN:
+            self.exit_code = None  # a line was run whose code was never reported
+        return self._end(at, None, report.background)
 
     def processes_unknown(self, reason: str, now: float) -> None:
-        self.report, self.process, self.reporting, self.shell_busy = None, None, False, False
+        self.latest = self._sighting = None
         self.problem = clean(reason), now
-        if self.command and not self.command.marked:
-            self.command = None
+        if self._move(Cue.PROBE_LOST, now) is Step.ABANDON:
+            self.command = self.inner = None
+
+    def line_echoed(self, row: str, entered_at: float) -> None:
+        if self.command and self.command.started_at == entered_at:
+            self.command.echo = row
+
+    def title_seen(self, title: str, agent: AgentRule | None, now: float) -> None:
+        self.titles.seen(title, agent, self._relays, now)
 
     def shell_named(self, name: str) -> None:
-        if not (self.command and self.command.nested):
+        if not self.nested:
             shell = self._namer.from_command_line(name)
-            self._marked_shell = shell if shell and shell.kind == "shell" else None
+            self._named_shell = shell if shell and shell.kind == "shell" else None
 
     def command_line(self, text: str) -> None:
-        if self.command and self.command.marked and self.command.program is None:
-            self.command.program = self._namer.from_command_line(text)
+        if self.promised and self.command and self.command.program is None:
+            self.command.line, self.command.program = text, self._namer.from_command_line(text)
         else:
-            self._line = text
+            self._next_line = text
 
     def command_started(self, text: str | None, now: float) -> bool:
-        """False if the mark only repeats one, as when two integrations are loaded."""
-        text, self._line = text or self._line, None
-        command = Command(now, True, self._namer.from_command_line(text or ""), self._shell)
-        self.marked_at = now
-        if self._marks_are_nested():
-            repeated, self.inner = self.inner is not None, self.inner or command
-            return not repeated
-        if self.command and self.command.marked:
-            return False
-        self.command, self._idle_since, self.shell_busy = command, None, False
-        self.report = self.process = self._announced = self._app = None
-        return True
+        """False if the report only repeats one."""
+        line, self._next_line = text or self._next_line, None
+        shell = self.latest.shell if self.latest else None
+        command = Command(now, self._namer.from_command_line(line or ""), line, shell)
+        step = self._shell_said(Cue.START, now)
+        if step is Step.BEGIN:
+            self.command, self.inner, self._sighting = command, None, None
+            self.titles.forget(now)
+        elif step is Step.BEGIN_INNER:
+            self.inner = command
+        return step is not Step.NONE
 
     def command_ended(self, exit_code: int | None, now: float) -> Ended | None:
         if exit_code is not None or self.command:
             self.exit_code = exit_code
-        return self._back_at_prompt(exit_code, now)
+        return self._back_at_prompt(Cue.END, exit_code, now)
 
     def prompt_shown(self, now: float) -> Ended | None:
-        command = self.command
-        if command and self.report and command.program and command.program.hosts_shell:
-            command.nested = True
-        elif command:
+        if self.command and not (self._sighting and self._relays):
             self.exit_code = None
-        return self._back_at_prompt(None, now)
+        return self._back_at_prompt(Cue.PROMPT, None, now)
 
-    def _marks_are_nested(self) -> bool:
-        command = self.command
-        if not (command and self.report and command.program and command.program.hosts_shell):
-            return False
-        command.nested |= not command.marked
-        return command.nested
+    @property
+    def _relays(self) -> bool:
+        return bool(self.command and self.command.program and self.command.program.hosts_shell)
 
-    def _back_at_prompt(self, exit_code: int | None, now: float) -> Ended | None:
+    def _cue(self, seen: Sighting, entered_at: float, prompting: bool) -> Cue:
+        if not seen.at_shell:
+            return Cue.PROGRAM_IN_FRONT
+        if not (self.promised and self.command):
+            entered = seen.shell_busy and self.left_line_editor and entered_at > self.marked_at
+            return Cue.SHELL_AT_WORK if entered else Cue.SHELL_IDLE
+        # After `exec zsh`, in a nested shell, or once the hooks are gone, no end is reported.
+        same_shell = seen.program == seen.shell and self.command.shell in (None, seen.program)
+        reading = prompting if seen.line_mode is None else not seen.line_mode
+        if seen.shell_busy or (same_shell and not reading):
+            return Cue.SHELL_AT_WORK
+        patience = LOST_MARK if same_shell else LOST_SHELL
+        long = self.phase is Phase.DOUBTED and seen.report.asked_at >= self._phase_since + patience
+        return Cue.SHELL_LONG_IDLE if long else Cue.SHELL_IDLE
+
+    def _move(self, cue: Cue, at: float) -> Step:
+        phase, step = transition(self.phase, cue)
+        if phase is not self.phase:
+            self.phase, self._phase_since = phase, at
+        return step
+
+    def _shell_said(self, cue: Cue, now: float) -> Step:
         self.marked_at = now
-        if self._marks_are_nested():
-            inner, self.inner = self.inner, None
-            if self._announced and self._announced.agent:
-                self._announced = None
-            self._app = None
-            return Ended(inner.program, now - inner.started_at, exit_code) if inner else None
-        self.report, self.process, self.shell_busy = None, None, False
-        return self._end(now, exit_code)
+        return self._move(RELAYED[cue] if self._sighting and self._relays else cue, now)
 
-    def _end(self, at: float, exit_code: int | None) -> Ended | None:
+    def _back_at_prompt(self, cue: Cue, exit_code: int | None, now: float) -> Ended | None:
+        self._shell_said(cue, now)
+        if not self.nested:
+            self._sighting = None
+            return self._end(now, exit_code)
+        inner, self.inner = self.inner, None
+        self.titles.forget_agent()
+        return inner.ended(now, exit_code) if inner else None
+
+    def _end(
+        self, at: float, exit_code: int | None, background: tuple[int, ...] = ()
+    ) -> Ended | None:
         command, self.command, self.inner = self.command, None, None
-        if self.title_at <= at:
-            self._announced = None
-        self._app = None
-        return Ended(command.program, at - command.started_at, exit_code) if command else None
-
-    def title_seen(self, title: str, agent: AgentRule | None, now: float) -> None:
-        """`agent` is the one in front, whose title may now name its task rather than itself."""
-        self.title, self.title_at = title, now
-        if agent and any(
-            matches(pattern, title)
-            for pattern in (agent.title_working, agent.title_asking, agent.title_resting)
-        ):
-            return
-        if login := _USER_AT_HOST.match(title):
-            self._app = None
-            program = self.command.program if self.command else None
-            if self._own_host is None and not (program and program.hosts_shell):
-                self._own_host = login[2]
-            self._announced = None if login[2] == self._own_host else self._namer.remote(login[1])
-        else:
-            self._announced = self._namer.from_title(title)
-
-    def app_seen(self, app: str | None) -> None:
-        """A status report named its sender, or with None withdrew."""
-        self._app = self._namer.from_app(app) or self._app if app else None
+        self.titles.forget(at)
+        return command.ended(at, exit_code, background) if command else None
 
 
-def _named_jobs(namer: Namer, jobs: tuple[JobProcesses, ...]) -> tuple[Job, ...]:
-    """A subshell with nothing under it is a prompt's helper, unless the user suspended it."""
-    named = ((namer.from_processes(job.processes), job.stopped) for job in jobs)
-    return tuple(
-        Job(program.name, stopped)
-        for program, stopped in named
-        if program and (stopped or program.kind != "shell")
-    )
+def _outranks(announced: Program, named: Program) -> bool:
+    opaque = not named.agent and (named.hosts_shell or not named.listed)  # a script may be anything
+    elsewhere = announced.kind == "remote" and named.kind != "remote"
+    return opaque and (elsewhere or announced.agent is not None)

@@ -4,10 +4,10 @@ from enum import Enum
 from typing import NamedTuple
 
 from vaulterm.smart.events import TtyMode, TtyReading
+from vaulterm.smart.foreground.sighting import LINE_EDITING_SHELLS
 from vaulterm.smart.programs.naming import Program
 from vaulterm.smart.waiting.shapes import Form, Shape
 
-LINE_EDITING_SHELLS = frozenset({"bash", "zsh", "fish", "tcsh"})
 HIDDEN_LINE = TtyMode(canonical=True, echo=False)
 
 

@@ -5,7 +5,7 @@ from time import monotonic
 from typing import Any
 
 from vaulterm.base.timer import Timer
-from vaulterm.smart.events import Event, ProcessReport, ScreenSeen, Tick, Typed
+from vaulterm.smart.events import Event, LineEchoed, ProcessReport, ScreenSeen, Tick, Typed
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Effect, Evidence, Status
 from vaulterm.smart.watcher import PaneWatcher
@@ -13,6 +13,7 @@ from vaulterm.terminal.emulator import Anchor, Emulator, Point
 
 SCREEN_READ_SECONDS = 0.25
 QUESTION_READ_SECONDS = 0.05
+MAX_ECHO_ROWS = 8  # of a command line, on each side of the cursor
 
 
 class Sensor:
@@ -34,16 +35,18 @@ class Sensor:
         self._deadline = Timer(lambda: self.tell(Tick()))
         self._screen_read = Timer(self.read_screen)
         self._screen_unread = True
+        self._echo_unread = False
 
     def feed(self, data: bytes) -> None:
         self._screen_unread = True
         self._act(self.watcher.feed(data, monotonic()))
 
     def tell(self, event: Event) -> None:
-        if isinstance(event, ProcessReport) and self._screen_unread and self.status.questions:
-            self.read_screen()  # a reply may follow at once, and must not meet an old screen
+        if isinstance(event, ProcessReport) and self._screen_unread and self.watcher.wants_screen:
+            self.read_screen()  # new evidence must not be weighed against an old screen
         if isinstance(event, Typed) and (event.lines or self._takes_one_key()):
             self._note_answer()
+            self._echo_unread = bool(event.lines)
         self._act(self.watcher.handle(event, monotonic()))
 
     def screen_changed(self) -> None:
@@ -55,6 +58,8 @@ class Sensor:
         cursor = self._emulator.cursor
         lines = tuple(self._emulator.screen_text())
         self.tell(ScreenSeen(lines, cursor.y, cursor.x, self._emulator.modes.alternate_screen))
+        if self._echo_unread and self.status.kind != "shell":
+            self._read_echo()
 
     def explain(self) -> list[Evidence]:
         return self.watcher.explain(monotonic())
@@ -77,6 +82,20 @@ class Sensor:
             self.answered_at.release()
         line = self._emulator.history_size + self._emulator.cursor.y
         self.answered_at = self._emulator.anchor(Point(line, 0))
+
+    def _read_echo(self) -> None:
+        emulator, point = self._emulator, self.answered_at and self.answered_at.point
+        if not point:
+            return
+        first = last = point.line
+        while first > max(0, point.line - MAX_ECHO_ROWS) and emulator.is_wrapped(first - 1):
+            first -= 1
+        while last < point.line + MAX_ECHO_ROWS and emulator.is_wrapped(last):
+            last += 1
+        if last < emulator.history_size + emulator.cursor.y:
+            self._echo_unread = False
+            text = emulator.text_between(Point(first, 0), Point(last, emulator.size[0] - 1))
+            self.tell(LineEchoed(text))
 
     def _act(self, effects: list[Effect]) -> None:
         watcher = self.watcher

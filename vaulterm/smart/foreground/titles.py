@@ -1,0 +1,74 @@
+"""What a pane's title and its status reports say is in front."""
+
+import math
+import re
+from typing import NamedTuple
+
+from vaulterm.smart.programs.naming import Namer, Program
+from vaulterm.smart.programs.rules import AgentRule, matches
+
+_USER_AT_HOST = re.compile(r"(([\w.-]+)@([\w-]+)[\w.-]*)(?::|\s|$)")
+
+
+class Login(NamedTuple):
+    """From a shell's title or prompt."""
+
+    whole: str
+    user: str
+    host: str  # its first label
+
+
+def login_in(text: str) -> Login | None:
+    match = _USER_AT_HOST.match(text)
+    return Login(*match.groups()) if match else None
+
+
+class Titles:
+    """A title lasts until the next, so the program that it names is dropped when a command ends."""
+
+    def __init__(self, namer: Namer) -> None:
+        self.text = ""
+        self.at = -math.inf
+        self.own: Login | None = None  # as the pane's own shell gives it
+        self._namer = namer
+        self._titled: Program | None = None
+        self._app: Program | None = None
+
+    @property
+    def program(self) -> Program | None:
+        return self._app or self._titled
+
+    @property
+    def login(self) -> Login | None:
+        return login_in(self.text)
+
+    @property
+    def is_own_prompt(self) -> bool:
+        login = self.login
+        return bool(login and self.own and login.host == self.own.host)
+
+    def seen(self, title: str, agent: AgentRule | None, relayed: bool, now: float) -> None:
+        """`agent` is the one in front, whose title may now name its task rather than itself."""
+        self.text, self.at = title, now
+        states = (agent.title_working, agent.title_asking, agent.title_resting) if agent else ()
+        if any(matches(pattern, title) for pattern in states):
+            return
+        if login := self.login:
+            self.own, self._app = self.own or (None if relayed else login), None
+            self._titled = None if self.is_own_prompt else self._namer.remote(login.whole)
+        else:
+            self._titled = self._namer.from_title(title)
+
+    def app_seen(self, app: str | None) -> None:
+        """A status report named its sender, or with None withdrew."""
+        self._app = self._namer.from_app(app) or self._app if app else None
+
+    def forget(self, up_to: float) -> None:
+        self._app = None
+        if self.at <= up_to:
+            self._titled = None
+
+    def forget_agent(self) -> None:
+        self._app = None
+        if self._titled and self._titled.agent:
+            self._titled = None
