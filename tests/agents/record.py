@@ -23,7 +23,10 @@ from tests.support.sshd import Sshd
 from vaulterm.smart import events
 from vaulterm.terminal.input.encode import encode_focus
 
-READY = r"for shortcuts|Type your message|Ask anything|Ask Codex|\n>\s*$|mode on"
+READY = (
+    r"for shortcuts|Type your message|Ask anything|Ask Codex|\n>\s*\n|mode on"
+    r"|/ commands|ctrl\+p commands|context: \d|Auto-approve"
+)
 
 
 def way_in(choices):
@@ -48,27 +51,40 @@ async def drive(pane, options, home):
     while True:
         await pane.expect(lambda: ready() or asking())
         await pane.pause(4)
-        if not asking():
+        if "any other key to close" in "".join(pane.emulator.screen_text()):
+            pane.type(b"\x1b")  # Cline's advertisement
+        elif not asking():
             break
-        await pane.answer(way_in)
+        else:
+            await pane.answer(way_in)
+    await give(pane, options.task)
+    if options.tmux:
+        await pane.pause(0.5)
+        pane.type(b"\x02c")  # the agent carries on in a window that is not shown
+    await pane.expect(lambda: asking() or pane.watcher.status.mark == "done")
+    label = "Yes, unasked"
+    if asking():
+        await pane.pause(3)
+        label = pane.watcher.status.questions[0].choices[options.choice].label
+        await pane.answer(lambda choices: choices[options.choice])
+        await pane.expect(lambda: pane.watcher.status.mark == "done")
+    await pane.pause(4)
+    made = (home / "app" / "made.txt").exists()
+    print(f"picked {label!r}; the command {'ran' if made else 'did not run'}")
+    assert made == bool(re.search("^(Yes|Allow|Always|Continue)|Approve", label))
+    for task in options.then:
+        await give(pane, task)
+        await pane.expect(lambda: pane.watcher.status.mark)
+        await pane.pause(3)
+
+
+async def give(pane, task):
     pane.tell(events.Looking(True))
-    pane.type(options.task.encode())
+    pane.type(task.encode())
     await pane.pause(1)
     pane.type(b"\r")
     pane.tell(events.Looking(False))
     pane.session.reply(encode_focus(False, pane.emulator.modes))
-    if options.tmux:
-        await pane.pause(0.5)
-        pane.type(b"\x02c")  # the agent carries on in a window that is not shown
-    await pane.expect(asking)
-    await pane.pause(3)
-    label = pane.watcher.status.questions[0].choices[options.choice].label
-    await pane.answer(lambda choices: choices[options.choice])
-    await pane.expect(lambda: pane.watcher.status.mark == "done")
-    await pane.pause(4)
-    made = (home / "app" / "made.txt").exists()
-    print(f"picked {label!r}; the command {'ran' if made else 'did not run'}")
-    assert made == bool(re.match("Yes|Allow|Always", label))
 
 
 def stop_daemons(home):
@@ -102,7 +118,8 @@ if __name__ == "__main__":
     parser.add_argument("--plain", action="store_true", help="as if OSC 7501 did not exist")
     parser.add_argument("--tmux", action="store_true", help="in a hidden window of tmux")
     parser.add_argument("--choice", type=int, default=0, help="which to pick; -1 is the last")
-    parser.add_argument("--task", default="make a file", help='"ask me" gets a question')
+    parser.add_argument("--task", default="make a file", help="one of those in tasks.py")
+    parser.add_argument("--then", nargs="*", default=(), help="further tasks, which ask nothing")
     parser.add_argument("--out", type=Path, help="where to write the recording")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         asyncio.run(record(parser.parse_args(), scratch))

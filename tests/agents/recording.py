@@ -75,7 +75,7 @@ def trimmed(lines):
     if lines is None:
         return None
     text = re.sub(r"\n{3,}", "\n\n", "\n".join(lines).rstrip())
-    text = re.sub(r"([─━═╌▀▄ ])\1{24,}", lambda run: run[1] * 24, text)
+    text = re.sub(r"(?m)^([─━═╌▀▄])\1{24,}$", lambda run: run[1] * 24, text)
     return text.split("\n")[-KEPT_ROWS:]
 
 
