@@ -18,7 +18,10 @@ from vaulterm.config.models import TunnelSpec
 from vaulterm.config.settings import SettingsStore
 from vaulterm.demo.stage import demo_stage
 from vaulterm.smart.programs.catalog import Catalog
-from vaulterm.transport.files.transfer import send_file
+from vaulterm.transport.files.copier import Copier
+from vaulterm.transport.files.local import LocalDisk
+from vaulterm.transport.files.plan import Plan
+from vaulterm.transport.files.remote import RemoteDisk
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.tunnels.tunnel import Tunnels
 
@@ -101,9 +104,11 @@ async def test_commands_signals_and_sftp_work(client, stage, tmp_path):
     sleeper = await connection.create_process("exec sleep 600")
     sleeper.send_signal("TERM")
     assert (await sleeper.wait()).exit_signal[0] == "TERM"
-    (tmp_path / "note").write_text("hello")
-    await send_file(link, tmp_path / "note", "~", progress=lambda *_: None)
-    assert (stage.home / "note").read_text() == "hello"
+    remote = await RemoteDisk.connect(link)
+    for text in ("a new file", "replaced"):
+        (tmp_path / "note").write_text(text)
+        await Copier(await Plan.make(LocalDisk(), [f"{tmp_path}/note"], remote, remote.home)).run()
+        assert (stage.home / "note").read_text() == text
 
 
 async def test_only_its_key_and_only_loopback_are_accepted(client, stage, tmp_path):

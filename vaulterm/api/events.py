@@ -9,7 +9,7 @@ from vaulterm.smart.status import Notify
 from vaulterm.workspace.hub import Hub
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import news_record, pane_record
-from vaulterm.workspace.ports.forwarding import TunnelEntry
+from vaulterm.workspace.ports.entries import TunnelEntry
 
 MAX_QUEUED_EVENTS = 2000
 

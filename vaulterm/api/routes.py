@@ -22,7 +22,7 @@ from vaulterm.workspace.errors import CommandError, NotFound, UsageError
 from vaulterm.workspace.hub import Hub
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import pane_ports, pane_record, pane_state
-from vaulterm.workspace.ports.forwarding import address_of, plain_address
+from vaulterm.workspace.ports.destinations import address_of, plain_address
 from vaulterm.workspace.workspace import Workspace
 
 QUOTED_CHARACTERS = 80

@@ -53,6 +53,8 @@ def _saved_tunnels(store: "HostStore") -> list[dict[str, Any]]:
             "type": spec.type,
             "listen": spec.listen,
             "to": spec.to,
+            "following": spec.follow,
+            "program": None,
         }
         | stopped
         | counts

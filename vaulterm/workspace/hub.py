@@ -11,8 +11,10 @@ from vaulterm.workspace.attention import Attention
 from vaulterm.workspace.configuration import Configuration
 from vaulterm.workspace.details import DetailReader
 from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.files.attachments import Attachments
 from vaulterm.workspace.layout.keeper import LayoutKeeper
 from vaulterm.workspace.ports.forwarding import Forwarding
+from vaulterm.workspace.ports.opening import Opener
 from vaulterm.workspace.stores import Stores
 from vaulterm.workspace.under_way import may_be_at_work
 from vaulterm.workspace.windows.logins import LoginQuestions
@@ -48,7 +50,9 @@ class Hub:
             self.alerts: Alerts = Alerts(workspace, self.windows, self.configuration)
             self.appearance = Appearance(workspace, self.windows)
             self.attention = Attention(workspace, self.windows)
-            self.forwarding = Forwarding(workspace, self.windows)
+            self.forwarding = Forwarding(workspace)
+            self.opener = Opener(self.forwarding, self.windows)
+            self.attachments = Attachments(workspace)
             self.details = DetailReader(workspace)
             self.layout = LayoutKeeper(workspace, self.windows)
             workspace.background.start(self.configuration.watch())

@@ -72,6 +72,12 @@ def test_the_next_line_is_not_joined_to_an_address_that_ends_before_the_edge():
     assert urls(play) == ["http://localhost:3000/"]
 
 
+@pytest.mark.parametrize("after", ["Waiting for the browser", "https://example.org/"])
+def test_nor_is_a_new_sentence_when_the_address_happens_to_end_at_the_edge(after):
+    play = serving().tell(Resized(len(SIGN_IN))).prints(f"{SIGN_IN}\r\n{after}\r\n")
+    assert urls(play) == [SIGN_IN]
+
+
 def test_an_address_with_nothing_after_it_shows_after_a_pause_and_may_yet_grow():
     play = serving().prints("http://localhost:51")
     assert play.ports == []

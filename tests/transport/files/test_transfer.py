@@ -218,7 +218,8 @@ async def test_stopping_leaves_each_file_old_or_new_and_nothing_else(
         await task
     left = tree_of(folder / "p")
     assert sorted(left) == sorted(names) and set(left.values()) == {"old", "new" * 9000}
-    assert copiers[0].files_done <= sum(text != "old" for text in left.values())
+    arrived = sum(text != "old" for text in left.values())
+    assert copiers[0].files_done == arrived or (how == "cut" and copiers[0].files_done < arrived)
 
 
 async def test_it_works_when_the_session_limit_is_used_up(copy, client, start_sshd, source, folder):
@@ -266,7 +267,7 @@ async def test_patterns_and_completion_work_alike_on_both_sides(client, sshd):
             assert [os.path.relpath(p, top) for p in await expand(disk, typed, top)] == found
         assert await complete(disk, "[", top) == ["[x].txt"]
         assert await complete(disk, "", top, folders_only=True) == ["caf\ufffd/", "src/"]
-        assert await complete(disk, "caf\ufffd/", top) == ["n.py"]
+        assert await complete(disk, "caf\ufffd/", top) == ["caf\ufffd/n.py"]
         assert await complete(disk, "nowhere/", top) == []
 
 

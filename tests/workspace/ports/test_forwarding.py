@@ -1,40 +1,31 @@
 import asyncio
 import socket
-import urllib.request
 
 import pytest
 
-from tests.support.app import install_dev_server, save_host
-from tests.support.headless import at_prompt, text_of
+from tests.support.app import save_host
+from tests.support.headless import at_prompt
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd, free_port
-from tests.support.waiting import until
+from tests.workspace.ports.serving import fetch, serving, tunnels
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.ports import forwarding
-from vaulterm.workspace.ports.forwarding import plain_address
+from vaulterm.workspace.ports.destinations import plain_address
 
 
-async def fetch(url):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    return await asyncio.to_thread(lambda: opener.open(url, timeout=10).read().decode())
-
-
-async def printing(registry, host, command):
-    pane = await at_prompt(registry, host)
-    pane.write(f"{command}\r".encode())
-    await until(lambda: pane.status.addresses and pane.status.settled, lambda: text_of(pane))
-    return pane
+@pytest.fixture
+def taken():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield server.getsockname()[1]
 
 
 async def test_a_server_on_ipv6_only_is_reached_from_either_family(registry, sshd):
     port = free_port()
-    programs = install_dev_server(sshd.home, port, bind="[::1]")
     save_host(sshd)
-    pane = await printing(registry, "web", f"{programs}/npm run dev")
-    await until(lambda: pane.status.listeners)
+    await serving(registry, "web", sshd, port, bind="[::1]")
     url = await registry.run("address.open")
     for host in ("127.0.0.1", "[::1]"):
-        assert await fetch(url.replace("localhost", host)) == "hello from the server"
+        assert await fetch(url.replace("localhost", host)) == f"[::1]:{port}"
 
 
 @pytest.mark.parametrize(
@@ -44,76 +35,89 @@ async def test_a_server_on_ipv6_only_is_reached_from_either_family(registry, ssh
         ("http://[::]:{}/", "http://localhost:{}/"),
         ("https://localhost:{}/lab?token=a%2Fb#top", "https://localhost:{}/lab?token=a%2Fb#top"),
         ("http://app.localhost:{}/x", "http://app.localhost:{}/x"),
+        ("http://$(uname -n):{}/lab?token=abc", "http://localhost:{}/lab?token=abc"),
     ],
 )
-async def test_a_free_port_is_kept_and_so_is_the_rest_of_the_address(
+async def test_the_rest_of_the_address_is_kept_and_a_log_line_does_not_replace_it(
     registry, sshd, printed, opened
 ):
     port = free_port()
     save_host(sshd)
-    await printing(registry, "web", f"echo '{printed.format(port)}'; sleep 600")
+    lines = [printed.format(port), f"302 GET /api referer=http://localhost:{port}/login"]
+    await serving(registry, "web", sshd, port, bind="127.0.0.1", prints=lines)
     await registry.run("address.open")
-    assert registry.window.opened == [opened.format(port)]
+    ((_, listen, _),) = tunnels(registry)
+    assert registry.window.opened == [opened.format(listen)]
+    assert registry.window.said(f"on local port {listen}")
+
+
+async def test_one_press_forwards_a_page_and_its_api_and_shrinks_their_buttons(registry, sshd):
+    page, api, opener = free_port(), free_port(), registry.hub.opener
+    save_host(sshd)
+    pane = await serving(registry, "web", sshd, page, api)
+    url = await registry.run("address.open", [str(page)])
+    assert registry.window.opened == [url] == [f"http://localhost:{page}/"]
+    assert await fetch(f"http://localhost:{api}/") == f"127.0.0.2:{api}"
     assert not registry.window.said("local port")
+    assert opener.buttons(pane) == [] and len(pane.status.addresses) == 2
+    assert (opener.local_port(pane, api), await registry.run("address.open")) == (api, url)
+    assert {each.program for each in registry.hub.forwarding.entries()} == {pane.status.program}
+    await registry.run("tunnel.stop", ["web", f"Port {api}"])
+    assert [each.port for each in opener.buttons(pane)] == [api]
 
 
 async def test_two_hosts_with_one_port_get_two_tunnels_each_to_its_own_host(
     registry, sshd, tmp_path
 ):
-    port = free_port()
+    port, urls = free_port(), []
     with Sshd(tmp_path) as other:
-        urls = []
-        # Both are this computer, so each serves that port on a loopback address of its own.
         for name, server, address in (("a", sshd, "127.0.0.2"), ("b", other, "127.0.0.3")):
-            programs = install_dev_server(server.home, port, bind=address, page=name)
             save_host(server, name)
-            pane = await printing(registry, name, f"{programs}/npm run dev")
-            await until(lambda pane=pane: pane.status.listeners)
+            await serving(registry, name, server, port, bind=address)
             urls.append(await registry.run("address.open"))
-        assert [await fetch(url) for url in urls] == ["a", "b"]
+        assert [await fetch(url) for url in urls] == [f"127.0.0.2:{port}", f"127.0.0.3:{port}"]
 
 
-async def test_a_saved_tunnel_is_reused_on_another_port_when_its_own_is_taken(registry, sshd):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        listen = taken.getsockname()[1]
-        hosts = save_host(sshd, tunnels=[{"name": "Site", "listen": listen, "to": "127.0.0.1:9"}])
-        before = hosts.read_text()
-        tunnel = await registry.hub.forwarding.forward("web", plain_address("localhost", 9))
+async def test_a_saved_tunnel_is_reused_on_another_port_when_its_own_is_taken(
+    registry, sshd, taken
+):
+    hosts = save_host(sshd, tunnels=[{"name": "Site", "listen": taken, "to": f"127.0.0.1:{taken}"}])
+    before = hosts.read_text()
+    tunnel = await registry.hub.forwarding.forward("web", plain_address("localhost", taken))
     assert (tunnel.spec.name, tunnel.state) == ("Site", "listening")
-    assert tunnel.spec.listen != listen and hosts.read_text() == before
+    assert tunnel.spec.listen != taken and hosts.read_text() == before
 
 
 async def test_pressing_twice_makes_one_tunnel_and_without_a_browser_copies(registry, sshd):
     save_host(sshd)
     window = registry.window
     window.has_browser = False
-    await printing(registry, "web", f"echo http://localhost:{free_port()}/; sleep 600")
+    await serving(registry, "web", sshd, free_port())
     urls = await asyncio.gather(registry.run("address.open"), registry.run("address.open"))
-    assert len(registry.hub.forwarding.entries()) == 1
+    assert len(tunnels(registry)) == 1
     assert window.copied == urls and window.said(urls[0])
 
 
 async def test_one_command_forwards_all_of_a_panes_ports(registry, sshd):
     ports = [free_port(), free_port()]
     save_host(sshd)
-    echoes = "; ".join(f"echo http://localhost:{port}" for port in ports)
-    await printing(registry, "web", f"{echoes}; sleep 600")
+    await serving(registry, "web", sshd, *ports, prints=[])
     assert await registry.run("ports.forward") == {str(port): port for port in ports}
 
 
-async def test_a_tunnel_that_never_starts_says_so(registry, sshd, monkeypatch):
+async def test_a_tunnel_that_never_starts_says_so(registry, sshd, monkeypatch, taken):
     monkeypatch.setattr(forwarding, "START_SECONDS", 0.1)
     with FaultyProxy(sshd.port) as proxy:
         proxy.stall()
         save_host(sshd, port=proxy.port)
         with pytest.raises(CommandError, match=r"^The tunnel took too long to start$"):
-            await registry.hub.forwarding.open("web", plain_address("localhost", free_port()))
+            await registry.hub.opener.open_port("web", plain_address("localhost", taken))
     assert registry.window.opened == []
 
 
-async def test_a_renamed_host_keeps_its_running_tunnel(registry, sshd):
-    hub, listen, port = registry.hub, free_port(), free_port()
-    save_host(sshd, tunnels=[{"name": "Site", "listen": listen, "to": port, "autostart": True}])
+async def test_a_renamed_host_keeps_its_running_tunnel(registry, sshd, taken):
+    hub, listen = registry.hub, free_port()
+    save_host(sshd, tunnels=[{"name": "Site", "listen": listen, "to": taken, "autostart": True}])
     await at_prompt(registry, "web")
     await hub.stores.hosts.save_host("shop", {}, rename_from="web")
     await hub.configuration.adopt("web", "shop")

@@ -4,13 +4,13 @@ import re
 from typing import NamedTuple
 
 from vaulterm.smart.scan.urls import (
+    FRESH_START,
     URL_CHARACTER,
     as_sign_in,
     is_loopback,
     parse_url,
     without_punctuation,
 )
-from vaulterm.smart.scan.urls import local_url as local_url
 from vaulterm.smart.status import Address
 
 MAX_ADDRESS = 4096  # bytes, colours included; a longer one gets no button
@@ -35,6 +35,7 @@ _CUT_SEQUENCE = re.compile(rb"\x1b(?:\[[0-9;:]*+|\()?\Z")
 _SEQUENCE = re.compile(rb"\x1b\[[0-?]*+[ -/]*+[@-~]")
 _CURSOR_BACK = re.compile(rb"\x1b(?:\[[0-9;]*+[HfAFdu]|[8M])")
 _WORD = re.compile(URL_CHARACTER.encode() + rb"*+")
+_FRESH_START = re.compile(FRESH_START.encode())
 _REQUEST = re.compile(rb"\b(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|[Rr]eferr?er)\b")
 
 
@@ -113,6 +114,8 @@ class AddressFinder:
         while True:
             row, newline, window = window.partition(b"\n")
             row = _CUT_SEQUENCE.sub(b"", _STYLE.sub(b"", row))
+            if word and _FRESH_START.match(row):
+                return word.decode(), True
             match = _WORD.match(row)
             part = match[0] if match else b""
             word += part

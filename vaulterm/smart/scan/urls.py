@@ -6,6 +6,8 @@ from urllib.parse import unquote
 from vaulterm.smart.status import Address
 
 URL_CHARACTER = r"[!#-;=?-\[\]_a-{}~]"
+# A row that begins so does not continue an address which happened to end at the right edge.
+FRESH_START = r"https?://|[A-Z][a-z]+[ :]"
 
 _URL = re.compile(
     r"(https?)://([\w-]+(?:\.[\w-]+)*|\[[0-9a-fA-F:.]+\])"

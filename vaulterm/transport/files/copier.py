@@ -13,6 +13,7 @@ from vaulterm.transport.files.pacing import Pacer
 from vaulterm.transport.files.plan import Plan, Step, each_at_once
 
 MAX_GROWTH = 64 * 1024 * 1024  # past a file's stated size, while it is copied
+NAMING_SECONDS = 2.0
 TAIL_CHUNK = 64 * 1024
 # For the progress bar, a file counts as this many bytes more than it has.
 FILE_WEIGHT = 4096
@@ -30,6 +31,7 @@ class Copier:
         self._on_progress = on_progress
         self._pacer = Pacer()
         self._drafts: set[str] = set()
+        self._naming: set[asyncio.Task[None]] = set()
         self._unmade: set[str] = set()
 
     @property
@@ -46,6 +48,9 @@ class Copier:
             # Last, so that nothing is written through one of them.
             await each_at_once(partial(self._take, self._make_link), self.plan.links)
         finally:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(NAMING_SECONDS):
+                    await asyncio.gather(*self._naming, return_exceptions=True)
             if self._drafts:
                 self.drafts_left = await self.plan.target.discard(list(self._drafts))
 
@@ -79,17 +84,24 @@ class Copier:
                     raise
                 draft, sink = await self._begin_draft(step, opened)
                 await self._copy_contents(source, sink, step.entry.size)
-            if step.old:
-                await target.replace(draft, step.target, step.old)
-            else:
-                await target.rename(draft, step.target)
+            naming = asyncio.create_task(self._give_name(draft, step))
+            self._naming.add(naming)
+            await asyncio.shield(naming)
+            self._naming.discard(naming)
         except OSError:
             if draft and not await target.discard([draft]):  # at once: the disk may be full
                 self._drafts.discard(draft)
             raise
+        self._on_progress()
+
+    async def _give_name(self, draft: str, step: Step) -> None:
+        """A cancellation waits for this, so that the count of files is exact."""
+        if step.old:
+            await self.plan.target.replace(draft, step.target, step.old)
+        else:
+            await self.plan.target.rename(draft, step.target)
         self._drafts.discard(draft)
         self.files_done += 1
-        self._on_progress()
 
     async def _begin_draft(self, step: Step, opened: contextlib.AsyncExitStack) -> tuple[str, File]:
         target = self.plan.target

@@ -11,6 +11,10 @@ class TransferError(Exception):
     """Nothing more can be done. The message is one plain sentence."""
 
 
+class ConnectionLost(TransferError):
+    pass
+
+
 class Entry(NamedTuple):
     """A name in a folder."""
 

@@ -9,12 +9,12 @@ import re
 from vaulterm.base.text import UNSAFE
 from vaulterm.transport.files.disk import MAX_ENTRIES, Disk, Entry, TransferError
 
-_UNDECODED = re.compile("[\udc80-\udcff\ufffd]+")
+_UNKNOWN = re.compile("\ufffd+")  # decoders differ in how many they give for a run of bad bytes
 
 
 def shown(path: str) -> str:
     """Safe to show and to type. `find` takes it back to the real path."""
-    return UNSAFE.sub("", _UNDECODED.sub("\ufffd", path))
+    return _UNKNOWN.sub("\ufffd", UNSAFE.sub("\ufffd", path))
 
 
 def is_plain_name(name: str) -> bool:
@@ -54,13 +54,15 @@ async def expand(disk: Disk, typed: str, base: str | None = None) -> list[str]:
 async def complete(
     disk: Disk, typed: str, base: str | None = None, *, folders_only: bool = False
 ) -> list[str]:
-    """The names that could finish the last part of a path. A folder's ends in a slash."""
+    """What a path could become by finishing its last part. A folder's ends in a slash."""
+    if typed == "~":
+        return ["~/"]
     parent, slash, start = typed.rpartition("/")
     with contextlib.suppress(OSError):
         if folder := await find(disk, disk.absolute(parent + slash, base)):
             entries = await disk.entries(folder)
             return [
-                shown(name) + "/" * entries[name].is_folder
+                parent + slash + shown(name) + "/" * entries[name].is_folder
                 for name in _matching(entries, glob.escape(start) + "*")
                 if not (folders_only and entries[name].is_file)
             ]

@@ -10,12 +10,16 @@ from typing import cast
 
 from vaulterm.base.text import clean
 from vaulterm.transport.errors import ConnectError
-from vaulterm.transport.files.disk import MAX_ENTRIES, Entry, File, TransferError
+from vaulterm.transport.files.disk import MAX_ENTRIES, ConnectionLost, Entry, File, TransferError
+from vaulterm.transport.files.pacing import LARGEST_WINDOW
+from vaulterm.transport.shells.startup.diversion import why_no_sftp
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.link import Link
 
 START_TIMEOUT = 30.0
+SLOW_START = 2.0
 CLEANUP_TIMEOUT = 5.0
+SFTP_VERSION = 3
 POUR_BYTES = 1024 * 1024
 _LOST = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.DisconnectError, OSError)
 _ERROR_NUMBERS = {
@@ -25,17 +29,12 @@ _ERROR_NUMBERS = {
 }
 
 
-class ConnectionLost(TransferError):
-    pass
-
-
 async def _start_sftp(link: Link, held: contextlib.ExitStack) -> asyncssh.SFTPClient:
     """On the shared connection, or on one of its own when the session limit is used up."""
     connection, shared = await link.connection(), True
     while True:
         try:
-            async with asyncio.timeout(START_TIMEOUT):
-                return await connection.start_sftp_client(path_errors="surrogateescape")
+            return await _start_unless_diverted(connection, link.host.name)
         except (asyncssh.Error, OSError) as error:
             if connection.is_closed():
                 raise ConnectionLost(f"The connection to {link.host.name} was lost.") from None
@@ -43,9 +42,44 @@ async def _start_sftp(link: Link, held: contextlib.ExitStack) -> asyncssh.SFTPCl
                 error.code != asyncssh.OPEN_REQUEST_SESSION_FAILED
             )
             if not (full and shared):
+                await _refuse_if_diverted(connection, link.host.name)
                 raise TransferError(f"{link.host.name} does not offer SFTP.") from error
         connection, shared = await link.extra_connection(), False
         held.callback(connection.close)
+
+
+async def _start_unless_diverted(
+    connection: asyncssh.SSHClientConnection, host_name: str
+) -> asyncssh.SFTPClient:
+    """A start-up file that starts another shell leaves the request hanging."""
+    starting = asyncio.ensure_future(_start_client(connection))
+    try:
+        async with asyncio.timeout(START_TIMEOUT):
+            await asyncio.wait([starting], timeout=SLOW_START)
+            if not starting.done():
+                await _refuse_if_diverted(connection, host_name)
+            return await starting
+    except BaseException:
+        starting.cancel()
+        if starting.done() and not starting.cancelled() and not starting.exception():
+            starting.result().exit()
+        raise
+
+
+async def _start_client(connection: asyncssh.SSHClientConnection) -> asyncssh.SFTPClient:
+    """As the connection's own method does, but with a window that lets the Pacer set the pace."""
+    writer, reader, _ = await connection.open_session(
+        subsystem="sftp", encoding=None, window=2 * LARGEST_WINDOW
+    )
+    loop = asyncio.get_running_loop()
+    return await asyncssh.sftp.start_sftp_client(
+        connection, loop, "replace", reader, writer, "utf-8", "surrogateescape", SFTP_VERSION
+    )
+
+
+async def _refuse_if_diverted(connection: asyncssh.SSHClientConnection, host_name: str) -> None:
+    if reason := await why_no_sftp(connection):
+        raise TransferError(f"SFTP does not work on {host_name}: {reason}.")
 
 
 @contextlib.contextmanager

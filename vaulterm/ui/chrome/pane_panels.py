@@ -1,46 +1,52 @@
 """What lies over a pane's text: its address buttons, and why it is not connected."""
 
 from vaulterm.smart.foreground.dev_ports import dev_server_ports
-from vaulterm.terminal.emulator import Point
+from vaulterm.ui.input.links_and_drops import open_link_at as open_link_at
+from vaulterm.ui.input.links_and_drops import take_drop as take_drop
 from vaulterm.ui.kit.panel import Panel
 from vaulterm.ui.kit.text import Line, Span, button, width_of, wrap
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.splits import Rect
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import pane_ports
-from vaulterm.workspace.ports.forwarding import button_label
+from vaulterm.workspace.ports.opening import button_label
 
 MOST_PILLS = 4
 
 
 def port_pills(window: TerminalWindow, pane: Pane) -> list[Line]:
-    """For the header, right to left."""
-    status = pane.status
+    """For the header, right to left. A forwarded one says where it is on this computer."""
+    status, opener = pane.status, window.hub.opener
+    if not (status.listeners or status.addresses):
+        return []
     # An agent listens on ports of its own, which are nothing to open.
-    ports = dev_server_ports(status.listeners, None) if status.agent else pane_ports(pane)
-    return [
-        [button(f":{port}", window.does("address.open", str(port), pane=pane.id), "button cyan")]
-        for port in reversed(ports[:MOST_PILLS])
-    ]
+    listened = dev_server_ports(status.listeners, None) if status.agent else pane_ports(pane)
+    buttons = opener.buttons(pane)
+    shrunk = {each.port for each in status.addresses if each not in buttons}
+    ports = sorted({*listened, *shrunk}, key=lambda port: (port not in shrunk, port))
+    pills = []
+    for port in sorted(ports[:MOST_PILLS], reverse=True):
+        local = opener.local_port(pane, port)
+        label, style = (f":{port} → {local}", "on-green") if local else (f":{port}", "button cyan")
+        pills.append([button(label, window.does("address.open", str(port), pane=pane.id), style)])
+    return pills
 
 
 def address_hint(window: TerminalWindow, pane: Pane) -> str | None:
     if not pane.status.addresses:
         return None
+    opener = window.hub.opener
+    if not (buttons := opener.buttons(pane)):
+        return f"Open :{opener.ports(pane)[0]}"
+    if buttons[0].callback:
+        return "Sign in"
     quick = pane.host and not pane.host.saved
-    return "Save and forward" if quick else button_label(pane, pane.status.addresses[0].port)
-
-
-def open_link_at(window: TerminalWindow, pane: Pane, point: Point) -> bool:
-    return False
-
-
-def take_drop(window: TerminalWindow, pane: Pane, data: bytes) -> bool:
-    return False
+    return "Save and forward" if quick else button_label(pane, buttons[0])
 
 
 def address_buttons(window: TerminalWindow, pane: Pane, body: Rect) -> list[Panel]:
-    ports = {button_label(pane, each.port): each.port for each in reversed(pane.status.addresses)}
+    buttons = reversed(window.hub.opener.buttons(pane))
+    ports = {button_label(pane, each, body.width - 2): each.port for each in buttons}
     lines: list[Line] = []
     for label, port in reversed(ports.items()):
         press = window.does("address.open", str(port), pane=pane.id)

@@ -17,6 +17,8 @@ MEANINGS = {
 
 
 class TunnelEditor(Form):
+    """Adds a tunnel to a saved host, or changes one."""
+
     def __init__(self, window: TerminalWindow, host: str, spec: TunnelSpec | None) -> None:
         super().__init__(window, f"{'Edit' if spec else 'New'} tunnel of {host}")
         self._host, self._old = host, spec
@@ -26,6 +28,8 @@ class TunnelEditor(Form):
             "Autostart", ["On", "Off"], "On" if spec and spec.autostart else "Off"
         )
         self._autostart.note = "when a tab on the host connects"
+        self._follow = Choice("Follow", ["On", "Off"], "On" if spec and spec.follow else "Off")
+        self._follow.note = "only while the server listens; on its port if free"
         self._texts = {
             key: Input(label, Field(str(getattr(spec, key, None) or ""), placeholder=example))
             for key, label, example in (
@@ -39,7 +43,8 @@ class TunnelEditor(Form):
     def entries(self) -> Sequence[Entry]:
         self._type.note = MEANINGS[self._type.value]
         name, *rest = self._used().values()
-        return [name, self._type, *rest, self._autostart]
+        follow = [self._follow] if self._type.value == "Local" else []
+        return [name, self._type, *rest, self._autostart, *follow]
 
     def _used(self) -> dict[str, Input]:
         socks = self._type.value == "SOCKS"
@@ -48,4 +53,6 @@ class TunnelEditor(Form):
     async def save(self) -> None:
         values = {key: text.value for key, text in self._used().items()}
         values |= {"type": TYPES[self._type.value], "autostart": self._autostart.value}
+        if self._type.value == "Local":
+            values["follow"] = self._follow.value
         await self.window.hub.forwarding.save(self._host, parse_tunnel(values), self._old)

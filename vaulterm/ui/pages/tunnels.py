@@ -15,7 +15,14 @@ from vaulterm.ui.pages.page import Page
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.text import Text
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace.ports.forwarding import TunnelEntry, plain_address, reaches
+from vaulterm.workspace.ports.destinations import (
+    destination,
+    plain_address,
+    program_behind,
+    reaches,
+)
+from vaulterm.workspace.ports.entries import TunnelEntry
+from vaulterm.workspace.ports.host_ports import panes_on, port_programs
 
 PORT_SCAN_SECONDS = 3.0
 MOST_PORTS = 100
@@ -25,6 +32,7 @@ STATES = {
     "stopped": Span("○ stopped", "dim"),
     "failed": Span("✗ failed", "red"),
 }
+WAITING = Span("○ waiting", "cyan")  # for its server, which it follows
 EMPTY = (
     "No tunnels yet. Start a dev server in a pane and press its “Forward and open” button, or "
     "press n to add a local, remote or SOCKS tunnel."
@@ -48,13 +56,18 @@ def _name(entry: TunnelEntry) -> str:
 
 
 def _route(entry: TunnelEntry) -> str:
-    listen = f"{entry.spec.bind or ''}:{entry.listen}"
-    if entry.spec.type == "dynamic":
+    spec = entry.spec
+    listen = spec.listen_path or f"{spec.bind or ''}:{entry.listen}"
+    if spec.type == "dynamic":
         return f"{listen} SOCKS"
-    return f"{'server' * (entry.spec.type == 'remote')}{listen} → {entry.spec.to}"
+    if spec.type == "remote":
+        return f"server{':' * bool(spec.listen_path)}{listen} → {spec.to}"
+    return f"{listen} → {(spec.to or '').removeprefix('localhost')}"
 
 
 class TunnelsPage(Page):
+    """Starts, stops, opens and edits tunnels, and names the program behind each."""
+
     title = "Tunnels"
     refresh_seconds = 1.0
 
@@ -65,7 +78,8 @@ class TunnelsPage(Page):
             self._row, identity=_identity, selectable=lambda row: not isinstance(row, str)
         )
         self._ports: dict[str, list[Address]] = {}
-        self._widths = (0, 0)  # of the longest host and name
+        self._programs: dict[str, dict[int, str]] = {}
+        self._widths = (0, 0, 0)  # of the longest host, name and route
         self._entries: list[TunnelEntry] = []
         new = button("New tunnel", window.does("tunnel.new"))
         self.scroller = self._list
@@ -92,7 +106,7 @@ class TunnelsPage(Page):
     def _titles(self, width: int) -> list[Line]:
         if not self._entries:
             return wrap(EMPTY, width, "dim")
-        titles = [Span(each, "dim") for each in ("State", "Host", "Name", "Route")]
+        titles = [Span(each, "dim") for each in ("State", "Host", "Name", "Route", "Program")]
         return [self._table_row(titles, "Conns", "Traffic", width - 1)]
 
     def refresh(self) -> None:
@@ -101,9 +115,7 @@ class TunnelsPage(Page):
             OpenPort(host, address)
             for host, addresses in self._ports.items()
             for address in addresses
-            if not any(
-                e.host == host and reaches(e.spec, address.host, address.port) for e in entries
-            )
+            if not any(e.host == host and reaches(e.spec, address) for e in entries)
         ]
         title = ["Other ports on connected hosts"] if unforwarded else []
         known = set(map(_identity, self._list.items))
@@ -113,14 +125,15 @@ class TunnelsPage(Page):
         self._widths = (
             max((len(row.host) for row in self._list.items if not isinstance(row, str)), default=0),
             max((len(_name(entry)) for entry in entries), default=0),
+            max((len(_route(entry)) for entry in entries), default=0),
         )
 
     def _actions_for(self, row: Row | None) -> list[Action]:
-        window, forwarding = self.window, self._forwarding
+        window, forwarding, opener = self.window, self._forwarding, self.window.hub.opener
         if isinstance(row, OpenPort):
             return [
                 Action("enter", "Forward", lambda: window.start(forwarding.forward(*row))),
-                Action("o", "Forward and open", lambda: window.start(forwarding.open(*row))),
+                Action("o", "Forward and open", lambda: window.start(opener.open_port(*row))),
             ]
         if not isinstance(row, TunnelEntry):
             return []
@@ -128,9 +141,9 @@ class TunnelsPage(Page):
         actions = [
             Action("enter", verb.title(), window.does(f"tunnel.{verb}", row.host, row.spec.name))
         ]
-        if row.spec.type == "local":
-            actions.append(Action("o", "Open", lambda: window.start(forwarding.open_tunnel(row))))
-        if not row.spec.from_ssh_config:
+        if row.spec.type == "local" and not row.spec.listen_path:
+            actions.append(Action("o", "Open", lambda: window.start(opener.open_tunnel(row))))
+        if any(spec.name == row.spec.name for spec in window.hub.stores.hosts.tunnels(row.host)):
             edit = partial(TunnelEditor, window, row.host, row.spec)
             actions.append(Action("e", "Edit", lambda: window.overlays.open(edit())))
             actions.append(
@@ -145,11 +158,15 @@ class TunnelsPage(Page):
         if isinstance(row, OpenPort):
             name, where = Span(f"Port {row.address.port}"), Span(f"on {row.address.host}", "dim")
             cells = [Span("  open", "dim"), Span(row.host), name, where]
+            cells.append(self._program(row.host, row.address.port))
             line = self._table_row(cells, "", "", width)
         else:
             tunnel = row.running
             name = Span(_name(row), "strong")
-            cells = [STATES[row.state], Span(row.host), name, Span(_route(row))]
+            state = WAITING if row.following and row.state == "stopped" else STATES[row.state]
+            place = destination(row.spec)
+            program = self._program(row.host, place.port) if place else Span("")
+            cells = [state, Span(row.host), name, Span(_route(row)), program]
             count, traffic = "", ""
             if tunnel:
                 problem, count = tunnel.problem, str(tunnel.connections)
@@ -160,6 +177,10 @@ class TunnelsPage(Page):
         line[0] = Span("▌" if selected else " ", "blue")
         return [line, *([Span("   "), *text] for text in wrap(problem or "", width - 4, "red"))]
 
+    def _program(self, host: str, port: int) -> Span:
+        in_pane = program_behind(panes_on(self.window.workspace, host), port)
+        return Span(in_pane or self._programs.get(host, {}).get(port, ""), "dim")
+
     async def _scan_ports(self) -> None:
         while True:
             panes = self.window.workspace.panes()
@@ -169,17 +190,22 @@ class TunnelsPage(Page):
             )
             for host, listeners in zip(by_host, found, strict=True):
                 addresses = {each.port: plain_address(*each) for each in listeners}
+                before = self._ports.get(host)
                 self._ports[host] = [addresses[port] for port in sorted(addresses)][:MOST_PORTS]
+                if self._ports[host] != before and listeners:
+                    self.redraw()
+                    self._programs[host] = await port_programs(self.window.workspace, host)
             self._ports = {host: self._ports[host] for host in by_host}
             self.redraw()
             await asyncio.sleep(PORT_SCAN_SECONDS)
 
     def _table_row(self, cells: list[Span], count: str, traffic: str, width: int) -> Line:
-        *first, route = cells
-        hosts, names = self._widths
+        *first, program = cells
+        hosts, names, routes = self._widths
         widths = 13, min(max(hosts, 4) + 2, width // 6), min(max(names, 10) + 2, width // 4)
         left = [
-            cell._replace(text=column(cell.text, w)) for cell, w in zip(first, widths, strict=True)
+            cell._replace(text=column(cell.text, w))
+            for cell, w in zip(first, (*widths, max(routes, 12) + 2), strict=True)
         ]
         figures = f" {count:>5} {traffic:>{18 if width >= 100 else 7}} " if width >= 70 else ""
-        return spread([Span(" "), *left, route], [Span(figures, "dim")], width)
+        return spread([Span(" "), *left, program], [Span(figures, "dim")], width)

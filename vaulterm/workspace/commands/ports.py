@@ -1,30 +1,30 @@
-"""Address buttons and tunnels."""
+"""Address buttons, links and tunnels."""
 
+from vaulterm.base.text import clean
 from vaulterm.smart.events import AddressesDismissed
+from vaulterm.smart.status import Address
 from vaulterm.workspace.commands.arguments import HostName
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.hosts import save_quick_host
 from vaulterm.workspace.commands.registry import Section, never
-from vaulterm.workspace.errors import CommandError, NotFound, UsageError
+from vaulterm.workspace.errors import CommandError, UsageError
 from vaulterm.workspace.pane.pane import Pane
-from vaulterm.workspace.pane.records import pane_ports
-from vaulterm.workspace.ports.forwarding import address_of
+from vaulterm.workspace.ports.destinations import address_of
+from vaulterm.workspace.ports.links import Link, is_web_address, newest_links
+from vaulterm.workspace.ports.opening import address_in_pane
 from vaulterm.workspace.windows.window import Window
 
 command = Section("Ports")
-
-
-def _ports(pane: Pane) -> list[int]:
-    """Newest button first, then the pills."""
-    return list(dict.fromkeys([*(each.port for each in pane.status.addresses), *pane_ports(pane)]))
+LONGEST_LINK_TEXT = 40
 
 
 def _has_ports(window: Window) -> bool:
-    return window.focused is not None and bool(_ports(window.focused))
+    pane = window.focused
+    return pane is not None and bool(pane.status.addresses or pane.status.listeners)
 
 
-def _require_ports(pane: Pane) -> list[int]:
-    if ports := _ports(pane):
+def _require_ports(ctx: Context, pane: Pane) -> list[int]:
+    if ports := ctx.hub.opener.ports(pane):
         return ports
     raise CommandError("This pane has printed no local address and listens on no port.")
 
@@ -47,13 +47,17 @@ async def ensure_saved(ctx: Context, pane: Pane) -> bool:
     return True
 
 
+async def _press(ctx: Context, pane: Pane, address: Address) -> str | None:
+    if not (address.callback or await ensure_saved(ctx, pane)):
+        return None
+    return await ctx.hub.opener.press(pane, address)
+
+
 @command("address.open", "Open Address", key="o", when=_has_ports)
 async def open_address(ctx: Context, port: int | None = None, *, pane: Pane) -> str | None:
     """Press the newest address button, or PORT's. Gives the address that was opened."""
-    address = address_of(pane, _require_ports(pane)[0] if port is None else _check_port(port))
-    if not await ensure_saved(ctx, pane):
-        return None
-    return await ctx.hub.forwarding.open(pane.host.name if pane.host else None, address)
+    port = _require_ports(ctx, pane)[0] if port is None else _check_port(port)
+    return await _press(ctx, pane, address_of(pane, port))
 
 
 @command("address.dismiss", "Dismiss Addresses", key="O", when=_has_ports)
@@ -62,22 +66,59 @@ async def dismiss(ctx: Context, pane: Pane) -> None:
     pane.tell(AddressesDismissed())
 
 
+@command("link.open", "Open Link", key="L")
+async def open_link(ctx: Context, url: str | None = None, *, pane: Pane) -> str | None:
+    """List the pane's links and open one, or open URL. A loopback one is forwarded first."""
+    if url is None:
+        links = {_link_label(link): link for link in newest_links(pane.emulator)}
+        if not links:
+            raise CommandError("This pane shows no web address.")
+        chosen = await ctx.window.choose("Links, newest first", list(links))
+        if chosen is None:
+            return None
+        if links[chosen].disguised:  # the list may have cut off its real host
+            return await follow_link(ctx, pane, links[chosen])
+        url = links[chosen].url
+    if not is_web_address(url):
+        raise UsageError("Only http and https addresses can be opened.")
+    address = address_in_pane(pane, url)
+    if address is None:
+        return await ctx.hub.opener.browse(url)
+    if pane.status.kind == "remote":
+        raise CommandError(
+            f"That address is on the machine behind {pane.status.program}. "
+            "Open that machine in a tab of its own to forward its ports."
+        )
+    return await _press(ctx, pane, address)
+
+
+async def follow_link(ctx: Context, pane: Pane, link: Link) -> str | None:
+    """Open a link that was clicked, after showing where it leads if the screen does not."""
+    if link.hidden and not await ctx.confirm(f"Open this link to {link.host}?", link.url):
+        return None
+    return await open_link(ctx, link.url, pane=pane)
+
+
+def _link_label(link: Link) -> str:
+    text = clean(link.text, LONGEST_LINK_TEXT)
+    return link.url if link.text.strip() == link.url else f"{link.url}  “{text}”"
+
+
 @command("ports.forward", "Forward All Ports", key="f", when=_has_ports)
 async def forward(ctx: Context, port: int | None = None, *, pane: Pane) -> dict[str, int] | None:
     """Forward all the pane's ports, or PORT, without a browser. Gives the local port of each."""
-    ports = _require_ports(pane) if port is None else [_check_port(port)]
-    addresses = [address_of(pane, each) for each in ports]
+    ports = _require_ports(ctx, pane) if port is None else [_check_port(port)]
+    addresses = [address for each in ports if not (address := address_of(pane, each)).callback]
+    if not addresses:
+        raise CommandError("That port is a sign-in's. Its button forwards it.")
     if not await ensure_saved(ctx, pane):
         return None
     if pane.host is None:
         raise CommandError("This pane is on this computer, so its ports need no tunnel.")
-    local = {}
-    for address in addresses:
-        tunnel = await ctx.hub.forwarding.forward(pane.host.name, address)
-        local[str(address.port)] = tunnel.spec.listen
+    local = await ctx.hub.opener.forward(pane, addresses)
     routes = ", ".join(f"{remote} on local port {listen}" for remote, listen in local.items())
     ctx.workspace.tell(f"Forwarding {routes}.")
-    return local
+    return {str(remote): listen for remote, listen in local.items()}
 
 
 @command("tunnel.start", "Start Tunnel", when=never)
@@ -89,11 +130,7 @@ async def start_tunnel(ctx: Context, host: HostName, name: str) -> int:
 @command("tunnel.stop", "Stop Tunnel", when=never)
 async def stop_tunnel(ctx: Context, host: HostName, name: str) -> None:
     """Stop a tunnel and cut its connections."""
-    if not any(
-        (each.host, each.spec.name) == (host, name) for each in ctx.hub.forwarding.entries()
-    ):
-        raise NotFound(f"{host} has no tunnel called {name!r}.")
-    await ctx.hub.forwarding.tunnels.stop(host, name)
+    await ctx.hub.forwarding.stop(host, name)
 
 
 @command("tunnel.delete", "Delete Tunnel", when=never)

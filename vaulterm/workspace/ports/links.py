@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vaulterm.base.text import UNSAFE
 from vaulterm.smart.scan.addresses import MAX_ADDRESS
-from vaulterm.smart.scan.urls import without_punctuation
+from vaulterm.smart.scan.urls import FRESH_START, without_punctuation
 from vaulterm.terminal.emulator import Emulator, Point, Row
 from vaulterm.terminal.rows.cells import LINK, plain, split_row, text_width
 
@@ -15,7 +15,8 @@ MAX_LINKS = 200
 
 _CHARACTER = r"[\w!#-;=?-\[\]_{}~]"
 _PRINTED = re.compile(rf"https?://{_CHARACTER}+")
-_CONTINUATION = re.compile(rf"( *)((?!https?://){_CHARACTER}+)")
+_WRAPPED = re.compile(rf"()({_CHARACTER}+)")
+_BROKEN = re.compile(rf"( *)((?!{FRESH_START}){_CHARACTER}+)")
 _TARGET = re.compile(r"\x1b\]8;[^;]*;(.*?)(?:\x1b\\|\x07)")
 _WEB = re.compile(r"https?://[^\s/?#\\]+(?:[/?#]\S*)?")
 
@@ -116,10 +117,10 @@ def _printed(rows: Sequence[str], first_line: int, emulator: Emulator) -> Iterat
                 left = text_width(rows[at][:start])
                 pieces.append((text, Cells(first_line + at, left, left + text_width(text))))
                 at_edge = pieces[-1][1].stop >= emulator.size[0] and at + 1 < len(rows)
-                more = _CONTINUATION.match(rows[at + 1]) if at_edge else None
+                wrapped = at_edge and emulator.is_wrapped(first_line + at)
+                more = (_WRAPPED if wrapped else _BROKEN).match(rows[at + 1]) if at_edge else None
                 # A program that indents its text indents the rest of an address no further.
-                indent = 0 if more and emulator.is_wrapped(first_line + at) else pieces[0][1].start
-                if not more or len(more[1]) > indent:
+                if not more or len(more[1]) > pieces[0][1].start:
                     break
                 at, start, text = at + 1, more.start(2), more[2]
             resume = at, start + len(text)

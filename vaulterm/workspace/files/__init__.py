@@ -1,0 +1,1 @@
+"""Files between this computer and a pane's host: transfers, attachments and editing."""
