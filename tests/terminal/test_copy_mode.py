@@ -1,8 +1,10 @@
 import random
+import re
 
 import pytest
 
 from tests.support.engines import both_engines, terminal
+from vaulterm.terminal import search
 from vaulterm.terminal.copy_mode import (
     CURRENT_MATCH_STYLE,
     MATCH_STYLE,
@@ -17,6 +19,14 @@ pytestmark = both_engines
 NUMBERED = "".join(f"line {n}\r\n" for n in range(30)) + "$ "
 MOTIONS = "left right up down word_next word_previous line_start line_end page_up page_down"
 MOTIONS += " half_up half_down top bottom"
+
+
+def finish(steps):
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        return end.value
 
 
 def shown(copy_mode):
@@ -118,25 +128,25 @@ def test_dragging_past_the_top_scrolls_and_highlights(engine):
 
 def test_search_repeats_reverses_and_wraps_round(engine):
     copy_mode = CopyMode(terminal(engine, NUMBERED))
-    assert copy_mode.search("9")
+    assert finish(copy_mode.search("9"))
     found = [shown(copy_mode)[copy_mode.cursor.y]]
     for reverse in False, False, False, True:
-        assert copy_mode.search_again(reverse)
+        assert finish(copy_mode.search_again(reverse))
         found.append(shown(copy_mode)[copy_mode.cursor.y])
     assert found == ["line 29", "line 19", "line 9", "line 29", "line 9"]
 
 
 def test_search_is_literal_with_smart_case(engine):
     copy_mode = CopyMode(terminal(engine, "Error\r\nERROR\r\n"))
-    assert copy_mode.search("error") and under_cursor(copy_mode) == "ERROR"
-    assert copy_mode.search("Error", backwards=False) and under_cursor(copy_mode) == "Error"
-    assert not any(copy_mode.search(text) for text in ("eRRor", "e.*", "rE", ""))
+    assert finish(copy_mode.search("error")) and under_cursor(copy_mode) == "ERROR"
+    assert finish(copy_mode.search("Error", backwards=False)) and under_cursor(copy_mode) == "Error"
+    assert not any(finish(copy_mode.search(text)) for text in ("eRRor", "e.*", "rE", ""))
     assert under_cursor(copy_mode) == "Error"
 
 
 def test_matches_are_highlighted_across_a_wrap(engine):
     copy_mode = CopyMode(terminal(engine, "a b\r\n中文    a b"))
-    assert copy_mode.search("a b")
+    assert finish(copy_mode.search("a b"))
     assert copy_mode.cursor[:2] == (8, 1)
     assert copy_mode.rows()[:3] == [
         restyle("a b", 0, 3, MATCH_STYLE),
@@ -149,7 +159,8 @@ def test_jumping_between_prompts(engine):
     commands = "".join(f"\x1b]133;A\a$ {n}\r\n\x1b]133;C\a" + "out\r\n" * 5 for n in range(2))
     copy_mode = CopyMode(terminal(engine, commands + "\x1b]133;A\a$ "))
     jumps = [
-        (copy_mode.jump_prompt(direction), shown(copy_mode)[0]) for direction in (-1, -1, -1, 1)
+        (finish(copy_mode.jump_prompt(direction)), shown(copy_mode)[0])
+        for direction in (-1, -1, -1, 1)
     ]
     assert jumps == [(True, "$ 1"), (True, "$ 0"), (False, "$ 0"), (True, "$ 1")]
 
@@ -172,7 +183,7 @@ def test_cursor_stays_in_view_whatever_happens(engine):
         lambda: copy_mode.point_at(chance.randint(-5, 40), chance.randint(-5, 15)),
         lambda: copy_mode.scroll(chance.randint(-9, 9)),
         lambda: copy_mode.select(chance.choice(["character", "word", "line"])),
-        lambda: copy_mode.search(chance.choice(["w", "文"]), chance.random() < 0.5),
+        lambda: finish(copy_mode.search(chance.choice(["w", "文"]), chance.random() < 0.5)),
         copy_mode.selected_text,
     ]
     for _ in range(1500):
@@ -189,3 +200,30 @@ def test_tail_text(engine):
     assert [tail_text(emulator, lines) for lines in (0, 1, 2)] == ["", "last", "\nlast"]
     assert tail_text(emulator, 3) == "x" * 200 + "\n\nlast"
     assert tail_text(emulator, 10**12) == "first\n" + "x" * 200 + "\n\nlast"
+
+
+@pytest.mark.parametrize("backwards", [True, False])
+def test_search_in_slices_finds_what_one_look_would(engine, backwards, monkeypatch):
+    monkeypatch.setattr(search, "TEXT_SLICE_CELLS", 30)
+    chance = random.Random(7)
+    lines = ["".join(chance.choices("ab文", k=chance.randrange(30))) for _ in range(40)]
+    copy_mode = CopyMode(terminal(engine, "\r\n".join(lines) + "\r\n"))
+    count = len(re.findall("(?=ab文a)", "\n".join(lines)))
+    assert finish(copy_mode.search("ab文a", backwards))
+    places = []
+    for _ in range(count + 1):
+        places.append((copy_mode.cursor.y - copy_mode.offset, copy_mode.cursor.x))
+        finish(copy_mode.search_again())
+    assert places[-1] == places[0]
+    assert places[:-1] == sorted(set(places), reverse=backwards)
+    assert len(set(places)) == count > 3
+
+
+def test_a_search_keeps_its_place_while_old_lines_go(engine, monkeypatch):
+    monkeypatch.setattr(search, "TEXT_SLICE_CELLS", 10_000)
+    text = "x\r\n" * 9000 + "needle\r\n" + "x\r\n" * 1500
+    emulator = terminal(engine, text, columns=100, scrollback=10_000)
+    copy_mode = CopyMode(emulator)
+    for _ in copy_mode.search("needle"):
+        emulator.feed(b"y\r\n" * 300)
+    assert under_cursor(copy_mode) == "needle"

@@ -1,14 +1,14 @@
 """Looking through scrollback: the view, the copy cursor, selection and search."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Literal, TypeAlias
 
 from vaulterm.terminal.emulator import Cursor, Emulator, Point, Row
 from vaulterm.terminal.rows.cells import restyle
 from vaulterm.terminal.rows.logical_lines import LogicalLines
+from vaulterm.terminal.search import Needle, find_prompt, find_text
 
-MAX_SEARCH_LENGTH = 1000
 MAX_HIGHLIGHTS = 500  # matches marked in one screenful
 
 SELECTION_STYLE = "7"
@@ -17,6 +17,8 @@ CURRENT_MATCH_STYLE = "27;1;4;30;103"
 
 Unit: TypeAlias = Literal["character", "word", "line"]
 Span: TypeAlias = tuple[Point, Point]  # both ends included
+# Work in slices, to be driven to its end or dropped. It returns whether it moved the cursor.
+Steps: TypeAlias = Generator[None, None, bool]
 
 # A path or an address is one word.
 _WORD = re.compile(r"""[^\s"'`()\[\]{}<>|,;│]+""")
@@ -43,6 +45,8 @@ class _Place:
 
 
 class CopyMode:
+    """A view into a pane's scrollback, which stays on its text while output goes on."""
+
     def __init__(self, emulator: Emulator) -> None:
         self._emulator = emulator
         top, cursor = emulator.history_size, emulator.cursor
@@ -50,7 +54,7 @@ class CopyMode:
         self._cursor = _Place(emulator, Point(top + cursor.y, cursor.x))
         self._selection_start: _Place | None = None
         self._unit: Unit = "character"
-        self._needle = ""
+        self._needle: Needle | None = None
         self._backwards = True
 
     @property
@@ -97,9 +101,9 @@ class CopyMode:
 
     def _highlights(self, top: int) -> Iterator[tuple[Span, str]]:
         if self._needle:
-            margin = len(self._needle) * 2 // (self._last_column + 1) + 1
+            margin = self._needle.rows_spanned(self._last_column + 1)
             lines = LogicalLines(self._emulator, top - margin, top + self._height + margin)
-            cursor, matches = self._cursor.point, re.finditer(self._pattern, lines.text)
+            cursor, matches = self._cursor.point, self._needle.pattern.finditer(lines.text)
             for _, match in zip(range(MAX_HIGHLIGHTS), matches, strict=False):
                 span = lines.point_of(match.start()), lines.point_of(match.end() - 1)
                 yield span, CURRENT_MATCH_STYLE if span[0] == cursor else MATCH_STYLE
@@ -213,40 +217,25 @@ class CopyMode:
             last += 1
         return Point(first, 0), Point(last, self._last_column)
 
-    @property
-    def _pattern(self) -> str:
-        """Case matters only if the text has a capital."""
-        literal = re.escape(self._needle)
-        return f"(?i:{literal})" if self._needle == self._needle.lower() else literal
-
-    def search(self, text: str, backwards: bool = True) -> bool:
-        self._needle, self._backwards = text[:MAX_SEARCH_LENGTH], backwards
+    def search(self, text: str, backwards: bool = True) -> Steps:
+        self._needle, self._backwards = Needle(text) if text else None, backwards
         return self.search_again()
 
-    def search_again(self, reverse: bool = False) -> bool:
+    def search_again(self, reverse: bool = False) -> Steps:
         if not self._needle:
             return False
-        lines = LogicalLines(self._emulator, 0, self._line_count)
-        text, index = lines.text, lines.index_of(self._cursor.point)
-        if self._backwards != reverse:
-            last = re.compile(f"(?s:.*)({self._pattern})")
-            found = last.match(text, 0, index + len(self._needle) - 1) or last.match(text)
-        else:
-            first = re.compile(f"({self._pattern})")
-            found = first.search(text, index + 1) or first.search(text)
-        if found:
-            point, top = lines.point_of(found.start(1)), self._top
-            in_view = top <= point.line < top + self._height
+        origin, backwards = self._cursor.point, self._backwards != reverse
+        point = yield from find_text(self._emulator, self._needle, origin, backwards=backwards)
+        if point:
+            in_view = (top := self._top) <= point.line < top + self._height
             self._show(top if in_view else point.line - self._height // 2, point)
-        return found is not None
+        return point is not None
 
-    def jump_prompt(self, direction: Literal[-1, 1]) -> bool:
-        here = self._cursor.point.line
-        prompts = self._emulator.prompt_lines()[::direction]
-        line = next((line for line in prompts if (line - here) * direction > 0), None)
-        if line is not None:
-            self._show(line, Point(line, 0))
-        return line is not None
+    def jump_prompt(self, direction: Literal[-1, 1]) -> Steps:
+        point = yield from find_prompt(self._emulator, self._cursor.point, backwards=direction < 0)
+        if point:
+            self._show(point.line, point)
+        return point is not None
 
     def close(self) -> None:
         self.clear_selection()

@@ -109,11 +109,11 @@ class Emulator(Protocol):
     def is_wrapped(self, line: int) -> bool:
         """Whether the line continues on the next one."""
 
-    def prompt_lines(self) -> list[int]:
-        """Lines where OSC 133 marked a prompt, oldest first."""
+    def prompt_lines(self, first_line: int, count: int) -> list[int]:
+        """Those of these lines where the shell reported a prompt (OSC 133), oldest first."""
 
     def last_output(self) -> str | None:
-        """The output of the last command, or None without shell marks."""
+        """The output of the last command, or None without shell reports."""
 
     def anchor(self, point: Point) -> Anchor: ...
 

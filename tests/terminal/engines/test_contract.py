@@ -211,6 +211,41 @@ def test_scrollback_holds_about_the_lines_asked_for(engine, columns, style):
     assert 10_000 <= emulator.history_size <= 13_000
 
 
+def wide_lines(first, count, width=96):
+    return "".join(f"{n:0{width}}\r\n" for n in range(first, first + count)).encode()
+
+
+def lines_held(emulator):
+    return [int(line) for line in everything(emulator).split()]
+
+
+@pytest.mark.parametrize("covered", [b"", b"\x1b[?1049h"])
+@pytest.mark.parametrize("widths", [(69,), (69, 34, 9)])
+def test_narrowing_deletes_no_line(engine, widths, covered):
+    emulator = terminal(engine, columns=140, rows=24, scrollback=10_000)
+    emulator.feed(wide_lines(0, 9000) + covered)
+    for columns in widths:
+        emulator.resize(columns, 24)
+    emulator.feed(covered.replace(b"h", b"l") + wide_lines(9000, 900))
+    emulator.resize(140, 24)
+    assert lines_held(emulator) == list(range(9900))
+
+
+@pytest.mark.parametrize(("before", "width"), [(0, 96), (0, 300), (30_000, 200)])
+def test_the_limit_counts_lines_however_they_wrap(engine, before, width):
+    emulator = terminal(engine, columns=69, rows=24, scrollback=5000)
+    emulator.feed(wide_lines(0, before, 5))
+    emulator.compact()
+    emulator.feed(wide_lines(before, 12_000, width))
+    assert 5000 <= len(lines_held(emulator)) <= 7000
+
+
+def test_one_endless_line_is_bounded(engine):
+    emulator = terminal(engine, columns=80, rows=24, scrollback=1000)
+    emulator.feed(b"x" * 3_000_000)
+    assert 5000 < emulator.history_size < 8000
+
+
 def test_no_scrollback(engine):
     assert terminal(engine, numbered(50), scrollback=0).history_size == 0
     assert terminal(engine, "\x1b[?1049h" + numbered(50)).history_size == 0
@@ -276,12 +311,18 @@ def test_anchor_is_lost_with_its_line(engine):
 
 def test_prompts_and_last_output(engine):
     emulator = terminal(engine, "banner\r\n")
-    assert (emulator.prompt_lines(), emulator.last_output()) == ([], None)
+    assert (emulator.prompt_lines(0, 20_000), emulator.last_output()) == ([], None)
     emulator.feed((command("a", "old\r\n") + command("b", "one long line\r\ntwo")).encode())
     emulator.feed(b"\x1b]133;A\a$ ")
-    assert (emulator.prompt_lines(), emulator.last_output()) == ([1, 3, 7], "one long line\ntwo")
+    assert (emulator.prompt_lines(0, 20_000), emulator.last_output()) == (
+        [1, 3, 7],
+        "one long line\ntwo",
+    )
     emulator.resize(20, 4)
-    assert (emulator.prompt_lines(), emulator.last_output()) == ([1, 3, 6], "one long line\ntwo")
+    assert (emulator.prompt_lines(0, 20_000), emulator.last_output()) == (
+        [1, 3, 6],
+        "one long line\ntwo",
+    )
     emulator.feed(b"c\r\n\x1b]133;C\a")
     assert emulator.last_output() == ""
     emulator.feed(b"so far")

@@ -44,7 +44,7 @@ def outcome(engine, reads):
     return (
         list(emulator.rows_at(0, 10**6)),
         (emulator.cursor, emulator.modes, emulator.synchronizing),
-        (emulator.prompt_lines(), emulator.last_output()),
+        (emulator.prompt_lines(0, 20_000), emulator.last_output()),
         b"".join(each.replies for each in feedback),
         any(each.bell for each in feedback),
     )

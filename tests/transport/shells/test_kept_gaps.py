@@ -120,10 +120,10 @@ async def test_a_blip_keeps_more_lines_than_tmux_has_and_their_marks(far):
     for first in range(1, 50_000, 10_000):
         shell.type(f"seq {first} {first + 9999}")
         await shell.until(lambda last=str(first + 9999): last in shell.emulator.screen_text())
-    prompts = shell.emulator.prompt_lines()
+    prompts = shell.emulator.prompt_lines(0, 20_000)
     await far.while_away(shell, "seq 50001 50500")
     assert numbers(shell) == list(range(1, 50_501))
-    assert shell.emulator.prompt_lines()[:3] == prompts[:3]
+    assert shell.emulator.prompt_lines(0, 20_000)[:3] == prompts[:3]
 
 
 @pytest.mark.parametrize("engine", ["ghostty", "pyte"])

@@ -14,6 +14,10 @@ from vaulterm.terminal.engines.requests import (
 
 MAX_COLUMNS = 2000
 MAX_ROWS = 1000
+# The scrollback counts lines as they were printed, unless they average more cells than this,
+LONG_LINE_CELLS = 400
+# or than would make this many in all.
+SCROLLBACK_CELLS = 50_000_000
 
 # Modes are read at every key, and looking one up is several times quicker than making it.
 modes_of = functools.lru_cache(maxsize=64)(Modes)
@@ -23,7 +27,14 @@ def fit_size(columns: int, rows: int) -> tuple[int, int]:
     return max(1, min(columns, MAX_COLUMNS)), max(1, min(rows, MAX_ROWS))
 
 
+def most_rows_a_line(lines: int, columns: int, widest: int) -> float:
+    """The bound on a scrollback's memory. It leaves room for all that fitted at the widest."""
+    return 1 + max(min(LONG_LINE_CELLS, SCROLLBACK_CELLS / max(lines, 1)), widest) / columns
+
+
 class BaseEmulator(Emulator):
+    """What an engine inherits: text between cells, the last output and resetting modes."""
+
     def __init__(self) -> None:
         self._last_output = LastOutput()
 

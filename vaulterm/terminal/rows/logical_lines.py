@@ -10,6 +10,8 @@ from vaulterm.terminal.rows.cells import text_width
 
 
 class LogicalLines:
+    """Maps between cells and places in `text`."""
+
     def __init__(self, emulator: Emulator, first_line: int, stop_line: int) -> None:
         self._first = max(first_line, 0)
         self._rows = emulator.text_at(self._first, stop_line - self._first)
@@ -20,6 +22,11 @@ class LogicalLines:
         ]
         self._starts = list(accumulate(map(len, pieces[:-1]), initial=0))
         self.text = "".join(pieces)
+
+    def start_of(self, line: int) -> int:
+        """Where a row starts; for one past the last, where the text ends."""
+        number = line - self._first
+        return self._starts[number] if number < len(self._rows) else len(self.text)
 
     def index_of(self, point: Point) -> int:
         """Where the character in a cell starts; for a cell past a row's text, where that ends."""

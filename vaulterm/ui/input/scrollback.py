@@ -1,13 +1,19 @@
 """Looking back through a pane: by wheel, by dragging a selection, or by keys."""
 
+import asyncio
+import contextlib
 from collections.abc import Callable, Sequence
 from functools import partial
+from time import monotonic
 
-from vaulterm.terminal.copy_mode import CopyMode, Unit
+from vaulterm.terminal.copy_mode import CopyMode, Steps, Unit
 from vaulterm.ui.kit.action import Action
 from vaulterm.ui.kit.text import plural
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.window import Window
+
+SEARCH_TURN_SECONDS = 0.004
+SEARCH_REST_SECONDS = 0.001
 
 MOTIONS: dict[str, tuple[str, ...]] = {
     "left": ("left", "h"),
@@ -38,11 +44,14 @@ KEYS_HELP = (
 
 
 class Scrollback:
+    """One window's copy modes, each with the search that may be under way in it."""
+
     def __init__(self, window: Window, on_change: Callable[[], None]) -> None:
         self._window = window
         self._on_change = on_change
         self._copy_modes: dict[Pane, CopyMode] = {}
         self._by_keys: set[Pane] = set()
+        self._searches: dict[Pane, asyncio.Task[None]] = {}
 
     def copy_mode_of(self, pane: Pane) -> CopyMode | None:
         return self._copy_modes.get(pane)
@@ -59,6 +68,7 @@ class Scrollback:
         return self._copy_modes[pane]
 
     def leave(self, pane: Pane) -> None:
+        self._stop_search(pane)
         if copy_mode := self._copy_modes.pop(pane, None):
             self._by_keys.discard(pane)
             copy_mode.close()
@@ -69,6 +79,7 @@ class Scrollback:
             self.leave(pane)
 
     def scroll(self, pane: Pane, lines: int) -> None:
+        self._stop_search(pane)
         self.enter(pane).scroll(lines)
         self.leave_if_live(pane)
 
@@ -85,22 +96,66 @@ class Scrollback:
         copy_mode.clear_selection()
 
     def jump_to_prompt(self, pane: Pane, direction: int) -> None:
-        if not self.enter(pane).jump_prompt(-1 if direction < 0 else 1):
-            marked = bool(pane.emulator.prompt_lines())
-            advice = "The shell has not reported its prompts here. That needs shell integration."
-            self._window.tell("There is no further prompt." if marked else advice)
-        self.leave_if_live(pane)
+        emulator = pane.emulator
+        on_screen = emulator.prompt_lines(emulator.history_size, emulator.size[1])
+        reported = on_screen or emulator.last_output() is not None
+        advice = "The shell has not reported its prompts here. That needs shell integration."
+        steps = self.enter(pane).jump_prompt(-1 if direction < 0 else 1)
+        self._start_search(pane, steps, "There is no further prompt." if reported else advice)
 
     async def ask_and_search(self, pane: Pane) -> None:
         self.search(pane, await self._window.ask_text("Search Scrollback", "Find") or "")
 
     def search(self, pane: Pane, text: str) -> None:
-        if text and not pane.closed and not self.enter(pane, keys=True).search(text):
-            self._window.tell(f"“{text}” is not in the scrollback.")
+        if text and not pane.closed:
+            steps = self.enter(pane, keys=True).search(text)
+            self._start_search(pane, steps, f"“{text}” is not in the scrollback.")
+
+    def _start_search(self, pane: Pane, steps: Steps, if_not_found: str) -> None:
+        """What is near is found before the next key. The rest is searched in the background."""
+        self._stop_search(pane)
+        if not self._advance(pane, steps, if_not_found):
+            going_on = self._go_on_searching(pane, steps, if_not_found)
+            self._searches[pane] = self._window.workspace.background.start(going_on)
+
+    def _advance(self, pane: Pane, steps: Steps, if_not_found: str) -> bool:
+        """Whether it has ended."""
+        deadline = monotonic() + SEARCH_TURN_SECONDS
+        try:
+            while monotonic() < deadline:
+                next(steps)
+        except StopIteration as end:
+            self._searches.pop(pane, None)
+            if not end.value:
+                self._window.tell(if_not_found)
+            self.leave_if_live(pane)
+            self._on_change()
+            return True
+        return False
+
+    async def _go_on_searching(self, pane: Pane, steps: Steps, if_not_found: str) -> None:
+        with contextlib.closing(steps):
+            while not self._advance(pane, steps, if_not_found):  # noqa: ASYNC110 (it is the work)
+                await asyncio.sleep(SEARCH_REST_SECONDS)
+
+    def _stop_search(self, pane: Pane) -> None:
+        if searching := self._searches.pop(pane, None):
+            searching.cancel()
+            self._on_change()
 
     def actions(self, pane: Pane) -> Sequence[Action]:
         copy_mode = self._copy_modes[pane]
         leave = partial(self.leave, pane)
+        if pane in self._searches:
+            stop = partial(self._stop_search, pane)
+            return [
+                Action("escape", "Stop searching", stop),
+                Action("ctrl+c", "", stop),
+                Action("q", "Leave", leave),
+            ]
+
+        def again(reverse: bool) -> None:
+            self._start_search(pane, copy_mode.search_again(reverse), "There is no match.")
 
         def search() -> None:
             self._window.workspace.background.start(self.ask_and_search(pane))
@@ -117,8 +172,8 @@ class Scrollback:
 
         return [
             Action("/", "Search", search),
-            Action("n", "Older", copy_mode.search_again),
-            Action("N", "Newer", partial(copy_mode.search_again, reverse=True)),
+            Action("n", "Older", partial(again, False)),
+            Action("N", "Newer", partial(again, True)),
             Action("v", "Select", partial(select, "character")),
             Action("y", "Copy", copy),
             Action("[", "Prompt", partial(self.jump_to_prompt, pane, -1)),

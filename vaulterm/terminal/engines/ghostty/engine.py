@@ -22,8 +22,12 @@ from vaulterm.terminal.engines.ghostty.state import State
 from vaulterm.terminal.engines.requests import GRAPHEME_CLUSTERS
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 
+_BUDGETED_BYTES = 64 << 10  # of output at most, between two looks at the scrollback's size
+
 
 class _TrackedCell:
+    """An Anchor that the library follows."""
+
     def __init__(self, terminal: Any, state: State, point: Point) -> None:
         self._state = state
         self._screen = state.alternate_screen.value
@@ -52,6 +56,8 @@ def _free(terminal: Any, render: Any, rows: Any) -> None:
 
 
 class GhosttyEmulator(BaseEmulator):
+    """The fast engine. It owns one terminal of the library, and reads only rows that changed."""
+
     def __init__(self, columns: int, rows: int, scrollback: int) -> None:
         super().__init__()
         self._effects = Effects(fit_size(columns, rows))
@@ -60,7 +66,7 @@ class GhosttyEmulator(BaseEmulator):
         lib.check(lib.terminal_new(None, self._terminal, *self.size))
         lib.check(lib.render_new(None, self._render))
         lib.check(lib.rows_new(None, self._iterator))
-        self._budget = ScrollbackBudget(scrollback)
+        self._budget = ScrollbackBudget(scrollback, self.size[0], self._line_ends)
         self._configure()
         self._interceptor = Interceptor(self._write, self._marked, self._soft_reset)
         self._reader = CellReader(self._terminal)
@@ -74,7 +80,7 @@ class GhosttyEmulator(BaseEmulator):
         for option, callback in self._effects.callbacks.items():
             lib.check(lib.terminal_set(self._terminal, option, callback))
         self.set_colours(DEFAULT_COLOURS)
-        self._limit_scrollback(*self.size)
+        self._limit_scrollback(self._budget.in_bytes(self.size[1]))
         self._set(lib.Option.CLIPBOARD_WRITE_MAX_BYTES, ctypes.c_size_t(MAX_CLIPBOARD_BYTES))
         self._set(lib.Option.MODE_DEFAULT, lib.TerminalModeConfig(GRAPHEME_CLUSTERS, True))
         # Images and custom glyphs are never drawn.
@@ -82,9 +88,15 @@ class GhosttyEmulator(BaseEmulator):
         self._set(lib.Option.GLYPH_PROTOCOL, ctypes.c_bool(False))
         self._set(lib.Option.APC_MAX_BYTES, ctypes.c_size_t(0))
 
-    def _limit_scrollback(self, columns: int, rows: int) -> None:
-        limit = ctypes.c_size_t(self._budget.in_bytes(columns, rows))
-        self._set(lib.Option.SCROLLBACK_MAX_BYTES, limit)
+    def _limit_scrollback(self, size: int) -> None:
+        self._set(lib.Option.SCROLLBACK_MAX_BYTES, ctypes.c_size_t(size))
+
+    def _line_ends(self, first_line: int, count: int) -> int:
+        """Asking about each row is slow, so compare its text with wrapped rows apart and joined."""
+        last = Point(first_line + count - 1, self.size[0] - 1)
+        text = self._joined_text(Point(first_line, 0), last)
+        rows = len(self._format(Point(first_line, 0), last, unwrap=False).split("\n"))
+        return count - (rows - 1 - text.count("\n")) - self.is_wrapped(last.line)
 
     def _set(self, option: lib.Option, value: Any) -> None:
         lib.check(lib.terminal_set(self._terminal, option, ctypes.byref(value)))
@@ -124,12 +136,18 @@ class GhosttyEmulator(BaseEmulator):
         return int(self._state.history_size.value)
 
     def feed(self, data: bytes) -> Feedback:
-        self._interceptor.feed(data)
-        self._refresh()
-        if self._budget.adapt(self.history_size):
-            self._limit_scrollback(*self.size)
+        for start in range(0, len(data), _BUDGETED_BYTES):
+            piece = data[start : start + _BUDGETED_BYTES]
+            self._interceptor.feed(piece)
             self._refresh()
+            self._fit_scrollback(len(piece))
         return self._effects.take()
+
+    def _fit_scrollback(self, fed: int) -> None:
+        """The alternate screen hides the scrollback, which then keeps the limit that it has."""
+        if not self._state.alternate_screen.value and self._budget.adapt(self.history_size, fed):
+            self._limit_scrollback(self._budget.in_bytes(self.size[1]))
+            self._refresh()
 
     def _write(self, data: bytes) -> None:
         lib.terminal_write(self._terminal, data, len(data))
@@ -149,12 +167,13 @@ class GhosttyEmulator(BaseEmulator):
     def resize(self, columns: int, rows: int) -> None:
         size = fit_size(columns, rows)
         if size != self.size:
-            self._limit_scrollback(*map(max, size, self.size))
+            self._limit_scrollback(self._budget.for_reflow(size[0], max(size[1], self.size[1])))
             lib.check(lib.terminal_resize(self._terminal, *size, *CELL_PIXELS))
-            self._limit_scrollback(*size)
             self._effects.size = size
             self._rows = (*self._rows, *[""] * size[1])[: size[1]]
             self._refresh()
+            self._budget.resized(size[0])
+            self._fit_scrollback(0)
 
     def set_colours(self, colours: Colours) -> None:
         palette = (lib.ColorRgb * 256)(*(palette_colour(colours, index) for index in range(256)))
@@ -242,11 +261,11 @@ class GhosttyEmulator(BaseEmulator):
         exists = self._existing(line, 1)
         return bool(exists and self._line_flag(line, lib.ROW_DATA_WRAP, ctypes.c_bool()))
 
-    def prompt_lines(self) -> list[int]:
+    def prompt_lines(self, first_line: int, count: int) -> list[int]:
         kind = ctypes.c_int()
         return [
             line
-            for line in range(self.history_size + self.size[1])
+            for line in self._existing(first_line, count)
             if self._line_flag(line, lib.ROW_DATA_SEMANTIC_PROMPT, kind) == lib.ROW_SEMANTIC_PROMPT
         ]
 
@@ -254,6 +273,7 @@ class GhosttyEmulator(BaseEmulator):
         return _TrackedCell(self._terminal, self._state, self._nearest(point))
 
     def compact(self) -> None:
+        self._budget.rested()
         lib.terminal_compress(self._terminal, lib.TERMINAL_COMPRESSION_MODE_FULL, ctypes.c_int())
 
     def close(self) -> None:

@@ -122,7 +122,7 @@ class Canvas(pyte.Screen):
             cursor.x -= 1
         if self.margins is None and cursor.y == last and self.look is PLAIN:  # as in any flood
             grid = self.grid
-            grid.history.append(grid.lines.pop(0))
+            grid.retire(grid.lines.pop(0))
             grid.lines.append(Line())
         elif cursor.y == (self.margins.bottom if self.margins else last):
             self.scroll_up()
@@ -139,7 +139,8 @@ class Canvas(pyte.Screen):
         top = self.region.top
         removed = self._pull_up(top, count or 1)
         if top == 0:
-            self.grid.history.extend(removed)
+            for line in removed:
+                self.grid.retire(line)
 
     def scroll_down(self, count: int = 0) -> None:
         self._push_down(self.region.top, count or 1)
@@ -212,7 +213,7 @@ class Canvas(pyte.Screen):
     def erase_display(self, how: int = 0) -> None:
         lines, y, look = self.grid.lines, self.cursor.y, erased(self.look)
         if how == 3:
-            self.grid.history.clear()
+            self.grid.forget(len(self.grid.history))
         elif how <= 2:
             self.erase_line(how)
             for line in (lines[y + 1 :], lines[:y], lines)[how]:

@@ -16,6 +16,8 @@ from vaulterm.terminal.engines.pyte.sequences import Sequences
 
 
 class PyteEmulator(BaseEmulator):
+    """The engine that runs anywhere: our own parser and grid, on pyte's screen."""
+
     def __init__(self, columns: int, rows: int, scrollback: int) -> None:
         super().__init__()
         self._screen = Screen(*fit_size(columns, rows), scrollback)
@@ -102,9 +104,9 @@ class PyteEmulator(BaseEmulator):
     def is_wrapped(self, line: int) -> bool:
         return any(found.wrapped for found in self._lines(line, 1))
 
-    def prompt_lines(self) -> list[int]:
+    def prompt_lines(self, first_line: int, count: int) -> list[int]:
         grid = self._screen.grid
-        return [number for number, line in enumerate([*grid.history, *grid.lines]) if line.prompt]
+        return [number for number in self._existing(first_line, count) if grid.line(number).prompt]
 
     def anchor(self, point: Point) -> Anchor:
         line, column = self._nearest(point)

@@ -1,10 +1,10 @@
 """A screen's lines with their scrollback, and reflowing them."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from vaulterm.terminal.emulator import Point
+from vaulterm.terminal.engines.base import most_rows_a_line
 from vaulterm.terminal.engines.pyte.glyphs import TAIL
 from vaulterm.terminal.engines.pyte.line import Line
 from vaulterm.terminal.engines.pyte.looks import PLAIN, Look
@@ -25,8 +25,9 @@ class Pin:
         if grid.in_use and self in grid.pins:
             with suppress(ValueError):
                 return Point(len(grid.history) + grid.lines.index(self.line), self.column)
-            with suppress(ValueError):
-                return Point(grid.history.index(self.line), self.column)
+            place = self.line.number - grid.history[0].number if grid.history else -1
+            if 0 <= place < len(grid.history) and grid.history[place] is self.line:
+                return Point(place, self.column)
         return None
 
     def release(self) -> None:
@@ -34,11 +35,39 @@ class Pin:
 
 
 class Grid:
-    def __init__(self, rows: int, scrollback: int) -> None:
+    """A screen's rows, under a scrollback that holds so many lines however they wrap."""
+
+    def __init__(self, columns: int, rows: int, scrollback: int) -> None:
         self.lines = [Line() for _ in range(rows)]
-        self.history: deque[Line] = deque(maxlen=scrollback)
+        self.history: list[Line] = []
         self.pins: set[Pin] = set()
         self.in_use = True
+        self._scrollback = scrollback
+        self._widest = self._retired = self._line_ends = 0
+        self._fit_to(columns)
+
+    def retire(self, line: Line) -> None:
+        """Add a row to the scrollback. Old ones go in batches, since that moves all the rest."""
+        line.number = self._retired = self._retired + 1
+        self.history.append(line)
+        self._line_ends += not line.wrapped
+        if self._line_ends > self._most_lines or len(self.history) > self._most_rows:
+            count = max(len(self.history) - self._most_rows * 49 // 50, 0)
+            surplus = self._line_ends - self._scrollback
+            surplus -= sum(not each.wrapped for each in self.history[:count])
+            while surplus > 0:
+                surplus -= not self.history[count].wrapped
+                count += 1
+            self.forget(count)
+
+    def forget(self, rows: int) -> None:
+        self._line_ends -= sum(not line.wrapped for line in self.history[:rows])
+        del self.history[:rows]
+
+    def _fit_to(self, columns: int) -> None:
+        lines, self._widest = self._scrollback, max(self._widest, columns)
+        self._most_lines = lines + lines // 50
+        self._most_rows = int(self._most_lines * most_rows_a_line(lines, columns, self._widest))
 
     def line(self, number: int) -> Line:
         history = self.history
@@ -52,8 +81,7 @@ class Grid:
             seen |= fresh
             look_bytes -= sum(look.weight for look in fresh)
             if look_bytes < 0:
-                for _ in range(len(self.history) - kept):
-                    self.history.popleft()
+                self.forget(len(self.history) - kept)
                 return
 
     def crop(self, columns: int, rows: int, y: int) -> int:
@@ -84,8 +112,10 @@ class Grid:
         # A screen with room below keeps its top, so that `clear` is not undone; a full one pulls.
         top = len(lines) - min(rows, used + growth) if blank_rows else 0
         top = min(max(len(lines) - rows, min(top, len(self.history)), 0), cursor_line)
-        self.history.clear()
-        self.history.extend(lines[:top])
+        self.history, self._line_ends = [], 0
+        self._fit_to(columns)
+        for line in lines[:top]:
+            self.retire(line)
         self.lines[:] = lines[top:]
         x = min(cursor.column, columns if cursor.column == len(cursor.line.text) else columns - 1)
         cursor.release()

@@ -12,12 +12,13 @@ from vaulterm.terminal.rows.pens import fit_row
 class Line:
     """`text` has a character for each cell up to the last one used; `looks` may be shorter."""
 
-    __slots__ = ("_row", "looks", "prompt", "text", "wrapped")
+    __slots__ = ("_row", "looks", "number", "prompt", "text", "wrapped")
 
     def __init__(self, text: str = "", looks: list[Look] | None = None) -> None:
         self.text = text
         self.looks = looks or []
         self.wrapped = self.prompt = False
+        self.number = -1  # of the rows that have entered the scrollback, once it has
         self._row: Row | None = None
 
     def put(self, x: int, cells: str, look: Look) -> None:

@@ -46,7 +46,7 @@ class Screen(Canvas):
     def __init__(self, columns: int, lines: int, scrollback: int) -> None:
         self._scrollback = scrollback
         self._unchecked_look_bytes = 0
-        self.grid = Grid(0, 0)
+        self.grid = Grid(columns, 0, 0)
         super().__init__(columns, lines)
         self.reset()  # pyte's constructor puts its own modes back after its first reset
 
@@ -56,8 +56,8 @@ class Screen(Canvas):
         self.requests = Requests()
         self._charsets = "BBBB"
         self._saved_modes: dict[int, bool] = {}
-        self._primary = Side(Grid(self.lines, self._scrollback))
-        self._alternate = Side(Grid(self.lines, 0))
+        self._primary = Side(Grid(self.columns, self.lines, self._scrollback))
+        self._alternate = Side(Grid(self.columns, self.lines, 0))
         self._use(self._primary)
 
     def _use(self, side: Side) -> None:

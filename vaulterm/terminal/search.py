@@ -1,0 +1,88 @@
+"""Finding text or a prompt in the scrollback, outwards from a cell and a slice at a time."""
+
+import re
+from collections.abc import Callable, Generator
+from typing import TypeAlias
+
+from vaulterm.terminal.emulator import Emulator, Point
+from vaulterm.terminal.rows.logical_lines import LogicalLines
+
+MAX_LENGTH = 1000
+TEXT_SLICE_CELLS = 100_000
+PROMPT_SLICE_ROWS = 200
+
+# It yields between slices, when the terminal may change, and returns what it found.
+Search: TypeAlias = Generator[None, None, Point | None]
+
+
+class Needle:
+    """Text to find as it is. Case matters only if it has a capital."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text = text[:MAX_LENGTH]
+        self.pattern = re.compile(re.escape(text), re.IGNORECASE if text == text.lower() else 0)
+
+    def rows_spanned(self, columns: int) -> int:
+        return len(self.text) * 2 // columns + 1
+
+
+def find_text(emulator: Emulator, needle: Needle, origin: Point, *, backwards: bool) -> Search:
+    """Past either end it goes on from the other, and so comes back to `origin`."""
+
+    def find(first: int, stop: int, beyond: Point | None) -> Point | None:
+        reach = stop + needle.rows_spanned(emulator.size[0])
+        # Asking which rows wrap is slow, so first as if all did.
+        if not needle.pattern.search("".join(emulator.text_at(first, reach - first))):
+            return None
+        lines = LogicalLines(emulator, first, reach)
+        start, end = 0, lines.start_of(stop)
+        if beyond:
+            index = lines.index_of(beyond)
+            start, end = (0, index) if backwards else (index + 1, end)
+        greed = "*" if backwards else "*?"
+        nearest = re.compile(f"(?s:.{greed})({needle.pattern.pattern})", needle.pattern.flags)
+        found = nearest.match(lines.text, start, end + len(needle.text) - 1)
+        return lines.point_of(found.start(1)) if found else None
+
+    rows = max(TEXT_SLICE_CELLS // emulator.size[0], 1)
+    return _sweep(emulator, find, origin, -rows if backwards else rows, round_again=True)
+
+
+def find_prompt(emulator: Emulator, origin: Point, *, backwards: bool) -> Search:
+    def find(first: int, stop: int, beyond: Point | None) -> Point | None:
+        prompts = emulator.prompt_lines(first, stop - first)
+        lines = [line for line in prompts if not beyond or line != beyond.line]
+        return Point(lines[-backwards], 0) if lines else None
+
+    step = -PROMPT_SLICE_ROWS if backwards else PROMPT_SLICE_ROWS
+    return _sweep(emulator, find, origin, step, round_again=False)
+
+
+def _sweep(
+    emulator: Emulator,
+    find: Callable[[int, int, Point | None], Point | None],
+    origin: Point,
+    step: int,
+    *,
+    round_again: bool,
+) -> Search:
+    """`find` is given a range of lines, and for the first range the cell to look beyond."""
+    line = origin.line
+    beyond: Point | None = origin
+    count = emulator.history_size + emulator.size[1]
+    left = count + 1
+    while True:
+        first, stop = (max(line + step + 1, 0), line + 1) if step < 0 else (line, line + step)
+        stop = min(stop, count)
+        if found := find(first, stop, beyond):
+            return found
+        line, beyond, left = first - 1 if step < 0 else stop, None, left - max(stop - first, 1)
+        if left <= 0 or not (round_again or 0 <= line < count):
+            return None
+        anchor = emulator.anchor(Point(line % count, 0))
+        try:
+            yield
+            count, point = emulator.history_size + emulator.size[1], anchor.point
+        finally:
+            anchor.release()
+        line = point.line if point else 0  # its line has left the scrollback
