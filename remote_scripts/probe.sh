@@ -36,9 +36,9 @@ say_output() {
   printf '\000'
 }
 
-# Ends an answer. The client numbers its questions.
+# Ends an answer, even after noise from a start-up file's job. The client numbers its questions.
 over() {
-  say . "$1"
+  printf '\000. %s\000' "$1"
 }
 
 # A process's name may hold newlines, which would end a single read early.
@@ -49,6 +49,8 @@ read_stat() {
 }
 
 hello() {
+  say # ends whatever a start-up file has printed
+  say >&3
   if [ -r "/proc/$$/task/$$/children" ]; then
     say method children
   elif [ -r "/proc/$$/stat" ]; then

@@ -1,21 +1,29 @@
 """Telling which process on a server is which pane's shell."""
 
+import asyncio
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from vaulterm.transport.probe.machines import Machine
+from vaulterm.transport.probe.parsing import Details
 
 MAX_CANDIDATES = 256
 # Shells born in one clock tick are told apart by process id, if ids are seen to count upwards.
 MAX_PID_STEP = 500
-_SERVER_NAMES = ("sshd", "dropbear")
+_SERVER_NAMES = ("sshd", "dropbear", "tailscaled")
+MAX_WRAPPERS = 5  # between a server and a shell
 
 
 class Candidate(NamedTuple):
     started: int
     pid: int
     marker: str | None
+    wrapper: int | None = None  # the process that the server started, which gives the order
+
+    @property
+    def first(self) -> int:
+        return self.wrapper or self.pid
 
 
 async def find_candidates(machine: Machine, taken: Collection[int]) -> list[Candidate]:
@@ -24,19 +32,49 @@ async def find_candidates(machine: Machine, taken: Collection[int]) -> list[Cand
     for ancestor in machine.ancestors:
         children = (await machine.children(ancestor.pid))[:MAX_CANDIDATES]
         unclaimed = [pid for pid in children if pid not in taken and pid not in ours]
-        described = await machine.describe(unclaimed) if unclaimed else {}
-        leaders = [found for found in described.values() if found.tty and found.group == found.pid]
+        tops = await machine.describe(unclaimed) if unclaimed else {}
+        shells = await _behind_wrappers(machine, tops)
+        leaders = {
+            top: shell.pid
+            for top, shell in shells.items()
+            if shell.tty and shell.group == shell.pid and shell.pid not in taken
+        }
         if leaders:
-            variables = await machine.variables([leader.pid for leader in leaders])
+            variables = await machine.variables(list(leaders.values()))
             return [
-                Candidate(leader.started, leader.pid, own.get("LC_VAULTERM_PANE"))
-                for leader in leaders
-                if _same_connection(own := variables.get(leader.pid, {}), machine.ssh_connection)
+                Candidate(tops[top].started, pid, own.get("LC_VAULTERM_PANE"), top)
+                for top, pid in leaders.items()
+                if _same_connection(own := variables.get(pid, {}), machine.ssh_connection)
             ]
         serves_us = ancestor.name.startswith(_SERVER_NAMES) or not set(children).isdisjoint(taken)
         if serves_us or ancestor.tty:
             break
     return []
+
+
+async def _behind_wrappers(machine: Machine, tops: Mapping[int, Details]) -> dict[int, Details]:
+    """Tailscale SSH starts a shell under `login` and a command under `su`, which stay as root's.
+
+    Our own launcher then adds `script`. A session that has no process of ours yet is left out.
+    """
+    under_su = any(each.name in ("su", "login", "tailscaled") for each in machine.ancestors[:2])
+    found, level = {}, dict(tops)
+    for _ in range(MAX_WRAPPERS):
+        users = await machine.users([each.pid for each in level.values()]) if under_su else {}
+        wrappers = {}
+        for top, each in level.items():
+            foreign = users.get(each.pid) != machine.user
+            if each.name == "login" or (under_su and (foreign or each.name == "script")):
+                wrappers[top] = each.pid
+            else:
+                found[top] = each
+        children = await asyncio.gather(*map(machine.children, wrappers.values()))
+        below = {top: kids[0] for top, kids in zip(wrappers, children, strict=True) if kids}
+        if not below:
+            break
+        described = await machine.describe(list(below.values()))
+        level = {top: described[pid] for top, pid in below.items() if pid in described}
+    return found
 
 
 def _same_connection(variables: Mapping[str, str], connection: str) -> bool:
@@ -60,10 +98,10 @@ def match_shells(
     panes = [marker for marker in markers if marker not in matched]
     rest = sorted(
         (candidate for candidate in candidates if candidate.pid not in matched.values()),
-        key=lambda candidate: (candidate.started, candidate.pid),
+        key=lambda candidate: (candidate.started, candidate.first),
     )
     order_is_clear = all(
-        earlier.started < later.started or later.pid - earlier.pid <= MAX_PID_STEP
+        earlier.started < later.started or later.first - earlier.first <= MAX_PID_STEP
         for earlier, later in itertools.pairwise(rest)
     )
     if settled and order_is_clear and len(panes) == len(rest):

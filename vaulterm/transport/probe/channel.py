@@ -1,13 +1,17 @@
 """The SSH channel on which the probe runs."""
 
 import asyncio
+import contextlib
 
 from vaulterm.transport.probe.script import ANSWER_SECONDS, ProbeError, Script
+from vaulterm.transport.shells.startup.diversion import why_no_commands
 from vaulterm.transport.ssh.adapter import asyncssh
 
 GREETING = b"vaulterm-probe\n"
 # Nothing is sent before the greeting: a forced command or a start-up file might be reading.
 COMMAND = "exec sh -c 'echo vaulterm-probe; exec sh'"
+NOT_RUN = "The server did not run sh"
+SUSPICION_SECONDS = 1.5  # with no greeting, after which the cause is looked for
 
 
 class _ProbeChannel(asyncssh.SSHClientSession[bytes]):
@@ -29,13 +33,14 @@ class _ProbeChannel(asyncssh.SSHClientSession[bytes]):
         elif self.greeted.is_set():
             self.script.output_received(data)
         else:
-            self._noise = (self._noise + data)[-len(GREETING) :]
-            if self._noise == GREETING:
+            heard = self._noise + data
+            self._noise = heard[-len(GREETING) :]
+            if GREETING in heard:
                 self.greeted.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
         started = self.greeted.is_set()
-        self.script.close("The probe has ended." if started else "The server did not run sh.")
+        self.script.close("The probe has ended." if started else f"{NOT_RUN}.")
         self.greeted.set()
 
 
@@ -47,12 +52,24 @@ async def start_remote_script(connection: asyncssh.SSHClientConnection) -> Scrip
     except (asyncssh.Error, OSError):
         raise ProbeError("The server refused a second channel.") from None
     assert isinstance(session, _ProbeChannel)
+    session.script.shares_login = bool(connection.get_extra_info("shared_master"))
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
-            await session.greeted.wait()
+            await _await_greeting(session, connection)
     except TimeoutError:
-        session.script.close("The server did not run sh.")
+        session.script.close(f"{NOT_RUN}.")
     except asyncio.CancelledError:
         session.script.close()
         raise
     return session.script
+
+
+async def _await_greeting(session: _ProbeChannel, connection: asyncssh.SSHClientConnection) -> None:
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(session.greeted.wait(), SUSPICION_SECONDS)
+    if not session.greeted.is_set():
+        cause = await why_no_commands(connection)
+        if cause and not session.greeted.is_set():
+            session.script.close(f"{NOT_RUN}: {cause}.")
+            return
+    await session.greeted.wait()

@@ -1,68 +1,82 @@
-"""The probe on this computer: the same script, but each tick reads /proc directly."""
+"""The probe on this computer: the same script, but processes are read without it where they can."""
 
 import asyncio
-import os
 from collections.abc import Collection
 
+from vaulterm.smart.events import Listener
+from vaulterm.system.processes import procfs
 from vaulterm.transport.probe import parsing
-from vaulterm.transport.probe.machines import Glance, Machine, ProcMachine, Survey, meet_machine
-from vaulterm.transport.probe.parsing import Member
-from vaulterm.transport.probe.script import ProbeError, Script
+from vaulterm.transport.probe.machines import (
+    Glance,
+    Machine,
+    ProcMachine,
+    PsMachine,
+    Survey,
+    meet_machine,
+)
+from vaulterm.transport.probe.parsing import MAX_ARGUMENTS, MAX_FAMILY, Details, Member
+from vaulterm.transport.probe.script import ProbeError, Record, Script
 
-_READ_BYTES = 16384
 _EXIT_SECONDS = 2.0
 
 
-def _read(path: str) -> str:
-    try:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            return os.fsdecode(os.read(descriptor, _READ_BYTES))
-        finally:
-            os.close(descriptor)
-    except OSError:
-        return ""
-
-
-def _folder(pid: int) -> str | None:
-    try:
-        return parsing.folder(os.readlink(f"/proc/{pid}/cwd").removesuffix(" (deleted)"))
-    except OSError:
-        return None
-
-
 def _children(pid: int) -> list[Member]:
-    try:
-        threads = os.listdir(f"/proc/{pid}/task")
-    except OSError:
-        return []
-    lists = (_read(f"/proc/{pid}/task/{thread}/children") for thread in threads)
-    kids = " ".join(lists).split()[: parsing.MAX_FAMILY]
-    return [Member(int(kid), pid, _read(f"/proc/{kid}/comm")[:-1]) for kid in kids]
+    return [Member(kid, pid, name) for kid, name in procfs.children(pid, MAX_FAMILY)]
 
 
 def _glance(pid: int) -> Glance | None:
-    name, _, fields = _read(f"/proc/{pid}/stat").partition(" (")[2].rpartition(") ")
-    if not fields:
+    if not (found := procfs.name_and_front(pid)):
         return None
     family = _children(pid)
     for member in family:
-        if len(family) >= parsing.MAX_FAMILY:
+        if len(family) >= MAX_FAMILY:
             break
         family += _children(member.pid)
-    front = int(fields.split(" ", 6)[5]) if family else pid
-    front_cwd = _folder(front) if front != pid else None
-    return Glance(name, front, _folder(pid), front_cwd, tuple(family[: parsing.MAX_FAMILY]))
+    name, front = found[0], found[1] if family else pid
+    front_cwd = parsing.folder(procfs.folder(front)) if front != pid else None
+    cwd = parsing.folder(procfs.folder(pid))
+    return Glance(name, front, cwd, front_cwd, tuple(family[:MAX_FAMILY]))
 
 
-class _LocalMachine(ProcMachine):
+class _ProcfsMachine(ProcMachine):
+    """Linux, where a tick need not wake the script."""
+
     async def survey(self, shells: Collection[int], *, thorough: bool = False) -> Survey:
         glances = {pid: glance for pid in shells if (glance := _glance(pid))}
-        tcp = _read("/proc/net/sockstat").partition("TCP:")[2].split()
-        return Survey(glances, " ".join(tcp[1:2] + tcp[7:8]))
+        return Survey(glances, procfs.socket_count())
 
     async def places(self, pids: Collection[int]) -> dict[int, str]:
-        return {pid: place for pid in pids if (place := _read(f"/proc/{pid}/wchan"))}
+        return {pid: place for pid in pids if (place := procfs.sleeping_place(pid))}
+
+
+class _PsutilMachine(PsMachine):
+    """No /proc. psutil does not tell which group is in front, so that is still asked of ps."""
+
+    def __init__(self, script: Script, greeting: list[Record]) -> None:
+        from vaulterm.system.processes import table  # psutil is slow to import
+
+        super().__init__(script, greeting)
+        self._table = table
+
+    async def _read_table(self) -> list[Member]:
+        return [Member(*row) for row in await asyncio.to_thread(self._table.all_processes)]
+
+    async def _folders_of_interest(self) -> dict[int, str]:
+        return await self.folders(self._of_interest)
+
+    async def folders(self, pids: Collection[int]) -> dict[int, str]:
+        return await asyncio.to_thread(self._table.folders, pids)
+
+    async def describe(self, pids: Collection[int]) -> dict[int, Details]:
+        described = await super().describe(pids)
+        for pid, argv in (await asyncio.to_thread(self._table.arguments, list(described))).items():
+            if argv and described[pid].argv:
+                described[pid] = described[pid]._replace(argv=tuple(argv[:MAX_ARGUMENTS]))
+        return described
+
+    async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, Listener]]:
+        found = await asyncio.to_thread(self._table.listening, pids or None)
+        return [(pid, Listener(address, port)) for pid, address, port in found]
 
 
 class _Shell(asyncio.SubprocessProtocol):
@@ -89,6 +103,8 @@ class _Shell(asyncio.SubprocessProtocol):
 
 
 class LocalProbe:
+    """Starts the script under this computer's sh, and waits for it at the end."""
+
     def __init__(self) -> None:
         self._shells: list[_Shell] = []
 
@@ -100,7 +116,7 @@ class LocalProbe:
         except OSError as error:
             raise ProbeError(f"Could not start /bin/sh: {error.strerror}.") from None
         self._shells = [*(old for old in self._shells if not old.ended.is_set()), shell]
-        return await meet_machine(shell.script, _LocalMachine)
+        return await meet_machine(shell.script, _ProcfsMachine, _PsutilMachine)
 
     async def wait_closed(self) -> None:
         for shell in self._shells:

@@ -171,17 +171,21 @@ class PsMachine(_TableMachine):
 
     async def survey(self, shells: Collection[int], *, thorough: bool = False) -> Survey:
         survey = await super().survey(shells, thorough=thorough)
+        folders = await self._folders_of_interest()
         for pid, glance in survey.shells.items():
             survey.shells[pid] = glance._replace(
-                cwd=parsing.folder(self._folders.get(pid)),
-                front_cwd=parsing.folder(self._folders.get(glance.front)),
+                cwd=parsing.folder(folders.get(pid)),
+                front_cwd=parsing.folder(folders.get(glance.front)),
             )
         return survey
+
+    async def _folders_of_interest(self) -> dict[int, str]:
+        return self._folders  # as of the last table
 
     async def _survey_alone(self, shells: Collection[int]) -> Survey:
         records = await self.script.ask(("ps_glance", joined(shells)))
         rows = parsing.members(parsing.lines(records, "fronts"))
-        self._of_interest = {pid for shell, front, _ in rows for pid in (shell, front)}
+        self._of_interest = {pid for shell, front, _ in rows for pid in (shell, front) if pid > 0}
         return Survey(
             {pid: Glance(_base_name(name), front, None, None, ()) for pid, front, name in rows},
             # With no count to watch, ports are looked at as often as the table.
@@ -189,15 +193,15 @@ class PsMachine(_TableMachine):
         )
 
     async def _read_table(self) -> list[Member]:
-        pids = [pid for pid in self._of_interest if pid > 0]
-        folders = [("ps_folders", joined(pids))] if pids else []
+        folders = [("ps_folders", joined(self._of_interest))] if self._of_interest else []
         records = await self.script.ask(("ps_table",), *folders)
         self._folders = dict(parsing.lsof_names(parsing.lines(records, "folders")))
         table = parsing.members(parsing.lines(records, "table"))
         return [member._replace(name=_base_name(member.name)) for member in table]
 
     async def describe(self, pids: Collection[int]) -> dict[int, Details]:
-        return parsing.ps_details(await self.script.ask(("ps_describe", joined(pids))))
+        questions = [(name, joined(pids)) for name in ("ps_describe", "ps_glance")]
+        return parsing.ps_details(await self.script.ask(*questions))
 
     async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, Listener]]:
         return list(parsing.lsof_listeners(await self.script.ask(("ps_listening", joined(pids)))))
@@ -234,7 +238,11 @@ def read_survey(records: list[Record]) -> Survey:
     return Survey(shells, "".join(parsing.texts(records, "sockets")))
 
 
-async def meet_machine(script: Script, with_children: type[ProcMachine] = ProcMachine) -> Machine:
+async def meet_machine(
+    script: Script,
+    with_children: type[ProcMachine] = ProcMachine,
+    without_proc: type[PsMachine] = PsMachine,
+) -> Machine:
     """Send the probe to a waiting `sh`, and learn how its machine can be asked."""
     try:
         script.load("probe.sh")
@@ -246,4 +254,4 @@ async def meet_machine(script: Script, with_children: type[ProcMachine] = ProcMa
         return with_children(script, greeting)
     if Record("method", "table") in greeting:
         return ProcTableMachine(script, greeting)
-    return PsMachine(script, greeting)
+    return without_proc(script, greeting)

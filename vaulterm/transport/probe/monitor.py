@@ -179,7 +179,8 @@ class Monitor:
         taken = {watch.pid for watch in self._watches if watch.pid}
         candidates = await find_candidates(machine, taken)
         settled = settled and changes == self._changes
-        pids = match_shells([watch.marker for watch in unbound], candidates, settled=settled)
+        countable = settled and not machine.script.shares_login
+        pids = match_shells([watch.marker for watch in unbound], candidates, settled=countable)
         for watch in unbound:
             watch.pid = pids.get(watch.marker)
             watch.searches += settled

@@ -28,6 +28,7 @@ _TCP_LISTENER = re.compile(
     r" *[0-9]+: ([0-9A-F]{8}|[0-9A-F]{32}):([0-9A-F]{4}) \S+ 0A(?: +\S+){5} +([0-9]{1,18})\b"
 )
 _SOCKET_INODE = re.compile(rf" *{_NUMBER} /proc/{_NUMBER}/fd/[0-9]+")
+_LSOF_ESCAPE = re.compile(rb"\\(?:x([89a-f][0-9a-f])|\\)")  # how it writes bytes outside ASCII
 _AWAITS_INPUT = re.compile(r"select|poll|tty_read|wait_woken")
 _PTY_MAJORS = range(136, 144)
 
@@ -130,16 +131,25 @@ def proc_details(records: list[Record]) -> dict[int, Details]:
 
 def ps_details(records: list[Record]) -> dict[int, Details]:
     found = {}
+    commands = {member.pid: member.name for member in members(lines(records, "fronts"))}
     for match in filter(None, map(_PS_DETAILS.fullmatch, lines(records, "described"))):
         pid, parent, group = map(int, match.group(1, 2, 3))
         tty = f"/dev/{match[4]}" if re.fullmatch(r"(pts/|tty)\w{1,8}", match[4]) else None
         parts = reversed(re.findall(r"[0-9]+", match[6]))
         age = sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
-        argv = tuple(match[7][:MAX_COMMAND_CHARACTERS].split()[:MAX_ARGUMENTS])
+        argv = _ps_words(match[7][:MAX_COMMAND_CHARACTERS], commands.get(pid, ""))
         name = argv[0].rpartition("/")[2] if argv else ""
         argv, stopped = () if match[5][0] == "Z" else argv, match[5][0] == "T"
         found[pid] = Details(pid, parent, group, tty, -age, name, argv, stopped=stopped)
     return found
+
+
+def _ps_words(line: str, command: str) -> tuple[str, ...]:
+    """ps joins arguments with spaces. The command's name shows where a path that has some ends."""
+    ending = "/" + command.rpartition("/")[2]
+    path, found, rest = f"{line} ".partition(f"{ending} ")
+    is_path = found and command and line.startswith(("/", ".")) and " /" not in path
+    return tuple([path + ending, *rest.split()] if is_path else line.split())[:MAX_ARGUMENTS]
 
 
 def variables(records: list[Record]) -> dict[int, dict[str, str]]:
@@ -176,7 +186,12 @@ def lsof_names(rows: Iterable[str]) -> Iterator[tuple[int, str]]:
         if row.startswith("p"):
             pid = to_number(row[1:])
         elif row.startswith("n") and pid is not None:
-            yield pid, row[1:]
+            raw = _LSOF_ESCAPE.sub(_unescaped, row[1:].encode(errors="surrogateescape"))
+            yield pid, raw.decode(errors="surrogateescape")
+
+
+def _unescaped(match: re.Match[bytes]) -> bytes:
+    return bytes([int(match[1], 16)]) if match[1] else b"\\"
 
 
 def lsof_listeners(records: list[Record]) -> Iterator[tuple[int, Listener]]:

@@ -59,6 +59,7 @@ class Script:
         self._background: dict[str, asyncio.Future[str]] = {}
         self._background_slots = asyncio.Semaphore(MAX_BACKGROUND_QUESTIONS)
         self.problem: str | None = None
+        self.shares_login = False  # the connection carries shells that are not ours
 
     def load(self, name: str) -> None:
         if name not in self._loaded and not self.problem:

@@ -1,0 +1,49 @@
+"""Linux's /proc, read directly, since that is cheap enough for every pane every second."""
+
+import os
+
+_READ_BYTES = 16384
+
+
+def name_and_front(pid: int) -> tuple[str, int] | None:
+    """A process's name, and the process group in front on its terminal."""
+    name, _, fields = _read(f"/proc/{pid}/stat").partition(" (")[2].rpartition(") ")
+    return (name, int(fields.split(" ", 6)[5])) if fields else None
+
+
+def children(pid: int, most: int) -> list[tuple[int, str]]:
+    """Each with its name."""
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+    kids = " ".join(_read(f"/proc/{pid}/task/{thread}/children") for thread in threads).split()
+    return [(int(kid), _read(f"/proc/{kid}/comm")[:-1]) for kid in kids[:most]]
+
+
+def folder(pid: int) -> str | None:
+    try:
+        return os.readlink(f"/proc/{pid}/cwd").removesuffix(" (deleted)")
+    except OSError:
+        return None
+
+
+def sleeping_place(pid: int) -> str:
+    return _read(f"/proc/{pid}/wchan")
+
+
+def socket_count() -> str:
+    """Changes when a TCP socket opens or closes."""
+    tcp = _read("/proc/net/sockstat").partition("TCP:")[2].split()
+    return " ".join(tcp[1:2] + tcp[7:8])
+
+
+def _read(path: str) -> str:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.fsdecode(os.read(descriptor, _READ_BYTES))
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return ""

@@ -1,0 +1,45 @@
+"""Processes through psutil, which knows whole arguments and folders where ps and lsof garble them.
+
+Every call may be slow, so make it in a thread. What may not be read is left out.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import psutil
+
+T = TypeVar("T")
+
+
+def all_processes() -> list[tuple[int, int, str]]:
+    """The id, the parent and the name of each."""
+    found = _each(psutil.pids(), lambda process: (process.ppid(), process.name()))
+    return [(pid, parent, name) for pid, (parent, name) in found.items()]
+
+
+def arguments(pids: Iterable[int]) -> dict[int, list[str]]:
+    return _each(pids, lambda process: process.cmdline())
+
+
+def folders(pids: Iterable[int]) -> dict[int, str]:
+    return _each(pids, lambda process: process.cwd())
+
+
+def listening(pids: Iterable[int] | None = None) -> list[tuple[int, str, int]]:
+    """Each listener's process, address and port. macOS shows its whole table only to root."""
+    sockets = _each(psutil.pids() if pids is None else pids, lambda p: p.net_connections("tcp"))
+    return [
+        (pid, each.laddr[0], each.laddr[1])
+        for pid, own in sockets.items()
+        for each in own
+        if each.status == psutil.CONN_LISTEN
+    ]
+
+
+def _each(pids: Iterable[int], read: Callable[[psutil.Process], T]) -> dict[int, T]:
+    found = {}
+    for pid in pids:
+        with contextlib.suppress(psutil.Error):
+            found[pid] = read(psutil.Process(pid))
+    return found
