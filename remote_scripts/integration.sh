@@ -8,7 +8,9 @@
 # In a kept session the exit code also goes out as OSC 7, which tmux remembers.
 # If the history did not grow, its last entry is this command only where nothing but repeats
 # is left out: "c" and "h" are in ignorespace and ignoreboth alone.
-# shellcheck disable=SC2016,SC2128,SC2178
+# The user's own hook must still see $? and PIPESTATUS. From 5.1, bash restores both for each
+# element of PROMPT_COMMAND. Before that, `case` notes the code in _vte and disturbs neither.
+# shellcheck disable=SC2016,SC2128,SC2154,SC2178
 _vto(){
   printf "\e]%s\a" "${@//[[:cntrl:]]/ }"
 }
@@ -19,6 +21,7 @@ _vtc(){
 }
 _vtp(){
   local s=$?
+  (($#))&&s=$_vte
   ((_vtr))&&_vto "133;D;$s" ${VAULTERM_KEPT+"7;exit:$s"}
   _vtr=0 _vth=${HISTCMD-}
   _vto "1337;CurrentDir=$PWD" "133;A" "633;P;Shell=$_vts"
@@ -39,5 +42,9 @@ else
   }
   [[ $(history 1) = *_vtb* ]]&&history -d -1 2>&-
   PS0=${PS0-}"\$(_vtb 2>&-)\${PWD:0:_vtr=1,0}"
-  PROMPT_COMMAND="_vtp 2>&-;${PROMPT_COMMAND-}"
+  if ((BASH_VERSINFO*99+BASH_VERSINFO[1]>495));then
+    PROMPT_COMMAND=("_vtp 2>&-" "${PROMPT_COMMAND[@]}")
+  else
+    PROMPT_COMMAND="case \$((_vte=\$?)) in *) ${PROMPT_COMMAND-}"$(printf "\nesac;_vtp _ 2>&-")
+  fi
 fi

@@ -12,7 +12,26 @@ case $folder in
   *) cd -- "$folder" 2>/dev/null || cd || : ;;
 esac
 export SHELL="${SHELL:-/bin/sh}"
-[ -n "$first" ] || exec "$SHELL" -l
-# csh takes -l only on its own.
-case $SHELL in *csh) exec "$SHELL" -c "$first" ;; esac
-exec "$SHELL" -l -i -c "$first"
+if [ -z "$first" ]; then
+  set -- "$SHELL" -l
+else
+  # csh takes -l only on its own.
+  case $SHELL in
+    *csh) set -- "$SHELL" -c "$first" ;;
+    *) set -- "$SHELL" -l -i -c "$first" ;;
+  esac
+fi
+if [ ! -t 0 ] || (: </dev/tty) 2>/dev/null; then exec "$@"; fi
+# Under `su -c` (Tailscale SSH) the terminal is not ours: there would be no job control, and
+# Ctrl-C would end su. util-linux's script makes one that is, and runs its command with $SHELL.
+if script --version >/dev/null 2>&1; then
+  line='exec env'
+  for word in "SHELL=$SHELL" "$@"; do
+    line="$line '$(printf %s "$word" | sed "s/'/'\\\\''/g")'"
+  done
+  SHELL=/bin/sh exec script -qec "$line" /dev/null
+fi
+stty -isig
+echo "This server runs commands with no controlling terminal, so Ctrl-C and job control are off."
+echo "A new tab has them."
+exec "$@"

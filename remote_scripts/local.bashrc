@@ -1,8 +1,20 @@
-# shellcheck shell=bash
-# What a local bash reads in place of ~/.bashrc: that file, then the hooks.
+# shellcheck shell=bash disable=SC1090,SC1091
+# What a local bash reads in place of ~/.bashrc: the user's own files, then the hooks.
 _vaulterm_hooks=$VAULTERM_HOOKS
 unset VAULTERM_HOOKS
-# shellcheck source=/dev/null
-[ ! -r ~/.bashrc ] || . ~/.bashrc
+if [ -n "${VAULTERM_LOGIN-}" ]; then
+  # What a login shell reads.
+  unset VAULTERM_LOGIN
+  [ ! -r /etc/profile ] || . /etc/profile
+  if [ -r ~/.bash_profile ]; then
+    . ~/.bash_profile
+  elif [ -r ~/.bash_login ]; then
+    . ~/.bash_login
+  elif [ -r ~/.profile ]; then
+    . ~/.profile
+  fi
+elif [ -r ~/.bashrc ]; then
+  . ~/.bashrc
+fi
 eval "$_vaulterm_hooks"
 unset _vaulterm_hooks

@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.support.programs import require
 from tests.support.waiting import wait_for
@@ -23,6 +24,9 @@ from vaulterm.config.openssh.arguments import file_arguments, key_arguments
 PORT_ATTEMPTS = 5
 # VAULTERM_TEST_LOGIN=openssh runs the transport's tests over the borrowed login.
 DEFAULT_LOGIN = os.environ.get("VAULTERM_TEST_LOGIN", "builtin")
+builtin_only = pytest.mark.skipif(
+    DEFAULT_LOGIN != "builtin", reason="about the built-in login's own words or dialogs"
+)
 
 # sshd takes the shell and the folder from the account database. This replaces both and leaves
 # no process between sshd and the shell.
@@ -65,6 +69,7 @@ def _arguments(host):
         "ProxyCommand": host.ssh.proxy_command and host.ssh.proxy_command.replace("%", "%%"),
         "StrictHostKeyChecking": host.ssh.strict_host_key_checking,
         "ServerAliveInterval": math.ceil(host.ssh.server_alive_interval or 0),
+        "ConnectTimeout": math.ceil(host.ssh.connect_timeout or 0),
     }
     return (
         *("-F", os.devnull, "-p", str(host.port), "-l", host.user),

@@ -3,7 +3,7 @@ import pytest
 from tests.support import linking
 from tests.support.programs import require
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
-from tests.support.sshd import free_port
+from tests.support.sshd import builtin_only, free_port
 from tests.support.waiting import until
 from vaulterm.transport.doctor.connection import diagnose
 
@@ -59,6 +59,7 @@ async def test_a_forced_command_is_said(start_sshd):
     assert "ForceCommand" in findings["Processes"].fix
 
 
+@builtin_only
 @pytest.mark.parametrize("step", ["Jump host", "Network", "Host key", "Login"])
 async def test_it_stops_at_the_step_that_fails(sshd, step):
     overrides = {

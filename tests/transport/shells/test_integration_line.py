@@ -10,13 +10,22 @@ from vaulterm.transport.shells.startup import opening
 from vaulterm.transport.shells.startup.integration import LINE_FINISHED, integration_line
 from vaulterm.transport.shells.startup.prompt import Tail
 
+FISH_CONFIG = ".config/fish/config.fish"
+
+
+def write_start_up(home, file, text):
+    (home / ".local/share/fish/generated_completions").mkdir(parents=True, exist_ok=True)
+    (home / file).parent.mkdir(parents=True, exist_ok=True)
+    (home / file).write_text(f"set fish_greeting; {text}\n")
+
 
 def commands(shell):
     return re.findall(rb"633;E;(.*?)\x07", bytes(shell.output))
 
 
-def test_it_is_one_short_line_that_begins_with_a_space():
-    line = integration_line()
+@pytest.mark.parametrize("shell", [None, "fish"])
+def test_it_is_one_short_line_that_begins_with_a_space(shell):
+    line = integration_line(shell)
     assert line.startswith(" ")
     assert line.isascii()
     assert line.isprintable()
@@ -38,17 +47,15 @@ def test_other_shells_say_nothing(shell):
     [
         ("bash", ".profile", r"PS1='top\n\$ '"),
         ("zsh", ".zshrc", "PS1=$'top\\n%(!.#.$) '; setopt nounset"),
-        ("fish", ".config/fish/config.fish", "function fish_prompt; echo top; echo '> '; end"),
+        ("fish", FISH_CONFIG, "function fish_prompt; echo top; echo '> '; end"),
     ],
 )
 async def test_no_echo_and_one_prompt(shells, tmp_path, sessions, name, rc_file, setting):
     with Sshd(tmp_path, shell=name, options={"MaxSessions": sessions}) as sshd:
-        (sshd.home / ".local/share/fish/generated_completions").mkdir(parents=True)
-        (sshd.home / rc_file).parent.mkdir(parents=True, exist_ok=True)
-        (sshd.home / rc_file).write_text(f"set fish_greeting; echo welcome; {setting}\n")
+        write_start_up(sshd.home, rc_file, f"echo welcome; {setting}")
         shell = await shells.open(sshd.host(shell_integration=True))
         assert re.fullmatch(r"welcome\ntop\n[$#>]", render(shell.output).text)
-        assert (b"133;A" in shell.output) == (name != "fish")
+        assert (b"133;A" in shell.output) == (name != "fish" or sessions > 1)
         assert not shell.notes
 
 
@@ -87,6 +94,52 @@ async def test_the_users_hooks_still_run_and_see_the_code(shells, tmp_path, name
         assert shell.exit_codes[0] == 5
         if "DEBUG" in setting:
             assert "echo" in await shell.ask('"${LAST:0:4}"')
+
+
+@pytest.mark.parametrize(
+    ("name", "rc_file", "setting"),
+    [
+        ("bash", ".profile", "PROMPT_COMMAND='echo \"saw $? ${PIPESTATUS[*]}\" # mine'"),
+        ("bash", ".profile", "PS1='saw $? ${PIPESTATUS[*]}\\n\\$ '"),
+        ("old bash", ".profile", "PROMPT_COMMAND='echo \"saw $? ${PIPESTATUS[*]}\";'"),
+        ("zsh", ".zshrc", 'mine() { echo "saw $? $pipestatus" }; precmd_functions=(mine)'),
+        (
+            "fish",
+            FISH_CONFIG,
+            'function fish_prompt; echo "saw $status $pipestatus"; echo "> "; end',
+        ),
+    ],
+)
+async def test_the_users_prompt_sees_each_code_of_a_pipeline(
+    shells, tmp_path, monkeypatch, name, rc_file, setting
+):
+    if name == "old bash":
+        line = integration_line().replace(">495", ">9999")
+        assert line != integration_line()
+        monkeypatch.setattr(opening, "integration_line", lambda _: line)
+    with Sshd(tmp_path, shell=name.split()[-1]) as sshd:
+        write_start_up(sshd.home, rc_file, setting)
+        shell = await shells.open(sshd.host(shell_integration=True))
+        shell.type("sh -c 'exit 3' | true")
+        await shell.shows("saw 0 3 0")
+        shell.type("true | sh -c 'exit 4'")
+        await shell.shows("saw 4 0 4")
+        await shell.until(lambda: shell.exit_codes == [0, 4])
+
+
+@pytest.mark.parametrize("where", ["here", "login shell", "exec"])
+async def test_fish_reports_text_code_and_folder(shells, tmp_path, home, monkeypatch, where):
+    with Sshd(tmp_path, shell="bash" if where == "exec" else "fish") as sshd:
+        for folder in (home, sshd.home):
+            write_start_up(folder, FISH_CONFIG, "")
+        (sshd.home / ".profile").write_text("exec fish\n")
+        monkeypatch.setenv("SHELL", require("fish"))
+        shell = await shells.open(None if where == "here" else sshd.host(shell_integration=True))
+        await shell.shows("Shell=fish")
+        shell.type(r"cd /usr; echo 'a\b'; sh -c 'exit 3'")
+        await shell.shows("1337;CurrentDir=/usr\x07")
+        assert commands(shell) == [rb"cd /usr\x3b echo 'a\\b'\x3b sh -c 'exit 3'"]
+        assert (shell.exit_codes, shell.notes) == ([3], [])
 
 
 async def test_bash_history_is_left_clean_and_never_misquoted(shells, sshd):
@@ -199,7 +252,7 @@ def test_what_looks_like_a_prompt(output, prompt):
         ("bash", ".profile", "exec 2> >(tee log)"),
         ("dash", ".profile", "sleep 300 &"),
         ("zsh", ".zshrc", "exec 7< <(sleep 300); unsetopt monitor; sleep 300 &; setopt monitor"),
-        ("fish", ".config/fish/config.fish", "status is-interactive; or exit; sleep 300 &"),
+        ("fish", FISH_CONFIG, "status is-interactive; or exit; sleep 300 &"),
     ],
 )
 async def test_a_start_up_files_job_is_not_in_front(shells, tmp_path, name, rc_file, job):
@@ -219,7 +272,7 @@ async def test_a_start_up_files_job_is_not_in_front(shells, tmp_path, name, rc_f
     ("name", "rc_file", "guard"),
     [
         ("bash", ".profile", ""),
-        ("fish", ".config/fish/config.fish", "status is-interactive; or exit;"),
+        ("fish", FISH_CONFIG, "status is-interactive; or exit;"),
     ],
 )
 async def test_a_start_up_files_command_is_in_front_even_with_a_line_editor(

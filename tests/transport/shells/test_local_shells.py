@@ -8,6 +8,7 @@ from tests.support.programs import require
 from tests.support.waiting import until
 from vaulterm.smart.events import TtyMode
 from vaulterm.transport.shells import base
+from vaulterm.transport.shells.startup import commands
 
 
 @pytest.fixture(autouse=True)
@@ -131,3 +132,24 @@ async def test_closing_leaves_no_process_or_descriptor(shells):
     await until(lambda: not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE)
     assert set(psutil.Process().children()) <= before[0]
     await until(lambda: len(os.listdir("/dev/fd")) <= before[1])
+
+
+@pytest.mark.parametrize("smart", [True, False])
+@pytest.mark.parametrize(
+    ("name", "profile", "text"),
+    [
+        ("bash", ".bash_profile", "FROM=profile"),
+        ("zsh", ".zprofile", "FROM=profile"),
+        ("fish", ".config/fish/config.fish", "status is-login; and set -g FROM profile"),
+    ],
+)
+async def test_on_macos_it_is_a_login_shell(shells, home, monkeypatch, name, profile, text, smart):
+    monkeypatch.setattr(commands, "terminals_start_login_shells", lambda: True)
+    monkeypatch.setenv("SHELL", require(name))
+    (home / ".local/share/fish/generated_completions").mkdir(parents=True)
+    (home / ".config/fish").mkdir(parents=True)
+    (home / ".zshrc").touch()
+    (home / profile).write_text(text)
+    shell = await shells.open(smart=smart)
+    assert await shell.ask("$FROM") == "profile"
+    assert (b"133;A" in shell.output) == smart

@@ -2,8 +2,9 @@ import pytest
 
 from tests.support import linking
 from tests.support.linking import new_client
-from tests.support.sshd import keygen, make_key, public_key
+from tests.support.sshd import builtin_only, keygen, make_key, public_key
 
+pytestmark = builtin_only
 client, start_sshd, sshd = linking.client, linking.start_sshd, linking.sshd
 
 

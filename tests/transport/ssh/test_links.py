@@ -8,6 +8,7 @@ import types
 import pytest
 
 from tests.support import linking
+from tests.support.sshd import builtin_only
 from tests.support.waiting import until
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.ssh import link as link_module
@@ -61,6 +62,7 @@ async def test_the_last_release_closes_it(client, sshd):
     await until(lambda: not sshd.processes())
 
 
+@builtin_only
 async def test_releasing_during_a_question_gives_up_the_login(client, sshd):
     client.prompter.ready.clear()
     link = client.links.link(sshd.host(known_hosts_files=()))
@@ -73,6 +75,7 @@ async def test_releasing_during_a_question_gives_up_the_login(client, sshd):
     assert link.state == "idle"
 
 
+@builtin_only
 async def test_a_failed_first_attempt_is_tried_again_only_when_asked(client, sshd, proxy):
     host = sshd.host(port=proxy.port)
     proxy.refuse()

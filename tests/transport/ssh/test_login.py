@@ -8,11 +8,12 @@ import pytest
 from tests.support import linking
 from tests.support.linking import new_client
 from tests.support.programs import require
-from tests.support.sshd import keygen, make_key, public_key
+from tests.support.sshd import builtin_only, keygen, make_key, public_key
 from tests.support.waiting import until, wait_for
 from vaulterm.transport.ssh import handshake as login_client
 from vaulterm.transport.ssh.prompts import SecretAnswer
 
+pytestmark = builtin_only
 client, start_sshd, sshd = linking.client, linking.start_sshd, linking.sshd
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 
 from tests.support import linking
-from tests.support.sshd import keygen, make_key, public_key
+from tests.support.sshd import builtin_only, keygen, make_key, public_key
 from vaulterm.config.models import Algorithms
 from vaulterm.transport.ssh.adapter import asyncssh
 
+pytestmark = builtin_only
 client, start_sshd, sshd = linking.client, linking.start_sshd, linking.sshd
 
 

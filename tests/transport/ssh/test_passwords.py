@@ -9,6 +9,7 @@ from tests.support import linking
 from tests.support.accounts import throwaway_account
 from tests.support.linking import new_client
 from tests.support.proxy import FaultyProxy
+from tests.support.sshd import builtin_only
 from tests.support.waiting import until
 from vaulterm.config.models import Host, SshOptions
 from vaulterm.transport.ssh.adapter import asyncssh
@@ -16,6 +17,7 @@ from vaulterm.transport.ssh.auth.credentials import password_key
 from vaulterm.transport.ssh.auth.passwords import PASSWORD_PROMPT
 from vaulterm.transport.ssh.prompts import SecretAnswer
 
+pytestmark = builtin_only
 client, start_sshd = linking.client, linking.start_sshd
 
 PAM = {"UsePAM": "yes", "KbdInteractiveAuthentication": "yes"}

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import linking
 from tests.support.linking import tcp_server
-from tests.support.sshd import free_port
+from tests.support.sshd import builtin_only, free_port
 from tests.support.waiting import until
 
 client, start_sshd, sshd, proxy = linking.client, linking.start_sshd, linking.sshd, linking.proxy
@@ -55,6 +55,7 @@ async def test_a_host_may_jump_through_its_own_name(client, sshd):
     assert await client.run(sshd.host(jump=(sshd.host(),))) == "in"
 
 
+@builtin_only
 async def test_a_bastion_failure_names_the_bastion(client, sshd, start_sshd):
     closed = start_sshd(options={"AllowTcpForwarding": "no"}).host(name="closed")
     locked = sshd.host(name="locked", identity_files=())
@@ -75,6 +76,7 @@ async def test_a_proxy_command_is_silent_and_ends_with_its_link(client, sshd, tm
     assert capfd.readouterr() == ("", "")
 
 
+@builtin_only
 @pytest.mark.parametrize(
     ("command", "reason"),
     [
@@ -87,6 +89,7 @@ async def test_a_failed_proxy_command_is_quoted(client, sshd, command, reason):
     assert failure == f"The ProxyCommand of web failed: {reason}"
 
 
+@builtin_only
 async def test_an_unknown_name_is_said(client, sshd, monkeypatch):
     def unknown(*_, **__):
         raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
@@ -97,6 +100,7 @@ async def test_an_unknown_name_is_said(client, sshd, monkeypatch):
     )
 
 
+@builtin_only
 async def test_a_refusal_on_every_address_is_one_sentence(client, sshd, monkeypatch):
     port = free_port()
     both = [socket.getaddrinfo(f"127.0.0.{n}", port, type=socket.SOCK_STREAM)[0] for n in (1, 2)]
@@ -105,12 +109,14 @@ async def test_a_refusal_on_every_address_is_one_sentence(client, sshd, monkeypa
     assert failure == f"twice:{port} refused the connection."
 
 
+@builtin_only
 async def test_a_silent_server_times_out(client, sshd, proxy):
     proxy.stall()
     failure = await client.failure(sshd.host(port=proxy.port, connect_timeout=0.2))
     assert failure.startswith("Timed out after 0.2 seconds")
 
 
+@builtin_only
 @pytest.mark.parametrize(
     ("greeting", "reason"),
     [
@@ -130,6 +136,7 @@ async def test_a_port_that_is_not_ssh_is_said(client, sshd, greeting, reason):
         assert reason in await client.failure(sshd.host(port=port))
 
 
+@builtin_only
 async def test_outdated_encryption_is_said(client, start_sshd):
     server = start_sshd(options={"Ciphers": "3des-cbc"})
     assert "set Ciphers +3des-cbc" in await client.failure(server.host())

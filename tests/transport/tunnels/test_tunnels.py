@@ -293,7 +293,7 @@ async def test_a_tunnel_that_failed_with_its_link_returns_with_it(
 ):
     host = sshd.host(port=proxy.port)
     proxy.refuse()
-    with pytest.raises(ConnectError, match="refused the connection"):
+    with pytest.raises(ConnectError, match="refused"):
         await listening(tunnels, host, spec_to(echo))
     proxy.restore()
     await client.run(host)

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from vaulterm.system import environment
+from vaulterm.system.account import terminals_start_login_shells
 from vaulterm.transport.scripts import script_command, script_path, script_with_arguments
 from vaulterm.transport.session import SessionRequest
 from vaulterm.transport.shells.backend import TERM
@@ -40,21 +41,30 @@ def local_environment(request: SessionRequest) -> dict[str, str]:
 
 
 def local_argv(shell: str, command: Sequence[str], *, with_hooks: bool) -> list[str]:
-    argv = _with_hooks(shell) if with_hooks else [shell]
+    login = ["-l"] if terminals_start_login_shells() else []
+    argv = _with_hooks(shell, login) if with_hooks else [shell, *login]
     if not command:
         return argv
     return ["/bin/sh", "-c", script_with_arguments("run-first.sh", shlex.join(argv), *command)]
 
 
-def _with_hooks(shell: str) -> list[str]:
+def _with_hooks(shell: str, login: list[str]) -> list[str]:
     env = ["/usr/bin/env", f"VAULTERM_HOOKS={hooks()}"]
     match os.path.basename(shell):
-        case "bash":
+        case "bash":  # with -l it would not read our file, so that file reads the profile
+            env += ["VAULTERM_LOGIN=1"] if login else []
             return [*env, shell, "--rcfile", str(script_path("local.bashrc"))]
         case "zsh":
             own = environment.variables().get("ZDOTDIR", "")
-            return [*env, f"VAULTERM_ZDOTDIR={own}", f"ZDOTDIR={script_path('zsh')}", shell]
-    return [shell]
+            return [*env, f"VAULTERM_ZDOTDIR={own}", f"ZDOTDIR={script_path('zsh')}", shell, *login]
+        case "fish":
+            file = (
+                str(script_path("integration.fish"))
+                .replace("\\\\", "\\\\\\\\")
+                .replace("'", "\\\\'")
+            )
+            return [shell, *login, f"--init-command=source '{file}'"]
+    return [shell, *login]
 
 
 def login_command(

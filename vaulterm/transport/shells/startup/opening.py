@@ -119,7 +119,7 @@ class Opening:
         else:
             shell = waiting_shell(self._report) if self._report else None
             if self._wiring.wants_line() and shell in (None, *HOOKED_SHELLS):
-                await self._type_line()
+                await self._type_line(shell)
             if self._startup:
                 await self._type_startup(self._startup)
         self._wiring.finished()
@@ -159,10 +159,10 @@ class Opening:
             return False
         return waiting_shell(self._report) is not None
 
-    async def _type_line(self) -> None:
+    async def _type_line(self, shell: str | None) -> None:
         hidden = self._hidden = bytearray()
         self._tail = Tail()
-        self._wiring.send(integration_line().encode() + b"\r")
+        self._wiring.send(integration_line(shell).encode() + b"\r")
 
         def prompted_again() -> bool:
             after = Tail()

@@ -6,7 +6,7 @@ from vaulterm.smart.events import ProcessReport, TtyMode
 from vaulterm.transport.probe.trees import is_interactive_shell, program_name
 
 TAIL_BYTES = 8192
-HOOKED_SHELLS = ("bash", "zsh")
+HOOKED_SHELLS = ("bash", "zsh", "fish")
 
 _ESCAPES = re.compile(
     rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_k][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
@@ -67,6 +67,6 @@ def waiting_shell(report: ProcessReport) -> str | None:
         return None
     name = program_name(chain[-1])
     # A `read` in a start-up file leaves the terminal in line mode.
-    if name in HOOKED_SHELLS and report.tty_mode not in (None, _LINE_EDITOR):
+    if name in ("bash", "zsh") and report.tty_mode not in (None, _LINE_EDITOR):
         return None
     return name

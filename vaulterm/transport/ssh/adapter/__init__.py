@@ -21,7 +21,7 @@ ctypes.util.find_library = lambda name: (
 )
 try:
     import asyncssh
-    from asyncssh import encryption, kex, mac, public_key
+    from asyncssh import auth, encryption, kex, mac, public_key
     from asyncssh.constants import MSG_IGNORE
 finally:
     ctypes.util.find_library = _find_library
@@ -67,12 +67,19 @@ def on_kerberos_offered(
     connection: asyncssh.SSHClientConnection, notice: Callable[[], Awaitable[None]]
 ) -> None:
     """The login goes on to the next method after `notice`, unless that raises."""
+    connection.set_extra_info(kerberos_offered=notice)
 
-    async def requested() -> bool:
-        await notice()
-        return False
 
-    vars(connection)["gss_mic_auth_requested"] = requested
+class _KerberosNotice(auth.ClientAuth):
+    """In place of asyncssh's own Kerberos, which needs a library that has no wheels."""
+
+    async def _start(self) -> None:
+        if notice := self._conn.get_extra_info("kerberos_offered"):
+            await notice()
+        self._conn.try_next_auth(next_method=True)
+
+
+auth._client_auth_handlers[b"gssapi-with-mic"] = _KerberosNotice
 
 
 async def bind_agent(

@@ -9,6 +9,7 @@ import contextlib
 import struct
 from typing import Any
 
+from asyncssh.channel import SSHClientChannel
 from asyncssh.constants import (
     MSG_CHANNEL_OPEN,
     MSG_CHANNEL_OPEN_CONFIRMATION,
@@ -28,6 +29,22 @@ class ProxyModeConnection(asyncssh.SSHClientConnection):
     def __init__(self, options: asyncssh.SSHClientConnectionOptions) -> None:
         super().__init__(asyncio.get_running_loop(), options)
         self.unanswered_opens = 0
+        # The master does not say. With this, SFTP orders a symlink's paths as `sftp` does.
+        self.set_extra_info(server_version="OpenSSH master")
+
+    async def expect_answer(self, seconds: float) -> None:
+        """With no channel to ask on, see whether the server answers for a session in time."""
+        if self._open_channel():
+            return  # keepalives reach it
+        channel: Any = SSHClientChannel(self, self._loop, "strict", None, "strict", 0, 32768)
+        try:
+            async with asyncio.timeout(seconds):
+                await channel._open(b"session")
+            channel.close()
+        except TimeoutError:
+            self.connection_lost(asyncssh.ConnectionLost("No answer to a keepalive"))
+        except asyncssh.Error:
+            pass  # a refusal is an answer
 
     def open_refused(self) -> None:
         """The server has refused a channel."""
@@ -80,8 +97,11 @@ class ProxyModeConnection(asyncssh.SSHClientConnection):
 
     async def _make_keepalive_request(self) -> None:
         """Asked on a channel, which the server answers for itself. With none, the master asks."""
-        usable = (c for c in self._channels.values() if c._send_state == c._recv_state == "open")
-        if channel := next(usable, None):
+        if channel := self._open_channel():
             with contextlib.suppress(asyncssh.Error, OSError):
                 await channel._make_request(b"keepalive@openssh.com")
         self._keepalive_count = 0
+
+    def _open_channel(self) -> Any:
+        usable = (c for c in self._channels.values() if c._send_state == c._recv_state == "open")
+        return next(usable, None)

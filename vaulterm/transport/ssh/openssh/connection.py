@@ -79,7 +79,7 @@ class MasterConnection(ProxyModeConnection):
     async def _listen(self, place: Place, factory: Callable[[], Any]) -> RemoteListener:
         if (earlier := self._remote.get(place)) and earlier.closing:
             await earlier.wait_closed()
-        listener = RemoteListener(self._control_path, place, factory, self._run_errand)
+        listener = RemoteListener(self._control_path, place, factory, self.run_errand)
         await listener.open()
         self._remote[place] = listener
         return listener
@@ -95,7 +95,7 @@ class MasterConnection(ProxyModeConnection):
                 output = (output + data)[-MAX_X11_ANSWER_BYTES:]
             return output
 
-    def _run_errand(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def run_errand(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._errands.add(task)
         task.add_done_callback(self._errands.discard)
@@ -189,7 +189,7 @@ class SharedConnection(MasterConnection):
             except (MuxError, OSError):
                 reason = "nothing listens there, or the server prohibits it"  # it does not say
                 raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, reason) from None
-            following = self._run_errand(control.wait_closed())
+            following = self.run_errand(control.wait_closed())
             following.add_done_callback(lambda _: control.close())
             protocol = factory()
             pipes = PipePair(protocol, following.cancel)

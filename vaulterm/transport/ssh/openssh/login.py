@@ -9,7 +9,13 @@ from vaulterm.config.models import Host
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.console import Console
-from vaulterm.transport.ssh.login import Login, LossClient, connection_options
+from vaulterm.transport.ssh.login import (
+    URGENT_KEEPALIVE_COUNT,
+    URGENT_KEEPALIVE_INTERVAL,
+    Login,
+    LossClient,
+    connection_options,
+)
 from vaulterm.transport.ssh.openssh.connection import MasterConnection, SharedConnection
 from vaulterm.transport.ssh.openssh.master import Master
 from vaulterm.transport.ssh.openssh.mux import Control, MuxError
@@ -35,6 +41,12 @@ class BorrowedLogin(Login):
         super().__init__(host, connection, client)
         self.reason = reason
         self.master = master
+
+    def check_now(self) -> None:
+        super().check_now()
+        if self.master:  # a user's master must not be refused a channel
+            seconds = URGENT_KEEPALIVE_INTERVAL * (URGENT_KEEPALIVE_COUNT + 1)
+            self.connection.run_errand(self.connection.expect_answer(seconds))
 
     def _went_silent(self, error: Exception | None) -> bool:
         return super()._went_silent(error) or bool(self.master and self.master.timed_out)
