@@ -9,7 +9,7 @@ from vaulterm.system.account import terminals_start_login_shells
 from vaulterm.transport.scripts import script_command, script_path, script_with_arguments
 from vaulterm.transport.session import SessionRequest
 from vaulterm.transport.shells.backend import TERM
-from vaulterm.transport.shells.startup.integration import hooks
+from vaulterm.transport.shells.startup.integration import fish_hooks, hooks
 
 # They describe the terminal that Vaulterm runs in, not the one that a pane's programs see.
 OUTER_VARIABLES = (
@@ -58,12 +58,7 @@ def _with_hooks(shell: str, login: list[str]) -> list[str]:
             own = environment.variables().get("ZDOTDIR", "")
             return [*env, f"VAULTERM_ZDOTDIR={own}", f"ZDOTDIR={script_path('zsh')}", shell, *login]
         case "fish":
-            file = (
-                str(script_path("integration.fish"))
-                .replace("\\\\", "\\\\\\\\")
-                .replace("'", "\\\\'")
-            )
-            return [shell, *login, f"--init-command=source '{file}'"]
+            return [shell, *login, f"--init-command={fish_hooks()}"]
     return [shell, *login]
 
 

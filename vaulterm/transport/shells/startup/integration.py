@@ -19,9 +19,13 @@ def hooks() -> str:
     return joined.removesuffix(";")
 
 
+def fish_hooks() -> str:
+    return ";".join(code_lines("integration.fish"))
+
+
 def integration_line(shell: str | None = None) -> str:
     """What is typed, without its Enter. A tty on macOS cuts lines at 1,024 bytes."""
     if shell == "fish":
-        return f" {';'.join(code_lines('integration.fish'))};{_CONFIRMATION}"
+        return f" {fish_hooks()};{_CONFIRMATION}"
     # csh stops at a variable that is not set, so the test for bash or zsh expands none.
     return f" set|grep -E '^(BA|Z)SH_VERSION='>/dev/null&&eval '{hooks()}';{_CONFIRMATION}"
