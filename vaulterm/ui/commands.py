@@ -9,6 +9,7 @@ from vaulterm.ui.chrome.sidebar import NARROWEST_WINDOW
 from vaulterm.ui.window import TerminalContext, TerminalWindow
 from vaulterm.workspace.commands.agents import is_smart
 from vaulterm.workspace.commands.arguments import Ask, HostName
+from vaulterm.workspace.commands.files import folder_to_browse, is_remote
 from vaulterm.workspace.commands.hosts import GroupName, SnippetName, require_saved, require_snippet
 from vaulterm.workspace.commands.ports import ensure_saved
 from vaulterm.workspace.commands.registry import Section, never
@@ -77,6 +78,15 @@ async def tunnels_page(ctx: TerminalContext) -> None:
     ctx.window.overlays.open(TunnelsPage(ctx.window))
 
 
+@page("page.files", "Files", key="e", when=is_remote)
+async def files_page(ctx: TerminalContext, pane: Pane) -> None:
+    """Browse the pane's folder on its host, to send, fetch, edit, rename and delete."""
+    from vaulterm.ui.pages.files import FilesPage
+
+    if folder := await folder_to_browse(ctx, pane):
+        ctx.window.overlays.open(FilesPage(ctx.window, pane, folder))
+
+
 @page("page.sessions", "Kept Sessions", key="k")
 async def sessions_page(ctx: TerminalContext, host: HostName | None = None) -> None:
     """List the kept sessions of the connected hosts and of HOST, to attach or end one."""
@@ -89,7 +99,7 @@ async def sessions_page(ctx: TerminalContext, host: HostName | None = None) -> N
 @page("agent.inbox", "Agent Inbox", key="i", when=is_smart)
 async def inbox(ctx: TerminalContext) -> None:
     """Answer the open questions of every pane."""
-    from vaulterm.ui.dialogs.inbox import Inbox
+    from vaulterm.ui.pages.inbox import Inbox
 
     _require_smart(ctx)
     ctx.window.overlays.open(Inbox(ctx.window))

@@ -59,6 +59,10 @@ class Overlays:
     def top(self) -> "View | None":
         return self.dialogs[-1] if self.dialogs else self.page
 
+    @property
+    def page_stays_uncovered(self) -> bool:
+        return self.page is not None and self.page.stays_uncovered
+
     def open(self, view: "View") -> None:
         if view.transient or view.place == "page":
             self.close_transients()

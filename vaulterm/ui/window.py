@@ -21,7 +21,7 @@ from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.completion import Complete
 from vaulterm.workspace.notice import Notice
-from vaulterm.workspace.windows.window import Window
+from vaulterm.workspace.windows.window import PathField, Window
 
 if TYPE_CHECKING:
     from vaulterm.ui.dialogs.questions import Question
@@ -102,6 +102,13 @@ class TerminalWindow(Window):
         answer = await self._ask(AskText(title, label, initial, complete=complete))
         return answer.text if answer else None
 
+    async def ask_paths(
+        self, title: str, note: str, fields: Sequence[PathField]
+    ) -> list[str] | None:
+        from vaulterm.ui.dialogs.paths import AskPaths
+
+        return await self._ask(AskPaths(title, note, fields))
+
     async def choose(self, title: str, options: Sequence[str]) -> str | None:
         from vaulterm.ui.dialogs.picker import Item, Picker
 
@@ -133,7 +140,7 @@ class TerminalWindow(Window):
     def announce(self, notice: Notice) -> None:
         if self.gone.is_set():
             self.hub.windows.announce(notice)  # the outcome of work that it began
-        else:
+        elif not (notice.tone == "attention" and self.overlays.page_stays_uncovered):
             self.notices.show(notice)
 
     def copy(self, text: str) -> None:
@@ -161,8 +168,9 @@ class TerminalWindow(Window):
             return await self._ask(question)
 
     def _overlays_changed(self) -> None:
-        self.set_covered(self.overlays.page is not None)
-        self.notices.set_behind_dialog(bool(self.overlays.dialogs))
+        overlays = self.overlays
+        self.set_covered(overlays.page is not None)
+        self.notices.set_behind_dialog(bool(overlays.dialogs) or overlays.page_stays_uncovered)
         self.redraw()
 
     def _rebind(self) -> None:

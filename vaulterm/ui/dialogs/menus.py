@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
+from vaulterm.terminal.emulator import Point
 from vaulterm.terminal.schemes.catalog import Scheme, find_scheme
 from vaulterm.ui.dialogs.picker import SEPARATOR, Item, Picker
+from vaulterm.ui.input.links_and_drops import link_actions
 from vaulterm.ui.kit.text import Span
 from vaulterm.ui.kit.theme import hex_colour
 from vaulterm.ui.window import TerminalWindow
@@ -72,7 +74,11 @@ def scheme_items(
     return [item(INHERIT, None)] * inherit + [item(*each) for each in schemes.items()]
 
 
-def pane_menu(window: TerminalWindow, pane: Pane, at: tuple[int, int]) -> Picker:
+def pane_menu(
+    window: TerminalWindow, pane: Pane, at: tuple[int, int], point: Point | None = None
+) -> Picker:
+    """`point` is the place in the pane's text that was clicked."""
+    links = [Item(*each) for each in link_actions(window, pane, point)]
     pane.session.refresh()
     of_pane = partial(_command, window, pane=pane.id)
 
@@ -90,11 +96,15 @@ def pane_menu(window: TerminalWindow, pane: Pane, at: tuple[int, int]) -> Picker
             "split.down": True,
             **dict.fromkeys(("pane.zoom", "pane.swap", "split.even"), split),
             "pane.move": split or len(tabs) > 1,
+            "link.open": True,
+            "pane.paste": pane.connected,
+            "page.files": pane.host,
             "pane.copy-output": not agent,
             "pane.save": True,
             "pane.close": True,
         }
-        return [*(of_pane(name) for name in useful if useful[name]), SEPARATOR, *colours]
+        commands = [of_pane(name) for name in useful if useful[name]]
+        return [*links, *[SEPARATOR] * bool(links), *commands, SEPARATOR, *colours]
 
     return Picker("", items, width=48, at=at)
 

@@ -6,8 +6,8 @@ from time import monotonic
 from vaulterm.terminal.emulator import Modes
 from vaulterm.terminal.input.encode import encode_key, encode_paste
 from vaulterm.terminal.input.events import Key, Paste
-from vaulterm.ui.chrome.pane_panels import take_drop
 from vaulterm.ui.input.keymap import pretty
+from vaulterm.ui.input.links_and_drops import take_drop
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane

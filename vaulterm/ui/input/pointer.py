@@ -9,7 +9,7 @@ from vaulterm.terminal.copy_mode import Unit
 from vaulterm.terminal.emulator import Point
 from vaulterm.terminal.input.encode import encode_key, encode_mouse
 from vaulterm.terminal.input.events import Key, Mouse
-from vaulterm.ui.chrome.pane_panels import open_link_at
+from vaulterm.ui.input.links_and_drops import open_link_at
 from vaulterm.ui.render.scene import Scene
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.splits import Divider, Rect
@@ -125,7 +125,8 @@ class Pointer:
         elif mouse.action == "press" and mouse.button == "right":
             from vaulterm.ui.dialogs.menus import pane_menu
 
-            window.overlays.open(pane_menu(window, pane, (mouse.x, mouse.y)))
+            point = self._point(pane, rect, mouse) if in_body else None
+            window.overlays.open(pane_menu(window, pane, (mouse.x, mouse.y), point))
         elif mouse.action == "press" and mouse.button == "left" and in_body:
             self._begin_selection(pane, rect, mouse)
 

@@ -42,6 +42,7 @@ class View:
     width = 64  # the most that it uses
     height: int | None = None  # likewise
     transient = False  # a click elsewhere, or any command, closes it
+    stays_uncovered = False  # no notice lies over this page, and it tells of questions itself
     word_endings: Mapping[str, str] = {}  # what habit types after an action's key, before Enter
     refresh_seconds: float | None = None  # for what changes without a signal
 
