@@ -5,6 +5,7 @@ import errno
 import os
 import socket
 import stat
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,7 @@ LOOPBACK = ("127.0.0.1", "::1")
 EVERY_INTERFACE = ("0.0.0.0", "::")
 # A socket's whole path must fit in about 100 bytes.
 LONGEST_FOLDER = 55
+ALLOWS_OVERLAP = sys.platform != "linux"
 
 
 def listen_on_port(address: str, port: int) -> socket.socket:
@@ -22,16 +24,11 @@ def listen_on_port(address: str, port: int) -> socket.socket:
     and hands us that program's connections. Without it, a port stays busy for a minute after its
     last connection. So when a strict bind fails, each overlapping address is tried as well.
     """
-    if _in_use(address, port, reuse=False) and _allows_overlap():
+    if ALLOWS_OVERLAP and _in_use(address, port, reuse=False):
         overlapping = LOOPBACK if address in EVERY_INTERFACE else EVERY_INTERFACE
         if any(_in_use(other, port, reuse=True) for other in overlapping):
             raise OSError(errno.EADDRINUSE, os.strerror(errno.EADDRINUSE))
     return socket.create_server((address, port), family=_family(address), backlog=BACKLOG)
-
-
-def _allows_overlap() -> bool:
-    with socket.create_server((LOOPBACK[0], 0)) as ours:
-        return not _in_use(EVERY_INTERFACE[0], ours.getsockname()[1], reuse=True)
 
 
 def _in_use(address: str, port: int, *, reuse: bool) -> bool:

@@ -108,8 +108,7 @@ async def test_x11_reaches_this_display_with_its_real_cookie(
     async def display(reader, writer):
         writer.write((await reader.readexactly(48))[-16:])
 
-    # sshd takes the first free display, which parallel tests must not share.
-    sshd.options |= {"X11Forwarding": "yes", "X11DisplayOffset": free_port() - 6000}
+    sshd.options["X11Forwarding"] = "yes"
     sshd.restart()
     (sshd.home / "x.py").write_text(X11_CLIENT)
     async with linking.tcp_server(display) as port:

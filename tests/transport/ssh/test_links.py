@@ -172,3 +172,13 @@ def test_importing_is_light_and_silent():
     )
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+async def test_a_patient_holder_outwaits_a_failed_first_attempt(client, sshd, proxy):
+    proxy.refuse()
+    link = client.links.link(sshd.host(port=proxy.port))
+    link.hold(patient=True)
+    connecting = asyncio.create_task(link.connection())
+    await until(lambda: link.state == "reconnecting")
+    proxy.restore()
+    assert (await (await connecting).run("echo in")).stdout == "in\n"

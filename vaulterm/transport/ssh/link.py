@@ -27,6 +27,7 @@ LinkState: TypeAlias = Literal["idle", "connecting", "connected", "reconnecting"
 BACKOFF = (0.2, 1.0, 2.0, 4.0, 8.0, 15.0, 30.0)
 # A connection that dies sooner than this does not reset the backoff.
 STEADY_SECONDS = 10.0
+FLAPPING_STEP = 3  # of the backoff, at most, for a server that does let us in
 # Closing a host's last pane and opening another should not cost a login.
 LINGER = 1.0
 
@@ -50,7 +51,7 @@ class Link:
         self._credentials = credentials
         self._bastion_of = bastion_of
         self._subscribers: list[Callable[[], None]] = []
-        self._holders: set[object] = set()
+        self._holders: dict[object, bool] = {}  # and whether each is patient
         self._waiters: list[asyncio.Future[SSHClientConnection]] = []
         self.login: Login | None = None
         self._extras: set[Login] = set()
@@ -72,16 +73,19 @@ class Link:
 
         return unsubscribe
 
-    def hold(self) -> Callable[[], None]:
-        """While held, a lost connection is made again. The last release closes it."""
+    def hold(self, *, patient: bool = False) -> Callable[[], None]:
+        """While held, a lost connection is made again. The last release closes it.
+
+        A `patient` holder has work on the server, so a first login is tried again too.
+        """
         holder = object()
-        self._holders.add(holder)
+        self._holders[holder] = patient
         self._cancel_linger()
 
         def release() -> None:
             if holder not in self._holders:
                 return
-            self._holders.remove(holder)
+            del self._holders[holder]
             if self._holders:
                 return
             if self.state == "connected":
@@ -169,15 +173,16 @@ class Link:
                 try:
                     login = await self._log_in(self.host, bastions)
                 except ConnectError as error:
-                    if self.state == "connecting" or not error.passing:
+                    first = self.state == "connecting" and not any(self._holders.values())
+                    if first or not error.passing:
                         self._finish("failed", error)
                         return
                     self._change("reconnecting", str(error))
                 else:
                     began = time.monotonic()
                     await self._use(login)
-                    if time.monotonic() - began > STEADY_SECONDS:
-                        failures = 0
+                    steady = time.monotonic() - began > STEADY_SECONDS
+                    failures = 0 if steady else min(failures, FLAPPING_STEP)
                 delay = BACKOFF[min(failures, len(BACKOFF) - 1)] * random.uniform(0.8, 1.2)
                 failures += 1
                 with contextlib.suppress(TimeoutError):
