@@ -60,6 +60,8 @@ class Link:
         self._linger: asyncio.TimerHandle | None = None
         self._retry = asyncio.Event()
         self._closed = False
+        self._ahead = False  # a login has begun that nobody has asked for yet
+        self._failure: ConnectError | None = None
         # One at a time, so that a stale password is tried once and a typed one serves all.
         self._logging_in = asyncio.Lock()
 
@@ -95,15 +97,21 @@ class Link:
 
         return release
 
+    def log_in_ahead(self) -> None:
+        """Begin now. Should it fail before anyone asks, the first to ask gets that failure."""
+        self._ahead = True
+        self._start()
+
     async def connection(self) -> "SSHClientConnection":
+        ahead, self._ahead = self._ahead, False
+        if ahead and self._failure:
+            raise self._failure
         if self.login:
             return self.login.connection
         self._refuse_if_closed()
         waiter = asyncio.get_running_loop().create_future()
         self._waiters.append(waiter)
-        if self._runner is None:
-            self._runner = self._spawn(self._run())
-            self._change("connecting")
+        self._start()
         try:
             connection: SSHClientConnection = await waiter
         finally:
@@ -164,6 +172,11 @@ class Link:
     def _route(self) -> list["Link"]:
         bastion = self._bastion_of(self.host)
         return [*bastion._route(), self] if bastion else [self]
+
+    def _start(self) -> None:
+        if self._runner is None:
+            self._runner = self._spawn(self._run())
+            self._change("connecting")
 
     async def _run(self) -> None:
         failures = 0
@@ -244,6 +257,7 @@ class Link:
 
     def _finish(self, state: LinkState, error: ConnectError) -> None:
         self._runner = None
+        self._failure = error if self._ahead and state == "failed" else None
         for waiter in self._waiters:
             if not waiter.done():
                 waiter.set_exception(error)

@@ -5,12 +5,16 @@ Import this before anything else imports asyncssh. Only this package uses its pr
 
 import ctypes.util
 import logging
+import sys
 import warnings
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 # A lasting filter, since catch_warnings is not safe while other threads import.
 warnings.filterwarnings("ignore", module=r"asyncssh(\.|$)")
+
+# X.509 certificates, which OpenSSH does not have, are a fifth of its import time.
+sys.modules.setdefault("asyncssh.crypto.x509", None)  # type: ignore[arg-type]
 
 # Looking for these optional libraries runs ldconfig, gcc and ld. They add only sntrup761 and
 # UMAC; ML-KEM and every other algorithm come from `cryptography`.
