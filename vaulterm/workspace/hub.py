@@ -9,10 +9,12 @@ from vaulterm.workspace.alerts import Alerts
 from vaulterm.workspace.appearance import Appearance
 from vaulterm.workspace.attention import Attention
 from vaulterm.workspace.configuration import Configuration
+from vaulterm.workspace.conversations import Conversations
 from vaulterm.workspace.details import DetailReader
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.files.attachments import Attachments
 from vaulterm.workspace.layout.keeper import LayoutKeeper
+from vaulterm.workspace.layout.unclaimed import UnclaimedSessions
 from vaulterm.workspace.ports.forwarding import Forwarding
 from vaulterm.workspace.ports.opening import Opener
 from vaulterm.workspace.stores import Stores
@@ -54,6 +56,8 @@ class Hub:
             self.opener = Opener(self.forwarding, self.windows)
             self.attachments = Attachments(workspace)
             self.details = DetailReader(workspace)
+            self.conversations = Conversations(workspace, self.windows)
+            self.unclaimed = UnclaimedSessions(workspace, self.windows)
             self.layout = LayoutKeeper(workspace, self.windows)
             workspace.background.start(self.configuration.watch())
 
