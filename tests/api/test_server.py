@@ -11,7 +11,7 @@ import pytest
 from tests.support.control import request, run, serving, vaulterm
 from tests.support.programs import require
 from tests.support.waiting import until
-from vaulterm.api import http, server
+from vaulterm.api import http
 from vaulterm.api.routes import ROUTES
 from vaulterm.config.paths import Paths
 
@@ -103,7 +103,7 @@ async def test_slow_request_is_given_up(app, monkeypatch):
 
 
 async def test_clients_past_the_limit_are_told_so(app, monkeypatch):
-    monkeypatch.setattr(server, "MAX_CLIENTS", 1)
+    monkeypatch.setattr("vaulterm.api.answering.MAX_CLIENTS", 1)
     async with app.events():
         assert (await app.ask("GET /api/panes")).status == 429
 

@@ -1,18 +1,16 @@
 """The control server: HTTP on a Unix socket that only the user can open."""
 
 import asyncio
-import contextlib
-from collections.abc import AsyncGenerator
+import importlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from vaulterm.api.access import Access
-from vaulterm.api.http import Exchange, Refusal
-from vaulterm.api.routes import Call, Route, find_route
 from vaulterm.system import control_socket
 from vaulterm.workspace.commands.registry import Registry
-from vaulterm.workspace.errors import EXPECTED, NotFound, UsageError, explain
 
-MAX_CLIENTS = 200
+if TYPE_CHECKING:
+    from vaulterm.api.answering import Answerer
+
 CLOSING_SECONDS = 0.2  # for answers that are on their way, such as the one to `quit`
 
 
@@ -23,7 +21,7 @@ class ControlServer:
         workspace = registry.hub.workspace
         self.path = runtime_dir / f"{workspace.instance}.sock"
         self._registry = registry
-        self._access = Access(registry.hub)
+        self._answerer: Answerer | None = None
         self._server: asyncio.Server | None = None
         self._clients: set[asyncio.Task[None]] = set()
 
@@ -51,58 +49,15 @@ class ControlServer:
         await asyncio.gather(*self._clients, return_exceptions=True)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        client = asyncio.create_task(self._serve(Exchange(reader, writer)))
+        client = asyncio.create_task(self._serve(reader, writer))
         self._clients.add(client)
         client.add_done_callback(self._clients.discard)
         client.add_done_callback(lambda _: writer.transport.abort())
 
-    async def _serve(self, exchange: Exchange) -> None:
-        with contextlib.suppress(OSError):  # the client left or stalled
-            try:
-                await self._respond(exchange)
-            except Refusal as refusal:
-                await exchange.answer(refusal.status, {"error": str(refusal)}, *refusal.headers)
-            await exchange.finish()
-
-    async def _respond(self, exchange: Exchange) -> None:
-        if len(self._clients) > MAX_CLIENTS:
-            raise Refusal(429, f"{MAX_CLIENTS} clients are connected, which is the limit.")
-        if (request := await exchange.receive()) is None:
-            return
-        route, name = find_route(request)
-        call = Call(self._registry, self._access, request, name)
-        if not route.blocks:
-            await _carry_out(route, call, exchange)
-            return
-        work = asyncio.create_task(_carry_out(route, call, exchange))
-        departure = asyncio.create_task(exchange.client_left())
-        try:
-            await asyncio.wait((work, departure), return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            work.cancel()
-            departure.cancel()
-            await asyncio.gather(work, departure, return_exceptions=True)
-        if not work.cancelled():
-            work.result()
-
-
-async def _carry_out(route: Route, call: Call, exchange: Exchange) -> None:
-    try:
-        result = await route.answer(call)
-    except Refusal:
-        raise
-    except Exception as error:
-        raise Refusal(_status_of(error), explain(error)) from None
-    if isinstance(result, AsyncGenerator):
-        async with contextlib.aclosing(result):
-            await exchange.stream(result)
-    else:
-        await exchange.answer(200, result)
-
-
-def _status_of(error: Exception) -> int:
-    if isinstance(error, UsageError):
-        return 400
-    if isinstance(error, NotFound):
-        return 404
-    return 409 if isinstance(error, EXPECTED) else 500
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """HTTP and the routes load for the first client, so that no launch waits for them."""
+        clients = len(self._clients)
+        if self._answerer is None:
+            module = await asyncio.to_thread(importlib.import_module, "vaulterm.api.answering")
+            self._answerer = self._answerer or module.Answerer(self._registry)
+        await self._answerer.serve(reader, writer, clients)

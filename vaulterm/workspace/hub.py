@@ -36,15 +36,25 @@ class Hub:
     `ending` is set.
     """
 
-    def __init__(self, stores: Stores, starter: Environment, *, shared: bool = True) -> None:
-        """A hub that is not `shared` belongs to one launch, and ends with its window."""
+    def __init__(
+        self,
+        stores: Stores,
+        starter: Environment,
+        *,
+        shared: bool = True,
+        links: LinkPool | None = None,
+    ) -> None:
+        """A hub that is not `shared` belongs to one launch, and ends with its window.
+
+        `links` are for a login that began before the hub. Their questions must reach `logins`.
+        """
         self.stores = stores
         self.shared = shared
         self.ending = asyncio.Event()
-        logins = LoginQuestions(
+        self.logins = logins = LoginQuestions(
             lambda: self.windows, lambda host, note: self.alerts.login_waits(host, note)
         )
-        self.workspace = workspace = Workspace(stores, LinkPool(logins, stores.secrets))
+        self.workspace = workspace = Workspace(stores, links or LinkPool(logins, stores.secrets))
         self.windows: WindowRoster = WindowRoster(workspace, starter)
         # So that its timers and tasks have the latest window's environment.
         with self.windows.acting_for(self.windows.unattended):

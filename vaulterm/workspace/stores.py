@@ -24,11 +24,16 @@ class Stores:
     extension_errors: list[str] = field(default_factory=list)
 
     @classmethod
-    def load(cls, paths: Paths, secrets: Secrets) -> "Stores":
-        """Blocks. A broken file leaves its defaults in place, and an entry in `problems`."""
-        hosts, state = HostStore(paths), StateStore(paths)
-        settings = SettingsStore(paths, parse_chord)
-        for store in (hosts, settings, state):
+    def load(cls, paths: Paths, secrets: Secrets, hosts: HostStore | None = None) -> "Stores":
+        """Blocks. A broken file leaves its defaults in place, and an entry in `problems`.
+
+        `hosts` may have been loaded already.
+        """
+        if hosts is None:
+            hosts = HostStore(paths)
+            hosts.load()
+        settings, state = SettingsStore(paths, parse_chord), StateStore(paths)
+        for store in (settings, state):
             store.load()
         errors = []
         try:
