@@ -36,6 +36,8 @@ class Request:
 
 
 class Exchange:
+    """Reads one client's request and writes its answer. There is no keep-alive."""
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer

@@ -134,6 +134,8 @@ def _check_settings(parse_chord: Callable[[str], object], data: object) -> Setti
 
 
 class SettingsStore:
+    """The settings in force, and saving them one key at a time."""
+
     def __init__(self, paths: Paths, parse_chord: Callable[[str], object] = str) -> None:
         """`parse_chord` raises ValueError for a key that does not exist, which names its line."""
         self._check = partial(_check_settings, parse_chord)

@@ -21,6 +21,8 @@ class Notification(NamedTuple):
 
 
 class Throttle:
+    """Queues notifications, and says when the next one may go."""
+
     def __init__(self, window: float = WINDOW) -> None:
         self._window = window
         self._sent: deque[float] = deque(maxlen=MAX_PER_WINDOW)

@@ -14,6 +14,8 @@ from vaulterm.terminal.schemes.catalog import Scheme, load_schemes
 
 @dataclass
 class Stores:
+    """Hosts, settings, saved state, secrets, rules and schemes, as the hub reads them."""
+
     paths: Paths
     hosts: HostStore
     settings: SettingsStore

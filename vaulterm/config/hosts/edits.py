@@ -26,6 +26,8 @@ def _not_ours(what: str) -> ConfigError:
 
 @dataclass(slots=True)
 class HostsEditor:
+    """Makes one edit to the file's data, and to every reference that the edit would break."""
+
     data: dict[str, Any]  # as written, and changed in place
     file: HostsFile  # the same, checked, before any change
     aliases: Collection[str]

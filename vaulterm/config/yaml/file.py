@@ -50,6 +50,8 @@ def _mark_of(content: bytes) -> bytes:
 
 
 class YamlFile(Generic[T]):
+    """Holds a file's last good content, and the error of its latest reading."""
+
     def __init__(self, path: Path, state_dir: Path, check: Callable[[object], T]) -> None:
         self.path = path
         self.content = check(None)

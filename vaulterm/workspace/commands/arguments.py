@@ -38,6 +38,8 @@ HostName: TypeAlias = Annotated[
 
 @dataclass(frozen=True)
 class Argument:
+    """One parameter of a command: its type, and how to ask a person for it."""
+
     name: str
     kind: type
     required: bool
