@@ -70,6 +70,7 @@ rm -f "$agent"
 [ -n "${SSH_AUTH_SOCK-}" ] && ln -s "$SSH_AUTH_SOCK" "$agent" && export SSH_AUTH_SOCK="$agent"
 
 if [ $found = yes ]; then
+  private_tmux set-option -g @viewer "$token 0" 2>/dev/null
   # Before 3.7, tmux crashes if a client leaves or pastes while a control client is joining.
   evict client_control_mode
   say resumed
@@ -82,6 +83,7 @@ else
     set-option -g default-terminal xterm-256color \; \
     set-option -g history-limit "$5" \; \
     set-option -g status off \; \
+    set-option -g @viewer "$token 0" \; \
     set-option -gw remain-on-exit on \; \
     set-option -gwq remain-on-exit-format '' \; \
     set-option -gwq scroll-on-clear off \; \
@@ -112,7 +114,7 @@ exec 3>&1
     display-message -p '#{pane_id} #{pane_pid}' \; \
     wait-for -S watched >&3 2>/dev/null 3>&-
   look
-  if [ $found = no ]; then say gone; else say left; fi >&2
+  if [ $found = no ]; then say gone; else say left "${said% *}"; fi >&2
 } 4>&1 | private_tmux -N -C attach-session -d -f no-output -t "=$name" \; \
   wait-for -S "$token" >/dev/null 2>&1 3>&-
 tidy

@@ -37,8 +37,12 @@ kept_list() {
   printf 'done \000'
 }
 
+# kept_end NAME VIEWER: only if the last to join it was VIEWER, unless that is empty.
 kept_end() {
-  kept_tmux "$1" kill-server && printf '\000ended \000' && rm -f "$kept_prefix$1" "${kept_prefix%/*}/agent-$1"
+  case $(kept_format "$1" '#{@viewer}') in "$2"*)
+    kept_tmux "$1" kill-server && printf '\000ended \000' &&
+      rm -f "$kept_prefix$1" "${kept_prefix%/*}/agent-$1" ;;
+  esac
   printf '\000done \000'
 }
 

@@ -20,7 +20,7 @@ from tests.support.app import App, config_file, save_host
 from tests.support.hubs import end_hubs, is_running
 from tests.support.kept import keeping_sshd, tmux
 from tests.support.proxy import FaultyProxy
-from tests.support.sshd import free_port
+from tests.support.sshd import DEFAULT_LOGIN, free_port
 from tests.support.waiting import wait_for
 from vaulterm.client.control import Control
 from vaulterm.client.instances import ClientError, running_instances
@@ -197,17 +197,14 @@ class Soak:
         self._open_window()
 
     def open_or_close(self):
-        pane = self._control.get("panes")[-1]
         if self._pane_count < MOST_PANES:
             self._pane_count += 1
             return self._do("tab.new", "web")
-        # Closed while it is known to be offline, a pane leaves its shell, and says so.
-        if pane["connection"] == "connected" and pane["id"] in self._sessions:
-            self._pane_count -= 1
-            self._shells.discard(self._sessions[pane["id"]])
-            self._do("pane.close", pane["id"])
-            return pane["id"]
-        return None
+        pane = self._any_pane()
+        self._pane_count -= 1
+        self._shells.discard(self._sessions.get(pane))
+        self._do("pane.close", pane)
+        return pane
 
     def _furnish(self, echo_port):
         home, self._tunnels = self.sshd.home, (free_port(), free_port())
@@ -226,6 +223,7 @@ class Soak:
             keep_session=True,
             shell_integration=self._chance.random() < 0.5,
             tunnels=tunnels,
+            login=DEFAULT_LOGIN,
         )
         (Path.home() / ".ssh" / "config").write_text(SSH_CONFIG)
 

@@ -44,7 +44,7 @@ def test_users_add_and_replace_schemes(tmp_path):
         ("[Mine", "Expected ']'"),
         ("foreground = 1", "under a heading"),
         (MINE.replace("#fff", "white"), "Mine: foreground must be a colour"),
-        (MINE.replace("background", "backgrund"), "unknown key 'backgrund'"),
+        (MINE.replace("background", "backgrund"), "unknown field `backgrund`"),
         (MINE.replace("'#010203', ", "", 1), "16 colours"),
         (MINE.replace("Mine", "default"), "choose another name"),
         (MINE.replace("Mine", r"a\u001b[2J"), "cannot be a scheme's name"),

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.kept import keeping_sshd, sockets, tmux, true_screen
 from tests.support.proxy import FaultyProxy
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 from vaulterm.terminal.gaps import LOST
 from vaulterm.terminal.rows.cells import plain
 
@@ -113,6 +113,51 @@ async def test_a_stall_while_rejoining_gives_the_same_shell(far):
     assert await shell.ask("$$") == pid
     assert len(sockets(far.sshd)) == 1
     assert not shell.notes
+
+
+@pytest.mark.parametrize("joined_elsewhere", [False, True])
+async def test_a_pane_closed_offline_ends_its_shell_later_unless_another_took_it(
+    far, joined_elsewhere
+):
+    closed, other = await far.open(), await far.open()
+    name = closed.session.kept_id
+    far.proxy.refuse()
+    far.proxy.cut()
+    await closed.becomes("reconnecting")
+    await closed.session.close()
+    if joined_elsewhere:
+        host = far.sshd.host(name="elsewhere", keep_session=True)
+        await (await far.shells.open(host, kept_id=name)).session.close(keep=True)
+    far.proxy.restore()
+    far.link.retry_now()
+    await other.becomes("connected")
+    if joined_elsewhere:
+        async with asyncio.timeout(PATIENCE):
+            while await other.session.unattached_sessions() != [name]:
+                await asyncio.sleep(0.05)
+    await until(lambda: len(sockets(far.sshd)) == 1 + joined_elsewhere)
+
+
+async def test_a_pane_closed_on_a_silent_link_ends_its_shell_when_the_link_is_back(far):
+    closed, _ = await far.open(), await far.open()
+    far.proxy.stall()
+    await closed.session.close()
+    far.proxy.cut()
+    far.proxy.restore()
+    await until(lambda: len(sockets(far.sshd)) == 1)
+
+
+async def test_a_relaunch_before_the_network_is_up_joins_with_no_key(far):
+    first = await far.open()
+    pid, name, host = await first.ask("$$"), first.session.kept_id, far.link.host
+    await first.session.close(keep=True)
+    await until(lambda: far.link.state == "idle")
+    far.proxy.refuse()
+    second = far.shells.start(host, kept_id=name)
+    await second.becomes("reconnecting")
+    far.proxy.restore()
+    await second.becomes("connected")
+    assert await second.ask("$$") == pid
 
 
 async def test_a_blip_keeps_more_lines_than_tmux_has_and_their_marks(far):

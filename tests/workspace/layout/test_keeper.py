@@ -5,6 +5,7 @@ import pytest
 from tests.support.app import save_host
 from tests.support.headless import at_prompt, headless
 from vaulterm.config.paths import Paths
+from vaulterm.workspace.pane.pane import Start
 
 
 def names(registry):
@@ -93,6 +94,24 @@ async def test_a_damaged_tab_is_left_out_and_the_rest_come_back(root):
         await registry.hub.stores.state.save_layout(layout)
         await registry.hub.layout.restore()
         assert names(registry) == ["good"]
+
+
+async def test_tabs_that_are_alike_all_come_back():
+    async with headless() as before:
+        for _ in range(3):
+            await at_prompt(before)
+    async with headless() as after:
+        await after.hub.layout.restore()
+        assert len(after.workspace.tabs) == 3
+
+
+async def test_a_folder_whose_name_is_not_utf_8_comes_back(tmp_path):
+    (folder := tmp_path / "caf\udce9").mkdir()
+    async with headless() as before:
+        before.window.open_tab(None, Start(str(folder)))
+    async with headless() as after:
+        await after.hub.layout.restore()
+        assert next(after.workspace.panes()).start.cwd == str(folder)
 
 
 async def test_the_saved_layout_holds_no_command():

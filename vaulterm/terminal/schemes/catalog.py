@@ -6,6 +6,9 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from vaulterm.base.text import clean
 from vaulterm.terminal.emulator import Colours, Rgb
@@ -14,7 +17,6 @@ MAX_FILE_BYTES = 1024 * 1024
 MAX_NAME_LENGTH = 60
 
 _BUILT_IN = Path(__file__).with_name("schemes.toml")
-_KEYS = ("origin", "foreground", "background", "ansi")
 _HEX_COLOUR = re.compile(r"#?([0-9a-fA-F]{6}|[0-9a-fA-F]{3})")
 
 
@@ -23,6 +25,15 @@ class Scheme:
     name: str
     colours: Colours | None  # None leaves the outer terminal's own
     origin: str
+
+
+class _Table(msgspec.Struct, forbid_unknown_fields=True):
+    """A scheme as a file gives it."""
+
+    foreground: str
+    background: str
+    ansi: str | list[str]
+    origin: Any = "Your own"
 
 
 def load_schemes(user_file: Path | None) -> dict[str, Scheme]:
@@ -68,27 +79,25 @@ def _scheme(name: str, table: object) -> Scheme:
         raise ValueError("Default means the terminal's own colours; choose another name")
     if not isinstance(table, dict):
         raise ValueError(f'{name} must be under a heading such as ["My Scheme"]')
-    for key in table:
-        if key not in _KEYS:
-            raise ValueError(f"{name} has an unknown key {key!r}; the keys are {', '.join(_KEYS)}")
-    ansi = table.get("ansi")
-    ansi = ansi.split() if isinstance(ansi, str) else ansi
-    if not isinstance(ansi, list) or len(ansi) not in (8, 16):
+    try:
+        given = msgspec.convert(table, _Table)
+    except msgspec.ValidationError as error:
+        keys = ", ".join(_Table.__struct_fields__)
+        raise ValueError(f"{name}: {error}; the keys are {keys}") from None
+    ansi = given.ansi.split() if isinstance(given.ansi, str) else given.ansi
+    if len(ansi) not in (8, 16):
         raise ValueError(f"{name}: ansi must list 16 colours, or 8 that serve as bright ones too")
     colours = Colours(
-        _colour(table.get("foreground"), f"{name}: foreground"),
-        _colour(table.get("background"), f"{name}: background"),
+        _colour(given.foreground, f"{name}: foreground"),
+        _colour(given.background, f"{name}: background"),
         tuple(_colour(value, f"{name}: each ansi colour") for value in (ansi * 2)[:16]),
     )
-    origin = clean(str(table.get("origin", "Your own")))
-    return Scheme(name, colours, origin)
+    return Scheme(name, colours, clean(str(given.origin)))
 
 
-def _colour(value: object, place: str) -> Rgb:
-    match = _HEX_COLOUR.fullmatch(value) if isinstance(value, str) else None
-    if not match:
-        found = "it is missing" if value is None else f"found {value!r:.40}"
-        raise ValueError(f'{place} must be a colour such as "#1a2b3c"; {found}')
+def _colour(value: str, place: str) -> Rgb:
+    if not (match := _HEX_COLOUR.fullmatch(value)):
+        raise ValueError(f'{place} must be a colour such as "#1a2b3c"; found {value!r:.40}')
     digits = match[1] if len(match[1]) == 6 else "".join(digit * 2 for digit in match[1])
     red, green, blue = bytes.fromhex(digits)
     return red, green, blue

@@ -9,6 +9,7 @@ from vaulterm.transport.probe.monitor import Monitor
 from vaulterm.transport.session import Session, SessionListener, SessionRequest
 from vaulterm.transport.shells.base import ShellSession
 from vaulterm.transport.shells.carriers import CarrierPool
+from vaulterm.transport.shells.kept.leftovers import Leftovers
 from vaulterm.transport.shells.local import LocalSession
 from vaulterm.transport.shells.remote import RemoteSession
 from vaulterm.transport.ssh.pool import Link, LinkPool
@@ -22,6 +23,7 @@ class SessionFactory:
         self._local_probe = LocalProbe()
         self._local_monitor = Monitor(self._local_probe.start)
         self._pools: dict[Link, CarrierPool] = {}
+        self._leftovers: dict[Link, Leftovers] = {}
         self._sessions: WeakSet[ShellSession] = WeakSet()
 
     def local(self, request: SessionRequest, listener: SessionListener) -> Session:
@@ -31,15 +33,16 @@ class SessionFactory:
 
     def remote(self, host: Host, request: SessionRequest, listener: SessionListener) -> Session:
         link = self._links.link(host)
-        session = RemoteSession(
-            link, self._pools.setdefault(link, CarrierPool(link)), request, listener
-        )
+        if link not in self._pools:
+            self._pools[link], self._leftovers[link] = CarrierPool(link), Leftovers(link)
+        session = RemoteSession(link, self._pools[link], self._leftovers[link], request, listener)
         self._sessions.add(session)
         return session
 
     async def close(self) -> None:
         """End every shell but the kept ones, and every probe."""
         await asyncio.gather(*(session.close(keep=True) for session in self._sessions))
+        await asyncio.gather(*(each.close() for each in self._leftovers.values()))
         pools = (pool.close() for pool in self._pools.values())
         await asyncio.gather(self._local_monitor.close(), *pools)
         await self._local_probe.wait_closed()

@@ -23,6 +23,7 @@ from vaulterm.transport.shells.backend import Backend, CommandRefused, Ending
 from vaulterm.transport.shells.base import ShellSession
 from vaulterm.transport.shells.carriers import Carrier, CarrierPool
 from vaulterm.transport.shells.kept.claim import Claim, is_name
+from vaulterm.transport.shells.kept.leftovers import Leftovers
 from vaulterm.transport.shells.kept.listing import list_unattached
 from vaulterm.transport.shells.startup.commands import (
     inherited_variables,
@@ -45,11 +46,17 @@ class RemoteSession(ShellSession):
     _carrier: Carrier  # on which the latest channel was opened
 
     def __init__(
-        self, link: Link, pool: CarrierPool, request: SessionRequest, listener: SessionListener
+        self,
+        link: Link,
+        pool: CarrierPool,
+        leftovers: Leftovers,
+        request: SessionRequest,
+        listener: SessionListener,
     ) -> None:
         super().__init__(request, listener)
         self._link = link
         self._pool = pool
+        self._leftovers = leftovers
         self._opening: Opening | None = None
         self._channel: Channel | None = None
         self._unwatch_login: Callable[[], None] = lambda: None
@@ -87,6 +94,9 @@ class RemoteSession(ShellSession):
             self._opening.processes_seen(ProcessesUnknown("Smart panes are off."))
 
     async def unattached_sessions(self) -> list[str]:
+        return [name for name in await self._unattached() if name not in self._leftovers]
+
+    async def _unattached(self) -> list[str]:
         with contextlib.suppress(ProbeError):
             script = (await self._machine()).script
             script.load("inspect.sh")
@@ -107,9 +117,19 @@ class RemoteSession(ShellSession):
                     return Ending(problem=lost)
                 self._change(SessionState("reconnecting", self._link.problem or lost))
             return ending
+        except asyncio.CancelledError:
+            if not self._keep:
+                self._leave_claim()
+            raise
         finally:
             unsubscribe()
             release()
+
+    def _leave_claim(self) -> None:
+        """Its session is to end, though the server has not said that it did."""
+        claim, self._claim = self._claim, None
+        if claim:
+            self._leftovers.add(claim)
 
     async def _connect_and_run(self) -> Ending:
         # Until a shell starts: a further login, for want of room, may ask too.
@@ -225,6 +245,8 @@ class RemoteSession(ShellSession):
         finally:
             if shell.gone:
                 self._claim = None
+            elif shell.ending:
+                self._leave_claim()
 
     @contextlib.asynccontextmanager
     async def _opened(

@@ -51,9 +51,9 @@ async def list_unattached(link: Link) -> list[str]:
     return [found[1] for found in sessions if found and found[3] == "0"]
 
 
-async def end_session(link: Link, name: str) -> bool:
-    """Whether there was one of that name."""
-    return is_name(name) and Record("ended", "") in await _ask(link, "kept_end", name)
+async def end_session(link: Link, name: str, *, last_viewer: str = "") -> bool:
+    """Whether it was ended. With `last_viewer` it is spared if another has joined it since."""
+    return is_name(name) and Record("ended", "") in await _ask(link, "kept_end", name, last_viewer)
 
 
 def read_sessions(records: list[Record], namer: Namer) -> list[KeptSession]:

@@ -10,6 +10,7 @@ from vaulterm.transport.session import Redraw
 from vaulterm.transport.shells.backend import Ending
 from vaulterm.transport.shells.channel import Channel
 from vaulterm.transport.shells.kept.backlog import Backlog
+from vaulterm.transport.shells.kept.claim import is_other_join
 from vaulterm.transport.shells.kept.commands import Commands, Replies
 from vaulterm.transport.shells.kept.control import ControlReader, Notice, Output, Reply, Word
 from vaulterm.transport.shells.kept.follower import Follower
@@ -58,7 +59,9 @@ class KeptShell:
         self.channel = Channel(lambda: None, self.received)
         self.pid: int | None = None
         self.resumed = False
-        self.gone = False
+        self.gone = False  # the server has said so
+        self.ending = False  # tmux has been told to end
+        self._token = token
         self._size = size
         self._backlog = backlog
         self._on_start = on_start
@@ -68,7 +71,7 @@ class KeptShell:
         self._commands = Commands(self.channel)
         self._follower: Follower | None = None
         self._pane = ""
-        self._started = self._ending = False
+        self._started = False
         self._last_word = Word(b"", b"")
         self._diversion: str | None = None
         self._exit: Ending | None = None
@@ -104,10 +107,12 @@ class KeptShell:
             watching.cancel()
             self._stop()
         word, detail = self._last_word.word, clean(self._last_word.detail.decode(errors="replace"))
-        if self._exit and self.gone:
+        if self._exit and self.ending:
             return self._exit
         if ending.link_lost and not self.gone:
             return ending
+        if word == b"left" and is_other_join(detail, self._token):  # which a stall had held up
+            return Ending(link_lost=True)
         if not self._started:
             reason = (_ABSENCES | _OTHER_REFUSALS).get(word, "tmux did not start")
             raise NotKept(self._diversion or reason.format(detail))
@@ -135,6 +140,7 @@ class KeptShell:
             self.channel.close()
 
     async def end(self) -> None:
+        """`gone` then tells whether the server has confirmed it."""
         self._kill()
         self.channel.set_reading(True)
         with contextlib.suppress(TimeoutError):
@@ -143,7 +149,7 @@ class KeptShell:
 
     def _kill(self) -> None:
         self._stop()
-        self._ending = self.gone = True
+        self.ending = True
         self.channel.write(b"kill-server\n")
 
     def _stop(self) -> None:
@@ -166,7 +172,7 @@ class KeptShell:
             output.clear()
             if isinstance(message, Word):
                 self._told(message)
-            elif self._ending:
+            elif self.ending:
                 continue
             elif isinstance(message, Notice):
                 self._noticed(message)
@@ -177,7 +183,7 @@ class KeptShell:
         self._deliver(bytes(output))
 
     def _deliver(self, data: bytes) -> None:
-        if data and self._follower and not self._ending:
+        if data and self._follower and not self.ending:
             self._follower.output(data)
 
     def _told(self, said: Word) -> None:

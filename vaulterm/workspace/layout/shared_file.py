@@ -9,31 +9,35 @@ import contextlib
 import os
 from typing import Any, TypeAlias
 
+import msgspec
+
 from vaulterm.system.locks import take_lock, try_lock
+from vaulterm.workspace.layout.saved_tab import SavedTab, read_tab
 from vaulterm.workspace.stores import Stores
 
-Saved: TypeAlias = dict[str, Any]
-DAMAGE = (KeyError, TypeError, ValueError, AttributeError, RecursionError)
+Entry: TypeAlias = dict[str, Any]  # a tab as stored, so that another's is written back whole
 # Of earlier runs whose tabs were arranged but never reopened. Someone who always starts with
 # `connect` must not find months of tabs on the day that they do not.
 EARLIER_RUNS_KEPT = 3
 
 
 class LayoutFile:
+    """One instance's share of the file."""
+
     def __init__(self, stores: Stores, instance: str) -> None:
-        self.taken: list[Saved] = []  # reopened here, so now ours to replace
-        self.postponed: list[Saved] = []  # could not be reopened this time
+        self.taken: list[Entry] = []  # reopened here, so now ours to replace
+        self.postponed: list[Entry] = []  # could not be reopened this time
         self._state = stores.state
         self._instance = instance
         self._owners = stores.paths.state_dir / "owners"
         self._lock: int | None = None
 
-    async def ownerless(self) -> list[Saved]:
+    async def ownerless(self) -> list[Entry]:
         return await asyncio.to_thread(self._ownerless, await asyncio.to_thread(self._read))
 
-    async def replace_own(self, tabs: list[Saved]) -> None:
+    async def replace_own(self, tabs: list[SavedTab]) -> None:
         others = await asyncio.to_thread(self._others)
-        own = [tab | {"owner": self._instance} for tab in tabs]
+        own = [msgspec.to_builtins(tab) | {"owner": self._instance} for tab in tabs]
         await self._state.save_layout({"tabs": others + own})
 
     def release(self) -> None:
@@ -42,19 +46,19 @@ class LayoutFile:
                 (self._owners / self._instance).unlink()
             os.close(self._lock)
 
-    def _read(self) -> list[Saved]:
+    def _read(self) -> list[Entry]:
         tabs = (self._state.load_layout() or {}).get("tabs")
         return [tab for tab in tabs if isinstance(tab, dict)] if isinstance(tabs, list) else []
 
-    def _ownerless(self, tabs: list[Saved]) -> list[Saved]:
+    def _ownerless(self, tabs: list[Entry]) -> list[Entry]:
         return [tab for tab in tabs if not self._is_running(tab.get("owner"))]
 
-    def _others(self) -> list[Saved]:
+    def _others(self) -> list[Entry]:
         if self._lock is None:
             self._owners.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = take_lock(self._owners / self._instance)
         tabs = [t for t in self._read() if t.get("owner") != self._instance and t not in self.taken]
-        runs: dict[str, list[Saved]] = {}
+        runs: dict[str, list[Entry]] = {}
         for tab in self._ownerless(tabs):
             runs.setdefault(str(tab.get("owner")), []).append(tab)
         arranged = [owner for owner, run in runs.items() if _is_arranged(run)]
@@ -62,7 +66,9 @@ class LayoutFile:
         return [
             tab
             for tab in tabs
-            if str(tab.get("owner")) not in forgotten or tab in self.postponed or kept_hosts(tab)
+            if str(tab.get("owner")) not in forgotten
+            or tab in self.postponed
+            or ((saved := read_tab(tab)) and saved.kept_hosts)
         ]
 
     def _is_running(self, owner: object) -> bool:
@@ -75,19 +81,5 @@ class LayoutFile:
         return False
 
 
-def saved_panes(node: Saved) -> list[Saved]:
-    return saved_panes(node["first"]) + saved_panes(node["second"]) if "split" in node else [node]
-
-
-def kept_hosts(tab: Saved) -> list[str]:
-    try:
-        return [leaf["host"] for leaf in saved_panes(tab["root"]) if leaf.get("kept")]
-    except DAMAGE:
-        return []
-
-
-def _is_arranged(run: list[Saved]) -> bool:
-    """Whether it is more than the one plain tab that `connect` opens."""
-    first = run[0]
-    is_split = isinstance(first.get("root"), dict) and "split" in first["root"]
-    return len(run) > 1 or is_split or any(first.get(key) for key in ("name", "pinned", "island"))
+def _is_arranged(run: list[Entry]) -> bool:
+    return len(run) > 1 or bool((saved := read_tab(run[0])) and saved.is_arranged)
