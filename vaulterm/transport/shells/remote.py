@@ -36,7 +36,7 @@ from vaulterm.transport.ssh.link import Link
 if TYPE_CHECKING:
     from vaulterm.transport.shells.channel import Channel
 
-EXTRA_LOGIN_RETRY_SECONDS = 3.0
+LOGIN_RETRY_SECONDS = 3.0
 KEPT_SESSION_GONE = "The kept session is gone from the server, so this is a new shell."
 
 
@@ -75,6 +75,10 @@ class RemoteSession(ShellSession):
     def ready(self) -> bool:
         return super().ready and not (self._opening and self._opening.holding)
 
+    @property
+    def _has_kept_shell(self) -> bool:
+        return bool(self._claim and self._claim.started)
+
     def start(self) -> None:
         if self._task and not self._backend:
             self._link.retry_now()
@@ -108,7 +112,8 @@ class RemoteSession(ShellSession):
         return []
 
     async def _run(self) -> Ending:
-        release, unsubscribe = self._link.hold(), self._link.subscribe(self._link_changed)
+        release = self._link.hold(patient=self._has_kept_shell)
+        unsubscribe = self._link.subscribe(self._link_changed)
         try:
             self._link_changed()
             while (ending := await self._connect_and_run()).link_lost:
@@ -137,15 +142,15 @@ class RemoteSession(ShellSession):
         try:
             # The library loads during the first login; the modules that need it, after that.
             await self._link.connection()
-            try:
-                return await self._run_shell(self._link.host)
-            except ConnectError as error:
-                # A further login can fail before the link has noticed that the network is gone.
-                if not (error.passing and self._state and self._state.connection == "reconnecting"):
-                    raise
+            return await self._run_shell(self._link.host)
+        except ConnectError as error:
+            # Not every login is the link's to retry: a further one, or one that was begun ahead.
+            returning = self._state and self._state.connection == "reconnecting"
+            if not (error.passing and (returning or self._has_kept_shell)):
+                raise
         finally:
             self._unwatch_login()
-        await asyncio.sleep(EXTRA_LOGIN_RETRY_SECONDS)
+        await asyncio.sleep(LOGIN_RETRY_SECONDS)
         return Ending(link_lost=True)
 
     def _asked(self, question: str | None) -> None:
@@ -164,7 +169,7 @@ class RemoteSession(ShellSession):
         if own_command := self._request.remote_command:
             host = replace(host, ssh=replace(host.ssh, remote_command=own_command))
         elif (host.keep_session or self._claim) and not self._without_terminal:
-            expected = bool(self._claim and self._claim.started)
+            expected = self._has_kept_shell
             try:
                 return await self._run_kept_shell(host)
             except (NotKept, CommandRefused) as reason:
