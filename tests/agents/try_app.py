@@ -38,7 +38,7 @@ class Trial:
         app.command("c")
         app.at_prompt(1)
         app.command("i")
-        wait_for(lambda: re.search("mode on|Ask Codex|Type your message", self.read()), self.read)
+        wait_for(lambda: re.search(r"❯\s|Ask Codex|Type your message", self.read()), self.read)
         time.sleep(2)
 
     def read(self):
@@ -78,7 +78,7 @@ def trial(request, tmp_path):
         homes.skip_first_questions(sshd.home)
         profile = f"PS1='$ '; PATH={os.environ['AGENTS_PATH']}:$PATH; . ~/agents.env\n"
         (sshd.home / ".bash_profile").write_text(profile)
-        save_host(sshd, port=link.port, trusted=False)
+        save_host(sshd, port=link.port, trusted=False, keep_session=False)
         (Path.home() / ".ssh").mkdir()
         known = sshd.known_hosts_line.replace(str(sshd.port), str(link.port), 1)
         (Path.home() / ".ssh/known_hosts").write_text(known)

@@ -14,7 +14,7 @@ from vaulterm.smart.programs.rules import (
     ProgramRule,
     Rule,
     WrapperRule,
-    checked_values,
+    read_values,
 )
 
 MAX_FILE_BYTES = 1 << 20
@@ -24,6 +24,8 @@ _Documents = list[tuple[Path, dict[str, Any]]]
 
 
 class Catalog:
+    """Names programs, and holds the rules of each agent."""
+
     def __init__(self, programs: _Documents, agents: _Documents) -> None:
         defaults = _values(AgentRule, agents, "agents").get("default", {})
         self._rules = _rules(AgentRule, agents, "agents", defaults)
@@ -89,7 +91,7 @@ def _values(shape: type[Rule], documents: _Documents, section: str) -> dict[str,
         for key, entry in document.get(section, {}).items():
             try:
                 # Moved to the end, so that the user's entry wins a command that two claim.
-                merged[key] = merged.pop(key, {}) | checked_values(shape, entry)
+                merged[key] = merged.pop(key, {}) | read_values(shape, entry)
             except ValueError as error:
                 raise ValueError(f"{path}: [{section}.{key}] {error}") from None
     return merged

@@ -1,27 +1,39 @@
-"""The shape of the entries in programs.toml and agents.toml, and the checks on them."""
+"""The shape of the entries in programs.toml and agents.toml, and reading one."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, TypeAlias, TypeVar
+from functools import cache
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args
+
+import msgspec
 
 from vaulterm.base.text import clean
 
 Pattern: TypeAlias = re.Pattern[str] | None
-Words: TypeAlias = tuple[str, ...]
+Words: TypeAlias = tuple[Annotated[str, msgspec.Meta(min_length=1)], ...]
+Kind: TypeAlias = Literal[
+    "agent",
+    "editor",
+    "server",
+    "build",
+    "container",
+    "monitor",
+    "database",
+    "remote",
+    "shell",
+    "other",
+]
 
-KINDS = (
-    *("agent", "editor", "server", "build", "container"),
-    *("monitor", "database", "remote", "shell", "other"),
-)
+KINDS = get_args(Kind)
 
 
-@dataclass(frozen=True, slots=True)
-class ProgramRule:
+class ProgramRule(msgspec.Struct, frozen=True):
+    """How to name one program, and what kind it is."""
+
     key: str
     name: str = ""
     commands: Words = ()
-    kind: str = "other"
+    kind: Kind = "other"
     icon: str = ""
     interactive: bool = False
     pager: bool = False
@@ -35,8 +47,9 @@ class ProgramRule:
     title: Pattern = None
 
 
-@dataclass(frozen=True, slots=True)
-class WrapperRule:
+class WrapperRule(msgspec.Struct, frozen=True):
+    """A command that only runs another, as `sudo` does."""
+
     key: str
     commands: Words = ()
     value_options: Words = ()
@@ -44,8 +57,9 @@ class WrapperRule:
     operands: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class AgentRule:
+class AgentRule(msgspec.Struct, frozen=True):
+    """How to recognise one agent, and to read its title, screen and messages."""
+
     key: str
     name: str = ""
     commands: Words = ()
@@ -69,7 +83,7 @@ class AgentRule:
     cuts_silently: bool = False
     text_choice: Pattern = None
     footer: Pattern = None
-    pick: str = "digit"
+    pick: Literal["digit", "digit-enter", "arrows"] = "digit"
     arrows_footer: Pattern = None
     buttons: Words = ()
     button_keys: Words = ()
@@ -82,38 +96,37 @@ class AgentRule:
 
 Rule = TypeVar("Rule", ProgramRule, WrapperRule, AgentRule)
 
-_CHOICES = {"kind": KINDS, "pick": ("digit", "digit-enter", "arrows")}
-_EXPECTED = {bool: "true or false", int: "a whole number", str: "text"}
+_WANTED: dict[object, str] = {
+    bool: "true or false",
+    int: "a whole number",
+    str: "text",
+    Words: "a list of words",
+}
+_fields = cache(msgspec.structs.fields)
 
 
-def checked_values(shape: type[Rule], entry: object) -> dict[str, Any]:
+def read_values(shape: type[Rule], entry: object) -> dict[str, Any]:
     """An entry's values, ready for `shape`. ValueError says which key is wrong, and how."""
     if not isinstance(entry, Mapping):
         raise ValueError("must be a table")
-    defaults = {field.name: field.default for field in fields(shape) if field.name != "key"}
-    for key in entry.keys() - defaults.keys():
-        raise ValueError(f"has an unknown key {key!r}; the keys are {', '.join(defaults)}")
-    return {key: _checked(key, value, defaults[key]) for key, value in entry.items()}
+    types = {field.name: field.type for field in _fields(shape) if field.name != "key"}
+    for name in entry.keys() - types.keys():
+        raise ValueError(f"has an unknown key {name!r}; the keys are {', '.join(types)}")
+    return {name: _read(name, value, types[name]) for name, value in entry.items()}
 
 
-def _checked(key: str, value: object, default: object) -> object:
-    if isinstance(default, tuple):
-        if not isinstance(value, list) or not all(isinstance(v, str) and v for v in value):
-            raise ValueError(f"{key} must be a list of words")
-        return tuple(value)
-    expected = str if default is None else type(default)
-    if type(value) is not expected:
-        raise ValueError(f"{key} must be {_EXPECTED[expected]}")
-    if key in _CHOICES and value not in _CHOICES[key]:
-        raise ValueError(f"{key} must be one of {', '.join(_CHOICES[key])}")
-    if not isinstance(value, str):
-        return value
-    if default is not None:
-        return clean(value)
+def _read(name: str, value: object, kind: Any) -> object:
+    written = str if kind == Pattern else kind
     try:
-        return re.compile(value) if value else None
-    except re.error as error:
-        raise ValueError(f"{key} is not a regular expression: {error}") from None
+        read = msgspec.convert(value, written)
+        if kind == Pattern:
+            return re.compile(read) if read else None
+    except msgspec.ValidationError:
+        wanted = _WANTED.get(written) or f"one of {', '.join(get_args(kind))}"
+        raise ValueError(f"{name} must be {wanted}") from None
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"{name} is not a regular expression: {error}") from None
+    return clean(read) if kind is str else read
 
 
 def matches(pattern: Pattern, text: str) -> bool:

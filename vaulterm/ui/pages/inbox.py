@@ -5,6 +5,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Awaitable, Sequence
 from functools import partial
+from time import monotonic
 
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.layout import ConditionalContainer, HSplit, Window
@@ -18,11 +19,13 @@ from vaulterm.ui.widgets.excerpt import ExcerptView
 from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.widgets.text import ROOMY_ROWS, Text
 from vaulterm.ui.window import TerminalWindow
+from vaulterm.workspace.errors import EXPECTED
 from vaulterm.workspace.inbox.entries import Entry
 from vaulterm.workspace.inbox.excerpts import Excerpt
 from vaulterm.workspace.inbox.reading import InboxReading
 
 READ_SECONDS = 0.2
+TELLING_SECONDS = 5.0
 EMPTY = (
     "No agent is waiting for you, and no command.\n\n"
     "Questions from any host show here with all that they are about, "
@@ -47,6 +50,8 @@ class Inbox(Page):
         self._following: asyncio.Task[None] | None = None
         self._writing = False
         self._text_choice: Choice | None = None  # what the text is for, if not a plain reply
+        self._sent = self._refused = ""  # what came of the last answer
+        self._answered_at = 0.0
         self._field = Field()
         self._above: list[Line] = []
         self._below: list[Line] = []
@@ -101,9 +106,12 @@ class Inbox(Page):
         entry, (rows, width) = self._reading.entry, self.room
         roomy = rows >= ROOMY_ROWS - 1
         gap: list[Line] = [[]] * roomy
+        if monotonic() > self._answered_at + TELLING_SECONDS:
+            self._sent = self._refused = ""
+        refusal = inbox_lines.indented(self._refused, width, "red")
         self._above = [self._heading(), *gap] if roomy or not entry else []
         if entry is None:
-            self._below, self._excerpt.height = wrap(EMPTY, width, "dim"), 0
+            self._below, self._excerpt.height = refusal or wrap(EMPTY, width, "dim"), 0
             return
         if entry.key != self._shown:
             self._shown, self._choice = entry.key, 0
@@ -114,7 +122,7 @@ class Inbox(Page):
         excerpt = self._reading.excerpt or Excerpt()
         asked, overflow = inbox_lines.headline(entry, 4 if roomy else 2, width)
         self._excerpt.fill([*excerpt.rows, *overflow], excerpt.start, width)
-        self._below = [*inbox_lines.cut_warning(entry, excerpt, width), *gap, *asked]
+        self._below = [*inbox_lines.cut_warning(entry, excerpt, width), *gap, *asked, *refusal]
         boxed = self._writing or entry.takes_reply
         left = rows - len(self._above) - len(self._below) - boxed
         for_answers = max(left - self._excerpt.wanted_height, (left + 1) // 2, 1)
@@ -141,7 +149,8 @@ class Inbox(Page):
         counts = Counter(entry.mark for entry in self._reading.entries)
         words = {"waiting": "waiting", "failed": "failed", "done": "finished"}
         summary = " · ".join(f"{count} {words[mark]}" for mark, count in counts.items())
-        return [Span(self.title, "key"), Span(f"  {summary}", "dim")]
+        told = Span(f"  {self._sent}", "green") if self._sent else Span(f"  {summary}", "dim")
+        return [Span(self.title, "key"), told]
 
     def _closed_box(self, entry: Entry, width: int) -> Line:
         words = [Span(" r  ", "key"), Span(inbox_lines.invitation(entry), "dim")]
@@ -210,9 +219,15 @@ class Inbox(Page):
 
     async def _answer(self, entry: Entry, sending: Awaitable[bool], what: str | None) -> None:
         """If it is refused, what was written stays in the box."""
-        if await sending:
-            self._stop_writing()
-            if what:
-                self.window.tell(f"Sent to {entry.program}: {what}")
+        self._sent = self._refused = ""
+        try:
+            if await sending:
+                self._stop_writing()
+                self._sent = f"Sent to {entry.program}: {what}" if what else ""
+        except EXPECTED as error:
+            if self._reading.closed:
+                raise
+            self._refused = str(error)
+        self._answered_at = monotonic()
         self._wanted.set()
         self.redraw()

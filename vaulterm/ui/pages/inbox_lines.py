@@ -54,7 +54,7 @@ def _summary(entry: Entry, chosen: bool, width: int) -> Line:
 def headline(entry: Entry, rows: int, width: int) -> tuple[list[Line], list[Row]]:
     """The question or the news. If it is too long, it is also given back to join the subject."""
     style = "dim" if entry.neutral else f"{TINTS[entry.mark]} strong"
-    lines = [[Span(" "), *line] for line in wrap(entry.text, width - 2, style)]
+    lines = indented(entry.text, width, style)
     if len(lines) <= rows:
         return lines, []
     return [*lines[: rows - 1], [*lines[rows - 1], Span("…", style)]], [entry.text]
@@ -69,7 +69,11 @@ def cut_warning(entry: Entry, excerpt: Excerpt, width: int) -> list[Line]:
         text = f"{entry.program} may have cut this short."
     else:
         return []
-    return [[Span(" "), *line] for line in wrap(text, width - 1, "yellow")]
+    return indented(text, width, "yellow")
+
+
+def indented(text: str, width: int, style: str) -> list[Line]:
+    return [[Span(" "), *line] for line in wrap(text, width - 2, style)] if text else []
 
 
 def choice_keys(choices: Sequence[Choice]) -> dict[str, Choice]:

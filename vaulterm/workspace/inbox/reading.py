@@ -28,6 +28,7 @@ class InboxReading:
         self.entries: list[Entry] = []
         self.entry: Entry | None = None
         self.excerpt: Excerpt | None = None  # None until it has been read
+        self.closed = False
         self._workspace = workspace
         self._stretched: Pane | None = None
         self._ready_at = 0.0
@@ -76,7 +77,7 @@ class InboxReading:
         return self._answer(entry, partial(answers.reply, entry, text), True, final=True)
 
     def close(self) -> None:
-        self.entry = None
+        self.entry, self.closed = None, True
         self._stretch(None)
 
     def _successor(self, before: Entry, index: int) -> Entry | None:
