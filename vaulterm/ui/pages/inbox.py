@@ -121,7 +121,7 @@ class Inbox(Page):
         self._above += [*inbox_lines.entry_list(self._reading, listed, width, self._select), *gap]
         excerpt = self._reading.excerpt or Excerpt()
         asked, overflow = inbox_lines.headline(entry, 4 if roomy else 2, width)
-        self._excerpt.fill([*excerpt.rows, *overflow], excerpt.start, width)
+        self._excerpt.fill([*excerpt.rows, *overflow], excerpt.start, width, tight=not roomy)
         self._below = [*inbox_lines.cut_warning(entry, excerpt, width), *gap, *asked, *refusal]
         boxed = self._writing or entry.takes_reply
         left = rows - len(self._above) - len(self._below) - boxed

@@ -22,7 +22,7 @@ class ExcerptView(Scrollable):
     def __init__(self) -> None:
         super().__init__()
         self.height = 0
-        self._source: tuple[Sequence[Row], int | None, int] = ((), None, 0)
+        self._source: object = None
         self._lines: list[Line] = []
         self._start: int | None = None  # as a folded line
         self._scrolled = 0  # from where it opens
@@ -33,11 +33,14 @@ class ExcerptView(Scrollable):
         """To show the whole subject, and the count of the lines before it."""
         return len(self._lines) - (self._start or 0) + bool(self._start)
 
-    def fill(self, rows: Sequence[Row], start: int | None, width: int) -> None:
-        """With no `start`, it opens at the end."""
-        if (rows, start, width) != self._source:
-            self._source = rows, start, width
-            folded = [fold(row, max(2, width - 1)) for row in rows]
+    def fill(self, rows: Sequence[Row], start: int | None, width: int, *, tight: bool) -> None:
+        """With no `start`, it opens at the end. `tight` leaves out blank and ruled lines."""
+        if (rows, start, width, tight) != self._source:
+            self._source = rows, start, width, tight
+            folded = [
+                fold(row, max(2, width - 1)) if not tight or has_text(plain(row)) else []
+                for row in rows
+            ]
             self._lines = [line for lines in folded for line in lines]
             self._start = None if start is None else sum(map(len, folded[:start]))
 

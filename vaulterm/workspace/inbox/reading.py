@@ -17,7 +17,8 @@ SETTLE_SECONDS = 0.5
 # On a slow link a question stays up for a moment after its answer, and must not get a second.
 ANSWERED_SECONDS = 3.0
 TMUX_READ_SECONDS = 1.0
-STRETCHED_ROWS = 300
+TURN_ROWS = 60  # for the last reply of an agent that keeps no scrollback
+DIALOG_ROWS = 300
 MOST_ROWS = 1000  # what the engines allow
 
 
@@ -78,7 +79,7 @@ class InboxReading:
 
     def close(self) -> None:
         self.entry, self.closed = None, True
-        self._stretch(None)
+        self._release()
 
     def _successor(self, before: Entry, index: int) -> Entry | None:
         """The same entry; else the same program's next question; else what took its place."""
@@ -94,25 +95,22 @@ class InboxReading:
             self.excerpt = None
         self.entry = entry
         pane = self._stretched
-        if pane and not (entry and entry.question and entry.pane is pane and not pane.looking):
-            self._stretch(None)
+        if pane and not (entry and entry.turn and entry.pane is pane and not pane.looking):
+            self._release()
 
     def _make_room(self, entry: Entry, excerpt: Excerpt) -> None:
-        """An agent cuts its dialog to fit the screen, so a taller screen shows the rest."""
-        pane, height = entry.pane, entry.pane.emulator.size[1]
-        if not (entry.turn and entry.question) or entry.tmux_pane or pane.looking:
+        """An agent cuts what it draws to fit the screen, so a taller screen shows the rest."""
+        pane = entry.pane
+        if entry.turn is None or entry.tmux_pane or pane.looking or pane.closed:
             return
-        if self._stretched is None and (excerpt.cut or not entry.choices):
-            self._stretch(pane, max(STRETCHED_ROWS, 2 * (height + excerpt.missing)))
-        elif self._stretched and excerpt.cut and len(excerpt.rows) > height // 2:
-            self._stretch(pane, MOST_ROWS)
+        if (rows := _rows_wanted(entry, excerpt)) > pane.emulator.size[1]:
+            self._stretched = pane
+            pane.stretch(rows)
 
-    def _stretch(self, pane: Pane | None, rows: int = 0) -> None:
-        if self._stretched and pane is None and not self._stretched.closed:
+    def _release(self) -> None:
+        if self._stretched and not self._stretched.closed:
             self._stretched.stretch(0)
-        self._stretched = pane
-        if pane:
-            pane.stretch(min(rows, MOST_ROWS))
+        self._stretched = None
 
     def _is_ready(self, entry: Entry) -> bool:
         seen = self.entry is not None and self.entry.key == entry.key and self.excerpt is not None
@@ -129,3 +127,14 @@ class InboxReading:
             if final:
                 self._answered = (asked, monotonic())
             return True
+
+
+def _rows_wanted(entry: Entry, excerpt: Excerpt) -> int:
+    emulator = entry.pane.emulator
+    height = emulator.size[1]
+    if entry.question is None:
+        return TURN_ROWS * emulator.modes.alternate_screen
+    if height < DIALOG_ROWS and (excerpt.cut or not entry.choices):
+        return min(max(DIALOG_ROWS, 2 * (height + excerpt.missing)), MOST_ROWS)
+    # While few rows are filled, it has yet to draw itself at this height.
+    return MOST_ROWS * (excerpt.cut and len(excerpt.rows) > height // 2)
