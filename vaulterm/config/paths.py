@@ -2,12 +2,13 @@
 
 import os
 import warnings
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 
-@dataclass(frozen=True, slots=True)
-class Paths:
+class Paths(NamedTuple):
+    """Not a dataclass: every launch would wait for that module to load."""
+
     config_dir: Path
     state_dir: Path
     runtime_dir: Path
@@ -25,7 +26,7 @@ class Paths:
         home = Path.home()
         ssh_config = home / ".ssh" / "config"
         if folder := os.environ.get("VAULTERM_HOME"):
-            return replace(cls.under(os.path.expanduser(folder)), home=home, ssh_config=ssh_config)
+            return cls.under(os.path.expanduser(folder))._replace(home=home, ssh_config=ssh_config)
         import platformdirs
 
         folders = platformdirs.PlatformDirs("vaulterm", appauthor=False)

@@ -4,8 +4,9 @@ import asyncio
 
 from vaulterm import __version__
 from vaulterm.base.attach_protocol import installed_build
-from vaulterm.cli.hub.hello import Hello, Opener, opener_for
+from vaulterm.cli.hub.hello import Hello
 from vaulterm.cli.hub.launch_link import LaunchLink
+from vaulterm.cli.hub.openers import Opener, opener_for
 from vaulterm.ui.screen import Screen
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.commands.registry import Registry

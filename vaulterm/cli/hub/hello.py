@@ -1,25 +1,18 @@
 """What a launch asks of the hub."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from vaulterm import __version__
 from vaulterm.base.attach_protocol import PROTOCOL
+from vaulterm.config.hosts.store import HostStore
 from vaulterm.config.models import Host
 from vaulterm.system.environment import Environment, asked_by
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.hub import Hub
-from vaulterm.workspace.pane.pane import Start
-from vaulterm.workspace.stores import Stores
-from vaulterm.workspace.windows.window import Window
 
-Opener: TypeAlias = Callable[[Hub, Window], Awaitable[None]]
 OPENINGS = ("restore", "connect", "local", "demo", "start")
 
 
-@dataclass(frozen=True)
-class Hello:
+class Hello(NamedTuple):
     """A launch's first line: who it is, and what it wants opened."""
 
     build: str
@@ -40,19 +33,6 @@ class Hello:
         wanted = said.get("target"), said.get("command")
         return cls(said["build"], said["opening"], environment, *wanted)
 
-    async def resolve_host(self, stores: Stores) -> Host | None:
+    async def resolve_host(self, hosts: HostStore) -> Host | None:
         with asked_by(lambda: self.environment):
-            return None if self.target is None else await stores.hosts.resolve(self.target)
-
-
-def opener_for(hello: Hello, host: Host | None) -> Opener:
-    async def open_tabs(hub: Hub, window: Window) -> None:
-        if hello.opening in ("restore", "start"):
-            if not hub.workspace.tabs:
-                await hub.layout.restore()
-        elif hello.command:
-            window.open_tab(host, Start(remote_command=hello.command))
-        elif not (host and await hub.layout.restore(kept_on=host.name)):
-            window.open_tab(host)
-
-    return open_tabs
+            return None if self.target is None else await hosts.resolve(self.target)

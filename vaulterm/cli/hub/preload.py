@@ -19,6 +19,7 @@ PACKAGES = (
     "transport",
     "workspace",
     "ui",
+    "api",
     "terminal",
 )
 LIBRARIES = ("keyring",)

@@ -9,8 +9,9 @@ from pathlib import Path
 from vaulterm.base.attach_protocol import LOCK_NAME, SOCKET_NAME
 from vaulterm.base.background import Background
 from vaulterm.cli.hub import attachment
-from vaulterm.cli.hub.hello import Hello, Opener, opener_for
+from vaulterm.cli.hub.hello import Hello
 from vaulterm.cli.hub.launch_link import LaunchLink
+from vaulterm.cli.hub.openers import Opener, opener_for
 from vaulterm.system import control_socket
 from vaulterm.system.locks import take_lock
 from vaulterm.system.peers import is_own_user, make_private
@@ -115,7 +116,7 @@ class Reception:
         if hub.windows and not hub.outlives_windows:
             link.send("not_shared")
             return None
-        host = await hello.resolve_host(hub.stores)
+        host = await hello.resolve_host(hub.stores.hosts)
         # A launch that hears nothing tries again, and starts the next hub.
         return None if hub.ending.is_set() else (hello, opener_for(hello, host))
 

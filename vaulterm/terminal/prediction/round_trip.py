@@ -1,7 +1,6 @@
 """How far away the server is, from traffic that there would be anyway."""
 
 from collections import deque
-from statistics import median_low
 
 SAMPLES = 3
 # A key is timed only after a pause, so that the next output can be nothing but its echo.
@@ -36,4 +35,5 @@ class RoundTrip:
         self._update()
 
     def _update(self) -> None:
-        self.seconds = min((median_low(self._echoes), *self._answers))
+        low_median = sorted(self._echoes)[(len(self._echoes) - 1) // 2]
+        self.seconds = min((low_median, *self._answers))
