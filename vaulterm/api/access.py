@@ -66,7 +66,7 @@ class Access:
                 if await self._windows.ask(lambda w: w.confirm(title, text, unprompted=True)):
                     self._granted.add(key)
         except TimeoutError:
-            self._workspace.tell(f"With no answer, MCP was refused leave to write to {label}.")
+            self._workspace.tell(f"Nobody answered, so MCP may not write to {label}.")
         finally:
             del self._asking[key]
             self._refused_at[key] = monotonic()

@@ -162,7 +162,7 @@ async def send(call: Call, text: str, enter: bool = False, paste: bool = False) 
     try:
         data = text.encode(errors="surrogateescape")
     except UnicodeEncodeError:
-        raise UsageError("text holds half of a surrogate pair.") from None
+        raise UsageError("text is not valid Unicode: it holds a lone surrogate.") from None
     if call.request.from_mcp:
         quoted = clean(text, QUOTED_CHARACTERS)
         await call.access.require_write(pane.host, f'type "{quoted}" into pane {pane.id}')

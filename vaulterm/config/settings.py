@@ -61,9 +61,9 @@ _DESCRIPTIONS = {
     "notifications.title_badge": "Count the panes with news in the terminal's title.",
     "notifications.route": "How notifications travel: auto, terminal, desktop or bell.",
     "notifications.command": "A program and its arguments, run with each notification as JSON.",
-    "scheme": "The colour scheme of panes whose agent, tab and host name none.",
+    "scheme": "The color scheme of panes that get none from their agent, tab or host.",
     "sidebar": "Show a column that lists every pane by host, with its state.",
-    "agent_schemes": "A colour scheme for each agent, such as {codex: Dracula}.",
+    "agent_schemes": "A color scheme for each agent, such as {codex: Dracula}.",
     "engine": "The terminal engine: auto, ghostty or pyte.",
     "scrollback": f"Lines of history in each pane, up to {MAX_SCROLLBACK:,}.",
     "keys": "A key after the prefix for each command, such as {tab.new: T}; none unbinds it.",
@@ -71,7 +71,7 @@ _DESCRIPTIONS = {
     "pull_requests": "Show each branch's pull request in the Agent Overview, through gh.",
     "clipboard_write": "Let programs write the clipboard. They can never read it.",
     "local_mcp": "What MCP may do in local shells and quick connections: none, read or write.",
-    "background": "Launches share one hub, which goes on without a window while work is under way.",
+    "background": "Keep programs and tunnels running after the last window closes.",
     "predict_echo": "Show typing before the server echoes it: auto (on slow links), on or off.",
 }
 

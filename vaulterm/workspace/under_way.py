@@ -1,6 +1,7 @@
 """What would be cut short by closing a pane, or by ending the hub."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -63,8 +64,9 @@ def may_be_at_work(pane: Pane) -> bool:
 
 
 def ends_sentence(things: Sequence[str]) -> str:
-    listed = list(things[:MOST_LISTED])
-    if len(things) > MOST_LISTED:
-        listed.append(f"{len(things) - MOST_LISTED} more")
+    counts = list(Counter(things).items())
+    listed = [thing if count == 1 else f"{thing} (×{count})" for thing, count in counts]
+    if rest := counts[MOST_LISTED:]:
+        listed[MOST_LISTED:] = [f"{sum(count for _, count in rest)} more"]
     *first, last = listed
     return f"This ends {', '.join(first)} and {last}." if first else f"This ends {last}."
