@@ -30,7 +30,6 @@ SHELL_TOOLS = {
         "justification": WHY,
     },
     "run_commands": lambda line: {"commands": [line]},
-    "Execute": lambda line: {"command": line, "summary": WHY, "riskLevel": "high"},
 }
 TOOL_RESULTS = ('"tool_result"', '"role": "tool"', '"function_call_output"', '"functionResponse"')
 ERRORS = {

@@ -43,6 +43,8 @@ def environment(url):
         "CONTINUE_CLI_ENABLE_TELEMETRY": "0",
         "KIMI_DISABLE_TELEMETRY": "1",
         "KIMI_CODE_NO_AUTO_UPDATE": "1",
+        **dict.fromkeys(("KILO_DISABLE_AUTOUPDATE", "KILO_DISABLE_MODELS_FETCH"), "1"),
+        "KILO_TELEMETRY_LEVEL": "off",
         # Whatever an agent still tries to fetch goes to the fake model, which refuses it.
         "HTTPS_PROXY": url,
         "HTTP_PROXY": url,
@@ -60,6 +62,12 @@ def files(url):
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
         "models": {"fake": {}},
+    }
+    opencode = {
+        "provider": {"fake": provider},
+        "model": "fake/fake",
+        "permission": {"bash": "ask"},
+        "share": "disabled",
     }
     return {
         ".claude.json": {"hasCompletedOnboarding": True},
@@ -81,12 +89,8 @@ env_key = "OPENAI_API_KEY"
         | {"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "fake"}},
         ".qwen/settings.json": quiet
         | {"security": {"auth": {"selectedType": "openai"}}, "tools": {"approvalMode": "default"}},
-        ".config/opencode/opencode.json": {
-            "provider": {"fake": provider},
-            "model": "fake/fake",
-            "permission": {"bash": "ask"},
-            "share": "disabled",
-        },
+        ".config/opencode/opencode.json": opencode,
+        ".config/kilo/kilo.json": opencode | {"experimental": {"openTelemetry": False}},
         ".aider.conf.yml": {
             "model": "openai/gpt-4o",
             "git": False,

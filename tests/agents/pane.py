@@ -17,7 +17,7 @@ from vaulterm.transport.shells.factory import SessionFactory
 from vaulterm.transport.ssh.pool import LinkPool
 
 COLUMNS, ROWS = 100, 36
-PATIENCE = 30
+PATIENCE = 90
 STATUS_REPORT = re.compile(rb"\x1b\]7501;[^\a\x1b]*(?:\a|\x1b\\)")
 
 

@@ -81,6 +81,7 @@ async def drive(pane, options, home):
 async def give(pane, task):
     pane.tell(events.Looking(True))
     pane.type(task.encode())
+    await pane.expect(lambda: task in "".join(pane.emulator.screen_text()))
     await pane.pause(1)
     pane.type(b"\r")
     pane.tell(events.Looking(False))

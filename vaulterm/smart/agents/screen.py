@@ -43,7 +43,8 @@ def live_line(pattern: Pattern, rows: Sequence[str]) -> str | None:
 
 def retry_note(rule: AgentRule, rows: Sequence[str]) -> str | None:
     line = live_line(rule.screen_retrying, rows)
-    return line and _words(line)
+    found = rule.screen_retrying.search(line) if rule.screen_retrying and line else None
+    return _words(found[0]) if found else None
 
 
 def input_row(rule: AgentRule, lines: Sequence[str]) -> int:

@@ -4,13 +4,14 @@ import math
 from collections.abc import Sequence
 
 from vaulterm.smart.agents.claims import Claims, Source
-from vaulterm.smart.agents.dialogs import read_dialog, same_question
-from vaulterm.smart.agents.screen import live_line, screen_rows
+from vaulterm.smart.agents.dialogs import read_dialog, same_question, wording
+from vaulterm.smart.agents.screen import failure, input_row, live_line, screen_rows
 from vaulterm.smart.programs.rules import AgentRule, matches
 from vaulterm.smart.status import Question
 
 REDRAW = 0.4  # seconds that a question may be missing from a screen caught mid-repaint
 REFLOW = 3.0  # seconds that an agent may take to draw itself at a new height
+AT_ONCE = 5.0  # seconds after Enter in which an error counts, though no work was seen
 
 
 class ScreenWatch:
@@ -26,6 +27,7 @@ class ScreenWatch:
         self.typed_at = -math.inf
         self._shown_at = -math.inf
         self._submitted = False  # the last key was Enter
+        self._before_key: Sequence[str] = ()
         self._seen_prompt = False
 
     @property
@@ -34,7 +36,17 @@ class ScreenWatch:
         return any(source != "screen" for source in self._claims.standing("asking"))
 
     def typed(self, lines: int, now: float) -> None:
-        self.typed_at, self._submitted = now, bool(lines)
+        self.typed_at, self._submitted, self._before_key = now, bool(lines), self.lines
+
+    def instant_failure(self, rule: AgentRule, now: float) -> str | None:
+        """An error that came too soon after the prompt for any work to show, as for a bad key."""
+        if not (self._submitted and self._reflowed_at < self.typed_at and self._before_key):
+            return None
+        error = failure(rule, self.lines) if now < self.typed_at + AT_ONCE else None
+        if error is None:
+            return None
+        old, new = (wording(x[: input_row(rule, x)]) for x in (self._before_key, self.lines))
+        return None if old and (old.endswith(new) or new.endswith(old)) else error
 
     def seen(
         self, rule: AgentRule, program: str, lines: Sequence[str], busy: bool, now: float

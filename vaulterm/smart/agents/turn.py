@@ -217,6 +217,8 @@ class Turn:
         if self.phase == "pausing" and now >= self.changed_at + REST:
             error = failure(self.rule, self._screen.lines)
             return ("error", error) if error else ("done", words or self.message)
+        if self.phase == "idle" and (error := self._screen.instant_failure(self.rule, now)):
+            return "error", error
         return ("ring", words) if said == "ring" else ("calm", None)
 
     def _move(self, cue: Cue, now: float) -> bool:

@@ -14,7 +14,7 @@ from vaulterm.workspace.inbox.entries import Entry
 from vaulterm.workspace.inbox.excerpts import Excerpt, read_excerpt
 from vaulterm.workspace.pane.pane import Pane
 
-# Agents take text and Enter in one read for a paste, and would not submit it.
+# Agents take text and Enter that come together for a paste, so Enter waits for the text's echo.
 ENTER_DELAY_SECONDS = 0.15
 PATIENCE_SECONDS = 5.0  # for a fresh look at the processes, and for a pointer to move
 POLL_SECONDS = 0.03
@@ -56,6 +56,10 @@ async def reply(entry: Entry, text: str) -> None:
 
 def _refusal(reason: str) -> CommandError:
     return CommandError(f"{reason}. Nothing was sent.")
+
+
+def _unheeded(entry: Entry) -> CommandError:
+    return CommandError(f"{entry.program} did not follow the keys. Go there to answer.")
 
 
 def _check_one_line(text: str) -> None:
@@ -121,7 +125,7 @@ async def _see(entry: Entry, label: str, done: Callable[[Choice], bool]) -> Choi
         for fresh in asked.choices if asked else ():
             if fresh.label == label and done(fresh):
                 return fresh
-    raise CommandError(f"{entry.program} did not follow the keys. Go there to answer.")
+    raise _unheeded(entry)
 
 
 def _arrows_of(choice: Choice) -> bytes:
@@ -144,8 +148,13 @@ async def _type(entry: Entry, text: str, *, enter: bool) -> None:
     if entry.turn is None:  # in one write, so that a program cannot leave between the two
         await _send(entry, text.encode() + ending)
         return
-    data = text.encode()
+    data, before = text.encode(), await _screen(entry)
     await _send(entry, data if entry.tmux_pane else encode_paste(data, entry.pane.emulator.modes))
+    deadline = monotonic() + PATIENCE_SECONDS
+    while text and await _screen(entry) == before:
+        if monotonic() > deadline:
+            raise _unheeded(entry)
+        await asyncio.sleep(POLL_SECONDS)
     await asyncio.sleep(ENTER_DELAY_SECONDS)
     await _send(entry, ending)
 
