@@ -101,6 +101,8 @@ async def record(options, folder):
     threading.Thread(target=model.serve_forever, daemon=True).start()
     with Sshd(folder) as sshd:
         homes.prepare(sshd.home, f"http://127.0.0.1:{model.server_port}")
+        if options.trusted:
+            homes.skip_first_questions(sshd.home)
         (sshd.home / ".bash_profile").write_text("PS1='$ '\n")
         recording = Recording(sshd.home, options.path)
         try:
@@ -118,6 +120,7 @@ if __name__ == "__main__":
     parser.add_argument("--path", required=True, help="folders to put before the server's PATH")
     parser.add_argument("--plain", action="store_true", help="as if OSC 7501 did not exist")
     parser.add_argument("--tmux", action="store_true", help="in a hidden window of tmux")
+    parser.add_argument("--trusted", action="store_true", help="skip the questions at start-up")
     parser.add_argument("--choice", type=int, default=0, help="which to pick; -1 is the last")
     parser.add_argument("--task", default="make a file", help="one of those in tasks.py")
     parser.add_argument("--then", nargs="*", default=(), help="further tasks, which ask nothing")

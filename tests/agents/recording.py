@@ -12,8 +12,10 @@ from time import monotonic
 
 from vaulterm.smart import events
 
-SIGNAL = re.compile(r"\x1b\](?:0|2|9|99|777|7501);[^\a\x1b]*(?:\a|\x1b\\)|\x1b\][^\a\x1b]*\a?|\a")
-WANTED = re.compile(r"\a|\x1b\](?:0|2|9|99|777|7501);")
+SIGNAL = re.compile(
+    r"\x1b\](?:0|2|9|99|133|777|7501);[^\a\x1b]*(?:\a|\x1b\\)|\x1b\][^\a\x1b]*\a?|\a"
+)
+WANTED = re.compile(r"\a|\x1b\](?:0|2|9|99|133|777|7501);")
 KEPT_ROWS = 26
 
 

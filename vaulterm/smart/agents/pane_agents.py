@@ -36,6 +36,11 @@ class PaneAgents:
     def in_tmux(self) -> bool:
         return any(place != DIRECT for place in self._turns)
 
+    @property
+    def imitate_shell(self) -> bool:
+        """The agent in the pane sends a shell's prompt reports, round each of its messages."""
+        return DIRECT in self._turns and self._turns[DIRECT].rule.imitates_shell
+
     def working_places(self) -> list[str]:
         return [place for place, turn in self._turns.items() if turn.busy]
 
