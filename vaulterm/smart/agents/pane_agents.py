@@ -8,7 +8,7 @@ from vaulterm.smart.agents.turn import Turn
 from vaulterm.smart.events import TmuxPane
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.programs.naming import Program
-from vaulterm.smart.status import Evidence, Question
+from vaulterm.smart.status import Evidence, Question, Source
 
 MAX_TMUX_PANES = 128
 
@@ -23,6 +23,7 @@ class PaneAgents:
         self._turns: dict[str, Turn] = {}
         self._windows: dict[str, str] = {}
         self._front = DIRECT
+        self._own_process = False  # the agent is the shell's command, not one behind ssh
         self.were_working = were_working  # places, before a kept session was joined again
 
     def __iter__(self) -> Iterator[Turn]:
@@ -38,14 +39,15 @@ class PaneAgents:
 
     @property
     def imitate_shell(self) -> bool:
-        """The agent in the pane sends a shell's prompt reports, round each of its messages."""
-        return DIRECT in self._turns and self._turns[DIRECT].rule.imitates_shell
+        """Prompt reports now come from the agent: some send them round each of their messages."""
+        return DIRECT in self._turns and self._own_process
 
     def working_places(self) -> list[str]:
         return [place for place, turn in self._turns.items() if turn.busy]
 
-    def follow(self, program: Program | None, now: float) -> Turn | None:
+    def follow(self, program: Program | None, source: Source | None, now: float) -> Turn | None:
         """Keep a turn for the agent that runs in the pane itself. Returns it if it is new."""
+        self._own_process = bool(program and program.agent) and source != "title"
         if program and program.agent:
             return self._ensure(DIRECT, program, now)
         if (turn := self._turns.get(DIRECT)) and not self._unnamed(turn):

@@ -16,7 +16,7 @@ class AgentSignals:
 
     def follow(self, now: float) -> None:
         front = self._front
-        if front.tmux_pane or not (turn := self._turns.follow(front.program()[0], now)):
+        if front.tmux_pane or not (turn := self._turns.follow(*front.program(), now)):
             return
         if front.titles.at >= self._cleared_at:
             turn.title_seen(front.titles.text, now)

@@ -72,7 +72,6 @@ class AgentRule(msgspec.Struct, frozen=True):
     title_asking: Pattern = None
     title_resting: Pattern = None
     spins_at_start: bool = False
-    imitates_shell: bool = False
     screen_working: Pattern = None
     screen_prompt: Pattern = None
     screen_retrying: Pattern = None
