@@ -1,5 +1,6 @@
 """The commands that log in without the app."""
 
+import contextlib
 import re
 import socket
 
@@ -47,6 +48,22 @@ def test_tunnel_asks_on_the_terminal_reconnects_and_ends_on_ctrl_c(sshd, tmp_pat
             terminal.type("echo is back")
             terminal.wait_text("echo is back")
             assert not re.search("sesame|Traceback", terminal.screen())
+
+
+def test_300_connections_pass_a_tunnel_under_macos_s_file_limit(sshd, tmp_path, monkeypatch):
+    put_on_path(tmp_path, monkeypatch)
+    listen = free_port()
+    with socket.create_server(("127.0.0.1", 0), backlog=512) as service:
+        service.settimeout(20)
+        tunnel = {"name": "Many", "listen": listen, "to": f"127.0.0.1:{service.getsockname()[1]}"}
+        save_hosts(sshd, web={"tunnels": [tunnel]})
+        command = ["sh", "-c", "ulimit -Sn 256; exec vaulterm tunnels start web Many"]
+        with Tmux(tmp_path, command) as terminal, contextlib.ExitStack() as held:
+            terminal.wait_text("listening on")
+            for _ in range(300):
+                client = held.enter_context(socket.create_connection(("127.0.0.1", listen), 20))
+                held.enter_context(service.accept()[0]).send(b"!")
+                assert client.recv(1) == b"!"
 
 
 async def test_tunnel_that_cannot_start_says_why(sshd):

@@ -36,6 +36,29 @@ def _optional(name: str, text: str, offer: str) -> Parameter:
     return Parameter(name, text, offer, nargs="?", metavar=name.upper())
 
 
+def _ssh_flag(name: str, text: str, value: str | None = None) -> Parameter:
+    """These are collected in order, each as one word."""
+    if value is None:
+        return Parameter(name, text, dest="flags", action="append_const", const=name)
+    return Parameter(name, text, dest="flags", action="append", metavar=value, type=name.__add__)
+
+
+SSH_SWITCHES = {
+    "-A": "forward the SSH agent",
+    "-a": "do not forward it",
+    "-X": "forward X11",
+    "-Y": "forward X11, and trust the server's programs",
+    "-x": "do not forward X11",
+    "-K": "log in with Kerberos, and delegate the ticket",
+    "-k": "do not delegate it",
+    "-N": "start no shell, only the tunnels",
+    "-T": "ask for no terminal",
+    "-g": "let other computers use the forwarded ports",
+    "-C": "compress",
+    "-q": "show no banner",
+    "-4": "use only IPv4",
+    "-6": "use only IPv6",
+}
 INSTANCE = Parameter(
     "--instance", "which running app to ask", "instances", metavar="ID", default=argparse.SUPPRESS
 )
@@ -73,10 +96,14 @@ COMMANDS = (
             Parameter("-l", "the user to log in as", metavar="USER", dest="user"),
             Parameter("-i", "a private key", metavar="KEY", dest="keys", action="append"),
             Parameter("-J", "jump through these hosts", "hosts", metavar="JUMP", dest="jump"),
-            Parameter("-A", "forward the SSH agent", dest="forward_agent", action="store_true"),
+            _ssh_flag("-L", "forward a port here to the server", "[BIND:]PORT:HOST:PORT"),
+            _ssh_flag("-R", "forward a port on the server to here", "[BIND:]PORT:HOST:PORT"),
+            _ssh_flag("-D", "run a SOCKS proxy", "[BIND:]PORT"),
+            _ssh_flag("-o", "an option as in ~/.ssh/config", "KEYWORD=VALUE"),
+            *(_ssh_flag(name, text) for name, text in SSH_SWITCHES.items()),
             Parameter("-t", "accepted as in ssh; a pane is always a terminal", action="count"),
             Parameter("target", "a saved host, or [user@]address[:port]", "hosts", metavar="HOST"),
-            Parameter("command", "run this and not a shell", nargs="...", metavar="COMMAND"),
+            Parameter("command", "run this in place of a shell", nargs="...", metavar="COMMAND"),
         ),
     ),
     Command("local", "open the app with a local shell", "launch.local"),

@@ -17,9 +17,11 @@ from vaulterm.cli.output import say
 from vaulterm.cli.prompts import TerminalPrompter
 from vaulterm.cli.saved_hosts import load_hosts
 from vaulterm.client.instances import running_instances
+from vaulterm.config.openssh.query import find_ssh
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
 from vaulterm.notify.notifier import Notifier, Outlet
+from vaulterm.system.desktop import has_desktop
 from vaulterm.terminal.engines.loading import EngineUnavailable, load_engine
 from vaulterm.transport.doctor.connection import Finding, diagnose
 from vaulterm.workspace.stores import Stores
@@ -117,15 +119,14 @@ def _notifications(route: str) -> Finding:
 def _browser() -> Finding:
     if browser := os.environ.get("BROWSER"):
         return Finding("Browser", "ok", f"BROWSER is {browser}.")
-    desktops = ("DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME")
-    if sys.platform == "darwin" or any(map(os.environ.get, desktops)):
+    if has_desktop():
         return Finding("Browser", "ok", "Addresses go to the desktop's default browser.")
     detail = "There is no desktop, so addresses are shown and copied instead."
     return Finding("Browser", "warn", detail, "Set BROWSER to a command that opens an address.")
 
 
 def _ssh() -> Finding:
-    if path := shutil.which("ssh"):
-        return Finding("OpenSSH", "ok", f"{path} is there to read ~/.ssh/config.")
-    detail = "ssh is not installed, so `Match exec` and canonical names in its config do not apply."
+    if path := find_ssh():
+        return Finding("OpenSSH", "ok", f"{path} reads ~/.ssh/config, and logs in where needed.")
+    detail = "ssh is not installed, so Kerberos, smart cards and `Match exec` do not work."
     return Finding("OpenSSH", "warn", detail, "Install the OpenSSH client.")

@@ -26,7 +26,7 @@ def connect(arguments: Namespace) -> int:
             port=arguments.port,
             identity_files=[str(local_path(key)) for key in arguments.keys or ()],
             jump=arguments.jump,
-            forward_agent=arguments.forward_agent,
+            others=arguments.flags or (),
         )
     except ConfigError as error:
         raise WrongUsage(str(error)) from None

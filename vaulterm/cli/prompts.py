@@ -1,24 +1,17 @@
 """Logging in without the app: questions are asked on the terminal."""
 
-import asyncio
 import contextlib
 import logging
-import os
-import select
 import sys
-import termios
 from collections.abc import AsyncIterator
 
 from vaulterm.base.text import clean_lines
 from vaulterm.client.instances import ClientError
 from vaulterm.config.secrets import Secrets
+from vaulterm.system.questions import ask_line
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.ssh.pool import LinkPool
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
-
-MAX_ANSWER_BYTES = 4096
-POLL_SECONDS = 0.1
-LOCAL_MODES = 3  # their place in what tcgetattr gives
 
 
 def is_yes(answer: str | None) -> bool:
@@ -26,6 +19,8 @@ def is_yes(answer: str | None) -> bool:
 
 
 class TerminalPrompter:
+    """Asks a login's questions on the controlling terminal, whatever stdin is."""
+
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
 
@@ -54,30 +49,10 @@ class TerminalPrompter:
 
     async def _ask(self, host: str, prompt: str, *, echo: bool = True) -> str | None:
         try:
-            tty = os.open("/dev/tty", os.O_RDWR)
+            return await ask_line(clean_lines(prompt), echo=echo)
         except OSError:
             self.tell(host, "The login has a question, and there is no terminal to ask it on.")
             return None
-        try:
-            return await _read_line(tty, clean_lines(prompt), echo)
-        finally:
-            os.close(tty)
-
-
-async def _read_line(tty: int, prompt: str, echo: bool) -> str | None:
-    """Unlike getpass, it lets keepalives go on, and Ctrl-C end it."""
-    before, modes = termios.tcgetattr(tty), termios.tcgetattr(tty)
-    if not echo:
-        modes[LOCAL_MODES] = modes[LOCAL_MODES] & ~termios.ECHO | termios.ECHONL
-    termios.tcsetattr(tty, termios.TCSAFLUSH, modes)
-    try:
-        os.write(tty, prompt.encode())
-        while not select.select([tty], [], [], 0)[0]:  # noqa: ASYNC110 (kqueue cannot watch it)
-            await asyncio.sleep(POLL_SECONDS)
-        line = os.read(tty, MAX_ANSWER_BYTES)
-    finally:
-        termios.tcsetattr(tty, termios.TCSANOW, before)
-    return line.decode(errors="replace").rstrip("\r\n") if line else None
 
 
 @contextlib.asynccontextmanager

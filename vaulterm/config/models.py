@@ -70,6 +70,7 @@ class OptionReview(NamedTuple):
     applied: tuple[str, ...] = ()
     for_openssh: tuple[str, ...] = ()  # the built-in login cannot honour these
     not_applied: tuple[tuple[str, str], ...] = ()  # each with what happens instead
+    cosmetic: tuple[str, ...] = ()  # these change only what ssh prints
 
 
 class AgentTerms(NamedTuple):
@@ -89,6 +90,7 @@ class SshOptions:
     certificate_files: tuple[str, ...] = ()
     remote_command: str | None = None
     request_tty: str = "auto"
+    no_session: bool = False  # a pane only keeps the login and its tunnels open
     strict_host_key_checking: Literal["yes", "ask", "accept-new", "no"] = "ask"
     known_hosts_files: tuple[str, ...] = ()  # new keys go to the first
     global_known_hosts_files: tuple[str, ...] = ()

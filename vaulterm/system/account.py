@@ -2,9 +2,9 @@
 
 import os
 import pwd
-import sys
 
 from vaulterm.system import environment
+from vaulterm.system.platform import is_mac
 
 
 def local_account() -> tuple[str, str]:
@@ -18,9 +18,9 @@ def local_account() -> tuple[str, str]:
 
 def terminals_start_login_shells() -> bool:
     """On macOS nothing else reads the profile that sets PATH."""
-    return sys.platform == "darwin"
+    return is_mac()
 
 
 def has_keychain() -> bool:
     """Whether this system's ssh can keep passphrases, as `UseKeychain` asks."""
-    return sys.platform == "darwin"
+    return is_mac()

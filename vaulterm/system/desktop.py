@@ -4,12 +4,12 @@ import os
 import re
 import shlex
 import shutil
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from vaulterm.system import environment
 from vaulterm.system.launch import launch
+from vaulterm.system.platform import is_mac
 
 _TEXT_BROWSERS = frozenset(
     ("browsh", "carbonyl", "cha", "edbrowse", "elinks", "links", "links2", "lynx", "w3m")
@@ -27,7 +27,7 @@ async def open_url(url: str) -> bool:
 
 async def copy_to_clipboard(text: str) -> bool:
     commands = []
-    if _is_mac():
+    if is_mac():
         commands.append(["env", "LC_ALL=en_US.UTF-8", "pbcopy"])
     if environment.variables().get("WAYLAND_DISPLAY"):
         commands.append(["wl-copy"])
@@ -49,8 +49,8 @@ async def _first_that_works(commands: Iterable[list[str]], stdin: bytes = b"") -
     return False
 
 
-def _is_mac() -> bool:
-    return sys.platform == "darwin"
+def has_desktop() -> bool:
+    return bool(_openers())
 
 
 def _has_display() -> bool:
@@ -61,7 +61,7 @@ def _has_display() -> bool:
 
 def _openers() -> list[list[str]]:
     """Without a display, xdg-open would fall back on a text browser."""
-    if _is_mac():
+    if is_mac():
         return [["open"]]
     windows = [["wslview"]] if environment.variables().get("WSL_DISTRO_NAME") else []
     return windows + ([["xdg-open"], ["gio", "open"]] if _has_display() else [])
@@ -70,7 +70,7 @@ def _openers() -> list[list[str]]:
 def _file_managers(path: Path | str) -> Iterator[list[str]]:
     # The folder's name comes from a program, and opening anything else could run it.
     if os.path.isdir(path):
-        reveal_only = ["-R"] if _is_mac() else []  # an application is a folder too
+        reveal_only = ["-R"] if is_mac() else []  # an application is a folder too
         yield from ([*opener, *reveal_only, os.path.abspath(path)] for opener in _openers())
 
 

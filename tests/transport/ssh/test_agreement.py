@@ -54,6 +54,7 @@ UMAC = "Ciphers aes128-ctr; MACs umac-128-etm@openssh.com"
 MD5 = "Ciphers aes128-ctr; MACs hmac-md5"
 SHA1_HOST = "HostKey {rsa}; HostKeyAlgorithms ssh-rsa"
 CERTIFIED = "HostKey {host}; HostCertificate {host}-cert.pub"
+EXPIRED = "HostKey {host}; HostCertificate {folder}/expired-cert.pub"
 TRUSTS_CA = "TrustedUserCAKeys {ca}.pub"
 NO_KEY = "IdentityFile {stranger}"
 
@@ -83,6 +84,22 @@ CASES = {
     "an unknown host, in batch mode": Case(REFUSED, "BatchMode yes", known="", answer="yes"),
     "a changed key": Case(REFUSED, known="* {stranger_pub}", answer="yes"),
     "a changed key, handed over": Case(REFUSED, "", f"KexAlgorithms {SNTRUP}", "* {stranger_pub}"),
+    "a known key of another kind": Case(REFUSED, known="* {rsa_pub}", answer="yes"),
+    "a changed key, accept-new": Case(
+        REFUSED, "StrictHostKeyChecking accept-new", known="* {stranger_pub}"
+    ),
+    "no known_hosts at all": Case(REFUSED, "StrictHostKeyChecking no; UserKnownHostsFile none"),
+    "a known_hosts that forgets": Case(
+        BUILTIN, "StrictHostKeyChecking no; UserKnownHostsFile /dev/null"
+    ),
+    "an entry with no port": Case(BUILTIN, "", "HostKey {host}", "127.0.0.1 {host_pub}"),
+    "an expired certificate": Case(REFUSED, "", EXPIRED, "@cert-authority * {ca_pub}"),
+    "an expired certificate of a known key": Case(
+        BUILTIN, "", EXPIRED, "@cert-authority * {ca_pub}\n* {host_pub}"
+    ),
+    "a certificate for another name": Case(
+        REFUSED, "HostKeyAlias other", CERTIFIED, "@cert-authority * {ca_pub}"
+    ),
     "a revoked key": Case(REFUSED, "", "HostKey {host}", "* {host_pub}\n@revoked * {host_pub}"),
     "RevokedHostKeys": Case(
         REFUSED, "RevokedHostKeys {host}.pub", "HostKey {host}", "* {host_pub}"
@@ -138,6 +155,23 @@ CASES = {
     "the agent": Case(BUILTIN, NO_KEY, agent="user"),
     "the agent, with IdentitiesOnly": Case(REFUSED, f"{NO_KEY}; IdentitiesOnly yes", agent="user"),
     "the agent turned off": Case(REFUSED, f"{NO_KEY}; IdentityAgent none", agent="user"),
+    "the agent, with one attempt": Case(OPENSSH, NO_KEY, "MaxAuthTries 1", agent="user"),
+    "the agent, before a locked key": Case(BUILTIN, "IdentityFile {locked}", agent="user"),
+    "the agent's key, named by its public half": Case(
+        BUILTIN, "IdentityFile {user}.pub; IdentitiesOnly yes", agent="user"
+    ),
+    "a certificate named as the key": Case(
+        OPENSSH,
+        "IdentityFile {certified}-cert.pub; IdentitiesOnly yes",
+        TRUSTS_CA,
+        agent="certified",
+    ),
+    "a certificate kept elsewhere": Case(
+        BUILTIN, "IdentityFile {bare}; CertificateFile {certified}-cert.pub", TRUSTS_CA
+    ),
+    "methods that are unknown here": Case(
+        BUILTIN, "PreferredAuthentications gssapi-keyex,hostbased,publickey"
+    ),
     "Kerberos on, with no ticket": Case(
         BUILTIN, "GSSAPIAuthentication yes", "GSSAPIAuthentication yes"
     ),
@@ -155,6 +189,9 @@ CASES = {
     "a ProxyCommand that fails": Case(REFUSED, "ProxyCommand false"),
     "a passed descriptor": Case(OPENSSH, "ProxyCommand {relay} %h %p pass; ProxyUseFdpass yes"),
     "a jump": Case(BUILTIN, "ProxyJump gate"),
+    "a jump with tokens": Case(BUILTIN, "ProxyJump %r@%h"),
+    "two jumps, as URLs": Case(BUILTIN, "ProxyJump ssh://gate,ssh://other"),
+    "a canonical name": Case(BUILTIN, "CanonicalizeHostname always"),
     "a jump, then sntrup761": Case(OPENSSH, f"ProxyJump gate; KexAlgorithms {SNTRUP}"),
     "a jump that is prohibited": Case(REFUSED, "ProxyJump gate", "AllowTcpForwarding no"),
     "a LocalCommand behind a jump": Case(
@@ -176,6 +213,9 @@ def files(tmp_path_factory):
     keys["locked"] = make_key(folder / "locked", passphrase=PASSPHRASE)
     keys["exposed"].chmod(0o644)
     keygen("-qs", keys["ca"], "-h", "-I", "test", "-n", "127.0.0.1", f"{keys['host']}.pub")
+    (folder / "expired.pub").write_text(public_key(keys["host"]))
+    past = ("-V", "20200101:20200102", "-n", "127.0.0.1")
+    keygen("-qs", keys["ca"], "-h", "-I", "test", *past, folder / "expired.pub")
     user = local_account()[0]
     keygen("-qs", keys["ca"], "-I", "test", "-n", user, f"{keys['certified']}.pub")
     (bare := folder / "bare").touch(mode=0o600)  # the same key, with no certificate beside it

@@ -94,6 +94,17 @@ async def test_a_kept_pane_is_named_and_comes_back(shells, sshd, proxy, login):
     await shell.running("sleep", "55")
 
 
+async def test_with_no_session_a_pane_only_holds_the_login(shells, sshd, host_with):
+    sshd.options["MaxSessions"] = 0
+    sshd.restart()
+    shell = await shells.open(host := await host_with("SessionType none"))
+    await shell.shows("No shell was asked for")
+    shells.links.link(host).login.connection.abort()
+    await shell.until(lambda: sshd.logins() == 2 and shell.state.connection == "connected")
+    shell.session.write(b"\x03")
+    assert (await shell.becomes("closed")).exit_code == 0
+
+
 async def test_the_named_agent_is_forwarded(client, host_with, agent, tmp_path, monkeypatch):
     agent(key := make_key(tmp_path / "forwarded"))
     path = os.environ["SSH_AUTH_SOCK"]

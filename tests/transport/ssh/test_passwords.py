@@ -8,11 +8,13 @@ import pytest
 from tests.support import linking
 from tests.support.accounts import throwaway_account
 from tests.support.linking import new_client
+from tests.support.prompter import MemorySecrets
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import builtin_only
 from tests.support.waiting import until
 from vaulterm.config.models import Host, SshOptions
 from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.ssh.auth import credentials
 from vaulterm.transport.ssh.auth.credentials import password_key
 from vaulterm.transport.ssh.auth.passwords import PASSWORD_PROMPT
 from vaulterm.transport.ssh.prompts import SecretAnswer
@@ -120,6 +122,36 @@ async def test_without_a_keyring_it_says_so_and_logs_in(client, gate):
     client.secrets.works = False
     await connected(client, gate, SecretAnswer("right", True))
     assert "no keyring" in client.prompter.told[0]
+
+
+class LockedSecrets(MemorySecrets):
+    """Sits on every request until it is unlocked, as a Secret Service does."""
+
+    def __init__(self):
+        super().__init__()
+        self.unlocked = asyncio.Event()
+
+    async def get(self, key):
+        await self.unlocked.wait()
+        return await super().get(key)
+
+
+@pytest.mark.parametrize("user", ["answers", "skips", "mistypes", "unlocks"])
+async def test_a_locked_keyring_holds_nothing_up(gate, monkeypatch, user):
+    monkeypatch.setattr(credentials, "KEYRING_PATIENCE", 0.01)
+    secrets = LockedSecrets()
+    secrets.stored[password_key(gate.host)] = "right"
+    first = {"answers": [], "skips": [None], "mistypes": ["wrong"], "unlocks": ["unsent"]}[user]
+    async with new_client(secrets) as client:
+        client.prompter.ready.clear()
+        login = asyncio.create_task(connected(client, gate, *first, "right"))
+        await until(lambda: client.prompts)
+        assert "Waiting for the keyring" in client.prompter.secret_questions[0].instructions
+        (secrets.unlocked if user == "unlocks" else client.prompter.ready).set()
+        await reconnect(await login, gate.drop)
+        assert gate.received == ["wrong"] * (user == "mistypes") + ["right", "right"]
+        assert len(client.prompts) == 1 + (user in ("skips", "mistypes"))
+        secrets.unlocked.set()
 
 
 async def test_a_stale_remembered_password_is_sent_once_and_dropped(client, gate):

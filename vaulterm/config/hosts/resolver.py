@@ -7,7 +7,7 @@ from functools import cached_property
 from vaulterm.base.text import escaped
 from vaulterm.config import values
 from vaulterm.config.hosts.schema import MAX_JUMP_HOPS, HostsFile, Values, split_jump
-from vaulterm.config.hosts.targets import check_address, parse_target, split_flags
+from vaulterm.config.hosts.targets import SSH_FLAGS, check_address, parse_target, split_flags
 from vaulterm.config.hosts.tunnels import parse_tunnel, ssh_config_tunnels
 from vaulterm.config.models import ConfigError, Host, HostSource, HostSummary, Inherited, SshOptions
 from vaulterm.config.openssh.arguments import (
@@ -162,7 +162,7 @@ class Resolver:
         ssh = await self._ssh_values(name, own)
         tunnels = [parse_tunnel(fields) for fields in own.get("tunnels", ())]
         forwards, odd = ssh_config_tunnels(ssh.options, gateway_ports=ssh.gateway_ports)
-        options = ssh.ssh_options(odd_forwards=odd)
+        options = ssh.ssh_options(odd_forwards=odd, exact=self.ssh_config.exact)
         options = replace(options, arguments=self._ssh_arguments(name, own, ssh, options))
         if not (options.forwards_left_to_ssh and ssh.from_ssh and own.get("login") != "builtin"):
             names = {tunnel.name for tunnel in tunnels}
@@ -191,7 +191,7 @@ class Resolver:
         self, name: str, own: Values, ssh: SshValues, options: SshOptions
     ) -> tuple[str, ...]:
         """Only what ssh would not find by itself: a key named twice would be offered twice."""
-        arguments = host_arguments(self._paths, *self._question(name, own))
+        arguments = host_arguments(self._paths, *self._question(name, own), own.get(SSH_FLAGS, ()))
         keys = self._identity_files(own)
         if is_default_config(self._paths):
             return (*key_arguments(keys), *arguments) if keys else arguments
@@ -216,11 +216,14 @@ class Resolver:
         ssh_name, given = self._question(name, own)
         if ssh_name not in self.ssh_config.aliases and not _is_safe(ssh_name):
             raise ConfigError(f'"{name}" needs an address: its name is not a host name.')
-        arguments = host_arguments(self._paths, ssh_name, given)
+        flags = own.get(SSH_FLAGS, ())
+        arguments = host_arguments(self._paths, ssh_name, given, flags)
         if answer := await query_ssh(self._paths, self.ssh_config, arguments):
             options, changed = answer
             unprinted = self.ssh_config.options(ssh_name, given, ("usekeychain",))
             return SshValues(ssh_name, unprinted | options, self._paths, changed)
+        if flags:
+            raise ConfigError(f"{flags[0][:2]} needs the OpenSSH client, which is not installed.")
         if self.ssh_config.error:
             raise ConfigError(str(self.ssh_config.error))
         return SshValues(ssh_name, self.ssh_config.options(ssh_name, given), self._paths)

@@ -49,7 +49,29 @@ def check_user(value: object) -> str:
     return text
 
 
+def _check_option(value: object) -> str:
+    """A target may come from a link, so it must not be able to run a program here."""
+    from vaulterm.config.openssh.support import SPELLINGS
+
+    text = values.line(value)
+    found = re.fullmatch(r"(\w+)(?: *= *| +)(\S.*)", text)
+    if not found or not (keyword := SPELLINGS.get(found[1].lower())):
+        raise BadValue(f"expected an option of ssh's as Keyword=value, found {describe(text)}.")
+    if keyword in _RUN_PROGRAMS:
+        raise BadValue(f"{keyword} runs code on this computer, so it belongs in ~/.ssh/config.")
+    check = {"HostName": check_address, "HostKeyAlias": check_address, "User": check_user}
+    return f"{keyword}={check.get(keyword, str)(found[2])}"
+
+
+_RUN_PROGRAMS = (
+    *("ProxyCommand", "LocalCommand", "KnownHostsCommand", "XAuthLocation"),
+    *("PKCS11Provider", "SecurityKeyProvider"),
+)
+SSH_FLAGS = "ssh_flags"  # flags that no key of a host stands for: ssh reads them itself
+_SSH_SWITCHES = ("-4", "-6", "-C", "-g", "-K", "-k", "-N", "-q", "-T", "-X", "-x", "-Y")
 _FLAGS: dict[str, tuple[str, values.Check]] = {
+    "-o": (SSH_FLAGS, _check_option),
+    **dict.fromkeys(("-L", "-R", "-D"), (SSH_FLAGS, values.line)),
     "-l": ("user", check_user),
     "-p": ("port", values.port),
     "-i": ("identity_file", values.line),
@@ -91,23 +113,28 @@ def parse_target(text: str) -> Target:
 
 def split_flags(text: str) -> tuple[str, dict[str, Any]]:
     """`web -A -J gate` as `web` and the keys of a host that those flags stand for."""
-    target, *rest = re.split(" (?=-[AJilp])", text, maxsplit=1)
+    target, *rest = re.split(" (?=-[46ACDJKLNRTXYagiklopqx])", text, maxsplit=1)
     try:
         words = iter(shlex.split("".join(rest)))
     except ValueError:
         raise BadValue(f"a quotation is not closed in {describe(text)}.") from None
     keys: dict[str, Any] = {}
     for flag in words:
-        if flag == "-A":
-            keys["forward_agent"] = True
+        if flag in ("-A", "-a"):
+            keys["forward_agent"] = flag == "-A"
+        elif flag in _SSH_SWITCHES:
+            keys.setdefault(SSH_FLAGS, []).append(flag)
         elif flag[:2] not in _FLAGS or not (value := flag[2:] or next(words, "")):
-            known = "-p PORT, -l USER, -i KEY, -J JUMP or -A"
+            known = "a flag of ssh's, such as -p PORT, -i KEY or -J JUMP"
             raise BadValue(f"expected {known}, found {describe(flag)}.")
         else:
             key, check = _FLAGS[flag[:2]]
-            keys[key] = (
-                [*keys.get(key, ()), check(value)] if key == "identity_file" else check(value)
-            )
+            if key == SSH_FLAGS:
+                keys.setdefault(key, []).append(f"{flag[:2]}{check(value)}")
+            elif key == "identity_file":
+                keys.setdefault(key, []).append(check(value))
+            else:
+                keys[key] = check(value)
     return target.rstrip(), keys
 
 
@@ -118,9 +145,11 @@ def with_flags(
     port: int | str | None = None,
     identity_files: Sequence[str] = (),
     jump: str | None = None,
-    forward_agent: bool = False,
+    others: Sequence[str] = (),
 ) -> str:
     """One text that names a host and what ssh's flags change about it."""
+    if target.lower().startswith("ssh://") and split_flags(target)[1]:
+        raise BadValue("an ssh:// URL cannot hold flags.")
     if user is not None or port is not None:
         with contextlib.suppress(BadValue):  # a saved name may hold spaces; a bad flag fails below
             own = parse_target(target)
@@ -130,6 +159,6 @@ def with_flags(
             target, user, port = f"{account}@{place}" if account else place, None, None
     pairs = [("-l", user), ("-p", port), ("-J", jump), *(("-i", key) for key in identity_files)]
     words = [str(word) for pair in pairs if pair[1] is not None for word in pair]
-    text = f"{target} {shlex.join(words + ['-A'] * forward_agent)}".rstrip()
+    text = f"{target} {shlex.join([*words, *others])}".rstrip()
     split_flags(text)
     return text

@@ -14,9 +14,11 @@ def is_default_config(paths: Paths) -> bool:
     return paths.ssh_config == Path(local_account()[1], ".ssh", "config")
 
 
-def host_arguments(paths: Paths, name: str, given: Mapping[str, str]) -> tuple[str, ...]:
-    """The host's name comes last."""
-    arguments = []
+def host_arguments(
+    paths: Paths, name: str, given: Mapping[str, str], flags: Sequence[str]
+) -> tuple[str, ...]:
+    """The user's own `flags` come first, where they win, and the host's name last."""
+    arguments = [*flags]
     if not is_default_config(paths):
         arguments += [
             "-F",

@@ -24,7 +24,7 @@ _METHOD_SWITCHES = {
     "keyboard-interactive": "kbdinteractiveauthentication",
     "password": "passwordauthentication",
 }
-_STRICTNESS: dict[str, Literal["yes", "accept-new", "no"]] = {
+_STRICTNESS: dict[str, Literal["yes", "ask", "accept-new", "no"]] = {
     "yes": "yes",
     "accept-new": "accept-new",
     "no": "no",
@@ -63,7 +63,10 @@ class SshValues:
         self.address = options["hostname"][0]
         self.user = options["user"][0] if "user" in options else local_account()[0]
         self.port = self._number("port") or 22
-        self.jump = self._first("proxyjump")
+
+    @property
+    def jump(self) -> str | None:
+        return self._command("proxyjump")
 
     @property
     def identity_files(self) -> tuple[str, ...]:
@@ -86,12 +89,17 @@ class SshValues:
     def tunnel_device(self) -> bool:
         return self._word("tunnel", "no") != "no"
 
-    def ssh_options(self, *, odd_forwards: bool) -> SshOptions:
-        """With `odd_forwards`, some forward of the config is of a kind that only ssh runs."""
+    def ssh_options(self, *, odd_forwards: bool, exact: bool) -> SshOptions:
+        """With `odd_forwards`, some forward of the config is of a kind that only ssh runs.
+
+        Unless `exact`, the config has lines that only ssh can judge.
+        """
         named_agent = self._word("forwardagent", "no") not in ("yes", "no")
         control_path = self._first("controlpath")
         methods = self._word("preferredauthentications", "gssapi-with-mic").split(",")
         mask = self._word("streamlocalbindmask")
+        known_hosts = self._files("userknownhostsfile")
+        strictness = _STRICTNESS.get(self._word("stricthostkeychecking"), "ask")
         return SshOptions(
             proxy_command=self._command("proxycommand"),
             identity_agent=self._agent("identityagent"),
@@ -99,8 +107,10 @@ class SshValues:
             certificate_files=self._files("certificatefile"),
             remote_command=self._command("remotecommand"),
             request_tty=self._word("requesttty", "auto"),
-            strict_host_key_checking=_STRICTNESS.get(self._word("stricthostkeychecking"), "ask"),
-            known_hosts_files=self._files("userknownhostsfile") or (os.devnull,),
+            no_session=self.options.get("sessiontype", [""])[0].lower() == "none",
+            # With `UserKnownHostsFile none`, ssh accepts no new key.
+            strict_host_key_checking=strictness if known_hosts else "yes",
+            known_hosts_files=known_hosts or (os.devnull,),
             global_known_hosts_files=self._files("globalknownhostsfile"),
             host_key_alias=self._first("hostkeyalias"),
             hash_known_hosts=self._on("hashknownhosts"),
@@ -128,18 +138,23 @@ class SshValues:
             local_command=self._local_command(),
             forwards_left_to_ssh=odd_forwards or self.tunnel_device,
             quiet=self._word("loglevel") in ("quiet", "silent", "fatal", "error"),
-            review=self._review(odd_forwards),
+            review=self._review(odd_forwards, exact),
         )
 
-    def _review(self, odd_forwards: bool) -> OptionReview:
+    def _review(self, odd_forwards: bool, exact: bool) -> OptionReview:
+        x11, display = self._on("forwardx11"), environment.variables().get("DISPLAY", "")
         hard = {
             "LocalCommand": self._local_command(),
             # Only xauth can make the cookie that limits a program.
-            "ForwardX11Trusted no": self._on("forwardx11") and not self._on("forwardx11trusted"),
+            "ForwardX11Trusted no": x11 and not self._on("forwardx11trusted"),
+            # XQuartz starts, and writes its cookie, only when xauth asks for it.
+            "ForwardX11 to a display that starts on demand": x11 and display.startswith("/"),
+            "lines that only ssh can judge, such as Match exec": not (exact or self.from_ssh),
             "a forward that is SOCKS on the server, to port 0 or a relative path": odd_forwards,
         }
         changed = {keyword: " ".join(self.options[keyword]) for keyword in self._changed}
-        return review(changed, also_for_openssh=[name for name, holds in hard.items() if holds])
+        holding = [name for name, holds in hard.items() if holds]
+        return review(changed, from_ssh=self.from_ssh, also_for_openssh=holding)
 
     def _local_command(self) -> str | None:
         return self._first("localcommand") if self._on("permitlocalcommand") else None
@@ -217,7 +232,7 @@ class SshValues:
             "d": str(self._paths.home),
             "h": self.address,
             "i": str(os.getuid()),
-            "j": self.jump or "",
+            "j": self._first("proxyjump") or "",
             "k": self._first("hostkeyalias") or self._name,
             "L": computer.partition(".")[0],
             "l": computer,

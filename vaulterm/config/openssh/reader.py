@@ -74,6 +74,8 @@ def _host_name(name: str, options: Options) -> str:
 
 
 class SshConfig:
+    """The user's and the system's files as they were read, with all that they include."""
+
     def __init__(self, paths: Paths, local_user: str, system_file: Path | None = None) -> None:
         self.aliases: dict[str, None] = {}  # an ordered set
         self.error: ConfigError | None = None

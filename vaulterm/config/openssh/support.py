@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 from vaulterm.config.models import OptionReview
 
-# `ssh -G` has already acted on these.
+DESTINATION = "Host HostName Port User"
+# `ssh -G` has already acted on these. Without ssh, nothing does.
 SETTLED = """
-    Host HostName Port User Tag IgnoreUnknown CanonicalDomains CanonicalizeFallbackLocal
-    CanonicalizeHostname CanonicalizeMaxDots CanonicalizePermittedCNAMEs ClearAllForwardings
+    CanonicalDomains CanonicalizeFallbackLocal CanonicalizeHostname CanonicalizeMaxDots
+    CanonicalizePermittedCNAMEs ClearAllForwardings IgnoreUnknown RefuseConnection Tag
 """
 # The built-in login does as ssh would.
 HONOURED = """
@@ -18,8 +19,8 @@ HONOURED = """
     NumberOfPasswordPrompts PasswordAuthentication PreferredAuthentications ProxyCommand
     ProxyJump PubkeyAcceptedAlgorithms PubkeyAcceptedKeyTypes PubkeyAuthentication RemoteCommand
     RemoteForward RequestTTY RequiredRSASize SendEnv ServerAliveCountMax ServerAliveInterval
-    SetEnv StreamLocalBindMask StreamLocalBindUnlink StrictHostKeyChecking TCPKeepAlive
-    UpdateHostKeys UserKnownHostsFile
+    SessionType SetEnv StreamLocalBindMask StreamLocalBindUnlink StrictHostKeyChecking
+    TCPKeepAlive UpdateHostKeys UserKnownHostsFile
 """
 # These qualify a feature for which OpenSSH takes over at the moment that it is needed.
 ON_DEMAND = """
@@ -49,40 +50,44 @@ NOT_APPLIED = {
     "ExitOnForwardFailure": "a tunnel that fails says so, and the shell goes on",
     "ForkAfterAuthentication": "the hub is in the background already",
     "ObscureKeystrokeTiming": "keys are sent as they are typed",
-    "SessionType": "a pane always asks for a shell; `vaulterm tunnels start` runs a tunnel alone",
+    "SessionType subsystem": "a pane runs a shell or a command",
     "StdinNull": "a pane always takes keys",
 }
 
 SPELLINGS = {
     name.lower(): name
-    for name in (SETTLED + HONOURED + ON_DEMAND + COSMETIC + LEFT_TO_OPENSSH).split()
-    + list(NOT_APPLIED)
+    for names in (DESTINATION, SETTLED, HONOURED, ON_DEMAND, COSMETIC, LEFT_TO_OPENSSH)
+    for name in (*names.split(), *NOT_APPLIED)
 }
-_BUILTIN = frozenset((SETTLED + HONOURED + ON_DEMAND + COSMETIC).lower().split())
-_IN_EFFECT = frozenset((HONOURED + ON_DEMAND).lower().split())
 # Values of an honoured option that only OpenSSH knows.
-_HARD_VALUES = {
-    "addkeystoagent": ("ask",),
-    "pubkeyauthentication": ("unbound", "host-bound"),
-    "updatehostkeys": ("ask",),
-}
+_HARD_VALUES = (
+    *("AddKeysToAgent ask", "UpdateHostKeys ask"),
+    *("PubkeyAuthentication unbound", "PubkeyAuthentication host-bound"),
+)
 _OFF = ("no", "false", "none", "none none")
-_SWITCHED_OFF = SPELLINGS.keys() - {"sessiontype"}  # where those words ask for nothing
 
 
-def review(changed: Mapping[str, str], *, also_for_openssh: list[str]) -> OptionReview:
+def review(
+    changed: Mapping[str, str], *, from_ssh: bool, also_for_openssh: list[str]
+) -> OptionReview:
     """`changed` holds the options that are not at ssh's default, by lower-case keyword."""
-    applied, for_openssh, not_applied = [], [], []
+    in_effect = (HONOURED + ON_DEMAND + SETTLED * from_ssh).split()
+    applied, for_openssh, not_applied, cosmetic = [], [], [], []
     for keyword, value in sorted(changed.items()):
         name, words = SPELLINGS.get(keyword, keyword), value.lower()
-        if words.partition(" ")[0] in _HARD_VALUES.get(keyword, ()):
-            for_openssh.append(f"{name} {words}")
-        elif keyword in _IN_EFFECT:
+        with_value = f"{name} {words.partition(' ')[0]}"
+        if with_value in _HARD_VALUES or with_value in NOT_APPLIED:
+            name = with_value
+        if name in in_effect:
             applied.append(name)
-        elif keyword in _BUILTIN or (words in _OFF and keyword in _SWITCHED_OFF):
+        elif name in DESTINATION.split() or (words in _OFF and keyword in SPELLINGS):
             continue
+        elif name in COSMETIC.split():
+            cosmetic.append(name)
         elif name in NOT_APPLIED:
             not_applied.append((name, NOT_APPLIED[name]))
         else:
             for_openssh.append(name)
-    return OptionReview(tuple(applied), (*for_openssh, *also_for_openssh), tuple(not_applied))
+    return OptionReview(
+        tuple(applied), (*for_openssh, *also_for_openssh), tuple(not_applied), tuple(cosmetic)
+    )

@@ -39,7 +39,7 @@ async def diagnose(host: Host, prompter: Prompter, secrets: SecretStore) -> Asyn
                 yield finding
             return
         if bastion and bastion.state == "connected":
-            yield _jumped(host)
+            yield _jumped(host, bastion)
         if login := link.login:
             for finding in _logged_in(login):
                 yield finding
@@ -60,8 +60,11 @@ def _reached(host: Host) -> str:
     return f"Reached {place}{' through the ProxyCommand' if host.ssh.proxy_command else ''}."
 
 
-def _jumped(host: Host) -> Finding:
-    return Finding("Jump host", "ok", f"Logged in to {', then '.join(h.name for h in host.jump)}.")
+def _jumped(host: Host, bastion: Link) -> Finding:
+    detail = f"Logged in to {', then '.join(hop.name for hop in host.jump)}"
+    if isinstance(bastion.login, BorrowedLogin):
+        detail += f" by OpenSSH, because {clean(bastion.login.reason, 500)}"
+    return Finding("Jump host", "ok", f"{detail}.")
 
 
 def _way(reason: str | None) -> Finding:
@@ -74,7 +77,7 @@ def _up_to_failure(link: Link, bastion: Link | None, error: ConnectError) -> Ite
         yield Finding("Jump host", "fail", str(error), error.fix or "Try again.")
         return
     if bastion:
-        yield _jumped(link.host)
+        yield _jumped(link.host, bastion)
     yield _way(link.chooser.reason if link.chooser else None)
     passed = (_reached(link.host), "An SSH server answered.", "It is trusted.")
     for step, detail in zip(STEPS[: STEPS.index(error.step)], passed, strict=False):

@@ -48,7 +48,7 @@ async def check_features(link: Link) -> AsyncIterator[Finding]:
     yield _judge(
         "Second channel",
         second_channel,
-        "The probe can run beside the shells.",
+        "Vaulterm can watch the panes over the same connection.",
         "The server allows no second session on a connection, so each tab needs its own login.",
         f"Set MaxSessions 10 {IN_SSHD}",
     )
@@ -62,11 +62,12 @@ async def check_features(link: Link) -> AsyncIterator[Finding]:
         yield Finding(
             "Processes",
             "warn",
-            "The server did not run `sh`, so programs are named only by shell marks and titles.",
+            "The server did not run `sh`, so programs are named only by shell reports and titles.",
             "Look for a ForceCommand, a command= in authorized_keys, or a restricted shell.",
         )
     if connection.get_extra_info("shared_master"):  # which would print on the user's terminal
-        yield Finding("Forwarding", "ok", "Not tried: a shared master does not say why it fails.")
+        detail = "Not checked, because a ControlMaster does not report why a forward fails."
+        yield Finding("Forwarding", "ok", detail)
     else:
         yield _judge(
             "Forwarding",
@@ -96,7 +97,7 @@ def _from_facts(host: Host, facts: dict[str, str]) -> Iterator[Finding]:
         "Processes",
         facts.get("processes"),
         f"Programs are read through {facts.get('processes')}.",
-        "There is neither /proc nor ps, so programs are named only by shell marks and titles.",
+        "There is neither /proc nor ps, so programs are named only by shell reports and titles.",
         "Install ps (procps), or turn shell integration on.",
     )
     yield _judge(
@@ -130,7 +131,7 @@ def _integration(host: Host, shell: str) -> Finding:
         fix = "Remove RemoteCommand for this host to get exit codes."
     elif shell not in HOOKED_SHELLS:
         detail = f"The login shell is {shell}; exit codes need bash, zsh or fish."
-        fix = "Change it with chsh, or have that shell print OSC 133 marks itself."
+        fix = "Change it with chsh, or have that shell print OSC 133 reports itself."
     elif not host.shell_integration:
         detail = f"The login shell is {shell}, but integration is off: exit codes are unknown."
         fix = "Set Shell integration to On under More options in the host's editor."

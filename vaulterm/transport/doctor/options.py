@@ -10,6 +10,13 @@ STEP = "ssh config"
 
 
 def check_options(host: Host) -> Iterator[Finding]:
+    for hop in host.jump:
+        for finding in _check(hop):
+            yield finding._replace(detail=f"For {hop.name}: {finding.detail}")
+    yield from _check(host)
+
+
+def _check(host: Host) -> Iterator[Finding]:
     review = host.ssh.review
     if review.applied:
         yield Finding(STEP, "ok", f"Applied: {', '.join(review.applied)}.")
@@ -25,5 +32,7 @@ def check_options(host: Host) -> Iterator[Finding]:
     if host.login == "builtin" and host.ssh.control_path:
         detail = "A master at ControlPath is not used, because this host's login is set to builtin."
         yield Finding(STEP, "warn", detail, "Set its login to auto.")
+    if review.cosmetic:
+        yield Finding(STEP, "ok", f"Only for what ssh itself prints: {', '.join(review.cosmetic)}.")
     for name, instead in review.not_applied:
         yield Finding(STEP, "warn", f"{name} is not applied: {instead}.")

@@ -9,7 +9,7 @@ from vaulterm.transport.ssh.adapter.packets import receive_in_bulk
 from vaulterm.transport.ssh.auth.credentials import Credentials
 from vaulterm.transport.ssh.auth.host_keys import HostKeys
 from vaulterm.transport.ssh.console import Console, Watcher
-from vaulterm.transport.ssh.failures import explain, unmatched_offer
+from vaulterm.transport.ssh.failures import explain, ran_out_of_attempts, unmatched_offer
 from vaulterm.transport.ssh.handshake import LoginClient
 from vaulterm.transport.ssh.login import Login, connection_options
 from vaulterm.transport.ssh.routes import Route, route_to
@@ -109,12 +109,14 @@ async def _attempt(
 
 def _openssh_may_do_better(host: Host, client: LoginClient, error: Exception) -> str | None:
     if client.proxy_question:
-        return "its ProxyCommand talks to you"
+        return "its ProxyCommand asks questions in the terminal"
     if isinstance(error, asyncssh.KeyExchangeFailed):
         allowed = {name for names in host.ssh.algorithms for name in names}
         lacking = (name for name in unmatched_offer(error) if not implemented([name]))
         if name := next(filter(allowed.__contains__, lacking), None):
             return f"the server needs {name}"
+    if ran_out_of_attempts(error) and client.identities.kept_agent_waiting:
+        return "the server hung up before the agent's keys had their turn"
     if isinstance(error, asyncssh.ProtocolError) and client.greeted and not client.authenticating:
         return "the built-in login did not understand the server"
     return None

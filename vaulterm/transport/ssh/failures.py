@@ -37,13 +37,18 @@ def explain(host: Host, client: LoginClient, error: Exception) -> ConnectError:
             fix="The server offers only outdated algorithms; update it or enable current ones.",
         )
     if isinstance(error, TimeoutError):
-        sentence = f"Timed out after {client.patience:g} seconds: {place} did not answer in SSH."
+        lack = "did not finish the key exchange" if client.greeted else "sent no SSH greeting"
+        sentence = f"Timed out after {client.patience:g} seconds: {place} {lack}."
     elif isinstance(error, OSError | asyncssh.ConnectionLost):
         sentence = f"{place} closed the connection before the login began."
     else:
         sentence = f"{place} did not answer as an SSH server should: {_reason(error)}."
     fix = "Check that this port is an SSH server's, and that it has not banned this computer."
     return ConnectError(sentence, step="SSH server", passing=True, fix=fix)
+
+
+def ran_out_of_attempts(error: Exception) -> bool:
+    return "too many authentication" in str(error).lower()
 
 
 def unmatched_offer(error: Exception) -> list[str]:
@@ -66,7 +71,7 @@ def _explain_login(host: Host, client: LoginClient, error: Exception) -> Connect
     login = f"Login to {host.name} as {host.user} failed"
     if client.asking:
         return ConnectError(f"{login}: the server stopped waiting for your answer.", step="Login")
-    if "too many authentication" in str(error).lower():
+    if ran_out_of_attempts(error):
         return ConnectError(
             f"{login}: the server hung up after too many wrong keys or passwords.",
             step="Login",
@@ -93,7 +98,7 @@ def _refusal(client: LoginClient) -> str:
     if tried:
         refusal = f"the server did not accept {clean(' or '.join(tried))}"
     else:
-        refusal = "there is no key or other way in that the server takes"
+        refusal = "the server accepts none of the login methods that were available"
     skipped = client.identities.skipped
     return f"{refusal} ({skipped[0]})" if skipped else refusal
 

@@ -83,7 +83,8 @@ def connection_options(host: Host) -> dict[str, Any]:
     return {
         "username": host.user,
         "agent_forwarding": agent if host.forward_agent and agent not in (None, "none") else False,
-        "x11_display": variables.get("DISPLAY"),
+        # xauth files a cookie for 127.0.0.1 as a local one, and asyncssh would not look there.
+        "x11_display": variables.get("DISPLAY", "").replace("127.0.0.1:", "localhost:"),
         "x11_auth_path": variables.get("XAUTHORITY"),
         "keepalive_interval": interval,
         "keepalive_count_max": count,

@@ -54,7 +54,7 @@ async def test_kerberos_is_left_to_openssh_once_there_is_a_ticket(
         options = {"GSSAPIAuthentication": "yes", "GSSAPIStrictAcceptorCheck": "no"}
         sshd, plain = start_sshd(options=options), start_sshd()
         host = await SshConfig(sshd, "GSSAPIAuthentication yes", key=False).host()
-        assert "no key or other way in" in await client.failure(host)
+        assert "accepts none of the login methods" in await client.failure(host)
         get_ticket()
         assert await client.run(host) == "in"
         assert "Accepted gssapi-with-mic" in sshd.log()

@@ -17,7 +17,7 @@ T = TypeVar("T")
 KEYRING_PATIENCE = 1.0
 MAX_REMEMBERED_NOTICES = 200
 WAITING_FOR_KEYRING = (
-    "Waiting for the keyring, which may be locked. Unlock it, or skip it by answering here."
+    "Waiting for the keyring, which may be locked. Unlock it, or type the answer here."
 )
 
 
@@ -134,7 +134,7 @@ class Credentials:
     async def _remember(self, host: Host, key: str, secret: str) -> None:
         if not await self._secrets.remember(key, secret):
             self.prompter.tell(
-                host.name, "There is no keyring to remember it in; it is kept until you quit."
+                host.name, "There is no keyring, so it is remembered only until you quit."
             )
 
     async def _briefly(self, request: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 import shlex
 from collections.abc import Iterable
 
@@ -117,10 +118,12 @@ class HostKeys:
             host.name, self._name, key.get_algorithm(), key.get_fingerprint()
         )
         if policy == "yes" or (policy == "ask" and host.ssh.batch_mode):
-            option = "StrictHostKeyChecking" if policy == "yes" else "BatchMode"
+            cause = "StrictHostKeyChecking is yes" if policy == "yes" else "BatchMode is yes"
+            if policy == "yes" and host.ssh.known_hosts_files == (os.devnull,):
+                cause = "UserKnownHostsFile names no file"
             raise ConnectError(
                 f"Refused {host.name}: its host key {question.fingerprint} is not in known_hosts "
-                f"and {option} is yes.",
+                f"and {cause}.",
                 step="Host key",
                 fix="Check the fingerprint with the administrator and add the key to known_hosts.",
             )
@@ -139,11 +142,14 @@ class HostKeys:
             return
         old = self._own[min(self._own, key=lambda known: known.algorithm != key.algorithm)]
         remove = shlex.join(["ssh-keygen", "-R", self._name, "-f", old.file])
+        fix = f"Check the new fingerprint with the administrator, then run: {remove}"
+        if self._host.ssh.strict_host_key_checking == "no":
+            fix = f"StrictHostKeyChecking no lets it through only with `login: openssh`. {fix}"
         raise ConnectError(
             f"Refused {self._host.name}: its host key has changed, so someone may be listening in "
             f"(it is now {key.get_fingerprint()}; if you expected that, remove {old.place}).",
             step="Host key",
-            fix=f"Check the new fingerprint with the administrator, then run: {remove}",
+            fix=fix,
         )
 
     async def _record(self, key: asyncssh.SSHKey, file: str, prompter: Prompter) -> None:

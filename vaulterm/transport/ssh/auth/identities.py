@@ -17,6 +17,7 @@ from vaulterm.transport.ssh.prompts import SecretAnswer, SecretQuestion
 
 MAX_KEY_BYTES = 1024 * 1024
 AGENT_TIMEOUT = 10.0
+USUAL_ATTEMPTS = 6  # sshd's MaxAuthTries
 WRONG_PASSPHRASE = "That passphrase was wrong. Leave it empty to skip this key."
 
 Offer = tuple[str, asyncssh.SSHKeyPair]  # with the words that name it
@@ -83,6 +84,7 @@ class Identities:
         hand_over: Callable[[str], None],
     ) -> None:
         self.skipped: list[str] = []
+        self.kept_agent_waiting = False  # ssh would have offered one of the agent's keys by now
         self._host = host
         self._credentials = credentials
         self._waiting_on_user = waiting_on_user
@@ -123,12 +125,23 @@ class Identities:
             if pair and all(file.public != certificate.key for file in files):
                 signed = _LateKeyPair(certificate.key, certificate, partial(_agent_sign, pair))
                 yield "a certificate for the agent's key", signed
+        only_named = self._host.ssh.identities_only
+        # The agent may spare the user a passphrase, unless its keys could use up the attempts.
+        few = not only_named and len(held) + len(files) < USUAL_ATTEMPTS
+        later: list[Offer] = []
         for file in files:
+            on_disk_only = file.public and file.public.public_data not in held
             for offer in self._file_offers(file, held):
-                yield offer
-        if not self._host.ssh.identities_only:
-            for pair in held.values():
-                yield f"the agent's key {pair.get_comment(errors='replace') or ''}".strip(), pair
+                if few and on_disk_only and not file.private and isinstance(offer[1], _LateKeyPair):
+                    later.append(offer)
+                else:
+                    self.kept_agent_waiting |= bool(on_disk_only and held and not only_named)
+                    yield offer
+        for pair in () if only_named else held.values():
+            yield f"the agent's key {pair.get_comment(errors='replace') or ''}".strip(), pair
+        self.kept_agent_waiting = False
+        for offer in later:
+            yield offer
         for file in files:
             if file.public is None and not file.exposed:
                 with contextlib.suppress(ValueError):
