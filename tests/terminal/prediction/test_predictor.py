@@ -84,6 +84,7 @@ def test_keys_are_guessed_up_to_the_first_unknown(keys, shown):
         ("", None, False),
         ("Connecting... ", None, False),
         ("Copied 45% ", None, False),
+        ("==> Installing ", None, False),
         (TMUX, None, False),
         (VIM, Foreground(editor=False), False),
         ("> ", Foreground(reads_lines=True), False),
@@ -105,6 +106,11 @@ def test_a_late_echo_of_the_command_is_not_taken_for_the_passwords():
     script = Script(READLINE + "$ ").press(*"su\rsurf")
     assert script.output("s").shown is None
     assert script.output("u", after=0).shown is None
+
+
+def test_a_password_that_is_typed_ahead_cannot_pass_for_a_prompt():
+    script = Script("$ ").echo("su").press("\r").output("\r\n")
+    assert script.echo("pa$ ").echo("s").press("w").shown is None
 
 
 def test_a_cursor_that_moves_over_the_letter_pressed_is_no_echo():

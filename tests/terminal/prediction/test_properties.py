@@ -39,7 +39,7 @@ def test_no_character_of_a_password_is_drawn(round_trip, shell):
         command = random.choice(["sudo make install", "stars please"])
         type_text(link, command + "\r")
         link.wait(random.choice([0, 0, 0.3, 5]))
-        start = random.choice(["", "", "*", "**", " ", command[:1], command[:4]])
+        start = random.choice(["", "", "*", "**", " ", "a$ ", "> ", command[:1], command[:4]])
         type_text(link, start + "".join(random.choices(SECRET_LETTERS, k=12)) + "\r")
         link.wait(10)
         if not link.shell.hidden_keys or len(link.shell.hidden_keys) > len(start) + 12:

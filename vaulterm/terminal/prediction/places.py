@@ -14,6 +14,7 @@ from vaulterm.terminal.rows.cells import plain
 
 # A percentage is no prompt, but `host1%` is.
 _PROMPT = re.compile(r"(?:[$#>❯›»➜λ]|(?:^|[^\W\d]\d*|[]~/)] ?)%)\s")
+_PROMPT_END = re.compile(f"{_PROMPT.pattern}+$")
 _ASKS_FOR_SECRET = re.compile(r"pass(?:word|phrase|code)\b[^$#%]*[:?>]\s*$", re.IGNORECASE)
 # An editor has more under the caret than the one status line of a multiplexer.
 ROWS_UNDER_EDITOR = 2
@@ -45,8 +46,12 @@ def in_line_editor(screen: Screen, line: InputLine) -> bool:
     return below >= ROWS_UNDER_EDITOR or line.painted_caret
 
 
-def behind_prompt(screen: Screen, line: InputLine) -> bool:
+def is_prompt(screen: Screen, text: str) -> bool:
     """The weaker sign, for shells that set no mode and for those inside a multiplexer."""
+    return not screen.foreground.reads_lines and bool(_PROMPT_END.search(text))
+
+
+def behind_prompt(screen: Screen, line: InputLine) -> bool:
     return not screen.foreground.reads_lines and bool(_PROMPT.search(line.before))
 
 

@@ -14,6 +14,7 @@ from vaulterm.terminal.prediction.places import (
     asks_for_secret,
     behind_prompt,
     in_line_editor,
+    is_prompt,
 )
 from vaulterm.terminal.rows.cells import RESET, text_width
 
@@ -123,10 +124,13 @@ class Predictor:
             return
         typed = self._typed_before(line, arrived)
         prompt = line.before.removesuffix(typed)
-        weak_sign = behind_prompt(screen, line) and not self._submitted_ahead
+        known = bool(self._prompt.strip()) and prompt.startswith(self._prompt)
+        weak_sign = not self._submitted_ahead and (
+            is_prompt(screen, prompt) or (known and is_prompt(screen, self._prompt))
+        )
         if asks_for_secret(prompt) or not (weak_sign or in_line_editor(screen, line)):
             return
-        if not (self._prompt.strip() and prompt.startswith(self._prompt)):
+        if not known:
             self._prompt, self._start = prompt, line.x - text_width(typed)
         self._pen = line.pens[line.x - 1]
         self._follow(line, arrived)

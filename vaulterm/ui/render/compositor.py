@@ -37,6 +37,8 @@ class _Content(NamedTuple):
 
 
 class Compositor:
+    """Remembers what the terminal shows, and redraws only the stretches that differ."""
+
     def __init__(self, depth: Depth) -> None:
         self._depth = depth
         self._table = lru_cache(CACHED_SCHEMES)(partial(Recolouring, depth))

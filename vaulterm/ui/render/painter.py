@@ -14,11 +14,14 @@ FRAME_SECONDS = 1 / 60
 SLOWEST_FRAME_SECONDS = 1 / 20
 PAINT_SHARE = 1 / 8  # of the time, at most, so that painting does not slow a flood down
 FRAMES_PER_KEY = 2  # sent without waiting: a key's echo often comes in two reads
+BURST_SECONDS = 0.002  # keys closer than this share a frame
 BEAT_SECONDS = 0.4
 NO_MODES = Modes()
 
 
 class Painter:
+    """Sends one window's frames, and skips those that its terminal has no room for."""
+
     def __init__(self, window: TerminalWindow, scene: Scene, outer: OuterTerminal) -> None:
         self._window = window
         self._scene = scene
@@ -26,18 +29,24 @@ class Painter:
         self._compositor = Compositor(outer.depth)
         self._loop = asyncio.get_running_loop()
         self._pending: asyncio.Handle | None = None
-        self._next_frame = 0.0
+        self._painted_at = self._next_frame = 0.0
         self._prompt_frames = 0
         self._stopped = False
         self._beat = Timer(self._on_beat)
         self._refresh = Timer(self.chrome_changed)
 
     def request(self) -> None:
-        if self._pending is None and not self._stopped:
-            if self._prompt_frames or self._loop.time() >= self._next_frame:
-                self._pending = self._loop.call_soon(self._paint)
-            else:
-                self._pending = self._loop.call_at(self._next_frame, self._paint)
+        """A guessed echo is painted before this returns, and so before its key is sent."""
+        if self._pending or self._stopped:
+            return
+        now, pane = monotonic(), self._window.focused
+        just_guessed = pane and pane.echo.announcing and not self._scene.stale
+        if just_guessed and now > self._painted_at + BURST_SECONDS:
+            self._paint()
+        elif self._prompt_frames or now >= self._next_frame:
+            self._pending = self._loop.call_soon(self._paint)
+        else:
+            self._pending = self._loop.call_at(self._next_frame, self._paint)
 
     def chrome_changed(self) -> None:
         self._scene.stale = True
@@ -80,7 +89,8 @@ class Painter:
         self._outer.follow(pane.emulator.modes if pane and live else NO_MODES)
         if was_stale:
             self._follow_chrome()
-        pace = min(SLOWEST_FRAME_SECONDS, (monotonic() - started) / PAINT_SHARE)
+        self._painted_at = monotonic()
+        pace = min(SLOWEST_FRAME_SECONDS, (self._painted_at - started) / PAINT_SHARE)
         self._next_frame = started + max(FRAME_SECONDS, pace)
         self._prompt_frames = max(0, self._prompt_frames - 1)
 

@@ -36,6 +36,7 @@ class LocalEcho:
 
     def __init__(self, display: Display, pane: Watched, on_change: Callable[[], None]) -> None:
         self.shown_round_trip: int | None = None  # milliseconds, for the header
+        self.announcing = False  # the change that the display is signalling is a new guess
         self._display = display
         self._pane = pane
         self._on_change = on_change
@@ -69,7 +70,11 @@ class LocalEcho:
             self._show(predictor, self._display.finished_frame(), now)
             predictor.typed(keystroke(data, now, by_user=by_user))
             if predictor.guess(now):
-                self._display.on_change()
+                self.announcing = True
+                try:
+                    self._display.on_change()
+                finally:
+                    self.announcing = False
 
     def processes_seen(self, report: ProcessReport) -> None:
         self._round_trip.answered(monotonic() - report.asked_at)
@@ -107,6 +112,7 @@ class LocalEcho:
         predictor, now = self._predictor, monotonic()
         assert predictor is not None
         self._show(predictor, frame, now)
+        self._lapse.cancel()
         if (line := predictor.guess(now)) is None:
             return frame
         self._lapse.within((predictor.deadline or now) - now)
