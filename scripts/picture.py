@@ -64,11 +64,17 @@ class Pen:
     attributes: frozenset[str] = frozenset()
 
 
+@cache
+def terminal_colours(light: bool) -> Colours:
+    colours = load_schemes(None)["GitHub Light" if light else "Tokyo Night"].colours
+    assert colours
+    return colours
+
+
 def render(
     ansi_text: str, columns: int, rows: int, out_png: str | Path, light: bool = False
 ) -> None:
-    colours = load_schemes(None)["GitHub Light" if light else "Tokyo Night"].colours
-    assert colours
+    colours = terminal_colours(light)
     size = (columns * CELL_WIDTH + 2 * MARGIN, rows * CELL_HEIGHT + 2 * MARGIN)
     image = Image.new("RGB", size, colours.background)
     for x, y, cluster, pen in read_cells(ansi_text, colours):

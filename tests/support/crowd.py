@@ -50,11 +50,13 @@ async def crowded_ui(size=(80, 24), tabs=30, **options):
     """On the first tab, which is split."""
     async with open_ui(size, hosts=HOSTS, **options) as ui:
         doings = _doings()
+        ui.terminal.busy = True  # no frames until the last tab is open
         for n in range(tabs):
             output, status = doings[n % len(doings)]
             await ui.add_tab(HOST_NAMES[n % len(HOST_NAMES)], output, **status)
         first = ui.workspace.tabs[0].focused
         await ui.pose(ui.window.split(first, "down", first.host, Start()), "$ ", cwd="/srv/app")
+        ui.terminal.busy = False
         ui.window.go_to(first)
         await ui.settle()
         yield ui

@@ -1,16 +1,11 @@
-"""The real interface on an emulated terminal, with make-believe shells. No tmux, and no network.
-
-Set UPDATE_SNAPSHOTS=1 to write the snapshots afresh, and read their diff.
-"""
+"""The real interface on an emulated terminal, with make-believe shells. No tmux, and no network."""
 
 import asyncio
 import contextlib
 import errno
 import logging
-import os
 import socket
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -33,7 +28,6 @@ from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.hub import Hub
 from vaulterm.workspace.stores import Stores
 
-SNAPSHOTS = Path(__file__).parents[1] / "ui" / "snapshots"
 SIZES = ((200, 50), (80, 24), (40, 12))
 TINY_SIZES = ((40, 3), (20, 6), (5, 3), (2, 30), (1, 1))
 AT_PROMPT = {"program": "bash", "kind": "shell", "icon": "❯", "cwd": "/home/me", "settled": True}
@@ -145,7 +139,13 @@ class Ui:
         if pane.sensor:
             pane.sensor.close()
             pane.sensor._act = lambda *_: None
-            pane.sensor.status = replace(Status(**AT_PROMPT), **status)
+            pane.sensor.status = Status(**AT_PROMPT)
+        await self.change(pane, **status)
+
+    async def change(self, pane, **status):
+        """The rest of a posed pane's status stays."""
+        if pane.sensor:
+            pane.sensor.status = replace(pane.status, **status)
         self.workspace.pane_changed(pane)
         await self.settle()
 
@@ -211,20 +211,6 @@ class Ui:
     async def wait_gone(self, text):
         await until(lambda: text not in self.text(), lambda: f"{text!r}\n{self.text()}")
 
-    async def check_snapshot(self, name):
-        """What is open now, at three sizes. It must also survive sizes down to 1x1."""
-        before, top, shots = self.terminal.size, self.window.overlays.top, []
-        for size in (*SIZES, *TINY_SIZES):
-            await self.resize(*size)
-            if size in SIZES:
-                shots.append("=== {}x{}\n".format(*size) + self.text() + "\n")
-        await self.resize(*before)
-        assert self.window.overlays.top is top
-        path, found = SNAPSHOTS / f"{name}.txt", "".join(shots)
-        if os.environ.get("UPDATE_SNAPSHOTS"):
-            path.write_text(found)
-        assert found == path.read_text()
-
 
 def _seal(patch):
     """No port can be opened or reached, no name looked up, and no program found."""
@@ -284,6 +270,7 @@ async def open_ui(size=(80, 24), *, hosts="", settings=""):
         hub = Hub(stores, Environment.of_this_process())
         try:
             async with another_window(Registry(hub, ALL_SECTIONS), size) as ui:
+                ui.patch = patch
                 yield ui
         finally:
             await hub.close()

@@ -137,7 +137,7 @@ async def test_the_settings_page_saves_each_kind_of_value(ui):
     await ui.type("off\r")
     await ui.click_on("Also run this program")
     await ui.type("push 'open\r")
-    await ui.wait_text("a quotation mark is open")
+    await ui.wait_text("a quotation mark is not closed")
     await ui.click_on("Also run this program")
     await ui.type("push --to 'my phone'\r")
     await ui.wait_text("push --to 'my phone'")
@@ -146,3 +146,31 @@ async def test_the_settings_page_saves_each_kind_of_value(ui):
     assert (settings.background, settings.predict_echo) == (False, "off")
     await ui.keys("enter", "ctrl+u", "enter")
     await until(lambda: not ui.workspace.settings.notifications.command)
+
+
+@pytest.mark.parametrize(
+    ("chords", "answer"),
+    [
+        (["enter", "escape"], None),
+        (["tab", "enter"], "n"),
+        (["left", "enter"], "n"),
+        (["left", "left", "enter"], "d"),
+        (["tab", "tab", "enter"], "y"),
+        (["Y"], "y"),
+    ],
+)
+async def test_enter_presses_only_a_button_that_was_picked_and_the_first_pick_declines(
+    ui, chords, answer
+):
+    asking = ui.window.start(ui.window.decide("Quit?", "", {"y": "Quit", "d": "Detach", "n": "No"}))
+    await ui.wait_text("Detach")
+    await ui.keys(*chords)
+    assert await asking == answer
+
+
+async def test_tab_completes_the_name_of_an_island(ui):
+    for typed in ("staging\r", "st\t\r"):
+        await ui.add_tab("web")
+        await ui.run("island.join")
+        await ui.type(typed)
+    assert [tab.island for tab in ui.workspace.tabs] == ["staging", "staging"]

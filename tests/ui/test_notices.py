@@ -104,3 +104,17 @@ async def test_never_for_this_host_ends_its_offers_and_no_other_hosts():
         await ui.command("y")
         await until(lambda: ui.hub.stores.hosts.host_values("api").get("keep_session"))
         assert "keep_session" not in ui.hub.stores.hosts.host_values("web")
+
+
+@pytest.mark.parametrize("size", [(80, 24), (40, 12), (40, 7)])
+async def test_no_notice_hides_what_the_inbox_asks_about(size):
+    async with crowded_ui(size, tabs=3) as ui:
+        await ui.command("i")
+        await ui.wait_text("Bash command")
+        inbox = ui.lines()[:-1]
+        ui.window.announce(Notice("Claude Code needs you on db", "attention", "Go there", list))
+        ui.window.announce(Notice("The disk is full, and so nothing at all was saved.", "error"))
+        await ui.settle()
+        assert ui.lines()[:-1] == inbox
+        await ui.keys("escape")
+        assert "was saved." in ui.text() and "Go there" not in ui.text()

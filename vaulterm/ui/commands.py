@@ -205,7 +205,7 @@ async def accept(ctx: TerminalContext) -> None:
 
 @page("notice.decline", "Decline the Offer", key="N", when=_has_offer)
 async def decline(ctx: TerminalContext) -> None:
-    """Close the message in the corner. If it offers a host's setting, never offer that host one."""
+    """Close the message in the corner, by its “Never for this host” button if it has one."""
     notice = _offered(ctx)
     ctx.window.notices.press(notice, notice.never)
 

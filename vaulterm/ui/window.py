@@ -110,9 +110,10 @@ class TerminalWindow(Window):
         return await self._ask(AskPaths(title, note, fields))
 
     async def choose(self, title: str, options: Sequence[str]) -> str | None:
-        from vaulterm.ui.dialogs.picker import Item, Picker
+        from vaulterm.ui.dialogs.picker import Picker
+        from vaulterm.ui.dialogs.swatches import option_items
 
-        items = [Item(option, lambda: None) for option in options]
+        items = option_items(self, options, lambda _: None)
         return await self._ask(Picker(title, lambda: items, search="Type to filter"))
 
     async def trust_host_key(self, question: HostKeyQuestion) -> bool:

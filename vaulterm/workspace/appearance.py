@@ -47,6 +47,6 @@ class Appearance:
         if name not in self._found:
             self._found[name] = find_scheme(self._workspace.stores.schemes, name)
             if self._found[name] is None:
-                text = f"There is no colour scheme called {name!r}. Settings lists them all."
+                text = f"There is no color scheme called {name!r}. Settings lists them all."
                 self._workspace.report(CommandError(text))
         return self._found[name]

@@ -46,7 +46,7 @@ def header(window: TerminalWindow, tab: Tab, pane: Pane, width: int, beat: int) 
     note = signs.note(pane)
     folder_width = width_of([folder]) + 3 if folder.text else 0
     if room - folder_width < (SHORTEST_NOTE if note.text else 0):
-        folder = folder._replace(text="" if note.text or room < 8 else folder.text)
+        folder = folder._replace(text="" if note.text or room < 10 else elide(place, room - 3))
     left += joined([*essentials, folder])
     if note.text and room >= SHORTEST_NOTE:
         left += [Span("  "), note]

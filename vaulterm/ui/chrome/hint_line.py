@@ -7,7 +7,7 @@ from typing import NamedTuple
 from vaulterm.ui.chrome.pane_panels import address_hint
 from vaulterm.ui.input.keymap import pretty
 from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Click, Line, Span, spread, width_of
+from vaulterm.ui.kit.text import Click, Line, Span, button, spread, width_of
 from vaulterm.ui.window import TerminalWindow
 
 EVERYDAY = (
@@ -42,7 +42,9 @@ def hint_line(window: TerminalWindow, width: int) -> Line:
         hints = [
             hint._replace(click=partial(run, hint.click)) for hint in _of_actions(top.actions())
         ]
-        if window.overlays.dialogs or pane:
+        if own_escape := [hint for hint in hints if hint.key == "Esc"]:
+            hints, last = [hint for hint in hints if hint.key != "Esc"], own_escape
+        elif window.overlays.dialogs or pane:
             last = [Hint("Esc", "Close", top.close)]
         else:
             last = [hint._replace(key=f"{prefix} {hint.key}") for hint in last]
@@ -59,6 +61,9 @@ def hint_line(window: TerminalWindow, width: int) -> Line:
                 Span(" "),
                 *lead,
             ]
+        elif window.active and window.active.broadcast:  # a narrow header has no room to say so
+            stop = window.does("tab.broadcast")
+            lead = [button("Typing in all panes", stop, "on-orange"), Span(" "), *lead]
     line, right = lead, [span for hint in last for span in hint.spans()]
     for hint in hints:
         if width_of([*line, *hint.spans(), *right]) <= width:

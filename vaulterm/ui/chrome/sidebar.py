@@ -63,7 +63,8 @@ class Sidebar:
         name = window.workspace.tab_of(pane).name
         left = [Span("▌" if focused else " ", "blue"), Span(f"{number:>2} ", "dim")]
         left.append(Span(name or status.program or "shell"))
-        left.append(Span(f" {folder}" * (status.kind == "shell" and not name), "dim"))
+        if folder and status.kind == "shell" and not name:
+            left.append(Span(f" …/{folder}", "dim"))
         right = [
             Span(" "),
             signs.state_word(pane),

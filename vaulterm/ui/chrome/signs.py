@@ -1,6 +1,7 @@
 """The words and signs for a pane's state. Shape alone tells the signs apart."""
 
-from vaulterm.smart.status import URGENCY, Mark
+from vaulterm.smart.status import URGENCY
+from vaulterm.smart.wording import MARK_NOTES
 from vaulterm.ui.kit.text import Span
 from vaulterm.workspace.attention import news_of
 from vaulterm.workspace.layout.tabs import Tab
@@ -12,7 +13,6 @@ STATES = {
     "idle": Span("Idle", "dim"),
     "needs_you": Span("Needs you", "pink strong"),
 }
-MARK_NOTES: dict[Mark, str] = {"waiting": "Waiting for you", "failed": "Failed", "done": "Finished"}
 # These run all day without getting anywhere, so an animation would say nothing.
 STEADY_KINDS = ("server", "monitor", "editor", "database", "remote", "shell")
 

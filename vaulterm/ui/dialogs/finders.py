@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from time import monotonic
 
 from vaulterm.smart import wording
+from vaulterm.terminal.rows.cells import text_width
 from vaulterm.ui.chrome import signs
 from vaulterm.ui.chrome.tab_labels import short_names
 from vaulterm.ui.dialogs.picker import Item, Picker
@@ -13,6 +14,7 @@ from vaulterm.workspace.commands.registry import never
 from vaulterm.workspace.pane.pane import Pane
 
 WIDE_COLUMNS = 70
+LONGEST_NAME = 32
 
 
 def _sign(pane: Pane) -> list[Span]:
@@ -21,24 +23,34 @@ def _sign(pane: Pane) -> list[Span]:
 
 def pane_items(window: TerminalWindow) -> list[Item]:
     """In tab order. Each is found by its tab's name, its host, its program and its folder."""
-    wide, items = window.screen_area.width >= WIDE_COLUMNS, []
-    short = short_names(frozenset(pane.host_label for pane in window.workspace.panes()))
-    for number, tab in enumerate(window.workspace.tabs, 1):
-        for pane in tab:
-            host, folder = pane.host_label, pane.status.cwd or ""
-            words = (tab.name, host if wide else short[host], pane.status.program)
-            state = signs.state_word(pane)
-            where = [Span(elide(short_folder(folder), 20), "dim"), Span(" ")]
-            right = [*where, state._replace(text=state.text.rjust(9))] if wide else []
-            left = [Span(f"{number:>2} ", "dim"), *_sign(pane)]
-            keywords = f"{host} {folder} {tab.island or ''} {state.text} {pane.id}"
-            label, go = " · ".join(filter(None, words)), window.does("pane.focus", pane.id)
-            items.append(Item(label, go, right, left, keywords, key=pane.id))
+    columns, tabs = window.screen_area.width, window.workspace.tabs
+    places = [(number, tab, pane) for number, tab in enumerate(tabs, 1) for pane in tab]
+    hosts = {pane.host_label: pane.host_label for _, _, pane in places}
+    if max(map(len, hosts), default=0) > columns // 3:
+        hosts = short_names(frozenset(hosts))
+    names = [" · ".join(filter(None, (tab.name, hosts[p.host_label]))) for _, tab, p in places]
+    width, items = min(columns // 3, LONGEST_NAME, max(map(text_width, names), default=0)), []
+    for (number, tab, pane), name in zip(places, names, strict=True):
+        host, folder, state = pane.host_label, pane.status.cwd or "", signs.state_word(pane)
+        program = pane.status.program or ""
+        where = Span(elide(short_folder(folder), 20), "dim")
+        right = [where, state._replace(text=f" {state.text:>10}")] * (columns >= WIDE_COLUMNS)
+        items.append(
+            Item(
+                " · ".join(filter(None, (tab.name, host, program))),
+                window.does("pane.focus", pane.id),
+                right,
+                [Span(f"{number:>2} ", "dim"), *_sign(pane)],
+                f"{folder} {tab.island or ''} {state.text} {pane.id}",
+                columns=[Span(column(elide(name, width), width + 2), "strong"), Span(program)],
+                key=pane.id,
+            )
+        )
     return items
 
 
 def pane_switcher(window: TerminalWindow) -> Picker:
-    search = "Type a host, a program, a folder or a name"
+    search = "Host, program, folder or name"
     picker = Picker("Go to a Pane", lambda: pane_items(window), search=search, width=96)
     picker.height = 40
     picker.refresh()
@@ -73,7 +85,7 @@ class CommandCenter(Picker):
             if command.when is not never
         ]
         items = sorted(commands + snippets + connections, key=lambda item: item.unlikely)
-        search = "Type a command, a pane, a host or a snippet"
+        search = "Command, pane, host or snippet"
         super().__init__("Command Center", lambda: items, search=search, width=80)
         self._found: tuple[str | None, Sequence[Item]] = None, ()
 
@@ -90,8 +102,7 @@ class CommandCenter(Picker):
 
     def _panes(self, words: list[str]) -> list[Item]:
         """Not by their folder, or /home/smart would outbid "Smart panes"."""
-        pairs = zip(self._window.workspace.panes(), pane_items(self._window), strict=True)
-        found = [item for pane, item in pairs if _holds(f"{item.label} {pane.host_label}", words)]
+        found = [item for item in pane_items(self._window) if _holds(item.label, words)]
         return sorted(found, key=lambda item: words[0] not in item.label.casefold().split())
 
 

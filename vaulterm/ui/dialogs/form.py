@@ -18,15 +18,17 @@ from prompt_toolkit.layout import (
     to_window,
 )
 
-from vaulterm.ui.dialogs.picker import Item, Picker
+from vaulterm.ui.dialogs.picker import Picker
+from vaulterm.ui.dialogs.swatches import option_items
 from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Click, Line, Span, button, column, width_of
+from vaulterm.ui.kit.text import Click, Line, Span, button, column, width_of, wrap
 from vaulterm.ui.widgets.field import Field
-from vaulterm.ui.widgets.text import Text, button_row, gap, paragraph
+from vaulterm.ui.widgets.text import Text, button_row, gap, is_roomy, paragraph
 from vaulterm.ui.widgets.view import View
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import EXPECTED
 
+SIDE_BY_SIDE_COLUMNS = 48  # with fewer, a label stands above its value
 STEPS = {"up": -1, "shift+tab": -1, "ctrl+p": -1, "page_up": -5}
 STEPS |= {"down": 1, "ctrl+n": 1, "page_down": 5}
 
@@ -35,7 +37,7 @@ STEPS |= {"down": 1, "ctrl+n": 1, "page_down": 5}
 class Input:
     label: str
     field: Field
-    note: str = ""  # a dim line under it
+    note: str = ""  # dim words under it
 
     @property
     def value(self) -> str:
@@ -94,10 +96,14 @@ class Form(View):
         )
         error = paragraph(lambda: self._error, "red")
         apart = ConditionalContainer(gap(), Condition(self._overflows))
-        self.body = HSplit([gap(), self._pane, apart, error, self._buttons])
+        self.body = HSplit([gap(), self._pane, apart, Text(self._draw_about), error, self._buttons])
 
     def entries(self) -> Sequence[Entry]:
         raise NotImplementedError
+
+    def about(self, entry: Entry | None) -> str | None:
+        """One line on the entry that has the focus. None if this form explains none."""
+        return None
 
     async def save(self) -> None:
         """An error is shown in the form, which stays open with all that was typed."""
@@ -140,20 +146,30 @@ class Form(View):
         self.focus(stops[max(0, min(len(stops) - 1, at + by))])
 
     def _pick_from(self, choice: Choice, typed: str = "") -> None:
-        items = [Item(option, partial(choice.pick, option)) for option in choice.options]
-        picker = Picker(choice.label, lambda: items, search="Type to filter", width=44)
+        items = option_items(self.window, choice.options, choice.pick)
+        picker = Picker(choice.label, lambda: items, search="Type to filter", width=52)
         self.window.overlays.open(picker)
         if picker.search:
             picker.search.text = typed
 
+    @property
+    def _stacked(self) -> bool:
+        return self.room.columns < SIDE_BY_SIDE_COLUMNS
+
     def _label_width(self) -> int:
-        return min(self.room.columns * 2 // 5, self._longest_label + 4)
+        return 2 if self._stacked else min(self.room.columns * 2 // 5, self._longest_label + 4)
 
     def _value_width(self) -> int:
         return max(1, self.room.columns - self._label_width() - 2)
 
     def _overflows(self) -> bool:
-        return 2 * len(self._column.children) + 2 > self.room.rows
+        around = 1 + is_roomy() + (is_roomy() and self.about(None) is not None)
+        lines = (
+            len([*self._draw_above(entry, 0), *self._draw_below(entry, 0)])
+            + (entry.field.line_count if isinstance(entry, Input) else 1)
+            for entry in self.entries()
+        )
+        return sum(lines) + around > self.room.rows
 
     def _current_rows(self) -> Container:
         entries = self.entries()
@@ -162,12 +178,11 @@ class Form(View):
         return self._column
 
     def _row_for(self, entry: Entry) -> Container:
-        """The line under each is its note, or else keeps it apart from the next."""
         if entry not in self._rows:
             label, control = Text(partial(self._draw_label, entry)), self._control(entry)
             label.window.width, to_window(control).width = self._label_width, self._value_width
-            note = Text(lambda _: [[Span(" " * self._label_width()), Span(entry.note, "dim")]])
-            self._rows[entry] = HSplit([VSplit([label, control]), note])
+            above, below = (Text(partial(f, entry)) for f in (self._draw_above, self._draw_below))
+            self._rows[entry] = HSplit([above, VSplit([label, control]), below])
         return self._rows[entry]
 
     def _control(self, entry: Entry) -> AnyContainer:
@@ -183,10 +198,27 @@ class Form(View):
         if self.selected is entry:
             self._move(1)
 
-    def _draw_label(self, entry: Entry, width: int) -> list[Line]:
+    def _label_span(self, entry: Entry, text: str) -> Span:
         selected = self.has_focus(self._control(entry))
-        text = column(f"{'›' if selected else ' '} {entry.label}", width)
-        return [[Span(text, "key" if selected else "dim", partial(self.select, entry))]]
+        return Span(text, "key" if selected else "dim", partial(self.select, entry))
+
+    def _draw_label(self, entry: Entry, width: int) -> list[Line]:
+        pointer = "› " if self.has_focus(self._control(entry)) else "  "
+        label = "" if self._stacked else column(entry.label, width - 2)
+        return [[self._label_span(entry, pointer + label)]]
+
+    def _draw_above(self, entry: Entry, _width: int) -> list[Line]:
+        return [[self._label_span(entry, f"  {entry.label}")]] * bool(self._stacked and entry.label)
+
+    def _draw_below(self, entry: Entry, _width: int) -> list[Line]:
+        """Its note, and a blank line unless something else keeps it apart from the next."""
+        margin = Span(" " * self._label_width())
+        note = [[margin, *line] for line in wrap(entry.note, self._value_width(), "dim")]
+        return [*note, []] if is_roomy() or not (note or self._stacked) else note
+
+    def _draw_about(self, width: int) -> list[Line]:
+        about = self.about(self.selected)
+        return [[Span("  "), Span(about, "cyan")]] if about is not None and is_roomy() else []
 
     def _draw_value(self, entry: Choice | Link, width: int) -> list[Line]:
         def selecting(then: Click) -> Click:

@@ -38,10 +38,33 @@ LABELS = {
     "tags": "Tags",
 }
 BASIC = ("address", "user", "port", "identity_file", "group")
-EXAMPLES = {"jump": "bastion, or user@host:port", "env": "NAME=value …", "tags": "eu, staging"}
+EXAMPLES = {
+    "identity_file": "e.g. ~/.ssh/id_ed25519",
+    "jump": "e.g. bastion, or user@host:port",
+    "startup": "e.g. cd ~/app",
+    "env": "e.g. LC_TEAM=web",
+    "tags": "e.g. eu, staging",
+}
+ABOUT = {
+    "address": "A DNS name, an IP address, or an alias from ~/.ssh/config.",
+    "identity_file": "A private key. Without one, your agent and usual keys are tried.",
+    "group": "The host takes from its group whatever it does not set itself.",
+    "jump": "The connection goes through this host. Commas chain several.",
+    "shell_integration": "Lets Vaulterm see each command and its exit code.",
+    "startup": "Typed into each new shell.",
+    "keep_session": "Shells survive a lost connection. The server needs tmux.",
+    "forward_agent": "Programs on the server can use the keys in your SSH agent.",
+    "auto_forward": "Forward the ports of dev servers as they appear.",
+    "login": "Auto uses OpenSSH only where the built-in login would not work.",
+    "allow_mcp": "What coding agents may do in its panes, through `vaulterm mcp`.",
+    "env": "Sent to each shell, if the server's AcceptEnv allows it.",
+    "tags": "Words that find it in a search.",
+}
 
 
 class IntegrationLine(View):
+    """Shows the shell-integration line byte for byte."""
+
     title = "The shell-integration command"
     width = 200
 
@@ -57,11 +80,13 @@ class IntegrationLine(View):
         line = integration_line().rstrip("\r\n")
         # Cut by length, not at spaces, so that every byte is there to see.
         cut = [[Span(line[at : at + width], "field")] for at in range(0, len(line), width)]
-        about = f"Vaulterm types these {len(line)} bytes, which begin with a space, and Enter."
+        about = f"Vaulterm types this line of {len(line)} bytes, which begins with a space."
         return [*wrap(about, width, "dim"), [], *cut]
 
 
 class HostEditor(Form):
+    """Edits a host or a group, and shows what each unset value would inherit."""
+
     def __init__(
         self, window: TerminalWindow, kind: Literal["host", "group"], name: str | None
     ) -> None:
@@ -95,6 +120,9 @@ class HostEditor(Form):
             if self._expanded and key not in BASIC:
                 entries += [entry, self._view] if key == "shell_integration" else [entry]
         return entries
+
+    def about(self, entry: Entry | None) -> str:
+        return next((ABOUT.get(key, "") for key, each in self._inputs.items() if each is entry), "")
 
     async def save(self) -> None:
         # Only what was changed here is written, so an edit made meanwhile elsewhere survives.
@@ -155,7 +183,7 @@ class HostEditor(Form):
         if (name, group) != (self._name.value, self._value("group")):
             return
         if not name:
-            inherited["address"] = Inherited("the name", "default")
+            inherited["address"] = Inherited("same as the name", "default")
         for key, entry in self._inputs.items():
             value, origin = inherited.get(key, Inherited("", "default"))
             labels = {

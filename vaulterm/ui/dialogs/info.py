@@ -4,7 +4,7 @@ import asyncio
 
 from vaulterm.transport.session import Usage
 from vaulterm.ui.kit.text import Line, Span, column, plural, size_text
-from vaulterm.ui.widgets.text import Reader
+from vaulterm.ui.widgets.text import Reader, is_roomy
 from vaulterm.ui.widgets.view import View
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.details import REFRESH_SECONDS
@@ -14,6 +14,8 @@ from vaulterm.workspace.pane.records import pane_ports
 
 
 class TabInfo(View):
+    """Asks each pane's machine for as long as it is open."""
+
     width = 88
     transient = True
 
@@ -36,7 +38,8 @@ class TabInfo(View):
             task.cancel()
 
     def _lines(self, width: int) -> list[Line]:
-        return [line for pane in self._tab for line in ([], *self._of_pane(pane))]
+        lines = [line for pane in self._tab for line in ([], *self._of_pane(pane))]
+        return lines if is_roomy() else lines[1:]
 
     def _of_pane(self, pane: Pane) -> list[Line]:
         details = self._window.hub.details.of(pane)

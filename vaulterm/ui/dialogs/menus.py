@@ -1,17 +1,14 @@
 """The menus of a tab and of a pane, and the list of groups."""
 
-from collections.abc import Callable
 from functools import partial
 
 from vaulterm.terminal.emulator import Point
-from vaulterm.terminal.schemes.catalog import Scheme, find_scheme
 from vaulterm.ui.dialogs.picker import SEPARATOR, Item, Picker
+from vaulterm.ui.dialogs.swatches import scheme_items
 from vaulterm.ui.input.links_and_drops import link_actions
 from vaulterm.ui.kit.text import Span
-from vaulterm.ui.kit.theme import hex_colour
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.commands.agents import NO_AGENT
-from vaulterm.workspace.commands.tabs import INHERIT
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
 
@@ -51,27 +48,6 @@ def tab_menu(window: TerminalWindow, tab: Tab, at: tuple[int, int]) -> Picker:
         *([of_tab("island.leave"), of_tab("island.toggle")] if tab.island else []),
     ]
     return Picker(tab.label, lambda: items, width=36, at=at)
-
-
-def swatch(scheme: Scheme) -> list[Span]:
-    if scheme.colours is None:
-        return [Span("terminal's own", "dim")]
-    ground = f"bg:{hex_colour(scheme.colours.background)}"
-    inks = (scheme.colours.foreground, *scheme.colours.ansi[1:7])
-    return [Span(" ", ground), *(Span("■ ", f"{ground} fg:{hex_colour(ink)}") for ink in inks)]
-
-
-def scheme_items(
-    window: TerminalWindow, current: str | None, choose: Callable[[str], object], *, inherit: bool
-) -> list[Item]:
-    schemes = window.hub.stores.schemes
-    chosen = find_scheme(schemes, current) if current else None
-
-    def item(name: str, scheme: Scheme | None) -> Item:
-        tick = Span("✓ " if scheme is chosen else "  ", "green")
-        return Item(name, partial(choose, name), swatch(scheme) if scheme else (), [tick])
-
-    return [item(INHERIT, None)] * inherit + [item(*each) for each in schemes.items()]
 
 
 def pane_menu(

@@ -24,6 +24,7 @@ class Item(NamedTuple):
     left: Sequence[Span] = ()
     keywords: str = ""
     unlikely: bool = False  # shown only to a search, and dimmed
+    columns: Sequence[Span] = ()  # drawn in place of the label
     key: object = None  # keeps it selected while its label changes
 
 
@@ -92,4 +93,10 @@ def _draw(item: Item, selected: bool, width: int) -> list[Line]:
         return [[Span("─" * width, "line")]]
     label = Span(item.label, "" if item.run and not item.unlikely else "dim")
     edge = Span("▌" if selected else " ", "blue")
-    return [spread([edge, *item.left, label], [Span(" "), *item.right, Span(" ")], width)]
+    return [
+        spread(
+            [edge, *item.left, *(item.columns or [label])],
+            [Span(" "), *item.right, Span(" ")],
+            width,
+        )
+    ]

@@ -18,6 +18,7 @@ from vaulterm.ui.widgets.view import View
 from vaulterm.workspace.completion import Complete
 
 T = TypeVar("T")
+STEPS = {"left": -1, "right": 1, "shift+tab": -1, "tab": 1}
 
 
 class Question(View, Generic[T]):
@@ -46,13 +47,18 @@ class Question(View, Generic[T]):
 
 
 class Decide(Question[str]):
-    """Some text, and a button for each answer. Gives the answer's key."""
+    """Some text, and a button for each answer. Gives the answer's key.
+
+    Enter does nothing until Tab or an arrow has picked a button. The first pick is the last
+    button, which declines, so that keys meant for a shell agree to nothing.
+    """
 
     def __init__(
         self, title: str, text: str, answers: Mapping[str, str], *, spelled_out: bool = False
     ) -> None:
         super().__init__(title)
         self._answers = answers
+        self._picked: str | None = None
         if spelled_out:
             self.word_endings = {"y": "es", "n": "o"}
         self.scroller = reader = Reader(partial(wrap, text))
@@ -60,12 +66,20 @@ class Decide(Question[str]):
 
     def actions(self) -> Sequence[Action]:
         keys = [Action(key, text, partial(self.answer, key)) for key, text in self._answers.items()]
-        return [*keys, *(Action(each.chord.upper(), "", each.run) for each in keys)]
+        keys += [Action(each.chord.upper(), "", each.run) for each in keys]
+        if self._picked:
+            keys.append(Action("enter", "", partial(self.answer, self._picked)))
+        return [*keys, *(Action(key, "", partial(self._step, by)) for key, by in STEPS.items())]
+
+    def _step(self, by: int) -> None:
+        keys = list(self._answers)
+        self._picked = keys[(keys.index(self._picked) + by) % len(keys) if self._picked else -1]
 
     def _buttons(self) -> Line:
+        styles = {next(iter(self._answers)): "button key", self._picked: "on-blue"}
         return [
-            button(f"{text} ({key})", partial(self.answer, key), "button" if n else "on-blue")
-            for n, (key, text) in enumerate(self._answers.items())
+            button(f"{text} ({key})", partial(self.answer, key), styles.get(key, "button"))
+            for key, text in self._answers.items()
         ]
 
 

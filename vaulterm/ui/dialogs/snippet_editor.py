@@ -9,13 +9,15 @@ from vaulterm.ui.window import TerminalWindow
 
 
 class SnippetEditor(Form):
+    """Adds a snippet, or changes or renames one."""
+
     def __init__(self, window: TerminalWindow, name: str | None) -> None:
         super().__init__(window, f"{'Edit' if name else 'New'} snippet")
         self._hosts, self._old_name = window.hub.stores.hosts, name
         text = self._hosts.snippets().get(name or "", "")
-        self._name = Input("Name", Field(name or "", placeholder="Tail the logs"))
+        self._name = Input("Name", Field(name or "", placeholder="e.g. Tail the logs"))
         self._text = Input(
-            "Commands", Field(text, placeholder="journalctl -fu app", multiline=True)
+            "Commands", Field(text, placeholder="e.g. journalctl -fu app", multiline=True)
         )
 
     def entries(self) -> Sequence[Entry]:

@@ -57,6 +57,8 @@ STOPS = (
 
 
 class Tour(View):
+    """Steps through STOPS."""
+
     transient = True
 
     def __init__(self, window: TerminalWindow) -> None:

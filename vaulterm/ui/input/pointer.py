@@ -22,6 +22,8 @@ CLICK_UNITS: tuple[Unit, ...] = ("character", "word", "line")
 
 
 class Pointer:
+    """Offers each event to the views, then the chrome, then the panes, and follows a drag."""
+
     def __init__(self, window: TerminalWindow, scene: Scene) -> None:
         self._window = window
         self._workspace = window.workspace

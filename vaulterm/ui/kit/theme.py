@@ -42,13 +42,15 @@ LIGHT = {
 }
 TINTS = ("blue", "green", "yellow", "orange", "red", "pink", "cyan", "purple", "grey")
 Look: TypeAlias = dict[str, str]  # SGR parameters, by what they set
-BOLD, UNDERLINE, REVERSE = {"bold": "1"}, {"underline": "4"}, {"reverse": "7"}
+BOLD, ITALIC = {"bold": "1"}, {"italic": "3"}
+UNDERLINE, REVERSE = {"underline": "4"}, {"reverse": "7"}
 PLAIN: dict[str, Look] = {
     "selected": REVERSE,
     "button": REVERSE,
     "field": UNDERLINE,
     "key": BOLD,
     "strong": BOLD,
+    "placeholder": ITALIC,
     "completion-menu.completion": UNDERLINE,
     "completion-menu.completion.current": BOLD | REVERSE,
     "scrollbar.button": REVERSE,
@@ -76,6 +78,7 @@ def _rules(palette: dict[str, str]) -> dict[str, Look]:
         "field": bar,
         "key": BOLD | ink["blue"],
         "strong": BOLD,
+        "placeholder": ITALIC | ink["dim"],
         **{name: ink[name] for name in ("dim", "line", *TINTS)},
         **tinted,
         # The names that prompt_toolkit's own parts use.

@@ -16,20 +16,23 @@ COLUMN_WIDTH = 37
 MOUSE_HELP = (
     ("Click", "Any button, tab or hint"),
     ("Right-click", "Menu of a tab or pane"),
-    ("Drag", "Copy text; move a divider"),
+    ("Ctrl-click", "Open a link"),
+    ("Drag", "Copy; move a divider"),
     ("Wheel", "Scroll back"),
 )
 # Commands that differ only in a number or a direction share a line.
 FAMILIES = {
     "Go to Tab ": ("Go to a Tab", "1…9"),
     "Focus ": ("Move the Focus", "arrows"),
-    "Resize ": ("Resize", "Shift-arrows"),
+    "Resize ": ("Resize, with any arrow", "Shift-→"),
 }
 
 
 class HelpPage(Page):
+    """The keys by section, in as many columns as fit. A click on one runs it."""
+
     title = "Help"
-    width = 4 * COLUMN_WIDTH
+    width = 4 * (COLUMN_WIDTH + 3)
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
@@ -48,7 +51,7 @@ class HelpPage(Page):
             min(columns, key=len).extend([*block, []])
         for parts in itertools.zip_longest(*columns):
             lines.append([span for part in parts for span in fit(part or [], width // count)])
-        scrolling = [_entry(keys, text, 17) for keys, text in KEYS_HELP]
+        scrolling = [_entry(keys, text, 18) for keys, text in KEYS_HELP]
         keys = window.keymap.keys_of("scroll.enter") or "from the Command Center"
         title = f"While scrolling ({keys})"
         return [*lines, [Span(title, "strong")], *scrolling]
@@ -61,16 +64,16 @@ class HelpPage(Page):
                 title, key = command.title, window.keymap.key_of(command.name)
                 family = next((v for k, v in FAMILIES.items() if title.startswith(k)), None)
                 if family and command.key and key == pretty(command.key):
-                    entries[family[0]] = _entry(family[1], family[0], 7)
+                    entries[family[0]] = _entry(family[1], family[0])
                 elif key:
-                    line = _entry(key, title, 7)
+                    line = _entry(key, title)
                     entries[title] = [
                         span._replace(click=window.does(command.name)) for span in line
                     ]
             if entries:
                 blocks.append([[Span(section, "strong")], *entries.values()])
-        return [*blocks, [[Span("Mouse", "strong")], *(_entry(*each, 7) for each in MOUSE_HELP)]]
+        return [*blocks, [[Span("Mouse", "strong")], *(_entry(*each, 13) for each in MOUSE_HELP)]]
 
 
-def _entry(keys: str, text: str, width: int) -> Line:
-    return [Span(column(keys, max(width, len(keys)) + 1 + (len(keys) >= width)), "key"), Span(text)]
+def _entry(keys: str, text: str, width: int = 9) -> Line:
+    return [Span(column(keys, max(width, len(keys) + 2)), "key"), Span(text)]

@@ -1,5 +1,6 @@
 """The Agent Overview: every tab as a card, those that wait first."""
 
+from vaulterm.smart import wording
 from vaulterm.smart.foreground.dev_ports import dev_server_ports
 from vaulterm.ui.chrome import signs
 from vaulterm.ui.kit.text import Line, Span, column, joined, plural, short_folder, wrap
@@ -18,6 +19,8 @@ def _subject(tab: Tab) -> Pane:
 
 
 class Overview(TabGrid):
+    """Reads git and agent details only for the cards in view."""
+
     title = "Agent Overview"
     refresh_seconds = REFRESH_SECONDS
 
@@ -43,9 +46,10 @@ class Overview(TabGrid):
         pane = _subject(tab)
         status, details = pane.status, self.window.hub.details.of(pane)
         folder = short_folder(status.cwd) if status.cwd else ""
+        host = pane.host_label * (pane.host_label != tab.label)  # the card's title may say it
         lines = [
             joined([Span(status.program or "", "strong"), signs.state_word(pane)]),
-            joined([Span(pane.host_label, "dim"), Span(folder, "dim")]),
+            joined([Span(host, "dim"), Span(folder, "dim")]),
         ]
         if checkout := details.checkout:
             changed = f"{checkout.changed_files} changed" if checkout.changed_files else "clean"
@@ -57,7 +61,10 @@ class Overview(TabGrid):
         if ports := sorted({port for each in served for port in each}):
             lines.append([Span(" ".join(f":{port}" for port in ports), "cyan")])
         note = signs.note(pane)
-        lines += wrap(pane.state.problem or note.text, width, note.style)[:2]
+        # A command that has ended is no longer the card's program, so its news must name it.
+        news = status.news if status.mark and status.kind == "shell" else None
+        told = wording.summary(news) if news else note.text
+        lines += wrap(pane.state.problem or told, width, note.style)[:2]
         if claude := details.claude:
             facts = {
                 "Task": claude.title,

@@ -12,6 +12,8 @@ SHORTEST_CARD = 7
 
 
 class Peek(TabGrid):
+    """Opens on the active tab, and redraws twice a second."""
+
     title = "Tab Peek"
     refresh_seconds = 0.5
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from prompt_toolkit.layout import HSplit
 
 from vaulterm.terminal.schemes.catalog import find_scheme
-from vaulterm.ui.dialogs.menus import scheme_items, swatch
 from vaulterm.ui.dialogs.picker import Picker
 from vaulterm.ui.dialogs.questions import AskKey
+from vaulterm.ui.dialogs.swatches import scheme_items, swatch
 from vaulterm.ui.input.keymap import pretty
 from vaulterm.ui.kit.action import Action
 from vaulterm.ui.kit.text import Click, Line, Span, elide, spread, wrap
@@ -45,6 +45,8 @@ def _draw(row: Row, selected: bool, width: int) -> list[Line]:
 
 
 class SettingsPage(Page):
+    """One list of every setting and every key."""
+
     title = "Settings"
     width = 96
 
@@ -81,10 +83,12 @@ class SettingsPage(Page):
         yield self._switch("When something waits for you", "notifications.waiting")
         yield self._switch("When something finishes", "notifications.finished")
         yield self._switch("When something fails", "notifications.failed")
-        yield self._switch("Count in the terminal's title", "notifications.title_badge")
+        yield self._switch(
+            "Show the count of news in the terminal's title", "notifications.title_badge"
+        )
         routes = "auto", "terminal", "desktop", "bell"
-        yield self._choice("Send them through", "notifications.route", routes)
-        yield self._program("Also run this program for each", "notifications.command")
+        yield self._choice("Send notifications through", "notifications.route", routes)
+        yield self._program("Also run this program for each one", "notifications.command")
         yield Row("Appearance", style="strong")
         yield self._switch("Sidebar that lists every pane", "sidebar")
         yield self._scheme("Color scheme", settings.scheme, None)
@@ -97,7 +101,7 @@ class SettingsPage(Page):
         yield self._switch("Keep running after the window closes", "background")
         echo = "Show typing before the server echoes it"
         yield self._choice(echo, "predict_echo", ("auto", "on", "off"))
-        yield self._choice("Engine (new panes)", "engine", ("auto", "ghostty", "pyte"))
+        yield self._choice("Terminal engine (new panes)", "engine", ("auto", "ghostty", "pyte"))
         yield self._text("Lines of scrollback (new panes)", "scrollback")
         yield self._text("TERM_PROGRAM (new panes)", "term_program")
         yield self._switch("Let programs write the clipboard", "clipboard_write")
@@ -146,13 +150,16 @@ class SettingsPage(Page):
         value = shlex.join(self.window.workspace.settings.notifications.command)
 
         async def change() -> None:
-            about = "A program and its arguments. It reads the news as JSON. No shell runs it."
+            about = (
+                "A program to run for each notification, and its arguments. "
+                "It gets the notification as JSON on its input. No shell is used."
+            )
             text = await self.window.ask_text("Settings", about, value, local_paths)
             try:
                 if text is not None:
                     self._set(key.split("."), shlex.split(text) or None)
             except ValueError:
-                raise CommandError(f"Not saved: a quotation mark is open in {text}") from None
+                raise CommandError(f"Not saved: a quotation mark is not closed in {text}") from None
 
         shown = Span(elide(value, 30) or "none", "blue")
         return Row(label, lambda: self.window.start(change()), [shown])

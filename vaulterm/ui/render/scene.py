@@ -109,7 +109,8 @@ class Scene:
             page, dialogs, self._field_cursor = window.overlays.application.draw(area)
         self._dialogs = [Rect(each.x, each.y, each.width, len(each.rows)) for each in dialogs]
         notices, hints = self._notices(area), hint_line(window, columns)
-        if notices and any(_overlap(notices.area, each) for each in self._dialogs):
+        uncovered = [area] if window.overlays.page_stays_uncovered else self._dialogs
+        if notices and any(_overlap(notices.area, each) for each in uncovered):
             # Neither may hide part of the other.
             notices, hints = None, window.notices.brief()
         self._floating = [notices] if notices else []

@@ -90,7 +90,7 @@ class Field:
             on_text_changed=lambda _: self._changed(),
             on_completions_changed=lambda _: get_app().invalidate(),
         )
-        hint = AfterInput(lambda: safe(self.placeholder), style="dim")
+        hint = AfterInput(lambda: safe(self.placeholder), style="placeholder")
         processors: list[Processor] = [PasswordProcessor("•")] if secret else []
         processors.append(ConditionalProcessor(hint, Condition(lambda: not self.text)))
         control = BufferControl(
@@ -109,6 +109,11 @@ class Field:
     def text(self, text: str) -> None:
         self.buffer.document = Document(text)
 
+    @property
+    def line_count(self) -> int:
+        """How many it shows."""
+        return min(MOST_LINES, self.buffer.document.line_count)
+
     def insert(self, text: str) -> None:
         lines = text[: max(0, LONGEST_TEXT - len(self.text))].splitlines(keepends=self.multiline)
         joined = "".join(lines) if self.multiline else " ".join(lines)
@@ -126,8 +131,7 @@ class Field:
             self.buffer.start_completion(insert_common_part=True)
 
     def _height(self) -> Dimension:
-        lines = min(MOST_LINES, self.buffer.document.line_count)
-        return Dimension(min=1, preferred=lines, max=lines)
+        return Dimension(min=1, preferred=self.line_count, max=self.line_count)
 
     def _changed(self) -> None:
         self._edited = True

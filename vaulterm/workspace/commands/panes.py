@@ -24,6 +24,7 @@ from vaulterm.workspace.windows.window import Window
 
 command = Section("Panes")
 ONE_PANE = "This tab has one pane. Split it first."
+SMART_OFF = ", because smart panes are off"
 RESIZE_CELLS: dict[Direction, int] = {"left": 4, "right": 4, "up": 2, "down": 2}
 
 
@@ -92,7 +93,7 @@ async def swap(ctx: Context, pane: Pane, other: Pane | None = None) -> None:
     if len(order) == 1:
         raise CommandError(ONE_PANE)
     if other and other not in order:
-        raise CommandError(f"{pane.id} and {other.id} are in different tabs. pane.move moves one.")
+        raise CommandError(f"{pane.id} and {other.id} are in different tabs. Use pane.move.")
     other = other or order[(order.index(pane) + 1) % len(order)]
     tab.root = splits.swap(tab.root, pane.id, other.id)
     ctx.workspace.rearrange()
@@ -203,7 +204,7 @@ def _write_private(path: Path, text: str, mode: str) -> None:
 
 def require_folder(pane: Pane) -> str:
     if pane.cwd is None:
-        raise CommandError("This pane's folder is not known. It needs smart panes on.")
+        raise CommandError(f"This pane's folder is not known{'' if pane.sensor else SMART_OFF}.")
     return pane.cwd
 
 

@@ -9,6 +9,7 @@ from vaulterm.terminal.schemes.catalog import find_scheme
 from vaulterm.workspace.commands.arguments import Ask, HostName
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.completion import names
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.layout.tabs import Tab, TabColour
 from vaulterm.workspace.pane.pane import Pane, Start
@@ -18,6 +19,7 @@ from vaulterm.workspace.windows.window import Window
 command = Section("Tabs")
 NAME_LIMIT = 60
 INHERIT = "Use tab / default"
+TAB_INHERIT = "Use host / default"
 
 
 def _tab_name(ctx: Context) -> str | None:
@@ -25,14 +27,22 @@ def _tab_name(ctx: Context) -> str | None:
 
 
 SchemeName = Annotated[str, Ask("Scheme", lambda ctx: [INHERIT, *ctx.stores.schemes])]
+TabScheme = Annotated[str, Ask("Scheme", lambda ctx: [TAB_INHERIT, *ctx.stores.schemes])]
+IslandName = Annotated[
+    str,
+    Ask(
+        "Name of the island. Tabs in one island stand together, and can be folded away.",
+        complete=lambda ctx: names(lambda: ctx.workspace.tabs.islands),
+    ),
+]
 
 
 def scheme_named(ctx: Context, name: str) -> str | None:
-    if name in (INHERIT, "none"):
+    if name in (INHERIT, TAB_INHERIT, "none"):
         return None
     if scheme := find_scheme(ctx.stores.schemes, name):
         return scheme.name
-    raise NotFound(f"There is no colour scheme called {name!r}.")
+    raise NotFound(f"There is no color scheme called {name!r}.")
 
 
 async def place_for_new_pane(
@@ -51,7 +61,7 @@ async def close_panes(ctx: Context, title: str, panes: Iterable[Pane]) -> None:
     work = programs_in(panes) + ctx.workspace.transfers.of(panes)
     warnings = [ends_sentence(work)] if work else []
     for host in {pane.host_label for pane in panes if pane.session.kept_id and not pane.connected}:
-        warnings.append(f"{host} is not connected, so the kept shell would stay running there.")
+        warnings.append(f"{host} is not connected, so the kept shell may stay running there.")
     if not warnings or await ctx.confirm(title, " ".join(warnings)):
         for pane in panes:
             ctx.workspace.close_pane(pane)
@@ -170,7 +180,7 @@ async def set_colour(ctx: Context, color: TabColour, tab: Tab) -> None:
 
 
 @command("tab.scheme", "Tab Color Scheme")
-async def set_scheme(ctx: Context, scheme: SchemeName, tab: Tab) -> None:
+async def set_scheme(ctx: Context, scheme: TabScheme, tab: Tab) -> None:
     """Recolour the tab's panes; `none` goes back to the host's scheme."""
     tab.scheme = scheme_named(ctx, scheme)
     ctx.hub.appearance.refresh()
@@ -178,10 +188,10 @@ async def set_scheme(ctx: Context, scheme: SchemeName, tab: Tab) -> None:
 
 
 @command("island.join", "Add to Island")
-async def join_island(ctx: Context, name: Annotated[str, Ask("Island name")], tab: Tab) -> None:
+async def join_island(ctx: Context, name: IslandName, tab: Tab) -> None:
     """Put the tab in a named group, which is made if it is new."""
     if tab.pinned:
-        raise CommandError("A pinned tab joins no island. Unpin it first.")
+        raise CommandError("A pinned tab cannot join an island. Unpin it first.")
     ctx.workspace.tabs.join(tab, clean(name, NAME_LIMIT).strip() or None)
     ctx.workspace.rearrange()
 
@@ -197,7 +207,7 @@ async def leave_island(ctx: Context, tab: Tab) -> None:
 async def toggle_island(ctx: Context, tab: Tab) -> None:
     """Fold the tab's group away, or open it out."""
     if tab.island is None:
-        raise CommandError("This tab is in no island.")
+        raise CommandError("This tab is not in an island.")
     ctx.workspace.tabs.collapsed ^= {tab.island}
     ctx.workspace.rearrange()
 
