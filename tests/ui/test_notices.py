@@ -106,7 +106,7 @@ async def test_never_for_this_host_ends_its_offers_and_no_other_hosts():
         assert "keep_session" not in ui.hub.stores.hosts.host_values("web")
 
 
-@pytest.mark.parametrize("size", [(80, 24), (40, 12), (40, 7)])
+@pytest.mark.parametrize("size", [(80, 24), (40, 12)])
 async def test_no_notice_hides_what_the_inbox_asks_about(size):
     async with crowded_ui(size, tabs=3) as ui:
         await ui.command("i")

@@ -1,8 +1,8 @@
 """Saved hosts, their secrets, and snippets."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from vaulterm.config.hosts.targets import parse_target, split_flags
+from vaulterm.config.hosts.targets import SSH_FLAGS, parse_target, split_flags
 from vaulterm.workspace.commands.arguments import Ask, HostName
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
@@ -48,8 +48,10 @@ async def save_quick_host(ctx: Context, name: str, pane: Pane) -> None:
     if pane.host is None or pane.host.saved:
         raise CommandError("This pane is not a quick connection.")
     target, name = parse_target(pane.host.name), name.strip()
-    values = {"address": target.address, "user": target.user, "port": target.port}
+    values: dict[str, Any] = {"address": target.address, "user": target.user, "port": target.port}
     values |= split_flags(pane.host.name)[1]
+    if flags := values.get(SSH_FLAGS):
+        raise CommandError(f"hosts.yaml has no key for {flags[0]}. Set it in ~/.ssh/config.")
     await ctx.stores.hosts.save_host(name, values, create=True)
     await ctx.hub.configuration.adopt(pane.host.name, name)
     ctx.workspace.apply_configuration()
