@@ -35,7 +35,11 @@ class HostStore:
         self._refresh()
 
     def changed_on_disk(self) -> bool:
-        return self._file.changed_on_disk() or self._view.ssh_config.changed_on_disk()
+        return (
+            self._file.changed_on_disk()
+            or self._view.file is not self._file.content  # another thread is halfway through
+            or self._view.ssh_config.changed_on_disk()
+        )
 
     def summaries(self) -> list[HostSummary]:
         """Starts no process, so `Match exec` and name canonicalisation are left out."""

@@ -68,13 +68,14 @@ class YamlFile(Generic[T]):
     def load(self) -> None:
         """Never raises: a broken file sets `error` and leaves the last good `content`."""
         with self._loading:
-            self._signature = signature(self.path)
+            before = signature(self.path)
             try:
                 self.content = self._read(self._decode(read_file(self.path) or b""))
             except ConfigError as error:
                 self.error = error
             else:
                 self.error, self.ever_loaded = None, True
+            self._signature = before  # last, so that no other thread trusts the old content
 
     def update(self, edit: Edit[T]) -> None:
         """Apply an edit to the file as it is on disk now. Blocks."""
