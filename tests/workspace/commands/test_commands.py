@@ -29,7 +29,7 @@ def order(registry):
         ("address.open", ["70000"], UsageError, "not a port"),
         ("address.open", [], CommandError, "no local address"),
         ("pane.close", ["p9"], NotFound, "no pane or tab 'p9'"),
-        ("tab.scheme", ["Nerd"], NotFound, "no colour scheme"),
+        ("tab.scheme", ["Nerd"], NotFound, "no color scheme"),
     ],
 )
 async def test_bad_arguments_are_named(registry, name, words, error, message):
