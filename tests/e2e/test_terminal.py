@@ -222,3 +222,23 @@ def test_a_hostile_program_cannot_reach_the_outer_terminal(engine, web, sshd, tm
     for sequence in (b"\x1b]2;EVIL", b"\x1b]1337", b"\x1b_G", b"javascript:", "\u202e".encode()):
         assert sequence not in sent
     assert not list(sshd.home.rglob("pwned"))
+
+
+def test_a_search_of_a_million_lines_holds_up_nothing_and_escape_stops_it(tmp_path):
+    config_file("settings.yaml").write_text("scrollback: 1000000\n")
+    with App(tmp_path, "local") as app:
+        app.at_prompt()
+        app.enter("seq -f 'row %.0f.' 1000000 | cat")
+        app.wait_text("row 1000000.", timeout=60)
+        app.command("[")
+        app.type("/")
+        app.enter("row 999000.")
+        app.wait_text("row 999001.")
+        app.type("/")
+        app.enter("nowhere")
+        app.wait_text("Stop searching")
+        app.keys("Escape")
+        app.wait_gone("Stop searching")
+        app.type("q")
+        app.enter("echo typed$?")
+        assert "not in the scrollback" not in app.wait_text("typed0")

@@ -1,0 +1,50 @@
+"""Kept sessions, from the app and the command line."""
+
+import json
+import time
+
+from tests.support.app import App, save_host
+from tests.support.kept import keeping_sshd, sockets
+from tests.support.soak import Soak
+from tests.support.waiting import wait_for
+
+
+def test_another_computer_lists_attaches_and_ends_a_session(tmp_path, monkeypatch):
+    with keeping_sshd(tmp_path) as sshd:
+        (sshd.home / "my site").mkdir()
+        save_host(sshd, keep_session=True)
+        with App(tmp_path / "first", "connect", "web") as first:
+            first.at_prompt()
+            first.enter("cd my*; echo from-$((1+1)); sleep 600")
+            first.wait_pane(program="sleep")
+
+        monkeypatch.setenv("VAULTERM_HOME", str(tmp_path / "elsewhere"))
+        save_host(sshd, trusted=False)
+        second = App(tmp_path / "second", "local")
+        (listed,) = json.loads(second.cli("sessions", "web", "--json").stdout)
+        assert (listed["program"], listed["cwd"]) == ("sleep", f"{sshd.home}/my site")
+        assert abs(listed["started"] - time.time()) < 100
+        with second:
+            second.at_prompt()
+            second.command("k")
+            second.wait_text("No host is connected")
+            second.type("h")
+            second.wait_text("Look on a Host")
+            second.enter("web")
+            second.wait_text("○ no")
+            second.keys("Enter")
+            second.wait_text("from-2")
+            second.command("k")
+            second.wait_text("● here")
+            second.type("d")
+            second.wait_text("End this session on web?")
+            second.type("y")
+            wait_for(lambda: not sockets(sshd) and len(second.json("panes")) == 1)
+            assert "no kept session 'x'" in second.cli("do", "session.attach", "web", "x").stderr
+
+
+def test_a_short_soak(tmp_path):
+    with Soak(tmp_path, seed=1) as soak:
+        soak.play_round("narrow", "run_job", "type_job", "use_tunnel", "stall", "cut")
+        soak.play_round("run_job", "detach", "refuse", "kill_hub")
+        soak.play_round()
