@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from tests.support.app import App, save_host
+from tests.support.app import App, config_file, save_host
 from tests.support.programs import require
 from tests.support.waiting import wait_for
 from vaulterm.terminal.rows.cells import text_width

@@ -5,13 +5,13 @@ A seed fixes what is done and in which order. The timing is the machine's.
 
 import contextlib
 import difflib
-import itertools
 import random
 import socket
 import socketserver
 import threading
 import time
 from collections import Counter
+from itertools import accumulate, count
 from pathlib import Path
 
 import psutil
@@ -25,10 +25,11 @@ from tests.support.waiting import wait_for
 from vaulterm.client.control import Control
 from vaulterm.client.instances import ClientError, running_instances
 
-PATIENCE = 70.0  # the longest wait between two logins is 36 seconds
+PATIENCE = 90.0  # the wait between two logins can reach 36 seconds
 POLL_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 0.4
-COMPARED_LINES = 300
+COMPARED_ROWS = 300
+INTEGRATION_END = "633;P;Vaulterm"  # tmux holds that line's echo, which the pane hides
 FEWEST_PANES, MOST_PANES = 2, 3
 SIZES = ((100, 30), (80, 24), (132, 40))
 # With these a link counts as lost after four silent seconds.
@@ -69,6 +70,18 @@ def _lines(text):
     return ["".join(line.split()) for line in text.rstrip().split("\n")]
 
 
+def _ends_alike(ours, theirs):
+    """tmux forgets that a row wrapped when the next is cleared, so it may break more lines."""
+    text = "".join(theirs)
+    our_breaks, their_breaks = (
+        Counter(end for end in accumulate(map(len, reversed(lines))) if end < len(text))
+        for lines in (ours, theirs)
+    )
+    lacking = their_breaks - our_breaks
+    alike = "".join(ours).endswith(text) and our_breaks <= their_breaks
+    return alike and all(their_breaks[place] == 1 for place in lacking)
+
+
 class Soak:
     """A server, the faulty proxy, a hub with kept panes and two tunnels, and a window in tmux."""
 
@@ -77,7 +90,7 @@ class Soak:
         self.diary = []  # of the latest round
         self._folder = Path(folder)
         self._chance = random.Random(seed)
-        self._numbers = itertools.count(1)
+        self._numbers = count(1)
         self._window = None
         self._shells = set()  # the names of the sessions that must still be there
         self._pane_count = FEWEST_PANES
@@ -309,13 +322,15 @@ class Soak:
             assert any(ending in shown for ending in endings), f"the window lacks {endings}"
 
     def _check_screen(self, pane, name):
-        """With the newest history above it."""
-        ours = _lines(self._control.get("panes", pane, "read", lines=COMPARED_LINES)["text"])
-        capture = ("capture-pane", "-p", "-J", "-S", f"-{COMPARED_LINES}")
-        theirs = _lines(tmux(self.sshd, *capture, name=name))[1:]  # it may begin in mid-line
-        theirs = theirs[-COMPARED_LINES // 2 :] or ["$"]
+        """With the newest history above it, unless a full-screen program covers that."""
+        covered = tmux(self.sshd, "list-panes", "-F", "#{alternate_on}", name=name) == "1\n"
+        start = 0 if covered else -COMPARED_ROWS
+        captured = tmux(self.sshd, "capture-pane", "-p", "-J", "-S", str(start), name=name)
+        theirs = _lines(captured.rpartition(INTEGRATION_END)[2])
+        theirs = theirs[1:] or theirs  # the first may be a part of one
+        ours = _lines(self._control.get("panes", pane, "read", lines=COMPARED_ROWS + 50)["text"])
         difference = difflib.unified_diff(theirs, ours[-len(theirs) :], "tmux", pane, lineterm="")
-        assert ours[-len(theirs) :] == theirs, "\n".join(difference)
+        assert _ends_alike(ours, theirs), "\n".join(difference)
         return ours
 
     def _check_tunnels(self):

@@ -11,9 +11,10 @@ from tests.support.programs import require
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import until
 from vaulterm.terminal.copy_mode import tail_text
+from vaulterm.workspace.layout.splits import Rect
+from vaulterm.workspace.pane.pane import Start
 
 BUILD = "#!/bin/sh\nuntil [ -e go ]; do sleep .05; done; rm go; printf '%b' \"$2\"; exit $1\n"
-with_and_without_reports = pytest.mark.parametrize("reports", [True, False])
 
 
 @pytest.fixture
@@ -88,7 +89,7 @@ async def test_a_command_that_fails_after_quit_is_marked_at_the_next_launch(sshd
         assert (await marked(pane), pane.status.exit_code) == ("failed", 2)
 
 
-@with_and_without_reports
+@pytest.mark.parametrize("reports", [True, False])
 async def test_a_build_that_a_lost_link_ends_has_failed(registry, sshd, proxy, reports):
     save_host(sshd, port=proxy.port, keep_session=False, shell_integration=reports)
     pane = await hidden_build(registry)
@@ -96,6 +97,15 @@ async def test_a_build_that_a_lost_link_ends_has_failed(registry, sshd, proxy, r
     await until(lambda: sshd.logins() == 2 and pane.status.kind == "shell" and pane.status.settled)
     assert pane.status.mark == "failed"
     assert "lost" in pane.status.note
+
+
+async def test_a_pane_s_own_command_that_a_lost_link_ends_has_failed(registry, sshd, proxy):
+    host = sshd.host(port=proxy.port)
+    pane = registry.window.open_tab(host, Start(remote_command="./make 0")).focused
+    await until(lambda: pane.status.kind == "build")
+    await at_prompt(registry, "local")
+    proxy.cut()
+    assert await marked(pane) == "failed" and pane.ended
 
 
 @pytest.mark.parametrize("link_is_down", [True, False])
@@ -148,7 +158,7 @@ async def test_quit_asks_about_a_transfer_and_leaves_no_part_of_it(sshd, proxy, 
 
 
 async def test_a_split_deletes_no_line(registry):
-    registry.window.resize_area(140, 30)
+    registry.window.resize(Rect(0, 0, 140, 30))
     pane = await at_prompt(registry)
     pane.write(b"seq -f %096.0f 9000\r")
     await until(lambda: "09000\n" in text_of(pane))

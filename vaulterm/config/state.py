@@ -49,6 +49,8 @@ def _read(path: Path) -> dict[str, Any] | None:
 
 
 class StateStore:
+    """Reads and writes the state files. One that it cannot read is set aside, never replaced."""
+
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
         self._seen: set[str] = set()

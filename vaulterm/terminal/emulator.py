@@ -68,6 +68,8 @@ class Anchor(Protocol):
 
 
 class Emulator(Protocol):
+    """A terminal without a display: output goes in, and rows, modes and replies come out."""
+
     @property
     def size(self) -> tuple[int, int]:
         """Columns and rows."""

@@ -103,6 +103,8 @@ class Inspector(Protocol):
 
 
 class Session(Protocol):
+    """What a pane may ask of its shell. What happens there goes to a SessionListener."""
+
     @property
     def inspector(self) -> Inspector: ...
 

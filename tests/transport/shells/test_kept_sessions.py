@@ -218,7 +218,7 @@ async def test_joining_from_elsewhere_ends_the_first_view_only(shells, sshd):
     first = await shells.open(host)
     pid = await first.ask("$$")
     second = await shells.open(dataclasses.replace(host, name="b"), kept_id=first.session.kept_id)
-    assert "somewhere else" in (await first.becomes("closed")).problem
+    assert "Another computer" in (await first.becomes("closed")).problem
     await second.until(lambda: second.replaced)
     assert await second.ask("$$") == pid
 

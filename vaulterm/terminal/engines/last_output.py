@@ -4,6 +4,8 @@ from vaulterm.terminal.emulator import Anchor, Emulator, Point
 
 
 class LastOutput:
+    """Follows the shell's reports, to know where the last command's output lies."""
+
     def __init__(self) -> None:
         self._start: Anchor | None = None
         self._end: Anchor | None = None

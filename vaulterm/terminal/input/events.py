@@ -12,6 +12,8 @@ MouseAction: TypeAlias = Literal["press", "release", "move"]
 
 @dataclass(frozen=True, slots=True)
 class Key:
+    """A key with its modifiers, however the terminal encoded it."""
+
     name: str  # a character, unshifted where known, or one of KEY_NAMES, or "unknown"
     ctrl: bool = False
     alt: bool = False

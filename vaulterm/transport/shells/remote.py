@@ -175,7 +175,7 @@ class RemoteSession(ShellSession):
             except (NotKept, CommandRefused) as reason:
                 why = str(reason) if isinstance(reason, NotKept) else "it runs no commands"
                 if expected and self._claim:  # the server has not said that it is gone
-                    return Ending(problem=f"The kept session could not be joined: {why}.")
+                    return Ending(problem=f"The kept session could not be attached: {why}.")
                 self._claim = None
                 if why:
                     self._listener.noted(f"This shell on {host.name} is not kept: {why}.")
@@ -223,7 +223,7 @@ class RemoteSession(ShellSession):
             if expected and not shell.resumed:
                 self._listener.noted(KEPT_SESSION_GONE)
             elif shell.resumed and not expected:
-                self._say_skipped(host, "the link was lost as the shell started")
+                self._say_skipped(host, "the connection was lost as the shell started")
 
         claim = self._claim = self._claim or Claim()
         if self._state and not claim.started:

@@ -4,16 +4,18 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from prompt_toolkit.layout import HSplit
 
+from vaulterm.base.text import clean
 from vaulterm.config.models import Host
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.session import SessionError
 from vaulterm.transport.shells.kept.listing import KeptSession, list_sessions
 from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Line, Span, button, column, elide, plural, spread, wrap
+from vaulterm.ui.kit.text import Line, Span, button, column, elide, plural, spread, width_of, wrap
 from vaulterm.ui.pages.page import Page
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.text import Text
@@ -21,8 +23,9 @@ from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import CommandError
 
 ASK_AGAIN_SECONDS = 3.0
-NO_HOST = "No host is connected. Press h to look on one."
-NONE_KEPT = "None. Turn on “Keep session” for this host, and its shells outlive the link."
+NO_HOST = "No host is connected. Press h to pick one."
+HOW_TO_KEEP = "With “Keep session” on, a host's shells keep running when the connection drops."
+MOST_NAMED = 3
 
 
 class _Entry(NamedTuple):
@@ -31,7 +34,7 @@ class _Entry(NamedTuple):
 
 
 class _Heading(NamedTuple):
-    host: str
+    host: str  # empty for a remark on several
     remark: Span | None
 
 
@@ -54,6 +57,7 @@ class SessionsPage(Page):
             self._draw,
             identity=lambda row: (row.host, isinstance(row, _Entry) and row.session.id),
             selectable=lambda row: isinstance(row, _Entry),
+            on_click=self._attach,
         )
         self.scroller = self._list
         another = button("Another host", lambda: window.start(self._pick_host()))
@@ -72,11 +76,14 @@ class SessionsPage(Page):
     def refresh(self) -> None:
         rows: list[Row] = []
         for host, answer in self._answers.items():
-            if isinstance(answer, Span):
-                rows.append(_Heading(host, answer))
-            else:
-                rows.append(_Heading(host, None if answer else Span(NONE_KEPT, "dim")))
-                rows += (_Entry(host, session) for session in answer)
+            if answer and not isinstance(answer, Span):
+                rows += (_Heading(host, None), *(_Entry(host, session) for session in answer))
+        advice = "" if rows else f" {HOW_TO_KEEP}"
+        rows += (_Heading(at, said) for at, said in self._answers.items() if isinstance(said, Span))
+        if bare := [clean(host) for host, answer in self._answers.items() if not answer]:
+            more = f" and {len(bare) - MOST_NAMED} more" if bare[MOST_NAMED:] else ""
+            none = f"None on {', '.join(bare[:MOST_NAMED])}{more}."
+            rows.append(_Heading("", Span(none + advice, "dim")))
         self._list.fill(rows)
 
     def actions(self) -> Sequence[Action]:
@@ -86,8 +93,11 @@ class SessionsPage(Page):
             return [another]
         verb = "Go to it" if self._is_here(row.session) else "Attach"
         return [
-            Action("enter", verb, window.does("session.attach", row.host, row.session.id)),
-            Action("d", "End", lambda: window.start(self._end(row))),
+            Action("enter", verb, partial(self._attach, row)),
+            *(
+                Action(key, label, lambda: window.start(self._end(row)))
+                for key, label in (("x", "End"), ("d", ""), ("delete", ""))
+            ),
             another,
         ]
 
@@ -118,8 +128,12 @@ class SessionsPage(Page):
         hosts = self.window.workspace.stores.hosts
         if not (names := [summary.name for summary in hosts.summaries()]):
             raise CommandError("There are no saved hosts. Add one on the Hosts page.")
-        if name := await self.window.choose("Look on a Host", names):
+        if name := await self.window.choose("Show a Host's Kept Sessions", names):
             self._look_on(await hosts.resolve(name))
+
+    def _attach(self, row: Row) -> None:
+        if isinstance(row, _Entry):
+            self.window.does("session.attach", row.host, row.session.id)()
 
     async def _end(self, row: _Entry) -> None:
         await self.window.registry.run("session.end", (row.host, row.session.id), self.window)
@@ -136,33 +150,38 @@ class SessionsPage(Page):
     def _titles(self, width: int) -> list[Line]:
         if not self._answers:
             return wrap(NO_HOST, width, "dim")
-        titles = [Span(each, "dim") for each in ("Attached", "Program", "Folder", "Age")]
+        titles = [Span(each, "dim") for each in ("Program", "Folder", "Age", "State")]
         return [_table_row(titles, width - 1)] if self._summary() else []
 
     def _draw(self, row: Row, selected: bool, width: int) -> list[Line]:
         if isinstance(row, _Heading):
             remark = wrap(row.remark.text, width - 2, row.remark.style) if row.remark else []
             gap: list[Line] = [] if row is self._list.items[0] else [[]]
-            return [*gap, [Span(row.host, "key")], *([Span(" "), *line] for line in remark)]
+            name = [[Span(clean(row.host), "key")]] if row.host else []
+            return [*gap, *name, *([Span(" "), *line] for line in remark)]
         session = row.session
         if self._is_here(session):
             place = Span("● here", "green")
         else:
-            place = Span("● elsewhere", "blue") if session.attached else Span("○ no", "yellow")
+            place = (
+                Span("● elsewhere", "blue") if session.attached else Span("○ detached", "yellow")
+            )
         program = Span(session.program, "strong") if session.program else Span("ended", "dim")
         age = Span(session.age(time.time()), "dim")
-        line = _table_row([place, program, Span(session.cwd or ""), age], width)
+        line = _table_row([program, Span(session.cwd or ""), age, place], width)
         return [[Span("▌" if selected else " ", "blue"), *line[1:]]]
 
 
 def _table_row(cells: list[Span], width: int) -> Line:
-    place, program, folder, age = cells
+    """In a narrow window the folder goes, and then the age."""
+    program, folder, age, place = cells
+    right = [age._replace(text=f" {age.text:>8}  ")] if width >= 40 else []
+    right.append(place._replace(text=column(place.text, 12)))
     names = min(28, max(width // 4, 14))
-    room = width - 1 - 13 - names - 10
+    room = width - 1 - names - width_of(right)
     left = [
         Span(" "),
-        place._replace(text=column(place.text, 13)),
         program._replace(text=column(program.text, names)),
         folder._replace(text=elide(folder.text, room) if room >= 8 else ""),
     ]
-    return spread(left, [age._replace(text=f" {age.text:>8} ")], width)
+    return spread(left, right, width)

@@ -30,8 +30,8 @@ async def end(ctx: Context, host: HostName, id: str) -> None:
     """End a kept session, and all that runs in it."""
     if not await ctx.confirm(f"End this session on {host}?", "Everything that runs in it ends."):
         return
-    pane = ctx.workspace.pane_keeping(id)
-    if not await end_session(ctx.workspace.links.link(await ctx.stores.hosts.resolve(host)), id):
+    resolved, pane = await ctx.stores.hosts.resolve(host), ctx.workspace.pane_keeping(id)
+    if pane and pane.host and pane.host.name == resolved.name:
+        ctx.workspace.close_pane(pane, keep=True)  # first, or its end would be news
+    if not await end_session(ctx.workspace.links.link(resolved), id):
         raise _no_such(host, id)
-    if pane:
-        ctx.workspace.close_pane(pane)

@@ -25,20 +25,20 @@ from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Effect, Notify, Reply, Status, Suggest
 from vaulterm.terminal.emulator import Colours, Emulator, Feedback
 from vaulterm.terminal.engines.base import fit_size
-from vaulterm.terminal.gaps import Gap
 from vaulterm.terminal.input.encode import encode_focus
 from vaulterm.terminal.schemes.catalog import Scheme
 from vaulterm.transport.session import Redraw, Session, SessionListener, SessionState
 from vaulterm.workspace.errors import explain
-from vaulterm.workspace.pane.display import BEGIN_UPDATE, END_UPDATE, Display
+from vaulterm.workspace.pane.display import Display
 from vaulterm.workspace.pane.intake import Intake
 from vaulterm.workspace.pane.local_echo import LocalEcho
+from vaulterm.workspace.pane.redraws import Redraws
 from vaulterm.workspace.pane.responsiveness import Responsiveness
 from vaulterm.workspace.pane.sensor import Sensor
+from vaulterm.workspace.pane.waiting_keys import WaitingKeys
 
 Writer: TypeAlias = Literal["user", "client"]
 NO_STATUS = Status(settled=True)
-MAX_TYPED_AHEAD = 65536
 DRIVER_SECONDS = 5.0
 
 
@@ -93,7 +93,6 @@ class Pane:
         self.scheme: Scheme | None = None
         self.last_writer: Writer = "user"
         self.driver: str | None = None  # the client that wrote to it a moment ago
-        self.typed_ahead = b""
         self.responsiveness = Responsiveness(partial(owner.pane_changed, self))
         self.looking = False
         self.closed = False
@@ -105,9 +104,9 @@ class Pane:
         self._told_unfocused = False
         self._last_cwd = start.cwd
         self._had_shell = False
-        self._held_keys: bytearray | None = None
-        self._gap = Gap(emulator)
-        self._redrawing = False
+        self._typed_ahead = WaitingKeys("the shell has not started yet", self.noted)
+        self._held_keys: WaitingKeys | None = None
+        self._redraws = Redraws(emulator, self._redrawn)
         self._room = emulator.size
         self._least_rows = 0
         self.session = open_session(self)
@@ -159,21 +158,21 @@ class Pane:
         if self.state.question is not None:
             self.session.write(data)
         elif self._held_keys is not None:
-            self._held_keys += self._if_room(self._held_keys, data, "a paste is still on its way")
+            self._held_keys.add(data)
         else:
             self._send(data, writer)
 
     def hold_keys(self) -> Callable[[bytes], None]:
         """Keep what is typed until the returned function has written its argument before it."""
-        held = self._held_keys = self._held_keys if self._held_keys is not None else bytearray()
+        held = self._held_keys or WaitingKeys("a paste is still on its way", self.noted)
+        self._held_keys = held
 
         def release(first: bytes) -> None:
             if self._held_keys is held:
                 self._held_keys = None
             if not self.closed:
                 self._send(first, "user")
-                self._send(bytes(held), "user")
-            held.clear()
+                self._send(held.take(), "user")
 
         return release
 
@@ -184,9 +183,7 @@ class Pane:
 
     def _send(self, data: bytes, writer: Writer) -> None:
         if self.state.connection == "connecting":
-            self.typed_ahead += self._if_room(
-                self.typed_ahead, data, "the shell has not started yet"
-            )
+            self._typed_ahead.add(data)
         if not data or not self.connected:
             return
         self.session.write(data)
@@ -198,7 +195,7 @@ class Pane:
             self._owner.pane_changed(self)
 
     def forget_typed_ahead(self) -> None:
-        self.typed_ahead = b""
+        self._typed_ahead.take()
 
     def driven_by(self, client: str | None) -> None:
         """Show for a moment that a client is typing here."""
@@ -239,7 +236,7 @@ class Pane:
         self._room = (columns, rows)
         size = fit_size(columns, max(rows, self._least_rows))
         if size != self.emulator.size:
-            self._gap.before_resize()
+            self._redraws.before_resize()
             self.display.resize(*size)
             self.session.resize(*size)
             self.tell(Resized(size[0]))
@@ -295,25 +292,9 @@ class Pane:
         self._enqueue(partial(self._enter, state))
 
     def screen_replaced(self, redraw: Redraw) -> None:
-        scrollback: list[str] = []
-
-        def begin() -> None:
-            scrollback.extend(self._gap.clear())
-            if not redraw.ask_scrollback:
-                self._gap.close(lost=redraw.lost)
-            self._redrawing = True
-            self.emulator.feed(BEGIN_UPDATE)
-
-        def end() -> None:
-            self._redrawing = False
-            if self.sensor:
-                self.sensor.screen_changed()
-            if redraw.ask_scrollback:
-                redraw.ask_scrollback(scrollback)
-
         self.responsiveness.heard()
-        for item in (begin, redraw.data + END_UPDATE, end):
-            self._enqueue(item)
+        for step in self._redraws.steps(redraw):
+            self._enqueue(step)
 
     def processes_seen(self, report: ProcessReport | ProcessesUnknown) -> None:
         if self.sensor:
@@ -326,11 +307,9 @@ class Pane:
     def noted(self, text: str) -> None:
         self._owner.pane_raised(self, text)
 
-    def _if_room(self, waiting: bytes | bytearray, data: bytes, why: str) -> bytes:
-        if len(waiting) + len(data) <= MAX_TYPED_AHEAD:
-            return data
-        self.noted(f"That input was not sent: {why}.")
-        return b""
+    def _redrawn(self) -> None:
+        if self.sensor:
+            self.sensor.screen_changed()
 
     def _enqueue(self, item: bytes | Callable[[], None]) -> None:
         if not self.closed:
@@ -338,7 +317,7 @@ class Pane:
 
     def _parse(self, data: bytes) -> None:
         try:
-            if self.sensor and not self._redrawing:  # nothing in a redraw is happening now
+            if self.sensor and not self._redraws.under_way:  # nothing in one is happening now
                 self.sensor.feed(data)
             self.display.feed(data)
         except Exception as error:  # It must not take the connection's other panes with it.
@@ -364,24 +343,25 @@ class Pane:
             if self._had_shell and not state.resumed:
                 self.display.start_afresh()
             if not state.resumed:
-                self._gap.shell_began()
+                self._redraws.shell_began()
             self._had_shell = True
         elif self.ended:
             self.report = None
         self._tell_state()
         if state.connection != "connecting":
-            early, self.typed_ahead = self.typed_ahead, b""
+            early = self._typed_ahead.take()
             if not state.resumed:  # they were meant for a prompt, not for whatever runs there
                 self.write(early)
         self._owner.pane_changed(self)
 
     def _tell_state(self) -> None:
+        state = self.state
         if self.connected:
-            self.tell(SessionStarted(self.state.resumed))
-        elif self.ended:
-            self.tell(SessionEnded(self.state.exit_code))
-        elif self.state.connection == "reconnecting" and self.session.kept_id is None:
+            self.tell(SessionStarted(state.resumed))
+        elif state.problem and state.exit_code is None and self.session.kept_id is None:
             self.tell(LinkLost())
+        if self.ended:
+            self.tell(SessionEnded(state.exit_code))
 
     def _status_changed(self) -> None:
         if (folder := self.cwd) and folder != self._last_cwd:

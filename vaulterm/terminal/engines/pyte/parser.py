@@ -58,6 +58,8 @@ class _Actions(dict[str, Action]):
 
 
 class Parser:
+    """Cuts output into text and sequences, also where a read ends inside one."""
+
     def __init__(self, draw: Callable[[str], None], interpret: Callable[[str], Action]) -> None:
         self._draw = draw
         self._actions = _Actions(interpret)

@@ -16,6 +16,8 @@ _ATTRIBUTES = {"": "\x1b[?62;22c", ">": "\x1b[>1;0;0c", "=": "\x1bP!|00000000\x1
 
 
 class Queries(FeedbackCollector):
+    """Answers what programs ask of their terminal."""
+
     def __init__(self, screen: Screen) -> None:
         super().__init__()
         self._screen = screen

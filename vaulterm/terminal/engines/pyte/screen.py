@@ -43,6 +43,8 @@ class Side:
 
 
 class Screen(Canvas):
+    """Adds modes, the alternate screen and resizing to the canvas."""
+
     def __init__(self, columns: int, lines: int, scrollback: int) -> None:
         self._scrollback = scrollback
         self._unchecked_look_bytes = 0

@@ -27,6 +27,8 @@ _ARITY |= dict.fromkeys(("h", "l", "?h", "?l", "?s", "?r"), MAX_PARAMETERS)
 
 
 class Sequences:
+    """Carries out each parsed sequence on a screen."""
+
     def __init__(
         self, screen: Screen, queries: Queries, on_mark: Callable[[str], None], soft_reset: Action
     ) -> None:

@@ -119,7 +119,7 @@ class KeptShell:
         if self.gone:
             return Ending(problem="The kept session was ended on the server.")
         if word == b"left":
-            return Ending(problem="The kept session was joined from somewhere else.")
+            return Ending(problem="Another computer has attached this kept session.")
         return Ending(problem="The server closed the channel to the kept session.")
 
     async def _give_up_if_diverted(self, connection: asyncssh.SSHClientConnection) -> None:
