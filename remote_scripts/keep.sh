@@ -21,7 +21,9 @@ private_tmux() {
 
 # Sets $found to yes, no or unsure, and $said to the last to join or to tmux's complaint.
 look() {
-  for _ in 1 2 3; do
+  # A server that is ending turns everyone away until its last client has gone.
+  for pause in 0 0.05 0.5 1 1; do
+    [ $pause = 0 ] || sleep $pause 2>/dev/null
     found=yes
     said=$(private_tmux has-session -t "=$name" \; show-options -gqv @viewer 2>&1) && return
     found=no

@@ -40,8 +40,13 @@ kept_list() {
 # kept_end NAME VIEWER: only if the last to join it was VIEWER, unless that is empty.
 kept_end() {
   case $(kept_format "$1" '#{@viewer}') in "$2"*)
-    kept_tmux "$1" kill-server && printf '\000ended \000' &&
-      rm -f "$kept_prefix$1" "${kept_prefix%/*}/agent-$1" ;;
+    # tmux would wait for ever for a client whose output nobody reads.
+    clients=$(kept_tmux "$1" list-clients -F '#{?client_control_mode,#{client_pid},}')
+    if kept_tmux "$1" kill-server; then
+      printf '\000ended \000'
+      for client in $clients; do kill -KILL "$client" 2>/dev/null; done
+      rm -f "$kept_prefix$1" "${kept_prefix%/*}/agent-$1"
+    fi ;;
   esac
   printf '\000done \000'
 }

@@ -330,7 +330,9 @@ class Soak:
         theirs = theirs[1:] or theirs  # the first may be a part of one
         ours = _lines(self._control.get("panes", pane, "read", lines=COMPARED_ROWS + 50)["text"])
         difference = difflib.unified_diff(theirs, ours[-len(theirs) :], "tmux", pane, lineterm="")
-        assert _ends_alike(ours, theirs), "\n".join(difference)
+        # A redraw places a full-screen program's rows one by one, so none of them wraps.
+        alike = "".join(ours).endswith("".join(theirs)) if covered else _ends_alike(ours, theirs)
+        assert alike, "\n".join(difference)
         return ours
 
     def _check_tunnels(self):

@@ -34,7 +34,7 @@ def proxy(sshd):
 async def hidden_build(registry, ending="0"):
     pane = await at_prompt(registry, "web")
     pane.write(f"./make {ending}\r".encode())
-    await until(lambda: pane.status.kind == "build", lambda: f"{pane.status}\n{text_of(pane)}")
+    await until(lambda: pane.status.kind == "build", lambda: f"{pane.state}\n{pane.status}")
     await at_prompt(registry, "local")
     return pane
 
@@ -45,7 +45,7 @@ async def finish_build(sshd):
 
 
 async def marked(pane):
-    return await until(lambda: pane.status.mark, lambda: f"{pane.status}\n{text_of(pane)}")
+    return await until(lambda: pane.status.mark, lambda: f"{pane.state}\n{pane.status}")
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,16 @@ import asyncio
 import re
 import subprocess
 
+import psutil
 import pytest
 
+from tests.support.hubs import is_running
 from tests.support.kept import keeping_sshd, sockets, tmux, true_screen
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import PATIENCE, until
 from vaulterm.terminal.gaps import LOST
 from vaulterm.terminal.rows.cells import plain
+from vaulterm.transport.shells.kept.listing import end_session
 
 WAIT = "until [ -e go ]; do sleep .05; done; rm go"
 
@@ -145,6 +148,20 @@ async def test_a_pane_closed_on_a_silent_link_ends_its_shell_when_the_link_is_ba
     far.proxy.cut()
     far.proxy.restore()
     await until(lambda: len(sockets(far.sshd)) == 1)
+
+
+async def test_ending_a_session_that_a_sleeping_laptop_holds_leaves_no_tmux(far):
+    shell = await far.open()
+    server = psutil.Process(int(tmux(far.sshd, "display-message", "-p", "#{pid}")))
+    shell.type("seq 1e9")
+    await shell.shows("1000")
+    far.proxy.stall()
+    await asyncio.sleep(0.5)  # not needed to pass: it lets the client's pipe fill
+    elsewhere = far.shells.links.link(far.sshd.host(name="elsewhere"))
+    assert await end_session(elsewhere, shell.session.kept_id)
+    await until(lambda: not is_running(server))
+    far.proxy.restore()
+    assert "was ended" in (await shell.becomes("closed")).problem
 
 
 async def test_a_relaunch_before_the_network_is_up_joins_with_no_key(far):

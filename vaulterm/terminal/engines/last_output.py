@@ -1,4 +1,4 @@
-"""Where the last command's output is, from the shell's OSC 133 marks."""
+"""Where the last command's output is, from the shell's reports (OSC 133)."""
 
 from vaulterm.terminal.emulator import Anchor, Emulator, Point
 

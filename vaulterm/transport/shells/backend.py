@@ -13,6 +13,10 @@ class ChannelRefused(Exception):
     """The connection takes no further session, or is gone."""
 
 
+class NotKept(Exception):
+    """No kept shell was to be had. The message says why, unless it is simply not there."""
+
+
 class CommandRefused(SessionError):
     pass
 

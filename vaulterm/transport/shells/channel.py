@@ -10,6 +10,7 @@ from vaulterm.transport.session import SessionError
 from vaulterm.transport.shells.backend import TERM, ChannelRefused, CommandRefused, Ending
 from vaulterm.transport.shells.window_size import SMALLEST_BYTES, WindowSize
 from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.ssh.adapter.packets import send_in_bulk
 from vaulterm.transport.ssh.adapter.pipelining import request_terminal_ahead
 from vaulterm.transport.ssh.adapter.window import ReceiveWindow
 
@@ -108,6 +109,7 @@ class Channel(asyncssh.SSHClientSession[bytes]):
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
         self._channel, self._opened_at = chan, monotonic()
         self._window = ReceiveWindow(chan)
+        send_in_bulk(chan)
         # A command must not start unless it gets its terminal. For a shell that does no harm.
         self._terminal_granted = request_terminal_ahead(chan) if self._is_login_shell else None
         if self._abandoned:

@@ -19,7 +19,7 @@ from vaulterm.transport.session import (
     SessionRequest,
     SessionState,
 )
-from vaulterm.transport.shells.backend import Backend, CommandRefused, Ending
+from vaulterm.transport.shells.backend import Backend, CommandRefused, Ending, NotKept
 from vaulterm.transport.shells.base import ShellSession
 from vaulterm.transport.shells.carriers import Carrier, CarrierPool
 from vaulterm.transport.shells.kept.claim import Claim, is_name
@@ -163,8 +163,6 @@ class RemoteSession(ShellSession):
             self._change(SessionState("reconnecting", self._link.problem, question=question))
 
     async def _run_shell(self, host: Host) -> Ending:
-        from vaulterm.transport.shells.kept.shell import NotKept
-
         self._without_terminal = host.ssh.request_tty in ("no", "false")
         if own_command := self._request.remote_command:
             host = replace(host, ssh=replace(host.ssh, remote_command=own_command))

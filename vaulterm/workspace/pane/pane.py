@@ -186,8 +186,10 @@ class Pane:
             self._typed_ahead.add(data)
         if not data or not self.connected:
             return
-        self.session.write(data)
-        self.echo.typed(data, by_user=writer == "user")
+        try:
+            self.echo.typed(data, by_user=writer == "user")  # first, since it paints
+        finally:
+            self.session.write(data)
         writer_before, self.last_writer = self.last_writer, writer
         self.responsiveness.typed(probed=self.report is not None and self.host is not None)
         self.tell(Typed(_count_enters(data)))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from vaulterm.base.text import clean
 from vaulterm.transport.session import Redraw
-from vaulterm.transport.shells.backend import Ending
+from vaulterm.transport.shells.backend import Ending, NotKept
 from vaulterm.transport.shells.channel import Channel
 from vaulterm.transport.shells.kept.backlog import Backlog
 from vaulterm.transport.shells.kept.claim import is_other_join
@@ -36,10 +36,6 @@ _ABSENCES = {
     b"failed": "tmux said: {}",
 }
 _OTHER_REFUSALS = {b"trouble": "{}", b"": "the server did not run sh"}
-
-
-class NotKept(Exception):
-    """No kept shell was to be had. The message says why, unless it is simply not there."""
 
 
 class KeptShell:
