@@ -144,7 +144,7 @@ class ShellSession(ABC):
             self._state = state
             self._listener.state_changed(state)
 
-    def _attach(self, backend: Backend, monitor: Monitor, *, resumed: bool = False) -> None:
+    def _attach(self, backend: Backend, monitor: Monitor | None, *, resumed: bool = False) -> None:
         self._backend, self._monitor, self._command = backend, monitor, ()
         self._watch = self._new_watch()
         backend.set_reading(self._reading)

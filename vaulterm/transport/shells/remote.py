@@ -166,6 +166,8 @@ class RemoteSession(ShellSession):
         self._without_terminal = host.ssh.request_tty in ("no", "false")
         if own_command := self._request.remote_command:
             host = replace(host, ssh=replace(host.ssh, remote_command=own_command))
+        elif host.ssh.no_session and not (self._command or self._claim):
+            return await self._run_no_shell()
         elif (host.keep_session or self._claim) and not self._without_terminal:
             expected = self._has_kept_shell
             try:
@@ -186,6 +188,17 @@ class RemoteSession(ShellSession):
                 raise
         self._folder = None
         return await self._run_plain_shell(host)
+
+    async def _run_no_shell(self) -> Ending:
+        from vaulterm.transport.shells.no_shell import NOTICE, NoShell
+
+        backend = NoShell(await self._link.connection())
+        self._attach(backend, None)
+        self._listener.output_received(NOTICE)
+        try:
+            return await backend.wait()
+        finally:
+            self._detach()
 
     async def _run_plain_shell(self, host: Host) -> Ending:
         from vaulterm.transport.shells.channel import Channel
@@ -311,7 +324,7 @@ class RemoteSession(ShellSession):
     def _end_opening(self) -> None:
         self._opening, self._watch.awaits_prompt = None, False
 
-    def _attach(self, backend: Backend, monitor: Monitor, *, resumed: bool = False) -> None:
+    def _attach(self, backend: Backend, monitor: Monitor | None, *, resumed: bool = False) -> None:
         self._unwatch_login()
         super()._attach(backend, monitor, resumed=resumed)
 
