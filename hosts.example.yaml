@@ -21,7 +21,7 @@ hosts:
     identity_file: ~/.ssh/id_ed25519   # one key, or a list of them
     group: staging
     jump: bastion              # saved hosts or user@address:port, joined by commas; or none
-    shell_integration: true    # type one line that makes bash and zsh report their commands
+    shell_integration: true    # type one line that makes bash, zsh and fish report commands
     startup: cd ~/app          # typed into each new shell
     env: {LC_TEAM: web}        # the server's AcceptEnv decides which variables arrive
     keep_session: false        # run the shell in the server's tmux, so that it outlives the link
@@ -34,8 +34,8 @@ hosts:
     tunnels:
       - name: Postgres         # default: "Port 15432"
         type: local            # listens on this computer, connects from the server
-        listen: 15432
-        to: "localhost:5432"
+        listen: 15432          # a port, or the path of a Unix socket
+        to: "localhost:5432"   # likewise
         autostart: true        # start whenever the host connects
         follow: false          # listen only while the server listens on the destination
       - name: Webhook

@@ -10,7 +10,7 @@
 # is left out: "c" and "h" are in ignorespace and ignoreboth alone.
 # The user's own hook must still see $? and PIPESTATUS. From 5.1, bash restores both for each
 # element of PROMPT_COMMAND. Before that, `case` notes the code in _vte and disturbs neither.
-# shellcheck disable=SC2016,SC2128,SC2154,SC2178
+# shellcheck disable=SC2016,SC2086,SC2128,SC2154,SC2178
 _vto(){
   printf "\e]%s\a" "${@//[[:cntrl:]]/ }"
 }

@@ -217,7 +217,8 @@ class SshValues:
         text = re.sub(
             r"\$\{(\w+)\}", lambda found: environment.variables().get(found[1], found[0]), text
         )
-        return self._paths.expand_home(self._expand(keyword, text))
+        path = self._paths.expand_home(self._expand(keyword, text))
+        return path if path == "none" else os.path.join(environment.folder(), path)
 
     def _expand(self, keyword: str, text: str) -> str:
         if "%" not in text or (self.from_ssh and keyword in _EXPANDED_BY_SSH):

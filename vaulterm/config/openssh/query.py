@@ -79,7 +79,7 @@ def _rehome(path: str, account_home: str, paths: Paths, config: SshConfig) -> st
 
 
 async def _run(command: list[str], paths: Paths) -> str:
-    name = command[-1]
+    name, folder = command[-1], environment.folder()
     try:
         process = await asyncio.create_subprocess_exec(
             *command,
@@ -87,6 +87,7 @@ async def _run(command: list[str], paths: Paths) -> str:
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
             env={**environment.variables(), "HOME": str(paths.home)},
+            cwd=folder if os.path.isdir(folder) else "/",  # noqa: ASYNC240
             start_new_session=True,  # `Match exec` must not reach our terminal
         )
     except OSError as error:
