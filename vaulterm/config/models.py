@@ -153,6 +153,11 @@ class Host:
     def saved(self) -> bool:
         return self.source != "quick"
 
+    @property
+    def label(self) -> str:
+        """Its name, without any flags of ssh's that came with it."""
+        return self.name if self.saved else self.name.partition(" -")[0]
+
 
 class HostSummary(NamedTuple):
     """A row of the host list."""

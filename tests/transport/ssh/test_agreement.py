@@ -45,6 +45,7 @@ class Case(NamedTuple):
     known: str | None = None
     answer: str | None = None  # to whatever is asked
     agent: str = ""  # the keys that it holds
+    differs: bool = False  # on purpose, as docs/connecting.md lists
 
 
 GROUP1, CBC = "diffie-hellman-group1-sha1", "aes128-cbc"
@@ -201,6 +202,19 @@ CASES = {
     "a master that is not running": Case(BUILTIN, "ControlPath {folder}/none"),
     "an option for another system": Case(BUILTIN, "IgnoreUnknown UseKeychain; UseKeychain yes"),
     "a class of service": Case(OPENSSH, "IPQoS af21"),
+    # Deliberate differences
+    "a changed key, unchecked": Case(
+        REFUSED, "StrictHostKeyChecking no", known="* {stranger_pub}", differs=True
+    ),
+    "a named key, and a wrong one in the agent": Case(
+        BUILTIN, "", "MaxAuthTries 1", agent="stranger", differs=True
+    ),
+    "a forward that fails": Case(
+        BUILTIN,
+        "ExitOnForwardFailure yes; RemoteForward {folder}/socket localhost:9",
+        "AllowStreamLocalForwarding no",
+        differs=True,
+    ),
 }
 
 
@@ -245,7 +259,7 @@ async def test_both_agree(client, start_sshd, files, tmp_path, request, name):
     sshd.known_hosts_file.write_text(known + "\n")
     answering = {"SSH_ASKPASS": str(askpass), "SSH_ASKPASS_REQUIRE": "force"}
     theirs = await asyncio.to_thread(config.run, "web", "echo in", env=answering)
-    assert (theirs.returncode == 0) == (case.outcome != REFUSED), theirs.stderr
+    assert (theirs.returncode == 0) == ((case.outcome != REFUSED) != case.differs), theirs.stderr
 
     sshd.known_hosts_file.write_text(known + "\n")
     client.prompter.trust, client.prompter.answers = case.answer == "yes", [case.answer]

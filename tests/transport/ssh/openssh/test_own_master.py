@@ -113,6 +113,16 @@ async def test_with_no_pane_the_questions_go_to_the_prompter(client, start_sshd,
     assert public_key(sshd.host_key_file) in sshd.known_hosts_file.read_text()
 
 
+async def test_on_macos_the_keychain_is_left_to_openssh(client, sshd, tmp_path, monkeypatch):
+    monkeypatch.setattr("vaulterm.config.openssh.options.has_keychain", lambda: True)
+    key = make_key(tmp_path / "locked", passphrase="sesame")
+    sshd.authorize(public_key(key))
+    lines = ("IgnoreUnknown UseKeychain", "UseKeychain yes", f"IdentityFile {key}")
+    client.prompter.answers = ["sesame"]  # to ssh, which has no keychain here
+    assert await client.run(host := await SshConfig(sshd, *lines, key=False).host()) == "in"
+    assert "UseKeychain" in client.links.link(host).login.reason
+
+
 async def test_a_refused_host_key_is_not_tried_the_other_way(client, sshd):
     sshd.known_hosts_file.write_text("")
     assert "was not accepted" in await client.failure(sshd.host(login="auto"))
