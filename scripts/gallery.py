@@ -12,15 +12,21 @@ from tests.support.crowd import crowded_ui
 from tests.ui.snapshots.scenes import SCENES
 
 
-async def draw(name: str, sizes: list[tuple[int, ...]], folder: Path, light: bool) -> None:
-    async with crowded_ui() as ui:
-        ui.terminal.colours = terminal_colours(light)
-        ui.window.adopt_colours()
-        await SCENES[name](ui)
-        for columns, rows in sizes:
-            await ui.resize(columns, rows)
-            path = folder / f"{name.replace('/', '-')}-{columns}x{rows}{'-light' * light}.png"
-            render(ui.ansi(), columns, rows, path, light)
+def draw_scene(name: str, paths: dict[tuple[int, int], Path], light: bool = False) -> None:
+    """One picture for each size."""
+
+    async def draw() -> None:
+        async with crowded_ui() as ui:
+            ui.terminal.colours = terminal_colours(light)
+            ui.window.adopt_colours()
+            await SCENES[name](ui)
+            for size, path in paths.items():
+                await ui.resize(*size)
+                render(ui.ansi(), *size, path, light)
+
+    with tempfile.TemporaryDirectory() as home:
+        os.environ |= {"HOME": home, "VAULTERM_HOME": home}
+        asyncio.run(draw())
 
 
 def main() -> None:
@@ -34,9 +40,9 @@ def main() -> None:
     options.folder.mkdir(parents=True, exist_ok=True)
     for name in SCENES:
         if name.startswith(tuple(options.names or [""])):
-            with tempfile.TemporaryDirectory() as home:
-                os.environ |= {"HOME": home, "VAULTERM_HOME": home}
-                asyncio.run(draw(name, sizes, options.folder, options.light))
+            stem = name.replace("/", "-") + "-light" * options.light
+            paths = {(x, y): options.folder / f"{stem}-{x}x{y}.png" for x, y in sizes}
+            draw_scene(name, paths, options.light)
 
 
 if __name__ == "__main__":

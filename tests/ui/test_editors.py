@@ -174,3 +174,19 @@ async def test_tab_completes_the_name_of_an_island(ui):
         await ui.run("island.join")
         await ui.type(typed)
     assert [tab.island for tab in ui.workspace.tabs] == ["staging", "staging"]
+
+
+async def test_a_new_agent_tab_asks_for_a_folder_of_the_chosen_host_and_completes_it(ui, home):
+    (home / "project").mkdir()
+    (home / "project.tar").touch()
+    await ui.add_tab("api", cwd="/srv/api")
+    await ui.add_tab("web", cwd="/srv/web")
+    await ui.run("agent.new", "codex", "api")
+    assert "/srv/api" in await ui.wait_text("Folder on api")
+    await ui.keys("escape")
+    await ui.run("agent.new", "codex", "local")
+    await ui.wait_text("Folder on this computer")
+    await ui.type("~/pro\t")
+    await ui.wait_text("~/project/")
+    await ui.keys("enter")
+    await until(lambda: len(ui.workspace.tabs) == 3)

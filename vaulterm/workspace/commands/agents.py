@@ -1,15 +1,20 @@
 """Going to, starting and colouring agents."""
 
 import asyncio
+import contextlib
+from functools import partial
 from typing import Annotated
 
 from vaulterm.base.text import clean
+from vaulterm.config.models import Host
 from vaulterm.workspace.commands.arguments import Ask, saved_hosts
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.commands.tabs import SchemeName, place_for_new_pane, scheme_named
+from vaulterm.workspace.completion import local_folders
 from vaulterm.workspace.conversations import resumable, resume_conversation
 from vaulterm.workspace.errors import CommandError, UsageError
+from vaulterm.workspace.files.host_files import HostFiles
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane, Start
 from vaulterm.workspace.windows.window import Window
@@ -44,8 +49,19 @@ def _hosts_nearest_first(ctx: Context) -> list[str]:
     return list(dict.fromkeys([*here, "local", *saved_hosts(ctx)]))
 
 
-def _folder_here(ctx: Context) -> str | None:
-    return ctx.window.focused.cwd if ctx.window.focused else None
+async def _ask_folder(ctx: Context, host: Host | None) -> str | None:
+    """Starts from a pane on that host. Tab needs a connected one, since it must not log in."""
+    name = host and host.name
+    panes = filter(None, [ctx.window.focused, *ctx.workspace.panes()])
+    there = next((p for p in panes if p.connected and (p.host and p.host.name) == name), None)
+    label, initial = f"Folder on {name or 'this computer'}", (there and there.cwd) or ""
+    ask = partial(ctx.window.ask_text, "New Agent Tab", label, initial)
+    if host is None:
+        return await ask(local_folders)
+    if there is None:
+        return await ask()
+    with contextlib.closing(HostFiles(ctx.workspace, there)) as files:
+        return await ask(partial(files.complete, base=None, folders_only=True))
 
 
 @command("agent.new", "New Agent Tab", key="A", when=is_smart)
@@ -53,15 +69,17 @@ async def new_agent_tab(
     ctx: Context,
     agent: Annotated[str, Ask("Agent", lambda ctx: list(_launchable(ctx)))],
     host: Annotated[str, Ask("Host", _hosts_nearest_first)],
-    folder: Annotated[str, Ask("Folder", initial=_folder_here)],
-) -> str:
+    folder: str | None = None,
+) -> str | None:
     """Start an agent in a new tab, named after the folder's branch. Gives its pane."""
     known = _launchable(ctx)
     key = known.get(agent, agent)
     if key not in known.values():
         raise UsageError(f"AGENT is one of {', '.join(known.values())}, not {agent!r}.")
     target, _ = await place_for_new_pane(ctx, host, None)
-    start = Start(folder.strip() or None, ctx.stores.catalog.launch_command(key))
+    if folder is None and ctx.interactive and (folder := await _ask_folder(ctx, target)) is None:
+        return None
+    start = Start((folder or "").strip() or None, ctx.stores.catalog.launch_command(key))
     tab = ctx.window.open_tab(target, start)
     ctx.workspace.background.start(_name_after_branch(ctx.workspace, tab))
     return tab.focused.id
