@@ -15,6 +15,7 @@ ERROR_ROWS = 16  # rows above the input box in which an error begins
 _BLANKED = str.maketrans("│┃║\xa0", "    ")
 _NO_TEXT = re.compile(r"[\s─-▟]*")
 _EDGE = re.compile(r"\s*[╭╰┌└]?[─━]{8}")
+_KEY_HINT = re.compile(r"(?i)(\([^()]*)?\besc(ape)? .*")
 _DECORATION = re.compile(r"^[^\w\[({]+|(?<= )[⎢⎣┃│](?= )|[\s┃█]+$")
 
 
@@ -44,7 +45,7 @@ def live_line(pattern: Pattern, rows: Sequence[str]) -> str | None:
 def retry_note(rule: AgentRule, rows: Sequence[str]) -> str | None:
     line = live_line(rule.screen_retrying, rows)
     found = rule.screen_retrying.search(line) if rule.screen_retrying and line else None
-    return _words(found[0]) if found else None
+    return _words(_KEY_HINT.sub("", found[0])) if found else None
 
 
 def input_row(rule: AgentRule, lines: Sequence[str]) -> int:

@@ -27,7 +27,7 @@ from vaulterm.workspace.inbox.reading import InboxReading
 READ_SECONDS = 0.2
 TELLING_SECONDS = 5.0
 EMPTY = (
-    "No agent is waiting for you, and no command.\n\n"
+    "No agent is waiting for you, nor any other program.\n\n"
     "Questions from any host show here with all that they are about, "
     "and so do finished turns and failures."
 )
@@ -73,7 +73,10 @@ class Inbox(Page):
         if entry is None:
             return ()
         if self._writing:
-            return [Action("enter", "Send", self._send), Action("escape", "", self._stop_writing)]
+            return [
+                Action("enter", "Send", self._send),
+                Action("escape", "Back", self._stop_writing),
+            ]
         choices, actions = entry.choices, list[Action]()
         if choices:
             current = choices[min(self._choice, len(choices) - 1)]
@@ -201,6 +204,7 @@ class Inbox(Page):
         if entry := self._reading.entry:
             secret = bool(entry.question and entry.question.secret)
             self._field = Field(placeholder=inbox_lines.invitation(entry), secret=secret)
+            self._field.window.get_line_prefix = lambda line, wraps: [("key", " ›  ")]
             self._writing, self._text_choice = True, choice
             self._lay_out()
             self.focus(self._field)

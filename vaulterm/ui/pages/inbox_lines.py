@@ -6,12 +6,14 @@ from time import monotonic
 
 from vaulterm.smart.status import Choice
 from vaulterm.terminal.emulator import Row
+from vaulterm.terminal.rows.cells import text_width
+from vaulterm.ui.chrome.tab_labels import short_names
 from vaulterm.ui.kit.text import (
     Line,
     Span,
     age_text,
+    column,
     fit,
-    joined,
     plural,
     short_folder,
     spread,
@@ -23,6 +25,7 @@ from vaulterm.workspace.inbox.excerpts import Excerpt
 from vaulterm.workspace.inbox.reading import InboxReading
 
 NARROW = 60
+SIGNS = {"waiting": "●", "failed": "✗", "done": "✓"}
 TINTS = {"waiting": "pink", "failed": "red", "done": "green"}
 
 
@@ -32,23 +35,40 @@ def entry_list(
     """The entries around the chosen one. Where some are left out, it says which of how many."""
     count, chosen = len(reading.entries), reading.index
     first = max(0, min(chosen - rows // 2, count - rows))
+    shown = reading.entries[first : first + rows]
+    hosts = short_names(frozenset(entry.pane.host_label for entry in reading.entries))
+    whole = max(text_width(entry.pane.host_label) for entry in shown) <= width // 6
+    places = [_place(e, e.pane.host_label if whole else hosts[e.pane.host_label]) for e in shown]
+    programs = _aligned([entry.program for entry in shown], width // (3 if rows > 1 else 2))
     lines = []
-    for index, entry in enumerate(reading.entries[first : first + rows], first):
-        place = f" {index + 1} of {count} " * (index == chosen and count > rows)
-        age = f" {age_text(monotonic() - entry.since)} " * (width >= NARROW or not place)
-        right = [Span(place, "key", partial(select, index + 1)), Span(age, "dim")]
-        line = spread(_summary(entry, index == chosen, width), right, width)
-        lines.append(fit(line, width, "selected" * (index == chosen), partial(select, index)))
+    cells = zip(shown, programs, _aligned(places, width // 3), strict=True)
+    for index, (entry, program, place) in enumerate(cells, first):
+        current = index == chosen
+        folder = "" if entry.tmux_pane else short_folder(entry.pane.status.cwd or "")
+        left = [
+            Span("▌" if current else " ", "blue"),
+            Span("◇ ", "dim")
+            if entry.neutral
+            else Span(f"{SIGNS[entry.mark]} ", TINTS[entry.mark]),
+            Span(program, "strong"),
+            Span(place, "dim"),
+            Span(folder * (width >= NARROW), "dim") if current else Span(entry.text),
+        ]
+        position = f" {index + 1} of {count} " * (current and count > rows)
+        age = f" {age_text(monotonic() - entry.since)} " * (width >= NARROW or not position)
+        right = [Span(position, "key", partial(select, index + 1)), Span(age, "dim")]
+        line = spread(left, right, width)
+        lines.append(fit(line, width, "selected" * current, partial(select, index)))
     return lines
 
 
-def _summary(entry: Entry, chosen: bool, width: int) -> Line:
-    sign = "◇" if entry.neutral else {"waiting": "●", "failed": "✗", "done": "✓"}[entry.mark]
-    window = f"tmux {entry.tmux_window}" if entry.tmux_window else ""
-    folder = short_folder(entry.pane.status.cwd or "") * (width >= NARROW and not window)
-    place = (Span(each, "dim") for each in (entry.pane.host_label, window, folder))
-    parts = [Span(entry.program, "strong"), *place, Span("" if chosen else entry.text)]
-    return [Span(f" {sign} ", "dim" if entry.neutral else TINTS[entry.mark]), *joined(parts)]
+def _place(entry: Entry, host: str) -> str:
+    return f"{host}, tmux {entry.tmux_window}" if entry.tmux_window else host
+
+
+def _aligned(texts: Sequence[str], widest: int) -> list[str]:
+    width = min(max(map(text_width, texts)) + 2, widest)
+    return [column(text, width) for text in texts]
 
 
 def headline(entry: Entry, rows: int, width: int) -> tuple[list[Line], list[Row]]:
@@ -64,7 +84,7 @@ def cut_warning(entry: Entry, excerpt: Excerpt, width: int) -> list[Line]:
     if excerpt.missing:
         text = f"{plural(excerpt.missing, 'line')} of this cannot be read from here."
     elif excerpt.cut:
-        text = "More of this may be off its screen."
+        text = "Some of this may be out of view. Go there to see it all."
     elif excerpt.doubtful:
         text = f"{entry.program} may have cut this short."
     else:

@@ -28,7 +28,7 @@ async def pick(entry: Entry, shown: Excerpt, label: str, text: str = "") -> None
     await _look_afresh(entry.pane)
     choice = await _choice(entry, label)
     if entry.turn and (await read_excerpt(entry)).words != shown.words:
-        raise _refusal("What it asks about has changed")
+        raise _refusal("The question changed while you read it")
     if entry.turn:
         choice = await _point_at(entry, choice)
     await _send(entry, choice.keys)
@@ -47,7 +47,7 @@ async def reply(entry: Entry, text: str) -> None:
     if entry.question:
         asked = await _still_asked(entry)
         if entry.question.echo_off and not asked.echo_off:
-            raise _refusal("The terminal would now show the reply")
+            raise _refusal("The program no longer hides what is typed")
     else:
         await _check_at_rest(entry)
         entry.dismiss(answered=True)
@@ -59,7 +59,7 @@ def _refusal(reason: str) -> CommandError:
 
 
 def _unheeded(entry: Entry) -> CommandError:
-    return CommandError(f"{entry.program} did not follow the keys. Go there to answer.")
+    return CommandError(f"{entry.program} did not react to the keys. Go there to answer.")
 
 
 def _check_one_line(text: str) -> None:
@@ -103,7 +103,7 @@ async def _choice(entry: Entry, label: str) -> Choice:
     found = [choice for choice in (await _still_asked(entry)).choices if choice.label == label]
     if len(found) != 1:
         raise _refusal(
-            "Two choices read the same" if found else "That choice is no longer on the screen"
+            "Two choices have the same text" if found else "That choice is no longer on the screen"
         )
     return found[0]
 

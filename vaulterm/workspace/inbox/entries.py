@@ -7,9 +7,8 @@ from time import monotonic
 from vaulterm.smart.agents.turn import Turn
 from vaulterm.smart.events import Looking, Tick
 from vaulterm.smart.status import URGENCY, Choice, Mark, Question
+from vaulterm.smart.wording import MARK_NOTES, detail
 from vaulterm.workspace.pane.pane import Pane
-
-MARK_WORDS: dict[Mark, str] = {"waiting": "Waiting for you", "failed": "Failed", "done": "Finished"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,8 @@ def _entries_of(pane: Pane) -> list[Entry]:
     status = pane.status
     if status.mark and not any(entry.mark == status.mark for entry in entries):
         program = status.news.subject if status.news else status.program or pane.host_label
-        text = status.note or MARK_WORDS[status.mark]
+        facts = (MARK_NOTES[status.mark], status.news and detail(status.news))
+        text = status.note or " · ".join(filter(None, facts))
         since = status.marked_at or 0.0
         entries.append(Entry(pane, status.mark, since, program, text, neutral=status.neutral))
     return entries
@@ -73,7 +73,7 @@ def _questions(pane: Pane) -> Iterator[Entry]:
             "waiting",
             question.since,
             question.program,
-            question.text or MARK_WORDS["waiting"],
+            question.text or MARK_NOTES["waiting"],
             question,
             turn if turn and turn.question else None,
             question.tmux_pane,
@@ -85,5 +85,5 @@ def _turns_over(pane: Pane) -> Iterator[Entry]:
     agents = pane.sensor.watcher.agents if pane.sensor else None
     for turn, tmux_pane, window in agents.turns_over() if agents else ():
         mark: Mark = "failed" if turn.phase == "failed" else "done"
-        text = turn.message or MARK_WORDS[mark]
+        text = turn.message or MARK_NOTES[mark]
         yield Entry(pane, mark, turn.changed_at, turn.program, text, None, turn, tmux_pane, window)

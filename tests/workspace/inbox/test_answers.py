@@ -1,0 +1,113 @@
+import os
+import signal
+import sys
+
+import pytest
+
+from tests.support.headless import at_prompt, text_of
+from tests.support.waiting import until
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.inbox import reading
+
+
+def python(code):
+    return f"{sys.executable} -S -c '{code}'"
+
+
+async def test_boxes_are_ticked_and_submitted(inbox):
+    await inbox.give("ask several")
+    entry = await inbox.shows(lambda entry: entry.choices)
+    assert [choice.ticked for choice in entry.choices] == [False, False, False, None]
+    for label in ("Tests", "Types", "Lint", "Types", "Submit"):
+        assert await inbox.pick(entry, label)
+    await until(lambda: inbox.said == ["ask several", "Lint, Tests"], inbox.describe)
+
+
+async def test_a_command_that_changed_after_it_was_read_is_not_approved(inbox):
+    await inbox.give("long command")
+    entry = await inbox.shows(lambda entry: entry.choices)
+    inbox.pane.session.write(b"!")  # the stand-in swaps a line far above the question
+    await until(lambda: "rm -rf /srv" in text_of(inbox.pane))
+    with pytest.raises(CommandError, match="changed while you read it"):
+        await inbox.pick(entry, "Yes")
+    assert inbox.said == ["long command"]
+
+
+async def test_a_key_pressed_twice_answers_once(inbox):
+    await inbox.give("make a file")
+    entry = await inbox.shows(lambda entry: entry.choices)
+    assert [await inbox.pick(entry, "Yes") for _ in range(2)] == [True, False]
+
+
+async def test_a_key_meant_for_one_question_does_not_answer_the_next(inbox, monkeypatch):
+    monkeypatch.setattr(reading, "SETTLE_SECONDS", 60)
+    inbox.enter(python('input("First? [y/N] "); input("Second? [y/N] ")'))
+    await inbox.shows(lambda entry: entry.text.startswith("First"))
+    inbox.enter("y")  # as from another window
+    await until(lambda: any("Second" in each.text for each in inbox.pane.status.questions))
+    entry = await inbox.shows(lambda entry: entry.text.startswith("Second"))
+    assert not await inbox.pick(entry, "Yes")
+
+
+@pytest.mark.parametrize(
+    ("code", "hidden"),
+    [("import getpass; x = getpass.getpass()", True), ('x = input("Password: ")', False)],
+)
+async def test_a_reply_is_called_hidden_only_if_it_is(inbox, code, hidden):
+    inbox.enter(python(f'{code}; print("got", len(x))'))
+    entry = await inbox.shows(lambda entry: entry.question)
+    assert entry.question.secret and entry.question.echo_off == hidden
+    assert await inbox.reading.reply(entry, "hunter2")
+    await until(lambda: "got 7" in text_of(inbox.pane), inbox.describe)
+    assert ("hunter2" not in text_of(inbox.pane)) == hidden
+
+
+async def test_a_password_is_not_sent_to_a_program_that_gave_up(inbox):
+    waits = "import getpass, signal, time; signal.signal(signal.SIGUSR1, lambda *_: 1 / 0)"
+    (inbox.home / "ask.py").write_text(
+        f"{waits}\ntry: getpass.getpass()\nexcept ZeroDivisionError: open('gave-up', 'w')\n"
+        "time.sleep(60)\n"
+    )
+    inbox.enter(f"{sys.executable} -S ask.py")
+    entry = await inbox.shows(lambda entry: entry.question)
+    os.kill(inbox.pane.status.pid, signal.SIGUSR1)
+    await until((inbox.home / "gave-up").exists)
+    with pytest.raises(CommandError, match="Nothing was sent"):
+        await inbox.reading.reply(entry, "hunter2")
+
+
+async def test_a_prompt_for_an_agent_that_died_does_not_reach_the_shell(inbox):
+    await inbox.give("wonder")
+    entry = await inbox.shows(lambda entry: entry.takes_reply)
+    os.kill(inbox.pane.status.pid, signal.SIGKILL)
+    with pytest.raises(CommandError, match="no longer there"):
+        await inbox.reading.reply(entry, "touch ran")
+
+
+@pytest.mark.parametrize("text", ["one\rrm -rf ~", "\x1b[201~", "\x03"])
+async def test_a_reply_is_one_line_of_text(inbox, text):
+    inbox.enter(python('input("Name: ")'))
+    entry = await inbox.shows(lambda entry: entry.question)
+    with pytest.raises(CommandError, match="one line"):
+        await inbox.reading.reply(entry, text)
+
+
+async def test_it_lists_all_that_the_chip_counts_with_questions_first(inbox, registry):
+    await inbox.give("wonder")
+    await inbox.shows(lambda entry: entry.mark == "done")
+    lines = (r"printf '\e]9;4;2\a'; sleep 60", r"printf '\e]9;Look\a'; sleep 60")
+    for line in (*lines, python('input("Name: ")')):
+        pane = await at_prompt(registry)
+        registry.window.set_covered(True)
+        pane.write(f"{line}\r".encode())
+        await until(lambda pane=pane: pane.status.mark, lambda pane=pane: text_of(pane))
+    inbox.reading.refresh()
+    entries, attention = inbox.reading.entries, registry.hub.attention
+    assert [entry.text for entry in entries] == ["Name:", "Look", "Failed", "Finished"]
+    assert {entry.pane for entry in entries} == {news.pane for news in attention.news()}
+
+    for entry in entries:
+        entry.dismiss()
+    inbox.reading.refresh()
+    assert [entry.text for entry in inbox.reading.entries] == ["Name:"]
+    assert len(attention.news()) == 1
