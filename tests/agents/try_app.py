@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents import fake_model, homes
-from tests.agents.record import stop_daemons
+from tests.agents.record import READY, stop_daemons
 from tests.support.app import App, save_host
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd
@@ -22,6 +22,8 @@ from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.timeout(400)
 SIZES = [(100, 30), (40, 12)]
+OTHERS = ["codex", "gemini", "qwen", "opencode", "kilo", "copilot", "kimi", "cn", "vibe", "aider"]
+OTHERS += ["crush", "cline --auto-approve false"]  # these two cannot resume
 SETTLE_SECONDS = 0.8  # longer than the Inbox ignores keys for
 
 
@@ -38,8 +40,16 @@ class Trial:
         app.command("c")
         app.at_prompt(1)
         app.command("i")
-        wait_for(lambda: re.search(r"❯\s|Ask Codex|Type your message", self.read()), self.read)
-        time.sleep(2)
+        while True:
+            wait_for(lambda: re.search(f"(?i)❯|trust|{READY}", self.read()), self.read, 90)
+            time.sleep(4)
+            if "any other key to close" in self.read():  # Cline's advertisement
+                app.cli("send", "p1", "\x1b")
+            elif "Enter Pick" in app.screen():
+                app.keys("1")
+                app.wait_gone("Enter Pick")
+            else:
+                return
 
     def read(self):
         return self.app.cli("read", "p1").stdout
@@ -48,10 +58,12 @@ class Trial:
         wait_for(lambda: any(map(condition, self.app.json("panes")[:1])), self.read)
 
     def give(self, task):
-        self.app.cli("send", "p1", task, "--enter")
+        self.app.cli("send", "p1", task)
+        wait_for(lambda: task in self.read(), self.read)
+        self.app.cli("send", "p1", "", "--enter")
 
     def see(self, text):
-        self.app.wait_text(text, 40)
+        self.app.wait_text(text, 90)
         time.sleep(SETTLE_SECONDS)
         print(self.app.screen())
 
@@ -158,19 +170,23 @@ def test_claude_code_in_tmux_says_what_it_cannot_show(trial):
     wait_for((trial.home / "app/made.txt").exists)
 
 
-@pytest.mark.parametrize("agent", ["codex", "gemini", "qwen"])
-def test_a_command_taller_than_the_pane(trial, agent):
+@pytest.mark.parametrize("agent", OTHERS)
+def test_a_command_taller_than_the_pane_is_whole_or_said_to_be_cut(trial, agent):
     trial.start(agent)
     trial.give("huge command")
-    trial.see("more lines")
+    trial.see("Enter Pick")
+    time.sleep(3)  # for it to draw itself again, taller
     trial.see("rm -rf build")
-    assert shows_all(trial.everything(), r"echo step (\d+)", range(2, 150))
+    shown = trial.everything()
+    whole = shows_all(shown, r"echo step (\d+)", range(2, 150))
+    print("whole" if whole else "cut")
+    assert whole or re.search("cannot be read|out of view|cut this short", shown)
     trial.app.keys("1")
     trial.see("Type the next prompt")
     assert (trial.home / "app/made.txt").exists()
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "qwen"])
+@pytest.mark.parametrize("agent", ["claude", "pi", *OTHERS[:-2]])
 def test_a_conversation_is_resumed_after_a_lost_link(trial, agent):
     app = trial.app
     trial.start(agent)

@@ -43,7 +43,7 @@ async def test_what_cannot_be_read_from_a_window_of_tmux_is_counted(inbox, tmp_p
         assert await inbox.pick(entry, "No")
         await until(lambda: inbox.said == ["huge command", "No"])
     finally:
-        subprocess.run([*tmux, "kill-server"], check=False)  # noqa: ASYNC221
+        subprocess.run([*tmux, "kill-server"], check=False)
 
 
 def repository_with_two_hunks(folder):

@@ -26,6 +26,7 @@ from vaulterm.workspace.inbox.reading import InboxReading
 
 READ_SECONDS = 0.2
 TELLING_SECONDS = 5.0
+TOO_SMALL = "No room to show what it asks about."
 EMPTY = (
     "No agent is waiting for you, nor any other program.\n\n"
     "Questions from any host show here with all that they are about, "
@@ -48,6 +49,7 @@ class Inbox(Page):
         self._choice = 0
         self._wanted = asyncio.Event()
         self._following: asyncio.Task[None] | None = None
+        self._too_small = False  # to show both the subject and a choice
         self._writing = False
         self._text_choice: Choice | None = None  # what the text is for, if not a plain reply
         self._sent = self._refused = ""  # what came of the last answer
@@ -78,7 +80,7 @@ class Inbox(Page):
                 Action("escape", "Back", self._stop_writing),
             ]
         choices, actions = entry.choices, list[Action]()
-        if choices:
+        if choices and not self._too_small:
             current = choices[min(self._choice, len(choices) - 1)]
             ticks = current.ticked is not None
             actions.append(
@@ -123,7 +125,7 @@ class Inbox(Page):
         listed = max(1, rows // 5) if roomy else 1
         self._above += [*inbox_lines.entry_list(self._reading, listed, width, self._select), *gap]
         excerpt = self._reading.excerpt or Excerpt()
-        asked, overflow = inbox_lines.headline(entry, 4 if roomy else 2, width)
+        asked, overflow = inbox_lines.headline(entry, 4 if roomy else 1 + (rows > 6), width)
         self._excerpt.fill([*excerpt.rows, *overflow], excerpt.start, width, tight=not roomy)
         self._below = [*inbox_lines.cut_warning(entry, excerpt, width), *gap, *asked, *refusal]
         boxed = self._writing or entry.takes_reply
@@ -141,6 +143,9 @@ class Inbox(Page):
             self._below += [self._closed_box(entry, width)] * boxed
         left = rows - len(self._above) - len(self._below) - self._writing
         self._excerpt.height = max(0, min(self._excerpt.wanted_height, left))
+        self._too_small = left < min(1, self._excerpt.wanted_height) and bool(entry.choices)
+        if self._too_small:
+            self._below = inbox_lines.indented(TOO_SMALL, width, "yellow")
 
     def _lay_out(self) -> None:
         box = ConditionalContainer(self._field, Condition(lambda: self._writing))

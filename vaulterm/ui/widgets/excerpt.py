@@ -10,7 +10,7 @@ from vaulterm.smart.agents.screen import has_text
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.rows.cells import clip, plain, text_width
 from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Line, Span, fit, joined, plural, spans_of, width_of
+from vaulterm.ui.kit.text import Line, Span, fit, joined, plural, spans_of, spread, width_of
 from vaulterm.ui.widgets.text import Scrollable
 
 FOLD = Span("↪", "dim")
@@ -62,7 +62,11 @@ class ExcerptView(Scrollable):
         top, page = self._top(), self._page()
         lines = [*self._lines[top : top + page], *[[]] * page][:page]
         shown = [fit(line, width, "terminal") for line in lines]
-        shown.append(self._out_of_view(top, len(self._lines) - top - page, width))
+        below = len(self._lines) - top - page
+        if self.height == 1 and below > 0:
+            more = Span(f" ↓ {below} more ", "yellow", partial(self.scroll, 1))
+            shown = [spread(fit(lines[0], width - len(more.text), "terminal"), [more], width)]
+        shown.append(self._out_of_view(top, below, width))
         return self.content_of(shown.__getitem__, min(len(shown), height), width, height)
 
     def _page(self) -> int:

@@ -57,7 +57,7 @@ def _entries_of(pane: Pane) -> list[Entry]:
     status = pane.status
     if status.mark and not any(entry.mark == status.mark for entry in entries):
         program = status.news.subject if status.news else status.program or pane.host_label
-        facts = (MARK_NOTES[status.mark], status.news and detail(status.news))
+        facts = (MARK_NOTES[status.mark], detail(status.news) if status.news else None)
         text = status.note or " · ".join(filter(None, facts))
         since = status.marked_at or 0.0
         entries.append(Entry(pane, status.mark, since, program, text, neutral=status.neutral))

@@ -1,0 +1,58 @@
+"""The Inbox in a real terminal, at its smallest."""
+
+import re
+
+from tests.agents import stand_in
+from tests.support.app import App, save_host
+from tests.support.waiting import wait_for
+
+
+def test_a_command_is_read_whole_approved_and_followed_up_at_40_by_12(tmp_path, sshd):
+    save_host(sshd)  # so that offers are waiting, which must not cover it
+    said = sshd.home / "said"
+    with App(tmp_path, "connect", "web", size=(40, 12)) as app:
+        app.at_prompt()
+        app.enter(stand_in.install(sshd.home))
+        app.wait_text("❯")
+        app.command("i")
+        app.wait_text("No agent is waiting")
+        app.cli("send", "p1", "long command", "--enter")
+
+        pages = [app.wait_text("rm -rf build")]
+        assert "Do you want to proceed?" in pages[0] and "2  No" in pages[0]
+        while below := re.search(r"↓ \d+ more line", pages[-1]):
+            app.keys("Space")
+            app.wait_gone(below[0])
+            pages.append(app.screen())
+        assert set(re.findall(r"step (\d+)", "".join(pages))) == set(map(str, range(2, 13)))
+        assert len(pages) > 1 and "touch made.txt" in pages[-1]
+
+        app.keys("Home")
+        app.resize(40, 5)
+        wait_for(lambda: re.search(r"Bash command +↓ 13 more", app.screen()), app.screen)
+        app.resize(40, 4)
+        app.wait_text("No room")
+        app.keys("n")
+        app.resize(40, 12)
+        app.wait_text("rm -rf build")
+
+        app.keys("y")
+        app.wait_text("Type the next prompt")
+        app.type("rwonder\r")
+        app.wait_text("or drop it?")
+        assert said.read_text() == "long command\nYes\nwonder\n"
+
+
+def test_a_refused_reply_says_why_and_stays_in_its_box(tmp_path):
+    with App(tmp_path, "local", size=(40, 12)) as app:
+        app.at_prompt()
+        app.enter("sh -c 'printf \"Name: \"; read name'")
+        app.command("i")
+        app.wait_text("Type a reply")
+        app.type("rtouch ran")
+        app.wait_text("touch ran")
+        app.cli("send", "p1", "\x03")
+        app.at_prompt()
+        app.keys("Enter")
+        assert "touch ran" in app.wait_text("Nothing was sent")
+        assert "touch ran" not in app.cli("read", "p1").stdout
