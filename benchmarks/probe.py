@@ -20,12 +20,21 @@ from tests.support.sshd import Sshd
 
 PANES = 10
 PROCESSES = 1000
+SETTLING_SECONDS = 10
 # Shaped like `npm run dev`: a launcher, a shell, and a server with threads that listens.
 SERVER = (
     "import socket, threading, time\n"
     "for _ in range(10): threading.Thread(target=time.sleep, args=[9999], daemon=True).start()\n"
     "listener = socket.create_server(('127.0.0.1', 0)); print('up'); time.sleep(9999)"
 )
+
+# A line every two seconds is the dearest rhythm: each pause could be a question.
+LOGGER = (
+    "import itertools, threading, time\n"
+    "for _ in range(10): threading.Thread(target=time.sleep, args=[9999], daemon=True).start()\n"
+    "for step in itertools.count(): print('GET /items', step); time.sleep(2)"
+)
+BUILD = "while :; do echo compiling; sleep 0.7; done"  # a new process at every look
 
 
 @contextlib.contextmanager
@@ -62,6 +71,15 @@ async def start_servers(panes: list[RecordedShell], folder: Path) -> None:
         await pane.report(lambda report: report.listeners)
 
 
+async def run_in_all(panes: list[RecordedShell], *words: str) -> None:
+    for pane in panes:
+        pane.session.write(b"\x03")
+        await pane.report(lambda report: not report.foreground)
+        pane.type(shlex.join(words))
+        await pane.report(lambda report: report.foreground)
+    await asyncio.sleep(SETTLING_SECONDS)
+
+
 async def measure(folder: Path, seconds: float, table: Table) -> None:
     with Sshd(folder, options={"MaxSessions": PANES + 1}) as sshd:
         async with running_shells() as shells:
@@ -79,6 +97,14 @@ async def measure(folder: Path, seconds: float, table: Table) -> None:
             await start_servers(panes, folder)
             await add("servers that have just started", aim=False)
             await add("servers, after that", aim=True)
+            (folder / "logger.py").write_text(LOGGER)
+            for what, *words in (
+                ("programs that log", sys.executable, f"{folder}/logger.py"),
+                ("builds", "sh", "-c", BUILD),
+                ("questions", sys.executable, "-c", "input('Name: ')"),
+            ):
+                await run_in_all(panes, *words)
+                await add(what, aim=True)
     for count in (20, 100):
         async with running_shells() as shells:
             for pane in [shells.start(cwd=str(folder)) for _ in range(count)]:

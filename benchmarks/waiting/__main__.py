@@ -7,14 +7,17 @@ as left out. The labels in the two tables of cases are model-labelled.
 import argparse
 import asyncio
 import os
+import shlex
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import tomllib
 from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
+from unittest import mock
 
 import msgspec
 
@@ -22,13 +25,14 @@ from tests.support.accounts import throwaway_account
 from tests.support.app import save_host
 from tests.support.headless import HeadlessRegistry, at_prompt, headless, text_of
 from tests.support.sshd import Sshd
+from vaulterm.transport.scripts import remote_script
 from vaulterm.workspace.pane.pane import Pane
 
 HALVES = ("first", "second")
 TARGET_SECONDS = 2.0
-WATCHED_SECONDS = 4.0  # after a program has shown its text
 STARTING_SECONDS = 40.0
-TABS_AT_ONCE = 3
+TABS_AT_ONCE = 5
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin"
 
 
 class Case(msgspec.Struct, forbid_unknown_fields=True):
@@ -39,6 +43,7 @@ class Case(msgspec.Struct, forbid_unknown_fields=True):
     setup: str = ""
     files: dict[str, str] = {}
     examinable: bool = True
+    lasts: float = 4.0  # seconds for which it is watched after that text
 
 
 class Outcome(NamedTuple):
@@ -57,7 +62,7 @@ class Outcome(NamedTuple):
 
 async def watch(pane: Pane, name: str, case: Case) -> Outcome:
     began, shown_at, raised_at, note = monotonic(), None, None, None
-    while monotonic() < (shown_at + WATCHED_SECONDS if shown_at else began + STARTING_SECONDS):
+    while monotonic() < (shown_at + case.lasts if shown_at else began + STARTING_SECONDS):
         await asyncio.sleep(0.05)
         if shown_at is None and case.shows in text_of(pane):
             shown_at = monotonic()
@@ -87,9 +92,11 @@ async def attempt(
     verdict = "did not run" if not outcome.shown else "right" if outcome.right else "**wrong**"
     print(f"| {name} | {'yes' if case.asks else 'no'} | {delay} | {verdict} |", flush=True)
     if verbose:
-        print(f"    {pane.status.questions}")
+        for question in pane.status.questions:
+            print(f"    {question.text!r}", *(each.label for each in question.choices), sep=" · ")
         if not (outcome.right and outcome.shown):
-            print(text_of(pane).rstrip(), pane.emulator.cursor, pane.status.program, sep="\n")
+            print(text_of(pane).rstrip(), pane.emulator.cursor, sep="\n")
+            print(*(pane.sensor.explain() if pane.sensor else ()), sep="\n")
             print(pane.report and (pane.report.reading, pane.report.tmux))
     await registry.run("pane.close", [pane.id])
     return outcome
@@ -125,20 +132,32 @@ def summarise(outcomes: list[Outcome]) -> bool:
     return found >= 0.95 * len(asking) and not false[True] and len(ran) == len(outcomes)
 
 
-def load(half: str, modules: Path | None, wanted: list[str]) -> dict[str, Case]:
+def is_installed(name: str, modules: Path | None, path: str) -> bool:
+    """A program, a Node package, or `py:MODULE`."""
+    if name.startswith("py:"):
+        command = ["python3", "-c", f"import {name.removeprefix('py:')}"]
+        return not subprocess.run(command, env={"PATH": path}, capture_output=True).returncode
+    return bool(shutil.which(name, path=path) or (modules and (modules / name).exists()))
+
+
+def load(half: str, modules: Path | None, path: str, wanted: list[str]) -> dict[str, Case]:
     table = tomllib.loads(Path(__file__).with_name(f"{half}.toml").read_text())
     cases = {}
     for name, case in msgspec.convert(table, dict[str, Case]).items():
         if wanted and not any(word in name for word in wanted):
             continue
-        here = (
-            shutil.which(each) or (modules and (modules / each).exists()) for each in case.needs
-        )
-        if all(here):
+        if all(is_installed(each, modules, path) for each in case.needs):
             cases[name] = case
         else:
             print(f"Left out: {name}, which needs {' and '.join(case.needs)}.")
     return cases
+
+
+def hide_from_probe(name: str) -> None:
+    def without(file: str) -> str:
+        return remote_script(file).replace(name, "/absent")
+
+    mock.patch("vaulterm.transport.probe.script.remote_script", without).start()
 
 
 def main() -> int:
@@ -146,22 +165,30 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="run only the cases whose names hold these")
     parser.add_argument("--half", choices=HALVES)
     parser.add_argument("--modules", type=Path, help="a node_modules that any user can read")
+    parser.add_argument("--path", default="", help="more folders of programs, as in PATH")
+    parser.add_argument(
+        "--no-tracing",
+        action="store_true",
+        help="hide /proc/PID/syscall from the probe, as Ubuntu does",
+    )
     parser.add_argument("--verbose", action="store_true", help="print questions, and screens")
     options = parser.parse_args()
-    met = True
+    met, path = True, f"{options.path}:{SYSTEM_PATH}".lstrip(":")
+    if options.no_tracing:
+        hide_from_probe("/syscall")
     with tempfile.TemporaryDirectory() as folder, throwaway_account(sudo=True) as account:
         os.environ.update(HOME=folder, VAULTERM_HOME=f"{folder}/vt")
         (account.home / ".bash_profile").write_text(
-            "PS1='$ ' LANG=C.UTF-8 PATH=~/node_modules/.bin:$PATH:/usr/sbin; export LANG\n"
-            "git config --global user.name a; git config --global user.email a@example.org\n"
+            f"PS1='$ ' LANG=C.UTF-8 PATH=~/node_modules/.bin:{shlex.quote(path)}; export LANG\n"
         )
+        (account.home / ".gitconfig").write_text("[user]\nname = a\nemail = a@example.org\n")
         if options.modules:
             (account.home / "node_modules").symlink_to(options.modules.resolve())
         with Sshd(folder, account=account) as sshd:
             save_host(sshd)
             for half in [options.half] if options.half else HALVES:
                 print(f"\n### The {half} half, at a load of {os.getloadavg()[0]:.1f}\n")
-                cases = load(half, options.modules, options.names)
+                cases = load(half, options.modules, path, options.names)
                 print("| Program | Asks | Needs you after | Verdict |\n|---|---|--:|---|")
                 met &= summarise(asyncio.run(run_half(sshd, cases, options.verbose)))
     return int(not met)
