@@ -16,6 +16,8 @@ newline='
 most_processes=256
 most_sockets=512
 most_threads=64
+most_arguments=128
+grep_splits=
 doubted=
 sleepers=
 epolls=
@@ -58,6 +60,7 @@ hello() {
   else
     say method ps
   fi
+  ! grep -qzHm1 '' "/proc/$$/stat" || grep_splits=yes
   say connection "${SSH_CONNECTION-}"
   say_output me id -un
   say_output names uname -n
@@ -70,7 +73,7 @@ ancestors() {
   for _ in 1 2 3 4 5; do
     [ "$pid" -gt 1 ] || break
     if read_stat "$pid"; then
-      say stat "$stat"
+      say "/proc/$pid/stat:$stat"
       pid=${stat##*) ? }
       pid=${pid%% *}
     else
@@ -105,22 +108,28 @@ find_family() {
   done
 }
 
-front() {
-  read_stat "$1" || return
-  # shellcheck disable=SC2086  # numbers only, after the name
-  set -- "$1" ${stat##*) }
-  say front "$1" "$7"
-  [ "$7" = "$1" ] || folder "$7"
+folders() {
+  for pid; do folder "$pid"; done
 }
 
-# Every tick, builtins only. A shell without children must itself be in front.
+# The group in front of each shell. Dear, since sh reads a byte at a time.
+fronts() {
+  for pid; do
+    read_stat "$pid" || continue
+    # shellcheck disable=SC2086  # numbers only, after the name
+    set -- ${stat##*) }
+    say front "$pid" "$6"
+    [ "$6" = "$pid" ] || folder "$6"
+  done
+}
+
+# Every tick, builtins only.
 glance() {
   for pid; do
     IFS= read -r shell <"/proc/$pid/comm" || continue
     find_family "$pid"
     say shell "$pid" "$shell$family"
     folder "$pid"
-    [ -z "$family" ] || front "$pid"
   done
 }
 
@@ -130,8 +139,8 @@ glance_alone() {
     IFS= read -r shell <"/proc/$pid/comm" || continue
     say shell "$pid" "$shell"
     folder "$pid"
-    front "$pid"
   done
+  fronts "$@"
 }
 
 table() {
@@ -152,14 +161,20 @@ socket_count() {
     say sockets "$used" "$allocated"
 }
 
+# Records of the form "FILE:TEXT", which one grep can make for all if it splits at NUL.
 describe() {
-  for pid; do
-    read_stat "$pid" || continue
-    say stat "$stat"
-    printf 'argv %s ' "$pid"
-    tr '\000' '\037' <"/proc/$pid/cmdline"
-    printf '\000'
+  pids=$*
+  set --
+  for pid in $pids; do
+    if [ -n "$grep_splits" ]; then
+      set -- "$@" "/proc/$pid/stat" "/proc/$pid/cmdline"
+    elif read_stat "$pid"; then
+      printf '/proc/%s/stat:%s\000/proc/%s/cmdline:' "$pid" "$stat" "$pid"
+      tr '\000' '\037' <"/proc/$pid/cmdline"
+      printf '\000'
+    fi
   done
+  [ $# -eq 0 ] || grep -zH -m "$most_arguments" '' "$@"
 }
 
 variables() {
@@ -241,32 +256,34 @@ find_place() {
 examine() {
   tty=$1
   shift
+  may_read=
   doubt=
   for pid; do
     rows=
     count=0
     for thread in "/proc/$pid/task/"*; do
       find_place "${thread#/proc/}"
-      first=
-      second=
+      call=
       case $place in
       hidden) doubt=yes ;;
       *select* | *poll* | *wait_woken* | *tty_read*)
-        read -r _ first second _ <"$thread/syscall"
-        doubt=yes
+        read -r call <"$thread/syscall"
+        may_read=yes
         case "$sleepers " in *" $pid "*) ;; *) sleepers="$sleepers $pid" ;; esac
-        case $place in *epoll* | *ep_poll*) epolls=yes ;; esac
+        case $place in
+        *epoll* | *ep_poll*) epolls=yes ;;
+        *wait_woken* | *tty_read*) [ -n "$call" ] || doubt=yes ;;
+        esac
         ;;
       esac
-      rows=$rows$newline"$place $first $second"
+      rows=$rows$newline"${thread##*/} $place $call"
       count=$((count + 1))
-      [ "$count" -lt "$most_threads" ] || break
+      [ "$count" -lt "$most_threads" ] || { doubt=yes && break; }
     done
     say threads "$pid" "$rows"
   done
-  [ -n "$doubt" ] || return
-  tty_mode "$1" "$tty"
-  doubted="$doubted $tty"
+  [ -z "$may_read$doubt" ] || tty_mode "$1" "$tty"
+  [ -z "$doubt" ] || doubted="$doubted $tty"
 }
 
 # Follows one or more calls of `examine`, and serves them all.

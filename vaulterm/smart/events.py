@@ -28,7 +28,7 @@ class TtyMode(NamedTuple):
 
 
 Reader: TypeAlias = Literal[
-    "blocked",  # a process is inside a read of the terminal
+    "blocked",  # a process does nothing but wait for input from it
     "listening",  # one waits for input from it, perhaps among other things
     "polling",  # one waits on several things, and the system does not say which
     "none",
@@ -42,7 +42,8 @@ class TtyReading(NamedTuple):
     reader: Reader
     mode: TtyMode | None
     at: float
-    at_work: bool = False  # beside the reader, something computes or waits for a timer
+    at_work: bool = False  # something was caught computing
+    alone: bool = False  # nothing computes, or waits for a timer, a socket or a change of files
 
     @property
     def in_line_mode(self) -> bool:

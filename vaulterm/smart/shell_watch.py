@@ -65,6 +65,8 @@ class ShellWatch:
     def signal(self, signal: signals.Signal, now: float) -> None:
         front, turn = self._front, self.turns.front
         match signal:
+            case signals.PromptShown() | signals.CommandStarted() if self.turns.imitate_shell:
+                return
             case signals.Title(text):
                 front.title_seen(text, turn.rule if turn else None, now)
                 if front.titles.is_own_prompt and not front.known:

@@ -36,6 +36,7 @@ class Choice(NamedTuple):
     keys: bytes  # what picks it, given the screen as it is now
     ticked: bool | None = None  # a box of a multiple choice, which `keys` toggle
     takes_text: bool = False  # picking it opens a field
+    enter_if_needed: bool = False  # the program may take the key alone, or wait for Enter
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ def headline(news: Notify) -> str:
 def detail(news: Notify) -> str | None:
     """What a notification adds under the headline."""
     if news.ending == "link_lost":
-        return "The link was lost while it ran"
+        return "The connection was lost while it ran"
     code = f"Exit code {news.exit_code}" if news.exit_code else None
     away = "While you were away" if news.ending == "while_away" else None
     parts = (news.said, away, "Exit code unknown" if news.neutral else code)
@@ -26,7 +26,7 @@ def detail(news: Notify) -> str | None:
 def note(news: Notify) -> str | None:
     """What stands in the pane's header, with no headline beside it."""
     if news.ending == "link_lost":
-        return f"{news.subject} was cut off when the link was lost"
+        return f"{news.subject} was cut off when the connection was lost"
     if news.ending == "while_away":
         return f"{headline(news)} while you were away"
     return UNKNOWN_EXIT if news.neutral else news.said
@@ -38,4 +38,5 @@ def summary(news: Notify) -> str:
         return note(news) or ""
     if news.neutral:
         return f"{news.subject} · {UNKNOWN_EXIT}"
-    return " · ".join(filter(None, (headline(news), detail(news))))
+    code = f"exit code {news.exit_code}" if news.exit_code else None
+    return " · ".join(filter(None, (headline(news), news.said, code)))

@@ -29,12 +29,12 @@ def test_a_password_prompt_needs_you(command, screen, mode):
 @pytest.mark.parametrize(
     ("command", "screen", "mode", "keys"),
     [
-        ("sudo apt upgrade", "Do you want to continue? [Y/n] ", RAW, [b"y\r", b"n\r"]),
+        ("sudo apt upgrade", "Do you want to continue? [Y/n] ", RAW, [b"y", b"n"]),
         ("dnf up", "Is this ok [y/N]: ", LINES, [b"y\r", b"n\r"]),
         ("ssh db", "connecting (yes/no/[fingerprint])? ", LINES, [b"yes\r", b"no\r"]),
         ("rm -i a", "rm: remove regular file 'a'? ", LINES, [b"y\r", b"n\r"]),
         ("git add -p", "(1/1) Stage this hunk [y,n,?]? ", LINES, [b"y\r", b"n\r", b"?\r"]),
-        ("npx vite", "Ok to proceed? (y) ", RAW, [b"y\r", b"n\r"]),
+        ("npx vite", "Ok to proceed? (y) ", RAW, [b"y", b"n"]),
         ("conda update", "Proceed ([y]/n)? ", LINES, [b"y\r", b"n\r"]),
         ("bash setup.sh", "Overwrite? (y/n) ", RAW, [b"y", b"n"]),
     ],
@@ -42,6 +42,7 @@ def test_a_password_prompt_needs_you(command, screen, mode):
 def test_a_yes_no_prompt_has_keys_for_both(command, screen, mode, keys):
     (question,) = stuck(command, screen, mode).expect(reason="prompt").status.questions
     assert [choice.keys for choice in question.choices] == keys
+    assert all(choice.enter_if_needed == (mode == RAW) for choice in question.choices)
 
 
 @pytest.mark.parametrize(

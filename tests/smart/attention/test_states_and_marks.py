@@ -265,7 +265,7 @@ def test_a_cd_through_a_link_keeps_the_shells_name_but_another_machines_mark_is_
 def test_a_command_that_a_lost_link_ends_has_failed(event, command):
     play = Play().runs().at(1).runs(command).prints("\a").at(2)
     name = play.status.program
-    play.tell(event).expect(mark="failed", note=f"{name} was cut off when the link was lost")
+    play.tell(event).expect(mark="failed", note=f"{name} was cut off when the connection was lost")
     play.tell(events.SessionStarted()).runs().expect(mark="failed", state="idle")
     assert play.notices.count(f"{name} failed") == 1
 

@@ -19,8 +19,8 @@ from vaulterm.transport.probe.script import ProbeError, Record, RecordReader, Sc
 STAT = "7 (a) b) S 3 7 7 34819 9 0 0 0 0 0 5 6 0 0 20 0 1 0 4242 100 33 0"
 TCP = "   0: 0100007F:1435 00000000:0000 0A 00000000:00000000 00:00000000 00000000  1000  0 99 1"
 SAMPLES = {
-    "stat": STAT,
-    "argv": "7 vim\x1fnotes\x1f",
+    "/proc/7/stat:7": STAT[2:],
+    "/proc/7/cmdline:vim\x1fnotes": "",
     "shell": "7 bash\n8 7 vim",
     "front": "7 8",
     "cwd": "7 /srv",
@@ -65,7 +65,7 @@ def test_known_answers():
 @given(st.fixed_dictionaries({kind: damaged(text) for kind, text in SAMPLES.items()}))
 def test_damaged_answers_give_bounded_values(answers):
     records = [Record(*answer) for answer in answers.items()]
-    for glance in machines.read_survey(records).shells.values():
+    for glance in machines.read_survey(records, {}).shells.values():
         assert glance.cwd is None or glance.cwd.startswith("/")
     for details in [*parsing.proc_details(records).values(), *parsing.ps_details(records).values()]:
         assert sum(map(len, details.argv)) <= parsing.MAX_COMMAND_CHARACTERS

@@ -46,6 +46,8 @@ class Program:
 
 
 class Namer:
+    """Looks programs up in the table, seeing through wrappers, shells and interpreters."""
+
     def __init__(
         self,
         programs: Sequence[ProgramRule],
@@ -107,10 +109,6 @@ class Namer:
         """The agent that signs its status reports with this name."""
         rules = (rule for rule in self._agent_rules if app in (*rule.apps, *rule.commands))
         return next(map(self._agent, rules), None)
-
-    def is_shell(self, process: Process) -> bool:
-        rule = self._programs.get(command_name(process.argv[0])) if process.argv else None
-        return rule is not None and rule.kind == "shell"
 
     def remote(self, target: str) -> Program:
         name = clean(target, MAX_NAME)

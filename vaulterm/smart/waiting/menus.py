@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from vaulterm.base.text import clean
 from vaulterm.smart.events import ScreenSeen
 from vaulterm.smart.status import Choice
+from vaulterm.smart.waiting.lines import orders
 from vaulterm.smart.waiting.shapes import MAX_PROMPT, Form, Shape, context_of
 
 MAX_ROWS = 80  # from the bottom
@@ -23,6 +24,7 @@ _ITEM = re.compile(
 _NOT_AN_ITEM = re.compile(r"[0-9]+ *\||[0-9]+/[0-9]+\b|\(.*\)$")  # quoted code, a count, a hint
 _TICKS = frozenset("●◉◼☑✔✓xX*•")
 _TOGGLE = re.compile(r"\s*([●○]) (\S.*?) / ([●○]) (\S.*)")
+_MATCH_COUNT = re.compile(r"\W*[0-9]+/[0-9]+(?: +\S+){0,2}")
 _HEADING = re.compile(r"\s*(?:◆\s+\S|\? (?![a-z]+ [a-z]+$)\S)")
 _HINT = re.compile(
     r"(?i)(?:\benter|\breturn|[⏎↵])\W{0,3} (?:to )?(?:submit|select|confirm|choose|accept)"
@@ -34,7 +36,7 @@ def menu_shape(screen: ScreenSeen) -> Shape | None:
     rows = [_FRAME.sub(" ", line[:MAX_PROMPT]).rstrip() for line in screen.lines]
     while rows and not rows[-1]:
         rows.pop()
-    return _box(screen) or _list(rows, screen) or _form(rows, screen)
+    return _box(screen) or _list(rows, screen) or _form(rows, screen) or _finder(rows, screen)
 
 
 def _arrows(steps: int, screen: ScreenSeen) -> bytes:
@@ -159,6 +161,12 @@ def _form(rows: Sequence[str], screen: ScreenSeen) -> Shape | None:
     headings = [
         i for i in near if _HEADING.match(rows[i]) and (ended or i >= screen.cursor_row - 1)
     ]
+    if not headings and screen.cursor_row in filled and _HEADING.match(rows[screen.cursor_row]):
+        headings = [screen.cursor_row]
+    if not headings and screen.alternate and len(filled) == sum(map(bool, rows)) > 2:
+        first = rows[filled[0]]  # above a short list whose pointer is only a colour
+        if orders(first) or first.endswith("?"):
+            return Shape(Form.MENU, _title(first), typed=False)
     if not headings and _HINT.search(rows[filled[-1]]):
         asking = [i for i in filled[-4:-1] if rows[i].endswith(("?", ":"))]
         headings = asking or filled[-2:-1]
@@ -171,6 +179,15 @@ def _form(rows: Sequence[str], screen: ScreenSeen) -> Shape | None:
         choices = tuple(Choice(clean(toggle[i + 1]), keys[toggle[i]]) for i in (1, 3))
         return shape._replace(choices=choices, typed=False)
     return shape
+
+
+def _finder(rows: Sequence[str], screen: ScreenSeen) -> Shape | None:
+    """A fuzzy finder counts its matches beside the line on which one types."""
+    row = screen.cursor_row
+    beside = [rows[i] for i in (row - 1, row + 1) if 0 <= i < len(rows) and row < len(rows)]
+    if any(map(_MATCH_COUNT.fullmatch, beside)) and ">" in rows[row][: screen.cursor_column]:
+        return Shape(Form.MENU, clean(rows[row].partition(">")[0]) or "Choose one", typed=False)
+    return None
 
 
 def _title(row: str) -> str:

@@ -13,6 +13,7 @@ CONTEXT_ROWS = 3
 
 class Form(Enum):
     TEXT = auto()  # anything else
+    HINT = auto()  # `Press q to stop`, as a program at work would say
     OPEN = auto()  # words, a space, and the cursor
     FIELD = auto()  # `Name: `, which `Linking: ` resembles
     QUESTION = auto()  # it ends in a question mark, or tells the user to type something
@@ -31,6 +32,7 @@ class Shape(NamedTuple):
     below: bool = False  # the cursor has gone on to a new line
     password: bool = False
     typed: bool = True  # it is answered by typing, and not by moving a pointer
+    progress: bool = False  # its words could as well name a step: `Linking: `
 
 
 def context_of(rows: Iterable[str]) -> tuple[str, ...]:

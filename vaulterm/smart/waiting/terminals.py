@@ -48,6 +48,7 @@ class WaitingTerminals:
         self._terminals = {DIRECT: _Terminal(EditorWatch(namer))}
         self._shown = self._terminals[DIRECT]
         self._reported_at = -math.inf
+        self._screen: ScreenSeen | None = None  # the pane's own, for as long as it is kept fresh
 
     @property
     def shown(self) -> PromptWatch:
@@ -65,6 +66,8 @@ class WaitingTerminals:
             self._terminals[place], terminal.pane = terminal, pane
             processes = (pane or report).foreground
             if processes != terminal.processes:
+                if processes[:1] != terminal.processes[:1]:
+                    terminal.prompt.program_left()
                 terminal.processes = processes
                 terminal.program = self._namer.from_processes(processes)
                 terminal.leaf = self._namer.from_processes(processes[-1:])
@@ -75,7 +78,12 @@ class WaitingTerminals:
             elif terminal is not self._shown:
                 terminal.prompt.forget()
             seen, entered_at = looking and terminal is self._shown, self._activity.entered_at
-            terminal.editor.program_seen(terminal.program, processes, seen, entered_at, now)
+            inner = terminal.leaf if terminal.leaf and terminal.leaf.kind == "editor" else None
+            terminal.editor.program_seen(
+                inner or terminal.program, processes, seen, entered_at, now
+            )
+        if self._screen:  # another window may have come into view since it was read
+            self.screen_seen(self._screen, now)
 
     def program_left(self) -> None:
         """What ran in the pane itself has ended, or can no longer be seen."""
@@ -83,8 +91,10 @@ class WaitingTerminals:
         if not self._front.tmux_pane:
             self._terminals, self._shown = {DIRECT: direct}, direct
             direct.editor = EditorWatch(self._namer)
+            direct.prompt.program_left()
 
     def screen_seen(self, screen: ScreenSeen, now: float) -> None:
+        self._screen = screen
         if self._shown.captured:
             return
         activity, program = self._activity, self._front.program()[0]
@@ -106,6 +116,7 @@ class WaitingTerminals:
             agent = has_agent if shown else scene.program and scene.program.agent
             if shown:
                 self.wants_screen = not (agent or terminal.captured) and self._may_ask(scene)
+                self._screen = self._screen if self.wants_screen else None
             if agent or (shown and not (self.wants_screen or terminal.captured)):
                 terminal.prompt.forget()
             name = scene.program.name if scene.program else "A program"
@@ -158,17 +169,8 @@ class WaitingTerminals:
         else:
             reading = TtyReading("unknown", None, -math.inf if front.reporting else now)
             at_prompt = front.at_prompt
-        leaf, processes = (terminal.leaf, terminal.processes) if report else (None, ())
-        raw = reading.mode is not None and not reading.mode.canonical
-        return Scene(
-            program,
-            reading,
-            at_prompt,
-            relayed=bool(leaf and leaf.hosts_shell),
-            asleep=bool(leaf and leaf.name == "sleep"),
-            single_keys=raw and bool(report) and all(map(self._namer.is_shell, processes)),
-            unexamined=not (report and (pane or report).reading),
-        )
+        unexamined = not (report and (pane or report).reading)
+        return Scene(program, reading, at_prompt, terminal.leaf if report else None, unexamined)
 
 
 def _captured(pane: TmuxPane, lines: tuple[str, ...]) -> ScreenSeen:

@@ -1,5 +1,6 @@
 """How much a screen must show before a program counts as waiting, given what the system knows."""
 
+from collections.abc import Set
 from enum import Enum
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from vaulterm.smart.foreground.sighting import LINE_EDITING_SHELLS
 from vaulterm.smart.programs.naming import Program
 from vaulterm.smart.waiting.shapes import Form, Shape
 
+ECHOED_LINE = TtyMode(canonical=True, echo=True)
 HIDDEN_LINE = TtyMode(canonical=True, echo=False)
 
 
@@ -15,35 +17,40 @@ class Trust(Enum):
     """Each value is the reason, as `explain` gives it."""
 
     READS = "a process is blocked reading it"
-    LISTENS = "a process listens for keys, so the screen decides"
-    IN_REPL = "it is read by a program that has a prompt of its own"
-    SERVES = "it is read by a program that is also at work, so only a clear question counts"
+    READS_KEYS = "a process does nothing but wait for a key"
+    LISTENS = "a process listens for keys among other things, so the screen decides"
+    IN_REPL = "its reader has a prompt of its own, so only a question counts"
+    SERVES = "its reader is a server, so only a clear question counts"
     BLIND = "it cannot be examined, so the screen decides, cautiously"
     AT_PROMPT = "the shell reads it"
-    RESTS = "it is read by an editor, a pager or a monitor"
+    RESTS = "its reader is an editor, a pager or a monitor"
     NOBODY = "nothing reads it"
 
 
+class _Counts(NamedTuple):
+    """The forms that count as waiting, by where the cursor is."""
+
+    behind: Set[Form] = frozenset()
+    below: Set[Form] = frozenset()
+    full_screen: Set[Form] = frozenset()  # where it is left behind any text at all
+
+
 _CLEAR = {Form.QUESTION, Form.OPTIONS, Form.MENU, Form.BUTTONS, Form.DEBUGGER}
+_ASKED = {Form.FIELD, Form.QUESTION, Form.OPTIONS}
 _ANY = set(Form) - {Form.REPL}
 
-# The forms that count with the cursor behind them, and those that count with it on a later line.
-_COUNTS: dict[Trust, tuple[set[Form], set[Form]]] = {
-    Trust.READS: (_ANY, _ANY),
-    Trust.LISTENS: (_CLEAR | {Form.FIELD, Form.OPEN}, {Form.FIELD, Form.QUESTION, Form.OPTIONS}),
-    Trust.IN_REPL: (_CLEAR | {Form.FIELD}, set()),
-    Trust.SERVES: (_CLEAR, {Form.OPTIONS}),
-    Trust.BLIND: (_CLEAR, {Form.OPTIONS}),
-    Trust.AT_PROMPT: ({Form.OPTIONS}, set()),
-    Trust.RESTS: (set(), set()),
-    Trust.NOBODY: (set(), set()),
-}
-# A full-screen program leaves its cursor behind any text at all.
-_COUNTS_IN_FULL_SCREEN: dict[Trust, set[Form]] = {
-    Trust.READS: _ANY,
-    Trust.LISTENS: _CLEAR | {Form.FIELD},
-    Trust.SERVES: {Form.BUTTONS},
-    Trust.BLIND: {Form.OPTIONS, Form.QUESTION, Form.BUTTONS},
+_COUNTS = {
+    Trust.READS: _Counts(_ANY, _ANY, _ANY),
+    Trust.READS_KEYS: _Counts(_ANY - {Form.HINT}, _ANY - {Form.HINT}, _CLEAR | {Form.FIELD}),
+    Trust.LISTENS: _Counts(_CLEAR | {Form.FIELD, Form.OPEN}, _ASKED, _CLEAR | {Form.FIELD}),
+    Trust.IN_REPL: _Counts(_CLEAR | {Form.FIELD}),
+    Trust.SERVES: _Counts(_CLEAR, {Form.OPTIONS}, {Form.BUTTONS}),
+    Trust.BLIND: _Counts(
+        _CLEAR | {Form.FIELD}, {Form.OPTIONS}, {Form.OPTIONS, Form.QUESTION, Form.BUTTONS}
+    ),
+    Trust.AT_PROMPT: _Counts({Form.OPTIONS}),
+    Trust.RESTS: _Counts(),
+    Trust.NOBODY: _Counts(),
 }
 
 
@@ -53,51 +60,56 @@ class Scene(NamedTuple):
     program: Program | None  # None if unknown
     reading: TtyReading
     at_prompt: bool = False  # as far as processes and marks tell, no command runs
-    relayed: bool = False  # the keys go on to another machine
-    asleep: bool = False  # the last process in front is `sleep`
-    single_keys: bool = False  # a script's `read -n 1`
+    leaf: Program | None = None  # the deepest process in front, which is the one that would read
     unexamined: bool = False  # no examination is to come, so the reading holds at most a mode
 
 
 def trust_in(scene: Scene) -> Trust:
-    program, reading = scene.program, scene.reading
+    """The first rule that applies wins."""
+    program, leaf, reading = scene.program, scene.leaf, scene.reading
     reader, line_mode = reading.reader, reading.in_line_mode
-    echoes_lines = line_mode and reading.mode != HIDDEN_LINE
-    hosts = program is not None and program.hosts_shell
-    if reader == "none" or (reader == "polling" and echoes_lines and not hosts):
+    named = [each for each in (program, leaf) if each]
+    relayed = any(each.hosts_shell for each in named)
+    if reader == "none" or (reader == "polling" and reading.mode == ECHOED_LINE and not relayed):
         return Trust.NOBODY
     if reading.mode == HIDDEN_LINE:  # such as sudo's question, whatever it is about to run
         return Trust.READS if reader == "blocked" else Trust.LISTENS
-    if program and (program.pager or program.kind in ("editor", "monitor")):
+    if any(each.pager or each.kind in ("editor", "monitor") for each in named):
         return Trust.RESTS
     if scene.at_prompt or (program and program.kind == "shell"):
         if not line_mode:
             return Trust.AT_PROMPT if scene.at_prompt else Trust.IN_REPL
         # A shell with a line editor leaves line mode on only for its `read`.
         own_read = reader != "unknown" and program and program.name in LINE_EDITING_SHELLS
-        return Trust.READS if own_read else Trust.BLIND
-    if reader == "unknown" and (scene.asleep or reading.at_work):
+        return Trust.READS if own_read else Trust.BLIND if reader == "unknown" else Trust.IN_REPL
+    if reader == "unknown" and (reading.at_work or (leaf and leaf.name == "sleep")):
         return Trust.NOBODY
-    if reader == "unknown" or hosts or (scene.relayed and not line_mode):
+    if reader == "unknown" or (relayed and not line_mode) or (program and program.hosts_shell):
         return Trust.BLIND
-    if program and program.interactive:
+    if (program and program.interactive) or (leaf and not line_mode and _has_prompt(leaf)):
         return Trust.IN_REPL
-    if program and program.kind == "server":
-        return Trust.SERVES if reading.mode and not _sure(reading) else Trust.IN_REPL
-    return Trust.READS if _sure(reading) and not reading.at_work else Trust.LISTENS
+    if program and program.kind == "server" and not reading.alone:
+        return Trust.LISTENS if reader == "blocked" else Trust.SERVES
+    if reader == "blocked":
+        return Trust.READS if line_mode else Trust.READS_KEYS
+    return Trust.LISTENS
 
 
-def _sure(reading: TtyReading) -> bool:
-    return reading.reader == "blocked" and reading.in_line_mode
+def _has_prompt(program: Program) -> bool:
+    return program.interactive or program.kind == "shell"
 
 
 def asks(shape: Shape, trust: Trust, scene: Scene, full_screen: bool) -> bool:
-    mode, program = scene.reading.mode, scene.program
-    if trust is Trust.BLIND and shape.password and (shape.below or (mode and mode.echo)):
+    reading, program, counts = scene.reading, scene.program, _COUNTS[trust]
+    if trust is Trust.BLIND and shape.password and (shape.below or reading.mode == ECHOED_LINE):
         return False  # a real one would have turned echo off
-    if mode == HIDDEN_LINE and scene.reading.reader != "blocked" and shape.below:
+    if reading.mode == HIDDEN_LINE and reading.reader != "blocked" and shape.below:
+        return False
+    if (shape.progress and reading.reader != "blocked") or (
+        shape.form is Form.HINT and not reading.alone
+    ):
         return False
     if full_screen:
         lends_screen = program and program.interactive and not program.hosts_shell
-        return not lends_screen and shape.form in _COUNTS_IN_FULL_SCREEN.get(trust, ())
-    return shape.form in _COUNTS[trust][shape.below]
+        return not lends_screen and shape.form in counts.full_screen
+    return shape.form in (counts.below if shape.below else counts.behind)

@@ -73,6 +73,9 @@ class PromptWatch:
     def forget(self) -> None:
         self.question = self._shape = self._screen = None
 
+    def program_left(self) -> None:
+        self._resting_prompt = ""
+
     def update(self, scene: Scene, name: str, looking: bool, unchanged_until: float) -> None:
         self.trust = trust_in(scene)
         shape, screen, reading = self._shape, self._screen, scene.reading
@@ -118,10 +121,7 @@ def _continues(old: Shape, new: Shape, line: str) -> bool:
 def _question(shape: Shape, scene: Scene, name: str, since: float) -> Question:
     reading, choices = scene.reading, shape.choices
     if shape.form not in (Form.MENU, Form.BUTTONS):
-        # After a program has taken one key, an Enter would answer whatever it asks next.
-        single_key = scene.single_keys or (reading.reader == "blocked" and not reading.in_line_mode)
-        enter = b"" if single_key else b"\r"
-        choices = tuple(Choice(each.label, each.keys + enter) for each in choices)
+        choices = tuple(_with_enter(each, scene) for each in choices)
     echo_off = reading.mode == HIDDEN_LINE
     return Question(
         name,
@@ -133,3 +133,10 @@ def _question(shape: Shape, scene: Scene, name: str, since: float) -> Question:
         echo_off=echo_off,
         takes_reply=shape.typed,
     )
+
+
+def _with_enter(choice: Choice, scene: Scene) -> Choice:
+    """After a program has taken one key, an Enter would answer whatever it asks next."""
+    if scene.reading.in_line_mode or len(choice.keys) > 1:
+        return choice._replace(keys=choice.keys + b"\r")
+    return choice._replace(enter_if_needed=True)

@@ -8,6 +8,7 @@ from vaulterm.system.processes import procfs
 from vaulterm.transport.probe import parsing
 from vaulterm.transport.probe.machines import (
     Glance,
+    Hints,
     Machine,
     ProcMachine,
     PsMachine,
@@ -41,7 +42,7 @@ def _glance(pid: int) -> Glance | None:
 class _ProcfsMachine(ProcMachine):
     """Linux, where a tick need not wake the script."""
 
-    async def survey(self, shells: Collection[int], *, thorough: bool = False) -> Survey:
+    async def survey(self, shells: Collection[int], hints: Hints) -> Survey:
         glances = {pid: glance for pid in shells if (glance := _glance(pid))}
         return Survey(glances, procfs.socket_count())
 

@@ -31,6 +31,13 @@ class Survey(NamedTuple):
     socket_count: str = ""  # changes when a port may have opened or closed
 
 
+class Hints(NamedTuple):
+    """What the panes know of their shells since the last look."""
+
+    stirred: bool  # one has had input
+    silent: Mapping[int, Glance]  # those with neither input nor output, as they were last seen
+
+
 class Machine(ABC):
     """One computer, as its probe can see it."""
 
@@ -47,7 +54,7 @@ class Machine(ABC):
         ]
 
     @abstractmethod
-    async def survey(self, shells: Collection[int], *, thorough: bool = False) -> Survey: ...
+    async def survey(self, shells: Collection[int], hints: Hints) -> Survey: ...
 
     @abstractmethod
     async def children(self, pid: int) -> list[int]: ...
@@ -89,8 +96,20 @@ class ProcMachine(Machine):
 
     shows_readers = True
 
-    async def survey(self, shells: Collection[int], *, thorough: bool = False) -> Survey:
-        return read_survey(await self.script.ask(("glance", *shells), ("socket_count",)))
+    async def survey(self, shells: Collection[int], hints: Hints) -> Survey:
+        """The group in front is dear to read, and does not change in silence among the same kin."""
+        known = hints.silent
+        fronts = {pid: old.front for pid, old in known.items()}
+        unknown = [pid for pid in shells if pid not in known]
+        leaders = [front for pid, front in fronts.items() if front != pid]
+        records = await self.script.ask(
+            ("glance", *shells), ("fronts", *unknown), ("folders", *leaders), ("socket_count",)
+        )
+        survey = read_survey(records, fronts)
+        now = survey.shells
+        if changed := [pid for pid in known if pid in now and now[pid].family != known[pid].family]:
+            return read_survey(records + await self.script.ask(("fronts", *changed)), fronts)
+        return survey
 
     async def children(self, pid: int) -> list[int]:
         words = " ".join(parsing.texts(await self.script.ask(("children", pid)), "children"))
@@ -110,7 +129,7 @@ class ProcMachine(Machine):
         return parsing.by_pid(records, "user")
 
     async def folders(self, pids: Collection[int]) -> dict[int, str]:
-        paths = parsing.by_pid(await self.script.ask(*(("folder", pid) for pid in pids)), "cwd")
+        paths = parsing.by_pid(await self.script.ask(("folders", *pids)), "cwd")
         return {pid: path for pid, path in paths.items() if parsing.folder(path)}
 
     async def places(self, pids: Collection[int]) -> dict[int, str]:
@@ -132,12 +151,12 @@ class _TableMachine(Machine):
     @abstractmethod
     async def _survey_alone(self, shells: Collection[int]) -> Survey: ...
 
-    async def survey(self, shells: Collection[int], *, thorough: bool = False) -> Survey:
+    async def survey(self, shells: Collection[int], hints: Hints) -> Survey:
         survey = await self._survey_alone(shells)
         fronts = {pid: glance.front for pid, glance in survey.shells.items()}
         busy = any(front != pid or pid in self._children for pid, front in fronts.items())
         now = time.monotonic()
-        changed = thorough or fronts != self._fronts
+        changed = hints.stirred or fronts != self._fronts
         if changed or (busy and now >= self._table_due):
             self._children = parsing.index_children(await self._read_table())
             self._fronts = fronts
@@ -158,7 +177,7 @@ class ProcTableMachine(_TableMachine, ProcMachine):
         return parsing.status_table("".join(parsing.texts(records, "table")))
 
     async def _survey_alone(self, shells: Collection[int]) -> Survey:
-        return read_survey(await self.script.ask(("glance_alone", *shells), ("socket_count",)))
+        return read_survey(await self.script.ask(("glance_alone", *shells), ("socket_count",)), {})
 
 
 class PsMachine(_TableMachine):
@@ -169,8 +188,8 @@ class PsMachine(_TableMachine):
         self._folders: dict[int, str] = {}
         self._of_interest: set[int] = set()
 
-    async def survey(self, shells: Collection[int], *, thorough: bool = False) -> Survey:
-        survey = await super().survey(shells, thorough=thorough)
+    async def survey(self, shells: Collection[int], hints: Hints) -> Survey:
+        survey = await super().survey(shells, hints)
         folders = await self._folders_of_interest()
         for pid, glance in survey.shells.items():
             survey.shells[pid] = glance._replace(
@@ -225,13 +244,13 @@ def _base_name(command: str) -> str:
     return command.rpartition("/")[2]
 
 
-def read_survey(records: list[Record]) -> Survey:
+def read_survey(records: list[Record], known_fronts: Mapping[int, int]) -> Survey:
     folders = parsing.by_pid(records, "cwd")
     fronts = parsing.by_pid(records, "front")
     shells = {}
     for pid, text in parsing.by_pid(records, "shell").items():
         name, *rows = text.split("\n")
-        front = parsing.to_number(fronts.get(pid, "")) or pid
+        front = parsing.to_number(fronts.get(pid, "")) or known_fronts.get(pid, pid)
         family = tuple(parsing.members(rows[: parsing.MAX_FAMILY]))
         cwd, front_cwd = parsing.folder(folders.get(pid)), parsing.folder(folders.get(front))
         shells[pid] = Glance(name, front, cwd, front_cwd, family)

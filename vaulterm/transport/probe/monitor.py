@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 SHORTEST_GAP_SECONDS = 0.15  # between looks, however often one is asked for
 CONFIRMATION_SECONDS = 0.5  # until a second look at a window that may be asking
 FIRST_RETRY_SECONDS = 2.0
-LAST_RETRY_SECONDS = 300.0
+LAST_RETRY_SECONDS = 120.0
+PROVEN_SECONDS = 10.0  # a probe that answered for this long met with a passing fault
 QUICK_SEARCHES = 6  # for a pane's shell, before it is called unknown
 SLOW_SEARCH_SECONDS = 15.0
 
@@ -130,7 +131,7 @@ class Monitor:
     async def _run(self) -> None:
         retry = FIRST_RETRY_SECONDS
         while True:
-            began = time.monotonic()
+            began = asyncio.get_running_loop().time()
             try:
                 await self._tick_forever(await self._start_machine())
             except ProbeError as error:
@@ -142,7 +143,7 @@ class Monitor:
             self._tried.set()
             for watch in self._wanted():
                 watch.report_unknown(self._problem or "")
-            if time.monotonic() - began > LAST_RETRY_SECONDS:
+            if self._last_look > began + PROVEN_SECONDS:
                 retry = FIRST_RETRY_SECONDS
             await asyncio.sleep(retry)
             retry = min(retry * 4, LAST_RETRY_SECONDS)

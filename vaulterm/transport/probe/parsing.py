@@ -17,6 +17,7 @@ MAX_LISTENERS = 1024
 
 _NUMBER = r"(-?[0-9]{1,18})"
 _NUMBERED = re.compile(rf"{_NUMBER}(?: (.*))?", re.DOTALL)
+_FILE = re.compile(rf"/proc/{_NUMBER}/(stat|cmdline):(.*)", re.DOTALL)
 _TWO_NUMBERS = re.compile(rf" *{_NUMBER} +{_NUMBER} (.*)")
 _STATUS = re.compile(
     rf"^/proc/{_NUMBER}/status:Name:\t(.*)\n/proc/\1/status:PPid:\t{_NUMBER}$", re.MULTILINE
@@ -123,9 +124,15 @@ def stat(text: str, command: str = "") -> Details | None:
 
 
 def proc_details(records: list[Record]) -> dict[int, Details]:
-    commands = by_pid(records, "argv")
-    stats = by_pid(records, "stat").items()
-    found = (stat(f"{pid} {text}", commands.get(pid, "")) for pid, text in stats)
+    files: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for kind, text in records:
+        if match := _FILE.fullmatch(f"{kind} {text}" if text else kind):
+            files[match[1], match[2]].append(match[3])
+    found = (
+        stat(parts[0], "\x1f".join(files.get((pid, "cmdline"), ())))
+        for (pid, name), parts in files.items()
+        if name == "stat"
+    )
     return {details.pid: details for details in found if details}
 
 

@@ -31,12 +31,17 @@ class Ports:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._readings: dict[int, _Reading] = {}
+        self._socket_count = ""
 
     async def read(self, pids: set[int], socket_count: str) -> dict[int, list[Listener]]:
         now = time.monotonic()
         known = {pid: self._readings[pid] for pid in pids if pid in self._readings}
         # The table is read once for all, so all are brought up to date together.
         stale = any(reading.is_stale(socket_count, now) for reading in known.values())
+        if socket_count and socket_count == self._socket_count:
+            # No socket has opened, so a newcomer is looked at only if it lasts.
+            known = dict.fromkeys(pids, _Reading([], socket_count, now, now)) | known
+        self._socket_count = socket_count
         if wanted := pids if stale else pids - known.keys():
             for pid in wanted:
                 first_read_at = known[pid].first_read_at if pid in known else now

@@ -30,10 +30,11 @@ class Surveyor:
         """Report to each watch that is still `wanted`. True if a window's screen was read anew."""
         machine, asked_at = self._machine, time.monotonic()
         stirred = [pid for pid, watch in watches.items() if watch.stirred]
+        silent = [pid for pid, watch in watches.items() if watch.is_silent(asked_at)]
         for pid in stirred:
             watches[pid].stirred = False
         found, places = await asyncio.gather(
-            self._trees.read(watches, stirred), machine.places(self._followed)
+            self._trees.read(watches, stirred, silent), machine.places(self._followed)
         )
         terminals: dict[Terminal, Tree] = {}
         for pid, tree in found.items():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from vaulterm.smart.events import Guest, JobProcesses, Process
-from vaulterm.transport.probe.machines import Glance, Machine
+from vaulterm.transport.probe.machines import Glance, Hints, Machine
 from vaulterm.transport.probe.parsing import Details
 
 MAX_DESCRIBED_PER_SHELL = 32  # in one look; the rest wait for the next
@@ -66,6 +66,7 @@ class _Known:
     recheck_at: float
     left_in: int | None = None  # the group of the shell that was seen not to wait for it
     user: str | None = None  # asked only of a shell inside a shell
+    glance: Glance | None = None  # of a pane's or a window's own shell
 
 
 class Trees:
@@ -77,16 +78,22 @@ class Trees:
         self._present: set[int] = set()
         self.socket_count = ""
 
-    async def read(self, shells: Collection[int], stirred: Collection[int] = ()) -> dict[int, Tree]:
+    async def read(
+        self, shells: Collection[int], stirred: Collection[int] = (), silent: Collection[int] = ()
+    ) -> dict[int, Tree]:
         """`stirred` shells have just had input, so they may have become another program."""
         if not shells:
             return {}
-        survey = await self._machine.survey(shells, thorough=bool(stirred))
+        last = {pid: old.glance for pid in silent if (old := self._known.get(pid)) and old.glance}
+        survey = await self._machine.survey(shells, Hints(bool(stirred), last))
         self.socket_count = survey.socket_count
         glances = {pid: survey.shells[pid] for pid in shells if pid in survey.shells}
         await self._describe_changes(glances, stirred)
         await self._find_left_behind(glances.values())
-        trees = {pid: self._tree(pid, glances[pid]) for pid in glances if pid in self._known}
+        trees = {}
+        for pid, glance in glances.items():
+            if known := self._known.get(pid):
+                known.glance, trees[pid] = glance, self._tree(pid, glance)
         return trees | await self._with_guests(trees)
 
     def forget_absent(self) -> None:

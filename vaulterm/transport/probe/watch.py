@@ -12,6 +12,7 @@ from vaulterm.transport.probe.readers.terminal import Terminal, sign_of
 # A program may print its question first and turn off echo after.
 _MODE_READS_AFTER_OUTPUT = 2
 _TAIL_BYTES = 256
+SILENCE_SECONDS = 2.5  # long enough for a look to have followed the last output
 _ASKING = re.compile(rb"[:?\])>](?:\s|\x1b\[[0-9;?]*[a-zA-Z])*$")
 
 
@@ -34,14 +35,19 @@ class Watch:
     tty_mode: TtyMode | None = None
     terminal: Terminal = field(default_factory=Terminal)
     _printed_at: float | None = None  # since the last look
+    _last_output_at: float = 0.0
     _programs: tuple[Process, ...] = ()
     _agent_verdict: tuple[tuple[Process, ...], bool] = ((), False)
     _tail: bytes = b""
     _mode_reads_left: int = 0
 
     def output_received(self, data: bytes) -> None:
-        self._tail, self._printed_at = data[-_TAIL_BYTES:], time.monotonic()
+        self._tail = (self._tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+        self._printed_at = self._last_output_at = time.monotonic()
         self._mode_reads_left = _MODE_READS_AFTER_OUTPUT
+
+    def is_silent(self, now: float) -> bool:
+        return not self.stirred and now > self._last_output_at + SILENCE_SECONDS
 
     def take_output(self) -> bool:
         """Tell the terminal's schedule of any output since the last call, and say if there was."""

@@ -101,10 +101,8 @@ class Multiplexer(ABC):
                 behind_text = pane.cursor and pane.cursor[1] and not pane.alternate
                 hidden_or_asking = behind_text and (tree.programs or not pane.active)
                 window.terminal.note(Sign.STRONG if hidden_or_asking else Sign.WEAK, now)
-            elif pane.activity is None and pane.active and printed:
+            elif pane.activity != old.activity or (not pane.activity and pane.active and printed):
                 window.terminal.note(Sign.WEAK, now)
-            elif pane.activity != old.activity:
-                window.terminal.note(Sign.FAINT, now)
 
     async def panes(self, examined: Collection[Terminal]) -> tuple[TmuxPane, ...]:
         return tuple([await self._pane(each, examined) for each in self._windows.values()])
@@ -120,7 +118,8 @@ class Multiplexer(ABC):
             elif window.screen is None or window.quiet_looks < _QUIET_LOOKS:
                 window.screen = await self.read(pane.id)
         elif reading and window.terminal in examined:
-            may_ask = reading.reader != "none" and (tree.programs or reading.reader == "blocked")
+            own_read = reading.in_line_mode and reading.reader != "unknown"
+            may_ask = reading.reader != "none" and (tree.programs or own_read)
             window.screen = await self.read(pane.id) if may_ask else None
         return TmuxPane(
             pane.id,

@@ -42,7 +42,8 @@ class UserScreen(Multiplexer):
         if self._server is None:
             return []
         pids = (await self._machine.children(self._server))[:MAX_PANES]
-        if changed := set(pids) != self._numbers.keys():
+        unnumbered = printed and "" in self._numbers.values()  # caught before its exec, perhaps
+        if changed := unnumbered or set(pids) != self._numbers.keys():
             variables = await self._machine.variables(pids)
             self._numbers = {pid: variables.get(pid, {}).get("WINDOW", "") for pid in pids}
         if changed or (printed and len(pids) > 1):

@@ -22,7 +22,11 @@ async def examine(
         return set()
     now = time.monotonic()
     for terminal, tree in trees.items():
-        terminal.tree_seen(tree, places, now)
+        terminal.tree_seen(tree, now)
+    followed = (pid for each in trees if not each.is_due(now) for pid in each.followed)
+    places = {**places, **await machine.places([pid for pid in followed if pid not in places])}
+    for terminal in trees:
+        terminal.places_seen(places, now)
     due = {each: _chain(tree) for each, tree in trees.items() if tree.tty and each.is_due(now)}
     if not due:
         return set()

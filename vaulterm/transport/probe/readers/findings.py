@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from vaulterm.smart.events import Process, Reader, TtyMode, TtyReading
@@ -13,19 +13,60 @@ from vaulterm.transport.probe.trees import SHELL_NAMES, program_name
 # Kernels differ in which function they name. A socket or inotify is read in `wait_woken` too.
 IN_READ = re.compile(r"wait_woken|tty_read")
 IN_POLL = re.compile(r"select|poll")
+FOR_CHILD = re.compile(r"do_wait|kernel_wait|sigsuspend")
 _IN_EPOLL = re.compile(r"epoll|ep_poll")
-_AT_WORK = re.compile(r"running|nanosleep")
-_THREAD = re.compile(r"(\S+)(?: 0x([0-9a-f]{1,16}) 0x([0-9a-f]{1,16}))?.*")
+_AT_WORK = re.compile(r"running|nanosleep|accept|unix_stream|sk_wait|inotify")
+_THREAD = re.compile(r"([0-9]{1,9}) (\S+)(?: [0-9]+((?: 0x[0-9a-f]{1,16}){5}))?.*")
 _DESCRIPTOR = re.compile(r"l(.)\S* .*? /proc/([0-9]{1,9})/fd/([0-9]{1,2}) -> (.*)")
 _EPOLLED = re.compile(r"/proc/([0-9]{1,9})/fdinfo/\d+:tfd: +([0-9]{1,2}) events: +([0-9a-f]{1,8})")
 _EPOLLIN = 1
 _MOST_DESCRIPTORS = 1 << 20  # a larger argument is an address
+_NO_TIMEOUT = (0, 2**32 - 1, 2**64 - 1)  # a null pointer, or -1
 _STRONGEST_FIRST: tuple[Reader, ...] = ("blocked", "listening", "unknown", "polling", "none")
+
+# What a process may hold open, as /proc names it.
+_WATCHES = ("anon_inode:inotify",)
+_CALLERS = ("socket:", "/dev/ptmx", "/dev/pts/ptmx", *_WATCHES)  # bring work at any moment
+_STREAMS = ("pipe:", *_CALLERS)
 
 
 class _Thread(NamedTuple):
+    is_main: bool
     place: str  # where it sleeps; "running", or "hidden" if that is not told
-    arguments: tuple[int, int] | None  # of its system call, where those may be read
+    arguments: tuple[int, ...]  # of its system call, where those may be read
+
+    @property
+    def in_select(self) -> bool:
+        """select begins with its highest descriptor plus one; poll with an address and a count."""
+        return self.arguments[0] <= _MOST_DESCRIPTORS
+
+    @property
+    def waits_forever(self) -> bool:
+        if not self.arguments:
+            return False
+        timeout = 3 if _IN_EPOLL.search(self.place) else 4 if self.in_select else 2
+        return self.arguments[timeout] in _NO_TIMEOUT
+
+
+class _Process:
+    """One process's threads, and the descriptors from which it may read."""
+
+    def __init__(self) -> None:
+        self.threads: list[_Thread] = []
+        self.opened: dict[int, str] = {}
+        self.epolled: set[int] = set()
+
+    def holds(self, *kinds: str) -> int:
+        return sum(target.startswith(kinds) for target in self.opened.values())
+
+    def is_occupied(self, readers: Sequence[Reader]) -> bool:
+        """It has something to do, or to wait for, besides the terminal. One reader a thread."""
+        for thread, reader in zip(self.threads, readers, strict=True):
+            reads_other = IN_READ.search(thread.place) and reader != "blocked"
+            attends = IN_POLL.search(thread.place) and self.holds(*_CALLERS)
+            if reads_other or attends or _AT_WORK.search(thread.place):
+                return True
+        return False
 
 
 class Findings:
@@ -34,72 +75,79 @@ class Findings:
     def __init__(self, records: list[Record], at: float) -> None:
         self._at = at
         self._modes = parsing.by_pid(records, "mode")
-        self._threads = {
-            pid: list(_threads(text)) for pid, text in parsing.by_pid(records, "threads").items()
-        }
         tried = (row.partition(" ") for row in parsing.lines(records, "reads"))
         self._in_read = {tty: answer == "busy" for answer, _, tty in tried}
-        self._open: dict[int, dict[int, str]] = defaultdict(dict)
+        self._processes: dict[int, _Process] = defaultdict(_Process)
+        for pid, text in parsing.by_pid(records, "threads").items():
+            self._processes[pid].threads = list(_threads(pid, text))
         for row in filter(None, map(_DESCRIPTOR.match, parsing.lines(records, "descriptors"))):
             if row[1] == "r":
-                self._open[int(row[2])][int(row[3])] = row[4]
-        rows = map(_EPOLLED.match, parsing.lines(records, "epolled"))
-        self._epolled = {(int(r[1]), int(r[2])) for r in rows if r and int(r[3], 16) & _EPOLLIN}
+                self._processes[int(row[2])].opened[int(row[3])] = row[4]
+        for row in filter(None, map(_EPOLLED.match, parsing.lines(records, "epolled"))):
+            if int(row[3], 16) & _EPOLLIN:
+                self._processes[int(row[1])].epolled.add(int(row[2]))
 
     def reading(self, tty: str, processes: Sequence[Process]) -> TtyReading:
         mode: TtyMode | None = parsing.tty_mode(self._modes.get(processes[0].pid, ""))
-        found: set[Reader] = {"blocked" if self._in_read.get(tty) else "none"}
-        at_work = False
-        for process in processes:
-            threads = self._threads.get(process.pid, [])
-            found.update(self._reader(tty, process, thread) for thread in threads)
-            # A script may well ask while another process sleeps, but not while it does so itself.
-            reads = any(IN_READ.search(thread.place) for thread in threads)
-            at_work |= any(
-                thread.place == "running" or (reads and _AT_WORK.search(thread.place))
-                for thread in threads
-            )
-        return TtyReading(min(found, key=_STRONGEST_FIRST.index), mode, self._at, at_work)
+        examined = [self._processes[process.pid] for process in processes]
+        readers = {
+            each: [
+                self._reader(tty, each, thread, program_name(process)) for thread in each.threads
+            ]
+            for process, each in zip(processes, examined, strict=True)
+        }
+        occupied = {each for each in examined if each.is_occupied(readers[each])}
+        alone = not occupied
+        found: set[Reader] = {"none"}
+        for each in examined:
+            for thread, reader in zip(each.threads, readers[each], strict=True):
+                # A read that is only a sideline of a busy program is a way to listen for keys.
+                for_line = mode is not None and mode.canonical and IN_READ.search(thread.place)
+                devoted = each not in occupied or (thread.is_main and not each.holds(*_WATCHES))
+                sideline = reader == "blocked" and not (alone or (for_line and devoted))
+                found.add("listening" if sideline else reader)
+        if self._in_read.get(tty) and "listening" not in found:
+            found.add("blocked")
+        running = any(thread.place == "running" for each in examined for thread in each.threads)
+        return TtyReading(min(found, key=_STRONGEST_FIRST.index), mode, self._at, running, alone)
 
-    def _reader(self, tty: str, process: Process, thread: _Thread) -> Reader:
-        opened = self._open[process.pid]
-        terminal = {number for number, target in opened.items() if target in (tty, "/dev/tty")}
+    def _reader(self, tty: str, process: _Process, thread: _Thread, name: str) -> Reader:
+        terminal = {fd for fd, target in process.opened.items() if target in (tty, "/dev/tty")}
         if thread.place == "hidden":
             return "polling" if tty in self._in_read else "unknown"
         if not terminal:
             return "none"
-        if _IN_EPOLL.search(thread.place):
-            watched = any((process.pid, number) in self._epolled for number in terminal)
-            return "listening" if watched else "none"
-        if IN_READ.search(thread.place) and tty not in self._in_read:
+        if IN_READ.search(thread.place):
             if thread.arguments:
                 return "blocked" if thread.arguments[0] in terminal else "none"
-            others = _holds(opened.values(), "socket:", "anon_inode:inotify")
-            return "polling" if others else "blocked"
+            if tty in self._in_read:
+                return "blocked" if self._in_read[tty] else "none"
+            return "polling" if process.holds(*_CALLERS) else "blocked"
         if not IN_POLL.search(thread.place):
             return "none"
-        others = _holds(opened.values(), "socket:", "pipe:", "anon_inode:")
-        if thread.arguments:
-            return _poller(thread.arguments, terminal, others)
-        if program_name(process) in SHELL_NAMES - {"fish"}:
+        reader = _poller(process, thread, terminal, name)
+        return "blocked" if reader == "listening" and thread.waits_forever else reader
+
+
+def _poller(process: _Process, thread: _Thread, terminal: set[int], name: str) -> Reader:
+    if _IN_EPOLL.search(thread.place):
+        return "listening" if terminal & process.epolled else "none"
+    if not thread.arguments:
+        if name in SHELL_NAMES - {"fish"}:
             return "listening"  # only their `read` polls
-        return "polling" if others else "unknown"  # select is also a way to sleep
+        return "polling" if process.holds(*_STREAMS) else "unknown"  # select is also a way to sleep
+    if thread.in_select:
+        highest = thread.arguments[0] - 1
+        return (
+            "listening" if highest in terminal else "polling" if highest > min(terminal) else "none"
+        )
+    count = thread.arguments[1]
+    # If it polls more descriptors than it holds of other sorts, the terminal is among them.
+    others = process.holds(*_STREAMS, "anon_inode:")
+    return "listening" if count > others else "polling" if count else "none"
 
 
-def _poller(arguments: tuple[int, int], terminal: set[int], holds_others: bool) -> Reader:
-    """select begins with its highest descriptor plus one; poll with an address and a count."""
-    first, second = arguments
-    if first > _MOST_DESCRIPTORS:
-        return "none" if not second else "polling" if holds_others else "listening"
-    if first - 1 in terminal:
-        return "listening"
-    return "polling" if first > min(terminal) else "none"
-
-
-def _holds(targets: Iterable[str], *kinds: str) -> bool:
-    return any(target.startswith(kinds) for target in targets)
-
-
-def _threads(text: str) -> Iterator[_Thread]:
+def _threads(pid: int, text: str) -> Iterator[_Thread]:
     for row in filter(None, map(_THREAD.fullmatch, text.split("\n"))):
-        yield _Thread(row[1], (int(row[2], 16), int(row[3], 16)) if row[2] else None)
+        arguments = tuple(int(word, 16) for word in (row[3] or "").split())
+        yield _Thread(int(row[1]) == pid, row[2], arguments)

@@ -3,36 +3,41 @@
 import math
 import re
 from collections.abc import Mapping
-from enum import Enum
+from enum import Enum, auto
 
-from vaulterm.smart.events import Process, TtyReading
-from vaulterm.transport.probe.readers.findings import IN_POLL, IN_READ
+from vaulterm.smart.events import Process, ScreenSeen, TtyReading
+from vaulterm.smart.waiting.lines import line_shape
+from vaulterm.smart.waiting.shapes import Form
+from vaulterm.transport.probe.readers.findings import FOR_CHILD, IN_POLL, IN_READ
 from vaulterm.transport.probe.trees import Tree
 
 FULL_CREDIT = 4  # examinations at the first sign of change, after a line is entered
-SECONDS_PER_CREDIT = 20.0
+SECONDS_PER_CREDIT = 30.0
+STRONG_REST_SECONDS = 0.3  # that must follow a sign when there is no credit
+WEAK_REST_SECONDS = 0.7  # doubled whenever such a rest turns out to be only a pause
 # A thread may begin to read with no sign at all, so there is a look now and then regardless.
 FIRST_PAUSE_SECONDS = 0.9
+PAUSE_GROWTH = 3
 LAST_PAUSE_SECONDS = 60.0
 MAX_FOLLOWED = 8  # processes whose place of sleep is read at every look
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[()].|.)")
-_ASKING = re.compile(r"(?:[:?：？>›»]\s*|[\])] |/\w+[\])]\s*)$|[❯○◯◻└]")
+_MENU = re.compile(r"[❯›○◯◻└┘]|\x1b\[\?(?:25l|1049h|2004h)")
 
 
 class Sign(Enum):
-    """A sign that a program may have begun to wait, as the seconds of rest that must follow it."""
+    """A sign that a program may have begun to wait."""
 
-    STRONG = 0.3
-    WEAK = 1.6
-    FAINT = math.inf
+    STRONG = auto()
+    WEAK = auto()
 
 
 def sign_of(output: bytes) -> Sign:
-    text = _ESCAPES.sub("", output.decode(errors="replace"))
-    if _ASKING.search(text):
-        return Sign.STRONG
-    return Sign.FAINT if output.endswith(b"\r\n") and b"\x1b[?25l" not in output else Sign.WEAK
+    """From the last bytes that a program printed."""
+    text = output.decode(errors="replace")
+    rows = tuple(_ESCAPES.sub("", text).replace("\r", "").split("\n")[-3:])
+    form = line_shape(ScreenSeen(rows, len(rows) - 1, len(rows[-1]), False)).form
+    return Sign.STRONG if form is not Form.TEXT or _MENU.search(text) else Sign.WEAK
 
 
 class Terminal:
@@ -45,39 +50,46 @@ class Terminal:
         self._places: dict[int, str] = {}
         self._credit: float = FULL_CREDIT
         self._pause = FIRST_PAUSE_SECONDS
+        self._weak_rest = WEAK_REST_SECONDS
         self._sign: Sign | None = None
         self._sign_at = -math.inf
         self._demanded = False
+        self._moved = False  # into a read or a poll, which no later output makes less of a sign
 
     def demand(self) -> None:
         """A line was entered, or a reply is about to be sent."""
-        self._demanded, self._credit, self._pause = True, FULL_CREDIT, FIRST_PAUSE_SECONDS
+        self._demanded, self._credit = True, FULL_CREDIT
+        self._pause, self._weak_rest = FIRST_PAUSE_SECONDS, WEAK_REST_SECONDS
 
     def note(self, sign: Sign, at: float) -> None:
+        # The echo of what is typed at a shell's prompt is not worth a look.
         if self._programs or sign is Sign.STRONG or self._holds_a_line:
-            # A shell's prompt, and the echo of what is typed at it, are not worth a look.
-            if self._sign is None or sign is not Sign.FAINT:
-                self._sign = sign
+            self._sign = Sign.STRONG if self._moved else sign
             self._sign_at = max(at, self._sign_at)
 
-    def tree_seen(self, tree: Tree, places: Mapping[int, str], now: float) -> None:
+    def tree_seen(self, tree: Tree, now: float) -> None:
         if tree.programs != self._programs:
             self._programs = tree.programs
-            parents = {process.parent for process in tree.programs}
-            leaves = [process.pid for process in tree.programs if process.pid not in parents]
-            self.followed = tuple(leaves[-MAX_FOLLOWED:]) or (tree.shell.pid,)
-            self.note(Sign.WEAK if tree.programs else Sign.STRONG, now)
-        # A process that is caught running has not moved yet.
-        asleep = {pid: place for pid in self.followed if (place := places.get(pid, "0")) != "0"}
-        for pid, place in asleep.items():
-            if place == self._places.get(pid, place):
+            self.followed = tuple(each.pid for each in tree.programs[-MAX_FOLLOWED:])
+            self.followed = self.followed or (tree.shell.pid,)
+            self._places = {pid: self._places[pid] for pid in self.followed if pid in self._places}
+            if not self._sign:
+                self.note(Sign.WEAK if tree.programs else Sign.STRONG, now)
+
+    def places_seen(self, places: Mapping[int, str], now: float) -> None:
+        for pid in self.followed:
+            old, place = self._places.get(pid), places.get(pid, "0")
+            if place in ("0", old):  # one that is caught running has not moved yet
                 continue
-            if IN_READ.search(place) or IN_POLL.search(place):
-                self.note(Sign.STRONG, now)
-            elif self.reading and self.reading.reader != "none":
+            self._places[pid] = place
+            if IN_READ.search(place) or (old and IN_POLL.search(place)):
+                self._moved = True
+                self.note(Sign.STRONG, now - STRONG_REST_SECONDS)
+            elif old and self.reading and self.reading.reader != "none":
                 self.note(Sign.WEAK, now)
-        self._places = {pid: self._places[pid] for pid in self.followed if pid in self._places}
-        self._places |= asleep
+        # One that waits for its child will not move before the tree changes.
+        moving = [pid for pid in self.followed if not FOR_CHILD.search(self._places.get(pid, ""))]
+        self.followed = tuple(moving) or self.followed[-1:]
 
     def is_due(self, now: float) -> bool:
         if self._demanded or self.reading is None:
@@ -85,17 +97,21 @@ class Terminal:
         age = now - self.reading.at
         if self._sign and (self._holds_a_line or self._credit + age / SECONDS_PER_CREDIT >= 1):
             return True
-        if self._sign and now >= self._sign_at + self._sign.value:
-            return True
-        return bool(self._programs) and age >= self._pause
+        return self._has_rested(now) or (bool(self._programs) and age >= self._pause)
 
     def examined(self, reading: TtyReading) -> None:
         age = reading.at - self.reading.at if self.reading else 0
         credit = min(FULL_CREDIT, self._credit + age / SECONDS_PER_CREDIT)
-        self._credit = max(0, credit - 1) if self._sign else credit
+        self._credit = credit - 1 if self._sign and credit >= 1 else credit
         if age >= self._pause:
-            self._pause = min(2 * self._pause, LAST_PAUSE_SECONDS)
-        self.reading, self._sign, self._demanded = reading, None, False
+            self._pause = min(PAUSE_GROWTH * self._pause, LAST_PAUSE_SECONDS)
+        if self._sign is Sign.WEAK and credit < 1 and self._has_rested(reading.at):
+            self._weak_rest = min(2 * self._weak_rest, LAST_PAUSE_SECONDS)
+        self.reading, self._sign, self._demanded, self._moved = reading, None, False, False
+
+    def _has_rested(self, now: float) -> bool:
+        rest = STRONG_REST_SECONDS if self._sign is Sign.STRONG else self._weak_rest
+        return self._sign is not None and now >= self._sign_at + rest
 
     @property
     def _holds_a_line(self) -> bool:
