@@ -18,7 +18,7 @@ from vaulterm.smart.wording import detail, note, summary
         (Notify("done", "make", None, 0, "exited"), (None, None, "make finished")),
         (
             Notify("failed", "make", None, 2, "exited"),
-            ("Exit code 2", None, "make failed · Exit code 2"),
+            ("Exit code 2", None, "make failed · exit code 2"),
         ),
         (Notify("waiting", "apt", "Go on?"), ("Go on?", "Go on?", "apt needs you · Go on?")),
         (

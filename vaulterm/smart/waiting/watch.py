@@ -115,7 +115,8 @@ def _continues(old: Shape, new: Shape, line: str) -> bool:
     if not old.typed:
         return old.text == new.text and old.form is new.form
     alike = _DIGITS.sub("", old.text) == _DIGITS.sub("", new.text) and old.form is new.form
-    return alike or bool(old.text and not old.below and old.text.rstrip("…") in line)
+    answering = old.text and not old.below and old.text.rstrip("…") in line
+    return alike or bool(answering and new.form is not Form.OPTIONS)
 
 
 def _question(shape: Shape, scene: Scene, name: str, since: float) -> Question:
