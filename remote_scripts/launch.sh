@@ -29,6 +29,8 @@ if script --version >/dev/null 2>&1; then
   for word in "SHELL=$SHELL" "$@"; do
     line="$line '$(printf %s "$word" | sed "s/'/'\\\\''/g")'"
   done
+  # Only su hears of a new size, so script is told to look for one.
+  (while sleep 1 && kill -WINCH $$; do :; done &) </dev/null >/dev/null 2>&1
   SHELL=/bin/sh exec script -qec "$line" /dev/null
 fi
 stty -isig

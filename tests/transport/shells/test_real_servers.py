@@ -35,7 +35,7 @@ async def test_tailscale_s_shells_have_job_control(shells, tmp_path, folder):
             await shell.report(lambda report: not report.foreground)
             assert await shell.ask("$?") == status
         shell.session.resize(99, 33)
-        assert await shell.ask("$(until stty size | grep 33; do :; done)") == "33 99"
+        assert await shell.ask("$(until stty size | grep 33; do sleep .1; done)") == "33 99"
         shell.type("kill -9 %1; exit 7; exit 7")
         shell.type("exit 7")
         await shell.becomes("closed")
