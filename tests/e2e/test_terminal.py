@@ -235,7 +235,7 @@ def test_a_search_of_a_million_lines_holds_up_nothing_and_escape_stops_it(tmp_pa
         app.enter("row 999000.")
         app.wait_text("row 999001.")
         app.type("/")
-        app.enter("nowhere")
+        app.enter(".row")  # only across two lines, which is the slowest kind of miss
         app.wait_text("Stop searching")
         app.keys("Escape")
         app.wait_gone("Stop searching")

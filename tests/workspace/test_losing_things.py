@@ -180,5 +180,6 @@ async def test_a_session_that_another_computer_left_is_offered(sshd):
         (offer,) = await until(lambda: registry.window.said("web has a kept session that nobody"))
         offer.action()
         await until(lambda: registry.workspace.pane_keeping(name).state.resumed)
+        assert not offer.text
         await registry.run("session.end", ["web", name])
         assert len(sockets(sshd)) == len(list(registry.workspace.panes())) == 1

@@ -61,6 +61,17 @@ async def test_a_kept_session_stays_in_the_layout_through_runs_that_ignore_it(ss
         assert next(third.workspace.panes()).session.kept_id == kept
 
 
+async def test_a_session_that_two_runs_saved_comes_back_once(sshd):
+    save_host(sshd, keep_session=True)
+    async with headless() as first:
+        kept = (await at_prompt(first, "web")).session.kept_id
+    async with headless() as second:
+        await second.run("session.attach", ["web", kept])
+    async with headless() as third:
+        await third.hub.layout.restore()
+        assert [pane.session.kept_id for pane in third.workspace.panes()] == [kept]
+
+
 async def test_tabs_wait_out_a_broken_hosts_file_and_leave_with_their_host(sshd):
     hosts = save_host(sshd)
     good = hosts.read_text()

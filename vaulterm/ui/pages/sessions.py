@@ -178,7 +178,7 @@ def _table_row(cells: list[Span], width: int) -> Line:
     right = [age._replace(text=f" {age.text:>8}  ")] if width >= 40 else []
     right.append(place._replace(text=column(place.text, 12)))
     names = min(28, max(width // 4, 14))
-    room = width - 1 - names - width_of(right)
+    room = width - 2 - names - width_of(right)
     left = [
         Span(" "),
         program._replace(text=column(program.text, names)),

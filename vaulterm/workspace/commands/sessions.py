@@ -33,5 +33,6 @@ async def end(ctx: Context, host: HostName, id: str) -> None:
     resolved, pane = await ctx.stores.hosts.resolve(host), ctx.workspace.pane_keeping(id)
     if pane and pane.host and pane.host.name == resolved.name:
         ctx.workspace.close_pane(pane, keep=True)  # first, or its end would be news
+    ctx.hub.unclaimed.withdraw_offer(id)
     if not await end_session(ctx.workspace.links.link(resolved), id):
         raise _no_such(host, id)

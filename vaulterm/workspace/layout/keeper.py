@@ -119,9 +119,11 @@ class LayoutKeeper:
         gone = {n: leaf.host for n, leaf in enumerate(leaves) if leaf.host and not plans[n][0]}
         for host in gone.values():
             workspace.tell(f"{clean(host)} is no longer saved, so it was not reopened.")
-        if len(gone) == len(leaves):
+        # One that was attached by hand in a later run is saved in that run's tab too.
+        shown = [n for n, each in enumerate(leaves) if workspace.pane_keeping(each.kept or "")]
+        if len(left_out := {*gone, *shown}) == len(leaves):
             return None
-        for n in gone:
+        for n in left_out:
             root = splits.remove(root, str(n)) or root
         panes = {leaf: window.create_pane(*plans[int(leaf)]) for leaf in splits.leaves(root)}
         focused = [pane for leaf, pane in panes.items() if leaves[int(leaf)].focused]

@@ -27,8 +27,17 @@ class UnclaimedSessions:
         self._workspace = workspace
         self._windows = windows
         self._asked: set[str] = set()
+        self._offers: dict[str, Notice] = {}  # by the name of each session in them
         workspace.pane_updated.connect(self._ask_once)
+        workspace.pane_updated.connect(lambda pane: self.withdraw_offer(pane.session.kept_id))
         workspace.pane_closed.connect(self._forget_hosts_without_panes)
+
+    def withdraw_offer(self, name: str | None) -> None:
+        """That session was attached or ended, so an offer that counts it is out of date."""
+        if name and (offer := self._offers.get(name)):
+            self._offers = {key: each for key, each in self._offers.items() if each is not offer}
+            offer.text = ""
+            self._workspace.announced.emit(offer)
 
     def _ask_once(self, pane: Pane) -> None:
         if pane.host and pane.connected and pane.host.name not in self._asked:
@@ -43,8 +52,10 @@ class UnclaimedSessions:
         if names := [name for name in unattached if not self._workspace.pane_keeping(name)]:
             count = f"{len(names)} kept sessions" if names[1:] else "a kept session"
             text = f"{pane.host_label} has {count} that nobody is attached to."
-            attach = partial(self._attach, host, names)
-            self._workspace.announced.emit(Notice(text, button="Attach", action=attach))
+            offer = Notice(text, button="Attach", action=partial(self._attach, host, names))
+            self.withdraw_offer(names[0])
+            self._offers |= dict.fromkeys(names, offer)
+            self._workspace.announced.emit(offer)
 
     def _attach(self, host: Host, names: Sequence[str]) -> None:
         for name in names:

@@ -118,7 +118,7 @@ class Pane:
 
     @property
     def host_label(self) -> str:
-        return clean(self.host.name) if self.host else "local"
+        return clean(self.host.label) if self.host else "local"
 
     @property
     def headline(self) -> str:
