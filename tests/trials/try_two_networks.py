@@ -85,7 +85,9 @@ class Chromium:
         self.program.chmod(0o755)
 
     def logged(self, pattern):
-        read = self._log.read_text
+        def read():
+            return "\n".join(re.findall("CONSOLE.*", self._log.read_text()))
+
         return wait_for(lambda: re.search(pattern, read()), read, SLOW_START_SECONDS)
 
     def close(self):
@@ -113,6 +115,13 @@ def is_open(port):
         return client.connect_ex(("127.0.0.1", port)) == 0
 
 
+def wait_tunnels(app, *states):
+    wait_for(
+        lambda: tuple(each["state"] for each in app.json("tunnels")) == states,
+        lambda: f"{app.json('tunnels')}\n{app.screen()}",
+    )
+
+
 def test_vite_with_its_api_and_hot_reload(tmp_path, sshd, chromium):
     project = sshd.home / "web"
     project.mkdir()
@@ -134,10 +143,11 @@ def test_vite_with_its_api_and_hot_reload(tmp_path, sshd, chromium):
         assert chromium.logged(r"shown: second, from the API, load (\w+)")[1] == load
 
         app.keys("C-c")
-        wait_for(lambda: [each["state"] for each in app.json("tunnels")] == ["stopped"] * 2)
+        wait_tunnels(app, "stopped", "stopped")
         assert not is_open(5173) and not is_open(8787)
         (project / "word.js").write_text('export default "third"')
         app.enter("npm run dev")
+        wait_tunnels(app, "listening", "listening")
         chromium.logged("shown: third, from the API")  # the open page comes back with no key
 
 
@@ -159,7 +169,7 @@ def test_a_sign_in_on_a_quick_connection(tmp_path, sshd, chromium, home):
             print(app.wait_text(f"{os.getpid()})"))
         app.command("o")
         print(app.wait_text("Signed in with a-token", SLOW_START_SECONDS))
-        wait_for(lambda: app.json("tunnels") == [], app.screen)
+        wait_tunnels(app)
         assert not is_open(sign_in.CALLBACK_PORT)
 
 
