@@ -15,7 +15,11 @@ if [ -t 0 ] && [ -z "${BASH_EXECUTION_STRING-}" ] && mkdir "$HOME/.greeted" 2>/d
     '' \
     '  1. Type \033[1;36m./dev\033[0m to start a small web app, and watch the header.' \
     '  2. Press the button that appears, or \033[1;36mCtrl-] o\033[0m, to forward and open it.' \
-    '  3. The second tab holds a stand-in agent that will ask a question.' \
+    '     The forward follows the app: stop it, start it again, and reload.' \
+    '  3. \033[1;36mCtrl-] e\033[0m lists the files here. Press \033[1;36me\033[0m on index.html to edit it in' \
+    '     your own editor; each save is uploaded.' \
+    '  4. \033[1;36mCtrl-] v\033[0m pastes a screenshot as a path. \033[1;36mCtrl-] L\033[0m lists the links.' \
+    '  5. The second tab holds a stand-in agent that will ask a question.' \
     '     Answer it from here with \033[1;36mCtrl-] i\033[0m.' \
     '' \
     '  \033[2mCtrl-] q quits. This home folder is deleted when you do.\033[0m' \

@@ -1,7 +1,6 @@
 """The demo's SSH server. Prints where it is as JSON, and serves until its stdin ends."""
 
 import asyncio
-import contextlib
 import functools
 import json
 import os
@@ -10,15 +9,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-import psutil
-
 from vaulterm.demo.home import HOME_NAME, KEY_NAME, furnish
 from vaulterm.demo.shell import serve_session
+from vaulterm.system.processes.children import end_descendants
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
-KILL_ROUNDS = 5
 
 
 class _LoopbackOnly(asyncssh.SSHServer):
@@ -69,24 +66,7 @@ async def _serve(folder: Path) -> None:
         await over.wait()
     finally:
         listener.close()
-        _end_processes(home)
-
-
-def _end_processes(home: Path) -> None:
-    """Our descendants, and whatever detached itself but still has the demo's home folder."""
-    for _ in range(KILL_ROUNDS):
-        family = set(psutil.Process().children(recursive=True))
-        living = [
-            process
-            for process in psutil.process_iter(["environ", "status"])
-            if process.info["status"] != psutil.STATUS_ZOMBIE
-            and (process in family or (process.info["environ"] or {}).get("HOME") == str(home))
-        ]
-        if not living:
-            return
-        for process in living:
-            with contextlib.suppress(psutil.Error):
-                process.kill()
+        end_descendants(home)
 
 
 def _report(**values: object) -> None:

@@ -4,13 +4,13 @@ import asyncio
 import contextlib
 import os
 import signal
-import termios
 from collections.abc import Callable
 from io import FileIO
 from pathlib import Path
 from typing import TypeAlias
 
 from vaulterm.demo.home import PROJECT, environment
+from vaulterm.system.processes import children
 from vaulterm.transport.ssh.adapter import asyncssh
 
 Session: TypeAlias = asyncssh.SSHServerProcess[bytes]
@@ -26,7 +26,8 @@ async def serve_session(home: Path, session: Session) -> None:
         return
     with contextlib.ExitStack() as ours:
         with contextlib.ExitStack() as theirs:
-            near, far = _open_streams(session, ours, theirs)
+            size = None if session.term_type is None else session.term_size[:2]
+            near, far = children.open_streams(size, ours, theirs)
             child = await _spawn(home, session, far)
         outputs = zip(near[1:], (session.stdout, session.stderr), strict=False)
         copying = [asyncio.create_task(_copy_out(*output)) for output in outputs]
@@ -43,28 +44,6 @@ async def serve_session(home: Path, session: Session) -> None:
             await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _open_streams(
-    session: Session, ours: contextlib.ExitStack, theirs: contextlib.ExitStack
-) -> tuple[list[FileIO], list[int]]:
-    """Our ends as files (input, output, and errors if apart), and the child's descriptors."""
-    if session.term_type is not None:
-        master, terminal = os.openpty()
-        _resize(master, *session.term_size[:2])
-        near, far = [os.dup(master), master], [terminal] * 3
-    else:
-        (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = (
-            os.pipe() for _ in range(3)
-        )
-        near, far = [to_stdin, from_stdout, from_stderr], [stdin, stdout, stderr]
-    for descriptor in set(far):
-        theirs.callback(os.close, descriptor)
-    for descriptor in near:
-        os.set_blocking(descriptor, False)
-    modes = ("wb", "rb", "rb")
-    files = [FileIO(fd, mode) for fd, mode in zip(near, modes, strict=False)]
-    return [ours.enter_context(file) for file in files], far
-
-
 async def _spawn(home: Path, session: Session, far: list[int]) -> asyncio.subprocess.Process:
     env = environment(home)
     shell, name = env["SHELL"], os.path.basename(env["SHELL"])
@@ -74,16 +53,9 @@ async def _spawn(home: Path, session: Session, far: list[int]) -> asyncio.subpro
         env["TERM"] = session.term_type
     # Without this, bash takes a command over SSH as a reason to read ~/.bashrc.
     env["SHLVL"] = "1"
-    return await asyncio.create_subprocess_exec(
-        *([name, "-c", session.command] if session.command else [f"-{name}"]),
-        executable=shell,
-        stdin=far[0],
-        stdout=far[1],
-        stderr=far[2],
-        cwd=home / PROJECT if (home / PROJECT).is_dir() else home,
-        env=env,
-        preexec_fn=os.setsid if session.term_type is None else lambda: os.login_tty(0),
-    )
+    argv = [name, "-c", session.command] if session.command else [f"-{name}"]
+    folder = home / PROJECT if (home / PROJECT).is_dir() else home
+    return await children.start_session(shell, argv, far, folder, env)
 
 
 async def _copy_in(session: Session, sink: FileIO, child: asyncio.subprocess.Process) -> None:
@@ -93,10 +65,9 @@ async def _copy_in(session: Session, sink: FileIO, child: asyncio.subprocess.Pro
             data = await session.stdin.read(READ_SIZE)
         except asyncssh.TerminalSizeChanged as size:
             if sink.isatty():
-                _resize(sink.fileno(), size.width, size.height)
+                children.resize(sink.fileno(), size.width, size.height)
         except asyncssh.SignalReceived as request:
-            with contextlib.suppress(KeyError, ProcessLookupError):
-                os.killpg(child.pid, signal.Signals[f"SIG{request.signal}"])
+            children.signal_session(child.pid, request.signal)
         except asyncssh.BreakReceived:
             continue
         else:
@@ -137,7 +108,3 @@ async def _ready(
         await ready.wait()
     finally:
         unwatch(file)
-
-
-def _resize(descriptor: int, columns: int, rows: int) -> None:
-    termios.tcsetwinsize(descriptor, (rows, columns))

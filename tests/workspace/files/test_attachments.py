@@ -32,7 +32,7 @@ async def test_an_image_is_pasted_as_a_private_path_before_keys_typed_after_it(
     pane = await at_prompt(registry, *host)
     for name, value in fill_clipboard(tmp_path, {"image/png": b"pixels"}).items():
         monkeypatch.setenv(name, value)
-    with pytest.raises(CommandError, match="Only your own key"):
+    with pytest.raises(CommandError, match="Only a key press"):
         await registry.run("pane.paste")
     assert not (tmp_path / "clipboard" / "reads").exists()
 

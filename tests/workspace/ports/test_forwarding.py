@@ -4,12 +4,16 @@ import socket
 import pytest
 
 from tests.support.app import save_host
-from tests.support.headless import at_prompt
+from tests.support.headless import at_prompt, text_of
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd, free_port
-from tests.workspace.ports.serving import fetch, serving, tunnels
+from tests.support.waiting import until
+from tests.workspace.ports.serving import fetch, server_command, serving, tunnels, until_tunnels
+from vaulterm.smart.events import Listener
+from vaulterm.smart.foreground import dev_ports
+from vaulterm.transport.probe.ports import Ports
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.ports import forwarding
+from vaulterm.workspace.ports import companions, forwarding
 from vaulterm.workspace.ports.destinations import plain_address
 
 
@@ -64,6 +68,43 @@ async def test_one_press_forwards_a_page_and_its_api_and_shrinks_their_buttons(r
     assert {each.program for each in registry.hub.forwarding.entries()} == {pane.status.program}
     await registry.run("tunnel.stop", ["web", f"Port {api}"])
     assert [each.port for each in opener.buttons(pane)] == [api]
+
+
+async def test_a_server_that_the_pane_starts_after_the_press_is_taken_along(registry, sshd):
+    page, api = free_port(), free_port()
+    save_host(sshd)
+    pane = await at_prompt(registry, "web")
+    first, later = (server_command(sshd, port) for port in (page, api))
+    pane.write(f"sh -c '{first} & read _; {later}'\r".encode())
+    await until(lambda: pane.status.addresses and pane.status.listeners, lambda: text_of(pane))
+    url = await registry.run("address.open")
+    pane.write(b"\r")
+    await until_tunnels(registry, ("listening", page, True), ("listening", api, True))
+    assert await fetch(f"http://localhost:{api}/") == f"127.0.0.2:{api}"
+    assert registry.window.opened == [url]
+
+
+async def test_a_press_just_after_the_banner_waits_for_the_panes_ports(registry, sshd, monkeypatch):
+    monkeypatch.setattr(dev_ports, "FIRST_EPHEMERAL_PORT", 65536)
+    monkeypatch.setattr(companions, "PROBE_LAG_SECONDS", 20)
+    page, api = ours = free_port(), free_port()
+    save_host(sshd)
+    pane, seeing, read = await at_prompt(registry, "web"), asyncio.Event(), Ports.read
+
+    async def read_when_seeing(self, pids, count):
+        return await read(self, pids, count) if seeing.is_set() else {pid: [] for pid in pids}
+
+    async def host_table():  # the host is this computer, whose other ports are not ours
+        seeing.set()
+        return [Listener("127.0.0.2", port) for port in ours]
+
+    monkeypatch.setattr(Ports, "read", read_when_seeing)
+    monkeypatch.setattr(type(pane.session.inspector), "listeners", lambda _: host_table())
+    pane.write(f"{server_command(sshd, *ours, prints=[f'http://localhost:{page}/'])}\r".encode())
+    await until(lambda: pane.status.addresses, lambda: text_of(pane))
+    assert not pane.status.listeners
+    await registry.run("address.open")
+    assert tunnels(registry) == [("listening", page, True), ("listening", api, True)]
 
 
 async def test_two_hosts_with_one_port_get_two_tunnels_each_to_its_own_host(

@@ -16,6 +16,8 @@ _BELL = Bell()
 
 
 class Scanner:
+    """Finds bells and OSC sequences in a pane's output, wherever the reads divide it."""
+
     def __init__(self) -> None:
         self._parser = OscParser()
         self._unfinished = b""

@@ -15,6 +15,10 @@ class ConnectionLost(TransferError):
     pass
 
 
+class WrongPath(TransferError):
+    """What was typed names nothing that will do, so nothing has been done."""
+
+
 class Entry(NamedTuple):
     """A name in a folder."""
 

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from vaulterm.transport.errors import plain_reason
-from vaulterm.transport.files.disk import MAX_ENTRIES, Disk, Entry, TransferError
+from vaulterm.transport.files.disk import MAX_ENTRIES, Disk, Entry, TransferError, WrongPath
 from vaulterm.transport.files.names import find, is_plain_name, shown
 
 AT_ONCE = 64  # files under way, so that a round trip is paid once for all of them
@@ -65,12 +65,12 @@ class Plan:
         """To copy each of `paths`, under its own name, into `folder`."""
         plan, found = cls(source, target), await find(target, folder)
         if not (found and (entry := await target.look(found)) and entry.is_folder):
-            raise TransferError(f"{shown(folder)} is not a folder on {target.name}.")
+            raise WrongPath(f"{shown(folder)} is not a folder on {target.name}.")
         folder, named = await target.resolve(found), dict[str, str]()
         for path in paths:
             name = posixpath.basename(posixpath.normpath(path))
             if not is_plain_name(name):
-                raise TransferError(f"{shown(path)} does not name a file or a folder to copy.")
+                raise WrongPath(f"{shown(path)} does not name a file or a folder to copy.")
             if named.setdefault(name, path) != path:
                 raise TransferError(f"More than one of them is called {shown(name)}.")
         places = [(path, posixpath.join(folder, name)) for name, path in named.items()]

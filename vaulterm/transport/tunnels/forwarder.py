@@ -67,7 +67,7 @@ class Forwarder:
             if self._spec.to:
                 self._report(f"{self._spec.to} did not answer {self._link.host.name} in time.")
         except socks.SocksError:
-            self._report("A program spoke something other than SOCKS CONNECT to this tunnel.")
+            self._report("A program sent a request that this SOCKS tunnel does not support.")
         except (ConnectError, EOFError, OSError):
             pass  # the link reports its own failure, and a client may leave when it likes
         finally:

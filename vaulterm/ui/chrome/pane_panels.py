@@ -1,8 +1,6 @@
 """What lies over a pane's text: its address buttons, and why it is not connected."""
 
 from vaulterm.smart.foreground.dev_ports import dev_server_ports
-from vaulterm.ui.input.links_and_drops import open_link_at as open_link_at
-from vaulterm.ui.input.links_and_drops import take_drop as take_drop
 from vaulterm.ui.kit.panel import Panel
 from vaulterm.ui.kit.text import Line, Span, button, width_of, wrap
 from vaulterm.ui.window import TerminalWindow
@@ -12,20 +10,22 @@ from vaulterm.workspace.pane.records import pane_ports
 from vaulterm.workspace.ports.opening import button_label
 
 MOST_PILLS = 4
+KEYS_LOST = "Keys typed now are not sent."
 
 
 def port_pills(window: TerminalWindow, pane: Pane) -> list[Line]:
-    """For the header, right to left. A forwarded one says where it is on this computer."""
+    """For the header, printed ones first. A forwarded one says where it is on this computer."""
     status, opener = pane.status, window.hub.opener
-    if not (status.listeners or status.addresses):
+    if not (pane.connected and (status.listeners or status.addresses)):
         return []
     # An agent listens on ports of its own, which are nothing to open.
     listened = dev_server_ports(status.listeners, None) if status.agent else pane_ports(pane)
     buttons = opener.buttons(pane)
     shrunk = {each.port for each in status.addresses if each not in buttons}
-    ports = sorted({*listened, *shrunk}, key=lambda port: (port not in shrunk, port))
+    printed = {each.port for each in status.addresses}
+    ports = sorted({*listened, *shrunk}, key=lambda port: (port not in printed, port))
     pills = []
-    for port in sorted(ports[:MOST_PILLS], reverse=True):
+    for port in ports[:MOST_PILLS]:
         local = opener.local_port(pane, port)
         label, style = (f":{port} → {local}", "on-green") if local else (f":{port}", "button cyan")
         pills.append([button(label, window.does("address.open", str(port), pane=pane.id), style)])
@@ -75,9 +75,13 @@ def problem_banner(window: TerminalWindow, pane: Pane, body: Rect) -> list[Panel
         actions.append(button("Close", window.does("pane.close", pane.id)))
     else:
         actions = [button("Retry now (Enter)", retry, "on-blue")]
-        actions.append(Span("  Keys typed now are not sent.", "dim"))
     edge = Span("▌ ", "red" if pane.ended else "yellow")
     content = [*wrap(pane.state.problem, body.width - 3), actions]
+    if not pane.ended:
+        if width_of(actions) + len(KEYS_LOST) + 4 <= body.width:
+            actions.append(Span(f"  {KEYS_LOST}", "dim"))
+        else:
+            content += wrap(KEYS_LOST, body.width - 3, "dim")
     lines = [[edge, *line] for line in content][: body.height]
     y = body.y + min(pane.emulator.cursor.y + 1, body.height - len(lines))
     return [Panel.draw(window.theme, body.x, y, body.width, lines, "surface")]

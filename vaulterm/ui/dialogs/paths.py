@@ -25,7 +25,9 @@ class AskPaths(Question[list[str]]):
         for field, (label, _, _) in zip(self._fields, fields, strict=True):
             parts += [Text(partial(self._label, label, field)), field, gap()]
         buttons = [button(title, self._submit, "on-blue"), button("Cancel", lambda: self.close())]
-        self.body = HSplit([*parts, paragraph(note, "dim"), button_row(buttons.copy)])
+        self.body = HSplit(
+            [*parts, paragraph(note and f"{note}\n\n", "dim"), button_row(buttons.copy)]
+        )
 
     def actions(self) -> Sequence[Action]:
         actions = [Action("enter", self.title, self._submit)]

@@ -10,9 +10,9 @@ from vaulterm.ui.window import TerminalWindow
 
 TYPES = {"Local": "local", "Remote": "remote", "SOCKS": "dynamic"}
 MEANINGS = {
-    "Local": "here to the server",
-    "Remote": "the server to here",
-    "SOCKS": "a proxy here",
+    "Local": "A port on this computer leads to one on the server",
+    "Remote": "A port on the server leads to one on this computer",
+    "SOCKS": "A SOCKS proxy on this computer, through the server",
 }
 
 
@@ -20,22 +20,22 @@ class TunnelEditor(Form):
     """Adds a tunnel to a saved host, or changes one."""
 
     def __init__(self, window: TerminalWindow, host: str, spec: TunnelSpec | None) -> None:
-        super().__init__(window, f"{'Edit' if spec else 'New'} tunnel of {host}")
+        super().__init__(window, f"{'Edit' if spec else 'New'} tunnel on {host}")
         self._host, self._old = host, spec
         kind = next((label for label, each in TYPES.items() if spec and spec.type == each), "Local")
         self._type = Choice("Type", list(TYPES), kind)
         self._autostart = Choice(
             "Autostart", ["On", "Off"], "On" if spec and spec.autostart else "Off"
         )
-        self._autostart.note = "when a tab on the host connects"
+        self._autostart.note = "Start it when a tab on this host connects"
         self._follow = Choice("Follow", ["On", "Off"], "On" if spec and spec.follow else "Off")
-        self._follow.note = "only while the server listens; on its port if free"
+        self._follow.note = "Run only while the server's port is open"
         self._texts = {
             key: Input(label, Field(str(getattr(spec, key, None) or ""), placeholder=example))
             for key, label, example in (
-                ("name", "Name", "Postgres"),
-                ("listen", "Listen on port", "15432"),
-                ("to", "Forward to", "localhost:5432"),
+                ("name", "Name", "e.g. Postgres"),
+                ("listen", "Listen on port", "e.g. 15432"),
+                ("to", "Forward to", "e.g. localhost:5432"),
                 ("bind", "Listen on address", "loopback only"),
             )
         }

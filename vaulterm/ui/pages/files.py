@@ -194,7 +194,7 @@ class FilesPage(Page):
         name = await self.window.ask_text("Rename", "New name", shown(row.name))
         if name and name != shown(row.name):
             if not is_plain_name(name):
-                raise CommandError("A name cannot hold a slash, or be . or ..")
+                raise CommandError("A name cannot contain “/”, or be “.” or “..”.")
             new_path = posixpath.join(posixpath.dirname(path), name)
             await (await self._remote.disk()).rename(path, new_path)
             self._go(self._folder, name)

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from prompt_toolkit.layout import HSplit
 
+from vaulterm.config.hosts.targets import join_port
 from vaulterm.smart.status import Address
 from vaulterm.ui.dialogs.tunnel_editor import TunnelEditor
 from vaulterm.ui.kit.action import Action
@@ -26,6 +27,7 @@ from vaulterm.workspace.ports.host_ports import panes_on, port_programs
 
 PORT_SCAN_SECONDS = 3.0
 MOST_PORTS = 100
+NARROW = 60  # below it, a row has only the state's sign, the host and the route
 STATES = {
     "listening": Span("● listening", "green"),
     "starting": Span("◌ starting", "yellow"),
@@ -55,7 +57,9 @@ def _name(entry: TunnelEntry) -> str:
     return entry.spec.name + " (auto)" * entry.spec.autostart
 
 
-def _route(entry: TunnelEntry) -> str:
+def _route(entry: TunnelEntry | OpenPort) -> str:
+    if isinstance(entry, OpenPort):
+        return join_port(entry.address.host, entry.address.port).removeprefix("localhost")
     spec = entry.spec
     listen = spec.listen_path or f"{spec.bind or ''}:{entry.listen}"
     if spec.type == "dynamic":
@@ -122,10 +126,11 @@ class TunnelsPage(Page):
         self._list.fill([*entries, *title, *unforwarded])
         if known and (added := [each for each in entries if _identity(each) not in known]):
             self._list.select(added[0])
+        rows = [row for row in self._list.items if not isinstance(row, str)]
         self._widths = (
-            max((len(row.host) for row in self._list.items if not isinstance(row, str)), default=0),
+            max((len(row.host) for row in rows), default=0),
             max((len(_name(entry)) for entry in entries), default=0),
-            max((len(_route(entry)) for entry in entries), default=0),
+            max((len(_route(row)) for row in rows), default=0),
         )
 
     def _actions_for(self, row: Row | None) -> list[Action]:
@@ -146,9 +151,9 @@ class TunnelsPage(Page):
         if any(spec.name == row.spec.name for spec in window.hub.stores.hosts.tunnels(row.host)):
             edit = partial(TunnelEditor, window, row.host, row.spec)
             actions.append(Action("e", "Edit", lambda: window.overlays.open(edit())))
-            actions.append(
-                Action("d", "Delete", window.does("tunnel.delete", row.host, row.spec.name))
-            )
+            delete = window.does("tunnel.delete", row.host, row.spec.name)
+            actions.append(Action("d", "Delete", delete))
+            actions += [Action(chord, "", delete) for chord in ("x", "delete")]
         return actions
 
     def _row(self, row: Row, selected: bool, width: int) -> list[Line]:
@@ -156,8 +161,8 @@ class TunnelsPage(Page):
             return [[], [Span(row, "key")]]
         problem = None
         if isinstance(row, OpenPort):
-            name, where = Span(f"Port {row.address.port}"), Span(f"on {row.address.host}", "dim")
-            cells = [Span("  open", "dim"), Span(row.host), name, where]
+            cells = [Span(""), Span(row.host), Span(f"Port {row.address.port}")]
+            cells.append(Span(_route(row), "dim"))
             cells.append(self._program(row.host, row.address.port))
             line = self._table_row(cells, "", "", width)
         else:
@@ -202,10 +207,15 @@ class TunnelsPage(Page):
     def _table_row(self, cells: list[Span], count: str, traffic: str, width: int) -> Line:
         *first, program = cells
         hosts, names, routes = self._widths
+        if width < NARROW:
+            state, host, _, route = first
+            sign = state._replace(text=(state.text[0] if " " in state.text else " ") + " ")
+            host = host._replace(text=column(host.text, min(max(hosts, 4) + 2, width // 3)))
+            return spread([Span(" "), sign, host, route], [], width)
         widths = 13, min(max(hosts, 4) + 2, width // 6), min(max(names, 10) + 2, width // 4)
         left = [
             cell._replace(text=column(cell.text, w))
             for cell, w in zip(first, (*widths, max(routes, 12) + 2), strict=True)
         ]
-        figures = f" {count:>5} {traffic:>{18 if width >= 100 else 7}} " if width >= 70 else ""
+        figures = f" {count:>5} {traffic:>{18 if width >= 100 else 8}} " if width >= 70 else ""
         return spread([Span(" "), *left, program], [Span(figures, "dim")], width)

@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from typing import TypeVar
 
 from vaulterm.system import environment
 from vaulterm.system.clipboard import ClipboardError, read_clipboard
 from vaulterm.terminal.input.encode import encode_paste
-from vaulterm.transport.files.disk import Disk, TransferError
+from vaulterm.transport.files.disk import Disk, TransferError, WrongPath
 from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.names import complete, shown
 from vaulterm.transport.files.plan import Plan
@@ -24,6 +25,7 @@ from vaulterm.workspace.files.transfers import Transfer, counted, listed, name_o
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.window import PathField, Window
 
+T = TypeVar("T")
 command = Section("Files")
 HERE = LocalDisk()
 
@@ -38,18 +40,16 @@ async def send(
 ) -> str | list[str] | None:
     """Upload a file, folder or pattern into FOLDER, by default the pane's. Gives where it is."""
     base = known_folder(pane)
-    if path is None or not (folder := folder or base):
-        with contextlib.closing(HostFiles(ctx.workspace, pane)) as remote:
-            there = partial(remote.complete, base=base, folders_only=True)
-            fields = [
-                PathField("From this computer", path or "", partial(complete, HERE)),
-                PathField(f"To {pane.host_label}", shown(folder or base or "~"), there),
-            ]
-            answers = await _ask(ctx, "Send", pane, fields, "PATH" if path is None else "FOLDER")
-        if answers is None:
-            return None
-        path, folder = answers
-    return await _copy(ctx, pane, path, folder, base, sending=True)
+    copy = partial(_copy, ctx, pane, base, sending=True)
+    if path is not None and (folder := folder or base):
+        return await copy(path, folder)
+    with contextlib.closing(HostFiles(ctx.workspace, pane)) as remote:
+        there = partial(remote.complete, base=base, folders_only=True)
+        fields = [
+            PathField("From this computer", path or "", partial(complete, HERE)),
+            PathField(f"To {pane.host_label}", shown(folder or base or "~"), there),
+        ]
+        return await _ask(ctx, "Send", pane, fields, "PATH" if path is None else "FOLDER", copy)
 
 
 @command("file.fetch", "Fetch Files", key="d", when=is_remote)
@@ -59,7 +59,7 @@ async def fetch(
     """Download a file, folder or pattern into FOLDER, by default your own. Gives where it is."""
     if path is None or not _is_placed(path, pane):
         return await ask_and_fetch(ctx, pane, path, folder)
-    return await _copy(ctx, pane, path, folder, known_folder(pane), sending=False)
+    return await _copy(ctx, pane, known_folder(pane), path, folder, sending=False)
 
 
 async def ask_and_fetch(
@@ -71,28 +71,28 @@ async def ask_and_fetch(
             PathField(f"From {pane.host_label}", path or "", partial(remote.complete, base=base)),
             PathField("To this computer", into, partial(complete, HERE, folders_only=True)),
         ]
-        answers = await _ask(ctx, "Fetch", pane, fields, "PATH" if path is None else "a full PATH")
-    return answers and await _copy(ctx, pane, answers[0], answers[1], base, sending=False)
+        missing = "PATH" if path is None else "a full PATH"
+        copy = partial(_copy, ctx, pane, base, sending=False)
+        return await _ask(ctx, "Fetch", pane, fields, missing, copy)
 
 
 @command("file.edit", "Edit a Remote File Here", when=is_remote)
 async def edit(ctx: Context, path: str | None = None, *, pane: Pane) -> str | None:
     """Open a host's file in your own editor, and upload each save. Gives the local copy."""
     base = known_folder(pane)
-    if path is None or not _is_placed(path, pane):
-        with contextlib.closing(HostFiles(ctx.workspace, pane)) as remote:
-            field = PathField(
-                f"File on {pane.host_label}", path or "", partial(remote.complete, base=base)
-            )
-            answers = await _ask(
-                ctx, "Edit", pane, [field], "PATH" if path is None else "a full PATH"
-            )
-        if answers is None:
-            return None
-        path = answers[0]
-    editing = RemoteEdit(ctx.hub.windows, pane)
-    await editing.begin(path, base)
-    return str(editing.copy)
+
+    async def begin(typed: str) -> str:
+        editing = RemoteEdit(ctx.hub.windows, pane)
+        await editing.begin(typed, base)
+        return str(editing.copy)
+
+    if path is not None and _is_placed(path, pane):
+        return await begin(path)
+    with contextlib.closing(HostFiles(ctx.workspace, pane)) as remote:
+        there = partial(remote.complete, base=base)
+        field = PathField(f"File on {pane.host_label}", path or "", there)
+        missing = "PATH" if path is None else "a full PATH"
+        return await _ask(ctx, "Edit", pane, [field], missing, begin)
 
 
 @command("file.cancel", "Cancel Transfers", when=lambda window: len(window.workspace.transfers))
@@ -105,11 +105,13 @@ async def cancel(ctx: Context) -> None:
 @command("file.attach", "Attach a File")
 async def attach(ctx: Context, path: str | None = None, *, pane: Pane) -> str | list[str] | None:
     """Upload a file to the host's temporary folder, and paste its path. Gives that path."""
-    if path is None:
-        field = PathField("File on this computer", "", partial(complete, HERE))
-        if (answers := await _ask(ctx, "Attach", None, [field], "PATH")) is None:
-            return None
-        path = answers[0]
+    if path is not None:
+        return await _attach(ctx, pane, path)
+    field = PathField("File on this computer", "", partial(complete, HERE))
+    return await _ask(ctx, "Attach", None, [field], "PATH", partial(_attach, ctx, pane))
+
+
+async def _attach(ctx: Context, pane: Pane, path: str) -> str | list[str]:
     try:
         paths = [posixpath.normpath(each) for each in await paths_meant(HERE, path, None)]
     except (TransferError, OSError) as error:
@@ -126,7 +128,7 @@ async def attach(ctx: Context, path: str | None = None, *, pane: Pane) -> str | 
 async def paste(ctx: Context, pane: Pane) -> None:
     """Paste from this computer's clipboard. An image is uploaded, and its path is pasted."""
     if not ctx.interactive:
-        raise CommandError("Only your own key reads the clipboard. A script can use file.attach.")
+        raise CommandError("Only a key press can read the clipboard. Scripts have file.attach.")
     tab = ctx.workspace.tab_of(pane)
     _require_connected(pane)
     with keys_held(pane) as write:
@@ -185,9 +187,14 @@ def _is_placed(path: str, pane: Pane) -> bool:
 
 
 async def _ask(
-    ctx: Context, title: str, pane: Pane | None, fields: Sequence[PathField], missing: str
-) -> list[str] | None:
-    """`pane` is the one whose folder the paths start from."""
+    ctx: Context,
+    title: str,
+    pane: Pane | None,
+    fields: Sequence[PathField],
+    missing: str,
+    act: Callable[..., Awaitable[T]],
+) -> T | None:
+    """Acts on the answers, and asks again after a typing error. Paths start in `pane`'s folder."""
     base = known_folder(pane) if pane else None
     if not ctx.interactive:
         if pane and missing != "PATH":
@@ -197,11 +204,19 @@ async def _ask(
     if pane:
         start = f"Paths on {pane.host_label} start from {shown(base or '~')}."
         note = start if base else f"{why_no_folder(pane)} {start}"
-    return await ctx.window.ask_paths(title, note, fields)
+    while answers := await ctx.window.ask_paths(title, note, fields):
+        try:
+            return await act(*answers)
+        except CommandError as error:
+            if not isinstance(error.__cause__, WrongPath):
+                raise
+            ctx.window.report(error)
+        fields = [each._replace(initial=text) for each, text in zip(fields, answers, strict=True)]
+    return None
 
 
 async def _copy(
-    ctx: Context, pane: Pane, typed: str, folder: str, base: str | None, *, sending: bool
+    ctx: Context, pane: Pane, base: str | None, typed: str, folder: str, *, sending: bool
 ) -> str | list[str] | None:
     doing = f"{'sending' if sending else 'fetching'} {name_of([typed.strip()])}"
     transfer = Transfer(ctx.workspace, pane, doing)

@@ -110,7 +110,7 @@ async def forward(ctx: Context, port: int | None = None, *, pane: Pane) -> dict[
     ports = _require_ports(ctx, pane) if port is None else [_check_port(port)]
     addresses = [address for each in ports if not (address := address_of(pane, each)).callback]
     if not addresses:
-        raise CommandError("That port is a sign-in's. Its button forwards it.")
+        raise CommandError("That port belongs to a sign-in. Press its “Sign in” button.")
     if not await ensure_saved(ctx, pane):
         return None
     if pane.host is None:
@@ -136,7 +136,7 @@ async def stop_tunnel(ctx: Context, host: HostName, name: str) -> None:
 @command("tunnel.delete", "Delete Tunnel", when=never)
 async def delete_tunnel(ctx: Context, host: HostName, name: str) -> None:
     """Stop a tunnel and remove it from hosts.yaml."""
-    if await ctx.confirm(f"Delete {name}?", f"The tunnel leaves {host}'s entry in hosts.yaml."):
+    if await ctx.confirm(f"Delete {name}?", f"This removes it from {host} in hosts.yaml."):
         await ctx.stores.hosts.delete_tunnel(host, name)
         await ctx.hub.forwarding.tunnels.stop(host, name)
         ctx.workspace.tunnels_changed.emit()

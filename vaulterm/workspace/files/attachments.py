@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import posixpath
 import shlex
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 
@@ -19,7 +20,6 @@ from vaulterm.transport.files.disk import Disk, TransferError
 from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.names import shown
 from vaulterm.transport.files.plan import Plan
-from vaulterm.transport.files.removal import remove_tree
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.files.host_files import HostFiles, why_no_folder
 from vaulterm.workspace.files.transfers import Transfer, name_of
@@ -63,7 +63,7 @@ class Attachments:
         """Gives the paths by which the pane's program can read them."""
         for path in paths:
             if UNSAFE.search(posixpath.basename(path) if pane.host else path):
-                raise CommandError(f"The name {shown(path)} cannot be typed. Rename the file.")
+                raise CommandError(f"{shown(path)} has control characters in its name. Rename it.")
         if pane.host is None:
             return list(paths)
         if pane.status.kind == "remote":
@@ -84,21 +84,19 @@ class Attachments:
         return uploaded
 
     async def add_image(self, pane: Pane, image: Clip) -> list[str]:
-        local = LocalDisk()
-        try:
-            folder = await temporary.new_folder(local)
-            path = posixpath.join(folder, time.strftime(f"image-%H%M%S.{image.image_suffix}"))
-            async with local.create(path, 0o600) as file:
-                await file.write(0, image.data)
-        except (OSError, TransferError) as error:
-            raise CommandError(f"Could not keep the image on this computer: {error}") from error
-        try:
+        local, name = LocalDisk(), time.strftime(f"image-%H%M%S.{image.image_suffix}")
+        with contextlib.ExitStack() as passing:
+            try:
+                if pane.host:
+                    folder = passing.enter_context(tempfile.TemporaryDirectory())
+                else:
+                    folder = await temporary.new_folder(local)
+                    await self._clear(_THIS_COMPUTER, local)
+                async with local.create(path := posixpath.join(folder, name), 0o600) as file:
+                    await file.write(0, image.data)
+            except (OSError, TransferError) as error:
+                raise CommandError(f"Could not keep the image on this computer: {error}") from error
             return await self.add_files(pane, [path])
-        finally:
-            if pane.host:
-                await remove_tree(local, folder)
-            else:
-                await self._clear(_THIS_COMPUTER, local)
 
     async def _watch(self) -> None:
         with contextlib.suppress(ConfigError, msgspec.DecodeError):

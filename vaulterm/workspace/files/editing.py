@@ -10,7 +10,7 @@ from time import monotonic
 
 from vaulterm.config.files import signature
 from vaulterm.system import environment
-from vaulterm.transport.files.disk import Disk, TransferError
+from vaulterm.transport.files.disk import Disk, TransferError, WrongPath
 from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.names import find, is_plain_name, shown
 from vaulterm.transport.files.plan import Plan
@@ -38,7 +38,7 @@ async def _read(disk: Disk, path: str) -> bytes | None:
     if entry is None:
         return None
     if not entry.is_file:
-        raise TransferError(f"{shown(path)} is not an ordinary file.")
+        raise WrongPath(f"{shown(path)} is not an ordinary file.")
     if entry.size > MAX_BYTES:
         raise TransferError(f"{shown(path)} is over {MAX_BYTES >> 20} MB. Fetch it instead.")
     async with disk.open(path) as file:
@@ -74,7 +74,7 @@ class RemoteEdit:
             self._path = await find(disk, path) or path
             content = await _read(disk, self._path)
             if content is None or not is_plain_name(posixpath.basename(self._path)):
-                raise TransferError(f"There is no such file on {disk.name}: {shown(path)}")
+                raise WrongPath(f"There is no such file on {disk.name}: {shown(path)}")
             self._on_host = content
             await asyncio.to_thread(self._make_copy)
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 from vaulterm.base.text import clean
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.files.copier import Copier
-from vaulterm.transport.files.disk import ConnectionLost, Disk, TransferError
+from vaulterm.transport.files.disk import ConnectionLost, Disk, TransferError, WrongPath
 from vaulterm.transport.files.names import expand, shown
 from vaulterm.transport.files.plan import Plan
 from vaulterm.workspace.errors import CommandError
@@ -48,9 +48,7 @@ async def paths_meant(disk: Disk, typed: str, base: str | None) -> list[str]:
         found = [await expand(disk, word, base) for word in shlex.split(typed) if word]
         if found and all(found):
             return [path for paths in found for path in paths]
-    raise TransferError(
-        f"There is no such file on {disk.name}: {shown(disk.absolute(typed, base))}"
-    )
+    raise WrongPath(f"There is no such file on {disk.name}: {shown(disk.absolute(typed, base))}")
 
 
 class Transfer:
@@ -94,8 +92,8 @@ class Transfer:
         try:
             return outcome.result()
         except TransferError as error:
-            unsure = isinstance(error, ConnectionLost)  # the last answers may be what was lost
-            raise CommandError(f"{error}{self._arrivals('At least ' * unsure)}") from error
+            arrivals = self._arrivals(cut=isinstance(error, ConnectionLost))
+            raise CommandError(f"{error}{arrivals}") from error
         except OSError as error:
             raise CommandError(f"{self._title} failed: {plain_reason(error)}.") from error
 
@@ -119,17 +117,19 @@ class Transfer:
         self._notice.text, self._notice.progress = "", None
         self._workspace.announced.emit(self._notice)
 
-    def _arrivals(self, caution: str = "") -> str:
+    def _arrivals(self, *, cut: bool = False) -> str:
         copier = self._copier
         if copier is None or not copier.plan.files:
             return ""
         done, total = copier.files_done, len(copier.plan.files)
+        sending = not copier.plan.target.trusted
+        caution = "At least " * (cut and sending)  # the last answers may be what was lost
         words = (
             f" {caution}{done:,} of {counted(total, 'file')} arrived."
             if done
             else " No file arrived."
         )
-        if copier.drafts_left and not copier.plan.target.trusted:
+        if copier.drafts_left and sending:
             self._workspace.background.start(self._remove_later(copier.drafts_left))
             words += " Unfinished .part files are removed if the host is back within ten minutes."
         return words

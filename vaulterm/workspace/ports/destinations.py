@@ -11,6 +11,8 @@ from vaulterm.smart.scan.urls import is_loopback
 from vaulterm.smart.status import Address
 from vaulterm.workspace.pane.pane import Pane
 
+FIRST_USER_PORT = 1024  # those below are the system's services
+
 
 def address_of(pane: Pane, port: int) -> Address:
     """What the pane printed for that port, else a plain address for where it listens."""

@@ -7,6 +7,8 @@ from vaulterm.transport.tunnels.tunnel import Tunnel
 
 
 class TunnelEntry(NamedTuple):
+    """One row of the Tunnels page, and one record of `vaulterm tunnels`."""
+
     host: str
     spec: TunnelSpec
     running: Tunnel | None

@@ -15,6 +15,7 @@ from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.tunnels.tunnel import Tunnel, Tunnels
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.ports.destinations import (
+    FIRST_USER_PORT,
     destination,
     dev_addresses,
     far_end,
@@ -30,7 +31,6 @@ SOONEST_SECONDS = 0.2  # however often a pane prints an address
 GRACE_SECONDS = 3.0  # a server that merely restarts keeps its tunnel
 YIELDING_SECONDS = 5.0
 MOST_AUTOMATIC = 20  # running on one host; past it, `auto_forward` starts no more
-FIRST_USER_PORT = 1024
 
 
 class Starter(Protocol):

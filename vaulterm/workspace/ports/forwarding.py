@@ -151,7 +151,8 @@ class Forwarding:
                 )
                 tunnel = self.tunnels.start(host, spec)
                 if tunnel.state == "failed":
-                    problem = await self._why_busy(port) or tunnel.problem
+                    user = await self._user_of(port)
+                    problem = f"It is busy: {user} is using it." if user else tunnel.problem
                     await self.tunnels.stop(host.name, name)
                     raise CommandError(f"The sign-in needs port {port} here. {problem}")
         if tunnel.spec.name == name:
@@ -217,11 +218,11 @@ class Forwarding:
         if (holder := self._holder(port)) and holder.spec.follow:
             await self.followers.of(holder.host_name).release_if_dead(holder)
 
-    async def _why_busy(self, port: int) -> str | None:
+    async def _user_of(self, port: int) -> str | None:
         if holder := self._holder(port):
-            return f"It is busy with the tunnel {holder.spec.name} to {holder.host_name}."
+            return f"the tunnel {holder.spec.name} to {holder.host_name}"
         owner = await asyncio.to_thread(port_owner, port)
-        return owner and f"It is busy with {clean(owner)}."
+        return owner and clean(owner)
 
     async def _remember(self, host: Host, spec: TunnelSpec, replacing: str | None = None) -> None:
         try:

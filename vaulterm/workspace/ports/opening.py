@@ -11,9 +11,9 @@ from vaulterm.transport.tunnels.local_ports import free_local_port
 from vaulterm.workspace.errors import EXPECTED
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import pane_ports
+from vaulterm.workspace.ports.companions import Companions
 from vaulterm.workspace.ports.destinations import (
     address_of,
-    dev_addresses,
     far_end,
     is_served,
     plain_address,
@@ -24,7 +24,6 @@ from vaulterm.workspace.ports.forwarding import Forwarding
 from vaulterm.workspace.ports.host_ports import panes_on
 from vaulterm.workspace.windows.roster import WindowRoster
 
-MOST_COMPANIONS = 8
 _USER = re.compile(r"(?<=://)[^/?#]*@")
 
 
@@ -55,15 +54,6 @@ def address_in_pane(pane: Pane, url: str) -> Address | None:
     return address._replace(url=url, host=address.host if as_printed else served_at)
 
 
-async def _servers_of(pane: Pane) -> list[Address]:
-    """Under sudo or docker the pane is not seen to listen, so what it printed has to tell."""
-    printed = [each for each in pane.status.addresses if not each.callback]
-    if pane.status.listeners or len(printed) < 2:
-        return dev_addresses(pane)
-    listeners = await pane.session.inspector.listeners()
-    return [each for each in printed if is_served(far_end(each), listeners)]
-
-
 class Opener:
     """Forwards what an address needs, opens it, and knows which buttons have been pressed."""
 
@@ -73,6 +63,7 @@ class Opener:
         self._workspace = windows.workspace
         self._pressed: WeakKeyDictionary[Pane, set[str]] = WeakKeyDictionary()
         self._last_opened: WeakKeyDictionary[Pane, int] = WeakKeyDictionary()
+        self._companions = Companions(self._workspace, self._forward_late)
         self._workspace.pane_updated.connect(self._forget_departed)
 
     def buttons(self, pane: Pane) -> list[Address]:
@@ -103,8 +94,7 @@ class Opener:
         elif pane.host is None:
             url = local_url(address, address.port)
         else:
-            others = [each for each in await _servers_of(pane) if each.port != address.port]
-            opened += others[:MOST_COMPANIONS]
+            opened += await self._companions.gather(pane, address.port)
             local = await self.forward(pane, opened, optional=opened[1:])
             url = local_url(address, local[address.port], forwarded=True)
         if not address.callback and (user := _USER.search(address.url.partition("?")[0])):
@@ -160,6 +150,9 @@ class Opener:
             window.tell(f"No browser here, so the address is copied: {url}")
         return url
 
+    async def _forward_late(self, pane: Pane, addresses: list[Address]) -> None:
+        await self.forward(pane, addresses, optional=addresses)
+
     async def _prepare_sign_in(self, pane: Pane, sign_in: Address) -> str:
         if pane.host is None:
             return sign_in.url
@@ -176,8 +169,8 @@ class Opener:
         for port, listen in local.items():
             if port != listen:
                 self._workspace.tell(
-                    f"Port {port} is busy here, so {host_name}'s is on local port {listen}. "
-                    f"A page that asks for localhost:{port} will not reach it."
+                    f"Port {port} is in use on this computer, so {host_name}'s is on local port "
+                    f"{listen}. A page that calls localhost:{port} will not reach it."
                 )
 
     def _forget_departed(self, pane: Pane) -> None:
