@@ -32,7 +32,7 @@ def test_forward_and_open(tmp_path, engine, accept_env):
             app.enter(f"cd app/web; PATH={programs}:$PATH; env NODE_ENV=dev npm run dev")
             tunnel = forward_and_open(app, port)
             # The server is on this computer too, so its own port is the one that is taken.
-            app.wait_text(f"on local port {tunnel['listen']}")
+            app.wait_text(f":{port} → {tunnel['listen']}")
             app.wait_pane(kind="server", ports=[port], urls=[f"http://localhost:{port}/"])
 
             app.command("o")

@@ -169,8 +169,8 @@ class Opener:
         for port, listen in local.items():
             if port != listen:
                 self._workspace.tell(
-                    f"Port {port} is in use on this computer, so {host_name}'s is on local port "
-                    f"{listen}. A page that calls localhost:{port} will not reach it."
+                    f"Port {port} is busy here, so {host_name}'s is on local port {listen}. "
+                    f"A page that calls localhost:{port} will not reach it."
                 )
 
     def _forget_departed(self, pane: Pane) -> None:
