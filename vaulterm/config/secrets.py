@@ -80,7 +80,8 @@ class Secrets:
         # Not the loop's executor, whose threads a stuck keyring would keep alive past Quit.
         threading.Thread(target=work, name="keyring", daemon=True).start()
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(answer), KEYRING_TIMEOUT)
+            async with asyncio.timeout(KEYRING_TIMEOUT):
+                return await asyncio.wrap_future(answer)
         except TimeoutError:
             log.warning("the keyring did not answer")
             return None

@@ -93,7 +93,8 @@ async def _run(command: list[str], paths: Paths) -> str:
     except OSError as error:
         raise ConfigError(f"Cannot run {command[0]}: {error.strerror}.") from error
     try:
-        output, complaints = await asyncio.wait_for(process.communicate(), SSH_QUERY_TIMEOUT)
+        async with asyncio.timeout(SSH_QUERY_TIMEOUT):
+            output, complaints = await process.communicate()
     except TimeoutError:
         advice = f"Check the Match exec lines in {paths.ssh_config}."
         raise ConfigError(f'"ssh -G {name}" did not finish. {advice}') from None

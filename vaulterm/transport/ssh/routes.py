@@ -124,7 +124,8 @@ class CommandRoute(Route):
             return None
         status = None
         with contextlib.suppress(TimeoutError):
-            status = await asyncio.wait_for(self._command.exit_code(), EXIT_GRACE)
+            async with asyncio.timeout(EXIT_GRACE):
+                status = await self._command.exit_code()
         if not (lines := self._command.lines) and not status:
             return None
         reason = clean(lines[-1]).rstrip(".") if lines else f"exit status {status}"

@@ -20,7 +20,8 @@ async def has_ticket() -> bool:
         klist, "-s", stdin=nothing, stdout=nothing, stderr=nothing, env=variables
     )
     try:
-        return await asyncio.wait_for(process.wait(), KLIST_SECONDS) == 0
+        async with asyncio.timeout(KLIST_SECONDS):
+            return await process.wait() == 0
     except TimeoutError:
         process.kill()
         await process.wait()
