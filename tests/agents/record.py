@@ -20,6 +20,7 @@ from tests.agents import fake_model, homes
 from tests.agents.pane import open_pane
 from tests.agents.recording import Recording
 from tests.support.sshd import Sshd
+from vaulterm.client.claude_settings import Hook, edit
 from vaulterm.smart import events
 from vaulterm.terminal.input.encode import encode_focus
 
@@ -88,6 +89,12 @@ async def give(pane, task):
     pane.session.reply(encode_focus(False, pane.emulator.modes))
 
 
+def add_hooks(home):
+    script = Path(__file__).parents[2] / "remote_scripts/agent-hook.sh"
+    settings, hook = home / ".claude/settings.json", Hook(f"sh {script}", script.name)
+    settings.write_bytes(edit(settings.read_bytes(), str(settings), hook, install=True))
+
+
 def stop_daemons(home):
     """Codex leaves a server running. Only this run's processes have this throwaway home."""
     for process in psutil.process_iter(["environ"]):
@@ -103,6 +110,8 @@ async def record(options, folder):
         homes.prepare(sshd.home, f"http://127.0.0.1:{model.server_port}")
         if options.trusted:
             homes.skip_first_questions(sshd.home)
+        if options.hooks:
+            add_hooks(sshd.home)
         (sshd.home / ".bash_profile").write_text("PS1='$ '\n")
         recording = Recording(sshd.home, options.path)
         try:
@@ -121,6 +130,7 @@ if __name__ == "__main__":
     parser.add_argument("--plain", action="store_true", help="as if OSC 7501 did not exist")
     parser.add_argument("--tmux", action="store_true", help="in a hidden window of tmux")
     parser.add_argument("--trusted", action="store_true", help="skip the questions at start-up")
+    parser.add_argument("--hooks", action="store_true", help="with the hook for servers")
     parser.add_argument("--choice", type=int, default=0, help="which to pick; -1 is the last")
     parser.add_argument("--task", default="make a file", help="one of those in tasks.py")
     parser.add_argument("--then", nargs="*", default=(), help="further tasks, which ask nothing")

@@ -7,6 +7,8 @@ Run it where only loopback can be reached, as under `unshare -n` with `lo` up.
 
 import os
 import re
+import shlex
+import subprocess
 import threading
 import time
 from pathlib import Path
@@ -81,12 +83,18 @@ class Trial:
 
 
 @pytest.fixture
-def trial(request, tmp_path):
-    model = fake_model.make_server()
-    threading.Thread(target=model.serve_forever, daemon=True).start()
+def model():
+    server = fake_model.make_server()
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield f"http://127.0.0.1:{server.server_port}"
+    server.shutdown()
+
+
+@pytest.fixture
+def trial(request, tmp_path, model):
     size, delay = getattr(request, "param", SIZES[0]), float(os.environ.get("LINK_DELAY", "0"))
     with Sshd(tmp_path) as sshd, FaultyProxy(sshd.port, delay=delay) as link:
-        homes.prepare(sshd.home, f"http://127.0.0.1:{model.server_port}")
+        homes.prepare(sshd.home, model)
         homes.skip_first_questions(sshd.home)
         profile = f"PS1='$ '; PATH={os.environ['AGENTS_PATH']}:$PATH; . ~/agents.env\n"
         (sshd.home / ".bash_profile").write_text(profile)
@@ -99,7 +107,6 @@ def trial(request, tmp_path):
                 yield Trial(app, sshd, link)
         finally:
             stop_daemons(sshd.home)
-            model.shutdown()
 
 
 def shows_all(text, pattern, numbers):
@@ -201,3 +208,37 @@ def test_a_conversation_is_resumed_after_a_lost_link(trial, agent):
     app.at_prompt()
     app.command("R")
     trial.see("drop it?")
+
+
+def test_claude_codes_hooks_on_this_computer(request, tmp_path, model):
+    """Inside tmux, which drops the status reports that would come before the hooks."""
+    homes.prepare(Path.home(), model)
+    homes.skip_first_questions(Path.home())
+    tmux = ["tmux", "-S", f"{tmp_path}/t"]
+    request.addfinalizer(lambda: subprocess.run([*tmux, "kill-server"], check=False))
+    with App(tmp_path, "local") as app:
+
+        def reported(words):
+            def explained():
+                return app.cli("explain", "p1").stdout
+
+            wait_for(lambda: re.search(f"hook.*{words}", explained()), explained, 90)
+
+        def give(task):
+            app.type(task)
+            app.wait_text(task)
+            app.keys("Enter")
+
+        assert app.cli("hooks", "install").returncode == 0
+        app.at_prompt()
+        path = os.environ["AGENTS_PATH"]
+        app.enter(f". ~/agents.env; cd ~/app; {shlex.join(tmux)} new {path}/claude")
+        app.wait_text("❯", 90)
+        give("make a file")
+        reported("prompt submitted")
+        reported("asking: Claude needs your permission")
+        app.type("1")
+        reported("turn over")
+        reported("waiting for your input")
+        give("break down")
+        reported("API Error: 400")

@@ -32,7 +32,7 @@ def change_on_host(name: str, *, install: bool, confirmed: bool) -> None:
 
 def _confirm(host: Host, install: bool) -> None:
     script, hooks = (
-        ("write", "add three hooks to") if install else ("delete", "remove its hooks from")
+        ("write", "add its hooks to") if install else ("delete", "remove its hooks from")
     )
     question = (
         f"On {host.name} ({host.user}@{host.address}), Vaulterm will {script} "

@@ -25,10 +25,10 @@ _SIDES = re.compile("[│┃]")
 class Subject(NamedTuple):
     """The part of a screen that says what a dialog is about."""
 
-    first_row: int
+    first_row: int | None  # None if the dialog's top edge is not in sight
     end_row: int
     columns: tuple[int, int] | None  # inside the dialog's box, if it has one
-    cut: bool  # some of it is not on the screen
+    cut: bool  # the agent says that it left some out
     missing: int  # lines, where the agent counts them; else 0
 
 
@@ -73,7 +73,7 @@ def shows_key_hints(rule: AgentRule, lines: Sequence[str]) -> bool:
 
 
 def find_subject(rule: AgentRule, lines: Sequence[str]) -> Subject:
-    """From the dialog's top edge down to its choices. In doubt, it takes in more."""
+    """From the dialog's top edge down to its choices."""
     rows = screen_rows(lines)
     lettered, menu = _lettered_question("", rows), find_menu(rule, rows)
     end = lettered[0] if lettered else menu.first_row if menu else len(rows)
@@ -82,7 +82,7 @@ def find_subject(rule: AgentRule, lines: Sequence[str]) -> Subject:
     marks = [found for line in lines[first:] if rule.cut and (found := rule.cut.search(line))]
     counts = (re.search(r"\d{1,7}", mark[0]) for mark in marks)
     missing = sum(int(count[0]) for count in counts if count)
-    return Subject(first, end, columns, bool(marks) or not edge, missing)
+    return Subject(first if edge else None, end, columns, bool(marks), missing)
 
 
 def same_question(one: Question, other: Question) -> bool:

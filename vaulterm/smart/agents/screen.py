@@ -64,7 +64,7 @@ def failure(rule: AgentRule, lines: Sequence[str]) -> str | None:
     if rule.screen_failed is None:
         return None
     rows = live_lines([line.rstrip(" █") for line in lines[: input_row(rule, lines)]])
-    text = "\n".join(rows[-ERROR_ROWS:])
+    text = re.sub("\n{3,}", "\n\n", "\n".join(rows[-ERROR_ROWS:]))
     for found in reversed(list(rule.screen_failed.finditer(text))):
         if "\n\n" not in text[found.end() :]:
             return _words(text[found.start() :])

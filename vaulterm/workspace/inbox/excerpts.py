@@ -11,6 +11,8 @@ from vaulterm.terminal.rows.cells import RESET, clip, plain, row_width, text_wid
 from vaulterm.workspace.inbox.entries import Entry
 from vaulterm.workspace.inbox.history import History, read_history
 
+SPARE_ROWS = 3
+
 _FRAME = " │┃█"  # the right side of a box, or a scroll bar
 
 
@@ -48,18 +50,22 @@ async def read_excerpt(entry: Entry) -> Excerpt:
 
 def _of_dialog(history: History, rule: AgentRule, question: str) -> Excerpt:
     found = find_subject(rule, history.lines)
+    first, cut, missing = found.first_row, found.cut, found.missing
+    if first is None:  # it may have run off the top, unless the screen has room to spare
+        first, missing = min(history.start, history.top), missing + history.lost
+        cut |= any(map(has_text, history.lines[-SPARE_ROWS:]))
     if found.columns:
         left, right = found.columns
-        span = range(found.first_row, found.end_row)
+        span = range(first, found.end_row)
         cells = ((history.rows[index], text_width(history.lines[index][:left])) for index in span)
         rows = [clip(row, start, start + right - left) for row, start in cells]
     else:
-        rows = _lines(history, found.first_row, found.end_row)
+        rows = _lines(history, first, found.end_row)
     subject = _dedented(_without_question(_trimmed(_without_frames(rows), rules=True), question))
     # Without a box, a line of the subject could pass for the dialog's edge and hide those above it.
     unsure = history.scrolls and not found.columns
-    earlier = _trimmed(_lines(history, 0, found.first_row)) if unsure else []
-    return Excerpt([*earlier, *subject], len(earlier), found.cut, found.missing, rule.cuts_silently)
+    earlier = _trimmed(_lines(history, 0, first)) if unsure else []
+    return Excerpt([*earlier, *subject], len(earlier), cut, missing, rule.cuts_silently)
 
 
 def _lines(history: History, first: int, end: int) -> list[Row]:

@@ -23,7 +23,8 @@ class History(NamedTuple):
     rows: Sequence[Row]
     lines: Sequence[str]  # the same as plain text
     continued: frozenset[int]  # the rows that wrap onto the next
-    start: int  # where the user last entered something, or else where the screen begins
+    top: int  # where the screen begins
+    start: int  # where the user last entered something, or else `top`
     lost: int  # rows between there and the first of `rows`
     scrolls: bool  # what leaves the screen is kept
 
@@ -47,7 +48,8 @@ def _of_pane(pane: Pane) -> History:
     anchor = pane.sensor.answered_at if pane.sensor and scrolls else None
     start = anchor.point.line if anchor and anchor.point else top
     lines = [plain(row) for row in rows]
-    return History(rows, lines, continued, max(0, start - first), max(0, first - start), scrolls)
+    lost = max(0, first - start)
+    return History(rows, lines, continued, top - first, start - first + lost, lost, scrolls)
 
 
 def _of_tmux(captured: Sequence[str], program: str) -> History:
@@ -57,7 +59,8 @@ def _of_tmux(captured: Sequence[str], program: str) -> History:
     prompts = [index for index, line in enumerate(lines) if _SHELL_PROMPT.match(line)]
     name = program.partition(" ")[0]
     named = [index for index in prompts if name in lines[index]]
-    return History(rows, lines, frozenset(), (named or prompts or [0])[-1], 0, True)
+    start = (named or prompts or [0])[-1]
+    return History(rows, lines, frozenset(), start, start, 0, True)
 
 
 def _with_own_pens(captured: Sequence[str]) -> Iterator[Row]:
