@@ -5,11 +5,24 @@ import subprocess
 
 import pytest
 
-from tests.agents import stand_in, tasks
+from tests.agents import tasks
 from tests.support.headless import text_of
 from tests.support.programs import require
 from tests.support.waiting import until
 from vaulterm.workspace.inbox import history
+
+
+@pytest.fixture
+def tmux(inbox, tmp_path):
+    """Call it to start the user's own tmux in the pane."""
+    program = [require("tmux"), "-f", "/dev/null", "-S", f"{tmp_path}/t"]
+
+    async def start():
+        inbox.enter(shlex.join(program))
+        await until(lambda: inbox.pane.report and inbox.pane.report.tmux, inbox.describe)
+
+    yield start
+    subprocess.run([*program, "kill-server"], check=False)
 
 
 @pytest.mark.parametrize(
@@ -32,18 +45,13 @@ async def test_all_that_an_agent_asks_about_is_shown_in_its_colours(inbox, task,
     assert inbox.pane.emulator.size == size
 
 
-async def test_what_cannot_be_read_from_a_window_of_tmux_is_counted(inbox, tmp_path):
-    tmux = [require("tmux"), "-f", "/dev/null", "-S", f"{tmp_path}/t"]
-    inbox.enter(f"{shlex.join(tmux)} new {stand_in.install(inbox.home)}")
-    try:
-        await until(lambda: inbox.pane.status.agent and "❯" in text_of(inbox.pane), inbox.describe)
-        inbox.enter("huge command")
-        entry = await inbox.shows(lambda entry: entry.choices)
-        assert inbox.reading.excerpt.missing + len(inbox.lines) == 2 + 150  # with edge and title
-        assert await inbox.pick(entry, "No")
-        await until(lambda: inbox.said == ["huge command", "No"])
-    finally:
-        subprocess.run([*tmux, "kill-server"], check=False)
+async def test_what_cannot_be_read_from_a_window_of_tmux_is_counted(inbox, tmux):
+    await tmux()
+    await inbox.give("huge command")
+    entry = await inbox.shows(lambda entry: entry.choices)
+    assert inbox.reading.excerpt.missing + len(inbox.lines) == 2 + 150  # with edge and title
+    assert await inbox.pick(entry, "No")
+    await until(lambda: inbox.said == ["huge command", "No"])
 
 
 def repository_with_two_hunks(folder):
@@ -59,8 +67,11 @@ def repository_with_two_hunks(folder):
     (folder / "notes").write_text(tasks.numbered("top {}", 70) + old + "bottom\n")
 
 
-async def test_git_add_shows_each_hunk_whole_and_only_that_hunk(inbox):
+@pytest.mark.parametrize("in_tmux", [False, True])
+async def test_git_add_shows_each_hunk_whole_and_only_that_hunk(inbox, tmux, in_tmux):
     repository_with_two_hunks(inbox.home)
+    if in_tmux:
+        await tmux()
     inbox.enter("git add -p")
     entry = await inbox.shows(lambda entry: "(1/2)" in entry.text)
     assert inbox.lines[0].endswith("git add -p")

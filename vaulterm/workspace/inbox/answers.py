@@ -18,6 +18,7 @@ from vaulterm.workspace.pane.pane import Pane
 ENTER_DELAY_SECONDS = 0.15
 PATIENCE_SECONDS = 5.0  # for a fresh look at the processes, and for a pointer to move
 POLL_SECONDS = 0.03
+ONE_KEY_SECONDS = 0.3  # for a program that takes a key alone to go on
 
 _ARROWS = re.compile(rb"(?:\x1b\[[AB])*")
 
@@ -36,6 +37,8 @@ async def pick(entry: Entry, shown: Excerpt, label: str, text: str = "") -> None
         await _type(entry, text, enter=choice.ticked is None)
     elif choice.ticked is not None:  # the next key must start from where this one left things
         await _see(entry, label, lambda fresh: fresh.ticked != choice.ticked)
+    elif choice.enter_if_needed and await _wants_enter(entry):
+        await _send(entry, b"\r")
 
 
 async def reply(entry: Entry, text: str) -> None:
@@ -97,6 +100,18 @@ async def _still_asked(entry: Entry) -> Question:
     if (asked := await _asked_now(entry)) is None:
         raise _refusal("That question is no longer on the screen")
     return asked
+
+
+async def _wants_enter(entry: Entry) -> bool:
+    """The question is still open, with the key in its line. Otherwise the key was enough."""
+    await asyncio.sleep(ONE_KEY_SECONDS + (entry.pane.session.round_trip or 0))
+    try:
+        await _look_afresh(entry.pane)
+    except CommandError:
+        raise CommandError("The key was sent, but not Enter. Go there to finish.") from None
+    since = entry.question.since if entry.question else None
+    still_open = any(each.since == since for each in entry.pane.status.questions)
+    return still_open and await _asked_now(entry) is None
 
 
 async def _choice(entry: Entry, label: str) -> Choice:

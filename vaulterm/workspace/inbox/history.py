@@ -14,7 +14,8 @@ MAX_HISTORY = 2000  # rows above the screen
 MAX_PEN = 200  # characters of SGR that one of tmux's rows may hand on to the next
 
 _RESET = re.compile(r"\x1b\[0?(;[0-9;:]*)?m")
-_SHELL_PROMPT = re.compile(r"(\S*[@:~/\]]\S*|\w+-[\d.]+)? ?[$#%❯] \S|➜ ")
+_SHELL_PROMPT = re.compile(r"((\S*[@:~/\]]\S*|\w+-[\d.]+) ?)?[$#%❯] \S|➜ ")
+_NO_LETTER = re.compile(r"[\W\d]+")
 
 
 class History(NamedTuple):
@@ -31,7 +32,7 @@ class History(NamedTuple):
 
 async def read_history(entry: Entry) -> History:
     if entry.tmux_pane:
-        return _of_tmux(await entry.pane.session.read_tmux_history(entry.tmux_pane), entry.program)
+        return _of_tmux(await entry.pane.session.read_tmux_history(entry.tmux_pane), entry)
     return _of_pane(entry.pane)
 
 
@@ -52,15 +53,24 @@ def _of_pane(pane: Pane) -> History:
     return History(rows, lines, continued, top - first, start - first + lost, lost, scrolls)
 
 
-def _of_tmux(captured: Sequence[str], program: str) -> History:
-    """tmux says nothing of what was entered, so that is taken to be the last command line."""
+def _of_tmux(captured: Sequence[str], entry: Entry) -> History:
     rows = list(_with_own_pens(captured))
     lines = [plain(row) for row in rows]
+    top = max(0, len(rows) - entry.pane.emulator.size[1])
+    return History(rows, lines, frozenset(), top, _last_entered(lines, top, entry), 0, True)
+
+
+def _last_entered(lines: Sequence[str], top: int, entry: Entry) -> int:
+    """tmux does not say, so it is the command's line, or the last answer to this same question."""
     prompts = [index for index, line in enumerate(lines) if _SHELL_PROMPT.match(line)]
-    name = program.partition(" ")[0]
+    name = entry.program.partition(" ")[0]
     named = [index for index in prompts if name in lines[index]]
-    start = (named or prompts or [0])[-1]
-    return History(rows, lines, frozenset(), start, start, 0, True)
+    # A prompt that does not name the program may be only a menu's pointer.
+    start = named[-1] if named else min(prompts[-1] if prompts else 0, top)
+    question = _NO_LETTER.sub("", entry.text.partition("[")[0])
+    after = range(start, len(lines) if question else 0)
+    asked = [index for index in after if _NO_LETTER.sub("", lines[index]).startswith(question)]
+    return asked[-2] if len(asked) > 1 else start
 
 
 def _with_own_pens(captured: Sequence[str]) -> Iterator[Row]:
