@@ -88,7 +88,8 @@ class Exchange:
     async def finish(self) -> None:
         """Closing on unread input would reset the connection and lose the answer."""
         self._writer.transport.set_write_buffer_limits(0)
-        await asyncio.wait_for(self._writer.drain(), STALL_SECONDS)
+        async with asyncio.timeout(STALL_SECONDS):
+            await self._writer.drain()
         self._writer.write_eof()
         async with asyncio.timeout(LINGER_SECONDS):
             while await self._reader.read(READ_BYTES):

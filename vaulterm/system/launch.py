@@ -38,7 +38,8 @@ async def launch(command: Sequence[str], environ: Mapping[str, str], stdin: byte
     # Not asyncio's subprocesses, which are killed when the loop closes.
     threading.Thread(target=run, name="launch", daemon=True).start()
     with contextlib.suppress(TimeoutError):
-        return await asyncio.wait_for(asyncio.wrap_future(succeeded), LAUNCH_GRACE)
+        async with asyncio.timeout(LAUNCH_GRACE):
+            return await asyncio.wrap_future(succeeded)
     return True
 
 
@@ -75,7 +76,8 @@ async def feed(command: Sequence[str], environ: Mapping[str, str], stdin: bytes)
     except OSError as error:
         return f"{program} cannot be run: {error.strerror}."
     try:
-        await asyncio.wait_for(process.communicate(stdin), FEED_TIMEOUT)
+        async with asyncio.timeout(FEED_TIMEOUT):
+            await process.communicate(stdin)
     except TimeoutError:
         return f"{program} took over {FEED_TIMEOUT:g} seconds, and was ended."
     finally:
