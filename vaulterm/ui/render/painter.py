@@ -12,7 +12,7 @@ from vaulterm.ui.window import TerminalWindow
 
 FRAME_SECONDS = 1 / 60
 SLOWEST_FRAME_SECONDS = 1 / 20
-PAINT_SHARE = 1 / 8  # of the time, at most, so that painting does not slow a flood down
+PAINT_SHARE = 1 / 12  # of the time, at most, so that painting does not slow a flood down
 FRAMES_PER_KEY = 2  # sent without waiting: a key's echo often comes in two reads
 BURST_SECONDS = 0.002  # keys closer than this share a frame
 BEAT_SECONDS = 0.4

@@ -44,7 +44,7 @@ class Display:
         if self._uncompacted > COMPACT_AFTER_BYTES:
             self._last_output = monotonic()
             self._compaction.within(COMPACT_AFTER_SECONDS)
-        if self.visible:
+        if self.visible and b"?" in data:  # a search for one byte is far quicker
             begin = data.rfind(BEGIN_UPDATE)
             if begin >= 0 and data.find(END_UPDATE, begin) < 0:
                 # Keep the frame that this read completes, or a busy program would never show one.

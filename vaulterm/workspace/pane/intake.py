@@ -8,7 +8,7 @@ from typing import Protocol
 
 TURN_SECONDS = 0.004  # parsing that one pane gets in one turn of the event loop
 SMALLEST_SLICE = 2048
-LARGEST_SLICE = 32768
+LARGEST_SLICE = 65536
 # While the user types elsewhere, a hidden flood gets this many bytes and then rests. That stalls
 # its SSH window, which leaves the connection clear for the echo.
 YIELDING_BYTES = 32768
