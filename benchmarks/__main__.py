@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import echo, floods, guesses, launches, parts, resources, tunnels
+from benchmarks import baseline, echo, floods, guesses, launches, parts, resources, tunnels
 from benchmarks.stage import staged
 from benchmarks.table import Table
 from benchmarks.terminal import Spoiled
@@ -16,7 +16,7 @@ TIMES = {
     echo.distant: [150],
     guesses.guesses: [150],
     echo.hidden: [0],
-    echo.stalled: [0],
+    baseline.baseline: [0],
     launches.launch: [0, 50],
     floods.cat: [0, 50],
     floods.interrupt: [0, 50],
@@ -37,7 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--delay", type=int, metavar="MS", help="only what is measured at this round trip")
     add("--engine", choices=("auto", "ghostty", "pyte"), default="auto")
     add("--claude", metavar="PROGRAM", help="Claude Code, for `guesses` to type in too")
-    add("--baseline", type=Path, metavar="FOLDER", help="another checkout, as `stalled`'s peer")
+    add("--baseline", type=Path, metavar="FOLDER", help="an earlier checkout, to compare with")
     arguments = parser.parse_args()
     if arguments.runs < 1:
         parser.error("--runs starts at 1")
@@ -49,7 +49,7 @@ def main() -> int:
     engine, runs = load_engine(arguments.engine), arguments.runs
     options = {
         guesses.guesses: {"claude": arguments.claude},
-        echo.stalled: {"baseline": arguments.baseline},
+        baseline.baseline: {"checkout": arguments.baseline},
     }
     table = Table(f"With {engine}, median of {runs}", "Vaulterm", "Peer")
     for measure, delays in (TIMES | ON_REQUEST).items():

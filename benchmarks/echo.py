@@ -1,9 +1,7 @@
-"""How soon a key shows: alone, at a distance, and beside a flood or a stalled window."""
+"""How soon a key shows: alone, at a distance, and beside a flood."""
 
-import contextlib
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from statistics import median, quantiles
 
 import psutil
@@ -17,7 +15,6 @@ from benchmarks.clients import (
     cpu_seconds,
     in_turns,
 )
-from benchmarks.floods import cat_milliseconds, write_flood
 from benchmarks.mosh import Mosh
 from benchmarks.stage import Stage, staged
 from benchmarks.table import Result, Target, at_most
@@ -35,13 +32,13 @@ def _running(stage: Stage, program: str) -> list[psutil.Process]:
     return list(filter(is_it, stage.sshd.processes()))
 
 
-def _echo(client: Client, keys: int = KEYS) -> Figures:
+def echo_figures(client: Client, keys: int = KEYS) -> Figures:
     times = client.echo_seconds(keys)
     return {"median": median(times) * 1e3, "slow": quantiles(times, n=20)[-1] * 1e3}
 
 
 def echo(stage: Stage, runs: int) -> Iterator[Result]:
-    ours, peer = in_turns(stage, runs, _echo)
+    ours, peer = in_turns(stage, runs, echo_figures)
     pair = ours["median"], peer["median"]
     yield Result(f"Key to echo {stage.link}, median", "ms", *pair, at_most(2, *pair), Peer.NAME)
     yield Result("The same, 95th percentile", "ms", ours["slow"], peer["slow"], None, Peer.NAME)
@@ -50,8 +47,8 @@ def echo(stage: Stage, runs: int) -> Iterator[Result]:
 def distant(stage: Stage, runs: int) -> Iterator[Result]:
     with staged() as loopback:
         clients = (Vaulterm, lambda _: Vaulterm(loopback), Mosh)
-        ours, near, mosh = (each["median"] for each in in_turns(stage, runs, _echo, clients))
-    (peer,) = in_turns(stage, 1, partial(_echo, keys=10), [Peer])
+        ours, near, mosh = (each["median"] for each in in_turns(stage, runs, echo_figures, clients))
+    (peer,) = in_turns(stage, 1, partial(echo_figures, keys=10), [Peer])
     measure = f"Key to echo {stage.link}, median"
     yield Result(measure, "ms", ours, near, at_most(1, ours, near), "Vaulterm on loopback")
     yield Result("The same", "ms", ours, mosh, None, "mosh")
@@ -60,7 +57,7 @@ def distant(stage: Stage, runs: int) -> Iterator[Result]:
 
 def hidden(stage: Stage, runs: int) -> Iterator[Result]:
     def take(client: Client) -> Figures:
-        quiet = _echo(client)["median"]
+        quiet = echo_figures(client)["median"]
         client.new_tab()
         client.start("yes")
         client.terminal.wait(lambda: "y" in client.terminal.lines())
@@ -68,7 +65,7 @@ def hidden(stage: Stage, runs: int) -> Iterator[Result]:
         client.terminal.idle(SETTLE_SECONDS)
         flooding = _running(stage, "yes")
         spent = cpu_seconds(flooding)
-        figures = _echo(client)
+        figures = echo_figures(client)
         if cpu_seconds(flooding) <= spent:
             raise client.terminal.spoiled("The hidden flood stood still during the typing.")
         return figures | {"slowdown": figures["median"] / quiet}
@@ -77,34 +74,3 @@ def hidden(stage: Stage, runs: int) -> Iterator[Result]:
     target = Target("under 3 times the quiet figure", ours["slowdown"] < 3)
     measure = "Key to echo while a hidden pane floods"
     yield Result(measure, "ms", ours["median"], peer["median"], target, Peer.NAME)
-
-
-class _BesideStalledWindow(Vaulterm):
-    """A second window shows the same pane, and its terminal is no longer read."""
-
-    def __enter__(self) -> "_BesideStalledWindow":
-        with contextlib.ExitStack() as stack:
-            stack.push(super().__enter__())
-            self._second = stack.enter_context(self.another_window())
-            self._second.wait(lambda: self._second.cursor_line().endswith("$"))
-            self.run("cat colour")
-            stack.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._second.close()
-        super().__exit__()
-
-
-def stalled(stage: Stage, runs: int, baseline: Path | None = None) -> Iterator[Result]:
-    def take(client: Client) -> Figures:
-        times = [cat_milliseconds(client, "colour") for _ in range(3)]
-        return _echo(client) | {"cat": median(times)}
-
-    write_flood(stage, "colour")
-    clients = (_BesideStalledWindow, partial(Vaulterm, checkout=baseline))
-    ours, other = in_turns(stage, runs, take, clients)
-    beside = "the baseline, alone" if baseline else "one window"
-    for measure, name in (("Key to echo", "median"), ("`cat`, colour,", "cat")):
-        measure = f"{measure} with a second window stalled"
-        yield Result(measure, "ms", ours[name], other[name], None, beside)

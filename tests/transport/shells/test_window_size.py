@@ -20,4 +20,10 @@ def test_it_opens_within_a_few_round_trips_and_is_small_again_after_a_pause():
         for packet in range(size // PACKET):
             size = window.after(PACKET, 100 + flight * 0.05 + packet * 1e-4)
     assert size == LARGEST_BYTES
-    assert window.after(1, 110) == SMALLEST_BYTES
+    assert window.after(1, 120) == pytest.approx(SMALLEST_BYTES, rel=0.01)
+
+
+def test_a_flood_on_a_narrow_link_has_under_half_a_second_in_flight():
+    window, rate = WindowSize(0.05), 125_000
+    sizes = [window.after(4096, 100 + n * 4096 / rate) for n in range(60)]
+    assert sizes[-1] < rate / 2

@@ -105,7 +105,8 @@ class Reception:
     async def _hear_request(self, link: LaunchLink) -> tuple[Hello, Opener] | None:
         hub, said = self._hub, None
         with contextlib.suppress(TimeoutError):
-            said = await asyncio.wait_for(link.receive(), HELLO_SECONDS)
+            async with asyncio.timeout(HELLO_SECONDS):
+                said = await link.receive()
         if said is None:
             return None
         if not is_own_user(link.connection):

@@ -43,7 +43,7 @@ class Display:
         self._uncompacted += len(data)
         if self._uncompacted > COMPACT_AFTER_BYTES:
             self._last_output = monotonic()
-            self._compaction.within(COMPACT_AFTER_SECONDS)
+            self.compact_later()
         if self.visible and b"?" in data:  # a search for one byte is far quicker
             begin = data.rfind(BEGIN_UPDATE)
             if begin >= 0 and data.find(END_UPDATE, begin) < 0:
@@ -80,6 +80,10 @@ class Display:
         used = max((y + 1 for y, line in enumerate(self.emulator.screen_text()) if line), default=0)
         if used:
             self.emulator.feed(f"\x1b[{used}H\r\n\x1b[0;2m── new shell ──\x1b[m\r\n".encode())
+
+    def compact_later(self) -> None:
+        """Reading old rows unpacks them."""
+        self._compaction.within(COMPACT_AFTER_SECONDS)
 
     def close(self) -> None:
         self._update_overdue.cancel()
