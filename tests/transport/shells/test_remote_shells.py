@@ -114,7 +114,17 @@ async def test_request_tty_no(shells, sshd):
 )
 async def test_a_server_that_gives_no_shell_says_so(shells, tmp_path, option, problem):
     with Sshd(tmp_path, options=option) as sshd:
-        assert problem in (await shells.start(sshd.host()).becomes("closed")).problem
+        shell = shells.start(sshd.host(request_tty="force"))
+        assert problem in (await shell.becomes("closed")).problem
+
+
+@pytest.mark.parametrize("folder", [None, "/usr"])
+async def test_a_server_that_refuses_a_terminal_still_gives_a_shell(shells, tmp_path, folder):
+    with Sshd(tmp_path, options={"PermitTTY": "no"}) as sshd:
+        (sshd.home / ".profile").write_text("echo once >>~/starts\n")
+        shell = await shells.open(sshd.host(), cwd=folder)
+        assert await shell.ask("$(tty; cat ~/starts)") == "not a tty once"
+        assert "refused a terminal" in shell.notes[0]
 
 
 async def test_one_login_until_the_limit_with_a_place_kept_for_the_probe(shells, tmp_path):

@@ -21,6 +21,10 @@ class CommandRefused(SessionError):
     pass
 
 
+class TerminalRefused(SessionError):
+    pass
+
+
 class Ending(NamedTuple):
     exit_code: int | None = None
     problem: str | None = None

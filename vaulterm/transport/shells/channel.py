@@ -6,8 +6,13 @@ from signal import Signals
 from time import monotonic
 
 from vaulterm.transport.scripts import to_bytes
-from vaulterm.transport.session import SessionError
-from vaulterm.transport.shells.backend import TERM, ChannelRefused, CommandRefused, Ending
+from vaulterm.transport.shells.backend import (
+    TERM,
+    ChannelRefused,
+    CommandRefused,
+    Ending,
+    TerminalRefused,
+)
 from vaulterm.transport.shells.window_size import SMALLEST_BYTES, WindowSize
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.packets import send_in_bulk
@@ -22,6 +27,7 @@ class Channel(asyncssh.SSHClientSession[bytes]):
 
     def __init__(self, on_start: Callable[[], None], on_output: Callable[[bytes], None]) -> None:
         self.round_trip: float | None = None  # in seconds, once it has started
+        self.needs_terminal = True  # or else a login shell goes on without one
         self._on_start = on_start
         self._on_output = on_output
         self._closed = asyncio.Event()
@@ -37,7 +43,7 @@ class Channel(asyncssh.SSHClientSession[bytes]):
         return self._channel.get_write_buffer_size() if self._channel else 0
 
     @property
-    def _lacks_terminal(self) -> bool:
+    def lacks_terminal(self) -> bool:
         return bool(self._terminal_granted and not self._terminal_granted.result())
 
     async def open(
@@ -71,11 +77,11 @@ class Channel(asyncssh.SSHClientSession[bytes]):
                 self._channel = None
                 raise ChannelRefused from None
             if getattr(error, "code", None) == asyncssh.OPEN_REQUEST_PTY_FAILED:
-                raise SessionError(NO_TERMINAL) from None
+                raise TerminalRefused(NO_TERMINAL) from None
             wanted = "to run a command" if command else "to start a shell"
             raise CommandRefused(f"The server refused {wanted}.") from None
-        if self._lacks_terminal:
-            raise SessionError(NO_TERMINAL)
+        if self.lacks_terminal and self.needs_terminal:
+            raise TerminalRefused(NO_TERMINAL)
 
     def write(self, data: bytes) -> None:
         if self._channel and not self._channel.is_closing():
@@ -119,7 +125,7 @@ class Channel(asyncssh.SSHClientSession[bytes]):
         # Opening took one round trip, and starting at least one. A busy machine can slow either.
         self.round_trip = min(self._opened_at - self._asked_at, monotonic() - self._opened_at)
         self._window_size = WindowSize(self.round_trip)
-        if self._lacks_terminal:
+        if self.lacks_terminal and self.needs_terminal:
             self.close()
         if not self._abandoned:
             self._on_start()

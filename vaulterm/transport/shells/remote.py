@@ -19,7 +19,13 @@ from vaulterm.transport.session import (
     SessionRequest,
     SessionState,
 )
-from vaulterm.transport.shells.backend import Backend, CommandRefused, Ending, NotKept
+from vaulterm.transport.shells.backend import (
+    Backend,
+    CommandRefused,
+    Ending,
+    NotKept,
+    TerminalRefused,
+)
 from vaulterm.transport.shells.base import ShellSession
 from vaulterm.transport.shells.carriers import Carrier, CarrierPool
 from vaulterm.transport.shells.kept.claim import Claim, is_name
@@ -186,8 +192,17 @@ class RemoteSession(ShellSession):
         except CommandRefused:
             if self._command or not self._folder:
                 raise
-        self._folder = None
+            self._folder = None
+        except TerminalRefused:
+            if host.ssh.request_tty != "auto":
+                raise
+            self._go_without_terminal()
         return await self._run_plain_shell(host)
+
+    def _go_without_terminal(self) -> None:
+        """As ssh does, unless the config demands one."""
+        self._without_terminal = True
+        self._listener.noted("The server refused a terminal, so this session has none.")
 
     async def _run_no_shell(self) -> Ending:
         from vaulterm.transport.shells.no_shell import NOTICE, NoShell
@@ -204,6 +219,8 @@ class RemoteSession(ShellSession):
         from vaulterm.transport.shells.channel import Channel
 
         def started() -> None:
+            if channel.lacks_terminal:
+                self._go_without_terminal()
             self._begin(host, channel)
             channel.resize(*self._size)
             if not self._without_terminal:
@@ -212,6 +229,7 @@ class RemoteSession(ShellSession):
                 self._watch.report_unknown("This session has no terminal.")
 
         channel = Channel(started, self._output_received)
+        channel.needs_terminal = host.ssh.request_tty != "auto"
         command = None if self._command else host.ssh.remote_command
         # With neither, it is a plain login, which also prints the server's greeting.
         if not command and (self._folder or self._command):
@@ -295,7 +313,7 @@ class RemoteSession(ShellSession):
         if host.ssh.remote_command and not after_program:
             obstacle = "this host has a RemoteCommand"
         elif self._without_terminal:
-            obstacle = "this host has RequestTTY no"
+            obstacle = "this session has no terminal"
         elif self._wants_line() or host.startup:
             wiring = Wiring(
                 send=self._send,
