@@ -49,6 +49,13 @@ evict() {
   done
 }
 
+# tmux 3.7 does not list a client that is waiting to leave, and one that is ending lists none.
+evict_own() {
+  # shellcheck disable=SC2009
+  ps -A -ww -o pid= -o args= 2>/dev/null | grep " -C wait-fo[r] $token " |
+    while read -r pid _; do kill -KILL "$pid" 2>/dev/null; done
+}
+
 case $([ -z "$tmux" ] || "$tmux" -V) in
   '') unusable=missing ;;
   'tmux '[12].* | 'tmux 3.'[01] | 'tmux 3.'[01][a-z]) unusable=old ;;
@@ -108,6 +115,7 @@ exec 3>&1
   cat
   wait
   evict "#{==:#{@viewer},$token #{client_pid}}"
+  evict_own
 } 3>&- | {
   private_tmux -N -C wait-for "$token" \; \
     attach-session -f pause-after=1 -t "=$name" \; "$@" \
