@@ -116,7 +116,8 @@ class SessionsPage(Page):
                 self._answers[host.name] = await list_sessions(link, workspace.stores.catalog.namer)
                 self.redraw()
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._changed.wait(), ASK_AGAIN_SECONDS)
+                    async with asyncio.timeout(ASK_AGAIN_SECONDS):
+                        await self._changed.wait()
                 self._changed.clear()
         except (ConnectError, SessionError) as error:
             self._answers[host.name] = Span(str(error), "red")

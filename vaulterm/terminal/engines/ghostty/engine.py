@@ -95,6 +95,8 @@ class GhosttyEmulator(BaseEmulator):
         """Asking about each row is slow, so compare its text with wrapped rows apart and joined."""
         last = Point(first_line + count - 1, self.size[0] - 1)
         text = self._joined_text(Point(first_line, 0), last)
+        if text.count("\n") == count - 1:
+            return count - self.is_wrapped(last.line)
         rows = len(self._format(Point(first_line, 0), last, unwrap=False).split("\n"))
         return count - (rows - 1 - text.count("\n")) - self.is_wrapped(last.line)
 
