@@ -40,6 +40,7 @@ class EarlyLogin:
 
     def hand_to(self, hub: "Hub") -> None:
         self._hub = hub
+        hub.windows.unattended.window_due = True
         self._handed_over.set()
         while self._untold:
             self.tell(*self._untold.pop(0))

@@ -77,6 +77,7 @@ class WindowRoster:
         self._by_typing.insert(0, window)
         self._attended.set()
         self.workspace.rearrange()
+        self.unattended.window_due = False
         held, self.unattended.held = self.unattended.held, []
         for notice in held:
             window.announce(notice)

@@ -21,11 +21,13 @@ class UnattendedWindow(Window):
         super().__init__(workspace, environment)
         self.covered = True
         self.held: list[Notice] = []  # errors, offers and progress, for the next window
+        self.window_due = False  # a launch is about to attach one, so passing news is held too
 
     def announce(self, notice: Notice) -> None:
         others = [each for each in self.held if each.text and each.text != notice.text]
         lasting = notice.tone == "error" or (notice.tone == "info" and notice.action)
-        self.held = [*others, notice][-MOST_HELD_NOTICES:] if lasting and notice.text else others
+        keeps = notice.text and (lasting or self.window_due)
+        self.held = [*others, notice][-MOST_HELD_NOTICES:] if keeps else others
 
     async def decide(
         self, title: str, text: str, answers: Mapping[str, str], *, unprompted: bool = False
