@@ -40,6 +40,11 @@ class PaneWatcher:
     def agents(self) -> PaneAgents | None:
         return self._shell.turns if self._shell else None
 
+    @property
+    def wants_evidence(self) -> bool:
+        """The screen seems to ask something, so the processes are worth a look at once."""
+        return self._shell is not None and self._shell.waiting.shown.wants_evidence
+
     def feed(self, data: bytes, now: float) -> list[Effect]:
         if self.status.state == "ended":
             return []

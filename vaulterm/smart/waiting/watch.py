@@ -13,8 +13,11 @@ from vaulterm.smart.waiting.trust import HIDDEN_LINE, Scene, Trust, asks, trust_
 
 QUIET = 0.5  # seconds that a screen must keep its shape
 PATIENCE = 1.3  # the same while the probe cannot examine the terminal, but may yet tell its mode
+FIRST_DOUBT = 0.3  # seconds after which a shape like a question's is worth an examination
+LAST_DOUBT = 1.2  # the same once several were in vain
 NO_WORDS = "Waiting for input"
 
+_UNREMARKABLE = (Form.TEXT, Form.HINT, Form.REPL)
 _DIGITS = re.compile(r"[0-9]+")
 
 
@@ -34,6 +37,8 @@ class PromptWatch:
     def __init__(self) -> None:
         self.question: Question | None = None
         self.trust: Trust | None = None
+        self.wants_evidence = False  # the screen seems to ask, and the last reading is older
+        self._doubt = FIRST_DOUBT
         self._screen: ScreenSeen | None = None
         self._shape: Shape | None = None
         self._since = 0.0
@@ -69,16 +74,19 @@ class PromptWatch:
             shape = Shape(Form.REPL, self._resting_prompt) if shape.typed else shape
         if shape != old:
             self._shape, self._since, self._waived, self.question = shape, drawn_at, echo, None
+            self.wants_evidence = False
 
     def forget(self) -> None:
         self.question = self._shape = self._screen = None
+        self.wants_evidence = False
 
     def program_left(self) -> None:
-        self._resting_prompt = ""
+        self._resting_prompt, self._doubt = "", FIRST_DOUBT
 
     def update(self, scene: Scene, name: str, looking: bool, unchanged_until: float) -> None:
         self.trust = trust_in(scene)
         shape, screen, reading = self._shape, self._screen, scene.reading
+        self._weigh_evidence(scene, unchanged_until)
         if not (shape and screen and asks(shape, self.trust, scene, screen.alternate)):
             self.question = None
             return
@@ -89,12 +97,12 @@ class PromptWatch:
         if self._waived or not (fresh or scene.unexamined):
             return
         if unchanged_until >= self._since + (QUIET if fresh else PATIENCE):
-            self._waived = looking and shape.form is Form.DEBUGGER
+            self._doubt, self._waived = FIRST_DOUBT, looking and shape.form is Form.DEBUGGER
             self.question = None if self._waived else _question(shape, scene, name, unchanged_until)
 
     def timers(self) -> list[float]:
         pending = self._shape and not self.question
-        return [self._since + QUIET, self._since + PATIENCE] if pending else []
+        return [self._since + wait for wait in (self._doubt, QUIET, PATIENCE)] if pending else []
 
     def still_shown(self, lines: Sequence[str]) -> bool:
         """Whether `lines`, which are newer, hold the same question with no answer begun."""
@@ -106,6 +114,14 @@ class PromptWatch:
         if shape.typed and "".join(padded[below:]).split() != "".join(screen.lines[below:]).split():
             return False
         return shape_of(replace(screen, lines=padded)) == shape
+
+    def _weigh_evidence(self, scene: Scene, now: float) -> None:
+        shape = self._shape
+        stale = scene.reading.at <= self._since and not (scene.unexamined or self._waived)
+        if not (shape and stale) or shape.form in _UNREMARKABLE:
+            self.wants_evidence = False
+        elif not self.wants_evidence and now >= self._since + self._doubt:
+            self.wants_evidence, self._doubt = True, min(1.5 * self._doubt, LAST_DOUBT)
 
 
 def _continues(old: Shape, new: Shape, line: str) -> bool:

@@ -82,7 +82,7 @@ class Surveyor:
 
     async def _terminals(self, watch: Watch, tree: Tree) -> tuple[Tree, dict[Terminal, Tree]]:
         """The terminals behind a pane: its own, or those of the multiplexer that it shows."""
-        printed = watch.take_output()
+        printed = watch.take_output(tree.programs)
         if not (client := find_client(tree)):
             watch.tmux = None
             return tree, {} if watch.has_agent(tree.programs) else {watch.terminal: tree}

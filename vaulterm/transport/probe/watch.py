@@ -7,13 +7,16 @@ from dataclasses import dataclass, field
 
 from vaulterm.smart.events import Process, ProcessesUnknown, ProcessReport, TtyMode
 from vaulterm.transport.probe.multiplexers.base import Multiplexer
-from vaulterm.transport.probe.readers.terminal import Terminal, sign_of
+from vaulterm.transport.probe.readers.terminal import Sign, Terminal
 
 # A program may print its question first and turn off echo after.
 _MODE_READS_AFTER_OUTPUT = 2
 _TAIL_BYTES = 256
 SILENCE_SECONDS = 2.5  # long enough for a look to have followed the last output
 _ASKING = re.compile(rb"[:?\])>](?:\s|\x1b\[[0-9;?]*[a-zA-Z])*$")
+_SPACED = re.compile(
+    rb"\S (?:\x1b\[[0-9;?]*[a-zA-Z])*$"
+)  # as a prompt ends, and a progress bar not
 
 
 @dataclass(eq=False, slots=True)
@@ -49,11 +52,13 @@ class Watch:
     def is_silent(self, now: float) -> bool:
         return not self.stirred and now > self._last_output_at + SILENCE_SECONDS
 
-    def take_output(self) -> bool:
+    def take_output(self, programs: tuple[Process, ...]) -> bool:
         """Tell the terminal's schedule of any output since the last call, and say if there was."""
         at, self._printed_at = self._printed_at, None
         if at is not None:
-            self.terminal.note(sign_of(self._tail), at)
+            # A shell's screen is not read, so its own questions must be told from its prompt here.
+            shell_asks = not programs and _ASKING.search(self._tail)
+            self.terminal.note(Sign.STRONG if shell_asks else Sign.WEAK, at)
         return at is not None
 
     def has_agent(self, programs: tuple[Process, ...]) -> bool:
@@ -74,8 +79,9 @@ class Watch:
         if self._tail.endswith((b"\n", b"\r")):
             self.tty_mode = None
             return False
-        full_screen = bool(programs and self.tty_mode and not self.tty_mode.canonical)
-        return not full_screen or bool(_ASKING.search(self._tail))
+        if not (programs and self.tty_mode) or _ASKING.search(self._tail):
+            return True
+        return self.tty_mode.canonical and bool(_SPACED.search(self._tail))
 
     def report_unknown(self, reason: str) -> None:
         if self.unknown != (unknown := ProcessesUnknown(reason)):

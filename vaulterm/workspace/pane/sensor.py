@@ -25,6 +25,7 @@ class Sensor:
         emulator: Emulator,
         on_status: Callable[[], None],
         on_effect: Callable[[Effect], None],
+        look_again: Callable[[], None] = lambda: None,
     ) -> None:
         self.watcher = PaneWatcher(catalog)
         self.status: Status = self.watcher.status
@@ -32,6 +33,8 @@ class Sensor:
         self._emulator = emulator
         self._on_status = on_status
         self._on_effect = on_effect
+        self._look_again = look_again
+        self._look_asked = False
         self._deadline = Timer(lambda: self.tell(Tick()))
         self._screen_read = Timer(self.read_screen)
         self._screen_unread = True
@@ -105,6 +108,9 @@ class Sensor:
             # A question that was reported, not read, lacks its choices until the screen is.
             unread = any(not each.choices for each in watcher.status.questions)
             self._screen_read.within(QUESTION_READ_SECONDS if unread else SCREEN_READ_SECONDS)
+        asked, self._look_asked = self._look_asked, watcher.wants_evidence
+        if self._look_asked and not asked:
+            self._look_again()
         if (deadline := watcher.deadline) is not None:
             self._deadline.within(max(0.01, deadline - monotonic()))
         if (status := watcher.status) is not self.status:

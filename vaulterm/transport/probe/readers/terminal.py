@@ -1,13 +1,10 @@
 """When a terminal is worth examining. That costs processes, so a busy one has to earn it."""
 
 import math
-import re
 from collections.abc import Mapping
 from enum import Enum, auto
 
-from vaulterm.smart.events import Process, ScreenSeen, TtyReading
-from vaulterm.smart.waiting.lines import line_shape
-from vaulterm.smart.waiting.shapes import Form
+from vaulterm.smart.events import Process, TtyReading
 from vaulterm.transport.probe.readers.findings import FOR_CHILD, IN_POLL, IN_READ
 from vaulterm.transport.probe.trees import Tree
 
@@ -21,23 +18,12 @@ PAUSE_GROWTH = 3
 LAST_PAUSE_SECONDS = 60.0
 MAX_FOLLOWED = 8  # processes whose place of sleep is read at every look
 
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[()].|.)")
-_MENU = re.compile(r"[❯›○◯◻└┘]|\x1b\[\?(?:25l|1049h|2004h)")
-
 
 class Sign(Enum):
     """A sign that a program may have begun to wait."""
 
     STRONG = auto()
     WEAK = auto()
-
-
-def sign_of(output: bytes) -> Sign:
-    """From the last bytes that a program printed."""
-    text = output.decode(errors="replace")
-    rows = tuple(_ESCAPES.sub("", text).replace("\r", "").split("\n")[-3:])
-    form = line_shape(ScreenSeen(rows, len(rows) - 1, len(rows[-1]), False)).form
-    return Sign.STRONG if form is not Form.TEXT or _MENU.search(text) else Sign.WEAK
 
 
 class Terminal:
@@ -57,7 +43,7 @@ class Terminal:
         self._moved = False  # into a read or a poll, which no later output makes less of a sign
 
     def demand(self) -> None:
-        """A line was entered, or a reply is about to be sent."""
+        """A line was entered, the screen seems to ask, or a reply is about to be sent."""
         self._demanded, self._credit = True, FULL_CREDIT
         self._pause, self._weak_rest = FIRST_PAUSE_SECONDS, WEAK_REST_SECONDS
 
