@@ -24,7 +24,10 @@ from vaulterm.workspace.inbox.excerpts import read_excerpt
 PYTHON = shlex.quote(sys.executable)
 GIT = "git -c user.name=a -c user.email=a@example.org"
 # Written from create-vite 8's and vite 8's screens. benchmarks/waiting runs the real ones.
-VITE_MENU = r"│\n◆  Select a framework:\n│  ● Vanilla\n│  ○ Vue\n│  ○ React\n└\n"
+VITE_MENU = (
+    "process.stdin.setRawMode(true).resume();"
+    r'console.log("│\n◆  Select a framework:\n│  ● Vanilla\n│  ○ Vue\n│  ○ React\n└")'
+)
 VITE = (
     "s = require('net').createServer().listen(0, '127.0.0.1');"
     "require('readline').createInterface({input: process.stdin});"
@@ -105,11 +108,11 @@ async def test_a_program_that_listens_for_keys_needs_you_by_its_screen(registry,
     hook = "git init -q; echo 'sleep 1' >.git/hooks/pre-commit; chmod +x .git/hooks/*; git add ."
     cases = [
         (f"{require('whiptail')} --yesno 'Restart services?' 10 50", "Restart services?"),
-        (f"""{node} -e 'process.stdin.setRawMode(true).resume(); console.log("{VITE_MENU}")'""", "Select"),
+        (f"{node} -e '{VITE_MENU}'", "Select a framework:"),
         (f"PATH={Path(node).parent}:$PATH {require('npm')} init --offline", "package name:"),
         (f"echo '{test}' >test_a.py; {PYTHON} -m unittest", "(Pdb)"),
         (f"{hook}; GIT_EDITOR={vim} {GIT} commit", "git has opened vim"),
-    ]  # fmt: skip
+    ]
     box, menu, *_ = await all_ask(registry, host, cases)
     assert [choice.label for choice in box.choices] == ["Yes", "No"]
     assert [choice.label for choice in menu.choices] == ["Vanilla", "Vue", "React"]

@@ -37,9 +37,10 @@ def names(report):
     return [os.path.basename(process.argv[0]) for process in report.foreground]
 
 
-@pytest.fixture(params=["local", *HIDDEN])
+@pytest.fixture(params=["local", "local without /proc", *HIDDEN])
 async def shell(request, shells, tmp_path, monkeypatch):
-    if request.param == "local":
+    if request.param.startswith("local"):
+        use_method(monkeypatch, "children" if request.param == "local" else "ps")
         monkeypatch.setenv("SHELL", require("bash"))
         yield await shells.open(cwd=str(tmp_path))
         return

@@ -66,7 +66,8 @@ async def start_remote_script(connection: asyncssh.SSHClientConnection) -> Scrip
 
 async def _await_greeting(session: _ProbeChannel, connection: asyncssh.SSHClientConnection) -> None:
     with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(session.greeted.wait(), SUSPICION_SECONDS)
+        async with asyncio.timeout(SUSPICION_SECONDS):
+            await session.greeted.wait()
     if not session.greeted.is_set():
         cause = await why_no_commands(connection)
         if cause and not session.greeted.is_set():

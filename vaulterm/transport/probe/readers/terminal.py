@@ -40,7 +40,7 @@ class Terminal:
         self._sign: Sign | None = None
         self._sign_at = -math.inf
         self._demanded = False
-        self._moved = False  # into a read or a poll, which no later output makes less of a sign
+        self._moved = False  # into a read, which is always worth a look
 
     def demand(self) -> None:
         """A line was entered, the screen seems to ask, or a reply is about to be sent."""
@@ -50,7 +50,7 @@ class Terminal:
     def note(self, sign: Sign, at: float) -> None:
         # The echo of what is typed at a shell's prompt is not worth a look.
         if self._programs or sign is Sign.STRONG or self._holds_a_line:
-            self._sign = Sign.STRONG if self._moved else sign
+            self._sign = sign
             self._sign_at = max(at, self._sign_at)
 
     def tree_seen(self, tree: Tree, now: float) -> None:
@@ -69,8 +69,8 @@ class Terminal:
                 continue
             self._places[pid] = place
             if IN_READ.search(place) or (old and IN_POLL.search(place)):
-                self._moved = True
-                self.note(Sign.STRONG, now - STRONG_REST_SECONDS)
+                self._moved |= bool(IN_READ.search(place))
+                self.note(Sign.STRONG, now)
             elif old and self.reading and self.reading.reader != "none":
                 self.note(Sign.WEAK, now)
         # One that waits for its child will not move before the tree changes.
@@ -83,7 +83,8 @@ class Terminal:
         age = now - self.reading.at
         if self._sign and (self._holds_a_line or self._credit + age / SECONDS_PER_CREDIT >= 1):
             return True
-        return self._has_rested(now) or (bool(self._programs) and age >= self._pause)
+        rested = self._moved or self._has_rested(now)
+        return rested or (bool(self._programs) and age >= self._pause)
 
     def examined(self, reading: TtyReading) -> None:
         age = reading.at - self.reading.at if self.reading else 0

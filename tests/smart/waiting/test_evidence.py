@@ -1,0 +1,94 @@
+import pytest
+
+from tests.smart.playing import HIDDEN, LINES, RAW, Play, chain
+from vaulterm.smart.events import Listener, TmuxPane, TtyReading
+
+PORT = (Listener("127.0.0.1", 3000),)
+
+
+def examined(play, commands, reader, mode, alone=False, **fields):
+    reading = TtyReading(reader, mode, play.now, alone=alone)
+    return play.runs(*commands.split(" > "), reading=reading, tty_mode=mode, **fields)
+
+
+def verdict(commands, screen, reader, mode, **facts):
+    play = examined(Play().runs().at(1), commands, "none", LINES)
+    examined(play, commands, reader, mode, **facts).prints("x").shows(screen)
+    return examined(play.at(2), commands, reader, mode, **facts).at(9).status.reason
+
+
+@pytest.mark.parametrize(
+    ("commands", "screen", "reader", "mode", "facts"),
+    [
+        ("./setup", "Wie heissen Sie\n", "blocked", LINES, {}),
+        ("./setup", "Linking: ", "blocked", LINES, {}),
+        ("./setup", "Done. Press Enter to exit\n", "blocked", LINES, {"alone": True}),
+        ("./setup", "Branch: main", "blocked", RAW, {"alone": True}),
+        ("./setup", "Name: ", "listening", RAW, {}),
+        ("npm run dev", "Pick another port\n", "blocked", LINES, {"alone": True}),
+        ("npm run dev", "Use another port? [Y/n] ", "listening", RAW, {"listeners": PORT}),
+        ("sudo vim", "Mot de passe : ", "blocked", HIDDEN, {}),
+        ("sudo ./setup", "Domain name: ", "unknown", None, {}),
+        ("python3", "Name: ", "blocked", RAW, {"alone": True}),
+    ],
+)
+def test_waiting(commands, screen, reader, mode, facts):
+    assert verdict(commands, screen, reader, mode, **facts) == "prompt"
+
+
+@pytest.mark.parametrize(
+    ("commands", "screen", "reader", "mode", "facts"),
+    [
+        ("./setup", "Continue? [y/n] ", "none", LINES, {}),
+        ("./setup", "Password: ", "polling", LINES, {}),
+        ("./setup", "? Stage\n❯ dev\n  prod\n", "none", LINES, {}),
+        ("./train", "Epoch done\n", "listening", LINES, {}),
+        ("./train", "Press Enter to stop\n", "blocked", LINES, {}),
+        ("./watch", "Press q to quit\n", "blocked", RAW, {"alone": True}),
+        ("./build", "Installing: ", "listening", RAW, {}),
+        ("./serve", "Started\n", "blocked", LINES, {"listeners": PORT}),
+        ("./tool", "shop> ", "blocked", LINES, {"alone": True}),
+        ("make shell > zsh", "app on main ", "blocked", RAW, {"alone": True}),
+        ("make help > less", "Continue? [y/n] ", "blocked", RAW, {"alone": True}),
+        ("sudo make", "Linking: ", "unknown", None, {}),
+        ("sudo ./setup > sleep 9", "Continue? [y/n] ", "unknown", None, {}),
+        ("ssh db", "a line of output\n", "listening", RAW, {}),
+    ],
+)
+def test_not_waiting(commands, screen, reader, mode, facts):
+    assert verdict(commands, screen, reader, mode, **facts) is None
+
+
+def test_evidence_older_than_the_screen_proves_nothing_and_more_is_asked_for():
+    play = examined(Play(), "./setup", "blocked", LINES).at(1).prints("x").shows("Name: ")
+    assert not play.watcher.wants_evidence
+    assert play.at(5).expect(state="running").watcher.wants_evidence
+    examined(play, "./setup", "blocked", LINES).expect(reason="prompt")
+    assert not play.watcher.wants_evidence
+
+
+def test_a_question_ends_when_nothing_reads_though_its_words_stay():
+    play = examined(Play(), "./setup", "none", LINES).prints("x").shows("Name: ")
+    examined(play.at(1), "./setup", "blocked", LINES).expect(mark="waiting")
+    examined(play.at(2), "./setup", "none", LINES).expect(state="running", mark=None)
+
+
+def test_the_screen_that_was_read_serves_a_window_that_is_listed_later():
+    play = Play().runs("screen").prints("x").shows("Deploy? [y/N] ").at(1)
+    reading = TtyReading("blocked", LINES, 1)
+    window = TmuxPane("%0", "0", True, "", "/", chain("./deploy", first=30), reading=reading)
+    play.runs("screen", tmux=(window,)).at(2).expect(reason="prompt")
+
+
+@pytest.mark.parametrize(("looking", "reason"), [(False, "prompt"), (True, None)])
+@pytest.mark.parametrize("commands", ["git commit > vim MSG", "make tag > git tag > editor MSG"])
+def test_an_editor_that_opens_unseen_waits_until_you_type(commands, looking, reason):
+    play = examined(Play().looks(looking), commands.split(" > ")[0], "none", LINES).at(5)
+    examined(play, commands, "blocked", RAW).expect(reason=reason)
+    play.looks().types(0).expect(reason=None)
+
+
+@pytest.mark.parametrize(("looking", "reason"), [(False, "prompt"), (True, None)])
+def test_a_debugger_waits_only_if_it_stopped_unseen(looking, reason):
+    play = examined(Play().looks(looking), "pytest", "none", LINES).prints("x").shows("(Pdb) ")
+    examined(play.at(1), "pytest", "blocked", RAW).looks(False).at(9).expect(reason=reason)

@@ -1,0 +1,122 @@
+"""Screens were written from how each program looks; benchmarks/waiting runs the real ones."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vaulterm.smart.events import ScreenSeen
+from vaulterm.smart.waiting.answers import spelled_out
+from vaulterm.smart.waiting.shapes import Form
+from vaulterm.smart.waiting.watch import shape_of
+
+
+def screen(text, alternate=False):
+    """The cursor is at the caret ‸, or else at the end."""
+    before = text.partition("‸")[0].split("\n")
+    lines = tuple(line.rstrip() for line in text.replace("‸", "").split("\n"))
+    return ScreenSeen((*lines, ""), len(before) - 1, len(before[-1]), alternate)
+
+
+FORMS = {
+    Form.OPTIONS: [
+        "Fortfahren? [J/n] ",
+        "Продолжить? [Д/н] ",
+        "replace a? [y]es, [n]o, [A]ll: ",
+        "n/s/q> ",
+        "Press any key",
+        "Press ENTER to continue or Ctrl-C to abort\n",
+    ],
+    Form.QUESTION: [
+        "続行しますか？",
+        "Country Name (2 letter code) [AU]:",
+        "package name: (app) ",
+        "Enter passphrase: ",
+        "Type the bucket's name to confirm.\n",
+        "1) red\n2) blue\nFarbe: ",
+    ],
+    Form.FIELD: ["Name: ", "名前：", "Port [8080] ", "Domain:\n", "1: clean\n2: quit\nnow> "],
+    Form.OPEN: ["Jak se jmenujete ", "Budget in $ ", "Pick a colour\n> ", "Nom du projet\n> "],
+    Form.HINT: ["Press q to stop\n", "Watching for changes\n > q  quit\n", "Listening on :80\n"],
+    Form.REPL: [
+        "dev@web:~/my app$ ",
+        "web% ",
+        ">>> ",
+        "In [3]: ",
+        "postgres=# ",
+        "Lua 5.4.6  Copyright (C) 1994-2023\n> ",
+        "GNU gdb\n(gdb) ",
+        "main::(-e:1):\t0\n  DB<1> ",
+        "--More--(12%)",
+    ],
+    Form.DEBUGGER: ["-> x = 1\n(Pdb) ", "Breakpoint 1, main () at a.c:3\n(gdb) "],
+    Form.MENU: [
+        "? Stage\n❯ dev\n  prod\n",
+        "◆  Framework\n│  ● Vue\n│  ○ React\n└\n",
+        "? Packages … ‸\n✔ core\n✔ cli",
+        "▌ dev\n▌ main\n  2/2 ────\n> ",
+    ],
+    Form.TEXT: ["Downloading 45%", "Please wait\n", "Continue? [y/n] y\n", "Name: ‸Ada", "\n\n"],
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "form"), [(text, form) for form, texts in FORMS.items() for text in texts]
+)
+def test_forms(text, form):
+    assert shape_of(screen(text)).form is form
+
+
+@pytest.mark.parametrize(
+    ("text", "progress"),
+    [("Linking: ", True), ("Test 3: ", True), ("Now compiling: ", True), ("Full name: ", False)],
+)
+def test_a_label_may_be_a_step_of_work(text, progress):
+    assert shape_of(screen(text)).progress is progress
+
+
+@pytest.mark.parametrize(
+    ("line", "keys"),
+    [
+        ("Go on? [Y/n]", "y n"),
+        ("Stage [y,n,q,a,A]?", "y n q a A"),
+        ("(yes/no/[fingerprint])?", "yes no"),
+        ("Compiling (3/10)", ""),
+        ("In [src/main]", ""),
+    ],
+)
+def test_spelled_out_answers(line, keys):
+    assert [choice.keys.decode() for choice in spelled_out(line)] == keys.split()
+
+
+def test_a_list_is_answered_by_moving_its_pointer():
+    shape = shape_of(screen("? Stage\n  dev\n❯ test\n  prod\n"))
+    assert [(each.label, each.keys) for each in shape.choices] == [
+        ("dev", b"\x1b[A\r"),
+        ("test", b"\r"),
+        ("prod", b"\x1b[B\r"),
+    ]
+
+
+def test_boxes_are_ticked_and_then_submitted():
+    shape = shape_of(screen("? Features\n❯◯ lint\n ◉ test\n"))
+    assert [(each.label, each.ticked) for each in shape.choices] == [
+        ("lint", False),
+        ("test", True),
+        ("Submit", None),
+    ]
+
+
+def test_a_row_of_buttons():
+    box = "┌──────────────────┐\n│ Restart?         │\n│  <‸Yes>    <No>   │\n└──────────────────┘"
+    shape = shape_of(screen(box, alternate=True))
+    assert (shape.text, [each.keys for each in shape.choices]) == ("Restart?", [b"\r", b"\t\r"])
+
+
+PIECES = st.sampled_from([*"❯●○◆?>│┌┘ \n[]()/:\x1b\u202e", "<Ok>", "1) ", "y/n", "2/2", "Name"])
+
+
+@given(st.lists(PIECES, max_size=40), st.integers(-1, 9), st.integers(0, 30), st.booleans())
+def test_any_screen_gives_text_that_is_safe_to_show(pieces, row, column, alternate):
+    shape = shape_of(ScreenSeen(tuple("".join(pieces).split("\n")), row, column, alternate))
+    for text in (shape.text, *shape.context, *(choice.label for choice in shape.choices)):
+        assert not set(text) & {"\x1b", "\u202e"}
