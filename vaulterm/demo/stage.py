@@ -44,7 +44,8 @@ async def demo_stage() -> AsyncIterator[Stage]:
     folder = None
     try:
         try:
-            report = json.loads(await asyncio.wait_for(server.stdout.readline(), START_TIMEOUT))
+            async with asyncio.timeout(START_TIMEOUT):
+                report = json.loads(await server.stdout.readline())
         except (TimeoutError, ValueError):
             report = {"problem": "it did not answer"}
         if "problem" in report:
@@ -56,7 +57,8 @@ async def demo_stage() -> AsyncIterator[Stage]:
     finally:
         server.stdin.close()
         try:
-            await asyncio.wait_for(server.wait(), STOP_TIMEOUT)
+            async with asyncio.timeout(STOP_TIMEOUT):
+                await server.wait()
         except TimeoutError:
             server.kill()
         if folder:

@@ -9,6 +9,7 @@ from tests.support.clipboard import fill_clipboard
 from tests.support.headless import at_prompt, headless, text_of
 from tests.support.waiting import until
 from vaulterm.transport.files import temporary
+from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.remote import RemoteDisk
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.files import paste_or_drop
@@ -110,7 +111,17 @@ async def test_attachments_go_after_a_day_even_in_a_later_run(sshd, home, monkey
         await until(lambda: not old.parent.exists())
         assert fresh.read_text() == "n"
     now = time.time
+    os.utime(fresh, (0, now() - temporary.KEPT_SECONDS - 60))
     monkeypatch.setattr(time, "time", lambda: now() + temporary.KEPT_SECONDS + 60)
     async with headless() as second:
         await at_prompt(second, "web")
         await until(lambda: not fresh.parent.exists())
+
+
+async def test_a_file_is_kept_for_a_day_on_a_host_whose_clock_is_behind(home, monkeypatch):
+    disk, next_week = LocalDisk(), time.time() + 7 * temporary.KEPT_SECONDS
+    folder = await temporary.new_folder(disk)
+    monkeypatch.setattr(time, "time", lambda: next_week)
+    expires = await temporary.remove_expired(disk)
+    assert expires == pytest.approx(next_week + temporary.KEPT_SECONDS, abs=60)
+    assert list(Path(folder).parent.iterdir()) == [Path(folder)]

@@ -33,6 +33,7 @@ async def remove_expired(disk: Disk) -> float | None:
     """Gives the time at which the next of those that remain expires."""
     top, remaining = disk.absolute(FOLDER), []
     batches = await disk.entries(top) if await disk.look(top) else {}
+    now = await _time_on(disk) if batches else 0.0
     for batch, entry in batches.items():
         if not (entry.is_folder and is_plain_name(batch)):
             continue
@@ -40,8 +41,16 @@ async def remove_expired(disk: Disk) -> float | None:
         with contextlib.suppress(OSError):
             files = await disk.entries(folder)
             made = min(each.modified for each in (entry, *files.values()))
-            if time.time() < made + KEPT_SECONDS:
-                remaining.append(made + KEPT_SECONDS)
+            if (left := min(made - now, 0) + KEPT_SECONDS) > 0:
+                remaining.append(time.time() + left)
             else:
                 await remove_tree(disk, folder)
     return min(remaining, default=None)
+
+
+async def _time_on(disk: Disk) -> float:
+    """By the clock that dated the files. A host's may be days from ours."""
+    folder = await new_folder(disk)
+    entry = await disk.look(folder)
+    await disk.remove_folder(folder)
+    return entry.modified if entry else time.time()

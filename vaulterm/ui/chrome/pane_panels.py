@@ -7,6 +7,7 @@ from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.splits import Rect
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import pane_ports
+from vaulterm.workspace.ports.destinations import address_of
 from vaulterm.workspace.ports.opening import button_label
 
 MOST_PILLS = 4
@@ -36,10 +37,11 @@ def address_hint(window: TerminalWindow, pane: Pane) -> str | None:
     if not pane.status.addresses:
         return None
     opener = window.hub.opener
-    if not (buttons := opener.buttons(pane)):
-        return f"Open :{opener.ports(pane)[0]}"
-    if buttons[0].callback:
+    port, buttons = opener.ports(pane)[0], opener.buttons(pane)
+    if address_of(pane, port).callback:
         return "Sign in"
+    if not buttons:
+        return f"Open :{port}"
     quick = pane.host and not pane.host.saved
     return "Save and forward" if quick else button_label(pane, buttons[0])
 

@@ -129,7 +129,7 @@ class Attachments:
                 await self._clear(pane.host.name, await remote.disk())
 
     async def _clear(self, name: str, disk: Disk) -> None:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, TransferError):
             await self._note(name, await temporary.remove_expired(disk))
 
     async def _note(self, name: str, expires: float | None) -> None:

@@ -232,7 +232,8 @@ class Forwarding:
 
     async def _listening(self, tunnel: Tunnel) -> Tunnel:
         try:
-            await asyncio.wait_for(tunnel.wait_listening(), START_SECONDS)
+            async with asyncio.timeout(START_SECONDS):
+                await tunnel.wait_listening()
         except TimeoutError:
             raise CommandError("The tunnel took too long to start") from None
         return tunnel
