@@ -92,3 +92,9 @@ def test_an_editor_that_opens_unseen_waits_until_you_type(commands, looking, rea
 def test_a_debugger_waits_only_if_it_stopped_unseen(looking, reason):
     play = examined(Play().looks(looking), "pytest", "none", LINES).prints("x").shows("(Pdb) ")
     examined(play.at(1), "pytest", "blocked", RAW).looks(False).at(9).expect(reason=reason)
+
+
+def test_a_program_that_is_caught_on_its_way_to_the_read_is_examined_again():
+    play = examined(Play(), "./setup", "none", LINES).at(1).prints("x").shows("Name: ").at(1.4)
+    play.runs("./setup", reading=TtyReading("none", None, 1.4, at_work=True))
+    assert not play.watcher.wants_evidence and play.at(1.8).watcher.wants_evidence

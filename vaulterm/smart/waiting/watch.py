@@ -1,5 +1,6 @@
 """Follows one terminal's screen and evidence, and holds its question while one is asked."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,7 +39,8 @@ class PromptWatch:
         self.question: Question | None = None
         self.trust: Trust | None = None
         self.wants_evidence = False  # the screen seems to ask, and the last reading is older
-        self._doubt = FIRST_DOUBT
+        self._doubt_at = math.inf
+        self._in_vain = 0  # examinations asked for since the last question
         self._screen: ScreenSeen | None = None
         self._shape: Shape | None = None
         self._since = 0.0
@@ -81,7 +83,7 @@ class PromptWatch:
         self.wants_evidence = False
 
     def program_left(self) -> None:
-        self._resting_prompt, self._doubt = "", FIRST_DOUBT
+        self._resting_prompt, self._in_vain = "", 0
 
     def update(self, scene: Scene, name: str, looking: bool, unchanged_until: float) -> None:
         self.trust = trust_in(scene)
@@ -97,12 +99,12 @@ class PromptWatch:
         if self._waived or not (fresh or scene.unexamined):
             return
         if unchanged_until >= self._since + (QUIET if fresh else PATIENCE):
-            self._doubt, self._waived = FIRST_DOUBT, looking and shape.form is Form.DEBUGGER
+            self._in_vain, self._waived = 0, looking and shape.form is Form.DEBUGGER
             self.question = None if self._waived else _question(shape, scene, name, unchanged_until)
 
     def timers(self) -> list[float]:
         pending = self._shape and not self.question
-        return [self._since + wait for wait in (self._doubt, QUIET, PATIENCE)] if pending else []
+        return [self._doubt_at, self._since + QUIET, self._since + PATIENCE] if pending else []
 
     def still_shown(self, lines: Sequence[str]) -> bool:
         """Whether `lines`, which are newer, hold the same question with no answer begun."""
@@ -116,12 +118,19 @@ class PromptWatch:
         return shape_of(replace(screen, lines=padded)) == shape
 
     def _weigh_evidence(self, scene: Scene, now: float) -> None:
-        shape = self._shape
-        stale = scene.reading.at <= self._since and not (scene.unexamined or self._waived)
-        if not (shape and stale) or shape.form in _UNREMARKABLE:
+        shape, reading = self._shape, scene.reading
+        if reading.at <= self._since:
+            wait = FIRST_DOUBT * max(1, self._in_vain - self.wants_evidence)
+            self._doubt_at = self._since + min(wait, LAST_DOUBT)
+        else:  # a program that was caught at work may have been on its way to the read
+            early = reading.at_work and reading.at < self._since + LAST_DOUBT
+            self._doubt_at = reading.at + FIRST_DOUBT if early else math.inf
+        settled = scene.unexamined or self._waived or self.question
+        if not shape or shape.form in _UNREMARKABLE or settled or now < self._doubt_at:
             self.wants_evidence = False
-        elif not self.wants_evidence and now >= self._since + self._doubt:
-            self.wants_evidence, self._doubt = True, min(1.5 * self._doubt, LAST_DOUBT)
+        elif not self.wants_evidence:
+            self.wants_evidence = True
+            self._in_vain += 1
 
 
 def _continues(old: Shape, new: Shape, line: str) -> bool:

@@ -133,9 +133,8 @@ def _poller(process: _Process, thread: _Thread, terminal: set[int], name: str) -
     if _IN_EPOLL.search(thread.place):
         return "listening" if terminal & process.epolled else "none"
     if not thread.arguments:
-        if name in SHELL_NAMES - {"fish"}:
-            return "listening"  # only their `read` polls
-        return "polling" if process.holds(*_STREAMS) else "unknown"  # select is also a way to sleep
+        # select is also a way to sleep, but of a shell only its `read` polls.
+        return "listening" if name in SHELL_NAMES - {"fish"} else "polling"
     if thread.in_select:
         highest = thread.arguments[0] - 1
         return (

@@ -94,7 +94,10 @@ class Terminal:
             self._pause = min(PAUSE_GROWTH * self._pause, LAST_PAUSE_SECONDS)
         if self._sign is Sign.WEAK and credit < 1 and self._has_rested(reading.at):
             self._weak_rest = min(2 * self._weak_rest, LAST_PAUSE_SECONDS)
-        self.reading, self._sign, self._demanded, self._moved = reading, None, False, False
+        # A program that was caught at work just after it printed may be on its way to a read.
+        if not reading.at_work or self._has_rested(reading.at):
+            self._sign = None
+        self.reading, self._demanded, self._moved = reading, False, False
 
     def _has_rested(self, now: float) -> bool:
         rest = STRONG_REST_SECONDS if self._sign is Sign.STRONG else self._weak_rest
