@@ -6,8 +6,15 @@ They use the tmux that comes first on PATH, so another version is tried by putti
 import os
 import subprocess
 
+import pytest
+
 from tests.support.programs import require
 from tests.support.sshd import Sshd
+
+
+def require_exit_codes():
+    if subprocess.check_output([require("tmux"), "-V"]).startswith(b"tmux 3.2"):
+        pytest.skip("tmux 3.2 loses a shell's exit code")
 
 
 def keeping_sshd(folder, *, env=None, **options):

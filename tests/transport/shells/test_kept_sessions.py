@@ -8,7 +8,7 @@ import subprocess
 import psutil
 import pytest
 
-from tests.support.kept import keeping_sshd, sockets, tmux
+from tests.support.kept import keeping_sshd, require_exit_codes, sockets, tmux
 from tests.support.programs import require
 from tests.support.proxy import FaultyProxy
 from tests.support.shells import render
@@ -60,6 +60,7 @@ async def test_size_follows(shells, sshd):
 
 @pytest.mark.parametrize(("line", "code"), [("exit 5", 5), ("kill -KILL $$", 137)])
 async def test_exit_code_and_nothing_left(shells, sshd, line, code):
+    require_exit_codes()
     shell = await shells.open(sshd.host(keep_session=True))
     shell.type(line)
     assert (await shell.becomes("closed")).exit_code == code
@@ -155,6 +156,7 @@ async def test_exit_code_of_a_command_that_ended_while_away(shells, sshd):
 
 
 async def test_shell_that_ended_while_away_gives_its_screen_and_code(shells, sshd):
+    require_exit_codes()
     host = sshd.host(keep_session=True)
     shell = await shells.open(host)
     shell.type("echo wait$?; until [ -e go ]; do sleep .05; done; echo last$?; sleep .1; exit 6")
@@ -293,7 +295,7 @@ async def test_trouble_with_tmux_does_not_forget_the_session(shells, sshd):
     folder = sockets(sshd)[0].parent
     folder.chmod(0o777)
     again = shells.start(host, kept_id=shell.session.kept_id)
-    assert "unsafe permissions" in (await again.becomes("closed")).problem
+    assert str(folder) in (await again.becomes("closed")).problem
     folder.chmod(0o700)
     again.session.start()
     await again.until(lambda: again.replaced)
@@ -308,6 +310,7 @@ async def test_a_session_that_is_ended_on_the_server_is_forgotten(shells, sshd):
 
 
 async def test_a_session_as_the_first_release_started_it_is_joined(shells, sshd):
+    require_exit_codes()
     died = "run-shell -b 'tmux rename-window -t #{pane_id} ended || :'"
     subprocess.run(
         [

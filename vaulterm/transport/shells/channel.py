@@ -111,6 +111,7 @@ class Channel(asyncssh.SSHClientSession[bytes]):
         self._abandoned = True
         if self._channel:
             self._channel.abort()
+            self._closed.set()  # a server confirms it only once its process has gone
 
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
         self._channel, self._opened_at = chan, monotonic()

@@ -72,6 +72,8 @@ class Scrollback:
         if copy_mode := self._copy_modes.pop(pane, None):
             self._by_keys.discard(pane)
             copy_mode.close()
+            if not pane.closed:
+                pane.display.compact_later()
             self._on_change()
 
     def leave_all(self) -> None:
