@@ -86,6 +86,7 @@ def _timely(window: TerminalWindow) -> Iterator[tuple[str, str]]:
     pane, attention = window.focused, window.hub.attention
     if pane and (label := address_hint(window, pane)):
         yield "address.open", label
+    yield "agent.resume", "Resume agent"
     if any(not ask.pane.looking for ask in attention.inbox()):
         yield "agent.inbox", "Inbox"
     if attention.news():
