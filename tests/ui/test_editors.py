@@ -5,6 +5,7 @@ from tests.support.crowd import HOSTS
 from tests.support.screens import open_ui
 from tests.support.waiting import until
 from vaulterm.transport.ssh.auth.credentials import password_key
+from vaulterm.ui import window
 
 
 @pytest.fixture
@@ -190,3 +191,14 @@ async def test_a_new_agent_tab_asks_for_a_folder_of_the_chosen_host_and_complete
     await ui.wait_text("~/project/")
     await ui.keys("enter")
     await until(lambda: len(ui.workspace.tabs) == 3)
+
+
+async def test_a_question_that_comes_unasked_waits_for_a_pause_in_typing(ui, monkeypatch):
+    monkeypatch.setattr(window, "TYPING_PAUSE_SECONDS", 3600)
+    await ui.run("host.new")
+    await ui.type("sk")
+    asking = ui.window.start(ui.window.confirm("Let MCP write?", "", unprompted=True))
+    await ui.settle()
+    await ui.type("ype")
+    assert "skype" in ui.text() and not asking.done()
+    asking.cancel()

@@ -49,7 +49,7 @@ class TerminalWindow(Window):
         self.keymap = Keymap(registry, self.workspace.settings)
         self.prefix_pressed = False
         self.offering_tour = False
-        self.typed_at = 0.0  # into a live pane
+        self.typed_at = 0.0  # into a live pane, or a field
         self._outer = outer
         self._one_at_a_time = asyncio.Lock()
         self._tell_unknown_keys([])

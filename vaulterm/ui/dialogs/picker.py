@@ -68,7 +68,7 @@ class Picker(Question[str]):
         items = self._items()
         if not query.strip():
             return [item for item in items if not item.unlikely]
-        return fuzzy(query, (item for item in items if item.run), attrgetter("label", "keywords"))
+        return fuzzy(query, [item for item in items if item.run], attrgetter("label", "keywords"))
 
     def refresh(self, *, restart: bool = False) -> None:
         self.list.fill(self.found(self.search.text if self.search else ""), restart=restart)

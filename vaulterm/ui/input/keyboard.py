@@ -77,6 +77,9 @@ class Keyboard:
             if chord in top.word_endings:
                 self._ending = _WordEnding(top.word_endings[chord])
             window.overlays.application.press(key)
+            # Someone in the middle of a word must not answer a question that comes up.
+            window.typed_at = monotonic() if key.text and window.overlays.top is top else 0.0
+            window.workspace.typed_at = monotonic()
             return True
         return bool(self._window.focused) and self._press_in_pane(key)
 

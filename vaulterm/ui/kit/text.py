@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from vaulterm.base.text import clean_lines
@@ -76,8 +76,12 @@ def column(text: str, width: int) -> str:
     return text + " " * (width - text_width(text))
 
 
-def fit(line: Iterable[Span], width: int, style: str = "", click: Click | None = None) -> Line:
+def fit(line: Sequence[Span], width: int, style: str = "", click: Click | None = None) -> Line:
     """Exactly that wide, on top of `style`, and with `click` wherever it has none of its own."""
+    if not (style or click):  # most lines only need padding, and keep their spans
+        whole = "".join([span.text for span in line])
+        if whole.isascii() and whole.isprintable() and (room := width - len(whole)) >= 0:
+            return [*line, Span(" " * room)] if room else [*line]
     spans = [(safe(text), own_style, own_click) for text, own_style, own_click in line if text]
     widths = [text_width(span[0]) for span in spans]
     cut, fitted, room = sum(widths) > width, [], max(0, width)

@@ -47,6 +47,7 @@ class HostsPage(Page):
     """Also what a window shows when it has no tabs."""
 
     title = "Hosts"
+    width = 104
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)

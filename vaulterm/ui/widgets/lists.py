@@ -55,6 +55,7 @@ class ListView(Scrollable, Generic[T]):
         self._on_click, self._height, self._highlight = on_click, height, highlight
         self._starts: Sequence[int] = (0,)  # each item's first line, and the end
         self._rows = 10
+        self._drawn: Sequence[T] = ()  # a click is on what was on the screen
         self.window = Window(
             self,
             right_margins=[_Scrollbar()],
@@ -127,14 +128,17 @@ class ListView(Scrollable, Generic[T]):
         else:
             heights = (self._height_of(index, width, lines_of) for index in range(count))
             self._starts = list(accumulate(heights, initial=0))
-        self._rows = height
+        self._rows, self._drawn = height, self.items
 
         def line_at(number: int) -> Line:
             index = self._item_at(number)
             lines, within = lines_of(index), number - self._starts[index]
-            style = "selected" * (self._highlight and self._is_selected(index))
-            click = partial(self._click, self.items[index])
-            return fit(lines[within] if within < len(lines) else [], width, style, click)
+            line = lines[within] if within < len(lines) else []
+            return (
+                fit(line, width, "selected")
+                if self._highlight and self._is_selected(index)
+                else line
+            )
 
         content = self.content_of(line_at, self._starts[-1], width, height)
         content.cursor_position = Point(0, min(self._starts[self.index], content.line_count - 1))
@@ -154,8 +158,9 @@ class ListView(Scrollable, Generic[T]):
     def _item_at(self, line: int) -> int:
         return bisect_right(self._starts, line) - 1
 
-    def _click(self, item: T) -> None:
-        if self._selectable(item):
+    def line_clicked(self, number: int) -> None:
+        drawn, index = self._drawn, self._item_at(number)
+        if index < len(drawn) and self._selectable(item := drawn[index]):
             self.select(item)
             if self._on_click:
                 self._on_click(item)

@@ -61,10 +61,12 @@ class LineControl(UIControl):
         for span in self._shown.get(number, ()):
             column -= len(span.text)
             if column < 0:
-                if span.click:
-                    span.click()
+                (span.click or partial(self.line_clicked, number))()
                 break
         return None
+
+    def line_clicked(self, number: int) -> None:
+        """Where no span takes the click."""
 
 
 class Text(LineControl):
