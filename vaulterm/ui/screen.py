@@ -131,7 +131,8 @@ class Screen:
     async def _handle_events_once(self, completed: asyncio.Event) -> None:
         """As in a shell, what is typed after a Tab follows what the Tab fills in."""
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(completed.wait(), COMPLETION_SECONDS)
+            async with asyncio.timeout(COMPLETION_SECONDS):
+                await completed.wait()
         self._handle_events()
 
     def _handle(self, event: InputEvent) -> bool:

@@ -94,7 +94,8 @@ async def _name_after_branch(workspace: Workspace, tab: Tab) -> None:
 
     stop = workspace.pane_updated.connect(check)
     try:
-        await asyncio.wait_for(known.wait(), NAMING_SECONDS)
+        async with asyncio.timeout(NAMING_SECONDS):
+            await known.wait()
     except TimeoutError:
         return
     finally:
