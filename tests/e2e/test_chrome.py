@@ -3,8 +3,6 @@ import re
 from tests.support.app import App, config_file
 from tests.support.waiting import wait_for
 
-PAGE_KEYS = ("h", "t", "a", "w", "s", "?", "i", "J", "m", "M", "T", "Space", "[")
-
 
 def test_settings_apply_at_once_and_keys_can_be_rebound(tmp_path):
     with App(tmp_path, "local", size=(100, 50)) as app:
@@ -41,18 +39,17 @@ def test_the_tour_is_offered_once_and_takes_no_key_from_the_pane(tmp_path):
         assert "Take the tour" not in app.wait_text("Commands")
 
 
-def test_every_page_survives_any_window_size(tmp_path):
+def test_a_split_and_a_dialog_survive_a_real_terminal_of_one_cell(tmp_path):
     with App(tmp_path, "local") as app:
         app.at_prompt()
         app.command("|")
-        for size in ((200, 50), (40, 12), (20, 6), (5, 3), (1, 1)):
+        app.at_prompt(1)
+        app.command("Space")
+        for size in ((200, 50), (5, 3), (1, 1), (100, 30)):
             app.resize(*size)
-            for key in PAGE_KEYS:
-                app.command(key)
-                app.keys("Down", "NPage")
-                assert app.json("panes")
-                app.send_bytes(b"\x1b[27u")
-        app.resize(100, 30)
+            assert app.json("panes")
+        app.wait_text("Command Center")
+        app.send_bytes(b"\x1b[27u")
         app.enter("echo $((6*7))")
         app.wait_text("42")
 

@@ -98,7 +98,7 @@ def test_the_host_editor_shows_origins_and_keeps_an_edit_made_meanwhile(tmp_path
     hosts.write_text(
         "groups:\n  staging: {user: deploy}\nhosts:\n  web:  # mine\n    group: staging\n"
     )
-    with App(tmp_path) as app:
+    with App(tmp_path, size=(100, 60)) as app:  # the whole form shows, so no click scrolls it
         app.wait_text("deploy@web")
         app.keys("C-e")
         app.wait_text("deploy (from group staging)")
