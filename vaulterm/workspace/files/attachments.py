@@ -56,6 +56,7 @@ class Attachments:
         self._workspace = workspace
         self._file = workspace.stores.paths.state_dir / "attachments.json"
         self._expires: dict[str, float] = {}  # by host
+        self._batches_begun = 0
         workspace.pane_updated.connect(self._clear_if_due)
         workspace.background.start(self._watch())
 
@@ -74,6 +75,7 @@ class Attachments:
         async def upload() -> list[str]:
             disk = await transfer.remote.disk()
             folder = await temporary.new_folder(disk)
+            self._batches_begun += 1
             await self._note(name, self._expires.get(name, time.time() + temporary.KEPT_SECONDS))
             plan = await Plan.make(LocalDisk(), paths, disk, folder)
             await transfer.carry_out(plan)
@@ -129,8 +131,11 @@ class Attachments:
                 await self._clear(pane.host.name, await remote.disk())
 
     async def _clear(self, name: str, disk: Disk) -> None:
+        begun = self._batches_begun
         with contextlib.suppress(OSError, TransferError):
-            await self._note(name, await temporary.remove_expired(disk))
+            expires = await temporary.remove_expired(disk)
+            if expires or begun == self._batches_begun:  # else it may have missed a new one
+                await self._note(name, expires)
 
     async def _note(self, name: str, expires: float | None) -> None:
         self._expires.pop(name, None)
