@@ -64,7 +64,9 @@ def decide(request, refused):
     if task.command and shell is None:  # Aider has no tools: it offers to run a fenced command
         return f"Run this:\n\n```bash\n{task.command}\n```\n", None
     if task.command:
-        return task.say, Call(shell, SHELL_TOOLS[shell](task.command))
+        schema = next(x for x in map(json.dumps, request["tools"]) if f'"name": "{shell}"' in x)
+        arguments = SHELL_TOOLS[shell](task.command).items()
+        return task.say, Call(shell, {key: x for key, x in arguments if f'"{key}": {{' in schema})
     if not task.tools:
         return task.say, None
     tool, arguments = task.tools[step]

@@ -222,7 +222,7 @@ def test_claude_codes_hooks_on_this_computer(request, tmp_path, model):
             def explained():
                 return app.cli("explain", "p1").stdout
 
-            wait_for(lambda: re.search(f"hook.*{words}", explained()), explained, 90)
+            wait_for(lambda: re.search(f"hook.*{words}", explained()), app.screen, 90)
 
         def give(task):
             app.type(task)
@@ -232,8 +232,11 @@ def test_claude_codes_hooks_on_this_computer(request, tmp_path, model):
         assert app.cli("hooks", "install").returncode == 0
         app.at_prompt()
         path = os.environ["AGENTS_PATH"]
-        app.enter(f". ~/agents.env; cd ~/app; {shlex.join(tmux)} new {path}/claude")
-        app.wait_text("❯", 90)
+        names = ("HOME", "PATH", "TERM", "LANG", "PYTHONPATH", "VAULTERM_HOME", "LC_VAULTERM_PANE")
+        kept = " ".join(f'{name}="${name}"' for name in names)
+        start = f". ~/agents.env; cd ~/app; {shlex.join(tmux)} -u new {path}/claude"
+        app.enter(f"env -i {kept} sh -c '{start}'")
+        app.wait_text("mode on", 90)
         give("make a file")
         reported("prompt submitted")
         reported("asking: Claude needs your permission")

@@ -174,7 +174,8 @@ class Inbox(Page):
             if (self._reading.entries, self._reading.excerpt) != before:
                 self.redraw()
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), READ_SECONDS)
+                async with asyncio.timeout(READ_SECONDS):
+                    await self._wanted.wait()
 
     def _select(self, index: int) -> None:
         self._stop_writing()
