@@ -70,7 +70,7 @@ def brief(processes):
 
 
 def words(lines):
-    return re.findall(r"[A-Za-z]{2,}|[❯›●⠁-⣿](?= \d\.)", "\n".join(lines))
+    return re.findall(r"[A-Za-z]{2,}|[❯›●⠁-⣿](?= \d\.)|\n>(?=\s*$)", "\n".join(lines))
 
 
 def trimmed(lines):
@@ -93,7 +93,10 @@ def load(path):
             case "looking":
                 yield at, events.Looking(*values)
             case "screen":
-                yield at, events.ScreenSeen(tuple(values[0]), 0, 0, False)
+                yield (
+                    at,
+                    events.ScreenSeen((*values[0], *[""] * KEPT_ROWS)[:KEPT_ROWS], 0, 0, False),
+                )
             case "processes":
                 panes = tuple(
                     events.TmuxPane(*pane, None, processes(foreground), screen and tuple(screen))

@@ -1,10 +1,13 @@
 """Recordings of the real agents, made by tests/agents/record.py. Nobody is looking at the pane.
 
 Logos and start-up warnings were cut. In `-plain` and `-ghostty`, OSC 7501 was filtered out. In
-`-ghostty`, TERM_PROGRAM turned on the agent's own progress and notifications.
+`-ghostty`, TERM_PROGRAM turned on the agent's own progress and notifications. `claude-hooks` has
+the hook for servers in place of OSC 7501.
 """
 
+import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +15,7 @@ from tests.agents.recording import load
 from tests.smart.playing import Play
 from vaulterm.smart.events import Looking, ProcessReport, ScreenSeen
 
+FOLDER = Path(__file__).with_name("replays")
 TURN = ["idle", "running", "question", "running", "finished"]
 # The agent works on in a window that is not shown, while the active one has a shell.
 HIDDEN_TURN = ["idle", "running", "idle", "question", "idle"]
@@ -44,7 +48,7 @@ REPLAYS = {
 def test_a_real_turn_has_no_flicker_and_no_false_mark(name):
     program, dialogs, states, (text, count, label, keys) = REPLAYS[name]
     play, asked, at_start = Play(), {}, None
-    for at, item in load(Path(__file__).with_name("replays") / f"{name}.jsonl"):
+    for at, item in load(FOLDER / f"{name}.jsonl"):
         play.at(at)
         if item == Looking(True):  # the user comes to type the task
             at_start = (set(play.history), len(asked), {n.split()[-1] for n in play.notices})
@@ -63,3 +67,65 @@ def test_a_real_turn_has_no_flicker_and_no_false_mark(name):
     choices = asked[text].choices
     assert len(choices) == count
     assert choices[-1].label.startswith(label) and choices[-1].keys.startswith(keys)
+
+
+# In `three-tasks` the agent runs a command, is rate-limited three times, and is refused outright.
+# For each: its choices at the command, and words from its note while it retries, if it says so.
+THREE_TASKS = {
+    "claude": ("Yes", "No", "retrying in"),
+    "claude-hooks": ("Yes", "No", "retrying in"),
+    "codex": ("Yes, proceed", "No, and tell", "reconnecting 1/5"),
+    "gemini": ("Allow once", "No, suggest", "Retrying in"),
+    "qwen": ("Yes, allow once", "No, suggest", None),
+    "opencode": ("Allow once", "Reject", "Rate limit reached"),
+    "kilo": ("Allow once", "Reject", "Rate limit reached"),
+    "aider": ("Yes", "Don't ask again", "Retrying in"),
+    "copilot": ("Yes", "No, and tell", None),
+    "crush": ("Allow", "Deny", None),
+    "pi": (None, None, "Retrying (1/3)"),  # it never asks
+    "cline": ("[y] Approve", "[n] Deny", None),
+    "kimi": ("Approve once", "Reject", "RateLimitError"),
+    "continue": ("Continue", "No, and tell", None),
+    "vibe": ("Allow once", "Deny", "Retrying"),
+}
+
+
+def tasks_of(name):
+    """For each task: the states that it went through, its news, its notes and its last choices."""
+    play, tasks = Play(), []
+    for at, item in [*load(FOLDER / "three-tasks" / f"{name}.jsonl"), (1000, Looking(True))]:
+        play.at(at)
+        if item == Looking(False):  # the task has been given
+            play.history, play.effects = [], []
+            tasks.append(SimpleNamespace(states=play.history, notes=[], choices=()))
+        elif item == Looking(True) and tasks:
+            tasks[-1].news, tasks[-1].end = play.notices, play.status
+            play.history = []
+        play.prints(item) if isinstance(item, bytes) else play.tell(item)
+        if tasks and play.status.state == "running":
+            tasks[-1].notes.append(play.status.note or "")
+        for question in play.status.questions if tasks else ():
+            tasks[-1].choices = question.choices or tasks[-1].choices
+    return tasks
+
+
+@pytest.mark.parametrize("name", THREE_TASKS)
+def test_a_question_a_rate_limit_and_an_error(name):
+    first, last, retrying = THREE_TASKS[name]
+    command, limited, refused = tasks_of(name)
+    program = command.end.program
+    assert command.end.agent == name.partition("-")[0]
+
+    states = [state for state in command.states if state != "idle"]
+    assert states == (TURN[1:] if first else TURN[-2:])
+    assert command.news == [f"{program} needs you"] * bool(first) + [f"{program} finished"]
+    if first:
+        assert command.choices[0].label.startswith(first)
+        assert command.choices[-1].label.startswith(last)
+
+    gave_up = name == "crush"  # it tries only three times
+    assert limited.news == [f"{program} {'failed' if gave_up else 'finished'}"]
+    assert any(retrying in note for note in limited.notes) if retrying else not any(limited.notes)
+
+    assert refused.news == [f"{program} failed"]
+    assert re.search("refused this request|400 Bad Request", refused.end.note)

@@ -299,3 +299,23 @@ def test_a_question_in_unknown_words_is_taken_from_inside_its_paragraph():
     rows = CODEX_TRUST.replace("Trust this", "Use this").split("\n")
     question = read_dialog(CATALOG.agent_rule("codex"), "Codex", rows, expected=True)
     assert question.text == "Use this folder?"
+
+
+def test_an_erased_spinner_does_not_make_the_entered_task_a_prompt():
+    play = Play().runs("aider").shows("> ").types(0).shows("> make a file").types()
+    play.shows("> make a file\n░ Waiting").at(1).shows("> make a file\n").at(9)
+    play.expect(state="running").shows("> make a file\nDone.\n> ").at(12).expect(mark="done")
+
+
+def test_an_error_that_comes_before_any_sign_of_work_fails_the_turn_once():
+    box, error = "\n────────\n❯ \n────────", "\n\n● API Error: 401"
+    play = Play().runs("claude").shows(f"\n\n{box}").at(1).types().shows(f"❯ one{error}{box}")
+    play.expect(mark="failed", note="API Error: 401").looks().at(2).looks(False)
+    play.types().shows(f"❯ one{error}{box}").at(9).expect(mark=None)  # Enter, and no prompt
+
+
+@pytest.mark.parametrize(("hints", "count"), [("Enter to select · Esc to cancel", 2), ("> ", 0)])
+def test_a_list_with_no_pointer_is_a_menu_only_over_key_hints(hints, count):
+    play = Play().runs("vibe").prints(report("blocked", "Running command"))
+    play.shows(f"May it run?\n  1. Allow\n  2. Deny\n\n{hints}")
+    assert len(play.status.questions[0].choices) == count

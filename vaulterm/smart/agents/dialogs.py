@@ -42,7 +42,7 @@ def read_dialog(
     rows = screen_rows(lines)
     if lettered := _lettered_question(program, rows):
         return lettered[1]
-    menu = find_menu(rule, rows)
+    menu = find_menu(rule, rows, expected=expected)
     if menu is None or _in_input_box(menu, rows):
         return None
     below = [row for row in rows[menu.end_row :] if has_text(row) and not matches(rule.cut, row)]
@@ -75,7 +75,7 @@ def shows_key_hints(rule: AgentRule, lines: Sequence[str]) -> bool:
 def find_subject(rule: AgentRule, lines: Sequence[str]) -> Subject:
     """From the dialog's top edge down to its choices."""
     rows = screen_rows(lines)
-    lettered, menu = _lettered_question("", rows), find_menu(rule, rows)
+    lettered, menu = _lettered_question("", rows), find_menu(rule, rows, expected=True)
     end = lettered[0] if lettered else menu.first_row if menu else len(rows)
     edge = _top_edge(rule, live_lines(lines), end)
     first, columns = edge or (0, None)

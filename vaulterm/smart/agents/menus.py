@@ -28,9 +28,9 @@ class Menu(NamedTuple):
     choices: tuple[Choice, ...]
 
 
-def find_menu(rule: AgentRule, rows: Sequence[str]) -> Menu | None:
-    """The last menu on the screen, whether or not it still waits."""
-    return _button_row(rule, rows) or _numbered_menu(rule, rows) or _pointed_menu(rows)
+def find_menu(rule: AgentRule, rows: Sequence[str], *, expected: bool) -> Menu | None:
+    """The last menu on the screen, whether or not it still waits. `expected`: there is one."""
+    return _button_row(rule, rows) or _numbered_menu(rule, rows, expected) or _pointed_menu(rows)
 
 
 def _indent(row: str) -> int:
@@ -54,27 +54,31 @@ def _numbered_items(rows: Sequence[str]) -> list[tuple[int, re.Match[str]]]:
     return items
 
 
-def _numbered_menu(rule: AgentRule, rows: Sequence[str]) -> Menu | None:
+def _numbered_menu(rule: AgentRule, rows: Sequence[str], expected: bool) -> Menu | None:
     items = _numbered_items(rows)
     pointed = [position for position, (_, match) in enumerate(items) if match["pointer"]]
-    # A numbered list in the agent's own reply has no pointer.
-    if len(items) < 2 or len(pointed) != 1:
+    if len(items) < 2 or len(pointed) > 1:
         return None
     hints = rows[items[-1][0] + 1 :]
     by_arrows = rule.pick == "arrows" or any(matches(rule.arrows_footer, row) for row in hints)
+    # A list in the agent's own reply has no pointer. Nor has a menu that hides it without focus.
+    by_digits = not by_arrows and len(items) < 10 and not items[0][1]["box"]
+    hinted = any(matches(rule.footer, row) for row in hints[:2])
+    if not (pointed or (expected and hinted and by_digits)):
+        return None
     toggle = b" " if any("space" in row.lower() for row in hints) else b"\r"
     limits = [index for index, _ in items[1:]] + [len(rows)]
     choices = []
     end = 0
     for position, ((index, match), limit) in enumerate(zip(items, limits, strict=True)):
-        move = _arrows(position - pointed[0])
+        move = _arrows(position - pointed[0]) if pointed else b""
         if match.re is _SUBMIT:
             end = index + 1
             choices.append(Choice(match["words"], move + b"\r"))
             continue
         label, end = _label(rows, index, match, limit)
         ticked = match["box"] != " " if match["box"] else None
-        takes_text = matches(rule.text_choice, label)
+        takes_text = bool(pointed) and matches(rule.text_choice, label)
         if takes_text:
             keys = move
         elif ticked is not None:

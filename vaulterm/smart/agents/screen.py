@@ -15,13 +15,13 @@ ERROR_ROWS = 16  # rows above the input box in which an error begins
 _BLANKED = str.maketrans("│┃║\xa0", "    ")
 _NO_TEXT = re.compile(r"[\s─-▟]*")
 _EDGE = re.compile(r"\s*[╭╰┌└]?[─━]{8}")
-_KEY_HINT = re.compile(r"(?i)(\([^()]*)?\besc(ape)? .*")
-_DECORATION = re.compile(r"^[^\w\[({]+|(?<= )[⎢⎣┃│](?= )|[\s┃█]+$")
+_KEY_HINT = re.compile(r"(?i)(\([^()]*)?\besc(ape)?[ /].*")
+_DECORATION = re.compile(r"^[^\w\[({]+|(?<= )[⎢⎣┃│](?= )|[\s┃]+$")
 
 
 def live_lines(lines: Sequence[str]) -> list[str]:
-    """A screen down to its last text. Rows keep their numbers."""
-    rows = [line[:MAX_COLUMNS].rstrip() for line in lines]
+    """A screen down to its last text, without a scroll bar. Rows keep their numbers."""
+    rows = [line[:MAX_COLUMNS].rstrip().rstrip(" █") for line in lines]
     while rows and not rows[-1]:
         rows.pop()
     return [""] * (len(rows) - MAX_ROWS) + rows[-MAX_ROWS:]
@@ -63,7 +63,7 @@ def failure(rule: AgentRule, lines: Sequence[str]) -> str | None:
     """The error that the conversation ends with."""
     if rule.screen_failed is None:
         return None
-    rows = live_lines([line.rstrip(" █") for line in lines[: input_row(rule, lines)]])
+    rows = live_lines(lines[: input_row(rule, lines)])
     text = re.sub("\n{3,}", "\n\n", "\n".join(rows[-ERROR_ROWS:]))
     for found in reversed(list(rule.screen_failed.finditer(text))):
         if "\n\n" not in text[found.end() :]:

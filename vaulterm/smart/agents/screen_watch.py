@@ -76,9 +76,14 @@ class ScreenWatch:
         rows = screen_rows(self.lines)
         line = live_line(rule.screen_working, rows)
         if rule.screen_prompt and rows and not line:
-            at_prompt = matches(rule.screen_prompt, rows[-1])
+            at_prompt = matches(rule.screen_prompt, rows[-1]) and not (busy and self._echoes(rows))
             self._seen_prompt |= at_prompt
             # A long draft or a list of completions also moves the prompt off the last line.
             if self._seen_prompt and not at_prompt and (busy or self._submitted):
                 line = "its prompt is gone"
         self._claims.observe("screen", "working" if line else "resting", line or "no question", now)
+
+    def _echoes(self, rows: Sequence[str]) -> bool:
+        """The last line is the task that was entered, as when a spinner under it was erased."""
+        entered = screen_rows(self._before_key)[-1:] if self._submitted else []
+        return entered == [rows[-1]] and len(rows[-1].split()) > 1
