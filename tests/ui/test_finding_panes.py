@@ -7,6 +7,7 @@ from tests.support.crowd import FLEET, crowded_ui
 from tests.support.screens import open_ui
 from tests.support.waiting import until
 from vaulterm.ui.chrome.tab_labels import short_names
+from vaulterm.ui.chrome.tab_strip import ARROW_WIDTH, run_in_view
 
 WORDS = ("alpha", "bravo", "charlie", "delta", "echo", "foxtrot")
 SERVER = {"program": "npm run dev", "kind": "server", "state": "running"}
@@ -41,13 +42,22 @@ async def test_tabs_on_one_host_are_told_apart_by_program_and_folder():
 @pytest.mark.parametrize("size", [(200, 50), (80, 24), (40, 12)])
 async def test_among_thirty_tabs_the_active_one_shows_and_its_neighbours_stay_put(size):
     async with crowded_ui(size) as ui:
-        strips = []
-        for number, tab in enumerate(ui.workspace.tabs, 1):
-            await ui.run("pane.focus", tab.id)
+        for number in (*range(1, 31), *range(29, 20, -1), 7):
+            before = ui.lines()[0][:-13]  # without the chip, whose count changes
+            await ui.run("pane.focus", ui.workspace.tabs[number - 1].id)
             assert f"▏{number} " in ui.lines()[0]
-            strips.append(ui.lines()[0][:-13])  # without the chip, whose count changes
-        for number, strip in enumerate(strips, 1):
-            assert all(other == strip for other in strips if f"▏{number} " in other)
+            assert f"▏{number} " not in before or ui.lines()[0][:-13] == before
+
+
+@given(st.lists(st.integers(3, 30), min_size=1, max_size=40), st.integers(0, 200), st.data())
+def test_the_strip_shows_the_active_tab_wastes_no_room_and_then_holds_still(widths, room, data):
+    first, active = data.draw(st.integers(0, 50)), data.draw(st.integers(0, len(widths) - 1))
+    run = run_in_view(widths, room, first, active)
+    arrows = ARROW_WIDTH * ((run.start > 0) + (run.stop < len(widths)))
+    spare = room - sum(widths[run.start : run.stop]) - arrows
+    assert active in run and (spare >= 0 or len(run) == 1)
+    assert len(run) == len(widths) or spare < max(widths)
+    assert all(run_in_view(widths, room, run.start, other) == run for other in run)
 
 
 @pytest.mark.parametrize(

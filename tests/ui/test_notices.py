@@ -12,7 +12,7 @@ from vaulterm.workspace.notice import Notice
 
 
 def shown(notices):
-    return [line[1].text for line in notices.lines(80)]
+    return [line[1].text for line in notices.lines(80, 10)]
 
 
 async def test_an_offer_waits_until_the_window_has_focus(monkeypatch):

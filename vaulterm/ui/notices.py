@@ -11,6 +11,7 @@ from vaulterm.workspace.notice import Notice
 MOST_SHOWN = 3
 MOST_OFFERS = 50
 WIDEST = 72
+ROWS_FOR_RULES = 16  # between one notice and the next
 TONES = {"info": "blue", "error": "red", "attention": "pink"}
 NEVER = "Never for this host"
 
@@ -96,13 +97,17 @@ class Notices:
         self._left.clear()
         self._expiry.cancel()
 
-    def lines(self, room: int, accept_key: str = "", decline_key: str = "") -> list[Line]:
+    def lines(
+        self, width: int, height: int, accept_key: str = "", decline_key: str = ""
+    ) -> list[Line]:
         """Oldest first. The keys are shown beside the buttons that they would press."""
-        self._drawn, lines = self.shown, []
+        self._drawn, blocks = self.shown, []
         for notice in self._drawn:
             keys = (accept_key, decline_key) if notice is self.actionable else ("", "")
-            lines += self._block(notice, min(WIDEST, room) - 3, *keys)
-        return lines
+            blocks.append(self._block(notice, min(WIDEST, width) - 3, *keys))
+        widest = max((width_of(line) for block in blocks for line in block), default=0)
+        rule = [[Span("─" * widest, "line")]] * (height >= ROWS_FOR_RULES)
+        return [line for block in blocks for line in (*rule, *block)][len(rule) :][-height:]
 
     def brief(self) -> Line:
         """The newest on one line, for when a dialog leaves no room for more."""

@@ -10,6 +10,7 @@ from vaulterm.ui.kit.action import Action
 from vaulterm.ui.kit.text import Click, Line, Span, button, spread, width_of
 from vaulterm.ui.window import TerminalWindow
 
+MANY_TABS = 6
 EVERYDAY = (
     ("command-center", "Commands"),
     ("tab.new", "New tab"),
@@ -54,7 +55,8 @@ def hint_line(window: TerminalWindow, width: int) -> Line:
     else:
         lead = [Span(f" {prefix} ", "on-blue" if window.prefix_pressed else "button strong")]
         tour = [("tour", "Take the tour")] * window.offering_tour
-        hints = list(_commands(window, [*_timely(window), EVERYDAY[0], *tour, *EVERYDAY[1:]]))
+        wanted = dict([*_timely(window), EVERYDAY[0], *tour, *EVERYDAY[1:]])
+        hints = list(_commands(window, list(wanted.items())))
         if pane and pane.ended and not window.prefix_pressed:
             lead = [
                 *Hint("Enter", "Reconnect", window.does("pane.reconnect")).spans(),
@@ -91,3 +93,5 @@ def _timely(window: TerminalWindow) -> Iterator[tuple[str, str]]:
         yield "agent.inbox", "Inbox"
     if attention.news():
         yield "news.jump", "Jump"
+    if len(window.workspace.tabs) >= MANY_TABS:
+        yield "pane.switch", "Go to"

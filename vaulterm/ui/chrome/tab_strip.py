@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from vaulterm.ui.chrome import signs
@@ -21,33 +22,69 @@ class Piece(NamedTuple):
     tab: Tab | None = None
 
 
-class TabStrip(NamedTuple):
-    line: Line
-    extents: list[tuple[range, Tab]]
+class TabStrip:
+    """Where the tabs do not all fit, it scrolls, but only to bring the active one into view."""
+
+    def __init__(self, window: TerminalWindow) -> None:
+        self._window = window
+        self._first = 0
+        self._extents: list[tuple[range, Tab]] = []
+
+    def tab_at(self, x: int) -> Tab | None:
+        return next((tab for extent, tab in self._extents if x in extent), None)
+
+    def line(self, width: int, beat: int) -> Line:
+        window, roomy = self._window, width >= ROOMY_COLUMNS
+        on_hosts = window.overlays.page and window.overlays.page.title == "Hosts"
+        style = "selected strong" if on_hosts else "dim"
+        home = button("≡ Hosts" if roomy else "≡", window.does("page.hosts"), style)
+        news = window.hub.attention.news()
+        chip = [button(chip_text(len(news)), window.does("news.list"), "on-pink")] if news else []
+        plus = button("+", window.does("tab.new"), "dim")
+        # Looking at a tab can make the chip go, so its room is kept wherever that can be afforded.
+        room = width - width_of([home, plus]) - (CHIP_WIDTH if roomy or chip else 0)
+        line, self._extents, x = [home], [], width_of([home])
+        for piece in self._in_view(_pieces(window, room, beat), room):
+            start, x = x, x + width_of(piece.line)
+            line += piece.line
+            if piece.tab:
+                self._extents.append((range(start, min(x, width - width_of(chip))), piece.tab))
+        line += [plus] * (x + width_of([plus, *chip]) <= width)
+        return spread(line, chip, width)
+
+    def _in_view(self, pieces: list[Piece], room: int) -> list[Piece]:
+        window = self._window
+        active = next((n for n, piece in enumerate(pieces) if piece.tab is window.active), 0)
+        run = run_in_view([width_of(piece.line) for piece in pieces], room, self._first, active)
+        self._first = run.start
+        before = _arrow(window, pieces[: run.start], "‹{}")
+        return [*before, *pieces[run.start : run.stop], *_arrow(window, pieces[run.stop :], "{}›")]
+
+
+def run_in_view(widths: Sequence[int], room: int, first: int, active: int) -> range:
+    """Those that fit beside the arrows. It starts at `first` again, if `active` then shows."""
+    count, edges = len(widths), list(accumulate(widths, initial=0))
+
+    def fits(start: int, stop: int) -> bool:
+        arrows = (start > 0) + (stop < count)
+        return edges[stop] - edges[start] + ARROW_WIDTH * arrows <= room
+
+    def longest_from(start: int) -> range:
+        stops = (stop for stop in range(count, start, -1) if fits(start, stop))
+        return range(start, next(stops, start + 1))
+
+    def earliest_start(stop: int) -> int:
+        return next((start for start in range(stop) if fits(start, stop)), max(0, stop - 1))
+
+    if active < first:
+        first = earliest_start(active + 1)
+    elif active not in longest_from(first):
+        first = active
+    return longest_from(min(first, earliest_start(count)))
 
 
 def chip_text(count: int) -> str:
     return "1 needs you" if count == 1 else f"{count} need you"
-
-
-def tab_strip(window: TerminalWindow, width: int, beat: int) -> TabStrip:
-    page, roomy = window.overlays.page, width >= ROOMY_COLUMNS
-    on_hosts = page is not None and page.title == "Hosts"
-    style = "selected strong" if on_hosts else "dim"
-    home = button("≡ Hosts" if roomy else "≡", window.does("page.hosts"), style)
-    news = window.hub.attention.news()
-    chip = [button(chip_text(len(news)), window.does("news.list"), "on-pink")] if news else []
-    plus = button("+", window.does("tab.new"), "dim")
-    # Looking at a tab can make the chip go, so its room is kept wherever that can be afforded.
-    room = width - width_of([home, plus]) - (CHIP_WIDTH if roomy or chip else 0)
-    line, extents, x = [home], [], width_of([home])
-    for piece in _in_view(window, _pieces(window, room, beat), room):
-        start, x = x, x + width_of(piece.line)
-        line += piece.line
-        if piece.tab:
-            extents.append((range(start, min(x, width - width_of(chip))), piece.tab))
-    line += [plus] * (x + width_of([plus, *chip]) <= width)
-    return TabStrip(spread(line, chip, width), extents)
 
 
 def _speaker(tab: Tab) -> Pane:
@@ -109,23 +146,6 @@ def _island(window: TerminalWindow, first: Tab, beat: int) -> Line:
     sign = signs.sign(min(map(signs.foremost, members), key=signs.urgency), beat)
     label = button(f"▸ {name} ({len(members)})", toggle, "purple strong")
     return [label, signs.wide(sign)]
-
-
-def _in_view(window: TerminalWindow, pieces: list[Piece], room: int) -> list[Piece]:
-    """Too many tabs are cut into fixed runs, and the one with the active tab is shown."""
-    widths = [width_of(piece.line) for piece in pieces]
-    if sum(widths) <= room:
-        return pieces
-    active = next((n for n, piece in enumerate(pieces) if piece.tab is window.active), 0)
-    first = end = used = 0
-    for end, width in enumerate([*widths, room]):
-        if used and used + width > room - ARROW_WIDTH * (2 if first else 1):
-            if end > active:
-                break
-            first, used = end, 0
-        used += width
-    before, after = _arrow(window, pieces[:first], "‹{}"), _arrow(window, pieces[end:], "{}›")
-    return [*before, *pieces[first:end], *after]
 
 
 def _arrow(window: TerminalWindow, beyond: Sequence[Piece], form: str) -> list[Piece]:

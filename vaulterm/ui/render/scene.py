@@ -9,7 +9,7 @@ from vaulterm.ui.chrome.header import header
 from vaulterm.ui.chrome.hint_line import hint_line
 from vaulterm.ui.chrome.pane_panels import address_buttons, problem_banner
 from vaulterm.ui.chrome.sidebar import Sidebar
-from vaulterm.ui.chrome.tab_strip import tab_strip
+from vaulterm.ui.chrome.tab_strip import TabStrip
 from vaulterm.ui.kit.panel import Panel
 from vaulterm.ui.kit.text import Click, Span, width_of
 from vaulterm.ui.render.compositor import Layer
@@ -31,13 +31,13 @@ class Scene:
         self.stale = True
         self.beat = 0
         self.sidebar = Sidebar(window)
+        self._strip = TabStrip(window)
         self._window = window
         self._bodies: list[tuple[Pane, Rect]] = []
         self._chrome: list[Panel] = []
         self._floating: list[Panel] = []  # those that take a click while a page or dialog is open
         self._above: list[Layer] = []
         self._dialogs: list[Rect] = []
-        self._tabs: list[tuple[range, Tab]] = []
         self._field_cursor: tuple[int, int] | None = None
         self._notices_from = NOWHERE  # their first line, while they are at the bottom
         self._notices_raised = False
@@ -87,7 +87,7 @@ class Scene:
         return any(area.contains(x, y) for area in self._dialogs)
 
     def tab_at(self, x: int, y: int) -> Tab | None:
-        return next((tab for extent, tab in self._tabs if y == 0 and x in extent), None)
+        return self._strip.tab_at(x) if y == 0 else None
 
     def click_at(self, x: int, y: int) -> Click | None:
         under = (each for each in reversed(self._chrome) if each.area.contains(x, y))
@@ -95,9 +95,8 @@ class Scene:
 
     def _draw_chrome(self, columns: int, rows: int) -> None:
         window, theme, area = self._window, self._window.theme, self._window.screen_area
-        strip = tab_strip(window, columns, self.beat)
-        self._tabs, self._bodies = strip.extents, []
-        self._chrome = [Panel.draw(theme, 0, 0, columns, [strip.line], "bar")]
+        strip, self._bodies = self._strip.line(columns, self.beat), []
+        self._chrome = [Panel.draw(theme, 0, 0, columns, [strip], "bar")]
         if window.active and not window.overlays.page:
             self._chrome += self._around_panes(window.active)
             if width := window.area.x:
@@ -142,7 +141,7 @@ class Scene:
     def _notices(self, area: Rect) -> Panel | None:
         window, right = self._window, area.width - 1
         keys = map(window.keymap.keys_of, ("notice.accept", "notice.decline"))
-        lines = window.notices.lines(area.width, *keys)[-area.height :]
+        lines = window.notices.lines(area.width, area.height, *keys)
         self._notices_raised &= bool(lines) and not window.overlays.page
         self._notices_from = NOWHERE
         if not lines:
