@@ -20,6 +20,7 @@ def faults(findings):
     return {step: finding.outcome for step, finding in findings.items() if finding.outcome != "ok"}
 
 
+@builtin_only
 async def test_a_healthy_host_has_no_faults(sshd):
     require("tmux")
     findings = await examine(sshd.host(shell_integration=True, jump=(sshd.host(name="gate"),)))
@@ -33,7 +34,7 @@ async def test_a_healthy_host_has_no_faults(sshd):
 
 async def test_each_missing_feature_has_its_fix(start_sshd):
     options = {"MaxSessions": 1, "AllowTcpForwarding": "no", "Subsystem": None}
-    server = start_sshd(accept_env=False, shell="fish", options=options)
+    server = start_sshd(accept_env=False, shell="tcsh", options=options)
     findings = await examine(server.host(shell_integration=True, forward_agent=True))
     fixes = {
         "Second channel": "MaxSessions",

@@ -127,7 +127,8 @@ async def test_x11_reaches_this_display_with_its_real_cookie(
         monkeypatch.setenv("XAUTHORITY", str(tmp_path / "xauthority"))
         command = [require("xauth"), "add", os.environ["DISPLAY"], ".", X11_COOKIE]
         subprocess.run(command, check=True, capture_output=True)
-        shell = await shells.open(await host_with("ForwardX11 yes", "ForwardX11Trusted yes"))
+        lines = ("ForwardX11 yes", "ForwardX11Trusted yes", f"XAuthLocation {command[0]}")
+        shell = await shells.open(await host_with(*lines))
         shell.type(f"{sys.executable} -IS x.py")
         await shell.shows(f"X says {X11_COOKIE}")
 

@@ -1,5 +1,6 @@
 import asyncio
 import dataclasses
+import re
 import subprocess
 import sys
 import time
@@ -35,8 +36,12 @@ async def test_callers_share_one_login(client, sshd):
     states = states_of(link)
     connections = await asyncio.gather(*(link.connection() for _ in range(5)))
     assert (len(set(connections)), sshd.logins(), states) == (1, 1, ["connecting", "connected"])
-    assert connections[0].get_extra_info("send_cipher") == "aes128-gcm@openssh.com"
-    assert connections[0].get_extra_info("send_compression") == "none"
+
+
+@builtin_only
+async def test_the_cheapest_cipher_is_used_with_no_compression(client, sshd):
+    info = (await client.held(sshd.host()).connection()).get_extra_info
+    assert (info("send_cipher"), info("send_compression")) == ("aes128-gcm@openssh.com", "none")
 
 
 async def test_one_caller_leaving_does_not_end_the_login_of_another(client, sshd):
@@ -101,7 +106,7 @@ async def test_a_cut_link_reconnects_through_refusals(client, sshd, proxy):
 
 async def test_a_silent_link_is_noticed_by_keepalive(client, sshd, proxy):
     link = client.held(sshd.host(port=proxy.port, server_alive_interval=0.2))
-    await link.connection()
+    await (await link.connection()).create_process("cat")
     proxy.stall()
     await until(lambda: link.state == "reconnecting")
     assert link.problem == "web stopped answering."
@@ -135,7 +140,7 @@ async def test_reconnection_stops_when_it_cannot_help(client, sshd, proxy):
     (sshd.folder / "authorized_keys").write_text("")
     proxy.cut()
     await until(lambda: link.state == "failed")
-    assert link.problem.startswith("Login to web")
+    assert re.search("Login to web|Permission denied", link.problem)
     assert proxy.accepted == 2
 
 

@@ -63,8 +63,10 @@ async def test_the_named_key_goes_before_eight_wrong_ones(client, sshd, agent, w
 
 async def test_the_agent_is_left_out_when_told(client, sshd, agent):
     agent(sshd.key_file)
-    assert "no key" in await client.failure(with_keys(sshd, identities_only=True))
-    assert "no key" in await client.failure(sshd.host(identity_files=(), identity_agent="none"))
+    assert "accepts none" in await client.failure(with_keys(sshd, identities_only=True))
+    assert "accepts none" in await client.failure(
+        sshd.host(identity_files=(), identity_agent="none")
+    )
 
 
 async def test_unusable_files_and_a_dead_agent_are_skipped(client, sshd, tmp_path, monkeypatch):
@@ -172,7 +174,7 @@ async def test_an_agent_key_limited_to_one_host_opens_that_one(client, start_ssh
     agent("-H", meant.known_hosts_file, "-h", f"[127.0.0.1]:{meant.port}", meant.key_file)
     keys = [f"{meant.key_file}.pub"] * named
     assert await client.run(with_keys(meant, *keys)) == "in"
-    assert "no key" in await client.failure(with_keys(other, *keys, name="other"))
+    assert "accepts none" in await client.failure(with_keys(other, *keys, name="other"))
 
 
 async def test_nothing_is_taken_from_the_home_folder_unasked(client, sshd, home):
@@ -182,7 +184,7 @@ async def test_nothing_is_taken_from_the_home_folder_unasked(client, sshd, home)
     (folder / "ca-bundle.crt").write_text("-----BEGIN CERTIFICATE-----\nbroken")
     (folder / "id_ed25519").write_bytes(sshd.key_file.read_bytes())
     (folder / "known_hosts").write_text(sshd.known_hosts_line)
-    assert "no key" in await client.failure(sshd.host(identity_files=()))
+    assert "accepts none" in await client.failure(sshd.host(identity_files=()))
     assert "not accepted" in await client.failure(sshd.host(known_hosts_files=()))
 
 

@@ -72,7 +72,7 @@ async def test_a_proxy_command_is_silent_and_ends_with_its_link(client, sshd, tm
     command = shlex.join([sys.executable, "-c", PIPE_TO_PORT, str(sshd.port), str(pid_file)])
     assert await client.run(sshd.host(proxy_command=command)) == "in"
     await client.links.close()
-    assert not psutil.pid_exists(int(pid_file.read_text()))
+    await until(lambda: not psutil.pid_exists(int(pid_file.read_text())))
     assert capfd.readouterr() == ("", "")
 
 

@@ -116,7 +116,7 @@ class SshValues:
             hash_known_hosts=self._on("hashknownhosts"),
             preferred_authentications=self._authentications(),
             send_env=tuple(self.options.get("sendenv", ())),
-            compression=self._on("compression"),
+            compression=self._word("compression", "no") != "no",  # 10.5 prints -C as UNKNOWN
             connect_timeout=self._seconds("connecttimeout"),
             server_alive_interval=self._seconds("serveraliveinterval"),
             server_alive_count_max=self._number("serveralivecountmax") or 3,

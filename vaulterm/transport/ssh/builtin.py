@@ -4,7 +4,7 @@ import asyncio
 
 from vaulterm.config.models import Host
 from vaulterm.transport.errors import ConnectError, Handover
-from vaulterm.transport.ssh.adapter import asyncssh, implemented, skip_ignore_packets
+from vaulterm.transport.ssh.adapter import asyncssh, implemented, lacking, skip_ignore_packets
 from vaulterm.transport.ssh.adapter.packets import receive_in_bulk
 from vaulterm.transport.ssh.auth.credentials import Credentials
 from vaulterm.transport.ssh.auth.host_keys import HostKeys
@@ -55,6 +55,8 @@ async def log_in(
             lack = f"the built-in login has none of the config's {kind.replace('_', ' ')}"
             raise Handover(lack) if may_hand_over else ConnectError(f"{host.name}: {lack}.")
     host_keys = await asyncio.to_thread(HostKeys, host, credentials.accepted_host_keys)
+    if may_hand_over and host_keys.foreign_kind:
+        raise Handover(f"known_hosts lists it by an {host_keys.foreign_kind} key")
     certificates, settled = bool(host_keys.authorities), False
     while True:
         client = LoginClient(host, credentials, host_keys, may_hand_over=may_hand_over)
@@ -112,8 +114,7 @@ def _openssh_may_do_better(host: Host, client: LoginClient, error: Exception) ->
         return "its ProxyCommand asks questions in the terminal"
     if isinstance(error, asyncssh.KeyExchangeFailed):
         allowed = {name for names in host.ssh.algorithms for name in names}
-        lacking = (name for name in unmatched_offer(error) if not implemented([name]))
-        if name := next(filter(allowed.__contains__, lacking), None):
+        if name := lacking(unmatched_offer(error), allowed):
             return f"the server needs {name}"
     if ran_out_of_attempts(error) and client.identities.kept_agent_waiting:
         return "the server hung up before the agent's keys had their turn"

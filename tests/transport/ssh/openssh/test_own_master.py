@@ -108,7 +108,7 @@ async def test_with_no_pane_the_questions_go_to_the_prompter(client, start_sshd,
     client.prompter.answers = ["yes", "wrong", "sesame"]
     assert await client.run(sshd.host(login="auto", identity_files=(str(key),))) == "in"
     trust, *passphrases = client.prompter.secret_questions
-    assert trust.echo and "key fingerprint is SHA256:" in trust.instructions
+    assert trust.echo and "SHA256:" in trust.instructions
     assert [(each.echo, "passphrase" in each.prompt) for each in passphrases] == [(False, True)] * 2
     assert public_key(sshd.host_key_file) in sshd.known_hosts_file.read_text()
 

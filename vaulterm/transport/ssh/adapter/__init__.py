@@ -7,7 +7,7 @@ import ctypes.util
 import logging
 import sys
 import warnings
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import Any
 
 # A lasting filter, since catch_warnings is not safe while other threads import.
@@ -38,6 +38,7 @@ __all__ = [
     "bind_agent",
     "expect_host_keys",
     "implemented",
+    "lacking",
     "lists_its_signatures",
     "on_congestion",
     "on_kerberos_offered",
@@ -58,6 +59,11 @@ _IMPLEMENTED = frozenset(
 
 def implemented(algorithms: Iterable[str]) -> list[str]:
     return [name for name in algorithms if name in _IMPLEMENTED]
+
+
+def lacking(algorithms: Iterable[str], allowed: Collection[str]) -> str | None:
+    """The first that ssh is allowed and that asyncssh does not have."""
+    return next((name for name in algorithms if name in allowed and name not in _IMPLEMENTED), None)
 
 
 def expect_host_keys(

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from vaulterm.config.models import ConfigError, Host
 from vaulterm.transport.errors import ConnectError, plain_reason
-from vaulterm.transport.ssh.adapter import asyncssh, implemented
+from vaulterm.transport.ssh.adapter import asyncssh, implemented, lacking
 from vaulterm.transport.ssh.auth.known_hosts import (
     AUTHORITY,
     REVOKED,
@@ -56,6 +56,9 @@ class HostKeys:
         self._trusted = _keys(entries, None)
         self.authorities = _keys(entries, AUTHORITY)
         self.revoked = _keys(entries, REVOKED)
+        # A kind of key that only ssh has, if the host is known by no other.
+        kinds = (entry.key_text.split()[0] for entry in entries if not self._trusted)
+        self.foreign_kind = lacking(kinds, host.ssh.algorithms.host_keys)
         # As in OpenSSH, entries that someone wrote for many hosts at once are left alone.
         self.updates = host.ssh.update_host_keys and all(
             entry.is_simple and entry.file in host.ssh.known_hosts_files for entry in entries

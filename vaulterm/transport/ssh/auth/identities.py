@@ -10,7 +10,7 @@ from functools import partial
 from vaulterm.config.models import Host
 from vaulterm.system import environment
 from vaulterm.transport.errors import plain_reason
-from vaulterm.transport.ssh.adapter import asyncssh, bind_agent, lists_its_signatures
+from vaulterm.transport.ssh.adapter import asyncssh, bind_agent, lacking, lists_its_signatures
 from vaulterm.transport.ssh.auth.credentials import Credentials, passphrase_key
 from vaulterm.transport.ssh.auth.host_keys import is_too_short
 from vaulterm.transport.ssh.prompts import SecretAnswer, SecretQuestion
@@ -89,7 +89,7 @@ class Identities:
         self._credentials = credentials
         self._waiting_on_user = waiting_on_user
         self._hand_over = hand_over
-        self._unreadable: list[str] = []  # files that OpenSSH may understand
+        self._unreadable: list[str] = []  # keys that OpenSSH may understand
         self._agent: asyncssh.SSHAgentClient | None = None
 
     def close(self) -> None:
@@ -113,8 +113,8 @@ class Identities:
                     self.skipped.append(f"{name} is shorter than RequiredRSASize")
                 elif certificates or not pair.has_cert:
                     yield name, pair
-        for path in self._unreadable:
-            self._hand_over(f"only OpenSSH reads {path}")
+        for name in self._unreadable:
+            self._hand_over(f"only OpenSSH can use {name}")
 
     async def _every_offer(self, connection: asyncssh.SSHClientConnection) -> AsyncGenerator[Offer]:
         (files, certificates), held = await asyncio.gather(
@@ -125,28 +125,37 @@ class Identities:
             if pair and all(file.public != certificate.key for file in files):
                 signed = _LateKeyPair(certificate.key, certificate, partial(_agent_sign, pair))
                 yield "a certificate for the agent's key", signed
-        only_named = self._host.ssh.identities_only
-        # The agent may spare the user a passphrase, unless its keys could use up the attempts.
-        few = not only_named and len(held) + len(files) < USUAL_ATTEMPTS
-        later: list[Offer] = []
+        if self._host.ssh.identities_only:
+            held = {blob: pair for blob, pair in held.items() if _is_named(pair, files)}
         for file in files:
-            on_disk_only = file.public and file.public.public_data not in held
-            for offer in self._file_offers(file, held):
-                if few and on_disk_only and not file.private and isinstance(offer[1], _LateKeyPair):
-                    later.append(offer)
-                else:
-                    self.kept_agent_waiting |= bool(on_disk_only and held and not only_named)
+            on_disk_only = bool(file.public and file.public.public_data not in held)
+            # The agent may spare the user a passphrase, unless it could use up the attempts.
+            if on_disk_only and not file.private and len(held) + len(files) < USUAL_ATTEMPTS:
+                for offer in self._agent_offers(held, sparing=[file]):
                     yield offer
-        for pair in () if only_named else held.values():
-            yield f"the agent's key {pair.get_comment(errors='replace') or ''}".strip(), pair
-        self.kept_agent_waiting = False
-        for offer in later:
+            for offer in self._file_offers(file, held):
+                self.kept_agent_waiting |= on_disk_only and bool(held)
+                yield offer
+        for offer in self._agent_offers(held):
             yield offer
+        self.kept_agent_waiting = False
         for file in files:
             if file.public is None and not file.exposed:
                 with contextlib.suppress(ValueError):
                     pair = asyncssh.load_keypairs([await self._unlock(file)])[0]
                     yield f"the key {file.path}", pair
+
+    def _agent_offers(
+        self, held: dict[bytes, asyncssh.SSHKeyPair], sparing: Sequence[KeyFile] = ()
+    ) -> Iterator[Offer]:
+        """Takes what it offers out of `held`."""
+        for blob, pair in list(held.items()):
+            if not _is_named(pair, sparing):
+                name = f"the agent's key {pair.get_comment(errors='replace') or ''}".strip()
+                if lacking([pair.get_algorithm()], self._host.ssh.algorithms.user_keys):
+                    self._unreadable.append(name)
+                else:
+                    yield name, held.pop(blob)
 
     def _file_offers(
         self, file: KeyFile, held: dict[bytes, asyncssh.SSHKeyPair]
@@ -283,6 +292,11 @@ def _certificates(paths: Sequence[str]) -> Iterator[asyncssh.SSHCertificate]:
     for path in dict.fromkeys(paths):
         with contextlib.suppress(ValueError, OSError):
             yield asyncssh.import_certificate(_read(path))
+
+
+def _is_named(pair: asyncssh.SSHKeyPair, files: Sequence[KeyFile]) -> bool:
+    publics = (file.public for file in files if file.public)
+    return any(_certifies(pair, public) for public in publics)
 
 
 def _certifies(certificate: asyncssh.SSHKeyPair, key: asyncssh.SSHKey) -> bool:
