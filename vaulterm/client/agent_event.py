@@ -3,9 +3,8 @@
 import contextlib
 import json
 import os
-import select
 import signal
-import time
+import threading
 from typing import Any
 
 from vaulterm.client.control import Control, NotFound
@@ -20,9 +19,10 @@ TOTAL_SECONDS = 5
 
 
 def report_quietly(state: str) -> int:
-    for ending in (signal.SIGALRM, signal.SIGINT):
-        signal.signal(ending, lambda *_: os._exit(0))
-    signal.alarm(TOTAL_SECONDS)
+    signal.signal(signal.SIGINT, lambda *_: os._exit(0))
+    deadline = threading.Timer(TOTAL_SECONDS, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
     with contextlib.suppress(Exception):
         _report(state, _read_input())
     return 0
@@ -31,14 +31,18 @@ def report_quietly(state: str) -> int:
 def _read_input() -> dict[str, str]:
     """The strings of the hook's JSON. Without them the state is still worth reporting."""
     data = bytearray()
-    deadline = time.monotonic() + INPUT_SECONDS
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        while not os.isatty(0) and len(data) <= MAX_INPUT_BYTES:
-            readable, _, _ = select.select([0], [], [], max(0, deadline - time.monotonic()))
-            if not (readable and (more := os.read(0, 1 << 20))):
-                break
-            data += more
-        if isinstance(fields := json.loads(data), dict):
+
+    def read() -> None:
+        with contextlib.suppress(OSError):
+            while len(data) <= MAX_INPUT_BYTES and (more := os.read(0, 1 << 20)):
+                data.extend(more)
+
+    if not os.isatty(0):
+        reader = threading.Thread(target=read, daemon=True)
+        reader.start()
+        reader.join(INPUT_SECONDS)
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(fields := json.loads(bytes(data)), dict):
             return {name: value for name, value in fields.items() if isinstance(value, str)}
     return {}
 
@@ -59,8 +63,10 @@ def _report(state: str, fields: dict[str, str]) -> None:
     if marker and marker[1] in instances:
         with contextlib.suppress(NotFound):
             return deliver(marker[1], marker[2])
+    from vaulterm.system.processes.ancestors import nearest_tty  # psutil is slow to import
+
     panes = [pane for instance in instances.values() for pane in _local_panes(instance)]
-    if panes and (pane := find_pane(panes, _nearest_tty(), fields.get("cwd") or os.getcwd())):
+    if panes and (pane := find_pane(panes, nearest_tty(), fields.get("cwd") or os.getcwd())):
         deliver(pane.instance, pane.id)
     return None
 
@@ -75,16 +81,3 @@ def _local_panes(instance: Instance) -> list[Candidate]:
         for each in records
         if each["host"] is None and each["state"] != "ended"
     ]
-
-
-def _nearest_tty() -> str | None:
-    """Claude Code starts hooks without a terminal, so this looks up the family tree."""
-    import psutil
-
-    with contextlib.suppress(psutil.Error):
-        process: psutil.Process | None = psutil.Process()
-        while process:
-            if tty := process.terminal():
-                return tty
-            process = process.parent()
-    return None

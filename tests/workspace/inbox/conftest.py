@@ -32,7 +32,8 @@ class Visit:
 
     async def give(self, task):
         self.enter(stand_in.install(self.home))
-        await until(lambda: self.pane.status.agent and "❯" in text_of(self.pane), self.describe)
+        await until(lambda: "❯" in text_of(self.pane), self.describe)
+        await until(lambda: self.pane.status.agent and self.pane.status.pid, self.describe)
         self.enter(task)
 
     async def shows(self, condition):
