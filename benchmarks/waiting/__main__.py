@@ -180,6 +180,7 @@ def main() -> int:
         os.environ.update(HOME=folder, VAULTERM_HOME=f"{folder}/vt")
         (account.home / ".bash_profile").write_text(
             f"PS1='$ ' LANG=C.UTF-8 PATH=~/node_modules/.bin:{shlex.quote(path)}; export LANG\n"
+            "export NO_UPDATE_NOTIFIER=1 NPM_CONFIG_UPDATE_NOTIFIER=false\n"
         )
         (account.home / ".gitconfig").write_text("[user]\nname = a\nemail = a@example.org\n")
         if options.modules:
