@@ -266,7 +266,9 @@ class Pane:
         self.sensor = self.report = None
         self.responsiveness.stop()
         if catalog:
-            self.sensor = Sensor(catalog, self.emulator, self._status_changed, self._carry_out)
+            self.sensor = Sensor(
+                catalog, self.emulator, self._status_changed, self._carry_out, self.session.refresh
+            )
             if self.start.memory and not self._had_shell:
                 self.sensor.restore(self.start.memory)
             self.tell(Resized(self.emulator.size[0]))

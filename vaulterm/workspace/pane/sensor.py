@@ -25,7 +25,7 @@ class Sensor:
         emulator: Emulator,
         on_status: Callable[[], None],
         on_effect: Callable[[Effect], None],
-        look_again: Callable[[], None] = lambda: None,
+        look_again: Callable[[], None],
     ) -> None:
         self.watcher = PaneWatcher(catalog)
         self.status: Status = self.watcher.status
