@@ -164,6 +164,11 @@ def test_a_suggestion_is_typed_over_or_dropped(grey):
     assert suggesting().press(RIGHT).shown is None
 
 
+def test_the_caret_is_not_guessed_past_the_last_column():
+    script = Script(READLINE + "\x1b[24Gz\x1b[21G> ").echo("a")
+    assert script.press(RIGHT, "b").shown is None
+
+
 def test_a_right_hand_prompt_and_a_border_stay_put():
     assert Script("$ \x1b[20G12:00\x1b[3G").echo("a").press("b").shown == f"$ ab|{' ' * 15}12:00"
     assert Script("│ >     │\x1b[5G").echo("a").press(*"bcdef").shown == "│ > abc| │"

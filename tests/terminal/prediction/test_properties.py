@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from tests.support.engines import both_engines
-from tests.terminal.prediction.simulation import BACKSPACE, LEFT, RIGHT, Link
+from tests.terminal.prediction.simulation import BACKSPACE, COLUMNS, LEFT, RIGHT, Link
 from vaulterm.terminal.rows.cells import text_width
 
 ROUND_TRIPS = pytest.mark.parametrize("round_trip", [0.03, 0.15, 0.6])
@@ -95,3 +95,23 @@ def test_only_the_first_round_trip_of_each_line_waits(shell):
         assert shown == [False] * 2 + [True] * 14
         link.press("\r")
         link.wait(1)
+
+
+@both_engines
+def test_a_guess_fits_its_row_whatever_the_server_draws(engine):
+    texts = ["a", "$ ", "  ", "│", "日", "é", "\u0301", "👩‍💻", "❤️", "🇫🇷", "\t", "\b", "\r", "\n"]
+    texts += ["\x1b]8;;http://x\x1b\\", "\x1b]8;;\x1b\\"]
+    sequences = ["7m", "m", "90m", "44m", "?25l", "?25h", "K", "2P", "3@", "D", "C", "58G", "60G"]
+    pieces = [*texts, *(f"\x1b[{each}" for each in sequences)]
+    guesses = 0
+    for seed in range(20):
+        link = Link(Random(seed), 0.1, engine=engine)
+        link.shell.receive = lambda key, _, link=link: link.print(key.replace(BACKSPACE, "\b"))
+        for key in edits(link.random, 60):
+            link.press(key)
+            if link.random.random() < 0.3:
+                link.print("".join(link.random.choices(pieces, k=link.random.randrange(12))))
+            link.wait(link.random.uniform(0, 0.2))
+        assert all(text_width(row) <= COLUMNS > x >= 0 for row, x, _ in link.drawn), seed
+        guesses += len(link.drawn)
+    assert guesses > 100

@@ -52,7 +52,8 @@ class InputLine(NamedTuple):
         if key.effect == "insert":
             return self._insert(_glyphs(key.text), self.pens[x - 1] if x > start else pen)
         if key.effect == "right" and x < self.end and not self._suggests:
-            return self._replace(x=x + (1 if self.glyphs[x + 1 : x + 2] != [""] else 2))
+            following = x + (2 if self.glyphs[x + 1 : x + 2] == [""] else 1)
+            return self._replace(x=following) if following < self.edge else None
         if key.effect in ("left", "backspace") and x > start:
             previous = x - (1 if self.glyphs[x - 1] else 2)
             if key.effect == "left":
