@@ -71,3 +71,18 @@ def test_all_chrome_text_has_the_contrast_that_wcag_asks_for(palette):
     for ink, ground in pairs + [("on-tint", tint) for tint in theme.TINTS]:
         low, high = sorted(luminance(palette[name]) + 0.05 for name in (ink, ground))
         assert high / low >= 4.5, (ink, ground)
+
+
+@pytest.mark.parametrize(
+    ("style", "codes"),
+    [
+        ("surface dim", {"0"}),
+        ("bar selected dim", {"0", "7"}),
+        ("surface selected green", {"0", "7"}),
+        ("surface field", {"0", "4"}),
+        ("bar red", {"0", "31"}),
+        ("bar selected on-pink", {"0", "1", "7", "35"}),
+    ],
+)
+def test_with_sixteen_colours_the_chrome_stays_on_the_terminals_own_ground(style, codes):
+    assert set(Theme(None, colour=True, shades=False).sgr(style)[2:-1].split(";")) == codes

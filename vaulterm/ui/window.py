@@ -42,7 +42,8 @@ class TerminalWindow(Window):
         self.registry = registry
         self.changed: Signal[[]] = Signal()  # something that only this window shows
         self.screen_area = self.area  # what pages and dialogs may cover: the sidebar too
-        self.theme = Theme(self.colours, colour=not environment.variables.get("NO_COLOR"))
+        colour = not environment.variables.get("NO_COLOR")
+        self.theme = Theme(self.colours, colour=colour, shades=outer.depth.colours > 16)
         self.overlays = Overlays(self.theme, self.start, self._overlays_changed)
         self.notices = Notices(self.redraw)
         self.scrollback = Scrollback(self, self.redraw)

@@ -1,4 +1,4 @@
-"""The chrome's colours. Every piece sets both of its own, so it is legible on any terminal."""
+"""The chrome's colours. Where there are shades, each piece sets both its ink and its ground."""
 
 from typing import TypeAlias
 
@@ -56,6 +56,15 @@ PLAIN: dict[str, Look] = {
     "scrollbar.button": REVERSE,
     **{f"on-{tint}": BOLD | REVERSE for tint in TINTS},
 }
+# Sixteen colours have no shades to tell grounds apart by, and each terminal sets its own.
+ANSI = {"red": 31, "green": 32, "yellow": 33, "orange": 33, "pink": 35, "purple": 35}
+ANSI |= {"blue": 36, "cyan": 36}  # their blue is often too dark to read
+SIXTEEN: dict[str, Look] = {
+    **PLAIN,
+    "key": BOLD | {"ink": str(ANSI["blue"])},
+    **{tint: {"ink": str(code)} for tint, code in ANSI.items()},
+    **{f"on-{tint}": BOLD | REVERSE | {"fg": str(code)} for tint, code in ANSI.items()},
+}
 GROUNDS = {"fg": "38", "bg": "48"}
 CACHED_STYLES = 2048
 
@@ -100,14 +109,15 @@ class Theme:
     before that library is loaded.
     """
 
-    def __init__(self, outer: Colours | None, *, colour: bool) -> None:
+    def __init__(self, outer: Colours | None, *, colour: bool, shades: bool = True) -> None:
         self._colour = colour
+        self._fixed_rules = PLAIN if not colour else None if shades else SIXTEEN
         self.follow(outer)
 
     def follow(self, outer: Colours | None) -> None:
         """Be light on a light terminal."""
         light = outer is not None and sum(outer.background) > sum(outer.foreground)
-        self._rules = _rules(LIGHT if light else DARK) if self._colour else PLAIN
+        self._rules = self._fixed_rules or _rules(LIGHT if light else DARK)
         self._known: dict[str, str] = {}
 
     def sgr(self, style: str) -> str:
@@ -123,5 +133,7 @@ class Theme:
                     look |= _colour(kind, value)
                 else:
                     look = {"own": value}
+            if "reverse" in look:
+                look.pop("ink", None)  # it would become the ground
             self._known[style] = f"\x1b[{';'.join(look.values())}m"
         return self._known[style]
