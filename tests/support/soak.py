@@ -121,10 +121,10 @@ class Soak:
         weights = {self.delay: 2, self.narrow: 3, self.stall: 2, self.long_stall: 0.3}
         weights |= {self.cut: 2, self.refuse: 0.5, self.mend: 2}
         weights |= {self.run_job: 6, self.type_job: 2, self.interrupt: 1, self.paste: 1}
-        weights |= {self.use_tunnel: 1.5, self.switch_tab: 1, self.resize: 0.5, self.detach: 0.3}
+        weights |= {self.use_tunnel: 1.5, self.switch_tab: 1, self.resize: 0.5, self.detach: 0.5}
         # A hub that is killed just as a pane opens or closes may not have saved that yet.
         kills = "kill_hub" in first or (not first and self._chance.random() < 0.5)
-        weights[self.kill_hub if kills else self.open_or_close] = 0.6
+        weights[self.kill_hub if kills else self.open_or_close] = 1
         deeds = self._chance.choices(
             list(weights), list(weights.values()), k=self._chance.randint(4, 8)
         )
@@ -238,6 +238,8 @@ class Soak:
             tunnels=tunnels,
             login=DEFAULT_LOGIN,
         )
+        engine = self._chance.choice(("auto", "auto", "auto", "pyte"))
+        config_file("settings.yaml").write_text(f"engine: {engine}\n")
         (Path.home() / ".ssh" / "config").write_text(SSH_CONFIG)
 
     def _open_window(self, *arguments):

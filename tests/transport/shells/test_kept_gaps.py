@@ -299,21 +299,22 @@ async def test_the_forwarded_agent_works_after_a_reconnection(far):
 
 
 async def test_pastes_that_meet_joins_do_not_crash_tmux(far):
-    shell = await far.open()
-    pid = await shell.ask("$$")
-    shell.type("stty -icanon -echo; cat >/dev/null")
+    views = [await far.open()]
+    pid, name = await views[0].ask("$$"), views[0].session.kept_id
+    views[0].type("stty -icanon -echo; cat >/dev/null")
 
     async def paste():
         while True:
-            shell.session.write(b"x" * 100)
+            for view in views[-2:]:
+                view.session.write(b"x" * 100)
             await asyncio.sleep(0.001)
 
     pasting = asyncio.create_task(paste())
-    for returns in range(1, 6):
+    for _ in range(6):
+        views.append(await far.open(kept_id=name))  # as another computer would
+    for _ in range(2):
         far.proxy.cut()
-        await shell.becomes("reconnecting")
-        await shell.until(
-            lambda returns=returns: far.link.retry_now() or shell.replaced[returns - 1 :]
-        )
+        await views[-1].becomes("reconnecting")
+        await views[-1].becomes("connected")
     pasting.cancel()
     assert tmux(far.sshd, "display-message", "-p", "#{pane_pid}").strip() == pid
