@@ -74,6 +74,9 @@ case $found in
   yes) said=${said% *}; [ "${said%.*}" = "${token%.*}" ] && [ "${said#*.}" -gt "${token#*.}" ] && exit ;;
 esac
 
+# If the channel has closed meanwhile, this must neither start a shell nor displace a viewer.
+if [ $found = yes ]; then say resumed; else say fresh; fi || exit
+
 # The shell reaches a forwarded agent through a link, which each login points at its own.
 rm -f "$agent"
 [ -n "${SSH_AUTH_SOCK-}" ] && ln -s "$SSH_AUTH_SOCK" "$agent" && export SSH_AUTH_SOCK="$agent"
@@ -82,7 +85,6 @@ if [ $found = yes ]; then
   private_tmux set-option -g @viewer "$token 0" 2>/dev/null
   # Before 3.7, tmux crashes if a client leaves or pastes while a control client is joining.
   evict client_control_mode
-  say resumed
   set -- refresh-client -A %0:pause \;
 else
   # The shell waits to be watched. A dead pane stays until its exit code has been read. Renaming
@@ -100,7 +102,6 @@ else
     new-session -d -s "$name" -n shell -x "$3" -y "$4" \
     sh -c '"$0" wait-for watched; eval "$1"' "$tmux" "$6" 2>&1 </dev/null) ||
     { say failed "$said"; exit; }
-  say fresh
   set --
 fi
 

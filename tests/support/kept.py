@@ -12,9 +12,9 @@ from tests.support.programs import require
 from tests.support.sshd import Sshd
 
 
-def require_exit_codes():
+def skip_on_tmux_3_2(fault):
     if subprocess.check_output([require("tmux"), "-V"]).startswith(b"tmux 3.2"):
-        pytest.skip("tmux 3.2 loses a shell's exit code")
+        pytest.skip(f"tmux 3.2 {fault}")
 
 
 def keeping_sshd(folder, *, env=None, **options):

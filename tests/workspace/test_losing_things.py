@@ -170,14 +170,17 @@ async def test_a_split_deletes_no_line(registry):
     assert [int(line) for line in lines if line.isdigit()] == list(range(1, 9001))
 
 
-async def test_a_session_that_another_computer_left_is_offered(sshd):
-    save_host(sshd, keep_session=True)
+async def test_a_session_that_another_computer_left_is_offered(sshd, proxy):
+    save_host(sshd, port=proxy.port, keep_session=True)
     async with headless() as other:
         name = (await at_prompt(other, "web")).session.kept_id
     await until(lambda: tmux(sshd, "list-clients") == "")
     async with headless() as registry:
-        await at_prompt(registry, "web")
+        pane = await at_prompt(registry, "web")
         (offer,) = await until(lambda: registry.window.said("web has a kept session that nobody"))
+        proxy.cut()
+        await until(lambda: pane.state.resumed and pane.status.kind == "shell")
+        assert registry.window.said("kept session that") == [offer]
         offer.action()
         await until(lambda: registry.workspace.pane_keeping(name).state.resumed)
         assert not offer.text

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.support.hubs import is_running
-from tests.support.kept import keeping_sshd, require_exit_codes, sockets, tmux, true_screen
+from tests.support.kept import keeping_sshd, skip_on_tmux_3_2, sockets, tmux, true_screen
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import PATIENCE, until
 from vaulterm.terminal.gaps import LOST
@@ -269,7 +269,7 @@ async def test_paste_is_bracketed_again_at_the_prompt_after_a_gap(far):
 
 
 async def test_last_words_arrive_on_a_narrow_link(far):
-    require_exit_codes()
+    skip_on_tmux_3_2("loses exit codes")
     shell = await far.open()
     far.proxy.bandwidth = 4e6
     shell.type("seq 60000; sleep .2; exit")

@@ -8,10 +8,11 @@ import subprocess
 import psutil
 import pytest
 
-from tests.support.kept import keeping_sshd, require_exit_codes, sockets, tmux
+from tests.support.hubs import is_running
+from tests.support.kept import keeping_sshd, skip_on_tmux_3_2, sockets, tmux
 from tests.support.programs import require
 from tests.support.proxy import FaultyProxy
-from tests.support.shells import render
+from tests.support.shells import named, render
 from tests.support.sshd import Sshd
 from tests.support.waiting import until
 
@@ -60,7 +61,7 @@ async def test_size_follows(shells, sshd):
 
 @pytest.mark.parametrize(("line", "code"), [("exit 5", 5), ("kill -KILL $$", 137)])
 async def test_exit_code_and_nothing_left(shells, sshd, line, code):
-    require_exit_codes()
+    skip_on_tmux_3_2("loses exit codes")
     shell = await shells.open(sshd.host(keep_session=True))
     shell.type(line)
     assert (await shell.becomes("closed")).exit_code == code
@@ -112,6 +113,8 @@ async def test_cut_link_loses_and_repeats_nothing(shells, sshd):
 
 @pytest.mark.parametrize("login_shell", ["bash", "zsh"])
 async def test_return_shows_the_same_screen_without_the_line(shells, tmp_path, login_shell):
+    if login_shell == "zsh":
+        skip_on_tmux_3_2("leaves a blank row above zsh's first prompt")
     with keeping_sshd(tmp_path, shell=login_shell) as sshd:
         host = sshd.host(keep_session=True, shell_integration=True, startup="echo once")
         shell = await shells.open(host)
@@ -156,7 +159,7 @@ async def test_exit_code_of_a_command_that_ended_while_away(shells, sshd):
 
 
 async def test_shell_that_ended_while_away_gives_its_screen_and_code(shells, sshd):
-    require_exit_codes()
+    skip_on_tmux_3_2("loses exit codes")
     host = sshd.host(keep_session=True)
     shell = await shells.open(host)
     shell.type("echo wait$?; until [ -e go ]; do sleep .05; done; echo last$?; sleep .1; exit 6")
@@ -255,17 +258,19 @@ async def test_remote_command_is_kept_too(shells, sshd):
     assert (await shell.becomes("closed")).exit_code == 3
 
 
-async def test_quitting_before_it_has_a_name_leaves_no_session(shells, tmp_path):
-    slow = f'[ "$1" != -V ] || {{ touch {tmp_path}/asked; sleep .3; }}; exec {require("tmux")} "$@"'
-    last_look = f'case "$*" in *list-clients*) touch {tmp_path}/ended ;; esac'
-    (tmp_path / "tmux").write_text(f"#!/bin/sh\n{last_look}\n{slow}\n")
+async def test_a_start_that_was_given_up_leaves_no_session(shells, tmp_path):
+    slow = f"touch {tmp_path}/asked; until [ -e {tmp_path}/go ]; do sleep .05; done"
+    (tmp_path / "tmux").write_text(f'#!/bin/sh\n{slow}\nexec {require("tmux")} "$@"\n')
     (tmp_path / "tmux").chmod(0o755)
     with Sshd(tmp_path, env={"PATH": f"{tmp_path}:/usr/bin:/bin"}) as sshd:
-        shell = shells.start(sshd.host(keep_session=True))
+        shell = shells.start(sshd.host(keep_session=True), smart=False)
         await until((tmp_path / "asked").exists)
+        script = named(sshd, "sh")
         await shell.session.close(keep=True)
-        await until((tmp_path / "ended").exists)
-        await until(lambda: shell.session.kept_id or not tmux(sshd, "list-sessions"))
+        await until(lambda: not named(sshd, "sshd") + named(sshd, "sshd-session"))
+        (tmp_path / "go").touch()
+        await until(lambda: not any(map(is_running, script)))
+        assert script and not sockets(sshd)
 
 
 async def test_many_start_and_return_at_once_and_leave_no_socket(shells, sshd):
@@ -310,7 +315,7 @@ async def test_a_session_that_is_ended_on_the_server_is_forgotten(shells, sshd):
 
 
 async def test_a_session_as_the_first_release_started_it_is_joined(shells, sshd):
-    require_exit_codes()
+    skip_on_tmux_3_2("loses exit codes")
     died = "run-shell -b 'tmux rename-window -t #{pane_id} ended || :'"
     subprocess.run(
         [

@@ -177,7 +177,7 @@ def _table_row(cells: list[Span], width: int) -> Line:
     """In a narrow window the folder goes, and then the age."""
     program, folder, age, place = cells
     right = [age._replace(text=f" {age.text:>8}  ")] if width >= 40 else []
-    right.append(place._replace(text=column(place.text, 12)))
+    right.append(place._replace(text=column(place.text, 13)))
     names = min(28, max(width // 4, 14))
     room = width - 2 - names - width_of(right)
     left = [

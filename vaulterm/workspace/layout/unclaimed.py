@@ -21,7 +21,7 @@ def show_session(window: Window, host: Host, name: str) -> Pane:
 
 
 class UnclaimedSessions:
-    """Asks each host once, when its first pane connects, and offers to attach what it finds."""
+    """Asks a host whenever it has connected, and offers to attach what is new there."""
 
     def __init__(self, workspace: Workspace, windows: WindowRoster) -> None:
         self._workspace = workspace
@@ -40,7 +40,9 @@ class UnclaimedSessions:
             self._workspace.announced.emit(offer)
 
     def _ask_once(self, pane: Pane) -> None:
-        if pane.host and pane.connected and pane.host.name not in self._asked:
+        if pane.host and pane.state.connection == "reconnecting":
+            self._asked.discard(pane.host.name)  # its answer may have been lost too
+        elif pane.host and pane.connected and pane.host.name not in self._asked:
             self._asked.add(pane.host.name)
             self._workspace.background.start(self._ask(pane, pane.host))
 
@@ -49,11 +51,13 @@ class UnclaimedSessions:
 
     async def _ask(self, pane: Pane, host: Host) -> None:
         unattached = await pane.session.unattached_sessions()
-        if names := [name for name in unattached if not self._workspace.pane_keeping(name)]:
+        names = [name for name in unattached if not self._workspace.pane_keeping(name)]
+        if names - self._offers.keys():
             count = f"{len(names)} kept sessions" if names[1:] else "a kept session"
             text = f"{pane.host_label} has {count} that nobody is attached to."
             offer = Notice(text, button="Attach", action=partial(self._attach, host, names))
-            self.withdraw_offer(names[0])
+            for name in names:
+                self.withdraw_offer(name)
             self._offers |= dict.fromkeys(names, offer)
             self._workspace.announced.emit(offer)
 
