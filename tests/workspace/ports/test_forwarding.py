@@ -1,4 +1,5 @@
 import asyncio
+import errno
 import socket
 
 import pytest
@@ -11,7 +12,9 @@ from tests.support.waiting import until
 from tests.workspace.ports.serving import fetch, server_command, serving, tunnels, until_tunnels
 from vaulterm.smart.events import Listener
 from vaulterm.smart.foreground import dev_ports
+from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.probe.ports import Ports
+from vaulterm.transport.tunnels.local_ports import free_local_port
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.ports import companions, forwarding
 from vaulterm.workspace.ports.destinations import plain_address
@@ -166,3 +169,12 @@ async def test_a_renamed_host_keeps_its_running_tunnel(registry, sshd, taken):
     assert [(each.host, each.state) for each in hub.forwarding.entries()] == [("shop", "listening")]
     await registry.run("tunnel.stop", ["shop", "Site"])
     assert hub.forwarding.tunnels.active() == [] and sshd.logins() == 1
+
+
+def test_choosing_a_port_with_no_descriptor_left_names_the_cause(monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr(socket, "create_server", refuse)
+    with pytest.raises(ConnectError, match=r"Could not listen on .*open files"):
+        free_local_port(8000)

@@ -84,7 +84,7 @@ def free_local_port(preferred: int, avoid: Collection[int] = ()) -> int:
         if 0 < port <= HIGHEST_PORT and port not in avoid and _is_free(port):
             return port
     for _ in range(NEARBY_PORTS):
-        with socket.create_server((LOOPBACK[0], 0)) as probe:
+        with listen(LOOPBACK[0], 0)[0] as probe:
             port = int(probe.getsockname()[1])
         if port not in avoid and _is_free(port):
             return port
