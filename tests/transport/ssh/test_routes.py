@@ -2,6 +2,7 @@ import asyncio
 import shlex
 import socket
 import sys
+import time
 
 import psutil
 import pytest
@@ -140,3 +141,20 @@ async def test_a_port_that_is_not_ssh_is_said(client, sshd, greeting, reason):
 async def test_outdated_encryption_is_said(client, start_sshd):
     server = start_sshd(options={"Ciphers": "3des-cbc"})
     assert "set Ciphers +3des-cbc" in await client.failure(server.host())
+
+
+async def test_a_server_s_last_words_are_read_behind_a_bastion(client, sshd, start_sshd):
+    old = start_sshd(options={"KexAlgorithms": "diffie-hellman-group1-sha1"})
+
+    async def say_and_hang_up(reader, writer):
+        await reader.readline()
+        with socket.create_connection(("127.0.0.1", old.port)) as real, real.makefile("rb") as said:
+            real.sendall(b"SSH-2.0-test\r\n")
+            greeting, size = said.readline(), said.read(4)
+            writer.write(greeting + size + said.read(int.from_bytes(size)))
+        writer.write_eof()
+        time.sleep(0.2)  # so that the offer and the end arrive in one read
+
+    async with tcp_server(say_and_hang_up) as port:
+        host = old.host(port=port, login="builtin", jump=(sshd.host(name="gate"),))
+        assert "KexAlgorithms +diffie-hellman-group1-sha1" in await client.failure(host)

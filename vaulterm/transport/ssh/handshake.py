@@ -6,7 +6,12 @@ from collections.abc import AsyncGenerator, Iterator, Sequence
 
 from vaulterm.config.models import Host
 from vaulterm.transport.errors import Handover
-from vaulterm.transport.ssh.adapter import asyncssh, expect_host_keys, on_kerberos_offered
+from vaulterm.transport.ssh.adapter import (
+    asyncssh,
+    expect_host_keys,
+    on_kerberos_offered,
+    read_last_words,
+)
 from vaulterm.transport.ssh.adapter.pipelining import hasten_login
 from vaulterm.transport.ssh.auth.credentials import Credentials
 from vaulterm.transport.ssh.auth.host_keys import HostKeys
@@ -80,6 +85,7 @@ class LoginClient(LossClient):
         self.connection = conn
         self._offers = self.identities.offers(conn)
         hasten_login(conn, signs_freely)
+        read_last_words(conn)
         on_kerberos_offered(conn, self._kerberos_offered)
 
     def proxy_asked(self, question: str | None) -> None:

@@ -42,9 +42,11 @@ __all__ = [
     "lists_its_signatures",
     "on_congestion",
     "on_kerberos_offered",
+    "read_last_words",
     "skip_ignore_packets",
 ]
 
+LAST_WORDS_SECONDS = 0.05
 _IMPLEMENTED = frozenset(
     name.decode()
     for name in (
@@ -71,6 +73,19 @@ def expect_host_keys(
 ) -> None:
     """When the server announces its keys, it need prove only those that are not among these."""
     connection._trusted_host_keys = set(keys)
+
+
+def read_last_words(connection: asyncssh.SSHClientConnection) -> None:
+    """A login's packets are handled in tasks, which a hang-up in the same read would overtake."""
+    lost = connection.connection_lost
+
+    def connection_lost(exc: Exception | None = None) -> None:
+        if connection._auth_complete:
+            lost(exc)
+        else:
+            connection._loop.call_later(LAST_WORDS_SECONDS, lost, exc)
+
+    vars(connection)["connection_lost"] = connection_lost
 
 
 def on_kerberos_offered(
