@@ -14,6 +14,7 @@ from vaulterm.transport.files.disk import Entry
 from vaulterm.transport.session import Checkout, ClaudeSession, SessionState, Usage
 from vaulterm.transport.shells.kept.listing import KeptSession
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretQuestion
+from vaulterm.ui import notices
 from vaulterm.ui.dialogs import host_editor
 from vaulterm.ui.dialogs.questions import AskKey
 from vaulterm.ui.pages import sessions
@@ -134,6 +135,14 @@ opened_by("dialogs/tour", "tour", typing="\r", shows="2 of 4")
 opened_by("dialogs/fetch", "file.fetch", shows="Fetch")
 
 
+@scene("finders/links")
+async def _(ui):
+    hidden = "\x1b]8;;https://example.org/pull/7\x1b\\the review\x1b]8;;\x1b\\"
+    ui.window.focused.emulator.feed(f"See https://example.com/docs and {hidden}\r\n".encode())
+    await ui.run("link.open")
+    await until(lambda: ui.window.overlays.top, ui.text)
+
+
 @scene("menus/agent-pane")
 async def _(ui):
     await ui.command("2", "ctrl+]", "M")
@@ -249,6 +258,7 @@ async def _(ui):
 
 @scene("chrome/notices")
 async def _(ui):
+    ui.patch.setattr(notices, "monotonic", float)  # none expires, however slow the machine
     question = "Keep sessions on web, so that work survives a dropped link?"
     ui.window.announce(Notice("Sending site.tar.gz", button="Cancel", action=list, progress=0.4))
     ui.window.announce(Notice("/srv/app/x: permission denied.", "error"))

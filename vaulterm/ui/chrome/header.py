@@ -1,6 +1,7 @@
 """The line above a pane: host, program, state and folder, then what else is worth knowing."""
 
 from vaulterm.smart.status import Progress
+from vaulterm.terminal.rows.cells import text_width
 from vaulterm.ui.chrome import signs
 from vaulterm.ui.chrome.pane_panels import port_pills
 from vaulterm.ui.kit.text import (
@@ -11,6 +12,7 @@ from vaulterm.ui.kit.text import (
     joined,
     progress_bar,
     short_folder,
+    shorten,
     spread,
     width_of,
 )
@@ -19,41 +21,53 @@ from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
 
 BAR_WIDTH = 10
-SHORTEST_NOTE = 10
+SHORTEST_NAME, SHORTEST_FOLDER, SHORTEST_NOTE = 6, 6, 10
 PROGRESS_STYLES = {"value": "blue", "indeterminate": "blue", "error": "red", "paused": "yellow"}
 
 
 def header(window: TerminalWindow, tab: Tab, pane: Pane, width: int, beat: int) -> Line:
-    status, focused = pane.status, pane is window.focused
-    program = status.program if pane.connected else None
-    code = pane.state.exit_code if pane.ended else None
-    essentials = [Span(program or "", "strong" * focused), signs.state_word(pane)]
-    essentials.append(Span("" if code is None else f"exit code {code}", "red" if code else "dim"))
-    user = status.user if pane.connected and status.user else ""
-    essentials.append(Span(user, "red strong" if user.partition("@")[0] == "root" else "yellow"))
-    host = elide(pane.host_label, max(6, min(width // 3, width - width_of(joined(essentials)) - 5)))
-    left = [Span("▌" if focused else " ", "blue"), Span(f"{host}  ", "key" if focused else "dim")]
-    left.append(Span(f"{status.icon} " if program and status.icon else "", "dim"))
-    place = short_folder(status.cwd) if status.cwd else "folder unknown" * status.folder_unknown
-    folder = Span(place, "dim")
-
-    # The state matters most, then the flags and pills; the folder and the note share the rest.
-    right: Line = []
-    room = width - width_of([*left, *joined(essentials)])
-    for extra in _extras(window, tab, pane, beat):
+    """The state matters most, then the flags and pills; the folder and the note share the rest."""
+    left, right, status = (
+        _essentials(pane, pane is window.focused, width),
+        list[Span](),
+        pane.status,
+    )
+    room, extras = width - width_of(left), _extras(window, tab, pane, beat, brief=False)
+    if sum(width_of(extra) + 1 for extra in extras) > room:
+        extras = _extras(window, tab, pane, beat, brief=True)
+    for extra in extras:
         if (needed := width_of(extra) + 1) <= room:
             right, room = [Span(" "), *extra, *right], room - needed
     note = signs.note(pane)
-    folder_width = width_of([folder]) + 3 if folder.text else 0
-    if room - folder_width < (SHORTEST_NOTE if note.text else 0):
-        folder = folder._replace(text="" if note.text or room < 10 else elide(place, room - 3))
-    left += joined([*essentials, folder])
+    for_folder = room - len(" · ") - SHORTEST_NOTE * bool(note.text)
+    if for_folder >= SHORTEST_FOLDER and (status.cwd or status.folder_unknown):
+        place = short_folder(status.cwd, for_folder) if status.cwd else "folder unknown"
+        left.append(Span(f" · {place}", "dim"))
     if note.text and room >= SHORTEST_NOTE:
         left += [Span("  "), note]
     return spread(left, right, width)
 
 
-def _extras(window: TerminalWindow, tab: Tab, pane: Pane, beat: int) -> list[Line]:
+def _essentials(pane: Pane, focused: bool, width: int) -> Line:
+    """Host and program are shortened, so that what follows them shows."""
+    status, code = pane.status, pane.state.exit_code if pane.ended else None
+    program, user = (
+        each if pane.connected and each else "" for each in (status.program, status.user)
+    )
+    facts = [
+        signs.state_word(pane),
+        Span("" if code is None else f"exit code {code}", "red" if code else "dim"),
+        Span(user, "red strong" if user.partition("@")[0] == "root" else "yellow"),
+    ]
+    icon = Span(f"{status.icon} " if program and status.icon else "", "dim")
+    room = width - width_of([icon, *joined(facts)]) - len("▌   · ")
+    host = elide(pane.host_label, max(SHORTEST_NAME, min(width // 3, room - text_width(program))))
+    program = shorten(program, max(SHORTEST_NAME, room - text_width(host)))
+    left = [Span("▌" if focused else " ", "blue"), Span(f"{host}  ", "key" if focused else "dim")]
+    return [*left, icon, *joined([Span(program, "strong" * focused), *facts])]
+
+
+def _extras(window: TerminalWindow, tab: Tab, pane: Pane, beat: int, *, brief: bool) -> list[Line]:
     """Right to left. The agent's chip is first, and has no click of its own."""
     status, extras = pane.status, []
     if status.agent and pane.connected:
@@ -72,8 +86,9 @@ def _extras(window: TerminalWindow, tab: Tab, pane: Pane, beat: int) -> list[Lin
     if pane.ended and not pane.state.problem:
         extras.append([button("Enter reconnects", window.does("pane.reconnect", pane.id))])
     if status.progress:
-        extras.append(_progress(status.progress, beat))
-    extras += port_pills(window, pane)
+        bar = _progress(status.progress, beat)
+        extras.append(bar[-1:] if brief and status.progress.state != "indeterminate" else bar)
+    extras += port_pills(window, pane, brief=brief)
     if pane.session.kept_id:
         extras.append([Span("kept ", "dim")])
     if milliseconds := pane.echo.shown_round_trip:

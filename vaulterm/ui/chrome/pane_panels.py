@@ -14,7 +14,7 @@ MOST_PILLS = 4
 KEYS_LOST = "Keys typed now are not sent."
 
 
-def port_pills(window: TerminalWindow, pane: Pane) -> list[Line]:
+def port_pills(window: TerminalWindow, pane: Pane, *, brief: bool) -> list[Line]:
     """For the header, printed ones first. A forwarded one says where it is on this computer."""
     status, opener = pane.status, window.hub.opener
     if not (pane.connected and (status.listeners or status.addresses)):
@@ -28,7 +28,8 @@ def port_pills(window: TerminalWindow, pane: Pane) -> list[Line]:
     pills = []
     for port in ports[:MOST_PILLS]:
         local = opener.local_port(pane, port)
-        label, style = (f":{port} → {local}", "on-green") if local else (f":{port}", "button cyan")
+        forwarded = f"→ {local}" if brief else f":{port} → {local}"
+        label, style = (forwarded, "on-green") if local else (f":{port}", "button cyan")
         pills.append([button(label, window.does("address.open", str(port), pane=pane.id), style)])
     return pills
 

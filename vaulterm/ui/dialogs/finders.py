@@ -33,7 +33,7 @@ def pane_items(window: TerminalWindow) -> list[Item]:
     for (number, tab, pane), name in zip(places, names, strict=True):
         host, folder, state = pane.host_label, pane.status.cwd or "", signs.state_word(pane)
         program = pane.status.program or ""
-        where = Span(elide(short_folder(folder), 20), "dim")
+        where = Span(short_folder(folder, 20), "dim")
         right = [where, state._replace(text=f" {state.text:>10}")] * (columns >= WIDE_COLUMNS)
         items.append(
             Item(

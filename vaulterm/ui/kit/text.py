@@ -152,9 +152,11 @@ def progress_bar(share: float, width: int, style: str) -> Line:
     return [Span("━" * done, style), Span("─" * (width - done), "line")]
 
 
-def short_folder(path: str) -> str:
+def short_folder(path: str, width: int = LONGEST_TEXT) -> str:
+    """Its last two parts, or as much of the last one as fits."""
     parts = path.strip("/").split("/")
-    return path if len(parts) <= 2 else "…/" + "/".join(parts[-2:])
+    forms = (path if len(parts) <= n else "…/" + "/".join(parts[-n:]) for n in (2, 1))
+    return next((form for form in forms if text_width(form) <= width), elide(parts[-1], width))
 
 
 def size_text(count: float) -> str:

@@ -40,7 +40,7 @@ class Overview(TabGrid):
         panes = list(self.window.workspace.panes())
         agents = plural(sum(bool(pane.status.agent) for pane in panes), "agent")
         waiting = sum(bool(pane.status.questions) for pane in panes)
-        return f"{plural(len(self.window.workspace.tabs), 'tab')} · {agents} · {waiting} waiting"
+        return f"{waiting} waiting · {agents} · {plural(len(self.window.workspace.tabs), 'tab')}"
 
     def card(self, tab: Tab, width: int) -> list[Line]:
         pane = _subject(tab)
