@@ -34,7 +34,10 @@ def soak(seed: int, rounds: int, deadline: float) -> Outcome:
                     rig.play_round()
                     survived += 1
         except Exception as error:
-            print(f"Seed {seed} failed in round {survived + 1}: {error!r:.40} {error}", flush=True)
+            print(
+                f"Seed {seed} failed in round {survived + 1}: {type(error).__name__}: {error}",
+                flush=True,
+            )
             return Outcome(survived, 1, deeds)
     print(f"Seed {seed} survived {survived} rounds.", flush=True)
     return Outcome(survived, 0, deeds)

@@ -5,6 +5,7 @@ A seed fixes what is done and in which order. The timing is the machine's.
 
 import contextlib
 import difflib
+import os
 import random
 import socket
 import socketserver
@@ -20,7 +21,7 @@ from tests.support.app import App, config_file, save_host
 from tests.support.hubs import end_hubs, is_running
 from tests.support.kept import keeping_sshd, tmux
 from tests.support.proxy import FaultyProxy
-from tests.support.sshd import DEFAULT_LOGIN, free_port
+from tests.support.sshd import DEFAULT_LOGIN
 from tests.support.waiting import wait_for
 from vaulterm.client.control import Control
 from vaulterm.client.instances import ClientError, running_instances
@@ -31,6 +32,7 @@ LONGEST_PAUSE_SECONDS = 0.4
 COMPARED_ROWS = 300
 INTEGRATION_END = "633;P;Vaulterm"  # tmux holds that line's echo, which the pane hides
 FEWEST_PANES, MOST_PANES = 2, 3
+QUIET_PORTS = range(12_000, 32_000)
 SIZES = ((100, 30), (80, 24), (132, 40))
 # With these a link counts as lost after four silent seconds.
 SSH_CONFIG = "ServerAliveInterval 1\nServerAliveCountMax 3\n"
@@ -53,6 +55,21 @@ class _Echo(socketserver.BaseRequestHandler):
         with contextlib.suppress(OSError):
             while data := self.request.recv(65536):
                 self.request.sendall(data)
+
+
+def _quiet_ports(number):
+    """Below those that the system hands out, one of which could go while a tunnel is down."""
+    ports, port = [], QUIET_PORTS[os.getpid() * number % len(QUIET_PORTS)]
+    while len(ports) < number:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            ports.append(port)
+        port += 1
+    return ports
+
+
+def _holders(port):
+    sockets = (each for each in psutil.net_connections("tcp") if each.laddr.port == port)
+    return [(each.laddr.ip, each.status, each.pid) for each in sockets]
 
 
 def _echoed(port, data):
@@ -220,7 +237,7 @@ class Soak:
         return pane
 
     def _furnish(self, echo_port):
-        home, self._tunnels = self.sshd.home, (free_port(), free_port())
+        home, self._tunnels = self.sshd.home, _quiet_ports(2)
         (home / "job").write_text(JOB)
         (home / "job").chmod(0o755)
         (home / "ledger").touch()
@@ -339,7 +356,7 @@ class Soak:
 
     def _check_tunnels(self):
         for port in self._tunnels:
-            assert _echoed(port, b"ping") == b"ping", self._control.get("tunnels")
+            assert _echoed(port, b"ping") == b"ping", (self._control.get("tunnels"), _holders(port))
 
     def _check_detection(self):
         """A command that starts now on the server is seen, and a key can end it."""
