@@ -50,7 +50,8 @@ async def serve_page(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
 async def fetch(port: int) -> None:
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     with contextlib.closing(writer):
-        page = await asyncio.wait_for(reader.read(), 20)
+        async with asyncio.timeout(20):
+            page = await reader.read()
     if page != PAGE:
         raise SystemExit(f"The tunnel delivered {len(page)} of {len(PAGE)} bytes.")
 
