@@ -14,12 +14,12 @@ from vaulterm.transport.files.disk import MAX_ENTRIES, ConnectionLost, Entry, Fi
 from vaulterm.transport.files.pacing import LARGEST_WINDOW
 from vaulterm.transport.shells.startup.diversion import why_no_sftp
 from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.ssh.adapter.sftp import start_sftp
 from vaulterm.transport.ssh.link import Link
 
 START_TIMEOUT = 30.0
 SLOW_START = 2.0
 CLEANUP_TIMEOUT = 5.0
-SFTP_VERSION = 3
 POUR_BYTES = 1024 * 1024
 _LOST = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.DisconnectError, OSError)
 _ERROR_NUMBERS = {
@@ -52,7 +52,8 @@ async def _start_unless_diverted(
     connection: asyncssh.SSHClientConnection, host_name: str
 ) -> asyncssh.SFTPClient:
     """A start-up file that starts another shell leaves the request hanging."""
-    starting = asyncio.ensure_future(_start_client(connection))
+    # With this window, it is the Pacer that sets the pace.
+    starting = asyncio.ensure_future(start_sftp(connection, 2 * LARGEST_WINDOW))
     try:
         async with asyncio.timeout(START_TIMEOUT):
             await asyncio.wait([starting], timeout=SLOW_START)
@@ -64,17 +65,6 @@ async def _start_unless_diverted(
         if starting.done() and not starting.cancelled() and not starting.exception():
             starting.result().exit()
         raise
-
-
-async def _start_client(connection: asyncssh.SSHClientConnection) -> asyncssh.SFTPClient:
-    """As the connection's own method does, but with a window that lets the Pacer set the pace."""
-    writer, reader, _ = await connection.open_session(
-        subsystem="sftp", encoding=None, window=2 * LARGEST_WINDOW
-    )
-    loop = asyncio.get_running_loop()
-    return await asyncssh.sftp.start_sftp_client(
-        connection, loop, "replace", reader, writer, "utf-8", "surrogateescape", SFTP_VERSION
-    )
 
 
 async def _refuse_if_diverted(connection: asyncssh.SSHClientConnection, host_name: str) -> None:
