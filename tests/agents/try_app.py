@@ -2,6 +2,7 @@
 
     AGENTS_PATH=/opt/agents/bin pytest tests/agents/try_app.py -s
 
+LINK_DELAY slows the link, in seconds, and SCREENS names a folder for each screen with its colours.
 Run it where only loopback can be reached, as under `unshare -n` with `lo` up.
 """
 
@@ -23,7 +24,7 @@ from tests.support.sshd import Sshd
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.timeout(400)
-SIZES = [(100, 30), (40, 12)]
+SIZES = [(80, 24), (40, 12)]
 OTHERS = ["codex", "gemini", "qwen", "opencode", "kilo", "copilot", "kimi", "cn", "vibe", "aider"]
 OTHERS += ["crush", "cline --auto-approve false"]  # these two cannot resume
 SETTLE_SECONDS = 0.8  # longer than the Inbox ignores keys for
@@ -68,6 +69,8 @@ class Trial:
         self.app.wait_text(text, 90)
         time.sleep(SETTLE_SECONDS)
         print(self.app.screen())
+        if folder := os.environ.get("SCREENS"):  # for scripts/picture.py
+            Path(folder, f"{time.time_ns()}.ansi").write_text(self.app.ansi())
 
     def everything(self):
         """Page through the subject, and give all that was shown."""
@@ -92,7 +95,7 @@ def model():
 
 @pytest.fixture
 def trial(request, tmp_path, model):
-    size, delay = getattr(request, "param", SIZES[0]), float(os.environ.get("LINK_DELAY", "0"))
+    size, delay = getattr(request, "param", (100, 30)), float(os.environ.get("LINK_DELAY", "0"))
     with Sshd(tmp_path) as sshd, FaultyProxy(sshd.port, delay=delay) as link:
         homes.prepare(sshd.home, model)
         homes.skip_first_questions(sshd.home)
@@ -159,7 +162,7 @@ def test_claude_codes_plan(trial):
     trial.start("claude --permission-mode plan")
     trial.give("plan it")
     trial.see("Ready to code?")
-    trial.see("Tell Claude" if trial.app.variable("pane_height") != "12" else "more line")
+    trial.see("more line")
     assert shows_all(trial.everything(), r"step (\d+)", range(1, 61))
     trial.app.type("rLeave out step 7\r")
     wait_for(lambda: "Leave out step 7" in trial.transcript(), trial.read)

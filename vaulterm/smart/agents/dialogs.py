@@ -108,9 +108,10 @@ def _top_edge(
         row, left = below, side.start()
         while row and lines[row][left : left + 1] == side[0]:
             row -= 1
-        if box := re.match(r"[╭┌][^╮┐]*", lines[row][left:]):
+        box = re.match(r"[╭┌][^╮┐]*", lines[row][left:])
+        if box and row + 1 < below:  # a box round the choices alone holds nothing of the subject
             return row + 1, (left + 1, max(left + box.end(), lines[below].rfind(side[0])))
-    edges = (row for row in reversed(range(below)) if matches(rule.dialog_top, lines[row]))
+    edges = (row for row in reversed(range(below - 1)) if matches(rule.dialog_top, lines[row]))
     return next(((row, None) for row in edges), None)
 
 
@@ -125,7 +126,8 @@ def _likely_rows(rows: Sequence[str], above: list[int]) -> list[int]:
 def _in_input_box(menu: Menu, rows: Sequence[str]) -> bool:
     """The user's own draft of a list sits behind the prompt's pointer, between two rules."""
     edges = [*rows[menu.first_row - 1 : menu.first_row], *rows[menu.end_row : menu.end_row + 1]]
-    return len(edges) == 2 and all(edge and not has_text(edge) for edge in edges)
+    ruled = len(edges) == 2 and all(edge and not has_text(edge) for edge in edges)
+    return ruled and not any("↑↓" in row for row in rows[menu.end_row :][:2])
 
 
 def _lettered_question(program: str, rows: Sequence[str]) -> tuple[int, Question] | None:

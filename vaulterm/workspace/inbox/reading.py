@@ -137,4 +137,4 @@ def _rows_wanted(entry: Entry, excerpt: Excerpt) -> int:
     if height < DIALOG_ROWS and (excerpt.cut or not entry.choices):
         return min(max(DIALOG_ROWS, 2 * (height + excerpt.missing)), MOST_ROWS)
     # While few rows are filled, it has yet to draw itself at this height.
-    return MOST_ROWS * (excerpt.cut and len(excerpt.rows) > height // 2)
+    return MOST_ROWS * (excerpt.cut and len(excerpt.rows) > height // 3)
