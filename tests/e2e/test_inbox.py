@@ -1,6 +1,8 @@
 """The Inbox in a real terminal, at its smallest."""
 
+import os
 import re
+import signal
 
 from tests.agents import stand_in
 from tests.support.app import App, save_host
@@ -56,3 +58,17 @@ def test_a_refused_reply_says_why_and_stays_in_its_box(tmp_path):
         app.keys("Enter")
         assert "touch ran" in app.wait_text("Nothing was sent")
         assert "touch ran" not in app.cli("read", "p1").stdout
+
+
+def test_a_window_that_is_killed_gives_a_stretched_pane_its_height_back(tmp_path):
+    with App(tmp_path, "local") as app:
+        app.at_prompt()
+        app.enter(stand_in.install(tmp_path))
+        app.wait_text("❯")
+        app.enter("huge command")
+        app.wait_text("Do you want to proceed?")
+        app.command("i")
+        app.wait_text("rm -rf build")
+        os.kill(app.pid, signal.SIGKILL)
+        wait_for(lambda: "rm -rf build" not in app.cli("read", "p1").stdout)
+        assert "more lines" in app.cli("read", "p1").stdout

@@ -25,7 +25,7 @@ DESCRIBED = {
     ),
     "amp": (
         " ≈ Running tools...  Esc to cancel",
-        "Run this command?\n$ make\n\n▸ Approve\n  Allow All for This Session\n  Deny with feedback",
+        "Run this command?\n$ make\n\n▸ Approve\n  Allow for This Session\n  Deny with feedback",
         "Done.\n> ",
         DOWN * 2 + b"\r",
     ),

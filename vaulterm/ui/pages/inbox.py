@@ -1,7 +1,6 @@
 """The Agent Inbox: everything that waits for the user, read whole and answered in one place."""
 
 import asyncio
-import contextlib
 from collections import Counter
 from collections.abc import Awaitable, Sequence
 from functools import partial
@@ -47,7 +46,6 @@ class Inbox(Page):
         self._reading = InboxReading(window.workspace)
         self._shown: object = None  # the entry that `_choice` and the scrolling belong to
         self._choice = 0
-        self._wanted = asyncio.Event()
         self._following: asyncio.Task[None] | None = None
         self._too_small = False  # to show both the subject and a choice
         self._writing = False
@@ -62,11 +60,12 @@ class Inbox(Page):
 
     def on_open(self) -> None:
         self.window.notices.dismiss_all("attention")
-        self._following = self.window.start(self._follow())
+        self._follow_afresh()
 
     def on_close(self) -> None:
         if self._following:
             self._following.cancel()
+        self._following = None
         self._reading.close()
         self._field.buffer.reset()
 
@@ -106,8 +105,7 @@ class Inbox(Page):
 
     def refresh(self) -> None:
         """Share the rows out. The answers come first, but the subject gets half if it needs it."""
-        if not self._writing:  # what is being written stays with the entry that it is for
-            self._reading.refresh()
+        self._reading.refresh(stay=self._writing)
         entry, (rows, width) = self._reading.entry, self.room
         roomy = rows >= ROOMY_ROWS - 1
         gap: list[Line] = [[]] * roomy
@@ -121,7 +119,8 @@ class Inbox(Page):
         if entry.key != self._shown:
             self._shown, self._choice = entry.key, 0
             self._excerpt.rewind()
-            self._wanted.set()
+            if self._following:
+                self._follow_afresh()
         listed = max(1, rows // 5) if roomy else 1
         self._above += [*inbox_lines.entry_list(self._reading, listed, width, self._select), *gap]
         excerpt = self._reading.excerpt or Excerpt()
@@ -164,18 +163,23 @@ class Inbox(Page):
         words = [Span(" r  ", "key"), Span(inbox_lines.invitation(entry), "dim")]
         return fit(words, width, "field", self._write)
 
+    def _follow_afresh(self) -> None:
+        """A read from a host that has stalled must not hold up the entry that is chosen now."""
+        if self._following:
+            self._following.cancel()
+        self._following = self.window.start(self._follow())
+
     async def _follow(self) -> None:
         while True:
-            self._wanted.clear()
-            before = self._reading.entries, self._reading.excerpt
+            entries, excerpt = self._reading.entries, self._reading.excerpt
+            self._reading.refresh(stay=self._writing)
+            if self._reading.entries != entries:
+                self.redraw()  # before the read, which may be slow
             if not self._writing:
-                self._reading.refresh()
                 await self._reading.read()
-            if (self._reading.entries, self._reading.excerpt) != before:
+            if self._reading.excerpt != excerpt:
                 self.redraw()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(READ_SECONDS):
-                    await self._wanted.wait()
+            await asyncio.sleep(READ_SECONDS)
 
     def _select(self, index: int) -> None:
         self._stop_writing()
@@ -239,5 +243,4 @@ class Inbox(Page):
                 raise
             self._refused = str(error)
         self._answered_at = monotonic()
-        self._wanted.set()
         self.redraw()

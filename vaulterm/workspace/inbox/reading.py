@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
-from time import monotonic
+from time import monotonic, thread_time
 
 from vaulterm.smart.status import Choice
+from vaulterm.transport.session import SessionError
 from vaulterm.workspace.inbox import answers
 from vaulterm.workspace.inbox.entries import Entry, list_entries
 from vaulterm.workspace.inbox.excerpts import Excerpt, read_excerpt
@@ -17,6 +18,7 @@ SETTLE_SECONDS = 0.5
 # On a slow link a question stays up for a moment after its answer, and must not get a second.
 ANSWERED_SECONDS = 3.0
 TMUX_READ_SECONDS = 1.0
+READING_SHARE = 0.05  # of the hub's time, for a long subject under a spinner
 TURN_ROWS = 60  # for the last reply of an agent that keeps no scrollback
 DIALOG_ROWS = 300
 MOST_ROWS = 1000  # what the engines allow
@@ -35,7 +37,8 @@ class InboxReading:
         self._ready_at = 0.0
         self._answered: tuple[object, float] = (None, 0.0)
         self._sending = asyncio.Lock()
-        self._read: object = None
+        self._read: tuple[Entry | None, object] = (None, None)  # and its screen
+        self._read_due = 0.0
 
     @property
     def index(self) -> int:
@@ -45,8 +48,12 @@ class InboxReading:
         if self.entries:
             self._show(self.entries[index % len(self.entries)])
 
-    def refresh(self) -> None:
+    def refresh(self, *, stay: bool = False) -> None:
+        """With `stay`, the entry is kept even if it is gone, as while a reply to it is written."""
         index, before = self.index, self.entry
+        if stay:
+            self._show(before)
+            return
         self.entries = list_entries(self._workspace.panes())
         entry = self._successor(before, index) if before else next(iter(self.entries), None)
         if before and entry and entry.key != before.key:
@@ -59,11 +66,18 @@ class InboxReading:
         if entry is None or self._sending.locked() or entry.pane.closed:
             return
         # A window of tmux has to be asked for, and nothing tells when it changes.
-        screen = entry.pane.emulator.screen_rows()
-        state = entry, monotonic() // TMUX_READ_SECONDS if entry.tmux_pane else tuple(screen)
-        if state == self._read and self.excerpt:
+        screen = None if entry.tmux_pane else tuple(entry.pane.emulator.screen_rows())
+        unchanged = monotonic() < self._read_due or (screen and screen == self._read[1])
+        if self.excerpt and entry == self._read[0] and unchanged:
             return
-        self._read, excerpt = state, await read_excerpt(entry)
+        began = thread_time()
+        try:
+            excerpt = await read_excerpt(entry)
+        except SessionError:  # an answer would be refused for the same reason
+            excerpt = Excerpt(cut=True)
+        rest = (thread_time() - began) / READING_SHARE
+        self._read = entry, screen
+        self._read_due = monotonic() + (TMUX_READ_SECONDS if entry.tmux_pane else rest)
         if self.entry and self.entry.key == entry.key:
             self.excerpt = excerpt
             self._make_room(entry, excerpt)
@@ -95,13 +109,13 @@ class InboxReading:
             self.excerpt = None
         self.entry = entry
         pane = self._stretched
-        if pane and not (entry and entry.turn and entry.pane is pane and not pane.looking):
+        if pane and not (entry and entry.turn and entry.pane is pane and not pane.display.visible):
             self._release()
 
     def _make_room(self, entry: Entry, excerpt: Excerpt) -> None:
         """An agent cuts what it draws to fit the screen, so a taller screen shows the rest."""
         pane = entry.pane
-        if entry.turn is None or entry.tmux_pane or pane.looking or pane.closed:
+        if entry.turn is None or entry.tmux_pane or pane.closed or pane.display.visible:
             return
         if (rows := _rows_wanted(entry, excerpt)) > pane.emulator.size[1]:
             self._stretched = pane
