@@ -252,12 +252,13 @@ find_place() {
   esac
 }
 
-# examine TTY PID...: where each thread sleeps. Only if one may be reading does it cost a process.
+# examine TTY DOUBT PID...: where each thread sleeps. It costs a process only if one may be
+# reading, or with DOUBT, which allows for a reader that is not among them.
 examine() {
   tty=$1
-  shift
+  doubt=$2
+  shift 2
   may_read=
-  doubt=
   for pid; do
     rows=
     count=0

@@ -109,6 +109,9 @@ class ScreenSeen:
     cursor_row: int
     cursor_column: int
     alternate: bool
+    cursor_hidden: bool = False
+    wrapped: frozenset[int] = frozenset()  # rows near the cursor that run on into the next
+    columns: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -105,11 +105,14 @@ class ShellWatch:
         self._agents.follow(now)
 
     def handle(self, event: events.Event, now: float) -> None:
+        running = self._front.command
         match event:
             case events.ProcessReport():
                 self._processes_seen(event, now)
+                self._absence.probe_spoke(running, now)
             case events.ProcessesUnknown(reason):
                 self._front.processes_unknown(reason, now)
+                self._absence.probe_spoke(running, now)
                 self.turns.tmux_seen((), now)
                 self.waiting.program_left()
                 self._in_tmux.panes_seen((), now)
@@ -134,7 +137,8 @@ class ShellWatch:
         return self._renaming.release(self._front.name) + self._alerts.take_effects()
 
     def link_lost(self, now: float) -> list[Effect]:
-        self._absence.link_lost(self._unaided.running and not self._front.known, now)
+        guessed = self._unaided.running and not self._front.known
+        self._absence.link_lost(guessed, self.activity.output_at, now)
         self._alerts.program_left()
         return self._alerts.take_effects()
 

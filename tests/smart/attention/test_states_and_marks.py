@@ -284,3 +284,23 @@ def test_jobs_are_named():
     jobs = [(chain("vim a"), True), (chain("-bash", "sleep 9"), False), (chain("-bash"), False)]
     play = Play().runs(jobs=tuple(events.JobProcesses(*job) for job in jobs))
     play.expect(jobs=(("vim", True), ("sleep", False)))
+
+
+@pytest.mark.parametrize(
+    ("sign", "seconds", "mark"),
+    [
+        ("idle", 2, "failed"),
+        ("idle twice", 2, None),
+        ("idle", 9, None),
+        ("unknown", 30, "failed"),
+        ("unknown, then output", 30, None),
+    ],
+)
+def test_a_command_that_the_probe_lost_just_before_its_shell_was_cut_off(sign, seconds, mark):
+    play = Play().runs("make").at(1)
+    play.runs() if "idle" in sign else play.tell(events.ProcessesUnknown("stalled"))
+    if "twice" in sign:
+        play.at(2).runs()
+    if "output" in sign:
+        play.at(2).prints("$ ")
+    play.at(1 + seconds).tell(events.LinkLost()).expect(mark=mark)

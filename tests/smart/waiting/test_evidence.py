@@ -13,7 +13,7 @@ def examined(play, commands, reader, mode, alone=False, **fields):
 
 def verdict(commands, screen, reader, mode, **facts):
     play = examined(Play().runs().at(1), commands, "none", LINES)
-    examined(play, commands, reader, mode, **facts).prints("x").shows(screen)
+    examined(play, commands, reader, mode, **facts).prints("x").shows(screen, "┌" in screen)
     return examined(play.at(2), commands, reader, mode, **facts).at(9).status.reason
 
 
@@ -29,6 +29,8 @@ def verdict(commands, screen, reader, mode, **facts):
         ("npm run dev", "Use another port? [Y/n] ", "listening", RAW, {"listeners": PORT}),
         ("sudo vim", "Mot de passe : ", "blocked", HIDDEN, {}),
         ("sudo ./setup", "Domain name: ", "unknown", None, {}),
+        ("lua setup.lua", "Quanti giocatori\n", "blocked", LINES, {}),
+        ("gpg -c a", "┌──────────┐\n│ Passphrase │\n└──────────┘\n <OK> <Cancel>", "none", RAW, {}),
         ("python3", "Name: ", "blocked", RAW, {"alone": True}),
     ],
 )
@@ -47,6 +49,7 @@ def test_waiting(commands, screen, reader, mode, facts):
         ("./watch", "Press q to quit\n", "blocked", RAW, {"alone": True}),
         ("./build", "Installing: ", "listening", RAW, {}),
         ("./serve", "Started\n", "blocked", LINES, {"listeners": PORT}),
+        ("ktutil", "ktutil:  ", "blocked", RAW, {"alone": True}),
         ("./tool", "shop> ", "blocked", LINES, {"alone": True}),
         ("make shell > zsh", "app on main ", "blocked", RAW, {"alone": True}),
         ("make help > less", "Continue? [y/n] ", "blocked", RAW, {"alone": True}),

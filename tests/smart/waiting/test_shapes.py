@@ -34,8 +34,22 @@ FORMS = {
         "Type the bucket's name to confirm.\n",
         "1) red\n2) blue\nFarbe: ",
     ],
-    Form.FIELD: ["Name: ", "名前：", "Port [8080] ", "Domain:\n", "1: clean\n2: quit\nnow> "],
-    Form.OPEN: ["Jak se jmenujete ", "Budget in $ ", "Pick a colour\n> ", "Nom du projet\n> "],
+    Form.FIELD: [
+        "Name: ",
+        "名前：",
+        "Port [8080] ",
+        "Column -> ",
+        "Domain:\n",
+        "1: clean\n2: quit\nnow> ",
+    ],
+    Form.OPEN: [
+        "Jak se jmenujete ",
+        "Budget in $ ",
+        "Pick a colour\n> ",
+        "Nom du projet\n> ",
+        "Key (press TAB for no echo) ",
+        "Name of the project\n   ",
+    ],
     Form.HINT: ["Press q to stop\n", "Watching for changes\n > q  quit\n", "Listening on :80\n"],
     Form.REPL: [
         "dev@web:~/my app$ ",
@@ -53,9 +67,17 @@ FORMS = {
         "? Stage\n❯ dev\n  prod\n",
         "◆  Framework\n│  ● Vue\n│  ○ React\n└\n",
         "? Packages … ‸\n✔ core\n✔ cli",
+        "? Service\n❯ ‸  2/2\n❯ api\n  worker",
         "▌ dev\n▌ main\n  2/2 ────\n> ",
     ],
-    Form.TEXT: ["Downloading 45%", "Please wait\n", "Continue? [y/n] y\n", "Name: ‸Ada", "\n\n"],
+    Form.TEXT: [
+        "Downloading 45%",
+        "Please wait\n",
+        "Continue? [y/n] y\n",
+        "Name: ‸Ada",
+        "? Use git? Yes\n⠋ 3 of 9",
+        "\n\n",
+    ],
 }
 
 
@@ -86,6 +108,12 @@ def test_a_label_may_be_a_step_of_work(text, progress):
 )
 def test_spelled_out_answers(line, keys):
     assert [choice.keys.decode() for choice in spelled_out(line)] == keys.split()
+
+
+def test_a_question_wider_than_the_pane_is_one_line():
+    rows = ("Replace the", "old file? [y", "/n]")
+    shape = shape_of(ScreenSeen(rows, 2, 4, False, wrapped=frozenset({0, 1}), columns=12))
+    assert (shape.form, shape.text) == (Form.OPTIONS, "Replace the old file? [y/n]")
 
 
 def test_a_list_is_answered_by_moving_its_pointer():

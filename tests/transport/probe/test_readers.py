@@ -48,6 +48,7 @@ READ, SOCKET = call("wait_woken", 0), ["socket:[1]"]
         ("blocked", ["futex_wait", READ], SOCKET),
         ("blocked", [call("do_select", 1, ADDRESS, 0, 0, 0)], []),
         ("blocked", [call("do_sys_poll", ADDRESS, 2, FOREVER)], ["anon_inode:[eventfd]"]),
+        ("blocked", [call("do_sys_poll", ADDRESS, 2, FOREVER)], ["socket:[4]", "socket:[5]"]),
         ("listening", ["hrtimer_nanosleep", READ], []),
         ("listening", [READ, "do_epoll_wait"], ["anon_inode:inotify"]),
         ("listening", [call("do_select", 1, ADDRESS, 0, 0, ADDRESS)], []),
@@ -94,7 +95,7 @@ async def test_real_readers_with_less_and_less_to_go_on(shells, tmp_path, monkey
 
 async def test_examining_a_terminal_takes_none_of_its_input(shells, tmp_path, monkeypatch):
     require("perl")
-    always = remote_script("probe.sh").replace('[ -z "$doubt" ] || doubted', "doubted")
+    always = remote_script("probe.sh").replace("doubt=$2", "doubt=yes")
     assert always != remote_script("probe.sh")
     monkeypatch.setattr(script, "remote_script", lambda _: always)
     with Sshd(tmp_path) as sshd:

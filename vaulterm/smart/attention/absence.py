@@ -1,11 +1,14 @@
 """What became of a pane's work while its link was down."""
 
+import math
+
 from vaulterm.base.text import clean
 from vaulterm.smart.attention.alerts import LONG_COMMAND, Alerts
-from vaulterm.smart.foreground.commands import UNNAMED
+from vaulterm.smart.foreground.commands import UNNAMED, Command
 from vaulterm.smart.foreground.last_seen import LastSeen
 from vaulterm.smart.foreground.tracker import Foreground
 
+DYING = 3.0  # seconds between the end of a shell's programs and the news that it is lost
 KEPT_EXIT_WAIT = 0.7  # seconds for a kept session to replay its last exit code
 
 
@@ -17,6 +20,16 @@ class Absence:
     ) -> None:
         self.last_seen = last_seen
         self._front, self._alerts, self._back_at = front, alerts, now
+        self._last_running: Command | None = None
+        self._left_at = -math.inf
+
+    def probe_spoke(self, running: Command | None, now: float) -> None:
+        """`running`: the command before it did. One that it lost may be going with its shell."""
+        front = self._front
+        if running and not front.command:
+            self._last_running, self._left_at = running, now
+        elif front.reporting:
+            self._last_running = None
 
     def processes_seen(self, asked_at: float, now: float) -> None:
         command = self._front.command
@@ -30,9 +43,12 @@ class Absence:
         if subject and self._front.command is None:
             self._alerts.ended_while_away(subject, exit_code, now)
 
-    def link_lost(self, guessed_running: bool, now: float) -> None:
+    def link_lost(self, guessed_running: bool, output_at: float, now: float) -> None:
         """The shell is gone, and with it whatever ran there. The user's own tmux lives on."""
         front, command = self._front, self._front.command
+        stalled = not front.reporting and output_at < self._left_at
+        if front.marked_at < self._left_at and (stalled or now < self._left_at + DYING):
+            command = command or self._last_running
         program = command.program if command else front.program()[0]
         survives = front.tmux_pane or (program and program.hosts_shell and program.kind == "other")
         if self._work:

@@ -181,6 +181,8 @@ class Namer:
         name = rule.name or rule.key
         operands = skip_options(arguments, rule.value_options)
         options = arguments[: len(arguments) - len(operands)]
+        if "-i" in options:  # it stays at its prompt once the script has run
+            return replace(self._listed(rule, name), interactive=True)
         if any(_INLINE_CODE.fullmatch(option) for option in options):
             return self._listed(rule, name)
         if not operands:

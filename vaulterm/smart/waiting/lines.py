@@ -10,6 +10,7 @@ from vaulterm.smart.waiting.answers import numbered, spelled_out
 from vaulterm.smart.waiting.shapes import MAX_PROMPT, Form, Shape, context_of
 
 _STOP_ROWS = 30  # above a debugger's prompt
+_INDENT = 6
 _BLANK_ROWS = 3  # between a prompt and a cursor that has gone on
 
 _PASSWORD = re.compile(
@@ -18,7 +19,9 @@ _PASSWORD = re.compile(
 )
 _DEFAULT = r"(?: ?[\[(][^\[\]()]{0,80}[\])])?"
 _QUESTION = re.compile(rf"[?？؟]{_DEFAULT}[ :›»>]*$|[\])] ?:$|: [\[(][^\[\]()]{{0,80}}[\])]$")
-_FIELD = re.compile(rf"\w.*[:：=›»]{_DEFAULT}$|\w \[[^\[\]]{{1,80}}\]$|[a-z] [a-zA-Z]\w* ?>+$")
+_FIELD = re.compile(
+    rf"\w.*[:：=›»]{_DEFAULT}$|\w \[[^\[\]]{{1,80}}\]$|[a-z] [a-zA-Z]\w* ?[-=]?>+$|^[A-Z][a-z]+ [-=]?>+$"
+)
 _ORDER = re.compile(
     r"(?i)^\W*(?:please|enter|type|choose|select|pick|paste|provide|confirm)\b"
     r"(?!.*\b(?:help|to (?:quit|exit|stop|re-?\w+|show)))|\b(?:user ?name|login)\b.*:$"
@@ -36,8 +39,8 @@ _PROGRESS = re.compile(
     r"|time|eta|speed|epoch|info|note|debug)\b|[0-9]\S* ?[:=]$|\w{3,}ing ?:$"
 )
 _BANNER = re.compile(
-    r"(?i)[0-9]\.[0-9]|[$#%>❯] |\b(?:help|quit|exit|copyright|warranty|welcome|version|shell"
-    r"|console|repl|interactive|connected|commands?)\b"
+    r"(?i)[0-9]\.[0-9]|[$#%>❯] |^\S+: |\b(?:help|quit|exit|copyright|warranty|welcome|version|shell"
+    r"|console|repl|interactive|connect\w+|commands?)\b"
 )
 _PRICE = re.compile(
     r"[A-Z][a-z]+(?: [A-Za-z]+)+ [$#%]"
@@ -53,7 +56,7 @@ _REPL = re.compile(
 _PDB = re.compile(r"\(+Pdb\+*\)+|ipdb>")
 _STOPPED = re.compile(
     r"[Bb]reakpoint [0-9.]+,|received signal|stop reason|^[Bb]reak .*in \S+:[0-9]|^Called from:"
-    r"|^\s*=>\s*[0-9]+[:|]|^\S+::\S*\((?!-e:).+:[0-9]+\):"
+    r"|^\s*=>\s*[0-9]+[:|]|^> *[0-9]+ [^-+*/]|^\S+::\S*\((?!-e:).+:[0-9]+\):"
 )
 
 
@@ -75,6 +78,8 @@ def line_shape(screen: ScreenSeen) -> Shape:
         return Shape(Form.TEXT, below=True)
     text = clean(screen.lines[above[-1]][-MAX_PROMPT:], MAX_PROMPT)
     shape = _judge(text, screen.lines[: above[-1]], spaced=False)
+    if shape.form is Form.TEXT and row == above[-1] + 1 and 0 < column <= _INDENT:
+        return shape._replace(form=Form.OPEN)  # the answer has a line of its own
     if shape.form in (Form.REPL, Form.DEBUGGER) or row - above[-1] > _BLANK_ROWS:
         shape = shape._replace(form=Form.TEXT)  # a REPL would show its prompt again
     if shape.form is Form.TEXT and any(map(_HINT.search, shape.context)):
@@ -106,6 +111,8 @@ def _judge(text: str, above: Sequence[str], spaced: bool) -> Shape:
         return Shape(Form.OPTIONS, text, context, listed)
     if _PRICE.fullmatch(text):
         return Shape(Form.OPEN, text, context)
+    if text in ("$", "#", "%") and not spaced:
+        return Shape(Form.TEXT, text, context)
     if password or (_QUESTION.search(text) and not _REPL.search(text)):
         text = text.rstrip("*• ") if password else text
         return Shape(Form.QUESTION, text, context, listed, password=password)
@@ -121,7 +128,7 @@ def _judge(text: str, above: Sequence[str], spaced: bool) -> Shape:
         return Shape(form, text, context, listed, progress=progress and not listed)
     if _HINT.search(text):
         return Shape(Form.HINT, text, context)
-    unfinished = spaced and text[-1:].isalpha()
+    unfinished = spaced and (text[-1:].isalpha() or text.endswith((")", "]", "'", '"')))
     return Shape(Form.OPEN if unfinished else Form.TEXT, text, context, progress=progress)
 
 

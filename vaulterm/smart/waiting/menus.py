@@ -25,6 +25,8 @@ _NOT_AN_ITEM = re.compile(r"[0-9]+ *\||[0-9]+/[0-9]+\b|\(.*\)$")  # quoted code,
 _TICKS = frozenset("●◉◼☑✔✓xX*•")
 _TOGGLE = re.compile(r"\s*([●○]) (\S.*?) / ([●○]) (\S.*)")
 _MATCH_COUNT = re.compile(r"\W*[0-9]+/[0-9]+(?: +\S+){0,2}")
+_SPINNER = re.compile(r"\s*[⠁-⣿◐-◓]")
+_SHELL_LINE = re.compile(r"(?:^|[\w~\])] ?)[$#%] ")
 _HEADING = re.compile(r"\s*(?:◆\s+\S|\? (?![a-z]+ [a-z]+$)\S)")
 _HINT = re.compile(
     r"(?i)(?:\benter|\breturn|[⏎↵])\W{0,3} (?:to )?(?:submit|select|confirm|choose|accept)"
@@ -108,6 +110,8 @@ def _rows_around(rows: Sequence[str], row: int, end: int) -> list[int]:
 
 def _list(rows: Sequence[str], screen: ScreenSeen) -> Shape | None:
     top = max(0, len(rows) - MAX_ROWS)
+    if screen.alternate:  # elsewhere a star is a bullet, or git's sign of the current branch
+        rows = [re.sub(r"^( *)\* ", r"\1> ", row) for row in rows]
     items = {i: item for i in range(top, len(rows)) if (item := _ITEM.fullmatch(rows[i]))}
     pointed = [i for i, item in items.items() if item["pointer"] or item["box"] == "●"]
     for row in reversed(pointed[-3:]):
@@ -133,7 +137,8 @@ def _list(rows: Sequence[str], screen: ScreenSeen) -> Shape | None:
         if choices[0].ticked is not None:
             choices.append(Choice("Submit", b"\r"))
         inline = titles or above[-1:] if titles or not screen.alternate else above[:1]
-        text = _title("".join(inline[-1:])) or "Choose one"
+        title = "".join(inline[-1:])
+        text = _title(title) if title and not _SHELL_LINE.search(title) else "Choose one"
         return Shape(Form.MENU, text, context_of(above), tuple(choices), typed=False)
     return None
 
@@ -157,16 +162,18 @@ def _form(rows: Sequence[str], screen: ScreenSeen) -> Shape | None:
     if not filled:
         return None
     ended = "".join(screen.lines[len(rows) : len(rows) + 2]).strip().startswith("└")
-    near = filled if ended else filled[-2:]
-    headings = [
-        i for i in near if _HEADING.match(rows[i]) and (ended or i >= screen.cursor_row - 1)
-    ]
+    if _SPINNER.match(rows[filled[-1]]):  # what stands above it has been answered
+        return None
+    first = filled[0] if ended else filled[-2:][0]
+    if not (ended or screen.cursor_hidden):
+        first = max(first, screen.cursor_row - 1)
+    headings = [i for i in filled if i >= first and _HEADING.match(rows[i])]
     if not headings and screen.cursor_row in filled and _HEADING.match(rows[screen.cursor_row]):
         headings = [screen.cursor_row]
     if not headings and screen.alternate and len(filled) == sum(map(bool, rows)) > 2:
-        first = rows[filled[0]]  # above a short list whose pointer is only a colour
-        if orders(first) or first.endswith("?"):
-            return Shape(Form.MENU, _title(first), typed=False)
+        top = rows[filled[0]]  # above a short list whose pointer is only a colour
+        if orders(top) or top.endswith("?"):
+            return Shape(Form.MENU, _title(top), typed=False)
     if not headings and _HINT.search(rows[filled[-1]]):
         asking = [i for i in filled[-4:-1] if rows[i].endswith(("?", ":"))]
         headings = asking or filled[-2:-1]

@@ -149,7 +149,7 @@ class WaitingTerminals:
                 yield Evidence(f"{source}{where}", question.text, now - question.since, True)
 
     def _may_ask(self, scene: Scene) -> bool:
-        if scene.at_prompt and not scene.reading.in_line_mode:
+        if trust_in(scene) is Trust.AT_PROMPT:
             reading = scene.reading  # a shell at its prompt is examined only when it may be asking
             return reading.reader != "unknown" and reading.at >= self._activity.output_at
         return trust_in(scene) is not Trust.RESTS

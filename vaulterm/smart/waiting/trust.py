@@ -10,6 +10,7 @@ from vaulterm.smart.programs.naming import Program
 from vaulterm.smart.waiting.shapes import Form, Shape
 
 ECHOED_LINE = TtyMode(canonical=True, echo=True)
+ECHOED_KEYS = TtyMode(canonical=False, echo=True)
 HIDDEN_LINE = TtyMode(canonical=True, echo=False)
 
 
@@ -24,6 +25,7 @@ class Trust(Enum):
     BLIND = "it cannot be examined, so the screen decides, cautiously"
     AT_PROMPT = "the shell reads it"
     RESTS = "its reader is an editor, a pager or a monitor"
+    LENT = "nothing in front reads it, but it is set up for keys, so only a dialog counts"
     NOBODY = "nothing reads it"
 
 
@@ -49,6 +51,7 @@ _COUNTS = {
         _CLEAR | {Form.FIELD}, {Form.OPTIONS}, {Form.OPTIONS, Form.QUESTION, Form.BUTTONS}
     ),
     Trust.AT_PROMPT: _Counts({Form.OPTIONS}),
+    Trust.LENT: _Counts({Form.BUTTONS}, full_screen={Form.BUTTONS}),
     Trust.RESTS: _Counts(),
     Trust.NOBODY: _Counts(),
 }
@@ -70,6 +73,8 @@ def trust_in(scene: Scene) -> Trust:
     reader, line_mode = reading.reader, reading.in_line_mode
     named = [each for each in (program, leaf) if each]
     relayed = any(each.hosts_shell for each in named)
+    if reader == "none" and reading.mode and not line_mode:
+        return Trust.LENT  # as to the dialog of gpg's agent
     if reader == "none" or (reader == "polling" and reading.mode == ECHOED_LINE and not relayed):
         return Trust.NOBODY
     if reading.mode == HIDDEN_LINE:  # such as sudo's question, whatever it is about to run
@@ -77,6 +82,8 @@ def trust_in(scene: Scene) -> Trust:
     if any(each.pager or each.kind in ("editor", "monitor") for each in named):
         return Trust.RESTS
     if scene.at_prompt or (program and program.kind == "shell"):
+        if reading.mode == ECHOED_KEYS and reader != "unknown":
+            return Trust.LISTENS  # its `read` of one key: a line editor does its own echoing
         if not line_mode:
             return Trust.AT_PROMPT if scene.at_prompt else Trust.IN_REPL
         # A shell with a line editor leaves line mode on only for its `read`.
@@ -109,6 +116,8 @@ def asks(shape: Shape, trust: Trust, scene: Scene, full_screen: bool) -> bool:
         shape.form is Form.HINT and not reading.alone
     ):
         return False
+    if any(each and shape.text == f"{each.name}:" for each in (program, scene.leaf)):
+        return False  # a program that prompts with its own name is a REPL
     if full_screen:
         lends_screen = program and program.interactive and not program.hosts_shell
         return not lends_screen and shape.form in counts.full_screen

@@ -11,6 +11,7 @@ from vaulterm.smart.waiting.lines import before_cursor, line_shape
 from vaulterm.smart.waiting.menus import menu_shape
 from vaulterm.smart.waiting.shapes import Form, Shape
 from vaulterm.smart.waiting.trust import HIDDEN_LINE, Scene, Trust, asks, trust_in
+from vaulterm.terminal.rows.cells import text_width
 
 QUIET = 0.5  # seconds that a screen must keep its shape
 PATIENCE = 1.3  # the same while the probe cannot examine the terminal, but may yet tell its mode
@@ -22,11 +23,25 @@ _UNREMARKABLE = (Form.TEXT, Form.HINT, Form.REPL)
 _DIGITS = re.compile(r"[0-9]+")
 
 
+def unwrapped(screen: ScreenSeen) -> ScreenSeen:
+    """A question that is wider than the pane is one line."""
+    if screen.alternate or not screen.wrapped:
+        return screen
+    lines, row, column = list(screen.lines), screen.cursor_row, screen.cursor_column
+    for index in sorted((each for each in screen.wrapped if each + 1 < len(lines)), reverse=True):
+        start = lines[index] + " " * max(0, screen.columns - text_width(lines[index]))
+        lines[index : index + 2] = [start + lines[index + 1]]
+        column += len(start) if index + 1 == row else 0
+        row -= index < row
+    return ScreenSeen(tuple(lines), row, column, False, screen.cursor_hidden)
+
+
 def shape_of(screen: ScreenSeen) -> Shape:
+    screen = unwrapped(screen)
     line = line_shape(screen)
     at_prompt = line.form in (Form.REPL, Form.DEBUGGER, Form.OPTIONS) and not line.below
     # A finder such as fzf has a bare `>` of its own, and a box's cursor may follow anything.
-    if at_prompt and line.text != ">" and not screen.alternate:
+    if at_prompt and line.text not in (">", "❯") and not screen.alternate:
         return line
     menu = menu_shape(screen)
     return menu._replace(password=line.password) if menu else line
@@ -54,7 +69,7 @@ class PromptWatch:
     @property
     def line(self) -> str:
         """What the cursor rests behind."""
-        return before_cursor(self._screen) if self._screen else ""
+        return before_cursor(unwrapped(self._screen)) if self._screen else ""
 
     def absent(self, now: float) -> bool:
         """No prompt of any sort has been shown for a while, so a REPL is at work."""
@@ -122,8 +137,9 @@ class PromptWatch:
         if reading.at <= self._since:
             wait = FIRST_DOUBT * max(1, self._in_vain - self.wants_evidence)
             self._doubt_at = self._since + min(wait, LAST_DOUBT)
-        else:  # a program that was caught at work may have been on its way to the read
-            early = reading.at_work and reading.at < self._since + LAST_DOUBT
+        else:  # it may have been on its way to the read, or the look was only a quick one
+            unsure = reading.at_work or (reading.reader == "none" and reading.mode is None)
+            early = unsure and reading.at < self._since + LAST_DOUBT
             self._doubt_at = reading.at + FIRST_DOUBT if early else math.inf
         settled = scene.unexamined or self._waived or self.question
         if not shape or shape.form in _UNREMARKABLE or settled or now < self._doubt_at:
@@ -145,9 +161,11 @@ def _continues(old: Shape, new: Shape, line: str) -> bool:
 
 
 def _question(shape: Shape, scene: Scene, name: str, since: float) -> Question:
-    reading, choices = scene.reading, shape.choices
+    reading, choices, typed = scene.reading, shape.choices, shape.typed
     if shape.form not in (Form.MENU, Form.BUTTONS):
         choices = tuple(_with_enter(each, scene) for each in choices)
+    elif reading.in_line_mode:  # it only looks like a menu: no arrow key would reach it
+        choices, typed = (), True
     echo_off = reading.mode == HIDDEN_LINE
     return Question(
         name,
@@ -157,7 +175,7 @@ def _question(shape: Shape, scene: Scene, name: str, since: float) -> Question:
         secret=shape.password or (echo_off and not choices),
         since=since,
         echo_off=echo_off,
-        takes_reply=shape.typed,
+        takes_reply=typed,
     )
 
 

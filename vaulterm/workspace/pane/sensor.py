@@ -13,7 +13,7 @@ from vaulterm.terminal.emulator import Anchor, Emulator, Point
 
 SCREEN_READ_SECONDS = 0.25
 QUESTION_READ_SECONDS = 0.05
-MAX_ECHO_ROWS = 8  # of a command line, on each side of the cursor
+MAX_ECHO_ROWS = 8  # of a wrapped command line or prompt, on each side of the cursor
 
 
 class Sensor:
@@ -58,9 +58,18 @@ class Sensor:
 
     def read_screen(self) -> None:
         self._screen_unread = False
-        cursor = self._emulator.cursor
-        lines = tuple(self._emulator.screen_text())
-        self.tell(ScreenSeen(lines, cursor.y, cursor.x, self._emulator.modes.alternate_screen))
+        emulator, cursor = self._emulator, self._emulator.cursor
+        near = range(max(0, cursor.y - MAX_ECHO_ROWS), cursor.y)
+        screen = ScreenSeen(
+            tuple(emulator.screen_text()),
+            cursor.y,
+            cursor.x,
+            emulator.modes.alternate_screen,
+            not cursor.visible,
+            frozenset(row for row in near if emulator.is_wrapped(emulator.history_size + row)),
+            emulator.size[0],
+        )
+        self.tell(screen)
         if self._echo_unread and self.status.kind != "shell":
             self._read_echo()
 

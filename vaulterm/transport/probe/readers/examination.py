@@ -31,8 +31,8 @@ async def examine(
     if not due:
         return set()
     questions: list[Question] = [
-        ("examine", tty, *(process.pid for process in processes))
-        for chain in due.values()
+        ("examine", tty, "yes" * terminal.may_be_lent, *(process.pid for process in processes))
+        for terminal, chain in due.items()
         for tty, processes in chain.items()
     ]
     findings = Findings(await machine.script.ask(*questions, ("examine_closely",)), now)

@@ -19,12 +19,14 @@ _AT_WORK = re.compile(r"running|nanosleep|accept|unix_stream|sk_wait|inotify")
 _THREAD = re.compile(r"([0-9]{1,9}) (\S+)(?: [0-9]+((?: 0x[0-9a-f]{1,16}){5}))?.*")
 _DESCRIPTOR = re.compile(r"l(.)\S* .*? /proc/([0-9]{1,9})/fd/([0-9]{1,2}) -> (.*)")
 _EPOLLED = re.compile(r"/proc/([0-9]{1,9})/fdinfo/\d+:tfd: +([0-9]{1,2}) events: +([0-9a-f]{1,8})")
+_SOCKET = re.compile(r"socket:\[([0-9]{1,18})\]")
 _EPOLLIN = 1
 _MOST_DESCRIPTORS = 1 << 20  # a larger argument is an address
 _NO_TIMEOUT = (0, 2**32 - 1, 2**64 - 1)  # a null pointer, or -1
 _STRONGEST_FIRST: tuple[Reader, ...] = ("blocked", "listening", "unknown", "polling", "none")
 
 # What a process may hold open, as /proc names it.
+_PAIR = "anon_inode:[pair]"  # our own name for both ends of a pair of sockets
 _WATCHES = ("anon_inode:inotify",)
 _CALLERS = ("socket:", "/dev/ptmx", "/dev/pts/ptmx", *_WATCHES)  # bring work at any moment
 _STREAMS = ("pipe:", *_CALLERS)
@@ -59,6 +61,14 @@ class _Process:
     def holds(self, *kinds: str) -> int:
         return sum(target.startswith(kinds) for target in self.opened.values())
 
+    def forget_own_ends(self) -> None:
+        """Event loops wake themselves through a pair of sockets, which are numbered in a row."""
+        sockets = {each[1]: fd for fd, to in self.opened.items() if (each := _SOCKET.fullmatch(to))}
+        for number, fd in sockets.items():
+            if sockets.get(str(int(number) + 1)) == fd + 1 and fd in self.opened:
+                self.opened[fd] = _PAIR
+                del self.opened[fd + 1]
+
     def is_occupied(self, readers: Sequence[Reader]) -> bool:
         """It has something to do, or to wait for, besides the terminal. One reader a thread."""
         for thread, reader in zip(self.threads, readers, strict=True):
@@ -86,6 +96,8 @@ class Findings:
         for row in filter(None, map(_EPOLLED.match, parsing.lines(records, "epolled"))):
             if int(row[3], 16) & _EPOLLIN:
                 self._processes[int(row[1])].epolled.add(int(row[2]))
+        for process in self._processes.values():
+            process.forget_own_ends()
 
     def reading(self, tty: str, processes: Sequence[Process]) -> TtyReading:
         mode: TtyMode | None = parsing.tty_mode(self._modes.get(processes[0].pid, ""))
@@ -122,7 +134,7 @@ class Findings:
                 return "blocked" if thread.arguments[0] in terminal else "none"
             if tty in self._in_read:
                 return "blocked" if self._in_read[tty] else "none"
-            return "polling" if process.holds(*_CALLERS) else "blocked"
+            return "polling" if process.holds(*_CALLERS, _PAIR) else "blocked"
         if not IN_POLL.search(thread.place):
             return "none"
         reader = _poller(process, thread, terminal, name)

@@ -42,6 +42,13 @@ class Terminal:
         self._demanded = False
         self._moved = False  # into a read, which is always worth a look
 
+    @property
+    def may_be_lent(self) -> bool:
+        """A process that is not in front, such as gpg's agent, may be the one that reads."""
+        last = self.reading
+        was_lent = last and last.mode and last.reader == "none" and not last.in_line_mode
+        return bool(self._programs and (self._demanded or was_lent or self._holds_a_line))
+
     def demand(self) -> None:
         """A line was entered, the screen seems to ask, or a reply is about to be sent."""
         self._demanded, self._credit = True, FULL_CREDIT
