@@ -1,7 +1,7 @@
 """Runs each case in a hidden tab, over SSH, as an unprivileged user who may use sudo.
 
 It makes an account, so it needs root and CI=true. A case whose programs are missing is listed
-as left out. The labels in the two tables of cases are model-labelled.
+as left out. The labels in the tables of cases are model-labelled.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from tests.support.sshd import Sshd
 from vaulterm.transport.scripts import remote_script
 from vaulterm.workspace.pane.pane import Pane
 
-HALVES = ("first", "second")
+SETS = ("first", "second", "third")
 TARGET_SECONDS = 2.0
 STARTING_SECONDS = 40.0
 TABS_AT_ONCE = 5
@@ -102,7 +102,7 @@ async def attempt(
     return outcome
 
 
-async def run_half(sshd: Sshd, cases: dict[str, Case], verbose: bool) -> list[Outcome]:
+async def run_set(sshd: Sshd, cases: dict[str, Case], verbose: bool) -> list[Outcome]:
     queue, outcomes = iter(cases.items()), []
     async with headless() as registry:
         await at_prompt(registry, "web")  # keeps the connection between cases
@@ -140,8 +140,8 @@ def is_installed(name: str, modules: Path | None, path: str) -> bool:
     return bool(shutil.which(name, path=path) or (modules and (modules / name).exists()))
 
 
-def load(half: str, modules: Path | None, path: str, wanted: list[str]) -> dict[str, Case]:
-    table = tomllib.loads(Path(__file__).with_name(f"{half}.toml").read_text())
+def load(part: str, modules: Path | None, path: str, wanted: list[str]) -> dict[str, Case]:
+    table = tomllib.loads(Path(__file__).with_name(f"{part}.toml").read_text())
     cases = {}
     for name, case in msgspec.convert(table, dict[str, Case]).items():
         if wanted and not any(word in name for word in wanted):
@@ -163,7 +163,7 @@ def hide_from_probe(name: str) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="run only the cases whose names hold these")
-    parser.add_argument("--half", choices=HALVES)
+    parser.add_argument("--set", choices=SETS)
     parser.add_argument("--modules", type=Path, help="a node_modules that any user can read")
     parser.add_argument("--path", default="", help="more folders of programs, as in PATH")
     parser.add_argument(
@@ -187,11 +187,11 @@ def main() -> int:
             (account.home / "node_modules").symlink_to(options.modules.resolve())
         with Sshd(folder, account=account) as sshd:
             save_host(sshd)
-            for half in [options.half] if options.half else HALVES:
-                print(f"\n### The {half} half, at a load of {os.getloadavg()[0]:.1f}\n")
-                cases = load(half, options.modules, path, options.names)
+            for part in [options.set] if options.set else SETS:
+                print(f"\n### The {part} set, at a load of {os.getloadavg()[0]:.1f}\n")
+                cases = load(part, options.modules, path, options.names)
                 print("| Program | Asks | Needs you after | Verdict |\n|---|---|--:|---|")
-                met &= summarise(asyncio.run(run_half(sshd, cases, options.verbose)))
+                met &= summarise(asyncio.run(run_set(sshd, cases, options.verbose)))
     return int(not met)
 
 
