@@ -47,6 +47,7 @@ def test_waiting(commands, screen, reader, mode, facts):
         ("./train", "Epoch done\n", "listening", LINES, {}),
         ("./train", "Press Enter to stop\n", "blocked", LINES, {}),
         ("./watch", "Press q to quit\n", "blocked", RAW, {"alone": True}),
+        ("./watch", "Shortcuts:\n", "listening", RAW, {}),
         ("./build", "Installing: ", "listening", RAW, {}),
         ("./serve", "Started\n", "blocked", LINES, {"listeners": PORT}),
         ("ktutil", "ktutil:  ", "blocked", RAW, {"alone": True}),

@@ -125,8 +125,9 @@ def test_a_list_is_answered_by_moving_its_pointer():
     ]
 
 
-def test_boxes_are_ticked_and_then_submitted():
-    shape = shape_of(screen("? Features\n❯◯ lint\n ◉ test\n"))
+@pytest.mark.parametrize("rows", ["❯◯ lint\n ◉ test", " » ○ lint\n   ● test"])
+def test_boxes_are_ticked_and_then_submitted(rows):
+    shape = shape_of(screen(f"? Features\n{rows}\n"))
     assert [(each.label, each.ticked) for each in shape.choices] == [
         ("lint", False),
         ("test", True),

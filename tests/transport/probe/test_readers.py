@@ -53,6 +53,8 @@ READ, SOCKET = call("wait_woken", 0), ["socket:[1]"]
         ("listening", [READ, "do_epoll_wait"], ["anon_inode:inotify"]),
         ("listening", [call("do_select", 1, ADDRESS, 0, 0, ADDRESS)], []),
         ("polling", [call("do_sys_poll", ADDRESS, 1, FOREVER)], SOCKET),
+        ("listening", [call("do_select", 8, ADDRESS, 0, 0, ADDRESS)], []),
+        ("polling", [call("do_select", 2, ADDRESS, 0, 0, 0)], SOCKET),
         ("polling", [call("wait_woken")], SOCKET),
         ("none", [call("wait_woken", 1)], SOCKET),
         ("none", [call("do_select", 0)], []),
@@ -67,6 +69,11 @@ def test_who_reads(reader, threads, holds):
 @pytest.mark.parametrize(("holds", "reader"), [([], "blocked"), (SOCKET, "listening")])
 def test_an_event_loop_is_blocked_only_if_nothing_else_can_wake_it(holds, reader):
     assert found([call("ep_poll", 9, ADDRESS, 8, FOREVER)], holds, epolled=True) == reader
+
+
+def test_another_thread_s_epoll_does_not_hide_a_timer():
+    threads = [call("ep_poll", 9, ADDRESS, 8, 2500), call("ep_poll", 3, ADDRESS, 8, FOREVER)]
+    assert found(threads, epolled=True) == "listening"
 
 
 @pytest.mark.parametrize("absent", ["nothing", "/syscall", "/syscall perl"])

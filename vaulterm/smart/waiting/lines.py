@@ -20,7 +20,8 @@ _PASSWORD = re.compile(
 _DEFAULT = r"(?: ?[\[(][^\[\]()]{0,80}[\])])?"
 _QUESTION = re.compile(rf"[?？؟]{_DEFAULT}[ :›»>]*$|[\])] ?:$|: [\[(][^\[\]()]{{0,80}}[\])]$")
 _FIELD = re.compile(
-    rf"\w.*[:：=›»]{_DEFAULT}$|\w \[[^\[\]]{{1,80}}\]$|[a-z] [a-zA-Z]\w* ?[-=]?>+$|^[A-Z][a-z]+ [-=]?>+$"
+    rf"\w.*[:：=›»]{_DEFAULT}$|\w \[[^\[\]]{{1,80}}\]$|[a-z] [a-zA-Z]\w* ?[-=]?>+$"
+    r"|^[A-Z][a-z]+ [-=]?>+$"
 )
 _ORDER = re.compile(
     r"(?i)^\W*(?:please|enter|type|choose|select|pick|paste|provide|confirm)\b"

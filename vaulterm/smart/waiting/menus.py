@@ -49,7 +49,8 @@ def _arrows(steps: int, screen: ScreenSeen) -> bytes:
 
 def _choices(items: Sequence[re.Match[str]], current: int, screen: ScreenSeen) -> list[Choice]:
     boxes = [item["box"] for item in items]
-    tickable = all(boxes) and "○" not in boxes
+    # With no pointer, a filled circle among empty ones is the pointer.
+    tickable = all(boxes) and ("○" not in boxes or any(item["pointer"] for item in items))
     return [
         Choice(
             clean(" ".join(item["label"].split())),

@@ -112,9 +112,10 @@ def asks(shape: Shape, trust: Trust, scene: Scene, full_screen: bool) -> bool:
         return False  # a real one would have turned echo off
     if reading.mode == HIDDEN_LINE and reading.reader != "blocked" and shape.below:
         return False
-    if (shape.progress and reading.reader != "blocked") or (
-        shape.form is Form.HINT and not reading.alone
-    ):
+    if shape.progress and reading.reader != "blocked":
+        return False
+    heading = shape.form is Form.FIELD and shape.below and reading.reader != "blocked"
+    if (heading or shape.form is Form.HINT) and not reading.alone:
         return False
     if any(each and shape.text == f"{each.name}:" for each in (program, scene.leaf)):
         return False  # a program that prompts with its own name is a REPL

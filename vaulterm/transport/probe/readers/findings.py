@@ -18,7 +18,7 @@ _IN_EPOLL = re.compile(r"epoll|ep_poll")
 _AT_WORK = re.compile(r"running|nanosleep|accept|unix_stream|sk_wait|inotify")
 _THREAD = re.compile(r"([0-9]{1,9}) (\S+)(?: [0-9]+((?: 0x[0-9a-f]{1,16}){5}))?.*")
 _DESCRIPTOR = re.compile(r"l(.)\S* .*? /proc/([0-9]{1,9})/fd/([0-9]{1,2}) -> (.*)")
-_EPOLLED = re.compile(r"/proc/([0-9]{1,9})/fdinfo/\d+:tfd: +([0-9]{1,2}) events: +([0-9a-f]{1,8})")
+_EPOLLED = re.compile(r"/proc/([0-9]{1,9})/fdinfo/([0-9]+):tfd: +([0-9]+) events: +([0-9a-f]{1,8})")
 _SOCKET = re.compile(r"socket:\[([0-9]{1,18})\]")
 _EPOLLIN = 1
 _MOST_DESCRIPTORS = 1 << 20  # a larger argument is an address
@@ -56,7 +56,7 @@ class _Process:
     def __init__(self) -> None:
         self.threads: list[_Thread] = []
         self.opened: dict[int, str] = {}
-        self.epolled: set[int] = set()
+        self.epolled: set[tuple[int, int]] = set()  # an epoll, and a descriptor in it
 
     def holds(self, *kinds: str) -> int:
         return sum(target.startswith(kinds) for target in self.opened.values())
@@ -94,8 +94,8 @@ class Findings:
             if row[1] == "r":
                 self._processes[int(row[2])].opened[int(row[3])] = row[4]
         for row in filter(None, map(_EPOLLED.match, parsing.lines(records, "epolled"))):
-            if int(row[3], 16) & _EPOLLIN:
-                self._processes[int(row[1])].epolled.add(int(row[2]))
+            if int(row[4], 16) & _EPOLLIN:
+                self._processes[int(row[1])].epolled.add((int(row[2][:9]), int(row[3][:9])))
         for process in self._processes.values():
             process.forget_own_ends()
 
@@ -143,18 +143,20 @@ class Findings:
 
 def _poller(process: _Process, thread: _Thread, terminal: set[int], name: str) -> Reader:
     if _IN_EPOLL.search(thread.place):
-        return "listening" if terminal & process.epolled else "none"
+        epolls = {epoll for epoll, watched in process.epolled if watched in terminal}
+        watches = thread.arguments[0] in epolls if thread.arguments else epolls
+        return "listening" if watches else "none"
     if not thread.arguments:
         # select is also a way to sleep, but of a shell only its `read` polls.
         return "listening" if name in SHELL_NAMES - {"fish"} else "polling"
-    if thread.in_select:
-        highest = thread.arguments[0] - 1
-        return (
-            "listening" if highest in terminal else "polling" if highest > min(terminal) else "none"
-        )
-    count = thread.arguments[1]
-    # If it polls more descriptors than it holds of other sorts, the terminal is among them.
     others = process.holds(*_STREAMS, "anon_inode:")
+    if thread.in_select:
+        count = thread.arguments[0]
+        if count <= min(terminal):
+            return "none"
+        return "listening" if count - 1 in terminal or not others else "polling"
+    # If it polls more descriptors than it holds of other sorts, the terminal is among them.
+    count = thread.arguments[1]
     return "listening" if count > others else "polling" if count else "none"
 
 
