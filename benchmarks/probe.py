@@ -105,6 +105,11 @@ async def measure(folder: Path, seconds: float, table: Table) -> None:
             ):
                 await run_in_all(panes, *words)
                 await add(what, aim=True)
+            await run_in_all(panes, "sleep", "9999")
+            windows = [word for _ in range(PANES - 1) for word in ("neww", "sleep 9999", ";")]
+            tmux = ["tmux", "-S", f"{folder}/tmux", "-f", "/dev/null", "new", ";", *windows]
+            await run_in_all(panes[:1], *tmux, "set", "destroy-unattached")
+            await add(f"panes, one with a tmux of {PANES} windows", aim=True)
     for count in (20, 100):
         async with running_shells() as shells:
             for pane in [shells.start(cwd=str(folder)) for _ in range(count)]:

@@ -110,8 +110,8 @@ class ScreenSeen:
     cursor_column: int
     alternate: bool
     cursor_hidden: bool = False
-    wrapped: frozenset[int] = frozenset()  # rows near the cursor that run on into the next
-    columns: int = 0
+    # Rows near the cursor that run on into the next, in order, each with the blanks that end it.
+    wrapped: tuple[tuple[int, int], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

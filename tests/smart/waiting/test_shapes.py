@@ -112,7 +112,7 @@ def test_spelled_out_answers(line, keys):
 
 def test_a_question_wider_than_the_pane_is_one_line():
     rows = ("Replace the", "old file? [y", "/n]")
-    shape = shape_of(ScreenSeen(rows, 2, 4, False, wrapped=frozenset({0, 1}), columns=12))
+    shape = shape_of(ScreenSeen(rows, 2, 4, False, wrapped=((0, 1), (1, 0))))
     assert (shape.form, shape.text) == (Form.OPTIONS, "Replace the old file? [y/n]")
 
 

@@ -11,7 +11,6 @@ from vaulterm.smart.waiting.lines import before_cursor, line_shape
 from vaulterm.smart.waiting.menus import menu_shape
 from vaulterm.smart.waiting.shapes import Form, Shape
 from vaulterm.smart.waiting.trust import HIDDEN_LINE, Scene, Trust, asks, trust_in
-from vaulterm.terminal.rows.cells import text_width
 
 QUIET = 0.5  # seconds that a screen must keep its shape
 PATIENCE = 1.3  # the same while the probe cannot examine the terminal, but may yet tell its mode
@@ -28,9 +27,9 @@ def unwrapped(screen: ScreenSeen) -> ScreenSeen:
     if screen.alternate or not screen.wrapped:
         return screen
     lines, row, column = list(screen.lines), screen.cursor_row, screen.cursor_column
-    for index in sorted((each for each in screen.wrapped if each + 1 < len(lines)), reverse=True):
-        start = lines[index] + " " * max(0, screen.columns - text_width(lines[index]))
-        lines[index : index + 2] = [start + lines[index + 1]]
+    for index, blanks in reversed(screen.wrapped):
+        start = lines[index] + " " * blanks
+        lines[index : index + 2] = [start + "".join(lines[index + 1 : index + 2])]
         column += len(start) if index + 1 == row else 0
         row -= index < row
     return ScreenSeen(tuple(lines), row, column, False, screen.cursor_hidden)

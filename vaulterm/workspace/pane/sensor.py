@@ -10,6 +10,7 @@ from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Effect, Evidence, Status
 from vaulterm.smart.watcher import PaneWatcher
 from vaulterm.terminal.emulator import Anchor, Emulator, Point
+from vaulterm.terminal.rows.cells import text_width
 
 SCREEN_READ_SECONDS = 0.25
 QUESTION_READ_SECONDS = 0.05
@@ -59,17 +60,13 @@ class Sensor:
     def read_screen(self) -> None:
         self._screen_unread = False
         emulator, cursor = self._emulator, self._emulator.cursor
-        near = range(max(0, cursor.y - MAX_ECHO_ROWS), cursor.y)
-        screen = ScreenSeen(
-            tuple(emulator.screen_text()),
-            cursor.y,
-            cursor.x,
-            emulator.modes.alternate_screen,
-            not cursor.visible,
-            frozenset(row for row in near if emulator.is_wrapped(emulator.history_size + row)),
-            emulator.size[0],
+        lines, alternate = tuple(emulator.screen_text()), emulator.modes.alternate_screen
+        wrapped = tuple(
+            (row, emulator.size[0] - text_width(lines[row]))
+            for row in range(max(0, cursor.y - MAX_ECHO_ROWS), min(cursor.y, len(lines)))
+            if emulator.is_wrapped(emulator.history_size + row)
         )
-        self.tell(screen)
+        self.tell(ScreenSeen(lines, cursor.y, cursor.x, alternate, not cursor.visible, wrapped))
         if self._echo_unread and self.status.kind != "shell":
             self._read_echo()
 

@@ -86,7 +86,8 @@ class Multiplexer(ABC):
     ) -> None:
         """`printed`: the client has drawn something since the last look."""
         listed = (await self._list(printed))[:MAX_PANES]
-        found = await trees.read([pane.pid for pane in listed])
+        silent = [pane.pid for pane in listed if self._is_silent(pane)]
+        found = await trees.read([pane.pid for pane in listed], silent=silent)
         before, self._windows, now = self._windows, {}, time.monotonic()
         for pane in listed:
             if not (tree := found.get(pane.pid)):
@@ -103,6 +104,10 @@ class Multiplexer(ABC):
                 window.terminal.note(Sign.STRONG if hidden_or_asking else Sign.WEAK, now)
             elif pane.activity != old.activity or (not pane.activity and pane.active and printed):
                 window.terminal.note(Sign.WEAK, now)
+
+    def _is_silent(self, pane: ListedPane) -> bool:
+        window = self._windows.get(pane.id)
+        return bool(window and window.quiet_looks >= _QUIET_LOOKS and window.listed == pane)
 
     async def panes(self, examined: Collection[Terminal]) -> tuple[TmuxPane, ...]:
         return tuple([await self._pane(each, examined) for each in self._windows.values()])
