@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import io
+import shlex
 import sys
 
 from vaulterm import __version__
@@ -16,6 +17,8 @@ def run(words: list[str]) -> int:
         from vaulterm.cli.completion import complete
 
         return complete(words[1:])
+    if words[0] == "help":
+        words = [*words[1:2], "--help"]
     try:
         command, arguments = _parse(words)
     except SystemExit as stop:
@@ -48,7 +51,8 @@ def _parse(words: list[str]) -> tuple[Command, argparse.Namespace]:
         prog=f"vaulterm {name}", description=command.text, allow_abbrev=False
     )
     for parameter in command.parameters:
-        parser.add_argument(parameter.name, **parameter.how)
+        argument = parser.add_argument(parameter.name, **parameter.how)
+        argument.required &= argument.nargs != argparse.REMAINDER  # which may be empty
     if command.name == "connect":
         return command, _parse_like_ssh(parser, rest)
     # Intermixed parsing lets options stand between arguments, but it mistakes `--`.
@@ -58,12 +62,21 @@ def _parse(words: list[str]) -> tuple[Command, argparse.Namespace]:
 
 def _parse_like_ssh(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
     """Flags may follow the host too. The first other word begins the command."""
-    arguments = parser.parse_args(words)
+    arguments = argparse.Namespace()
+
+    def parse(words: list[str]) -> None:
+        if unknown := parser.parse_known_args(words, arguments)[1]:
+            parser.error(
+                f"there is no flag {unknown[0]}. Give any of ssh's options with -o, or in "
+                "~/.ssh/config. `vaulterm doctor HOST` explains a login."
+            )
+
+    parse(words)
     later = arguments.command
     if later and later[0].startswith("-") and "--" not in words[: -len(later)]:
         # The command's first word falls into the host's place; a filler does if there is none.
         host = arguments.target
-        parser.parse_args([*later, "FILLER"], arguments)
+        parse([*later, "FILLER"])
         arguments.target, arguments.command = host, [arguments.target, *arguments.command][:-1]
     return arguments
 
@@ -73,4 +86,4 @@ def _advice(name: str) -> str:
 
     close = difflib.get_close_matches(name, COMMANDS_BY_NAME, n=1, cutoff=0.7)
     advice = f"Did you mean {close[0]}?" if close else "`vaulterm --help` lists them."
-    return f"{advice} `vaulterm connect HOST` opens a host."
+    return f"{advice} If it is a host: `vaulterm connect {shlex.quote(name)}`."
