@@ -33,7 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     names = f"by default {', '.join(usual)}; on request {', '.join(others)}"
     add("--only", nargs="+", choices=usual + others, default=usual, metavar="NAME", help=names)
-    add("--runs", type=int, default=3, help="of each client (3); 1 for guesses, CPU and memory")
+    add("--runs", type=int, default=3, help="of each client (3); more for the quick measures")
     add("--delay", type=int, metavar="MS", help="only what is measured at this round trip")
     add("--engine", choices=("auto", "ghostty", "pyte"), default="auto")
     add("--claude", metavar="PROGRAM", help="Claude Code, for `guesses` to type in too")
@@ -55,8 +55,12 @@ def main() -> int:
     for measure, delays in (TIMES | ON_REQUEST).items():
         for delay in delays:
             if measure.__name__ in arguments.only and arguments.delay in (None, delay):
-                with staged(arguments.engine, delay) as stage:
-                    table.add(measure(stage, runs, **options.get(measure, {})))
+                try:
+                    with staged(arguments.engine, delay) as stage:
+                        table.add(measure(stage, runs, **options.get(measure, {})))
+                except Spoiled as error:
+                    print(f"`{measure.__name__}` has no figure. {error}", file=sys.stderr)
+                    table.missed = True
     for part in PARTS:
         if part.__name__ in arguments.only:
             table.add(part(engine, runs))
@@ -64,7 +68,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except Spoiled as error:
-        sys.exit(str(error))
+    sys.exit(main())

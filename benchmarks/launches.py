@@ -19,6 +19,7 @@ def launch(stage: Stage, runs: int) -> Iterator[Result]:
         figures = in_turns(stage, runs, lambda client: {"time": client.launch_seconds * 1e3})
         return [each["time"] for each in figures]
 
+    runs *= 3  # a launch is quick, and varies much
     hosts = [f"new{number}" for number in range(runs)]
     stage.save_hosts(dict.fromkeys(["web", *hosts], stage.port))
     launched(1)  # warms the caches

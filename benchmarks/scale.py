@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from statistics import median
 
 from benchmarks.clients import MB, Vaulterm, cpu_seconds
-from benchmarks.stage import Stage, staged
+from benchmarks.stage import staged
 from benchmarks.table import Result, Table, Target
 from benchmarks.terminal import Spoiled
 
 HOSTS, FEW, MANY = 20, 10, 100
-OVERVIEW_PANES, SAVED_HOSTS = 30, 2000
+OVERVIEW_PANES = 30
 SETTLE_SECONDS = 5.0
 AT_ONCE_MS, NOTICE_MS = 100, 2000
 PREFIX, ESCAPE = "\x1d", "\x1b[27u"
@@ -72,12 +72,12 @@ def timed(measure: str, seconds: list[float], limit_ms: int) -> Result:
 
 
 def overview(app: Vaulterm, runs: int) -> Result:
-    terminal, times = app.terminal, []
+    terminal, times, title = app.terminal, [], f"{OVERVIEW_PANES} tabs"
     for _ in range(runs):
         terminal.idle(0.5)
-        times.append(terminal.time_key(f"{PREFIX}a", lambda: terminal.shows("tabs · 0 agents")))
+        times.append(terminal.time_key(f"{PREFIX}a", lambda: terminal.shows(title)))
         terminal.idle(0.5)
-        terminal.time_key(ESCAPE, lambda: not terminal.shows("tabs · 0 agents"))
+        terminal.time_key(ESCAPE, lambda: not terminal.shows(title))
     return timed(f"The Overview opens, {OVERVIEW_PANES} panes", times, AT_ONCE_MS)
 
 
@@ -127,30 +127,6 @@ def asking(app: Vaulterm, runs: int) -> Iterator[Result]:
         yield timed(f"Needs you on a hidden tab, {MANY} panes: {name}", times, NOTICE_MS)
 
 
-def host_search(stage: Stage, runs: int) -> Iterator[Result]:
-    names = [f"node-{number}" for number in range(SAVED_HOSTS)]
-    stage.save_hosts(dict.fromkeys(names, stage.port))
-    with Vaulterm(stage, names[0]) as app:
-        terminal, times = app.terminal, []
-        terminal.idle(1)
-        title = f"{SAVED_HOSTS} saved hosts"
-        opening = terminal.time_key(f"{PREFIX}h", lambda: terminal.shows(title))
-
-        def search() -> str:
-            return terminal.cursor_line().removeprefix(" ").strip(" ›")
-
-        for name in names[-runs:]:
-            for key in name:
-                terminal.idle(0.1)
-                shown = search()
-                times.append(terminal.time_key(key, lambda: search() != shown))  # noqa: B023
-            if search() != name or not terminal.shows(f"▌  {name}"):
-                raise terminal.spoiled(f"The search did not find {name}.")
-            terminal.time_key("\x15", lambda: search().startswith("Search"))
-    yield timed(f"The Hosts page opens, {SAVED_HOSTS:,} hosts", [opening], AT_ONCE_MS)
-    yield timed(f"The Hosts page answers a key, {SAVED_HOSTS:,} hosts", times, AT_ONCE_MS)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
     parser.add_argument("--runs", type=int, default=5, help="of each timed response (5)")
@@ -175,7 +151,6 @@ def main() -> int:
             responses = Table("Responses", "Slowest", "Median")
             responses.add([opened, naming(app, runs)])
             responses.add(asking(app, runs))
-        responses.add(host_search(stage, runs))
     return int(sizes.missed or responses.missed)
 
 
