@@ -52,6 +52,7 @@ def test_values_are_read_as_people_write_them(settings):
         ("\nscrolback: 5", 'line 2: scrolback: unknown key. Did you mean "scrollback"?'),
         ("scrollback: -1", "from 0 to"),
         ("smart_panes: off", "line 1: smart_panes: expected"),
+        ("smart_panes.detect: off", 'write "smart_panes:", and "detect:" indented below it'),
         ("notifications:\n  route: mail", "line 2: notifications.route: expected auto, terminal"),
         ("keys:\n  quit: hyper+q", "line 2: keys.quit: there is no such key."),
     ],

@@ -193,6 +193,9 @@ def _advice(key: str, known: Mapping[str, Check]) -> str:
         return " Secrets are never kept in files: Vaulterm asks, and can use the OS keyring."
     if key.lower() in ("host", "hostname", "ip") and "address" in known:
         return ' Did you mean "address"?'
+    outer, _, inner = key.partition(".")
+    if inner and outer in known:
+        return f' A dot means nesting: write "{outer}:", and "{escaped(inner)}:" indented below it.'
     return suggestion(key, known) or f" The keys here are {', '.join(known)}."
 
 
