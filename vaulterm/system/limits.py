@@ -1,10 +1,13 @@
 """The limit on open files: raised for Vaulterm, and put back for the shells that it starts."""
 
 import contextlib
+import os
 import resource
 
 # In order of preference. macOS refuses more than the second, whatever its hard limit says.
 WANTED_OPEN_FILES = (65536, 10240)
+# What tunnels leave for panes, logins and saving.
+RESERVED_FILES = 48
 
 _inherited = resource.getrlimit(resource.RLIMIT_NOFILE)
 
@@ -12,6 +15,16 @@ _inherited = resource.getrlimit(resource.RLIMIT_NOFILE)
 def open_file_limit() -> int:
     soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     return WANTED_OPEN_FILES[0] if soft == resource.RLIM_INFINITY else soft
+
+
+def short_of_files() -> bool:
+    """Whether only the reserve is left. A new descriptor is always the lowest that is free."""
+    try:
+        lowest = os.open(os.devnull, os.O_RDONLY)
+    except OSError:
+        return True
+    os.close(lowest)
+    return lowest >= open_file_limit() - RESERVED_FILES
 
 
 def raise_open_file_limit() -> None:

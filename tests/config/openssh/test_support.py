@@ -46,6 +46,11 @@ async def test_the_value_decides_an_option_s_fate(load, line, fate, name):
     assert name in (dict(found.not_applied) if fate == "not_applied" else getattr(found, fate))
 
 
+async def test_a_default_that_follows_from_another_option_is_not_named(load):
+    host = await load(ssh="UserKnownHostsFile /dev/null\n").resolve("web")
+    assert named(host.ssh.review) == {"UserKnownHostsFile"}
+
+
 async def test_without_ssh_what_only_it_can_judge_is_named(load, monkeypatch, home):
     monkeypatch.setenv("PATH", str(home))
     store = load(ssh="Match exec true\nPort 2\n")

@@ -13,6 +13,7 @@ from tests.support.linking import require_ipv6, tcp_server
 from tests.support.sshd import free_port
 from tests.support.waiting import until
 from vaulterm.config.models import TunnelSpec
+from vaulterm.system import limits
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.tunnels import forwarder
 from vaulterm.transport.tunnels.local_ports import listen
@@ -218,6 +219,16 @@ async def test_prohibited_forwarding_is_said(tunnels, start_sshd, echo):
 async def test_a_tunnel_without_a_destination_fails(tunnels, sshd):
     with pytest.raises(ConnectError, match="needs a destination"):
         await listening(tunnels, sshd.host(), spec_to(None, "remote"))
+
+
+async def test_clients_wait_while_open_files_are_short(tunnels, sshd, echo, monkeypatch):
+    tunnel, looks = await listening(tunnels, sshd.host(), spec_to(echo)), []
+    monkeypatch.setattr(limits, "open_file_limit", lambda: looks.append(1) or limits.RESERVED_FILES)
+    with socket.create_connection(("127.0.0.1", tunnel.spec.listen)):
+        await until(lambda: len(looks) > 3)
+        assert not tunnel.connections
+        monkeypatch.setattr(limits, "open_file_limit", lambda: 1 << 20)
+        await until(lambda: tunnel.connections)
 
 
 async def test_socks_reaches_names_and_addresses(tunnels, sshd, echo):

@@ -153,6 +153,8 @@ class SshValues:
             "a forward that is SOCKS on the server, to port 0 or a relative path": odd_forwards,
         }
         changed = {keyword: " ".join(self.options[keyword]) for keyword in self._changed}
+        if "userknownhostsfile" in changed and self._word("updatehostkeys") == "no":
+            changed.pop("updatehostkeys", None)  # naming the file has made that the default
         holding = [name for name, holds in hard.items() if holds]
         return review(changed, from_ssh=self.from_ssh, also_for_openssh=holding)
 

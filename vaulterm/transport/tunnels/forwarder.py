@@ -10,6 +10,7 @@ from typing import Any
 
 from vaulterm.base.text import clean
 from vaulterm.config.models import TunnelSpec
+from vaulterm.system.limits import short_of_files
 from vaulterm.system.sockets import EVERY_INTERFACE, LOOPBACK
 from vaulterm.transport.errors import (
     ConnectError,
@@ -152,7 +153,7 @@ class Forwarder:
 
     async def _carry_in(self, connection: asyncssh.SSHClientConnection) -> object:
         """A connection to a remote tunnel, to be continued from this computer."""
-        if self._closed or not self._has_room():
+        if self._closed or not self._has_room() or self._short_of_files():
             raise asyncssh.ChannelOpenError(asyncssh.OPEN_RESOURCE_SHORTAGE, "Not accepting")
         with contextlib.ExitStack() as on_failure:
             relay = Relay(self._traffic, Sharing.of(connection))
@@ -193,6 +194,11 @@ class Forwarder:
     def _reached(self, candidate: str) -> None:
         self._last_reached = candidate
         self._report(None)
+
+    def _short_of_files(self) -> bool:
+        if short := short_of_files():
+            self._report("A connection was refused: Vaulterm is at its limit of open files.")
+        return short
 
     def _has_room(self) -> bool:
         if max(self._opening, len(self._traffic.relays)) < MAX_CONNECTIONS:

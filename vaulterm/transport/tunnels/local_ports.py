@@ -8,7 +8,7 @@ import socket
 from collections.abc import Callable, Collection, Iterator
 
 from vaulterm.config.models import SshOptions, TunnelSpec
-from vaulterm.system.limits import open_file_limit
+from vaulterm.system.limits import short_of_files
 from vaulterm.system.sockets import (
     EVERY_INTERFACE,
     LOOPBACK,
@@ -20,8 +20,6 @@ from vaulterm.transport.errors import ConnectError, endpoint, plain_reason
 
 NEARBY_PORTS = 100
 ACCEPT_PAUSE = 0.05
-# Open files that tunnels leave for panes, logins and saving. Further clients wait their turn.
-RESERVED_FILES = 48
 HIGHEST_PORT = 65535
 FIRST_UNPRIVILEGED_PORT = 1024
 UNPRIVILEGED_OFFSET = 8000  # 80 becomes 8080
@@ -123,6 +121,9 @@ class Acceptor:
             self._loop.add_reader(listener, self._accept, listener)
 
     def _accept(self, listener: socket.socket) -> None:
+        if short_of_files():
+            self._pause(listener)  # further clients wait their turn
+            return
         try:
             client, _ = listener.accept()
         except (BlockingIOError, ConnectionAbortedError):
@@ -130,8 +131,6 @@ class Acceptor:
         except OSError:
             self._pause(listener)  # out of descriptors: it stays readable, and would spin
             return
-        if client.fileno() >= open_file_limit() - RESERVED_FILES:
-            self._pause(listener)
         client.setblocking(False)
         send_at_once(client)
         self._serve(client)
