@@ -171,6 +171,23 @@ async def test_a_renamed_host_keeps_its_running_tunnel(registry, sshd, taken):
     assert hub.forwarding.tunnels.active() == [] and sshd.logins() == 1
 
 
+@pytest.mark.parametrize("how", ["ends", "is closed"])
+async def test_a_forward_from_the_command_line_ends_with_its_last_pane(registry, sshd, taken, how):
+    save_host(sshd)
+    target, running = f"web -L{free_port()}:127.0.0.1:{taken}", registry.hub.forwarding.tunnels
+    panes = [await at_prompt(registry, target) for _ in range(2)]
+    for pane in panes:
+        await until(lambda: [each.state for each in running.active()] == ["listening"])
+        if how == "ends":
+            pane.session.write(b"exit 1\r")
+        else:
+            registry.workspace.close_pane(pane)
+        await until(lambda: pane.ended or pane.closed)  # noqa: B023
+    await until(lambda: not running.active() and not sshd.processes())
+    await at_prompt(registry, target)
+    await until(running.active)
+
+
 def test_choosing_a_port_with_no_descriptor_left_names_the_cause(monkeypatch):
     def refuse(*_, **__):
         raise OSError(errno.EMFILE, "Too many open files")

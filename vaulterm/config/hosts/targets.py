@@ -55,8 +55,11 @@ def _check_option(value: object) -> str:
 
     text = values.line(value)
     found = re.fullmatch(r"(\w+)(?: *= *| +)(\S.*)", text)
-    if not found or not (keyword := SPELLINGS.get(found[1].lower())):
+    if not found:
         raise BadValue(f"expected an option of ssh's as Keyword=value, found {describe(text)}.")
+    if not (keyword := SPELLINGS.get(found[1].lower())):
+        advice = values.suggestion(found[1], SPELLINGS.values())
+        raise BadValue(f"-o takes no option {describe(found[1])}.{advice}")
     if keyword in _RUN_PROGRAMS:
         raise BadValue(f"{keyword} runs code on this computer, so it belongs in ~/.ssh/config.")
     check = {"HostName": check_address, "HostKeyAlias": check_address, "User": check_user}

@@ -53,7 +53,7 @@ async def log_in(
     for kind, names in host.ssh.algorithms._asdict().items():
         if not implemented(names):
             lack = f"the built-in login has none of the config's {kind.replace('_', ' ')}"
-            raise Handover(lack) if may_hand_over else ConnectError(f"{host.name}: {lack}.")
+            raise Handover(lack) if may_hand_over else ConnectError(f"{host.label}: {lack}.")
     host_keys = await asyncio.to_thread(HostKeys, host, credentials.accepted_host_keys)
     if may_hand_over and host_keys.foreign_kind:
         raise Handover(f"known_hosts lists it by an {host_keys.foreign_kind} key")
@@ -77,7 +77,7 @@ async def log_in(
             settled = True
         else:
             raise ConnectError(
-                f"Refused {host.name}: it showed a different host key on each connection.",
+                f"Refused {host.label}: it showed a different host key on each connection.",
                 step="Host key",
                 fix="If several servers share this address, add the key of each to known_hosts.",
             )

@@ -57,7 +57,7 @@ class LoginChooser:
                 "its login is set to openssh" if host.login == "openssh" else "of RevokedHostKeys"
             )
             raise ConnectError(
-                f"{host.name} needs OpenSSH because {need}, but {cause}.",
+                f"{host.label} needs OpenSSH because {need}, but {cause}.",
                 fix="Install the OpenSSH client, and set the host's login to auto.",
             )
         if options:

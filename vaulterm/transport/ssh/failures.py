@@ -68,7 +68,7 @@ def _disagreement(place: str, error: asyncssh.KeyExchangeFailed) -> str:
 
 
 def _explain_login(host: Host, client: LoginClient, error: Exception) -> ConnectError:
-    login = f"Login to {host.name} as {host.user} failed"
+    login = f"Login to {host.label} as {host.user} failed"
     if client.asking:
         return ConnectError(f"{login}: the server stopped waiting for your answer.", step="Login")
     if ran_out_of_attempts(error):

@@ -225,11 +225,11 @@ class Link:
             raise
         except Exception as error:
             log.exception("Logging in to %s failed unexpectedly", host.name)
-            raise ConnectError(f"Could not connect to {host.name}: {error}.") from error
+            raise ConnectError(f"Could not connect to {host.label}: {error}.") from error
 
     async def _use(self, login: "Login") -> None:
         if login.connection.is_closed():
-            self._lost(f"The connection to {self.host.name} was lost.")
+            self._lost(f"The connection to {self.host.label} was lost.")
         else:
             self.login, login.on_lost = login, self._lost
             for waiter in self._waiters:
@@ -253,7 +253,7 @@ class Link:
             self.login = None
         if self._runner:
             self._runner.cancel()
-            self._finish("idle", ConnectError(f"The connection to {self.host.name} was closed."))
+            self._finish("idle", ConnectError(f"The connection to {self.host.label} was closed."))
 
     def _finish(self, state: LinkState, error: ConnectError) -> None:
         self._runner = None
@@ -276,7 +276,7 @@ class Link:
 
     def _refuse_if_closed(self) -> None:
         if self._closed:
-            raise ConnectError(f"The connection to {self.host.name} was closed.")
+            raise ConnectError(f"The connection to {self.host.label} was closed.")
 
     def _cancel_linger(self) -> None:
         if self._linger:

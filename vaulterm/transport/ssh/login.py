@@ -71,9 +71,9 @@ class Login(ABC):
         if self.on_lost is None:
             return
         if self._went_silent(error):
-            self.on_lost(f"{self.host.name} stopped answering.")
+            self.on_lost(f"{self.host.label} stopped answering.")
         else:
-            self.on_lost(f"The connection to {self.host.name} was lost.")
+            self.on_lost(f"The connection to {self.host.label} was lost.")
 
 
 def connection_options(host: Host) -> dict[str, Any]:

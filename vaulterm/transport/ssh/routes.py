@@ -130,7 +130,7 @@ class CommandRoute(Route):
             return None
         reason = clean(lines[-1]).rstrip(".") if lines else f"exit status {status}"
         return ConnectError(
-            f"The ProxyCommand of {self.host.name} failed: {reason}.",
+            f"The ProxyCommand of {self.host.label} failed: {reason}.",
             passing=True,
             fix=f"Run it by hand to see more: {self.host.ssh.proxy_command}",
         )

@@ -8,7 +8,11 @@ from vaulterm.workspace.workspace import Workspace
 
 
 class Autostart:
-    """Starts each once in a run, so that one which the user stops stays stopped."""
+    """Starts each once in a run, so that one which the user stops stays stopped.
+
+    Those of `connect -L`, or of a pane that has no shell, end with the host's last pane, as ssh's
+    would.
+    """
 
     def __init__(self, workspace: Workspace, tunnels: Tunnels) -> None:
         self.started: dict[tuple[str, str], TunnelSpec] = {}
@@ -16,10 +20,13 @@ class Autostart:
         self._tunnels = tunnels
         self._unwatched: set[tuple[str, str]] = set()
         workspace.pane_updated.connect(self._pane_updated)
+        workspace.pane_closed.connect(self._pane_left)
         workspace.host_renamed.connect(self._host_renamed)
         workspace.tunnels_changed.connect(self._tunnels_changed)
 
     def _pane_updated(self, pane: Pane) -> None:
+        if pane.ended:
+            self._pane_left(pane)
         if not pane.host or not pane.connected:
             return
         for spec in pane.host.tunnels:
@@ -28,6 +35,16 @@ class Autostart:
                 self.started[key] = spec
                 self._unwatched.add(key)
                 self._tunnels.start(pane.host, spec)
+
+    def _pane_left(self, pane: Pane) -> None:
+        if not (host := pane.host) or (host.saved and not host.ssh.no_session):
+            return
+        others = (each for each in self._workspace.panes() if each is not pane and not each.ended)
+        if any(each.host and each.host.name == host.name for each in others):
+            return
+        for key in [key for key in self.started if key[0] == host.name]:
+            del self.started[key]
+            self._workspace.background.start(self._tunnels.stop(*key))
 
     def _host_renamed(self, old_name: str, name: str) -> None:
         self.started = {

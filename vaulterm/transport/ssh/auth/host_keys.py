@@ -101,7 +101,7 @@ class HostKeys:
     def refuse_if_revoked(self, key: asyncssh.SSHKey) -> None:
         if entry := self.revoked.get(key):
             raise ConnectError(
-                f"Refused {self._host.name}: its host key is revoked by {entry.place}.",
+                f"Refused {self._host.label}: its host key is revoked by {entry.place}.",
                 step="Host key",
                 fix="Ask the server's administrator to install a new host key.",
             )
@@ -113,7 +113,7 @@ class HostKeys:
         host, policy = self._host, self._host.ssh.strict_host_key_checking
         if is_too_short(key.public_data, host):
             raise ConnectError(
-                f"Refused {host.name}: its RSA host key is shorter than RequiredRSASize.",
+                f"Refused {host.label}: its RSA host key is shorter than RequiredRSASize.",
                 step="Host key",
                 fix="Ask the server's administrator to install a new host key.",
             )
@@ -125,14 +125,14 @@ class HostKeys:
             if policy == "yes" and host.ssh.known_hosts_files == (os.devnull,):
                 cause = "UserKnownHostsFile names no file"
             raise ConnectError(
-                f"Refused {host.name}: its host key {question.fingerprint} is not in known_hosts "
+                f"Refused {host.label}: its host key {question.fingerprint} is not in known_hosts "
                 f"and {cause}.",
                 step="Host key",
                 fix="Check the fingerprint with the administrator and add the key to known_hosts.",
             )
         if policy == "ask" and not await prompter.trust_host_key(question):
             raise ConnectError(
-                f"The host key of {host.name} was not accepted.",
+                f"The host key of {host.label} was not accepted.",
                 step="Host key",
                 fix=f"Check {question.fingerprint} with the administrator, then accept it.",
             )
@@ -149,7 +149,7 @@ class HostKeys:
         if self._host.ssh.strict_host_key_checking == "no":
             fix = f"StrictHostKeyChecking no lets it through only with `login: openssh`. {fix}"
         raise ConnectError(
-            f"Refused {self._host.name}: its host key has changed, so someone may be listening in "
+            f"Refused {self._host.label}: its host key has changed, so someone may be listening in "
             f"(it is now {key.get_fingerprint()}; if you expected that, remove {old.place}).",
             step="Host key",
             fix=fix,

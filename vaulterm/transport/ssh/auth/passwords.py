@@ -57,7 +57,7 @@ class Passwords:
     ) -> list[str] | None:
         self.questions += len(prompts) or 1
         if self.questions > MAX_QUESTIONS:
-            raise ConnectError(f"{self._host.name} asked too many questions.", step="Login")
+            raise ConnectError(f"{self._host.label} asked too many questions.", step="Login")
         if not prompts and instructions:
             self._credentials.prompter.tell(self._host.name, instructions)
         answers = []

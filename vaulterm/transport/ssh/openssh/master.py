@@ -94,7 +94,7 @@ class Master:
 
     async def failure(self) -> ConnectError:
         """Why ssh has ended, in its own words."""
-        status, lines, name = await self._ended, self._dialogue.lines, self._host.name
+        status, lines, name = await self._ended, self._dialogue.lines, self._host.label
         if status == 128 + signal.SIGINT:
             return ConnectError(f"The login to {name} was cancelled.", step="Login")
         fix = f"Run `ssh -v {self._host.ssh.arguments[-1]}` to see more."
