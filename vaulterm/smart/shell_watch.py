@@ -39,9 +39,9 @@ class ShellWatch:
         self._front = Foreground(catalog.namer)
         self._marks = marks
         self.waiting = WaitingTerminals(catalog.namer, self._front, self.activity)
-        self._printed = Announcements(self._front, away.buttons if away else ())
-        self.buttons = self._printed.buttons
-        self._unaided = PromptGuesser()
+        self._announced = Announcements(self._front, away.buttons if away else ())
+        self.buttons = self._announced.buttons
+        self._guesser = PromptGuesser()
         self._in_tmux = TmuxCommands(catalog.namer)
         self._renaming = Renaming(marks)
         self._settling = Settling(now)
@@ -54,13 +54,13 @@ class ShellWatch:
         """Take output that is not a signal, and say whether the status may have changed."""
         if self._front.known:
             return self.buttons.feed(text, now)
-        was_running = self._unaided.running
-        ended, prompt_at = self._unaided.feed(text, now)
+        was_running = self._guesser.running
+        ended, prompt_at = self._guesser.feed(text, now)
         if ended:
             self.buttons.feed(text[:prompt_at], now)
             self._prompt_returned(ended, now)
         changed = self.buttons.feed(text[prompt_at:], now)
-        return changed or bool(ended) or was_running != self._unaided.running
+        return changed or bool(ended) or was_running != self._guesser.running
 
     def signal(self, signal: signals.Signal, now: float) -> None:
         front, turn = self._front, self.turns.front
@@ -70,7 +70,7 @@ class ShellWatch:
             case signals.Title(text):
                 front.title_seen(text, turn.rule if turn else None, now)
                 if front.titles.is_own_prompt and not front.known:
-                    self._prompt_returned(self._unaided.prompt_announced(now), now)
+                    self._prompt_returned(self._guesser.prompt_announced(now), now)
                 if turn and not front.tmux_pane:  # there, the probe reads each pane's own title
                     turn.title_seen(text, now)
             case signals.Bell():
@@ -85,7 +85,7 @@ class ShellWatch:
             case signals.StatusReport():
                 self._agents.status_reported(signal, bool(self.waiting.questions()), now)
             case signals.Folder():
-                self._printed.folder_marked(signal, self.activity.entered_at, now)
+                self._announced.folder_reported(signal, self.activity.entered_at, now)
             case signals.LinkOpened(target):
                 self.buttons.link_seen(target, now)
             case signals.ShellNamed(name):
@@ -98,10 +98,10 @@ class ShellWatch:
                     self.buttons.command_started()
                     self._forget_program(now)
             case signals.CommandEnded(exit_code):
-                self._prompt_marked(front.command_ended(exit_code, now), now)
+                self._prompt_reported(front.command_ended(exit_code, now), now)
                 self._absence.settle(exit_code, now)
             case signals.PromptShown():
-                self._prompt_marked(front.prompt_shown(now), now)
+                self._prompt_reported(front.prompt_shown(now), now)
         self._agents.follow(now)
 
     def handle(self, event: events.Event, now: float) -> None:
@@ -137,7 +137,7 @@ class ShellWatch:
         return self._renaming.release(self._front.name) + self._alerts.take_effects()
 
     def link_lost(self, now: float) -> list[Effect]:
-        guessed = self._unaided.running and not self._front.known
+        guessed = self._guesser.running and not self._front.known
         self._absence.link_lost(guessed, self.activity.output_at, now)
         self._alerts.program_left()
         return self._alerts.take_effects()
@@ -145,7 +145,8 @@ class ShellWatch:
     def away(self) -> LastSeen:
         command = self._front.command
         program = command.program if command else None
-        name = command.subject if command and program and not program.interactive else None
+        at_work = program and not program.interactive and program.kind != "shell"
+        name = command.subject if command and at_work else None
         return self._absence.last_seen or LastSeen(
             name, tuple(self.turns.working_places()), self.buttons.owned()
         )
@@ -158,12 +159,12 @@ class ShellWatch:
         alerts.output_seen(self.activity, now)
         entered = front.command and self.activity.entered_at > front.command.started_at
         busy = self.activity.busy(now) or bool(entered and self.waiting.shown.absent(now))
-        busy |= not front.known and self._unaided.running and not (program and program.interactive)
+        busy |= not front.known and self._guesser.running and not (program and program.interactive)
         verdict = judge(front, self.turns, alerts, self.waiting.questions(), busy)
         listeners = front.report.listeners[:MAX_LISTENERS] if front.report else ()
         shown = self.waiting.shown
         place = self._whereabouts.place(
-            self._printed.folders.cwd, shown.line if shown.like_shell else ""
+            self._announced.folders.cwd, shown.line if shown.like_shell else ""
         )
         status = Status(
             program=program.name if program else None,
@@ -181,7 +182,7 @@ class ShellWatch:
             exit_code=front.exit_code,
             progress=alerts.progress,
             listeners=tuple(events.Listener(clean(a, 64), port) for a, port in listeners),
-            addresses=self._printed.addresses(now),
+            addresses=self._announced.addresses(now),
             questions=self._questions(),
             jobs=front.latest.jobs if front.latest else (),
             settled=self._settled(now),
@@ -206,7 +207,7 @@ class ShellWatch:
             *front_evidence(self._front, of_turns, now),
             *self.waiting.explain(now),
             *ring_evidence(self._alerts, now),
-            *output_evidence(self.activity, self._unaided.running and not self._front.known, now),
+            *output_evidence(self.activity, self._guesser.running and not self._front.known, now),
             *of_turns,
         ]
 
@@ -221,7 +222,7 @@ class ShellWatch:
         ended = front.processes_seen(
             report, self.activity.entered_at, self.waiting.shown.like_shell
         )
-        self._printed.processes_seen(report, self.activity.entered_at)
+        self._announced.processes_seen(report, self.activity.entered_at)
         if front.report is not report:
             return
         self._ended(ended, now)
@@ -240,7 +241,7 @@ class ShellWatch:
 
     def _screen_seen(self, screen: events.ScreenSeen, now: float) -> None:
         if not self._front.known and self.activity.output_at >= self.activity.entered_at:
-            self._prompt_returned(self._unaided.screen_seen(screen, now), now)
+            self._prompt_returned(self._guesser.screen_seen(screen, now), now)
         pane, turn = self._front.tmux_pane, self.turns.front
         if turn and not (pane and pane.screen is not None):
             turn.screen_seen(screen.lines, now)
@@ -252,7 +253,7 @@ class ShellWatch:
         self._alerts.typed()
         self.waiting.typed()
         if lines:
-            self._unaided.entered(now)
+            self._guesser.entered(now)
         if self._front.command is None or self._front.tmux_at_prompt:
             self.buttons.expect_echo(lines)
         if self._front.at_prompt:
@@ -260,7 +261,7 @@ class ShellWatch:
         elif self.turns.front:
             self.turns.front.typed(lines, now)
 
-    def _prompt_marked(self, ended: Ended | None, now: float) -> None:
+    def _prompt_reported(self, ended: Ended | None, now: float) -> None:
         self._settling.prompt_shown(now)
         if ended:
             self.buttons.clear()

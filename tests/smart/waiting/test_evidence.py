@@ -31,6 +31,7 @@ def verdict(commands, screen, reader, mode, **facts):
         ("sudo ./setup", "Domain name: ", "unknown", None, {}),
         ("lua setup.lua", "Quanti giocatori\n", "blocked", LINES, {}),
         ("gpg -c a", "┌──────────┐\n│ Passphrase │\n└──────────┘\n <OK> <Cancel>", "none", RAW, {}),
+        ("vim a", "[O]pen Read-Only, (E)dit anyway, (Q)uit: ", "blocked", RAW, {"alone": True}),
         ("python3", "Name: ", "blocked", RAW, {"alone": True}),
     ],
 )

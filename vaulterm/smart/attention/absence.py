@@ -47,7 +47,7 @@ class Absence:
         """The shell is gone, and with it whatever ran there. The user's own tmux lives on."""
         front, command = self._front, self._front.command
         stalled = not front.reporting and output_at < self._left_at
-        if front.marked_at < self._left_at and (stalled or now < self._left_at + DYING):
+        if front.shell_spoke_at < self._left_at and (stalled or now < self._left_at + DYING):
             command = command or self._last_running
         program = command.program if command else front.program()[0]
         survives = front.tmux_pane or (program and program.hosts_shell and program.kind == "other")

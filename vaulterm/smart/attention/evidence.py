@@ -17,11 +17,11 @@ def front_evidence(front: Foreground, of_turns: list[Evidence], now: float) -> l
         detail = f"{front.process.name} (pid {front.process.pid}) is in front"
         age = now - front.report.asked_at
         evidence.append(Evidence("process", detail, age, source == "process"))
-    if front.marked_at > -math.inf:
+    if front.shell_spoke_at > -math.inf:
         running = front.inner or front.promised
         detail = "a command began" if running else "the shell showed its prompt"
         decisive = source == "shell" or not (front.report or (program and front.command))
-        evidence.append(Evidence("shell report", detail, now - front.marked_at, decisive))
+        evidence.append(Evidence("shell report", detail, now - front.shell_spoke_at, decisive))
     titles = front.titles
     if titles.text and not any(item.source == "title" for item in of_turns):
         evidence.append(Evidence("title", titles.text, now - titles.at, source == "title"))

@@ -7,7 +7,7 @@ line, `idle` describes the moment before it.
 import math
 
 REPORT_MARGIN = 0.4  # seconds that a shell may take to start a command once it has the line
-MARKED_MARGIN = 0.8  # the same where a mark should come first, so there is no hurry
+SHELL_REPORT_MARGIN = 0.8  # the same where a shell report should come first, so there is no hurry
 STARTUP_MARGIN = 0.3  # the first command may be the startup snippet, with the user's behind it
 PROGRAM_TIMEOUT = 1.0
 AGENT_TIMEOUT = 3.0
@@ -23,7 +23,7 @@ class Settling:
         self._typed_at = -math.inf
         self._since = now  # the last input or prompt: evidence must be newer than this
         self._informed = False
-        self._marked = False
+        self._shell_reports = False
         self._commands = 0
 
     def typed(self, lines: int, now: float) -> None:
@@ -32,12 +32,12 @@ class Settling:
             self._typed_at = self._since = now
 
     def command_started(self) -> None:
-        self._informed = self._marked = True
+        self._informed = self._shell_reports = True
         self._commands += 1
         self._lines = max(0, self._lines - 1)
 
     def prompt_shown(self, now: float) -> None:
-        self._informed = self._marked = True
+        self._informed = self._shell_reports = True
         self._since = now
 
     def program_seen(self) -> None:
@@ -45,7 +45,9 @@ class Settling:
 
     def idle_shell_seen(self, asked_at: float) -> None:
         self._informed = True
-        if asked_at >= self._since + (MARKED_MARGIN if self._marked else REPORT_MARGIN):
+        if asked_at >= self._since + (
+            SHELL_REPORT_MARGIN if self._shell_reports else REPORT_MARGIN
+        ):
             self._lines = 0
 
     def at_prompt(self, reports: bool, now: float) -> float:

@@ -1,4 +1,4 @@
-"""Addresses and folder marks last as long as the program that printed them."""
+"""Addresses and folder reports last as long as the program that printed them."""
 
 from collections.abc import Iterable
 
@@ -21,11 +21,11 @@ class Announcements:
     def addresses(self, now: float) -> tuple[Address, ...]:
         return () if self._front.remote else self.buttons.shown(now)
 
-    def folder_marked(self, folder: Folder, entered_at: float, now: float) -> None:
+    def folder_reported(self, folder: Folder, entered_at: float, now: float) -> None:
         front = self._front
         if not (front.remote and front.report):
-            from_shell = not front.command and front.marked_at >= entered_at
-            self.folders.marked(folder, from_shell, now)
+            from_shell = not front.command and front.shell_spoke_at >= entered_at
+            self.folders.reported(folder, from_shell, now)
 
     def processes_seen(self, report: ProcessReport, entered_at: float) -> None:
         front = self._front

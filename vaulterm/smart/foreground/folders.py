@@ -1,4 +1,4 @@
-"""A pane's folder, from its processes and from folder marks, which any program may print."""
+"""A pane's folder, from its processes and from folder reports, which any program may print."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from vaulterm.smart.scan.signals import MAX_PATH, Folder
 
 @dataclass(slots=True)
 class _Claim:
-    """A mark that no report has yet shown to be the shell's."""
+    """A reported folder that no look at the processes has yet shown to be the shell's."""
 
     path: str
     at: float
@@ -31,7 +31,7 @@ class Folders:
     def cwd(self) -> str | None:
         return self._claim.path if self._claim else self._name or self._real
 
-    def marked(self, folder: Folder, from_shell: bool, now: float) -> None:
+    def reported(self, folder: Folder, from_shell: bool, now: float) -> None:
         """`from_shell`: no command can have printed it."""
         if folder.host and from_shell:
             self._own_host = folder.host
@@ -56,7 +56,7 @@ class Folders:
             if claim.owner != front or self._moved_at == asked_at:
                 self._claim = None
         elif front is None:
-            # A shell without prompt marks is known by the `cd` that comes with its mark.
+            # A shell that reports no prompts is known by the `cd` that comes with its folder.
             if claim.from_shell or self._moved_at >= entered_at:
                 self._name = claim.path
             self._claim = None

@@ -1,4 +1,4 @@
-"""Whether a command runs, judged by Enter and the prompt's return, with no probe and no marks."""
+"""Whether a command runs, judged by Enter and the prompt's return, where nothing reports it."""
 
 import re
 

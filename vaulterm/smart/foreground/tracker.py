@@ -3,7 +3,7 @@
 import math
 
 from vaulterm.base.text import clean
-from vaulterm.smart.attention.settling import MARKED_MARGIN
+from vaulterm.smart.attention.settling import SHELL_REPORT_MARGIN
 from vaulterm.smart.events import ProcessReport, TmuxPane
 from vaulterm.smart.foreground.commands import Command, Ended
 from vaulterm.smart.foreground.phases import RELAYED, Cue, Phase, Step, transition
@@ -14,7 +14,7 @@ from vaulterm.smart.programs.rules import AgentRule
 from vaulterm.smart.status import Source
 
 PROMPT_HELPERS = 0.3  # seconds after a prompt in which a process may be part of that prompt
-LOST_MARK = 2.0  # seconds that the shell may sit idle before its report of the end is given up on
+LOST_END = 2.0  # seconds that the shell may sit idle before its report of the end is given up on
 LOST_SHELL = 0.5  # the same for another shell, which may be only a passing subshell
 START_LAG = 2.5  # seconds between Enter and the first sighting of the command that it began
 
@@ -30,7 +30,7 @@ class Foreground:
         self.titles = Titles(namer)
         self.latest: Sighting | None = None  # None while there is no probe
         self.problem: tuple[str, float] | None = None  # why not, and since when
-        self.marked_at = -math.inf  # the shell's last report
+        self.shell_spoke_at = -math.inf  # the shell's last report
         self._namer = namer
         self._sighting: Sighting | None = None  # the latest, unless the shell has spoken since
         self._phase_since = -math.inf
@@ -49,7 +49,7 @@ class Foreground:
     @property
     def known(self) -> bool:
         """Some source can tell a prompt from a command."""
-        return self.reporting or self.marked_at > -math.inf
+        return self.reporting or self.shell_spoke_at > -math.inf
 
     @property
     def at_prompt(self) -> bool:
@@ -127,7 +127,7 @@ class Foreground:
         """`prompting`: the cursor rests behind what looks like a shell's prompt."""
         seen = self.latest = sight(self._namer, report, self.latest)
         self.problem, at = None, report.asked_at
-        if at < self.marked_at + (0.0 if self.command or seen.at_shell else PROMPT_HELPERS):
+        if at < self.shell_spoke_at + (0.0 if self.command or seen.at_shell else PROMPT_HELPERS):
             return None
         self._sighting = seen
         if seen.program and seen.line_mode is False:
@@ -145,7 +145,7 @@ class Foreground:
             return None
         if nested:
             return self._end(at, self.exit_code)
-        if promised or self.marked_at < entered_at < at - MARKED_MARGIN:
+        if promised or self.shell_spoke_at < entered_at < at - SHELL_REPORT_MARGIN:
             self.exit_code = None  # a line was run whose code was never reported
         return self._end(at, None, report.background)
 
@@ -204,14 +204,14 @@ class Foreground:
         if not seen.at_shell:
             return Cue.PROGRAM_IN_FRONT
         if not (self.promised and self.command):
-            entered = seen.shell_busy and self.left_line_editor and entered_at > self.marked_at
+            entered = seen.shell_busy and self.left_line_editor and entered_at > self.shell_spoke_at
             return Cue.SHELL_AT_WORK if entered else Cue.SHELL_IDLE
         # After `exec zsh`, in a nested shell, or once the hooks are gone, no end is reported.
         same_shell = seen.program == seen.shell and self.command.shell in (None, seen.program)
         reading = prompting if seen.line_mode is None else not seen.line_mode
         if seen.shell_busy or (same_shell and not reading):
             return Cue.SHELL_AT_WORK
-        patience = LOST_MARK if same_shell else LOST_SHELL
+        patience = LOST_END if same_shell else LOST_SHELL
         long = self.phase is Phase.DOUBTED and seen.report.asked_at >= self._phase_since + patience
         return Cue.SHELL_LONG_IDLE if long else Cue.SHELL_IDLE
 
@@ -222,7 +222,7 @@ class Foreground:
         return step
 
     def _shell_said(self, cue: Cue, now: float) -> Step:
-        self.marked_at = now
+        self.shell_spoke_at = now
         return self._move(RELAYED[cue] if self._sighting and self._relays else cue, now)
 
     def _back_at_prompt(self, cue: Cue, exit_code: int | None, now: float) -> Ended | None:

@@ -28,6 +28,7 @@ _LOGIN_SHELL = re.compile(r"-[a-z]\w+")
 _INLINE_CODE = re.compile(r"-[a-zA-Z]{0,3}[ce]|--eval")
 _MODULE = re.compile(r"-[a-zA-Z]{0,3}m")
 _PREAMBLE = frozenset({"cd", "export", "source", ".", "set", "clear", "unset", "for", "ulimit"})
+_BUILTINS = frozenset({"echo", "printf", "read", "test", "[", "trap", "true", ":", "exit"})
 _KEYWORDS = frozenset({"!", "{", "do", "if", "then", "else", "while", "until"})
 
 
@@ -90,7 +91,8 @@ class Namer:
 
     def from_command_line(self, line: str, depth: int = 0) -> Program | None:
         commands = simple_commands(line)
-        main = [words for words in commands if words[0] not in _PREAMBLE] or commands
+        commands = [words for words in commands if words[0] not in _PREAMBLE] or commands
+        main = [words for words in commands if words[0] not in _BUILTINS] or commands
         programs = [self._from_words(words, depth) for words in main[:4]]
         return _leader([program for program in programs if program])
 
@@ -173,7 +175,9 @@ class Namer:
         if not operands:
             return replace(self._listed(rule, command), launcher=True)
         if any(re.fullmatch(r"-[a-z]*c[a-z]*|--command", option) for option in options):
-            inner = self.from_command_line(operands[0], depth + 1) or self._unlisted(command)
+            inner = self.from_command_line(operands[0], depth + 1)
+            if inner is None or inner.name in _BUILTINS:
+                inner = self._unlisted(command)
             return inner and replace(inner, launcher=True)
         return self._from_words(operands, depth + 1)
 

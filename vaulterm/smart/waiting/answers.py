@@ -13,7 +13,7 @@ _END = r"(?: ?[\[(][\w= ]{1,16}[\])])?[ ?:：>›]*$"  # perhaps with a default
 _BRACKETED = re.compile(rf"[\[(]({_ANSWER}(?:(?: ?[/,|] ?| or ){_ANSWER}){{1,15}})[\])]{_END}")
 _BARE = re.compile(rf"(?i)(?:^|\s)(y(?:es)?/no?|\w(?:/\w){{1,9}}(?=>)){_END}")
 _SEPARATOR = re.compile(r" ?(?:,|\||(?<!,)/) ?| or ")
-_INITIAL = re.compile(r"[\[(](\w)[\])](\w[\w ]*?)(?=,| ?/| or | *[\[(]|[ ?:>]*$)")
+_INITIAL = re.compile(r"[\[(](\w)[\])](\w[\w -]*?)(?=,| ?/| or | *[\[(]|[ ?:>]*$)")
 _IMPLIED = re.compile(r"^(?:rm|cp|mv|ln): .*\?$|\? \(y\)$")
 _NUMBERED = re.compile(r"[\s*+]*[\[(]?([0-9]{1,2})(?:[\]).:] *| {2,})(\S.*)")
 _LABELS = {"y": "Yes", "yes": "Yes", "n": "No", "no": "No"}

@@ -71,7 +71,8 @@ def line_shape(screen: ScreenSeen) -> Shape:
         # A line editor may show a suggestion, or a shell its clock, beyond the cursor.
         beyond = line[column:].partition("│")[0].strip()
         shape = _judge(clean(before, MAX_PROMPT), screen.lines[:row], before.endswith(" "))
-        return shape._replace(form=Form.TEXT) if beyond and shape.form != Form.REPL else shape
+        form = Form.TEXT if beyond and shape.form != Form.REPL else shape.form
+        return shape._replace(form=form, last=not any(screen.lines[row + 1 :]))
     if line.strip() and "│" not in line:
         return Shape(Form.TEXT, clean(line), context_of(screen.lines[:row]), below=True)
     above = [index for index in range(row) if screen.lines[index].strip()]

@@ -158,7 +158,7 @@ def _siblings(items: dict[int, re.Match[str]], row: int) -> list[int]:
 
 
 def _form(rows: Sequence[str], screen: ScreenSeen) -> Shape | None:
-    """Prompt libraries mark the open question with `?` or `◆`, or say below it what Enter does."""
+    """Prompt libraries begin the open question with `?` or `◆`, or say below it what Enter does."""
     filled = [i for i in range(max(0, len(rows) - _FORM_ROWS), len(rows)) if rows[i]]
     if not filled:
         return None

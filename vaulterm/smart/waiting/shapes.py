@@ -32,6 +32,7 @@ class Shape(NamedTuple):
     below: bool = False  # the cursor has gone on to a new line
     password: bool = False
     typed: bool = True  # it is answered by typing, and not by moving a pointer
+    last: bool = False  # the cursor is behind it, and nothing stands below
     progress: bool = False  # its words could as well name a step: `Linking: `
 
 

@@ -170,7 +170,8 @@ class WaitingTerminals:
             reading = TtyReading("unknown", None, -math.inf if front.reporting else now)
             at_prompt = front.at_prompt
         unexamined = not (report and (pane or report).reading)
-        return Scene(program, reading, at_prompt, terminal.leaf if report else None, unexamined)
+        leaf = terminal.leaf if report else None
+        return Scene(program, reading, at_prompt, leaf, unexamined, self._activity.composing)
 
 
 def _captured(pane: TmuxPane, lines: tuple[str, ...]) -> ScreenSeen:

@@ -24,6 +24,7 @@ class Trust(Enum):
     SERVES = "its reader is a server, so only a clear question counts"
     BLIND = "it cannot be examined, so the screen decides, cautiously"
     AT_PROMPT = "the shell reads it"
+    EDITS = "its reader is an editor, so only a row of answers counts"
     RESTS = "its reader is an editor, a pager or a monitor"
     LENT = "nothing in front reads it, but it is set up for keys, so only a dialog counts"
     NOBODY = "nothing reads it"
@@ -52,6 +53,7 @@ _COUNTS = {
     ),
     Trust.AT_PROMPT: _Counts({Form.OPTIONS}),
     Trust.LENT: _Counts({Form.BUTTONS}, full_screen={Form.BUTTONS}),
+    Trust.EDITS: _Counts(),
     Trust.RESTS: _Counts(),
     Trust.NOBODY: _Counts(),
 }
@@ -62,9 +64,10 @@ class Scene(NamedTuple):
 
     program: Program | None  # None if unknown
     reading: TtyReading
-    at_prompt: bool = False  # as far as processes and marks tell, no command runs
+    at_prompt: bool = False  # as far as processes and shell reports tell, no command runs
     leaf: Program | None = None  # the deepest process in front, which is the one that would read
     unexamined: bool = False  # no examination is to come, so the reading holds at most a mode
+    composing: bool = False  # the user's last key was not Enter
 
 
 def trust_in(scene: Scene) -> Trust:
@@ -79,7 +82,9 @@ def trust_in(scene: Scene) -> Trust:
         return Trust.NOBODY
     if reading.mode == HIDDEN_LINE:  # such as sudo's question, whatever it is about to run
         return Trust.READS if reader == "blocked" else Trust.LISTENS
-    if any(each.pager or each.kind in ("editor", "monitor") for each in named):
+    if any(each.kind == "editor" for each in named):
+        return Trust.RESTS if scene.composing else Trust.EDITS
+    if any(each.pager or each.kind == "monitor" for each in named):
         return Trust.RESTS
     if scene.at_prompt or (program and program.kind == "shell"):
         if reading.mode == ECHOED_KEYS and reader != "unknown":
@@ -119,6 +124,8 @@ def asks(shape: Shape, trust: Trust, scene: Scene, full_screen: bool) -> bool:
         return False
     if any(each and shape.text == f"{each.name}:" for each in (program, scene.leaf)):
         return False  # a program that prompts with its own name is a REPL
+    if trust is Trust.EDITS:  # as about a swap file; the text of a file has its status line below
+        return shape.form is Form.OPTIONS and len(shape.choices) > 2 and shape.last
     if full_screen:
         lends_screen = program and program.interactive and not program.hosts_shell
         return not lends_screen and shape.form in counts.full_screen
