@@ -121,7 +121,6 @@ def test_claude_codes_dialogs(trial):
     app = trial.app
     trial.start("claude")
     for task, steps in (("long command", 13), ("huge command", 150)):
-        app.type("d")
         trial.give(task)
         trial.see("rm -rf build")
         assert shows_all(trial.everything(), r"echo step (\d+)", range(2, steps))
@@ -175,6 +174,7 @@ def test_claude_code_in_tmux_says_what_it_cannot_show(trial):
     trial.app.keys("n")
     trial.see("Type the next prompt")
     trial.app.type("rlong command\r")
+    trial.see("Do you want to proceed?")
     trial.see("rm -rf build")
     trial.app.keys("y")
     wait_for((trial.home / "app/made.txt").exists)

@@ -15,7 +15,7 @@ def test_a_command_is_read_whole_approved_and_followed_up_at_40_by_12(tmp_path, 
     with App(tmp_path, "connect", "web", size=(40, 12)) as app:
         app.at_prompt()
         app.enter(stand_in.install(sshd.home))
-        app.wait_text("❯")
+        app.wait_text("\n❯")
         app.command("i")
         app.wait_text("No agent is waiting")
         app.cli("send", "p1", "long command", "--enter")
@@ -38,7 +38,7 @@ def test_a_command_is_read_whole_approved_and_followed_up_at_40_by_12(tmp_path, 
         app.resize(40, 12)
         app.wait_text("rm -rf build")
 
-        app.keys("y")
+        app.keys("Tab", "y")  # an entry that the user chooses takes a key at once
         app.wait_text("Type the next prompt")
         app.type("rwonder\r")
         app.wait_text("or drop it?")
@@ -64,7 +64,7 @@ def test_a_window_that_is_killed_gives_a_stretched_pane_its_height_back(tmp_path
     with App(tmp_path, "local") as app:
         app.at_prompt()
         app.enter(stand_in.install(tmp_path))
-        app.wait_text("❯")
+        app.wait_text("\n❯")
         app.enter("huge command")
         app.wait_text("Do you want to proceed?")
         app.command("i")
@@ -72,3 +72,20 @@ def test_a_window_that_is_killed_gives_a_stretched_pane_its_height_back(tmp_path
         os.kill(app.pid, signal.SIGKILL)
         wait_for(lambda: "rm -rf build" not in app.cli("read", "p1").stdout)
         assert "more lines" in app.cli("read", "p1").stdout
+
+
+def test_text_typed_with_no_box_open_picks_nothing(tmp_path):
+    (tmp_path / "precious").touch()
+    with App(tmp_path, "local") as app:
+        app.at_prompt()
+        app.enter("seq 100; rm -i precious")
+        app.command("i")
+        screen = app.wait_text("more lines")
+        assert re.search(r"seq 100.*\n +1\n(.*\n)+ +↓ .*\n +98\n +99\n +100\n", screen), screen
+        app.type("blue1sky\r")
+        app.wait_text("Those keys were not sent")
+        app.keys("Escape")
+        app.wait_gone("Agent Inbox")
+        app.enter("n")
+        app.at_prompt()
+        assert (tmp_path / "precious").exists()

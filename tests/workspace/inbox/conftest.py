@@ -6,7 +6,7 @@ from tests.agents import stand_in
 from tests.support.headless import at_prompt, text_of
 from tests.support.waiting import PATIENCE, until
 from vaulterm.terminal.rows.cells import plain
-from vaulterm.workspace.inbox import reading
+from vaulterm.workspace.inbox import reading, selection
 
 
 class Visit:
@@ -57,7 +57,7 @@ class Visit:
 
 @pytest.fixture
 async def inbox(registry, home, monkeypatch):
-    monkeypatch.setattr(reading, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(selection, "SETTLE_SECONDS", 0)
     pane = await at_prompt(registry)
     registry.window.set_covered(True)
     visit = Visit(registry, pane, home)

@@ -7,7 +7,7 @@ import pytest
 from tests.support.headless import at_prompt, text_of
 from tests.support.waiting import until
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.inbox import reading
+from vaulterm.workspace.inbox import selection
 
 
 def python(code):
@@ -40,13 +40,45 @@ async def test_a_key_pressed_twice_answers_once(inbox):
 
 
 async def test_a_key_meant_for_one_question_does_not_answer_the_next(inbox, monkeypatch):
-    monkeypatch.setattr(reading, "SETTLE_SECONDS", 60)
+    monkeypatch.setattr(selection, "SETTLE_SECONDS", 60)
     inbox.enter(python('input("First? [y/N] "); input("Second? [y/N] ")'))
     await inbox.shows(lambda entry: entry.text.startswith("First"))
     inbox.enter("y")  # as from another window
     await until(lambda: any("Second" in each.text for each in inbox.pane.status.questions))
     entry = await inbox.shows(lambda entry: entry.text.startswith("Second"))
-    assert not await inbox.pick(entry, "Yes")
+    with pytest.raises(CommandError, match="only just come up"):
+        await inbox.pick(entry, "Yes")
+
+
+async def ask_in_another_pane(registry):
+    pane = await at_prompt(registry)
+    registry.window.set_covered(True)
+    pane.write(f"{python('input(chr(63))')}\r".encode())
+    await until(lambda: pane.status.questions, lambda: text_of(pane))
+    return pane
+
+
+async def test_a_follow_up_keeps_its_place_and_the_selection(inbox, registry, monkeypatch):
+    monkeypatch.setattr(selection, "AFTER_PICK_SECONDS", 60)
+    inbox.enter(python('input("First? [y/N] "); input("Second? [y/N] ")'))
+    entry = await inbox.shows(lambda entry: entry.choices)
+    other = await ask_in_another_pane(registry)
+    assert await inbox.pick(entry, "Yes")
+    entry = await inbox.shows(lambda entry: not entry.text.startswith("First"))
+    assert entry.text.startswith("Second") and inbox.reading.entries[0] == entry
+    assert await inbox.pick(entry, "Yes")
+    await inbox.shows(lambda entry: entry.pane is other)  # as soon as the program has left
+
+
+async def test_after_a_typed_reply_nothing_else_is_chosen_for_the_user(inbox, registry):
+    inbox.enter(python('input("Name: ")'))
+    entry = await inbox.shows(lambda entry: entry.question)
+    other = await ask_in_another_pane(registry)
+    assert await inbox.reading.reply(entry, "me")
+    await until(lambda: inbox.pane.status.kind == "shell")
+    inbox.reading.refresh()
+    assert inbox.reading.entry is None
+    assert [each.pane for each in inbox.reading.entries] == [other]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from functools import partial
 from time import monotonic
 
 from prompt_toolkit.filters import Condition
+from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import ConditionalContainer, HSplit, Window
 
 from vaulterm.smart.status import Choice
@@ -25,12 +26,17 @@ from vaulterm.workspace.inbox.reading import InboxReading
 
 READ_SECONDS = 0.2
 TELLING_SECONDS = 5.0
+TYPING_PAUSE_SECONDS = 1.0
 TOO_SMALL = "No room to show what it asks about."
 EMPTY = (
     "No agent is waiting for you, nor any other program.\n\n"
     "Questions from any host show here with all that they are about, "
     "and so do finished turns and failures."
 )
+
+
+def _is_typed(chord: str) -> bool:
+    return len(chord) == 1 or chord in ("space", "enter")
 
 
 class Inbox(Page):
@@ -52,6 +58,8 @@ class Inbox(Page):
         self._text_choice: Choice | None = None  # what the text is for, if not a plain reply
         self._sent = self._refused = ""  # what came of the last answer
         self._answered_at = 0.0
+        self._typing_until = 0.0  # text is being typed with no box open
+        self._stray_key = Action(Keys.Any.value, "", self._note_typing)
         self._field = Field()
         self._above: list[Line] = []
         self._below: list[Line] = []
@@ -72,12 +80,23 @@ class Inbox(Page):
     def actions(self) -> Sequence[Action]:
         entry = self._reading.entry
         if entry is None:
-            return ()
+            go_on = partial(self._turn, 0)
+            others = [Action("tab", "Next", go_on), Action("down", "", go_on)]
+            return [*others * bool(self._reading.entries), self._stray_key]
         if self._writing:
             return [
                 Action("enter", "Send", self._send),
                 Action("escape", "Back", self._stop_writing),
             ]
+        actions = self._actions_on(entry)
+        if monotonic() < self._typing_until:  # the 1 in a password is not a choice
+            actions = [
+                each._replace(run=self._note_typing) if _is_typed(each.chord) else each
+                for each in actions
+            ]
+        return [*actions, self._stray_key]
+
+    def _actions_on(self, entry: Entry) -> list[Action]:
         choices, actions = entry.choices, list[Action]()
         if choices and not self._too_small:
             current = choices[min(self._choice, len(choices) - 1)]
@@ -113,19 +132,26 @@ class Inbox(Page):
             self._sent = self._refused = ""
         refusal = inbox_lines.indented(self._refused, width, "red")
         self._above = [self._heading(), *gap] if roomy or not entry else []
-        if entry is None:
+        if not self._reading.entries and entry is None:
             self._below, self._excerpt.height = refusal or wrap(EMPTY, width, "dim"), 0
+            return
+        listed = max(1, rows // 5) if roomy else 1
+        self._above += [*inbox_lines.entry_list(self._reading, listed, width, self._select), *gap]
+        if entry is None:
+            awaited = self._reading.selection.awaited
+            text = f"If {awaited.program} asks again, that shows here. " if awaited else ""
+            self._below = inbox_lines.indented(f"{text}Tab goes to the next.", width, "dim")
+            self._below, self._excerpt.height = [*self._below, *refusal], 0
             return
         if entry.key != self._shown:
             self._shown, self._choice = entry.key, 0
             self._excerpt.rewind()
             if self._following:
                 self._follow_afresh()
-        listed = max(1, rows // 5) if roomy else 1
-        self._above += [*inbox_lines.entry_list(self._reading, listed, width, self._select), *gap]
         excerpt = self._reading.excerpt or Excerpt()
         asked, overflow = inbox_lines.headline(entry, 4 if roomy else 1 + (rows > 6), width)
         self._excerpt.fill([*excerpt.rows, *overflow], excerpt.start, width, tight=not roomy)
+        self._excerpt.keeps_end = bool(entry.question and not entry.turn)
         self._below = [*inbox_lines.cut_warning(entry, excerpt, width), *gap, *asked, *refusal]
         boxed = self._writing or entry.takes_reply
         left = rows - len(self._above) - len(self._below) - boxed
@@ -171,9 +197,9 @@ class Inbox(Page):
 
     async def _follow(self) -> None:
         while True:
-            entries, excerpt = self._reading.entries, self._reading.excerpt
+            listed, excerpt = (self._reading.entries, self._reading.entry), self._reading.excerpt
             self._reading.refresh(stay=self._writing)
-            if self._reading.entries != entries:
+            if (self._reading.entries, self._reading.entry) != listed:
                 self.redraw()  # before the read, which may be slow
             if not self._writing:
                 await self._reading.read()
@@ -181,19 +207,26 @@ class Inbox(Page):
                 self.redraw()
             await asyncio.sleep(READ_SECONDS)
 
+    def _note_typing(self) -> None:
+        self._typing_until, self._answered_at = monotonic() + TYPING_PAUSE_SECONDS, monotonic()
+        entry = self._reading.entry
+        advice = " Press r to write a reply." * bool(entry and entry.takes_reply)
+        self._refused = f"Those keys were not sent.{advice}"
+
     def _select(self, index: int) -> None:
         self._stop_writing()
+        self._refused, self._typing_until = "", 0.0
         self._reading.select(index)
 
     def _turn(self, by: int) -> None:
-        self._select(self._reading.index + by)
+        self._select(self._reading.selection.index + by)
 
     def _step(self, by: int) -> None:
         """Through the choices, and past them to the next entry."""
         reading = self._reading
         if reading.entry and 0 <= self._choice + by < len(reading.entry.choices):
             self._choice += by
-        elif 0 <= reading.index + by < len(reading.entries):
+        elif 0 <= reading.selection.index + by < len(reading.entries):
             self._turn(by)
 
     def _go(self, entry: Entry) -> None:
@@ -215,7 +248,7 @@ class Inbox(Page):
             secret = bool(entry.question and entry.question.secret)
             self._field = Field(placeholder=inbox_lines.invitation(entry), secret=secret)
             self._field.window.get_line_prefix = lambda line, wraps: [("key", " ›  ")]
-            self._writing, self._text_choice = True, choice
+            self._writing, self._text_choice, self._refused = True, choice, ""
             self._lay_out()
             self.focus(self._field)
 

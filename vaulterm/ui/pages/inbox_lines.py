@@ -33,7 +33,7 @@ def entry_list(
     reading: InboxReading, rows: int, width: int, select: Callable[[int], object]
 ) -> list[Line]:
     """The entries around the chosen one. Where some are left out, it says which of how many."""
-    count, chosen = len(reading.entries), reading.index
+    count, chosen = len(reading.entries), reading.selection.index
     first = max(0, min(chosen - rows // 2, count - rows))
     shown = reading.entries[first : first + rows]
     hosts = short_names(frozenset(entry.pane.host_label for entry in reading.entries))
@@ -43,7 +43,7 @@ def entry_list(
     lines = []
     cells = zip(shown, programs, _aligned(places, width // 3), strict=True)
     for index, (entry, program, place) in enumerate(cells, first):
-        current = index == chosen
+        current = index == chosen and reading.entry is not None
         folder = "" if entry.tmux_pane else short_folder(entry.pane.status.cwd or "")
         left = [
             Span("▌" if current else " ", "blue"),

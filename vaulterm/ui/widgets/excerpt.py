@@ -13,6 +13,7 @@ from vaulterm.ui.kit.action import Action
 from vaulterm.ui.kit.text import Line, Span, fit, joined, plural, spans_of, spread, width_of
 from vaulterm.ui.widgets.text import Scrollable
 
+END_LINES = 3
 FOLD = Span("↪", "dim")
 
 
@@ -22,6 +23,7 @@ class ExcerptView(Scrollable):
     def __init__(self) -> None:
         super().__init__()
         self.height = 0
+        self.keeps_end = False  # the last lines stay in view, as a summary before a question
         self._source: object = None
         self._lines: list[Line] = []
         self._start: int | None = None  # as a folded line
@@ -59,25 +61,31 @@ class ExcerptView(Scrollable):
         return [*moves, Action("home", "", self.rewind)]
 
     def create_content(self, width: int, height: int) -> UIContent:
-        top, page = self._top(), self._page()
+        top, page, end = self._top(), self._page(), self._end()
+        below = len(self._lines) - top - page - end
         lines = [*self._lines[top : top + page], *[[]] * page][:page]
         shown = [fit(line, width, "terminal") for line in lines]
-        below = len(self._lines) - top - page
+        last = [fit(line, width, "terminal") for line in self._lines[len(self._lines) - end :]]
+        count = self._out_of_view(top, below, width)
         if self.height == 1 and below > 0:
             more = Span(f" ↓ {below} more ", "yellow", partial(self.scroll, 1))
             shown = [spread(fit(lines[0], width - len(more.text), "terminal"), [more], width)]
-        shown.append(self._out_of_view(top, below, width))
+        shown += [count, *last] if below > 0 else [*last, count]
         return self.content_of(shown.__getitem__, min(len(shown), height), width, height)
+
+    def _end(self) -> int:
+        kept = self.keeps_end and self.wanted_height > self.height
+        return max(0, min(END_LINES, (self.height - 1) // 3)) * kept
 
     def _page(self) -> int:
         fits = not self._start and len(self._lines) <= self.height
-        return max(1, self.height if fits else self.height - 1)
+        return max(1, self.height if fits else self.height - 1 - self._end())
 
     def _opening(self) -> int:
         return max(0, len(self._lines) - self._page()) if self._start is None else self._start
 
     def _top(self) -> int:
-        lowest = max(self._opening(), len(self._lines) - self._page())
+        lowest = max(self._opening(), len(self._lines) - self._page() - self._end())
         return max(0, min(self._opening() + self._scrolled, lowest))
 
     def _out_of_view(self, above: int, below: int, width: int) -> Line:

@@ -27,9 +27,13 @@ class Entry:
     neutral: bool = False  # it ended, and nobody knows how
 
     @property
+    def place(self) -> tuple[str, str | None]:
+        return self.pane.id, self.tmux_pane
+
+    @property
     def key(self) -> tuple[str, str | None, float]:
         """The same for as long as it is the same asking, or the same news."""
-        return self.pane.id, self.tmux_pane, self.since
+        return *self.place, self.since
 
     @property
     def choices(self) -> tuple[Choice, ...]:

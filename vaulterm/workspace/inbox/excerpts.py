@@ -33,7 +33,7 @@ class Excerpt(NamedTuple):
 async def read_excerpt(entry: Entry) -> Excerpt:
     history = await read_history(entry)
     if entry.turn and entry.question and entry.choices:
-        return _of_dialog(history, entry.turn.rule, entry.text)
+        return _of_dialog(history, entry.turn.rule, entry)
     if entry.turn:
         end = len(history.rows) if entry.question else input_row(entry.turn.rule, history.lines)
         rows = _dedented(_without_frames(_lines(history, 0, end)))
@@ -48,12 +48,13 @@ async def read_excerpt(entry: Entry) -> Excerpt:
     return Excerpt(rows, len(earlier), history.lost > 0, history.lost)
 
 
-def _of_dialog(history: History, rule: AgentRule, question: str) -> Excerpt:
+def _of_dialog(history: History, rule: AgentRule, entry: Entry) -> Excerpt:
     found = find_subject(rule, history.lines)
     first, cut, missing = found.first_row, found.cut, found.missing
-    if first is None:  # it may have run off the top, unless the screen has room to spare
+    if first is None:
         first, missing = min(history.start, history.top), missing + history.lost
-        cut |= any(map(has_text, history.lines[-SPARE_ROWS:]))
+        if entry.tmux_pane or not history.scrolls:  # what ran off a full screen is not kept
+            cut |= any(map(has_text, history.lines[-SPARE_ROWS:]))
     if found.columns:
         left, right = found.columns
         span = range(first, found.end_row)
@@ -61,7 +62,7 @@ def _of_dialog(history: History, rule: AgentRule, question: str) -> Excerpt:
         rows = [clip(row, start, start + right - left) for row, start in cells]
     else:
         rows = _lines(history, first, found.end_row)
-    subject = _dedented(_without_question(_trimmed(_without_frames(rows), rules=True), question))
+    subject = _dedented(_without_question(_trimmed(_without_frames(rows), rules=True), entry.text))
     # Without a box, a line of the subject could pass for the dialog's edge and hide those above it.
     unsure = history.scrolls and not found.columns
     earlier = _trimmed(_lines(history, 0, first)) if unsure else []

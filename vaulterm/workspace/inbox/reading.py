@@ -7,14 +7,14 @@ from time import monotonic, thread_time
 
 from vaulterm.smart.status import Choice
 from vaulterm.transport.session import SessionError
+from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.inbox import answers
 from vaulterm.workspace.inbox.entries import Entry, list_entries
 from vaulterm.workspace.inbox.excerpts import Excerpt, read_excerpt
+from vaulterm.workspace.inbox.selection import Selection
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
 
-# When one entry gives way to the next by itself, a key meant for the first must not answer it.
-SETTLE_SECONDS = 0.5
 # On a slow link a question stays up for a moment after its answer, and must not get a second.
 ANSWERED_SECONDS = 3.0
 TMUX_READ_SECONDS = 1.0
@@ -28,37 +28,35 @@ class InboxReading:
     """Call `refresh` and then `read` as often as is wanted, and `close` at the end."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.entries: list[Entry] = []
-        self.entry: Entry | None = None
+        self.selection = Selection()
         self.excerpt: Excerpt | None = None  # None until it has been read
         self.closed = False
         self._workspace = workspace
         self._stretched: Pane | None = None
-        self._ready_at = 0.0
         self._answered: tuple[object, float] = (None, 0.0)
         self._sending = asyncio.Lock()
         self._read: tuple[Entry | None, object] = (None, None)  # and its screen
         self._read_due = 0.0
 
     @property
-    def index(self) -> int:
-        return self.entries.index(self.entry) if self.entry else 0
+    def entries(self) -> list[Entry]:
+        return self.selection.entries
+
+    @property
+    def entry(self) -> Entry | None:
+        return self.selection.entry
 
     def select(self, index: int) -> None:
-        if self.entries:
-            self._show(self.entries[index % len(self.entries)])
+        before = self.entry
+        self.selection.choose(index)
+        self._leave(before)
 
     def refresh(self, *, stay: bool = False) -> None:
         """With `stay`, the entry is kept even if it is gone, as while a reply to it is written."""
-        index, before = self.index, self.entry
-        if stay:
-            self._show(before)
-            return
-        self.entries = list_entries(self._workspace.panes())
-        entry = self._successor(before, index) if before else next(iter(self.entries), None)
-        if before and entry and entry.key != before.key:
-            self._ready_at = monotonic() + SETTLE_SECONDS
-        self._show(entry)
+        before = self.entry
+        if not stay:
+            self.selection.update(list_entries(self._workspace.panes()), monotonic())
+        self._leave(before)
 
     async def read(self) -> None:
         """Bring `excerpt` up to date, if its pane may have changed."""
@@ -78,36 +76,36 @@ class InboxReading:
         rest = (thread_time() - began) / READING_SHARE
         self._read = entry, screen
         self._read_due = monotonic() + (TMUX_READ_SECONDS if entry.tmux_pane else rest)
-        if self.entry and self.entry.key == entry.key:
+        if not self.closed and self.entry and self.entry.key == entry.key:
             self.excerpt = excerpt
             self._make_room(entry, excerpt)
 
     def pick(self, entry: Entry, choice: Choice, text: str = "") -> Awaitable[bool]:
-        """False if the key came too soon to be meant for this entry."""
-        shown = self.excerpt or Excerpt()
-        send = partial(answers.pick, entry, shown, choice.label, text)
-        return self._answer(entry, send, self._is_ready(entry), final=choice.ticked is None)
+        """False if it was answered a moment ago. CommandError says why else nothing was sent."""
+        chosen = self.entry is not None and self.entry.key == entry.key
+        shown = self.excerpt if chosen and self.selection.takes_key(monotonic()) else None
+
+        async def send() -> None:
+            if shown is None:
+                raise CommandError("This question has only just come up. Nothing was sent.")
+            self.selection.answering(entry, monotonic(), typed=choice.takes_text)
+            await answers.pick(entry, shown, choice.label, text)
+
+        return self._answer(entry, send, final=choice.ticked is None)
 
     def reply(self, entry: Entry, text: str) -> Awaitable[bool]:
-        return self._answer(entry, partial(answers.reply, entry, text), True, final=True)
+        self.selection.answering(entry, monotonic(), typed=True)
+        return self._answer(entry, partial(answers.reply, entry, text), final=True)
 
     def close(self) -> None:
-        self.entry, self.closed = None, True
+        self.closed = True
         self._release()
 
-    def _successor(self, before: Entry, index: int) -> Entry | None:
-        """The same entry; else the same program's next question; else what took its place."""
-        same = (entry for entry in self.entries if entry.key == before.key)
-        asks = (
-            entry for entry in self.entries if entry.key[:2] == before.key[:2] and entry.question
-        )
-        in_place = self.entries[min(index, len(self.entries) - 1)] if self.entries else None
-        return next(same, None) or next(asks, in_place)
-
-    def _show(self, entry: Entry | None) -> None:
-        if not (entry and self.entry and entry.key == self.entry.key):
+    def _leave(self, before: Entry | None) -> None:
+        """Let go of what belonged to the entry that was chosen before."""
+        entry = self.entry
+        if not (entry and before and entry.key == before.key):
             self.excerpt = None
-        self.entry = entry
         pane = self._stretched
         if pane and not (entry and entry.turn and entry.pane is pane and not pane.display.visible):
             self._release()
@@ -126,16 +124,12 @@ class InboxReading:
             self._stretched.stretch(0)
         self._stretched = None
 
-    def _is_ready(self, entry: Entry) -> bool:
-        seen = self.entry is not None and self.entry.key == entry.key and self.excerpt is not None
-        return seen and monotonic() >= self._ready_at
-
     async def _answer(
-        self, entry: Entry, send: Callable[[], Awaitable[None]], ready: bool, *, final: bool
+        self, entry: Entry, send: Callable[[], Awaitable[None]], *, final: bool
     ) -> bool:
         async with self._sending:  # ticks that come quickly take their turns
             asked, (answered, at) = (entry.key, entry.text), self._answered
-            if not ready or (answered == asked and monotonic() < at + ANSWERED_SECONDS):
+            if answered == asked and monotonic() < at + ANSWERED_SECONDS:
                 return False
             await send()
             if final:
