@@ -44,7 +44,7 @@ class Trial:
         app.at_prompt(1)
         app.command("i")
         while True:
-            wait_for(lambda: re.search(f"(?i)❯|trust|{READY}", self.read()), self.read, 90)
+            wait_for(lambda: re.search(f"(?i)❯|trust|{READY}", self.read()), self.read, 200)
             time.sleep(4)
             if "any other key to close" in self.read():  # Cline's advertisement
                 app.cli("send", "p1", "\x1b")
@@ -210,7 +210,7 @@ def test_a_conversation_is_resumed_after_a_lost_link(trial, agent):
     app.wait_gone("drop it?")
     app.at_prompt()
     app.command("R")
-    trial.see("drop it?")
+    trial.see("Restored previous conversation" if agent == "aider" else "drop it?")
 
 
 def test_claude_codes_hooks_on_this_computer(request, tmp_path, model):

@@ -15,7 +15,7 @@ from vaulterm.workspace.windows.roster import WindowRoster
 from vaulterm.workspace.workspace import Workspace
 
 QUITTING_SECONDS = 10.0  # an agent that leaves so soon after a key was told to
-ERASE_LINE = b"\x15"
+ERASE_LINE = b" \x15"  # on an empty line the shell would ring, which an agent's turn ends with
 
 _ID = re.compile(r"\w[\w-]*", re.ASCII)
 

@@ -42,7 +42,7 @@ async def read_excerpt(entry: Entry) -> Excerpt:
         return Excerpt(_trimmed(_lines(history, 0, len(history.rows))))
     subject = _trimmed(_lines(history, history.start, len(history.rows)))
     if not history.scrolls:
-        subject = _dedented(_without_frames(subject))
+        subject = _dedented(_trimmed(_without_frames(_unboxed(subject)), rules=True))
     earlier = _trimmed(_lines(history, 0, history.start))
     rows = [*earlier, *_without_question(subject, entry.text)]
     return Excerpt(rows, len(earlier), history.lost > 0, history.lost)
@@ -92,6 +92,11 @@ def _without_question(rows: list[Row], question: str) -> list[Row]:
     """The Inbox shows the question by itself, under the rest."""
     asked = rows and wording([plain(rows[-1])]) == wording([question])
     return _trimmed(rows[:-1], rules=True) if asked else rows
+
+
+def _unboxed(rows: Sequence[Row]) -> list[Row]:
+    """Without the left side of a box."""
+    return [row.replace("│", " ", 1) if plain(row).lstrip()[:1] == "│" else row for row in rows]
 
 
 def _without_frames(rows: Sequence[Row]) -> list[Row]:
