@@ -2,8 +2,8 @@
 
     AGENTS_PATH=/opt/agents/bin pytest tests/agents/try_app.py -s
 
-LINK_DELAY slows the link, in seconds, and SCREENS names a folder for each screen with its colours.
-Run it where only loopback can be reached, as under `unshare -n` with `lo` up.
+Run it where only loopback can be reached, as under `unshare -n` with `lo` up. LINK_DELAY slows the
+link, in seconds; KEPT=1 makes the session a kept one; SCREENS names a folder for each screen seen.
 """
 
 import os
@@ -101,7 +101,7 @@ def trial(request, tmp_path, model):
         homes.skip_first_questions(sshd.home)
         profile = f"PS1='$ '; PATH={os.environ['AGENTS_PATH']}:$PATH; . ~/agents.env\n"
         (sshd.home / ".bash_profile").write_text(profile)
-        save_host(sshd, port=link.port, trusted=False, keep_session=False)
+        save_host(sshd, port=link.port, trusted=False, keep_session="KEPT" in os.environ)
         (Path.home() / ".ssh").mkdir()
         known = sshd.known_hosts_line.replace(str(sshd.port), str(link.port), 1)
         (Path.home() / ".ssh/known_hosts").write_text(known)

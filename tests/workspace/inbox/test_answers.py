@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tests.support.headless import at_prompt, text_of
+from tests.support.programs import require
 from tests.support.waiting import until
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.inbox import selection
@@ -88,10 +89,24 @@ async def test_after_a_typed_reply_nothing_else_is_chosen_for_the_user(inbox, re
 async def test_a_reply_is_called_hidden_only_if_it_is(inbox, code, hidden):
     inbox.enter(python(f'{code}; print("got", len(x))'))
     entry = await inbox.shows(lambda entry: entry.question)
-    assert entry.question.secret and entry.question.echo_off == hidden
+    assert entry.secret and entry.question.echo_off == hidden
     assert await inbox.reading.reply(entry, "hunter2")
     await until(lambda: "got 7" in text_of(inbox.pane), inbox.describe)
     assert ("hunter2" not in text_of(inbox.pane)) == hidden
+
+
+@pytest.mark.parametrize(
+    ("box", "label", "secret"),
+    [
+        ("passwordbox", "For the vault", True),
+        ("inputbox", "API key", True),
+        ("inputbox", "Name", False),
+    ],
+)
+async def test_a_reply_to_a_box_that_asks_for_a_secret_is_concealed(inbox, box, label, secret):
+    inbox.enter(f"{require('whiptail')} --{box} '{label}' 10 40")
+    entry = await inbox.shows(lambda entry: entry.takes_reply)
+    assert (entry.secret, entry.question.echo_off) == (secret, False)
 
 
 async def test_a_password_is_not_sent_to_a_program_that_gave_up(inbox):

@@ -1,6 +1,7 @@
 """Nobody approves what they cannot see."""
 
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -81,6 +82,7 @@ async def test_git_add_shows_each_hunk_whole_and_only_that_hunk(inbox, tmux, in_
     assert "+bottom" in inbox.lines and "+top 70" not in inbox.lines
 
 
+@pytest.mark.skipif(not shutil.which("apt-get"), reason="this system has no apt")
 async def test_apt_shows_every_package(inbox):
     names = [f"package-{number}" for number in range(300)]
     fields = "Status: install ok installed\nVersion: 1\nArchitecture: all\n\n"
@@ -92,7 +94,7 @@ async def test_apt_shows_every_package(inbox):
     )
     for folder in ("var/cache/apt/archives/partial", "var/lib/apt/lists/partial", "etc/apt"):
         (inbox.home / folder).mkdir(parents=True)
-    inbox.enter(f"APT_CONFIG=~/apt.conf {require('apt-get')} remove 'package-*'")
+    inbox.enter("APT_CONFIG=~/apt.conf apt-get remove 'package-*'")
     entry = await inbox.shows(lambda entry: entry.choices)
     listed = " ".join(inbox.lines).partition("REMOVED:")[2].split()
     assert set(names) <= set(listed)

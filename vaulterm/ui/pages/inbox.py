@@ -245,8 +245,7 @@ class Inbox(Page):
 
     def _write(self, choice: Choice | None = None) -> None:
         if entry := self._reading.entry:
-            secret = bool(entry.question and entry.question.secret)
-            self._field = Field(placeholder=inbox_lines.invitation(entry), secret=secret)
+            self._field = Field(placeholder=inbox_lines.invitation(entry), secret=entry.secret)
             self._field.window.get_line_prefix = lambda line, wraps: [("key", " ›  ")]
             self._writing, self._text_choice, self._refused = True, choice, ""
             self._lay_out()

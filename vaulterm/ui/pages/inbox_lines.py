@@ -170,6 +170,6 @@ def invitation(entry: Entry) -> str:
     question = entry.question
     if question is None:
         return "Type the next prompt"
-    if not question.secret:
+    if not entry.secret:
         return "Type a reply"
     return f"Type the password ({'hidden' if question.echo_off else 'it may show'})"

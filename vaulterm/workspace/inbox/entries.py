@@ -1,5 +1,6 @@
 """What the Inbox lists: every open question, then every other piece of news."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from time import monotonic
@@ -9,6 +10,12 @@ from vaulterm.smart.events import Looking, Tick
 from vaulterm.smart.status import URGENCY, Choice, Mark, Question
 from vaulterm.smart.wording import MARK_NOTES, detail
 from vaulterm.workspace.pane.pane import Pane
+
+# Wider than what makes a line a password prompt: to conceal a reply needlessly costs little.
+_SECRET = re.compile(
+    r"(?i)pass(wor[dt]|phrase|code|wd)|secret|token|credential|\b(api|access|private).?key|\bpin\b"
+    r"|kennwort|mot de passe|contraseña|senha|wachtwoord|hasło|парол|密码|密碼|パスワード|비밀번호"
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,19 @@ class Entry:
     @property
     def takes_reply(self) -> bool:
         return self.question.takes_reply if self.question else self.turn is not None
+
+    @property
+    def secret(self) -> bool:
+        """The reply must not be drawn. A full-screen box may name it anywhere, or in an option."""
+        question, pane = self.question, self.pane
+        if question is None or self.turn:
+            return False
+        words = [question.text]
+        if self.tmux_pane or pane.emulator.modes.alternate_screen:
+            words += question.context
+            running = pane.report.foreground if pane.report else ()
+            words += (word for each in running for word in each.argv if word.startswith("--"))
+        return question.secret or any(map(_SECRET.search, words))
 
     def dismiss(self, *, answered: bool = False) -> None:
         """The user has read it here, which counts as a look. A question stays until answered."""
