@@ -49,6 +49,10 @@ class TtyReading(NamedTuple):
     def in_line_mode(self) -> bool:
         return self.mode is not None and self.mode.canonical
 
+    @property
+    def awaits_line(self) -> bool:
+        return self.reader == "blocked" and self.in_line_mode
+
 
 class Guest(NamedTuple):
     """A shell inside the pane's own that belongs to another user, as after `sudo -i` or `su`."""

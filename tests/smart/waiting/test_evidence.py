@@ -1,7 +1,7 @@
 import pytest
 
 from tests.smart.playing import HIDDEN, LINES, RAW, Play, chain
-from vaulterm.smart.events import Listener, TmuxPane, TtyReading
+from vaulterm.smart.events import Listener, TmuxPane, TtyMode, TtyReading
 
 PORT = (Listener("127.0.0.1", 3000),)
 
@@ -103,3 +103,21 @@ def test_a_program_that_is_caught_on_its_way_to_the_read_is_examined_again():
     play = examined(Play(), "./setup", "none", LINES).at(1).prints("x").shows("Name: ").at(1.4)
     play.runs("./setup", reading=TtyReading("none", None, 1.4, at_work=True))
     assert not play.watcher.wants_evidence and play.at(1.8).watcher.wants_evidence
+
+
+@pytest.mark.parametrize(
+    ("first", "typed", "reason"),
+    [("Worker started\n", False, None), ("Go on? ", False, "prompt"), ("Name\n", True, "prompt")],
+)
+def test_a_program_that_goes_on_printing_while_it_reads_is_at_work(first, typed, reason):
+    play = examined(Play(), "./worker", "none", LINES).prints("x").shows(first)
+    examined(play.at(2), "./worker", "blocked", LINES).expect(reason="prompt").at(6)
+    if typed:
+        play.types()
+    play.prints("x").shows(f"{first}batch done\n")
+    examined(play.at(7), "./worker", "blocked", LINES).at(9).expect(reason=reason)
+
+
+def test_a_loop_of_builtins_that_reads_single_keys_is_running():
+    play = Play().runs(tty_mode=RAW).at(1).types().at(2)
+    play.runs(tty_mode=TtyMode(canonical=False, echo=True)).expect(state="running")

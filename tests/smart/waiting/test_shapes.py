@@ -141,6 +141,12 @@ def test_a_row_of_buttons():
     assert (shape.text, [each.keys for each in shape.choices]) == ("Restart?", [b"\r", b"\t\r"])
 
 
+@pytest.mark.parametrize(("title", "secret"), [("DB root password", True), ("Host name", False)])
+def test_a_box_that_asks_for_a_password(title, secret):
+    box = f"┌──────────┐\n│ {title} │\n│ ‸________ │\n│  <Ok>  <Cancel> │\n└──────────┘"
+    assert shape_of(screen(box, alternate=True)).password is secret
+
+
 PIECES = st.sampled_from([*"❯●○◆?>│┌┘ \n[]()/:\x1b\u202e", "<Ok>", "1) ", "y/n", "2/2", "Name"])
 
 

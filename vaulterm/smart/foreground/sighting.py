@@ -26,7 +26,9 @@ class Sighting(NamedTuple):
 
     @property
     def line_mode(self) -> bool | None:
-        return self.report.tty_mode.canonical if self.report.tty_mode else None
+        """No line editor has the terminal, for one takes single keys and does its own echoing."""
+        mode = self.report.tty_mode
+        return mode.canonical or mode.echo if mode else None
 
     @property
     def shell_busy(self) -> bool:

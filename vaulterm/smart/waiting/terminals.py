@@ -171,7 +171,8 @@ class WaitingTerminals:
             at_prompt = front.at_prompt
         unexamined = not (report and (pane or report).reading)
         leaf = terminal.leaf if report else None
-        return Scene(program, reading, at_prompt, leaf, unexamined, self._activity.composing)
+        keys = self._activity.composing, self._activity.typed_at
+        return Scene(program, reading, at_prompt, leaf, unexamined, *keys)
 
 
 def _captured(pane: TmuxPane, lines: tuple[str, ...]) -> ScreenSeen:

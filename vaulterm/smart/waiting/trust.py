@@ -1,5 +1,6 @@
 """How much a screen must show before a program counts as waiting, given what the system knows."""
 
+import math
 from collections.abc import Set
 from enum import Enum
 from typing import NamedTuple
@@ -68,6 +69,7 @@ class Scene(NamedTuple):
     leaf: Program | None = None  # the deepest process in front, which is the one that would read
     unexamined: bool = False  # no examination is to come, so the reading holds at most a mode
     composing: bool = False  # the user's last key was not Enter
+    typed_at: float = -math.inf
 
 
 def trust_in(scene: Scene) -> Trust:

@@ -16,9 +16,12 @@ QUIET = 0.5  # seconds that a screen must keep its shape
 PATIENCE = 1.3  # the same while the probe cannot examine the terminal, but may yet tell its mode
 FIRST_DOUBT = 0.3  # seconds after which a shape like a question's is worth an examination
 LAST_DOUBT = 1.2  # the same once several were in vain
+KEY_LAG = 1.0  # seconds in which a key may still be on its way to the program
 NO_WORDS = "Waiting for input"
 
-_UNREMARKABLE = (Form.TEXT, Form.HINT, Form.REPL)
+_PLAIN = (Form.TEXT, Form.HINT)
+_UNREMARKABLE = (*_PLAIN, Form.REPL)
+_SECRET = re.compile(r"(?i)\bpass ?(?:w|phrase|code)|\b(?:pin|secret|token|masked)\b")
 _DIGITS = re.compile(r"[0-9]+")
 
 
@@ -43,7 +46,9 @@ def shape_of(screen: ScreenSeen) -> Shape:
     if at_prompt and line.text not in (">", "❯") and not screen.alternate:
         return line
     menu = menu_shape(screen)
-    return menu._replace(password=line.password) if menu else line
+    if menu is None:
+        return line
+    return menu._replace(password=line.password or (menu.typed and bool(_SECRET.search(menu.text))))
 
 
 class PromptWatch:
@@ -60,6 +65,8 @@ class PromptWatch:
         self._since = 0.0
         self._resting_prompt = ""  # of a REPL: whatever follows it was typed
         self._waived = False  # the user saw this shape come, or typed it
+        self._in_read = False  # a read of a line was under way, and no key has come since
+        self._chatters = False  # it printed during such a read, so it is at work beside it
 
     @property
     def like_shell(self) -> bool:
@@ -81,6 +88,9 @@ class PromptWatch:
         if screen == self._screen:
             return
         old, shape, self._screen = self._shape, shape_of(screen), screen
+        self._chatters |= bool(
+            self._in_read and old and old.form in _PLAIN and drawn_at > self._since
+        )
         if self.question and old and _continues(old, shape, self.line):
             self._shape = old if old.typed and old.text != shape.text else shape
             return
@@ -98,10 +108,15 @@ class PromptWatch:
 
     def program_left(self) -> None:
         self._resting_prompt, self._in_vain = "", 0
+        self._in_read = self._chatters = False
 
     def update(self, scene: Scene, name: str, looking: bool, unchanged_until: float) -> None:
-        self.trust = trust_in(scene)
         shape, screen, reading = self._shape, self._screen, scene.reading
+        self._in_read = reading.awaits_line and reading.at > scene.typed_at + KEY_LAG
+        self._chatters &= reading.awaits_line
+        if self._chatters:
+            scene = scene._replace(reading=reading._replace(reader="listening", alone=False))
+        self.trust = trust_in(scene)
         self._weigh_evidence(scene, unchanged_until)
         if not (shape and screen and asks(shape, self.trust, scene, screen.alternate)):
             self.question = None

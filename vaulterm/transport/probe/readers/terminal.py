@@ -113,5 +113,4 @@ class Terminal:
     @property
     def _holds_a_line(self) -> bool:
         """It was waiting for a line, so any change may be the end of a question."""
-        reading = self.reading
-        return bool(reading and reading.reader == "blocked" and reading.in_line_mode)
+        return self.reading is not None and self.reading.awaits_line
