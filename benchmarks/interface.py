@@ -1,4 +1,4 @@
-"""Times the pages beside those of another checkout: python -m benchmarks.interface FOLDER"""
+"""Times the interface beside another checkout's: python -m benchmarks.interface FOLDER"""
 
 import argparse
 import contextlib
@@ -7,13 +7,16 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import mean, median
 
-from benchmarks.clients import VAULTERM, Vaulterm
+from benchmarks.clients import VAULTERM, Vaulterm, cpu_seconds
+from benchmarks.floods import FLOOD_MEGABYTES, cat_milliseconds, write_flood
 from benchmarks.stage import Stage, staged
 from benchmarks.table import Result, Table, at_most
 from benchmarks.terminal import Spoiled, Terminal
+from benchmarks.workloads import FLOODS
 from tests.support.hubs import end_hubs
 
 SAVED_HOSTS = 2000
+WANTED = ("node-1999", "node-1234")
 PREFIX, ESCAPE, CLEAR = "\x1d", "\x1b[27u", "\x15"
 QUIET_SECONDS = 2.5  # long enough for prompt_toolkit to have been loaded
 NOISE = 1.1
@@ -40,16 +43,25 @@ def searches(stage: Stage, checkout: Path | None, times: dict[str, list[float]])
         for place, (key, title) in SEARCHES.items():
             opening = terminal.time_key(PREFIX + key, lambda: terminal.shows(title))  # noqa: B023
             times[f"Opening {place}, {SAVED_HOSTS:,} hosts"].append(opening)
-            for name in ("node-1999", "node-1234"):
+            processes = app.processes()
+            spent = cpu_seconds(processes)
+            for name in WANTED:
                 times[f"A key in {place}, {SAVED_HOSTS:,} hosts"] += type_and_time(terminal, name)
+            spent = cpu_seconds(processes) - spent
+            times[f"CPU for a key in {place}"].append(spent / len("".join(WANTED)))
             terminal.time_key(ESCAPE, lambda: not terminal.shows(title))  # noqa: B023
 
 
-def launches(stage: Stage, checkout: Path | None, times: dict[str, list[float]]) -> None:
+def panes(stage: Stage, checkout: Path | None, times: dict[str, list[float]]) -> None:
     stage.save_hosts({"web": stage.port})
     with Vaulterm(stage, "web", checkout) as app:
         times["Launch to a remote prompt"].append(app.launch_seconds)
         times["Key to echo"] += app.echo_seconds()
+        for name in FLOODS:
+            write_flood(stage, name)
+            times[f"`cat` of {FLOOD_MEGABYTES} MB, {name}"].append(
+                cat_milliseconds(app, name) / 1e3
+            )
     for layout in stage.home.rglob("*.json"):
         layout.unlink()
     environ = stage.environ | ({"PYTHONPATH": str(checkout)} if checkout else {})
@@ -68,7 +80,7 @@ def main() -> int:
     table = Table("The interface", "This version", "The baseline")
     for _ in range(arguments.runs):
         for checkout, times in ((None, ours), (arguments.baseline.resolve(), theirs)):
-            for measure in (searches, launches):
+            for measure in (searches, panes):
                 with staged() as stage, contextlib.chdir(stage.home):
                     measure(stage, checkout, times)
     for name in ours:
