@@ -11,7 +11,7 @@ from vaulterm.config.hosts.targets import join_port, parse_target
 from vaulterm.config.models import ConfigError, HostSummary
 from vaulterm.ui.kit.action import Action
 from vaulterm.ui.kit.search import fuzzy
-from vaulterm.ui.kit.text import Click, Line, Span, button, column, plural, spread
+from vaulterm.ui.kit.text import Click, Line, Span, button, column, plural, spread, width_of
 from vaulterm.ui.pages.page import Page
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.search import SearchField
@@ -43,6 +43,16 @@ def as_target(text: str) -> str:
     return text
 
 
+def _login(host: HostSummary) -> str:
+    return f"{host.user}@{host.address if host.port == 22 else join_port(host.address, host.port)}"
+
+
+def _labels(host: HostSummary) -> Line:
+    labels = [Span(f" {host.group}", "purple")] if host.group else []
+    labels += [Span(f" #{tag}", "cyan") for tag in host.tags[:3]]
+    return labels + [Span(" ssh config", "dim")] * (host.source == "ssh_config")
+
+
 class HostsPage(Page):
     """Also what a window shows when it has no tabs."""
 
@@ -60,7 +70,7 @@ class HostsPage(Page):
         self._local = Shortcut("Local shell", "on this computer", window.does("tab.local"))
         self._saved: list[HostSummary] | None = None
         self._keywords: dict[str, str] = {}
-        self._name_width = 0
+        self._name_width = self._rest_width = 0
         self._bad_target = ""
         self.scroller = self._list
         self.body = HSplit(
@@ -83,6 +93,10 @@ class HostsPage(Page):
                 for host in saved
             }
             self._name_width = max(map(len, self._keywords), default=0) + 3
+            # As wide as what it holds: that keeps Edit near its name, and a frame cheap.
+            self._rest_width = max((len(_login(host)) for host in saved), default=0) + 2
+            labels = {(host.group, host.tags, host.source): host for host in saved}.values()
+            self._rest_width += max((width_of(_labels(host)) for host in labels), default=0)
             self._filter()
 
     def select(self, name: str) -> None:
@@ -150,18 +164,15 @@ class HostsPage(Page):
             return [[marker, Span("  "), Span(name, "blue"), Span(row.about, "dim")]]
         link = self.window.workspace.links.find(row.name)
         live = Span("● " if link and link.state == "connected" else "  ", "green")
-        where = row.address if row.port == 22 else join_port(row.address, row.port)
         left = [marker, live, Span(column(row.name, name_width), "strong")]
-        left.append(Span(f"{row.user}@{where}", "dim"))
+        left.append(Span(_login(row), "dim"))
         if width < 60:
             return [left]
-        right = [Span(f" {row.group}", "purple")] if row.group else []
-        right += [Span(f" #{tag}", "cyan") for tag in row.tags[:3]]
-        right += [Span(" ssh config", "dim")] * (row.source == "ssh_config")
         edit = button(
             "Edit", self.window.does("host.edit", row.name), "blue" if selected else "dim"
         )
-        return [spread(left, [*right, Span(" "), edit], width)]
+        width = min(width, name_width + self._rest_width + len("▌●   Edit "))
+        return [spread(left, [*_labels(row), Span(" "), edit], width)]
 
     def _connect(self, row: Row) -> None:
         if isinstance(row, Shortcut):
