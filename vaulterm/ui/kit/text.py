@@ -35,7 +35,10 @@ def safe(text: str) -> str:
 
 
 def width_of(line: Iterable[Span]) -> int:
-    return sum(text_width(safe(span.text)) for span in line)
+    texts = [span.text for span in line]
+    if (whole := "".join(texts)).isascii() and whole.isprintable():
+        return len(whole)
+    return sum(map(text_width, map(safe, texts)))
 
 
 def crop(text: str, width: int) -> str:

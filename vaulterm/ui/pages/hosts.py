@@ -1,7 +1,7 @@
 """The Hosts page: search the saved hosts, or connect to any address."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
@@ -18,6 +18,7 @@ from vaulterm.ui.widgets.search import SearchField
 from vaulterm.ui.widgets.text import gap, paragraph
 from vaulterm.ui.window import TerminalWindow
 
+CACHED_ROWS = 256
 NO_HOSTS = (
     "No saved hosts yet. Type user@address above to connect at once, or press Ctrl-N to save a "
     "host. Aliases in ~/.ssh/config show here by themselves."
@@ -72,6 +73,7 @@ class HostsPage(Page):
         self._keywords: dict[str, str] = {}
         self._name_width = self._rest_width = 0
         self._bad_target = ""
+        self._drawn = lru_cache(CACHED_ROWS)(self._lines)
         self.scroller = self._list
         self.body = HSplit(
             [
@@ -88,6 +90,7 @@ class HostsPage(Page):
         saved = self._hosts.summaries()
         if saved != self._saved:
             self._saved = saved
+            self._drawn.cache_clear()
             self._keywords = {
                 host.name: f"{host.user}@{host.address} {host.group or ''} {' '.join(host.tags)}"
                 for host in saved
@@ -157,13 +160,16 @@ class HostsPage(Page):
         self._list.fill(rows, restart=restart)
 
     def _draw(self, row: Row, selected: bool, width: int) -> list[Line]:
+        link = self.window.workspace.links.find(row.name)
+        return self._drawn(row, selected, width, bool(link and link.state == "connected"))
+
+    def _lines(self, row: Row, selected: bool, width: int, connected: bool) -> list[Line]:
         name_width = max(14, min(self._name_width, width * 2 // 5 if width >= 60 else width - 3))
         marker = Span("▌" if selected else " ", "blue")
         if isinstance(row, Shortcut):
             name = row.name.ljust(name_width - 2) + "  "
             return [[marker, Span("  "), Span(name, "blue"), Span(row.about, "dim")]]
-        link = self.window.workspace.links.find(row.name)
-        live = Span("● " if link and link.state == "connected" else "  ", "green")
+        live = Span("● " if connected else "  ", "green")
         left = [marker, live, Span(column(row.name, name_width), "strong")]
         left.append(Span(_login(row), "dim"))
         if width < 60:

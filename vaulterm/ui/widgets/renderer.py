@@ -1,6 +1,6 @@
 """Lays out the open views with prompt_toolkit, and hands their rows to the compositor."""
 
-from itertools import groupby
+from itertools import groupby, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from vaulterm.ui.widgets.view import View
 from vaulterm.workspace.layout.splits import Rect
 
 MENU_ROWS = 10
+BLANK = Char(" ", "")
 
 
 class Drawing(NamedTuple):
@@ -87,7 +88,7 @@ class LayerRenderer(Renderer):
     def _layer(self, screen: Screen, box: Rect) -> Layer:
         area, columns = self.output.area, range(box.x, box.x + box.width)
         lines = (screen.data_buffer[y] for y in range(box.y, box.y + box.height))
-        rows = [self._row(list(map(line.__getitem__, columns))) for line in lines]
+        rows = [self._row(list(map(line.get, columns, repeat(BLANK)))) for line in lines]
         return Layer(area.x + box.x, area.y + box.y, box.width, rows)
 
     def _row(self, cells: list[Char]) -> Row:
