@@ -22,13 +22,15 @@ private_tmux() {
 # Sets $found to yes, no or unsure, and $said to the last to join or to tmux's complaint.
 look() {
   # A server that is ending turns everyone away until its last client has gone.
-  for pause in 0 0.05 0.5 1 1; do
+  for pause in 0 0.05 0.5 1 1 2 2 2; do
     [ $pause = 0 ] || sleep $pause 2>/dev/null
     found=yes
     said=$(private_tmux has-session -t "=$name" \; show-options -gqv @viewer 2>&1) && return
     found=no
     case $said in
       'no server running'* | *'No such file'* | *'find session'* | 'no current'*) return ;;
+      *'server exited'* | *'lost server'*) ;;
+      *) break ;;
     esac
   done
   found=unsure
