@@ -4,6 +4,7 @@ import re
 import shlex
 from functools import partial
 from time import monotonic
+from typing import NamedTuple
 
 from vaulterm.base.text import UNSAFE, clean
 from vaulterm.smart.agents.turn import Turn
@@ -52,13 +53,21 @@ def _resuming_line(saved: dict[str, str], cwd: str | None, catalog: Catalog) -> 
     return f"cd {shlex.quote(folder)} && {line}" if folder[:1] == "/" and folder != cwd else line
 
 
+class _Noted(NamedTuple):
+    """A change in any of these is a reason to look the conversation up again."""
+
+    turn: Turn
+    changed_at: float
+    pid: int | None  # the agent's own reports can come before its process is seen
+
+
 class Conversations:
     """Notes the conversation while an agent runs, and offers it once the agent is gone unbidden."""
 
     def __init__(self, workspace: Workspace, windows: WindowRoster) -> None:
         self._workspace = workspace
         self._windows = windows
-        self._turns: dict[Pane, tuple[Turn, float]] = {}  # and when its phase last changed
+        self._turns: dict[Pane, _Noted] = {}
         self._offered: dict[Pane, Notice] = {}
         workspace.pane_updated.connect(self._follow)
         workspace.pane_closed.connect(self._forget)
@@ -71,7 +80,7 @@ class Conversations:
         elif turn:
             self._note(pane, turn)
         elif before := self._turns.pop(pane, None):
-            if monotonic() < before[0].typed_at + QUITTING_SECONDS:
+            if monotonic() < before.turn.typed_at + QUITTING_SECONDS:
                 pane.remember_conversation(None)
             else:
                 self._offer(pane)
@@ -83,9 +92,10 @@ class Conversations:
 
     def _note(self, pane: Pane, turn: Turn) -> None:
         self._withdraw(pane)
-        if self._turns.get(pane) == (turn, turn.changed_at):
+        noted = _Noted(turn, turn.changed_at, pane.status.pid)
+        if self._turns.get(pane) == noted:
             return
-        self._turns[pane] = (turn, turn.changed_at)
+        self._turns[pane] = noted
         # Before its first task there is nothing to resume. Later, `/clear` may begin another.
         if (turn.busy or turn.over) and (turn.rule.resume or turn.rule.resume_last):
             self._workspace.background.start(self._look_up(pane, turn))
@@ -94,7 +104,7 @@ class Conversations:
         agent, folder, identifier = turn.rule.key, pane.cwd or "", None
         if turn.rule.resume:
             identifier = await pane.session.inspector.conversation(agent, pane.pids, folder)
-        still_there = pane in self._turns and self._turns[pane][0] is turn
+        still_there = pane in self._turns and self._turns[pane].turn is turn
         if still_there and (identifier or turn.rule.resume_last):
             found = {"agent": agent, "name": turn.program, "id": identifier or "", "cwd": folder}
             pane.remember_conversation(found)
