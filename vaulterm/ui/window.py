@@ -114,7 +114,7 @@ class TerminalWindow(Window):
         from vaulterm.ui.dialogs.picker import Picker
         from vaulterm.ui.dialogs.swatches import option_items
 
-        items = option_items(self, options, lambda _: None)
+        items = option_items(self.hub.stores.schemes, options, lambda _: None)
         return await self._ask(Picker(title, lambda: items, search="Type to filter"))
 
     async def trust_host_key(self, question: HostKeyQuestion) -> bool:

@@ -146,7 +146,7 @@ class Form(View):
         self.focus(stops[max(0, min(len(stops) - 1, at + by))])
 
     def _pick_from(self, choice: Choice, typed: str = "") -> None:
-        items = option_items(self.window, choice.options, choice.pick)
+        items = option_items(self.window.hub.stores.schemes, choice.options, choice.pick)
         picker = Picker(choice.label, lambda: items, search="Type to filter", width=52)
         self.window.overlays.open(picker)
         if picker.search:

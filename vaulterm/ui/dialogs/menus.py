@@ -64,7 +64,7 @@ def pane_menu(
             current = window.workspace.settings.agent_schemes.get(agent)
             choose = partial(window.run, "agent.scheme", agent=agent)
             colours = [Item(f'Color scheme for "{agent}"')]
-            colours += scheme_items(window, current, choose, inherit=True)
+            colours += scheme_items(window.hub.stores.schemes, current, choose, inherit=True)
         tabs = window.workspace.tabs
         split = any(pane.id in tab.panes and len(tab.panes) > 1 for tab in tabs)
         useful = {

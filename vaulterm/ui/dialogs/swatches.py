@@ -1,13 +1,12 @@
 """Samples of colours, for the lists that offer them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from vaulterm.terminal.schemes.catalog import Scheme, find_scheme
 from vaulterm.ui.dialogs.picker import Item
 from vaulterm.ui.kit.text import Line, Span
 from vaulterm.ui.kit.theme import TINTS, hex_colour
-from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.commands.tabs import INHERIT
 
 
@@ -20,9 +19,12 @@ def swatch(scheme: Scheme) -> list[Span]:
 
 
 def scheme_items(
-    window: TerminalWindow, current: str | None, choose: Callable[[str], object], *, inherit: bool
+    schemes: Mapping[str, Scheme],
+    current: str | None,
+    choose: Callable[[str], object],
+    *,
+    inherit: bool,
 ) -> list[Item]:
-    schemes = window.hub.stores.schemes
     chosen = find_scheme(schemes, current) if current else None
 
     def item(name: str, scheme: Scheme | None) -> Item:
@@ -33,10 +35,10 @@ def scheme_items(
 
 
 def option_items(
-    window: TerminalWindow, options: Sequence[str], choose: Callable[[str], object]
+    schemes: Mapping[str, Scheme], options: Sequence[str], choose: Callable[[str], object]
 ) -> list[Item]:
     """Plain items, unless the options are all the schemes or all the tints."""
-    schemes = {name: swatch(scheme) for name, scheme in window.hub.stores.schemes.items()}
+    colours = {name: swatch(scheme) for name, scheme in schemes.items()}
     tints = {tint: [Span("    ", f"on-{tint}")] for tint in TINTS}
-    samples: dict[str, Line] = next((s for s in (schemes, tints) if s.keys() <= {*options}), {})
+    samples: dict[str, Line] = next((s for s in (colours, tints) if s.keys() <= {*options}), {})
     return [Item(each, partial(choose, each), samples.get(each, ())) for each in options]

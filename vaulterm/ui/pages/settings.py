@@ -171,7 +171,7 @@ class SettingsPage(Page):
             if agent
             else partial(self._set, ["scheme"])
         )
-        items = partial(scheme_items, window, name, choose, inherit=bool(agent))
+        items = partial(scheme_items, window.hub.stores.schemes, name, choose, inherit=bool(agent))
         scheme = find_scheme(window.hub.stores.schemes, name)
         value = [
             Span(f"{name}  ", "blue"),
