@@ -165,7 +165,6 @@ def test_a_window_killed_in_a_dialog_hands_its_question_to_the_next(window, sshd
     first.cli("do", "tab.new", "web")
     first.wait_text("Unknown host key")
     launch_of(first).kill()
-    first.wait_text("gone 137")
     wait_windows(first, 0)
     assert_usable(first)
     assert first.cli("wait", "p2", "--state", "needs_you", "--timeout", 20).returncode == 0

@@ -78,10 +78,11 @@ def test_text_typed_with_no_box_open_picks_nothing(tmp_path):
     (tmp_path / "precious").touch()
     with App(tmp_path, "local") as app:
         app.at_prompt()
+        app.enter("PS1='$ '; clear")
         app.enter("seq 100; rm -i precious")
         app.command("i")
         screen = app.wait_text("more lines")
-        assert re.search(r"seq 100.*\n +1\n(.*\n)+ +↓ .*\n +98\n +99\n +100\n", screen), screen
+        assert re.search(r"\$ seq 100.*\n +1\n(.*\n)+ +↓ .*\n +98\n +99\n +100\n", screen), screen
         app.type("blue1sky\r")
         app.wait_text("Those keys were not sent")
         app.keys("Escape")

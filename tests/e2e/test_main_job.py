@@ -130,6 +130,7 @@ def test_the_demo_shows_the_whole_job_and_leaves_no_files(tmp_path, home):
         app.wait_text("1 needs you")
         app.command("i")
         app.wait_text("3  No")
+        app.wait_gone("3. No")  # the subject is read again once the choices are known
         app.keys("1")
         folder = Path(app.wait_pane(1, reason="finished", mark="done")["cwd"])
         assert (folder / "NOTES.md").exists()

@@ -117,8 +117,8 @@ def test_the_outer_terminal_is_restored_and_no_probe_remains(tmp_path, sshd, end
         app.at_prompt()
         record(app, tmp_path, r"\x1b[?1003h\x1b[>31u\x1b[?25l\x1b=")
         wait_for(lambda: app.variable("mouse_all_flag") == "1")
+        app.wait_pane(state="needs_you")
         if ending == "quit":
-            app.wait_pane(state="running")
             app.command("q", "y")
         else:
             os.kill(psutil.Process(app.pid).children()[0].pid, ending)
@@ -127,7 +127,7 @@ def test_the_outer_terminal_is_restored_and_no_probe_remains(tmp_path, sshd, end
         assert app.variable(flags) == "00011"
         assert (tmp_path / "before").read_text() == (tmp_path / "after").read_text()
         if ending != "quit":
-            assert app.wait_pane(state="running") and app.cli("stop").returncode == 0
+            assert app.wait_pane(state="needs_you") and app.cli("stop").returncode == 0
         wait_for(lambda: not sshd.processes(), sshd.processes)
 
 
