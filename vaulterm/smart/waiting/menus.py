@@ -11,6 +11,7 @@ from vaulterm.smart.waiting.shapes import MAX_PROMPT, Form, Shape, context_of
 
 MAX_ROWS = 80  # from the bottom
 _FOOTER_ROWS = 3  # with text, below a list that still waits
+_BROKEN_LENGTH = 30  # of a row that may have reached the edge of a narrow pane
 _FORM_ROWS = 12  # between a form's heading and its end
 
 _FRAME = re.compile("[─-▟]")
@@ -147,9 +148,21 @@ def _list(rows: Sequence[str], screen: ScreenSeen) -> Shape | None:
 def _siblings(items: dict[int, re.Match[str]], row: int) -> list[int]:
     """The rows that line up with one. Those indented further describe the row above them."""
     column, found = items[row].start("start"), [row]
+
+    def within(index: int) -> bool:
+        return index in items and items[index].start("start") >= column
+
+    def runs_on(index: int) -> bool:
+        """The library broke a long item, and began the rest at the margin."""
+        rest = items[index].string if index in items else ""
+        titles = _HEADING.match(rest) or rest.endswith(("?", ":"))
+        broken = within(index - 1) and len(items[index - 1].string) >= _BROKEN_LENGTH
+        return bool(rest) and broken and not (titles or _HINT.search(rest))
+
     for step in (-1, 1):
         index = row + step
-        while (item := items.get(index)) and item.start("start") >= column:
+        while within(index) or runs_on(index):
+            item = items[index]
             alike = item.start("start") == column and bool(item["box"]) == bool(items[row]["box"])
             if alike and not _NOT_AN_ITEM.match(item["label"]) and not _HINT.search(item["label"]):
                 found.append(index)
