@@ -28,7 +28,7 @@ from tests.support.sshd import Sshd
 from vaulterm.transport.scripts import remote_script
 from vaulterm.workspace.pane.pane import Pane
 
-SETS = ("first", "second", "third")
+SETS = ("first", "second", "third", "fourth")
 TARGET_SECONDS = 2.0
 STARTING_SECONDS = 40.0
 TABS_AT_ONCE = 5
