@@ -51,6 +51,8 @@ def test_waiting(commands, screen, reader, mode, facts):
         ("./watch", "Shortcuts:\n", "listening", RAW, {}),
         ("./build", "Installing: ", "listening", RAW, {}),
         ("./serve", "Started\n", "blocked", LINES, {"listeners": PORT}),
+        ("redis-cli", "not connected> ", "blocked", RAW, {"alone": True}),
+        ("R", "Seed: ", "listening", LINES, {"alone": True}),
         ("ktutil", "ktutil:  ", "blocked", RAW, {"alone": True}),
         ("./tool", "shop> ", "blocked", LINES, {"alone": True}),
         ("make shell > zsh", "app on main ", "blocked", RAW, {"alone": True}),

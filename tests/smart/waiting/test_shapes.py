@@ -129,7 +129,7 @@ def test_a_list_is_answered_by_moving_its_pointer():
 def test_an_item_that_was_broken_at_the_edge_does_not_end_the_list(pointed):
     items = ["feat", "style: only the white space and the\nformatting", "perf"]
     rows = [f"{'❯' if index == pointed else ' '} {item}" for index, item in enumerate(items)]
-    shape = shape_of(screen("\n".join(["? Type of change:", *rows, "(Move up and down)"])))
+    shape = shape_of(screen("\n".join(["? Type:", *rows, "(Move up and down to see more)"])))
     assert [each.label.partition(":")[0] for each in shape.choices] == ["feat", "style", "perf"]
     assert shape.choices[2].keys == b"\x1b[B" * (2 - pointed) + b"\r"
 

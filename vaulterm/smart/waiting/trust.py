@@ -126,9 +126,18 @@ def asks(shape: Shape, trust: Trust, scene: Scene, full_screen: bool) -> bool:
         return False
     if any(each and shape.text == f"{each.name}:" for each in (program, scene.leaf)):
         return False  # a program that prompts with its own name is a REPL
+    if trust is Trust.IN_REPL and shape.form is Form.FIELD and not _is_field(shape, scene):
+        return False
     if trust is Trust.EDITS:  # as about a swap file; the text of a file has its status line below
         return shape.form is Form.OPTIONS and len(shape.choices) > 2 and shape.last
     if full_screen:
         lends_screen = program and program.interactive and not program.hosts_shell
         return not lends_screen and shape.form in counts.full_screen
     return shape.form in (counts.below if shape.below else counts.behind)
+
+
+def _is_field(shape: Shape, scene: Scene) -> bool:
+    """In a REPL, words before `>` are its own prompt, and a line is read with no timeout."""
+    reading, shell = scene.reading, scene.program and scene.program.kind == "shell"
+    asleep = reading.in_line_mode and reading.reader != "blocked" and not shell
+    return not asleep and (bool(shape.choices) or not shape.text.endswith(">"))
