@@ -13,7 +13,8 @@ from vaulterm.workspace.pane.display import COMPACT_AFTER_SECONDS
 SETTLE_SECONDS = 1.0
 IDLE_PANES, IDLE_SETTLE_SECONDS, IDLE_SECONDS = 20, 15.0, 10.0
 MEMORY_PANES = 10
-FILL_SECONDS, ENDLESS_SECONDS = 15.0, 15.0
+FILL_SECONDS = 30.0  # the hub has loaded the rest of itself by then
+ENDLESS_SECONDS = 15.0
 FLAT_MEGABYTES = 2.0
 
 
