@@ -79,6 +79,7 @@ def test_text_typed_with_no_box_open_picks_nothing(tmp_path):
     with App(tmp_path, "local") as app:
         app.at_prompt()
         app.enter("PS1='$ '; clear")
+        wait_for(lambda: app.cli("read", "p1").stdout.strip() == "$")
         app.enter("seq 100; rm -i precious")
         app.command("i")
         screen = app.wait_text("more lines")

@@ -120,6 +120,8 @@ async def test_a_quiet_screen_is_the_one_without_guesses(registry, sshd):
     async def typed(host, mode, program, arguments, ready):
         pane = await at_prompt(registry, host)
         pane.echo.mode = mode
+        # Noticing the new hosts file gives every pane the saved setting again.
+        registry.workspace.configured.connect(lambda: setattr(pane.echo, "mode", mode))
         typist = Typist(registry, pane, host)
         pane.write(f"clear; PS1='$ ' exec {require(program)} {arguments}\r".encode())
         await until(lambda: text_of(pane).strip().endswith(ready) and "PS1" not in text_of(pane))
