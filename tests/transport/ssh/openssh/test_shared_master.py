@@ -3,7 +3,11 @@
 import asyncio
 import contextlib
 import os
+import pickle
+import signal
 import socket
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -15,6 +19,20 @@ from tests.support.waiting import until
 from vaulterm.config.models import TunnelSpec
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.tunnels.tunnel import Tunnels
+
+KILLED_IN_A_FLOOD = """
+import asyncio, os, pickle, signal, sys, time
+from vaulterm.transport.ssh.openssh.login import join_master
+
+async def main():
+    login = await join_master(pickle.load(sys.stdin.buffer))
+    flood = await login.connection.create_process("yes")
+    await flood.stdout.readexactly(1 << 20)
+    time.sleep(0.1)  # the master now has more for us than the socket holds
+    os.kill(os.getpid(), signal.SIGKILL)
+
+asyncio.run(main())
+"""
 
 
 @pytest.fixture
@@ -83,6 +101,26 @@ async def test_tunnels_carry_refuse_and_leave_nothing_behind(share, sockets, ssh
     assert await still_serves(config)
     socket.create_server(("127.0.0.1", listen)).close()
     assert os.listdir(sockets) == [sshd.user]
+
+
+async def test_leaving_in_a_flood_does_not_end_it(sshd, share):
+    config = share()
+    for _ in range(5):
+        async with new_client() as client:
+            connection = await client.held(await config.host()).connection()
+            flood = await connection.create_process("yes")
+            await flood.stdout.readexactly(1 << 20)
+        await until(lambda: all(each.name() != "yes" for each in sshd.processes()))
+        assert await still_serves(config)
+
+
+async def test_being_killed_in_a_flood_does_not_end_it(sshd, share):
+    config = share()
+    command, host = [sys.executable, "-c", KILLED_IN_A_FLOOD], pickle.dumps(await config.host())
+    killed = await asyncio.to_thread(subprocess.run, command, input=host, timeout=30)
+    assert killed.returncode == -signal.SIGKILL
+    await until(lambda: all(each.name() != "yes" for each in sshd.processes()))
+    assert await still_serves(config)
 
 
 async def test_a_refused_session_does_not_end_it(sshd, share):

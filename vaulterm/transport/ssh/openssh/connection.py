@@ -3,11 +3,9 @@
 import asyncio
 import contextlib
 import io
-import logging
 import os
 import re
 import socket
-import sys
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -15,10 +13,9 @@ from vaulterm.config.models import TunnelSpec
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.borrowed import ProxyModeConnection
 from vaulterm.transport.ssh.openssh.forwards import RemoteListener
+from vaulterm.transport.ssh.openssh.guard import Guard
 from vaulterm.transport.ssh.openssh.mux import Control, MuxError, Place
 from vaulterm.transport.ssh.openssh.pipes import PipePair
-
-log = logging.getLogger(__name__)
 
 X11_SECONDS = 10.0
 SETTLE_SECONDS = 2.0
@@ -26,13 +23,6 @@ POLL_SECONDS = 0.02
 MAX_X11_ANSWER_BYTES = 64 * 1024
 LIST_COOKIE = """exec sh -c 'xauth list "${DISPLAY:?}"'"""
 COOKIE = re.compile(rb"(MIT-MAGIC-COOKIE-1) +((?:[0-9a-f]{2})+)$", re.MULTILINE)
-HOLD_UNTIL_HANG_UP = """
-import os, select
-if not os.fork():
-    poll = select.poll()
-    poll.register(0, select.POLLHUP)
-    poll.poll()
-"""
 
 
 class MasterConnection(ProxyModeConnection):
@@ -107,7 +97,7 @@ class SharedConnection(MasterConnection):
 
     OpenSSH (up to 10.5 at least) dies when a proxy client leaves behind a channel that the server
     has not accepted. Streams, which are refused all day, are therefore opened as `ssh -W` does.
-    If a session is refused, a small process keeps our socket open for as long as the master lives.
+    If a session is refused, the guard keeps our socket open for as long as the master lives.
     """
 
     def __init__(
@@ -117,8 +107,7 @@ class SharedConnection(MasterConnection):
         proxy: socket.socket,
     ) -> None:
         super().__init__(options, control_path)
-        self._proxy = proxy.dup()
-        self._holding: asyncio.Task[None] | None = None
+        self._guard = Guard(proxy)
         self.set_extra_info(shared_master=True)
 
     async def create_connection(  # type: ignore[override]
@@ -148,34 +137,18 @@ class SharedConnection(MasterConnection):
         return False
 
     def open_refused(self) -> None:
-        self._holding = self._holding or asyncio.create_task(self._hold_open())
+        self._guard.stay()
 
     async def release(self) -> None:
-        with self._proxy:
+        try:
             for _ in range(int(SETTLE_SECONDS / POLL_SECONDS)):
                 if self.unanswered_opens and not self.is_closed():
                     await asyncio.sleep(POLL_SECONDS)
             await super().release()
+        finally:
             if self.unanswered_opens:
                 self.open_refused()
-            if self._holding:
-                await self._holding
-
-    async def _hold_open(self) -> None:
-        nothing = asyncio.subprocess.DEVNULL
-        try:
-            holder = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-IS", "-c", HOLD_UNTIL_HANG_UP),
-                stdin=self._proxy.fileno(),
-                stdout=nothing,
-                stderr=nothing,
-                cwd="/",
-                start_new_session=True,
-            )
-        except OSError as error:
-            log.warning("Could not keep the master's socket open: %s", error)
-        else:
-            await holder.wait()
+            await self._guard.hand_over()
 
     async def _open_stream(self, factory: Callable[[], Any], to: Place) -> tuple[PipePair, Any]:
         with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as lent:
