@@ -54,6 +54,14 @@ async def still_serves(config):
     return (await asyncio.to_thread(config.run, "web", "echo alive")).stdout == "alive\n"
 
 
+def runs(sshd, name):
+    for process in sshd.processes():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.name() == name:
+                return True
+    return False
+
+
 async def reverse(reader, writer):
     writer.write((await reader.read())[::-1])
     await writer.drain()
@@ -75,7 +83,7 @@ async def test_a_live_master_needs_no_question_and_outlives_us(shells, sshd, sha
         await shell.running("sleep", "77")
         await shells.sessions.close()
         await shells.links.close()
-        await until(lambda: all(each.name() != "sleep" for each in sshd.processes()))
+        await until(lambda: not runs(sshd, "sleep"))
     assert sshd.logins() == 1
     assert await still_serves(config)
 
@@ -103,6 +111,37 @@ async def test_tunnels_carry_refuse_and_leave_nothing_behind(share, sockets, ssh
     assert os.listdir(sockets) == [sshd.user]
 
 
+async def test_sessions_that_ended_beside_the_user_s_do_not_end_it(sshd, share):
+    config = share()
+    with running(config.command("web", "cat"), lambda: len(sshd.processes()) > 1, stdin=-1) as own:
+        async with new_client() as client:
+            connection = await client.held(await config.host()).connection()
+            sessions = [await connection.create_process("cat") for _ in range(6)]
+            for ours_first, theirs_first in zip(sessions[:3], sessions[3:], strict=True):
+                ours_first.close()
+                await ours_first.wait_closed()
+                assert (await theirs_first.communicate("last"))[0] == "last"
+                assert theirs_first.exit_status == 0
+        await until(lambda: len(psutil.Process(config.master.pid).net_connections("unix")) <= 2)
+        assert await still_serves(config)
+        assert own.poll() is None
+
+
+async def test_files_and_many_sessions_leave_no_socket_behind(client, sshd, share):
+    config, data = share(), os.urandom(8 << 20)
+    master = psutil.Process(config.master.pid)
+    connection = await client.held(await config.host()).connection()
+    await connection.run("true")
+    before = master.num_fds()
+    async with connection.start_sftp_client() as sftp, sftp.open("big", "wb+") as file:
+        await file.write(data)
+        assert await file.read(offset=0) == data
+    for number in range(30):
+        assert (await connection.run(f"exit {number}")).exit_status == number
+    await until(lambda: master.num_fds() <= before)
+    assert sshd.logins() == 1
+
+
 async def test_leaving_in_a_flood_does_not_end_it(sshd, share):
     config = share()
     for _ in range(5):
@@ -110,7 +149,7 @@ async def test_leaving_in_a_flood_does_not_end_it(sshd, share):
             connection = await client.held(await config.host()).connection()
             flood = await connection.create_process("yes")
             await flood.stdout.readexactly(1 << 20)
-        await until(lambda: all(each.name() != "yes" for each in sshd.processes()))
+        await until(lambda: not runs(sshd, "yes"))
         assert await still_serves(config)
 
 
@@ -119,7 +158,7 @@ async def test_being_killed_in_a_flood_does_not_end_it(sshd, share):
     command, host = [sys.executable, "-c", KILLED_IN_A_FLOOD], pickle.dumps(await config.host())
     killed = await asyncio.to_thread(subprocess.run, command, input=host, timeout=30)
     assert killed.returncode == -signal.SIGKILL
-    await until(lambda: all(each.name() != "yes" for each in sshd.processes()))
+    await until(lambda: not runs(sshd, "yes"))
     assert await still_serves(config)
 
 

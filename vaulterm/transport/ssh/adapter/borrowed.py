@@ -20,7 +20,11 @@ from asyncssh.packet import PacketDecodeError, SSHPacket
 from vaulterm.transport.ssh.adapter import asyncssh
 
 MAX_PACKET_BYTES = 256 * 1024  # the master's own limit
-_HEADER = struct.Struct(">IxB")  # the length, no padding, the kind of message
+HEADER = struct.Struct(">IxB")  # the length, no padding, the kind of message
+
+
+def proxy_message(kind: int, *fields: bytes) -> bytes:
+    return b"".join((HEADER.pack(2 + sum(map(len, fields)), kind), *fields))
 
 
 class ProxyModeConnection(asyncssh.SSHClientConnection):
@@ -46,8 +50,8 @@ class ProxyModeConnection(asyncssh.SSHClientConnection):
         except asyncssh.Error:
             pass  # a refusal is an answer
 
-    def open_refused(self) -> None:
-        """The server has refused a channel."""
+    def send_message(self, kind: int, message: bytes, channel: object) -> None:
+        self._send(message)
 
     async def x11_cookie(self) -> tuple[bytes, bytes, int]:
         """The protocol, cookie and screen with which the master takes X11 connections."""
@@ -60,7 +64,7 @@ class ProxyModeConnection(asyncssh.SSHClientConnection):
         # The master would pass on a disconnect, and hangs up on most global requests.
         if pkttype >= MSG_CHANNEL_OPEN:
             self.unanswered_opens += pkttype == MSG_CHANNEL_OPEN
-            self._send(b"".join((_HEADER.pack(2 + sum(map(len, args)), pkttype), *args)))
+            self.send_message(pkttype, proxy_message(pkttype, *args), handler)
 
     def _connection_made(self) -> None:
         self._auth_complete = self._kex_complete = True
@@ -71,20 +75,18 @@ class ProxyModeConnection(asyncssh.SSHClientConnection):
         pass
 
     def _receive_message(self) -> bool:
-        if len(self._inpbuf) < _HEADER.size:
+        if len(self._inpbuf) < HEADER.size:
             return False
-        length, kind = _HEADER.unpack_from(self._inpbuf)
+        length, kind = HEADER.unpack_from(self._inpbuf)
         if not 2 <= length <= MAX_PACKET_BYTES:
             raise asyncssh.ProtocolError("Invalid packet length")
         if len(self._inpbuf) < 4 + length:
             return False
         packet = SSHPacket(self._consume_input(4 + length))
-        packet.get_bytes(_HEADER.size)
+        packet.get_bytes(HEADER.size)
         try:
             if kind in (MSG_CHANNEL_OPEN_CONFIRMATION, MSG_CHANNEL_OPEN_FAILURE):
                 self.unanswered_opens -= 1
-                if kind == MSG_CHANNEL_OPEN_FAILURE:
-                    self.open_refused()
                 self.process_packet(kind, 0, packet)
             elif channel := self._channels.get(packet.get_uint32()):
                 channel.process_packet(kind, 0, packet)

@@ -9,9 +9,12 @@ import socket
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from asyncssh.constants import MSG_CHANNEL_OPEN
+
 from vaulterm.config.models import TunnelSpec
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.borrowed import ProxyModeConnection
+from vaulterm.transport.ssh.openssh.channel_socket import ChannelSocket
 from vaulterm.transport.ssh.openssh.forwards import RemoteListener
 from vaulterm.transport.ssh.openssh.guard import Guard
 from vaulterm.transport.ssh.openssh.mux import Control, MuxError, Place
@@ -95,19 +98,15 @@ class MasterConnection(ProxyModeConnection):
 class SharedConnection(MasterConnection):
     """Over a master of the user's, which must come to no harm.
 
-    OpenSSH (up to 10.5 at least) dies when a proxy client leaves behind a channel that the server
-    has not accepted. Streams, which are refused all day, are therefore opened as `ssh -W` does.
-    If a session is refused, the guard keeps our socket open for as long as the master lives.
+    Each session has a socket of its own; the first socket only tells when the master ends. A
+    refused channel costs a socket for as long as the master lives (see `Guard`). Streams, which
+    are refused all day, are therefore opened as `ssh -W` does.
     """
 
-    def __init__(
-        self,
-        options: asyncssh.SSHClientConnectionOptions,
-        control_path: str,
-        proxy: socket.socket,
-    ) -> None:
+    def __init__(self, options: asyncssh.SSHClientConnectionOptions, control_path: str) -> None:
         super().__init__(options, control_path)
-        self._guard = Guard(proxy)
+        self._guard = Guard()
+        self._channel_sockets: dict[object, ChannelSocket] = {}
         self.set_extra_info(shared_master=True)
 
     async def create_connection(  # type: ignore[override]
@@ -136,8 +135,12 @@ class SharedConnection(MasterConnection):
                 return True
         return False
 
-    def open_refused(self) -> None:
-        self._guard.stay()
+    def send_message(self, kind: int, message: bytes, channel: object) -> None:
+        if own := self._channel_sockets.get(channel):
+            own.send(kind, message)
+        elif kind == MSG_CHANNEL_OPEN:
+            self._channel_sockets[channel] = ChannelSocket(message, self._deliver)
+            self.run_errand(self._carry(channel))
 
     async def release(self) -> None:
         try:
@@ -146,9 +149,19 @@ class SharedConnection(MasterConnection):
                     await asyncio.sleep(POLL_SECONDS)
             await super().release()
         finally:
-            if self.unanswered_opens:
-                self.open_refused()
             await self._guard.hand_over()
+
+    async def _carry(self, channel: object) -> None:
+        try:
+            await self._channel_sockets[channel].run(self._control_path, self._guard)
+        except (MuxError, OSError):
+            self.connection_lost()
+        finally:
+            del self._channel_sockets[channel]
+
+    def _deliver(self, message: bytes) -> None:
+        if not self.is_closed():
+            self.data_received(message)
 
     async def _open_stream(self, factory: Callable[[], Any], to: Place) -> tuple[PipePair, Any]:
         with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as lent:

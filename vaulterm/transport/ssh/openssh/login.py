@@ -67,7 +67,7 @@ async def join_master(host: Host) -> BorrowedLogin | None:
         async with asyncio.timeout(GREETING_SECONDS):
             control = await Control.connect(path)
         connection, client = await _run_over(
-            host, control, lambda options: SharedConnection(options, path, control.socket)
+            host, control, lambda options: SharedConnection(options, path)
         )
     except (MuxError, TimeoutError) as error:
         log.info("%s: no master at %s: %s", host.name, path, error)
