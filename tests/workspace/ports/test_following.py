@@ -169,5 +169,8 @@ async def test_auto_forward_takes_what_appears_and_saves_and_opens_nothing(
         await until_tunnels(registry, ("listening", in_pane, True), ("listening", detached, True))
         await interrupt(pane)
         await until_tunnels(registry, ("listening", detached, True))
+        so_far = len(looks)
+        await until(lambda: len(looks) > so_far)
+        assert tunnels(registry) == [("listening", detached, True)]  # not forwarded to itself
     assert there_before in looks[-1]
     assert (hosts.read_text(), registry.window.opened) == (before, [])

@@ -147,6 +147,7 @@ class Follower:
         accounted_for = all(is_served(destination(each.spec), in_panes) for each in self._running())
         needs_table = not accounted_for or self._waiting() or self._is_automatic()
         listeners = await self._read() if needs_table else in_panes
+        listening = self._tunnel_ports()  # the table still shows those that are stopped below
         for tunnel in self._running():
             await self._release_when_due(tunnel, listeners)
         for spec in self._waiting():
@@ -158,7 +159,7 @@ class Follower:
             ):
                 self.leases[resumed] = Lease(printer, seen=served)
         if self._is_automatic():
-            for address in self._newcomers(listeners):
+            for address in self._newcomers(listeners, listening | self._tunnel_ports()):
                 if len(self._running()) < MOST_AUTOMATIC:
                     await self._starter.forward_unsaved(self.host_name, address)
 
@@ -178,7 +179,10 @@ class Follower:
         if lease.closed_at and monotonic() >= lease.closed_at + GRACE_SECONDS:
             await self._tunnels.stop(self.host_name, tunnel.spec.name)
 
-    def _newcomers(self, listeners: list[Listener] | None) -> list[Address]:
+    def _tunnel_ports(self) -> set[int]:
+        return {each.spec.listen for each in self._tunnels.active()}
+
+    def _newcomers(self, listeners: list[Listener] | None, tunnel_ports: set[int]) -> list[Address]:
         """The panes' dev servers, and those that have appeared since the first look."""
         panes = self._panes()
         found = {each.port: each for pane in panes for each in dev_addresses(pane)}
@@ -188,7 +192,7 @@ class Follower:
                 ports if self._there_before is None else self._there_before
             )
             # A tunnel's own listener shows there too, if it is remote or the host is this computer.
-            passed_over = self._there_before | {each.spec.listen for each in self._tunnels.active()}
+            passed_over = self._there_before | tunnel_ports
             passed_over |= {each.port for pane in panes for each in pane.status.listeners}
             new = set(dev_server_ports(listeners, None)) - passed_over
             others = (
