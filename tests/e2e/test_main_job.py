@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.accounts import throwaway_account
 from tests.support.app import ROOT, App, config_file, install_dev_server, save_host, trust
+from tests.support.shells import named
 from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import wait_for
 
@@ -101,7 +102,7 @@ def test_a_local_address_opens_without_a_tunnel(tmp_path, home):
 
 def test_the_smart_toggle_is_saved_and_stops_the_probe(web, sshd):
     def probes():
-        return [p for p in sshd.processes() if p.name() == "sh" and p.status() != "zombie"]
+        return named(sshd, "sh")
 
     assert probes()
     web.command("Space")

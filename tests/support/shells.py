@@ -26,12 +26,12 @@ def is_stand_in_agent(processes):
     return any("stand-in-agent" in word for process in processes for word in process.argv)
 
 
-def named(sshd, name):
-    """The living processes of that name under an sshd."""
+def named(sshd, name, *, zombies=False):
+    """The processes of that name under an sshd; by default only the living."""
     found = []
     for process in sshd.processes():
         with contextlib.suppress(psutil.Error):
-            if process.name() == name and process.status() != psutil.STATUS_ZOMBIE:
+            if process.name() == name and (zombies or process.status() != psutil.STATUS_ZOMBIE):
                 found.append(process)
     return found
 

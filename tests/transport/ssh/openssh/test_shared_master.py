@@ -14,6 +14,7 @@ import pytest
 
 from tests.support.linking import new_client, tcp_server
 from tests.support.openssh import SshConfig, running, way
+from tests.support.shells import named
 from tests.support.sshd import free_port
 from tests.support.waiting import until
 from vaulterm.config.models import TunnelSpec
@@ -54,14 +55,6 @@ async def still_serves(config):
     return (await asyncio.to_thread(config.run, "web", "echo alive")).stdout == "alive\n"
 
 
-def runs(sshd, name):
-    for process in sshd.processes():
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if process.name() == name:
-                return True
-    return False
-
-
 async def reverse(reader, writer):
     writer.write((await reader.read())[::-1])
     await writer.drain()
@@ -83,7 +76,7 @@ async def test_a_live_master_needs_no_question_and_outlives_us(shells, sshd, sha
         await shell.running("sleep", "77")
         await shells.sessions.close()
         await shells.links.close()
-        await until(lambda: not runs(sshd, "sleep"))
+        await until(lambda: not named(sshd, "sleep", zombies=True))
     assert sshd.logins() == 1
     assert await still_serves(config)
 
@@ -149,7 +142,7 @@ async def test_leaving_in_a_flood_does_not_end_it(sshd, share):
             connection = await client.held(await config.host()).connection()
             flood = await connection.create_process("yes")
             await flood.stdout.readexactly(1 << 20)
-        await until(lambda: not runs(sshd, "yes"))
+        await until(lambda: not named(sshd, "yes", zombies=True))
         assert await still_serves(config)
 
 
@@ -158,7 +151,7 @@ async def test_being_killed_in_a_flood_does_not_end_it(sshd, share):
     command, host = [sys.executable, "-c", KILLED_IN_A_FLOOD], pickle.dumps(await config.host())
     killed = await asyncio.to_thread(subprocess.run, command, input=host, timeout=30)
     assert killed.returncode == -signal.SIGKILL
-    await until(lambda: not runs(sshd, "yes"))
+    await until(lambda: not named(sshd, "yes", zombies=True))
     assert await still_serves(config)
 
 
