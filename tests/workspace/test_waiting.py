@@ -151,7 +151,9 @@ async def test_a_question_in_another_window_is_found_and_answered(
             pane = await start(registry, host, lines[multiplexer])
             assert (await asked(pane, "Deploy? [y/N]")).tmux_pane == "%0"
             await pick(pane, "Yes")
-            await until(lambda: pane.status.kind == "shell" and not pane.status.questions)
+            await until(
+                lambda: pane.status.kind == "shell" and not pane.status.questions, describe(pane)
+            )
             assert (home / "said").read_text() == "y\n"
         finally:
             for server in Path(sockets).glob("tmux-*/*"):

@@ -5,8 +5,9 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 
-from vaulterm.smart.events import ProcessReport
+from vaulterm.smart.events import ProcessReport, TmuxPane
 from vaulterm.transport.probe.machines import Machine
+from vaulterm.transport.probe.multiplexers.base import NotAnswering
 from vaulterm.transport.probe.multiplexers.clients import find_client, multiplexer_of
 from vaulterm.transport.probe.ports import Ports
 from vaulterm.transport.probe.readers.examination import examine
@@ -37,8 +38,13 @@ class Surveyor:
             self._trees.read(watches, stirred, silent), machine.places(self._followed)
         )
         terminals: dict[Terminal, Tree] = {}
+        stuck: dict[int, NotAnswering] = {}
         for pid, tree in found.items():
-            found[pid], own = await self._terminals(watches[pid], tree)
+            try:
+                found[pid], own = await self._terminals(watches[pid], tree)
+            except NotAnswering as error:
+                stuck[pid] = error
+                continue
             terminals |= own
             if pid in stirred:
                 (watches[pid].tmux or watches[pid].terminal).demand()
@@ -52,11 +58,20 @@ class Surveyor:
         self._followed = [pid for terminal in terminals for pid in terminal.followed]
         confirm = False
         for pid, watch in watches.items():
-            panes = await watch.tmux.panes(examined) if watch.tmux and pid in found else ()
+            panes: tuple[TmuxPane, ...] = ()
+            if watch.tmux and pid in found and pid not in stuck:
+                try:
+                    panes = await watch.tmux.panes(examined)
+                except NotAnswering as error:
+                    stuck[pid] = error
             confirm |= any(p.screen and p.reading and p.reading.at >= asked_at for p in panes)
             if not wanted(watch):
                 continue
-            if pid not in found:
+            if pid in stuck:
+                # After one miss the last report stands: the server was busy, or is gone by now.
+                if watch.tmux and watch.tmux.misses > 1:
+                    watch.report_unknown(str(stuck[pid]))
+            elif pid not in found:
                 watch.report_unknown("The pane's shell cannot be seen.")
             # Between fork and exec, a new shell is still a copy of the server.
             elif not (tree := found[pid]).shell.argv[0].startswith("sshd"):
@@ -86,7 +101,7 @@ class Surveyor:
         if not (client := find_client(tree)):
             watch.tmux = None
             return tree, {} if watch.has_agent(tree.programs) else {watch.terminal: tree}
-        if not watch.tmux or watch.tmux.client != client or watch.unknown:
+        if not watch.tmux or watch.tmux.client != client or watch.tmux.machine is not self._machine:
             watch.tmux, printed = multiplexer_of(self._machine, client, tree), True
         multiplexer = watch.tmux
         await multiplexer.look(self._trees, watch.is_agent, printed=printed)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vaulterm.smart.events import Process, TmuxPane
+from vaulterm.transport.probe import parsing
 from vaulterm.transport.probe.machines import Machine
 from vaulterm.transport.probe.readers.terminal import Sign, Terminal
 from vaulterm.transport.probe.script import ProbeError
@@ -17,7 +18,13 @@ MAX_PANES = 128
 MAX_SCREEN_ROWS = 500
 MAX_HISTORY_ROWS = 2000
 MAX_ROW_CHARACTERS = 2000
+FIRST_PAUSE_SECONDS = 5.0  # before a server that keeps failing to answer is asked again
+LAST_PAUSE_SECONDS = 30.0
 _QUIET_LOOKS = 6  # activity is stamped in whole seconds, so one equal stamp proves nothing
+
+
+class NotAnswering(ProbeError):
+    """The multiplexer's server is stuck, or ended in the middle of a question."""
 
 
 class ListedPane(NamedTuple):
@@ -45,12 +52,16 @@ class _Window:
 class Multiplexer(ABC):
     """Follows the panes of the session that one client shows, and reads the few that matter."""
 
+    name: str
     reads_active_pane = True
 
     def __init__(self, machine: Machine, client: Process) -> None:
         self.client = client
-        self._machine = machine
+        self.machine = machine
+        self.misses = 0  # questions in a row that the server left unanswered
+        self._paused_until = 0.0
         self._windows: dict[str, _Window] = {}
+        machine.script.load("multiplexers.sh")
 
     @abstractmethod
     async def _list(self, printed: bool) -> list[ListedPane]: ...
@@ -65,6 +76,22 @@ class Multiplexer(ABC):
 
     @abstractmethod
     async def write(self, pane_id: str, data: bytes) -> bool: ...
+
+    async def _ask_server(self, *command: str) -> str | None:
+        """What the command printed, or None if it failed. The host's other panes wait meanwhile."""
+        if time.monotonic() >= self._paused_until:
+            records = await self.machine.script.ask(("in_time", *command))
+            if not parsing.texts(records, "late"):
+                self.misses = 0
+                return next(iter(parsing.texts(records, "printed")), None)
+            pause = min(FIRST_PAUSE_SECONDS * self.misses, LAST_PAUSE_SECONDS)
+            self._paused_until = time.monotonic() + pause
+            self.misses += 1
+            await self._tidy()
+        raise NotAnswering(f"{self.name} is not answering.")
+
+    async def _tidy(self) -> None:  # noqa: B027  (most leave nothing)
+        """Remove what a client leaves behind when it is ended."""
 
     @property
     def terminals(self) -> dict[Terminal, Tree]:
@@ -85,7 +112,7 @@ class Multiplexer(ABC):
         self, trees: Trees, is_agent: Callable[[Sequence[Process]], bool], *, printed: bool
     ) -> None:
         """`printed`: the client has drawn something since the last look."""
-        listed = (await self._list(printed))[:MAX_PANES]
+        listed = (await self._list(printed or self.misses > 0))[:MAX_PANES]
         silent = [pane.pid for pane in listed if self._is_silent(pane)]
         found = await trees.read([pane.pid for pane in listed], silent=silent)
         before, self._windows, now = self._windows, {}, time.monotonic()
@@ -117,7 +144,7 @@ class Multiplexer(ABC):
         reading = None if window.has_agent else window.terminal.reading
         if pane.active and not self.reads_active_pane:
             window.screen = None
-        elif window.has_agent or not self._machine.shows_readers:
+        elif window.has_agent or not self.machine.shows_readers:
             if not tree.programs:
                 window.screen = None
             elif window.screen is None or window.quiet_looks < _QUIET_LOOKS:

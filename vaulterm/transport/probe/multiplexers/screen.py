@@ -13,10 +13,9 @@ from vaulterm.transport.probe.multiplexers.base import (
     pane_number,
     rows_of,
 )
-from vaulterm.transport.probe.script import Question, Record
 
 _BYTES_PER_COMMAND = 128
-_ATTACHED = re.compile(r"(?im)^\t([0-9]{1,9})\.\S*\t.*\((?:multi, )?attached\)")
+_ATTACHED = re.compile(r"(?im)^\t([0-9]{1,9})(\.\S*)\t.*\((?:multi, )?attached\)")
 # hardcopy keeps only the low byte of each character. Lines and pointers can be told by theirs.
 _RESTORED = {low: 0x2500 + low for low in range(0x1F) if low != 0x0A} | {0x1F: 0x2500}
 _RESTORED |= {0xDC00 + low: low for low in range(0x80, 0x100)}
@@ -26,6 +25,7 @@ _POINTER = re.compile(r"(?m)^([ │]*)[o:](?= [0-9]+\. )")
 class UserScreen(Multiplexer):
     """The window on view is read from our own pane, where no character is lost."""
 
+    name = "screen"
     reads_active_pane = False
 
     def __init__(self, machine: Machine, client: Process, tty: str | None) -> None:
@@ -33,36 +33,40 @@ class UserScreen(Multiplexer):
         self._tty = tty or ""
         self._sockets = ""
         self._server: int | None = None
+        self._socket_name = ""
         self._numbers: dict[int, str] = {}  # of each window, by its first process
         self._current = ""
 
     async def _list(self, printed: bool) -> list[ListedPane]:
         if self._server is None and printed:
-            self._server = await self._find_server()
+            await self._find_server()
         if self._server is None:
             return []
-        pids = (await self._machine.children(self._server))[:MAX_PANES]
+        pids = (await self.machine.children(self._server))[:MAX_PANES]
         unnumbered = printed and "" in self._numbers.values()  # caught before its exec, perhaps
-        if changed := unnumbered or set(pids) != self._numbers.keys():
-            variables = await self._machine.variables(pids)
-            self._numbers = {pid: variables.get(pid, {}).get("WINDOW", "") for pid in pids}
-        if changed or (printed and len(pids) > 1):
+        changed = unnumbered or set(pids) != self._numbers.keys()
+        if pids and (changed or (printed and len(pids) > 1) or self.misses):
             self._current = (await self._run("-Q", "@number") or "").partition(" ")[0]
+        if changed:
+            variables = await self.machine.variables(pids)
+            self._numbers = {pid: variables.get(pid, {}).get("WINDOW", "") for pid in pids}
         return [
             ListedPane(f"%{number}", pid, number == self._current, number)
             for pid, number in self._numbers.items()
             if parsing.to_number(number) is not None
         ]
 
-    async def _find_server(self) -> int | None:
-        variables = await self._machine.variables([self.client.pid])
+    async def _find_server(self) -> None:
+        variables = await self.machine.variables([self.client.pid])
         self._sockets = variables.get(self.client.pid, {}).get("SCREENDIR", "")
-        listing = await self._machine.script.ask(("screen_sessions", self._sockets))
-        servers = _ATTACHED.findall("".join(parsing.texts(listing, "screen")))[:MAX_PANES]
+        listing = await self._ask_server("screen_sessions", self._sockets) or ""
+        names = {int(pid): pid + rest for pid, rest in _ATTACHED.findall(listing)[:MAX_PANES]}
+        servers = list(names)
         if len(servers) > 1:
-            records = await self._machine.script.ask(("holders", self._tty, *servers))
-            servers = [str(pid) for pid in parsing.by_pid(records, "holder")]
-        return int(servers[0]) if len(servers) == 1 else None
+            records = await self.machine.script.ask(("holders", self._tty, *servers))
+            servers = [pid for pid in parsing.by_pid(records, "holder") if pid in names]
+        if len(servers) == 1:
+            self._server, self._socket_name = servers[0], names[servers[0]]
 
     async def read(self, pane_id: str) -> tuple[str, ...] | None:
         text = await self._hardcopy(pane_id)
@@ -81,23 +85,23 @@ class UserScreen(Multiplexer):
         return True
 
     async def _hardcopy(self, pane_id: str, *options: str) -> str | None:
-        question: Question = (
-            "screen_copy",
-            self._sockets,
-            self._server or 0,
-            pane_number(pane_id),
-            *options,
-        )
-        text = _answer(await self._machine.script.ask(question))
-        if not text:
+        window = pane_number(pane_id)
+        text = await self._ask_server("screen_copy", self._sockets, self._session, window, *options)
+        if not (text := (text or "").removesuffix(".")):
             return None
         raw = text.encode(errors="surrogateescape").decode("ascii", "surrogateescape")
         return _POINTER.sub(r"\1❯", raw.translate(_RESTORED)).rstrip("\n")
 
     async def _run(self, *arguments: str) -> str | None:
-        question: Question = ("run_screen", self._sockets, "-S", self._server or 0, *arguments)
-        return _answer(await self._machine.script.ask(question))
+        return await self._ask_server("run_screen", self._sockets, "-S", self._session, *arguments)
 
+    @property
+    def _session(self) -> str:
+        """screen matches by beginning, so a bare 123 would also fit server 1234."""
+        return f"{self._server or 0}."
 
-def _answer(records: list[Record]) -> str | None:
-    return next(iter(parsing.texts(records, "screen")), None)
+    async def _tidy(self) -> None:
+        # A query listens on a socket beside the server's, which `screen -ls` would show as dead.
+        if self._socket_name:
+            wipe = ("run_screen", self._sockets, "-wipe", f"{self._socket_name}-query")
+            await self.machine.script.ask(("in_time", *wipe))

@@ -64,6 +64,8 @@ def read_listing(text: str, client_pid: int) -> list[ListedPane]:
 class UserTmux(Multiplexer):
     """Asks the server that the client's own options and environment point to."""
 
+    name = "tmux"
+
     def __init__(self, machine: Machine, client: Process, cwd: str | None) -> None:
         super().__init__(machine, client)
         self._options = socket_options(client.argv, cwd)
@@ -92,13 +94,12 @@ class UserTmux(Multiplexer):
         return True
 
     async def _run(self, *arguments: str) -> str | None:
-        script, pid = self._machine.script, self.client.pid
+        script, pid = self.machine.script, self.client.pid
         if not self._program:
             records = await script.ask(("tmux_program", pid), ("variables", pid))
             sockets = parsing.variables(records).get(pid, {}).get("TMUX_TMPDIR", "/tmp")
             self._program = ("".join(parsing.texts(records, "program")) or "tmux", sockets)
-        records = await script.ask(("run_tmux", *self._program, *self._options, *arguments))
-        return next(iter(parsing.texts(records, "tmux")), None)
+        return await self._ask_server("run_tmux", *self._program, *self._options, *arguments)
 
 
 def _target(pane_id: str) -> str:
