@@ -64,6 +64,7 @@ screen_copy() {
     # By way of our folder, so that a late server finds nothing if our number has passed to another.
     (run_screen "$1" -S "$2" -p "$3" -X -- -hardcopy ${4:+"$4"} "/proc/$self/cwd/$self/fd/4") &&
       (run_screen "$1" -S "$2" -Q @number)
+    : # or sh may become that last screen, which closes the descriptor
   } | tr '\000' '\037'
   printf . # keeps the blank rows of a blank screen
 }

@@ -1,5 +1,6 @@
 """The user's own tmux or screen, when its server does not answer the probe."""
 
+import asyncio
 import contextlib
 import tempfile
 from pathlib import Path
@@ -114,3 +115,13 @@ async def test_a_screen_that_ends_in_the_middle_of_a_query(shells, sshd, sockets
         assert not unknowns(shell)
         assert not clients(sshd, "-Q")
         assert list(sockets.iterdir()) == []
+
+
+async def test_a_screen_that_is_slow_to_copy_a_window(shells, sshd, sockets):
+    shell = await shells.open(sshd.host())
+    async with two_windows(shell, "screen", sockets, sshd.home) as server:
+        server.suspend()
+        reading = asyncio.create_task(shell.session.read_tmux_pane("%0"))
+        await until(lambda: list(sockets.glob("*-query?")))
+        server.resume()
+        assert "May I?" in await reading
