@@ -62,12 +62,13 @@ def unknowns(shell):
     return {each.reason for each in shell.reports if isinstance(each, ProcessesUnknown)}
 
 
-def clients(sshd, *words):
-    """The processes that the probe has started with one of those arguments."""
+def clients(sshd):
+    """Those that the probe has started, and that wait for an answer."""
+    words = {"-Q", "list-panes", "capture-pane"}
     found = []
     for process in named(sshd, "screen") + named(sshd, "tmux: client"):
         with contextlib.suppress(psutil.Error):
-            found += [process] if set(words) & set(process.cmdline()) else []
+            found += [process] if words & set(process.cmdline()) else []
     return found
 
 
@@ -91,11 +92,10 @@ async def test_a_stuck_server_is_only_its_own_panes_trouble(
         shell, other = await shells.open(sshd.host()), await shells.open(sshd.host())
         async with two_windows(shell, multiplexer, sockets, sshd.home) as server:
             server.suspend()
-            await shell.until(lambda: clients(sshd, "-Q", "list-panes", "capture-pane"))
-            first = clients(sshd, "-Q", "list-panes", "capture-pane")
+            first = await shell.until(lambda: clients(sshd))
             await shell.until(lambda: unknowns(shell))
             assert unknowns(shell) == {f"{multiplexer} is not answering."}
-            assert not set(first) & set(clients(sshd, "-Q", "list-panes", "capture-pane"))
+            assert not set(first) & set(clients(sshd))
             with pytest.raises(SessionError, match=f"{multiplexer} is not answering"):
                 await shell.session.read_tmux_pane("%0")
             other.type("sleep 77")
@@ -113,7 +113,7 @@ async def test_a_screen_that_ends_in_the_middle_of_a_query(shells, sshd, sockets
         end(server)
         await shell.report(lambda report: not report.foreground)
         assert not unknowns(shell)
-        assert not clients(sshd, "-Q")
+        assert not clients(sshd)
         assert list(sockets.iterdir()) == []
 
 

@@ -1,6 +1,7 @@
 """Logins that only OpenSSH can make, and the life of the master that makes them."""
 
 import asyncio
+import contextlib
 import glob
 import subprocess
 import sys
@@ -35,7 +36,11 @@ asyncio.run(main())
 
 
 def masters(process=None):
-    return [child for child in (process or psutil.Process()).children() if child.name() == "ssh"]
+    found = []
+    for child in (process or psutil.Process()).children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found += [child] if child.name() == "ssh" else []
+    return found
 
 
 def asking_proxy(tmp_path, config_file):
