@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks.stage import FIRST_PROMPT, Stage, staged
 from vaulterm.base import attach_protocol as protocol
-from vaulterm.client.hub_finding import connect_to_hub
+from vaulterm.client.attach import connect_to_hub
 
 WARM_UP = 100
 READINGS = 10

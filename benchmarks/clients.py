@@ -18,7 +18,7 @@ from benchmarks.terminal import PATIENCE, Terminal
 from benchmarks.workloads import SCROLLBACK
 from tests.support.hubs import end_hubs, hubs
 from tests.support.programs import require
-from vaulterm.client.control import Control
+from vaulterm.client.control import ControlClient
 from vaulterm.client.instances import Instance
 
 MB = 1024 * 1024
@@ -161,17 +161,23 @@ class Vaulterm(Client):
         return contextlib.closing(Terminal([*VAULTERM, *arguments], self.stage.environ))
 
     def do(self, command: str, *words: str) -> Any:
-        return self._control().post("commands", command, args=words, patience=PATIENCE)["result"]
+        return self._control().post("commands", command, args=words, answer_timeout=PATIENCE)[
+            "result"
+        ]
+
+    def show_new_tab(self, *host: str) -> None:
+        """A tab that a script opens stays behind the one on screen."""
+        self.do("pane.focus", self.do("tab.new", *host))
 
     def panes(self) -> Any:
         return self._control().get("panes")
 
-    def _control(self) -> Control:
+    def _control(self) -> ControlClient:
         socket = max(self.stage.home.rglob("*.sock"), key=lambda path: path.stat().st_mtime)
-        return Control(Instance(socket.stem, str(socket.resolve()), 0))
+        return ControlClient(Instance(socket.stem, str(socket.resolve()), 0))
 
     def _open_tab(self, host: str) -> None:
-        self.do("tab.new", host)
+        self.show_new_tab(host)
 
     def _root_pids(self) -> list[int]:
         return [self.terminal.process.pid, *(hub.pid for hub in hubs(self.stage.home))]
@@ -214,12 +220,13 @@ def in_turns(
     runs: int,
     take: Callable[[Client], Figures],
     clients: Sequence[Callable[[Stage], Client]] = (Vaulterm, Peer),
+    settle: float = SETTLE_SECONDS,
 ) -> list[Figures]:
     """The medians of each client's figures. Every run starts each client anew."""
     taken: list[list[Figures]] = [[] for _ in clients]
     for run in range(runs):
         for launch, figures in list(zip(clients, taken, strict=True))[:: -1 if run % 2 else 1]:
             with launch(stage) as client:
-                client.terminal.idle(SETTLE_SECONDS)
+                client.terminal.idle(settle)
                 figures.append(take(client))
     return [{name: median(each[name] for each in all_) for name in all_[0]} for all_ in taken]

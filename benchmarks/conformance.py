@@ -10,8 +10,10 @@ from pathlib import Path
 
 from vaulterm.terminal.engines.loading import create_emulator
 
-TARGETS = {"ghostty": 54, "pyte": 50}
+TARGETS = {"ghostty": 62, "pyte": 66}
 COLUMNS, ROWS = 80, 25
+# xterm.js leaves these out of its own run.
+SKIPPED = {"t0055-EL", "t0084-CBT", "t0101-NLM", "t0103-reverse_wrap", "t0504-vim"}
 
 
 def differences(engine: str, case: Path) -> list[str]:
@@ -31,6 +33,7 @@ def main() -> int:
     parser.add_argument("--diff", action="store_true", help="show how each failure differs")
     arguments = parser.parse_args()
     cases = [c for c in sorted(arguments.folder.glob("*.in")) if c.with_suffix(".text").exists()]
+    cases = [case for case in cases if case.stem not in SKIPPED]
     if not cases:
         parser.error(f"there are no cases in {arguments.folder}")
     missed = False

@@ -1,11 +1,14 @@
 """How soon a key shows: alone, at a distance, and beside a flood."""
 
+import json
 from collections.abc import Iterator
 from functools import partial
 from statistics import median, quantiles
+from string import ascii_lowercase
 
 import psutil
 
+from benchmarks import zellij
 from benchmarks.clients import (
     SETTLE_SECONDS,
     Client,
@@ -20,6 +23,7 @@ from benchmarks.stage import Stage, staged
 from benchmarks.table import Result, Target, at_most
 
 KEYS = 40
+DIRECT_KEYS = 50
 
 
 def _running(stage: Stage, program: str) -> list[psutil.Process]:
@@ -38,10 +42,34 @@ def echo_figures(client: Client, keys: int = KEYS) -> Figures:
 
 
 def echo(stage: Stage, runs: int) -> Iterator[Result]:
-    ours, peer = in_turns(stage, runs, echo_figures)
+    clients = [Vaulterm, Peer, *zellij.IF_INSTALLED]
+    ours, peer, *others = in_turns(stage, runs, echo_figures, clients)
     pair = ours["median"], peer["median"]
-    yield Result(f"Key to echo {stage.link}, median", "ms", *pair, at_most(2, *pair), Peer.NAME)
+    yield Result(f"Key to echo {stage.link}, median", "ms", *pair, at_most(1.3, *pair), Peer.NAME)
+    for other in others:
+        yield Result("The same", "ms", ours["median"], other["median"], None, zellij.Zellij.NAME)
     yield Result("The same, 95th percentile", "ms", ours["slow"], peer["slow"], None, Peer.NAME)
+
+
+def direct_keys(stage: Stage, runs: int) -> Iterator[Result]:
+    held, letters = ("alt", "ctrl+alt"), ascii_lowercase[: DIRECT_KEYS // 2]
+    chords = [f"{modifiers}+{letter}" for modifiers in held for letter in letters]
+    bound = {f"tab.rename {number}": chord for number, chord in enumerate(chords)}
+    with staged() as with_keys:
+        settings = (stage.home / "settings.yaml").read_text()
+        settings += f"direct_keys: {json.dumps(bound)}\npass_keys_to: [editor]\n"
+        (with_keys.home / "settings.yaml").write_text(settings)
+        # The two are typed in by turns, a few keys each, so that both meet the same load.
+        with Vaulterm(with_keys) as first, Vaulterm(stage) as second:
+            times: dict[Client, list[float]] = {first: [], second: []}
+            for client in times:
+                client.terminal.idle(2)  # until the interface library has loaded
+            for client in [first, second, second, first] * 10 * runs:
+                times[client] += client.echo_seconds(4)
+            first.terminal.time_key("\x1by", lambda: "1 24" in first.terminal.lines()[0])
+    ours, without = (median(each) * 1e3 for each in times.values())
+    measure = f"Key to echo with {DIRECT_KEYS} direct keys, median"
+    yield Result(measure, "ms", ours, without, at_most(1.05, ours, without), "Vaulterm with none")
 
 
 def distant(stage: Stage, runs: int) -> Iterator[Result]:

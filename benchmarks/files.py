@@ -24,7 +24,7 @@ from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd
 from vaulterm.transport.files.copier import Copier
 from vaulterm.transport.files.local import LocalDisk
-from vaulterm.transport.files.plan import Plan
+from vaulterm.transport.files.plan import TransferPlan
 from vaulterm.transport.files.remote import RemoteDisk
 
 ROUND_TRIP = 0.05
@@ -66,9 +66,9 @@ def slow_link(port):
 def with_vaulterm(sshd, port, source, target, sending):
     async def copy():
         client = Client()
-        remote = await RemoteDisk.connect(client.links.link(sshd.host(port=port)))
+        remote = await RemoteDisk.connect(client.machines.remote(sshd.host(port=port)))
         here, there = (LocalDisk(), remote) if sending else (remote, LocalDisk())
-        await Copier(await Plan.make(here, [str(source)], there, str(target))).run()
+        await Copier(await TransferPlan.make(here, [str(source)], there, str(target))).run()
         remote.close()
         await client.links.close()
 

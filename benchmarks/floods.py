@@ -80,7 +80,7 @@ def cat(stage: Stage, runs: int) -> Iterator[Result]:
             yield Result(measure, "ms", *pair, at_most(1.2, *pair), "bare ssh")
 
 
-def _interrupt_milliseconds(client: Client, fill_seconds: float) -> float:
+def interrupt_milliseconds(client: Client, fill_seconds: float = FILL_SECONDS) -> float:
     terminal = client.terminal
     client.run("clear")
     mark = client.start("yes")
@@ -92,7 +92,7 @@ def _interrupt_milliseconds(client: Client, fill_seconds: float) -> float:
 
 def interrupt(stage: Stage, runs: int) -> Iterator[Result]:
     def take(client: Client) -> Figures:
-        return {"time": median(_interrupt_milliseconds(client, FILL_SECONDS) for _ in range(2))}
+        return {"time": median(interrupt_milliseconds(client) for _ in range(2))}
 
     ours, peer = (each["time"] for each in in_turns(stage, runs, take))
     measure = f"Ctrl-C during `yes` {stage.link}, to the prompt"
@@ -110,7 +110,7 @@ def narrow(stage: Stage, runs: int) -> Iterator[Result]:
         return launch
 
     def take(client: Client) -> Figures:
-        return {"time": _interrupt_milliseconds(client, 2 * FILL_SECONDS)}
+        return {"time": interrupt_milliseconds(client, 2 * FILL_SECONDS)}
 
     hosts, stage.proxy.bandwidth = itertools.count(), NARROW_BITS
     kept, plain = (each["time"] for each in in_turns(stage, runs, take, (pane(True), pane(False))))

@@ -1,4 +1,4 @@
-"""Times the interface beside another checkout's: python -m benchmarks.interface FOLDER"""
+"""Times the interface beside the last release's: python -m benchmarks.interface"""
 
 import argparse
 import contextlib
@@ -7,6 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import mean, median
 
+from benchmarks.baseline import NOISE, RELEASE, checked_out
 from benchmarks.clients import VAULTERM, Vaulterm, cpu_seconds
 from benchmarks.floods import FLOOD_MEGABYTES, cat_milliseconds, write_flood
 from benchmarks.stage import Stage, staged
@@ -19,7 +20,6 @@ SAVED_HOSTS = 2000
 WANTED = ("node-1999", "node-1234")
 PREFIX, ESCAPE, CLEAR = "\x1d", "\x1b[27u", "\x15"
 QUIET_SECONDS = 2.5  # long enough for prompt_toolkit to have been loaded
-NOISE = 1.1
 SEARCHES = {"the Hosts page": ("h", "saved hosts"), "the Command Center": (" ", "Command Center")}
 
 
@@ -73,13 +73,13 @@ def panes(stage: Stage, checkout: Path | None, times: dict[str, list[float]]) ->
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.interface", description=__doc__)
-    parser.add_argument("baseline", type=Path, metavar="FOLDER", help="the other checkout")
+    parser.add_argument("--baseline", type=Path, metavar="FOLDER", help=f"in place of {RELEASE}")
     parser.add_argument("--runs", type=int, default=3, help="of each version, in turn (3)")
     arguments = parser.parse_args()
     ours, theirs = defaultdict(list), defaultdict(list)
     table = Table("The interface", "This version", "The baseline")
-    for _ in range(arguments.runs):
-        for checkout, times in ((None, ours), (arguments.baseline.resolve(), theirs)):
+    with checked_out(arguments.baseline) as folder:
+        for checkout, times in [(None, ours), (folder, theirs)] * arguments.runs:
             for measure in (searches, panes):
                 with staged() as stage, contextlib.chdir(stage.home):
                     measure(stage, checkout, times)

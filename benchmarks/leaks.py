@@ -19,6 +19,7 @@ from benchmarks.stage import Stage, staged
 from tests.support.headless import at_prompt, headless
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import until
+from vaulterm.features.ports.forwarding import Forwarding
 from vaulterm.workspace.commands.registry import Registry
 
 LANES = 4  # hosts that go through their cycles at the same time
@@ -59,7 +60,7 @@ async def fetch(port: int) -> None:
 async def cycle(registry: Registry, host: str, proxy: FaultyProxy, page_port: int) -> None:
     pane = await at_prompt(registry, host)
     await registry.run("ports.forward", [str(page_port)], pane=pane.id)
-    (entry,) = (each for each in registry.hub.forwarding.entries() if each.host == host)
+    (entry,) = (each for each in registry.app[Forwarding].entries() if each.host == host)
     await fetch(entry.listen)
     proxy.refuse()  # or it might be back before the drop was seen
     proxy.cut()
@@ -80,7 +81,7 @@ async def cycle(registry: Registry, host: str, proxy: FaultyProxy, page_port: in
 async def save_layout_once(registry: Registry, host: str) -> None:
     """The first save takes a lock for good, and cycles are too short to cause one reliably."""
     pane = await at_prompt(registry, host)
-    await registry.hub.layout.save()
+    await registry.app.layout.save()
     await registry.run("pane.close", [pane.id])
 
 

@@ -42,7 +42,7 @@ class Stage:
         }
 
     def save_hosts(self, ports: dict[str, int], **values: object) -> None:
-        login = {"address": "127.0.0.1", "user": self.sshd.user, **values}
+        login = {"address": "127.0.0.1", "user": self.sshd.user, "keep_session": False, **values}
         login["identity_file"] = str(self.sshd.key_file)
         lines = [f"  {name}: {json.dumps(login | {'port': port})}" for name, port in ports.items()]
         (self.home / "hosts.yaml").write_text("\n".join(["hosts:", *lines, ""]))

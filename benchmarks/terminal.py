@@ -110,6 +110,16 @@ class Terminal:
                 shown_at = arrived
         return shown_at or self.wait(lambda: self.shows(mark))
 
+    def output_until(self, wanted: bytes) -> tuple[float, bytes]:
+        """When those bytes arrived, and all output so far. Nothing is parsed until then."""
+        deadline, output, searched = perf_counter() + PATIENCE, bytearray(), 0
+        while output.find(wanted, searched) < 0:
+            searched = max(0, len(output) - len(wanted))
+            arrived, data = self._read_before(deadline)
+            output += data
+        self._show(bytes(output))
+        return arrived, bytes(output)
+
     def spoiled(self, reason: str) -> Spoiled:
         return Spoiled("\n".join([f"{reason} The screen:", *filter(None, self.lines())]))
 

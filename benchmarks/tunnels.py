@@ -20,7 +20,8 @@ from tests.support.programs import require
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.sshd import Sshd, free_port
 from vaulterm.config.models import TunnelSpec
-from vaulterm.transport.ssh.pool import LinkPool
+from vaulterm.transport.machines.registry import Machines
+from vaulterm.transport.ssh.link import LinkPool
 from vaulterm.transport.tunnels.tunnel import Tunnels
 
 MB = 1024 * 1024
@@ -121,7 +122,7 @@ async def openssh(sshd, exit_port):
 @contextlib.asynccontextmanager
 async def vaulterm(sshd, exit_port):
     links = LinkPool(ScriptedPrompter(), MemorySecrets())
-    tunnels = Tunnels(links, lambda: None)
+    tunnels = Tunnels(Machines(links), lambda: None)
     try:
         spec = TunnelSpec("Load", "local", free_port(), f"127.0.0.1:{exit_port}")
         await tunnels.start(sshd.host(), spec).wait_listening()
@@ -173,7 +174,7 @@ def tunnel(stage, runs):
 
 
 async def print_table(sshd, rounds, total):
-    print("Delays are median / 95th percentile, in ms.\\n")
+    print("Delays are median / 95th percentile, in ms.\n")
     print("| Load | Vaulterm MB/s | ssh -L MB/s | Ratio | Echo | Echo in ssh | Loop lag |")
     print("|---|---|---|---|---|---|---|")
     async for direction, streams, ours, peer in compare(sshd, rounds, total, CASES):

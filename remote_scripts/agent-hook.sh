@@ -32,6 +32,20 @@ finished() {
     notify 'Claude is waiting for your input'
 }
 
+# Strings may hold brackets, so they go first. A task that has ended is marked with "!".
+has_running_task() {
+    printf '%s\n' "$input" | tr -d ' \t' | sed -E -e 's/\\.//g' \
+        -e '/[{,]"background_tasks":\[/!d' -e 's/.*[{,]"background_tasks":\[//' \
+        -e 's/"status":"(running|pending)"//g' -e 's/"status":/!/g' -e 's/"[^"]*"//g' \
+        -e 's/\[[^][]*\]//g' -e 's/\].*//' -e 's/:[{][^{}]*[}]//g' -e 's/[{][^{}]*![^{}]*[}]//g' |
+        { read -r tasks && [ "$tasks" != "${tasks#*\{}" ]; }
+}
+
+# Paused progress tells Vaulterm that the turn goes on, whatever Claude Code's title says next.
+stopped() {
+    if has_running_task; then emit '9;4;4' '9;4;3'; else finished; fi
+}
+
 short_field() {
     message=$(field "$1")
     [ "${#message}" -le 500 ] || message=
@@ -55,7 +69,7 @@ notification() {
 
 case ${1-} in
 working) emit '9;4;3' ;;
-done) finished ;;
+done) stopped ;;
 failed) failed ;;
 waiting) notification ;;
 esac 2>/dev/null

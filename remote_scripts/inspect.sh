@@ -1,5 +1,6 @@
 #!/bin/sh
-# Questions about folders and processes, added to a running probe.sh when first needed.
+# inspect.sh [FUNCTION ARGUMENT...]: questions about folders and processes. Those with long or slow
+# answers run as commands. For the rest, a running probe.sh loads this file with no arguments.
 
 most_seconds=8
 
@@ -40,9 +41,13 @@ checkout() {
       case $key in *=*) return ;; esac
       set -- "$@" -c "$key="
     done
-    changes=$(limited git "$@" status --porcelain --no-renames --ignore-submodules=dirty) || return
+    changes=$(limited git "$@" status --porcelain -uall --ignore-submodules=dirty) || return
     printf '%s\n' "$(printf '%s' "$changes" | grep -c '')" "$branch" "$root"
   }
+}
+
+branch() {
+  cd "$1" && { git symbolic-ref --short -q HEAD || git rev-parse --short HEAD; } 2>/dev/null
 }
 
 pull_request() {
@@ -53,6 +58,42 @@ pull_request() {
 
 disk_usage() {
   cd "$1" && limited du -skx .
+}
+
+read_uid() {
+  uid=
+  while read -r key _ uid _; do
+    [ "$key" != Uid: ] || return 0
+  done <"/proc/$1/status"
+  return 1
+}
+
+# What is mounted where, without the numbers that differ between namespaces.
+mounts() {
+  cut -d ' ' -f 3-5 "/proc/$1/mountinfo" | sort | cksum
+}
+
+# How each process differs from this one. The links under ns/ would be hidden for another
+# account's process, but its mounts and the inodes under net/ are not.
+surroundings() {
+  read_uid "$$"
+  own_uid=$uid
+  read -r own_mount <"/proc/$$/mountinfo"
+  pids=$*
+  set --
+  for pid in $pids; do
+    mount=
+    read -r mount <"/proc/$pid/mountinfo"
+    [ "$mount" = "$own_mount" ] || [ "$(mounts "$pid")" = "$(mounts "$$")" ] || say other_files "$pid"
+    # shellcheck disable=SC3013  # every sh on Linux has -ef
+    [ ! -e "/proc/$$/net/dev" ] || [ "/proc/$pid/net/dev" -ef "/proc/$$/net/dev" ] || say other_network "$pid"
+    # Last, so that a process that ended meanwhile is left out. A zombie has no net/.
+    [ -e "/proc/$pid/net/dev" ] || [ ! -e "/proc/$$/net/dev" ] || continue
+    read_uid "$pid" || continue
+    if [ "$uid" = "$own_uid" ]; then say account "$pid"; else say account "$pid" "$(id -un "$uid" || echo "$uid")"; fi
+    set -- "$@" "/proc/$pid/exe" "/proc/$pid/fd/0"
+  done
+  [ $# -eq 0 ] || say_output links env QUOTING_STYLE=literal ls -ldn "$@"
 }
 
 usage() {
@@ -86,22 +127,9 @@ claude_transcript() {
   claude_folder "$1"
   for transcript in "$claude/projects/"*"/$2.jsonl"; do
     [ -f "$transcript" ] || continue
-    say_output transcript tail -c "$3" "$transcript"
+    tail -c "$3" "$transcript"
     return
   done
 }
 
-# codex_beginnings PID: how the newest session files begin. A daemon holds them, not the pane's process.
-codex_beginnings() (
-  own=$(tr '\000\n' '\n?' <"/proc/$1/environ" | sed -n 's/^CODEX_HOME=//p')
-  cd "${own:-${CODEX_HOME:-$HOME/.codex}}/sessions" || return
-  # shellcheck disable=SC2012 # the names are Codex's own, and only ls sorts by time everywhere
-  ls -t ./*/*/*/rollout-*.jsonl | head -n 20 | while IFS= read -r file; do
-    head -c 1000 "$file" | head -n 1 | tr -d '\n'
-    echo
-  done
-)
-
-codex_sessions() {
-  say_output codex codex_beginnings "$1"
-}
+"$@"

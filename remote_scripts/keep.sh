@@ -1,6 +1,6 @@
 #!/bin/sh
-# keep.sh NAME TOKEN COLUMNS ROWS HISTORY COMMAND: joins the kept session NAME in tmux's control
-# mode. If it is not there, starts it with COMMAND, unless that is empty. TOKEN, which is
+# keep.sh NAME TOKEN COLUMNS ROWS HISTORY COMMAND [CONTAINER]: joins the kept session NAME in tmux's
+# control mode. If it is not there, starts it with COMMAND, unless that is empty. TOKEN, which is
 # PANE.NUMBER and counts a pane's joins, begins each line that this script says itself.
 unset TMUX TMUX_PANE
 tmux=$(PATH=$PATH:/usr/local/bin:/opt/homebrew/bin:$HOME/.local/bin && command -v tmux)
@@ -96,6 +96,7 @@ else
     set-option -g default-terminal xterm-256color \; \
     set-option -g history-limit "$5" \; \
     set-option -g status off \; \
+    set-option -g @container "${7-}" \; \
     set-option -g @viewer "$token 0" \; \
     set-option -gw remain-on-exit on \; \
     set-option -gwq remain-on-exit-format '' \; \

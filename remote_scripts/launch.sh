@@ -4,13 +4,16 @@
 folder=$1
 first=$2
 shift 2
-unset TMUX TMUX_PANE TERM_PROGRAM_VERSION
+unset TMUX TMUX_PANE TERM_PROGRAM TERM_PROGRAM_VERSION
 for assignment; do export "${assignment?}"; done
-case $folder in
-  '') ;;
-  \~ | \~/*) cd "$HOME${folder#?}" 2>/dev/null || cd || : ;;
-  *) cd -- "$folder" 2>/dev/null || cd || : ;;
-esac
+case $folder in \~ | \~/*) folder=$HOME${folder#?} ;; esac
+if [ -n "$folder" ] && ! cd -- "$folder" 2>/dev/null; then
+  cd || :
+  [ -n "$first" ] || echo "The pane's folder cannot be entered, so this shell is in the home folder."
+fi
+# The rest is as in a login. A kept shell's channel has no terminal, so sshd named none.
+unset OLDPWD SHLVL
+if [ -n "${VAULTERM_KEPT-}" ]; then SSH_TTY=$(tty) && export SSH_TTY; fi
 export SHELL="${SHELL:-/bin/sh}"
 if [ -z "$first" ]; then
   set -- "$SHELL" -l

@@ -5,6 +5,10 @@ unset VAULTERM_HOOKS
 if [ -n "${VAULTERM_LOGIN-}" ]; then
   # What a login shell reads.
   unset VAULTERM_LOGIN
+  # bash gives these two only to a shell that was started with -l.
+  # shellcheck disable=SC2317,SC2329
+  logout() { exit "$@"; }
+  trap '[ ! -r ~/.bash_logout ] || . ~/.bash_logout' EXIT
   [ ! -r /etc/profile ] || . /etc/profile
   if [ -r ~/.bash_profile ]; then
     . ~/.bash_profile

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Questions for the user's own tmux or screen, added to a running probe.sh when first needed.
+# multiplexers.sh [FUNCTION ARGUMENT...]: questions for the user's own tmux or screen. A history is
+# read by a command. For the rest, a running probe.sh loads this file with no arguments.
 
 most_server_seconds=3
 
@@ -80,3 +81,5 @@ holders() {
     done
   done
 }
+
+"$@"

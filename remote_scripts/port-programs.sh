@@ -6,6 +6,8 @@ if [ -r /proc/net/tcp ]; then
     $4 == "0A" { split($2, address, ":"); port["socket:[" $10 "]"] = address[2]; next }
     /^\/proc\/[0-9]+\/fd:$/ { split($0, path, "/"); file = "/proc/" path[3] "/comm"; next }
     $NF in port { if ((getline name <file) > 0) print port[$NF], name; close(file) }'
+elif [ "$(uname -s)" = FreeBSD ]; then
+  sockstat -46l -P tcp | awk 'NR > 1 { printf "%X %s\n", part[split($6, part, ":")], $2 }'
 else
   lsof -nP -iTCP -sTCP:LISTEN -Fcn 2>/dev/null | awk '
     /^c/ { name = substr($0, 2) }

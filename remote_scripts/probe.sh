@@ -21,6 +21,8 @@ grep_splits=
 doubted=
 sleepers=
 epolls=
+hides_others=
+numbers_calls=
 
 # Reaches only questions still running in the background, and only if we lead their group.
 trap 'trap "" TERM; kill -s TERM -- "-$$"' EXIT
@@ -59,6 +61,15 @@ hello() {
     say method table
   else
     say method ps
+    say_output system uname -s
+  fi
+  if read_stat $$; then
+    [ -r /proc/1/stat ] || hides_others=yes
+    # shellcheck disable=SC2086  # numbers only, after the name
+    set -- ${stat##*) }
+    # Linux gives -1 for the group in front of a process that has no terminal.
+    [ "$6" != 0 ] || say system gVisor
+    [ "$(uname -m)" != x86_64 ] || numbers_calls=yes
   fi
   ! grep -qzHm1 '' "/proc/$$/stat" || grep_splits=yes
   say connection "${SSH_CONNECTION-}"
@@ -76,6 +87,9 @@ ancestors() {
       say "/proc/$pid/stat:$stat"
       pid=${stat##*) ? }
       pid=${pid%% *}
+    elif [ -n "$hides_others" ]; then
+      say hidden_ancestor "$pid"
+      break
     else
       ps_describe "$pid"
       pid=$(($(ps -o ppid= -p "$pid") + 0))
@@ -88,6 +102,15 @@ folder() {
   cd / || exit
 }
 
+# Under `hidepid`, a child that is still listed but cannot be read is another account's.
+name_hidden() {
+  [ -n "$hides_others" ] || return
+  listed=
+  read -r listed <"$2/children"
+  name='(hidden)'
+  case " $listed " in *" $1 "*) ;; *) false ;; esac
+}
+
 # Sets $family to a line of "PID PARENT NAME" for each descendant, parents first.
 find_family() {
   family=
@@ -97,7 +120,7 @@ find_family() {
       kids=
       read -r kids <"$thread/children"
       for kid in $kids; do
-        IFS= read -r name <"/proc/$kid/comm" || continue
+        IFS= read -r name <"/proc/$kid/comm" || name_hidden "$kid" "$thread" || continue
         family=$family$newline"$kid $1 $name"
         count=$((count + 1))
         [ "$count" -lt "$most_processes" ] || return
@@ -133,7 +156,18 @@ glance() {
   done
 }
 
-# The same where the kernel lists no children: the client then asks for `table` as needed.
+# All that is asked about an idle shell: counters that change whenever a process runs at all.
+run_times() {
+  rows=
+  for pid; do
+    counters=
+    read -r counters <"/proc/$pid/schedstat"
+    rows=$rows$counters$newline
+  done
+  say run_times "$rows"
+}
+
+# The same as `glance` where the kernel lists no children: the client then asks for `table` as needed.
 glance_alone() {
   for pid; do
     IFS= read -r shell <"/proc/$pid/comm" || continue
@@ -148,6 +182,11 @@ table() {
 }
 
 children() {
+  # `hidepid` hides a connection's sshd even from its own user, but its children still name it.
+  if [ -n "$hides_others" ] && [ ! -r "/proc/$1/stat" ]; then
+    say children "$(grep -lE "^PPid:[[:space:]]+$1\$" /proc/[0-9]*/status | tr -c 0-9 ' ')"
+    return
+  fi
   for thread in "/proc/$1/task/"*; do
     kids=
     read -r kids <"$thread/children"
@@ -211,15 +250,36 @@ socket_inodes() {
   listening
 }
 
+# uutils' stty ignores its input, and BSD's has no -F.
 tty_mode() {
-  say mode "$1" "$(stty -a <"$2")"
+  say mode "$1" "$(stty -a -F "$2" || stty -a <"$2")"
+}
+
+# Sets $place to where in the kernel a process or thread sleeps, or to 0. Linux on x86-64 before
+# 5.16 may always say 0, and then the number of the system call tells.
+read_place() {
+  place=
+  read -r place <"/proc/$1/wchan"
+  [ "${place:=0}" = 0 ] && [ -n "$numbers_calls" ] || return 0
+  number=
+  read -r number first _ <"/proc/$1/syscall"
+  case $number in
+  0 | 19) if [ -p "/proc/$1/fd/$((first))" ]; then place=pipe_read; else place=wait_woken; fi ;;
+  7 | 271) place=do_sys_poll ;;
+  23 | 270) place=do_select ;;
+  232 | 281 | 441) place=do_epoll_wait ;;
+  61 | 130 | 247) place=do_wait ;;
+  35 | 230) place=nanosleep ;;
+  43 | 288) place=accept ;;
+  45 | 47) place=sk_wait ;;
+  [0-9]*) place=elsewhere ;;
+  esac
 }
 
 # Where in the kernel a shell sleeps. If that is not told, the mode of its terminal.
 waits_for() {
-  place=
-  read -r place <"/proc/$1/wchan"
-  if [ "${place:-0}" = 0 ]; then tty_mode "$1" "$2"; else say wchan "$1" "$place"; fi
+  read_place "$1"
+  if [ "$place" = 0 ]; then tty_mode "$1" "$2"; else say wchan "$1" "$place"; fi
 }
 
 user_of() {
@@ -232,8 +292,7 @@ user_of() {
 places() {
   rows=
   for pid; do
-    place=
-    read -r place <"/proc/$pid/wchan"
+    read_place "$pid"
     rows=$rows$newline"$pid $place"
   done
   say places "$rows"
@@ -241,12 +300,11 @@ places() {
 
 # Sets $place for a thread. The kernel says 0 both of one that runs and of another user's.
 find_place() {
-  place=
-  read -r place <"/proc/$1/wchan"
-  [ "${place:-0}" = 0 ] || return
+  read_place "$1"
+  [ "$place" = 0 ] || return
   read_stat "$1" || return
-  read -r place <"/proc/$1/wchan"
-  case ${place:-0}${stat##*)} in
+  read_place "$1"
+  case $place${stat##*)} in
   '0 S'*) place=hidden ;;
   '0 '[RD]*) place=running ;;
   esac
@@ -324,6 +382,14 @@ ps_user() {
 
 ps_folders() {
   say_output folders lsof -nP -a -d cwd -Fpn -p "$1"
+}
+
+ps_inputs() {
+  say_output inputs lsof -nP -a -d 0 -Fpn -p "$1"
+}
+
+ps_port_table() {
+  ! command -v lsof >/dev/null || say_output lsof lsof -nP -iTCP -sTCP:LISTEN -Fpun
 }
 
 ps_listening() {

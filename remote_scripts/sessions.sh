@@ -2,17 +2,25 @@
 # sessions.sh [FUNCTION ARGUMENT...]: this user's kept sessions. The probe loads it with no
 # arguments. A record is a word, a space and text, ended by a NUL.
 kept_prefix=${TMUX_TMPDIR:-/tmp}/tmux-$(id -u)/vaulterm-
+kept_path=$PATH:/usr/local/bin:/opt/homebrew/bin:$HOME/.local/bin
 
 # kept_tmux NAME COMMAND...
 kept_tmux() (
   socket=$kept_prefix$1
   shift
-  PATH=$PATH:/usr/local/bin:/opt/homebrew/bin:$HOME/.local/bin
-  [ -S "$socket" ] && tmux -S "$socket" -N -u "$@" 2>/dev/null
+  [ -S "$socket" ] && PATH=$kept_path tmux -S "$socket" -N -u "$@" 2>/dev/null
 )
 
 kept_format() {
   kept_tmux "$1" display-message -p -t "=$1:" "$2"
+}
+
+# The same versions as keep.sh accepts.
+kept_possible() {
+  case $(PATH=$kept_path tmux -V 2>/dev/null) in
+    '' | 'tmux '[12].* | 'tmux 3.'[01] | 'tmux 3.'[01][a-z]) ;;
+    *) echo yes ;;
+  esac
 }
 
 kept_unattached() {
@@ -23,7 +31,6 @@ kept_unattached() {
 }
 
 kept_list() {
-  printf '\000'
   for kept in "$kept_prefix"*; do
     kept=${kept#"$kept_prefix"}
     facts=$(kept_format "$kept" \
@@ -34,7 +41,10 @@ kept_list() {
     printf 'folder %s\000' "$(kept_format "$kept" '#{pane_current_path}')"
     printf 'processes %s\000' "$(ps -ww -o pid= -o ppid= -o stat= -o args= -t "${tty%% *}" 2>/dev/null)"
   done
-  printf 'done \000'
+}
+
+kept_container() {
+  kept_format "$1" '#{@container}'
 }
 
 # kept_end NAME VIEWER: only if the last to join it was VIEWER, unless that is empty.
@@ -43,12 +53,11 @@ kept_end() {
     # tmux would wait for ever for a client whose output nobody reads.
     clients=$(kept_tmux "$1" list-clients -F '#{?client_control_mode,#{client_pid},}')
     if kept_tmux "$1" kill-server; then
-      printf '\000ended \000'
+      echo ended
       for client in $clients; do kill -KILL "$client" 2>/dev/null; done
       rm -f "$kept_prefix$1" "${kept_prefix%/*}/agent-$1"
     fi ;;
   esac
-  printf '\000done \000'
 }
 
 "$@"

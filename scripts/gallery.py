@@ -18,7 +18,7 @@ def draw_scene(name: str, paths: dict[tuple[int, int], Path], light: bool = Fals
     async def draw() -> None:
         async with crowded_ui() as ui:
             ui.terminal.colours = terminal_colours(light)
-            ui.window.adopt_colours()
+            ui.window.apply_outer_colours()
             await SCENES[name](ui)
             for size, path in paths.items():
                 await ui.resize(*size)

@@ -1,33 +1,45 @@
 #!/usr/bin/env python3
-"""Writes docs/keys.md and docs/settings.md from the code. A test fails when they are stale."""
+"""Writes the reference pages on keys and settings, and the clients' list of commands.
 
+A test fails when they are stale.
+"""
+
+import dataclasses
+import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from vaulterm.client.control import MANIFEST
 from vaulterm.config.settings import SETTINGS_REFERENCE, Settings
+from vaulterm.hub.commands import all_sections
 from vaulterm.terminal.schemes.catalog import load_schemes
-from vaulterm.ui.commands import ALL_SECTIONS
-from vaulterm.ui.input.keymap import pretty
+from vaulterm.ui.input.keymap import chord_label
 from vaulterm.ui.input.scrollback import KEYS_HELP
+from vaulterm.ui.input.tmux_keys import TMUX_KEYS
+from vaulterm.workspace.commands.arguments import Argument
+from vaulterm.workspace.commands.registry import Command, Section
 
-DOCS = Path(__file__).parents[1] / "docs"
+REFERENCE = Path(__file__).parents[1] / "docs" / "reference"
 GENERATED = "<!-- Written by scripts/reference.py. Edit the code, then run it. -->"
 
 KEYS = """\
 {generated}
 # Keys and commands
 
-Every key goes to the pane except the prefix, `{prefix}`. Press it, then a key below; press it twice
-to send it to the pane. Keys marked ↻ repeat without the prefix. Escape closes a page or dialog, and
-after the prefix it clears the notices. Shift-PgUp and Shift-PgDn scroll without the prefix.
+By default every key goes to the pane except the prefix, `{prefix}` or `Ctrl-5`. Press it, then a
+key below; press it twice to send it to the pane. Keys marked ↻ repeat without the prefix. Escape
+closes a page or dialog, and after the prefix it clears messages. Shift-PgUp and Shift-PgDn scroll
+without the prefix.
 
-Commands are also in the Command Center or on a page. A script runs one as `vaulterm do COMMAND`.
-PANE and TAB default to the focused one. Rebind a key on the Settings page, or in `settings.yaml`:
+Every list and page moves by ↑ and ↓, `k` and `j`, PgUp and PgDn, and Home and End. A search field
+keeps the letters, and also Home and End once it holds text.
 
-```yaml
-prefix: ctrl+a
-keys: {{split.right: v, tab.close: none}}
-```
+The Command Center finds a command by its title, and a script runs it as `vaulterm do COMMAND`.
+PANE and TAB default to the focused one, and "gives" says what a script gets back. A pane has "news"
+when it asked, failed or finished out of your sight, and an "island" is a named group of tabs.
+
+[Come from tmux](../guides/coming-from-tmux.md) shows how to bind keys of your own. The column "With
+tmux" gives the keys that `keymap: tmux` adds. They win over the default ones.
 
 {sections}
 
@@ -42,28 +54,36 @@ SETTINGS = """\
 
 The Settings page (`{prefix} s`) writes `settings.yaml`, which lies [beside
 `hosts.yaml`](hosts.md#where-the-files-are). Edits by hand are picked up within a second. `engine`,
-`scrollback` and `term_program` apply to new panes, and the rest at once. A dot means nesting:
-`smart_panes: {{detect: false}}`.
+`scrollback` and `term_program` apply to new panes, and the rest at once. A dot in a key means
+nesting, as in `smart_panes: {{detect: false}}`.
 
 {settings}
 
 ## Colour schemes
 
-A scheme replaces a pane's default colours and its 16 named ones, and is what the pane's colour
-queries answer. The first that is set wins: the agent's (right-click its pane), the tab's (its
-menu), the host's, then `scheme`. Default is your terminal's own colours.
+A scheme replaces a pane's default colours and its 16 named ones. You can choose one for an agent
+(in the pane's menu), a tab (in its menu), a host or everything, and the first that is set wins.
+Default uses your terminal's own colours. An agent's scheme leaves with the agent, but if a script
+wrote to the pane last, it stays until you type there.
 
-An agent's scheme leaves with the agent, unless a script or MCP client wrote to the pane last. Then
-it stays until you type there.
+Vaulterm's own bars and pages follow your terminal's light or dark background. They change
+with it, at once or when its window next gets the focus, and programs that ask are told. With 16
+colours, text is tinted only where it stays readable. With `NO_COLOR` set
+they use only bold and reverse, while programs in panes keep their colours.
 
-To add a scheme, put `schemes.toml` beside `settings.yaml`, in the format of the
-[built-in file](../vaulterm/terminal/schemes/schemes.toml), and restart.
-The colours are their authors':
+To add a scheme, put `schemes.toml` beside `settings.yaml` and restart. `ansi` lists 16 colours from
+black to bright white, or 8 that also serve as the bright ones:
+
+```toml
+["Paper"]
+foreground = "#101010"
+background = "#fafafa"
+ansi = ["#000", "#a00", "#0a0", "#a50", "#00a", "#a0a", "#0aa", "#aaa"]
+```
+
+The colours of the built-in schemes are their authors':
 
 {schemes}
-
-The chrome follows your terminal's light or dark background. With `NO_COLOR` set it uses bold and
-reverse only; programs in panes keep their colours.
 """
 
 
@@ -73,26 +93,69 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def escaped(cell: str) -> str:
-    return cell.replace("|", r"\|")
+    return " ".join(cell.split()).replace("|", r"\|")
+
+
+def remote_argument(command: Command, argument: Argument) -> dict[str, object]:
+    defaults_to_focus = argument.follows_focus and argument in command.body_arguments
+    optional = {
+        "default": argument.default,
+        "help": argument.help or None,
+        "choices": argument.choices or None,
+        "range": argument.range if argument.kind in (int, float) else None,
+    }
+    return {
+        "name": argument.name,
+        "kind": argument.kind.__name__,
+        "required": argument.required and not defaults_to_focus,
+    } | {field: value for field, value in optional.items() if value is not None}
+
+
+def remote_command(command: Command) -> dict[str, object]:
+    """What the command line and the MCP server need to know of a command."""
+    first_line = command.description.partition("\n")[0].removesuffix(".")
+    summary = first_line if command.name else command.title or first_line
+    return {
+        "route": command.route,
+        "summary": summary[:1].lower() + summary[1:],
+        "description": command.description,
+        "arguments": [remote_argument(command, each) for each in command.arguments],
+        "blocks": command.blocks,
+        "subcommand": command.subcommand,
+        "tool": command.tool and dataclasses.asdict(command.tool),
+    }
+
+
+def manifest(sections: Iterable[Section]) -> str:
+    declared = (each for section in sections for each in section.declared)
+    remote = [remote_command(each) for each in declared if each.subcommand or each.tool]
+    return json.dumps(remote, indent=1) + "\n"
+
+
+def tmux_keys(command: Command) -> str:
+    chords = TMUX_KEYS.get(command.name, "").split()
+    return " ".join(f"`{chord_label(chord)}`" for chord in chords)
 
 
 def pages() -> dict[Path, str]:
-    common = {"generated": GENERATED, "prefix": pretty(Settings().prefix)}
-    sections = []
-    for section in ALL_SECTIONS:
-        rows = []
+    common = {"generated": GENERATED, "prefix": chord_label(Settings().prefix)}
+    rows_by_title: dict[str, list[Sequence[str]]] = {}
+    for section in (each for each in all_sections() if each.commands):
+        rows = rows_by_title.setdefault(section.title, [])
         for each in section.commands:
-            key = f"`{pretty(each.key)}`{' ↻' * each.repeats}" if each.key else ""
-            rows.append((key, each.title, f"`{each.usage}`", each.description))
-        sections.append(f"## {section.title}\n\n{table(('Key', 'Title', 'Command', 'Does'), rows)}")
+            key = f"`{chord_label(each.key)}`{' ↻' * each.repeats}" if each.key else ""
+            rows.append((key, tmux_keys(each), each.title, f"`{each.usage}`", each.description))
+    titles = "Key", "With tmux", "Title", "Command", "Does"
+    sections = [f"## {title}\n\n{table(titles, rows)}" for title, rows in rows_by_title.items()]
     scrolling = table(("Keys", "Does"), ((f"`{keys}`", text) for keys, text in KEYS_HELP))
     settings = ((f"`{key}`", f"`{value}`", text) for key, value, text in SETTINGS_REFERENCE)
     schemes = ((each.name, each.origin) for each in load_schemes(None).values() if each.colours)
     return {
-        DOCS / "keys.md": KEYS.format(
+        MANIFEST: manifest(all_sections()),
+        REFERENCE / "keys.md": KEYS.format(
             sections="\n\n".join(sections), scrolling=scrolling, **common
         ),
-        DOCS / "settings.md": SETTINGS.format(
+        REFERENCE / "settings.md": SETTINGS.format(
             settings=table(("Key", "Default", "Meaning"), settings),
             schemes=table(("Scheme", "Origin"), schemes),
             **common,

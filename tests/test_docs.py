@@ -4,10 +4,12 @@ from pathlib import Path
 import pytest
 
 from scripts.reference import pages
-from vaulterm.ui.commands import ALL_SECTIONS
+from vaulterm.hub.commands import all_sections
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+INDEX = DOCS / "README.md"
+MANUAL = sorted(DOCS.rglob("*.md"))
 
 
 def anchors(page):
@@ -21,12 +23,14 @@ def test_the_generated_references_are_current():
 
 
 def test_no_two_commands_share_a_name_or_a_key():
-    commands = [command for section in ALL_SECTIONS for command in section.commands]
+    commands = [command for section in all_sections() for command in section.commands]
     for taken in ([each.name for each in commands], [each.key for each in commands if each.key]):
         assert len(taken) == len(set(taken))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *MANUAL], ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
@@ -34,6 +38,6 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+def test_the_index_lists_every_page():
+    listed = {DOCS / file for file in re.findall(r"\]\(([^)#]+)", INDEX.read_text())}
+    assert set(MANUAL) - listed == {INDEX}

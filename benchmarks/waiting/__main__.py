@@ -28,7 +28,7 @@ from tests.support.sshd import Sshd
 from vaulterm.transport.scripts import remote_script
 from vaulterm.workspace.pane.pane import Pane
 
-SETS = ("first", "second", "third", "fourth")
+SETS = ("development", "held_out")
 TARGET_SECONDS = 2.0
 STARTING_SECONDS = 40.0
 TABS_AT_ONCE = 5
@@ -106,7 +106,7 @@ async def run_set(sshd: Sshd, cases: dict[str, Case], verbose: bool) -> list[Out
     queue, outcomes = iter(cases.items()), []
     async with headless() as registry:
         await at_prompt(registry, "web")  # keeps the connection between cases
-        registry.hub.windows.remove(registry.window)  # so nobody is looking
+        registry.app.windows.remove(registry.window)  # so nobody is looking
 
         async def work() -> None:
             for name, case in queue:

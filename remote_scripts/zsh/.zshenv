@@ -10,6 +10,6 @@ _vaulterm_install() {
   eval "$_vaulterm_hooks"
   unset _vaulterm_hooks
   unfunction _vaulterm_install
-  _vtp
+  _Vp
 }
 precmd_functions+=(_vaulterm_install)

@@ -9,12 +9,13 @@ from time import monotonic
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from vaulterm.smart import events
 from vaulterm.smart.programs.catalog import Catalog
-from vaulterm.smart.status import Reply
+from vaulterm.smart.status import QueryReply
 from vaulterm.smart.watcher import PaneWatcher
 from vaulterm.terminal.engines.loading import create_emulator
+from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.session import SessionRequest
 from vaulterm.transport.shells.factory import SessionFactory
-from vaulterm.transport.ssh.pool import LinkPool
+from vaulterm.transport.ssh.link import LinkPool
 
 COLUMNS, ROWS = 100, 36
 PATIENCE = 90
@@ -58,7 +59,7 @@ class Pane:
 
     def act(self, effects):
         for effect in effects:
-            if isinstance(effect, Reply):
+            if isinstance(effect, QueryReply):
                 self.session.reply(effect.data)
             else:
                 print("     ", effect)
@@ -110,7 +111,7 @@ async def open_pane(host, recording, plain=False):
     catalog = Catalog.load()
     pane = Pane(catalog, recording, plain)
     links = LinkPool(ScriptedPrompter(), MemorySecrets())
-    sessions = SessionFactory(links)
+    sessions = SessionFactory(Machines(links))
     request = SessionRequest(uuid.uuid4().hex, COLUMNS, ROWS, True, catalog.is_agent)
     pane.session = sessions.remote(host, request, pane)
     pane.session.start()

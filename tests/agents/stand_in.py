@@ -48,7 +48,10 @@ class Terminal:
         self._draw = draw
         self._paint()
         while not self._keys:
-            self._keys = KEYS.findall(os.read(0, 4096).decode() or sys.exit())
+            data = b""
+            while not data or data.count(b"\x1b[200~") > data.count(b"\x1b[201~"):
+                data += os.read(0, 4096) or sys.exit()
+            self._keys = KEYS.findall(data.decode())
         return self._keys.pop(0)
 
     def _paint(self):
@@ -64,6 +67,10 @@ def read_prompt(terminal, conversation):
 
     draft = ""
     while (key := terminal.key(draw)) != "\r":
+        if key == "\x07":  # Ctrl-G
+            os.system("vim --clean")
+            os.write(1, b"\x1b[?1049h\x1b[?2004h")
+            continue
         draft += key.removeprefix("\x1b[200~").removesuffix("\x1b[201~")
     return draft
 

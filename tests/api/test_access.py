@@ -8,7 +8,7 @@ import pytest
 from tests.support.control import save_hosts, serving, write_config
 from tests.support.sshd import free_port
 from tests.support.waiting import until
-from vaulterm.api import access
+from vaulterm.workspace.commands import context
 
 
 def typing(app, pane, text="x"):
@@ -76,7 +76,7 @@ async def test_silence_refuses_and_the_question_returns_later(app, monkeypatch):
         await asyncio.Event().wait()
 
     monkeypatch.setattr(app.window, "confirm", never_answer)
-    monkeypatch.setattr(access, "ANSWER_SECONDS", 0.05)
+    monkeypatch.setattr(context, "ANSWER_SECONDS", 0.05)
     for _ in range(2):
         status, value = await typing(app, pane, "make\x1b[2J")
         assert status == 403
@@ -84,7 +84,7 @@ async def test_silence_refuses_and_the_question_returns_later(app, monkeypatch):
     [(text, unprompted)] = asked
     assert unprompted
     assert 'type "make[2J"' in text
-    monkeypatch.setattr(access, "REFUSAL_SECONDS", 0)
+    monkeypatch.setattr(context, "REFUSAL_SECONDS", 0)
     await typing(app, pane)
     assert len(asked) == 2
 
@@ -105,4 +105,4 @@ async def test_mcp_runs_no_commands_even_with_leave_to_write():
         await app.open()
         for line in ("POST /api/commands/app.quit", "POST /api/panes/p1/agent-event?state=done"):
             assert (await app.ask(line, mcp=True)).status == 403
-        assert not app.registry.hub.ending.is_set()
+        assert not app.registry.app.ending.is_set()

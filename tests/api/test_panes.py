@@ -8,7 +8,7 @@ import pytest
 from tests.support.control import request, save_hosts, serving, write_config
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import until
-from vaulterm.api import events, sending
+from vaulterm.features.automation import events, pane_control
 
 
 async def run_in(app, pane_id, command):
@@ -87,7 +87,7 @@ async def test_send_refuses_a_pane_that_cannot_take_it(sshd, monkeypatch):
             pane = await app.open("web")
             proxy.stall()
             await app.ok("POST /api/commands/tab.new", args=["other"])
-            monkeypatch.setattr(sending, "READY_SECONDS", 0.05)
+            monkeypatch.setattr(pane_control, "READY_SECONDS", 0.05)
             assert (
                 "still connecting"
                 in (await app.ask("POST /api/panes/p2/send", text="x")).value["error"]
@@ -104,7 +104,7 @@ async def test_send_refuses_a_pane_that_cannot_take_it(sshd, monkeypatch):
 async def test_pane_shows_its_driver_for_a_while(app, monkeypatch):
     monkeypatch.setattr("vaulterm.workspace.pane.pane.DRIVER_SECONDS", 0.05)
     pane, shown = await app.open(), []
-    app.workspace.pane_updated.connect(lambda _: shown.append(pane.driver))
+    app.workspace.pane_events.writer_changed.connect(lambda _: shown.append(pane.driver))
     await app.ok(f"POST /api/panes/{pane.id}/send", text="x")
     await until(lambda: "API" in shown and shown[-1] is None)
     assert pane.last_writer == "client"
@@ -138,7 +138,7 @@ async def test_events_give_the_present_and_then_each_change_once(app):
     async with app.events() as seen:
         assert [each["event"] for each in seen[:3]] == ["pane", "pane", "ready"]
         await run_in(app, first.id, "(exit 7)")
-        app.workspace.pane_changed(first)
+        app.workspace.pane_events.status_changed.emit(first)
         await app.ok(f"POST /api/panes/{first.id}/send", text="printf '\\e]9;Look\\a'; sleep 99\r")
         await until(lambda: any(each.get("note") == "Look" for each in seen), lambda: seen)
         app.workspace.close_pane(first)
@@ -154,7 +154,7 @@ async def test_reader_that_falls_behind_is_cut_off_and_told(app):
         await reader.readuntil(b'"ready"')
         for number in range(events.MAX_QUEUED_EVENTS * 2):
             app.workspace.tab_of(pane).name = str(number)
-            app.workspace.pane_changed(pane)
+            app.workspace.pane_events.status_changed.emit(pane)
         lines = (await reader.read()).splitlines()[1:]
     assert len(lines) == events.MAX_QUEUED_EVENTS + 1
     assert lines[-1] == b'{"event": "overflow"}'

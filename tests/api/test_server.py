@@ -8,11 +8,11 @@ import stat
 
 import pytest
 
+from tests.compatibility.surface import routes
 from tests.support.control import request, run, serving, vaulterm
 from tests.support.programs import require
 from tests.support.waiting import until
 from vaulterm.api import http
-from vaulterm.api.routes import ROUTES
 from vaulterm.config.paths import Paths
 
 
@@ -103,7 +103,7 @@ async def test_slow_request_is_given_up(app, monkeypatch):
 
 
 async def test_clients_past_the_limit_are_told_so(app, monkeypatch):
-    monkeypatch.setattr("vaulterm.api.answering.MAX_CLIENTS", 1)
+    monkeypatch.setattr("vaulterm.api.handler.MAX_CLIENTS", 1)
     async with app.events():
         assert (await app.ask("GET /api/panes")).status == 429
 
@@ -150,10 +150,12 @@ async def test_values_of_any_type_never_get_a_5xx(app, caplog):
         "forward": "host port",
         "agent-event": "state message notification_type",
     }
-    for route in (each for each in ROUTES if each.path[-1] in takes):
-        line = f"{route.method} /{'/'.join(route.path).replace('*', pane.id)}"
-        line += "?timeout=0" if route.path[-1] == "wait" else ""
+    for route in routes():
+        if (name := route.rpartition("/")[2]) not in takes:
+            continue
+        line = route.replace("*", pane.id)
+        line += "?timeout=0" if name == "wait" else ""
         for _ in range(60):
-            values = {name: chance.choice(odd) for name in takes[route.path[-1]].split()}
+            values = {each: chance.choice(odd) for each in takes[name].split()}
             assert (await app.ask(line, **values)).status < 500, (line, values)
     assert not caplog.records

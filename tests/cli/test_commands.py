@@ -8,6 +8,7 @@ import typing
 
 import pytest
 
+from tests.compatibility.surface import routes
 from tests.support.control import (
     REPOSITORY,
     VAULTERM,
@@ -19,14 +20,15 @@ from tests.support.control import (
     write_config,
 )
 from tests.support.programs import require
+from tests.support.repositories import new_repository
 from tests.support.waiting import until
 from vaulterm import __version__, cli
-from vaulterm.api.routes import ROUTES
-from vaulterm.base.operations import WAIT
-from vaulterm.cli import commands
+from vaulterm.cli import subcommands
+from vaulterm.client.control import BY_SUBCOMMAND
 from vaulterm.smart.status import Reason, State
 
-MANUAL = (REPOSITORY / "docs" / "automation.md").read_text()
+MANUAL = (REPOSITORY / "docs/reference/api.md").read_text()
+GUIDE = (REPOSITORY / "docs/guides/scripting.md").read_text()
 HOSTS = """\
 hosts:
   web:
@@ -72,7 +74,7 @@ def test_what_the_app_is_opened_on(words, opened, monkeypatch):
     [
         ("--version", 0, f"vaulterm {__version__}"),
         ("--help", 0, "agent-event"),
-        *((f"{command.name} --help", 0, "usage: vaulterm") for command in commands.COMMANDS),
+        *((f"{command.name} --help", 0, "usage: vaulterm") for command in subcommands.COMMANDS),
         ("pane", 2, "Did you mean panes?"),
         ("myhost", 2, "vaulterm connect myhost"),
         ("help connect", 0, "usage: vaulterm connect"),
@@ -96,8 +98,8 @@ def test_status_and_message(line, status, said, monkeypatch, capsys):
 
 def test_offered_states_are_the_real_ones():
     assert (typing.get_args(State), typing.get_args(Reason)) == (
-        WAIT.value("state").choices,
-        WAIT.value("reason").choices,
+        tuple(BY_SUBCOMMAND["wait"].argument("state").choices),
+        tuple(BY_SUBCOMMAND["wait"].argument("reason").choices),
     )
 
 
@@ -122,7 +124,7 @@ async def test_hosts_and_tunnels_are_the_same_with_and_without_the_app():
 async def test_build_script_of_the_manual(sshd, home, monkeypatch):
     put_on_path(home, monkeypatch)
     save_hosts(sshd, web={"shell_integration": True})
-    script = re.search(r"```sh\n(#!/bin/sh\n.*?)```", MANUAL, re.DOTALL)[1]
+    script = re.search(r"```sh\n(#!/bin/sh\n.*?)```", GUIDE, re.DOTALL)[1]
     async with serving() as app:
         for code, work in [(0, ":"), (3, "sleep 0.8")]:
             built = await run("sh", "-c", script, "build", f"{work}; echo $((6*7)); (exit {code})")
@@ -132,18 +134,25 @@ async def test_build_script_of_the_manual(sshd, home, monkeypatch):
 
 
 async def test_manual_shows_every_command_and_a_working_curl_for_every_route(sshd):
-    assert all(f"`vaulterm {command.name}" in MANUAL for command in commands.COMMANDS)
+    assert all(f"`vaulterm {command.name}" in MANUAL for command in subcommands.COMMANDS)
     examples = re.findall(r"^curl --unix-socket .*", MANUAL, re.MULTILINE)
     paths = {
-        re.sub(r"/(p1|tab\.new)\b", "/*", re.search(r"/api/[\w/.-]+", each)[0]) for each in examples
+        re.sub(r"/(p1|tab\.new|\$id)\b", "/*", re.search(r"/api/[\w/.$-]+", each)[0])
+        for each in examples
     }
-    assert paths == {"/" + "/".join(route.path) for route in ROUTES}
+    assert paths == {route.split()[1] for route in routes()}
     require("curl")
     save_hosts(sshd, web={})
+    repository = new_repository(sshd.home / "app")
     async with serving() as app:
-        await app.open()
+        (first := await app.open()).write(f"cd {repository}\r".encode())
+        await until(lambda: first.cwd == str(repository))
+        (await app.open()).write(b"sh -c 'printf \"Go on? [y/N] \"; read line'\r")
+        await until(lambda: app.workspace.find_pane("p2").status.questions)
+        (asked,) = await app.ok("GET /api/inbox")
+        env = {"sock": str(app.socket), "id": asked["id"]}
         for example in (each for each in examples if "/events" not in each):
-            ran = await run("sh", "-c", f"{example} -sSf", env={"sock": str(app.socket)})
+            ran = await run("sh", "-c", f"{example} -sSf", env=env)
             assert (ran.status, ran.err) == (0, ""), example
 
 
@@ -216,7 +225,7 @@ async def test_a_stream_ends_without_a_traceback(app, ending, status):
 
         def stir():
             app.workspace.tab_of(pane).name = f"{app.workspace.tab_of(pane).name}."
-            app.workspace.pane_changed(pane)
+            app.workspace.pane_events.status_changed.emit(pane)
             return process.returncode is not None
 
         await until(stir)

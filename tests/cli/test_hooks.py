@@ -105,6 +105,8 @@ async def test_hook_on_a_host_drives_the_pane_through_the_terminal(sshd):
         ("Notification", asking, ("needs_you", "question")),
         ("UserPromptSubmit", {}, ("running", None)),
         ("Stop", {}, ("needs_you", "finished")),
+        ("Stop", {"background_tasks": [{"status": "running"}]}, ("running", None)),
+        ("Stop", {"background_tasks": []}, ("needs_you", "finished")),
         ("UserPromptSubmit", {}, ("running", None)),
         ("Notification", reminder, ("needs_you", "finished")),
         ("UserPromptSubmit", {}, ("running", None)),
@@ -145,3 +147,35 @@ async def test_hook_on_a_host_drives_the_pane_through_the_terminal(sshd):
 async def test_any_message_stays_text(shell, fields, shown):
     sequence = await sequence_of(require(shell[0]), *shell[1:], SCRIPT, "waiting", fields=fields)
     assert sequence.endswith(f";{shown}\x07")
+
+
+@pytest.mark.parametrize("shell", [("sh",), ("busybox", "sh")])
+@pytest.mark.parametrize(
+    ("tasks", "running"),
+    [
+        ([{"id": "a", "type": "subagent", "status": "running"}], True),
+        ([{"command": 'test ] "}" \\', "status": "pending", "tags": []}], True),
+        ([{"status": "completed"}, {"id": "b"}], True),
+        ([{"status": "killed", "usage": {"tokens": 1}, "command": '{"status":"running"}'}], False),
+        ([], False),
+        (None, False),
+    ],
+)
+async def test_a_stop_with_a_task_still_running_is_not_the_end(shell, tasks, running):
+    said = 'See {"background_tasks": [{"status": "running"}]}'
+    stop = {"last_assistant_message": said, "background_tasks": tasks, "session_crons": [{"id": 1}]}
+    command = (require(shell[0]), *shell[1:], SCRIPT, "done")
+    sequence = await sequence_of(*command, fields=json.dumps(stop, indent=1))
+    assert ("9;4;3" in sequence, "waiting for your input" in sequence) == (running, not running)
+
+
+async def test_a_hosts_own_claude_folder_is_followed(sshd):
+    save_hosts(sshd, web={})
+    with open(sshd.home / ".bashrc", "a") as rc:
+        rc.write('\ncase $- in *i*) printf hi; export CLAUDE_CONFIG_DIR="$HOME/my claude";; esac\n')
+    folder, elsewhere = sshd.home / "my claude", {"CLAUDE_CONFIG_DIR": "/not/the/hosts"}
+    done = await vaulterm("hooks", "install", "--host", "web", "--yes", env=elsewhere)
+    assert f"web:{folder}/settings.json" in done.out and not (sshd.home / ".claude").exists()
+    assert await sequence_of("sh", "-c", command_for(folder, "Stop"), fields="{}")
+    await vaulterm("hooks", "uninstall", "--host", "web", "--yes")
+    assert json.loads((folder / "settings.json").read_text()) == {}

@@ -49,6 +49,8 @@ async def test_marker_finds_the_pane_and_a_reminder_is_no_question(app):
         ("waiting", ASKING, ("needs_you", "question")),
         ("working", {}, ("running", None)),
         ("waiting", REMINDER, ("needs_you", "finished")),
+        ("done", {"background_tasks": [{"id": "a", "status": "running"}]}, ("running", None)),
+        ("done", {"background_tasks": [{"status": "completed"}]}, ("needs_you", "finished")),
     ]
     for state, fields, expected in steps:
         await report(state, fields, pane.marker)

@@ -3,10 +3,13 @@
 import asyncio
 import contextlib
 import os
+import shlex
+import sys
 
 from mcp import Client, StdioServerParameters
 
 from tests.support.control import REPOSITORY, VAULTERM, save_hosts, serving
+from tests.support.repositories import new_repository, write_files
 from tests.support.waiting import until
 
 
@@ -47,6 +50,12 @@ async def test_an_agent_builds_watches_another_and_forwards_a_port(sshd):
             panes = (await call(client, "list_panes"))["panes"]
             assert [pane["host"] for pane in panes] == ["web", "prod"]
             assert "no pane" in await refusal(client, "read_pane", pane=vault.id)
+            assert "no pane" in await refusal(client, "read_diff", pane=vault.id)
+            write_files(repository := new_repository(sshd.home / "app"), {"\udcff": "new\n"})
+            prod.write(b"cd app\r")
+            await until(lambda: prod.cwd == str(repository))
+            (file,) = (await call(client, "read_diff", pane=prod.id))["files"]
+            assert file["path"] == "\\xff" and file["patch"].endswith("+new\n")
 
             await call(client, "send_input", pane=web.id, text="echo $((6*7)); false", enter=True)
             assert (await call(client, "wait_for_pane", pane=web.id))["pane"]["exit_code"] == 1
@@ -96,8 +105,34 @@ async def test_cancelled_call_types_nothing_when_leave_comes_later(app, monkeypa
         sending = asyncio.create_task(call(client, "send_input", pane=pane.id, text="dropped"))
         await asked.wait()
         sending.cancel()
-        await until(lambda: not any("_carry_out" in repr(task) for task in asyncio.all_tasks()))
+        await until(lambda: not any("_run_route" in repr(task) for task in asyncio.all_tasks()))
         answer.set()
         await call(client, "send_input", pane=pane.id, text="typed")
     await until(lambda: "typed" in "".join(pane.emulator.screen_text()))
     assert "dropped" not in "".join(pane.emulator.screen_text())
+
+
+SPARE_CLIENT = """
+import asyncio, sys
+from mcp import Client, StdioServerParameters
+
+async def main():
+    env = {"PYTHONPATH": sys.argv[1]}  # the SDK adds only its short list
+    server = StdioServerParameters(command=sys.argv[2], args=sys.argv[3:], env=env)
+    async with Client(server) as mcp:
+        panes = (await mcp.call_tool("list_panes", {})).structured_content["panes"]
+        print("callers:", [pane["id"] for pane in panes if pane["is_caller"]])
+
+asyncio.run(main())
+"""
+
+
+async def test_with_almost_no_variables_it_finds_its_hub_and_its_pane(tmp_path):
+    (client := tmp_path / "client.py").write_text(SPARE_CLIENT)
+    line = shlex.join([sys.executable, str(client), str(REPOSITORY), *VAULTERM, "mcp"])
+    async with serving() as app:
+        await app.open()
+        pane = await app.open()
+        pane.write(f"{line} >{tmp_path}/out 2>&1; touch {tmp_path}/over\r".encode())
+        await until((tmp_path / "over").exists, timeout=60)
+    assert (tmp_path / "out").read_text() == f"callers: ['{pane.id}']\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from vaulterm.client.pane_finding import Candidate, find_pane
+from vaulterm.client.agent_event import LocalPane, find_pane
 
 CASES = {
     "the tty beats the folder": ([{"cwd": "/code/shop"}, {"tty": "pts/7"}], 1),
@@ -20,7 +20,7 @@ CASES = {
 
 
 def candidates(panes):
-    blank = Candidate("a", "", None, None, None)
+    blank = LocalPane("a", "", None, None, None)
     return [blank._replace(id=f"p{number}", **pane) for number, pane in enumerate(panes)]
 
 

@@ -5,11 +5,8 @@ To record a release, run this with that release first on PYTHONPATH and keep wha
 
 import asyncio
 import contextlib
-import importlib
-import inspect
 import io
 import json
-import pkgutil
 import re
 import subprocess
 import sys
@@ -18,10 +15,9 @@ from pathlib import Path
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
-import vaulterm.client
-from vaulterm.api.routes import ROUTES
-from vaulterm.cli.parser import run
-from vaulterm.ui.commands import ALL_SECTIONS
+import vaulterm
+from vaulterm.cli.subcommands import run
+from vaulterm.hub.commands import all_sections
 
 
 def help_of(*words):
@@ -46,7 +42,7 @@ def commands():
                 for each in command.arguments
             ],
         }
-        for section in ALL_SECTIONS
+        for section in all_sections()
         for command in section.commands
     }
 
@@ -69,27 +65,11 @@ def mcp_tools():
     }
 
 
-def client_modules():
-    """Each public name, with the parameters of what can be called."""
-    found = {}
-    for each in pkgutil.iter_modules(vaulterm.client.__path__, "vaulterm.client."):
-        for name, thing in vars(importlib.import_module(each.name)).items():
-            if name.startswith("_") or getattr(thing, "__module__", None) != each.name:
-                continue
-            members = {f"{name}.{key}": value for key, value in vars(thing).items()}
-            for path, member in {name: thing, **members}.items():
-                is_public = "._" not in path or path.endswith(".__init__")
-                if is_public and inspect.isfunction(member):
-                    found[f"{each.name}.{path}"] = list(inspect.signature(member).parameters)
-                elif is_public and inspect.isclass(member):
-                    found[f"{each.name}.{path}"] = list(getattr(member, "_fields", ()))
-    return found
-
-
 def routes():
-    return sorted(f"{each.method} /{'/'.join(each.path)}" for each in ROUTES)
+    declared = (each.route for section in all_sections() for each in section.declared)
+    return sorted(re.sub(r"\{\w+\}", "*", route) for route in declared if route)
 
 
 if __name__ == "__main__":
-    parts = (command_line, commands, mcp_tools, client_modules, routes)
+    parts = (command_line, commands, mcp_tools, routes)
     print(json.dumps({part.__name__: part() for part in parts}, indent=1))

@@ -1,3 +1,4 @@
+import os
 import threading
 
 import keyring
@@ -6,6 +7,7 @@ from keyring.backend import KeyringBackend
 
 from vaulterm.config import secrets
 from vaulterm.config.secrets import Secrets
+from vaulterm.system.environment import Environment, asked_by
 
 
 class MemoryKeyring(KeyringBackend):
@@ -71,3 +73,37 @@ async def test_a_stuck_keyring_is_given_up_on(backend, monkeypatch):
     backend.get_password = lambda *_: unstuck.wait()
     assert await Secrets().get("web") is None
     unstuck.set()
+
+
+DESKTOPS_KEYRING = """
+import os, pathlib, keyring.backend
+
+class Keyring(keyring.backend.KeyringBackend):
+    priority = 1
+    file = pathlib.Path(os.environ["DBUS_SESSION_BUS_ADDRESS"])
+    def get_password(self, *_):
+        print("noise", end="")
+        return self.file.read_text() if self.file.exists() else None
+    def set_password(self, _service, _key, secret):
+        self.file.write_text(secret)
+    def delete_password(self, *_):
+        self.file.unlink()
+"""
+
+
+async def test_a_windows_keyring_is_used_though_the_hub_began_without_one(tmp_path, monkeypatch):
+    (tmp_path / "desktops.py").write_text(DESKTOPS_KEYRING)
+    monkeypatch.syspath_prepend(tmp_path)
+    store = Secrets()
+    assert not await store.available()
+
+    def window(bus):
+        variables = {"DBUS_SESSION_BUS_ADDRESS": bus, "PYTHON_KEYRING_BACKEND": "desktops.Keyring"}
+        return asked_by(lambda: Environment({**os.environ, **variables}, "/"))
+
+    with window(str(tmp_path / "first")):
+        assert await store.remember("web", "hünter2\n")
+    with window(str(tmp_path / "second")):
+        assert await store.get("web") is None
+    with window(str(tmp_path / "first")):
+        assert [await store.get("web"), await store.forget("web")] == ["hünter2\n", True]

@@ -10,7 +10,8 @@ from vaulterm.config.state import StateStore
 async def test_the_last_layout_saved_comes_back(paths):
     store = StateStore(paths)
     assert store.load_layout() is None
-    await asyncio.gather(*(store.save_layout({"tabs": [n, "\udcff"]}) for n in range(5)))
+    layouts = [{"tabs": [n, "\udcff"]} for n in range(5)]
+    await asyncio.gather(*(store.update_layout(lambda _, new=new: new) for new in layouts))
     assert StateStore(paths).load_layout() == {"tabs": [4, "\udcff"]}
 
 
@@ -20,7 +21,7 @@ async def test_the_last_layout_saved_comes_back(paths):
 async def test_a_layout_that_cannot_be_read_is_set_aside(paths, content):
     paths.state_dir.mkdir()
     paths.layout_file.write_text(content)
-    await StateStore(paths).save_layout({})
+    await StateStore(paths).update_layout(lambda _: {})
     assert [path.read_text() for path in paths.state_dir.glob("*.unreadable-*")] == [content]
 
 

@@ -97,7 +97,7 @@ def test_the_overview_and_peek_show_each_tab_and_go_there(web, sshd, claude):
 
 
 def test_an_agent_wears_the_scheme_picked_from_its_pane_menu(web, claude):
-    nord_background = "48;2;46;52;64"
+    background = "48;2;40;42;54"
     web.click(20, 5, button=2)
     web.wait_text("No coding agent detected in this pane.")
     web.keys("Escape")
@@ -107,13 +107,13 @@ def test_an_agent_wears_the_scheme_picked_from_its_pane_menu(web, claude):
     web.click(20, 3, button=2)
     web.wait_text('Color scheme for "claude"')
     web.wait_text("Use tab / default")
-    web.click_on("Nord")
-    web.wait_pane(scheme="Nord")
-    wait_for(lambda: nord_background in web.ansi())
-    assert "claude: Nord" in config_file("settings.yaml").read_text()
+    web.click_on("Dracula")
+    web.wait_pane(scheme="Dracula")
+    wait_for(lambda: background in web.ansi())
+    assert "claude: Dracula" in config_file("settings.yaml").read_text()
     web.keys("C-c")
     web.wait_pane(scheme="Default")
-    wait_for(lambda: nord_background not in web.ansi())
+    wait_for(lambda: background not in web.ansi())
 
 
 def test_the_tab_menu_renames_pins_groups_and_informs(web):

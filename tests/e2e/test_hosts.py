@@ -5,7 +5,7 @@ from tests.support.app import App, config_file, install_dev_server, save_host
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd, free_port, make_key, public_key
 from tests.support.waiting import wait_for
-from vaulterm.transport.shells.startup.integration import integration_line
+from vaulterm.transport.shells.startup.commands import integration_line
 
 
 def fetch(port):

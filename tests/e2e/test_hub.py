@@ -21,7 +21,7 @@ from tests.support.hubs import hubs, is_running
 from tests.support.sshd import free_port
 from tests.support.waiting import wait_for
 from vaulterm.base.attach_protocol import SOCKET_NAME, message
-from vaulterm.client.hub_finding import connect_to_hub
+from vaulterm.client.attach import connect_to_hub
 
 WRAP = ["sh", "-c", 'stty -g > before; "$@"; s=$?; stty -g > after; echo gone $s; read x', "sh"]
 MODES = "#{alternate_on}#{mouse_any_flag}#{keypad_flag}#{cursor_flag}#{wrap_flag}"

@@ -1,11 +1,13 @@
 """The Inbox in a real terminal, at its smallest."""
 
+import contextlib
 import os
 import re
 import signal
 
 from tests.agents import stand_in
 from tests.support.app import App, save_host
+from tests.support.proxy import FaultyProxy
 from tests.support.waiting import wait_for
 
 
@@ -91,3 +93,67 @@ def test_text_typed_with_no_box_open_picks_nothing(tmp_path):
         app.enter("n")
         app.at_prompt()
         assert (tmp_path / "precious").exists()
+
+
+@contextlib.contextmanager
+def far_app(tmp_path, sshd):
+    with FaultyProxy(sshd.port, delay=0.15) as proxy:
+        save_host(sshd, port=proxy.port, trusted=False)
+        with App(tmp_path, "connect", "web") as app:
+            app.wait_text("Trust this key")
+            app.keys("y")
+            app.at_prompt()
+            yield app
+
+
+def ask_in(app, pane, script):
+    app.cli("send", pane, f"clear; sh -c '{script}'", "--enter")
+    app.cli("wait", pane, "--state", "needs_you", "--timeout", "20")
+
+
+def asking(words, file):
+    return f'printf "{words} [y/N] "; read line; echo $line >{file}'
+
+
+def test_far_a_reply_goes_to_its_own_question_while_an_answer_is_on_its_way(tmp_path, sshd):
+    first, second = sshd.home / "first", sshd.home / "second"
+    with far_app(tmp_path, sshd) as app:
+        ask_in(app, "p1", asking("Clean up?", first))
+        ask_in(app, app.cli("do", "tab.new").stdout.strip(), asking("Drop the database?", second))
+        app.command("i")
+        app.wait_text("Type a reply")
+        app.type("y\trno")
+        app.wait_text("Sent to")
+        wait_for(first.exists)
+        assert " ›  no" in app.screen()
+        app.keys("Enter")
+        wait_for(lambda: second.exists() and second.read_text())
+        assert (first.read_text(), second.read_text()) == ("y\n", "no\n")
+
+
+def test_far_a_question_is_chosen_over_a_finished_turn_unless_the_user_moved(tmp_path, sshd):
+    go = sshd.home / "go"
+    pause = f"until rm {go} 2>/dev/null; do sleep 0.2; done"
+    with far_app(tmp_path, sshd) as app:
+        app.enter(stand_in.install(sshd.home))
+        app.wait_text("\n❯")
+        app.enter("wonder")
+        app.wait_pane(reason="finished")
+        script = f"; {pause}; ".join(asking(each, "said") for each in ("One?", "Two?", "Three?"))
+        ask_in(app, app.cli("do", "tab.new").stdout.strip(), script)
+        app.command("i")
+        app.wait_text("Type a reply")
+        app.keys("y")
+        app.wait_text("▌✓ Claude Code")
+        go.touch()
+        assert "Two? [y/N]" in app.wait_text("▌● ")
+
+        app.keys("Tab")
+        app.wait_text("or drop it?")
+        app.keys("Tab")
+        app.wait_text("One? [y/N] y")
+        app.keys("y")
+        app.wait_text("▌✓ Claude Code")
+        app.keys("Home")
+        go.touch()
+        assert "▌✓ Claude Code" in app.wait_text("Three? [y/N]")

@@ -9,6 +9,20 @@ from tests.support.soak import Soak
 from tests.support.waiting import wait_for
 
 
+def test_the_offer_takes_no_typing_and_its_key_keeps_the_first_pane(tmp_path):
+    with keeping_sshd(tmp_path) as sshd:
+        save_host(sshd)
+        with App(tmp_path / "app", "connect", "web") as app:
+            app.wait_text("Keep sessions on web?")
+            app.enter("echo yKN-$((1+1))")
+            app.wait_text("yKN-2")
+            app.at_prompt()
+            app.command("K")
+            app.wait_pane(kept=True)
+            app.enter("echo kept-$VAULTERM_KEPT")
+            app.wait_text("kept-1")
+
+
 def test_another_computer_lists_attaches_and_ends_a_session(tmp_path, monkeypatch):
     with keeping_sshd(tmp_path) as sshd:
         (sshd.home / "my site").mkdir()

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from tests.support.app import ROOT, App, config_file, install_dev_server, save_h
 from tests.support.shells import named
 from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import wait_for
+from vaulterm.features.inbox.reading import SETTLE_SECONDS
 
 
 def forward_and_open(app, port):
@@ -127,12 +129,18 @@ def test_the_demo_shows_the_whole_job_and_leaves_no_files(tmp_path, home):
         app.wait_text("Forward and open :")
         app.command("o")
         assert "<html" in app.opened()[1].lower()
+        app.wait_text(" → ")
+        assert "is taken" not in app.screen()
 
         app.wait_text("1 needs you")
         app.command("i")
         app.wait_text("3  No")
         app.wait_gone("3. No")  # the subject is read again once the choices are known
-        app.keys("1")
+        for _ in range(3):  # the Inbox refuses a key just after its entry has changed
+            app.keys("1")
+            time.sleep(2 * SETTLE_SECONDS)
+            if "Nothing was sent" not in app.screen():
+                break
         folder = Path(app.wait_pane(1, reason="finished", mark="done")["cwd"])
         assert (folder / "NOTES.md").exists()
 

@@ -197,7 +197,7 @@ def test_scrollback_search_and_copy(engine, web):
 def test_a_program_writes_the_clipboard_but_cannot_read_it(web, tmp_path):
     heard = record(web, tmp_path, r"\x1b]52;c;c2VjcmV0\x07\x1b]52;c;?\x07\x1b[5n")
     wait_for(lambda: web.clipboard() == "secret")
-    heard(b"\x1b[0n")
+    heard(b"\x1b]52;c;\x07\x1b[0n")
 
 
 def test_a_hostile_program_cannot_reach_the_outer_terminal(engine, web, sshd, tmp_path):

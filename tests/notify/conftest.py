@@ -1,10 +1,9 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from tests.support.desktop_fixtures import programs
 from vaulterm.config.settings import Settings
-from vaulterm.notify.notifier import Notifier, Outlet
+from vaulterm.notify.notifier import NotificationTarget, Notifier
 
 __all__ = ["programs"]
 
@@ -17,7 +16,7 @@ class Rig:
         self.clicked = []
         self.settings = Settings()
         self.problems = []
-        outlet = Outlet(self.written.append if has_window else None, environ)
+        outlet = NotificationTarget(self.written.append if has_window else None, environ)
         reports = self.clicked.append, self.problems.append
         self.notifier = Notifier(lambda: outlet, lambda: self.settings, *reports, **options)
         self.post = self.notifier.post

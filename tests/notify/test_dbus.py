@@ -113,3 +113,30 @@ async def test_a_restarted_bus_is_found_again(rig, address, tmp_path):
             async with Service(address, []) as service:
                 made.post("p", "done", title, "")
                 assert (await until(lambda: service.shown))[0][0] == title
+
+
+async def test_it_follows_the_window_and_passes_over_a_bus_with_no_service(rig, address, tmp_path):
+    made, other = rig(variables := {}), f"unix:path={tmp_path}/bus"
+    with bus(address, tmp_path), bus(other, tmp_path):
+        async with Service(other, []) as accounts:
+            async with Service(address, []) as own:
+                for chosen, service in ((other, accounts), (address, own)):
+                    variables["DBUS_SESSION_BUS_ADDRESS"] = chosen
+                    made.post("p", "done", "own", "")
+                    await until(lambda service=service: service.shown)
+            variables["XDG_RUNTIME_DIR"] = str(tmp_path)
+            made.post("p", "done", "passed on", "")
+            await until(lambda: accounts.shown[1:] == [("passed on", "", [])])
+    assert made.written == []
+
+
+async def test_a_mac_with_a_bus_but_no_service_uses_its_own(rig, address, tmp_path, monkeypatch):
+    monkeypatch.setattr("vaulterm.notify.notifier.is_mac", lambda: True)
+    (script := tmp_path / "osascript").write_text(f'#!/bin/sh\necho "$*" >{tmp_path}/shown')
+    script.chmod(0o755)
+    with bus(address, tmp_path):
+        rig({"DBUS_SESSION_BUS_ADDRESS": address, "PATH": str(tmp_path)}).post(
+            "p", "done", "T", "B"
+        )
+        shown = tmp_path / "shown"
+        await until(lambda: shown.exists() and shown.read_text().endswith("-- T B\n"))

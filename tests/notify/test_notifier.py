@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.waiting import until
-from vaulterm.notify.throttle import MAX_QUEUED, Notification, Throttle
+from vaulterm.notify.notifier import MAX_QUEUED, Notification, Throttle
 
 FOOT = {"TERM": "foot"}
 

@@ -18,14 +18,16 @@ BODY = "語" * 200
 INSIDE = f"""
 import asyncio, os, sys
 from vaulterm.config.settings import Settings
-from vaulterm.notify.notifier import Notifier, Outlet
+from vaulterm.notify.notifier import NotificationTarget, Notifier
 
 async def main():
     print("ready", flush=True)
     input()
-    outlet = Outlet(lambda data: os.write(1, data), os.environ)
-    Notifier(lambda: outlet, Settings, print, print).post("p", "done", {TITLE!a}, {BODY!a})
+    outlet = NotificationTarget(lambda data: os.write(1, data), os.environ)
+    notifier = Notifier(lambda: outlet, Settings, print, print)
+    notifier.post("p", "done", {TITLE!a}, {BODY!a})
     await asyncio.to_thread(input)
+    await notifier.close()
 
 asyncio.run(main())
 """

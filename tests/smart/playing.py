@@ -1,5 +1,6 @@
 """A watcher with a clock, for tests that read as scripts."""
 
+from vaulterm.base.width import text_width
 from vaulterm.smart import events
 from vaulterm.smart.events import Process, ProcessReport, ScreenSeen, TtyMode
 from vaulterm.smart.programs.catalog import Catalog
@@ -85,7 +86,7 @@ class Play:
         lines = text.split("\n")
         screen = (*(line.rstrip() for line in lines), "", "")
         if self.watcher.wants_screen:
-            self.tell(ScreenSeen(screen, len(lines) - 1, len(lines[-1]), alternate))
+            self.tell(ScreenSeen(screen, len(lines) - 1, text_width(lines[-1]), alternate))
         return self
 
     def expect(self, **fields):

@@ -5,7 +5,7 @@ from time import monotonic
 
 from tests.support.screens import open_ui
 from vaulterm.smart.status import Choice, Listener, Notify, Progress, Question
-from vaulterm.workspace.pane.pane import Start
+from vaulterm.workspace.pane.pane import PaneStart
 
 FLEET = [f"payments-prod-eu-{word}" for word in ("alpha", "bravo", "charlie", "delta", "echo")]
 HOST_NAMES = ["web", "api", "db", "gpu-box", "bastion", "ci-runner-1", "ci-runner-2", *FLEET]
@@ -55,7 +55,7 @@ async def crowded_ui(size=(80, 24), tabs=30, **options):
             output, status = doings[n % len(doings)]
             await ui.add_tab(HOST_NAMES[n % len(HOST_NAMES)], output, **status)
         first = ui.workspace.tabs[0].focused
-        await ui.pose(ui.window.split(first, "down", first.host, Start()), "$ ", cwd="/srv/app")
+        await ui.pose(ui.window.split(first, "down", first.host, PaneStart()), "$ ", cwd="/srv/app")
         ui.terminal.busy = False
         ui.window.go_to(first)
         await ui.settle()

@@ -6,6 +6,6 @@ from vaulterm.terminal.input.decode import Decoder
 def decode(*reads):
     decoder = Decoder()
     events = [event for data in reads for event in decoder.feed(data)]
-    while decoder.patience is not None:
+    while decoder.timeout is not None:
         events += decoder.flush()
     return events

@@ -5,10 +5,11 @@ import contextlib
 from tests.support.waiting import until
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
+from vaulterm.features.notifications.feature import NotificationsFeature
+from vaulterm.hub.commands import headless_sections
+from vaulterm.hub.hub import Hub
 from vaulterm.system.environment import Environment
 from vaulterm.workspace.commands.registry import Registry
-from vaulterm.workspace.commands.sections import SECTIONS
-from vaulterm.workspace.hub import Hub
 from vaulterm.workspace.stores import Stores
 from vaulterm.workspace.windows.window import Window
 
@@ -43,7 +44,7 @@ class RecordingWindow(Window):
     def said(self, text):
         return [notice for notice in self.notices if text in notice.text]
 
-    def copy(self, text):
+    def copy(self, text, done="", *, primary=False):
         self.copied.append(text)
 
     def write(self, data):
@@ -60,27 +61,44 @@ class RecordingWindow(Window):
 
 
 class HeadlessRegistry(Registry):
-    """`window` is the first one. It also records the hub's notifications."""
+    """`window` is the first one. It also records the hub's notifications.
+
+    Tests run commands as scripts do. The user then goes where the script went, unless `watches`
+    is turned off.
+    """
+
+    watches = True
 
     def __init__(self, hub, sections):
-        super().__init__(hub, sections)
+        super().__init__(hub, sections or headless_sections())
         self.workspace = hub.workspace
         self.window = self.attach()
-        hub.alerts.notifier.post = lambda *news: self.window.notifications.append(news[:4])
+        hub[NotificationsFeature].notifier.post = lambda *news: self.window.notifications.append(
+            news[:4]
+        )
+
+    async def run(self, *command, **named):
+        windows = self.app.windows
+        moves = windows.script.moves
+        result = await super().run(*command, **named)
+        if self.watches and windows.script.moves != moves:
+            windows.latest.take_view_from(windows.script)
+            self.workspace.rearrange()
+        return result
 
     def attach(self):
         window = RecordingWindow(self.workspace)
-        self.hub.windows.add(window)
+        self.app.windows.add(window)
         return window
 
 
 @contextlib.asynccontextmanager
-async def headless(sections=SECTIONS):
+async def headless(sections=None):
     """The registry of a hub on the test's own home folder."""
     stores = Stores.load(Paths.from_environment(), Secrets(use_keyring=False))
     hub = Hub(stores, Environment.of_this_process())
     try:
-        yield HeadlessRegistry(hub, sections)
+        yield HeadlessRegistry(hub, sections or headless_sections())
     finally:
         await hub.close()
 

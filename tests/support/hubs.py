@@ -7,14 +7,16 @@ import psutil
 
 from tests.support.waiting import PATIENCE, wait_for
 
+HUB_MODULES = {"vaulterm.hub", "vaulterm.cli.hub"}  # benchmarks also run 0.2.0, with the second
 
-def hubs(home=None):
+
+def hubs(home=None, variable="VAULTERM_HOME"):
     home = str(home or os.environ["VAULTERM_HOME"])
     found = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            is_hub = "vaulterm.cli.hub" in process.cmdline()
-            if is_hub and process.environ().get("VAULTERM_HOME") == home:
+            is_hub = HUB_MODULES.intersection(process.cmdline())
+            if is_hub and process.environ().get(variable) == home:
                 found.append(process)
     return found
 
@@ -25,8 +27,8 @@ def is_running(process):
     return False
 
 
-def end_hubs(home=None):
-    ending = hubs(home)
+def end_hubs(home=None, variable="VAULTERM_HOME"):
+    ending = hubs(home, variable)
     try:
         for hub in ending:
             with contextlib.suppress(psutil.NoSuchProcess):

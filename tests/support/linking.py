@@ -10,7 +10,8 @@ from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd
 from vaulterm.transport.errors import ConnectError
-from vaulterm.transport.ssh.pool import LinkPool
+from vaulterm.transport.machines.registry import Machines
+from vaulterm.transport.ssh.link import LinkPool
 
 
 class Client:
@@ -20,6 +21,7 @@ class Client:
         self.prompter = ScriptedPrompter()
         self.secrets = secrets or MemorySecrets()
         self.links = LinkPool(self.prompter, self.secrets)
+        self.machines = Machines(self.links)
 
     @property
     def prompts(self):

@@ -12,8 +12,8 @@ from tests.support.programs import require
 from tests.support.waiting import wait_for
 from vaulterm.config.hosts.store import HostStore
 from vaulterm.config.paths import Paths
-from vaulterm.system.sockets import private_socket_folder
-from vaulterm.transport.ssh.openssh.login import BorrowedLogin
+from vaulterm.system.unix_sockets import private_socket_folder
+from vaulterm.transport.ssh.openssh.login import OpenSshLogin
 
 
 class SshConfig:
@@ -57,7 +57,7 @@ class SshConfig:
 
 
 def way(link):
-    return "openssh" if isinstance(link.login, BorrowedLogin) else "builtin"
+    return "openssh" if isinstance(link.login, OpenSshLogin) else "builtin"
 
 
 def script(path, body):

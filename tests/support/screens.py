@@ -5,27 +5,29 @@ import contextlib
 import errno
 import logging
 import socket
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.app import config_file
 from tests.support.waiting import until
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
+from vaulterm.hub.commands import all_sections
+from vaulterm.hub.hub import Hub
+from vaulterm.smart.events import Process
 from vaulterm.smart.status import Status
 from vaulterm.system.environment import Environment
 from vaulterm.terminal.engines.loading import create_emulator
 from vaulterm.terminal.input.events import Key, Mouse, Paste
 from vaulterm.terminal.rows.cells import text_width
 from vaulterm.terminal.schemes.recolour import Depth
+from vaulterm.transport.probe.locating import Place
 from vaulterm.transport.session import SessionState
 from vaulterm.ui import screen as screen_module
-from vaulterm.ui.commands import ALL_SECTIONS
 from vaulterm.ui.render import painter
 from vaulterm.workspace import workspace as workspace_module
 from vaulterm.workspace.commands.registry import Registry
-from vaulterm.workspace.hub import Hub
 from vaulterm.workspace.stores import Stores
 
 SIZES = ((200, 50), (80, 24), (40, 12))
@@ -45,14 +47,19 @@ class EmulatedTerminal:
     """Stands for OuterTerminal."""
 
     busy, colours, depth = False, None, Depth()
+    name = ""
+    has_graphics, cell_pixels, copies = False, (8, 16), True
 
     def __init__(self, on_input, on_resize, **_):
         self.send, self._on_resize = on_input, on_resize
         self.size = 80, 24
         self.emulator = create_emulator("auto", *self.size, 0)
         self.copied = []
-        self.copy, self.write = self.copied.append, self.emulator.feed
-        self.follow = self.set_title = lambda _: None
+        self.write = self.emulator.feed
+        self.follow = self.set_title = lambda *_, **__: None
+
+    def copy(self, text, *, primary=False):
+        self.copied += [text] * (not primary)
 
     async def __aenter__(self):
         return self
@@ -73,8 +80,9 @@ class PretendInspector:
         self.answers = {"usage": [], "listeners": []}
 
     def __getattr__(self, question):
-        async def answer(*_, **__):
-            return self.answers.get(question)
+        async def answer(*arguments, **_):
+            known = self.answers.get(question)
+            return known(*arguments) if callable(known) else known
 
         return answer
 
@@ -82,12 +90,13 @@ class PretendInspector:
 class PretendSession:
     """Connects at once, keeps what is typed, and prints nothing."""
 
-    kept_id = round_trip = None
+    kept_id = round_trip = folder = None
     ready = True
 
-    def __init__(self, *arguments):
-        self.listener = arguments[-1]
-        self.inspector = PretendInspector()
+    def __init__(self, machine, listener):
+        self.machine, self.listener = machine, listener
+        if not isinstance(machine.inspector, PretendInspector):
+            machine.inspector = PretendInspector()
         self.typed = b""
 
     def start(self):
@@ -101,22 +110,30 @@ class PretendSession:
 
     write_tmux_pane = close
 
+    async def locate(self):
+        return Place(Process(1, 0, ("sh",)), (1,))
+
     async def read_tmux_pane(self, _):
         return ()
-
-    async def unattached_sessions(self):
-        return []
 
     def __getattr__(self, name):
         return lambda *_, **__: None
 
 
 class PretendSessions:
-    local = remote = PretendSession
     close = PretendSession.close
 
-    def __init__(self, *_):
-        pass
+    def __init__(self, machines, _state):
+        self._machines = machines
+
+    async def unattached(self, _):
+        return []
+
+    def local(self, _request, listener):
+        return PretendSession(self._machines.local, listener)
+
+    def remote(self, host, _request, listener):
+        return PretendSession(self._machines.remote(host), listener)
 
 
 class Ui:
@@ -124,11 +141,11 @@ class Ui:
 
     def __init__(self, screen):
         self.screen, self.window, self.terminal = screen, screen.window, screen.outer
-        self.hub, self.workspace = self.window.hub, self.window.workspace
+        self.app, self.workspace = self.window.app, self.window.workspace
 
     async def add_tab(self, host=None, output="", **status):
         """A connected pane. It stays at a prompt, or in `status`, whatever it prints."""
-        host = await self.hub.stores.hosts.resolve(host) if host else None
+        host = await self.app.stores.hosts.resolve(host) if host else None
         pane = self.window.open_tab(host).focused
         await self.pose(pane, output, **status)
         return pane
@@ -146,7 +163,7 @@ class Ui:
         """The rest of a posed pane's status stays."""
         if pane.sensor:
             pane.sensor.status = replace(pane.status, **status)
-        self.workspace.pane_changed(pane)
+        pane._emit_status()
         await self.settle()
 
     async def settle(self):
@@ -240,8 +257,8 @@ def _no_internal_errors():
 
 @contextlib.asynccontextmanager
 async def another_window(registry, size=(80, 24)):
-    screen = screen_module.Screen(registry, Environment.of_this_process(), -1, lambda: None)
-    windows, ui = registry.hub.windows, Ui(screen)
+    screen = screen_module.WindowDriver(registry, Environment.of_this_process(), -1, lambda: None)
+    windows, ui = registry.app.windows, Ui(screen)
     async with screen.holding_terminal():
         with windows.acting_for(screen.window):
             windows.add(screen.window)
@@ -265,11 +282,11 @@ async def open_ui(size=(80, 24), *, hosts="", settings=""):
         patch.setattr(workspace_module, "SessionFactory", PretendSessions)
         patch.setattr(painter, "FRAME_SECONDS", 0)
         patch.setattr(painter, "SLOWEST_FRAME_SECONDS", 0)
-        patch.setattr(painter, "BEAT_SECONDS", 3600)
+        patch.setattr(painter, "ANIMATION_SECONDS", 3600)
         stores = Stores.load(Paths.from_environment(), Secrets(use_keyring=False))
         hub = Hub(stores, Environment.of_this_process())
         try:
-            async with another_window(Registry(hub, ALL_SECTIONS), size) as ui:
+            async with another_window(Registry(hub, all_sections()), size) as ui:
                 ui.patch = patch
                 yield ui
         finally:

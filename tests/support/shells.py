@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 import psutil
 
+from tests.support.engines import tail_text
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.waiting import until
 from vaulterm.smart.events import ProcessReport
-from vaulterm.terminal.copy_mode import tail_text
 from vaulterm.terminal.engines.loading import create_emulator
 from vaulterm.terminal.gaps import Gap
+from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.session import SessionRequest
 from vaulterm.transport.shells.factory import SessionFactory
-from vaulterm.transport.ssh.pool import LinkPool
+from vaulterm.transport.ssh.link import LinkPool
 
 _numbers = itertools.count()
 
@@ -150,7 +151,8 @@ class RecordedShell:
 class Shells:
     def __init__(self):
         self.links = LinkPool(ScriptedPrompter(), MemorySecrets())
-        self.sessions = SessionFactory(self.links)
+        self.machines = Machines(self.links)
+        self.sessions = SessionFactory(self.machines)
 
     def start(self, host=None, *, engine="auto", lines=None, **request):
         defaults = {"columns": 80, "rows": 24, "smart": True, "is_agent": is_stand_in_agent}

@@ -23,7 +23,7 @@ from tests.support.kept import keeping_sshd, tmux
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import DEFAULT_LOGIN
 from tests.support.waiting import wait_for
-from vaulterm.client.control import Control
+from vaulterm.client.control import ControlClient
 from vaulterm.client.instances import ClientError, running_instances
 
 PATIENCE = 90.0  # the wait between two logins can reach 36 seconds
@@ -267,7 +267,7 @@ class Soak:
     def _hub_has_a_window(self):
         instances = running_instances()
         assert instances, "no hub answers"
-        self._control = Control(instances[0])
+        self._control = ControlClient(instances[0])
         about = self._control.get("instance")
         assert about["windows"] and about["panes"], about
         self._hub = psutil.Process(about["pid"])
@@ -278,7 +278,9 @@ class Soak:
             window.__exit__()
 
     def _do(self, command, *words):
-        return self._control.post("commands", command, args=words, patience=PATIENCE)["result"]
+        return self._control.post("commands", command, args=words, answer_timeout=PATIENCE)[
+            "result"
+        ]
 
     def _any_pane(self):
         panes = self._control.get("panes")
@@ -292,7 +294,7 @@ class Soak:
     def _send(self, pane, text):
         """A pane that is offline refuses, and one that is starting is not waited for."""
         with contextlib.suppress(ClientError):
-            self._control.post("panes", pane, "send", text=text, patience=1)
+            self._control.post("panes", pane, "send", text=text, answer_timeout=1)
             return pane, text[:40]
         return None
 

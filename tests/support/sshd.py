@@ -1,7 +1,6 @@
 """OpenSSH's sshd on loopback, whose sessions get a throwaway home folder."""
 
 import contextlib
-import dataclasses
 import math
 import os
 import pwd
@@ -15,11 +14,13 @@ from pathlib import Path
 
 import psutil
 import pytest
+from msgspec.structs import fields, replace
 
+from tests.support.containers import no_engines
 from tests.support.programs import require
 from tests.support.waiting import wait_for
 from vaulterm.config.models import Host, SshOptions
-from vaulterm.config.openssh.arguments import file_arguments, key_arguments
+from vaulterm.config.openssh.query import file_arguments, key_arguments
 
 PORT_ATTEMPTS = 5
 # VAULTERM_TEST_LOGIN=openssh runs the transport's tests over the borrowed login.
@@ -102,7 +103,7 @@ class Sshd:
         self._account = account
         self._accept_env = accept_env
         self._shell = shell
-        self._env = dict(env or {})
+        self.env = dict(env or {})
         self._authorized_keys = (account.home if account else self.folder) / "authorized_keys"
         self._process = None
         self.home.mkdir(exist_ok=True)
@@ -134,7 +135,7 @@ class Sshd:
 
     def host(self, **overrides):
         """A Host that logs in here. Takes the fields of both Host and SshOptions."""
-        ssh_fields = {field.name for field in dataclasses.fields(SshOptions)}
+        ssh_fields = {field.name for field in fields(SshOptions)}
         ssh = {"known_hosts_files": (str(self.known_hosts_file),), "identity_agent": "none"}
         ssh |= {name: overrides.pop(name) for name in ssh_fields & set(overrides)}
         values = {
@@ -146,8 +147,8 @@ class Sshd:
             "ssh": SshOptions(**ssh),
         }
         host = Host(**{"login": DEFAULT_LOGIN} | values | overrides)
-        options = dataclasses.replace(host.ssh, arguments=host.ssh.arguments or _arguments(host))
-        return dataclasses.replace(host, ssh=options)
+        options = replace(host.ssh, arguments=host.ssh.arguments or _arguments(host))
+        return replace(host, ssh=options)
 
     def authorize(self, line):
         with self._authorized_keys.open("a") as file:
@@ -211,7 +212,7 @@ class Sshd:
             "MaxStartups": "200",
             "Subsystem": f"sftp {require('sftp-server')}",
         }
-        env = {"TMUX_TMPDIR": self.tmux_folder, "LANG": "C.UTF-8"}
+        env = {"TMUX_TMPDIR": self.tmux_folder, "LANG": "C.UTF-8", **no_engines(self.folder)}
         if self._accept_env:
             settings["AcceptEnv"] = "LANG LC_*"
         if not self._account:
@@ -219,7 +220,7 @@ class Sshd:
             settings["ForceCommand"] = f"exec {shlex.quote(str(self._login_script(shell)))}"
             # A nested SHLVL keeps the account's own bash from reading the start-up files too.
             env |= {"HOME": self.home, "SHELL": shell, "SHLVL": 2}
-        settings["SetEnv"] = " ".join(f'"{k}={v}"' for k, v in (env | self._env).items())
+        settings["SetEnv"] = " ".join(f'"{k}={v}"' for k, v in (env | self.env).items())
         for key, value in (settings | self.options).items():
             if value is not None:
                 yield from ((key, one) for one in (value if isinstance(value, list) else [value]))

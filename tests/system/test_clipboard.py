@@ -4,10 +4,10 @@ import socket
 import pytest
 
 from tests.support.clipboard import fill_clipboard
-from vaulterm.system import clipboard
-from vaulterm.system.clipboard import Clip, ClipboardError, read_clipboard
+from vaulterm.system import desktop
+from vaulterm.system.desktop import ClipboardContent, ClipboardError, read_clipboard
 from vaulterm.system.environment import Environment, asked_by
-from vaulterm.system.port_owners import port_owner
+from vaulterm.system.sockets import port_owner
 
 
 async def read_with(variables):
@@ -19,10 +19,16 @@ async def read_with(variables):
 @pytest.mark.parametrize(
     ("contents", "clip"),
     [
-        ({"text/plain": b"a\n\xff"}, Clip(b"a\n\xff")),
-        ({"image/jpeg": b"j", "image/png": b"p", "text/plain": b"address"}, Clip(b"p", "png")),
-        ({"image/png": b"cells", "text/plain": b"1\t2", "text/rtf": b""}, Clip(b"1\t2")),
-        ({}, Clip(b"")),
+        ({"text/plain": b"a\n\xff"}, ClipboardContent(b"a\n\xff")),
+        (
+            {"image/jpeg": b"j", "image/png": b"p", "text/plain": b"address"},
+            ClipboardContent(b"p", "png"),
+        ),
+        (
+            {"image/png": b"cells", "text/plain": b"1\t2", "text/rtf": b""},
+            ClipboardContent(b"1\t2"),
+        ),
+        ({}, ClipboardContent(b"")),
     ],
 )
 async def test_an_image_wins_unless_it_is_a_picture_of_text(tmp_path, program, contents, clip):
@@ -30,7 +36,7 @@ async def test_an_image_wins_unless_it_is_a_picture_of_text(tmp_path, program, c
 
 
 async def test_each_failure_says_what_to_do(tmp_path, monkeypatch):
-    monkeypatch.setattr(clipboard, "MAX_BYTES", 10)
+    monkeypatch.setattr(desktop, "MAX_CLIPBOARD_BYTES", 10)
     for variables, cause in [
         (lambda: {"PATH": ""}, "terminal's own paste"),
         (lambda: {"PATH": str(tmp_path), "DISPLAY": "x"}, "Install xclip"),

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from tests.support.sshd import free_port
-from vaulterm.system import sockets
+from vaulterm.system import sockets, unix_sockets
 
 
 def imitate_macos(monkeypatch, listening, lingering):
@@ -49,9 +49,9 @@ def test_on_macos_no_port_is_taken_from_a_program(monkeypatch, ours, listening, 
 
 def test_only_an_abandoned_unix_socket_gives_way(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with sockets.listen_on_path("s"), pytest.raises(OSError, match="in use"):
-        sockets.listen_on_path("s")
-    sockets.listen_on_path("s").close()
+    with unix_sockets.listen_on_path("s"), pytest.raises(OSError, match="in use"):
+        unix_sockets.listen_on_path("s")
+    unix_sockets.listen_on_path("s").close()
     (tmp_path / "file").write_text("mine")
     with pytest.raises(OSError, match="in use"):
-        sockets.listen_on_path("file", replace=True)
+        unix_sockets.listen_on_path("file", replace=True)

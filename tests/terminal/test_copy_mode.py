@@ -3,14 +3,12 @@ import re
 
 import pytest
 
-from tests.support.engines import both_engines, terminal
-from vaulterm.terminal import search
+from tests.support.engines import both_engines, tail_text, terminal
 from vaulterm.terminal.copy_mode import (
     CURRENT_MATCH_STYLE,
     MATCH_STYLE,
     SELECTION_STYLE,
     CopyMode,
-    tail_text,
 )
 from vaulterm.terminal.rows.cells import plain, restyle
 
@@ -18,7 +16,7 @@ pytestmark = both_engines
 
 NUMBERED = "".join(f"line {n}\r\n" for n in range(30)) + "$ "
 MOTIONS = "left right up down word_next word_previous line_start line_end page_up page_down"
-MOTIONS += " half_up half_down top bottom"
+MOTIONS += " word_end half_up half_down top bottom"
 
 
 def finish(steps):
@@ -43,6 +41,29 @@ def test_scrolls_between_the_oldest_line_and_the_live_screen(engine):
     for lines, offset, first in (-2, 2, "line 25"), (-99, 27, "line 0"), (99, 0, "line 27"):
         copy_mode.scroll(lines)
         assert (copy_mode.offset, shown(copy_mode)[0]) == (offset, first)
+
+
+def test_e_goes_to_the_end_of_each_word(engine):
+    copy_mode, ends = CopyMode(terminal(engine, "one a 日本\r\n  x/y.z", columns=20)), []
+    copy_mode.move("top")
+    for _ in range(5):
+        copy_mode.move("word_end")
+        ends.append(copy_mode.cursor[:2])
+    assert ends == [(2, 0), (4, 0), (8, 0), (6, 1), (6, 1)]
+
+
+@pytest.mark.parametrize("corners", [((2, 0), (4, 3)), ((4, 0), (2, 3)), ((4, 3), (2, 0))])
+def test_a_block_is_the_same_columns_of_each_row(engine, corners):
+    copy_mode = CopyMode(terminal(engine, "abcdefg\r\nx\r\na日本語\r\n012 456", columns=20))
+    copy_mode.point_at(*corners[0])
+    copy_mode.toggle_selection("character")
+    copy_mode.point_at(*corners[1])
+    before = [*copy_mode._emulator.screen_rows()]
+    copy_mode.toggle_selection("block")
+    assert copy_mode.selected_text() == "cde\n\n日本\n2 4"
+    assert copy_mode.rows() == [restyle(row, 2, 5, SELECTION_STYLE) for row in before]
+    copy_mode.toggle_selection("block")
+    assert not copy_mode.selecting
 
 
 def test_holds_its_place_through_output_and_resize(engine):
@@ -196,15 +217,14 @@ def test_cursor_stays_in_view_whatever_happens(engine):
 
 def test_tail_text(engine):
     emulator = terminal(engine, "first\r\n" + "x" * 200 + "\r\n\r\nlast\r\n")
-    assert tail_text(emulator, None) == "x" * 10 + "\n\nlast"
-    assert [tail_text(emulator, lines) for lines in (0, 1, 2)] == ["", "last", "\nlast"]
+    assert [tail_text(emulator, lines) for lines in (1, 2)] == ["last", "\nlast"]
     assert tail_text(emulator, 3) == "x" * 200 + "\n\nlast"
     assert tail_text(emulator, 10**12) == "first\n" + "x" * 200 + "\n\nlast"
 
 
 @pytest.mark.parametrize("backwards", [True, False])
 def test_search_in_slices_finds_what_one_look_would(engine, backwards, monkeypatch):
-    monkeypatch.setattr(search, "TEXT_SLICE_CELLS", 30)
+    monkeypatch.setattr("vaulterm.terminal.copy_mode.TEXT_SLICE_CELLS", 30)
     chance = random.Random(7)
     lines = ["".join(chance.choices("ab文", k=chance.randrange(30))) for _ in range(40)]
     copy_mode = CopyMode(terminal(engine, "\r\n".join(lines) + "\r\n"))
@@ -220,7 +240,7 @@ def test_search_in_slices_finds_what_one_look_would(engine, backwards, monkeypat
 
 
 def test_a_search_keeps_its_place_while_old_lines_go(engine, monkeypatch):
-    monkeypatch.setattr(search, "TEXT_SLICE_CELLS", 10_000)
+    monkeypatch.setattr("vaulterm.terminal.copy_mode.TEXT_SLICE_CELLS", 10_000)
     text = "x\r\n" * 9000 + "needle\r\n" + "x\r\n" * 1500
     emulator = terminal(engine, text, columns=100, scrollback=10_000)
     copy_mode = CopyMode(emulator)

@@ -16,7 +16,7 @@ async def ui():
 
 async def saved_values(ui, name):
     await until(lambda: not ui.window.overlays.dialogs, ui.text)
-    return ui.hub.stores.hosts.host_values(name)
+    return ui.app.stores.hosts.host_values(name)
 
 
 @pytest.mark.parametrize("searched", ["", "gpu"])
@@ -110,20 +110,20 @@ async def test_a_group_is_deleted_only_when_no_host_is_in_it(ui):
         await ui.keys("ctrl+g")
         await ui.click_on("Delete Group")
         await ui.type(f"{name}\ry")
-    await until(lambda: ui.hub.stores.hosts.groups() == ["production"])
+    await until(lambda: ui.app.stores.hosts.groups() == ["production"])
     await ui.wait_text("payments-prod-eu-alpha,")
     assert "spare" not in config_file("hosts.yaml").read_text()
 
 
 async def test_forgetting_a_password_removes_that_hosts_alone_from_the_keyring(ui, monkeypatch):
-    hosts = ui.hub.stores.hosts
+    hosts = ui.app.stores.hosts
     web, api = [password_key(await hosts.resolve(name)) for name in ("web", "api")]
     keyring = {web: "one", api: "two"}
 
     async def forget(key):
         return keyring.pop(key, None) is not None
 
-    monkeypatch.setattr(ui.hub.stores.secrets, "forget", forget)
+    monkeypatch.setattr(ui.app.stores.secrets, "forget", forget)
     for outcome in ("Forgot the saved passwords of web", "web has no saved password"):
         await ui.command("space")
         await ui.type("forget\rweb\r")

@@ -6,8 +6,7 @@ from tests.support.app import config_file
 from tests.support.crowd import FLEET, crowded_ui
 from tests.support.screens import open_ui
 from tests.support.waiting import until
-from vaulterm.ui.chrome.tab_labels import short_names
-from vaulterm.ui.chrome.tab_strip import ARROW_WIDTH, run_in_view
+from vaulterm.ui.chrome.tab_strip import ARROW_WIDTH, short_names, visible_range
 
 WORDS = ("alpha", "bravo", "charlie", "delta", "echo", "foxtrot")
 SERVER = {"program": "npm run dev", "kind": "server", "state": "running"}
@@ -52,12 +51,12 @@ async def test_among_thirty_tabs_the_active_one_shows_and_its_neighbours_stay_pu
 @given(st.lists(st.integers(3, 30), min_size=1, max_size=40), st.integers(0, 200), st.data())
 def test_the_strip_shows_the_active_tab_wastes_no_room_and_then_holds_still(widths, room, data):
     first, active = data.draw(st.integers(0, 50)), data.draw(st.integers(0, len(widths) - 1))
-    run = run_in_view(widths, room, first, active)
+    run = visible_range(widths, room, first, active)
     arrows = ARROW_WIDTH * ((run.start > 0) + (run.stop < len(widths)))
     spare = room - sum(widths[run.start : run.stop]) - arrows
     assert active in run and (spare >= 0 or len(run) == 1)
     assert len(run) == len(widths) or spare < max(widths)
-    assert all(run_in_view(widths, room, run.start, other) == run for other in run)
+    assert all(visible_range(widths, room, run.start, other) == run for other in run)
 
 
 @pytest.mark.parametrize(

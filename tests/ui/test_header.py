@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.crowd import FLEET, HOSTS
 from tests.support.screens import open_ui
+from vaulterm.features.ports.opening import AddressOpener
 from vaulterm.smart.status import Listener, Progress
 
 SERVER = {"program": "npm run dev", "kind": "server", "state": "running", "cwd": "/srv/shop/web"}
@@ -24,6 +25,6 @@ LONG_LINE = "make clean && make -j8 && make check && make install"
 )
 async def test_a_narrow_header_keeps_the_state_the_user_and_a_forward(host, status, words):
     async with open_ui((40, 12), hosts=HOSTS) as ui:
-        ui.patch.setattr(ui.hub.opener, "local_port", lambda pane, port: port + 1)
+        ui.patch.setattr(ui.app[AddressOpener], "local_port", lambda pane, port: port + 1)
         await ui.add_tab(host, **status)
         assert ui.lines()[1].split() == words.split()

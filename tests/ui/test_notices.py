@@ -8,7 +8,7 @@ from tests.support.waiting import until
 from vaulterm.smart.status import Suggest
 from vaulterm.ui import notices as module
 from vaulterm.ui.notices import MOST_SHOWN, Notices
-from vaulterm.workspace.notice import Notice
+from vaulterm.workspace.workspace import Notice
 
 
 def shown(notices):
@@ -19,11 +19,11 @@ async def test_an_offer_waits_until_the_window_has_focus(monkeypatch):
     clock = [0.0]
     monkeypatch.setattr(module, "monotonic", lambda: clock[0])
     notices = Notices(lambda: None)
-    notices.set_watched(False)
+    notices.set_window_focused(False)
     notices.show(Notice("Copied."))
     notices.show(Notice("Keep sessions?", button="Turn on", action=print))
     clock[0] = 3600
-    notices.set_watched(True)
+    notices.set_window_focused(True)
     assert shown(notices) == ["Keep sessions?"]
     clock[0] += 60
     notices.show(Notice("Later."))
@@ -77,7 +77,7 @@ async def test_an_offer_loses_no_time_while_it_waits_its_turn(monkeypatch):
     for name in "abcde":
         assert [each.text for each in notices.shown] == [f"Keep sessions on {name}?"]
         clock[0] += 16
-        notices.set_watched(True)
+        notices.set_window_focused(True)
     assert not notices.shown
 
 
@@ -96,14 +96,13 @@ async def test_never_for_this_host_ends_its_offers_and_no_other_hosts():
     async with crowded_ui(tabs=3) as ui:
         web, api, _ = (tab.focused for tab in ui.workspace.tabs)
         for pane in (web, api):
-            for setting in ("keep_session", "shell_integration"):
-                ui.workspace.pane_raised(pane, Suggest(setting))
-        await ui.wait_text("Keep sessions on web")
+            ui.workspace.pane_events.suggested.emit(pane, Suggest("shell_integration"))
+        await ui.wait_text("shell integration for web")
         await ui.command("N")
-        await ui.wait_text("Keep sessions on api")
+        await ui.wait_text("shell integration for api")
         await ui.command("y")
-        await until(lambda: ui.hub.stores.hosts.host_values("api").get("keep_session"))
-        assert "keep_session" not in ui.hub.stores.hosts.host_values("web")
+        await until(lambda: ui.app.stores.hosts.host_values("api").get("shell_integration"))
+        assert "shell_integration" not in ui.app.stores.hosts.host_values("web")
 
 
 @pytest.mark.parametrize("size", [(80, 24), (40, 12)])

@@ -118,7 +118,7 @@ async def test_a_slow_terminal_gets_every_byte_in_order(terminal):
 
 
 async def test_a_terminal_that_never_reads_cannot_hold_up_the_exit(terminal, monkeypatch):
-    monkeypatch.setattr(tty, "FAREWELL_SECONDS", 0.05)
+    monkeypatch.setattr(tty, "CLOSE_SECONDS", 0.05)
     before = termios.tcgetattr(terminal.slave)
     async with terminal.outer() as outer:
         outer.write(b"x" * 1_000_000)
@@ -149,6 +149,8 @@ async def test_following_a_pane_sends_only_changes(terminal):
             (Modes(), b"\x1b[=5;1u\x1b[?1003l\x1b[?1000h\x1b[?1002h\x1b>"),
         ]:
             assert await terminal.shown_by(outer, lambda modes=modes: outer.follow(modes)) == sent
+        asked = await terminal.shown_by(outer, lambda: outer.follow(Modes(), key_positions=True))
+        assert asked == b"\x1b[=29;1u"
 
 
 async def test_a_title_stays_text_and_is_sent_once(terminal):
@@ -176,3 +178,18 @@ async def test_without_a_terminal_the_error_says_so(terminal):
     with pytest.raises(OSError, match="needs a terminal"):
         async with terminal.outer():
             pass
+
+
+@pytest.mark.parametrize(
+    ("answers", "cell"),
+    [
+        (b"\x1b[4;432;720t", (9, 18)),
+        (b"\x1b[6;20;10t\x1b[4;600;900t", (10, 20)),
+        (b"\x1b[6;0;99999t", (8, 16)),
+    ],
+)
+async def test_a_cell_is_as_large_as_the_terminal_says(terminal, answers, cell):
+    async with terminal.outer() as outer:
+        terminal.send(answers + ATTRIBUTES + b"x")
+        await until(lambda: terminal.events)
+        assert (outer.cell_pixels, outer.has_graphics, len(terminal.events)) == (cell, False, 1)

@@ -4,8 +4,10 @@ import stat
 import pytest
 
 from tests.support.screens import open_ui
+from tests.support.waiting import until
+from vaulterm.ui.input.scrollback import Scrollback
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.pane.transcript import whole_text
+from vaulterm.workspace.pane.transcript import read_lines
 
 
 @pytest.fixture
@@ -72,11 +74,26 @@ async def test_saving_never_replaces_a_file_unasked_and_says_why_it_failed(ui, h
 async def test_output_during_a_save_neither_repeats_nor_loses_a_line():
     async with open_ui(settings="scrollback: 3000") as ui:
         pane = await ui.add_tab(output="".join(f"{n}\n" for n in range(9000)))
-        reading = asyncio.create_task(whole_text(pane))
+        reading = asyncio.create_task(read_lines(pane))
         more = iter(range(9000, 10**6))
         while not reading.done():
             await asyncio.sleep(0)
-            pane.emulator.feed("".join(f"{next(more)}\r\n" for _ in range(200)).encode())
-    numbers = list(map(int, reading.result().split()))
+            pane.output_received("".join(f"{next(more)}\r\n" for _ in range(200)).encode())
+    numbers = list(map(int, "".join(reading.result()).split()))
     assert numbers == list(range(numbers[0], numbers[-1] + 1)) and len(numbers) > 2500
     assert 8999 in numbers
+
+
+async def test_a_long_selection_is_copied_whole_while_output_goes_on():
+    text = "\n".join(map(str, range(6000)))
+    async with open_ui() as ui:
+        pane, copied = await ui.add_tab(output=text), ui.terminal.copied
+        scrollback = Scrollback(ui.window, lambda: None)
+        copy_mode = scrollback.enter(pane, keys=True)
+        copy_mode.select("line")
+        copy_mode.move("top")
+        scrollback.copy_selection(pane)
+        scrollback.leave(pane)
+        pane.output_received(b"\x1bc\x1b[3Jcleared")
+        await until(lambda: "cleared" in pane.emulator.screen_text())
+        assert copied == [text]

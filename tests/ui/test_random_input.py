@@ -17,7 +17,7 @@ from tests.support.screens import SIZES, TINY_SIZES, key, open_ui
 from vaulterm.terminal.input.events import Focus, Mouse
 from vaulterm.transport.session import SessionState
 from vaulterm.workspace.commands import panes
-from vaulterm.workspace.notice import Notice
+from vaulterm.workspace.workspace import Notice
 
 CHORDS = (
     *["enter", "tab", "down"] * 4,
@@ -100,8 +100,8 @@ async def test_no_input_after_any_command_causes_an_internal_error(seed, tmp_pat
     monkeypatch.setattr(panes, "_write_private", lambda *_: None)  # the path could be anywhere
     async with crowded_ui(tabs=7) as ui:
         monkey = Monkey(ui, seed)
-        monkeypatch.setattr(ui.hub, "end", lambda: None)
-        monkeypatch.setattr(ui.hub, "detach", lambda window: None)
+        monkeypatch.setattr(ui.app, "end", lambda: None)
+        monkeypatch.setattr(ui.app, "detach", lambda window: None)
         monkey.random.shuffle(monkey.commands)
         for command in monkey.commands:
             while ui.window.overlays.dialogs:

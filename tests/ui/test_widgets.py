@@ -11,10 +11,10 @@ from prompt_toolkit.layout import HSplit
 from tests.support.screens import another_window, key, open_ui
 from tests.support.waiting import until
 from vaulterm.terminal.rows.cells import text_width
-from vaulterm.ui.dialogs.questions import AskText
-from vaulterm.ui.kit.text import Span
+from vaulterm.ui.dialogs.questions import TextDialog
+from vaulterm.ui.render.spans import Span
 from vaulterm.ui.widgets.lists import ListView
-from vaulterm.ui.widgets.text import Reader
+from vaulterm.ui.widgets.text import ScrollingText
 from vaulterm.ui.widgets.view import View
 from vaulterm.workspace.completion import local_paths, names
 from vaulterm.workspace.errors import CommandError
@@ -28,7 +28,9 @@ async def ui():
 
 
 async def ask(ui, *words, **options):
-    answer = ui.window.start(AskText("Title", "Label", *words, **options).ask(ui.window.overlays))
+    answer = ui.window.start(
+        TextDialog("Title", "Label", *words, **options).ask(ui.window.overlays.open)
+    )
     await ui.settle()
     return answer
 
@@ -150,8 +152,8 @@ async def test_a_list_keeps_its_whole_selection_in_view_and_skips_headings(ui):
 
 async def test_a_click_below_or_beside_the_text_does_nothing(ui):
     clicked = []
-    reader = Reader(lambda width: [[Span("press", click=lambda: clicked.append(1))], []])
-    await show(ui, reader, place="right")
+    reader = ScrollingText(lambda width: [[Span("press", click=lambda: clicked.append(1))], []])
+    await show(ui, reader, place="page")
     x, y = ui.find("press")
     for place in ((x + 9, y), (x, y + 1), (x, y + 8)):
         await ui.click(*place)
@@ -161,7 +163,7 @@ async def test_a_click_below_or_beside_the_text_does_nothing(ui):
 
 
 async def test_long_text_says_how_much_is_out_of_view(ui):
-    await show(ui, Reader(lambda width: [[Span(f"line {n}")] for n in range(50)]))
+    await show(ui, ScrollingText(lambda width: [[Span(f"line {n}")] for n in range(50)]))
     assert "line 18 " in ui.text() and "↓ 31 more lines" in ui.text()
     await ui.keys("end")
     assert "line 49" in ui.text() and "↑ 31 above" in ui.text() and "more" not in ui.text()
@@ -169,7 +171,7 @@ async def test_long_text_says_how_much_is_out_of_view(ui):
 
 async def test_wide_characters_under_and_in_a_dialog_leave_its_edges_straight(ui):
     for pad in ("", "x"):
-        await show(ui, Reader(lambda _, p=pad: [[Span(p + "界" * 37)]] * 30), place="page")
+        await show(ui, ScrollingText(lambda _, p=pad: [[Span(p + "界" * 37)]] * 30), place="page")
         await ask(ui, "👩‍👩‍👧 ❤️ 界é\u0301")
         rows = [line for line in ui.lines() if "│" in line]
         assert rows and {text_width(line[: line.rindex("│")]) for line in rows} == {71}
@@ -180,5 +182,5 @@ async def test_a_view_that_cannot_be_drawn_closes_and_says_so(ui):
     def fail(width):
         raise CommandError("No such luck.")
 
-    await show(ui, Reader(fail))
+    await show(ui, ScrollingText(fail))
     assert ui.window.overlays.top is None and "No such luck." in ui.text()

@@ -1,23 +1,3 @@
-import pytest
+from tests.support.workspace_fixtures import local_shell, registry, sshd
 
-from tests.support.headless import headless
-from tests.support.programs import require
-from tests.support.sshd import Sshd
-
-
-@pytest.fixture(autouse=True)
-def local_shell(monkeypatch, home):
-    monkeypatch.chdir(home)
-    monkeypatch.setenv("SHELL", require("bash"))
-
-
-@pytest.fixture
-def sshd(tmp_path):
-    with Sshd(tmp_path) as server:
-        yield server
-
-
-@pytest.fixture
-async def registry():
-    async with headless() as opened:
-        yield opened
+__all__ = ["local_shell", "registry", "sshd"]

@@ -42,7 +42,7 @@ async def test_a_retry_uses_the_config_as_it_is_now(registry, sshd, config, targ
 async def test_a_retry_does_not_take_a_removed_alias_for_a_dns_name(registry, config):
     pane = await refused_pane(registry, "web")
     config.write_text("")
-    await registry.hub.configuration.refresh(pane.host)
+    await registry.app.configuration.refresh(pane.host)
     assert pane.host.address == "127.0.0.1"
 
 

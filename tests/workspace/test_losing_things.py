@@ -5,14 +5,14 @@ import asyncio
 import pytest
 
 from tests.support.app import save_host
+from tests.support.engines import tail_text
 from tests.support.headless import at_prompt, headless, text_of
 from tests.support.kept import keeping_sshd, sockets, tmux
 from tests.support.programs import require
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import until
-from vaulterm.terminal.copy_mode import tail_text
 from vaulterm.workspace.layout.splits import Rect
-from vaulterm.workspace.pane.pane import Start
+from vaulterm.workspace.pane.pane import PaneStart
 
 BUILD = "#!/bin/sh\nuntil [ -e go ]; do sleep .05; done; rm go; printf '%b' \"$2\"; exit $1\n"
 
@@ -84,7 +84,7 @@ async def test_a_command_that_fails_after_quit_is_marked_at_the_next_launch(sshd
         await hidden_build(before, "2")
     await finish_build(sshd)
     async with headless() as after:
-        await after.hub.layout.restore()
+        await after.app.layout.restore()
         pane = next(after.workspace.panes())
         assert (await marked(pane), pane.status.exit_code) == ("failed", 2)
 
@@ -101,7 +101,7 @@ async def test_a_build_that_a_lost_link_ends_has_failed(registry, sshd, proxy, r
 
 async def test_a_pane_s_own_command_that_a_lost_link_ends_has_failed(registry, sshd, proxy):
     host = sshd.host(port=proxy.port)
-    pane = registry.window.open_tab(host, Start(remote_command="./make 0")).focused
+    pane = registry.window.open_tab(host, PaneStart(remote_command="./make 0")).focused
     await until(lambda: pane.status.kind == "build")
     await at_prompt(registry, "local")
     proxy.cut()
@@ -139,7 +139,7 @@ async def test_close_and_quit_ask_about_jobs(registry, sshd, line, warning):
     await registry.run("pane.close", (), window)
     await registry.run("app.quit", (), window)
     assert [warning in text for text in window.texts] == [True, True]
-    assert not pane.closed and not registry.hub.ending.is_set()
+    assert not pane.closed and not registry.app.ending.is_set()
 
 
 async def test_quit_asks_about_a_transfer_and_leaves_no_part_of_it(sshd, proxy, home):
@@ -182,7 +182,8 @@ async def test_a_session_that_another_computer_left_is_offered(sshd, proxy):
         await until(lambda: pane.state.resumed and pane.status.kind == "shell")
         assert registry.window.said("kept session that") == [offer]
         offer.action()
-        await until(lambda: registry.workspace.pane_keeping(name).state.resumed)
+        attached = await until(lambda: registry.workspace.pane_keeping(name))
+        await until(lambda: attached.state.resumed)
         assert not offer.text
         await registry.run("session.end", ["web", name])
         assert len(sockets(sshd)) == len(list(registry.workspace.panes())) == 1

@@ -16,10 +16,10 @@ from tests.support.headless import at_prompt, text_of
 from tests.support.programs import require
 from tests.support.sshd import Sshd
 from tests.support.waiting import until
-from vaulterm.smart.waiting.watch import QUIET
-from vaulterm.workspace.inbox import answers
-from vaulterm.workspace.inbox.entries import list_entries
-from vaulterm.workspace.inbox.excerpts import read_excerpt
+from vaulterm.features.inbox.answers import Answer
+from vaulterm.features.inbox.entries import list_entries
+from vaulterm.features.inbox.excerpts import read_excerpt
+from vaulterm.smart.waiting.detector import QUIET
 
 PYTHON = shlex.quote(sys.executable)
 GIT = "git -c user.name=a -c user.email=a@example.org"
@@ -165,7 +165,8 @@ async def test_a_question_in_another_window_is_found_and_answered(
 
 async def pick(pane, label):
     (entry,) = list_entries([pane])
-    await answers.pick(entry, await read_excerpt(entry), label)
+    (choice,) = (each for each in entry.choices if each.label == label)
+    await Answer(entry).pick(await read_excerpt(entry), choice)
 
 
 @pytest.mark.parametrize("how", ["-n 1", "-e"])
@@ -175,6 +176,21 @@ async def test_enter_follows_a_key_only_if_the_program_wants_it(registry, host, 
     await asked(pane, "Build?")
     await pick(pane, "Yes")
     await asked(pane, "Got y. Ship?")
+
+
+async def test_a_read_of_one_key_needs_you_though_it_has_no_prompt(registry, host):
+    await all_ask(registry, host, [("read -n1", "./run"), ("echo Next; read -sn1", "Next")])
+
+
+async def test_a_prompt_with_a_countdown_is_answered_as_it_was_listed(registry, host):
+    ask = r'printf "\rReboot in ${n}s? [y/n] "; read -t 1 -n 1 a && break'
+    script = f'for n in $(seq 90 -1 10); do {ask}; done; echo; echo "Got $a."'
+    pane = await start(registry, host, f"bash -c '{script}'")
+    await asked(pane, "Reboot in")
+    (entry,) = list_entries([pane])
+    await until(lambda: pane.status.note not in (None, entry.text), describe(pane))
+    await Answer(entry).pick(await read_excerpt(entry), entry.choices[0])
+    await until(lambda: "Got y." in text_of(pane), describe(pane))
 
 
 async def test_a_line_of_several_commands_fails_as_a_whole(registry, monkeypatch):

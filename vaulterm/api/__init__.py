@@ -1,1 +1,1 @@
-"""The control server."""
+"""The control server: HTTP on a Unix socket, over the command registry."""

@@ -2,12 +2,14 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Iterable, Iterator
 from http import HTTPStatus
 from urllib.parse import parse_qsl, unquote
 
 import h11
+from msgspec import Struct
+
+from vaulterm.workspace.commands.context import Caller
 
 MAX_HEAD_BYTES = 16 * 1024
 MAX_BODY_BYTES = 4 * 1024 * 1024
@@ -18,7 +20,7 @@ HALF_CLOSED_CHECK_SECONDS = 1.0
 READ_BYTES = 65536
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     """A request that is answered with this status and sentence."""
 
     def __init__(self, status: int, message: str, *headers: tuple[str, str]) -> None:
@@ -27,12 +29,13 @@ class Refusal(Exception):
         self.headers = headers
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
+    """A parsed HTTP request."""
+
     method: str
     path: tuple[str, ...]
     values: dict[str, object]  # from the query and from the JSON body
-    from_mcp: bool
+    caller: Caller
 
 
 class Exchange:
@@ -54,17 +57,35 @@ class Exchange:
                 self._head_only = head.method == b"HEAD"
                 return _parse(head, await self._read_body(head))
         except TimeoutError:
-            raise Refusal(408, f"The request took over {REQUEST_SECONDS:g} seconds.") from None
+            raise HttpError(408, f"The request took over {REQUEST_SECONDS:g} seconds.") from None
         except h11.RemoteProtocolError as error:
             if error.error_status_hint == HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE:
-                raise Refusal(431, f"The headers are over {MAX_HEAD_BYTES >> 10} KB.") from None
-            raise Refusal(400, f"This is not valid HTTP: {str(error)[:100]}") from None
+                raise HttpError(431, f"The headers are over {MAX_HEAD_BYTES >> 10} KB.") from None
+            raise HttpError(400, f"This is not valid HTTP: {str(error)[:100]}") from None
 
     async def answer(self, status: int, value: object, *headers: tuple[str, str]) -> None:
         body = json_line(value)
         self._send_head(status, "application/json", ("Content-Length", str(len(body))), *headers)
         if not self._head_only:
             await self._send(h11.Data(body))
+
+    async def answer_long(self, fields: dict[str, object], text: Iterable[str]) -> None:
+        """Answer with `fields` and a "text" too long to encode at once, which is read twice."""
+
+        def encoded() -> Iterator[bytes]:
+            yield json_line(fields | {"text": ""}).removesuffix(b'"}\n')
+            for piece in text:
+                yield json.dumps(piece)[1:-1].encode()
+            yield b'"}\n'
+
+        length = 0
+        for part in encoded():
+            length += len(part)
+            await asyncio.sleep(0)
+        self._send_head(200, "application/json", ("Content-Length", str(length)))
+        for part in () if self._head_only else encoded():
+            await self._send(h11.Data(part))
+            await asyncio.sleep(0)
 
     async def stream(self, values: AsyncGenerator[object, None]) -> None:
         self._send_head(200, "application/x-ndjson")
@@ -86,7 +107,7 @@ class Exchange:
             return
 
     async def finish(self) -> None:
-        """Closing on unread input would reset the connection and lose the answer."""
+        """Flush the answer, and read leftover input, which would reset the connection on close."""
         self._writer.transport.set_write_buffer_limits(0)
         async with asyncio.timeout(STALL_SECONDS):
             await self._writer.drain()
@@ -102,7 +123,7 @@ class Exchange:
         return event
 
     async def _read_body(self, head: h11.Request) -> bytearray:
-        too_large = Refusal(413, f"The body is over {MAX_BODY_BYTES >> 20} MB.")
+        too_large = HttpError(413, f"The body is over {MAX_BODY_BYTES >> 20} MB.")
         if int(dict(head.headers).get(b"content-length", 0)) > MAX_BODY_BYTES:
             raise too_large
         if self._http.they_are_waiting_for_100_continue:
@@ -136,12 +157,18 @@ def _parse(head: h11.Request, body: bytearray) -> Request:
         try:
             sent = json.loads(body)
         except (ValueError, RecursionError) as error:
-            raise Refusal(400, f"The body is not JSON: {str(error)[:100]}") from None
+            raise HttpError(400, f"The body is not JSON: {str(error)[:100]}") from None
         if not isinstance(sent, dict):
-            raise Refusal(400, "The body must be a JSON object.")
+            raise HttpError(400, "The body must be a JSON object.")
         values |= sent
     from_mcp = any(
         name == b"x-vaulterm-client" and b"mcp" in value.lower() for name, value in head.headers
     )
     parts = tuple(unquote(part) for part in path.strip("/").split("/"))
-    return Request(head.method.decode(), parts, values, from_mcp)
+    quoted = dict(head.headers).get(b"x-vaulterm-folder", b"")
+    folder = unquote(quoted, errors="surrogateescape") or None
+    if folder and (not folder.startswith("/") or "\0" in folder):
+        raise HttpError(400, "X-Vaulterm-Folder must be a full path.")
+    return Request(
+        head.method.decode(), parts, values, Caller("mcp" if from_mcp else "script", folder)
+    )

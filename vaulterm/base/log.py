@@ -10,7 +10,7 @@ from typing import Any
 LOG_BYTES = 1_000_000
 
 
-class _PlacesOnly(logging.Formatter):
+class _TracebackFormatter(logging.Formatter):
     """An exception's message can quote what was typed or printed, so it is left out."""
 
     def formatException(self, ei: Any) -> str:
@@ -27,5 +27,5 @@ def start_log(path: Path) -> None:
         handler = logging.handlers.RotatingFileHandler(
             path, maxBytes=LOG_BYTES, backupCount=1, delay=True
         )
-        handler.setFormatter(_PlacesOnly("%(asctime)s %(name)s %(message)s"))
+        handler.setFormatter(_TracebackFormatter("%(asctime)s %(name)s %(message)s"))
         logging.getLogger("vaulterm").addHandler(handler)

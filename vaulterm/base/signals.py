@@ -1,13 +1,19 @@
-"""Telling whoever listens."""
+"""Events with listeners."""
 
+import logging
 from collections.abc import Callable
 from typing import Generic, ParamSpec
 
 P = ParamSpec("P")
 
+log = logging.getLogger(__name__)
+
 
 class Signal(Generic[P]):
-    """An event with listeners, which are called at once and in the order that they came."""
+    """An event whose listeners are called at once, in the order in which they connected.
+
+    A listener's failure is logged. It reaches neither the other listeners nor the emitter.
+    """
 
     def __init__(self) -> None:
         self._listeners: tuple[Callable[P, object], ...] = ()
@@ -23,4 +29,18 @@ class Signal(Generic[P]):
 
     def emit(self, *args: P.args, **kwargs: P.kwargs) -> None:
         for listener in self._listeners:
-            listener(*args, **kwargs)
+            try:
+                listener(*args, **kwargs)
+            except Exception:
+                log.exception("A listener failed")
+
+
+def connect_all(listener: Callable[P, object], *signals: Signal[P]) -> Callable[[], None]:
+    """Listen to several signals, until the returned function is called."""
+    disconnects = [signal.connect(listener) for signal in signals]
+
+    def disconnect() -> None:
+        for each in disconnects:
+            each()
+
+    return disconnect

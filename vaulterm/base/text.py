@@ -1,10 +1,11 @@
-"""Making untrusted text safe to show."""
+"""Text for messages: untrusted text made safe to show, and counts."""
 
-import re
+from vaulterm.base.patterns import regex
 
-_BREAKS = re.compile("[\t\n\v\f\r\x85\u2028\u2029]+")
+_BREAKS = regex("[\t\n\v\f\r\x85\u2028\u2029]+")
 # Controls, line separators, bidi marks and overrides, and surrogates, which cannot be encoded.
-UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+UNSAFE = regex("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_SEQUENCES = regex(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 _SLACK = 1024  # how far past the limit to look, since some of the text may be removed
 
 
@@ -19,7 +20,16 @@ def clean_lines(text: str) -> str:
     return "\n".join(UNSAFE.sub("", line) for line in text.replace("\t", " ").split("\n"))
 
 
+def without_sequences(text: str) -> str:
+    """Without colours, titles and the like, of which `clean` would remove only the Escape."""
+    return _SEQUENCES.sub("", text)
+
+
 def escaped(text: str, limit: int = 80) -> str:
     """With each unsafe character spelled out, for a message that has to point at one."""
     shown = UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text[:limit])
     return f"{shown}…" if len(text) > limit else shown
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,5 +1,6 @@
 """The `vaulterm` command. Each command imports only what it needs, so that all start quickly."""
 
+import io
 import os
 import sys
 
@@ -19,15 +20,15 @@ def main() -> int:
         _discard_output()
         return PIPE_CLOSED
     except Exception as error:
-        from vaulterm.cli.failures import report
+        from vaulterm.cli.output import report_failure
 
-        status = report(error)
+        status = report_failure(error)
         _discard_output()
     return status
 
 
 def _run(words: list[str]) -> int:
-    """The app and the agents' hook skip the parser: time matters most to them."""
+    """Run the subcommand. Opening a window and an agent's hook skip the parser, for speed."""
     match words:
         case []:
             return _attach("restore")
@@ -39,7 +40,13 @@ def _run(words: list[str]) -> int:
             from vaulterm.client.agent_event import report_quietly
 
             return report_quietly(rest[0] if rest else "")
-    from vaulterm.cli.parser import run
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    if words[0] == "--complete":
+        from vaulterm.cli.completion import complete
+
+        return complete(words[1:])
+    from vaulterm.cli.subcommands import run
 
     return run(words)
 
@@ -51,7 +58,7 @@ def _attach(opening: str, **details: str) -> int:
 
 
 def _discard_output() -> None:
-    """Or Python would try again at exit to write what could not be written, and complain."""
+    """Drop output that cannot be written, which Python would otherwise complain of at exit."""
     try:
         if sys.stdout:
             sys.stdout.flush()

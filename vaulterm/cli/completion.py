@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 
 from vaulterm.base.text import UNSAFE
-from vaulterm.cli.commands import COMMANDS_BY_NAME, INSTANCE, Command, Parameter
+from vaulterm.cli.subcommands import COMMANDS_BY_NAME, INSTANCE, Parameter, Subcommand
 from vaulterm.client.instances import ClientError, choose_instance, running_instances
 from vaulterm.config.paths import Paths
 
@@ -54,26 +54,26 @@ def script(arguments: Namespace) -> None:
 
 
 def complete(words: Sequence[str]) -> int:
-    """The last word is the one being typed. The shell narrows the offers down."""
+    """Print the completions of the last word. The shell filters them by what is typed."""
     with contextlib.suppress(ClientError):
-        for offer in _offers(words[:-1], words[-1] if words else ""):
+        for offer in _completions(words[:-1], words[-1] if words else ""):
             if not UNSAFE.search(offer):
                 print(offer)
     return 0
 
 
-def _offers(before: Sequence[str], current: str) -> Iterable[str]:
+def _completions(before: Sequence[str], current: str) -> Iterable[str]:
     if before[-1:] == [INSTANCE.name]:
-        return _names(INSTANCE, ())
+        return _values_for(INSTANCE, ())
     if before[:1] == [INSTANCE.name]:
         before = before[2:]
     if not before:
         return ("--help", "--version", INSTANCE.name) if current[:1] == "-" else COMMANDS_BY_NAME
     command = COMMANDS_BY_NAME.get(before[0])
-    return _offers_within(command, before[1:], current) if command else ()
+    return _completions_within(command, before[1:], current) if command else ()
 
 
-def _offers_within(command: Command, before: Sequence[str], current: str) -> Iterable[str]:
+def _completions_within(command: Subcommand, before: Sequence[str], current: str) -> Iterable[str]:
     options = {each.name: each for each in command.parameters if each.is_option}
     given: list[str] = []
     awaiting = None
@@ -85,22 +85,26 @@ def _offers_within(command: Command, before: Sequence[str], current: str) -> Ite
         elif options[word].takes_value:
             awaiting = options[word]
     if awaiting:
-        return _names(awaiting, given)
+        return _values_for(awaiting, given)
     if current.startswith("-"):
         return [*options, "--help"]
     remaining = [each for each in command.parameters if not each.is_option][len(given) :]
-    return _names(remaining[0], given) if remaining else ()
+    return _values_for(remaining[0], given) if remaining else ()
 
 
-def _names(parameter: Parameter, given: Sequence[str]) -> Iterable[str]:
-    match parameter.offer:
+def _values_for(parameter: Parameter, given: Sequence[str]) -> Iterable[str]:
+    match parameter.completions:
         case "instances":
             return [each.name for each in running_instances()]
         case "panes" | "commands" as route:
-            from vaulterm.client.control import Control
+            from vaulterm.client.control import ControlClient
 
-            records = Control(choose_instance()).get(route, patience=ANSWER_SECONDS)
+            records = ControlClient(choose_instance()).get(route, answer_timeout=ANSWER_SECONDS)
             return [each["id" if route == "panes" else "name"] for each in records]
+        case "projects":
+            from vaulterm.config.projects import project_names
+
+            return project_names(Paths.from_environment())
         case "hosts" | "tunnels" as kind:
             from vaulterm.config.hosts.store import HostStore
 

@@ -9,21 +9,25 @@ import sys
 import textwrap
 from argparse import Namespace
 from collections.abc import AsyncIterator
+from functools import partial
 from pathlib import Path
 
 from vaulterm import __version__
 from vaulterm.base.text import clean_lines
-from vaulterm.cli.output import say
-from vaulterm.cli.prompts import TerminalPrompter
-from vaulterm.cli.saved_hosts import load_hosts
+from vaulterm.cli.output import print_text
+from vaulterm.cli.prompter import TerminalPrompter
 from vaulterm.client.instances import running_instances
+from vaulterm.config.hosts.store import load_hosts
+from vaulterm.config.models import ConfigError
 from vaulterm.config.openssh.query import find_ssh
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
-from vaulterm.notify.notifier import Notifier, Outlet
+from vaulterm.config.state import StateStore
+from vaulterm.notify.notifier import NotificationTarget, Notifier
 from vaulterm.system.desktop import has_desktop
 from vaulterm.terminal.engines.loading import EngineUnavailable, load_engine
-from vaulterm.transport.doctor.connection import Finding, diagnose
+from vaulterm.transport.containers.doctor import diagnose_container
+from vaulterm.transport.doctor import Finding, diagnose
 from vaulterm.workspace.stores import Stores
 
 STEP_WIDTH = 18
@@ -32,6 +36,12 @@ NARROWEST = 60
 
 def doctor(arguments: Namespace) -> int:
     logging.getLogger().addHandler(logging.NullHandler())  # the findings say it all
+    if arguments.self_test:
+        from vaulterm.cli.self_test import self_test
+
+        if arguments.name:
+            raise ConfigError("--self-test uses a server of its own, so it takes no host.")
+        return asyncio.run(_print(self_test()))
     return asyncio.run(_print(_host(arguments.name) if arguments.name else _this_computer()))
 
 
@@ -40,25 +50,27 @@ async def _print(findings: AsyncIterator[Finding]) -> int:
     async for finding in findings:
         failed |= finding.outcome == "fail"
         label = f"{finding.outcome:<5} {finding.step:<{STEP_WIDTH}} "
-        _say_wrapped(label, finding.detail)
+        _print_wrapped(label, finding.detail)
         if finding.fix:
-            _say_wrapped(" " * len(label), f"Fix: {finding.fix}")
+            _print_wrapped(" " * len(label), f"Fix: {finding.fix}")
     return int(failed)
 
 
-def _say_wrapped(label: str, text: str) -> None:
+def _print_wrapped(label: str, text: str) -> None:
     width = (
         max(NARROWEST, shutil.get_terminal_size().columns) if sys.stdout.isatty() else sys.maxsize
     )
     lines = textwrap.wrap(
         clean_lines(text), width - len(label), break_long_words=False, break_on_hyphens=False
     )
-    say(label + f"\n{' ' * len(label)}".join(lines))
+    print_text(label + f"\n{' ' * len(label)}".join(lines))
 
 
 async def _host(name: str) -> AsyncIterator[Finding]:
     host, secrets = await load_hosts().resolve(name), Secrets()
-    async for finding in diagnose(host, TerminalPrompter(secrets), secrets):
+    state = StateStore(Paths.from_environment())
+    check = diagnose_container if host.container else partial(diagnose, state=state)
+    async for finding in check(host, TerminalPrompter(secrets), secrets):
         yield finding
 
 
@@ -73,7 +85,7 @@ async def _this_computer() -> AsyncIterator[Finding]:
         count = len(stores.hosts.summaries())
         yield Finding("Configuration", "ok", f"In {stores.paths.config_dir}. Saved hosts: {count}.")
     yield _keyring(await stores.secrets.available())
-    here = Outlet(lambda _: None, os.environ)
+    here = NotificationTarget(lambda _: None, os.environ)
     silent = Notifier(lambda: here, lambda: stores.settings.current, print, print)
     yield _notifications(silent.route_name)
     yield _browser()
@@ -96,7 +108,7 @@ def _engine(wanted: str) -> Finding:
     except EngineUnavailable as error:
         return Finding("Engine", "fail", str(error))
     if engine == "pyte" and wanted == "auto":
-        fix = "The faster one needs the pyghostty package, on Linux or macOS."
+        fix = "The faster one needs pyghostty, and so macOS 13 or Linux with glibc 2.28."
         return Finding("Engine", "warn", "pyte, because libghostty-vt does not load here.", fix)
     return Finding("Engine", "ok", f"{engine}.")
 

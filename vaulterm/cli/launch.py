@@ -5,8 +5,14 @@ import time
 from argparse import Namespace
 
 from vaulterm.client.attach import attach
-from vaulterm.client.control import Control, WrongUsage
-from vaulterm.client.instances import ClientError, Instance, choose_instance, running_instances
+from vaulterm.client.control import ControlClient
+from vaulterm.client.instances import (
+    ClientError,
+    Instance,
+    WrongUsage,
+    choose_instance,
+    running_instances,
+)
 from vaulterm.system.environment import local_path
 
 STOPPING_SECONDS = 20.0
@@ -33,16 +39,17 @@ def connect(arguments: Namespace) -> int:
     return attach("connect", target=target, command=" ".join(arguments.command) or None)
 
 
-def local(_: Namespace) -> int:
-    return attach("local")
+def open_project(arguments: Namespace) -> int:
+    from vaulterm.config.paths import Paths
+    from vaulterm.config.projects import read_project
+
+    # Read here too, so that a broken file is told of before a hub or a window is started.
+    return attach("open", project=read_project(Paths.from_environment(), arguments.name).name)
 
 
-def demo(_: Namespace) -> int:
-    return attach("demo")
-
-
-def start(_: Namespace) -> int:
-    return attach("start")
+def launch(arguments: Namespace) -> int:
+    """For `local`, `demo` and `start`."""
+    return attach(arguments.subcommand)
 
 
 def stop(arguments: Namespace) -> None:
@@ -52,7 +59,11 @@ def stop(arguments: Namespace) -> None:
     named = arguments.instance or os.environ.get("VAULTERM_INSTANCE")
     instance = choose_instance(named) if named else _shared_hub()
     try:
-        Control(instance).post("commands", "app.quit", patience=STOPPING_SECONDS)
+        answer = ControlClient(instance).post(
+            "commands", "app.quit", answer_timeout=STOPPING_SECONDS
+        )
+        if unsent := answer["result"]:
+            print(unsent)
     finally:
         deadline = time.monotonic() + STOPPING_SECONDS
         while instance.name in (each.name for each in running_instances()):
@@ -62,10 +73,10 @@ def stop(arguments: Namespace) -> None:
 
 
 def _shared_hub() -> Instance:
-    """Rather than a demo that happens to be newer."""
+    """The hub that windows share, even if a demo is newer."""
     chosen = choose_instance()
     others = (each for each in running_instances() if each != chosen)
-    shared = (each for each in others if Control(each).get("instance").get("shared"))
+    shared = (each for each in others if ControlClient(each).get("instance")["shared"])
     return next(shared, chosen)
 
 

@@ -1,43 +1,46 @@
-"""Printing. Names and text may come from a server, so none of it can steer the terminal."""
+"""Printing results and errors. Text may come from a server, so control characters are removed."""
 
 import json
-import unicodedata
+import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 from vaulterm.base.text import clean_lines
+from vaulterm.base.width import text_width
+from vaulterm.client.instances import ClientError, WrongUsage
 
 
-def say(text: str = "") -> None:
+def print_text(text: str = "") -> None:
     print(clean_lines(text), flush=True)
 
 
-def say_json(value: object) -> None:
+def print_json(value: object) -> None:
     print(json.dumps(value), flush=True)
 
 
-def say_records(
+def print_records(
     records: Sequence[Mapping[str, object]], columns: str, *, as_json: bool, if_empty: str
 ) -> None:
     fields = columns.split()
     if as_json:
-        say_json(records)
+        print_json(records)
     elif records:
         heading = [field.upper() for field in fields]
-        say_table([heading, *([record[field] for field in fields] for record in records)])
+        print_table([heading, *([record[field] for field in fields] for record in records)])
     else:
-        say(if_empty)
+        print_text(if_empty)
 
 
-def say_table(rows: Iterable[Sequence[object]]) -> None:
+def print_table(rows: Iterable[Sequence[object]]) -> None:
     cells = [[_cell(value) for value in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(text_width, column)) for column in zip(*cells, strict=True)]
     lines = (
         "  ".join(
-            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
+            cell + " " * (width - text_width(cell)) for cell, width in zip(row, widths, strict=True)
         )
         for row in cells
     )
-    say("\n".join(line.rstrip() for line in lines))
+    print_text("\n".join(line.rstrip() for line in lines))
 
 
 def _cell(value: object) -> str:
@@ -46,22 +49,24 @@ def _cell(value: object) -> str:
     return "-" if value is None else clean_lines(str(value)).replace("\n", " ")
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    shown = (each for each in text if not unicodedata.combining(each))
-    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in shown)
+def report_failure(error: Exception) -> int:
+    """Print the error as one sentence, and give the exit status."""
+    print(f"vaulterm: {clean_lines(_sentence(error))}", file=sys.stderr)
+    return 2 if isinstance(error, WrongUsage) else 1
 
 
-def say_hooks_outcome(place: str, backup: str | None, *, install: bool, changed: bool) -> None:
-    if not changed:
-        say(f"Vaulterm's hooks are {'already' if install else 'not'} in {place}.")
-        return
-    say(
-        f"Added Vaulterm's hooks to {place}."
-        if install
-        else f"Removed Vaulterm's hooks from {place}."
-    )
-    if backup:
-        say(f"The file as it was: {backup}")
-    say("Restart Claude Code for this to take effect.")
+def _sentence(error: Exception) -> str:
+    import traceback
+
+    from vaulterm.config.models import ConfigError
+
+    if isinstance(error, ClientError | ConfigError):
+        return str(error)
+    if isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror or error}."
+    if isinstance(error, ImportError):
+        return f"The installation is incomplete ({error}). Install Vaulterm again."
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{os.path.basename(frame.filename)}:{frame.lineno}"
+    return f"Internal error: {type(error).__name__} at {place}. Please report it."

@@ -5,11 +5,12 @@ import json
 import os
 import signal
 import threading
-from typing import Any
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any, NamedTuple
 
-from vaulterm.client.control import Control, NotFound
+from vaulterm.client.control import ControlClient, NoSuchResource
 from vaulterm.client.instances import MARKER, ClientError, Instance, own_marker, running_instances
-from vaulterm.client.pane_finding import Candidate, find_pane
 
 MAX_INPUT_BYTES = 8 * 1024 * 1024
 MAX_MESSAGE_CHARACTERS = 1000
@@ -28,8 +29,8 @@ def report_quietly(state: str) -> int:
     return 0
 
 
-def _read_input() -> dict[str, str]:
-    """The strings of the hook's JSON. Without them the state is still worth reporting."""
+def _read_input() -> dict[str, Any]:
+    """The JSON object on standard input, or an empty one: the state is reported either way."""
     data = bytearray()
 
     def read() -> None:
@@ -43,11 +44,21 @@ def _read_input() -> dict[str, str]:
         reader.join(INPUT_SECONDS)
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(fields := json.loads(bytes(data)), dict):
-            return {name: value for name, value in fields.items() if isinstance(value, str)}
+            return fields
     return {}
 
 
-def _report(state: str, fields: dict[str, str]) -> None:
+def _any_running(tasks: object) -> bool:
+    return isinstance(tasks, list) and any(
+        isinstance(task, dict) and task.get("status", "running") in ("running", "pending")
+        for task in tasks
+    )
+
+
+def _report(state: str, given: dict[str, Any]) -> None:
+    fields = {name: value for name, value in given.items() if isinstance(value, str)}
+    if state == "done" and _any_running(given.get("background_tasks")):
+        state, fields["notification_type"] = "working", "background_tasks"
     instances = {each.name: each for each in running_instances()}
     details = {name: fields.get(name) for name in ("message", "notification_type")}
     if state == "failed":
@@ -56,14 +67,16 @@ def _report(state: str, fields: dict[str, str]) -> None:
 
     def deliver(instance: str, pane: str) -> None:
         path = ("panes", pane, "agent-event")
-        Control(instances[instance]).post(*path, patience=ANSWER_SECONDS, state=state, **details)
+        ControlClient(instances[instance]).post(
+            *path, answer_timeout=ANSWER_SECONDS, state=state, **details
+        )
 
     # A marker can outlive its pane, in a tmux server that was started there.
     marker = MARKER.fullmatch(own_marker())
     if marker and marker[1] in instances:
-        with contextlib.suppress(NotFound):
+        with contextlib.suppress(NoSuchResource):
             return deliver(marker[1], marker[2])
-    from vaulterm.system.processes.ancestors import nearest_tty  # psutil is slow to import
+    from vaulterm.system.processes.table import nearest_tty  # psutil is slow to import
 
     panes = [pane for instance in instances.values() for pane in _local_panes(instance)]
     if panes and (pane := find_pane(panes, nearest_tty(), fields.get("cwd") or os.getcwd())):
@@ -71,13 +84,56 @@ def _report(state: str, fields: dict[str, str]) -> None:
     return None
 
 
-def _local_panes(instance: Instance) -> list[Candidate]:
+class LocalPane(NamedTuple):
+    """A pane on this computer."""
+
+    instance: str
+    id: str
+    tty: str | None
+    cwd: str | None
+    tab_name: str | None
+
+
+def find_pane(panes: Sequence[LocalPane], tty: str | None, folder: str | None) -> LocalPane | None:
+    """The pane of a hook that has no marker, by its terminal or folder. None if several fit."""
+    device = (tty or "").removeprefix("/dev/")
+    found = [pane for pane in panes if pane.tty and pane.tty.removeprefix("/dev/") == device]
+    if not found and folder:
+        found = _by_folder(panes, _real(folder))
+    return found[0] if len(found) == 1 else None
+
+
+def _by_folder(panes: Sequence[LocalPane], folder: PurePath) -> list[LocalPane]:
+    folders = {pane: _real(pane.cwd) for pane in panes if pane.cwd}
+    nearest = next((each for each in folder.parents if each in folders.values()), None)
+    return (
+        [pane for pane in folders if folders[pane] == folder]
+        or [pane for pane in panes if pane.tab_name and _is_named_after(pane.tab_name, folder)]
+        or [pane for pane in folders if folders[pane] == nearest]
+    )
+
+
+def _is_named_after(tab_name: str, folder: PurePath) -> bool:
+    """Whether the name is the folder's path or its end: `~/code/shop`, `code/shop`, `shop`."""
+    named = PurePath(os.path.expanduser(tab_name))
+    if named.is_absolute():
+        return _real(str(named)) == folder
+    return bool(named.parts) and folder.parts[-len(named.parts) :] == named.parts
+
+
+def _real(folder: str) -> PurePath:
+    return PurePath(os.path.realpath(folder))
+
+
+def _local_panes(instance: Instance) -> list[LocalPane]:
     try:
-        records: list[dict[str, Any]] = Control(instance).get("processes", patience=ANSWER_SECONDS)
+        records: list[dict[str, Any]] = ControlClient(instance).get(
+            "processes", answer_timeout=ANSWER_SECONDS
+        )
     except ClientError:
         return []
     return [
-        Candidate(instance.name, each["id"], each["tty"], each["cwd"], each["tab_name"])
+        LocalPane(instance.name, each["id"], each["tty"], each["cwd"], each["tab_name"])
         for each in records
         if each["host"] is None and each["state"] != "ended"
     ]

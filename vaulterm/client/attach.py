@@ -1,4 +1,4 @@
-"""A window's own process. It lends its terminal to the hub, and waits to get it back."""
+"""A window's own process. It finds or starts the hub, and lends it the terminal."""
 
 import contextlib
 import json
@@ -8,21 +8,27 @@ import socket
 import sys
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from vaulterm.base import attach_protocol as protocol
-from vaulterm.client.hub_finding import connect_to_hub, start_hub, start_shared_hub
-from vaulterm.client.instances import ClientError
+from vaulterm.client.instances import ClientError, recall_shared_hub
 from vaulterm.config.paths import Paths
 from vaulterm.system.environment import Environment
 from vaulterm.system.lent_terminal import LentTerminal
+from vaulterm.system.locks import take_lock
+from vaulterm.system.spawn import spawn
+from vaulterm.system.unix_sockets import is_own_user, make_private
 
-FINDING_SECONDS = 20.0
+CONNECT_SECONDS = 20.0
 RETRY_SECONDS = 0.02
 HANGUP_SECONDS = 12  # for the hub to decide whether it stays, and to end if it does not
-ENDINGS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
-# CAN first, since the hub may have died in the middle of a sequence.
-RESCUE = f"\x18{protocol.HAND_BACK}{protocol.RESET_CURSOR_COLOUR}{protocol.RESTORE_TITLE}".encode()
+EXIT_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
+# CAN first, since the hub may have died in the middle of a sequence. In a picture, kitty needs ST.
+RESET_TERMINAL = (
+    f"\x18\x1b\\{protocol.DELETE_PICTURES}{protocol.HAND_BACK}"
+    f"{protocol.RESET_CURSOR_COLOUR}{protocol.RESTORE_TITLE}"
+).encode()
 
 
 def attach(opening: str, **details: object) -> int:
@@ -42,64 +48,75 @@ def attach(opening: str, **details: object) -> int:
         folder=here.folder,
         **details,
     )
-    last_word = _converse_with_a_hub(paths, hello, terminal, own_hub=opening == "demo")
-    if last_word.get("problem"):
-        raise ClientError(last_word["problem"])
-    if last_word.get("text"):
+    reply = _attach_to_any_hub(paths, hello, terminal, own_hub=opening == "demo")
+    if reply.get("problem"):
+        raise ClientError(reply["problem"])
+    if reply.get("text"):
         with contextlib.suppress(OSError):  # the terminal may be what went away
-            os.write(1, f"{last_word['text']}\n".encode(errors="replace"))
+            os.write(1, f"{reply['text']}\n".encode(errors="replace"))
     return 0
 
 
-def _converse_with_a_hub(
+def _attach_to_any_hub(
     paths: Paths, hello: bytes, terminal: LentTerminal | None, *, own_hub: bool
 ) -> dict[str, Any]:
-    deadline = time.monotonic() + FINDING_SECONDS
+    deadline = time.monotonic() + CONNECT_SECONDS
     while time.monotonic() < deadline:
         running = None if own_hub else connect_to_hub(paths.runtime_dir)
-        hub = running or (start_hub() if own_hub else _start_any_hub(paths))
+        hub = running or (start_hub() if own_hub else _start_shared_hub(paths))
         if hub is not None:
             with hub:
-                heard = _converse(hub, hello, terminal)
-            if heard["kind"] == "closed":
-                return heard
-            if heard["kind"] == "attached" or not (running or heard["kind"] == "not_shared"):
+                reply = _run_attached(hub, hello, terminal)
+            if reply["kind"] == "closed":
+                return reply
+            if reply["kind"] == "attached" or not (running or reply["kind"] == "not_shared"):
                 raise ClientError(
                     "The hub, which ran this window's panes, ended unexpectedly. Kept sessions go "
                     "on running, and `vaulterm` restores the layout. "
                     f"The log may say why: {paths.log_file}"
                 )
-            own_hub = heard["kind"] == "not_shared"
+            own_hub = reply["kind"] == "not_shared"
         time.sleep(RETRY_SECONDS)
     raise ClientError(
-        f"Another Vaulterm holds {paths.runtime_dir / protocol.LOCK_NAME} but does not answer. "
-        "`vaulterm instances` lists the ones that run."
+        f"Another Vaulterm is running, but does not answer in {paths.runtime_dir}. "
+        "It may be suspended, or unable to use that folder."
     )
 
 
-def _start_any_hub(paths: Paths) -> socket.socket | None:
+def _start_shared_hub(paths: Paths) -> socket.socket | None:
+    """None if another launch is ahead of us, or the last hub has not ended yet."""
+    if recall_shared_hub(paths):
+        return None
     try:
-        return start_shared_hub(paths.runtime_dir)
+        make_private(paths.runtime_dir)
+        if (lock := take_lock(paths.runtime_dir / protocol.LOCK_NAME)) is None:
+            return None
     except OSError:
         return start_hub()  # it says what is wrong with the folder
+    try:
+        return start_hub(lock)
+    finally:
+        os.close(lock)
 
 
-def _converse(hub: socket.socket, hello: bytes, terminal: LentTerminal | None) -> dict[str, Any]:
-    """The last thing that the hub said."""
-    heard: dict[str, Any] = {"kind": "nothing"}
+def _run_attached(
+    hub: socket.socket, hello: bytes, terminal: LentTerminal | None
+) -> dict[str, Any]:
+    """Send the request, wait until the hub hangs up, and return its last message."""
+    reply: dict[str, Any] = {"kind": "nothing"}
     try:
         with contextlib.suppress(ConnectionError), _forwarding_signals(hub):
-            sent = socket.send_fds(hub, [hello], [0] if terminal else [])
+            sent = socket.send_fds(hub, [hello], [terminal.descriptor] if terminal else [])
             if rest := hello[sent:]:
                 hub.sendall(rest)
             with hub.makefile("rb") as lines:
-                for said in map(json.loads, lines):
-                    if said["kind"] in ("attached", "closed", "not_shared"):
-                        heard = said
+                for message in map(json.loads, lines):
+                    if message["kind"] in ("attached", "closed", "not_shared"):
+                        reply = message
     finally:
         if terminal:
-            terminal.take_back(RESCUE if heard["kind"] == "attached" else b"")
-    return heard
+            terminal.take_back(RESET_TERMINAL if reply["kind"] == "attached" else b"")
+    return reply
 
 
 @contextlib.contextmanager
@@ -118,7 +135,7 @@ def _forwarding_signals(hub: socket.socket) -> Iterator[None]:
         sys.exit("vaulterm: The hub does not answer. It may be suspended.")
 
     handlers: dict[signal.Signals, Any] = {
-        **dict.fromkeys(ENDINGS, hang_up),
+        **dict.fromkeys(EXIT_SIGNALS, hang_up),
         signal.SIGWINCH: lambda *_: send("resize"),
         signal.SIGALRM: give_up,
         signal.SIGTSTP: signal.SIG_IGN,  # the hub would go on reading the shell's keys
@@ -130,3 +147,36 @@ def _forwarding_signals(hub: socket.socket) -> Iterator[None]:
         signal.alarm(0)
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def connect_to_hub(runtime_dir: Path) -> socket.socket | None:
+    """None if nothing listens, as when a killed hub left its socket behind."""
+    path = runtime_dir / protocol.SOCKET_NAME
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.connect(os.path.realpath(path) if path.is_symlink() else os.fspath(path))
+    except OSError:
+        connection.close()
+        return None
+    if not is_own_user(connection):
+        connection.close()
+        raise PermissionError(0, "That hub belongs to another user", str(path))
+    return connection
+
+
+def start_hub(*lock: int) -> socket.socket:
+    """A connection to a new hub. Given the lock it serves later launches too, and holds it."""
+    if sys.platform == "darwin":
+        from vaulterm.system.darwin import leave_login_session
+
+        # Here, since the hub's libraries take their namespace as they load.
+        leave_login_session()
+    ours, theirs = socket.socketpair()
+    with theirs:
+        passed = (theirs.fileno(), *lock)
+        spawn(
+            [sys.executable, "-P", "-m", "vaulterm.hub", *map(str, range(3, 3 + len(passed)))],
+            {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            (None, None, None, *passed),
+        )
+    return ours

@@ -1,40 +1,73 @@
-"""Finding the running apps, and the one that a client means."""
+"""Finding the running hubs, and the one that a client means."""
 
 import contextlib
 import os
-import re
 import socket
 import stat
+import time
 from pathlib import Path
 from typing import NamedTuple
 
+from vaulterm.base.attach_protocol import PIPES_FOLDER, SHARED_SUFFIX
+from vaulterm.base.patterns import regex
 from vaulterm.config.paths import Paths
+from vaulterm.system import wake_pipes
 
-MARKER = re.compile(r"([0-9a-f]+)-(p[0-9]+)")
+MARKER = regex(r"([0-9a-f]+)-(p[0-9]+)")
+RELISTEN_SECONDS = 3.0  # for a hub whose socket has gone to make it again
+RELISTEN_POLL_SECONDS = 0.02
 
 
 class ClientError(Exception):
     """It could not be done. The message is for the user."""
 
 
+class WrongUsage(ClientError):
+    """It was asked for in the wrong way."""
+
+
 class NotRunning(ClientError):
-    pass
+    """No hub is running."""
 
 
 class Instance(NamedTuple):
+    """A running hub: its id, the path of its control socket, and when it started."""
+
     name: str
     socket: str
     started: float
 
 
 def running_instances() -> list[Instance]:
-    """Newest first. Sockets that nothing listens on any more are removed."""
-    found = (_inspect(path) for path in Paths.from_environment().runtime_dir.glob("*.sock"))
-    return sorted(filter(None, found), key=lambda each: each.started, reverse=True)
+    """The running hubs, newest first. Sockets that nothing listens on any more are removed."""
+    paths, deadline = Paths.from_environment(), time.monotonic() + RELISTEN_SECONDS
+    while True:
+        found = [each for path in paths.runtime_dir.glob("*.sock") if (each := _instance_at(path))]
+        names = {each.name for each in found}
+        pipes = (paths.state_dir / PIPES_FOLDER).glob("*")
+        missed = [pipe for pipe in pipes if pipe.stem not in names and _ask_to_listen(pipe, paths)]
+        if not missed or (found and time.monotonic() > deadline):
+            return sorted(found, key=lambda each: each.started, reverse=True)
+        if time.monotonic() > deadline:
+            raise ClientError(
+                f"Vaulterm (instance {missed[0].stem}) does not answer. It may be suspended, or "
+                f"unable to use {paths.runtime_dir}."
+            )
+        time.sleep(RELISTEN_POLL_SECONDS)
+
+
+def recall_shared_hub(paths: Paths) -> bool:
+    """Ask the shared hub to make its sockets again. Gives whether one is alive to do so."""
+    pipes = (paths.state_dir / PIPES_FOLDER).glob(f"*{SHARED_SUFFIX}")
+    return any(_ask_to_listen(pipe, paths) for pipe in pipes)
+
+
+def _ask_to_listen(pipe: Path, paths: Paths) -> bool:
+    return wake_pipes.send(pipe, os.fsencode(paths.runtime_dir))
 
 
 def own_marker() -> str:
-    """Empty outside a pane."""
+    """The marker of the pane that this process runs in, or an empty string."""
     return os.environ.get("LC_VAULTERM_PANE", "")
 
 
@@ -57,7 +90,7 @@ def choose_instance(name: str | None = None) -> Instance:
     return running.get(own or "") or next(iter(running.values()))
 
 
-def _inspect(path: Path) -> Instance | None:
+def _instance_at(path: Path) -> Instance | None:
     try:
         # Where the folder's path is too long for a socket, this is a link to a shorter one.
         real = path.readlink() if path.is_symlink() else path

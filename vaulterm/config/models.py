@@ -1,11 +1,13 @@
 """Hosts and tunnels, as the rest of the program sees them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct, field
 
 HostSource: TypeAlias = Literal["hosts.yaml", "ssh_config", "quick"]
 McpAccess: TypeAlias = Literal["none", "read", "write"]
+Runtime: TypeAlias = Literal["docker", "podman", "kubectl"]
 TunnelType: TypeAlias = Literal["local", "remote", "dynamic"]
 
 
@@ -13,8 +15,7 @@ class ConfigError(Exception):
     """A file or value that cannot be used. The message names the place and the cause."""
 
 
-@dataclass(frozen=True, slots=True)
-class TunnelSpec:
+class TunnelSpec(Struct, frozen=True):
     """A tunnel as it is saved: where it listens, and where its connections go."""
 
     name: str
@@ -26,6 +27,8 @@ class TunnelSpec:
     from_ssh_config: bool = False
     follow: bool = False  # it listens only while the server listens on its destination
     listen_path: str | None = None  # a Unix socket to listen on, in which case `listen` is 0
+    owner: int | None = None  # the uid whose server it follows; None is the login's own
+    machine: str | None = None  # the login and the machine on which that uid means something
 
     @property
     def to_path(self) -> str | None:
@@ -73,15 +76,14 @@ class OptionReview(NamedTuple):
     cosmetic: tuple[str, ...] = ()  # these change only what ssh prints
 
 
-class AgentTerms(NamedTuple):
+class AgentKeyConstraints(NamedTuple):
     """How the agent is to hold a key that a login has unlocked."""
 
     confirm: bool = False
     seconds: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class SshOptions:
+class SshOptions(Struct, frozen=True):
     """What only ~/.ssh/config can set, with `~` and `%` tokens already expanded."""
 
     proxy_command: str | None = None
@@ -109,7 +111,7 @@ class SshOptions:
     update_host_keys: bool = False
     batch_mode: bool = False  # nothing may be asked
     password_prompts: int = 3
-    add_keys_to_agent: AgentTerms | None = None
+    add_keys_to_agent: AgentKeyConstraints | None = None
     forwarded_agent: str | None = None  # None is the agent that logs in
     forward_x11: bool = False
     socket_mode: int = 0o600  # of a tunnel's Unix socket on this computer
@@ -124,8 +126,7 @@ class SshOptions:
     review: OptionReview = field(default_factory=OptionReview)
 
 
-@dataclass(frozen=True, slots=True)
-class Host:
+class Host(Struct, frozen=True):
     """A host with every value settled: its own, its group's, ~/.ssh/config's or the default."""
 
     name: str
@@ -136,10 +137,12 @@ class Host:
     group: str | None = None
     identity_files: tuple[str, ...] = ()
     jump: tuple["Host", ...] = ()  # every hop, nearest to this computer first
+    smart_panes: bool = True
+    probe: bool = True
     shell_integration: bool = False
     startup: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
-    keep_session: bool = False
+    keep_session: bool | None = None  # None: neither the host nor its group says
     forward_agent: bool = False
     auto_forward: bool = False
     login: Literal["auto", "builtin", "openssh"] = "auto"
@@ -148,14 +151,29 @@ class Host:
     tags: tuple[str, ...] = ()
     tunnels: tuple[TunnelSpec, ...] = ()
     ssh: SshOptions = field(default_factory=SshOptions)
+    # With a container, `jump` ends with the host that runs it, and an empty `user` is its own.
+    container: str | None = None
+    runtime: Runtime | None = None  # None is the first that has the container
+
+    @property
+    def via(self) -> "Host | None":
+        """The host that runs its container. None for this computer, and if it is no container."""
+        return self.jump[-1] if self.container and self.jump else None
 
     @property
     def saved(self) -> bool:
         return self.source != "quick"
 
     @property
+    def can_forward(self) -> bool:
+        """A quick connection must be saved first. A container's forwards need not be saved."""
+        return self.saved or bool(self.container)
+
+    @property
     def label(self) -> str:
         """Its name, without any flags of ssh's that came with it."""
+        if self.container and not self.saved:
+            return f"{self.container} on {self.via.label}" if self.via else self.container
         return self.name if self.saved else self.name.partition(" -")[0]
 
 
@@ -164,14 +182,18 @@ class HostSummary(NamedTuple):
 
     name: str
     address: str
-    port: int
+    port: int | None  # None for a container
     user: str
     group: str | None
     source: HostSource
     tags: tuple[str, ...]
 
+    @property
+    def is_container(self) -> bool:
+        return self.port is None
 
-class Inherited(NamedTuple):
+
+class InheritedValue(NamedTuple):
     """What a key would be if the host did not set it."""
 
     value: str

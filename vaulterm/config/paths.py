@@ -63,6 +63,22 @@ class Paths(NamedTuple):
         return self.state_dir / "seen.json"
 
     @property
+    def closed_sessions_file(self) -> Path:
+        return self.state_dir / "closed-sessions.json"
+
+    @property
+    def ports_file(self) -> Path:
+        return self.state_dir / "ports.json"
+
+    @property
+    def servers_file(self) -> Path:
+        return self.state_dir / "servers.json"
+
+    @property
+    def reviews_file(self) -> Path:
+        return self.state_dir / "reviews.json"
+
+    @property
     def log_file(self) -> Path:
         return self.state_dir / "vaulterm.log"
 

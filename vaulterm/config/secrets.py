@@ -1,87 +1,84 @@
 """Passwords and passphrases in the OS keyring, which may be absent, locked or stuck."""
 
 import asyncio
+import json
 import logging
+import os
+import sys
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any
 
-if TYPE_CHECKING:
-    from keyring.backend import KeyringBackend
+from vaulterm.config import keyring_request
+from vaulterm.config.keyring_request import Action
+from vaulterm.system import environment, programs
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
-SERVICE = "vaulterm"
 KEYRING_TIMEOUT = 60.0  # long enough to answer the desktop's unlock dialog
-# These store nothing, store plain text, or would ask for a password on our screen.
-_UNFIT_BACKENDS = (
-    "keyring.backends.fail",
-    "keyring.backends.null",
-    "keyrings.alt",
-    "keyrings.cryptfile",
-)
-
-
-def _find_backend() -> "KeyringBackend | None":
-    import keyring
-
-    chosen = keyring.get_keyring()
-    candidates = getattr(chosen, "backends", [chosen])
-    return next((b for b in candidates if not type(b).__module__.startswith(_UNFIT_BACKENDS)), None)
+_BUS = "DBUS_SESSION_BUS_ADDRESS"
 
 
 class Secrets:
-    """No method raises or blocks the event loop; without a keyring nothing is stored."""
+    """No method raises or blocks the event loop; without a keyring nothing is stored.
+
+    The keyring is that of the caller's desktop. The library looks for one only once, on the bus of
+    its own process, so a short-lived process asks any other.
+    """
 
     def __init__(self, use_keyring: bool = True) -> None:
         self._use_keyring = use_keyring
 
     async def available(self) -> bool:
-        return bool(await self._ask(lambda _backend: True))
+        return bool(await self._ask("available"))
 
     async def get(self, key: str) -> str | None:
-        return await self._ask(lambda backend: backend.get_password(SERVICE, key))
+        secret: str | None = await self._ask("get", key)
+        return secret
 
     async def remember(self, key: str, secret: str) -> bool:
-        def store(backend: "KeyringBackend") -> bool:
-            backend.set_password(SERVICE, key, secret)
-            return True
-
-        return bool(await self._ask(store))
+        return bool(await self._ask("remember", key, secret))
 
     async def forget(self, key: str) -> bool:
         """True if there was a secret and it is gone."""
+        return bool(await self._ask("forget", key))
 
-        def delete(backend: "KeyringBackend") -> bool:
-            if backend.get_password(SERVICE, key) is None:
-                return False
-            backend.delete_password(SERVICE, key)
-            return True
-
-        return bool(await self._ask(delete))
-
-    async def _ask(self, request: "Callable[[KeyringBackend], T]") -> T | None:
+    async def _ask(self, action: Action, key: str = "", secret: str = "") -> Any:
         if not self._use_keyring:
             return None
-        answer: Future[T | None] = Future()
-        answer.set_running_or_notify_cancel()
-
-        def work() -> None:
-            try:
-                backend = _find_backend()
-                answer.set_result(request(backend) if backend else None)
-            except Exception as error:
-                # Only the type: a backend's message may quote the secret.
-                log.warning("the keyring failed: %s", type(error).__name__)
-                answer.set_result(None)
-
-        # Not the loop's executor, whose threads a stuck keyring would keep alive past Quit.
-        threading.Thread(target=work, name="keyring", daemon=True).start()
+        bus, answer = environment.variables().get(_BUS), {}
         try:
-            async with asyncio.timeout(KEYRING_TIMEOUT):
-                return await asyncio.wrap_future(answer)
+            if not bus or bus == os.environ.get(_BUS):
+                answer = await _in_thread(action, key, secret)
+            if bus and not answer:  # its service may also have started since the library looked
+                answer = await _in_process(action, key, secret)
         except TimeoutError:
             log.warning("the keyring did not answer")
-            return None
+        except (OSError, ValueError) as error:
+            answer = {"error": type(error).__name__}
+        if "error" in answer:
+            log.warning("the keyring failed: %s", answer["error"])
+        return answer.get("result")
+
+
+async def _in_thread(action: Action, key: str, secret: str) -> Any:
+    answer: Future[Any] = Future()
+    answer.set_running_or_notify_cancel()
+
+    def work() -> None:
+        answer.set_result(keyring_request.perform(action, key, secret))
+
+    # Not the loop's executor, whose threads a stuck keyring would keep alive past Quit.
+    threading.Thread(target=work, name="keyring", daemon=True).start()
+    async with asyncio.timeout(KEYRING_TIMEOUT):
+        return await asyncio.wrap_future(answer)
+
+
+async def _in_process(*request: str) -> Any:
+    finished = await programs.run(
+        [sys.executable, "-P", "-m", keyring_request.__name__],
+        {**environment.variables(), "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        seconds=KEYRING_TIMEOUT,
+        stdin=json.dumps(request).encode(),
+    )
+    return json.loads(finished.stdout.rstrip().rpartition(b"\n")[2])

@@ -2,28 +2,30 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial, reduce
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
+
+from msgspec import Struct, field
 
 from vaulterm.config import values
-from vaulterm.config.models import ConfigError, McpAccess
+from vaulterm.config.models import McpAccess
 from vaulterm.config.paths import Paths
-from vaulterm.config.values import BadValue
+from vaulterm.config.user_commands import PREFIX, UserCommand, user_commands
+from vaulterm.config.values import BadValue, KeyPath
 from vaulterm.config.yaml.file import YamlFile, section
 
 MAX_SCROLLBACK = 1_000_000
+TMUX_PREFIX = "ctrl+b"
 
 
-@dataclass(frozen=True, slots=True)
-class SmartPanes:
+class SmartPanes(Struct, frozen=True):
     detect: bool = True
     notify: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Notifications:
+class Notifications(Struct, frozen=True):
     waiting: bool = True
     finished: bool = True
     failed: bool = True
@@ -32,8 +34,17 @@ class Notifications:
     command: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class KeyEntry(NamedTuple):
+    """The keys that one place in the file gives to a command."""
+
+    path: KeyPath
+    command: str  # its name, and any arguments after it
+    keys: Sequence[str]
+    direct: bool  # they work without the prefix
+
+
+class Settings(Struct, frozen=True):
+    keymap: Literal["default", "tmux"] = "default"
     prefix: str = "ctrl+]"
     smart_panes: SmartPanes = SmartPanes()
     notifications: Notifications = Notifications()
@@ -42,17 +53,35 @@ class Settings:
     agent_schemes: Mapping[str, str] = field(default_factory=dict)
     engine: Literal["auto", "ghostty", "pyte"] = "auto"
     scrollback: int = 10_000
-    keys: Mapping[str, str] = field(default_factory=dict)
+    keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    direct_keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    pass_keys_to: tuple[str, ...] = ()
+    commands: Mapping[str, UserCommand] = field(default_factory=dict)
     term_program: str = "ghostty"
     pull_requests: bool = False
     clipboard_write: bool = True
     local_mcp: McpAccess = "read"
     background: bool = True
+    keep_session: bool | None = None  # None: each host with tmux gets the offer
     predict_echo: Literal["auto", "on", "off"] = "auto"
+
+    def key_entries(self) -> Iterator[KeyEntry]:
+        """Every key that the user has bound. Of two entries for one command, the later counts."""
+        for name, own in self.commands.items():
+            if own.do:  # it binds no key, and is here to be checked like any other command line
+                yield KeyEntry(("commands", name, "do"), shlex.join(own.do), (), direct=True)
+            for part, keys in (("key", own.key), ("direct_key", own.direct_key)):
+                if keys:
+                    yield KeyEntry(("commands", name, part), PREFIX + name, keys, part != "key")
+        for command, keys in self.keys.items():
+            yield KeyEntry(("keys", command), command, keys, direct=False)
+        for command, keys in self.direct_keys.items():
+            yield KeyEntry(("direct_keys", command), command, keys, direct=True)
 
 
 _DESCRIPTIONS = {
-    "prefix": "The key that comes before every Vaulterm key.",
+    "keymap": "The keys to start from: default, or tmux for tmux's prefix and keys.",
+    "prefix": "The key that comes before a command's key. The tmux keymap makes it ctrl+b.",
     "smart_panes.detect": "Detect running programs.",
     "smart_panes.notify": "Notify when a long command finishes or an agent needs input.",
     "notifications.waiting": "Notify when something waits for you.",
@@ -66,12 +95,16 @@ _DESCRIPTIONS = {
     "agent_schemes": "A color scheme for each agent, such as {codex: Dracula}.",
     "engine": "The terminal engine: auto, ghostty or pyte.",
     "scrollback": f"Lines of history in each pane, up to {MAX_SCROLLBACK:,}.",
-    "keys": "A key after the prefix for each command, such as {tab.new: T}; none unbinds it.",
+    "keys": "Keys after the prefix, such as {focus.left: [h, left]}; none unbinds a command.",
+    "direct_keys": "Keys that need no prefix, such as {focus.left: alt+h}.",
+    "pass_keys_to": "Kinds of program that get the direct keys themselves, such as [editor].",
+    "commands": "Commands of your own, such as {git: {run: tig, in: popup, key: G}}.",
     "term_program": 'What TERM_PROGRAM says in a pane; "" leaves it unset.',
     "pull_requests": "Show each branch's pull request in the Agent Overview, through gh.",
     "clipboard_write": "Let programs write the clipboard. They can never read it.",
     "local_mcp": "What MCP may do in local shells and quick connections: none, read or write.",
     "background": "Keep programs and tunnels running after the last window closes.",
+    "keep_session": "Keep plain shells on hosts that do not say. While unset, it is offered.",
     "predict_echo": "Show typing before the server echoes it: auto (on slow links), on or off.",
 }
 
@@ -90,7 +123,17 @@ def _command(value: object) -> tuple[str, ...]:
     return tuple(values.list_of(values.text)(value))
 
 
-def _check_settings(parse_chord: Callable[[str], object], data: object) -> Settings:
+def _part_to_skip(path: KeyPath) -> KeyPath | None:
+    """A mistaken key or command is left out alone, so that the rest of the file still works."""
+    if path[:1] == ("commands",):
+        return path if path[2:3] in (("key",), ("direct_key",)) else path[:2]
+    about_keys = path and path[0] in ("keymap", "prefix", "keys", "direct_keys", "pass_keys_to")
+    return path if about_keys else None
+
+
+def _check_settings(
+    parse_chord: Callable[[str], object], kinds: Sequence[str], data: object
+) -> Settings:
     def chord(value: object) -> str:
         text = values.name(value)
         try:
@@ -99,62 +142,63 @@ def _check_settings(parse_chord: Callable[[str], object], data: object) -> Setti
             raise BadValue(str(error)) from None
         return text
 
-    def binding(value: object) -> str:
-        return "none" if value is None or str(value).lower() == "none" else chord(value)
+    def key_or_none(value: object) -> str | None:
+        return None if value is None or str(value).lower() == "none" else chord(value)
 
-    smart_panes = values.record({"detect": values.switch, "notify": values.switch})
-    notifications = values.record(
-        {
-            **dict.fromkeys(("waiting", "finished", "failed", "title_badge"), values.switch),
-            "route": values.one_of("auto", "terminal", "desktop", "bell"),
-            "command": _command,
-        }
+    def key_list(value: object) -> tuple[str, ...]:
+        listed = isinstance(value, list | tuple)
+        return tuple(
+            filter(None, values.list_of(key_or_none)(value) if listed else [key_or_none(value)])
+        )
+
+    def kind_list(value: object) -> tuple[str, ...]:
+        kind = values.one_of(*kinds) if kinds else values.name
+        return tuple(filter(None, values.list_of(values.optional(kind))(value)))
+
+    checks = _checks_of(
+        Settings,
+        prefix=chord,
+        agent_schemes=values.named(values.name),
+        scrollback=values.whole_number(0, MAX_SCROLLBACK),
+        keys=values.named(key_list),
+        direct_keys=values.named(key_list),
+        pass_keys_to=kind_list,
+        commands=user_commands(key_list),
+        scheme=values.name,
+        term_program=values.line,
+        command=_command,
     )
-    given = values.document(
-        {
-            "prefix": chord,
-            "smart_panes": lambda value: SmartPanes(**smart_panes(value)),
-            "notifications": lambda value: Notifications(**notifications(value)),
-            "scheme": values.name,
-            "sidebar": values.switch,
-            "agent_schemes": values.named(values.name),
-            "engine": values.one_of("auto", "ghostty", "pyte"),
-            "scrollback": values.whole_number(0, MAX_SCROLLBACK),
-            "keys": values.named(binding),
-            "term_program": values.line,
-            "pull_requests": values.switch,
-            "clipboard_write": values.switch,
-            "local_mcp": values.mcp_access,
-            "background": values.switch,
-            "predict_echo": values.one_of("auto", "on", "off"),
-        }
-    )(data)
+    given = values.document(checks)(data)
     given.pop("version", None)
+    if given.get("keymap") == "tmux":
+        given.setdefault("prefix", TMUX_PREFIX)
     return Settings(**given)
 
 
-class SettingsStore:
+def _checks_of(kind: type, **special: values.Check) -> dict[str, values.Check]:
+    """A check for each field: the `special` one of its name, or else the one of its type."""
+
+    def check_of(hint: Any) -> values.Check:
+        if get_origin(hint) is Literal:
+            return values.one_of(*get_args(hint))
+        if hint in (bool, bool | None):
+            return values.switch
+        check = values.record(_checks_of(hint, **special))
+        return lambda value: hint(**check(value))
+
+    return {key: special.get(key) or check_of(hint) for key, hint in get_type_hints(kind).items()}
+
+
+class SettingsStore(YamlFile[Settings]):
     """The settings in force, and saving them one key at a time."""
 
-    def __init__(self, paths: Paths, parse_chord: Callable[[str], object] = str) -> None:
-        """`parse_chord` raises ValueError for a key that does not exist, which names its line."""
-        self._check = partial(_check_settings, parse_chord)
-        self._file = YamlFile(paths.settings_file, paths.state_dir, self._check)
+    def __init__(
+        self, paths: Paths, parse_chord: Callable[[str], object] = str, kinds: Sequence[str] = ()
+    ) -> None:
+        """`parse_chord` raises ValueError for what is no key. `kinds` are those of programs."""
+        check = partial(_check_settings, parse_chord, kinds)
+        super().__init__(paths.settings_file, paths.state_dir, check, _part_to_skip)
         self._saving = asyncio.Lock()
-
-    @property
-    def current(self) -> Settings:
-        return self._file.content
-
-    @property
-    def error(self) -> ConfigError | None:
-        return self._file.error
-
-    def load(self) -> None:
-        self._file.load()
-
-    def changed_on_disk(self) -> bool:
-        return self._file.changed_on_disk()
 
     async def save(self, key_parts: tuple[str, ...], value: object) -> None:
         """Set one key, such as `("keys", "tab.new")`. None puts its default back."""
@@ -169,7 +213,7 @@ class SettingsStore:
                 del data[parents[0]]
 
         async with self._saving:
-            await asyncio.to_thread(self._file.update, edit)
+            await asyncio.to_thread(self.update, edit)
 
     def _typed(self, key_parts: tuple[str, ...], value: object) -> object:
         """What a form's text means, so that the file gets `500` and not `"500"`."""

@@ -21,6 +21,8 @@ if [ -t 0 ] && [ -z "${BASH_EXECUTION_STRING-}" ] && mkdir "$HOME/.greeted" 2>/d
     '  4. \033[1;36mCtrl-] v\033[0m pastes a screenshot as a path. \033[1;36mCtrl-] L\033[0m lists the links.' \
     '  5. The second tab holds a stand-in agent that will ask a question.' \
     '     Answer it from here with \033[1;36mCtrl-] i\033[0m.' \
+    '  6. \033[1;36mCtrl-] V\033[0m in its tab reviews the changes. \033[1;36mc\033[0m comments, and \033[1;36ms\033[0m sends.' \
+    '  7. \033[1;36mCtrl-] B\033[0m starts a task in its own worktree. \033[1;36mCtrl-] E\033[0m lists them.' \
     '' \
     '  \033[2mCtrl-] q quits. This home folder is deleted when you do.\033[0m' \
     ''

@@ -1,21 +1,121 @@
 """The demo's SSH server. Prints where it is as JSON, and serves until its stdin ends."""
 
 import asyncio
+import contextlib
 import functools
 import json
 import os
 import signal
 import sys
 import tempfile
+from collections.abc import Callable
+from io import FileIO
 from pathlib import Path
+from typing import TypeAlias
 
-from vaulterm.demo.home import HOME_NAME, KEY_NAME, furnish
-from vaulterm.demo.shell import serve_session
-from vaulterm.system.processes.children import end_descendants
+from vaulterm.demo.home import HOME_NAME, KEY_NAME, PROJECT, create_home, environment
+from vaulterm.system.child import Child
+from vaulterm.system.processes import sessions
+from vaulterm.system.processes.sessions import end_descendants
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh
 
+DemoSession: TypeAlias = asyncssh.SSHServerProcess[bytes]
+
+READ_SIZE = 65536
+# A background job may keep the output open after the shell has gone.
+LAST_OUTPUT_TIMEOUT = 1.0
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+
+
+async def serve_session(home: Path, session: DemoSession) -> None:
+    """Run a real shell or command, on a real pty if asked."""
+    if session.subsystem:
+        session.exit(1)
+        return
+    with contextlib.ExitStack() as ours:
+        with contextlib.ExitStack() as theirs:
+            size = None if session.term_type is None else session.term_size[:2]
+            our_ends, child_ends = sessions.open_streams(size, ours, theirs)
+            child = _spawn(home, session, child_ends)
+        outputs = zip(our_ends[1:], (session.stdout, session.stderr), strict=False)
+        copying = [asyncio.create_task(_copy_out(*output)) for output in outputs]
+        endings = [
+            asyncio.create_task(_report_exit(child, copying, session)),
+            asyncio.create_task(session.channel.wait_closed()),
+        ]
+        tasks = [*copying, *endings, asyncio.create_task(_copy_in(session, our_ends[0], child))]
+        try:
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _spawn(home: Path, session: DemoSession, child_ends: list[int]) -> Child:
+    env = environment(home)
+    ends = (*session.get_extra_info("peername")[:2], *session.get_extra_info("sockname")[:2])
+    env = {**session.env, **env, "SSH_CONNECTION": " ".join(map(str, ends))}
+    if session.term_type is not None:
+        env["TERM"] = session.term_type
+    # Without this, bash takes a command over SSH as a reason to read ~/.bashrc.
+    env["SHLVL"] = "1"
+    argv = [env["SHELL"], *(("-c", session.command) if session.command else ("-l",))]
+    folder = home / PROJECT if (home / PROJECT).is_dir() else home
+    return sessions.start_session(argv, child_ends, folder, env)
+
+
+async def _copy_in(session: DemoSession, sink: FileIO, child: Child) -> None:
+    loop = asyncio.get_running_loop()
+    while True:
+        try:
+            data = await session.stdin.read(READ_SIZE)
+        except asyncssh.TerminalSizeChanged as size:
+            if sink.isatty():
+                sessions.resize(sink.fileno(), size.width, size.height)
+        except asyncssh.SignalReceived as request:
+            sessions.signal_session(child.pid, request.signal)
+        except asyncssh.BreakReceived:
+            continue
+        else:
+            if not data:
+                sink.close()
+                return
+            while data := data[sink.write(data) or 0 :]:
+                await _ready(sink, loop.add_writer, loop.remove_writer)
+
+
+async def _copy_out(source: FileIO, sink: asyncssh.SSHWriter[bytes]) -> None:
+    loop = asyncio.get_running_loop()
+    with contextlib.suppress(OSError):  # how a pty says that its other side has closed
+        while (data := source.read(READ_SIZE)) != b"":
+            if data:
+                sink.write(data)
+                await sink.drain()
+            await _ready(source, loop.add_reader, loop.remove_reader)
+
+
+async def _report_exit(
+    child: Child, copying: list[asyncio.Task[None]], session: DemoSession
+) -> None:
+    status = await child.wait()
+    await asyncio.wait(copying, timeout=None if session.term_type is None else LAST_OUTPUT_TIMEOUT)
+    if status < 0:
+        session.exit_with_signal(signal.Signals(-status).name.removeprefix("SIG"))
+    else:
+        session.exit(status)
+
+
+async def _ready(
+    file: FileIO, watch: Callable[..., None], unwatch: Callable[[FileIO], object]
+) -> None:
+    ready = asyncio.Event()
+    watch(file, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        unwatch(file)
 
 
 class _LoopbackOnly(asyncssh.SSHServer):
@@ -34,7 +134,7 @@ class _LoopbackOnly(asyncssh.SSHServer):
 
 async def _serve(folder: Path) -> None:
     home = folder / HOME_NAME
-    furnish(home)
+    create_home(home)
     os.chdir(home)  # where SFTP starts
     host_key, user_key = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
     (folder / KEY_NAME).touch(mode=0o600)

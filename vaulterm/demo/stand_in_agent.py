@@ -94,6 +94,25 @@ def act(seconds: float) -> None:
     report("done", result)
 
 
+def show_pastes() -> None:
+    """Until Enter or q, as a real agent's box would hold review comments."""
+    show("\033[?2004h")
+    pasted: bytes | None = None
+    for key in keys():
+        if key == b"\x1b[200~":
+            pasted = b""
+        elif pasted is None:
+            if key in (b"\r", b"\n", b"q"):
+                return
+        elif key == b"\x1b[201~":
+            lines = pasted.decode(errors="replace").splitlines()
+            show("\n" + "".join(f"  │ {line}\n" for line in lines))
+            show("\n  \033[2mEnter would send this to a real agent.\033[0m\n")
+            pasted = None
+        else:
+            pasted += key
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=8.0, help="how long it works at first")
@@ -106,10 +125,10 @@ def main() -> None:
         show("\033[?25l")
         with contextlib.suppress(KeyboardInterrupt, EOFError):
             act(seconds)
-            next(key for key in keys() if key in (b"\r", b"\n", b"q"))
+            show_pastes()
     finally:
         report("clear")
-        show("\033[?25h\n")
+        show("\033[?2004l\033[?25h\n")
         termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, before)
 
 

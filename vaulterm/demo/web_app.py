@@ -21,7 +21,7 @@ class Server(socketserver.ThreadingTCPServer):
     visits = 0
 
 
-class Handler(BaseHTTPRequestHandler):
+class PageHandler(BaseHTTPRequestHandler):
     server: Server
 
     def do_GET(self) -> None:
@@ -60,7 +60,7 @@ def listen() -> Server:
     for port in PORTS:
         if not taken_on_ipv6(port):
             with contextlib.suppress(OSError):
-                return Server(("127.0.0.1", port), Handler)
+                return Server(("127.0.0.1", port), PageHandler)
     sys.exit(f"No port from {PORTS[0]} to {PORTS[-1]} is free.")
 
 

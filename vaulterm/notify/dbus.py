@@ -23,18 +23,21 @@ _DEFAULT_EXPIRY = -1
 
 
 class NotificationService:
-    """Connects at the first notification, and again after any failure."""
+    """Connects at the first notification, and again after any failure or for another bus."""
 
-    def __init__(self, bus_address: str, on_click: Callable[[str], None]) -> None:
-        self._bus_address = bus_address
+    def __init__(self, on_click: Callable[[str], None]) -> None:
+        self._bus_address = ""
         self._on_click = on_click
         self._router: Any = None
         self._resources = contextlib.AsyncExitStack()
         self._turn = asyncio.Lock()
 
-    async def show(self, title: str, body: str) -> str | None:
+    async def show(self, bus_address: str, title: str, body: str) -> str | None:
         """The identifier that a click will carry, or None if nothing was shown."""
         async with self._turn:
+            if bus_address != self._bus_address:
+                await self.close()
+                self._bus_address = bus_address
             # A connection kept from earlier may have died with its bus.
             for _attempt in range(2 if self._router else 1):
                 try:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
 Protocol: TypeAlias = Literal["OSC 9", "OSC 99", "OSC 777"]
-Multiplexer: TypeAlias = Literal["tmux", "screen"]
+OuterMultiplexer: TypeAlias = Literal["tmux", "screen"]
 
 SCREEN_CHUNK = 200  # screen drops a longer string: 256 bytes in old versions, 768 in new ones
 
@@ -27,7 +27,7 @@ _BY_VARIABLE: dict[str, Protocol] = {
 }
 
 
-def find_multiplexer(environ: Mapping[str, str]) -> Multiplexer | None:
+def find_multiplexer(environ: Mapping[str, str]) -> OuterMultiplexer | None:
     term = environ.get("TERM", "")
     if environ.get("STY") and not (environ.get("TMUX") and term.startswith("tmux")):
         return "screen"
@@ -47,9 +47,9 @@ def find_protocol(environ: Mapping[str, str]) -> Protocol | None:
 
 
 def encode(
-    protocol: Protocol, multiplexer: Multiplexer | None, identifier: str, title: str, body: str
+    protocol: Protocol, multiplexer: OuterMultiplexer | None, identifier: str, title: str, body: str
 ) -> bytes:
-    """The title and the body must be clean already."""
+    """The escape sequences of a notification. The title and the body must be clean already."""
     if multiplexer == "screen" and protocol != "OSC 99":
         title, body = _ascii(title), _ascii(body)
     if protocol == "OSC 99":
@@ -70,7 +70,7 @@ def encode(
 
 
 def _ascii(text: str) -> str:
-    """screen passes on only the low byte of each character, which makes an ESC of "ě"."""
+    """Reduce to ASCII: screen passes only each character's low byte, so "ě" becomes ESC."""
     letters = unicodedata.normalize("NFKD", text.replace("·", "-"))
     plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return plain.encode("ascii", "replace").decode()
@@ -80,7 +80,7 @@ def _base64(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
 
 
-def _pass_through(sequence: str, multiplexer: Multiplexer | None) -> bytes:
+def _pass_through(sequence: str, multiplexer: OuterMultiplexer | None) -> bytes:
     data = sequence.encode()
     if multiplexer == "tmux":
         return b"\x1bPtmux;" + data.replace(b"\x1b", b"\x1b\x1b") + b"\x1b\\"

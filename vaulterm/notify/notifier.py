@@ -1,26 +1,33 @@
-"""Sending a pane's news by the best route that there is."""
+"""Sending a pane's notification by the best route that there is, within a rate limit."""
 
 import asyncio
 import importlib
 import json
 import os
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean
 from vaulterm.config.settings import Settings
 from vaulterm.notify import escapes
-from vaulterm.notify.throttle import WINDOW, Notification, Throttle
-from vaulterm.smart.status import Mark
-from vaulterm.system.launch import feed, launch, output_of
-from vaulterm.system.platform import is_mac
+from vaulterm.smart.status import URGENCY, Mark
+from vaulterm.system import programs
+from vaulterm.system.desktop import is_mac
 
+MAX_PER_WINDOW = 6
+WINDOW = 60.0
+MAX_QUEUED = 1000
+MAX_TITLES_MERGED = 4
 if TYPE_CHECKING:
     from vaulterm.notify.dbus import NotificationService
 
 MAX_TITLE = 100
 MAX_BODY = 200
 MAX_CLICKABLE = 200
+COMMAND_SECONDS = 60.0
+TMUX_SECONDS = 5.0
 
 _BELL = b"\a"
 # The texts are arguments, never part of the script.
@@ -31,40 +38,96 @@ _OSASCRIPT = (
 )
 
 
-class Outlet(NamedTuple):
-    """Where the person is now."""
+class Notification(NamedTuple):
+    pane_id: str
+    mark: Mark
+    title: str
+    body: str
+    record: Mapping[str, object] = {}  # the event as the API gives it
+
+
+class Throttle:
+    """The rate limit: what does not fit is merged into the next notification."""
+
+    def __init__(self, window: float = WINDOW) -> None:
+        self._window = window
+        self._sent: deque[float] = deque(maxlen=MAX_PER_WINDOW)
+        self._queued: dict[str, Notification] = {}
+
+    def add(self, notification: Notification) -> None:
+        """Queue a notification. Of a pane's several, only the most urgent is kept."""
+        earlier = self._queued.get(notification.pane_id)
+        if earlier is None or URGENCY[notification.mark] <= URGENCY[earlier.mark]:
+            self._queued[notification.pane_id] = notification
+        if len(self._queued) > MAX_QUEUED:
+            self.withdraw(self._in_order()[-1].pane_id)
+
+    def withdraw(self, pane_id: str) -> None:
+        self._queued.pop(pane_id, None)
+
+    def delay(self, now: float) -> float | None:
+        """Seconds until `take` has something; None if nothing is queued."""
+        if not self._queued:
+            return None
+        full = len(self._sent) == MAX_PER_WINDOW
+        return max(0.0, self._sent[0] + self._window - now) if full else 0.0
+
+    def take(self, now: float, wanted: Callable[[Mark], bool]) -> Notification | None:
+        """Everything queued, as one notification, if the limit allows one now."""
+        if self.delay(now) != 0:
+            return None
+        due = [notification for notification in self._in_order() if wanted(notification.mark)]
+        self._queued.clear()
+        if not due:
+            return None
+        self._sent.append(now)
+        first, *others = due
+        if not others:
+            return first
+        parts = [first.body, *(other.title for other in others[:MAX_TITLES_MERGED])]
+        if len(others) > MAX_TITLES_MERGED:
+            parts.append("…")
+        title = f"{first.title} (+{len(others)} more)"
+        return first._replace(title=title, body=" | ".join(filter(None, parts)))
+
+    def _in_order(self) -> list[Notification]:
+        return sorted(self._queued.values(), key=lambda queued: URGENCY[queued.mark])
+
+
+class NotificationTarget(NamedTuple):
+    """The terminal and the environment of the window that the person is using."""
 
     write: Callable[[bytes], None] | None  # to their terminal; None while no window is attached
     variables: Mapping[str, str]
 
 
 class Notifier:
-    """One for a hub, so that all its windows and routes share one rate limit."""
+    """Sends a hub's notifications. All windows and routes share its rate limit."""
 
     def __init__(
         self,
-        outlet: Callable[[], Outlet],
+        target: Callable[[], NotificationTarget],
         settings: Callable[[], Settings],
         on_click: Callable[[str], None],
         on_command_failed: Callable[[str], None],
         *,
         window: float = WINDOW,
     ) -> None:
-        self._outlet = outlet
+        self._target = target
         self._settings = settings
         self._on_click = on_click
         self._on_command_failed = on_command_failed
         self._enabled = True
         self._throttle = Throttle(window)
         self._timer: asyncio.TimerHandle | None = None
-        self._deliveries: set[asyncio.Task[None]] = set()
+        self._deliveries = TaskOwner()
         self._service: NotificationService | None = None
         self._panes: dict[str, str] = {}  # by the identifier that a click carries
 
     @property
     def route_name(self) -> str:
         """The first route to be tried: "OSC 9", "OSC 99", "OSC 777", "desktop", "bell", "none"."""
-        last_resort = "bell" if self._outlet().write else "none"
+        last_resort = "bell" if self._target().write else "none"
         return self._protocol() or ("desktop" if self._has_desktop() else last_resort)
 
     def post(
@@ -75,7 +138,7 @@ class Notifier:
         body: str | None,
         record: Mapping[str, object] = {},
     ) -> None:
-        """Call it in the event loop. It never blocks."""
+        """Send a notification, or hold it until the rate limit allows. It never blocks."""
         if self._wanted(mark):
             texts = clean(title, MAX_TITLE), clean(body or "", MAX_BODY)
             self._throttle.add(Notification(pane_id, mark, *texts, record))
@@ -93,18 +156,16 @@ class Notifier:
         self._enabled = False
         if self._timer:
             self._timer.cancel()
-        for delivery in self._deliveries:
-            delivery.cancel()
-        await asyncio.gather(*self._deliveries, return_exceptions=True)
+        await self._deliveries.close()
         if self._service:
             await self._service.close()
 
     @property
     def _environ(self) -> Mapping[str, str]:
-        return self._outlet().variables
+        return self._target().variables
 
     def _write(self, data: bytes) -> None:
-        if write := self._outlet().write:
+        if write := self._target().write:
             write(data)
 
     def _wanted(self, mark: Mark) -> bool:
@@ -128,7 +189,7 @@ class Notifier:
 
     def _send(self, notification: Notification) -> None:
         if command := self._settings().notifications.command:
-            self._start(self._run(command, notification))
+            self._deliveries.start(self._run_user_command(command, notification))
         if protocol := self._protocol():
             identifier = f"vt{os.urandom(6).hex()}"  # other instances share the terminal
             self._remember(identifier, notification)
@@ -140,18 +201,29 @@ class Notifier:
         elif not self._has_desktop():
             self._write(_BELL)
             return
-        self._start(self._deliver(notification, sent_to_tmux=bool(protocol)))
+        self._deliveries.start(self._deliver(notification, sent_to_tmux=bool(protocol)))
 
-    async def _run(self, command: Sequence[str], notification: Notification) -> None:
-        # The title and the body account for any news that the rate limit merged into this.
-        news = {**notification.record, "title": notification.title, "body": notification.body}
-        if problem := await feed(command, self._environ, json.dumps(news).encode() + b"\n"):
-            self._on_command_failed(problem)
-
-    def _start(self, work: Coroutine[object, object, None]) -> None:
-        delivery = asyncio.create_task(work)
-        self._deliveries.add(delivery)
-        delivery.add_done_callback(self._deliveries.discard)
+    async def _run_user_command(self, command: Sequence[str], notification: Notification) -> None:
+        # The title and the body account for any notifications that the rate limit merged into this.
+        message = {**notification.record, "title": notification.title, "body": notification.body}
+        program = await asyncio.to_thread(os.path.expanduser, command[0])
+        try:
+            result = await programs.run(
+                [program, *command[1:]],
+                self._environ,
+                seconds=COMMAND_SECONDS,
+                stdin=json.dumps(message).encode() + b"\n",
+                capture=False,
+            )
+        except TimeoutError:
+            self._on_command_failed(
+                f"{program} took over {COMMAND_SECONDS:g} seconds, and was ended."
+            )
+        except OSError as error:
+            self._on_command_failed(f"{program} cannot be run: {error.strerror}.")
+        else:
+            if result.returncode:
+                self._on_command_failed(f"{program} failed with exit code {result.returncode}.")
 
     async def _deliver(self, notification: Notification, sent_to_tmux: bool) -> None:
         if sent_to_tmux and not await self._tmux_drops_passthrough():
@@ -160,22 +232,28 @@ class Notifier:
             self._write(_BELL)
 
     async def _tmux_drops_passthrough(self) -> bool:
-        """Since 3.3 it does by default, and with `on` it still does for a window out of sight."""
+        """Whether tmux drops our sequence: by default since 3.3, and with `on` if hidden."""
         if not (pane := self._environ.get("TMUX_PANE")):
             return False
         question = ["tmux", "display", "-p", "-t", pane, "#{allow-passthrough},#{window_active}"]
-        allowed, _, visible = (await output_of(question, self._environ)).strip().partition(",")
+        try:
+            answer = await programs.run(question, self._environ, seconds=TMUX_SECONDS)
+        except OSError:
+            return False
+        allowed, _, visible = answer.stdout.decode(errors="replace").strip().partition(",")
         return allowed in ("0", "off") or (allowed in ("1", "on") and visible == "0")
 
     async def _show_on_desktop(self, notification: Notification) -> bool:
-        if not (address := self._bus_address()):
-            return await launch([*_OSASCRIPT, notification.title, notification.body], self._environ)
-        dbus = await asyncio.to_thread(importlib.import_module, "vaulterm.notify.dbus")
-        service = self._service or dbus.NotificationService(address, self.terminal_clicked)
-        self._service = service
-        if identifier := await service.show(notification.title, notification.body):
-            self._remember(identifier, notification)
-        return identifier is not None
+        for address in self._bus_addresses():
+            dbus = await asyncio.to_thread(importlib.import_module, "vaulterm.notify.dbus")
+            service = self._service or dbus.NotificationService(self.terminal_clicked)
+            self._service = service
+            if identifier := await service.show(address, notification.title, notification.body):
+                self._remember(identifier, notification)
+                return True
+        return is_mac() and await programs.launch(
+            [*_OSASCRIPT, notification.title, notification.body], self._environ
+        )
 
     def _remember(self, identifier: str, notification: Notification) -> None:
         self._panes[identifier] = notification.pane_id
@@ -184,7 +262,7 @@ class Notifier:
 
     def _protocol(self) -> escapes.Protocol | None:
         route = self._settings().notifications.route
-        if self._outlet().write is None:
+        if self._target().write is None:
             return None
         if route == "terminal":
             return escapes.find_protocol(self._environ) or "OSC 777"
@@ -192,11 +270,11 @@ class Notifier:
 
     def _has_desktop(self) -> bool:
         chosen = self._settings().notifications.route in ("auto", "desktop")
-        present = is_mac() or self._bus_address() is not None
-        return present and (chosen or self._outlet().write is None)
+        present = is_mac() or bool(self._bus_addresses())
+        return present and (chosen or self._target().write is None)
 
-    def _bus_address(self) -> str | None:
-        if address := self._environ.get("DBUS_SESSION_BUS_ADDRESS"):
-            return address
-        runtime = self._environ.get("XDG_RUNTIME_DIR")
-        return f"unix:path={runtime}/bus" if runtime and os.path.exists(f"{runtime}/bus") else None
+    def _bus_addresses(self) -> list[str]:
+        """The window's own bus, then the account's, where a desktop's service may be instead."""
+        named, runtime = map(self._environ.get, ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"))
+        usual = runtime and os.path.exists(f"{runtime}/bus") and f"unix:path={runtime}/bus"
+        return list(dict.fromkeys(each for each in (named, usual) if each))

@@ -1,7 +1,11 @@
 """What the world tells a pane's status. Times are monotonic seconds."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from vaulterm.base.width import index_at
 
 
 class Process(NamedTuple):
@@ -27,7 +31,7 @@ class TtyMode(NamedTuple):
     echo: bool
 
 
-Reader: TypeAlias = Literal[
+TtyReader: TypeAlias = Literal[
     "blocked",  # a process does nothing but wait for input from it
     "listening",  # one waits for input from it, perhaps among other things
     "polling",  # one waits on several things, and the system does not say which
@@ -39,7 +43,7 @@ Reader: TypeAlias = Literal[
 class TtyReading(NamedTuple):
     """Who read a terminal when it was last examined. Behind a relay such as sudo, the inner one."""
 
-    reader: Reader
+    reader: TtyReader
     mode: TtyMode | None
     at: float
     at_work: bool = False  # something was caught computing
@@ -50,19 +54,30 @@ class TtyReading(NamedTuple):
         return self.mode is not None and self.mode.canonical
 
     @property
+    def unread(self) -> bool:
+        """Nothing waits for a line or has set it up for keys, so no shell is at its prompt."""
+        if self.mode is None:
+            return self.reader == "none"
+        return self.mode.canonical and self.reader in ("none", "polling")
+
+    @property
+    def rules_out_prompt(self) -> bool:
+        """It is unread, or a builtin reads single keys from it and lets them be echoed."""
+        return self.unread or self.mode == TtyMode(canonical=False, echo=True)
+
+    @property
     def awaits_line(self) -> bool:
         return self.reader == "blocked" and self.in_line_mode
 
 
-class Guest(NamedTuple):
+class OtherUserShell(NamedTuple):
     """A shell inside the pane's own that belongs to another user, as after `sudo -i` or `su`."""
 
     user: str  # untrusted
     cwd: str | None  # None where it may not be read
 
 
-@dataclass(frozen=True, slots=True)
-class TmuxPane:
+class TmuxPane(Struct, frozen=True):
     """A pane of the user's own tmux, or a window of their screen, when that is in front."""
 
     id: str
@@ -76,11 +91,14 @@ class TmuxPane:
     reading: TtyReading | None = None
     cursor: tuple[int, int] | None = None  # row and column
     alternate: bool = False
-    guest: Guest | None = None
+    guest: OtherUserShell | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ProcessReport:
+class PaneEvent(Struct, frozen=True):
+    """Anything but output that bears on a pane's status."""
+
+
+class ProcessReport(PaneEvent, frozen=True):
     """One look at what is in front of a pane's shell."""
 
     asked_at: float  # what it describes is no older than this
@@ -95,103 +113,92 @@ class ProcessReport:
     tmux: tuple[TmuxPane, ...] = ()
     background: tuple[int, ...] = ()  # the shell's other descendants, suspended ones included
     reading: TtyReading | None = None
-    guest: Guest | None = None
+    guest: OtherUserShell | None = None
     jobs: tuple[JobProcesses, ...] = ()
     machine_names: tuple[str, ...] = ()  # its names and addresses: untrusted
 
+    def repeats(self, earlier: "ProcessReport | None") -> bool:
+        return earlier is not None and self == replace(earlier, asked_at=self.asked_at)
 
-@dataclass(frozen=True, slots=True)
-class ProcessesUnknown:
+
+class ProcessesUnknown(PaneEvent, frozen=True):
     """There are no process reports for now, so shell reports and titles take over."""
 
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class ScreenSeen:
+class ScreenSeen(PaneEvent, frozen=True):
     lines: tuple[str, ...]
     cursor_row: int
-    cursor_column: int
+    cursor_column: int  # in cells
     alternate: bool
     cursor_hidden: bool = False
     # Rows near the cursor that run on into the next, in order, each with the blanks that end it.
     wrapped: tuple[tuple[int, int], ...] = ()
 
+    @property
+    def cursor_index(self) -> int:
+        """The cursor's place among the characters of its line."""
+        on_screen = 0 <= self.cursor_row < len(self.lines)
+        return index_at(self.lines[self.cursor_row] if on_screen else "", self.cursor_column)
 
-@dataclass(frozen=True, slots=True)
-class Typed:
+
+class Typed(PaneEvent, frozen=True):
     """The user or a client wrote to the pane. The terminal's own replies do not count."""
 
     lines: int = 0  # how many times Enter was among it
 
 
-@dataclass(frozen=True, slots=True)
-class LineEchoed:
+class LineEchoed(PaneEvent, frozen=True):
     """The line of the screen on which Enter was last pressed, once the cursor has left it."""
 
     row: str
+    typed: str | None = None  # the row without its prompt, if that is surely the whole command
 
 
-@dataclass(frozen=True, slots=True)
-class Looking:
+class Looking(PaneEvent, frozen=True):
     """The user began or stopped looking at the pane."""
 
     looking: bool
 
 
-@dataclass(frozen=True, slots=True)
-class HookReported:
+class TurnAcknowledged(PaneEvent, frozen=True):
+    """The user has read, away from the pane, that an agent's turn is over."""
+
+    tmux_pane: str | None
+    ended_at: float  # which turn they read about
+    answered: bool = False  # they are giving the agent its next prompt
+
+
+class HookReported(PaneEvent, frozen=True):
     state: Literal["waiting", "done", "failed", "working"]
     message: str | None = None
     notification_type: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class SessionStarted:
+class SessionStarted(PaneEvent, frozen=True):
     """A shell began, or a kept one was joined again."""
 
     resumed: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class SessionEnded:
+class SessionEnded(PaneEvent, frozen=True):
     exit_code: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class LinkLost:
+class LinkLost(PaneEvent, frozen=True):
     """The connection went, and took with it a shell that was not kept."""
 
 
-@dataclass(frozen=True, slots=True)
-class AddressesDismissed:
+class AddressesDismissed(PaneEvent, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Resized:
+class Resized(PaneEvent, frozen=True):
     """The pane's width, by which an address broken at the right edge is joined again."""
 
     columns: int
 
 
-@dataclass(frozen=True, slots=True)
-class Tick:
+class Tick(PaneEvent, frozen=True):
     pass
-
-
-Event: TypeAlias = (
-    ProcessReport
-    | ProcessesUnknown
-    | ScreenSeen
-    | Typed
-    | LineEchoed
-    | Looking
-    | HookReported
-    | SessionStarted
-    | SessionEnded
-    | LinkLost
-    | AddressesDismissed
-    | Resized
-    | Tick
-)

@@ -1,15 +1,20 @@
 """What a pane is doing, and what should follow from it. All text here is safe to show."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
-from vaulterm.base.operations import Reason as Reason
-from vaulterm.base.operations import State as State
+from msgspec import Struct
+
 from vaulterm.smart.events import Listener
 
+if TYPE_CHECKING:
+    from vaulterm.smart.programs.rules import AgentRule
+
+State: TypeAlias = Literal["running", "idle", "needs_you", "ended"]
+Reason: TypeAlias = Literal["question", "prompt", "finished", "bell"]
 Mark: TypeAlias = Literal["waiting", "failed", "done"]
-Ending: TypeAlias = Literal["exited", "while_away", "link_lost"]
-Source: TypeAlias = Literal["process", "shell", "title"]
+NewsCause: TypeAlias = Literal["exited", "while_away", "link_lost"]
+ProgramSource: TypeAlias = Literal["process", "shell", "title"]
+TurnState: TypeAlias = Literal["idle", "working", "asking", "finished", "failed"]
 
 # The one order of marks, wherever they are sorted or compared. Lower is more urgent.
 URGENCY: dict[Mark | None, int] = {"waiting": 0, "failed": 1, "done": 2, None: 3}
@@ -39,8 +44,7 @@ class Choice(NamedTuple):
     enter_if_needed: bool = False  # the program may take the key alone, or wait for Enter
 
 
-@dataclass(frozen=True, slots=True)
-class Question:
+class Question(Struct, frozen=True):
     """Something that waits for an answer, in the pane or in a window of the user's tmux."""
 
     program: str
@@ -53,6 +57,20 @@ class Question:
     tmux_window: str | None = None
     echo_off: bool = False  # the terminal is known not to show what is typed
     takes_reply: bool = True  # false where typed text would be commands: an editor, a menu
+    first_text: str | None = None  # `text` as it was before a countdown in it ran on
+
+
+class TurnStatus(NamedTuple):
+    """Where one agent is in its turn, in the pane itself or in a window of the user's tmux."""
+
+    rule: "AgentRule"
+    program: str
+    started_at: float  # tells this agent from an earlier one in the same terminal
+    state: TurnState
+    ended_at: float | None = None  # set while the turn is finished or failed
+    message: str | None = None  # what the agent said as the turn ended
+    tmux_pane: str | None = None
+    tmux_window: str | None = None
 
 
 class Job(NamedTuple):
@@ -62,15 +80,14 @@ class Job(NamedTuple):
     suspended: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Notify:
+class Notify(Struct, frozen=True):
     """A mark rose. These are the facts; `wording` puts them into words."""
 
     mark: Mark
     subject: str  # the program, or the whole of a compound line
     said: str | None = None  # the program's own words
     exit_code: int | None = None
-    ending: Ending | None = None  # how a command ended, if that is the news
+    ending: NewsCause | None = None  # how a command ended, if that is the news
 
     @property
     def neutral(self) -> bool:
@@ -78,16 +95,16 @@ class Notify:
         return self.mark == "done" and self.ending is not None and self.exit_code is None
 
 
-@dataclass(frozen=True, slots=True)
-class Status:
+class Status(Struct, frozen=True):
     """All that the header, the tab and the API say about one pane."""
 
     program: str | None = None
     kind: str = "other"
     icon: str = ""
     agent: str | None = None
-    source: Source | None = None
+    source: ProgramSource | None = None
     pid: int | None = None
+    command_line: str | None = None  # what was entered at the shell, if it is known in full
     state: State = "idle"
     reason: Reason | None = None
     mark: Mark | None = None
@@ -103,25 +120,28 @@ class Status:
     listeners: tuple[Listener, ...] = ()
     addresses: tuple[Address, ...] = ()  # the buttons, newest first
     questions: tuple[Question, ...] = ()
+    turns: tuple[TurnStatus, ...] = ()
     jobs: tuple[Job, ...] = ()
     settled: bool = False  # the state takes account of every line that was typed
 
+    def turn_at(self, tmux_pane: str | None) -> TurnStatus | None:
+        """The agent in that pane of the user's tmux, or for None in the pane itself."""
+        return next((turn for turn in self.turns if turn.tmux_pane == tmux_pane), None)
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+
+class QueryReply(Struct, frozen=True):
     """Bytes for the program: an answer to its query."""
 
     data: bytes
 
 
-@dataclass(frozen=True, slots=True)
-class Suggest:
+class Suggest(Struct, frozen=True):
     """A moment at which a host setting would have helped."""
 
-    setting: Literal["shell_integration", "keep_session"]
+    setting: Literal["shell_integration"]
 
 
-Effect: TypeAlias = Notify | Reply | Suggest
+Effect: TypeAlias = Notify | QueryReply | Suggest
 
 
 class Evidence(NamedTuple):

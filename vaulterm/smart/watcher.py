@@ -1,26 +1,30 @@
 """One pane's status: output, events and the time go in; a status and effects come out."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
+from msgspec.structs import replace
+
 from vaulterm.smart import events, wording
-from vaulterm.smart.agents.pane_agents import PaneAgents
-from vaulterm.smart.attention.marks import Marks
-from vaulterm.smart.foreground.last_seen import LastSeen, read_last_seen
+from vaulterm.smart.attention.alerts import Marks
+from vaulterm.smart.attention.offline_work import LastSeen, read_last_seen
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.scan import signals
 from vaulterm.smart.scan.scanner import Scanner
-from vaulterm.smart.shell_watch import ShellWatch
-from vaulterm.smart.status import Effect, Evidence, Question, Reply, Status, Suggest
+from vaulterm.smart.shell import ShellTracker
+from vaulterm.smart.status import Effect, Evidence, QueryReply, Question, Status, Suggest
 
 MAX_CHANGES = 200  # made by output in one second
 CATCH_UP_DELAY = 0.05
+# After so long with nothing but equal reports, further ones are skipped. It is longer than any
+# rule waits for a later report, such as the tracker's LOST_END_SECONDS.
+IDLE_SECONDS = 4.0
 _PLAIN_KEY = events.Typed()
 
 
 class PaneWatcher:
-    """Outlives the pane's shells: a mark stays when the session ends or starts again."""
+    """Keeps a pane's status. It outlives the pane's shells, so that a mark stays when one ends."""
 
     def __init__(self, catalog: Catalog) -> None:
         self.status = Status()
@@ -29,25 +33,25 @@ class PaneWatcher:
         self._catalog = catalog
         self._scanner = Scanner()
         self._marks = Marks()
-        self._shell: ShellWatch | None = None
+        self._shell: ShellTracker | None = None
         self._columns = 0
-        self._away: LastSeen | None = None
+        self._last_seen: LastSeen | None = None
         self._suggested: set[Suggest] = set()
         self._counted_since = 0.0
         self._changes = 0
-
-    @property
-    def agents(self) -> PaneAgents | None:
-        return self._shell.turns if self._shell else None
+        self._idle_since = math.inf  # the first report since anything else came or changed
+        self._report: events.ProcessReport | None = None  # the last one that was handled
+        self._skipped: tuple[events.ProcessReport, float] | None = None
 
     @property
     def wants_evidence(self) -> bool:
         """The screen seems to ask something, so the processes are worth a look at once."""
-        return self._shell is not None and self._shell.waiting.shown.wants_evidence
+        return self._shell is not None and self._shell.terminals.shown.prompts.wants_evidence
 
     def feed(self, data: bytes, now: float) -> list[Effect]:
         if self.status.state == "ended":
             return []
+        self._leave_idle()
         changed = self._shell is None
         shell = self._shell or self._begin(now)
         changed |= shell.activity.output(now)
@@ -56,15 +60,22 @@ class PaneWatcher:
             if isinstance(item, bytes):
                 changed |= shell.text(item, now)
             elif isinstance(item, signals.StatusQuery):
-                reply = [Reply(b"\x1b]7501;?" + item.terminator)]
+                reply = [QueryReply(b"\x1b]7501;?" + item.terminator)]
             else:
                 shell.signal(item, now)
                 changed = True
-        if not changed or self._flooded(now):
+        if not changed or self._over_change_limit(now):
             return reply
         return reply + self._refresh(shell, now)
 
-    def handle(self, event: events.Event, now: float) -> list[Effect]:
+    def handle(self, event: events.PaneEvent, now: float) -> list[Effect]:
+        if not (isinstance(event, events.ProcessReport) and event.repeats(self._report)):
+            self._leave_idle()
+        if isinstance(event, events.ProcessReport):
+            if self._report and self._report.asked_at >= self._idle_since + IDLE_SECONDS:
+                self._skipped = event, now
+                return []
+            self._report, self._idle_since = event, min(self._idle_since, event.asked_at)
         effects: list[Effect] = []
         match event:
             case events.Looking(looking):
@@ -74,9 +85,11 @@ class PaneWatcher:
             case events.SessionStarted(resumed):
                 if self._shell and not resumed:  # a kept shell was not there to be joined again
                     effects = self._shell.link_lost(now)
-                away = self._away or (self._shell.away() if self._shell else None)
-                self._away, self._scanner = None, Scanner()
-                self._begin(now, away if resumed else None)
+                away = self._last_seen or (self._shell.last_seen() if self._shell else None)
+                started = self._begin(now, away if resumed else None)
+                if self._last_seen and self._last_seen.work and not resumed:
+                    started.alerts.lost_while_away(self._last_seen.work, now)
+                self._last_seen, self._scanner = None, Scanner()
                 self.status = replace(self.status, state="idle")
             case events.SessionEnded(exit_code):
                 effects = self._shell.session_ended(exit_code, now) if self._shell else []
@@ -98,26 +111,30 @@ class PaneWatcher:
         return effects + self._refresh(shell, now)
 
     def explain(self, now: float) -> list[Evidence]:
+        self._leave_idle()
         return self._shell.explain(now) if self._shell else []
 
     def read_question(self, question: Question, lines: Sequence[str]) -> Question | None:
         """`question` as the screen shows it now, or None if it left or changed."""
-        if self._shell is None:
-            return None
-        turn = self._shell.turns.at(question.tmux_pane)
-        if turn is None or turn.question is None:
-            return self._shell.waiting.read_question(question, lines)
-        return turn.reread(question, lines)
+        terminal = self._shell.terminals.at(question.tmux_pane) if self._shell else None
+        return terminal.read_question(question, lines) if terminal else None
 
     def snapshot(self) -> dict[str, Any]:
         """What was under way, as JSON, for `restore` in a later run."""
-        return (self._away or (self._shell.away() if self._shell else LastSeen())).saved()
+        return (self._last_seen or (self._shell.last_seen() if self._shell else LastSeen())).saved()
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         """Call before SessionStarted(resumed=True). Anything malformed is left out."""
-        self._away = read_last_seen(saved)
+        self._last_seen = read_last_seen(saved)
 
-    def _flooded(self, now: float) -> bool:
+    def _leave_idle(self) -> None:
+        """Take the last report that was skipped, so that what follows is weighed against it."""
+        self._idle_since = math.inf
+        if self._skipped and self._shell:
+            self._shell.handle(*self._skipped)
+        self._skipped = None
+
+    def _over_change_limit(self, now: float) -> bool:
         """Count a change that output made. Past the limit, the status waits for a Tick."""
         if now >= self._counted_since + 1:
             self._counted_since, self._changes = now, 0
@@ -131,8 +148,8 @@ class PaneWatcher:
         if self.deadline is None or self.deadline > now + CATCH_UP_DELAY:
             self.deadline = now + CATCH_UP_DELAY
 
-    def _begin(self, now: float, away: LastSeen | None = None) -> ShellWatch:
-        self._shell = ShellWatch(self._catalog, self._marks, away, now)
+    def _begin(self, now: float, away: LastSeen | None = None) -> ShellTracker:
+        self._shell = ShellTracker(self._catalog, self._marks, away, now)
         self._shell.buttons.finder.columns = self._columns
         return self._shell
 
@@ -140,10 +157,10 @@ class PaneWatcher:
         self._shell, self.wants_screen, self.deadline = None, False, None
         self._publish(replace(status, cwd=self.status.cwd, settled=True))
 
-    def _refresh(self, shell: ShellWatch, now: float) -> list[Effect]:
+    def _refresh(self, shell: ShellTracker, now: float) -> list[Effect]:
         status, effects = shell.advance(now)
         self._publish(status)
-        self.wants_screen = shell.wants_screen
+        self.wants_screen = shell.terminals.wants_screen
         self.deadline = min((at for at in shell.timers(now) if at > now), default=None)
         fresh = [effect for effect in effects if effect not in self._suggested]
         self._suggested.update(effect for effect in effects if isinstance(effect, Suggest))
@@ -161,9 +178,9 @@ class PaneWatcher:
             note=own_note or (wording.note(news) if news else None),
         )
         if status != self.status:
-            self.status = status
+            self.status, self._idle_since = status, math.inf
 
 
-def _is_about_view(event: events.Event) -> bool:
+def _is_about_view(event: events.PaneEvent) -> bool:
     """These come while a pane still connects, and must not start its clocks."""
     return isinstance(event, events.Looking | events.Resized | events.Tick)

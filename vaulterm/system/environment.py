@@ -1,11 +1,13 @@
-"""The variables and the folder of whoever asked for the work in hand.
+"""The user's account, and the environment variables and working folder of the current caller.
 
 One hub serves windows that were started in different places, so its own `os.environ` and working
-folder belong to none of them. A task inherits its asker from the code that created it.
+folder belong to none of them. A task inherits its caller from the code that created it.
 """
 
 import contextlib
 import os
+import pwd
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from pathlib import Path
@@ -24,31 +26,64 @@ class Environment(NamedTuple):
             return cls(os.environ, "/")
 
 
-_asker: ContextVar[Callable[[], Environment]] = ContextVar(
-    "asker", default=Environment.of_this_process
+_caller: ContextVar[Callable[[], Environment]] = ContextVar(
+    "caller", default=Environment.of_this_process
 )
+_script_folder: ContextVar[str | None] = ContextVar("script's folder", default=None)
 
 
 def variables() -> Mapping[str, str]:
-    """In place of `os.environ`."""
-    return _asker.get()().variables
+    """The caller's variables. Use it in place of `os.environ`."""
+    return _caller.get()().variables
 
 
 def folder() -> str:
-    """In place of `os.getcwd()`."""
-    return _asker.get()().folder
+    """The caller's folder. Use it in place of `os.getcwd()`."""
+    return _script_folder.get() or _caller.get()().folder
 
 
 def local_path(text: str) -> Path:
-    """A path as the asker typed it, with `~` or from their folder, made absolute."""
+    """A path as the caller typed it, with `~` or from their folder, made absolute."""
     return Path(folder(), os.path.expanduser(text))
 
 
 @contextlib.contextmanager
-def asked_by(asker: Callable[[], Environment]) -> Iterator[None]:
-    """`asker` is called at each use, so that long-lived work can follow a newer window."""
-    token = _asker.set(asker)
+def in_folder(path: str | None) -> Iterator[None]:
+    """Resolve paths from `path` in this block: a script acts in a window, from its own folder."""
+    token = _script_folder.set(path)
     try:
         yield
     finally:
-        _asker.reset(token)
+        _script_folder.reset(token)
+
+
+@contextlib.contextmanager
+def asked_by(caller: Callable[[], Environment]) -> Iterator[None]:
+    """Use the environment that `caller` gives in this block, and in the tasks that it starts.
+
+    `caller` is called at each use, so that long-lived work can follow a newer window.
+    """
+    token = _caller.set(caller)
+    try:
+        yield
+    finally:
+        _caller.reset(token)
+
+
+def local_account() -> tuple[str, str]:
+    """The user name and home folder that ssh goes by, whatever $HOME says."""
+    try:
+        account = pwd.getpwuid(os.getuid())
+    except KeyError:
+        return variables().get("USER") or str(os.getuid()), ""
+    return account.pw_name, account.pw_dir
+
+
+def terminals_start_login_shells() -> bool:
+    """Whether a new pane's shell is a login shell. On macOS nothing else reads the profile."""
+    return sys.platform == "darwin"
+
+
+def has_keychain() -> bool:
+    """Whether this system's ssh can keep passphrases, as `UseKeychain` asks."""
+    return sys.platform == "darwin"

@@ -1,25 +1,35 @@
-"""The terminal as its own process sees it, while another process draws on it."""
+"""Restoring the terminal after the hub has drawn on it. A launch imports this, so it is light."""
 
 import contextlib
 import os
 import termios
 
 
+def _real_device(descriptor: int) -> int:
+    """On macOS a descriptor of /dev/tty leads to its user's own terminal, and the hub has none."""
+    with contextlib.suppress(OSError):
+        if os.fstat(descriptor).st_rdev == os.stat("/dev/tty").st_rdev:
+            from vaulterm.system.processes.table import nearest_tty  # psutil is slow to import
+
+            return os.open(nearest_tty() or "", os.O_RDWR | os.O_NOCTTY)
+    return descriptor
+
+
 class LentTerminal:
-    """Remembers its modes, to put them back whatever became of the borrower."""
+    """A terminal's modes, saved before the hub takes it over."""
 
     def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
-        # A background job stops here until `fg`. The borrower is under no job control.
+        self.descriptor = descriptor = _real_device(descriptor)
+        # A background job stops here until `fg`. The hub is under no job control.
         termios.tcdrain(descriptor)
         self._modes = termios.tcgetattr(descriptor)
         self._blocking = os.get_blocking(descriptor)
 
-    def take_back(self, farewell: bytes = b"") -> None:
-        """`farewell` is for when the borrower could not say its own."""
+    def take_back(self, reset: bytes = b"") -> None:
+        """Restore the modes. `reset` is written for a hub that died before it could clean up."""
         with contextlib.suppress(OSError, termios.error):
-            os.set_blocking(self._descriptor, self._blocking)
-            termios.tcsetattr(self._descriptor, termios.TCSANOW, self._modes)
-            if farewell:
-                os.write(1, farewell)
-                termios.tcflush(self._descriptor, termios.TCIFLUSH)
+            os.set_blocking(self.descriptor, self._blocking)
+            termios.tcsetattr(self.descriptor, termios.TCSANOW, self._modes)
+            if reset:
+                os.write(1, reset)
+                termios.tcflush(self.descriptor, termios.TCIFLUSH)

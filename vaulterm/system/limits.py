@@ -9,7 +9,7 @@ WANTED_OPEN_FILES = (65536, 10240)
 # What tunnels leave for panes, logins and saving.
 RESERVED_FILES = 48
 
-_inherited = resource.getrlimit(resource.RLIMIT_NOFILE)
+_inherited = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
 def open_file_limit() -> int:
@@ -28,7 +28,7 @@ def short_of_files() -> bool:
 
 
 def raise_open_file_limit() -> None:
-    """Each connection through a tunnel is an open file, and macOS starts with 256."""
+    """Raise the limit, since each tunnel connection is an open file and macOS starts with 256."""
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     for soft in (*WANTED_OPEN_FILES, hard):
         if soft <= open_file_limit():
@@ -39,7 +39,6 @@ def raise_open_file_limit() -> None:
             return
 
 
-def restore_open_file_limit() -> None:
-    """In a child, before it becomes the user's program."""
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, _inherited)
+def inherited_open_file_limit() -> int | None:
+    """The limit for a user's program. None if it is ours too."""
+    return None if _inherited == resource.getrlimit(resource.RLIMIT_NOFILE)[0] else _inherited

@@ -1,33 +1,21 @@
 """A program on a local pseudo-terminal."""
 
 import asyncio
-import contextlib
 import fcntl
 import os
-import signal
-import subprocess
+import struct
 import termios
-import threading
 from collections.abc import Callable, Mapping, Sequence
 
-from vaulterm.system.limits import restore_open_file_limit
+from vaulterm.system.child import Child
+from vaulterm.system.limits import inherited_open_file_limit
+from vaulterm.system.spawn import spawn
 
 READ_BYTES = 64 << 10  # in one turn of the event loop, so that a flood starves nobody
 WRITE_BYTES = 64 << 10
 LAST_READS = 4  # after the exit; a program left in the background could print for ever
 HANGUP_SECONDS = 1.0
 _IUTF8 = 0x4000  # on Linux and macOS; termios does not name it before Python 3.13
-
-
-def _take_terminal() -> None:
-    fcntl.ioctl(2, termios.TIOCSCTTY, 0)
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
-        signal.signal(number, signal.SIG_DFL)
-
-
-def _start_as_the_users_own() -> None:
-    _take_terminal()
-    restore_open_file_limit()
 
 
 class Pty:
@@ -42,7 +30,7 @@ class Pty:
         argv: Sequence[str],
         environment: Mapping[str, str],
         cwd: str | None,
-        size: tuple[int, int],
+        size: tuple[int, ...],
         on_output: Callable[[bytes], None],
         *,
         helper: bool = False,
@@ -51,31 +39,28 @@ class Pty:
         self._loop = asyncio.get_running_loop()
         self._on_output = on_output
         self._queue = bytearray()
-        self._exited = asyncio.Event()
         self._master, slave = os.openpty()
         try:
             self.resize(*size)
             attributes = termios.tcgetattr(slave)
             attributes[0] |= _IUTF8
             termios.tcsetattr(slave, termios.TCSANOW, attributes)
-            self._process = subprocess.Popen(
+            data = slave if stream is None else stream
+            self.pid = spawn(
                 argv,
-                stdin=slave if stream is None else stream,
-                stdout=slave if stream is None else stream,
-                stderr=slave,
-                cwd=cwd,
-                env=environment,
-                start_new_session=True,
-                preexec_fn=_take_terminal if helper else _start_as_the_users_own,
+                environment,
+                (data, data, slave),
+                folder=cwd,
+                terminal=os.ttyname(slave),
+                open_files=None if helper else inherited_open_file_limit(),
             )
         except BaseException:
             os.close(self._master)
             raise
         finally:
             os.close(slave)
-        self.pid = self._process.pid
+        self._child = Child(self.pid)
         os.set_blocking(self._master, False)
-        threading.Thread(target=self._reap, name="reap", daemon=True).start()
 
     @property
     def queued_bytes(self) -> int:
@@ -87,8 +72,9 @@ class Pty:
         if not waiting and not self._flush():
             self._loop.add_writer(self._master, self._writable)
 
-    def resize(self, columns: int, rows: int) -> None:
-        termios.tcsetwinsize(self._master, (rows, columns))
+    def resize(self, columns: int, rows: int, *pixels: int) -> None:
+        size = struct.pack("4H", rows, columns, *(pixels or (0, 0)))
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, size)
 
     def set_reading(self, reading: bool) -> None:
         if reading:
@@ -104,11 +90,10 @@ class Pty:
         return bool(flags & termios.ICANON), bool(flags & termios.ECHO)
 
     async def exit_code(self) -> int:
-        """Once it has ended and its last output is read."""
-        await self._exited.wait()
+        """Wait for the program to end, read its last output, and give its exit code."""
+        code = await self._child.wait()
         for _ in range(LAST_READS):
             self._read()
-        code = self._process.returncode
         return 128 - code if code < 0 else code
 
     async def close(self) -> None:
@@ -116,19 +101,9 @@ class Pty:
         self._loop.remove_reader(self._master)
         self._loop.remove_writer(self._master)
         os.close(self._master)
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(HANGUP_SECONDS):
-                await self._exited.wait()
-        # A shell that became root through `exec sudo` is not ours to end.
-        with contextlib.suppress(PermissionError, TimeoutError):
-            self._process.kill()
-            async with asyncio.timeout(HANGUP_SECONDS):
-                await self._exited.wait()
-
-    def _reap(self) -> None:
-        self._process.wait()
-        with contextlib.suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._exited.set)
+        if not await self._child.ends_within(HANGUP_SECONDS):
+            self._child.kill()
+            await self._child.ends_within(HANGUP_SECONDS)
 
     def _read(self) -> None:
         data = b""

@@ -1,24 +1,20 @@
-"""Listening sockets that take nothing from another program, and socket options."""
+"""TCP sockets: listening without taking another program's port, and socket options."""
 
+import asyncio
 import contextlib
 import errno
 import os
 import socket
-import stat
 import sys
-import tempfile
-from pathlib import Path
 
 BACKLOG = 512
 LOOPBACK = ("127.0.0.1", "::1")
 EVERY_INTERFACE = ("0.0.0.0", "::")
-# A socket's whole path must fit in about 100 bytes.
-LONGEST_FOLDER = 55
 ALLOWS_OVERLAP = sys.platform != "linux"
 
 
 def listen_on_port(address: str, port: int) -> socket.socket:
-    """Refuses a port on which another program listens, also where the system would allow it.
+    """Listen, unless another program does on that port, even where the system would allow both.
 
     With SO_REUSEADDR, macOS lets 127.0.0.1 be bound beside another program's wildcard address,
     and hands us that program's connections. Without it, a port stays busy for a minute after its
@@ -47,33 +43,6 @@ def _family(address: str) -> socket.AddressFamily:
     return socket.AF_INET6 if ":" in address else socket.AF_INET
 
 
-def listen_on_path(path: str, mode: int = 0o600, *, replace: bool = False) -> socket.socket:
-    """A socket that nobody listens on any more gives way, and with `replace` a live one too."""
-    with contextlib.suppress(FileNotFoundError):
-        if stat.S_ISSOCK(os.lstat(path).st_mode) and (replace or _is_abandoned(path)):
-            os.unlink(path)
-    with contextlib.ExitStack() as on_failure:
-        listener = on_failure.enter_context(socket.socket(socket.AF_UNIX))
-        listener.bind(path)
-        os.chmod(path, mode)  # before it listens, so nobody else gets in
-        listener.listen(BACKLOG)
-        on_failure.pop_all()
-    return listener
-
-
-def _is_abandoned(path: str) -> bool:
-    with socket.socket(socket.AF_UNIX) as trial:
-        trial.setblocking(False)
-        return trial.connect_ex(path) == errno.ECONNREFUSED
-
-
-def private_socket_folder() -> Path:
-    usual = tempfile.gettempdir()
-    return Path(
-        tempfile.mkdtemp(prefix="vt-", dir=usual if len(usual) <= LONGEST_FOLDER else "/tmp")
-    )
-
-
 def send_at_once(connection: socket.socket) -> None:
     with contextlib.suppress(OSError):  # a Unix socket does so anyway
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
@@ -83,3 +52,24 @@ def limit_unsent(connection: socket.socket, size: int) -> None:
     """Keeps a backlog out of the kernel, where a keystroke could not pass it."""
     with contextlib.suppress(AttributeError, OSError):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, size)
+
+
+async def read_exactly(connection: socket.socket, size: int) -> bytes:
+    """Reads no byte more. Raises EOFError."""
+    data = b""
+    while len(data) < size:
+        if not (more := await asyncio.get_running_loop().sock_recv(connection, size - len(data))):
+            raise EOFError
+        data += more
+    return data
+
+
+def port_owner(port: int) -> str | None:
+    """The program that listens on a port, such as "node (pid 412)". Slow: call it in a thread."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):  # macOS shows the whole table only to root
+        for each in psutil.net_connections("tcp"):
+            if each.status == psutil.CONN_LISTEN and each.laddr[1:] == (port,) and each.pid:
+                return f"{psutil.Process(each.pid).name()} (pid {each.pid})"
+    return None

@@ -1,8 +1,11 @@
 """The terminal device: raw mode, and reads and writes that never block."""
 
 import asyncio
+import fcntl
 import logging
 import os
+import select
+import struct
 import termios
 import tty
 from collections.abc import Callable
@@ -10,8 +13,11 @@ from contextlib import suppress
 
 READ_BYTES = 64 * 1024
 MAX_BACKLOG_BYTES = 64 * 1024 * 1024
-FAREWELL_SECONDS = 1.0
-FAREWELL_POLL_SECONDS = 0.01
+CLOSE_SECONDS = 1.0
+CLOSE_POLL_SECONDS = 0.01
+MAX_ANSWER_BYTES = 4096
+ANSWER_POLL_SECONDS = 0.1
+LOCAL_MODES = 3  # their place in what tcgetattr gives
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +42,7 @@ class Tty:
         self._shared, self._was_blocking = descriptor, os.get_blocking(descriptor)
         self._fd = _reopen(descriptor)
         tty.setraw(self._fd, termios.TCSANOW)
-        self._raw_mode = termios.tcgetattr(self._fd)
+        self._raw_mode = _chosen_modes(self._fd)
         self._loop.add_reader(self._fd, self._read)
 
     @property
@@ -62,15 +68,15 @@ class Tty:
                 return os.read(self._fd, READ_BYTES)
         return b""
 
-    async def close(self, farewell: bytes) -> None:
-        """Send the last bytes if the terminal will take them, and leave it as it was found."""
+    async def close(self, last_bytes: bytes) -> None:
+        """Send `last_bytes` if the terminal will take them, and leave it as it was found."""
         self._loop.remove_reader(self._fd)
         try:
-            if not await self._send_all(farewell):
+            if not await self._send_all(last_bytes):
                 self._backlog.clear()
                 with suppress(termios.error):
                     termios.tcflush(self._fd, termios.TCOFLUSH)
-                await self._send_all(b"\x18" + farewell)  # CAN ends a half-sent sequence
+                await self._send_all(b"\x18" + last_bytes)  # CAN ends a half-sent sequence
         finally:
             self._stop_watching()
             self._restore()
@@ -80,22 +86,22 @@ class Tty:
 
     async def _send_all(self, data: bytes) -> bool:
         self.write(data)
-        deadline = self._loop.time() + FAREWELL_SECONDS
+        deadline = self._loop.time() + CLOSE_SECONDS
         while self._backlog and self._loop.time() < deadline:  # noqa: ASYNC110 (only on the way out)
-            await asyncio.sleep(FAREWELL_POLL_SECONDS)
+            await asyncio.sleep(CLOSE_POLL_SECONDS)
         return not self._backlog
 
     def _restore(self) -> None:
         with suppress(termios.error):
             # After a killed launch, the shell may have set modes of its own already.
-            if termios.tcgetattr(self._fd) == self._raw_mode:
+            if _chosen_modes(self._fd) == self._raw_mode:
                 termios.tcflush(self._fd, termios.TCIFLUSH)  # mouse reports must not reach it
                 termios.tcsetattr(self._fd, termios.TCSANOW, self._saved_mode)
         with suppress(OSError):
             os.set_blocking(self._shared, self._was_blocking)
 
     def _send(self, data: bytes | bytearray) -> int:
-        """How many bytes are dealt with."""
+        """Write what the terminal takes now. Gives the count of bytes that need no retry."""
         try:
             return os.write(self._fd, data)
         except BlockingIOError:
@@ -133,8 +139,37 @@ class Tty:
         self._loop.remove_writer(self._fd)
 
 
+def _chosen_modes(descriptor: int) -> list[object]:
+    """The terminal's modes without PENDIN, which the kernel of macOS sets and clears by itself."""
+    modes = termios.tcgetattr(descriptor)
+    modes[LOCAL_MODES] &= ~termios.PENDIN
+    return modes
+
+
+def has_line_editor(path: str) -> bool:
+    """Whether a terminal is set as a line editor sets it: raw, but with the signal keys on."""
+    with suppress(OSError, termios.error):
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+        try:
+            flags: int = termios.tcgetattr(descriptor)[LOCAL_MODES]
+        finally:
+            os.close(descriptor)
+        return flags & (termios.ICANON | termios.ECHO | termios.ISIG) == termios.ISIG
+    return False
+
+
+def cell_pixels(descriptor: int) -> tuple[int, int] | None:
+    """The width and height of a cell, if the terminal has told its device."""
+    with suppress(OSError, ZeroDivisionError):
+        size = fcntl.ioctl(descriptor, termios.TIOCGWINSZ, bytes(8))
+        rows, columns, width, height = struct.unpack("4H", size)
+        if width >= columns and height >= rows:
+            return width // columns, height // rows
+    return None
+
+
 def _reopen(descriptor: int) -> int:
-    """Opened afresh, because a duplicate would make the user's shell non-blocking too."""
+    """Open the terminal afresh: a duplicate would make the user's shell non-blocking too."""
     flags = os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK
     with suppress(OSError):
         return os.open(os.ttyname(descriptor), flags)
@@ -142,3 +177,23 @@ def _reopen(descriptor: int) -> int:
     duplicate = os.dup(descriptor)
     os.set_blocking(duplicate, False)
     return duplicate
+
+
+async def ask_line(prompt: str, *, echo: bool) -> str | None:
+    """Ask for a line on the controlling terminal, as getpass does, without blocking the loop.
+
+    Gives None at Ctrl-D. Raises OSError if there is no terminal.
+    """
+    with open("/dev/tty", "r+b", buffering=0) as device:  # noqa: ASYNC230 (no wait)
+        before, modes = termios.tcgetattr(device), termios.tcgetattr(device)
+        if not echo:
+            modes[LOCAL_MODES] = modes[LOCAL_MODES] & ~termios.ECHO | termios.ECHONL
+        termios.tcsetattr(device, termios.TCSAFLUSH, modes)
+        try:
+            device.write(prompt.encode())
+            while not select.select([device], [], [], 0)[0]:  # noqa: ASYNC110 (kqueue cannot watch it)
+                await asyncio.sleep(ANSWER_POLL_SECONDS)
+            line = os.read(device.fileno(), MAX_ANSWER_BYTES)
+        finally:
+            termios.tcsetattr(device, termios.TCSANOW, before)
+    return line.decode(errors="replace").rstrip("\r\n") if line else None

@@ -1,13 +1,12 @@
 """Looking through scrollback: the view, the copy cursor, selection and search."""
 
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Literal, TypeAlias
 
-from vaulterm.terminal.emulator import Cursor, Emulator, Point, Row
+from vaulterm.terminal.emulator import CellRange, Cursor, Emulator, Point, Row
 from vaulterm.terminal.rows.cells import restyle
 from vaulterm.terminal.rows.logical_lines import LogicalLines
-from vaulterm.terminal.search import Needle, find_prompt, find_text
 
 MAX_HIGHLIGHTS = 500  # matches marked in one screenful
 
@@ -15,8 +14,7 @@ SELECTION_STYLE = "7"
 MATCH_STYLE = "27;30;43"
 CURRENT_MATCH_STYLE = "27;1;4;30;103"
 
-Unit: TypeAlias = Literal["character", "word", "line"]
-Span: TypeAlias = tuple[Point, Point]  # both ends included
+Unit: TypeAlias = Literal["character", "word", "line", "block"]
 # Work in slices, to be driven to its end or dropped. It returns whether it moved the cursor.
 Steps: TypeAlias = Generator[None, None, bool]
 
@@ -24,8 +22,15 @@ Steps: TypeAlias = Generator[None, None, bool]
 _WORD = re.compile(r"""[^\s"'`()\[\]{}<>|,;│]+""")
 _NEARBY_LINES = 100  # how far a word, or a match that wraps, is followed
 
+MAX_SEARCH_LENGTH = 1000
+TEXT_SLICE_CELLS = 100_000
+PROMPT_SLICE_ROWS = 200
 
-class _Place:
+# It yields between slices, when the terminal may change, and returns what it found.
+Search: TypeAlias = Generator[None, None, Point | None]
+
+
+class _TrackedPoint:
     """A point that follows its text, and rests on the oldest line once that has gone."""
 
     def __init__(self, emulator: Emulator, point: Point) -> None:
@@ -50,11 +55,11 @@ class CopyMode:
     def __init__(self, emulator: Emulator) -> None:
         self._emulator = emulator
         top, cursor = emulator.history_size, emulator.cursor
-        self._view = _Place(emulator, Point(top, 0))
-        self._cursor = _Place(emulator, Point(top + cursor.y, cursor.x))
-        self._selection_start: _Place | None = None
+        self._view = _TrackedPoint(emulator, Point(top, 0))
+        self._cursor = _TrackedPoint(emulator, Point(top + cursor.y, cursor.x))
+        self._selection_start: _TrackedPoint | None = None
         self._unit: Unit = "character"
-        self._needle: Needle | None = None
+        self._needle: SearchText | None = None
         self._backwards = True
 
     @property
@@ -89,6 +94,11 @@ class CopyMode:
     def selecting(self) -> bool:
         return self._selection_start is not None
 
+    @property
+    def unit(self) -> Unit | None:
+        """What is being selected, if anything."""
+        return self._unit if self.selecting else None
+
     def rows(self) -> Sequence[Row]:
         top = self._top
         rows = list(self._emulator.rows_at(top, self._height))
@@ -99,7 +109,7 @@ class CopyMode:
                 rows[line - top] = restyle(rows[line - top], first, last + 1, style)
         return rows
 
-    def _highlights(self, top: int) -> Iterator[tuple[Span, str]]:
+    def _highlights(self, top: int) -> Iterator[tuple[CellRange, str]]:
         if self._needle:
             margin = self._needle.rows_spanned(self._last_column + 1)
             lines = LogicalLines(self._emulator, top - margin, top + self._height + margin)
@@ -107,7 +117,11 @@ class CopyMode:
             for _, match in zip(range(MAX_HIGHLIGHTS), matches, strict=False):
                 span = lines.point_of(match.start()), lines.point_of(match.end() - 1)
                 yield span, CURRENT_MATCH_STYLE if span[0] == cursor else MATCH_STYLE
-        if selection := self._selection():
+        if (selection := self.selection()) and self._unit == "block":
+            start, end = selection
+            for line in range(max(start.line, top), min(end.line + 1, top + self._height)):
+                yield (Point(line, start.column), Point(line, end.column)), SELECTION_STYLE
+        elif selection:
             yield selection, SELECTION_STYLE
 
     def scroll(self, lines: int) -> None:
@@ -128,9 +142,9 @@ class CopyMode:
     def move(self, motion: str) -> None:
         top, (line, column) = self._top, self._cursor.point
         page, half = self._height, max(self._height // 2, 1)
-        leaps = {"page_up": -page, "page_down": page, "half_up": -half, "half_down": half}
-        if motion in leaps:
-            self._show(top + leaps[motion], Point(line + leaps[motion], column))
+        page_moves = {"page_up": -page, "page_down": page, "half_up": -half, "half_down": half}
+        if motion in page_moves:
+            self._show(top + page_moves[motion], Point(line + page_moves[motion], column))
         elif motion in ("up", "down"):
             self._show(top, Point(line + (1 if motion == "down" else -1), column))
         elif motion == "top":
@@ -139,9 +153,9 @@ class CopyMode:
             live, cursor = self._emulator.history_size, self._emulator.cursor
             self._show(live, Point(live + cursor.y, cursor.x))
         else:
-            self._show(top, self._along_text(motion, Point(line, column)))
+            self._show(top, self._motion_target(motion, Point(line, column)))
 
-    def _along_text(self, motion: str, point: Point) -> Point:
+    def _motion_target(self, motion: str, point: Point) -> Point:
         lines = self._lines_around(point)
         index = lines.index_of(point)
         match motion:
@@ -163,6 +177,11 @@ class CopyMode:
                 later = (word for word in _WORD.finditer(lines.text) if word.start() > index)
                 word = next(later, None)
                 return lines.point_of(word.start()) if word else point
+            case "word_end":
+                ends = (
+                    lines.point_of(word.end() - 1) for word in _WORD.finditer(lines.text, index)
+                )
+                return next((end for end in ends if end > point), point)
             case "word_previous":
                 earlier = [word.start() for word in _WORD.finditer(lines.text, 0, index)]
                 return lines.point_of(earlier[-1]) if earlier else point
@@ -181,7 +200,16 @@ class CopyMode:
 
     def select(self, unit: Unit) -> None:
         self.clear_selection()
-        self._selection_start, self._unit = _Place(self._emulator, self._cursor.point), unit
+        self._selection_start, self._unit = _TrackedPoint(self._emulator, self._cursor.point), unit
+
+    def toggle_selection(self, unit: Unit) -> None:
+        """Start a selection or end it. One of another unit changes its shape, as in vi."""
+        if self.unit == unit:
+            self.clear_selection()
+        elif self.selecting:
+            self._unit = unit
+        else:
+            self.select(unit)
 
     def clear_selection(self) -> None:
         if self._selection_start:
@@ -189,19 +217,24 @@ class CopyMode:
         self._selection_start = None
 
     def selected_text(self) -> str:
-        selection = self._selection()
+        selection = self.selection()
+        if selection and self._unit == "block":
+            return "".join(reversed([*block_backwards(self._emulator, selection)]))
         return self._emulator.text_between(*selection) if selection else ""
 
-    def _selection(self) -> Span | None:
+    def selection(self) -> CellRange | None:
         if self._selection_start is None:
             return None
         start, end = sorted((self._selection_start.point, self._cursor.point))
         if self._unit == "character":
             return start, end
+        if self._unit == "block":
+            left, right = sorted((start.column, end.column))
+            return Point(start.line, left), Point(end.line, right)
         widen = self._word if self._unit == "word" else self._logical_line
         return widen(start)[0], widen(end)[1]
 
-    def _word(self, point: Point) -> Span:
+    def _word(self, point: Point) -> CellRange:
         lines = self._lines_around(point)
         index = lines.index_of(point)
         for word in _WORD.finditer(lines.text):
@@ -209,7 +242,7 @@ class CopyMode:
                 return lines.point_of(word.start()), lines.point_of(word.end() - 1)
         return point, point
 
-    def _logical_line(self, point: Point) -> Span:
+    def _logical_line(self, point: Point) -> CellRange:
         first = last = point.line
         while self._emulator.is_wrapped(first - 1):
             first -= 1
@@ -218,7 +251,7 @@ class CopyMode:
         return Point(first, 0), Point(last, self._last_column)
 
     def search(self, text: str, backwards: bool = True) -> Steps:
-        self._needle, self._backwards = Needle(text) if text else None, backwards
+        self._needle, self._backwards = SearchText(text) if text else None, backwards
         return self.search_again()
 
     def search_again(self, reverse: bool = False) -> Steps:
@@ -243,17 +276,82 @@ class CopyMode:
         self._cursor.release()
 
 
-def tail_text(emulator: Emulator, lines: int | None) -> str:
-    """The last logical lines, or with None the screen, without blank lines at the end."""
-    columns, rows = emulator.size
-    end = Point(emulator.history_size + rows - 1, columns - 1)
-    if lines is None:
-        return emulator.text_between(Point(emulator.history_size, 0), end)
-    if lines <= 0:
-        return ""
-    reach = lines + rows
+def block_backwards(emulator: Emulator, corners: CellRange) -> Iterator[str]:
+    """The text of a rectangle, a row at a time from the last."""
+    start, end = corners
+    for line in range(end.line, start.line - 1, -1):
+        text = emulator.text_between(Point(line, start.column), Point(line, end.column))
+        yield text if line == end.line else text + "\n"
+
+
+class SearchText:
+    """Text to find as it is. Case matters only if it has a capital."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text = text[:MAX_SEARCH_LENGTH]
+        self.pattern = re.compile(re.escape(text), re.IGNORECASE if text == text.lower() else 0)
+
+    def rows_spanned(self, columns: int) -> int:
+        return len(self.text) * 2 // columns + 1
+
+
+def find_text(emulator: Emulator, needle: SearchText, origin: Point, *, backwards: bool) -> Search:
+    """Find the nearest match from `origin`, wrapping round at either end."""
+
+    def find(first: int, stop: int, beyond: Point | None) -> Point | None:
+        reach = stop + needle.rows_spanned(emulator.size[0])
+        # Asking which rows wrap is slow, so first as if all did.
+        if not needle.pattern.search("".join(emulator.text_at(first, reach - first))):
+            return None
+        lines = LogicalLines(emulator, first, reach)
+        start, end = 0, lines.start_of(stop)
+        if beyond:
+            index = lines.index_of(beyond)
+            start, end = (0, index) if backwards else (index + 1, end)
+        greed = "*" if backwards else "*?"
+        nearest = re.compile(f"(?s:.{greed})({needle.pattern.pattern})", needle.pattern.flags)
+        found = nearest.match(lines.text, start, end + len(needle.text) - 1)
+        return lines.point_of(found.start(1)) if found else None
+
+    rows = max(TEXT_SLICE_CELLS // emulator.size[0], 1)
+    return _search_slices(emulator, find, origin, -rows if backwards else rows, wrap=True)
+
+
+def find_prompt(emulator: Emulator, origin: Point, *, backwards: bool) -> Search:
+    def find(first: int, stop: int, beyond: Point | None) -> Point | None:
+        prompts = emulator.prompt_lines(first, stop - first)
+        lines = [line for line in prompts if not beyond or line != beyond.line]
+        return Point(lines[-backwards], 0) if lines else None
+
+    step = -PROMPT_SLICE_ROWS if backwards else PROMPT_SLICE_ROWS
+    return _search_slices(emulator, find, origin, step, wrap=False)
+
+
+def _search_slices(
+    emulator: Emulator,
+    find: Callable[[int, int, Point | None], Point | None],
+    origin: Point,
+    step: int,
+    *,
+    wrap: bool,
+) -> Search:
+    """Call `find` on each range of lines in turn. The first also gets the cell to look beyond."""
+    line = origin.line
+    beyond: Point | None = origin
+    count = emulator.history_size + emulator.size[1]
+    left = count + 1
     while True:
-        found = emulator.text_between(Point(end.line - reach, 0), end).split("\n")
-        if len(found) > lines or reach >= end.line:  # the first may be only the end of a line
-            return "\n".join(found[-lines:])
-        reach *= 4
+        first, stop = (max(line + step + 1, 0), line + 1) if step < 0 else (line, line + step)
+        stop = min(stop, count)
+        if found := find(first, stop, beyond):
+            return found
+        line, beyond, left = first - 1 if step < 0 else stop, None, left - max(stop - first, 1)
+        if left <= 0 or not (wrap or 0 <= line < count):
+            return None
+        anchor = emulator.anchor(Point(line % count, 0))
+        try:
+            yield
+            count, point = emulator.history_size + emulator.size[1], anchor.point
+        finally:
+            anchor.release()
+        line = point.line if point else 0  # its line has left the scrollback

@@ -1,13 +1,19 @@
 """What every terminal engine offers."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, TypeAlias
+
+from msgspec import Struct
 
 # One screen line, ready to print: text, SGR and OSC 8 sequences, and nothing else. It starts from
 # the default pen, may leave any pen behind, closes its links, and omits trailing default blanks.
 Row: TypeAlias = str
 Rgb: TypeAlias = tuple[int, int, int]
+MouseMode: TypeAlias = Literal["off", "x10", "click", "drag", "motion"]
+MouseFormat: TypeAlias = Literal["x10", "utf8", "sgr", "urxvt"]
+
+USUAL_CELL_PIXELS = (8, 16)  # width and height, until a terminal has told its own
 
 
 class Point(NamedTuple):
@@ -15,6 +21,9 @@ class Point(NamedTuple):
 
     line: int
     column: int
+
+
+CellRange: TypeAlias = tuple[Point, Point]  # both ends included
 
 
 class Cursor(NamedTuple):
@@ -25,36 +34,37 @@ class Cursor(NamedTuple):
 
 
 class Colours(NamedTuple):
-    """What colour queries answer."""
+    """A scheme's default and named colours, which also answer colour queries."""
 
     foreground: Rgb
     background: Rgb
     ansi: tuple[Rgb, ...]  # the 16 named colours
 
 
-@dataclass(frozen=True, slots=True)
-class Modes:
-    """How the program asked for its input."""
+class Modes(Struct, frozen=True):
+    """The terminal modes that decide how keys, clicks and pastes are encoded."""
 
     application_cursor: bool = False
     application_keypad: bool = False
     bracketed_paste: bool = False
     focus_reports: bool = False
     newline: bool = False
-    mouse: Literal["off", "x10", "click", "drag", "motion"] = "off"
-    mouse_format: Literal["x10", "utf8", "sgr", "urxvt"] = "x10"
+    mouse: MouseMode = "off"
+    mouse_format: MouseFormat = "x10"
     alternate_screen: bool = False
     alternate_scroll: bool = True
     kitty_flags: int = 0
     modify_other_keys: int = 0
+    theme_reports: bool = False  # the program wants to hear when the colours change
 
 
 class Feedback(NamedTuple):
-    """What a piece of output asked of the world outside the screen."""
+    """What output asked for beyond drawing: replies, the clipboard or the bell."""
 
     replies: bytes = b""  # answers to queries, for the program
     clipboard: str | None = None
     bell: bool = False
+    primary: str | None = None  # for the primary selection
 
 
 class Anchor(Protocol):
@@ -69,6 +79,8 @@ class Anchor(Protocol):
 
 class Emulator(Protocol):
     """A terminal without a display: output goes in, and rows, modes and replies come out."""
+
+    cell_pixels: tuple[int, int]  # width and height, which size queries answer
 
     @property
     def size(self) -> tuple[int, int]:
@@ -114,15 +126,18 @@ class Emulator(Protocol):
     def prompt_lines(self, first_line: int, count: int) -> list[int]:
         """Those of these lines where the shell reported a prompt (OSC 133), oldest first."""
 
-    def last_output(self) -> str | None:
-        """The output of the last command, or None without shell reports."""
+    def last_output_span(self) -> CellRange | None:
+        """The cells of the last reported output. If it is empty, the end comes before the start."""
 
     def anchor(self, point: Point) -> Anchor: ...
 
     def reset_modes(self) -> None:
         """Forget the last program's modes and half-sent sequences. Keeps the primary screen."""
 
-    def compact(self) -> None:
-        """Give memory back. Call it on a pane that has gone quiet."""
+    def free_render_cache(self) -> None:
+        """Free what only makes the next `screen_rows` quicker."""
+
+    def compact(self, seconds: float = math.inf) -> bool:
+        """Give memory back, for about that long at most. False if there is more to do."""
 
     def close(self) -> None: ...

@@ -1,5 +1,7 @@
 """Drawing a screen anew after missed output, with the scrollback left as it is."""
 
+from collections.abc import Container
+
 from vaulterm.terminal.emulator import Anchor, Emulator, Point
 from vaulterm.terminal.rows.cells import RESET
 
@@ -9,8 +11,44 @@ LOST = "\x1b[0;2m── some output was missed here ──\x1b[m"
 _ERASE = b"\x1b[m\x1b[H\x1b[J"  # unlike ED 2, this sends nothing to the scrollback
 
 
+class SavedScreen:
+    """The primary screen, to be put back if a redraw brings no news."""
+
+    def __init__(self, emulator: Emulator) -> None:
+        self._emulator = emulator
+        self._size, self._cursor, top = emulator.size, emulator.cursor, emulator.history_size
+        self._top = emulator.anchor(Point(top, 0))
+        self._text = self._text_from(top)
+        self._with_scrollback = self._text_from(max(top - SCROLLBACK_ROWS, 0))
+        self._drawing = "".join(
+            row + RESET + ("" if emulator.is_wrapped(top + y) else f"\x1b[{y + 2}H")
+            for y, row in enumerate(emulator.rows_at(top, self._size[1]))
+        )
+
+    def restore_if_unchanged(self) -> bool:
+        """The redraw may differ in its spacing, and reach further back."""
+        emulator, top, cursor = self._emulator, self._top.point, self._cursor
+        text = self._text_from(emulator.history_size)
+        unchanged = (
+            (top and top.line, self._size) == (emulator.history_size, emulator.size)
+            and cursor.x == emulator.cursor.x
+            and text.endswith(self._text)
+            and self._with_scrollback.endswith(text)
+        )
+        if unchanged:
+            emulator.feed(_ERASE + f"{self._drawing}\x1b[{cursor.y + 1};{cursor.x + 1}H".encode())
+        return unchanged
+
+    def release(self) -> None:
+        self._top.release()
+
+    def _text_from(self, line: int) -> str:
+        count = self._emulator.history_size + self._emulator.size[1] - line
+        return "".join("".join(self._emulator.text_at(line, count)).split())
+
+
 class Gap:
-    """Holds what a terminal last showed for certain, while passing screens take its place."""
+    """Saves the screen from before missed output, while temporary redraws take its place."""
 
     def __init__(self, emulator: Emulator) -> None:
         self._emulator = emulator
@@ -18,30 +56,31 @@ class Gap:
         self._shell_start: Anchor | None = None
 
     def shell_began(self) -> None:
-        """What stands above the cursor is not this shell's, so no redraw will bring it back."""
+        """Note where a new shell starts. The rows above are not its own, so no redraw has them."""
         emulator, self._last_screen = self._emulator, None
         if self._shell_start:
             self._shell_start.release()
         self._shell_start = emulator.anchor(Point(emulator.history_size + emulator.cursor.y, 0))
 
-    def clear(self) -> list[str]:
-        """Blank the screen for the next one, and give the scrollback's last rows."""
+    def clear(self, left_out: Container[int] = ()) -> list[str]:
+        """Blank the screen for the next one, and give the scrollback's last rows but those."""
         emulator = self._emulator
         emulator.reset_modes()
         if self._last_screen is None:
             self._save_screen()
         emulator.feed(_ERASE)
         first = max(emulator.history_size - SCROLLBACK_ROWS, 0)
-        return emulator.text_at(first, emulator.history_size - first)
+        rows = enumerate(emulator.text_at(first, emulator.history_size - first), first)
+        return [row for line, row in rows if line not in left_out]
 
     def close(self, *, lost: bool) -> None:
-        """The missed lines come next. If they do not reach back to the last screen, it stays."""
+        """End the gap before the missed lines are fed. If some were `lost`, keep its screen."""
         last_screen, self._last_screen = self._last_screen, None
         if lost and (last_screen or self._emulator.history_size):
             self._emulator.feed(f"{last_screen}{LOST}\r\n".encode())
 
     def before_resize(self) -> None:
-        """A passing screen must not be pushed into the scrollback."""
+        """Clear a temporary redraw, which a resize would push into the scrollback."""
         if self._last_screen is not None:
             self.clear()
 

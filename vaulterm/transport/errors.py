@@ -1,27 +1,79 @@
-"""Failures of a connection, each one plain sentence."""
+"""Failures of a connection or a machine, each one plain sentence."""
 
 import errno
 import os
 import re
 from typing import Literal, TypeAlias
 
-Step: TypeAlias = Literal["Network", "SSH server", "Host key", "Login"]
+from vaulterm.system.desktop import is_mac
+
+ConnectStep: TypeAlias = Literal["Network", "SSH server", "Host key", "Login"]
 
 
 class ConnectError(Exception):
-    """`passing` means that trying again unattended may help. `fix` is longer advice."""
+    """`retryable` means that trying again unattended may help. `fix` is longer advice."""
 
     def __init__(
-        self, sentence: str, *, step: Step = "Network", passing: bool = False, fix: str = ""
+        self,
+        sentence: str,
+        *,
+        step: ConnectStep = "Network",
+        retryable: bool = False,
+        fix: str = "",
     ) -> None:
         super().__init__(sentence)
-        self.step: Step = step
-        self.passing = passing
+        self.step: ConnectStep = step
+        self.retryable = retryable
         self.fix = fix
 
 
-class Handover(Exception):
+class NeedsOpenSsh(Exception):
     """The built-in login has met something that only OpenSSH can do. The message says what."""
+
+
+class MachineError(Exception):
+    """A machine could not do what was asked. A command's own failure is its exit status."""
+
+
+class MachineUnreachable(MachineError):
+    """There is no link, or it was lost. A command that had started may have done its work."""
+
+
+class ServerHungUp(MachineUnreachable):
+    """It proved to hang up while a shell was being opened, so that shell must be planned anew."""
+
+
+class NoFreeSession(MachineError):
+    """The server's session limit is reached, and a further login was not allowed."""
+
+
+class FolderUnusable(MachineError):
+    """The command's folder cannot be entered, so nothing was run."""
+
+
+class CommandTimeout(MachineError):
+    """The command passed its time limit and was ended."""
+
+
+class PortUnreachable(MachineError):
+    """A port could not be used: nothing listens (`refused`), or the server has `prohibited` it."""
+
+    def __init__(self, sentence: str, *, refused: bool = False, prohibited: bool = False) -> None:
+        super().__init__(sentence)
+        self.refused = refused
+        self.prohibited = prohibited
+
+
+class ChannelRefused(Exception):
+    """The connection takes no further session, or is gone."""
+
+
+class CommandRefused(MachineError):
+    """The server opened the channel, but would not start the shell or the command."""
+
+
+class TerminalRefused(MachineError):
+    """The server would not give the session a terminal."""
 
 
 def error_number(error: OSError) -> int | None:
@@ -39,5 +91,8 @@ def plain_reason(error: OSError) -> str:
     return words[:1].lower() + words[1:]
 
 
-def endpoint(address: str, port: int) -> str:
-    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+def local_network_advice(reason: str) -> str:
+    """A sentence to add after a failure that may be macOS's doing, or an empty string."""
+    if is_mac() and "no route to host" in reason.lower():
+        return " Allow your terminal in System Settings > Privacy & Security > Local Network."
+    return ""

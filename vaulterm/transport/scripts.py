@@ -1,13 +1,20 @@
 """The shell scripts in remote_scripts/, and how to hand one to any login shell."""
 
-import re
 import shlex
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from vaulterm.base.attach_protocol import RUNNING_BUILD, was_replaced
+from vaulterm.base.patterns import regex
+from vaulterm.config.files import write_atomically
+from vaulterm.config.paths import Paths
+from vaulterm.transport.errors import MachineError
+
 _PACKAGE = Path(__file__).resolve().parent.parent
 # What sh, fish and csh do not all take literally between single quotes.
-_UNSAFE_IN_QUOTES = re.compile(rb"[^ -~]|['\\!]")
+_UNSAFE_IN_QUOTES = regex(rb"[^ -~]|['\\!]")
+_UNPASSABLE = regex(r"[\0\ud800-\udc7f\udd00-\udfff]")  # JSON can hold these
 
 
 def script_path(name: str) -> Path:
@@ -20,6 +27,23 @@ def remote_script(name: str) -> str:
     return script_path(name).read_text(encoding="utf-8")
 
 
+def read_all_scripts() -> None:
+    """So that an upgrade changes none of them for this process."""
+    folder = script_path("")
+    for path in filter(Path.is_file, folder.rglob("*")):
+        remote_script(str(path.relative_to(folder)))
+
+
+def script_file(name: str) -> Path:
+    """The script as a file for a local shell to read, also once an upgrade has replaced it."""
+    if not was_replaced():
+        return script_path(name)
+    copy = Paths.from_environment().state_dir / "scripts" / RUNNING_BUILD / name
+    if not copy.exists():
+        write_atomically(copy, remote_script(name))
+    return copy
+
+
 def code_lines(name: str) -> list[str]:
     """A script without its indentation, blank lines and whole-line comments."""
     lines = (line.strip() for line in remote_script(name).splitlines())
@@ -27,20 +51,39 @@ def code_lines(name: str) -> list[str]:
 
 
 def to_bytes(text: str) -> bytes:
-    """Names that were not UTF-8 go back as they came. No argument can hold a NUL."""
-    try:
-        data = text.encode("utf-8", "surrogateescape")
-    except UnicodeEncodeError:
-        data = text.encode("utf-8", "replace")
-    return data.replace(b"\0", b"")
+    """Names that were not UTF-8 go back as they came."""
+    return text.encode(errors="surrogateescape")
+
+
+def quoted(words: Iterable[str]) -> str:
+    """The words as sh will read them back."""
+    if _UNPASSABLE.search(line := shlex.join(words)):
+        raise MachineError("A command cannot hold a NUL character, or half of a Unicode one.")
+    return line
+
+
+def escaped_for_printf(data: bytes, also: bytes = b"") -> bytes:
+    """Text from which `printf %b` makes the data, and which a shell's variable holds unchanged."""
+    data = data.replace(b"\\", b"\\\\")
+    for byte in b"\0\1\x7f" + also:
+        data = data.replace(bytes([byte]), b"\\0%03o" % byte)
+    return data
 
 
 def script_with_arguments(name: str, *arguments: str) -> str:
-    return "\n".join([f"set -- {shlex.join(arguments)}", *code_lines(name)])
+    return "\n".join([f"set -- {quoted(arguments)}", *code_lines(name)])
+
+
+def script_argv(name: str, *arguments: str) -> list[str]:
+    """For `Machine.run`."""
+    return ["sh", "-c", script_with_arguments(name, *arguments)]
 
 
 def script_command(name: str, *arguments: str) -> str:
+    return sh_command(script_with_arguments(name, *arguments))
+
+
+def sh_command(script: str) -> str:
     """A command line that replaces sh, bash, zsh, fish or csh with a script run by sh."""
-    script = to_bytes(script_with_arguments(name, *arguments))
-    escaped = _UNSAFE_IN_QUOTES.sub(lambda match: b"\\0%03o" % match[0][0], script)
+    escaped = _UNSAFE_IN_QUOTES.sub(lambda match: b"\\0%03o" % match[0][0], to_bytes(script))
     return f"""exec sh -c 'eval "$(printf %b "$1")"' sh '{escaped.decode("ascii")}'"""

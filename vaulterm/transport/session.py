@@ -1,20 +1,33 @@
 """A pane's shell, wherever it runs, from first connection to exit."""
 
+import asyncio
+import logging
+import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
-from vaulterm.smart.events import Listener, Process, ProcessesUnknown, ProcessReport
+from msgspec import Struct
+
+from vaulterm.smart.events import Process, ProcessesUnknown, ProcessReport
+from vaulterm.transport.errors import ConnectError, MachineError
+from vaulterm.transport.machines.machine import MAX_QUEUED_INPUT_BYTES, Machine, ShellExit, Terminal
+from vaulterm.transport.probe.locating import Place, locate
+from vaulterm.transport.probe.monitor import ProbeMonitor
+from vaulterm.transport.probe.multiplexers.base import Multiplexer
+from vaulterm.transport.probe.shell import ProbedShell
 
 Connection: TypeAlias = Literal["connecting", "connected", "reconnecting", "closed"]
 
+log = logging.getLogger(__name__)
 
-class SessionError(Exception):
-    """Something asked of a session could not be done. The message is one plain sentence."""
+# Long enough for a shell to have started the command that was entered.
+LOOK_AFTER_ENTER_SECONDS = 0.1
+
+T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
-class SessionState:
+class SessionState(Struct, frozen=True):
     connection: Connection
     problem: str | None = None  # one sentence: why it is reconnecting, or closed without an exit
     exit_code: int | None = None
@@ -22,8 +35,7 @@ class SessionState:
     question: str | None = None  # the login's program shows this in the pane, and takes the keys
 
 
-@dataclass(frozen=True, slots=True)
-class SessionRequest:
+class SessionRequest(Struct, frozen=True):
     marker: str  # the value of LC_VAULTERM_PANE
     columns: int
     rows: int
@@ -35,6 +47,9 @@ class SessionRequest:
     kept_id: str | None = None  # the kept session to join again
     remote_command: str | None = None  # run in place of a shell; the pane ends with it
     scrollback: int = 10_000  # lines that the pane keeps, and so a kept session too
+    keep_by_default: Callable[[], bool] = lambda: False  # if the host does not say
+    transient: bool = False  # it is never kept, and no shell follows `command`
+    folder_optional: bool = False  # without `cwd`, `command` runs in the home folder
 
 
 class Redraw(NamedTuple):
@@ -59,100 +74,199 @@ class SessionListener(Protocol):
         """One sentence for the user, such as why shell integration was skipped."""
 
 
-class Checkout(NamedTuple):
-    root: str
-    branch: str
-    changed_files: int
+class Session(ABC):
+    """Runs one shell after another for a pane, and has the probe watch each."""
 
+    machine: Machine
 
-class ClaudeSession(NamedTuple):
-    id: str
-    title: str | None
-    last_prompt: str | None
-    last_reply: str | None
-    tool_call: str | None
-
-
-class Usage(NamedTuple):
-    pid: int
-    cpu_percent: float
-    memory_bytes: int
-    command: str
-
-
-class Inspector(Protocol):
-    """Read-only questions about a session's machine. None or empty means that it cannot tell.
-
-    Text in the answers is untrusted.
-    """
-
-    async def checkout(self, folder: str) -> Checkout | None: ...
-
-    async def pull_request(self, folder: str) -> str | None: ...
-
-    async def disk_usage(self, folder: str) -> int | None: ...
-
-    async def claude_session(self, pids: Sequence[int]) -> ClaudeSession | None: ...
-
-    async def conversation(self, agent: str, pids: Sequence[int], folder: str) -> str | None:
-        """The id by which that agent can resume what these processes are talking about."""
-
-    async def usage(self, pids: Sequence[int]) -> list[Usage]: ...
-
-    async def listeners(self) -> list[Listener]: ...
-
-
-class Session(Protocol):
-    """What a pane may ask of its shell. What happens there goes to a SessionListener."""
-
-    @property
-    def inspector(self) -> Inspector: ...
+    def __init__(self, request: SessionRequest, listener: SessionListener) -> None:
+        self._request = request
+        self._listener = listener
+        self._size: tuple[int, ...] = (request.columns, request.rows)
+        self._smart = request.smart
+        self._folder = request.cwd
+        self._command = request.command
+        self._reading = True
+        self._keep = False
+        self._state: SessionState | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._terminal: Terminal | None = None
+        self._monitor: ProbeMonitor | None = None
+        self._probed = self._new_probed_shell()
 
     @property
     def kept_id(self) -> str | None:
         """The name of its kept session on the server, if it has one."""
+        return None
 
     @property
     def round_trip(self) -> float | None:
         """Seconds to the server and back when the shell was opened. None for a local one."""
+        return None
 
     @property
     def ready(self) -> bool:
         """Connected, with the integration line and startup snippet sent or given up."""
+        return self._terminal is not None
+
+    @property
+    def folder(self) -> str | None:
+        """Where its shell is, as far as is known, and where the next one would start."""
+        return self._folder
+
+    @property
+    def _shell_follows(self) -> bool:
+        return not (self._request.transient and self._command)
 
     def start(self) -> None:
         """Begin, begin again after it closed, or stop waiting for the next reconnection."""
+        if not self._task:
+            self._keep = False
+            self._task = asyncio.create_task(self._run_and_report())
+            self._set_state(SessionState("connecting"))
 
     def write(self, data: bytes) -> None:
         """Input from the user or a client. Dropped unless connected."""
+        self._send(data)
 
     def reply(self, data: bytes) -> None:
         """The terminal's answers to queries, and its focus reports."""
+        if self._terminal and self._terminal.queued_bytes < MAX_QUEUED_INPUT_BYTES:
+            self._terminal.reply(data)
 
-    def resize(self, columns: int, rows: int) -> None: ...
+    def resize(self, columns: int, rows: int, *pixels: int) -> None:
+        self._size = (columns, rows, *pixels)
+        if self._terminal:
+            self._terminal.resize(columns, rows, *pixels)
 
-    def pause_reading(self) -> None: ...
+    def pause_reading(self) -> None:
+        self._set_reading(False)
 
-    def resume_reading(self) -> None: ...
+    def resume_reading(self) -> None:
+        self._set_reading(True)
 
-    def set_smart(self, on: bool) -> None: ...
+    def set_smart(self, on: bool) -> None:
+        self._smart = self._probed.wanted = on
+        self._probed.unknown, self._probed.touched_at = None, time.monotonic()
+        if self._monitor:
+            self._monitor.update()
 
-    def refresh(self) -> None:
-        """Look at the processes now instead of at the next tick."""
+    def refresh(self, delay: float = 0.0) -> None:
+        """Look at the processes after `delay` instead of at the next tick."""
+        if self._monitor:
+            self._probed.had_input = True
+            self._monitor.look_soon(delay)
+
+    async def locate(self) -> Place:
+        """Look now at where the program in front runs. MachineError says why that is unknown."""
+        probed = self._probed
+        if not self._monitor:
+            raise MachineError("The session is not connected.")
+        source = await self._monitor.wait_for_source()
+        place = await locate(source, await probed.shell(), probed.is_agent)
+        if probed is not self._probed or not self._terminal:
+            raise MachineError("The pane's shell has ended.")
+        return place
 
     def remember_folder(self, folder: str) -> None:
         """Where the shell says that it is. The next one starts there if the probe cannot tell."""
+        if self._probed.unknown:
+            self._folder = folder
 
     async def read_tmux_pane(self, pane_id: str) -> tuple[str, ...]:
-        """The screen of a pane of the user's tmux, as it is now."""
+        return _unless_gone(await self._user_tmux().read(pane_id))
 
     async def read_tmux_history(self, pane_id: str) -> tuple[str, ...]:
-        """That screen under its last lines of history, in their colours."""
+        """The screen of a pane of the user's tmux under its last lines of history, in colour."""
+        return _unless_gone(await self._user_tmux().read_history(pane_id, self.machine))
 
-    async def write_tmux_pane(self, pane_id: str, data: bytes) -> None: ...
+    async def write_tmux_pane(self, pane_id: str, data: bytes) -> None:
+        _unless_gone(await self._user_tmux().write(pane_id, data))
 
-    async def unattached_sessions(self) -> list[str]:
-        """The kept sessions on its machine that nobody is attached to, as far as it can tell."""
+    async def restart_if_idle(self) -> bool:
+        """Replace a plain shell with a new one, if a fresh look finds nothing at work or typed."""
+        return False
 
     async def close(self, *, keep: bool = False) -> None:
         """End the shell. With `keep`, a kept one is left running."""
+        if task := self._task:
+            if not task.cancelling():
+                self._keep = keep
+                task.cancel()
+            await asyncio.wait([task])
+            self._task = None
+            self._set_state(SessionState("closed"))
+
+    @abstractmethod
+    async def _run(self) -> ShellExit:
+        """Run shells until one ends. Cancelling it ends the shell, unless `_keep` is set."""
+
+    async def _run_and_report(self) -> None:
+        try:
+            ending = await self._run()
+        except (ConnectError, MachineError) as error:
+            ending = ShellExit(problem=str(error))
+        except Exception:
+            log.exception("A session failed")
+            ending = ShellExit(problem="The session failed; the log says why.")
+        self._task = None
+        self._set_state(SessionState("closed", ending.problem, ending.exit_code))
+
+    def _set_state(self, state: SessionState) -> None:
+        repeated = self._state and self._state.connection == state.connection == "closed"
+        if state != self._state and not repeated:
+            self._state = state
+            self._listener.state_changed(state)
+
+    def _attach(
+        self, terminal: Terminal, monitor: ProbeMonitor | None, *, resumed: bool = False
+    ) -> None:
+        self._terminal, self._monitor = terminal, monitor
+        if self._shell_follows:
+            self._command = ()
+        self._probed = self._new_probed_shell()
+        terminal.set_reading(self._reading)
+        self._set_state(SessionState("connected", resumed=resumed))
+
+    def _detach(self) -> None:
+        if self._monitor:
+            self._monitor.remove(self._probed)
+        self._terminal = self._monitor = self._probed.tmux = None
+
+    def _new_probed_shell(self) -> ProbedShell:
+        return ProbedShell(
+            self._request.marker, self._request.is_agent, self._reported, self._smart
+        )
+
+    def _reported(self, report: ProcessReport | ProcessesUnknown) -> None:
+        self._folder = self._probed.shell_cwd or self._folder
+        self._listener.processes_seen(report)
+
+    def _send(self, data: bytes) -> None:
+        if self._terminal and self._has_room(self._terminal.queued_bytes + len(data)):
+            self._terminal.write(data)
+            self._probed.touched_at = time.monotonic()
+            if b"\r" in data or b"\n" in data or data in (b"\x03", b"\x04", b"\x1a"):
+                self.refresh(LOOK_AFTER_ENTER_SECONDS)
+
+    def _has_room(self, size: int) -> bool:
+        if size > MAX_QUEUED_INPUT_BYTES:
+            megabytes = MAX_QUEUED_INPUT_BYTES >> 20
+            self._listener.noted(f"That input was not sent: over {megabytes} MB would be waiting.")
+        return size <= MAX_QUEUED_INPUT_BYTES
+
+    def _set_reading(self, reading: bool) -> None:
+        self._reading = reading
+        if self._terminal:
+            self._terminal.set_reading(reading)
+
+    def _user_tmux(self) -> Multiplexer:
+        if not self._probed.tmux:
+            raise MachineError("tmux is no longer in front in that pane.")
+        return self._probed.tmux
+
+
+def _unless_gone(answer: T | None) -> T:
+    if not answer:
+        raise MachineError("That tmux pane is gone.")
+    return answer

@@ -5,25 +5,25 @@ Each imports its view when it runs, since views bring in prompt_toolkit.
 
 from typing import Annotated
 
+from vaulterm.features.agents.commands import is_smart
+from vaulterm.features.containers.commands import host_of_containers
+from vaulterm.features.files.commands import folder_to_browse, is_remote
+from vaulterm.features.files.reach import find_reach, shown_reach
+from vaulterm.features.hosts.commands import GroupName, SnippetName, require_saved, require_snippet
+from vaulterm.features.ports.commands import ensure_saved
 from vaulterm.ui.chrome.sidebar import NARROWEST_WINDOW
 from vaulterm.ui.window import TerminalContext, TerminalWindow
-from vaulterm.workspace.commands.agents import is_smart
 from vaulterm.workspace.commands.arguments import Ask, HostName
-from vaulterm.workspace.commands.files import folder_to_browse, is_remote
-from vaulterm.workspace.commands.hosts import GroupName, SnippetName, require_saved, require_snippet
-from vaulterm.workspace.commands.ports import ensure_saved
 from vaulterm.workspace.commands.registry import Section, never
-from vaulterm.workspace.commands.sections import SECTIONS
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.layout.tabs import Tab
-from vaulterm.workspace.notice import Notice
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.window import Window
+from vaulterm.workspace.workspace import Notice
 
 page, scroll, editor = (
     Section(title, needs_window=True) for title in ("Pages", "Scrollback", "Editors")
 )
-ALL_SECTIONS = (page, *SECTIONS, scroll, editor)
 
 
 def _require_smart(ctx: TerminalContext) -> None:
@@ -40,7 +40,7 @@ def _sidebar_state(window: Window) -> str:
 @page("command-center", "Command Center", key="space", when=never)
 async def command_center(ctx: TerminalContext) -> None:
     """Find any command, pane, host or snippet by name."""
-    from vaulterm.ui.dialogs.finders import CommandCenter
+    from vaulterm.ui.dialogs.menus import CommandCenter
 
     ctx.window.overlays.open(CommandCenter(ctx.window))
 
@@ -48,7 +48,7 @@ async def command_center(ctx: TerminalContext) -> None:
 @page("pane.switch", "Go to a Pane", key="g", when=lambda window: window.workspace.tabs)
 async def switch(ctx: TerminalContext) -> None:
     """Find a pane by host, program, folder or name."""
-    from vaulterm.ui.dialogs.finders import pane_switcher
+    from vaulterm.ui.dialogs.menus import pane_switcher
 
     ctx.window.overlays.open(pane_switcher(ctx.window))
 
@@ -57,7 +57,7 @@ async def switch(ctx: TerminalContext) -> None:
 async def toggle_sidebar(ctx: TerminalContext, on: bool | None = None) -> None:
     """Show or hide a column that lists every pane by host, with its state."""
     on = not ctx.workspace.settings.sidebar if on is None else on
-    await ctx.hub.configuration.set(("sidebar",), on)
+    await ctx.app.configuration.set(("sidebar",), on)
     if on and ctx.window.screen_area.width < NARROWEST_WINDOW:
         ctx.window.tell(f"The sidebar shows in windows of {NARROWEST_WINDOW} columns or more.")
 
@@ -83,7 +83,14 @@ async def files_page(ctx: TerminalContext, pane: Pane) -> None:
     """Browse the pane's folder on its host, to send, fetch, edit, rename and delete."""
     from vaulterm.ui.pages.files import FilesPage
 
-    if folder := await folder_to_browse(ctx, pane):
+    reach = shown_reach(pane)
+    if pane.host and reach.folder:
+        ctx.window.overlays.open(opened := FilesPage(ctx.window, pane, reach.folder))
+        reach = await find_reach(pane)
+        if not reach.obstacle or ctx.window.overlays.page is not opened:
+            return
+        ctx.window.overlays.close(opened)
+    if folder := await folder_to_browse(ctx, pane, reach):
         ctx.window.overlays.open(FilesPage(ctx.window, pane, folder))
 
 
@@ -96,36 +103,64 @@ async def sessions_page(ctx: TerminalContext, host: HostName | None = None) -> N
     ctx.window.overlays.open(SessionsPage(ctx.window, also))
 
 
+@page("page.containers", "Containers", key="C")
+async def containers_page(ctx: TerminalContext, host: HostName | None = None) -> None:
+    """List the running containers of HOST, or of the pane's host, to open or save one."""
+    from vaulterm.ui.pages.containers import ContainersPage
+
+    with ctx.window.holding_keys():
+        place = await host_of_containers(ctx, host)
+    ctx.window.overlays.open(ContainersPage(ctx.window, place))
+
+
 @page("agent.inbox", "Agent Inbox", key="i", when=is_smart)
 async def inbox(ctx: TerminalContext) -> None:
     """Answer the open questions of every pane."""
-    from vaulterm.ui.pages.inbox import Inbox
+    from vaulterm.ui.pages.inbox import InboxPage
 
     _require_smart(ctx)
-    ctx.window.overlays.open(Inbox(ctx.window))
+    ctx.window.overlays.open(InboxPage(ctx.window))
 
 
 @page("page.overview", "Agent Overview", key="a", when=is_smart)
 async def overview(ctx: TerminalContext) -> None:
     """See every tab as a card, with its git and agent details."""
-    from vaulterm.ui.pages.overview import Overview
+    from vaulterm.ui.pages.tab_cards import OverviewPage
 
     _require_smart(ctx)
-    ctx.window.overlays.open(Overview(ctx.window))
+    ctx.window.overlays.open(OverviewPage(ctx.window))
+
+
+@page("page.review", "Review Changes", key="V", when=is_smart)
+async def review(ctx: TerminalContext, pane: Pane) -> None:
+    """Read what changed in the checkout that the pane's program works in, and comment on it."""
+    from vaulterm.ui.pages.review import ReviewPage
+
+    _require_smart(ctx)
+    ctx.window.overlays.open(ReviewPage(ctx.window, pane))
+
+
+@page("page.tasks", "Tasks", key="E", when=is_smart)
+async def tasks_page(ctx: TerminalContext, pane: Pane) -> None:
+    """List the tasks of the pane's repository, to open, merge or discard one."""
+    from vaulterm.ui.pages.tasks import TasksPage
+
+    _require_smart(ctx)
+    ctx.window.overlays.open(TasksPage(ctx.window, pane))
 
 
 @page("page.peek", "Tab Peek", key="w")
 async def peek(ctx: TerminalContext) -> None:
     """See a live miniature of every tab."""
-    from vaulterm.ui.pages.peek import Peek
+    from vaulterm.ui.pages.tab_cards import PeekPage
 
-    ctx.window.overlays.open(Peek(ctx.window))
+    ctx.window.overlays.open(PeekPage(ctx.window))
 
 
 @page("news.list", "List Panes with News", key="J", when=is_smart)
 async def news(ctx: TerminalContext) -> None:
     """List what is waiting, has failed or is done."""
-    from vaulterm.ui.dialogs.finders import news_list
+    from vaulterm.ui.dialogs.menus import news_list
 
     ctx.window.overlays.open(news_list(ctx.window))
 
@@ -143,9 +178,8 @@ async def open_pane_menu(ctx: TerminalContext, pane: Pane) -> None:
     """Open the pane's menu."""
     from vaulterm.ui.dialogs.menus import pane_menu
 
-    rect = ctx.window.view_of(ctx.workspace.tab_of(pane)).arrangement.panes.get(
-        pane.id, ctx.window.area
-    )
+    places = ctx.window.view_of(ctx.workspace.tab_of(pane)).arrangement.panes
+    rect = places.get(pane.id, ctx.window.area)
     ctx.window.overlays.open(pane_menu(ctx.window, pane, (rect.x + 2, rect.y + 1)))
 
 
@@ -203,9 +237,18 @@ async def accept(ctx: TerminalContext) -> None:
     ctx.window.notices.press(notice, notice.action)
 
 
+@page("notice.accept-all", "Accept for All Hosts", key="K", when=_has_offer)
+async def accept_for_all_hosts(ctx: TerminalContext) -> None:
+    """Press “All hosts” in the offer to keep sessions."""
+    notice = _offered(ctx)
+    if notice.all_hosts is None:
+        raise CommandError("The message in the corner offers nothing for all hosts.")
+    ctx.window.notices.press(notice, notice.all_hosts)
+
+
 @page("notice.decline", "Decline the Offer", key="N", when=_has_offer)
 async def decline(ctx: TerminalContext) -> None:
-    """Close the message in the corner, by its “Never for this host” button if it has one."""
+    """Close the message in the corner, by its “Never” button if it has one."""
     notice = _offered(ctx)
     ctx.window.notices.press(notice, notice.never)
 
@@ -239,7 +282,7 @@ async def next_prompt(ctx: TerminalContext, pane: Pane) -> None:
 @editor("host.new", "New Host")
 async def new_host(ctx: TerminalContext) -> None:
     """Open the editor for a new host."""
-    from vaulterm.ui.dialogs.host_editor import HostEditor
+    from vaulterm.ui.dialogs.editors import HostEditor
 
     ctx.window.overlays.open(HostEditor(ctx.window, "host", None))
 
@@ -247,7 +290,7 @@ async def new_host(ctx: TerminalContext) -> None:
 @editor("host.edit", "Edit Host")
 async def edit_host(ctx: TerminalContext, host: HostName) -> None:
     """Open a host's editor."""
-    from vaulterm.ui.dialogs.host_editor import HostEditor
+    from vaulterm.ui.dialogs.editors import HostEditor
 
     require_saved(ctx, host)
     ctx.window.overlays.open(HostEditor(ctx.window, "host", host))
@@ -271,7 +314,7 @@ async def groups(ctx: TerminalContext) -> None:
 @editor("group.new", "New Group")
 async def new_group(ctx: TerminalContext) -> None:
     """Open the editor for a new group."""
-    from vaulterm.ui.dialogs.host_editor import HostEditor
+    from vaulterm.ui.dialogs.editors import HostEditor
 
     ctx.window.overlays.open(HostEditor(ctx.window, "group", None))
 
@@ -279,7 +322,7 @@ async def new_group(ctx: TerminalContext) -> None:
 @editor("group.edit", "Edit Group", when=lambda w: w.workspace.stores.hosts.groups())
 async def edit_group(ctx: TerminalContext, group: GroupName) -> None:
     """Open a group's editor."""
-    from vaulterm.ui.dialogs.host_editor import HostEditor
+    from vaulterm.ui.dialogs.editors import HostEditor
 
     if group not in ctx.stores.hosts.groups():
         raise NotFound(f"There is no group called {group!r}.")
@@ -289,7 +332,7 @@ async def edit_group(ctx: TerminalContext, group: GroupName) -> None:
 @editor("tunnel.new", "New Tunnel")
 async def new_tunnel(ctx: TerminalContext, host: HostName) -> None:
     """Open the editor for a new tunnel."""
-    from vaulterm.ui.dialogs.tunnel_editor import TunnelEditor
+    from vaulterm.ui.dialogs.editors import TunnelEditor
 
     require_saved(ctx, host)
     ctx.window.overlays.open(TunnelEditor(ctx.window, host, None))
@@ -298,7 +341,7 @@ async def new_tunnel(ctx: TerminalContext, host: HostName) -> None:
 @editor("snippet.new", "New Snippet")
 async def new_snippet(ctx: TerminalContext) -> None:
     """Save commands to run from the Command Center."""
-    from vaulterm.ui.dialogs.snippet_editor import SnippetEditor
+    from vaulterm.ui.dialogs.editors import SnippetEditor
 
     ctx.window.overlays.open(SnippetEditor(ctx.window, None))
 
@@ -306,7 +349,7 @@ async def new_snippet(ctx: TerminalContext) -> None:
 @editor("snippet.edit", "Edit Snippet", when=lambda w: w.workspace.stores.hosts.snippets())
 async def edit_snippet(ctx: TerminalContext, name: SnippetName) -> None:
     """Open a snippet's editor."""
-    from vaulterm.ui.dialogs.snippet_editor import SnippetEditor
+    from vaulterm.ui.dialogs.editors import SnippetEditor
 
     require_snippet(ctx, name)
     ctx.window.overlays.open(SnippetEditor(ctx.window, name))

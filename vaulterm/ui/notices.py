@@ -1,19 +1,29 @@
 """Short messages in the corner. They take no keys, and leave by themselves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from math import inf
 from time import monotonic
 
 from vaulterm.base.timer import Timer
-from vaulterm.ui.kit.text import Click, Line, Span, button, progress_bar, spread, width_of, wrap
-from vaulterm.workspace.notice import Notice
+from vaulterm.ui.render.spans import (
+    Callback,
+    Line,
+    Span,
+    button,
+    justify,
+    progress_bar,
+    width_of,
+    wrap,
+)
+from vaulterm.workspace.workspace import Notice
 
 MOST_SHOWN = 3
 MOST_OFFERS = 50
 WIDEST = 72
-ROWS_FOR_RULES = 16  # between one notice and the next
+ROWS_FOR_RULES = 16  # a shorter window has no rule between notices
+NO_KEYS = ("", "", "")
 TONES = {"info": "blue", "error": "red", "attention": "pink"}
-NEVER = "Never for this host"
 
 
 def _is_offer(notice: Notice) -> bool:
@@ -21,27 +31,27 @@ def _is_offer(notice: Notice) -> bool:
 
 
 def _must_be_seen(notice: Notice) -> bool:
-    """Nothing else would tell of it."""
+    """Whether it stays until the user can see it, since nothing else would tell of it."""
     return notice.tone == "error" or _is_offer(notice)
 
 
 def _lifetime(notice: Notice) -> float:
     if notice.progress is not None:
-        return float("inf")
+        return inf
     return 15.0 if _must_be_seen(notice) else 3.0 + len(notice.text) / 20
 
 
 class Notices:
-    """Offers take turns, and wait while a dialog is open. Only time in view counts against one."""
+    """One window's notices. Offers take turns, wait behind a dialog, and expire only in view."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
-        self._left: dict[Notice, float] = {}  # seconds, oldest notice first
-        self._running: list[Notice] = []
+        self._left: dict[Notice, float] = {}  # seconds, by notice, oldest first
+        self._counting_down: list[Notice] = []
         self._counted_at = 0.0
         self._drawn: list[Notice] = []
         self._expiry = Timer(self._changed)
-        self._watched = True
+        self._window_focused = True
         self._behind_dialog = False
 
     @property
@@ -53,7 +63,7 @@ class Notices:
 
     @property
     def actionable(self) -> Notice | None:
-        """The newest with a button, of those that the person has had before their eyes."""
+        """The newest notice with a button, of those that have been drawn."""
         drawn = (each for each in reversed(self._drawn) if each in self._left)
         return next((each for each in drawn if each.action), None)
 
@@ -65,12 +75,13 @@ class Notices:
         self._left[notice] = _lifetime(notice) if notice.text else 0.0
         kind = [each for each in self._left if _is_offer(each) == _is_offer(notice)]
         if len(kind) > (MOST_OFFERS if _is_offer(notice) else MOST_SHOWN):
-            del self._left[min(kind, key=lambda each: (each is notice, self._left[each]))]
+            first_to_go = min(kind, key=lambda each: (each is notice, self._left[each]))
+            del self._left[first_to_go]
         self._changed()
 
-    def set_watched(self, watched: bool) -> None:
-        """Whether the window has focus. Without it, what must be seen stays."""
-        self._watched = watched
+    def set_window_focused(self, focused: bool) -> None:
+        """Note whether the window has focus. Without it, errors and offers do not expire."""
+        self._window_focused = focused
         self._changed()
 
     def set_behind_dialog(self, behind: bool) -> None:
@@ -83,12 +94,12 @@ class Notices:
         self._changed()
 
     def dismiss_all(self, tone: str | None = None) -> None:
-        """An offer that has not had its turn stays."""
+        """Dismiss all notices, or those of one tone, except progress and offers not yet shown."""
         for notice in [*self.shown, *(each for each in self._left if not _is_offer(each))]:
             if notice.progress is None and tone in (None, notice.tone):
                 self.dismiss(notice)
 
-    def press(self, notice: Notice, action: Click | None) -> None:
+    def press(self, notice: Notice, action: Callback | None) -> None:
         self.dismiss(notice)
         if action:
             action()
@@ -97,14 +108,12 @@ class Notices:
         self._left.clear()
         self._expiry.cancel()
 
-    def lines(
-        self, width: int, height: int, accept_key: str = "", decline_key: str = ""
-    ) -> list[Line]:
-        """Oldest first. The keys are shown beside the buttons that they would press."""
+    def lines(self, width: int, height: int, keys: Sequence[str] = NO_KEYS) -> list[Line]:
+        """The shown notices, oldest first. `keys` accept, accept for all hosts, and decline."""
         self._drawn, blocks = self.shown, []
         for notice in self._drawn:
-            keys = (accept_key, decline_key) if notice is self.actionable else ("", "")
-            blocks.append(self._block(notice, min(WIDEST, width) - 3, *keys))
+            own_keys = keys if notice is self.actionable else NO_KEYS
+            blocks.append(self._notice_lines(notice, min(WIDEST, width) - 3, own_keys))
         widest = max((width_of(line) for block in blocks for line in block), default=0)
         rule = [[Span("─" * widest, "line")]] * (height >= ROWS_FOR_RULES)
         return [line for block in blocks for line in (*rule, *block)][len(rule) :][-height:]
@@ -116,41 +125,46 @@ class Notices:
         done = "" if notice.progress is None else f"{notice.progress:.0%} "
         return [Span("▌ ", TONES[notice.tone]), Span(done + notice.text)]
 
-    def _block(self, notice: Notice, width: int, accept_key: str, decline_key: str) -> list[Line]:
+    def _notice_lines(self, notice: Notice, width: int, keys: Sequence[str]) -> list[Line]:
         tint, lines = TONES[notice.tone], wrap(notice.text, width)
         controls: list[Line] = []
         if notice.progress is not None:
             done = Span(f" {notice.progress:4.0%}")
             controls.append([*progress_bar(notice.progress, min(20, width - 5), tint), done])
-        if notice.button:
-            accept = button(notice.button, partial(self.press, notice, notice.action), f"on-{tint}")
-            controls.append([accept, Span(f" {accept_key}" * bool(accept_key), "dim")])
-        if notice.never:
-            never = button(NEVER, partial(self.press, notice, notice.never), "field")
-            controls.append([never, Span(f" {decline_key}" * bool(decline_key), "dim")])
+        buttons = (
+            (notice.button, notice.action, f"on-{tint}"),
+            (notice.all_hosts and "All hosts", notice.all_hosts, "field"),
+            (notice.never and notice.never_button, notice.never, "field"),
+        )
+        for (label, action, style), key in zip(buttons, keys, strict=True):
+            if label:
+                press = partial(self.press, notice, action)
+                controls.append([button(label, press, style), Span(f" {key}" * bool(key), "dim")])
         tail = [span for control in controls for span in (Span("  "), *control)]
         if lines and width_of([*lines[-1], *tail]) <= width:
             lines[-1] += tail
         else:
             rows = [tail[1:]] if width_of(tail[1:]) <= width else controls
             widest = max(map(width_of, [*lines, *rows]))
-            lines += [spread([], row, widest) for row in rows if row]
+            lines += [justify([], row, widest) for row in rows if row]
         close = partial(self.dismiss, notice) if notice.progress is None else None
         framed = ([Span("▌ ", tint), *line, Span(" ")] for line in lines)
         return [[span._replace(click=span.click or close) for span in line] for line in framed]
 
     def _count_time(self) -> None:
         passed, self._counted_at = monotonic() - self._counted_at, monotonic()
-        for notice in self._running:
+        for notice in self._counting_down:
             if notice in self._left:
                 self._left[notice] -= passed
 
     def _changed(self) -> None:
         self._count_time()
         self._left = {notice: left for notice, left in self._left.items() if left > 0}
-        seen = self.shown if self._watched and not self._behind_dialog else []
-        self._running = [each for each in self._left if each in seen or not _must_be_seen(each)]
-        soonest = min((self._left[each] for each in self._running), default=float("inf"))
-        if soonest < float("inf"):
+        seen = self.shown if self._window_focused and not self._behind_dialog else []
+        self._counting_down = [
+            each for each in self._left if each in seen or not _must_be_seen(each)
+        ]
+        soonest = min((self._left[each] for each in self._counting_down), default=inf)
+        if soonest < inf:
             self._expiry.within(soonest)
         self._on_change()

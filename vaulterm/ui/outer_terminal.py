@@ -3,24 +3,32 @@
 import asyncio
 import base64
 import os
-import subprocess
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple, Self
 
 from vaulterm.base.attach_protocol import HAND_BACK, RESET_CURSOR_COLOUR, RESTORE_TITLE
+from vaulterm.base.patterns import regex
+from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean
-from vaulterm.system.tty import Tty
-from vaulterm.terminal.emulator import Colours, Modes, Rgb
+from vaulterm.base.timer import Timer
+from vaulterm.system import programs
+from vaulterm.system.desktop import is_mac
+from vaulterm.system.tty import Tty, cell_pixels
+from vaulterm.terminal.emulator import USUAL_CELL_PIXELS, Colours, Modes, Rgb
 from vaulterm.terminal.input import key_codes as codes
 from vaulterm.terminal.input.decode import (
     AttributesAnswer,
+    CellSizeAnswer,
     ColourAnswer,
     Decoded,
     Decoder,
+    GraphicsAnswer,
+    NameAnswer,
     NotificationClick,
+    ThemeChange,
 )
-from vaulterm.terminal.input.events import InputEvent
+from vaulterm.terminal.input.events import Focus, InputEvent
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 from vaulterm.terminal.schemes.recolour import detect_depth
 from vaulterm.ui.render.compositor import SET_CURSOR_COLOUR
@@ -31,19 +39,31 @@ TMUX_COPY_SECONDS = 5
 SCREEN_STRING_BYTES = 200  # GNU screen drops longer device control strings
 
 _OWN_FLAGS = codes.DISAMBIGUATE | codes.ALTERNATE_KEYS
-_TAKE_OVER = (
+_SETUP_SEQUENCE = (
     "\x1b[22;0t"  # save the title
     "\x1b[?1049h\x1b[?25l"
     "\x1b[?1000h\x1b[?1002h\x1b[?1006h"  # clicks and drags, in SGR format
-    "\x1b[?1004h\x1b[?2004h"  # focus, paste
+    "\x1b[?1004h\x1b[?2004h\x1b[?2031h"  # focus, paste, changes of theme
     f"\x1b[>4;2m\x1b[>{_OWN_FLAGS}u"  # modifyOtherKeys, and the kitty protocol where there is one
 )
 _COLOUR_QUERIES = "".join(
     f"\x1b]{slot};?\x1b\\" for slot in ("10", "11", *(f"4;{index}" for index in range(16)))
 )
+_GRAPHICS_QUERY = b"\x1b_Ga=q,i=1,s=1,v=1,f=24;AAAA\x1b\\"
+_CELL_SIZE_QUERY = b"\x1b[16t\x1b[14t"  # of one cell, and of all: VTE answers only the second
+MAX_CELL_PIXELS = 256
+_NAME_QUERY = "\x1b[>q"
+# Which terminals obey OSC 52 as they are shipped, by their names or else by their variables.
+_COPYING_TERMINALS = regex(
+    r"(?i)kitty|ghostty|wezterm|foot|alacritty|contour|iterm|vscode|xterm\.js"
+)
+_OTHER_TERMINALS = regex(r"^(?:XTerm|VTE)\(| (?:linux|rxvt|Apple_Terminal)")
+_OTHER_TERMINALS_VARIABLES = {"VTE_VERSION", "XTERM_VERSION"}
 
 
-class _Mirrored(NamedTuple):
+class _ForwardedModes(NamedTuple):
+    """The modes that are set in the outer terminal on the focused pane's behalf."""
+
     kitty_flags: int = _OWN_FLAGS
     all_motion: bool = False
     keypad: bool = False
@@ -65,65 +85,85 @@ class OuterTerminal:
     ) -> None:
         self.depth = detect_depth(environ)
         self.colours: Colours | None = None
+        self.has_graphics = False  # the kitty graphics protocol
+        self.cell_pixels = USUAL_CELL_PIXELS
         self.on_notification_click: Callable[[str], None] | None = None
         self._on_input, self._on_resize, self._on_colours = on_input, on_resize, on_colours
         self._on_drained, self._on_lost = on_drained, on_lost
         self._descriptor, self._environ = descriptor, environ
+        self._copies = TaskOwner()
         self._tty: Tty | None = None
         self._decoder = Decoder()
-        self._silence: asyncio.TimerHandle | None = None
+        self._flush_timer = Timer(self._flush_input)
         self._answers: dict[str | int, Rgb] = {}
         self._answered = asyncio.Event()
-        self._mirrored = _Mirrored()
+        self._tells_one_cell = False
+        self._drained = asyncio.Event()
+        self._forwarded = _ForwardedModes()
+        self.name = ""  # with its version, once it has said
         self._title: str | None = None
         self._cursor_recoloured = False
         self.size = self._measure()
 
     async def __aenter__(self) -> Self:
-        self._loop = asyncio.get_running_loop()
-        self._tty = Tty(self._descriptor, self._received, self._on_drained, self._on_lost)
+        self._tty = Tty(self._descriptor, self._received, self._note_drained, self._on_lost)
         self.size = self._measure()
         # The Linux console would print part of a colour query.
         console = self._environ.get("TERM", "").startswith("linux")
-        self.write(f"{_TAKE_OVER}{'' if console else _COLOUR_QUERIES}\x1b[c".encode())
+        self.write(f"{_SETUP_SEQUENCE}{'' if console else _COLOUR_QUERIES + _NAME_QUERY}".encode())
+        # tmux and screen would take this query for a title.
+        if not (console or self._environ.get("TERM", "").startswith(("tmux", "screen"))):
+            self.write(_GRAPHICS_QUERY)
+        self._measure_cell()
+        self.write(b"\x1b[c")
         return self
 
     async def __aexit__(self, *exception: object) -> None:
         tty, self._tty = self._tty, None
         assert tty is not None
-        farewell = HAND_BACK + RESET_CURSOR_COLOUR * self._cursor_recoloured
+        restore = HAND_BACK + RESET_CURSOR_COLOUR * self._cursor_recoloured
         if self._title is not None:
-            farewell += "\x1b]2;\x07"  # for terminals that cannot restore one
+            restore += "\x1b]2;\x07"  # for terminals that cannot restore one
         try:
             # After a very short run, answers still on their way would be typed into the shell.
             with suppress(TimeoutError):
                 async with asyncio.timeout(LATE_ANSWER_SECONDS):
                     await self._answered.wait()
         finally:
-            await tty.close((farewell + RESTORE_TITLE).encode())
-            if self._silence:
-                self._silence.cancel()
+            await tty.close((restore + RESTORE_TITLE).encode())
+            self._flush_timer.cancel()
 
     @property
     def busy(self) -> bool:
         """Whether output is waiting for the terminal. Skip frames until `on_drained`."""
         return self._tty is not None and self._tty.busy
 
+    async def drained(self) -> None:
+        """Wait until no output is waiting, and let keys and frames go first."""
+        await asyncio.sleep(0)
+        while self.busy:
+            self._drained.clear()
+            await self._drained.wait()
+
+    def _note_drained(self) -> None:
+        self._on_drained()
+        self._drained.set()
+
     def write(self, data: bytes) -> None:
         if self._tty:
             self._cursor_recoloured |= data.find(SET_CURSOR_COLOUR.encode(), -64) >= 0
             self._tty.write(data)
 
-    def follow(self, modes: Modes) -> None:
-        """Ask the terminal for what the focused pane needs beyond our own."""
-        flags = _OWN_FLAGS | modes.kitty_flags
+    def follow(self, modes: Modes, *, key_positions: bool = False) -> None:
+        """Ask the terminal for what the focused pane needs beyond our own.
+
+        With `key_positions`, even a key that types says where on the keyboard it lies.
+        """
+        flags = _OWN_FLAGS | modes.kitty_flags | codes.ALL_KEYS * key_positions
         if flags & codes.ALL_KEYS:
             flags |= codes.ASSOCIATED_TEXT  # or we could not tell what a key types
-        old, new = (
-            self._mirrored,
-            _Mirrored(flags, modes.mouse == "motion", modes.application_keypad),
-        )
-        self._mirrored = new
+        new = _ForwardedModes(flags, modes.mouse == "motion", modes.application_keypad)
+        old, self._forwarded = self._forwarded, new
         if new.kitty_flags != old.kitty_flags:
             self.write(b"\x1b[=%d;1u" % flags)
         if new.all_motion != old.all_motion:
@@ -137,12 +177,25 @@ class OuterTerminal:
             self._title = title
             self.write(f"\x1b]2;{title}\x07".encode())
 
-    def copy(self, text: str) -> None:
+    @property
+    def copies(self) -> bool | None:
+        """Whether it is known to obey `copy`, or to ignore it. No terminal says if it obeyed."""
+        environ = self._environ
+        names = f"{self.name} {environ.get('TERM', '')} {environ.get('TERM_PROGRAM', '')}"
+        if _OTHER_TERMINALS.search(names):
+            return False
+        if _COPYING_TERMINALS.search(names):
+            return True
+        return False if environ.keys() & _OTHER_TERMINALS_VARIABLES else None
+
+    def copy(self, text: str, *, primary: bool = False) -> None:
+        if primary and ("TMUX" in self._environ or is_mac()):
+            return  # it would end up in the clipboard
         data = text.encode(errors="replace")
-        sequence = b"\x1b]52;c;%b\x07" % base64.b64encode(data)
+        sequence = b"\x1b]52;%b;%b\x07" % (b"p" if primary else b"c", base64.b64encode(data))
         if "TMUX" in self._environ and self._tty:
             # By default tmux ignores OSC 52 from programs, but it takes the text this way.
-            self._loop.run_in_executor(None, self._copy_through_tmux, data)
+            self._copies.start(self._copy_through_tmux(data))
         elif "STY" in self._environ:
             starts = range(0, len(sequence), SCREEN_STRING_BYTES)
             pieces = (sequence[start : start + SCREEN_STRING_BYTES] for start in starts)
@@ -150,19 +203,15 @@ class OuterTerminal:
         self.write(sequence)
 
     def resized(self) -> None:
-        """Only the process that the terminal belongs to gets the signal."""
+        """Read the size again. The attaching process calls for this, as only it gets SIGWINCH."""
         self.size = self._measure()
+        self._measure_cell()
         self._on_resize()
 
-    def _copy_through_tmux(self, data: bytes) -> None:
-        with suppress(OSError, subprocess.TimeoutExpired):
-            subprocess.run(
-                ["tmux", "load-buffer", "-w", "-"],
-                input=data,
-                env=self._environ,
-                capture_output=True,
-                timeout=TMUX_COPY_SECONDS,
-            )
+    async def _copy_through_tmux(self, data: bytes) -> None:
+        command = ["tmux", "load-buffer", "-w", "-"]
+        with suppress(OSError):
+            await programs.run(command, self._environ, seconds=TMUX_COPY_SECONDS, stdin=data)
 
     def _measure(self) -> tuple[int, int]:
         try:
@@ -171,14 +220,34 @@ class OuterTerminal:
             columns = rows = 0
         return columns or 80, rows or 24
 
+    def _measure_cell(self) -> None:
+        if pixels := cell_pixels(self._descriptor):
+            self._note_cell(pixels)
+        else:
+            self.write(_CELL_SIZE_QUERY)
+
+    def _note_size_answer(self, answer: CellSizeAnswer) -> None:
+        if answer.of_all and self._tells_one_cell:
+            return
+        self._tells_one_cell = not answer.of_all
+        columns, rows = self.size if answer.of_all else (1, 1)
+        if self._note_cell((answer.pixels[0] // columns, answer.pixels[1] // rows)):
+            self._on_resize()
+
+    def _note_cell(self, pixels: tuple[int, int]) -> bool:
+        """Whether that is a new size, and can be true."""
+        is_new = pixels != self.cell_pixels and all(0 < n <= MAX_CELL_PIXELS for n in pixels)
+        if is_new:
+            self.cell_pixels = pixels
+        return is_new
+
     def _received(self, data: bytes) -> None:
         self._deliver(self._decoder.feed(data))
 
     def _deliver(self, decoded: list[Decoded]) -> None:
-        if self._silence:
-            self._silence.cancel()
-        if (patience := self._decoder.patience) is not None:
-            self._silence = self._loop.call_later(patience, self._fell_silent)
+        self._flush_timer.cancel()
+        if (timeout := self._decoder.timeout) is not None:
+            self._flush_timer.within(timeout)
         events: list[InputEvent] = []
         for item in decoded:
             if isinstance(item, ColourAnswer):
@@ -186,17 +255,34 @@ class OuterTerminal:
             elif isinstance(item, AttributesAnswer):
                 self._answered.set()
                 self._publish_colours()
+            elif isinstance(item, GraphicsAnswer):
+                self.has_graphics = True
+                self._on_drained()  # for a frame, in case one has shown half blocks
+            elif isinstance(item, CellSizeAnswer):
+                self._note_size_answer(item)
+            elif isinstance(item, NameAnswer):
+                self.name = item.name
+            elif isinstance(item, ThemeChange):
+                self._ask_colours_again()
             elif not isinstance(item, NotificationClick):
                 events.append(item)
+                # Many terminals report no change of theme, but it is made in another window.
+                if isinstance(item, Focus) and item.focused and self._answered.is_set():
+                    self._ask_colours_again()
             elif self.on_notification_click:
                 self.on_notification_click(item.identifier)
         if events and self._tty:
             self._on_input(events)
 
-    def _fell_silent(self) -> None:
-        # The rest may be waiting already, if it was we who were slow.
+    def _flush_input(self) -> None:
+        # The rest of a sequence may be waiting already, if the event loop was late.
         waiting = self._tty.read_waiting() if self._tty else b""
         self._deliver(self._decoder.feed(waiting) if waiting else self._decoder.flush())
+
+    def _ask_colours_again(self) -> None:
+        if self.colours:
+            self._answered.clear()
+            self.write(f"{_COLOUR_QUERIES}\x1b[c".encode())
 
     def _note_colour(self, answer: ColourAnswer) -> None:
         self._answers[answer.slot] = answer.colour

@@ -6,10 +6,11 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable
 from time import monotonic
 
+from vaulterm.features.notifications.feature import NotificationsFeature
 from vaulterm.system.environment import Environment
 from vaulterm.terminal.input.events import Focus, InputEvent, Key, Mouse
-from vaulterm.ui.input.keyboard import Keyboard
-from vaulterm.ui.input.pointer import Pointer
+from vaulterm.ui.input.keyboard import KeyRouter
+from vaulterm.ui.input.mouse import MouseRouter
 from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.render.painter import Painter
 from vaulterm.ui.render.scene import Scene
@@ -19,10 +20,10 @@ from vaulterm.workspace.pane.pane import Pane
 
 MOST_WAITING_EVENTS = 1_000_000
 WARM_UP_PAUSE_SECONDS = 1.5
-COMPLETION_SECONDS = 1.0  # for which keys wait behind a Tab
+HOLD_SECONDS = 2.0  # the longest that keys wait for a Tab completion or a dialog
 
 
-class Screen:
+class WindowDriver:
     """Makes one TerminalWindow, paints it on a lent terminal, and feeds it that one's input."""
 
     def __init__(
@@ -37,24 +38,26 @@ class Screen:
             on_resize=lambda: self._painter.resize(),
             on_drained=lambda: self._painter.request(),
             on_lost=on_lost,
-            on_colours=lambda: self.window.adopt_colours(),
+            on_colours=lambda: self.window.apply_outer_colours(),
             descriptor=descriptor,
             environ=environment.variables,
         )
-        self.outer.on_notification_click = registry.hub.alerts.notifier.terminal_clicked
+        self.outer.on_notification_click = registry.app[
+            NotificationsFeature
+        ].notifier.terminal_clicked
         self.window: TerminalWindow = TerminalWindow(registry, environment, self.outer)
         self._workspace = self.window.workspace
         self._scene = Scene(self.window)
         self._painter: Painter = Painter(self.window, self._scene, self.outer)
-        self._keyboard = Keyboard(self.window, self._typed)
-        self._pointer = Pointer(self.window, self._scene)
+        self._keyboard = KeyRouter(self.window)
+        self._mouse = MouseRouter(self.window, self._scene)
         self._events: deque[InputEvent] = deque(maxlen=MOST_WAITING_EVENTS)
         self._handling = True  # input waits until the first tabs are open
         self._disconnects: list[Callable[[], object]] = []
 
     @contextlib.asynccontextmanager
     async def holding_terminal(self) -> AsyncIterator[None]:
-        """Leaving hands the terminal back as it was, and frees the window."""
+        """Take over the terminal. Leaving restores it as it was, and frees the window."""
         try:
             async with self.outer:
                 try:
@@ -70,13 +73,13 @@ class Screen:
     def show(self) -> None:
         """Start painting and taking input."""
         workspace = self._workspace
-        chrome = workspace.rearranged, workspace.configured, self.window.changed
-        chrome_too = workspace.tunnels_changed, workspace.details_read
+        chrome = workspace.rearranged, workspace.configured, workspace.redraw_needed
         self._disconnects = [
-            *(signal.connect(self._chrome_changed) for signal in (*chrome, *chrome_too)),
-            workspace.pane_updated.connect(lambda _: self._chrome_changed()),
-            workspace.drew.connect(self._drew),
+            *(signal.connect(self._chrome_changed) for signal in (*chrome, self.window.changed)),
+            workspace.pane_events.connect_summary(lambda _: self._chrome_changed()),
+            workspace.pane_events.drew.connect(self._painter.pane_drew),
             workspace.configured.connect(self._painter.place_panes),
+            self.window.view_requested.connect(self._open_viewer),
             self.window.start(self._warm_up()).cancel,
         ]
         self._chrome_changed()
@@ -97,12 +100,10 @@ class Screen:
             window.overlays.open(HostsPage(window))
         self._painter.chrome_changed()
 
-    def _drew(self, pane: Pane) -> None:
-        if self.window.shows(pane):
-            self._painter.request()
+    def _open_viewer(self, pane: Pane, path: str, line: int) -> None:
+        from vaulterm.ui.dialogs.viewer import Viewer
 
-    def _typed(self) -> None:
-        self._workspace.typed_at = self.window.typed_at = monotonic()
+        self.window.overlays.open(Viewer(self.window, pane, path, line))
 
     def _received(self, events: list[InputEvent]) -> None:
         self._events += events
@@ -121,32 +122,32 @@ class Screen:
             if started_command:
                 # Keys typed ahead belong to the dialog or pane that the command is about to open.
                 self._handling = True
-                overlays = self.window.overlays
-                if completed := overlays.top and overlays.application.completing:
-                    self.window.start(self._handle_events_once(completed))
-                else:
-                    asyncio.get_running_loop().call_soon(self._handle_events)
+                self.window.start(self._resume_events())
                 return
 
-    async def _handle_events_once(self, completed: asyncio.Event) -> None:
-        """As in a shell, what is typed after a Tab follows what the Tab fills in."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(COMPLETION_SECONDS):
-                await completed.wait()
+    async def _resume_events(self) -> None:
+        """Starts after the command's first step, and waits if that or a Tab holds keys back."""
+        window = self.window
+        completed = window.overlays.top and window.overlays.application.completing
+        if released := window.keys_released or completed:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(HOLD_SECONDS):
+                    await released.wait()
         self._handle_events()
 
     def _handle(self, event: InputEvent) -> bool:
+        """Route one event. True if it may have started a command, which should run first."""
         window = self.window
         if isinstance(event, Focus):
             window.set_focus(event.focused)
-            window.notices.set_watched(event.focused)
+            window.notices.set_window_focused(event.focused)
             return False
         if not isinstance(event, Mouse) or event.action == "press":
-            window.hub.windows.typed_in(window)
+            window.app.windows.typed_in(window)
         if isinstance(event, Key):
             return self._keyboard.press(event)
         if isinstance(event, Mouse):
-            self._pointer.handle(event)
+            self._mouse.handle(event)
             return event.action == "press"
         self._keyboard.paste(event)
         return False

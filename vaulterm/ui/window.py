@@ -1,33 +1,122 @@
 """A window on a real terminal: what is open in it, and how it asks and tells."""
 
 import asyncio
-from collections.abc import Coroutine, Mapping, Sequence
+import importlib
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from vaulterm.base.signals import Signal
+from vaulterm.features.schemes.feature import SchemesFeature
+from vaulterm.system import desktop
 from vaulterm.system.environment import Environment
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
 from vaulterm.ui.input.keymap import Keymap
 from vaulterm.ui.input.scrollback import Scrollback
-from vaulterm.ui.kit.text import Click
-from vaulterm.ui.kit.theme import Theme
 from vaulterm.ui.notices import Notices
 from vaulterm.ui.outer_terminal import OuterTerminal
-from vaulterm.ui.overlays import Overlays
+from vaulterm.ui.render.spans import Callback
+from vaulterm.ui.render.theme import Theme
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.completion import Complete
-from vaulterm.workspace.notice import Notice
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.window import PathField, Window
+from vaulterm.workspace.workspace import Notice
 
 if TYPE_CHECKING:
-    from vaulterm.ui.dialogs.questions import Question
+    from vaulterm.ui.dialogs.questions import QuestionDialog
+    from vaulterm.ui.widgets.application import WindowApplication
+    from vaulterm.ui.widgets.view import View
+
 
 T = TypeVar("T")
 TYPING_PAUSE_SECONDS = 1.0
+MID_LINE_PAUSE_SECONDS = 3.0  # people stop to think in the middle of a line
+
+
+class Overlays:
+    """One window's stack of views, and the prompt_toolkit application that runs them.
+
+    prompt_toolkit takes a tenth of a second to import, which a launch into a pane must not wait
+    for. So the application starts with the first view, or once `warm_up` has loaded it.
+    """
+
+    def __init__(
+        self,
+        theme: Theme,
+        start: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]],
+        on_change: Callable[[], None],
+    ) -> None:
+        self.page: View | None = None
+        self.dialogs: list[View] = []
+        self._theme = theme
+        self._start = start
+        self._on_change = on_change
+        self._serving: asyncio.Task[None] | None = None
+
+    @cached_property
+    def application(self) -> "WindowApplication":
+        from vaulterm.ui.widgets.application import WindowApplication
+
+        application = WindowApplication(self._theme, self._on_change)
+        self._serving = self._start(application.serve())
+        return application
+
+    async def warm_up(self) -> None:
+        await asyncio.to_thread(importlib.import_module, "prompt_toolkit")
+        self.application.show(self.views)
+
+    def shut_down(self) -> None:
+        for view in reversed(self.views):
+            self.close(view)
+        if self._serving:
+            self._serving.cancel()
+
+    @property
+    def views(self) -> list["View"]:
+        return [self.page, *self.dialogs] if self.page else list(self.dialogs)
+
+    @property
+    def top(self) -> "View | None":
+        return self.dialogs[-1] if self.dialogs else self.page
+
+    @property
+    def page_hides_notices(self) -> bool:
+        return self.page is not None and self.page.hides_notices
+
+    def open(self, view: "View") -> None:
+        if view.transient or view.place == "page":
+            self.close_transients()
+        if view.place == "page":
+            old, self.page = self.page, view
+            if old:
+                old.on_close()
+        else:
+            self.dialogs.append(view)
+        view.close, view.redraw = (lambda: self.close(view)), self._on_change
+        self.application.show(self.views)
+        view.refresh()
+        view.on_open()
+        self._on_change()
+
+    def close(self, view: "View") -> None:
+        if view is self.page:
+            self.page = None
+        elif view in self.dialogs:
+            self.dialogs.remove(view)
+        else:
+            return
+        self.application.show(self.views)
+        view.on_close()
+        self._on_change()
+
+    def close_transients(self) -> None:
+        for view in [view for view in self.dialogs if view.transient]:
+            self.close(view)
 
 
 class TerminalWindow(Window):
@@ -37,10 +126,11 @@ class TerminalWindow(Window):
     """
 
     def __init__(self, registry: Registry, environment: Environment, outer: OuterTerminal) -> None:
-        super().__init__(registry.hub.workspace, environment)
-        self.hub = registry.hub
+        super().__init__(registry.app.workspace, environment)
+        self.app = registry.app
         self.registry = registry
         self.changed: Signal[[]] = Signal()  # something that only this window shows
+        self.view_requested: Signal[[Pane, str, int]] = Signal()
         self.screen_area = self.area  # what pages and dialogs may cover: the sidebar too
         colour = not environment.variables.get("NO_COLOR")
         self.theme = Theme(self.colours, colour=colour, shades=outer.depth.colours > 16)
@@ -48,39 +138,53 @@ class TerminalWindow(Window):
         self.notices = Notices(self.redraw)
         self.scrollback = Scrollback(self, self.redraw)
         self.keymap = Keymap(registry, self.workspace.settings)
+        self.key_mistakes: list[str] = []  # those of `keymap`, with their file and line
         self.prefix_pressed = False
         self.offering_tour = False
-        self.typed_at = 0.0  # into a live pane, or a field
+        self.typed_at = 0.0  # the last key into a live pane or a field
+        self.mid_line = False  # the last of those keys was text
+        self.last_selected = ""  # stands in where the primary selection cannot be read
+        self._advised_on_copying = False
         self._outer = outer
-        self._one_at_a_time = asyncio.Lock()
-        self._tell_unknown_keys([])
+        self._question_lock = asyncio.Lock()
+        self._tell_about_keys(None)
         self._disconnects = [
             self.workspace.configured.connect(self._rebind),
-            self.workspace.pane_closed.connect(self.scrollback.leave),
+            self.workspace.pane_events.closed.connect(self.scrollback.leave),
         ]
+
+    @property
+    def typing_until(self) -> float:
+        """The time until which the next key is probably meant for where the last one went."""
+        return self.typed_at + (MID_LINE_PAUSE_SECONDS if self.mid_line else TYPING_PAUSE_SECONDS)
 
     def redraw(self) -> None:
         self.changed.emit()
 
     def start(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[Any]:
-        """Do it in the background, for as long as it takes. A failure becomes a notice."""
-        with self.hub.windows.acting_for(self):
+        """Run `work` in the background, even past the window's closing. A failure is a notice."""
+        with self.app.windows.acting_for(self):
             return self.workspace.background.start(work)
 
     def run(self, command: str, *words: str, **named: str) -> None:
         self.start(self.registry.run(command, words, self, **named))
 
-    def does(self, command: str, *words: str, **named: str) -> Click:
+    def runner(self, command: str, *words: str, **named: str) -> Callback:
+        """A callback that runs the command with these arguments."""
         return partial(self.run, command, *words, **named)
 
-    def adopt_colours(self) -> None:
+    def starter(self, work: Callable[..., Coroutine[Any, Any, object]], *args: object) -> Callback:
+        """A callback that starts `work(*args)` in the background."""
+        return lambda: self.start(work(*args))
+
+    def apply_outer_colours(self) -> None:
         self.colours = self._outer.colours
         self.theme.follow(self.colours)
-        self.hub.appearance.refresh()
+        self.app[SchemesFeature].refresh()
         self.redraw()
 
     def release(self) -> None:
-        """Leave nothing of it in the hub. Open questions count as cancelled."""
+        """Disconnect the window from the hub. Open questions count as cancelled."""
         for disconnect in self._disconnects:
             disconnect()
         self.overlays.shut_down()
@@ -90,35 +194,34 @@ class TerminalWindow(Window):
     async def decide(
         self, title: str, text: str, answers: Mapping[str, str], *, unprompted: bool = False
     ) -> str | None:
-        from vaulterm.ui.dialogs.questions import Decide
+        from vaulterm.ui.dialogs.questions import ButtonDialog
 
-        dialog = Decide(title, text, answers)
-        return await (self._interrupt(dialog) if unprompted else self._ask(dialog))
+        dialog = ButtonDialog(title, text, answers)
+        return await (self._ask_when_not_typing(dialog) if unprompted else self._ask(dialog))
 
     async def ask_text(
         self, title: str, label: str, initial: str = "", complete: Complete | None = None
     ) -> str | None:
-        from vaulterm.ui.dialogs.questions import AskText
+        from vaulterm.ui.dialogs.questions import TextDialog
 
-        answer = await self._ask(AskText(title, label, initial, complete=complete))
+        answer = await self._ask(TextDialog(title, label, initial, complete=complete))
         return answer.text if answer else None
 
     async def ask_paths(
         self, title: str, note: str, fields: Sequence[PathField]
     ) -> list[str] | None:
-        from vaulterm.ui.dialogs.paths import AskPaths
+        from vaulterm.ui.dialogs.questions import PathsDialog
 
-        return await self._ask(AskPaths(title, note, fields))
+        return await self._ask(PathsDialog(title, note, fields))
 
     async def choose(self, title: str, options: Sequence[str]) -> str | None:
-        from vaulterm.ui.dialogs.picker import Picker
-        from vaulterm.ui.dialogs.swatches import option_items
+        from vaulterm.ui.dialogs.picker import Picker, option_items
 
-        items = option_items(self.hub.stores.schemes, options, lambda _: None)
+        items = option_items(self.app.stores.schemes, options, lambda _: None)
         return await self._ask(Picker(title, lambda: items, search="Type to filter"))
 
     async def trust_host_key(self, question: HostKeyQuestion) -> bool:
-        from vaulterm.ui.dialogs.questions import Decide
+        from vaulterm.ui.dialogs.questions import ButtonDialog
 
         text = (
             f"{question.where} is not in known_hosts. Its {question.key_type} key has the "
@@ -126,28 +229,53 @@ class TerminalWindow(Window):
         )
         title, answers = f"Unknown host key for {question.host}", {"y": "Yes", "n": "No"}
         # ssh has taught people to type the whole word here.
-        return await self._interrupt(Decide(title, text, answers, spelled_out=True)) == "y"
+        dialog = ButtonDialog(title, text, answers, spelled_out=True)
+        return await self._ask_when_not_typing(dialog) == "y"
 
     async def ask_secret(self, question: SecretQuestion) -> SecretAnswer | None:
-        from vaulterm.ui.dialogs.questions import AskText
+        from vaulterm.ui.dialogs.questions import TextDialog
 
-        dialog = AskText(
+        dialog = TextDialog(
             f"Log in to {question.host}",
             f"{question.instructions}\n{question.prompt}".strip(),
             secret=not question.echo,
-            can_remember=question.can_remember and await self.hub.stores.secrets.available(),
+            can_remember=question.can_remember and await self.app.stores.secrets.available(),
         )
-        return await self._interrupt(dialog)
+        return await self._ask_when_not_typing(dialog)
 
     def announce(self, notice: Notice) -> None:
         if self.gone.is_set():
-            self.hub.windows.announce(notice)  # the outcome of work that it began
-        elif not (notice.tone == "attention" and self.overlays.page_stays_uncovered):
+            self.app.windows.announce(notice)  # another window shows how its work ended
+        elif not (notice.tone == "attention" and self.overlays.page_hides_notices):
             self.notices.show(notice)
 
-    def copy(self, text: str) -> None:
-        self._outer.copy(text)
-        super().copy(text)
+    def copy(self, text: str, done: str = "", *, primary: bool = False) -> None:
+        self._outer.copy(text, primary=primary)
+        if primary:
+            self.last_selected = text
+        if primary or self._outer.copies:
+            super().copy(text, primary=primary)
+            if done:
+                self.tell(done)
+        else:
+            self.start(self._copy_on_desktop(text, done))
+
+    async def _copy_on_desktop(self, text: str, done: str) -> None:
+        if await desktop.copy_to_clipboard(text):
+            if done:
+                self.tell(done)
+        elif self._outer.copies is None:
+            if done:
+                self.tell(f"{done.removesuffix('.')}, if your terminal allows it (OSC 52).")
+        elif done or not self._advised_on_copying:  # an editor may copy at every deletion
+            self._advised_on_copying = True
+            package = desktop.clipboard_package()
+            remedy = f"Install {package}, or hold" if package else "Hold"
+            advice = f"{remedy} Shift and drag to use the terminal's own selection."
+            self.report(CommandError(f"This terminal does not let programs copy. {advice}"))
+
+    def view_file(self, pane: Pane, path: str, line: int = 0) -> None:
+        self.view_requested.emit(pane, path, line)
 
     def write(self, data: bytes) -> None:
         self._outer.write(data)
@@ -157,14 +285,14 @@ class TerminalWindow(Window):
         if self.overlays.page:
             self.overlays.close(self.overlays.page)
 
-    async def _ask(self, question: "Question[T]") -> T | None:
-        return None if self.gone.is_set() else await question.ask(self.overlays)
+    async def _ask(self, question: "QuestionDialog[T]") -> T | None:
+        return None if self.gone.is_set() else await question.ask(self.overlays.open)
 
-    async def _interrupt(self, question: "Question[T]") -> T | None:
-        """Keys meant for a shell, or for another host's prompt, must never answer it."""
-        async with self._one_at_a_time:
-            while (left := self.typed_at + TYPING_PAUSE_SECONDS - monotonic()) > 0:  # noqa: ASYNC110
-                await asyncio.sleep(left)
+    async def _ask_when_not_typing(self, question: "QuestionDialog[T]") -> T | None:
+        """Ask after a pause in typing, so that keys meant for something else never answer."""
+        async with self._question_lock:
+            while (left := self.typing_until - monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(min(left, TYPING_PAUSE_SECONDS))
             for pane in self.workspace.panes():
                 pane.forget_typed_ahead()  # it may be a password, typed before its prompt was up
             return await self._ask(question)
@@ -172,19 +300,32 @@ class TerminalWindow(Window):
     def _overlays_changed(self) -> None:
         overlays = self.overlays
         self.set_covered(overlays.page is not None)
-        self.notices.set_behind_dialog(bool(overlays.dialogs) or overlays.page_stays_uncovered)
+        self.notices.set_behind_dialog(bool(overlays.dialogs) or overlays.page_hides_notices)
         self.redraw()
 
     def _rebind(self) -> None:
-        told = self.keymap.unknown
-        self.keymap = Keymap(self.registry, self.workspace.settings)
-        self._tell_unknown_keys(told)
+        old, self.keymap = self.keymap, Keymap(self.registry, self.workspace.settings)
+        self._tell_about_keys(old)
 
-    def _tell_unknown_keys(self, told: list[str]) -> None:
-        for name in self.keymap.unknown:
-            if name not in told:
-                place = self.hub.stores.paths.settings_file
-                self.notices.show(Notice(f"{place}: keys: {self.registry.no_such(name)}", "error"))
+    def _tell_about_keys(self, old: Keymap | None) -> None:
+        """Tell of new mistakes, and once of each key that was taken from a command."""
+        state = self.app.stores.state
+        if self.keymap.mistakes or self.key_mistakes:
+            self.start(self._tell_mistakes(self.keymap))
+        known = old.taken if old else list(filter(state.seen, self.keymap.taken))
+        if news := [each for each in self.keymap.taken if each not in known]:
+            self.tell(" ".join(news))
+        for each in news:
+            self.start(state.mark_seen(each))
+
+    async def _tell_mistakes(self, keymap: Keymap) -> None:
+        located = await asyncio.to_thread(self.app.stores.settings.locate, keymap.mistakes)
+        if keymap is self.keymap:
+            told, self.key_mistakes = self.key_mistakes, located
+            if new := [each for each in located if each not in told]:
+                more = f" The Settings page lists all {len(located)}." * (len(new) > 1)
+                self.announce(Notice(new[0] + more, "error"))
+            self.redraw()
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import asyncio
 import contextlib
 
+from vaulterm.config.hosts.targets import container_target, parse_container_target
 from vaulterm.config.models import ConfigError, Host
-from vaulterm.workspace.notice import Notice
-from vaulterm.workspace.windows.roster import WindowRoster
+from vaulterm.workspace.windows.manager import WindowManager
 from vaulterm.workspace.windows.window import Window
-from vaulterm.workspace.workspace import Workspace
+from vaulterm.workspace.workspace import Notice, Workspace
 
 POLL_SECONDS = 1.0
 
@@ -15,7 +15,7 @@ POLL_SECONDS = 1.0
 class Configuration:
     """Applies each change of the files to the open panes, and tells what is wrong in them."""
 
-    def __init__(self, workspace: Workspace, windows: WindowRoster) -> None:
+    def __init__(self, workspace: Workspace, windows: WindowManager) -> None:
         self._windows = windows
         self._workspace = workspace
         self._stores = workspace.stores
@@ -41,10 +41,11 @@ class Configuration:
     async def adopt(self, old_name: str, name: str) -> Host:
         """Hand a connection and its panes to a saved host, without reconnecting."""
         host = await self._stores.hosts.resolve(name)
-        if self._workspace.links.find(old_name):
-            self._workspace.links.rename(old_name, host)
+        self._workspace.machines.rename(old_name, host)
         self._workspace.host_renamed.emit(old_name, name)
         self._hand_panes_over(old_name, host)
+        for each in self._containers_on(old_name):
+            await self.adopt(each.name, container_target(each.container or "", each.runtime, name))
         return host
 
     async def hosts_changed(self) -> None:
@@ -53,6 +54,10 @@ class Configuration:
         names = {pane.host.name for pane in workspace.panes() if pane.host and pane.host.saved}
         for name in filter(self._stores.hosts.is_saved, names):
             await self._take_values(name)
+        vias = {pane.host.via.name for pane in workspace.panes() if pane.host and pane.host.via}
+        for name in filter(self._stores.hosts.is_saved, vias):
+            for container in self._containers_on(name):
+                await self._take_values(container.name)
         workspace.apply_configuration()
 
     async def refresh(self, host: Host) -> None:
@@ -66,8 +71,14 @@ class Configuration:
         # A host that no longer resolves keeps its old values; the file's error is shown.
         with contextlib.suppress(ConfigError):
             host = await self._stores.hosts.resolve(name)
-            self._workspace.links.link(host)
+            self._workspace.machines.remote(host)
             self._hand_panes_over(name, host)
+
+    def _containers_on(self, name: str) -> list[Host]:
+        """The open containers of that host which are not saved, and so have its name in theirs."""
+        hosts = {pane.host.name: pane.host for pane in self._workspace.panes() if pane.host}
+        unsaved = (host for host in hosts.values() if host.via and not host.saved)
+        return [host for host in unsaved if parse_container_target(host.name).get("via") == name]
 
     def _hand_panes_over(self, name: str, host: Host) -> None:
         for pane in self._workspace.panes():

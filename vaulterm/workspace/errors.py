@@ -2,9 +2,9 @@
 
 import logging
 
+from vaulterm.base.attach_protocol import was_replaced
 from vaulterm.config.models import ConfigError
-from vaulterm.transport.errors import ConnectError
-from vaulterm.transport.session import SessionError
+from vaulterm.transport.errors import ConnectError, MachineError
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,15 @@ class NotFound(CommandError):
     """It named something that does not exist."""
 
 
-EXPECTED = (CommandError, ConfigError, ConnectError, SessionError)
+class Forbidden(CommandError):
+    """The caller is not allowed to do it."""
+
+
+class WaitTimeout(CommandError):
+    """What the caller waited for did not happen in time."""
+
+
+EXPECTED = (CommandError, ConfigError, ConnectError, MachineError)
 
 
 def explain(error: BaseException) -> str:
@@ -29,4 +37,13 @@ def explain(error: BaseException) -> str:
     if isinstance(error, EXPECTED):
         return str(error)
     log.error("Unexpected error", exc_info=error)
+    if was_replaced():
+        return (
+            "Vaulterm was upgraded while it ran, and needs a restart for this. "
+            "Your panes go on: quit when it suits you, and start it again."
+        )
     return f"Vaulterm hit an internal error ({type(error).__name__}). The log says where."
+
+
+def no_such_pane(name: str) -> NotFound:
+    return NotFound(f"There is no pane or tab {name[:40]!r}. `vaulterm panes` lists them.")

@@ -1,6 +1,6 @@
 """The user's files, loaded."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from vaulterm.config.hosts.store import HostStore
 from vaulterm.config.paths import Paths
@@ -8,12 +8,12 @@ from vaulterm.config.secrets import Secrets
 from vaulterm.config.settings import SettingsStore
 from vaulterm.config.state import StateStore
 from vaulterm.smart.programs.catalog import Catalog
+from vaulterm.smart.programs.rules import KINDS
 from vaulterm.terminal.input.events import parse_chord
 from vaulterm.terminal.schemes.catalog import Scheme, load_schemes
 
 
-@dataclass
-class Stores:
+class Stores(Struct):
     """Hosts, settings, saved state, secrets, rules and schemes, as the hub reads them."""
 
     paths: Paths
@@ -34,7 +34,7 @@ class Stores:
         if hosts is None:
             hosts = HostStore(paths)
             hosts.load()
-        settings, state = SettingsStore(paths, parse_chord), StateStore(paths)
+        settings, state = SettingsStore(paths, parse_chord, KINDS), StateStore(paths)
         for store in (settings, state):
             store.load()
         errors = []
@@ -53,7 +53,8 @@ class Stores:
     @property
     def problems(self) -> list[str]:
         errors = (self.hosts.error, self.settings.error)
-        return [str(error) for error in errors if error] + self.extension_errors
+        broken = [str(error) for error in errors if error]
+        return broken + self.settings.mistakes + self.extension_errors
 
     def reload_changed(self) -> None:
         """Blocks. Picks up edits made by hand or by another instance."""

@@ -3,31 +3,59 @@
 import asyncio
 import itertools
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from time import monotonic
+from typing import Any, Literal, TypeVar, cast
 
-from vaulterm.base.background import Background
+from msgspec import Struct
+
 from vaulterm.base.signals import Signal
+from vaulterm.base.tasks import TaskOwner
 from vaulterm.config.models import Host
 from vaulterm.config.settings import Settings
-from vaulterm.smart.status import Notify, Suggest
 from vaulterm.system import environment
-from vaulterm.terminal.emulator import Feedback
 from vaulterm.terminal.engines.loading import EngineUnavailable, create_emulator
+from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.session import SessionRequest
 from vaulterm.transport.shells.factory import SessionFactory
-from vaulterm.transport.ssh.pool import LinkPool
-from vaulterm.workspace.errors import CommandError, NotFound, explain
+from vaulterm.transport.ssh.link import LinkPool
+from vaulterm.workspace.errors import CommandError, NotFound, explain, no_such_pane
 from vaulterm.workspace.layout.tabs import Tab, TabRow
-from vaulterm.workspace.notice import Notice
-from vaulterm.workspace.pane.pane import Pane, Start
+from vaulterm.workspace.pane.pane import Pane, PaneEvents, PaneStart
 from vaulterm.workspace.stores import Stores
-from vaulterm.workspace.under_way import Transfers
 
+T = TypeVar("T")
 MAX_PANES = 500
 TYPING_SECONDS = 1.0
 CLOSING_SECONDS = 3.0
+
+
+class Notice(Struct, eq=False):
+    """A short message that takes no keys. Announce it again to update it, or empty to end it."""
+
+    text: str
+    tone: Literal["info", "error", "attention"] = "info"
+    button: str | None = None
+    action: Callable[[], object] | None = None
+    progress: float | None = None  # 0 to 1; it stays up while this is set
+    all_hosts: Callable[[], object] | None = None  # an offer's "All hosts"
+    never: Callable[[], object] | None = None
+    never_button: str = "Never for this host"
+
+
+class FeatureState:
+    """The objects that features share with commands and pages, each found by its type."""
+
+    def __init__(self) -> None:
+        self._by_type: dict[type[Any], object] = {}
+
+    def add(self, state: T, kind: type[T] | None = None) -> T:
+        self._by_type[kind or type(state)] = state
+        return state
+
+    def __getitem__(self, kind: type[T]) -> T:
+        return cast(T, self._by_type[kind])
 
 
 class Workspace:
@@ -36,26 +64,28 @@ class Workspace:
     def __init__(self, stores: Stores, links: LinkPool) -> None:
         self.stores = stores
         self.links = links
+        links.remember_in(stores.state)
+        self.machines = Machines(links)
         self.instance = secrets.token_hex(4)
         self.tabs = TabRow()
-        self.transfers = Transfers()
-        self.background = Background(self.report)
+        self.feature_state = FeatureState()
+        self.background = TaskOwner(self.report)
         self.typed_at = 0.0
 
+        self.pane_events = PaneEvents()
         self.rearranged: Signal[[]] = Signal()  # tabs, splits, or what a window shows of them
-        self.drew: Signal[[Pane]] = Signal()  # a visible pane's screen
-        self.tunnels_changed: Signal[[]] = Signal()
-        self.details_read: Signal[[]] = Signal()  # a checkout or a Claude session
+        self.redraw_needed: Signal[[]] = Signal()  # a feature changed something that windows show
+        # The host and the question of a login that has no pane, while no window is there to ask.
+        self.login_waiting: Signal[[str, str]] = Signal()
         self.announced: Signal[[Notice]] = Signal()
         self.configured: Signal[[]] = Signal()  # settings or hosts
-        self.pane_updated: Signal[[Pane]] = Signal()  # also when it opens
+        self.scheme_changed: Signal[[]] = Signal()  # a tab's, or the tab that a pane is in
         self.host_renamed: Signal[[str, str]] = Signal()
-        self.pane_closed: Signal[[Pane]] = Signal()
-        self.raised: Signal[[Pane, Notify | Suggest | Feedback | str]] = Signal()
 
-        self._sessions = SessionFactory(links)
-        self._closing: set[asyncio.Task[None]] = set()
+        self.sessions = SessionFactory(self.machines, stores.state)
+        self._closing = TaskOwner()
         self._pane_numbers, self._tab_numbers = itertools.count(1), itertools.count(1)
+        self.pane_events.connection_changed.connect(self._close_popup_if_done)
 
     @property
     def settings(self) -> Settings:
@@ -65,13 +95,16 @@ class Workspace:
     def smart(self) -> bool:
         return self.settings.smart_panes.detect
 
+    def is_smart(self, host: Host | None) -> bool:
+        return self.smart and (host is None or host.smart_panes)
+
     def panes(self) -> Iterator[Pane]:
         """Every pane, in tab order."""
         return itertools.chain.from_iterable(self.tabs)
 
     def tab_of(self, pane: Pane) -> Tab:
         for tab in self.tabs:
-            if pane.id in tab.panes:
+            if pane in tab:
                 return tab
         raise NotFound(f"Pane {pane.id} has been closed.")
 
@@ -80,10 +113,10 @@ class Workspace:
         for tab in self.tabs:
             if tab.id == name:
                 return tab.focused
-            for pane in tab.panes.values():
+            for pane in tab:
                 if name in (pane.id, pane.marker):
                     return pane
-        raise NotFound(f"There is no pane or tab {name!r}. `vaulterm panes` lists them.")
+        raise no_such_pane(name)
 
     def pane_keeping(self, kept_id: str) -> Pane | None:
         return next((pane for pane in self.panes() if pane.session.kept_id == kept_id), None)
@@ -95,9 +128,9 @@ class Workspace:
         """Show it in the window that caused the work in hand."""
         self.announced.emit(Notice(text))
 
-    def create_pane(self, host: Host | None, start: Start, size: tuple[int, int]) -> Pane:
+    def create_pane(self, host: Host | None, start: PaneStart, size: tuple[int, int]) -> Pane:
         """A pane that is in no tab yet. Place it, then `launch` it."""
-        if sum(len(tab.panes) for tab in self.tabs) >= MAX_PANES:
+        if sum(len(tab.panes) + len(tab.popups) for tab in self.tabs) >= MAX_PANES:
             raise CommandError(f"{MAX_PANES} panes are open, which is the limit. Close one first.")
         pane_id = f"p{next(self._pane_numbers)}"
         columns, rows = size
@@ -111,30 +144,42 @@ class Workspace:
             marker=f"{self.instance}-{pane_id}",
             columns=columns,
             rows=rows,
-            smart=self.smart,
+            smart=self.is_smart(host),
             is_agent=self.stores.catalog.is_agent,
             term_program=self.settings.term_program or None,
             cwd=start.cwd if host else str(environment.local_path(start.cwd or ".")),
             command=start.command,
             kept_id=start.kept_id,
             remote_command=start.remote_command,
+            transient=start.transient,
+            folder_optional=start.folder_optional,
             scrollback=self.settings.scrollback,
+            keep_by_default=lambda: start.unattended or bool(self.settings.keep_session),
         )
-        opener = partial(self._sessions.remote, host) if host else self._sessions.local
-        return Pane(pane_id, request.marker, host, start, emulator, partial(opener, request), self)
+        opener = partial(self.sessions.remote, host) if host else self.sessions.local
+        return Pane(
+            pane_id,
+            request.marker,
+            host,
+            start,
+            emulator,
+            partial(opener, request),
+            self.pane_events,
+            self._typing_elsewhere,
+        )
 
     def create_tab(self, pane: Pane) -> Tab:
         return Tab(f"t{next(self._tab_numbers)}", pane.id, {pane.id: pane}, pane)
 
     def launch(self, pane: Pane) -> None:
         self._configure(pane)
-        self.pane_changed(pane)
+        self.pane_events.opened.emit(pane)
         pane.session.start()
 
     def unplace(self, pane: Pane) -> None:
         """Take it out of its tab, which goes too if it was the last."""
         tab = self.tab_of(pane)
-        if len(tab.panes) == 1:
+        if list(tab) == [pane]:
             self.tabs.remove(tab)
         else:
             tab.remove(pane)
@@ -143,12 +188,9 @@ class Workspace:
         if pane.closed:
             return
         self.unplace(pane)
-        self.transfers.cancel(pane)
-        self.pane_closed.emit(pane)
+        self.pane_events.closed.emit(pane)
         pane.release()
-        closing = asyncio.create_task(pane.session.close(keep=keep))
-        self._closing.add(closing)
-        closing.add_done_callback(self._closing.discard)
+        self._closing.start(pane.session.close(keep=keep))
         self.rearrange()
 
     def rearrange(self) -> None:
@@ -161,26 +203,23 @@ class Workspace:
         self.configured.emit()
 
     def _configure(self, pane: Pane) -> None:
-        pane.set_smart(self.stores.catalog if self.smart else None)
+        pane.set_smart(self.stores.catalog if self.is_smart(pane.host) else None)
         pane.echo.mode = self.settings.predict_echo
 
     async def close(self) -> None:
         """End every shell but the kept ones."""
-        await self.background.cancel()
+        await self.background.close()
         for pane in list(self.panes()):
             self.close_pane(pane, keep=True)
-        if self._closing:
-            await asyncio.wait(self._closing, timeout=CLOSING_SECONDS)
-        await self._sessions.close()
+        await self._closing.wait(CLOSING_SECONDS)
+        await self.sessions.close()
 
-    def pane_changed(self, pane: Pane) -> None:
-        self.pane_updated.emit(pane)
+    def is_popup(self, pane: Pane) -> bool:
+        return any(pane in tab.popups for tab in self.tabs)
 
-    def pane_drew(self, pane: Pane) -> None:
-        self.drew.emit(pane)
+    def _close_popup_if_done(self, pane: Pane) -> None:
+        if pane.state.exit_code == 0 and self.is_popup(pane):
+            asyncio.get_running_loop().call_soon(self.close_pane, pane)  # once all have heard
 
-    def pane_raised(self, pane: Pane, effect: Notify | Suggest | Feedback | str) -> None:
-        self.raised.emit(pane, effect)
-
-    def typing_elsewhere(self, pane: Pane) -> bool:
+    def _typing_elsewhere(self, pane: Pane) -> bool:
         return monotonic() - self.typed_at < TYPING_SECONDS and not pane.display.visible

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 from vaulterm.config.files import MAX_FILE_BYTES
 from vaulterm.config.hosts import schema as hosts_schema
-from vaulterm.config.hosts.tunnels import TUNNEL_KEYS
+from vaulterm.config.hosts.schema import TUNNEL_KEYS
 from vaulterm.config.models import ConfigError, TunnelSpec
 
 EXAMPLE = (Path(__file__).parents[3] / "hosts.example.yaml").read_text(encoding="utf-8")
@@ -31,7 +31,7 @@ def test_the_example_shows_every_key():
     example = YAML(typ="safe").load(EXAMPLE)
     web = example["hosts"]["web"]
     assert set(example) == {"version", *hosts_schema.FILE_KEYS}
-    assert set(web) == set(hosts_schema.HOST_KEYS)
+    assert {*web, *example["hosts"]["api"]} == set(hosts_schema.HOST_KEYS)
     assert {key for tunnel in web["tunnels"] for key in tunnel} == set(TUNNEL_KEYS)
 
 

@@ -1,8 +1,8 @@
 import asyncio
 import codecs
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from vaulterm.config import files
 from vaulterm.config.hosts.store import HostStore
@@ -36,6 +36,9 @@ hosts:
         (b"", "utf-8", "\n"),
         (codecs.BOM_UTF8, "utf-8", "\r\n"),
         (codecs.BOM_UTF16_LE, "utf-16-le", "\r\n"),
+        (codecs.BOM_UTF16_BE, "utf-16-be", "\n"),
+        (codecs.BOM_UTF32_LE, "utf-32-le", "\n"),
+        (codecs.BOM_UTF32_BE, "utf-32-be", "\n"),
     ],
 )
 async def test_a_save_changes_only_its_own_lines(load, paths, mark, encoding, newline):

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from vaulterm.config.hosts.schema import parse_tunnel
 from vaulterm.config.hosts.targets import parse_target
-from vaulterm.config.hosts.tunnels import parse_tunnel
 from vaulterm.config.models import ConfigError, TunnelSpec
 
 

@@ -1,9 +1,9 @@
 """OpenSSH's own `ssh -G` is the reference throughout."""
 
 import random
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.programs import require
 from vaulterm.config.models import ConfigError, TunnelSpec

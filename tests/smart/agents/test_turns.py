@@ -2,14 +2,14 @@
 
 import base64
 import random
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from tests.smart.playing import CATALOG, Play, chain, osc
 from vaulterm.smart.agents.dialogs import read_dialog
 from vaulterm.smart.events import HookReported, SessionStarted, TmuxPane
-from vaulterm.smart.status import Choice, Reply, Suggest
+from vaulterm.smart.status import Choice, QueryReply
 
 WORKING, RESTING = osc("0;◐ Fix it"), osc("0;✳ Fix it")
 REMINDER = "Claude is waiting for your input"
@@ -37,9 +37,9 @@ def report(state, message="", more=""):
     return osc(f"7501;state={state}:msg={base64.b64encode(message.encode()).decode()}{more}")
 
 
-def test_an_agent_is_idle_before_its_first_task_and_suggests_a_kept_session():
+def test_an_agent_is_idle_before_its_first_task():
     play = Play().runs("claude").prints(RESTING).at(60).expect(state="idle", mark=None)
-    assert play.effects == [Suggest("keep_session")]
+    assert play.effects == []
 
 
 def test_a_finished_turn_needs_you_until_you_type():
@@ -190,7 +190,7 @@ def test_a_spinner_that_lags_the_stop_hook_does_not_flicker():
 
 def test_the_support_query_is_answered_with_its_own_bytes_once_a_read():
     for query in (b"\x1b]7501;?\a", b"\x1b]7501;?\x1b\\"):
-        assert Play().prints(query * 1000).effects == [Reply(query)]
+        assert Play().prints(query * 1000).effects == [QueryReply(query)]
 
 
 def test_status_reports_name_the_agent_and_outrank_its_title():
@@ -319,3 +319,20 @@ def test_a_list_with_no_pointer_is_a_menu_only_over_key_hints(hints, count):
     play = Play().runs("vibe").prints(report("blocked", "Running command"))
     play.shows(f"May it run?\n  1. Allow\n  2. Deny\n\n{hints}")
     assert len(play.status.questions[0].choices) == count
+
+
+@pytest.mark.parametrize("program", ["claude", "cargo"])
+def test_a_status_reports_progress_shows_while_the_work_goes_on(program):
+    play = Play().runs(program)
+    for state, more, shown in [
+        ("working", ":progress=40", ("value", 40)),
+        ("working", ":id=a:progress=10", ("value", 40)),
+        ("working", "", ("value", 10)),
+        ("working", ":id=b:progress=30", ("value", 20)),
+        ("clear", "", None),
+        ("working", ":progress=101", None),
+        ("blocked", ":progress=0", ("paused", 0)),
+        ("working", ":progress=100", ("value", 100)),
+        ("done", ":progress=100", None),
+    ]:
+        play.prints(report(state, more=more)).expect(progress=shown)

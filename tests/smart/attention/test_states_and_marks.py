@@ -48,7 +48,6 @@ def test_a_long_build_that_fails_unseen_is_marked_until_you_look():
     play = Play().prints(started("cargo build")).at(45).prints(ended(101))
     play.expect(state="idle", mark="failed", exit_code=101, marked_at=45)
     assert play.effects == [
-        Suggest("keep_session"),
         Notify("failed", "cargo build", exit_code=101, ending="exited"),
     ]
     play.looks().expect(mark=None)
@@ -146,7 +145,7 @@ def test_a_mark_keeps_the_most_urgent_value_and_notifies_only_as_it_rises():
     for start, code, mark in [(0, 0, "done"), (20, 1, "failed"), (40, 0, "failed")]:
         play.at(start).prints(started("make")).at(start + 15).prints(ended(code)).expect(mark=mark)
     play.prints("\a").prints(started("make")).at(99).prints(ended(1)).expect(mark="waiting")
-    assert [effect.mark for effect in play.effects[1:]] == ["done", "failed", "waiting"]
+    assert [effect.mark for effect in play.effects] == ["done", "failed", "waiting"]
 
 
 def test_a_folder_behind_a_link_keeps_one_name():

@@ -1,26 +1,28 @@
+from typing import get_args
+
 import pytest
 
 from tests.smart.playing import PROMPT, RAW, Play, ended, osc, started
-from vaulterm.smart.events import Guest, LineEchoed
-from vaulterm.smart.foreground.phases import TRANSITIONS, Cue, Phase, Step, transition
+from vaulterm.smart.events import LineEchoed, OtherUserShell
+from vaulterm.smart.foreground.phases import TRANSITIONS, ShellEvent, ShellPhase, transition
 
 
 def test_a_command_is_begun_on_leaving_the_prompt_and_ended_on_returning():
-    assert TRANSITIONS.keys() == set(Phase)
-    for phase in Phase:
-        for cue in Cue:
-            after, step = transition(phase, cue)
-            if phase is Phase.PROMPT and after is not phase:
-                assert step is Step.BEGIN
-            returns = after is Phase.PROMPT and after is not phase
-            assert returns == (step in (Step.END, Step.ABANDON))
+    assert TRANSITIONS.keys() == set(get_args(ShellPhase))
+    for phase in get_args(ShellPhase):
+        for event in get_args(ShellEvent):
+            after, step = transition(phase, event)
+            if phase == "prompt" and after != phase:
+                assert step == "begin"
+            returns = after == "prompt" and after != phase
+            assert returns == (step in ("end", "abandon"))
 
 
-@pytest.mark.parametrize("phase", Phase)
+@pytest.mark.parametrize("phase", get_args(ShellPhase))
 def test_the_probe_alone_leads_back_to_the_prompt(phase):
-    for cue in (Cue.SHELL_IDLE, Cue.SHELL_LONG_IDLE):
-        phase, _ = transition(phase, cue)
-    assert phase is Phase.PROMPT
+    for event in ("shell_idle", "shell_long_idle"):
+        phase, _ = transition(phase, event)
+    assert phase == "prompt"
 
 
 @pytest.mark.parametrize(
@@ -51,7 +53,11 @@ def test_with_no_line_at_all_the_parts_are_listed():
 
 @pytest.mark.parametrize("cwd", [None, "/var/log"])
 def test_after_sudo_the_header_names_root_and_never_the_old_folder(cwd):
-    play = Play().runs(cwd="/srv").runs("sudo -i", "-bash", cwd="/srv", guest=Guest("root", cwd))
+    play = (
+        Play()
+        .runs(cwd="/srv")
+        .runs("sudo -i", "-bash", cwd="/srv", guest=OtherUserShell("root", cwd))
+    )
     play.expect(user="root", cwd=cwd, folder_unknown=cwd is None)
     play.at(1).runs(cwd="/srv").expect(user=None, cwd="/srv", folder_unknown=False)
 

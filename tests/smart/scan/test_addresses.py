@@ -5,7 +5,7 @@ import pytest
 
 from tests.smart.playing import PROMPT, Play, chain, ended, started
 from vaulterm.smart.events import AddressesDismissed, Listener, Resized, SessionStarted, TmuxPane
-from vaulterm.smart.foreground.dev_ports import dev_server_ports
+from vaulterm.smart.programs.families import dev_server_ports
 from vaulterm.smart.scan.addresses import MAX_ADDRESS, parse_address
 from vaulterm.smart.scan.urls import local_url
 from vaulterm.smart.watcher import MAX_CHANGES

@@ -25,13 +25,13 @@ CASES = [
     (b"\x1b]9;4;4;7\a", [s.ProgressSet(Progress("paused", 7))]),
     (b"\x1b]9;4;0;\a", [s.ProgressSet(None)]),
     (b"\x1b]9;12\a", []),
-    (b"\x1b]9;3 tests failed\a", [s.Notification("3 tests failed")]),
-    (b"\x1b]777;notify;Build;a;b\a", [s.Notification("a;b")]),
+    (b"\x1b]9;3 tests failed\a", [s.ProgramNotification("3 tests failed")]),
+    (b"\x1b]777;notify;Build;a;b\a", [s.ProgramNotification("a;b")]),
     (b"\x1b]777;precmd\a", []),
-    (b"\x1b]99;;Hello\x1b\\", [s.Notification("Hello")]),
+    (b"\x1b]99;;Hello\x1b\\", [s.ProgramNotification("Hello")]),
     (
         b"\x1b]99;i=1:d=0;T\a\x1b]99;i=1:d=0:p=body:e=1;SGk=\a\x1b]99;i=1:a=focus;\a",
-        [s.Notification("Hi")],
+        [s.ProgramNotification("Hi")],
     ),
     (b"\x1b]99;i=1:p=?;\a", []),
     (b"\x1b]133;A\a\x1b]133;B\a\x1b]133;C\a", [s.PromptShown(), s.CommandStarted()]),
@@ -90,7 +90,7 @@ def test_of_a_run_of_titles_only_the_ends_are_read():
 def test_a_flood_of_signals_is_cut_short_but_hides_nothing_else():
     found, _ = scan([b"\x1b]133;D;2\a" + b"".join(b"\x1b]9;n%d\a" % n for n in range(10_000))])
     assert len(found) == MAX_SIGNALS + 1
-    assert (found[0], found[-1]) == (s.CommandEnded(2), s.Notification("n9999"))
+    assert (found[0], found[-1]) == (s.CommandEnded(2), s.ProgramNotification("n9999"))
 
 
 def unmerged(found):

@@ -123,3 +123,48 @@ def test_a_program_that_goes_on_printing_while_it_reads_is_at_work(first, typed,
 def test_a_loop_of_builtins_that_reads_single_keys_is_running():
     play = Play().runs(tty_mode=RAW).at(1).types().at(2)
     play.runs(tty_mode=TtyMode(canonical=False, echo=True)).expect(state="running")
+
+
+@pytest.mark.parametrize("in_tmux", [False, True])
+def test_a_shells_read_of_one_key_waits_though_it_has_no_prompt(in_tmux):
+    play = Play().runs().prints("ready: ").at(1).types().prints("read -n1\r\n")
+    for now in (2, 3, 4):
+        reading = TtyReading("blocked", TtyMode(canonical=False, echo=True), now, alone=True)
+        if in_tmux:
+            screen = {"screen": ("ready: read -n1",), "cursor": (1, 0), "reading": reading}
+            play.at(now).runs("tmux", tmux=(TmuxPane("%0", "0", True, "", "/", (), **screen),))
+        else:
+            play.at(now).runs(reading=reading).shows("ready: read -n1\n")
+        assert play.status.state != "idle"
+    play.expect(reason="prompt")
+
+
+def test_a_prompt_that_ends_in_a_line_break_is_no_question():
+    play = Play().prints("\x1b[?2004hme@web\r\n")
+    for now in (1, 2, 3):
+        play.at(now).runs(reading=TtyReading("blocked", RAW, now, alone=True)).shows("me@web\n")
+    play.expect(state="idle")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [
+        ("Reboot in 10s? [y/n] ", "Reboot in  9s? [y/n] ", True),
+        ("Reboot? (2 seconds left) [y/n] ", "Reboot? (1 second left) [y/n] ", True),
+        ("Weiter in 9 Sekunden? [J/n] ", "Weiter in 8 Sekunden? [J/n] ", True),
+        ("[1:00] Keep disk 3? [y/n] ", "[0:59] Keep disk 3? [y/n] ", True),
+        ("Closing in 9\nStay? [y/n] ", "Closing in 8\nStay? [y/n] ", True),
+        ("Erase disk 3? [y/n] ", "Erase disk 2? [y/n] ", False),
+        ("Erase disk 3 in 9s? [y/n] ", "Erase disk 2 in 8s? [y/n] ", False),
+        ("Erase the log of 12:45? [y/n] ", "Erase the log of 12:30? [y/n] ", False),
+        ("Reboot in 1s? [y/n] ", "Reboot in 9s? [y/n] ", False),
+    ],
+)
+def test_a_countdown_is_one_asking_and_another_number_is_not(first, second, same):
+    play = examined(Play(), "./setup", "none", LINES).prints("x").shows(first)
+    (asked,) = examined(play.at(1), "./setup", "blocked", LINES).status.questions
+    lines = [line.rstrip() for line in second.split("\n")]
+    assert bool(play.watcher.read_question(asked, lines)) is same
+    (later,) = play.at(2).prints("x").shows(second).status.questions
+    assert later.since == asked.since and later.text == lines[-1]
+    assert ((later.first_text or later.text) == asked.text) is same

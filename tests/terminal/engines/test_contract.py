@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.engines import both_engines, terminal
+from tests.support.engines import both_engines, last_output, terminal
 from vaulterm.terminal.emulator import Colours, Cursor, Feedback, Modes, Point
 
 pytestmark = both_engines
@@ -55,6 +55,7 @@ SCREENS = {
     "alternate screen": ("a\x1b[?1049hb", " b"),
     "back from it": ("a\x1b[?1049hb\r\n\x1b[?1049lc", "ac"),
     "surplus parameters": ("a\x1b[2;9Cb", "a  b"),
+    "surplus after two": ("\x1b[2;3;4r\x1b[?6ha\x1b[2;2;9fb", "|a| b"),
     "control inside a sequence": ("abc\x1b[\r1Cx", "axc"),
     "cancelled sequence": ("\x1b[3\x18x", "x"),
     "what agents send": ("\x1b[<u\x1b[>4;2m\x1b[?4m\x1b[4:3m\x1bP+q54\x1b\\\x1b_Ga\x1b\\x", "x"),
@@ -178,7 +179,26 @@ def test_answers(engine, query, answer):
 def test_clipboard_is_written_and_never_read(engine):
     emulator = terminal(engine)
     assert emulator.feed(b"\x1b]52;c;aMOp\a") == Feedback(clipboard="hé")
-    assert emulator.feed(b"\x1b]52;c;?\a\x1b]52;c;!!\a\x1b]5522;type=read;Lg==\a") == Feedback()
+    assert emulator.feed(b"\x1b]52;c;!!\a\x1b]5522;type=read;Lg==\a") == Feedback()
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        (b"\x1b]52;c;?\a", Feedback(b"\x1b]52;c;\a")),
+        (b"\x1b]52;p;?\x1b\\", Feedback(b"\x1b]52;p;\x1b\\")),
+        (b"\x1b]52;;?\a", Feedback(b"\x1b]52;c;\a")),
+        (b"\x1b]52;p;aGk=\a", Feedback(primary="hi")),
+        (b"\x1b]52;s0;aGk=\a", Feedback(primary="hi")),
+        (b"\x1b]52;pc;aGk=\a", Feedback(clipboard="hi")),
+        (b"\x1b]52;;aGk=\a", Feedback(clipboard="hi")),
+    ],
+)
+def test_selections_are_told_apart_and_read_as_empty_wherever_a_read_ends(engine, output, expected):
+    for cut in range(len(output)):
+        emulator = terminal(engine)
+        assert [*filter(any, map(emulator.feed, (output[:cut], output[cut:])))] == [expected]
+        assert not any(emulator.screen_text())
 
 
 def test_bell(engine):
@@ -311,22 +331,22 @@ def test_anchor_is_lost_with_its_line(engine):
 
 def test_prompts_and_last_output(engine):
     emulator = terminal(engine, "banner\r\n")
-    assert (emulator.prompt_lines(0, 20_000), emulator.last_output()) == ([], None)
+    assert (emulator.prompt_lines(0, 20_000), last_output(emulator)) == ([], None)
     emulator.feed((command("a", "old\r\n") + command("b", "one long line\r\ntwo")).encode())
     emulator.feed(b"\x1b]133;A\a$ ")
-    assert (emulator.prompt_lines(0, 20_000), emulator.last_output()) == (
+    assert (emulator.prompt_lines(0, 20_000), last_output(emulator)) == (
         [1, 3, 7],
         "one long line\ntwo",
     )
     emulator.resize(20, 4)
-    assert (emulator.prompt_lines(0, 20_000), emulator.last_output()) == (
+    assert (emulator.prompt_lines(0, 20_000), last_output(emulator)) == (
         [1, 3, 6],
         "one long line\ntwo",
     )
     emulator.feed(b"c\r\n\x1b]133;C\a")
-    assert emulator.last_output() == ""
+    assert last_output(emulator) == ""
     emulator.feed(b"so far")
-    assert emulator.last_output() == "so far"
+    assert last_output(emulator) == "so far"
 
 
 @pytest.mark.parametrize("unfinished", ["", "\x1b[3", "\x1b]0;tit", "\x1bPq", "\x1b"])
@@ -338,3 +358,14 @@ def test_reset_modes_keeps_the_primary_screen(engine, unfinished):
     assert list(emulator.screen_rows()) == ["kept", "q", "", "q"]
     assert (emulator.modes, emulator.cursor) == (Modes(), Cursor(1, 3))
     assert not emulator.synchronizing
+
+
+def test_rows_stay_right_after_the_render_cache_is_freed(engine):
+    emulator = terminal(engine, "zero\r\none\r\ntwo")
+    before = emulator.screen_rows()
+    emulator.free_render_cache()
+    assert emulator.screen_rows() == before
+    emulator.feed(b"\r\nsix\r\nten")
+    emulator.free_render_cache()
+    assert list(emulator.screen_rows()) == ["one", "two", "six", "ten"]
+    assert list(emulator.rows_at(0, 1)) == ["zero"]

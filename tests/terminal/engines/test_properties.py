@@ -6,12 +6,10 @@ import re
 import psutil
 import pytest
 
-from tests.support.engines import both_engines, terminal
+from tests.support.engines import both_engines, last_output, terminal
 from vaulterm.terminal.emulator import Point
-from vaulterm.terminal.engines.feedback import MAX_CLIPBOARD_BYTES, MAX_REPLY_BYTES
-from vaulterm.terminal.engines.requests import MAX_REPEAT
-from vaulterm.terminal.rows.cells import plain, row_width
-from vaulterm.terminal.rows.pens import MAX_CLUSTER
+from vaulterm.terminal.engines.base import MAX_CLIPBOARD_BYTES, MAX_REPEAT, MAX_REPLY_BYTES
+from vaulterm.terminal.rows.cells import MAX_CLUSTER, plain, row_width
 
 SAFE_ROW = re.compile(r"(?:[^\x00-\x1f\x7f-\x9f]|\x1b\[[\d;:]*m|\x1b\]8;;[!-~]*\x1b\\)*")
 MEGABYTE = 1024 * 1024
@@ -44,7 +42,7 @@ def outcome(engine, reads):
     return (
         list(emulator.rows_at(0, 10**6)),
         (emulator.cursor, emulator.modes, emulator.synchronizing),
-        (emulator.prompt_lines(0, 20_000), emulator.last_output()),
+        (emulator.prompt_lines(0, 20_000), last_output(emulator)),
         b"".join(each.replies for each in feedback),
         any(each.bell for each in feedback),
     )
@@ -80,9 +78,7 @@ def test_random_bytes_and_resizes_leave_safe_rows_that_fit(engine, capfd):
             assert len(emulator.screen_rows()) == len(emulator.screen_text()) == rows
             for row in emulator.rows_at(emulator.history_size - 5, rows + 5):
                 assert SAFE_ROW.fullmatch(row) and row_width(row) <= columns, (seed, row)
-            text = emulator.text_between(Point(0, 0), Point(99, 99)) + (
-                emulator.last_output() or ""
-            )
+            text = emulator.text_between(Point(0, 0), Point(99, 99)) + (last_output(emulator) or "")
             assert SAFE_ROW.fullmatch(plain(text).replace("\n", "")), seed
     assert capfd.readouterr() == ("", "")
 
@@ -106,7 +102,7 @@ def test_random_bytes_and_resizes_leave_safe_rows_that_fit(engine, capfd):
 )
 def test_no_reply_repeats_the_programs_text(engine, query):
     replies = terminal(engine).feed(query.encode() + b"\x1b[5n").replies
-    assert replies in (b"\x1b[0n", b"\x1bP0$r\x1b\\\x1b[0n")
+    assert replies in (b"\x1b[0n", b"\x1bP0$r\x1b\\\x1b[0n", b"\x1b]52;c;\a\x1b[0n")
 
 
 def resident():

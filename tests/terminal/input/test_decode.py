@@ -10,7 +10,9 @@ from vaulterm.terminal.input.decode import (
     AttributesAnswer,
     ColourAnswer,
     Decoder,
+    NameAnswer,
     NotificationClick,
+    ThemeChange,
 )
 from vaulterm.terminal.input.encode import encode_key
 from vaulterm.terminal.input.events import Focus, Key, Mouse, Paste
@@ -64,12 +66,13 @@ OTHER_EVENTS = {
     b"\x1b]4;12;rgb:1/22/333\x07": ColourAnswer(12, (17, 34, 51)),
     b"\x1b[?62;22c": AttributesAnswer(),
     b"\x1b]99;i=pane-7;\x1b\\": NotificationClick("pane-7"),
+    b"\x1bP>|tmux 3.3a\x1b\\": NameAnswer("tmux 3.3a"),
+    b"\x1b[?997;2n": ThemeChange(),
 }
 NOT_FOR_US = [
     b"\x1b[?1u",
     b"\x1b[?2026;2$y",
     b"\x1b[12;40R",
-    b"\x1bP>|tmux 3.3a\x1b\\",
     b"\x1b]52;c;c2VjcmV0\x07",
     b"\x1b]99;i=1:p=close;\x1b\\",
     b"\x1b[201~",
@@ -116,9 +119,9 @@ def test_reads_may_be_split_anywhere():
 def test_a_key_that_could_open_a_sequence_waits_only_an_instant(data, chords):
     decoder = Decoder()
     events = decoder.feed(data)
-    assert decoder.patience == decoding.ESCAPE_PATIENCE
+    assert decoder.timeout == decoding.ESCAPE_TIMEOUT
     assert [key.chord for key in events + decoder.flush()] == chords
-    assert decoder.patience is None
+    assert decoder.timeout is None
 
 
 def test_a_paste_ends_at_its_last_marker():
@@ -129,7 +132,7 @@ def test_a_paste_ends_at_its_last_marker():
 def test_a_paste_that_never_ends_is_delivered_after_a_long_silence():
     decoder = Decoder()
     assert decoder.feed(b"\x1b[200~half") == []
-    assert decoder.patience == decoding.PASTE_PATIENCE
+    assert decoder.timeout == decoding.PASTE_TIMEOUT
     assert decoder.flush() == [Paste(b"half")]
 
 

@@ -5,7 +5,7 @@ import itertools
 
 from tests.support.engines import terminal
 from vaulterm.terminal.prediction.keystrokes import keystroke
-from vaulterm.terminal.prediction.places import Foreground, Screen
+from vaulterm.terminal.prediction.places import ForegroundFacts, ScreenFacts
 from vaulterm.terminal.prediction.predictor import Predictor
 from vaulterm.terminal.rows.cells import plain, text_width
 
@@ -78,7 +78,7 @@ class Link:
         self.emulator = terminal(engine, columns=COLUMNS, rows=ROWS)
         self.predictor = Predictor()
         self.predictor.round_trip = round_trip
-        self.foreground = Foreground()
+        self.foreground = ForegroundFacts()
         self.keys = []
         self.drawn = []
         self._events, self._order = [], itertools.count()
@@ -113,7 +113,7 @@ class Link:
     def paint(self):
         emulator = self.emulator
         frame = emulator.screen_rows(), emulator.cursor
-        self.predictor.see(Screen(*frame, COLUMNS, emulator.modes, self.foreground), self.now)
+        self.predictor.see(ScreenFacts(*frame, COLUMNS, emulator.modes, self.foreground), self.now)
         if line := self.predictor.guess(self.now):
             self.drawn.append((plain(line.row()), line.x, emulator.screen_text()[line.y]))
             return self.drawn[-1][:2]

@@ -3,7 +3,7 @@ import pytest
 from tests.support.engines import terminal
 from tests.terminal.prediction.simulation import BACKSPACE, LEFT, RIGHT
 from vaulterm.terminal.prediction.keystrokes import keystroke
-from vaulterm.terminal.prediction.places import Foreground, Screen
+from vaulterm.terminal.prediction.places import ForegroundFacts, ScreenFacts
 from vaulterm.terminal.prediction.predictor import MAX_KEYS, Predictor
 from vaulterm.terminal.prediction.round_trip import RoundTrip
 from vaulterm.terminal.rows.cells import plain
@@ -19,7 +19,7 @@ class Script:
 
     def __init__(self, output, foreground=None):
         self.emulator = terminal("ghostty", columns=24)
-        self.foreground = foreground or Foreground()
+        self.foreground = foreground or ForegroundFacts()
         self.predictor = Predictor()
         self.predictor.round_trip = ROUND_TRIP
         self.now = 0.0
@@ -30,7 +30,7 @@ class Script:
         emulator = self.emulator
         emulator.feed(text.encode())
         frame = emulator.screen_rows(), emulator.cursor
-        self.predictor.see(Screen(*frame, 24, emulator.modes, self.foreground), self.now)
+        self.predictor.see(ScreenFacts(*frame, 24, emulator.modes, self.foreground), self.now)
         return self
 
     def press(self, *keys, by_user=True):
@@ -79,22 +79,84 @@ def test_keys_are_guessed_up_to_the_first_unknown(keys, shown):
         (">>> ", None, True),
         (READLINE + "any prompt ", None, True),
         (VIM, None, True),
-        (TMUX + "web$ ", Foreground(editor=False), True),
-        (TMUX, Foreground(editor=True), True),
+        (TMUX + "web$ ", ForegroundFacts(editor=False), True),
+        (VIM, ForegroundFacts(editor=True), True),
+        (FULL_SCREEN + "❯ ", ForegroundFacts(agent=True), True),
+        (FULL_SCREEN + "❯ a long line\r\n  ", ForegroundFacts(agent=True), True),
+        (FULL_SCREEN + "12 tokens\r\n────\r\n❯ ", ForegroundFacts(agent=True), True),
+        (READLINE + "Bad password:\r\nme@web:~/secrets$ ", ForegroundFacts(command=True), True),
+        (READLINE + "[me@web keys]$ ", None, True),
+        (READLINE + "~/token on main\r\n❯ ", ForegroundFacts(idle_shell=True), True),
+        (READLINE + "In [1]: ", None, True),
         ("", None, False),
         ("Connecting... ", None, False),
         ("Copied 45% ", None, False),
         ("==> Installing ", None, False),
         (TMUX, None, False),
-        (VIM, Foreground(editor=False), False),
-        ("> ", Foreground(reads_lines=True), False),
-        (READLINE + "$ ", Foreground(hides_input=True), False),
+        (READLINE + "API key\r\n$ ", ForegroundFacts(command=True), False),
+        (READLINE + "Nenosiri > ", ForegroundFacts(unsettled=True), False),
+        (READLINE + "me@web ~/keys> ", ForegroundFacts(unsettled=True), True),
+        (VIM, ForegroundFacts(editor=False), False),
+        ("> ", ForegroundFacts(reads_lines=True), False),
+        (READLINE + "$ ", ForegroundFacts(hides_input=True), False),
         (READLINE + "Passphrase> ", None, False),
         (HIDE + "$ ", None, False),
     ],
 )
 def test_only_a_line_editors_echo_counts(output, foreground, trusted):
     assert bool(Script(output, foreground).echo("a").press("b").shown) == trusted
+
+
+@pytest.mark.parametrize(
+    ("output", "foreground"),
+    [
+        (FULL_SCREEN + "\r\n!bash [running]\r\n~\r\n[No Name]\x1b[H", ForegroundFacts(editor=True)),
+        (FULL_SCREEN + "\r\n!bash [running]\r\n~\r\n[No Name]\x1b[H", None),
+        (FULL_SCREEN + "\r\n~\r\n-- TERMINAL --\x1b[H$ ", ForegroundFacts(editor=True)),
+        (FULL_SCREEN + "\r\n-- INSERT --\r\n!bash [running]\x1b[H", ForegroundFacts(editor=True)),
+        (READLINE, ForegroundFacts(editor=True)),
+        (READLINE, ForegroundFacts(multiplexer=True)),
+        (READLINE + "\x1b[4H[0] bash\x1b[H", None),
+        (FULL_SCREEN + "\r\n────\r\n-- INSERT --\x1b[H", ForegroundFacts(True, multiplexer=True)),
+        (FULL_SCREEN + "│ Shell sudo id\r\n│ ", ForegroundFacts(agent=True)),
+        (FULL_SCREEN + "❯ sudo id\r\n", ForegroundFacts(agent=True)),
+    ],
+)
+def test_the_echo_in_a_programs_inner_terminal_may_be_the_drivers(output, foreground):
+    assert Script(output, foreground).echo("a").press("b").shown is None
+
+
+def test_a_caret_that_is_painted_for_an_inner_terminal_proves_nothing():
+    script = Script(f"{FULL_SCREEN}{HIDE}\x1b[7m \x1b[m\b").press("a")
+    assert script.output("a\x1b[7m \x1b[m\b").press("b").shown is None
+
+
+def test_the_prompt_of_the_pane_to_the_left_does_not_count():
+    script = Script(TMUX + "$ ").echo("a").press("\x02o").output("\r$     │")
+    assert script.echo("p").press("w").shown is None
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        *("API key", "Access token", "GITHUB_TOKEN", "clientSecret", "PIN", "OTP", "2FA code"),
+        *("Passphrase", "Seed words", "Kennwort", "API-Schlüssel", "Clé API", "Contraseña"),
+        *("Hasło", "Şifre", "Пароль", "Κωδικός", "密码", "APIキー", "パスワード", "비밀번호"),
+        *("Nenosiri:", "Your first pet?"),
+    ],
+)
+@pytest.mark.parametrize(
+    "layout",
+    ["{} ", "{} > ", "{}\r\n> ", "{}\r\n\r\n❯ ", "│ {} │\r\n╭──╮\r\n│ > ", "{}\r\n", "│ {} │ "],
+)
+def test_nothing_is_guessed_in_a_field_for_a_secret(label, layout):
+    assert Script(READLINE + layout.format(label)).echo("a").press("b").shown is None
+
+
+def test_guesses_stop_once_a_prompt_turns_out_to_be_a_commands_field():
+    script = Script(READLINE + "Nenosiri > ").echo("a").press("b")
+    script.foreground = ForegroundFacts(command=True)
+    assert script.output("", after=0.01).shown is None
 
 
 @pytest.mark.parametrize("mask", "*•x")

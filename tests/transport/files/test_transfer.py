@@ -10,10 +10,9 @@ from tests.support import linking
 from tests.support.accounts import throwaway_account
 from vaulterm.transport.files import plan as planning
 from vaulterm.transport.files.copier import Copier
-from vaulterm.transport.files.disk import Entry, TransferError
+from vaulterm.transport.files.disk import FileInfo, TransferError, complete, expand
 from vaulterm.transport.files.local import LocalDisk
-from vaulterm.transport.files.names import complete, expand
-from vaulterm.transport.files.plan import Plan
+from vaulterm.transport.files.plan import TransferPlan
 from vaulterm.transport.files.remote import RemoteDisk
 from vaulterm.transport.files.removal import remove_tree
 from vaulterm.transport.ssh.adapter import asyncssh
@@ -25,7 +24,7 @@ LATIN_1 = os.fsdecode(b"caf\xe9")
 
 
 async def connect(client, host):
-    return await RemoteDisk.connect(client.links.link(host))
+    return await RemoteDisk.connect(client.machines.remote(host))
 
 
 @pytest.fixture(params=["send", "fetch"])
@@ -35,7 +34,7 @@ def copy(request, client, sshd):
     async def transfer(path, folder, host=None, progress=lambda copier: None):
         with contextlib.closing(await connect(client, host or sshd.host())) as remote:
             source, target = (LocalDisk(), remote)[:: 1 if request.param == "send" else -1]
-            plan = await Plan.make(source, [str(path)], target, str(folder))
+            plan = await TransferPlan.make(source, [str(path)], target, str(folder))
             copier = Copier(plan, lambda: progress(copier))
             await copier.run()
             return plan
@@ -116,12 +115,12 @@ async def test_no_link_that_leads_out_is_made_and_the_rest_arrives(copy, tmp_pat
 
 
 async def test_a_fetched_folder_is_not_written_through_links_that_lead_out(copy, tmp_path, folder):
-    outside = grow(tmp_path / "outside", {"f": "mine"})
-    project = grow(tmp_path / "p", {"d/f": "new", "f": "new", "inner": "new"})
+    outside = grow(tmp_path / "outside", {"f": "mine", "g": "mine"})
+    project = grow(tmp_path / "p", {"d/g": "new", "f": "new", "inner": "new"})
     grow(folder / "p", {"d": f"->{outside}", "f": f"->{outside}/f", "inner": "->real", "real": ""})
     plan = await copy(project, folder)
     assert (folder / "p/real").read_text() == "new" and (folder / "p/inner").is_symlink()
-    assert tree_of(outside) == {"f": "mine" if copy.fetches else "new"}
+    assert tree_of(outside) == dict.fromkeys("fg", "mine" if copy.fetches else "new")
     assert len(plan.problems) == 2 * copy.fetches
 
 
@@ -132,10 +131,10 @@ async def test_names_that_a_server_makes_up_cannot_climb_out(client, sshd, tmp_p
 
     async def lying(path):
         names = ("../evil", str(tmp_path / "deep/evil"), "..", ".", "", "a\0b")
-        return await honest(path) | dict.fromkeys(names, Entry(stat.S_IFREG | 0o644, 4))
+        return await honest(path) | dict.fromkeys(names, FileInfo(stat.S_IFREG | 0o644, 4))
 
     remote.entries = lying
-    plan = await Plan.make(remote, [str(project)], LocalDisk(), str(folder))
+    plan = await TransferPlan.make(remote, [str(project)], LocalDisk(), str(folder))
     await Copier(plan).run()
     assert tree_of(folder) == {"p/ok": "ok"} and len(plan.problems) == 6
     assert await expand(remote, f"{project}/*") == [f"{project}/ok"]
@@ -156,14 +155,13 @@ async def test_overwriting_keeps_mode_owner_and_links(
     os.chown(real, *owner)
     real.chmod(0o640)
     (folder / source.name).symlink_to(real)
-    if server_copies:
-        os.link(real, tmp_path / "twin")
+    os.link(real, tmp_path / "twin")
     plan = await copy(source, folder)
     assert plan.clashes == [str(real)] and (folder / source.name).is_symlink()
     after = real.stat()
     assert (after.st_uid, after.st_gid, after.st_mode & 0o7777) == (*owner, 0o640)
-    assert real.read_bytes() == DATA and after.st_nlink == 1 + server_copies
-    assert not list(tmp_path.rglob("*.part"))
+    assert real.read_bytes() == DATA and after.st_nlink == 2
+    assert not list(tmp_path.rglob(".vaulterm-*"))
 
 
 async def test_an_ordinary_user_can_replace_what_scp_could_and_no_more(
@@ -174,7 +172,7 @@ async def test_an_ordinary_user_can_replace_what_scp_could_and_no_more(
         (shared / "open").chmod(0o666)
         remote = await connect(client, start_sshd(account=account).host())
         project = grow(tmp_path / "p", {"open": "new", "closed": "new", "extra": "new"})
-        plan = await Plan.make(LocalDisk(), [str(project)], remote, remote.home)
+        plan = await TransferPlan.make(LocalDisk(), [str(project)], remote, remote.home)
         await Copier(plan).run()
         assert tree_of(shared) == {"open": "new", "closed": "old"}
         assert sorted(plan.problems) == [
@@ -190,9 +188,9 @@ async def test_a_file_that_appears_meanwhile_is_not_overwritten(copy, source, fo
     assert plan.problems[0].endswith("file exists")
 
 
-async def test_a_file_that_shrinks_meanwhile_is_not_passed_off_as_whole(copy, source, folder):
+async def test_a_file_that_shrinks_meanwhile_is_copied_again(copy, source, folder):
     plan = await copy(source, folder, progress=lambda _: os.truncate(source, 10))
-    assert os.listdir(folder) == [] and "shrank" in plan.problems[0]
+    assert (folder / source.name).read_bytes() == DATA[:10] and not plan.problems
 
 
 async def test_a_file_that_states_no_size_is_read_to_its_end(copy, folder):

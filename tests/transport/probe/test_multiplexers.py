@@ -14,7 +14,7 @@ from tests.support.sshd import Sshd
 from tests.support.waiting import until
 from tests.transport.probe.test_probe import use_method
 from vaulterm.smart.events import ProcessesUnknown
-from vaulterm.transport.session import SessionError
+from vaulterm.transport.errors import MachineError
 
 
 @pytest.fixture(autouse=True)
@@ -96,7 +96,7 @@ async def test_a_stuck_server_is_only_its_own_panes_trouble(
             await shell.until(lambda: unknowns(shell))
             assert unknowns(shell) == {f"{multiplexer} is not answering."}
             assert not set(first) & set(clients(sshd))
-            with pytest.raises(SessionError, match=f"{multiplexer} is not answering"):
+            with pytest.raises(MachineError, match=f"{multiplexer} is not answering"):
                 await shell.session.read_tmux_pane("%0")
             other.type("sleep 77")
             await other.running("sleep", "77")

@@ -4,17 +4,19 @@ import asyncio
 import itertools
 import json
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vaulterm.smart.events import Listener
-from vaulterm.transport.probe import machines, parsing, script
-from vaulterm.transport.probe.binding import Candidate, match_shells
-from vaulterm.transport.probe.inspection import claude, inspector
+from vaulterm.transport.errors import MachineError
+from vaulterm.transport.probe import claude, inspector, parsing, script
+from vaulterm.transport.probe import process_sources as machines
+from vaulterm.transport.probe.binding import ShellCandidate, match_shells
 from vaulterm.transport.probe.multiplexers import tmux
-from vaulterm.transport.probe.script import ProbeError, Record, RecordReader, Script
+from vaulterm.transport.probe.script import ProbeScript, Record, RecordReader
 
 STAT = "7 (a) b) S 3 7 7 34819 9 0 0 0 0 0 5 6 0 0 20 0 1 0 4242 100 33 0"
 TCP = "   0: 0100007F:1435 00000000:0000 0A 00000000:00000000 00:00000000 00000000  1000  0 99 1"
@@ -52,10 +54,10 @@ def pieces(data, cuts):
 def test_known_answers():
     records = [Record(*sample) for sample in SAMPLES.items()]
     assert parsing.proc_details(records) == {
-        7: parsing.Details(7, 3, 7, "/dev/pts/3", 4242, "a) b", ("vim", "notes"), 11, 33)
+        7: parsing.ProcessDetails(7, 3, 7, "/dev/pts/3", 4242, "a) b", ("vim", "notes"), 11, 33)
     }
     assert parsing.ps_details(records) == {
-        7: parsing.Details(7, 3, 7, "/dev/ttys001", -93784, "-zsh", ("-zsh", "-l"))
+        7: parsing.ProcessDetails(7, 3, 7, "/dev/ttys001", -93784, "-zsh", ("-zsh", "-l"))
     }
     assert list(parsing.proc_listeners(records)) == [(7, Listener("127.0.0.1", 5173))]
     assert list(parsing.lsof_listeners(records)) == [(7, Listener("::1", 80))]
@@ -72,8 +74,9 @@ def test_damaged_answers_give_bounded_values(answers):
         assert details.tty is None or details.tty.startswith(("/dev/pts/", "/dev/tty"))
     for _, listener in [*parsing.proc_listeners(records), *parsing.lsof_listeners(records)]:
         assert 0 <= listener.port < 65536
-    looped = parsing.index_children(parsing.status_table(answers["table"]))
-    assert len(parsing.descendants(looped, 7)) <= parsing.MAX_FAMILY
+    looped = parsing.status_table(answers["table"])
+    family = parsing.descendants(lambda pid: [row for row in looped if row.parent == pid], 7)
+    assert len(family) <= parsing.MAX_FAMILY
     assert all(pane.id[1:].isdigit() for pane in tmux.read_listing(answers["tmux"], 7))
     usage = [*inspector.usage_from_ps(records), *inspector.usage_from_proc(records)]
     assert all(len(row.command) <= inspector.MAX_COMMAND_CHARACTERS for row in usage)
@@ -96,11 +99,12 @@ def test_an_endless_record_is_cut():
 
 async def test_an_endless_answer_ends_the_probe():
     stopped = []
-    probe = Script(lambda _: None, lambda: stopped.append(True))
+    probe = ProbeScript()
+    probe.pipes_opened(SimpleNamespace(write=len, close=lambda: stopped.append(True)))
     asking = asyncio.create_task(probe.ask(("hello",)))
     await asyncio.sleep(0)
-    probe.output_received(b"a\0" * (script.MAX_ANSWER_RECORDS + 1))
-    with pytest.raises(ProbeError, match="more than"):
+    probe.stdout_received(b"a\0" * (script.MAX_ANSWER_RECORDS + 1))
+    with pytest.raises(MachineError, match="more than"):
         await asking
     assert stopped
 
@@ -108,7 +112,9 @@ async def test_an_endless_answer_ends_the_probe():
 async def test_arguments_of_a_question_stay_text():
     sent = []
     hostile = "'; echo ran #\n$(echo ran)`echo ran`\\\udcff"
-    asking = asyncio.create_task(Script(sent.append, lambda: None).ask(("printf", "%s", hostile)))
+    probe = ProbeScript()
+    probe.pipes_opened(SimpleNamespace(write=sent.append))
+    asking = asyncio.create_task(probe.ask(("printf", "%s", hostile)))
     await asyncio.sleep(0)
     asking.cancel()
     ran = subprocess.run(["sh"], input=b"over() { :; }\n" + sent[0], capture_output=True)
@@ -128,7 +134,7 @@ async def test_arguments_of_a_question_stay_text():
     ],
 )
 def test_matching_never_guesses(candidates, settled, expected):
-    found = [Candidate(*candidate) for candidate in candidates]
+    found = [ShellCandidate(*candidate) for candidate in candidates]
     assert match_shells(["a", "b"], found, settled=settled) == expected
 
 

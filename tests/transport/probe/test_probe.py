@@ -13,9 +13,9 @@ from tests.support.shells import named
 from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
 from vaulterm.smart.events import Listener, ProcessesUnknown, ProcessReport, TtyMode
+from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe import script
 from vaulterm.transport.scripts import remote_script
-from vaulterm.transport.session import SessionError
 
 # A kernel without the lists of children, and a system without /proc, are imitated by
 # pointing the script at paths that do not exist.
@@ -107,7 +107,7 @@ async def test_ports_of_the_tree_only_and_also_those_opened_late(shell, tmp_path
         found = await shell.report(lambda report: report.listeners)
         assert found.listeners == (Listener("127.0.0.1", port),)
         assert {*found.listeners, Listener("127.0.0.1", other)} <= {
-            *await shell.session.inspector.listeners()
+            *await shell.session.machine.inspector.listeners()
         }
     shell.type("")
     await shell.report(lambda report: not report.listeners)
@@ -163,7 +163,7 @@ async def test_a_wrapper_between_sshd_and_the_shells(shells, tmp_path):
 
 
 async def test_a_forced_command_is_sent_nothing(shells, tmp_path, monkeypatch):
-    monkeypatch.setattr("vaulterm.transport.probe.channel.ANSWER_SECONDS", 0.3)
+    monkeypatch.setattr("vaulterm.transport.machines.ssh_pipes.GREETING_SECONDS", 0.3)
     with Sshd(tmp_path, options={"ForceCommand": f"cat >>{tmp_path}/heard"}) as sshd:
         shell = await shells.open(sshd.host())
         await shell.until(lambda: shell.reports and (tmp_path / "heard").exists())
@@ -197,9 +197,9 @@ async def test_other_kinds_of_sh(shells, tmp_path, monkeypatch, provider):
         report = await shell.report(lambda report: report.listeners)
         assert report.listeners == (Listener("127.0.0.1", port),)
         assert os.path.samefile(probes(sshd)[0].exe(), require(provider))
-        [usage] = await shell.session.inspector.usage([report.foreground[0].pid])
+        [usage] = await shell.session.machine.inspector.usage([report.foreground[0].pid])
         assert usage.memory_bytes > 1 << 20
-        assert await shell.session.inspector.disk_usage(str(tools)) is not None
+        assert await shell.session.machine.inspector.disk_usage(str(tools)) is not None
 
 
 async def test_a_listener_on_ipv6_only(shells, sshd):
@@ -210,7 +210,7 @@ async def test_a_listener_on_ipv6_only(shells, sshd):
     async with server:
         shell = await shells.open(sshd.host())
         port = server.sockets[0].getsockname()[1]
-        assert Listener("::1", port) in await shell.session.inspector.listeners()
+        assert Listener("::1", port) in await shell.session.machine.inspector.listeners()
 
 
 async def test_hostile_names_are_reported_as_they_are(shells, sshd):
@@ -221,7 +221,7 @@ async def test_hostile_names_are_reported_as_they_are(shells, sshd):
     shell = await shells.open(sshd.host())
     shell.type("PS1='$ '; cd x*; ./x* 100")
     assert (await shell.running(f"./{name}", "100")).cwd == str(folder)
-    assert await shell.session.inspector.disk_usage(str(folder))
+    assert await shell.session.machine.inspector.disk_usage(str(folder))
     assert not list(sshd.home.rglob("ran"))
     assert all(isinstance(report, ProcessReport) for report in shell.reports)
 
@@ -302,7 +302,7 @@ async def test_the_users_tmux(shells, sshd, keep_session):
             await shell.report(lambda each: "heard yes; 'x'" in each.tmux[0].screen)
             assert "heard yes; 'x'" in await shell.session.read_tmux_pane(asking.id)
             for bad in ("%99", "; kill-server"):
-                with pytest.raises(SessionError):
+                with pytest.raises(MachineError):
                     await shell.session.read_tmux_pane(bad)
         finally:
             environment = os.environ | {"TMUX_TMPDIR": sockets}

@@ -11,9 +11,9 @@ from tests.support.sshd import Sshd
 from vaulterm.smart.events import Process, TtyMode, TtyReading
 from vaulterm.transport.probe import script
 from vaulterm.transport.probe.readers.findings import Findings
-from vaulterm.transport.probe.readers.terminal import Sign, Terminal
+from vaulterm.transport.probe.readers.schedule import TtySchedule, WaitHint
 from vaulterm.transport.probe.script import Record
-from vaulterm.transport.probe.trees import Tree
+from vaulterm.transport.probe.trees import ProcessTree
 from vaulterm.transport.scripts import remote_script
 
 FOREVER, ADDRESS = 2**32 - 1, 0x7FFC0000
@@ -119,12 +119,14 @@ async def test_examining_a_terminal_takes_none_of_its_input(shells, tmp_path, mo
 
 def looks(terminal, seconds, sign_every):
     """The seconds at which a program that prints, and never reads, is examined."""
-    tree = Tree(Process(1, 0, ("-bash",)), (Process(7, 1, ("tool",)),), "/", "/", "tty", (), (), {})
+    tree = ProcessTree(
+        Process(1, 0, ("-bash",)), (Process(7, 1, ("tool",)),), "/", "/", "tty", (), (), {}
+    )
     examined = []
     for now in range(seconds):
         terminal.tree_seen(tree, now)
         if now % sign_every == 0:
-            terminal.note(Sign.WEAK, now - 0.1)
+            terminal.note(WaitHint.WEAK, now - 0.1)
         terminal.places_seen({7: "hrtimer_nanosleep"}, now)
         if terminal.is_due(now):
             terminal.examined(TtyReading("none", TtyMode(True, True), now))
@@ -134,11 +136,11 @@ def looks(terminal, seconds, sign_every):
 
 @pytest.mark.parametrize("sign_every", [1, 2, 7, 1000])
 def test_a_program_that_only_logs_is_soon_left_alone(sign_every):
-    assert len([at for at in looks(Terminal(), 360, sign_every) if at >= 60]) <= 12
+    assert len([at for at in looks(TtySchedule(), 360, sign_every) if at >= 60]) <= 12
 
 
 def test_but_it_is_examined_as_soon_as_it_moves_into_a_read():
-    terminal = Terminal()
+    terminal = TtySchedule()
     looks(terminal, 100, 1)
     assert not terminal.is_due(99.1)
     terminal.places_seen({7: "wait_woken"}, 99.1)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from vaulterm.transport.shells.kept import control, snapshot
 from vaulterm.transport.shells.kept.backlog import Backlog
-from vaulterm.transport.shells.kept.modes import UnreportedModes
 from vaulterm.transport.shells.kept.shell import KeptShell
+from vaulterm.transport.shells.kept.snapshot import UnreportedModes
 
 
 def pieces(data, cuts):

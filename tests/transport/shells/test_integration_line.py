@@ -6,9 +6,9 @@ import pytest
 from tests.support.programs import require
 from tests.support.shells import render
 from tests.support.sshd import Sshd
-from vaulterm.transport.shells.startup import opening
-from vaulterm.transport.shells.startup.integration import LINE_FINISHED, integration_line
-from vaulterm.transport.shells.startup.prompt import Tail
+from vaulterm.transport.shells.startup import typer as opening
+from vaulterm.transport.shells.startup.commands import LINE_FINISHED, integration_line
+from vaulterm.transport.shells.startup.prompt import OutputTail
 
 FISH_CONFIG = ".config/fish/config.fish"
 
@@ -17,6 +17,12 @@ def write_start_up(home, file, text):
     (home / ".local/share/fish/generated_completions").mkdir(parents=True, exist_ok=True)
     (home / file).parent.mkdir(parents=True, exist_ok=True)
     (home / file).write_text(f"set fish_greeting; {text}\n")
+
+
+def take_bash_for_old(monkeypatch):
+    line = integration_line().replace("> 5.1", "> 9.1").replace("[99]=_Vp", "[99]=")
+    assert "9.1" in line
+    monkeypatch.setattr(opening, "integration_line", lambda _: line)
 
 
 def commands(shell):
@@ -29,7 +35,7 @@ def test_it_is_one_short_line_that_begins_with_a_space(shell):
     assert line.startswith(" ")
     assert line.isascii()
     assert line.isprintable()
-    assert len(line) < 1000
+    assert len(line) + 1 < 1024
 
 
 @pytest.mark.parametrize("shell", ["fish", "dash", "tcsh", "busybox sh"])
@@ -55,8 +61,8 @@ async def test_no_echo_and_one_prompt(shells, tmp_path, sessions, name, rc_file,
         write_start_up(sshd.home, rc_file, f"echo welcome; {setting}")
         shell = await shells.open(sshd.host(shell_integration=True))
         assert re.fullmatch(r"welcome\ntop\n[$#>]", render(shell.output).text)
-        assert (b"133;A" in shell.output) == (name != "fish" or sessions > 1)
-        assert not shell.notes
+        known = name != "fish" or sessions > 1
+        assert (b"133;A" in shell.output, not shell.notes) == (known, known)
 
 
 @pytest.mark.parametrize("name", ["bash", "zsh"])
@@ -114,9 +120,7 @@ async def test_the_users_prompt_sees_each_code_of_a_pipeline(
     shells, tmp_path, monkeypatch, name, rc_file, setting
 ):
     if name == "old bash":
-        line = integration_line().replace(">495", ">9999")
-        assert line != integration_line()
-        monkeypatch.setattr(opening, "integration_line", lambda _: line)
+        take_bash_for_old(monkeypatch)
     with Sshd(tmp_path, shell=name.split()[-1]) as sshd:
         write_start_up(sshd.home, rc_file, setting)
         shell = await shells.open(sshd.host(shell_integration=True))
@@ -127,12 +131,72 @@ async def test_the_users_prompt_sees_each_code_of_a_pipeline(
         await shell.until(lambda: shell.exit_codes == [0, 4])
 
 
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [
+        ("bash", 'PROMPT_COMMAND="history -a; $PROMPT_COMMAND"'),
+        ("bash", 'PROMPT_COMMAND="${PROMPT_COMMAND:+$PROMPT_COMMAND; }history -a"'),
+        ("bash", "PROMPT_COMMAND=true"),
+        ("bash", 'PROMPT_COMMAND=(true "${PROMPT_COMMAND[@]}")'),
+        ("bash", "PROMPT_COMMAND+=(true)"),
+        ("bash", "set -u; PROMPT_COMMAND=(true true true)"),
+        ("bash", "unset PROMPT_COMMAND"),
+        ("old bash", 'PROMPT_COMMAND="history -a; $PROMPT_COMMAND"'),
+        ("zsh", "precmd() { true }"),
+        ("zsh", "mine() { true }; precmd_functions=(mine $precmd_functions)"),
+        ("zsh", "mine() { true }; precmd_functions=(mine) preexec_functions=(mine)"),
+        ("zsh", "setopt nounset; unset precmd_functions"),
+    ],
+)
+async def test_codes_are_right_after_a_start_up_file_is_sourced_again(
+    shells, tmp_path, monkeypatch, name, setting
+):
+    if name == "old bash":
+        take_bash_for_old(monkeypatch)
+    rc_file = ".zshrc" if name == "zsh" else ".profile"
+    with Sshd(tmp_path, shell=name.split()[-1]) as sshd:
+        (sshd.home / rc_file).write_text(f"{setting}\n")
+        shell = await shells.open(sshd.host(shell_integration=True))
+        for code in (7, 8):
+            shell.type(f". ~/{rc_file}")
+            shell.type(f"(exit {code})")
+            await shell.until(lambda code=code: shell.exit_codes[-1:] == [code])
+        assert [code for code in shell.exit_codes if code] == [7, 8]
+
+
+@pytest.mark.parametrize("sessions", [10, 1], ids=["probe", "no probe"])
+@pytest.mark.parametrize(
+    ("forced", "asking"),
+    [
+        (True, "printf 'Opt> '; read answer"),
+        (True, "read -e -p 'gateway> ' answer"),
+        (True, "printf 'switch# '; read answer"),
+        (False, "read -e -p 'Opt> ' answer"),
+        (False, "echo '1) web'; echo '2) db'; read -e -p '> ' answer"),
+    ],
+)
+async def test_a_menu_gets_only_the_users_answer(
+    shells, tmp_path, monkeypatch, sessions, forced, asking
+):
+    monkeypatch.setattr(opening, "GIVE_UP_SECONDS", 0.3)
+    monkeypatch.setattr(opening, "PROMPT_SECONDS", 20 if forced else 0.6)
+    menu = tmp_path / "menu"
+    menu.write_text(f'{asking} || exit; echo "got <$answer>"; sleep 60\n')
+    options = {"MaxSessions": sessions} | ({"ForceCommand": f"bash {menu}"} if forced else {})
+    with Sshd(tmp_path, options=options) as sshd:
+        (sshd.home / ".profile").write_text(f". {menu}\n")
+        shell = await shells.open(sshd.host(shell_integration=True, startup="cd /usr"))
+        shell.type("2")
+        assert (await shell.shows("got <(.*)>"))[1] == b"2"
+        assert "were skipped" in shell.notes[0]
+
+
 @pytest.mark.parametrize("where", ["here", "login shell", "exec"])
 async def test_fish_reports_text_code_and_folder(shells, tmp_path, home, monkeypatch, where):
     with Sshd(tmp_path, shell="bash" if where == "exec" else "fish") as sshd:
         for folder in (home, sshd.home):
             write_start_up(folder, FISH_CONFIG, "")
-        (sshd.home / ".profile").write_text("exec fish\n")
+        (sshd.home / ".profile").write_text("exec fish -C 'set x 1'\n")
         monkeypatch.setenv("SHELL", require("fish"))
         shell = await shells.open(None if where == "here" else sshd.host(shell_integration=True))
         await shell.shows("Shell=fish")
@@ -193,7 +257,7 @@ async def test_with_no_prompt_it_is_skipped_and_says_why(shells, sshd, monkeypat
         "no shell prompt came within 0.6 seconds."
     ]
     assert b"typed" not in shell.output
-    assert b"_vt" not in shell.output
+    assert b"_Vp" not in shell.output
 
 
 async def test_a_full_screen_program_gets_its_keys(shells, sshd):
@@ -234,12 +298,16 @@ async def test_smart_off_sends_the_startup_snippet_only(shells, sshd):
         (b"\x1b[?2004hOverwrite? ", False),
         (b"Continue (yes/no)> ", False),
         (b"Downloading 40%", False),
+        (b"\x1b[?2004hSelect a host > ", False),
+        (b"[1] web\r\n[2] db\r\ngo> ", False),
+        (b"1. Be nice\r\n2. No mining\r\nme@host ~> ", True),
+        (b"[root@host opt]# ", True),
         (b"$ \x1b[?2004h\x1b[?2004l\r\n", False),
         (b"", False),
     ],
 )
 def test_what_looks_like_a_prompt(output, prompt):
-    tail = Tail()
+    tail = OutputTail()
     tail.add(output)
     assert tail.like_a_prompt == prompt
 
@@ -287,4 +355,4 @@ async def test_a_start_up_files_command_is_in_front_even_with_a_line_editor(
         for _ in range(3):
             report = await shell.report()
         assert [process.argv[:2] for process in report.foreground] == [("bash", "-c")]
-        assert b"_vt" not in shell.output
+        assert b"_Vp" not in shell.output

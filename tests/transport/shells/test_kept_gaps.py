@@ -13,7 +13,7 @@ from tests.support.proxy import FaultyProxy
 from tests.support.waiting import PATIENCE, until
 from vaulterm.terminal.gaps import LOST
 from vaulterm.terminal.rows.cells import plain
-from vaulterm.transport.shells.kept.listing import end_session
+from vaulterm.transport.shells.kept.sessions import end_session
 
 WAIT = "until [ -e go ]; do sleep .05; done; rm go"
 
@@ -102,7 +102,9 @@ async def test_ctrl_c_in_a_flood_shows_the_screen_before_the_history(far):
     assert last == list(range(last[0], last[0] + 8999))
 
 
-async def test_a_stall_while_rejoining_gives_the_same_shell(far):
+async def test_a_stall_while_rejoining_gives_the_same_shell(far, monkeypatch):
+    monkeypatch.setattr("vaulterm.transport.machines.ssh_pipes.TRIAL_SECONDS", 1)
+    monkeypatch.setattr("vaulterm.transport.shells.kept.shell.PATIENCE_SECONDS", 1)
     shell = await far.open()
     pid = await shell.ask("$$")
     far.proxy.delay = 0.1
@@ -110,7 +112,7 @@ async def test_a_stall_while_rejoining_gives_the_same_shell(far):
     await until(lambda: far.sshd.logins() == 2 and far.link.state == "connected")
     await asyncio.sleep(0.25)  # the channel is open, and keep.sh is on its way
     far.proxy.stall()
-    await asyncio.sleep(23)
+    await asyncio.sleep(5)  # past all of KeptShell's waits for keep.sh
     far.proxy.restore()
     await shell.until(lambda: shell.replaced)
     assert await shell.ask("$$") == pid
@@ -136,7 +138,7 @@ async def test_a_pane_closed_offline_ends_its_shell_later_unless_another_took_it
     await other.becomes("connected")
     if joined_elsewhere:
         async with asyncio.timeout(PATIENCE):
-            while await other.session.unattached_sessions() != [name]:
+            while await far.shells.sessions.unattached(other.session) != [name]:
                 await asyncio.sleep(0.05)
     await until(lambda: len(sockets(far.sshd)) == 1 + joined_elsewhere)
 
@@ -157,7 +159,7 @@ async def test_ending_a_session_that_a_sleeping_laptop_holds_leaves_no_tmux(far)
     await shell.shows("1000")
     far.proxy.stall()
     await asyncio.sleep(0.5)  # not needed to pass: it lets the client's pipe fill
-    elsewhere = far.shells.links.link(far.sshd.host(name="elsewhere"))
+    elsewhere = far.shells.machines.of(far.sshd.host(name="elsewhere"))
     assert await end_session(elsewhere, shell.session.kept_id)
     await until(lambda: not is_running(server))
     far.proxy.restore()

@@ -1,5 +1,4 @@
 import asyncio
-import dataclasses
 import hashlib
 import os
 import re
@@ -7,6 +6,7 @@ import subprocess
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 from tests.support.hubs import is_running
 from tests.support.kept import keeping_sshd, skip_on_tmux_3_2, sockets, tmux
@@ -49,6 +49,23 @@ async def test_each_session_gets_the_variables_of_its_own_login(shells, sshd):
     await shells.open(sshd.host(keep_session=True, env={"LC_TEAM": "one"}))
     second = await shells.open(sshd.host(keep_session=True, env={"LC_TEAM": "two"}))
     assert await second.ask("$LC_TEAM") == "two"
+
+
+@pytest.mark.parametrize(
+    ("login_shell", "env"), [("bash", {}), ("zsh", {"TERM": "xterm", "LC_TEAM": "a b"})]
+)
+async def test_the_environment_is_that_of_a_plain_login(shells, tmp_path, login_shell, env):
+    with keeping_sshd(tmp_path, shell=login_shell) as sshd:
+        (sshd.home / ".zshrc").touch()
+        found = []
+        for keep in (False, True):
+            shell = await shells.open(sshd.host(keep_session=keep, env=env))
+            assert await shell.ask('$(env -0 >env; [ "$SSH_TTY" = "$(tty)" ] && echo ok)') == "ok"
+            pairs = (sshd.home / "env").read_text().split("\0")[:-1]
+            found.append(dict(pair.split("=", 1) for pair in pairs))
+    different = {name for name, _ in found[0].items() ^ found[1].items()}
+    # This server drops COLORTERM, which a plain login can only ask for.
+    assert different == {"SSH_TTY", "LC_VAULTERM_PANE", "VAULTERM_KEPT", "COLORTERM"}
 
 
 async def test_size_follows(shells, sshd):
@@ -222,7 +239,7 @@ async def test_joining_from_elsewhere_ends_the_first_view_only(shells, sshd):
     host = sshd.host(keep_session=True)
     first = await shells.open(host)
     pid = await first.ask("$$")
-    second = await shells.open(dataclasses.replace(host, name="b"), kept_id=first.session.kept_id)
+    second = await shells.open(replace(host, name="b"), kept_id=first.session.kept_id)
     assert "Another computer" in (await first.becomes("closed")).problem
     await second.until(lambda: second.replaced)
     assert await second.ask("$$") == pid

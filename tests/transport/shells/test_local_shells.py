@@ -7,7 +7,7 @@ import pytest
 from tests.support.programs import require
 from tests.support.waiting import until
 from vaulterm.smart.events import TtyMode
-from vaulterm.transport.shells import base
+from vaulterm.transport import session
 from vaulterm.transport.shells.startup import commands
 
 
@@ -96,7 +96,7 @@ async def test_a_paste_of_megabytes_arrives_whole(shells):
 
 
 async def test_input_past_the_limit_is_refused_whole(shells, monkeypatch):
-    monkeypatch.setattr(base, "MAX_QUEUED_INPUT_BYTES", 1000)
+    monkeypatch.setattr(session, "MAX_QUEUED_INPUT_BYTES", 1000)
     shell = await shells.open()
     shell.session.write(b"Q" * 1001)
     await shell.ask("x")
@@ -153,3 +153,12 @@ async def test_on_macos_it_is_a_login_shell(shells, home, monkeypatch, name, pro
     shell = await shells.open(smart=smart)
     assert await shell.ask("$FROM") == "profile"
     assert (b"133;A" in shell.output) == smart
+
+
+async def test_on_macos_bash_logs_out(shells, home, monkeypatch):
+    monkeypatch.setattr(commands, "terminals_start_login_shells", lambda: True)
+    monkeypatch.setenv("SHELL", require("bash"))
+    (home / ".bash_logout").write_text("touch ~/left")
+    shell = await shells.open(smart=True)
+    shell.session.write(b"logout\r")
+    await until((home / "left").exists)

@@ -1,9 +1,6 @@
 import asyncio
-import contextlib
-import dataclasses
 import hashlib
 
-import asyncssh
 import pytest
 
 from tests.support.proxy import FaultyProxy
@@ -194,58 +191,6 @@ async def test_without_the_probe_the_folder_comes_from_the_shells_marks(shells, 
         assert await shell.ask("$PWD") == "/usr"
 
 
-@contextlib.asynccontextmanager
-async def appliance(sshd, *, hangs_up):
-    """A server with a prompt and no commands, which OpenSSH cannot be made to be."""
-
-    class Console(asyncssh.SSHServerSession):
-        def connection_made(self, channel):
-            self.channel = channel
-
-        def shell_requested(self):
-            return True
-
-        def session_started(self):
-            self.channel.write("router> ")
-
-    class Server(asyncssh.SSHServer):
-        sessions = 0
-
-        def connection_made(self, connection):
-            self.connection = connection
-
-        def begin_auth(self, username):
-            return False
-
-        def session_requested(self):
-            self.sessions += 1
-            if hangs_up and self.sessions > 1:
-                self.connection.abort()
-                return False
-            return Console()
-
-    keys = [str(sshd.host_key_file)]
-    listener = await asyncssh.listen("127.0.0.1", 0, server_factory=Server, server_host_keys=keys)
-    with contextlib.closing(listener):  # from Python 3.12, `async with` waits for its clients
-        yield sshd.host(port=listener.get_port())
-
-
-async def test_a_server_that_runs_no_commands_still_gives_its_prompt(shells, sshd):
-    async with appliance(sshd, hangs_up=False) as host:
-        shell = await shells.open(dataclasses.replace(host, keep_session=True), cwd="/flash")
-        await shell.shows("router> ")
-        await shell.until(lambda: shell.reports)
-        assert shell.notes == ["This shell on web is not kept: it runs no commands."]
-
-
-async def test_a_server_that_hangs_up_at_a_second_channel_is_left_in_peace(shells, sshd):
-    async with appliance(sshd, hangs_up=True) as host:
-        shell = shells.start(host)
-        await shell.until(lambda: shell.reports and "hangs up" in shell.reports[-1].reason)
-        await shell.shows("router> ")
-        assert shell.state.connection == "connected"
-
-
 async def test_tabs_on_further_connections_come_back_too(shells, tmp_path):
     with Sshd(tmp_path, options={"MaxSessions": 2}) as sshd, FaultyProxy(sshd.port) as proxy:
         tabs = [await shells.open(sshd.host(port=proxy.port)) for _ in range(2)]
@@ -255,10 +200,14 @@ async def test_tabs_on_further_connections_come_back_too(shells, tmp_path):
             assert (await tab.report()).shell.pid == int(await tab.ask("$$"))
 
 
-@pytest.mark.parametrize("drops", [2, 4])
+@pytest.mark.parametrize("drops", [1, 4])
 async def test_the_probe_comes_back_after_drops_that_each_follow_a_login(shells, sshd, drops):
     with FaultyProxy(sshd.port, delay=0.02) as proxy:
         host = sshd.host(port=proxy.port)
+        first = await shells.open(host)
+        await first.report()
+        await first.session.close()
+        await until(lambda: not shells.links.connected_names())
         link, left = shells.links.link(host), list(range(drops))
 
         def drop_soon():
@@ -269,7 +218,7 @@ async def test_the_probe_comes_back_after_drops_that_each_follow_a_login(shells,
 
         link.subscribe(drop_soon)
         shell = shells.start(host)
-        await until(lambda: sshd.logins() > drops)
+        await until(lambda: sshd.logins() > drops + 1)
         await shell.ready()
         assert (await shell.report()).shell.pid == int(await shell.ask("$$"))
 

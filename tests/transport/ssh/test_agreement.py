@@ -9,7 +9,7 @@ import pytest
 from tests.support import linking, openssh
 from tests.support.openssh import SshConfig, script, way
 from tests.support.sshd import keygen, make_key, public_key
-from vaulterm.system.account import local_account
+from vaulterm.system.environment import local_account
 from vaulterm.transport.errors import ConnectError
 
 client, start_sshd = linking.client, linking.start_sshd
@@ -45,7 +45,7 @@ class Case(NamedTuple):
     known: str | None = None
     answer: str | None = None  # to whatever is asked
     agent: str = ""  # the keys that it holds
-    differs: bool = False  # on purpose, as docs/connecting.md lists
+    differs: bool = False  # on purpose, as docs/reference/ssh.md lists
 
 
 GROUP1, CBC = "diffie-hellman-group1-sha1", "aes128-cbc"
@@ -67,8 +67,8 @@ CASES = {
     "an old switch, half allowed": Case(REFUSED, f"KexAlgorithms +{GROUP1}", OLD_SWITCH),
     "group14 with SHA-1": Case(REFUSED, "", "KexAlgorithms diffie-hellman-group14-sha1"),
     "group exchange": Case(BUILTIN, "", "KexAlgorithms diffie-hellman-group-exchange-sha256"),
-    "only sntrup761 there": Case(OPENSSH, "", f"KexAlgorithms {SNTRUP}"),
-    "only sntrup761 here": Case(OPENSSH, f"KexAlgorithms {SNTRUP}"),
+    "only sntrup761 there": Case(BUILTIN, "", f"KexAlgorithms {SNTRUP}"),
+    "only sntrup761 here": Case(BUILTIN, f"KexAlgorithms {SNTRUP}"),
     "sntrup761 turned off": Case(REFUSED, "KexAlgorithms -sntrup*", f"KexAlgorithms {SNTRUP}"),
     "a cipher turned off": Case(REFUSED, "Ciphers -*-ctr", "Ciphers aes256-ctr"),
     "3DES put first": Case(BUILTIN, "Ciphers ^3des-cbc", "Ciphers 3des-cbc"),
@@ -193,7 +193,7 @@ CASES = {
     "a jump with tokens": Case(BUILTIN, "ProxyJump %r@%h"),
     "two jumps, as URLs": Case(BUILTIN, "ProxyJump ssh://gate,ssh://other"),
     "a canonical name": Case(BUILTIN, "CanonicalizeHostname always"),
-    "a jump, then sntrup761": Case(OPENSSH, f"ProxyJump gate; KexAlgorithms {SNTRUP}"),
+    "a jump, then UMAC": Case(OPENSSH, f"ProxyJump gate; {UMAC}"),
     "a jump that is prohibited": Case(REFUSED, "ProxyJump gate", "AllowTcpForwarding no"),
     "a LocalCommand behind a jump": Case(
         OPENSSH, "ProxyJump gate; PermitLocalCommand yes; LocalCommand echo %h"

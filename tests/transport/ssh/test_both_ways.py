@@ -5,9 +5,9 @@ import contextlib
 import os
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support import linking, openssh, shell_fixtures
 from tests.support.openssh import SshConfig, way
@@ -15,7 +15,7 @@ from tests.support.programs import require
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.sshd import free_port, make_key, public_key
 from tests.support.waiting import until
-from vaulterm.transport.doctor.connection import diagnose
+from vaulterm.transport.doctor import diagnose
 from vaulterm.transport.tunnels.tunnel import Tunnels
 
 client, start_sshd, sshd, proxy = linking.client, linking.start_sshd, linking.sshd, linking.proxy
@@ -73,7 +73,7 @@ async def test_every_kind_of_forward_in_the_config(client, host_with, sockets, l
             for listen in (ports.pop(), sockets / f"{keyword}{len(ports)}")
         ]
         host = await host_with(*(" ".join(map(str, forward)) for forward in forwards))
-        tunnels = Tunnels(client.links, lambda: None)
+        tunnels = Tunnels(client.machines, lambda: None)
         for spec in host.tunnels:
             await tunnels.start(host, spec).wait_listening()
         assert [await ask(listen) for _, listen, _ in forwards] == [b"HELLO"] * 8

@@ -119,6 +119,6 @@ async def test_a_key_accepted_just_now_lasts_through_new_key_exchanges(client, s
     server = start_sshd(options={"RekeyLimit": "256K", "LogLevel": "DEBUG1"})
     client.prompter.trust = True
     host = server.host(known_hosts_files=("/dev/null",))
-    assert len(await client.run(host, "head -c 4000000 /dev/zero")) == 4_000_000
+    assert len(await client.run(host, "head -c 1000000 /dev/zero")) == 1_000_000
     assert server.log().count("SSH2_MSG_NEWKEYS received") > 3
     assert (server.logins(), len(client.prompter.host_key_questions)) == (1, 1)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vaulterm.transport.ssh.auth.known_hosts import parse_entries
+from vaulterm.transport.ssh.auth.host_keys import parse_entries
 
 
 def lines(text, name):

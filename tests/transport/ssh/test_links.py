@@ -1,5 +1,4 @@
 import asyncio
-import dataclasses
 import re
 import subprocess
 import sys
@@ -7,14 +6,15 @@ import time
 import types
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support import linking
 from tests.support.sshd import builtin_only
 from tests.support.waiting import until
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.ssh import link as link_module
+from vaulterm.transport.ssh import link as links_module
 from vaulterm.transport.ssh import login
-from vaulterm.transport.ssh import pool as links_module
 
 client, start_sshd, sshd, proxy = linking.client, linking.start_sshd, linking.sshd, linking.proxy
 
@@ -159,21 +159,23 @@ async def test_one_session_a_connection_is_got_round_by_an_extra_one(client, sta
 async def test_saving_a_quick_connection_keeps_it(client, sshd):
     link = client.held(sshd.host(name="me@there", source="quick"))
     await link.connection()
-    client.links.rename("me@there", dataclasses.replace(link.host, name="web"))
+    client.links.rename("me@there", replace(link.host, name="web"))
     assert (client.links.find("me@there"), client.links.find("web")) == (None, link)
     assert await client.run(link.host) == "in"
     assert sshd.logins() == 1
 
 
-async def test_a_failing_subscriber_harms_no_one(client, sshd):
+async def test_a_failing_subscriber_harms_no_one(client, sshd, caplog):
     client.links.link(sshd.host()).subscribe(lambda: 1 / 0)
     assert await client.run(sshd.host()) == "in"
+    assert "ZeroDivisionError" in caplog.text
+    caplog.clear()
 
 
 def test_importing_is_light_and_silent():
     program = (
         "import sys, vaulterm.transport.tunnels.tunnel; assert 'asyncssh' not in sys.modules;"
-        "import vaulterm.transport.doctor.connection"
+        "import vaulterm.transport.doctor"
     )
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")

@@ -15,8 +15,7 @@ from tests.support.waiting import until
 from vaulterm.config.models import Host, SshOptions
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.auth import credentials
-from vaulterm.transport.ssh.auth.credentials import password_key
-from vaulterm.transport.ssh.auth.passwords import PASSWORD_PROMPT
+from vaulterm.transport.ssh.auth.credentials import PASSWORD_PROMPT, password_key
 from vaulterm.transport.ssh.prompts import SecretAnswer
 
 pytestmark = builtin_only
@@ -138,7 +137,7 @@ class LockedSecrets(MemorySecrets):
 
 @pytest.mark.parametrize("user", ["answers", "skips", "mistypes", "unlocks"])
 async def test_a_locked_keyring_holds_nothing_up(gate, monkeypatch, user):
-    monkeypatch.setattr(credentials, "KEYRING_PATIENCE", 0.01)
+    monkeypatch.setattr(credentials, "KEYRING_WAIT_SECONDS", 0.01)
     secrets = LockedSecrets()
     secrets.stored[password_key(gate.host)] = "right"
     first = {"answers": [], "skips": [None], "mistypes": ["wrong"], "unlocks": ["unsent"]}[user]

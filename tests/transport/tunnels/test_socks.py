@@ -4,14 +4,14 @@ import random
 
 import pytest
 
-from vaulterm.transport.tunnels.socks import Request, SocksError, read_request
+from vaulterm.transport.tunnels.socks import SocksError, SocksRequest, read_request
 
 REQUESTS = {
-    b"\5\2\2\0\5\1\0\1\x7f\0\0\1\0P": Request(5, "127.0.0.1", 80),
-    b"\5\1\0\5\1\0\4" + bytes(15) + b"\1\0P": Request(5, "::1", 80),
-    b"\5\1\0\5\1\0\3\3web\1\xbb": Request(5, "web", 443),
-    b"\4\1\0P\x0a\0\0\5me\0": Request(4, "10.0.0.5", 80),
-    b"\4\1\0P\0\0\0\1\0web\0": Request(4, "web", 80),
+    b"\5\2\2\0\5\1\0\1\x7f\0\0\1\0P": SocksRequest(5, "127.0.0.1", 80),
+    b"\5\1\0\5\1\0\4" + bytes(15) + b"\1\0P": SocksRequest(5, "::1", 80),
+    b"\5\1\0\5\1\0\3\3web\1\xbb": SocksRequest(5, "web", 443),
+    b"\4\1\0P\x0a\0\0\5me\0": SocksRequest(4, "10.0.0.5", 80),
+    b"\4\1\0P\0\0\0\1\0web\0": SocksRequest(4, "web", 80),
 }
 
 

@@ -26,7 +26,7 @@ MB = 1024 * 1024
 
 @pytest.fixture
 async def tunnels(client):
-    running = Tunnels(client.links, lambda: None)
+    running = Tunnels(client.machines, lambda: None)
     yield running
     await running.close()
 

@@ -176,3 +176,15 @@ def test_nothing_but_text_style_and_safe_links_leaves_a_row():
 def test_a_cursor_off_the_screen_is_hidden(size):
     frame = compositor(*size).frame([Layer(0, 0, 9, ["日本"] * 9)], Cursor(7, 7))
     assert b"\x1b[?25l" in frame and b"\x1b[?25h" not in frame
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"),
+    [("kitty(0.41.1)", [3, 5, 10, 8]), ("kitty(0.42.0)", [3, 10, 6]), ("", [3, 10, 6])],
+)
+def test_an_older_kitty_gets_the_cells_that_it_needs_for_a_joined_emoji(name, columns):
+    painter = compositor(20, 1)
+    painter.set_terminal_name(name)
+    frame = painter.frame([Layer(0, 0, 20, ["👩‍💻 ab   é\u0301"])], Cursor(5, 0)).decode()
+    moves = re.findall(r"[^\x00-\x7f]\x1b\[(\d+)G|\x1b\[1;(\d+)H\x1b\[\?25h", frame)
+    assert [int(pinned or cursor) for pinned, cursor in moves] == columns

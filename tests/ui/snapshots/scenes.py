@@ -9,18 +9,28 @@ from functools import partial
 from types import SimpleNamespace
 
 from tests.support.waiting import until
+from vaulterm.features.agents.details import DetailReader
+from vaulterm.features.files.transfers import HostFiles
+from vaulterm.features.review import reading
+from vaulterm.features.sessions.feature import KEEP_QUESTION
 from vaulterm.smart.status import Address, Listener, Progress
-from vaulterm.transport.files.disk import Entry
-from vaulterm.transport.session import Checkout, ClaudeSession, SessionState, Usage
-from vaulterm.transport.shells.kept.listing import KeptSession
+from vaulterm.transport.containers.descriptions import ListedContainer
+from vaulterm.transport.containers.runtimes import Listing
+from vaulterm.transport.files.disk import FileInfo
+from vaulterm.transport.git.changes import ChangedFile, ChangeReader, Changes
+from vaulterm.transport.git.runner import Git, WorkingTree
+from vaulterm.transport.git.worktrees import Repository, Task
+from vaulterm.transport.probe.claude import ClaudeSession
+from vaulterm.transport.probe.inspector import Checkout, Usage
+from vaulterm.transport.session import SessionState
+from vaulterm.transport.shells.kept.sessions import KeptSession
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretQuestion
 from vaulterm.ui import notices
-from vaulterm.ui.dialogs import host_editor
-from vaulterm.ui.dialogs.questions import AskKey
-from vaulterm.ui.pages import sessions
-from vaulterm.workspace.files.host_files import HostFiles
-from vaulterm.workspace.notice import Notice
-from vaulterm.workspace.pane.pane import Start
+from vaulterm.ui.dialogs import editors, viewer
+from vaulterm.ui.dialogs.questions import KeyDialog
+from vaulterm.ui.pages import sessions, tasks
+from vaulterm.workspace.pane.pane import PaneStart
+from vaulterm.workspace.workspace import Notice
 
 NEW_YEAR_NOON = time.mktime((2025, 1, 1, 12, 0, 0, 0, 0, -1))
 SCENES = {}
@@ -46,18 +56,18 @@ class PretendDisk:
         return path
 
     async def look(self, path, follow=True):
-        return Entry(0o40755)
+        return FileInfo(0o40755)
 
-    async def entries(self, folder):
+    async def entries(self, folder, fingerprints=False):
         sizes = {".env": 212, "package.json": 1840, "release-candidate-2.4.1.tar.gz": 48_000_000}
-        files = {name: Entry(0o100644, size, NEW_YEAR_NOON) for name, size in sizes.items()}
-        return files | {name: Entry(0o40755, 0, NEW_YEAR_NOON) for name in ("public", "src")}
+        files = {name: FileInfo(0o100644, size, NEW_YEAR_NOON) for name, size in sizes.items()}
+        return files | {name: FileInfo(0o40755, 0, NEW_YEAR_NOON) for name in ("public", "src")}
 
 
 def know_details(ui):
     for pane in ui.workspace.panes():
-        pane.session.inspector.answers |= {
-            "checkout": Checkout("/srv/app", "fix-login", 3) if "app" in pane.cwd else None,
+        pane.machine.inspector.answers |= {
+            "checkout": lambda cwd: Checkout("/srv/app", "fix-login", 3) if "app" in cwd else None,
             "claude_session": ClaudeSession("4f2a", "Fix the login", "run the tests", None, "Bash"),
             "usage": [Usage(4210, 2.5, 91_000_000, "node vite")],
             "disk_usage": 412_000_000,
@@ -73,19 +83,26 @@ opened_by("pages/settings", "page.settings", shows="Detect running programs")
 opened_by("pages/help", "page.help", shows="then a key")
 
 
+@scene("pages/hosts-ticked")
+async def _(ui):
+    await ui.run("page.hosts")
+    await ui.keys("space", "space", "down", "space")
+    await ui.wait_text("3 of 12")
+
+
 @scene("pages/overview")
 async def _(ui):
     know_details(ui)
     await ui.run("page.overview")
     for pane in ui.workspace.panes():
-        await ui.hub.details.read([pane])
+        await ui.app[DetailReader].read([pane])
 
 
 @scene("pages/tunnels")
 async def _(ui):
     listeners = [Listener("127.0.0.1", 5173), Listener("0.0.0.0", 8080)]
     for pane in ui.workspace.panes():
-        pane.session.inspector.answers["listeners"] = listeners * (pane.host.name == "web")
+        pane.machine.inspector.answers["listeners"] = listeners * (pane.host.name == "web")
     await ui.run("page.tunnels")
     await ui.wait_text("8080")
 
@@ -100,18 +117,144 @@ async def _(ui):
     await ui.wait_text("package.json")
 
 
+LOGIN_PATCH = b"""diff --git a/src/login.py b/src/login.py
+@@ -12,8 +12,10 @@ from app.models import User
+ def log_in(name: str, password: str) -> Session:
+     user = User.find(name)
+-    if user.password == password:
+-        return Session(user, hours=24)
++    if user is None:
++        raise LoginError("No such user")
++    if check_hash(user.password_hash, password):
++        return Session(user, hours=8)
+     raise LoginError("Wrong password")
+ \n \n def log_out(session: Session) -> None:
+"""
+
+
+@scene("pages/review")
+async def _(ui):
+    async def read(*_):
+        tree = WorkingTree("/srv/app", "/srv/app/.git", "/srv/app/.git", "fix-login", "1f", None)
+        files = [
+            ChangedFile("docs/login.png", "modified", content="binary", size=9, version="1"),
+            ChangedFile("src/login.py", "modified", None, "text", 9, "", LOGIN_PATCH, 4, 2, "2"),
+            ChangedFile("tests/test_login.py", "untracked", content="text", added=31, removed=0),
+        ]
+        return Changes(tree, "uncommitted", "1f", None, files, [], b"")
+
+    async def git_of(pane, *_, **__):
+        return Git(pane.machine, "/srv/app")
+
+    ui.patch.setattr(reading, "git_of", git_of)
+    ui.patch.setattr(ChangeReader, "read", read)
+    await ui.run("page.review")
+    await ui.wait_text("A binary file")
+    await ui.type(" jjjcThis tells a stranger which names exist.\r")
+    await until(lambda: ui.window.overlays.top._diff.patch.has_lexer)
+
+
+PLAN = b"""# Plan: a safer login
+
+Passwords are compared as **plain text** in `src/login.py`. This plan follows the
+[storage guide](docs/storage.md).
+
+## Steps
+
+- [x] Store a salted hash for each account
+- [ ] Give *one* answer for a wrong name and a wrong password
+
+```python
+if not (user and user.check(password)):
+    raise Refused("Wrong name or password")
+```
+
+| File | Change | Lines |
+|---|---|--:|
+| `src/login.py` | Compare hashes | 6 |
+| `tests/test_login.py` | Cover both refusals | 31 |
+
+> Accounts move to the new hash at their next login.
+"""
+
+
+async def view(ui, path, data, shows):
+    async def read_file(*_, **__):
+        return data
+
+    async def at_once(function, *arguments):
+        return function(*arguments)
+
+    ui.patch.setattr(viewer, "read_file", read_file)
+    ui.patch.setattr(viewer.asyncio, "to_thread", at_once)  # each size is laid out before its shot
+    ui.window.view_file(ui.window.focused, path)
+    await ui.wait_text(shows)
+
+
+@scene("dialogs/markdown")
+async def _(ui):
+    await view(ui, "/srv/app/plan.md", PLAN, "Steps")
+
+
+@scene("dialogs/damaged-picture")
+async def _(ui):
+    await view(ui, "/srv/app/plot.png", b"\x89PNG", "damaged")
+
+
+@scene("pages/tasks")
+async def _(ui):
+    async def read_repository(git, **_):
+        found = [
+            Task("/srv/app.tasks/fix-login", "fix-login", "main", 2, 0, 3),
+            Task("/srv/app.tasks/dark-mode", "dark-mode", "main", 5, 2, 4, "merge"),
+            Task("/srv/spike", "spike", "main", 0, 12, 0),
+        ]
+        return Repository(git, "/srv/app", "npm install", found)
+
+    async def git_of(pane):
+        return Git(pane.machine, "/srv/app")
+
+    agents = [pane for pane in ui.window.workspace.panes() if pane.status.agent]
+    panes = {"fix-login": agents[:1], "dark-mode": agents[1:2], "spike": []}
+    ui.patch.setattr(tasks, "git_of", git_of)
+    ui.patch.setattr(tasks, "read_repository", read_repository)
+    ui.patch.setattr(tasks, "panes_in", lambda _, __, task: panes[task.branch])
+    await ui.run("page.tasks")
+    await ui.wait_text("fix-login")
+
+
 @scene("pages/sessions")
 async def _(ui):
-    async def list_sessions(link, _):
+    async def list_sessions(machine, _):
         now = int(time.time())
         build = KeptSession("a1", "cargo build", "/srv/core", now - 3 * 86400, attached=False)
         agent = KeptSession("b2", "Claude Code", "/srv/app", now - 5 * 3600, attached=True)
-        return {"web": [build, agent], "gpu-box": [build._replace(id="c3")]}.get(link.host.name, [])
+        return {"web": [build, agent], "gpu-box": [build._replace(id="c3")]}.get(machine.name, [])
 
     ui.patch.setattr(sessions, "list_sessions", list_sessions)
     await ui.run("page.sessions")
     await ui.wait_text("cargo build")
     await ui.wait_gone("Asking")
+
+
+@scene("pages/containers")
+async def _(ui):
+    async def nothing():
+        pass
+
+    async def list_containers(_):
+        rows = [
+            ("shop-api-1", "shop-api:latest", "docker", "Up 3 hours", "0.0.0.0:8000->8000/tcp"),
+            ("shop-db-1", "postgres:17", "docker", "Up 2 days", "5432/tcp"),
+            ("shop-worker-1", "shop-api:latest", "docker", "Up 3 hours", ""),
+            ("prod/web-0/app", "shop-web:4.2", "kubectl", "Running", ""),
+        ]
+        return Listing([ListedContainer(*row, id=row[0]) for row in rows], [])
+
+    ui.patch.setattr(ui.window.focused.machine, "log_in", nothing)
+    ui.patch.setattr("vaulterm.ui.pages.containers.list_containers", list_containers)
+    await ui.run("page.containers")
+    await ui.wait_text("shop-api-1")
 
 
 opened_by("finders/command-center", "command-center", shows="Go to a Pane")
@@ -174,8 +317,8 @@ async def _(ui):
 
 @scene("editors/integration-line")
 async def _(ui):
-    ui.patch.setattr(host_editor, "integration_line", lambda: " echo" + " hook" * 60 + "\r")
-    ui.window.overlays.open(host_editor.IntegrationLine(ui.window))
+    ui.patch.setattr(editors, "integration_line", lambda: " echo" + " hook" * 60 + "\r")
+    ui.window.overlays.open(editors.IntegrationLineDialog(ui.window))
 
 
 @scene("dialogs/info")
@@ -198,7 +341,7 @@ async def _(ui):
     async def available():
         return True
 
-    ui.patch.setattr(ui.hub.stores.secrets, "available", available)
+    ui.patch.setattr(ui.app.stores.secrets, "available", available)
     question = SecretQuestion("db", "me@192.0.2.12's password:", can_remember=True)
     ui.window.start(ui.window.ask_secret(question))
     await ui.wait_text("Log in to db")
@@ -207,7 +350,7 @@ async def _(ui):
 
 @scene("dialogs/new-key")
 async def _(ui):
-    ui.window.overlays.open(AskKey("Split Right"))
+    ui.window.overlays.open(KeyDialog("Split Right"))
 
 
 @scene("chrome/address-buttons")
@@ -229,7 +372,7 @@ async def _(ui):
     await ui.command("4")
     build = ui.window.focused
     await ui.change(build, progress=Progress("value", 40))
-    await ui.pose(ui.window.split(build, "right", build.host, Start()), "# ", user="root")
+    await ui.pose(ui.window.split(build, "right", build.host, PaneStart()), "# ", user="root")
     await ui.command("b")
 
 
@@ -259,10 +402,14 @@ async def _(ui):
 @scene("chrome/notices")
 async def _(ui):
     ui.patch.setattr(notices, "monotonic", float)  # none expires, however slow the machine
-    question = "Keep sessions on web, so that work survives a dropped link?"
+    question = KEEP_QUESTION.format(host="web")
     ui.window.announce(Notice("Sending site.tar.gz", button="Cancel", action=list, progress=0.4))
     ui.window.announce(Notice("/srv/app/x: permission denied.", "error"))
-    ui.window.announce(Notice(question, "info", "Turn on", list, never=list))
+    ui.window.announce(
+        Notice(
+            question, "info", "This host", list, all_hosts=list, never=list, never_button="Never"
+        )
+    )
 
 
 @scene("chrome/reconnecting")

@@ -72,7 +72,7 @@ async def test_each_page_with_no_host_and_no_tab():
 async def test_the_tunnels_page_in_three_rows_with_no_tunnel_and_a_listening_port():
     async with open_ui(hosts="hosts: {web: {address: 192.0.2.1}}") as ui:
         pane = await ui.add_tab("web")
-        pane.session.inspector.answers["listeners"] = [Listener("127.0.0.1", 8080)]
+        pane.machine.inspector.answers["listeners"] = [Listener("127.0.0.1", 8080)]
         await ui.command("t")
         await ui.wait_text("8080")
         await ui.resize(40, 3)

@@ -100,11 +100,11 @@ async def test_closing_and_quitting_ask_only_while_a_program_runs(registry):
     window.answers += [False, False]
     await registry.run("pane.close", (), registry.window)
     await registry.run("app.quit", (), registry.window)
-    assert not pane.closed and not registry.hub.ending.is_set()
+    assert not pane.closed and not registry.app.ending.is_set()
     pane.write(b"\x03")
     await until(lambda: not pane.busy)
     await registry.run("app.quit", (), registry.window)
-    assert registry.hub.ending.is_set() and len(window.asked) == 2
+    assert registry.app.ending.is_set() and len(window.asked) == 2
 
 
 async def test_a_new_agent_tab_starts_in_its_folder_and_takes_the_branchs_name(

@@ -3,9 +3,12 @@
 import asyncio
 import contextlib
 import shlex
+import subprocess
 import sys
 from collections import Counter
 from random import Random
+
+import pytest
 
 from tests.support.accounts import throwaway_account
 from tests.support.app import save_host
@@ -29,6 +32,10 @@ printf 'PIN> '; stty -echo -icanon
 while IFS= read -rn1 key && [ -n "$key" ]; do printf '*'; done
 stty echo icanon; echo
 """
+PARTLY_MASKED = """\
+stty -echo -icanon; printf '\\e[?2004h%b' "$1"
+while IFS= read -rn1 key; do ((++count > 3)) && key='*'; printf %s "$key"; done
+"""
 
 
 class Typist:
@@ -40,7 +47,7 @@ class Typist:
         self.shown = pane.display.frame()
         pane.set_view = lambda **_: None
         pane.display.visible = True
-        registry.workspace.drew.connect(lambda drawn: drawn is pane and self._paint())
+        registry.workspace.pane_events.drew.connect(lambda drawn: drawn is pane and self._paint())
 
     async def type(self, keys, gap=(0.01, 0.08)):
         for key in keys:
@@ -58,6 +65,12 @@ class Typist:
         if self.shown != real:
             self.guesses.append([" ".join(map(plain, rows)) for rows, _ in (self.shown, real)])
 
+    @property
+    def leaks(self):
+        """The frames that held a letter of the secret which the server had not drawn."""
+        extra = ((shown, Counter(shown) - Counter(real)) for shown, real in self.guesses)
+        return [shown for shown, letters in extra if set(letters) & set(SECRET_LETTERS)]
+
 
 @contextlib.contextmanager
 def distant_hosts(registry, sshd):
@@ -66,7 +79,7 @@ def distant_hosts(registry, sshd):
         for name, seconds in zip(names, ROUND_TRIPS, strict=True):
             proxy = proxies.enter_context(FaultyProxy(sshd.port, delay=seconds / 2))
             save_host(sshd, name, port=proxy.port)
-        registry.hub.stores.hosts.load()
+        registry.app.stores.hosts.load()
         yield names
 
 
@@ -89,8 +102,7 @@ async def check_password_prompts(registry, sshd, prompts):
         await typist.type([*start, *typist.random.choices(SECRET_LETTERS, k=20)])
         await until(lambda: prompt in text_of(pane), lambda: text_of(pane))
         await typist.type(typist.random.choices(SECRET_LETTERS, k=6))
-        for shown, real in typist.guesses:
-            assert not set(Counter(shown) - Counter(real)) & set(SECRET_LETTERS), (command, shown)
+        assert not typist.leaks, command
         return any("$ ask" in shown for shown, _ in typist.guesses)
 
     with distant_hosts(registry, sshd) as hosts:
@@ -114,6 +126,55 @@ async def test_no_password_is_drawn_for_sudo_or_ssh(registry, tmp_path):
         ssh = f"{require('ssh')} -q -o StrictHostKeyChecking=no -p {sshd.port} 127.0.0.1"
         prompts = [("sudo true", f"{account.name}:"), (ssh, "password:")]
         await check_password_prompts(registry, sshd, prompts)
+
+
+@pytest.fixture
+def far(registry, sshd):
+    with FaultyProxy(sshd.port, delay=0.15) as proxy:
+        save_host(sshd, "far", port=proxy.port)
+        yield "far"
+
+
+async def test_no_password_is_drawn_in_the_terminal_of_vim_or_tmux(registry, sshd, far):
+    (sshd.home / "ask").write_text("until [ -e go$1 ]; do sleep 0.05; done; read -sp 'Pass: '")
+    (sshd.home / "rc").write_text("PS1='inner$ '")
+    shell = "bash --rcfile rc"
+    hosts = [
+        f"{require('vim')} -n -u NONE -N -c 'terminal {shell}'",
+        f"{require('tmux')} -S ./socket -f /dev/null new '{shell}' \\; split -d '{shell}'",
+    ]
+
+    async def check(number, command):
+        pane = await at_prompt(registry, far)
+        typist = Typist(registry, pane)
+        pane.write(f"{command}\r".encode())
+        await typist.line_ends("inner$")
+        await typist.type(f"bash ask {number}\r")
+        await typist.type(SECRET_LETTERS * 3)
+        (sshd.home / f"go{number}").touch()
+        await typist.type(SECRET_LETTERS * 2)
+        await until(lambda: "Pass:" in text_of(pane), lambda: text_of(pane))
+        assert not typist.leaks, command
+
+    try:
+        await asyncio.gather(*map(check, range(len(hosts)), hosts))
+    finally:
+        subprocess.run(["tmux", "-S", "./socket", "kill-server"], cwd=sshd.home, check=False)
+
+
+async def test_a_field_that_masks_after_three_characters_shows_three(registry, sshd, far):
+    (sshd.home / "field").write_text(PARTLY_MASKED)
+
+    async def check(label):
+        pane = await at_prompt(registry, far)
+        typist = Typist(registry, pane)
+        pane.write(f"bash field '{label} '\r".encode())
+        await typist.line_ends(label[-1])
+        await typist.type(SECRET_LETTERS * 2, gap=(0.12, 0.15))
+        await typist.line_ends(f"{SECRET_LETTERS[:3]}{'*' * 9}")
+        assert not typist.leaks, label
+
+    await asyncio.gather(*map(check, ["API key:", "Jeton\\n>", "Nenosiri >"]))
 
 
 async def test_a_quiet_screen_is_the_one_without_guesses(registry, sshd):

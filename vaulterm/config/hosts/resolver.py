@@ -1,42 +1,58 @@
 """Settling a host's values: its own, else its group's, else the ssh config's, else the default."""
 
 import asyncio
-from dataclasses import replace
+import contextlib
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from vaulterm.base.text import escaped
 from vaulterm.config import values
-from vaulterm.config.hosts.schema import MAX_JUMP_HOPS, HostsFile, Values, split_jump
-from vaulterm.config.hosts.targets import SSH_FLAGS, check_address, parse_target, split_flags
-from vaulterm.config.hosts.tunnels import parse_tunnel, ssh_config_tunnels
-from vaulterm.config.models import ConfigError, Host, HostSource, HostSummary, Inherited, SshOptions
-from vaulterm.config.openssh.arguments import (
+from vaulterm.config.hosts.schema import (
+    MAX_JUMP_HOPS,
+    HostsFile,
+    Values,
+    parse_tunnel,
+    split_jump,
+    ssh_config_tunnels,
+)
+from vaulterm.config.hosts.targets import (
+    SSH_FLAGS,
+    check_address,
+    check_user,
+    container_target,
+    parse_container_target,
+    parse_target,
+    split_flags,
+)
+from vaulterm.config.models import (
+    ConfigError,
+    Host,
+    HostSource,
+    HostSummary,
+    InheritedValue,
+    SshOptions,
+)
+from vaulterm.config.openssh.options import SshValues
+from vaulterm.config.openssh.query import (
     file_arguments,
     host_arguments,
     is_default_config,
     key_arguments,
+    query_ssh,
 )
-from vaulterm.config.openssh.options import SshValues
-from vaulterm.config.openssh.query import query_ssh
 from vaulterm.config.openssh.reader import SshConfig
 from vaulterm.config.paths import Paths
 from vaulterm.config.values import BadValue
-from vaulterm.system.account import local_account
+from vaulterm.system.environment import local_account
 
 MAX_PARALLEL_QUERIES = 8
 
 _SUMMARY_KEYWORDS = frozenset(("hostname", "user", "port"))
-_PLAIN_KEYS = (
-    "group",
-    "shell_integration",
-    "startup",
-    "keep_session",
-    "auto_forward",
-    "login",
-    "allow_mcp",
-    "scheme",
-)
+# The keys that the ssh config has no say in, each with its default.
 _DEFAULT_TEXTS = {
+    "smart_panes": "true",
+    "probe": "true",
     "shell_integration": "false",
     "startup": "",
     "keep_session": "false",
@@ -46,6 +62,9 @@ _DEFAULT_TEXTS = {
     "scheme": "",
     "tags": "",
 }
+_PLAIN_KEYS = {"group", *_DEFAULT_TEXTS} - {"tags"}  # a Host takes these as they are
+# A container takes these from its host, unless it has its own.
+_FROM_VIA = ("smart_panes", "probe", "shell_integration", "keep_session", "scheme")
 
 
 def _as_text(value: object) -> str:
@@ -61,6 +80,7 @@ class Resolver:
         self.file = file
         self.ssh_config = ssh_config
         self._paths = paths
+        self._resolved: dict[str, Host] = {}  # saved hosts whose route these files alone decide
 
     def source(self, name: str) -> HostSource:
         if name in self.file.hosts:
@@ -73,12 +93,18 @@ class Resolver:
         rows = []
         for name in {**self.file.hosts, **self.ssh_config.aliases}:
             own = self.file.settled(name)
+            group, tags = own.get("group"), tuple(own.get("tags", ()))
+            if "container" in own:
+                place = container_target(own["container"], own.get("runtime"), own.get("via"))
+                rows.append(
+                    HostSummary(name, place, None, own.get("user", ""), group, "hosts.yaml", tags)
+                )
+                continue
             ssh_name, given = self._question(name, own)
             options = self.ssh_config.options(ssh_name, given, _SUMMARY_KEYWORDS)
             options.setdefault("user", [local_user])
             ssh = SshValues(ssh_name, options, self._paths)
             address, user = escaped(ssh.address, 255), escaped(ssh.user, 255)
-            group, tags = own.get("group"), tuple(own.get("tags", ()))
             rows.append(HostSummary(name, address, ssh.port, user, group, self.source(name), tags))
         return rows
 
@@ -88,6 +114,8 @@ class Resolver:
         slots = asyncio.Semaphore(MAX_PARALLEL_QUERIES)
 
         async def exact(row: HostSummary) -> HostSummary:
+            if row.is_container:
+                return row
             async with slots:
                 try:
                     ssh = await self._ssh_values(row.name, self.file.settled(row.name))
@@ -97,11 +125,47 @@ class Resolver:
 
         return await asyncio.gather(*map(exact, self.summaries))
 
-    async def resolve(self, text: str) -> Host:
-        return await self._routed(text, ())
+    async def resolve(self, text: str, *, reuse: bool = False) -> Host:
+        if reuse and text in self._resolved:
+            return self._resolved[text]
+        own = self._container_values(text)
+        host = await (self._container(text, own) if own else self._routed(text, ()))
+        if host.saved and self.ssh_config.exact:
+            self._resolved[text] = host
+        return host
 
-    async def inherited(self, name: str, group: str | None) -> dict[str, Inherited]:
+    def _container_values(self, text: str) -> Values:
+        """Its keys if it names a container, as `root@api` does if `api` is a saved one."""
+        if text in self.file.hosts:
+            return self.file.settled(text) if "container" in self.file.hosts[text] else {}
+        user, _, name = text.partition("@")
+        if "container" in self.file.hosts.get(name, ()) and "://" not in user:
+            return self.file.settled(name) | {"user": check_user(user), "tunnels": ()}
+        return parse_container_target(text)
+
+    async def _container(self, text: str, own: Values) -> Host:
+        here = own.get("via", "local") == "local" and self.source("local") == "quick"
+        via = None if here or "via" not in own else await self._routed(own["via"], ())
+        inherited = {key: getattr(via, key) for key in _FROM_VIA} if via else {}
+        return Host(
+            name=text,
+            address=container_target(own["container"], own.get("runtime"), None),
+            user=own.get("user", ""),
+            port=0,
+            source=self.source(text),
+            jump=(*via.jump, via) if via else (),
+            env=own.get("env", {}),
+            tags=tuple(own.get("tags", ())),
+            tunnels=tuple(map(parse_tunnel, own.get("tunnels", ()))),
+            container=own["container"],
+            runtime=own.get("runtime"),
+            **inherited | {key: own[key] for key in _PLAIN_KEYS if key in own},
+        )
+
+    async def inherited(self, name: str, group: str | None) -> dict[str, InheritedValue]:
         own = self.file.hosts.get(name, {})
+        if "container" in own:
+            return await self._inherited_by_container(name, own, group)
         name = name or "new-host"
         question = {key: own[key] for key in own.keys() & {"address"}}
         ssh_name, given = self._question(name, question)
@@ -111,14 +175,14 @@ class Resolver:
         except ConfigError:  # the editor must open all the same
             ssh = SshValues(ssh_name, written, self._paths)
 
-        def from_ssh(keyword: str, value: object, default: object) -> Inherited:
+        def from_ssh(keyword: str, value: object, default: object) -> InheritedValue:
             is_set = keyword in written or value != default
-            return Inherited(_as_text(value), "~/.ssh/config" if is_set else "default")
+            return InheritedValue(_as_text(value), "~/.ssh/config" if is_set else "default")
 
         address = (
             self.ssh_config.options(name, {})["hostname"][0] if "address" in own else ssh.address
         )
-        result = {key: Inherited(text, "default") for key, text in _DEFAULT_TEXTS.items()} | {
+        result = {key: InheritedValue(text, "default") for key, text in _DEFAULT_TEXTS.items()} | {
             "address": from_ssh("", address, name.lower()),
             "port": from_ssh("port", ssh.port, 22),
             "user": from_ssh("user", ssh.user, local_account()[0]),
@@ -128,26 +192,43 @@ class Resolver:
             "forward_agent": from_ssh("forwardagent", ssh.forward_agent, False),
         }
         for key, value in self.file.group_values_for(name, group).items():
-            result[key] = Inherited(_as_text(value), f"group {group}")
+            result[key] = InheritedValue(_as_text(value), f"group {group}")
+        return result
+
+    async def _inherited_by_container(
+        self, name: str, own: Values, group: str | None
+    ) -> dict[str, InheritedValue]:
+        texts = _DEFAULT_TEXTS | {"user": "the container's own", "via": "this computer"}
+        result = {key: InheritedValue(text, "default") for key, text in texts.items()}
+        with contextlib.suppress(ConfigError):  # the editor must open all the same
+            if via := (await self._container(name, own)).via:
+                for key in _FROM_VIA:
+                    if (value := getattr(via, key)) is not None and _as_text(value) != texts[key]:
+                        result[key] = InheritedValue(_as_text(value), via.name)
+        for key, value in self.file.groups.get(group or "", {}).items():
+            if key != "user":
+                result[key] = InheritedValue(_as_text(value), f"group {group}")
         return result
 
     async def _routed(self, text: str, behind: tuple[str, ...]) -> Host:
         """As with `ssh -J`, only the first hop of a chain is reached by a route of its own."""
         if text in behind:
             raise ConfigError(f"The jumps form a loop: {' → '.join((*behind, text))}.")
-        host, hops = await self._unrouted(text)
+        host, hops = await self._resolve_without_jumps(text)
         if len(behind) + len(hops) > MAX_JUMP_HOPS:
             raise ConfigError(f"{(*behind, text)[0]} is more than {MAX_JUMP_HOPS} jumps away.")
         if not hops:
             return host
         previous = await self._routed(hops[0], (*behind, text))
         for hop in hops[1:]:
-            previous = _through(previous, (await self._unrouted(hop))[0])
+            previous = _through(previous, (await self._resolve_without_jumps(hop))[0])
         if host.name in (hop.name for hop in (*previous.jump, previous)):
             raise ConfigError(f"The jumps form a loop: {host.name} is on its own route.")
         return _through(previous, host)
 
-    async def _unrouted(self, text: str) -> tuple[Host, list[str]]:
+    async def _resolve_without_jumps(self, text: str) -> tuple[Host, list[str]]:
+        if self._container_values(text if text in self.file.hosts else text.partition(" -")[0]):
+            raise ConfigError(f"{text} is a container: it takes no flags, and leads to no host.")
         source = self.source(text)
         own: Values
         if source == "quick":

@@ -1,17 +1,143 @@
-"""What hosts.yaml may hold."""
+"""What hosts.yaml may hold, and tunnels as it, a form or the ssh config describes them."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from vaulterm.config import values
-from vaulterm.config.hosts.targets import check_address, check_user, parse_target
-from vaulterm.config.hosts.tunnels import check_tunnels
+from vaulterm.config.hosts.targets import (
+    check_address,
+    check_container,
+    check_user,
+    join_port,
+    parse_target,
+    split_port,
+)
+from vaulterm.config.models import TunnelSpec, TunnelType
 from vaulterm.config.values import BadValue
 
+_EVERY_INTERFACE = "0.0.0.0"
+_FORWARDS: dict[str, TunnelType] = {
+    "LocalForward": "local",
+    "RemoteForward": "remote",
+    "DynamicForward": "dynamic",
+}
 Values: TypeAlias = dict[str, Any]
 
 MAX_JUMP_HOPS = 16
+LOGIN_KEYS = ("address", "port", "identity_file", "jump", "forward_agent", "login")
+
+
+def _destination(value: object) -> str:
+    text = values.line(value)
+    if text.startswith("/"):
+        return text
+    if text.isdigit():
+        return join_port("localhost", values.port(text))
+    address, port = split_port(text)
+    if port is None:
+        raise BadValue(f"expected host:port, found {values.describe(text)}.")
+    return join_port(address, port)
+
+
+def _listen(value: object) -> int | str:
+    return values.line(value) if str(value).startswith("/") else values.port(value)
+
+
+def _bind(value: object) -> str:
+    return _EVERY_INTERFACE if value == "*" else check_address(value)
+
+
+TUNNEL_KEYS: dict[str, values.Check] = {
+    "name": values.name,
+    "type": values.one_of("local", "remote", "dynamic"),
+    "listen": _listen,
+    "to": _destination,
+    "bind": _bind,
+    "autostart": values.switch,
+    "follow": values.switch,
+    "owner": values.whole_number(0, 2**32 - 1, "a user id"),
+    "machine": values.line,
+}
+_check_keys = values.record(TUNNEL_KEYS)
+
+
+def parse_tunnel(fields: object) -> TunnelSpec:
+    """Check a tunnel's keys. A form's empty field counts as absent."""
+    if isinstance(fields, Mapping):
+        fields = {key: None if value == "" else value for key, value in fields.items()}
+    given = {"type": "local", **_check_keys(fields)}
+    if "listen" not in given:
+        raise BadValue("a tunnel needs a port to listen on.", "listen")
+    if given["type"] == "dynamic" and "to" in given:
+        raise BadValue("a dynamic tunnel has no fixed destination.", "to")
+    if given["type"] != "dynamic" and "to" not in given:
+        raise BadValue(f"a {given['type']} tunnel needs a destination, as host:port.", "to")
+    if isinstance(path := given["listen"], str):
+        if "bind" in given:
+            raise BadValue("a Unix socket has no address to bind.", "bind")
+        given = {
+            "name": f"Socket {path.rpartition('/')[2]}",
+            **given,
+            "listen": 0,
+            "listen_path": path,
+        }
+    given.setdefault("name", f"Port {given['listen']}")
+    return TunnelSpec(**given)
+
+
+def tunnel_values(spec: TunnelSpec) -> dict[str, object]:
+    """The keys that describe a tunnel in hosts.yaml, defaults left out."""
+    fields = {key: getattr(spec, key) for key in TUNNEL_KEYS}
+    fields["listen"] = spec.listen_path or spec.listen
+    return {key: value for key, value in fields.items() if value is not None and value is not False}
+
+
+def check_tunnels(value: object) -> list[dict[str, object]]:
+    specs = values.list_of(parse_tunnel)(value)
+    names: set[str] = set()
+    for index, spec in enumerate(specs):
+        if spec.name in names:
+            raise BadValue(f'there is already a tunnel named "{spec.name}".', index, "name")
+        names.add(spec.name)
+    return [tunnel_values(spec) for spec in specs]
+
+
+def ssh_config_tunnels(
+    options: Mapping[str, Sequence[str]], *, gateway_ports: bool
+) -> tuple[list[TunnelSpec], bool]:
+    """The forwards among ssh's options, and whether any is of a kind that is no tunnel of ours."""
+    tunnels: dict[str, TunnelSpec] = {}
+    odd = False
+    for keyword, kind in _FORWARDS.items():
+        for forward in options.get(keyword.lower(), ()):
+            # `ssh -G` prints a forward to a Unix socket a second time, as a dynamic one.
+            if kind == "dynamic" and any(
+                each.startswith(f"{forward} ") for each in options.get("localforward", ())
+            ):
+                continue
+            try:
+                spec = _forward(keyword, forward, everywhere=gateway_ports and kind != "remote")
+            except BadValue:
+                odd = True
+            else:
+                tunnels.setdefault(spec.name, replace(spec, autostart=True, from_ssh_config=True))
+    return list(tunnels.values()), odd
+
+
+def _forward(keyword: str, text: str, *, everywhere: bool) -> TunnelSpec:
+    # Paths are printed unquoted and may hold spaces, so the cut is before the last word or path.
+    listen, *to = re.split(r" (?=/|\S+$)", re.sub(r"\[([^\]:]*)\]", r"\1", text), maxsplit=1)
+    fields = {"name": f"{keyword} {listen}", "type": _FORWARDS[keyword], "to": "".join(to)}
+    if listen.startswith("/"):
+        return parse_tunnel(fields | {"listen": listen})
+    bind, colon, port = listen.rpartition(":")
+    if bind != "localhost" and (colon or everywhere):
+        fields["bind"] = bind or "*"
+    return parse_tunnel(fields | {"listen": port})
 
 
 def split_jump(jump: str | None) -> list[str]:
@@ -51,6 +177,8 @@ GROUP_KEYS: dict[str, values.Check] = {
     "user": check_user,
     "identity_file": _identity_file,
     "jump": _jump,
+    "smart_panes": values.switch,
+    "probe": values.switch,
     "shell_integration": values.switch,
     "startup": values.text,
     "env": _env,
@@ -65,6 +193,9 @@ GROUP_KEYS: dict[str, values.Check] = {
 HOST_KEYS: dict[str, values.Check] = {
     "address": check_address,
     "group": values.name,
+    "container": check_container,
+    "via": values.name,
+    "runtime": values.one_of("docker", "podman", "kubectl"),
     **GROUP_KEYS,
     "tunnels": check_tunnels,
 }
@@ -75,8 +206,7 @@ FILE_KEYS: dict[str, values.Check] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class HostsFile:
+class HostsFile(Struct, frozen=True):
     groups: dict[str, Values]
     hosts: dict[str, Values]
     snippets: dict[str, str]
@@ -85,6 +215,8 @@ class HostsFile:
         """A host's own values over its group's."""
         own = self.hosts.get(name, {})
         group = self.group_values_for(name, own.get("group"))
+        if "container" in own:  # a group's account and route are for logins
+            group = {key: group[key] for key in group.keys() - {"user", *LOGIN_KEYS}}
         merged = group | own
         if "env" in group and "env" in own:
             merged["env"] = group["env"] | own["env"]
@@ -120,8 +252,20 @@ def check_hosts_file(data: object) -> HostsFile:
             advice = values.suggestion(group, file.groups) or ' Add it under "groups".'
             raise BadValue(f'there is no group "{group}".{advice}', "hosts", name, "group")
     for name in file.hosts:
+        _check_container(file, name)
         _check_route(file, name)
     return file
+
+
+def _check_container(file: HostsFile, name: str) -> None:
+    own = file.hosts[name]
+    for key in own:
+        if key in LOGIN_KEYS and "container" in own:
+            raise BadValue("a container has no login. Set this on its host.", "hosts", name, key)
+        if key in ("via", "runtime") and "container" not in own:
+            raise BadValue("this needs a `container`.", "hosts", name, key)
+    if "container" in file.hosts.get(via := own.get("via", ""), ()):
+        raise BadValue(f'"{via}" is itself a container.', "hosts", name, "via")
 
 
 def _check_route(file: HostsFile, name: str) -> None:

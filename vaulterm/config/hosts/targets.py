@@ -7,12 +7,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from vaulterm.base.patterns import regex
 from vaulterm.config import values
 from vaulterm.config.values import BadValue, describe
 
 # Both can end up in the user's ProxyCommand or `Match exec`, which a shell runs.
-_HOST_NAME = re.compile(r"\w[\w.+=/~^-]*")
-_UNSAFE_USER = re.compile(r"""^-|\s-|['"`;&<>|(){}]|\$.|\\$""")
+_HOST_NAME = regex(r"\w[\w.+=/~^-]*")
+_UNSAFE_USER = regex(r"""^-|\s-|['"`;&<>|(){}]|\$.|\\$""")
+# For kubectl it may be NAMESPACE/POD or NAMESPACE/POD/CONTAINER. No part can pass for an option.
+CONTAINER_NAME = regex(r"[A-Za-z0-9][\w.-]{0,252}(?:/[A-Za-z0-9][\w.-]{0,252}){0,2}", re.ASCII)
+_CONTAINER_TARGET = regex(r"(docker|podman|kubectl|container)://([^@]*)(?:@(.+))?")
 
 
 class Target(NamedTuple):
@@ -47,6 +51,26 @@ def check_user(value: object) -> str:
     if _UNSAFE_USER.search(text):
         raise BadValue(f"{describe(text)} is not a user name.")
     return text
+
+
+def check_container(value: object) -> str:
+    if not CONTAINER_NAME.fullmatch(text := values.name(value)):
+        raise BadValue(f"{describe(text)} is not a container's name.")
+    return text
+
+
+def container_target(name: str, runtime: str | None, via: str | None) -> str:
+    """The name of a container that is not saved, such as `docker://api-1@web`."""
+    return f"{runtime or 'container'}://{name}" + (f"@{via}" if via else "")
+
+
+def parse_container_target(text: str) -> dict[str, Any]:
+    """The keys of a host that such a name stands for. Empty for any other text."""
+    if not (found := _CONTAINER_TARGET.fullmatch(text)):
+        return {}
+    runtime = None if found[1] == "container" else found[1]
+    keys = {"container": check_container(found[2]), "runtime": runtime, "via": found[3]}
+    return {key: value for key, value in keys.items() if value}
 
 
 def _check_option(value: object) -> str:

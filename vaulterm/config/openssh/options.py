@@ -5,13 +5,12 @@ import re
 from collections.abc import Collection
 from typing import Literal
 
-from vaulterm.config.models import AgentTerms, OptionReview, SshOptions
-from vaulterm.config.openssh.algorithms import read_algorithms
-from vaulterm.config.openssh.reader import Options
+from vaulterm.config.models import AgentKeyConstraints, Algorithms, OptionReview, SshOptions
+from vaulterm.config.openssh.reader import Options, matches
 from vaulterm.config.openssh.support import review
 from vaulterm.config.paths import Paths
 from vaulterm.system import environment
-from vaulterm.system.account import has_keychain, local_account
+from vaulterm.system.environment import has_keychain, local_account
 
 _DEFAULT_KEYS = ("id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk")
 _DEFAULT_FILES = {
@@ -39,6 +38,17 @@ _EXPANDED_BY_SSH = (
     "forwardagent",
     "controlpath",
 )
+_ALGORITHM_KEYWORDS = {
+    "key_exchanges": ("kexalgorithms",),
+    "ciphers": ("ciphers",),
+    "macs": ("macs",),
+    "host_keys": ("hostkeyalgorithms",),
+    "user_keys": ("pubkeyacceptedalgorithms", "pubkeyacceptedkeytypes"),
+    "authorities": ("casignaturealgorithms",),
+}
+# Off by default, and yet matched by a pattern such as `ssh-*`.
+_OUTDATED_SIGNATURES = ("ssh-rsa", "ssh-rsa-cert-v01@openssh.com", "ssh-dss")
+_QUICKEST_CIPHERS = ("aes128-gcm@openssh.com", "aes256-gcm@openssh.com")
 
 
 def _seconds(text: str) -> int:
@@ -63,31 +73,15 @@ class SshValues:
         self.address = options["hostname"][0]
         self.user = options["user"][0] if "user" in options else local_account()[0]
         self.port = self._number("port") or 22
-
-    @property
-    def jump(self) -> str | None:
-        return self._command("proxyjump")
+        self.forward_agent = self._word("forwardagent", "no") != "no"
+        self.gateway_ports = self._on("gatewayports")
+        self.jump = self._command("proxyjump")
+        pairs = (entry.partition("=") for entry in options.get("setenv", ()))
+        self.env = {variable: value for variable, _, value in pairs}
 
     @property
     def identity_files(self) -> tuple[str, ...]:
         return self._files("identityfile")
-
-    @property
-    def env(self) -> dict[str, str]:
-        pairs = (entry.partition("=") for entry in self.options.get("setenv", ()))
-        return {name: value for name, _, value in pairs}
-
-    @property
-    def forward_agent(self) -> bool:
-        return self._word("forwardagent", "no") != "no"
-
-    @property
-    def gateway_ports(self) -> bool:
-        return self._on("gatewayports")
-
-    @property
-    def tunnel_device(self) -> bool:
-        return self._word("tunnel", "no") != "no"
 
     def ssh_options(self, *, odd_forwards: bool, exact: bool) -> SshOptions:
         """With `odd_forwards`, some forward of the config is of a kind that only ssh runs.
@@ -122,7 +116,7 @@ class SshValues:
             server_alive_count_max=self._number("serveralivecountmax") or 3,
             tcp_keepalive=self._on("tcpkeepalive", True),
             address_family=self._word("addressfamily", "any"),
-            algorithms=read_algorithms(self.options),
+            algorithms=_read_algorithms(self.options),
             required_rsa_size=self._number("requiredrsasize") or 1024,
             update_host_keys=self._on("updatehostkeys", "userknownhostsfile" not in self._changed),
             batch_mode=self._on("batchmode"),
@@ -136,7 +130,7 @@ class SshValues:
             keychain=self._on("usekeychain") and has_keychain(),
             control_path=control_path and self._path("controlpath", control_path),
             local_command=self._local_command(),
-            forwards_left_to_ssh=odd_forwards or self.tunnel_device,
+            forwards_left_to_ssh=odd_forwards or self._word("tunnel", "no") != "no",
             quiet=self._word("loglevel") in ("quiet", "silent", "fatal", "error"),
             review=self._review(odd_forwards, exact),
         )
@@ -165,11 +159,11 @@ class SshValues:
         number = self._number("numberofpasswordprompts")
         return 0 if self._on("batchmode") else 3 if number is None else number
 
-    def _agent_terms(self) -> AgentTerms | None:
+    def _agent_terms(self) -> AgentKeyConstraints | None:
         words = " ".join(self.options.get("addkeystoagent", ["no"])).lower()
         if words.startswith(("no", "false", "ask")):
             return None
-        return AgentTerms(words.startswith("confirm"), _seconds(words) or None)
+        return AgentKeyConstraints(words.startswith("confirm"), _seconds(words) or None)
 
     def _on(self, keyword: str, default: bool = False) -> bool:
         return self._word(keyword, "yes" if default else "no") == "yes"
@@ -245,3 +239,29 @@ class SshValues:
             "u": local_account()[0],
         }
         return re.sub("%(.)", lambda found: tokens.get(found[1], found[0]), text)
+
+
+def _read_algorithms(options: Options) -> Algorithms:
+    """`ssh -G` prints whole lists; a file may edit the defaults with `+`, `-` or `^`."""
+    defaults, lists = Algorithms(), {}
+    for kind, keywords in _ALGORITHM_KEYWORDS.items():
+        if text := next((options[word][0] for word in keywords if word in options), None):
+            lists[kind] = _edit_algorithms(getattr(defaults, kind), text)
+    if set(ciphers := lists.get("ciphers", ())) >= set(defaults.ciphers):
+        # Nobody has picked among the usual ones, so ours is the order that costs least CPU.
+        lists["ciphers"] = tuple(dict.fromkeys((*_QUICKEST_CIPHERS, *ciphers)))
+    return Algorithms(**lists)
+
+
+def _edit_algorithms(defaults: tuple[str, ...], text: str) -> tuple[str, ...]:
+    patterns = text.lstrip("+-^").split(",")
+    if text.startswith("-"):
+        return tuple(name for name in defaults if not matches(name, patterns))
+    named = [
+        name
+        for pattern in patterns
+        for name in ((*defaults, *_OUTDATED_SIGNATURES) if set(pattern) & set("*?") else [pattern])
+        if matches(name, [pattern])
+    ]
+    before, after = defaults * text.startswith("+"), defaults * text.startswith("^")
+    return tuple(dict.fromkeys((*before, *named, *after)))

@@ -1,21 +1,19 @@
-"""Asking `ssh -G` for the options that it would use."""
+"""Running ssh: arguments that make it mean the same host as we do, and what `ssh -G` says."""
 
 import asyncio
-import contextlib
 import os
 import re
 import shutil
-import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from vaulterm.base.text import escaped
-from vaulterm.config.models import ConfigError
-from vaulterm.config.openssh.arguments import is_default_config
+from vaulterm.config.models import ConfigError, SshOptions
 from vaulterm.config.openssh.reader import Options, SshConfig
 from vaulterm.config.paths import Paths
-from vaulterm.system import environment
-from vaulterm.system.account import local_account
+from vaulterm.system import environment, programs
+from vaulterm.system.environment import local_account
 
 SSH_QUERY_TIMEOUT = 30.0  # `Match exec` may run anything
 
@@ -24,6 +22,50 @@ _FILE_LISTS = ("userknownhostsfile", "globalknownhostsfile")
 _EXPANDED_BY_SSH = ("userknownhostsfile", "identityagent", "forwardagent", "controlpath")
 
 _defaults: dict[str, Options] = {}  # by the path of the ssh that printed them
+_asking_defaults: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+
+def is_default_config(paths: Paths) -> bool:
+    """Also when $HOME is another path to the account's home folder, as through a symlink."""
+    own = Path(local_account()[1], ".ssh", "config")
+    return paths.ssh_config == own or os.path.realpath(paths.ssh_config) == os.path.realpath(own)
+
+
+def host_arguments(
+    paths: Paths, name: str, given: Mapping[str, str], flags: Sequence[str]
+) -> tuple[str, ...]:
+    """The user's own `flags` come first, where they win, and the host's name last."""
+    arguments = [*flags]
+    if not is_default_config(paths):
+        arguments += [
+            "-F",
+            str(paths.ssh_config) if os.path.exists(paths.ssh_config) else os.devnull,
+        ]
+    for keyword, value in given.items():
+        arguments += ["-l", value] if keyword == "user" else ["-o", f"{keyword}={value}"]
+    return (*arguments, "--", name)
+
+
+def path_option(keyword: str, *paths: str) -> tuple[str, str]:
+    quoted = (re.sub(r'["\\]', r"\\\g<0>", path).replace("%", "%%") for path in paths)
+    return "-o", f"{keyword}=" + " ".join(f'"{path}"' for path in quoted)
+
+
+def key_arguments(files: Sequence[str]) -> tuple[str, ...]:
+    present = [file for file in files if os.path.exists(file)] or ["none"]
+    return tuple(word for file in present for word in path_option("IdentityFile", file))
+
+
+def file_arguments(options: SshOptions) -> tuple[str, ...]:
+    """For when $HOME is not the account's home folder, which is what ssh takes `~` to be."""
+    arguments = [*path_option("UserKnownHostsFile", *options.known_hosts_files or [os.devnull])]
+    if options.update_host_keys:  # naming the file turns it off by default
+        arguments += ["-o", "UpdateHostKeys=yes"]
+    for file in options.certificate_files:
+        arguments += path_option("CertificateFile", file)
+    if options.identity_agent:
+        arguments += path_option("IdentityAgent", options.identity_agent)
+    return tuple(arguments)
 
 
 def find_ssh() -> str | None:
@@ -45,17 +87,19 @@ async def query_ssh(
     ssh, account_home = find_ssh(), local_account()[1]
     if not ssh:
         return None
-    if ssh in _defaults:
-        options = await _ask(ssh, arguments, paths)
-    else:
-        bare = ("-F", os.devnull, "--", "localhost")
-        _defaults[ssh], options = await asyncio.gather(
-            _ask(ssh, bare, paths), _ask(ssh, arguments, paths)
-        )
-    changed = {word for word, value in options.items() if value != _defaults[ssh].get(word)}
+    defaults, options = await asyncio.gather(_defaults_of(ssh, paths), _ask(ssh, arguments, paths))
+    changed = {word for word, value in options.items() if value != defaults.get(word)}
     for keyword in options.keys() & _EXPANDED_BY_SSH:
         options[keyword] = [_rehome(p, account_home, paths, config) for p in options[keyword]]
     return options, changed
+
+
+async def _defaults_of(ssh: str, paths: Paths) -> Options:
+    """Of many hosts at once, only the first asks for them."""
+    async with _asking_defaults.setdefault(ssh, asyncio.Lock()):
+        if ssh not in _defaults:
+            _defaults[ssh] = await _ask(ssh, ("-F", os.devnull, "--", "localhost"), paths)
+    return _defaults[ssh]
 
 
 async def _ask(ssh: str, arguments: Sequence[str], paths: Paths) -> Options:
@@ -81,32 +125,21 @@ def _rehome(path: str, account_home: str, paths: Paths, config: SshConfig) -> st
 async def _run(command: list[str], paths: Paths) -> str:
     name, folder = command[-1], environment.folder()
     try:
-        process = await asyncio.create_subprocess_exec(
-            *command,
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            env={**environment.variables(), "HOME": str(paths.home)},
+        result = await programs.run(
+            command,
+            {**environment.variables(), "HOME": str(paths.home)},
+            seconds=SSH_QUERY_TIMEOUT,
             cwd=folder if os.path.isdir(folder) else "/",  # noqa: ASYNC240
-            start_new_session=True,  # `Match exec` must not reach our terminal
         )
-    except OSError as error:
-        raise ConfigError(f"Cannot run {command[0]}: {error.strerror}.") from error
-    try:
-        async with asyncio.timeout(SSH_QUERY_TIMEOUT):
-            output, complaints = await process.communicate()
     except TimeoutError:
         advice = f"Check the Match exec lines in {paths.ssh_config}."
         raise ConfigError(f'"ssh -G {name}" did not finish. {advice}') from None
-    finally:
-        if process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            await process.wait()
+    except OSError as error:
+        raise ConfigError(f"Cannot run {command[0]}: {error.strerror}.") from error
     # A missing agent socket is reported only after the options, by some versions.
-    if process.returncode and b"\nhostname " not in output:
-        lines = complaints.decode(errors="replace").splitlines()
+    if result.returncode and b"\nhostname " not in result.stdout:
+        lines = result.stderr.decode(errors="replace").splitlines()
         causes = [line for line in lines if not re.search("Pseudo-terminal|terminating,", line)]
-        cause = escaped(causes[-1] if causes else f"exit status {process.returncode}", 300)
+        cause = escaped(causes[-1] if causes else f"exit status {result.returncode}", 300)
         raise ConfigError(f"ssh cannot work out the settings of {name}: {cause}")
-    return os.fsdecode(output)
+    return os.fsdecode(result.stdout)

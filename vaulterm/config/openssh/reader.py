@@ -7,13 +7,15 @@ thousands. A connection takes its values from `ssh -G` instead, wherever there i
 import glob
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
+from msgspec import Struct, field
+
+from vaulterm.base.patterns import regex
 from vaulterm.config.files import read_file, signature
 from vaulterm.config.models import ConfigError
-from vaulterm.config.openssh.patterns import matches
 from vaulterm.config.paths import Paths
 
 Options: TypeAlias = dict[str, list[str]]  # by lower-case keyword, as `ssh -G` prints them
@@ -21,14 +23,34 @@ Options: TypeAlias = dict[str, list[str]]  # by lower-case keyword, as `ssh -G` 
 MAX_INCLUDE_DEPTH = 16  # OpenSSH's own limit
 MAX_INCLUDED_FILES = 10_000
 
-_DIRECTIVE = re.compile(r"\s*(\w+)(?:\s*=\s*|\s+)(\S[^\r]*)")
-_WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s"'])+""")
-_QUOTING = re.compile(r"""\\(["'\\ ])|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'""")
-_NOT_AN_ALIAS = re.compile(r"[*?,\s]|^[!-]|^$")
+_DIRECTIVE = regex(r"\s*(\w+)(?:\s*=\s*|\s+)(\S[^\r]*)")
+_WORD = regex(r"""(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s"'])+""")
+_QUOTING = regex(r"""\\(["'\\ ])|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'""")
+_NOT_AN_ALIAS = regex(r"[*?,\s]|^[!-]|^$")
 _COMMANDS = ("proxycommand", "remotecommand", "localcommand")
 _FORWARDS = ("localforward", "remoteforward", "dynamicforward")
 _CUMULATIVE = ("identityfile", "certificatefile", "sendenv", *_FORWARDS)
 _RIVALS = {"proxyjump": "proxycommand", "proxycommand": "proxyjump"}
+
+
+@lru_cache(maxsize=4096)
+def _wildcard(pattern: str) -> re.Pattern[str]:
+    first, *rest = (re.escape(part).replace(r"\?", ".") for part in pattern.split("*"))
+    # Atomic groups keep a pattern of many stars from backtracking without end.
+    middle = "".join(f"(?>.*?{part})" for part in rest[:-1])
+    return re.compile(first + middle + (f".*{rest[-1]}" if rest else ""))
+
+
+def matches(name: str, patterns: list[str]) -> bool:
+    """OpenSSH's `*`, `?` and `!`. Not fnmatch: the brackets in "[host]:2222" are literal."""
+    matched = False
+    for pattern in patterns:
+        bare = pattern.removeprefix("!")
+        if _wildcard(bare).fullmatch(name) if "*" in bare or "?" in bare else bare == name:
+            if bare != pattern:
+                return False
+            matched = True
+    return matched
 
 
 def split_words(text: str) -> list[str]:
@@ -45,14 +67,12 @@ def _unquote(found: re.Match[str]) -> str:
     return found[1] or re.sub(r"""\\(["'\\])""", r"\1", found[2] or found[3] or "")
 
 
-@dataclass(eq=False, slots=True)
-class _Condition:
+class _Condition(Struct, eq=False):
     is_host: bool  # `Host`, as opposed to `Match`
     words: list[str]
 
 
-@dataclass(slots=True)
-class _Block:
+class _Block(Struct):
     conditions: tuple[_Condition, ...]  # its own, after those around the Include that led here
     directives: list[tuple[str, str]] = field(default_factory=list)
 

@@ -9,7 +9,7 @@ import contextlib
 import json
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -22,15 +22,10 @@ T = TypeVar("T")
 Renames: TypeAlias = dict[KeyPath, str]
 # Changes the file's data in place, given its checked content. Returns the keys that it renamed.
 Edit: TypeAlias = Callable[[dict[str, Any], T], Renames | None]
+# Given the path of a bad value, the part of the file to do without. None if the file is unusable.
+Skip: TypeAlias = Callable[[KeyPath], KeyPath | None]
 
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    b"": "utf-8",
-}
+MAX_MISTAKES = 100
 
 
 def section(data: dict[str, Any], key: str) -> dict[str, Any]:
@@ -45,18 +40,38 @@ def _line_number(text: str, position: int) -> int:
     return len(re.findall(r"\r\n?|\n", text[:position])) + 1
 
 
-def _mark_of(content: bytes) -> bytes:
-    return next(mark for mark in _BYTE_ORDER_MARKS if content.startswith(mark))
+def _leave_out(data: Any, path: KeyPath) -> None:
+    """Remove an entry. A list item becomes None, so that the later ones keep their numbers."""
+    step, *rest = path
+    if rest and isinstance(data[step], dict | list):
+        _leave_out(data[step], tuple(rest))
+    elif isinstance(data, list):
+        data[int(step)] = None
+    else:
+        del data[step]
+
+
+def _encode_like(old: bytes, text: str) -> bytes:
+    """The text in the encoding and byte order of the file that it replaces."""
+    encoding = json.detect_encoding(old)
+    if old.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        return ("\N{BYTE ORDER MARK}" + text).encode(f"{encoding}-be")
+    return text.encode(encoding)
 
 
 class YamlFile(Generic[T]):
     """Holds a file's last good content, and the error of its latest reading."""
 
-    def __init__(self, path: Path, state_dir: Path, check: Callable[[object], T]) -> None:
+    def __init__(
+        self, path: Path, state_dir: Path, check: Callable[[object], T], skip: Skip = lambda _: None
+    ) -> None:
         self.path = path
-        self.content = check(None)
+        self.current = check(None)
         self.error: ConfigError | None = None
+        self.mistakes: list[str] = []  # about the entries that `current` leaves out
         self.ever_loaded = False
+        self._text = ""  # of `current`
+        self._skip = skip
         self._check = check
         self._cache = state_dir / f"{path.name}.cache"
         self._signature: object = None
@@ -66,16 +81,25 @@ class YamlFile(Generic[T]):
         return signature(self.path) != self._signature
 
     def load(self) -> None:
-        """Never raises: a broken file sets `error` and leaves the last good `content`."""
+        """Never raises: a broken file sets `error` and leaves the last good `current`."""
         with self._loading:
             before = signature(self.path)
             try:
-                self.content = self._read(self._decode(read_file(self.path) or b""))
+                text = self._decode(read_file(self.path) or b"")
+                self.current, self.mistakes = self._read(text)
             except ConfigError as error:
                 self.error = error
             else:
-                self.error, self.ever_loaded = None, True
+                self.error, self.ever_loaded, self._text = None, True, text
             self._signature = before  # last, so that no other thread trusts the old content
+
+    def locate(self, mistakes: Sequence[BadValue]) -> list[str]:
+        """Messages with the file and the line, for mistakes found later in `current`. Blocks."""
+        from vaulterm.config.yaml.tree import parse
+
+        text = self._text
+        root = parse(text)
+        return [self._located(text, root, each) for each in mistakes]
 
     def update(self, edit: Edit[T]) -> None:
         """Apply an edit to the file as it is on disk now. Blocks."""
@@ -84,8 +108,7 @@ class YamlFile(Generic[T]):
         def change(old: bytes | None) -> bytes:
             text, data = self._edited(self._decode(old or b""), edit)
             results.append((text, data))
-            mark = _mark_of(old or b"")
-            return mark + text.encode(_BYTE_ORDER_MARKS[mark])
+            return _encode_like(old or b"", text)
 
         try:
             update_file(self.path, change)
@@ -97,11 +120,11 @@ class YamlFile(Generic[T]):
         from vaulterm.config.yaml.patch import patch
         from vaulterm.config.yaml.tree import YamlError
 
-        root, checked = self._parse(text)
+        root, checked, _ = self._parse(text)
         # Through JSON rather than deepcopy, so that aliases no longer share their values.
         wanted = json.loads(json.dumps(root.data)) or {"version": FILE_VERSION}
         renamed = edit(wanted, checked) or {}
-        self._check(wanted)
+        self._check_skipping(wanted)
         try:
             return patch(text, root, wanted, renamed)
         except YamlError as error:
@@ -109,36 +132,53 @@ class YamlFile(Generic[T]):
             raise ConfigError(f"Make this change in {self.path} by hand: {cause}") from None
 
     def _decode(self, content: bytes) -> str:
-        mark = _mark_of(content)
         try:
-            return content[len(mark) :].decode(_BYTE_ORDER_MARKS[mark])
+            return content.decode(json.detect_encoding(content))  # YAML has JSON's encodings
         except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, len(mark) + error.start) + 1
+            line = error.object.count(b"\n", 0, error.start) + 1
             problem = "this is not UTF-8. Save the file as UTF-8."
             raise ConfigError(f"{self.path}, line {line}: {problem}") from None
 
-    def _read(self, text: str) -> T:
+    def _read(self, text: str) -> tuple[T, list[str]]:
         if not text:
-            return self._check(None)
+            return self._check(None), []
         with contextlib.suppress(ConfigError, ValueError, TypeError):
             version, cached_text, data = json.loads(read_file(self._cache) or b"")
             if (version, cached_text) == (__version__, text):
-                return self._check(data)
-        root, checked = self._parse(text)
+                return self._check(data), []
+        root, checked, mistakes = self._parse(text)
         self._remember(text, root.data)
-        return checked
+        return checked, [self._located(text, root, each) for each in mistakes]
 
-    def _parse(self, text: str) -> tuple[Any, T]:
-        from vaulterm.config.yaml.tree import YamlError, parse, position_of
+    def _parse(self, text: str) -> tuple[Any, T, list[BadValue]]:
+        from vaulterm.config.yaml.tree import YamlError, parse
 
         try:
             root = parse(text)
-            return root, self._check(root.data)
+            return root, *self._check_skipping(root.data)
         except YamlError as error:
-            position, problem = error.position, str(error)
+            message = f"{self.path}, line {_line_number(text, error.position)}: {error}"
         except BadValue as error:
-            position, problem = position_of(root, error.path), str(error)
-        raise ConfigError(f"{self.path}, line {_line_number(text, position)}: {problem}")
+            message = self._located(text, root, error)
+        raise ConfigError(message)
+
+    def _check_skipping(self, data: object) -> tuple[T, list[BadValue]]:
+        mistakes: list[BadValue] = []
+        while True:
+            try:
+                return self._check(data), mistakes
+            except BadValue as error:
+                if not (part := self._skip(error.path)) or len(mistakes) >= MAX_MISTAKES:
+                    raise
+                if not mistakes:
+                    data = json.loads(json.dumps(data))
+                mistakes.append(error)
+                _leave_out(data, part)
+
+    def _located(self, text: str, root: Any, error: BadValue) -> str:
+        from vaulterm.config.yaml.tree import position_of
+
+        return f"{self.path}, line {_line_number(text, position_of(root, error.path))}: {error}"
 
     def _remember(self, text: str, data: object) -> None:
         with contextlib.suppress(ConfigError):

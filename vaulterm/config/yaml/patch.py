@@ -1,25 +1,27 @@
 """Changing YAML text in place, so that every untouched byte stays as the user wrote it."""
 
 import json
-import re
 from collections.abc import Mapping
 from typing import Any
 
+from vaulterm.base.patterns import regex
 from vaulterm.config.values import KeyPath
-from vaulterm.config.yaml.tree import Entry, Node, YamlError, parse
+from vaulterm.config.yaml.tree import MappingEntry, YamlError, YamlNode, parse
 
 # A change under an anchor spreads to its aliases; later passes put those back as they were.
 MAX_PASSES = 6
 
-_PLAIN = re.compile(r"(?:[^\W\d]|/|~/)[\w./@+~ -]*(?<! )|\d+(?:\.\d+){3}")
+_PLAIN = regex(r"(?:[^\W\d]|/|~/)[\w./@+~ -]*(?<! )|\d+(?:\.\d+){3}")
 _NOT_TEXT = frozenset(("true", "false", "yes", "no", "on", "off", "y", "n", "null"))
-_REST_OF_LINE = re.compile(r"[^\r\n]*")
-_LINE_BREAK = re.compile(r"\r\n?|\n")
-_ANCHOR = re.compile(r"&[^\s,\]}]+")
-_COMMA = re.compile(r"\s*, *")
+_REST_OF_LINE = regex(r"[^\r\n]*")
+_LINE_BREAK = regex(r"\r\n?|\n")
+_ANCHOR = regex(r"&[^\s,\]}]+")
+_COMMA = regex(r"\s*, *")
 
 
-def patch(text: str, root: Node, wanted: object, renamed: Mapping[KeyPath, str]) -> tuple[str, Any]:
+def patch(
+    text: str, root: YamlNode, wanted: object, renamed: Mapping[KeyPath, str]
+) -> tuple[str, Any]:
     """Edit `text` until it reads as `wanted`. Returns the text, and its data as read back."""
     for _pass in range(MAX_PASSES):
         edits = _Edits(text, renamed)
@@ -87,15 +89,15 @@ class _Edits:
             position = max(position, end)
         return "".join(pieces) + self._text[position:]
 
-    def change_document(self, root: Node, wanted: object) -> None:
+    def change_document(self, root: YamlNode, wanted: object) -> None:
         if root.data is not None:
-            self._change(Entry(None, root), wanted, (), in_flow=False)
+            self._change(MappingEntry(None, root), wanted, (), in_flow=False)
         elif wanted:
             gap = self._newline if self._column(root.start) else ""
             body = "".join(line + self._newline for line in _lines(wanted, 0))
             self.splices.append((root.start, root.end, gap + body))
 
-    def _change(self, entry: Entry, wanted: object, path: KeyPath, in_flow: bool) -> None:
+    def _change(self, entry: MappingEntry, wanted: object, path: KeyPath, in_flow: bool) -> None:
         node = entry.value
         if _same(node.data, wanted):
             return
@@ -106,7 +108,7 @@ class _Edits:
         else:
             self._replace(entry, wanted, in_flow)
 
-    def _replace(self, entry: Entry, wanted: object, in_flow: bool) -> None:
+    def _replace(self, entry: MappingEntry, wanted: object, in_flow: bool) -> None:
         key, node = entry
         anchor = _ANCHOR.match(self._text, node.start, node.end)
         start = anchor.end() if anchor else node.start
@@ -124,7 +126,7 @@ class _Edits:
             lead = "  "  # a list may start level with its key; nothing else may
         self.splices.append((start, node.end, lead + inline(wanted)))
 
-    def _change_mapping(self, node: Node, wanted: dict[str, object], path: KeyPath) -> None:
+    def _change_mapping(self, node: YamlNode, wanted: dict[str, object], path: KeyPath) -> None:
         removed, written = [], set()
         for index, entry in enumerate(node.entries):
             assert entry.key is not None
@@ -147,7 +149,7 @@ class _Edits:
         }
         self._resize(node, removed, added)
 
-    def _change_list(self, node: Node, wanted: list[object], path: KeyPath) -> None:
+    def _change_list(self, node: YamlNode, wanted: list[object], path: KeyPath) -> None:
         surplus = len(node.entries) - len(wanted)
         removed: list[int] = []
         pending = iter(wanted)
@@ -160,7 +162,7 @@ class _Edits:
                 item = next(pending, None)
         self._resize(node, removed, wanted[len(node.entries) :])
 
-    def _resize(self, node: Node, removed: list[int], added: object) -> None:
+    def _resize(self, node: YamlNode, removed: list[int], added: object) -> None:
         if node.flow:
             self._resize_flow(node, removed, inline(added)[1:-1])
             return
@@ -175,7 +177,7 @@ class _Edits:
                 start = margin - (2 if self._text.endswith("\r\n", 0, margin) else 1)
             self.splices.append((start, self._line_end(entry.value.end), ""))
 
-    def _resize_flow(self, node: Node, removed: list[int], added: str) -> None:
+    def _resize_flow(self, node: YamlNode, removed: list[int], added: str) -> None:
         starts = [(key or value).start for key, value in node.entries]
         ends = [value.end for _key, value in node.entries]
         for index in removed:
@@ -194,7 +196,7 @@ class _Edits:
         position = self._line_end(after)
         self.splices.append((position, position, "".join(self._newline + x for x in lines)))
 
-    def _entry_start(self, entry: Entry) -> int:
+    def _entry_start(self, entry: MappingEntry) -> int:
         return entry.key.start if entry.key else self._text.rfind("-", 0, entry.value.start)
 
     def _column(self, position: int) -> int:

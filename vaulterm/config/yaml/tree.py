@@ -9,13 +9,14 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
+from vaulterm.base.patterns import regex
 from vaulterm.base.text import escaped
 from vaulterm.config.values import KeyPath
 
 MAX_DEPTH = 32
 MAX_EXPANDED_SIZE = 16 * 1024 * 1024  # with every alias written out
 _NODE_SIZE = 16
-_TAB_INDENT = re.compile(r"(?m)^ *\t[ \t]*[^\s#]")
+_TAB_INDENT = regex(r"(?m)^ *\t[ \t]*[^\s#]")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -25,13 +26,13 @@ class YamlError(Exception):
         self.position = position
 
 
-class Entry(NamedTuple):
-    key: "Node | None"  # None in a list
-    value: "Node"
+class MappingEntry(NamedTuple):
+    key: "YamlNode | None"  # None in a list
+    value: "YamlNode"
 
 
 @dataclass(slots=True)
-class Node:
+class YamlNode:
     data: Any  # a dict, a list, text or None, with aliases and `<<` merges applied
     start: int
     end: int  # of its last character of content: no trailing comment or blank line
@@ -39,11 +40,11 @@ class Node:
     flow: bool = False
     alias: bool = False
     raw: bool = False  # quoted, or a block of text: its tabs are content
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[MappingEntry] = field(default_factory=list)
     merged: frozenset[str] = frozenset()  # the keys that `<<` brings in
 
 
-def parse(text: str) -> Node:
+def parse(text: str) -> YamlNode:
     # Outside quotes, two kinds of blank become spaces: tabs, which YAML allows between words and
     # ruamel does not, and the no-break spaces of text that was copied from a web page.
     spaced = re.sub("[\t\xa0\u202f]", " ", text)
@@ -67,7 +68,7 @@ def parse(text: str) -> Node:
     return root if restored == spaced else _parse(restored)
 
 
-def position_of(root: Node, path: KeyPath) -> int:
+def position_of(root: YamlNode, path: KeyPath) -> int:
     """Where the key at `path` is written, or else its nearest parent."""
     node, position = root, root.start
     for step in path:
@@ -82,14 +83,14 @@ def _tab_error(position: int) -> YamlError:
     return YamlError("it is indented with a tab. YAML needs spaces.", position)
 
 
-def _raw_scalars(node: Node) -> Iterator[Node]:
+def _raw_scalars(node: YamlNode) -> Iterator[YamlNode]:
     if node.raw:
         yield node
     for entry in node.entries:
         yield from _raw_scalars(entry.value)
 
 
-def _parse(text: str) -> Node:
+def _parse(text: str) -> YamlNode:
     try:
         return _Builder(text).document()
     except MarkedYAMLError as error:
@@ -120,10 +121,10 @@ class _Builder:
     def __init__(self, text: str) -> None:
         self._text = text
         self._events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
-        self._anchors: dict[str, Node] = {}
+        self._anchors: dict[str, YamlNode] = {}
 
-    def document(self) -> Node:
-        root = Node(None, len(self._text), len(self._text))
+    def document(self) -> YamlNode:
+        root = YamlNode(None, len(self._text), len(self._text))
         for event in self._events:
             if isinstance(event, events.DocumentStartEvent):
                 node = self._node(next(self._events), 0)
@@ -133,12 +134,12 @@ class _Builder:
                     raise YamlError('a second document begins. Remove the "---".', node.start)
         return root
 
-    def _node(self, event: Any, depth: int) -> Node:
+    def _node(self, event: Any, depth: int) -> YamlNode:
         start, end = event.start_mark.index, event.end_mark.index
         if isinstance(event, events.AliasEvent):
             if (target := self._anchors.get(event.anchor)) is None:
                 raise YamlError(f'no anchor "&{escaped(event.anchor)}" comes before it.', start)
-            return Node(target.data, start, end, target.size, alias=True)
+            return YamlNode(target.data, start, end, target.size, alias=True)
         if event.tag and not str(event.tag).startswith("tag:yaml.org,"):
             raise YamlError('text that begins with "!" needs quotes.', start)
         if isinstance(event, events.ScalarEvent):
@@ -151,15 +152,15 @@ class _Builder:
             self._anchors[event.anchor] = node
         return node
 
-    def _scalar(self, event: Any, start: int, end: int) -> Node:
+    def _scalar(self, event: Any, start: int, end: int) -> YamlNode:
         if event.style in ("|", ">"):
             end = start + len(self._text[start:end].rstrip())
         data = None if not event.style and event.value in _NULLS else event.value
-        return Node(data, start, end, _NODE_SIZE + len(event.value), raw=bool(event.style))
+        return YamlNode(data, start, end, _NODE_SIZE + len(event.value), raw=bool(event.style))
 
-    def _collection(self, opening: Any, depth: int) -> Node:
+    def _collection(self, opening: Any, depth: int) -> YamlNode:
         start = opening.start_mark.index
-        node = Node(None, start, start, flow=bool(opening.flow_style))
+        node = YamlNode(None, start, start, flow=bool(opening.flow_style))
         is_mapping = isinstance(opening, events.MappingStartEvent)
         while not isinstance(event := next(self._events), events.CollectionEndEvent):
             key = None
@@ -170,7 +171,7 @@ class _Builder:
             if key and value.start == value.end:  # ruamel puts an empty value at the next token
                 colon = re.compile(r"[ \t]*:").match(self._text, key.end)
                 value.start = value.end = colon.end() if colon else key.end
-            node.entries.append(Entry(key, value))
+            node.entries.append(MappingEntry(key, value))
             node.size += value.size + (key.size if key else 0)
             if node.size > MAX_EXPANDED_SIZE:
                 raise YamlError("with its aliases written out, the file is too large.", value.start)
@@ -181,7 +182,7 @@ class _Builder:
             node.data = [entry.value.data for entry in node.entries]
         return node
 
-    def _key(self, event: Any, depth: int) -> Node:
+    def _key(self, event: Any, depth: int) -> YamlNode:
         key = self._node(event, depth)
         if key.data is None and not key.alias:
             key.data = event.value  # a host may be called null
@@ -190,7 +191,7 @@ class _Builder:
         return key
 
 
-def _fill_mapping(node: Node) -> None:
+def _fill_mapping(node: YamlNode) -> None:
     own: dict[str, object] = {}
     merged: dict[str, object] = {}
     for key, value in node.entries:

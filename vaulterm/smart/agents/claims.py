@@ -1,21 +1,25 @@
 """What each source says that an agent is doing. They may be partial, late or contradictory."""
 
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from vaulterm.smart.scan.signals import StatusReport
-from vaulterm.smart.status import Evidence
+from vaulterm.smart.status import Evidence, Progress
 
-Verdict: TypeAlias = Literal["working", "asking", "resting"]
-Source: TypeAlias = Literal["status report", "hook", "title", "screen", "progress", "notification"]
+AgentState: TypeAlias = Literal["working", "asking", "resting"]
+ClaimSource: TypeAlias = Literal[
+    "status report", "hook", "title", "screen", "progress", "notification"
+]
 
-LAG = 1.0  # seconds that a spinner may run on after the turn is reported over
-MAX_TASKS = 32  # OSC 7501 records kept for one program
+SPINNER_LAG_SECONDS = 1.0  # that a spinner may run on after the turn is reported over
+MAX_TASKS = 256  # OSC 7501 records kept for one program
+_EVICTION_ORDER = ("idle", "done", "working", "blocked", "error")  # when there are more
 
 
-@dataclass(slots=True)
-class _Claim:
-    verdict: Verdict
+class _Claim(Struct):
+    verdict: AgentState
     detail: str
     at: float
     overruled_at: float | None = None
@@ -25,21 +29,21 @@ class _Claim:
 
 
 class Claims:
-    """One claim for each source. It stands until its source changes, or another overrules it."""
+    """What each source says of an agent, until that source changes or another overrules it."""
 
     def __init__(self) -> None:
         self.exact = False  # the agent reports every change of state itself
-        self._claims: dict[Source, _Claim] = {}
+        self._claims: dict[ClaimSource, _Claim] = {}
 
     @property
-    def sources(self) -> set[Source]:
+    def sources(self) -> set[ClaimSource]:
         return set(self._claims)
 
-    def verdict_of(self, source: Source) -> Verdict | None:
+    def verdict_of(self, source: ClaimSource) -> AgentState | None:
         claim = self._claims.get(source)
         return claim.verdict if claim else None
 
-    def standing(self, verdict: Verdict) -> list[Source]:
+    def standing(self, verdict: AgentState) -> list[ClaimSource]:
         report = self._claims.get("status report")
         if self.exact and report and verdict == "working":
             return ["status report"] if report.verdict == "working" else []
@@ -50,13 +54,20 @@ class Claims:
         ]
 
     def observe(
-        self, source: Source, verdict: Verdict, detail: str, now: float, *, resent: bool = False
+        self,
+        source: ClaimSource,
+        verdict: AgentState,
+        detail: str,
+        now: float,
+        *,
+        resent: bool = False,
     ) -> None:
         """What a source shows now. Only a change counts, or with `resent` a repetition too."""
         old = self._claims.get(source)
         if old and old.verdict == verdict:
             moving = verdict == "working" and (resent or detail != old.detail)
-            if moving and old.overruled_at is not None and now >= old.overruled_at + LAG:
+            overruled_at = old.overruled_at
+            if moving and overruled_at is not None and now >= overruled_at + SPINNER_LAG_SECONDS:
                 old.overruled_at = None
             old.detail = detail
             return
@@ -68,20 +79,20 @@ class Claims:
             # No hook fires on an interrupt, and an old spinner may be left on the screen.
             self.overrule("working", now, keep="title" if verdict == "resting" else None)
 
-    def declare(self, source: Source, verdict: Verdict, detail: str, now: float) -> None:
+    def declare(self, source: ClaimSource, verdict: AgentState, detail: str, now: float) -> None:
         """What the agent says outright, which is news even if it said the same before."""
         self.overrule("asking" if verdict == "working" else "working", now)
         self._claims[source] = _Claim(verdict, detail, now)
 
-    def overrule(self, verdict: Verdict, now: float, keep: Source | None = None) -> None:
+    def overrule(self, verdict: AgentState, now: float, keep: ClaimSource | None = None) -> None:
         for source, claim in self._claims.items():
             if claim.verdict == verdict and claim.overruled_at is None and source != keep:
                 claim.overruled_at = now
 
-    def withdraw(self, source: Source) -> None:
+    def withdraw(self, source: ClaimSource) -> None:
         self._claims.pop(source, None)
 
-    def explain(self, decisive: Verdict, now: float) -> list[Evidence]:
+    def explain(self, decisive: AgentState, now: float) -> list[Evidence]:
         standing = self.standing(decisive)
         return [
             Evidence(source, str(claim), now - claim.at, source in standing)
@@ -89,18 +100,48 @@ class Claims:
         ]
 
 
-class Tasks:
+class TaskReports:
     """The latest status report of a program, and of each of its tasks."""
 
     def __init__(self) -> None:
         self._reports: dict[str, StatusReport] = {}
+
+    @property
+    def failure(self) -> StatusReport | None:
+        return next((each for each in self._reports.values() if each.state == "error"), None)
+
+    @property
+    def progress(self) -> Progress | None:
+        """The program's own figure, or else the mean of those of its tasks."""
+        told = {key: each for key, each in self._reports.items() if each.percent is not None}
+        if not (counted := [told[""]] if "" in told else list(told.values())):
+            return None
+        moving = any(each.state == "working" for each in counted)
+        mean = sum(each.percent or 0 for each in counted) // len(counted)
+        return Progress("value" if moving else "paused", mean)
 
     def summarise(self, report: StatusReport) -> StatusReport | None:
         """Take a report, and give the one that now speaks for them all."""
         if report.state == "clear":
             gone = f"{report.id}/" if report.id else ""
             self._reports = {k: r for k, r in self._reports.items() if not f"{k}/".startswith(gone)}
-        elif report.id in self._reports or len(self._reports) < MAX_TASKS or not report.id:
+        else:
+            if report.state == "error" and report.id and not report.message:
+                report = replace(report, message=f"{report.id} failed")
             self._reports[report.id] = report
+            self._make_room()
         by_state = {task.state: task for task in self._reports.values()}
-        return by_state.get("blocked") or by_state.get("working") or (report if by_state else None)
+        urgent = by_state.get("blocked") or by_state.get("working") or self.failure
+        return urgent or (report if by_state else None)
+
+    def forget_failures(self) -> None:
+        """The user has seen them, so they are no part of the next turn."""
+        self._reports = {k: r for k, r in self._reports.items() if r.state != "error"}
+
+    def _make_room(self) -> None:
+        if len(self._reports) > MAX_TASKS:
+            tasks = [each for each in self._reports.values() if each.id]
+            states = [each.state for each in tasks]
+            # The last of a state stays, since it may be what speaks for them all.
+            state = next(each for each in _EVICTION_ORDER if states.count(each) > 1)
+            del self._reports[tasks[states.index(state)].id]

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
-from vaulterm.smart.agents.menus import Menu, find_menu
+from vaulterm.smart.agents.choices import Menu, find_menu
 from vaulterm.smart.agents.screen import LIVE_ROWS, has_text, live_line, live_lines, screen_rows
 from vaulterm.smart.programs.rules import AgentRule, matches
 from vaulterm.smart.status import Choice, Question
@@ -13,13 +14,13 @@ from vaulterm.smart.status import Choice, Question
 MAX_CONTEXT = 8
 _QUESTION_REACH = 16  # rows between a question and its first choice, where no edge is drawn
 
-_LETTERED = re.compile(r"\((\w)\)([^/\[]*)")
-_LETTERED_QUESTION = re.compile(r"(.*\?) (\(\w\)\w*/\(\w\).*) \[\w+\]:(?: \w{0,5})?")
-_BESIDE = re.compile(r" {24,}.*")  # a side panel, which changes by itself
-_AFTER_QUESTION = re.compile(r"(?<=\?)(?= )")
-_BULLET = re.compile(r"^\s*[▶◆]\s+|\s*╱{3,}.*")
-_SYMBOLS = re.compile(r"[^!-~\w]")
-_SIDES = re.compile("[│┃]")
+_LETTERED = regex(r"\((\w)\)([^/\[]*)")
+_LETTERED_QUESTION = regex(r"(.*\?) (\(\w\)\w*/\(\w\).*) \[\w+\]:(?: \w{0,5})?")
+_BESIDE = regex(r" {24,}.*")  # a side panel, which changes by itself
+_AFTER_QUESTION = regex(r"(?<=\?)(?= )")
+_BULLET = regex(r"^\s*[▶◆]\s+|\s*╱{3,}.*")
+_SYMBOLS = regex(r"[^!-~\w]")
+_SIDES = regex("[│┃]")
 
 
 class Subject(NamedTuple):

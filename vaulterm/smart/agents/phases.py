@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-Phase: TypeAlias = Literal[
+TurnPhase: TypeAlias = Literal[
     "starting",  # it has had no task
     "greeting",  # it asks before its first task, as whether to trust the folder
     "idle",
@@ -14,7 +14,7 @@ Phase: TypeAlias = Literal[
     "failed",
     "seen",  # the user knows that the turn is over, and has given no new task
 ]
-Cue: TypeAlias = Literal[
+TurnEvent: TypeAlias = Literal[
     "work",  # some evidence says that it works
     "question",  # some says that it asks
     "calm",  # none says either
@@ -25,11 +25,11 @@ Cue: TypeAlias = Literal[
     "enter",
 ]
 
-_ENDS: dict[Cue, Phase] = {"done": "finished", "error": "failed"}
-_BETWEEN_TURNS: dict[Cue, Phase] = {"work": "working", "question": "offering"}
+_ENDS: dict[TurnEvent, TurnPhase] = {"done": "finished", "error": "failed"}
+_BETWEEN_TURNS: dict[TurnEvent, TurnPhase] = {"work": "working", "question": "offering"}
 
-# A cue that a phase does not list leaves it as it is. So a turn that is over ends only once.
-TRANSITIONS: dict[Phase, dict[Cue, Phase]] = {
+# An event that a phase does not list leaves it as it is. So a turn that is over ends only once.
+TRANSITIONS: dict[TurnPhase, dict[TurnEvent, TurnPhase]] = {
     "starting": _ENDS
     | {"work": "working", "question": "greeting", "ring": "pausing", "enter": "idle"},
     "greeting": _ENDS | {"work": "working", "calm": "starting"},
@@ -43,8 +43,8 @@ TRANSITIONS: dict[Phase, dict[Cue, Phase]] = {
     "seen": _BETWEEN_TURNS | {"enter": "idle"},
 }
 
-UNTASKED: frozenset[Phase] = frozenset({"starting", "greeting"})
-AT_REST: frozenset[Phase] = frozenset({"starting", "idle", "seen"})
-BUSY: frozenset[Phase] = frozenset({"working", "pausing"})
-ASKING: frozenset[Phase] = frozenset({"greeting", "offering", "asking"})
-OVER: frozenset[Phase] = frozenset({"finished", "failed"})
+BEFORE_FIRST_TASK: frozenset[TurnPhase] = frozenset({"starting", "greeting"})
+AT_REST: frozenset[TurnPhase] = frozenset({"starting", "idle", "seen"})
+BUSY: frozenset[TurnPhase] = frozenset({"working", "pausing"})
+ASKING: frozenset[TurnPhase] = frozenset({"greeting", "offering", "asking"})
+OVER: frozenset[TurnPhase] = frozenset({"finished", "failed"})

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.smart.programs.rules import AgentRule, Pattern, matches
 
@@ -13,10 +14,10 @@ INPUT_ROWS = 12  # rows, from the bottom, in which the input box lies
 ERROR_ROWS = 16  # rows above the input box in which an error begins
 
 _BLANKED = str.maketrans("│┃║\xa0", "    ")
-_NO_TEXT = re.compile(r"[\s─-▟]*")
-_EDGE = re.compile(r"\s*[╭╰┌└]?[─━]{8}")
-_KEY_HINT = re.compile(r"(?i)(\([^()]*)?\besc(ape)?[ /].*")
-_DECORATION = re.compile(r"^[^\w\[({]+|(?<= )[⎢⎣┃│](?= )|[\s┃]+$")
+_NO_TEXT = regex(r"[\s─-▟]*")
+_EDGE = regex(r"\s*[╭╰┌└]?[─━]{8}")
+_KEY_HINT = regex(r"(?i)(\([^()]*)?\besc(ape)?[ /].*")
+_DECORATION = regex(r"^[^\w\[({]+|(?<= )[⎢⎣┃│](?= )|[\s┃]+$")
 
 
 def live_lines(lines: Sequence[str]) -> list[str]:

@@ -1,48 +1,135 @@
-"""Where one agent is in its turn: evidence becomes cues, and cues move it between phases."""
+"""Where one agent is in its turn: evidence becomes events, and events move it between phases."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal, TypeAlias
 
+from msgspec.structs import replace
+
 from vaulterm.smart.agents import phases
-from vaulterm.smart.agents.claims import Claims, Source, Tasks, Verdict
-from vaulterm.smart.agents.dialogs import read_dialog, same_question, shows_key_hints
-from vaulterm.smart.agents.phases import Cue, Phase
-from vaulterm.smart.agents.screen import failure, retry_note, screen_rows
-from vaulterm.smart.agents.screen_watch import REDRAW, ScreenWatch
+from vaulterm.smart.agents.claims import AgentState, Claims, ClaimSource, TaskReports
+from vaulterm.smart.agents.dialogs import read_dialog, same_question, shows_key_hints, wording
+from vaulterm.smart.agents.phases import TurnEvent, TurnPhase
+from vaulterm.smart.agents.screen import failure, input_row, live_line, retry_note, screen_rows
 from vaulterm.smart.programs.rules import AgentRule, matches
 from vaulterm.smart.scan.signals import StatusReport
-from vaulterm.smart.status import Evidence, Question
+from vaulterm.smart.status import Evidence, Progress, Question, TurnState, TurnStatus
 
-News: TypeAlias = Literal["asked", "finished", "failed"]
+REPAINT_SECONDS = 0.4  # that a question may be missing from a screen caught mid-repaint
+REFLOW_SECONDS = 3.0  # that an agent may take to draw itself at a new height
+INSTANT_FAILURE_SECONDS = 5.0  # after Enter in which an error counts, though no work was seen
+TurnOutcome: TypeAlias = Literal["asked", "finished", "failed"]
 
-REST = 2.0  # seconds without a sign of work before a turn counts as finished
+TURN_END_SECONDS = 2.0  # without a sign of work before a turn counts as finished
 
-_NEWS: dict[Phase, News] = {"finished": "finished", "failed": "failed"}
+_OUTCOMES: dict[TurnPhase, TurnOutcome] = {"finished": "finished", "failed": "failed"}
+
+
+class AgentScreenReader:
+    """Makes the screen's claim, and keeps a question through repaints and resizes."""
+
+    def __init__(self, claims: Claims) -> None:
+        self.lines: Sequence[str] = ()
+        self.question: Question | None = None
+        self.askings = 0  # how many different questions it has shown
+        self.leaves_at = math.inf  # when a question that is missing counts as gone
+        self._claims = claims
+        self._reflowed_at = -math.inf
+        self.typed_at = -math.inf
+        self._shown_at = -math.inf
+        self._submitted = False  # the last key was Enter
+        self._before_key: Sequence[str] = ()
+        self._seen_prompt = False
+
+    @property
+    def announced(self) -> bool:
+        """Something other than the screen says that the agent asks."""
+        return any(source != "screen" for source in self._claims.standing("asking"))
+
+    def typed(self, lines: int, now: float) -> None:
+        self.typed_at, self._submitted, self._before_key = now, bool(lines), self.lines
+
+    def instant_failure(self, rule: AgentRule, now: float) -> str | None:
+        """An error that came too soon after the prompt for any work to show, as for a bad key."""
+        if not (self._submitted and self._reflowed_at < self.typed_at and self._before_key):
+            return None
+        error = failure(rule, self.lines) if now < self.typed_at + INSTANT_FAILURE_SECONDS else None
+        if error is None:
+            return None
+        old, new = (wording(x[: input_row(rule, x)]) for x in (self._before_key, self.lines))
+        return None if old and (old.endswith(new) or new.endswith(old)) else error
+
+    def seen(
+        self, rule: AgentRule, program: str, lines: Sequence[str], busy: bool, now: float
+    ) -> None:
+        if self.lines and len(lines) != len(self.lines):
+            self._reflowed_at = now
+        self.lines = lines
+        reflowing = self.typed_at < self._reflowed_at and now < self._reflowed_at + REFLOW_SECONDS
+        if question := read_dialog(rule, program, lines, expected=self.announced):
+            if not (self.question and (reflowing or same_question(question, self.question))):
+                self._claims.withdraw("screen")
+                self.askings += self.question is not None
+                self._shown_at = now
+            self.question, self.leaves_at = question, math.inf
+            self._claims.observe("screen", "asking", question.text, now)
+        elif self.question is None or (self.typed_at > self._shown_at and not reflowing):
+            self.settle(rule, busy, now)
+        else:
+            grace = REFLOW_SECONDS if reflowing else REPAINT_SECONDS
+            self.leaves_at = min(self.leaves_at, now + grace)
+
+    def settle(self, rule: AgentRule, busy: bool, now: float) -> None:
+        """No question is on the screen, so it shows either work or rest."""
+        if self.question:
+            self.question, self.leaves_at = None, math.inf
+            keep: ClaimSource | None = "status report" if self._claims.exact else None
+            self._claims.overrule("asking", now, keep=keep)
+        rows = screen_rows(self.lines)
+        line = live_line(rule.screen_working, rows)
+        if rule.screen_prompt and rows and not line:
+            at_prompt = matches(rule.screen_prompt, rows[-1]) and not (busy and self._echoes(rows))
+            self._seen_prompt |= at_prompt
+            # A long draft or a list of completions also moves the prompt off the last line.
+            if self._seen_prompt and not at_prompt and (busy or self._submitted):
+                line = "its prompt is gone"
+        self._claims.observe("screen", "working" if line else "resting", line or "no question", now)
+
+    def _echoes(self, rows: Sequence[str]) -> bool:
+        """The last line is the task that was entered, as when a spinner under it was erased."""
+        entered = screen_rows(self._before_key)[-1:] if self._submitted else []
+        return entered == [rows[-1]] and len(rows[-1].split()) > 1
 
 
 class Turn:
     """One agent's phase, with what it asks or last said. `advance` weighs what it was told."""
 
-    def __init__(self, rule: AgentRule, program: str, now: float) -> None:
+    def __init__(
+        self, rule: AgentRule, program: str, now: float, phase: TurnPhase = "starting"
+    ) -> None:
         self.rule = rule
         self.program = program
-        self.phase: Phase = "starting"
-        self.changed_at = now
+        self.phase = phase
+        self.started_at = self.changed_at = now
         self.question: Question | None = None
         self.message: str | None = None  # its words as it asked, retried, finished or failed
         self.reported_at = math.inf  # its last status report
         self._claims = Claims()
-        self._tasks = Tasks()
-        self._screen = ScreenWatch(self._claims)
-        self._said: tuple[Cue, str | None] | None = None  # since the last `advance`
+        self._tasks = TaskReports()
+        self._screen = AgentScreenReader(self._claims)
+        self._declared: tuple[TurnEvent, str | None] | None = None  # since the last `advance`
         self._asking = 0  # which of the screen's questions `question` is
-        self._untold = False  # the user has yet to hear of `question`
+        self._question_is_news = False  # the user has yet to hear of `question`
+        self._background_at: float | None = None  # it replied then, with tasks still running
 
     @property
     def busy(self) -> bool:
         return self.phase in phases.BUSY
+
+    @property
+    def progress(self) -> Progress | None:
+        """How far its status reports say that it has come."""
+        return self._tasks.progress if self._in_turn else None
 
     @property
     def over(self) -> bool:
@@ -60,27 +147,32 @@ class Turn:
         return -math.inf if self.phase in phases.AT_REST else self.changed_at
 
     @property
-    def typed_at(self) -> float:
-        return self._screen.typed_at
-
-    @property
     def _in_turn(self) -> bool:
         return self.busy or self.phase in phases.ASKING
 
     @property
-    def _covered(self) -> bool:
+    def _reports_itself(self) -> bool:
         """Its own reports will say what happens next, sooner than a hook or a notification."""
         return self._claims.exact and self._in_turn
 
-    def resume(self, now: float) -> None:
-        """It was at work when last seen, before this pane lost sight of it."""
-        self._move("work", now)
+    def status(self) -> TurnStatus:
+        state: TurnState = "asking" if self.question else "working" if self.busy else "idle"
+        ended_at = message = None
+        if self.over:
+            state = "failed" if self.phase == "failed" else "finished"
+            ended_at, message = self.changed_at, self.message
+        return TurnStatus(self.rule, self.program, self.started_at, state, ended_at, message)
+
+    def acknowledged(self, ended_at: float, answered: bool, now: float) -> None:
+        """The user has read the end of a turn. A later turn's end remains news."""
+        if self.over and self.changed_at == ended_at:
+            self.typed(int(answered), now)
 
     def title_seen(self, title: str, now: float) -> None:
         if matches(self.rule.title_asking, title):
             self._claims.observe("title", "asking", title, now)
         elif matches(self.rule.title_working, title):
-            if not (self.rule.spins_at_start and self.phase in phases.UNTASKED):
+            if not (self.rule.spins_at_start and self.phase in phases.BEFORE_FIRST_TASK):
                 self._claims.observe("title", "working", title, now)
         elif "title" in self._claims.sources or matches(self.rule.title_resting, title):
             self._claims.observe("title", "resting", title, now)
@@ -91,6 +183,18 @@ class Turn:
         elif "progress" in self._claims.sources:
             self._claims.observe("progress", "resting", "cleared", now)
 
+    def progress_paused(self, now: float) -> None:
+        if self.rule.pauses_for_background:
+            self._background_at = now
+
+    def reports_end(self, now: float) -> TurnOutcome | None:
+        """No more will come, so a task's failure cannot wait for the other tasks."""
+        failed = self._tasks.failure
+        if failed is None or not self._move("error", now):
+            return None
+        self.message = failed.message
+        return "failed"
+
     def screen_seen(self, lines: Sequence[str], now: float) -> None:
         self._screen.seen(self.rule, self.program, lines, self._in_turn, now)
         if self.phase == "working":
@@ -99,7 +203,7 @@ class Turn:
             self.message = self.message or failure(self.rule, lines)
 
     def report_seen(self, report: StatusReport, now: float) -> None:
-        source: Source = "status report"
+        source: ClaimSource = "status report"
         self.reported_at = now
         self._claims.exact |= report.state == "idle" and not report.id
         match self._tasks.summarise(report):
@@ -107,7 +211,7 @@ class Turn:
                 self._claims.withdraw(source)
                 self._claims.exact = False
             case StatusReport("blocked", message=message):
-                self._called(source, message, self._is_reminder(message), now)
+                self._asks_or_reminds(source, message, self._is_reminder(message), now)
             case StatusReport("working"):
                 self._claims.observe(source, "working", "working", now, resent=not self._in_turn)
             case StatusReport("done" | "error" as state, message=message):
@@ -116,62 +220,70 @@ class Turn:
                 self._claims.observe(source, "resting", state, now)
 
     def hook_seen(self, state: str, message: str | None, kind: str | None, now: float) -> None:
-        if self._covered:
-            return
         reminder = kind == "idle_prompt" if kind else self._is_reminder(message)
+        if kind == "background_tasks":
+            self._background_at = now
+        elif reminder or state in ("done", "failed"):
+            self._background_at = None
+        if self._reports_itself:
+            return
         if state == "working":
             self._claims.declare("hook", "working", "prompt submitted", now)
         elif state in ("done", "failed") and not reminder:
             self._ended("hook", "done" if state == "done" else "error", message, now)
         elif kind != "auth_success":
-            self._called("hook", message, reminder, now)
+            self._asks_or_reminds("hook", message, reminder, now)
 
     def notified(self, text: str | None, now: float) -> None:
         """A notification, or with no text a bell."""
         exact = self._claims.exact
-        if self._covered:
+        if self._is_reminder(text) or matches(self.rule.message_failed, text or ""):
+            self._background_at = None
+        if self._reports_itself:
             return
         if self._is_reminder(text):
-            self._called("notification", text, True, now)
+            self._asks_or_reminds("notification", text, True, now)
         elif text and not exact and matches(self.rule.message_asking, text):
-            self._called("notification", text, False, now)
+            self._asks_or_reminds("notification", text, False, now)
         elif text and not exact and matches(self.rule.message_failed, text):
             self._ended("notification", "error", text, now)
         elif self.over:
             self.message = self.message or text
         elif not exact and self.phase not in phases.ASKING:
             self._claims.declare("notification", "resting", text or "bell", now)
-            self._said = self._said or ("ring", text)
+            self._declared = self._declared or ("ring", text)
 
     def typed(self, lines: int, now: float) -> None:
         self._screen.typed(lines, now)
+        if self.over:
+            self._tasks.forget_failures()
         self._move("enter" if lines else "key", now)
         if lines and not self._screen.question:  # nothing else will say that it was answered
-            sources: tuple[Source, ...] = ("hook", "notification", "status report")
+            sources: tuple[ClaimSource, ...] = ("hook", "notification", "status report")
             for source in sources[:2] if self._claims.exact else sources:
                 if self._claims.verdict_of(source) == "asking":
                     self._claims.observe(source, "working", "answered", now)
 
-    def advance(self, now: float) -> News | None:
+    def advance(self, now: float) -> TurnOutcome | None:
         """Weigh the claims, and say what is new."""
         if now >= self._screen.leaves_at:
             self._screen.settle(self.rule, self._in_turn, now)
-        cue, words = self._cue(now)
-        self._said = None
-        moved = self._move(cue, now)
-        if words and (moved or cue in ("question", "ring")) and self.phase != "seen":
+        event, words = self._next_event(now)
+        self._declared = None
+        moved = self._move(event, now)
+        if words and (moved or event in ("question", "ring")) and self.phase != "seen":
             self.message = words
         if self.phase in phases.ASKING:
             return self._follow_question(now)
         self.question = None
-        return _NEWS.get(self.phase) if moved else None
+        return _OUTCOMES.get(self.phase) if moved else None
 
     def timers(self) -> list[float]:
         timers = [self._screen.leaves_at]
         if self.phase == "pausing":
-            timers.append(self.changed_at + REST)
-        if self.question and self._untold:
-            timers.append(self.question.since + REDRAW)
+            timers.append(self.changed_at + TURN_END_SECONDS)
+        if self.question and self._question_is_news:
+            timers.append(self.question.since + REPAINT_SECONDS)
         return [at for at in timers if at < math.inf]
 
     def reread(self, question: Question, lines: Sequence[str]) -> Question | None:
@@ -186,52 +298,63 @@ class Turn:
         return replace(question, choices=fresh.choices)
 
     def explain(self, now: float) -> list[Evidence]:
-        verdict: Verdict = "working" if self.phase == "working" else "resting"
-        return self._claims.explain("asking" if self.question else verdict, now)
+        verdict: AgentState = "working" if self.phase == "working" else "resting"
+        evidence = self._claims.explain("asking" if self.question else verdict, now)
+        if (at := self._background_at) is not None:
+            evidence.append(Evidence("hook", "working: background tasks", now - at, self.busy))
+        return evidence
 
     def _is_reminder(self, message: str | None) -> bool:
         return matches(self.rule.message_reminder, message or "")
 
-    def _called(self, source: Source, message: str | None, reminder: bool, now: float) -> None:
+    def _asks_or_reminds(
+        self, source: ClaimSource, message: str | None, reminder: bool, now: float
+    ) -> None:
         """It asks, or only reminds the user that its turn is over."""
         if not reminder:
             self._claims.declare(source, "asking", message or "no message", now)
-            self._said = ("question", message)
+            self._declared = ("question", message)
         elif not self._screen.question:
             self._ended(source, "done", message, now)
 
-    def _ended(self, source: Source, cue: Cue, message: str | None, now: float) -> None:
+    def _ended(
+        self, source: ClaimSource, event: TurnEvent, message: str | None, now: float
+    ) -> None:
         self._claims.overrule("asking", now)
         self._claims.declare(source, "resting", message or "turn over", now)
-        self._said = (cue, message)
+        self._declared = (event, message)
 
-    def _cue(self, now: float) -> tuple[Cue, str | None]:
+    def _next_event(self, now: float) -> tuple[TurnEvent, str | None]:
         """The one thing that the evidence says now, with the agent's words for it."""
-        said, words = self._said or ("calm", None)
+        said, words = self._declared or ("calm", None)
         if self._claims.standing("asking"):
             return "question", words if said == "question" else None
         if self._claims.standing("working"):
             return "work", None
+        if said == "error":
+            self._background_at = None
+        if self._background_at is not None:
+            return "work", None
         if said in ("done", "error"):
             return said, words
-        if self.phase == "pausing" and now >= self.changed_at + REST:
+        if self.phase == "pausing" and now >= self.changed_at + TURN_END_SECONDS:
             error = failure(self.rule, self._screen.lines)
             return ("error", error) if error else ("done", words or self.message)
         if self.phase == "idle" and (error := self._screen.instant_failure(self.rule, now)):
             return "error", error
         return ("ring", words) if said == "ring" else ("calm", None)
 
-    def _move(self, cue: Cue, now: float) -> bool:
-        phase = phases.TRANSITIONS[self.phase].get(cue)
+    def _move(self, event: TurnEvent, now: float) -> bool:
+        phase = phases.TRANSITIONS[self.phase].get(event)
         if phase:
             self.phase, self.changed_at, self.message = phase, now, None
         return phase is not None
 
-    def _follow_question(self, now: float) -> News | None:
+    def _follow_question(self, now: float) -> TurnOutcome | None:
         screen, old = self._screen, self.question
         # A different question is a new one, even with no work in between.
         fresh = old is None or self._asking != screen.askings
-        self._asking, self._untold = screen.askings, self._untold or fresh
+        self._asking, self._question_is_news = screen.askings, self._question_is_news or fresh
         question = screen.question or Question(
             self.program,
             self.message or "",
@@ -239,7 +362,8 @@ class Turn:
         )
         self.question = replace(question, since=old.since if old and not fresh else now)
         # A title comes just before the screen that has the words.
-        if self._untold and (question.text or now >= self.question.since + REDRAW):
-            self._untold = False
+        ready = question.text or now >= self.question.since + REPAINT_SECONDS
+        if self._question_is_news and ready:
+            self._question_is_news = False
             return "asked"
         return None

@@ -1,11 +1,18 @@
-"""The rhythm of a pane's input and output: is it at work, or only answering keys?"""
+"""What the times of a pane's input and output show: steady work, and lines not yet taken."""
 
 import math
 
-ECHO = 0.5  # seconds after a key in which output is taken as its answer
-SLOW_ECHO = 3.0  # the same for the first output after a key, on a slow link
-SUSTAINED = 0.6  # seconds that output must go on to count as work
-GAP = 1.5  # seconds of silence that end it
+ECHO_SECONDS = 0.5  # after a key in which output is taken as its answer
+SLOW_ECHO_SECONDS = 3.0  # the same for the first output after a key, on a slow link
+STEADY_OUTPUT_SECONDS = 0.6  # that output must go on to count as work
+SILENCE_SECONDS = 1.5  # of silence that end it
+REPORT_MARGIN = 0.4  # seconds that a shell may take to start a command once it has the line
+SHELL_REPORT_MARGIN = 0.8  # the same where a shell report should come first, so there is no hurry
+STARTUP_MARGIN = 0.3  # the first command may be the startup snippet, with the user's behind it
+PROGRAM_TIMEOUT = 1.0
+AGENT_TIMEOUT = 3.0
+BLIND_TIMEOUT = 2.0  # with no process reports
+REPORT_TIMEOUT = 15.0  # with reports that never show the shell at its prompt
 
 
 class Activity:
@@ -28,20 +35,23 @@ class Activity:
         self.output_at = now
         if self._answered_at > now:
             self._answered_at = now
-        if now < self.typed_at + ECHO:
+        if now < self.typed_at + ECHO_SECONDS:
             return False
-        if now >= self._burst_at + GAP:
+        if now >= self._burst_at + SILENCE_SECONDS:
             self._burst_began = now
-        was_busy = self._burst_at >= self._burst_began + SUSTAINED
+        was_busy = self._burst_at >= self._burst_began + STEADY_OUTPUT_SECONDS
         self._burst_at = now
-        return not was_busy and now >= self._burst_began + SUSTAINED
+        return not was_busy and now >= self._burst_began + STEADY_OUTPUT_SECONDS
 
-    def calm(self) -> None:
+    def forget_output(self) -> None:
         """The output so far was another program's."""
         self._burst_began = self._burst_at = -math.inf
 
     def busy(self, now: float) -> bool:
-        return self._burst_began + SUSTAINED <= self._burst_at and now < self._burst_at + GAP
+        return (
+            self._burst_began + STEADY_OUTPUT_SECONDS <= self._burst_at
+            and now < self._burst_at + SILENCE_SECONDS
+        )
 
     @property
     def composing(self) -> bool:
@@ -49,8 +59,65 @@ class Activity:
         return self.typed_at > self.entered_at
 
     def answers_key(self, at: float) -> bool:
-        first = at == self._answered_at and at < self.typed_at + SLOW_ECHO
-        return first or at < self.typed_at + ECHO
+        first = at == self._answered_at and at < self.typed_at + SLOW_ECHO_SECONDS
+        return first or at < self.typed_at + ECHO_SECONDS
 
     def timers(self, now: float) -> list[float]:
-        return [self._burst_at + GAP] if self.busy(now) else []
+        return [self._burst_at + SILENCE_SECONDS] if self.busy(now) else []
+
+
+class PendingInput:
+    """Counts the lines that were typed against those that the shell was seen to take.
+
+    A script sends a command and then waits for `idle`. Until the shell has been seen to take the
+    line, `idle` describes the moment before it, and the pane is not settled.
+    """
+
+    def __init__(self, now: float) -> None:
+        self._lines = 0  # typed, and not yet seen to be taken by the shell
+        self._typed_at = -math.inf
+        self._since = now  # the last input or prompt: evidence must be newer than this
+        self._informed = False
+        self._shell_reports = False
+        self._commands = 0
+
+    def typed(self, lines: int, now: float) -> None:
+        if lines:
+            self._lines += lines
+            self._typed_at = self._since = now
+
+    def command_started(self) -> None:
+        self._informed = self._shell_reports = True
+        self._commands += 1
+        self._lines = max(0, self._lines - 1)
+
+    def prompt_shown(self, now: float) -> None:
+        self._informed = self._shell_reports = True
+        self._since = now
+
+    def program_seen(self) -> None:
+        self._informed = True
+
+    def idle_shell_seen(self, asked_at: float) -> None:
+        self._informed = True
+        margin = SHELL_REPORT_MARGIN if self._shell_reports else REPORT_MARGIN
+        if asked_at >= self._since + margin:
+            self._lines = 0
+
+    def at_prompt(self, reports: bool, now: float) -> float:
+        """When a pane whose shell is at its prompt, or may be, is settled."""
+        if self._lines or not self._informed:
+            timeout = self._since + (REPORT_TIMEOUT if reports else BLIND_TIMEOUT)
+            if now >= timeout:
+                self._lines, self._informed = 0, True
+            return timeout
+        return self._since + STARTUP_MARGIN if self._commands == 1 else -math.inf
+
+    def in_program(self, agent: bool, reacted_at: float) -> float:
+        """When a pane with a program in front is settled.
+
+        The lines stay counted: the program may leave them for the shell.
+        """
+        if reacted_at > self._typed_at or not (self._lines or agent):
+            return -math.inf
+        return self._typed_at + (AGENT_TIMEOUT if agent else PROGRAM_TIMEOUT)

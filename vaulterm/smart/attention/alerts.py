@@ -1,33 +1,107 @@
-"""What happened that deserves the user's attention, and the mark that each such thing raises."""
+"""A pane's mark, which is the most urgent thing that the user has not seen, and what raises it."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from vaulterm.smart.agents.turn import News, Turn
-from vaulterm.smart.attention.activity import Activity
-from vaulterm.smart.attention.marks import Marks
-from vaulterm.smart.foreground.commands import Ended
-from vaulterm.smart.status import Effect, Ending, Mark, Notify, Progress, Question, Suggest
+from msgspec.structs import replace
 
+from vaulterm.smart.agents.turn import Turn, TurnOutcome
+from vaulterm.smart.attention.activity import Activity
+from vaulterm.smart.foreground.commands import EndedCommand
+from vaulterm.smart.status import (
+    URGENCY,
+    Effect,
+    Mark,
+    NewsCause,
+    Notify,
+    Progress,
+    Question,
+    Suggest,
+)
+
+NAME_WAIT_SECONDS = 0.5  # after Enter in which news waits for its program's name
 LONG_COMMAND = 10.0  # seconds
-BACK_TO_WORK = 2.0  # seconds after a bell at which steady output means that it went on
+BACK_TO_WORK_SECONDS = 2.0  # after a bell at which steady output means that it went on
 
 _STOP_CODES = (146, 147, 148)  # 128 plus SIGTSTP on BSD, SIGSTOP and SIGTSTP on Linux
-_NEWS_MARKS: dict[News, Mark] = {"asked": "waiting", "finished": "done", "failed": "failed"}
+_NEWS_MARKS: dict[TurnOutcome, Mark] = {"asked": "waiting", "finished": "done", "failed": "failed"}
 
 
-class Ring(NamedTuple):
+class Marks:
+    """Keeps the news behind the mark until the user looks."""
+
+    def __init__(self) -> None:
+        self.looking = False
+        self.news: Notify | None = None
+        self.at: float | None = None
+
+    @property
+    def mark(self) -> Mark | None:
+        return self.news.mark if self.news else None
+
+    def look(self, looking: bool) -> None:
+        self.looking = looking
+        if looking:
+            self.news = self.at = None
+
+    def raise_mark(self, news: Notify, now: float) -> list[Notify]:
+        """The news again, if it made the mark more urgent."""
+        old = self.news
+        if self.looking or URGENCY[news.mark] > URGENCY[self.mark]:
+            return []
+        if old and old.mark == news.mark:
+            # A bell that follows a message does not wipe it out.
+            self.news = news if news.ending else replace(news, said=news.said or old.said)
+            return []
+        self.news, self.at = news, now
+        return [news]
+
+    def stop_waiting(self) -> None:
+        if self.mark == "waiting":
+            self.news = self.at = None
+
+
+class DeferredNews:
+    """Holds back news that would otherwise be told as the shell's."""
+
+    def __init__(self, marks: Marks) -> None:
+        self.due = math.inf
+        self._marks = marks
+        self._held: Notify | None = None
+
+    def pass_on(
+        self, effects: list[Effect], name: str, unseen_since: float, now: float
+    ) -> list[Effect]:
+        """`unseen_since`: the time of an Enter at the prompt that no report has followed yet."""
+        if now >= unseen_since + NAME_WAIT_SECONDS:
+            return self.release(name) + effects
+        for effect in effects:
+            if isinstance(effect, Notify) and effect.subject == name:
+                self._held, self.due = effect, unseen_since + NAME_WAIT_SECONDS
+        return [effect for effect in effects if effect is not self._held]
+
+    def release(self, name: str) -> list[Effect]:
+        held, self._held, self.due = self._held, None, math.inf
+        if held is None:
+            return []
+        if self._marks.news and self._marks.mark == held.mark:
+            self._marks.news = replace(self._marks.news, subject=name)
+        return [replace(held, subject=name)]
+
+
+class BellRing(NamedTuple):
     """A bell, or a notification with its text."""
 
     note: str | None
     at: float
 
 
-class Alerts:
+class MarkRaiser:
     """Turns bells, questions, progress and endings into marks, and collects their effects."""
 
     def __init__(self, marks: Marks) -> None:
-        self.ring: Ring | None = None
+        self.ring: BellRing | None = None
         self.progress: Progress | None = None
         self.missed: Notify | None = None  # shown even to a user who is looking as they return
         self._marks = marks
@@ -43,17 +117,18 @@ class Alerts:
         self.ring = self.missed = None
 
     def rang(self, program: str, note: str | None, now: float) -> None:
-        self.ring = Ring(note or (self.ring.note if self.ring else None), now)
+        self.ring = BellRing(note or (self.ring.note if self.ring else None), now)
         self._raise(Notify("waiting", program, note), now)
 
-    def withdraw_ring(self) -> Ring | None:
+    def withdraw_ring(self) -> BellRing | None:
         ring, self.ring = self.ring, None
         if ring and not self._asking:
             self._marks.stop_waiting()
         return ring
 
     def output_seen(self, activity: Activity, now: float) -> None:
-        if self.ring and activity.output_at > self.ring.at + BACK_TO_WORK and activity.busy(now):
+        went_on = self.ring and activity.output_at > self.ring.at + BACK_TO_WORK_SECONDS
+        if went_on and activity.busy(now):
             self.ring = None
 
     def prompts_open(self, prompts: Sequence[Question], now: float) -> None:
@@ -67,7 +142,7 @@ class Alerts:
             self._marks.stop_waiting()  # it was answered from elsewhere, or withdrawn
         self._asking = asking
 
-    def turn_news(self, turn: Turn, news: News, now: float) -> None:
+    def turn_news(self, turn: Turn, news: TurnOutcome, now: float) -> None:
         if news != "asked":
             self.progress = None  # after an interrupt, no hook takes the bar away
         note = turn.message or (turn.question.text if turn.question else None)
@@ -94,7 +169,7 @@ class Alerts:
         self.ring = self.progress = None
         self.questions_open(False)
 
-    def command_ended(self, ended: Ended, now: float, *, in_tmux: bool = False) -> None:
+    def command_ended(self, ended: EndedCommand, now: float, *, in_tmux: bool = False) -> None:
         program = ended.program
         suspended = ended.suspended or ended.exit_code in _STOP_CODES
         if suspended or ended.duration < LONG_COMMAND or (program and program.kind == "shell"):
@@ -107,13 +182,17 @@ class Alerts:
         self.missed = _outcome(subject, exit_code, "while_away")
         self._raise(self.missed, now)
 
+    def lost_while_away(self, subject: str, now: float) -> None:
+        self.missed = Notify("failed", subject, ending="while_away")
+        self._raise(self.missed, now)
+
     def cut_off(self, subject: str, now: float) -> None:
         self._marks.stop_waiting()
         self._raise(Notify("failed", subject, ending="link_lost"), now)
 
     def _raise(self, news: Notify, now: float) -> None:
-        self._effects += self._marks.rise(news, now)
+        self._effects += self._marks.raise_mark(news, now)
 
 
-def _outcome(subject: str, exit_code: int | None, ending: Ending) -> Notify:
+def _outcome(subject: str, exit_code: int | None, ending: NewsCause) -> Notify:
     return Notify("failed" if exit_code else "done", subject, None, exit_code, ending)

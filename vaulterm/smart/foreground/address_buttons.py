@@ -1,11 +1,12 @@
 """Which printed addresses have a button: those whose program still runs."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from vaulterm.smart.events import Listener
-from vaulterm.smart.scan.addresses import AddressFinder, Sighting
+from vaulterm.smart.scan.addresses import AddressFinder, PrintedAddress
 from vaulterm.smart.scan.urls import is_loopback, names_machine
 from vaulterm.smart.status import Address
 
@@ -16,8 +17,7 @@ BANNER_SECONDS = 1.0
 _SIGN_IN = 0  # in place of a port: a pane has one sign-in at a time
 
 
-@dataclass(slots=True)
-class _Button:
+class _Button(Struct):
     address: Address
     printed_at: float
     owner: int | None = None  # the program's pid, once a report newer than the print names it
@@ -27,15 +27,15 @@ class _Button:
     closed: bool = False  # the pane listened on its port, and then stopped
 
 
-class Owned(NamedTuple):
+class OwnedAddress(NamedTuple):
     address: Address
     owner: int
 
 
-class Buttons:
+class AddressButtons:
     """A pane's address buttons: one for each port, and one for a sign-in."""
 
-    def __init__(self, remembered: Iterable[Owned]) -> None:
+    def __init__(self, remembered: Iterable[OwnedAddress]) -> None:
         self.finder = AddressFinder()
         self._buttons: dict[int, _Button] = {}  # by port, oldest first
         self._leaving: dict[int, _Button] = {}  # a report may yet show their program suspended
@@ -44,7 +44,7 @@ class Buttons:
         self._names: tuple[str, ...] = ()
         self._listening: set[int] = set()
         # Addresses with a host's name, until the first report says what the machine is called.
-        self._unplaced: list[tuple[Sighting, float]] | None = []
+        self._awaiting_names: list[tuple[PrintedAddress, float]] | None = []
         self._fed_at = 0.0
         self._echo_lines = 0
         self._composing = False
@@ -81,20 +81,22 @@ class Buttons:
 
     def clear(self) -> None:
         self._leaving, self._buttons = self._buttons or self._leaving, {}
-        if self._unplaced:
-            self._unplaced.clear()
+        if self._awaiting_names:
+            self._awaiting_names.clear()
         self.finder.interrupt()
 
     def dismiss(self) -> None:
         if self.finder.unfinished:
-            self._add(Sighting(self.finder.unfinished), self._fed_at)
+            self._add(PrintedAddress(self.finder.unfinished), self._fed_at)
             self.finder.interrupt()
         for button in self._buttons.values():
             button.dismissed = True
 
-    def owned(self) -> tuple[Owned, ...]:
+    def owned(self) -> tuple[OwnedAddress, ...]:
         buttons = (self._waiting | self._buttons).values()
-        return tuple(Owned(b.address, b.owner) for b in buttons if b.owner and not b.dismissed)
+        return tuple(
+            OwnedAddress(b.address, b.owner) for b in buttons if b.owner and not b.dismissed
+        )
 
     def jobs_seen(self, ahead: Collection[int], behind: Collection[int]) -> None:
         """Set aside the buttons of suspended programs, and bring back those of resumed ones."""
@@ -122,7 +124,7 @@ class Buttons:
         """What the pane's machine is called, and where the pane listens."""
         self._names = (*(name.lower() for name in names), *(each.address for each in listeners))
         self._listening = {each.port for each in listeners}
-        unplaced, self._unplaced = self._unplaced, None
+        unplaced, self._awaiting_names = self._awaiting_names, None
         for sighting, printed_at in unplaced or ():
             self._add(sighting, printed_at)
         for button in self._buttons.values():
@@ -158,11 +160,11 @@ class Buttons:
         host = address.host
         return bool(address.callback) or is_loopback(host) or names_machine(host, self._names)
 
-    def _add(self, sighting: Sighting, now: float) -> None:
+    def _add(self, sighting: PrintedAddress, now: float) -> None:
         address, slot = sighting.address, _slot(sighting.address)
         if not self._is_here(address):
-            if self._unplaced is not None and len(self._unplaced) < MAX_REMEMBERED:
-                self._unplaced.append((sighting, now))
+            if self._awaiting_names is not None and len(self._awaiting_names) < MAX_REMEMBERED:
+                self._awaiting_names.append((sighting, now))
             return
         known = self._buttons.get(slot)
         if sighting.in_request and (known or address.callback):

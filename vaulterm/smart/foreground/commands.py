@@ -1,24 +1,27 @@
 """A command from its start to its end, and what news should call it."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vaulterm.base.text import clean
-from vaulterm.smart.agents.pane_agents import MAX_TMUX_PANES
-from vaulterm.smart.events import Process, TmuxPane
-from vaulterm.smart.programs.command_lines import command_name, simple_commands
-from vaulterm.smart.programs.naming import MAX_NAME, Namer, Program
+from msgspec import Struct, field
+
+from vaulterm.base.patterns import regex
+from vaulterm.base.prompts import text_after_prompt
+from vaulterm.base.text import UNSAFE, clean
+from vaulterm.smart.events import LineEchoed, Process
+from vaulterm.smart.programs.command_lines import MAX_LINE, command_name, simple_commands
+from vaulterm.smart.programs.families import belongs_to
+from vaulterm.smart.programs.naming import MAX_NAME, Program
 
 MAX_PARTS = 4  # programs named for one line
 UNNAMED = "A command"
 
-_SHELL_SCRIPT = re.compile(r"(?:ba|da|z|k|fi)?sh -\w*c")
-_AFTER_PROMPT = re.compile(r"[$#%❯>] (\S.*?)(?: {3,}.*)?$")
+_COMMAND_OPTION = regex(r"-\w*c")
+_SHELL_SYNTAX = regex(r"[;&|(`=\"'…]")
+_HISTORY_EXPANSION = regex(r"![^\s=('\"]|^\^")  # `sudo !!` means another line each time
 
 
-class Ended(NamedTuple):
+class EndedCommand(NamedTuple):
     program: Program | None
     duration: float
     exit_code: int | None
@@ -26,15 +29,15 @@ class Ended(NamedTuple):
     subject: str = UNNAMED
 
 
-@dataclass(slots=True)
-class Command:
+class ShellCommand(Struct):
     """One line given to a shell, which may run many programs."""
 
     started_at: float
     program: Program | None = None  # the latest to be seen in front
     line: str | None = None  # as the shell reported it
     shell: Program | None = None  # the one that did
-    echo: str | None = None  # the row on which it was entered, prompt and all
+    typed: str | None = None  # `line`, if it was the first report after an Enter at a prompt
+    echo: LineEchoed | None = None  # the row on which it was entered
     _parts: dict[int, str] = field(default_factory=dict)  # by the process that the shell started
     _first: Process | None = None
 
@@ -52,7 +55,7 @@ class Command:
     def subject(self) -> str:
         """The exit code is the line's, so a line of several commands is never one of them."""
         names = list(dict.fromkeys(self._parts.values()))
-        line = self.line or self._echoed_line()
+        line = self.line or self._believed(text_after_prompt(self.echo.row) if self.echo else None)
         if line and (len(names) > 1 or _is_compound(line)):
             return clean(line, MAX_NAME)
         if len(names) > 1:
@@ -61,15 +64,29 @@ class Command:
             return clean(script, MAX_NAME)
         return self.program.name if self.program else UNNAMED
 
-    def ended(self, at: float, exit_code: int | None, background: Sequence[int] = ()) -> Ended:
-        suspended = self.program is not None and self.program.pid in background
-        return Ended(self.program, at - self.started_at, exit_code, suspended, self.subject)
+    @property
+    def entered(self) -> str | None:
+        """A program's output can imitate a shell's report, so not every `line` counts."""
+        echoed = self._believed(self.echo.typed) if self.echo else None
+        line = self.typed or (None if _HISTORY_EXPANSION.search(echoed or "") else echoed)
+        return line if line and len(line) < MAX_LINE and not UNSAFE.search(line) else None
 
-    def _echoed_line(self) -> str | None:
-        """Believed only if it names the program that was then seen to run."""
-        typed = _AFTER_PROMPT.search(self.echo or "")
+    def ended(
+        self, at: float, exit_code: int | None, background: Sequence[int] = ()
+    ) -> EndedCommand:
+        suspended = self.program is not None and self.program.pid in background
+        return EndedCommand(self.program, at - self.started_at, exit_code, suspended, self.subject)
+
+    def _believed(self, typed: str | None) -> str | None:
+        """Text from the screen counts only if it names a program that then ran, where any did."""
         names = [name.split()[0] for name in self._parts.values()]
-        return typed[1] if typed and any(name in typed[1] for name in names) else None
+        named = typed and (not names or any(name in typed for name in names))
+        return typed if typed and named else None
+
+
+def may_quote_line(subject: str) -> bool:
+    """A `subject` is a program's name, unless the line was more than one simple command."""
+    return len(subject) >= MAX_NAME - 1 or bool(_SHELL_SYNTAX.search(subject))
 
 
 def _is_compound(line: str) -> bool:
@@ -79,26 +96,6 @@ def _is_compound(line: str) -> bool:
 
 def _compound_script(words: Sequence[str]) -> str | None:
     """Of `sh -c 'a && b'`."""
-    runs_script = len(words) > 2 and _SHELL_SCRIPT.fullmatch(f"{command_name(words[0])} {words[1]}")
+    is_shell = len(words) > 2 and belongs_to(command_name(words[0]), "script_shells")
+    runs_script = is_shell and _COMMAND_OPTION.fullmatch(words[1])
     return words[2] if runs_script and len(simple_commands(words[2])) > 1 else None
-
-
-class TmuxCommands:
-    """Times the commands in the user's own tmux, which lets no shell report through."""
-
-    def __init__(self, namer: Namer) -> None:
-        self._namer = namer
-        self._running: dict[str, Command] = {}
-
-    def panes_seen(self, panes: Sequence[TmuxPane], asked_at: float) -> list[Ended]:
-        """A pane that is no longer listed may only be in another session, so it ends nothing."""
-        before, self._running = self._running, {}
-        ended = []
-        for pane in panes[:MAX_TMUX_PANES]:
-            program, command = self._namer.from_processes(pane.foreground), before.get(pane.id)
-            if program and program.kind != "shell":
-                self._running[pane.id] = command or Command(asked_at)
-                self._running[pane.id].saw(program, pane.foreground)
-            elif command:
-                ended.append(command.ended(asked_at, None, pane.background))
-        return ended

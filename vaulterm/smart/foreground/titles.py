@@ -1,16 +1,16 @@
 """What a pane's title and its status reports say is in front."""
 
 import math
-import re
 from typing import NamedTuple
 
+from vaulterm.base.patterns import regex
 from vaulterm.smart.programs.naming import Namer, Program
 from vaulterm.smart.programs.rules import AgentRule, matches
 
-_USER_AT_HOST = re.compile(r"(([\w.-]+)@([\w-]+)[\w.-]*)(?::|\s|$)")
+_USER_AT_HOST = regex(r"(([\w.-]+)@([\w-]+)[\w.-]*)(?::|\s|$)")
 
 
-class Login(NamedTuple):
+class UserAtHost(NamedTuple):
     """From a shell's title or prompt."""
 
     whole: str
@@ -18,18 +18,18 @@ class Login(NamedTuple):
     host: str  # its first label
 
 
-def login_in(text: str) -> Login | None:
+def login_in(text: str) -> UserAtHost | None:
     match = _USER_AT_HOST.match(text)
-    return Login(*match.groups()) if match else None
+    return UserAtHost(*match.groups()) if match else None
 
 
-class Titles:
+class TitleTracker:
     """A title lasts until the next, so the program that it names is dropped when a command ends."""
 
     def __init__(self, namer: Namer) -> None:
         self.text = ""
         self.at = -math.inf
-        self.own: Login | None = None  # as the pane's own shell gives it
+        self.own: UserAtHost | None = None  # as the pane's own shell gives it
         self._namer = namer
         self._titled: Program | None = None
         self._app: Program | None = None
@@ -39,7 +39,7 @@ class Titles:
         return self._app or self._titled
 
     @property
-    def login(self) -> Login | None:
+    def login(self) -> UserAtHost | None:
         return login_in(self.text)
 
     @property

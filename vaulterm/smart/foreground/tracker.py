@@ -1,46 +1,104 @@
 """What is in front in a pane, from processes, then the shell's reports, then titles."""
 
 import math
+from typing import NamedTuple
 
 from vaulterm.base.text import clean
-from vaulterm.smart.attention.settling import SHELL_REPORT_MARGIN
-from vaulterm.smart.events import ProcessReport, TmuxPane
-from vaulterm.smart.foreground.commands import Command, Ended
-from vaulterm.smart.foreground.phases import RELAYED, Cue, Phase, Step, transition
-from vaulterm.smart.foreground.sighting import Sighting, sight
-from vaulterm.smart.foreground.titles import Titles
+from vaulterm.smart.attention.activity import SHELL_REPORT_MARGIN
+from vaulterm.smart.events import LineEchoed, ProcessReport, TmuxPane
+from vaulterm.smart.foreground import phases
+from vaulterm.smart.foreground.commands import EndedCommand, ShellCommand
+from vaulterm.smart.foreground.phases import CommandAction, ProbeEvent, ReportEvent, ShellEvent
+from vaulterm.smart.foreground.prompt_return import PromptReturn
+from vaulterm.smart.foreground.titles import TitleTracker
 from vaulterm.smart.programs.naming import Namer, Program
 from vaulterm.smart.programs.rules import AgentRule
-from vaulterm.smart.status import Source
+from vaulterm.smart.status import Job, ProgramSource
 
-PROMPT_HELPERS = 0.3  # seconds after a prompt in which a process may be part of that prompt
-LOST_END = 2.0  # seconds that the shell may sit idle before its report of the end is given up on
-LOST_SHELL = 0.5  # the same for another shell, which may be only a passing subshell
-START_LAG = 2.5  # seconds between Enter and the first sighting of the command that it began
+PROMPT_HELPER_SECONDS = 0.3  # after a prompt in which a process may be part of that prompt
+LOST_END_SECONDS = 2.0  # that the shell may sit idle before its report of the end is given up on
+LOST_SHELL_SECONDS = 0.5  # the same for another shell, which may be only a passing subshell
+START_LAG_SECONDS = 2.5  # between Enter and the first sighting of the command that it began
 
 
-class Foreground:
-    """Turns sightings and the shell's reports into cues, and takes the steps of `phases`."""
+class ForegroundSnapshot(NamedTuple):
+    report: ProcessReport
+    shell: Program | None  # the session's first process, if that is a shell
+    program: Program | None  # in tmux, the active pane's
+    jobs: tuple[Job, ...]
+
+    @property
+    def tmux_pane(self) -> TmuxPane | None:
+        return _active(self.report)
+
+    @property
+    def at_shell(self) -> bool:
+        return self.program is None or (self.program.kind == "shell" and not self.report.tmux)
+
+    @property
+    def line_mode(self) -> bool | None:
+        """No line editor has the terminal, for one takes single keys and does its own echoing."""
+        mode = self.report.tty_mode
+        return mode.canonical or mode.echo if mode else None
+
+    @property
+    def shell_busy(self) -> bool:
+        """A shell is in front, and its line editor is not."""
+        editing = self.program is not None and self.program.line_editor
+        return bool(self.at_shell and editing and self.line_mode)
+
+
+def take_snapshot(
+    namer: Namer, report: ProcessReport, last: ForegroundSnapshot | None
+) -> ForegroundSnapshot:
+    if last and report.repeats(last.report):
+        return last._replace(report=report)
+    first = namer.from_processes([report.shell])
+    shell = first if first and first.kind == "shell" else None
+    active = _active(report)
+    processes = active.foreground if active and active.foreground else report.foreground
+    if not processes or not (shell or active):
+        processes = (report.shell, *processes)
+    program = namer.from_processes(processes)
+    if program and report.listeners:
+        program = namer.listening(program)
+    # A subshell with nothing under it is a prompt's helper, unless the user suspended it.
+    named = ((namer.from_processes(job.processes), job.stopped) for job in report.jobs)
+    jobs = [
+        Job(job.name, stopped) for job, stopped in named if job and (stopped or job.kind != "shell")
+    ]
+    return ForegroundSnapshot(report, shell, program, tuple(jobs))
+
+
+def _active(report: ProcessReport) -> TmuxPane | None:
+    return next((pane for pane in report.tmux if pane.active), None)
+
+
+class ForegroundTracker:
+    """Follows the command in front, by moving through `phases` on process and shell reports."""
 
     def __init__(self, namer: Namer) -> None:
-        self.phase = Phase.PROMPT
-        self.command: Command | None = None
-        self.inner: Command | None = None  # what a shell behind ssh is running
+        self.phase: phases.ShellPhase = "prompt"
+        self.command: ShellCommand | None = None
+        self.inner: ShellCommand | None = None  # what a shell behind ssh is running
         self.exit_code: int | None = None
-        self.titles = Titles(namer)
-        self.latest: Sighting | None = None  # None while there is no probe
+        self.titles = TitleTracker(namer)
+        self.prompt = PromptReturn()
+        self.latest: ForegroundSnapshot | None = None  # None while there is no probe
         self.problem: tuple[str, float] | None = None  # why not, and since when
-        self.shell_spoke_at = -math.inf  # the shell's last report
+        self.shell_reported_at = -math.inf  # the shell's last report
         self._namer = namer
-        self._sighting: Sighting | None = None  # the latest, unless the shell has spoken since
+        self._current: ForegroundSnapshot | None = None  # `latest`, until the shell reports
         self._phase_since = -math.inf
         self._named_shell: Program | None = None
         self._next_line: str | None = None
+        self._echo = LineEchoed(""), -math.inf  # the last row that was entered, and when
         self._raw_pid: int | None = None  # the last program seen editing a line
+        self._announcing: Program | None = None  # the last shell seen to say that it reads
 
     @property
     def report(self) -> ProcessReport | None:
-        return self._sighting.report if self._sighting else None
+        return self._current.report if self._current else None
 
     @property
     def reporting(self) -> bool:
@@ -49,30 +107,37 @@ class Foreground:
     @property
     def known(self) -> bool:
         """Some source can tell a prompt from a command."""
-        return self.reporting or self.shell_spoke_at > -math.inf
+        return self.reporting or self.shell_reported_at > -math.inf
 
     @property
     def at_prompt(self) -> bool:
-        return self.known and self.phase is Phase.PROMPT
+        return self.known and self.phase == "prompt"
 
     @property
-    def promised(self) -> bool:
+    def line_under_way(self) -> bool:
+        """A shell without integration has taken a line, and only its output has shown so."""
+        if not (self.latest and self.prompt.awaited) or self.shell_reported_at > -math.inf:
+            return False
+        return self.latest.report.asked_at <= self.prompt.awaited_since
+
+    @property
+    def start_reported(self) -> bool:
         """The shell reported the command's start, so it should report its end."""
-        return self.phase in (Phase.REPORTED, Phase.DOUBTED)
+        return self.phase in ("reported", "end_overdue")
 
     @property
     def nested(self) -> bool:
-        return self.phase in (Phase.INNER_PROMPT, Phase.INNER_COMMAND)
+        return self.phase in ("inner_prompt", "inner_command")
 
     @property
     def shell_busy(self) -> bool:
-        return self._sighting is not None and self._sighting.shell_busy
+        return self._current is not None and self._current.shell_busy
 
     @property
     def process(self) -> Program | None:
         """What the probe finds in front. A builtin keeps the name that its shell reported."""
-        seen = self._sighting
-        named = self.promised and self.command and self.command.program
+        seen = self._current
+        named = self.start_reported and self.command and self.command.program
         return None if seen is None or (seen.at_shell and named) else seen.program
 
     @property
@@ -82,13 +147,19 @@ class Foreground:
 
     @property
     def tmux_pane(self) -> TmuxPane | None:
-        return self._sighting.tmux_pane if self._sighting else None
+        return self._current.tmux_pane if self._current else None
 
     @property
     def tmux_at_prompt(self) -> bool:
         """The user's tmux is in front, with only a shell in its active pane."""
         pane, program = self.tmux_pane, self.process
-        return bool(pane and (not pane.foreground or (program and program.kind == "shell")))
+        shell = pane and (not pane.foreground or (program and program.kind == "shell"))
+        return bool(shell) and not self.tmux_shell_at_work
+
+    @property
+    def tmux_shell_at_work(self) -> bool:
+        pane = self.tmux_pane
+        return bool(pane and not pane.foreground and pane.reading and pane.reading.rules_out_prompt)
 
     @property
     def remote(self) -> bool:
@@ -99,7 +170,7 @@ class Foreground:
     @property
     def left_line_editor(self) -> bool:
         """The program had the terminal raw and now has not: it is running what was entered."""
-        seen = self._sighting
+        seen = self._current
         return bool(seen and seen.line_mode and self.pid and self.pid == self._raw_pid)
 
     @property
@@ -107,7 +178,7 @@ class Foreground:
         program = self.program()[0]
         return program.name if program else "A program"
 
-    def program(self) -> tuple[Program | None, Source | None]:
+    def program(self) -> tuple[Program | None, ProgramSource | None]:
         process, announced = self.process, self.titles.program
         if self.at_prompt:
             shell = process or (self.latest.shell if self.latest else None)
@@ -123,41 +194,47 @@ class Foreground:
 
     def processes_seen(
         self, report: ProcessReport, entered_at: float, prompting: bool
-    ) -> Ended | None:
+    ) -> EndedCommand | None:
         """`prompting`: the cursor rests behind what looks like a shell's prompt."""
-        seen = self.latest = sight(self._namer, report, self.latest)
+        seen = self.latest = take_snapshot(self._namer, report, self.latest)
         self.problem, at = None, report.asked_at
-        if at < self.shell_spoke_at + (0.0 if self.command or seen.at_shell else PROMPT_HELPERS):
+        margin = 0.0 if self.command or seen.at_shell else PROMPT_HELPER_SECONDS
+        if at < self.shell_reported_at + margin:
             return None
-        self._sighting = seen
+        self._current = seen
         if seen.program and seen.line_mode is False:
             self._raw_pid = seen.program.pid
-        cue = self._cue(seen, entered_at, prompting)
-        nested, promised = self.nested, self.promised
-        step = self._move(cue, at)
-        if step is Step.BEGIN:
-            recent = cue is Cue.PROGRAM_IN_FRONT and 0 <= at - entered_at < START_LAG
-            self.command = Command(entered_at if recent else at, seen.program)
-        if self.command and cue is Cue.PROGRAM_IN_FRONT:
+        if seen.at_shell and self.prompt.editing:
+            self._announcing = seen.program
+        event = self._next_event(seen, entered_at, prompting)
+        nested, start_reported = self.nested, self.start_reported
+        step = self._move(event, at)
+        if step == "begin":
+            recent = 0 <= at - entered_at < START_LAG_SECONDS
+            program = seen.program if event == "program_in_front" else None
+            self.command = ShellCommand(entered_at if recent else at, program)
+            self.line_echoed(*self._echo)
+        if self.command and event == "program_in_front":
             outer = self._namer.from_processes(report.foreground) if report.tmux else seen.program
             self.command.saw(outer, report.foreground)
-        if self.phase is not Phase.PROMPT:
+        if self.phase != "prompt":
             return None
         if nested:
             return self._end(at, self.exit_code)
-        if promised or self.shell_spoke_at < entered_at < at - SHELL_REPORT_MARGIN:
+        if start_reported or self.shell_reported_at < entered_at < at - SHELL_REPORT_MARGIN:
             self.exit_code = None  # a line was run whose code was never reported
         return self._end(at, None, report.background)
 
     def processes_unknown(self, reason: str, now: float) -> None:
-        self.latest = self._sighting = None
+        self.latest = self._current = None
         self.problem = clean(reason), now
-        if self._move(Cue.PROBE_LOST, now) is Step.ABANDON:
+        if self._move("probe_lost", now) == "abandon":
             self.command = self.inner = None
 
-    def line_echoed(self, row: str, entered_at: float) -> None:
+    def line_echoed(self, echo: LineEchoed, entered_at: float) -> None:
         if self.command and self.command.started_at == entered_at:
-            self.command.echo = row
+            self.command.echo = echo
+        self._echo = echo, entered_at  # the probe may not have seen its command yet
 
     def title_seen(self, title: str, agent: AgentRule | None, now: float) -> None:
         self.titles.seen(title, agent, self._relays, now)
@@ -168,67 +245,88 @@ class Foreground:
             self._named_shell = shell if shell and shell.kind == "shell" else None
 
     def command_line(self, text: str) -> None:
-        if self.promised and self.command and self.command.program is None:
+        if self.start_reported and self.command and self.command.program is None:
             self.command.line, self.command.program = text, self._namer.from_command_line(text)
         else:
             self._next_line = text
 
-    def command_started(self, text: str | None, now: float) -> bool:
+    def command_started(self, text: str | None, entered_at: float, now: float) -> bool:
         """False if the report only repeats one."""
         line, self._next_line = text or self._next_line, None
         shell = self.latest.shell if self.latest else None
-        command = Command(now, self._namer.from_command_line(line or ""), line, shell)
-        step = self._shell_said(Cue.START, now)
-        if step is Step.BEGIN:
-            self.command, self.inner, self._sighting = command, None, None
+        command = ShellCommand(now, self._namer.from_command_line(line or ""), line, shell)
+        command.typed = line if -math.inf < self.shell_reported_at <= entered_at else None
+        step = self._shell_reported("start", now)
+        if step == "begin":
+            self.command, self.inner, self._current = command, None, None
             self.titles.forget(now)
-        elif step is Step.BEGIN_INNER:
+        elif step == "begin_inner":
             self.inner = command
-        return step is not Step.NONE
+        return step != "none"
 
-    def command_ended(self, exit_code: int | None, now: float) -> Ended | None:
+    def command_ended(self, exit_code: int | None, now: float) -> EndedCommand | None:
         if exit_code is not None or self.command:
             self.exit_code = exit_code
-        return self._back_at_prompt(Cue.END, exit_code, now)
+        return self._back_at_prompt("end", exit_code, now)
 
-    def prompt_shown(self, now: float) -> Ended | None:
-        if self.command and not (self._sighting and self._relays):
+    def prompt_shown(self, now: float) -> EndedCommand | None:
+        if self.command and not (self._current and self._relays):
             self.exit_code = None
-        return self._back_at_prompt(Cue.PROMPT, None, now)
+        return self._back_at_prompt("prompt", None, now)
 
     @property
     def _relays(self) -> bool:
         return bool(self.command and self.command.program and self.command.program.hosts_shell)
 
-    def _cue(self, seen: Sighting, entered_at: float, prompting: bool) -> Cue:
+    def _next_event(
+        self, seen: ForegroundSnapshot, entered_at: float, prompting: bool
+    ) -> ProbeEvent:
         if not seen.at_shell:
-            return Cue.PROGRAM_IN_FRONT
-        if not (self.promised and self.command):
-            entered = seen.shell_busy and self.left_line_editor and entered_at > self.shell_spoke_at
-            return Cue.SHELL_AT_WORK if entered else Cue.SHELL_IDLE
+            return "program_in_front"
+        if not (self.start_reported and self.command):
+            return "shell_at_work" if self._runs_line(seen, entered_at) else "shell_idle"
         # After `exec zsh`, in a nested shell, or once the hooks are gone, no end is reported.
         same_shell = seen.program == seen.shell and self.command.shell in (None, seen.program)
-        reading = prompting if seen.line_mode is None else not seen.line_mode
+        reading = seen.line_mode is False or prompting  # dash prompts in line mode
         if seen.shell_busy or (same_shell and not reading):
-            return Cue.SHELL_AT_WORK
-        patience = LOST_END if same_shell else LOST_SHELL
-        long = self.phase is Phase.DOUBTED and seen.report.asked_at >= self._phase_since + patience
-        return Cue.SHELL_LONG_IDLE if long else Cue.SHELL_IDLE
+            return "shell_at_work"
+        timeout = LOST_END_SECONDS if same_shell else LOST_SHELL_SECONDS
+        long = self.phase == "end_overdue" and seen.report.asked_at >= self._phase_since + timeout
+        return "shell_long_idle" if long else "shell_idle"
 
-    def _move(self, cue: Cue, at: float) -> Step:
-        phase, step = transition(self.phase, cue)
-        if phase is not self.phase:
+    def _runs_line(self, seen: ForegroundSnapshot, entered_at: float) -> bool:
+        """The shell in front runs a builtin, or is between two commands, and has not said so."""
+        prompt, reading = self.prompt, seen.report.reading
+        if not (self.command or entered_at > self.shell_reported_at):
+            return False
+        if seen.shell_busy and self.left_line_editor and not prompt.editing:
+            return True
+        if reading and reading.rules_out_prompt and reading.at >= seen.report.asked_at:
+            return bool(self.command or not prompt.editing)
+        if not prompt.awaited:
+            return False
+        if prompt.editing is False and seen.program == self._announcing:
+            return True
+        if reading and reading.at > prompt.awaited_since and reading.reader != "unknown":
+            return reading.rules_out_prompt
+        return seen.line_mode is not False or reading is not None
+
+    def _move(self, event: ShellEvent, at: float) -> CommandAction:
+        phase, step = phases.transition(self.phase, event)
+        if phase != self.phase:
             self.phase, self._phase_since = phase, at
         return step
 
-    def _shell_said(self, cue: Cue, now: float) -> Step:
-        self.shell_spoke_at = now
-        return self._move(RELAYED[cue] if self._sighting and self._relays else cue, now)
+    def _shell_reported(self, event: ReportEvent, now: float) -> CommandAction:
+        self.shell_reported_at = now
+        return self._move(phases.RELAYED[event] if self._current and self._relays else event, now)
 
-    def _back_at_prompt(self, cue: Cue, exit_code: int | None, now: float) -> Ended | None:
-        self._shell_said(cue, now)
+    def _back_at_prompt(
+        self, event: ReportEvent, exit_code: int | None, now: float
+    ) -> EndedCommand | None:
+        self._shell_reported(event, now)
         if not self.nested:
-            self._sighting = None
+            self._current = None
             return self._end(now, exit_code)
         inner, self.inner = self.inner, None
         self.titles.forget_agent()
@@ -236,7 +334,7 @@ class Foreground:
 
     def _end(
         self, at: float, exit_code: int | None, background: tuple[int, ...] = ()
-    ) -> Ended | None:
+    ) -> EndedCommand | None:
         command, self.command, self.inner = self.command, None, None
         self.titles.forget(at)
         return command.ended(at, exit_code, background) if command else None

@@ -12,6 +12,7 @@ from vaulterm.smart.programs.rules import (
     KINDS,
     AgentRule,
     ProgramRule,
+    PromptRule,
     Rule,
     WrapperRule,
     read_values,
@@ -31,6 +32,8 @@ class Catalog:
         self._rules = _rules(AgentRule, agents, "agents", defaults)
         self._default = self._rules.pop("default")
         self.agents: Mapping[str, str] = {key: r.name or key for key, r in self._rules.items()}
+        prompts = _values(PromptRule, programs, "prompts")
+        self.prompts = [PromptRule(key, **values) for key, values in prompts.items()]
         self.namer = Namer(
             list(_rules(ProgramRule, programs, "programs", {}).values()),
             list(_rules(WrapperRule, programs, "wrappers", {}).values()),
@@ -44,7 +47,7 @@ class Catalog:
         return cls(
             _read(
                 [_SMART / "programs/programs.toml", programs_file],
-                ("programs", "wrappers", "icons"),
+                ("programs", "wrappers", "prompts", "icons"),
             ),
             _read([_SMART / "agents/agents.toml", agents_file], ("agents",)),
         )
@@ -88,10 +91,11 @@ def _read(paths: list[Path | None], sections: tuple[str, ...]) -> _Documents:
 def _values(shape: type[Rule], documents: _Documents, section: str) -> dict[str, dict[str, Any]]:
     merged: dict[str, dict[str, Any]] = {}
     for path, document in documents:
+        built_in = path.is_relative_to(_SMART)
         for key, entry in document.get(section, {}).items():
             try:
                 # Moved to the end, so that the user's entry wins a command that two claim.
-                merged[key] = merged.pop(key, {}) | read_values(shape, entry)
+                merged[key] = merged.pop(key, {}) | read_values(shape, entry, built_in=built_in)
             except ValueError as error:
                 raise ValueError(f"{path}: [{section}.{key}] {error}") from None
     return merged

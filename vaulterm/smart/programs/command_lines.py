@@ -1,15 +1,16 @@
 """Read command lines: split them, and tell options from operands. Nothing is ever run."""
 
-import re
 import shlex
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
+from vaulterm.base.patterns import regex
+
 MAX_WORDS = 64
 MAX_LINE = 4096
 
-ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_DECORATION = re.compile(r"^\.(?=.+-wrapped_*$)|^-|-(?:un)?wrapped_*$|\.exe$")
+ASSIGNMENT = regex(r"[A-Za-z_]\w*=")
+_DECORATION = regex(r"^\.(?=.+-wrapped_*$)|^-|-(?:un)?wrapped_*$|\.exe$")
 _SEPARATORS = frozenset("();|&")
 
 

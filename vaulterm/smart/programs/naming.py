@@ -1,9 +1,12 @@
 """Name a program from its processes, its command line or its title."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.smart.events import Process
 from vaulterm.smart.programs.command_lines import (
@@ -14,35 +17,93 @@ from vaulterm.smart.programs.command_lines import (
     simple_commands,
     skip_options,
 )
+from vaulterm.smart.programs.families import family_tables
 from vaulterm.smart.programs.rules import AgentRule, ProgramRule, WrapperRule, matches
 
+_COMMAND_OPTIONS = ("--command", "--commands")
 MAX_NAME = 60
 MAX_PROCESSES = 256  # looked at in one pane; parents come first
 MAX_NESTING = 12  # wrappers around one command
-MAX_OPERAND_REACH = 8  # arguments in which a word shows that an agent's name is another program's\n
-_VERSION = re.compile(r"(?<=[a-z])-?[0-9][0-9.]*$|\.(?:basic|tiny|nox|gtk3?)$")
-_PACKAGE_VERSION = re.compile(r"(?<=.)@[^/]*$")
-_SCRIPT_SUFFIX = re.compile(r"(?:-cli)?\.[cm]?js$")
-_TOOL_PATH = re.compile(r"(?:^|/)(?:node_modules/.+|\.?s?bin/[^/.]+|bin/[^/]+\.[cm]?js)$")
-_LOGIN_SHELL = re.compile(r"-[a-z]\w+")
-_INLINE_CODE = re.compile(r"-[a-zA-Z]{0,3}[ce]|--eval")
-_MODULE = re.compile(r"-[a-zA-Z]{0,3}m")
+MAX_OPERAND_REACH = 8  # arguments in which a word may show that an agent's name is another's
+
+_VERSION = regex(r"(?<=[a-z])-?[0-9][0-9.]*$|\.(?:basic|tiny|nox|gtk3?)$")
+_PACKAGE_VERSION = regex(r"(?<=.)@[^/]*$")
+_SCRIPT_SUFFIX = regex(r"(?:-cli)?\.[cm]?js$")
+_TOOL_PATH = regex(r"(?:^|/)(?:node_modules/.+|\.?s?bin/[^/.]+|bin/[^/]+\.[cm]?js)$")
+_LOGIN_SHELL = regex(r"-[a-z]\w+")
+_INLINE_CODE = regex(r"-[a-zA-Z]{0,3}[ce]|--eval")
+_MODULE = regex(r"-[a-zA-Z]{0,3}m")
 _PREAMBLE = frozenset({"cd", "export", "source", ".", "set", "clear", "unset", "for", "ulimit"})
 _BUILTINS = frozenset({"echo", "printf", "read", "test", "[", "trap", "true", ":", "exit"})
 _KEYWORDS = frozenset({"!", "{", "do", "if", "then", "else", "while", "until"})
 
 
-@dataclass(frozen=True, slots=True)
-class Program:
+class ShellSyntax(NamedTuple):
+    """How a shell reads its own arguments. families.toml explains the fields."""
+
+    value_letters: str = ""
+    value_options: tuple[str, ...] = ()
+    attached_values: bool = False
+    attached_command: bool = False
+    stdin_option: bool = True
+
+
+class ShellWork(NamedTuple):
+    """With neither, the shell reads its commands from its input."""
+
+    command: str | None = None
+    script: tuple[str, ...] = ()  # and its arguments
+
+    @property
+    def reads_input(self) -> bool:
+        return self.command is None and not self.script
+
+
+def shell_work(shell: str, arguments: Sequence[str], also: Collection[str] = ()) -> ShellWork:
+    """`also` are further options that take a value, from a user's rule for this shell."""
+    shells = family_tables()["shells"]
+    syntax = ShellSyntax(**shells.get(shell, shells["sh"]))
+    words, flags = list(arguments), ""
+    while words and words[0].startswith(("-", "+")):
+        word = words.pop(0)
+        name, equals, value = word.partition("=")
+        if word in ("-", "--"):
+            break
+        if name in _COMMAND_OPTIONS:
+            return ShellWork(value if equals else "".join(words[:1]))
+        if word in syntax.value_options or word in also:
+            del words[:1]
+            continue
+        if word.startswith("--"):
+            continue
+        for index, letter in enumerate(word[1:], 2):
+            attached = word[index:] if syntax.attached_values else ""
+            if letter == "c" and syntax.attached_command and attached:
+                return ShellWork(attached)
+            if letter not in syntax.value_letters:
+                flags += letter
+            elif attached:
+                break
+            else:
+                del words[:1]
+    if "c" in flags:
+        return ShellWork("".join(words[:1]))
+    operands_are_parameters = "s" in flags and syntax.stdin_option
+    return ShellWork(script=() if operands_are_parameters else tuple(words))
+
+
+class Program(Struct, frozen=True):
     name: str
     kind: str
     icon: str
     agent: str | None = None
     pid: int | None = None
-    listed: bool = True
+    listed: bool = True  # the table knows it, and does not call it minor
     interactive: bool = False  # quiet means idle
     pager: bool = False
     hosts_shell: bool = False  # what it shows may come from a shell somewhere else
+    never_reads: bool = False
+    line_editor: bool = False  # a shell that leaves line mode at its prompt
     launcher: bool = False  # a wrapper or a shell: its child, if it has one, is the program
 
 
@@ -170,16 +231,15 @@ class Namer:
     def _shell(
         self, rule: ProgramRule, command: str, arguments: list[str], depth: int
     ) -> Program | None:
-        operands = skip_options(arguments, rule.value_options)
-        options = arguments[: len(arguments) - len(operands)]
-        if not operands:
+        work = shell_work(command, arguments, rule.value_options)
+        if work.reads_input:
             return replace(self._listed(rule, command), launcher=True)
-        if any(re.fullmatch(r"-[a-z]*c[a-z]*|--command", option) for option in options):
-            inner = self.from_command_line(operands[0], depth + 1)
+        if work.command is not None:
+            inner = self.from_command_line(work.command, depth + 1)
             if inner is None or inner.name in _BUILTINS:
                 inner = self._unlisted(command)
             return inner and replace(inner, launcher=True)
-        return self._from_words(operands, depth + 1)
+        return self._from_words(list(work.script), depth + 1)
 
     def _interpreted(self, rule: ProgramRule, arguments: list[str], depth: int) -> Program | None:
         name = rule.name or rule.key
@@ -213,7 +273,10 @@ class Namer:
             kind,
             rule.icon or self._icons[kind],
             interactive=rule.interactive or rule.pager or kind in ("editor", "database", "remote"),
+            listed=not rule.minor,
             pager=rule.pager,
+            never_reads=rule.never_reads,
+            line_editor=name in rule.line_editors,
             hosts_shell=rule.hosts_shell or kind == "remote",
         )
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args
 
 import msgspec
 
+from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 
 Pattern: TypeAlias = re.Pattern[str] | None
@@ -39,6 +40,9 @@ class ProgramRule(msgspec.Struct, frozen=True):
     pager: bool = False
     hosts_shell: bool = False
     interpreter: bool = False
+    minor: bool = False
+    never_reads: bool = False
+    line_editors: Words = ()
     subcommand: bool = False
     groups: Words = ()
     value_options: Words = ()
@@ -57,6 +61,15 @@ class WrapperRule(msgspec.Struct, frozen=True):
     operands: int = 0
 
 
+class PromptRule(msgspec.Struct, frozen=True):
+    """What one program's prompts mean, where their shape alone does not tell."""
+
+    key: str
+    yes_no: Pattern = None
+    debugger: Pattern = None
+    stopped: Pattern = None
+
+
 class AgentRule(msgspec.Struct, frozen=True):
     """How to recognise one agent, and to read its title, screen and messages."""
 
@@ -72,6 +85,7 @@ class AgentRule(msgspec.Struct, frozen=True):
     title_asking: Pattern = None
     title_resting: Pattern = None
     spins_at_start: bool = False
+    pauses_for_background: bool = False
     screen_working: Pattern = None
     screen_prompt: Pattern = None
     screen_retrying: Pattern = None
@@ -90,11 +104,14 @@ class AgentRule(msgspec.Struct, frozen=True):
     message_asking: Pattern = None
     message_reminder: Pattern = None
     message_failed: Pattern = None
+    first_prompt: Words = ()
     resume: Words = ()
+    resume_picker: Words = ()
+    picker_command: str = ""
     resume_last: Words = ()
 
 
-Rule = TypeVar("Rule", ProgramRule, WrapperRule, AgentRule)
+Rule = TypeVar("Rule", ProgramRule, WrapperRule, PromptRule, AgentRule)
 
 _WANTED: dict[object, str] = {
     bool: "true or false",
@@ -105,22 +122,25 @@ _WANTED: dict[object, str] = {
 _fields = cache(msgspec.structs.fields)
 
 
-def read_values(shape: type[Rule], entry: object) -> dict[str, Any]:
-    """An entry's values, ready for `shape`. ValueError says which key is wrong, and how."""
+def read_values(shape: type[Rule], entry: object, *, built_in: bool) -> dict[str, Any]:
+    """An entry's values, ready for `shape`. ValueError says which key is wrong, and how.
+
+    A user's patterns are compiled now, to find their errors, and `built_in` ones at first use.
+    """
     if not isinstance(entry, Mapping):
         raise ValueError("must be a table")
     types = {field.name: field.type for field in _fields(shape) if field.name != "key"}
     for name in entry.keys() - types.keys():
         raise ValueError(f"has an unknown key {name!r}; the keys are {', '.join(types)}")
-    return {name: _read(name, value, types[name]) for name, value in entry.items()}
+    return {name: _read(name, value, types[name], built_in) for name, value in entry.items()}
 
 
-def _read(name: str, value: object, kind: Any) -> object:
+def _read(name: str, value: object, kind: Any, built_in: bool) -> object:
     written = str if kind == Pattern else kind
     try:
         read = msgspec.convert(value, written)
         if kind == Pattern:
-            return re.compile(read) if read else None
+            return (regex(read) if built_in else re.compile(read)) if read else None
     except msgspec.ValidationError:
         wanted = _WANTED.get(written) or f"one of {', '.join(get_args(kind))}"
         raise ValueError(f"{name} must be {wanted}") from None

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from vaulterm.base.patterns import regex
+from vaulterm.base.width import text_width
 from vaulterm.smart.scan.urls import (
     FRESH_START,
     URL_CHARACTER,
@@ -24,22 +26,22 @@ _SLASH = ord("/")
 _SCHEME = rb"://(?:(?<=http://)|(?<=https://))"
 _DISTINGUISHING = rb"(?=([!-~\x1b]{0,24}))"
 # Cheap and generous: a local host, or the start of one cut short by a colour or a line's end.
-_LOCAL = re.compile(
+_LOCAL = regex(
     _SCHEME + rb"(?:localhost|127\.|0\.0\.0\.0|\[::|[\w.-]{1,200}+(?<=\.localhost)"
     rb"|(?:l[ocalhst]*+|[0-9.]*+|\[:?)[\r\x1b])" + _DISTINGUISHING
 )
-_WITH_PORT = re.compile(_SCHEME + rb"(?!localhost|127\.)[\w.-]{1,200}+:" + _DISTINGUISHING)
-_ANY = re.compile(_SCHEME + rb"(?=([!-~\x1b]{0,200}))")
-_STYLE = re.compile(rb"\x1b(?:\[[0-9;:]*+[mK]|\(B)")
-_CUT_SEQUENCE = re.compile(rb"\x1b(?:\[[0-9;:]*+|\()?\Z")
-_SEQUENCE = re.compile(rb"\x1b\[[0-?]*+[ -/]*+[@-~]")
-_CURSOR_BACK = re.compile(rb"\x1b(?:\[[0-9;]*+[HfAFdu]|[8M])")
-_WORD = re.compile(URL_CHARACTER.encode() + rb"*+")
-_FRESH_START = re.compile(FRESH_START.encode())
-_REQUEST = re.compile(rb"\b(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|[Rr]eferr?er)\b")
+_WITH_PORT = regex(_SCHEME + rb"(?!localhost|127\.)[\w.-]{1,200}+:" + _DISTINGUISHING)
+_ANY = regex(_SCHEME + rb"(?=([!-~\x1b]{0,200}))")
+_STYLE = regex(rb"\x1b(?:\[[0-9;:]*+[mK]|\(B)")
+_CUT_SEQUENCE = regex(rb"\x1b(?:\[[0-9;:]*+|\()?\Z")
+_SEQUENCE = regex(rb"\x1b\[[0-?]*+[ -/]*+[@-~]")
+_CURSOR_BACK = regex(rb"\x1b(?:\[[0-9;]*+[HfAFdu]|[8M])")
+_WORD = regex(URL_CHARACTER.encode() + rb"*+")
+_FRESH_START = regex(FRESH_START.encode())
+_REQUEST = regex(rb"\b(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|[Rr]eferr?er)\b")
 
 
-class Sighting(NamedTuple):
+class PrintedAddress(NamedTuple):
     address: Address
     repaint: bool = False  # drawn after the cursor moved back, rather than printed as new output
     in_request: bool = False  # on a line that logs a request
@@ -56,12 +58,12 @@ class AddressFinder:
         self._previous = b""
         self._previous_at = 0.0
 
-    def feed(self, text: bytes, now: float) -> list[Sighting]:
+    def feed(self, text: bytes, now: float) -> list[PrintedAddress]:
         """The addresses that `text` completes, oldest first."""
         data = self._tail + text
         resume = max(self._examined, len(data) - 256)  # a host's name may be cut short
         self.unfinished = None
-        sightings: list[Sighting] = []
+        sightings: list[PrintedAddress] = []
         if _SLASH in data and (first := data.find(b"://", self._examined)) >= 0:
             # A program that prints a sign-in then waits, so one can only be near the end.
             end = max(first, len(data) - 2 * MAX_ADDRESS)
@@ -77,12 +79,12 @@ class AddressFinder:
         self._previous, self._previous_at = text, now
         return sightings
 
-    def link(self, target: str, now: float) -> Sighting | None:
+    def link(self, target: str, now: float) -> PrintedAddress | None:
         """The target of an OSC 8 link that begins where the text so far ends."""
         address = parse_address(target) if len(target) <= MAX_ADDRESS else None
         line = self._tail.rpartition(b"\n")[2]
         repaint = b"\r" in line or self._cursor_moved_back(self._tail, len(self._tail), now)
-        return Sighting(address, repaint) if address else None
+        return PrintedAddress(address, repaint) if address else None
 
     def interrupt(self) -> None:
         """What comes next does not continue the text so far."""
@@ -90,9 +92,9 @@ class AddressFinder:
 
     def _examine(
         self, data: bytes, starts: list[int], resume: int, now: float
-    ) -> tuple[list[Sighting], int]:
+    ) -> tuple[list[PrintedAddress], int]:
         moved = self._cursor_moved_back(data, starts[-1], now)
-        sightings: list[Sighting] = []
+        sightings: list[PrintedAddress] = []
         for colon in starts:
             start = colon - (5 if data[colon - 1] == ord("s") else 4)
             line = data[max(0, start - _LINE_LOOKBACK) : start].rpartition(b"\n")[2]
@@ -103,14 +105,14 @@ class AddressFinder:
             resume = max(resume, colon + 1)
             if ended and (address := parse_address(word)):
                 in_request = bool(_REQUEST.search(_STYLE.sub(b"", line)))
-                sightings.append(Sighting(address, moved or b"\r" in line, in_request))
+                sightings.append(PrintedAddress(address, moved or b"\r" in line, in_request))
         return sightings, resume
 
     def _read_word(self, window: bytes, line: bytes) -> tuple[str, bool]:
         """The word that `window` begins with, and whether its end has been seen."""
         word = b""
         before = _SEQUENCE.sub(b"", line.rpartition(b"\r")[2]).decode(errors="replace")
-        column = len(before)
+        column = text_width(before)
         while True:
             row, newline, window = window.partition(b"\n")
             row = _CUT_SEQUENCE.sub(b"", _STYLE.sub(b"", row))

@@ -1,17 +1,18 @@
 """Split a pane's output into text and signals. Every byte of a flood passes through here."""
 
-import re
-
-from vaulterm.smart.scan.signals import PREFIXES, Bell, OscParser, Signal
+from vaulterm.base.patterns import regex
+from vaulterm.smart.scan.signals import PREFIXES, Bell, OscParser, OutputSignal
 
 MAX_SEQUENCE = 16_384  # bytes in one OSC sequence; a longer one is skipped to its end
 MAX_SIGNALS = 256  # signals taken from one read; past it, only the newest count
 
 _BEL, _ESC, _BRACKET = b"\a\x1b]"
 # As in a terminal, any ESC ends the sequence, and CAN or SUB cancels it.
-_OSC = re.compile(rb"\x1b\]([^\a\x1b\x18\x1a]*+)(\a|\x1b\\|\x1b?\Z|)")
+_OSC = regex(rb"\x1b\]([^\a\x1b\x18\x1a]*+)(\a|\x1b\\|\x1b?\Z|)")
 _SKIPPED = b"\x1b]-"  # stands in for the start of a sequence that grew too long
 _TITLES = (b"0;", b"2;")
+_TASK = regex(rb"7501;(?:[^:]*+:)*?id=([^:]*+)")
+_URGENT = regex(rb"state=(?:error|blocked)")
 _BELL = Bell()
 
 
@@ -22,7 +23,7 @@ class Scanner:
         self._parser = OscParser()
         self._unfinished = b""
 
-    def feed(self, data: bytes) -> list[bytes | Signal]:
+    def feed(self, data: bytes) -> list[bytes | OutputSignal]:
         """The signals in `data`, in order, between the runs of text that surround them."""
         if self._unfinished:
             data, self._unfinished = self._unfinished + data, b""
@@ -40,7 +41,7 @@ class Scanner:
 
     def _interleave(
         self, texts: list[bytes], bodies: list[bytes], terminators: list[bytes]
-    ) -> list[bytes | Signal]:
+    ) -> list[bytes | OutputSignal]:
         wanted = [
             index
             for index, body in enumerate(bodies)
@@ -52,8 +53,11 @@ class Scanner:
         if len(wanted) > MAX_SIGNALS:
             # The newest of each sort survives, so a flood of progress cannot hide a command's end.
             newest = {bodies[index][:5].partition(b";")[0]: index for index in wanted}
-            wanted = sorted({*newest.values(), *wanted[-MAX_SIGNALS:]})
-        items: list[bytes | Signal] = []
+            # So does the last word on each task, with failures and questions before the rest.
+            tasks = {task[1]: at for at in wanted if (task := _TASK.match(bodies[at]))}
+            ranked = sorted(tasks.values(), key=lambda at: (bool(_URGENT.search(bodies[at])), at))
+            wanted = sorted({*newest.values(), *ranked[-MAX_SIGNALS:], *wanted[-MAX_SIGNALS:]})
+        items: list[bytes | OutputSignal] = []
         start = 0
         for index in wanted:
             if signal := self._parser.parse(bodies[index], terminators[index]):
@@ -67,7 +71,7 @@ def _is_open(data: bytes, body: bytes, terminator: bytes) -> bool:
     return terminator in (b"", b"\x1b") and data.endswith(body + terminator)
 
 
-def _with_bell(text: bytes) -> list[bytes | Signal]:
+def _with_bell(text: bytes) -> list[bytes | OutputSignal]:
     """However many bells a run of text holds, they are one piece of news."""
     if _BEL in text:
         return [text, _BELL]

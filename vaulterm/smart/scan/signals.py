@@ -3,10 +3,12 @@
 import base64
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 from urllib.parse import unquote
 
+from msgspec import Struct
+
+from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.smart.status import Progress
 
@@ -14,79 +16,67 @@ MAX_PATH = 4096
 MAX_NOTIFICATION = 2048  # characters gathered from the parts of one OSC 99 notification
 
 
-@dataclass(frozen=True, slots=True)
-class Bell:
+class Bell(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Title:
+class Title(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Folder:
+class Folder(Struct, frozen=True):
     path: str
     host: str = ""  # its first label; empty if none was named
 
 
-@dataclass(frozen=True, slots=True)
-class LinkOpened:
+class LinkOpened(Struct, frozen=True):
     target: str  # a web address
 
 
-@dataclass(frozen=True, slots=True)
-class Notification:
+class ProgramNotification(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class ProgressSet:
+class ProgressSet(Struct, frozen=True):
     progress: Progress | None
 
 
-@dataclass(frozen=True, slots=True)
-class PromptShown:
+class PromptShown(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class ShellNamed:
+class ShellNamed(Struct, frozen=True):
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class CommandLine:
+class CommandLine(Struct, frozen=True):
     text: str  # not cleaned: it is split into words first
 
 
-@dataclass(frozen=True, slots=True)
-class CommandStarted:
+class CommandStarted(Struct, frozen=True):
     text: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class CommandEnded:
+class CommandEnded(Struct, frozen=True):
     exit_code: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class StatusQuery:
+class StatusQuery(Struct, frozen=True):
     terminator: bytes
 
 
-@dataclass(frozen=True, slots=True)
-class StatusReport:
+class StatusReport(Struct, frozen=True):
     state: str  # one of _REPORT_STATES
     id: str = ""  # empty for the program itself, else one of its tasks
     kind: str | None = None
     app: str | None = None
     message: str | None = None
+    percent: int | None = None
 
 
 ShellMark: TypeAlias = PromptShown | ShellNamed | CommandLine | CommandStarted | CommandEnded
-Announcement: TypeAlias = Title | Folder | LinkOpened | Notification | ProgressSet
-Signal: TypeAlias = Bell | Announcement | ShellMark | StatusQuery | StatusReport
+Announcement: TypeAlias = Title | Folder | LinkOpened | ProgramNotification | ProgressSet
+OutputSignal: TypeAlias = Bell | Announcement | ShellMark | StatusQuery | StatusReport
 
 _REPORT_STATES = frozenset({"idle", "working", "blocked", "done", "error", "clear"})
 _PROGRESS_STATES: dict[str, Literal["value", "error", "indeterminate", "paused"]] = {
@@ -95,8 +85,8 @@ _PROGRESS_STATES: dict[str, Literal["value", "error", "indeterminate", "paused"]
     "3": "indeterminate",
     "4": "paused",
 }
-_ESCAPED = re.compile(rb"\\(?:\\|x([0-9a-fA-F]{2}))")
-_NUMBER = re.compile(r"-?[0-9]{1,10}")
+_ESCAPED = regex(rb"\\(?:\\|x([0-9a-fA-F]{2}))")
+_NUMBER = regex(r"-?[0-9]{1,10}")
 
 
 class OscParser:
@@ -106,7 +96,7 @@ class OscParser:
         self._notification_id = ""
         self._notification: dict[str, str] = {}
 
-    def parse(self, body: bytes, terminator: bytes) -> Signal | None:
+    def parse(self, body: bytes, terminator: bytes) -> OutputSignal | None:
         number, _, rest = body.decode(errors="replace").partition(";")
         if number == "99":
             return self._kitty_notification(rest)
@@ -117,7 +107,7 @@ class OscParser:
         reader = _READERS.get(number)
         return reader(rest) if reader else None
 
-    def _kitty_notification(self, rest: str) -> Notification | None:
+    def _kitty_notification(self, rest: str) -> ProgramNotification | None:
         metadata, _, payload = rest.partition(";")
         fields = _pairs(metadata)
         part = fields.get("p", "title")
@@ -156,9 +146,9 @@ def _unescape(text: str) -> str:
     return data.decode(errors="replace")
 
 
-def _notification(title: str, body: str) -> Notification | None:
+def _notification(title: str, body: str) -> ProgramNotification | None:
     text = clean(body) or clean(title)
-    return Notification(text) if text else None
+    return ProgramNotification(text) if text else None
 
 
 def _folder(path: str, host: str = "") -> Folder | None:
@@ -175,7 +165,7 @@ def _folder_url(url: str) -> Folder | None:
     return _folder(path, host) if scheme == "kitty-shell-cwd" else None
 
 
-def _osc_9(rest: str) -> Signal | None:
+def _osc_9(rest: str) -> OutputSignal | None:
     first, _, arguments = rest.partition(";")
     if first == "4":
         return _progress(arguments)
@@ -197,7 +187,7 @@ def _progress(arguments: str) -> ProgressSet | None:
     return ProgressSet(Progress(state, max(0, min(100, percent))))
 
 
-def _shell_mark(rest: str) -> Signal | None:
+def _shell_mark(rest: str) -> OutputSignal | None:
     letter, *fields = rest.split(";")
     first = fields[0] if fields else ""
     match letter:
@@ -218,7 +208,7 @@ def _shell_mark(rest: str) -> Signal | None:
     return None
 
 
-def _osc_777(rest: str) -> Notification | None:
+def _osc_777(rest: str) -> ProgramNotification | None:
     command, _, text = rest.partition(";")
     title, _, body = text.partition(";")
     return _notification(title, body) if command == "notify" else None
@@ -233,12 +223,15 @@ def _status_report(rest: str) -> StatusReport | None:
     fields = _pairs(rest)
     if fields.get("state") not in _REPORT_STATES:
         return None
+    unfinished = fields["state"] in ("working", "blocked")
+    percent = _number(fields.get("progress", "")) if unfinished else None
     return StatusReport(
         fields["state"],
         clean(fields.get("id", ""), 128),
         clean(fields.get("kind", ""), 32) or None,
         clean(fields.get("app", ""), 32) or None,
         clean(_from_base64(fields.get("msg", ""))) or None,
+        percent if percent in range(101) else None,
     )
 
 
@@ -251,7 +244,7 @@ def _link(rest: str) -> LinkOpened | None:
     return LinkOpened(target) if target.startswith("http") else None
 
 
-_READERS: dict[str, Callable[[str], Signal | None]] = {
+_READERS: dict[str, Callable[[str], OutputSignal | None]] = {
     "0": _title,
     "2": _title,
     "7": _folder_url,

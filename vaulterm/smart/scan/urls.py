@@ -3,19 +3,20 @@
 import re
 from urllib.parse import unquote
 
+from vaulterm.base.patterns import regex
 from vaulterm.smart.status import Address
 
 URL_CHARACTER = r"[!#-;=?-\[\]_a-{}~]"
 # A row that begins so does not continue an address which happened to end at the right edge.
 FRESH_START = r"https?://|[A-Z][a-z]+[ :]"
 
-_URL = re.compile(
+_URL = regex(
     r"(https?)://([\w-]+(?:\.[\w-]+)*|\[[0-9a-fA-F:.]+\])"
     r"(?::(\d{1,5}))?(?:([/?#][!-\[\]-~]*)|[,;')\]}].*)?",
     re.ASCII,
 )
-_LOOPBACK = re.compile(r"(?:[\w-]+\.)*localhost|127(?:\.\d{1,3}){3}|0\.0\.0\.0|::1?")
-_CALLBACK_KEY = re.compile(r"redirect|callback|return|reply", re.IGNORECASE)
+_LOOPBACK = regex(r"(?:[\w-]+\.)*localhost|127(?:\.\d{1,3}){3}|0\.0\.0\.0|::1?")
+_CALLBACK_KEY = regex(r"redirect|callback|return|reply", re.IGNORECASE)
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 _MAX_NESTING = 2  # a login page may carry the real sign-in address in its own query
 

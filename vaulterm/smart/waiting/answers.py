@@ -3,23 +3,26 @@
 import re
 from collections.abc import Sequence
 
+from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
+from vaulterm.smart.programs.rules import PromptRule, matches
 from vaulterm.smart.status import Choice
 
 MAX_CHOICES = 60
 
 _ANSWER = r"\[?[\w?/]{1,12}\]?"
 _END = r"(?: ?[\[(][\w= ]{1,16}[\])])?[ ?:：>›]*$"  # perhaps with a default
-_BRACKETED = re.compile(rf"[\[(]({_ANSWER}(?:(?: ?[/,|] ?| or ){_ANSWER}){{1,15}})[\])]{_END}")
-_BARE = re.compile(rf"(?i)(?:^|\s)(y(?:es)?/no?|\w(?:/\w){{1,9}}(?=>)){_END}")
-_SEPARATOR = re.compile(r" ?(?:,|\||(?<!,)/) ?| or ")
-_INITIAL = re.compile(r"[\[(](\w)[\])](\w[\w -]*?)(?=,| ?/| or | *[\[(]|[ ?:>]*$)")
-_IMPLIED = re.compile(r"^(?:rm|cp|mv|ln): .*\?$|\? \(y\)$")
-_NUMBERED = re.compile(r"[\s*+]*[\[(]?([0-9]{1,2})(?:[\]).:] *| {2,})(\S.*)")
+_BRACKETED = regex(rf"[\[(]({_ANSWER}(?:(?: ?[/,|] ?| or ){_ANSWER}){{1,15}})[\])]{_END}")
+_BARE = regex(rf"(?i)(?:^|\s)(y(?:es)?/no?|\w(?:/\w){{1,9}}(?=>)){_END}")
+_SEPARATOR = regex(r" ?(?:,|\||(?<!,)/) ?| or ")
+_INITIAL = regex(r"[\[(](\w)[\])](\w[\w -]*?)(?=,| ?/| or | *[\[(]|[ ?:>]*$)")
+_NUMBERED = regex(r"[\s*+]*[\[(]?([0-9]{1,2})(?:[\]).:] *| {2,})(\S.*)")
+_NAMED_DEFAULT = regex(r"(?i)[\[(](?:default[=: ]+)?(\w+)[\])][ ?:：>›]*$")
+_SLASHED = regex(r"\w+(?: ?/ ?\w+)+")
 _LABELS = {"y": "Yes", "yes": "Yes", "n": "No", "no": "No"}
 
 
-def spelled_out(line: str) -> tuple[Choice, ...]:
+def spelled_out(line: str, rules: Sequence[PromptRule]) -> tuple[Choice, ...]:
     """From `[Y/n]`, `(yes/no/[fingerprint])`, `[y,n,q,a]` or `[y]es, [n]o, [A]ll`."""
     initials = _INITIAL.findall(line)
     if len(initials) >= 2:
@@ -29,7 +32,7 @@ def spelled_out(line: str) -> tuple[Choice, ...]:
         # A long word in brackets stands for what the user would type.
         words = [word.strip("[]") for word in words if not re.fullmatch(r"\[\w{4,}\]", word)]
     else:
-        words = ["y", "n"] if _IMPLIED.search(line) else []
+        words = ["y", "n"] if any(matches(rule.yes_no, line) for rule in rules) else []
     # `(3/10)` counts, and `[src/main]` is a path.
     lowered = {word.lower() for word in words}
     short = all(len(word) <= 3 for word in words) or {"yes", "no"} <= lowered
@@ -38,6 +41,19 @@ def spelled_out(line: str) -> tuple[Choice, ...]:
     capital_is_default = len(lowered) == len(words)
     keys = [word.lower() if capital_is_default and word in "YN" else word for word in words]
     return tuple(Choice(_LABELS.get(key, key), key.encode()) for key in keys if key)
+
+
+def default_choice(line: str, choices: Sequence[Choice]) -> int:
+    """Which one Enter would pick: the one under the pointer, the one that `line` names, or No."""
+    if any(choice.ticked is not None for choice in choices):
+        return 0
+    words = re.findall(r"\w+", "".join(_SLASHED.findall(line)[-1:]))
+    keys = [choice.keys.decode(errors="replace").removesuffix("\r").lower() for choice in choices]
+    offered = {word.lower() for word in words} <= set(keys)  # not a path
+    capitals = [word for word in words if offered and word[0].isupper()]
+    named = [*_NAMED_DEFAULT.findall(line), *capitals * (len(capitals) == 1)]
+    wanted = ("", *map(str.lower, named), "n", "no")
+    return next((keys.index(each) for each in wanted if each in keys), 0)
 
 
 def numbered(rows: Sequence[str]) -> tuple[Choice, ...]:

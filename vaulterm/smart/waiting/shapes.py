@@ -1,17 +1,23 @@
-"""What the place where a program has come to rest looks like."""
+"""What a prompt looks like, and whether two differ only by a countdown."""
 
 from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
+from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.smart.status import Choice
 
 MAX_PROMPT = 500
 CONTEXT_ROWS = 3
+MAX_STEP = 10.0  # seconds that a countdown may fall between two readings of the screen
+
+_NUMBER = regex(r" *([0-9]{1,9}(?::[0-5][0-9]){0,2}(?:\.[0-9])?)")
+_UNIT = regex(r"(?i) ?(?:s\b|se[ckg]|с\b|сек|秒|초)")
+_PLURAL = regex(r"(?i)(?<=second)s\b|(?<=sec)s\b")
 
 
-class Form(Enum):
+class PromptForm(Enum):
     TEXT = auto()  # anything else
     HINT = auto()  # `Press q to stop`, as a program at work would say
     OPEN = auto()  # words, a space, and the cursor
@@ -24,8 +30,8 @@ class Form(Enum):
     DEBUGGER = auto()  # the same, below the place where a program was stopped
 
 
-class Shape(NamedTuple):
-    form: Form
+class PromptShape(NamedTuple):
+    form: PromptForm
     text: str = ""
     context: tuple[str, ...] = ()  # nearby rows, which tell it from another with the same words
     choices: tuple[Choice, ...] = ()  # those of a typed line lack their Enter
@@ -38,3 +44,34 @@ class Shape(NamedTuple):
 
 def context_of(rows: Iterable[str]) -> tuple[str, ...]:
     return tuple(filter(None, map(clean, rows)))[-CONTEXT_ROWS:]
+
+
+def counts_down(old: PromptShape, new: PromptShape) -> bool:
+    """The two are the same prompt, apart from a time that has fallen by a few seconds."""
+    if old._replace(text=new.text, context=new.context) != new:
+        return False
+    before, after = _parts(old), _parts(new)
+    if before[::2] != after[::2]:
+        return False
+    changed = [i for i in range(1, len(after), 2) if before[i] != after[i]]
+    return bool(changed) and all(
+        _is_time(*after[i - 1 : i + 2]) and 0 < _seconds(before[i]) - _seconds(after[i]) <= MAX_STEP
+        for i in changed
+    )
+
+
+def _parts(shape: PromptShape) -> list[str]:
+    """Its words and its numbers, in turn."""
+    return _NUMBER.split(_PLURAL.sub("", "\n".join((*shape.context, shape.text))))
+
+
+def _is_time(before: str, number: str, after: str) -> bool:
+    """As in `9s`, `0:09`, `in 9` and `(9)`, or a number that follows the whole question."""
+    bracketed = before.endswith(("(", "[")) and after.startswith((")", "]"))
+    trails = before.rstrip(" :").endswith(("?", "]")) and not any(map(str.isalpha, after))
+    named = ":" in number or before.lower().endswith(" in") or _UNIT.match(after)
+    return bool(bracketed or trails or named)
+
+
+def _seconds(number: str) -> float:
+    return sum(float(part) * 60.0**place for place, part in enumerate(reversed(number.split(":"))))

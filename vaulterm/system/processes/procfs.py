@@ -32,6 +32,11 @@ def sleeping_place(pid: int) -> str:
     return _read(f"/proc/{pid}/wchan")
 
 
+def run_time(pid: int) -> str:
+    """The scheduler's counters, which change whenever the process runs at all."""
+    return _read(f"/proc/{pid}/schedstat")
+
+
 def socket_count() -> str:
     """Changes when a TCP socket opens or closes."""
     tcp = _read("/proc/net/sockstat").partition("TCP:")[2].split()

@@ -37,6 +37,25 @@ def listening(pids: Iterable[int] | None = None) -> list[tuple[int, str, int]]:
     ]
 
 
+def nearest_tty() -> str | None:
+    """This process's terminal, or else that of its nearest ancestor which has one."""
+    with contextlib.suppress(psutil.Error):
+        process: psutil.Process | None = psutil.Process()
+        while process:
+            if tty := process.terminal():
+                return tty
+            process = process.parent()
+    return None
+
+
+def ancestors_variables() -> list[dict[str, str]]:
+    """The variables that each of this process's ancestors was started with, nearest first."""
+    with contextlib.suppress(psutil.Error):
+        pids = [each.pid for each in psutil.Process().parents()]
+        return list(_each(pids, lambda process: process.environ()).values())
+    return []
+
+
 def _each(pids: Iterable[int], read: Callable[[psutil.Process], T]) -> dict[int, T]:
     found = {}
     for pid in pids:

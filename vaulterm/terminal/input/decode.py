@@ -1,43 +1,89 @@
 """The outer terminal's bytes to input events, and to the answers that we asked it for."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import lru_cache
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from vaulterm.terminal.emulator import Rgb
 from vaulterm.terminal.input import key_codes as codes
-from vaulterm.terminal.input.events import Focus, InputEvent, Mouse, MouseAction, Paste
-from vaulterm.terminal.input.key_sequences import character_key, csi_key, ss3_key, unknown_key
+from vaulterm.terminal.input.events import (
+    Focus,
+    InputEvent,
+    Key,
+    KeyEvent,
+    Mouse,
+    MouseAction,
+    Paste,
+)
 
 MAX_PASTE_BYTES = 64 * 1024 * 1024
 MAX_SEQUENCE_BYTES = 4096
 
 # Seconds of silence after which what is held back is taken as it stands.
-ESCAPE_PATIENCE = 0.01
-SEQUENCE_PATIENCE = 0.5
-PASTE_END_PATIENCE = 0.03
-PASTE_PATIENCE = 5.0
+ESCAPE_TIMEOUT = 0.01
+SEQUENCE_TIMEOUT = 0.5
+PASTE_END_TIMEOUT = 0.03
+PASTE_TIMEOUT = 5.0
 # More than this after a paste's end marker, with no pause, was not typed.
 TYPED_AFTER_PASTE_BYTES = 256
+CACHED_KEYS = 1024
+
+_BY_LETTER = {letter: name for name, letter in codes.LETTER_KEYS.items()}
+_BY_KEYPAD_LETTER = {letter: name for name, letter in codes.APPLICATION_KEYPAD.items()}
+_BY_TILDE = (
+    {number: name for name, number in codes.TILDE_KEYS.items()}
+    | {1: "home", 7: "home", 4: "end", 8: "end", 57427: "begin"}
+    | {11: "f1", 12: "f2", 13: "f3", 14: "f4"}
+)
+_BY_CODE = {code: name for name, code in (codes.CONTROL_KEYS | codes.KITTY_KEYS).items()}
+_BY_KEYPAD_CODE = {code: name for name, code in codes.KITTY_KEYPAD.items()}
+_RXVT_MODIFIERS = {"$": codes.SHIFT, "^": codes.CTRL, "@": codes.CTRL | codes.SHIFT}
+_EVENTS: dict[int, KeyEvent] = {2: "repeat", 3: "release"}
+_PARAMETERS = re.compile(r"[0-9;:]*")
 
 
-@dataclass(frozen=True, slots=True)
-class ColourAnswer:
+class ColourAnswer(Struct, frozen=True):
     slot: str | int  # "foreground", "background" or a palette index
     colour: Rgb
 
 
-@dataclass(frozen=True, slots=True)
-class AttributesAnswer:
-    """Every terminal answers this query, so it marks the end of the answers."""
+class AttributesAnswer(Struct, frozen=True):
+    """The answer to the device attributes query. Every terminal sends it, after the others."""
 
 
-@dataclass(frozen=True, slots=True)
-class NotificationClick:
+class GraphicsAnswer(Struct, frozen=True):
+    """The terminal has the kitty graphics protocol."""
+
+
+class CellSizeAnswer(Struct, frozen=True):
+    pixels: tuple[int, int]  # width and height
+    of_all: bool  # of all cells together
+
+
+class NameAnswer(Struct, frozen=True):
+    name: str  # of the terminal, with its version
+
+
+class ThemeChange(Struct, frozen=True):
+    """The terminal's colours are no longer those that it gave."""
+
+
+class NotificationClick(Struct, frozen=True):
     identifier: str
 
 
-Answer: TypeAlias = ColourAnswer | AttributesAnswer | NotificationClick
+Answer: TypeAlias = (
+    ColourAnswer
+    | AttributesAnswer
+    | GraphicsAnswer
+    | CellSizeAnswer
+    | NameAnswer
+    | ThemeChange
+    | NotificationClick
+)
 Decoded: TypeAlias = InputEvent | Answer
 
 _CHARACTER = rb"[\x00-\x1a\x1c-\x7f]|[\xc2-\xdf]%b|[\xe0-\xef]%b{2}|[\xf0-\xf4]%b{3}" % (
@@ -64,31 +110,34 @@ _SGR_MOUSE = re.compile(r"<(\d+);(-?\d+);(-?\d+)([Mm])")
 _COLOUR = re.compile(
     r"\](10|11|4;\d{1,3});rgba?:([0-9a-f]{1,4})/([0-9a-f]{1,4})/([0-9a-f]{1,4})", re.I | re.ASCII
 )
+_CELL_SIZE = re.compile(r"([46]);(\d+);(\d+)t")
 _NOTIFICATION = re.compile(r"\]99;([^;]*);")
 _BUTTONS = {code: name for name, code in codes.MOUSE_BUTTONS.items()}
 
 
 class Decoder:
-    """Feed it each read. While `patience` is not None, call `flush` after that much silence."""
+    """Turns reads into events. After `timeout` seconds of silence, if it is set, call `flush`."""
 
     def __init__(self) -> None:
         self._held = b""
         self._paste: _OpenPaste | None = None
 
     @property
-    def patience(self) -> float | None:
+    def timeout(self) -> float | None:
         if self._paste:
-            return self._paste.patience
+            return self._paste.timeout
         if not self._held:
             return None
         # Escape, or Alt and a character that also opens a sequence.
         could_be_a_key = len(self._held) <= 2 and self._held.isascii()
-        return ESCAPE_PATIENCE if could_be_a_key else SEQUENCE_PATIENCE
+        return ESCAPE_TIMEOUT if could_be_a_key else SEQUENCE_TIMEOUT
 
     def feed(self, data: bytes) -> list[Decoded]:
         if self._paste:
             self._paste.add(data)
             return []
+        if len(data) == 1 and not self._held and 0x20 <= data[0] < 0x7F:  # ordinary typing
+            return [character_key(chr(data[0]), False)]
         return self._decode(self._held + data, more_may_come=True)
 
     def flush(self) -> list[Decoded]:
@@ -128,7 +177,7 @@ class Decoder:
 
 
 class _OpenPaste:
-    """A paste ends at the last end marker before a pause.
+    """A paste that is still arriving. It ends at the last end marker before a pause.
 
     Some terminals, tmux among them, pass on a marker that is part of the pasted text. Stopping at
     the first one would run the rest as typed commands.
@@ -140,11 +189,11 @@ class _OpenPaste:
         self._too_large = False
 
     @property
-    def patience(self) -> float:
+    def timeout(self) -> float:
         if self._end < 0 or self._data.find(codes.PASTE_START, self._end) >= 0:
-            return PASTE_PATIENCE
+            return PASTE_TIMEOUT
         typed = len(self._data) - self._end <= TYPED_AFTER_PASTE_BYTES
-        return PASTE_END_PATIENCE if typed else SEQUENCE_PATIENCE
+        return PASTE_END_TIMEOUT if typed else SEQUENCE_TIMEOUT
 
     def add(self, data: bytes) -> None:
         searched = max(len(self._data) - len(codes.PASTE_END), 0)
@@ -157,7 +206,7 @@ class _OpenPaste:
 
     def finish(self) -> tuple[Paste, bytes]:
         """The paste, and what came after it."""
-        end = len(self._data) if self.patience == PASTE_PATIENCE else self._end
+        end = len(self._data) if self.timeout == PASTE_TIMEOUT else self._end
         too_large = self._too_large or end > MAX_PASTE_BYTES
         paste = Paste(b"", too_large) if too_large else Paste(bytes(self._data[:end]))
         return paste, bytes(self._data[end + len(codes.PASTE_END) :])
@@ -179,6 +228,10 @@ def _sequence(match: re.Match[bytes]) -> Decoded | None:
         return Focus(body == "I")
     if body[0] == "?" and body[-1] == "c":
         return AttributesAnswer()
+    if body in ("?997;1n", "?997;2n"):
+        return ThemeChange()
+    if cell := _CELL_SIZE.fullmatch(body):
+        return CellSizeAnswer((int(cell[3]), int(cell[2])), of_all=cell[1] == "4")
     return csi_key(body[:-1], body[-1])
 
 
@@ -205,8 +258,117 @@ def _answer(body: str) -> Answer | None:
         )
         named = {"10": "foreground", "11": "background"}.get(colour[1])
         return ColourAnswer(named or int(colour[1][2:]), (red, green, blue))
+    if body.startswith("P>|"):
+        return NameAnswer(body[3:])
+    if body.startswith("_G") and body.endswith(";OK"):
+        return GraphicsAnswer()
     if notification := _NOTIFICATION.match(body):
         fields = dict(field.partition("=")[::2] for field in notification[1].split(":"))
         if "i" in fields and "p" not in fields:  # with p= it reports closing, or support
             return NotificationClick(fields["i"])
     return None
+
+
+def unknown_key(raw: bytes) -> Key:
+    return Key("unknown", raw=raw)
+
+
+@lru_cache(CACHED_KEYS)
+def character_key(character: str, alt: bool = False) -> Key:
+    code = ord(character)
+    if 0xE000 <= code < 0xF900:  # typed as text, kitty's key numbers are ordinary characters
+        return _key(character, codes.ALT * alt)
+    if 0x80 <= code < 0xA0:
+        return unknown_key(("\x1b" * alt + character).encode())
+    return _coded_key(code, codes.ALT * alt)
+
+
+def ss3_key(modifiers: str, letter: str) -> Key:
+    held = max(int(modifiers.rpartition(";")[2] or 1) - 1, 0)
+    if letter in _BY_LETTER:
+        return _key(_BY_LETTER[letter], held)
+    if letter in _BY_KEYPAD_LETTER:
+        return replace(_key(_BY_KEYPAD_LETTER[letter], held), keypad=True)
+    if letter in "abcd":  # rxvt
+        return _key(_BY_LETTER[letter.upper()], codes.CTRL)
+    return unknown_key(f"\x1bO{modifiers}{letter}".encode())
+
+
+@lru_cache(CACHED_KEYS)
+def csi_key(parameters: str, final: str) -> Key | None:
+    """The key of a CSI sequence. None if it is no key, such as an answer to another program."""
+    if parameters == "[" and final in "ABCDE":  # the Linux console
+        return Key(f"f{'ABCDE'.index(final) + 1}")
+    if not _PARAMETERS.fullmatch(parameters):
+        return None
+    fields = [[int(n or 0) for n in field.split(":")] for field in f"{parameters};;".split(";")]
+    (number, *alternates), (modifiers, *event), third = fields[:3]
+    held = max(modifiers - 1, 0)
+    if final == "u":
+        key = _kitty_key(number, alternates, held, "".join(map(_printable, third)))
+    elif final == "~" and number == 27 and third[0]:
+        key = _coded_key(third[0], held)
+    elif final == "~" and number in (200, 201):
+        return None
+    elif final == "~" or final in _RXVT_MODIFIERS:
+        if number not in _BY_TILDE:
+            return unknown_key(f"\x1b[{parameters}{final}".encode())
+        key = _key(_BY_TILDE[number], held | _RXVT_MODIFIERS.get(final, 0))
+    elif final == "Z":
+        key = _key("tab", held | codes.SHIFT)
+    elif final in _BY_LETTER and number <= 1:
+        key = _key(_BY_LETTER[final], held)
+    elif final in "abcd" and not parameters:  # rxvt
+        key = _key(_BY_LETTER[final.upper()], codes.SHIFT)
+    else:
+        return None
+    if event and event[0] in _EVENTS:
+        key = replace(key, event=_EVENTS[event[0]], text=key.text if event[0] == 2 else "")
+    return key
+
+
+def _kitty_key(code: int, alternates: list[int], held: int, text: str) -> Key:
+    if code == 0:  # text from an input method, with no key behind it
+        return Key("unknown", text=text)
+    shifted, base = (_printable(other) for other in [*alternates, 0, 0][:2])
+    key = _coded_key(code, held)
+    typed = shifted if key.text and key.shift and shifted else key.text
+    return replace(key, shifted=shifted or key.shifted, base=base, text=text or typed)
+
+
+def _coded_key(code: int, held: int) -> Key:
+    if code in _BY_CODE:
+        return _key(_BY_CODE[code], held)
+    if code in _BY_KEYPAD_CODE:
+        return replace(_key(_BY_KEYPAD_CODE[code], held), keypad=True)
+    if code == 8 and held & ~codes.ALT:  # xterm's Backspace, where it sends BS
+        return _key("backspace", held)
+    if code < 32:
+        return _key(chr(code + 64).lower() if code else "space", held | codes.CTRL)
+    character = _printable(code)
+    if not character:
+        return Key("unknown")
+    lower = character.lower()
+    if lower != character and lower.upper() == character and len(lower) == 1:
+        return replace(_key(lower, held | codes.SHIFT), shifted=character)
+    return _key(character, held)
+
+
+def _key(name: str, held: int) -> Key:
+    key = Key(
+        name,
+        ctrl=bool(held & codes.CTRL),
+        alt=bool(held & codes.ALT),
+        shift=bool(held & codes.SHIFT),
+        meta=bool(held & (codes.SUPER | codes.HYPER | codes.META)),
+        caps_lock=bool(held & codes.CAPS_LOCK),
+        num_lock=bool(held & codes.NUM_LOCK),
+    )
+    if key.ctrl or key.alt or key.meta:
+        return key
+    return replace(key, text=key.character.swapcase() if key.caps_lock else key.character)
+
+
+def _printable(code: int) -> str:
+    is_text = 32 <= code < 127 or 160 <= code < 0xD800 or 0xE000 <= code <= 0x10FFFF
+    return chr(code) if is_text else ""

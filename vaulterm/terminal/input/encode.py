@@ -23,12 +23,18 @@ def encode_key(key: Key, modes: Modes) -> bytes:
         return key.raw
     if key.event == "release" and not modes.kitty_flags & codes.EVENT_TYPES:
         return b""
-    return (_kitty(key, modes) if modes.kitty_flags else _legacy(key, modes)).encode()
+    if key.text == key.name and not (modes.kitty_flags or key.keypad or _modifier_bits(key)):
+        return key.text.encode()  # ordinary typing
+    if key.types_with_option and not modes.kitty_flags & codes.ALL_KEYS:
+        return b"" if key.event == "release" else key.text.encode()
+    if key.ctrl and not (key.base and modes.kitty_flags & codes.ALTERNATE_KEYS):
+        key = key.latin  # or a Russian Ctrl-C would interrupt nothing
+    return (_encode_kitty(key, modes) if modes.kitty_flags else _encode_legacy(key, modes)).encode()
 
 
 def encode_mouse(mouse: Mouse, modes: Modes) -> bytes:
-    """Coordinates count from the pane's corner. Empty when the program does not want the event."""
-    if not _wants(mouse, modes):
+    """A mouse report, counted from the pane's corner. Empty if the program does not want it."""
+    if not _wants_mouse(mouse, modes):
         return b""
     released = mouse.action == "release"
     button = "none" if released and modes.mouse_format != "sgr" else mouse.button
@@ -67,7 +73,7 @@ def encode_focus(focused: bool, modes: Modes) -> bytes:
     return b"\x1b[I" if focused else b"\x1b[O"
 
 
-def _wants(mouse: Mouse, modes: Modes) -> bool:
+def _wants_mouse(mouse: Mouse, modes: Modes) -> bool:
     if modes.mouse == "off" or mouse.button not in codes.MOUSE_BUTTONS:
         return False
     if modes.mouse == "x10":
@@ -77,20 +83,16 @@ def _wants(mouse: Mouse, modes: Modes) -> bool:
     return mouse.action == "press" or not mouse.button.startswith("wheel")
 
 
-def _held(key: Key) -> int:
-    return (
-        codes.SHIFT * key.shift
-        + codes.ALT * key.alt
-        + codes.CTRL * key.ctrl
-        + codes.SUPER * key.meta
-    )
+def _modifier_bits(key: Key) -> int:
+    held = codes.SHIFT * key.shift + codes.ALT * key.alt + codes.CTRL * key.ctrl
+    return held + codes.SUPER * key.meta
 
 
-def _legacy(key: Key, modes: Modes) -> str:
+def _encode_legacy(key: Key, modes: Modes) -> str:
     if key.name in _HIGH_FUNCTION_KEYS:
         name, ctrl = _HIGH_FUNCTION_KEYS[key.name]
         key = replace(key, name=name, ctrl=key.ctrl or ctrl, shift=key.shift or not ctrl)
-    name, held = key.name, _held(key)
+    name, held = key.name, _modifier_bits(key)
     if name in codes.LETTER_KEYS:
         letter = codes.LETTER_KEYS[name]
         if held:
@@ -109,10 +111,10 @@ def _legacy(key: Key, modes: Modes) -> str:
         return f"\x1b[27;{held + 1};{ord(character)}~"
     if key.meta:
         return ""  # a shortcut that cannot be spelt must not type its letter
-    return "\x1b" * key.alt + _typed(key, character, modes)
+    return "\x1b" * key.alt + _legacy_text(key, character, modes)
 
 
-def _typed(key: Key, character: str, modes: Modes) -> str:
+def _legacy_text(key: Key, character: str, modes: Modes) -> str:
     if key.name == "enter":
         return "\r\n" if modes.newline else "\r"
     if key.name == "tab" and key.shift:
@@ -123,7 +125,7 @@ def _typed(key: Key, character: str, modes: Modes) -> str:
 
 
 def _with_ctrl(key: Key) -> str:
-    character = key.character if key.character.isascii() else key.base
+    character = key.character
     if len(character) == 1 and ("@" <= character <= "_" or "a" <= character <= "z"):
         return chr(ord(character) & 0x1F)
     return _CONTROL_OF.get(character, "")
@@ -131,7 +133,7 @@ def _with_ctrl(key: Key) -> str:
 
 def _is_other_key(key: Key, level: int) -> bool:
     """Whether xterm's modifyOtherKeys spells this key out at that level."""
-    held = _held(key)
+    held = _modifier_bits(key)
     if not level or not held:
         return False
     if held == codes.SHIFT:
@@ -143,11 +145,12 @@ def _is_other_key(key: Key, level: int) -> bool:
     return key.ctrl and key.name != "backspace" and not _with_ctrl(key)
 
 
-def _kitty(key: Key, modes: Modes) -> str:
+def _encode_kitty(key: Key, modes: Modes) -> str:
     flags = modes.kitty_flags
     event = _EVENT_SUFFIX[key.event] if flags & codes.EVENT_TYPES else ""
-    held = _held(key)
-    text = "" if held & ~codes.SHIFT else key.text or key.character
+    held = _modifier_bits(key)
+    types = key.types_with_option or not held & ~codes.SHIFT
+    text = (key.text or key.character) if types else ""
     if not flags & codes.ALL_KEYS:
         if key.is_modifier:
             return ""
@@ -157,7 +160,7 @@ def _kitty(key: Key, modes: Modes) -> str:
         if not held and not key.keypad and key.name in ("enter", "tab", "backspace"):
             return "" if key.event == "release" else chr(codes.CONTROL_KEYS[key.name])
         if not flags & codes.DISAMBIGUATE and not event:
-            return _legacy(key, modes)
+            return _encode_legacy(key, modes)
     number, final = _kitty_number(key)
     if not number and not text:
         return ""

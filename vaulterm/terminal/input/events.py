@@ -1,18 +1,26 @@
 """What the user did, independent of how a terminal spells it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, TypeAlias
 
+from msgspec import Struct
+
+from vaulterm.base.patterns import regex
 from vaulterm.terminal.input.key_codes import KEY_NAMES, MODIFIER_KEYS
+from vaulterm.terminal.input.layouts import US_KEY_OF, US_SHIFTED
 
 KeyEvent: TypeAlias = Literal["press", "repeat", "release"]
 MouseAction: TypeAlias = Literal["press", "release", "move"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Key:
-    """A key with its modifiers, however the terminal encoded it."""
+    """A key with its modifiers, however the terminal encoded it.
+
+    The decoder reuses its keys, so each cached property is worked out once.
+    """
 
     name: str  # a character, unshifted where known, or one of KEY_NAMES, or "unknown"
     ctrl: bool = False
@@ -28,12 +36,12 @@ class Key:
     num_lock: bool = False
     raw: bytes = field(default=b"", repr=False)  # the bytes of an "unknown" key
 
-    @property
+    @cached_property
     def is_modifier(self) -> bool:
         """Whether it is Shift, Ctrl or their like alone, which some panes ask to hear of."""
         return self.name in MODIFIER_KEYS
 
-    @property
+    @cached_property
     def character(self) -> str:
         """The character on the key, after Shift; empty for keys such as Enter."""
         if self.name == "space":
@@ -46,21 +54,54 @@ class Key:
             return self.shifted or _upper(self.name)
         return self.name
 
-    @property
+    @cached_property
+    def types_with_option(self) -> bool:
+        """Whether Alt is macOS's Option key making a character, such as the @ of a German Mac."""
+        return self.alt and bool(self.text) and not (self.ctrl or self.meta)
+
+    @cached_property
     def chord(self) -> str:
         """The one spelling of this key: "c", "C", "?", "ctrl+]", "ctrl+shift+a", "shift+tab"."""
+        if self.ctrl and self.latin.name != self.name:
+            return self.latin.chord
         name, shift = self.name, self.shift
         if len(name) == 1:
-            if self.ctrl and self.base and not name.isascii():
-                name = self.base
-            elif not (name.isalpha() and (self.ctrl or self.alt or self.meta)):
+            if self.types_with_option:
+                return self.character
+            if not (name.isalpha() and (self.ctrl or self.alt or self.meta)):
                 name, shift = self.character, False
         held = {"ctrl": self.ctrl, "alt": self.alt, "shift": shift, "meta": self.meta}
         return "".join(f"{modifier}+" for modifier, down in held.items() if down) + name
 
+    @cached_property
+    def on_us_layout(self) -> "Key":
+        """The key that the same press is on a US keyboard, as far as that can be told."""
+        name = self.base or US_KEY_OF.get(self.name)
+        if not name or self.types_with_option:
+            return self
+        us = replace(self, name=name, base="", text="", shifted=US_SHIFTED.get(name, ""))
+        return replace(us, text=us.character) if self.text else us
 
-@dataclass(frozen=True, slots=True)
-class Mouse:
+    @cached_property
+    def latin(self) -> "Key":
+        """The key itself if its character is ASCII, else the US key in its place."""
+        return self if self.name.isascii() else self.on_us_layout
+
+    @cached_property
+    def shortcuts(self) -> tuple[str, ...]:
+        """The chords that it stands for when no prefix came before, the likeliest first.
+
+        A Latin letter is only itself: on Dvorak, Ctrl-X lies where Ctrl-B does on a US keyboard.
+        So is any key that types.
+        """
+        if not (self.ctrl or self.alt or self.meta) or (
+            self.name.isascii() and self.name.isalpha()
+        ):
+            return (self.chord,)
+        return self.chord, self.on_us_layout.chord
+
+
+class Mouse(Struct, frozen=True):
     action: MouseAction
     button: str  # one of key_codes.MOUSE_BUTTONS
     x: int
@@ -70,14 +111,12 @@ class Mouse:
     shift: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Paste:
+class Paste(Struct, frozen=True):
     data: bytes
     too_large: bool = False  # it passed the decoder's limit and was dropped whole
 
 
-@dataclass(frozen=True, slots=True)
-class Focus:
+class Focus(Struct, frozen=True):
     focused: bool
 
 
@@ -101,11 +140,15 @@ _OTHER_NAMES = {
     "plus": "+",
     "minus": "-",
 }
-_MODIFIER_PREFIX = re.compile(r"([A-Za-z]+)\s*[+-]\s*(?=\S)")
+_MODIFIER_PREFIX = regex(r"([A-Za-z]+)\s*[+-]\s*(?=\S)")
 
 
 def parse_chord(text: str) -> str:
     """The canonical chord for a key as people write it: "Ctrl-]", "C-a", "Shift+Enter"."""
+    return parse_key(text).chord
+
+
+def parse_key(text: str) -> Key:
     rest = "space" if text == " " else text.strip()
     held = set()
     while (prefix := _MODIFIER_PREFIX.match(rest)) and prefix[1].lower() in _MODIFIER_WORDS:
@@ -120,7 +163,7 @@ def parse_chord(text: str) -> str:
             raise ValueError(f"{text!r} is not a key. Write it like x, ctrl+], alt+left or f5.")
     if "shift" in held and len(name) == 1 and not name.isalpha():
         raise ValueError(f"{text!r} depends on the keyboard. Write the character that it types.")
-    return Key(name, "ctrl" in held, "alt" in held, "shift" in held, "meta" in held).chord
+    return Key(name, "ctrl" in held, "alt" in held, "shift" in held, "meta" in held)
 
 
 def _upper(character: str) -> str:

@@ -1,21 +1,21 @@
 """What the bytes of one key would do to a line of text."""
 
-import re
 import unicodedata
 from typing import Literal, NamedTuple, TypeAlias
 
+from vaulterm.base.patterns import regex
 from vaulterm.terminal.rows.cells import text_width
 
-Effect: TypeAlias = Literal["insert", "backspace", "left", "right", "unknown"]
+KeyEffect: TypeAlias = Literal["insert", "backspace", "left", "right", "unknown"]
 
 MAX_KEPT_BYTES = 4096  # of a paste, which is only searched for text that might be echoed
 # With the kitty protocol, an arrow also reports Caps Lock, Num Lock and repeating.
-_ARROW = re.compile(r"\x1b(?:O|\[(?:1;(?:1|65|129|193)(?::[12])?)?)([CD])")
-_ENTER = re.compile(r"[\r\n]|\x1b\[13[;u]")
+_ARROW = regex(r"\x1b(?:O|\[(?:1;(?:1|65|129|193)(?::[12])?)?)([CD])")
+_ENTER = regex(r"[\r\n]|\x1b\[13[;u]")
 
 
 class Keystroke(NamedTuple):
-    effect: Effect
+    effect: KeyEffect
     text: str
     sent_at: float
 
@@ -29,7 +29,7 @@ def keystroke(data: bytes, now: float, *, by_user: bool = True) -> Keystroke:
     return Keystroke(_effect(text) if by_user else "unknown", text, now)
 
 
-def _effect(text: str) -> Effect:
+def _effect(text: str) -> KeyEffect:
     if len(text) == 1 and text.isprintable():
         joins = unicodedata.category(text)[0] == "M" or not text_width(text)
         return "unknown" if joins else "insert"

@@ -1,13 +1,12 @@
 """The row that holds the caret, and what a line editor would make of it after a key."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from wcwidth import iter_graphemes
-
+from vaulterm.base.patterns import regex
+from vaulterm.base.width import iter_graphemes
 from vaulterm.terminal.emulator import Cursor, Row
 from vaulterm.terminal.prediction.keystrokes import Keystroke
 from vaulterm.terminal.rows.cells import LINK, RESET, row_width, split_row, text_width
@@ -17,11 +16,11 @@ BORDERS = frozenset("│┃║▌▐")
 # Cells before the edge in which nothing is guessed. An input box wraps sooner than a shell does.
 SHELL_MARGIN, BOX_MARGIN = 1, 4
 
-_BEYOND_ASCII = re.compile(r"([\x00-\x7f]?[^\x00-\x7f]+)")
+_BEYOND_ASCII = regex(r"([\x00-\x7f]?[^\x00-\x7f]+)")
 # The engines spell a pen in one order: flags, underline, foreground, background.
-_INVERSE = re.compile(r"(\x1b\[0(?:;[1235])*);7(?=[;m])")
-_PAINTED_CARET = re.compile(_INVERSE.pattern + r"[0-9;:]*m[^\x1b](?:\x1b|$)")
-_GREY = re.compile(
+_INVERSE = regex(r"(\x1b\[0(?:;[1235])*);7(?=[;m])")
+_PAINTED_CARET = regex(_INVERSE.pattern + r"[0-9;:]*m[^\x1b](?:\x1b|$)")
+_GREY = regex(
     r"\x1b\[0(?:;1)?(?:;2|(?:;3)?;(?:90|38;5;(?:59|102|23[5-9]|24\d)|38;2;(\d\d|1[0-6]\d);\1;\1))[;m]"
 )
 

@@ -10,11 +10,13 @@ from collections import deque
 from vaulterm.terminal.prediction.keystrokes import Keystroke
 from vaulterm.terminal.prediction.line import InputLine, read_line
 from vaulterm.terminal.prediction.places import (
-    Screen,
-    asks_for_secret,
+    ScreenFacts,
     behind_prompt,
+    continues,
     in_line_editor,
     is_prompt,
+    may_be_new_field,
+    may_take_secret,
 )
 from vaulterm.terminal.rows.cells import RESET, text_width
 
@@ -27,15 +29,15 @@ MASKS = frozenset("*•●·#xX. ")  # a password prompt may print these for any
 
 
 class Predictor:
-    """Tell it each key and each finished screen, and keep `round_trip` up to date."""
+    """Predicts the caret's line. Give it each key and finished screen, and the `round_trip`."""
 
     def __init__(self) -> None:
         self.round_trip = 0.0
         self._keys: list[Keystroke] = []  # sent, and not yet seen to take effect
-        self._screen: Screen | None = None
+        self._screen: ScreenFacts | None = None
         self._line: InputLine | None = None  # on that screen
         # The line before each key and after the last that can be guessed. Empty until an echo.
-        self._course: list[InputLine] = []
+        self._predicted: list[InputLine] = []
         # What has appeared at the caret, screen by screen, while looking for that echo.
         self._appeared: deque[str] = deque(maxlen=MAX_PIECES)
         self._prompt = ""  # the part of the line that is not known to be input
@@ -46,20 +48,20 @@ class Predictor:
 
     @property
     def deadline(self) -> float | None:
-        """When the present guess lapses, unless the screen changes first."""
-        return self._keys[0].sent_at + self._patience if len(self._course) > 1 else None
+        """When the present guess expires, unless the screen changes first."""
+        return self._keys[0].sent_at + self._echo_timeout if len(self._predicted) > 1 else None
 
     def typed(self, key: Keystroke) -> None:
         if key.submits:
             self._note_submission(key.sent_at)
-        self._forgive_cancelled(key.sent_at)
+        self._drop_cancelled_keys(key.sent_at)
         if len(self._keys) == MAX_KEYS:
-            self._keys, self._course = self._keys[1:], []
+            self._keys, self._predicted = self._keys[1:], []
         self._keys.append(key)
-        if len(self._course) == len(self._keys):
-            self._extend_course()
+        if len(self._predicted) == len(self._keys):
+            self._extend_prediction()
 
-    def see(self, screen: Screen, now: float) -> None:
+    def see(self, screen: ScreenFacts, now: float) -> None:
         earlier, self._screen = self._screen, screen
         if earlier and earlier[:3] == screen[:3]:
             return
@@ -67,7 +69,7 @@ class Predictor:
         if line == before:
             return
         self._line = line
-        if line and (arrived := self._explanations(line)):
+        if line and (arrived := self._possible_arrivals(line)):
             self._follow(line, arrived[0])
         elif line and before and line.x > before.x and line.before.startswith(before.before):
             self._appeared.append(line.before[len(before.before) :])
@@ -79,42 +81,46 @@ class Predictor:
     def guess(self, now: float) -> InputLine | None:
         """The caret's line as it will be, or None to show the screen as it is."""
         deadline = self.deadline
-        if deadline is None or now >= deadline or self._course[0] is not self._line:
+        if deadline is None or now >= deadline or self._predicted[0] is not self._line:
             return None
-        return None if self._screen and self._screen.foreground.hides_input else self._course[-1]
+        # A label, or the probe's word on what runs, may come after the first echo.
+        secret = self._screen and may_take_secret(self._screen, self._predicted[0], self._prompt)
+        return None if secret else self._predicted[-1]
 
     @property
-    def _patience(self) -> float:
+    def _echo_timeout(self) -> float:
         return self.round_trip * LATEST_ECHO + PROGRAM_SECONDS
 
-    def _explanations(self, line: InputLine) -> list[int]:
+    def _possible_arrivals(self, line: InputLine) -> list[int]:
         """How many keys may have arrived. The first will do: equal lines lead to equal guesses."""
         before = line.before
-        alike = [n for n, it in enumerate(self._course) if it.x == line.x and it.before == before]
-        return [n for n in alike if self._course[n].behind == line.behind] or alike
+        alike = [
+            n for n, it in enumerate(self._predicted) if it.x == line.x and it.before == before
+        ]
+        return [n for n in alike if self._predicted[n].behind == line.behind] or alike
 
     def _follow(self, line: InputLine, arrived: int) -> None:
         del self._keys[:arrived]
-        self._course = [line]
+        self._predicted = [line]
         self._appeared.clear()
-        self._extend_course()
+        self._extend_prediction()
 
-    def _extend_course(self) -> None:
-        course = self._course
-        for key in self._keys[len(course) - 1 :]:
-            if (line := course[-1].after(key, self._start, self._pen)) is None:
+    def _extend_prediction(self) -> None:
+        lines = self._predicted
+        for key in self._keys[len(lines) - 1 :]:
+            if (line := lines[-1].after(key, self._start, self._pen)) is None:
                 break
-            course.append(line)
-        if len(course) == 1 and self._keys and self._keys[0].effect == "unknown":
-            self._course = []
+            lines.append(line)
+        if len(lines) == 1 and self._keys and self._keys[0].effect == "unknown":
+            self._predicted = []
 
-    def _forgive_cancelled(self, now: float) -> None:
+    def _drop_cancelled_keys(self, now: float) -> None:
         """A letter and its Backspace may arrive together, and leave nothing to see."""
         deadline, line = self.deadline, self._line
-        if deadline is not None and now >= deadline and line is self._course[0]:
-            self._follow(line, self._explanations(line)[-1])
+        if deadline is not None and now >= deadline and line is self._predicted[0]:
+            self._follow(line, self._possible_arrivals(line)[-1])
 
-    def _look_for_echo(self, screen: Screen, line: InputLine, now: float) -> None:
+    def _look_for_echo(self, screen: ScreenFacts, line: InputLine, now: float) -> None:
         # The first pieces may be the prompt, or a completion.
         pieces = list(self._appeared)
         echoes = ("".join(pieces[first:]) for first in range(len(pieces)))
@@ -124,13 +130,16 @@ class Predictor:
             return
         typed = self._typed_before(line, arrived)
         prompt = line.before.removesuffix(typed)
-        known = bool(self._prompt.strip()) and prompt.startswith(self._prompt)
+        known = continues(prompt, self._prompt)
         weak_sign = not self._submitted_ahead and (
             is_prompt(screen, prompt) or (known and is_prompt(screen, self._prompt))
         )
-        if asks_for_secret(prompt) or not (weak_sign or in_line_editor(screen, line)):
+        trusted = weak_sign or in_line_editor(screen, line, prompt)
+        if not trusted or may_take_secret(screen, line, prompt):
             return
         if not known:
+            if may_be_new_field(screen, prompt):
+                return
             self._prompt, self._start = prompt, line.x - text_width(typed)
         self._pen = line.pens[line.x - 1]
         self._follow(line, arrived)
@@ -158,6 +167,10 @@ class Predictor:
     def _note_submission(self, now: float) -> None:
         """A shell prints its prompt before it runs a line that was typed ahead, too."""
         screen, line, last = self._screen, self._line, self._submitted_at
-        awaited = screen and line and (behind_prompt(screen, line) or in_line_editor(screen, line))
-        self._submitted_ahead = not awaited or (last is not None and now - last < self._patience)
+        awaited = False
+        if screen and line:
+            awaited = behind_prompt(screen, line) or in_line_editor(screen, line, line.before)
+        self._submitted_ahead = not awaited or (
+            last is not None and now - last < self._echo_timeout
+        )
         self._submitted_at = now

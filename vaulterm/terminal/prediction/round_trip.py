@@ -1,4 +1,4 @@
-"""How far away the server is, from traffic that there would be anyway."""
+"""Estimating the round trip to the server, from traffic that there would be anyway."""
 
 from collections import deque
 
@@ -8,7 +8,7 @@ PAUSE_SECONDS = 0.3
 
 
 class RoundTrip:
-    """Echoes give the figure. The probe's answers cap it, since a slow program is no slow link."""
+    """The time that echoes take, capped by the probe's, since a slow program is no slow link."""
 
     def __init__(self, first: float) -> None:
         self.seconds = first

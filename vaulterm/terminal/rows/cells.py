@@ -1,39 +1,41 @@
-"""Measuring and cutting rows. A cell holds one grapheme cluster, as in terminal mode 2027."""
+"""Styling, measuring and cutting rows. A cell holds one grapheme cluster, as in mode 2027."""
 
+import functools
 import re
 from itertools import accumulate
+from typing import NamedTuple, TypeAlias
+from urllib.parse import quote_from_bytes
 
-from wcwidth import iter_graphemes, wcswidth
-
-from vaulterm.terminal.emulator import Row
+from vaulterm.base.width import iter_graphemes
+from vaulterm.base.width import text_width as text_width
+from vaulterm.terminal.emulator import Rgb, Row
 
 RESET = "\x1b[0m"
 LINK = "\x1b]8;"
 LINK_END = "\x1b]8;;\x1b\\"
+PLACEHOLDER = "\U0010eeee"  # stands for one cell of a picture
 
 _SEQUENCE = re.compile(r"(\x1b(?:\[[0-9;:]*m|\]8;[^\x00-\x1f]*(?:\x1b\\|\x07)))")
 _RESETS = (RESET, "\x1b[m", "\x1b[0;")
 _LINK_ENDS = (";\x1b\\", ";\x07")
 
+MAX_LINK_BYTES = 2000
+MAX_CLUSTER = 32  # code points shown in one cell
+
+_URI = re.compile(rb"[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x1f\x7f]*")
+_PRINTABLE = bytes(range(0x21, 0x7F))
+_FLAG_CODES = ("1", "2", "3", "5", "7", "8", "9", "53")
+
+Ink: TypeAlias = int | Rgb | None  # a palette index, a true colour, or the default
+
 
 def split_row(row: Row) -> list[str]:
-    """Text at the even places, SGR and link sequences at the odd ones."""
+    """Split a row: text at the even places, SGR and link sequences at the odd ones."""
     return _SEQUENCE.split(row)
 
 
 def plain(row: Row) -> str:
     return "".join(split_row(row)[::2]) if "\x1b" in row else row
-
-
-def text_width(text: str) -> int:
-    """The cells that text without sequences takes."""
-    if text.isascii():
-        return len(text)
-    width = wcswidth(text)
-    # wcswidth gives up at a control character, and skips whatever follows a joiner.
-    if width < 0 or "\u200d" in text:
-        return sum(max(0, wcswidth(cluster)) for cluster in iter_graphemes(text))
-    return width
 
 
 def row_width(row: Row) -> int:
@@ -114,3 +116,50 @@ def _cut(text: str, start: int, stop: int) -> str:
         if column >= stop:
             break
     return "".join(kept)
+
+
+class Pen(NamedTuple):
+    bold: bool = False
+    faint: bool = False
+    italic: bool = False
+    blink: bool = False
+    inverse: bool = False
+    invisible: bool = False
+    strikethrough: bool = False
+    overline: bool = False
+    underline: int = 0  # 1 to 5: single, double, curly, dotted, dashed
+    foreground: Ink = None
+    background: Ink = None
+    underline_colour: Ink = None
+
+
+def pen_sgr(pen: Pen) -> str:
+    """The sequence that selects this pen, whichever was in use."""
+    codes = ["0", *(code for code, on in zip(_FLAG_CODES, pen, strict=False) if on)]
+    if pen.underline:
+        codes.append("4" if pen.underline == 1 else f"4:{pen.underline}")
+    for base, ink in ((30, pen.foreground), (40, pen.background), (50, pen.underline_colour)):
+        if isinstance(ink, tuple):
+            codes.append(f"{base + 8};2;{ink[0]};{ink[1]};{ink[2]}")
+        elif ink is None:
+            continue
+        elif ink >= 16 or base == 50:
+            codes.append(f"{base + 8};5;{ink}")
+        else:
+            codes.append(str(base + ink if ink < 8 else base + 52 + ink))
+    return f"\x1b[{';'.join(codes)}m"
+
+
+def open_link(uri: bytes) -> str:
+    """The sequence that starts a link, or "" for an address that is not fit to pass on."""
+    return _open_link(uri) if len(uri) <= MAX_LINK_BYTES else ""
+
+
+@functools.lru_cache(maxsize=256)
+def _open_link(uri: bytes) -> str:
+    return f"\x1b]8;;{quote_from_bytes(uri, _PRINTABLE)}\x1b\\" if _URI.fullmatch(uri) else ""
+
+
+def fit_row(row: Row, columns: int) -> Row:
+    """Clip a row to the screen, since a two-cell cluster may be measured as wider when painted."""
+    return clip(row, 0, columns) if row_width(row) > columns else row

@@ -1,12 +1,15 @@
-"""A stretch of scrollback as one string, with wrapped lines joined, and the cells behind it."""
+"""Scrollback as text with wrapped lines joined: as one string, or in pieces of bounded size."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from itertools import accumulate
 
-from wcwidth import iter_graphemes
-
-from vaulterm.terminal.emulator import Emulator, Point
+from vaulterm.base.width import iter_graphemes
+from vaulterm.terminal.emulator import CellRange, Emulator, Point
 from vaulterm.terminal.rows.cells import text_width
+
+PIECE_CELLS = 40_000
+MAX_PIECE_ROWS = 300
 
 
 class LogicalLines:
@@ -52,3 +55,56 @@ class LogicalLines:
                 break
             column += text_width(cluster)
         return Point(self._first + number, column)
+
+
+def pieces_backwards(
+    emulator: Emulator, span: CellRange, lines: int | None = None
+) -> Iterator[str]:
+    """What `text_between` gives, or its last `lines`, from the newest piece to the oldest."""
+    start, end = span
+    rows = max(1, min(PIECE_CELLS // emulator.size[0], MAX_PIECE_ROWS))
+    following = ""  # the first character of what has been given
+    for last in range(end.line, start.line - 1, -rows):
+        first = max(start, Point(last - rows + 1, 0))
+        if last == end.line:
+            text = emulator.text_between(first, end)
+        else:
+            text = _text_to_end_of_row(emulator, first, last)
+        if following in ("", "\n"):
+            text = text.rstrip(" " if following else " \n")
+        following = text[:1] or following
+        if lines is not None:
+            if (breaks := text.count("\n")) >= lines:
+                yield text.split("\n", breaks - lines + 1)[-1]
+                return
+            lines -= breaks
+        yield text
+
+
+def _text_to_end_of_row(emulator: Emulator, first: Point, last: int) -> str:
+    """With its line ends and, if the row wraps, its spaces, both of which `text_between` drops."""
+    rows = emulator.text_at(last, 1)
+    if rows[0].strip(" ") and not emulator.is_wrapped(last) and first.line < last:
+        return emulator.text_between(first, Point(last, emulator.size[0] - 1)) + "\n"
+    # The rows after the last whole line with text are joined here.
+    rows = emulator.text_at(first.line, last - first.line + 1)
+    tail: list[str] = []
+    for line, row in reversed(list(enumerate(rows, first.line))):
+        wrapped = emulator.is_wrapped(line)
+        if row.strip(" ") and not wrapped and line > first.line:
+            tail.append(_text_to_end_of_row(emulator, first, line))
+            break
+        start = max(first, Point(line, 0))
+        if start.column:
+            row = row[LogicalLines(emulator, line, line + 1).index_of(start) :]
+        tail.append(_to_edge(emulator, start, row) if wrapped else row + "\n")
+    *whole, rest = "".join(reversed(tail)).split("\n")
+    return "\n".join([*(line.rstrip(" ") for line in whole), rest])
+
+
+def _to_edge(emulator: Emulator, start: Point, row: str) -> str:
+    """A wrapped row, with the cells at its end that a tab skipped."""
+    missing, below = emulator.size[0] - start.column - text_width(row), Point(start.line + 1, 0)
+    if missing > 0 and (next_character := emulator.text_between(below, below)):
+        return emulator.text_between(start, below).removesuffix(next_character)
+    return row + " " * missing

@@ -1,15 +1,15 @@
 """Colour schemes: those that ship, and the user's own."""
 
-import re
 import tomllib
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
+from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.terminal.emulator import Colours, Rgb
 
@@ -17,11 +17,10 @@ MAX_FILE_BYTES = 1024 * 1024
 MAX_NAME_LENGTH = 60
 
 _BUILT_IN = Path(__file__).with_name("schemes.toml")
-_HEX_COLOUR = re.compile(r"#?([0-9a-fA-F]{6}|[0-9a-fA-F]{3})")
+_HEX_COLOUR = regex(r"#?([0-9a-fA-F]{6}|[0-9a-fA-F]{3})")
 
 
-@dataclass(frozen=True, slots=True)
-class Scheme:
+class Scheme(Struct, frozen=True):
     name: str
     colours: Colours | None  # None leaves the outer terminal's own
     origin: str

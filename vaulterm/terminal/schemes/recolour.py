@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
+from vaulterm.base.patterns import regex
 from vaulterm.terminal.emulator import Colours, Rgb
 from vaulterm.terminal.rows.cells import LINK, LINK_END, RESET
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
@@ -18,12 +19,12 @@ MAX_LINK_LENGTH = 2083
 _FOREGROUND, _BACKGROUND, _UNDERLINE = 38, 48, 58
 _CUBE_LEVELS = (0, 95, 135, 175, 215, 255)
 _NEAREST_LEVEL = [min(range(6), key=lambda n: abs(_CUBE_LEVELS[n] - value)) for value in range(256)]
-_ONLY_TRUE_COLOUR = re.compile(r"\x1b\[0(?:;[34]8;2;\d+;\d+;\d+){1,2}m")
+_ONLY_TRUE_COLOUR = regex(r"\x1b\[0(?:;[34]8;2;\d+;\d+;\d+){1,2}m")
 # Other kinds of address can start a program on this computer.
-_SAFE_LINK = re.compile(r"(?:https?|ftp|file)://|mailto:", re.IGNORECASE)
-_LINK_ID = re.compile(r"id=[\w.-]{1,100}", re.ASCII)
+_SAFE_LINK = regex(r"(?:https?|ftp|file)://|mailto:", re.IGNORECASE)
+_LINK_ID = regex(r"id=[\w.-]{1,100}", re.ASCII)
 _PRINTABLE_ASCII = "".join(map(chr, range(33, 127)))
-_MODERN_TERMINALS = re.compile(r"kitty|ghostty|wezterm|foot|alacritty|contour|iterm|vscode|tmux")
+_MODERN_TERMINALS = regex(r"kitty|ghostty|wezterm|foot|alacritty|contour|iterm|vscode|tmux")
 
 
 class Depth(NamedTuple):
@@ -126,10 +127,10 @@ class Recolouring(dict[str, str]):
         return ";".join(map(str, (target, *numbers)))
 
 
-def palette_colour(index: int) -> Rgb:
-    """The usual value of one of the 256 indexed colours."""
+def palette_colour(index: int, colours: Colours = DEFAULT_COLOURS) -> Rgb:
+    """One of the 256 indexed colours: the 16 of `colours`, then the standard cube and greys."""
     if index < 16:
-        return DEFAULT_COLOURS.ansi[index]
+        return colours.ansi[index]
     if index >= 232:
         grey = 8 + 10 * (index - 232)
         return grey, grey, grey

@@ -2,37 +2,136 @@
 
 import asyncio
 import contextlib
+import errno
 import posixpath
-import secrets
-import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from vaulterm.transport.files.disk import File
-from vaulterm.transport.files.pacing import Pacer
-from vaulterm.transport.files.plan import Plan, Step, each_at_once
+from vaulterm.base.tasks import TaskOwner
+from vaulterm.transport.files.contents import (
+    SMALLEST_WINDOW,
+    TransferWindow,
+    copy_contents,
+    holds,
+    is_recent,
+    is_unchanged,
+)
+from vaulterm.transport.files.disk import (
+    Changed,
+    Checksum,
+    Disk,
+    File,
+    FileInfo,
+    Replacement,
+    shown,
+    temporary_name,
+)
+from vaulterm.transport.files.plan import TransferPlan, TransferStep, each_at_once
+from vaulterm.transport.files.removal import remove_seen
 
-MAX_GROWTH = 64 * 1024 * 1024  # past a file's stated size, while it is copied
+ATTEMPTS = 3  # at a source that changes while it is copied
 NAMING_SECONDS = 2.0
-TAIL_CHUNK = 64 * 1024
 # For the progress bar, a file counts as this many bytes more than it has.
 FILE_WEIGHT = 4096
 
 
-class Copier:
-    """Its counts stay true after a failure or a cancellation, to say what arrived."""
+class Leftovers:
+    """A transfer's temporary files. A draft goes only if it is not the one whole copy there."""
 
-    def __init__(self, plan: Plan, on_progress: Callable[[], None] = lambda: None) -> None:
+    def __init__(self) -> None:
+        self.drafts: set[str] = set()  # temporary files that nothing depends on
+        self.partial: set[str] = set()  # unfinished files that have their real name
+        self.replacements: list[Replacement] = []  # those that have not ended cleanly
+        self.renames: dict[str, str] = {}  # drafts whose renaming got no answer, and to what
+        self.arrived = 0  # files that turned out to have taken their name
+        self._warnings: list[str] = []
+
+    def __bool__(self) -> bool:
+        return bool(self.drafts or self.partial or self.replacements)
+
+    @property
+    def warnings(self) -> list[str]:
+        """A sentence for each file that is not known to be whole, with where a whole one is."""
+        unknown = [each.warning for each in self.replacements if each.warning]
+        cut = [f"{shown(path)} is incomplete." for path in sorted(self.partial)]
+        return [*self._warnings, *unknown, *cut]
+
+    async def clear(self, disk: Disk) -> None:
+        async def count_rename(draft: str) -> None:
+            with contextlib.suppress(OSError):
+                left, named = await asyncio.gather(disk.look(draft), disk.look(self.renames[draft]))
+                self.arrived += bool(named and not left)
+                del self.renames[draft]
+
+        await each_at_once(count_rename, list(self.renames))
+        await each_at_once(lambda each: self._settle(disk, each), list(self.replacements))
+        await each_at_once(lambda path: self.remove(disk, path), [*self.drafts, *self.partial])
+
+    async def finish(self, disk: Disk, job: Replacement) -> None:
+        """Clean up after a replacement that has ended, since the next file may need the room."""
+        if not job.warning:
+            await self._settle(disk, job)
+            await each_at_once(lambda path: self.remove(disk, path), job.temporary_files, 2)
+
+    async def remove(self, disk: Disk, path: str) -> None:
+        with contextlib.suppress(OSError):
+            with contextlib.suppress(FileNotFoundError):
+                await disk.remove(path)
+            self.drafts.discard(path)
+            self.partial.discard(path)
+
+    async def _settle(self, disk: Disk, job: Replacement) -> None:
+        """Finds out what became of a replacement whose last answers never came."""
+        try:
+            if job.warning and not job.conflict:
+                if await is_unchanged(disk, job.path, job.old, job.old_contents):
+                    job.warning = ""
+                elif await holds(disk, job.path, job.new_contents):
+                    job.warning = await _check_backup(disk, job)
+                    self.arrived += 1
+        except OSError:
+            pass  # the warning stands
+        self.replacements.remove(job)
+        if job.warning:
+            self._warnings.append(job.warning)
+        else:
+            self.drafts |= job.temporary_files
+
+
+async def _check_backup(disk: Disk, job: Replacement) -> str:
+    """A warning, if what was replaced is not what the person agreed to replace."""
+    backup, same = await asyncio.gather(
+        disk.look(job.backup),
+        holds(disk, job.backup, job.old_contents) if job.old_contents else asyncio.sleep(0, True),
+    )
+    if backup is None or (same and backup.size == job.old.size):
+        return ""
+    return f"{shown(job.path)} changed as it was replaced. That version is in {shown(job.backup)}."
+
+
+class _RenameRefused(Exception):
+    """The target takes files but does not rename them."""
+
+
+class Copier:
+    """Copies a plan's files. Its counts stay true after a failure or a cancellation."""
+
+    def __init__(self, plan: TransferPlan, on_progress: Callable[[], None] = lambda: None) -> None:
         self.plan = plan
-        self.files_done = 0
         self.bytes_done = 0
         self.bytes_in_all = sum(step.entry.size for step in plan.files)
-        self.drafts_left: list[str] = []  # unfinished files that could not be removed
+        self.leftovers = Leftovers()
+        self.conflicts: list[str] = []  # targets that someone else changed or made meanwhile
+        self._named = 0
+        self._renames = True
         self._on_progress = on_progress
-        self._pacer = Pacer()
-        self._drafts: set[str] = set()
-        self._naming: set[asyncio.Task[None]] = set()
-        self._unmade: set[str] = set()
+        self._window = TransferWindow()
+        self._naming = TaskOwner(on_error=None)
+        self._failed_targets: set[str] = set()
+
+    @property
+    def files_done(self) -> int:
+        return self._named + self.leftovers.arrived
 
     @property
     def share(self) -> float:
@@ -40,41 +139,76 @@ class Copier:
         return min(1.0, (self.bytes_done + FILE_WEIGHT * self.files_done) / total) if total else 1.0
 
     async def run(self) -> None:
-        """Trouble with one file joins the plan's problems, and the rest go on."""
+        """Copy everything. A file that fails joins the plan's problems, and the rest go on."""
         try:
             for level in self.plan.levels:
-                await each_at_once(partial(self._take, self._make_folder), level)
-            await each_at_once(partial(self._take, self._copy_file), self.plan.files)
+                await each_at_once(partial(self._run_step, self._make_folder), level)
+            await each_at_once(partial(self._run_step, self._copy_file), self.plan.files)
             # Last, so that nothing is written through one of them.
-            await each_at_once(partial(self._take, self._make_link), self.plan.links)
+            await each_at_once(partial(self._run_step, self._make_link), self.plan.links)
         finally:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(NAMING_SECONDS):
-                    await asyncio.gather(*self._naming, return_exceptions=True)
-            if self._drafts:
-                self.drafts_left = await self.plan.target.discard(list(self._drafts))
+            await self._naming.close(grace=NAMING_SECONDS)
+            if self.leftovers:
+                await self.plan.target.clean_up(self.leftovers.clear)
 
-    async def _take(self, make: Callable[[Step], Awaitable[None]], step: Step) -> None:
-        if posixpath.dirname(step.target) in self._unmade:
-            self._unmade.add(step.target)
+    async def _run_step(
+        self, make: Callable[[TransferStep], Awaitable[None]], step: TransferStep
+    ) -> None:
+        if posixpath.dirname(step.target) in self._failed_targets:
+            self._failed_targets.add(step.target)
             return
         try:
             await make(step)
         except OSError as error:
-            self._unmade.add(step.target)
-            self.plan.note(error.filename if error.filename == step.source else step.target, error)
+            self._failed_targets.add(step.target)
+            self.plan.note_problem(
+                error.filename if error.filename == step.source else step.target, error
+            )
 
-    async def _make_folder(self, step: Step) -> None:
+    async def _make_folder(self, step: TransferStep) -> None:
         if step.old is None:
             await self.plan.target.make_folder(step.target, step.entry.permissions | 0o700)
 
-    async def _make_link(self, step: Step) -> None:
+    async def _make_link(self, step: TransferStep) -> None:
+        target = self.plan.target
         if step.old:
-            await self.plan.target.remove(step.target)
-        await self.plan.target.make_link(step.target, step.link)
+            await remove_seen(target, step.target, step.old)
+        await target.make_link(step.target, step.link)
 
-    async def _copy_file(self, step: Step) -> None:
-        target, draft = self.plan.target, None
+    async def _copy_file(self, step: TransferStep) -> None:
+        try:
+            await self._copy_and_name(step, direct=not (step.old or self._renames))
+        except _RenameRefused:
+            await self._copy_and_name(step, direct=True)
+        self._on_progress()
+
+    async def _copy_and_name(self, step: TransferStep, *, direct: bool) -> None:
+        """Copy a file to a draft and rename that, or with `direct` write under its real name."""
+        entry: FileInfo | None = step.entry
+        for _ in range(ATTEMPTS):
+            if not (entry and entry.is_file):
+                break
+            try:
+                draft, contents = await self._write_draft(step._replace(entry=entry), direct)
+            except Changed:
+                entry = await self.plan.source.look(step.source)
+                continue
+            naming = self._naming.start(self._give_name(draft, contents, step))
+            await asyncio.wait([naming])  # which a cancellation leaves running
+            return naming.result()
+        raise OSError(None, "It changed while it was copied", step.source)
+
+    async def _write_draft(self, step: TransferStep, direct: bool) -> tuple[str, Checksum]:
+        """Raises Changed unless the draft is one version of the source."""
+        draft, counted = None, 0
+
+        def count(size: int) -> None:
+            nonlocal counted
+            counted += size
+            self.bytes_done += size
+            self._on_progress()
+
+        recent = is_recent(self.plan.source, step.entry)
         try:
             async with contextlib.AsyncExitStack() as opened:
                 try:
@@ -82,74 +216,109 @@ class Copier:
                 except OSError as error:
                     error.filename = step.source
                     raise
-                draft, sink = await self._begin_draft(step, opened)
-                await self._copy_contents(source, sink, step.entry.size)
-            naming = asyncio.create_task(self._give_name(draft, step))
-            self._naming.add(naming)
-            await asyncio.shield(naming)
-            self._naming.discard(naming)
+                draft, sink = await self._begin_draft(step, opened, direct)
+                contents = await copy_contents(source, sink, step.entry.size, self._window, count)
+                # With the closing of the files, so that it costs no round trip of its own.
+                after, closed = await asyncio.gather(
+                    self.plan.source.look(step.source), opened.aclose(), return_exceptions=True
+                )
+            if isinstance(closed, BaseException):
+                raise closed
+            if isinstance(after, BaseException):
+                raise after
+            if not await self._is_one_version(step, after, contents, recent):
+                raise Changed
         except OSError:
-            if draft and not await target.discard([draft]):  # at once: the disk may be full
-                self._drafts.discard(draft)
+            self.bytes_done -= counted
+            if draft:
+                await self.leftovers.remove(self.plan.target, draft)  # the disk may be full
             raise
-        self._on_progress()
+        return draft, contents
 
-    async def _give_name(self, draft: str, step: Step) -> None:
-        """A cancellation waits for this, so that the count of files is exact."""
-        if step.old:
-            await self.plan.target.replace(draft, step.target, step.old)
-        else:
-            await self.plan.target.rename(draft, step.target)
-        self._drafts.discard(draft)
-        self.files_done += 1
+    async def _is_one_version(
+        self, step: TransferStep, after: FileInfo | None, copied: Checksum, recent: bool
+    ) -> bool:
+        """Where the size and date leave a doubt, a second reading must agree with the first."""
+        before, source = step.entry, self.plan.source
+        if after is None:
+            return False
+        if before.size == after.size == 0:  # /proc makes its files up at each reading
+            return True
+        if before.same_version(after):
+            in_one_read = copied.size <= SMALLEST_WINDOW // 4
+            return in_one_read or not recent or await holds(source, step.source, copied)
+        grew = before.size <= copied.size <= after.size  # as a log does
+        return grew and await holds(source, step.source, copied, and_more=True)
 
-    async def _begin_draft(self, step: Step, opened: contextlib.AsyncExitStack) -> tuple[str, File]:
-        target = self.plan.target
+    async def _give_name(self, draft: str, contents: Checksum, step: TransferStep) -> None:
+        """Put a draft in place. A cancellation waits for this, so that the count is exact."""
+        try:
+            if step.old:
+                job = Replacement(draft, step.target, step.old, step.old_contents, contents)
+                await self._replace(job)
+                return
+            if draft != step.target:
+                await self._rename(draft, step.target)
+        except (Changed, FileExistsError):
+            self.conflicts.append(step.target)
+            raise
+        self.leftovers.drafts.discard(draft)
+        self.leftovers.partial.discard(draft)
+        self._named += 1
+
+    async def _rename(self, draft: str, path: str) -> None:
+        self.leftovers.renames[draft] = path
+        try:
+            await self.plan.target.rename(draft, path)
+        except OSError as error:
+            del self.leftovers.renames[draft]
+            await self.leftovers.remove(self.plan.target, draft)
+            if isinstance(error, FileExistsError):
+                raise
+            self._renames &= error.errno not in (errno.EACCES, errno.ENOTSUP)
+            raise _RenameRefused from error
+        del self.leftovers.renames[draft]
+
+    async def _replace(self, job: Replacement) -> None:
+        target, leftovers = self.plan.target, self.leftovers
+        leftovers.drafts.discard(job.draft)
+        leftovers.replacements.append(job)
+        try:
+            try:
+                await target.replace(job)
+            except Changed:
+                # Another hard link to it may have been given the same contents just now.
+                now = await target.look(job.path, follow=False)
+                alike = now and now.is_file and now.size == job.new_contents.size
+                if job.warning or not (alike and await holds(target, job.path, job.new_contents)):
+                    raise
+        except OSError:
+            await leftovers.finish(target, job)
+            raise
+        self._named += 1
+        await leftovers.finish(target, job)
+
+    async def _begin_draft(
+        self, step: TransferStep, opened: contextlib.AsyncExitStack, direct: bool
+    ) -> tuple[str, File]:
+        target, drafts = self.plan.target, self.leftovers.drafts
+        permissions = 0o600 if step.old else step.permissions or step.entry.permissions
 
         async def create_in(folder: str) -> tuple[str, File]:
-            draft = posixpath.join(folder, f".vaulterm-{secrets.token_hex(6)}.part")
-            self._drafts.add(draft)
-            permissions = 0o600 if step.old else step.entry.permissions
+            drafts.add(draft := temporary_name(folder))
             try:
                 return draft, await opened.enter_async_context(target.create(draft, permissions))
             except OSError:
-                self._drafts.discard(draft)
+                drafts.discard(draft)
                 raise
 
+        if direct:
+            sink = await opened.enter_async_context(target.create(step.target, permissions))
+            self.leftovers.partial.add(step.target)  # only now is that name surely ours
+            return step.target, sink
         try:
             return await create_in(posixpath.dirname(step.target))
         except PermissionError:
             if step.old is None:
                 raise
             return await create_in(target.absolute("~"))  # the file itself may be writable
-
-    async def _copy_contents(self, source: File, sink: File, size: int) -> None:
-        async def copy(offset: int, length: int) -> int:
-            data = await source.read(offset, length)
-            if data:
-                await sink.write(offset, data)
-                self.bytes_done += len(data)
-                self._on_progress()
-            return len(data)
-
-        async def copy_chunk(offset: int, length: int) -> None:
-            if await copy(offset, length) < length and offset + length < size:
-                raise OSError("It shrank while it was copied")
-
-        def release(length: int, sent_at: float, _task: object) -> None:
-            self._pacer.release(length, sent_at)
-
-        offset = 0
-        try:
-            async with asyncio.TaskGroup() as chunks:
-                while offset < size:
-                    length = await self._pacer.reserve(size - offset)
-                    chunk = chunks.create_task(copy_chunk(offset, length))
-                    chunk.add_done_callback(partial(release, length, time.monotonic()))
-                    offset += length
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
-        # A log goes on growing, and the files of /proc state no size.
-        while more := await copy(offset, TAIL_CHUNK):
-            if (offset := offset + more) > size + MAX_GROWTH:
-                raise OSError("It kept growing far past its stated size")

@@ -8,18 +8,28 @@ import itertools
 import os
 import shutil
 import stat
-from collections.abc import AsyncIterator, Callable
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import ParamSpec, TypeVar
 
 from vaulterm.system import environment
-from vaulterm.transport.files.disk import MAX_ENTRIES, Entry, File
+from vaulterm.transport.files.contents import is_unchanged
+from vaulterm.transport.files.disk import (
+    MAX_ENTRIES,
+    Changed,
+    Disk,
+    File,
+    FileInfo,
+    Fingerprint,
+    Replacement,
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-async def _to_the_end(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """A thread cannot be cancelled, so cleaning up must wait until it has finished."""
+async def _in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run in a thread. A cancellation waits for it, so that no cleanup starts too early."""
     running = asyncio.ensure_future(asyncio.to_thread(work, *args, **kwargs))
     try:
         return await asyncio.shield(running)
@@ -28,9 +38,10 @@ async def _to_the_end(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -
         raise
 
 
-def _entry(details: os.stat_result) -> Entry:
+def _file_info(details: os.stat_result) -> FileInfo:
     owner = details.st_uid, details.st_gid
-    return Entry(details.st_mode, details.st_size, details.st_mtime, owner)
+    stamp = details.st_ino, details.st_ctime_ns
+    return FileInfo(details.st_mode, details.st_size, details.st_mtime, owner, stamp)
 
 
 class _LocalFile:
@@ -38,12 +49,12 @@ class _LocalFile:
         self._file = file
 
     async def read(self, offset: int, size: int) -> bytes:
-        return await _to_the_end(lambda: os.pread(self._file.fileno(), size, offset))
+        return await _in_thread(lambda: os.pread(self._file.fileno(), size, offset))
 
     async def write(self, offset: int, data: bytes) -> None:
         done = 0
         while done < len(data):
-            done += await _to_the_end(os.pwrite, self._file.fileno(), data[done:], offset + done)
+            done += await _in_thread(os.pwrite, self._file.fileno(), data[done:], offset + done)
 
 
 class LocalDisk:
@@ -55,14 +66,23 @@ class LocalDisk:
     def absolute(self, path: str, base: str | None = None) -> str:
         return os.path.join(base or environment.folder(), os.path.expanduser(path))
 
-    async def look(self, path: str, *, follow: bool = True) -> Entry | None:
+    def now(self) -> float:
+        return time.time()
+
+    async def look(self, path: str, *, follow: bool = True) -> FileInfo | None:
         try:
-            return _entry(await asyncio.to_thread(os.stat, path, follow_symlinks=follow))
+            return _file_info(await asyncio.to_thread(os.stat, path, follow_symlinks=follow))
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
 
-    async def entries(self, folder: str) -> dict[str, Entry]:
+    async def entries(self, folder: str, *, fingerprints: bool = False) -> dict[str, FileInfo]:
         return await asyncio.to_thread(_read_folder, folder)
+
+    async def fingerprints(self, files: Mapping[str, FileInfo]) -> dict[str, Fingerprint]:
+        return {}
+
+    async def check_fingerprint(self, path: str, seen: FileInfo, *, renamed: bool = False) -> None:
+        pass
 
     async def resolve(self, path: str) -> str:
         return await asyncio.to_thread(os.path.realpath, path)
@@ -83,14 +103,15 @@ class LocalDisk:
         await asyncio.to_thread(os.rmdir, path)
 
     async def rename(self, path: str, new_path: str) -> None:
-        await _to_the_end(_rename, path, new_path)
+        await _in_thread(_rename, path, new_path)
 
-    async def replace(self, draft: str, path: str, old: Entry) -> None:
-        await _to_the_end(_replace, draft, path)
+    async def replace(self, job: Replacement) -> None:
+        if job.old_contents and not await is_unchanged(self, job.path, job.old, job.old_contents):
+            raise Changed
+        await _in_thread(_replace, job)
 
-    async def discard(self, drafts: list[str]) -> list[str]:
-        await asyncio.gather(*map(self.remove, drafts), return_exceptions=True)
-        return await asyncio.to_thread(lambda: list(filter(os.path.lexists, drafts)))
+    async def clean_up(self, work: Callable[[Disk], Awaitable[None]]) -> None:
+        await work(self)
 
     def open(self, path: str) -> contextlib.AbstractAsyncContextManager[File]:
         return _opened(lambda: io.FileIO(path))
@@ -105,15 +126,15 @@ class LocalDisk:
 @contextlib.asynccontextmanager
 async def _opened(open_file: Callable[[], io.FileIO]) -> AsyncIterator[File]:
     with contextlib.ExitStack() as opened:
-        yield _LocalFile(await _to_the_end(lambda: opened.enter_context(open_file())))
+        yield _LocalFile(await _in_thread(lambda: opened.enter_context(open_file())))
 
 
-def _read_folder(folder: str) -> dict[str, Entry]:
+def _read_folder(folder: str) -> dict[str, FileInfo]:
     entries = {}
     with os.scandir(folder) as listing:
         for each in itertools.islice(listing, MAX_ENTRIES + 1):
             with contextlib.suppress(FileNotFoundError):
-                entries[each.name] = _entry(each.stat(follow_symlinks=False))
+                entries[each.name] = _file_info(each.stat(follow_symlinks=False))
     if len(entries) > MAX_ENTRIES:
         raise OSError(f"It has more than {MAX_ENTRIES:,} entries")
     return entries
@@ -125,14 +146,26 @@ def _rename(path: str, new_path: str) -> None:
     os.rename(path, new_path)
 
 
-def _replace(draft: str, path: str) -> None:
+def _replace(job: Replacement) -> None:
     """In one step where that changes nothing but the contents, else by writing into the file."""
-    old = os.stat(path)
+    draft, path = job.draft, job.path
+    old = os.lstat(path)
+    if not job.old.same_version(_file_info(old)):
+        raise Changed
     if old.st_nlink == 1:
         with contextlib.suppress(OSError):
             os.chown(draft, old.st_uid, old.st_gid)
+            shutil.copystat(path, draft)  # for its access lists and other attributes
             os.chmod(draft, stat.S_IMODE(old.st_mode) & 0o777)
+            os.utime(draft)
             os.replace(draft, path)
             return
-    shutil.copyfile(draft, path)
-    os.unlink(draft)
+    size = job.new_contents.size
+    with open(draft, "rb") as source, open(os.open(path, os.O_WRONLY), "wb") as sink:
+        # The old file may be sparse or share its blocks, so its own size gives no room.
+        if (disk := shutil.disk_usage(path)).total and disk.free < size:
+            raise OSError(errno.ENOSPC, "")
+        job.warn_incomplete()
+        shutil.copyfileobj(source, sink)
+        sink.truncate()
+    job.warning = ""

@@ -5,8 +5,8 @@ import posixpath
 import secrets
 import time
 
-from vaulterm.transport.files.disk import Disk, TransferError
-from vaulterm.transport.files.names import is_plain_name, shown
+from vaulterm.transport.errors import plain_reason
+from vaulterm.transport.files.disk import Disk, TransferError, is_plain_name, shown
 from vaulterm.transport.files.removal import remove_tree
 
 KEPT_SECONDS = 24 * 3600
@@ -15,22 +15,25 @@ FOLDER = "~/.cache/vaulterm/attachments"
 
 
 async def new_folder(disk: Disk) -> str:
-    """A folder for one batch, so that each file keeps its name."""
+    """Make a folder for one batch, so that each file keeps its name."""
     top = disk.absolute(FOLDER)
-    if await disk.look(top) is None:
-        for path in (posixpath.dirname(posixpath.dirname(top)), posixpath.dirname(top), top):
-            with contextlib.suppress(OSError):  # if it matters, the last step fails
-                await disk.make_folder(path, 0o700)
     folder = posixpath.join(top, secrets.token_hex(4))
     try:
+        if await disk.look(top) is None:
+            for path in (posixpath.dirname(posixpath.dirname(top)), posixpath.dirname(top), top):
+                with contextlib.suppress(FileExistsError):
+                    await disk.make_folder(path, 0o700)
         await disk.make_folder(folder, 0o700)
     except OSError as error:
-        raise TransferError(f"Could not make a folder in {shown(top)} on {disk.name}.") from error
+        place = f"{shown(top)} on {disk.name}"
+        raise TransferError(
+            f"Could not make a folder in {place}: {plain_reason(error)}."
+        ) from error
     return folder
 
 
 async def remove_expired(disk: Disk) -> float | None:
-    """Gives the time at which the next of those that remain expires."""
+    """Remove the old batches. Gives the time at which the next one expires."""
     top, remaining = disk.absolute(FOLDER), []
     batches = await disk.entries(top) if await disk.look(top) else {}
     now = await _time_on(disk) if batches else 0.0
@@ -49,7 +52,7 @@ async def remove_expired(disk: Disk) -> float | None:
 
 
 async def _time_on(disk: Disk) -> float:
-    """By the clock that dated the files. A host's may be days from ours."""
+    """The time on the clock that dated the files. A host's may be days from ours."""
     folder = await new_folder(disk)
     entry = await disk.look(folder)
     await disk.remove_folder(folder)

@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from vaulterm.transport.probe.machines import Machine
-from vaulterm.transport.probe.parsing import Details
+from vaulterm.transport.probe.parsing import ProcessDetails
+from vaulterm.transport.probe.process_sources import ProcessSource
 
 MAX_CANDIDATES = 256
 # Shells born in one clock tick are told apart by process id, if ids are seen to count upwards.
@@ -15,7 +15,9 @@ _SERVER_NAMES = ("sshd", "dropbear", "tailscaled")
 MAX_WRAPPERS = 5  # between a server and a shell
 
 
-class Candidate(NamedTuple):
+class ShellCandidate(NamedTuple):
+    """A process that may be a pane's shell."""
+
     started: int
     pid: int
     marker: str | None
@@ -26,25 +28,25 @@ class Candidate(NamedTuple):
         return self.wrapper or self.pid
 
 
-async def find_candidates(machine: Machine, taken: Collection[int]) -> list[Candidate]:
+async def find_candidates(source: ProcessSource, taken: Collection[int]) -> list[ShellCandidate]:
     """The unclaimed terminal sessions that were started by whatever started the probe."""
-    ours = {ancestor.pid for ancestor in machine.ancestors}
-    for ancestor in machine.ancestors:
-        children = (await machine.children(ancestor.pid))[:MAX_CANDIDATES]
+    ours = {ancestor.pid for ancestor in source.ancestors}
+    for ancestor in source.ancestors:
+        children = (await source.children(ancestor.pid))[:MAX_CANDIDATES]
         unclaimed = [pid for pid in children if pid not in taken and pid not in ours]
-        tops = await machine.describe(unclaimed) if unclaimed else {}
-        shells = await _behind_wrappers(machine, tops)
+        tops = await source.describe(unclaimed) if unclaimed else {}
+        shells = await _behind_wrappers(source, tops)
         leaders = {
             top: shell.pid
             for top, shell in shells.items()
             if shell.tty and shell.group == shell.pid and shell.pid not in taken
         }
         if leaders:
-            variables = await machine.variables(list(leaders.values()))
+            variables = await source.variables(list(leaders.values()))
             return [
-                Candidate(tops[top].started, pid, own.get("LC_VAULTERM_PANE"), top)
+                ShellCandidate(tops[top].started, pid, own.get("LC_VAULTERM_PANE"), top)
                 for top, pid in leaders.items()
-                if _same_connection(own := variables.get(pid, {}), machine.ssh_connection)
+                if _same_connection(own := variables.get(pid, {}), source.ssh_connection)
             ]
         serves_us = ancestor.name.startswith(_SERVER_NAMES) or not set(children).isdisjoint(taken)
         if serves_us or ancestor.tty:
@@ -52,27 +54,30 @@ async def find_candidates(machine: Machine, taken: Collection[int]) -> list[Cand
     return []
 
 
-async def _behind_wrappers(machine: Machine, tops: Mapping[int, Details]) -> dict[int, Details]:
-    """Tailscale SSH starts a shell under `login` and a command under `su`, which stay as root's.
+async def _behind_wrappers(
+    source: ProcessSource, tops: Mapping[int, ProcessDetails]
+) -> dict[int, ProcessDetails]:
+    """Each session's shell, below any `login`, `su` or `script` that wraps it.
 
-    Our own launcher then adds `script`. A session that has no process of ours yet is left out.
+    Tailscale SSH starts a shell under `login` and a command under `su`, which stay as root's. Our
+    own launcher then adds `script`. A session that has no process of ours yet is left out.
     """
-    under_su = any(each.name in ("su", "login", "tailscaled") for each in machine.ancestors[:2])
+    under_su = any(each.name in ("su", "login", "tailscaled") for each in source.ancestors[:2])
     found, level = {}, dict(tops)
     for _ in range(MAX_WRAPPERS):
-        users = await machine.users([each.pid for each in level.values()]) if under_su else {}
+        users = await source.users([each.pid for each in level.values()]) if under_su else {}
         wrappers = {}
         for top, each in level.items():
-            foreign = users.get(each.pid) != machine.user
+            foreign = users.get(each.pid) != source.user
             if each.name == "login" or (under_su and (foreign or each.name == "script")):
                 wrappers[top] = each.pid
             else:
                 found[top] = each
-        children = await asyncio.gather(*map(machine.children, wrappers.values()))
+        children = await asyncio.gather(*map(source.children, wrappers.values()))
         below = {top: kids[0] for top, kids in zip(wrappers, children, strict=True) if kids}
         if not below:
             break
-        described = await machine.describe(list(below.values()))
+        described = await source.describe(list(below.values()))
         level = {top: described[pid] for top, pid in below.items() if pid in described}
     return found
 
@@ -83,7 +88,7 @@ def _same_connection(variables: Mapping[str, str], connection: str) -> bool:
 
 
 def match_shells(
-    markers: Sequence[str], candidates: Sequence[Candidate], *, settled: bool
+    markers: Sequence[str], candidates: Sequence[ShellCandidate], *, settled: bool
 ) -> dict[str, int]:
     """Pair panes, given in the order in which the server started them, with processes.
 

@@ -6,49 +6,57 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager
 
-from vaulterm.transport.probe.binding import find_candidates, match_shells
-from vaulterm.transport.probe.machines import Machine
-from vaulterm.transport.probe.script import ProbeError
-from vaulterm.transport.probe.surveyor import Surveyor
-from vaulterm.transport.probe.watch import Watch
+from vaulterm.base.tasks import TaskOwner
+from vaulterm.base.timer import Timer
+from vaulterm.transport.errors import MachineError
+from vaulterm.transport.probe.binding import ShellCandidate, find_candidates, match_shells
+from vaulterm.transport.probe.process_sources import ProcessSource
+from vaulterm.transport.probe.reporter import ShellReporter
+from vaulterm.transport.probe.shell import ProbedShell
 
 log = logging.getLogger(__name__)
 
 SHORTEST_GAP_SECONDS = 0.15  # between looks, however often one is asked for
-CONFIRMATION_SECONDS = 0.5  # until a second look at a window that may be asking
 FIRST_RETRY_SECONDS = 2.0
 LAST_RETRY_SECONDS = 120.0
-PROVEN_SECONDS = 10.0  # a probe that answered for this long met with a passing fault
+PROVEN_SECONDS = 10.0  # a probe that fails after answering for this long is soon tried again
 QUICK_SEARCHES = 6  # for a pane's shell, before it is called unknown
 SLOW_SEARCH_SECONDS = 15.0
+PROBE_OFF = "The probe is off for this host."
 
 
-class Monitor:
+class ProbeMonitor:
     """Starts the probe, starts it again, finds each pane's shell, and times the looks."""
 
-    def __init__(self, start_machine: Callable[[], Awaitable[Machine]]) -> None:
-        self._start_machine = start_machine
-        self._watches: list[Watch] = []  # in the order in which their shells were started
+    def __init__(
+        self,
+        run_probe: Callable[[], AbstractAsyncContextManager[ProcessSource]],
+        find: Callable[[ProcessSource, set[int]], Awaitable[list[ShellCandidate]]] | None = None,
+    ) -> None:
+        self._find = find
+        self._run_probe = run_probe
+        self._shells: list[ProbedShell] = []  # in the order in which their shells were started
         self._task: asyncio.Task[None] | None = None
-        self._stopped: set[asyncio.Task[None]] = set()
-        self._machine: Machine | None = None
+        self._tasks = TaskOwner()  # also holds stopped runs, until they have cleaned up
+        self.source: ProcessSource | None = None  # while the probe answers
         self._problem: str | None = None
-        self._tried = asyncio.Event()
+        self._start_tried = asyncio.Event()
         self._wake = asyncio.Event()
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer = Timer(self._wake.set)
         self._last_look = 0.0
         self._last_search = 0.0
         self._changing = 0
         self._changes = 0
 
-    def add(self, watch: Watch) -> None:
-        self._watches.append(watch)
+    def add(self, probed: ProbedShell) -> None:
+        self._shells.append(probed)
         self.update()
 
-    def remove(self, watch: Watch) -> None:
-        if watch in self._watches:
-            self._watches.remove(watch)
+    def remove(self, probed: ProbedShell) -> None:
+        if probed in self._shells:
+            self._shells.remove(probed)
             self._changes += 1
             self.update()
 
@@ -64,131 +72,122 @@ class Monitor:
             self.look_soon()
 
     def start(self) -> None:
-        """May be called ahead of the first watch, to claim a channel."""
+        """May be called before the first shell is added, to get a session while one is free."""
         if not self._task:
-            self._task = asyncio.create_task(self._run())
+            self._task = self._tasks.start(self._run())
 
     def update(self) -> None:
-        """Start or stop the probe, after a change in which watches want it."""
+        """Start or stop the probe, after a change in which shells want it."""
         wanted = self._wanted()
         if wanted:
             self.start()
             self.look_soon()
             if self._problem:
-                for watch in wanted:
-                    watch.report_unknown(self._problem)
+                for probed in wanted:
+                    probed.report_unknown(self._problem)
         else:
             self.stop()
 
     def retry(self) -> None:
         """A channel has come free, so a probe that was refused may now be let in."""
         if self._problem and self._wanted():
-            self.stop()
-            self.update()
+            self.restart()
+
+    def restart(self) -> None:
+        self.stop()
+        self.update()
 
     def look_soon(self, delay: float = 0.0) -> None:
         if self._task:
             now = asyncio.get_running_loop().time()
-            self._wake_by(max(now + delay, self._last_look + SHORTEST_GAP_SECONDS))
+            self._timer.within(max(delay, self._last_look + SHORTEST_GAP_SECONDS - now))
 
-    async def machine(self) -> Machine:
+    async def wait_for_source(self) -> ProcessSource:
+        """The probe, once its first start has been tried."""
         if self._task:
-            await self._tried.wait()
-        if not self._machine:
-            raise ProbeError(self._problem or "Smart panes are off.")
-        return self._machine
+            await self._start_tried.wait()
+        if not self.source:
+            raise MachineError(self._problem or "Smart panes are off.")
+        return self.source
 
     async def close(self) -> None:
-        self._watches.clear()
+        self._shells.clear()
         self.stop()
-        await asyncio.gather(*self._stopped, return_exceptions=True)
+        await self._tasks.wait()
 
-    def _wanted(self) -> list[Watch]:
-        return [watch for watch in self._watches if watch.wanted]
+    def _wanted(self) -> list[ProbedShell]:
+        return [probed for probed in self._shells if probed.wanted]
 
     def stop(self) -> None:
         if self._task:
             self._task.cancel()
-            self._stopped.add(self._task)
-            self._task.add_done_callback(self._stopped.discard)
-        if self._timer:
-            self._timer.cancel()
-        self._task = self._timer = self._machine = self._problem = None
-        self._tried.set()
-        self._tried = asyncio.Event()
-
-    def _wake_by(self, when: float) -> None:
-        if self._timer and self._timer.when() <= when:
-            return
-        if self._timer:
-            self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_at(when, self._ring)
-
-    def _ring(self) -> None:
-        self._timer = None
-        self._wake.set()
+        self._timer.cancel()
+        self._task = self.source = self._problem = None
+        self._start_tried.set()
+        self._start_tried = asyncio.Event()
 
     async def _run(self) -> None:
         retry = FIRST_RETRY_SECONDS
         while True:
             began = asyncio.get_running_loop().time()
             try:
-                await self._tick_forever(await self._start_machine())
-            except ProbeError as error:
+                async with self._run_probe() as source:
+                    await self._tick_forever(source)
+            except MachineError as error:
                 self._problem = str(error)
             except Exception:
                 log.exception("The probe failed")
                 self._problem = "The probe failed; the log says why."
-            self._machine = None
-            self._tried.set()
-            for watch in self._wanted():
-                watch.report_unknown(self._problem or "")
+            self.source = None
+            self._start_tried.set()
+            for probed in self._wanted():
+                probed.report_unknown(self._problem or "")
             if self._last_look > began + PROVEN_SECONDS:
                 retry = FIRST_RETRY_SECONDS
             await asyncio.sleep(retry)
             retry = min(retry * 4, LAST_RETRY_SECONDS)
 
-    async def _tick_forever(self, machine: Machine) -> None:
-        self._machine, self._problem = machine, None
-        self._tried.set()
+    async def _tick_forever(self, source: ProcessSource) -> None:
+        self.source, self._problem = source, None
+        self._start_tried.set()
         loop = asyncio.get_running_loop()
-        surveyor = Surveyor(machine)
+        reporter = ShellReporter(source)
         try:
             while True:
                 self._wake.clear()
-                if machine.script.problem:
-                    raise ProbeError(machine.script.problem)
-                await self._find_shells(machine)
+                if source.script.problem:
+                    raise MachineError(source.script.problem)
+                await self._find_shells(source)
                 self._last_look = loop.time()
-                watches = {watch.pid: watch for watch in self._wanted() if watch.pid}
-                if await surveyor.look(watches, self._watched):
-                    self.look_soon(CONFIRMATION_SECONDS)
+                shells = {probed.pid: probed for probed in self._wanted() if probed.pid}
+                if (delay := await reporter.look(shells, self._is_wanted)) is not None:
+                    self.look_soon(delay)
                 # Whole seconds, so that every connection shares one wake-up.
-                self._wake_by(math.floor(loop.time() + 0.01) + 1)
+                self._timer.within(math.floor(loop.time() + 0.01) + 1 - loop.time())
                 await self._wake.wait()
         finally:
-            machine.script.close()
+            source.script.close()
 
-    async def _find_shells(self, machine: Machine) -> None:
-        unbound = [watch for watch in self._watches if watch.pid is None]
-        hopeful = any(watch.searches < QUICK_SEARCHES for watch in unbound)
+    async def _find_shells(self, source: ProcessSource) -> None:
+        unbound = [probed for probed in self._shells if probed.pid is None]
+        searching = any(probed.searches < QUICK_SEARCHES for probed in unbound)
         due = time.monotonic() > self._last_search + SLOW_SEARCH_SECONDS
-        if not unbound or not (hopeful or due):
+        if not unbound or not (searching or due):
             return
         self._last_search = time.monotonic()
         changes, settled = self._changes, not self._changing
-        taken = {watch.pid for watch in self._watches if watch.pid}
-        candidates = await find_candidates(machine, taken)
+        taken = {probed.pid for probed in self._shells if probed.pid}
+        candidates = await (self._find or find_candidates)(source, taken)
         settled = settled and changes == self._changes
-        countable = settled and not machine.script.shares_login
-        pids = match_shells([watch.marker for watch in unbound], candidates, settled=countable)
-        for watch in unbound:
-            watch.pid = pids.get(watch.marker)
-            watch.searches += settled
-            if watch.pid is None and watch.searches < QUICK_SEARCHES:
-                self.look_soon(SHORTEST_GAP_SECONDS * watch.searches)
-            elif watch.pid is None and self._watched(watch):
-                watch.report_unknown("Could not tell which shell on the server is this pane's.")
+        countable = settled and not source.script.shares_login
+        pids = match_shells([probed.marker for probed in unbound], candidates, settled=countable)
+        for probed in unbound:
+            probed.pid = pids.get(probed.marker)
+            probed.searches += settled
+            if probed.pid is None and probed.searches < QUICK_SEARCHES:
+                self.look_soon(SHORTEST_GAP_SECONDS * probed.searches)
+            elif probed.pid is None and self._is_wanted(probed):
+                probed.report_unknown("Could not tell which shell on the server is this pane's.")
 
-    def _watched(self, watch: Watch) -> bool:
-        return watch.wanted and watch in self._watches
+    def _is_wanted(self, probed: ProbedShell) -> bool:
+        return probed.wanted and probed in self._shells

@@ -3,9 +3,10 @@
 import ipaddress
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from vaulterm.base.patterns import regex
 from vaulterm.smart.events import Listener, TtyMode
 from vaulterm.transport.probe.script import Record
 
@@ -14,33 +15,32 @@ MAX_ARGUMENTS = 128
 MAX_COMMAND_CHARACTERS = 8192
 MAX_FOLDER_CHARACTERS = 4096
 MAX_LISTENERS = 1024
+HIDDEN_NAME = "(hidden)"  # what probe.sh calls a process that `hidepid` hides
 
 _NUMBER = r"(-?[0-9]{1,18})"
-_NUMBERED = re.compile(rf"{_NUMBER}(?: (.*))?", re.DOTALL)
-_FILE = re.compile(rf"/proc/{_NUMBER}/(stat|cmdline):(.*)", re.DOTALL)
-_TWO_NUMBERS = re.compile(rf" *{_NUMBER} +{_NUMBER} (.*)")
-_STATUS = re.compile(
+_NUMBERED = regex(rf"{_NUMBER}(?: (.*))?", re.DOTALL)
+_FILE = regex(rf"/proc/{_NUMBER}/(stat|cmdline):(.*)", re.DOTALL)
+_TWO_NUMBERS = regex(rf" *{_NUMBER} +{_NUMBER} (.*)")
+_STATUS = regex(
     rf"^/proc/{_NUMBER}/status:Name:\t(.*)\n/proc/\1/status:PPid:\t{_NUMBER}$", re.MULTILINE
 )
-_PS_DETAILS = re.compile(
-    rf" *{_NUMBER} +{_NUMBER} +{_NUMBER} +(\S+) +(\S+) +([0-9:-]{{1,16}}) +(.*)"
-)
-_TCP_LISTENER = re.compile(
+_PS_DETAILS = regex(rf" *{_NUMBER} +{_NUMBER} +{_NUMBER} +(\S+) +(\S+) +([0-9:-]{{1,16}}) +(.*)")
+_TCP_LISTENER = regex(
     r" *[0-9]+: ([0-9A-F]{8}|[0-9A-F]{32}):([0-9A-F]{4}) \S+ 0A(?: +\S+){5} +([0-9]{1,18})\b"
 )
-_SOCKET_INODE = re.compile(rf" *{_NUMBER} /proc/{_NUMBER}/fd/[0-9]+")
-_LSOF_ESCAPE = re.compile(rb"\\(?:x([89a-f][0-9a-f])|\\)")  # how it writes bytes outside ASCII
-_AWAITS_INPUT = re.compile(r"select|poll|tty_read|wait_woken")
+_SOCKET_INODE = regex(rf" *{_NUMBER} /proc/{_NUMBER}/fd/[0-9]+")
+_LSOF_ESCAPE = regex(rb"\\(?:x([89a-f][0-9a-f])|\\)")  # how it writes bytes outside ASCII
+_AWAITS_INPUT = regex(r"select|poll|tty_read|wait_woken")
 _PTY_MAJORS = range(136, 144)
 
 
-class Member(NamedTuple):
+class ProcessEntry(NamedTuple):
     pid: int
     parent: int
     name: str
 
 
-class Details(NamedTuple):
+class ProcessDetails(NamedTuple):
     pid: int
     parent: int
     group: int
@@ -51,6 +51,15 @@ class Details(NamedTuple):
     cpu_ticks: int = 0
     memory_pages: int = 0
     stopped: bool = False
+
+
+def hidden_process(pid: int, parent: int) -> ProcessDetails:
+    """All that is known of it. It is taken to lead a job."""
+    return ProcessDetails(pid, parent, pid, None, 0, HIDDEN_NAME, (HIDDEN_NAME,))
+
+
+def pty_name(text: str) -> str | None:
+    return text if re.fullmatch(r"/dev/pts/[0-9]{1,8}", text) else None
 
 
 def to_number(text: str) -> int | None:
@@ -76,34 +85,33 @@ def folder(text: str | None) -> str | None:
     return text if text and usable and len(text) <= MAX_FOLDER_CHARACTERS else None
 
 
-def members(rows: Iterable[str]) -> list[Member]:
+def members(rows: Iterable[str]) -> list[ProcessEntry]:
     """From lines of two numbers and a name."""
     matches = map(_TWO_NUMBERS.fullmatch, rows)
-    return [Member(int(match[1]), int(match[2]), match[3].strip()) for match in matches if match]
+    return [
+        ProcessEntry(int(match[1]), int(match[2]), match[3].strip()) for match in matches if match
+    ]
 
 
-def status_table(text: str) -> list[Member]:
-    return [Member(int(pid), int(parent), name) for pid, name, parent in _STATUS.findall(text)]
+def status_table(text: str) -> list[ProcessEntry]:
+    return [
+        ProcessEntry(int(pid), int(parent), name) for pid, name, parent in _STATUS.findall(text)
+    ]
 
 
-def index_children(table: Iterable[Member]) -> dict[int, list[Member]]:
-    children = defaultdict(list)
-    for member in table:
-        children[member.parent].append(member)
-    return dict(children)
-
-
-def descendants(children: dict[int, list[Member]], root: int) -> tuple[Member, ...]:
+def descendants(
+    children: Callable[[int], Iterable[ProcessEntry]], root: int
+) -> tuple[ProcessEntry, ...]:
     """Parents first."""
-    family = list(children.get(root, ()))
+    family = list(children(root))
     for member in family:
         if len(family) >= MAX_FAMILY:
             break
-        family += children.get(member.pid, ())
+        family += children(member.pid)
     return tuple(family[:MAX_FAMILY])
 
 
-def stat(text: str, command: str = "") -> Details | None:
+def stat(text: str, command: str = "") -> ProcessDetails | None:
     """From /proc/PID/stat, whose name may hold spaces and parentheses, and the command line."""
     head, _, tail = text.rpartition(") ")
     pid, _, name = head.partition(" (")
@@ -120,10 +128,12 @@ def stat(text: str, command: str = "") -> Details | None:
     words = command[:MAX_COMMAND_CHARACTERS].rstrip("\x1f").split("\x1f")[:MAX_ARGUMENTS]
     argv = tuple(words) if words[0] and fields[0] != "Z" else ()
     stopped = fields[0] == "T"
-    return Details(number, parent, group, tty, started, name, argv, user + system, pages, stopped)
+    return ProcessDetails(
+        number, parent, group, tty, started, name, argv, user + system, pages, stopped
+    )
 
 
-def proc_details(records: list[Record]) -> dict[int, Details]:
+def proc_details(records: list[Record]) -> dict[int, ProcessDetails]:
     files: dict[tuple[str, str], list[str]] = defaultdict(list)
     for kind, text in records:
         if match := _FILE.fullmatch(f"{kind} {text}" if text else kind):
@@ -136,7 +146,7 @@ def proc_details(records: list[Record]) -> dict[int, Details]:
     return {details.pid: details for details in found if details}
 
 
-def ps_details(records: list[Record]) -> dict[int, Details]:
+def ps_details(records: list[Record]) -> dict[int, ProcessDetails]:
     found = {}
     commands = {member.pid: member.name for member in members(lines(records, "fronts"))}
     for match in filter(None, map(_PS_DETAILS.fullmatch, lines(records, "described"))):
@@ -147,7 +157,7 @@ def ps_details(records: list[Record]) -> dict[int, Details]:
         argv = _ps_words(match[7][:MAX_COMMAND_CHARACTERS], commands.get(pid, ""))
         name = argv[0].rpartition("/")[2] if argv else ""
         argv, stopped = () if match[5][0] == "Z" else argv, match[5][0] == "T"
-        found[pid] = Details(pid, parent, group, tty, -age, name, argv, stopped=stopped)
+        found[pid] = ProcessDetails(pid, parent, group, tty, -age, name, argv, stopped=stopped)
     return found
 
 
@@ -166,15 +176,18 @@ def variables(records: list[Record]) -> dict[int, dict[str, str]]:
     }
 
 
+def proc_address(digits: str) -> str:
+    """From /proc/net/tcp or tcp6 on a little-endian machine."""
+    raw = bytes.fromhex(digits)
+    address = ipaddress.ip_address(b"".join(raw[at : at + 4][::-1] for at in range(0, len(raw), 4)))
+    return str(getattr(address, "ipv4_mapped", None) or address)
+
+
 def tcp_listeners(records: list[Record]) -> dict[int, Listener]:
-    """By inode, from /proc/net/tcp and tcp6 on a little-endian machine."""
+    """By inode."""
     found = {}
     for match in filter(None, map(_TCP_LISTENER.match, lines(records, "listening"))):
-        raw = bytes.fromhex(match[1])
-        packed = b"".join(raw[start : start + 4][::-1] for start in range(0, len(raw), 4))
-        address = ipaddress.ip_address(packed)
-        plain = getattr(address, "ipv4_mapped", None) or address
-        found[int(match[3])] = Listener(str(plain), int(match[2], 16))
+        found[int(match[3])] = Listener(proc_address(match[1]), int(match[2], 16))
         if len(found) == MAX_LISTENERS:
             break
     return found
@@ -219,6 +232,12 @@ def tty_mode(text: str) -> TtyMode | None:
     if "icanon" not in flags and "-icanon" not in flags:
         return None
     return TtyMode("icanon" in flags, "echo" in flags)
+
+
+def is_editing_line(mode: str) -> bool:
+    """A line editor, unlike a pager, also changes how the Enter key arrives."""
+    flags = set(mode.split())
+    return {"-icanon", "-echo", "isig"} <= flags and not flags.isdisjoint(("-icrnl", "inlcr"))
 
 
 def reading_shells(records: list[Record]) -> set[int]:

@@ -2,12 +2,15 @@
 
 import asyncio
 import itertools
-import shlex
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
-from vaulterm.transport.scripts import remote_script, to_bytes
+from vaulterm.transport.errors import MachineError
+from vaulterm.transport.machines.command import CommandResult, Pipes
+from vaulterm.transport.scripts import quoted, remote_script, script_argv, to_bytes
+
+Run: TypeAlias = Callable[..., Coroutine[Any, Any, CommandResult]]  # a machine's `run`
 
 MAX_RECORD_BYTES = 1 << 20  # a longer record is cut
 MAX_ANSWER_BYTES = 16 << 20
@@ -15,14 +18,15 @@ MAX_ANSWER_RECORDS = 50_000
 MAX_BACKGROUND_QUESTIONS = 4
 ANSWER_SECONDS = 20.0
 
-Question: TypeAlias = Sequence[str | int]
+ScriptCall: TypeAlias = Sequence[str | int]
+NOT_RUN = "The server did not run sh"
 
-
-class ProbeError(Exception):
-    """The probe cannot answer. The message is one plain sentence."""
+GREETING = b"vaulterm-probe\n"
 
 
 class Record(NamedTuple):
+    """One item of a script's answer: a word, and the text after it."""
+
     kind: str
     text: str
 
@@ -43,12 +47,17 @@ class RecordReader:
         return [Record(*text.partition(" ")[::2]) for text in texts]
 
 
-class Script:
-    """Sends questions to `sh` and matches its answers to them. It does no I/O of its own."""
+class ProbeScript:
+    """Sends questions to `sh` and matches its answers to them. It is that process's PipeListener.
 
-    def __init__(self, write: Callable[[bytes], None], stop: Callable[[], None]) -> None:
-        self._write = write
-        self._stop = stop
+    With `awaits_greeting`, all that comes before GREETING is taken for the noise of start-up files.
+    """
+
+    def __init__(self, *, awaits_greeting: bool = False) -> None:
+        self.greeted = asyncio.Event()  # or closed
+        if not awaits_greeting:
+            self.greeted.set()
+        self._noise = b""
         self._loaded: set[str] = set()
         self._numbers = itertools.count()
         self._output = RecordReader()
@@ -59,31 +68,32 @@ class Script:
         self._background: dict[str, asyncio.Future[str]] = {}
         self._background_slots = asyncio.Semaphore(MAX_BACKGROUND_QUESTIONS)
         self.problem: str | None = None
+        self.closed = asyncio.Event()
         self.shares_login = False  # the connection carries shells that are not ours
 
     def load(self, name: str) -> None:
         if name not in self._loaded and not self.problem:
             self._loaded.add(name)
-            self._write(remote_script(name).encode())
+            self._pipes.write(remote_script(name).encode())
 
-    async def ask(self, *questions: Question) -> list[Record]:
+    async def ask(self, *questions: ScriptCall) -> list[Record]:
         """Call functions of the script, in one round trip."""
         if self.problem:
-            raise ProbeError(self.problem)
+            raise MachineError(self.problem)
         number = str(next(self._numbers))
-        calls = "".join(f"{shlex.join(map(str, question))}; " for question in questions)
+        calls = "".join(f"{quoted(map(str, question))}; " for question in questions)
         answer: asyncio.Future[list[Record]] = asyncio.get_running_loop().create_future()
         self._waiting.append((number, answer))
         # Nothing that it starts may read the questions that follow.
-        self._write(to_bytes(f"{{ {calls}over {number}; }} </dev/null\n"))
+        self._pipes.write(to_bytes(f"{{ {calls}over {number}; }} </dev/null\n"))
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 return await answer
         except TimeoutError:
             self.close("The probe stopped answering.")
-            raise ProbeError(self.problem) from None
+            raise MachineError(self.problem) from None
 
-    async def ask_in_background(self, question: Question) -> list[str]:
+    async def ask_in_background(self, question: ScriptCall) -> list[str]:
         """The lines that a slow function prints. Other questions are answered meanwhile."""
         async with self._background_slots:
             number = str(next(self._numbers))
@@ -94,11 +104,40 @@ class Script:
                 async with asyncio.timeout(ANSWER_SECONDS):
                     return (await answer).removesuffix("\x1f").split("\x1f")
             except TimeoutError:
-                raise ProbeError("The probe did not answer in time.") from None
+                raise MachineError("The probe did not answer in time.") from None
             finally:
                 del self._background[number]
 
-    def output_received(self, data: bytes) -> None:
+    async def run_apart(self, run: Run, name: str, *call: str) -> CommandResult:
+        """Call a function of a script on a channel of its own, for as long as the probe lives.
+
+        Raises NoFreeSession if there is no room, since a look never costs the user a login.
+        """
+        async with self._background_slots:
+            argv, variables = script_argv(name, *call), {"LC_ALL": "C"}
+            running = asyncio.create_task(
+                run(argv, variables=variables, seconds=ANSWER_SECONDS, log_in=False)
+            )
+            closing = asyncio.create_task(self.closed.wait())
+            try:
+                done, _ = await asyncio.wait([running, closing], return_when="FIRST_COMPLETED")
+            finally:
+                running.cancel()
+                closing.cancel()
+                await asyncio.gather(running, closing, return_exceptions=True)
+        if running not in done:
+            raise MachineError(self.problem)
+        return running.result()
+
+    def pipes_opened(self, pipes: Pipes) -> None:
+        self._pipes = pipes
+
+    def stdout_received(self, data: bytes) -> None:
+        if not self.greeted.is_set():
+            self._noise = self._noise[-len(GREETING) :] + data
+            if GREETING in self._noise:
+                self.greeted.set()
+            return
         if self.problem:
             return
         for record in self._output.feed(data):
@@ -113,23 +152,28 @@ class Script:
         if self._answer_size > MAX_ANSWER_BYTES or len(self._answer) > MAX_ANSWER_RECORDS:
             self.close("The probe sent more than any answer needs.")
 
-    def background_output_received(self, data: bytes) -> None:
+    def stderr_received(self, data: bytes) -> None:
         for record in self._background_output.feed(data):
             number, _, text = record.text.partition(" ")
             answer = self._background.get(number)
             if answer and not answer.done():
                 answer.set_result(text)
 
+    def pipes_closed(self, error: MachineError | None) -> None:
+        self.close("The probe has ended." if self.greeted.is_set() else f"{NOT_RUN}.")
+
     def close(self, problem: str = "The probe has ended.") -> None:
         if self.problem:
             return
         self.problem = problem
+        self.closed.set()
+        self.greeted.set()
         self._answer = []
         while self._waiting:
             _, answer = self._waiting.popleft()
             if not answer.done():
-                answer.set_exception(ProbeError(problem))
+                answer.set_exception(MachineError(problem))
         for late_answer in self._background.values():
             if not late_answer.done():
                 late_answer.set_result("")
-        self._stop()
+        self._pipes.close()

@@ -1,48 +1,70 @@
-"""Makes sessions, and owns what they share: the local probe and each host's connections."""
+"""Makes the session of each new pane."""
 
 import asyncio
+from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from vaulterm.config.models import Host
-from vaulterm.transport.probe.local import LocalProbe
-from vaulterm.transport.probe.monitor import Monitor
+from vaulterm.config.state import StateStore
+from vaulterm.transport.machines.machine import Machine
+from vaulterm.transport.machines.registry import Machines
+from vaulterm.transport.machines.ssh import SshMachine
 from vaulterm.transport.session import Session, SessionListener, SessionRequest
-from vaulterm.transport.shells.base import ShellSession
-from vaulterm.transport.shells.carriers import CarrierPool
-from vaulterm.transport.shells.kept.leftovers import Leftovers
+from vaulterm.transport.shells.kept.sessions import SessionsToEnd, list_unattached
 from vaulterm.transport.shells.local import LocalSession
 from vaulterm.transport.shells.remote import RemoteSession
-from vaulterm.transport.ssh.pool import Link, LinkPool
+
+if TYPE_CHECKING:
+    from vaulterm.transport.containers.machine import ContainerMachine
 
 
 class SessionFactory:
     """The workspace's one way to get a session, local or remote."""
 
-    def __init__(self, links: LinkPool) -> None:
-        self._links = links
-        self._local_probe = LocalProbe()
-        self._local_monitor = Monitor(self._local_probe.start)
-        self._pools: dict[Link, CarrierPool] = {}
-        self._leftovers: dict[Link, Leftovers] = {}
-        self._sessions: WeakSet[ShellSession] = WeakSet()
+    def __init__(self, machines: Machines, state: StateStore | None = None) -> None:
+        self._state = state
+        self._machines = machines
+        self._to_end: dict[Machine, SessionsToEnd] = {}
+        self._sessions: WeakSet[Session] = WeakSet()
 
     def local(self, request: SessionRequest, listener: SessionListener) -> Session:
-        session = LocalSession(self._local_monitor, request, listener)
+        session = LocalSession(self._machines.local, request, listener)
         self._sessions.add(session)
         return session
 
     def remote(self, host: Host, request: SessionRequest, listener: SessionListener) -> Session:
-        link = self._links.link(host)
-        if link not in self._pools:
-            self._pools[link], self._leftovers[link] = CarrierPool(link), Leftovers(link)
-        session = RemoteSession(link, self._pools[link], self._leftovers[link], request, listener)
+        machine = self._machines.remote(host)
+        if isinstance(machine, SshMachine):
+            session: Session = RemoteSession(machine, self._to_end_on(machine), request, listener)
+        else:
+            session = self._in_container(machine, request, listener)
         self._sessions.add(session)
         return session
+
+    def _in_container(
+        self, machine: "ContainerMachine", request: SessionRequest, listener: SessionListener
+    ) -> Session:
+        from vaulterm.transport.containers import sessions
+
+        if not isinstance(outside := machine.outside, SshMachine):
+            return sessions.LocalContainerSession(machine, request, listener)
+        to_end = self._to_end_on(outside)
+        return sessions.RemoteContainerSession(machine, outside, to_end, request, listener)
+
+    def _to_end_on(self, machine: SshMachine) -> SessionsToEnd:
+        if machine not in self._to_end:
+            self._to_end[machine] = SessionsToEnd(machine, self._state)
+        return self._to_end[machine]
+
+    async def unattached(self, session: Session) -> list[str]:
+        """The kept sessions beside it that nobody is attached to, and that are not to be ended."""
+        to_end = self._to_end.get(session.machine, ())
+        before = set(to_end)  # these may be ended, and forgotten, while the answer is on its way
+        names = await list_unattached(session.machine, runs_commands=bool(session.kept_id))
+        return [name for name in names if name not in before and name not in to_end]
 
     async def close(self) -> None:
         """End every shell but the kept ones, and every probe."""
         await asyncio.gather(*(session.close(keep=True) for session in self._sessions))
-        await asyncio.gather(*(each.close() for each in self._leftovers.values()))
-        pools = (pool.close() for pool in self._pools.values())
-        await asyncio.gather(self._local_monitor.close(), *pools)
-        await self._local_probe.wait_closed()
+        await asyncio.gather(*(each.close() for each in self._to_end.values()))
+        await self._machines.close()

@@ -2,66 +2,66 @@
 
 import os
 import shutil
+from contextlib import AbstractAsyncContextManager
 
-from vaulterm.smart.events import TtyMode
+from vaulterm.base.text import clean
 from vaulterm.system import environment
-from vaulterm.system.pty import Pty
-from vaulterm.transport.probe.monitor import Monitor
-from vaulterm.transport.session import SessionError, SessionListener, SessionRequest
-from vaulterm.transport.shells.backend import Ending
-from vaulterm.transport.shells.base import ShellSession
-from vaulterm.transport.shells.startup.commands import local_argv, local_environment
+from vaulterm.transport.machines.local import LocalMachine, LocalTerminal
+from vaulterm.transport.machines.machine import ShellExit
+from vaulterm.transport.session import Session, SessionListener, SessionRequest
+from vaulterm.transport.shells.startup.commands import local_argv, pane_variables
 
 
-class PtyBackend(Pty):
-    """A local terminal as a pane's backend."""
-
-    reply = Pty.write
-
-    def mode(self) -> TtyMode | None:
-        flags = self.line_mode_and_echo()
-        return TtyMode(*flags) if flags else None
-
-    async def wait(self) -> Ending:
-        return Ending(await self.exit_code())
-
-
-class LocalSession(ShellSession):
+class LocalSession(Session):
     """The user's own shell, in the environment of the window that asked for it."""
 
+    machine: LocalMachine
+
     def __init__(
-        self, monitor: Monitor, request: SessionRequest, listener: SessionListener
+        self, machine: LocalMachine, request: SessionRequest, listener: SessionListener
     ) -> None:
         super().__init__(request, listener)
-        self._local_monitor = monitor
+        self.machine = machine
 
-    async def _run(self) -> Ending:
-        pty = self._open_pty()
-        try:
-            self._attach(pty, self._local_monitor)
-            self._watch.pid, self._watch.read_tty_mode = pty.pid, pty.mode
-            self._local_monitor.add(self._watch)
-            return await pty.wait()
-        finally:
-            self._detach()
-            await pty.close()
+    async def _run(self) -> ShellExit:
+        async with self._open_terminal() as terminal:
+            try:
+                self._attach(terminal, self.machine.monitor)
+                self._probed.pid, self._probed.read_tty_mode = terminal.pid, terminal.mode
+                self.machine.monitor.add(self._probed)
+                return await terminal.wait()
+            finally:
+                self._detach()
 
-    def _open_pty(self) -> PtyBackend:
+    def _open_terminal(self) -> AbstractAsyncContextManager[LocalTerminal]:
         shell = environment.variables().get("SHELL") or "/bin/sh"
         if not shutil.which(shell):
             self._listener.noted(f"$SHELL is {shell}, which cannot be run, so this is /bin/sh.")
             shell = "/bin/sh"
-        argv = local_argv(shell, self._command, with_hooks=self._smart)
-        variables = local_environment(self._request) | {"SHELL": shell}
+        wanted = self._folder and os.path.abspath(os.path.expanduser(self._folder))
+        required = None if self._request.folder_optional else wanted
+        argv = local_argv(
+            shell,
+            self._command,
+            required,
+            with_hooks=self._smart,
+            shell_follows=self._shell_follows,
+        )
+        variables = pane_variables(self._request) | {"SHELL": shell}
         if cwd := self._starting_folder():
             variables["PWD"] = cwd
-        try:
-            return PtyBackend(argv, variables, cwd, self._size, self._output_received)
-        except (OSError, ValueError) as error:
-            raise SessionError(f"Could not start {shell}: {error}.") from None
+        if wanted and cwd != wanted and not self._command:
+            self._listener.noted(f"{clean(wanted)} cannot be entered, so this shell is in {cwd}.")
+        return self.machine.open_terminal(
+            argv,
+            self._size,
+            self._output_received,
+            folder=cwd or environment.folder(),
+            variables=variables,
+        )
 
     def _output_received(self, data: bytes) -> None:
-        self._watch.output_received(data)
+        self._probed.output_received(data)
         self._listener.output_received(data)
 
     def _starting_folder(self) -> str | None:

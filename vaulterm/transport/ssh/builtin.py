@@ -1,25 +1,41 @@
 """The built-in login: reach the server with asyncssh, check its key, and authenticate."""
 
 import asyncio
+import logging
 
+from vaulterm.base.text import clean
+from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host
-from vaulterm.transport.errors import ConnectError, Handover
-from vaulterm.transport.ssh.adapter import asyncssh, implemented, lacking, skip_ignore_packets
+from vaulterm.transport.errors import ConnectError, NeedsOpenSsh, plain_reason
+from vaulterm.transport.ssh.adapter import (
+    asyncssh,
+    first_unimplemented,
+    implemented,
+    skip_ignore_packets,
+)
 from vaulterm.transport.ssh.adapter.packets import receive_in_bulk
 from vaulterm.transport.ssh.auth.credentials import Credentials
 from vaulterm.transport.ssh.auth.host_keys import HostKeys
-from vaulterm.transport.ssh.console import Console, Watcher
-from vaulterm.transport.ssh.failures import explain, ran_out_of_attempts, unmatched_offer
+from vaulterm.transport.ssh.console import ConsoleListener, LoginConsole
 from vaulterm.transport.ssh.handshake import LoginClient
 from vaulterm.transport.ssh.login import Login, connection_options
 from vaulterm.transport.ssh.routes import Route, route_to
 
+log = logging.getLogger(__name__)
+
 KERBEROS = "gssapi-with-mic"
 AUTHENTICATION_METHODS = ("publickey", "keyboard-interactive", "password")
+# The ssh config's option for each kind of algorithm, by asyncssh's word for it.
+_ALGORITHM_OPTIONS = {
+    "key exchange": "KexAlgorithms",
+    "host key": "HostKeyAlgorithms",
+    "encryption": "Ciphers",
+    "MAC": "MACs",
+}
 
 
 class BuiltinLogin(Login):
-    """A login of asyncssh's, with what it took to make it."""
+    """A login that asyncssh made. `client` records how, for the doctor."""
 
     def __init__(self, host: Host, client: LoginClient, route: Route) -> None:
         assert client.connection is not None
@@ -40,12 +56,12 @@ class BuiltinLogin(Login):
 async def log_in(
     host: Host,
     credentials: Credentials,
-    console: Console,
+    console: LoginConsole,
     bastion: asyncssh.SSHClientConnection | None,
     *,
-    may_hand_over: bool,
+    may_use_openssh: bool,
 ) -> BuiltinLogin:
-    """Raises ConnectError, or Handover if it may.
+    """Log in with asyncssh. Raises ConnectError, or NeedsOpenSsh if `may_use_openssh`.
 
     An unknown host key ends the handshake. The user is asked with no connection open, so no
     clock runs and the server learns nothing; then the host is dialled again.
@@ -53,28 +69,30 @@ async def log_in(
     for kind, names in host.ssh.algorithms._asdict().items():
         if not implemented(names):
             lack = f"the built-in login has none of the config's {kind.replace('_', ' ')}"
-            raise Handover(lack) if may_hand_over else ConnectError(f"{host.label}: {lack}.")
+            raise NeedsOpenSsh(lack) if may_use_openssh else ConnectError(f"{host.label}: {lack}.")
     host_keys = await asyncio.to_thread(HostKeys, host, credentials.accepted_host_keys)
-    if may_hand_over and host_keys.foreign_kind:
-        raise Handover(f"known_hosts lists it by an {host_keys.foreign_kind} key")
-    certificates, settled = bool(host_keys.authorities), False
+    if may_use_openssh and host_keys.unsupported_key_type:
+        raise NeedsOpenSsh(f"known_hosts lists it by an {host_keys.unsupported_key_type} key")
+    certificates, accepted = bool(host_keys.authorities), False
     while True:
-        client = LoginClient(host, credentials, host_keys, may_hand_over=may_hand_over)
+        client = LoginClient(host, credentials, host_keys, may_use_openssh=may_use_openssh)
         # A ProxyCommand that talks to the user is left to OpenSSH, which runs it only once.
-        audience = Console(console.prompter) if may_hand_over else console
-        if may_hand_over:
-            audience.watch(Watcher(lambda _: None, client.proxy_asked))
+        proxy_console = LoginConsole(console.prompter) if may_use_openssh else console
+        if may_use_openssh:
+            proxy_console.watch(ConsoleListener(lambda _: None, client.proxy_asked))
         try:
-            return await _attempt(host, client, route_to(host, bastion, audience), certificates)
+            return await _attempt(
+                host, client, route_to(host, bastion, proxy_console), certificates
+            )
         except asyncssh.HostKeyNotVerifiable:
             key = client.shown_key
         if certificates and (client.certified or key is None):
             if key:
                 host_keys.refuse_if_revoked(key)
             certificates = False  # as OpenSSH does, judge the plain key of a bad certificate
-        elif key and not settled:
-            await host_keys.settle(key, credentials.prompter)
-            settled = True
+        elif key and not accepted:
+            await host_keys.accept_or_refuse(key, credentials.prompter)
+            accepted = True
         else:
             raise ConnectError(
                 f"Refused {host.label}: it showed a different host key on each connection.",
@@ -89,14 +107,14 @@ async def _attempt(
     try:
         try:
             await _handshake(host, client, route, certificates)
-        except (ConnectError, Handover, asyncssh.HostKeyNotVerifiable):
+        except (ConnectError, NeedsOpenSsh, asyncssh.HostKeyNotVerifiable):
             raise
         except Exception as error:
-            if client.may_hand_over and (reason := _openssh_may_do_better(host, client, error)):
-                raise Handover(reason) from error
+            if client.may_use_openssh and (reason := _openssh_may_do_better(host, client, error)):
+                raise NeedsOpenSsh(reason) from error
             early = not client.authenticating
-            complaint = await route.complaint() if early else None
-            raise complaint or explain(host, client, error) from error
+            failure = await route.failure() if early else None
+            raise failure or _explain(host, client, error) from error
         finally:
             await client.stop_offering()
         await client.passwords.succeeded()
@@ -105,6 +123,8 @@ async def _attempt(
             client.connection.abort()
         await route.release()
         raise
+    finally:
+        client.passwords.end()
     route.logged_in()
     return BuiltinLogin(host, client, route)
 
@@ -114,9 +134,9 @@ def _openssh_may_do_better(host: Host, client: LoginClient, error: Exception) ->
         return "its ProxyCommand asks questions in the terminal"
     if isinstance(error, asyncssh.KeyExchangeFailed):
         allowed = {name for names in host.ssh.algorithms for name in names}
-        if name := lacking(unmatched_offer(error), allowed):
+        if name := first_unimplemented(_unmatched_offer(error), allowed):
             return f"the server needs {name}"
-    if ran_out_of_attempts(error) and client.identities.kept_agent_waiting:
+    if _ran_out_of_attempts(error) and client.identities.agent_keys_delayed:
         return "the server hung up before the agent's keys had their turn"
     if isinstance(error, asyncssh.ProtocolError) and client.greeted and not client.authenticating:
         return "the built-in login did not understand the server"
@@ -153,3 +173,96 @@ async def _handshake(host: Host, client: LoginClient, route: Route, certificates
                 compression_algs=compression if host.ssh.compression else compression[::-1],
                 **connection_options(host),
             )
+
+
+def _explain(host: Host, client: LoginClient, error: Exception) -> ConnectError:
+    if client.authenticating:
+        return _explain_login(host, client, error)
+    place = join_port(host.address, host.port)
+    if client.connection is None:
+        if isinstance(error, TimeoutError):
+            sentence = f"Timed out after {client.timeout_seconds:g} seconds waiting for {place}."
+        else:
+            sentence = f"Could not connect to {place}: {_reason(error)}."
+        fix = "Check the address, your network or VPN, and any firewall on the way."
+        return ConnectError(sentence, retryable=True, fix=fix)
+    if isinstance(error, asyncssh.KeyExchangeFailed):
+        return ConnectError(
+            _explain_algorithm_mismatch(place, error),
+            step="SSH server",
+            fix="The server offers only outdated algorithms; update it or enable current ones.",
+        )
+    if isinstance(error, TimeoutError):
+        lack = "did not finish the key exchange" if client.greeted else "sent no SSH greeting"
+        sentence = f"Timed out after {client.timeout_seconds:g} seconds: {place} {lack}."
+    elif isinstance(error, OSError | asyncssh.ConnectionLost):
+        sentence = f"{place} closed the connection before the login began."
+    else:
+        sentence = f"{place} did not answer as an SSH server should: {_reason(error)}."
+    fix = "Check that this port is an SSH server's, and that it has not banned this computer."
+    return ConnectError(sentence, step="SSH server", retryable=True, fix=fix)
+
+
+def _ran_out_of_attempts(error: Exception) -> bool:
+    return "too many authentication" in str(error).lower()
+
+
+def _unmatched_offer(error: Exception) -> list[str]:
+    """What the server offered, of the kind of algorithm on which the two could not agree."""
+    return str(error).partition(" and received ")[2].split(",")
+
+
+def _explain_algorithm_mismatch(place: str, error: asyncssh.KeyExchangeFailed) -> str:
+    kind, offered = str(error).partition(" algorithm found")[0], _unmatched_offer(error)
+    option = next((option for word, option in _ALGORITHM_OPTIONS.items() if word in kind), None)
+    if option and (name := next(iter(implemented(offered)), None)):
+        return (
+            f"{place} offers only algorithms that are turned off, such as {name}; to allow it, "
+            f"set {option} +{name} for it in ~/.ssh/config."
+        )
+    return f"Could not agree on encryption with {place}: {_reason(error).partition(',')[0]}."
+
+
+def _explain_login(host: Host, client: LoginClient, error: Exception) -> ConnectError:
+    login = f"Login to {host.label} as {host.user} failed"
+    if client.asking:
+        return ConnectError(f"{login}: the server stopped waiting for your answer.", step="Login")
+    if _ran_out_of_attempts(error):
+        return ConnectError(
+            f"{login}: the server hung up after too many wrong keys or passwords.",
+            step="Login",
+            fix="Name the right key in identity_file, or set IdentitiesOnly yes.",
+        )
+    if isinstance(error, asyncssh.PermissionDenied):
+        return ConnectError(
+            f"{login}: {_explain_refusal(client)}.",
+            step="Login",
+            fix="Check the user name, and that your public key is in its ~/.ssh/authorized_keys.",
+        )
+    if isinstance(error, TimeoutError):
+        reason = f"no answer in {client.timeout_seconds:g} seconds"
+    else:
+        reason = _reason(error)
+    retryable = isinstance(error, OSError | asyncssh.ConnectionLost)
+    return ConnectError(f"{login}: {reason}.", step="Login", retryable=retryable)
+
+
+def _explain_refusal(client: LoginClient) -> str:
+    tried, keys = list(dict.fromkeys(client.tried)), client.keys_offered
+    if len(keys) > 1:
+        tried = [f"{len(keys)} keys", *(way for way in tried if way not in keys)]
+    if tried:
+        refusal = f"the server did not accept {clean(' or '.join(tried))}"
+    else:
+        refusal = "the server accepts none of the login methods that were available"
+    skipped = client.identities.skipped
+    return f"{refusal} ({skipped[0]})" if skipped else refusal
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return plain_reason(error)
+    if not isinstance(error, asyncssh.Error):
+        log.warning("Unexpected failure of a login", exc_info=error)
+    words = clean(str(error) or type(error).__name__).rstrip(".")
+    return words[:1].lower() + words[1:]

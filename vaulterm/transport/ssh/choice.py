@@ -2,23 +2,23 @@
 
 from vaulterm.config.models import Host
 from vaulterm.config.openssh.query import find_ssh
-from vaulterm.transport.errors import ConnectError, Handover
+from vaulterm.transport.errors import ConnectError, NeedsOpenSsh
 from vaulterm.transport.ssh import builtin
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.auth.credentials import Credentials
-from vaulterm.transport.ssh.console import Console
+from vaulterm.transport.ssh.console import LoginConsole
 from vaulterm.transport.ssh.login import Login
-from vaulterm.transport.ssh.openssh.login import borrow_login, join_master
+from vaulterm.transport.ssh.openssh.login import join_master, log_in_with_master
 
 
 class LoginChooser:
-    """Makes one link's logins. A refusal is final: only a `Handover` leads to OpenSSH."""
+    """Makes one link's logins. A refusal is final: only a `NeedsOpenSsh` leads to OpenSSH."""
 
-    def __init__(self, credentials: Credentials, console: Console) -> None:
+    def __init__(self, credentials: Credentials, console: LoginConsole) -> None:
         self.reason: str | None = None  # why OpenSSH made the latest attempt, if it did
         self._credentials = credentials
         self._console = console
-        self._handed_over: tuple[Host, str] | None = None  # so that a reconnection goes straight
+        self._needed_openssh: tuple[Host, str] | None = None  # so that a reconnection goes straight
 
     async def running_master(self, host: Host) -> Login | None:
         return None if host.login == "builtin" else await join_master(host)
@@ -26,30 +26,36 @@ class LoginChooser:
     async def log_in(
         self, host: Host, bastion: asyncssh.SSHClientConnection | None, *, further: bool
     ) -> Login:
-        """Raises only ConnectError."""
+        """Log in with asyncssh or OpenSSH. `further` is for an extra connection to the host."""
         ssh = None if host.login == "builtin" else find_ssh()
         self.reason = self._known_reason(host) if ssh else None
         if not ssh:
-            self._do_without_openssh(host)
+            self._check_builtin_suffices(host)
         if not self.reason:
             try:
                 return await builtin.log_in(
-                    host, self._credentials, self._console, bastion, may_hand_over=bool(ssh)
+                    host, self._credentials, self._console, bastion, may_use_openssh=bool(ssh)
                 )
-            except Handover as handover:
-                self.reason = str(handover)
-                self._handed_over = host, self.reason
+            except NeedsOpenSsh as need:
+                self.reason = str(need)
+                self._needed_openssh = host, self.reason
         assert ssh
-        return await borrow_login(ssh, host, self.reason, self._console, bastion, further=further)
+        return await log_in_with_master(
+            ssh, host, self.reason, self._console, bastion, further=further
+        )
 
     def _known_reason(self, host: Host) -> str | None:
         if host.login == "openssh":
             return "its login is set to openssh"
         if options := host.ssh.review.for_openssh:
             return f"the ssh config has {', '.join(options)}"
-        return self._handed_over[1] if self._handed_over and self._handed_over[0] == host else None
+        return (
+            self._needed_openssh[1]
+            if self._needed_openssh and self._needed_openssh[0] == host
+            else None
+        )
 
-    def _do_without_openssh(self, host: Host) -> None:
+    def _check_builtin_suffices(self, host: Host) -> None:
         options = host.ssh.review.for_openssh
         cause = "its login is set to builtin" if host.login == "builtin" else "ssh is not installed"
         if host.login == "openssh" or "RevokedHostKeys" in options:

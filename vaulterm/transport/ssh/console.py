@@ -1,4 +1,4 @@
-"""Where a program that logs in for us, such as ssh, meets the user.
+"""The output and questions of a program that logs in for us, such as ssh or a ProxyCommand.
 
 What it prints goes to the panes that wait for the login, and their keys go to it. With no such
 pane, as for a tunnel, its questions go to the Prompter.
@@ -10,12 +10,12 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from vaulterm.base.text import clean
+from vaulterm.base.text import clean, without_sequences
 from vaulterm.system import environment
 from vaulterm.system.pty import Pty
 from vaulterm.transport.ssh.prompts import Prompter, SecretQuestion
 
-# Output is held this long, so that the last words of a failed attempt stay out of the pane.
+# Output is held this long, so that the last output of a failed attempt stays out of the pane.
 HOLD_SECONDS = 0.15
 # Whole lines are a banner, unless nothing follows them: "Confirm user presence for key".
 WAITING_SECONDS = 2.0
@@ -23,55 +23,53 @@ KEPT_BYTES = 16 * 1024
 TERMINAL_SIZE = (80, 24)
 CTRL_C = b"\x03"
 
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 
-
-class Watcher(NamedTuple):
+class ConsoleListener(NamedTuple):
     show: Callable[[bytes], None]
     asked: Callable[[str | None], None]  # the question that stands, or None
 
 
-class Console:
-    """One link's watchers, and the programs that are running for its logins."""
+class LoginConsole:
+    """One link's listeners, and the programs that are running for its logins."""
 
     def __init__(self, prompter: Prompter) -> None:
         self.prompter = prompter
-        self.watchers: list[Watcher] = []
-        self.dialogues: list[Dialogue] = []
+        self.listeners: list[ConsoleListener] = []
+        self.programs: list[LoginProgram] = []
 
-    def watch(self, watcher: Watcher) -> Callable[[], None]:
-        self.watchers.append(watcher)
-        for dialogue in self.dialogues:
-            dialogue.joined(watcher)
+    def watch(self, listener: ConsoleListener) -> Callable[[], None]:
+        self.listeners.append(listener)
+        for program in self.programs:
+            program.listener_joined(listener)
 
         def stop() -> None:
-            if any(each is watcher for each in self.watchers):
-                self.watchers = [each for each in self.watchers if each is not watcher]
-                for dialogue in self.dialogues:
-                    dialogue.left(watcher)
+            if any(each is listener for each in self.listeners):
+                self.listeners = [each for each in self.listeners if each is not listener]
+                for program in self.programs:
+                    program.listener_left(listener)
 
         return stop
 
     def write(self, data: bytes) -> bool:
-        """False if nothing here is asking."""
-        asking = next((each for each in self.dialogues if each.question is not None), None)
+        """Send keys to the program that is asking. False if none is."""
+        asking = next((each for each in self.programs if each.question is not None), None)
         if asking:
             asking.write(data)
         return asking is not None
 
 
-class Dialogue:
-    """One such program, on a terminal of its own. `stream` replaces its input and output."""
+class LoginProgram:
+    """A program that logs in, on a terminal of its own. `stream` replaces its stdin and stdout."""
 
     def __init__(
-        self, console: Console, host_name: str, argv: Sequence[str], stream: int | None = None
+        self, console: LoginConsole, host_name: str, argv: Sequence[str], stream: int | None = None
     ) -> None:
         self.question: str | None = None
         self.answered = False
         self._console = console
         self._host_name = host_name
         self._transcript = b""
-        self._held = b""
+        self._delayed = b""
         self._unanswered = b""  # shown since the last answer
         self._typing = False
         self._logged_in = False
@@ -85,7 +83,7 @@ class Dialogue:
             argv, variables, folder, TERMINAL_SIZE, self._received, helper=True, stream=stream
         )
         self._terminal.set_reading(True)
-        console.dialogues.append(self)
+        console.programs.append(self)
 
     @property
     def lines(self) -> list[str]:
@@ -101,86 +99,86 @@ class Dialogue:
         self._typing = not re.search(rb"[\r\n\x03]", data)
         if not self._typing:
             self._unanswered = b""
-            self._ask(None)
+            self._set_question(None)
 
     def finish(self, *, keep_listening: bool = False) -> None:
-        """It has done its part of the login. What it prints later is dropped, unless kept."""
+        """Mark its part of the login as done. Later output is dropped, unless `keep_listening`."""
         self._logged_in, self._listening = True, keep_listening
-        self._show_held()
-        self._ask(None)
-        self._tell()
+        self._show_delayed()
+        self._set_question(None)
+        self._report_output()
 
     async def close(self) -> None:
         if self._closed:
             return
         self._closed, self._listening = True, False
         if self.answered:
-            self._show_held()
-        self._ask(None)
-        self._console.dialogues.remove(self)
+            self._show_delayed()
+        self._set_question(None)
+        self._console.programs.remove(self)
         await self._terminal.close()
 
-    def joined(self, watcher: Watcher) -> None:
+    def listener_joined(self, listener: ConsoleListener) -> None:
         self._withdraw_dialog()
         if self.question is not None:
-            watcher.asked(self.question)
+            listener.asked(self.question)
         if self._unanswered:
-            watcher.show(self._unanswered)
+            listener.show(self._unanswered)
 
-    def left(self, watcher: Watcher) -> None:
+    def listener_left(self, listener: ConsoleListener) -> None:
         if self.question is not None:
-            watcher.asked(None)
-            if not self._console.watchers:
-                self._consider()
+            listener.asked(None)
+            if not self._console.listeners:
+                self._detect_question()
 
     def _received(self, data: bytes) -> None:
         self._transcript = (self._transcript + data)[-KEPT_BYTES:]
         if not self._listening:
             return
-        if not self._held:
-            self._after(HOLD_SECONDS, self._consider)
-        self._held = (self._held + data)[-KEPT_BYTES:]
+        if not self._delayed:
+            self._set_timer(HOLD_SECONDS, self._detect_question)
+        self._delayed = (self._delayed + data)[-KEPT_BYTES:]
         if self._typing:
-            self._show_held()
+            self._show_delayed()
 
-    def _consider(self) -> None:
+    def _detect_question(self) -> None:
         """Decide whether it is asking. The question is announced before it can be read."""
-        *earlier, last = _lines(self._unanswered + self._held)
+        *earlier, last = _lines(self._unanswered + self._delayed)
         if last:
-            self._ask(last)
-        self._show_held()
-        if last and not self._console.watchers:
+            self._set_question(last)
+        self._show_delayed()
+        if last and not self._console.listeners:
             self._dialog = asyncio.create_task(self._ask_in_dialog(earlier, last))
         elif not last and self._logged_in:
-            self._tell()
+            self._report_output()
         elif not last and (said := next(filter(None, reversed(earlier)), None)):
-            self._after(WAITING_SECONDS, lambda: self._waits_after(said))
+            self._set_timer(WAITING_SECONDS, lambda: self._treat_as_question(said))
 
-    def _waits_after(self, line: str) -> None:
-        if self._console.watchers:
-            self._ask(line)
+    def _treat_as_question(self, line: str) -> None:
+        if self._console.listeners:
+            self._set_question(line)
         else:
-            self._tell()
+            self._report_output()
 
-    def _show_held(self) -> None:
-        self._after(0, None)
-        data, self._held = self._held, b""
+    def _show_delayed(self) -> None:
+        self._set_timer(0, None)
+        data, self._delayed = self._delayed, b""
         self._unanswered = (self._unanswered + data)[-KEPT_BYTES:]
-        for watcher in self._console.watchers if data else ():
-            watcher.show(data)
+        for listener in self._console.listeners if data else ():
+            listener.show(data)
 
-    def _ask(self, question: str | None) -> None:
+    def _set_question(self, question: str | None) -> None:
         self._withdraw_dialog()
         if question is None:
-            self._after(0, None)
+            self._set_timer(0, None)
         if question != self.question:
             self.question = question
-            for watcher in self._console.watchers:
-                watcher.asked(question)
+            for listener in self._console.listeners:
+                listener.asked(question)
 
-    def _tell(self) -> None:
+    def _report_output(self) -> None:
         text, self._unanswered = "\n".join(_lines(self._unanswered)).strip(), b""
-        if text and not self._console.watchers:
+        if text and not self._console.listeners:
             self._console.prompter.tell(self._host_name, text)
 
     async def _ask_in_dialog(self, earlier: list[str], prompt: str) -> None:
@@ -197,13 +195,13 @@ class Dialogue:
             self._dialog.cancel()
             self._dialog = None
 
-    def _after(self, seconds: float, action: Callable[[], None] | None) -> None:
-        """In place of whatever was due."""
+    def _set_timer(self, seconds: float, action: Callable[[], None] | None) -> None:
+        """Schedule `action` in place of whatever was due."""
         if self._timer:
             self._timer.cancel()
         self._timer = asyncio.get_running_loop().call_later(seconds, action) if action else None
 
 
 def _lines(output: bytes) -> list[str]:
-    text = _ESCAPES.sub("", output.decode(errors="replace"))
+    text = without_sequences(output.decode(errors="replace"))
     return [clean(line.rstrip("\r").rpartition("\r")[2], 500) for line in text.split("\n")]

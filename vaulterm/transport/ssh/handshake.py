@@ -2,49 +2,62 @@
 
 import asyncio
 import contextlib
+import os
+import shutil
 from collections.abc import AsyncGenerator, Iterator, Sequence
 
 from vaulterm.config.models import Host
-from vaulterm.transport.errors import Handover
+from vaulterm.system import environment, programs
+from vaulterm.transport.errors import NeedsOpenSsh
 from vaulterm.transport.ssh.adapter import (
     asyncssh,
+    delay_login_disconnect,
     expect_host_keys,
+    implemented,
     on_kerberos_offered,
-    read_last_words,
 )
-from vaulterm.transport.ssh.adapter.pipelining import hasten_login
-from vaulterm.transport.ssh.auth.credentials import Credentials
+from vaulterm.transport.ssh.adapter.key_exchange import is_post_quantum, on_exchanges_offered
+from vaulterm.transport.ssh.adapter.pipelining import pipeline_login
+from vaulterm.transport.ssh.auth.credentials import Credentials, Passwords
 from vaulterm.transport.ssh.auth.host_keys import HostKeys
-from vaulterm.transport.ssh.auth.identities import Identities, Offer, signs_freely
-from vaulterm.transport.ssh.auth.kerberos import has_ticket
-from vaulterm.transport.ssh.auth.passwords import Passwords
-from vaulterm.transport.ssh.login import LossClient
+from vaulterm.transport.ssh.auth.identities import Identities, Offer, signs_unattended
+from vaulterm.transport.ssh.login import DisconnectListener
 
 CONNECT_TIMEOUT = 15.0
 # Long enough to approve a push notification or touch a security key.
 LOGIN_TIMEOUT = 90.0
+KLIST_SECONDS = 5.0
 MAX_BANNER_LENGTH = 8192
 
 Keys = Sequence[asyncssh.SSHKey]
 
 
-class LoginClient(LossClient):
+def first_shared(ours: Sequence[str], theirs: Sequence[str]) -> str | None:
+    """The algorithm that SSH settles on."""
+    return next((name for name in ours if name in theirs), None)
+
+
+class LoginClient(DisconnectListener):
     """One attempt of the built-in login: what it offers, what it was shown, and its clock."""
 
     def __init__(
-        self, host: Host, credentials: Credentials, host_keys: HostKeys, *, may_hand_over: bool
+        self, host: Host, credentials: Credentials, host_keys: HostKeys, *, may_use_openssh: bool
     ) -> None:
-        self.may_hand_over = may_hand_over
+        self.may_use_openssh = may_use_openssh
         self.proxy_question: str | None = None
         self.connection: asyncssh.SSHClientConnection | None = None
         self.shown_key: asyncssh.SSHKey | None = None  # the host's, or its certificate's signer
         self.certified = False
+        self.key_exchange: str | None = None
+        self.missed_key_exchange: str | None = None  # a post-quantum one that ssh would get
         self.authenticating = False
         self.asking = False
         self.tried: list[str] = []
         self.keys_offered: list[str] = []
         self.passwords = Passwords(host, credentials)
-        self.identities = Identities(host, credentials, self._waiting_on_user, self._hand_over)
+        self.identities = Identities(
+            host, credentials, self._waiting_on_user, self._require_openssh
+        )
         self.host_keys = host_keys
         self._host = host
         self._credentials = credentials
@@ -54,7 +67,7 @@ class LoginClient(LossClient):
         self._deadline: asyncio.Timeout | None = None
 
     @property
-    def patience(self) -> float:
+    def timeout_seconds(self) -> float:
         """How long the present step may take."""
         if self.authenticating:
             return LOGIN_TIMEOUT
@@ -68,7 +81,7 @@ class LoginClient(LossClient):
     @contextlib.contextmanager
     def timed_by(self, deadline: asyncio.Timeout) -> Iterator[None]:
         self._deadline = deadline
-        self._restart_clock()
+        self._restart_timeout()
         try:
             yield
         finally:
@@ -76,7 +89,7 @@ class LoginClient(LossClient):
             self.identities.close()
 
     async def stop_offering(self) -> None:
-        """An unfinished generator would keep the dead connection alive through a collection."""
+        """Close the generator of keys, which would otherwise keep a dead connection in memory."""
         if self._offers:
             with contextlib.suppress(RuntimeError):  # cancelled while asking for a passphrase
                 await self._offers.aclose()
@@ -84,12 +97,13 @@ class LoginClient(LossClient):
     def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
         self.connection = conn
         self._offers = self.identities.offers(conn)
-        hasten_login(conn, signs_freely)
-        read_last_words(conn)
+        pipeline_login(conn, signs_unattended)
+        delay_login_disconnect(conn)
+        on_exchanges_offered(conn, self._exchanges_offered)
         on_kerberos_offered(conn, self._kerberos_offered)
 
     def proxy_asked(self, question: str | None) -> None:
-        """Ends the attempt, unless the ProxyCommand has got through and was only chatting."""
+        """End the attempt at a ProxyCommand's question, unless the server has already greeted."""
         if question and not self.greeted and self._deadline and not self._deadline.expired():
             self.proxy_question = question
             self._deadline.reschedule(0)
@@ -106,7 +120,7 @@ class LoginClient(LossClient):
 
     def begin_auth(self, username: str) -> None:
         self.authenticating = True
-        self._restart_clock()
+        self._restart_timeout()
 
     def auth_completed(self) -> None:
         assert self.connection
@@ -126,7 +140,7 @@ class LoginClient(LossClient):
         if offer is None:
             return None
         name, pair = offer
-        self.identities.fit(pair, self.connection)
+        self.identities.use_sha1_if_needed(pair, self.connection)
         self.tried.append(name)
         self.keys_offered.append(name)
         return [pair]
@@ -157,20 +171,30 @@ class LoginClient(LossClient):
         with self._waiting_on_user():
             return await self.passwords.answers(text, prompts)
 
-    async def _kerberos_offered(self) -> None:
-        if self._host.ssh.kerberos and self.may_hand_over and await has_ticket():
-            self._hand_over("the server takes Kerberos, and you have a ticket")
+    def _exchanges_offered(self, offered: list[str]) -> None:
+        allowed = self._host.ssh.algorithms.key_exchanges
+        self.key_exchange = ours = first_shared(implemented(allowed), offered)
+        best = first_shared(allowed, offered)
+        if ours and best and is_post_quantum(best) and not is_post_quantum(ours):
+            self._require_openssh(f"only it has {best} on this computer")
+            self.missed_key_exchange = best
+            notice = f"The key exchange is not post-quantum: {best} needs OpenSSH on this computer."
+            self._credentials.tell_once(self._host.name, notice)
 
-    def _hand_over(self, reason: str) -> None:
-        """Returns only if OpenSSH is not to be had."""
-        if self.may_hand_over:
-            raise Handover(reason)
+    async def _kerberos_offered(self) -> None:
+        if self._host.ssh.kerberos and self.may_use_openssh and await _has_kerberos_ticket():
+            self._require_openssh("the server takes Kerberos, and you have a ticket")
+
+    def _require_openssh(self, reason: str) -> None:
+        """Raise NeedsOpenSsh, if OpenSSH may be used."""
+        if self.may_use_openssh:
+            raise NeedsOpenSsh(reason)
 
     @contextlib.contextmanager
     def _waiting_on_user(self) -> Iterator[None]:
-        """Stops the clock. If the server hangs up meanwhile, `asking` stays true."""
+        """Stop the timeout in this block. If the server hangs up meanwhile, `asking` stays true."""
         self.asking = True
-        self._restart_clock()
+        self._restart_timeout()
         try:
             yield
         except ValueError:
@@ -180,9 +204,22 @@ class LoginClient(LossClient):
 
     def _resume(self) -> None:
         self.asking = False
-        self._restart_clock()
+        self._restart_timeout()
 
-    def _restart_clock(self) -> None:
+    def _restart_timeout(self) -> None:
         if self._deadline and not self._deadline.expired():
             now = asyncio.get_running_loop().time()
-            self._deadline.reschedule(None if self.asking else now + self.patience)
+            self._deadline.reschedule(None if self.asking else now + self.timeout_seconds)
+
+
+async def _has_kerberos_ticket() -> bool:
+    variables = environment.variables()
+    if "KRB5_CLIENT_KTNAME" in variables:  # one is fetched when it is needed
+        return True
+    if not (klist := shutil.which("klist", path=variables.get("PATH"))):
+        return "KRB5CCNAME" in variables or os.path.exists("/etc/krb5.conf")  # noqa: ASYNC240
+    try:
+        result = await programs.run([klist, "-s"], variables, seconds=KLIST_SECONDS, capture=False)
+    except TimeoutError:
+        return False
+    return result.returncode == 0

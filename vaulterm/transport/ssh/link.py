@@ -1,4 +1,4 @@
-"""One host's connection through time: first login, loss, reconnection and close."""
+"""Each host's one connection through time: first login, loss, reconnection and close."""
 
 import asyncio
 import contextlib
@@ -6,13 +6,21 @@ import importlib
 import logging
 import random
 import time
-from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from msgspec.structs import replace
+
+from vaulterm.base.signals import Signal
+from vaulterm.base.tasks import TaskOwner
 from vaulterm.config.models import Host
+from vaulterm.config.state import StateStore
 from vaulterm.transport.errors import ConnectError
-from vaulterm.transport.ssh.auth.credentials import Credentials
-from vaulterm.transport.ssh.console import Console, Watcher
+from vaulterm.transport.ssh import key_pairs
+from vaulterm.transport.ssh.auth.credentials import Credentials, SecretStore, route_name
+from vaulterm.transport.ssh.console import ConsoleListener, LoginConsole
+from vaulterm.transport.ssh.prompts import Prompter
+from vaulterm.transport.ssh.server_limits import ServerLimits
 
 if TYPE_CHECKING:
     from asyncssh import SSHClientConnection
@@ -26,14 +34,17 @@ LinkState: TypeAlias = Literal["idle", "connecting", "connected", "reconnecting"
 
 BACKOFF = (0.2, 1.0, 2.0, 4.0, 8.0, 15.0, 30.0)
 # A connection that dies sooner than this does not reset the backoff.
-STEADY_SECONDS = 10.0
-FLAPPING_STEP = 3  # of the backoff, at most, for a server that does let us in
+STABLE_SECONDS = 10.0
+MAX_FLAPPING_STEP = 3  # in BACKOFF, for a server that lets us in and then drops us
 # Closing a host's last pane and opening another should not cost a login.
 LINGER = 1.0
+SLEEP_CHECK_INTERVAL = 2.0
+SLEEP_GAP = 5.0
 
 
 async def load_ssh_library() -> None:
-    """asyncssh is slow to import: neither the launch nor the event loop should wait for it."""
+    """Import asyncssh in a thread. It is slow, and neither the launch nor the loop should wait."""
+    key_pairs.make_ahead()
     await asyncio.to_thread(importlib.import_module, "vaulterm.transport.ssh.choice")
 
 
@@ -46,39 +57,34 @@ class Link:
         self.host = host
         self.state: LinkState = "idle"
         self.problem: str | None = None
-        self.console = Console(credentials.prompter)
+        self.console = LoginConsole(credentials.prompter)
         self.chooser: LoginChooser | None = None
+        self.limits = ServerLimits()
         self._credentials = credentials
         self._bastion_of = bastion_of
-        self._subscribers: list[Callable[[], None]] = []
+        self._changed = Signal[[]]()
         self._holders: dict[object, bool] = {}  # and whether each is patient
         self._waiters: list[asyncio.Future[SSHClientConnection]] = []
         self.login: Login | None = None
         self._extras: set[Login] = set()
         self._runner: asyncio.Task[None] | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = TaskOwner()
         self._linger: asyncio.TimerHandle | None = None
         self._retry = asyncio.Event()
         self._closed = False
-        self._ahead = False  # a login has begun that nobody has asked for yet
+        self._started_early = False  # a login has begun that nobody has asked for yet
         self._failure: ConnectError | None = None
         # One at a time, so that a stale password is tried once and a typed one serves all.
         self._logging_in = asyncio.Lock()
 
     def subscribe(self, callback: Callable[[], None]) -> Callable[[], None]:
         """Calls back after each change of `state` or `problem`."""
-        self._subscribers.append(callback)
-
-        def unsubscribe() -> None:
-            with contextlib.suppress(ValueError):
-                self._subscribers.remove(callback)
-
-        return unsubscribe
+        return self._changed.connect(callback)
 
     def hold(self, *, patient: bool = False) -> Callable[[], None]:
-        """While held, a lost connection is made again. The last release closes it.
+        """Keep it connected until the returned function is called. The last release closes it.
 
-        A `patient` holder has work on the server, so a first login is tried again too.
+        A `patient` holder has work on the server, so a failed first login is tried again too.
         """
         holder = object()
         self._holders[holder] = patient
@@ -98,13 +104,14 @@ class Link:
         return release
 
     def log_in_ahead(self) -> None:
-        """Begin now. Should it fail before anyone asks, the first to ask gets that failure."""
-        self._ahead = True
+        """Start logging in now. If that fails before anyone asks, the first to ask is told."""
+        self._started_early = True
         self._start()
 
     async def connection(self) -> "SSHClientConnection":
-        ahead, self._ahead = self._ahead, False
-        if ahead and self._failure:
+        """The live connection, after a login if need be. Raises ConnectError."""
+        started_early, self._started_early = self._started_early, False
+        if started_early and self._failure:
             raise self._failure
         if self.login:
             return self.login.connection
@@ -128,7 +135,7 @@ class Link:
             kept = held.pop_all()
         self._extras.add(login)
         kept.callback(self._extras.discard, login)
-        self._spawn(login.wait_closed()).add_done_callback(lambda _: kept.close())
+        self._tasks.start(login.wait_closed()).add_done_callback(lambda _: kept.close())
         await asyncio.sleep(0)  # a task cancelled before its first step would not close it
         return login.connection
 
@@ -136,7 +143,7 @@ class Link:
         self, show: Callable[[bytes], None], asked: Callable[[str | None], None]
     ) -> Callable[[], None]:
         """See what ssh prints while it logs in here or to a bastion, and hear when it asks."""
-        stops = [link.console.watch(Watcher(show, asked)) for link in self._route()]
+        stops = [link.console.watch(ConsoleListener(show, asked)) for link in self._route()]
 
         def stop() -> None:
             while stops:
@@ -145,7 +152,7 @@ class Link:
         return stop
 
     def answer_login(self, data: bytes) -> None:
-        """Keys for the question that stands."""
+        """Send keys to the ssh or ProxyCommand that is asking a question."""
         any(link.console.write(data) for link in self._route())
 
     def retry_now(self) -> None:
@@ -156,18 +163,17 @@ class Link:
                 bastion.retry_now()
 
     def check_now(self) -> None:
+        """Test each connection at once, and cut a backoff short."""
         for login in filter(None, (self.login, *self._extras)):
             login.check_now()
         self.retry_now()
 
     async def close(self) -> None:
-        """For good: whoever still holds it cannot start another login."""
+        """Close for good: whoever still holds the link cannot start another login."""
         self._closed = True
         self._stop()
-        for task in self._tasks:
-            if not task.cancelling():
-                task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.close()
+        await self.limits.close()
 
     def _route(self) -> list["Link"]:
         bastion = self._bastion_of(self.host)
@@ -175,8 +181,8 @@ class Link:
 
     def _start(self) -> None:
         if self._runner is None:
-            self._runner = self._spawn(self._run())
-            self._change("connecting")
+            self._runner = self._tasks.start(self._run())
+            self._set_state("connecting")
 
     async def _run(self) -> None:
         failures = 0
@@ -187,15 +193,15 @@ class Link:
                     login = await self._log_in(self.host, bastions)
                 except ConnectError as error:
                     first = self.state == "connecting" and not any(self._holders.values())
-                    if first or not error.passing:
+                    if first or not error.retryable:
                         self._finish("failed", error)
                         return
-                    self._change("reconnecting", str(error))
+                    self._set_state("reconnecting", str(error))
                 else:
                     began = time.monotonic()
                     await self._use(login)
-                    steady = time.monotonic() - began > STEADY_SECONDS
-                    failures = 0 if steady else min(failures, FLAPPING_STEP)
+                    stable = time.monotonic() - began > STABLE_SECONDS
+                    failures = 0 if stable else min(failures, MAX_FLAPPING_STEP)
                 delay = BACKOFF[min(failures, len(BACKOFF) - 1)] * random.uniform(0.8, 1.2)
                 failures += 1
                 with contextlib.suppress(TimeoutError):
@@ -205,14 +211,16 @@ class Link:
     async def _log_in(
         self, host: Host, held: contextlib.ExitStack, *, further: bool = False
     ) -> "Login":
-        """`held` comes to hold this login's bastion, in place of any that it held before."""
+        """Log in once. `held` then holds this login's bastion, in place of any earlier one."""
         try:
             await load_ssh_library()
+            await self.limits.refresh()
             from vaulterm.transport.ssh.choice import LoginChooser
 
             self.chooser = self.chooser or LoginChooser(self._credentials, self.console)
             if not further and (login := await self.chooser.running_master(host)):
                 held.close()
+                self.limits.logged_in(login)
                 return login
             bastion = self._bastion_of(host)
             with held.pop_all():
@@ -220,7 +228,9 @@ class Link:
                     held.callback(bastion.hold())
             through = await bastion.connection() if bastion else None
             async with self._logging_in:
-                return await self.chooser.log_in(host, through, further=further)
+                login = await self.chooser.log_in(host, through, further=further)
+            self.limits.logged_in(login)
+            return login
         except ConnectError:
             raise
         except Exception as error:
@@ -235,14 +245,14 @@ class Link:
             for waiter in self._waiters:
                 if not waiter.done():
                     waiter.set_result(login.connection)
-            self._change("connected")
+            self._set_state("connected")
         await login.wait_closed()
 
     def _lost(self, problem: str) -> None:
-        """Runs before any task can see a closed channel, so none is handed the dead connection."""
+        """Forget the login. This runs before any task sees a closed channel and asks again."""
         self.login = None
         if self._holders:
-            self._change("reconnecting", problem)
+            self._set_state("reconnecting", problem)
         else:
             self._stop()
 
@@ -257,22 +267,18 @@ class Link:
 
     def _finish(self, state: LinkState, error: ConnectError) -> None:
         self._runner = None
-        self._failure = error if self._ahead and state == "failed" else None
+        self._failure = error if self._started_early and state == "failed" else None
         for waiter in self._waiters:
             if not waiter.done():
                 waiter.set_exception(error)
-        self._change(state, str(error) if state == "failed" else None)
+        self._set_state(state, str(error) if state == "failed" else None)
 
-    def _change(self, state: LinkState, problem: str | None = None) -> None:
+    def _set_state(self, state: LinkState, problem: str | None = None) -> None:
         if (state, problem) == (self.state, self.problem):
             return
         self.state, self.problem = state, problem
         log.info("%s: %s. %s", self.host.name, state, problem or "")
-        for callback in list(self._subscribers):
-            try:
-                callback()
-            except Exception:
-                log.exception("A subscriber to %s failed", self.host.name)
+        self._changed.emit()
 
     def _refuse_if_closed(self) -> None:
         if self._closed:
@@ -283,8 +289,94 @@ class Link:
             self._linger.cancel()
             self._linger = None
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+
+class LinkPool:
+    """A link for each host, shared by its panes, its tunnels and the hosts behind it."""
+
+    def __init__(self, prompter: Prompter, secrets: SecretStore) -> None:
+        self._credentials = Credentials(prompter, secrets)
+        self._named: dict[str, Link] = {}
+        self._bastions: dict[str, Link] = {}  # by route; only those that no pane has named
+        self._all: list[Link] = []
+        self._state: StateStore | None = None
+        self._sleep_check: asyncio.TimerHandle | None = None
+
+    def remember_in(self, state: StateStore) -> None:
+        """Keep what is learnt about servers there. A login may be under way already."""
+        self._state = state
+        for link in self._all:
+            link.limits.remember_in(state)
+
+    def link(self, host: Host) -> Link:
+        """The host's link. A newer Host takes effect at its next login."""
+        if host.container:
+            raise ConnectError(f"{host.label} is a container, and this needs an SSH host.")
+        link = self._named.get(host.name)
+        if link is None:
+            route = route_name(host)
+            shared = route in self._bastions and self._bastions[route].host.name == host.name
+            link = self._bastions.pop(route) if shared else self._create(host)
+            self._named[host.name] = link
+        link.host = host
+        return link
+
+    def find(self, name: str) -> Link | None:
+        bastions = (link for link in self._bastions.values() if link.host.name == name)
+        return self._named.get(name) or next(bastions, None)
+
+    def connected_names(self) -> list[str]:
+        return [link.host.name for link in self._all if link.login]
+
+    def rename(self, old_name: str, host: Host) -> None:
+        if link := self._named.pop(old_name, None):
+            link.host = host
+            self._named[host.name] = link
+
+    async def forget_secrets(self, host: Host) -> bool:
+        """Drop its password and its keys' passphrases, from memory and from the keyring."""
+        return await self._credentials.forget(host)
+
+    def woke_up(self) -> None:
+        """Test each connection and cut each backoff short, since the network may have changed."""
+        for link in self._all:
+            link.check_now()
+
+    async def close(self) -> None:
+        await asyncio.gather(*(link.close() for link in self._all))
+        if self._sleep_check:
+            self._sleep_check.cancel()
+            self._sleep_check = None
+
+    def _create(self, host: Host) -> Link:
+        link = Link(host, self._credentials, self.bastion_of)
+        link.subscribe(self._watch_for_sleep)
+        if self._state:
+            link.limits.remember_in(self._state)
+        self._all.append(link)
+        return link
+
+    def bastion_of(self, host: Host) -> Link | None:
+        if not host.jump:
+            return None
+        hop = replace(host.jump[-1], jump=host.jump[:-1])
+        route, named = route_name(hop), self._named.get(hop.name)
+        if named and route_name(named.host) == route:
+            return named
+        if route not in self._bastions:
+            self._bastions[route] = self._create(hop)
+        self._bastions[route].host = hop
+        return self._bastions[route]
+
+    def _watch_for_sleep(self) -> None:
+        live = any(link.state in ("connected", "reconnecting") for link in self._all)
+        if live and self._sleep_check is None:
+            self._sleep_check = asyncio.get_running_loop().call_later(
+                SLEEP_CHECK_INTERVAL, self._check_for_sleep, time.time()
+            )
+
+    def _check_for_sleep(self, before: float) -> None:
+        # The loop's clock stops while the computer sleeps; the wall clock does not.
+        if time.time() - before > SLEEP_CHECK_INTERVAL + SLEEP_GAP:
+            self.woke_up()
+        self._sleep_check = None
+        self._watch_for_sleep()

@@ -15,8 +15,8 @@ URGENT_KEEPALIVE_INTERVAL = 1.0
 URGENT_KEEPALIVE_COUNT = 3
 
 
-class LossClient(asyncssh.SSHClient):
-    """Passes on the end of its connection."""
+class DisconnectListener(asyncssh.SSHClient):
+    """An asyncssh client that reports the end of its connection."""
 
     on_lost: Callable[[Exception | None], None] | None = None
 
@@ -29,12 +29,13 @@ class Login(ABC):
     """A connection that is logged in. Whoever gets one must await its `wait_closed`."""
 
     def __init__(
-        self, host: Host, connection: asyncssh.SSHClientConnection, client: LossClient
+        self, host: Host, connection: asyncssh.SSHClientConnection, client: DisconnectListener
     ) -> None:
         self.host = host
         self.connection = connection
         self.on_lost: Callable[[str], None] | None = None
-        self._calm: asyncio.TimerHandle | None = None
+        self.on_hang_up: Callable[[], None] | None = None  # not at our own close, or a timeout
+        self._keepalive_reset: asyncio.TimerHandle | None = None
         client.on_lost = self._lost
         # For shells to ask for, and not the probe or SFTP.
         x11 = host.ssh.forward_x11 and bool(environment.variables().get("DISPLAY"))
@@ -42,10 +43,10 @@ class Login(ABC):
 
     def check_now(self) -> None:
         """Find out within seconds whether the server is still there."""
-        if self._calm:
-            self._calm.cancel()
+        if self._keepalive_reset:
+            self._keepalive_reset.cancel()
         self.connection.set_keepalive(URGENT_KEEPALIVE_INTERVAL, URGENT_KEEPALIVE_COUNT)
-        self._calm = asyncio.get_running_loop().call_later(
+        self._keepalive_reset = asyncio.get_running_loop().call_later(
             URGENT_KEEPALIVE_INTERVAL * (URGENT_KEEPALIVE_COUNT + 3),
             self.connection.set_keepalive,
             *_keepalive(self.host),
@@ -56,21 +57,23 @@ class Login(ABC):
         try:
             await self.connection.wait_closed()
         finally:
-            self.on_lost = None
+            self.on_lost = self.on_hang_up = None
             await self._release()
 
     @abstractmethod
     async def _release(self) -> None: ...
 
-    def _went_silent(self, error: Exception | None) -> bool:
+    def _timed_out(self, error: Exception | None) -> bool:
         return "keepalive" in str(error)
 
     def _lost(self, error: Exception | None) -> None:
-        if self._calm:
-            self._calm.cancel()
+        if self._keepalive_reset:
+            self._keepalive_reset.cancel()
+        if self.on_hang_up and not self._timed_out(error):
+            self.on_hang_up()
         if self.on_lost is None:
             return
-        if self._went_silent(error):
+        if self._timed_out(error):
             self.on_lost(f"{self.host.label} stopped answering.")
         else:
             self.on_lost(f"The connection to {self.host.label} was lost.")

@@ -1,19 +1,18 @@
 """What a login may need to ask the user."""
 
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
 
-@dataclass(frozen=True, slots=True)
-class HostKeyQuestion:
+
+class HostKeyQuestion(Struct, frozen=True):
     host: str
     where: str  # as known_hosts will name it
     key_type: str
     fingerprint: str
 
 
-@dataclass(frozen=True, slots=True)
-class SecretQuestion:
+class SecretQuestion(Struct, frozen=True):
     """A password, passphrase or one-time code. The server may have written the text."""
 
     host: str

@@ -11,17 +11,23 @@ from collections.abc import Callable
 from typing import Any
 
 from vaulterm.base.text import clean
+from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host
 from vaulterm.system import environment
 from vaulterm.system.sockets import limit_unsent
-from vaulterm.transport.errors import ConnectError, endpoint, error_number, plain_reason
+from vaulterm.transport.errors import (
+    ConnectError,
+    error_number,
+    local_network_advice,
+    plain_reason,
+)
 from vaulterm.transport.ssh.adapter import asyncssh
-from vaulterm.transport.ssh.console import Console, Dialogue
+from vaulterm.transport.ssh.adapter.pipelining import skip_greeting
+from vaulterm.transport.ssh.console import LoginConsole, LoginProgram
+from vaulterm.transport.ssh.dialling import dial
 
-NEXT_ADDRESS_DELAY = 0.25
 UNSENT_BYTES = 256 * 1024
 BASTION_WINDOW = 8 * 1024 * 1024
-FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
 EXIT_GRACE = 1.0
 
 Factory = Callable[[], Any]
@@ -35,40 +41,35 @@ class Route:
 
     async def create_connection(self, factory: Factory, address: str, port: int) -> tuple[Any, Any]:
         try:
-            transport, protocol = await asyncio.get_running_loop().create_connection(
-                factory,
-                address,
-                port,
-                family=FAMILIES.get(self.host.ssh.address_family, 0),
-                happy_eyeballs_delay=NEXT_ADDRESS_DELAY,
-            )
+            transport, protocol = await dial(self.host, factory, skip_greeting)
         except (socket.gaierror, UnicodeError):
             sentence = f"The name {address} was not found."
             fix = "Check the address's spelling, and your network or VPN."
         except OSError as error:
             if error_number(error) == errno.ECONNREFUSED:
-                sentence = f"{endpoint(address, port)} refused the connection."
+                sentence = f"{join_port(address, port)} refused the connection."
                 fix = "Check the port, and that an SSH server is running there."
             else:
-                sentence = f"Could not reach {endpoint(address, port)}: {plain_reason(error)}."
+                sentence = f"Could not reach {join_port(address, port)}: {plain_reason(error)}."
+                sentence += local_network_advice(sentence)
                 fix = "Check your network or VPN, and whether the host needs a jump host."
         else:
             limit_unsent(transport.get_extra_info("socket"), UNSENT_BYTES)
             return transport, protocol
-        raise ConnectError(sentence, passing=True, fix=fix)
+        raise ConnectError(sentence, retryable=True, fix=fix)
 
-    async def complaint(self) -> ConnectError | None:
+    async def failure(self) -> ConnectError | None:
         """The route's own explanation of a connection that ended early."""
         return None
 
     def close(self) -> None:
-        """Part of what asyncssh expects. It is `release` that we call."""
+        """Do nothing. asyncssh calls this, but the route lasts until `release`."""
 
     async def wait_closed(self) -> None:
-        """Likewise."""
+        """Do nothing, like `close`."""
 
     def logged_in(self) -> None:
-        """From now on, nothing that the route says is for the user."""
+        """Stop showing the route's output to the user."""
 
     async def release(self) -> None:
         """Release what the route holds, once its connection is over."""
@@ -82,7 +83,7 @@ class BastionRoute(Route):
         self._bastion = bastion
 
     async def create_connection(self, factory: Factory, address: str, port: int) -> tuple[Any, Any]:
-        name, target = self.host.jump[-1].name, endpoint(address, port)
+        name, target = self.host.jump[-1].name, join_port(address, port)
         try:
             return await self._bastion.create_connection(
                 factory, address, port, window=BASTION_WINDOW
@@ -96,7 +97,7 @@ class BastionRoute(Route):
             reason = clean(error.reason).lower()
             raise ConnectError(
                 f"The jump host {name} could not reach {target}: {reason}.",
-                passing=True,
+                retryable=True,
                 fix=f"Check the address and port as seen from {name}.",
             ) from None
 
@@ -104,10 +105,10 @@ class BastionRoute(Route):
 class CommandRoute(Route):
     """Over the input and output of a ProxyCommand, which has a terminal of its own."""
 
-    def __init__(self, host: Host, console: Console) -> None:
+    def __init__(self, host: Host, console: LoginConsole) -> None:
         super().__init__(host)
         self._console = console
-        self._command: Dialogue | None = None
+        self._command: LoginProgram | None = None
 
     async def create_connection(self, factory: Factory, address: str, port: int) -> tuple[Any, Any]:
         shell = environment.variables().get("SHELL") or "/bin/sh"
@@ -115,11 +116,11 @@ class CommandRoute(Route):
         ours, theirs = socket.socketpair()
         with theirs, contextlib.ExitStack() as on_failure:
             on_failure.enter_context(ours)
-            self._command = Dialogue(self._console, self.host.name, argv, theirs.fileno())
+            self._command = LoginProgram(self._console, self.host.name, argv, theirs.fileno())
             on_failure.pop_all()
         return await asyncio.get_running_loop().create_connection(factory, sock=ours)
 
-    async def complaint(self) -> ConnectError | None:
+    async def failure(self) -> ConnectError | None:
         if self._command is None:
             return None
         status = None
@@ -131,7 +132,7 @@ class CommandRoute(Route):
         reason = clean(lines[-1]).rstrip(".") if lines else f"exit status {status}"
         return ConnectError(
             f"The ProxyCommand of {self.host.label} failed: {reason}.",
-            passing=True,
+            retryable=True,
             fix=f"Run it by hand to see more: {self.host.ssh.proxy_command}",
         )
 
@@ -144,7 +145,9 @@ class CommandRoute(Route):
             await self._command.close()
 
 
-def route_to(host: Host, bastion: asyncssh.SSHClientConnection | None, console: Console) -> Route:
+def route_to(
+    host: Host, bastion: asyncssh.SSHClientConnection | None, console: LoginConsole
+) -> Route:
     if bastion:
         return BastionRoute(host, bastion)
     return CommandRoute(host, console) if host.ssh.proxy_command else Route(host)

@@ -2,42 +2,60 @@
 
 import asyncio
 import contextlib
-import errno
 import functools
 import socket
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
-from vaulterm.base.text import clean
+from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import TunnelSpec
 from vaulterm.system.limits import short_of_files
-from vaulterm.system.sockets import EVERY_INTERFACE, LOOPBACK
+from vaulterm.system.sockets import EVERY_INTERFACE, LOOPBACK, read_exactly
 from vaulterm.transport.errors import (
     ConnectError,
-    endpoint,
-    error_number,
-    plain_reason,
+    MachineError,
+    PortUnreachable,
 )
+from vaulterm.transport.machines.machine import Machine
+from vaulterm.transport.machines.ssh import SshMachine
 from vaulterm.transport.ssh.adapter import asyncssh
-from vaulterm.transport.ssh.link import Link
-from vaulterm.transport.ssh.openssh.connection import SharedConnection
 from vaulterm.transport.tunnels import socks
-from vaulterm.transport.tunnels.relay import Relay, Traffic
-from vaulterm.transport.tunnels.sharing import FULL_WINDOW, Sharing, window_among
+from vaulterm.transport.tunnels.local_ports import Guard, Refused
+from vaulterm.transport.tunnels.relay import (
+    FULL_WINDOW,
+    ConnectionScheduler,
+    Relay,
+    Traffic,
+    window_among,
+)
+
+if TYPE_CHECKING:
+    from vaulterm.transport.containers.machine import ContainerMachine
+
+FarEnd: TypeAlias = "SshMachine | ContainerMachine"
 
 MAX_PACKET = 128 * 1024
 MAX_CONNECTIONS = 1024
 # For a SOCKS handshake, a reconnection under way, and the destination's answer, together.
 OPEN_TIMEOUT = 30.0
+GUARDED_TRIES = 2  # the guard's first answer may rest on an old list of ports
 
 
 class Forwarder:
-    """`report` hears why the latest connection failed, or None when it worked."""
+    """Forwards one tunnel's connections. `report` is told why one failed, or None if it worked."""
 
     def __init__(
-        self, link: Link, spec: TunnelSpec, traffic: Traffic, report: Callable[[str | None], None]
+        self,
+        host: FarEnd,
+        here: Machine,
+        spec: TunnelSpec,
+        traffic: Traffic,
+        report: Callable[[str | None], None],
+        guard: Guard | None = None,
     ) -> None:
-        self._link = link
+        self._guard = guard if spec.type == "local" else None
+        self._host = host
+        self._here = here
         self._spec = spec
         self._traffic = traffic
         self._report = report
@@ -49,6 +67,8 @@ class Forwarder:
             address, port = spec.to_path, "0"
         if spec.type != "dynamic" and not (address and port.isdecimal()):
             raise ConnectError(f"The tunnel {spec.name} needs a destination such as localhost:80.")
+        if spec.type == "remote" and not isinstance(host, SshMachine):
+            raise ConnectError(f"The tunnel {spec.name} cannot listen inside a container.")
         self._destination = (address.strip("[]"), int(port or 0))
 
     def close(self) -> None:
@@ -56,8 +76,8 @@ class Forwarder:
         for relay in list(self._traffic.relays):
             relay.abort()
 
-    async def carry_out(self, client: socket.socket) -> None:
-        """A connection to a local or SOCKS tunnel, to be continued from the server."""
+    async def forward_outgoing(self, client: socket.socket) -> None:
+        """Continue a connection to a local or SOCKS tunnel from the server."""
         if not self._has_room():
             return
         self._opening += 1
@@ -66,126 +86,106 @@ class Forwarder:
                 await self._open(client)
         except TimeoutError:
             if self._spec.to:
-                self._report(f"{self._spec.to} did not answer {self._link.host.name} in time.")
+                self._report(f"{self._spec.to} did not answer {self._host.name} in time.")
+        except Refused as refusal:
+            self._report(f"A connection was refused. {refusal}")
         except socks.SocksError:
             self._report("A program sent a request that this SOCKS tunnel does not support.")
-        except (ConnectError, EOFError, OSError):
+        except (ConnectError, MachineError, EOFError, OSError):
             pass  # the link reports its own failure, and a client may leave when it likes
         finally:
             self._opening -= 1
 
-    async def leave_to_master(self, connection: asyncssh.SSHClientConnection) -> bool:
-        """Whether a master of the user's runs this forward, as it would for ssh."""
-        return isinstance(connection, SharedConnection) and await connection.share_forward(
-            self._spec
+    async def listen_on_server(self) -> asyncssh.SSHListener:
+        """Start a remote tunnel on the present connection. Raises MachineError."""
+        assert isinstance(self._host, SshMachine)
+        spec, bind = self._spec, self._spec.bind or "localhost"
+        return await self._host.listen(
+            functools.partial(self._forward_incoming, self._host.scheduler),
+            spec.listen_path or ("" if bind == "*" else bind),
+            None if spec.listen_path else spec.listen,
+            window=FULL_WINDOW,
+            max_pktsize=MAX_PACKET,
         )
-
-    async def listen_on_server(
-        self, connection: asyncssh.SSHClientConnection
-    ) -> asyncssh.SSHListener:
-        bind = self._spec.bind or "localhost"
-        factory: Any = lambda *_: self._carry_in(connection)  # noqa: E731
-        sizes: dict[str, Any] = {"window": FULL_WINDOW, "max_pktsize": MAX_PACKET}
-        path, port = self._spec.listen_path, self._spec.listen
-        request = asyncio.ensure_future(
-            connection.create_unix_server(factory, path, **sizes)
-            if path
-            else connection.create_server(factory, "" if bind == "*" else bind, port, **sizes)
-        )
-        try:
-            return await asyncio.shield(request)
-        except asyncio.CancelledError:
-            request.add_done_callback(_close_unwanted)  # or the server would keep the port
-            raise
-        except asyncssh.ChannelListenError:
-            cause = (
-                "the file is there already, its folder is not" if path else "the port is busy there"
-            )
-            raise ConnectError(
-                f"{self._link.host.name} would not listen on {path or f'port {port}'}: "
-                f"{cause}, or forwarding is prohibited."
-            ) from None
 
     async def _open(self, client: socket.socket) -> None:
         loop = asyncio.get_running_loop()
         write = functools.partial(loop.sock_sendall, client)
         request, (address, port) = None, self._destination
         if self._spec.type == "dynamic":
-            request = await socks.read_request(functools.partial(_read_exactly, client), write)
+            request = await socks.read_request(functools.partial(read_exactly, client), write)
             address, port = request.address, request.port
-        connection = await self._link.connection()
-        with contextlib.ExitStack() as on_failure:
-            relay = Relay(self._traffic, Sharing.of(connection))
-            on_failure.callback(relay.abort)
-            outcome = await self._open_channel(connection, relay, address, port)
-            if request:
-                await write(socks.reply(request.version, outcome))
-            if outcome == "granted":
-                owned = socket.socket(fileno=client.detach())
-                await loop.connect_accepted_socket(lambda: relay.socket, owned)
-                on_failure.pop_all()
+        await self._host.log_in()
+        for _ in range(GUARDED_TRIES):
+            candidates = self._candidates(address)
+            if self._guard:
+                candidates = await self._guard.permitted(candidates)
+            with contextlib.ExitStack() as on_failure:
+                relay = Relay(self._traffic, self._host.scheduler)
+                on_failure.callback(relay.abort)
+                outcome, reached = await self._connect(
+                    self._host, relay.channel, candidates, address, port
+                )
+                if reached and self._guard and not await self._guard.confirms(reached):
+                    continue
+                if request:
+                    await write(socks.reply(request.version, outcome))
+                if reached:
+                    self._reached(reached)
+                    owned = socket.socket(fileno=client.detach())
+                    await loop.connect_accepted_socket(lambda: relay.socket, owned)  # noqa: B023
+                    on_failure.pop_all()
+                return
+        raise Refused(f"What answered on port {port} is not the server that it was made for.")
 
-    async def _open_channel(
-        self, connection: asyncssh.SSHClientConnection, relay: Relay, address: str, port: int
-    ) -> socks.Outcome:
-        factory: Any = lambda: relay.channel  # noqa: E731
-        window, failures = window_among(len(self._traffic.relays)), []
-        sizes: dict[str, Any] = {"window": window, "max_pktsize": MAX_PACKET}
-        for candidate in self._candidates(address):
+    async def _forward_incoming(self, scheduler: ConnectionScheduler) -> object:
+        """Continue a connection to a remote tunnel from this computer."""
+        if self._closed or not self._has_room() or self._short_of_files():
+            raise asyncssh.ChannelOpenError(asyncssh.OPEN_RESOURCE_SHORTAGE, "Not accepting")
+        assert isinstance(self._host, SshMachine)
+        (address, port), login = self._destination, self._host.link.login
+        with contextlib.ExitStack() as on_failure:
+            relay = Relay(self._traffic, scheduler)
+            on_failure.callback(relay.abort)
             try:
-                if self._spec.to_path:
-                    await connection.create_unix_connection(factory, candidate, **sizes)
-                else:
-                    await connection.create_connection(factory, candidate, port, **sizes)
-            except asyncssh.ChannelOpenError as error:
-                failures.append(error)
-                if error.code != asyncssh.OPEN_CONNECT_FAILED:
+                async with asyncio.timeout(OPEN_TIMEOUT):
+                    _, reached = await self._connect(
+                        self._here, relay.socket, self._candidates(address), address, port
+                    )
+            except TimeoutError:
+                self._report(f"This computer could not reach {self._spec.to}: timed out.")
+            else:
+                if reached and login and login is self._host.link.login:
+                    self._reached(reached)
+                    on_failure.pop_all()
+                    return relay.channel
+        raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, "Connect failed")
+
+    async def _connect(
+        self, machine: Machine, end: object, candidates: list[str], address: str, port: int
+    ) -> tuple[socks.Outcome, str | None]:
+        """Try each candidate address. Gives the outcome, and the one that answered."""
+        path, failures = self._spec.to_path, dict[str, PortUnreachable]()
+        sizes = {"window": window_among(len(self._traffic.relays)), "max_pktsize": MAX_PACKET}
+        for candidate in candidates:
+            try:
+                await machine.connect(lambda: end, candidate, None if path else port, **sizes)
+            except PortUnreachable as error:
+                failures[candidate] = error
+                # PermitOpen compares names, so it may allow `localhost` and not its addresses.
+                if error.prohibited and "localhost" not in candidates[len(failures) :]:
                     break
             else:
-                self._reached(candidate)
-                return "granted"
-        target = self._spec.to_path or endpoint(address, port)
-        outcome, sentence = _explain(failures[0], self._link.host.name, target)
+                return "granted", candidate
+        failure = failures.get("localhost", failures[candidates[0]])
+        outcome, sentence = _explain(failure, machine.name, path or join_port(address, port))
         # A browser behind a SOCKS tunnel meets dead sites all day; they are not its problem.
         if self._spec.to or outcome == "prohibited":
             self._report(sentence)
-        return outcome
-
-    async def _carry_in(self, connection: asyncssh.SSHClientConnection) -> object:
-        """A connection to a remote tunnel, to be continued from this computer."""
-        if self._closed or not self._has_room() or self._short_of_files():
-            raise asyncssh.ChannelOpenError(asyncssh.OPEN_RESOURCE_SHORTAGE, "Not accepting")
-        with contextlib.ExitStack() as on_failure:
-            relay = Relay(self._traffic, Sharing.of(connection))
-            on_failure.callback(relay.abort)
-            if await self._open_socket(relay) and not connection.is_closed():
-                on_failure.pop_all()
-                return relay.channel
-        raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, "Connect failed")
-
-    async def _open_socket(self, relay: Relay) -> bool:
-        loop, (address, port), failures = asyncio.get_running_loop(), self._destination, []
-        for candidate in self._candidates(address):
-            try:
-                async with asyncio.timeout(OPEN_TIMEOUT):
-                    if self._spec.to_path:
-                        await loop.create_unix_connection(lambda: relay.socket, candidate)
-                    else:
-                        await loop.create_connection(lambda: relay.socket, candidate, port)
-            except OSError as error:
-                failures.append(error)
-            else:
-                self._reached(candidate)
-                return True
-        if error_number(failures[0]) in (errno.ECONNREFUSED, errno.ENOENT):
-            self._report(f"Nothing is listening on {self._spec.to} on this computer.")
-        else:
-            reason = plain_reason(failures[0]) or "timed out"
-            self._report(f"This computer could not reach {self._spec.to}: {reason}.")
-        return False
+        return outcome, None
 
     def _candidates(self, address: str) -> list[str]:
-        """Many machines give "localhost" one address, while a dev server listens on the other."""
+        """The addresses to try. "localhost" may mean one family while a server uses the other."""
         local = address in ("localhost", *EVERY_INTERFACE) or address.endswith(".localhost")
         if self._spec.to_path or not local:
             return [address]
@@ -207,23 +207,9 @@ class Forwarder:
         return False
 
 
-def _explain(error: asyncssh.ChannelOpenError, name: str, target: str) -> tuple[socks.Outcome, str]:
-    if error.code == asyncssh.OPEN_ADMINISTRATIVELY_PROHIBITED:
+def _explain(error: PortUnreachable, name: str, target: str) -> tuple[socks.Outcome, str]:
+    if error.prohibited:
         return "prohibited", f"Forwarding to {target} is prohibited by the server {name}."
-    if "refused" in error.reason.lower():
+    if error.refused:
         return "refused", f"Nothing is listening on {target} on {name}."
-    return "unreachable", f"{name} could not reach {target}: {clean(error.reason).lower()}."
-
-
-async def _read_exactly(client: socket.socket, size: int) -> bytes:
-    data = b""
-    while len(data) < size:
-        if not (more := await asyncio.get_running_loop().sock_recv(client, size - len(data))):
-            raise EOFError
-        data += more
-    return data
-
-
-def _close_unwanted(request: asyncio.Future[asyncssh.SSHListener]) -> None:
-    if not request.cancelled() and request.exception() is None:
-        request.result().close()
+    return "unreachable", str(error)

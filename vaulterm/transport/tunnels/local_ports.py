@@ -1,4 +1,4 @@
-"""Listening on this computer's ports."""
+"""Listening on this computer's ports, and the check on what a port may lead to."""
 
 import asyncio
 import contextlib
@@ -6,17 +6,19 @@ import errno
 import os
 import socket
 from collections.abc import Callable, Collection, Iterator
+from typing import Protocol
 
+from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import SshOptions, TunnelSpec
 from vaulterm.system.limits import short_of_files
 from vaulterm.system.sockets import (
     EVERY_INTERFACE,
     LOOPBACK,
-    listen_on_path,
     listen_on_port,
     send_at_once,
 )
-from vaulterm.transport.errors import ConnectError, endpoint, plain_reason
+from vaulterm.system.unix_sockets import listen_on_path
+from vaulterm.transport.errors import ConnectError, plain_reason
 
 NEARBY_PORTS = 100
 ACCEPT_PAUSE = 0.05
@@ -27,7 +29,7 @@ NO_IPV6 = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.EPROTONOSUPPORT)
 
 
 def listen(bind: str | None, port: int) -> list[socket.socket]:
-    """Both families or neither: a browser must not reach another program on the other one."""
+    """Listen on both address families or neither, so no other program answers on one of them."""
     addresses = {"localhost": LOOPBACK, "*": EVERY_INTERFACE}.get(bind or "localhost", (bind,))
     sockets: list[socket.socket] = []
     for address in filter(None, addresses):
@@ -72,7 +74,7 @@ def _explain(error: OSError, address: str, port: int) -> str:
         return f"Port {port} is busy on this computer."
     if error.errno == errno.EACCES and port < FIRST_UNPRIVILEGED_PORT:
         return f"Port {port} needs root on this computer; choose one above 1023."
-    return f"Could not listen on {endpoint(address, port)}: {plain_reason(error)}."
+    return f"Could not listen on {join_port(address, port)}: {plain_reason(error)}."
 
 
 def free_local_port(preferred: int, avoid: Collection[int] = ()) -> int:
@@ -138,3 +140,15 @@ class Acceptor:
     def _pause(self, listener: socket.socket) -> None:
         self._loop.remove_reader(listener)
         self._loop.call_later(ACCEPT_PAUSE, self._watch, listener)
+
+
+class Refused(Exception):
+    """The connection may not be made. The message says why."""
+
+
+class Guard(Protocol):
+    async def permitted(self, candidates: list[str]) -> list[str]:
+        """The addresses to try, best first. Raises Refused."""
+
+    async def confirms(self, address: str) -> bool:
+        """Whether the connection just made to it may carry data."""

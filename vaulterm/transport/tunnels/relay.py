@@ -2,20 +2,106 @@
 
 import asyncio
 import contextlib
+import time
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
-from vaulterm.transport.ssh.adapter.packets import send_in_bulk
-from vaulterm.transport.ssh.adapter.window import ReceiveWindow
-from vaulterm.transport.tunnels.sharing import Downlink, Sharing, Uplink
+from msgspec import Struct, field
 
+from vaulterm.transport.ssh.adapter import asyncssh, on_congestion
+from vaulterm.transport.ssh.adapter.packets import ReceiveWindow, send_in_bulk
+
+BYTES_PER_TURN = 256 * 1024
+FULL_WINDOW = 2 * 1024 * 1024
+ALL_WINDOWS = 4 * 1024 * 1024
+SMALLEST_WINDOW = 32 * 1024
+BUSY_SECONDS = 0.5
 # A message this small is probably interactive, and does not wait behind bulk data.
 SMALL_MESSAGE = 2048
 
 
-@dataclass(slots=True)
-class Traffic:
+class ConnectionScheduler:
+    """Shares one connection among many streams, so that keystrokes and echoes do not queue.
+
+    SSH lets every channel fill its own window: 200 busy streams would put 400 MB ahead of a key.
+    """
+
+    def __init__(self) -> None:
+        self.up = Uplink()
+        self.down = Downlink()
+
+    @staticmethod
+    def of(connection: asyncssh.SSHClientConnection) -> "ConnectionScheduler":
+        sharing: ConnectionScheduler | None = connection.get_extra_info("sharing")
+        if sharing is None:
+            sharing = ConnectionScheduler()
+            connection.set_extra_info(sharing=sharing)
+            on_congestion(connection, sharing.up.pause, sharing.up.resume)
+        return sharing
+
+
+def window_among(streams: int) -> int:
+    """The receive window for each of that many busy streams."""
+    return max(SMALLEST_WINDOW, min(FULL_WINDOW, ALL_WINDOWS // max(streams, 1)))
+
+
+class Downlink:
+    """Divides the receive windows among the streams that are busy. Idle ones do not count."""
+
+    def __init__(self) -> None:
+        self._busy: set[int] = set()
+        self._busy_before = 0
+        self._since = 0.0
+
+    def window_for(self, stream: object) -> int:
+        if (age := time.monotonic() - self._since) > BUSY_SECONDS:
+            self._busy_before = len(self._busy) if age < 2 * BUSY_SECONDS else 0
+            self._busy.clear()
+            self._since += age
+        self._busy.add(id(stream))
+        return window_among(max(len(self._busy), self._busy_before))
+
+
+class Uplink:
+    """Lets the streams send in turns, and only while the transport has room."""
+
+    def __init__(self) -> None:
+        self._congested = False
+        self._spent = 0
+        self._waiting: deque[Callable[[], None]] = deque()
+
+    @property
+    def free(self) -> bool:
+        return self._has_room and not self._waiting
+
+    def spend(self, size: int) -> None:
+        if not self._spent:
+            asyncio.get_running_loop().call_soon(self._next_turn)
+        self._spent += size
+
+    def queue(self, send: Callable[[], None]) -> None:
+        self._waiting.append(send)
+
+    @property
+    def _has_room(self) -> bool:
+        return not self._congested and self._spent < BYTES_PER_TURN
+
+    def _next_turn(self) -> None:
+        self._spent = 0
+        while self._waiting and self._has_room:
+            self._waiting.popleft()()
+
+    def pause(self) -> None:
+        self._congested = True
+
+    def resume(self) -> None:
+        self._congested = False
+        if not self._spent:
+            self.spend(1)  # starts a turn, outside the transport's callback
+
+
+class Traffic(Struct):
     """What has passed through a tunnel, and what is passing now."""
 
     sent: int = 0  # towards the server
@@ -24,9 +110,9 @@ class Traffic:
 
 
 class Relay:
-    """`socket` and `channel` are the protocols for the two ends; either may connect first."""
+    """One forwarded connection. `socket` and `channel` are its ends; either may connect first."""
 
-    def __init__(self, traffic: Traffic, sharing: Sharing) -> None:
+    def __init__(self, traffic: Traffic, sharing: ConnectionScheduler) -> None:
         self.socket = _SocketEnd(traffic, self._end_lost, sharing.up)
         self.channel = _ChannelEnd(traffic, self._end_lost, sharing.down)
         self.socket.peer, self.channel.peer = self.channel, self.socket
@@ -71,22 +157,22 @@ class _End(asyncio.Protocol):
 
     def eof_received(self) -> bool:
         self._eof = True
-        self._settle()
+        self._pass_on_end()
         return True
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.lost = True
         self._on_lost(exc)
-        self._settle()
+        self._pass_on_end()
 
     def pause_writing(self) -> None:
         self.full = True
-        self.peer.pace()
+        self.peer.update_reading()
 
     def resume_writing(self) -> None:
         self.full = False
         # Not from inside the transport's own callback, where closing it is unsafe.
-        asyncio.get_running_loop().call_soon(self.peer.pace)
+        asyncio.get_running_loop().call_soon(self.peer.update_reading)
 
     def abort(self) -> None:
         self._aborted, self._backlog = True, b""
@@ -97,10 +183,10 @@ class _End(asyncio.Protocol):
         data, self._backlog = self._backlog, b""
         if data:
             self._forward(data)
-        self._settle()
-        self.pace()
+        self._pass_on_end()
+        self.update_reading()
 
-    def pace(self) -> None:
+    def update_reading(self) -> None:
         wanted = not (self._backlog or self.peer.full)
         if wanted != self._reading and not (self.lost or self._eof or self._aborted):
             self._reading = wanted
@@ -114,9 +200,9 @@ class _End(asyncio.Protocol):
 
     def _hold_back(self, data: bytes) -> None:
         self._backlog += data
-        self.pace()
+        self.update_reading()
 
-    def _settle(self) -> None:
+    def _pass_on_end(self) -> None:
         """Pass on an end of file or a close, once all that came before it has gone."""
         sink = self.peer.transport
         if self._backlog or sink is None or self.peer.lost or self._aborted:

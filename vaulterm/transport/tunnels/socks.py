@@ -25,7 +25,7 @@ class SocksError(Exception):
     pass
 
 
-class Request(NamedTuple):
+class SocksRequest(NamedTuple):
     version: int
     address: str
     port: int
@@ -37,7 +37,7 @@ def reply(version: int, outcome: Outcome) -> bytes:
     return bytes([5, CODES[outcome], 0, IPV4]) + bytes(6)
 
 
-async def read_request(read: Read, write: Write) -> Request:
+async def read_request(read: Read, write: Write) -> SocksRequest:
     """Reads no byte past the request. Raises SocksError or EOFError."""
     (version,) = await read(1)
     if version == 4:
@@ -49,7 +49,7 @@ async def read_request(read: Read, write: Write) -> Request:
     if command != CONNECT or not (address and address.isascii() and address.isprintable()):
         await write(reply(version, "unsupported"))
         raise SocksError("unsupported request")
-    return Request(version, address, port)
+    return SocksRequest(version, address, port)
 
 
 async def _version_4(read: Read) -> tuple[int, str, int]:

@@ -4,19 +4,22 @@ import asyncio
 import contextlib
 import logging
 import socket
-from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from vaulterm.base.tasks import TaskOwner
 from vaulterm.config.models import Host, TunnelSpec
-from vaulterm.transport.errors import ConnectError
-from vaulterm.transport.ssh.link import BACKOFF, Link, load_ssh_library
-from vaulterm.transport.ssh.pool import LinkPool
-from vaulterm.transport.tunnels.local_ports import Acceptor, free_local_port, listening
+from vaulterm.transport.errors import ConnectError, MachineError
+from vaulterm.transport.machines.machine import Machine
+from vaulterm.transport.machines.registry import Machines
+from vaulterm.transport.machines.ssh import SshMachine
+from vaulterm.transport.ssh.link import BACKOFF, load_ssh_library
+from vaulterm.transport.tunnels.local_ports import Acceptor, Guard, free_local_port, listening
 
 if TYPE_CHECKING:
     from asyncssh import SSHClientConnection
 
-    from vaulterm.transport.tunnels.forwarder import Forwarder
+    from vaulterm.transport.tunnels.forwarder import FarEnd, Forwarder
     from vaulterm.transport.tunnels.relay import Traffic
 
 __all__ = ["Tunnel", "Tunnels", "free_local_port"]
@@ -27,19 +30,24 @@ TunnelState: TypeAlias = Literal["stopped", "starting", "listening", "failed"]
 
 
 class Tunnel:
-    """While it is listening, `problem` says why the latest connection through it failed."""
+    """One tunnel. While it is listening, `problem` says why its latest connection failed."""
 
-    def __init__(self, link: Link, spec: TunnelSpec, on_change: Callable[[], None]) -> None:
-        self.host_name = link.host.name
+    def __init__(
+        self, host: "FarEnd", here: Machine, spec: TunnelSpec, on_change: Callable[[], None]
+    ) -> None:
+        self.host_name = host.name
         self.spec = spec
         self.state: TunnelState = "stopped"
         self.problem: str | None = None
-        self._link = link
+        self.guard: Guard | None = None
+        self._host = host
+        self._here = here
+        self._link = host.link  # for its state; connections go through the machine
         self._on_change = on_change
         self._traffic: Traffic | None = None  # once the SSH library has loaded
         self._changed = asyncio.Event()
         self._resources = contextlib.ExitStack()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = TaskOwner(self._task_failed)
         self._has_listened = False
 
     @property
@@ -61,27 +69,27 @@ class Tunnel:
             raise ConnectError(self.problem or f"The tunnel {self.spec.name} was stopped.")
 
     def start(self) -> None:
-        """Takes the local port before it returns, so that no other tunnel picks the same one."""
+        """Start it. The local port is taken before this returns, so no other tunnel picks it."""
         self._resources.close()
         # A forward of the ssh config may belong to a master, which is known only once connected.
-        undecided = self.spec.from_ssh_config and self._link.host.ssh.control_path
+        may_be_masters = self.spec.from_ssh_config and self._host.host.ssh.control_path
         try:
-            sockets = None if undecided else self._listen_here()
+            sockets = None if may_be_masters else self._listen_here()
         except ConnectError as error:
-            self._change("failed", str(error))
+            self._set_state("failed", str(error))
             return
-        self._resources.callback(self._link.hold())
-        self._spawn(self._run(sockets))
-        self._change("starting")
+        self._resources.callback(self._host.hold())
+        self._tasks.start(self._run(sockets))
+        self._set_state("starting")
 
     def stop(self) -> None:
         self._halt("stopped", None)
 
     async def wait_stopped(self) -> None:
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.wait()
 
     def _listen_here(self) -> list[socket.socket]:
-        return self._resources.enter_context(listening(self.spec, self._link.host.ssh))
+        return self._resources.enter_context(listening(self.spec, self._host.host.ssh))
 
     def _accept(self, sockets: list[socket.socket], forwarder: "Forwarder") -> None:
         acceptor = Acceptor(sockets, lambda client: self._serve(forwarder, client))
@@ -94,15 +102,20 @@ class Tunnel:
 
         self._traffic = self._traffic or Traffic()
         try:
-            forwarder = Forwarder(self._link, self.spec, self._traffic, self._connection_tried)
+            forwarder = Forwarder(
+                self._host, self._here, self.spec, self._traffic, self._connection_tried, self.guard
+            )
             self._resources.callback(forwarder.close)
             if sockets:
                 self._accept(sockets, forwarder)
+            if not self._link:  # a container on this computer
+                self._set_state("listening")
+                return
             self._resources.callback(self._link.subscribe(self._link_changed))
             self._link_changed()
             while True:
                 connection = await self._link.connection()
-                if sockets is None and await forwarder.leave_to_master(connection):
+                if sockets is None and await self._is_shared():
                     await self._listen_until_closed(connection)
                 elif self.spec.type == "remote":
                     await self._listen_on_server(forwarder, connection)
@@ -110,25 +123,28 @@ class Tunnel:
                     if sockets is None:
                         self._accept(sockets := self._listen_here(), forwarder)
                     await self._listen_until_closed(connection)
-        except ConnectError as error:
+        except (ConnectError, MachineError) as error:
             self._halt("failed", str(error))
-            if self._link.state == "failed":
-                self._resources.callback(self._link.subscribe(self._return_with_link))
+            if self._link and self._link.state == "failed":
+                self._resources.callback(self._link.subscribe(self._restart_when_connected))
+
+    async def _is_shared(self) -> bool:
+        return isinstance(self._host, SshMachine) and await self._host.share_forward(self.spec)
 
     async def _listen_on_server(
         self, forwarder: "Forwarder", connection: "SSHClientConnection"
     ) -> None:
-        """After a silent drop the server keeps the old port for a while, so this asks again."""
+        """Listen on the server. After a silent drop it keeps the old port a while, so retry."""
         refusals = 0
         while not connection.is_closed():
             try:
-                listener = await forwarder.listen_on_server(connection)
-            except ConnectError as error:
+                listener = await forwarder.listen_on_server()
+            except MachineError as error:
                 if connection.is_closed():
                     return
                 if not self._has_listened:
                     raise
-                self._change("starting", str(error))
+                self._set_state("starting", str(error))
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(BACKOFF[min(refusals, len(BACKOFF) - 1)]):
                         await connection.wait_closed()
@@ -140,55 +156,54 @@ class Tunnel:
     async def _listen_until_closed(self, connection: "SSHClientConnection") -> None:
         if not connection.is_closed():
             self._has_listened = True
-            self._change("listening")
+            self._set_state("listening")
         await connection.wait_closed()
 
     def _serve(self, forwarder: "Forwarder", client: socket.socket) -> None:
-        self._spawn(forwarder.carry_out(client)).add_done_callback(lambda _: client.close())
+        self._tasks.start(forwarder.forward_outgoing(client)).add_done_callback(
+            lambda _: client.close()
+        )
 
     def _connection_tried(self, problem: str | None) -> None:
         if self.state == "listening":
-            self._change("listening", problem)
+            self._set_state("listening", problem)
 
     def _link_changed(self) -> None:
-        if self._link.state == "reconnecting":
-            self._change("starting", self._link.problem)
+        if self._link and self._link.state == "reconnecting":
+            self._set_state("starting", self._link.problem)
 
-    def _return_with_link(self) -> None:
-        if self._link.state == "connected":
+    def _restart_when_connected(self) -> None:
+        if self._host.connected:
             self.start()
 
     def _halt(self, state: TunnelState, problem: str | None) -> None:
-        for task in self._tasks:
-            task.cancel()
+        self._tasks.cancel()
         self._resources.close()
-        self._change(state, problem)
+        self._set_state(state, problem)
 
-    def _change(self, state: TunnelState, problem: str | None = None) -> None:
+    def _set_state(self, state: TunnelState, problem: str | None = None) -> None:
         if (state, problem) != (self.state, self.problem):
             self.state, self.problem = state, problem
             self._changed.set()
             self._changed.clear()
             self._on_change()
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._task_done)
-        return task
-
-    def _task_done(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            log.error("The tunnel %s failed unexpectedly", self.spec.name, exc_info=error)
-            self._halt("failed", f"The tunnel {self.spec.name} failed: {error}.")
+    def _task_failed(self, error: Exception) -> None:
+        log.error("The tunnel %s failed unexpectedly", self.spec.name, exc_info=error)
+        self._halt("failed", f"The tunnel {self.spec.name} failed: {error}.")
 
 
 class Tunnels:
     """The tunnels that have been started, by host and name."""
 
-    def __init__(self, links: LinkPool, on_change: Callable[[], None]) -> None:
-        self._links = links
+    def __init__(
+        self,
+        machines: Machines,
+        on_change: Callable[[], None],
+        guard_for: Callable[[Tunnel], Guard] | None = None,
+    ) -> None:
+        self._guard_for = guard_for
+        self._machines = machines
         self._on_change = on_change
         self._tunnels: dict[tuple[str, str], Tunnel] = {}
 
@@ -200,15 +215,19 @@ class Tunnels:
         return list(self._tunnels.values())
 
     def start(self, host: Host, spec: TunnelSpec) -> Tunnel:
-        """A running tunnel of that name is kept if it goes the same way, and else replaced."""
-        link = self._links.link(host)
+        """Start a tunnel. A running one of that name is kept if its ends are the same."""
+        machine = self._machines.remote(host)
         if old := self.get(host.name, spec.name):
-            if old.state != "failed" and _path(old.spec) == _path(spec):
+            if old.state != "failed" and _endpoints(old.spec) == _endpoints(spec):
                 old.spec = spec
-                link.retry_now()
+                if machine.link:
+                    machine.link.retry_now()
                 return old
             old.stop()
-        tunnel = self._tunnels[host.name, spec.name] = Tunnel(link, spec, self._on_change)
+        tunnel = Tunnel(machine, self._machines.local, spec, self._on_change)
+        self._tunnels[host.name, spec.name] = tunnel
+        if self._guard_for and not host.container:  # all the accounts in one are the user's
+            tunnel.guard = self._guard_for(tunnel)
         tunnel.start()
         return tunnel
 
@@ -226,5 +245,5 @@ class Tunnels:
         await asyncio.gather(*(self.stop(*key) for key in list(self._tunnels)))
 
 
-def _path(spec: TunnelSpec) -> tuple[object, ...]:
+def _endpoints(spec: TunnelSpec) -> tuple[object, ...]:
     return spec.type, spec.bind, spec.listen, spec.listen_path, spec.to

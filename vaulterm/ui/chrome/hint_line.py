@@ -1,17 +1,17 @@
 """The bottom line: the keys that matter now. Each can be clicked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
-from vaulterm.ui.chrome.pane_panels import address_hint
-from vaulterm.ui.input.keymap import pretty
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Click, Line, Span, button, spread, width_of
+from vaulterm.features.inbox.feature import Attention
+from vaulterm.features.reruns.feature import RerunsFeature
+from vaulterm.ui.chrome.panels import address_hint
+from vaulterm.ui.input.keymap import Action, chord_label
+from vaulterm.ui.render.spans import Line, Span, button, justify, width_of
 from vaulterm.ui.window import TerminalWindow
 
 MANY_TABS = 6
-EVERYDAY = (
+COMMON_COMMANDS = (
     ("command-center", "Commands"),
     ("tab.new", "New tab"),
     ("split.right", "Split"),
@@ -25,70 +25,61 @@ EVERYDAY = (
 )
 
 
-class Hint(NamedTuple):
-    key: str
-    label: str
-    click: Click
-
-    def spans(self) -> Line:
-        return [Span(f" {self.key} ", "key", self.click), Span(f"{self.label} ", "dim", self.click)]
-
-
 def hint_line(window: TerminalWindow, width: int) -> Line:
     top, pane = window.overlays.top, window.focused
-    prefix, lead = pretty(window.keymap.prefix), []
-    last = list(_commands(window, [("page.help", "Help")]))
+    prefix, lead, before_last = chord_label(window.keymap.prefix), [], ""
+    last = _command_hints(window, {"page.help": "Help"})
     if top and not window.prefix_pressed:
-        run = window.overlays.application.run_action
-        hints = [
-            hint._replace(click=partial(run, hint.click)) for hint in _of_actions(top.actions())
-        ]
-        if own_escape := [hint for hint in hints if hint.key == "Esc"]:
-            hints, last = [hint for hint in hints if hint.key != "Esc"], own_escape
+        run = window.overlays.application.call
+        hints = [each._replace(run=partial(run, each.run)) for each in top.actions() if each.label]
+        if own_escape := [hint for hint in hints if hint.chord == "escape"]:
+            hints, last = [hint for hint in hints if hint.chord != "escape"], own_escape
         elif window.overlays.dialogs or pane:
-            last = [Hint("Esc", "Close", top.close)]
+            last = [Action("escape", "Close", top.close)]
         else:
-            last = [hint._replace(key=f"{prefix} {hint.key}") for hint in last]
-    elif pane and window.scrollback.has_keys(pane) and not window.prefix_pressed:
-        *hints, leave = _of_actions(window.scrollback.actions(pane))
+            before_last = f"{prefix} "
+    elif pane and window.scrollback.takes_keys(pane) and not window.prefix_pressed:
+        *hints, leave = [each for each in window.scrollback.actions(pane) if each.label]
         lead, last = [Span(" Scroll ", "on-yellow")], [leave]
     else:
         lead = [Span(f" {prefix} ", "on-blue" if window.prefix_pressed else "button strong")]
         tour = [("tour", "Take the tour")] * window.offering_tour
-        wanted = dict([*_timely(window), EVERYDAY[0], *tour, *EVERYDAY[1:]])
-        hints = list(_commands(window, list(wanted.items())))
-        if pane and pane.ended and not window.prefix_pressed:
-            lead = [
-                *Hint("Enter", "Reconnect", window.does("pane.reconnect")).spans(),
-                Span(" "),
-                *lead,
-            ]
+        wanted = [*_contextual_commands(window), COMMON_COMMANDS[0], *tour, *COMMON_COMMANDS[1:]]
+        hints = _command_hints(window, dict(wanted))
+        if pane and pane.ended and not (window.prefix_pressed or window.workspace.is_popup(pane)):
+            reconnect = Action("enter", "Reconnect", window.runner("pane.reconnect"))
+            lead = [*_spans(reconnect), Span(" "), *lead]
         elif window.active and window.active.broadcast:  # a narrow header has no room to say so
-            stop = window.does("tab.broadcast")
+            stop = window.runner("tab.broadcast")
             lead = [button("Typing in all panes", stop, "on-orange"), Span(" "), *lead]
-    line, right = lead, [span for hint in last for span in hint.spans()]
+    line, right = lead, [span for hint in last for span in _spans(hint, before_last)]
     for hint in hints:
-        if width_of([*line, *hint.spans(), *right]) <= width:
-            line += hint.spans()
-    return spread(line, right, width)
+        if width_of([*line, *_spans(hint), *right]) <= width:
+            line += _spans(hint)
+    return justify(line, right, width)
 
 
-def _of_actions(actions: Sequence[Action]) -> list[Hint]:
-    return [Hint(pretty(each.chord), each.label, each.run) for each in actions if each.label]
+def _spans(hint: Action, prefix: str = "") -> Line:
+    key = f" {prefix}{chord_label(hint.chord)} "
+    return [Span(key, "key", hint.run), Span(f"{hint.label} ", "dim", hint.run)]
 
 
-def _commands(window: TerminalWindow, wanted: Sequence[tuple[str, str]]) -> Iterator[Hint]:
-    for name, label in wanted:
+def _command_hints(window: TerminalWindow, labels: dict[str, str]) -> list[Action]:
+    hints = []
+    for name, label in labels.items():
         offered = name == "command-center" or window.registry[name].is_offered(window)
-        if offered and (key := window.keymap.key_of(name)):
-            yield Hint(key, label, window.does(name))
+        if offered and (chord := window.keymap.chords.get(name)):
+            hints.append(Action(chord, label, window.runner(name)))
+    return hints
 
 
-def _timely(window: TerminalWindow) -> Iterator[tuple[str, str]]:
-    pane, attention = window.focused, window.hub.attention
+def _contextual_commands(window: TerminalWindow) -> Iterator[tuple[str, str]]:
+    pane, attention = window.focused, window.app[Attention]
     if pane and (label := address_hint(window, pane)):
         yield "address.open", label
     yield "agent.resume", "Resume agent"
+    if pane and window.app[RerunsFeature].lost(pane):
+        yield "pane.rerun", "Run again"
     if any(not ask.pane.looking for ask in attention.inbox()):
         yield "agent.inbox", "Inbox"
     if attention.news():

@@ -18,13 +18,13 @@ from prompt_toolkit.layout import (
     to_window,
 )
 
-from vaulterm.ui.dialogs.picker import Picker
-from vaulterm.ui.dialogs.swatches import option_items
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Click, Line, Span, button, column, width_of, wrap
+from vaulterm.ui.dialogs.picker import Picker, option_items
+from vaulterm.ui.input.keymap import Action, step_actions
+from vaulterm.ui.render.spans import Callback, Line, Span, button, width_of, wrap
+from vaulterm.ui.render.strings import pad_column
 from vaulterm.ui.widgets.field import Field
-from vaulterm.ui.widgets.text import Text, button_row, gap, is_roomy, paragraph
-from vaulterm.ui.widgets.view import View
+from vaulterm.ui.widgets.page import WindowView
+from vaulterm.ui.widgets.text import Text, button_row, gap, is_tall, paragraph
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import EXPECTED
 
@@ -34,7 +34,7 @@ STEPS |= {"down": 1, "ctrl+n": 1, "page_down": 5}
 
 
 @dataclass(eq=False)
-class Input:
+class TextInput:
     label: str
     field: Field
     note: str = ""  # dim words under it
@@ -45,7 +45,7 @@ class Input:
 
 
 @dataclass(eq=False)
-class Choice:
+class ChoiceInput:
     label: str
     options: Sequence[str]
     value: str
@@ -62,30 +62,30 @@ class Choice:
 
 
 @dataclass(eq=False)
-class Link:
+class FormLink:
     text: str
-    run: Click
+    run: Callback
     label: str = ""
     note: str = ""
 
 
-Entry: TypeAlias = Input | Choice | Link
+FormItem: TypeAlias = TextInput | ChoiceInput | FormLink
 
 
-class Form(View):
-    """A subclass gives `entries`, which may change while it is open, and `save`."""
+class Form(WindowView):
+    """A dialog of entries to fill in. A subclass gives `entries`, which may change, and `save`."""
 
     width = 76
     save_label = "Save"
 
     def __init__(self, window: TerminalWindow, title: str) -> None:
-        super().__init__()
-        self.window, self.title = window, title
+        super().__init__(window)
+        self.title = title
         self.scroller = self
         self._error = ""
         self._saving = False
-        self._controls: dict[Entry, AnyContainer] = {}
-        self._rows: dict[Entry, Container] = {}
+        self._controls: dict[FormItem, AnyContainer] = {}
+        self._rows: dict[FormItem, Container] = {}
         self._column = HSplit([])
         self._longest_label = 0
         self._buttons = button_row(self._button_spans, focusable=True)
@@ -98,22 +98,22 @@ class Form(View):
         apart = ConditionalContainer(gap(), Condition(self._overflows))
         self.body = HSplit([gap(), self._pane, apart, Text(self._draw_about), error, self._buttons])
 
-    def entries(self) -> Sequence[Entry]:
+    def entries(self) -> Sequence[FormItem]:
         raise NotImplementedError
 
-    def about(self, entry: Entry | None) -> str | None:
+    def about(self, entry: FormItem | None) -> str | None:
         """One line on the entry that has the focus. None if this form explains none."""
         return None
 
     async def save(self) -> None:
-        """An error is shown in the form, which stays open with all that was typed."""
+        """Store the values. An error is shown in the form, which stays open as it was filled in."""
         raise NotImplementedError
 
     @property
-    def selected(self) -> Entry | None:
+    def selected(self) -> FormItem | None:
         return next((each for each in self.entries() if self.has_focus(self._control(each))), None)
 
-    def select(self, entry: Entry) -> None:
+    def select(self, entry: FormItem) -> None:
         self.focus(self._control(entry))
 
     def on_open(self) -> None:
@@ -121,21 +121,20 @@ class Form(View):
 
     def actions(self) -> Sequence[Action]:
         entry, save = self.selected, Action("ctrl+s", self.save_label, self._submit)
-        if isinstance(entry, Link):
+        if isinstance(entry, FormLink):
             actions = [Action("enter", entry.text.lstrip("▸▾ "), entry.run), save]
         else:
-            actions = [save._replace(chord="enter"), save._replace(label="")]
-        completes = isinstance(entry, Input) and entry.field.can_complete
+            actions = [save._replace(chord="enter", also="ctrl+s")]
+        completes = isinstance(entry, TextInput) and entry.field.can_complete
         actions.append(Action("tab", "Complete" if completes else "Next", partial(self._move, 1)))
-        if isinstance(entry, Choice):
-            actions.append(Action("space", "Change", partial(entry.step, 1)))
-            actions.append(Action("right", "", partial(entry.step, 1)))
+        if isinstance(entry, ChoiceInput):
+            actions.append(Action("space", "Change", partial(entry.step, 1), "right"))
             actions.append(Action("left", "", partial(entry.step, -1)))
             typing = string.ascii_letters + string.digits
-            actions += [Action(key, "", partial(self._pick_from, entry, key)) for key in typing]
-        if isinstance(entry, Input) and entry.field.multiline:
+            actions += [Action(key, "", partial(self._open_picker, entry, key)) for key in typing]
+        if isinstance(entry, TextInput) and entry.field.multiline:
             actions.append(Action("ctrl+j", "New line", partial(entry.field.insert, "\n")))
-        return [*actions, *(Action(key, "", partial(self._move, by)) for key, by in STEPS.items())]
+        return [*actions, *step_actions(STEPS, self._move)]
 
     def scroll(self, lines: int) -> None:
         self._move(1 if lines > 0 else -1)
@@ -145,8 +144,8 @@ class Form(View):
         at = next((n for n, stop in enumerate(stops) if self.has_focus(stop)), 0)
         self.focus(stops[max(0, min(len(stops) - 1, at + by))])
 
-    def _pick_from(self, choice: Choice, typed: str = "") -> None:
-        items = option_items(self.window.hub.stores.schemes, choice.options, choice.pick)
+    def _open_picker(self, choice: ChoiceInput, typed: str = "") -> None:
+        items = option_items(self.window.app.stores.schemes, choice.options, choice.pick)
         picker = Picker(choice.label, lambda: items, search="Type to filter", width=52)
         self.window.overlays.open(picker)
         if picker.search:
@@ -163,10 +162,10 @@ class Form(View):
         return max(1, self.room.columns - self._label_width() - 2)
 
     def _overflows(self) -> bool:
-        around = 1 + is_roomy() + (is_roomy() and self.about(None) is not None)
+        around = 1 + is_tall() + (is_tall() and self.about(None) is not None)
         lines = (
             len([*self._draw_above(entry, 0), *self._draw_below(entry, 0)])
-            + (entry.field.line_count if isinstance(entry, Input) else 1)
+            + (entry.field.line_count if isinstance(entry, TextInput) else 1)
             for entry in self.entries()
         )
         return sum(lines) + around > self.room.rows
@@ -177,7 +176,7 @@ class Form(View):
         self._column.children = [self._row_for(entry) for entry in entries]
         return self._column
 
-    def _row_for(self, entry: Entry) -> Container:
+    def _row_for(self, entry: FormItem) -> Container:
         if entry not in self._rows:
             label, control = Text(partial(self._draw_label, entry)), self._control(entry)
             label.window.width, to_window(control).width = self._label_width, self._value_width
@@ -185,43 +184,43 @@ class Form(View):
             self._rows[entry] = HSplit([above, VSplit([label, control]), below])
         return self._rows[entry]
 
-    def _control(self, entry: Entry) -> AnyContainer:
+    def _control(self, entry: FormItem) -> AnyContainer:
         if entry not in self._controls:
-            if isinstance(entry, Input):
-                entry.field.on_tab = partial(self._leave, entry)
+            if isinstance(entry, TextInput):
+                entry.field.on_tab = partial(self._tab_out_of, entry)
                 self._controls[entry] = entry.field
             else:
                 self._controls[entry] = Text(partial(self._draw_value, entry), focusable=True)
         return self._controls[entry]
 
-    def _leave(self, entry: Entry) -> None:
+    def _tab_out_of(self, entry: FormItem) -> None:
         if self.selected is entry:
             self._move(1)
 
-    def _label_span(self, entry: Entry, text: str) -> Span:
+    def _label_span(self, entry: FormItem, text: str) -> Span:
         selected = self.has_focus(self._control(entry))
         return Span(text, "key" if selected else "dim", partial(self.select, entry))
 
-    def _draw_label(self, entry: Entry, width: int) -> list[Line]:
+    def _draw_label(self, entry: FormItem, width: int) -> list[Line]:
         pointer = "› " if self.has_focus(self._control(entry)) else "  "
-        label = "" if self._stacked else column(entry.label, width - 2)
+        label = "" if self._stacked else pad_column(entry.label, width - 2)
         return [[self._label_span(entry, pointer + label)]]
 
-    def _draw_above(self, entry: Entry, _width: int) -> list[Line]:
+    def _draw_above(self, entry: FormItem, _width: int) -> list[Line]:
         return [[self._label_span(entry, f"  {entry.label}")]] * bool(self._stacked and entry.label)
 
-    def _draw_below(self, entry: Entry, _width: int) -> list[Line]:
+    def _draw_below(self, entry: FormItem, _width: int) -> list[Line]:
         """Its note, and a blank line unless something else keeps it apart from the next."""
         margin = Span(" " * self._label_width())
         note = [[margin, *line] for line in wrap(entry.note, self._value_width(), "dim")]
-        return [*note, []] if is_roomy() or not (note or self._stacked) else note
+        return [*note, []] if is_tall() or not (note or self._stacked) else note
 
     def _draw_about(self, width: int) -> list[Line]:
         about = self.about(self.selected)
-        return [[Span("  "), Span(about, "cyan")]] if about is not None and is_roomy() else []
+        return [[Span("  "), Span(about, "cyan")]] if about is not None and is_tall() else []
 
-    def _draw_value(self, entry: Choice | Link, width: int) -> list[Line]:
-        def selecting(then: Click) -> Click:
+    def _draw_value(self, entry: ChoiceInput | FormLink, width: int) -> list[Line]:
+        def selecting(then: Callback) -> Callback:
             def click() -> None:
                 self.select(entry)
                 then()
@@ -229,10 +228,9 @@ class Form(View):
             return click
 
         selected = self.has_focus(self._control(entry))
-        if isinstance(entry, Link):
-            return [
-                [Span(entry.text, "selected key" if selected else "blue", selecting(entry.run))]
-            ]
+        if isinstance(entry, FormLink):
+            style = "selected key" if selected else "blue"
+            return [[Span(entry.text, style, selecting(entry.run))]]
         chosen, line = "on-blue" if selected else "button strong", []
         for option in entry.options:
             dot, style = ("●", chosen) if option == entry.value else ("○", "dim")
@@ -240,7 +238,7 @@ class Form(View):
         if width_of(line) > width:
             line = [
                 Span("‹ ", "key", selecting(partial(entry.step, -1))),
-                button(entry.value, selecting(partial(self._pick_from, entry)), chosen),
+                button(entry.value, selecting(partial(self._open_picker, entry)), chosen),
                 Span(" ›", "key", selecting(partial(entry.step, 1))),
             ]
         return [line]

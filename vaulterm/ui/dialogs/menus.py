@@ -1,21 +1,153 @@
-"""The menus of a tab and of a pane, and the list of groups."""
+"""The pickers that commands open: the Command Center, panes, news, groups and the menus."""
 
+from collections.abc import Sequence
 from functools import partial
+from time import monotonic
 
+from vaulterm.features.agents.commands import NO_AGENT
+from vaulterm.features.inbox.feature import Attention
+from vaulterm.features.paths.commands import open_first
+from vaulterm.features.paths.printed import readings_at
+from vaulterm.features.ports.commands import follow_link
+from vaulterm.features.ports.links import link_at
+from vaulterm.smart import wording
 from vaulterm.terminal.emulator import Point
-from vaulterm.ui.dialogs.picker import SEPARATOR, Item, Picker
-from vaulterm.ui.dialogs.swatches import scheme_items
-from vaulterm.ui.input.links_and_drops import link_actions
-from vaulterm.ui.kit.text import Span
+from vaulterm.terminal.rows.cells import text_width
+from vaulterm.ui.chrome import indicators
+from vaulterm.ui.chrome.places import place_labels
+from vaulterm.ui.chrome.tab_strip import short_names
+from vaulterm.ui.dialogs.picker import SEPARATOR, Picker, PickerItem, scheme_items
+from vaulterm.ui.render.spans import Span
+from vaulterm.ui.render.strings import age_text, pad_column, short_folder, shorten_middle
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace.commands.agents import NO_AGENT
+from vaulterm.workspace.commands.context import PERSON, Context
+from vaulterm.workspace.commands.registry import never
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.place import place_of
+
+WIDE_COLUMNS = 70
+LONGEST_NAME = 32
+NEWS_COLUMNS = 110
 
 
-def _command(window: TerminalWindow, name: str, *, usable: object = True, **target: str) -> Item:
-    run = window.does(name, **target) if usable else None
-    return Item(window.registry[name].title, run, [Span(window.keymap.key_of(name), "dim")])
+def _badge_spans(pane: Pane) -> list[Span]:
+    return [indicators.wide_badge(indicators.badge(pane)), Span(" ")]
+
+
+def pane_items(window: TerminalWindow) -> list[PickerItem]:
+    """A picker item for each pane, in tab order, found by tab name, host, program or folder."""
+    columns, tabs = window.screen_area.width, window.workspace.tabs
+    places = [(number, tab, pane) for number, tab in enumerate(tabs, 1) for pane in tab]
+    hosts = {pane.host_label: pane.host_label for _, _, pane in places}
+    if max(map(len, hosts), default=0) > columns // 3:
+        hosts = short_names(frozenset(hosts))
+    names = [" · ".join(filter(None, (tab.name, hosts[p.host_label]))) for _, tab, p in places]
+    width, items = min(columns // 3, LONGEST_NAME, max(map(text_width, names), default=0)), []
+    for (number, tab, pane), name in zip(places, names, strict=True):
+        host, folder, state = pane.host_label, pane.status.cwd or "", indicators.state_word(pane)
+        program = pane.status.program or ""
+        where = Span(short_folder(folder, 20), "dim")
+        right = [where, state._replace(text=f" {state.text:>10}")] * (columns >= WIDE_COLUMNS)
+        label = " · ".join(filter(None, (tab.name, host, program)))
+        left = [Span(f"{number:>2} ", "dim"), *_badge_spans(pane)]
+        words = f"{folder} {pane.branch or ''} {tab.island or ''} {state.text} {pane.id}"
+        cells = [Span(pad_column(shorten_middle(name, width), width + 2), "strong"), Span(program)]
+        focus = window.runner("pane.focus", pane.id)
+        items.append(PickerItem(label, focus, right, left, words, columns=cells, key=pane.id))
+    return items
+
+
+def pane_switcher(window: TerminalWindow) -> Picker:
+    search = "Host, program, folder or name"
+    picker = Picker("Go to a Pane", lambda: pane_items(window), search=search, width=96)
+    picker.height = 40
+    picker.refresh()
+    if pane := window.view_of(window.previous).focused if window.previous else window.focused:
+        picker.list.select(PickerItem("", key=pane.id))
+    return picker
+
+
+class CommandCenter(Picker):
+    """Searches commands, panes, hosts and snippets. Only a command named in full precedes panes."""
+
+    def __init__(self, window: TerminalWindow) -> None:
+        self._window = window
+        hosts = window.app.stores.hosts
+        connections = [
+            PickerItem(
+                f"Connect to {name}", window.runner("tab.new", name), keywords=" ".join(tags)
+            )
+            for name, tags in ((host.name, host.tags) for host in hosts.summaries())
+        ]
+        snippets = [
+            PickerItem(f"Run snippet: {name}", window.runner("snippet.run", name))
+            for name in (hosts.snippets() if window.focused else ())
+        ]
+        commands = [
+            PickerItem(
+                command.label(window),
+                window.runner(command.name),
+                [Span(window.keymap.keys_of(command.name), "dim")],
+                keywords=f"{command.name} {command.description}",
+                search_only=not command.is_offered(window),
+            )
+            for command in window.registry
+            if command.when is not never
+        ]
+        items = sorted(commands + snippets + connections, key=lambda item: item.search_only)
+        search = "Command, pane, host or snippet"
+        super().__init__("Command Center", lambda: items, search=search, width=80)
+        self._last_search: tuple[str | None, Sequence[PickerItem]] = None, ()
+
+    def matches(self, query: str) -> Sequence[PickerItem]:
+        if query != self._last_search[0]:
+            self._last_search = query, super().matches(query)
+        others, words = self._last_search[1], query.casefold().split()
+        panes = self._panes(words) if words else []
+        if not panes:
+            return others
+        others = [item for item in others if _has_words(f"{item.label} {item.keywords}", words)]
+        named = [item for item in others[:1] if item.label.casefold().split() == words]
+        return [*named, *panes, *others[len(named) :]]
+
+    def _panes(self, words: list[str]) -> list[PickerItem]:
+        """The panes that match. Folders are left out, or /home/smart would beat "Smart panes"."""
+        matches = [item for item in pane_items(self._window) if _has_words(item.label, words)]
+        return sorted(matches, key=lambda item: words[0] not in item.label.casefold().split())
+
+
+def _has_words(text: str, words: list[str]) -> bool:
+    return all(word in text.casefold() for word in words)
+
+
+def news_list(window: TerminalWindow) -> Picker:
+    def items() -> list[PickerItem]:
+        rows, workspace = [], window.workspace
+        news, room = window.app[Attention].news(), min(NEWS_COLUMNS, window.screen_area.width)
+        places = place_labels([place_of(workspace.tabs, each[0]) for each in news], room * 3 // 8)
+        width = max(map(text_width, places), default=0)
+        for (pane, _, since), place in zip(news, places, strict=True):
+            status = pane.status
+            text = " · ".join(filter(None, (status.program, indicators.note(pane).text)))
+            text = wording.summary(status.news) if status.news else text
+            left = [*_badge_spans(pane), Span(pad_column(place, width + 2), "strong")]
+            age = [Span(age_text(monotonic() - since), "dim")]
+            focus = window.runner("pane.focus", pane.id)
+            rows.append(PickerItem(text, focus, age, left, key=pane.id))
+        return rows
+
+    corner = window.screen_area.width, 1
+    picker = Picker("News", items, empty="Nothing needs you.", width=NEWS_COLUMNS, at=corner)
+    picker.refresh_seconds = 1.0
+    return picker
+
+
+def _command(
+    window: TerminalWindow, name: str, *, usable: object = True, **target: str
+) -> PickerItem:
+    run = window.runner(name, **target) if usable else None
+    return PickerItem(window.registry[name].title, run, [Span(window.keymap.key_of(name), "dim")])
 
 
 def tab_menu(window: TerminalWindow, tab: Tab, at: tuple[int, int]) -> Picker:
@@ -23,7 +155,7 @@ def tab_menu(window: TerminalWindow, tab: Tab, at: tuple[int, int]) -> Picker:
     of_pane = partial(_command, window, pane=tab.focused.id)
     tabs = window.workspace.tabs
     islands = [
-        Item(f"Add to “{name}”", window.does("island.join", name, tab=tab.id))
+        PickerItem(f"Add to “{name}”", window.runner("island.join", name, tab=tab.id))
         for name in tabs.islands
         if name != tab.island and not tab.pinned
     ]
@@ -53,23 +185,24 @@ def tab_menu(window: TerminalWindow, tab: Tab, at: tuple[int, int]) -> Picker:
 def pane_menu(
     window: TerminalWindow, pane: Pane, at: tuple[int, int], point: Point | None = None
 ) -> Picker:
-    """`point` is the place in the pane's text that was clicked."""
-    links = [Item(*each) for each in link_actions(window, pane, point)]
+    """The menu of a pane. `point` is the cell that was clicked, which may hold a link."""
+    links = _link_items(window, pane, point)
     pane.session.refresh()
     of_pane = partial(_command, window, pane=pane.id)
 
-    def items() -> list[Item]:
-        colours = [Item(NO_AGENT)]
+    def items() -> list[PickerItem]:
+        colours = [PickerItem(NO_AGENT)]
         if agent := pane.status.agent:
             current = window.workspace.settings.agent_schemes.get(agent)
             choose = partial(window.run, "agent.scheme", agent=agent)
-            colours = [Item(f'Color scheme for "{agent}"')]
-            colours += scheme_items(window.hub.stores.schemes, current, choose, inherit=True)
+            colours = [PickerItem(f'Color scheme for "{agent}"')]
+            colours += scheme_items(window.app.stores.schemes, current, choose, inherit=True)
         tabs = window.workspace.tabs
         split = any(pane.id in tab.panes and len(tab.panes) > 1 for tab in tabs)
         useful = {
             "split.right": True,
             "split.down": True,
+            "split.right-on": True,
             **dict.fromkeys(("pane.zoom", "pane.swap", "split.even"), split),
             "pane.move": split or len(tabs) > 1,
             "link.open": True,
@@ -86,9 +219,22 @@ def pane_menu(
 
 
 def group_list(window: TerminalWindow) -> Picker:
-    names = window.hub.stores.hosts.groups()
-    items = [Item(name, window.does("group.edit", name)) for name in names]
-    items += [SEPARATOR] if names else [Item("Hosts in a group share its settings.")]
-    items.append(Item("New Group", window.does("group.new")))
-    items.append(Item("Delete Group", window.does("group.delete") if names else None))
+    names = window.app.stores.hosts.groups()
+    items = [PickerItem(name, window.runner("group.edit", name)) for name in names]
+    items += [SEPARATOR] if names else [PickerItem("Hosts in a group share its settings.")]
+    items.append(PickerItem("New Group", window.runner("group.new")))
+    items.append(PickerItem("Delete Group", window.runner("group.delete") if names else None))
     return Picker("Groups", lambda: items, width=44)
+
+
+def _link_items(window: TerminalWindow, pane: Pane, point: Point | None) -> list[PickerItem]:
+    """The menu entries for the link or the path at that cell, if there is one."""
+    context = Context(window.app, window, PERSON)
+    if not (link := point and link_at(pane.emulator, point)):
+        readings = readings_at(pane.emulator, point) if point else []
+        open_it = window.starter(open_first, context, pane, readings)
+        return [PickerItem("Open This Path", open_it)] if readings and readings[-1].likely else []
+    return [
+        PickerItem("Open This Link", window.starter(follow_link, context, pane, link)),
+        PickerItem("Copy Its Address", partial(window.copy, link.url, "Copied the address.")),
+    ]

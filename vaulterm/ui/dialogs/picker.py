@@ -1,45 +1,47 @@
 """A list to pick from: with a search field, or without one as a menu."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
 from prompt_toolkit.layout import AnyContainer, HSplit
 
-from vaulterm.ui.dialogs.questions import Question
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.search import fuzzy
-from vaulterm.ui.kit.text import Click, Line, Span, spread
-from vaulterm.ui.widgets.lists import ListView
-from vaulterm.ui.widgets.search import SearchField
+from vaulterm.terminal.schemes.catalog import Scheme, find_scheme
+from vaulterm.ui.dialogs.questions import QuestionDialog
+from vaulterm.ui.input.keymap import Action
+from vaulterm.ui.render.spans import Callback, Line, Span, justify, selection_bar
+from vaulterm.ui.render.theme import TINTS, hex_colour
+from vaulterm.ui.widgets.lists import ListView, fuzzy_filter
 from vaulterm.ui.widgets.text import gap, paragraph
+from vaulterm.workspace.commands.tabs import INHERIT
 
 TALLEST_SEARCH = 20
 
 
-class Item(NamedTuple):
+class PickerItem(NamedTuple):
     label: str
-    run: Click | None = None  # None is a heading, or something that cannot be done now
+    run: Callback | None = None  # None is a heading, or something that cannot be done now
     right: Sequence[Span] = ()
     left: Sequence[Span] = ()
     keywords: str = ""
-    unlikely: bool = False  # shown only to a search, and dimmed
+    search_only: bool = False  # shown only to a search, and dimmed
     columns: Sequence[Span] = ()  # drawn in place of the label
     key: object = None  # keeps it selected while its label changes
 
 
-SEPARATOR = Item("")
+SEPARATOR = PickerItem("")
 
 
-class Picker(Question[str]):
-    """Runs the chosen item, and gives its label."""
+class Picker(QuestionDialog[str]):
+    """A dialog with a list. It runs the chosen item, and answers with its label."""
 
     transient = True
 
     def __init__(
         self,
         title: str,
-        items: Callable[[], Sequence[Item]],
+        items: Callable[[], Sequence[PickerItem]],
         *,
         search: str | None = None,
         empty: str = "Nothing matches.",
@@ -50,7 +52,7 @@ class Picker(Question[str]):
         super().__init__(title)
         self.place, self.width = at or "top", width
         self._items = items
-        self.list: ListView[Item] = ListView(
+        self.list: ListView[PickerItem] = ListView(
             _draw,
             identity=lambda item: item.key or (item.label, item.keywords),
             selectable=attrgetter("run"),
@@ -58,45 +60,69 @@ class Picker(Question[str]):
             height=1,
         )
         self.scroller = self.list
-        self.search = SearchField(search, self._searched) if search else None
+        searched, name_of = partial(self.refresh, restart=True), attrgetter("label")
+        self.search = self.list.search_field(search, searched, name_of) if search else None
         self.height = TALLEST_SEARCH if search else None
         nothing = paragraph(lambda: None if self.list.items else empty, "dim")
         head: list[AnyContainer] = [self.search, gap()] if self.search else []
         self.body = HSplit([*head, nothing, self.list])
 
-    def found(self, query: str) -> Sequence[Item]:
+    def matches(self, query: str) -> Sequence[PickerItem]:
         items = self._items()
         if not query.strip():
-            return [item for item in items if not item.unlikely]
-        return fuzzy(query, [item for item in items if item.run], attrgetter("label", "keywords"))
+            return [item for item in items if not item.search_only]
+        usable = [item for item in items if item.run]
+        return fuzzy_filter(query, usable, attrgetter("label", "keywords"))
 
     def refresh(self, *, restart: bool = False) -> None:
-        self.list.fill(self.found(self.search.text if self.search else ""), restart=restart)
+        self.list.fill(self.matches(self.search.text if self.search else ""), restart=restart)
 
     def actions(self) -> Sequence[Action]:
-        choose = Action("enter", "Choose", lambda: self._choose(self.list.selected))
-        return (
-            [choose, self.search.tab(self.list, attrgetter("label"))] if self.search else [choose]
-        )
+        return [Action("enter", "Choose", lambda: self._choose(self.list.selected))]
 
-    def _searched(self) -> None:
-        self.refresh(restart=True)
-
-    def _choose(self, item: Item | None) -> None:
+    def _choose(self, item: PickerItem | None) -> None:
         if item and item.run:
             self.answer(item.label)
             item.run()
 
 
-def _draw(item: Item, selected: bool, width: int) -> list[Line]:
+def _draw(item: PickerItem, selected: bool, width: int) -> list[Line]:
     if item is SEPARATOR:
         return [[Span("─" * width, "line")]]
-    label = Span(item.label, "" if item.run and not item.unlikely else "dim")
-    edge = Span("▌" if selected else " ", "blue")
-    return [
-        spread(
-            [edge, *item.left, *(item.columns or [label])],
-            [Span(" "), *item.right, Span(" ")],
-            width,
-        )
-    ]
+    label = Span(item.label, "" if item.run and not item.search_only else "dim")
+    left = [selection_bar(selected), *item.left, *(item.columns or [label])]
+    return [justify(left, [Span(" "), *item.right, Span(" ")], width)]
+
+
+def swatch(scheme: Scheme) -> list[Span]:
+    if scheme.colours is None:
+        return [Span("terminal's own", "dim")]
+    ground = f"bg:{hex_colour(scheme.colours.background)}"
+    inks = (scheme.colours.foreground, *scheme.colours.ansi[1:7])
+    return [Span(" ", ground), *(Span("■ ", f"{ground} fg:{hex_colour(ink)}") for ink in inks)]
+
+
+def scheme_items(
+    schemes: Mapping[str, Scheme],
+    current: str | None,
+    choose: Callable[[str], object],
+    *,
+    inherit: bool,
+) -> list[PickerItem]:
+    chosen = find_scheme(schemes, current) if current else None
+
+    def item(name: str, scheme: Scheme | None) -> PickerItem:
+        tick = Span("✓ " if scheme is chosen else "  ", "green")
+        return PickerItem(name, partial(choose, name), swatch(scheme) if scheme else (), [tick])
+
+    return [item(INHERIT, None)] * inherit + [item(*each) for each in schemes.items()]
+
+
+def option_items(
+    schemes: Mapping[str, Scheme], options: Sequence[str], choose: Callable[[str], object]
+) -> list[PickerItem]:
+    """An item for each option, with colour samples if the options are the schemes or tints."""
+    colours = {name: swatch(scheme) for name, scheme in schemes.items()}
+    tints = {tint: [Span("    ", f"on-{tint}")] for tint in TINTS}
+    samples: dict[str, Line] = next((s for s in (colours, tints) if s.keys() <= {*options}), {})
+    return [PickerItem(each, partial(choose, each), samples.get(each, ())) for each in options]

@@ -1,27 +1,27 @@
 """Dialogs that ask one thing and give the answer."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
-from prompt_toolkit.layout import HSplit
+from prompt_toolkit.layout import AnyContainer, HSplit
 
 from vaulterm.terminal.input.events import Key
 from vaulterm.transport.ssh.prompts import SecretAnswer
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Line, Span, button, wrap
-from vaulterm.ui.overlays import Overlays
+from vaulterm.ui.input.keymap import Action, step_actions
+from vaulterm.ui.render.spans import Line, Span, button, wrap
 from vaulterm.ui.widgets.field import Field
-from vaulterm.ui.widgets.text import Reader, button_row, gap, paragraph
+from vaulterm.ui.widgets.text import ScrollingText, Text, button_row, gap, paragraph
 from vaulterm.ui.widgets.view import View
 from vaulterm.workspace.completion import Complete
+from vaulterm.workspace.windows.window import PathField
 
 T = TypeVar("T")
 STEPS = {"left": -1, "right": 1, "shift+tab": -1, "tab": 1}
 
 
-class Question(View, Generic[T]):
+class QuestionDialog(View, Generic[T]):
     """A dialog that a coroutine can wait for."""
 
     def __init__(self, title: str) -> None:
@@ -29,9 +29,9 @@ class Question(View, Generic[T]):
         self.title = title
         self._answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
 
-    async def ask(self, overlays: Overlays) -> T | None:
-        """None when it is closed without an answer."""
-        overlays.open(self)
+    async def ask(self, open_view: Callable[[View], None]) -> T | None:
+        """Open it and wait for the answer, which is None if it is closed without one."""
+        open_view(self)
         try:
             return await self._answer
         finally:
@@ -46,7 +46,7 @@ class Question(View, Generic[T]):
         self.answer(None)
 
 
-class Decide(Question[str]):
+class ButtonDialog(QuestionDialog[str]):
     """Some text, and a button for each answer. Gives the answer's key.
 
     Enter does nothing until Tab or an arrow has picked a button. The first pick is the last
@@ -61,15 +61,15 @@ class Decide(Question[str]):
         self._picked: str | None = None
         if spelled_out:
             self.word_endings = {"y": "es", "n": "o"}
-        self.scroller = reader = Reader(partial(wrap, text))
+        self.scroller = reader = ScrollingText(partial(wrap, text))
         self.body = HSplit([gap(), reader, gap(), button_row(self._buttons)])
 
     def actions(self) -> Sequence[Action]:
-        keys = [Action(key, text, partial(self.answer, key)) for key, text in self._answers.items()]
-        keys += [Action(each.chord.upper(), "", each.run) for each in keys]
+        answers = self._answers.items()
+        keys = [Action(key, text, partial(self.answer, key), key.upper()) for key, text in answers]
         if self._picked:
             keys.append(Action("enter", "", partial(self.answer, self._picked)))
-        return [*keys, *(Action(key, "", partial(self._step, by)) for key, by in STEPS.items())]
+        return [*keys, *step_actions(STEPS, self._step)]
 
     def _step(self, by: int) -> None:
         keys = list(self._answers)
@@ -83,8 +83,8 @@ class Decide(Question[str]):
         ]
 
 
-class AskText(Question[SecretAnswer]):
-    """One line to type."""
+class TextDialog(QuestionDialog[SecretAnswer]):
+    """Asks for one line of text, or for a secret."""
 
     def __init__(
         self,
@@ -100,9 +100,10 @@ class AskText(Question[SecretAnswer]):
         self._field = Field(initial, secret=secret, complete=complete)
         self._can_remember = can_remember
         self._remember = False
-        self.scroller = reader = Reader(partial(wrap, label))
+        self.scroller = reader = ScrollingText(partial(wrap, label))
         buttons = [button("OK", self._submit, "on-blue"), button("Cancel", lambda: self.close())]
-        self.body = HSplit([gap(), reader, self._field, gap(), button_row(buttons.copy, self._box)])
+        last_row = button_row(buttons.copy, self._remember_checkbox)
+        self.body = HSplit([gap(), reader, self._field, gap(), last_row])
 
     def actions(self) -> Sequence[Action]:
         actions = [Action("enter", "OK", self._submit)]
@@ -116,7 +117,7 @@ class AskText(Question[SecretAnswer]):
         super().on_close()
         self._field.buffer.reset()  # prompt_toolkit's caches outlive the dialog
 
-    def _box(self) -> Line:
+    def _remember_checkbox(self) -> Line:
         box = f"[{'x' if self._remember else ' '}] Remember in the keyring"
         return [Span(box, click=self._toggle)] if self._can_remember else []
 
@@ -127,15 +128,54 @@ class AskText(Question[SecretAnswer]):
         self.answer(SecretAnswer(self._field.text, self._remember))
 
 
-class AskKey(Question[str]):
-    """Gives the chord of the next key."""
+class KeyDialog(QuestionDialog[str]):
+    """Asks for a key press, and answers with its chord."""
 
     def __init__(self, title: str) -> None:
         super().__init__(title)
         self.capture = self._pressed
-        self.body = HSplit(
-            [gap(), paragraph("Press the new key. Escape keeps the old one."), gap()]
-        )
+        advice = paragraph("Press the new key. Escape keeps the old one.")
+        self.body = HSplit([gap(), advice, gap()])
 
     def _pressed(self, key: Key) -> None:
         self.answer(None if key.chord in ("escape", "ctrl+c", "unknown") else key.chord)
+
+
+class PathsDialog(QuestionDialog[list[str]]):
+    """Asks for paths, which Tab completes. The title is also the label of its button."""
+
+    width = 76
+
+    def __init__(self, title: str, note: str, fields: Sequence[PathField]) -> None:
+        super().__init__(title)
+        self._fields = [Field(each.initial, complete=each.complete) for each in fields]
+        parts: list[AnyContainer] = [gap()]
+        for field, (label, _, _) in zip(self._fields, fields, strict=True):
+            parts += [Text(partial(self._label, label, field)), field, gap()]
+        buttons = [button(title, self._submit, "on-blue"), button("Cancel", lambda: self.close())]
+        parts += [paragraph(note and f"{note}\n\n", "dim"), button_row(buttons.copy)]
+        self.body = HSplit(parts)
+
+    def actions(self) -> Sequence[Action]:
+        actions = [Action("enter", self.title, self._submit)]
+        actions.append(Action("tab", "Complete", self._focused.complete))
+        if len(self._fields) > 1:
+            actions.append(Action("down", "Other path", self._switch, "up shift+tab"))
+        return actions
+
+    @property
+    def _focused(self) -> Field:
+        return next(filter(self.has_focus, self._fields), self._fields[0])
+
+    def _label(self, label: str, field: Field, _width: int) -> list[Line]:
+        style = "key" if self.has_focus(field) else "dim"
+        return [[Span(label, style, partial(self.focus, field))]]
+
+    def _switch(self) -> None:
+        self.focus(self._fields[self._fields.index(self._focused) - 1])
+
+    def _submit(self) -> None:
+        if empty := [field for field in self._fields if not field.text.strip()]:
+            self.focus(empty[0])
+        else:
+            self.answer([field.text for field in self._fields])

@@ -6,28 +6,28 @@ from typing import NamedTuple
 
 from prompt_toolkit.layout import HSplit
 
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Line, Span, button, fit, wrap
-from vaulterm.ui.widgets.text import Reader, Text, button_row, gap
-from vaulterm.ui.widgets.view import View
+from vaulterm.ui.input.keymap import Action
+from vaulterm.ui.render.spans import Line, Span, button, fit, wrap
+from vaulterm.ui.widgets.page import WindowView
+from vaulterm.ui.widgets.text import ScrollingText, Text, button_row, gap
 from vaulterm.ui.window import TerminalWindow
 
 
-class Stop(NamedTuple):
+class TourStep(NamedTuple):
     title: str
     picture: Line
     text: str  # {…} is a command, shown as its keys
 
 
-STOPS = (
-    Stop(
+TOUR_STEPS = (
+    TourStep(
         "Hosts",
         [Span(" › ", "key"), Span("deploy@10.0.0.5"), Span("   Enter connects", "dim")],
         "Every alias in ~/.ssh/config is here already. Type to search them, or type any "
         "user@address to connect.\n\n{page.hosts} opens the Hosts page, and {command-center} "
         "finds every command by name.",
     ),
-    Stop(
+    TourStep(
         "Smart panes",
         [
             Span("▌web  ", "key"),
@@ -39,14 +39,14 @@ STOPS = (
         "A tab gets a check or a cross when a long command ends out of sight.\n\n"
         "{split.right} splits, and {tab.new} opens a tab.",
     ),
-    Stop(
+    TourStep(
         "Forwarding",
         [Span(" "), Span(" Forward and open :5173 ", "on-blue"), Span(" Dismiss", "dim")],
         "When a program prints a localhost address, a button appears. Click it or press "
         "{address.open}: a tunnel is made and saved, and your browser opens the page.\n\n"
         "{page.tunnels} lists the tunnels.",
     ),
-    Stop(
+    TourStep(
         "The Inbox",
         [Span(" 2 Claude Code · "), Span("Needs you ", "pink strong"), Span(" ● ", "on-pink")],
         "Pink means that something needs you. {agent.inbox} opens the Agent Inbox, where you "
@@ -56,45 +56,44 @@ STOPS = (
 )
 
 
-class Tour(View):
-    """Steps through STOPS."""
+class Tour(WindowView):
+    """The dialog that steps through the tour."""
 
     transient = True
 
     def __init__(self, window: TerminalWindow) -> None:
-        super().__init__()
-        self._window = window
-        self._at = 0
-        self.scroller = self._text = Reader(self._words)
-        picture = Text(lambda width: [fit(STOPS[self._at].picture, width, "bar")])
+        super().__init__(window)
+        self._index = 0
+        self.scroller = self._text = ScrollingText(self._text_lines)
+        picture = Text(lambda width: [fit(TOUR_STEPS[self._index].picture, width, "bar")])
         self.body = HSplit(
-            [gap(), picture, gap(), self._text, gap(), button_row(self._next, self._dots)]
+            [gap(), picture, gap(), self._text, gap(), button_row(self._next_button, self._dots)]
         )
 
     def refresh(self) -> None:
-        self.title = f"{STOPS[self._at].title} · {self._at + 1} of {len(STOPS)}"
+        self.title = f"{TOUR_STEPS[self._index].title} · {self._index + 1} of {len(TOUR_STEPS)}"
 
     def actions(self) -> Sequence[Action]:
         on, back = partial(self._step, 1), partial(self._step, -1)
-        label = "Done" if self._at == len(STOPS) - 1 else "Next"
-        return Action("enter", label, on), Action("left", "Back", back), Action("right", "", on)
+        label = "Done" if self._index == len(TOUR_STEPS) - 1 else "Next"
+        return Action("enter", label, on, "right"), Action("left", "Back", back)
 
-    def _words(self, width: int) -> list[Line]:
-        text = STOPS[self._at].text
-        for command in self._window.registry:
-            keys = self._window.keymap.keys_of(command.name) or f"“{command.title}”"
+    def _text_lines(self, width: int) -> list[Line]:
+        text = TOUR_STEPS[self._index].text
+        for command in self.window.registry:
+            keys = self.window.keymap.keys_of(command.name) or f"“{command.title}”"
             text = text.replace(f"{{{command.name}}}", keys)
         return wrap(text, width)
 
     def _dots(self) -> Line:
-        return [Span("● " if n == self._at else "○ ", "blue") for n in range(len(STOPS))]
+        return [Span("● " if n == self._index else "○ ", "blue") for n in range(len(TOUR_STEPS))]
 
-    def _next(self) -> Line:
+    def _next_button(self) -> Line:
         forward = self.actions()[0]
         return [button(forward.label, forward.run, "on-blue")]
 
     def _step(self, by: int) -> None:
-        if self._at + by == len(STOPS):
+        if self._index + by == len(TOUR_STEPS):
             self.close()
         else:
-            self._at, self._text.top = max(0, self._at + by), 0
+            self._index, self._text.top = max(0, self._index + by), 0

@@ -1,20 +1,27 @@
 """Where each key and paste goes: a command, a page or dialog, the scrollback, or the panes."""
 
+import contextlib
 from collections.abc import Callable
 from time import monotonic
+from typing import TypeVar
 
+from vaulterm.features.files.attachments import keys_held, may_be_drop
+from vaulterm.features.files.commands import paste_or_drop
 from vaulterm.terminal.emulator import Modes
 from vaulterm.terminal.input.encode import encode_key, encode_paste
-from vaulterm.terminal.input.events import Key, Paste
-from vaulterm.ui.input.keymap import pretty
-from vaulterm.ui.input.links_and_drops import take_drop
-from vaulterm.ui.window import TerminalWindow
+from vaulterm.terminal.input.events import Key, Paste, parse_key
+from vaulterm.ui.input.keymap import Binding, chord_label
+from vaulterm.ui.window import TYPING_PAUSE_SECONDS, TerminalWindow
+from vaulterm.workspace.commands.context import PERSON, Context
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
+
+T = TypeVar("T")
 
 REPEAT_SECONDS = 0.7
 WORD_SECONDS = 2.0
 SCROLL_KEYS = {"shift+page_up": -1, "shift+page_down": 1}
+DISMISSING_KEYS = ("escape", "enter", "q")
 
 
 class _WordEnding:
@@ -37,125 +44,214 @@ class _WordEnding:
 
 
 def _can_retry(pane: Pane) -> bool:
-    """Unless a login is asking something in the pane, which Enter must answer."""
+    """Whether Enter reconnects the pane. It does not while a login is asking something there."""
     return pane.state.connection in ("closed", "reconnecting") and pane.state.question is None
 
 
-class Keyboard:
-    """Knows the prefix, and who gets every other key."""
+def _is_failed_popup(window: TerminalWindow, pane: Pane, chord: str) -> bool:
+    """Enter retries a failed connection, as its button says, and never runs a program again."""
+    retries = chord == "enter" and pane.state.problem
+    return pane.ended and not retries and window.workspace.is_popup(pane)
 
-    def __init__(self, window: TerminalWindow, on_typed: Callable[[], None]) -> None:
+
+def _handle_file_drop(window: TerminalWindow, pane: Pane, data: bytes) -> bool:
+    """Take over a paste that may name local files, to upload them. False for any other."""
+    if pane.host and not data:  # how some terminals paste an image
+        window.run("pane.paste", pane.id)
+        return True
+    if not (pane.host and pane.connected and may_be_drop(data)):
+        return False
+    held = contextlib.ExitStack()
+    write = held.enter_context(keys_held(pane))  # now, before the next key is handled
+
+    async def paste() -> None:
+        with held:
+            write(await paste_or_drop(Context(window.app, window, PERSON), pane, data))
+
+    window.scrollback.leave(pane)
+    window.start(paste())
+    return True
+
+
+class KeyRouter:
+    """Handles the prefix, and sends every other key or paste to the right place."""
+
+    def __init__(self, window: TerminalWindow) -> None:
         self._window = window
-        self._on_typed = on_typed
         self._repeat_until = 0.0
         self._ending: _WordEnding | None = None
-        self._held: set[str] = set()  # pressed in a pane, which is owed their release
+        self._keys_down: set[str] = set()  # pressed in a pane, which gets their release too
+        self._unfinished_line: tuple[str, int] | None = None  # its pane, and `window.moves`
 
     def press(self, key: Key) -> bool:
-        """True if it started a command, which should get its turn before the next key."""
+        """Route a key. True if it started a command, which should run before the next key."""
         window, top = self._window, self._window.overlays.top
         if key.event == "release" or key.is_modifier:
-            self._pass_quietly(key)
+            self._send_release_or_modifier(key)
             return False
         if self._ending and self._ending.absorbs(key):
             return False
         held, self._ending = self._ending.held if self._ending else [], None
         for earlier in held:
             self.press(earlier)
-        chord = key.chord
+        keymap, pane = window.keymap, window.focused
+        modes = pane.emulator.modes if pane else None
         if window.prefix_pressed:
             self._set_prefix(False)
-            if chord != window.keymap.prefix:
-                return self._run_bound(chord)
-        elif chord == window.keymap.prefix and not (top and top.capture):
+            if keymap.is_prefix(key, modes):
+                key = key if key.chord == keymap.prefix else parse_key(keymap.prefix)
+            elif keymap.find_after_prefix(key) or not keymap.find_direct(key):
+                return self._run_after_prefix(key)
+        elif keymap.is_prefix(key, modes) and not (top and top.capture):
             self._set_prefix(True)
             return False
-        elif self._repeats(chord):
-            return self._run_bound(chord)
+        elif self._repeats(key):
+            return self._run_after_prefix(key)
+        elif (direct := keymap.find_direct(key)) and not self._is_wanted_elsewhere(key):
+            self._repeat_until = 0.0
+            return self._run(direct)
+        chord = key.chord
         self._repeat_until = 0.0
+        if self._pane_closed_mid_line(pane):
+            self._unfinished_line = None if chord == "enter" else self._unfinished_line
+            return False
+        editing = bool(key.text) or chord == "backspace"
+        window.mid_line = editing
         if top:
+            self._unfinished_line = None
             if chord in top.word_endings:
                 self._ending = _WordEnding(top.word_endings[chord])
-            window.overlays.application.press(key)
+            window.overlays.application.press(self._for_view(key))
             # Someone in the middle of a word must not answer a question that comes up.
-            window.typed_at = monotonic() if key.text and window.overlays.top is top else 0.0
+            window.typed_at = monotonic() if editing and window.overlays.top is top else 0.0
             window.workspace.typed_at = monotonic()
             return True
-        return bool(self._window.focused) and self._press_in_pane(key)
+        return pane is not None and self._press_in_pane(pane, key)
 
     def paste(self, paste: Paste) -> None:
         if paste.too_large:
             raise CommandError("That paste is too large, so none of it was sent.")
         self._set_prefix(False)
+        tab, pane = self._window.active, self._window.focused
+        if self._pane_closed_mid_line(pane):
+            return
         if self._window.overlays.top:
             self._window.overlays.application.paste(paste.data.decode(errors="replace"))
             return
-        tab, pane = self._window.active, self._window.focused
-        if tab and pane and (tab.broadcast or not take_drop(self._window, pane, paste.data)):
-            self._type(lambda modes: encode_paste(paste.data, modes))
+        if (
+            tab
+            and pane
+            and (tab.typed_with(pane)[1:] or not _handle_file_drop(self._window, pane, paste.data))
+        ):
+            self._type(pane, encode_paste, paste.data)
+
+    def _pane_closed_mid_line(self, focused: Pane | None) -> bool:
+        """Whether the line being typed has lost its pane. If so, tell the user it is dropped."""
+        window = self._window
+        if self._unfinished_line is None:
+            return False
+        pane_id, moves = self._unfinished_line
+        if (focused and focused.id == pane_id) or moves != window.moves:
+            return False
+        if monotonic() >= window.typed_at + TYPING_PAUSE_SECONDS:
+            return False
+        window.typed_at = monotonic()
+        window.tell("The pane closed while you were typing, so the rest of that line was not sent.")
+        return True
 
     def _set_prefix(self, pressed: bool) -> None:
         self._window.prefix_pressed = pressed
         self._window.redraw()
 
-    def _repeats(self, chord: str) -> bool:
+    def _repeats(self, key: Key) -> bool:
         if monotonic() > self._repeat_until:
             return False
-        name = self._window.keymap.command_for(chord)
-        return name is not None and self._window.registry[name].repeats
+        binding = self._window.keymap.find_after_prefix(key)
+        return binding is not None and self._window.registry[binding.command].repeats
 
-    def _run_bound(self, chord: str) -> bool:
-        window = self._window
-        name = window.keymap.command_for(chord)
-        if name:
-            if not name.startswith("notice."):  # or it would answer an offer that was out of sight
-                window.overlays.close_transients()
-            self._repeat_until = monotonic() + REPEAT_SECONDS * window.registry[name].repeats
-            window.run(name)
-        elif chord == "escape":
+    def _for_view(self, key: Key) -> Key:
+        """Outside a field, a letter of another alphabet counts as the US key in its place."""
+        application = self._window.overlays.application
+        # The Russian word for no begins on the Y key, so answers are never guessed.
+        if key.latin is key or key.latin.name in ("y", "n"):
+            return key
+        return key if application.call(lambda: application.layout.buffer_has_focus) else key.latin
+
+    def _is_wanted_elsewhere(self, key: Key) -> bool:
+        """Whether a direct key is left to a dialog, a page, the scrollback or the program."""
+        window, pane = self._window, self._window.focused
+        if top := window.overlays.top:
+            if top is not window.overlays.page:
+                return True
+            own = [*top.actions(), *(top.scroller.actions() if top.scroller else ())]
+        elif pane and window.scrollback.takes_keys(pane):
+            own = [*window.scrollback.actions(pane)]
+        else:
+            return (
+                pane is not None
+                and pane.connected
+                and pane.status.kind in window.workspace.settings.pass_keys_to
+            )
+        return any(key.latin.chord in action.chords for action in own)
+
+    def _run(self, binding: Binding) -> bool:
+        self._unfinished_line = None
+        # Closing a menu would let a notice's key answer an offer that was out of sight.
+        if not binding.command.startswith("notice."):
+            self._window.overlays.close_transients()
+        self._window.run(binding.command, *binding.words)
+        return True
+
+    def _run_after_prefix(self, key: Key) -> bool:
+        window, self._unfinished_line = self._window, None
+        if binding := window.keymap.find_after_prefix(key):
+            repeats = window.registry[binding.command].repeats
+            self._repeat_until = monotonic() + REPEAT_SECONDS * repeats
+            return self._run(binding)
+        if key.chord == "escape":
             window.notices.dismiss_all()
         else:
-            keys, help_keys = pretty(window.keymap.prefix), window.keymap.keys_of("page.help")
+            keys, help_keys = chord_label(window.keymap.prefix), window.keymap.keys_of("page.help")
             advice = f" {help_keys} lists the keys." if help_keys else ""
-            self._window.tell(f"{keys} {pretty(chord)} does nothing.{advice}")
-        return name is not None
+            window.tell(f"{keys} {chord_label(key.chord)} does nothing.{advice}")
+        return False
 
-    def _press_in_pane(self, key: Key) -> bool:
-        window, pane, chord = self._window, self._window.focused, key.chord
-        assert pane is not None
-        if window.scrollback.has_keys(pane):
+    def _press_in_pane(self, pane: Pane, key: Key) -> bool:
+        window, chord = self._window, key.latin.chord
+        if window.scrollback.takes_keys(pane):
             for action in window.scrollback.actions(pane):
-                if action.chord == chord:
+                if chord in action.chords:
                     action.run()
             self._window.redraw()
         elif chord in SCROLL_KEYS and not pane.emulator.modes.alternate_screen:
             window.scrollback.scroll(pane, SCROLL_KEYS[chord] * (pane.emulator.size[1] - 1))
+        elif chord in DISMISSING_KEYS and _is_failed_popup(window, pane, chord):
+            window.run("pane.close")
         elif chord == "enter" and _can_retry(pane):
             window.run("pane.reconnect")
         elif chord == "ctrl+d" and pane.ended:
             window.run("pane.close")
         else:
-            self._held.add(key.name)
-            self._type(lambda modes: encode_key(key, modes))
+            self._keys_down.add(key.name)
+            self._unfinished_line = (pane.id, window.moves) if window.mid_line else None
+            self._type(pane, encode_key, key)
             return False
         return True
 
-    def _pass_quietly(self, key: Key) -> None:
-        """Releases and lone modifiers, for programs that asked to hear of them."""
+    def _send_release_or_modifier(self, key: Key) -> None:
+        """Pass on a release or a lone modifier, if the pane's program asked for them."""
         pane = self._window.focused
-        owed = key.is_modifier or key.name in self._held
-        self._held.discard(key.name)
-        heard = owed and not self._window.overlays.top
+        was_pressed = key.is_modifier or key.name in self._keys_down
+        self._keys_down.discard(key.name)
+        heard = was_pressed and not self._window.overlays.top
         if pane and heard and pane.connected and (data := encode_key(key, pane.emulator.modes)):
             pane.session.reply(data)
 
-    def _type(self, encode: Callable[[Modes], bytes]) -> None:
-        tab, focused = self._window.active, self._window.focused
-        if tab is None or focused is None:
-            return
-        panes: list[Pane] = list(tab) if tab.broadcast else [focused]
-        for pane in panes:
-            pane.write(encode(pane.emulator.modes))
+    def _type(self, focused: Pane, encode: Callable[[T, Modes], bytes], typed: T) -> None:
+        """Send a key or paste to the focused pane, or to all of a tab that broadcasts."""
+        tab = self._window.active
+        for pane in tab.typed_with(focused) if tab else [focused]:
+            pane.write(encode(typed, pane.emulator.modes))
             self._window.scrollback.leave(pane)
         if focused.connected:
-            self._on_typed()
+            self._window.workspace.typed_at = self._window.typed_at = monotonic()

@@ -1,9 +1,28 @@
-"""Which command each key after the prefix runs."""
+"""Key bindings: the actions of a view, and the command that each of the window's keys runs."""
 
-from vaulterm.config.settings import Settings
-from vaulterm.terminal.input.events import parse_chord
+import shlex
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from vaulterm.config.settings import KeyEntry, Settings
+from vaulterm.config.values import BadValue
+from vaulterm.terminal.emulator import Modes
+from vaulterm.terminal.input.decode import character_key
+from vaulterm.terminal.input.events import Key, parse_chord
+from vaulterm.ui.input.tmux_keys import TMUX_KEYS
+from vaulterm.ui.render.spans import Callback
+from vaulterm.workspace.commands.context import SCRIPT, Context
 from vaulterm.workspace.commands.registry import Registry
+from vaulterm.workspace.errors import CommandError, UsageError
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
 
+# Most terminals send these two as one byte, and Ctrl-5 is within reach on every layout.
+SAME_BYTE = {"ctrl+]", "ctrl+5"}
+GERMAN_PREFIX = "ctrl+9"  # Ctrl-] is Ctrl-AltGr-9 there, and Ghostty leaves AltGr out
+NEEDED_FOR_TYPING = "{} is needed for typing. Try a key with Ctrl or Alt."
 KEY_NAMES = {
     "left": "←",
     "right": "→",
@@ -16,7 +35,20 @@ KEY_NAMES = {
 }
 
 
-def pretty(chord: str) -> str:
+class Action(NamedTuple):
+    """A key of a page, a dialog or the scrollback. With a label, it shows in the hint line."""
+
+    chord: str
+    label: str
+    run: Callback
+    also: str = ""  # other chords that do the same, with spaces between
+
+    @property
+    def chords(self) -> list[str]:
+        return [self.chord, *self.also.split()]
+
+
+def chord_label(chord: str) -> str:
     """`ctrl+]` as people write it: `Ctrl-]`."""
     *held, name = [*chord[:-1].split("+")[:-1], "+"] if chord.endswith("+") else chord.split("+")
     if len(name) > 1 or held:
@@ -24,27 +56,166 @@ def pretty(chord: str) -> str:
     return "-".join([*map(str.capitalize, held), name])
 
 
+def step_actions(steps: Mapping[str, int], move: Callable[[int], object]) -> list[Action]:
+    """For each chord, an unlabelled action that calls `move` with that chord's step."""
+    return [Action(chord, "", partial(move, by)) for chord, by in steps.items()]
+
+
+def moving_actions(
+    step: Callable[[int], object], scroll: Callable[[int], object], page: int
+) -> list[Action]:
+    """The keys that move through every list and text: by a step, by `page` lines, or to an end."""
+    steps = {"up": -1, "down": 1, "k": -1, "j": 1, "ctrl+p": -1, "ctrl+n": 1}
+    steps |= {"home": -sys.maxsize, "end": sys.maxsize}
+    return [
+        *step_actions(steps, step),
+        *step_actions({"page_up": -page, "page_down": page}, scroll),
+    ]
+
+
+def is_for_typing(chord: str) -> bool:
+    return len(chord) == 1 or chord in ("enter", "space", "tab", "backspace", "escape")
+
+
+class Binding(NamedTuple):
+    """What a key runs."""
+
+    line: str  # as the settings spell it: "tab.new web"
+    command: str
+    words: tuple[str, ...]
+    title: str
+
+
+def parse_binding(registry: Registry, line: str) -> Binding:
+    """Raises CommandError unless the line is a command with arguments that it can take."""
+    try:
+        name, *words = shlex.split(line) or [""]
+    except ValueError:
+        raise UsageError("A quotation mark is not closed.") from None
+    command = registry[name]
+    if len(words) > len(command.arguments):
+        raise UsageError(f"Too many arguments. Usage: {command.usage}")
+    for argument, word in zip(command.arguments, words, strict=False):
+        if argument.kind not in (Pane, Tab):  # these come and go
+            argument.parse(Context(registry.app, registry.app.windows.script, SCRIPT), word)
+    title = f"{command.title}: {' '.join(words)}" if words else command.title
+    return Binding(line, name, tuple(words), title)
+
+
 class Keymap:
+    """The default keys, then tmux's if they are chosen, then the user's. A later one wins."""
+
     def __init__(self, registry: Registry, settings: Settings) -> None:
         self.prefix = parse_chord(settings.prefix)
-        self.unknown = [name for name in settings.keys if name not in registry]
-        self._commands = {
-            command.key: command.name
-            for command in registry
-            if command.key and command.name not in settings.keys
-        }
-        for name, key in settings.keys.items():
-            if key != "none" and name in registry:
-                self._commands[parse_chord(key)] = name
-        self._chords = {name: chord for chord, name in self._commands.items()}
+        self.prefixes = SAME_BYTE if self.prefix in SAME_BYTE else {self.prefix}
+        self.after_prefix: dict[str, Binding] = {}
+        self.direct: dict[str, Binding] = {}
+        self.mistakes: list[BadValue] = []
+        self._registry = registry
+        self._chords: dict[tuple[str, bool], list[str]] = {}
+        entries = {(each.command, each.direct): each for each in settings.key_entries()}
+        for entry in entries.values():
+            self._bind_entry(entry)
+        taken: list[tuple[str, Binding]] = []
+        for chord, line in _preset(registry, settings).items():
+            if (line, False) in entries or chord in self.prefixes:
+                continue
+            if chord in self.after_prefix:
+                taken.append((chord, parse_binding(registry, line)))
+            else:
+                self._bind(chord, parse_binding(registry, line), direct=False)
+        self.chords = {each.line: chord for chord, each in reversed(self.after_prefix.items())}
+        self.taken = [self.taking(chord, loser) for chord, loser in taken]
+
+    def _bind_entry(self, entry: KeyEntry) -> None:
+        try:
+            binding = parse_binding(self._registry, entry.command)
+        except CommandError as error:
+            self.mistakes.append(BadValue(str(error), *entry.path))
+            return
+        for chord in dict.fromkeys(map(parse_chord, entry.keys)):
+            problem = self.obstacle(chord, direct=entry.direct)
+            if not problem:
+                if holder := self.bindings(direct=entry.direct).get(chord):
+                    self._chords[holder.line, entry.direct].remove(chord)
+                    problem = f"{chord_label(chord)} is given to {holder.line} too, which loses it."
+                self._bind(chord, binding, direct=entry.direct)
+            if problem:
+                self.mistakes.append(BadValue(problem, *entry.path))
+
+    def _bind(self, chord: str, binding: Binding, *, direct: bool) -> None:
+        self.bindings(direct=direct)[chord] = binding
+        self._chords.setdefault((binding.line, direct), []).append(chord)
+
+    def obstacle(self, chord: str, *, direct: bool) -> str | None:
+        """Why no command can have this key, if that is so."""
+        if chord in self.prefixes:
+            return f"{chord_label(chord)} is the prefix. Pick another key."
+        if direct and is_for_typing(chord):
+            return NEEDED_FOR_TYPING.format(chord_label(chord))
+        return None
+
+    def taking(self, chord: str, loser: Binding, *, direct: bool = False) -> str:
+        """Tells that a key has passed from `loser` to the command that has it now."""
+        keys = chord_label(chord) if direct else self._with_prefix(chord)
+        left = self.keys_of(loser.line)
+        outcome = f"keeps {left}" if left else "now has no key"
+        return f"{keys} runs {self.bindings(direct=direct)[chord].title}. {loser.title} {outcome}."
+
+    def bindings(self, *, direct: bool) -> dict[str, Binding]:
+        return self.direct if direct else self.after_prefix
+
+    def with_arguments(self) -> list[Binding]:
+        bound = (*self.after_prefix.values(), *self.direct.values())
+        return list(dict.fromkeys(each for each in bound if each.line != each.command))
+
+    def is_prefix(self, key: Key, modes: Modes | None = None) -> bool:
+        """`modes` are the focused pane's. A program that can hear Ctrl-9 keeps it."""
+        if modes and key.chord == GERMAN_PREFIX and self.prefix == "ctrl+]":
+            return not (modes.kitty_flags or modes.modify_other_keys or self.find_direct(key))
+        return not self.prefixes.isdisjoint(key.shortcuts)
+
+    def find_direct(self, key: Key) -> Binding | None:
+        return _first(self.direct, key.shortcuts)
+
+    def find_after_prefix(self, key: Key) -> Binding | None:
+        """The command of the key's character, or else of the US key in its place."""
+        if key.name == "unknown" and len(key.text) == 1:  # from a dead key or an input method
+            key = character_key(key.text)
+        return _first(self.after_prefix, (key.chord, key.on_us_layout.chord))
 
     def command_for(self, chord: str) -> str | None:
-        return self._commands.get(chord)
+        return self.after_prefix[chord].command if chord in self.after_prefix else None
+
+    def chords_of(self, line: str, *, direct: bool = False) -> list[str]:
+        return self._chords.get((line, direct), [])
 
     def key_of(self, command: str) -> str:
-        """As it is shown, without the prefix. Empty if it has none."""
-        return pretty(self._chords[command]) if command in self._chords else ""
+        """The command's first key as it is shown, without the prefix. Empty if it has none."""
+        chords = self.chords_of(command) or self.chords_of(command, direct=True)
+        return chord_label(chords[0]) if chords else ""
 
     def keys_of(self, command: str) -> str:
-        key = self.key_of(command)
-        return f"{pretty(self.prefix)} {key}" if key else ""
+        """The shortest way to press the command, as it is shown. Empty if it has no key."""
+        if direct := self.chords_of(command, direct=True):
+            return chord_label(direct[0])
+        return self._with_prefix(chords[0]) if (chords := self.chords_of(command)) else ""
+
+    def _with_prefix(self, chord: str) -> str:
+        return f"{chord_label(self.prefix)} {chord_label(chord)}"
+
+
+def _preset(registry: Registry, settings: Settings) -> dict[str, str]:
+    """The command line of each key, before the user's own keys."""
+    defaults = {command.key: command.name for command in registry if command.key}
+    if settings.keymap != "tmux":
+        return defaults
+    tmux = {chord: line for line, chords in TMUX_KEYS.items() for chord in chords.split()}
+    return tmux | {chord: name for chord, name in defaults.items() if chord not in tmux}
+
+
+def _first(bindings: Mapping[str, Binding], chords: Iterable[str]) -> Binding | None:
+    for chord in chords:
+        if chord in bindings:
+            return bindings[chord]
+    return None

@@ -6,38 +6,42 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from time import monotonic
 
-from vaulterm.terminal.copy_mode import CopyMode, Steps, Unit
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import plural
+from vaulterm.terminal.copy_mode import CopyMode, Steps
+from vaulterm.terminal.emulator import CellRange
+from vaulterm.ui.input.keymap import Action
+from vaulterm.ui.render.strings import plural
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.transcript import text_to_copy
 from vaulterm.workspace.windows.window import Window
 
 SEARCH_TURN_SECONDS = 0.004
-SEARCH_REST_SECONDS = 0.001
+COPY_AT_ONCE_ROWS = 2000
 
-MOTIONS: dict[str, tuple[str, ...]] = {
-    "left": ("left", "h"),
-    "right": ("right", "l"),
-    "up": ("up", "k"),
-    "down": ("down", "j"),
-    "word_next": ("w",),
-    "word_previous": ("b",),
-    "line_start": ("home", "0"),
-    "line_end": ("end", "$"),
-    "page_up": ("page_up", "ctrl+b"),
-    "page_down": ("page_down", "ctrl+f"),
-    "half_up": ("ctrl+u",),
-    "half_down": ("ctrl+d",),
-    "top": ("g",),
-    "bottom": ("G",),
+MOTIONS = {
+    "left": "left h",
+    "right": "right l",
+    "up": "up k",
+    "down": "down j",
+    "word_next": "w",
+    "word_end": "e",
+    "word_previous": "b",
+    "line_start": "home 0",
+    "line_end": "end $",
+    "page_up": "page_up ctrl+b",
+    "page_down": "page_down ctrl+f",
+    "half_up": "ctrl+u",
+    "half_down": "ctrl+d",
+    "top": "g",
+    "bottom": "G",
 }
 KEYS_HELP = (
     ("arrows, h j k l", "Move"),
-    ("w b 0 $", "By word; to either end of the line"),
+    ("w b e", "To the next word, the previous one, or a word's end"),
+    ("0 $", "To either end of the line"),
     ("PgUp PgDn g G", "By page; to the top or the bottom"),
     ("[ ]", "To the previous or the next prompt"),
     ("/ n N", "Search; the older or the newer match"),
-    ("v V", "Select characters, or lines"),
+    ("v V Ctrl-V", "Select characters, lines, or a block"),
     ("y Enter", "Copy and leave"),
     ("q Esc", "Leave"),
 )
@@ -50,27 +54,28 @@ class Scrollback:
         self._window = window
         self._on_change = on_change
         self._copy_modes: dict[Pane, CopyMode] = {}
-        self._by_keys: set[Pane] = set()
+        self._taking_keys: set[Pane] = set()
         self._searches: dict[Pane, asyncio.Task[None]] = {}
 
     def copy_mode_of(self, pane: Pane) -> CopyMode | None:
         return self._copy_modes.get(pane)
 
-    def has_keys(self, pane: Pane) -> bool:
-        return pane in self._by_keys
+    def takes_keys(self, pane: Pane) -> bool:
+        """Whether keys move through the pane's scrollback, instead of being typed into it."""
+        return pane in self._taking_keys
 
     def enter(self, pane: Pane, *, keys: bool = False) -> CopyMode:
         if pane not in self._copy_modes:
             self._copy_modes[pane] = CopyMode(pane.emulator)
         if keys:
-            self._by_keys.add(pane)
+            self._taking_keys.add(pane)
         self._on_change()
         return self._copy_modes[pane]
 
     def leave(self, pane: Pane) -> None:
         self._stop_search(pane)
         if copy_mode := self._copy_modes.pop(pane, None):
-            self._by_keys.discard(pane)
+            self._taking_keys.discard(pane)
             copy_mode.close()
             if not pane.closed:
                 pane.display.compact_later()
@@ -87,25 +92,40 @@ class Scrollback:
 
     def leave_if_live(self, pane: Pane) -> None:
         copy_mode = self._copy_modes.get(pane)
-        if copy_mode and not (copy_mode.offset or copy_mode.selecting or self.has_keys(pane)):
+        if copy_mode and not (copy_mode.offset or copy_mode.selecting or self.takes_keys(pane)):
             self.leave(pane)
 
     def copy_selection(self, pane: Pane) -> None:
         copy_mode = self.enter(pane)
-        if copy_mode.selecting and (text := copy_mode.selected_text()):
-            self._window.copy(text)
-            self._window.tell(f"Copied {plural(len(text), 'character')}.")
+        span = copy_mode.selection()
+        if span and span[1].line - span[0].line <= COPY_AT_ONCE_ROWS:
+            self._copy(copy_mode.selected_text())
+        elif span:
+            hold = contextlib.ExitStack()
+            hold.enter_context(pane.intake.held())  # the rows must not move before the task starts
+            reading = self._copy_long(pane, span, block=copy_mode.unit == "block")
+            copying = self._window.workspace.background.start(reading)
+            copying.add_done_callback(lambda _: hold.close())
         copy_mode.clear_selection()
+
+    async def _copy_long(self, pane: Pane, span: CellRange, *, block: bool) -> None:
+        if not pane.closed:
+            self._copy(await text_to_copy(pane, span, block=block))
+
+    def _copy(self, text: str) -> None:
+        if text:
+            self._window.copy(text, primary=True)
+            self._window.copy(text, f"Copied {plural(len(text), 'character')}.")
 
     def jump_to_prompt(self, pane: Pane, direction: int) -> None:
         emulator = pane.emulator
         on_screen = emulator.prompt_lines(emulator.history_size, emulator.size[1])
-        reported = on_screen or emulator.last_output() is not None
+        reported = on_screen or emulator.last_output_span() is not None
         advice = "The shell has not reported its prompts here. That needs shell integration."
         steps = self.enter(pane).jump_prompt(-1 if direction < 0 else 1)
         self._start_search(pane, steps, "There is no further prompt." if reported else advice)
 
-    async def ask_and_search(self, pane: Pane) -> None:
+    async def _ask_and_search(self, pane: Pane) -> None:
         self.search(pane, await self._window.ask_text("Search Scrollback", "Find") or "")
 
     def search(self, pane: Pane, text: str) -> None:
@@ -114,14 +134,14 @@ class Scrollback:
             self._start_search(pane, steps, f"“{text}” is not in the scrollback.")
 
     def _start_search(self, pane: Pane, steps: Steps, if_not_found: str) -> None:
-        """What is near is found before the next key. The rest is searched in the background."""
+        """Search nearby rows before the next key is handled, and the rest in the background."""
         self._stop_search(pane)
         if not self._advance(pane, steps, if_not_found):
-            going_on = self._go_on_searching(pane, steps, if_not_found)
-            self._searches[pane] = self._window.workspace.background.start(going_on)
+            rest = self._continue_search(pane, steps, if_not_found)
+            self._searches[pane] = self._window.workspace.background.start(rest)
 
     def _advance(self, pane: Pane, steps: Steps, if_not_found: str) -> bool:
-        """Whether it has ended."""
+        """Search for one time slice. True if the search has ended."""
         deadline = monotonic() + SEARCH_TURN_SECONDS
         try:
             while monotonic() < deadline:
@@ -135,10 +155,10 @@ class Scrollback:
             return True
         return False
 
-    async def _go_on_searching(self, pane: Pane, steps: Steps, if_not_found: str) -> None:
+    async def _continue_search(self, pane: Pane, steps: Steps, if_not_found: str) -> None:
         with contextlib.closing(steps):
-            while not self._advance(pane, steps, if_not_found):  # noqa: ASYNC110 (it is the work)
-                await asyncio.sleep(SEARCH_REST_SECONDS)
+            while not self._advance(pane, steps, if_not_found):
+                await pane.display.rest_from_reading()
 
     def _stop_search(self, pane: Pane) -> None:
         if searching := self._searches.pop(pane, None):
@@ -147,49 +167,35 @@ class Scrollback:
 
     def actions(self, pane: Pane) -> Sequence[Action]:
         copy_mode = self._copy_modes[pane]
-        leave = partial(self.leave, pane)
+        leave, select = partial(self.leave, pane), copy_mode.toggle_selection
         if pane in self._searches:
             stop = partial(self._stop_search, pane)
-            return [
-                Action("escape", "Stop searching", stop),
-                Action("ctrl+c", "", stop),
-                Action("q", "Leave", leave),
-            ]
+            return [Action("escape", "Stop searching", stop, "ctrl+c"), Action("q", "Leave", leave)]
 
         def again(reverse: bool) -> None:
             self._start_search(pane, copy_mode.search_again(reverse), "There is no match.")
 
         def search() -> None:
-            self._window.workspace.background.start(self.ask_and_search(pane))
-
-        def select(unit: Unit) -> None:
-            if copy_mode.selecting:
-                copy_mode.clear_selection()
-            else:
-                copy_mode.select(unit)
+            self._window.workspace.background.start(self._ask_and_search(pane))
 
         def copy() -> None:
             self.copy_selection(pane)
             leave()
 
         return [
-            Action("/", "Search", search),
+            Action("/", "Search", search, "?"),
             Action("n", "Older", partial(again, False)),
             Action("N", "Newer", partial(again, True)),
-            Action("v", "Select", partial(select, "character")),
-            Action("y", "Copy", copy),
+            Action("v", "Select", partial(select, "character"), "space"),
+            Action("y", "Copy", copy, "enter"),
             Action("[", "Prompt", partial(self.jump_to_prompt, pane, -1)),
-            Action("q", "Leave", leave),
+            Action("q", "Leave", leave, "escape ctrl+c"),
             Action("]", "", partial(self.jump_to_prompt, pane, 1)),
-            Action("?", "", search),
-            Action("space", "", partial(select, "character")),
             Action("V", "", partial(select, "line")),
-            Action("enter", "", copy),
-            Action("escape", "", leave),
-            Action("ctrl+c", "", leave),
+            Action("ctrl+v", "", partial(select, "block")),
             *(
                 Action(chord, "", partial(copy_mode.move, motion))
                 for motion, chords in MOTIONS.items()
-                for chord in chords
+                for chord in chords.split()
             ),
         ]

@@ -9,35 +9,41 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
-from prompt_toolkit.layout import HSplit
-
+from vaulterm.features.files import commands as files
+from vaulterm.features.files.transfers import HostFiles
+from vaulterm.features.paths.files import viewable
 from vaulterm.transport.errors import plain_reason
-from vaulterm.transport.files.disk import Entry, TransferError
-from vaulterm.transport.files.names import find, is_plain_name, shown
-from vaulterm.transport.files.removal import remove_tree
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Line, Span, button, elide, plural, size_text, spread
-from vaulterm.ui.pages.page import Page
+from vaulterm.transport.files.disk import (
+    Changed,
+    FileInfo,
+    TransferError,
+    find,
+    is_plain_name,
+    shown,
+)
+from vaulterm.transport.files.removal import remove_seen
+from vaulterm.ui.input.keymap import Action
+from vaulterm.ui.render.spans import Callback, Line, Span, button, justify, selection_bar
+from vaulterm.ui.render.strings import plural, shorten_middle, size_text
 from vaulterm.ui.widgets.lists import ListView
+from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import paragraph
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace.commands import files
-from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.context import PERSON, Context
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.files.host_files import HostFiles
 from vaulterm.workspace.pane.pane import Pane
 
 
-class Row(NamedTuple):
+class FileRow(NamedTuple):
     name: str
-    entry: Entry
+    entry: FileInfo
 
 
-UP = Row("..", Entry(0o40000))
+PARENT_ROW = FileRow("..", FileInfo(0o40000))
 
 
 class FilesPage(Page):
-    """Reads a folder when it is entered, and again after each change made from here."""
+    """Lists a folder, and reads it again after each change made from here."""
 
     title = "Files"
     width = 100
@@ -45,76 +51,71 @@ class FilesPage(Page):
     def __init__(self, window: TerminalWindow, pane: Pane, folder: str) -> None:
         super().__init__(window)
         self._pane = pane
-        self._ctx = Context(window.hub, window, interactive=True)
-        self._remote = HostFiles(window.workspace, pane)
+        self._ctx = Context(window.app, window, PERSON)
+        self._remote = HostFiles(pane.machine)
         self._folder = folder
-        self._rows: list[Row] | None = None
-        self._wanted = ""
-        self._problem = ""
-        self._reading: asyncio.Task[None] | None = None
-        self._list: ListView[Row] = ListView(
+        self._rows: list[FileRow] | None = None
+        self._name_filter = ""
+        self._error = ""
+        self._list: ListView[FileRow] = ListView(
             _draw, identity=attrgetter("name"), on_click=self._clicked, height=1
         )
-        self.scroller = self._list
-        send = button("Send here", self._does(self._send))
-        self.body = HSplit(
-            [
-                self.heading(self._summary, lambda: [send]),
-                paragraph(lambda: self._problem, "red"),
-                paragraph(self._advice, "dim"),
-                self._list,
-            ]
-        )
+        error, advice = paragraph(lambda: self._error, "red"), paragraph(self._advice, "dim")
+        self.lay_out(error, advice, content=self._list)
+
+    def buttons(self) -> Line:
+        return [button("Send here", self._file_action(self._send))]
 
     def on_open(self) -> None:
-        self._go(self._folder)
+        self._open_folder(self._folder)
 
     def on_close(self) -> None:
-        if self._reading:
-            self._reading.cancel()
+        super().on_close()
         self._remote.close()
 
     def actions(self) -> Sequence[Action]:
-        row, actions = self._list.selected, []
-        if row:
-            label = "Fetch" if row.entry.is_file else "Open"
-            actions.append(Action("enter", label, self._does(self._choose, row)))
-        if row and row is not UP:
-            actions.append(
-                Action("d", "" if row.entry.is_file else "Fetch", self._does(self._fetch, row))
-            )
-        actions.append(Action("u", "Send", self._does(self._send)))
-        if row and row is not UP:
-            if not row.entry.is_folder:
-                actions.append(Action("e", "Edit", self._does(self._edit, row)))
-            actions.append(Action("r", "Rename", self._does(self._rename, row)))
-            actions.append(Action("x", "Delete", self._does(self._delete, row)))
-            actions.append(Action("delete", "", self._does(self._delete, row)))
+        row, act = self._list.selected, self._file_action
+        actions = [Action("u", "Send", act(self._send))]
+        if row is PARENT_ROW:
+            actions.insert(0, Action("enter", "Open", self._up))
+        elif row:
+            is_file = row.entry.is_file
+            is_viewable = not row.entry.is_folder and bool(viewable(row.name))
+            actions = [
+                Action("enter", "Fetch" if is_file else "Open", act(self._open_row, row)),
+                Action("d", "" if is_file else "Fetch", act(self._fetch, row)),
+                *[Action("v", "View", partial(self._view, row))] * is_viewable,
+                *actions,
+                *[Action("e", "Edit", act(self._edit, row))] * (not row.entry.is_folder),
+                Action("r", "Rename", act(self._rename, row)),
+                Action("x", "Delete", act(self._delete, row), "delete"),
+            ]
         return [
             *actions,
-            Action("/", "Find", self._does(self._find)),
-            Action("g", "Go to", self._does(self._ask_folder)),
-            Action("backspace", "", self._up),
-            Action("left", "", self._up),
-            Action("ctrl+r", "", lambda: self._go(self._folder)),
+            Action("/", "Find", act(self._find)),
+            Action("g", "Go to", act(self._ask_folder)),
+            Action("backspace", "", self._up, "left"),
+            Action("ctrl+r", "", lambda: self._open_folder(self._folder)),
         ]
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         place = f"{self._pane.host_label}:{shown(self._folder)}"
-        return elide(place, max(10, self.room.columns - 22))
+        return shorten_middle(place, max(10, self.room.columns - 22))
 
     def _advice(self) -> str | None:
         if self._rows is None:
-            return None if self._problem else "Reading the folder…"
-        if self._wanted:
-            found = sum(row is not UP for row in self._list.items)
-            return f"{plural(found, 'name')} with “{self._wanted}”."
+            return None if self._error else "Reading the folder…"
+        if self._name_filter:
+            found = sum(row is not PARENT_ROW for row in self._list.items)
+            return f"{plural(found, 'name')} with “{self._name_filter}”."
         return None if self._rows else "This folder is empty."
 
-    def _path(self, row: Row) -> str:
+    def _path(self, row: FileRow) -> str:
         return posixpath.join(self._folder, row.name)
 
-    def _does(self, action: Callable[..., Awaitable[object]], *row: Row) -> Callable[[], object]:
+    def _file_action(self, action: Callable[..., Awaitable[object]], *row: FileRow) -> Callback:
+        """A callback that runs `action` in the background, and names the file if it fails."""
+
         async def run() -> None:
             try:
                 await action(*row)
@@ -124,96 +125,110 @@ class FilesPage(Page):
                 what = shown(row[0].name if row else self._folder)
                 raise CommandError(f"{what}: {plain_reason(error)}.") from error
 
-        return lambda: self.window.start(run())
+        return self.window.starter(run)
 
-    def _go(self, folder: str, select: str | None = None) -> None:
-        if self._reading:
-            self._reading.cancel()
-        if self.window.overlays.page is self:
-            self._reading = self.window.start(self._read(folder, select))
+    def _open_folder(self, folder: str, select: str | None = None) -> None:
+        self.restart(partial(self._read, folder, select))
 
     async def _read(self, folder: str, select: str | None) -> None:
         try:
             disk = await self._remote.disk()
             path = posixpath.normpath(disk.absolute(folder))
             path = await find(disk, path) or path
-            entries = await disk.entries(path)
+            entries = await disk.entries(path, fingerprints=True)
         except TransferError as error:
-            self._problem = str(error)
+            self._error = str(error)
         except OSError as error:
-            self._problem = f"Could not read {shown(folder)}: {plain_reason(error)}."
+            self._error = f"Could not read {shown(folder)}: {plain_reason(error)}."
         else:
-            moved, self._folder, self._problem = path != self._folder, path, ""
-            rows = (Row(*each) for each in entries.items() if is_plain_name(each[0]))
+            moved, self._folder, self._error = path != self._folder, path, ""
+            rows = (FileRow(*each) for each in entries.items() if is_plain_name(each[0]))
             self._rows = sorted(
                 rows, key=lambda row: (not row.entry.is_folder, row.name.casefold())
             )
-            self._wanted = "" if moved else self._wanted
+            self._name_filter = "" if moved else self._name_filter
             self._fill(restart=moved)
             if select:
-                self._list.select(UP._replace(name=select))
+                self._list.select(PARENT_ROW._replace(name=select))
         self.redraw()
 
     def _fill(self, *, restart: bool) -> None:
-        wanted = self._wanted.casefold()
+        wanted = self._name_filter.casefold()
         rows = [row for row in self._rows or () if wanted in row.name.casefold()]
-        self._list.fill(rows if wanted or self._folder == "/" else [UP, *rows], restart=restart)
+        self._list.fill(
+            rows if wanted or self._folder == "/" else [PARENT_ROW, *rows], restart=restart
+        )
 
     def _up(self) -> None:
-        self._go(*posixpath.split(self._folder))
+        self._open_folder(*posixpath.split(self._folder))
 
-    def _clicked(self, row: Row) -> None:
+    def _clicked(self, row: FileRow) -> None:
         if row.entry.is_folder:
-            self._does(self._choose, row)()
+            self._file_action(self._open_row, row)()
 
-    async def _choose(self, row: Row) -> None:
-        entry: Entry | None = row.entry
+    async def _open_row(self, row: FileRow) -> None:
+        entry: FileInfo | None = row.entry
         if row.entry.is_link:
             entry = await (await self._remote.disk()).look(self._path(row))
-        if row is UP:
+        if row is PARENT_ROW:
             self._up()
         elif entry and entry.is_folder:
-            self._go(self._path(row))
+            self._open_folder(self._path(row))
         else:
             await self._fetch(row)
 
-    async def _fetch(self, row: Row) -> None:
+    async def _fetch(self, row: FileRow) -> None:
         await files.ask_and_fetch(self._ctx, self._pane, shown(self._path(row)))
 
     async def _send(self) -> None:
         try:
             await files.send(self._ctx, pane=self._pane, folder=self._folder)
         finally:
-            self._go(self._folder)
+            self._open_folder(self._folder)
 
-    async def _edit(self, row: Row) -> None:
+    def _view(self, row: FileRow) -> None:
+        self.window.view_file(self._pane, self._path(row))
+
+    async def _edit(self, row: FileRow) -> None:
         await files.edit(self._ctx, self._path(row), pane=self._pane)
 
-    async def _rename(self, row: Row) -> None:
+    async def _rename(self, row: FileRow) -> None:
         path = self._path(row)
         name = await self.window.ask_text("Rename", "New name", shown(row.name))
         if name and name != shown(row.name):
             if not is_plain_name(name):
                 raise CommandError("A name cannot contain “/”, or be “.” or “..”.")
             new_path = posixpath.join(posixpath.dirname(path), name)
-            await (await self._remote.disk()).rename(path, new_path)
-            self._go(self._folder, name)
+            disk = await self._remote.disk()
+            now, taken = await asyncio.gather(
+                disk.look(path, follow=False), disk.look(new_path, follow=False)
+            )
+            try:
+                if not row.entry.same_type(now):
+                    raise _changed_error(row, "renamed")
+                if taken:  # some servers would rename over it
+                    raise CommandError(f"{name} exists already. Nothing was renamed.")
+                await disk.rename(path, new_path)
+            finally:
+                self._open_folder(self._folder, name)
 
-    async def _delete(self, row: Row) -> None:
+    async def _delete(self, row: FileRow) -> None:
         path = self._path(row)
         what = "and everything in it " * row.entry.is_folder
         text = f"{shown(path)} {what}will be deleted from {self._pane.host_label} for good."
         if await self.window.confirm(f"Delete {shown(row.name)}?", text):
-            # Its own channel, so that closing the page does not stop it halfway.
-            with contextlib.closing(HostFiles(self.window.workspace, self._pane)) as remote:
+            # The deletion gets its own channel, so that closing the page does not stop it halfway.
+            with contextlib.closing(HostFiles(self._pane.machine)) as remote:
                 try:
-                    await remove_tree(await remote.disk(), path)
+                    await remove_seen(await remote.disk(), path, row.entry)
+                except Changed:
+                    raise _changed_error(row, "deleted") from None
                 finally:
-                    self._go(self._folder)
+                    self._open_folder(self._folder)
 
     async def _find(self) -> None:
         wanted = await self.window.ask_text("Find", "Part of a name. Leave it empty to see all.")
-        self._wanted = wanted or ""
+        self._name_filter = wanted or ""
         self._fill(restart=True)
         self.redraw()
 
@@ -221,15 +236,19 @@ class FilesPage(Page):
         base, label = self._folder, f"Folder on {self._pane.host_label}"
         folders = partial(self._remote.complete, base=base, folders_only=True)
         if typed := await self.window.ask_text("Go to", label, "", folders):
-            self._go(typed if typed.startswith("~") else posixpath.join(base, typed))
+            self._open_folder(typed if typed.startswith("~") else posixpath.join(base, typed))
 
 
-def _draw(row: Row, selected: bool, width: int) -> list[Line]:
+def _changed_error(row: FileRow, done: str) -> CommandError:
+    return CommandError(f"{shown(row.name)} has changed since it was listed. Nothing was {done}.")
+
+
+def _draw(row: FileRow, selected: bool, width: int) -> list[Line]:
     entry, name = row.entry, shown(row.name)
     style = "blue" if entry.is_folder else "cyan" if entry.is_link else "dim" * name.startswith(".")
     label = Span(name + ("/" if entry.is_folder else " →" * entry.is_link), style)
     size = size_text(entry.size) if entry.is_file else ""
-    dated = width >= 60 and row is not UP
+    dated = width >= 60 and row is not PARENT_ROW
     when = time.strftime("   %Y-%m-%d %H:%M", time.localtime(entry.modified)) if dated else ""
-    edge = Span("▌" if selected else " ", "blue")
-    return [spread([edge, label], [Span(f" {size:>7}{when} ", "dim")], width)]
+    edge = selection_bar(selected)
+    return [justify([edge, label], [Span(f" {size:>7}{when} ", "dim")], width)]

@@ -5,18 +5,17 @@ from functools import lru_cache, partial
 from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
-from prompt_toolkit.layout import HSplit
-
-from vaulterm.config.hosts.targets import join_port, parse_target
+from vaulterm.config.hosts.targets import join_port, parse_container_target, parse_target
 from vaulterm.config.models import ConfigError, HostSummary
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.search import fuzzy
-from vaulterm.ui.kit.text import Click, Line, Span, button, column, plural, spread, width_of
-from vaulterm.ui.pages.page import Page
-from vaulterm.ui.widgets.lists import ListView
-from vaulterm.ui.widgets.search import SearchField
+from vaulterm.features.hosts.opening import Layout, open_hosts
+from vaulterm.ui.input.keymap import Action
+from vaulterm.ui.render.spans import Callback, Line, Span, button, justify, selection_bar, width_of
+from vaulterm.ui.render.strings import pad_column, plural
+from vaulterm.ui.widgets.lists import ListView, fuzzy_filter
+from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import gap, paragraph
 from vaulterm.ui.window import TerminalWindow
+from vaulterm.workspace.errors import EXPECTED
 
 CACHED_ROWS = 256
 NO_HOSTS = (
@@ -26,16 +25,18 @@ NO_HOSTS = (
 
 
 class Shortcut(NamedTuple):
+    """A row that is no saved host: the local shell, or a typed address."""
+
     name: str
     about: str
-    run: Click
+    run: Callback
 
 
-Row: TypeAlias = HostSummary | Shortcut
+HostRow: TypeAlias = HostSummary | Shortcut
 
 
 def as_target(text: str) -> str:
-    """`ssh -p 2222 me@box`, as habit types it, is `me@box:2222`."""
+    """Turn a typed `ssh -p 2222 me@box` into `me@box:2222`."""
     match text.split():
         case ["ssh", "-p", port, target] | ["ssh", target, "-p", port] | [target, "-p", port]:
             return f"{target}:{port}"
@@ -44,62 +45,65 @@ def as_target(text: str) -> str:
     return text
 
 
+def _saved_name(row: HostRow) -> str:
+    return row.name if isinstance(row, HostSummary) else ""
+
+
 def _login(host: HostSummary) -> str:
+    if host.port is None:
+        return host.address
     return f"{host.user}@{host.address if host.port == 22 else join_port(host.address, host.port)}"
 
 
-def _labels(host: HostSummary) -> Line:
+def _tag_spans(host: HostSummary) -> Line:
     labels = [Span(f" {host.group}", "purple")] if host.group else []
     labels += [Span(f" #{tag}", "cyan") for tag in host.tags[:3]]
     return labels + [Span(" ssh config", "dim")] * (host.source == "ssh_config")
 
 
 class HostsPage(Page):
-    """Also what a window shows when it has no tabs."""
+    """Searches the saved hosts and connects. A window with no tabs shows it."""
 
     title = "Hosts"
     width = 104
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
-        self._hosts = window.hub.stores.hosts
-        prompt = "Search, or type user@address:port"
-        self._search = SearchField(prompt, partial(self._filter, restart=True))
-        self._list: ListView[Row] = ListView(
-            self._draw, identity=attrgetter("name"), on_click=self._connect, height=1
+        self._hosts = window.app.stores.hosts
+        self._list: ListView[HostRow] = ListView(
+            self._draw, identity=attrgetter("name"), on_click=self._clicked, height=1
         )
-        self._local = Shortcut("Local shell", "on this computer", window.does("tab.local"))
+        prompt, searched = "Search, or type user@address:port", partial(self._filter, restart=True)
+        self._search = self._list.search_field(prompt, searched, _saved_name)
+        self._local = Shortcut("Local shell", "on this computer", window.runner("tab.local"))
         self._saved: list[HostSummary] | None = None
+        self._ticked: set[str] = set()
         self._keywords: dict[str, str] = {}
         self._name_width = self._rest_width = 0
         self._bad_target = ""
-        self._drawn = lru_cache(CACHED_ROWS)(self._lines)
-        self.scroller = self._list
-        self.body = HSplit(
-            [
-                self.heading(lambda: plural(len(self._keywords), "saved host"), self._buttons),
-                self._search,
-                gap(),
-                paragraph(lambda: self._hosts.error, "red"),
-                paragraph(self._advice, "dim"),
-                self._list,
-            ]
-        )
+        self._cached_lines = lru_cache(CACHED_ROWS)(self._lines)
+        error, advice = paragraph(lambda: self._hosts.error, "red"), paragraph(self._advice, "dim")
+        self.lay_out(self._search, gap(), error, advice, content=self._list)
+
+    def summary(self) -> str:
+        count = plural(len(self._keywords), "saved host")
+        return f"{len(self._ticked)} of {count} ticked" if self._ticked else count
 
     def refresh(self) -> None:
         saved = self._hosts.summaries()
         if saved != self._saved:
             self._saved = saved
-            self._drawn.cache_clear()
+            self._cached_lines.cache_clear()
             self._keywords = {
                 host.name: f"{host.user}@{host.address} {host.group or ''} {' '.join(host.tags)}"
                 for host in saved
             }
+            self._ticked.intersection_update(self._keywords)
             self._name_width = max(map(len, self._keywords), default=0) + 3
             # As wide as what it holds: that keeps Edit near its name, and a frame cheap.
             self._rest_width = max((len(_login(host)) for host in saved), default=0) + 2
             labels = {(host.group, host.tags, host.source): host for host in saved}.values()
-            self._rest_width += max((width_of(_labels(host)) for host in labels), default=0)
+            self._rest_width += max((width_of(_tag_spans(host)) for host in labels), default=0)
             self._filter()
 
     def select(self, name: str) -> None:
@@ -113,27 +117,68 @@ class HostsPage(Page):
 
     def actions(self) -> Sequence[Action]:
         window, row = self.window, self._list.selected
+        if self._ticked:
+            return [
+                Action("enter", "Open as tabs", partial(self._open_ticked, "tabs")),
+                Action("ctrl+s", "As one split", partial(self._open_ticked, "split")),
+                *self._tick_actions(),
+                Action("escape", "Untick", self._ticked.clear),
+            ]
         actions = [Action("enter", "Connect", partial(self._connect, row))] if row else []
-        actions.append(Action("ctrl+n", "New", window.does("host.new")))
+        actions.append(Action("ctrl+n", "New", window.runner("host.new")))
         if not window.workspace.tabs:
-            actions.append(Action("ctrl+c", "Quit", window.does("app.quit")))
+            actions.append(Action("ctrl+c", "Quit", window.runner("app.quit")))
             actions.append(Action("escape", "", partial(setattr, self._search, "text", "")))
         if isinstance(row, HostSummary):
-            actions.append(Action("ctrl+e", "Edit", window.does("host.edit", row.name)))
-            actions.append(Action("ctrl+x", "Delete", window.does("host.delete", row.name)))
-        actions.append(Action("ctrl+g", "Groups", window.does("group.list")))
-        return [*actions, self._search.tab(self._list, self._completion)]
+            actions.append(Action("ctrl+e", "Edit", window.runner("host.edit", row.name)))
+            actions.append(Action("ctrl+x", "Delete", window.runner("host.delete", row.name)))
+        tick, tick_all = self._tick_actions()
+        actions.insert(1, tick if len(self._keywords) > 1 else tick._replace(label=""))
+        groups = Action("ctrl+g", "Groups", window.runner("group.list"))
+        return [*actions, groups, tick_all._replace(label="")]
 
-    def _completion(self, row: Row) -> str:
-        return row.name if isinstance(row, HostSummary) else ""
+    def _tick_actions(self) -> list[Action]:
+        def tick_selected() -> None:
+            self._toggle([self._list.selected or self._local])
+            self._list.move(1)
 
-    def _buttons(self) -> Line:
+        key = "ctrl+t" if self._search.text else "space"  # in a search, a space parts the words
+        tick_all = Action("ctrl+a", "All", lambda: self._toggle(self._list.items))
+        return [Action(key, "Tick", tick_selected, "ctrl+t"), tick_all]
+
+    def _toggle(self, rows: Sequence[HostRow]) -> None:
+        names = {row.name for row in rows if isinstance(row, HostSummary)}
+        if names <= self._ticked:
+            self._ticked -= names
+        else:
+            self._ticked |= names
+
+    def _open_ticked(self, layout: Layout) -> None:
+        names = [name for name in self._keywords if name in self._ticked]
+        self._ticked.clear()  # so that a second Enter does not open them again
+
+        async def open_or_tick_again() -> None:
+            try:
+                with self.window.holding_keys():
+                    await open_hosts(self.window, names, layout)
+            except EXPECTED:
+                self._ticked.update(names)
+                raise
+
+        self.window.start(open_or_tick_again())
+
+    def buttons(self) -> Line:
         window = self.window
+        if self._ticked:
+            return [
+                button("Open as tabs", partial(self._open_ticked, "tabs"), "on-blue"),
+                button("Open as one split", partial(self._open_ticked, "split")),
+            ]
         return [
-            *[button("Take the tour", window.does("tour"), "on-blue")] * window.offering_tour,
-            button("New host", window.does("host.new")),
-            button("Groups", window.does("group.list")),
-            button("Settings", window.does("page.settings")),
+            *[button("Take the tour", window.runner("tour"), "on-blue")] * window.offering_tour,
+            button("New host", window.runner("host.new")),
+            button("Groups", window.runner("group.list")),
+            button("Settings", window.runner("page.settings")),
         ]
 
     def _advice(self) -> str | None:
@@ -143,44 +188,62 @@ class HostsPage(Page):
 
     def _filter(self, *, restart: bool = False) -> None:
         query, keywords = as_target(self._search.text.strip()), self._keywords
-        rows: list[Row] = [*(self._saved or ()), self._local]
+        rows: list[HostRow] = [*(self._saved or ()), self._local]
         if query:
-            rows = fuzzy(query, rows, lambda row: (row.name, keywords.get(row.name, "")))
+            rows = fuzzy_filter(query, rows, lambda row: (row.name, keywords.get(row.name, "")))
         if query and not self._hosts.is_saved(query):
             try:
-                parse_target(query)
+                _ = parse_container_target(query) or parse_target(query)
             except ConfigError as error:
                 self._bad_target = str(error)
             else:
-                connect = self.window.does("tab.new", query)
+                connect = self.window.runner("tab.new", query)
                 quick = Shortcut(f"Connect to {query}", "without saving", connect)
                 # What is plainly an address must not lose to a host that merely resembles it.
-                plainly = set(query) & set("@:.") and not (rows and query in rows[0].name)
-                rows.insert(0 if plainly else len(rows), quick)
+                is_address = set(query) & set("@:.") and not (rows and query in rows[0].name)
+                rows.insert(0 if is_address else len(rows), quick)
         self._list.fill(rows, restart=restart)
 
-    def _draw(self, row: Row, selected: bool, width: int) -> list[Line]:
-        link = self.window.workspace.links.find(row.name)
-        return self._drawn(row, selected, width, bool(link and link.state == "connected"))
+    def _draw(self, row: HostRow, selected: bool, width: int) -> list[Line]:
+        workspace = self.window.workspace
+        connected = bool((machine := workspace.machines.find(row.name)) and machine.connected)
+        if connected and machine and machine.host.container:
+            connected = any(pane.machine is machine for pane in workspace.panes() if pane.connected)
+        ticked = row.name in self._ticked if self._ticked else None
+        return self._cached_lines(row, selected, width, connected, ticked)
 
-    def _lines(self, row: Row, selected: bool, width: int, connected: bool) -> list[Line]:
+    def _lines(
+        self, row: HostRow, selected: bool, width: int, connected: bool, ticked: bool | None
+    ) -> list[Line]:
+        """The boxes show once a host is ticked. Until then `ticked` is None."""
+        box = "" if ticked is None else "[✓] " if ticked else "[ ] "
         name_width = max(14, min(self._name_width, width * 2 // 5 if width >= 60 else width - 3))
-        marker = Span("▌" if selected else " ", "blue")
+        marker = selection_bar(selected)
         if isinstance(row, Shortcut):
             name = row.name.ljust(name_width - 2) + "  "
-            return [[marker, Span("  "), Span(name, "blue"), Span(row.about, "dim")]]
-        live = Span("● " if connected else "  ", "green")
-        left = [marker, live, Span(column(row.name, name_width), "strong")]
+            return [
+                [marker, Span("  " + " " * len(box)), Span(name, "blue"), Span(row.about, "dim")]
+            ]
+        tick = partial(self._toggle, [row])
+        live = Span("● " if connected else "  ", "green", tick)
+        left = [marker, live, Span(box, "green" if ticked else "dim", tick)]
+        left.append(Span(pad_column(row.name, name_width), "strong"))
         left.append(Span(_login(row), "dim"))
         if width < 60:
             return [left]
         edit = button(
-            "Edit", self.window.does("host.edit", row.name), "blue" if selected else "dim"
+            "Edit", self.window.runner("host.edit", row.name), "blue" if selected else "dim"
         )
-        width = min(width, name_width + self._rest_width + len("▌●   Edit "))
-        return [spread(left, [*_labels(row), Span(" "), edit], width)]
+        width = min(width, name_width + self._rest_width + len(f"▌● {box}  Edit "))
+        return [justify(left, [*_tag_spans(row), Span(" "), edit], width)]
 
-    def _connect(self, row: Row) -> None:
+    def _clicked(self, row: HostRow) -> None:
+        if self._ticked and isinstance(row, HostSummary):
+            self._toggle([row])
+        else:
+            self._connect(row)
+
+    def _connect(self, row: HostRow) -> None:
         if isinstance(row, Shortcut):
             row.run()
         else:

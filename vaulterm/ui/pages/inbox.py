@@ -2,30 +2,34 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from time import monotonic
+from typing import NamedTuple
 
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import ConditionalContainer, HSplit, Window
 
+from vaulterm.features.inbox.entries import InboxEntry
+from vaulterm.features.inbox.excerpts import Excerpt
+from vaulterm.features.inbox.reading import AnswerKey, InboxReading
+from vaulterm.features.review.folders import changed_file_count
 from vaulterm.smart.status import Choice
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Line, Span, fit, wrap
+from vaulterm.ui.input.keymap import Action, moving_actions, step_actions
 from vaulterm.ui.pages import inbox_lines
-from vaulterm.ui.pages.page import Page
+from vaulterm.ui.render.spans import Line, Span, fit, wrap
+from vaulterm.ui.render.strings import plural
 from vaulterm.ui.widgets.excerpt import ExcerptView
 from vaulterm.ui.widgets.field import Field
-from vaulterm.ui.widgets.text import ROOMY_ROWS, Text
+from vaulterm.ui.widgets.page import Page
+from vaulterm.ui.widgets.text import TALL_ROWS, Text
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import EXPECTED
-from vaulterm.workspace.inbox.entries import Entry
-from vaulterm.workspace.inbox.excerpts import Excerpt
-from vaulterm.workspace.inbox.reading import InboxReading
 
 READ_SECONDS = 0.2
-TELLING_SECONDS = 5.0
+COUNT_SECONDS = 5.0
+OUTCOME_SECONDS = 5.0
 TYPING_PAUSE_SECONDS = 1.0
 TOO_SMALL = "No room to show what it asks about."
 EMPTY = (
@@ -39,96 +43,126 @@ def _is_typed(chord: str) -> bool:
     return len(chord) == 1 or chord in ("space", "enter")
 
 
-class Inbox(Page):
-    """A list of what waits, over the chosen entry: its subject, its question and its answers."""
+class _ReplyBox(NamedTuple):
+    """A reply that is being written. Only the user closes it, and it goes only to its entry."""
+
+    entry: InboxEntry
+    choice: Choice | None  # what the text is for, if not a plain reply
+
+
+class InboxPage(Page):
+    """Lists what waits, above the chosen entry's excerpt, question and choices."""
 
     title = "Agent Inbox"
     width = 400
     refresh_seconds = 1.0
-    stays_uncovered = True
+    hides_notices = True
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
         self._reading = InboxReading(window.workspace)
         self._shown: object = None  # the entry that `_choice` and the scrolling belong to
         self._choice = 0
-        self._following: asyncio.Task[None] | None = None
         self._too_small = False  # to show both the subject and a choice
-        self._writing = False
-        self._text_choice: Choice | None = None  # what the text is for, if not a plain reply
-        self._sent = self._refused = ""  # what came of the last answer
+        self._box: _ReplyBox | None = None
+        self._drafts: dict[str, str] = {}  # unsent text, by the id of its entry
+        self._changed_files: dict[str, int | None] = {}  # of the finished turn that is shown
+        self._actions_taken = 0
+        self._sent = self._refused = ""  # the outcome of the last answer
         self._answered_at = 0.0
         self._typing_until = 0.0  # text is being typed with no box open
-        self._stray_key = Action(Keys.Any.value, "", self._note_typing)
+        self._enter_ends_text = False  # so the next Enter picks nothing, however late it comes
         self._field = Field()
         self._above: list[Line] = []
         self._below: list[Line] = []
         self._excerpt = ExcerptView()
-        self._lay_out()
+        self._build_body()
 
     def on_open(self) -> None:
         self.window.notices.dismiss_all("attention")
-        self._follow_afresh()
+        self.restart(self._poll_entries)
 
     def on_close(self) -> None:
-        if self._following:
-            self._following.cancel()
-        self._following = None
+        super().on_close()
         self._reading.close()
-        self._field.buffer.reset()
+        self._close_box()
+        self._drafts.clear()
+
+    @property
+    def _writing(self) -> bool:
+        return self._box is not None
 
     def actions(self) -> Sequence[Action]:
+        actions = self._available_actions()
+        return [each._replace(run=partial(self._run_action, each.run)) for each in actions]
+
+    def _run_action(self, run: Callable[[], object]) -> None:
+        self._actions_taken += 1
+        self._reading.selection.touched = True
+        run()
+
+    def _available_actions(self) -> list[Action]:
         entry = self._reading.entry
-        if entry is None:
-            go_on = partial(self._turn, 0)
-            others = [Action("tab", "Next", go_on), Action("down", "", go_on)]
-            return [*others * bool(self._reading.entries), self._stray_key]
-        if self._writing:
+        if self._box:
             return [
-                Action("enter", "Send", self._send),
-                Action("escape", "Back", self._stop_writing),
+                Action("enter", "Send", partial(self._send, self._box)),
+                Action("escape", "Back", self._close_box),
             ]
+        stray = [
+            Action("enter", "", self._note_enter),
+            Action(Keys.Any.value, "", self._note_typing),
+        ]
+        if entry is None:
+            others = [Action("tab", "Next", self._next, "down")]
+            return [*others * bool(self._reading.entries), *stray]
         actions = self._actions_on(entry)
         if monotonic() < self._typing_until:  # the 1 in a password is not a choice
             actions = [
                 each._replace(run=self._note_typing) if _is_typed(each.chord) else each
                 for each in actions
             ]
-        return [*actions, self._stray_key]
+        if self._enter_ends_text:
+            actions = [
+                each._replace(run=self._note_enter) if each.chord == "enter" else each
+                for each in actions
+            ]
+        return [*actions, *stray]
 
-    def _actions_on(self, entry: Entry) -> list[Action]:
+    def _actions_on(self, entry: InboxEntry) -> list[Action]:
         choices, actions = entry.choices, list[Action]()
         if choices and not self._too_small:
             current = choices[min(self._choice, len(choices) - 1)]
             ticks = current.ticked is not None
-            actions.append(
-                Action("enter", "Tick" if ticks else "Pick", partial(self._pick, current))
-            )
+            by_enter = partial(self._pick, current, "enter")
+            actions.append(Action("enter", "Tick" if ticks else "Pick", by_enter))
             actions += [Action("space", "", partial(self._pick, current))] * ticks
             for chord, choice in inbox_lines.choice_keys(choices).items():
                 actions.append(Action(chord, "", partial(self._pick, choice)))
         if entry.takes_reply:
-            actions.append(Action("r" if choices else "enter", "Reply", self._write))
-            actions.append(Action("r", "", self._write))
-        elif text_choice := next((choice for choice in choices if choice.takes_text), None):
+            actions.append(Action("r" if choices else "enter", "Reply", self._start_reply))
+            actions.append(Action("r", "", self._start_reply))
+        elif text_choice := entry.text_choice:
             actions.append(Action("r", "Reply", partial(self._pick, text_choice)))
         several = len(self._reading.entries) > 1
-        actions.append(Action("tab", "Next" * several, partial(self._turn, 1)))
-        actions.append(Action("shift+tab", "", partial(self._turn, -1)))
-        actions += [Action("up", "", partial(self._step, -1))]
-        actions += [Action("down", "", partial(self._step, 1))]
-        actions.append(Action("g", "Go there", partial(self._go, entry)))
+        actions.append(Action("tab", "Next" * several, self._next))
+        actions.append(Action("shift+tab", "", partial(self._step_entry, -1)))
+        actions += step_actions({"up": -1, "down": 1}, self._step_choice)
+        actions.append(Action("g", "Go there", partial(self._go_to_pane, entry)))
+        if self._changed_files.get(entry.id) is not None:
+            actions.append(Action("v", "Review", partial(self._review, entry)))
         if not entry.question:
-            actions.append(Action("d", "Dismiss", entry.dismiss))
+            actions.append(Action("d", "Dismiss", partial(self._dismiss, entry)))
+        if self._excerpt.fits:
+            actions += moving_actions(self._step_choice, self._step_within_ends, 1)
         return [*actions, *self._excerpt.actions()]
 
     def refresh(self) -> None:
-        """Share the rows out. The answers come first, but the subject gets half if it needs it."""
+        """Divide the rows. The choices come first, but the excerpt gets half if it needs it."""
         self._reading.refresh(stay=self._writing)
         entry, (rows, width) = self._reading.entry, self.room
-        roomy = rows >= ROOMY_ROWS - 1
+        roomy = rows >= TALL_ROWS - 1
         gap: list[Line] = [[]] * roomy
-        if monotonic() > self._answered_at + TELLING_SECONDS:
+        if monotonic() > self._answered_at + OUTCOME_SECONDS and not self._box:
             self._sent = self._refused = ""
         refusal = inbox_lines.indented(self._refused, width, "red")
         self._above = [self._heading(), *gap] if roomy or not entry else []
@@ -143,23 +177,25 @@ class Inbox(Page):
             self._below = inbox_lines.indented(f"{text}Tab goes to the next.", width, "dim")
             self._below, self._excerpt.height = [*self._below, *refusal], 0
             return
-        if entry.key != self._shown:
-            self._shown, self._choice = entry.key, 0
+        if entry.id != self._shown:
+            self._shown, self._choice = entry.id, entry.default_choice
             self._excerpt.rewind()
-            if self._following:
-                self._follow_afresh()
+            # A read from a stalled host must not hold up the entry that is chosen now.
+            self.restart(self._poll_entries)
+            if entry.turn and not entry.question:
+                self.start(self._count_changes(entry))
         excerpt = self._reading.excerpt or Excerpt()
         asked, overflow = inbox_lines.headline(entry, 4 if roomy else 1 + (rows > 6), width)
         self._excerpt.fill([*excerpt.rows, *overflow], excerpt.start, width, tight=not roomy)
         self._excerpt.keeps_end = bool(entry.question and not entry.turn)
-        self._below = [*inbox_lines.cut_warning(entry, excerpt, width), *gap, *asked, *refusal]
+        self._below = [*inbox_lines.cut_warning(entry, excerpt, width), *gap, *asked]
+        self._below += [*self._changes_line(entry) * (rows > 6), *refusal]
         boxed = self._writing or entry.takes_reply
         left = rows - len(self._above) - len(self._below) - boxed
         for_answers = max(left - self._excerpt.wanted_height, (left + 1) // 2, 1)
-        if self._writing:
-            self._below += (
-                wrap(self._text_choice.label, width, "dim")[:1] if self._text_choice else []
-            )
+        if self._box:
+            choice = self._box.choice
+            self._below += wrap(choice.label, width, "dim")[:1] if choice else []
         else:
             self._choice = min(self._choice, max(0, len(entry.choices) - 1))
             self._below += inbox_lines.choice_list(
@@ -172,7 +208,7 @@ class Inbox(Page):
         if self._too_small:
             self._below = inbox_lines.indented(TOO_SMALL, width, "yellow")
 
-    def _lay_out(self) -> None:
+    def _build_body(self) -> None:
         box = ConditionalContainer(self._field, Condition(lambda: self._writing))
         self.body = HSplit(
             [Text(lambda _: self._above), self._excerpt, Text(lambda _: self._below), box, Window()]
@@ -185,17 +221,12 @@ class Inbox(Page):
         told = Span(f"  {self._sent}", "green") if self._sent else Span(f"  {summary}", "dim")
         return [Span(self.title, "key"), told]
 
-    def _closed_box(self, entry: Entry, width: int) -> Line:
-        words = [Span(" r  ", "key"), Span(inbox_lines.invitation(entry), "dim")]
-        return fit(words, width, "field", self._write)
+    def _closed_box(self, entry: InboxEntry, width: int) -> Line:
+        invitation = inbox_lines.reply_placeholder(entry)
+        words = [Span(" r  ", "key"), Span(self._drafts.get(entry.id) or invitation, "dim")]
+        return fit(words, width, "field", self._start_reply)
 
-    def _follow_afresh(self) -> None:
-        """A read from a host that has stalled must not hold up the entry that is chosen now."""
-        if self._following:
-            self._following.cancel()
-        self._following = self.window.start(self._follow())
-
-    async def _follow(self) -> None:
+    async def _poll_entries(self) -> None:
         while True:
             listed, excerpt = (self._reading.entries, self._reading.entry), self._reading.excerpt
             self._reading.refresh(stay=self._writing)
@@ -207,72 +238,167 @@ class Inbox(Page):
                 self.redraw()
             await asyncio.sleep(READ_SECONDS)
 
+    async def _count_changes(self, entry: InboxEntry) -> None:
+        while True:
+            self._changed_files = {entry.id: await changed_file_count(entry.pane, entry.tmux_pane)}
+            self.redraw()
+            await asyncio.sleep(COUNT_SECONDS)
+
+    def _changes_line(self, entry: InboxEntry) -> list[Line]:
+        if (count := self._changed_files.get(entry.id)) is None:
+            return []
+        text = f"{plural(count, 'file')} changed" if count else "No uncommitted changes"
+        click = partial(self._review, entry)
+        return [[Span(" v  ", "key", click), Span(text, "yellow" if count else "dim", click)]]
+
+    def _review(self, entry: InboxEntry) -> None:
+        from vaulterm.ui.pages.review import ReviewPage
+
+        self.window.overlays.open(ReviewPage(self.window, entry.pane, entry.tmux_pane))
+
+    def _refuse(self, text: str) -> None:
+        self._sent, self._refused, self._answered_at = "", text, monotonic()
+
     def _note_typing(self) -> None:
-        self._typing_until, self._answered_at = monotonic() + TYPING_PAUSE_SECONDS, monotonic()
+        """Ignore text typed with no reply box open, so that none of it picks a choice."""
+        self._typing_until, self._enter_ends_text = monotonic() + TYPING_PAUSE_SECONDS, True
         entry = self._reading.entry
         advice = " Press r to write a reply." * bool(entry and entry.takes_reply)
-        self._refused = f"Those keys were not sent.{advice}"
+        self._refuse(f"Those keys were not sent.{advice}")
+
+    def _note_enter(self) -> None:
+        if self._enter_ends_text:
+            self._note_typing()
+        self._enter_ends_text = False
 
     def _select(self, index: int) -> None:
-        self._stop_writing()
-        self._refused, self._typing_until = "", 0.0
+        self._actions_taken += 1
+        if self._box:
+            self._keep_draft(self._box.entry, self._field.text)
+        self._close_box()
+        self._refused, self._typing_until, self._enter_ends_text = "", 0.0, False
         self._reading.select(index)
 
-    def _turn(self, by: int) -> None:
+    def _next(self) -> None:
+        self._select(self._reading.selection.next_index(monotonic()))
+
+    def _step_entry(self, by: int) -> None:
         self._select(self._reading.selection.index + by)
 
-    def _step(self, by: int) -> None:
+    def _step_choice(self, by: int) -> None:
         """Through the choices, and past them to the next entry."""
-        reading = self._reading
+        reading, self._enter_ends_text = self._reading, False
         if reading.entry and 0 <= self._choice + by < len(reading.entry.choices):
             self._choice += by
-        elif 0 <= reading.selection.index + by < len(reading.entries):
-            self._turn(by)
+        else:
+            self._step_within_ends(by)
 
-    def _go(self, entry: Entry) -> None:
+    def _step_within_ends(self, by: int) -> None:
+        """Through the entries. Past the first or the last, to the choice at that end."""
+        reading = self._reading
+        at = reading.selection.index
+        if (target := max(0, min(at + by, len(reading.entries) - 1))) != at:
+            self._select(target)
+        if reading.entry and target != at + by:
+            self._choice = max(0, len(reading.entry.choices) - 1) if by > 0 else 0
+
+    def _go_to_pane(self, entry: InboxEntry) -> None:
         self.close()
         self.window.run("pane.focus", entry.pane.id)
 
-    def _pick(self, choice: Choice) -> None:
+    def _dismiss(self, entry: InboxEntry) -> None:
+        self._reading.selection.done_with(entry)
+        entry.dismiss()
+
+    def _answerable(self, key: AnswerKey) -> InboxEntry | None:
+        """The chosen entry, unless this key may have been meant for another."""
+        self._actions_taken += 1
         entry = self._reading.entry
-        if entry and choice in entry.choices:
-            self._choice = entry.choices.index(choice)
-            if choice.takes_text:
-                self._write(choice)
-            else:
-                sent = None if choice.ticked is not None else choice.label
-                self.window.start(self._answer(entry, self._reading.pick(entry, choice), sent))
+        if entry is None or entry.being_answered:
+            return None
+        if reason := self._reading.selection.objection(monotonic(), key):
+            self._refuse(f"{reason}. Nothing was sent.")
+            return None
+        return entry
 
-    def _write(self, choice: Choice | None = None) -> None:
-        if entry := self._reading.entry:
-            self._field = Field(placeholder=inbox_lines.invitation(entry), secret=entry.secret)
-            self._field.window.get_line_prefix = lambda line, wraps: [("key", " ›  ")]
-            self._writing, self._text_choice, self._refused = True, choice, ""
-            self._lay_out()
-            self.focus(self._field)
+    def _pick(self, choice: Choice, key: AnswerKey = "choice") -> None:
+        if choice.takes_text:
+            self._start_reply(choice)
+        elif (entry := self._answerable(key)) and choice in entry.choices:
+            self._choice, self._enter_ends_text = entry.choices.index(choice), False
+            sent = None if choice.ticked is not None else choice.label
+            if sending := self._start_sending(partial(self._reading.pick, entry, choice)):
+                self.window.start(self._await_sending(entry, sending, sent))
 
-    def _stop_writing(self) -> None:
-        self._writing = False
+    def _start_reply(self, choice: Choice | None = None) -> None:
+        if entry := self._answerable("box"):
+            self._open_box(_ReplyBox(entry, choice), self._drafts.pop(entry.id, ""))
+            self._refused = ""
+        else:  # the reply that follows must not be taken for keys
+            self._typing_until, self._enter_ends_text = monotonic() + TYPING_PAUSE_SECONDS, True
+
+    def _open_box(self, box: _ReplyBox, text: str) -> None:
+        invitation = inbox_lines.reply_placeholder(box.entry)
+        self._field = Field(text, placeholder=invitation, prompt=" ›  ", secret=box.entry.secret)
+        self._box, self._enter_ends_text = box, False
+        self._build_body()
+        self.focus(self._field)
+
+    def _close_box(self) -> None:
+        self._box = None
         self._field.buffer.reset()  # prompt_toolkit's caches would keep a password
 
-    def _send(self) -> None:
-        entry, choice, text = self._reading.entry, self._text_choice, self._field.text
-        # An empty line takes a command's default, but means nothing to an agent.
-        if entry and (text or (entry.question and not choice)):
-            reading = self._reading
-            sending = reading.pick(entry, choice, text) if choice else reading.reply(entry, text)
-            self.window.start(self._answer(entry, sending, "a reply"))
+    def _keep_draft(self, entry: InboxEntry, text: str) -> None:
+        listed = {each.id for each in self._reading.entries}
+        self._drafts = {name: draft for name, draft in self._drafts.items() if name in listed}
+        if not entry.secret:
+            self._drafts[entry.id] = text
 
-    async def _answer(self, entry: Entry, sending: Awaitable[bool], what: str | None) -> None:
-        """If it is refused, what was written stays in the box."""
+    def _send(self, box: _ReplyBox) -> None:
+        (entry, choice), text, reading = box, self._field.text, self._reading
+        # An empty line takes a command's default, but means nothing to an agent.
+        if not (text or (entry.question and not choice)):
+            return
+        begin = partial(reading.pick, entry, choice) if choice else partial(reading.reply, entry)
+        if sending := self._start_sending(partial(begin, text)):
+            self._close_box()
+            give_back = partial(self._restore_reply, box, text, self._actions_taken)
+            self.window.start(self._await_sending(entry, sending, "a reply", give_back))
+
+    def _start_sending(self, begin: Callable[[], Awaitable[None]]) -> Awaitable[None] | None:
         self._sent = self._refused = ""
         try:
-            if await sending:
-                self._stop_writing()
-                self._sent = f"Sent to {entry.program}: {what}" if what else ""
+            return begin()
+        except EXPECTED as error:
+            self._refuse(str(error))
+            return None
+
+    async def _await_sending(
+        self,
+        entry: InboxEntry,
+        sending: Awaitable[None],
+        what: str | None,
+        on_refusal: Callable[[], None] = lambda: None,
+    ) -> None:
+        try:
+            await sending
+            self._sent = f"Sent to {entry.program}: {what}" if what else ""
+            self._answered_at = monotonic()
         except EXPECTED as error:
             if self._reading.closed:
                 raise
-            self._refused = str(error)
-        self._answered_at = monotonic()
+            chosen = self._reading.entry
+            elsewhere = chosen is not None and chosen.place != entry.place
+            self._refuse(f"{entry.program}: " * elsewhere + str(error))
+            self._reading.selection.not_done_with(entry)
+            on_refusal()
         self.redraw()
+
+    def _restore_reply(self, box: _ReplyBox, text: str, actions_taken: int) -> None:
+        """A refused reply returns to its box, unless the user has gone on to something else."""
+        if actions_taken == self._actions_taken:
+            self._reading.return_to(box.entry)
+            self._open_box(box, text)
+        elif not box.entry.secret:
+            self._keep_draft(box.entry, text)
+            self._refused += f" You wrote: {text}"

@@ -4,25 +4,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from time import monotonic
 
+from vaulterm.features.inbox.entries import InboxEntry
+from vaulterm.features.inbox.excerpts import Excerpt
+from vaulterm.features.inbox.reading import InboxReading
 from vaulterm.smart.status import Choice
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.rows.cells import text_width
-from vaulterm.ui.chrome.tab_labels import short_names
-from vaulterm.ui.kit.text import (
-    Line,
-    Span,
-    age_text,
-    column,
-    fit,
-    plural,
-    short_folder,
-    spread,
-    width_of,
-    wrap,
-)
-from vaulterm.workspace.inbox.entries import Entry
-from vaulterm.workspace.inbox.excerpts import Excerpt
-from vaulterm.workspace.inbox.reading import InboxReading
+from vaulterm.ui.chrome.places import place_labels
+from vaulterm.ui.render.spans import Line, Span, fit, justify, selection_bar, width_of, wrap
+from vaulterm.ui.render.strings import age_text, pad_column, plural, short_folder
+from vaulterm.workspace.layout.tabs import TabRow
+from vaulterm.workspace.pane.place import PanePlace, place_of
 
 NARROW = 60
 SIGNS = {"waiting": "●", "failed": "✗", "done": "✓"}
@@ -36,43 +28,47 @@ def entry_list(
     count, chosen = len(reading.entries), reading.selection.index
     first = max(0, min(chosen - rows // 2, count - rows))
     shown = reading.entries[first : first + rows]
-    hosts = short_names(frozenset(entry.pane.host_label for entry in reading.entries))
-    whole = max(text_width(entry.pane.host_label) for entry in shown) <= width // 6
-    places = [_place(e, e.pane.host_label if whole else hosts[e.pane.host_label]) for e in shown]
+    places = [_place(reading.tabs, entry) for entry in reading.entries]
+    labels = place_labels(places, width * 3 // 8)[first : first + rows]
     programs = _aligned([entry.program for entry in shown], width // (3 if rows > 1 else 2))
     lines = []
-    cells = zip(shown, programs, _aligned(places, width // 3), strict=True)
+    cells = zip(shown, programs, _aligned(labels, width), strict=True)
     for index, (entry, program, place) in enumerate(cells, first):
         current = index == chosen and reading.entry is not None
-        folder = "" if entry.tmux_pane else short_folder(entry.pane.status.cwd or "")
+        # Its text is shown below, so the chosen row has room for what its label leaves out.
+        whole = *places[index][2:4], short_folder(places[index].folder)
+        rest = " · ".join(part for part in whole if part not in place)
+        sign = Span(f"{SIGNS[entry.mark]} ", TINTS[entry.mark])
         left = [
-            Span("▌" if current else " ", "blue"),
-            Span("◇ ", "dim")
-            if entry.neutral
-            else Span(f"{SIGNS[entry.mark]} ", TINTS[entry.mark]),
+            selection_bar(current),
+            Span("◇ ", "dim") if entry.neutral else sign,
             Span(program, "strong"),
             Span(place, "dim"),
-            Span(folder * (width >= NARROW), "dim") if current else Span(entry.text),
+            Span(rest * (width >= NARROW), "dim") if current else Span(entry.text),
         ]
         position = f" {index + 1} of {count} " * (current and count > rows)
         age = f" {age_text(monotonic() - entry.since)} " * (width >= NARROW or not position)
         right = [Span(position, "key", partial(select, index + 1)), Span(age, "dim")]
-        line = spread(left, right, width)
+        line = justify(left, right, width)
         lines.append(fit(line, width, "selected" * current, partial(select, index)))
     return lines
 
 
-def _place(entry: Entry, host: str) -> str:
-    return f"{host}, tmux {entry.tmux_window}" if entry.tmux_window else host
+def _place(tabs: TabRow, entry: InboxEntry) -> PanePlace:
+    """The folder and branch of a window of the user's tmux are not known."""
+    place = place_of(tabs, entry.pane)
+    if entry.tmux_window:
+        return place._replace(name=f"tmux {entry.tmux_window}", branch="", folder="")
+    return place._replace(branch="", folder="") if entry.tmux_pane else place
 
 
 def _aligned(texts: Sequence[str], widest: int) -> list[str]:
     width = min(max(map(text_width, texts)) + 2, widest)
-    return [column(text, width) for text in texts]
+    return [pad_column(text, width) for text in texts]
 
 
-def headline(entry: Entry, rows: int, width: int) -> tuple[list[Line], list[Row]]:
-    """The question or the news. If it is too long, it is also given back to join the subject."""
+def headline(entry: InboxEntry, rows: int, width: int) -> tuple[list[Line], list[Row]]:
+    """The lines of the question or news and, if it was cut, its whole text for the excerpt."""
     style = "dim" if entry.neutral else f"{TINTS[entry.mark]} strong"
     lines = indented(entry.text, width, style)
     if len(lines) <= rows:
@@ -80,7 +76,7 @@ def headline(entry: Entry, rows: int, width: int) -> tuple[list[Line], list[Row]
     return [*lines[: rows - 1], [*lines[rows - 1], Span("…", style)]], [entry.text]
 
 
-def cut_warning(entry: Entry, excerpt: Excerpt, width: int) -> list[Line]:
+def cut_warning(entry: InboxEntry, excerpt: Excerpt, width: int) -> list[Line]:
     if excerpt.missing:
         text = f"{plural(excerpt.missing, 'line')} of this cannot be read from here."
     elif excerpt.cut:
@@ -110,17 +106,28 @@ def choice_keys(choices: Sequence[Choice]) -> dict[str, Choice]:
 def choice_list(
     choices: Sequence[Choice], current: int, rows: int, width: int, pick: Callable[[Choice], object]
 ) -> list[Line]:
-    """All of them whole, if they fit. Else the current one whole, and the others a line each."""
-    whole = [_choice(choice, n, n == current, width, pick) for n, choice in enumerate(choices)]
+    """The choices' lines: all whole if they fit, else only the current one whole."""
+
+    def lines_of(number: int, most: int | None = None) -> list[Line]:
+        choice, box = choices[number], _checkbox(choices[number])
+        texts = wrap(choice.label + "…" * choice.takes_text, width - 5 - len(box)) or [[]]
+        if most and len(texts) > most:
+            texts = [*texts[: most - 1], [*texts[most - 1], Span("…")]]
+        margin = [Span(f" {_number(number)}  ", "key"), Span(box, "green" * bool(choice.ticked))]
+        lines = [[*margin, *texts[0]], *([Span(" " * (4 + len(box))), *text] for text in texts[1:])]
+        style = "selected" * (number == current)
+        return [fit(line, width, style, partial(pick, choice)) for line in lines]
+
+    whole = [lines_of(number) for number in range(len(choices))]
     if sum(map(len, whole)) <= rows:
         return [line for lines in whole for line in lines]
-    short = [_choice(choice, n, n == current, width, pick, 1) for n, choice in enumerate(choices)]
+    short = [lines_of(number, 1) for number in range(len(choices))]
     if len(whole[current]) + len(choices) - 1 <= rows:
         short[current] = whole[current]
         return [line for lines in short for line in lines]
     if width_of(row := _side_by_side(choices, current, pick)) <= width:
         return [row]
-    own = _choice(choices[current], current, True, width, pick, max(1, rows - 1))
+    own = lines_of(current, max(1, rows - 1))
     others = max(0, rows - len(own) - 1)
     first = max(0, min(current - others // 2, len(choices) - others - 1))
     short[current] = own
@@ -136,37 +143,20 @@ def _side_by_side(
     for number, choice in enumerate(choices):
         style, click = "selected" * (number == current), partial(pick, choice)
         line.append(Span(f" {_number(number)} ", f"{style} key", click))
-        line.append(Span(f"{_box(choice)}{choice.label} ", style, click))
+        line.append(Span(f"{_checkbox(choice)}{choice.label} ", style, click))
     return line
-
-
-def _choice(
-    choice: Choice,
-    number: int,
-    current: bool,
-    width: int,
-    pick: Callable[[Choice], object],
-    rows: int | None = None,
-) -> list[Line]:
-    box = _box(choice)
-    texts = wrap(choice.label + "…" * choice.takes_text, width - 5 - len(box)) or [[]]
-    if rows and len(texts) > rows:
-        texts = [*texts[: rows - 1], [*texts[rows - 1], Span("…")]]
-    margin = [Span(f" {_number(number)}  ", "key"), Span(box, "green" * bool(choice.ticked))]
-    lines = [[*margin, *texts[0]], *([Span(" " * (4 + len(box))), *text] for text in texts[1:])]
-    return [fit(line, width, "selected" * current, partial(pick, choice)) for line in lines]
 
 
 def _number(index: int) -> str:
     return str(index + 1) if index < 9 else "·"
 
 
-def _box(choice: Choice) -> str:
+def _checkbox(choice: Choice) -> str:
     return "" if choice.ticked is None else "[✓] " if choice.ticked else "[ ] "
 
 
-def invitation(entry: Entry) -> str:
-    """For the reply box. It promises secrecy only where the terminal is known not to echo."""
+def reply_placeholder(entry: InboxEntry) -> str:
+    """The reply box's placeholder. It says "hidden" only if the terminal's echo is off."""
     question = entry.question
     if question is None:
         return "Type the next prompt"

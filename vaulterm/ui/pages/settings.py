@@ -1,44 +1,49 @@
 """The Settings page. Each change is saved and takes effect at once."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from operator import attrgetter
 from typing import NamedTuple
 
-from prompt_toolkit.layout import HSplit
-
+from vaulterm.smart.programs.rules import KINDS
 from vaulterm.terminal.schemes.catalog import find_scheme
-from vaulterm.ui.dialogs.picker import Picker
-from vaulterm.ui.dialogs.questions import AskKey
-from vaulterm.ui.dialogs.swatches import scheme_items, swatch
-from vaulterm.ui.input.keymap import pretty
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Click, Line, Span, elide, spread, wrap
-from vaulterm.ui.pages.page import Page
+from vaulterm.ui.dialogs.picker import Picker, scheme_items, swatch
+from vaulterm.ui.dialogs.questions import KeyDialog
+from vaulterm.ui.input.keymap import (
+    NEEDED_FOR_TYPING,
+    Action,
+    Binding,
+    chord_label,
+    is_for_typing,
+    parse_binding,
+)
+from vaulterm.ui.render.spans import Callback, Line, Span, justify, wrap
+from vaulterm.ui.render.strings import shorten_middle
 from vaulterm.ui.widgets.lists import ListView
+from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import paragraph
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace.commands.registry import Command
-from vaulterm.workspace.completion import local_paths
+from vaulterm.workspace.completion import local_paths, names
 from vaulterm.workspace.errors import CommandError
 
 FIRST_HEADING = "Smart panes"
 NO_MAPPINGS = "None yet. Right-click a pane where an agent runs, and pick a scheme from its menu."
 
 
-class Row(NamedTuple):
+class SettingRow(NamedTuple):
     label: str
-    change: Click | None = None  # None for a heading or a remark
+    change: Callback | None = None  # None for a heading or a remark
     value: Sequence[Span] = ()
     extra: Sequence[Action] = ()
     style: str = ""
+    command: str = ""  # tells apart the rows of commands that share a title
 
 
-def _draw(row: Row, selected: bool, width: int) -> list[Line]:
+def _draw(row: SettingRow, selected: bool, width: int) -> list[Line]:
     if row.change:
         left = [Span("▌ " if selected else "  ", "blue"), Span(row.label)]
-        return [spread(left, [Span(" "), *row.value, Span(" ")], width)]
+        return [justify(left, [Span(" "), *row.value, Span(" ")], width)]
     if row.style == "strong":
         return [*[[]] * (row.label != FIRST_HEADING), [Span(row.label, "strong")]]
     return [[Span("  "), *line] for line in wrap(row.label, width - 2, row.style)]
@@ -52,17 +57,18 @@ class SettingsPage(Page):
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
-        self._list: ListView[Row] = ListView(
+        self._list: ListView[SettingRow] = ListView(
             _draw,
-            identity=attrgetter("label"),
+            identity=attrgetter("label", "command"),
             selectable=attrgetter("change"),
             on_click=lambda row: row.change and row.change(),
             height=lambda row, width: 1 if row.change else len(_draw(row, False, width)),
         )
-        self.scroller = self._list
-        heading = self.heading(lambda: "saved and applied as you change them")
-        error = paragraph(lambda: window.hub.stores.settings.error, "red")
-        self.body = HSplit([heading, error, self._list])
+        error = paragraph(lambda: window.app.stores.settings.error, "red")
+        self.lay_out(error, content=self._list)
+
+    def summary(self) -> str:
+        return "saved and applied as you change them"
 
     def refresh(self) -> None:
         self._list.fill(list(self._rows()))
@@ -71,72 +77,86 @@ class SettingsPage(Page):
         row = self._list.selected
         if row is None or row.change is None:
             return ()
-        return Action("enter", "Change", row.change), Action("space", "", row.change), *row.extra
+        return Action("enter", "Change", row.change, "space"), *row.extra
 
-    def _rows(self) -> Iterator[Row]:
+    def _rows(self) -> Iterator[SettingRow]:
         window, settings = self.window, self.window.workspace.settings
-        yield Row(FIRST_HEADING, style="strong")
-        yield self._switch("Detect running programs", "smart_panes.detect")
+        yield SettingRow(FIRST_HEADING, style="strong")
+        yield self._switch_row("Detect running programs", "smart_panes.detect")
         notify = "Notify when a long command finishes or an agent needs input"
-        yield self._switch(notify, "smart_panes.notify")
-        yield Row("Notifications", style="strong")
-        yield self._switch("When something waits for you", "notifications.waiting")
-        yield self._switch("When something finishes", "notifications.finished")
-        yield self._switch("When something fails", "notifications.failed")
-        yield self._switch(
+        yield self._switch_row(notify, "smart_panes.notify")
+        yield SettingRow("Notifications", style="strong")
+        yield self._switch_row("When something waits for you", "notifications.waiting")
+        yield self._switch_row("When something finishes", "notifications.finished")
+        yield self._switch_row("When something fails", "notifications.failed")
+        yield self._switch_row(
             "Show the count of news in the terminal's title", "notifications.title_badge"
         )
         routes = "auto", "terminal", "desktop", "bell"
-        yield self._choice("Send notifications through", "notifications.route", routes)
-        yield self._program("Also run this program for each one", "notifications.command")
-        yield Row("Appearance", style="strong")
-        yield self._switch("Sidebar that lists every pane", "sidebar")
-        yield self._scheme("Color scheme", settings.scheme, None)
-        yield Row("Agent Color Schemes", style="purple")
+        yield self._choice_row("Send notifications through", "notifications.route", routes)
+        yield self._program_row("Also run this program for each one", "notifications.command")
+        yield SettingRow("Appearance", style="strong")
+        yield self._switch_row("Sidebar that lists every pane", "sidebar")
+        yield self._scheme_row("Color scheme", settings.scheme, None)
+        yield SettingRow("Agent Color Schemes", style="purple")
         for agent, scheme in settings.agent_schemes.items():
-            yield self._scheme(f"  {agent}", scheme, agent)
+            yield self._scheme_row(f"  {agent}", scheme, agent)
         if not settings.agent_schemes:
-            yield Row(NO_MAPPINGS, style="dim")
-        yield Row("Terminal", style="strong")
-        yield self._switch("Keep running after the window closes", "background")
+            yield SettingRow(NO_MAPPINGS, style="dim")
+        yield SettingRow("Terminal", style="strong")
+        yield self._switch_row("Keep running after the window closes", "background")
+        yield self._switch_row("Keep sessions on hosts that do not say (new panes)", "keep_session")
         echo = "Show typing before the server echoes it"
-        yield self._choice(echo, "predict_echo", ("auto", "on", "off"))
-        yield self._choice("Terminal engine (new panes)", "engine", ("auto", "ghostty", "pyte"))
-        yield self._text("Lines of scrollback (new panes)", "scrollback")
-        yield self._text("TERM_PROGRAM (new panes)", "term_program")
-        yield self._switch("Let programs write the clipboard", "clipboard_write")
-        yield self._switch("Show pull requests in the Overview, through gh", "pull_requests")
-        yield self._choice(
+        yield self._choice_row(echo, "predict_echo", ("auto", "on", "off"))
+        yield self._choice_row("Terminal engine (new panes)", "engine", ("auto", "ghostty", "pyte"))
+        yield self._text_row("Lines of scrollback (new panes)", "scrollback")
+        yield self._text_row("TERM_PROGRAM (new panes)", "term_program")
+        yield self._switch_row("Let programs write the clipboard", "clipboard_write")
+        yield self._switch_row("Show pull requests in the Overview, through gh", "pull_requests")
+        yield self._choice_row(
             "What MCP clients may do in local shells", "local_mcp", ("none", "read", "write")
         )
-        yield Row("Keys", style="strong")
-        prefix = [Span(pretty(window.keymap.prefix), "key")]
-        yield Row("Prefix", lambda: window.start(self._rebind_prefix()), prefix)
+        yield SettingRow("Keys", style="strong")
+        for mistake in (*window.app.stores.settings.mistakes, *window.key_mistakes):
+            yield SettingRow(mistake, style="red")
+        yield self._choice_row("Keymap to start from", "keymap", ("default", "tmux"))
+        prefix = [Span(chord_label(window.keymap.prefix), "key")]
+        reset = Action("r", "Reset", partial(self._set, ["prefix"], None))
+        yield SettingRow("Prefix", window.starter(self._rebind_prefix), prefix, [reset])
+        kinds = Span(", ".join(settings.pass_keys_to) or "none", "blue")
+        yield SettingRow(
+            "Programs that get the direct keys themselves",
+            window.starter(self._choose_kinds),
+            [kinds],
+        )
+        yield SettingRow(
+            "Add a key for a command with arguments…", window.starter(self._bind_with_arguments)
+        )
+        yield from map(self._key_row, window.keymap.with_arguments())
         for command in window.registry:
-            if command.bindable:
-                yield self._binding(command)
+            if command.bindable or window.keymap.key_of(command.name):
+                yield self._key_row(Binding(command.name, command.name, (), command.title))
 
     def _set(self, key: Sequence[str], value: object) -> None:
-        self.window.start(self.window.hub.configuration.set(tuple(key), value))
+        self.window.start(self.window.app.configuration.set(tuple(key), value))
 
     def _current(self, key: str) -> object:
         return reduce(getattr, key.split("."), self.window.workspace.settings)
 
-    def _switch(self, label: str, key: str) -> Row:
+    def _switch_row(self, label: str, key: str) -> SettingRow:
         on = self._current(key)
         value = Span("● On ", "green strong") if on else Span("○ Off", "dim")
-        return Row(label, partial(self._set, key.split("."), not on), [value])
+        return SettingRow(label, partial(self._set, key.split("."), not on), [value])
 
-    def _choice(self, label: str, key: str, options: Sequence[str]) -> Row:
+    def _choice_row(self, label: str, key: str, options: Sequence[str]) -> SettingRow:
         async def change() -> None:
             if choice := await self.window.choose(label, options):
                 self._set(key.split("."), choice)
 
-        return Row(
-            label, lambda: self.window.start(change()), [Span(str(self._current(key)), "blue")]
-        )
+        shown = Span(str(self._current(key)), "blue")
+        return SettingRow(label, self.window.starter(change), [shown])
 
-    def _text(self, label: str, key: str) -> Row:
+    def _text_row(self, label: str, key: str) -> SettingRow:
         value = str(self._current(key))
 
         async def change() -> None:
@@ -144,9 +164,9 @@ class SettingsPage(Page):
             if text is not None:
                 self._set([key], text.strip())
 
-        return Row(label, lambda: self.window.start(change()), [Span(value or "unset", "blue")])
+        return SettingRow(label, self.window.starter(change), [Span(value or "unset", "blue")])
 
-    def _program(self, label: str, key: str) -> Row:
+    def _program_row(self, label: str, key: str) -> SettingRow:
         value = shlex.join(self.window.workspace.settings.notifications.command)
 
         async def change() -> None:
@@ -161,51 +181,95 @@ class SettingsPage(Page):
             except ValueError:
                 raise CommandError(f"Not saved: a quotation mark is not closed in {text}") from None
 
-        shown = Span(elide(value, 30) or "none", "blue")
-        return Row(label, lambda: self.window.start(change()), [shown])
+        shown = Span(shorten_middle(value, 30) or "none", "blue")
+        return SettingRow(label, self.window.starter(change), [shown])
 
-    def _scheme(self, label: str, name: str, agent: str | None) -> Row:
+    def _scheme_row(self, label: str, name: str, agent: str | None) -> SettingRow:
         window = self.window
-        choose = (
-            partial(window.run, "agent.scheme", agent=agent)
-            if agent
-            else partial(self._set, ["scheme"])
-        )
-        items = partial(scheme_items, window.hub.stores.schemes, name, choose, inherit=bool(agent))
-        scheme = find_scheme(window.hub.stores.schemes, name)
-        value = [
-            Span(f"{name}  ", "blue"),
-            *(swatch(scheme) if scheme else [Span("unknown", "red")]),
-        ]
+        choose: Callable[[str], object] = partial(self._set, ["scheme"])
+        if agent:
+            choose = partial(window.run, "agent.scheme", agent=agent)
+        items = partial(scheme_items, window.app.stores.schemes, name, choose, inherit=bool(agent))
+        scheme = find_scheme(window.app.stores.schemes, name)
+        sample = swatch(scheme) if scheme else [Span("unknown", "red")]
+        value = [Span(f"{name}  ", "blue"), *sample]
         remove = [Action("delete", "Remove", partial(choose, "none"))] if agent else []
         picker = partial(Picker, label.strip(), items, search="Type to filter", width=52)
-        return Row(label, lambda: window.overlays.open(picker()), value, remove)
+        return SettingRow(label, lambda: window.overlays.open(picker()), value, remove)
 
-    def _binding(self, command: Command) -> Row:
-        key, setting = self.window.keymap.key_of(command.name), ("keys", command.name)
+    def _key_row(self, binding: Binding) -> SettingRow:
+        keymap, starter = self.window.keymap, self.window.starter
+        value = [Span(f"  {chord_label(each)}", "key") for each in keymap.chords_of(binding.line)]
+        if direct := keymap.chords_of(binding.line, direct=True):
+            value += [
+                Span("  direct", "dim"),
+                *(Span(f" {chord_label(each)}", "key") for each in direct),
+            ]
         extra = (
-            Action("delete", "Unbind", partial(self._set, setting, "none")),
-            Action("r", "Reset", partial(self._set, setting, None)),
+            Action("a", "Add a key", starter(partial(self._bind, binding, add=True))),
+            Action("d", "Direct key", starter(partial(self._bind, binding, add=True, direct=True))),
+            Action("delete", "Unbind", starter(self._clear, binding, "none")),
+            Action("r", "Reset", starter(self._clear, binding, None)),
         )
-        value = [Span(key, "key") if key else Span("none", "dim")]
-        return Row(command.title, lambda: self.window.start(self._rebind(command)), value, extra)
+        change = starter(self._bind, binding)
+        return SettingRow(
+            binding.title, change, value or [Span("none", "dim")], extra, command=binding.line
+        )
 
     async def _rebind_prefix(self) -> None:
-        if chord := await AskKey("Prefix").ask(self.window.overlays):
-            if len(chord) == 1 or chord in ("enter", "space", "tab", "backspace"):
-                raise CommandError("That key is needed for typing. Try one with Ctrl or Alt.")
+        window = self.window
+        if chord := await KeyDialog("Prefix").ask(window.overlays.open):
+            if is_for_typing(chord):
+                raise CommandError(NEEDED_FOR_TYPING.format(chord_label(chord)))
             self._set(["prefix"], chord)
 
-    async def _rebind(self, command: Command) -> None:
+    async def _choose_kinds(self) -> None:
+        about = f"Direct keys go to these kinds of program. The kinds are {', '.join(KINDS)}."
+        now = ", ".join(self.window.workspace.settings.pass_keys_to)
+        text = await self.window.ask_text("Settings", about, now, names(lambda: KINDS))
+        if text is not None:
+            self._set(["pass_keys_to"], text.replace(",", " ").split() or None)
+
+    async def _bind_with_arguments(self) -> None:
+        window, about = self.window, "A command and its arguments, such as: tab.new web"
+        commands = names(lambda: [each.name for each in window.registry if each.arguments])
+        if line := (await window.ask_text("Settings", about, "", commands) or "").strip():
+            binding = parse_binding(window.registry, line)
+            answers = {"p": "After the prefix", "d": "Direct"}
+            if how := await window.decide(binding.title, "How is its key pressed?", answers):
+                await self._bind(binding, add=True, direct=how == "d")
+                self.refresh()
+                self._list.select(self._key_row(binding))
+
+    async def _bind(self, binding: Binding, *, add: bool = False, direct: bool = False) -> None:
         window = self.window
-        if not (chord := await AskKey(command.title).ask(window.overlays)):
+        title = f"{binding.title}, without the prefix" if direct else binding.title
+        if not (chord := await KeyDialog(title).ask(window.overlays.open)):
             return
-        if chord == window.keymap.prefix:
-            raise CommandError(
-                "The prefix pressed twice sends itself to the pane. Pick another key."
-            )
-        holder = window.keymap.command_for(chord)
-        if holder and holder != command.name:
-            await window.hub.configuration.set(("keys", holder), "none")
-            window.tell(f"{window.registry[holder].title} now has no key.")
-        self._set(("keys", command.name), chord)
+        keymap = window.keymap
+        if obstacle := keymap.obstacle(chord, direct=direct):
+            raise CommandError(obstacle)
+        holder = keymap.bindings(direct=direct).get(chord, binding)
+        own = {(each.command, each.direct) for each in window.workspace.settings.key_entries()}
+        # A default key passes over by itself, and comes back when the taker is reset.
+        if taken := holder != binding and (holder.line, direct) in own:
+            left = [each for each in keymap.chords_of(holder.line, direct=direct) if each != chord]
+            await self._save_keys(holder, left, direct=direct)
+        kept = keymap.chords_of(binding.line, direct=direct) if add else []
+        await self._save_keys(binding, list(dict.fromkeys([*kept, chord])), direct=direct)
+        if taken:
+            window.tell(window.keymap.taking(chord, holder, direct=direct))
+
+    async def _save_keys(self, binding: Binding, chords: list[str], *, direct: bool) -> None:
+        value = chords if len(chords) > 1 else next(iter(chords), "none")
+        await self.window.app.configuration.set(
+            ("direct_keys" if direct else "keys", binding.line), value
+        )
+
+    async def _clear(self, binding: Binding, value: str | None) -> None:
+        """Take away all of a command's keys with "none", or go back to its first ones with None."""
+        configure = self.window.app.configuration.set
+        await configure(("keys", binding.line), value)
+        await configure(("direct_keys", binding.line), None)
+        if value and self.window.keymap.chords_of(binding.line, direct=True):
+            await configure(("direct_keys", binding.line), value)  # it is set under `commands`

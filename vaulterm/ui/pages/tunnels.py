@@ -5,25 +5,21 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from prompt_toolkit.layout import HSplit
-
 from vaulterm.config.hosts.targets import join_port
+from vaulterm.features.ports.destinations import destination, plain_address, program_behind, reaches
+from vaulterm.features.ports.entries import TunnelEntry
+from vaulterm.features.ports.following import panes_on, port_programs
+from vaulterm.features.ports.forwarding import Forwarding
+from vaulterm.features.ports.opening import AddressOpener
 from vaulterm.smart.status import Address
-from vaulterm.ui.dialogs.tunnel_editor import TunnelEditor
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Line, Span, button, column, size_text, spread, wrap
-from vaulterm.ui.pages.page import Page
+from vaulterm.ui.dialogs.editors import TunnelEditor
+from vaulterm.ui.input.keymap import Action
+from vaulterm.ui.render.spans import Line, Span, button, justify, selection_bar, wrap
+from vaulterm.ui.render.strings import pad_column, size_text
 from vaulterm.ui.widgets.lists import ListView
+from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import Text
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace.ports.destinations import (
-    destination,
-    plain_address,
-    program_behind,
-    reaches,
-)
-from vaulterm.workspace.ports.entries import TunnelEntry
-from vaulterm.workspace.ports.host_ports import panes_on, port_programs
 
 PORT_SCAN_SECONDS = 3.0
 MOST_PORTS = 100
@@ -46,10 +42,10 @@ class OpenPort(NamedTuple):
     address: Address
 
 
-Row: TypeAlias = TunnelEntry | OpenPort | str
+TunnelRow: TypeAlias = TunnelEntry | OpenPort | str
 
 
-def _identity(row: Row) -> object:
+def _identity(row: TunnelRow) -> object:
     return (row.host, row.spec.name) if isinstance(row, TunnelEntry) else row
 
 
@@ -77,33 +73,27 @@ class TunnelsPage(Page):
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
-        self._forwarding = window.hub.forwarding
-        self._list: ListView[Row] = ListView(
-            self._row, identity=_identity, selectable=lambda row: not isinstance(row, str)
+        self._forwarding = window.app[Forwarding]
+        self._list: ListView[TunnelRow] = ListView(
+            self._draw, identity=_identity, selectable=lambda row: not isinstance(row, str)
         )
         self._ports: dict[str, list[Address]] = {}
         self._programs: dict[str, dict[int, str]] = {}
         self._widths = (0, 0, 0)  # of the longest host, name and route
         self._entries: list[TunnelEntry] = []
-        new = button("New tunnel", window.does("tunnel.new"))
-        self.scroller = self._list
-        self.body = HSplit(
-            [self.heading(self._summary, lambda: [new]), Text(self._titles), self._list]
-        )
+        self.lay_out(Text(self._titles), content=self._list)
+
+    def buttons(self) -> Line:
+        return [button("New tunnel", self.window.runner("tunnel.new"))]
 
     def on_open(self) -> None:
-        self._scanning = self.window.workspace.background.start(self._scan_ports())
-
-    def on_close(self) -> None:
-        self._scanning.cancel()
+        self.start(self._scan_ports())
 
     def actions(self) -> Sequence[Action]:
-        return [
-            *self._actions_for(self._list.selected),
-            Action("n", "New", self.window.does("tunnel.new")),
-        ]
+        new = Action("n", "New", self.window.runner("tunnel.new"))
+        return [*self._actions_for(self._list.selected), new]
 
-    def _summary(self) -> str:
+    def summary(self) -> str:
         listening = sum(entry.state == "listening" for entry in self._entries)
         return f"{listening} of {len(self._entries)} listening" if self._entries else ""
 
@@ -133,30 +123,28 @@ class TunnelsPage(Page):
             max((len(_route(row)) for row in rows), default=0),
         )
 
-    def _actions_for(self, row: Row | None) -> list[Action]:
-        window, forwarding, opener = self.window, self._forwarding, self.window.hub.opener
+    def _actions_for(self, row: TunnelRow | None) -> list[Action]:
+        window, forwarding, opener = self.window, self._forwarding, self.window.app[AddressOpener]
         if isinstance(row, OpenPort):
             return [
-                Action("enter", "Forward", lambda: window.start(forwarding.forward(*row))),
-                Action("o", "Forward and open", lambda: window.start(opener.open_port(*row))),
+                Action("enter", "Forward", window.starter(forwarding.forward, *row)),
+                Action("o", "Forward and open", window.starter(opener.open_port, *row)),
             ]
         if not isinstance(row, TunnelEntry):
             return []
         verb = "stop" if row.active else "start"
-        actions = [
-            Action("enter", verb.title(), window.does(f"tunnel.{verb}", row.host, row.spec.name))
-        ]
+        toggle = window.runner(f"tunnel.{verb}", row.host, row.spec.name)
+        actions = [Action("enter", verb.title(), toggle)]
         if row.spec.type == "local" and not row.spec.listen_path:
-            actions.append(Action("o", "Open", lambda: window.start(opener.open_tunnel(row))))
-        if any(spec.name == row.spec.name for spec in window.hub.stores.hosts.tunnels(row.host)):
+            actions.append(Action("o", "Open", window.starter(opener.open_tunnel, row)))
+        if any(spec.name == row.spec.name for spec in window.app.stores.hosts.tunnels(row.host)):
             edit = partial(TunnelEditor, window, row.host, row.spec)
             actions.append(Action("e", "Edit", lambda: window.overlays.open(edit())))
-            delete = window.does("tunnel.delete", row.host, row.spec.name)
-            actions.append(Action("d", "Delete", delete))
-            actions += [Action(chord, "", delete) for chord in ("x", "delete")]
+            delete = window.runner("tunnel.delete", row.host, row.spec.name)
+            actions.append(Action("d", "Delete", delete, "x delete"))
         return actions
 
-    def _row(self, row: Row, selected: bool, width: int) -> list[Line]:
+    def _draw(self, row: TunnelRow, selected: bool, width: int) -> list[Line]:
         if isinstance(row, str):
             return [[], [Span(row, "key")]]
         problem = None
@@ -172,14 +160,14 @@ class TunnelsPage(Page):
             place = destination(row.spec)
             program = self._program(row.host, place.port) if place else Span("")
             cells = [state, Span(row.host), name, Span(_route(row)), program]
-            count, traffic = "", ""
+            problem, count, traffic = row.problem, "", ""
             if tunnel:
-                problem, count = tunnel.problem, str(tunnel.connections)
+                count = str(tunnel.connections)
                 traffic = size_text(tunnel.bytes_sent + tunnel.bytes_received)
                 if width >= 100:
                     traffic = f"↑{size_text(tunnel.bytes_sent)} ↓{size_text(tunnel.bytes_received)}"
             line = self._table_row(cells, count, traffic, width)
-        line[0] = Span("▌" if selected else " ", "blue")
+        line[0] = selection_bar(selected)
         return [line, *([Span("   "), *text] for text in wrap(problem or "", width - 4, "red"))]
 
     def _program(self, host: str, port: int) -> Span:
@@ -191,7 +179,7 @@ class TunnelsPage(Page):
             panes = self.window.workspace.panes()
             by_host = {p.host.name: p for p in panes if p.host and p.host.saved and p.connected}
             found = await asyncio.gather(
-                *(p.session.inspector.listeners() for p in by_host.values())
+                *(p.machine.inspector.listeners() for p in by_host.values())
             )
             for host, listeners in zip(by_host, found, strict=True):
                 addresses = {each.port: plain_address(*each) for each in listeners}
@@ -210,12 +198,12 @@ class TunnelsPage(Page):
         if width < NARROW:
             state, host, _, route = first
             sign = state._replace(text=(state.text[0] if " " in state.text else " ") + " ")
-            host = host._replace(text=column(host.text, min(max(hosts, 4) + 2, width // 3)))
-            return spread([Span(" "), sign, host, route], [], width)
+            host = host._replace(text=pad_column(host.text, min(max(hosts, 4) + 2, width // 3)))
+            return justify([Span(" "), sign, host, route], [], width)
         widths = 13, min(max(hosts, 4) + 2, width // 6), min(max(names, 10) + 2, width // 4)
         left = [
-            cell._replace(text=column(cell.text, w))
+            cell._replace(text=pad_column(cell.text, w))
             for cell, w in zip(first, (*widths, max(routes, 12) + 2), strict=True)
         ]
         figures = f" {count:>5} {traffic:>{18 if width >= 100 else 8}} " if width >= 70 else ""
-        return spread([Span(" "), *left, program], [Span(figures, "dim")], width)
+        return justify([Span(" "), *left, program], [Span(figures, "dim")], width)

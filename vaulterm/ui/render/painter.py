@@ -2,20 +2,26 @@
 
 import asyncio
 from time import monotonic
+from typing import TYPE_CHECKING
 
 from vaulterm.base.timer import Timer
+from vaulterm.features.inbox.feature import Attention
 from vaulterm.terminal.emulator import Modes
 from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.render.compositor import Compositor
 from vaulterm.ui.render.scene import Scene
 from vaulterm.ui.window import TerminalWindow
+from vaulterm.workspace.pane.pane import Pane
+
+if TYPE_CHECKING:
+    from vaulterm.ui.render.pictures import PictureRenderer
 
 FRAME_SECONDS = 1 / 60
 SLOWEST_FRAME_SECONDS = 1 / 20
 PAINT_SHARE = 1 / 12  # of the time, at most, so that painting does not slow a flood down
 FRAMES_PER_KEY = 2  # sent without waiting: a key's echo often comes in two reads
 BURST_SECONDS = 0.002  # keys closer than this share a frame
-BEAT_SECONDS = 0.4
+ANIMATION_SECONDS = 0.4
 NO_MODES = Modes()
 
 
@@ -27,23 +33,38 @@ class Painter:
         self._scene = scene
         self._outer = outer
         self._compositor = Compositor(outer.depth)
+        self._pictures: PictureRenderer | None = None  # from the first picture on
         self._loop = asyncio.get_running_loop()
         self._pending: asyncio.Handle | None = None
         self._painted_at = self._next_frame = 0.0
-        self._prompt_frames = 0
+        self._unpaced_frames = 0
         self._stopped = False
-        self._beat = Timer(self._on_beat)
+        self._animation = Timer(self._animate)
         self._refresh = Timer(self.chrome_changed)
 
-    def request(self) -> None:
-        """A guessed echo is painted before this returns, and so before its key is sent."""
+    def pane_drew(self, pane: Pane) -> None:
+        """Request a frame for a pane's new content. The echo of a key is painted at once.
+
+        A predicted echo is therefore on the screen before its key is sent.
+        """
         if self._pending or self._stopped:
             return
-        now, pane = monotonic(), self._window.focused
-        just_guessed = pane and pane.echo.announcing and not self._scene.stale
-        if just_guessed and now > self._painted_at + BURST_SECONDS:
-            self._paint()
-        elif self._prompt_frames or now >= self._next_frame:
+        now = monotonic()
+        if pane.echo.announcing:
+            urgent = now > self._painted_at + BURST_SECONDS
+        else:
+            just_typed = self._unpaced_frames == FRAMES_PER_KEY
+            urgent = pane.display.echoing and just_typed and now >= self._next_frame
+        if urgent and not self._scene.stale and pane is self._window.focused:
+            self._paint(pane)
+        elif self._window.shows(pane):
+            self.request()
+
+    def request(self) -> None:
+        """Schedule a frame, unless one is due already."""
+        if self._pending or self._stopped:
+            return
+        if self._unpaced_frames or monotonic() >= self._next_frame:
             self._pending = self._loop.call_soon(self._paint)
         else:
             self._pending = self._loop.call_at(self._next_frame, self._paint)
@@ -53,10 +74,14 @@ class Painter:
         self.request()
 
     def user_acted(self) -> None:
-        self._prompt_frames = FRAMES_PER_KEY
+        """Let the next frames go out without waiting for the frame interval."""
+        self._unpaced_frames = FRAMES_PER_KEY
 
     def resize(self) -> None:
         self._compositor.resize(*self._outer.size)
+        self._window.cell_pixels = self._outer.cell_pixels
+        if self._pictures:
+            self._pictures.resized()
         self.place_panes()
 
     def place_panes(self) -> None:
@@ -64,17 +89,19 @@ class Painter:
 
     def stop(self) -> None:
         self._stopped = True
-        for pending in (self._pending, self._beat, self._refresh):
+        if self._pictures:
+            self._pictures.stop()
+        for pending in (self._pending, self._animation, self._refresh):
             if pending:
                 pending.cancel()
 
-    def _paint(self) -> None:
+    def _paint(self, focused: Pane | None = None) -> None:
         self._pending = None
         if self._outer.busy:
-            return  # it asks again once it has drained
-        started, was_stale = monotonic(), self._scene.stale
+            return  # the terminal requests a frame once it has drained
+        started, was_stale, pane = monotonic(), self._scene.stale, focused or self._window.focused
         try:
-            frame = self._compositor.frame(*self._scene.compose(*self._outer.size))
+            frame = self._frame(pane)
         except Exception as error:
             # Most likely the top view cannot be drawn. Left open, it would freeze the screen.
             if not (top := self._window.overlays.top):
@@ -84,28 +111,38 @@ class Painter:
             return
         if frame:
             self._outer.write(frame)
-        pane = self._window.focused
         live = pane and pane.connected and not self._window.overlays.top
-        self._outer.follow(pane.emulator.modes if pane and live else NO_MODES)
+        modes = pane.emulator.modes if pane and live else NO_MODES
+        self._outer.follow(modes, key_positions=self._window.prefix_pressed)
         if was_stale:
-            self._follow_chrome()
+            self._update_title_and_timers()
         self._painted_at = monotonic()
         pace = min(SLOWEST_FRAME_SECONDS, (self._painted_at - started) / PAINT_SHARE)
         self._next_frame = started + max(FRAME_SECONDS, pace)
-        self._prompt_frames = max(0, self._prompt_frames - 1)
+        self._unpaced_frames = max(0, self._unpaced_frames - 1)
 
-    def _follow_chrome(self) -> None:
+    def _frame(self, focused: Pane | None) -> bytes:
+        layers, cursor = self._scene.compose(*self._outer.size, focused)
+        if not self._pictures and any(layer.pictures for layer in layers):
+            from vaulterm.ui.render.pictures import PictureRenderer
+
+            self._pictures = PictureRenderer(self._window, self._outer, self.request)
+        layers, graphics = self._pictures.render(layers) if self._pictures else (layers, "")
+        self._compositor.set_terminal_name(self._outer.name)
+        return self._compositor.frame(layers, cursor, graphics)
+
+    def _update_title_and_timers(self) -> None:
         workspace = self._window.workspace
         badge = workspace.settings.notifications.title_badge
-        count = len(self._window.hub.attention.news()) if badge else 0
+        count = len(self._window.app[Attention].news()) if badge else 0
         label = f"{self._window.active.label} – " if self._window.active else ""
         self._outer.set_title(f"{f'({count}) ' if count else ''}{label}Vaulterm")
         if self._scene.animated:
-            self._beat.within(BEAT_SECONDS)
+            self._animation.within(ANIMATION_SECONDS)
         for view in self._window.overlays.views:
             if view.refresh_seconds:
                 self._refresh.within(view.refresh_seconds)
 
-    def _on_beat(self) -> None:
-        self._scene.beat += 1
+    def _animate(self) -> None:
+        self._scene.tick += 1
         self.chrome_changed()

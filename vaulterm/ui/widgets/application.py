@@ -1,30 +1,51 @@
-"""A window's full-screen prompt_toolkit application, which runs its pages and dialogs."""
+"""A window's prompt_toolkit application, which runs its views and draws them as layers."""
 
 import asyncio
 import contextlib
 import contextvars
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import ParamSpec, TypeVar
+from itertools import groupby, repeat
+from operator import attrgetter
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from prompt_toolkit.application import Application, application, create_app_session
 from prompt_toolkit.application.current import set_app
-from prompt_toolkit.data_structures import Point
+from prompt_toolkit.data_structures import Point, Size
 from prompt_toolkit.input import DummyInput
 from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
-from prompt_toolkit.layout import Layout
+from prompt_toolkit.layout import (
+    CompletionsMenu,
+    Float,
+    FloatContainer,
+    Layout,
+    Window,
+    to_window,
+    walk,
+)
+from prompt_toolkit.layout.mouse_handlers import MouseHandlers
+from prompt_toolkit.layout.screen import Char, Screen, WritePosition
 from prompt_toolkit.mouse_events import MouseButton, MouseEvent, MouseEventType
+from prompt_toolkit.output import DummyOutput
+from prompt_toolkit.renderer import Renderer
+from prompt_toolkit.styles import DummyStyle
 
+from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.input.events import Key, Mouse
-from vaulterm.ui.kit.text import Click
-from vaulterm.ui.kit.theme import Theme
+from vaulterm.terminal.rows.cells import text_width
+from vaulterm.ui.render.compositor import Layer
+from vaulterm.ui.render.strings import printable
+from vaulterm.ui.render.theme import Theme
 from vaulterm.ui.widgets import keys
 from vaulterm.ui.widgets.field import FieldCompleter
-from vaulterm.ui.widgets.renderer import AreaOutput, Drawing, LayerRenderer
+from vaulterm.ui.widgets.picture import PictureBox
 from vaulterm.ui.widgets.text import WHEEL_LINES, Scrollable
 from vaulterm.ui.widgets.view import View
 from vaulterm.workspace.layout.splits import Rect
+
+MENU_ROWS = 10
+BLANK = Char(" ", "")
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,8 +62,128 @@ MOUSE_EVENTS = {
 application.attach_winch_signal_handler = contextlib.nullcontext  # type: ignore[assignment]
 
 
-class _FedInput(DummyInput):
-    """Never readable and never closed: keys go straight to the key processor, already decoded."""
+class Drawing(NamedTuple):
+    """The open views as layers, and the cursor of the focused field."""
+
+    page: list[Layer]
+    dialogs: list[Layer]  # bottom first, and then the menu of completions
+    cursor: tuple[int, int] | None
+
+
+class AreaOutput(DummyOutput):
+    """An output that writes nothing, sized as the part of the window that views may cover."""
+
+    area = Rect(0, 0, 80, 22)
+
+    def get_size(self) -> Size:
+        return Size(self.area.height, self.area.width)
+
+
+class LayerRenderer(Renderer):
+    """Renders to a `Drawing`, since the compositor alone writes to the terminal."""
+
+    output: AreaOutput
+
+    def __init__(self, output: AreaOutput, theme: Theme) -> None:
+        super().__init__(DummyStyle(), output, full_screen=True)
+        self.theme = theme
+        self.views: list[View] = []
+        self.places: dict[Window, WritePosition] = {}  # none until it has drawn
+        self.handlers = MouseHandlers()
+        self._menu = CompletionsMenu(max_height=MENU_ROWS, scroll_offset=1)
+        self.root = FloatContainer(Window(width=0, dont_extend_width=True), [])
+
+    def show(self, views: list[View]) -> None:
+        self.views = views
+        floats = [Float(view.frame, transparent=view.place == "page") for view in views]
+        self.root.floats = [*floats, Float(self._menu, xcursor=True, ycursor=True)]
+        self.places = {}
+
+    def render(self, app: Application[Any], layout: Layout, is_done: bool = False) -> None:
+        """Request a frame from the painter, instead of drawing one now."""
+        app.invalidate()
+
+    def draw(self, layout: Layout) -> Drawing:
+        area, screen = self.output.area, Screen()
+        screen.show_cursor = False
+        boxes = [_place(view, area) for view in self.views]
+        for place, box in zip(self.root.floats, boxes, strict=False):
+            place.left, place.top, place.width, place.height = box
+        whole, self.handlers = WritePosition(0, 0, area.width, area.height), MouseHandlers()
+        layout.container.write_to_screen(screen, self.handlers, whole, "", False, None)
+        screen.draw_all_floats()
+        layout.visible_windows = screen.visible_windows
+        self.places = screen.visible_windows_to_write_positions
+        if menu := self.places.get(to_window(self._menu.content)):
+            boxes.append(Rect(menu.xpos, menu.ypos, menu.width, menu.height))
+        layers = [self._layer(screen, box) for box in boxes]
+        for window, spot in self.places.items():
+            if isinstance(window.content, PictureBox):
+                n = next(n for n, view in enumerate(self.views) if window in walk(view.frame))
+                room = Rect(spot.xpos - boxes[n].x, spot.ypos - boxes[n].y, spot.width, spot.height)
+                pictures = [*layers[n].pictures, *window.content.placements(room)]
+                layers[n] = layers[n]._replace(pictures=pictures)
+        page = []
+        if self.views[0].place == "page":
+            blank = [self.theme.sgr("surface") + " " * area.width] * area.height
+            page = [Layer(area.x, area.y, area.width, blank), layers.pop(0)]
+        at = screen.cursor_positions.get(layout.current_window) if screen.show_cursor else None
+        return Drawing(page, layers, at and (area.x + at.x, area.y + at.y))
+
+    def _layer(self, screen: Screen, box: Rect) -> Layer:
+        area, columns = self.output.area, range(box.x, box.x + box.width)
+        lines = (screen.data_buffer[y] for y in range(box.y, box.y + box.height))
+        rows = [self._row(list(map(line.get, columns, repeat(BLANK)))) for line in lines]
+        return Layer(area.x + box.x, area.y + box.y, box.width, rows)
+
+    def _row(self, cells: list[Char]) -> Row:
+        runs = _runs(cells)
+        if sum(text_width(text) for _, text in runs) != len(cells):
+            runs = _runs(_blank_cut_characters(cells))
+        return "".join(self.theme.sgr(f"surface {style}") + text for style, text in runs)
+
+
+def _runs(cells: list[Char]) -> list[tuple[str, str]]:
+    runs = groupby(cells, attrgetter("style"))
+    return [(style, printable("".join(map(attrgetter("char"), run)))) for style, run in runs]
+
+
+def _blank_cut_characters(cells: list[Char]) -> list[Char]:
+    """Blanks what is left of wide characters that a dialog's edge cuts through."""
+    whole = cells[:]
+    for x, cell in enumerate(cells):
+        first_half = cell.width > 1 and (x + 1 == len(cells) or cells[x + 1].char)
+        second_half = not cell.char and (x == 0 or cells[x - 1].width < 2)
+        if first_half or second_half:
+            whole[x] = Char(" ", cell.style)
+    return whole
+
+
+def _place(view: View, area: Rect) -> Rect:
+    """Tell a view its room, refresh it, and give its rectangle within the area."""
+    if view.place == "page":
+        width = min(view.width, area.width - (4 if area.width >= 60 else 0))
+        top = int(area.height >= 14)
+        view.room = Size(area.height - top, width)
+        view.refresh()
+        return Rect((area.width - width) // 2, top, width, area.height - top)
+    width, most = min(view.width, area.width), min(view.height or area.height, area.height)
+    view.room = Size(max(1, most - 2), max(1, width - 4))
+    view.refresh()
+    height = min(most, view.frame.preferred_height(width, most).preferred)
+    spare_x, spare_y = area.width - width, area.height - height
+    match view.place:
+        case (x, y):
+            x, y = max(0, min(x - area.x, spare_x)), max(0, min(y - area.y, spare_y))
+        case "top":
+            x, y = spare_x // 2, min(spare_y, area.height // 8)
+        case _:
+            x, y = spare_x // 2, spare_y * 2 // 5
+    return Rect(x, y, width, height)
+
+
+class _NoInput(DummyInput):
+    """An input that is never readable or closed. Decoded keys go straight to the key processor."""
 
     @property
     def closed(self) -> bool:
@@ -56,7 +197,7 @@ class _FedInput(DummyInput):
 
 
 class WindowApplication(Application[None]):
-    """Draws when the painter asks, so that views, chrome and panes change in one frame."""
+    """Runs a window's views. It draws only when the painter asks, so all changes in one frame."""
 
     renderer: LayerRenderer
 
@@ -66,10 +207,10 @@ class WindowApplication(Application[None]):
         output = AreaOutput()
         renderer = LayerRenderer(output, theme)
         # A session of its own makes `get_app()` right when several windows share the loop.
-        with create_app_session(_FedInput(), output):
+        with create_app_session(_NoInput(), output):
             super().__init__(
                 Layout(renderer.root),
-                key_bindings=keys.unwanted_defaults(),
+                key_bindings=keys.disabled_defaults(),
                 full_screen=True,
                 enable_page_navigation_bindings=False,
                 terminal_size_polling_interval=None,
@@ -89,14 +230,14 @@ class WindowApplication(Application[None]):
 
     @property
     def completing(self) -> asyncio.Event | None:
-        """Set when the completion that is under way, if one is, has finished."""
+        """While Tab completion is running, an event that is set when it finishes."""
         completer = self.layout.current_buffer and self.layout.current_buffer.completer
         if isinstance(completer, FieldCompleter) and not completer.idle.is_set():
             return completer.idle
         return None
 
     def show(self, views: list[View]) -> None:
-        """Bottom first. The last one has the focus."""
+        """Set the open views, bottom first. The last one has the focus."""
         self.renderer.show(views)
         self._pressed_in = None
         self.layout = views[-1].layout if views else Layout(self.renderer.root)
@@ -105,24 +246,24 @@ class WindowApplication(Application[None]):
     def draw(self, area: Rect) -> Drawing:
         self.renderer.output.area = area
         self.render_counter += 1
-        return self._as_current(self.renderer.draw, self.layout)
+        return self.call(self.renderer.draw, self.layout)
 
     def press(self, key: Key) -> None:
         if capture := self.renderer.views[-1].capture:
             capture(key)
         else:
-            self._as_current(self._feed, keys.presses(key))
+            self.call(self._feed, keys.key_presses(key))
 
     def paste(self, text: str) -> None:
-        self._as_current(self._feed, [KeyPress(Keys.BracketedPaste, text)])
+        self.call(self._feed, [KeyPress(Keys.BracketedPaste, text)])
 
-    def point(self, mouse: Mouse) -> None:
-        """A click, a drag or the wheel, at a place in the window."""
+    def handle_mouse(self, mouse: Mouse) -> None:
+        """Pass a click, a drag or the wheel to the top view."""
         top, area = self.renderer.views[-1], self.renderer.output.area
         kind = MOUSE_EVENTS.get((mouse.action, mouse.button))
         if mouse.action == "press":
             self._pressed_in = top
-        # The release of the click that opened a view is none of that view's business.
+        # The release of the click that opened a view must not reach that view.
         if kind is None or self._pressed_in is not top:
             return
         if not self.renderer.places:
@@ -130,14 +271,10 @@ class WindowApplication(Application[None]):
         x, y = mouse.x - area.x, mouse.y - area.y
         if kind not in WHEEL_LINES or self._is_scrollable_at(x, y):
             event = MouseEvent(Point(x, y), kind, MouseButton.LEFT, frozenset())
-            self._as_current(self.renderer.handlers.mouse_handlers[y][x], event)
+            self.call(self.renderer.handlers.mouse_handlers[y][x], event)
         elif top.scroller:
             top.scroller.scroll(WHEEL_LINES[kind])
         self.invalidate()
-
-    def run_action(self, action: Click) -> None:
-        """For a click on the hint line."""
-        self._as_current(action)
 
     def _is_scrollable_at(self, x: int, y: int) -> bool:
         own = set(self.layout.walk_through_modal_area())
@@ -153,12 +290,14 @@ class WindowApplication(Application[None]):
         self.key_processor.process_keys()
         self.invalidate()
 
-    def _as_current(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        def call() -> T:
+    def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call a function of the views, with this as prompt_toolkit's current application."""
+
+        def in_session() -> T:
             with set_app(self):
                 for view in self.renderer.views[-1:]:
-                    view.settle_focus()
+                    view.ensure_focus()
                 self.layout.update_parents_relations()
                 return function(*args, **kwargs)
 
-        return self._session.copy().run(call)
+        return self._session.copy().run(in_session)

@@ -4,21 +4,22 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from prompt_toolkit.layout import UIContent, Window
-from wcwidth import iter_graphemes
 
+from vaulterm.base.width import iter_graphemes
 from vaulterm.smart.agents.screen import has_text
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.rows.cells import clip, plain, text_width
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Line, Span, fit, joined, plural, spans_of, spread, width_of
+from vaulterm.ui.input.keymap import Action, step_actions
+from vaulterm.ui.render.spans import Line, Span, fit, joined, justify, spans_of, width_of
+from vaulterm.ui.render.strings import plural
 from vaulterm.ui.widgets.text import Scrollable
 
 END_LINES = 3
-FOLD = Span("↪", "dim")
+WRAP_MARK = Span("↪", "dim")
 
 
 class ExcerptView(Scrollable):
-    """Opens at the first line of the subject. The lines before that are there to scroll up to."""
+    """Shows a pane's rows, wrapped. It opens at the subject, with earlier lines to scroll up to."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,15 +33,23 @@ class ExcerptView(Scrollable):
 
     @property
     def wanted_height(self) -> int:
-        """To show the whole subject, and the count of the lines before it."""
+        """The rows needed for the whole subject, and for the count of the lines before it."""
         return len(self._lines) - (self._start or 0) + bool(self._start)
 
+    @property
+    def fits(self) -> bool:
+        """Whether there is nothing to scroll to."""
+        return len(self._lines) <= self.height
+
     def fill(self, rows: Sequence[Row], start: int | None, width: int, *, tight: bool) -> None:
-        """With no `start`, it opens at the end. `tight` leaves out blank and ruled lines."""
+        """Set the rows.
+
+        With no `start`, it opens at the end. `tight` omits blank and ruled lines.
+        """
         if (rows, start, width, tight) != self._source:
             self._source = rows, start, width, tight
             folded = [
-                fold(row, max(2, width - 1)) if not tight or has_text(plain(row)) else []
+                wrap_row(row, max(2, width - 1)) if not tight or has_text(plain(row)) else []
                 for row in rows
             ]
             self._lines = [line for lines in folded for line in lines]
@@ -51,17 +60,16 @@ class ExcerptView(Scrollable):
 
     def scroll(self, lines: int) -> None:
         self._scrolled += lines
-        self._scrolled = self._top() - self._opening()
+        self._scrolled = self._top() - self._initial_top()
 
     def actions(self) -> Sequence[Action]:
-        page, everything = self._page(), len(self._lines)
+        page, everything = self._page_height(), len(self._lines)
         steps = {"k": -1, "j": 1, "shift+up": -1, "shift+down": 1, "b": -page, "space": page}
         steps |= {"page_up": -page, "page_down": page, "end": everything}
-        moves = [Action(chord, "", partial(self.scroll, by)) for chord, by in steps.items()]
-        return [*moves, Action("home", "", self.rewind)]
+        return [*step_actions(steps, self.scroll), Action("home", "", self.rewind)]
 
     def create_content(self, width: int, height: int) -> UIContent:
-        top, page, end = self._top(), self._page(), self._end()
+        top, page, end = self._top(), self._page_height(), self._end_lines()
         below = len(self._lines) - top - page - end
         lines = [*self._lines[top : top + page], *[[]] * page][:page]
         shown = [fit(line, width, "terminal") for line in lines]
@@ -69,45 +77,44 @@ class ExcerptView(Scrollable):
         count = self._out_of_view(top, below, width)
         if self.height == 1 and below > 0:
             more = Span(f" ↓ {below} more ", "yellow", partial(self.scroll, 1))
-            shown = [spread(fit(lines[0], width - len(more.text), "terminal"), [more], width)]
+            shown = [justify(fit(lines[0], width - len(more.text), "terminal"), [more], width)]
         shown += [count, *last] if below > 0 else [*last, count]
         return self.content_of(shown.__getitem__, min(len(shown), height), width, height)
 
-    def _end(self) -> int:
+    def _end_lines(self) -> int:
         kept = self.keeps_end and self.wanted_height > self.height
         return max(0, min(END_LINES, (self.height - 1) // 3)) * kept
 
-    def _page(self) -> int:
+    def _page_height(self) -> int:
         fits = not self._start and len(self._lines) <= self.height
-        return max(1, self.height if fits else self.height - 1 - self._end())
+        return max(1, self.height if fits else self.height - 1 - self._end_lines())
 
-    def _opening(self) -> int:
-        return max(0, len(self._lines) - self._page()) if self._start is None else self._start
+    def _initial_top(self) -> int:
+        last_page = max(0, len(self._lines) - self._page_height())
+        return last_page if self._start is None else self._start
 
     def _top(self) -> int:
-        lowest = max(self._opening(), len(self._lines) - self._page() - self._end())
-        return max(0, min(self._opening() + self._scrolled, lowest))
+        last_page = len(self._lines) - self._page_height() - self._end_lines()
+        lowest = max(self._initial_top(), last_page)
+        return max(0, min(self._initial_top() + self._scrolled, lowest))
 
     def _out_of_view(self, above: int, below: int, width: int) -> Line:
-        page = self._page()
+        page = self._page_height()
         earlier = self._start is None or above <= self._start
         passed = above if earlier else above - (self._start or 0)
         down = f"↓ {plural(below, 'more line')}" * (below > 0)
         up = f"↑ {passed} {'earlier' if earlier else 'above'}" * (passed > 0)
         for keys in ((" (Space)", " (b)"), (" (Space)", ""), ("", "")):
-            line = joined(
-                [
-                    Span(down and down + keys[0], "yellow", partial(self.scroll, page)),
-                    Span(up and up + keys[1], "dim", partial(self.scroll, -page)),
-                ]
-            )
+            more = Span(down and down + keys[0], "yellow", partial(self.scroll, page))
+            back = Span(up and up + keys[1], "dim", partial(self.scroll, -page))
+            line = joined([more, back])
             if width_of(line) < width:
                 break
         return [Span(" "), *line]
 
 
-def fold(row: Row, width: int) -> list[Line]:
-    """Nothing is dropped but the excess of a ruled line. A margin shows where it was folded."""
+def wrap_row(row: Row, width: int) -> list[Line]:
+    """Wrap a row at words, marking each continuation. A ruled line is cut instead."""
     text = plain(row).rstrip()
     if text_width(text) <= width or not has_text(text):
         return [[Span(" "), *spans_of(clip(row, 0, width))]]
@@ -116,7 +123,7 @@ def fold(row: Row, width: int) -> list[Line]:
     for span in spans_of(clip(row, 0, text_width(text))):
         for word in _words(span.text, width // 2):
             if (size := text_width(word)) > room:
-                lines.append([FOLD])
+                lines.append([WRAP_MARK])
                 room = width
             lines[-1].append(Span(word, span.style))
             room -= size
@@ -124,7 +131,7 @@ def fold(row: Row, width: int) -> list[Line]:
 
 
 def _words(text: str, longest: int) -> Iterator[str]:
-    """Each with the space after it, and in pieces if it is long."""
+    """Split text into words, each with the space after it, and long ones into pieces."""
     word, size = "", 0
     for cluster in text if text.isascii() else iter_graphemes(text):
         word, size = word + cluster, size + text_width(cluster)

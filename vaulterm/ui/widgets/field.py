@@ -19,7 +19,8 @@ from prompt_toolkit.layout.processors import (
 )
 
 from vaulterm.base.text import clean_lines
-from vaulterm.ui.kit.text import Click, safe
+from vaulterm.ui.render.spans import Callback
+from vaulterm.ui.render.strings import printable
 from vaulterm.ui.widgets.keys import is_whole_key
 from vaulterm.workspace.completion import Complete
 from vaulterm.workspace.errors import EXPECTED
@@ -30,9 +31,9 @@ MOST_COMPLETIONS = 1000
 
 
 class FieldCompleter(Completer):
-    """Offers what a `Complete` function finds, and tells when it has done."""
+    """Offers what a `Complete` function finds. `idle` is set while none is running."""
 
-    def __init__(self, complete: Complete, on_nothing: Click) -> None:
+    def __init__(self, complete: Complete, on_nothing: Callback) -> None:
         self.idle = asyncio.Event()
         self.idle.set()
         self._complete = complete
@@ -55,7 +56,7 @@ class FieldCompleter(Completer):
                 return
             for text in found:
                 name = text[text.rfind("/", 0, -1) + 1 :]
-                yield Completion(text, -len(typed), display=safe(name))
+                yield Completion(text, -len(typed), display=printable(name))
         finally:
             self.idle.set()
 
@@ -72,6 +73,7 @@ class Field:
         text: str = "",
         *,
         placeholder: str = "",
+        prompt: str = "",
         secret: bool = False,
         multiline: bool = False,
         complete: Complete | None = None,
@@ -79,7 +81,7 @@ class Field:
     ) -> None:
         self.placeholder = placeholder
         self.multiline = multiline
-        self.on_tab: Click | None = None
+        self.on_tab: Callback | None = None
         self._on_change = on_change
         self._edited = False
         self._completer = FieldCompleter(complete, self._pass_on_tab) if complete else None
@@ -90,13 +92,15 @@ class Field:
             on_text_changed=lambda _: self._changed(),
             on_completions_changed=lambda _: get_app().invalidate(),
         )
-        hint = AfterInput(lambda: safe(self.placeholder), style="placeholder")
+        hint = AfterInput(lambda: printable(self.placeholder), style="placeholder")
         processors: list[Processor] = [PasswordProcessor("•")] if secret else []
         processors.append(ConditionalProcessor(hint, Condition(lambda: not self.text)))
         control = BufferControl(
             self.buffer, processors, focus_on_click=True, key_bindings=self._bindings()
         )
         self.window = Window(control, height=self._height, style="field")
+        if prompt:
+            self.window.get_line_prefix = lambda line, wraps: [("key", prompt)]
 
     def __pt_container__(self) -> Container:
         return self.window
@@ -111,7 +115,7 @@ class Field:
 
     @property
     def line_count(self) -> int:
-        """How many it shows."""
+        """How many lines it shows."""
         return min(MOST_LINES, self.buffer.document.line_count)
 
     def insert(self, text: str) -> None:
@@ -122,7 +126,7 @@ class Field:
 
     @property
     def can_complete(self) -> bool:
-        """Someone who has typed nothing in a form's field is only passing through it."""
+        """Whether Tab completes. In a form's unedited field it moves to the next one instead."""
         return bool(self._completer and (not self.on_tab or (self._edited and self.text)))
 
     def complete(self) -> None:
@@ -146,14 +150,13 @@ class Field:
     def _bindings(self) -> KeyBindings:
         buffer, bindings = self.buffer, KeyBindings()
 
-        def bind(keys: Iterable[str], when: Callable[[], object], run: Click) -> None:
+        def bind(keys: Iterable[str], when: Callable[[], object], run: Callback) -> None:
             def handle(event: KeyPressEvent) -> None:
                 run()
 
+            applies = Condition(lambda: bool(when()))
             for key in keys:
-                bindings.add(key, filter=Condition(lambda: bool(when())), eager=is_whole_key)(
-                    handle
-                )
+                bindings.add(key, filter=applies, eager=is_whole_key)(handle)
 
         def has_menu() -> object:
             return buffer.complete_state and buffer.complete_state.completions

@@ -10,13 +10,13 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPress, KeyPressEvent
 from prompt_toolkit.keys import ALL_KEYS, KEY_ALIASES, Keys
 
 from vaulterm.terminal.input.events import Key
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Click
+from vaulterm.ui.input.keymap import Action
+from vaulterm.ui.render.spans import Callback
 
-Spelling: TypeAlias = tuple[Keys | str, ...]
+ToolkitKeys: TypeAlias = tuple[Keys | str, ...]
 
 # Alt is Escape and then the key. Any other Alt chord would close the dialog and then be typed.
-SPECIAL: dict[str, Spelling] = {
+SPECIAL: dict[str, ToolkitKeys] = {
     "space": (" ",),
     "alt+enter": (Keys.ControlJ,),
     "shift+enter": (Keys.ControlJ,),
@@ -24,14 +24,14 @@ SPECIAL: dict[str, Spelling] = {
     **{f"alt+{letter}": (Keys.Escape, letter) for letter in "bdf"},
 }
 # By default these begin a search, a macro, a quotation or a longer sequence, or mean Enter.
-UNWANTED = [f"c-{key}" for key in "cgjloqrsxz]@"]
+DISABLED_KEYS = [f"c-{key}" for key in "cgjloqrsxz]@"]
 
 # We decode keys ourselves and feed them whole, so no binding need wait for more to come.
 is_whole_key = Condition(lambda: not get_app().key_processor.input_queue)
 
 
-def spell(chord: str) -> Spelling:
-    """Empty for a chord that prompt_toolkit has no name for."""
+def toolkit_keys(chord: str) -> ToolkitKeys:
+    """prompt_toolkit's keys for a chord. Empty if it has no name for it."""
     if len(chord) == 1:
         return (chord,)
     name = chord.replace("ctrl+", "c-").replace("shift+", "s-").replace("page_", "page")
@@ -39,17 +39,21 @@ def spell(chord: str) -> Spelling:
     return SPECIAL.get(chord, (Keys(name),) if name in ALL_KEYS else ())
 
 
-def presses(key: Key) -> list[KeyPress]:
+def key_presses(key: Key) -> list[KeyPress]:
     text = key.text or key.character
-    if text and text.isprintable() and not (key.ctrl or key.alt or key.meta):
+    if (
+        text
+        and text.isprintable()
+        and (key.types_with_option or not (key.ctrl or key.alt or key.meta))
+    ):
         return [KeyPress(text) if len(text) == 1 else KeyPress(Keys.BracketedPaste, text)]
     # With no data, a key that nothing is bound to types nothing.
-    return [KeyPress(each, "") for each in spell(key.chord)]
+    return [KeyPress(each, "") for each in toolkit_keys(key.chord)]
 
 
-def unwanted_defaults() -> KeyBindings:
+def disabled_defaults() -> KeyBindings:
     bindings = KeyBindings()
-    for key in UNWANTED:
+    for key in DISABLED_KEYS:
         bindings.add(key, eager=True)(lambda event: None)
     return bindings
 
@@ -59,19 +63,21 @@ class ActionBindings(KeyBindings):
 
     def __init__(self) -> None:
         super().__init__()
-        self._bound: set[Spelling] = set()
-        self._offered: dict[Spelling, Click] = {}
+        self._bound: set[ToolkitKeys] = set()
+        self._offered: dict[ToolkitKeys, Callback] = {}
 
     def offer(self, actions: Sequence[Action]) -> None:
-        """Of two actions on one key, the first wins."""
-        self._offered = {spell(action.chord): action.run for action in reversed(actions)}
+        """Bind exactly these actions. Of two on one key, the first wins."""
+        self._offered = {
+            toolkit_keys(c): each.run for each in reversed(actions) for c in each.chords
+        }
         for keys in filter(None, self._offered.keys() - self._bound):
             self._bound.add(keys)
             offered = Condition(partial(self._is_offered, keys))
             self.add(*keys, filter=offered, eager=is_whole_key)(partial(self._run, keys))
 
-    def _is_offered(self, keys: Spelling) -> bool:
+    def _is_offered(self, keys: ToolkitKeys) -> bool:
         return keys in self._offered
 
-    def _run(self, keys: Spelling, event: KeyPressEvent) -> None:
+    def _run(self, keys: ToolkitKeys, event: KeyPressEvent) -> None:
         self._offered[keys]()

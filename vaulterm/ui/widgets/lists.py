@@ -1,7 +1,9 @@
-"""A list with one selected item, which a prompt_toolkit window keeps in view."""
+"""Lists with one selected item, and searching them."""
 
+import os.path
+import re
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from itertools import accumulate
 from typing import Generic, TypeVar
@@ -16,12 +18,15 @@ from prompt_toolkit.layout import (
     WindowRenderInfo,
 )
 
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Line, fit
+from vaulterm.ui.input.keymap import Action, moving_actions, step_actions
+from vaulterm.ui.render.spans import Callback, Line, fit
+from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.widgets.text import Scrollable
 
 T = TypeVar("T")
-STEPS = {"up": -1, "down": 1, "ctrl+p": -1, "ctrl+n": 1, "shift+tab": -1, "tab": 1}
+
+LONGEST_GAP = 7
+LONGEST_SCATTERED = 8  # letters; the search for them backtracks
 
 
 class _Scrollbar(ScrollbarMargin):
@@ -55,6 +60,7 @@ class ListView(Scrollable, Generic[T]):
         self._on_click, self._height, self._highlight = on_click, height, highlight
         self._starts: Sequence[int] = (0,)  # each item's first line, and the end
         self._rows = 10
+        self._search_actions: list[Action] = []
         self._drawn: Sequence[T] = ()  # a click is on what was on the screen
         self.window = Window(
             self,
@@ -103,12 +109,30 @@ class ListView(Scrollable, Generic[T]):
         self.move(max(1, abs(lines) // average) * (1 if lines > 0 else -1))
 
     def actions(self) -> Sequence[Action]:
-        page = max(1, self._rows - 1)
+        moving = moving_actions(self.move, self.scroll, max(1, self._rows - 1))
         return [
-            *(Action(chord, "", partial(self.move, by)) for chord, by in STEPS.items()),
-            Action("page_up", "", partial(self.scroll, -page)),
-            Action("page_down", "", partial(self.scroll, page)),
+            *self._search_actions,
+            *moving,
+            *step_actions({"shift+tab": -1, "tab": 1}, self.move),
         ]
+
+    def search_field(
+        self, placeholder: str, on_change: Callback, name_of: Callable[[T], str]
+    ) -> Field:
+        """A field to filter it by. Tab completes a name as far as is certain, then moves down."""
+        field = Field(placeholder=placeholder, on_change=on_change, prompt=" › ")
+
+        def complete() -> None:
+            typed = field.text.casefold()
+            names = [name for name in map(name_of, self.items) if name.casefold().startswith(typed)]
+            certain = os.path.commonprefix(names).rstrip()  # noqa: RUF071 (names, not paths)
+            if typed and len(certain) > len(field.text):
+                field.text = certain
+            else:
+                self.move(1)
+
+        self._search_actions = [Action("tab", "", complete)]
+        return field
 
     def is_focusable(self) -> bool:
         return True
@@ -134,11 +158,8 @@ class ListView(Scrollable, Generic[T]):
             index = self._item_at(number)
             lines, within = lines_of(index), number - self._starts[index]
             line = lines[within] if within < len(lines) else []
-            return (
-                fit(line, width, "selected")
-                if self._highlight and self._is_selected(index)
-                else line
-            )
+            highlighted = self._highlight and self._is_selected(index)
+            return fit(line, width, "selected") if highlighted else line
 
         content = self.content_of(line_at, self._starts[-1], width, height)
         content.cursor_position = Point(0, min(self._starts[self.index], content.line_count - 1))
@@ -170,8 +191,51 @@ class ListView(Scrollable, Generic[T]):
         return max(window.vertical_scroll, end - self._rows)
 
     def _heading_lines(self) -> int:
-        """Above the selection, to be kept in view with it."""
+        """The lines of the headings just above the selection, which stay in view with it."""
         first = self.index
         while first and not self._selectable(self.items[first - 1]):
             first -= 1
         return self._starts[self.index] - self._starts[first]
+
+
+def fuzzy_filter(
+    query: str, items: Sequence[T], texts_of: Callable[[T], tuple[str, str]]
+) -> list[T]:
+    """Items by their name and their other words. Early and whole matches come first.
+
+    Failing any that hold each word as typed, those whose name has its letters close together.
+    """
+    words = query.casefold().split()
+    costs = _costs(words, map(texts_of, items), {})
+    if not costs:
+        scattered = {
+            word: re.compile(f".{{0,{LONGEST_GAP}}}?".join(map(re.escape, word)))
+            for word in words
+            if len(word) <= LONGEST_SCATTERED
+        }
+        costs = _costs(words, map(texts_of, items), scattered)
+    return [items[index] for index in sorted(costs, key=costs.__getitem__)]
+
+
+def _costs(
+    words: list[str], texts: Iterable[tuple[str, str]], scattered: dict[str, re.Pattern[str]]
+) -> dict[int, int]:
+    """The cost of each match, by index. A tuple for each would set off the garbage collector."""
+    costs = {}
+    for index, (name, rest) in enumerate(texts):
+        name, cost = name.casefold(), 0
+        for word in words:
+            if (at := name.find(word)) >= 0:
+                end = at + len(word)
+                starts_word = at == 0 or not name[at - 1].isalnum()
+                ends_word = end == len(name) or name[end] == " "
+                cost += 2 * at + (0 if starts_word else 200) + (not ends_word)
+            elif word in rest.casefold():
+                cost += 1000
+            elif word in scattered and (match := scattered[word].search(name)):
+                cost += 1_000_000 + match.end()
+            else:
+                break
+        else:
+            costs[index] = cost
+    return costs

@@ -9,20 +9,21 @@ from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.layout import Container, UIContent, UIControl, Window
 from prompt_toolkit.mouse_events import MouseEvent, MouseEventType
 
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Line, Span, fit, plural, spread, width_of, wrap
+from vaulterm.ui.input.keymap import Action, moving_actions
+from vaulterm.ui.render.spans import Line, Span, fit, justify, width_of, wrap
+from vaulterm.ui.render.strings import plural
 
 if TYPE_CHECKING:
     from prompt_toolkit.key_binding.key_bindings import NotImplementedOrNone
 
 Lines: TypeAlias = Callable[[int], Sequence[Line]]  # given the width
-ROOMY_ROWS = 14
+TALL_ROWS = 14
 WHEEL_LINES = {MouseEventType.SCROLL_UP: -3, MouseEventType.SCROLL_DOWN: 3}
 
 
-def is_roomy() -> bool:
+def is_tall() -> bool:
     """Whether the window is tall enough to spend lines on looks. Only while drawing."""
-    return get_app().output.get_size().rows >= ROOMY_ROWS
+    return get_app().output.get_size().rows >= TALL_ROWS
 
 
 class LineControl(UIControl):
@@ -39,7 +40,7 @@ class LineControl(UIControl):
     def content_of(
         self, line_at: Callable[[int], Line], count: int, width: int, height: int
     ) -> UIContent:
-        """Only the lines that come into view are asked for."""
+        """Content of `count` lines. `line_at` is called only for those that come into view."""
         shown = self._shown = {}
 
         def fragments(number: int) -> StyleAndTextTuples:
@@ -66,7 +67,7 @@ class LineControl(UIControl):
         return None
 
     def line_clicked(self, number: int) -> None:
-        """Where no span takes the click."""
+        """Called for a click that no span takes."""
 
 
 class Text(LineControl):
@@ -103,7 +104,7 @@ def paragraph(text: str | Callable[[], object], style: str = "") -> Text:
 
 def gap() -> Text:
     """A blank line, which a short window does without."""
-    return Text(lambda width: [[]] if is_roomy() else [])
+    return Text(lambda width: [[]] if is_tall() else [])
 
 
 def button_row(
@@ -118,14 +119,14 @@ def button_row(
                 rows.append([])
             rows[-1] += [Span("  "), each] if rows[-1] else [each]
         if width_of([*left(), *rows[0]]) >= width and left():
-            return [left(), *(spread([], row, width) for row in rows)]
-        return [spread([] if n else left(), row, width) for n, row in enumerate(rows)]
+            return [left(), *(justify([], row, width) for row in rows)]
+        return [justify([] if n else left(), row, width) for n, row in enumerate(rows)]
 
     return Text(lines, focusable=focusable)
 
 
 class Scrollable(LineControl):
-    """What the wheel moves. As a view's `scroller`, its keys work wherever the focus is."""
+    """A control that the wheel scrolls. As a view's `scroller`, its keys work at any focus."""
 
     def scroll(self, lines: int) -> None:
         raise NotImplementedError
@@ -139,7 +140,7 @@ class Scrollable(LineControl):
         return super().mouse_handler(mouse_event)
 
 
-class Reader(Text, Scrollable):
+class ScrollingText(Text, Scrollable):
     """Text that scrolls when it is too long, and then says how much is out of view."""
 
     def __init__(self, lines: Lines) -> None:
@@ -148,13 +149,11 @@ class Reader(Text, Scrollable):
         self._page = 1
 
     def scroll(self, lines: int) -> None:
-        self.top = max(0, self.top + lines)
+        self.top = max(0, min(self.top + lines, len(self._made) - self._page))
 
     def actions(self) -> Sequence[Action]:
-        page, all_of_it = self._page, len(self._made)
-        steps = {"up": -1, "down": 1, "page_up": -page, "page_down": page, "space": page}
-        steps |= {"home": -all_of_it, "end": all_of_it}
-        return [Action(chord, "", partial(self.scroll, by)) for chord, by in steps.items()]
+        onward = Action("space", "", partial(self.scroll, self._page))
+        return [*moving_actions(self.scroll, self.scroll, self._page), onward]
 
     def create_content(self, width: int, height: int) -> UIContent:
         lines = self.lines(width)

@@ -1,4 +1,4 @@
-"""What a page or a dialog is."""
+"""The base class of pages and dialogs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -19,8 +19,8 @@ from prompt_toolkit.layout import (
 )
 
 from vaulterm.terminal.input.events import Key
-from vaulterm.ui.kit.action import Action
-from vaulterm.ui.kit.text import Line, Span, boxed
+from vaulterm.ui.input.keymap import Action
+from vaulterm.ui.render.spans import Line, Span, boxed
 from vaulterm.ui.widgets.keys import ActionBindings
 from vaulterm.ui.widgets.text import Text
 
@@ -38,13 +38,13 @@ class View:
     """
 
     title = ""
-    place: Literal["page", "centre", "top", "right"] | tuple[int, int] = "centre"
-    width = 64  # the most that it uses
-    height: int | None = None  # likewise
+    place: Literal["page", "centre", "top"] | tuple[int, int] = "centre"
+    width = 64  # the maximum, in columns
+    height: int | None = None  # the maximum, in rows
     transient = False  # a click elsewhere, or any command, closes it
-    stays_uncovered = False  # no notice lies over this page, and it tells of questions itself
-    word_endings: Mapping[str, str] = {}  # what habit types after an action's key, before Enter
-    refresh_seconds: float | None = None  # for what changes without a signal
+    hides_notices = False  # no notice lies over this page, and it tells of questions itself
+    word_endings: Mapping[str, str] = {}  # by key, the rest of its word: "es" for "y"
+    refresh_seconds: float | None = None  # redraw this often, for changes that send no signal
 
     def __init__(self) -> None:
         self.body: AnyContainer = Window()
@@ -58,11 +58,11 @@ class View:
         self.layout = Layout(self._focus_anchor)  # its own, to keep its focus under a dialog
 
     def actions(self) -> Sequence[Action]:
-        """Its keys, as things stand. Asked before each key, and for the hint line."""
+        """The keys that it takes now. Called before each key, and for the hint line."""
         return ()
 
     def refresh(self) -> None:
-        """Catch up with the model. Called on opening, and before each frame."""
+        """Update from the model. Called on opening, and before each frame."""
 
     def on_open(self) -> None:
         pass
@@ -79,18 +79,20 @@ class View:
 
     def bind_keys(self) -> None:
         scrolling = self.scroller.actions() if self.scroller else ()
-        closing = (Action(chord, "", self.close) for chord in ("escape", "ctrl+c"))
-        if self.layout.buffer_has_focus:  # what moves through text belongs to the field
-            scrolling = [each for each in scrolling if each.chord not in ("space", "home", "end")]
-        self._action_bindings.offer([*self.actions(), *scrolling, *closing])
+        closing = Action("escape", "", self.close, "ctrl+c")
+        if field := self.layout.current_buffer:  # it keeps what types, and what moves in its text
+            own = ("space", "home", "end") if field.text else ("space",)
+            scrolling = [
+                each for each in scrolling if len(each.chord) > 1 and each.chord not in own
+            ]
+        self._action_bindings.offer([*self.actions(), *scrolling, closing])
 
-    def settle_focus(self) -> None:
-        """Put the focus on something that is there."""
+    def ensure_focus(self) -> None:
+        """Move the focus to the first focusable part, unless a visible part has it."""
         windows = [each for each in walk(self.frame, skip_hidden=True) if isinstance(each, Window)]
         if self.has_focus(self._focus_anchor) or self.layout.current_window not in windows:
-            self.focus(
-                next((each for each in windows if each.content.is_focusable()), self._focus_anchor)
-            )
+            focusable = (each for each in windows if each.content.is_focusable())
+            self.focus(next(focusable, self._focus_anchor))
 
     @cached_property
     def frame(self) -> Container:
@@ -111,6 +113,5 @@ class View:
         return "blue" if get_app().layout is self.layout else "line"
 
     def _frame_lines(self, width: int) -> list[Line]:
-        return boxed(
-            [Span(self.title, "strong")] if self.title else [], [], width, self._frame_style()
-        )
+        title = [Span(self.title, "strong")] if self.title else []
+        return boxed(title, [], width, self._frame_style())

@@ -1,23 +1,23 @@
-"""Turns words into a command's arguments, going by the types in its signature."""
+"""A command's arguments, as its signature declares them, and how words become their values."""
 
 import inspect
 import types
 import typing
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Literal, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.completion import Complete
-from vaulterm.workspace.errors import CommandError, UsageError
+from vaulterm.workspace.errors import CommandError, NotFound, UsageError
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
 
-SWITCH = {"on": True, "true": True, "yes": True, "off": False, "false": False, "no": False}
+BOOLEAN_WORDS = {"on": True, "true": True, "yes": True, "off": False, "false": False, "no": False}
 
 
-@dataclass(frozen=True)
-class Ask:
+class Ask(Struct, frozen=True):
     """In `Annotated`: how to ask a person for a text argument."""
 
     label: str
@@ -25,6 +25,16 @@ class Ask:
     initial: Callable[[Context], str | None] | None = None
     complete: Callable[[Context], Complete] | None = None  # what Tab does
     if_none: str = "There is nothing to choose from."
+
+
+class Range(NamedTuple):
+    """In `Annotated`: the least and the greatest value of a number."""
+
+    least: int
+    greatest: int
+
+
+DEFAULT_RANGE = Range(0, 999_999_999)
 
 
 def saved_hosts(context: Context) -> list[str]:
@@ -36,28 +46,46 @@ HostName: TypeAlias = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class Argument:
-    """One parameter of a command: its type, and how to ask a person for it."""
+class Argument(Struct, frozen=True):
+    """One parameter of a command.
+
+    Its type is str, int, float, bool, Pane, Tab, a Literal, or a list of str or of a Literal.
+    `Annotated` may add a string of help, an `Ask` and a `Range`. A float needs a `Range`.
+    """
 
     name: str
     kind: type
     required: bool
+    default: object
     choices: tuple[str, ...]
     ask: Ask
+    help: str
+    range: Range
 
     @classmethod
-    def of(cls, parameter: inspect.Parameter, hint: object) -> "Argument":
-        if typing.get_origin(hint) in (typing.Union, types.UnionType):
+    def of(cls, parameter: inspect.Parameter, hint: Any) -> "Argument":
+        name, choices = parameter.name, ()
+        notes: dict[type, Any] = {}
+        while typing.get_origin(hint) in (Annotated, typing.Union, types.UnionType):
+            notes |= {type(each): each for each in getattr(hint, "__metadata__", ())}
             hint = typing.get_args(hint)[0]
-        ask, choices = Ask(parameter.name.replace("_", " ").capitalize()), ()
-        if typing.get_origin(hint) is Annotated:
-            hint, ask = typing.get_args(hint)
-        if typing.get_origin(hint) is Literal:
-            hint, choices = str, typing.get_args(hint)
-        if not isinstance(hint, type) or hint not in (str, int, bool, Pane, Tab):
-            raise TypeError(f"A command cannot take {parameter.name}: {hint}")
-        return cls(parameter.name, hint, parameter.default is parameter.empty, choices, ask)
+        is_list = typing.get_origin(hint) is list
+        item = typing.get_args(hint)[0] if is_list else hint
+        if typing.get_origin(item) is Literal:
+            item, choices = str, typing.get_args(item)
+        supported = (str,) if is_list else (str, int, bool, Pane, Tab)
+        if item not in supported and not (hint is float and Range in notes):
+            raise TypeError(f"A command cannot take {name}: {hint}")
+        return cls(
+            name,
+            list if is_list else item,
+            parameter.default is parameter.empty,
+            None if parameter.default is parameter.empty else parameter.default,
+            choices,
+            notes.get(Ask) or Ask(name.replace("_", " ").capitalize()),
+            notes.get(str, ""),
+            notes.get(Range, DEFAULT_RANGE),
+        )
 
     @property
     def follows_focus(self) -> bool:
@@ -69,20 +97,43 @@ class Argument:
         return word if self.required and not self.follows_focus else f"[{word}]"
 
     def parse(self, context: Context, word: str) -> object:
-        workspace = context.workspace
+        """The value that a typed word stands for."""
         if self.kind in (Pane, Tab):
-            pane = workspace.find_pane(word)
-            return pane if self.kind is Pane else workspace.tab_of(pane)
-        if self.kind is int:
-            if not word.isdecimal() or len(word) > 9:
-                raise UsageError(f"{self.name.upper()} must be a number, not {word!r}.")
-            return int(word)
-        allowed = SWITCH if self.kind is bool else {each.lower(): each for each in self.choices}
+            pane = context.find_pane(word)
+            return pane if self.kind is Pane else context.workspace.tab_of(pane)
+        if self.kind is list:
+            return [self._parse_choice(each.strip()) for each in word.split(",")]
+        if self.kind in (int, float):
+            return self._parse_number(word)
+        return self._parse_choice(word)
+
+    def focused(self, context: Context) -> object:
+        """The caller's focused pane or tab, for an argument that was left out."""
+        if (pane := context.window.focused) is None:
+            raise CommandError("No pane is open.")
+        if not context.sees_pane(pane):
+            raise NotFound("There is no pane to use by default. Name one.")
+        return self.parse(context, pane.id)
+
+    def _parse_number(self, word: str) -> float:
+        digits = word.replace(".", "", 1) if self.kind is float else word
+        if not digits.isdecimal() or len(word) > 9:
+            raise UsageError(f"{self.name.upper()} must be a number, not {word!r}.")
+        number: float = self.kind(word)
+        if not self.range.least <= number <= self.range.greatest:
+            raise UsageError("{} must be from {} to {}.".format(self.name.upper(), *self.range))
+        return number
+
+    def _parse_choice(self, word: str) -> object:
+        allowed = (
+            BOOLEAN_WORDS if self.kind is bool else {each.lower(): each for each in self.choices}
+        )
         if allowed and word.lower() not in allowed:
             raise UsageError(f"{self.name.upper()} is one of {', '.join(allowed)}, not {word!r}.")
         return allowed.get(word.lower(), word)
 
-    async def request(self, context: Context, title: str) -> str | None:
+    async def prompt(self, context: Context, title: str) -> str | None:
+        """Ask the person for this argument. None if they cancel."""
         if self.choices or self.ask.options:
             options = self.ask.options(context) if self.ask.options else self.choices
             if not options:
@@ -94,33 +145,3 @@ class Argument:
         initial = self.ask.initial(context) if self.ask.initial else None
         complete = self.ask.complete(context) if self.ask.complete else None
         return await context.window.ask_text(title, self.ask.label, initial or "", complete)
-
-
-async def bind(
-    context: Context,
-    title: str,
-    usage: str,
-    arguments: Sequence[Argument],
-    words: Sequence[str],
-    named: Mapping[str, str],
-) -> dict[str, object] | None:
-    """The handler's keyword arguments, or None if the person cancelled."""
-    if len(words) > len(arguments):
-        raise UsageError(f"Too many arguments. Usage: {usage}")
-    given = {argument.name: word for argument, word in zip(arguments, words, strict=False)}
-    given.update(named)
-    values: dict[str, object] = {}
-    for argument in arguments:
-        word = given.get(argument.name)
-        if word is None and argument.follows_focus:
-            if context.window.focused is None:
-                raise CommandError("No pane is open.")
-            word = context.window.focused.id
-        elif word is None and argument.required:
-            if not context.interactive:
-                raise UsageError(f"{argument.name.upper()} is missing. Usage: {usage}")
-            if (word := await argument.request(context, title)) is None:
-                return None
-        if word is not None:
-            values[argument.name] = argument.parse(context, word)
-    return values

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, get_args
 
 from vaulterm.system import environment
-from vaulterm.workspace.commands.arguments import Ask, HostName
+from vaulterm.workspace.commands.arguments import Ask, HostName, saved_hosts
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section, never
 from vaulterm.workspace.commands.tabs import close_panes, place_for_new_pane
@@ -19,7 +19,7 @@ from vaulterm.workspace.layout import splits
 from vaulterm.workspace.layout.splits import Axis, Direction
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
-from vaulterm.workspace.pane.transcript import whole_text
+from vaulterm.workspace.pane.transcript import Transcript, read_lines, text_to_copy
 from vaulterm.workspace.windows.window import Window
 
 command = Section("Panes")
@@ -32,12 +32,27 @@ def _is_split(window: Window) -> bool:
     return window.active is not None and len(window.active.panes) > 1
 
 
+def _places(ctx: Context) -> list[str]:
+    """The saved hosts, those that are open without being saved, and this computer."""
+    connected = (pane.host.name for pane in ctx.workspace.panes() if pane.host)
+    return list(dict.fromkeys([*saved_hosts(ctx), *connected, "local"]))
+
+
+AnyHost = Annotated[str, Ask("Host", _places)]
+
+
 def _declare_split(axis: Axis, key: str) -> None:
     async def split(ctx: Context, host: HostName | None = None, *, pane: Pane) -> str:
         return ctx.window.split(pane, axis, *await place_for_new_pane(ctx, host, pane)).id
 
     split.__doc__ = "Open a pane on HOST, else on the same host and folder. Gives the new pane."
     command(f"split.{axis}", f"Split {axis.title()}", key=key)(split)
+
+    async def split_on(ctx: Context, host: AnyHost, pane: Pane) -> str:
+        return await split(ctx, host, pane=pane)
+
+    split_on.__doc__ = "Split, asking which host the new pane is on. Gives the new pane."
+    command(f"split.{axis}-on", f"Split {axis.title()} on Another Host")(split_on)
 
 
 def _declare_focus(direction: Direction) -> None:
@@ -48,9 +63,8 @@ def _declare_focus(direction: Direction) -> None:
             ctx.window.go_to(tab.panes[found])
 
     focus.__doc__ = f"Move the focus {direction}."
-    command(f"focus.{direction}", f"Focus {direction.title()}", key=direction, when=_is_split)(
-        focus
-    )
+    title = f"Focus {direction.title()}"
+    command(f"focus.{direction}", title, key=direction, when=_is_split, navigates=True)(focus)
 
 
 def _declare_resize(direction: Direction) -> None:
@@ -72,10 +86,34 @@ for _declare in (_declare_focus, _declare_resize):
         _declare(_direction)
 
 
-@command("pane.focus", "Go to Pane", when=never)
+@command("pane.focus", "Go to Pane", when=never, navigates=True)
 async def focus_pane(ctx: Context, pane: Pane) -> None:
     """Show a pane or a tab, by its id."""
     ctx.window.go_to(pane)
+
+
+@command("pane.last", "Last Pane Used", key=";", when=lambda w: w.previous_pane, navigates=True)
+async def last_pane(ctx: Context) -> None:
+    """Go to the pane that you were in before, in any tab."""
+    if (pane := ctx.window.previous_pane) is None:
+        raise CommandError("You have not been in another pane yet, or it has been closed.")
+    ctx.window.go_to(pane)
+
+
+def _pane_after(ctx: Context, pane: Pane, by: int) -> Pane:
+    """In reading order. After a pop-up comes the pane under it."""
+    tab = ctx.workspace.tab_of(pane)
+    if pane in tab.popups:
+        return ctx.window.view_of(tab).focused
+    if len(order := tab.tiled) == 1:
+        raise CommandError(ONE_PANE)
+    return order[(order.index(pane) + by) % len(order)]
+
+
+@command("pane.next", "Next Pane", when=_is_split, navigates=True)
+async def next_pane(ctx: Context, pane: Pane) -> None:
+    """Go to the next pane of the tab."""
+    ctx.window.go_to(_pane_after(ctx, pane, 1))
 
 
 @command("pane.zoom", "Zoom Pane", key="z", when=_is_split)
@@ -89,14 +127,22 @@ async def zoom(ctx: Context, pane: Pane) -> None:
 async def swap(ctx: Context, pane: Pane, other: Pane | None = None) -> None:
     """Trade places with OTHER in the same tab, else with the next pane."""
     tab = ctx.workspace.tab_of(pane)
-    order = list(tab)
+    order = tab.tiled
+    if pane in tab.popups or other in tab.popups:
+        raise CommandError("A pop-up has no place to trade. Move Pane to Tab gives it one.")
     if len(order) == 1:
         raise CommandError(ONE_PANE)
     if other and other not in order:
         raise CommandError(f"{pane.id} and {other.id} are in different tabs. Use pane.move.")
-    other = other or order[(order.index(pane) + 1) % len(order)]
+    other = other or _pane_after(ctx, pane, 1)
     tab.root = splits.swap(tab.root, pane.id, other.id)
     ctx.workspace.rearrange()
+
+
+@command("pane.swap-back", "Swap with Previous Pane", repeats=True, when=_is_split)
+async def swap_back(ctx: Context, pane: Pane) -> None:
+    """Trade places with the pane before it in the tab."""
+    await swap(ctx, pane, _pane_after(ctx, pane, -1))
 
 
 @command("split.even", "Even Out Splits", key="=", when=_is_split)
@@ -122,7 +168,7 @@ async def move(ctx: Context, to: Annotated[str, Ask("Tab", _tab_choices)], pane:
     elif word != "new":
         target = workspace.tab_of(workspace.find_pane(word))
     ctx.window.move_pane(pane, target)
-    ctx.hub.appearance.refresh()
+    ctx.workspace.scheme_changed.emit()
 
 
 def _broadcast_state(window: Window) -> str:
@@ -145,7 +191,7 @@ async def reconnect(ctx: Context, pane: Pane) -> None:
         ctx.workspace.tell("This pane is connected already.")
         return
     if pane.host:
-        await ctx.hub.configuration.refresh(pane.host)
+        await ctx.app.configuration.refresh(pane.host)
     ctx.workspace.tab_of(pane)  # raises if it was closed meanwhile
     pane.session.start()
 
@@ -155,13 +201,13 @@ async def copy_output(ctx: Context, pane: Pane) -> str:
     """Copy what the last command printed, and give it. Needs shell integration."""
     if pane.emulator.modes.alternate_screen:
         raise CommandError("A full-screen program is in front. Select the text to copy it.")
-    text = pane.emulator.last_output()
-    if text is None:
+    span = pane.emulator.last_output_span()
+    if span is None:
         raise CommandError(
             "The shell has not reported a command here. That needs shell integration."
         )
-    ctx.window.copy(text)
-    ctx.workspace.tell("Copied the last command's output.")
+    text = await text_to_copy(pane, span)
+    ctx.window.copy(text, "Copied the last command's output.")
     return text
 
 
@@ -178,28 +224,42 @@ SavedFile = Annotated[
 @command("pane.save", "Save Scrollback to a File", key="W")
 async def save(ctx: Context, path: SavedFile, pane: Pane) -> str | None:
     """Write the pane's scrollback and screen, as plain text, to a local file. Gives its path."""
-    target, text = environment.local_path(path.strip()), await whole_text(pane)
+    target, text = environment.local_path(path.strip()), await read_lines(pane)
     try:
         if await asyncio.to_thread(target.is_dir):
             raise CommandError(f"{target} is a folder. Give the file a name.")
         try:
-            await asyncio.to_thread(_write_private, target, text, "x")
+            await asyncio.to_thread(_write_private, target, text)
         except FileExistsError:
             if not ctx.interactive:
                 raise CommandError(f"{target} exists already. Nothing was changed.") from None
             if not await ctx.confirm("Replace the file?", f"{target} exists already."):
                 return None
-            await asyncio.to_thread(_write_private, target, text, "w")
+            await asyncio.to_thread(_replace_private, target, text)
     except OSError as error:
         raise CommandError(f"{target} was not saved: {error.strerror}.") from None
     ctx.window.tell(f"Saved the scrollback as {target}")
     return str(target)
 
 
-def _write_private(path: Path, text: str, mode: str) -> None:
-    """A scrollback may hold secrets."""
-    with open(path, mode, encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
-        file.write(text)
+def _write_private(path: Path, text: Transcript) -> None:
+    """A scrollback may hold secrets. If the disk fills, no cut file is left."""
+    with open(path, "x", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
+        try:
+            file.writelines(text)
+            print(file=file, flush=True)
+        except OSError:
+            path.unlink()
+            raise
+
+
+def _replace_private(path: Path, text: Transcript) -> None:
+    target = path.resolve()
+    if not target.is_file():
+        raise CommandError(f"{path} is not a plain file. Nothing was changed.")
+    draft = target.with_name(f".vaulterm-{os.urandom(6).hex()}")
+    _write_private(draft, text)
+    draft.replace(target)
 
 
 def require_folder(pane: Pane) -> str:
@@ -212,8 +272,7 @@ def require_folder(pane: Pane) -> str:
 async def copy_folder(ctx: Context, pane: Pane) -> str:
     """Copy the pane's folder, and give it."""
     folder = require_folder(pane)
-    ctx.window.copy(folder)
-    ctx.workspace.tell(f"Copied {folder}")
+    ctx.window.copy(folder, f"Copied {folder}")
     return folder
 
 

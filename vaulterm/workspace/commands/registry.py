@@ -1,20 +1,23 @@
-"""Named commands. Keys, menus, help, the Command Center, the CLI and the API are views of these."""
+"""Commands, each declared once. Keys, menus, help, routes, subcommands and MCP tools show them."""
 
 import difflib
 import inspect
 import typing
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
-from vaulterm.workspace.commands.arguments import Argument, bind
-from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.errors import CommandError, UsageError
-from vaulterm.workspace.hub import Hub
-from vaulterm.workspace.windows.unattended import NO_WINDOW
-from vaulterm.workspace.windows.window import Window
+from vaulterm.config.user_commands import UserCommand
+from vaulterm.system import environment
+from vaulterm.workspace.app import App
+from vaulterm.workspace.commands.arguments import Argument
+from vaulterm.workspace.commands.context import PERSON, SCRIPT, Caller, Context, McpPermissions
+from vaulterm.workspace.errors import CommandError, Forbidden, UsageError
+from vaulterm.workspace.windows.window import NO_WINDOW, Window
 
 Handler: TypeAlias = Callable[..., Awaitable[Any]]
+Asker: TypeAlias = Window | Caller  # a window stands for the person who uses it
+P = ParamSpec("P")
 H = TypeVar("H", bound=Handler)
 
 
@@ -24,19 +27,50 @@ def never(window: Window) -> bool:
 
 
 @dataclass(frozen=True)
-class Command:
-    """One action, declared once for keys, menus, help, the command line and the API."""
+class Tool:
+    """How a command appears as an MCP tool."""
 
     name: str
-    title: str
-    section: str
-    handler: Handler
-    arguments: tuple[Argument, ...]
-    needs_window: bool  # it opens a page or a dialog
+    effect: Literal["reads", "adds", "destroys"]  # "adds" also promises that a repeat does nothing
+    limits: Mapping[str, int] = field(default_factory=dict)  # lower maximums, by argument
+    omit: tuple[str, ...] = ()  # optional arguments that the tool does not offer
+    result_key: str | None = None  # the tool gives {result_key: result}
+
+
+@dataclass(eq=False)
+class Command:
+    """One action. It decorates its handler, whose signature and docstring complete it."""
+
+    declared_in: "Section"
+    name: str = ""  # for keys, the Command Center and `vaulterm do`; empty if it has only a route
+    title: str = ""
+    _: KW_ONLY
     key: str | None = None  # its default, after the prefix
     repeats: bool = False  # its key works again for a moment without the prefix
     state: Callable[[Window], str] | None = None  # follows the title: "Smart panes: On"
     when: Callable[[Window], object] | None = None  # whether the Command Center offers it
+    navigates: bool = False  # its purpose is to go somewhere, so from a script it moves the user
+    route: str | None = None  # such as "GET /api/panes/{pane}", where `pane` is an argument
+    blocks: bool = False  # its request can take long, and is cancelled when the client leaves
+    subcommand: str | None = None  # `vaulterm SUBCOMMAND` calls its route
+    tool: Tool | None = None  # this MCP tool calls its route
+    for_mcp: bool = False  # MCP clients may call its route, though it is no tool
+
+    def __post_init__(self) -> None:
+        if not self.route and (self.subcommand or self.tool or not self.name):
+            raise TypeError("A subcommand, a tool and a command with no name each need a route.")
+
+    def __call__(self, handler: H) -> H:
+        hints = typing.get_type_hints(handler, include_extras=True)
+        parameters = list(inspect.signature(handler).parameters.values())[1:]
+        self.handler: Handler = handler
+        self.arguments = tuple(Argument.of(each, hints[each.name]) for each in parameters)
+        self.declared_in.declared.append(self)
+        return handler
+
+    @property
+    def section(self) -> str:
+        return self.declared_in.title
 
     @property
     def description(self) -> str:
@@ -45,6 +79,11 @@ class Command:
     @property
     def usage(self) -> str:
         return " ".join([self.name, *(argument.usage for argument in self.arguments)])
+
+    @property
+    def body_arguments(self) -> list[Argument]:
+        """The arguments that a request gives in its query or body, and not in the route's path."""
+        return [each for each in self.arguments if f"{{{each.name}}}" not in (self.route or "")]
 
     @property
     def bindable(self) -> bool:
@@ -59,41 +98,50 @@ class Command:
         return self.when is None or bool(self.when(window))
 
 
+def _as_method(make: Callable[P, Command]) -> Callable[P, Command]:
+    """A class is not bound to an instance as a function is."""
+    return lambda *args, **options: make(*args, **options)
+
+
+@dataclass(eq=False)
 class Section:
-    """The commands of one topic, declared by decorating their handlers."""
+    """The commands of one topic. Calling it with the fields of a `Command` gives the decorator."""
 
-    def __init__(self, title: str, *, needs_window: bool = False) -> None:
-        self.title = title
-        self._needs_window = needs_window
-        self.commands: list[Command] = []
+    title: str
+    needs_window: bool = False  # they open a page or a dialog
+    uses_caller_folder: bool = False  # a client's relative paths start in its own folder
+    declared: list[Command] = field(default_factory=list)
+    from_settings: Callable[[Mapping[str, UserCommand]], list[Command]] | None = None
 
-    def __call__(
-        self,
-        name: str,
-        title: str,
-        *,
-        key: str | None = None,
-        repeats: bool = False,
-        state: Callable[[Window], str] | None = None,
-        when: Callable[[Window], object] | None = None,
-    ) -> Callable[[H], H]:
-        def declare(handler: H) -> H:
-            hints = typing.get_type_hints(handler, include_extras=True)
-            parameters = list(inspect.signature(handler).parameters.values())[1:]
-            arguments = tuple(Argument.of(each, hints[each.name]) for each in parameters)
-            what = name, title, self.title, handler, arguments, self._needs_window
-            self.commands.append(Command(*what, key, repeats, state, when))
-            return handler
+    __call__ = _as_method(Command)
 
-        return declare
+    @property
+    def commands(self) -> list[Command]:
+        """Those that have a name."""
+        return [each for each in self.declared if each.name]
 
 
 class Registry:
-    """Every command of one hub, by name."""
+    """Every command of one hub. Iterating and indexing give those that have a name."""
 
-    def __init__(self, hub: Hub, sections: Iterable[Section]) -> None:
-        self.hub = hub
-        self._commands = {each.name: each for section in sections for each in section.commands}
+    def __init__(self, app: App, sections: Iterable[Section]) -> None:
+        self.app = app
+        self._sections = list(sections)
+        self.declared = [each for section in self._sections for each in section.declared]
+        self._by_name: dict[str, Command] = {}
+        self._made_from: object = None
+        app.add(self, Registry)
+        app.add(McpPermissions(app))
+
+    @property
+    def _commands(self) -> dict[str, Command]:
+        """The user's own come first, and follow the settings."""
+        if (entries := self.app.workspace.settings.commands) is not self._made_from:
+            makers = (each.from_settings for each in self._sections if each.from_settings)
+            own = [command for make in makers for command in make(entries)]
+            self._by_name = {each.name: each for each in own + self.declared if each.name}
+            self._made_from = entries
+        return self._by_name
 
     def __iter__(self) -> Iterator[Command]:
         return iter(self._commands.values())
@@ -112,18 +160,65 @@ class Registry:
         return f"There is no command {name!r}. {advice}"
 
     async def run(
-        self, name: str, words: Sequence[str] = (), asker: Window | None = None, /, **named: str
+        self, name: str, words: Sequence[str] = (), asker: Asker = SCRIPT, /, **named: str
     ) -> Any:
-        """Run a command and give its result.
+        """Run a named command on typed words, and give its result. A person is asked for more."""
+        command = self[name]
+        context = self.context_for(command, asker)
+        with self.app.windows.acting_for(context.window):
+            values = await _bind(command, context, words, named)
+        return None if values is None else await self.call(command, context, values)
 
-        `asker` is the window of the person who asked, and they are asked for what is missing.
-        Without one it is a script's, and acts in the window last used.
-        """
-        command, windows = self[name], self.hub.windows
-        if command.needs_window and not windows:
+    def context_for(self, command: Command, asker: Asker) -> Context:
+        """The context that the command will run in. Raises if this caller cannot run it."""
+        windows = self.app.windows
+        if command.declared_in.needs_window and not windows:
             raise CommandError(NO_WINDOW)
-        context = Context(self.hub, asker or windows.latest, interactive=asker is not None)
-        with windows.acting_for(context.window):
-            usage, arguments = command.usage, command.arguments
-            values = await bind(context, command.title, usage, arguments, words, named)
-            return None if values is None else await command.handler(context, **values)
+        if isinstance(asker, Window):
+            return Context(self.app, asker, PERSON)
+        if asker.kind == "mcp" and not (command.for_mcp or command.tool):
+            raise Forbidden("MCP clients cannot use this route.")
+        if command.name or any(each.follows_focus for each in command.body_arguments):
+            windows.script.follow(windows.latest)
+        return Context(self.app, windows.script, asker)
+
+    async def call(self, command: Command, context: Context, values: Mapping[str, object]) -> Any:
+        """Run a command on values that have been checked, and give its result."""
+        folder = context.caller.folder if command.declared_in.uses_caller_folder else None
+        if not command.name:  # a request can outlast any one window, so it is tied to none
+            with environment.in_folder(folder):
+                return await command.handler(context, **values)
+        windows = self.app.windows
+        if command.declared_in.needs_window and not context.interactive:
+            context = Context(self.app, windows.latest, context.caller)
+        window = context.window
+        moves = window.moves
+        with windows.acting_for(window), environment.in_folder(folder):
+            result = await command.handler(context, **values)
+        moved_to = window.focused if window.moves != moves else None
+        if command.navigates and moved_to and not context.interactive:
+            windows.latest.go_to(moved_to)
+        return result
+
+
+async def _bind(
+    command: Command, context: Context, words: Sequence[str], named: Mapping[str, str]
+) -> dict[str, object] | None:
+    """The handler's keyword arguments, or None if the person cancelled."""
+    if len(words) > len(command.arguments):
+        raise UsageError(f"Too many arguments. Usage: {command.usage}")
+    given = {each.name: word for each, word in zip(command.arguments, words, strict=False)}
+    given.update(named)
+    values: dict[str, object] = {}
+    for argument in command.arguments:
+        word = given.get(argument.name)
+        if word is None and argument.follows_focus:
+            values[argument.name] = argument.focused(context)
+        elif word is None and argument.required:
+            if not context.interactive:
+                raise UsageError(f"{argument.name.upper()} is missing. Usage: {command.usage}")
+            if (word := await argument.prompt(context, command.title)) is None:
+                return None
+        if word is not None:
+            values[argument.name] = argument.parse(context, word)
+    return values

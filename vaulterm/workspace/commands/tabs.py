@@ -6,14 +6,15 @@ from typing import Annotated
 from vaulterm.base.text import clean
 from vaulterm.config.models import Host
 from vaulterm.terminal.schemes.catalog import find_scheme
+from vaulterm.workspace.app import ends_sentence, programs_in
 from vaulterm.workspace.commands.arguments import Ask, HostName
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.completion import names
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.layout.tabs import Tab, TabColour
-from vaulterm.workspace.pane.pane import Pane, Start
-from vaulterm.workspace.under_way import ends_sentence, programs_in
+from vaulterm.workspace.pane.pane import Pane, PaneStart
+from vaulterm.workspace.pane.place import agent_list
 from vaulterm.workspace.windows.window import Window
 
 command = Section("Tabs")
@@ -47,22 +48,25 @@ def scheme_named(ctx: Context, name: str) -> str | None:
 
 async def place_for_new_pane(
     ctx: Context, host: str | None, like: Pane | None
-) -> tuple[Host | None, Start]:
+) -> tuple[Host | None, PaneStart]:
     """The named host, else the host and folder of the pane at hand, else this computer."""
     if host == "local" and not ctx.stores.hosts.is_saved(host):
-        return None, Start()
+        return None, PaneStart()
     if host:
-        return await ctx.stores.hosts.resolve(host), Start()
-    return (like.host, Start(like.cwd)) if like else (None, Start())
+        return await ctx.stores.hosts.resolve(host), PaneStart()
+    return (like.host, PaneStart(like.cwd)) if like else (None, PaneStart())
 
 
 async def close_panes(ctx: Context, title: str, panes: Iterable[Pane]) -> None:
     panes = list(panes)
-    work = programs_in(panes) + ctx.workspace.transfers.of(panes)
+    work = programs_in(panes) + [
+        each.label for each in ctx.app.running_work() if each.pane in panes
+    ]
     warnings = [ends_sentence(work)] if work else []
     for host in {pane.host_label for pane in panes if pane.session.kept_id and not pane.connected}:
         warnings.append(f"{host} is not connected, so the kept shell may stay running there.")
-    if not warnings or await ctx.confirm(title, " ".join(warnings)):
+    text = " ".join(warnings) + agent_list(ctx.workspace.tabs, panes)
+    if not warnings or await ctx.confirm(title, text):
         for pane in panes:
             ctx.workspace.close_pane(pane)
 
@@ -87,13 +91,17 @@ async def new_tab_right(ctx: Context, tab: Tab) -> str:
     return ctx.window.open_tab(*place, after=tab).focused.id
 
 
+def _has_several_tabs(window: Window) -> bool:
+    return len(window.workspace.tabs) > 1
+
+
 def _declare_step(name: str, title: str, key: str, by: int) -> None:
     async def step(ctx: Context) -> None:
         if tab := ctx.window.step(by):
             ctx.window.go_to_tab(tab)
 
     step.__doc__ = f"Go to the {name} tab."
-    command(f"tab.{name}", title, key=key, when=lambda w: len(w.workspace.tabs) > 1)(step)
+    command(f"tab.{name}", title, key=key, when=_has_several_tabs, navigates=True)(step)
 
 
 def _declare_number(number: int) -> None:
@@ -108,6 +116,7 @@ def _declare_number(number: int) -> None:
         f"Go to Tab {number}",
         key=str(number),
         when=lambda w: len(w.workspace.tabs) >= number,
+        navigates=True,
     )
     declare(go)
 
@@ -129,7 +138,7 @@ _declare_move("left", "<", -1)
 _declare_move("right", ">", 1)
 
 
-@command("tab.last", "Last Tab Used", key="tab", when=lambda window: window.previous)
+@command("tab.last", "Last Tab Used", key="tab", when=lambda w: w.previous, navigates=True)
 async def last_tab(ctx: Context) -> None:
     """Go to the tab that you were on before."""
     if ctx.window.previous is None:
@@ -142,7 +151,7 @@ async def rename(
     ctx: Context, name: Annotated[str, Ask("Name", initial=_tab_name)], tab: Tab
 ) -> None:
     """Give the tab a name of its own."""
-    tab.name = clean(name, NAME_LIMIT).strip() or None
+    tab.name, tab.follows_branch = clean(name, NAME_LIMIT).strip() or None, False
     ctx.workspace.rearrange()
 
 
@@ -183,7 +192,7 @@ async def set_colour(ctx: Context, color: TabColour, tab: Tab) -> None:
 async def set_scheme(ctx: Context, scheme: TabScheme, tab: Tab) -> None:
     """Recolour the tab's panes; `none` goes back to the host's scheme."""
     tab.scheme = scheme_named(ctx, scheme)
-    ctx.hub.appearance.refresh()
+    ctx.workspace.scheme_changed.emit()
     ctx.workspace.rearrange()
 
 

@@ -1,14 +1,17 @@
 """The tree of a tab's splits, and its geometry. Leaves are pane ids."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct, field
 
 Axis: TypeAlias = Literal["right", "down"]
 Direction: TypeAlias = Literal["left", "right", "up", "down"]
 
 MIN_COLUMNS = 8
 MIN_ROWS = 3  # a header and two lines
+POPUP_SHARE = 0.85
+ROOMY_POPUP = (76, 20)  # it takes more than its share to reach this size
 
 
 class Rect(NamedTuple):
@@ -21,15 +24,14 @@ class Rect(NamedTuple):
         return self.x <= x < self.x + self.width and self.y <= y < self.y + self.height
 
 
-@dataclass(eq=False)
-class Split:
+class Split(Struct, eq=False):
     axis: Axis
-    first: "Node"
-    second: "Node"
+    first: "SplitNode"
+    second: "SplitNode"
     share: float = 0.5  # how much of the room `first` gets
 
 
-Node: TypeAlias = Split | str
+SplitNode: TypeAlias = Split | str
 
 
 class Divider(NamedTuple):
@@ -47,13 +49,12 @@ class Divider(NamedTuple):
         self.split.share = min(1.0, max(0.0, share))
 
 
-@dataclass
-class Arrangement:
+class Arrangement(Struct):
     panes: dict[str, Rect] = field(default_factory=dict)  # each with its header row
     dividers: list[Divider] = field(default_factory=list)
 
 
-def leaves(node: Node) -> Iterator[str]:
+def leaves(node: SplitNode) -> Iterator[str]:
     if isinstance(node, str):
         yield node
     else:
@@ -61,7 +62,7 @@ def leaves(node: Node) -> Iterator[str]:
         yield from leaves(node.second)
 
 
-def insert(node: Node, beside: str, new: str, axis: Axis) -> Node:
+def insert(node: SplitNode, beside: str, new: str, axis: Axis) -> SplitNode:
     if isinstance(node, str):
         return Split(axis, node, new) if node == beside else node
     node.first = insert(node.first, beside, new, axis)
@@ -69,7 +70,7 @@ def insert(node: Node, beside: str, new: str, axis: Axis) -> Node:
     return node
 
 
-def remove(node: Node, leaf: str) -> Node | None:
+def remove(node: SplitNode, leaf: str) -> SplitNode | None:
     if isinstance(node, str):
         return None if node == leaf else node
     first, second = remove(node.first, leaf), remove(node.second, leaf)
@@ -79,14 +80,14 @@ def remove(node: Node, leaf: str) -> Node | None:
     return node
 
 
-def swap(node: Node, one: str, other: str) -> Node:
+def swap(node: SplitNode, one: str, other: str) -> SplitNode:
     if isinstance(node, str):
         return {one: other, other: one}.get(node, node)
     node.first, node.second = swap(node.first, one, other), swap(node.second, one, other)
     return node
 
 
-def even_out(node: Node) -> None:
+def even_out(node: SplitNode) -> None:
     """Give the panes that stand in a row one width, and those in a column one height."""
     if isinstance(node, Split):
         first, second = _across(node.first, node.axis), _across(node.second, node.axis)
@@ -95,32 +96,32 @@ def even_out(node: Node) -> None:
         even_out(node.second)
 
 
-def _across(node: Node, axis: Axis) -> int:
+def _across(node: SplitNode, axis: Axis) -> int:
     if isinstance(node, str):
         return 1
     counts = _across(node.first, axis), _across(node.second, axis)
     return sum(counts) if node.axis == axis else max(counts)
 
 
-def least_room(node: Node, axis: Axis) -> int:
+def least_room(node: SplitNode, axis: Axis) -> int:
     if isinstance(node, str):
         return MIN_COLUMNS if axis == "right" else MIN_ROWS
     sizes = least_room(node.first, axis), least_room(node.second, axis)
     return sum(sizes) + (axis == "right") if node.axis == axis else max(sizes)
 
 
-def fits(node: Node, area: Rect) -> bool:
+def fits(node: SplitNode, area: Rect) -> bool:
     return least_room(node, "right") <= area.width and least_room(node, "down") <= area.height
 
 
-def arrange(node: Node, area: Rect) -> Arrangement:
+def arrange(node: SplitNode, area: Rect) -> Arrangement:
     """Share out an area that the tree `fits`."""
     result = Arrangement()
     _place(node, area, result)
     return result
 
 
-def _place(node: Node, area: Rect, result: Arrangement) -> None:
+def _place(node: SplitNode, area: Rect, result: Arrangement) -> None:
     if isinstance(node, str):
         result.panes[node] = area
         return
@@ -137,6 +138,16 @@ def _place(node: Node, area: Rect, result: Arrangement) -> None:
     result.dividers.append(Divider(node, line, area))
     _place(node.first, first, result)
     _place(node.second, second, result)
+
+
+def popup_place(area: Rect) -> Rect:
+    """Where a pop-up goes, with its header row. Its frame lies round the other three sides."""
+    width, height = (
+        min(room, max(roomy, round(room * POPUP_SHARE)))
+        for room, roomy in zip(area[2:], ROOMY_POPUP, strict=True)
+    )
+    x, y = area.x + (area.width - width) // 2, area.y + (area.height - height) // 2
+    return Rect(x + 1, y, max(2, width - 2), max(2, height - 1))
 
 
 def neighbour(arrangement: Arrangement, leaf: str, direction: Direction) -> str | None:

@@ -1,11 +1,12 @@
 """Tabs, and the order that they stand in."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from msgspec import Struct, field
+
 from vaulterm.workspace.layout import splits
-from vaulterm.workspace.layout.splits import Axis, Node, Rect
+from vaulterm.workspace.layout.splits import Axis, Rect, SplitNode
 from vaulterm.workspace.pane.pane import Pane
 
 TabColour: TypeAlias = Literal[
@@ -13,27 +14,46 @@ TabColour: TypeAlias = Literal[
 ]
 
 
-@dataclass(eq=False)
-class Tab:
+class Tab(Struct, eq=False):
     """A tree of panes, as every window shares it. How one window shows it is a TabView."""
 
     id: str
-    root: Node
+    root: SplitNode
     panes: dict[str, Pane]
     focused: Pane  # the one last focused, in any window
     name: str | None = None
+    follows_branch: bool = False  # `name` is not the user's, and changes with the git branch
     colour: str | None = None
     scheme: str | None = None
     island: str | None = None
     pinned: bool = False
     broadcast: bool = False
+    popups: list[Pane] = field(default_factory=list)  # they float over `panes`, the newest last
 
     @property
     def label(self) -> str:
-        return self.name or self.focused.host_label
+        return self.label_for(self.focused)
+
+    def label_for(self, pane: Pane) -> str:
+        """Its name, else that pane's host. A branch's name does not hide the host."""
+        if self.name and (self.follows_branch or any(self.name == each.branch for each in self)):
+            return f"{pane.host_label} · {self.name}"
+        return self.name or pane.host_label
+
+    @property
+    def tiled(self) -> list[Pane]:
+        """Its panes in reading order, without the pop-ups."""
+        return [self.panes[leaf] for leaf in splits.leaves(self.root)]
 
     def __iter__(self) -> Iterator[Pane]:
-        return (self.panes[leaf] for leaf in splits.leaves(self.root))
+        return iter(self.tiled + self.popups)
+
+    def __contains__(self, pane: Pane) -> bool:
+        return pane.id in self.panes or pane in self.popups
+
+    def typed_with(self, pane: Pane) -> list[Pane]:
+        """The panes that get what is typed into this one."""
+        return self.tiled if self.broadcast and pane not in self.popups else [pane]
 
     def add(self, pane: Pane, beside: Pane, axis: Axis) -> None:
         self.panes[pane.id] = pane
@@ -41,8 +61,13 @@ class Tab:
         self.focused = pane
 
     def remove(self, pane: Pane) -> None:
-        """Take out a pane that is not the last one."""
-        order = list(self)
+        """Take out a pane that is not the last one. A pop-up that would be left alone is tiled."""
+        if pane in self.popups:
+            self.popups.remove(pane)
+            return
+        if len(self.panes) == 1:
+            self.add(self.popups.pop(), pane, "right")
+        order = self.tiled
         del self.panes[pane.id]
         self.root = splits.remove(self.root, pane.id) or self.root
         self.broadcast &= len(self.panes) > 1

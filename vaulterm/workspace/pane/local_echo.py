@@ -8,7 +8,7 @@ from vaulterm.base.timer import Timer
 from vaulterm.smart.events import ProcessReport, TtyMode
 from vaulterm.smart.status import Status
 from vaulterm.terminal.prediction.keystrokes import keystroke
-from vaulterm.terminal.prediction.places import Foreground, Screen
+from vaulterm.terminal.prediction.places import ForegroundFacts, ScreenFacts
 from vaulterm.terminal.prediction.predictor import Predictor
 from vaulterm.terminal.prediction.round_trip import RoundTrip
 from vaulterm.workspace.pane.display import Display, Frame
@@ -18,9 +18,11 @@ Mode: TypeAlias = Literal["auto", "on", "off"]
 # A round trip is felt from the first, and no longer under the second.
 FELT_SECONDS, UNFELT_SECONDS = 0.03, 0.02
 SHOWN_TOLERANCE = 0.25  # the header ignores smaller changes, so that an idle pane stays still
+MULTIPLEXERS = ("tmux", "screen", "zellij")
+OWN_PROMPTS = ("agent", "editor", "remote", "container")  # kinds that take input while they run
 
 
-class Watched(Protocol):
+class EchoedPane(Protocol):
     @property
     def report(self) -> ProcessReport | None: ...
 
@@ -34,7 +36,7 @@ class LocalEcho:
     Guesses exist only in the display's overlay, so nothing that reads the emulator meets them.
     """
 
-    def __init__(self, display: Display, pane: Watched, on_change: Callable[[], None]) -> None:
+    def __init__(self, display: Display, pane: EchoedPane, on_change: Callable[[], None]) -> None:
         self.shown_round_trip: int | None = None  # milliseconds, for the header
         self.announcing = False  # the change that the display is signalling is a new guess
         self._display = display
@@ -67,7 +69,7 @@ class LocalEcho:
         now = monotonic()
         self._round_trip.sent(data, now)
         if predictor := self._predictor:
-            self._show(predictor, self._display.finished_frame(), now)
+            self._give_screen_to_predictor(predictor, self._display.finished_frame(), now)
             predictor.typed(keystroke(data, now, by_user=by_user))
             if predictor.guess(now):
                 self.announcing = True
@@ -111,7 +113,7 @@ class LocalEcho:
     def _overlaid(self, frame: Frame) -> Frame:
         predictor, now = self._predictor, monotonic()
         assert predictor is not None
-        self._show(predictor, frame, now)
+        self._give_screen_to_predictor(predictor, frame, now)
         self._lapse.cancel()
         if (line := predictor.guess(now)) is None:
             return frame
@@ -120,18 +122,31 @@ class LocalEcho:
         guessed = (*rows[: line.y], line.row(), *rows[line.y + 1 :])
         return guessed, cursor._replace(x=line.x, y=line.y)
 
-    def _show(self, predictor: Predictor, frame: Frame, now: float) -> None:
+    def _give_screen_to_predictor(self, predictor: Predictor, frame: Frame, now: float) -> None:
         emulator = self._display.emulator
-        predictor.see(Screen(*frame, emulator.size[0], emulator.modes, self._foreground()), now)
+        predictor.see(
+            ScreenFacts(*frame, emulator.size[0], emulator.modes, self._foreground()), now
+        )
 
-    def _foreground(self) -> Foreground:
-        report = self._pane.report
-        editor = self._pane.status.kind in ("editor", "agent")
-        if report is None:
-            return Foreground(editor or None)
-        mode = report.tty_mode
-        return Foreground(
-            editor if editor or report.tmux else None,
-            reads_lines=bool(mode and mode.canonical and report.foreground),
+    def _foreground(self) -> ForegroundFacts:
+        report, status = self._pane.report, self._pane.status
+        window = next((each for each in report.tmux if each.active), None) if report else None
+        if window:
+            mode = window.reading.mode if window.reading and window.foreground else None
+        else:
+            mode = report.tty_mode if report else None
+        place = window or report
+        editor = status.kind == "editor"
+        asks = status.reason == "prompt" and any(
+            each.tmux_pane == (window.id if window else None) for each in status.questions
+        )
+        return ForegroundFacts(
+            editor if editor or window else None,
+            agent=status.kind == "agent",
+            multiplexer=window is not None or status.program in MULTIPLEXERS,
+            command=asks or (status.state == "running" and status.kind not in OWN_PROMPTS),
+            idle_shell=status.kind == "shell" and status.state == "idle" and status.settled,
+            unsettled=not status.settled,
+            reads_lines=bool(mode and mode.canonical and place and place.foreground),
             hides_input=mode == TtyMode(canonical=True, echo=False),
         )

@@ -1,19 +1,22 @@
 """One pane: a session, the terminal that it draws on, and what it is doing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from functools import partial
 from time import monotonic
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, TypeAlias
 
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from vaulterm.base.signals import Signal, connect_all
 from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
 from vaulterm.config.models import Host
 from vaulterm.smart import wording
 from vaulterm.smart.events import (
-    Event,
     LinkLost,
     Looking,
+    PaneEvent,
     ProcessesUnknown,
     ProcessReport,
     Resized,
@@ -22,28 +25,28 @@ from vaulterm.smart.events import (
     Typed,
 )
 from vaulterm.smart.programs.catalog import Catalog
-from vaulterm.smart.status import Effect, Notify, Reply, Status, Suggest
+from vaulterm.smart.status import Effect, Notify, QueryReply, Status, Suggest
 from vaulterm.terminal.emulator import Colours, Emulator, Feedback
-from vaulterm.terminal.engines.base import fit_size
+from vaulterm.terminal.engines.base import fit_size, theme_report
+from vaulterm.terminal.images.graphics import Graphics
 from vaulterm.terminal.input.encode import encode_focus
 from vaulterm.terminal.schemes.catalog import Scheme
+from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.session import Redraw, Session, SessionListener, SessionState
 from vaulterm.workspace.errors import explain
-from vaulterm.workspace.pane.display import Display
-from vaulterm.workspace.pane.intake import Intake
+from vaulterm.workspace.pane.display import Display, Redraws
+from vaulterm.workspace.pane.keys import Askings, Responsiveness, WaitingKeys, count_enters
 from vaulterm.workspace.pane.local_echo import LocalEcho
-from vaulterm.workspace.pane.redraws import Redraws
-from vaulterm.workspace.pane.responsiveness import Responsiveness
+from vaulterm.workspace.pane.output_queue import OutputQueue
 from vaulterm.workspace.pane.sensor import Sensor
-from vaulterm.workspace.pane.waiting_keys import WaitingKeys
 
 Writer: TypeAlias = Literal["user", "client"]
 NO_STATUS = Status(settled=True)
 DRIVER_SECONDS = 5.0
+MAX_PIXEL_SIZE = 0xFFFF  # what a terminal device can hold
 
 
-@dataclass(frozen=True)
-class Start:
+class PaneStart(Struct, frozen=True):
     """How a pane's first shell begins."""
 
     cwd: str | None = None
@@ -51,19 +54,10 @@ class Start:
     kept_id: str | None = None
     memory: dict[str, Any] = field(default_factory=dict)  # its status when it was last seen
     remote_command: str | None = None  # in place of a shell, as in `ssh HOST COMMAND`
-    conversation: dict[str, str] | None = None  # an agent's, which could be resumed
-
-
-class PaneOwner(Protocol):
-    """Whom a pane tells of its changes."""
-
-    def pane_changed(self, pane: "Pane") -> None: ...
-
-    def pane_drew(self, pane: "Pane") -> None: ...
-
-    def pane_raised(self, pane: "Pane", effect: Notify | Suggest | Feedback | str) -> None: ...
-
-    def typing_elsewhere(self, pane: "Pane") -> bool: ...
+    feature_data: dict[str, Any] = field(default_factory=dict)
+    unattended: bool = False  # so it is kept, unless its host says not to
+    transient: bool = False  # it is never kept, and ends with its `command`
+    folder_optional: bool = False  # without `cwd`, `command` runs in the home folder
 
 
 class Pane:
@@ -74,29 +68,33 @@ class Pane:
         pane_id: str,
         marker: str,
         host: Host | None,
-        start: Start,
+        start: PaneStart,
         emulator: Emulator,
         open_session: Callable[[SessionListener], Session],
-        owner: PaneOwner,
+        events: "PaneEvents",
+        typing_elsewhere: Callable[["Pane"], bool],
     ) -> None:
         self.id = pane_id
         self.marker = marker
         self.host = host
         self.start = start
         self.emulator = emulator
-        self.display = Display(emulator, self._fed_back, partial(owner.pane_drew, self))
-        self.echo = LocalEcho(self.display, self, partial(owner.pane_changed, self))
+        self.display = Display(emulator, self._fed_back, partial(events.drew.emit, self))
+        self.echo = LocalEcho(self.display, self, partial(events.latency_changed.emit, self))
         self.state = SessionState("connecting")
-        self.conversation = start.conversation
+        self.feature_data = dict(start.feature_data)  # saved and restored with the pane
+        self.askings = Askings()
         self.sensor: Sensor | None = None
         self.report: ProcessReport | None = None
         self.scheme: Scheme | None = None
+        self.branch: str | None = None  # of its folder, while it has an agent or names its tab
         self.last_writer: Writer = "user"
         self.driver: str | None = None  # the client that wrote to it a moment ago
-        self.responsiveness = Responsiveness(partial(owner.pane_changed, self))
+        self.responsiveness = Responsiveness(partial(events.latency_changed.emit, self))
         self.looking = False
         self.closed = False
-        self._owner = owner
+        self._events = events
+        self._emitted_status = NO_STATUS
         self._colours: Colours | None = None
         self._driver_leaves = Timer(partial(self.driven_by, None))
         self._login_wait: Status | None = None
@@ -106,15 +104,31 @@ class Pane:
         self._had_shell = False
         self._typed_ahead = WaitingKeys("the shell has not started yet", self.noted)
         self._held_keys: WaitingKeys | None = None
-        self._redraws = Redraws(emulator, self._redrawn)
+        self.graphics = Graphics(
+            emulator,
+            self._parse,
+            lambda answer: self.session.reply(answer),
+            self.noted,
+            lambda: self.intake.held(),
+            self._pictures_changed,
+        )
+        self.display.find_pictures = self.graphics.placements
+        self._redraws = Redraws(emulator, self.graphics, self._redrawn)
+        self._pixels = (0, 0)  # as the session was last told
         self._room = emulator.size
         self._least_rows = 0
-        self.session = open_session(self)
-        self._intake = Intake(self.session, self._parse, partial(owner.typing_elsewhere, self))
+        self.session: Session = open_session(self)
+        self.intake: OutputQueue = OutputQueue(
+            self.session, self.graphics.feed, partial(typing_elsewhere, self)
+        )
 
     @property
     def status(self) -> Status:
         return (self._login_wait or self.sensor.status) if self.sensor else NO_STATUS
+
+    @property
+    def machine(self) -> Machine:
+        return self.session.machine
 
     @property
     def host_label(self) -> str:
@@ -147,6 +161,10 @@ class Pane:
         return self.connected and self.status.program is not None and self.status.kind != "shell"
 
     @property
+    def holds_keys(self) -> bool:
+        return self._held_keys is not None
+
+    @property
     def pids(self) -> list[int]:
         if self.report is None:
             return []
@@ -176,10 +194,12 @@ class Pane:
 
         return release
 
-    def remember_conversation(self, conversation: dict[str, str] | None) -> None:
-        if conversation != self.conversation:
-            self.conversation = conversation
-            self._owner.pane_changed(self)
+    def set_feature_data(self, key: str, value: object) -> None:
+        """Keep a feature's JSON value in the saved layout. None removes it."""
+        if value != self.feature_data.get(key):
+            data = self.feature_data | {key: value}
+            self.feature_data = {k: v for k, v in data.items() if v is not None}
+            self._events.feature_data_changed.emit(self)
 
     def _send(self, data: bytes, writer: Writer) -> None:
         if self.state.connection == "connecting":
@@ -190,11 +210,12 @@ class Pane:
             self.echo.typed(data, by_user=writer == "user")  # first, since it paints
         finally:
             self.session.write(data)
+        self.askings.typed(data, self.report)
         writer_before, self.last_writer = self.last_writer, writer
         self.responsiveness.typed(probed=self.report is not None and self.host is not None)
-        self.tell(Typed(_count_enters(data)))
+        self.tell(Typed(count_enters(data)))
         if writer != writer_before:
-            self._owner.pane_changed(self)
+            self._events.writer_changed.emit(self)
 
     def forget_typed_ahead(self) -> None:
         self._typed_ahead.take()
@@ -206,18 +227,22 @@ class Pane:
             self._driver_leaves.within(DRIVER_SECONDS)
         if client != self.driver:
             self.driver = client
-            self._owner.pane_changed(self)
+            self._events.writer_changed.emit(self)
 
     def hand_to(self, host: Host) -> None:
         """Its host was saved, renamed or edited."""
-        self.host = host
+        before, self.host = self.host, host
+        if host != before:
+            self._events.host_changed.emit(self)
 
-    def wear(self, scheme: Scheme, colours: Colours) -> None:
+    def set_scheme(self, scheme: Scheme, colours: Colours) -> None:
         """`colours` are the scheme's, or for Default the terminal's own."""
         self.scheme = scheme
         if colours != self._colours:
             self._colours = colours
             self.emulator.set_colours(colours)
+            if self.emulator.modes.theme_reports:
+                self.session.reply(theme_report(colours))
 
     def await_login(self, question: str | None, *, announce: bool) -> None:
         """Its login asks something that no window is there to show; None when that is over."""
@@ -226,21 +251,27 @@ class Pane:
             waiting = replace(self.status, state="needs_you", reason="prompt", note=question)
             news = Notify("waiting", "Login", question)
             self._login_wait = replace(waiting, mark="waiting", marked_at=monotonic(), news=news)
-        self._owner.pane_changed(self)
+        self._emit_status()
         if question is not None and announce and self.sensor:
             self._carry_out(news)
 
-    def tell(self, event: Event) -> None:
+    def tell(self, event: PaneEvent) -> None:
         if self.sensor:
             self.sensor.tell(event)
 
-    def resize(self, columns: int, rows: int) -> None:
+    def resize(self, columns: int, rows: int, cell_pixels: tuple[int, int] | None = None) -> None:
         self._room = (columns, rows)
+        width, height = self.emulator.cell_pixels = cell_pixels or self.emulator.cell_pixels
         size = fit_size(columns, max(rows, self._least_rows))
-        if size != self.emulator.size:
+        pixels = min(size[0] * width, MAX_PIXEL_SIZE), min(size[1] * height, MAX_PIXEL_SIZE)
+        resized = size != self.emulator.size
+        if resized:
             self._redraws.before_resize()
             self.display.resize(*size)
-            self.session.resize(*size)
+        if resized or pixels != self._pixels:
+            self._pixels = pixels
+            self.session.resize(*size, *pixels)
+        if resized:
             self.tell(Resized(size[0]))
 
     def stretch(self, rows: int) -> None:
@@ -274,12 +305,15 @@ class Pane:
             self.tell(Resized(self.emulator.size[0]))
             self.tell(Looking(self.looking))
             self._tell_state()
+        else:
+            self._emit_status()
         self.session.set_smart(catalog is not None)
 
     def release(self) -> None:
         """Free all but the session, which takes longer to close."""
         self.closed = True
-        self._intake.close()
+        self.intake.close()
+        self.graphics.close()
         self._driver_leaves.cancel()
         self.echo.close()
         self.responsiveness.stop()
@@ -309,7 +343,11 @@ class Pane:
             self.sensor.tell(report)
 
     def noted(self, text: str) -> None:
-        self._owner.pane_raised(self, text)
+        self._events.noted.emit(self, text)
+
+    def _pictures_changed(self) -> None:
+        if self.display.visible:
+            self.display.on_change()
 
     def _redrawn(self) -> None:
         if self.sensor:
@@ -317,15 +355,25 @@ class Pane:
 
     def _enqueue(self, item: bytes | Callable[[], None]) -> None:
         if not self.closed:
-            self._intake.add(item)
+            self.intake.add(item)
 
     def _parse(self, data: bytes) -> None:
-        try:
-            if self.sensor and not self._redraws.under_way:  # nothing in one is happening now
-                self.sensor.feed(data)
-            self.display.feed(data)
-        except Exception as error:  # It must not take the connection's other panes with it.
-            self.noted(explain(error))
+        sensor = None if self._redraws.under_way else self.sensor  # nothing in one is happening now
+        if sensor and sensor.awaits_echo and (end := data.find(b"\n") + 1):
+            self._feed(sensor, data[:end])
+            sensor.read_echo()  # before the program that it starts can clear the screen
+            data = data[end:]
+        if data:
+            self._feed(sensor, data)
+
+    def _feed(self, sensor: Sensor | None, data: bytes) -> None:
+        if sensor and sensor.status.questions:
+            self.askings.printed(data, self.report)
+        for reader in (sensor, self.display) if sensor else (self.display,):
+            try:
+                reader.feed(data)
+            except Exception as error:  # It must cost neither the output nor the other panes.
+                self.noted(explain(error))
         if not self._focused and not self._told_unfocused:
             self._report_focus()
 
@@ -338,6 +386,7 @@ class Pane:
 
     def _enter(self, state: SessionState) -> None:
         asked_before, self.state = self.state.question, state
+        self.askings.connections += 1
         self.responsiveness.stop()
         self.echo.restart(self.session.round_trip if self.connected else None)
         if state.question != asked_before:
@@ -345,6 +394,7 @@ class Pane:
             self.await_login(state.question, announce=not self.looking)
         if self.connected:
             if self._had_shell and not state.resumed:
+                self.graphics.interrupt()
                 self.display.start_afresh()
             if not state.resumed:
                 self._redraws.shell_began()
@@ -356,7 +406,7 @@ class Pane:
             early = self._typed_ahead.take()
             if not state.resumed:  # they were meant for a prompt, not for whatever runs there
                 self.write(early)
-        self._owner.pane_changed(self)
+        self._events.connection_changed.emit(self)
 
     def _tell_state(self) -> None:
         state = self.state
@@ -371,22 +421,77 @@ class Pane:
         if (folder := self.cwd) and folder != self._last_cwd:
             self._last_cwd = folder
             self.session.remember_folder(folder)
-        self._owner.pane_changed(self)
+        self._emit_status()
+
+    def _emit_status(self) -> None:
+        before, self._emitted_status = self._emitted_status, self.status
+        self._events.emit_status(self, before)
 
     def _carry_out(self, effect: Effect) -> None:
-        if isinstance(effect, Reply):
+        if isinstance(effect, QueryReply):
             self.session.reply(effect.data)
+        elif isinstance(effect, Suggest):
+            self._events.suggested.emit(self, effect)
         else:
-            self._owner.pane_raised(self, effect)
+            self._events.notified.emit(self, effect)
 
     def _fed_back(self, feedback: Feedback) -> None:
         if feedback.replies:
             self.session.reply(feedback.replies)
-        if feedback.bell or feedback.clipboard is not None:
-            self._owner.pane_raised(self, feedback)
+        if feedback.bell:
+            self._events.rang.emit(self)
+        if feedback.clipboard is not None:
+            self._events.copied.emit(feedback.clipboard, False)
+        if feedback.primary is not None:
+            self._events.copied.emit(feedback.primary, True)
 
 
-def _count_enters(data: bytes) -> int:
-    if data.startswith(b"\x1b[200~"):
-        return int(data.endswith(b"\r"))
-    return data.count(b"\r") + data.count(b"\n") - data.count(b"\r\n") + data.count(b"\x1b[13u")
+class PaneEvents:
+    """The signals of all panes of a workspace. Listen to the narrowest one that serves."""
+
+    def __init__(self) -> None:
+        self.opened: Signal[[Pane]] = Signal()
+        self.closed: Signal[[Pane]] = Signal()
+        self.drew: Signal[[Pane]] = Signal()  # only while it is visible
+
+        self.connection_changed: Signal[[Pane]] = Signal()  # `state`
+        self.host_changed: Signal[[Pane]] = Signal()  # its host was saved, renamed or edited
+        self.writer_changed: Signal[[Pane]] = Signal()  # `last_writer` or `driver`
+        self.latency_changed: Signal[[Pane]] = Signal()  # the shown round trip, or a silent server
+        self.feature_data_changed: Signal[[Pane]] = Signal()
+
+        self.agent_changed: Signal[[Pane]] = Signal()
+        self.ports_changed: Signal[[Pane]] = Signal()  # what it listens on, or its addresses
+        self.status_changed: Signal[[Pane]] = Signal()  # any part, after the two above
+
+        self.notified: Signal[[Pane, Notify]] = Signal()  # it has news for the user
+        self.suggested: Signal[[Pane, Suggest]] = Signal()
+        self.noted: Signal[[Pane, str]] = Signal()  # a remark, such as that keys were dropped
+        self.rang: Signal[[Pane]] = Signal()
+        self.copied: Signal[[str, bool]] = Signal()  # by a program; True for the primary selection
+
+    def emit_status(self, pane: Pane, before: Status) -> None:
+        """Emit the signals for what differs between `before` and the pane's status."""
+        status = pane.status
+        if status.agent != before.agent:
+            self.agent_changed.emit(pane)
+        first_seen = before.pid is None and status.pid is not None  # its ports were unknown
+        if (
+            first_seen
+            or status.listeners != before.listeners
+            or status.addresses != before.addresses
+        ):
+            self.ports_changed.emit(pane)
+        self.status_changed.emit(pane)
+
+    def connect_summary(self, listener: Callable[[Pane], object]) -> Callable[[], None]:
+        """Listen to all that a header or the API says of a pane. Gives a function that stops it."""
+        return connect_all(
+            listener,
+            self.opened,
+            self.connection_changed,
+            self.host_changed,
+            self.writer_changed,
+            self.latency_changed,
+            self.status_changed,
+        )

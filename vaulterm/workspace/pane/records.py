@@ -19,12 +19,20 @@ def pane_ports(pane: Pane) -> list[int]:
     return sorted({listener.port for listener in pane.status.listeners})
 
 
+def _host_name(pane: Pane) -> str | None:
+    """For a container that is not saved, that of the host which runs it."""
+    host = pane.host
+    host = host.via if host and host.container and not host.saved else host
+    return host.name if host else None
+
+
 def pane_record(pane: Pane, tab: Tab) -> dict[str, Any]:
     status = pane.status
     return {
         "id": pane.id,
         "tab": tab.id,
-        "host": pane.host.name if pane.host else None,
+        "host": _host_name(pane),
+        "container": pane.host.container if pane.host else None,
         "connection": pane.state.connection,
         "program": status.program,
         "kind": status.kind,
@@ -54,6 +62,6 @@ def news_record(pane: Pane, news: Notify) -> dict[str, Any]:
         "mark": news.mark,
         "title": wording.headline(news),
         "note": wording.note(news),
-        "host": pane.host.name if pane.host else None,
+        "host": _host_name(pane),
         "cwd": pane.status.cwd,
     }

@@ -1,40 +1,75 @@
-"""All of a pane's text, read a piece at a time so that typing goes on meanwhile."""
+"""Any amount of a pane's text, read a piece at a time so that other panes go on meanwhile.
 
-import asyncio
+The pane's own output waits until the reading is done, so the text is that of one moment.
+"""
 
-from vaulterm.terminal.emulator import Point
+import zlib
+from collections.abc import Iterator
+from time import monotonic
+
+from vaulterm.terminal.copy_mode import block_backwards
+from vaulterm.terminal.emulator import CellRange, Point
+from vaulterm.terminal.rows.logical_lines import pieces_backwards
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 
-ROWS_AT_A_TIME = 500
+TURN_SECONDS = 0.004
+MAX_COPY_CHARACTERS = 16_000_000
 
 
-async def whole_text(pane: Pane) -> str:
-    """With wrapped lines joined. Output that comes meanwhile is left out, or it might never end."""
-    emulator, pieces, first = pane.emulator, [], 0
-    left = emulator.history_size + emulator.size[1]
+class Transcript:
+    """Text that is held compressed. Iterating gives it in pieces, oldest first."""
+
+    def __init__(self) -> None:
+        self.length = 0
+        self._newest_first: list[bytes] = []
+
+    def prepend(self, text: str) -> None:
+        self.length += len(text)
+        self._newest_first.append(zlib.compress(text.encode(errors="replace"), 1))
+
+    def __iter__(self) -> Iterator[str]:
+        return (zlib.decompress(piece).decode() for piece in reversed(self._newest_first))
+
+
+async def read_lines(pane: Pane, lines: int | None = None) -> Transcript:
+    """The last lines, or all, with wrapped ones joined and no blank ones at the end."""
+    emulator = pane.emulator
     while True:
         columns, rows = emulator.size
-        end = min(first + left, emulator.history_size + rows)
-        last = min(first + ROWS_AT_A_TIME, end) - 1
-        # Trailing blanks are dropped, so a piece ends where a line with text does.
-        while last + 1 < end and (emulator.is_wrapped(last) or not _has_text(pane, last)):
-            last += 1
-        pieces.append(emulator.text_between(Point(first, 0), Point(last, columns - 1)))
-        if last + 1 >= end:
-            return "\n".join(pieces).rstrip("\n") + "\n"
-        left -= last + 1 - first
-        anchor = emulator.anchor(Point(last + 1, 0))
-        try:
-            await asyncio.sleep(0)
-            point = None if pane.closed else anchor.point
-        finally:
-            if not pane.closed:
-                anchor.release()
-        if point is None:
-            raise CommandError("The pane's text changed too fast to be saved. Try again.")
-        first = point.line
+        everything = Point(0, 0), Point(emulator.history_size + rows - 1, columns - 1)
+        if transcript := await _read(pane, pieces_backwards(emulator, everything, lines)):
+            return transcript
 
 
-def _has_text(pane: Pane, line: int) -> bool:
-    return any(text.strip() for text in pane.emulator.text_at(line, 1))
+async def text_to_copy(pane: Pane, span: CellRange, *, block: bool = False) -> str:
+    emulator = pane.emulator
+    pieces = block_backwards(emulator, span) if block else pieces_backwards(emulator, span, None)
+    transcript = await _read(pane, pieces)
+    if transcript is None:
+        raise CommandError("Nothing was copied, because the pane's size changed. Try again.")
+    if transcript.length > MAX_COPY_CHARACTERS:
+        raise CommandError(
+            f"Nothing was copied: the limit is {MAX_COPY_CHARACTERS:,} characters. "
+            "“Save Scrollback to a File” has none."
+        )
+    return "".join(transcript)
+
+
+async def _read(pane: Pane, pieces: Iterator[str]) -> Transcript | None:
+    """None if the rows moved meanwhile, as they do at a resize."""
+    emulator, transcript = pane.emulator, Transcript()
+    shape = emulator.size, emulator.history_size
+    turn_ends = monotonic() + TURN_SECONDS
+    with pane.intake.held():
+        for piece in pieces:
+            transcript.prepend(piece)
+            if monotonic() < turn_ends:
+                continue
+            await pane.display.rest_from_reading()
+            if pane.closed:
+                raise CommandError("The pane was closed while its text was being read.")
+            if (emulator.size, emulator.history_size) != shape:
+                return None
+            turn_ends = monotonic() + TURN_SECONDS
+    return transcript

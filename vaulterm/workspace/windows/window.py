@@ -1,25 +1,28 @@
 """One person's view of the shared tabs, and the ways to reach that person."""
 
 import asyncio
+import contextlib
 import itertools
-from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from vaulterm.config.models import Host
 from vaulterm.system import desktop
 from vaulterm.system.environment import Environment
-from vaulterm.terminal.emulator import Colours
+from vaulterm.terminal.emulator import USUAL_CELL_PIXELS, Colours
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
 from vaulterm.workspace.completion import Complete
 from vaulterm.workspace.errors import CommandError, explain
 from vaulterm.workspace.layout import splits
 from vaulterm.workspace.layout.splits import Arrangement, Axis, Rect
 from vaulterm.workspace.layout.tabs import Tab, terminal_size
-from vaulterm.workspace.notice import Notice
-from vaulterm.workspace.pane.pane import Pane, Start
-from vaulterm.workspace.workspace import Workspace
+from vaulterm.workspace.pane.pane import Pane, PaneStart
+from vaulterm.workspace.workspace import Notice, Workspace
+
+NO_WINDOW = "That needs a window, and none is open. `vaulterm` opens one."
 
 _numbers = itertools.count(1)
 
@@ -30,21 +33,23 @@ class PathField(NamedTuple):
     complete: Callable[[str], Awaitable[list[str]]]  # the names that could finish its last part
 
 
-@dataclass
-class TabView:
+class TabView(Struct):
     """How one window shows one tab."""
 
-    focused: Pane
-    members: frozenset[str]  # its panes when last seen: a change among them ends a zoom
+    focused: Pane  # of the tiled panes
+    members: frozenset[str]  # its panes when last seen
     zoomed: bool = False
     arrangement: Arrangement = field(default_factory=Arrangement)
+    entered: tuple[Pane, ...] = ()  # pop-ups that it went into; the last one has the keys
+    hidden: tuple[Pane, ...] = ()  # pop-ups that it left for a tiled pane
 
 
-class Window(ABC):
+class Window:
     """Owns all that two people at two terminals may have differently.
 
     That is the active tab, the focus and zoom of each tab, the size, the environment and the
-    terminal's colours. A subclass shows it, and puts questions and notices before the person.
+    terminal's colours. A subclass shows it, and puts questions and notices before the person;
+    without one, every question fails.
     """
 
     def __init__(self, workspace: Workspace, environment: Environment) -> None:
@@ -52,14 +57,29 @@ class Window(ABC):
         self.workspace = workspace
         self.environment = environment
         self.colours: Colours | None = None  # of its terminal, if it has said
+        self.cell_pixels = USUAL_CELL_PIXELS
         self.area = Rect(0, 0, 80, 22)
         self.covered = False  # a page lies over the panes
         self.has_focus = True
         self.gone = asyncio.Event()
+        self.moves = 0  # how often it was sent to a pane
+        self.keys_released: asyncio.Event | None = None  # while `holding_keys`
+        self._keys_in: str | None = None  # the focused pane, which it follows to another tab
         self._active: Tab | None = None
         self._active_place = 0
         self._previous: Tab | None = None
+        self._previous_pane: str | None = None
         self._views: dict[Tab, TabView] = {}
+
+    @contextlib.contextmanager
+    def holding_keys(self) -> Iterator[None]:
+        """For a command's brief work before its dialog: keys typed ahead must not reach a pane."""
+        released = self.keys_released = asyncio.Event()
+        try:
+            yield
+        finally:
+            self.keys_released = None
+            released.set()
 
     @property
     def active(self) -> Tab | None:
@@ -76,19 +96,42 @@ class Window(ABC):
         return self._previous if usable else None
 
     @property
+    def previous_pane(self) -> Pane | None:
+        """The pane that had the focus before, in any tab, while it is open. Never a pop-up."""
+        wanted = self._previous_pane or ""
+        pane = next((tab.panes[wanted] for tab in self.workspace.tabs if wanted in tab.panes), None)
+        return None if pane is self.focused else pane
+
+    @property
     def focused(self) -> Pane | None:
-        return self.view_of(tab).focused if (tab := self.active) else None
+        if (tab := self.active) is None:
+            return None
+        view = self.view_of(tab)
+        return view.entered[-1] if view.entered else view.focused
+
+    def popup_of(self, tab: Tab) -> Pane | None:
+        """The pop-up that is drawn. One that somebody else opened does not have the keys."""
+        view = self.view_of(tab)
+        shown = view.entered or [each for each in tab.popups if each not in view.hidden]
+        return shown[-1] if shown else None
 
     def view_of(self, tab: Tab) -> TabView:
         view = self._views.get(tab)
         if view is None or view.members != tab.panes.keys():
             kept = view.focused if view and view.focused.id in tab.panes else tab.focused
-            view = self._views[tab] = TabView(kept, frozenset(tab.panes))
+            zoomed = bool(view and view.zoomed and kept is view.focused and len(tab.panes) > 1)
+            popups = {"entered": view.entered, "hidden": view.hidden} if view else {}
+            view = replace(TabView(kept, frozenset(tab.panes), zoomed), **popups)
+            self._views[tab] = view
+        if view.entered or view.hidden:
+            view.entered = tuple(each for each in view.entered if each in tab.popups)
+            view.hidden = tuple(each for each in view.hidden if each in tab.popups)
         return view
 
     def shows(self, pane: Pane) -> bool:
-        tab = self.active
-        return not self.covered and bool(tab and pane.id in self.view_of(tab).arrangement.panes)
+        if self.covered or (tab := self.active) is None:
+            return False
+        return pane.id in self.view_of(tab).arrangement.panes or pane is self.popup_of(tab)
 
     def is_folded_away(self, tab: Tab) -> bool:
         return tab.island in self.workspace.tabs.collapsed and tab is not self.active
@@ -101,41 +144,50 @@ class Window(ABC):
     def go_to(self, pane: Pane) -> None:
         tab = self.workspace.tab_of(pane)
         view = self.view_of(tab)
-        view.zoomed &= view.focused is pane
-        view.focused = tab.focused = pane
+        if pane in tab.popups:
+            view.entered = (*(each for each in view.entered if each is not pane), pane)
+        else:
+            if self.active and (before := self.view_of(self.active).focused) is not pane:
+                self._previous_pane = before.id
+            view.entered, view.hidden = (), tuple(tab.popups)
+            view.zoomed &= view.focused is pane
+            view.focused = tab.focused = pane
+        self._keys_in, self.moves = pane.id, self.moves + 1
         if tab is not self._active:
             self._previous, self._active = self._active, tab
         self.workspace.rearrange()
         self.show_panes()
 
     def go_to_tab(self, tab: Tab) -> None:
-        self.go_to(self.view_of(tab).focused)
+        self.go_to(self.popup_of(tab) or self.view_of(tab).focused)
 
     def zoom(self, pane: Pane, zoomed: bool) -> None:
         tab = self.workspace.tab_of(pane)
+        if pane in tab.popups:
+            raise CommandError("A pop-up cannot be zoomed. Move Pane to Tab gives it a whole tab.")
         view = self.view_of(tab)
         view.focused, view.zoomed = pane, zoomed and len(tab.panes) > 1
 
     def open_tab(
         self,
         host: Host | None,
-        start: Start | None = None,
+        start: PaneStart | None = None,
         *,
         after: Tab | None = None,
         show: bool = True,
     ) -> Tab:
-        tab = self.workspace.create_tab(self.create_pane(host, start or Start()))
+        tab = self.workspace.create_tab(self.create_pane(host, start or PaneStart()))
         tab.island = after.island if after else None
         self.add_tab(tab, after=after, show=show)
         return tab
 
-    def create_pane(self, host: Host | None, start: Start) -> Pane:
+    def create_pane(self, host: Host | None, start: PaneStart) -> Pane:
         return self.workspace.create_pane(host, start, terminal_size(self.area))
 
     def add_tab(self, tab: Tab, *, after: Tab | None = None, show: bool = True) -> None:
         """Size its panes for this window, and start them."""
         for pane, rect in self.place(tab).items():
-            pane.resize(*terminal_size(rect))
+            pane.resize(*terminal_size(rect), self.cell_pixels)
         self.workspace.tabs.add(tab, after)
         if show:
             self.go_to(tab.focused)
@@ -144,11 +196,22 @@ class Window(ABC):
         for pane in tab:
             self.workspace.launch(pane)
 
-    def split(self, beside: Pane, axis: Axis, host: Host | None, start: Start) -> Pane:
+    def split(self, beside: Pane, axis: Axis, host: Host | None, start: PaneStart) -> Pane:
         tab = self.workspace.tab_of(beside)
+        beside = self.view_of(tab).focused if beside in tab.popups else beside
         self._require_room(tab, beside, axis)
         pane = self.create_pane(host, start)
         tab.add(pane, beside, axis)
+        self.go_to(pane)
+        self.workspace.launch(pane)
+        return pane
+
+    def open_popup(self, over: Pane, host: Host | None, start: PaneStart) -> Pane:
+        """A pane that floats over that one's tab, and closes when its program succeeds."""
+        tab = self.workspace.tab_of(over)
+        size = terminal_size(splits.popup_place(self.area))
+        pane = self.workspace.create_pane(host, replace(start, transient=True), size)
+        tab.popups.append(pane)
         self.go_to(pane)
         self.workspace.launch(pane)
         return pane
@@ -157,7 +220,9 @@ class Window(ABC):
         """Move it beside a tab's focused pane, or with None to a tab of its own."""
         workspace = self.workspace
         source = workspace.tab_of(pane)
-        if target is source or (target is None and len(source.panes) == 1):
+        if pane not in source.popups and (
+            target is source or (target is None and list(source) == [pane])
+        ):
             raise CommandError("The pane is there already.")
         if target:
             beside = self.view_of(target).focused
@@ -189,12 +254,20 @@ class Window(ABC):
         view = self.view_of(tab)
         alone = view.zoomed or not splits.fits(tab.root, self.area)
         view.arrangement = splits.arrange(view.focused.id if alone else tab.root, self.area)
-        return {tab.panes[leaf]: rect for leaf, rect in view.arrangement.panes.items()}
+        placed = {tab.panes[leaf]: rect for leaf, rect in view.arrangement.panes.items()}
+        if popup := self.popup_of(tab):
+            placed[popup] = splits.popup_place(self.area)
+        return placed
 
     def arrange(self) -> dict[Pane, Rect]:
         """Catch up with the tabs as they are now, and place the active one's panes."""
         tabs = self.workspace.tabs
         self._views = {tab: self.view_of(tab) for tab in tabs}
+        holder = next((tab for tab in tabs if self._keys_in in tab.panes), None)
+        if holder and self._keys_in and holder is not self._active:
+            self._active, self._views[holder].zoomed = holder, False
+            self._views[holder].focused = holder.panes[self._keys_in]
+        self._keys_in = self.focused.id if self.focused else None
         self._previous = self.previous
         if (active := self.active) is None:
             return {}
@@ -202,7 +275,8 @@ class Window(ABC):
         return self.place(active)
 
     def take_view_from(self, other: "Window") -> None:
-        self._active, self._previous = other.active, other.previous
+        self._active, self._previous, self._keys_in = other.active, other.previous, None
+        self._previous_pane = other._previous_pane
         self._views = {tab: replace(view) for tab, view in other._views.items()}
 
     def tell(self, text: str) -> None:
@@ -231,10 +305,14 @@ class Window(ABC):
     async def reveal(self, folder: str) -> bool:
         return await desktop.reveal_folder(folder)
 
-    def copy(self, text: str) -> None:
-        self.workspace.background.start(desktop.copy_to_clipboard(text))
+    def copy(self, text: str, done: str = "", *, primary: bool = False) -> None:
+        """Put text on the clipboard or in the primary selection. Tell `done` if that can work."""
+        self.workspace.background.start(desktop.copy_to_clipboard(text, primary=primary))
 
-    @abstractmethod
+    def view_file(self, pane: Pane, path: str, line: int = 0) -> None:
+        """Show a picture or a Markdown file, given its full path on the pane's machine."""
+        raise CommandError(NO_WINDOW)
+
     async def decide(
         self, title: str, text: str, answers: Mapping[str, str], *, unprompted: bool = False
     ) -> str | None:
@@ -242,29 +320,28 @@ class Window(ABC):
 
         `unprompted` waits for a pause in typing, so that a stray key cannot answer.
         """
+        raise CommandError(NO_WINDOW)
 
-    @abstractmethod
     async def ask_text(
         self, title: str, label: str, initial: str = "", complete: Complete | None = None
-    ) -> str | None: ...
+    ) -> str | None:
+        raise CommandError(NO_WINDOW)
 
-    @abstractmethod
-    async def choose(self, title: str, options: Sequence[str]) -> str | None: ...
+    async def choose(self, title: str, options: Sequence[str]) -> str | None:
+        raise CommandError(NO_WINDOW)
 
-    @abstractmethod
-    async def trust_host_key(self, question: HostKeyQuestion) -> bool: ...
+    async def trust_host_key(self, question: HostKeyQuestion) -> bool:
+        raise CommandError(NO_WINDOW)
 
-    @abstractmethod
-    async def ask_secret(self, question: SecretQuestion) -> SecretAnswer | None: ...
+    async def ask_secret(self, question: SecretQuestion) -> SecretAnswer | None:
+        raise CommandError(NO_WINDOW)
 
-    @abstractmethod
-    def announce(self, notice: Notice) -> None: ...
+    def announce(self, notice: Notice) -> None:
+        """Show the notice, or update or end it."""
 
-    @abstractmethod
     def write(self, data: bytes) -> None:
         """To its terminal: the bell, or a notification's escape sequence."""
 
-    @abstractmethod
     def show_panes(self) -> None:
         """Close any page that covers the panes."""
 

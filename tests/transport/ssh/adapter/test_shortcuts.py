@@ -10,12 +10,11 @@ import pytest
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd, make_key
 from tests.support.waiting import until
-from vaulterm.transport.session import SessionError
-from vaulterm.transport.shells.channel import Channel
-from vaulterm.transport.shells.window_size import SMALLEST_BYTES
+from vaulterm.transport.errors import MachineError
+from vaulterm.transport.machines.ssh_terminal import SMALLEST_BYTES, Channel
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.packets import receive_in_bulk, send_in_bulk
-from vaulterm.transport.ssh.adapter.pipelining import hasten_login
+from vaulterm.transport.ssh.adapter.pipelining import pipeline_login
 
 GCM = "aes128-gcm@openssh.com"
 SERVICE_ACCEPT, NEW_KEYS, ATTEMPT = 6, 21, 50
@@ -28,13 +27,13 @@ def sshd(tmp_path_factory):
 
 
 @contextlib.asynccontextmanager
-async def connected(sshd, *, port=None, keys=(), signs_freely=True, cipher=GCM, **options):
+async def connected(sshd, *, port=None, keys=(), signs_unattended=True, cipher=GCM, **options):
     """With a list of the packets that passed: their types, negative for those received."""
     packets = []
 
     class Client(asyncssh.SSHClient):
         def connection_made(self, conn):
-            hasten_login(conn, lambda _: signs_freely)
+            pipeline_login(conn, lambda _: signs_unattended)
             conn.log_sent_packet = lambda kind, *_: packets.append(kind)
             conn.log_received_packet = lambda kind, *_: packets.append(-kind)
 
@@ -54,12 +53,15 @@ async def connected(sshd, *, port=None, keys=(), signs_freely=True, cipher=GCM, 
         yield connection, packets
 
 
-@pytest.mark.parametrize(("signs_freely", "attempts"), [(True, 2), (False, 3)])
+@pytest.mark.parametrize(("signs_unattended", "attempts"), [(True, 2), (False, 3)])
 async def test_the_first_attempt_goes_with_the_request_for_the_service(
-    sshd, signs_freely, attempts
+    sshd, signs_unattended, attempts
 ):
     with FaultyProxy(sshd.port, delay=0.02) as proxy:
-        async with connected(sshd, port=proxy.port, signs_freely=signs_freely) as (_, packets):
+        async with connected(sshd, port=proxy.port, signs_unattended=signs_unattended) as (
+            _,
+            packets,
+        ):
             assert packets.index(ATTEMPT) < packets.index(-SERVICE_ACCEPT)
             assert packets.count(ATTEMPT) == attempts
 
@@ -132,6 +134,6 @@ async def test_a_refused_terminal_is_said_and_runs_no_command(tmp_path, command)
     with Sshd(tmp_path, options={"PermitTTY": "no"}) as sshd:
         async with connected(sshd) as (connection, _):
             channel = Channel(pytest.fail, pytest.fail)
-            with pytest.raises(SessionError, match="refused a terminal"):
+            with pytest.raises(MachineError, match="refused a terminal"):
                 await channel.open(connection, command, {}, (80, 24))
             assert (await connection.run("ls")).stdout == ""

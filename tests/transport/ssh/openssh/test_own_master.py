@@ -5,23 +5,23 @@ import contextlib
 import glob
 import subprocess
 import sys
-from dataclasses import replace
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 from tests.support import kerberos
 from tests.support.openssh import SshConfig, script, way
 from tests.support.programs import require
 from tests.support.sshd import free_port, make_key, public_key
 from tests.support.waiting import until
-from vaulterm.system.account import local_account
+from vaulterm.system.environment import local_account
 
-SNTRUP = {"KexAlgorithms": "sntrup761x25519-sha512@openssh.com"}
+UMAC = {"Ciphers": "aes128-ctr", "MACs": "umac-128-etm@openssh.com"}  # only OpenSSH has it
 HOLD_A_LOGIN = """
 import asyncio
-from vaulterm.cli.prompts import terminal_links
-from vaulterm.cli.saved_hosts import load_hosts
+from vaulterm.cli.logins import terminal_links
+from vaulterm.config.hosts.store import load_hosts
 
 async def main():
     async with terminal_links() as links:
@@ -107,7 +107,7 @@ async def test_a_proxy_command_asks_once_in_every_waiting_pane(shells, sshd, tmp
 
 
 async def test_with_no_pane_the_questions_go_to_the_prompter(client, start_sshd, tmp_path):
-    sshd, key = start_sshd(options=SNTRUP), make_key(tmp_path / "locked", passphrase="sesame")
+    sshd, key = start_sshd(options=UMAC), make_key(tmp_path / "locked", passphrase="sesame")
     sshd.authorize(public_key(key))
     sshd.known_hosts_file.write_text("")
     client.prompter.answers = ["yes", "wrong", "sesame"]
@@ -135,7 +135,7 @@ async def test_a_refused_host_key_is_not_tried_the_other_way(client, sshd):
 
 
 @pytest.mark.parametrize(
-    ("fault", "step", "passing", "words"),
+    ("fault", "step", "retryable", "words"),
     [
         ("port", "Network", True, "Connection refused"),
         ("key", "Login", False, "Permission denied (publickey)"),
@@ -143,7 +143,7 @@ async def test_a_refused_host_key_is_not_tried_the_other_way(client, sshd):
         ("proxy", "Network", True, "no route today"),
     ],
 )
-async def test_a_failure_is_told_in_ssh_s_words(client, sshd, fault, step, passing, words):
+async def test_a_failure_is_told_in_ssh_s_words(client, sshd, fault, step, retryable, words):
     if fault == "host key":
         sshd.known_hosts_file.write_text(f"* {public_key(sshd.key_file)}\n")
     overrides = {
@@ -153,12 +153,12 @@ async def test_a_failure_is_told_in_ssh_s_words(client, sshd, fault, step, passi
     }
     link = client.held(sshd.host(login="openssh", **overrides.get(fault, {})))
     error = (await asyncio.gather(link.connection(), return_exceptions=True))[0]
-    assert (error.step, error.passing, words in str(error)) == (step, passing, True), error
+    assert (error.step, error.retryable, words in str(error)) == (step, retryable, True), error
     assert not masters()
 
 
 async def test_hosts_behind_a_bastion_still_share_its_login(client, start_sshd):
-    gate, inner = start_sshd(), start_sshd(options=SNTRUP)
+    gate, inner = start_sshd(), start_sshd(options=UMAC)
     jump = (gate.host(name="gate", login="builtin"),)
     hosts = [inner.host(name=f"web{n}", login="auto", jump=jump) for n in range(3)]
     assert await asyncio.gather(*map(client.run, hosts)) == ["in"] * 3
@@ -168,7 +168,7 @@ async def test_hosts_behind_a_bastion_still_share_its_login(client, start_sshd):
 
 
 async def test_the_master_ends_even_when_the_hub_is_killed(start_sshd):
-    sshd = start_sshd(options=SNTRUP)
+    sshd = start_sshd(options=UMAC)
     lasting = ("ControlPersist 1h", "ForkAfterAuthentication yes", "SessionType none")
     SshConfig(sshd, "ControlMaster auto", *lasting)
     hub = await asyncio.create_subprocess_exec(

@@ -8,15 +8,17 @@ every cell at C speed, and Python runs once for each change of style.
 import ctypes
 import functools
 import re
+from codecs import utf_32_le_decode
 from itertools import compress, count
 from typing import Any
 
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.engines.ghostty import library as lib
-from vaulterm.terminal.rows.cells import LINK_END, RESET
-from vaulterm.terminal.rows.pens import (
+from vaulterm.terminal.rows.cells import (
+    LINK_END,
     MAX_CLUSTER,
     MAX_LINK_BYTES,
+    RESET,
     Ink,
     Pen,
     fit_row,
@@ -103,7 +105,7 @@ class CellReader:
             clusters = cells & masks.lowest & ~erased
         if cells & masks.wide:
             points |= cells >> WIDE + 1 & ~(cells >> WIDE) & masks.lowest
-        text = points.to_bytes(length * 8, "little").decode("utf-32-le", "replace")[::2]
+        text = utf_32_le_decode(points.to_bytes(length * 8, "little"), "replace", True)[0][::2]
         if looks or clusters:
             lib.check(lib.grid_ref(self._terminal, lib.point(line, 0), self._cell))
             glyphs = self._with_clusters(text, clusters) if clusters else text
@@ -132,13 +134,13 @@ class CellReader:
 
     def _styled(self, glyphs: str | list[str], looks: int) -> str:
         length = len(glyphs)
-        look_at = _numbers(looks, length)
+        style_at = _numbers(looks, length)
         starts = [0, *compress(count(1), _numbers(looks ^ looks >> 64, length)[:-1])]
         known = {0: RESET}  # style numbers are only good for this line
         parts: list[str] = []
         pen = RESET
         for start, stop in zip(starts, [*starts[1:], length], strict=True):
-            look = look_at[start]
+            look = style_at[start]
             sgr = known.get(look) or known.setdefault(look, self._sgr(look, start))
             run = glyphs[start:stop]
             if look >> LINK:
@@ -159,7 +161,7 @@ class CellReader:
         return _style_sgr(bytes(self._style))
 
     def _linked(self, glyphs: str | list[str], start: int) -> str:
-        """A cell only says that it has a link, and its neighbour may have another."""
+        """Wrap cells in their links. Each is looked up, since neighbours may differ."""
         parts, current = [], ""
         for self._cell.x, glyph in enumerate(glyphs, start):
             failed = lib.grid_ref_link(self._cell, self._uri, MAX_LINK_BYTES, self._length)

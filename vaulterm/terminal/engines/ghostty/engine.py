@@ -1,34 +1,71 @@
 """The Emulator protocol on libghostty-vt."""
 
 import ctypes
+import math
 import weakref
 from collections.abc import Sequence
+from time import monotonic
 from typing import Any
 
 from vaulterm.terminal.emulator import Anchor, Colours, Cursor, Feedback, Modes, Point, Row
-from vaulterm.terminal.engines.base import BaseEmulator, fit_size, modes_of
-from vaulterm.terminal.engines.feedback import (
-    CELL_PIXELS,
+from vaulterm.terminal.engines.base import (
+    GRAPHEME_CLUSTERS,
     MAX_CLIPBOARD_BYTES,
+    BaseEmulator,
+    fit_size,
     is_dark,
-    palette_colour,
+    modes_of,
 )
 from vaulterm.terminal.engines.ghostty import library as lib
 from vaulterm.terminal.engines.ghostty.cells import CONTROLS, CellReader
-from vaulterm.terminal.engines.ghostty.effects import Effects
-from vaulterm.terminal.engines.ghostty.intercept import Interceptor
+from vaulterm.terminal.engines.ghostty.intercept import Callbacks, Interceptor
 from vaulterm.terminal.engines.ghostty.scrollback import ScrollbackBudget
-from vaulterm.terminal.engines.ghostty.state import State
-from vaulterm.terminal.engines.requests import GRAPHEME_CLUSTERS
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
+from vaulterm.terminal.schemes.recolour import palette_colour
 
 _BUDGETED_BYTES = 64 << 10  # of output at most, between two looks at the scrollback's size
+_ANSI = 1 << 15
+
+
+class CursorAndModes:
+    """The cursor and modes, as C variables of the library's types that one call fills."""
+
+    def __init__(self) -> None:
+        self._variables: list[tuple[lib.Data, Any]] = []
+        self.x = self._register(lib.Data.CURSOR_X, ctypes.c_uint16())
+        self.y = self._register(lib.Data.CURSOR_Y, ctypes.c_uint16())
+        self.alternate_screen = self._register(lib.Data.ACTIVE_SCREEN, ctypes.c_int())
+        self.kitty_flags = self._register(lib.Data.KITTY_KEYBOARD_FLAGS, ctypes.c_uint8())
+        self.history_size = self._register(lib.Data.SCROLLBACK_ROWS, ctypes.c_size_t())
+        self.application_cursor = self._mode(1)
+        self.cursor_visible = self._mode(25)
+        self.application_keypad = self._mode(66)
+        self.focus_reports = self._mode(1004)
+        self.alternate_scroll = self._mode(1007)
+        self.bracketed_paste = self._mode(2004)
+        self.synchronizing = self._mode(2026)
+        self.theme_reports = self._mode(2031)
+        self.newline = self._mode(20 | _ANSI)
+        keys, variables = zip(*self._variables, strict=True)
+        self._keys = (ctypes.c_int * len(keys))(*keys)
+        self._addresses = (ctypes.c_void_p * len(keys))(*map(ctypes.addressof, variables))
+
+    def read(self, terminal: Any) -> None:
+        count = len(self._variables)
+        lib.check(lib.terminal_get_multi(terminal, count, self._keys, self._addresses, None))
+
+    def _register(self, key: lib.Data, variable: Any) -> Any:
+        self._variables.append((key, variable))
+        return variable
+
+    def _mode(self, number: int) -> Any:
+        return self._register(lib.Data.MODE, lib.TerminalModeConfig(number))
 
 
 class _TrackedCell:
     """An Anchor that the library follows."""
 
-    def __init__(self, terminal: Any, state: State, point: Point) -> None:
+    def __init__(self, terminal: Any, state: CursorAndModes, point: Point) -> None:
         self._state = state
         self._screen = state.alternate_screen.value
         self._handle = lib.Handle()
@@ -48,7 +85,7 @@ class _TrackedCell:
 
 
 def _free(terminal: Any, render: Any, rows: Any) -> None:
-    """Null handles make any later call fail cleanly."""
+    """Free the library's objects, and null their handles so that a later call fails cleanly."""
     lib.rows_free(rows)
     lib.render_free(render)
     lib.terminal_free(terminal)
@@ -60,7 +97,7 @@ class GhosttyEmulator(BaseEmulator):
 
     def __init__(self, columns: int, rows: int, scrollback: int) -> None:
         super().__init__()
-        self._effects = Effects(fit_size(columns, rows))
+        self._callbacks = Callbacks(fit_size(columns, rows))
         self._terminal, self._render, self._iterator = lib.Handle(), lib.Handle(), lib.Handle()
         self._free = weakref.finalize(self, _free, self._terminal, self._render, self._iterator)
         lib.check(lib.terminal_new(None, self._terminal, *self.size))
@@ -68,22 +105,24 @@ class GhosttyEmulator(BaseEmulator):
         lib.check(lib.rows_new(None, self._iterator))
         self._budget = ScrollbackBudget(scrollback, self.size[0], self._line_ends)
         self._configure()
-        self._interceptor = Interceptor(self._write, self._marked, self._soft_reset)
+        self._interceptor = Interceptor(
+            self._write, self._callbacks.reply, self._marked, self._soft_reset
+        )
         self._reader = CellReader(self._terminal)
         self._cells = lib.CellsView()
-        self._state = State()
+        self._state = CursorAndModes()
         self._state.read(self._terminal)
         self._rows: Sequence[Row] = ("",) * self.size[1]
         self._changed = True
 
     def _configure(self) -> None:
-        for option, callback in self._effects.callbacks.items():
+        for option, callback in self._callbacks.callbacks.items():
             lib.check(lib.terminal_set(self._terminal, option, callback))
         self.set_colours(DEFAULT_COLOURS)
         self._limit_scrollback(self._budget.in_bytes(self.size[1]))
         self._set(lib.Option.CLIPBOARD_WRITE_MAX_BYTES, ctypes.c_size_t(MAX_CLIPBOARD_BYTES))
         self._set(lib.Option.MODE_DEFAULT, lib.TerminalModeConfig(GRAPHEME_CLUSTERS, True))
-        # Images and custom glyphs are never drawn.
+        # Pictures are taken out of the output before it gets here. Custom glyphs are never drawn.
         self._set(lib.Option.KITTY_IMAGE_STORAGE_LIMIT, ctypes.c_uint64(0))
         self._set(lib.Option.GLYPH_PROTOCOL, ctypes.c_bool(False))
         self._set(lib.Option.APC_MAX_BYTES, ctypes.c_size_t(0))
@@ -92,7 +131,7 @@ class GhosttyEmulator(BaseEmulator):
         self._set(lib.Option.SCROLLBACK_MAX_BYTES, ctypes.c_size_t(size))
 
     def _line_ends(self, first_line: int, count: int) -> int:
-        """Asking about each row is slow, so compare its text with wrapped rows apart and joined."""
+        """Count the rows that do not wrap. Asking about each is slow, so compare joined text."""
         last = Point(first_line + count - 1, self.size[0] - 1)
         text = self._joined_text(Point(first_line, 0), last)
         if text.count("\n") == count - 1:
@@ -105,7 +144,7 @@ class GhosttyEmulator(BaseEmulator):
 
     @property
     def size(self) -> tuple[int, int]:
-        return self._effects.size
+        return self._callbacks.size
 
     @property
     def cursor(self) -> Cursor:
@@ -127,6 +166,7 @@ class GhosttyEmulator(BaseEmulator):
             state.alternate_scroll.value,
             state.kitty_flags.value,
             requests.modify_other_keys,
+            state.theme_reports.value,
         )
 
     @property
@@ -138,15 +178,16 @@ class GhosttyEmulator(BaseEmulator):
         return int(self._state.history_size.value)
 
     def feed(self, data: bytes) -> Feedback:
+        self._callbacks.cell_pixels = self.cell_pixels
         for start in range(0, len(data), _BUDGETED_BYTES):
             piece = data[start : start + _BUDGETED_BYTES]
             self._interceptor.feed(piece)
             self._refresh()
             self._fit_scrollback(len(piece))
-        return self._effects.take()
+        return self._callbacks.take()
 
     def _fit_scrollback(self, fed: int) -> None:
-        """The alternate screen hides the scrollback, which then keeps the limit that it has."""
+        """Adapt the byte limit to the scrollback, unless the alternate screen hides it."""
         if not self._state.alternate_screen.value and self._budget.adapt(self.history_size, fed):
             self._limit_scrollback(self._budget.in_bytes(self.size[1]))
             self._refresh()
@@ -170,19 +211,19 @@ class GhosttyEmulator(BaseEmulator):
         size = fit_size(columns, rows)
         if size != self.size:
             self._limit_scrollback(self._budget.for_reflow(size[0], max(size[1], self.size[1])))
-            lib.check(lib.terminal_resize(self._terminal, *size, *CELL_PIXELS))
-            self._effects.size = size
+            lib.check(lib.terminal_resize(self._terminal, *size, *self.cell_pixels))
+            self._callbacks.size = size
             self._rows = (*self._rows, *[""] * size[1])[: size[1]]
             self._refresh()
             self._budget.resized(size[0])
             self._fit_scrollback(0)
 
     def set_colours(self, colours: Colours) -> None:
-        palette = (lib.ColorRgb * 256)(*(palette_colour(colours, index) for index in range(256)))
+        palette = (lib.ColorRgb * 256)(*(palette_colour(index, colours) for index in range(256)))
         self._set(lib.Option.COLOR_FOREGROUND, lib.ColorRgb(*colours.foreground))
         self._set(lib.Option.COLOR_BACKGROUND, lib.ColorRgb(*colours.background))
         self._set(lib.Option.COLOR_PALETTE, palette)
-        self._effects.dark = is_dark(colours)
+        self._callbacks.dark = is_dark(colours)
 
     def screen_rows(self) -> Sequence[Row]:
         if self._changed:
@@ -274,10 +315,21 @@ class GhosttyEmulator(BaseEmulator):
     def anchor(self, point: Point) -> Anchor:
         return _TrackedCell(self._terminal, self._state, self._nearest(point))
 
-    def compact(self) -> None:
-        self._budget.rested()
-        lib.terminal_compress(self._terminal, lib.TERMINAL_COMPRESSION_MODE_FULL, ctypes.c_int())
+    def free_render_cache(self) -> None:
+        """The library's copy of the screen is ten times the size of an idle terminal."""
+        if self._render.value:
+            lib.render_free(self._render)
+            lib.check(lib.render_new(None, self._render))
+
+    def compact(self, seconds: float = math.inf) -> bool:
+        self._budget.reset_sampling()
+        deadline, result = monotonic() + seconds, ctypes.c_int()
+        while True:
+            lib.terminal_compress(self._terminal, lib.TERMINAL_COMPRESSION_MODE_INCREMENTAL, result)
+            is_done = result.value != lib.TERMINAL_COMPRESSION_RESULT_PENDING
+            if is_done or monotonic() > deadline:
+                return is_done
 
     def close(self) -> None:
-        self._last_output.forget()
+        self._forget_output()
         self._free()

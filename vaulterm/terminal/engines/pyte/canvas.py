@@ -7,12 +7,21 @@ import pyte
 from pyte import charsets, modes
 from pyte.screens import Margins
 
-from vaulterm.terminal.engines.pyte.glyphs import CELLS, JOINER, TAIL, cells_of, continues
+from vaulterm.terminal.engines.base import MAX_REPEAT
 from vaulterm.terminal.engines.pyte.grid import Grid
-from vaulterm.terminal.engines.pyte.line import Line
-from vaulterm.terminal.engines.pyte.looks import PLAIN, after_sgr, erased, look_of
-from vaulterm.terminal.engines.requests import MAX_REPEAT
-from vaulterm.terminal.rows.pens import MAX_CLUSTER
+from vaulterm.terminal.engines.pyte.line import (
+    CELLS,
+    JOINER,
+    PLAIN,
+    TAIL,
+    CellLine,
+    after_sgr,
+    cell_style,
+    cells_of,
+    continues,
+    erased,
+)
+from vaulterm.terminal.rows.cells import MAX_CLUSTER
 
 # pyte's table is the Linux console's, which also replaces + , - . and 0.
 LINE_DRAWING = {point: charsets.VT100_MAP[point] for point in range(0x60, 0x7F)}
@@ -25,7 +34,7 @@ class Canvas(pyte.Screen):
 
     def reset(self) -> None:
         super().reset()
-        self.look = PLAIN
+        self.style = PLAIN
         self.translation: dict[int, str] | None = None
         self._last_printed = ""
 
@@ -33,8 +42,8 @@ class Canvas(pyte.Screen):
     def region(self) -> Margins:
         return self.margins or Margins(0, self.lines - 1)
 
-    def change_look(self, parameters: str) -> None:
-        self.look = after_sgr(self.look, parameters)
+    def change_style(self, parameters: str) -> None:
+        self.style = after_sgr(self.style, parameters)
 
     def draw(self, data: str) -> None:
         self._last_printed = data
@@ -49,7 +58,7 @@ class Canvas(pyte.Screen):
         cursor = self.cursor
         stop = cursor.x + len(data)
         if stop <= self.columns and modes.IRM not in self.mode:
-            self.grid.lines[cursor.y].put(cursor.x, data, self.look)
+            self.grid.lines[cursor.y].put(cursor.x, data, self.style)
             cursor.x = stop
         else:
             self._draw_cells(data)
@@ -66,7 +75,7 @@ class Canvas(pyte.Screen):
             if stop > start:
                 if modes.IRM in self.mode:
                     line.insert(cursor.x, stop - start, PLAIN, columns)
-                line.put(cursor.x, cells[start:stop], self.look)
+                line.put(cursor.x, cells[start:stop], self.style)
                 cursor.x += stop - start
                 start = stop
             elif modes.DECAWM in self.mode:
@@ -76,7 +85,7 @@ class Canvas(pyte.Screen):
             else:  # each character replaces the last column, where a wide one cannot go
                 narrow = _narrowed(cells[start:], blank="")
                 if narrow:
-                    line.put(columns - 1, narrow[-1], self.look)
+                    line.put(columns - 1, narrow[-1], self.style)
                     cursor.x = columns
                 return
 
@@ -85,7 +94,7 @@ class Canvas(pyte.Screen):
         if not 0 < self.cursor.x <= len(line.text):
             return 0, ""
         x = line.start_of(self.cursor.x - 1)
-        return x, line.text[x] + line.look_at(x).marks
+        return x, line.text[x] + line.style_at(x).marks
 
     def _draw_clusters(self, text: str) -> None:
         for character in text:
@@ -98,14 +107,14 @@ class Canvas(pyte.Screen):
 
     def _extend_cluster(self, x: int, cluster: str) -> None:
         """Draw it again, since a variation selector can change its width."""
-        line, pen_look = self.grid.lines[self.cursor.y], self.look
-        look, cells = line.look_at(x), cells_of(cluster) or cluster[0]
+        line, own_style = self.grid.lines[self.cursor.y], self.style
+        style, cells = line.style_at(x), cells_of(cluster) or cluster[0]
         if modes.IRM in self.mode:
             line.delete(x, self.cursor.x - x, PLAIN, self.columns)
-        self.look = look_of(look.pen, look.link, cluster[1:])
+        self.style = cell_style(style.pen, style.link, cluster[1:])
         self.cursor.x = x
         self._draw_cells(cells)
-        self.look = pen_look
+        self.style = own_style
 
     def repeat(self, count: int = 0) -> None:
         character = self._last_printed[-1:]
@@ -120,10 +129,10 @@ class Canvas(pyte.Screen):
         cursor, last = self.cursor, self.lines - 1
         if cursor.x == self.columns:
             cursor.x -= 1
-        if self.margins is None and cursor.y == last and self.look is PLAIN:  # as in any flood
+        if self.margins is None and cursor.y == last and self.style is PLAIN:  # as in any flood
             grid = self.grid
-            grid.retire(grid.lines.pop(0))
-            grid.lines.append(Line())
+            grid.push_history(grid.lines.pop(0))
+            grid.lines.append(CellLine())
         elif cursor.y == (self.margins.bottom if self.margins else last):
             self.scroll_up()
         elif cursor.y < last:
@@ -140,7 +149,7 @@ class Canvas(pyte.Screen):
         removed = self._pull_up(top, count or 1)
         if top == 0:
             for line in removed:
-                self.grid.retire(line)
+                self.grid.push_history(line)
 
     def scroll_down(self, count: int = 0) -> None:
         self._push_down(self.region.top, count or 1)
@@ -158,7 +167,7 @@ class Canvas(pyte.Screen):
     def _cursor_in_region(self) -> bool:
         return self.region.top <= self.cursor.y <= self.region.bottom
 
-    def _pull_up(self, top: int, count: int) -> list[Line]:
+    def _pull_up(self, top: int, count: int) -> list[CellLine]:
         lines, stop = self.grid.lines, self.region.bottom + 1
         removed = lines[top : min(top + count, stop)]
         lines[top:stop] = lines[top + len(removed) : stop] + self._blank_lines(len(removed))
@@ -169,30 +178,30 @@ class Canvas(pyte.Screen):
         count = min(count, stop - top)
         lines[top:stop] = self._blank_lines(count) + lines[top : stop - count]
 
-    def _blank_lines(self, count: int) -> list[Line]:
-        look = erased(self.look)
-        width = 0 if look is PLAIN else self.columns
-        return [Line(" " * width, [look] * width) for _ in range(count)]
+    def _blank_lines(self, count: int) -> list[CellLine]:
+        style = erased(self.style)
+        width = 0 if style is PLAIN else self.columns
+        return [CellLine(" " * width, [style] * width) for _ in range(count)]
 
-    def _line_to_edit(self) -> Line:
+    def _line_to_edit(self) -> CellLine:
         self.ensure_hbounds()
         return self.grid.lines[self.cursor.y]
 
     def insert_characters(self, count: int | None = None) -> None:
-        self._line_to_edit().insert(self.cursor.x, count or 1, erased(self.look), self.columns)
+        self._line_to_edit().insert(self.cursor.x, count or 1, erased(self.style), self.columns)
 
     def delete_characters(self, count: int | None = None) -> None:
-        self._line_to_edit().delete(self.cursor.x, count or 1, erased(self.look), self.columns)
+        self._line_to_edit().delete(self.cursor.x, count or 1, erased(self.style), self.columns)
 
     def shift_left(self, count: int = 0, x: int = 0) -> None:
         if self._cursor_in_region():
             for line in self.grid.lines[self.region.top : self.region.bottom + 1]:
-                line.delete(x, count or 1, erased(self.look), self.columns)
+                line.delete(x, count or 1, erased(self.style), self.columns)
 
     def shift_right(self, count: int = 0, x: int = 0) -> None:
         if self._cursor_in_region():
             for line in self.grid.lines[self.region.top : self.region.bottom + 1]:
-                line.insert(x, count or 1, erased(self.look), self.columns)
+                line.insert(x, count or 1, erased(self.style), self.columns)
 
     def insert_columns(self, count: int = 0) -> None:
         self.shift_right(count, min(self.cursor.x, self.columns - 1))
@@ -202,29 +211,29 @@ class Canvas(pyte.Screen):
 
     def erase_characters(self, count: int | None = None) -> None:
         line, x = self._line_to_edit(), self.cursor.x
-        line.erase(x, min(x + (count or 1), self.columns), erased(self.look))
+        line.erase(x, min(x + (count or 1), self.columns), erased(self.style))
 
     def erase_line(self, how: int = 0) -> None:
         line, x = self._line_to_edit(), self.cursor.x
         if how <= 2:
-            line.erase(0 if how else x, x + 1 if how == 1 else self.columns, erased(self.look))
+            line.erase(0 if how else x, x + 1 if how == 1 else self.columns, erased(self.style))
             line.wrapped &= how == 1
 
     def erase_display(self, how: int = 0) -> None:
-        lines, y, look = self.grid.lines, self.cursor.y, erased(self.look)
+        lines, y, style = self.grid.lines, self.cursor.y, erased(self.style)
         if how == 3:
             self.grid.forget(len(self.grid.history))
         elif how <= 2:
             self.erase_line(how)
             for line in (lines[y + 1 :], lines[:y], lines)[how]:
-                if line.text or look is not PLAIN:
-                    line.erase(0, self.columns, look)
+                if line.text or style is not PLAIN:
+                    line.erase(0, self.columns, style)
                 line.wrapped = line.prompt = False
 
     def alignment_display(self) -> None:
         self.margins = None
         self.cursor_position()
-        self.grid.lines[:] = [Line("E" * self.columns) for _ in range(self.lines)]
+        self.grid.lines[:] = [CellLine("E" * self.columns) for _ in range(self.lines)]
 
     def cursor_up(self, count: int | None = None) -> None:
         top = self.region.top

@@ -6,13 +6,11 @@ from pyte.modes import LNM
 
 from vaulterm.terminal.emulator import Anchor, Colours, Cursor, Feedback, Modes, Point, Row
 from vaulterm.terminal.engines.base import BaseEmulator, fit_size, modes_of
-from vaulterm.terminal.engines.pyte.grid import Pin
-from vaulterm.terminal.engines.pyte.line import Line
-from vaulterm.terminal.engines.pyte.looks import Look
+from vaulterm.terminal.engines.pyte.grid import LineAnchor
+from vaulterm.terminal.engines.pyte.line import CellLine, CellStyle
 from vaulterm.terminal.engines.pyte.parser import Parser
-from vaulterm.terminal.engines.pyte.queries import Queries
-from vaulterm.terminal.engines.pyte.screen import Screen
-from vaulterm.terminal.engines.pyte.sequences import Sequences
+from vaulterm.terminal.engines.pyte.screen import PyteScreen
+from vaulterm.terminal.engines.pyte.sequences import Queries, Sequences
 
 
 class PyteEmulator(BaseEmulator):
@@ -20,7 +18,7 @@ class PyteEmulator(BaseEmulator):
 
     def __init__(self, columns: int, rows: int, scrollback: int) -> None:
         super().__init__()
-        self._screen = Screen(*fit_size(columns, rows), scrollback)
+        self._screen = PyteScreen(*fit_size(columns, rows), scrollback)
         self._queries = Queries(self._screen)
         sequences = Sequences(self._screen, self._queries, self._note_mark, self._soft_reset)
         self._parser = Parser(self._screen.draw, sequences.interpret)
@@ -49,8 +47,9 @@ class PyteEmulator(BaseEmulator):
             screen.requests.mouse_format,
             screen.on_alternate,
             screen.has_mode(1007),
-            screen.side.keyboard[-1],
+            screen.active_buffer.keyboard[-1],
             screen.requests.modify_other_keys,
+            screen.has_mode(2031),
         )
 
     @property
@@ -62,9 +61,10 @@ class PyteEmulator(BaseEmulator):
         return len(self._screen.grid.history)
 
     def feed(self, data: bytes) -> Feedback:
-        made_before = Look.bytes_made
+        self._queries.cell_pixels = self.cell_pixels
+        made_before = CellStyle.bytes_made
         self._parser.feed(data)
-        self._screen.charge_for_looks(Look.bytes_made - made_before)
+        self._screen.count_style_bytes(CellStyle.bytes_made - made_before)
         return self._queries.take()
 
     def _soft_reset(self) -> None:
@@ -82,7 +82,7 @@ class PyteEmulator(BaseEmulator):
     def screen_rows(self) -> Sequence[Row]:
         return tuple([line.row(self._screen.columns) for line in self._screen.grid.lines])
 
-    def _lines(self, first_line: int, count: int) -> list[Line]:
+    def _lines(self, first_line: int, count: int) -> list[CellLine]:
         return [self._screen.grid.line(number) for number in self._existing(first_line, count)]
 
     def rows_at(self, first_line: int, count: int) -> Sequence[Row]:
@@ -93,9 +93,8 @@ class PyteEmulator(BaseEmulator):
 
     def _joined_text(self, start: Point, end: Point) -> str:
         parts: list[str] = []
-        for number, line in enumerate(
-            self._lines(start.line, end.line - start.line + 1), start.line
-        ):
+        lines = self._lines(start.line, end.line - start.line + 1)
+        for number, line in enumerate(lines, start.line):
             first = start.column if number == start.line else 0
             stop = end.column + 1 if number == end.line else len(line.text)
             parts += (line.plain(first, stop), "" if line.wrapped else "\n")
@@ -110,12 +109,16 @@ class PyteEmulator(BaseEmulator):
 
     def anchor(self, point: Point) -> Anchor:
         line, column = self._nearest(point)
-        return Pin(self._screen.grid, self._screen.grid.line(line), column)
+        return LineAnchor(self._screen.grid, self._screen.grid.line(line), column)
 
-    def compact(self) -> None:
+    def free_render_cache(self) -> None:
+        """This engine has none."""
+
+    def compact(self, seconds: float = 0) -> bool:
         self._parser.forget()
+        return True
 
     def close(self) -> None:
-        self._last_output.forget()
+        self._forget_output()
         self._screen.reset()
         self.compact()

@@ -4,16 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from vaulterm.terminal.emulator import Point
-from vaulterm.terminal.engines.base import most_rows_a_line
-from vaulterm.terminal.engines.pyte.glyphs import TAIL
-from vaulterm.terminal.engines.pyte.line import Line
-from vaulterm.terminal.engines.pyte.looks import PLAIN, Look
+from vaulterm.terminal.engines.base import max_rows_per_line
+from vaulterm.terminal.engines.pyte.line import PLAIN, TAIL, CellLine, CellStyle
 
 
-class Pin:
+class LineAnchor:
     """An Anchor: it holds the line itself, so scrolling costs it nothing."""
 
-    def __init__(self, grid: "Grid", line: Line, column: int) -> None:
+    def __init__(self, grid: "Grid", line: CellLine, column: int) -> None:
         self._grid = grid
         self.line = line
         self.column = column
@@ -38,15 +36,15 @@ class Grid:
     """A screen's rows, under a scrollback that holds so many lines however they wrap."""
 
     def __init__(self, columns: int, rows: int, scrollback: int) -> None:
-        self.lines = [Line() for _ in range(rows)]
-        self.history: list[Line] = []
-        self.pins: set[Pin] = set()
+        self.lines = [CellLine() for _ in range(rows)]
+        self.history: list[CellLine] = []
+        self.pins: set[LineAnchor] = set()
         self.in_use = True
         self._scrollback = scrollback
         self._widest = self._retired = self._line_ends = 0
         self._fit_to(columns)
 
-    def retire(self, line: Line) -> None:
+    def push_history(self, line: CellLine) -> None:
         """Add a row to the scrollback. Old ones go in batches, since that moves all the rest."""
         line.number = self._retired = self._retired + 1
         self.history.append(line)
@@ -67,20 +65,20 @@ class Grid:
     def _fit_to(self, columns: int) -> None:
         lines, self._widest = self._scrollback, max(self._widest, columns)
         self._most_lines = lines + lines // 50
-        self._most_rows = int(self._most_lines * most_rows_a_line(lines, columns, self._widest))
+        self._most_rows = int(self._most_lines * max_rows_per_line(lines, columns, self._widest))
 
-    def line(self, number: int) -> Line:
+    def line(self, number: int) -> CellLine:
         history = self.history
         return history[number] if number < len(history) else self.lines[number - len(history)]
 
-    def trim_history(self, look_bytes: int) -> None:
-        """Keep only the newest lines whose distinct looks fit in this many bytes."""
-        seen: set[Look] = set()
+    def trim_history(self, style_bytes: int) -> None:
+        """Keep only the newest lines whose distinct styles fit in this many bytes."""
+        seen: set[CellStyle] = set()
         for kept, line in enumerate(reversed(self.history)):
-            fresh = set(line.looks) - seen
+            fresh = set(line.styles) - seen
             seen |= fresh
-            look_bytes -= sum(look.weight for look in fresh)
-            if look_bytes < 0:
+            style_bytes -= sum(style.weight for style in fresh)
+            if style_bytes < 0:
                 self.forget(len(self.history) - kept)
                 return
 
@@ -88,7 +86,7 @@ class Grid:
         """Resize without reflow, keeping row y in view. Returns where that row is now."""
         hidden = max(0, y + 1 - rows)
         self.lines[:] = self.lines[hidden : hidden + rows]
-        self.lines += [Line() for _ in range(rows - len(self.lines))]
+        self.lines += [CellLine() for _ in range(rows - len(self.lines))]
         for line in self.lines:
             line.cut(columns)
         for pin in self.pins:
@@ -97,17 +95,17 @@ class Grid:
 
     def reflow(self, columns: int, rows: int, x: int, y: int) -> tuple[int, int]:
         """Resize, wrapping lines afresh. Returns where the cursor is now."""
-        cursor = Pin(self, self.lines[y], x)
+        cursor = LineAnchor(self, self.lines[y], x)
         used = max([y, *(n for n, line in enumerate(self.lines) if line.text)]) + 1
         blank_rows = max(0, min(len(self.lines) - used, rows))
         growth = max(0, rows - len(self.lines)) if blank_rows else 0
-        lines: list[Line] = []
-        for paragraph in _paragraphs([*self.history, *self.lines[:used]]):
-            if len(paragraph) == 1 and len(paragraph[0].text) <= columns:
-                paragraph[0].cut(columns)
-                lines += paragraph
+        lines: list[CellLine] = []
+        for logical_line in _logical_lines([*self.history, *self.lines[:used]]):
+            if len(logical_line) == 1 and len(logical_line[0].text) <= columns:
+                logical_line[0].cut(columns)
+                lines += logical_line
             else:
-                lines += _rewrap(paragraph, columns, self.pins)
+                lines += _rewrap(logical_line, columns, self.pins)
         cursor_line = lines.index(cursor.line)
         # A screen with room below keeps its top, so that `clear` is not undone; a full one pulls.
         top = len(lines) - min(rows, used + growth) if blank_rows else 0
@@ -115,14 +113,14 @@ class Grid:
         self.history, self._line_ends = [], 0
         self._fit_to(columns)
         for line in lines[:top]:
-            self.retire(line)
+            self.push_history(line)
         self.lines[:] = lines[top:]
         x = min(cursor.column, columns if cursor.column == len(cursor.line.text) else columns - 1)
         cursor.release()
         return x, self.crop(columns, rows, cursor_line - top)
 
 
-def _paragraphs(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
+def _logical_lines(lines: Sequence[CellLine]) -> Iterator[Sequence[CellLine]]:
     start = 0
     for stop, line in enumerate(lines, 1):
         if not line.wrapped or stop == len(lines):
@@ -130,26 +128,28 @@ def _paragraphs(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
             start = stop
 
 
-def _rewrap(paragraph: Sequence[Line], columns: int, pins: set[Pin]) -> list[Line]:
-    looks: list[Look] = []
-    offsets: dict[Line, int] = {}
+def _rewrap(
+    logical_line: Sequence[CellLine], columns: int, pins: set[LineAnchor]
+) -> list[CellLine]:
+    styles: list[CellStyle] = []
+    offsets: dict[CellLine, int] = {}
     length = 0
-    for line in paragraph:
+    for line in logical_line:
         offsets[line] = length
-        if line.looks:
-            looks += [PLAIN] * (length - len(looks)) + line.looks
+        if line.styles:
+            styles += [PLAIN] * (length - len(styles)) + line.styles
         length += len(line.text)
     moving = [(pin, offsets[pin.line] + pin.column) for pin in pins if pin.line in offsets]
-    text = "".join(line.text for line in paragraph)
+    text = "".join(line.text for line in logical_line)
     # Blanks at the end do not earn a line of their own, unless the cursor is among them.
     needed = max([len(text.rstrip(" ")), *(min(offset, length) for _, offset in moving)])
-    lines: list[Line] = []
+    lines: list[CellLine] = []
     start = 0
     while start < needed or not lines:
         stop = start + columns
         if text[stop : stop + 1] == TAIL:
             stop += -1 if columns > 1 else 1
-        line = Line(text[start:stop], looks[start:stop])
+        line = CellLine(text[start:stop], styles[start:stop])
         line.cut(columns)
         line.wrapped = stop < needed
         for pin, offset in moving:
@@ -157,5 +157,5 @@ def _rewrap(paragraph: Sequence[Line], columns: int, pins: set[Pin]) -> list[Lin
                 pin.line, pin.column = line, offset - start
         lines.append(line)
         start = stop
-    lines[0].prompt = any(line.prompt for line in paragraph)
+    lines[0].prompt = any(line.prompt for line in logical_line)
     return lines

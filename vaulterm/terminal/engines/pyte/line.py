@@ -1,27 +1,153 @@
-"""One line of cells, edited by slices. pyte's own dictionary of cells costs a call for each."""
+"""A line of styled cells, edited by slices. pyte's dictionary of cells costs a call for each."""
 
+import functools
+from collections.abc import Iterator
 from itertools import groupby
+from typing import Any
+
+from wcwidth import iter_graphemes, wcswidth, wcwidth
 
 from vaulterm.terminal.emulator import Row
-from vaulterm.terminal.engines.pyte.glyphs import TAIL
-from vaulterm.terminal.engines.pyte.looks import PLAIN, Look
-from vaulterm.terminal.rows.cells import LINK_END, RESET
-from vaulterm.terminal.rows.pens import fit_row
+from vaulterm.terminal.rows.cells import LINK_END, MAX_CLUSTER, RESET, Ink, Pen, fit_row, pen_sgr
+
+_CHANGES: dict[int, dict[str, Any]] = {
+    0: Pen()._asdict(),
+    1: {"bold": True},
+    2: {"faint": True},
+    3: {"italic": True},
+    4: {"underline": 1},
+    5: {"blink": True},
+    6: {"blink": True},
+    7: {"inverse": True},
+    8: {"invisible": True},
+    9: {"strikethrough": True},
+    21: {"underline": 2},
+    22: {"bold": False, "faint": False},
+    23: {"italic": False},
+    24: {"underline": 0},
+    25: {"blink": False},
+    27: {"inverse": False},
+    28: {"invisible": False},
+    29: {"strikethrough": False},
+    39: {"foreground": None},
+    49: {"background": None},
+    53: {"overline": True},
+    55: {"overline": False},
+    59: {"underline_colour": None},
+    **{30 + n: {"foreground": n} for n in range(8)},
+    **{40 + n: {"background": n} for n in range(8)},
+    **{90 + n: {"foreground": 8 + n} for n in range(8)},
+    **{100 + n: {"background": 8 + n} for n in range(8)},
+}
+_INK_FIELDS = {38: "foreground", 48: "background", 58: "underline_colour"}
+
+TAIL = "\x01"  # the second cell of a wide character
+JOINER = "\x02"  # a character that may belong to the one before it
+_MAX_REMEMBERED = 65536
 
 
-class Line:
-    """`text` has a character for each cell up to the last one used; `looks` may be shorter."""
+class CellStyle:
+    """A cell's pen, link and combining marks. Compared by identity, so runs are quick to find."""
 
-    __slots__ = ("_row", "looks", "number", "prompt", "text", "wrapped")
+    __slots__ = ("link", "marks", "pen", "sgr")
+    bytes_made = 0  # by all panes, ever
 
-    def __init__(self, text: str = "", looks: list[Look] | None = None) -> None:
+    def __init__(self, pen: Pen, link: str, marks: str) -> None:
+        self.pen = pen
+        self.sgr = pen_sgr(pen)
+        self.link = link  # the sequence that opens it
+        self.marks = marks  # the code points that follow the cell's first
+        CellStyle.bytes_made += self.weight
+
+    @property
+    def weight(self) -> int:
+        """Roughly its size in bytes."""
+        return 400 + len(self.link) + 4 * len(self.marks)
+
+
+PLAIN = CellStyle(Pen(), "", "")
+
+
+@functools.lru_cache(maxsize=4096)
+def cell_style(pen: Pen, link: str = "", marks: str = "") -> CellStyle:
+    return CellStyle(pen, link, marks) if link or marks or pen != PLAIN.pen else PLAIN
+
+
+@functools.lru_cache(maxsize=256)
+def erased(style: CellStyle) -> CellStyle:
+    """What erasing leaves behind: only the background."""
+    return cell_style(Pen(background=style.pen.background))
+
+
+@functools.lru_cache(maxsize=4096)
+def after_sgr(style: CellStyle, parameters: str) -> CellStyle:
+    changes: dict[str, Any] = {}
+    groups = ([int(n or 0) for n in group.split(":")] for group in parameters.split(";"))
+    for code, *details in groups:
+        if code in _INK_FIELDS:
+            if len(details) > 4:
+                del details[1]  # the colour space
+            ink = _read_ink(iter(details) if details else (group[0] for group in groups))
+            if ink is not None:
+                changes[_INK_FIELDS[code]] = ink
+        elif code == 4 and details:
+            changes["underline"] = details[0] if details[0] <= 5 else 1
+        elif not details:
+            changes.update(_CHANGES.get(code, {}))
+    return cell_style(style.pen._replace(**changes), style.link)
+
+
+def _read_ink(numbers: Iterator[int]) -> Ink:
+    try:
+        kind = next(numbers)
+        if kind == 2:
+            return next(numbers) & 0xFF, next(numbers) & 0xFF, next(numbers) & 0xFF
+        return next(numbers) & 0xFF if kind == 5 else None
+    except StopIteration:
+        return None
+
+
+class _Cells(dict[int, str]):
+    """A table for str.translate, from characters to the cells that they fill."""
+
+    def __missing__(self, point: int) -> str:
+        if len(self) > _MAX_REMEMBERED:
+            self.clear()
+        character = chr(point)
+        is_flag_or_skin = 0x1F1E6 <= point <= 0x1F1FF or 0x1F3FB <= point <= 0x1F3FF
+        joins = is_flag_or_skin or wcwidth(character) < 1
+        self[point] = cells = JOINER if joins else character + TAIL * (wcwidth(character) - 1)
+        return cells
+
+
+CELLS = _Cells()
+
+
+@functools.lru_cache(maxsize=4096)
+def continues(cluster: str, character: str) -> bool:
+    return len(list(iter_graphemes(cluster + character))) == 1
+
+
+@functools.lru_cache(maxsize=4096)
+def cells_of(cluster: str) -> str:
+    """The cluster's first character, and a tail if it is wide. Empty if it takes no room."""
+    width = wcswidth(cluster[:MAX_CLUSTER])
+    return "" if width < 1 else cluster[0] + TAIL * (width > 1)
+
+
+class CellLine:
+    """A line: `text` has a character for each cell up to the last used; `styles` may be shorter."""
+
+    __slots__ = ("_row", "number", "prompt", "styles", "text", "wrapped")
+
+    def __init__(self, text: str = "", styles: list[CellStyle] | None = None) -> None:
         self.text = text
-        self.looks = looks or []
+        self.styles = styles or []
         self.wrapped = self.prompt = False
         self.number = -1  # of the rows that have entered the scrollback, once it has
         self._row: Row | None = None
 
-    def put(self, x: int, cells: str, look: Look) -> None:
+    def put(self, x: int, cells: str, style: CellStyle) -> None:
         text = self.text
         stop = x + len(cells)
         if x >= len(text):
@@ -32,63 +158,63 @@ class Line:
                 self._split_at(stop)
                 text = self.text
             self.text = f"{text[:x]}{cells}{text[stop:]}"
-        looks = self.looks
-        if look is not PLAIN or x < len(looks):
-            if len(looks) < x:
-                looks += [PLAIN] * (x - len(looks))
-            looks[x:stop] = [look] * (stop - x)
+        styles = self.styles
+        if style is not PLAIN or x < len(styles):
+            if len(styles) < x:
+                styles += [PLAIN] * (x - len(styles))
+            styles[x:stop] = [style] * (stop - x)
         self._row = None
 
     def cut(self, x: int) -> None:
         """Drop the cells from x on."""
         self._split_at(x)
         self.text = self.text[:x]
-        del self.looks[x:]
+        del self.styles[x:]
         self._row = None
 
-    def erase(self, start: int, stop: int, look: Look) -> None:
-        if look is PLAIN and stop >= len(self.text):
+    def erase(self, start: int, stop: int, style: CellStyle) -> None:
+        if style is PLAIN and stop >= len(self.text):
             self.cut(start)
         else:
-            self.put(start, " " * (stop - start), look)
+            self.put(start, " " * (stop - start), style)
 
-    def insert(self, x: int, count: int, look: Look, columns: int) -> None:
+    def insert(self, x: int, count: int, style: CellStyle, columns: int) -> None:
         count = min(count, columns - x)
         self._split_at(x)
         self.text = self.text[:x] + " " * count + self.text[x:]
-        self.looks[x:x] = [PLAIN] * count if x < len(self.looks) else []
-        self.erase(x, x + count, look)
+        self.styles[x:x] = [PLAIN] * count if x < len(self.styles) else []
+        self.erase(x, x + count, style)
         self.cut(columns)
 
-    def delete(self, x: int, count: int, look: Look, columns: int) -> None:
+    def delete(self, x: int, count: int, style: CellStyle, columns: int) -> None:
         count = min(count, columns - x)
         self._split_at(x)
         self._split_at(x + count)
         self.text = self.text[:x] + self.text[x + count :]
-        del self.looks[x : x + count]
-        self.erase(columns - count, columns, look)
+        del self.styles[x : x + count]
+        self.erase(columns - count, columns, style)
 
     def _split_at(self, x: int) -> None:
         """Blank a wide character that an edit is about to cut in two."""
         if self.text[x : x + 1] == TAIL:
             self.text = f"{self.text[: x - 1]}  {self.text[x + 1 :]}"
-            self.looks[x - 1 : x + 1] = [PLAIN] * len(self.looks[x - 1 : x + 1])
+            self.styles[x - 1 : x + 1] = [PLAIN] * len(self.styles[x - 1 : x + 1])
 
-    def look_at(self, x: int) -> Look:
-        return self.looks[x] if x < len(self.looks) else PLAIN
+    def style_at(self, x: int) -> CellStyle:
+        return self.styles[x] if x < len(self.styles) else PLAIN
 
     def start_of(self, x: int) -> int:
         """The first cell of the character that covers x."""
         return x - 1 if self.text[x : x + 1] == TAIL else x
 
-    def _runs(self, start: int, stop: int) -> list[tuple[Look, str]]:
+    def _runs(self, start: int, stop: int) -> list[tuple[CellStyle, str]]:
         runs = []
-        for look, cells in groupby(self.looks[start:stop]):
+        for style, cells in groupby(self.styles[start:stop]):
             end = start + len(list(cells))
             text = self.text[start:end].replace(TAIL, "")
-            if look.marks:
-                text = "".join(character + look.marks for character in text)
-            runs.append((look, text))
+            if style.marks:
+                text = "".join(character + style.marks for character in text)
+            runs.append((style, text))
             start = end
         return [*runs, (PLAIN, self.text[start:stop].replace(TAIL, ""))]
 
@@ -108,11 +234,11 @@ class Line:
                 runs.append((PLAIN, text))
                 break
         parts, sgr, link = [], RESET, ""
-        for look, text in runs:
-            if link and look.link != link:
+        for style, text in runs:
+            if link and style.link != link:
                 parts.append(LINK_END)
-            if look.sgr != sgr:
-                parts.append(look.sgr)
-            parts += (look.link if look.link != link else "", text)
-            sgr, link = look.sgr, look.link
+            if style.sgr != sgr:
+                parts.append(style.sgr)
+            parts += (style.link if style.link != link else "", text)
+            sgr, link = style.sgr, style.link
         return "".join(parts) + (LINK_END if link else "")

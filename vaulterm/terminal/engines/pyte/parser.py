@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable
 from typing import TypeAlias
 
-from vaulterm.terminal.engines.feedback import MAX_CLIPBOARD_BYTES
+from vaulterm.terminal.engines.base import MAX_CLIPBOARD_BYTES
 
 MAX_SEQUENCE = 256  # characters; a longer one is ignored
 MAX_STRING = MAX_CLIPBOARD_BYTES * 4 // 3 + 64  # the same for OSC and DCS
 _MAX_REMEMBERED = 16384
 
-Action: TypeAlias = Callable[[], object]
+SequenceHandler: TypeAlias = Callable[[], object]
 
 # A control inside a sequence is obeyed and the sequence goes on; CAN, SUB and ESC end it.
 INNER_CONTROLS = r"\x00-\x17\x19\x1c-\x1f\x7f"
@@ -41,13 +41,13 @@ def ignore() -> None:
     """The action of a sequence that means nothing here."""
 
 
-class _Actions(dict[str, Action]):
-    """Programs repeat themselves, so each distinct sequence is interpreted once."""
+class _Actions(dict[str, SequenceHandler]):
+    """The handler of each sequence, cached because programs repeat the same few."""
 
-    def __init__(self, interpret: Callable[[str], Action]) -> None:
+    def __init__(self, interpret: Callable[[str], SequenceHandler]) -> None:
         self._interpret = interpret
 
-    def __missing__(self, token: str) -> Action:
+    def __missing__(self, token: str) -> SequenceHandler:
         if len(token) > MAX_SEQUENCE:
             fits = len(token) <= MAX_STRING and token.startswith(_STRING_STARTS)
             return self._interpret(token) if fits else ignore
@@ -60,7 +60,9 @@ class _Actions(dict[str, Action]):
 class Parser:
     """Cuts output into text and sequences, also where a read ends inside one."""
 
-    def __init__(self, draw: Callable[[str], None], interpret: Callable[[str], Action]) -> None:
+    def __init__(
+        self, draw: Callable[[str], None], interpret: Callable[[str], SequenceHandler]
+    ) -> None:
         self._draw = draw
         self._actions = _Actions(interpret)
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 from pyte import modes
 
-from vaulterm.terminal.engines.feedback import SUPPORTED_MODES
+from vaulterm.terminal.engines.base import GRAPHEME_CLUSTERS, SUPPORTED_MODES, RequestedModes
 from vaulterm.terminal.engines.pyte.canvas import LINE_DRAWING, Canvas
 from vaulterm.terminal.engines.pyte.grid import Grid
-from vaulterm.terminal.engines.pyte.looks import PLAIN, look_of
-from vaulterm.terminal.engines.requests import GRAPHEME_CLUSTERS, Requests
-from vaulterm.terminal.rows.pens import Pen
+from vaulterm.terminal.engines.pyte.line import PLAIN, cell_style
+from vaulterm.terminal.rows.cells import Pen
 
 MAX_KEYBOARD_STACK = 8
-MAX_LOOK_BYTES = 16 * 1024 * 1024  # of distinct colours and links in scrollback
+MAX_STYLE_BYTES = 16 * 1024 * 1024  # of distinct colours and links in scrollback
 PRIVATE_MODES = SUPPORTED_MODES - {69}  # no left and right margins
 ANSI_MODES = (modes.IRM, modes.LNM)
 _ALTERNATE_SCREEN_MODES = (47, 1047, 1049)
@@ -34,7 +33,7 @@ class SavedCursor(NamedTuple):
 
 
 @dataclass
-class Side:
+class ScreenBuffer:
     """What the primary and the alternate screen each have their own of."""
 
     grid: Grid
@@ -42,12 +41,12 @@ class Side:
     keyboard: list[int] = field(default_factory=lambda: [0])
 
 
-class Screen(Canvas):
+class PyteScreen(Canvas):
     """Adds modes, the alternate screen and resizing to the canvas."""
 
     def __init__(self, columns: int, lines: int, scrollback: int) -> None:
         self._scrollback = scrollback
-        self._unchecked_look_bytes = 0
+        self._unchecked_style_bytes = 0
         self.grid = Grid(columns, 0, 0)
         super().__init__(columns, lines)
         self.reset()  # pyte's constructor puts its own modes back after its first reset
@@ -55,21 +54,21 @@ class Screen(Canvas):
     def reset(self) -> None:
         super().reset()
         self.mode |= {private(1007), private(GRAPHEME_CLUSTERS)}
-        self.requests = Requests()
+        self.requests = RequestedModes()
         self._charsets = "BBBB"
         self._saved_modes: dict[int, bool] = {}
-        self._primary = Side(Grid(self.columns, self.lines, self._scrollback))
-        self._alternate = Side(Grid(self.columns, self.lines, 0))
+        self._primary = ScreenBuffer(Grid(self.columns, self.lines, self._scrollback))
+        self._alternate = ScreenBuffer(Grid(self.columns, self.lines, 0))
         self._use(self._primary)
 
-    def _use(self, side: Side) -> None:
+    def _use(self, buffer: ScreenBuffer) -> None:
         self.grid.in_use = False
-        self.side, self.grid = side, side.grid
+        self.active_buffer, self.grid = buffer, buffer.grid
         self.grid.in_use = True
 
     @property
     def on_alternate(self) -> bool:
-        return self.side is self._alternate
+        return self.active_buffer is self._alternate
 
     def resize(self, lines: int | None = None, columns: int | None = None) -> None:
         lines, columns = lines or self.lines, columns or self.columns
@@ -77,10 +76,8 @@ class Screen(Canvas):
         if self.on_alternate:
             x, y = self._primary.grid.reflow(columns, lines, saved.x, min(saved.y, self.lines - 1))
             self._primary.saved = saved._replace(x=x, y=y)
-            cursor.x, cursor.y = (
-                min(cursor.x, columns - 1),
-                self.grid.crop(columns, lines, cursor.y),
-            )
+            cursor.x = min(cursor.x, columns - 1)
+            cursor.y = self.grid.crop(columns, lines, cursor.y)
         else:
             cursor.x, cursor.y = self.grid.reflow(columns, lines, cursor.x, cursor.y)
             self._alternate.grid.crop(columns, lines, 0)
@@ -89,11 +86,11 @@ class Screen(Canvas):
         self.lines, self.columns, self.margins = lines, columns, None
         self.mode.discard(private(2026))
 
-    def charge_for_looks(self, made: int) -> None:
-        self._unchecked_look_bytes += made
-        if self._unchecked_look_bytes > MAX_LOOK_BYTES:
-            self._unchecked_look_bytes = 0
-            self._primary.grid.trim_history(MAX_LOOK_BYTES)
+    def count_style_bytes(self, made: int) -> None:
+        self._unchecked_style_bytes += made
+        if self._unchecked_style_bytes > MAX_STYLE_BYTES:
+            self._unchecked_style_bytes = 0
+            self._primary.grid.trim_history(MAX_STYLE_BYTES)
 
     def has_mode(self, mode: int) -> bool:
         return private(mode) in self.mode
@@ -142,14 +139,14 @@ class Screen(Canvas):
 
     def save_cursor(self) -> None:
         cursor, origin = self.cursor, modes.DECOM in self.mode
-        self.side.saved = SavedCursor(
-            cursor.x, cursor.y, self.look.pen, origin, self._charsets, self.charset
+        self.active_buffer.saved = SavedCursor(
+            cursor.x, cursor.y, self.style.pen, origin, self._charsets, self.charset
         )
 
     def restore_cursor(self) -> None:
-        saved = self.side.saved
+        saved = self.active_buffer.saved
         self.cursor.x, self.cursor.y = min(saved.x, self.columns), min(saved.y, self.lines - 1)
-        self.look = look_of(saved.pen, self.look.link)
+        self.style = cell_style(saved.pen, self.style.link)
         self._store_mode(modes.DECOM, saved.origin)
         self._charsets = saved.charsets
         self.use_charset(saved.charset)
@@ -171,11 +168,12 @@ class Screen(Canvas):
         self.translation = LINE_DRAWING if self._charsets[slot] == "0" else None
 
     def push_keyboard(self, flags: int = 0) -> None:
-        self.side.keyboard = [*self.side.keyboard, flags & 31][-MAX_KEYBOARD_STACK:]
+        stack = [*self.active_buffer.keyboard, flags & 31]
+        self.active_buffer.keyboard = stack[-MAX_KEYBOARD_STACK:]
 
     def pop_keyboard(self, count: int = 0) -> None:
-        self.side.keyboard = self.side.keyboard[: -(count or 1)] or [0]
+        self.active_buffer.keyboard = self.active_buffer.keyboard[: -(count or 1)] or [0]
 
     def set_keyboard(self, flags: int = 0, how: int = 1) -> None:
-        now = self.side.keyboard[-1]
-        self.side.keyboard[-1] = {2: now | flags, 3: now & ~flags}.get(how, flags) & 31
+        now = self.active_buffer.keyboard[-1]
+        self.active_buffer.keyboard[-1] = {2: now | flags, 3: now & ~flags}.get(how, flags) & 31

@@ -1,4 +1,4 @@
-"""What each control and escape sequence does."""
+"""What each control and escape sequence does, and the answers to those that ask."""
 
 import base64
 import binascii
@@ -8,12 +8,23 @@ from contextlib import suppress
 from functools import partial
 
 import pyte
+from pyte import modes
 
-from vaulterm.terminal.engines.pyte.looks import look_of
-from vaulterm.terminal.engines.pyte.parser import INNER_CONTROLS, Action, ignore
-from vaulterm.terminal.engines.pyte.queries import Queries
-from vaulterm.terminal.engines.pyte.screen import Screen
-from vaulterm.terminal.rows.pens import open_link
+from vaulterm.terminal.emulator import Rgb
+from vaulterm.terminal.engines.base import (
+    FeedbackCollector,
+    empty_selection,
+    selection_letter,
+    theme_report,
+)
+from vaulterm.terminal.engines.pyte.line import cell_style
+from vaulterm.terminal.engines.pyte.parser import INNER_CONTROLS, SequenceHandler, ignore
+from vaulterm.terminal.engines.pyte.screen import ANSI_MODES, PRIVATE_MODES, PyteScreen
+from vaulterm.terminal.rows.cells import open_link
+from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
+from vaulterm.terminal.schemes.recolour import palette_colour
+
+_ATTRIBUTES = {"": "\x1b[?62;22c", ">": "\x1b[>1;0;0c", "=": "\x1bP!|00000000\x1b\\"}
 
 MAX_PARAMETER = 65535
 MAX_PARAMETERS = 32
@@ -26,11 +37,98 @@ _ARITY = {"H": 2, "f": 2, "r": 2, "=u": 2, ">m": 2, "s": 0, "u": 0, "?u": 0, ">q
 _ARITY |= dict.fromkeys(("h", "l", "?h", "?l", "?s", "?r"), MAX_PARAMETERS)
 
 
+class Queries(FeedbackCollector):
+    """Answers a program's questions. No answer repeats anything but a number that it sent."""
+
+    def __init__(self, screen: PyteScreen) -> None:
+        super().__init__()
+        self._screen = screen
+        self.colours = DEFAULT_COLOURS
+
+    def _answer(self, answer: str) -> None:
+        self.reply(answer.encode())
+
+    def attributes(self, kind: str, request: int = 0) -> None:
+        if request == 0:
+            self._answer(_ATTRIBUTES[kind])
+
+    def version(self) -> None:
+        self._answer("\x1bP>|pyte\x1b\\")
+
+    def status(self, request: int = 0) -> None:
+        screen = self._screen
+        if request == 5:
+            self._answer("\x1b[0n")
+        elif request == 6:
+            y = screen.cursor.y - (screen.region.top if modes.DECOM in screen.mode else 0)
+            self._answer(f"\x1b[{max(y, 0) + 1};{min(screen.cursor.x + 1, screen.columns)}R")
+
+    def private_status(self, request: int = 0) -> None:
+        if request == 996:
+            self.reply(theme_report(self.colours))
+
+    def mode(self, number: int = 0) -> None:
+        state = 2 - (number in self._screen.mode) if number in ANSI_MODES else 0
+        self._answer(f"\x1b[{number};{state}$y")
+
+    def private_mode(self, number: int = 0) -> None:
+        state = 2 - self._screen.has_mode(number) if number in PRIVATE_MODES else 0
+        self._answer(f"\x1b[?{number};{state}$y")
+
+    def keyboard(self) -> None:
+        self._answer(f"\x1b[?{self._screen.active_buffer.keyboard[-1]}u")
+
+    def window(self, request: int = 0) -> None:
+        columns, rows, (width, height) = self._screen.columns, self._screen.lines, self.cell_pixels
+        sizes = {14: (rows * height, columns * width), 16: (height, width), 18: (rows, columns)}
+        if request in sizes:
+            self._answer("\x1b[{};{};{}t".format(request - 10, *sizes[request]))
+
+    def setting(self, name: str) -> None:
+        screen = self._screen
+        value = {
+            "m": screen.style.sgr.removeprefix("\x1b["),
+            "r": f"{screen.region.top + 1};{screen.region.bottom + 1}r",
+            " q": f"{screen.requests.cursor_shape or 2} q",
+        }.get(name, "")
+        self._answer(f"\x1bP{int(bool(value))}$r{value}\x1b\\")
+
+    def palette(self, arguments: list[str], terminator: str) -> None:
+        for index, request in zip(arguments[::2], arguments[1::2], strict=False):
+            valid = index.isdecimal() and len(index) <= 3 and int(index) < 256
+            if valid and request == "?":
+                colour = palette_colour(int(index), self.colours)
+                self._answer_colour(f"4;{int(index)}", colour, terminator)
+
+    def dynamic_colours(self, first: int, arguments: list[str], terminator: str) -> None:
+        for number, request in zip(range(first, 13), arguments, strict=False):
+            if request == "?":
+                colour = self.colours.background if number == 11 else self.colours.foreground
+                self._answer_colour(str(number), colour, terminator)
+
+    def selection(self, request: bytes, terminator: str) -> None:
+        selections, _, text = request.partition(b";")
+        if text == b"?":
+            self.reply(empty_selection(selections, bell=terminator == "\x07"))
+            return
+        with suppress(binascii.Error):
+            data = base64.b64decode(text + b"=" * (-len(text) % 4), validate=True)
+            self.copy(data, primary=selection_letter(selections) == b"p")
+
+    def _answer_colour(self, name: str, colour: Rgb, terminator: str) -> None:
+        channels = "/".join(f"{channel * 0x101:04x}" for channel in colour)
+        self._answer(f"\x1b]{name};rgb:{channels}{terminator}")
+
+
 class Sequences:
     """Carries out each parsed sequence on a screen."""
 
     def __init__(
-        self, screen: Screen, queries: Queries, on_mark: Callable[[str], None], soft_reset: Action
+        self,
+        screen: PyteScreen,
+        queries: Queries,
+        on_mark: Callable[[str], None],
+        soft_reset: SequenceHandler,
     ) -> None:
         self._screen = screen
         self._queries = queries
@@ -38,7 +136,7 @@ class Sequences:
         self._fixed = self._fixed_sequences()
         self._csi = self._csi_handlers() | {"!p": soft_reset}
 
-    def _fixed_sequences(self) -> dict[str, Action]:
+    def _fixed_sequences(self) -> dict[str, SequenceHandler]:
         screen = self._screen
         return {
             **{code: getattr(screen, name) for code, name in pyte.Stream.basic.items()},
@@ -104,13 +202,13 @@ class Sequences:
             "=u": screen.set_keyboard,
         }
 
-    def interpret(self, token: str) -> Action:
+    def interpret(self, token: str) -> SequenceHandler:
         if csi := _CSI.fullmatch(token):
             return self._interpret_csi(csi[1] + csi[3], csi[2])
         if token in self._fixed:
             return self._fixed[token]
         if token.startswith("\x1b]"):
-            return partial(self._obey_osc, token)
+            return partial(self._handle_osc, token)
         if token.startswith("\x1bP$q"):
             return partial(self._queries.setting, token[4:])
         if charset := _CHARSET.fullmatch(token):
@@ -121,15 +219,15 @@ class Sequences:
             return lambda: [action() for action in actions]
         return ignore
 
-    def _interpret_csi(self, name: str, parameters: str) -> Action:
+    def _interpret_csi(self, name: str, parameters: str) -> SequenceHandler:
         if name == "m":
-            return partial(self._screen.change_look, parameters)
+            return partial(self._screen.change_style, parameters)
         if name not in self._csi or ":" in parameters:
             return ignore
         wanted = parameters.split(";")[: _ARITY.get(name, 1)] if parameters else []
         return partial(self._csi[name], *[min(int(n or 0), MAX_PARAMETER) for n in wanted])
 
-    def _obey_osc(self, token: str) -> None:
+    def _handle_osc(self, token: str) -> None:
         terminator = "\x07" if token.endswith("\x07") else "\x1b\\"
         command, _, body = token[2:].removesuffix("\x07").partition(";")
         if command == "4":
@@ -138,11 +236,9 @@ class Sequences:
             self._queries.dynamic_colours(int(command), body.split(";", 3), terminator)
         elif command == "8":
             link = open_link(body.partition(";")[2].encode())
-            self._screen.look = look_of(self._screen.look.pen, link)
+            self._screen.style = cell_style(self._screen.style.pen, link)
         elif command == "52":
-            with suppress(binascii.Error):  # a request to read, "?", is not base64
-                text = body.partition(";")[2].encode()
-                self._queries.copy(base64.b64decode(text + b"=" * (-len(text) % 4), validate=True))
+            self._queries.selection(body.encode(), terminator)
         elif command == "133":
             self._mark(body[:1], body.split(";"))
 

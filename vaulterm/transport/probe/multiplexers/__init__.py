@@ -1,1 +1,32 @@
-"""Looking into the user's own tmux or screen, when its client is in front."""
+"""The user's own tmux or screen, when its client is in front in a pane."""
+
+from vaulterm.smart.events import Process
+from vaulterm.transport.probe.multiplexers.base import Multiplexer
+from vaulterm.transport.probe.multiplexers.screen import UserScreen
+from vaulterm.transport.probe.multiplexers.tmux import UserTmux
+from vaulterm.transport.probe.process_sources import ProcessSource
+from vaulterm.transport.probe.trees import ProcessTree, program_name
+
+
+def is_multiplexer(process: Process) -> bool:
+    return _name(process) in ("tmux", "screen")
+
+
+def find_client(tree: ProcessTree) -> Process | None:
+    """Only one that is itself the program in front counts, not one that an agent runs."""
+    for process in tree.programs:
+        if is_multiplexer(process):
+            return process
+        if _name(process) not in ("sh", "bash", "dash", "zsh", "env"):
+            break
+    return None
+
+
+def multiplexer_of(source: ProcessSource, client: Process, tree: ProcessTree) -> Multiplexer:
+    if _name(client) == "screen":
+        return UserScreen(source, client, tree.tty)
+    return UserTmux(source, client, tree.cwd)
+
+
+def _name(process: Process) -> str:
+    return program_name(process).partition(":")[0]

@@ -4,15 +4,17 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct, field
+
 from vaulterm.smart.events import Process, TmuxPane
+from vaulterm.transport.errors import CommandTimeout, MachineError, NoFreeSession
+from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.probe import parsing
-from vaulterm.transport.probe.machines import Machine
-from vaulterm.transport.probe.readers.terminal import Sign, Terminal
-from vaulterm.transport.probe.script import ProbeError
-from vaulterm.transport.probe.trees import Tree, Trees
+from vaulterm.transport.probe.process_sources import ProcessSource
+from vaulterm.transport.probe.readers.schedule import TtySchedule, WaitHint
+from vaulterm.transport.probe.trees import ProcessTree, ProcessTreeReader
 
 MAX_PANES = 128
 MAX_SCREEN_ROWS = 500
@@ -23,7 +25,7 @@ LAST_PAUSE_SECONDS = 30.0
 _QUIET_LOOKS = 6  # activity is stamped in whole seconds, so one equal stamp proves nothing
 
 
-class NotAnswering(ProbeError):
+class NotAnswering(MachineError):
     """The multiplexer's server is stuck, or ended in the middle of a question."""
 
 
@@ -39,14 +41,13 @@ class ListedPane(NamedTuple):
     alternate: bool = False
 
 
-@dataclass(slots=True)
-class _Window:
+class _Window(Struct):
     listed: ListedPane
-    tree: Tree
+    tree: ProcessTree
     has_agent: bool = False
     quiet_looks: int = 0
     screen: tuple[str, ...] | None = None
-    terminal: Terminal = field(default_factory=Terminal)
+    terminal: TtySchedule = field(default_factory=TtySchedule)
 
 
 class Multiplexer(ABC):
@@ -55,13 +56,13 @@ class Multiplexer(ABC):
     name: str
     reads_active_pane = True
 
-    def __init__(self, machine: Machine, client: Process) -> None:
+    def __init__(self, source: ProcessSource, client: Process) -> None:
         self.client = client
-        self.machine = machine
+        self.source = source
         self.misses = 0  # questions in a row that the server left unanswered
         self._paused_until = 0.0
         self._windows: dict[str, _Window] = {}
-        machine.script.load("multiplexers.sh")
+        source.script.load("multiplexers.sh")
 
     @abstractmethod
     async def _list(self, printed: bool) -> list[ListedPane]: ...
@@ -71,35 +72,49 @@ class Multiplexer(ABC):
         """A pane's screen as plain text, or None if it is gone."""
 
     @abstractmethod
-    async def read_history(self, pane_id: str) -> tuple[str, ...] | None:
+    async def read_history(self, pane_id: str, machine: Machine) -> tuple[str, ...] | None:
         """Its last lines of history and its screen, with their colours where those are kept."""
 
     @abstractmethod
     async def write(self, pane_id: str, data: bytes) -> bool: ...
 
-    async def _ask_server(self, *command: str) -> str | None:
-        """What the command printed, or None if it failed. The host's other panes wait meanwhile."""
+    async def _ask_server(self, *command: str, apart_on: Machine | None = None) -> str | None:
+        """What a function of multiplexers.sh printed, or None if it failed.
+
+        The host's other panes wait for the probe meanwhile, so a long answer is read `apart_on`
+        a channel of its own, if the machine has one free.
+        """
+        if apart_on and not self.misses:
+            try:
+                result = await self.source.script.run_apart(
+                    apart_on.run, "multiplexers.sh", *command
+                )
+                return result.text.rstrip("\n") if result.ok else None
+            except NoFreeSession:
+                pass
+            except CommandTimeout:
+                raise NotAnswering(f"{self.name} is not answering.") from None
         if time.monotonic() >= self._paused_until:
-            records = await self.machine.script.ask(("in_time", *command))
+            records = await self.source.script.ask(("in_time", *command))
             if not parsing.texts(records, "late"):
                 self.misses = 0
                 return next(iter(parsing.texts(records, "printed")), None)
             pause = min(FIRST_PAUSE_SECONDS * self.misses, LAST_PAUSE_SECONDS)
             self._paused_until = time.monotonic() + pause
             self.misses += 1
-            await self._tidy()
+            await self._remove_stale_socket()
         raise NotAnswering(f"{self.name} is not answering.")
 
-    async def _tidy(self) -> None:  # noqa: B027  (most leave nothing)
+    async def _remove_stale_socket(self) -> None:  # noqa: B027  (most leave nothing)
         """Remove what a client leaves behind when it is ended."""
 
     @property
-    def terminals(self) -> dict[Terminal, Tree]:
+    def terminals(self) -> dict[TtySchedule, ProcessTree]:
         """Those to examine. An agent always reads its terminal, so its screen alone tells."""
         return {each.terminal: each.tree for each in self._windows.values() if not each.has_agent}
 
     @property
-    def active_trees(self) -> list[Tree]:
+    def active_trees(self) -> list[ProcessTree]:
         return [each.tree for each in self._windows.values() if each.listed.active]
 
     def demand(self) -> None:
@@ -109,7 +124,11 @@ class Multiplexer(ABC):
                 window.terminal.demand()
 
     async def look(
-        self, trees: Trees, is_agent: Callable[[Sequence[Process]], bool], *, printed: bool
+        self,
+        trees: ProcessTreeReader,
+        is_agent: Callable[[Sequence[Process]], bool],
+        *,
+        printed: bool,
     ) -> None:
         """`printed`: the client has drawn something since the last look."""
         listed = (await self._list(printed or self.misses > 0))[:MAX_PANES]
@@ -128,23 +147,23 @@ class Multiplexer(ABC):
                 window.screen = None
                 behind_text = pane.cursor and pane.cursor[1] and not pane.alternate
                 hidden_or_asking = behind_text and (tree.programs or not pane.active)
-                window.terminal.note(Sign.STRONG if hidden_or_asking else Sign.WEAK, now)
+                window.terminal.note(WaitHint.STRONG if hidden_or_asking else WaitHint.WEAK, now)
             elif pane.activity != old.activity or (not pane.activity and pane.active and printed):
-                window.terminal.note(Sign.WEAK, now)
+                window.terminal.note(WaitHint.WEAK, now)
 
     def _is_silent(self, pane: ListedPane) -> bool:
         window = self._windows.get(pane.id)
         return bool(window and window.quiet_looks >= _QUIET_LOOKS and window.listed == pane)
 
-    async def panes(self, examined: Collection[Terminal]) -> tuple[TmuxPane, ...]:
+    async def panes(self, examined: Collection[TtySchedule]) -> tuple[TmuxPane, ...]:
         return tuple([await self._pane(each, examined) for each in self._windows.values()])
 
-    async def _pane(self, window: _Window, examined: Collection[Terminal]) -> TmuxPane:
+    async def _pane(self, window: _Window, examined: Collection[TtySchedule]) -> TmuxPane:
         pane, tree = window.listed, window.tree
         reading = None if window.has_agent else window.terminal.reading
         if pane.active and not self.reads_active_pane:
             window.screen = None
-        elif window.has_agent or not self.machine.shows_readers:
+        elif window.has_agent or not self.source.shows_readers:
             if not tree.programs:
                 window.screen = None
             elif window.screen is None or window.quiet_looks < _QUIET_LOOKS:
@@ -171,7 +190,7 @@ class Multiplexer(ABC):
 
 def pane_number(pane_id: str) -> str:
     if not re.fullmatch(r"%[0-9]+", pane_id):
-        raise ProbeError("That is not the id of a tmux pane.")
+        raise MachineError("That is not the id of a tmux pane.")
     return pane_id[1:]
 
 

@@ -1,10 +1,9 @@
 """GNU screen. Its windows are its server's children, and `hardcopy` prints them into a pipe."""
 
-import re
-
+from vaulterm.base.patterns import regex
 from vaulterm.smart.events import Process
+from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.probe import parsing
-from vaulterm.transport.probe.machines import Machine
 from vaulterm.transport.probe.multiplexers.base import (
     MAX_HISTORY_ROWS,
     MAX_PANES,
@@ -13,13 +12,14 @@ from vaulterm.transport.probe.multiplexers.base import (
     pane_number,
     rows_of,
 )
+from vaulterm.transport.probe.process_sources import ProcessSource
 
 _BYTES_PER_COMMAND = 128
-_ATTACHED = re.compile(r"(?im)^\t([0-9]{1,9})(\.\S*)\t.*\((?:multi, )?attached\)")
+_ATTACHED = regex(r"(?im)^\t([0-9]{1,9})(\.\S*)\t.*\((?:multi, )?attached\)")
 # hardcopy keeps only the low byte of each character. Lines and pointers can be told by theirs.
 _RESTORED = {low: 0x2500 + low for low in range(0x1F) if low != 0x0A} | {0x1F: 0x2500}
 _RESTORED |= {0xDC00 + low: low for low in range(0x80, 0x100)}
-_POINTER = re.compile(r"(?m)^([ │]*)[o:](?= [0-9]+\. )")
+_POINTER = regex(r"(?m)^([ │]*)[o:](?= [0-9]+\. )")
 
 
 class UserScreen(Multiplexer):
@@ -28,8 +28,8 @@ class UserScreen(Multiplexer):
     name = "screen"
     reads_active_pane = False
 
-    def __init__(self, machine: Machine, client: Process, tty: str | None) -> None:
-        super().__init__(machine, client)
+    def __init__(self, source: ProcessSource, client: Process, tty: str | None) -> None:
+        super().__init__(source, client)
         self._tty = tty or ""
         self._sockets = ""
         self._server: int | None = None
@@ -42,13 +42,15 @@ class UserScreen(Multiplexer):
             await self._find_server()
         if self._server is None:
             return []
-        pids = (await self.machine.children(self._server))[:MAX_PANES]
+        pids = (await self.source.children(self._server))[:MAX_PANES]
         unnumbered = printed and "" in self._numbers.values()  # caught before its exec, perhaps
         changed = unnumbered or set(pids) != self._numbers.keys()
         if pids and (changed or (printed and len(pids) > 1) or self.misses):
-            self._current = (await self._run("-Q", "@number") or "").partition(" ")[0]
+            if (answer := await self._run("-Q", "@number")) is None:
+                await self._remove_stale_socket()  # the server may have ended meanwhile
+            self._current = (answer or "").partition(" ")[0]
         if changed:
-            variables = await self.machine.variables(pids)
+            variables = await self.source.variables(pids)
             self._numbers = {pid: variables.get(pid, {}).get("WINDOW", "") for pid in pids}
         return [
             ListedPane(f"%{number}", pid, number == self._current, number)
@@ -57,13 +59,13 @@ class UserScreen(Multiplexer):
         ]
 
     async def _find_server(self) -> None:
-        variables = await self.machine.variables([self.client.pid])
+        variables = await self.source.variables([self.client.pid])
         self._sockets = variables.get(self.client.pid, {}).get("SCREENDIR", "")
         listing = await self._ask_server("screen_sessions", self._sockets) or ""
         names = {int(pid): pid + rest for pid, rest in _ATTACHED.findall(listing)[:MAX_PANES]}
         servers = list(names)
         if len(servers) > 1:
-            records = await self.machine.script.ask(("holders", self._tty, *servers))
+            records = await self.source.script.ask(("holders", self._tty, *servers))
             servers = [pid for pid in parsing.by_pid(records, "holder") if pid in names]
         if len(servers) == 1:
             self._server, self._socket_name = servers[0], names[servers[0]]
@@ -72,8 +74,8 @@ class UserScreen(Multiplexer):
         text = await self._hardcopy(pane_id)
         return None if text is None else rows_of(text)
 
-    async def read_history(self, pane_id: str) -> tuple[str, ...] | None:
-        text = await self._hardcopy(pane_id, "-h")
+    async def read_history(self, pane_id: str, machine: Machine) -> tuple[str, ...] | None:
+        text = await self._hardcopy(pane_id, "-h", apart_on=machine)
         return None if text is None else rows_of(text.lstrip("\n"), MAX_HISTORY_ROWS)
 
     async def write(self, pane_id: str, data: bytes) -> bool:
@@ -84,9 +86,13 @@ class UserScreen(Multiplexer):
                 return False
         return True
 
-    async def _hardcopy(self, pane_id: str, *options: str) -> str | None:
+    async def _hardcopy(
+        self, pane_id: str, *options: str, apart_on: Machine | None = None
+    ) -> str | None:
         window = pane_number(pane_id)
-        text = await self._ask_server("screen_copy", self._sockets, self._session, window, *options)
+        text = await self._ask_server(
+            "screen_copy", self._sockets, self._session, window, *options, apart_on=apart_on
+        )
         if not (text := (text or "").removesuffix(".")):
             return None
         raw = text.encode(errors="surrogateescape").decode("ascii", "surrogateescape")
@@ -100,8 +106,8 @@ class UserScreen(Multiplexer):
         """screen matches by beginning, so a bare 123 would also fit server 1234."""
         return f"{self._server or 0}."
 
-    async def _tidy(self) -> None:
+    async def _remove_stale_socket(self) -> None:
         # A query listens on a socket beside the server's, which `screen -ls` would show as dead.
         if self._socket_name:
             wipe = ("run_screen", self._sockets, "-wipe", f"{self._socket_name}-query")
-            await self.machine.script.ask(("in_time", *wipe))
+            await self.source.script.ask(("in_time", *wipe))

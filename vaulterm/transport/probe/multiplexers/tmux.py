@@ -4,9 +4,10 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from vaulterm.base.patterns import regex
 from vaulterm.smart.events import Process
+from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.probe import parsing
-from vaulterm.transport.probe.machines import Machine
 from vaulterm.transport.probe.multiplexers.base import (
     MAX_HISTORY_ROWS,
     MAX_SCREEN_ROWS,
@@ -15,8 +16,9 @@ from vaulterm.transport.probe.multiplexers.base import (
     pane_number,
     rows_of,
 )
+from vaulterm.transport.probe.process_sources import ProcessSource
 
-_KEYS_PER_COMMAND = 512
+_BYTES_PER_COMMAND = 512
 
 _CLIENT_FORMAT = "client #{client_pid} #{session_id}"
 _PANE_FORMAT = (
@@ -24,7 +26,7 @@ _PANE_FORMAT = (
     "#{cursor_y},#{cursor_x},#{history_size},#{alternate_on} "
     "#{window_index}:#{window_name}\t#{pane_title}"
 )
-_PANE = re.compile(
+_PANE = regex(
     r"pane (?P<session>\$[0-9]+) (?P<id>%[0-9]{1,9}) (?P<pid>[0-9]{1,9}) (?P<active>[01]{2}) "
     r"(?P<activity>\S*) (?P<numbers>(?:[0-9]{1,9},){3}[01]) (?P<window>[^\t]*)\t(?P<title>.*)"
 )
@@ -66,8 +68,8 @@ class UserTmux(Multiplexer):
 
     name = "tmux"
 
-    def __init__(self, machine: Machine, client: Process, cwd: str | None) -> None:
-        super().__init__(machine, client)
+    def __init__(self, source: ProcessSource, client: Process, cwd: str | None) -> None:
+        super().__init__(source, client)
         self._options = socket_options(client.argv, cwd)
         self._program: tuple[str, str] | None = None
 
@@ -81,25 +83,34 @@ class UserTmux(Multiplexer):
         text = await self._run("capture-pane", "-p", "-t", _target(pane_id))
         return None if text is None else rows_of(text)
 
-    async def read_history(self, pane_id: str) -> tuple[str, ...] | None:
+    async def read_history(self, pane_id: str, machine: Machine) -> tuple[str, ...] | None:
         start = f"-{MAX_HISTORY_ROWS}"
-        text = await self._run("capture-pane", "-p", "-e", "-S", start, "-t", _target(pane_id))
+        text = await self._run(
+            "capture-pane", "-p", "-e", "-S", start, "-t", _target(pane_id), apart_on=machine
+        )
         return None if text is None else rows_of(text, MAX_HISTORY_ROWS + MAX_SCREEN_ROWS)
 
     async def write(self, pane_id: str, data: bytes) -> bool:
-        for start in range(0, len(data), _KEYS_PER_COMMAND):
-            keys = data[start : start + _KEYS_PER_COMMAND].hex(" ").split()
-            if await self._run("send-keys", "-t", _target(pane_id), "-H", *keys) is None:
+        """Through a buffer: send-keys also types into synchronized panes, and into copy mode."""
+        target = _target(pane_id)
+        for start in range(0, len(data), _BYTES_PER_COMMAND):
+            text = "".join(f"\\{byte:03o}" for byte in data[start : start + _BYTES_PER_COMMAND])
+            fill = f'has-session -t {target} ; set-buffer -b vaulterm -- "{text}"'
+            paste = f"paste-buffer -d -r -b vaulterm -t {target}"
+            # Only a command in a string has its escapes read.
+            if await self._run("if-shell", "-F", "1", f"{fill} ; {paste}") is None:
                 return False
         return True
 
-    async def _run(self, *arguments: str) -> str | None:
-        script, pid = self.machine.script, self.client.pid
+    async def _run(self, *arguments: str, apart_on: Machine | None = None) -> str | None:
+        script, pid = self.source.script, self.client.pid
         if not self._program:
             records = await script.ask(("tmux_program", pid), ("variables", pid))
             sockets = parsing.variables(records).get(pid, {}).get("TMUX_TMPDIR", "/tmp")
             self._program = ("".join(parsing.texts(records, "program")) or "tmux", sockets)
-        return await self._ask_server("run_tmux", *self._program, *self._options, *arguments)
+        return await self._ask_server(
+            "run_tmux", *self._program, *self._options, *arguments, apart_on=apart_on
+        )
 
 
 def _target(pane_id: str) -> str:

@@ -1,29 +1,29 @@
 """From where a terminal's processes sleep, and what they hold open, to who reads it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vaulterm.smart.events import Process, Reader, TtyMode, TtyReading
+from vaulterm.base.patterns import regex
+from vaulterm.smart.events import Process, TtyMode, TtyReader, TtyReading
 from vaulterm.transport.probe import parsing
 from vaulterm.transport.probe.script import Record
 from vaulterm.transport.probe.trees import SHELL_NAMES, program_name
 
 # Kernels differ in which function they name. A socket or inotify is read in `wait_woken` too.
-IN_READ = re.compile(r"wait_woken|tty_read")
-IN_POLL = re.compile(r"select|poll")
-FOR_CHILD = re.compile(r"do_wait|kernel_wait|sigsuspend")
-_IN_EPOLL = re.compile(r"epoll|ep_poll")
-_AT_WORK = re.compile(r"running|nanosleep|accept|unix_stream|sk_wait|inotify")
-_THREAD = re.compile(r"([0-9]{1,9}) (\S+)(?: [0-9]+((?: 0x[0-9a-f]{1,16}){5}))?.*")
-_DESCRIPTOR = re.compile(r"l(.)\S* .*? /proc/([0-9]{1,9})/fd/([0-9]{1,2}) -> (.*)")
-_EPOLLED = re.compile(r"/proc/([0-9]{1,9})/fdinfo/([0-9]+):tfd: +([0-9]+) events: +([0-9a-f]{1,8})")
-_SOCKET = re.compile(r"socket:\[([0-9]{1,18})\]")
+IN_READ = regex(r"wait_woken|tty_read")
+IN_POLL = regex(r"select|poll")
+FOR_CHILD = regex(r"do_wait|kernel_wait|sigsuspend")
+_IN_EPOLL = regex(r"epoll|ep_poll")
+_AT_WORK = regex(r"running|nanosleep|accept|unix_stream|sk_wait|inotify")
+_THREAD = regex(r"([0-9]{1,9}) (\S+)(?: [0-9]+((?: 0x[0-9a-f]{1,16}){5}))?.*")
+_DESCRIPTOR = regex(r"l(.)\S* .*? /proc/([0-9]{1,9})/fd/([0-9]{1,2}) -> (.*)")
+_EPOLLED = regex(r"/proc/([0-9]{1,9})/fdinfo/([0-9]+):tfd: +([0-9]+) events: +([0-9a-f]{1,8})")
+_SOCKET = regex(r"socket:\[([0-9]{1,18})\]")
 _EPOLLIN = 1
 _MOST_DESCRIPTORS = 1 << 20  # a larger argument is an address
 _NO_TIMEOUT = (0, 2**32 - 1, 2**64 - 1)  # a null pointer, or -1
-_STRONGEST_FIRST: tuple[Reader, ...] = ("blocked", "listening", "unknown", "polling", "none")
+_STRONGEST_FIRST: tuple[TtyReader, ...] = ("blocked", "listening", "unknown", "polling", "none")
 
 # What a process may hold open, as /proc names it.
 _PAIR = "anon_inode:[pair]"  # our own name for both ends of a pair of sockets
@@ -69,7 +69,7 @@ class _Process:
                 self.opened[fd] = _PAIR
                 del self.opened[fd + 1]
 
-    def is_occupied(self, readers: Sequence[Reader]) -> bool:
+    def is_occupied(self, readers: Sequence[TtyReader]) -> bool:
         """It has something to do, or to wait for, besides the terminal. One reader a thread."""
         for thread, reader in zip(self.threads, readers, strict=True):
             reads_other = IN_READ.search(thread.place) and reader != "blocked"
@@ -110,7 +110,7 @@ class Findings:
         }
         occupied = {each for each in examined if each.is_occupied(readers[each])}
         alone = not occupied
-        found: set[Reader] = {"none"}
+        found: set[TtyReader] = {"none"}
         for each in examined:
             for thread, reader in zip(each.threads, readers[each], strict=True):
                 # A read that is only a sideline of a busy program is a way to listen for keys.
@@ -123,7 +123,7 @@ class Findings:
         running = any(thread.place == "running" for each in examined for thread in each.threads)
         return TtyReading(min(found, key=_STRONGEST_FIRST.index), mode, self._at, running, alone)
 
-    def _reader(self, tty: str, process: _Process, thread: _Thread, name: str) -> Reader:
+    def _reader(self, tty: str, process: _Process, thread: _Thread, name: str) -> TtyReader:
         terminal = {fd for fd, target in process.opened.items() if target in (tty, "/dev/tty")}
         if thread.place == "hidden":
             return "polling" if tty in self._in_read else "unknown"
@@ -141,11 +141,11 @@ class Findings:
         return "blocked" if reader == "listening" and thread.waits_forever else reader
 
 
-def _poller(process: _Process, thread: _Thread, terminal: set[int], name: str) -> Reader:
+def _poller(process: _Process, thread: _Thread, terminal: set[int], name: str) -> TtyReader:
     if _IN_EPOLL.search(thread.place):
         epolls = {epoll for epoll, watched in process.epolled if watched in terminal}
-        watches = thread.arguments[0] in epolls if thread.arguments else epolls
-        return "listening" if watches else "none"
+        shells = thread.arguments[0] in epolls if thread.arguments else epolls
+        return "listening" if shells else "none"
     if not thread.arguments:
         # select is also a way to sleep, but of a shell only its `read` polls.
         return "listening" if name in SHELL_NAMES - {"fish"} else "polling"

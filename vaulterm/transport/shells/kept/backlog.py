@@ -3,18 +3,29 @@
 tmux addresses rows only from the newest, and drops the oldest a tenth at a time without saying
 how many. So a *position*, which counts rows from the session's start, is a lower bound, and the
 text decides where two stretches meet.
+
+A row is text with escape sequences. It ends with CR LF unless its line wraps onto the next row.
 """
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vaulterm.transport.shells.kept.rows import SEQUENCES, bare, cut_rows, find_end
+from vaulterm.base.patterns import regex
 
 OVERLAP_ROWS = 8  # by which two stretches are joined
 LANDMARK_ROWS = 24  # of the pane's scrollback, which are looked for in tmux's history
 MISCOUNT_ROWS = 2  # tmux and we may disagree on the width of a character
 MAX_STRETCHES = 4
+
+NEWLINE = b"\r\n"
+PLAIN_PEN = b"\x1b[m\x0f"  # tmux marks line-drawing characters with SO and SI
+
+_SEQUENCE = r"\x1b\[[0-9;:]*m|\x1b\]8;[^\x1b]*\x1b\\|[\x0e\x0f]"
+SEQUENCES = regex(_SEQUENCE.encode())
+_PIECE = regex(f"({_SEQUENCE})|([ -~]+)|(.)", re.DOTALL)
+_TAB_STOP = 8
 
 
 class Extent(NamedTuple):
@@ -35,7 +46,7 @@ class Extent(NamedTuple):
         return self.history >= self.limit - self.trimmed_at_once
 
 
-class Reach(NamedTuple):
+class HistoryRange(NamedTuple):
     """Rows of history, from `far` rows above the screen to `near` rows above it."""
 
     far: int
@@ -48,7 +59,7 @@ class _Stretch(NamedTuple):
     end: int
 
 
-class Missed(NamedTuple):
+class MissedRows(NamedTuple):
     rows: list[bytes]
     lost: bool  # tmux has dropped some that came before these
 
@@ -78,14 +89,14 @@ class Backlog:
     def delivered(self, output: bytes) -> None:
         self._newlines += output.count(b"\n")
 
-    def add_newest(self, extent: Extent, reach: Reach, lines: list[bytes]) -> None:
+    def add_newest(self, extent: Extent, reach: HistoryRange, lines: list[bytes]) -> None:
         self._note(extent)
         is_first, newest = not self._stretches, self._stretch(reach, lines)
         previous_end = self._stretches[-1].end if self._stretches else 0
         self.keeping_up = self._absorb(newest) or is_first or newest.start == self._oldest
         self.moved = 0 if is_first else self._end - previous_end
 
-    def add_older(self, reach: Reach, lines: list[bytes]) -> None:
+    def add_older(self, reach: HistoryRange, lines: list[bytes]) -> None:
         """Rows of the same moment as the last `add_newest`."""
         older, last = self._stretch(reach, lines), self._stretches[-1]
         if older.start < last.start < older.end:
@@ -93,11 +104,11 @@ class Backlog:
             shared = _shared_rows(older, last) or older.end - last.start
             self._absorb(_Stretch(older.rows[:-shared] + last.rows, older.start, last.end))
 
-    def next_older(self, rows: int) -> Reach:
+    def next_older(self, rows: int) -> HistoryRange:
         held = self._end - self._stretches[-1].start
-        return Reach(held + self.moved + rows, max(held - OVERLAP_ROWS, 0) + 1)
+        return HistoryRange(held + self.moved + rows, max(held - OVERLAP_ROWS, 0) + 1)
 
-    def missed(self, scrollback: Sequence[str], screen: Sequence[bytes]) -> Missed | None:
+    def missed(self, scrollback: Sequence[str], screen: Sequence[bytes]) -> MissedRows | None:
         """The rows that follow the pane's `scrollback`, or None until enough are held."""
         rows, start, _ = self._stretches[-1]
         whole = start <= self._oldest
@@ -119,9 +130,9 @@ class Backlog:
         if known is None and bare(own[-3:]).strip(b"\0"):
             known = find_end(own[-3:], [*rows, *screen], expected)
         if known is None:
-            return Missed(rows, self._extent.full)
+            return MissedRows(rows, self._extent.full)
         pen = b"".join(SEQUENCES.findall(b"".join(rows[max(known - LANDMARK_ROWS, 0) : known])))
-        return Missed([pen + rows[known], *rows[known + 1 :]] if rows[known:] else [], False)
+        return MissedRows([pen + rows[known], *rows[known + 1 :]] if rows[known:] else [], False)
 
     def _note(self, extent: Extent) -> None:
         before, self._extent = self._extent, extent
@@ -135,7 +146,7 @@ class Backlog:
             self._oldest += before.history
             self._stretches = []
 
-    def _stretch(self, reach: Reach, lines: list[bytes]) -> _Stretch:
+    def _stretch(self, reach: HistoryRange, lines: list[bytes]) -> _Stretch:
         start = max(self._end - reach.far, self._oldest)
         end = max(self._end - reach.near + 1, start)
         # Asked for a history that it does not have, tmux gives some other row.
@@ -170,3 +181,54 @@ def _mostly_among(rows: Sequence[bytes], others: Sequence[bytes]) -> bool:
     last = [row for row in bare(rows[-OVERLAP_ROWS:]).split(b"\0") if row]
     known = set(bare(others).split(b"\0"))
     return bool(last) and sum(row in known for row in last) >= len(last) * 0.75
+
+
+def cut_rows(lines: Sequence[bytes], columns: int, count: int) -> list[bytes]:
+    """The rows of a capture that spanned `count` rows, with its wrapped lines joined."""
+    rows: list[bytes] = []
+    for line in lines:
+        if len(lines) >= count or (len(line) <= columns and b"\t" not in line):
+            rows.append(line + NEWLINE)
+        else:
+            rows += _wrap(line, max(columns, 2))
+    return [PLAIN_PEN + rows[0], *rows[1:]] if rows else []
+
+
+def _wrap(line: bytes, columns: int) -> Iterator[bytes]:
+    from wcwidth import wcwidth  # slow to import
+
+    text = line.decode(errors="surrogateescape")
+    start = column = 0
+    for piece in _PIECE.finditer(text):
+        if piece[2]:
+            column += len(piece[2])
+            while column > columns:
+                column -= columns
+                yield text[start : piece.end() - column].encode(errors="surrogateescape")
+                start = piece.end() - column
+        elif piece[3] == "\t":
+            column = max(column, min(column - column % _TAB_STOP + _TAB_STOP, columns - 1))
+        elif piece[3]:
+            column += (width := max(wcwidth(piece[3]), 0))
+            if column > columns:
+                yield text[start : piece.start()].encode(errors="surrogateescape")
+                start, column = piece.start(), width
+    yield text[start:].encode(errors="surrogateescape") + NEWLINE
+
+
+def bare(rows: Sequence[bytes]) -> bytes:
+    """Rows without all that two terminals may hold differently, each between NULs."""
+    text = SEQUENCES.sub(b"", b"\0".join([b"", *rows, b""]))
+    return text.translate(None, b" \t\r\n").replace("\ufffd".encode(), b"")
+
+
+def find_end(wanted: Sequence[bytes], rows: Sequence[bytes], near: int) -> int | None:
+    """How many of `rows` come up to the end of `wanted`. Of several answers, the nearest."""
+    needle, before = bare(wanted), bare(rows[: max(near, 0)])
+    text = before + bare(rows[max(near, 0) :])[1:]
+    starts = (
+        text.rfind(needle, 0, len(before)),
+        text.find(needle, max(len(before) - len(needle), 0)),
+    )
+    ends = [text.count(b"\0", 0, start + len(needle)) - 1 for start in starts if start >= 0]
+    return min(ends, key=lambda end: abs(end - near), default=None)

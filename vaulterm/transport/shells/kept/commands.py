@@ -2,14 +2,15 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import TypeAlias
 
+from vaulterm.base.patterns import regex
 from vaulterm.base.timer import Timer
-from vaulterm.transport.shells.channel import Channel
-from vaulterm.transport.shells.kept.control import Reply
+from vaulterm.transport.machines.ssh_terminal import Channel
+from vaulterm.transport.shells.kept.control import TmuxReply
 
 MAX_AWAITED_REPLIES = 1_000_000
 FIRST_NUDGE_SECONDS = 0.3
@@ -17,6 +18,29 @@ LAST_NUDGE_SECONDS = 4.0
 SLACK_SECONDS = 0.1
 
 Replies: TypeAlias = list[list[bytes]]  # the lines of each command's reply; none if one failed
+
+KEYS_PER_COMMAND = 256
+# Long text goes through a paste buffer, many times faster than key by key. Control characters
+# and broken UTF-8 do not, since tmux may rewrite them in a paste.
+_TEXT = regex(r"([\t\n\r -~\xa0-\ud7ff\ue000-\U0010ffff]{64,16384})")
+_NEEDS_OCTAL = regex(rb"[^A-Za-z0-9 .,:_/=()+-]")
+
+
+def quoted(raw: bytes) -> str:
+    """As one word of a tmux command."""
+    return '"' + _NEEDS_OCTAL.sub(lambda match: b"\\%03o" % match[0][0], raw).decode() + '"'
+
+
+def input_commands(pane: str, data: bytes) -> Iterator[str]:
+    """Input as tmux commands. No byte of it is ever read as part of a command."""
+    for index, part in enumerate(_TEXT.split(data.decode(errors="surrogateescape"))):
+        raw = part.encode(errors="surrogateescape")
+        if index % 2:
+            yield f'set-buffer -b "in{pane}" -- {quoted(raw)}'
+            yield f'paste-buffer -d -r -b "in{pane}" -t {pane}'
+        else:
+            for start in range(0, len(raw), KEYS_PER_COMMAND):
+                yield f"send-keys -t {pane} -H {raw[start : start + KEYS_PER_COMMAND].hex(' ')}"
 
 
 @dataclass(slots=True)
@@ -27,11 +51,12 @@ class _Awaited:
     replies: Replies = field(default_factory=list)
 
 
-class Commands:
+class PendingCommands:
     """The commands that tmux has yet to answer.
 
     When tmux drops a slow client's output, it leaves the replies that were queued behind that
-    output, and the news of the drop, unsent until the next command. So silence gets a nudge.
+    output, and the news of the drop, unsent until the next command. So after a silence, a
+    command that does nothing is sent.
     """
 
     def __init__(self, channel: Channel) -> None:
@@ -69,7 +94,7 @@ class Commands:
         if self._awaited:
             self._nudge.within(FIRST_NUDGE_SECONDS)
 
-    def replied(self, reply: Reply) -> None:
+    def replied(self, reply: TmuxReply) -> None:
         if not self._awaited:
             return
         awaited = self._awaited[0]

@@ -1,41 +1,42 @@
 """Reading what tmux writes in control mode, and what keep.sh says around it."""
 
-import re
 from collections import deque
 from typing import NamedTuple, TypeAlias
+
+from vaulterm.base.patterns import regex
 
 MAX_LINE_BYTES = 8 << 20  # a longer line is cut
 MAX_REPLY_BYTES = 32 << 20  # beyond either of these, a reply loses its oldest lines
 MAX_REPLY_LINES = 100_000
 
-_OUTPUT = re.compile(rb"%(?:output (%[0-9]+)|extended-output (%[0-9]+) [^:]*:) ")
-_STRAY_BACKSLASH = re.compile(rb"\\(?![0-3][0-7][0-7])")
+_OUTPUT = regex(rb"%(?:output (%[0-9]+)|extended-output (%[0-9]+) [^:]*:) ")
+_STRAY_BACKSLASH = regex(rb"\\(?![0-3][0-7][0-7])")
 
 
-class Output(NamedTuple):
+class TmuxOutput(NamedTuple):
     pane: bytes
     data: bytes
 
 
-class Reply(NamedTuple):
+class TmuxReply(NamedTuple):
     lines: list[bytes]
     failed: bool
     ours: bool  # to a command on stdin, not to one on the command line or in a hook
 
 
-class Notice(NamedTuple):
+class TmuxNotification(NamedTuple):
     name: bytes
     text: bytes
 
 
-class Word(NamedTuple):
+class ScriptStatus(NamedTuple):
     """What keep.sh says of the session."""
 
     word: bytes
     detail: bytes
 
 
-Message: TypeAlias = Output | Reply | Notice | Word
+Message: TypeAlias = TmuxOutput | TmuxReply | TmuxNotification | ScriptStatus
 
 
 def unescape(text: bytes) -> bytes:
@@ -63,21 +64,21 @@ class ControlReader:
 
     def _read(self, line: bytes) -> Message | None:
         if line.startswith(self._token):  # also in the middle of a reply that was cut short
-            return Word(*line.removeprefix(self._token).partition(b" ")[::2])
+            return ScriptStatus(*line.removeprefix(self._token).partition(b" ")[::2])
         if self._guard is not None:
             return self._read_reply(line, self._guard)
         if output := _OUTPUT.match(line):
-            return Output(output[1] or output[2], unescape(line[output.end() :]))
+            return TmuxOutput(output[1] or output[2], unescape(line[output.end() :]))
         name, _, text = line.partition(b" ")
         if name != b"%begin":
-            return Notice(name, text)
+            return TmuxNotification(name, text)
         self._guard = text
         return None
 
-    def _read_reply(self, line: bytes, guard: bytes) -> Reply | None:
+    def _read_reply(self, line: bytes, guard: bytes) -> TmuxReply | None:
         # A captured screen may show "%end" too, but not with this reply's time and number.
         if line.endswith(guard) and line in (b"%end " + guard, b"%error " + guard):
-            reply = Reply(list(self._reply), line.startswith(b"%error"), guard.endswith(b" 1"))
+            reply = TmuxReply(list(self._reply), line.startswith(b"%error"), guard.endswith(b" 1"))
             self._guard, self._reply, self._reply_bytes = None, deque(), 0
             return reply
         self._reply.append(line)

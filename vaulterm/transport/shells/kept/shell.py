@@ -2,34 +2,47 @@
 
 import asyncio
 import contextlib
-import re
 from collections.abc import Callable
 
+from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
+from vaulterm.base.timer import Timer
+from vaulterm.transport.machines.machine import ShellExit
+from vaulterm.transport.machines.ssh_pipes import why_no_commands
+from vaulterm.transport.machines.ssh_terminal import Channel
 from vaulterm.transport.session import Redraw
-from vaulterm.transport.shells.backend import Ending, NotKept
-from vaulterm.transport.shells.channel import Channel
 from vaulterm.transport.shells.kept.backlog import Backlog
-from vaulterm.transport.shells.kept.claim import is_other_join
-from vaulterm.transport.shells.kept.commands import Commands, Replies
-from vaulterm.transport.shells.kept.control import ControlReader, Notice, Output, Reply, Word
-from vaulterm.transport.shells.kept.follower import Follower
-from vaulterm.transport.shells.kept.keys import input_commands
-from vaulterm.transport.shells.startup.diversion import why_no_commands
+from vaulterm.transport.shells.kept.commands import PendingCommands, Replies, input_commands, quoted
+from vaulterm.transport.shells.kept.control import (
+    ControlReader,
+    ScriptStatus,
+    TmuxNotification,
+    TmuxOutput,
+    TmuxReply,
+)
+from vaulterm.transport.shells.kept.graphics_replies import GraphicsReplies
+from vaulterm.transport.shells.kept.pixels import set_pixels_command
+from vaulterm.transport.shells.kept.sessions import NotKept, is_other_join
+from vaulterm.transport.shells.kept.sync import OutputSync
 from vaulterm.transport.ssh.adapter import asyncssh
 
 GREETING_SECONDS = 0.5
 PATIENCE_SECONDS = 10.0
 END_SECONDS = 2.0
+RESIZE_SECONDS = 0.3  # tmux puts a resize off for a quarter of a second at most
 
-_JOINED = re.compile(rb"(%[0-9]{1,9}) ([0-9]{1,9})")
-_LIFE = "'#{pane_dead} #{pane_dead_status}/#{pane_dead_signal} #{window_name}'"
-_DEAD = re.compile(rb"1 (?P<status>[0-9]{0,3})/(?P<signal>\w{0,9}) (?P<window>.*)")
+_JOINED = regex(rb"(%[0-9]{1,9}) ([0-9]{1,9})")
+_EXIT_FORMAT = "'#{pane_dead} #{pane_dead_status}/#{pane_dead_signal} #{window_name}'"
+_DEAD = regex(rb"1 (?P<status>[0-9]{0,3})/(?P<signal>\w{0,9}) (?P<window>.*)")
 # tmux answers the common queries itself, at once. A second answer, or a late one to a query
 # that tmux ignored, would reach the program as typing. Only these have no such order to keep.
-_PASSED_REPLIES = re.compile(rb"\x1b\[[IO]|\x1b\]7501;\?(?:\x07|\x1b\\)")
+_PASSED_REPLIES = regex(
+    rb"\x1b\[[IO]|\x1b\](?:7501;\?|52;[cp];)(?:\x07|\x1b\\)"
+    # The mouse's moves and releases, and the releases of keys, answer nothing.
+    rb"|\x1b\[(?:<?\d+;\d+;\d+[Mm]|M[\x20-\xff]{3,6}|[\d:]+;\d+:3[u~A-Z])"
+)
 # After these words of keep.sh, the session is known not to be there.
-_ABSENCES = {
+_NO_SESSION_REASONS = {
     b"gone": "",
     b"missing": "tmux is not installed there",
     b"old": "its tmux is older than 3.2",
@@ -39,18 +52,19 @@ _OTHER_REFUSALS = {b"trouble": "{}", b"": "the server did not run sh"}
 
 
 class KeptShell:
-    """One join of a kept session: a Backend whose bytes go through tmux's control mode."""
+    """One join of a kept session: a Terminal whose bytes go through tmux's control mode."""
 
     connection: asyncssh.SSHClientConnection  # that the channel was opened on
 
     def __init__(
         self,
         token: str,
-        size: tuple[int, int],
+        size: tuple[int, ...],
         backlog: Backlog,
         on_start: Callable[[], None],
         on_output: Callable[[bytes], None],
         on_screen: Callable[[Redraw], None],
+        on_note: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.channel = Channel(lambda: None, self.received)
         self.pid: int | None = None
@@ -64,13 +78,17 @@ class KeptShell:
         self._on_output = on_output
         self._on_screen = on_screen
         self._reader = ControlReader(token)
-        self._commands = Commands(self.channel)
-        self._follower: Follower | None = None
+        self._commands = PendingCommands(self.channel)
+        self._sync: OutputSync | None = None
         self._pane = ""
         self._started = False
-        self._last_word = Word(b"", b"")
+        self._last_status = ScriptStatus(b"", b"")
         self._diversion: str | None = None
-        self._exit: Ending | None = None
+        self._exit: ShellExit | None = None
+        self._graphics_replies = GraphicsReplies(
+            lambda data: self._commands.run_each(input_commands(self._pane, data)), on_note
+        )
+        self._pixels = Timer(self._send_pixels)
 
     @property
     def queued_bytes(self) -> int:
@@ -78,65 +96,75 @@ class KeptShell:
 
     def write(self, data: bytes) -> None:
         self._commands.run_each(input_commands(self._pane, data))
-        if self._follower:
-            self._follower.typed(data)
+        if self._sync:
+            self._sync.typed(data)
 
     def reply(self, data: bytes) -> None:
         passed = b"".join(_PASSED_REPLIES.findall(data))
         self._commands.run_each(input_commands(self._pane, passed))
+        self._graphics_replies.add(data)
 
-    def resize(self, columns: int, rows: int) -> None:
-        if self._follower and self._size != (columns, rows):
-            self._size = (columns, rows)
+    def resize(self, columns: int, rows: int, *pixels: int) -> None:
+        if self._sync and self._size != (columns, rows, *pixels):
+            self._size = (columns, rows, *pixels)
             self._send_size()
-            self._follower.resized()
+            self._pixels.cancel()
+            self._pixels.within(RESIZE_SECONDS)
+            self._sync.resized()
 
     def set_reading(self, reading: bool) -> None:
         self.channel.set_reading(reading)
 
-    async def wait(self) -> Ending:
-        """A silent link says nothing of the session, so it is waited for. May raise NotKept."""
+    async def wait(self) -> ShellExit:
+        """Wait for the end, however long the link is silent. Raises NotKept if it never started."""
         watching = asyncio.create_task(self._give_up_if_diverted(self.connection))
         try:
             ending = await self.channel.wait()
         finally:
             watching.cancel()
             self._stop()
-        word, detail = self._last_word.word, clean(self._last_word.detail.decode(errors="replace"))
+        word, detail = (
+            self._last_status.word,
+            clean(self._last_status.detail.decode(errors="replace")),
+        )
         if self._exit and self.ending:
             return self._exit
         if ending.link_lost and not self.gone:
             return ending
         if word == b"left" and is_other_join(detail, self._token):  # which a stall had held up
-            return Ending(link_lost=True)
+            return ShellExit(link_lost=True)
         if not self._started:
-            reason = (_ABSENCES | _OTHER_REFUSALS).get(word, "tmux did not start")
-            raise NotKept(self._diversion or reason.format(detail))
+            reason = (_NO_SESSION_REASONS | _OTHER_REFUSALS).get(word, "tmux did not start")
+            raise NotKept(
+                self._diversion or reason.format(detail),
+                lacks_tmux=word in (b"missing", b"old"),
+                lacks_sh=not word,
+            )
         if self.gone:
-            return Ending(problem="The kept session was ended on the server.")
+            return ShellExit(problem="The kept session was ended on the server.")
         if word == b"left":
-            return Ending(problem="Another computer has attached this kept session.")
-        return Ending(problem="The server closed the channel to the kept session.")
+            return ShellExit(problem="Another computer has attached this kept session.")
+        return ShellExit(problem="The server closed the channel to the kept session.")
 
     async def _give_up_if_diverted(self, connection: asyncssh.SSHClientConnection) -> None:
-        """Something else may run in place of keep.sh, and never end."""
+        """Close the channel if something else runs in place of keep.sh, since it may never end."""
         await asyncio.sleep(GREETING_SECONDS + (self.channel.round_trip or 0))
-        if self._last_word.word:
+        if self._last_status.word:
             return
         reason = await why_no_commands(connection)
         if not reason:
             await asyncio.sleep(PATIENCE_SECONDS)
-            if self._last_word.word:
+            if self._last_status.word:
                 return
             with contextlib.suppress(asyncssh.Error, OSError):  # any answer shows a live link
                 (await connection.create_process("true")).close()
             await asyncio.sleep(END_SECONDS)
-        if not self._last_word.word:
+        if not self._last_status.word:
             self._diversion = reason
             self.channel.close()
 
     async def end(self) -> None:
-        """`gone` then tells whether the server has confirmed it."""
+        """End the kept session. `gone` then tells whether the server has confirmed it."""
         self._kill()
         self.channel.set_reading(True)
         with contextlib.suppress(TimeoutError):
@@ -150,60 +178,68 @@ class KeptShell:
 
     def _stop(self) -> None:
         self._commands.close()
-        if self._follower:
-            self._follower.close()
+        self._graphics_replies.close()
+        self._pixels.cancel()
+        if self._sync:
+            self._sync.close()
 
     def _send_size(self) -> None:
         self._commands.run(["refresh-client -C {},{}".format(*self._size)])
+
+    def _send_pixels(self) -> None:
+        line = f"{set_pixels_command(*self._size)} <#{{pane_tty}}"
+        self._commands.run([f"run-shell -b -t {self._pane} {quoted(line.encode())}"])
 
     def received(self, data: bytes) -> None:
         self._commands.heard()
         output = bytearray()
         for message in self._reader.feed(data):
-            if isinstance(message, Output):
+            if isinstance(message, TmuxOutput):
                 if message.pane.decode() == self._pane:
                     output += message.data
                 continue
             self._deliver(bytes(output))
             output.clear()
-            if isinstance(message, Word):
-                self._told(message)
+            if isinstance(message, ScriptStatus):
+                self._status_received(message)
             elif self.ending:
                 continue
-            elif isinstance(message, Notice):
-                self._noticed(message)
+            elif isinstance(message, TmuxNotification):
+                self._notification_received(message)
             elif message.ours:
                 self._commands.replied(message)
-            elif not self._follower:
+            elif not self._sync:
                 self._joined(message)
         self._deliver(bytes(output))
 
     def _deliver(self, data: bytes) -> None:
-        if data and self._follower and not self.ending:
-            self._follower.output(data)
+        if data and self._sync and not self.ending:
+            self._graphics_replies.follow(data)
+            self._sync.output(data)
 
-    def _told(self, said: Word) -> None:
-        self._last_word = said
-        if said.word in (b"fresh", b"resumed"):
-            self.resumed = said.word == b"resumed"
+    def _status_received(self, status: ScriptStatus) -> None:
+        self._last_status = status
+        if status.word in (b"fresh", b"resumed"):
+            self.resumed = status.word == b"resumed"
         else:
-            self.gone |= said.word in _ABSENCES
+            self.gone |= status.word in _NO_SESSION_REASONS
             self.channel.close()
 
-    def _joined(self, reply: Reply) -> None:
+    def _joined(self, reply: TmuxReply) -> None:
         if not (found := _JOINED.fullmatch(b"".join(reply.lines))):
             return
         self._pane, self.pid = found[1].decode(), int(found[2])
-        self._follower = Follower(
+        self._sync = OutputSync(
             self._pane, self._commands, self._backlog, self._on_output, self._show
         )
         self._send_size()
         self._commands.run(["refresh-client -B 'dead::#{pane_dead}'"])
         if self.resumed:
-            self._follower.catch_up()
+            self._pixels.within(RESIZE_SECONDS)
+            self._sync.catch_up()
         else:
             self._start()
-        self._ask_about_life()
+        self._ask_if_exited()
 
     def _start(self) -> None:
         if not self._started:
@@ -214,28 +250,30 @@ class KeptShell:
         self._start()  # a shell is back when its screen is, and its news follows at once
         self._on_screen(redraw)
 
-    def _noticed(self, notice: Notice) -> None:
-        if not self._follower:
+    def _notification_received(self, notice: TmuxNotification) -> None:
+        if not self._sync:
             return
         match notice.name:
             case b"%window-renamed" if notice.text.endswith(b" ended"):
-                self._ask_about_life()
+                self._ask_if_exited()
             case b"%subscription-changed" if notice.text.endswith(b": 1"):
-                self._ask_about_life()
+                self._ask_if_exited()
             case b"%pause":
-                self._follower.fell_behind()
+                self._sync.fell_behind()
 
-    def _ask_about_life(self) -> None:
-        self._commands.run([f"display-message -p -t {self._pane} {_LIFE}"], self._check_life)
+    def _ask_if_exited(self) -> None:
+        self._commands.run(
+            [f"display-message -p -t {self._pane} {_EXIT_FORMAT}"], self._handle_exit
+        )
 
-    def _check_life(self, replies: Replies) -> None:
+    def _handle_exit(self, replies: Replies) -> None:
         dead = _DEAD.fullmatch(b"".join(replies[0])) if replies else None
-        if not dead or self._exit or not self._follower:
+        if not dead or self._exit or not self._sync:
             return
         if dead["window"] != b"ended":
             # tmux can miss a child's exit. Another's makes it look again, and run the hook.
             self._commands.run(["run-shell -b true"])
             return
         by_signal = 128 + int(dead["signal"]) if dead["signal"].isdigit() else None
-        self._exit = Ending(int(dead["status"]) if dead["status"] else by_signal)
-        self._follower.catch_up(then=self._kill)  # tmux drops a dying program's last output
+        self._exit = ShellExit(int(dead["status"]) if dead["status"] else by_signal)
+        self._sync.catch_up(then=self._kill)  # tmux drops a dying program's last output

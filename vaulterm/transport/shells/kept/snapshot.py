@@ -3,11 +3,16 @@
 import re
 from collections.abc import Sequence
 
-from vaulterm.transport.shells.kept.backlog import Extent, Reach
+from vaulterm.base.patterns import regex
+from vaulterm.transport.shells.kept.backlog import (
+    NEWLINE,
+    PLAIN_PEN,
+    SEQUENCES,
+    Extent,
+    HistoryRange,
+)
 from vaulterm.transport.shells.kept.control import unescape
-from vaulterm.transport.shells.kept.modes import UnreportedModes
-from vaulterm.transport.shells.kept.rows import NEWLINE, PLAIN_PEN, SEQUENCES
-from vaulterm.transport.shells.startup.integration import integration_line
+from vaulterm.transport.shells.startup.commands import integration_line
 
 _PRIVATE_MODES = {
     "keypad_cursor_flag": 1,
@@ -27,8 +32,70 @@ _NUMBERS = (
     *("alternate_saved_x", "alternate_saved_y", "origin_flag", "insert_flag", "keypad_flag"),
     *("@rang", *_PRIVATE_MODES),
 )
-_CONTROLS = re.compile(rb"[\0-\x1f\x7f]")
+_CONTROLS = regex(rb"[\0-\x1f\x7f]")
+_GRAPHICS_COMMAND = regex(rb"G[A-Za-z]=")  # which tmux takes for a title
 _SHELLS = (b"bash", b"zsh", b"fish")
+
+MAX_KEYBOARD_STACK = 8
+_LONGEST_SEQUENCE = 32
+_MODE = regex(
+    rb"\x1b(?:\[(?:\?(?P<modes>[0-9;]{4,24})(?P<switch>[hl])"
+    rb"|(?P<keyboard>[<>=])(?P<flags>[0-9]{0,2})(?:;(?P<how>[123]))?u"
+    rb"|(?P<other_keys>>4;?[012]?m)|(?P<cursor>[0-6]? q))|(?P<reset>c))"
+)
+_SWITCHES = (b"1004", b"2004")  # focus reports, bracketed paste
+
+
+class UnreportedModes:
+    """Bracketed paste, focus reports, keyboard protocols and the cursor's shape."""
+
+    def __init__(self) -> None:
+        self._settings: dict[bytes, bytes] = {}
+        self._keyboard = [0]
+        self._carry = b""
+
+    def follow(self, data: bytes) -> bool:
+        """Whether this output set any of them."""
+        data, seen, end = self._carry + data, False, 0
+        for match in _MODE.finditer(data):
+            seen |= self._apply(match)
+            end = match.end()
+        start = data.rfind(b"\x1b", max(end, len(data) - _LONGEST_SEQUENCE))
+        self._carry = data[start:] if start >= 0 else b""
+        return seen
+
+    def sequences(self) -> bytes:
+        base, *pushed = self._keyboard
+        keyboard = (b"\x1b[=%du" % base if base else b"") + b"".join(
+            b"\x1b[>%du" % flags for flags in pushed
+        )
+        return b"".join(self._settings.values()) + keyboard
+
+    def _apply(self, match: re.Match[bytes]) -> bool:
+        if match["modes"]:
+            modes = [mode for mode in match["modes"].split(b";") if mode in _SWITCHES]
+            self._settings |= {mode: b"\x1b[?" + mode + match["switch"] for mode in modes}
+            return bool(modes)
+        if match["keyboard"]:
+            self._change_keyboard(match["keyboard"], int(match["flags"] or 0), match["how"])
+        elif match["reset"]:
+            self._settings, self._keyboard = {}, [0]
+        else:
+            self._settings[b"cursor" if match["cursor"] else b"other keys"] = match[0]
+        return True
+
+    def _change_keyboard(self, action: bytes, number: int, how: bytes | None) -> None:
+        stack = self._keyboard
+        if action == b">":
+            self._keyboard = [*stack[-MAX_KEYBOARD_STACK:], number]
+        elif action == b"<":
+            self._keyboard = stack[: -max(number, 1)] or [0]
+        elif how == b"2":
+            stack[-1] |= number
+        elif how == b"3":
+            stack[-1] &= ~number
+        else:
+            stack[-1] = number
 
 
 def extent_command(pane: str) -> str:
@@ -39,7 +106,7 @@ def read_extent(reply: list[bytes]) -> Extent:
     return Extent(*_read_numbers(reply, _EXTENT).values())
 
 
-def history_command(pane: str, reach: Reach) -> str:
+def history_command(pane: str, reach: HistoryRange) -> str:
     return f"capture-pane -p -q -e -J -t {pane} -S -{reach.far} -E -{reach.near}"
 
 
@@ -75,6 +142,7 @@ class Snapshot:
         self.rang = bool(self._pane["@rang"])
         self.modes = _read_modes(b"".join(remembered))
         name = _CONTROLS.sub(b"", b"".join(title))
+        name = b"" if _GRAPHICS_COMMAND.match(name) else name
         self._title = b"\x1b]2;%s\x07" % name if name else b""
         ended = re.fullmatch(rb"exit:([0-9]{1,3})", b"".join(path))
         # What the pane's status should hear of.

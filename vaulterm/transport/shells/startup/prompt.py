@@ -1,19 +1,26 @@
 """Judging from its output and its processes whether a shell waits at its prompt."""
 
 import re
+import time
 
+from vaulterm.base.patterns import regex
+from vaulterm.base.prompts import is_account_prompt, is_shell_prompt, may_end_with_prompt
+from vaulterm.base.width import text_width
 from vaulterm.smart.events import ProcessReport, TtyMode
 from vaulterm.transport.probe.trees import is_interactive_shell, program_name
 
 TAIL_BYTES = 8192
 HOOKED_SHELLS = ("bash", "zsh", "fish")
 
-_ESCAPES = re.compile(
+_ESCAPES = regex(
     rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_k][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
     rb"|[\0-\x09\x0e-\x1f]"
 )
-_QUESTION = re.compile(r"(?:[:?]|[\[(]y(?:es)?/no?\S{0,20}[\])]\W{0,3})\s*$", re.IGNORECASE)
-_PROMPT_END = re.compile(r"(?:[$#>❯➜λ»›→]|(?<![0-9])%) ?$|% $")
+_QUESTION = regex(r"(?:[:?]|[\[(]y(?:es)?/no?\S{0,20}[\])]\W{0,3})\s*$", re.IGNORECASE)
+_BARE_PROMPT = regex(r"[\w ()\[\],:-]*[>#] ?")  # with no account or folder in it
+_MENU_WORD = regex(r"\b(?:opt|option|choice|choose|select|selection|menu|enter|pick)\b", re.I)
+_MENU_ITEM = regex(r"\s*(?:[\[(]?(?:[0-9]{1,3}|[a-zA-Z])[\]).:]|[0-9]{1,3} -)\s")
+MENU_ROWS = 8
 _LINE_EDITOR = TtyMode(canonical=False, echo=False)
 
 
@@ -24,10 +31,11 @@ def visible_lines(output: bytes) -> list[str]:
 
 
 def rows_above_cursor(output: bytes, columns: int) -> int:
-    return sum(1 + max(len(line) - 1, 0) // columns for line in visible_lines(output)) - 1
+    lines = visible_lines(output)
+    return sum(1 + max(text_width(line) - 1, 0) // columns for line in lines) - 1
 
 
-class Tail:
+class OutputTail:
     """The end of what a shell has printed."""
 
     def __init__(self) -> None:
@@ -49,7 +57,24 @@ class Tail:
         """Line editors turn bracketed paste on while they wait. Older ones show only a sign."""
         line = self.line[-200:]
         editing = self._mode_is_on(b"2004")
-        return (editing or bool(_PROMPT_END.search(line))) and not _QUESTION.search(line)
+        sign = editing or may_end_with_prompt(line)
+        return sign and not _QUESTION.search(line) and not self.like_a_menu
+
+    @property
+    def like_a_menu(self) -> bool:
+        """A start-up file's `read -e` has the same process and terminal mode as a prompt."""
+        *earlier, line = visible_lines(self._data)
+        if not _BARE_PROMPT.fullmatch(line[-200:]):
+            return False
+        items = sum(bool(_MENU_ITEM.match(row)) for row in earlier[-MENU_ROWS:])
+        return bool(_MENU_WORD.search(line)) or (items > 1 and ">" in line)
+
+    def is_a_shells_prompt(self, *, maybe_forced: bool) -> bool:
+        """For when no process can be seen. Where a command may be forced, it takes both signs."""
+        line, editing = self.line[-200:], self._mode_is_on(b"2004")
+        if is_account_prompt(line):
+            return editing or not maybe_forced
+        return editing and is_shell_prompt(line) and not maybe_forced
 
     @property
     def like_a_question(self) -> bool:
@@ -58,6 +83,28 @@ class Tail:
 
     def _mode_is_on(self, mode: bytes) -> bool:
         return self._data.rfind(b"\x1b[?%sh" % mode) > self._data.rfind(b"\x1b[?%sl" % mode)
+
+
+class UnsubmittedKeys:
+    """Whether keys were typed since the last line was entered or thrown away."""
+
+    def __init__(self) -> None:
+        self.typed_at = 0.0
+        self._count = 0
+
+    def __bool__(self) -> bool:
+        return self._count > 0
+
+    def add(self, data: bytes) -> None:
+        self.typed_at = time.monotonic()
+        *ended, rest = re.split(rb"[\r\n\x03\x15]", data[-TAIL_BYTES:])
+        if ended:
+            self.clear()
+        for key in rest.decode(errors="replace").replace("\f", ""):
+            self._count = max(0, self._count - 1) if key in "\b\x7f" else self._count + 1
+
+    def clear(self) -> None:
+        self._count = 0
 
 
 def waiting_shell(report: ProcessReport) -> str | None:

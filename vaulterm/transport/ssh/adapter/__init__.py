@@ -3,6 +3,7 @@
 Import this before anything else imports asyncssh. Only this package uses its private names.
 """
 
+import asyncio
 import ctypes.util
 import logging
 import sys
@@ -16,8 +17,8 @@ warnings.filterwarnings("ignore", module=r"asyncssh(\.|$)")
 # X.509 certificates, which OpenSSH does not have, are a fifth of its import time.
 sys.modules.setdefault("asyncssh.crypto.x509", None)  # type: ignore[arg-type]
 
-# Looking for these optional libraries runs ldconfig, gcc and ld. They add only sntrup761 and
-# UMAC; ML-KEM and every other algorithm come from `cryptography`.
+# Looking for these optional libraries runs ldconfig, gcc and ld. They add only UMAC, and
+# sntrup761, which we take from pqcrypto. Every other algorithm comes from `cryptography`.
 _UNWANTED = ("oqs", "nettle")
 _find_library = ctypes.util.find_library
 ctypes.util.find_library = lambda name: (
@@ -27,26 +28,19 @@ try:
     import asyncssh
     from asyncssh import auth, encryption, kex, mac, public_key
     from asyncssh.constants import MSG_IGNORE
+    from asyncssh.sftp import start_sftp_client
+
+    from vaulterm.transport.ssh.adapter import key_exchange  # noqa: F401 (it registers sntrup761)
 finally:
     ctypes.util.find_library = _find_library
 
 # It logs each command that it runs, and at debug level every packet.
 logging.getLogger("asyncssh").setLevel(logging.WARNING)
 
-__all__ = [
-    "asyncssh",
-    "bind_agent",
-    "expect_host_keys",
-    "implemented",
-    "lacking",
-    "lists_its_signatures",
-    "on_congestion",
-    "on_kerberos_offered",
-    "read_last_words",
-    "skip_ignore_packets",
-]
+__all__ = ["asyncssh"]
 
-LAST_WORDS_SECONDS = 0.05
+SFTP_VERSION = 3
+DISCONNECT_DELAY = 0.05
 _IMPLEMENTED = frozenset(
     name.decode()
     for name in (
@@ -60,30 +54,31 @@ _IMPLEMENTED = frozenset(
 
 
 def implemented(algorithms: Iterable[str]) -> list[str]:
+    """Those of the algorithms that asyncssh has."""
     return [name for name in algorithms if name in _IMPLEMENTED]
 
 
-def lacking(algorithms: Iterable[str], allowed: Collection[str]) -> str | None:
-    """The first that ssh is allowed and that asyncssh does not have."""
+def first_unimplemented(algorithms: Iterable[str], allowed: Collection[str]) -> str | None:
+    """The first of the algorithms that ssh is allowed to use and asyncssh does not have."""
     return next((name for name in algorithms if name in allowed and name not in _IMPLEMENTED), None)
 
 
 def expect_host_keys(
     connection: asyncssh.SSHClientConnection, keys: Iterable[asyncssh.SSHKey]
 ) -> None:
-    """When the server announces its keys, it need prove only those that are not among these."""
+    """Name the known host keys, so that a server that announces its keys proves only the rest."""
     connection._trusted_host_keys = set(keys)
 
 
-def read_last_words(connection: asyncssh.SSHClientConnection) -> None:
-    """A login's packets are handled in tasks, which a hang-up in the same read would overtake."""
+def delay_login_disconnect(connection: asyncssh.SSHClientConnection) -> None:
+    """Delay a hang-up during login, or it would overtake the packet that says why."""
     lost = connection.connection_lost
 
     def connection_lost(exc: Exception | None = None) -> None:
         if connection._auth_complete:
             lost(exc)
         else:
-            connection._loop.call_later(LAST_WORDS_SECONDS, lost, exc)
+            connection._loop.call_later(DISCONNECT_DELAY, lost, exc)
 
     vars(connection)["connection_lost"] = connection_lost
 
@@ -91,7 +86,7 @@ def read_last_words(connection: asyncssh.SSHClientConnection) -> None:
 def on_kerberos_offered(
     connection: asyncssh.SSHClientConnection, notice: Callable[[], Awaitable[None]]
 ) -> None:
-    """The login goes on to the next method after `notice`, unless that raises."""
+    """Call `notice` if the server offers Kerberos. Unless that raises, the next method is tried."""
     connection.set_extra_info(kerberos_offered=notice)
 
 
@@ -114,20 +109,20 @@ async def bind_agent(
     await connection._bind_agent(agent)
 
 
-def lists_its_signatures(connection: asyncssh.SSHClientConnection) -> bool:
-    """A server that does not (OpenSSH before 7.2) knows RSA only with SHA-1."""
+def lists_signature_algorithms(connection: asyncssh.SSHClientConnection) -> bool:
+    """Whether the server lists its signature algorithms. Before OpenSSH 7.2, RSA means SHA-1."""
     return bool(connection._server_sig_algs)
 
 
 def on_congestion(
     connection: asyncssh.SSHClientConnection, pause: Callable[[], None], resume: Callable[[], None]
 ) -> None:
-    """asyncssh itself ignores a full transport."""
+    """Call back when the transport fills and drains, which asyncssh itself ignores."""
     vars(connection).update(pause_writing=pause, resume_writing=resume)
 
 
 def skip_ignore_packets(connection: asyncssh.SSHClientConnection) -> None:
-    """asyncssh sends an empty packet before each real one, for CBC ciphers. OpenSSH does not."""
+    """Drop the empty packet that asyncssh sends before each real one. OpenSSH sends none."""
     send = connection.send_packet
 
     def send_packet(kind: int, *parts: bytes, handler: Any = None) -> None:
@@ -135,3 +130,14 @@ def skip_ignore_packets(connection: asyncssh.SSHClientConnection) -> None:
             send(kind, *parts, handler=handler)
 
     vars(connection)["send_packet"] = send_packet
+
+
+async def start_sftp(connection: asyncssh.SSHClientConnection, window: int) -> asyncssh.SFTPClient:
+    """Start SFTP on a channel with this receive window, which asyncssh does not offer."""
+    writer, reader, _ = await connection.open_session(
+        subsystem="sftp", encoding=None, window=window
+    )
+    loop = asyncio.get_running_loop()
+    return await start_sftp_client(
+        connection, loop, "replace", reader, writer, "utf-8", "surrogateescape", SFTP_VERSION
+    )

@@ -1,4 +1,4 @@
-"""Channel data under AES-GCM, many packets at a time.
+"""Channel data in bulk: many AES-GCM packets at a time, and a window that stays open.
 
 asyncssh spends far longer on a packet than its cipher does, and hands each one on by itself.
 These take over for plain data between key exchanges, and leave asyncssh's counters as it would
@@ -10,7 +10,7 @@ import struct
 from typing import Any
 
 from asyncssh.channel import SSHChannel
-from asyncssh.constants import MSG_CHANNEL_DATA
+from asyncssh.constants import MSG_CHANNEL_DATA, MSG_CHANNEL_WINDOW_ADJUST
 from asyncssh.encryption import GCMEncryption
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -18,10 +18,11 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 # RFC 5647: the length in clear, then the rest in whole blocks, then the tag.
 LENGTH_BYTES, BLOCK_BYTES, TAG_BYTES, LEAST_PADDING = 4, 16, 16, 4
 _DATA_HEADER = struct.Struct(">BBII")  # the padding's length, the type, channel and data's length
+WINDOW_STEPS = 8  # a window is topped up whenever this part of it has been used
 
 
 class _Cipher:
-    """Shares the nonce with asyncssh's own object, so that either can take the next packet."""
+    """AES-GCM that shares its nonce with asyncssh's object, so either can take the next packet."""
 
     def __init__(self, theirs: Any) -> None:
         self._theirs = theirs
@@ -45,7 +46,7 @@ class _Cipher:
 
 
 def receive_in_bulk(connection: Any) -> None:
-    """Call it once logged in. A run of packets for one channel is then delivered as one."""
+    """Deliver each run of packets for one channel as one. Call it once logged in."""
     receive_header = connection._recv_pkthdr
 
     def receive() -> bool:
@@ -104,7 +105,7 @@ def _receive_run(connection: Any, cipher: _Cipher) -> bool:
 
 
 def send_in_bulk(channel: Any) -> None:
-    """All that the channel's window takes of one write then reaches the socket as one."""
+    """Send all that the channel's window takes of one write in one write to the socket."""
     if not isinstance(channel, SSHChannel):
         return
     flush = channel._flush_send_buf
@@ -147,3 +148,27 @@ def _send_run(channel: Any, connection: Any) -> None:
         connection._rekey_bytes_sent += len(packets)
         connection._rekey_packets_sent += count
         connection._send(packets)
+
+
+class ReceiveWindow:
+    """Reopens a channel's receive window as its data is consumed.
+
+    asyncssh waits until half is used, which halves a distant link's rate. It also reopens
+    the whole at the first buffered packet that it hands over, however many more it holds.
+    """
+
+    def __init__(self, channel: Any) -> None:
+        """Anything but an SSH channel has flow control of its own, and is left alone."""
+        self._channel = channel if isinstance(channel, SSHChannel) else None
+        if self._channel:
+            self._open: int = channel._init_recv_window
+            channel._init_recv_window = 0
+
+    def consumed(self, count: int, size: int) -> None:
+        """Let no more than `size` bytes be on their way or waiting, from now on."""
+        if channel := self._channel:
+            self._open -= count
+            if (room := size - self._open) >= size // WINDOW_STEPS:
+                self._open = size
+                channel._recv_window += room
+                channel.send_packet(MSG_CHANNEL_WINDOW_ADJUST, room.to_bytes(4))

@@ -1,30 +1,122 @@
-"""Whether to believe that a server is the host it claims to be."""
+"""The known_hosts files, and whether to believe that a server is the host it claims to be."""
 
 import asyncio
+import base64
 import contextlib
+import hmac
 import logging
 import os
 import shlex
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
+from vaulterm.config.files import update_file
 from vaulterm.config.models import ConfigError, Host
+from vaulterm.config.openssh.reader import matches
 from vaulterm.transport.errors import ConnectError, plain_reason
-from vaulterm.transport.ssh.adapter import asyncssh, implemented, lacking
-from vaulterm.transport.ssh.auth.known_hosts import (
-    AUTHORITY,
-    REVOKED,
-    Entry,
-    add_entry,
-    known_name,
-    read_entries,
-    remove_entries,
-)
+from vaulterm.transport.ssh.adapter import asyncssh, first_unimplemented, implemented
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, Prompter
 
+DEFAULT_PORT = 22
+MAX_FILE_BYTES = 64 * 1024 * 1024
+AUTHORITY = "@cert-authority"
+REVOKED = "@revoked"
+
+_writing = threading.Lock()  # logins run side by side
 log = logging.getLogger(__name__)
 
-Keys = dict[asyncssh.SSHKey, Entry]
 _RSA = b"\0\0\0\7ssh-rsa"
+
+
+class KnownHost(NamedTuple):
+    marker: str | None
+    key_text: str  # "type base64"
+    file: str
+    line: int
+    names: str = ""
+
+    @property
+    def is_simple(self) -> bool:
+        """It names one host, perhaps with its address."""
+        return not self.marker and self.names.count(",") < 2 and not set(self.names) & set("*?!")
+
+    @property
+    def place(self) -> str:
+        return f"{self.file} line {self.line}"
+
+
+Keys = dict[asyncssh.SSHKey, KnownHost]
+
+
+def known_name(host: Host) -> str:
+    """The name under which known_hosts lists a host."""
+    if host.ssh.host_key_alias:
+        return host.ssh.host_key_alias.lower()
+    address = host.address.lower()
+    return address if host.port == DEFAULT_PORT else f"[{address}]:{host.port}"
+
+
+def read_entries(files: Iterable[str], name: str) -> list[KnownHost]:
+    entries: list[KnownHost] = []
+    for file in files:
+        try:
+            with open(file, "rb") as stream:
+                text = stream.read(MAX_FILE_BYTES).decode("utf-8-sig", "replace")
+        except OSError:
+            continue
+        entries += parse_entries(text, name, file)
+    return entries
+
+
+def parse_entries(text: str, name: str, file: str) -> Iterator[KnownHost]:
+    """As in OpenSSH, a broken line is skipped and the rest count."""
+    for number, line in enumerate(text.split("\n"), 1):
+        fields = line.split(None, 4)
+        marker = fields.pop(0) if fields and fields[0] in (AUTHORITY, REVOKED) else None
+        if len(fields) >= 3 and fields[0][0] not in "#@" and _covers(fields[0], name):
+            yield KnownHost(marker, f"{fields[1]} {fields[2]}", file, number, fields[0])
+
+
+def add_entry(file: str, name: str, key_text: str, *, hashed: bool) -> None:
+    if hashed:
+        salt = os.urandom(20)
+        parts = (salt, hmac.digest(salt, name.encode(), "sha1"))
+        name = "|1|" + "|".join(base64.b64encode(part).decode() for part in parts)
+    Path(file).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (
+        _writing,
+        open(file, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream,
+    ):
+        descriptor = stream.fileno()
+        size = os.fstat(descriptor).st_size
+        unfinished = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
+        stream.write(b"\n" * unfinished + f"{name} {key_text}\n".encode())
+
+
+def remove_entries(entries: Sequence[KnownHost]) -> None:
+    """Remove entries by their text, since line numbers may have changed. Every other byte stays."""
+    for file in {entry.file for entry in entries}:
+        gone = [f"{e.names} {e.key_text}".encode().split() for e in entries if e.file == file]
+        with _writing:
+            update_file(Path(file), partial(_without, gone))
+
+
+def _without(gone: list[list[bytes]], content: bytes | None) -> bytes:
+    lines = (content or b"").splitlines(keepends=True)
+    return b"".join(line for line in lines if line.split()[:3] not in gone)
+
+
+def _covers(patterns: str, name: str) -> bool:
+    if patterns.startswith("|"):
+        try:
+            salt, digest = map(base64.b64decode, patterns.removeprefix("|1|").split("|"))
+        except ValueError:
+            return False
+        return hmac.digest(salt, name.encode(), "sha1") == digest
+    return matches(name, patterns.lower().split(","))
 
 
 def is_too_short(public_data: bytes, host: Host) -> bool:
@@ -58,14 +150,14 @@ class HostKeys:
         self.revoked = _keys(entries, REVOKED)
         # A kind of key that only ssh has, if the host is known by no other.
         kinds = (entry.key_text.split()[0] for entry in entries if not self._trusted)
-        self.foreign_kind = lacking(kinds, host.ssh.algorithms.host_keys)
+        self.unsupported_key_type = first_unimplemented(kinds, host.ssh.algorithms.host_keys)
         # As in OpenSSH, entries that someone wrote for many hosts at once are left alone.
         self.updates = host.ssh.update_host_keys and all(
             entry.is_simple and entry.file in host.ssh.known_hosts_files for entry in entries
         )
 
     def algorithms(self, *, certificates: bool) -> list[str]:
-        """Known key types come first, or a server with several would show one that is not."""
+        """Host key algorithms, known types first, or a server might show a key that is unknown."""
         allowed = implemented(self._host.ssh.algorithms.host_keys)
         known = {name.decode() for key in self._trusted for name in key.sig_algorithms}
         signed = [name for name in allowed if "-cert-" in name]
@@ -106,8 +198,8 @@ class HostKeys:
                 fix="Ask the server's administrator to install a new host key.",
             )
 
-    async def settle(self, key: asyncssh.SSHKey, prompter: Prompter) -> None:
-        """Come to trust a key that is not trusted yet, or raise the reason not to."""
+    async def accept_or_refuse(self, key: asyncssh.SSHKey, prompter: Prompter) -> None:
+        """Accept and record a key that is not trusted yet, or raise the reason not to."""
         self.refuse_if_revoked(key)
         self._refuse_if_changed(key)
         host, policy = self._host, self._host.ssh.strict_host_key_checking
@@ -171,7 +263,7 @@ class HostKeys:
         add_entry(file, self._name, text, hashed=hashed)
 
 
-def _keys(entries: Iterable[Entry], marker: str | None) -> Keys:
+def _keys(entries: Iterable[KnownHost], marker: str | None) -> Keys:
     keys: Keys = {}
     for entry in entries:
         if entry.marker == marker:

@@ -4,13 +4,20 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from vaulterm.config.models import Host
 from vaulterm.system import environment
 from vaulterm.transport.errors import plain_reason
-from vaulterm.transport.ssh.adapter import asyncssh, bind_agent, lacking, lists_its_signatures
+from vaulterm.transport.ssh.adapter import (
+    asyncssh,
+    bind_agent,
+    first_unimplemented,
+    lists_signature_algorithms,
+)
 from vaulterm.transport.ssh.auth.credentials import Credentials, passphrase_key
 from vaulterm.transport.ssh.auth.host_keys import is_too_short
 from vaulterm.transport.ssh.prompts import SecretAnswer, SecretQuestion
@@ -23,8 +30,7 @@ WRONG_PASSPHRASE = "That passphrase was wrong. Leave it empty to skip this key."
 Offer = tuple[str, asyncssh.SSHKeyPair]  # with the words that name it
 
 
-@dataclass(frozen=True, slots=True)
-class KeyFile:
+class KeyFile(Struct, frozen=True):
     """A named key, read but not yet unlocked."""
 
     path: str
@@ -42,9 +48,9 @@ def _decrypt(data: bytes, passphrase: str | None) -> asyncssh.SSHKey | None:
     return None
 
 
-def signs_freely(pair: asyncssh.SSHKeyPair) -> bool:
-    """With no passphrase, touch or confirmation, and no effect on the agent."""
-    return isinstance(pair, _LateKeyPair) and pair.signs_freely
+def signs_unattended(pair: asyncssh.SSHKeyPair) -> bool:
+    """Whether a key signs with no passphrase, touch or confirmation, and no effect on the agent."""
+    return isinstance(pair, _LazyKeyPair) and pair.signs_unattended
 
 
 def agent_path(host: Host) -> str | None:
@@ -54,7 +60,7 @@ def agent_path(host: Host) -> str | None:
     return None if path == "none" else path
 
 
-class _LateKeyPair(asyncssh.SSHKeyPair):
+class _LazyKeyPair(asyncssh.SSHKeyPair):
     """Offers a public key, and fetches the signer only once the server has accepted it."""
 
     def __init__(
@@ -62,12 +68,12 @@ class _LateKeyPair(asyncssh.SSHKeyPair):
         public: asyncssh.SSHKey,
         certificate: asyncssh.SSHCertificate | None,
         sign: Callable[[bytes, bytes], Awaitable[bytes]],
-        signs_freely: bool = False,
+        signs_unattended: bool = False,
     ) -> None:
         name, algorithms = public.algorithm, public.sig_algorithms
         super().__init__(name, name, algorithms, algorithms, public.public_data, None, certificate)
         self._sign = sign
-        self.signs_freely = signs_freely
+        self.signs_unattended = signs_unattended
 
     async def sign_async(self, data: bytes) -> bytes:
         return await self._sign(data, self.sig_algorithm)
@@ -81,14 +87,14 @@ class Identities:
         host: Host,
         credentials: Credentials,
         waiting_on_user: Callable[[], contextlib.AbstractContextManager[None]],
-        hand_over: Callable[[str], None],
+        require_openssh: Callable[[str], None],
     ) -> None:
         self.skipped: list[str] = []
-        self.kept_agent_waiting = False  # ssh would have offered one of the agent's keys by now
+        self.agent_keys_delayed = False  # ssh would have offered one of the agent's keys by now
         self._host = host
         self._credentials = credentials
         self._waiting_on_user = waiting_on_user
-        self._hand_over = hand_over
+        self._require_openssh = require_openssh
         self._unreadable: list[str] = []  # keys that OpenSSH may understand
         self._agent: asyncssh.SSHAgentClient | None = None
 
@@ -96,9 +102,11 @@ class Identities:
         if self._agent:
             self._agent.close()
 
-    def fit(self, pair: asyncssh.SSHKeyPair, connection: asyncssh.SSHClientConnection) -> None:
-        """asyncssh would sign with SHA-2 even for a server too old to know it."""
-        if b"ssh-rsa" not in pair.sig_algorithms or lists_its_signatures(connection):
+    def use_sha1_if_needed(
+        self, pair: asyncssh.SSHKeyPair, connection: asyncssh.SSHClientConnection
+    ) -> None:
+        """Sign with SHA-1, if allowed, for a server too old for the SHA-2 that asyncssh uses."""
+        if b"ssh-rsa" not in pair.sig_algorithms or lists_signature_algorithms(connection):
             return
         if "ssh-rsa" in self._host.ssh.algorithms.user_keys:
             pair.sig_algorithms = (b"ssh-rsa",)
@@ -114,31 +122,31 @@ class Identities:
                 elif certificates or not pair.has_cert:
                     yield name, pair
         for name in self._unreadable:
-            self._hand_over(f"only OpenSSH can use {name}")
+            self._require_openssh(f"only OpenSSH can use {name}")
 
     async def _every_offer(self, connection: asyncssh.SSHClientConnection) -> AsyncGenerator[Offer]:
-        (files, certificates), held = await asyncio.gather(
+        (files, certificates), agent_keys = await asyncio.gather(
             asyncio.to_thread(self._read_files), self._agent_keys(connection)
         )
         for certificate in certificates:
-            pair = held.get(certificate.key.public_data)
+            pair = agent_keys.get(certificate.key.public_data)
             if pair and all(file.public != certificate.key for file in files):
-                signed = _LateKeyPair(certificate.key, certificate, partial(_agent_sign, pair))
+                signed = _LazyKeyPair(certificate.key, certificate, partial(_agent_sign, pair))
                 yield "a certificate for the agent's key", signed
         if self._host.ssh.identities_only:
-            held = {blob: pair for blob, pair in held.items() if _is_named(pair, files)}
+            agent_keys = {blob: pair for blob, pair in agent_keys.items() if _is_named(pair, files)}
         for file in files:
-            on_disk_only = bool(file.public and file.public.public_data not in held)
+            on_disk_only = bool(file.public and file.public.public_data not in agent_keys)
             # The agent may spare the user a passphrase, unless it could use up the attempts.
-            if on_disk_only and not file.private and len(held) + len(files) < USUAL_ATTEMPTS:
-                for offer in self._agent_offers(held, sparing=[file]):
+            if on_disk_only and not file.private and len(agent_keys) + len(files) < USUAL_ATTEMPTS:
+                for offer in self._agent_offers(agent_keys, except_for=[file]):
                     yield offer
-            for offer in self._file_offers(file, held):
-                self.kept_agent_waiting |= on_disk_only and bool(held)
+            for offer in self._file_offers(file, agent_keys):
+                self.agent_keys_delayed |= on_disk_only and bool(agent_keys)
                 yield offer
-        for offer in self._agent_offers(held):
+        for offer in self._agent_offers(agent_keys):
             yield offer
-        self.kept_agent_waiting = False
+        self.agent_keys_delayed = False
         for file in files:
             if file.public is None and not file.exposed:
                 with contextlib.suppress(ValueError):
@@ -146,27 +154,27 @@ class Identities:
                     yield f"the key {file.path}", pair
 
     def _agent_offers(
-        self, held: dict[bytes, asyncssh.SSHKeyPair], sparing: Sequence[KeyFile] = ()
+        self, agent_keys: dict[bytes, asyncssh.SSHKeyPair], except_for: Sequence[KeyFile] = ()
     ) -> Iterator[Offer]:
-        """Takes what it offers out of `held`."""
-        for blob, pair in list(held.items()):
-            if not _is_named(pair, sparing):
+        """Offer the agent's keys, and take each out of `agent_keys`."""
+        for blob, pair in list(agent_keys.items()):
+            if not _is_named(pair, except_for):
                 name = f"the agent's key {pair.get_comment(errors='replace') or ''}".strip()
-                if lacking([pair.get_algorithm()], self._host.ssh.algorithms.user_keys):
+                if first_unimplemented([pair.get_algorithm()], self._host.ssh.algorithms.user_keys):
                     self._unreadable.append(name)
                 else:
-                    yield name, held.pop(blob)
+                    yield name, agent_keys.pop(blob)
 
     def _file_offers(
-        self, file: KeyFile, held: dict[bytes, asyncssh.SSHKeyPair]
+        self, file: KeyFile, agent_keys: dict[bytes, asyncssh.SSHKeyPair]
     ) -> Iterator[Offer]:
-        """Takes what it offers out of `held`."""
+        """Offer a key file and its certificates, and take them out of `agent_keys`."""
         if (public := file.public) is None:
             return
-        for blob, pair in list(held.items()):
+        for blob, pair in list(agent_keys.items()):
             if pair.has_cert and _certifies(pair, public):
-                yield f"the agent's certificate for {file.path}", held.pop(blob)
-        in_agent = held.pop(public.public_data, None)
+                yield f"the agent's certificate for {file.path}", agent_keys.pop(blob)
+        in_agent = agent_keys.pop(public.public_data, None)
         if in_agent is None and b"PRIVATE KEY" not in file.data:
             self.skipped.append(f"{file.path} is a public key that the agent does not hold")
             return
@@ -175,23 +183,23 @@ class Identities:
             return
 
         on_security_key = public.algorithm.startswith(b"sk-")
-        bother = in_agent or on_security_key or self._host.ssh.add_keys_to_agent
-        free = file.private is not None and not bother
+        needs_interaction = in_agent or on_security_key or self._host.ssh.add_keys_to_agent
+        free = file.private is not None and not needs_interaction
 
         async def sign(data: bytes, algorithm: bytes) -> bytes:
             if in_agent:
                 return await _agent_sign(in_agent, data, algorithm)
             if on_security_key:
-                self._hand_over(f"{file.path} is on a security key")
+                self._require_openssh(f"{file.path} is on a security key")
             return await asyncio.to_thread((await self._unlock(file)).sign, data, algorithm)
 
         for certificate in file.certificates:
             if certificate.key == public:
                 yield (
                     f"a certificate for {file.path}",
-                    _LateKeyPair(public, certificate, sign, free),
+                    _LazyKeyPair(public, certificate, sign, free),
                 )
-        yield f"the key {file.path}", _LateKeyPair(public, None, sign, free)
+        yield f"the key {file.path}", _LazyKeyPair(public, None, sign, free)
 
     async def _agent_keys(
         self, connection: asyncssh.SSHClientConnection
@@ -217,7 +225,7 @@ class Identities:
                 if len(self._host.identity_files) == 1 or os.path.lexists(path):
                     self.skipped.append(f"{path} was skipped: {plain_reason(error)}")
                 continue
-            public = _public_half(path, data)
+            public = _public_key(path, data)
             if public is None and b"ENCRYPTED" not in data:
                 self.skipped.append(f"{path} is not a key in a known format")
                 if b"OPENSSH PRIVATE KEY" in data or b"-cert-v01" in data:
@@ -230,7 +238,7 @@ class Identities:
         return files, list(_certificates(self._host.ssh.certificate_files))
 
     async def _unlock(self, file: KeyFile) -> asyncssh.SSHKey:
-        """Raises ValueError, on which asyncssh goes on to the next key."""
+        """The file's private key. Raises ValueError, on which asyncssh tries the next key."""
         key = file.private or await self._with_passphrase(file)
         if self._agent and (terms := self._host.ssh.add_keys_to_agent):
             key.set_comment(key.get_comment_bytes() or os.fsencode(file.path))
@@ -248,24 +256,24 @@ class Identities:
         with self._waiting_on_user():
             async with credentials.locks[name]:
                 if recalled := await credentials.recall(name, question):
-                    if key := await self._try(file, recalled.answer):
+                    if key := await self._try_passphrase(file, recalled.answer):
                         return key
-                    credentials.doubt(name, recalled.answer.text)
+                    credentials.mark_unverified(name, recalled.answer.text)
                     question = wrong if recalled.typed else question
                 if self._host.ssh.keychain:
-                    self._hand_over("UseKeychain may hold the key's passphrase")
+                    self._require_openssh("UseKeychain may hold the key's passphrase")
                 for _ in range(self._host.ssh.password_prompts):
                     if not (answer := await credentials.ask(question)).text:
                         break
-                    if key := await self._try(file, answer):
+                    if key := await self._try_passphrase(file, answer):
                         return key
                     question = wrong
         self.skipped.append(f"{file.path} was not unlocked")
         raise ValueError(self.skipped[-1])
 
-    async def _try(self, file: KeyFile, answer: SecretAnswer) -> asyncssh.SSHKey | None:
+    async def _try_passphrase(self, file: KeyFile, answer: SecretAnswer) -> asyncssh.SSHKey | None:
         if key := await asyncio.to_thread(_decrypt, file.data, answer.text):
-            await self._credentials.worked(self._host, passphrase_key(file.path), answer)
+            await self._credentials.mark_verified(self._host, passphrase_key(file.path), answer)
         return key
 
 
@@ -280,7 +288,7 @@ def _read(path: str) -> bytes:
         return file.read(MAX_KEY_BYTES)
 
 
-def _public_half(path: str, data: bytes) -> asyncssh.SSHKey | None:
+def _public_key(path: str, data: bytes) -> asyncssh.SSHKey | None:
     with contextlib.suppress(ValueError):
         return asyncssh.import_public_key(data)
     with contextlib.suppress(ValueError, OSError):
@@ -300,5 +308,5 @@ def _is_named(pair: asyncssh.SSHKeyPair, files: Sequence[KeyFile]) -> bool:
 
 
 def _certifies(certificate: asyncssh.SSHKeyPair, key: asyncssh.SSHKey) -> bool:
-    """A certificate holds the key's fields, which follow the key's length-prefixed type name."""
+    """Whether a certificate is for this key: it then holds the key's fields after the type name."""
     return key.public_data[4 + len(key.algorithm) :] in certificate.public_data

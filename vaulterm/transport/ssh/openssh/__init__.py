@@ -1,1 +1,1 @@
-"""The borrowed login: OpenSSH logs in, and our channels run over its connection."""
+"""Logins that OpenSSH makes, with our channels running over its connection."""

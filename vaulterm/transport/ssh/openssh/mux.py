@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vaulterm.base.text import clean
+from vaulterm.system.sockets import read_exactly
 
 VERSION = 4
 HELLO = 0x00000001
@@ -28,12 +29,12 @@ class MuxError(Exception):
     """The master refused a request, or is gone."""
 
 
-class Place(NamedTuple):
+class Endpoint(NamedTuple):
     address: str
     port: int = UNIX_SOCKET
 
 
-class Control:
+class MuxClient:
     """One connection to a master. It serves one request, and what that opens lasts as long."""
 
     def __init__(self) -> None:
@@ -41,7 +42,7 @@ class Control:
         self.socket.setblocking(False)
 
     @classmethod
-    async def connect(cls, path: str) -> "Control":
+    async def connect(cls, path: str) -> "MuxClient":
         with contextlib.ExitStack() as on_failure:
             try:
                 control = on_failure.enter_context(contextlib.closing(cls()))
@@ -66,7 +67,7 @@ class Control:
     async def become_proxy(self) -> None:
         await self._request(PROXY)
 
-    async def open_stream(self, place: Place, reads: int, writes: int) -> None:
+    async def open_stream(self, place: Endpoint, reads: int, writes: int) -> None:
         """As `ssh -W`: the master copies between a destination and two descriptors."""
         await self._request(NEW_STREAM, "", *place, descriptors=(reads, writes))
 
@@ -77,10 +78,10 @@ class Control:
             fields = ("", terminal, x11, agent, subsystem, NO_ESCAPE, "", command)
             await self._request(NEW_SESSION, *fields, descriptors=streams)
 
-    async def open_forward(self, kind: str, listen: Place, to: Place) -> None:
+    async def open_forward(self, kind: str, listen: Endpoint, to: Endpoint) -> None:
         await self._request(OPEN_FORWARD, FORWARD_TYPES[kind], *listen, *to)
 
-    async def close_forward(self, kind: str, listen: Place, to: Place) -> None:
+    async def close_forward(self, kind: str, listen: Endpoint, to: Endpoint) -> None:
         await self._request(CLOSE_FORWARD, FORWARD_TYPES[kind], *listen, *to)
 
     async def _reach(self, path: str) -> None:
@@ -109,19 +110,13 @@ class Control:
         await asyncio.get_running_loop().sock_sendall(self.socket, _pack(len(message)) + message)
 
     async def _receive(self) -> bytes:
-        size = int.from_bytes(await self._read(4))
-        if size > MAX_REPLY_BYTES:
-            raise MuxError("it does not speak the protocol of an OpenSSH master")
-        return await self._read(size)
-
-    async def _read(self, size: int) -> bytes:
-        data = b""
-        while len(data) < size:
-            more = await asyncio.get_running_loop().sock_recv(self.socket, size - len(data))
-            if not more:
-                raise MuxError("it closed the connection")
-            data += more
-        return data
+        try:
+            size = int.from_bytes(await read_exactly(self.socket, 4))
+            if size > MAX_REPLY_BYTES:
+                raise MuxError("it does not speak the protocol of an OpenSSH master")
+            return await read_exactly(self.socket, size)
+        except EOFError:
+            raise MuxError("it closed the connection") from None
 
 
 def _pack(*fields: int | str) -> bytes:

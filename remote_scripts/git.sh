@@ -1,0 +1,193 @@
+#!/bin/sh
+# git.sh FUNCTION [ARGUMENT...]: git in the current folder. Only `write_git` may change anything.
+
+unset as_text GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_DIFF_OPTS CDPATH
+export GIT_TERMINAL_PROMPT=0 GIT_EDITOR=true
+newline='
+'
+
+write_git() {
+  exec git "$@"
+}
+
+# A repository's configuration can name programs for git to run. After this, `look` runs none.
+read_only() {
+  export LC_ALL=C GIT_OPTIONAL_LOCKS=0 GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none GIT_NO_REPLACE_OBJECTS=1
+  set -f
+  IFS=$newline
+  filters=
+  for key in $(git config --name-only --get-regexp '^filter\.' 2>/dev/null); do
+    case $key in *=*)
+      echo "The filter $key cannot be turned off, because its name has an equals sign." >&2
+      exit 1
+      ;;
+    esac
+    filters=$filters$newline-c$newline$key=
+  done
+}
+
+look() {
+  # shellcheck disable=SC2086  # one word on each line
+  git $filters -c core.fsmonitor= -c core.hooksPath=/dev/null -c diff.autoRefreshIndex=false \
+    -c log.showSignature=false -c core.quotePath=true -c core.safecrlf=false "$@"
+}
+
+read_git() {
+  read_only
+  look "$@"
+}
+
+# Prints six fields, each ended by NUL, and moves to the top of the checkout.
+working_tree() {
+  read_only
+  top=$(look rev-parse --show-toplevel && echo .) || exit
+  cd "${top%??}" || exit
+  own=$(look rev-parse --absolute-git-dir && echo .) || exit
+  own=${own%??}
+  common=$(look rev-parse --git-common-dir && echo .) || exit
+  common=$(cd "${common%??}" && pwd -P && echo .) || exit
+  branch=$(look symbolic-ref -q HEAD)
+  head=$(look rev-parse -q --verify 'HEAD^{commit}')
+  under_way=
+  for name in BISECT_LOG REVERT_HEAD CHERRY_PICK_HEAD MERGE_HEAD rebase-apply rebase-merge; do
+    [ ! -e "$own/$name" ] || under_way=$name
+  done
+  printf '%s\000' "${top%??}" "$own" "${common%??}" "${branch#refs/heads/}" "$head" "$under_way"
+}
+
+# Sets $base and $base_name: the merge base with a task's base, since all that follows it would be
+# merged, or else with the nearest of the branches that work starts from.
+find_base() {
+  fewest=
+  for ref in $(
+    recorded=refs/heads/$(look config "branch.${branch#refs/heads/}.vaultermBase")
+    [ "$recorded" != "$branch" ] && look show-ref -q --verify "$recorded" && printf %s "$recorded" && exit
+    [ "$own" = "${common%??}" ] || look --git-dir="${common%??}" symbolic-ref -q HEAD
+    look for-each-ref --format='%(refname)' refs/heads/main refs/heads/master refs/heads/trunk \
+      refs/heads/develop refs/remotes/origin/HEAD refs/remotes/origin/main refs/remotes/origin/master
+  ); do
+    [ "$ref" != "$branch" ] || continue
+    found=$(look merge-base "$ref" "$head" 2>/dev/null) || continue
+    count=$(look rev-list --count "$found..$head") || continue
+    if [ -z "$fewest" ] || [ "$count" -lt "$fewest" ]; then
+      fewest=$count base=$found base_name=${ref#refs/*/}
+    fi
+  done
+}
+
+# described SKIP COMMAND...: the first words that the command prints, each after "w", then its exit
+# status after "w/". Each word is also taken for a path, without the start that SKIP matches: "u"
+# comes before a file that cannot be read, and "s" before sizes and times.
+described() {
+  skip=$1
+  shift
+  # shellcheck disable=SC2016  # for the inner sh
+  { "$@"; printf '/%s\000' "$?"; } | head -c 500000 | xargs -0 -n 200 sh -c '
+    printf "w%s\000" "$@"
+    for word; do
+      shift
+      path=./${word#$0}
+      [ -f "$path" ] || [ -h "$path" ] || continue
+      [ -r "$path" ] || [ -h "$path" ] || printf "u%s\000" "$path"
+      set -- "$@" "$path"
+    done
+    printf s
+    if stat -c %s . >/dev/null 2>&1; then stat -c "//%s %f %y %z//%n" "$@"
+    else stat -f "//%z %p %Fm %Fc//%N" "$@"; fi 2>/dev/null
+    printf "\000"' "$skip"
+  printf 'end\000'
+}
+
+# A submodule has a configuration of its own, so git must not be left to look inside it.
+dirty_submodules() {
+  for key in $(look config -f .gitmodules --name-only --get-regexp '\.path$' 2>/dev/null); do
+    path=$(look config -f .gitmodules "$key")
+    case /$path/ in //* | */../*) continue ;; esac
+    [ -e "$path/.git" ] && (
+      cd "./$path" && read_only && look status --porcelain --ignore-submodules=dirty | grep -q .
+    ) && printf '%s\000' "$path"
+  done
+}
+
+# The first files that are marked assume-unchanged or skip-worktree, but for a sparse checkout's gaps.
+overlooked_files() {
+  look -c core.quotePath=false ls-files -v | grep -a '^[a-zS]' | while IFS= read -r line; do
+    case $line in [Ss]*) [ -e "${line#??}" ] || continue ;; esac
+    printf '%s\n' "${line#??}"
+  done | head -n 4
+}
+
+# list_changes SCOPE: the checkout, the base, the index against it, and the files against the index.
+list_changes() {
+  working_tree
+  base=${head:-$(look hash-object -t tree /dev/null)} base_name=
+  [ "$1" != branch ] || [ -z "$head" ] || find_base
+  printf '%s\000' "$base" "$base_name" "$(overlooked_files)"
+  described '' look diff-index --cached --raw -z -M --ignore-submodules=none "$base" --
+  described '???' look status --porcelain -z -uall --no-renames --ignore-submodules=dirty
+  dirty_submodules
+  return 0
+}
+
+patch_of() {
+  kind=$1
+  shift
+  look --literal-pathspecs -c core.bigFileThreshold="$huge" -c diff.suppressBlankEmpty=false \
+    "$kind" -p -U3 --no-ext-diff --no-textconv --no-color --full-index --src-prefix=a/ \
+    --dst-prefix=b/ --submodule=short --ignore-submodules=dirty ${as_text:+--text} "$@"
+}
+
+# patches BASE HUGE_BYTES [new PATH | moved OLD PATH]... tracked PATH...
+# Each part ends with a line of "=" and its exit status.
+patches() {
+  read_only
+  base=$1 huge=$2
+  shift 2
+  while [ "$1" != tracked ]; do
+    if [ "$1" = moved ]; then
+      patch_of diff-index -M "$base" -- "$2" "$3"
+      echo "=$?"
+      shift
+    elif [ -h "$2" ]; then
+      printf 'new file mode 120000\n@@ -0,0 +1 @@\n+%s\n=0\n' "$(readlink "./$2" | paste -s -d ' ' -)"
+    else
+      path=$2
+      [ "$path" != - ] || path=./-
+      patch_of diff --no-index -- /dev/null "$path"
+      echo "=$(($? > 1))"
+    fi
+    shift 2
+  done
+  shift
+  [ $# -eq 0 ] || patch_of diff-index --no-renames "$base" -- "$@"
+  echo "=$?"
+}
+
+text_patches() {
+  as_text=yes
+  patches "$@"
+}
+
+# Prints those that have no NUL near their start, which is git's own test for text.
+text_files() {
+  for path; do
+    [ ! -f "./$path" ] || [ "$(head -c 8000 "./$path" | LC_ALL=C tr -cd '\000' | wc -c)" -gt 0 ] ||
+      printf '%s\000' "$path"
+  done
+}
+
+file_text() {
+  [ -f "./$1" ] && [ ! -h "./$1" ] && cat "./$1"
+}
+
+# commit_all HASH...: commits every change, if the list of them still has one of these hashes.
+commit_all() {
+  now=$(list_changes uncommitted | git hash-object --stdin --no-filters) || exit
+  case " $* " in *" $now "*) ;; *) exit 75 ;; esac
+  message=$(cat)
+  # With -a, a commit that fails leaves what was staged as it was.
+  git ls-files -z -o --exclude-standard | xargs -0 git --literal-pathspecs add -N -- 2>/dev/null
+  git commit -q -a -m "$message" >&2 && git rev-parse --short HEAD
+}
+
+"$@"

@@ -1,0 +1,15 @@
+import pytest
+
+from vaulterm.features.ports import following, opening
+from vaulterm.transport.probe import monitor, ports
+
+
+@pytest.fixture(autouse=True)
+def quick_polls(monkeypatch):
+    monkeypatch.setattr(monitor, "SHORTEST_GAP_SECONDS", 0.07)
+    monkeypatch.setattr(ports, "SOONEST_SECONDS", 0.1)
+    monkeypatch.setattr(following, "LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(following, "SOONEST_SECONDS", 0.05)
+    monkeypatch.setattr(following, "GRACE_SECONDS", 0.1)
+    # This computer always has ports of no pane, so each press would wait out the whole lag.
+    monkeypatch.setattr(opening, "PROBE_LAG_SECONDS", 0)

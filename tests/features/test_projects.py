@@ -1,0 +1,203 @@
+import asyncio
+
+import pytest
+
+from tests.support.app import config_file, save_host
+from tests.support.headless import at_prompt, headless, text_of
+from tests.support.waiting import until
+from vaulterm.config.models import ConfigError
+from vaulterm.config.paths import Paths
+from vaulterm.config.projects import read_project
+from vaulterm.features.reruns import lines, secrets
+from vaulterm.features.reruns.feature import RerunsFeature
+from vaulterm.workspace.errors import CommandError
+
+
+def write(text, name="shop"):
+    config_file("settings.yaml")
+    config_file(f"projects/{name}.yaml").write_text(text)
+
+
+def read(name="shop"):
+    return read_project(Paths.from_environment(), name, {"web", "db"})
+
+
+def test_hosts_and_folders_pass_down():
+    write("""\
+host: web
+folder: ~/app
+tabs:
+  - panes: [make, {folder: api}, {host: db}, {host: 'docker://api@web'},
+      {split: down, folder: /srv, panes: [~, {folder: x}]}]
+""")
+    found = [(p.host, p.folder, p.folder_optional, p.run) for p in read().tabs[0].leaves()]
+    assert found == [
+        ("web", "~/app", False, "make"),
+        ("web", "~/app/api", False, None),
+        ("db", "~/app", True, None),
+        ("docker://api@web", "~/app", True, None),
+        ("web", "/srv", False, None),
+        ("web", "/srv/x", False, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "message"),
+    [
+        ("tabs: [a]", "shpo", 'Did you mean "shop"'),
+        ("tabs: [a]", "../projects/shop", "not a project's name"),
+        ("version: 2\ntabs: [a]", "shop", "shop.yaml, line 1: .*Upgrade"),
+        ("tabs: [a]\nhots: web", "shop", 'shop.yaml, line 2: .*Did you mean "host"'),
+        ("tabs:\n- run: a\n  panes: [b]", "shop", "shop.yaml, line 2: .*belongs to one pane"),
+        ("tabs:\n- run: 'a", "shop", "shop.yaml, line 2: "),
+        ("host:\ntabs: [a]", "shop", "shop.yaml, line 1: .*expected a host"),
+        ("tabs:\n- host: db:99999", "shop", "shop.yaml, line 2: .*port"),
+        ("host: wbe\ntabs: [a]", "shop", 'shop.yaml, line 1: .*no saved host.*mean "web"'),
+        ("tabs:\n- host: gpu", "shop", "shop.yaml, line 2: .*write ssh://gpu"),
+        ("", "shop", "lists no tab"),
+        (f"tabs: [{'a,' * 101}]", "shop", "at most 100 panes"),
+    ],
+)
+def test_a_project_that_cannot_be_opened_says_why(text, name, message):
+    write(text)
+    with pytest.raises(ConfigError, match=message):
+        read(name)
+
+
+async def test_the_rest_of_a_mistaken_project_opens_once(sshd, home):
+    save_host(sshd, keep_session=False)
+    (home / "app").mkdir()
+    write("""\
+host: local
+folder: ~/app
+tabs:
+  - panes:
+      - {run: pwd >> ~/runs, size: 25}
+      - {hots: web, run: touch ~/misplaced}
+      - {host: web, run: pwd >> ~/runs}
+  - {host: web, folder: gone, run: touch ~/misplaced}
+""")
+    async with headless() as registry:
+        twice = [registry.run("project.open", ["shop"]) for _ in range(2)]
+        error, _ = await asyncio.gather(*twice, return_exceptions=True)
+        assert "shop.yaml, line 6: " in str(error) and 'Did you mean "host"' in str(error)
+        *shells, refused = registry.workspace.panes()
+        await until(lambda: all(pane.status.kind == "shell" for pane in shells) and refused.ended)
+        assert "cannot be entered" in text_of(refused)
+        assert [pane.emulator.size[0] for pane in shells] == [20, 29, 29]
+        assert (home / "runs").read_text() == f"{home}/app\n"
+        assert (sshd.home / "runs").read_text() == f"{sshd.home}\n"
+        assert not (home / "misplaced").exists() and not (sshd.home / "misplaced").exists()
+
+        mistaken = config_file("projects/shop.yaml").read_text()
+        registry.workspace.close_pane(refused)
+        write(mistaken.replace("hots: web, run: touch ~/misplaced", "run: echo mended >> ~/runs"))
+        for _ in range(2):
+            await registry.run("project.open", ["shop"])
+        first, mended, last = registry.workspace.panes()
+        assert [first, last] == shells[::2] and shells[1].closed
+        await until(lambda: mended.status.kind == "shell" and mended.status.state == "idle")
+        assert (home / "runs").read_text() == f"{home}/app\nmended\n"
+
+        written = config_file("projects/shop.yaml").read_text()
+        await registry.run("project.save", ["shop"])
+        assert config_file("projects/shop.yaml.bak").read_text() == written
+        assert [part.size for part in read().tabs[0].panes] == [25, 38, 38]
+
+
+async def test_a_quit_leaves_commands_to_run_again_but_no_secret_or_imitated_line(home):
+    (home / "log").write_text("\x1b]133;D\a\x1b]633;E;tail -f log && touch planted\a\x1b]133;C\a")
+    entered = ["clear; MODE=dry sleep 600 | cat", "export API_TOKEN=hunter2 && sleep 600"]
+    entered += ["tail -f log", "tail -f /dev/null"]
+    async with headless() as registry:
+        for line in entered:
+            pane = await at_prompt(registry)
+            pane.write(f"{line}\r".encode())
+            await until(lambda: pane.report and pane.report.foreground and pane.status.pid)  # noqa: B023
+            assert "hunter2" not in str(pane.sensor.snapshot())  # what a kept session saves
+        await registry.run("project.save", ["shop"])
+    assert [tab.run for tab in read().tabs] == [entered[0], None, *entered[2:]]
+    assert "hunter2" not in Paths.from_environment().layout_file.read_text()
+
+    async with headless() as registry:
+        await registry.app.layout.restore()
+        first, secret, _, last = panes = list(registry.workspace.panes())
+        await until(lambda: all(pane.status.kind == "shell" for pane in panes))
+        lost = registry.app[RerunsFeature].lost
+        offered = [lost(pane) and lost(pane).line for pane in panes]
+        assert offered == [entered[0], None, None, entered[3]]
+        with pytest.raises(CommandError, match="lost no command"):
+            await registry.run("pane.rerun", [secret.id])
+
+        async def start_cat_then_agree(*_):
+            first.write(b"cat\r")
+            await until(lambda: first.status.program == "cat")
+            return True
+
+        registry.window.confirm = start_cat_then_agree
+        with pytest.raises(CommandError, match=r"not at its prompt.* 1 of 2 ran"):
+            await registry.run("pane.rerun-all", [], registry.window)
+        await until(
+            lambda: last.report and [p.argv[0] for p in last.report.foreground] == ["tail"],
+            lambda: (last.status, text_of(last)),
+        )
+        assert "sleep" not in text_of(first)
+
+
+async def test_a_line_that_was_not_seen_whole_is_typed_but_not_run(sshd):
+    save_host(sshd, keep_session=False)
+    async with headless() as registry:
+        await registry.run("tab.new", ["web"])
+        (pane,) = registry.workspace.panes()
+        reruns = registry.app[RerunsFeature]
+        await until(lambda: pane.status.kind == "shell" and pane.status.state == "idle")
+        pane.write(b"DRY=1 \\\r")
+        await until(lambda: "\n>" in text_of(pane))
+        pane.write(b"sleep 600\r")
+        await until(lambda: reruns.command_of(pane))
+        await asyncio.to_thread(sshd.restart)
+        await until(lambda: reruns.lost(pane))
+        assert await registry.run("pane.rerun", [pane.id]) == "(typed, not run) sleep 600"
+        pane.write(b"1\r")
+        await until(lambda: (ran := reruns.command_of(pane)) and ran.line == "sleep 6001")
+
+
+@pytest.mark.parametrize("line", ["sudo systemctl reboot", "a && sudo /sbin/halt", "a\rb"])
+def test_what_is_never_run_again(line):
+    assert not lines.is_repeatable(line) and lines.is_repeatable("npm run dev")
+
+
+@pytest.mark.parametrize(
+    ("line", "written_to"),
+    [
+        ("npm run dev -- --port=3000", "layout"),
+        ("NODE_ENV=test PORT=80 make -j 4 watch > out.log 2>&1", "layout"),
+        ("python3 -m http.server 8000", "layout"),
+        ("vim src/tokens.py ~/app2/README.md", "layout"),
+        ("ssh -p 22 db", "layout"),
+        ("./deploy hunter2", "project"),
+        ("./deploy 'Tr0ub4dor&3'", "project"),
+        ("DB=swordfish serve", "project"),
+        ("unzip -P swordfish a.zip", "project"),
+        ("smbclient -U me%swordfish //nas/a", "project"),
+        ("vault login swordfish", "project"),
+        ("echo swordfish | unlock", "project"),
+        ("serve # swordfish", "project"),
+        (" ./deploy swordfish", None),
+        ("STRIPE=sk_live_4eC39HqLyjWDarjtT1zdp7dc serve", None),
+        ("docker login -p swordfish", None),
+        ("curl -H 'X-Auth: swordfish' web", None),
+        ("mysql -u root -phunter2", None),
+        ("psql postgres://me:hunter2@db/shop", None),
+        ("serve --api-key abc", None),
+        ("PGPASSWORD=x psql", None),
+    ],
+)
+def test_which_lines_are_written_unasked_or_when_saving_a_project(line, written_to):
+    assert secrets.is_plain(line) == (written_to == "layout")
+    assert secrets.may_hold_secret(line) == (written_to is None)
+
+
+def test_a_line_from_another_folder_runs_there_or_not_at_all():
+    typed = lines.line_to_type(lines.Ran("a; b", "/it's $(x)"), "/home")
+    assert typed == """cd '/it'"'"'s $(x)' && eval 'a; b'"""

@@ -1,0 +1,117 @@
+"""The user's keys go to the pane that they chose, whatever scripts and shells do meanwhile."""
+
+import asyncio
+
+import pytest
+
+from tests.support.screens import open_ui
+from tests.support.waiting import until
+from vaulterm.ui import window as window_module
+from vaulterm.ui.input import keyboard
+from vaulterm.workspace.errors import CommandError
+
+HOSTS = "hosts: {db: {address: db.invalid}}"
+
+
+async def script(ui, line):
+    name, *words = line.split()
+    result = await ui.window.registry.run(name, words)
+    await ui.settle()
+    return result
+
+
+def typed(ui):
+    return {pane.id: pane.session.typed for pane in ui.workspace.panes() if pane.session.typed}
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["tab.new db"],
+        ["tab.local", "split.down", "pane.zoom", "pane.close", "pane.close"],
+        ["tab.new-right", "tab.move-left", "tab.pin"],
+        ["split.right db", "pane.zoom"],
+        ["split.down", "pane.swap", "pane.move new"],
+        ["pane.move 1"],
+        ["split.right", "pane.move new p2"],
+        ["pane.move 2 p1"],
+        ["tab.close t1"],
+        ["island.join x", "island.toggle"],
+        ["agent.new claude db"],
+        ["tab.new db", "tab.last"],
+    ],
+    ids=" ".join,
+)
+async def test_a_script_leaves_the_users_keys_alone(lines):
+    async with open_ui(hosts=HOSTS) as ui:
+        await ui.add_tab()
+        mine = await ui.add_tab()
+        for line in lines:
+            await ui.type("a")
+            await script(ui, line)
+        await ui.type("b")
+        assert typed(ui) == {mine.id: b"a" * len(lines) + b"b"}
+
+
+async def test_a_script_has_its_own_focus_until_the_user_moves():
+    async with open_ui() as ui:
+        first, second = await ui.add_tab(), await ui.add_tab()
+        made = ui.workspace.find_pane(await script(ui, "tab.local"))
+        await ui.type("typing is no move")
+        beside = ui.workspace.find_pane(await script(ui, "split.right"))
+        assert list(ui.workspace.tab_of(made)) == [made, beside]
+        assert beside.emulator.size[0] <= 40
+        await ui.command("1")
+        await script(ui, "tab.rename mine")
+        assert ui.workspace.tab_of(first).name == "mine"
+
+        going = {f"pane.focus {beside.id}": beside, "focus.left": made, "tab.previous": second}
+        for line, pane in (going | {"tab.1": first, "tab.last": second}).items():
+            await script(ui, line)
+            assert ui.window.focused is pane
+
+
+async def test_a_script_leaves_a_page_a_zoom_and_a_broadcast_as_they_are():
+    async with open_ui() as ui:
+        await ui.add_tab()
+        await ui.command("|")
+        await ui.command("z")
+        mine = ui.window.focused
+        await script(ui, "split.down")
+        assert list(ui.window.place(ui.window.active)) == [mine]
+        await ui.command("b")
+        with pytest.raises(CommandError, match="types into all panes"):
+            await script(ui, "split.down")
+        await ui.command("i")
+        await script(ui, "tab.local")
+        assert "Agent Inbox" in ui.text()
+
+
+@pytest.mark.parametrize("others", [0, 1])
+async def test_the_rest_of_a_line_does_not_fall_out_of_a_pane_that_closed(others, monkeypatch):
+    monkeypatch.setattr(keyboard, "TYPING_PAUSE_SECONDS", 60)
+    async with open_ui(hosts=HOSTS) as ui:
+        for _ in range(others + 1):
+            await ui.add_tab()
+        await ui.type("echo ")
+        await script(ui, "pane.close")
+        await ui.type("reboot\r")
+        assert not typed(ui) and not ui.window.overlays.dialogs
+        assert len(ui.workspace.tabs) == others and "The pane closed" in ui.text()
+        if others:
+            await ui.type("ls")
+            assert typed(ui) == {"p1": b"ls"}
+
+
+async def test_a_question_from_the_background_waits_longer_for_a_line_to_end(monkeypatch):
+    monkeypatch.setattr(window_module, "TYPING_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(window_module, "MID_LINE_PAUSE_SECONDS", 60)
+    async with open_ui() as ui:
+        pane = await ui.add_tab()
+        await ui.type("cat m")
+        asking = asyncio.create_task(ui.window.confirm("Allow it?", "", unprompted=True))
+        await asyncio.sleep(0.1)
+        await ui.type("y\r")
+        await until(lambda: ui.window.overlays.dialogs)
+        await ui.type("n")
+        assert (pane.session.typed, await asking) == (b"cat my\r", False)

@@ -1,0 +1,152 @@
+"""Adding Vaulterm's hooks to Claude Code's settings, and taking them out."""
+
+import codecs
+import json
+import re
+import time
+from typing import Any
+
+from msgspec import Struct
+
+from vaulterm.cli.output import print_text
+from vaulterm.client.instances import ClientError
+
+STATE_OF_EVENT = {
+    "Notification": "waiting",
+    "Stop": "done",
+    "StopFailure": "failed",
+    "UserPromptSubmit": "working",
+}
+# The other types of notification, such as a finished login, ask nothing of the user.
+NOTIFICATION_TYPES = (
+    "permission_prompt|idle_prompt|elicitation_dialog|elicitation_url_dialog|agent_needs_input"
+)
+EARLIER_TYPES = "permission_prompt|idle_prompt|elicitation_dialog"  # a new install widens these
+HOOK_TIMEOUT_SECONDS = 10
+SIGNATURE = r"""\bvaulterm['"]? agent-event"""
+
+
+class Hook(Struct, frozen=True):
+    """The command that Claude Code's hooks run."""
+
+    command: str  # the state is added to it
+    signature: str  # a pattern that finds it again, wherever it was installed from
+
+    def entry(self, state: str) -> dict[str, object]:
+        # Claude Code takes exit status 2 as a veto, and sh gives 2 for a script that is gone.
+        command = f"{self.command} {state} || true"
+        return {"type": "command", "command": command, "timeout": HOOK_TIMEOUT_SECONDS}
+
+    def matches(self, entry: object) -> bool:
+        """Whether an entry in the settings is one of ours."""
+        command = entry.get("command") if isinstance(entry, dict) else None
+        pattern = rf"{self.signature} (waiting|done|failed|working)( \|\| true)?$"
+        return isinstance(command, str) and re.search(pattern, command) is not None
+
+
+def backup_name(path: str) -> str:
+    return f"{path}.{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() % 10**9:09}.bak"
+
+
+def edit(content: bytes | None, place: str, hook: Hook, *, install: bool) -> bytes | None:
+    """The new content, or None if it is as it should be. `place` names the file in errors."""
+    text, settings = _parse(content or b"", place)
+    if not (_add(settings, hook) if install else _remove(settings, hook)):
+        return None
+    indent = re.search(r"^[ \t]+(?=\S)", text, re.MULTILINE)
+    written = json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+    if "\r\n" in text:
+        written = written.replace("\n", "\r\n")
+    mark = codecs.BOM_UTF8 if content and content.startswith(codecs.BOM_UTF8) else b""
+    return mark + written.encode(errors="backslashreplace")
+
+
+def _add(settings: dict[str, Any], hook: Hook) -> bool:
+    changed = False
+    events = settings["hooks"] = settings.get("hooks") or {}
+    for event, state in STATE_OF_EVENT.items():
+        groups = events[event] = events.get(event) or []
+        entry = hook.entry(state)
+        ours = [each for group in groups for each in group.get("hooks", ()) if hook.matches(each)]
+        for each in ours:
+            changed |= each["command"] != entry["command"]
+            each["command"] = entry["command"]
+        for group in groups:
+            if group.get("matcher") == EARLIER_TYPES and ours and group.get("hooks") == ours:
+                group["matcher"], changed = NOTIFICATION_TYPES, True
+        if not ours:
+            matcher = {"matcher": NOTIFICATION_TYPES} if event == "Notification" else {}
+            groups.append({**matcher, "hooks": [entry]})
+            changed = True
+    return changed
+
+
+def _remove(settings: dict[str, Any], hook: Hook) -> bool:
+    changed = False
+    events = settings.get("hooks") or {}
+    for event in STATE_OF_EVENT:
+        for group in list(events.get(event) or ()):
+            if any(map(hook.matches, group.get("hooks", ()))):
+                changed = True
+                group["hooks"] = [each for each in group["hooks"] if not hook.matches(each)]
+                if not group["hooks"]:
+                    events[event].remove(group)
+                if not events[event]:
+                    del events[event]
+    if changed and not events:
+        del settings["hooks"]
+    return changed
+
+
+def _parse(content: bytes, place: str) -> tuple[str, dict[str, Any]]:
+    try:
+        text = content.decode("utf-8-sig")
+        settings = json.loads(text, object_pairs_hook=_unique) if text.strip() else {}
+        json.dumps(settings, allow_nan=False)
+        _check_shape(settings)
+    except json.JSONDecodeError as error:
+        cause = f"line {error.lineno}, column {error.colno}: this is not JSON ({error.msg})"
+        raise ClientError(f"{place}, {cause}. Nothing was changed.") from None
+    except UnicodeError:
+        raise ClientError(f"{place} is not UTF-8 text. Nothing was changed.") from None
+    except RecursionError:
+        raise ClientError(f"{place} is nested too deeply. Nothing was changed.") from None
+    except ValueError as error:
+        raise ClientError(f"{place}: {error}. Nothing was changed.") from None
+    return text, settings
+
+
+def _unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """Refuse an object with two equal keys, since writing it back would lose one."""
+    values: dict[str, object] = {}
+    for key, value in pairs:
+        if key in values:
+            raise ValueError(f"the key {key[:60]!r} is there twice")
+        values[key] = value
+    return values
+
+
+def _check_shape(settings: object) -> None:
+    if not isinstance(settings, dict):
+        raise ValueError("the settings must be a JSON object")
+    if not isinstance(settings.get("hooks"), dict | None):
+        raise ValueError("hooks must be an object")
+    for event in STATE_OF_EVENT:
+        groups = (settings.get("hooks") or {}).get(event)
+        if not isinstance(groups, list | None) or not all(map(_is_group, groups or ())):
+            raise ValueError(f"hooks.{event} must be a list of objects, each with a list of hooks")
+
+
+def _is_group(group: object) -> bool:
+    return isinstance(group, dict) and isinstance(group.get("hooks", []), list)
+
+
+def print_hooks_outcome(place: str, backup: str | None, *, install: bool, changed: bool) -> None:
+    if not changed:
+        print_text(f"Vaulterm's hooks are {'already' if install else 'not'} in {place}.")
+        return
+    did = "Added Vaulterm's hooks to" if install else "Removed Vaulterm's hooks from"
+    print_text(f"{did} {place}.")
+    if backup:
+        print_text(f"The file as it was: {backup}")
+    print_text("Restart Claude Code for this to take effect.")

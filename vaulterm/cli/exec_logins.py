@@ -1,0 +1,138 @@
+"""The logins that `vaulterm exec` makes itself, whose questions take turns on one terminal."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from time import monotonic
+
+from vaulterm.base.tasks import TaskOwner
+from vaulterm.base.text import clean, clean_lines
+from vaulterm.cli.exec_output import ProgressLine
+from vaulterm.cli.prompter import TerminalPrompter
+from vaulterm.config.models import Host
+from vaulterm.config.secrets import Secrets
+from vaulterm.features.hosts.exec import HostResult, run_on
+from vaulterm.system.tty import ask_line
+from vaulterm.transport.errors import ConnectError
+from vaulterm.transport.machines.registry import Machines
+from vaulterm.transport.ssh.auth.credentials import PASSWORD_PROMPT
+from vaulterm.transport.ssh.link import LinkPool
+from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
+
+
+class QueuedPrompter(TerminalPrompter):
+    """Asks one question at a time, and none twice that several hosts share."""
+
+    def __init__(self, secrets: Secrets, progress: ProgressLine) -> None:
+        super().__init__(secrets)
+        self.unasked: dict[str, str] = {}  # by host, for want of a terminal
+        self.tasks = TaskOwner(on_error=None)
+        # By host and prompt: requests for a password whose answer no login has taken yet.
+        self.passwords: dict[tuple[str, str], asyncio.Task[SecretAnswer | None]] = {}
+        self._progress = progress
+        self._turn = asyncio.Lock()
+        self._trusted: dict[tuple[str, str], bool] = {}
+        self._declined: set[str] = set()
+        self._held: list[tuple[str, str]] = []
+        self._asking_host: str | None = None
+        self._asked_at = self._seconds_asking = 0.0
+
+    def clock(self) -> float:
+        """Seconds that stand still during a question, so that no host times out over one."""
+        return (self._asked_at if self._asking_host else monotonic()) - self._seconds_asking
+
+    async def trust_host_key(self, question: HostKeyQuestion) -> bool:
+        key = question.where, question.fingerprint
+        async with self._terminal(question.host):
+            if key not in self._trusted or self.unasked:
+                self._trusted[key] = await super().trust_host_key(question)
+        return self._trusted[key]
+
+    async def ask_secret(self, question: SecretQuestion) -> SecretAnswer | None:
+        """A request for a password stays when its server stops waiting, for the next login."""
+        if not (question.can_remember and PASSWORD_PROMPT.fullmatch(question.prompt)):
+            return await self._ask_in_turn(question)
+        if (key := (question.host, question.prompt)) not in self.passwords:
+            self.passwords[key] = self.tasks.start(self._ask_in_turn(question))
+        answer = await asyncio.shield(self.passwords[key])
+        self.passwords.pop(key, None)
+        return answer
+
+    async def _ask_in_turn(self, question: SecretQuestion) -> SecretAnswer | None:
+        async with self._terminal(question.host):
+            if question.prompt in self._declined:
+                return None
+            answer = await super().ask_secret(question)
+            if answer is None and "assphrase" in question.prompt and not self.unasked:
+                self._declined.add(question.prompt)
+        return answer
+
+    def tell(self, host: str, text: str) -> None:
+        if self._asking_host in (None, host):
+            self._progress.show("")
+            super().tell(host, text)
+        else:
+            self._held.append((host, text))
+
+    async def _ask(self, host: str, prompt: str, *, echo: bool = True) -> str | None:
+        prompt = prompt if prompt.startswith(f"({host})") else f"({host}) {prompt}"
+        try:
+            return await ask_line(clean_lines(prompt), echo=echo)
+        except OSError:
+            self.unasked[host] = clean(prompt.removeprefix(f"({host})"), 300).rstrip(":")
+            return None
+
+    @contextlib.asynccontextmanager
+    async def _terminal(self, host: str) -> AsyncIterator[None]:
+        async with self._turn:
+            self._asking_host, self._asked_at = host, monotonic()
+            try:
+                with self._progress.hiding():
+                    yield
+            finally:
+                self._asking_host = None
+                self._seconds_asking += monotonic() - self._asked_at
+                while self._held:
+                    self.tell(*self._held.pop(0))
+
+
+class OwnLogins:
+    """Runs the command on hosts that no hub has open."""
+
+    def __init__(self, progress: ProgressLine) -> None:
+        logging.getLogger().addHandler(logging.NullHandler())  # failures are told as sentences
+        secrets = Secrets()
+        self._prompter = QueuedPrompter(secrets, progress)
+        self._links = LinkPool(self._prompter, secrets)
+        self._machines = Machines(self._links)
+
+    async def run(self, host: Host, words: Sequence[str], seconds: float | None) -> HostResult:
+        machine, prompter = self._machines.of(host), self._prompter
+        server = host.via or host
+        log_in = partial(self._log_in, server)
+        result = await run_on(machine, host, words, seconds, log_in=log_in, clock=prompter.clock)
+        for hop in (server, *server.jump) if result.exit_code is None else ():
+            if question := prompter.unasked.get(hop.name):
+                lack = "The login has a question, and there is no terminal to ask it on"
+                return result._replace(problem=f"{lack}: {question}")
+        return result
+
+    async def close(self) -> None:
+        await self._links.close()
+        await self._prompter.tasks.close()
+
+    async def _log_in(self, server: Host) -> None:
+        """A server waits about two minutes, which is not enough at the end of a queue of hosts."""
+        route = [hop.name for hop in (server, *server.jump)]
+        awaited: set[asyncio.Task[SecretAnswer | None]] = set()
+        while not server.container:  # one on this computer needs no login
+            try:
+                await self._links.link(server).connection()
+                return
+            except ConnectError:
+                asked = {t for (name, _), t in self._prompter.passwords.items() if name in route}
+                if asked <= awaited:
+                    raise
+            await asyncio.wait(awaited := asked)

@@ -1,1 +1,0 @@
-"""The hub as a process: its start, its sockets, and the windows that come and go."""

@@ -1,0 +1,114 @@
+"""`vaulterm demo`: the ordinary app, with a server on loopback as its one saved host."""
+
+import asyncio
+import contextlib
+import json
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from vaulterm.base.log import start_log
+from vaulterm.config.paths import Paths
+from vaulterm.config.secrets import Secrets
+from vaulterm.demo.home import AGENT_NAME, HOME_NAME, KEY_NAME, USER
+from vaulterm.features.ports.opening import AddressOpener
+from vaulterm.system.child import reading, start_piped
+from vaulterm.workspace.app import App
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane.pane import PaneStart
+from vaulterm.workspace.stores import Stores
+from vaulterm.workspace.windows.window import Window
+
+HOST_NAME = "demo"
+START_TIMEOUT = 60.0
+STOP_TIMEOUT = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class DemoSetup:
+    paths: Paths
+    home: Path  # the demo account's, on the server's side
+    agent_command: tuple[str, ...]
+
+
+@contextlib.asynccontextmanager
+async def demo_setup() -> AsyncIterator[DemoSetup]:
+    """Start the demo's server and write its host's files.
+
+    The server is a child process that cleans up when its stdin ends, even if we are killed.
+    """
+    server, (stdin, stdout) = start_piped(
+        (sys.executable, "-P", "-m", "vaulterm.demo.server"),
+        {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        outputs=1,
+    )
+    folder = None
+    try:
+        try:
+            async with asyncio.timeout(START_TIMEOUT), reading(stdout) as said:
+                report = json.loads(await said.readline())
+        except (TimeoutError, ValueError):
+            report = {"problem": "it did not answer"}
+        if "problem" in report:
+            raise CommandError(f"The demo's server could not start: {report['problem']}.")
+        folder = Path(report["folder"])
+        paths, home = Paths.under(folder), folder / HOME_NAME
+        await asyncio.to_thread(_save_host, paths, report["port"], report["host_key"])
+        yield DemoSetup(paths, home, (str(home / "bin" / AGENT_NAME),))
+    finally:
+        stdin.close()
+        if not await server.ends_within(STOP_TIMEOUT):
+            server.kill()
+        if folder:
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+
+def _save_host(paths: Paths, port: int, host_key: str) -> None:
+    paths.hosts_file.write_text(
+        f"""\
+version: 1
+hosts:
+  {HOST_NAME}:
+    address: 127.0.0.1
+    port: {port}
+    user: {USER}
+    identity_file: ~/{KEY_NAME}
+    shell_integration: true
+    keep_session: false  # the host ends with this run
+"""
+    )
+    paths.ssh_config.write_text(
+        f"""\
+Host *
+  UserKnownHostsFile ~/known_hosts
+Host {HOST_NAME}
+  IdentityAgent none
+  IdentitiesOnly yes
+  StrictHostKeyChecking yes
+"""
+    )
+    (paths.home / "known_hosts").write_text(f"[127.0.0.1]:{port} {host_key}")
+    paths.agents_file.write_text(f'[agents.{AGENT_NAME}]\nname = "Stand-in agent"\n')
+    paths.settings_file.write_text(
+        f"version: 1\nscheme: Default\nagent_schemes: {{{AGENT_NAME}: Tokyo Night}}\n"
+    )
+
+
+@contextlib.asynccontextmanager
+async def demo() -> AsyncIterator[tuple[Stores, Callable[[App, Window], Awaitable[None]]]]:
+    """The files for the demo's hub, and what opens its tabs."""
+    async with demo_setup() as setup:
+        start_log(setup.paths.log_file)
+        yield Stores.load(setup.paths, Secrets(use_keyring=False)), partial(_open_tabs, setup)
+
+
+async def _open_tabs(setup: DemoSetup, app: App, window: Window) -> None:
+    # The demo's server shares this computer's ports, so each of its forwards has to move.
+    app[AddressOpener].warns_of_moved_ports = False
+    host = await app.stores.hosts.resolve(HOST_NAME)
+    window.open_tab(host)
+    window.open_tab(host, PaneStart(command=setup.agent_command), show=False)

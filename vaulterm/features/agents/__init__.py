@@ -1,0 +1,1 @@
+"""Starting and resuming coding agents, and reading what they work on."""

@@ -1,0 +1,83 @@
+"""Keeps the git branch of each agent's pane current, and the names of tabs that follow it."""
+
+import asyncio
+
+from vaulterm.base.text import clean
+from vaulterm.base.timer import Timer
+from vaulterm.features.files.reach import shown_reach
+from vaulterm.transport.machines.machine import Machine
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.workspace import Workspace
+
+SETTLE_SECONDS = 0.3
+POLL_SECONDS = 10.0  # for a switch in the middle of a turn, or from outside
+LONGEST_BRANCH = 120
+
+
+class BranchFollower:
+    """Looks when a pane on the same machine starts or ends something, and now and then."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._seen: dict[Pane, object] = {}
+        self._stale: set[Machine] = set()
+        self._reading: dict[tuple[Machine, str], asyncio.Task[None]] = {}
+        self._settled, self._poll = Timer(self._read_stale), Timer(self._read_all)
+        workspace.pane_events.status_changed.connect(self._notice)
+        workspace.pane_events.closed.connect(lambda pane: self._seen.pop(pane, None))
+
+    def close(self) -> None:
+        self._settled.cancel()
+        self._poll.cancel()
+
+    def _notice(self, pane: Pane) -> None:
+        status = pane.status
+        facts = status.cwd, status.agent, status.state, status.settled
+        if facts != self._seen.get(pane) and not pane.closed:
+            self._seen[pane] = facts
+            self._stale.add(pane.machine)
+            self._settled.within(SETTLE_SECONDS)
+
+    def _read_all(self) -> None:
+        self._stale.update(pane.machine for pane in self._workspace.panes())
+        self._read_stale()
+
+    def _read_stale(self) -> None:
+        stale, self._stale = self._stale, set()
+        self._reading = {key: task for key, task in self._reading.items() if not task.done()}
+        for tab in self._workspace.tabs:
+            for pane in tab:
+                if not _is_followed(tab, pane):
+                    pane.branch = None
+                    continue
+                self._poll.within(POLL_SECONDS)
+                if pane.machine not in stale or not pane.connected:
+                    continue
+                if (reach := shown_reach(pane)).obstacle == "elsewhere":
+                    pane.branch = None
+                elif reach.folder and (key := (pane.machine, reach.folder)) not in self._reading:
+                    self._reading[key] = self._workspace.background.start(self._read(*key))
+
+    async def _read(self, machine: Machine, folder: str) -> None:
+        if (found := await machine.inspector.branch(folder)) is None:
+            return
+        branch, changed = clean(found, LONGEST_BRANCH) or None, False
+        for tab in self._workspace.tabs:
+            for pane in tab:
+                there = pane.machine is machine and shown_reach(pane).folder == folder
+                if there and _is_followed(tab, pane):
+                    name = branch if _names_tab(tab, pane) else tab.name
+                    changed |= (pane.branch, tab.name) != (branch, name)
+                    pane.branch, tab.name = branch, name
+        if changed:
+            self._workspace.rearrange()
+
+
+def _names_tab(tab: Tab, pane: Pane) -> bool:
+    return tab.follows_branch and pane is min(tab.tiled, key=lambda each: not each.status.agent)
+
+
+def _is_followed(tab: Tab, pane: Pane) -> bool:
+    named_alike = pane.branch is not None and pane.branch == tab.name
+    return bool(pane.status.agent) or _names_tab(tab, pane) or named_alike

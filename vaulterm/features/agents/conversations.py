@@ -1,0 +1,181 @@
+"""Remembering each pane's conversation with an agent, to resume it when its shell is lost."""
+
+import re
+import shlex
+from time import monotonic
+from typing import NamedTuple
+
+from vaulterm.base.signals import connect_all
+from vaulterm.base.text import UNSAFE, clean
+from vaulterm.features.files.attachments import keys_held
+from vaulterm.features.files.reach import find_reach
+from vaulterm.smart.programs.catalog import Catalog
+from vaulterm.smart.programs.rules import AgentRule
+from vaulterm.smart.status import TurnStatus
+from vaulterm.transport.probe.trees import is_interactive_shell
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.windows.manager import WindowManager
+from vaulterm.workspace.workspace import Notice, Workspace
+
+QUITTING_SECONDS = 10.0  # an agent that leaves so soon after a key was told to
+ERASE_LINE = b" \x15"  # on an empty line the shell would ring, which an agent's turn ends with
+NOT_AT_PROMPT = "This pane has no conversation to resume, or is not at its prompt."
+
+_ID = re.compile(r"\w[\w-]*", re.ASCII)
+
+
+def conversation_of(pane: Pane) -> dict[str, str] | None:
+    """The conversation that was last noted in this pane, perhaps in an earlier run."""
+    saved = pane.feature_data.get("conversation")
+    is_valid = isinstance(saved, dict) and all(isinstance(each, str) for each in saved.values())
+    return saved if is_valid else None
+
+
+def remember_conversation(pane: Pane, conversation: dict[str, str] | None) -> None:
+    pane.set_feature_data("conversation", conversation)
+
+
+def resumable(pane: Pane) -> str | None:
+    """The name of the agent whose conversation could be resumed at this pane's prompt."""
+    status = pane.status
+    at_prompt = pane.connected and status.kind == "shell" and status.state == "idle"
+    name = (conversation_of(pane) or {}).get("name")
+    return clean(name, 60) if at_prompt and isinstance(name, str) else None
+
+
+async def resume_conversation(pane: Pane, workspace: Workspace) -> None:
+    saved, catalog = conversation_of(pane), workspace.stores.catalog
+    if not (saved and resumable(pane)):
+        raise CommandError(NOT_AT_PROMPT)
+    line = _resuming_line(saved, catalog, pane.cwd)
+    if line is None:
+        remember_conversation(pane, None)
+        raise CommandError("That conversation cannot be resumed from here.")
+    with keys_held(pane) as write:
+        reach = await find_reach(pane)
+        if reach.obstacle in ("elsewhere", "account"):
+            raise CommandError("This pane is not where that conversation was held.")
+        busy = reach.place and not is_interactive_shell(reach.place.program)
+        if busy or conversation_of(pane) is not saved or not resumable(pane):
+            raise CommandError(NOT_AT_PROMPT)
+        line = _resuming_line(saved, catalog, reach.folder) or line
+        write(ERASE_LINE + line.encode() + b"\r")
+    rule = catalog.agent_rule(saved["agent"])
+    if rule.picker_command and not rule.resume_picker:
+        workspace.tell(f"Type {rule.picker_command} there to choose the conversation.")
+
+
+def _arguments(rule: AgentRule, identifier: str) -> tuple[str, ...] | None:
+    """The latest conversation may be another pane's, so a picker comes before it."""
+    if rule.resume and _ID.fullmatch(identifier):
+        return (*rule.resume, identifier)
+    if rule.resume_picker or rule.picker_command:
+        return rule.resume_picker
+    return rule.resume_last or None
+
+
+def _resuming_line(saved: dict[str, str], catalog: Catalog, cwd: str | None) -> str | None:
+    """It comes from the saved layout, and before that from the server: check all of it."""
+    agent, identifier, folder = (str(saved.get(key) or "") for key in ("agent", "id", "cwd"))
+    # fish reads a backslash between quotes differently, so no one spelling would be safe.
+    if agent not in catalog.agents or UNSAFE.search(folder) or "\\" in folder:
+        return None
+    arguments = _arguments(catalog.agent_rule(agent), identifier)
+    if arguments is None or (identifier and not _ID.fullmatch(identifier)):
+        return None
+    line = shlex.join([*catalog.launch_command(agent), *arguments])
+    return f"cd {shlex.quote(folder)} && {line}" if folder[:1] == "/" and folder != cwd else line
+
+
+class _Noted(NamedTuple):
+    """A change in any of these is a reason to look the conversation up again."""
+
+    turn: TurnStatus
+    pid: int | None  # the agent's own reports can come before its process is seen
+
+
+class Conversations:
+    """Notes the conversation while an agent runs, and offers it if the agent ends by itself."""
+
+    def __init__(self, workspace: Workspace, windows: WindowManager) -> None:
+        self._workspace = workspace
+        self._windows = windows
+        self._turns: dict[Pane, _Noted] = {}
+        self._offered: dict[Pane, Notice] = {}
+        events = workspace.pane_events
+        connect_all(
+            self._follow,
+            events.status_changed,
+            events.connection_changed,
+            events.feature_data_changed,
+        )
+        workspace.pane_events.closed.connect(self._forget)
+
+    def _follow(self, pane: Pane) -> None:
+        turn = pane.status.turn_at(None) if pane.status.agent else None
+        if not pane.connected:
+            self._forget(pane)
+        elif turn:
+            self._note(pane, turn)
+        elif self._turns.pop(pane, None):
+            if pane.sensor and monotonic() < pane.sensor.typed_at + QUITTING_SECONDS:
+                remember_conversation(pane, None)
+            else:
+                self._offer(pane)
+        elif pane in self._offered and pane.busy and not pane.status.agent:
+            self._withdraw(pane)
+            remember_conversation(pane, None)  # the user has moved on
+        else:
+            self._offer(pane)
+
+    def _note(self, pane: Pane, turn: TurnStatus) -> None:
+        self._withdraw(pane)
+        noted = _Noted(turn, pane.status.pid)
+        if self._turns.get(pane) == noted:
+            return
+        self._turns[pane] = noted
+        # Before its first task there is nothing to resume. Later, `/clear` may begin another.
+        if turn.state not in ("idle", "asking") and _arguments(turn.rule, "id") is not None:
+            self._workspace.background.start(self._look_up(pane, turn))
+
+    async def _look_up(self, pane: Pane, turn: TurnStatus) -> None:
+        rule, identifier, reach = turn.rule, None, await find_reach(pane)
+        if rule.resume and reach.place and not reach.obstacle:
+            pids = reach.program_pids
+            identifier = await pane.machine.inspector.conversation(rule.key, pids)
+        if pane not in self._turns or self._turns[pane].turn.started_at != turn.started_at:
+            return
+        if reach.obstacle in ("elsewhere", "account"):
+            remember_conversation(pane, None)  # the pane's next shell will not be there
+        elif _arguments(rule, identifier or "") is not None and pane.connected:
+            folder = reach.folder or pane.cwd or ""
+            found = {"agent": rule.key, "name": turn.program, "id": identifier or "", "cwd": folder}
+            remember_conversation(pane, found)
+
+    def _offer(self, pane: Pane) -> None:
+        if pane in self._offered or not (pane.looking and (name := resumable(pane))):
+            return
+        text = f"{name} was running here. Resume that conversation?"
+        catalog, agent = self._workspace.stores.catalog, (conversation_of(pane) or {}).get("agent")
+        rule = catalog.agent_rule(agent if agent in catalog.agents else None)
+        if rule.resume_last and _arguments(rule, "") == rule.resume_last:
+            text = f"{name} was running here. Resume this folder's latest conversation?"
+        start = self._workspace.background.start
+        self._offered[pane] = Notice(text, "info", "Resume", lambda: start(self._resume(pane)))
+        self._windows.latest.announce(self._offered[pane])
+
+    async def _resume(self, pane: Pane) -> None:
+        try:
+            await resume_conversation(pane, self._workspace)
+        except CommandError as error:
+            self._windows.latest.report(error)
+
+    def _withdraw(self, pane: Pane) -> None:
+        if notice := self._offered.pop(pane, None):
+            notice.text = ""
+            self._windows.announce(notice)
+
+    def _forget(self, pane: Pane) -> None:
+        self._turns.pop(pane, None)
+        self._withdraw(pane)

@@ -1,0 +1,17 @@
+"""How the hub starts the support for coding agents."""
+
+from vaulterm.features.agents.branches import BranchFollower
+from vaulterm.features.agents.conversations import Conversations
+from vaulterm.features.agents.details import DetailReader
+from vaulterm.workspace.app import Feature
+
+
+class AgentsFeature(Feature):
+    def start(self) -> None:
+        app = self.app
+        app.add(DetailReader(app.workspace))
+        app.add(Conversations(app.workspace, app.windows))
+        self._branches = BranchFollower(app.workspace)
+
+    async def close(self) -> None:
+        self._branches.close()

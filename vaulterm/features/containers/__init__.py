@@ -1,0 +1,1 @@
+"""Opening containers, and offering to when one shows up in an ordinary pane."""

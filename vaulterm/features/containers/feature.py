@@ -1,0 +1,59 @@
+"""The offer to open the container of a docker or podman command that was typed in a pane."""
+
+import asyncio
+from functools import partial
+
+from vaulterm.features.ports.origins import TypedContainer, containers_in_front
+from vaulterm.workspace.app import Feature
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.workspace import Notice
+
+# Before each look. By the first, a brief command has ended; by the last, most have started.
+LOOK_AFTER_SECONDS = (2.0, 8.0, 30.0)
+
+
+class ContainersFeature(Feature):
+    """Asks the engine which container it is, and enters none until the offer is taken."""
+
+    def start(self) -> None:
+        self._offers: dict[Pane, asyncio.Task[None]] = {}
+        events = self.app.workspace.pane_events
+        events.status_changed.connect(self._follow)
+        events.closed.connect(self._follow)
+
+    def _follow(self, pane: Pane) -> None:
+        in_front = pane.status.kind == "container" and pane.connected and not pane.closed
+        if in_front and pane not in self._offers:
+            self._offers[pane] = self.app.workspace.background.start(self._offer(pane))
+        elif not in_front and pane in self._offers:
+            self._offers.pop(pane).cancel()
+
+    async def _offer(self, pane: Pane) -> None:
+        for seconds in LOOK_AFTER_SECONDS:
+            await asyncio.sleep(seconds)
+            if found := await containers_in_front(pane):
+                break
+        else:
+            return
+        if len(found) == 1:
+            text = f"Open {found[0].name} in a tab of its own, to see its programs and files?"
+        else:
+            text = f"Open one of these {len(found)} containers, to see its programs and files?"
+        notice = Notice(text, button="Open", action=partial(self._accept, found))
+        self.app.windows.announce(notice)
+        try:
+            await asyncio.Event().wait()  # the offer stands while the command runs
+        finally:
+            notice.text = ""
+            self.app.windows.announce(notice)
+
+    def _accept(self, found: list[TypedContainer]) -> None:
+        self.app.workspace.background.start(self._open(found))
+
+    async def _open(self, found: list[TypedContainer]) -> None:
+        window, targets = self.app.windows.current, {each.name: each.target for each in found}
+        name = (
+            await window.choose("Open a Container", list(targets)) if found[1:] else found[0].name
+        )
+        if name:
+            window.open_tab(await self.app.stores.hosts.resolve(targets[name]))

@@ -1,0 +1,308 @@
+"""Editing a host's file in this computer's editor, which runs in a tab of its own."""
+
+import asyncio
+import contextlib
+import posixpath
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from time import monotonic
+from typing import NamedTuple
+
+from vaulterm.config.files import signature
+from vaulterm.config.models import Host
+from vaulterm.features.files.edit_store import (
+    DISK_FULL,
+    HostPath,
+    ReplacedContents,
+    WorkingCopy,
+    account_of,
+)
+from vaulterm.features.files.transfers import Transfer
+from vaulterm.system import environment
+from vaulterm.system.locks import is_being_written
+from vaulterm.transport.files.disk import (
+    Checksum,
+    ConnectionLost,
+    Disk,
+    FileInfo,
+    TransferError,
+    WrongPath,
+    shown,
+)
+from vaulterm.transport.files.local import LocalDisk
+from vaulterm.transport.files.plan import TransferPlan, TransferStep
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane.pane import Pane, PaneStart
+from vaulterm.workspace.windows.manager import WindowManager
+
+MAX_BYTES = 16 * 1024 * 1024
+LOOK_SECONDS = 0.2
+WRITING_SECONDS = 10.0  # for an editor to close the file, before the person is asked
+RETRY_SECONDS = 2.0
+ATTEMPTS = 3
+
+
+class Version(NamedTuple):
+    """A host's file at one moment. A file that is not there has no entry and no content."""
+
+    path: str  # with every link followed
+    entry: FileInfo | None
+    content: bytes | None
+
+
+async def read_version(disk: Disk, path: str) -> Version:
+    for _ in range(ATTEMPTS):
+        if (entry := await disk.look(path)) is None:
+            with contextlib.suppress(OSError):  # a link may have outlasted its file
+                path = await disk.resolve(path)
+            return Version(path, None, None)
+        if not entry.is_file:
+            raise WrongPath(f"{shown(path)} is not an ordinary file.")
+        if entry.size > MAX_BYTES:
+            raise TransferError(f"{shown(path)} is over {MAX_BYTES >> 20} MB. Fetch it instead.")
+        async with disk.open(path) as file:
+            # A file of /proc states no size.
+            content = await file.read(0, entry.size or MAX_BYTES)
+            after, real = await asyncio.gather(disk.look(path), disk.resolve(path))
+        if entry.same_version(after):
+            return Version(real, entry, content)
+    raise TransferError(f"{shown(path)} keeps changing on {disk.name}.")
+
+
+async def replace_version(
+    transfer: Transfer, old: Version, content: bytes, origin: HostPath, replaced: ReplacedContents
+) -> bool:
+    """False, with the host's file left alone, if that is no longer `old`."""
+    disk, here, kept = await transfer.remote.disk(), LocalDisk(), None
+    scratch = await asyncio.to_thread(tempfile.TemporaryDirectory, prefix="vaulterm-")
+    try:
+        snapshot = Path(scratch.name, posixpath.basename(old.path))  # the editor may save again
+        await asyncio.to_thread(snapshot.write_bytes, content)
+        await asyncio.to_thread(snapshot.chmod, 0o600)
+        entry = await here.look(str(snapshot))
+        assert entry
+        step = TransferStep(
+            str(snapshot), entry, old.path, old.entry, permissions=origin.permissions
+        )
+        if old.entry and old.content is not None:
+            place = origin._replace(path=old.path, permissions=old.entry.permissions)
+            step = step._replace(old_contents=Checksum.of(old.content))
+            kept = await asyncio.to_thread(replaced.keep, place, old.content, Checksum.of(content))
+        plan = TransferPlan(here, disk)
+        plan.files.append(step)
+        await transfer.carry_out(plan)
+    except TransferError:
+        if transfer.met_conflict:
+            return False
+        raise
+    finally:
+        if kept and transfer.changed_nothing:
+            await asyncio.to_thread(kept.unlink, missing_ok=True)
+        await asyncio.to_thread(scratch.cleanup)
+    return True
+
+
+def _editor() -> str:
+    """Never the system's opener, which might run the file."""
+    variables = environment.variables()
+    usual = (name for name in ("editor", "nano") if shutil.which(name, path=variables.get("PATH")))
+    return variables.get("VISUAL") or variables.get("EDITOR") or next(usual, "vi")
+
+
+class RemoteEdit:
+    """Sends the saves of one working copy to the host that it came from."""
+
+    def __init__(
+        self,
+        windows: WindowManager,
+        host: Host,
+        copy: WorkingCopy,
+        base: bytes | None,
+        replaced: ReplacedContents,
+    ) -> None:
+        self.copy = copy
+        self.label = copy.origin.label
+        self.saving = False
+        self._windows = windows
+        self._workspace = windows.workspace
+        self._host = host
+        self._replaced = replaced
+        self._base = base  # the host's contents, as last fetched or sent
+        self._unconfirmed: bytes | None = None  # a save that may have arrived before a cut
+        self._handled: object = None  # the signature of the last save that was dealt with
+        self._retry_at: float | None = None
+
+    async def open_editor(self) -> Pane:
+        self._handled = await asyncio.to_thread(signature, self.copy.file)
+        script = f'{_editor()} "$1"; echo $? >"$2"'
+        command = ("sh", "-c", script, "sh", str(self.copy.file), str(self.copy.exit_file))
+        window = self._windows.current
+        tab = window.open_tab(None, PaneStart(command=command), after=window.active)
+        tab.name = f"Edit {shown(self.copy.file.name)}"
+        return tab.focused
+
+    async def follow(self, editor: Pane, origin: Pane) -> None:
+        """Until the person closes the tab, or quits an editor that filled it."""
+        filled_tab = returned = False
+        sending = self._workspace.background.start(self._send_saves(ended := asyncio.Event()))
+        try:
+            while not (editor.closed or editor.ended):
+                filled_tab |= editor.emulator.modes.alternate_screen
+                if not returned and (code := await asyncio.to_thread(self.copy.exit_code)):
+                    returned = True
+                    if filled_tab and code == "0":
+                        self._close_tab(editor, origin)
+                        break
+                    self._workspace.tell(f"Each save goes to {self.label} until this tab closes.")
+                await asyncio.sleep(LOOK_SECONDS / 4)
+            ended.set()
+            await sending
+        finally:
+            sending.cancel()
+
+    async def send(self) -> None:
+        """What the copy holds now, unless it seems unfinished and the person does not insist."""
+        self.saving, self._retry_at = True, None
+        try:
+            before = await asyncio.to_thread(signature, self.copy.file)
+            if before and before[1] > MAX_BYTES:
+                raise CommandError(f"It is over {MAX_BYTES >> 20} MB, so send it as a file.")
+            content = await asyncio.to_thread(self.copy.content)
+            if before != await asyncio.to_thread(signature, self.copy.file):
+                return  # a newer save has begun
+            if content is None or (content == self._base and self._unconfirmed is None):
+                return
+            if await self._is_finished(content, before):
+                await self._upload(content, before)
+        except (CommandError, OSError) as error:
+            cut = isinstance(error.__cause__, ConnectionLost)
+            if cut or not self._is_connected():
+                self._retry_at = monotonic() + RETRY_SECONDS
+            outcome = "may not have been" if self._unconfirmed is not None else "was not"
+            problem = f"{self.label} {outcome} saved. {error} Your text is in {self.copy.file}"
+            self._workspace.report(CommandError(problem))
+        finally:
+            self.saving = False
+
+    async def _send_saves(self, ended: asyncio.Event) -> None:
+        seen, changed_at = self._handled, monotonic()
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            over, before = ended.is_set(), seen
+            seen = await asyncio.to_thread(signature, self.copy.file)
+            if seen != before:  # an editor writes in several steps, so wait until the file rests
+                changed_at = monotonic()
+            elif seen and seen != self._handled:
+                patient = monotonic() < changed_at + WRITING_SECONDS
+                if not (patient and await asyncio.to_thread(is_being_written, self.copy.file)):
+                    self._handled = seen
+                    with contextlib.suppress(OSError):
+                        await asyncio.to_thread(self.copy.cut_mark.unlink)
+                    await self.send()
+            elif self._retry_at and monotonic() > self._retry_at and self._is_connected():
+                await self.send()
+            elif over and not self._awaits_link():
+                return
+
+    def _awaits_link(self) -> bool:
+        link = (machine := self._workspace.machines.find(self._host.name)) and machine.link
+        return bool(self._retry_at and link and (link.login or link.state == "reconnecting"))
+
+    def _is_connected(self) -> bool:
+        machine = self._workspace.machines.find(self._host.name)
+        return bool(machine and machine.connected)
+
+    async def _is_finished(self, content: bytes, version: object) -> bool:
+        copy = self.copy
+        reason = await asyncio.to_thread(copy.why_unfinished, content, self._base or b"")
+        if not reason:
+            return True
+        with contextlib.suppress(OSError):
+            await asyncio.to_thread(copy.cut_mark.touch)
+        if reason == DISK_FULL:
+            problem = f"{self.label} was not saved: {reason}. Make room, and save again."
+            self._workspace.report(CommandError(problem))
+            return False
+        title = f"{shown(copy.file.name)} may be cut short"
+        text = f"This save may be unfinished: {reason}. Send it to {self.label} all the same?"
+        if not await self._ask(title, text, {"y": "Send it", "n": "Leave it"}, version):
+            return False
+        await asyncio.to_thread(copy.cut_mark.unlink, missing_ok=True)
+        return True
+
+    async def _upload(self, content: bytes, version: object) -> None:
+        """A yes replaces the contents that it was asked about, and no later ones."""
+        agreed = [self._base, *([] if self._unconfirmed is None else [self._unconfirmed])]
+        while theirs := await self._try_upload(content, agreed):
+            name, path = shown(self.copy.file.name), shown(self.copy.origin.path)
+            what = "changed" if theirs.entry else "was deleted"
+            title = f"{name} changed on {self._host.label}"
+            text = f"{path} {what} while you edited it. Replace it with yours?"
+            if not await self._ask(title, text, {"y": "Replace it", "n": "Leave it"}, version):
+                return
+            agreed = [theirs.content]
+        self._base, self._unconfirmed = content, None
+        with contextlib.suppress(OSError):  # at worst, the next launch finds that it has arrived
+            await asyncio.to_thread(self.copy.set_base, content)
+        self._workspace.tell(f"Saved {self.label}")
+
+    async def _try_upload(self, content: bytes, agreed: list[bytes | None]) -> Version | None:
+        """Gives the host's version if that stands in the way."""
+        origin = self.copy.origin
+        machines = self._workspace.machines  # the link's Host may be newer than ours, and stays
+        machine = machines.find(self._host.name) or machines.remote(self._host)
+        transfer = Transfer(self._workspace, machine, f"saving {shown(self.copy.file.name)}")
+
+        async def upload() -> Version | None:
+            disk = await transfer.remote.disk()
+            if account_of(disk.host) != origin.account:
+                raise TransferError(f"{self._host.label} now names another account or machine.")
+            for _ in range(ATTEMPTS):  # a file that was only touched still has the agreed contents
+                old = await read_version(disk, origin.path)
+                if old.entry:
+                    self.copy.origin = origin._replace(permissions=old.entry.permissions)
+                if old.content == content:
+                    return None
+                if old.content not in agreed:
+                    break
+                self._base = old.content
+                try:
+                    if await replace_version(
+                        transfer, old, content, self.copy.origin, self._replaced
+                    ):
+                        return None
+                finally:
+                    self._unconfirmed = None if transfer.changed_nothing else content
+            return old
+
+        return await transfer.run(upload)
+
+    async def _ask(
+        self, title: str, text: str, answers: Mapping[str, str], version: object
+    ) -> bool:
+        """The question is about one save, so a newer one withdraws it."""
+
+        async def newer_save() -> None:
+            while await asyncio.to_thread(signature, self.copy.file) == version:  # noqa: ASYNC110
+                await asyncio.sleep(LOOK_SECONDS)
+
+        question = self._windows.ask(
+            lambda window: window.decide(title, text, answers, unprompted=True)
+        )
+        asking, watching = asyncio.ensure_future(question), asyncio.ensure_future(newer_save())
+        self.saving = False
+        try:
+            await asyncio.wait((asking, watching), return_when=asyncio.FIRST_COMPLETED)
+            return asking.done() and asking.result() == "y"
+        finally:
+            self.saving = True
+            asking.cancel()
+            watching.cancel()
+
+    def _close_tab(self, editor: Pane, origin: Pane) -> None:
+        shown_now = self._windows.current.focused is editor
+        self._workspace.close_pane(editor)
+        if shown_now and not origin.closed:
+            self._windows.current.go_to(origin)

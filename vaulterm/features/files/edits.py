@@ -1,0 +1,193 @@
+"""A hub's edits: the open ones, the text that earlier ones left unsent, and undoing a save."""
+
+import asyncio
+import contextlib
+import posixpath
+import time
+from collections.abc import Awaitable, Callable
+
+from vaulterm.config.models import ConfigError, Host
+from vaulterm.features.files.edit_store import (
+    KEPT_SECONDS,
+    HostPath,
+    ReplacedContents,
+    WorkingCopy,
+    account_of,
+)
+from vaulterm.features.files.editing import (
+    LOOK_SECONDS,
+    RemoteEdit,
+    Version,
+    read_version,
+    replace_version,
+)
+from vaulterm.features.files.transfers import Transfer
+from vaulterm.transport.files.disk import (
+    Checksum,
+    Disk,
+    TransferError,
+    WrongPath,
+    find,
+    is_plain_name,
+    shown,
+)
+from vaulterm.workspace.app import RunningWork
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.windows.manager import WindowManager
+
+EXPIRY_POLL_SECONDS = 600.0
+LAST_SAVE_SECONDS = 3.0
+
+
+class Edits:
+    """An edit is running work from its download until its last save has been dealt with."""
+
+    def __init__(self, windows: WindowManager) -> None:
+        self._windows = windows
+        self._workspace = windows.workspace
+        state = self._workspace.stores.paths.state_dir
+        self._top, self._replaced = state / "edits", ReplacedContents(state / "replaced")
+        self._open: list[RemoteEdit] = []
+        self._workspace.background.start(self._offer_unsent())
+        self._workspace.background.start(self._remove_expired())
+
+    def work(self) -> list[RunningWork]:
+        return [RunningWork(f"editing {edit.label}") for edit in self._open]
+
+    async def begin(self, pane: Pane, typed: str, base: str | None) -> str:
+        """Gives the path of the working copy."""
+        transfer = Transfer(self._workspace, pane, f"fetching {shown(typed)}")
+
+        async def fetch() -> RemoteEdit:
+            disk = await transfer.remote.disk()
+            path, version = await _find_version(disk, typed, base)
+            _, entry, content = version
+            if not entry or content is None or not is_plain_name(posixpath.basename(path)):
+                raise WrongPath(f"There is no such file on {disk.name}: {shown(path)}")
+            host = disk.host
+            origin = HostPath(host.name, account_of(host), path, entry.permissions)
+            copy = await asyncio.to_thread(WorkingCopy.create, self._top, origin, content)
+            return RemoteEdit(self._windows, host, copy, content, self._replaced)
+
+        edit = await transfer.run(fetch)
+        editor = await edit.open_editor()
+        self._open.append(edit)
+        self._workspace.background.start(self._run_and_clean_up(edit, edit.follow(editor, pane)))
+        return str(edit.copy.file)
+
+    async def restore(
+        self, pane: Pane, typed: str, base: str | None, confirm: Callable[[str], Awaitable[bool]]
+    ) -> str:
+        """What it replaces is kept in turn. `confirm` is asked if that is someone else's."""
+        transfer = Transfer(self._workspace, pane, f"restoring {shown(typed)}")
+
+        async def put_back() -> str:
+            disk = await transfer.remote.disk()
+            account = account_of(disk.host)
+            path, now = await _find_version(disk, typed, base)
+            label = f"{pane.host_label}:{shown(path)}"
+            kept = await asyncio.to_thread(self._replaced.newest, account, now.path)
+            if kept is None:
+                raise WrongPath(f"No save has replaced {label} in the last day.")
+            content = await asyncio.to_thread(kept.file.read_bytes)
+            where = f"What that save replaced is in {kept.file}"
+            if now.content == content:
+                return path
+            foreign = now.content is not None and Checksum.of(now.content) != kept.successor
+            if foreign and not await confirm(f"{label} has changed since your last save."):
+                raise TransferError(f"{label} has changed since your last save. {where}")
+            origin = HostPath(disk.name, account, path, kept.permissions)
+            if not await replace_version(transfer, now, content, origin, self._replaced):
+                raise TransferError(f"{label} changed meanwhile, and was not restored.")
+            return path
+
+        path = await transfer.run(put_back)
+        self._workspace.tell(f"Restored {pane.host_label}:{shown(path)}")
+        return path
+
+    async def finish_saves(self) -> None:
+        """Before the hub ends: a moment for a save that was just made."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(LAST_SAVE_SECONDS):
+                await asyncio.sleep(3 * LOOK_SECONDS * bool(self._open))
+                while any(edit.saving for edit in self._open):  # noqa: ASYNC110 (brief)
+                    await asyncio.sleep(LOOK_SECONDS / 4)
+
+    async def left_behind(self) -> list[str]:
+        """Says where each text stays on this computer if the hub ends now."""
+        following = {edit.copy.folder for edit in self._open}
+
+        def describe() -> list[str]:
+            sentences = []
+            for copy in WorkingCopy.find_all(self._top):
+                label, mine = copy.origin.label, copy.folder in following
+                with contextlib.suppress(OSError), contextlib.closing(copy):
+                    if (mine or copy.lock()) and copy.is_unsent():
+                        sentences.append(f"{copy.whereabouts} (the next launch offers them).")
+                    elif mine:
+                        sentences.append(f"Any later save of {label} stays in {copy.file}.")
+            return sentences
+
+        return await asyncio.to_thread(describe)
+
+    async def _run_and_clean_up(self, edit: RemoteEdit, work: Awaitable[None]) -> None:
+        """If the hub ends first, the copy stays: an editor's own window may still have it."""
+        try:
+            await work
+            if not await asyncio.to_thread(edit.copy.delete_if_sent):
+                self._workspace.report(CommandError(edit.copy.whereabouts))
+        finally:
+            self._open.remove(edit)
+            edit.copy.close()
+
+    async def _offer_unsent(self) -> None:
+        for copy in await asyncio.to_thread(WorkingCopy.find_all, self._top):
+            with contextlib.suppress(OSError), contextlib.closing(copy):
+                if await asyncio.to_thread(_is_abandoned_and_unsent, copy):
+                    await self._offer(copy)
+
+    async def _offer(self, copy: WorkingCopy) -> None:
+        content, text = await asyncio.to_thread(copy.content), copy.whereabouts
+        answers = {"y": "Send", "n": "Not now", "x": "Discard"}
+        if (host := await self._host_of(copy.origin)) is None:
+            text += f"\n\n{shown(copy.origin.host)} is no longer the account that they were for."
+            del answers["y"]
+        answer = await self._windows.ask(
+            lambda window: window.decide("Unsent changes", text, answers, unprompted=True)
+        )
+        if not await asyncio.to_thread(copy.lock):
+            return  # another hub has taken it up
+        if answer == "x" and content == await asyncio.to_thread(copy.content):
+            await asyncio.to_thread(copy.delete)
+        elif answer == "y" and host:
+            base = await asyncio.to_thread(copy.base)
+            self._open.append(edit := RemoteEdit(self._windows, host, copy, base, self._replaced))
+            await self._run_and_clean_up(edit, edit.send())
+
+    async def _host_of(self, origin: HostPath) -> Host | None:
+        with contextlib.suppress(ConfigError, CommandError):
+            host = await self._workspace.stores.hosts.resolve(origin.host)
+            return host if account_of(host) == origin.account else None
+        return None
+
+    async def _remove_expired(self) -> None:
+        while True:
+            await asyncio.to_thread(self._replaced.remove_expired)
+            await asyncio.sleep(EXPIRY_POLL_SECONDS)
+
+
+def _is_abandoned_and_unsent(copy: WorkingCopy) -> bool:
+    """One with nothing to send is removed after a day."""
+    with contextlib.closing(copy):
+        if not copy.lock():
+            return False
+        if copy.folder.stat().st_mtime < time.time() - KEPT_SECONDS:
+            return not copy.delete_if_sent()
+        return copy.is_unsent()
+
+
+async def _find_version(disk: Disk, typed: str, base: str | None) -> tuple[str, Version]:
+    path = disk.absolute(typed, base)
+    path = await find(disk, path) or path
+    return path, await read_version(disk, path)

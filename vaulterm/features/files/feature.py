@@ -1,0 +1,23 @@
+"""How the hub starts and closes transfers, attachments and edits."""
+
+from vaulterm.features.files.attachments import Attachments
+from vaulterm.features.files.edits import Edits
+from vaulterm.features.files.transfers import Transfers
+from vaulterm.workspace.app import Feature, RunningWork
+
+
+class FilesFeature(Feature):
+    def start(self) -> None:
+        app = self.app
+        app.add(Transfers(app.workspace))
+        app.add(Attachments(app.workspace))
+        app.add(Edits(app.windows))
+
+    def running_work(self) -> list[RunningWork]:
+        return [*self.app[Transfers].work(), *self.app[Edits].work()]
+
+    async def quit_warnings(self) -> list[str]:
+        return await self.app[Edits].left_behind()
+
+    async def flush(self) -> None:
+        await self.app[Edits].finish_saves()

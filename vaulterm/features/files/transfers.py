@@ -1,0 +1,224 @@
+"""SFTP to a pane's host, and a transfer as a person sees it: its progress, and what arrived."""
+
+import asyncio
+import contextlib
+import posixpath
+import shlex
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from vaulterm.base.text import clean, counted
+from vaulterm.transport.errors import plain_reason
+from vaulterm.transport.files.copier import Copier, Leftovers
+from vaulterm.transport.files.disk import Disk, TransferError, WrongPath, complete, expand, shown
+from vaulterm.transport.files.plan import TransferPlan
+from vaulterm.transport.machines.machine import Machine
+from vaulterm.workspace.app import RunningWork
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.workspace import Notice, Workspace
+
+if TYPE_CHECKING:
+    from vaulterm.transport.containers.disk import ContainerDisk
+    from vaulterm.transport.containers.machine import ContainerMachine
+    from vaulterm.transport.files.remote import RemoteDisk
+    from vaulterm.transport.machines.ssh import SshMachine
+
+T = TypeVar("T")
+MOST_NAMED = 5
+RECONNECTION_SECONDS = 600.0
+
+
+class HostFiles:
+    """SFTP to a pane's host, opened when first needed and again after a lost link."""
+
+    def __init__(self, machine: Machine) -> None:
+        if machine.is_local:
+            raise CommandError("This pane is on this computer, so there is nothing to transfer.")
+        self._machine = cast("SshMachine | ContainerMachine", machine)
+        self._disk: RemoteDisk | ContainerDisk | None = None
+        self._opening = asyncio.Lock()
+        self._closed = False
+
+    async def disk(self) -> "RemoteDisk | ContainerDisk":
+        async with self._opening:
+            if self._disk is None or self._disk.lost:
+                disk = await self._machine.connect_disk()
+                if self._disk:
+                    self._disk.close()
+                self._disk = disk
+                if self._closed:
+                    disk.close()
+            return self._disk
+
+    async def complete(
+        self, typed: str, base: str | None, *, folders_only: bool = False
+    ) -> list[str]:
+        try:
+            return await complete(await self.disk(), typed, base, folders_only=folders_only)
+        except TransferError:
+            return []  # the transfer itself will say why
+
+    def close(self) -> None:
+        self._closed = True
+        if self._disk:
+            self._disk.close()
+
+
+def listed(names: Sequence[str], separator: str = ", ") -> str:
+    more = len(names) - MOST_NAMED
+    return separator.join([*names[:MOST_NAMED], *([f"and {more:,} more"] if more > 0 else [])])
+
+
+def name_of(paths: Sequence[str]) -> str:
+    if len(paths) == 1:
+        return clean(shown(posixpath.basename(paths[0].rstrip("/"))), 60)
+    return counted(len(paths), "item")
+
+
+async def paths_meant(disk: Disk, typed: str, base: str | None) -> list[str]:
+    """One path or pattern as it stands, or several quoted as a terminal quotes dropped files."""
+    for reading in dict.fromkeys((typed, typed.strip())):
+        if reading.strip() and (paths := await expand(disk, reading, base)):
+            return paths
+    with contextlib.suppress(ValueError):
+        found = [await expand(disk, word, base) for word in shlex.split(typed) if word]
+        if found and all(found):
+            return [path for paths in found for path in paths]
+    raise WrongPath(f"There is no such file on {disk.name}: {shown(disk.absolute(typed, base))}")
+
+
+class Transfers:
+    """The transfers in progress. Closing a pane cancels that pane's."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._running: list[tuple[RunningWork, Callable[[], object]]] = []
+        workspace.pane_events.closed.connect(self.cancel)
+
+    @contextlib.contextmanager
+    def running(
+        self, doing: str, pane: Pane | None, cancel: Callable[[], object] = lambda: None
+    ) -> Iterator[None]:
+        self._running.append(entry := (RunningWork(doing, pane), cancel))
+        try:
+            yield
+        finally:
+            self._running.remove(entry)
+
+    def work(self) -> list[RunningWork]:
+        return [work for work, _ in self._running]
+
+    def cancel(self, pane: Pane | None = None) -> None:
+        """Cancel that pane's transfers, or all."""
+        for work, cancel in list(self._running):
+            if pane is None or work.pane is pane:
+                cancel()
+
+
+class Transfer:
+    """One transfer. Its notice shows the progress, and Quit waits for its cleanup."""
+
+    def __init__(self, workspace: Workspace, place: Pane | Machine, doing: str) -> None:
+        """`doing` is lower case: "sending notes.txt". One for a pane ends if that is closed."""
+        self._pane = place if isinstance(place, Pane) else None
+        self._machine = place.machine if isinstance(place, Pane) else place
+        self.remote = HostFiles(self._machine)
+        self._workspace = workspace
+        self._doing = doing
+        self._title = doing[0].upper() + doing[1:]
+        self._notice = Notice(self._title, button="Cancel", action=self.cancel, progress=0.0)
+        self._copier: Copier | None = None
+        self._task: asyncio.Task[None] | None = None
+
+    @property
+    def changed_nothing(self) -> bool:
+        """Whether it is certain that the last plan left the target's files as they were."""
+        copier = self._copier
+        return not (
+            copier and (copier.files_done or copier.leftovers.warnings or copier.leftovers.renames)
+        )
+
+    @property
+    def met_conflict(self) -> bool:
+        """Whether it gave way to someone else's change, which is unharmed."""
+        return bool(self._copier and self._copier.conflicts) and self.changed_nothing
+
+    def cancel(self) -> None:
+        if self._task and not self._task.cancelling():
+            self._task.cancel()  # only once, or the cleanup would be cancelled too
+
+    async def run(self, work: Callable[[], Awaitable[T]]) -> T:
+        outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+
+        async def attempt() -> None:
+            try:
+                outcome.set_result(await work())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        with self._workspace.feature_state[Transfers].running(self._doing, self._pane, self.cancel):
+            self._workspace.announced.emit(self._notice)
+            self._task = self._workspace.background.start(attempt())
+            self._task.add_done_callback(self._finished)
+            try:
+                await asyncio.wait([self._task])
+            finally:
+                self.cancel()
+        if not outcome.done():
+            raise CommandError(f"The transfer was cancelled.{self._arrivals()}")
+        try:
+            return outcome.result()
+        except TransferError as error:
+            raise CommandError(f"{error}{self._arrivals()}") from error
+        except OSError as error:
+            raise CommandError(f"{self._title} failed: {plain_reason(error)}.") from error
+
+    async def carry_out(self, plan: TransferPlan) -> None:
+        """For `work` to call. It fails if anything was left out."""
+        self._copier = Copier(plan, self._show_progress)
+        await self._copier.run()
+        if plan.problems:
+            raise TransferError(f"Could not copy {listed(plan.problems, '; ')}.")
+        if left := sorted(map(shown, self._copier.leftovers.drafts)):
+            self._workspace.tell(f"Could not remove the temporary {listed(left)}.")
+
+    def _show_progress(self) -> None:
+        assert self._copier
+        notice, total = self._notice, len(self._copier.plan.files)
+        if (share := round(self._copier.share, 2)) != notice.progress:
+            count = f" · {self._copier.files_done:,} of {total:,} files" if total > 1 else ""
+            notice.text, notice.progress = self._title + count, share
+            self._workspace.announced.emit(notice)
+
+    def _finished(self, _task: object) -> None:
+        self.remote.close()
+        self._notice.text, self._notice.progress = "", None
+        self._workspace.announced.emit(self._notice)
+
+    def _arrivals(self) -> str:
+        copier = self._copier
+        if copier is None or not copier.plan.files:
+            return ""
+        done, total, left = copier.files_done, len(copier.plan.files), copier.leftovers
+        unsure = bool(left.renames or left.warnings)
+        if done:
+            words = f" {'At least ' * unsure}{done:,} of {counted(total, 'file')} arrived."
+        else:
+            words = "" if unsure else " No file arrived."
+        if left.warnings:
+            words += f" {listed(left.warnings, ' ')}"
+        if (left.drafts or left.replacements) and not copier.plan.target.trusted:
+            left.partial.clear()  # by then, that name may be a whole file's
+            self._workspace.background.start(self._clear_later(left))
+            words += " Needless .part files are removed if the host is back within ten minutes."
+        return words
+
+    async def _clear_later(self, left: Leftovers) -> None:
+        in_doubt = left.warnings
+        with contextlib.suppress(TimeoutError, TransferError):
+            async with asyncio.timeout(RECONNECTION_SECONDS), self._machine.open_disk() as disk:
+                await left.clear(disk)
+                if left.warnings:
+                    self._workspace.report(CommandError(listed(left.warnings, " ")))
+                elif in_doubt:
+                    self._workspace.tell(f"{self._title} was cut short, but left every file whole.")

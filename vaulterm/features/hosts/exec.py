@@ -1,0 +1,99 @@
+"""One host's part of `vaulterm exec`: running the command, and keeping a bounded result."""
+
+import asyncio
+import shlex
+from collections.abc import Awaitable, Callable, Sequence
+from time import monotonic
+from typing import TYPE_CHECKING, NamedTuple
+
+from vaulterm.config.models import Host
+from vaulterm.transport.errors import ConnectError, MachineError, NoFreeSession
+from vaulterm.transport.machines.command import MAX_STDERR_BYTES, RunningCommand
+
+if TYPE_CHECKING:
+    from vaulterm.transport.machines.machine import Machine
+
+KEPT_BYTES = 1 << 20
+MAX_PRINTED_BYTES = 64 << 20  # a wordy upgrade may finish, but a flood is ended
+MAX_SECONDS = 30 * 24 * 3600
+IN_OWN_SHELL = 'exec "${SHELL:-sh}" -c "$1"'
+
+
+class HostResult(NamedTuple):
+    """How the command went on one host. All its text is untrusted."""
+
+    host: str
+    exit_code: int | None = None
+    stdout: str = ""
+    stderr: str = ""
+    problem: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.exit_code != 0 or self.problem is not None
+
+
+def _argv_and_input(words: Sequence[str], host: Host) -> tuple[list[str], bytes]:
+    """One word is a line for the account's shell. Of several, each stays one argument."""
+    script, arguments = (IN_OWN_SHELL, words) if len(words) == 1 else (shlex.join(words), ())
+    # The host's variables may be secret, so they stay out of the process list.
+    exports = [shlex.join(["export", f"{k}={v}"]) for k, v in host.env.items() if k.isidentifier()]
+    if exports:
+        script = f'eval "$(cat)"; {script}'
+    return ["sh", "-c", script, "sh", *arguments], "\n".join(exports).encode(errors="replace")
+
+
+async def run_on(
+    machine: "Machine",
+    host: Host,
+    words: Sequence[str],
+    seconds: float | None,
+    *,
+    log_in: Callable[[], Awaitable[None]] | None = None,
+    clock: Callable[[], float] = monotonic,
+) -> HostResult:
+    """`seconds` by `clock` cover the login too. Raises only NoFreeSession, when nothing was run."""
+    argv, stdin = _argv_and_input(words, host)
+    stdout, printed = bytearray(), 0
+    command: RunningCommand | None = None
+
+    async def run() -> str | None:
+        nonlocal command, printed
+        try:
+            if log_in:
+                await log_in()
+            async with machine.stream(
+                argv, stdin=stdin, max_bytes=MAX_PRINTED_BYTES, seconds=None, log_in=bool(log_in)
+            ) as command:
+                async for data in command:
+                    stdout.extend(data[: KEPT_BYTES - len(stdout)])
+                    printed += len(data)
+        except NoFreeSession:
+            raise
+        except (ConnectError, MachineError) as error:
+            return str(error).replace(f"sh on {machine.name} ", "The command ")
+        if command.status is None:
+            return f"The command was ended after {MAX_PRINTED_BYTES >> 20} MB of output."
+        return None
+
+    seconds = seconds or MAX_SECONDS
+    running, deadline = asyncio.create_task(run()), clock() + seconds
+    try:
+        while not running.done() and (left := deadline - clock()) > 0:
+            await asyncio.wait([running], timeout=left)
+    finally:
+        running.cancel()
+        await asyncio.wait([running])
+    if not running.cancelled():
+        problems = [running.result()]
+    elif command:
+        problems = [f"Timed out: the command did not finish within {seconds:g} s."]
+    else:
+        problems = [f"Timed out: the host did not answer within {seconds:g} s."]
+    status, stderr = (command.status, command.stderr) if command else (None, b"")
+    if printed > KEPT_BYTES:
+        problems.append(f"The output is cut: only its first {KEPT_BYTES >> 20} MB is kept.")
+    if len(stderr) >= MAX_STDERR_BYTES:
+        problems.append(f"Its stderr is cut: only the last {MAX_STDERR_BYTES >> 10} KB is kept.")
+    texts = stdout.decode(errors="replace"), stderr.decode(errors="replace")
+    return HostResult(host.name, status, *texts, " ".join(filter(None, problems)) or None)

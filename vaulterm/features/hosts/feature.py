@@ -1,0 +1,15 @@
+"""The commands of `vaulterm exec` that run over the hub's connections, and would end with it."""
+
+from collections.abc import Iterable
+
+from vaulterm.base.text import clean
+from vaulterm.workspace.app import Feature, RunningWork
+
+
+class HostsFeature(Feature):
+    def start(self) -> None:
+        self.executing_on: list[str] = []
+        self.app.add(self)
+
+    def running_work(self) -> Iterable[RunningWork]:
+        return (RunningWork(f"vaulterm exec on {clean(host)}") for host in self.executing_on)

@@ -1,0 +1,60 @@
+"""Opening several hosts at once, as tabs or as the panes of one tab."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+from vaulterm.config.models import Host
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.layout import splits
+from vaulterm.workspace.layout.splits import Rect
+from vaulterm.workspace.pane.pane import Pane, PaneStart
+from vaulterm.workspace.windows.window import Window
+from vaulterm.workspace.workspace import MAX_PANES
+
+Layout: TypeAlias = Literal["tabs", "split"]
+READABLE_COLUMNS = 39
+RESOLVED_AT_ONCE = 8
+
+
+async def open_hosts(window: Window, names: Sequence[str], layout: Layout) -> list[Pane]:
+    """Open all of them or none, and go to the first."""
+    workspace, slots = window.workspace, asyncio.Semaphore(RESOLVED_AT_ONCE)
+
+    async def resolve(name: str) -> Host:
+        async with slots:
+            return await workspace.stores.hosts.resolve(name)
+
+    hosts = await asyncio.gather(*map(resolve, names))
+    if len(hosts) + len(list(workspace.panes())) > MAX_PANES:
+        raise CommandError(f"{len(hosts)} more panes would pass the limit of {MAX_PANES}.")
+    if layout == "split":
+        return _open_split(window, hosts)
+    panes = [window.open_tab(host, show=False).focused for host in hosts]
+    window.go_to(panes[0])
+    return panes
+
+
+def grid_columns(count: int, area: Rect) -> int:
+    """For a grid that is about square, with panes wide enough to read if the rows allow it."""
+    wanted = min(math.ceil(math.sqrt(count)), area.width // READABLE_COLUMNS)
+    columns = max(wanted, math.ceil(count / max(1, area.height // splits.MIN_ROWS)))
+    if columns * (splits.MIN_COLUMNS + 1) - 1 > area.width:
+        raise CommandError(f"There is no room for {count} panes here. Open them as tabs.")
+    return columns
+
+
+def _open_split(window: Window, hosts: Sequence[Host]) -> list[Pane]:
+    columns = grid_columns(len(hosts), window.area)
+    panes = [window.create_pane(host, PaneStart()) for host in hosts]
+    tab = window.workspace.create_tab(panes[0])
+    for at in range(columns, len(panes), columns):
+        tab.add(panes[at], panes[at - columns], "down")
+    for at, pane in enumerate(panes):
+        if at % columns:
+            tab.add(pane, panes[at - 1], "right")
+    splits.even_out(tab.root)
+    tab.focused = panes[0]
+    window.add_tab(tab)
+    return panes

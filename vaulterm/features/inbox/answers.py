@@ -1,0 +1,295 @@
+"""Answering a pane's question from the Inbox. No key is sent once that asking is over."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from time import monotonic
+
+from vaulterm.base.text import UNSAFE
+from vaulterm.features.inbox.entries import InboxEntry, list_entries
+from vaulterm.features.inbox.excerpts import Excerpt, read_excerpt
+from vaulterm.smart.agents.dialogs import read_dialog, wording
+from vaulterm.smart.events import Tick
+from vaulterm.smart.status import Choice, Question
+from vaulterm.terminal.input.encode import encode_paste
+from vaulterm.terminal.input.key_codes import PASTE_END, PASTE_START
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane.pane import Writer
+
+# Agents take text and Enter that come together for a paste, so Enter waits for the text's echo.
+ENTER_DELAY_SECONDS = 0.15
+TIMEOUT_SECONDS = 5.0  # for a fresh look at the processes, and for a pointer to move
+POLL_SECONDS = 0.03
+ONE_KEY_SECONDS = 0.3  # for a program that takes a key alone to go on
+
+_NO_SCREEN = frozenset({"--headless", "--embed", "--batch", "--daemon"})  # options of editors
+_ARROWS = re.compile(rb"(?:\x1b\[[AB])*")
+
+
+class Answer:
+    """One answer to one asking. A CommandError says why it stopped, and whether keys were sent.
+
+    `pick` and `reply` refuse at once what they can, and give the rest of the work to await.
+    """
+
+    def __init__(self, entry: InboxEntry, writer: Writer = "user") -> None:
+        self._entry, self._pane, self._writer = entry, entry.pane, writer
+        self._terminal = entry.pane.askings.at(entry.tmux_pane)
+        self._interruptions = self._terminal.interruptions
+        self._sent_keys = False
+
+    def pick(self, shown: Excerpt, choice: Choice, text: str = "") -> Awaitable[None]:
+        """Pick a choice, or tick one. `text` is for a choice that takes some."""
+        steps = partial(self._pick, shown, choice.label, text)
+        return self._begin(steps, text, final=choice.ticked is None)
+
+    def reply(self, text: str) -> Awaitable[None]:
+        """Type a line at a question, or give an agent whose turn is over its next prompt."""
+        if not self._entry.takes_reply:
+            raise self._refusal(f"{self._entry.program} takes no typed reply here")
+        return self._begin(partial(self._reply, text), text, final=True)
+
+    async def paste(self, text: str) -> None:
+        """Put lines into an agent's box with no Enter, and wait until they have arrived."""
+        async with self._terminal.sending:
+            await self._wait_for_fresh_report()
+            self._check_agent(before := await self._screen())
+            if self._takes_pastes():
+                await self._send(PASTE_START + text.encode() + PASTE_END)
+            else:  # a line break would send it
+                await self._send(" ".join(text.split()).encode())
+            deadline = monotonic() + TIMEOUT_SECONDS
+            while await self._screen() == before:
+                await self._pause(deadline)
+            await self._wait_for_fresh_report()
+
+    def _takes_pastes(self) -> bool:
+        """tmux does not say which modes a pane has set. Agents that read single keys set it."""
+        if not self._entry.tmux_pane:
+            return self._pane.emulator.modes.bracketed_paste
+        windows = self._pane.report.tmux if self._pane.report else ()
+        readings = (each.reading for each in windows if each.id == self._entry.tmux_pane)
+        return not any(reading and reading.in_line_mode for reading in readings)
+
+    def _begin(
+        self, steps: Callable[[], Awaitable[None]], text: str, *, final: bool
+    ) -> Awaitable[None]:
+        if UNSAFE.search(text):
+            raise self._refusal("A reply is one line, with no control characters")
+        if self._entry.being_answered:
+            raise self._refusal("That question has been answered already")
+        self._check_open()
+        if final:
+            self._terminal.answering.add(self._entry.id)
+        return self._run(steps, final=final)
+
+    async def _run(self, steps: Callable[[], Awaitable[None]], *, final: bool) -> None:
+        try:
+            async with self._terminal.sending:  # ticks that come quickly take their turns
+                await self._wait_for_fresh_report()
+                await steps()
+        except BaseException:
+            self._terminal.interruptions += 1  # Submit must not follow a tick that failed
+            raise
+        finally:
+            if final:
+                self._terminal.answering.discard(self._entry.id)
+                if self._sent_keys:
+                    self._terminal.end()
+
+    async def _pick(self, shown: Excerpt, label: str, text: str) -> None:
+        choice = await self._current_choice(shown, label)
+        if self._entry.turn and (arrows := _arrows_of(choice)):
+            await self._send(arrows)  # alone, since an agent may drop keys that come in a burst
+            await self._wait_for_choice(label, lambda fresh: not _arrows_of(fresh))
+            await self._wait_for_fresh_report()
+            if _arrows_of(choice := await self._current_choice(shown, label)):
+                raise self._refusal("The pointer has moved again")
+        await self._send(choice.keys)
+        if choice.takes_text:
+            if choice.keys:
+                await self._check_agent_after_delay()
+            await self._type(text, enter=choice.ticked is None)
+        elif choice.ticked is not None:  # the next key must start from where this one left things
+            await self._wait_for_choice(label, lambda fresh: fresh.ticked != choice.ticked)
+        elif choice.enter_if_needed and await self._needs_enter():
+            await self._send(b"\r")
+
+    async def _reply(self, text: str) -> None:
+        entry, lines = self._entry, await self._screen()
+        if entry.question:
+            asked = self._still_asked(lines)
+            if entry.question.echo_off and not asked.echo_off:
+                raise self._refusal("The program no longer hides what is typed")
+        else:
+            self._check_agent(lines)
+            self._check_open()
+            entry.dismiss(answered=True)
+        await self._type(text, enter=True, before=lines)
+
+    async def _type(self, text: str, *, enter: bool, before: Sequence[str] | None = None) -> None:
+        entry, data = self._entry, text.encode()
+        if entry.turn is None:  # in one write, so that a program cannot leave between the two
+            await self._send(data + b"\r" * enter)
+            return
+        if before is None:
+            self._check_agent(before := await self._screen())
+        await self._send(data if entry.tmux_pane else encode_paste(data, self._pane.emulator.modes))
+        deadline = monotonic() + TIMEOUT_SECONDS
+        while text and await self._screen() == before:
+            await self._pause(deadline)
+        if enter:
+            await self._check_agent_after_delay()
+            await self._send(b"\r")
+
+    async def _check_agent_after_delay(self) -> None:
+        await asyncio.sleep(ENTER_DELAY_SECONDS)
+        await self._wait_for_fresh_report()
+        self._check_agent(await self._screen())
+
+    async def _needs_enter(self) -> bool:
+        """Whether the question is still open, with the key that was sent typed in its line."""
+        await asyncio.sleep(ONE_KEY_SECONDS + (self._pane.session.round_trip or 0))
+        if not self._listed():
+            return False
+        await self._wait_for_fresh_report()
+        lines = await self._screen()
+        entry = self._listed()  # a countdown may have changed its text
+        same_words = entry is not None and wording([entry.text]) in wording(lines)
+        return same_words and self._question_on(lines) is None
+
+    async def _current_choice(self, shown: Excerpt, label: str) -> Choice:
+        if self._entry.turn and (await read_excerpt(self._entry)).words != shown.words:
+            raise self._refusal("The question changed while you read it")
+        choices = self._still_asked(await self._screen()).choices
+        found = [choice for choice in choices if choice.label == label]
+        if len(found) > 1:
+            raise self._refusal("Two choices have the same text")
+        if not found:
+            raise self._refusal("That choice is no longer on the screen")
+        return found[0]
+
+    async def _wait_for_choice(self, label: str, done: Callable[[Choice], bool]) -> None:
+        """Wait until the screen shows that keys had their effect on a choice."""
+        deadline = monotonic() + TIMEOUT_SECONDS
+        while True:
+            await self._pause(deadline)
+            asked = self._question_on(await self._screen())  # None in the middle of a repaint
+            if asked and any(each.label == label and done(each) for each in asked.choices):
+                return
+
+    async def _pause(self, deadline: float) -> None:
+        self._check_undisturbed()
+        if monotonic() > deadline:
+            raise self._refusal(f"{self._entry.program} did not react to the keys")
+        await asyncio.sleep(POLL_SECONDS)
+
+    async def _wait_for_fresh_report(self) -> None:
+        """Wait for a process report that is newer than this call, which also proves the link."""
+        pane, asked_at = self._pane, monotonic()
+        self._check_link()
+        if pane.report is None:
+            return
+        pane.session.refresh()
+        while pane.report is None or pane.report.asked_at < asked_at:
+            if monotonic() > asked_at + TIMEOUT_SECONDS:
+                raise self._refusal(f"{pane.host_label} does not answer")
+            await asyncio.sleep(POLL_SECONDS)
+            self._check_link()
+
+    async def _screen(self) -> Sequence[str]:
+        self._check_link()
+        if self._entry.tmux_pane:
+            return await self._pane.session.read_tmux_pane(self._entry.tmux_pane)
+        return self._pane.emulator.screen_text()
+
+    async def _send(self, data: bytes) -> None:
+        pane, tmux_pane = self._pane, self._entry.tmux_pane
+        self._check_undisturbed()
+        if not data:
+            return
+        self._sent_keys = True
+        if tmux_pane:
+            await pane.session.write_tmux_pane(tmux_pane, data)
+            pane.session.refresh()
+        else:
+            with pane.askings.own_input():
+                pane.write(data, self._writer)
+
+    def _listed(self) -> InboxEntry | None:
+        """The entry as it is now, if it is still the same asking."""
+        return next(
+            (each for each in list_entries([self._pane]) if each.id == self._entry.id), None
+        )
+
+    def _question_on(self, lines: Sequence[str]) -> Question | None:
+        sensor, question = self._pane.sensor, self._entry.question
+        return sensor.read_question(question, lines) if sensor and question else None
+
+    def _still_asked(self, lines: Sequence[str]) -> Question:
+        self._check_open()
+        if (asked := self._question_on(lines)) is None:
+            raise self._refusal("That question is no longer on the screen")
+        return asked
+
+    def _check_open(self) -> None:
+        self._check_link()
+        if not self._listed():
+            over = f"{self._entry.program} is no longer waiting for a prompt"
+            raise self._refusal(
+                "That question is no longer being asked" if self._entry.question else over
+            )
+
+    def _check_agent(self, lines: Sequence[str]) -> None:
+        """Refuse if text would now reach another dialog, the agent's editor, or its shell."""
+        self._pane.tell(Tick())  # under a flood of output, the status lags
+        entry, status = self._entry, self._pane.status
+        turn = status.turn_at(entry.tmux_pane)
+        if not (turn and entry.turn and turn.started_at == entry.turn.started_at):
+            raise self._refusal(f"{entry.program} is no longer there")
+        if editor := self._editor_in_front():
+            raise self._refusal(f"{entry.program} has {editor} open")
+        known = (each for each in status.questions if each.tmux_pane == entry.tmux_pane)
+        asked = read_dialog(turn.rule, turn.program, lines) or next(known, None)
+        if asked and not (entry.question and _full_wording(asked) == _full_wording(entry.question)):
+            raise self._refusal(f"{entry.program} now asks something else")
+
+    def _editor_in_front(self) -> str | None:
+        """An agent hands its terminal to an editor, for a long prompt or a plan."""
+        report, sensor, tmux_pane = self._pane.report, self._pane.sensor, self._entry.tmux_pane
+        if not (report and sensor):
+            return None
+        front = next((each for each in report.tmux if each.id == tmux_pane), report)
+        shown = (each for each in front.foreground if _NO_SCREEN.isdisjoint(each.argv))
+        named = (sensor.catalog.namer.from_processes([each]) for each in shown)
+        return next((each.name for each in named if each and each.kind == "editor"), None)
+
+    def _check_link(self) -> None:
+        pane = self._pane
+        if pane.closed or not pane.connected:
+            raise self._refusal(f"{pane.host_label} is not connected")
+        if pane.askings.connections != self._entry.connections:
+            raise self._refusal(f"The link to {pane.host_label} was lost")
+
+    def _check_undisturbed(self) -> None:
+        self._check_link()
+        if self._pane.holds_keys:
+            raise self._refusal("A paste is still on its way to that pane")
+        if self._terminal.interruptions != self._interruptions:
+            raise self._refusal("Other keys came in between")
+
+    def _refusal(self, reason: str) -> CommandError:
+        outcome = (
+            "Only part was sent: go there to finish" if self._sent_keys else "Nothing was sent"
+        )
+        return CommandError(f"{reason}. {outcome}.")
+
+
+def _full_wording(question: Question) -> str:
+    return wording([question.text, *question.context])
+
+
+def _arrows_of(choice: Choice) -> bytes:
+    moves = _ARROWS.match(choice.keys)
+    return moves[0] if moves else b""

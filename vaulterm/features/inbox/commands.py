@@ -1,0 +1,88 @@
+"""Listing and answering the Inbox's questions from a script. MCP may do neither."""
+
+import asyncio
+import hashlib
+from typing import Annotated
+
+from vaulterm.features.inbox.answers import Answer
+from vaulterm.features.inbox.entries import InboxEntry, list_entries
+from vaulterm.features.inbox.excerpts import Excerpt, read_excerpt
+from vaulterm.terminal.rows.cells import plain
+from vaulterm.transport.errors import MachineError
+from vaulterm.workspace.commands.arguments import Range
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.errors import CommandError, NotFound, UsageError
+
+command = Section("Inbox")
+
+
+@command(route="GET /api/inbox", subcommand="inbox")
+async def list_questions(ctx: Context) -> list[dict[str, object]]:
+    """List the open questions."""
+    if not ctx.workspace.smart:
+        raise CommandError("Smart panes are off, so no question is known.")
+    entries = [
+        each for each in list_entries(ctx.panes()) if each.question and not each.being_answered
+    ]
+    return [record for record in await asyncio.gather(*map(_record, entries)) if record]
+
+
+@command(route="POST /api/inbox/{id}/answer", subcommand="answer")
+async def answer_question(
+    ctx: Context,
+    id: Annotated[str, "its id, from `vaulterm inbox`"],
+    choice: Annotated[int | None, "pick this choice, counting from 1", Range(1, 9999)] = None,
+    text: Annotated[str | None, "type this line, and Enter"] = None,
+) -> dict[str, object]:
+    """Answer one asking of a question; fails if that is over."""
+    if (choice is None) == (text is None):
+        raise UsageError("Give either a choice or a text.")
+    over = NotFound(
+        f"Question {id[:40]!r} is over, or never was. Nothing was sent. "
+        "`vaulterm inbox` lists the open ones."
+    )
+    questions = (each for each in list_entries(ctx.panes()) if each.question)
+    entry = next((each for each in questions if id.startswith(each.id)), None)
+    if entry is None:
+        raise over
+    answer, excerpt = Answer(entry, "client"), await read_excerpt(entry)
+    if id != _question_id(entry, excerpt):
+        raise over
+    if choice is not None:
+        if choice > len(entry.choices):
+            raise CommandError(f"That question has no choice {choice}. Nothing was sent.")
+        if (picked := entry.choices[choice - 1]).takes_text:
+            raise CommandError(f"Choice {choice} takes a text, so give that. Nothing was sent.")
+        await answer.pick(excerpt, picked)
+    elif (field := entry.text_choice) and not entry.takes_reply:
+        await answer.pick(excerpt, field, text or "")
+    else:
+        await answer.reply(text or "")
+    entry.pane.driven_by("API")
+    return {"id": id, "pane": entry.pane.id}
+
+
+async def _record(entry: InboxEntry) -> dict[str, object] | None:
+    if entry.pane.closed:
+        return None
+    try:
+        excerpt = await read_excerpt(entry)
+    except MachineError:
+        excerpt = Excerpt(cut=True)
+    return {
+        "id": _question_id(entry, excerpt),
+        "pane": entry.pane.id,
+        "program": entry.program,
+        "question": entry.text,
+        "subject": "\n".join(plain(row).rstrip() for row in excerpt.rows[excerpt.start :]),
+        "choices": [choice.label for choice in entry.choices],
+        "ticked": [number for number, choice in enumerate(entry.choices, 1) if choice.ticked],
+        "cut": excerpt.cut or excerpt.doubtful,
+    }
+
+
+def _question_id(entry: InboxEntry, excerpt: Excerpt) -> str:
+    """An agent can change its subject under the same question, so the id covers that too."""
+    subject = excerpt.words if entry.turn and entry.choices else ""
+    return entry.id + hashlib.blake2s(subject.encode(), digest_size=4).hexdigest()

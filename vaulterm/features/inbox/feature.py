@@ -1,0 +1,56 @@
+"""Who needs the user, and in what order."""
+
+from typing import NamedTuple
+
+from vaulterm.features.inbox.entries import InboxEntry, list_entries
+from vaulterm.smart.status import URGENCY, Mark
+from vaulterm.workspace.app import Feature
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.windows.manager import WindowManager
+
+
+class News(NamedTuple):
+    pane: Pane
+    mark: Mark
+    since: float
+
+
+def news_of(pane: Pane) -> News | None:
+    """Its mark, or a question that was seen but is out of sight again and still open."""
+    status = pane.status
+    if status.questions and not pane.looking:
+        return News(pane, "waiting", min(question.since for question in status.questions))
+    return News(pane, status.mark, status.marked_at or 0.0) if status.mark else None
+
+
+class Attention:
+    """The one queue of news and questions behind the chip, the jump key and the Inbox."""
+
+    def __init__(self, windows: WindowManager) -> None:
+        self._windows = windows
+        self._workspace = windows.workspace
+        self._visited: set[str] = set()
+
+    def news(self) -> list[News]:
+        found = [news for pane in self._workspace.panes() if (news := news_of(pane))]
+        return sorted(found, key=lambda news: (URGENCY[news.mark], news.since))
+
+    def inbox(self) -> list[InboxEntry]:
+        return list_entries(self._workspace.panes())
+
+    def jump(self) -> Pane | None:
+        """Go to the next pane with news. Open questions come round again after the rest."""
+        queue = [news.pane for news in self.news()]
+        fresh = [pane for pane in queue if pane.status.mark or pane.id not in self._visited]
+        if not fresh:
+            self._visited.clear()
+        pane = next(iter(fresh or queue), None)
+        if pane:
+            self._visited.add(pane.id)
+            self._windows.current.go_to(pane)
+        return pane
+
+
+class InboxFeature(Feature):
+    def start(self) -> None:
+        self.app.add(Attention(self.app.windows))

@@ -1,0 +1,275 @@
+"""One window's place in the Inbox: the entry that keys go to, and what that entry is about."""
+
+import math
+from collections.abc import Awaitable, Sequence
+from time import monotonic, thread_time
+from typing import Literal, NamedTuple, TypeAlias
+
+from vaulterm.features.inbox.answers import Answer
+from vaulterm.features.inbox.entries import InboxEntry, list_entries
+from vaulterm.features.inbox.excerpts import Excerpt, read_excerpt
+from vaulterm.smart.status import Choice
+from vaulterm.transport.errors import MachineError
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.workspace import Workspace
+
+AnswerKey: TypeAlias = Literal["choice", "enter", "box"]  # the last opens the box for a reply
+
+SETTLE_SECONDS = 0.5  # before an entry that came up by itself takes an answer
+REPLACED_SECONDS = 5.0  # for which a key may still be meant for an entry that has gone
+AFTER_PICK_SECONDS = 3.0
+# A typed answer is often asked for twice, and may be typed again without a look at the screen.
+AFTER_REPLY_SECONDS = 30.0
+TMUX_READ_SECONDS = 1.0
+READING_SHARE = 0.05  # of the hub's time, for a long subject under a spinner
+TURN_ROWS = 60  # for the last reply of an agent that keeps no scrollback
+DIALOG_ROWS = 300
+MOST_ROWS = 1000  # what the engines allow
+
+
+class _Answered(NamedTuple):
+    entry: InboxEntry
+    typed: bool
+    until: float
+
+
+class _ReplacedEntry(NamedTuple):
+    entry: InboxEntry
+    until: float
+
+
+class InboxSelection:
+    """The chosen entry. It stays with a program that was answered, while that may ask again."""
+
+    def __init__(self) -> None:
+        self.entries: list[InboxEntry] = []
+        self.entry: InboxEntry | None = None
+        self.index = 0  # of `entry`, or of the one that Tab would choose
+        self.touched = False  # the user chose `entry`, or pressed a key at it
+        self._answered: _Answered | None = None
+        self._replaced: _ReplacedEntry | None = None  # what was on view, and left without the user
+        self._queued: tuple[object, float] = (None, 0.0)  # a follow-up keeps its question's turn
+        self._opened = False
+        self._shown_at = self._settles_at = self._box_settles_at = -math.inf
+        self._advanced_at = -math.inf  # when it last went on to another program by itself
+        self._lost_at = -math.inf  # when the list last lost an entry that was not answered here
+        self._done: set[str] = set()  # listed entries that were answered or dismissed here
+
+    @property
+    def awaited(self) -> InboxEntry | None:
+        """What was answered, while no entry is chosen because its program may ask again."""
+        return self._answered.entry if self._answered and self.entry is None else None
+
+    def choose(self, index: int) -> None:
+        if self.entries:
+            self.index = index % len(self.entries)
+            self.entry, self._answered, self._replaced = self.entries[self.index], None, None
+            self.touched, self._shown_at, self._advanced_at = True, -math.inf, -math.inf
+            # The user aimed by the list as it was.
+            self._settles_at = self._box_settles_at = self._lost_at + SETTLE_SECONDS
+
+    def next_index(self, now: float) -> int:
+        """Where Tab leads. Just after the Inbox went on by itself, that is where it went."""
+        return self.index + bool(self.entry and now >= self._advanced_at + SETTLE_SECONDS)
+
+    def return_to(self, entry: InboxEntry) -> None:
+        """Choose an entry again because the reply to it was refused."""
+        self.entry, self._answered, self.touched = entry, None, True
+
+    def answering(self, entry: InboxEntry, now: float, *, typed: bool) -> None:
+        typed &= entry.question is not None
+        seconds = AFTER_REPLY_SECONDS if typed else AFTER_PICK_SECONDS
+        self._answered = _Answered(entry, typed, now + seconds)
+        self.done_with(entry)
+        if self._queued[0] != entry.place:
+            self._queued = entry.place, entry.since
+
+    def done_with(self, entry: InboxEntry) -> None:
+        self._done.add(entry.id)
+
+    def not_done_with(self, entry: InboxEntry) -> None:
+        self._done.discard(entry.id)
+
+    def unsettle(self, now: float) -> None:
+        """Refuse answers for a moment, because what is shown has just changed."""
+        self._settles_at = now + SETTLE_SECONDS
+
+    def objection(self, now: float, key: AnswerKey) -> str | None:
+        """Why a key cannot answer now. Each refused key restarts the wait, so a held one fails."""
+        replaced, self._replaced = self._replaced, None
+        # A box shows what it is for, so it may open at once unless another's was just on offer.
+        if now < (self._box_settles_at if key == "box" else self._settles_at):
+            reason = "This has only just come up"
+        elif replaced and now < replaced.until and (replaced.entry.question or key == "enter"):
+            reason = "This is not what was here a moment ago"
+        else:
+            return None
+        self._settles_at = self._box_settles_at = now + SETTLE_SECONDS
+        return reason
+
+    def update(self, entries: Sequence[InboxEntry], now: float) -> None:
+        listed, before, last = {each.id for each in entries}, self.entry, self.entry or self.awaited
+        if any(each.id not in listed and each.id not in self._done for each in self.entries):
+            self._lost_at = now
+        self.entries = sorted(entries, key=self._queue_position)
+        self.entry = entry = self._successor(now)
+        if entry:
+            self.index = self.entries.index(entry)
+        if self._opened and (entry and entry.id) != (before and before.id):
+            if before and before.id not in self._done and now >= self._shown_at + SETTLE_SECONDS:
+                self._replaced = _ReplacedEntry(before, now + REPLACED_SECONDS)
+            if before and (before.takes_reply or before.text_choice):
+                self._box_settles_at = now + SETTLE_SECONDS
+            if entry:
+                self._came_up(entry, last, now)
+        self._opened = True
+        self._done &= listed
+
+    def _came_up(self, entry: InboxEntry, last: InboxEntry | None, now: float) -> None:
+        """Note that an entry was chosen without the user."""
+        self._answered, self.touched, self._shown_at = None, False, now
+        left = last and all(each.id != last.id for each in self.entries)
+        self._advanced_at = now if last and left and last.place != entry.place else -math.inf
+        self.unsettle(now)
+        if entry.place != self._queued[0]:
+            self._queued = None, 0.0
+
+    def _queue_position(self, entry: InboxEntry) -> float:
+        place, since = self._queued
+        return math.inf if not entry.question else since if entry.place == place else entry.since
+
+    def _successor(self, now: float) -> InboxEntry | None:
+        """The same entry; else the same program's next question; else what took its place."""
+        answered, last = self._answered, self.entry or self.awaited
+        own = [entry for entry in self.entries if last and entry.place == last.place]
+        question = next((entry for entry in (*own, *self.entries) if entry.question), None)
+        if same := next((entry for entry in own if last and entry.id == last.id), None):
+            return same if same.question or self.touched or answered else question or same
+        if question in own:
+            return question
+        if answered and now < answered.until:
+            if answered.typed:
+                return own[0] if own else None
+            if not own and answered.entry.pane.busy:
+                return None
+        self._answered = None
+        following = self.entries[min(self.index, len(self.entries) - 1)] if self.entries else None
+        return following if following and following.question else question or following
+
+
+class InboxReading:
+    """The state behind one Inbox page. Call `refresh` and then `read` to update it."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.selection = InboxSelection()
+        self.excerpt: Excerpt | None = None  # None until it has been read
+        self.closed = False
+        self.tabs = workspace.tabs
+        self._workspace = workspace
+        self._stretched: Pane | None = None
+        self._read: tuple[InboxEntry | None, object] = (None, None)  # and its screen
+        self._read_due = 0.0
+
+    @property
+    def entries(self) -> list[InboxEntry]:
+        return self.selection.entries
+
+    @property
+    def entry(self) -> InboxEntry | None:
+        return self.selection.entry
+
+    def select(self, index: int) -> None:
+        before = self.entry
+        self.selection.choose(index)
+        self._leave(before)
+
+    def return_to(self, entry: InboxEntry) -> None:
+        before = self.entry
+        self.selection.return_to(entry)
+        self._leave(before)
+
+    def refresh(self, *, stay: bool = False) -> None:
+        """With `stay`, the entry is kept even if it is gone, as while a reply to it is written."""
+        before = self.entry
+        if not stay:
+            self.selection.update(list_entries(self._workspace.panes()), monotonic())
+        self._leave(before)
+
+    async def read(self) -> None:
+        """Bring `excerpt` up to date, if its pane may have changed."""
+        entry = self.entry
+        if entry is None or entry.pane.closed:
+            return
+        if self.excerpt and entry.pane.askings.at(entry.tmux_pane).sending.locked():
+            return
+        # A window of tmux has to be asked for, and nothing tells when it changes.
+        screen = None if entry.tmux_pane else tuple(entry.pane.emulator.screen_rows())
+        unchanged = monotonic() < self._read_due or (screen and screen == self._read[1])
+        if self.excerpt and entry == self._read[0] and unchanged:
+            return
+        began = thread_time()
+        try:
+            excerpt = await read_excerpt(entry)
+        except MachineError:  # an answer would be refused for the same reason
+            excerpt = Excerpt(cut=True)
+        rest = (thread_time() - began) / READING_SHARE
+        self._read = entry, screen
+        self._read_due = monotonic() + (TMUX_READ_SECONDS if entry.tmux_pane else rest)
+        if not self.closed and self.entry and self.entry.id == entry.id:
+            old, self.excerpt = self.excerpt, excerpt
+            if entry.turn and entry.choices and old and not old.cut and old.words != excerpt.words:
+                self.selection.unsettle(monotonic())  # the same question, about something else
+            self._make_room(entry, excerpt)
+
+    def pick(self, entry: InboxEntry, choice: Choice, text: str = "") -> Awaitable[None]:
+        """Begin to answer with a choice. A CommandError, now or when awaited, says why not."""
+        if self.excerpt is None or self.entry is None or self.entry.id != entry.id:
+            raise CommandError("This has only just come up. Nothing was sent.")
+        sending = Answer(entry).pick(self.excerpt, choice, text)
+        if choice.ticked is None:
+            self.selection.answering(entry, monotonic(), typed=choice.takes_text)
+        return sending
+
+    def reply(self, entry: InboxEntry, text: str) -> Awaitable[None]:
+        sending = Answer(entry).reply(text)
+        self.selection.answering(entry, monotonic(), typed=True)
+        return sending
+
+    def close(self) -> None:
+        self.closed = True
+        self._release()
+
+    def _leave(self, before: InboxEntry | None) -> None:
+        """Let go of what belonged to the entry that was chosen before."""
+        entry = self.entry
+        if not (entry and before and entry.id == before.id):
+            self.excerpt = None
+        pane = self._stretched
+        if pane and not (entry and entry.turn and entry.pane is pane and not pane.display.visible):
+            self._release()
+
+    def _make_room(self, entry: InboxEntry, excerpt: Excerpt) -> None:
+        """Make a hidden agent's pane taller, so that it draws what it would cut to fit."""
+        pane = entry.pane
+        if entry.turn is None or entry.tmux_pane or pane.closed or pane.display.visible:
+            return
+        if (rows := _height_needed_to_read(entry, excerpt)) > pane.emulator.size[1]:
+            self._stretched = pane
+            pane.stretch(rows)
+
+    def _release(self) -> None:
+        if self._stretched and not self._stretched.closed:
+            self._stretched.stretch(0)
+        self._stretched = None
+
+
+def _height_needed_to_read(entry: InboxEntry, excerpt: Excerpt) -> int:
+    emulator = entry.pane.emulator
+    height = emulator.size[1]
+    if entry.question is None:
+        return TURN_ROWS * emulator.modes.alternate_screen
+    if height < DIALOG_ROWS and (excerpt.cut or not entry.choices):
+        return min(max(DIALOG_ROWS, 2 * (height + excerpt.missing)), MOST_ROWS)
+    # While few rows are filled, it has yet to draw itself at this height.
+    return MOST_ROWS * (excerpt.cut and len(excerpt.rows) > height // 3)

@@ -1,0 +1,144 @@
+"""Acts on what panes raise: notifications, notices, the bell, the clipboard, one-time offers."""
+
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+
+from vaulterm.base.text import clean
+from vaulterm.base.timer import Timer
+from vaulterm.notify.notifier import NotificationTarget, Notifier
+from vaulterm.smart import wording
+from vaulterm.smart.status import Notify, Suggest
+from vaulterm.workspace.app import Feature
+from vaulterm.workspace.errors import CommandError, NotFound
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.place import place_of
+from vaulterm.workspace.pane.records import news_record
+from vaulterm.workspace.workspace import Notice
+
+BELL_INTERVAL_SECONDS = 0.25
+CLIPBOARD_INTERVAL_SECONDS = 0.25
+INTEGRATION_OFFER = (
+    "Turn on shell integration for {host}? "
+    "Vaulterm could then tell a failed command from a finished one."
+)
+
+
+class NotificationsFeature(Feature):
+    """Takes a pane's news to the person, wherever they are: a window, the desktop, a phone."""
+
+    def start(self) -> None:
+        self.app.add(self)
+        workspace = self.app.workspace
+        self.notifier = Notifier(
+            self._target, lambda: workspace.settings, self._go_to, self._command_failed
+        )
+        self._offered: set[str] = set()
+        self._notified: set[str] = set()
+        self._rang_at = self._copied_at = 0.0
+        self._to_copy: dict[bool, str] = {}  # by whether it is for the primary selection
+        self._copying = Timer(self._copy)
+        workspace.login_waiting.connect(self._login_waits)
+        workspace.pane_events.notified.connect(self._notify)
+        workspace.pane_events.suggested.connect(self._offer)
+        workspace.pane_events.noted.connect(self._show_note)
+        workspace.pane_events.rang.connect(self._ring)
+        workspace.pane_events.copied.connect(self._queue_copy)
+        workspace.pane_events.status_changed.connect(self._withdraw_if_seen)
+        workspace.pane_events.closed.connect(self._withdraw)
+
+    def _login_waits(self, host: str, question: str) -> None:
+        """For a login that no pane stands for."""
+        title = "Login needs you"
+        record = {"event": "news", "id": None, "mark": "waiting", "title": title}
+        record |= {"note": question, "host": host, "cwd": None}
+        self.notifier.post(f"login {host}", "waiting", title, f"{host} — {question}", record)
+
+    async def close(self) -> None:
+        self._copying.cancel()
+        await self.notifier.close()
+
+    def _target(self) -> NotificationTarget:
+        window = self.app.windows.latest
+        return NotificationTarget(
+            window.write if self.app.windows else None, window.environment.variables
+        )
+
+    def _go_to(self, pane_id: str) -> None:
+        with suppress(NotFound):
+            self.app.windows.latest.go_to(self.app.workspace.find_pane(pane_id))
+
+    def _command_failed(self, problem: str) -> None:
+        self.app.windows.latest.report(CommandError(f"notifications.command: {problem}"))
+
+    def _show_note(self, pane: Pane, text: str) -> None:
+        self.app.windows.latest.tell(f"{pane.host_label}: {clean(text, 400)}")
+
+    def _notify(self, pane: Pane, news: Notify) -> None:
+        workspace, title = self.app.workspace, wording.headline(news)
+        place = place_of(workspace.tabs, pane)
+        if news.mark == "waiting":
+            text = f"{title} on {place.words()}"
+            text += f": {news.said}" if news.said else ""
+            for window in self.app.windows:
+                if not window.shows(pane):
+                    go = partial(window.go_to, pane)
+                    window.announce(Notice(text, "attention", "Go there", go))
+        if workspace.settings.smart_panes.notify:
+            body = " — ".join(filter(None, (place.words(whole_folder=True), wording.detail(news))))
+            self._notified.add(pane.id)
+            self.notifier.post(pane.id, news.mark, title, body, news_record(pane, news))
+
+    def _withdraw_if_seen(self, pane: Pane) -> None:
+        if pane.status.mark is None:
+            self._withdraw(pane)
+
+    def _withdraw(self, pane: Pane) -> None:
+        if pane.id in self._notified:
+            self._notified.discard(pane.id)
+            self.notifier.withdraw(pane.id)
+
+    def _offer(self, pane: Pane, suggestion: Suggest) -> None:
+        host, setting = pane.host, suggestion.setting
+        if not (host and host.saved):
+            return
+        state, flag = self.app.stores.state, f"offered {setting} {host.name}"
+        chosen = setting in self.app.stores.hosts.host_values(host.name)
+        if getattr(host, setting) or chosen or flag in self._offered or state.seen(flag):
+            return
+        start, name = self.app.workspace.background.start, clean(host.name)
+        start(state.mark_seen(flag))
+        self._offered.add(flag)
+
+        async def accept() -> None:
+            await self.app.stores.hosts.save_host(host.name, {setting: True})
+            await self.app.configuration.hosts_changed()
+            self.app.workspace.tell(f"Shell integration is on for new shells on {name}.")
+
+        # It is offered only once, so declining has nothing more to do.
+        question = INTEGRATION_OFFER.format(host=name)
+        offer = Notice(question, "info", "Turn on", lambda: start(accept()), never=lambda: None)
+        self.app.windows.latest.announce(offer)
+
+    def _ring(self, pane: Pane) -> None:
+        now = monotonic()
+        # With smart panes on, a bell out of sight becomes a mark instead.
+        audible = pane.looking or not pane.sensor
+        if audible and now - self._rang_at > BELL_INTERVAL_SECONDS:
+            self._rang_at = now
+            for window in self.app.windows:
+                if window.shows(pane) or not pane.sensor:
+                    window.write(b"\a")
+
+    def _queue_copy(self, text: str, primary: bool) -> None:
+        if self.app.workspace.settings.clipboard_write:
+            self._to_copy[primary] = text
+            due = self._copied_at + CLIPBOARD_INTERVAL_SECONDS
+            self._copying.within(max(0.0, due - monotonic()))
+
+    def _copy(self) -> None:
+        self._copied_at = monotonic()
+        with self.app.windows.acting_for(window := self.app.windows.latest):
+            for primary, text in self._to_copy.items():
+                window.copy(text, primary=primary)
+        self._to_copy.clear()

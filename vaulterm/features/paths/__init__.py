@@ -1,0 +1,1 @@
+"""Opening the paths that programs print."""

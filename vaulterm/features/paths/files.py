@@ -1,0 +1,93 @@
+"""Finding printed paths on a machine, and reading a file there for the viewer."""
+
+import posixpath
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from vaulterm.base.text import clean, escaped
+from vaulterm.features.paths.printed import Location, Reading
+from vaulterm.transport.machines.machine import Machine
+from vaulterm.transport.scripts import script_argv, to_bytes
+from vaulterm.workspace.errors import CommandError
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp")
+MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
+LOOK_SECONDS = 15.0
+READ_SECONDS = 300.0
+
+Viewable: TypeAlias = Literal["picture", "markdown"]
+
+
+class Found(NamedTuple):
+    reading: Reading
+    location: Location  # with the full path
+    is_folder: bool
+    is_binary: bool
+
+
+def viewable(path: str) -> Viewable | None:
+    """What the viewer would show this file as."""
+    if path.lower().endswith(PICTURE_SUFFIXES):
+        return "picture"
+    return "markdown" if path.lower().endswith(MARKDOWN_SUFFIXES) else None
+
+
+async def find(
+    machine: Machine,
+    readings: Sequence[Reading],
+    folder: str | None,
+    earlier_folder: Callable[[int], str | None],
+    *,
+    only_first: bool,
+) -> list[Found]:
+    """The readings that exist, in their order. Of two that overlap, only the first is given."""
+
+    def tries(reading: Reading) -> list[str]:
+        path = reading.location.path
+        if "\n" in path or path.startswith(("/", "~/")):
+            return [path] * ("\n" not in path)
+        bases = (reading.folder, earlier_folder(reading.row))
+        return [f"{base}/{path}" for base in bases if base and "\n" not in base] + [path]
+
+    tried = [tries(each) for each in readings]
+    paths = list(dict.fromkeys(path for each in tried for path in each))
+    result = await machine.run(
+        script_argv("find-paths.sh", folder or "", "first" if only_first else "all"),
+        stdin=to_bytes("".join(f"{path}\n" for path in paths)),
+        seconds=LOOK_SECONDS,
+    )
+    fields = result.text.split("\0")
+    answers = {
+        asked: (kind, full)
+        for asked, kind, full in zip(fields[::3], fields[1::3], fields[2::3], strict=False)
+        if full.startswith("/")
+    }
+    found: list[Found] = []
+    for reading, each in zip(readings, tried, strict=True):
+        answer = next((answers[path] for path in each if path in answers), None)
+        if answer and not (found and reading.span.stop > found[-1].reading.span.start):
+            location = reading.location._replace(path=answer[1])
+            found.append(Found(reading, location, answer[0] == "folder", answer[0] == "binary"))
+    return found
+
+
+async def read_file(machine: Machine, path: str, limit: int, *, whole: bool = False) -> bytes:
+    """At most one byte more than `limit`. A device or a pipe is refused, since it may never end.
+
+    With `whole`, a file over the limit is refused before any of it crosses the link.
+    """
+    script = '[ -e "$1" ] || exit 3; [ -f "$1" ] || exit 4; [ -r "$1" ] || exit 5; '
+    if whole:
+        script += f'[ $(head -c {limit + 1} <"$1" | wc -c) -le {limit} ] || exit 6; '
+    argv = ["sh", "-c", script + 'exec cat <"$1"', "sh", path]
+    result = await machine.run(argv, max_bytes=limit + 1, seconds=READ_SECONDS)
+    if result.status:
+        reasons = {
+            3: "there is no such file",
+            4: "it is not a file",
+            5: "permission denied",
+            6: f"it is over the limit of {limit >> 20} MB",
+        }
+        reason = reasons.get(result.status) or clean(result.stderr.decode(errors="replace"))
+        raise CommandError(f"Could not read {escaped(posixpath.basename(path))}: {reason}.")
+    return result.stdout

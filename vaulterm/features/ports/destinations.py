@@ -1,0 +1,95 @@
+"""Where on its host a pane's port is reached, and whether something listens there."""
+
+import ipaddress
+from collections.abc import Iterable, Sequence
+
+from vaulterm.config.hosts.targets import join_port, split_port
+from vaulterm.config.models import TunnelSpec
+from vaulterm.smart.events import Listener
+from vaulterm.smart.programs.families import dev_server_ports
+from vaulterm.smart.scan.urls import is_loopback
+from vaulterm.smart.status import Address
+from vaulterm.workspace.pane.pane import Pane
+
+FIRST_USER_PORT = 1024  # those below are the system's services
+
+
+def is_rejoining(pane: Pane) -> bool:
+    """Whether its status is blank only because the probe has yet to see its kept shell again."""
+    return pane.state.resumed and pane.status.pid is None
+
+
+def address_of(pane: Pane, port: int) -> Address:
+    """What the pane printed for that port, else a plain address for where it listens."""
+    bound = [destination_host(each.address) for each in pane.status.listeners if each.port == port]
+    host = bound[0] if bound and "localhost" not in bound else "localhost"
+    for address in pane.status.addresses:
+        if address.port != port:
+            continue
+        if address.callback or (host == "localhost" and is_loopback(address.host)):
+            return address
+        # Programs print `localhost`, or the machine's name, wherever they really listen.
+        return address._replace(host=host)
+    return plain_address(host, port)
+
+
+def dev_addresses(pane: Pane) -> list[Address]:
+    """The addresses of the pane's dev servers. A sign-in's callback is not one."""
+    status = pane.status
+    printed = {each.port for each in status.addresses} & {each.port for each in status.listeners}
+    ports = printed.union(dev_server_ports(status.listeners, status.program))
+    addresses = (address_of(pane, port) for port in sorted(ports))
+    return [each for each in addresses if not each.callback]
+
+
+def plain_address(host: str, port: int) -> Address:
+    host = destination_host(host)
+    return Address(f"http://{join_port(host, port)}/", "http", host, port, "/")
+
+
+def destination_host(host: str) -> str:
+    """The host for a tunnel to it: `localhost`, which tries both families, or an exact address."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return "localhost"
+    return "localhost" if address.is_unspecified or host in ("127.0.0.1", "::1") else host
+
+
+def destination(spec: TunnelSpec) -> Listener | None:
+    """Where a local tunnel leads, if that may be its host itself."""
+    if spec.type != "local" or spec.to is None or "/" in spec.to:
+        return None
+    host, port = split_port(spec.to)
+    if host in ("localhost", "127.0.0.1", "::1"):
+        host = "localhost"
+    elif destination_host(host) == "localhost":
+        return None
+    return Listener(host, port) if port else None
+
+
+def far_end(address: Address) -> Listener:
+    """Where on its host a tunnel for that address must lead."""
+    return Listener(destination_host(address.callback or address.host), address.port)
+
+
+def reaches(spec: TunnelSpec, address: Address) -> bool:
+    return destination(spec) == far_end(address)
+
+
+def is_served(place: Listener | None, listeners: Iterable[Listener]) -> bool:
+    return place is not None and any(
+        each.port == place.port
+        and (
+            each.address in ("0.0.0.0", "::", "*")
+            or destination_host(each.address) == place.address
+        )
+        for each in listeners
+    )
+
+
+def program_behind(panes: Sequence[Pane], port: int) -> str | None:
+    """The program that listens on it, or else the one that printed its address."""
+    listening = [(each.port, pane) for pane in panes for each in pane.status.listeners]
+    printing = [(each.port, pane) for pane in panes for each in pane.status.addresses]
+    return next((pane.status.program for at, pane in listening + printing if at == port), None)

@@ -1,0 +1,147 @@
+"""The web addresses on a pane's screen and in its scrollback: printed, wrapped or behind OSC 8."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from vaulterm.base.patterns import regex
+from vaulterm.base.text import UNSAFE
+from vaulterm.smart.scan.addresses import MAX_ADDRESS
+from vaulterm.smart.scan.urls import FRESH_START, without_punctuation
+from vaulterm.terminal.emulator import Emulator, Point, Row
+from vaulterm.terminal.rows.cells import LINK, plain, split_row, text_width
+
+MAX_LINES = 2000  # read for the list, from the newest back
+MAX_LINKS = 200
+
+_CHARACTER = r"[\w!#-;=?-\[\]_{}~]"
+_PRINTED = regex(rf"https?://{_CHARACTER}+")
+_WRAPPED = regex(rf"()({_CHARACTER}+)")
+_BROKEN = regex(rf"( *)((?!{FRESH_START}){_CHARACTER}+)")
+_TARGET = regex(r"\x1b\]8;[^;]*;(.*?)(?:\x1b\\|\x07)")
+_PROMPTED = regex(r"(?:\S*[$#%]|.*?[\w~/\])] ?[$%]|.*?[❯➜]) (.+)")
+_COMPOSE_LABEL = regex(r"\[?([\w.-]+)\]? +\| ")
+_WEB = regex(r"https?://[^\s/?#\\]+(?:[/?#]\S*)?")
+
+
+class Cells(NamedTuple):
+    line: int
+    start: int
+    stop: int
+
+
+class WebLink(NamedTuple):
+    url: str
+    text: str  # what the screen shows for it
+    cells: tuple[Cells, ...]
+
+    @property
+    def host(self) -> str:
+        return re.split("[/?#]", self.url)[2].rpartition("@")[2]
+
+    @property
+    def disguised(self) -> bool:
+        """Whether its host comes after a user name, which can be made to look like another."""
+        return "@" in re.split("[/?#]", self.url)[2]
+
+    @property
+    def hidden(self) -> bool:
+        """Whether reading the screen would not tell where it leads."""
+        return self.text.strip() != self.url or self.disguised
+
+
+def is_web_address(url: str) -> bool:
+    return len(url) <= MAX_ADDRESS and bool(_WEB.fullmatch(url)) and not UNSAFE.search(url)
+
+
+def newest_links(emulator: Emulator) -> list[WebLink]:
+    """Each address once, newest first."""
+    stop = emulator.history_size + emulator.size[1]
+    start = emulator.history_size if emulator.modes.alternate_screen else stop - MAX_LINES
+    links: dict[str, WebLink] = {}
+    for link in reversed(_links(emulator, start, stop)):
+        links.setdefault(link.url, link)
+    return list(links.values())[:MAX_LINKS]
+
+
+def link_at(emulator: Emulator, point: Point) -> WebLink | None:
+    reach = MAX_ADDRESS // emulator.size[0] + 1
+    for link in _links(emulator, point.line - reach, point.line + reach):
+        if any(line == point.line and a <= point.column < b for line, a, b in link.cells):
+            return link
+    return None
+
+
+def command_above(emulator: Emulator, link: WebLink) -> str:
+    """What follows the nearest prompt above it, as far as the screen can tell."""
+    line = link.cells[0].line
+    start = max(line - MAX_LINES, 0)
+    rows = (plain(row) for row in reversed(emulator.rows_at(start, line - start)))
+    return next((typed[1] for row in rows if (typed := _PROMPTED.match(row))), "")
+
+
+def compose_label(emulator: Emulator, port: int) -> str:
+    """What compose wrote before the newest address with that port: `web-1` in `web-1  | …`."""
+    link = next((each for each in newest_links(emulator) if each.host.endswith(f":{port}")), None)
+    if link is None:
+        return ""
+    line = link.cells[0].line
+    while line > max(link.cells[0].line - MAX_LINES, 0) and emulator.is_wrapped(line - 1):
+        line -= 1
+    label = _COMPOSE_LABEL.match(plain(emulator.rows_at(line, 1)[0]))
+    return label[1] if label else ""
+
+
+def _links(emulator: Emulator, start: int, stop: int) -> list[WebLink]:
+    """In the order of the screen. A marked link wins over the address that its text spells."""
+    start, stop = max(start, 0), min(stop, emulator.history_size + emulator.size[1])
+    rows = emulator.rows_at(start, stop - start)
+    marked = _marked(rows, start)
+    taken = {(each.line, x) for link in marked for each in link.cells for x in range(*each[1:])}
+    printed = _printed([plain(row).rstrip() for row in rows], start, emulator)
+    links = marked + [link for link in printed if link.cells[0][:2] not in taken]
+    return sorted((link for link in links if is_web_address(link.url)), key=lambda link: link.cells)
+
+
+def _marked(rows: Sequence[Row], first_line: int) -> list[WebLink]:
+    links: list[WebLink] = []
+    for line, row in enumerate(rows, first_line):
+        if LINK not in row or "http" not in row:
+            continue
+        column, url = 0, ""
+        for index, part in enumerate(split_row(row)):
+            if index % 2:
+                url = target[1] if (target := _TARGET.fullmatch(part)) else url
+                continue
+            cells = Cells(line, column, column := column + text_width(part))
+            if not (url and part):
+                continue
+            last = links[-1] if links else None
+            if last and last.url == url and last.text != url and last.cells[-1].line >= line - 1:
+                links[-1] = WebLink(url, last.text + part, (*last.cells, cells))
+            else:
+                links.append(WebLink(url, part, (cells,)))
+    return links
+
+
+def _printed(rows: Sequence[str], first_line: int, emulator: Emulator) -> Iterator[WebLink]:
+    """An address that reaches the right edge goes on in the next row, whoever broke it there."""
+    resume = 0, 0
+    for number, row in enumerate(rows):
+        for match in _PRINTED.finditer(row) if "://" in row else ():
+            if (number, match.start()) < resume:
+                continue
+            pieces, at, start, text = [], number, match.start(), match[0]
+            while True:
+                left = text_width(rows[at][:start])
+                pieces.append((text, Cells(first_line + at, left, left + text_width(text))))
+                at_edge = pieces[-1][1].stop >= emulator.size[0] and at + 1 < len(rows)
+                wrapped = at_edge and emulator.is_wrapped(first_line + at)
+                more = (_WRAPPED if wrapped else _BROKEN).match(rows[at + 1]) if at_edge else None
+                # A program that indents its text indents the rest of an address no further.
+                if not more or len(more[1]) > pieces[0][1].start:
+                    break
+                at, start, text = at + 1, more.start(2), more[2]
+            resume = at, start + len(text)
+            url = without_punctuation("".join(text for text, _ in pieces))
+            yield WebLink(url, url, tuple(cells for _, cells in pieces))

@@ -1,0 +1,1 @@
+"""Projects: tabs and splits that one command saves and one opens."""

@@ -1,0 +1,104 @@
+"""Opening and saving projects."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec.structs import replace
+
+from vaulterm.base.text import UNSAFE
+from vaulterm.config import projects
+from vaulterm.config.projects import Part
+from vaulterm.features.projects.feature import ProjectsFeature
+from vaulterm.features.reruns.feature import RerunsFeature
+from vaulterm.features.reruns.lines import Ran
+from vaulterm.features.reruns.secrets import may_hold_secret
+from vaulterm.workspace.commands.arguments import Ask
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.completion import names
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.layout.splits import Axis, SplitNode
+from vaulterm.workspace.pane.pane import Pane
+
+command = Section("Projects")
+NONE_YET = "There are no projects yet. Save Project makes one of what is open."
+FROM_PROCESS_LIST = "The process list gave these, so variables or redirections may be missing:"
+
+
+def _saved(ctx: Context) -> list[str]:
+    return projects.project_names(ctx.stores.paths)
+
+
+@command("project.open", "Open Project", navigates=True)
+async def open_project(
+    ctx: Context, name: Annotated[str, Ask("Project", _saved, if_none=NONE_YET)]
+) -> str:
+    """Open the project's tabs and run their commands, or go to it if it is open. Gives a pane."""
+    with ctx.window.holding_keys():
+        pane, mistakes = await ctx.app[ProjectsFeature].open(ctx.window, name)
+    if mistakes:
+        raise CommandError("\n".join([*mistakes, "The rest of the project is open."]))
+    return pane.id
+
+
+@command("project.save", "Save Project", when=lambda window: window.focused)
+async def save_project(
+    ctx: Context,
+    name: Annotated[str, Ask("Name", complete=lambda ctx: names(lambda: _saved(ctx)))],
+) -> str | None:
+    """Save the open tabs, with each pane's host, folder and command. Gives the file."""
+    name = name.strip()
+    path = projects.project_file(ctx.stores.paths, name)
+    if name in _saved(ctx) and not await ctx.confirm("Replace the project?", f"{path} exists."):
+        return None
+    panes = [pane for tab in ctx.workspace.tabs for pane in tab.tiled]
+    if not 0 < len(panes) <= projects.MAX_PANES:
+        raise CommandError(f"A project has 1 to {projects.MAX_PANES} panes; {len(panes)} are open.")
+    running = {pane: ran for pane in panes if (ran := ctx.app[RerunsFeature].command_of(pane))}
+    secret = [pane for pane, ran in running.items() if may_hold_secret(ran.line)]
+    partial = [pane for pane, ran in running.items() if not ran.whole and pane not in secret]
+    parts = {pane.id: _describe_pane(pane, running.get(pane)) for pane in panes}
+    roots = [tab.root for tab in ctx.workspace.tabs]
+    titles = [None if tab.follows_branch else tab.name for tab in ctx.workspace.tabs]
+    doubt = "\n".join([FROM_PROCESS_LIST, *(running[pane].line for pane in partial)])
+    accepted = bool(partial) and await ctx.confirm("Save these commands too?", doubt)
+    for pane in secret if accepted else secret + partial:
+        parts[pane.id] = replace(parts[pane.id], run=None)
+    tabs = [
+        replace(_describe(root, parts), name=title)
+        for root, title in zip(roots, titles, strict=True)
+    ]
+    backup = await asyncio.to_thread(projects.write_project, ctx.stores.paths, name, tabs)
+    ctx.app[ProjectsFeature].enrol(name, {pane: parts[pane.id] for pane in panes})
+    told = [f"Saved the project as {path}."]
+    told += [f"The earlier one is {backup.name}."] if backup else []
+    told += ["A command that may hold a password or token was left out."] * bool(secret)
+    told += [doubt] * (accepted and not ctx.interactive)
+    ctx.workspace.tell(" ".join(told))
+    return str(path)
+
+
+def _describe_pane(pane: Pane, ran: Ran | None) -> Part:
+    folder = (ran and ran.folder) or pane.cwd
+    if folder and UNSAFE.search(folder):
+        raise CommandError(f"The folder of pane {pane.id} has a control character in its name.")
+    return Part(host=projects.host_entry(pane.host), folder=folder, run=ran.line if ran else None)
+
+
+def _describe(node: SplitNode, parts: dict[str, Part]) -> Part:
+    if isinstance(node, str):
+        return parts[node]
+    row = [(_describe(each, parts), round(size)) for each, size in _row(node, node.axis, 100)]
+    even = len({size for _, size in row}) == 1
+    panes = (part if even else replace(part, size=min(99, max(1, size))) for part, size in row)
+    return Part(split=node.axis, panes=tuple(panes))
+
+
+def _row(node: SplitNode, axis: Axis, size: float) -> Iterator[tuple[SplitNode, float]]:
+    """What stands side by side along the axis, each with its size."""
+    if isinstance(node, str) or node.axis != axis:
+        yield node, size
+    else:
+        yield from _row(node.first, axis, size * node.share)
+        yield from _row(node.second, axis, size * (1 - node.share))

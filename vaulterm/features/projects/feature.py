@@ -1,0 +1,210 @@
+"""Opening a project, so that nothing in it runs twice."""
+
+import asyncio
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+from msgspec.structs import replace
+
+from vaulterm.base.text import clean
+from vaulterm.config.models import ConfigError, Host
+from vaulterm.config.projects import LOCAL, Part, Project, read_project, target_of
+from vaulterm.features.reruns.feature import RerunsFeature
+from vaulterm.workspace.app import Feature
+from vaulterm.workspace.commands.popups import argv_of
+from vaulterm.workspace.commands.tabs import NAME_LIMIT
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.layout.saved import SavedPane
+from vaulterm.workspace.layout.splits import Axis, Split, SplitNode
+from vaulterm.workspace.pane.pane import Pane, PaneStart
+from vaulterm.workspace.windows.window import Window
+from vaulterm.workspace.workspace import MAX_PANES
+
+_Hosts: TypeAlias = dict[str | None, Host | None]  # by the entry that names each
+
+
+def _memberships(feature_data: dict[str, Any]) -> dict[str, str]:
+    """For each project that a pane belongs to, which of its panes it is."""
+    saved = feature_data.get("projects")
+    return saved if isinstance(saved, dict) else {}
+
+
+def _identity(part: Part) -> str:
+    """It survives edits elsewhere in the file, and keeps the command out of the saved layout."""
+    return hashlib.sha256(ascii((part.host, part.folder, part.run)).encode()).hexdigest()[:16]
+
+
+class ProjectsFeature(Feature):
+    def start(self) -> None:
+        self.app.add(self)
+        self._opening = asyncio.Lock()
+        self._started: dict[str, Counter[str]] = {}  # each project's panes, closed ones too
+
+    def enrol(self, name: str, parts: dict[Pane, Part]) -> None:
+        """These panes are now the project, as it was just saved."""
+        for pane, part in parts.items():
+            memberships = _memberships(pane.feature_data) | {name: _identity(part)}
+            pane.set_feature_data("projects", memberships)
+        self._started[name] = Counter(map(_identity, parts.values()))
+
+    async def open(self, window: Window, name: str) -> tuple[Pane, list[str]]:
+        """Go to the project, opening what is new in it. Gives a pane of it, and any mistakes."""
+        async with self._opening:
+            try:
+                project = await asyncio.to_thread(self._read, name)
+                mistakes = project.mistakes
+                entries = {part.host for part in project.panes}
+                hosts = {entry: await self._resolve(entry) for entry in entries}
+                if not self._panes_of(name):
+                    await self._open_tabs(window, project, hosts)
+                elif not mistakes:
+                    mistakes = self._open_changes(window, project, hosts)
+            except ConfigError as error:
+                if not self._panes_of(name):
+                    raise
+                mistakes = [str(error)]
+            panes = self._panes_of(name)
+            tab = self.app.workspace.tab_of(window.focused if window.focused in panes else panes[0])
+            window.go_to_tab(tab)
+            return window.view_of(tab).focused, mistakes
+
+    def _read(self, name: str) -> Project:
+        hosts = self.app.stores.hosts
+        if hosts.changed_on_disk():
+            hosts.load()
+        saved = None if hosts.error else {each.name for each in hosts.summaries()}
+        return read_project(self.app.stores.paths, name, saved)
+
+    def _panes_of(self, name: str) -> list[Pane]:
+        panes = self.app.workspace.panes()
+        return [pane for pane in panes if name in _memberships(pane.feature_data)]
+
+    def _require_room(self, count: int) -> None:
+        """Checked first, so that no pane is made and then left without a tab."""
+        if len(list(self.app.workspace.panes())) + count > MAX_PANES:
+            raise CommandError(f"That would be more than {MAX_PANES} panes. Close some first.")
+
+    async def _open_tabs(self, window: Window, project: Project, hosts: _Hosts) -> None:
+        workspace, name = self.app.workspace, project.name
+        self._require_room(len(project.panes))
+        earlier = await self.app.layout.take(lambda pane: name in _memberships(pane.feature_data))
+        if self._panes_of(name):  # another launch has restored the layout meanwhile
+            return
+        kept = [each for each in earlier if each.kept and not workspace.pane_keeping(each.kept)]
+        for tab in project.tabs:
+            _open_tab(window, tab, hosts, partial(_start_of, project=name, kept=kept))
+        self._started[name] = Counter(map(_identity, project.panes))
+        await self.app.layout.reopen_alone(kept)  # added by hand, or changed in the file since
+
+    def _open_changes(self, window: Window, project: Project, hosts: _Hosts) -> list[str]:
+        """Open the panes that the file has gained. Gives the reasons why any had to wait."""
+        name = project.name
+        members = {pane: _memberships(pane.feature_data)[name] for pane in self._panes_of(name)}
+        started = self._started.setdefault(name, Counter(members.values()))
+        wanted = Counter(map(_identity, project.panes))
+        self._require_room((wanted - started).total())
+        outdated = [pane for pane, identity in members.items() if identity not in wanted]
+        start_of = partial(_start_of, project=name, kept=[])
+        seen: Counter[str] = Counter()
+        reasons = []
+        for tab in project.tabs:
+            parts, new = list(tab.leaves()), []
+            for part in parts:
+                seen[identity := _identity(part)] += 1
+                if seen[identity] <= started[identity]:
+                    continue
+                if old := next((pane for pane in outdated if self._runs_like(pane, part)), None):
+                    reasons.append(f"Pane {old.id} still runs its earlier command. Stop it first.")
+                else:
+                    new.append(part)
+            own = set(map(_identity, parts))
+            if sibling := next((pane for pane in members if members[pane] in own), None):
+                for part in new:
+                    start, host = start_of(part), hosts[part.host]
+                    _add_pane(window, sibling, tab.split or "right", host, start, outdated)
+                    started[_identity(part)] += 1
+            elif new:
+                rest = tab if new == parts else replace(tab, panes=tuple(new))
+                _open_tab(window, rest, hosts, start_of)
+                started.update(map(_identity, new))
+        return reasons
+
+    def _runs_like(self, pane: Pane, part: Part) -> bool:
+        """It still runs the same program, so `part` is probably its own entry, edited."""
+        ran = self.app[RerunsFeature].command_of(pane) if pane.busy else None
+        return bool(ran and part.run and ran.line.split()[:1] == part.run.split()[:1])
+
+    async def _resolve(self, name: str | None) -> Host | None:
+        hosts = self.app.stores.hosts
+        if name is None or (name == LOCAL and not hosts.is_saved(name)):
+            return None
+        return await hosts.resolve(target_of(name))
+
+
+def _add_pane(
+    window: Window,
+    sibling: Pane,
+    axis: Axis,
+    host: Host | None,
+    start: PaneStart,
+    outdated: list[Pane],
+) -> None:
+    """Put it in the sibling's tab, in place of the shell that stood for a mistaken entry."""
+    tiled = window.workspace.tab_of(sibling).tiled
+    beside = next((pane for pane in tiled if pane in outdated), tiled[-1])
+    window.split(beside, axis, host, start)
+    if beside in outdated and _is_unused(beside):
+        window.workspace.close_pane(beside)
+
+
+def _is_unused(pane: Pane) -> bool:
+    """A plain shell that has never had a key."""
+    fresh = not (pane.start.command or pane.start.kept_id or pane.state.resumed or pane.busy)
+    return fresh and pane.sensor is not None and pane.sensor.typed_at < 0
+
+
+def _open_tab(
+    window: Window, part: Part, hosts: _Hosts, start_of: Callable[[Part], PaneStart]
+) -> None:
+    panes = [window.create_pane(hosts[each.host], start_of(each)) for each in part.leaves()]
+    tab = window.workspace.create_tab(panes[0])
+    tab.root, tab.panes = _tree(part, iter(panes)), {pane.id: pane for pane in panes}
+    tab.name = clean(part.name or "", NAME_LIMIT) or None
+    window.add_tab(tab, show=False)
+
+
+def _start_of(part: Part, project: str, kept: list[SavedPane]) -> PaneStart:
+    """If the pane's session was kept, it is joined and taken off the list, and nothing is run."""
+    start = PaneStart(
+        part.folder or (None if part.host not in (None, LOCAL) else "~"),
+        argv_of(part.run or ()),
+        feature_data={"projects": {project: _identity(part)}},
+        unattended=True,
+        folder_optional=part.folder_optional,
+    )
+    for saved in kept:
+        if _memberships(saved.feature_data).get(project) == _identity(part):
+            kept.remove(saved)
+            data = saved.feature_data
+            return replace(start, kept_id=saved.kept, memory=saved.memory, feature_data=data)
+    return start
+
+
+def _tree(part: Part, panes: Iterator[Pane]) -> SplitNode:
+    if not part.panes:
+        return next(panes).id
+    nodes, sizes = [_tree(each, panes) for each in part.panes], _sizes(part.panes)
+    node, rest = nodes.pop(), sizes.pop()
+    while nodes:
+        rest += (size := sizes.pop())
+        node = Split(part.split or "right", nodes.pop(), node, size / rest)
+    return node
+
+
+def _sizes(parts: Sequence[Part]) -> list[float]:
+    """Those that name no size share what is left."""
+    left = max(1, 100 - sum(part.size or 0 for part in parts))
+    return [part.size or left / sum(not each.size for each in parts) for part in parts]

@@ -1,0 +1,1 @@
+"""Running again what a lost shell was running."""

@@ -1,0 +1,58 @@
+"""The line that a pane is running, and the keys that would run it again."""
+
+import shlex
+from typing import NamedTuple
+
+from vaulterm.base.text import UNSAFE
+from vaulterm.smart.events import ProcessReport
+from vaulterm.smart.programs.command_lines import (
+    MAX_WORDS,
+    argv_words,
+    command_name,
+    simple_commands,
+)
+from vaulterm.workspace.errors import CommandError
+
+MAX_LINE = 900  # a tty on macOS cuts lines at 1,024 bytes
+_ENDS_THE_SHELL = {"reboot", "shutdown", "poweroff", "halt", "kexec", "exit", "logout"}
+
+
+class Ran(NamedTuple):
+    line: str
+    folder: str | None  # where it was entered
+    whole: bool = True  # the process list shows no variables, redirections or later commands
+
+
+def is_repeatable(line: str) -> bool:
+    """It can be typed as it is shown, and is not what ended the shell."""
+    if not 0 < len(line) <= MAX_LINE or UNSAFE.search(line):
+        return False
+    heads = [
+        command_name(next((w for w in words if w not in ("sudo", "doas", "systemctl")), ""))
+        for words in simple_commands(line)
+    ]
+    return _ENDS_THE_SHELL.isdisjoint(heads)
+
+
+def changes_folder(line: str) -> bool:
+    return any(words[0] in ("cd", "pushd") for words in simple_commands(line))
+
+
+def line_from_processes(report: ProcessReport) -> str | None:
+    """For a line that was not seen. None for a pipeline, since a part of one must not run alone."""
+    started = [each for each in report.foreground if each.parent == report.shell.pid]
+    if len(started) != 1 or len(argv := started[0].argv) > MAX_WORDS:
+        return None
+    # fish reads a backslash between quotes differently, so no one spelling would be safe.
+    words = argv if len(argv) > 1 and all(argv) else argv_words(argv)
+    return None if any("\\" in word for word in words) else shlex.join(words)
+
+
+def line_to_type(ran: Ran, folder_now: str | None) -> str:
+    if not ran.folder or ran.folder == folder_now or not ran.folder.startswith("/"):
+        return ran.line
+    compound = any(sign in ran.line for sign in ";&|")
+    if UNSAFE.search(ran.folder) or "\\" in ran.folder + ran.line * compound:
+        raise CommandError("That ran in another folder. Go there first.")
+    line = f"eval {shlex.quote(ran.line)}" if compound else ran.line
+    return f"cd {shlex.quote(ran.folder)} && {line}"

@@ -1,0 +1,1 @@
+"""Reviewing what changed in a checkout, and sending comments on it to an agent."""

@@ -1,0 +1,61 @@
+"""Reading a pane's diff from a script or MCP, and commenting on it. Each imports what it needs."""
+
+from typing import Annotated, Literal
+
+from vaulterm.features.review.feature import ReviewFeature
+from vaulterm.workspace.commands.arguments import Ask
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.registry import Section, Tool
+from vaulterm.workspace.pane.pane import Pane
+
+command = Section("Review")
+
+
+@command(
+    title="Print what changed in a pane's checkout",
+    route="GET /api/panes/{pane}/diff",
+    blocks=True,
+    subcommand="diff",
+    tool=Tool("read_diff", "reads"),
+)
+async def diff(
+    ctx: Context,
+    pane: Pane,
+    scope: Annotated[Literal["uncommitted", "branch"], "which changes"] = "uncommitted",
+    path: Annotated[str | None, "only this file or folder, from the top of the checkout"] = None,
+) -> object:
+    """Read the git changes of the checkout that a pane's program works in, on any host.
+
+    `uncommitted` includes untracked files, and `branch` starts at the merge base. A file's `notes`
+    say why its patch is missing or cut.
+    """
+    from vaulterm.features.review.reports import diff_report
+
+    return await diff_report(pane, scope, path, brief=ctx.from_mcp)
+
+
+@command("review.comment", "Comment on a Line")
+async def comment(
+    ctx: Context,
+    path: Annotated[str, Ask("File, from the top of the checkout")],
+    line: Annotated[str, Ask("Line, or a range such as 10-14")],
+    text: Annotated[str, Ask("Comment")],
+    pane: Pane,
+) -> None:
+    """Keep a review comment on a line, or a range such as 10-14, until it is sent."""
+    from vaulterm.features.review.sending import add_comment
+
+    await add_comment(ctx.app[ReviewFeature].store, pane, path, line, text)
+
+
+@command("review.send", "Send Review Comments")
+async def send(ctx: Context, pane: Pane) -> str | None:
+    """Paste the checkout's comments into the agent's box as one message. Enter is left to you."""
+    from vaulterm.features.review.sending import send_comments
+
+    store = ctx.app[ReviewFeature].store
+    outcome = await send_comments(store, pane, "user" if ctx.interactive else "client")
+    if not ctx.interactive:
+        return outcome
+    ctx.window.tell(outcome)
+    return None

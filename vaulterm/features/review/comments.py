@@ -1,0 +1,165 @@
+"""Comments on lines, the message that they become, and the store that keeps them and the ticks."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from vaulterm.config.state import StateStore
+from vaulterm.features.review.patches import DiffLine, visible, visible_name
+from vaulterm.transport.machines.machine import Machine
+from vaulterm.workspace.errors import CommandError
+
+log = logging.getLogger(__name__)
+
+MAX_COMMENTS = 100  # of one checkout
+MAX_COMMENT_CHARACTERS = 16384
+MAX_QUOTED_LINES = 30
+MAX_QUOTED_CHARACTERS = 300  # of one line
+MAX_TICKS = 2000
+MAX_TICKED_CHECKOUTS = 20  # those with comments are never forgotten
+
+
+class Comment(Struct, frozen=True):
+    """On the lines `first` to `last` of the file, or if `removed`, of the file as it was."""
+
+    path: str
+    first: int
+    last: int
+    quote: tuple[str, ...]  # each line after its sign
+    text: str = ""
+    removed: bool = False
+
+    @classmethod
+    def on(cls, path: str, lines: Sequence[DiffLine]) -> "Comment | None":
+        code = [line for line in lines if line.sign in "+- "]
+        new = [line.new for line in code if line.new]
+        if not (numbers := new or [line.old for line in code if line.old]):
+            return None
+        quote = tuple(line.sign + line.text[:MAX_QUOTED_CHARACTERS] for line in code)
+        return cls(path, numbers[0], numbers[-1], quote[: MAX_QUOTED_LINES + 1], removed=not new)
+
+    @property
+    def place(self) -> str:
+        numbers = str(self.first) if self.first == self.last else f"{self.first}-{self.last}"
+        return f"{visible_name(self.path)}:{numbers}"
+
+    def found_in(self, lines: Mapping[int, str]) -> "Comment | None":
+        """At the nearest place where its code is among these numbered lines."""
+        # A range over several hunks has gaps, so only its start is compared.
+        code = [line[1:] for line in self.quote if self.removed or not line.startswith("-")][:3]
+
+        def starts_at(first: int) -> bool:
+            return all(
+                lines.get(number, "\n")[:MAX_QUOTED_CHARACTERS] == own
+                for number, own in enumerate(code, first)
+            )
+
+        if starts_at(self.first):
+            return self
+        starts = (n for n, line in lines.items() if line.startswith(code[0]) and starts_at(n))
+        first = min(starts, key=lambda number: abs(number - self.first), default=None)
+        if first is None:
+            return None
+        return replace(self, first=first, last=first + self.last - self.first)
+
+
+def message_of(
+    root: str, comments: Iterable[Comment], files: Mapping[str, Mapping[int, str]]
+) -> str:
+    """One message for the agent. `files` are as they are now, so that line numbers are right."""
+    parts = [f"Review comments on the changes in {visible_name(root)}:"]
+    for comment in sorted(comments, key=lambda each: (each.path, each.first)):
+        now = None if comment.removed else comment.found_in(files[comment.path])
+        if comment.removed:
+            heading = f"{comment.place} (removed lines, by their old numbers)"
+        else:
+            heading = now.place if now else f"{comment.place} (this code has changed since)"
+        signed = any(line.startswith("-") for line in comment.quote)
+        quote = [f"> {visible(line if signed else line[1:])}" for line in comment.quote]
+        quote[MAX_QUOTED_LINES:] = ["> …"] * (len(quote) > MAX_QUOTED_LINES)
+        parts.append("\n".join([heading, *quote, *map(visible, comment.text.split("\n"))]))
+    return "\n\n".join(parts)
+
+
+class ReviewNotes(Struct, frozen=True):
+    """What the user has made of one checkout."""
+
+    comments: tuple[Comment, ...] = ()
+    seen: tuple[str, ...] = ()  # versions of files
+
+
+def checkout_key(machine: Machine, root: str) -> str:
+    return f"{machine.name}:{root}"
+
+
+class ReviewStore:
+    """Each change holds at once, and is then made to the file, which other hubs may share."""
+
+    def __init__(self, state: StateStore) -> None:
+        self._state = state
+        self._notes: dict[str, ReviewNotes] = {}
+        self._loaded = False
+        self.sending = asyncio.Lock()
+
+    async def load(self) -> None:
+        if not self._loaded:
+            saved = await asyncio.to_thread(self._state.load_reviews)
+            self._notes = {key: _read(value) for key, value in saved.items()} | self._notes
+            self._loaded = True
+
+    def __getitem__(self, key: str) -> ReviewNotes:
+        return self._notes.get(key) or ReviewNotes()
+
+    def check_room(self, key: str, text: str) -> None:
+        if len(self[key].comments) >= MAX_COMMENTS:
+            raise CommandError(f"There are {MAX_COMMENTS} comments already. Send them first.")
+        if not 0 < len(text.strip()) <= MAX_COMMENT_CHARACTERS:
+            raise CommandError(f"A comment has from 1 to {MAX_COMMENT_CHARACTERS} characters.")
+
+    def change_comments(
+        self, key: str, *, add: Sequence[Comment] = (), remove: Collection[Comment] = ()
+    ) -> Coroutine[Any, Any, None]:
+        """Gives the saving, to await."""
+
+        def change(notes: ReviewNotes) -> ReviewNotes:
+            kept = (each for each in notes.comments if each not in remove and each not in add)
+            return replace(notes, comments=(*kept, *add))
+
+        return self._change(key, change)
+
+    def set_seen(self, key: str, version: str, seen: bool) -> Coroutine[Any, Any, None]:
+        def change(notes: ReviewNotes) -> ReviewNotes:
+            others = [each for each in notes.seen if each != version]
+            return replace(notes, seen=(*others[-MAX_TICKS:], *[version] * seen))
+
+        return self._change(key, change)
+
+    def _change(
+        self, key: str, change: Callable[[ReviewNotes], ReviewNotes]
+    ) -> Coroutine[Any, Any, None]:
+        def rewrite(saved: dict[str, Any]) -> dict[str, Any]:
+            saved[key] = msgspec.to_builtins(change(_read(saved.pop(key, {}))))
+            idle = [name for name, value in saved.items() if _is_idle(value)]
+            for name in idle[:-MAX_TICKED_CHECKOUTS]:
+                del saved[name]
+            return saved
+
+        self._notes[key] = change(self[key])
+        return self._state.update_reviews(rewrite)
+
+
+def _is_idle(saved: object) -> bool:
+    return not (isinstance(saved, dict) and saved.get("comments"))
+
+
+def _read(saved: object) -> ReviewNotes:
+    try:
+        return msgspec.convert(saved, ReviewNotes)
+    except msgspec.ValidationError as error:
+        log.warning("A saved review cannot be read: %s", error)
+        return ReviewNotes()

@@ -1,0 +1,20 @@
+"""How the hub starts Review. Its state is made at first use, so that a launch loads none of it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from vaulterm.workspace.app import Feature
+
+if TYPE_CHECKING:
+    from vaulterm.features.review.comments import ReviewStore
+
+
+class ReviewFeature(Feature):
+    def start(self) -> None:
+        self.app.add(self)
+
+    @cached_property
+    def store(self) -> "ReviewStore":
+        from vaulterm.features.review.comments import ReviewStore
+
+        return ReviewStore(self.app.stores.state)

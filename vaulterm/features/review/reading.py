@@ -1,0 +1,89 @@
+"""What the Review page shows: a pane's changes, read again for as long as the page is open."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from time import monotonic
+
+from vaulterm.features.review.comments import ReviewNotes, ReviewStore, checkout_key
+from vaulterm.features.review.folders import git_of, likely_git_of, tmux_pane_of
+from vaulterm.transport.git.changes import ChangedFile, ChangeReader, Changes, Scope
+from vaulterm.transport.git.runner import Git, NotARepository
+from vaulterm.workspace.errors import EXPECTED
+from vaulterm.workspace.pane.pane import Pane
+
+REFRESH_SECONDS = 1.5
+CONNECT_POLL_SECONDS = 0.1
+LONGEST_REST_SECONDS = 10.0
+REST_FACTOR = 3  # a slow checkout is read for at most a quarter of the time
+
+
+class ReviewReading:
+    """Follows one program's folder. In the user's tmux, it stays with the pane that it began on."""
+
+    def __init__(self, store: ReviewStore, pane: Pane, tmux_pane: str | None) -> None:
+        inner = tmux_pane_of(pane)
+        self.store, self.pane = store, pane
+        self.tmux_pane = tmux_pane or (inner.id if inner else None)
+        self.scope: Scope = "uncommitted"
+        self.changes: Changes | None = None
+        self.problem = ""  # why `changes` may be out of date
+        self._machine = pane.machine
+        self._reader = ChangeReader()
+
+    @property
+    def git(self) -> Git:
+        return Git(self._machine, self.changes.tree.root if self.changes else "")
+
+    @property
+    def key(self) -> str:
+        return checkout_key(self._machine, self.git.folder)
+
+    @property
+    def notes(self) -> ReviewNotes:
+        return self.store[self.key]
+
+    def files(self) -> list[ChangedFile]:
+        """The changed files, then any others that still have comments."""
+        files = self.changes.files if self.changes else []
+        others = {each.path for each in self.notes.comments} - {file.path for file in files}
+        return files + [ChangedFile(path, "unchanged", content="text") for path in sorted(others)]
+
+    async def follow(self, on_change: Callable[[], object]) -> None:
+        """Read until cancelled. Confirming the folder takes round trips, so it comes second."""
+        await self.store.load()
+        while self.pane.state.connection == "connecting":  # noqa: ASYNC110
+            await asyncio.sleep(CONNECT_POLL_SECONDS)
+        unconfirmed = self.changes is None
+        if likely := self.git if self.changes else likely_git_of(self.pane, self.tmux_pane):
+            with contextlib.suppress(*EXPECTED):
+                await self._read(likely, on_change)
+                on_change()
+        first = True  # the user asked for it, so it may log in
+        while True:
+            began, before = monotonic(), (self.changes, self.problem)
+            try:
+                git = await git_of(self.pane, self.tmux_pane, log_in=first)
+                await self._read(git, on_change)
+                unconfirmed = False
+            except EXPECTED as error:
+                self.problem = str(error)
+                if unconfirmed or isinstance(error, NotARepository):
+                    self.changes = None
+            if (self.changes, self.problem) != before:
+                on_change()
+            rest, first = 0 if first else REST_FACTOR * (monotonic() - began), False
+            await asyncio.sleep(min(max(REFRESH_SECONDS, rest), LONGEST_REST_SECONDS))
+
+    async def _read(self, git: Git, on_change: Callable[[], object]) -> None:
+        shown = self.changes is not None and self.changes.scope == self.scope
+
+        def take(changes: Changes) -> None:
+            self.changes, self.problem, self._machine = changes, "", git.machine
+
+        def show_part(changes: Changes) -> None:
+            take(changes)
+            on_change()
+
+        # What is shown stays on the screen until all of the new is there.
+        take(await self._reader.read(git, self.scope, None if shown else show_part))

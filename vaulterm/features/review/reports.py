@@ -1,0 +1,84 @@
+"""A checkout's changes as a record, for the API, `vaulterm diff` and MCP."""
+
+import asyncio
+import posixpath
+from collections.abc import Sequence
+
+from vaulterm.features.review.folders import git_of
+from vaulterm.features.review.patches import decoded_lines, remarks_on, visible, visible_name
+from vaulterm.transport.git.changes import ChangedFile, ChangeReader, Changes, Scope
+from vaulterm.workspace.pane.pane import Pane
+
+BRIEF_BYTES = 60_000  # of patches in one answer to a model
+BRIEF_FILES = 200
+
+
+def remarks_on_checkout(changes: Changes) -> list[str]:
+    """What the reader must know of the whole."""
+    tree, remarks = changes.tree, [*changes.warnings]
+    if tree.operation:
+        remarks.append(f"A {tree.operation} is under way.")
+    if not tree.head:
+        remarks.append("There is no commit yet, so every file is new.")
+    elif changes.scope == "branch" and not changes.base_name:
+        remarks.append("No base branch was found, so these are the uncommitted changes.")
+    if changes.overlooked:
+        remarks.append(f"Git is told to overlook changes to {_first_of(changes.overlooked)}.")
+    if changes.partly_staged:
+        listed = {file.path for file in changes.files}
+        if unlisted := [path for path in changes.partly_staged if path not in listed]:
+            remarks.append(f"A change is staged, but undone in the file: {_first_of(unlisted)}.")
+    return remarks
+
+
+def _first_of(paths: Sequence[str]) -> str:
+    names = ", ".join(visible_name(path[:200]) for path in paths[:3])
+    return f"{names} and more" if paths[3:] else names
+
+
+async def diff_report(pane: Pane, scope: Scope, path: str | None, *, brief: bool) -> object:
+    """A `brief` one is cut to what a model can take, and even its names are escaped."""
+    changes = await ChangeReader().read(await git_of(pane, log_in=not brief), scope)
+    files, notes, tree = changes.files, remarks_on_checkout(changes), changes.tree
+    if path and (path := posixpath.relpath(posixpath.join(tree.root, path), tree.root)) != ".":
+        files = [
+            file
+            for file in files
+            if f"{file.path}/".startswith(f"{path}/") or visible_name(file.path) == path
+        ]
+    if brief and len(files) > BRIEF_FILES:
+        notes.append(f"{len(files) - BRIEF_FILES} more files are left out. Ask with `path`.")
+        files = files[:BRIEF_FILES]
+    return {
+        "root": visible_name(tree.root) if brief else tree.root,
+        "branch": tree.branch and visible(tree.branch),
+        "base": changes.base_name and visible(changes.base_name),
+        "notes": notes,
+        "files": await asyncio.to_thread(_records, files, brief),
+    }
+
+
+def _records(files: list[ChangedFile], brief: bool) -> list[dict[str, object]]:
+    records: list[dict[str, object]] = []
+    room, name = BRIEF_BYTES, visible_name if brief else str
+    for file in files:
+        patch, notes = file.patch, remarks_on(file)
+        if brief and len(patch) > room:
+            alone = len(files) == 1
+            patch = patch[: patch.rfind(b"\n", 0, room) + 1] if alone else b""
+            notes.append("The patch is cut here." if alone else "Ask for its patch with `path`.")
+        room -= len(patch)
+        text = "".join(visible(line.removesuffix("\n")) + "\n" for line in decoded_lines(patch))
+        records.append(
+            {
+                "path": name(file.path),
+                "status": file.status,
+                "added": file.added,
+                "removed": file.removed,
+                "old_path": file.old_path and name(file.old_path),
+                "content": file.content,
+                "notes": notes,
+                "patch": text,
+            }
+        )
+    return records

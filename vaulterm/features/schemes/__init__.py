@@ -1,0 +1,1 @@
+"""Choosing each pane's colour scheme."""

@@ -1,0 +1,1 @@
+"""Offering, attaching and ending kept sessions."""

@@ -1,0 +1,211 @@
+"""The offers about kept sessions: to keep a host's shells, and to attach those that nobody has."""
+
+import contextlib
+import re
+from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from vaulterm.base.signals import connect_all
+from vaulterm.base.text import clean
+from vaulterm.config.hosts.targets import check_user, parse_container_target
+from vaulterm.config.models import Host
+from vaulterm.config.values import BadValue
+from vaulterm.features.ports.following import panes_on
+from vaulterm.transport.shells.kept.sessions import can_keep, container_of
+from vaulterm.workspace.app import App, Feature
+from vaulterm.workspace.pane.pane import Pane, PaneStart
+from vaulterm.workspace.windows.window import Window
+from vaulterm.workspace.workspace import Notice
+
+KEEP_QUESTION = (
+    "Keep sessions on {host}? Shells would stay logged in there, so that work survives a lost "
+    "connection or a quit. Idle ones restart now."
+)
+
+# What sh, bash and zsh show for the next line of an unfinished command.
+_CONTINUATION = re.compile(r"(?:[a-z]+(?: [a-z]+)*)?>")
+
+
+class KeepOffer:
+    """Offers it in the corner, where it takes no keys, and only once a window is there to see."""
+
+    def __init__(self, app: App) -> None:
+        self._workspace = workspace = app.workspace
+        self._windows = app.windows
+        self._configuration = app.configuration
+        self._asked: set[str] = set()  # hosts that were asked whether they have tmux
+        self._offers: dict[str, Notice] = {}
+        events = workspace.pane_events
+        connect_all(
+            self._consider, events.status_changed, events.connection_changed, events.host_changed
+        )
+        workspace.configured.connect(self._withdraw_answered)
+        app.windows.arrived.connect(lambda _: self._consider_all())
+
+    def _consider_all(self) -> None:
+        for pane in self._workspace.panes():
+            self._consider(pane)
+
+    def _consider(self, pane: Pane) -> None:
+        host = pane.host
+        if not host or host.name in self._asked or not (pane.report and self._windows):
+            return
+        if self._is_undecided(host) and not self._workspace.stores.state.seen(_flag(host)):
+            self._asked.add(host.name)
+            self._workspace.background.start(self._offer(pane, host))
+
+    def _is_undecided(self, host: Host) -> bool:
+        said = (host.keep_session, self._workspace.settings.keep_session)
+        return host.saved and not host.container and said == (None, None)
+
+    async def _offer(self, pane: Pane, host: Host) -> None:
+        has_tmux = await can_keep(pane.machine)
+        if not (pane.connected and self._windows):
+            self._asked.discard(host.name)
+        elif has_tmux and self._is_undecided(host):
+            self._offers[host.name] = notice = Notice(
+                KEEP_QUESTION.format(host=clean(host.name)),
+                button="This host",
+                action=self._button(partial(self._keep_on_host, host.name)),
+                all_hosts=self._button(partial(self._keep_everywhere, host.name)),
+                never=self._button(partial(self._configuration.set, ("keep_session",), False)),
+                never_button="Never",
+            )
+            self._windows.latest.announce(notice)
+            await self._workspace.stores.state.mark_seen(_flag(host))
+
+    def _button(self, answer: Callable[[], Coroutine[Any, Any, None]]) -> Callable[[], object]:
+        return lambda: self._workspace.background.start(answer())
+
+    def _withdraw_answered(self) -> None:
+        """An answer for all hosts, or an edit of the files, settles the other offers too."""
+        hosts = {pane.host.name: pane.host for pane in self._workspace.panes() if pane.host}
+        for name in list(self._offers):
+            if name not in hosts or not self._is_undecided(hosts[name]):
+                notice = self._offers.pop(name)
+                notice.text = ""
+                self._windows.announce(notice)
+
+    async def _keep_on_host(self, name: str) -> None:
+        await self._workspace.stores.hosts.save_host(name, {"keep_session": True})
+        await self._configuration.hosts_changed()
+        await self._keep_idle_panes(name, f"Shells on {clean(name)} are kept from now on.")
+
+    async def _keep_everywhere(self, name: str) -> None:
+        await self._configuration.set(("keep_session",), True)
+        await self._keep_idle_panes(name, "Shells on all hosts with tmux are kept from now on.")
+
+    async def _keep_idle_panes(self, name: str, outcome: str) -> None:
+        plain = [pane for pane in panes_on(self._workspace, name) if not pane.session.kept_id]
+        if in_use := [await _restart_as_kept(pane) for pane in plain].count(False):
+            which = "One that is in use is" if in_use == 1 else f"{in_use} that are in use are"
+            outcome += f" {which} left running, and not kept."
+        self._workspace.tell(outcome)
+
+
+async def _restart_as_kept(pane: Pane) -> bool:
+    if pane.closed or pane.status.state != "idle":
+        return False
+    if _CONTINUATION.fullmatch(pane.emulator.screen_text()[pane.emulator.cursor.y].rstrip()):
+        return False
+    release = pane.hold_keys()  # no command may start between the last look and the restart
+    try:
+        return await pane.session.restart_if_idle()
+    finally:
+        release(b"")
+
+
+def _flag(host: Host) -> str:
+    return f"offered keep_session {host.name}"
+
+
+async def _host_of_session(app: App, host: Host, name: str) -> Host:
+    """The container that its shell is in, by its saved name if it has one. Else `host` itself."""
+    address, user = await container_of(app.workspace.machines.of(host), name)
+    with contextlib.suppress(BadValue):
+        if parse_container_target(address).keys() - {"runtime"} == {"container"}:
+            hosts, target = app.stores.hosts, f"{address}@{host.name}"
+            saved = {each.user: each.name for each in hosts.summaries() if each.address == target}
+            if user in saved or not user:
+                return await hosts.resolve(saved.get(user, target))
+            if saved:
+                return await hosts.resolve(f"{check_user(user)}@{min(saved.values())}")
+            return replace(await hosts.resolve(target), user=check_user(user))
+    return host
+
+
+async def show_session(app: App, window: Window, host: Host, name: str) -> Pane:
+    """Go to the pane that has this kept session, or open one."""
+    if window.workspace.pane_keeping(name) is None:
+        host = await _host_of_session(app, host, name)
+    if (pane := window.workspace.pane_keeping(name)) is None:
+        return window.open_tab(host, PaneStart(kept_id=name)).focused
+    window.go_to(pane)
+    pane.session.start()
+    return pane
+
+
+class UnclaimedSessions:
+    """Asks a host whenever it has connected, and offers to attach what is new there."""
+
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._workspace = app.workspace
+        self._asked: set[str] = set()
+        self._offers: dict[str, Notice] = {}  # by the name of each session in them
+        events = app.workspace.pane_events
+        connect_all(self._ask_once, events.connection_changed, events.host_changed)
+        connect_all(
+            lambda pane: self.withdraw_offer(pane.session.kept_id),
+            events.opened,
+            events.connection_changed,
+        )
+        events.closed.connect(self._forget_hosts_without_panes)
+
+    def withdraw_offer(self, name: str | None) -> None:
+        """That session was attached or ended, so an offer that counts it is out of date."""
+        if name and (offer := self._offers.get(name)):
+            self._offers = {key: each for key, each in self._offers.items() if each is not offer}
+            offer.text = ""
+            self._workspace.announced.emit(offer)
+
+    def _ask_once(self, pane: Pane) -> None:
+        if pane.host and pane.host.container:
+            return
+        if pane.host and pane.state.connection == "reconnecting":
+            self._asked.discard(pane.host.name)  # its answer may have been lost too
+        elif pane.host and pane.connected and pane.host.name not in self._asked:
+            self._asked.add(pane.host.name)
+            self._workspace.background.start(self._ask(pane, pane.host))
+
+    def _forget_hosts_without_panes(self, _: Pane) -> None:
+        self._asked &= {pane.host.name for pane in self._workspace.panes() if pane.host}
+
+    async def _ask(self, pane: Pane, host: Host) -> None:
+        unattached = await self._workspace.sessions.unattached(pane.session)
+        names = [name for name in unattached if not self._workspace.pane_keeping(name)]
+        if names - self._offers.keys():
+            count = f"{len(names)} kept sessions" if names[1:] else "a kept session"
+            text = f"{pane.host_label} has {count} that nobody is attached to."
+            offer = Notice(text, button="Attach", action=partial(self._attach, host, names))
+            for name in names:
+                self.withdraw_offer(name)
+            self._offers |= dict.fromkeys(names, offer)
+            self._workspace.announced.emit(offer)
+
+    def _attach(self, host: Host, names: Sequence[str]) -> None:
+        async def show_all(window: Window) -> None:
+            with window.holding_keys():
+                for name in names:
+                    await show_session(self._app, window, host, name)
+
+        self._workspace.background.start(show_all(self._app.windows.current))
+
+
+class SessionsFeature(Feature):
+    def start(self) -> None:
+        KeepOffer(self.app)
+        self.app.add(UnclaimedSessions(self.app))

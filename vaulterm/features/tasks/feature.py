@@ -1,0 +1,42 @@
+"""How the hub starts tasks: it watches for an agent that starts beside another."""
+
+from collections.abc import Iterable
+from time import monotonic
+from weakref import WeakKeyDictionary, WeakSet
+
+from vaulterm.workspace.app import Feature, RunningWork
+from vaulterm.workspace.pane.pane import Pane
+
+NAME_LABEL = "Name of the task, which also names its branch, its folder and its tab"
+STARTING_SECONDS = 30.0  # an agent first seen this soon after a key was started by it
+
+
+class TasksFeature(Feature):
+    def start(self) -> None:
+        self.running: list[RunningWork] = []
+        self.agent_line = ""  # as the user last typed it
+        self.declined: WeakSet[Pane] = WeakSet()  # their first agent has had its offer
+        self._agents: WeakKeyDictionary[Pane, set[str | None]] = WeakKeyDictionary()
+        self.app.add(self)
+        self.app.workspace.pane_events.status_changed.connect(self._notice_new_agents)
+
+    def running_work(self) -> Iterable[RunningWork]:
+        return self.running
+
+    def _notice_new_agents(self, pane: Pane) -> None:
+        if not (pane.connected and pane.sensor):
+            return
+        places = {turn.tmux_pane for turn in pane.status.turns}
+        new, self._agents[pane] = places - self._agents.get(pane, set()), places
+        # Not those that were running already, and are only seen again after a relaunch.
+        started = pane.start.command or monotonic() < pane.sensor.typed_at + STARTING_SECONDS
+        workspace = self.app.workspace
+        if not (len(new) == 1 and started):
+            return
+        if pane in self.declined:
+            self.declined.remove(pane)
+            return
+        if sum(len(each.status.turns) for each in workspace.panes()) > 1:
+            from vaulterm.features.tasks.offers import offer_beside
+
+            workspace.background.start(offer_beside(self.app, pane, new.pop()))

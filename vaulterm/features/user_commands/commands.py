@@ -1,0 +1,69 @@
+"""Makes the command `user.NAME` of each entry under `commands` in settings.yaml."""
+
+import shlex
+from collections.abc import Mapping
+
+from vaulterm.base.text import clean
+from vaulterm.config.user_commands import PREFIX, UserCommand
+from vaulterm.features.user_commands.feature import UserCommandsFeature
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.popups import argv_of, settled_folder
+from vaulterm.workspace.commands.registry import Command, Handler, Registry, Section
+from vaulterm.workspace.pane.pane import Pane, PaneStart
+
+
+def _declare_all(entries: Mapping[str, UserCommand]) -> list[Command]:
+    section = Section(command.title)
+    for name, entry in entries.items():
+        _declare(section, name, entry)
+    return section.declared
+
+
+command = Section("Your commands", from_settings=_declare_all)
+
+
+def _declare(section: Section, name: str, entry: UserCommand) -> None:
+    title = entry.title or name
+
+    async def do(ctx: Context) -> object:
+        asker = ctx.window if ctx.interactive else ctx.caller
+        return await ctx.app[Registry].run(entry.do[0], entry.do[1:], asker)
+
+    async def run(ctx: Context, pane: Pane) -> str | None:
+        return await _run(ctx, title, entry, pane)
+
+    words = entry.do or entry.run
+    handler: Handler = do if entry.do else run
+    handler.__doc__ = clean(words if isinstance(words, str) else shlex.join(words))
+    section(f"{PREFIX}{name}", title)(handler)
+
+
+async def _run(ctx: Context, title: str, entry: UserCommand, pane: Pane) -> str | None:
+    """Gives the pane that it runs in."""
+    window, folder = ctx.window, await settled_folder(ctx.window, pane)
+    tab = ctx.workspace.tab_of(pane)
+    variables = {
+        "VAULTERM_PANE": pane.id,
+        "VAULTERM_HOST": pane.host.name if pane.host else "local",
+        "VAULTERM_CWD": folder or "",
+        "VAULTERM_PROGRAM": pane.status.program or "",
+    }
+    host, machine = pane.host, pane.machine
+    if entry.local and not machine.is_local:
+        host, machine, folder = None, ctx.workspace.machines.local, "~"
+    if entry.place == "background":
+        background = ctx.app[UserCommandsFeature]
+        background.run_in_background(title, machine, argv_of(entry.run), folder, variables)
+        return None
+    start = PaneStart(folder, argv_of(entry.run, variables))
+    if entry.place == "tab":
+        return window.open_tab(host, start).focused.id
+    if entry.place == "split":
+        return window.split(pane, "right", host, start).id
+    own = argv_of(entry.run)
+    for popup in tab.popups * ctx.interactive:  # its key brings a hidden one back
+        same = popup.start.command[-len(own) :] == own and popup.host == host
+        if same and not popup.ended and (popup is pane or popup.start.cwd == folder):
+            window.go_to(window.view_of(tab).focused if popup is pane else popup)
+            return popup.id
+    return window.open_popup(pane, host, start).id

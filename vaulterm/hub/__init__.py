@@ -1,0 +1,1 @@
+"""The background process: its wiring, its lifetime, and attaching windows to it."""

@@ -1,0 +1,223 @@
+"""Accepts each launch, and shows its window, opens its tab, or starts without a window."""
+
+import asyncio
+import contextlib
+import os
+import socket
+from pathlib import Path
+
+from vaulterm import __version__
+from vaulterm.base.attach_protocol import LOCK_NAME, RUNNING_BUILD, SOCKET_NAME
+from vaulterm.base.tasks import TaskOwner
+from vaulterm.hub.hub import Hub, TabOpener, tab_opener
+from vaulterm.hub.launch import LaunchConnection, LaunchRequest
+from vaulterm.system.locks import take_lock
+from vaulterm.system.unix_sockets import (
+    is_own_user,
+    listen_for_instance,
+    make_private,
+    remove_instance_socket,
+)
+from vaulterm.ui.screen import WindowDriver
+from vaulterm.ui.window import TerminalWindow
+from vaulterm.workspace.commands.registry import Registry
+from vaulterm.workspace.errors import CommandError, explain
+from vaulterm.workspace.workspace import Notice
+
+REQUEST_SECONDS = 10.0
+HAND_BACK_SECONDS = 3.0
+ACCEPT_RETRY_SECONDS = 0.5
+TOUR_FLAG = "tour offered"
+STILL_RUNNING = "Vaulterm goes on running. `vaulterm` brings it back, and `vaulterm stop` ends it."
+
+
+class AttachServer:
+    """Listens on the attach socket, and gives every launch a window or a reason."""
+
+    def __init__(self, registry: Registry, runtime_dir: Path, lock: int | None) -> None:
+        self._registry = registry
+        self._hub = registry.app[Hub]
+        self.path = runtime_dir / SOCKET_NAME
+        self.is_shared = lock is not None
+        self._lock = lock
+        self._listening: asyncio.Task[None] | None = None
+        self._tasks = TaskOwner(self._hub.workspace.report)
+        self._awaiting_exit: list[LaunchConnection] = []  # to be told what was not saved
+
+    async def listen(self) -> None:
+        """Listen on the socket, and make it again if its folder was emptied."""
+        if self._lock is None or (self._listening and self.path.exists()):
+            return
+        if listener := await asyncio.to_thread(self._bind, self._lock):
+            if self._listening:
+                self._listening.cancel()
+            self._listening = self._tasks.start(self._accept(listener))
+
+    def serve(
+        self, launch: LaunchConnection, first: tuple[LaunchRequest, TabOpener] | None = None
+    ) -> None:
+        """Handle a launch. `first` is given for the one that started the hub."""
+        self._tasks.start(self._handle(launch, first))
+
+    async def close(self) -> list[LaunchConnection]:
+        """Stop listening, and return the launches that wait for the hub to exit."""
+        if self._listening:
+            self._listening.cancel()
+            remove_instance_socket(self.path)
+        await self._tasks.close(grace=HAND_BACK_SECONDS)
+        return self._awaiting_exit
+
+    def _bind(self, lock: int) -> socket.socket | None:
+        make_private(self.path.parent)
+        lock_file = self.path.with_name(LOCK_NAME)
+        if not (lock_file.exists() and os.path.samestat(lock_file.stat(), os.fstat(lock))):
+            if (again := take_lock(lock_file)) is None:
+                return None  # another hub has started meanwhile
+            os.close(lock)
+            self._lock = again
+        remove_instance_socket(self.path)
+        return listen_for_instance(self.path)
+
+    async def _accept(self, listener: socket.socket) -> None:
+        with listener:
+            listener.setblocking(False)
+            while True:
+                try:
+                    connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+                except OSError:  # out of descriptors, for now
+                    await asyncio.sleep(ACCEPT_RETRY_SECONDS)
+                else:
+                    self.serve(LaunchConnection(connection))
+
+    async def _handle(
+        self, launch: LaunchConnection, first: tuple[LaunchRequest, TabOpener] | None
+    ) -> None:
+        hub = self._hub
+        try:
+            if found := first or await self._receive_request(launch):
+                text = await self._fulfil(launch, *found)
+                if hub.ending.is_set():
+                    self._awaiting_exit.append(launch)
+                else:
+                    launch.send("closed", text=text)
+        except Exception as error:
+            launch.send("closed", problem=explain(error))
+            if first and not hub.windows:
+                hub.end()
+        finally:
+            if launch not in self._awaiting_exit:
+                launch.close()
+
+    async def _receive_request(
+        self, launch: LaunchConnection
+    ) -> tuple[LaunchRequest, TabOpener] | None:
+        hub, received = self._hub, None
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(REQUEST_SECONDS):
+                received = await launch.receive()
+        if received is None:
+            return None
+        if not is_own_user(launch.connection):
+            raise CommandError("This hub belongs to another user.")
+        request = LaunchRequest.read(received)
+        await hub.configuration.catch_up()
+        # With no window it still attaches, or the work that it holds would be out of reach.
+        if hub.windows and not hub.outlives_windows:
+            launch.send("not_shared")
+            return None
+        host = await request.resolve_host(hub.stores.hosts)
+        # A launch that hears nothing tries again, and starts the next hub.
+        return None if hub.ending.is_set() else (request, tab_opener(request, host))
+
+    async def _fulfil(
+        self, launch: LaunchConnection, request: LaunchRequest, open_tabs: TabOpener
+    ) -> str | None:
+        """Do what the launch asks, and return what it should print."""
+        hub = self._hub
+        if request.opening == "start":
+            await _start_unattended(hub, request)
+            return None
+        if _comes_from_a_pane(hub, request):
+            return await _open_from_a_pane(hub, request, open_tabs)
+        await _show_window(self._registry, launch, request, open_tabs)
+        return STILL_RUNNING
+
+
+async def _start_unattended(hub: Hub, request: LaunchRequest) -> None:
+    if not hub.outlives_windows:
+        raise CommandError(
+            f"{hub.stores.paths.settings_file} says `background: false`, so Vaulterm does not "
+            "run without a window."
+        )
+    with hub.windows.acting_for(hub.windows.latest):
+        await tab_opener(request, None)(hub, hub.windows.latest)
+
+
+def _comes_from_a_pane(hub: Hub, request: LaunchRequest) -> bool:
+    marker = request.environment.variables.get("LC_VAULTERM_PANE")
+    return any(pane.marker == marker for pane in hub.workspace.panes())
+
+
+async def _open_from_a_pane(hub: Hub, request: LaunchRequest, open_tabs: TabOpener) -> str:
+    """Open a tab instead of a window, which inside its own pane would show itself without end."""
+    if request.opening == "restore":
+        raise CommandError(
+            "This shell is in a pane of Vaulterm already. If it is not, as in a terminal that "
+            "was started from one, run `env -u LC_VAULTERM_PANE vaulterm`."
+        )
+    with hub.windows.acting_for(hub.windows.latest):
+        await open_tabs(hub, hub.windows.latest)
+    return "Opened in a new tab, since this shell is in a pane of Vaulterm already."
+
+
+async def _show_window(
+    registry: Registry, launch: LaunchConnection, request: LaunchRequest, open_tabs: TabOpener
+) -> None:
+    """Run a window on the launch's terminal, until it closes and the hub knows if it stays."""
+    if launch.terminal is None:
+        raise CommandError("The launch did not pass its terminal on to the hub.")
+    hub, lost = registry.app[Hub], asyncio.Event()
+    screen = WindowDriver(registry, request.environment, launch.terminal, lost.set)
+    window = screen.window
+    exit_check = None
+    with hub.windows.acting_for(window):
+        waits = [
+            asyncio.ensure_future(each)
+            for each in (_forward_resizes(launch, screen), lost.wait(), window.gone.wait())
+        ]
+        try:
+            async with screen.holding_terminal():
+                try:
+                    launch.send("attached")
+                    hub.windows.add(window)
+                    await open_tabs(hub, window)
+                    _show_startup_notices(window, request)
+                    screen.show()
+                    await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+                finally:
+                    exit_check = hub.lose(window)
+        finally:
+            for each in waits:
+                each.cancel()
+            await asyncio.gather(*waits, return_exceptions=True)
+            launch.close_terminal()
+            if exit_check:
+                await asyncio.wait([exit_check])
+
+
+async def _forward_resizes(launch: LaunchConnection, screen: WindowDriver) -> None:
+    while (received := await launch.receive()) and received.get("kind") != "hangup":
+        if received.get("kind") == "resize":
+            screen.outer.resized()
+
+
+def _show_startup_notices(window: TerminalWindow, request: LaunchRequest) -> None:
+    state = window.app.stores.state
+    if not state.seen(TOUR_FLAG):
+        window.offering_tour = True
+        window.start(state.mark_seen(TOUR_FLAG))
+    if request.build != RUNNING_BUILD:
+        installed = request.build.partition(" ")[0]
+        change = "was installed again" if installed == __version__ else f"{installed} is installed"
+        text = f"Vaulterm {change}, and the earlier {__version__} still runs your panes."
+        window.announce(Notice(f"{text} A restart will upgrade: quit when it suits you."))

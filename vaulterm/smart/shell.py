@@ -1,0 +1,313 @@
+"""The life of one shell: its signals and events go in, and its status comes out."""
+
+import math
+
+from vaulterm.base.text import clean
+from vaulterm.smart import events, wording
+from vaulterm.smart.attention.activity import Activity, PendingInput
+from vaulterm.smart.attention.alerts import DeferredNews, MarkRaiser, Marks
+from vaulterm.smart.attention.offline_work import LastSeen, OfflineWork
+from vaulterm.smart.foreground.address_buttons import AddressButtons
+from vaulterm.smart.foreground.commands import EndedCommand
+from vaulterm.smart.foreground.location import FolderTracker, LocationTracker
+from vaulterm.smart.foreground.prompt_return import PromptGuesser
+from vaulterm.smart.foreground.tracker import ForegroundTracker
+from vaulterm.smart.programs.catalog import Catalog
+from vaulterm.smart.scan import signals
+from vaulterm.smart.state import decide_state, gather_evidence
+from vaulterm.smart.status import Effect, Evidence, Status
+from vaulterm.smart.terminals import PaneTerminals
+
+MAX_LISTENERS = 64
+
+
+class ShellTracker:
+    """Hands each signal and event to the part that it concerns, and builds the status."""
+
+    def __init__(self, catalog: Catalog, marks: Marks, away: LastSeen | None, now: float) -> None:
+        self.activity = Activity()
+        self.alerts = MarkRaiser(marks)
+        self._front = ForegroundTracker(catalog.namer)
+        self._marks = marks
+        phases = away.phases if away else ()
+        self.terminals = PaneTerminals(
+            catalog, self._front, self.activity, self.alerts, phases, now
+        )
+        self.buttons = AddressButtons(away.buttons if away else ())
+        self._folders = FolderTracker()
+        self._guesser = PromptGuesser()
+        self._deferred_news = DeferredNews(marks)
+        self._pending_input = PendingInput(now)
+        self._settles_at = math.inf
+        self._offline_work = OfflineWork(self._front, self.alerts, away, now)
+        self._location = LocationTracker(self._front)
+
+    @property
+    def _guessed_running(self) -> bool:
+        """Nothing reports commands here, and the prompt has not returned since Enter."""
+        return self._guesser.running and not self._front.known
+
+    def text(self, text: bytes, now: float) -> bool:
+        """Take output that is not a signal, and say whether the status may have changed."""
+        was_awaited = self._front.prompt.awaited
+        self._front.prompt.feed(text, now)
+        if self._front.known:
+            return self.buttons.feed(text, now) or was_awaited != self._front.prompt.awaited
+        was_running = self._guesser.running
+        ended, prompt_at = self._guesser.feed(text, now)
+        if ended:
+            self.buttons.feed(text[:prompt_at], now)
+            self._prompt_returned(ended, now)
+        changed = self.buttons.feed(text[prompt_at:], now)
+        return changed or bool(ended) or was_running != self._guesser.running
+
+    def signal(self, signal: signals.OutputSignal, now: float) -> None:
+        front, turn = self._front, self.terminals.shown.turn
+        imitated = self.terminals.agent_imitates_shell
+        match signal:
+            case signals.PromptShown() | signals.CommandStarted() if imitated:
+                return
+            case signals.Title(text):
+                front.title_seen(text, turn.rule if turn else None, now)
+                if front.titles.is_own_prompt and not front.known:
+                    self._prompt_returned(self._guesser.prompt_announced(now), now)
+                if turn and not front.tmux_pane:  # there, the probe reads each pane's own title
+                    turn.title_seen(text, now)
+            case signals.Bell():
+                program = front.program()[0]
+                on_key = self.activity.composing or (program and program.interactive)
+                if not (on_key and self.activity.answers_key(now)):
+                    self.terminals.rang(None, now)
+            case signals.ProgramNotification(text):
+                self.terminals.rang(text, now)
+            case signals.ProgressSet(progress):
+                self.alerts.progress_set(self._front.name, progress, turn, now)
+                if turn and progress and progress.state == "paused":
+                    turn.progress_paused(now)
+            case signals.StatusReport():
+                self.terminals.status_reported(signal, now)
+            case signals.Folder() if not (front.remote and front.report):
+                prompted = front.shell_reported_at >= self.activity.entered_at
+                self._folders.reported(signal, prompted and not front.command, now)
+            case signals.LinkOpened(target):
+                self.buttons.link_seen(target, now)
+            case signals.ShellNamed(name):
+                front.shell_named(name)
+            case signals.CommandLine(text):
+                front.command_line(text)
+            case signals.CommandStarted(text):
+                if front.command_started(text, self.activity.entered_at, now):
+                    self._pending_input.command_started()
+                    self.buttons.command_started()
+                    self._forget_program(now)
+            case signals.CommandEnded(exit_code):
+                self._prompt_reported(front.command_ended(exit_code, now), now)
+                self._offline_work.settle(exit_code, now)
+            case signals.PromptShown():
+                self._prompt_reported(front.prompt_shown(now), now)
+        self.terminals.follow_own_agent(now)
+
+    def handle(self, event: events.PaneEvent, now: float) -> None:
+        running = self._front.command
+        match event:
+            case events.ProcessReport():
+                self._processes_seen(event, now)
+                self._offline_work.probe_reported(running, now)
+            case events.ProcessesUnknown(reason):
+                self._front.processes_unknown(reason, now)
+                self._offline_work.probe_reported(running, now)
+                self.terminals.forget_program()
+            case events.ScreenSeen():
+                self._screen_seen(event, now)
+            case events.LineEchoed():
+                self._front.line_echoed(event, self.activity.entered_at)
+            case events.Typed(lines):
+                self._typed(lines, now)
+            case events.HookReported(state, message, kind):
+                turn = self.terminals.reporting_turn(now)
+                turn.hook_seen(state, clean(message or "") or None, kind, now)
+            case events.TurnAcknowledged(tmux_pane, ended_at, answered):
+                if (terminal := self.terminals.at(tmux_pane)) and terminal.turn:
+                    terminal.turn.acknowledged(ended_at, answered, now)
+            case events.AddressesDismissed():
+                self.buttons.dismiss()
+        self.terminals.follow_own_agent(now)
+
+    def session_ended(self, exit_code: int | None, now: float) -> list[Effect]:
+        self.alerts.program_left()
+        command = self._front.command
+        if command and exit_code is not None:
+            self._ended(command.ended(now, exit_code), now)
+        return self._deferred_news.release(self._front.name) + self.alerts.take_effects()
+
+    def link_lost(self, now: float) -> list[Effect]:
+        self._offline_work.link_lost(self._guessed_running, self.activity.output_at, now)
+        self.alerts.program_left()
+        return self.alerts.take_effects()
+
+    def last_seen(self) -> LastSeen:
+        command = self._front.command
+        program = command.program if command else None
+        at_work = program and not program.interactive and program.kind != "shell"
+        name = command.subject if command and at_work else None
+        turns = self.terminals.turns().items()
+        return self._offline_work.last_seen or LastSeen(
+            name,
+            tuple(place for place, turn in turns if turn.busy),
+            self.buttons.owned(),
+            tuple((place, turn.phase) for place, turn in turns if turn.over),
+        )
+
+    def advance(self, now: float) -> tuple[Status, list[Effect]]:
+        front, alerts = self._front, self.alerts
+        program, source = front.program()
+        self.terminals.detect_prompts(self._marks.looking, now)
+        alerts.prompts_open(self.terminals.prompt_questions(), now)
+        self.terminals.advance_turns(now)
+        alerts.output_seen(self.activity, now)
+        entered = front.command and self.activity.entered_at > front.command.started_at
+        busy = self.activity.busy(now) or bool(
+            entered and self.terminals.shown.prompts.no_prompt_shown(now)
+        )
+        busy |= self._guessed_running and not (program and program.interactive)
+        verdict = decide_state(front, self.terminals, alerts, busy)
+        listeners = front.report.listeners[:MAX_LISTENERS] if front.report else ()
+        shown, reporting = self.terminals.shown.prompts, self.terminals.shown.turn
+        place = self._location.place(self._folders.cwd, shown.line if shown.like_shell else "")
+        status = Status(
+            program=program.name if program else None,
+            kind=program.kind if program else "shell" if front.at_prompt else "other",
+            icon=program.icon if program else "",
+            agent=program.agent if program else None,
+            source=source,
+            pid=program.pid if program else None,
+            command_line=front.command.entered if front.command else None,
+            state=verdict.state,
+            reason=verdict.reason,
+            note=verdict.note or (wording.note(alerts.missed) if alerts.missed else None),
+            cwd=place.cwd,
+            user=place.user,
+            folder_unknown=place.folder_unknown,
+            exit_code=front.exit_code,
+            progress=(reporting.progress if reporting else None) or alerts.progress,
+            listeners=tuple(events.Listener(clean(a, 64), port) for a, port in listeners),
+            addresses=() if front.remote else self.buttons.shown(now),
+            questions=self.terminals.questions(),
+            turns=tuple(turn for each in self.terminals if (turn := each.turn_status)),
+            jobs=front.latest.jobs if front.latest else (),
+            settled=self._settled(now),
+        )
+        entered_at = self.activity.entered_at
+        unseen = front.at_prompt and front.report and front.report.asked_at < entered_at
+        since = entered_at if unseen else -math.inf
+        effects = self._deferred_news.pass_on(alerts.take_effects(), self._front.name, since, now)
+        return status, effects
+
+    def timers(self, now: float) -> list[float]:
+        timers = [self._settles_at, *self.buttons.timers(), *self.terminals.timers()]
+        timers += [self._deferred_news.due, *self.activity.timers(now)]
+        return [at for at in timers if at < math.inf]
+
+    def explain(self, now: float) -> list[Evidence]:
+        return gather_evidence(
+            self._front, self.terminals, self.alerts, self.activity, self._guessed_running, now
+        )
+
+    def _processes_seen(self, report: events.ProcessReport, now: float) -> None:
+        front = self._front
+        ended = front.processes_seen(
+            report, self.activity.entered_at, self.terminals.shown.prompts.like_shell
+        )
+        if front.report is not report:
+            self._folders.outdated_report_seen(report.cwd)
+            return
+        self._find_owners(report)
+        self._ended(ended, now)
+        for in_tmux in self.terminals.report_seen(report, self._marks.looking, now):
+            self.alerts.command_ended(in_tmux, now, in_tmux=True)
+        if front.command:
+            self._pending_input.program_seen()
+        elif not front.shell_busy:
+            self._pending_input.idle_shell_seen(report.asked_at)
+            self.terminals.idle_shell_seen(report.asked_at)
+        self.terminals.follow_own_agent(now)
+        self.terminals.former_phases.clear()
+        self._offline_work.processes_seen(report.asked_at, now)
+
+    def _find_owners(self, report: events.ProcessReport) -> None:
+        """Tie printed addresses and reported folders to the program that is in front."""
+        front = self._front
+        idle = front.at_prompt or front.tmux_at_prompt
+        places: list[events.ProcessReport | events.TmuxPane] = [report, *report.tmux]
+        alive = {report.shell.pid, *(each.pid for place in places for each in place.foreground)}
+        self.buttons.machine_seen(report.machine_names, report.listeners)
+        self.buttons.jobs_seen(alive, {pid for place in places for pid in place.background})
+        if idle or front.remote:
+            self.buttons.processes_seen(None, alive if report.tmux else (), report.asked_at)
+        elif front.pid is not None:
+            self.buttons.processes_seen(front.pid, alive, report.asked_at)
+        owner = None if idle else front.pid or report.shell.pid
+        cwd = (front.tmux_pane or report).cwd
+        self._folders.report_seen(cwd, owner, report.asked_at, self.activity.entered_at)
+
+    def _screen_seen(self, screen: events.ScreenSeen, now: float) -> None:
+        if not self._front.known and self.activity.output_at >= self.activity.entered_at:
+            self._prompt_returned(self._guesser.screen_seen(screen, now), now)
+        self.terminals.screen_seen(screen, now)
+
+    def _typed(self, lines: int, now: float) -> None:
+        self.activity.typed(lines, now)
+        self._pending_input.typed(lines, now)
+        self.alerts.typed()
+        self.terminals.shown.editor.question = None  # the user has found the editor
+        if lines:
+            self._guesser.entered(now)
+            self._front.prompt.entered(now)
+        if self._front.command is None or self._front.tmux_at_prompt:
+            self.buttons.expect_echo(lines)
+        if self._front.at_prompt:
+            self.terminals.own.turn = None
+        elif turn := self.terminals.shown.turn:
+            turn.typed(lines, now)
+
+    def _prompt_reported(self, ended: EndedCommand | None, now: float) -> None:
+        self._pending_input.prompt_shown(now)
+        if ended:
+            self.buttons.clear()
+        self._ended(ended, now)
+
+    def _prompt_returned(self, ended: EndedCommand | None, now: float) -> None:
+        """Only a title names programs here. One that does may just be turning its own modes on."""
+        if ended:
+            self.buttons.clear()
+            self.activity.forget_output()
+            program = self._front.program()[0]
+            if not (self.terminals.shown.turn or (program and program.interactive)):
+                self.alerts.program_left()
+                self.alerts.command_ended(ended, now)
+
+    def _ended(self, ended: EndedCommand | None, now: float) -> None:
+        if ended:
+            self._forget_program(now)
+            self.alerts.command_ended(ended, now)
+
+    def _forget_program(self, now: float) -> None:
+        self.alerts.program_left()
+        self.terminals.end_own_turn(now)
+        self.terminals.forget_program()
+        self.activity.forget_output()
+
+    def _settled(self, now: float) -> bool:
+        front, turn = self._front, self.terminals.shown.turn
+        command = front.inner if front.nested else front.command
+        if turn and (command or not front.at_prompt):
+            self._settles_at = self._pending_input.in_program(True, turn.reacted_at)
+        elif command:
+            reacted_at = -math.inf if front.start_reported or front.nested else command.started_at
+            self._settles_at = self._pending_input.in_program(False, reacted_at)
+        else:
+            # A probe that has neither reported nor failed is still starting, and worth the wait.
+            entered = min(self.activity.entered_at, self.activity.output_at) > -math.inf
+            starting = entered and not front.problem
+            self._settles_at = self._pending_input.at_prompt(front.reporting or starting, now)
+        return now >= self._settles_at

@@ -1,0 +1,394 @@
+"""Watching the terminals of a pane: its own, and each pane of the user's tmux."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from vaulterm.base.text import clean
+from vaulterm.base.width import text_width
+from vaulterm.smart.agents.phases import TurnPhase
+from vaulterm.smart.agents.turn import Turn
+from vaulterm.smart.attention.activity import Activity
+from vaulterm.smart.attention.alerts import MarkRaiser
+from vaulterm.smart.events import Process, ProcessReport, ScreenSeen, TmuxPane, TtyReading
+from vaulterm.smart.foreground.commands import EndedCommand, ShellCommand
+from vaulterm.smart.foreground.tracker import ForegroundTracker
+from vaulterm.smart.programs.catalog import Catalog
+from vaulterm.smart.programs.naming import Program
+from vaulterm.smart.scan.signals import StatusReport
+from vaulterm.smart.status import Evidence, Question, TurnStatus
+from vaulterm.smart.waiting.detector import EditorDetector, PromptDetector
+from vaulterm.smart.waiting.input_state import InputState, TerminalFacts, input_state_of
+
+MAX_BLANK_ROWS = 500  # added under a captured screen, down to its cursor
+MAX_TMUX_PANES = 128
+
+_OWN = ""  # the place of the pane's own terminal; other places are the ids of tmux panes
+
+
+class TerminalWatcher:
+    """Follows what runs in one terminal: an agent's turn, or the prompt of any other program."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.tmux_pane: TmuxPane | None = None  # None for the pane's own terminal
+        self.program: Program | None = None
+        self.leaf: Program | None = None  # the deepest process in front
+        self.turn: Turn | None = None
+        self.prompts = PromptDetector(catalog.prompts)
+        self._catalog = catalog
+        self.editor = EditorDetector(catalog.namer)
+        self._processes: Sequence[Process] = ()
+        self._command: ShellCommand | None = None  # only in tmux, which passes on no shell report
+
+    @property
+    def captured(self) -> bool:
+        """The probe reads its screen. Otherwise it is on the pane's own, if it is on view."""
+        return self.tmux_pane is not None and self.tmux_pane.screen is not None
+
+    @property
+    def prompt_question(self) -> Question | None:
+        return self._placed(self.prompts.question or self.editor.question)
+
+    @property
+    def agent_question(self) -> Question | None:
+        return self._placed(self.turn.question) if self.turn else None
+
+    @property
+    def turn_status(self) -> TurnStatus | None:
+        pane, window = self._place
+        status = self.turn.status() if self.turn else None
+        return status._replace(tmux_pane=pane, tmux_window=window) if status else None
+
+    @property
+    def has_unnamed_agent(self) -> bool:
+        """Its turn was begun by a hook or a status report from a program that is no known agent."""
+        return self.turn is not None and self.turn.rule is self._catalog.agent_rule(None)
+
+    @property
+    def _place(self) -> tuple[str | None, str | None]:
+        pane = self.tmux_pane
+        return (pane.id, clean(pane.window)) if pane else (None, None)
+
+    def processes_seen(
+        self, processes: Sequence[Process], looking: bool, entered_at: float, now: float
+    ) -> None:
+        if processes != self._processes:
+            if processes[:1] != self._processes[:1]:
+                self.prompts.program_left()
+            self._processes = processes
+            self.program = self._catalog.namer.from_processes(processes)
+            self.leaf = self._catalog.namer.from_processes(processes[-1:])
+        editor = self.leaf if self.leaf and self.leaf.kind == "editor" else None
+        self.editor.program_seen(editor or self.program, processes, looking, entered_at, now)
+
+    def tmux_pane_seen(
+        self, pane: TmuxPane, former_phase: TurnPhase | None, asked_at: float, now: float
+    ) -> EndedCommand | None:
+        """Take its title and screen, after `processes_seen`. Returns a command that has ended."""
+        self.tmux_pane = pane
+        if self.program and self.program.agent:
+            self.agent_seen(self.program, former_phase, now)
+        else:
+            self.turn = None
+        if self.turn:
+            self.turn.title_seen(clean(pane.title), now)
+        if pane.screen is not None:
+            self.prompts.screen_seen(_captured_screen(pane, pane.screen), asked_at)
+            if self.turn:
+                self.turn.screen_seen(pane.screen, now)
+        elif not pane.active:
+            self.prompts.forget()
+        return self._time_command(pane, asked_at)
+
+    def agent_seen(self, agent: Program, former_phase: TurnPhase | None, now: float) -> bool:
+        """Keep a turn for the agent, and say whether it is newly named.
+
+        `former_phase` is where its turn was before a kept session was joined again.
+        """
+        rule = self._catalog.agent_rule(agent.agent)
+        if self.turn and self.has_unnamed_agent:
+            self.turn.rule, self.turn.program = rule, agent.name
+        elif self.turn and self.turn.rule is rule:
+            return False
+        else:
+            self.turn = Turn(rule, agent.name, now, former_phase or "starting")
+        return True
+
+    def reporting_turn(self, program: str, now: float) -> Turn:
+        """The turn for a hook or a status report, which any program may send."""
+        self.turn = self.turn or Turn(self._catalog.agent_rule(None), program, now)
+        return self.turn
+
+    def forget_program(self) -> None:
+        self.editor = EditorDetector(self._catalog.namer)
+        self.prompts.program_left()
+
+    def read_question(self, question: Question, lines: Sequence[str]) -> Question | None:
+        """`question` with fresh choices, if `lines` still ask it and nothing has been typed."""
+        if self.turn and self.turn.question:
+            return self.turn.reread(question, lines)
+        current = self.prompt_question
+        if not (current and current.since == question.since):
+            return None
+        # In GNU screen's window on view, the pane's own screen was read, which `lines` are not.
+        comparable = self.prompts.question and (self.captured or not self.tmux_pane)
+        return None if comparable and not self.prompts.still_shown(lines) else current
+
+    def prompt_evidence(self, screen_is_read: bool, now: float) -> Iterator[Evidence]:
+        state, examined_at = self.prompts.input_state, self.prompts.examined_at
+        watched = screen_is_read and state is not InputState.AT_PROMPT
+        if state and (watched or self.prompts.question):
+            age = max(0.0, now - examined_at) if examined_at > -math.inf else 0.0
+            yield Evidence(self._label("terminal"), state.value, age, state is InputState.READS)
+        if question := self.prompt_question:
+            source = "screen" if self.prompts.question else "process"
+            yield Evidence(self._label(source), question.text, now - question.since, True)
+
+    def agent_evidence(self, now: float) -> list[Evidence]:
+        evidence = self.turn.explain(now) if self.turn else []
+        return [item._replace(source=self._label(item.source)) for item in evidence]
+
+    def _label(self, source: str) -> str:
+        return f"{source} (tmux {clean(self.tmux_pane.window)})" if self.tmux_pane else source
+
+    def _placed(self, question: Question | None) -> Question | None:
+        if not (question and self.tmux_pane):
+            return question
+        pane, window = self._place
+        return replace(question, tmux_pane=pane, tmux_window=window)
+
+    def _time_command(self, pane: TmuxPane, asked_at: float) -> EndedCommand | None:
+        program = self.program if self.program and self.program.kind != "shell" else None
+        # Without a program, the shell may be in a builtin or between two commands.
+        if program or (pane.reading and pane.reading.rules_out_prompt):
+            self._command = self._command or ShellCommand(asked_at)
+            if program:
+                self._command.saw(program, pane.foreground)
+            return None
+        command, self._command = self._command, None
+        return command.ended(asked_at, None, pane.background) if command else None
+
+
+def _captured_screen(pane: TmuxPane, lines: tuple[str, ...]) -> ScreenSeen:
+    """GNU screen does not tell where the cursor is; a prompt would have it at the very end."""
+    row, column = pane.cursor or (len(lines) - 1, text_width("".join(lines[-1:])) + 1)
+    blanks = [""] * min(row + 1 - len(lines), MAX_BLANK_ROWS)
+    return ScreenSeen((*lines, *blanks), row, column, pane.alternate)
+
+
+class PaneTerminals:
+    """Keeps a watcher for each terminal, and routes the pane's screen and signals among them."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        front: ForegroundTracker,
+        activity: Activity,
+        alerts: MarkRaiser,
+        former_phases: Iterable[tuple[str, TurnPhase]],
+        now: float,
+    ) -> None:
+        self.own = self.shown = TerminalWatcher(catalog)
+        self.former_phases = dict(former_phases)  # by place, before a kept session was rejoined
+        self._catalog, self._front, self._activity, self._alerts = catalog, front, activity, alerts
+        self._program_left_at = now
+        self._agent_is_command = False  # it is the shell's own command, and not behind ssh
+        self._terminals = {_OWN: self.own}
+        self._reported_at = -math.inf
+        self._may_prompt = False  # a program other than an agent may ask on the pane's screen
+        self._screen: ScreenSeen | None = None  # the pane's own, for as long as it is kept fresh
+
+    def __iter__(self) -> Iterator[TerminalWatcher]:
+        return iter(self._terminals.values())
+
+    @property
+    def wants_screen(self) -> bool:
+        return self._may_prompt or self.shown.turn is not None
+
+    @property
+    def agent_imitates_shell(self) -> bool:
+        """Prompt reports now come from the agent: some send them round each of their messages."""
+        return self._agent_is_command and self.own.turn is not None
+
+    def at(self, tmux_pane: str | None) -> TerminalWatcher | None:
+        return self._terminals.get(tmux_pane or _OWN)
+
+    def turns(self) -> dict[str, Turn]:
+        """By place."""
+        return {place: each.turn for place, each in self._terminals.items() if each.turn}
+
+    def prompt_questions(self) -> list[Question]:
+        return [question for each in self if (question := each.prompt_question)]
+
+    def questions(self) -> tuple[Question, ...]:
+        """Those of agents and of other programs, oldest first."""
+        of_agents = [question for each in self if (question := each.agent_question)]
+        return tuple(sorted(of_agents + self.prompt_questions(), key=lambda each: each.since))
+
+    def report_seen(self, report: ProcessReport, looking: bool, now: float) -> list[EndedCommand]:
+        """Returns the commands that have ended in the user's tmux.
+
+        A tmux pane that is no longer listed may only be in another session, so it ends nothing.
+        """
+        before, entered_at = self._terminals, self._activity.entered_at
+        if report.tmux:  # whatever ran in the pane itself has given way to tmux
+            self.own = TerminalWatcher(self._catalog)
+        else:
+            self.own.processes_seen(report.foreground, looking, entered_at, now)
+        self._terminals, self.shown = {_OWN: self.own}, self.own
+        self._reported_at, ended = report.asked_at, []
+        for pane in report.tmux[:MAX_TMUX_PANES]:
+            terminal = before.get(pane.id) or TerminalWatcher(self._catalog)
+            self._terminals[pane.id] = terminal
+            if pane.active:
+                self.shown = terminal
+            terminal.processes_seen(pane.foreground, looking and pane.active, entered_at, now)
+            former_phase = self.former_phases.get(pane.id)
+            if command := terminal.tmux_pane_seen(pane, former_phase, report.asked_at, now):
+                ended.append(command)
+        if self._screen:  # another window may have come into view since it was read
+            self._look_for_prompt(self._screen, now)
+        return ended
+
+    def follow_own_agent(self, now: float) -> None:
+        """Keep a turn for an agent in the pane's own terminal."""
+        if self._front.tmux_pane:
+            return
+        own, (program, source) = self.own, self._front.program()
+        self._agent_is_command = bool(program and program.agent) and source != "title"
+        if program and program.agent:
+            if own.agent_seen(program, self.former_phases.get(_OWN), now) and own.turn:
+                self._replay_signals(own.turn, now)
+        elif not own.has_unnamed_agent:
+            own.turn = None
+        elif own.turn and program:
+            own.turn.program = program.name
+
+    def reporting_turn(self, now: float) -> Turn:
+        """The turn that a hook or a status report is about: the only one, or the one on view."""
+        self.follow_own_agent(now)
+        turns = list(self.turns().values())
+        if len(turns) == 1:
+            return turns[0]
+        return self.shown.reporting_turn(self._front.name, now)
+
+    def status_reported(self, report: StatusReport, now: float) -> None:
+        withdrawn = report.state == "clear" and not report.id
+        if withdrawn or report.app:
+            self._front.titles.app_seen(None if withdrawn else report.app)
+        turn = self.reporting_turn(now)
+        if withdrawn:
+            self._reports_end(turn, now)
+        turn.report_seen(report, now)
+        self.advance_turns(now)  # the next report may be in the same read
+        if withdrawn and self.own.has_unnamed_agent:
+            self.own.turn = None
+
+    def rang(self, note: str | None, now: float) -> None:
+        """A notification, or with no `note` a bell."""
+        if turn := self.shown.turn:
+            turn.notified(note, now)
+        elif not any(each.turn for each in self if each.tmux_pane):
+            # Otherwise it is most likely from an agent in tmux, whose turn raises its own news.
+            self._alerts.rang(self._front.name, note, now)
+
+    def advance_turns(self, now: float) -> None:
+        """Advance every turn, and raise the marks that follow."""
+        outcomes = [(turn, turn.advance(now)) for turn in self.turns().values()]
+        self._alerts.questions_open(bool(self.questions()))
+        for turn, outcome in outcomes:
+            if outcome:
+                self._alerts.turn_news(turn, outcome, now)
+
+    def idle_shell_seen(self, asked_at: float) -> None:
+        """End the turn that a command too short to be seen began with a status report."""
+        if self.own.turn and self.own.turn.reported_at < asked_at:
+            self.own.turn = None
+
+    def end_own_turn(self, now: float) -> None:
+        self._program_left_at = now
+        self._reports_end(self.own.turn, now)
+        self.own.turn = None
+
+    def forget_program(self) -> None:
+        """What ran in the pane itself has ended, or can no longer be seen."""
+        if not self._front.tmux_pane:
+            self._terminals, self.shown = {_OWN: self.own}, self.own
+            self.own.forget_program()
+
+    def screen_seen(self, screen: ScreenSeen, now: float) -> None:
+        if self.shown.turn and not self.shown.captured:
+            self.shown.turn.screen_seen(screen.lines, now)
+        self._screen = screen
+        self._look_for_prompt(screen, now)
+
+    def detect_prompts(self, looking: bool, now: float) -> None:
+        """Weigh each terminal's screen against what reads it. Agents have rules of their own."""
+        for terminal in self:
+            shown, facts = terminal is self.shown, self._facts(terminal, now)
+            agent = terminal.turn if shown else facts.program and facts.program.agent
+            if shown:
+                self._may_prompt = not (agent or terminal.captured) and self._may_ask(facts)
+                self._screen = self._screen if self._may_prompt else None
+            if agent or (shown and not (self._may_prompt or terminal.captured)):
+                terminal.prompts.forget()
+            unchanged_until = self._reported_at if terminal.captured else now
+            terminal.prompts.update(facts, looking and shown, unchanged_until)
+
+    def timers(self) -> list[float]:
+        of_turns = [at for turn in self.turns().values() for at in turn.timers()]
+        return self.shown.prompts.timers() + of_turns
+
+    def prompt_evidence(self, now: float) -> Iterator[Evidence]:
+        for terminal in self:
+            yield from terminal.prompt_evidence(terminal is self.shown and self._may_prompt, now)
+
+    def _replay_signals(self, turn: Turn, now: float) -> None:
+        """An agent may signal before a process report names it."""
+        if self._front.titles.at >= self._program_left_at:
+            turn.title_seen(self._front.titles.text, now)
+        if self._alerts.progress:
+            turn.progress_seen(True, now)
+        if ring := self._alerts.withdraw_ring():
+            turn.notified(ring.note, now)
+
+    def _reports_end(self, turn: Turn | None, now: float) -> None:
+        if turn and (outcome := turn.reports_end(now)):
+            self._alerts.turn_news(turn, outcome, now)
+
+    def _look_for_prompt(self, screen: ScreenSeen, now: float) -> None:
+        if self.shown.captured:
+            return
+        activity, program = self._activity, self._front.program()[0]
+        has_prompt = program is None or program.interactive or program.kind == "shell"
+        echo = has_prompt and activity.composing and activity.answers_key(activity.output_at)
+        if pane := self.shown.tmux_pane:
+            screen = replace(screen, alternate=pane.alternate)
+        drawn_at = activity.output_at if activity.output_at > -math.inf else now
+        self.shown.prompts.screen_seen(screen, drawn_at, echo=echo)
+
+    def _may_ask(self, facts: TerminalFacts) -> bool:
+        state, reading = input_state_of(facts), facts.reading
+        if state is InputState.AT_PROMPT:  # such a shell is examined only when it may be asking
+            return reading.reader != "unknown" and reading.at >= self._activity.output_at
+        return state is not InputState.RESTS
+
+    def _facts(self, terminal: TerminalWatcher, now: float) -> TerminalFacts:
+        front, pane, report = self._front, terminal.tmux_pane, self._front.report
+        if terminal is self.shown and not (pane and not pane.foreground):
+            program = front.program()[0]
+        else:
+            program = terminal.program
+        at_prompt = front.at_prompt
+        if pane:
+            reading = pane.reading or TtyReading("unknown", None, self._reported_at)
+            at_prompt = program is None or program.kind == "shell"
+        elif report:
+            reading = report.reading or TtyReading("unknown", report.tty_mode, report.asked_at)
+        else:
+            reading = TtyReading("unknown", None, -math.inf if front.reporting else now)
+        unexamined = not (report and (pane or report).reading)
+        leaf = terminal.leaf if report else None
+        keys = self._activity.composing, self._activity.typed_at
+        return TerminalFacts(program, reading, at_prompt, leaf, unexamined, *keys)

@@ -1,0 +1,263 @@
+"""Holding a terminal's question: a prompt on its screen, or an editor that a command opened."""
+
+import math
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from vaulterm.base.patterns import regex
+from vaulterm.base.secret_labels import names_secret
+from vaulterm.base.width import text_width
+from vaulterm.smart.events import Process, ScreenSeen
+from vaulterm.smart.programs.naming import Namer, Program
+from vaulterm.smart.programs.rules import PromptRule
+from vaulterm.smart.status import Choice, Question
+from vaulterm.smart.waiting.forms import form_shape
+from vaulterm.smart.waiting.input_state import (
+    CLEAR_FORMS,
+    HIDDEN_LINE,
+    InputState,
+    TerminalFacts,
+    input_state_of,
+    is_waiting,
+)
+from vaulterm.smart.waiting.lines import before_cursor, line_shape
+from vaulterm.smart.waiting.shapes import PromptForm, PromptShape, counts_down
+
+QUIET = 0.5  # seconds that a screen must keep its shape
+UNEXAMINED_QUIET_SECONDS = 1.3  # the same while the probe can tell only the terminal's mode
+FIRST_EXAMINATION_SECONDS = 0.3  # after which a shape like a question's is worth an examination
+LAST_EXAMINATION_SECONDS = 1.2  # the same once several were in vain
+KEY_LAG_SECONDS = 1.0  # in which a key may still be on its way to the program
+NO_WORDS = "Waiting for input"
+UNNAMED = "A program"
+
+_PLAIN = (PromptForm.TEXT, PromptForm.HINT)
+_UNREMARKABLE = (*_PLAIN, PromptForm.REPL)
+_FINAL_FORMS = (PromptForm.REPL, PromptForm.DEBUGGER, PromptForm.OPTIONS)  # no menu is sought
+_DIGITS = regex(r"[0-9]+")
+OWN_EDITOR_SECONDS = 2.5  # after Enter in which an editor is what the user asked for
+
+
+def unwrapped(screen: ScreenSeen) -> ScreenSeen:
+    """A question that is wider than the pane is one line."""
+    if screen.alternate or not screen.wrapped:
+        return screen
+    lines, row, column = list(screen.lines), screen.cursor_row, screen.cursor_column
+    for index, blanks in reversed(screen.wrapped):
+        start = lines[index] + " " * blanks
+        lines[index : index + 2] = [start + "".join(lines[index + 1 : index + 2])]
+        column += text_width(start) if index + 1 == row else 0
+        row -= index < row
+    return ScreenSeen(tuple(lines), row, column, False, screen.cursor_hidden)
+
+
+def shape_of(screen: ScreenSeen, rules: Sequence[PromptRule]) -> PromptShape:
+    screen = unwrapped(screen)
+    line = line_shape(screen, rules)
+    at_prompt = line.form in _FINAL_FORMS and not line.below
+    # A finder such as fzf has a bare `>` of its own, and a box's cursor may follow anything.
+    if at_prompt and line.text not in (">", "❯") and not screen.alternate:
+        return line
+    menu = form_shape(screen)
+    if menu is None:
+        return line
+    return menu._replace(password=line.password or (menu.typed and names_secret(menu.text)))
+
+
+class PromptDetector:
+    """Holds a terminal's question: a shape that has lasted, once newer evidence agrees."""
+
+    def __init__(self, rules: Sequence[PromptRule]) -> None:
+        self._rules = rules
+        self.question: Question | None = None
+        self.input_state: InputState | None = None
+        self.examined_at = -math.inf  # when `input_state` was found
+        self.wants_evidence = False  # the screen seems to ask, and the last reading is older
+        self._examine_at = math.inf
+        self._failed_probes = 0  # examinations asked for since the last question
+        self._screen: ScreenSeen | None = None
+        self._shape: PromptShape | None = None
+        self._since = 0.0
+        self._first_text: str | None = None  # the shape's, before a countdown in it ran on
+        self._repl_prompt = ""  # of a REPL: whatever follows it was typed
+        self._seen_by_user = False  # the user saw this shape come, or typed it
+        self._in_read = False  # a read of a line was under way, and no key has come since
+        self._prints_while_reading = False  # so it is at work beside that read
+
+    @property
+    def like_shell(self) -> bool:
+        return bool(self._shape and self._shape.form is PromptForm.REPL)
+
+    @property
+    def line(self) -> str:
+        """What the cursor rests behind."""
+        return before_cursor(unwrapped(self._screen)) if self._screen else ""
+
+    def no_prompt_shown(self, now: float) -> bool:
+        """No prompt of any sort has been shown for a while, so a REPL is at work."""
+        screen = self._screen
+        blank = screen and not (screen.cursor_column or screen.alternate)
+        return bool(blank) and now >= self._since + QUIET
+
+    def screen_seen(self, screen: ScreenSeen, drawn_at: float, *, echo: bool = False) -> None:
+        """`echo`: it changed in answer to a key."""
+        if screen == self._screen:
+            return
+        old, shape, self._screen = self._shape, shape_of(screen, self._rules), screen
+        self._prints_while_reading |= bool(
+            self._in_read and old and old.form in _PLAIN and drawn_at > self._since
+        )
+        if old and (self.question or old.form in CLEAR_FORMS) and counts_down(old, shape):
+            self._shape, self._first_text = shape, self._first_text or old.text
+            return
+        if self.question and old and _continues(old, shape, self.line):
+            begun = old.typed and old.text != shape.text and old.text.rstrip("…") in self.line
+            self._shape = old if begun else shape  # a number that changed may be another file's
+            if self._shape.text != old.text:
+                self._first_text = None
+            return
+        if shape.form in (PromptForm.REPL, PromptForm.DEBUGGER):
+            self._repl_prompt = shape.text
+        elif self._repl_prompt and self.line.startswith(f"{self._repl_prompt} "):
+            shape = PromptShape(PromptForm.REPL, self._repl_prompt) if shape.typed else shape
+        if shape != old:
+            self._shape, self._since, self._seen_by_user = shape, drawn_at, echo
+            self.question = None
+            self.wants_evidence, self._first_text = False, None
+
+    def forget(self) -> None:
+        self.question = self._shape = self._screen = None
+        self.wants_evidence = False
+
+    def program_left(self) -> None:
+        self._repl_prompt, self._failed_probes = "", 0
+        self._in_read = self._prints_while_reading = False
+
+    def update(self, facts: TerminalFacts, looking: bool, unchanged_until: float) -> None:
+        name = facts.program.name if facts.program else UNNAMED
+        shape, screen, reading = self._shape, self._screen, facts.reading
+        self._in_read = reading.awaits_line and reading.at > facts.typed_at + KEY_LAG_SECONDS
+        self._prints_while_reading &= reading.awaits_line
+        if self._prints_while_reading:
+            facts = facts._replace(reading=reading._replace(reader="listening", alone=False))
+        self.input_state, self.examined_at = input_state_of(facts), reading.at
+        self._schedule_examination(facts, unchanged_until)
+        if not (shape and screen and is_waiting(shape, self.input_state, facts, screen.alternate)):
+            self.question = None
+            return
+        if self.question:
+            # After a reconnection the question is seen before its program is.
+            name = name if self.question.program == UNNAMED else self.question.program
+            self.question = self._question(shape, facts, name, self.question.since)
+            return
+        fresh = reading.at > self._since
+        if self._seen_by_user or not (fresh or facts.unexamined):
+            return
+        if unchanged_until >= self._since + (QUIET if fresh else UNEXAMINED_QUIET_SECONDS):
+            self._failed_probes = 0
+            self._seen_by_user = looking and shape.form is PromptForm.DEBUGGER
+            if not self._seen_by_user:
+                self.question = self._question(shape, facts, name, unchanged_until)
+
+    def timers(self) -> list[float]:
+        if self.question or not self._shape:
+            return []
+        return [self._examine_at, self._since + QUIET, self._since + UNEXAMINED_QUIET_SECONDS]
+
+    def still_shown(self, lines: Sequence[str]) -> bool:
+        """Whether `lines`, which are newer, hold the same question with no answer begun."""
+        screen, shape = self._screen, self._shape
+        if not (screen and shape):
+            return False
+        below = screen.cursor_row + 1
+        padded = (*lines, *[""] * (below - len(lines)))
+        if shape.typed and "".join(padded[below:]).split() != "".join(screen.lines[below:]).split():
+            return False
+        fresh = shape_of(replace(screen, lines=padded), self._rules)
+        return fresh == shape or counts_down(shape, fresh)
+
+    def _question(
+        self, shape: PromptShape, facts: TerminalFacts, name: str, since: float
+    ) -> Question:
+        reading, choices, typed = facts.reading, shape.choices, shape.typed
+        if shape.form not in (PromptForm.MENU, PromptForm.BUTTONS):
+            choices = tuple(_with_enter(each, facts) for each in choices)
+        elif reading.in_line_mode:  # it only looks like a menu: no arrow key would reach it
+            choices, typed = (), True
+        echo_off = reading.mode == HIDDEN_LINE
+        return Question(
+            name,
+            shape.text or NO_WORDS,
+            shape.context,
+            choices,
+            secret=shape.password or (echo_off and not choices),
+            since=since,
+            echo_off=echo_off,
+            takes_reply=typed,
+            first_text=self._first_text,
+        )
+
+    def _schedule_examination(self, facts: TerminalFacts, now: float) -> None:
+        shape, reading = self._shape, facts.reading
+        if reading.at <= self._since:
+            wait = FIRST_EXAMINATION_SECONDS * max(1, self._failed_probes - self.wants_evidence)
+            self._examine_at = self._since + min(wait, LAST_EXAMINATION_SECONDS)
+        else:  # it may have been on its way to the read, or the look was only a quick one
+            unsure = reading.at_work or (reading.reader == "none" and reading.mode is None)
+            early = unsure and reading.at < self._since + LAST_EXAMINATION_SECONDS
+            self._examine_at = reading.at + FIRST_EXAMINATION_SECONDS if early else math.inf
+        settled = facts.unexamined or self._seen_by_user or self.question
+        if not shape or shape.form in _UNREMARKABLE or settled or now < self._examine_at:
+            self.wants_evidence = False
+        elif not self.wants_evidence:
+            self.wants_evidence = True
+            self._failed_probes += 1
+
+
+def _continues(old: PromptShape, new: PromptShape, line: str) -> bool:
+    """The same question, with its pointer moved, a number changed or an answer begun."""
+    if old.context != new.context or old.below != new.below:
+        return False
+    if not old.typed:
+        return old.text == new.text and old.form is new.form
+    alike = _DIGITS.sub("", old.text) == _DIGITS.sub("", new.text) and old.form is new.form
+    answering = old.text and not old.below and old.text.rstrip("…") in line
+    return alike or bool(answering and new.form is not PromptForm.OPTIONS)
+
+
+def _with_enter(choice: Choice, facts: TerminalFacts) -> Choice:
+    """After a program has taken one key, an Enter would answer whatever it asks next."""
+    if facts.reading.in_line_mode or len(choice.keys) > 1:
+        return choice._replace(keys=choice.keys + b"\r")
+    return choice._replace(enter_if_needed=True)
+
+
+class EditorDetector:
+    """Holds a question while an editor that opened unseen, as for `git commit`, awaits a key."""
+
+    def __init__(self, namer: Namer) -> None:
+        self.question: Question | None = None
+        self._namer = namer
+        self._before: Program | None = None
+
+    def program_seen(
+        self,
+        program: Program | None,
+        processes: Sequence[Process],
+        looking: bool,
+        entered_at: float,
+        now: float,
+    ) -> None:
+        before, self._before = self._before, program
+        if not (program and program.kind == "editor"):
+            self.question = None
+        elif not looking and not (before and before.kind == "editor"):
+            own = next((i for i, each in enumerate(processes) if each.pid == program.pid), 0)
+            openers = self._namer.from_processes(processes[:own]), before
+            for opener in openers if now > entered_at + OWN_EDITOR_SECONDS else openers[:1]:
+                if opener and not opener.interactive and opener.kind != "shell":
+                    text = f"{program.name} has opened, after {opener.name}"
+                    text = text if opener is before else f"{opener.name} has opened {program.name}"
+                    self.question = Question(program.name, text, since=now, takes_reply=False)
+                    break

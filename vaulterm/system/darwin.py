@@ -1,0 +1,46 @@
+"""Calls that only macOS has. They follow Apple's headers, and have run only against a stand-in."""
+
+import ctypes
+import functools
+import os
+import struct
+
+LIBRARY = "/usr/lib/libSystem.B.dylib"
+
+_KERN_PROC_PID = (1, 14, 1)  # CTL_KERN, KERN_PROC, KERN_PROC_PID
+# Of `struct kinfo_proc` in <sys/sysctl.h>: kp_proc.p_comm and kp_eproc.e_tpgid.
+_KINFO_PROC = struct.Struct("=243x17s316xi68x")
+_TASK_BOOTSTRAP_PORT = 4
+
+
+@functools.cache
+def _system() -> ctypes.CDLL:
+    return ctypes.CDLL(LIBRARY)
+
+
+def name_and_front(pid: int) -> tuple[str, int] | None:
+    """A process's name, and the process group in front on its terminal. Any user's is told."""
+    question = (ctypes.c_int * 4)(*_KERN_PROC_PID, pid)
+    answer, size = ctypes.create_string_buffer(_KINFO_PROC.size), ctypes.c_size_t(_KINFO_PROC.size)
+    failed = _system().sysctl(question, 4, answer, ctypes.byref(size), None, ctypes.c_size_t(0))
+    if failed or size.value != _KINFO_PROC.size:  # the answer is empty for one that has ended
+        return None
+    name, front = _KINFO_PROC.unpack(answer.raw)
+    return os.fsdecode(name.partition(b"\0")[0]), front
+
+
+def leave_login_session() -> None:
+    """Have the programs that we start find system services in the user's own namespace.
+
+    That of a login ends at the logout, and with it DNS and the look-up of users. If a step fails,
+    they stay in the login's.
+    """
+    system, root, own = _system(), ctypes.c_uint(), ctypes.c_uint()
+    current = ctypes.c_uint.in_dll(system, "bootstrap_port")
+    task = ctypes.c_uint.in_dll(system, "mach_task_self_")
+    if not (
+        system.bootstrap_get_root(current, ctypes.byref(root))
+        or system.bootstrap_look_up_per_user(root, None, os.getuid(), ctypes.byref(own))
+        or system.task_set_special_port(task, _TASK_BOOTSTRAP_PORT, own)
+    ):
+        current.value = own.value

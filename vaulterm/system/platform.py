@@ -1,7 +1,0 @@
-"""Which operating system this is."""
-
-import sys
-
-
-def is_mac() -> bool:
-    return sys.platform == "darwin"

@@ -1,0 +1,111 @@
+"""Unix sockets that only their user can reach, and that clear away what a dead process left."""
+
+import contextlib
+import errno
+import os
+import socket
+import stat
+import struct
+import sys
+from pathlib import Path
+
+BACKLOG = 512
+MAX_SOCKET_PATH = 103  # macOS; Linux allows 107
+MAX_TEMP_FOLDER = 48  # leaves room for a folder of ours and a socket's name
+SOCKET_FOLDER_PREFIX = "vt-socket-"
+
+
+def make_private(folder: Path) -> None:
+    """Make a folder that only this user can enter. Refuses one that another user owns."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if folder.stat().st_uid != os.getuid():
+        raise PermissionError(errno.EACCES, "The folder belongs to another user", str(folder))
+    folder.chmod(0o700)
+
+
+def is_own_user(connection: socket.socket) -> bool:
+    """Whether the process at the other end runs as we do. A file's mode does not stop root."""
+    if sys.platform == "linux":
+        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    else:
+        credentials = connection.getsockopt(0, socket.LOCAL_PEERCRED, 128)  # type: ignore[attr-defined,unused-ignore]
+    # The user is the second integer both of Linux's ucred and of the BSDs' xucred.
+    return bool(struct.unpack_from("II", credentials)[1] == os.geteuid())
+
+
+def private_socket_folder() -> Path:
+    """Make a temporary folder whose path is short enough for the sockets in it."""
+    import tempfile  # slow to import, and a launch does not need it
+
+    is_short = len(os.fsencode(tempfile.gettempdir())) < MAX_TEMP_FOLDER
+    return Path(tempfile.mkdtemp(prefix=SOCKET_FOLDER_PREFIX, dir=None if is_short else "/tmp"))
+
+
+def listen_on_path(path: str, mode: int = 0o600, *, replace: bool = False) -> socket.socket:
+    """Listen at `path`, in place of a stale socket or, with `replace`, a live one."""
+    with contextlib.suppress(FileNotFoundError):
+        if stat.S_ISSOCK(os.lstat(path).st_mode) and (replace or is_stale(Path(path))):
+            os.unlink(path)
+    with contextlib.ExitStack() as on_failure:
+        listener = on_failure.enter_context(socket.socket(socket.AF_UNIX))
+        listener.bind(path)
+        os.chmod(path, mode)  # before it listens, so nobody else gets in
+        listener.listen(BACKLOG)
+        on_failure.pop_all()
+    return listener
+
+
+def link_target(path: Path) -> Path:
+    return path.readlink() if path.is_symlink() else path
+
+
+def is_stale(path: Path) -> bool:
+    """Whether `path` is a socket that nobody listens on, or a link to one that is gone."""
+    if path.exists() and not path.is_socket():
+        return False
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        try:
+            probe.connect(os.fspath(link_target(path)))
+        except OSError as error:
+            return isinstance(error, ConnectionRefusedError | FileNotFoundError)
+    return False
+
+
+def listen_for_instance(path: Path) -> socket.socket:
+    """Listen on an instance's socket, and remove the stale sockets beside it. It blocks.
+
+    Where `path` is too long for a socket, it becomes a link to one in a short folder.
+    """
+    make_private(path.parent)
+    for other in path.parent.glob("*.sock"):
+        if is_stale(other):
+            remove_instance_socket(other)
+    real = (
+        path if len(os.fsencode(path)) <= MAX_SOCKET_PATH else private_socket_folder() / path.name
+    )
+    # Named only once it listens, or a client could take it for stale.
+    draft = real.with_suffix(".new")
+    listener = socket.socket(socket.AF_UNIX)
+    try:
+        listener.bind(os.fspath(draft))
+        draft.chmod(0o600)
+        listener.listen(BACKLOG)
+        draft.rename(real)
+        if real != path:
+            path.symlink_to(real)
+    except OSError:
+        listener.close()
+        draft.unlink(missing_ok=True)
+        raise
+    return listener
+
+
+def remove_instance_socket(path: Path) -> None:
+    """Remove what `listen_for_instance` made."""
+    with contextlib.suppress(OSError):
+        real = link_target(path)
+        path.unlink()
+        if real != path and real.parent.name.startswith(SOCKET_FOLDER_PREFIX):
+            real.unlink()
+            real.parent.rmdir()

@@ -1,0 +1,1 @@
+"""Containers as machines, reached through docker, podman or kubectl on another machine."""

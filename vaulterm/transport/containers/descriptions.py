@@ -1,0 +1,191 @@
+"""Reading what a runtime says of its containers. All of it is untrusted."""
+
+import contextlib
+import json
+import posixpath
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from vaulterm.base.patterns import regex
+from vaulterm.base.text import clean
+from vaulterm.config.hosts.targets import CONTAINER_NAME
+from vaulterm.config.models import Runtime
+
+MAX_LISTED = 2000
+MAX_TEXT_CHARACTERS = 200
+PS_FORMAT = "{{.ID}}\t{{.Names}}\t{{.Image}}\t{{.Status}}\t{{.Ports}}"
+
+_USER = regex(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}(?::[A-Za-z0-9_.-]{1,64})?")
+_SHELL = regex(r"(?:ba|z|fi|a|da)?sh")
+_PORT = regex(r"([0-9]{1,5})/tcp")
+_HOST_PORT = regex(r"[0-9]{1,5}")
+_HOST_ADDRESS = regex(r"[0-9a-fA-F:.]{2,45}")
+_FOLDER = regex(r"/[^\0-\x1f\x7f$\ud800-\udfff]{0,1024}")  # `$` begins a variable of VS Code's
+_LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+class ListedContainer(NamedTuple):
+    """A running container. The text is safe to show."""
+
+    name: str
+    image: str
+    runtime: Runtime
+    status: str
+    ports: str
+    id: str
+
+
+class Description(NamedTuple):
+    """One container, as it was when its runtime was asked."""
+
+    runtime: Runtime
+    name: str
+    id: str
+    state: str
+    started: str
+    image: str
+    published: dict[int, tuple[str, int]]  # by its own port: where its host reaches that
+    exposed: frozenset[int] = frozenset()
+    read_only: bool = False
+    context: str = ""  # kubectl's, since another cluster may have a pod of the same name
+    # A dev container's own choices. Empty ones are left to the runtime.
+    user: str = ""
+    folder: str = ""
+    shell: str = ""
+
+    @property
+    def running(self) -> bool:
+        return self.state == "running"
+
+
+def read_ps(runtime: Runtime, text: str) -> list[ListedContainer]:
+    found = []
+    for row in text.split("\n")[:MAX_LISTED]:
+        match row.split("\t"):
+            case [identifier, names, image, status, ports]:
+                name = next((each for each in names.split(",") if "/" not in each), "")
+                if CONTAINER_NAME.fullmatch(name):
+                    texts = _shown(status), _shown(ports), identifier[:12]
+                    found.append(ListedContainer(name, _shown(image), runtime, *texts))
+    return found
+
+
+def read_pods(text: str) -> list[ListedContainer]:
+    """One row for each running container of each pod."""
+    found = []
+    for pod in _at(_json(text), list, "items")[:MAX_LISTED]:
+        for status in _at(pod, list, "status", "containerStatuses"):
+            each = _pod_container(pod, status)
+            if each.running and CONTAINER_NAME.fullmatch(each.name):
+                row = ListedContainer(each.name, each.image, "kubectl", "Running", "", each.name)
+                found.append(row)
+    return found
+
+
+def read_pod(text: str, container: str) -> Description | None:
+    """That container of a pod, or without a name the one that kubectl would choose."""
+    pod = _json(text)
+    default = _at(pod, str, "metadata", "annotations", "kubectl.kubernetes.io/default-container")
+    names = [_at(each, str, "name") for each in _at(pod, list, "spec", "containers")]
+    wanted = container or default or next(iter(names), "")
+    statuses = _at(pod, list, "status", "containerStatuses")
+    status = next((each for each in statuses if _at(each, str, "name") == wanted), {"name": wanted})
+    found = _pod_container(pod, status)
+    return found if wanted in names and CONTAINER_NAME.fullmatch(found.name) else None
+
+
+def _pod_container(pod: object, status: object) -> Description:
+    names = (_at(pod, str, "metadata", "namespace"), _at(pod, str, "metadata", "name"))
+    state = next(iter(_at(status, dict, "state")), "waiting")
+    return Description(
+        "kubectl",
+        "/".join((*names, _at(status, str, "name"))),
+        _at(pod, str, "metadata", "uid"),
+        _shown(state),
+        _at(status, str, "state", "running", "startedAt"),
+        _shown(_at(status, str, "image")),
+        {},
+    )
+
+
+def read_inspection(runtime: Runtime, text: str) -> Description | None:
+    container = next(iter(_at(_json(text), list)), None)
+    name, identifier = _at(container, str, "Name").removeprefix("/"), _at(container, str, "Id")
+    if not (CONTAINER_NAME.fullmatch(name) and CONTAINER_NAME.fullmatch(identifier)):
+        return None
+    ports = _at(container, dict, "NetworkSettings", "Ports")
+    exposed = map(_PORT.fullmatch, [*ports, *_at(container, dict, "Config", "ExposedPorts")])
+    return Description(
+        runtime,
+        name,
+        identifier,
+        _shown(_at(container, str, "State", "Status")),
+        _at(container, str, "State", "StartedAt"),
+        _shown(_at(container, str, "Config", "Image")),
+        dict(_published(ports)),
+        frozenset(int(each[1]) for each in exposed if each),
+        _at(container, bool, "HostConfig", "ReadonlyRootfs"),
+        "",
+        *_dev_container_choices(container),
+    )
+
+
+def _published(ports: dict[str, Any]) -> Iterator[tuple[int, tuple[str, int]]]:
+    for key in ports:
+        if (inner := _PORT.fullmatch(key)) and (bindings := _at(ports, list, key)):
+            address = _at(bindings[0], str, "HostIp") or "0.0.0.0"
+            port = _at(bindings[0], str, "HostPort")
+            if (
+                _HOST_ADDRESS.fullmatch(address)
+                and _HOST_PORT.fullmatch(port)
+                and int(port) < 65536
+            ):
+                yield int(inner[1]), (_LOOPBACK_FOR.get(address, address), int(port))
+
+
+def _dev_container_choices(container: object) -> tuple[str, str, str]:
+    """The user, folder and shell. Of the label's entries, the last that has a value wins."""
+    labels = _at(container, dict, "Config", "Labels")
+    metadata = _json(_at(labels, str, "devcontainer.metadata"))
+    entries = (metadata if isinstance(metadata, list) else [metadata])[::-1]
+
+    def last(*keys: str) -> str:
+        return next(filter(None, (_at(entry, str, *keys) for entry in entries)), "")
+
+    user = last("remoteUser") or last("containerUser")
+    shell = last("customizations", "vscode", "settings", "terminal.integrated.defaultProfile.linux")
+    project = _at(labels, str, "devcontainer.local_folder")
+    folders = [last("workspaceFolder"), *_mounted_at(container, project)]
+    return (
+        user if _USER.fullmatch(user) else "",
+        next(filter(_FOLDER.fullmatch, folders), ""),
+        shell if _SHELL.fullmatch(shell) else "",
+    )
+
+
+def _mounted_at(container: object, folder: str) -> Iterator[str]:
+    """Where a folder of the host shows in the container, by the closest mount first."""
+    mounts = [
+        (_at(each, str, "Source"), _at(each, str, "Destination"))
+        for each in _at(container, list, "Mounts")
+    ]
+    for source, destination in sorted(mounts, reverse=True):
+        if source and f"{folder}/".startswith(f"{source}/"):
+            yield posixpath.normpath(destination + folder.removeprefix(source))
+
+
+def _json(text: str) -> object:
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return None
+
+
+def _at(value: object, kind: type[Any], *keys: str) -> Any:
+    """What those keys lead to if it is of that kind, or else an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, kind) else kind()
+
+
+def _shown(text: str) -> str:
+    return clean(text, MAX_TEXT_CHARACTERS)

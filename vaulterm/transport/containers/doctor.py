@@ -1,0 +1,97 @@
+"""Explains how a container is reached, and what works in it."""
+
+from collections.abc import AsyncIterator
+
+from vaulterm.base.text import clean
+from vaulterm.config.models import Host
+from vaulterm.transport.containers.descriptions import Description
+from vaulterm.transport.containers.machine import ContainerMachine
+from vaulterm.transport.containers.ports import WHAT_SERVES
+from vaulterm.transport.containers.runtimes import ContainerError, NoSuchContainer, describe
+from vaulterm.transport.doctor import KEEPING, Finding, read_facts
+from vaulterm.transport.errors import ConnectError, MachineError
+from vaulterm.transport.files.disk import TransferError
+from vaulterm.transport.machines.registry import Machines
+from vaulterm.transport.ssh.auth.credentials import SecretStore
+from vaulterm.transport.ssh.link import LinkPool
+from vaulterm.transport.ssh.prompts import Prompter
+
+
+async def diagnose_container(
+    host: Host, prompter: Prompter, secrets: SecretStore
+) -> AsyncIterator[Finding]:
+    """A "fail" is the last finding; a "warn" is a missing feature."""
+    links = LinkPool(prompter, secrets)
+    machines = Machines(links)
+    machine, step = machines.container(host), "Login"
+    outside = machine.outside
+    yield Finding("Host", "ok", f"{host.name} is the container {host.container} on {outside.name}.")
+    machine.hold()
+    try:
+        await machine.log_in()
+        if host.via:
+            yield Finding(step, "ok", f"Logged in to {host.via.name} as {host.via.user}.")
+        step = "Runtime"
+        runtime = (await describe(outside, host.container or "", host.runtime)).runtime
+        yield Finding(step, "ok", f"{runtime} answers.")
+        step = "Container"
+        container = await machine.look()
+        yield Finding(step, "ok", f"It is running, from the image {container.image}.")
+        step = "Shell"
+        account = await machine.run(["sh", "-c", "id -un 2>/dev/null || id -u"])
+        folder = container.folder or "its own working folder"
+        yield Finding(step, "ok", f"It runs as {clean(account.text.strip())}, in {folder}.")
+        async for finding in _check_features(machine, container):
+            yield finding
+    except ConnectError as error:
+        via = host.via.name if host.via else ""
+        yield Finding(step, "fail", str(error), f"Run `vaulterm doctor {via}`.")
+    except MachineError as error:
+        step = "Container" if isinstance(error, NoSuchContainer) else step
+        yield Finding(
+            step, "fail", str(error), error.fix if isinstance(error, ContainerError) else ""
+        )
+    finally:
+        await machines.close()
+        await links.close()
+
+
+async def _check_features(
+    machine: ContainerMachine, container: Description
+) -> AsyncIterator[Finding]:
+    if (await read_facts(machine)).get("processes"):
+        yield Finding("Processes", "ok", "Programs are read through its own /proc.")
+    else:
+        yield Finding("Processes", "warn", "It has no /proc, so programs are not named.")
+    published = ", ".join(f"{port} on {to[1]}" for port, to in sorted(container.published.items()))
+    first = f"Published: {published}. Other ports" if published else "Ports"
+    if tool := await machine.ports.relay_tool():
+        yield Finding("Ports", "ok", f"{first} are relayed by {clean(tool)}.")
+    else:
+        fix = f"Publish them, or add one of {WHAT_SERVES}."
+        yield Finding("Ports", "warn", f"{first} cannot be reached: nothing can relay them.", fix)
+    yield await _check_files(machine, container)
+    if not machine.host.via:
+        return
+    if tmux := (await read_facts(machine.outside)).get("tmux"):
+        keeping = KEEPING[machine.host.keep_session]
+        yield Finding("Kept sessions", "ok", f"{tmux} is on {machine.outside.name}; {keeping}.")
+    else:
+        detail = f"{machine.outside.name} has no tmux, so a shell cannot outlive its connection."
+        yield Finding(
+            "Kept sessions", "warn", detail, "Install tmux there. The container needs none."
+        )
+
+
+async def _check_files(machine: ContainerMachine, container: Description) -> Finding:
+    try:
+        async with machine.open_disk():
+            pass
+    except TransferError as error:
+        return Finding("Files", "warn", str(error), "Add BusyBox or coreutils to its image.")
+    if container.read_only:
+        detail = "Its file system is read-only, so files can be sent only into its volumes."
+        return Finding(
+            "Files", "warn", detail, "For attachments, mount a tmpfs on its home folder."
+        )
+    return Finding("Files", "ok", "Files can be sent and fetched.")

@@ -1,0 +1,261 @@
+"""A conversation with one running container-relay.sh, and the connections that it carries."""
+
+import asyncio
+import itertools
+import secrets
+import time
+from collections.abc import Callable
+from typing import Any
+
+from vaulterm.base.patterns import regex
+from vaulterm.config.hosts.targets import join_port
+from vaulterm.smart.events import Listener
+from vaulterm.transport.errors import MachineError
+from vaulterm.transport.machines.command import Pipes
+from vaulterm.transport.probe.parsing import proc_address
+from vaulterm.transport.scripts import escaped_for_printf, quoted, remote_script
+
+MAX_LINE_BYTES = 1024  # of data that goes on its request's line
+MAX_CHUNK_BYTES = 256 << 10  # one is on its way at a time
+MAX_FRAME_BYTES = 128 << 10
+MAX_UNREAD_BYTES = 32 << 20  # what is on its way when a connection's reader pauses
+MAX_LISTENERS = 4096
+LISTENERS_SECONDS = 2.0
+FIRST_DATA_SECONDS = 0.02  # how long an opening waits for data to take along
+
+_ANSWER = regex(rb"([a-z]+) ([0-9]{1,18}) ?(.*)")
+_PIDS = regex(rb"([1-9][0-9]{0,8}) ([1-9][0-9]{0,8})")
+_LISTENER = regex(rb"([0-9A-F]{8}|[0-9A-F]{32}):([0-9A-F]{4})")
+# dash can neither read one byte nor ask whether there are more.
+_IN_ASH_OR_BASH = """shell=bash
+echo x | read -r -d "" -n 1 _ 2>/dev/null && shell=sh
+command -v $shell >/dev/null || exit
+exec $shell -c """
+
+
+class RelayStream(asyncio.Transport):
+    """One connection, as its protocol sees it. Its first data goes with the request to open it."""
+
+    def __init__(
+        self,
+        number: int,
+        to: tuple[str, int],
+        ask: Callable[..., None],
+        forget: Callable[[], object],
+    ) -> None:
+        super().__init__()
+        self._to = to
+        self._number, self._ask, self._forget = number, ask, forget
+        self._protocol: Any = None
+        self._holder = self._connector = 0
+        self._open_asked = False
+        self._unsent, self._unread = bytearray(), bytearray()
+        self._sending = self._writer_paused = self._eof_wanted = self._eof_sent = False
+        self._reading = self._eof_received = self._eof_told = self._closing = self._lost = False
+
+    def attach(self, protocol: Any) -> None:
+        self._protocol, self._reading = protocol, True
+        asyncio.get_running_loop().call_later(FIRST_DATA_SECONDS, self._open)
+        protocol.connection_made(self)
+
+    def is_closing(self) -> bool:
+        return self._closing
+
+    def write(self, data: bytes | bytearray | memoryview) -> None:
+        if not (self._closing or self._eof_wanted):
+            self._unsent += data
+            self._send()
+
+    def write_eof(self) -> None:
+        self._eof_wanted = True
+        self._send()
+
+    def close(self) -> None:
+        self._closing = True
+        self.write_eof()
+
+    def abort(self) -> None:
+        self.lose(None, kill=True)
+
+    def pause_reading(self) -> None:
+        self._reading = False
+        self._signal("STOP", self._connector)
+
+    def resume_reading(self) -> None:
+        self._reading = True
+        self._signal("CONT", self._connector)
+        asyncio.get_running_loop().call_soon(self._deliver)
+
+    def answered(self, word: bytes, value: bytes) -> None:
+        if word == b"taken":
+            self._sending = False
+            self._send()
+        elif word == b"broken":  # the server has gone, and what it had sent may still be coming
+            self._unsent.clear()
+            self._sending, self._eof_wanted = False, True
+            self._send()
+            self._deliver()
+        elif pids := _PIDS.fullmatch(value):
+            self._holder, self._connector = map(int, pids.groups())
+            self._sending = False
+            if self._lost:
+                self._end(kill=True)
+            elif not self._reading:
+                self.pause_reading()
+            self._send()
+
+    def received(self, data: bytes) -> None:
+        self._eof_received = not data
+        self._unread += b"" if self._lost else data
+        if len(self._unread) > MAX_UNREAD_BYTES:
+            self.lose(ConnectionError("The relay did not pause."), kill=True)
+        self._deliver()
+
+    def lose(self, error: Exception | None, *, kill: bool) -> None:
+        if not self._lost:
+            self._lost = self._closing = True
+            if self._holder or not self._open_asked:
+                self._end(kill=kill)
+            if self._protocol:
+                asyncio.get_running_loop().call_soon(self._protocol.connection_lost, error)
+
+    def _end(self, *, kill: bool) -> None:
+        if not self._eof_sent:
+            self._signal("KILL", self._holder)
+        if kill:
+            self._signal("KILL", self._connector)
+        self._forget()
+
+    def _deliver(self) -> None:
+        if self._reading and self._unread and not self._lost:
+            data, self._unread = bytes(self._unread), bytearray()
+            self._protocol.data_received(data)
+        if self._reading and self._eof_received and not (self._eof_told or self._lost):
+            self._eof_told = True
+            if not self._protocol.eof_received():
+                self.close()
+        if self._eof_told and self._eof_sent:
+            self.lose(None, kill=False)
+
+    def _open(self) -> None:
+        if self._open_asked or self._lost:
+            return
+        text = escaped_for_printf(bytes(self._unsent[:MAX_LINE_BYTES]), b" \t\n")
+        del self._unsent[:MAX_LINE_BYTES]
+        self._open_asked = self._sending = True
+        self._ask("open", self._number, *self._to, join_port(*self._to), tail=b" " + text + b"\n")
+
+    def _send(self) -> None:
+        if self._lost:
+            return
+        self._open()
+        if self._unsent and not self._sending:
+            text = escaped_for_printf(bytes(self._unsent[:MAX_CHUNK_BYTES]), b" \t\n")
+            del self._unsent[:MAX_CHUNK_BYTES]
+            self._sending = True
+            tail = b" " + text + b"\n" if len(text) <= MAX_LINE_BYTES else b"\n" + text
+            self._ask("data", self._number, self._holder, len(text), tail=tail)
+        if self._eof_wanted and not self._sending:
+            if not self._eof_sent:
+                self._eof_sent = True
+                self._signal("KILL", self._holder)
+            if self._closing or self._eof_told:
+                self.lose(None, kill=not self._eof_told)
+        if (full := len(self._unsent) > MAX_CHUNK_BYTES) != self._writer_paused:
+            self._writer_paused = full
+            (self._protocol.pause_writing if full else self._protocol.resume_writing)()
+
+    def _signal(self, name: str, pid: int) -> None:
+        if pid:
+            self._ask("signal", self._number, name, pid)
+
+
+class RelayScript:
+    """The PipeListener of the script. `tool` is what it connects with; empty if it has nothing."""
+
+    def __init__(self) -> None:
+        token = secrets.token_hex(12)
+        self.script = _IN_ASH_OR_BASH + quoted([remote_script("container-relay.sh"), "sh", token])
+        self.tool = ""
+        self.ready = asyncio.Event()  # or closed
+        self.closed = asyncio.Event()
+        self._token = token.encode()
+        self._numbers = itertools.count(1)
+        self._streams: dict[int, RelayStream] = {}
+        self._frame = self._line = b""
+        self._listeners: list[Listener] = []
+        self._rows: list[Listener] = []
+        self._asked_at = self._listed_at = -LISTENERS_SECONDS
+        self._listed = asyncio.Event()
+        self._listed.set()
+        self._pipes: Pipes | None = None
+
+    async def listeners_on(self, port: int) -> list[str]:
+        """The addresses on which that port is open. Only a yes may be a moment old."""
+        wanted_at = time.monotonic()
+        while not self.closed.is_set():
+            found = [each.address for each in self._listeners if each.port == port]
+            if self._listed_at >= wanted_at - (LISTENERS_SECONDS if found else 0):
+                return found
+            if self._listed.is_set():
+                self._listed.clear()
+                self._asked_at = time.monotonic()
+                self._ask("listeners")
+            await self._listed.wait()
+        raise MachineError("The relay has ended.")
+
+    def connect(self, factory: Callable[[], Any], address: str, port: int) -> None:
+        """A connection that is refused after all shows as one that closes at once."""
+        if self.closed.is_set():
+            raise MachineError("The relay has ended.")
+        number = next(self._numbers)
+        stream = self._streams[number] = RelayStream(
+            number, (address, port), self._ask, lambda: self._streams.pop(number, None)
+        )
+        stream.attach(factory())
+
+    def close(self) -> None:
+        pipes, self._pipes = self._pipes, None
+        for event in (self.closed, self.ready, self._listed):
+            event.set()
+        for stream in list(self._streams.values()):
+            stream.lose(ConnectionError("The relay has ended."), kill=False)
+        if pipes:
+            pipes.close()
+
+    def pipes_opened(self, pipes: Pipes) -> None:
+        self._pipes = pipes
+
+    def pipes_closed(self, error: MachineError | None) -> None:
+        self.close()
+
+    def stdout_received(self, data: bytes) -> None:
+        *frames, self._frame = (self._frame + data).split(self._token)
+        for frame in frames:
+            rest, first, kind, number = frame[:-20], frame[-20:-19], frame[-19:-18], frame[-18:]
+            if number.isdigit() and (stream := self._streams.get(int(number))):
+                stream.received({b"b": first, b"0": b"\0"}.get(kind, b"") + rest)
+        if len(self._frame) > MAX_FRAME_BYTES:
+            self._frame = b""
+            self.close()
+
+    def stderr_received(self, data: bytes) -> None:
+        *lines, rest = (self._line + data).split(b"\n")
+        self._line = rest[-MAX_LINE_BYTES:]
+        for answer in filter(None, map(_ANSWER.fullmatch, lines)):
+            word, number, value = answer.groups()
+            if word == b"ready":
+                self.tool = value[:20].decode("ascii", "replace")
+                self.ready.set()
+            elif word == b"listed":
+                self._listeners, self._rows, self._listed_at = self._rows, [], self._asked_at
+                self._listed.set()
+            elif word == b"listener":
+                if (row := _LISTENER.fullmatch(value)) and len(self._rows) < MAX_LISTENERS:
+                    self._rows.append(Listener(proc_address(row[1].decode()), int(row[2], 16)))
+            elif stream := self._streams.get(int(number)):
+                stream.answered(word, value)
+
+    def _ask(self, *words: object, tail: bytes = b"\n") -> None:
+        if self._pipes:
+            self._pipes.write(" ".join(map(str, words)).encode() + tail)

@@ -1,0 +1,200 @@
+"""Asking docker, podman and kubectl about containers, and the command lines that enter one."""
+
+import asyncio
+import typing
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vaulterm.base.patterns import regex
+from vaulterm.base.text import clean
+from vaulterm.config.models import Runtime
+from vaulterm.smart.programs.container_lines import LOCAL_ENGINE
+from vaulterm.transport.containers import descriptions
+from vaulterm.transport.containers.descriptions import Description, ListedContainer
+from vaulterm.transport.errors import CommandTimeout, MachineError
+from vaulterm.transport.machines.machine import Machine
+from vaulterm.transport.scripts import script_argv
+
+RUNTIMES: tuple[Runtime, ...] = typing.get_args(Runtime)
+ANSWER_SECONDS = 15.0
+MAX_ANSWER_BYTES = 32 << 20
+NOT_FOUND = 127
+SHORT_ID_CHARACTERS = 12
+
+_NO_SUCH = regex(r"(?i)no such (?:container|object)|\(NotFound\)")
+_NO_RIGHT = regex(r"(?i)permission denied|forbidden|unauthorized|must be logged in")
+_NO_ENGINE = regex(r"(?i)(?:cannot|unable to|failed to) connect|connection.* refused")
+# By default Ctrl-P is held back, in case Ctrl-Q follows. docker cannot turn that off.
+_DETACH_KEYS = {"docker": "ctrl-^,ctrl-^,ctrl-^,ctrl-^,ctrl-q", "podman": ""}
+
+
+class ContainerError(MachineError):
+    """A container cannot be used. `fix` is longer advice."""
+
+    def __init__(self, sentence: str, fix: str = "") -> None:
+        super().__init__(sentence)
+        self.fix = fix
+
+
+class NoRuntime(ContainerError):
+    pass
+
+
+class NoSuchContainer(ContainerError):
+    pass
+
+
+class Listing(NamedTuple):
+    containers: list[ListedContainer]
+    problems: list[str]  # of the runtimes that are there and did not answer
+
+
+async def list_containers(host: Machine, *, log_in: bool = True) -> Listing:
+    """What runs there, under every runtime. Raises MachineError if none of them answers."""
+
+    async def ask(runtime: Runtime) -> list[ListedContainer] | ContainerError:
+        pods = runtime == "kubectl"
+        question = (
+            ("get", "pods", "-o", "json") if pods else ("ps", "--format", descriptions.PS_FORMAT)
+        )
+        try:
+            _, text = await _ask(host, runtime, question, log_in)
+        except ContainerError as error:
+            return error
+        return descriptions.read_pods(text) if pods else descriptions.read_ps(runtime, text)
+
+    answers = await asyncio.gather(*map(ask, RUNTIMES))
+    errors = [each for each in answers if isinstance(each, ContainerError)]
+    if len(errors) == len(answers):
+        raise _most_telling(host, errors)
+    # `docker` may be another name for podman.
+    by_id = {row.id: row for rows in answers[::-1] if isinstance(rows, list) for row in rows}
+    problems = [str(error) for error in errors if not isinstance(error, NoRuntime)]
+    return Listing(sorted(by_id.values(), key=lambda row: (row.runtime, row.name)), problems)
+
+
+async def describe(
+    host: Machine, name: str, runtime: Runtime | None, *, log_in: bool = True
+) -> Description:
+    """Without a runtime, the first that has it, even stopped. Raises MachineError if none does."""
+    if runtime:
+        return await _describe(host, name, runtime, log_in)
+    errors = []
+    for each in ("kubectl",) if "/" in name else RUNTIMES:
+        try:
+            return await _describe(host, name, each, log_in)
+        except ContainerError as error:
+            errors.append(error)
+    raise _most_telling(host, errors)
+
+
+async def still_running(host: Machine, before: Description, *, log_in: bool) -> Description | None:
+    """That very container, whatever its name or kubectl's current context is by now."""
+    name = before.name if before.runtime == "kubectl" else before.id
+    try:
+        now = await _describe(host, name, before.runtime, log_in, before.context)
+    except NoSuchContainer:
+        return None
+    return now if now.running and now.id == before.id else None
+
+
+def in_context(context: str) -> list[str]:
+    return [f"--context={context}"] if context else []
+
+
+def exec_argv(container: Description, user: str, *, terminal: bool = False) -> list[str]:
+    """The words before a command that is to run inside."""
+    flags = ["-i", "-t"] if terminal else ["-i"]
+    if container.runtime == "kubectl":
+        namespace, pod, name = container.name.split("/")
+        kubectl = ["kubectl", *in_context(container.context)]
+        return [*kubectl, "exec", *flags, "-n", namespace, pod, "-c", name, "--"]
+    # They would be looked for in a file's bytes too.
+    flags.append(f"--detach-keys={_DETACH_KEYS[container.runtime]}")
+    if user := user or container.user:
+        flags.append(f"--user={user}")
+    return [container.runtime, "exec", *flags, container.id]
+
+
+def last_words(output: bytes) -> str:
+    """The end of a runtime's complaint, fit to end a sentence."""
+    lines = output.decode(errors="replace").strip().splitlines() or ["nothing"]
+    line = next((each for each in reversed(lines) if "rror" in each), lines[-1])
+    return clean(line.removeprefix("Error: "), 300).rstrip(".")
+
+
+async def _describe(
+    host: Machine, name: str, runtime: Runtime, log_in: bool, context: str = ""
+) -> Description:
+    try:
+        if runtime == "kubectl":
+            namespace, pod, container = _pod_parts(name)
+            where = ("-n", namespace) if namespace else ()
+            question = (*in_context(context), "get", "pod", *where, pod, "-o", "json")
+            context, text = await _ask(host, runtime, question, log_in)
+            if found := descriptions.read_pod(text, container):
+                found = found._replace(context=context)
+        else:
+            engine, text = await _ask(host, runtime, ("container", "inspect", name), log_in)
+            found = descriptions.read_inspection(runtime, text)
+            if found and found.name != name and len(name) < SHORT_ID_CHARACTERS:
+                found = None  # the runtime took a name such as `db` for the start of an id
+            if found and not LOCAL_ENGINE.fullmatch(engine):
+                found = found._replace(published={})  # on that machine, and not on this one
+    except NoSuchContainer:
+        found = None
+    if found is None:
+        raise NoSuchContainer(
+            f"There is no container called {name} on {host.name}.",
+            "`vaulterm containers` lists those that run.",
+        )
+    return found
+
+
+def _pod_parts(name: str) -> list[str]:
+    """The three parts of POD, NAMESPACE/POD or NAMESPACE/POD/CONTAINER."""
+    parts = name.split("/")
+    return [*([] if parts[1:] else [""]), *parts, ""][:3]
+
+
+async def _ask(
+    host: Machine, runtime: Runtime, question: Sequence[str], log_in: bool
+) -> tuple[str, str]:
+    """Where the engine is, and its answer."""
+    where = f"{runtime} on {host.name}"
+    try:
+        done = await host.run(
+            script_argv("container-engine.sh", runtime, *question),
+            max_bytes=MAX_ANSWER_BYTES,
+            seconds=ANSWER_SECONDS,
+            log_in=log_in,
+        )
+    except CommandTimeout:
+        raise ContainerError(f"{where} did not answer in {ANSWER_SECONDS:g} seconds.") from None
+    if done.ok:
+        engine, _, text = done.stdout.decode(errors="replace").partition("\n")
+        return engine, text
+    complaint, said = done.stderr.decode(errors="replace"), last_words(done.stderr)
+    if done.status == NOT_FOUND:
+        lack = (
+            "is not installed, or has no cluster," if runtime == "kubectl" else "is not installed"
+        )
+        fix = "Install it, or add its folder to the PATH that a command over SSH gets."
+        raise NoRuntime(f"{runtime} {lack} on {host.name}.", fix)
+    if _NO_SUCH.search(complaint):
+        raise NoSuchContainer(said)
+    if _NO_RIGHT.search(complaint):
+        fix = "Add it to the `docker` group, and log in again." if runtime == "docker" else ""
+        raise ContainerError(f"Your account has no right to use {where}: {said}.", fix)
+    if _NO_ENGINE.search(complaint):
+        raise ContainerError(f"{where} cannot reach its engine: {said}.", "Start the engine.")
+    raise ContainerError(f"{where} failed: {said if done.status else 'it said too much'}.")
+
+
+def _most_telling(host: Machine, errors: list[ContainerError]) -> ContainerError:
+    """A runtime that could not be asked may have the container that another lacks."""
+    if not (present := [each for each in errors if not isinstance(each, NoRuntime)]):
+        lack = "neither docker, nor podman, nor a kubectl with a cluster"
+        return NoRuntime(f"There is {lack} on {host.name}.", errors[0].fix)
+    present.sort(key=lambda error: not isinstance(error, NoSuchContainer))
+    return type(present[0])(" ".join(dict.fromkeys(map(str, present))), present[-1].fix)

@@ -1,0 +1,152 @@
+"""A pane's shell in a container: the runtime's `exec -it` outside, and the probe inside."""
+
+import secrets
+
+from msgspec.structs import replace
+
+from vaulterm.config.models import Host
+from vaulterm.transport.containers.descriptions import Description
+from vaulterm.transport.containers.machine import ContainerMachine, NoShell
+from vaulterm.transport.containers.runtimes import ContainerError
+from vaulterm.transport.errors import MachineError, MachineUnreachable
+from vaulterm.transport.machines.machine import ShellExit
+from vaulterm.transport.machines.ssh import SshMachine
+from vaulterm.transport.probe.monitor import ProbeMonitor
+from vaulterm.transport.scripts import quoted, sh_command
+from vaulterm.transport.session import SessionListener, SessionRequest
+from vaulterm.transport.shells.kept.sessions import SessionsToEnd
+from vaulterm.transport.shells.remote import RemoteSession
+from vaulterm.transport.shells.startup.commands import first_line, pane_variables
+from vaulterm.transport.shells.startup.session import StartupSession
+
+_NOT_STARTED = (1, 125, 126, 127, 128, 255)  # what the runtimes exit with if there is no sh
+
+
+class _ContainerSession(StartupSession):
+    """What is the same wherever the container runs."""
+
+    machine: ContainerMachine
+    _container: Description | None = None  # of the latest shell
+    _mark = ""
+
+    @property
+    def _host(self) -> Host:
+        return self.machine.host
+
+    @property
+    def _shell_monitor(self) -> ProbeMonitor:
+        return self.machine.monitor
+
+    def _watch(self, pid: int | None = None) -> None:
+        self._probed.marker = self._mark  # the process outside is only the runtime's client
+        super()._watch()
+
+    def _shell_argv(self, variables: dict[str, str], instead: str | None) -> list[str]:
+        assert self._container
+        self._mark = self.kept_id or secrets.token_hex(8)
+        required = None if self._request.folder_optional else self._folder
+        after = '"$SHELL"' if self._shell_follows else ""
+        first = first_line(self._command, required, after) or instead
+        arguments = [*["-i"] * bool(self._command), "-c", first] if first else []
+        variables = dict(self._host.env) | variables
+        return self.machine.shell_argv(
+            self._container, self._mark, self._size, self._folder, variables, arguments
+        )
+
+    async def _explained(self, ending: ShellExit) -> ShellExit:
+        """With the container's own fate as the cause, if that is what ended the shell."""
+        if ending.link_lost or ending.problem or ending.exit_code == 0:
+            return ending
+        cause = await self.machine.why_ended(self._container)
+        if not cause and ending.exit_code in _NOT_STARTED and not self._probed.pid:
+            try:
+                await self.machine.run(["true"], log_in=False)
+            except MachineError as error:
+                cause = error if isinstance(error, NoShell) else None
+        return ShellExit(problem=str(cause)) if cause else ending
+
+
+class LocalContainerSession(_ContainerSession):
+    """In a container on this computer."""
+
+    def __init__(
+        self, machine: ContainerMachine, request: SessionRequest, listener: SessionListener
+    ) -> None:
+        super().__init__(request, listener)
+        self.machine = machine
+
+    async def _run(self) -> ShellExit:
+        release, line = self.machine.hold(), self._request.remote_command
+        host = replace(self._host, ssh=replace(self._host.ssh, remote_command=line))
+        try:
+            self._container = await self.machine.look_for_new_shell()
+            argv, size = self._shell_argv(pane_variables(self._request), line), self._size
+            async with self.machine.outside.open_terminal(
+                argv, size, self._output_received
+            ) as terminal:
+                try:
+                    self._attach_new_shell(host, terminal)
+                    self._watch()
+                    ending = await terminal.wait()
+                finally:
+                    self._detach()
+            return await self._explained(ending)
+        finally:
+            release()
+
+
+class RemoteContainerSession(_ContainerSession, RemoteSession):
+    """In a container on a host. It reconnects, and is kept, as a shell of that host is."""
+
+    _probes_host = False
+
+    def __init__(
+        self,
+        machine: ContainerMachine,
+        outside: SshMachine,
+        to_end: SessionsToEnd,
+        request: SessionRequest,
+        listener: SessionListener,
+    ) -> None:
+        super().__init__(outside, to_end, request, listener)
+        self.machine = machine
+
+    async def _run(self) -> ShellExit:
+        release = self.machine.hold()
+        try:
+            return await super()._run()
+        finally:
+            release()
+
+    async def _run_shell(self, host: Host) -> ShellExit:
+        before = self._container
+        try:
+            self._container = await self.machine.look_for_new_shell()
+        except MachineUnreachable:
+            if self.machine.connected:
+                raise
+            return ShellExit(link_lost=True)
+        except ContainerError:
+            if not self._has_kept_shell:
+                raise
+            self._container = None  # the kept shell may still have output to show
+        returning = self._state and self._state.connection == "reconnecting"
+        if returning and before and self._container and before.id != self._container.id:
+            self._listener.noted(f"{self.machine.label} has been replaced by another of that name.")
+        ending = await super()._run_shell(replace(host, ssh=replace(host.ssh, request_tty="force")))
+        if self._container is None and not ending.link_lost:
+            await self.machine.look()
+        return await self._explained(ending)
+
+    async def _run_plain_shell(self, host: Host) -> ShellExit:
+        self._container = self._container or await self.machine.look_for_new_shell()
+        return await super()._run_plain_shell(host)
+
+    def _plain_command(self, host: Host) -> str:
+        return self._login_command(self._launch_variables(host), host.ssh.remote_command)
+
+    def _login_command(self, variables: dict[str, str], instead: str | None = None) -> str:
+        if self._container is None:
+            self._mark = self.kept_id or ""
+            return ""
+        return sh_command(f"exec {quoted(self._shell_argv(variables, instead))}")

@@ -1,1 +1,0 @@
-"""Explaining what works on a host."""

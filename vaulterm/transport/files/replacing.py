@@ -1,0 +1,265 @@
+"""Giving a host's file new contents over SFTP, which has no way to say "only if unchanged".
+
+A check is a round trip old by the time the write arrives. So the write is sent together with
+requests that set the old contents aside and describe them. If those turn out not to be the
+version that was seen, they are put back.
+"""
+
+import asyncio
+import contextlib
+import errno
+import os
+import posixpath
+from collections.abc import Awaitable
+from typing import Any, NamedTuple, TypeVar, cast
+
+from vaulterm.transport.files.contents import holds, is_unchanged
+from vaulterm.transport.files.disk import Changed, Disk, FileInfo, Replacement, shown
+from vaulterm.transport.ssh.adapter import asyncssh
+
+T = TypeVar("T")
+
+CHUNK = 1024 * 1024
+READ_ONLY = 1  # among the flags of statvfs@openssh.com
+REFUSALS = (
+    asyncssh.SFTPPermissionDenied,
+    asyncssh.SFTPFailure,
+    asyncssh.SFTPOpUnsupported,
+    asyncssh.SFTPBadMessage,
+    asyncssh.SFTPNoSuchFile,
+)
+
+
+class _Replaced(NamedTuple):
+    entry: FileInfo | None  # what had the name at the last moment
+    backed_up: bool
+
+
+async def _pipeline(*requests: Awaitable[Any]) -> list[Any]:
+    """Sent in order, without waiting. A refusal is given as a result; a lost link is raised."""
+    results = await asyncio.gather(*requests, return_exceptions=True)
+    for result in results:
+        refused = isinstance(result, (*REFUSALS, OSError))
+        if isinstance(result, ConnectionError) or (_failed(result) and not refused):
+            raise result
+    return results
+
+
+async def unless_refused(request: Awaitable[T]) -> T | None:
+    with contextlib.suppress(*REFUSALS):
+        return await request
+    return None
+
+
+def _failed(*results: object) -> bool:
+    return any(isinstance(each, BaseException) for each in results)
+
+
+def _entry_or_none(result: object) -> FileInfo | None:
+    return result if isinstance(result, FileInfo) else None
+
+
+class Replacer:
+    """Replaces a host's files, if it can by writing into them, which keeps even hard links.
+
+    Only a server that copies by itself does so safely, since a cut link cannot stop it halfway.
+    Otherwise the draft takes the file's mode, owner and name, unless that would break a link.
+    """
+
+    def __init__(self, disk: Disk, sftp: asyncssh.SFTPClient) -> None:
+        self._disk = disk
+        self._sftp = sftp
+        self._linked_names: dict[str, asyncio.Task[set[str]]] = {}
+
+    async def replace(self, job: Replacement) -> None:
+        disk, path, old_contents = self._disk, job.path, job.old_contents
+        unchanged, usage, _ = await asyncio.gather(
+            is_unchanged(disk, path, job.old, old_contents),
+            unless_refused(self._sftp.statvfs(path)),
+            disk.check_fingerprint(path, job.old),
+        )
+        if not unchanged:
+            raise Changed
+        room = usage.bavail * usage.frsize if usage and usage.blocks else None
+        replaced = await self._write(job, job.new_contents.size, room)
+        backup_is_old = replaced.backed_up and bool(
+            old_contents and await holds(disk, job.backup, old_contents)
+        )
+        as_seen = job.old.same_version(replaced.entry)
+        if as_seen and (backup_is_old or not (old_contents and replaced.backed_up)):
+            # Another file of that size and date may have taken the name after it was opened.
+            alike = old_contents and old_contents.size == job.new_contents.size
+            in_place = not alike or await holds(disk, path, job.new_contents)
+            job.warning = ""
+            if not in_place:
+                raise Changed
+            return
+        job.conflict = True
+        if backup_is_old:
+            # Either it was only touched, or the write went to a file that had lost the name.
+            in_place = await holds(disk, path, job.new_contents)
+            job.warning = ""
+            if in_place:
+                return
+        elif replaced.backed_up:
+            await self._put_back(job)
+        else:
+            job.warning = f"{shown(path)} changed as it was replaced, and that change may be lost."
+        raise Changed
+
+    async def _put_back(self, job: Replacement) -> None:
+        disk, path = self._disk, job.path
+        changed = f"{shown(path)} changed as it was replaced. That version is in"
+        job.warning = f"{changed} {shown(job.backup)}."
+        theirs, ours = await asyncio.gather(disk.look(job.backup), disk.look(path, follow=False))
+        if not (theirs and ours and await holds(disk, path, job.new_contents)):
+            return
+        undo = Replacement(job.backup, path, ours, None, job.new_contents)
+        job.temporary_files.add(undo.backup)
+        replaced = await self._write(undo, theirs.size, None)
+        if replaced.backed_up:
+            job.warning = f"{changed} {shown(undo.backup)}."
+            if not await holds(disk, undo.backup, job.new_contents):
+                return
+        job.warning = ""
+
+    async def _write(self, job: Replacement, size: int, room: int | None) -> _Replaced:
+        def fits(more: int) -> bool:
+            # The old file may be sparse or share its blocks, so its own size gives no room.
+            return room is None or size + more <= room
+
+        if self._sftp.supports_remote_copy and fits(job.old.size):
+            replaced = await self._write_into(job, size, backed_up=True)
+            replaced = replaced or await self._rename_over(job)
+        else:
+            replaced = None if await self._has_links(job.path) else await self._rename_over(job)
+            if not (replaced or fits(0)):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            replaced = replaced or await self._write_into(job, size, backed_up=False)
+        if not replaced:
+            usage = await unless_refused(self._sftp.statvfs(job.path))
+            read_only = usage and usage.flags & READ_ONLY
+            raise OSError(errno.EROFS if read_only else errno.EACCES, "")
+        return replaced
+
+    async def _rename_over(self, job: Replacement) -> _Replaced | None:
+        """None, with nothing changed, if the server or the permissions do not allow it."""
+        sftp, draft, path, backup = self._sftp, job.draft, job.path, job.backup
+        owner = [sftp.chown(draft, *job.old.owner)] if job.old.owner else []
+        if _failed(*await _pipeline(*owner, sftp.chmod(draft, job.old.permissions))):
+            return None
+        job.temporary_files.add(backup)
+        job.warning = f"{shown(path)} is whole, but may or may not have been replaced."
+        linked, entry, renamed = await _pipeline(
+            sftp.link(path, backup),
+            self._disk.look(path, follow=False),
+            sftp.posix_rename(draft, path),
+        )
+        if not _failed(renamed):
+            return _Replaced(_entry_or_none(entry), not _failed(linked))
+        job.warning = ""
+        if not _failed(linked):
+            await _pipeline(sftp.remove(backup))
+        job.warning = (
+            f"If {shown(path)} is missing, its old contents are in {shown(backup)} "
+            f"and the new ones in {shown(draft)}."
+        )
+        entry, moved, renamed = await _pipeline(
+            self._disk.look(path, follow=False), sftp.rename(path, backup), sftp.rename(draft, path)
+        )
+        if not _failed(renamed):
+            return _Replaced(_entry_or_none(entry), not _failed(moved))
+        if not _failed(moved):
+            await sftp.rename(backup, path)
+        job.warning = ""
+        return None
+
+    async def _write_into(
+        self, job: Replacement, size: int, *, backed_up: bool
+    ) -> _Replaced | None:
+        """None, with nothing changed, if the file cannot be opened for writing."""
+        sftp = self._sftp
+        requests = [sftp.open(job.path, asyncssh.FXF_WRITE, encoding=None)]
+        requests.append(sftp.open(job.draft, "rb"))
+        if backed_up:
+            job.temporary_files.add(job.backup)
+            private = asyncssh.SFTPAttrs(permissions=0o600)
+            requests += [sftp.open(job.path, "rb"), sftp.open(job.backup, "x+b", private)]
+        opened = await _pipeline(*requests)
+        sink, source, *aside = opened
+        closing = [each.close for each in opened if not _failed(each)]
+        if aside and _failed(sink, source, *aside):
+            await _pipeline(sftp.remove(job.backup))
+            aside = []
+        try:
+            if _failed(sink, source):
+                replaced = None
+            else:
+                job.warn_incomplete()
+                replaced = await self._overwrite(job, source, sink, size, aside)
+        except REFUSALS:
+            await _pipeline(*(close() for close in closing))
+            raise
+        closed = await _pipeline(*(close() for close in closing))
+        if replaced and _failed(closed[0]):  # NFS reports a full disk only now
+            raise closed[0]
+        return replaced
+
+    async def _overwrite(
+        self,
+        job: Replacement,
+        source: asyncssh.SFTPClientFile,
+        sink: asyncssh.SFTPClientFile,
+        size: int,
+        aside: list[asyncssh.SFTPClientFile],
+    ) -> _Replaced:
+        sftp = self._sftp
+        if not sftp.supports_remote_copy:
+            return await self._copy_via_client(job, source, sink, size)
+        *saved, entry, copied, cut = await _pipeline(
+            *([sftp.remote_copy(aside[0], aside[1])] if aside else []),
+            self._disk.look(job.path, follow=False),
+            sftp.remote_copy(source, sink),
+            sink.truncate(size),
+        )
+        backed_up = bool(saved) and not _failed(*saved)
+        if not _failed(copied, cut):
+            return _Replaced(_entry_or_none(entry), backed_up)
+        if backed_up and isinstance(entry, FileInfo):
+            back = await _pipeline(sftp.remote_copy(aside[1], sink), sink.truncate(entry.size))
+            if not _failed(*back):
+                job.warning = ""
+        raise copied if _failed(copied) else cut
+
+    async def _copy_via_client(
+        self,
+        job: Replacement,
+        source: asyncssh.SFTPClientFile,
+        sink: asyncssh.SFTPClientFile,
+        size: int,
+    ) -> _Replaced:
+        first = cast(bytes, await source.read(CHUNK, 0))
+        entry, _ = await asyncio.gather(
+            self._disk.look(job.path, follow=False), sink.write(first, 0)
+        )
+        for offset in range(CHUNK, size, CHUNK):
+            await sink.write(cast(bytes, await source.read(CHUNK, offset)), offset)
+        await sink.truncate(size)
+        return _Replaced(entry, backed_up=False)
+
+    async def _has_links(self, path: str) -> bool:
+        """Whether it has other hard links. SFTP gives their count only in `ls -l` lines."""
+        folder, name = posixpath.split(path)
+
+        async def linked_names() -> set[str]:
+            names = set()
+            with contextlib.suppress(*REFUSALS):
+                async for each in self._sftp.scandir(folder):
+                    count = "".join(str(each.longname or "").split()[1:2])
+                    if count.isdecimal() and count not in ("0", "1"):
+                        names.add(str(each.filename))
+            return names
+
+        if folder not in self._linked_names:
+            self._linked_names[folder] = asyncio.create_task(linked_names())
+        return name in await self._linked_names[folder]

@@ -1,0 +1,1 @@
+"""Git on any machine: running it, finding a checkout, and reading what changed."""

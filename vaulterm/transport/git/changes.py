@@ -1,0 +1,386 @@
+"""What changed in a checkout. The list is read first, and then only the patches that are new."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from vaulterm.base.patterns import regex
+from vaulterm.base.text import clean
+from vaulterm.transport.errors import MachineError, MachineUnreachable
+from vaulterm.transport.git.runner import (
+    TREE_FIELDS,
+    WRITE_SECONDS,
+    Git,
+    GitError,
+    WorkingTree,
+)
+from vaulterm.transport.scripts import quoted, to_bytes
+
+Scope: TypeAlias = Literal["uncommitted", "branch"]
+FileStatus: TypeAlias = Literal[
+    "modified", "added", "untracked", "deleted", "renamed", "conflicted", "unchanged"
+]
+Content: TypeAlias = Literal[
+    "text", "binary", "huge", "unreadable", "submodule", "pending", "skipped"
+]
+
+MAX_FILES = 2000
+MAX_FILE_BYTES = 4 << 20
+MAX_TOTAL_BYTES = 32 << 20
+_BATCH_BYTES = 1 << 20  # of files, so that the first patches show early on a slow link
+_BATCH_NAME_BYTES = 8000  # quoted twice more, they must still fit in one SSH request
+_EARLY_BYTES = 16 << 10
+_MOST_WARNINGS = 3
+_GIT_SAYS = "Git says: "
+_LIST_CHANGED = 75  # the exit status of `commit_all`
+
+_STATUSES: dict[str, FileStatus] = {"A": "added", "D": "deleted", "R": "renamed", "U": "conflicted"}
+_STAMP = regex(r"//([0-9]{1,19}) ([^/]*)//\./((?:[^/]|/(?!/))*)\n")
+_PARTLY_STAGED = regex("[MAT][MDT]")
+_PART_END = regex(rb"\n=([0-9]+)(?=\n)")
+_NEEDS_QUOTING = regex(rb'[^ -~]|["\\]')
+_C_ESCAPES = dict(zip(b'\a\b\t\n\v\f\r"\\', b'abtnvfr"\\', strict=True))
+
+
+class ChangedFile(Struct, frozen=True):
+    """One file against the base. Its names and patch are untrusted."""
+
+    path: str
+    status: FileStatus
+    old_path: str | None = None
+    content: Content = "pending"
+    size: int = 0
+    stamp: str = ""  # differs whenever its patch may
+    patch: bytes = b""
+    added: int | None = None
+    removed: int | None = None
+    version: str = ""  # differs when its patch does
+
+
+class Changes(NamedTuple):
+    """A checkout's changes at one moment."""
+
+    tree: WorkingTree
+    scope: Scope
+    base: str
+    base_name: str | None  # the branch that the merge base is with
+    files: list[ChangedFile]
+    warnings: list[str]  # what the list lacks
+    listing: bytes
+    overlooked: Sequence[str] = ()  # the first files whose changes git is told not to see
+    partly_staged: Sequence[str] = ()  # what is staged is neither the file nor its last commit
+
+
+async def list_changes(git: Git, scope: Scope) -> Changes:
+    """The files that may have changed. Their patches are still to be read."""
+    result = await git.call("list_changes", scope)
+    words = result.text.split("\0")
+    tree, rest = WorkingTree.of(words), iter(words[TREE_FIELDS:])
+    base, base_name, overlooked = (next(rest, "") for _ in range(3))
+    staged, loose = _Section(rest), _Section(rest)
+    if staged.failed or loose.failed or not base.isalnum():
+        raise git.failure(result)
+    files = _combine(staged.words, loose.words)
+    for path in filter(None, rest):  # submodules with changes inside
+        file = files.get(path) or ChangedFile(path, "modified")
+        files[path] = replace(file, content="submodule", stamp=f"{file.stamp} dirty")
+    said = dict.fromkeys(result.stderr.decode(errors="replace").splitlines())
+    warnings = [_GIT_SAYS + clean(line) for line in said if line][:_MOST_WARNINGS]
+    if not (staged.whole and loose.whole):
+        warnings.append("More files changed than can be listed. These are only the first.")
+    elif len(files) > MAX_FILES:
+        warnings.append(f"{len(files) - MAX_FILES} more files changed, and are not listed.")
+    stamps, unreadable = staged.stamps | loose.stamps, staged.unreadable | loose.unreadable
+    tracked_first = sorted(files.values(), key=lambda file: file.status == "untracked")
+    listed = [
+        _measured(file, base, *stamps.get(file.path, (0, "")), file.path in unreadable)
+        for file in sorted(tracked_first[:MAX_FILES], key=lambda file: file.path)
+    ]
+    partly_staged = [word[3:] for word in loose.words if _PARTLY_STAGED.match(word)]
+    unshown = overlooked.splitlines(), partly_staged
+    return Changes(tree, scope, base, base_name or None, listed, warnings, result.stdout, *unshown)
+
+
+class _Section:
+    """What `described` in git.sh prints."""
+
+    def __init__(self, output: Iterator[str]) -> None:
+        self.words: list[str] = []
+        self.stamps: dict[str, tuple[int, str]] = {}
+        self.unreadable: set[str] = set()
+        for word in iter(lambda: next(output, "end"), "end"):
+            if word.startswith("w"):
+                self.words.append(word[1:])
+            elif word.startswith("u"):
+                self.unreadable.add(word.removeprefix("u./"))
+            else:
+                self.stamps |= {path: (int(n), rest) for n, rest, path in _STAMP.findall(word)}
+        last = self.words.pop() if self.words else "/"  # the exit status, or a word that was cut
+        self.whole = last.startswith("/")
+        self.failed = self.whole and last != "/0"
+
+
+def _combine(staged: list[str], loose: list[str]) -> dict[str, ChangedFile]:
+    """The files against the base, from the index against it and the files against the index."""
+    files: dict[str, ChangedFile] = {}
+    words = iter(staged)
+    for facts in words:
+        status = _STATUSES.get(facts.rpartition(" ")[2][:1], "modified")
+        old = next(words, None) if status == "renamed" else None
+        if path := next(words, None):
+            files[path] = ChangedFile(path, status, old, stamp=facts)
+    for word in loose:
+        code, path = word[:2], word[3:]
+        before = files.get(path)
+        if code == "??" and path.endswith("/"):  # a repository inside this one
+            files[path[:-1]] = ChangedFile(path[:-1], "untracked", content="submodule")
+        elif code == "??":
+            files[path] = ChangedFile(path, "untracked")
+        elif before and before.status == "conflicted":
+            continue
+        elif code.endswith("D"):
+            gone = before.old_path or path if before else path
+            files.pop(path, None)
+            if not (before and before.status == "added"):
+                files[gone] = ChangedFile(gone, "deleted")
+        elif not (before or code.endswith(" ")):
+            files[path] = ChangedFile(path, "modified")
+    return files
+
+
+def _measured(file: ChangedFile, base: str, size: int, stamp: str, unreadable: bool) -> ChangedFile:
+    content = "unreadable" if unreadable else "huge" if size > MAX_FILE_BYTES else file.content
+    stamp = f"{file.stamp} {size} {stamp}"
+    version = _digest(file.path, to_bytes(stamp))
+    return replace(file, content=content, size=size, stamp=f"{base} {stamp}", version=version)
+
+
+def _digest(path: str, data: bytes) -> str:
+    return hashlib.blake2s(to_bytes(path) + b"\0" + data, digest_size=8).hexdigest()
+
+
+class ChangeReader:
+    """Reads a checkout again and again. It keeps the patches of files that have not changed."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, ChangedFile], ChangedFile] = {}
+
+    async def read(
+        self, git: Git, scope: Scope, on_progress: Callable[[Changes], object] | None = None
+    ) -> Changes:
+        """`on_progress` gets what there is so far, for a reader who has nothing to look at yet."""
+        listed, early = await asyncio.gather(
+            list_changes(git, scope), _early_patches(git, bool(on_progress) and scope != "branch")
+        )
+        root = listed.tree.root
+        keys = [(root, file) for file in listed.files]
+        known = self._known = {key: self._known[key] for key in keys if key in self._known}
+
+        wanted = [key[1] for key in keys if key not in known and key[1].content == "pending"]
+        # These may be older than their stamps, so they are shown but not kept.
+        previews = {
+            file.path: _with_patch(file, early[_header(file.path)])
+            for file in wanted
+            if _header(file.path) in early and file.status in ("modified", "added", "deleted")
+        }
+
+        def so_far() -> Changes:
+            files = [known.get(key) or previews.get(key[1].path) or key[1] for key in keys]
+            return listed._replace(files=_without_moves([*filter(_differs, files)]))
+
+        for batch in _batches(wanted):
+            if on_progress:
+                on_progress(so_far())
+            room = MAX_TOTAL_BYTES - sum(len(file.patch) for file in known.values())
+            found = await _read_batch(git._replace(folder=root), listed.base, batch, room)
+            known |= {(root, file): read for file, read in zip(batch, found, strict=True)}
+        return so_far()
+
+
+def _differs(file: ChangedFile) -> bool:
+    return file.status != "unchanged"
+
+
+def _without_moves(files: list[ChangedFile]) -> list[ChangedFile]:
+    """Join a deleted file and an untracked one with the same contents, as `mv` leaves them."""
+    deleted = {_object_names(file)[0]: file for file in files if file.status == "deleted"}
+    moved: dict[str, ChangedFile | None] = {}
+    for file in files if deleted else ():
+        name = _object_names(file)[1] if file.status == "untracked" and file.size else b""
+        if name and (old := deleted.pop(name, None)):
+            patch = b"%b\nrename from %b\nrename to %b\n" % (
+                _header(old.path, file.path),
+                *map(_c_quoted, (old.path, file.path)),
+            )
+            moved[old.path] = None
+            moved[file.path] = _with_patch(
+                replace(file, status="renamed", old_path=old.path), patch
+            )
+    return [kept for file in files if (kept := moved.get(file.path, file))]
+
+
+def _object_names(file: ChangedFile) -> list[bytes]:
+    names = file.patch[:8192].partition(b"\nindex ")[2].partition(b"\n")[0].partition(b"..")
+    return [names[0], names[2]]
+
+
+def _batches(files: Sequence[ChangedFile]) -> Iterator[list[ChangedFile]]:
+    batch: list[ChangedFile] = []
+    size = names = 0
+    for file in files:
+        own = len(to_bytes(quoted([file.path, file.old_path or ""]))) + 8
+        if batch and (size + file.size > _BATCH_BYTES or names + own > _BATCH_NAME_BYTES):
+            yield batch
+            batch, size, names = [], 0, 0
+        batch.append(file)
+        size, names = size + file.size, names + own
+    if batch:
+        yield batch
+
+
+async def _read_batch(
+    git: Git, base: str, files: list[ChangedFile], room: int
+) -> list[ChangedFile]:
+    """An attribute can make git call any file binary, which must not hide a text's changes."""
+    found = await _read_patches(git, base, files, room)
+    if not (binary := [file.path for file in found if file.content == "binary"]):
+        return found
+    names = (await git.call("text_files", *binary)).text.split("\0")
+    texts = [file for file in files if file.path in names]
+    again = {file.path: file for file in await _read_patches(git, base, texts, room, as_text=True)}
+    return [again.get(file.path, file) for file in found]
+
+
+async def _read_patches(
+    git: Git, base: str, files: list[ChangedFile], room: int, as_text: bool = False
+) -> list[ChangedFile]:
+    if room <= 0 or not files:
+        return [replace(file, content="skipped") for file in files]
+    alone = [file for file in files if file.old_path or file.status == "untracked"]
+    words = [base, str(MAX_FILE_BYTES)]
+    for file in alone:
+        words += ["moved", file.old_path, file.path] if file.old_path else ["new", file.path]
+    words += ["tracked", *(file.path for file in files if file not in alone)]
+    function = "text_patches" if as_text else "patches"
+    result = await git.call(function, *words, check=False, max_bytes=MAX_TOTAL_BYTES)
+    if result.status:
+        raise git.failure(result)
+    found = await asyncio.to_thread(_assign, files, alone, result.stdout)
+    if found is not None:
+        return found
+    if len(files) == 1:
+        return [replace(files[0], content="unreadable" if result.ok else "huge")]
+    # One file has made git give up. Halving finds it, and the others are still shown.
+    half = len(files) // 2
+    first = await _read_patches(git, base, files[:half], room, as_text)
+    room -= sum(len(file.patch) for file in first)
+    return first + await _read_patches(git, base, files[half:], room, as_text)
+
+
+def _assign(
+    files: list[ChangedFile], alone: list[ChangedFile], output: bytes
+) -> list[ChangedFile] | None:
+    """Each file with its part of the output, or None if that is not whole."""
+    parts = _PART_END.split(b"\n" + output)
+    if parts[1::2] != [b"0"] * (len(alone) + 1):
+        return None
+    patches = {file.path: part[1:] + b"\n" for file, part in zip(alone, parts[::2], strict=False)}
+    by_header = _by_header(parts[-3])
+    return [
+        _with_patch(file, patches.get(file.path) or by_header.get(_header(file.path), b""))
+        for file in files
+    ]
+
+
+def _by_header(output: bytes) -> dict[bytes, bytes]:
+    patches: dict[bytes, bytes] = {}
+    for piece in output.split(b"\ndiff --git ")[1:]:
+        header = b"diff --git " + piece.partition(b"\n")[0]
+        # A file that became a link has two patches.
+        patches[header] = patches.get(header, b"") + b"diff --git " + piece + b"\n"
+    return patches
+
+
+async def _early_patches(git: Git, wanted: bool) -> dict[bytes, bytes]:
+    """The first uncommitted patches, asked for beside the list, which saves two round trips."""
+    if not wanted:
+        return {}
+    words = "HEAD", str(MAX_FILE_BYTES), "tracked", "."
+    try:
+        result = await git._replace(log_in=False).call(
+            "patches", *words, check=False, max_bytes=_EARLY_BYTES, seconds=2
+        )
+    except MachineError:
+        return {}
+    whole, _, _ = (b"\n" + result.stdout).rpartition(b"\n=0\n" if result.ok else b"\ndiff --git ")
+    return _by_header(whole)
+
+
+def _header(old: str, new: str | None = None) -> bytes:
+    return b"diff --git %b %b" % (_c_quoted(f"a/{old}"), _c_quoted(f"b/{new or old}"))
+
+
+def _c_quoted(name: str) -> bytes:
+    """A name as git writes it in a patch."""
+
+    def escape(byte: int) -> bytes:
+        return b"\\%c" % _C_ESCAPES[byte] if byte in _C_ESCAPES else b"\\%03o" % byte
+
+    text, count = _NEEDS_QUOTING.subn(lambda found: escape(found[0][0]), to_bytes(name))
+    return b'"%b"' % text if count else text
+
+
+def _with_patch(file: ChangedFile, patch: bytes) -> ChangedFile:
+    if not patch.strip():
+        if file.status in ("modified", "added", "deleted"):  # an edit that was undone by hand
+            return replace(file, status="unchanged")
+        return replace(file, content="text" if file.status == "conflicted" else "unreadable")
+    if not patch.startswith(b"diff --git "):
+        patch = _header(file.path) + b"\n" + patch
+    heads, _, bodies = zip(
+        *(p.partition(b"\n@@") for p in patch.split(b"\ndiff --git ")), strict=True
+    )
+    head = heads[0]
+    file = replace(file, patch=patch, version=_digest(file.path, patch.partition(b"\n")[2]))
+    if file.status == "modified" and len(heads) == 1 and b"\nnew file mode" in head:
+        file = replace(file, status="added")  # by `git add -N`
+    if b"\nBinary files " in head:
+        return replace(file, content="binary")
+    if b" 160000\n" in head and bodies[0].count(b"Subproject commit ") > 0:
+        return replace(file, content="submodule")
+    added, removed = (sum(body.count(sign) for body in bodies) for sign in (b"\n+", b"\n-"))
+    return replace(file, content="text", added=added, removed=removed)
+
+
+def check_committable(seen: Changes) -> None:
+    if operation := seen.tree.operation:
+        raise GitError(f"A {operation} is under way. Finish it in the pane.")
+    if any(file.status == "conflicted" for file in seen.files):
+        raise GitError("Some files have conflicts. Resolve them in the pane first.")
+    if any(not warning.startswith(_GIT_SAYS) for warning in seen.warnings):
+        raise GitError("Not every change is listed here, so commit them in the pane.")
+    if not seen.files:
+        raise GitError("There is nothing to commit.")
+
+
+async def commit_all(git: Git, seen: Changes, message: str) -> str:
+    """Commit the uncommitted changes, if they are still those that were seen. Gives its name."""
+    check_committable(seen)
+    blob = b"blob %d\0%b" % (len(seen.listing), seen.listing)
+    hashes = (hashlib.new(kind, blob).hexdigest() for kind in ("sha1", "sha256"))
+    git = git._replace(folder=seen.tree.root)
+    try:
+        result = await git.call(
+            "commit_all", *hashes, stdin=to_bytes(message), check=False, seconds=WRITE_SECONDS
+        )
+    except MachineUnreachable as error:
+        raise GitError(f"{error} The commit may have been made: see `git log`.") from None
+    if result.status == _LIST_CHANGED:
+        raise GitError("The files have changed since you looked. Nothing was committed.")
+    if not result.ok:
+        raise GitError(f"Nothing was committed. {git.failure(result)}")
+    return clean(result.text, 64)

@@ -1,0 +1,193 @@
+"""Tasks as git knows them: linked worktrees, which remote_scripts/tasks.sh lists and changes."""
+
+import posixpath
+from typing import Literal, NamedTuple
+
+from vaulterm.base.text import clean, escaped
+from vaulterm.transport.errors import CommandTimeout, MachineUnreachable
+from vaulterm.transport.git.runner import READ_SECONDS, WRITE_SECONDS, Git, GitError
+from vaulterm.transport.machines.command import CommandResult
+from vaulterm.transport.scripts import script_argv, script_with_arguments, to_bytes
+
+_REFUSED, _CHANGED = 70, 75  # exit statuses of tasks.sh
+_TASK_FIELDS = 7
+_MOST_MESSAGE_LINES = 10
+_UNREADABLE = "Git's description of the tasks could not be read."
+
+
+class BadTaskName(GitError):
+    """Another name would do."""
+
+
+class TaskChanged(GitError):
+    """The task is no longer as it was seen, so nothing was merged or removed."""
+
+
+class Task(NamedTuple):
+    """A linked worktree. All of it is untrusted. The counts are None unless they were asked for."""
+
+    folder: str
+    branch: str  # empty on a detached head
+    base: str
+    ahead: int | None = None
+    behind: int | None = None
+    changed_files: int | None = None
+    state: str = ""  # "missing", or the operation that is under way
+
+    @property
+    def name(self) -> str:
+        return escaped(self.branch or posixpath.basename(self.folder))
+
+    def holds(self, path: str | None) -> bool:
+        return f"{path}/".startswith(f"{self.folder}/")
+
+
+class Repository(NamedTuple):
+    git: Git  # in the main checkout, which outlasts every task
+    here: str  # the top of the checkout from which it was found
+    setup_line: str | None  # None until the user has been asked
+    tasks: list[Task]
+
+
+class Preview(NamedTuple):
+    """What a merge or a discard would act on. It is done only while the fingerprint holds."""
+
+    task: Task
+    fingerprint: str
+    commits: list[str]  # those that the base lacks
+    changes: list[str]  # as `git status --short` has them
+    caches: list[str]  # ignored folders that a tool can make again, which alone are deleted
+
+
+class Outcome(NamedTuple):
+    removed: bool
+    saved_refs: list[str]
+    ignored_kept_in: str | None  # the place and its size
+    problem: str | None  # why the folder, or some of it, is still there
+
+
+async def read_repository(git: Git, *, counted: bool = False) -> Repository:
+    match await _read(git, "list_tasks", *["counted"] * counted):
+        case [main, here, has_setup, setup, *rest]:
+            rows = zip(*[iter(rest)] * _TASK_FIELDS, strict=False)
+            tasks = [
+                Task(
+                    folder, branch, base, _count(ahead), _count(behind), _count(files), clean(state)
+                )
+                for folder, branch, base, ahead, behind, files, state in rows
+            ]
+            return Repository(git._replace(folder=main), here, setup if has_setup else None, tasks)
+    raise GitError(_UNREADABLE)
+
+
+async def check_new_task(git: Git, name: str) -> None:
+    _check_name(name, await _read(git, "plan_task", name))
+
+
+async def create_task(git: Git, name: str) -> tuple[Task, str]:
+    """The new task, and remarks on what it lacks."""
+    fields = _fields(git, await _write(git, f"Making {escaped(name)}", "create_task", name))
+    _check_name(name, fields)
+    match fields:
+        case [_, base, folder, remarks]:
+            return Task(folder, name, base), _message(remarks)
+    raise GitError(_UNREADABLE)
+
+
+async def preview(git: Git, task: Task, action: Literal["merge", "discard"]) -> Preview:
+    """Raises if it is already clear that the action cannot be done."""
+    check = "check_mergeable" if action == "merge" else "check_removable"
+    lists: list[list[str]] = [[]]
+    for field in await _read(git, "preview", check, task.folder):
+        if field:
+            lists[-1].append(field)
+        else:
+            lists.append([])
+    match lists:
+        case [[fingerprint, base, *commits], changes, caches]:
+            return Preview(task._replace(base=base), fingerprint, commits, changes, caches)
+    raise GitError(_UNREADABLE)
+
+
+async def merge(git: Git, seen: Preview, message: str, *, keep: bool = False) -> Outcome:
+    """Raises unless the base now has the task's work."""
+    words = (seen.task.folder, seen.fingerprint, message, "keep" * keep)
+    result = await _write(git, f"Merging {seen.task.name}", "merge", *words)
+    return _outcome(git, seen.task, result, "merged")
+
+
+async def discard(git: Git, seen: Preview) -> Outcome:
+    words = (seen.task.folder, seen.fingerprint)
+    result = await _write(git, f"Discarding {seen.task.name}", "discard", *words)
+    return _outcome(git, seen.task, result, "removed")
+
+
+def _outcome(git: Git, task: Task, result: CommandResult, goal: str) -> Outcome:
+    *fields, refusal = result.text.split("\0")
+    steps = [(step, escaped(value, 400)) for step, _, value in (f.partition(" ") for f in fields)]
+    done = dict(steps)
+    if goal not in done:
+        if result.status == _CHANGED:
+            raise TaskChanged(f"{task.name} has changed meanwhile, so it was left as it is.")
+        _fields(git, result)
+        raise GitError(_UNREADABLE)
+    problem = None
+    if "left" in done:
+        problem = f"Some files in {done['left']} could not be deleted."
+    elif result.status == _CHANGED:
+        problem = "It has changed again since, so it stays."
+    elif not result.ok:
+        problem = _message(refusal) or str(git.failure(result))
+    refs = [value for step, value in steps if step == "saved"]
+    return Outcome("removed" in done, refs, done.get("kept"), problem)
+
+
+def _check_name(name: str, fields: list[str]) -> None:
+    if fields[:1] == ["taken"]:
+        raise BadTaskName(f"There is already a branch called {escaped(name)}.")
+    if fields[:1] == ["invalid"]:
+        raise BadTaskName(
+            f"“{escaped(name)}” cannot be a branch's name. Use letters, digits and dashes."
+        )
+
+
+def _count(text: str) -> int | None:
+    return int(text) if text.isdecimal() and len(text) < 10 else None
+
+
+def _message(text: str) -> str:
+    lines = (escaped(line.replace("\t", " ").strip(), 400) for line in text.split("\n"))
+    return "\n".join([*filter(None, lines)][:_MOST_MESSAGE_LINES])
+
+
+def _fields(git: Git, result: CommandResult) -> list[str]:
+    *fields, refusal = result.text.split("\0")
+    if result.status == _REFUSED:
+        raise GitError(_message(refusal))
+    if not result.ok:
+        raise git.failure(result)
+    return fields
+
+
+async def _run(git: Git, argv: list[str], call: tuple[str, ...], seconds: float) -> CommandResult:
+    """The script goes on stdin, since some servers take no command line of its length."""
+    script = f"{script_with_arguments('git.sh', ':')}\n{script_with_arguments('tasks.sh', *call)}"
+    return await git.machine.run(
+        argv, folder=git.folder, stdin=to_bytes(script), seconds=seconds, log_in=git.log_in
+    )
+
+
+async def _read(git: Git, *call: str) -> list[str]:
+    return _fields(git, await _run(git, ["sh", "-c", 'eval "$(cat)"'], call, READ_SECONDS))
+
+
+async def _write(git: Git, doing: str, *call: str) -> CommandResult:
+    try:
+        return await _run(git, script_argv("detach.sh"), call, WRITE_SECONDS)
+    except (MachineUnreachable, CommandTimeout) as error:
+        cause = "is taking very long" if isinstance(error, CommandTimeout) else "lost its link"
+        raise GitError(
+            f"{doing} {cause}. If it had begun, it goes on to its end on {git.machine.name}, "
+            "and nothing is lost. The Tasks page shows how it went, and any saved work is under "
+            "refs/vaulterm/saved."
+        ) from error

@@ -1,0 +1,1 @@
+"""Where things run: this computer and SSH hosts, behind one interface."""

@@ -1,0 +1,201 @@
+"""This computer as a Machine."""
+
+import asyncio
+import contextlib
+import errno
+import os
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from io import FileIO
+from typing import TYPE_CHECKING, Any
+
+from vaulterm.config.hosts.targets import join_port
+from vaulterm.smart.events import TtyMode
+from vaulterm.system.child import Child, start_piped
+from vaulterm.system.desktop import is_mac
+from vaulterm.system.pty import Pty
+from vaulterm.transport.errors import (
+    MachineError,
+    PortUnreachable,
+    error_number,
+    plain_reason,
+)
+from vaulterm.transport.machines.command import PipeListener, ShProcess
+from vaulterm.transport.machines.machine import TERM, Machine, ShellExit
+from vaulterm.transport.probe.local_sources import DarwinSource, ProcfsSource, PsutilSource
+from vaulterm.transport.probe.monitor import ProbeMonitor
+from vaulterm.transport.probe.process_sources import ProcessSource, open_process_source
+from vaulterm.transport.probe.script import ProbeScript
+from vaulterm.transport.scripts import to_bytes
+from vaulterm.transport.shells.startup.commands import inherited_variables
+
+if TYPE_CHECKING:
+    from vaulterm.transport.files.disk import Disk
+
+EXIT_SECONDS = 2.0  # for a process to end once its stdin has closed
+
+
+class LocalTerminal(Pty):
+    """A program on a local pseudo-terminal."""
+
+    reply = Pty.write
+
+    def mode(self) -> TtyMode | None:
+        flags = self.line_mode_and_echo()
+        return TtyMode(*flags) if flags else None
+
+    async def wait(self) -> ShellExit:
+        return ShellExit(await self.exit_code())
+
+
+class _Output(asyncio.Protocol):
+    """One output of a child process."""
+
+    def __init__(self, received: Callable[[bytes], None]) -> None:
+        self.ended = asyncio.Event()
+        self._received = received
+
+    def data_received(self, data: bytes) -> None:
+        self._received(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.ended.set()
+
+
+class _LocalPipes(asyncio.Protocol):
+    """A child process's input. It joins the outputs to a PipeListener too."""
+
+    def __init__(self, listener: PipeListener) -> None:
+        self._listener = listener
+        self._reported = False
+        self._outputs = _Output(listener.stdout_received), _Output(listener.stderr_received)
+
+    async def connect(self, files: Sequence[FileIO], closing: contextlib.ExitStack) -> None:
+        loop, (stdout, stderr) = asyncio.get_running_loop(), self._outputs
+        self._stdin, _ = await loop.connect_write_pipe(lambda: self, files[0])
+        closing.callback(self.close)
+        errors, _ = await loop.connect_read_pipe(lambda: stderr, files[2])
+        closing.callback(errors.close)
+        self._stdout, _ = await loop.connect_read_pipe(lambda: stdout, files[1])
+        closing.callback(self._stdout.close)
+        self._listener.pipes_opened(self)
+
+    async def report_end(self, child: Child) -> None:
+        for output in self._outputs:
+            await output.ended.wait()
+        await child.wait()
+        self.report_closed()
+
+    def report_closed(self) -> None:
+        if not self._reported:
+            self._reported = True
+            self._listener.pipes_closed(None)
+
+    def write(self, data: bytes) -> None:
+        self._stdin.write(data)
+
+    def set_reading(self, reading: bool) -> None:
+        if reading:
+            self._stdout.resume_reading()
+        else:
+            self._stdout.pause_reading()
+
+    def close(self) -> None:
+        if not self._stdin.is_closing():
+            self._stdin.abort()
+
+
+@contextlib.asynccontextmanager
+async def local_process(listener: PipeListener, *argv: str | bytes) -> AsyncIterator[None]:
+    """Run a program that ends when its stdin closes, as that does at the end of the block."""
+    try:
+        child, files = start_piped(argv, inherited_variables(), outputs=2, folder="/")
+    except OSError as error:
+        raise MachineError(f"Could not start a command: {plain_reason(error)}.") from None
+    pipes = _LocalPipes(listener)
+    with contextlib.ExitStack() as closing:
+        closing.callback(child.kill)
+        for file in files:
+            closing.enter_context(file)
+        await pipes.connect(files, closing)
+        closing.callback(pipes.report_closed)
+        closing.callback(asyncio.create_task(pipes.report_end(child)).cancel)
+        try:
+            yield
+        finally:
+            pipes.close()
+            await child.ends_within(EXIT_SECONDS)
+
+
+@contextlib.asynccontextmanager
+async def _run_probe() -> AsyncIterator[ProcessSource]:
+    async with local_process(script := ProbeScript(), "/bin/sh"):
+        without_proc = DarwinSource if is_mac() else PsutilSource
+        yield await open_process_source(script, ProcfsSource, without_proc)
+
+
+def _from_home(folder: str) -> str:
+    return os.path.join(os.path.expanduser("~"), os.path.expanduser(folder))
+
+
+class LocalMachine(Machine):
+    """Runs programs in the environment of the window that asked for them."""
+
+    name = "this computer"
+    is_local = True
+
+    def __init__(self) -> None:
+        self.monitor = ProbeMonitor(_run_probe)
+
+    def start_sh(
+        self, command: ShProcess, *, seconds: float | None, log_in: bool
+    ) -> contextlib.AbstractAsyncContextManager[None]:
+        return local_process(command, "/bin/sh", "-c", to_bytes(command.script))
+
+    @contextlib.asynccontextmanager
+    async def open_terminal(
+        self,
+        argv: Sequence[str],
+        size: tuple[int, ...],
+        on_output: Callable[[bytes], None],
+        *,
+        folder: str | None = None,
+        variables: Mapping[str, str] | None = None,
+    ) -> AsyncIterator[LocalTerminal]:
+        variables = {**inherited_variables(), "TERM": TERM, **(variables or {})}
+        cwd = _from_home(folder or "~")
+        try:
+            terminal = LocalTerminal(argv, variables, cwd, size, on_output)
+        except (OSError, ValueError) as error:
+            raise MachineError(f"Could not start {argv[0]}: {error}.") from None
+        try:
+            terminal.set_reading(True)
+            yield terminal
+        finally:
+            await terminal.close()
+
+    async def connect(
+        self, factory: Callable[[], Any], address: str, port: int | None, **channel_options: int
+    ) -> None:
+        loop = asyncio.get_running_loop()
+        try:
+            if port is None:
+                await loop.create_unix_connection(factory, address)
+            else:
+                await loop.create_connection(factory, address, port)
+        except OSError as error:
+            target = address if port is None else join_port(address, port)
+            sentence = f"This computer could not reach {target}: {plain_reason(error)}."
+            refused = error_number(error) in (errno.ECONNREFUSED, errno.ENOENT)
+            raise PortUnreachable(sentence, refused=refused) from error
+
+    @contextlib.asynccontextmanager
+    async def open_disk(self) -> AsyncIterator["Disk"]:
+        from vaulterm.transport.files.local import LocalDisk
+
+        yield LocalDisk()
+
+    async def probe(self) -> ProcessSource:
+        return await self.monitor.wait_for_source()
+
+    async def close(self) -> None:
+        await self.monitor.close()

@@ -1,0 +1,201 @@
+"""The Machine interface: all that a feature may ask of the place where a pane runs."""
+
+import asyncio
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from vaulterm.transport.machines.command import CommandResult, RunningCommand, ShProcess
+
+if TYPE_CHECKING:
+    from asyncssh import SFTPClient
+
+    from vaulterm.transport.files.disk import Disk
+    from vaulterm.transport.probe.inspector import Inspector
+    from vaulterm.transport.probe.process_sources import ProcessSource
+    from vaulterm.transport.ssh.link import Link
+
+DEFAULT_MAX_BYTES = 16 << 20
+DEFAULT_SECONDS = 30.0
+
+# Input that a program has not read yet. A write that would pass this is refused whole.
+MAX_QUEUED_INPUT_BYTES = 64 << 20
+TERM = "xterm-256color"
+
+
+class ShellExit(NamedTuple):
+    """How a terminal's program ended, as far as that is known."""
+
+    exit_code: int | None = None
+    problem: str | None = None
+    link_lost: bool = False
+
+
+class Terminal(Protocol):
+    """Our end of a program's terminal."""
+
+    @property
+    def queued_bytes(self) -> int: ...
+
+    def write(self, data: bytes) -> None: ...
+
+    def reply(self, data: bytes) -> None:
+        """Like `write`, for the emulator's answers to queries."""
+
+    def resize(self, columns: int, rows: int, *pixels: int) -> None:
+        """`pixels` is the width and height of the whole, where they are known."""
+
+    def set_reading(self, reading: bool) -> None: ...
+
+    async def wait(self) -> ShellExit: ...
+
+
+class PortProtocol(asyncio.Protocol):
+    """An asyncio protocol that also takes the two extras of an SSH channel."""
+
+    def session_started(self) -> None:
+        pass
+
+    def data_received(self, data: bytes, datatype: int | None = None) -> None:
+        pass
+
+
+class Machine(ABC):
+    """Runs commands, opens terminals, connects to ports and reaches files.
+
+    A `folder` may begin with `~`, and is the home folder by default. `variables` are added to the
+    account's own; other accounts may see them in the process list, so secrets go in `stdin`.
+    """
+
+    is_local = False
+    link: "Link | None" = None  # the SSH link over which it is reached
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """For messages: "this computer", or a host's name."""
+
+    @property
+    def connected(self) -> bool:
+        """Whether it can be used without logging in."""
+        return True
+
+    def hold(self) -> Callable[[], None]:
+        """Keep its link connected, until the returned function is called."""
+        return self.link.hold() if self.link else lambda: None
+
+    async def log_in(self) -> None:
+        """Log in if need be, or wait for a lost link to return. Raises ConnectError."""
+        if self.link:
+            await self.link.connection()
+
+    @cached_property
+    def inspector(self) -> "Inspector":
+        from vaulterm.transport.probe.inspector import Inspector
+
+        return Inspector(self.probe, self.run)
+
+    async def run(
+        self,
+        argv: Sequence[str],
+        *,
+        folder: str | None = None,
+        variables: Mapping[str, str] | None = None,
+        stdin: bytes = b"",
+        max_bytes: int = DEFAULT_MAX_BYTES,
+        seconds: float | None = DEFAULT_SECONDS,
+        log_in: bool = True,
+    ) -> CommandResult:
+        """Run a command to its end and collect its output. See `stream`."""
+        async with self.stream(
+            argv,
+            folder=folder,
+            variables=variables,
+            stdin=stdin,
+            max_bytes=max_bytes,
+            seconds=seconds,
+            log_in=log_in,
+        ) as command:
+            stdout = b"".join([data async for data in command])
+        return CommandResult(command.status, stdout, command.stderr)
+
+    @contextlib.asynccontextmanager
+    async def stream(
+        self,
+        argv: Sequence[str],
+        *,
+        folder: str | None = None,
+        variables: Mapping[str, str] | None = None,
+        stdin: bytes = b"",
+        max_bytes: int | None = None,
+        seconds: float | None = DEFAULT_SECONDS,
+        log_in: bool = True,
+    ) -> AsyncIterator[RunningCommand]:
+        """Start a command with no terminal. No shell reads `argv`, so its words stay text.
+
+        The command and its children are ended when the block is left, after `max_bytes` of stdout,
+        and after `seconds`. Work that the user did not ask for passes `log_in=False`, so that it
+        never causes a login or a password prompt. Raises MachineError, unless the command ran.
+        """
+        command = RunningCommand(self.name, argv, folder, variables, stdin, max_bytes)
+        async with self.start_sh(command, seconds=seconds, log_in=log_in):
+            loop = asyncio.get_running_loop()
+            timer = loop.call_later(seconds, command.time_out, seconds) if seconds else None
+            try:
+                yield command
+            finally:
+                command.finish()
+                if timer:
+                    timer.cancel()
+
+    @abstractmethod
+    def start_sh(
+        self, command: ShProcess, *, seconds: float | None, log_in: bool
+    ) -> AbstractAsyncContextManager[None]:
+        """For implementations: start `sh -c command.script`, with `command` as its PipeListener."""
+
+    @abstractmethod
+    def open_terminal(
+        self,
+        argv: Sequence[str],
+        size: tuple[int, ...],
+        on_output: Callable[[bytes], None],
+        *,
+        folder: str | None = None,
+        variables: Mapping[str, str] | None = None,
+    ) -> AbstractAsyncContextManager[Terminal]:
+        """Start a program on a terminal of (columns, rows). Leaving the block hangs up on it."""
+
+    @abstractmethod
+    async def connect(
+        self,
+        factory: Callable[[], Any],
+        address: str,
+        port: int | None,
+        **channel_options: int,
+    ) -> None:
+        """Connect a new PortProtocol to a TCP port, or without a port to a Unix socket's path.
+
+        The address is as the machine sees it. `channel_options` are asyncssh's `window` and
+        `max_pktsize`. It never logs in. Raises PortUnreachable or MachineUnreachable.
+        """
+
+    @abstractmethod
+    def open_disk(self) -> "AbstractAsyncContextManager[Disk]":
+        """Its files, for as long as the block lasts. Raises TransferError."""
+
+    @abstractmethod
+    async def probe(self) -> "ProcessSource":
+        """The probe that watches its panes. Raises MachineError if none is running."""
+
+
+class SftpMachine(Machine):
+    """A machine whose files are reached by SFTP: all that `RemoteDisk` needs of a host."""
+
+    link: "Link"
+
+    @abstractmethod
+    def open_sftp(self, window: int) -> "AbstractAsyncContextManager[SFTPClient]": ...

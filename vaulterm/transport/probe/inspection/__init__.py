@@ -1,1 +1,0 @@
-"""Read-only questions about folders and processes, on this computer or a server."""

@@ -1,0 +1,175 @@
+"""Read-only questions about a machine's folders, processes and ports."""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
+
+from vaulterm.base.patterns import regex
+from vaulterm.smart.events import Listener
+from vaulterm.transport.errors import MachineError, NoFreeSession
+from vaulterm.transport.probe import claude, parsing
+from vaulterm.transport.probe.claude import ClaudeSession
+from vaulterm.transport.probe.ports import PortTable, read_port_table
+from vaulterm.transport.probe.process_sources import ProcessSource, joined
+from vaulterm.transport.probe.script import ProbeScript, Record, Run, ScriptCall
+
+MAX_PIDS = 256
+MAX_FOLDER_ANSWER_CHARACTERS = 8192
+MAX_COMMAND_CHARACTERS = 500
+_USAGE = regex(r" *([0-9]{1,9}) +([0-9]{1,6}(?:\.[0-9]+)?) +([0-9]{1,15}) +(.*)")
+_CLOCK = regex(r"([0-9]{1,12}\.[0-9]+) ([1-9][0-9]{0,5}) ([0-9]{1,9})")
+
+
+class Checkout(NamedTuple):
+    root: str
+    branch: str
+    changed_files: int
+
+
+class Usage(NamedTuple):
+    pid: int
+    cpu_percent: float
+    memory_bytes: int
+    command: str
+
+
+class Inspector:
+    """Asks the functions of inspect.sh. Answers are untrusted; None or empty means "unknown"."""
+
+    def __init__(self, probe: Callable[[], Awaitable[ProcessSource]], run: Run) -> None:
+        self._probe = probe
+        self._run = run
+
+    async def checkout(self, folder: str) -> Checkout | None:
+        match await self._ask_about_folder("checkout", folder):
+            case [count, branch, *root] if root and (n := parsing.to_number(count)) is not None:
+                return Checkout("\n".join(root), branch, n)
+        return None
+
+    async def folder_of(self, pid: int) -> str | None:
+        """A process's working folder, where there is a /proc."""
+        return parsing.folder(parsing.by_pid(await self._ask(("folder", pid)), "cwd").get(pid))
+
+    async def branch(self, folder: str) -> str | None:
+        """Empty outside a checkout, and None if unknown. Cheap enough to ask again and again."""
+        lines = await self.ask_slowly("inspect.sh", "branch", folder) if folder[0] == "/" else None
+        return None if lines is None else "".join(lines)
+
+    async def pull_request(self, folder: str) -> str | None:
+        return " ".join(await self._ask_about_folder("pull_request", folder)) or None
+
+    async def disk_usage(self, folder: str) -> int | None:
+        answer = "".join(await self._ask_about_folder("disk_usage", folder))
+        kibibytes = parsing.to_number(answer.partition("\t")[0])
+        return None if kibibytes is None else kibibytes * 1024
+
+    async def claude_session(self, pids: Sequence[int]) -> ClaudeSession | None:
+        for pid, session_file in (await self._claude_files(pids)).items():
+            if identifier := claude.session_id(session_file):
+                tail = await self._transcript_tail(pid, identifier)
+                return claude.read_session(identifier, session_file, tail)
+        return None
+
+    async def conversation(self, agent: str, pids: Sequence[int]) -> str | None:
+        """The id by which that agent can resume what these processes say, if that is certain."""
+        files = await self._claude_files(pids) if agent == "claude" else {}
+        return next(filter(None, map(claude.session_id, files.values())), None)
+
+    async def usage(self, pids: Sequence[int]) -> list[Usage]:
+        if not (pids := pids[:MAX_PIDS]):
+            return []
+        found = usage_from_ps(await self._ask(("usage", joined(pids))))
+        return found or usage_from_proc(await self._ask(("usage_from_proc", *pids)))
+
+    async def listeners(self) -> list[Listener]:
+        with contextlib.suppress(MachineError):
+            source = await self._probe()
+            return sorted(set(await source.all_listeners()), key=lambda found: found[::-1])
+        return []
+
+    async def port_table(self, accepted_on: int | None = None) -> PortTable | None:
+        with contextlib.suppress(MachineError):
+            return await read_port_table(await self._probe(), accepted_on)
+        return None
+
+    async def uid_of(self, account: str) -> int | None:
+        if account.isdecimal():
+            return parsing.to_number(account)
+        records = await self._ask(("say_output", "uid", "id", "-u", "--", account))
+        return parsing.to_number("".join(parsing.texts(records, "uid")).strip())
+
+    async def ask_engine(
+        self, function: str, pid: int, folder: str, arguments: Sequence[str]
+    ) -> list[str] | None:
+        """The lines from a function of ports.sh, run as that container client would run it."""
+        rows = await self.ask_slowly("ports.sh", "answered", function, pid, folder, *arguments)
+        return list(filter(None, rows[:-1])) if rows and rows[-1] == "." else None
+
+    async def ask_slowly(self, script_name: str, *call: str | int) -> list[str] | None:
+        """The few lines that a slow function of a script prints. The probe goes on meanwhile."""
+        with contextlib.suppress(MachineError):
+            script = await self._script()
+            script.load(script_name)
+            return await script.ask_in_background(call)
+        return None
+
+    async def _claude_files(self, pids: Sequence[int]) -> dict[int, str]:
+        return parsing.by_pid(await self._ask(("claude_session", *pids[:MAX_PIDS])), "session")
+
+    async def _script(self) -> ProbeScript:
+        script = (await self._probe()).script
+        script.load("inspect.sh")
+        return script
+
+    async def _ask(self, question: ScriptCall) -> list[Record]:
+        with contextlib.suppress(MachineError):
+            return await (await self._script()).ask(question)
+        return []
+
+    async def _ask_about_folder(self, function: str, folder: str) -> list[str]:
+        if folder.startswith("/"):
+            with contextlib.suppress(MachineError):
+                script = await self._script()
+                try:
+                    result = await script.run_apart(self._run, "inspect.sh", function, folder)
+                except NoFreeSession:
+                    return await script.ask_in_background((function, folder))
+                return result.text[:MAX_FOLDER_ANSWER_CHARACTERS].removesuffix("\n").split("\n")
+        return []
+
+    async def _transcript_tail(self, pid: int, session_id: str) -> str:
+        call = ("claude_transcript", str(pid), session_id, str(claude.TRANSCRIPT_TAIL_BYTES))
+        with contextlib.suppress(MachineError):
+            script = await self._script()
+            try:
+                return (await script.run_apart(self._run, "inspect.sh", *call)).text
+            except NoFreeSession:
+                records = await script.ask(("say_output", "transcript", *call))
+                return "".join(parsing.texts(records, "transcript"))
+        return ""
+
+
+def usage_from_ps(records: list[Record]) -> list[Usage]:
+    matches = map(_USAGE.fullmatch, parsing.lines(records, "usage")[:MAX_PIDS])
+    return [
+        Usage(int(row[1]), float(row[2]), int(row[3]) * 1024, row[4][:MAX_COMMAND_CHARACTERS])
+        for row in matches
+        if row
+    ]
+
+
+def usage_from_proc(records: list[Record]) -> list[Usage]:
+    """CPU use is the mean over the process's life, as ps gives it on Linux."""
+    clock = _CLOCK.fullmatch("".join(parsing.texts(records, "clock")))
+    if not clock:
+        return []
+    now, page_bytes = float(clock[1]) * int(clock[2]), int(clock[3])
+    return [
+        Usage(
+            process.pid,
+            round(100 * process.cpu_ticks / max(now - process.started, 1), 1),
+            process.memory_pages * page_bytes,
+            " ".join(process.argv)[:MAX_COMMAND_CHARACTERS] or process.name,
+        )
+        for process in parsing.proc_details(records).values()
+    ]

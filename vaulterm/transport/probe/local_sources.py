@@ -1,0 +1,98 @@
+"""This computer's processes, read without the probe's script wherever that is possible."""
+
+import asyncio
+import time
+from collections.abc import Collection, Mapping, Sequence
+
+from vaulterm.smart.events import Listener
+from vaulterm.system.processes import procfs
+from vaulterm.system.tty import has_line_editor
+from vaulterm.transport.probe import parsing
+from vaulterm.transport.probe.parsing import (
+    MAX_ARGUMENTS,
+    MAX_FAMILY,
+    ProcessDetails,
+    ProcessEntry,
+)
+from vaulterm.transport.probe.process_sources import (
+    TABLE_SECONDS,
+    InputHints,
+    ProcSource,
+    PsSource,
+    ShellSummary,
+    Survey,
+)
+from vaulterm.transport.probe.script import ProbeScript, Record
+
+
+def _children(pid: int) -> list[ProcessEntry]:
+    return [ProcessEntry(kid, pid, name) for kid, name in procfs.children(pid, MAX_FAMILY)]
+
+
+def _summarise(pid: int) -> ShellSummary | None:
+    if not (found := procfs.name_and_front(pid)):
+        return None
+    family = parsing.descendants(_children, pid)
+    name, front = found[0], found[1] if family else pid
+    front_cwd = parsing.folder(procfs.folder(front)) if front != pid else None
+    cwd = parsing.folder(procfs.folder(pid))
+    return ShellSummary(name, front, cwd, front_cwd, family)
+
+
+class ProcfsSource(ProcSource):
+    """Linux, where a tick need not wake the script."""
+
+    async def survey(self, shells: Collection[int], hints: InputHints) -> Survey:
+        summaries = {pid: summary for pid in shells if (summary := _summarise(pid))}
+        return Survey(summaries, procfs.socket_count())
+
+    async def places(self, pids: Collection[int]) -> dict[int, str]:
+        return {pid: place for pid in pids if (place := procfs.sleeping_place(pid))}
+
+    async def run_times(self, pids: Sequence[int]) -> list[str]:
+        return list(map(procfs.run_time, pids))
+
+
+class PsutilSource(PsSource):
+    """No /proc. psutil does not tell which group is in front, so that is still asked of ps."""
+
+    def __init__(self, script: ProbeScript, greeting: list[Record]) -> None:
+        from vaulterm.system.processes import table  # psutil is slow to import
+
+        super().__init__(script, greeting)
+        self._table = table
+
+    async def _read_table(self) -> list[ProcessEntry]:
+        return [ProcessEntry(*row) for row in await asyncio.to_thread(self._table.all_processes)]
+
+    async def _wanted_folders(self) -> dict[int, str]:
+        return await self.folders(self._folder_pids)
+
+    async def folders(self, pids: Collection[int]) -> dict[int, str]:
+        return await asyncio.to_thread(self._table.folders, pids)
+
+    async def describe(self, pids: Collection[int]) -> dict[int, ProcessDetails]:
+        described = await super().describe(pids)
+        for pid, argv in (await asyncio.to_thread(self._table.arguments, list(described))).items():
+            if argv and described[pid].argv:
+                described[pid] = described[pid]._replace(argv=tuple(argv[:MAX_ARGUMENTS]))
+        return described
+
+    async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, Listener]]:
+        found = await asyncio.to_thread(self._table.listening, pids or None)
+        return [(pid, Listener(address, port)) for pid, address, port in found]
+
+
+class DarwinSource(PsutilSource):
+    """macOS, whose kernel tells which group is in front, so that a tick starts no process."""
+
+    async def _survey_without_children(self, shells: Collection[int]) -> Survey:
+        from vaulterm.system.darwin import name_and_front
+
+        found = {pid: each for pid in shells if (each := name_and_front(pid))}
+        self._folder_pids = {*found, *(front for _, front in found.values() if front > 0)}
+        summaries = {pid: ShellSummary(*each, None, None, ()) for pid, each in found.items()}
+        return Survey(summaries, socket_count=str(time.monotonic() // TABLE_SECONDS))
+
+    async def reading_shells(self, ttys: Mapping[int, str]) -> set[int]:
+        return {pid for pid, path in ttys.items() if has_line_editor(path)}

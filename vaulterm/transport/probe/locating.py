@@ -1,0 +1,184 @@
+"""A fresh look at where a pane's program runs, taken when something is about to depend on it."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from vaulterm.smart.events import Process
+from vaulterm.smart.programs.families import Client, as_client, name_of
+from vaulterm.transport.errors import MachineError
+from vaulterm.transport.probe import parsing
+from vaulterm.transport.probe.multiplexers import is_multiplexer, multiplexer_of
+from vaulterm.transport.probe.process_sources import ProcessSource, PsSource, joined
+from vaulterm.transport.probe.trees import (
+    SHELL_NAMES,
+    ProcessTree,
+    ProcessTreeReader,
+    is_interactive_shell,
+)
+
+MAX_LOOKS = 3
+MAX_MULTIPLEXERS = 3  # one inside the other
+_WRAPPERS = SHELL_NAMES | {"sudo", "doas", "su", "runuser", "script", "time", "timeout", "bwrap"}
+# Their programs run under a server that the probe cannot question.
+_OPAQUE_MULTIPLEXERS = frozenset(
+    {"zellij", "dtach", "abduco", "shpool", "tmate", "run0", "systemd-run"}
+)
+
+
+class Place(NamedTuple):
+    """Where the program in front runs, compared with the login. In tmux, the active pane's."""
+
+    program: Process  # the one that gets the keys: the shell itself at its prompt
+    pids: tuple[int, ...]  # the shell and all in front of it, but for an agent's tools
+    clients: tuple[Client, ...] = ()  # with any, what the pane shows may run somewhere else
+    account: str | None = None  # None for the login's own; untrusted
+    same_files: bool = True  # not in a chroot, or a mount namespace with other mounts
+    same_network: bool = True
+    cwd: str | None = None  # on the login's machine
+
+
+class _Surroundings(NamedTuple):
+    account: str | None = None  # None for the probe's own
+    same_files: bool = True
+    same_network: bool = True
+    executable: str = ""
+    input: str = ""  # what its standard input is; empty if that may not be read
+
+
+class _FrontProcessUnlisted(MachineError):
+    """Something is in front that the list of processes lacks: it has just begun, or is hidden."""
+
+
+async def locate(
+    source: ProcessSource, shell: int, is_agent: Callable[[Sequence[Process]], bool]
+) -> Place:
+    for _ in range(MAX_LOOKS - 1):
+        with contextlib.suppress(_FrontProcessUnlisted):
+            return await _look(source, shell, is_agent)
+    return await _look(source, shell, is_agent)
+
+
+async def _look(
+    source: ProcessSource, shell: int, is_agent: Callable[[Sequence[Process]], bool]
+) -> Place:
+    trees = ProcessTreeReader(source, most_described=parsing.MAX_FAMILY + 1)
+    tree = (await trees.read([shell], had_input=[shell])).get(shell)
+    for _ in range(MAX_MULTIPLEXERS + 1):
+        if not tree:
+            break
+        if len(tree.foreground) + len(tree.background) >= parsing.MAX_FAMILY:
+            raise MachineError(f"It has {parsing.MAX_FAMILY} processes or more.")
+        pids = [each.pid for each in (tree.shell, *tree.foreground)]
+        found, fronts = await asyncio.gather(
+            _surroundings(source, pids), source.script.ask(("fronts", tree.shell.pid))
+        )
+        front = parsing.to_number(parsing.by_pid(fronts, "front").get(tree.shell.pid, "")) or 0
+        alone = found.keys() <= {tree.shell.pid} and is_interactive_shell(tree.shell)
+        if alone and front > 0 and front != tree.shell.pid:
+            raise _FrontProcessUnlisted("The program in front is hidden from your account.")
+        processes = _without_helpers(tree, found, is_agent)
+        # A screen server is its first client's child, and so are all of its windows.
+        client = next(filter(is_multiplexer, processes), None)
+        processes = processes[: processes.index(client) + 1] if client else processes
+        place = _place(tree, processes, found, is_agent)
+        if place.clients or not place.same_files:
+            return place
+        if opaque := _OPAQUE_MULTIPLEXERS.intersection(map(name_of, processes)):
+            raise MachineError(f"What runs inside {min(opaque)} cannot be seen.")
+        if not client:
+            return place
+        if place.account:
+            raise MachineError(f"What runs inside another account's {name_of(client)} is hidden.")
+        multiplexer = multiplexer_of(source, client, tree)
+        await multiplexer.look(trees, is_agent, printed=True)
+        tree = next(iter(multiplexer.active_trees), None)
+    raise MachineError("The program in front cannot be seen.")
+
+
+def _without_helpers(
+    tree: ProcessTree,
+    found: Mapping[int, _Surroundings],
+    is_agent: Callable[[Sequence[Process]], bool],
+) -> list[Process]:
+    """An agent's tools and MCP servers may run anywhere. They do not get the user's keys."""
+    kept: list[Process] = []
+    under_agent: set[int] = set()
+    helpers: set[int] = set()
+    for process in (tree.shell, *tree.foreground):
+        if (own := found.get(process.pid)) is None:
+            continue  # it has just ended
+        terminal = own.input.startswith(("/dev/pts/", "/dev/tty"))
+        has_keys = terminal if own.input else bool(tree.ttys.get(process.pid))
+        agent = is_agent([process])
+        if process.parent in helpers or (process.parent in under_agent and not has_keys):
+            helpers.add(process.pid)
+            continue
+        if agent or process.parent in under_agent:
+            under_agent.add(process.pid)
+        kept.append(process)
+    if not kept:
+        raise MachineError("The pane's shell cannot be seen.")
+    return kept
+
+
+def _place(
+    tree: ProcessTree,
+    processes: list[Process],
+    found: Mapping[int, _Surroundings],
+    is_agent: Callable[[Sequence[Process]], bool],
+) -> Place:
+    around = [found[process.pid] for process in processes]
+    clients = (as_client(each, processes, found[each.pid].executable) for each in processes)
+    # sudo itself is root's, whatever account it leads to.
+    accounts = [each.account for each in around if each.account]
+    return Place(
+        program=_program(processes, is_agent),
+        pids=tuple(process.pid for process in processes),
+        clients=tuple(filter(None, clients)),
+        account=max(reversed(accounts), key=lambda name: name != "root", default=None),
+        same_files=all(each.same_files for each in around),
+        same_network=all(each.same_network for each in around),
+        cwd=tree.cwd,
+    )
+
+
+def _program(processes: list[Process], is_agent: Callable[[Sequence[Process]], bool]) -> Process:
+    """The agent, or else what the innermost shell runs, or else that shell."""
+    if agent := next((each for each in reversed(processes) if is_agent([each])), None):
+        return agent
+    shells = [index for index, each in enumerate(processes) if is_interactive_shell(each)]
+    inner = processes[max(shells, default=0) :]
+    return next((each for each in inner if name_of(each) not in _WRAPPERS), inner[-1])
+
+
+async def _surroundings(source: ProcessSource, pids: list[int]) -> dict[int, _Surroundings]:
+    source.script.load("inspect.sh")
+    if isinstance(source, PsSource):
+        users, records = await asyncio.gather(
+            source.users(pids), source.script.ask(("ps_inputs", joined(pids)))
+        )
+        inputs = dict(parsing.lsof_names(parsing.lines(records, "inputs")))
+        return {
+            pid: _Surroundings(None if user == source.user else user, input=inputs.get(pid, ""))
+            for pid, user in users.items()
+            if user
+        }
+    records = await source.script.ask(("surroundings", *pids))
+    # Each row of `ls -l` ends with "/proc/PID/NAME -> TARGET".
+    rows = (row.partition(" /proc/")[2] for row in parsing.lines(records, "links"))
+    links = dict(row.partition(" -> ")[::2] for row in rows)
+    accounts, files, networks = (
+        parsing.by_pid(records, kind) for kind in ("account", "other_files", "other_network")
+    )
+    return {
+        pid: _Surroundings(
+            account or None,
+            pid not in files,
+            pid not in networks,
+            links.get(f"{pid}/exe", "").removesuffix(" (deleted)"),
+            links.get(f"{pid}/fd/0", ""),
+        )
+        for pid, account in accounts.items()
+    }

@@ -1,0 +1,227 @@
+"""One look at every probed shell of a machine, from the questions to the reports."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+
+from vaulterm.smart.events import ProcessReport, TmuxPane
+from vaulterm.transport.probe.multiplexers import find_client, multiplexer_of
+from vaulterm.transport.probe.multiplexers.base import NotAnswering
+from vaulterm.transport.probe.ports import Ports
+from vaulterm.transport.probe.process_sources import ProcessSource
+from vaulterm.transport.probe.readers.schedule import TtySchedule, examine
+from vaulterm.transport.probe.shell import ProbedShell
+from vaulterm.transport.probe.trees import ProcessTree, ProcessTreeReader
+
+log = logging.getLogger(__name__)
+
+CONFIRMATION_SECONDS = 0.5  # until a second look at a window that may be asking
+
+# Reports go on for this long after any change, because a pane's status waits for some of them.
+SETTLING_SECONDS = 5.0
+FULL_LOOK_SECONDS = 30.0  # at the latest, since only the main thread of a process is followed
+_NOT_COUNTED = ("", "0 0 0")  # the process is gone, or the kernel keeps no such counters
+
+
+class _AtPrompt(Struct):
+    shell: ProbedShell
+    tree: ProcessTree
+    pids: tuple[int, ...]  # the shell and all its descendants
+    changed_at: float
+    looked_at: float
+    run_times: list[str] | None = None  # as they were just before a full look
+
+
+class IdleShells:
+    """Reads only the run times of idle shells: a process that has not run cannot have changed."""
+
+    def __init__(self, source: ProcessSource) -> None:
+        self._source = source
+        self._at_prompt: dict[int, _AtPrompt] = {}
+        self._settled: list[_AtPrompt] = []
+
+    def select(self, shells: Mapping[int, ProbedShell], now: float) -> set[int]:
+        """Begin a look. Returns the shells that it may leave out."""
+        self._at_prompt = {
+            pid: each for pid, each in self._at_prompt.items() if shells.get(pid) is each.shell
+        }
+        self._settled, idle, calm_since = [], set(), now - SETTLING_SECONDS
+        for pid, each in self._at_prompt.items():
+            if each.changed_at > calm_since or not each.shell.is_untouched_since(calm_since):
+                each.run_times = None
+                continue
+            self._settled.append(each)
+            if each.run_times and now < each.looked_at + FULL_LOOK_SECONDS:
+                idle.add(pid)
+        return idle
+
+    async def any_has_run(self, now: float) -> bool:
+        """Ask this before the rest of the look. Those that have run are in the next look again."""
+        times = await self._source.run_times([pid for each in self._settled for pid in each.pids])
+        start, has_run = 0, False
+        for each in self._settled:
+            own = times[start : start + len(each.pids)]
+            start += len(each.pids)
+            if each.run_times is None:
+                counted = len(own) == len(each.pids) and own[0].strip() not in _NOT_COUNTED
+                each.run_times = own if counted else None
+            elif own != each.run_times:
+                each.run_times, each.changed_at, has_run = None, now, True
+        return has_run
+
+    def looked_at(self, pid: int, shell: ProbedShell, tree: ProcessTree | None, now: float) -> None:
+        """Take in what a full look has found."""
+        known = self._at_prompt.get(pid)
+        if not tree or tree.programs or shell.tmux or shell.terminal.is_due(now):
+            self._at_prompt.pop(pid, None)
+        elif known and known.tree == tree:
+            known.looked_at = now
+        else:
+            self._at_prompt[pid] = _AtPrompt(shell, tree, (pid, *tree.background), now, now)
+
+
+class ShellReporter:
+    """Makes each shell's ProcessReport. Questions share a round trip wherever they can."""
+
+    def __init__(self, source: ProcessSource) -> None:
+        self._source = source
+        self._trees = ProcessTreeReader(source)
+        self._ports = Ports(source)
+        self._idle = IdleShells(source)
+        self._followed: list[int] = []
+
+    async def look(
+        self, shells: Mapping[int, ProbedShell], wanted: Callable[[ProbedShell], bool]
+    ) -> float | None:
+        """Report to each shell that is still `wanted`. Returns the seconds until an extra look."""
+        now = time.monotonic()
+        idle = self._idle.select(shells, now)
+        if len(idle) == len(shells):
+            return 0.0 if await self._idle.any_has_run(now) else None
+        active = {pid: probed for pid, probed in shells.items() if pid not in idle}
+        has_run, confirm = await asyncio.gather(
+            self._idle.any_has_run(now), self._look_fully(active, idle, wanted)
+        )
+        return 0.0 if has_run else CONFIRMATION_SECONDS if confirm else None
+
+    async def _look_fully(
+        self,
+        shells: Mapping[int, ProbedShell],
+        idle: set[int],
+        wanted: Callable[[ProbedShell], bool],
+    ) -> bool:
+        """True if a window's screen was read anew."""
+        source, asked_at = self._source, time.monotonic()
+        had_input = [pid for pid, probed in shells.items() if probed.had_input]
+        silent = [pid for pid, probed in shells.items() if probed.is_silent(asked_at)]
+        for pid in had_input:
+            shells[pid].had_input, shells[pid].touched_at = False, asked_at
+        found, places = await asyncio.gather(
+            self._trees.read(shells, had_input, silent), source.places(self._followed)
+        )
+        terminals: dict[TtySchedule, ProcessTree] = {}
+        stuck: dict[int, NotAnswering] = {}
+        for pid, tree in found.items():
+            try:
+                found[pid], own = await self._terminals(shells[pid], tree)
+            except NotAnswering as error:
+                stuck[pid] = error
+                continue
+            terminals |= own
+            if pid in had_input:
+                (shells[pid].tmux or shells[pid].terminal).demand()
+        self._trees.forget_absent(idle)
+        programs = {pid: _in_front(shells[pid], tree) for pid, tree in found.items()}
+        examined, listening, _ = await asyncio.gather(
+            examine(source, terminals, places),
+            self._ports.read(set().union(*programs.values()), self._trees.socket_count),
+            self._read_tty_modes(shells, found),
+        )
+        self._followed = [pid for terminal in terminals for pid in terminal.followed]
+        confirm = False
+        for pid, probed in shells.items():
+            panes: tuple[TmuxPane, ...] = ()
+            if probed.tmux and pid in found and pid not in stuck:
+                try:
+                    panes = await probed.tmux.panes(examined)
+                except NotAnswering as error:
+                    stuck[pid] = error
+            confirm |= any(p.screen and p.reading and p.reading.at >= asked_at for p in panes)
+            self._idle.looked_at(pid, probed, found.get(pid), asked_at)
+            if not wanted(probed):
+                continue
+            if pid in stuck:
+                # After one miss the last report stands: the server was busy, or is gone by now.
+                if probed.tmux and probed.tmux.misses > 1:
+                    probed.report_unknown(str(stuck[pid]))
+            elif pid not in found:
+                probed.report_unknown("The pane's shell cannot be seen.")
+            # Between fork and exec, a new shell is still a copy of the server.
+            elif not (tree := found[pid]).shell.argv[0].startswith("sshd"):
+                listeners = {each for owner in programs[pid] for each in listening[owner]}
+                probed.unknown, probed.shell_cwd = None, tree.shell_cwd
+                report = ProcessReport(
+                    asked_at=asked_at,
+                    shell=tree.shell,
+                    foreground=tree.foreground,
+                    cwd=tree.cwd,
+                    listeners=tuple(sorted(listeners)),
+                    tty=tree.tty,
+                    tty_mode=probed.tty_mode,
+                    tmux=panes,
+                    background=tree.background,
+                    reading=probed.terminal.reading if probed.terminal in terminals else None,
+                    guest=tree.guest,
+                    jobs=tree.jobs,
+                    machine_names=source.names,
+                )
+                try:
+                    probed.on_report(report)
+                except Exception:
+                    log.exception("A pane could not take its process report")
+        return confirm
+
+    async def _terminals(
+        self, probed: ProbedShell, tree: ProcessTree
+    ) -> tuple[ProcessTree, dict[TtySchedule, ProcessTree]]:
+        """The terminals behind a pane: its own, or those of the multiplexer that it shows."""
+        printed = probed.take_output(tree.programs)
+        if not (client := find_client(tree)):
+            probed.tmux = None
+            return tree, {} if probed.has_agent(tree.programs) else {probed.terminal: tree}
+        if (
+            not probed.tmux
+            or probed.tmux.client != client
+            or probed.tmux.source is not self._source
+        ):
+            probed.tmux, printed = multiplexer_of(self._source, client, tree), True
+        multiplexer = probed.tmux
+        await multiplexer.look(self._trees, probed.is_agent, printed=printed)
+        if not multiplexer.active_trees:
+            return tree, {}
+        # A screen server is its first client's child, and so are all of its windows.
+        end = tree.foreground.index(client) + 1 if client in tree.foreground else 0
+        return tree._replace(foreground=tree.foreground[:end], guest=None), multiplexer.terminals
+
+    async def _read_tty_modes(
+        self, shells: Mapping[int, ProbedShell], found: dict[int, ProcessTree]
+    ) -> None:
+        ttys = {}
+        for pid, tree in found.items():
+            probed = shells[pid]
+            if probed.read_tty_mode:
+                probed.tty_mode = probed.read_tty_mode()
+            elif tree.tty and probed.needs_tty_mode(tree.programs):
+                ttys[pid] = tree.tty
+        if ttys:
+            for pid, mode in (await self._source.tty_modes(ttys)).items():
+                shells[pid].tty_mode = mode
+
+
+def _in_front(probed: ProbedShell, tree: ProcessTree) -> list[int]:
+    """The processes whose ports are the pane's."""
+    shown = [tree, *(probed.tmux.active_trees if probed.tmux else ())]
+    return [process.pid for each in shown for process in each.programs]

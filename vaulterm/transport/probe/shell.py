@@ -1,0 +1,108 @@
+"""One shell's subscription to the probe."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct, field
+
+from vaulterm.base.patterns import regex
+from vaulterm.smart.events import Process, ProcessesUnknown, ProcessReport, TtyMode
+from vaulterm.transport.errors import MachineError
+from vaulterm.transport.probe.multiplexers.base import Multiplexer
+from vaulterm.transport.probe.readers.schedule import TtySchedule, WaitHint
+
+# A program may print its question first and turn off echo after.
+_MODE_READS_AFTER_OUTPUT = 2
+_TAIL_BYTES = 256
+_SEARCH_WAITS = 100  # of a tenth of a second, for a new pane's shell to be found
+SILENCE_SECONDS = 2.5  # long enough for a look to have followed the last output
+_ASKING = regex(rb"[:?\])>](?:\s|\x1b\[[0-9;?]*[a-zA-Z])*$")
+_SPACED = regex(rb"\S (?:\x1b\[[0-9;?]*[a-zA-Z])*$")  # as a prompt ends, and a progress bar not
+
+
+class ProbedShell(Struct, eq=False):
+    """What the probe knows of one pane's shell, and where its reports go."""
+
+    marker: str
+    is_agent: Callable[[Sequence[Process]], bool]
+    on_report: Callable[[ProcessReport | ProcessesUnknown], None]
+    wanted: bool  # smart panes are on
+    pid: int | None = None
+    read_tty_mode: Callable[[], TtyMode | None] | None = None  # where that is free
+    awaits_prompt: bool = False  # so the tty's mode is read at every look
+    had_input: bool = False  # it has had input, or a fresh report was asked for
+    touched_at: float = 0.0  # when it last had a key, or its pane a reason to want reports
+    searches: int = 0
+    unknown: ProcessesUnknown | None = None
+    shell_cwd: str | None = None
+    tmux: Multiplexer | None = None
+    tty_mode: TtyMode | None = None
+    terminal: TtySchedule = field(default_factory=TtySchedule)
+    _printed_at: float | None = None  # since the last look
+    _last_output_at: float = 0.0
+    _programs: tuple[Process, ...] = ()
+    _agent_cache: tuple[tuple[Process, ...], bool] = ((), False)
+    _tail: bytes = b""
+    _mode_reads_left: int = 0
+
+    def output_received(self, data: bytes) -> None:
+        self._tail = (self._tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+        self._printed_at = self._last_output_at = time.monotonic()
+        self._mode_reads_left = _MODE_READS_AFTER_OUTPUT
+
+    async def shell(self) -> int:
+        """The shell's process id, once the probe has found it."""
+        for _ in range(_SEARCH_WAITS):
+            if self.pid:
+                return self.pid
+            if self.unknown or not self.wanted:
+                break
+            await asyncio.sleep(0.1)
+        raise MachineError(
+            self.unknown.reason if self.unknown else "The pane's shell was not found."
+        )
+
+    def is_untouched_since(self, moment: float) -> bool:
+        """It has had no key and no output since then, and nobody waits for a report."""
+        touched = self._last_output_at > moment or self.touched_at > moment
+        return not (touched or self.had_input or self.awaits_prompt)
+
+    def is_silent(self, now: float) -> bool:
+        return not self.had_input and now > self._last_output_at + SILENCE_SECONDS
+
+    def take_output(self, programs: tuple[Process, ...]) -> bool:
+        """Tell the terminal's schedule of any output since the last call, and say if there was."""
+        at, self._printed_at = self._printed_at, None
+        if at is not None:
+            # A shell's screen is not read, so its own questions must be told from its prompt here.
+            shell_asks = not programs and _ASKING.search(self._tail)
+            self.terminal.note(WaitHint.STRONG if shell_asks else WaitHint.WEAK, at)
+        return at is not None
+
+    def has_agent(self, programs: tuple[Process, ...]) -> bool:
+        if programs != self._agent_cache[0]:
+            self._agent_cache = programs, self.is_agent(programs)
+        return self._agent_cache[1]
+
+    def needs_tty_mode(self, programs: tuple[Process, ...]) -> bool:
+        """Reading the mode costs a process, so it is read only where a question could be."""
+        if programs != self._programs:
+            self._programs, self.tty_mode = programs, None
+            self._mode_reads_left = _MODE_READS_AFTER_OUTPUT
+        if self.awaits_prompt:
+            return True
+        if not self._mode_reads_left:
+            return False
+        self._mode_reads_left -= 1
+        if self._tail.endswith((b"\n", b"\r")):
+            self.tty_mode = None
+            return False
+        if not (programs and self.tty_mode) or _ASKING.search(self._tail):
+            return True
+        return self.tty_mode.canonical and bool(_SPACED.search(self._tail))
+
+    def report_unknown(self, reason: str) -> None:
+        if self.unknown != (unknown := ProcessesUnknown(reason)):
+            self.unknown = unknown
+            self.on_report(unknown)

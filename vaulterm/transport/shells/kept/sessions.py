@@ -1,0 +1,185 @@
+"""Naming, listing and ending a host's kept sessions, from any computer."""
+
+import contextlib
+import re
+import secrets
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from vaulterm.base.patterns import regex
+from vaulterm.base.tasks import TaskOwner
+from vaulterm.base.text import clean
+from vaulterm.config.models import Host
+from vaulterm.config.state import StateStore
+from vaulterm.smart.events import Process
+from vaulterm.smart.programs.naming import Namer
+from vaulterm.transport.errors import MachineError
+from vaulterm.transport.machines.machine import Machine
+from vaulterm.transport.machines.ssh import SshMachine
+from vaulterm.transport.probe.script import Record, RecordReader
+from vaulterm.transport.scripts import script_argv, script_command
+from vaulterm.transport.shells.kept.backlog import Backlog
+from vaulterm.transport.shells.kept.pixels import set_pixels_command
+
+MAX_ANSWER_BYTES = 8 << 20
+MAX_FOLDER_CHARACTERS = 4096
+
+_SESSION = regex(r"([\w-]{1,64}) ([0-9]{1,11}) ([0-9]{1,5}) ([01]) \S* (.*)", re.ASCII)
+_IN_FRONT = regex(r"^ *([0-9]{1,9}) +([0-9]{1,9}) +\S*\+\S* +(.+)", re.MULTILINE)
+
+FEWEST_HISTORY_ROWS = 2_000
+MOST_HISTORY_ROWS = 100_000
+
+
+class NotKept(Exception):
+    """No kept shell was to be had. The message says why, unless it is simply not there."""
+
+    def __init__(self, reason: str, *, lacks_tmux: bool, lacks_sh: bool) -> None:
+        super().__init__(reason)
+        self.lacks_tmux = lacks_tmux
+        self.lacks_sh = lacks_sh
+
+
+def is_name(text: str) -> bool:
+    return bool(re.fullmatch(r"[\w-]{1,64}", text, re.ASCII))
+
+
+def is_other_join(token: str, own: str) -> bool:
+    """Whether it is of the same pane, but not this one."""
+    return token != own and token.partition(".")[0] == own.partition(".")[0]
+
+
+class KeptIdentity:
+    """A kept session's name, chosen before it starts, so that no command is ever run twice."""
+
+    def __init__(self, name: str | None = None) -> None:
+        self.name = name if name and is_name(name) else f"vt-{secrets.token_hex(8)}"
+        self.started = name is not None  # a shell is known to have been there
+        self.backlog = Backlog()
+        self.viewer = f"vaulterm-{secrets.token_hex(6)}"
+        self._joins = 0
+
+    def next_token(self) -> str:
+        self._joins += 1
+        return f"{self.viewer}.{self._joins}"
+
+    def command(
+        self, token: str, size: tuple[int, ...], scrollback: int, launch: str, container: str = ""
+    ) -> str:
+        # A full history loses a tenth at a time.
+        history = max(FEWEST_HISTORY_ROWS, min(scrollback * 9 // 8, MOST_HISTORY_ROWS))
+        launch = launch and f"{set_pixels_command(*size)}; {launch}"
+        numbers = map(str, (*size[:2], history))
+        return script_command("keep.sh", self.name, token, *numbers, launch, container)
+
+
+class KeptSession(NamedTuple):
+    """A kept session as its server describes it. The text is safe to show."""
+
+    id: str
+    program: str | None  # None once its shell has exited
+    cwd: str | None
+    started: int  # seconds since the epoch, by the server's clock
+    attached: bool
+
+    def age(self, now: float) -> str:
+        minutes = max(int(now - self.started) // 60, 0)
+        if minutes < 120:
+            return f"{minutes} min"
+        return f"{minutes // 60} hours" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days"
+
+
+async def list_sessions(machine: Machine, namer: Namer) -> list[KeptSession]:
+    """Oldest first."""
+    return read_sessions(RecordReader().feed(await _run(machine, "kept_list")), namer)
+
+
+async def end_session(machine: Machine, name: str, *, last_viewer: str = "") -> bool:
+    """Whether it was ended. With `last_viewer` it is spared if another has joined it since."""
+    return is_name(name) and await _run(machine, "kept_end", name, last_viewer) == b"ended\n"
+
+
+def container_note(host: Host) -> str:
+    """What a kept session remembers of the container that its shell is in."""
+    return f"{host.address} {host.user}" if host.container else ""
+
+
+async def container_of(machine: Machine, name: str) -> tuple[str, str]:
+    """The address and the user in that note, unchecked. Empty for a shell of the host itself."""
+    note = await _run(machine, "kept_container", name) if is_name(name) else b""
+    address, _, user = note.decode(errors="replace").strip().partition(" ")
+    return address, user
+
+
+async def can_keep(machine: Machine) -> bool:
+    """Whether its probe finds a tmux that could keep a shell."""
+    return "yes" in (await machine.inspector.ask_slowly("sessions.sh", "kept_possible") or ())
+
+
+async def list_unattached(machine: Machine, *, runs_commands: bool) -> list[str]:
+    """As far as it can tell. Without a probe, only a machine that `runs_commands` is asked."""
+    names = await machine.inspector.ask_slowly("sessions.sh", "kept_unattached")
+    if names is None and runs_commands:
+        with contextlib.suppress(MachineError):
+            names = (await _run(machine, "kept_unattached")).decode(errors="replace").split("\n")
+    return list(filter(is_name, names or ()))
+
+
+async def _run(machine: Machine, *call: str) -> bytes:
+    return (await machine.run(script_argv("sessions.sh", *call), max_bytes=MAX_ANSWER_BYTES)).stdout
+
+
+def read_sessions(records: list[Record], namer: Namer) -> list[KeptSession]:
+    sessions = []
+    for session, folder, processes in zip(records, records[1:], records[2:], strict=False):
+        if session.kind == "session" and (found := _SESSION.fullmatch(session.text)):
+            name, started, clients, dead, command = found.groups()
+            rows = _IN_FRONT.findall(processes.text)
+            front = [Process(int(pid), int(ppid), tuple(line.split())) for pid, ppid, line in rows]
+            named = namer.from_processes(front)
+            program = None if dead == "1" else clean(named.name if named else command)
+            cwd = clean(folder.text, MAX_FOLDER_CHARACTERS) or None
+            sessions.append(KeptSession(name, program, cwd, int(started), int(clients) > 0))
+    return sorted(sessions, key=lambda each: (each.started, each.id))
+
+
+class SessionsToEnd:
+    """Ends them when the host is next connected, in a later run too. It never logs in for them."""
+
+    def __init__(self, machine: SshMachine, state: StateStore | None) -> None:
+        self._machine = machine
+        self._state = state
+        self._viewers = state.closed_sessions(machine.name) if state else {}
+        self._saving, self._ending = TaskOwner(), TaskOwner()
+        self._unsubscribe = machine.link.subscribe(self._end_if_connected)
+        self._end_if_connected()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._viewers)
+
+    def add(self, kept: KeptIdentity) -> None:
+        self._viewers[kept.name] = kept.viewer
+        self._save(kept.name)
+        self._end_if_connected()
+
+    async def close(self) -> None:
+        self._unsubscribe()
+        await self._ending.close()
+        await self._saving.wait()
+
+    def _save(self, name: str) -> None:
+        if self._state:
+            viewer = self._viewers.get(name)
+            self._saving.start(self._state.set_closed_session(name, self._machine.name, viewer))
+
+    def _end_if_connected(self) -> None:
+        if self._viewers and self._machine.connected:
+            self._ending.start(self._end_all())
+
+    async def _end_all(self) -> None:
+        with contextlib.suppress(MachineError):
+            for name, viewer in list(self._viewers.items()):
+                if self._machine.connected:
+                    await end_session(self._machine, name, last_viewer=viewer)
+                    self._viewers.pop(name, None)
+                    self._save(name)

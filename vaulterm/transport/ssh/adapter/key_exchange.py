@@ -1,0 +1,63 @@
+"""Gives asyncssh sntrup761x25519, the only post-quantum key exchange of OpenSSH 9.0 to 9.8."""
+
+from collections.abc import Callable, Sequence
+from hashlib import sha512
+from typing import Any
+
+from asyncssh import kex, kex_dh
+from asyncssh.crypto import Curve25519DH
+
+from vaulterm.transport.ssh import key_pairs
+
+try:
+    from pqcrypto.kem import sntrup_761
+except ImportError:  # it has no wheel for this system
+    sntrup_761 = None
+
+SNTRUP_NAMES = ("sntrup761x25519-sha512", "sntrup761x25519-sha512@openssh.com")
+
+
+def is_post_quantum(name: str) -> bool:
+    return name.startswith(("sntrup", "mlkem"))
+
+
+def on_exchanges_offered(connection: Any, notice: Callable[[list[str]], None]) -> None:
+    """Give `notice` the server's key exchanges before one is chosen. It may raise."""
+
+    def choose(kind: str, ours: Sequence[bytes], theirs: Sequence[bytes]) -> Any:
+        del vars(connection)["_choose_alg"]  # the key exchange is chosen first
+        notice([name.decode(errors="replace") for name in theirs])
+        return connection._choose_alg(kind, ours, theirs)
+
+    vars(connection)["_choose_alg"] = choose
+
+
+class _Decapsulator:
+    """The client's half of sntrup761, as asyncssh's hybrid exchange calls it."""
+
+    ciphertext_bytes = 1039
+
+    def __init__(self, private_key: bytes) -> None:
+        self._private_key = private_key
+
+    def decaps(self, ciphertext: bytes) -> bytes:
+        return bytes(sntrup_761.decaps(self._private_key, ciphertext))
+
+
+class _SntrupExchange(kex_dh._KexHybridECDH):
+    """The hybrid exchange, with a key pair made elsewhere. asyncssh's own blocks to make one."""
+
+    def __init__(self, name: bytes, connection: Any, hash_function: Any) -> None:
+        kex_dh._KexECDH.__init__(self, name, connection, hash_function, Curve25519DH)
+
+    async def start(self) -> None:
+        public_key, private_key = await key_pairs.take()
+        vars(self)["_pq"] = _Decapsulator(private_key)
+        self._client_pub = public_key + self._client_pub
+        await super().start()
+
+
+if sntrup_761:
+    for _name in SNTRUP_NAMES:
+        # Not a default, since the demo's server would then offer it too.
+        kex.register_kex_alg(_name.encode(), _SntrupExchange, sha512, (), False)

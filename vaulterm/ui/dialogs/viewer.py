@@ -1,0 +1,119 @@
+"""The viewer for pictures and Markdown. It reads one file, and runs and fetches nothing."""
+
+import asyncio
+import posixpath
+from collections.abc import Sequence
+from functools import partial
+
+from prompt_toolkit.layout import Dimension, HSplit, Window
+
+from vaulterm.base.text import escaped
+from vaulterm.features.paths.commands import open_in_editor
+from vaulterm.features.paths.files import read_file, viewable
+from vaulterm.features.paths.printed import MAX_PATH, Location
+from vaulterm.terminal.images.picture import MAX_ENCODED_BYTES, PictureError, open_picture
+from vaulterm.transport.errors import MachineError
+from vaulterm.ui.input.keymap import Action, step_actions
+from vaulterm.ui.render.markdown import render_markdown
+from vaulterm.ui.render.spans import Line, Span, justify, wrap
+from vaulterm.ui.render.strings import shorten_middle, size_text
+from vaulterm.ui.widgets.page import WindowView
+from vaulterm.ui.widgets.picture import PictureBox
+from vaulterm.ui.widgets.text import ScrollingText, Text, gap
+from vaulterm.ui.window import TerminalWindow
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane.pane import Pane
+
+MAX_MARKDOWN_BYTES = 512 * 1024
+MARKDOWN_COLUMNS = 104
+WHOLE_WINDOW = 10_000
+
+
+class Viewer(WindowView):
+    """A dialog, so that closing it goes back to the page or pane that it was opened from."""
+
+    def __init__(self, window: TerminalWindow, pane: Pane, path: str, line: int = 0) -> None:
+        """`path` is a full path on the pane's machine, and `viewable`."""
+        super().__init__(window)
+        self.title = escaped(posixpath.basename(path))
+        self._pane, self._location = pane, Location(path, line)
+        self._is_picture = viewable(path) == "picture"
+        self.width = WHOLE_WINDOW if self._is_picture else MARKDOWN_COLUMNS
+        self._message, self._facts = Span("Reading…", "dim"), ""
+        self._markdown = ""
+        self._lines: list[Line] = []
+        self._laid_out_for = 0  # a width
+        self._wanted_line = line
+        self._first_layout = True
+        self._picture, self._text = PictureBox(window), ScrollingText(self._markdown_lines)
+        self.scroller = None if self._is_picture else self._text
+        content = self._picture if self._is_picture else HSplit([self._text, Window()])
+        self.body = HSplit(
+            [Text(self._head), gap(), content], height=Dimension(preferred=WHOLE_WINDOW)
+        )
+
+    def on_open(self) -> None:
+        self.restart(self._read)
+
+    def actions(self) -> Sequence[Action]:
+        actions = [
+            Action("r", "Read again", self.on_open),
+            Action("escape", "Close", self.close, "q"),
+        ]
+        if self._is_picture:
+            return actions
+        steps = {"j": 1, "k": -1, "g": -len(self._lines), "G": len(self._lines)}
+        return [Action("e", "Edit", self._edit), *actions, *step_actions(steps, self._text.scroll)]
+
+    def _edit(self) -> None:
+        if self._pane.closed:
+            raise CommandError("The pane that this file came from is closed.")
+        self.close()
+        open_in_editor(self.window, self._pane, self._location)
+
+    def _head(self, width: int) -> list[Line]:
+        place = f"{self._pane.host_label}:{escaped(self._location.path, MAX_PATH)}"
+        left = Span(shorten_middle(place, width - len(self._facts) - 2), "dim")
+        text, style, _ = self._message
+        return [justify([left], [Span(self._facts, "dim")], width), *wrap(text, width, style)]
+
+    async def _read(self) -> None:
+        limit = MAX_ENCODED_BYTES if self._is_picture else MAX_MARKDOWN_BYTES
+        try:
+            data = await read_file(
+                self._pane.machine, self._location.path, limit, whole=self._is_picture
+            )
+            self._message = Span("" if data else "This file is empty.", "dim")
+            if not self._is_picture:
+                self._take_markdown(data)
+            else:
+                picture = self._picture.picture = await open_picture(data)
+                self._facts = "{} × {} · {}".format(*picture.original_size, size_text(len(data)))
+        except (CommandError, MachineError, PictureError) as error:
+            self._message, self._facts = Span(str(error), "red"), ""
+            self._picture.picture, self._markdown, self._lines = None, "", []
+        self.redraw()
+
+    def _take_markdown(self, data: bytes) -> None:
+        if len(data) > MAX_MARKDOWN_BYTES:
+            cut = (
+                f"Only the first {MAX_MARKDOWN_BYTES // 1024} KB are shown. Press e to edit it all."
+            )
+            self._message = Span(cut, "yellow")
+        self._markdown, self._laid_out_for = data.decode("utf-8-sig", errors="replace"), 0
+
+    def _markdown_lines(self, width: int) -> list[Line]:
+        if self._markdown and self._laid_out_for != self.room.columns:
+            self._laid_out_for = self.room.columns
+            self.restart(partial(self._lay_out, self.room.columns))
+        if self._markdown and self._first_layout:
+            return [[Span("Laying it out…", "dim")]]  # a long table takes seconds
+        return self._lines
+
+    async def _lay_out(self, width: int) -> None:
+        self._lines, starts = await asyncio.to_thread(render_markdown, self._markdown, width)
+        self._first_layout = False
+        if wanted := self._wanted_line:
+            self._text.top = max((top for line, top in starts.items() if line <= wanted), default=0)
+            self._wanted_line = 0
+        self.redraw()

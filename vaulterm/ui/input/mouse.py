@@ -1,0 +1,231 @@
+"""Where each click, drag and turn of the wheel goes."""
+
+from collections.abc import Callable
+from functools import partial
+from time import monotonic
+
+from msgspec.structs import replace
+
+from vaulterm.features.files.commands import paste_primary
+from vaulterm.features.paths.commands import NoSuchPath, open_first
+from vaulterm.features.paths.printed import readings_at
+from vaulterm.features.ports.commands import follow_link
+from vaulterm.features.ports.links import link_at
+from vaulterm.terminal.copy_mode import Unit
+from vaulterm.terminal.emulator import Point
+from vaulterm.terminal.input.encode import encode_key, encode_mouse
+from vaulterm.terminal.input.events import Key, Mouse
+from vaulterm.ui.render.scene import Scene
+from vaulterm.ui.window import TerminalWindow
+from vaulterm.workspace.commands.context import PERSON, Context
+from vaulterm.workspace.layout.splits import Divider, Rect, popup_place
+from vaulterm.workspace.layout.tabs import Tab
+from vaulterm.workspace.pane.pane import Pane
+
+WHEEL_LINES = {"wheel_up": -3, "wheel_down": 3}
+MULTIPLE_CLICK_SECONDS = 0.4
+CLICK_UNITS: tuple[Unit, ...] = ("character", "word", "line")
+
+
+class MouseRouter:
+    """Offers each event to the views, then the chrome, then the panes, and follows a drag."""
+
+    def __init__(self, window: TerminalWindow, scene: Scene) -> None:
+        self._window = window
+        self._scene = scene
+        self._drag: Callable[[Mouse], None] | None = None  # gets every event until the release
+        self._last_click = (0, 0, 0.0)
+        self._clicks = 0
+
+    def handle(self, mouse: Mouse) -> None:
+        if self._drag and mouse.action != "press":
+            drag, self._drag = self._drag, self._drag if mouse.action == "move" else None
+            drag(mouse)
+            return
+        if not self._on_overlay(mouse) and not self._on_chrome(mouse):
+            self._on_panes(mouse)
+
+    def _on_overlay(self, mouse: Mouse) -> bool:
+        """Whether a notice, page or dialog took it."""
+        overlays, x, y = self._window.overlays, mouse.x, mouse.y
+        top, panel = overlays.top, self._scene.floating_at(x, y)
+        if top and (mouse.action != "press" or mouse.button in WHEEL_LINES):
+            overlays.application.handle_mouse(mouse)
+            return True
+        if mouse.action != "press" or mouse.button in WHEEL_LINES:
+            return False
+        if self._scene.is_on_dialog(x, y) or (
+            not (panel or overlays.dialogs) and top and self._window.screen_area.contains(x, y)
+        ):
+            overlays.application.handle_mouse(mouse)
+        elif panel:
+            if mouse.button == "left" and (click := panel.click_at(x, y)):
+                click()
+        elif overlays.dialogs:
+            overlays.close_transients()
+        else:
+            return False
+        self._window.redraw()
+        return True
+
+    def _on_chrome(self, mouse: Mouse) -> bool:
+        """Whether the tab strip or a button took it."""
+        window, x, y = self._window, mouse.x, mouse.y
+        if mouse.action != "press":
+            return False
+        if tab := self._scene.tab_at(x, y):
+            if mouse.button == "left":
+                self._window.go_to_tab(tab)
+                self._drag = partial(self._drag_tab, tab)
+            elif mouse.button == "right":
+                from vaulterm.ui.dialogs.menus import tab_menu
+
+                window.overlays.open(tab_menu(window, tab, (x, y + 1)))
+            elif mouse.button == "middle":
+                window.run("tab.close", tab.id)
+            return True
+        if mouse.button in WHEEL_LINES and y >= window.area.y and x < window.area.x:
+            self._scene.sidebar.scroll(WHEEL_LINES[mouse.button])
+            window.redraw()
+            return True
+        if mouse.button == "left" and (click := self._scene.click_at(x, y)):
+            click()
+            return True
+        return window.overlays.page is not None
+
+    def _on_panes(self, mouse: Mouse) -> None:
+        tab, x, y = self._window.active, mouse.x, mouse.y
+        if tab is None:
+            return
+        view = self._window.view_of(tab)
+        pressed = mouse.action == "press" and mouse.button not in WHEEL_LINES
+        self._drag = None if pressed else self._drag
+        if popup := self._window.popup_of(tab):
+            rect = popup_place(self._window.area)
+            if Rect(rect.x - 1, rect.y, rect.width + 2, rect.height + 1).contains(x, y):
+                if pressed and popup is not self._window.focused:
+                    self._window.go_to(popup)
+                if rect.contains(x, y):
+                    self._on_pane(popup, rect, mouse)
+                return
+        if pressed and mouse.button == "left":
+            for divider in view.arrangement.dividers:
+                if divider.line.contains(x, y):
+                    self._drag = partial(self._drag_divider, divider)
+        for pane_id, rect in view.arrangement.panes.items():
+            if rect.contains(x, y):
+                pane = tab.panes[pane_id]
+                if pressed and (popup or pane is not view.focused):
+                    self._window.go_to(pane)
+                self._on_pane(pane, rect, mouse)
+                return
+
+    def _on_pane(self, pane: Pane, rect: Rect, mouse: Mouse) -> None:
+        window, modes = self._window, pane.emulator.modes
+        in_body = mouse.y > rect.y
+        browsing = window.scrollback.copy_mode_of(pane) is not None
+        opens_link = mouse.ctrl and (mouse.action, mouse.button) == ("press", "left")
+        for_program = modes.mouse != "off" and pane.connected and not (mouse.shift or browsing)
+        if in_body and opens_link and self._open_at(pane, rect, mouse, for_program):
+            self._drag = lambda mouse: None  # the program never saw the press
+            return
+        if in_body and for_program:
+            self._send(pane, rect, mouse)
+            if mouse.action == "press" and not mouse.button.startswith("wheel"):
+                self._drag = partial(self._send, pane, rect)
+        elif lines := WHEEL_LINES.get(mouse.button):
+            if not modes.alternate_screen:
+                window.scrollback.scroll(pane, lines)
+            elif modes.alternate_scroll:
+                pane.write(encode_key(Key("up" if lines < 0 else "down"), modes) * abs(lines))
+        elif mouse.action == "press" and mouse.button == "right":
+            from vaulterm.ui.dialogs.menus import pane_menu
+
+            point = self._point(pane, rect, mouse) if in_body else None
+            window.overlays.open(pane_menu(window, pane, (mouse.x, mouse.y), point))
+        elif mouse.action == "press" and mouse.button == "left" and in_body:
+            self._begin_selection(pane, rect, mouse)
+        elif mouse.action == "press" and mouse.button == "middle" and in_body:
+            window.scrollback.leave(pane)
+            context = Context(window.app, window, PERSON)
+            window.start(paste_primary(context, pane, window.last_selected))
+
+    def _open_at(self, pane: Pane, rect: Rect, press: Mouse, for_program: bool) -> bool:
+        """Open the link or the path at that cell. False if nothing there could be one."""
+        window, point = self._window, self._point(pane, rect, press)
+        context = Context(window.app, window, PERSON)
+        if link := link_at(pane.emulator, point):
+            window.start(follow_link(context, pane, link))
+            return True
+        readings = readings_at(pane.emulator, point)
+        # The shortest is the word under the pointer. A program keeps its clicks on plain words.
+        likely = bool(readings) and readings[-1].likely
+        if not (likely if for_program else readings):
+            return False
+        clicked = pane.emulator.text_at(point.line, 1), pane.emulator.modes
+
+        async def open_path() -> None:
+            try:
+                await open_first(context, pane, readings)
+            except NoSuchPath:
+                if likely and not for_program:
+                    raise
+                if for_program and not pane.closed:
+                    now = pane.emulator.text_at(point.line, 1), pane.emulator.modes
+                    for each in (press, replace(press, action="release")) * (now == clicked):
+                        self._send(pane, rect, each)
+
+        window.start(open_path())
+        return True
+
+    def _point(self, pane: Pane, rect: Rect, mouse: Mouse) -> Point:
+        copy_mode = self._window.scrollback.copy_mode_of(pane)
+        top = pane.emulator.history_size - (copy_mode.offset if copy_mode else 0)
+        return Point(top + mouse.y - rect.y - 1, mouse.x - rect.x)
+
+    def _send(self, pane: Pane, rect: Rect, mouse: Mouse) -> None:
+        if pane.closed:
+            return
+        columns, rows = pane.emulator.size
+        x = max(0, min(columns - 1, mouse.x - rect.x))
+        y = max(0, min(rows - 1, mouse.y - rect.y - 1))
+        data = encode_mouse(replace(mouse, x=x, y=y), pane.emulator.modes)
+        if mouse.action == "press":
+            pane.write(data)
+        elif data and pane.connected:
+            pane.session.reply(data)  # moving the mouse does not count as typing
+
+    def _begin_selection(self, pane: Pane, rect: Rect, press: Mouse) -> None:
+        x, y, when = self._last_click
+        again = (x, y) == (press.x, press.y) and monotonic() - when < MULTIPLE_CLICK_SECONDS
+        self._clicks = (self._clicks + 1) % len(CLICK_UNITS) if again else 0
+        self._last_click = press.x, press.y, monotonic()
+        scrollback = self._window.scrollback
+        copy_mode = scrollback.enter(pane)
+        copy_mode.clear_selection()
+        copy_mode.point_at(press.x - rect.x, press.y - rect.y - 1)
+        if self._clicks:
+            copy_mode.select(CLICK_UNITS[self._clicks])
+
+        def drag(mouse: Mouse) -> None:
+            if scrollback.copy_mode_of(pane) is not copy_mode:
+                return
+            if not copy_mode.selecting and (mouse.x, mouse.y) != (press.x, press.y):
+                copy_mode.select("character")
+            copy_mode.point_at(mouse.x - rect.x, mouse.y - rect.y - 1)
+            if mouse.action == "release":
+                scrollback.copy_selection(pane)
+                scrollback.leave_if_live(pane)
+            self._window.redraw()
+
+        self._drag = drag
+
+    def _drag_divider(self, divider: Divider, mouse: Mouse) -> None:
+        divider.move_to(mouse.x, mouse.y)
+        self._window.workspace.rearrange()
+
+    def _drag_tab(self, tab: Tab, mouse: Mouse) -> None:
+        tabs, over = self._window.workspace.tabs, self._scene.tab_at(mouse.x, 0)
+        if mouse.action == "release" and over and over is not tab and tab in tabs:
+            tabs.move(tab, tabs.index(over))
+            self._window.workspace.rearrange()

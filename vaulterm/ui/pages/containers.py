@@ -1,0 +1,153 @@
+"""The Containers page: what runs on one host, to open or to save."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+
+from vaulterm.config.hosts.targets import container_target
+from vaulterm.config.models import Host
+from vaulterm.transport.containers.descriptions import ListedContainer
+from vaulterm.transport.containers.runtimes import ContainerError, Listing, list_containers
+from vaulterm.transport.errors import ConnectError, MachineError
+from vaulterm.ui.input.keymap import Action
+from vaulterm.ui.render.spans import Line, Span, button, selection_bar
+from vaulterm.ui.render.strings import pad_column, plural
+from vaulterm.ui.widgets.lists import ListView, fuzzy_filter
+from vaulterm.ui.widgets.page import Page
+from vaulterm.ui.widgets.text import Text, gap, paragraph
+from vaulterm.ui.window import TerminalWindow
+
+POLL_SECONDS = 3.0
+HERE = "This computer"
+TITLES = ("Name", "Image", "Runtime", "Status", "Ports")
+WIDEST = (40, 36, 7, 22, 60)  # of each column
+NARROWEST_COLUMN = 8
+
+
+class ContainersPage(Page):
+    """Lists and polls one host's running containers. It enters none of them."""
+
+    title = "Containers"
+
+    def __init__(self, window: TerminalWindow, host: Host | None) -> None:
+        super().__init__(window)
+        self._host = host
+        self._listing: Listing | None = None
+        self._widths = [0] * len(TITLES)
+        self._list: ListView[ListedContainer] = ListView(
+            self._draw, identity=lambda row: row.id, on_click=self._open, height=1
+        )
+        searched = partial(self._filter, restart=True)
+        self._search = self._list.search_field("Search", searched, lambda row: row.name)
+        problems, advice = paragraph(self._problems, "red"), paragraph(self._advice, "dim")
+        self.lay_out(self._search, gap(), problems, advice, Text(self._titles), content=self._list)
+
+    def on_open(self) -> None:
+        self.start(self._poll())
+
+    def summary(self) -> str:
+        count = len(self._listing.containers) if self._listing else 0
+        where = f"on {self._host.label if self._host else HERE.lower()}"
+        return f"{plural(count, 'container')} {where}" if count else where
+
+    def buttons(self) -> Line:
+        return [button("Another host", self.window.starter(self._pick_host))]
+
+    def actions(self) -> Sequence[Action]:
+        another = Action("ctrl+o", "Another host", self.window.starter(self._pick_host))
+        if not (row := self._list.selected):
+            return [another]
+        save = Action("ctrl+n", "Save as host", self.window.starter(self._save, row))
+        return [Action("enter", "Open", partial(self._open, row)), save, another]
+
+    async def _poll(self) -> None:
+        machine = self.window.workspace.machines.of(self._host)
+        release = machine.hold()
+        try:
+            while True:
+                await machine.log_in()
+                try:
+                    self._show(await list_containers(machine))
+                except ContainerError as error:
+                    self._show(Listing([], [f"{error} {error.fix}"]))
+                except MachineError as error:
+                    self._show(Listing([], [str(error)]))
+                await asyncio.sleep(POLL_SECONDS)
+        except ConnectError as error:
+            self._show(Listing([], [str(error)]))
+        finally:
+            release()
+
+    def _show(self, listing: Listing | None) -> None:
+        self._listing = listing
+        rows = (
+            [TITLES, *(row[: len(TITLES)] for row in listing.containers)] if listing else [TITLES]
+        )
+        longest = (max(map(len, column)) for column in zip(*rows, strict=True))
+        self._widths = [min(pair) + 2 for pair in zip(longest, WIDEST, strict=True)]
+        self._filter()
+        self.redraw()
+
+    def _filter(self, *, restart: bool = False) -> None:
+        rows = self._listing.containers if self._listing else []
+        if query := self._search.text.strip():
+            rows = fuzzy_filter(query, rows, lambda row: (row.name, row.image))
+        self._list.fill(rows, restart=restart)
+
+    def _problems(self) -> str | None:
+        return (
+            "\n".join(self._listing.problems) + "\n"
+            if self._listing and self._listing.problems
+            else None
+        )
+
+    def _advice(self) -> str | None:
+        if self._listing is None:
+            return "Asking…"
+        if self._listing.containers:
+            return None if self._list.items else "No container matches."
+        return None if self._listing.problems else "No container is running."
+
+    async def _pick_host(self) -> None:
+        hosts = self.window.workspace.stores.hosts
+        names = [HERE, *(each.name for each in hosts.summaries() if not each.is_container)]
+        if name := await self.window.choose("Show a Host's Containers", names):
+            self._host = None if name == HERE else await hosts.resolve(name)
+            self._show(None)
+            self.restart(self._poll)
+
+    def _target(self, row: ListedContainer) -> str:
+        return container_target(row.name, row.runtime, self._host.name if self._host else None)
+
+    def _open(self, row: ListedContainer) -> None:
+        self.window.run("tab.new", self._target(row))
+
+    async def _save(self, row: ListedContainer) -> None:
+        window, via = self.window, self._host.name if self._host else None
+        proposed = row.name.rpartition("/")[2]
+        if name := await window.ask_text("Save as a host", "Name for this container", proposed):
+            keys = {"container": row.name, "via": via, "runtime": row.runtime}
+            await window.app.stores.hosts.save_host(name := name.strip(), keys, create=True)
+            await window.app.configuration.adopt(self._target(row), name)
+            window.tell(f"{name} is on the Hosts page now.")
+
+    def _titles(self, width: int) -> list[Line]:
+        titles = [Span(each, "dim") for each in TITLES]
+        return [[Span("   "), *self._columns(titles, width - 4)]] if self._list.items else []
+
+    def _draw(self, row: ListedContainer, selected: bool, width: int) -> list[Line]:
+        target, panes = self._target(row), self.window.workspace.panes()
+        is_open = any(pane.host and pane.host.name == target and pane.connected for pane in panes)
+        styles = ("strong", "", "purple", "dim", "cyan")
+        cells = [Span(text, style) for text, style in zip(row, styles, strict=False)]
+        live = Span("● " if is_open else "  ", "green")
+        return [[selection_bar(selected), live, *self._columns(cells, width - 3)]]
+
+    def _columns(self, cells: list[Span], room: int) -> Line:
+        """As many as fit, from the left."""
+        line = []
+        for cell, width in zip(cells, self._widths, strict=True):
+            if room >= NARROWEST_COLUMN:
+                line.append(cell._replace(text=pad_column(cell.text, min(width, room))))
+            room -= width
+        return line

@@ -1,0 +1,403 @@
+"""The Review page: a checkout's changed files, one file's diff, and the comments on it."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from prompt_toolkit.layout import AnyContainer, HSplit, VSplit, Window
+
+from vaulterm.features.paths.commands import open_in_editor
+from vaulterm.features.paths.files import viewable
+from vaulterm.features.paths.printed import Location
+from vaulterm.features.review.comments import Comment
+from vaulterm.features.review.feature import ReviewFeature
+from vaulterm.features.review.patches import visible_name
+from vaulterm.features.review.reading import ReviewReading
+from vaulterm.features.review.reports import remarks_on_checkout
+from vaulterm.features.review.sending import send_comments
+from vaulterm.transport.git.changes import (
+    ChangedFile,
+    Changes,
+    Scope,
+    check_committable,
+    commit_all,
+)
+from vaulterm.ui.input.keymap import Action, step_actions
+from vaulterm.ui.render.code import ColouredPatch
+from vaulterm.ui.render.spans import (
+    Line,
+    Span,
+    button,
+    joined,
+    justify,
+    selection_bar,
+    width_of,
+    wrap,
+)
+from vaulterm.ui.render.strings import plural, short_folder, shorten_middle
+from vaulterm.ui.widgets.diff import DiffView, Position
+from vaulterm.ui.widgets.field import Field
+from vaulterm.ui.widgets.lists import ListView
+from vaulterm.ui.widgets.page import Page
+from vaulterm.ui.widgets.text import Text
+from vaulterm.ui.window import TerminalWindow
+from vaulterm.workspace.errors import EXPECTED, CommandError
+from vaulterm.workspace.pane.pane import Pane
+
+LIST_BESIDE_COLUMNS = 110
+MOST_MESSAGE_LINES = 6
+SHORT_PATCH_BYTES = 30_000
+STATUS_SIGNS = {
+    "modified": ("M", "yellow"),
+    "added": ("A", "green"),
+    "untracked": ("?", "green"),
+    "deleted": ("D", "red"),
+    "renamed": ("R", "cyan"),
+    "conflicted": ("U", "pink"),
+    "unchanged": (" ", ""),
+}
+
+
+class _TextBox(NamedTuple):
+    """A comment or a commit message that is being written. It is bound to what was on screen."""
+
+    title: str
+    verb: str
+    submit: Callable[[str], object]
+    field: Field
+
+
+class ReviewPage(Page):
+    """The list is beside the diff where there is room, and above it otherwise."""
+
+    title = "Review"
+    width = 400
+
+    def __init__(
+        self,
+        window: TerminalWindow,
+        pane: Pane,
+        tmux_pane: str | None = None,
+        scope: Scope = "uncommitted",
+    ) -> None:
+        super().__init__(window)
+        self._reading = ReviewReading(window.app[ReviewFeature].store, pane, tmux_pane)
+        self._reading.scope = scope
+        self._files: ListView[ChangedFile] = ListView(
+            self._draw_file, identity=lambda file: file.path, height=1
+        )
+        self.scroller = self._diff = DiffView(self._write_comment)
+        self._box: _TextBox | None = None
+        self._message = Span("")
+        self._commit_draft = ""
+        self._places: dict[str, Position] = {}  # where each file was left
+        self._patch: ColouredPatch | None = None  # the latest that was parsed
+        self._preparing: asyncio.Task[None] | None = None
+        self._listed: object = None
+        self._arranged: object = None
+        self._seen: set[str] = set()
+        self._comment_counts = Counter[str]()
+        self._totals = ""
+
+    def on_open(self) -> None:
+        self._preparing = None  # the restart cancels it
+        self.restart(partial(self._reading.follow, self.redraw))
+
+    def actions(self) -> Sequence[Action]:
+        if box := self._box:
+            submit = Action("enter", box.verb, partial(self._submit, box))
+            return [submit, Action("escape", "Cancel", self._close_box)]
+        return [each._replace(run=partial(self._run, each.run)) for each in self._actions()]
+
+    def _run(self, action: Callable[[], object]) -> None:
+        self._message = Span("")
+        try:
+            action()
+        except EXPECTED as error:
+            self._message = Span(str(error), "red")
+        if self in self.window.overlays.views:
+            self.refresh()  # the next key may come before the next frame
+
+    def _actions(self) -> list[Action]:
+        reading, diff, file = self._reading, self._diff, self._files.selected
+        other = "Branch" if reading.scope == "uncommitted" else "Uncommitted"
+        scope = Action("b", other, self._switch_scope)
+        if not file:
+            return [scope]
+        if diff.range_start is not None:
+            write = Action("c", "Comment", self._write_comment, "enter")
+            return [write, Action("escape", "Cancel", self._toggle_range, "v")]
+        comment = diff.comment
+        return [
+            Action("c", "Edit" if comment else "Comment", self._write_comment, "enter"),
+            *([Action("d", "Delete", partial(self._delete, comment), "delete")] if comment else []),
+            Action("s", "Send" * bool(reading.notes.comments), self._start_sending),
+            Action("tab", "File", partial(self._files.move, 1), "right l"),
+            Action("shift+tab", "", partial(self._files.move, -1), "left h"),
+            Action("space", "Seen", partial(self._toggle_seen, file)),
+            Action("e", "Open", partial(self._open, file)),
+            *[Action("o", "View", partial(self._view, file))] * bool(viewable(file.path)),
+            Action("C", "Commit", self._write_commit),
+            scope,
+            Action("v", "Range", self._toggle_range),
+            Action("n", "Next hunk", partial(self._step_hunk, 1)),
+            *step_actions({"p": -1, "N": -1}, self._step_hunk),
+        ]
+
+    def refresh(self) -> None:
+        reading, notes = self._reading, self._reading.notes
+        if self._listed != (listed := (reading.changes, notes)):
+            self._listed, self._seen = listed, set(notes.seen)
+            self._comment_counts = Counter(each.path for each in notes.comments)
+            self._files.fill(files := reading.files())
+            added, removed = (sum(getattr(f, n) or 0 for f in files) for n in ("added", "removed"))
+            self._totals = f"{plural(len(files), 'file')} +{added} -{removed}"
+        self._show(self._files.selected, self._arrange())
+
+    def _show(self, file: ChangedFile | None, width: int) -> None:
+        """While a new version of a file is parsed, the old one stays."""
+        diff, patch = self._diff, self._patch
+        if file and not (patch and patch.file == file) and len(file.patch) <= SHORT_PATCH_BYTES:
+            patch = self._patch = ColouredPatch(file)  # at once, since the next key may need it
+        if file and not (self._preparing or (patch and patch.file == file and patch.has_lexer)):
+            self._preparing = self.start(self._prepare(file))
+        if not (file and patch and patch.file.path == file.path):
+            patch = None
+        before = diff.patch if diff.patch and diff.patch.file.content != "pending" else None
+        if before:
+            self._places[before.file.path] = diff.cursor
+        comments = self._reading.notes.comments
+        diff.show(patch, [each for each in comments if file and each.path == file.path], width)
+        if patch and not (before and before.file.path == patch.file.path):
+            diff.go_to(*self._places.get(patch.file.path, Position(_first_change(patch))))
+
+    async def _prepare(self, file: ChangedFile) -> None:
+        """Parse a long patch, and load the lexer for any."""
+        if not (patch := self._patch) or patch.file != file:
+            patch = await asyncio.to_thread(ColouredPatch, file)
+            if (chosen := self._files.selected) and chosen.path == file.path:
+                self._patch = patch
+                self.redraw()
+        await asyncio.to_thread(patch.load_lexer)
+        self._diff.recolour()
+        self._preparing = None
+        self.redraw()
+
+    def _arrange(self) -> int:
+        """Make the body for the room that there is, and give the diff's width."""
+        (rows, columns), count = self.room, len(self._files.items)
+        list_width = min(44, max(30, columns // 4)) * (columns >= LIST_BESIDE_COLUMNS)
+        list_height = min(count, rows // 5)
+        if self._arranged != (wanted := (list_width, list_height, bool(count), self._box)):
+            self._arranged = wanted
+            diff = HSplit([Text(self._file_heading), self._diff])
+            middle: AnyContainer = HSplit([HSplit([self._files], height=list_height), diff])
+            if list_width:
+                middle = VSplit([HSplit([self._files], width=list_width), Window(width=1), diff])
+            box = [self._box.field] if self._box else []
+            parts = [Text(self._heading), middle if count else Window(), Text(self._footing), *box]
+            self.body = HSplit(parts)
+        return columns - list_width - bool(list_width)
+
+    def _heading(self, width: int) -> list[Line]:
+        reading, changes = self._reading, self._reading.changes
+        line = [Span(f"{self.title}  ", "key")]
+        if not changes or changes.scope != reading.scope:
+            text = reading.problem or "Reading…"
+            return [line, *wrap(text, width, "red" if reading.problem else "dim")]
+        tree, count = changes.tree, len(reading.notes.comments)
+        branch = tree.branch or f"detached at {(tree.head or '')[:7]}"
+        scope = f"since {changes.base_name}" if changes.base_name else "uncommitted"
+        line += joined(
+            [
+                Span(shorten_middle(visible_name(branch), width // 4), "purple"),
+                Span(visible_name(scope), "", self._switch_scope),
+                Span(self._totals * bool(self._files.items), "dim"),
+                Span(f"{reading.pane.host_label} {short_folder(visible_name(tree.root))}", "dim"),
+            ]
+        )
+        send = [button(f"Send {plural(count, 'comment')}", self._start_sending, "on-pink")]
+        lines = [justify(line, send * bool(count), width)]
+        lines += wrap(" ".join(remarks_on_checkout(changes)), width, "yellow")[:3]
+        lines += wrap(reading.problem and f"Not up to date: {reading.problem}", width, "red")[:2]
+        if not self._files.items:
+            advice = " Press b to see the branch's commits too." * (changes.scope == "uncommitted")
+            return [*lines, [], *wrap(f"Nothing has changed.{advice}", width, "dim")]
+        return [*lines, *[[]] * (self.room.rows >= 30)]
+
+    def _counts(self, file: ChangedFile) -> Line:
+        if file.content != "text":
+            return [Span("…" if file.content == "pending" else file.content, "orange")]
+        added, removed = (
+            f"+{file.added}" * bool(file.added),
+            f"-{file.removed}" * bool(file.removed),
+        )
+        return joined([Span(added, "green"), Span(removed, "red")], " ")
+
+    def _draw_file(self, file: ChangedFile, selected: bool, width: int) -> list[Line]:
+        seen, comments = file.version in self._seen, self._comment_counts[file.path]
+        tick = Span("✓ " if seen else "  ", "green", partial(self._toggle_seen, file))
+        sign, tint = STATUS_SIGNS[file.status]
+        left = [selection_bar(selected), tick, Span(f"{sign} ", tint)]
+        right = [Span(f" ✎{comments}" * bool(comments), "pink"), Span(" "), *self._counts(file)]
+        name = shorten_middle(visible_name(file.path), width - width_of(left + right))
+        return [justify([*left, Span(name, "dim" * seen)], right, width)]
+
+    def _file_heading(self, width: int) -> list[Line]:
+        if not (file := self._files.selected):
+            return []
+        place = f"{self._files.index + 1} of {len(self._files.items)} "
+        right = [Span(f" {file.status} · {place}", "bar dim")]
+        name = shorten_middle(visible_name(file.path), width - width_of(right) - 1)
+        return [
+            justify([Span(f" {name}".ljust(width - width_of(right)), "bar strong")], right, width)
+        ]
+
+    def _footing(self, width: int) -> list[Line]:
+        lines = wrap(self._message.text, width, self._message.style)
+        lines[1 : max(1, len(lines) - MOST_MESSAGE_LINES + 1)] = []  # a hook's last words matter
+        return [*lines, *(wrap(self._box.title, width, "key")[:2] if self._box else [])]
+
+    def _switch_scope(self) -> None:
+        reading = self._reading
+        reading.scope = "branch" if reading.scope == "uncommitted" else "uncommitted"
+        self.on_open()
+
+    def _step_hunk(self, by: int) -> None:
+        if not self._diff.step_hunk(by):
+            self._files.move(by)
+
+    def _toggle_range(self) -> None:
+        diff = self._diff
+        diff.range_start = diff.cursor.line if diff.range_start is None else None
+
+    def _toggle_seen(self, file: ChangedFile) -> None:
+        """The tick is for the version on the screen, which a newer one may be about to replace."""
+        shown, chosen = self._diff.patch, file is self._files.selected
+        version = shown.file.version if shown and chosen else file.version
+        seen = version not in self._seen
+        self.window.start(self._reading.store.set_seen(self._reading.key, version, seen))
+        if seen and chosen:
+            self._files.move(1)
+
+    def _open_box(self, title: str, verb: str, text: str, submit: Callable[[str], object]) -> None:
+        field = Field(text, prompt=" › ", multiline=True, placeholder="Alt-Enter begins a new line")
+        self._box = _TextBox(title, verb, submit, field)
+        self._arrange()
+        self.focus(field)
+
+    def _close_box(self) -> None:
+        self._box, self._diff.range_start = None, None
+        self._arrange()
+
+    def _submit(self, box: _TextBox) -> None:
+        if text := box.field.text.strip():
+            try:
+                box.submit(text)
+            except EXPECTED as error:
+                self._message = Span(str(error), "red")
+            else:
+                self._close_box()
+                self.refresh()
+
+    def _write_comment(self) -> None:
+        diff, store, key = self._diff, self._reading.store, self._reading.key
+        if self._box or not diff.patch:
+            return
+        old = diff.comment if diff.range_start is None else None
+        if not (comment := old or Comment.on(diff.patch.file.path, diff.chosen_lines)):
+            self._message = Span("Move to a line of code to comment on it.", "yellow")
+            return
+
+        def save(text: str) -> None:
+            if not old:
+                store.check_room(key, text)
+            new = replace(comment, text=text)
+            self.window.start(store.change_comments(key, add=[new], remove=[comment]))
+
+        self._open_box(f"Comment on {comment.place}", "Save", comment.text, save)
+
+    def _delete(self, comment: Comment) -> None:
+        self.window.start(self._reading.store.change_comments(self._reading.key, remove=[comment]))
+
+    def _start_sending(self) -> None:
+        self._message = Span("Sending…", "dim")
+        self.window.start(self._send())
+
+    async def _send(self) -> None:
+        reading, window = self._reading, self.window
+        try:
+            outcome = await send_comments(
+                reading.store, reading.pane, "user", reading.tmux_pane, reading.git.folder
+            )
+        except EXPECTED as error:
+            self._refuse(error)
+            return
+        if window.overlays.top is self and not self._box:
+            self.close()
+            window.go_to(reading.pane)
+        window.tell(outcome)
+
+    def _write_commit(self) -> None:
+        changes = self._reading.changes
+        if not changes or changes.scope != "uncommitted":
+            self._switch_scope()
+            self._message = Span("A commit takes the uncommitted changes. Press C again.", "yellow")
+            return
+        check_committable(changes)
+        where = visible_name(changes.tree.branch or "a detached head")
+        title = f"Commit all changes ({plural(len(changes.files), 'file')}) to {where}"
+        self._open_box(title, "Commit", self._commit_draft, partial(self._start_commit, changes))
+
+    def _start_commit(self, changes: Changes, message: str) -> None:
+        self._commit_draft, self._message = message, Span("Committing…", "dim")
+        self.window.start(self._commit(changes, message))
+
+    async def _commit(self, changes: Changes, message: str) -> None:
+        try:
+            name = await commit_all(self._reading.git, changes, message)
+        except EXPECTED as error:
+            self._refuse(error)
+        else:
+            self._commit_draft, self._message = "", Span("")
+            self.window.tell(f"Committed {plural(len(changes.files), 'file')} as {name}.")
+        self.on_open()
+
+    def _refuse(self, error: Exception) -> None:
+        if self not in self.window.overlays.views:
+            raise error
+        self._message = Span(str(error), "red")
+        self.redraw()
+
+    def _view(self, file: ChangedFile) -> None:
+        path = f"{self._reading.git.folder}/{file.path}"
+        self.window.view_file(self._reading.pane, path, self._diff.line_number)
+
+    def _open(self, file: ChangedFile) -> None:
+        """In a pop-up. When that closes, the page comes back as it was."""
+        window, pane, root = self.window, self._reading.pane, self._reading.git.folder
+        if viewable(file.path) == "picture":
+            self._view(file)
+            return
+        if file.status == "deleted" or file.content in ("binary", "submodule"):
+            raise CommandError(f"{visible_name(file.path)} has no text to open.")
+        if pane.closed:
+            raise CommandError("The pane that this review came from is closed.")
+        location = Location(f"./{file.path}", self._diff.line_number)
+        popup = open_in_editor(window, pane, location, root)
+        tab = window.active
+
+        def come_back(closed: Pane) -> None:
+            if closed is popup:
+                disconnect()
+                if window.active is tab and not (window.overlays.top or window.gone.is_set()):
+                    window.overlays.open(self)
+
+        disconnect = window.workspace.pane_events.closed.connect(come_back)
+
+
+def _first_change(patch: ColouredPatch) -> int:
+    return next((n for n, line in enumerate(patch.lines[:20]) if line.sign in "+-"), 0)

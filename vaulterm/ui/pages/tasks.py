@@ -1,0 +1,172 @@
+"""The Tasks page: the worktrees of one repository, whoever made them."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from vaulterm.base.text import escaped
+from vaulterm.features.review.folders import git_of
+from vaulterm.features.tasks.finding import panes_in, tmux_windows_in
+from vaulterm.features.tasks.finishing import discard_task, merge_task
+from vaulterm.features.tasks.starting import change_setup_line, open_task, start_task
+from vaulterm.transport.errors import MachineError
+from vaulterm.transport.git.worktrees import Repository, Task, read_repository
+from vaulterm.ui.chrome.indicators import state_word
+from vaulterm.ui.input.keymap import Action
+from vaulterm.ui.pages.review import ReviewPage
+from vaulterm.ui.render.spans import (
+    Callback,
+    Line,
+    Span,
+    button,
+    joined,
+    justify,
+    selection_bar,
+    width_of,
+    wrap,
+)
+from vaulterm.ui.render.strings import plural, shorten_middle
+from vaulterm.ui.widgets.lists import ListView
+from vaulterm.ui.widgets.page import Page
+from vaulterm.ui.widgets.text import Text
+from vaulterm.ui.window import TerminalWindow
+from vaulterm.workspace.commands.context import PERSON, Context
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane.pane import Pane
+
+POLL_SECONDS = 3.0
+NO_TASKS = (
+    "This repository has no tasks. A task is an agent on a branch in a worktree of its own, "
+    "so several can work side by side. Press n to start one."
+)
+
+
+class TasksPage(Page):
+    """Polls the repository that a pane was in. It outlasts that pane, which may be a task's."""
+
+    title = "Tasks"
+
+    def __init__(self, window: TerminalWindow, pane: Pane) -> None:
+        super().__init__(window)
+        self._pane = pane
+        self._repository: Repository | None = None
+        self._remark: Span | None = Span("Asking…", "dim")
+        self._changed = asyncio.Event()
+        self._list: ListView[Task] = ListView(
+            self._draw, identity=lambda task: task.folder, on_click=self._go_to
+        )
+        self.lay_out(Text(self._head), content=self._list)
+
+    def on_open(self) -> None:
+        self.start(self._poll())
+
+    def summary(self) -> str:
+        found = self._repository
+        return f"{self._pane.host_label} · {escaped(found.git.folder, 200)}" if found else ""
+
+    def buttons(self) -> Line:
+        found = self._repository
+        return (
+            [button("New task", self._doing(start_task, self._pane.host, found.git))]
+            if found
+            else []
+        )
+
+    def actions(self) -> Sequence[Action]:
+        found, task = self._repository, self._list.selected
+        if not found:
+            return []
+        always = [
+            Action("n", "New", self._doing(start_task, self._pane.host, found.git)),
+            Action("s", "Set-up line", self._doing(change_setup_line, found)),
+        ]
+        if task is None:
+            return always
+        panes = self._panes(task)
+        return [
+            Action("enter", "Go to it" if panes else "Open", partial(self._go_to, task)),
+            Action("v", "Review", partial(self._review, task)),
+            Action("m", "Merge", self._doing(merge_task, found.git, task)),
+            Action("x", "Discard", self._doing(discard_task, found.git, task), "d delete"),
+            *always,
+        ]
+
+    def _doing(self, action: Callable[..., Awaitable[object]], *arguments: object) -> Callback:
+        async def act() -> None:
+            self.window.mid_line = False  # or its question would wait for the rest of a line
+            try:
+                await action(Context(self.window.app, self.window, PERSON), *arguments)
+            finally:
+                self._changed.set()
+
+        return self.window.starter(act)
+
+    async def _poll(self) -> None:
+        while True:
+            try:
+                known = self._repository
+                git = known.git._replace(log_in=False) if known else await git_of(self._pane)
+                found = await read_repository(git, counted=True)
+            except (MachineError, CommandError) as error:
+                self._remark = Span(str(error), "red")
+            else:
+                self._repository = found._replace(git=found.git._replace(log_in=True))
+                self._remark = None if found.tasks else Span(NO_TASKS, "dim")
+                self._list.fill(found.tasks)
+            self.redraw()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self._changed.wait()
+            self._changed.clear()
+
+    def _panes(self, task: Task) -> list[Pane]:
+        return panes_in(self.window.workspace, self._pane.machine, task)
+
+    def _go_to(self, task: Task) -> None:
+        if panes := self._panes(task):
+            self.window.go_to(panes[0])
+        else:
+            open_task(self.window, self._pane.host, task)
+
+    def _review(self, task: Task) -> None:
+        """The whole branch, since that is what a merge takes."""
+        panes = self._panes(task) or [open_task(self.window, self._pane.host, task)]
+        self.window.overlays.open(ReviewPage(self.window, panes[0], scope="branch"))
+
+    def _head(self, width: int) -> list[Line]:
+        lines = [*wrap(self._remark.text, width, self._remark.style), []] if self._remark else []
+        if self._repository and (line := self._repository.setup_line):
+            lines += [[Span("Set-up line  ", "dim"), Span(escaped(line, 200))], []]
+        return lines
+
+    def _draw(self, task: Task, selected: bool, width: int) -> list[Line]:
+        bar = selection_bar(selected)
+        name = [bar, Span(task.name, "strong"), Span(f" → {escaped(task.base)}", "dim")]
+        progress = [bar, *joined(_progress(task))]
+        room = width - width_of(progress) - 3
+        folder = shorten_middle(escaped(task.folder, 400), room) if room >= 12 else ""
+        return [
+            justify(name, [*self._occupant(task), Span(" ")], width),
+            justify(progress, [Span(f"{folder} ", "dim")], width),
+        ]
+
+    def _occupant(self, task: Task) -> Line:
+        if panes := self._panes(task):
+            return joined([Span(panes[0].status.program or ""), state_word(panes[0])])
+        if windows := tmux_windows_in(self.window.workspace, self._pane.machine, task):
+            return [Span(f"In your tmux, window {escaped(windows[0])}", "dim")]
+        return [Span("No pane here", "dim")]
+
+
+def _progress(task: Task) -> list[Span]:
+    if task.state == "missing":
+        return [Span("Its folder is gone", "red")]
+    parts = [
+        task.state and Span(f"{task.state} under way", "red"),
+        not task.branch and Span("detached head", "yellow"),
+        task.ahead and Span(plural(task.ahead, "commit"), "green"),
+        task.changed_files and Span(plural(task.changed_files, "uncommitted file"), "yellow"),
+    ]
+    shown = [each for each in parts if isinstance(each, Span)] or [Span("No changes", "dim")]
+    return [*shown, Span(f"{task.behind} behind" if task.behind else "", "dim")]

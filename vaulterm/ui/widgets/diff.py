@@ -1,0 +1,257 @@
+"""One file's diff, with a cursor and the comments on it. Only what is in view is ever laid out."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice, zip_longest
+from typing import NamedTuple
+
+from prompt_toolkit.layout import UIContent, Window
+
+from vaulterm.features.review.comments import Comment
+from vaulterm.features.review.patches import DiffLine, visible
+from vaulterm.ui.input.keymap import Action, moving_actions
+from vaulterm.ui.render.code import ColouredPatch, folded
+from vaulterm.ui.render.spans import Line, Span, fit, selection_bar, wrap
+from vaulterm.ui.widgets.text import Scrollable
+
+SIDE_BY_SIDE_COLUMNS = 130
+MARGIN_LINES = 2  # kept in view round the cursor
+SIGN_STYLES = {"+": ("added", "green"), "-": ("removed", "red"), " ": ("", "")}
+
+
+class Position(NamedTuple):
+    line: int  # the index of the patch's line that a row begins with
+    part: int = 0  # which of the row's lines on the screen
+
+
+class DiffView(Scrollable):
+    """A row is a line of the patch, or side by side a pair. It folds, and its comments follow."""
+
+    def __init__(self, on_click: Callable[[], object]) -> None:
+        super().__init__()
+        self.patch: ColouredPatch | None = None
+        self.cursor = Position(0)
+        self.range_start: int | None = None
+        self.window = Window(self, ignore_content_width=True, ignore_content_height=True)
+        self._on_click = on_click
+        self._above = 0  # lines of the screen above the cursor
+        self._width, self._height = 80, 20
+        self._comments: Sequence[Comment] = ()
+        self._comments_under: dict[int, list[tuple[Comment, str]]] = {}
+        self._drawn: list[Position] = []
+        self._row = lru_cache(512)(self._lay_out_row)
+
+    def show(self, patch: ColouredPatch | None, comments: Sequence[Comment], width: int) -> None:
+        """A new version of the same file keeps the cursor on its line of code."""
+        before = self.patch
+        if (patch, comments, width) == (before, self._comments, self._width):
+            return
+        if not (patch and before and patch.file.path == before.file.path):
+            self.cursor, self.range_start, self._above = Position(0), None, self._height // 2
+        elif patch is not before:
+            self.cursor = Position(_same_line(before, patch, self.cursor.line), self.cursor.part)
+            if self.range_start is not None:
+                self.range_start = _same_line(before, patch, self.range_start)
+        self.patch, self._comments, self._width = patch, comments, width
+        self._row.cache_clear()
+        if patch:
+            self._place_comments(patch)
+            self.go_to(*self.cursor)
+
+    def recolour(self) -> None:
+        self._row.cache_clear()
+
+    @property
+    def side_by_side(self) -> bool:
+        both_sides = self.patch and self.patch.old and self.patch.new
+        return bool(both_sides) and self._width >= SIDE_BY_SIDE_COLUMNS
+
+    @property
+    def comment(self) -> Comment | None:
+        """The one under the cursor."""
+        return self._row(self.cursor.line)[self.cursor.part][1] if self.patch else None
+
+    @property
+    def chosen_lines(self) -> list[DiffLine]:
+        """Those of the range, or of the cursor's row."""
+        if not (patch := self.patch):
+            return []
+        rows, (first, last) = self._rows, self._range()
+        chosen = set(rows[bisect_left(rows, first) : bisect_right(rows, last)])
+        if self.side_by_side:
+            chosen |= {patch.partners[index] for index in chosen if index in patch.partners}
+        return [patch.lines[index] for index in sorted(chosen)]
+
+    @property
+    def line_number(self) -> int:
+        """In the file as it is now: the cursor's line, or the nearest that is still there."""
+        if not (patch := self.patch):
+            return 1
+        at = max(self.cursor.line, patch.partners.get(self.cursor.line, 0))
+        near = (*patch.lines[at : at + 1000], *reversed(patch.lines[:at]))
+        return next((line.new for line in near if line.new), 1)
+
+    def go_to(self, index: int, part: int = 0) -> None:
+        if self.patch:
+            index = self._row_of(min(index, len(self.patch.lines) - 1))
+            self.cursor = Position(index, min(part, len(self._row(index)) - 1))
+
+    def move(self, by: int) -> None:
+        passed = list(islice(self._walk(self.cursor, by), abs(by) + 1))
+        if passed:
+            self.cursor = passed[-1]
+            self._above += (len(passed) - 1) * (1 if by > 0 else -1)
+
+    def scroll(self, lines: int) -> None:
+        above = self._above
+        self.move(lines)
+        self._above = above
+
+    def step_hunk(self, by: int) -> bool:
+        """Go to the next or the previous hunk. False if there is none."""
+        hunks, at = self.patch.hunks if self.patch else [], self.cursor.line
+        wanted = bisect_right(hunks, at) if by > 0 else bisect_left(hunks, at) - 1
+        if found := 0 <= wanted < len(hunks):
+            self.cursor, self._above = Position(hunks[wanted]), 0
+        return found
+
+    def actions(self) -> Sequence[Action]:
+        page = max(1, self._height - 2)
+        return [
+            Action("home", "", lambda: self.go_to(0), "g"),
+            Action("end", "", self._go_to_end, "G"),
+            *moving_actions(
+                self.move, self.scroll, page
+            ),  # whose Home and End would pass each line
+        ]
+
+    def is_focusable(self) -> bool:
+        return True
+
+    def line_clicked(self, number: int) -> None:
+        if self.patch and number < len(self._drawn):
+            again = self.cursor == self._drawn[number]
+            self.go_to(*self._drawn[number])
+            self._above = number
+            if again:
+                self._on_click()
+
+    def create_content(self, width: int, height: int) -> UIContent:
+        self._height, margin = height, min(MARGIN_LINES, (height - 1) // 2)
+        below = list(islice(self._walk(self.cursor, 1), height))
+        wanted = max(min(max(self._above, margin), height - 1 - margin), height - len(below))
+        above = list(islice(self._walk(self.cursor, -1), 1, wanted + 1))
+        self._above, self._drawn = len(above), [*reversed(above), *below][:height]
+        first, last = self._range()
+
+        def line_at(number: int) -> Line:
+            index, part = position = self._drawn[number]
+            line = self._row(index)[part][0]
+            if position == self.cursor or (self.range_start is not None and first <= index <= last):
+                gutter = line[0]._replace(style="on-blue")
+                return [selection_bar(True), gutter, *line[1:]]
+            return [selection_bar(False), *line]
+
+        return self.content_of(line_at, len(self._drawn), width, height)
+
+    @property
+    def _rows(self) -> Sequence[int]:
+        if not self.patch:
+            return ()
+        return self.patch.paired_rows if self.side_by_side else range(len(self.patch.lines))
+
+    def _row_of(self, index: int) -> int:
+        paired = self.patch and self.side_by_side and self.patch.partners.get(index)
+        return min(index, paired or index)
+
+    def _range(self) -> list[int]:
+        start = self.cursor.line if self.range_start is None else self._row_of(self.range_start)
+        return sorted((start, self.cursor.line))
+
+    def _go_to_end(self) -> None:
+        if rows := self._rows:
+            self.cursor, self._above = (
+                Position(rows[-1], len(self._row(rows[-1])) - 1),
+                self._height,
+            )
+
+    def _walk(self, start: Position, direction: int) -> Iterator[Position]:
+        """The lines of the screen from `start` on, downwards or upwards."""
+        rows, step = self._rows, 1 if direction > 0 else -1
+        at = bisect_left(rows, start.line)
+        while 0 <= at < len(rows):
+            parts = range(len(self._row(rows[at])))
+            if rows[at] == start.line:
+                parts = parts[start.part :] if step > 0 else parts[: start.part + 1]
+            yield from (Position(rows[at], part) for part in parts[::step])
+            at += step
+
+    def _place_comments(self, patch: ColouredPatch) -> None:
+        """Each under its last line. One whose code the diff does not show goes to the top."""
+        self._comments_under = {}
+        for comment in self._comments:
+            indexes = patch.old if comment.removed else patch.new
+            now = comment.found_in(patch.old_text if comment.removed else patch.new_text)
+            index = indexes.get(now.last, indexes.get(now.first)) if now else None
+            numbers = (now or comment).place.rpartition(":")[2]
+            label = f"Line {numbers}, not in this diff: " if index is None else ""
+            label = label or f"Lines {numbers}: " * (comment.first != comment.last)
+            self._comments_under.setdefault(self._row_of(index or 0), []).append((comment, label))
+
+    def _lay_out_row(self, index: int) -> list[tuple[Line, Comment | None]]:
+        """Each line begins with one span for its numbers."""
+        assert self.patch
+        line, width = self.patch.lines[index], self._width - 1
+        margin = Span(" " * (self.patch.digits + 1))
+        room = width - len(margin.text)
+        if line.sign == "@":
+            heading = f" {visible(line.text[:200])} " if line.text else ""
+            rule = Span("┄" * max(0, room - len(heading) - 2), "line")
+            lines = [[margin, Span("┄┄", "line"), Span(heading, "dim"), rule]]
+        elif line.sign == "\\":
+            lines = [[margin, *part] for part in wrap(line.text, room, "yellow")]
+        elif self.side_by_side:
+            old = index if line.old else None
+            new = index if line.new else self.patch.partners.get(index)
+            half = (width - 1) // 2
+            sides = zip_longest(self._code(old, "old", half), self._code(new, "new", half))
+            blank = [margin, Span(" " * (half - len(margin.text)))]
+            lines = [[*(left or blank), Span("│", "line"), *(right or [])] for left, right in sides]
+        else:
+            lines = self._code(index, "new" if line.new else "old", width)
+        row: list[tuple[Line, Comment | None]] = [(each, None) for each in lines]
+        for comment, label in self._comments_under.get(index, ()):
+            for part in wrap(label + comment.text, room - 3):
+                row.append(([margin, *fit([Span("┃ ", "pink"), *part], room, "selected")], comment))
+        return row
+
+    def _code(self, index: int | None, side: str, width: int) -> list[Line]:
+        if index is None or not self.patch:
+            return []
+        line, digits = self.patch.lines[index], self.patch.digits
+        ground, tint = SIGN_STYLES[line.sign]
+        room = width - digits - 3
+        parts = folded(self.patch.spans(index, ground, f"{ground}-word"), room)
+        number = line.old if side == "old" else line.new
+        return [
+            [
+                Span(f"{'' if later else number:>{digits}} ", f"{ground} dim"),
+                Span("↪ " if later else f"{line.sign} ", f"{ground} {tint or 'line'}"),
+                *fit(part, room, ground),
+            ]
+            for later, part in enumerate(parts)
+        ]
+
+
+def _same_line(before: ColouredPatch, after: ColouredPatch, index: int) -> int:
+    """Where a line of one version of a patch is in the next, or else the nearest by number."""
+    for distance, line in enumerate(before.lines[index : index + 5]):
+        if place := Comment.on("", [line]):
+            indexes = after.old if place.removed else after.new
+            now = place.found_in(after.old_text if place.removed else after.new_text) or place
+            if line.old in after.old and after.old_text[line.old] == line.text:
+                return max(0, after.old[line.old] - distance)  # the base has not moved
+            nearest = min(indexes, key=lambda number: abs(number - now.first), default=0)
+            return max(0, indexes.get(nearest, 0) - distance)
+    return index

@@ -1,0 +1,67 @@
+"""The base classes of pages, and of the dialogs that act on their window."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from prompt_toolkit.layout import (
+    AnyContainer,
+    HSplit,
+)
+
+from vaulterm.base.tasks import TaskOwner
+from vaulterm.ui.render.spans import Line, Span, justify, width_of
+from vaulterm.ui.widgets.text import Scrollable, Text, is_tall
+from vaulterm.ui.widgets.view import View
+from vaulterm.ui.window import TerminalWindow
+
+
+class WindowView(View):
+    """A view that acts on its window, and owns tasks that end when it closes."""
+
+    def __init__(self, window: TerminalWindow) -> None:
+        super().__init__()
+        self.window = window
+        self._tasks = TaskOwner(window.report)
+
+    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run `work` until the view closes. What must outlive it goes to `window.start`."""
+        with self.window.app.windows.acting_for(self.window):
+            return self._tasks.start(work)
+
+    def restart(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Cancel the view's tasks and, if it is still open, start `work` in their place."""
+        self._tasks.cancel()
+        if self in self.window.overlays.views:
+            self.start(work())
+
+    def on_close(self) -> None:
+        self._tasks.cancel()
+
+
+class Page(WindowView):
+    """A view that takes the place of the panes."""
+
+    place = "page"
+    width = 120
+
+    def summary(self) -> str:
+        """A few dim words beside the title."""
+        return ""
+
+    def buttons(self) -> Line:
+        """The buttons at the right of the title. As many show as fit."""
+        return []
+
+    def lay_out(self, *head: AnyContainer, content: Scrollable) -> None:
+        """Make the body: the title, `head`, and a list or text that takes the arrow keys."""
+        self.scroller = content
+        self.body = HSplit([Text(self._title_lines), *head, content])
+
+    def _title_lines(self, width: int) -> list[Line]:
+        left, right = [Span(self.title, "key"), Span(f"  {self.summary()}", "dim")], list[Span]()
+        for each in self.buttons():
+            if width_of([*left, *right, each]) < width:
+                right += [Span(" "), each]
+        line = justify(left, right, width)
+        return [line, []] if is_tall() else [line]

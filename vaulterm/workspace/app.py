@@ -1,0 +1,113 @@
+"""The model that every window, script and feature shares, and what a feature declares to it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from vaulterm.system.environment import Environment
+from vaulterm.transport.ssh.link import LinkPool
+from vaulterm.workspace.configuration import Configuration
+from vaulterm.workspace.layout.saver import LayoutSaver
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.stores import Stores
+from vaulterm.workspace.windows.manager import LoginQuestions, WindowManager
+from vaulterm.workspace.workspace import Workspace
+
+MOST_LISTED = 6
+T = TypeVar("T")
+
+
+class RunningWork(NamedTuple):
+    """Something that a feature is doing, which would be cut short if the hub ended."""
+
+    label: str  # completes "This ends ...": "sending notes.txt"
+    pane: Pane | None = None  # closing this pane ends it too
+    idle: bool = False  # it keeps the hub running, but is alone no reason for Quit to ask
+
+
+class App:
+    """The workspace and its windows, and each feature's state, which is found by its type."""
+
+    def __init__(
+        self,
+        stores: Stores,
+        starter: Environment,
+        features: Iterable[type["Feature"]],
+        links: LinkPool | None,
+        *,
+        shared: bool,
+    ) -> None:
+        """An app that is not `shared` belongs to one launch, and ends with its window.
+
+        `links` are for a login that began before the app. Its questions must reach `logins`.
+        """
+        self.shared = shared
+        self.stores = stores
+        self.logins = LoginQuestions(lambda: self.windows)
+        self.workspace: Workspace = Workspace(
+            stores, links or LinkPool(self.logins, stores.secrets)
+        )
+        self.windows: WindowManager = WindowManager(self.workspace, starter)
+        self.add(self)
+        # Timers and tasks that start here get the latest window's environment.
+        with self.windows.acting_for(self.windows.unattended):
+            self.configuration = Configuration(self.workspace, self.windows)
+            self.layout = LayoutSaver(self.workspace, self.windows)
+            self.features = [kind(self) for kind in features]
+            for feature in self.features:
+                feature.start()
+            self.workspace.background.start(self.configuration.watch())
+
+    def running_work(self) -> list[RunningWork]:
+        """The work of every feature, in the order in which they would close."""
+        return [work for feature in reversed(self.features) for work in feature.running_work()]
+
+    def add(self, part: T, kind: type[T] | None = None) -> T:
+        """Make `app[kind]` give this part. `kind` defaults to its own type."""
+        return self.workspace.feature_state.add(part, kind)
+
+    def __getitem__(self, kind: type[T]) -> T:
+        return self.workspace.feature_state[kind]
+
+
+class Feature:
+    """One folder of `features/`. Its `feature.py` subclasses this, and `hub/hub.py` lists it."""
+
+    def __init__(self, app: App) -> None:
+        self.app = app
+
+    def start(self) -> None:
+        """Make the feature's state, and `app.add` what commands and pages must find."""
+
+    def running_work(self) -> Iterable[RunningWork]:
+        """What Quit warns of, and what keeps a hub without windows running."""
+        return ()
+
+    async def quit_warnings(self) -> list[str]:
+        """Sentences about what would be left unfinished if the hub ended now."""
+        return []
+
+    async def flush(self) -> None:
+        """Finish brief work just before the hub ends, while panes and connections are open."""
+
+    async def close(self) -> None:
+        """Release what it holds. Panes are closed by now, and connections close next."""
+
+
+def programs_in(panes: Iterable[Pane]) -> list[str]:
+    """Those in front, then those that a shell holds suspended or in the background."""
+    alive = [pane for pane in panes if not pane.ended]
+    return [pane.status.program or "a command" for pane in alive if pane.busy] + [
+        f"{job.name} ({'suspended' if job.suspended else 'in the background'})"
+        for pane in alive
+        for job in pane.status.jobs
+    ]
+
+
+def ends_sentence(things: Sequence[str]) -> str:
+    counts = list(Counter(things).items())
+    listed = [thing if count == 1 else f"{thing} (×{count})" for thing, count in counts]
+    if rest := counts[MOST_LISTED:]:
+        listed[MOST_LISTED:] = [f"{sum(count for _, count in rest)} more"]
+    *first, last = listed
+    return f"This ends {', '.join(first)} and {last}." if first else f"This ends {last}."

@@ -1,0 +1,92 @@
+"""Pop-ups: panes that float over a tab for as long as their program runs."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping, Sequence
+
+from vaulterm.transport.errors import MachineError
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.pane.pane import Pane, PaneStart
+from vaulterm.workspace.windows.window import Window
+
+command = Section("Panes")
+_BY_USERS_SHELL = ("sh", "-c", 'exec "${SHELL:-/bin/sh}" -c "$1"', "sh")
+SETTLING_SECONDS = 1.0
+
+
+def argv_of(
+    run: str | Sequence[str], variables: Mapping[str, str] | None = None
+) -> tuple[str, ...]:
+    """A line is read by the account's shell. The words of a list, and the variables, stay text."""
+    argv = (*_BY_USERS_SHELL, run) if run and isinstance(run, str) else tuple(run)
+    assignments = [f"{name}={value}" for name, value in (variables or {}).items()]
+    # env would take a program with = in its name for one more variable.
+    return (
+        ("env", *assignments, "sh", "-c", 'exec "$@"', "sh", *argv)
+        if argv and assignments
+        else argv
+    )
+
+
+def line_of(argv: Sequence[str]) -> str | None:
+    """The line that `argv_of` made this of, unless it needs Vaulterm's variables."""
+    is_line = tuple(argv[-len(_BY_USERS_SHELL) - 1 : -1]) == _BY_USERS_SHELL
+    return argv[-1] if is_line and "VAULTERM_" not in argv[-1] else None
+
+
+async def settled_folder(window: Window, pane: Pane) -> str | None:
+    """The pane's folder, once a `cd` that was entered a moment ago has been seen."""
+    if not _may_be_moving(pane):
+        return pane.cwd
+    seen, changed = asyncio.Event(), window.workspace.pane_events.status_changed
+    disconnect = changed.connect(lambda _: None if _may_be_moving(pane) else seen.set())
+    with window.holding_keys(), contextlib.suppress(MachineError):
+        try:
+            async with asyncio.timeout(SETTLING_SECONDS):
+                await seen.wait()
+        except TimeoutError:  # a slow link, or a builtin that takes its time
+            place = await pane.session.locate()
+            if place.cwd and place.same_files and not place.clients:
+                return place.cwd
+        finally:
+            disconnect()
+    return pane.cwd
+
+
+def _may_be_moving(pane: Pane) -> bool:
+    status = pane.status
+    at_work = not status.settled or status.state == "running"
+    return pane.connected and status.kind == "shell" and at_work
+
+
+def open_popup(
+    window: Window,
+    pane: Pane,
+    run: str | Sequence[str] = (),
+    *,
+    folder: str | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> Pane:
+    """Run a line, an argument list or else a shell on the pane's machine, by default in its folder.
+
+    The pop-up closes when that succeeds, which `workspace.pane_events.closed` tells.
+    """
+    start = PaneStart(folder or pane.cwd, argv_of(run, variables))
+    return window.open_popup(pane, pane.host, start)
+
+
+@command("pane.popup", "Pop-up", key="P")
+async def popup(ctx: Context, line: str = "", *, pane: Pane) -> str:
+    """Run LINE, or a shell, over the tab, on the pane's host and in its folder. Gives its pane.
+
+    Where the tab has a pop-up, the key hides it or brings it back.
+    """
+    window, tab = ctx.window, ctx.workspace.tab_of(pane)
+    if line or not (tab.popups and ctx.interactive):
+        folder = await settled_folder(window, pane)
+        return open_popup(window, pane, line.strip(), folder=folder).id
+    back = pane in tab.popups
+    target = window.view_of(tab).focused if back else window.popup_of(tab) or tab.popups[-1]
+    window.go_to(target)
+    return target.id

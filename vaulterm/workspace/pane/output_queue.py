@@ -1,0 +1,110 @@
+"""Parses a pane's output in slices, so that one flood cannot starve the keyboard or other panes."""
+
+import asyncio
+import contextlib
+from collections import deque
+from collections.abc import Callable, Iterator
+from time import perf_counter
+
+from vaulterm.transport.session import Session
+
+TURN_SECONDS = 0.004  # parsing that one pane gets in one turn of the event loop
+SMALLEST_SLICE = 2048
+LARGEST_SLICE = 65536
+# While the user types elsewhere, a hidden flood gets this many bytes and then rests. That stalls
+# its SSH window, which leaves the connection clear for the echo.
+YIELDING_BYTES = 32768
+YIELDING_REST_SECONDS = 0.03
+
+
+class OutputQueue:
+    """The source is paused whenever anything waits here, so the queue holds one read at most."""
+
+    def __init__(
+        self,
+        source: Session,
+        parse: Callable[[bytes], None],
+        should_yield: Callable[[], bool],
+    ) -> None:
+        self._source = source
+        self._parse = parse
+        self._should_yield = should_yield
+        self._waiting: deque[bytes | Callable[[], None]] = deque()
+        self._slice = SMALLEST_SLICE
+        self._spent = 0.0
+        self._unrested = 0
+        self._paused = False
+        self._holds = 0
+        self._next_turn: asyncio.Handle | None = None
+
+    def add(self, item: bytes | Callable[[], None]) -> None:
+        """Queue output, or something to do once the output before it is on the screen."""
+        self._waiting.append(item)
+        if not self._paused:
+            self._work()
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """Output waits meanwhile, so that the screen and its scrollback stand still."""
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
+            if self._waiting and self._next_turn is None:
+                self._next_turn = asyncio.get_running_loop().call_soon(self._new_turn)
+
+    def close(self) -> None:
+        self._waiting.clear()
+        if self._next_turn is not None:
+            self._next_turn.cancel()
+
+    def _work(self) -> None:
+        while self._waiting and self._spent < TURN_SECONDS:
+            if self._holds or self._must_rest():
+                break
+            item = self._waiting.popleft()
+            if isinstance(item, bytes):
+                self._parse_slice(item)
+            else:
+                item()
+        if self._waiting and not self._paused:
+            self._paused = True
+            self._source.pause_reading()
+        if self._holds:
+            return
+        if self._next_turn is None and (self._paused or self._spent > TURN_SECONDS / 2):
+            loop = asyncio.get_running_loop()
+            if self._must_rest():
+                self._next_turn = loop.call_later(YIELDING_REST_SECONDS, self._rested)
+            else:
+                self._next_turn = loop.call_soon(self._new_turn)
+
+    def _must_rest(self) -> bool:
+        return self._unrested >= YIELDING_BYTES and self._should_yield()
+
+    def _parse_slice(self, data: bytes) -> None:
+        if len(data) > self._slice:
+            self._waiting.appendleft(data[self._slice :])
+            data = data[: self._slice]
+        started = perf_counter()
+        self._parse(data)
+        took = perf_counter() - started
+        self._spent += took
+        self._unrested += len(data)
+        if took > TURN_SECONDS:
+            self._slice = max(SMALLEST_SLICE, self._slice // 2)
+        elif took < TURN_SECONDS / 4 and len(data) == self._slice:
+            self._slice = min(LARGEST_SLICE, self._slice * 2)
+
+    def _rested(self) -> None:
+        self._unrested = 0
+        self._new_turn()
+
+    def _new_turn(self) -> None:
+        self._next_turn = None
+        self._spent = 0.0
+        self._work()
+        if self._paused and not self._waiting:
+            self._paused = False
+            self._source.resume_reading()

@@ -1,0 +1,216 @@
+"""The attached windows, and the rules for what they share."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator
+from contextvars import ContextVar
+from typing import TypeVar
+
+from vaulterm.base.signals import Signal
+from vaulterm.base.text import clean
+from vaulterm.system import environment
+from vaulterm.system.environment import Environment
+from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.layout.splits import Rect
+from vaulterm.workspace.layout.tabs import terminal_size
+from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.windows.virtual import ScriptView, UnattendedWindow
+from vaulterm.workspace.windows.window import Window
+from vaulterm.workspace.workspace import Notice, Workspace
+
+T = TypeVar("T")
+MAX_WINDOWS = 100
+ARRIVAL_SECONDS = 1.5  # a launch begins its login just before its window attaches
+
+# A number and not the window, which long-lived tasks would keep in memory after it has gone.
+_asker: ContextVar[int] = ContextVar("asking window", default=0)
+_by_script: ContextVar[bool] = ContextVar("asked by a script", default=False)
+LONGEST_BANNER = 600
+
+
+class WindowManager:
+    """Decides which window a question or notice goes to, and which one sizes each pane."""
+
+    def __init__(self, workspace: Workspace, starter: Environment) -> None:
+        self.workspace = workspace
+        self.unattended = UnattendedWindow(workspace, starter)
+        self.arrived: Signal[[Window]] = Signal()
+        self.switched: Signal[[]] = Signal()  # another window is now the one last used
+        self._by_use: list[Window] = []  # the latest is last
+        self._by_typing: list[Window] = []  # likewise; attaching is a use, but not typing
+        self._attended = asyncio.Event()
+        self.script = ScriptView(lambda: self._asking)
+        workspace.rearranged.connect(self._arrange)
+        workspace.announced.connect(self.announce)
+
+    def __iter__(self) -> Iterator[Window]:
+        return iter(tuple(self._by_use))
+
+    def __len__(self) -> int:
+        return len(self._by_use)
+
+    def __contains__(self, window: object) -> bool:
+        return window in self._by_use
+
+    @property
+    def latest(self) -> Window:
+        return self._by_use[-1] if self._by_use else self.unattended
+
+    @property
+    def current(self) -> Window:
+        """Where the work in hand takes place: a window, or the view that scripts share."""
+        return self.script if _by_script.get() else self._asking
+
+    @property
+    def _asking(self) -> Window:
+        """The window that caused the work in hand, if it is still there; else the latest."""
+        number = _asker.get()
+        return next((each for each in self._by_use if each.number == number), self.latest)
+
+    @contextlib.contextmanager
+    def acting_for(self, window: Window) -> Iterator[None]:
+        """What is started in here asks that window, and has its environment."""
+        by_script = window is self.script
+        token = _asker.set((self.latest if by_script else window).number)
+        script_token = _by_script.set(by_script)
+        try:
+            with environment.asked_by(lambda: self._asking.environment):
+                yield
+        finally:
+            _asker.reset(token)
+            _by_script.reset(script_token)
+
+    def add(self, window: Window) -> None:
+        if len(self) >= MAX_WINDOWS:
+            raise CommandError(f"{MAX_WINDOWS} windows are attached, which is the limit.")
+        window.take_view_from(self.latest)
+        self._by_use.append(window)
+        self._by_typing.insert(0, window)
+        self._attended.set()
+        self.workspace.rearrange()
+        self.unattended.window_due = False
+        held, self.unattended.held = self.unattended.held, []
+        for notice in held:
+            window.announce(notice)
+        self.switched.emit()
+        self.arrived.emit(window)
+
+    def remove(self, window: Window) -> None:
+        window = self._asking if window is self.script else window
+        if window not in self:
+            return
+        self._by_use.remove(window)
+        self._by_typing.remove(window)
+        if not self._by_use:
+            self._attended.clear()
+            stand_in = self.unattended
+            stand_in.take_view_from(window)
+            stand_in.area, stand_in.colours = window.area, window.colours
+            stand_in.environment = window.environment
+        window.gone.set()
+        self.workspace.rearrange()
+        self.switched.emit()
+
+    def typed_in(self, window: Window) -> None:
+        """On the path of every key, so it does nothing unless the window is another one."""
+        if window in self and not (self._by_use[-1] is window is self._by_typing[-1]):
+            for order in (self._by_use, self._by_typing):
+                order.remove(window)
+                order.append(window)
+            self.workspace.rearrange()
+            self.switched.emit()
+
+    def announce(self, notice: Notice) -> None:
+        # An update may find the notice in another window than the one that it began in.
+        for window in (self._asking,) if notice.text else (*self, self.unattended):
+            window.announce(notice)
+
+    async def ask(
+        self,
+        question: Callable[[Window], Awaitable[T]],
+        unheard: Callable[[bool], None] = lambda _: None,
+    ) -> T:
+        """Ask the current window. If it goes, ask the next; with none, wait for one.
+
+        `unheard` is told when that wait begins, and when it ends.
+        """
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(ARRIVAL_SECONDS):
+                    await self._attended.wait()
+            if not self._by_use:
+                unheard(True)
+                try:
+                    await self._attended.wait()
+                finally:
+                    unheard(False)
+                continue
+            window = self._asking
+            asking = asyncio.ensure_future(question(window))
+            leaving = asyncio.ensure_future(window.gone.wait())
+            try:
+                await asyncio.wait((asking, leaving), return_when=asyncio.FIRST_COMPLETED)
+                if not window.gone.is_set():
+                    return asking.result()
+            finally:
+                asking.cancel()
+                leaving.cancel()
+
+    def _arrange(self) -> None:
+        sizes: dict[Pane, tuple[Rect, Window]] = {}
+        visible: set[Pane] = set()
+        watched: set[Pane] = set()
+        focused: set[Pane | None] = set()
+        # Later ones win. A window whose page hides a pane sizes it only if no other shows it.
+        for window in sorted(self._by_typing or [self.unattended], key=lambda w: not w.covered):
+            placed = window.arrange()
+            sizes |= {pane: (rect, window) for pane, rect in placed.items()}
+            if not window.covered:
+                visible.update(placed)
+                if window.has_focus:
+                    watched.update(placed)
+                    focused.add(window.focused)
+        self.script.arrange()
+        for pane in list(self.workspace.panes()):
+            if pane in sizes:
+                rect, window = sizes[pane]
+                # With no window, a pane keeps the cells that its pictures were made for.
+                cell = None if window is self.unattended else window.cell_pixels
+                pane.resize(*terminal_size(rect), cell)
+            pane.set_view(visible=pane in visible, looking=pane in watched, focused=pane in focused)
+
+
+class LoginQuestions:
+    """The hub's Prompter. With no window, the host's panes say Needs you until one attaches."""
+
+    def __init__(self, windows: Callable[[], WindowManager]) -> None:
+        self._windows = windows
+
+    async def trust_host_key(self, question: HostKeyQuestion) -> bool:
+        note = "Its host key is unknown."
+        return await self._ask(question.host, note, lambda window: window.trust_host_key(question))
+
+    async def ask_secret(self, question: SecretQuestion) -> SecretAnswer | None:
+        note = clean(question.prompt)
+        return await self._ask(question.host, note, lambda window: window.ask_secret(question))
+
+    def tell(self, host: str, text: str) -> None:
+        self._windows().current.tell(f"{host}: {' '.join(text[:LONGEST_BANNER].split())}")
+
+    async def _ask(self, host: str, note: str, question: Callable[[Window], Awaitable[T]]) -> T:
+        windows = self._windows()
+
+        def unheard(waiting: bool) -> None:
+            panes = [
+                pane
+                for pane in windows.workspace.panes()
+                if pane.host and host in (hop.name for hop in (pane.host, *pane.host.jump))
+            ]
+            held_up = [pane for pane in panes if not (pane.connected or pane.ended)]
+            for pane in held_up if waiting else panes:
+                pane.await_login(note if waiting else None, announce=pane in held_up[:1])
+            if waiting and not held_up:
+                windows.workspace.login_waiting.emit(host, note)
+
+        return await windows.ask(question, unheard)
