@@ -95,7 +95,7 @@ async def test_the_rest_of_a_line_does_not_fall_out_of_a_pane_that_closed(others
             await ui.add_tab()
         await ui.type("echo ")
         await script(ui, "pane.close")
-        await ui.type("reboot\r")
+        await ui.type("deploy\r")
         assert not typed(ui) and not ui.window.overlays.dialogs
         assert len(ui.workspace.tabs) == others and "The pane closed" in ui.text()
         if others:

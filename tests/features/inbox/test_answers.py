@@ -184,7 +184,7 @@ async def test_a_prompt_for_an_agent_that_died_does_not_reach_the_shell(inbox):
         await inbox.reading.reply(entry, "touch ran")
 
 
-@pytest.mark.parametrize("text", ["one\rrm -rf ~", "\x1b[201~", "\x03"])
+@pytest.mark.parametrize("text", ["one\rtouch ran", "\x1b[201~", "\x03"])
 async def test_a_reply_is_one_line_of_text(inbox, text):
     inbox.enter(python('input("Name: ")'))
     entry = await inbox.shows(lambda entry: entry.question)
