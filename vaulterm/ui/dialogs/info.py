@@ -2,10 +2,11 @@
 
 import asyncio
 
+from vaulterm.base.text import counted
 from vaulterm.features.agents.details import REFRESH_SECONDS, DetailReader
 from vaulterm.transport.probe.inspector import Usage
 from vaulterm.ui.render.spans import Line, Span
-from vaulterm.ui.render.strings import pad_column, plural, size_text
+from vaulterm.ui.render.strings import pad_column, size_text
 from vaulterm.ui.widgets.page import WindowView
 from vaulterm.ui.widgets.text import ScrollingText, is_tall
 from vaulterm.ui.window import TerminalWindow
@@ -40,7 +41,7 @@ class TabInfo(WindowView):
     def _pane_lines(self, pane: Pane) -> list[Line]:
         details = self.window.app[DetailReader].of(pane)
         checkout, claude = details.checkout, details.claude
-        changed = plural(checkout.changed_files, "changed file") if checkout else ""
+        changed = counted(checkout.changed_files, "changed file") if checkout else ""
         facts = {
             "Pane": f"{pane.id} on {pane.host_label}",
             "Folder": _folder(pane) or "unknown",

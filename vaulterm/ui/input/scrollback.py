@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from time import monotonic
 
+from vaulterm.base.text import counted
 from vaulterm.terminal.copy_mode import CopyMode, Steps
 from vaulterm.terminal.emulator import CellRange
 from vaulterm.ui.input.keymap import Action
-from vaulterm.ui.render.strings import plural
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.transcript import text_to_copy
 from vaulterm.workspace.windows.window import Window
@@ -115,7 +115,7 @@ class Scrollback:
     def _copy(self, text: str) -> None:
         if text:
             self._window.copy(text, primary=True)
-            self._window.copy(text, f"Copied {plural(len(text), 'character')}.")
+            self._window.copy(text, f"Copied {counted(len(text), 'character')}.")
 
     def jump_to_prompt(self, pane: Pane, direction: int) -> None:
         emulator = pane.emulator

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
+from vaulterm.base.text import counted
 from vaulterm.config.hosts.targets import container_target
 from vaulterm.config.models import Host
 from vaulterm.transport.containers.descriptions import ListedContainer
@@ -11,7 +12,7 @@ from vaulterm.transport.containers.runtimes import ContainerError, Listing, list
 from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.render.spans import Line, Span, button, selection_bar
-from vaulterm.ui.render.strings import pad_column, plural
+from vaulterm.ui.render.strings import pad_column
 from vaulterm.ui.widgets.lists import ListView, fuzzy_filter
 from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import Text, gap, paragraph
@@ -48,7 +49,7 @@ class ContainersPage(Page):
     def summary(self) -> str:
         count = len(self._listing.containers) if self._listing else 0
         where = f"on {self._host.label if self._host else HERE.lower()}"
-        return f"{plural(count, 'container')} {where}" if count else where
+        return f"{counted(count, 'container')} {where}" if count else where
 
     def buttons(self) -> Line:
         return [button("Another host", self.window.starter(self._pick_host))]

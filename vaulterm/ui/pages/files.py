@@ -9,6 +9,7 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
+from vaulterm.base.text import counted
 from vaulterm.features.files import commands as files
 from vaulterm.features.files.transfers import HostFiles
 from vaulterm.features.paths.files import viewable
@@ -24,7 +25,7 @@ from vaulterm.transport.files.disk import (
 from vaulterm.transport.files.removal import remove_seen
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.render.spans import Callback, Line, Span, button, justify, selection_bar
-from vaulterm.ui.render.strings import plural, shorten_middle, size_text
+from vaulterm.ui.render.strings import shorten_middle, size_text
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import paragraph
@@ -107,7 +108,7 @@ class FilesPage(Page):
             return None if self._error else "Reading the folder…"
         if self._name_filter:
             found = sum(row is not PARENT_ROW for row in self._list.items)
-            return f"{plural(found, 'name')} with “{self._name_filter}”."
+            return f"{counted(found, 'name')} with “{self._name_filter}”."
         return None if self._rows else "This folder is empty."
 
     def _path(self, row: FileRow) -> str:

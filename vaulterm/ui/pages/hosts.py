@@ -5,12 +5,13 @@ from functools import lru_cache, partial
 from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
+from vaulterm.base.text import counted
 from vaulterm.config.hosts.targets import join_port, parse_container_target, parse_target
 from vaulterm.config.models import ConfigError, HostSummary
 from vaulterm.features.hosts.opening import Layout, open_hosts
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.render.spans import Callback, Line, Span, button, justify, selection_bar, width_of
-from vaulterm.ui.render.strings import pad_column, plural
+from vaulterm.ui.render.strings import pad_column
 from vaulterm.ui.widgets.lists import ListView, fuzzy_filter
 from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import gap, paragraph
@@ -86,7 +87,7 @@ class HostsPage(Page):
         self.lay_out(self._search, gap(), error, advice, content=self._list)
 
     def summary(self) -> str:
-        count = plural(len(self._keywords), "saved host")
+        count = counted(len(self._keywords), "saved host")
         return f"{len(self._ticked)} of {count} ticked" if self._ticked else count
 
     def refresh(self) -> None:

@@ -11,6 +11,7 @@ from prompt_toolkit.filters import Condition
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import ConditionalContainer, HSplit, Window
 
+from vaulterm.base.text import counted
 from vaulterm.features.inbox.entries import InboxEntry
 from vaulterm.features.inbox.excerpts import Excerpt
 from vaulterm.features.inbox.reading import AnswerKey, InboxReading
@@ -19,7 +20,6 @@ from vaulterm.smart.status import Choice
 from vaulterm.ui.input.keymap import Action, moving_actions, step_actions
 from vaulterm.ui.pages import inbox_lines
 from vaulterm.ui.render.spans import Line, Span, fit, wrap
-from vaulterm.ui.render.strings import plural
 from vaulterm.ui.widgets.excerpt import ExcerptView
 from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.widgets.page import Page
@@ -247,7 +247,7 @@ class InboxPage(Page):
     def _changes_line(self, entry: InboxEntry) -> list[Line]:
         if (count := self._changed_files.get(entry.id)) is None:
             return []
-        text = f"{plural(count, 'file')} changed" if count else "No uncommitted changes"
+        text = f"{counted(count, 'file')} changed" if count else "No uncommitted changes"
         click = partial(self._review, entry)
         return [[Span(" v  ", "key", click), Span(text, "yellow" if count else "dim", click)]]
 

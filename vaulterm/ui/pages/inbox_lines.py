@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from time import monotonic
 
+from vaulterm.base.text import counted
 from vaulterm.features.inbox.entries import InboxEntry
 from vaulterm.features.inbox.excerpts import Excerpt
 from vaulterm.features.inbox.reading import InboxReading
@@ -12,7 +13,7 @@ from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.rows.cells import text_width
 from vaulterm.ui.chrome.places import place_labels
 from vaulterm.ui.render.spans import Line, Span, fit, justify, selection_bar, width_of, wrap
-from vaulterm.ui.render.strings import age_text, pad_column, plural, short_folder
+from vaulterm.ui.render.strings import age_text, pad_column, short_folder
 from vaulterm.workspace.layout.tabs import TabRow
 from vaulterm.workspace.pane.place import PanePlace, place_of
 
@@ -78,7 +79,7 @@ def headline(entry: InboxEntry, rows: int, width: int) -> tuple[list[Line], list
 
 def cut_warning(entry: InboxEntry, excerpt: Excerpt, width: int) -> list[Line]:
     if excerpt.missing:
-        text = f"{plural(excerpt.missing, 'line')} of this cannot be read from here."
+        text = f"{counted(excerpt.missing, 'line')} of this cannot be read from here."
     elif excerpt.cut:
         text = "Some of this may be out of view. Go there to see it all."
     elif excerpt.doubtful:
@@ -132,7 +133,7 @@ def choice_list(
     first = max(0, min(current - others // 2, len(choices) - others - 1))
     short[current] = own
     lines = [line for lines in short[first : first + others + 1] for line in lines]
-    more = Span(f"    {plural(len(choices) - others - 1, 'more choice')} (↑ ↓)", "dim")
+    more = Span(f"    {counted(len(choices) - others - 1, 'more choice')} (↑ ↓)", "dim")
     return [*lines, [more]][:rows]
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from prompt_toolkit.layout import AnyContainer, HSplit, VSplit, Window
 
+from vaulterm.base.text import counted
 from vaulterm.features.paths.commands import open_in_editor
 from vaulterm.features.paths.files import viewable
 from vaulterm.features.paths.printed import Location
@@ -37,7 +38,7 @@ from vaulterm.ui.render.spans import (
     width_of,
     wrap,
 )
-from vaulterm.ui.render.strings import plural, short_folder, shorten_middle
+from vaulterm.ui.render.strings import short_folder, shorten_middle
 from vaulterm.ui.widgets.diff import DiffView, Position
 from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.widgets.lists import ListView
@@ -154,7 +155,7 @@ class ReviewPage(Page):
             self._comment_counts = Counter(each.path for each in notes.comments)
             self._files.fill(files := reading.files())
             added, removed = (sum(getattr(f, n) or 0 for f in files) for n in ("added", "removed"))
-            self._totals = f"{plural(len(files), 'file')} +{added} -{removed}"
+            self._totals = f"{counted(len(files), 'file')} +{added} -{removed}"
         self._show(self._files.selected, self._arrange())
 
     def _show(self, file: ChangedFile | None, width: int) -> None:
@@ -219,7 +220,7 @@ class ReviewPage(Page):
                 Span(f"{reading.pane.host_label} {short_folder(visible_name(tree.root))}", "dim"),
             ]
         )
-        send = [button(f"Send {plural(count, 'comment')}", self._start_sending, "on-pink")]
+        send = [button(f"Send {counted(count, 'comment')}", self._start_sending, "on-pink")]
         lines = [justify(line, send * bool(count), width)]
         lines += wrap(" ".join(remarks_on_checkout(changes)), width, "yellow")[:3]
         lines += wrap(reading.problem and f"Not up to date: {reading.problem}", width, "red")[:2]
@@ -349,7 +350,7 @@ class ReviewPage(Page):
             return
         check_committable(changes)
         where = visible_name(changes.tree.branch or "a detached head")
-        title = f"Commit all changes ({plural(len(changes.files), 'file')}) to {where}"
+        title = f"Commit all changes ({counted(len(changes.files), 'file')}) to {where}"
         self._open_box(title, "Commit", self._commit_draft, partial(self._start_commit, changes))
 
     def _start_commit(self, changes: Changes, message: str) -> None:
@@ -363,7 +364,7 @@ class ReviewPage(Page):
             self._refuse(error)
         else:
             self._commit_draft, self._message = "", Span("")
-            self.window.tell(f"Committed {plural(len(changes.files), 'file')} as {name}.")
+            self.window.tell(f"Committed {counted(len(changes.files), 'file')} as {name}.")
         self.on_open()
 
     def _refuse(self, error: Exception) -> None:

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from vaulterm.base.text import clean
+from vaulterm.base.text import clean, counted
 from vaulterm.config.models import Host
 from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.transport.shells.kept.sessions import KeptSession, list_sessions
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.render.spans import Line, Span, button, justify, selection_bar, width_of, wrap
-from vaulterm.ui.render.strings import pad_column, plural, shorten_middle
+from vaulterm.ui.render.strings import pad_column, shorten_middle
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import Text
@@ -141,7 +141,7 @@ class SessionsPage(Page):
 
     def summary(self) -> str:
         count = sum(isinstance(row, _SessionEntry) for row in self._list.items)
-        return plural(count, "session") if count else ""
+        return counted(count, "session") if count else ""
 
     def _titles(self, width: int) -> list[Line]:
         if not self._listings:

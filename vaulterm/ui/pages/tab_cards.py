@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from vaulterm.base.text import counted
 from vaulterm.features.agents.details import REFRESH_SECONDS, DetailReader
 from vaulterm.smart import wording
 from vaulterm.smart.programs.families import dev_server_ports
@@ -10,7 +11,7 @@ from vaulterm.terminal.rows.cells import clip, plain
 from vaulterm.ui.chrome import indicators
 from vaulterm.ui.input.keymap import Action, step_actions
 from vaulterm.ui.render.spans import Line, Span, boxed, fit, joined, spans_of, wrap
-from vaulterm.ui.render.strings import pad_column, plural, short_folder
+from vaulterm.ui.render.strings import pad_column, short_folder
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import paragraph
@@ -140,9 +141,9 @@ class OverviewPage(TabCardsPage):
 
     def summary(self) -> str:
         panes = list(self.window.workspace.panes())
-        agents = plural(sum(bool(pane.status.agent) for pane in panes), "agent")
+        agents = counted(sum(bool(pane.status.agent) for pane in panes), "agent")
         waiting = sum(bool(pane.status.questions) for pane in panes)
-        return f"{waiting} waiting · {agents} · {plural(len(self.window.workspace.tabs), 'tab')}"
+        return f"{waiting} waiting · {agents} · {counted(len(self.window.workspace.tabs), 'tab')}"
 
     def card(self, tab: Tab, width: int) -> list[Line]:
         pane = _card_pane(tab)
@@ -189,7 +190,7 @@ class PeekPage(TabCardsPage):
         self.select(self.window.active)
 
     def summary(self) -> str:
-        return plural(len(self.window.workspace.tabs), "tab")
+        return counted(len(self.window.workspace.tabs), "tab")
 
     def card_height(self, tab: Tab, width: int) -> int:
         room = self.room.rows - 2

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from vaulterm.base.text import escaped
+from vaulterm.base.text import counted, escaped
 from vaulterm.features.review.folders import git_of
 from vaulterm.features.tasks.finding import panes_in, tmux_windows_in
 from vaulterm.features.tasks.finishing import discard_task, merge_task
@@ -26,7 +26,7 @@ from vaulterm.ui.render.spans import (
     width_of,
     wrap,
 )
-from vaulterm.ui.render.strings import plural, shorten_middle
+from vaulterm.ui.render.strings import shorten_middle
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import Text
@@ -165,8 +165,8 @@ def _progress(task: Task) -> list[Span]:
     parts = [
         task.state and Span(f"{task.state} under way", "red"),
         not task.branch and Span("detached head", "yellow"),
-        task.ahead and Span(plural(task.ahead, "commit"), "green"),
-        task.changed_files and Span(plural(task.changed_files, "uncommitted file"), "yellow"),
+        task.ahead and Span(counted(task.ahead, "commit"), "green"),
+        task.changed_files and Span(counted(task.changed_files, "uncommitted file"), "yellow"),
     ]
     shown = [each for each in parts if isinstance(each, Span)] or [Span("No changes", "dim")]
     return [*shown, Span(f"{task.behind} behind" if task.behind else "", "dim")]

@@ -64,7 +64,3 @@ def age_text(seconds: float) -> str:
     if seconds < 60:
         return f"{max(0, int(seconds))}s"
     return f"{int(seconds // 60)}m" if seconds < 3600 else f"{int(seconds // 3600)}h"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

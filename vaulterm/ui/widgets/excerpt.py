@@ -5,13 +5,13 @@ from functools import partial
 
 from prompt_toolkit.layout import UIContent, Window
 
+from vaulterm.base.text import counted
 from vaulterm.base.width import iter_graphemes
 from vaulterm.smart.agents.screen import has_text
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.rows.cells import clip, plain, text_width
 from vaulterm.ui.input.keymap import Action, step_actions
 from vaulterm.ui.render.spans import Line, Span, fit, joined, justify, spans_of, width_of
-from vaulterm.ui.render.strings import plural
 from vaulterm.ui.widgets.text import Scrollable
 
 END_LINES = 3
@@ -102,7 +102,7 @@ class ExcerptView(Scrollable):
         page = self._page_height()
         earlier = self._start is None or above <= self._start
         passed = above if earlier else above - (self._start or 0)
-        down = f"↓ {plural(below, 'more line')}" * (below > 0)
+        down = f"↓ {counted(below, 'more line')}" * (below > 0)
         up = f"↑ {passed} {'earlier' if earlier else 'above'}" * (passed > 0)
         for keys in ((" (Space)", " (b)"), (" (Space)", ""), ("", "")):
             more = Span(down and down + keys[0], "yellow", partial(self.scroll, page))

@@ -9,9 +9,9 @@ from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.layout import Container, UIContent, UIControl, Window
 from prompt_toolkit.mouse_events import MouseEvent, MouseEventType
 
+from vaulterm.base.text import counted
 from vaulterm.ui.input.keymap import Action, moving_actions
 from vaulterm.ui.render.spans import Line, Span, fit, justify, width_of, wrap
-from vaulterm.ui.render.strings import plural
 
 if TYPE_CHECKING:
     from prompt_toolkit.key_binding.key_bindings import NotImplementedOrNone
@@ -165,6 +165,6 @@ class ScrollingText(Text, Scrollable):
         return self.content_of(shown.__getitem__, len(shown), width, height)
 
     def _out_of_view(self, below: int) -> Line:
-        down = Span(f"↓ {plural(below, 'more line')}  ", "dim", partial(self.scroll, self._page))
+        down = Span(f"↓ {counted(below, 'more line')}  ", "dim", partial(self.scroll, self._page))
         up = Span(f"↑ {self.top} above", "dim", partial(self.scroll, -self._page))
         return [span for span, count in ((down, below), (up, self.top)) if count]
