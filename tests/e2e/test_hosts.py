@@ -88,7 +88,7 @@ def test_fuzzy_search_among_two_thousand_aliases(tmp_path, sshd, home):
     aliases = "".join(f"Host node-{n}\n  HostName 127.0.0.1\n" for n in range(2000))
     (home / ".ssh/config").write_text(aliases)
     with App(tmp_path) as app:
-        app.wait_text("2001 saved hosts")
+        app.wait_text("2,001 saved hosts")
         app.enter("pmeu")
         assert app.at_prompt()["host"] == "payments-eu"
 
