@@ -1,6 +1,7 @@
 """What every terminal engine offers."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
@@ -14,6 +15,16 @@ MouseMode: TypeAlias = Literal["off", "x10", "click", "drag", "motion"]
 MouseFormat: TypeAlias = Literal["x10", "utf8", "sgr", "urxvt"]
 
 USUAL_CELL_PIXELS = (8, 16)  # width and height, until a terminal has told its own
+
+_CANCEL_SEQUENCE = b"\x18"
+_LEAVE_ALTERNATE_SCREEN = b"\x1b[<99u\x1b[?1049l"
+_FORGET_MODES = (
+    b"\x1b[?9;1000;1002;1003;1004;1005;1006;1015;2004;2026;2031l\x1b[?1007h\x1b[20l"
+    b"\x1b[<99u\x1b[=0u\x1b[>4m\x1b[0 q\x1b]8;;\x1b\\\x1b]104\x1b\\\x1b]110\x1b\\\x1b]111\x1b\\"
+)
+_SOFT_RESET = (
+    b"\x1b[?6;45;69l\x1b[r\x1b[4l\x1b[?1;66l\x1b[?7;25h\x1b[0m\x1b(B\x1b)B\x1b*B\x1b+B\x0f\x1b7"
+)
 
 
 class Point(NamedTuple):
@@ -77,67 +88,131 @@ class Anchor(Protocol):
     def release(self) -> None: ...
 
 
-class Emulator(Protocol):
+class Emulator(ABC):
     """A terminal without a display: output goes in, and rows, modes and replies come out."""
 
-    cell_pixels: tuple[int, int]  # width and height, which size queries answer
+    # An engine updates these after each change. They are not properties, since every key and
+    # every frame reads them.
+    size: tuple[int, int]  # columns and rows
+    cursor: Cursor
+    modes: Modes
+    synchronizing: bool  # the program is in the middle of a synchronized update
+    history_size: int
 
-    @property
-    def size(self) -> tuple[int, int]:
-        """Columns and rows."""
+    colours: Colours
+    cell_pixels = USUAL_CELL_PIXELS  # which size queries answer
+    _output_start: Anchor | None = None
+    _output_end: Anchor | None = None
 
-    @property
-    def cursor(self) -> Cursor: ...
-
-    @property
-    def modes(self) -> Modes: ...
-
-    @property
-    def synchronizing(self) -> bool:
-        """Whether the program is in the middle of a synchronized update."""
-
-    @property
-    def history_size(self) -> int: ...
-
+    @abstractmethod
     def feed(self, data: bytes) -> Feedback: ...
 
+    @abstractmethod
     def resize(self, columns: int, rows: int) -> None: ...
 
-    def set_colours(self, colours: Colours) -> None: ...
-
+    @abstractmethod
     def screen_rows(self) -> Sequence[Row]:
         """The screen. Only rows that changed are formatted again; the rest are the same objects."""
 
-    def screen_text(self) -> list[str]:
-        """The screen as plain text, one string a row, without trailing blanks."""
-
+    @abstractmethod
     def rows_at(self, first_line: int, count: int) -> Sequence[Row]:
         """Any part of the scrollback and screen."""
 
+    @abstractmethod
     def text_at(self, first_line: int, count: int) -> list[str]:
         """The same rows as plain text. A row keeps the spaces that were printed at its end."""
 
-    def text_between(self, start: Point, end: Point) -> str:
-        """Plain text, both ends included, with wrapped lines joined and trailing blanks dropped."""
+    @abstractmethod
+    def _joined_text(self, start: Point, end: Point) -> str:
+        """The text between two cells that exist and are in order."""
 
+    @abstractmethod
     def is_wrapped(self, line: int) -> bool:
         """Whether the line continues on the next one."""
 
+    @abstractmethod
     def prompt_lines(self, first_line: int, count: int) -> list[int]:
         """Those of these lines where the shell reported a prompt (OSC 133), oldest first."""
 
-    def last_output_span(self) -> CellRange | None:
-        """The cells of the last reported output. If it is empty, the end comes before the start."""
-
+    @abstractmethod
     def anchor(self, point: Point) -> Anchor: ...
 
-    def reset_modes(self) -> None:
-        """Forget the last program's modes and half-sent sequences. Keeps the primary screen."""
-
+    @abstractmethod
     def free_render_cache(self) -> None:
         """Free what only makes the next `screen_rows` quicker."""
 
+    @abstractmethod
     def compact(self, seconds: float = math.inf) -> bool:
         """Give memory back, for about that long at most. False if there is more to do."""
 
+    @abstractmethod
     def close(self) -> None: ...
+
+    @property
+    def line_count(self) -> int:
+        """The rows of the scrollback and the screen together."""
+        return self.history_size + self.size[1]
+
+    @property
+    def cursor_point(self) -> Point:
+        return Point(self.history_size + self.cursor.y, self.cursor.x)
+
+    def set_colours(self, colours: Colours) -> None:
+        self.colours = colours
+
+    def screen_text(self) -> list[str]:
+        """The screen as plain text, one string a row, without trailing blanks."""
+        return [row.rstrip(" ") for row in self.text_at(self.history_size, self.size[1])]
+
+    def text_between(self, start: Point, end: Point) -> str:
+        """Plain text, both ends included, with wrapped lines joined and trailing blanks dropped."""
+        text = self._joined_text(*sorted((self._nearest_cell(start), self._nearest_cell(end))))
+        return "\n".join(line.rstrip(" ") for line in text.split("\n")).rstrip("\n")
+
+    def last_output_span(self) -> CellRange | None:
+        """The cells of the last reported output. If it is empty, the end comes before the start."""
+        end = self._output_end.point if self._output_end else self.cursor_point
+        if self._output_start is None or end is None:
+            return None
+        start = self._output_start.point or Point(0, 0)
+        if end <= start:
+            return start, Point(start.line - 1, 0)
+        last_column = self.size[0] - 1
+        if end.column == 0:
+            end = Point(end.line - 1, last_column)
+        elif end.column < last_column:  # in the last column the cursor rests on what it printed
+            end = Point(end.line, end.column - 1)
+        return start, end
+
+    def reset_modes(self) -> None:
+        """Forget the last program's modes and half-sent sequences. Keeps the primary screen."""
+        self.feed(_CANCEL_SEQUENCE)
+        if self.modes.alternate_screen:
+            self.feed(_LEAVE_ALTERNATE_SCREEN)
+        self.feed(_FORGET_MODES + self._soft_reset_sequence())
+
+    def _soft_reset_sequence(self) -> bytes:
+        """DECSTR in simpler sequences, which leave the cursor where it is."""
+        return _SOFT_RESET + b"\x1b[%d;%dH" % (self.cursor.y + 1, self.cursor.x + 1)
+
+    def _note_mark(self, kind: str) -> None:
+        """Note an OSC 133 mark: C starts the output, and the first D or A after it is its end."""
+        if self.modes.alternate_screen:
+            return
+        if kind == "C":
+            self._forget_output()
+            self._output_start = self.anchor(self.cursor_point)
+        elif kind in ("A", "D") and self._output_start and not self._output_end:
+            self._output_end = self.anchor(self.cursor_point)
+
+    def _forget_output(self) -> None:
+        for anchor in filter(None, (self._output_start, self._output_end)):
+            anchor.release()
+        self._output_start = self._output_end = None
+
+    def _existing_lines(self, first_line: int, count: int) -> range:
+        return range(max(first_line, 0), min(first_line + count, self.line_count))
+
+    def _nearest_cell(self, point: Point) -> Point:
+        line = max(0, min(point.line, self.line_count - 1))
+        return Point(line, max(0, min(point.column, self.size[0] - 1)))

@@ -1,22 +1,10 @@
-"""What both engines share: limits, tracked modes, feedback, and the base class."""
+"""What both engines share: limits, requested modes and feedback."""
 
 import functools
-from abc import abstractmethod
 
 from msgspec import Struct
 
-from vaulterm.terminal.emulator import (
-    USUAL_CELL_PIXELS,
-    Anchor,
-    CellRange,
-    Colours,
-    Emulator,
-    Feedback,
-    Modes,
-    MouseFormat,
-    MouseMode,
-    Point,
-)
+from vaulterm.terminal.emulator import Colours, Feedback, Modes, MouseFormat, MouseMode
 
 MAX_REPLY_BYTES = 16 * 1024  # for one piece of output; room to ask for all 256 colours
 MAX_CLIPBOARD_BYTES = 1024 * 1024
@@ -37,16 +25,6 @@ GRAPHEME_CLUSTERS = 2027  # a mode that stays on, since rows are measured in clu
 _MOUSE_MODES: dict[int, MouseMode] = {9: "x10", 1000: "click", 1002: "drag", 1003: "motion"}
 _MOUSE_FORMATS: dict[int, MouseFormat] = {1005: "utf8", 1006: "sgr", 1015: "urxvt"}
 
-_SOFT_RESET = (
-    b"\x1b[?6;45;69l\x1b[r\x1b[4l\x1b[?1;66l\x1b[?7;25h\x1b[0m\x1b(B\x1b)B\x1b*B\x1b+B\x0f\x1b7"
-)
-CANCEL_SEQUENCE = b"\x18"
-LEAVE_ALTERNATE_SCREEN = b"\x1b[<99u\x1b[?1049l"
-FORGET_MODES = (
-    b"\x1b[?9;1000;1002;1003;1004;1005;1006;1015;2004;2026;2031l\x1b[?1007h\x1b[20l"
-    b"\x1b[<99u\x1b[=0u\x1b[>4m\x1b[0 q\x1b]8;;\x1b\\\x1b]104\x1b\\\x1b]110\x1b\\\x1b]111\x1b\\"
-)
-
 MAX_COLUMNS = 2000
 MAX_ROWS = 1000
 # The scrollback counts lines as they were printed, unless they average more cells than this,
@@ -54,14 +32,15 @@ LONG_LINE_CELLS = 400
 # or than would make this many in all.
 SCROLLBACK_CELLS = 50_000_000
 
-# Modes are read at every key, and looking one up is several times quicker than making it.
+# Modes are read after all output, and looking them up is several times quicker than making them.
 modes_of = functools.lru_cache(maxsize=64)(Modes)
 
 
 class FeedbackCollector:
+    """Gathers the Feedback of one piece of output, within the limits."""
+
     def __init__(self) -> None:
         self._pending = _NOTHING
-        self.cell_pixels = USUAL_CELL_PIXELS  # the emulator's, as of the output being read
 
     def reply(self, answer: bytes) -> None:
         replies = self._pending.replies
@@ -136,73 +115,3 @@ def max_rows_per_line(lines: int, columns: int, widest: int) -> float:
     It leaves room for all that fitted at the widest.
     """
     return 1 + max(min(LONG_LINE_CELLS, SCROLLBACK_CELLS / max(lines, 1)), widest) / columns
-
-
-class BaseEmulator(Emulator):
-    """What an engine inherits: text between cells, the last output and resetting modes."""
-
-    def __init__(self) -> None:
-        self.cell_pixels = USUAL_CELL_PIXELS
-        self._output_start: Anchor | None = None
-        self._output_end: Anchor | None = None
-
-    @abstractmethod
-    def _joined_text(self, start: Point, end: Point) -> str:
-        """The text between two cells that exist and are in order."""
-
-    def screen_text(self) -> list[str]:
-        return [row.rstrip(" ") for row in self.text_at(self.history_size, self.size[1])]
-
-    def text_between(self, start: Point, end: Point) -> str:
-        text = self._joined_text(*sorted((self._nearest(start), self._nearest(end))))
-        return "\n".join(line.rstrip(" ") for line in text.split("\n")).rstrip("\n")
-
-    def last_output_span(self) -> CellRange | None:
-        end = self._output_end.point if self._output_end else self._cursor_point()
-        if self._output_start is None or end is None:
-            return None
-        start = self._output_start.point or Point(0, 0)
-        if end <= start:
-            return start, Point(start.line - 1, 0)
-        last_column = self.size[0] - 1
-        if end.column == 0:
-            end = Point(end.line - 1, last_column)
-        elif end.column < last_column:  # in the last column the cursor rests on what it printed
-            end = Point(end.line, end.column - 1)
-        return start, end
-
-    def reset_modes(self) -> None:
-        self.feed(CANCEL_SEQUENCE)
-        if self.modes.alternate_screen:
-            self.feed(LEAVE_ALTERNATE_SCREEN)
-        self.feed(FORGET_MODES + self._soft_reset_sequence())
-
-    def _soft_reset_sequence(self) -> bytes:
-        """DECSTR in simpler sequences, which leave the cursor where it is."""
-        return _SOFT_RESET + b"\x1b[%d;%dH" % (self.cursor.y + 1, self.cursor.x + 1)
-
-    def _note_mark(self, kind: str) -> None:
-        """Note a shell's report: C starts the output, and the first D or A after it is its end."""
-        if self.modes.alternate_screen:
-            return
-        if kind == "C":
-            self._forget_output()
-            self._output_start = self.anchor(self._cursor_point())
-        elif kind in ("A", "D") and self._output_start and not self._output_end:
-            self._output_end = self.anchor(self._cursor_point())
-
-    def _forget_output(self) -> None:
-        for anchor in filter(None, (self._output_start, self._output_end)):
-            anchor.release()
-        self._output_start = self._output_end = None
-
-    def _cursor_point(self) -> Point:
-        return Point(self.history_size + self.cursor.y, self.cursor.x)
-
-    def _existing(self, first_line: int, count: int) -> range:
-        return range(max(first_line, 0), min(first_line + count, self.history_size + self.size[1]))
-
-    def _nearest(self, point: Point) -> Point:
-        columns, rows = self.size
-        line = max(0, min(point.line, self.history_size + rows - 1))
-        return Point(line, max(0, min(point.column, columns - 1)))

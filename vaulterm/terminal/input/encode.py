@@ -23,7 +23,7 @@ def encode_key(key: Key, modes: Modes) -> bytes:
         return key.raw
     if key.event == "release" and not modes.kitty_flags & codes.EVENT_TYPES:
         return b""
-    if key.text == key.name and not (modes.kitty_flags or key.keypad or _modifier_bits(key)):
+    if key.text == key.name and not (modes.kitty_flags or key.keypad or key.modifier_bits):
         return key.text.encode()  # ordinary typing
     if key.types_with_option and not modes.kitty_flags & codes.ALL_KEYS:
         return b"" if key.event == "release" else key.text.encode()
@@ -83,16 +83,11 @@ def _wants_mouse(mouse: Mouse, modes: Modes) -> bool:
     return mouse.action == "press" or not mouse.button.startswith("wheel")
 
 
-def _modifier_bits(key: Key) -> int:
-    held = codes.SHIFT * key.shift + codes.ALT * key.alt + codes.CTRL * key.ctrl
-    return held + codes.SUPER * key.meta
-
-
 def _encode_legacy(key: Key, modes: Modes) -> str:
     if key.name in _HIGH_FUNCTION_KEYS:
         name, ctrl = _HIGH_FUNCTION_KEYS[key.name]
         key = replace(key, name=name, ctrl=key.ctrl or ctrl, shift=key.shift or not ctrl)
-    name, held = key.name, _modifier_bits(key)
+    name, held = key.name, key.modifier_bits
     if name in codes.LETTER_KEYS:
         letter = codes.LETTER_KEYS[name]
         if held:
@@ -133,7 +128,7 @@ def _with_ctrl(key: Key) -> str:
 
 def _is_other_key(key: Key, level: int) -> bool:
     """Whether xterm's modifyOtherKeys spells this key out at that level."""
-    held = _modifier_bits(key)
+    held = key.modifier_bits
     if not level or not held:
         return False
     if held == codes.SHIFT:
@@ -148,7 +143,7 @@ def _is_other_key(key: Key, level: int) -> bool:
 def _encode_kitty(key: Key, modes: Modes) -> str:
     flags = modes.kitty_flags
     event = _EVENT_SUFFIX[key.event] if flags & codes.EVENT_TYPES else ""
-    held = _modifier_bits(key)
+    held = key.modifier_bits
     types = key.types_with_option or not held & ~codes.SHIFT
     text = (key.text or key.character) if types else ""
     if not flags & codes.ALL_KEYS:

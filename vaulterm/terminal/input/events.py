@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from vaulterm.base.patterns import regex
-from vaulterm.terminal.input.key_codes import KEY_NAMES, MODIFIER_KEYS
+from vaulterm.terminal.input.key_codes import ALT, CTRL, KEY_NAMES, MODIFIER_KEYS, SHIFT, SUPER
 from vaulterm.terminal.input.layouts import US_KEY_OF, US_SHIFTED
 
 KeyEvent: TypeAlias = Literal["press", "repeat", "release"]
@@ -40,6 +40,10 @@ class Key:
     def is_modifier(self) -> bool:
         """Whether it is Shift, Ctrl or their like alone, which some panes ask to hear of."""
         return self.name in MODIFIER_KEYS
+
+    @cached_property
+    def modifier_bits(self) -> int:
+        return SHIFT * self.shift + ALT * self.alt + CTRL * self.ctrl + SUPER * self.meta
 
     @cached_property
     def character(self) -> str:

@@ -9,7 +9,7 @@ import ctypes
 import functools
 import re
 from codecs import utf_32_le_decode
-from itertools import compress, count
+from itertools import compress, count, zip_longest
 from typing import Any
 
 from vaulterm.terminal.emulator import Row
@@ -76,25 +76,39 @@ def _erased_sgr(look: int) -> str:
 
 
 def _numbers(cells: int, length: int) -> memoryview:
-    return memoryview(cells.to_bytes(length * 8 + 8, "little")).cast("Q")[:length]
+    return memoryview(cells.to_bytes(length * 8, "little")).cast("Q")
+
+
+@functools.lru_cache(maxsize=32)  # typing after a coloured prompt leaves its runs as they were
+def _style_runs(looks: int) -> list[tuple[int, int | None, int]]:
+    """The start, stop and look of each run of cells. The last is plain, and may be empty."""
+    length = (looks.bit_length() + 63) // 64 + 1
+    starts = [0, *compress(count(1), _numbers(looks ^ looks >> 64, length))]
+    look_at = _numbers(looks, length)
+    return list(zip_longest(starts, starts[1:], map(look_at.__getitem__, starts)))
 
 
 class CellReader:
     """Formats lines of one terminal, asking it for what the cells only point to."""
 
-    def __init__(self, terminal: Any) -> None:
+    def __init__(self, terminal: Any, iterator: Any) -> None:
         self._terminal = terminal
+        self._iterator = iterator
+        self._view = lib.CellsView()
         self._cell = lib.sized(lib.GridRef)
         self._style = lib.sized(lib.Style)
         self._length = ctypes.c_size_t()
         self._uri = ctypes.create_string_buffer(MAX_LINK_BYTES)
 
-    def row(self, packed: bytes, line: int) -> Row:
-        masks = _masks(len(packed) // 8)
-        cells = int.from_bytes(packed, "little")
+    def current_row(self, line: int) -> Row:
+        """Format the row at which the iterator stands, which is that line of the terminal."""
+        view = self._view
+        lib.check(lib.rows_get(self._iterator, lib.RENDER_STATE_ROW_DATA_CELLS_RAW, view))
+        columns = view.len
+        cells = int.from_bytes((ctypes.c_uint64 * columns).from_address(view.ptr), "little")
         if not cells:
             return ""
-        length = (cells.bit_length() + 63) // 64
+        masks, length = _masks(columns), (cells.bit_length() + 63) // 64
         points = cells >> CONTENT & masks.content
         looks = cells & masks.look
         clusters = 0
@@ -118,7 +132,7 @@ class CellReader:
         text = CONTROLS.sub("\ufffd", text)
         # A resize without reflow can leave the first half of a wide character in the last column.
         may_overflow = clusters or cells >> (length - 1) * 64 + WIDE & 1
-        return fit_row(text, len(packed) // 8) if may_overflow else text
+        return fit_row(text, columns) if may_overflow else text
 
     def _with_clusters(self, text: str, clusters: int) -> list[str]:
         glyphs = list(text)
@@ -133,25 +147,17 @@ class CellReader:
         return glyphs
 
     def _styled(self, glyphs: str | list[str], looks: int) -> str:
-        length = len(glyphs)
-        style_at = _numbers(looks, length)
-        starts = [0, *compress(count(1), _numbers(looks ^ looks >> 64, length)[:-1])]
         known = {0: RESET}  # style numbers are only good for this line
         parts: list[str] = []
         pen = RESET
-        for start, stop in zip(starts, [*starts[1:], length], strict=True):
-            look = style_at[start]
+        for start, stop, look in _style_runs(looks):
             sgr = known.get(look) or known.setdefault(look, self._sgr(look, start))
             run = glyphs[start:stop]
             if look >> LINK:
                 run = self._linked(run, start)
             parts += (sgr if sgr != pen else "", run if isinstance(run, str) else "".join(run))
             pen = sgr
-        if pen == RESET:
-            parts[-1] = parts[-1].rstrip("\0 ")
-            if not parts[-1]:
-                del parts[-2:]
-        return "".join(parts)
+        return "".join(parts).rstrip("\0 ").removesuffix(RESET)
 
     def _sgr(self, look: int, x: int) -> str:
         if look & _ERASED:

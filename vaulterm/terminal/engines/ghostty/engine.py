@@ -1,4 +1,4 @@
-"""The Emulator protocol on libghostty-vt."""
+"""The Emulator on libghostty-vt."""
 
 import ctypes
 import math
@@ -7,13 +7,11 @@ from collections.abc import Sequence
 from time import monotonic
 from typing import Any
 
-from vaulterm.terminal.emulator import Anchor, Colours, Cursor, Feedback, Modes, Point, Row
+from vaulterm.terminal.emulator import Anchor, Colours, Cursor, Emulator, Feedback, Point, Row
 from vaulterm.terminal.engines.base import (
     GRAPHEME_CLUSTERS,
     MAX_CLIPBOARD_BYTES,
-    BaseEmulator,
     fit_size,
-    is_dark,
     modes_of,
 )
 from vaulterm.terminal.engines.ghostty import library as lib
@@ -27,7 +25,7 @@ _BUDGETED_BYTES = 64 << 10  # of output at most, between two looks at the scroll
 _ANSI = 1 << 15
 
 
-class CursorAndModes:
+class _StateVariables:
     """The cursor and modes, as C variables of the library's types that one call fills."""
 
     def __init__(self) -> None:
@@ -47,12 +45,15 @@ class CursorAndModes:
         self.theme_reports = self._mode(2031)
         self.newline = self._mode(20 | _ANSI)
         keys, variables = zip(*self._variables, strict=True)
-        self._keys = (ctypes.c_int * len(keys))(*keys)
-        self._addresses = (ctypes.c_void_p * len(keys))(*map(ctypes.addressof, variables))
-
-    def read(self, terminal: Any) -> None:
-        count = len(self._variables)
-        lib.check(lib.terminal_get_multi(terminal, count, self._keys, self._addresses, None))
+        count = len(keys)
+        addresses = map(ctypes.addressof, variables)
+        # The arguments of terminal_get_multi that follow the terminal.
+        self.query = (
+            count,
+            (ctypes.c_int * count)(*keys),
+            (ctypes.c_void_p * count)(*addresses),
+            None,
+        )
 
     def _register(self, key: lib.Data, variable: Any) -> Any:
         self._variables.append((key, variable))
@@ -65,7 +66,7 @@ class CursorAndModes:
 class _TrackedCell:
     """An Anchor that the library follows."""
 
-    def __init__(self, terminal: Any, state: CursorAndModes, point: Point) -> None:
+    def __init__(self, terminal: Any, state: _StateVariables, point: Point) -> None:
         self._state = state
         self._screen = state.alternate_screen.value
         self._handle = lib.Handle()
@@ -92,12 +93,12 @@ def _free(terminal: Any, render: Any, rows: Any) -> None:
     terminal.value = render.value = rows.value = None
 
 
-class GhosttyEmulator(BaseEmulator):
+class GhosttyEmulator(Emulator):
     """The fast engine. It owns one terminal of the library, and reads only rows that changed."""
 
     def __init__(self, columns: int, rows: int, scrollback: int) -> None:
-        super().__init__()
-        self._callbacks = Callbacks(fit_size(columns, rows))
+        self.size = fit_size(columns, rows)
+        self._callbacks = Callbacks(self)
         self._terminal, self._render, self._iterator = lib.Handle(), lib.Handle(), lib.Handle()
         self._free = weakref.finalize(self, _free, self._terminal, self._render, self._iterator)
         lib.check(lib.terminal_new(None, self._terminal, *self.size))
@@ -106,14 +107,12 @@ class GhosttyEmulator(BaseEmulator):
         self._budget = ScrollbackBudget(scrollback, self.size[0], self._line_ends)
         self._configure()
         self._interceptor = Interceptor(
-            self._write, self._callbacks.reply, self._marked, self._soft_reset
+            self._write, self._callbacks.reply, self._on_mark, self._soft_reset
         )
-        self._reader = CellReader(self._terminal)
-        self._cells = lib.CellsView()
-        self._state = CursorAndModes()
-        self._state.read(self._terminal)
+        self._reader = CellReader(self._terminal, self._iterator)
+        self._state = _StateVariables()
         self._rows: Sequence[Row] = ("",) * self.size[1]
-        self._changed = True
+        self._read_state()
 
     def _configure(self) -> None:
         for option, callback in self._callbacks.callbacks.items():
@@ -142,19 +141,16 @@ class GhosttyEmulator(BaseEmulator):
     def _set(self, option: lib.Option, value: Any) -> None:
         lib.check(lib.terminal_set(self._terminal, option, ctypes.byref(value)))
 
-    @property
-    def size(self) -> tuple[int, int]:
-        return self._callbacks.size
-
-    @property
-    def cursor(self) -> Cursor:
-        state, shape = self._state, self._interceptor.requests.cursor_shape
-        return Cursor(state.x.value, state.y.value, state.cursor_visible.value, shape)
-
-    @property
-    def modes(self) -> Modes:
+    def _read_state(self) -> None:
         state, requests = self._state, self._interceptor.requests
-        return modes_of(
+        lib.check(lib.terminal_get_multi(self._terminal, *state.query))
+        self._rows_are_stale = True
+        self.history_size = state.history_size.value
+        self.synchronizing = state.synchronizing.value
+        self.cursor = Cursor(
+            state.x.value, state.y.value, state.cursor_visible.value, requests.cursor_shape
+        )
+        self.modes = modes_of(
             state.application_cursor.value,
             state.application_keypad.value,
             state.bracketed_paste.value,
@@ -169,42 +165,29 @@ class GhosttyEmulator(BaseEmulator):
             state.theme_reports.value,
         )
 
-    @property
-    def synchronizing(self) -> bool:
-        return bool(self._state.synchronizing.value)
-
-    @property
-    def history_size(self) -> int:
-        return int(self._state.history_size.value)
-
     def feed(self, data: bytes) -> Feedback:
-        self._callbacks.cell_pixels = self.cell_pixels
         for start in range(0, len(data), _BUDGETED_BYTES):
             piece = data[start : start + _BUDGETED_BYTES]
             self._interceptor.feed(piece)
-            self._refresh()
+            self._read_state()
             self._fit_scrollback(len(piece))
         return self._callbacks.take()
 
     def _fit_scrollback(self, fed: int) -> None:
         """Adapt the byte limit to the scrollback, unless the alternate screen hides it."""
-        if not self._state.alternate_screen.value and self._budget.adapt(self.history_size, fed):
+        if not self.modes.alternate_screen and self._budget.adapt(self.history_size, fed):
             self._limit_scrollback(self._budget.in_bytes(self.size[1]))
-            self._refresh()
+            self._read_state()
 
     def _write(self, data: bytes) -> None:
         lib.terminal_write(self._terminal, data, len(data))
 
-    def _refresh(self) -> None:
-        self._state.read(self._terminal)
-        self._changed = True
-
-    def _marked(self, kind: str) -> None:
-        self._refresh()
+    def _on_mark(self, kind: str) -> None:
+        self._read_state()
         self._note_mark(kind)
 
     def _soft_reset(self) -> None:
-        self._refresh()
+        self._read_state()
         self._write(self._soft_reset_sequence())
 
     def resize(self, columns: int, rows: int) -> None:
@@ -212,9 +195,9 @@ class GhosttyEmulator(BaseEmulator):
         if size != self.size:
             self._limit_scrollback(self._budget.for_reflow(size[0], max(size[1], self.size[1])))
             lib.check(lib.terminal_resize(self._terminal, *size, *self.cell_pixels))
-            self._callbacks.size = size
+            self.size = size
             self._rows = (*self._rows, *[""] * size[1])[: size[1]]
-            self._refresh()
+            self._read_state()
             self._budget.resized(size[0])
             self._fit_scrollback(0)
 
@@ -223,15 +206,15 @@ class GhosttyEmulator(BaseEmulator):
         self._set(lib.Option.COLOR_FOREGROUND, lib.ColorRgb(*colours.foreground))
         self._set(lib.Option.COLOR_BACKGROUND, lib.ColorRgb(*colours.background))
         self._set(lib.Option.COLOR_PALETTE, palette)
-        self._callbacks.dark = is_dark(colours)
+        self.colours = colours
 
     def screen_rows(self) -> Sequence[Row]:
-        if self._changed:
-            self._changed = False
+        if self._rows_are_stale:
+            self._rows_are_stale = False
             rows, top, y = list(self._rows), self.history_size, ctypes.c_uint16()
             self._start_rendering()
             while lib.rows_next_dirty(self._iterator, y):
-                row = self._current_row(top + y.value)
+                row = self._reader.current_row(top + y.value)
                 if row != rows[y.value]:
                     rows[y.value] = row
             lib.render_clean(self._render)
@@ -240,17 +223,10 @@ class GhosttyEmulator(BaseEmulator):
 
     def _start_rendering(self) -> None:
         lib.check(lib.render_update(self._render, self._terminal))
-        iterator = ctypes.byref(self._iterator)
-        lib.check(lib.render_get(self._render, lib.RENDER_STATE_DATA_ROW_ITERATOR, iterator))
-
-    def _current_row(self, line: int) -> Row:
-        cells = self._cells
-        key = lib.RENDER_STATE_ROW_DATA_CELLS_RAW
-        lib.check(lib.rows_get(self._iterator, key, ctypes.byref(cells)))
-        return self._reader.row(ctypes.string_at(cells.ptr, cells.len * 8), line)
+        lib.check(lib.render_get(self._render, lib.RENDER_STATE_DATA_ROW_ITERATOR, self._iterator))
 
     def rows_at(self, first_line: int, count: int) -> Sequence[Row]:
-        lines, top = self._existing(first_line, count), self.history_size
+        lines, top = self._existing_lines(first_line, count), self.history_size
         screen = self.screen_rows()[max(lines.start - top, 0) : max(lines.stop - top, 0)]
         rows: list[Row] = []
         line, stop = lines.start, min(lines.stop, top)
@@ -258,7 +234,7 @@ class GhosttyEmulator(BaseEmulator):
             self._scroll_viewport(lib.SCROLL_VIEWPORT_ROW, line)
             self._start_rendering()
             while line < stop and lib.rows_next(self._iterator):
-                rows.append(self._current_row(line))
+                rows.append(self._reader.current_row(line))
                 line += 1
             self._scroll_viewport(lib.SCROLL_VIEWPORT_BOTTOM, 0)
         return [*rows, *screen]
@@ -267,7 +243,7 @@ class GhosttyEmulator(BaseEmulator):
         lib.scroll_viewport(self._terminal, lib.TerminalScrollViewport(tag, (line,)))
 
     def text_at(self, first_line: int, count: int) -> list[str]:
-        lines = self._existing(first_line, count)
+        lines = self._existing_lines(first_line, count)
         if not lines:
             return []
         text = self._format(Point(lines[0], 0), Point(lines[-1], self.size[0] - 1), unwrap=False)
@@ -301,19 +277,19 @@ class GhosttyEmulator(BaseEmulator):
         return int(flag.value)
 
     def is_wrapped(self, line: int) -> bool:
-        exists = self._existing(line, 1)
+        exists = self._existing_lines(line, 1)
         return bool(exists and self._line_flag(line, lib.ROW_DATA_WRAP, ctypes.c_bool()))
 
     def prompt_lines(self, first_line: int, count: int) -> list[int]:
         kind = ctypes.c_int()
         return [
             line
-            for line in self._existing(first_line, count)
+            for line in self._existing_lines(first_line, count)
             if self._line_flag(line, lib.ROW_DATA_SEMANTIC_PROMPT, kind) == lib.ROW_SEMANTIC_PROMPT
         ]
 
     def anchor(self, point: Point) -> Anchor:
-        return _TrackedCell(self._terminal, self._state, self._nearest(point))
+        return _TrackedCell(self._terminal, self._state, self._nearest_cell(point))
 
     def free_render_cache(self) -> None:
         """The library's copy of the screen is ten times the size of an idle terminal."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from vaulterm.terminal.emulator import Emulator
 from vaulterm.terminal.engines.base import (
     GRAPHEME_CLUSTERS,
     MAX_REPEAT,
@@ -12,6 +13,7 @@ from vaulterm.terminal.engines.base import (
     FeedbackCollector,
     RequestedModes,
     empty_selection,
+    is_dark,
     selection_letter,
 )
 from vaulterm.terminal.engines.ghostty import library as lib
@@ -126,10 +128,9 @@ def _corrected(kind: str, argument: bytes, sequence: bytes) -> bytes:
 class Callbacks(FeedbackCollector):
     """The library's callbacks. It must outlive the terminal, which holds bare pointers to them."""
 
-    def __init__(self, size: tuple[int, int]) -> None:
+    def __init__(self, emulator: Emulator) -> None:
         super().__init__()
-        self.size = size
-        self.dark = True
+        self._emulator = emulator
         self.callbacks = {
             lib.Option.WRITE_PTY: lib.TerminalWritePtyFn(self._on_reply),
             lib.Option.BELL: lib.TerminalBellFn(lambda _terminal, _user: self.ring()),
@@ -147,12 +148,12 @@ class Callbacks(FeedbackCollector):
             self.reply(answer)
 
     def _on_size_query(self, _terminal: int, _user: int, size: Any) -> bool:
-        columns, rows = self.size
-        size[0] = lib.SizeReportSize(rows, columns, *self.cell_pixels)
+        columns, rows = self._emulator.size
+        size[0] = lib.SizeReportSize(rows, columns, *self._emulator.cell_pixels)
         return True
 
     def _on_scheme_query(self, _terminal: int, _user: int, scheme: Any) -> bool:
-        scheme[0] = int(self.dark)
+        scheme[0] = int(is_dark(self._emulator.colours))
         return True
 
     def _on_clipboard_write(self, _terminal: int, _user: int, write: Any) -> None:

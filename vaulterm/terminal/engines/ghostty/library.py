@@ -6,6 +6,7 @@ library is opened directly, and a test holds everything declared here against th
 
 import ctypes as c
 import enum
+import functools
 import importlib.util
 from pathlib import Path
 from typing import Any
@@ -184,12 +185,12 @@ render_new = _function("render_state_new", _int, _any, _to(Handle))
 render_free = _function("render_state_free", None, Handle)
 render_update = _function("render_state_update", _int, Handle, Handle)
 render_clean = _function("render_state_clean", _int, Handle)
-render_get = _function("render_state_get", _int, Handle, _int, _any)
+render_get = _function("render_state_get", _int, Handle, _int, _to(Handle))
 rows_new = _function("render_state_row_iterator_new", _int, _any, _to(Handle))
 rows_free = _function("render_state_row_iterator_free", None, Handle)
 rows_next = _function("render_state_row_iterator_next", c.c_bool, Handle)
 rows_next_dirty = _function("render_state_row_iterator_next_dirty", c.c_bool, Handle, _to(_u16))
-rows_get = _function("render_state_row_get", _int, Handle, _int, _any)
+rows_get = _function("render_state_row_get", _int, Handle, _int, _to(CellsView))
 
 
 def check(result: int) -> None:
@@ -202,5 +203,6 @@ def sized(struct: Any, **fields: Any) -> Any:
     return struct(size=c.sizeof(struct), **fields)
 
 
+@functools.lru_cache(maxsize=256)  # nested structures are slow to make
 def point(line: int, column: int) -> Any:
     return Point(POINT_TAG_SCREEN, ((column, line),))

@@ -52,12 +52,16 @@ class ScrollbackBudget:
 
     def adapt(self, history_size: int, fed: int) -> bool:
         """Grow if lines would be dropped too soon, shrink if too many are kept. True if it did."""
+        self._unsampled_bytes += fed
+        is_due = self._resized or self._unsampled_bytes > self._sampling_bytes
+        if history_size == self._history_size and not is_due:
+            return False
         before = self._growth, self._rows_per_line, self._resized
         if self._resized:
             self._follow_reflow(history_size)
         else:
             self._follow_style_cost(history_size)
-            self._follow_wrapping(history_size, fed)
+            self._follow_wrapping(history_size)
         self._history_size = history_size
         return (self._growth, self._rows_per_line, self._resized) != before
 
@@ -77,8 +81,7 @@ class ScrollbackBudget:
         elif self._growth > 1 and history_size > rows * 1.25:
             self._growth = max(self._growth * 0.95, 1.0)
 
-    def _follow_wrapping(self, history_size: int, fed: int) -> None:
-        self._unsampled_bytes += fed
+    def _follow_wrapping(self, history_size: int) -> None:
         before = self._rows_per_line
         grown = abs(history_size - self._sampled_size) > self._lines * before / 8 + _SLACK_ROWS
         due = grown or self._unsampled_bytes > self._sampling_bytes

@@ -1,43 +1,39 @@
-"""The Emulator protocol on pyte."""
+"""The Emulator on pyte."""
 
 from collections.abc import Sequence
 
 from pyte.modes import LNM
 
-from vaulterm.terminal.emulator import Anchor, Colours, Cursor, Feedback, Modes, Point, Row
-from vaulterm.terminal.engines.base import BaseEmulator, fit_size, modes_of
+from vaulterm.terminal.emulator import Anchor, Cursor, Emulator, Feedback, Point, Row
+from vaulterm.terminal.engines.base import fit_size, modes_of
 from vaulterm.terminal.engines.pyte.grid import LineAnchor
 from vaulterm.terminal.engines.pyte.line import CellLine, CellStyle
 from vaulterm.terminal.engines.pyte.parser import Parser
 from vaulterm.terminal.engines.pyte.screen import PyteScreen
 from vaulterm.terminal.engines.pyte.sequences import Queries, Sequences
+from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 
 
-class PyteEmulator(BaseEmulator):
+class PyteEmulator(Emulator):
     """The engine that runs anywhere: our own parser and grid, on pyte's screen."""
 
     def __init__(self, columns: int, rows: int, scrollback: int) -> None:
-        super().__init__()
+        self.colours = DEFAULT_COLOURS
         self._screen = PyteScreen(*fit_size(columns, rows), scrollback)
-        self._queries = Queries(self._screen)
-        sequences = Sequences(self._screen, self._queries, self._note_mark, self._soft_reset)
+        self._queries = Queries(self._screen, self)
+        sequences = Sequences(self._screen, self._queries, self._on_mark, self._soft_reset)
         self._parser = Parser(self._screen.draw, sequences.interpret)
         self._soft_resetter = Parser(self._screen.draw, sequences.interpret)
+        self._read_state()
 
-    @property
-    def size(self) -> tuple[int, int]:
-        return self._screen.columns, self._screen.lines
-
-    @property
-    def cursor(self) -> Cursor:
+    def _read_state(self) -> None:
         screen = self._screen
         x = min(screen.cursor.x, screen.columns - 1)
-        return Cursor(x, screen.cursor.y, screen.has_mode(25), screen.requests.cursor_shape)
-
-    @property
-    def modes(self) -> Modes:
-        screen = self._screen
-        return modes_of(
+        self.size = screen.columns, screen.lines
+        self.cursor = Cursor(x, screen.cursor.y, screen.has_mode(25), screen.requests.cursor_shape)
+        self.history_size = len(screen.grid.history)
+        self.synchronizing = screen.has_mode(2026)
+        self.modes = modes_of(
             screen.has_mode(1),
             screen.has_mode(66),
             screen.has_mode(2004),
@@ -52,38 +48,35 @@ class PyteEmulator(BaseEmulator):
             screen.has_mode(2031),
         )
 
-    @property
-    def synchronizing(self) -> bool:
-        return self._screen.has_mode(2026)
-
-    @property
-    def history_size(self) -> int:
-        return len(self._screen.grid.history)
-
     def feed(self, data: bytes) -> Feedback:
-        self._queries.cell_pixels = self.cell_pixels
         made_before = CellStyle.bytes_made
         self._parser.feed(data)
         self._screen.count_style_bytes(CellStyle.bytes_made - made_before)
+        self._read_state()
         return self._queries.take()
+
+    def _on_mark(self, kind: str) -> None:
+        self._read_state()
+        self._note_mark(kind)
 
     def _soft_reset(self) -> None:
         """Runs in the middle of a read, whose own parser may be holding that read's end."""
+        self._read_state()
         self._soft_resetter.feed(self._soft_reset_sequence())
 
     def resize(self, columns: int, rows: int) -> None:
         columns, rows = fit_size(columns, rows)
         if (columns, rows) != self.size:
             self._screen.resize(rows, columns)
-
-    def set_colours(self, colours: Colours) -> None:
-        self._queries.colours = colours
+            self._read_state()
 
     def screen_rows(self) -> Sequence[Row]:
         return tuple([line.row(self._screen.columns) for line in self._screen.grid.lines])
 
     def _lines(self, first_line: int, count: int) -> list[CellLine]:
-        return [self._screen.grid.line(number) for number in self._existing(first_line, count)]
+        return [
+            self._screen.grid.line(number) for number in self._existing_lines(first_line, count)
+        ]
 
     def rows_at(self, first_line: int, count: int) -> Sequence[Row]:
         return [line.row(self._screen.columns) for line in self._lines(first_line, count)]
@@ -105,10 +98,12 @@ class PyteEmulator(BaseEmulator):
 
     def prompt_lines(self, first_line: int, count: int) -> list[int]:
         grid = self._screen.grid
-        return [number for number in self._existing(first_line, count) if grid.line(number).prompt]
+        return [
+            number for number in self._existing_lines(first_line, count) if grid.line(number).prompt
+        ]
 
     def anchor(self, point: Point) -> Anchor:
-        line, column = self._nearest(point)
+        line, column = self._nearest_cell(point)
         return LineAnchor(self._screen.grid, self._screen.grid.line(line), column)
 
     def free_render_cache(self) -> None:
@@ -121,4 +116,5 @@ class PyteEmulator(BaseEmulator):
     def close(self) -> None:
         self._forget_output()
         self._screen.reset()
+        self._read_state()
         self.compact()

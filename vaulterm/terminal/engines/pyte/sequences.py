@@ -10,7 +10,7 @@ from functools import partial
 import pyte
 from pyte import modes
 
-from vaulterm.terminal.emulator import Rgb
+from vaulterm.terminal.emulator import Emulator, Rgb
 from vaulterm.terminal.engines.base import (
     FeedbackCollector,
     empty_selection,
@@ -21,7 +21,6 @@ from vaulterm.terminal.engines.pyte.line import cell_style
 from vaulterm.terminal.engines.pyte.parser import INNER_CONTROLS, SequenceHandler, ignore
 from vaulterm.terminal.engines.pyte.screen import ANSI_MODES, PRIVATE_MODES, PyteScreen
 from vaulterm.terminal.rows.cells import open_link
-from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 from vaulterm.terminal.schemes.recolour import palette_colour
 
 _ATTRIBUTES = {"": "\x1b[?62;22c", ">": "\x1b[>1;0;0c", "=": "\x1bP!|00000000\x1b\\"}
@@ -40,10 +39,10 @@ _ARITY |= dict.fromkeys(("h", "l", "?h", "?l", "?s", "?r"), MAX_PARAMETERS)
 class Queries(FeedbackCollector):
     """Answers a program's questions. No answer repeats anything but a number that it sent."""
 
-    def __init__(self, screen: PyteScreen) -> None:
+    def __init__(self, screen: PyteScreen, emulator: Emulator) -> None:
         super().__init__()
         self._screen = screen
-        self.colours = DEFAULT_COLOURS
+        self._emulator = emulator
 
     def _answer(self, answer: str) -> None:
         self.reply(answer.encode())
@@ -65,7 +64,7 @@ class Queries(FeedbackCollector):
 
     def private_status(self, request: int = 0) -> None:
         if request == 996:
-            self.reply(theme_report(self.colours))
+            self.reply(theme_report(self._emulator.colours))
 
     def mode(self, number: int = 0) -> None:
         state = 2 - (number in self._screen.mode) if number in ANSI_MODES else 0
@@ -79,7 +78,7 @@ class Queries(FeedbackCollector):
         self._answer(f"\x1b[?{self._screen.active_buffer.keyboard[-1]}u")
 
     def window(self, request: int = 0) -> None:
-        columns, rows, (width, height) = self._screen.columns, self._screen.lines, self.cell_pixels
+        (columns, rows), (width, height) = self._emulator.size, self._emulator.cell_pixels
         sizes = {14: (rows * height, columns * width), 16: (height, width), 18: (rows, columns)}
         if request in sizes:
             self._answer("\x1b[{};{};{}t".format(request - 10, *sizes[request]))
@@ -97,13 +96,14 @@ class Queries(FeedbackCollector):
         for index, request in zip(arguments[::2], arguments[1::2], strict=False):
             valid = index.isdecimal() and len(index) <= 3 and int(index) < 256
             if valid and request == "?":
-                colour = palette_colour(int(index), self.colours)
+                colour = palette_colour(int(index), self._emulator.colours)
                 self._answer_colour(f"4;{int(index)}", colour, terminator)
 
     def dynamic_colours(self, first: int, arguments: list[str], terminator: str) -> None:
+        colours = self._emulator.colours
         for number, request in zip(range(first, 13), arguments, strict=False):
             if request == "?":
-                colour = self.colours.background if number == 11 else self.colours.foreground
+                colour = colours.background if number == 11 else colours.foreground
                 self._answer_colour(str(number), colour, terminator)
 
     def selection(self, request: bytes, terminator: str) -> None:
