@@ -8,8 +8,9 @@ from tests.support.waiting import until
 from vaulterm.config.models import ConfigError
 from vaulterm.config.paths import Paths
 from vaulterm.config.projects import read_project
-from vaulterm.features.reruns import lines, secrets
+from vaulterm.features.reruns import lines
 from vaulterm.features.reruns.feature import RerunsFeature
+from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.workspace.errors import CommandError
 
 
@@ -168,34 +169,92 @@ def test_what_is_never_run_again(line):
 
 
 @pytest.mark.parametrize(
-    ("line", "written_to"),
+    "line",
     [
-        ("npm run dev -- --port=3000", "layout"),
-        ("NODE_ENV=test PORT=80 make -j 4 watch > out.log 2>&1", "layout"),
-        ("python3 -m http.server 8000", "layout"),
-        ("vim src/tokens.py ~/app2/README.md", "layout"),
-        ("ssh -p 22 db", "layout"),
-        ("./deploy hunter2", "project"),
-        ("./deploy 'Tr0ub4dor&3'", "project"),
-        ("DB=swordfish serve", "project"),
-        ("unzip -P swordfish a.zip", "project"),
-        ("smbclient -U me%swordfish //nas/a", "project"),
-        ("vault login swordfish", "project"),
-        ("echo swordfish | unlock", "project"),
-        ("serve # swordfish", "project"),
-        (" ./deploy swordfish", None),
-        ("STRIPE=sk_live_4eC39HqLyjWDarjtT1zdp7dc serve", None),
-        ("docker login -p swordfish", None),
-        ("curl -H 'X-Auth: swordfish' web", None),
-        ("mysql -u root -phunter2", None),
-        ("psql postgres://me:hunter2@db/shop", None),
-        ("serve --api-key abc", None),
-        ("PGPASSWORD=x psql", None),
+        "npm run dev",
+        "npm run dev:api -- --port=3000",
+        "cd 'my app' && pnpm dev --host 0.0.0.0",
+        "NODE_ENV=test PORT=80 make -j 4 watch > out.log 2>&1",
+        "python3 -m http.server 8000",
+        "uv run uvicorn shop.app:app --reload",
+        "cargo watch -x test",
+        "docker compose up web",
+        "sudo tail -n 50 -f /var/log/syslog | less",
+        "vim src/tokens.py ~/app2/README.md",
+        "ssh -p 22 db",
+        "./deploy",
     ],
 )
-def test_which_lines_are_written_unasked_or_when_saving_a_project(line, written_to):
-    assert secrets.is_plain(line) == (written_to == "layout")
-    assert secrets.may_hold_secret(line) == (written_to is None)
+def test_lines_that_are_written_unasked(line):
+    assert is_harmless(line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        " npm run dev",
+        "./deploy swordfish",
+        "./deploy hunter2",
+        "./deploy 4821",
+        "./deploy /swordfish",
+        "./deploy devswordfish",
+        "./deploy --swordfish",
+        "./deploy --password test",
+        "./deploy 'Tr0ub4dor&3'",
+        "npm run deploy swordfish",
+        "make deploy DB=swordfish",
+        "python3 deploy.py swordfish",
+        "ssh db unlock swordfish",
+        "vim ftp://me:swordfish@nas/a",
+        "cat <<< swordfish",
+        "tail -f log; ./deploy swordfish",
+        "sudo ./deploy swordfish",
+        "DB=swordfish serve",
+        "export DB=hunter2 && job",
+        "unzip -P swordfish a.zip",
+        "smbclient -U me%swordfish //nas/a",
+        "vault login swordfish",
+        "echo swordfish | unlock",
+        "serve # swordfish",
+        "STRIPE=sk_live_4eC39HqLyjWDarjtT1zdp7dc serve",
+        "docker login -p swordfish",
+        "curl -H 'X-Auth: swordfish' web",
+        "mysql -u root -phunter2",
+        "psql postgres://me:hunter2@db/shop",
+        "serve --api-key abc",
+        "PGPASSWORD=x psql",
+        "cat run run; " * 60 + "./deploy swordfish",
+    ],
+)
+def test_lines_that_could_hold_a_secret(line):
+    assert not is_harmless(line)
+
+
+async def test_a_command_with_any_other_word_is_saved_only_once_seen_and_confirmed(home):
+    for name in ("deploy", "npm"):
+        (home / name).write_text("#!/bin/sh\nsleep 600\n")
+        (home / name).chmod(0o755)
+    entered = ["~/deploy swordfish", "~/npm --otp swordfish publish", "~/deploy eu", "~/deploy dev"]
+    async with headless() as registry:
+        for line in entered:
+            pane = await at_prompt(registry)
+            pane.write(f"{line}\r".encode())
+            await until(lambda: pane.report and pane.report.foreground and pane.status.pid)  # noqa: B023
+            assert "swordfish" not in str(pane.sensor.snapshot())
+
+        await registry.run("project.save", ["shop"])
+        assert [tab.run for tab in read().tabs] == [None, None, None, entered[3]]
+        assert registry.window.said("The command of pane p1 was left out.")
+
+        registry.window.answers = [False, False, True]
+        await registry.run("project.save", ["asked"], registry.window)
+        assert [text.splitlines()[0] for text in registry.window.texts] == entered[:3]
+        assert [tab.run for tab in read("asked").tabs] == [None, None, *entered[2:]]
+
+        await registry.run("project.save", ["whole", "all"])
+        assert [tab.run for tab in read("whole").tabs] == entered
+    layout = Paths.from_environment().layout_file.read_text()
+    assert "swordfish" not in layout and entered[3] in layout
 
 
 def test_a_line_from_another_folder_runs_there_or_not_at_all():

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Iterator
-from typing import Annotated
+from copy import deepcopy
+from typing import Annotated, Literal
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from vaulterm.config.projects import Part
 from vaulterm.features.projects.feature import ProjectsFeature
 from vaulterm.features.reruns.feature import RerunsFeature
 from vaulterm.features.reruns.lines import Ran
-from vaulterm.features.reruns.secrets import may_hold_secret
+from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.workspace.commands.arguments import Ask
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
@@ -23,7 +24,8 @@ from vaulterm.workspace.pane.pane import Pane
 
 command = Section("Projects")
 NONE_YET = "There are no projects yet. Save Project makes one of what is open."
-FROM_PROCESS_LIST = "The process list gave these, so variables or redirections may be missing:"
+FROM_PROCESS_LIST = "Variables or redirections may be missing: the process list gave this line."
+MAY_HOLD_SECRET = "The file is plain text, so answer No if this holds a password or token."
 
 
 def _saved(ctx: Context) -> list[str]:
@@ -46,8 +48,12 @@ async def open_project(
 async def save_project(
     ctx: Context,
     name: Annotated[str, Ask("Name", complete=lambda ctx: names(lambda: _saved(ctx)))],
+    commands: Literal["harmless", "all"] = "harmless",
 ) -> str | None:
-    """Save the open tabs, with each pane's host, folder and command. Gives the file."""
+    """Save the open tabs, with each pane's host, folder and command. Gives the file.
+
+    Unless COMMANDS is `all`, one that could hold a secret is saved only if a person confirms it.
+    """
     name = name.strip()
     path = projects.project_file(ctx.stores.paths, name)
     if name in _saved(ctx) and not await ctx.confirm("Replace the project?", f"{path} exists."):
@@ -56,27 +62,36 @@ async def save_project(
     if not 0 < len(panes) <= projects.MAX_PANES:
         raise CommandError(f"A project has 1 to {projects.MAX_PANES} panes; {len(panes)} are open.")
     running = {pane: ran for pane in panes if (ran := ctx.app[RerunsFeature].command_of(pane))}
-    secret = [pane for pane, ran in running.items() if may_hold_secret(ran.line)]
-    partial = [pane for pane, ran in running.items() if not ran.whole and pane not in secret]
     parts = {pane.id: _describe_pane(pane, running.get(pane)) for pane in panes}
-    roots = [tab.root for tab in ctx.workspace.tabs]
-    titles = [None if tab.follows_branch else tab.name for tab in ctx.workspace.tabs]
-    doubt = "\n".join([FROM_PROCESS_LIST, *(running[pane].line for pane in partial)])
-    accepted = bool(partial) and await ctx.confirm("Save these commands too?", doubt)
-    for pane in secret if accepted else secret + partial:
-        parts[pane.id] = replace(parts[pane.id], run=None)
-    tabs = [
-        replace(_describe(root, parts), name=title)
-        for root, title in zip(roots, titles, strict=True)
+    # The tabs may change while a question is open.
+    trees = [
+        (deepcopy(tab.root), None if tab.follows_branch else tab.name) for tab in ctx.workspace.tabs
     ]
+    remarks = []
+    for pane, ran in running.items():
+        if commands != "all" and not await _may_save(ctx, ran):
+            parts[pane.id] = replace(parts[pane.id], run=None)
+            remarks.append(f"The command of pane {pane.id} was left out.")
+        elif not (ran.whole or ctx.interactive):
+            remarks.append(f"The command of pane {pane.id} may lack variables or redirections.")
+    tabs = [replace(_describe(root, parts), name=title) for root, title in trees]
     backup = await asyncio.to_thread(projects.write_project, ctx.stores.paths, name, tabs)
     ctx.app[ProjectsFeature].enrol(name, {pane: parts[pane.id] for pane in panes})
-    told = [f"Saved the project as {path}."]
-    told += [f"The earlier one is {backup.name}."] if backup else []
-    told += ["A command that may hold a password or token was left out."] * bool(secret)
-    told += [doubt] * (accepted and not ctx.interactive)
-    ctx.workspace.tell(" ".join(told))
+    if backup:
+        remarks.insert(0, f"The earlier one is {backup.name}.")
+    ctx.workspace.tell(" ".join([f"Saved the project as {path}.", *remarks]))
     return str(path)
+
+
+async def _may_save(ctx: Context, ran: Ran) -> bool:
+    """A line that is not known to be harmless must be seen and confirmed, which no script can."""
+    if not ctx.interactive:
+        return is_harmless(ran.line)
+    doubts = [] if is_harmless(ran.line) else [MAY_HOLD_SECRET]
+    if not ran.whole:
+        doubts.append(FROM_PROCESS_LIST)
+    text = "\n\n".join([ran.line, *doubts])
+    return not doubts or await ctx.window.confirm("Save this command?", text)
 
 
 def _describe_pane(pane: Pane, ran: Ran | None) -> Part:

@@ -12,7 +12,7 @@ from vaulterm.features.files.attachments import keys_held
 from vaulterm.features.files.reach import find_reach
 from vaulterm.features.reruns import lines
 from vaulterm.features.reruns.lines import Ran
-from vaulterm.features.reruns.secrets import is_plain
+from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.transport.probe.trees import is_interactive_shell
 from vaulterm.workspace.app import Feature
 from vaulterm.workspace.commands.popups import line_of
@@ -109,7 +109,7 @@ class RerunsFeature(Feature):
             history.had_shell = True
             _observe(pane, history)
         both = [
-            list(ran) if ran and ran.whole and is_plain(ran.line) else None
+            list(ran) if ran and ran.whole and is_harmless(ran.line) else None
             for ran in (history.running, history.lost)
         ]
         pane.set_feature_data("ran", both if any(both) else None)

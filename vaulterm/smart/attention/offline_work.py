@@ -9,8 +9,9 @@ from vaulterm.base.text import clean
 from vaulterm.smart.agents.phases import TurnPhase
 from vaulterm.smart.attention.alerts import LONG_COMMAND, MarkRaiser
 from vaulterm.smart.foreground.address_buttons import MAX_REMEMBERED, OwnedAddress
-from vaulterm.smart.foreground.commands import UNNAMED, ShellCommand, may_quote_line
+from vaulterm.smart.foreground.commands import UNNAMED, ShellCommand
 from vaulterm.smart.foreground.tracker import ForegroundTracker
+from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.smart.scan.addresses import MAX_ADDRESS, parse_address
 
 SHELL_LOSS_SECONDS = 3.0  # between the end of a shell's programs and the news that it is lost
@@ -33,9 +34,9 @@ class LastSeen(NamedTuple):
         return [*self.over, *((place, "working") for place in self.working)]
 
     def saved(self) -> dict[str, Any]:
-        """A typed line, or an address's query or fragment, may hold a token, so none is saved."""
+        """Leaves out what may hold a token: most lines, and an address's query or fragment."""
         buttons = [[re.split("[?#]", address.url)[0], owner] for address, owner in self.buttons]
-        command = UNNAMED if self.command and may_quote_line(self.command) else self.command
+        command = UNNAMED if self.command and not is_harmless(self.command) else self.command
         return {"command": command, "working": list(self.working), "buttons": buttons}
 
 

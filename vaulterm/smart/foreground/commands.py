@@ -17,7 +17,6 @@ MAX_PARTS = 4  # programs named for one line
 UNNAMED = "A command"
 
 _COMMAND_OPTION = regex(r"-\w*c")
-_SHELL_SYNTAX = regex(r"[;&|(`=\"'…]")
 _HISTORY_EXPANSION = regex(r"![^\s=('\"]|^\^")  # `sudo !!` means another line each time
 
 
@@ -82,11 +81,6 @@ class ShellCommand(Struct):
         names = [name.split()[0] for name in self._parts.values()]
         named = typed and (not names or any(name in typed for name in names))
         return typed if typed and named else None
-
-
-def may_quote_line(subject: str) -> bool:
-    """A `subject` is a program's name, unless the line was more than one simple command."""
-    return len(subject) >= MAX_NAME - 1 or bool(_SHELL_SYNTAX.search(subject))
 
 
 def _is_compound(line: str) -> bool:

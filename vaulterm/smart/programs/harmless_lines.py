@@ -1,0 +1,41 @@
+"""The command lines that may be written to a file without asking the user.
+
+Any word can be a password, so nothing here looks for secrets. Each word must be on a fixed list,
+or stand where a known program takes the name of a file, a script, a host or a port.
+"""
+
+from vaulterm.base.patterns import regex
+
+_NAME = r"[\w./~][\w./~:+-]*"  # without the @ and = by which an address carries a credential
+_VARIABLE = rf"(?:[A-Z]+_)*(?:ENV|MODE|LEVEL|LOG|DEBUG|PORT)={_NAME}"
+_WRAPPER = "sudo|exec|time|watch|npx|uv run|poetry run|bundle exec"
+_TAKES_FILES = "cd|source|cat|tee|tail|less|man|vi|vim|nvim|nano|emacs|hx|sleep|pytest"
+_TAKES_ONE_NAME = (
+    r"(?:npm|pnpm|yarn|bun|go) run|make|just|node|nodemon|tsx|python3?(?: -m)?|ruby|bash|sh"
+    r"|uvicorn|gunicorn|ssh(?: -p \d+)?|journalctl(?: -f)? -f?u"
+    r"|docker[ -]compose (?:up|logs(?: -f)?)|(?:docker|kubectl) logs(?: -f)?"
+)
+_PROGRAM = (
+    rf"(?:{_TAKES_FILES})(?: (?:{_NAME}|'[\w ./-]+'|-[a-zA-Z])(?![^ ;|&]))*+"
+    rf"|(?:{_TAKES_ONE_NAME}) {_NAME}"
+    rf"|(?:python3? -m http\.server|python3? manage\.py runserver) [\d.:]+"
+    rf"|{_NAME}"
+)
+_ARGUMENT = (
+    "run|dev|develop|start|serve|server|runserver|preview|storybook|watch|worker|console|build"
+    "|check|lint|test|bench|install|compose|up|logs|lab|notebook"
+    "|--|--watch|--reload|--host|--open|--release|--debug|--verbose|--build|--follow|-[dfvwx]"
+    r"|--host[ =](?:0\.0\.0\.0|localhost)|--port[ =]\d{1,5}|-j ?\d{1,3}"
+    rf"|>>? ?{_NAME}|2>&1"
+)
+# `(?>` and `*+` never backtrack, so a long line from a server cannot make the match slow.
+_COMMAND = (
+    rf"(?>(?:(?:{_VARIABLE}|{_WRAPPER}) )*+(?:{_PROGRAM})(?: (?:{_ARGUMENT}))*"
+    r"(?= ?(?:[;|]|&&|\Z)))"
+)
+_LINE = regex(rf"{_COMMAND}(?: ?(?:;|&&|\|\|?) ?{_COMMAND})*")
+
+
+def is_harmless(line: str) -> bool:
+    """Whether it is known to hold no secret. A line that begins with a space never is."""
+    return _LINE.fullmatch(line) is not None
