@@ -1,10 +1,12 @@
 """`vaulterm exec` on a real sshd that stands for many hosts."""
 
 import asyncio
+import contextlib
 import json
 import re
 import subprocess
 from subprocess import PIPE
+from types import SimpleNamespace
 
 import asyncssh
 import psutil
@@ -126,70 +128,102 @@ def test_on_a_terminal_each_question_comes_once_and_a_slow_host_hides_no_result(
     assert (screen.count("│ up"), "sesame" in screen, "Waiting" in screen) == (1, False, False)
 
 
-async def test_an_account_asks_once_for_its_password_and_outlasts_a_server_that_stops_waiting(
-    tmp_path, monkeypatch, home
-):
-    connections, received, ran = [], [], []
+@contextlib.asynccontextmanager
+async def password_server(home, users, hangs_up=lambda username: False):
+    """Saves a host for each of `users`. An account's password is its name and `-secret`."""
+    seen = SimpleNamespace(connections=[], received=[], ran=[])
 
     class Server(asyncssh.SSHServer):
         def connection_made(self, conn):
             self.connection = conn
 
         def begin_auth(self, username):
-            connections.append(self.connection)
+            seen.connections.append(self.connection)
             return True
 
         def password_auth_supported(self):
             return True
 
         def validate_password(self, username, password):
-            received.append((username, password))
+            seen.received.append((username, password))
+            if hangs_up(username):
+                self.connection.abort()
+                return False
             return password == f"{username}-secret"
 
     def run(process):
-        ran.append(process.get_extra_info("username"))
+        seen.ran.append(process.get_extra_info("username"))
         with subprocess.Popen(process.command, shell=True, stdin=PIPE, stdout=PIPE) as shell:
             process.stdout.write(shell.stdout.read())
         process.exit(shell.returncode)
 
-    def client_sockets(port):
-        return [s for s in psutil.net_connections() if s.pid and s.raddr and s.raddr.port == port]
-
-    async def prompted(count):
-        def users():
-            return re.findall(r"Password for (\w+)@", terminal.screen())
-
-        await until(lambda: len(users()) == count, terminal.screen)
-        return users()[-1]
-
-    put_on_path(tmp_path, monkeypatch)
     key = asyncssh.generate_private_key("ssh-ed25519")
     how = {"server_host_keys": [key], "process_factory": run, "encoding": None}
     async with asyncssh.listen("127.0.0.1", 0, server_factory=Server, **how) as server:
         (home / ".ssh").mkdir()
         (home / ".ssh/known_hosts").write_bytes(b"[127.0.0.1]:* " + key.export_public_key())
-        users = {"a": "ann", "b": "bob", "c": "cy", "c2": "cy"}
-        login = {"address": "127.0.0.1", "port": server.get_port()}
+        seen.port = server.get_port()
+        login = {"address": "127.0.0.1", "port": seen.port}
         write_config("hosts.yaml", {"hosts": {n: login | {"user": u} for n, u in users.items()}})
+        yield seen
+
+
+async def prompted(terminal, count):
+    """Waits for that many requests for a password, and gives the last one's user."""
+
+    def users():
+        return re.findall(r"Password for (\w+)@", terminal.screen())
+
+    await until(lambda: len(users()) == count, terminal.screen)
+    return users()[-1]
+
+
+async def test_an_account_asks_once_for_its_password_and_outlasts_a_server_that_stops_waiting(
+    tmp_path, monkeypatch, home
+):
+    def client_sockets(port):
+        return [s for s in psutil.net_connections() if s.pid and s.raddr and s.raddr.port == port]
+
+    put_on_path(tmp_path, monkeypatch)
+    users = {"a": "ann", "b": "bob", "c": "cy", "c2": "cy"}
+    async with password_server(home, users) as server:
         line = "trap : INT; for h in a,b c,c2 a; do vaulterm exec $h -- true; done; echo end; cat"
         with Tmux(tmp_path, ["sh", "-c", line]) as terminal:
-            terminal.type(await prompted(1))
-            await until(lambda: len(connections) == 2)
+            terminal.type(await prompted(terminal, 1))
+            await until(lambda: len(server.connections) == 2)
             await asyncio.sleep(0.5)  # nothing shows that the second question is in the queue
-            for connection in connections:
+            for connection in server.connections:
                 connection.abort()
-            await until(lambda: not client_sockets(server.get_port()))
+            await until(lambda: not client_sockets(server.port))
             terminal.type("-secret\r")
             for count in (2, 3):
-                terminal.type(f"{await prompted(count)}-secret\r")
-            await prompted(4)
+                terminal.type(f"{await prompted(terminal, count)}-secret\r")
+            await prompted(terminal, 4)
             terminal.keys("C-c")
             await until(lambda: "\nend" in terminal.screen(), terminal.screen)
             screen = terminal.screen()
     assert (screen.count("2 succeeded, 0 failed"), "secret" in screen) == (2, False), screen
     assert "Interrupted" in screen and "Waiting" not in screen
-    assert sorted(ran) == sorted(users.values())
-    assert sorted(received) == [(user, f"{user}-secret") for user in sorted(ran)]
+    assert sorted(server.ran) == sorted(users.values())
+    assert sorted(server.received) == [(user, f"{user}-secret") for user in sorted(server.ran)]
+
+
+async def test_a_password_that_arrives_as_the_server_hangs_up_is_sent_once_more(
+    tmp_path, monkeypatch, home
+):
+    def hangs_up(username):
+        return username == "always" or server.received.count(("once", "once-secret")) == 1
+
+    put_on_path(tmp_path, monkeypatch)
+    async with password_server(home, {"a": "once", "b": "always"}, hangs_up) as server:
+        line = "vaulterm exec a,b -- true; echo end; cat"
+        with Tmux(tmp_path, ["sh", "-c", line]) as terminal:
+            for count in (1, 2):
+                terminal.type(f"{await prompted(terminal, count)}-secret\r")
+            await until(lambda: "\nend" in terminal.screen(), terminal.screen)
+            screen = terminal.screen()
+    assert ("✓ a" in screen, "✗ b" in screen, server.ran) == (True, True, ["once"]), screen
+    assert sorted(server.received) == [(u, f"{u}-secret") for u in ["always"] * 2 + ["once"] * 2]
 
 
 async def test_a_hubs_connection_serves_only_while_it_leads_to_that_host(app, sshd):

@@ -71,6 +71,11 @@ async def test_claude_config_dir_is_followed(home):
     assert "agent-event working" in command_for(home / "other", "UserPromptSubmit")
 
 
+async def test_hooks_on_this_computer_load_no_ssh_library():
+    ran = await vaulterm("hooks", "install", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert (ran.status, "claude_settings" in ran.err, "asyncssh" in ran.err) == (0, True, False)
+
+
 async def test_host_is_left_alone_without_a_yes(sshd):
     save_hosts(sshd, web={})
     for answer in (b"", b"n\n"):

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from vaulterm import __version__
 from vaulterm.base.text import clean_lines
+from vaulterm.cli.logins import TerminalPrompter
 from vaulterm.cli.output import print_text
-from vaulterm.cli.prompter import TerminalPrompter
 from vaulterm.client.instances import running_instances
 from vaulterm.config.hosts.store import load_hosts
 from vaulterm.config.models import ConfigError
@@ -67,10 +67,10 @@ def _print_wrapped(label: str, text: str) -> None:
 
 
 async def _host(name: str) -> AsyncIterator[Finding]:
-    host, secrets = await load_hosts().resolve(name), Secrets()
+    host, prompter = await load_hosts().resolve(name), TerminalPrompter()
     state = StateStore(Paths.from_environment())
     check = diagnose_container if host.container else partial(diagnose, state=state)
-    async for finding in check(host, TerminalPrompter(secrets), secrets):
+    async for finding in check(host, prompter, prompter.secrets):
         yield finding
 
 

@@ -2,17 +2,16 @@
 
 import asyncio
 import contextlib
-import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from functools import partial
 from time import monotonic
+from typing import TypeAlias
 
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean, clean_lines
 from vaulterm.cli.exec_output import ProgressLine
-from vaulterm.cli.prompter import TerminalPrompter
+from vaulterm.cli.logins import TerminalPrompter
 from vaulterm.config.models import Host
-from vaulterm.config.secrets import Secrets
 from vaulterm.features.hosts.exec import HostResult, run_on
 from vaulterm.system.tty import ask_line
 from vaulterm.transport.errors import ConnectError
@@ -21,27 +20,38 @@ from vaulterm.transport.ssh.auth.credentials import PASSWORD_PROMPT
 from vaulterm.transport.ssh.link import LinkPool
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
 
+PasswordRequest: TypeAlias = asyncio.Task[SecretAnswer | None]
+
 
 class QueuedPrompter(TerminalPrompter):
     """Asks one question at a time, and none twice that several hosts share."""
 
-    def __init__(self, secrets: Secrets, progress: ProgressLine) -> None:
-        super().__init__(secrets)
+    def __init__(self, progress: ProgressLine) -> None:
+        super().__init__()
         self.unasked: dict[str, str] = {}  # by host, for want of a terminal
         self.tasks = TaskOwner(on_error=None)
-        # By host and prompt: requests for a password whose answer no login has taken yet.
-        self.passwords: dict[tuple[str, str], asyncio.Task[SecretAnswer | None]] = {}
+        # By host and prompt. A request is unused until a login has taken its answer.
+        self._unused_passwords: dict[tuple[str, str], PasswordRequest] = {}
+        self._used_passwords: dict[tuple[str, str], PasswordRequest] = {}
         self._progress = progress
         self._turn = asyncio.Lock()
         self._trusted: dict[tuple[str, str], bool] = {}
-        self._declined: set[str] = set()
-        self._held: list[tuple[str, str]] = []
+        self._declined_passphrases: set[str] = set()
+        self._postponed_notices: list[tuple[str, str]] = []
         self._asking_host: str | None = None
         self._asked_at = self._seconds_asking = 0.0
 
     def clock(self) -> float:
         """Seconds that stand still during a question, so that no host times out over one."""
         return (self._asked_at if self._asking_host else monotonic()) - self._seconds_asking
+
+    def unused_passwords(self, hosts: Collection[str]) -> set[PasswordRequest]:
+        return {request for (host, _), request in self._unused_passwords.items() if host in hosts}
+
+    def reuse_password(self, host: str) -> None:
+        """Give the password last typed for the host to its next login too."""
+        for key in [key for key in self._used_passwords if key[0] == host]:
+            self._unused_passwords.setdefault(key, self._used_passwords.pop(key))
 
     async def trust_host_key(self, question: HostKeyQuestion) -> bool:
         key = question.where, question.fingerprint
@@ -54,19 +64,21 @@ class QueuedPrompter(TerminalPrompter):
         """A request for a password stays when its server stops waiting, for the next login."""
         if not (question.can_remember and PASSWORD_PROMPT.fullmatch(question.prompt)):
             return await self._ask_in_turn(question)
-        if (key := (question.host, question.prompt)) not in self.passwords:
-            self.passwords[key] = self.tasks.start(self._ask_in_turn(question))
-        answer = await asyncio.shield(self.passwords[key])
-        self.passwords.pop(key, None)
+        key = question.host, question.prompt
+        if key not in self._unused_passwords:
+            self._unused_passwords[key] = self.tasks.start(self._ask_in_turn(question))
+        request = self._unused_passwords[key]
+        answer = await asyncio.shield(request)
+        self._used_passwords[key] = self._unused_passwords.pop(key, request)
         return answer
 
     async def _ask_in_turn(self, question: SecretQuestion) -> SecretAnswer | None:
         async with self._terminal(question.host):
-            if question.prompt in self._declined:
+            if question.prompt in self._declined_passphrases:
                 return None
             answer = await super().ask_secret(question)
             if answer is None and "assphrase" in question.prompt and not self.unasked:
-                self._declined.add(question.prompt)
+                self._declined_passphrases.add(question.prompt)
         return answer
 
     def tell(self, host: str, text: str) -> None:
@@ -74,7 +86,7 @@ class QueuedPrompter(TerminalPrompter):
             self._progress.show("")
             super().tell(host, text)
         else:
-            self._held.append((host, text))
+            self._postponed_notices.append((host, text))
 
     async def _ask(self, host: str, prompt: str, *, echo: bool = True) -> str | None:
         prompt = prompt if prompt.startswith(f"({host})") else f"({host}) {prompt}"
@@ -94,18 +106,16 @@ class QueuedPrompter(TerminalPrompter):
             finally:
                 self._asking_host = None
                 self._seconds_asking += monotonic() - self._asked_at
-                while self._held:
-                    self.tell(*self._held.pop(0))
+                while self._postponed_notices:
+                    self.tell(*self._postponed_notices.pop(0))
 
 
 class OwnLogins:
     """Runs the command on hosts that no hub has open."""
 
     def __init__(self, progress: ProgressLine) -> None:
-        logging.getLogger().addHandler(logging.NullHandler())  # failures are told as sentences
-        secrets = Secrets()
-        self._prompter = QueuedPrompter(secrets, progress)
-        self._links = LinkPool(self._prompter, secrets)
+        self._prompter = QueuedPrompter(progress)
+        self._links = LinkPool(self._prompter, self._prompter.secrets)
         self._machines = Machines(self._links)
 
     async def run(self, host: Host, words: Sequence[str], seconds: float | None) -> HostResult:
@@ -124,15 +134,27 @@ class OwnLogins:
         await self._prompter.tasks.close()
 
     async def _log_in(self, server: Host) -> None:
-        """A server waits about two minutes, which is not enough at the end of a queue of hosts."""
+        """Log in, and again if the server hung up before it had judged a typed password.
+
+        A server waits about two minutes, which is not enough at the end of a queue of hosts.
+        Each typed password earns one further login, so a server that always hangs up still fails.
+        """
         route = [hop.name for hop in (server, *server.jump)]
-        awaited: set[asyncio.Task[SecretAnswer | None]] = set()
+        retried: set[PasswordRequest] = set()
         while not server.container:  # one on this computer needs no login
             try:
                 await self._links.link(server).connection()
                 return
-            except ConnectError:
-                asked = {t for (name, _), t in self._prompter.passwords.items() if name in route}
-                if asked <= awaited:
+            except ConnectError as error:
+                if error.retryable:  # the password may have been sent as the server hung up
+                    for name in filter(self._has_failed, route):
+                        self._prompter.reuse_password(name)
+                unused = self._prompter.unused_passwords(route)
+                if unused <= retried:
                     raise
-            await asyncio.wait(awaited := asked)
+            retried |= unused
+            await asyncio.wait(unused)
+
+    def _has_failed(self, host: str) -> bool:
+        link = self._links.find(host)
+        return link is not None and link.state == "failed"

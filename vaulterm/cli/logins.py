@@ -1,165 +1,65 @@
-"""Logging in without the app, with questions on the terminal: for a listing, or a tunnel."""
+"""Logging in without the app, with the login's questions asked on the terminal."""
 
-import asyncio
 import contextlib
 import logging
-import signal
 import sys
-import time
-from argparse import Namespace
 from collections.abc import AsyncIterator
 
 from vaulterm.base.text import clean_lines
-from vaulterm.cli.output import print_records, print_text
-from vaulterm.cli.prompter import TerminalPrompter
+from vaulterm.cli.output import is_yes
 from vaulterm.client.instances import ClientError
-from vaulterm.config.hosts.store import load_hosts
-from vaulterm.config.hosts.targets import join_port
-from vaulterm.config.models import Host, TunnelSpec
-from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
-from vaulterm.features.ports.ownership import OwnerGuard, PortReport, report_of
-from vaulterm.system.limits import raise_open_file_limit
-from vaulterm.transport.containers.runtimes import ContainerError, Listing, list_containers
+from vaulterm.system.tty import ask_line
+from vaulterm.transport.containers.runtimes import ContainerError
 from vaulterm.transport.errors import ConnectError, MachineError
-from vaulterm.transport.machines.connections import LinkPorts
-from vaulterm.transport.machines.registry import Machines
-from vaulterm.transport.machines.ssh import SshMachine
-from vaulterm.transport.shells.kept.sessions import KeptSession, list_sessions
-from vaulterm.transport.ssh.link import Link, LinkPool
-from vaulterm.transport.tunnels.tunnel import Tunnel, Tunnels
-from vaulterm.workspace.stores import Stores
+from vaulterm.transport.ssh.link import LinkPool
+from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
+
+
+class TerminalPrompter:
+    """Asks a login's questions on the controlling terminal, whatever stdin is."""
+
+    def __init__(self) -> None:
+        logging.getLogger().addHandler(logging.NullHandler())  # failures are told as sentences
+        self.secrets = Secrets()
+
+    async def trust_host_key(self, question: HostKeyQuestion) -> bool:
+        fingerprint = f"{question.key_type} {question.fingerprint}"
+        prompt = f"The host key of {question.where} is new.\n{fingerprint}\nTrust it? [y/N] "
+        return is_yes(await self._ask(question.host, prompt))
+
+    async def ask_secret(self, question: SecretQuestion) -> SecretAnswer | None:
+        if question.instructions:
+            self.tell(question.host, question.instructions)
+        prompt = f"({question.host}) {question.prompt.strip().rstrip(':')}: "
+        if (text := await self._ask(question.host, prompt, echo=question.echo)) is None:
+            return None
+        if not (question.can_remember and await self.secrets.available()):
+            return SecretAnswer(text)
+        answer = await self._ask(question.host, "Remember it in the keyring? [y/N] ")
+        return SecretAnswer(text, is_yes(answer))
+
+    def tell(self, host: str, text: str) -> None:
+        print(clean_lines(f"{host}: {text.rstrip()}"), file=sys.stderr)
+
+    async def _ask(self, host: str, prompt: str, *, echo: bool = True) -> str | None:
+        try:
+            return await ask_line(clean_lines(prompt), echo=echo)
+        except OSError:
+            self.tell(host, "The login has a question, and there is no terminal to ask it on.")
+            return None
 
 
 @contextlib.asynccontextmanager
 async def terminal_links() -> AsyncIterator[LinkPool]:
-    logging.getLogger().addHandler(logging.NullHandler())  # failures are told as sentences
-    secrets = Secrets()
-    links = LinkPool(TerminalPrompter(secrets), secrets)
+    """Links that last for the block. A failure in it is reported with the advice that it has."""
+    prompter = TerminalPrompter()
+    links = LinkPool(prompter, prompter.secrets)
     try:
         yield links
-    except ConnectError as error:
+    except (ConnectError, ContainerError) as error:
         raise ClientError(f"{error} {error.fix}".strip()) from None
+    except MachineError as error:
+        raise ClientError(str(error)) from None
     finally:
         await links.close()
-
-
-def sessions(arguments: Namespace) -> None:
-    found = asyncio.run(_kept_sessions(arguments.host))
-    records = [each._asdict() if arguments.json else _for_people(each) for each in found]
-    advice = f"{arguments.host} has no kept sessions. `keep_session: true` on a host makes them."
-    print_records(records, "id program cwd age attached", as_json=arguments.json, if_empty=advice)
-
-
-async def _kept_sessions(name: str) -> list[KeptSession]:
-    host = await load_hosts().resolve(name)
-    namer = Stores.load(Paths.from_environment(), Secrets()).catalog.namer
-    async with terminal_links() as links:
-        link = links.link(host.via or host)
-        link.hold()
-        await link.connection()  # here, so that a failure is told with its fix
-        try:
-            return await list_sessions(SshMachine(link), namer)
-        except MachineError as error:
-            raise ClientError(str(error)) from None
-
-
-def _for_people(session: KeptSession) -> dict[str, object]:
-    return session._asdict() | {
-        "program": session.program or "(ended)",
-        "age": session.age(time.time()),
-        "attached": "yes" if session.attached else "no",
-    }
-
-
-def containers(arguments: Namespace) -> None:
-    found, problems = asyncio.run(_running_containers(arguments.host))
-    for problem in problems:
-        print(clean_lines(problem), file=sys.stderr)
-    records = [each._asdict() for each in found]
-    advice = f"No container is running on {arguments.host or 'this computer'}."
-    print_records(records, "name image runtime status", as_json=arguments.json, if_empty=advice)
-
-
-async def _running_containers(name: str | None) -> Listing:
-    hosts = load_hosts()
-    here = name is None or (name == "local" and not hosts.is_saved(name))
-    host = None if here else await hosts.resolve(name or "")
-    async with terminal_links() as links:
-        machine = Machines(links).of(host.via if host and host.container else host)
-        machine.hold()
-        await machine.log_in()
-        try:
-            return await list_containers(machine)
-        except ContainerError as error:
-            raise ClientError(f"{error} {error.fix}".strip()) from None
-        except MachineError as error:
-            raise ClientError(str(error)) from None
-
-
-def run_tunnel(host_name: str, name: str) -> None:
-    """Run a saved tunnel until it fails for good or a signal stops it."""
-    raise_open_file_limit()
-    with contextlib.suppress(asyncio.CancelledError):
-        asyncio.run(_run_tunnel(host_name, name))
-
-
-async def _run_tunnel(host_name: str, name: str) -> None:
-    if task := asyncio.current_task():
-        for ending in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(ending, task.cancel)
-    store = load_hosts()
-    if not store.is_saved(host_name):
-        raise ClientError(f"There is no saved host {host_name!r}. `vaulterm hosts` lists them.")
-    host = await store.resolve(host_name)
-    spec = _find_tunnel(host, name)
-    changed = asyncio.Event()
-    async with terminal_links() as links:
-        machines = Machines(links)
-        tunnels = Tunnels(machines, changed.set, lambda each: _guard(links.link(host), each))
-        try:
-            await _print_changes(tunnels.start(host, spec), changed)
-        finally:
-            await tunnels.close()
-            await machines.close()
-
-
-def _guard(link: Link, tunnel: Tunnel) -> OwnerGuard:
-    ports = LinkPorts()  # its probe ends with the link
-
-    async def read(accepted_on: int | None) -> PortReport | None:
-        return await report_of(link, ports.read(link, accepted_on))
-
-    return OwnerGuard(tunnel, lambda: None, read)
-
-
-def _find_tunnel(host: Host, name: str) -> TunnelSpec:
-    for spec in host.tunnels:
-        if spec.name == name:
-            return spec
-    names = ", ".join(repr(spec.name) for spec in host.tunnels)
-    raise ClientError(f"{host.name} has no tunnel called {name!r}. It has {names or 'none'}.")
-
-
-async def _print_changes(tunnel: Tunnel, changed: asyncio.Event) -> None:
-    was_listening = False
-    while tunnel.state != "failed":
-        changed.clear()
-        listening = tunnel.state == "listening"
-        if listening and not was_listening:
-            print_text(f"{tunnel.spec.name}: {_describe(tunnel)}. Ctrl-C stops it.")
-        if tunnel.problem:
-            print_text(tunnel.problem if listening else f"Reconnecting. {tunnel.problem}")
-        was_listening = listening
-        await changed.wait()
-    raise ClientError(tunnel.problem)
-
-
-def _describe(tunnel: Tunnel) -> str:
-    spec, host = tunnel.spec, tunnel.host_name
-    listen = spec.listen_path or join_port(spec.bind or "localhost", spec.listen)
-    if spec.type == "dynamic":
-        return f"listening on {listen}, as a SOCKS proxy through {host}"
-    if spec.type == "remote":
-        return f"listening on {listen} of {host}, to {spec.to} here"
-    return f"listening on {listen}, to {spec.to} on {host}"

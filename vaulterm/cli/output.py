@@ -10,6 +10,10 @@ from vaulterm.base.width import text_width
 from vaulterm.client.instances import ClientError, WrongUsage
 
 
+def is_yes(answer: str | None) -> bool:
+    return (answer or "").strip().lower() in ("y", "yes")
+
+
 def print_text(text: str = "") -> None:
     print(clean_lines(text), flush=True)
 

@@ -25,7 +25,7 @@ def tunnels(arguments: Namespace) -> None:
     if arguments.action == "start":
         if arguments.name is None:
             raise WrongUsage("Usage: vaulterm tunnels start HOST NAME")
-        from vaulterm.cli.logins import run_tunnel
+        from vaulterm.cli.standalone import run_tunnel
 
         run_tunnel(arguments.host, arguments.name)
         return

@@ -164,7 +164,7 @@ COMMANDS = (
     Subcommand(
         "sessions",
         "list a host's kept sessions",
-        "logins.sessions",
+        "standalone.sessions",
         (
             Parameter("host", "a saved host, or [user@]address[:port]", "hosts", metavar="HOST"),
             JSON,
@@ -196,7 +196,7 @@ COMMANDS = (
     Subcommand(
         "containers",
         "list the running containers of a host, or of this computer",
-        "logins.containers",
+        "standalone.containers",
         (_optional("host", "a saved host, or [user@]address[:port]", "hosts"), JSON),
     ),
     Subcommand(

@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from vaulterm.config.models import ConfigError
 from vaulterm.system.locks import try_lock
@@ -39,6 +40,11 @@ def read_file(path: Path) -> bytes | None:
     if len(content) > MAX_FILE_BYTES:
         raise ConfigError(f"Cannot read {path}: it is larger than {MAX_FILE_BYTES >> 20} MB.")
     return content
+
+
+def create_private(path: Path | str) -> BinaryIO:
+    """Open a new file that only the user can read."""
+    return open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -106,7 +112,7 @@ def _replace(target: Path, old: bytes | None, new: bytes) -> bool:
         raise OSError(errno.EACCES, "the file is read-only")
     draft = target.with_name(_draft_prefix(target) + os.urandom(6).hex())
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        with create_private(draft) as file:
             file.write(new)
             file.flush()
             with contextlib.suppress(FileNotFoundError):
