@@ -24,7 +24,7 @@ from vaulterm.terminal.rows.cells import text_width
 from vaulterm.terminal.schemes.recolour import Depth
 from vaulterm.transport.probe.locating import Place
 from vaulterm.transport.session import SessionState
-from vaulterm.ui import screen as screen_module
+from vaulterm.ui import window_driver
 from vaulterm.ui.render import painter
 from vaulterm.workspace import workspace as workspace_module
 from vaulterm.workspace.commands.registry import Registry
@@ -257,7 +257,7 @@ def _no_internal_errors():
 
 @contextlib.asynccontextmanager
 async def another_window(registry, size=(80, 24)):
-    screen = screen_module.WindowDriver(registry, Environment.of_this_process(), -1, lambda: None)
+    screen = window_driver.WindowDriver(registry, Environment.of_this_process(), -1, lambda: None)
     windows, ui = registry.app.windows, Ui(screen)
     async with screen.holding_terminal():
         with windows.acting_for(screen.window):
@@ -278,7 +278,7 @@ async def open_ui(size=(80, 24), *, hosts="", settings=""):
             config_file(name).write_text(text)
     with pytest.MonkeyPatch.context() as patch, _no_internal_errors():
         _seal(patch)
-        patch.setattr(screen_module, "OuterTerminal", EmulatedTerminal)
+        patch.setattr(window_driver, "OuterTerminal", EmulatedTerminal)
         patch.setattr(workspace_module, "SessionFactory", PretendSessions)
         patch.setattr(painter, "FRAME_SECONDS", 0)
         patch.setattr(painter, "SLOWEST_FRAME_SECONDS", 0)

@@ -52,7 +52,7 @@ async def test_the_window_runs_a_full_screen_application_that_leaves_signals_alo
 
 
 def test_a_window_can_show_panes_without_loading_prompt_toolkit():
-    code = "import sys, vaulterm.ui.screen, vaulterm.ui.commands; print(*sys.modules)"
+    code = "import sys, vaulterm.ui.window_driver, vaulterm.ui.commands; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "vaulterm.ui.render.scene" in loaded and "prompt_toolkit" not in loaded
 

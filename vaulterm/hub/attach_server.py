@@ -18,8 +18,8 @@ from vaulterm.system.unix_sockets import (
     make_private,
     remove_instance_socket,
 )
-from vaulterm.ui.screen import WindowDriver
 from vaulterm.ui.window import TerminalWindow
+from vaulterm.ui.window_driver import WindowDriver
 from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.errors import CommandError, explain
 from vaulterm.workspace.workspace import Notice

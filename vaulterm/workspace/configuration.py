@@ -83,7 +83,7 @@ class Configuration:
     def _hand_panes_over(self, name: str, host: Host) -> None:
         for pane in self._workspace.panes():
             if pane.host and pane.host.name == name:
-                pane.hand_to(host)
+                pane.set_host(host)
 
     def _version(self) -> object:
         return self._stores.hosts.revision, self._stores.settings.current, self._stores.problems

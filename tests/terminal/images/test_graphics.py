@@ -17,7 +17,7 @@ from vaulterm.terminal.images.graphics import Graphics
 from vaulterm.terminal.images.placeholders import mark_numbers
 from vaulterm.terminal.rows.cells import PLACEHOLDER
 from vaulterm.transport.session import Redraw
-from vaulterm.workspace.pane.display import Redraws
+from vaulterm.workspace.pane.redraws import Redraws
 
 PNG = encoded(quarters(40, 60))  # 4 columns and 3 rows
 MARKS = list(mark_numbers())

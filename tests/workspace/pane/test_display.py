@@ -10,7 +10,7 @@ def shown(display):
 
 
 def visible_display():
-    display = Display(create_emulator("auto", 20, 3, 10), print, lambda: None)
+    display = Display(create_emulator("auto", 20, 3, 10), print, lambda _: None)
     display.visible = True
     return display
 

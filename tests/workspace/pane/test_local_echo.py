@@ -47,7 +47,9 @@ class Typist:
         self.shown = pane.display.frame()
         pane.set_view = lambda **_: None
         pane.display.visible = True
-        registry.workspace.pane_events.drew.connect(lambda drawn: drawn is pane and self._paint())
+        registry.workspace.pane_events.drew.connect(
+            lambda drawn, _: drawn is pane and self._paint()
+        )
 
     async def type(self, keys, gap=(0.01, 0.08)):
         for key in keys:

@@ -8,7 +8,7 @@ class Source:
     """Holds what arrives while paused, and hands it over on resuming, as asyncssh does."""
 
     def __init__(self):
-        self.held, self.paused, self.intake = [], False, None
+        self.held, self.paused, self.output_queue = [], False, None
 
     def pause_reading(self):
         self.paused = True
@@ -16,7 +16,7 @@ class Source:
     def resume_reading(self):
         self.paused = False
         while self.held and not self.paused:
-            self.intake.add(self.held.pop(0))
+            self.output_queue.add(self.held.pop(0))
 
 
 async def test_a_flood_is_parsed_in_turns_whole_and_in_order():
@@ -27,8 +27,8 @@ async def test_a_flood_is_parsed_in_turns_whole_and_in_order():
         parsed.append(data)
         held.add(len(source.held))
 
-    source.intake = intake = OutputQueue(source, slow_parse, lambda: False)
-    intake.add(b"a" * 10_000)
+    source.output_queue = output_queue = OutputQueue(source, slow_parse, lambda: False)
+    output_queue.add(b"a" * 10_000)
     assert source.paused and len(parsed) == 1
     source.held += [b"b" * 5000, b"c" * 5000, lambda: parsed.append(b"end")]
 
@@ -40,7 +40,7 @@ async def test_a_flood_is_parsed_in_turns_whole_and_in_order():
 
 async def test_a_hidden_flood_rests_while_the_user_types_but_still_finishes():
     source, parsed = Source(), bytearray()
-    source.intake = intake = OutputQueue(source, parsed.extend, lambda: True)
-    intake.add(bytes(YIELDING_BYTES * 4))
+    source.output_queue = output_queue = OutputQueue(source, parsed.extend, lambda: True)
+    output_queue.add(bytes(YIELDING_BYTES * 4))
     assert source.paused and len(parsed) <= YIELDING_BYTES * 2
     await until(lambda: len(parsed) == YIELDING_BYTES * 4 and not source.paused)

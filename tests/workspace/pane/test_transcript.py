@@ -54,7 +54,7 @@ async def test_it_is_read_whole_over_many_turns_in_little_memory(app, home, work
     working = asyncio.create_task(work(app, home))
     while not working.done():
         await asyncio.sleep(0.001)
-        if app.pane.intake._holds:
+        if app.pane.output_queue._holds:
             resident.append(process.memory_info().rss)
     assert working.result() == TEXT
     assert len(resident) > 3 and max(resident) - before < UNPACKED_BYTES / 2

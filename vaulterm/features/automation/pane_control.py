@@ -49,7 +49,7 @@ async def send_to(pane: Pane, data: bytes, driver: str, *, enter: bool, paste: b
     await _until_ready(pane)
     if driver == "MCP":
         refuse_to_answer(pane, data + b"\r" * enter)
-    pane.driven_by(driver)
+    pane.set_driver(driver)
     if paste:
         data = encode_paste(data, pane.emulator.modes)
     if data and enter and pane.status.agent:

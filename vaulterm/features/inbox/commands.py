@@ -59,7 +59,7 @@ async def answer_question(
         await answer.pick(excerpt, field, text or "")
     else:
         await answer.reply(text or "")
-    entry.pane.driven_by("API")
+    entry.pane.set_driver("API")
     return {"id": id, "pane": entry.pane.id}
 
 

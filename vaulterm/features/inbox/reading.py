@@ -256,11 +256,11 @@ class InboxReading:
             return
         if (rows := _height_needed_to_read(entry, excerpt)) > pane.emulator.size[1]:
             self._stretched = pane
-            pane.stretch(rows)
+            pane.set_min_rows(rows)
 
     def _release(self) -> None:
         if self._stretched and not self._stretched.closed:
-            self._stretched.stretch(0)
+            self._stretched.set_min_rows(0)
         self._stretched = None
 
 

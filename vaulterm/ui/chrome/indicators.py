@@ -25,7 +25,7 @@ def state_word(pane: Pane) -> Span:
             return Span("Reconnecting…", "yellow")
         case "closed":
             return Span("Ended", "red" if pane.state.problem or pane.state.exit_code else "dim")
-    if pane.responsiveness.silent:
+    if pane.silence.detected:
         return Span("Not responding", "yellow")
     return STATES[pane.status.state] if pane.sensor else Span("")
 

@@ -102,7 +102,7 @@ class Scrollback:
             self._copy(copy_mode.selected_text())
         elif span:
             hold = contextlib.ExitStack()
-            hold.enter_context(pane.intake.held())  # the rows must not move before the task starts
+            hold.enter_context(pane.output_queue.held())  # no row may move before the task starts
             reading = self._copy_long(pane, span, block=copy_mode.unit == "block")
             copying = self._window.workspace.background.start(reading)
             copying.add_done_callback(lambda _: hold.close())
@@ -158,7 +158,7 @@ class Scrollback:
     async def _continue_search(self, pane: Pane, steps: Steps, if_not_found: str) -> None:
         with contextlib.closing(steps):
             while not self._advance(pane, steps, if_not_found):
-                await pane.display.rest_from_reading()
+                await pane.display.pause_long_read()
 
     def _stop_search(self, pane: Pane) -> None:
         if searching := self._searches.pop(pane, None):

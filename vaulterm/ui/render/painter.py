@@ -11,6 +11,7 @@ from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.render.compositor import Compositor
 from vaulterm.ui.render.scene import Scene
 from vaulterm.ui.window import TerminalWindow
+from vaulterm.workspace.pane.display import Change
 from vaulterm.workspace.pane.pane import Pane
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Painter:
         self._animation = Timer(self._animate)
         self._refresh = Timer(self.chrome_changed)
 
-    def pane_drew(self, pane: Pane) -> None:
+    def pane_drew(self, pane: Pane, change: Change) -> None:
         """Request a frame for a pane's new content. The echo of a key is painted at once.
 
         A predicted echo is therefore on the screen before its key is sent.
@@ -50,11 +51,11 @@ class Painter:
         if self._pending or self._stopped:
             return
         now = monotonic()
-        if pane.echo.announcing:
+        if change == "guess":
             urgent = now > self._painted_at + BURST_SECONDS
         else:
             just_typed = self._unpaced_frames == FRAMES_PER_KEY
-            urgent = pane.display.echoing and just_typed and now >= self._next_frame
+            urgent = change == "echo" and just_typed and now >= self._next_frame
         if urgent and not self._scene.stale and pane is self._window.focused:
             self._paint(pane)
         elif self._window.shows(pane):

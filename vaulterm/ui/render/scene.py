@@ -65,7 +65,7 @@ class Scene:
             if copy_mode := window.scrollback.copy_mode_of(pane):
                 lines = copy_mode.rows()
                 top = pane.emulator.history_size - copy_mode.offset
-                pane.display.look_at(lines, top)
+                pane.display.locate_pictures(lines, top)
                 own = copy_mode.cursor if window.scrollback.takes_keys(pane) else HIDDEN_CURSOR
             else:
                 lines, own = pane.display.frame()

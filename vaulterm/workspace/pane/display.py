@@ -3,14 +3,11 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from time import monotonic
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from vaulterm.base.timer import Timer
 from vaulterm.terminal.emulator import Cursor, Emulator, Feedback, Row
-from vaulterm.terminal.gaps import Gap, SavedScreen
-from vaulterm.terminal.images.graphics import Graphics
 from vaulterm.terminal.images.picture import Placement
-from vaulterm.transport.session import Redraw
 
 BEGIN_UPDATE = b"\x1b[?2026h"
 END_UPDATE = b"\x1b[?2026l"
@@ -19,10 +16,12 @@ LONGEST_ECHO_BYTES = 256
 COMPACT_AFTER_BYTES = 65536
 COMPACT_AFTER_SECONDS = 5.0
 COMPACT_TURN_SECONDS = 0.004
-REST_SECONDS = 0.001
+READ_PAUSE_SECONDS = 0.001
 READING_TURNS = 16  # between two compactions, each of which walks the whole scrollback
 
 Frame: TypeAlias = tuple[Sequence[Row], Cursor]
+# Why the screen changed. "echo" is output short enough to be a key's echo; "guess" is a prediction.
+Change: TypeAlias = Literal["output", "echo", "guess"]
 
 
 class Display:
@@ -32,20 +31,19 @@ class Display:
         self,
         emulator: Emulator,
         on_feedback: Callable[[Feedback], None],
-        on_change: Callable[[], None],
+        on_change: Callable[[Change], None],
     ) -> None:
         self.emulator = emulator
         self._visible = False
-        self.echoing = False  # the change being signalled is short enough to be a key's echo
         self.overlay: Callable[[Frame], Frame] | None = None
         self.find_pictures: Callable[[Sequence[Row], int], Sequence[Placement]] = lambda *_: ()
-        self.pictures: Sequence[Placement] = ()  # those in the rows last looked at
+        self.pictures: Sequence[Placement] = ()  # those in the rows last shown
         self.on_change = on_change
         self.on_output: Callable[[bytes], None] = lambda _: None
         self._on_feedback = on_feedback
         self._finished: Frame | None = None
         self._update_began: float | None = None
-        self._update_overdue = Timer(on_change)
+        self._update_overdue = Timer(self.repaint)
         self._uncompacted = 0
         self._reading_turns = 0
         self._closed = False
@@ -78,17 +76,18 @@ class Display:
                 data = data[begin:]
         self._write(data)
         if self._visible:
-            self.echoing = len(data) <= LONGEST_ECHO_BYTES
-            try:
-                self.on_change()
-            finally:
-                self.echoing = False
+            self.on_change("echo" if len(data) <= LONGEST_ECHO_BYTES else "output")
+
+    def repaint(self) -> None:
+        if self._visible:
+            self.on_change("output")
 
     def frame(self) -> Frame:
         frame = self.finished_frame()
         return self.overlay(frame) if self.overlay else frame
 
     def finished_frame(self) -> Frame:
+        """The screen, or during a synchronized update the one from before it."""
         if not self.emulator.synchronizing:
             self._update_began = None
         elif self._finished is not None:
@@ -97,10 +96,10 @@ class Display:
                 self._update_overdue.within(left)
                 return self._finished
         self._finished = tuple(self.emulator.screen_rows()), self.emulator.cursor
-        self.look_at(self._finished[0], self.emulator.history_size)
+        self.locate_pictures(self._finished[0], self.emulator.history_size)
         return self._finished
 
-    def look_at(self, rows: Sequence[Row], top: int) -> None:
+    def locate_pictures(self, rows: Sequence[Row], top: int) -> None:
         """Find the pictures of rows that are about to be shown, from line `top` on."""
         self.pictures = self.find_pictures(rows, top)
 
@@ -108,7 +107,7 @@ class Display:
         self._finished = None
         self.emulator.resize(columns, rows)
 
-    def start_afresh(self) -> None:
+    def prepare_for_new_shell(self) -> None:
         """Ready the terminal for a new shell, below whatever the last one left."""
         self.emulator.reset_modes()
         used = max((y + 1 for y, line in enumerate(self.emulator.screen_text()) if line), default=0)
@@ -116,18 +115,18 @@ class Display:
             self.emulator.feed(f"\x1b[{used}H\r\n\x1b[0;2m── new shell ──\x1b[m\r\n".encode())
 
     def compact_later(self) -> None:
-        """Reading old rows unpacks them."""
+        """Call this after reading old rows, which unpacks them."""
         self._compaction.within(COMPACT_AFTER_SECONDS)
 
-    async def rest_from_reading(self) -> None:
+    async def pause_long_read(self) -> None:
         """Await it between the turns of a long read, so that few old rows are unpacked at once."""
         self.compact_later()
         self._reading_turns += 1
-        await asyncio.sleep(REST_SECONDS)
+        await asyncio.sleep(READ_PAUSE_SECONDS)
         while self._reading_turns >= READING_TURNS and not self._closed:
             if self.emulator.compact(COMPACT_TURN_SECONDS):
                 self._reading_turns = 0
-            await asyncio.sleep(REST_SECONDS)
+            await asyncio.sleep(READ_PAUSE_SECONDS)
 
     def close(self) -> None:
         self._closed, self.pictures = True, ()
@@ -147,55 +146,3 @@ class Display:
             self._uncompacted = 0
             if not self.emulator.compact(COMPACT_TURN_SECONDS):
                 self._compaction.within(COMPACT_TURN_SECONDS)
-
-
-class Redraws(Gap):
-    """Puts a kept shell's screen in place of what the pane showed before it missed output.
-
-    Each redraw becomes steps, which wait their turn behind the pane's earlier output.
-    """
-
-    def __init__(
-        self, emulator: Emulator, graphics: Graphics, on_drawn: Callable[[], None]
-    ) -> None:
-        super().__init__(emulator)
-        self.under_way = False
-        self._graphics = graphics
-        self._on_drawn = on_drawn
-        self._with_pictures: SavedScreen | None = None
-
-    def shell_began(self) -> None:
-        self._end_hiding(may_show=False)
-        super().shell_began()
-
-    def steps(self, redraw: Redraw) -> tuple[bytes | Callable[[], None], ...]:
-        scrollback: list[str] = []
-
-        def begin() -> None:
-            # tmux knows nothing of pictures, nor of the lines that they take.
-            self._emulator.reset_modes()
-            skipped = self._graphics.skipped_lines()
-            self._graphics.interrupt()
-            if not self._with_pictures and self._graphics.hide_screen():
-                self._with_pictures = SavedScreen(self._emulator)
-            scrollback.extend(self.clear(skipped))
-            if not redraw.ask_scrollback:
-                self.close(lost=redraw.lost)
-            self.under_way = True
-            self._emulator.feed(BEGIN_UPDATE)
-
-        def end() -> None:
-            self.under_way = False
-            if not redraw.ask_scrollback:
-                self._end_hiding(may_show=True)
-            self._on_drawn()
-            if redraw.ask_scrollback:
-                redraw.ask_scrollback(scrollback)
-
-        return begin, redraw.data + END_UPDATE, end
-
-    def _end_hiding(self, *, may_show: bool) -> None:
-        saved, self._with_pictures = self._with_pictures, None
-        if saved:
-            self._graphics.end_hiding(show=may_show and saved.restore_if_unchanged())
-            saved.release()

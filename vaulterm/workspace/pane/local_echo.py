@@ -15,8 +15,8 @@ from vaulterm.workspace.pane.display import Display, Frame
 
 Mode: TypeAlias = Literal["auto", "on", "off"]
 
-# A round trip is felt from the first, and no longer under the second.
-FELT_SECONDS, UNFELT_SECONDS = 0.03, 0.02
+START_SECONDS = 0.03  # prediction starts at this round trip
+STOP_SECONDS = 0.02  # and stops below this one
 SHOWN_TOLERANCE = 0.25  # the header ignores smaller changes, so that an idle pane stays still
 MULTIPLEXERS = ("tmux", "screen", "zellij")
 OWN_PROMPTS = ("agent", "editor", "remote", "container")  # kinds that take input while they run
@@ -38,7 +38,6 @@ class LocalEcho:
 
     def __init__(self, display: Display, pane: EchoedPane, on_change: Callable[[], None]) -> None:
         self.shown_round_trip: int | None = None  # milliseconds, for the header
-        self.announcing = False  # the change that the display is signalling is a new guess
         self._display = display
         self._pane = pane
         self._on_change = on_change
@@ -46,8 +45,8 @@ class LocalEcho:
         self._remote = False
         self._round_trip = RoundTrip(0.0)
         self._predictor: Predictor | None = None
-        self._lapse = Timer(display.on_change)
-        display.on_output = self._heard
+        self._expiry = Timer(display.repaint)
+        display.on_output = self._output_received
 
     @property
     def mode(self) -> Mode:
@@ -56,51 +55,47 @@ class LocalEcho:
     @mode.setter
     def mode(self, mode: Mode) -> None:
         self._mode = mode
-        self._adjust()
+        self._apply_round_trip()
 
     def restart(self, round_trip: float | None) -> None:
         """The connection changed. There is no round trip to a local shell, or while offline."""
         self._remote = round_trip is not None
         self._round_trip = RoundTrip(round_trip or 0.0)
         self._set_predictor(None)
-        self._adjust()
+        self._apply_round_trip()
 
     def typed(self, data: bytes, *, by_user: bool) -> None:
         now = monotonic()
         self._round_trip.sent(data, now)
         if predictor := self._predictor:
-            self._give_screen_to_predictor(predictor, self._display.finished_frame(), now)
+            self._update_screen(predictor, self._display.finished_frame(), now)
             predictor.typed(keystroke(data, now, by_user=by_user))
             if predictor.guess(now):
-                self.announcing = True
-                try:
-                    self._display.on_change()
-                finally:
-                    self.announcing = False
+                self._display.on_change("guess")
 
     def processes_seen(self, report: ProcessReport) -> None:
         self._round_trip.answered(monotonic() - report.asked_at)
-        self._adjust()
+        self._apply_round_trip()
 
     def close(self) -> None:
-        self._lapse.cancel()
+        self._expiry.cancel()
 
-    def _heard(self, data: bytes) -> None:
+    def _output_received(self, data: bytes) -> None:
         before = self._round_trip.seconds
         self._round_trip.heard(data, monotonic())
         if self._round_trip.seconds != before:
-            self._adjust()
+            self._apply_round_trip()
 
-    def _adjust(self) -> None:
+    def _apply_round_trip(self) -> None:
         seconds, shown = self._round_trip.seconds, self.shown_round_trip
-        felt = self._remote and seconds >= (UNFELT_SECONDS if shown else FELT_SECONDS)
-        if self._mode == "on" or (self._mode == "auto" and felt):
+        slow = self._remote and seconds >= (STOP_SECONDS if shown else START_SECONDS)
+        if self._mode == "on" or (self._mode == "auto" and slow):
             predictor = self._predictor or Predictor()
             predictor.round_trip = seconds
             self._set_predictor(predictor)
         else:
             self._set_predictor(None)
-        measured = round(seconds * 1000) if felt and self._predictor else None
+        measured = round(seconds * 1000) if slow and self._predictor else None
         close = shown and measured and abs(measured - shown) <= shown * SHOWN_TOLERANCE
         if measured != shown and not close:
             self.shown_round_trip = measured
@@ -108,21 +103,21 @@ class LocalEcho:
 
     def _set_predictor(self, predictor: Predictor | None) -> None:
         self._predictor = predictor
-        self._display.overlay = self._overlaid if predictor else None
+        self._display.overlay = self._with_guess if predictor else None
 
-    def _overlaid(self, frame: Frame) -> Frame:
+    def _with_guess(self, frame: Frame) -> Frame:
         predictor, now = self._predictor, monotonic()
         assert predictor is not None
-        self._give_screen_to_predictor(predictor, frame, now)
-        self._lapse.cancel()
+        self._update_screen(predictor, frame, now)
+        self._expiry.cancel()
         if (line := predictor.guess(now)) is None:
             return frame
-        self._lapse.within((predictor.deadline or now) - now)
+        self._expiry.within((predictor.deadline or now) - now)
         rows, cursor = frame
         guessed = (*rows[: line.y], line.row(), *rows[line.y + 1 :])
         return guessed, cursor._replace(x=line.x, y=line.y)
 
-    def _give_screen_to_predictor(self, predictor: Predictor, frame: Frame, now: float) -> None:
+    def _update_screen(self, predictor: Predictor, frame: Frame, now: float) -> None:
         emulator = self._display.emulator
         predictor.see(
             ScreenFacts(*frame, emulator.size[0], emulator.modes, self._foreground()), now

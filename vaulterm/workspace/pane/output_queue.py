@@ -32,7 +32,7 @@ class OutputQueue:
         self._waiting: deque[bytes | Callable[[], None]] = deque()
         self._slice = SMALLEST_SLICE
         self._spent = 0.0
-        self._unrested = 0
+        self._bytes_since_rest = 0
         self._paused = False
         self._holds = 0
         self._next_turn: asyncio.Handle | None = None
@@ -41,7 +41,7 @@ class OutputQueue:
         """Queue output, or something to do once the output before it is on the screen."""
         self._waiting.append(item)
         if not self._paused:
-            self._work()
+            self._run_turn()
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
@@ -59,7 +59,7 @@ class OutputQueue:
         if self._next_turn is not None:
             self._next_turn.cancel()
 
-    def _work(self) -> None:
+    def _run_turn(self) -> None:
         while self._waiting and self._spent < TURN_SECONDS:
             if self._holds or self._must_rest():
                 break
@@ -76,12 +76,12 @@ class OutputQueue:
         if self._next_turn is None and (self._paused or self._spent > TURN_SECONDS / 2):
             loop = asyncio.get_running_loop()
             if self._must_rest():
-                self._next_turn = loop.call_later(YIELDING_REST_SECONDS, self._rested)
+                self._next_turn = loop.call_later(YIELDING_REST_SECONDS, self._end_rest)
             else:
                 self._next_turn = loop.call_soon(self._new_turn)
 
     def _must_rest(self) -> bool:
-        return self._unrested >= YIELDING_BYTES and self._should_yield()
+        return self._bytes_since_rest >= YIELDING_BYTES and self._should_yield()
 
     def _parse_slice(self, data: bytes) -> None:
         if len(data) > self._slice:
@@ -91,20 +91,20 @@ class OutputQueue:
         self._parse(data)
         took = perf_counter() - started
         self._spent += took
-        self._unrested += len(data)
+        self._bytes_since_rest += len(data)
         if took > TURN_SECONDS:
             self._slice = max(SMALLEST_SLICE, self._slice // 2)
         elif took < TURN_SECONDS / 4 and len(data) == self._slice:
             self._slice = min(LARGEST_SLICE, self._slice * 2)
 
-    def _rested(self) -> None:
-        self._unrested = 0
+    def _end_rest(self) -> None:
+        self._bytes_since_rest = 0
         self._new_turn()
 
     def _new_turn(self) -> None:
         self._next_turn = None
         self._spent = 0.0
-        self._work()
+        self._run_turn()
         if self._paused and not self._waiting:
             self._paused = False
             self._source.resume_reading()

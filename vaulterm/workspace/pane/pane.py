@@ -34,10 +34,12 @@ from vaulterm.terminal.schemes.catalog import Scheme
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.session import Redraw, Session, SessionListener, SessionState
 from vaulterm.workspace.errors import explain
-from vaulterm.workspace.pane.display import Display, Redraws
-from vaulterm.workspace.pane.keys import Askings, Responsiveness, WaitingKeys, count_enters
+from vaulterm.workspace.pane.askings import Askings
+from vaulterm.workspace.pane.display import Change, Display
+from vaulterm.workspace.pane.keys import SilenceDetector, WaitingKeys, count_enters
 from vaulterm.workspace.pane.local_echo import LocalEcho
 from vaulterm.workspace.pane.output_queue import OutputQueue
+from vaulterm.workspace.pane.redraws import Redraws
 from vaulterm.workspace.pane.sensor import Sensor
 
 Writer: TypeAlias = Literal["user", "client"]
@@ -61,7 +63,7 @@ class PaneStart(Struct, frozen=True):
 
 
 class Pane:
-    """Joins a session to an engine and a sensor. Only its own methods change it."""
+    """Joins a session to an emulator and a sensor, and is that session's listener."""
 
     def __init__(
         self,
@@ -79,7 +81,7 @@ class Pane:
         self.host = host
         self.start = start
         self.emulator = emulator
-        self.display = Display(emulator, self._fed_back, partial(events.drew.emit, self))
+        self.display = Display(emulator, self._handle_feedback, partial(events.drew.emit, self))
         self.echo = LocalEcho(self.display, self, partial(events.latency_changed.emit, self))
         self.state = SessionState("connecting")
         self.feature_data = dict(start.feature_data)  # saved and restored with the pane
@@ -90,14 +92,14 @@ class Pane:
         self.branch: str | None = None  # of its folder, while it has an agent or names its tab
         self.last_writer: Writer = "user"
         self.driver: str | None = None  # the client that wrote to it a moment ago
-        self.responsiveness = Responsiveness(partial(events.latency_changed.emit, self))
+        self.silence = SilenceDetector(partial(events.latency_changed.emit, self))
         self.looking = False
         self.closed = False
         self._events = events
         self._emitted_status = NO_STATUS
         self._colours: Colours | None = None
-        self._driver_leaves = Timer(partial(self.driven_by, None))
-        self._login_wait: Status | None = None
+        self._driver_timeout = Timer(partial(self.set_driver, None))
+        self._login_status: Status | None = None
         self._focused = False
         self._told_unfocused = False
         self._last_cwd = start.cwd
@@ -109,22 +111,22 @@ class Pane:
             self._parse,
             lambda answer: self.session.reply(answer),
             self.noted,
-            lambda: self.intake.held(),
-            self._pictures_changed,
+            lambda: self.output_queue.held(),
+            self.display.repaint,
         )
         self.display.find_pictures = self.graphics.placements
         self._redraws = Redraws(emulator, self.graphics, self._redrawn)
         self._pixels = (0, 0)  # as the session was last told
-        self._room = emulator.size
-        self._least_rows = 0
+        self._allotted_size = emulator.size
+        self._min_rows = 0
         self.session: Session = open_session(self)
-        self.intake: OutputQueue = OutputQueue(
+        self.output_queue: OutputQueue = OutputQueue(
             self.session, self.graphics.feed, partial(typing_elsewhere, self)
         )
 
     @property
     def status(self) -> Status:
-        return (self._login_wait or self.sensor.status) if self.sensor else NO_STATUS
+        return (self._login_status or self.sensor.status) if self.sensor else NO_STATUS
 
     @property
     def machine(self) -> Machine:
@@ -136,7 +138,7 @@ class Pane:
 
     @property
     def headline(self) -> str:
-        """Of the news that raised its mark: "cargo build failed"."""
+        """The news that marked the pane, in a few words: "cargo build failed"."""
         return wording.headline(self.status.news) if self.status.news else ""
 
     @property
@@ -212,7 +214,7 @@ class Pane:
             self.session.write(data)
         self.askings.typed(data, self.report)
         writer_before, self.last_writer = self.last_writer, writer
-        self.responsiveness.typed(probed=self.report is not None and self.host is not None)
+        self.silence.typed(probed=self.report is not None and self.host is not None)
         self.tell(Typed(count_enters(data)))
         if writer != writer_before:
             self._events.writer_changed.emit(self)
@@ -220,17 +222,17 @@ class Pane:
     def forget_typed_ahead(self) -> None:
         self._typed_ahead.take()
 
-    def driven_by(self, client: str | None) -> None:
+    def set_driver(self, client: str | None) -> None:
         """Show for a moment that a client is typing here."""
-        self._driver_leaves.cancel()
+        self._driver_timeout.cancel()
         if client:
-            self._driver_leaves.within(DRIVER_SECONDS)
+            self._driver_timeout.within(DRIVER_SECONDS)
         if client != self.driver:
             self.driver = client
             self._events.writer_changed.emit(self)
 
-    def hand_to(self, host: Host) -> None:
-        """Its host was saved, renamed or edited."""
+    def set_host(self, host: Host) -> None:
+        """Take the host's new record, after it was saved, renamed or edited."""
         before, self.host = self.host, host
         if host != before:
             self._events.host_changed.emit(self)
@@ -244,25 +246,25 @@ class Pane:
             if self.emulator.modes.theme_reports:
                 self.session.reply(theme_report(colours))
 
-    def await_login(self, question: str | None, *, announce: bool) -> None:
-        """Its login asks something that no window is there to show; None when that is over."""
-        self._login_wait = None
+    def show_login_question(self, question: str | None, *, announce: bool) -> None:
+        """Mark the pane as waiting for an answer to its login's question. None clears it."""
+        self._login_status = None
         if question is not None:
             waiting = replace(self.status, state="needs_you", reason="prompt", note=question)
             news = Notify("waiting", "Login", question)
-            self._login_wait = replace(waiting, mark="waiting", marked_at=monotonic(), news=news)
+            self._login_status = replace(waiting, mark="waiting", marked_at=monotonic(), news=news)
         self._emit_status()
         if question is not None and announce and self.sensor:
-            self._carry_out(news)
+            self._apply_effect(news)
 
     def tell(self, event: PaneEvent) -> None:
         if self.sensor:
             self.sensor.tell(event)
 
     def resize(self, columns: int, rows: int, cell_pixels: tuple[int, int] | None = None) -> None:
-        self._room = (columns, rows)
+        self._allotted_size = (columns, rows)
         width, height = self.emulator.cell_pixels = cell_pixels or self.emulator.cell_pixels
-        size = fit_size(columns, max(rows, self._least_rows))
+        size = fit_size(columns, max(rows, self._min_rows))
         pixels = min(size[0] * width, MAX_PIXEL_SIZE), min(size[1] * height, MAX_PIXEL_SIZE)
         resized = size != self.emulator.size
         if resized:
@@ -274,10 +276,10 @@ class Pane:
         if resized:
             self.tell(Resized(size[0]))
 
-    def stretch(self, rows: int) -> None:
+    def set_min_rows(self, rows: int) -> None:
         """Keep it at least this tall, so that its program draws what it would cut. 0 undoes it."""
-        self._least_rows = rows
-        self.resize(*self._room)
+        self._min_rows = rows
+        self.resize(*self._allotted_size)
 
     def set_view(self, *, visible: bool, looking: bool, focused: bool) -> None:
         self.display.visible = visible
@@ -295,16 +297,20 @@ class Pane:
         if self.sensor:
             self.sensor.close()
         self.sensor = self.report = None
-        self.responsiveness.stop()
+        self.silence.stop()
         if catalog:
             self.sensor = Sensor(
-                catalog, self.emulator, self._status_changed, self._carry_out, self.session.refresh
+                catalog,
+                self.emulator,
+                self._status_changed,
+                self._apply_effect,
+                self.session.refresh,
             )
             if self.start.memory and not self._had_shell:
                 self.sensor.restore(self.start.memory)
             self.tell(Resized(self.emulator.size[0]))
             self.tell(Looking(self.looking))
-            self._tell_state()
+            self._tell_sensor_state()
         else:
             self._emit_status()
         self.session.set_smart(catalog is not None)
@@ -312,32 +318,32 @@ class Pane:
     def release(self) -> None:
         """Free all but the session, which takes longer to close."""
         self.closed = True
-        self.intake.close()
+        self.output_queue.close()
         self.graphics.close()
-        self._driver_leaves.cancel()
+        self._driver_timeout.cancel()
         self.echo.close()
-        self.responsiveness.stop()
+        self.silence.stop()
         if self.sensor:
             self.sensor.close()
             self.sensor = None
         self.display.close()
 
     def output_received(self, data: bytes) -> None:
-        self.responsiveness.heard()
+        self.silence.server_answered()
         self._enqueue(data)
 
     def state_changed(self, state: SessionState) -> None:
-        self._enqueue(partial(self._enter, state))
+        self._enqueue(partial(self._apply_state, state))
 
     def screen_replaced(self, redraw: Redraw) -> None:
-        self.responsiveness.heard()
+        self.silence.server_answered()
         for step in self._redraws.steps(redraw):
             self._enqueue(step)
 
     def processes_seen(self, report: ProcessReport | ProcessesUnknown) -> None:
         if self.sensor:
             if isinstance(report, ProcessReport):
-                self.responsiveness.heard()
+                self.silence.server_answered()
                 self.echo.processes_seen(report)
             self.report = report if isinstance(report, ProcessReport) else None
             self.sensor.tell(report)
@@ -345,20 +351,16 @@ class Pane:
     def noted(self, text: str) -> None:
         self._events.noted.emit(self, text)
 
-    def _pictures_changed(self) -> None:
-        if self.display.visible:
-            self.display.on_change()
-
     def _redrawn(self) -> None:
         if self.sensor:
             self.sensor.screen_changed()
 
     def _enqueue(self, item: bytes | Callable[[], None]) -> None:
         if not self.closed:
-            self.intake.add(item)
+            self.output_queue.add(item)
 
     def _parse(self, data: bytes) -> None:
-        sensor = None if self._redraws.under_way else self.sensor  # nothing in one is happening now
+        sensor = None if self._redraws.in_progress else self.sensor  # a redraw is old output
         if sensor and sensor.awaits_echo and (end := data.find(b"\n") + 1):
             self._feed(sensor, data[:end])
             sensor.read_echo()  # before the program that it starts can clear the screen
@@ -369,9 +371,11 @@ class Pane:
     def _feed(self, sensor: Sensor | None, data: bytes) -> None:
         if sensor and sensor.status.questions:
             self.askings.printed(data, self.report)
-        for reader in (sensor, self.display) if sensor else (self.display,):
+        # The sensor must see a sequence before it takes effect. Plain text is painted first.
+        readers = [sensor.feed, self.display.feed] if sensor else [self.display.feed]
+        for feed in readers if b"\x1b" in data else reversed(readers):
             try:
-                reader.feed(data)
+                feed(data)
             except Exception as error:  # It must cost neither the output nor the other panes.
                 self.noted(explain(error))
         if not self._focused and not self._told_unfocused:
@@ -384,31 +388,31 @@ class Pane:
         if report:
             self.session.reply(report)
 
-    def _enter(self, state: SessionState) -> None:
+    def _apply_state(self, state: SessionState) -> None:
         asked_before, self.state = self.state.question, state
         self.askings.connections += 1
-        self.responsiveness.stop()
+        self.silence.stop()
         self.echo.restart(self.session.round_trip if self.connected else None)
         if state.question != asked_before:
             self.forget_typed_ahead()  # it was no answer to this
-            self.await_login(state.question, announce=not self.looking)
+            self.show_login_question(state.question, announce=not self.looking)
         if self.connected:
             if self._had_shell and not state.resumed:
                 self.graphics.interrupt()
-                self.display.start_afresh()
+                self.display.prepare_for_new_shell()
             if not state.resumed:
                 self._redraws.shell_began()
             self._had_shell = True
         elif self.ended:
             self.report = None
-        self._tell_state()
+        self._tell_sensor_state()
         if state.connection != "connecting":
             early = self._typed_ahead.take()
             if not state.resumed:  # they were meant for a prompt, not for whatever runs there
                 self.write(early)
         self._events.connection_changed.emit(self)
 
-    def _tell_state(self) -> None:
+    def _tell_sensor_state(self) -> None:
         state = self.state
         if self.connected:
             self.tell(SessionStarted(state.resumed))
@@ -427,7 +431,7 @@ class Pane:
         before, self._emitted_status = self._emitted_status, self.status
         self._events.emit_status(self, before)
 
-    def _carry_out(self, effect: Effect) -> None:
+    def _apply_effect(self, effect: Effect) -> None:
         if isinstance(effect, QueryReply):
             self.session.reply(effect.data)
         elif isinstance(effect, Suggest):
@@ -435,7 +439,7 @@ class Pane:
         else:
             self._events.notified.emit(self, effect)
 
-    def _fed_back(self, feedback: Feedback) -> None:
+    def _handle_feedback(self, feedback: Feedback) -> None:
         if feedback.replies:
             self.session.reply(feedback.replies)
         if feedback.bell:
@@ -452,7 +456,7 @@ class PaneEvents:
     def __init__(self) -> None:
         self.opened: Signal[[Pane]] = Signal()
         self.closed: Signal[[Pane]] = Signal()
-        self.drew: Signal[[Pane]] = Signal()  # only while it is visible
+        self.drew: Signal[[Pane, Change]] = Signal()  # only while it is visible
 
         self.connection_changed: Signal[[Pane]] = Signal()  # `state`
         self.host_changed: Signal[[Pane]] = Signal()  # its host was saved, renamed or edited

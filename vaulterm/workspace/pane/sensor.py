@@ -31,7 +31,7 @@ class Sensor:
         emulator: Emulator,
         on_status: Callable[[], None],
         on_effect: Callable[[Effect], None],
-        look_again: Callable[[], None],
+        request_probe: Callable[[], None],
     ) -> None:
         self.catalog = catalog
         self._watcher = PaneWatcher(catalog)
@@ -41,8 +41,8 @@ class Sensor:
         self._emulator = emulator
         self._on_status = on_status
         self._on_effect = on_effect
-        self._look_again = look_again
-        self._look_asked = False
+        self._request_probe = request_probe
+        self._probe_requested = False
         self._deadline = Timer(lambda: self.tell(Tick()))
         self._screen_read = Timer(self.read_screen)
         self._screen_unread = True
@@ -60,7 +60,7 @@ class Sensor:
         self._screen_unread = True
         if _CLEARS.search(data) and b"\x1b[?1049h" not in data:
             self._screen_cleared()
-        self._act(self._watcher.feed(data, monotonic()))
+        self._after_watcher(self._watcher.feed(data, monotonic()))
 
     def tell(self, event: PaneEvent) -> None:
         if isinstance(event, ProcessReport) and self._screen_unread and self._watcher.wants_screen:
@@ -71,11 +71,11 @@ class Sensor:
             if event.lines or self._takes_one_key():
                 self._note_answer(self._emulator.cursor.y)
                 self._echo_unread = bool(event.lines)
-        self._act(self._watcher.handle(event, monotonic()))
+        self._after_watcher(self._watcher.handle(event, monotonic()))
 
     def screen_changed(self) -> None:
         self._screen_unread = True
-        self._act([])
+        self._after_watcher([])
 
     def read_screen(self) -> None:
         self._screen_unread = False
@@ -158,7 +158,7 @@ class Sensor:
             self._note_answer(0)
             self._echo_unread = False
 
-    def _act(self, effects: list[Effect]) -> None:
+    def _after_watcher(self, effects: list[Effect]) -> None:
         watcher = self._watcher
         # An agent that is named late, as after a reconnection, has not had the screen yet.
         if not watcher.wants_screen or watcher.status.agent != self.status.agent:
@@ -167,9 +167,9 @@ class Sensor:
             # A question that was reported, not read, lacks its choices until the screen is.
             unread = any(not each.choices for each in watcher.status.questions)
             self._screen_read.within(QUESTION_READ_SECONDS if unread else SCREEN_READ_SECONDS)
-        asked, self._look_asked = self._look_asked, watcher.wants_evidence
-        if self._look_asked and not asked:
-            self._look_again()
+        asked, self._probe_requested = self._probe_requested, watcher.wants_evidence
+        if self._probe_requested and not asked:
+            self._request_probe()
         if (deadline := watcher.deadline) is not None:
             self._deadline.within(max(0.01, deadline - monotonic()))
         if (status := watcher.status) is not self.status:

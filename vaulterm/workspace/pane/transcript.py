@@ -61,12 +61,12 @@ async def _read(pane: Pane, pieces: Iterator[str]) -> Transcript | None:
     emulator, transcript = pane.emulator, Transcript()
     shape = emulator.size, emulator.history_size
     turn_ends = monotonic() + TURN_SECONDS
-    with pane.intake.held():
+    with pane.output_queue.held():
         for piece in pieces:
             transcript.prepend(piece)
             if monotonic() < turn_ends:
                 continue
-            await pane.display.rest_from_reading()
+            await pane.display.pause_long_read()
             if pane.closed:
                 raise CommandError("The pane was closed while its text was being read.")
             if (emulator.size, emulator.history_size) != shape:

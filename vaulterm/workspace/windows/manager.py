@@ -209,7 +209,7 @@ class LoginQuestions:
             ]
             held_up = [pane for pane in panes if not (pane.connected or pane.ended)]
             for pane in held_up if waiting else panes:
-                pane.await_login(note if waiting else None, announce=pane in held_up[:1])
+                pane.show_login_question(note if waiting else None, announce=pane in held_up[:1])
             if waiting and not held_up:
                 windows.workspace.login_waiting.emit(host, note)
 

@@ -1,0 +1,73 @@
+"""Tells one asking of a question from the next, so that an answer reaches only the one it is for.
+
+A program that asks "Continue?" twice shows the same screen twice. A question that is still up after
+something that may have answered it is therefore a new asking.
+"""
+
+import asyncio
+import contextlib
+import math
+from collections.abc import Iterator
+from time import monotonic
+
+from msgspec import Struct, field
+
+from vaulterm.base.patterns import regex
+from vaulterm.smart.events import ProcessReport
+
+MAX_TERMINALS = 256
+
+_ARROWS = regex(rb"(?:\x1b[\[O][A-D])+")
+_LEAVES_LINE = regex(rb"\n|\x1b\[(?:H|2J)")
+
+
+class TerminalAskings(Struct):
+    """What has happened to the questions of one terminal: a pane's own, or a window of tmux."""
+
+    ended_at: float = -math.inf  # when something last happened that may have answered one
+    interruptions: int = 0  # an answer in progress stops when this changes
+    answering: set[str] = field(default_factory=set)  # the askings with an answer in progress
+    sending: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def end(self) -> None:
+        self.ended_at = monotonic()
+
+
+class Askings:
+    """Records the keys and output that end an asking, for each terminal of one pane."""
+
+    def __init__(self) -> None:
+        self.connections = 0  # changes of the link's state
+        self._terminals: dict[str | None, TerminalAskings] = {}
+        self._own_input = False
+
+    def at(self, tmux_pane: str | None) -> TerminalAskings:
+        if tmux_pane not in self._terminals:
+            if len(self._terminals) >= MAX_TERMINALS:
+                del self._terminals[next(iter(self._terminals))]
+            self._terminals[tmux_pane] = TerminalAskings()
+        return self._terminals[tmux_pane]
+
+    def typed(self, data: bytes, report: ProcessReport | None) -> None:
+        """Any key but an arrow may be an answer. In tmux it goes to the window on view."""
+        if self._own_input:
+            return
+        on_view = (pane.id for pane in report.tmux if pane.active) if report else ()
+        for terminal in map(self.at, (None, *on_view)):
+            terminal.interruptions += 1
+            if not _ARROWS.fullmatch(data):
+                terminal.end()
+
+    def printed(self, data: bytes, report: ProcessReport | None) -> None:
+        """A program that reads whole lines has given up its prompt once it leaves that line."""
+        if report and report.reading and report.reading.in_line_mode and _LEAVES_LINE.search(data):
+            self.at(None).end()
+
+    @contextlib.contextmanager
+    def own_input(self) -> Iterator[None]:
+        """The keys of an answer do not interrupt that answer."""
+        self._own_input = True
+        try:
+            yield
+        finally:
+            self._own_input = False
