@@ -13,8 +13,8 @@ import pytest
 from tests.support.programs import require
 from tests.support.waiting import wait_for
 
-TITLE = "Rosé 日本 ě needs you"
-BODY = "語" * 200
+TITLE = "Rosé — 日本 ě · needs you"
+BODY = "Ü語" * 100
 INSIDE = f"""
 import asyncio, os, sys
 from vaulterm.config.settings import Settings
@@ -80,10 +80,10 @@ def test_kitty_s_three_steps_get_through(multiplexer, config):
 
 
 @pytest.mark.parametrize(("multiplexer", "config"), MULTIPLEXERS)
-def test_long_text_gets_through_and_screen_gets_ascii(multiplexer, config):
+def test_long_text_gets_through_and_screen_gets_latin_1(multiplexer, config):
     with outside(multiplexer, "WEZTERM_PANE", config) as read:
         found = wait_for(lambda: re.search(rb"\x1b]777;notify;(.*)\a", read()), read)
-    expected = {"tmux": f"{TITLE};{BODY}", "screen": f"Rose ?? e needs you;{'?' * 200}"}
+    expected = {"tmux": f"{TITLE};{BODY}", "screen": f"Rosé - ?? e · needs you;{'Ü?' * 100}"}
     assert found[1].decode() == expected[multiplexer]
 
 

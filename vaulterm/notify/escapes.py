@@ -11,6 +11,7 @@ OuterMultiplexer: TypeAlias = Literal["tmux", "screen"]
 
 SCREEN_CHUNK = 200  # screen drops a longer string: 256 bytes in old versions, 768 in new ones
 
+_PLAIN_PUNCTUATION = str.maketrans("–—‘’“”", "--''\"\"")
 _BY_NAME: dict[str, Protocol] = {
     "iterm": "OSC 9",
     "kitty": "OSC 99",
@@ -51,7 +52,7 @@ def encode(
 ) -> bytes:
     """The escape sequences of a notification. The title and the body must be clean already."""
     if multiplexer == "screen" and protocol != "OSC 99":
-        title, body = _ascii(title), _ascii(body)
+        title, body = _latin_1(title), _latin_1(body)
     if protocol == "OSC 99":
         commands = [
             f"99;i={identifier}:d=0:e=1:a=focus,report:p=title;{_base64(title)}",
@@ -66,25 +67,25 @@ def encode(
         commands = [f"9;{' ' if text[:1].isdigit() else ''}{text}"]
     # ST would end screen's own wrapper.
     end = "\x1b\\" if protocol == "OSC 99" and multiplexer != "screen" else "\a"
-    return b"".join(_pass_through(f"\x1b]{command}{end}", multiplexer) for command in commands)
+    return "".join(_pass_through(f"\x1b]{each}{end}", multiplexer) for each in commands).encode()
 
 
-def _ascii(text: str) -> str:
-    """Reduce to ASCII: screen passes only each character's low byte, so "ě" becomes ESC."""
-    letters = unicodedata.normalize("NFKD", text.replace("·", "-"))
-    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
-    return plain.encode("ascii", "replace").decode()
+def _latin_1(text: str) -> str:
+    """screen passes on only the low byte of each character, so "ě" would become ESC."""
+    composed = unicodedata.normalize("NFC", text).translate(_PLAIN_PUNCTUATION)
+    letters = "".join(c if c <= "\xff" else unicodedata.normalize("NFKD", c) for c in composed)
+    unaccented = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return unaccented.encode("latin-1", "replace").decode("latin-1")
 
 
 def _base64(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
 
 
-def _pass_through(sequence: str, multiplexer: OuterMultiplexer | None) -> bytes:
-    data = sequence.encode()
+def _pass_through(text: str, multiplexer: OuterMultiplexer | None) -> str:
     if multiplexer == "tmux":
-        return b"\x1bPtmux;" + data.replace(b"\x1b", b"\x1b\x1b") + b"\x1b\\"
+        return "\x1bPtmux;" + text.replace("\x1b", "\x1b\x1b") + "\x1b\\"
     if multiplexer == "screen":
-        pieces = (data[start : start + SCREEN_CHUNK] for start in range(0, len(data), SCREEN_CHUNK))
-        return b"".join(b"\x1bP" + piece + b"\x1b\\" for piece in pieces)
-    return data
+        pieces = (text[start : start + SCREEN_CHUNK] for start in range(0, len(text), SCREEN_CHUNK))
+        return "".join(f"\x1bP{piece}\x1b\\" for piece in pieces)
+    return text
