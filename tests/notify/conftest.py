@@ -11,14 +11,14 @@ __all__ = ["programs"]
 class Rig:
     """A notifier, with what it wrote to the terminal and the panes that were clicked."""
 
-    def __init__(self, environ, has_window=True, **options):
+    def __init__(self, environ, has_window=True):
         self.written = []
         self.clicked = []
         self.settings = Settings()
         self.problems = []
-        outlet = NotificationTarget(self.written.append if has_window else None, environ)
+        self.target = NotificationTarget(self.written.append if has_window else None, environ)
         reports = self.clicked.append, self.problems.append
-        self.notifier = Notifier(lambda: outlet, lambda: self.settings, *reports, **options)
+        self.notifier = Notifier(lambda: self.target, lambda: self.settings, *reports)
         self.post = self.notifier.post
 
     def set(self, section, **changes):

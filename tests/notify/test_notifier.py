@@ -34,7 +34,7 @@ def linux(monkeypatch):
     ],
 )
 async def test_the_terminal_is_recognised(rig, environ, route):
-    assert rig(environ).notifier.route_name == route
+    assert rig(environ).target.route_name("auto") == route
 
 
 @pytest.mark.parametrize(
@@ -103,11 +103,12 @@ async def test_the_route_can_be_chosen(rig):
 async def test_nothing_is_sent_when_output_is_not_a_terminal(rig):
     made = rig(FOOT, has_window=False)
     made.post("p", "done", "a", "b")
-    assert (made.written, made.notifier.route_name) == ([], "none")
+    assert (made.written, made.target.route_name("auto")) == ([], "none")
 
 
-async def test_overflow_is_merged_into_the_next_notification_with_questions_first(rig):
-    made = rig(FOOT, window=1.0)
+async def test_overflow_is_merged_into_the_next_one_with_questions_first(rig, monkeypatch):
+    monkeypatch.setattr("vaulterm.notify.notifier.PERIOD_SECONDS", 1.0)
+    made = rig(FOOT)
     for number in range(7):
         made.post(f"p{number}", "done", f"job {number} finished", "")
     made.post("seen", "waiting", "seen meanwhile", "")
@@ -164,6 +165,6 @@ async def test_a_command_that_fails_is_told_of(rig, programs, name, said):
     programs("push", then="exit 3")
     made = rig({"PATH": os.environ["PATH"]})
     made.set("notifications", command=(name,))
-    made.post("p1", "done", "make finished", None)
+    made.post("p1", "done", "make finished", "")
     (problem,) = await until(lambda: made.problems)
     assert name in problem and said in problem

@@ -23,7 +23,7 @@ from vaulterm.config.openssh.query import find_ssh
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
 from vaulterm.config.state import StateStore
-from vaulterm.notify.notifier import NotificationTarget, Notifier
+from vaulterm.notify.notifier import NotificationTarget
 from vaulterm.system.desktop import has_desktop
 from vaulterm.terminal.engines.loading import EngineUnavailable, load_engine
 from vaulterm.transport.containers.doctor import diagnose_container
@@ -86,8 +86,7 @@ async def _this_computer() -> AsyncIterator[Finding]:
         yield Finding("Configuration", "ok", f"In {stores.paths.config_dir}. Saved hosts: {count}.")
     yield _keyring(await stores.secrets.available())
     here = NotificationTarget(lambda _: None, os.environ)
-    silent = Notifier(lambda: here, lambda: stores.settings.current, print, print)
-    yield _notifications(silent.route_name)
+    yield _notifications(here.route_name(stores.settings.current.notifications.route))
     yield _browser()
     yield _ssh()
     yield _control_socket(stores.paths.runtime_dir)

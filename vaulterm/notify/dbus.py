@@ -30,11 +30,11 @@ class NotificationService:
         self._on_click = on_click
         self._router: Any = None
         self._resources = contextlib.AsyncExitStack()
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def show(self, bus_address: str, title: str, body: str) -> str | None:
         """The identifier that a click will carry, or None if nothing was shown."""
-        async with self._turn:
+        async with self._lock:
             if bus_address != self._bus_address:
                 await self.close()
                 self._bus_address = bus_address

@@ -10,19 +10,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean
+from vaulterm.base.timer import Timer
 from vaulterm.config.settings import Settings
 from vaulterm.notify import escapes
 from vaulterm.smart.status import URGENCY, Mark
 from vaulterm.system import programs
 from vaulterm.system.desktop import is_mac
 
-MAX_PER_WINDOW = 6
-WINDOW = 60.0
-MAX_QUEUED = 1000
-MAX_TITLES_MERGED = 4
 if TYPE_CHECKING:
     from vaulterm.notify.dbus import NotificationService
 
+MAX_PER_PERIOD = 6
+PERIOD_SECONDS = 60.0
+MAX_QUEUED = 1000
+MAX_TITLES_MERGED = 4
 MAX_TITLE = 100
 MAX_BODY = 200
 MAX_CLICKABLE = 200
@@ -49,9 +50,8 @@ class Notification(NamedTuple):
 class Throttle:
     """The rate limit: what does not fit is merged into the next notification."""
 
-    def __init__(self, window: float = WINDOW) -> None:
-        self._window = window
-        self._sent: deque[float] = deque(maxlen=MAX_PER_WINDOW)
+    def __init__(self) -> None:
+        self._sent: deque[float] = deque(maxlen=MAX_PER_PERIOD)
         self._queued: dict[str, Notification] = {}
 
     def add(self, notification: Notification) -> None:
@@ -60,7 +60,7 @@ class Throttle:
         if earlier is None or URGENCY[notification.mark] <= URGENCY[earlier.mark]:
             self._queued[notification.pane_id] = notification
         if len(self._queued) > MAX_QUEUED:
-            self.withdraw(self._in_order()[-1].pane_id)
+            self.withdraw(self._by_urgency()[-1].pane_id)
 
     def withdraw(self, pane_id: str) -> None:
         self._queued.pop(pane_id, None)
@@ -69,14 +69,14 @@ class Throttle:
         """Seconds until `take` has something; None if nothing is queued."""
         if not self._queued:
             return None
-        full = len(self._sent) == MAX_PER_WINDOW
-        return max(0.0, self._sent[0] + self._window - now) if full else 0.0
+        full = len(self._sent) == MAX_PER_PERIOD
+        return max(0.0, self._sent[0] + PERIOD_SECONDS - now) if full else 0.0
 
     def take(self, now: float, wanted: Callable[[Mark], bool]) -> Notification | None:
         """Everything queued, as one notification, if the limit allows one now."""
         if self.delay(now) != 0:
             return None
-        due = [notification for notification in self._in_order() if wanted(notification.mark)]
+        due = [notification for notification in self._by_urgency() if wanted(notification.mark)]
         self._queued.clear()
         if not due:
             return None
@@ -90,7 +90,7 @@ class Throttle:
         title = f"{first.title} (+{len(others)} more)"
         return first._replace(title=title, body=" | ".join(filter(None, parts)))
 
-    def _in_order(self) -> list[Notification]:
+    def _by_urgency(self) -> list[Notification]:
         return sorted(self._queued.values(), key=lambda queued: URGENCY[queued.mark])
 
 
@@ -99,6 +99,27 @@ class NotificationTarget(NamedTuple):
 
     write: Callable[[bytes], None] | None  # to their terminal; None while no window is attached
     variables: Mapping[str, str]
+
+    def route_name(self, setting: str) -> str:
+        """The first route to be tried: "OSC 9", "OSC 99", "OSC 777", "desktop", "bell", "none"."""
+        last_resort = "bell" if self.write else "none"
+        return self.protocol(setting) or ("desktop" if self.has_desktop(setting) else last_resort)
+
+    def protocol(self, setting: str) -> escapes.Protocol | None:
+        if self.write is None or setting not in ("auto", "terminal"):
+            return None
+        fallback: escapes.Protocol | None = "OSC 777" if setting == "terminal" else None
+        return escapes.find_protocol(self.variables) or fallback
+
+    def has_desktop(self, setting: str) -> bool:
+        wanted = setting in ("auto", "desktop") or self.write is None
+        return wanted and (is_mac() or bool(self.bus_addresses()))
+
+    def bus_addresses(self) -> list[str]:
+        """The window's own bus, then the account's, where a desktop's service may be instead."""
+        named, runtime = map(self.variables.get, ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"))
+        usual = runtime and os.path.exists(f"{runtime}/bus") and f"unix:path={runtime}/bus"
+        return list(dict.fromkeys(each for each in (named, usual) if each))
 
 
 class Notifier:
@@ -110,37 +131,29 @@ class Notifier:
         settings: Callable[[], Settings],
         on_click: Callable[[str], None],
         on_command_failed: Callable[[str], None],
-        *,
-        window: float = WINDOW,
     ) -> None:
         self._target = target
         self._settings = settings
         self._on_click = on_click
         self._on_command_failed = on_command_failed
-        self._enabled = True
-        self._throttle = Throttle(window)
-        self._timer: asyncio.TimerHandle | None = None
+        self._closed = False
+        self._throttle = Throttle()
+        self._timer = Timer(self._send_due)
         self._deliveries = TaskOwner()
         self._service: NotificationService | None = None
         self._panes: dict[str, str] = {}  # by the identifier that a click carries
-
-    @property
-    def route_name(self) -> str:
-        """The first route to be tried: "OSC 9", "OSC 99", "OSC 777", "desktop", "bell", "none"."""
-        last_resort = "bell" if self._target().write else "none"
-        return self._protocol() or ("desktop" if self._has_desktop() else last_resort)
 
     def post(
         self,
         pane_id: str,
         mark: Mark,
         title: str,
-        body: str | None,
+        body: str,
         record: Mapping[str, object] = {},
     ) -> None:
         """Send a notification, or hold it until the rate limit allows. It never blocks."""
         if self._wanted(mark):
-            texts = clean(title, MAX_TITLE), clean(body or "", MAX_BODY)
+            texts = clean(title, MAX_TITLE), clean(body, MAX_BODY)
             self._throttle.add(Notification(pane_id, mark, *texts, record))
             self._send_due()
 
@@ -153,55 +166,48 @@ class Notifier:
             self._on_click(pane_id)
 
     async def close(self) -> None:
-        self._enabled = False
-        if self._timer:
-            self._timer.cancel()
+        self._closed = True
+        self._timer.cancel()
         await self._deliveries.close()
         if self._service:
             await self._service.close()
 
-    @property
-    def _environ(self) -> Mapping[str, str]:
-        return self._target().variables
+    def _wanted(self, mark: Mark) -> bool:
+        smart, switch = self._settings().smart_panes, self._settings().notifications
+        by_mark = {"waiting": switch.waiting, "failed": switch.failed, "done": switch.finished}
+        return smart.detect and smart.notify and by_mark[mark] and not self._closed
+
+    def _send_due(self) -> None:
+        now = asyncio.get_running_loop().time()
+        if notification := self._throttle.take(now, self._wanted):
+            self._send(notification)
+        if (delay := self._throttle.delay(now)) is not None:
+            self._timer.within(delay)
+
+    def _send(self, notification: Notification) -> None:
+        settings, target = self._settings().notifications, self._target()
+        if settings.command:
+            self._deliveries.start(self._run_user_command(settings.command, notification))
+        if protocol := target.protocol(settings.route):
+            identifier = f"vt{os.urandom(6).hex()}"  # other instances share the terminal
+            self._remember(identifier, notification)
+            multiplexer = escapes.find_multiplexer(target.variables)
+            title, body = notification.title, notification.body
+            self._write(escapes.encode(protocol, multiplexer, identifier, title, body))
+            if multiplexer == "tmux" and settings.route == "auto":
+                self._deliveries.start(self._resend_if_tmux_drops_it(notification))
+        else:
+            self._send_to_desktop_or_ring(notification)
+
+    def _send_to_desktop_or_ring(self, notification: Notification) -> None:
+        if self._target().has_desktop(self._settings().notifications.route):
+            self._deliveries.start(self._show_on_desktop(notification))
+        else:
+            self._write(_BELL)
 
     def _write(self, data: bytes) -> None:
         if write := self._target().write:
             write(data)
-
-    def _wanted(self, mark: Mark) -> bool:
-        settings = self._settings()
-        smart, switches = settings.smart_panes, settings.notifications
-        by_mark = {
-            "waiting": switches.waiting,
-            "failed": switches.failed,
-            "done": switches.finished,
-        }
-        return self._enabled and smart.detect and smart.notify and by_mark[mark]
-
-    def _send_due(self) -> None:
-        loop = asyncio.get_running_loop()
-        if self._timer:
-            self._timer.cancel()
-        if notification := self._throttle.take(loop.time(), self._wanted):
-            self._send(notification)
-        if (delay := self._throttle.delay(loop.time())) is not None:
-            self._timer = loop.call_later(delay, self._send_due)
-
-    def _send(self, notification: Notification) -> None:
-        if command := self._settings().notifications.command:
-            self._deliveries.start(self._run_user_command(command, notification))
-        if protocol := self._protocol():
-            identifier = f"vt{os.urandom(6).hex()}"  # other instances share the terminal
-            self._remember(identifier, notification)
-            multiplexer = escapes.find_multiplexer(self._environ)
-            title, body = notification.title, notification.body
-            self._write(escapes.encode(protocol, multiplexer, identifier, title, body))
-            if multiplexer != "tmux" or self._settings().notifications.route != "auto":
-                return
-        elif not self._has_desktop():
-            self._write(_BELL)
-            return
-        self._deliveries.start(self._deliver(notification, sent_to_tmux=bool(protocol)))
 
     async def _run_user_command(self, command: Sequence[str], notification: Notification) -> None:
         # The title and the body account for any notifications that the rate limit merged into this.
@@ -210,7 +216,7 @@ class Notifier:
         try:
             result = await programs.run(
                 [program, *command[1:]],
-                self._environ,
+                self._target().variables,
                 seconds=COMMAND_SECONDS,
                 stdin=json.dumps(message).encode() + b"\n",
                 capture=False,
@@ -225,56 +231,35 @@ class Notifier:
             if result.returncode:
                 self._on_command_failed(f"{program} failed with exit code {result.returncode}.")
 
-    async def _deliver(self, notification: Notification, sent_to_tmux: bool) -> None:
-        if sent_to_tmux and not await self._tmux_drops_passthrough():
+    async def _resend_if_tmux_drops_it(self, notification: Notification) -> None:
+        """tmux drops passthrough by default since 3.3, and with `on` if the window is hidden."""
+        environ = self._target().variables
+        if not (pane := environ.get("TMUX_PANE")):
             return
-        if not (self._has_desktop() and await self._show_on_desktop(notification)):
-            self._write(_BELL)
-
-    async def _tmux_drops_passthrough(self) -> bool:
-        """Whether tmux drops our sequence: by default since 3.3, and with `on` if hidden."""
-        if not (pane := self._environ.get("TMUX_PANE")):
-            return False
         question = ["tmux", "display", "-p", "-t", pane, "#{allow-passthrough},#{window_active}"]
         try:
-            answer = await programs.run(question, self._environ, seconds=TMUX_SECONDS)
+            answer = await programs.run(question, environ, seconds=TMUX_SECONDS)
         except OSError:
-            return False
+            return
         allowed, _, visible = answer.stdout.decode(errors="replace").strip().partition(",")
-        return allowed in ("0", "off") or (allowed in ("1", "on") and visible == "0")
+        if allowed in ("0", "off") or (allowed in ("1", "on") and visible == "0"):
+            self._send_to_desktop_or_ring(notification)
 
-    async def _show_on_desktop(self, notification: Notification) -> bool:
-        for address in self._bus_addresses():
+    async def _show_on_desktop(self, notification: Notification) -> None:
+        """Try D-Bus, then osascript, then the bell."""
+        target, texts = self._target(), (notification.title, notification.body)
+        for address in target.bus_addresses():
             dbus = await asyncio.to_thread(importlib.import_module, "vaulterm.notify.dbus")
-            service = self._service or dbus.NotificationService(self.terminal_clicked)
-            self._service = service
-            if identifier := await service.show(address, notification.title, notification.body):
+            self._service = service = self._service or dbus.NotificationService(
+                self.terminal_clicked
+            )
+            if identifier := await service.show(address, *texts):
                 self._remember(identifier, notification)
-                return True
-        return is_mac() and await programs.launch(
-            [*_OSASCRIPT, notification.title, notification.body], self._environ
-        )
+                return
+        if not (is_mac() and await programs.launch([*_OSASCRIPT, *texts], target.variables)):
+            self._write(_BELL)
 
     def _remember(self, identifier: str, notification: Notification) -> None:
         self._panes[identifier] = notification.pane_id
         if len(self._panes) > MAX_CLICKABLE:
             del self._panes[next(iter(self._panes))]
-
-    def _protocol(self) -> escapes.Protocol | None:
-        route = self._settings().notifications.route
-        if self._target().write is None:
-            return None
-        if route == "terminal":
-            return escapes.find_protocol(self._environ) or "OSC 777"
-        return escapes.find_protocol(self._environ) if route == "auto" else None
-
-    def _has_desktop(self) -> bool:
-        chosen = self._settings().notifications.route in ("auto", "desktop")
-        present = is_mac() or bool(self._bus_addresses())
-        return present and (chosen or self._target().write is None)
-
-    def _bus_addresses(self) -> list[str]:
-        """The window's own bus, then the account's, where a desktop's service may be instead."""
-        named, runtime = map(self._environ.get, ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"))
-        usual = runtime and os.path.exists(f"{runtime}/bus") and f"unix:path={runtime}/bus"
-        return list(dict.fromkeys(each for each in (named, usual) if each))
