@@ -5,7 +5,6 @@ import pytest
 from tests.support.crowd import crowded_ui
 from tests.support.screens import open_ui
 from tests.support.waiting import until
-from vaulterm.smart.status import Suggest
 from vaulterm.ui import notices as module
 from vaulterm.ui.notices import MOST_SHOWN, Notices
 from vaulterm.workspace.workspace import Notice
@@ -96,7 +95,7 @@ async def test_never_for_this_host_ends_its_offers_and_no_other_hosts():
     async with crowded_ui(tabs=3) as ui:
         web, api, _ = (tab.focused for tab in ui.workspace.tabs)
         for pane in (web, api):
-            ui.workspace.pane_events.suggested.emit(pane, Suggest("shell_integration"))
+            ui.workspace.pane_events.integration_suggested.emit(pane)
         await ui.wait_text("shell integration for web")
         await ui.command("N")
         await ui.wait_text("shell integration for api")

@@ -124,6 +124,11 @@ class Status(Struct, frozen=True):
     jobs: tuple[Job, ...] = ()
     settled: bool = False  # the state takes account of every line that was typed
 
+    @property
+    def agent_turn(self) -> TurnStatus | None:
+        """The turn of a known agent that runs in the pane itself."""
+        return self.turn_at(None) if self.agent else None
+
     def turn_at(self, tmux_pane: str | None) -> TurnStatus | None:
         """The agent in that pane of the user's tmux, or for None in the pane itself."""
         return next((turn for turn in self.turns if turn.tmux_pane == tmux_pane), None)
@@ -135,13 +140,11 @@ class QueryReply(Struct, frozen=True):
     data: bytes
 
 
-class Suggest(Struct, frozen=True):
-    """A moment at which a host setting would have helped."""
-
-    setting: Literal["shell_integration"]
+class SuggestIntegration(Struct, frozen=True):
+    """A long command ended with an unknown exit code, which shell integration would have given."""
 
 
-Effect: TypeAlias = Notify | QueryReply | Suggest
+Effect: TypeAlias = Notify | QueryReply | SuggestIntegration
 
 
 class Evidence(NamedTuple):

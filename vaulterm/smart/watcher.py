@@ -13,7 +13,7 @@ from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.scan import signals
 from vaulterm.smart.scan.scanner import Scanner
 from vaulterm.smart.shell import ShellTracker
-from vaulterm.smart.status import Effect, Evidence, QueryReply, Question, Status, Suggest
+from vaulterm.smart.status import Effect, Evidence, QueryReply, Question, Status, SuggestIntegration
 
 MAX_CHANGES = 200  # made by output in one second
 CATCH_UP_DELAY = 0.05
@@ -36,7 +36,7 @@ class PaneWatcher:
         self._shell: ShellTracker | None = None
         self._columns = 0
         self._last_seen: LastSeen | None = None
-        self._suggested: set[Suggest] = set()
+        self._suggested: set[SuggestIntegration] = set()
         self._counted_since = 0.0
         self._changes = 0
         self._idle_since = math.inf  # the first report since anything else came or changed
@@ -94,7 +94,7 @@ class PaneWatcher:
             case events.SessionEnded(exit_code):
                 effects = self._shell.session_ended(exit_code, now) if self._shell else []
                 self._end(Status(state="ended", exit_code=exit_code))
-                return [effect for effect in effects if not isinstance(effect, Suggest)]
+                return [effect for effect in effects if not isinstance(effect, SuggestIntegration)]
             case events.LinkLost():
                 effects = self._shell.link_lost(now) if self._shell else []
                 self._end(Status())
@@ -163,7 +163,9 @@ class PaneWatcher:
         self.wants_screen = shell.terminals.wants_screen
         self.deadline = min((at for at in shell.timers(now) if at > now), default=None)
         fresh = [effect for effect in effects if effect not in self._suggested]
-        self._suggested.update(effect for effect in effects if isinstance(effect, Suggest))
+        self._suggested.update(
+            effect for effect in effects if isinstance(effect, SuggestIntegration)
+        )
         return fresh
 
     def _publish(self, status: Status) -> None:

@@ -5,7 +5,7 @@ import pytest
 
 from tests.smart.playing import LINES, PROMPT, RAW, SHELL, Play, chain, ended, osc, started
 from vaulterm.smart import events
-from vaulterm.smart.status import Notify, Progress, Suggest
+from vaulterm.smart.status import Notify, Progress, SuggestIntegration
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_an_unknown_exit_code_is_neutral_and_offers_integration_once():
     play = Play().runs().at(1).types().at(1.9).runs("make").at(11.1).runs()
     play.expect(mark="done", neutral=True, note="Finished (exit code unknown)", exit_code=None)
     play.at(20).runs("make").at(40).runs()
-    assert play.effects.count(Suggest("shell_integration")) == 1
+    assert play.effects.count(SuggestIntegration()) == 1
     assert play.notices == ["make finished"]
 
 
@@ -233,7 +233,7 @@ def test_a_long_command_in_the_users_tmux_is_news(active, seconds, background, n
     play = Play().runs("tmux", tmux=panes()).at(20).runs("tmux", tmux=panes("make"))
     play.at(20 + seconds).runs("tmux", tmux=panes(behind=background))
     assert play.notices == notices
-    assert Suggest("shell_integration") not in play.effects
+    assert SuggestIntegration() not in play.effects
 
 
 @pytest.mark.parametrize("call", ["\a", osc("777;notify;T;Hi"), osc("7501;state=blocked:msg=SGk=")])

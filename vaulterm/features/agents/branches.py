@@ -10,34 +10,34 @@ from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
 
-SETTLE_SECONDS = 0.3
+DEBOUNCE_SECONDS = 0.3
 POLL_SECONDS = 10.0  # for a switch in the middle of a turn, or from outside
-LONGEST_BRANCH = 120
+MAX_BRANCH = 120
 
 
 class BranchFollower:
-    """Looks when a pane on the same machine starts or ends something, and now and then."""
+    """Reads branches when a pane on the same machine starts or ends something, and by polling."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._seen: dict[Pane, object] = {}
         self._stale: set[Machine] = set()
         self._reading: dict[tuple[Machine, str], asyncio.Task[None]] = {}
-        self._settled, self._poll = Timer(self._read_stale), Timer(self._read_all)
-        workspace.pane_events.status_changed.connect(self._notice)
+        self._debounce, self._poll = Timer(self._read_stale), Timer(self._read_all)
+        workspace.pane_events.status_changed.connect(self._mark_stale)
         workspace.pane_events.closed.connect(lambda pane: self._seen.pop(pane, None))
 
     def close(self) -> None:
-        self._settled.cancel()
+        self._debounce.cancel()
         self._poll.cancel()
 
-    def _notice(self, pane: Pane) -> None:
+    def _mark_stale(self, pane: Pane) -> None:
         status = pane.status
         facts = status.cwd, status.agent, status.state, status.settled
         if facts != self._seen.get(pane) and not pane.closed:
             self._seen[pane] = facts
             self._stale.add(pane.machine)
-            self._settled.within(SETTLE_SECONDS)
+            self._debounce.within(DEBOUNCE_SECONDS)
 
     def _read_all(self) -> None:
         self._stale.update(pane.machine for pane in self._workspace.panes())
@@ -62,7 +62,7 @@ class BranchFollower:
     async def _read(self, machine: Machine, folder: str) -> None:
         if (found := await machine.inspector.branch(folder)) is None:
             return
-        branch, changed = clean(found, LONGEST_BRANCH) or None, False
+        branch, changed = clean(found, MAX_BRANCH) or None, False
         for tab in self._workspace.tabs:
             for pane in tab:
                 there = pane.machine is machine and shown_reach(pane).folder == folder

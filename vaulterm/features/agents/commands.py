@@ -25,7 +25,7 @@ from vaulterm.workspace.workspace import Workspace
 
 command = Section("Agents")
 NO_AGENT = "No coding agent detected in this pane."
-ANSWER_SECONDS = 15.0
+FOLDER_CHECK_SECONDS = 15.0
 
 
 def is_smart(window: Window) -> bool:
@@ -41,9 +41,8 @@ async def jump(ctx: Context) -> str | None:
     return pane.id if pane else None
 
 
-def _launchable(ctx: Context) -> dict[str, str]:
-    catalog = ctx.stores.catalog
-    return {name: key for key, name in catalog.agents.items() if catalog.launch_command(key)}
+def _agent_keys_by_name(ctx: Context) -> dict[str, str]:
+    return {name: key for key, name in ctx.stores.catalog.agents.items()}
 
 
 def _hosts_nearest_first(ctx: Context) -> list[str]:
@@ -53,7 +52,7 @@ def _hosts_nearest_first(ctx: Context) -> list[str]:
 
 
 async def _ask_folder(ctx: Context, host: Host | None) -> str | None:
-    """Starts from a pane on that host. Tab needs a connected one, since it must not log in."""
+    """Suggest the folder of a pane on that host. Completion needs one, as it must not log in."""
     machine = ctx.workspace.machines.of(host)
     panes = filter(None, [ctx.window.focused, *ctx.workspace.panes()])
     there = next((pane for pane in panes if pane.connected and pane.machine is machine), None)
@@ -70,12 +69,12 @@ async def _ask_folder(ctx: Context, host: Host | None) -> str | None:
 @command("agent.new", "New Agent Tab", key="A", when=is_smart)
 async def new_agent_tab(
     ctx: Context,
-    agent: Annotated[str, Ask("Agent", lambda ctx: list(_launchable(ctx)))],
+    agent: Annotated[str, Ask("Agent", lambda ctx: list(_agent_keys_by_name(ctx)))],
     host: Annotated[str, Ask("Host", _hosts_nearest_first)],
     folder: str | None = None,
 ) -> str | None:
     """Start an agent in a new tab, named after the folder's branch. Gives its pane."""
-    known = _launchable(ctx)
+    known = _agent_keys_by_name(ctx)
     key = known.get(agent, agent)
     if key not in known.values():
         raise UsageError(f"AGENT is one of {', '.join(known.values())}, not {agent!r}.")
@@ -123,17 +122,17 @@ async def set_scheme(ctx: Context, scheme: SchemeName, agent: str | None = None)
 
 
 async def starting_folder(workspace: Workspace, host: Host | None, typed: str) -> str:
-    """Its full path. A host that cannot say in time is left to run-first.sh, which checks too."""
+    """Check a folder and give its full path. On a slow host, run-first.sh checks it instead."""
     if host is None:
-        return await _enterable(LocalDisk(), typed)
+        return await _check_folder(LocalDisk(), typed)
     machine = workspace.machines.remote(host)
     release = machine.hold()
     try:
         with contextlib.suppress(TimeoutError, TransferError):
-            async with asyncio.timeout(ANSWER_SECONDS):
+            async with asyncio.timeout(FOLDER_CHECK_SECONDS):
                 await machine.log_in()
                 async with machine.open_disk() as disk:
-                    return await _enterable(disk, typed)
+                    return await _check_folder(disk, typed)
     except ConnectError as error:
         raise CommandError(str(error)) from error
     finally:
@@ -142,7 +141,7 @@ async def starting_folder(workspace: Workspace, host: Host | None, typed: str) -
     return typed
 
 
-async def _enterable(disk: Disk, typed: str) -> str:
+async def _check_folder(disk: Disk, typed: str) -> str:
     path = disk.absolute(typed)
     try:
         path = await find(disk, path) or path

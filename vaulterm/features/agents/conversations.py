@@ -3,7 +3,6 @@
 import re
 import shlex
 from time import monotonic
-from typing import NamedTuple
 
 from vaulterm.base.signals import connect_all
 from vaulterm.base.text import UNSAFE, clean
@@ -18,8 +17,8 @@ from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.manager import WindowManager
 from vaulterm.workspace.workspace import Notice, Workspace
 
-QUITTING_SECONDS = 10.0  # an agent that leaves so soon after a key was told to
-ERASE_LINE = b" \x15"  # on an empty line the shell would ring, which an agent's turn ends with
+QUITTING_SECONDS = 10.0  # an agent that exits this soon after a key was told to quit
+ERASE_LINE = b" \x15"  # Ctrl-U on an empty line would ring the bell, which ends an agent's turn
 NOT_AT_PROMPT = "This pane has no conversation to resume, or is not at its prompt."
 
 _ID = re.compile(r"\w[\w-]*", re.ASCII)
@@ -41,14 +40,14 @@ def resumable(pane: Pane) -> str | None:
     status = pane.status
     at_prompt = pane.connected and status.kind == "shell" and status.state == "idle"
     name = (conversation_of(pane) or {}).get("name")
-    return clean(name, 60) if at_prompt and isinstance(name, str) else None
+    return clean(name, 60) if at_prompt and name is not None else None
 
 
 async def resume_conversation(pane: Pane, workspace: Workspace) -> None:
     saved, catalog = conversation_of(pane), workspace.stores.catalog
     if not (saved and resumable(pane)):
         raise CommandError(NOT_AT_PROMPT)
-    line = _resuming_line(saved, catalog, pane.cwd)
+    line = _resume_line(saved, catalog, pane.cwd)
     if line is None:
         remember_conversation(pane, None)
         raise CommandError("That conversation cannot be resumed from here.")
@@ -59,15 +58,15 @@ async def resume_conversation(pane: Pane, workspace: Workspace) -> None:
         busy = reach.place and not is_interactive_shell(reach.place.program)
         if busy or conversation_of(pane) is not saved or not resumable(pane):
             raise CommandError(NOT_AT_PROMPT)
-        line = _resuming_line(saved, catalog, reach.folder) or line
+        line = _resume_line(saved, catalog, reach.folder) or line
         write(ERASE_LINE + line.encode() + b"\r")
     rule = catalog.agent_rule(saved["agent"])
     if rule.picker_command and not rule.resume_picker:
         workspace.tell(f"Type {rule.picker_command} there to choose the conversation.")
 
 
-def _arguments(rule: AgentRule, identifier: str) -> tuple[str, ...] | None:
-    """The latest conversation may be another pane's, so a picker comes before it."""
+def _resume_arguments(rule: AgentRule, identifier: str) -> tuple[str, ...] | None:
+    """Prefer the id, then the agent's picker: its latest conversation may be another pane's."""
     if rule.resume and _ID.fullmatch(identifier):
         return (*rule.resume, identifier)
     if rule.resume_picker or rule.picker_command:
@@ -75,24 +74,17 @@ def _arguments(rule: AgentRule, identifier: str) -> tuple[str, ...] | None:
     return rule.resume_last or None
 
 
-def _resuming_line(saved: dict[str, str], catalog: Catalog, cwd: str | None) -> str | None:
-    """It comes from the saved layout, and before that from the server: check all of it."""
-    agent, identifier, folder = (str(saved.get(key) or "") for key in ("agent", "id", "cwd"))
+def _resume_line(saved: dict[str, str], catalog: Catalog, cwd: str | None) -> str | None:
+    """The line to type, or None if any part is unsafe. `saved` came from the server."""
+    agent, identifier, folder = (saved.get(key, "") for key in ("agent", "id", "cwd"))
     # fish reads a backslash between quotes differently, so no one spelling would be safe.
     if agent not in catalog.agents or UNSAFE.search(folder) or "\\" in folder:
         return None
-    arguments = _arguments(catalog.agent_rule(agent), identifier)
+    arguments = _resume_arguments(catalog.agent_rule(agent), identifier)
     if arguments is None or (identifier and not _ID.fullmatch(identifier)):
         return None
     line = shlex.join([*catalog.launch_command(agent), *arguments])
     return f"cd {shlex.quote(folder)} && {line}" if folder[:1] == "/" and folder != cwd else line
-
-
-class _Noted(NamedTuple):
-    """A change in any of these is a reason to look the conversation up again."""
-
-    turn: TurnStatus
-    pid: int | None  # the agent's own reports can come before its process is seen
 
 
 class Conversations:
@@ -101,54 +93,52 @@ class Conversations:
     def __init__(self, workspace: Workspace, windows: WindowManager) -> None:
         self._workspace = workspace
         self._windows = windows
-        self._turns: dict[Pane, _Noted] = {}
+        self._with_agent: set[Pane] = set()
         self._offered: dict[Pane, Notice] = {}
         events = workspace.pane_events
-        connect_all(
-            self._follow,
-            events.status_changed,
-            events.connection_changed,
-            events.feature_data_changed,
-        )
-        workspace.pane_events.closed.connect(self._forget)
+        events.turn_changed.connect(self._turn_changed)
+        changes = events.status_changed, events.connection_changed, events.feature_data_changed
+        connect_all(self._update_offer, *changes)
+        events.closed.connect(self._forget)
 
-    def _follow(self, pane: Pane) -> None:
-        turn = pane.status.turn_at(None) if pane.status.agent else None
+    def _turn_changed(self, pane: Pane) -> None:
         if not pane.connected:
-            self._forget(pane)
-        elif turn:
-            self._note(pane, turn)
-        elif self._turns.pop(pane, None):
+            return
+        if turn := pane.status.agent_turn:
+            self._with_agent.add(pane)
+            # Before its first task there is nothing to resume. Later, `/clear` may begin another.
+            if (
+                turn.state not in ("idle", "asking")
+                and _resume_arguments(turn.rule, "id") is not None
+            ):
+                self._workspace.background.start(self._look_up(pane, turn))
+        elif pane in self._with_agent:
+            self._with_agent.remove(pane)
             if pane.sensor and monotonic() < pane.sensor.typed_at + QUITTING_SECONDS:
                 remember_conversation(pane, None)
-            else:
-                self._offer(pane)
+
+    def _update_offer(self, pane: Pane) -> None:
+        if not pane.connected:
+            self._forget(pane)
+        elif pane.status.agent_turn:
+            self._withdraw(pane)
         elif pane in self._offered and pane.busy and not pane.status.agent:
             self._withdraw(pane)
             remember_conversation(pane, None)  # the user has moved on
         else:
             self._offer(pane)
 
-    def _note(self, pane: Pane, turn: TurnStatus) -> None:
-        self._withdraw(pane)
-        noted = _Noted(turn, pane.status.pid)
-        if self._turns.get(pane) == noted:
-            return
-        self._turns[pane] = noted
-        # Before its first task there is nothing to resume. Later, `/clear` may begin another.
-        if turn.state not in ("idle", "asking") and _arguments(turn.rule, "id") is not None:
-            self._workspace.background.start(self._look_up(pane, turn))
-
     async def _look_up(self, pane: Pane, turn: TurnStatus) -> None:
         rule, identifier, reach = turn.rule, None, await find_reach(pane)
         if rule.resume and reach.place and not reach.obstacle:
             pids = reach.program_pids
             identifier = await pane.machine.inspector.conversation(rule.key, pids)
-        if pane not in self._turns or self._turns[pane].turn.started_at != turn.started_at:
+        current = pane.status.agent_turn if pane in self._with_agent else None
+        if not (current and current.started_at == turn.started_at):
             return
         if reach.obstacle in ("elsewhere", "account"):
             remember_conversation(pane, None)  # the pane's next shell will not be there
-        elif _arguments(rule, identifier or "") is not None and pane.connected:
+        elif _resume_arguments(rule, identifier or "") is not None and pane.connected:
             folder = reach.folder or pane.cwd or ""
             found = {"agent": rule.key, "name": turn.program, "id": identifier or "", "cwd": folder}
             remember_conversation(pane, found)
@@ -159,7 +149,7 @@ class Conversations:
         text = f"{name} was running here. Resume that conversation?"
         catalog, agent = self._workspace.stores.catalog, (conversation_of(pane) or {}).get("agent")
         rule = catalog.agent_rule(agent if agent in catalog.agents else None)
-        if rule.resume_last and _arguments(rule, "") == rule.resume_last:
+        if rule.resume_last and _resume_arguments(rule, "") == rule.resume_last:
             text = f"{name} was running here. Resume this folder's latest conversation?"
         start = self._workspace.background.start
         self._offered[pane] = Notice(text, "info", "Resume", lambda: start(self._resume(pane)))
@@ -177,5 +167,5 @@ class Conversations:
             self._windows.announce(notice)
 
     def _forget(self, pane: Pane) -> None:
-        self._turns.pop(pane, None)
+        self._with_agent.discard(pane)
         self._withdraw(pane)

@@ -1,4 +1,4 @@
-"""What takes a look at a pane's machine to know: its checkout, its Claude session, its usage."""
+"""Details read from a pane's machine: its git checkout, pull request and Claude session."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -77,17 +77,15 @@ class DetailReader:
                 details.folder, details.claude = folder, claude
                 details.checkout = None if away else checkout
         self._workspace.redraw_needed.emit()
-        for pane in panes:
-            if not (details := self.of(pane)).checkout:
-                details.pull_request = details.pull_request_of = None
-        if in_checkout := [pane for pane in panes if self.of(pane).checkout]:
-            await self._read_pull_request(in_checkout, checkout)
+        await self._read_pull_request(panes, checkout)
 
     async def _read_pull_request(self, panes: list[Pane], checkout: Checkout | None) -> None:
-        wanted = checkout._replace(changed_files=0) if checkout else None
-        if not self._workspace.settings.pull_requests:
-            wanted = None
-        known = [self.of(pane) for pane in panes]
+        enabled = self._workspace.settings.pull_requests
+        wanted = checkout._replace(changed_files=0) if checkout and enabled else None
+        for details in map(self.of, panes):
+            if not details.checkout:
+                details.pull_request = details.pull_request_of = None
+        known = [details for details in map(self.of, panes) if details.checkout]
         fresh = monotonic() - PULL_REQUEST_SECONDS
         if all(each.pull_request_of == wanted and each.pull_request_at > fresh for each in known):
             return

@@ -8,7 +8,7 @@ from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
 from vaulterm.notify.notifier import NotificationTarget, Notifier
 from vaulterm.smart import wording
-from vaulterm.smart.status import Notify, Suggest
+from vaulterm.smart.status import Notify
 from vaulterm.workspace.app import Feature
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.pane.pane import Pane
@@ -25,37 +25,36 @@ INTEGRATION_OFFER = (
 
 
 class NotificationsFeature(Feature):
-    """Takes a pane's news to the person, wherever they are: a window, the desktop, a phone."""
+    """Shows a pane's news in the windows, and sends it on as a notification."""
 
     def start(self) -> None:
         self.app.add(self)
         workspace = self.app.workspace
         self.notifier = Notifier(
-            self._target, lambda: workspace.settings, self._go_to, self._command_failed
+            self._target, lambda: workspace.settings, self._go_to, self._report_command_failure
         )
         self._offered: set[str] = set()
-        self._notified: set[str] = set()
         self._rang_at = self._copied_at = 0.0
         self._to_copy: dict[bool, str] = {}  # by whether it is for the primary selection
-        self._copying = Timer(self._copy)
-        workspace.login_waiting.connect(self._login_waits)
+        self._copy_timer = Timer(self._copy)
+        workspace.login_waiting.connect(self._notify_of_login)
         workspace.pane_events.notified.connect(self._notify)
-        workspace.pane_events.suggested.connect(self._offer)
+        workspace.pane_events.integration_suggested.connect(self._offer_integration)
         workspace.pane_events.noted.connect(self._show_note)
         workspace.pane_events.rang.connect(self._ring)
         workspace.pane_events.copied.connect(self._queue_copy)
         workspace.pane_events.status_changed.connect(self._withdraw_if_seen)
-        workspace.pane_events.closed.connect(self._withdraw)
+        workspace.pane_events.closed.connect(lambda pane: self.notifier.withdraw(pane.id))
 
-    def _login_waits(self, host: str, question: str) -> None:
-        """For a login that no pane stands for."""
+    def _notify_of_login(self, host: str, question: str) -> None:
+        """Notify of a question from a login that belongs to no pane, such as a tunnel's."""
         title = "Login needs you"
         record = {"event": "news", "id": None, "mark": "waiting", "title": title}
         record |= {"note": question, "host": host, "cwd": None}
         self.notifier.post(f"login {host}", "waiting", title, f"{host} — {question}", record)
 
     async def close(self) -> None:
-        self._copying.cancel()
+        self._copy_timer.cancel()
         await self.notifier.close()
 
     def _target(self) -> NotificationTarget:
@@ -68,7 +67,7 @@ class NotificationsFeature(Feature):
         with suppress(NotFound):
             self.app.windows.latest.go_to(self.app.workspace.find_pane(pane_id))
 
-    def _command_failed(self, problem: str) -> None:
+    def _report_command_failure(self, problem: str) -> None:
         self.app.windows.latest.report(CommandError(f"notifications.command: {problem}"))
 
     def _show_note(self, pane: Pane, text: str) -> None:
@@ -86,32 +85,26 @@ class NotificationsFeature(Feature):
                     window.announce(Notice(text, "attention", "Go there", go))
         if workspace.settings.smart_panes.notify:
             body = " — ".join(filter(None, (place.words(whole_folder=True), wording.detail(news))))
-            self._notified.add(pane.id)
             self.notifier.post(pane.id, news.mark, title, body, news_record(pane, news))
 
     def _withdraw_if_seen(self, pane: Pane) -> None:
         if pane.status.mark is None:
-            self._withdraw(pane)
-
-    def _withdraw(self, pane: Pane) -> None:
-        if pane.id in self._notified:
-            self._notified.discard(pane.id)
             self.notifier.withdraw(pane.id)
 
-    def _offer(self, pane: Pane, suggestion: Suggest) -> None:
-        host, setting = pane.host, suggestion.setting
-        if not (host and host.saved):
+    def _offer_integration(self, pane: Pane) -> None:
+        host, stores = pane.host, self.app.stores
+        if not (host and host.saved) or host.shell_integration:
             return
-        state, flag = self.app.stores.state, f"offered {setting} {host.name}"
-        chosen = setting in self.app.stores.hosts.host_values(host.name)
-        if getattr(host, setting) or chosen or flag in self._offered or state.seen(flag):
+        flag = f"offered shell_integration {host.name}"
+        chosen = "shell_integration" in stores.hosts.host_values(host.name)
+        if chosen or flag in self._offered or stores.state.seen(flag):
             return
         start, name = self.app.workspace.background.start, clean(host.name)
-        start(state.mark_seen(flag))
+        start(stores.state.mark_seen(flag))
         self._offered.add(flag)
 
         async def accept() -> None:
-            await self.app.stores.hosts.save_host(host.name, {setting: True})
+            await stores.hosts.save_host(host.name, {"shell_integration": True})
             await self.app.configuration.hosts_changed()
             self.app.workspace.tell(f"Shell integration is on for new shells on {name}.")
 
@@ -134,7 +127,7 @@ class NotificationsFeature(Feature):
         if self.app.workspace.settings.clipboard_write:
             self._to_copy[primary] = text
             due = self._copied_at + CLIPBOARD_INTERVAL_SECONDS
-            self._copying.within(max(0.0, due - monotonic()))
+            self._copy_timer.within(max(0.0, due - monotonic()))
 
     def _copy(self) -> None:
         self._copied_at = monotonic()

@@ -17,7 +17,7 @@ from vaulterm.smart.status import (
     Notify,
     Progress,
     Question,
-    Suggest,
+    SuggestIntegration,
 )
 
 NAME_WAIT_SECONDS = 0.5  # after Enter in which news waits for its program's name
@@ -176,7 +176,7 @@ class MarkRaiser:
             return
         self._raise(_outcome(ended.subject, ended.exit_code, "exited"), now)
         if ended.exit_code is None and not in_tmux and not (program and program.interactive):
-            self._effects.append(Suggest("shell_integration"))
+            self._effects.append(SuggestIntegration())
 
     def ended_while_away(self, subject: str, exit_code: int | None, now: float) -> None:
         self.missed = _outcome(subject, exit_code, "while_away")

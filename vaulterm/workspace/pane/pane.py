@@ -25,7 +25,7 @@ from vaulterm.smart.events import (
     Typed,
 )
 from vaulterm.smart.programs.catalog import Catalog
-from vaulterm.smart.status import Effect, Notify, QueryReply, Status, Suggest
+from vaulterm.smart.status import Effect, Notify, QueryReply, Status, SuggestIntegration
 from vaulterm.terminal.emulator import Colours, Emulator, Feedback
 from vaulterm.terminal.engines.base import fit_size, theme_report
 from vaulterm.terminal.images.graphics import Graphics
@@ -434,8 +434,8 @@ class Pane:
     def _apply_effect(self, effect: Effect) -> None:
         if isinstance(effect, QueryReply):
             self.session.reply(effect.data)
-        elif isinstance(effect, Suggest):
-            self._events.suggested.emit(self, effect)
+        elif isinstance(effect, SuggestIntegration):
+            self._events.integration_suggested.emit(self)
         else:
             self._events.notified.emit(self, effect)
 
@@ -465,11 +465,12 @@ class PaneEvents:
         self.feature_data_changed: Signal[[Pane]] = Signal()
 
         self.agent_changed: Signal[[Pane]] = Signal()
+        self.turn_changed: Signal[[Pane]] = Signal()  # `agent_turn`, or the agent's pid
         self.ports_changed: Signal[[Pane]] = Signal()  # what it listens on, or its addresses
-        self.status_changed: Signal[[Pane]] = Signal()  # any part, after the two above
+        self.status_changed: Signal[[Pane]] = Signal()  # any part, after the three above
 
         self.notified: Signal[[Pane, Notify]] = Signal()  # it has news for the user
-        self.suggested: Signal[[Pane, Suggest]] = Signal()
+        self.integration_suggested: Signal[[Pane]] = Signal()
         self.noted: Signal[[Pane, str]] = Signal()  # a remark, such as that keys were dropped
         self.rang: Signal[[Pane]] = Signal()
         self.copied: Signal[[str, bool]] = Signal()  # by a program; True for the primary selection
@@ -479,6 +480,8 @@ class PaneEvents:
         status = pane.status
         if status.agent != before.agent:
             self.agent_changed.emit(pane)
+        if status.agent_turn != before.agent_turn or (status.agent and status.pid != before.pid):
+            self.turn_changed.emit(pane)
         first_seen = before.pid is None and status.pid is not None  # its ports were unknown
         if (
             first_seen
