@@ -13,9 +13,8 @@ from vaulterm.client.control import MANIFEST
 from vaulterm.config.settings import SETTINGS_REFERENCE, Settings
 from vaulterm.hub.commands import all_sections
 from vaulterm.terminal.schemes.catalog import load_schemes
-from vaulterm.ui.input.keymap import chord_label
+from vaulterm.ui.input.keymap import TMUX_KEYS, chord_label
 from vaulterm.ui.input.scrollback import KEYS_HELP
-from vaulterm.ui.input.tmux_keys import TMUX_KEYS
 from vaulterm.workspace.commands.arguments import Argument
 from vaulterm.workspace.commands.registry import Command, Section
 

@@ -136,7 +136,7 @@ async def test_its_hosts_settings_and_rules_open_whole(old_files, home):
         keymap = Keymap(registry, settings)
         # `v` has since become a default key of another command.
         assert keymap.prefix == "ctrl+a"
-        assert [keymap.command_for(key) for key in "vX"] == ["split.right", None]
+        assert keymap.after_prefix["v"].command == "split.right" and "X" not in keymap.after_prefix
 
         assert stores.catalog.agents["robo"] == "Robo" and "Paper" in stores.schemes
         assert stores.state.seen("tour offered") and stores.state.seen("offered keep_session db")

@@ -47,7 +47,7 @@ async def test_commands_run_where_they_say_and_mistaken_ones_are_left_out(sshd, 
         told = "\n".join(settings.mistakes + settings.locate(keymap.mistakes))
         for line, cause in enumerate(("popup, split", "either", "tab.new?", "nothing", "own"), 7):
             assert cause in told.partition(f"settings.yaml, line {line}: ")[2].partition("\n")[0]
-        assert keymap.command_for("G") == "user.beside"
+        assert keymap.after_prefix["G"].command == "user.beside"
         assert "user.badkey" in registry and "user.typo" not in registry
 
         config_file("settings.yaml").write_text("commands: {new: ls}\n")

@@ -4,8 +4,8 @@ import socket
 import pytest
 
 from tests.support.clipboard import fill_clipboard
-from vaulterm.system import desktop
-from vaulterm.system.desktop import ClipboardContent, ClipboardError, read_clipboard
+from vaulterm.system import clipboard
+from vaulterm.system.clipboard import ClipboardContent, ClipboardError, read_clipboard
 from vaulterm.system.environment import Environment, asked_by
 from vaulterm.system.sockets import port_owner
 
@@ -36,7 +36,7 @@ async def test_an_image_wins_unless_it_is_a_picture_of_text(tmp_path, program, c
 
 
 async def test_each_failure_says_what_to_do(tmp_path, monkeypatch):
-    monkeypatch.setattr(desktop, "MAX_CLIPBOARD_BYTES", 10)
+    monkeypatch.setattr(clipboard, "MAX_CLIPBOARD_BYTES", 10)
     for variables, cause in [
         (lambda: {"PATH": ""}, "terminal's own paste"),
         (lambda: {"PATH": str(tmp_path), "DISPLAY": "x"}, "Install xclip"),

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from tests.support.waiting import wait_for
-from vaulterm.system.desktop import copy_to_clipboard, open_url, reveal_folder
+from vaulterm.system.clipboard import copy_to_clipboard
+from vaulterm.system.desktop import open_url, reveal_folder
 
 URL = "https://localhost:8443/lab?token=a%2Fb&x=$(id);#top"
 

@@ -7,7 +7,7 @@ import pytest
 
 import vaulterm
 from vaulterm.system import programs
-from vaulterm.system.child import Child
+from vaulterm.system.programs import Child
 from vaulterm.system.pty import Pty
 from vaulterm.system.spawn import spawn
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from vaulterm.base.text import UNSAFE
 from vaulterm.features.review.patches import visible
 from vaulterm.transport.git.changes import ChangedFile
-from vaulterm.ui.render.code import ColouredPatch, changed_words, folded
-from vaulterm.ui.render.spans import width_of
+from vaulterm.ui.render.code import ColouredPatch, changed_words
+from vaulterm.ui.render.spans import folded, width_of
 from vaulterm.ui.widgets.diff import DiffView
 
 PIECES = [

@@ -245,7 +245,7 @@ async def test_all_of_it_is_set_on_the_settings_page():
         await change("Add a key for", "enter", "tab.new web\r", "d", "f2", saved="tab.new web: f2")
         await ui.wait_text("New Tab: web")
         await change("Focus Left", "r", saved="")
-        await until(lambda: ui.window.keymap.command_for("h") == "page.hosts")
+        await until(lambda: "h" in ui.window.keymap.chords_of("page.hosts"))
         await change("Focus Right", "delete", saved="focus.right: none")
         await until(lambda: not ui.window.keymap.key_of("focus.right"))
         await change("Keymap", "enter", "tmux\r", saved="keymap: tmux")

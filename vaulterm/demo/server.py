@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import TypeAlias
 
 from vaulterm.demo.home import HOME_NAME, KEY_NAME, PROJECT, create_home, environment
-from vaulterm.system.child import Child
 from vaulterm.system.processes import sessions
 from vaulterm.system.processes.sessions import end_descendants
+from vaulterm.system.programs import Child
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh
 

@@ -16,7 +16,7 @@ from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
 from vaulterm.demo.home import AGENT_NAME, HOME_NAME, KEY_NAME, USER
 from vaulterm.features.ports.opening import AddressOpener
-from vaulterm.system.child import reading, start_piped
+from vaulterm.system.programs import pipe_reader, start_piped
 from vaulterm.workspace.app import App
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import PaneStart
@@ -49,7 +49,7 @@ async def demo_setup() -> AsyncIterator[DemoSetup]:
     folder = None
     try:
         try:
-            async with asyncio.timeout(START_TIMEOUT), reading(stdout) as said:
+            async with asyncio.timeout(START_TIMEOUT), pipe_reader(stdout) as said:
                 report = json.loads(await said.readline())
         except (TimeoutError, ValueError):
             report = {"problem": "it did not answer"}

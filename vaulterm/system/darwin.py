@@ -19,7 +19,7 @@ def _system() -> ctypes.CDLL:
 
 
 def name_and_front(pid: int) -> tuple[str, int] | None:
-    """A process's name, and the process group in front on its terminal. Any user's is told."""
+    """The name of any user's process, and the foreground process group of its terminal."""
     question = (ctypes.c_int * 4)(*_KERN_PROC_PID, pid)
     answer, size = ctypes.create_string_buffer(_KINFO_PROC.size), ctypes.c_size_t(_KINFO_PROC.size)
     failed = _system().sysctl(question, 4, answer, ctypes.byref(size), None, ctypes.c_size_t(0))
@@ -32,8 +32,8 @@ def name_and_front(pid: int) -> tuple[str, int] | None:
 def leave_login_session() -> None:
     """Have the programs that we start find system services in the user's own namespace.
 
-    That of a login ends at the logout, and with it DNS and the look-up of users. If a step fails,
-    they stay in the login's.
+    A login's namespace ends at the logout, and with it DNS and the look-up of users. If a step
+    fails, the programs stay in the login's namespace.
     """
     system, root, own = _system(), ctypes.c_uint(), ctypes.c_uint()
     current = ctypes.c_uint.in_dll(system, "bootstrap_port")

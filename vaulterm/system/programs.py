@@ -4,16 +4,78 @@ import asyncio
 import contextlib
 import os
 import signal
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import AsyncIterator, Mapping, Sequence
+from concurrent.futures import Future
 from io import FileIO
 from typing import NamedTuple
 
-from vaulterm.system.child import reading, start_piped
+from vaulterm.system.spawn import spawn
 
 # A browser or a clipboard owner may stay; one that is going to fail does so within this time.
 LAUNCH_GRACE = 2.0
 KILL_SECONDS = 1.0
 MAX_OUTPUT_BYTES = 16 * 1024 * 1024
+
+
+class Child:
+    """Reaps a process that `spawn` has started. It is not ended when the event loop closes."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self._status: Future[int] = Future()
+        self._status.set_running_or_notify_cancel()
+        threading.Thread(target=self._reap, name="reap", daemon=True).start()
+
+    async def wait(self) -> int:
+        """Its exit code, or minus the signal that ended it."""
+        return await asyncio.wrap_future(self._status)
+
+    async def ends_within(self, seconds: float) -> bool:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.wait()
+        return self._status.done()
+
+    def kill(self) -> None:
+        # A shell that became root through `exec sudo` is not ours to end.
+        with contextlib.suppress(PermissionError, ProcessLookupError):
+            if not self._status.done():
+                os.kill(self.pid, signal.SIGKILL)
+
+    def _reap(self) -> None:
+        try:
+            self._status.set_result(os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1]))
+        except ChildProcessError:  # we were started with SIGCHLD ignored
+            self._status.set_result(0)
+
+
+def start_piped(
+    argv: Sequence[str | bytes],
+    variables: Mapping[str, str],
+    *,
+    outputs: int,
+    folder: str | None = None,
+) -> tuple[Child, list[FileIO]]:
+    """Start a program. Our pipes are to its input, then from none, one or both of its outputs."""
+    with contextlib.ExitStack() as theirs, contextlib.ExitStack() as on_failure:
+        ours: list[FileIO] = []
+        ends: list[int | None] = [None] * 3
+        for number in range(1 + outputs):
+            reading, writing = map(FileIO, os.pipe(), ("r", "w"))
+            ours.append(on_failure.enter_context(reading if number else writing))
+            ends[number] = theirs.enter_context(writing if number else reading).fileno()
+        child = Child(spawn(argv, variables, ends, folder=folder))
+        on_failure.pop_all()
+    return child, ours
+
+
+@contextlib.asynccontextmanager
+async def pipe_reader(pipe: FileIO) -> AsyncIterator[asyncio.StreamReader]:
+    reader, loop = asyncio.StreamReader(), asyncio.get_running_loop()
+    transport, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
+    with contextlib.closing(transport):
+        yield reader
 
 
 class Finished(NamedTuple):
@@ -55,8 +117,8 @@ async def run(
         async with asyncio.timeout(seconds), contextlib.AsyncExitStack() as pipes:
             for pipe in outputs:
                 pipes.enter_context(pipe)
-            await _send(sink, stdin)
-            streams = [await pipes.enter_async_context(reading(pipe)) for pipe in outputs]
+            await _write_and_close(sink, stdin)
+            streams = [await pipes.enter_async_context(pipe_reader(pipe)) for pipe in outputs]
             printed = await asyncio.gather(*map(read, streams))
             return Finished(await child.wait(), *printed)
     except BaseException:
@@ -71,11 +133,11 @@ async def launch(command: Sequence[str], environ: Mapping[str, str], stdin: byte
         child, (sink,) = start_piped(command, environ, outputs=0)
     except (OSError, ValueError):
         return False
-    await _send(sink, stdin)
+    await _write_and_close(sink, stdin)
     return not await child.ends_within(LAUNCH_GRACE) or await child.wait() == 0
 
 
-async def _send(pipe: FileIO, data: bytes) -> None:
+async def _write_and_close(pipe: FileIO, data: bytes) -> None:
     """The pipe closes once the program has read it all, or has ended."""
     transport, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, pipe)
     transport.write(data)

@@ -7,8 +7,8 @@ import struct
 import termios
 from collections.abc import Callable, Mapping, Sequence
 
-from vaulterm.system.child import Child
 from vaulterm.system.limits import inherited_open_file_limit
+from vaulterm.system.programs import Child
 from vaulterm.system.spawn import spawn
 
 READ_BYTES = 64 << 10  # in one turn of the event loop, so that a flood starves nobody
@@ -21,8 +21,8 @@ _IUTF8 = 0x4000  # on Linux and macOS; termios does not name it before Python 3.
 class Pty:
     """A program whose controlling terminal we hold. It is hung up on if this process dies.
 
-    A `helper` works for Vaulterm and keeps its limits. `stream` stands in for the terminal as
-    the program's input and output.
+    A `helper` is a program of Vaulterm's own, which keeps our raised limit on open files. A
+    `stream` is a descriptor to use as the program's input and output, in place of the terminal.
     """
 
     def __init__(
@@ -70,7 +70,7 @@ class Pty:
         waiting = bool(self._queue)
         self._queue += data
         if not waiting and not self._flush():
-            self._loop.add_writer(self._master, self._writable)
+            self._loop.add_writer(self._master, self._on_writable)
 
     def resize(self, columns: int, rows: int, *pixels: int) -> None:
         size = struct.pack("4H", rows, columns, *(pixels or (0, 0)))
@@ -119,7 +119,7 @@ class Pty:
         if data:
             self._on_output(data)
 
-    def _writable(self) -> None:
+    def _on_writable(self) -> None:
         if self._flush():
             self._loop.remove_writer(self._master)
 

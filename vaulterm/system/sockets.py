@@ -10,7 +10,7 @@ import sys
 BACKLOG = 512
 LOOPBACK = ("127.0.0.1", "::1")
 EVERY_INTERFACE = ("0.0.0.0", "::")
-ALLOWS_OVERLAP = sys.platform != "linux"
+ALLOWS_OVERLAP = sys.platform != "linux"  # see listen_on_port
 
 
 def listen_on_port(address: str, port: int) -> socket.socket:
@@ -55,7 +55,7 @@ def limit_unsent(connection: socket.socket, size: int) -> None:
 
 
 async def read_exactly(connection: socket.socket, size: int) -> bytes:
-    """Reads no byte more. Raises EOFError."""
+    """Read that many bytes, and leave any more in the socket. Raises EOFError."""
     data = b""
     while len(data) < size:
         if not (more := await asyncio.get_running_loop().sock_recv(connection, size - len(data))):

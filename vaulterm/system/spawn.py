@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 
 _SIGNALS = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 _SET_BY_SH = ("PWD", "OLDPWD", "PS1", "PS2")
+_Action = tuple[int, int] | tuple[int, int, int] | tuple[int, int, str, int, int]
 
 
 def spawn(
@@ -33,14 +34,14 @@ def spawn(
     """
     words, steps = list(map(os.fsdecode, argv)), []
     if folder is not None:
-        _require_access(f"{folder}/.", folder)
+        _require_folder(folder)
         steps.append(f"cd -P {shlex.quote(os.path.abspath(folder))} || exit 126")
     if terminal is not None:
         # On Linux and macOS, the first terminal that a session's leader opens becomes its own.
         steps.append(f": <{shlex.quote(terminal)}")
     if open_files is not None:
         steps.append(f"ulimit -S -n {open_files} 2>/dev/null")
-    path = _find(words[0], variables, folder or "")
+    path = _find_program(words[0], variables, folder or "")
     if steps:
         words = _through_sh(steps, words, path, variables)
         path = words[0]
@@ -56,7 +57,7 @@ def spawn(
         )
 
 
-def _find(name: str, variables: Mapping[str, str], folder: str) -> str:
+def _find_program(name: str, variables: Mapping[str, str], folder: str) -> str:
     """The program's file. It is looked for here, since `sh` could only print that it is missing."""
     for place in [""] if "/" in name else os.get_exec_path(variables):
         path = os.path.join(folder, place, name)
@@ -66,11 +67,11 @@ def _find(name: str, variables: Mapping[str, str], folder: str) -> str:
     raise OSError(number, os.strerror(number), name)
 
 
-def _require_access(path: str, name: str) -> None:
+def _require_folder(folder: str) -> None:
     try:
-        os.stat(path)
+        os.stat(f"{folder}/.")
     except OSError as error:
-        raise OSError(error.errno, error.strerror, name) from None
+        raise OSError(error.errno, error.strerror, folder) from None
 
 
 def _through_sh(
@@ -87,11 +88,9 @@ def _through_sh(
     return [*shell, "-c", "\n".join([*steps, *restoring, 'exec "$@"']), "sh", program, *words[1:]]
 
 
-def _file_actions(
-    descriptors: Sequence[int | None], copies: contextlib.ExitStack
-) -> list[tuple[int, int] | tuple[int, int, int] | tuple[int, int, str, int, int]]:
+def _file_actions(descriptors: Sequence[int | None], copies: contextlib.ExitStack) -> list[_Action]:
     count = len(descriptors)
-    actions: list[tuple[int, int] | tuple[int, int, int] | tuple[int, int, str, int, int]] = []
+    actions: list[_Action] = []
     for target, source in enumerate(descriptors):
         if source is None:
             actions.append((os.POSIX_SPAWN_OPEN, target, os.devnull, os.O_RDWR, 0))
@@ -100,11 +99,11 @@ def _file_actions(
             source = fcntl.fcntl(source, fcntl.F_DUPFD_CLOEXEC, count)
             copies.callback(os.close, source)
         actions.append((os.POSIX_SPAWN_DUP2, source, target))
-    return actions + [(os.POSIX_SPAWN_CLOSE, each) for each in _inheritable() if each >= count]
+    return actions + [(os.POSIX_SPAWN_CLOSE, each) for each in _inheritable_fds() if each >= count]
 
 
-def _inheritable() -> list[int]:
-    """Python opens none such, but a descriptor that we inherited or were sent is one."""
+def _inheritable_fds() -> list[int]:
+    """The descriptors that a child would inherit: those that we inherited or were sent."""
     found = []
     with contextlib.suppress(FileNotFoundError):
         for descriptor in map(int, os.listdir("/dev/fd")):

@@ -17,7 +17,7 @@ CLOSE_SECONDS = 1.0
 CLOSE_POLL_SECONDS = 0.01
 MAX_ANSWER_BYTES = 4096
 ANSWER_POLL_SECONDS = 0.1
-LOCAL_MODES = 3  # their place in what tcgetattr gives
+LOCAL_MODES = 3  # the index of c_lflag in what tcgetattr gives
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Tty:
         self._shared, self._was_blocking = descriptor, os.get_blocking(descriptor)
         self._fd = _reopen(descriptor)
         tty.setraw(self._fd, termios.TCSANOW)
-        self._raw_mode = _chosen_modes(self._fd)
+        self._raw_mode = _comparable_modes(self._fd)
         self._loop.add_reader(self._fd, self._read)
 
     @property
@@ -62,7 +62,7 @@ class Tty:
             log.warning("The terminal is not reading; dropped %d bytes", len(data))
 
     def read_waiting(self) -> bytes:
-        """What has arrived and has not been handed on yet."""
+        """Read the input that is waiting, ahead of the event loop."""
         with suppress(OSError):
             if self._usable:
                 return os.read(self._fd, READ_BYTES)
@@ -94,7 +94,7 @@ class Tty:
     def _restore(self) -> None:
         with suppress(termios.error):
             # After a killed launch, the shell may have set modes of its own already.
-            if _chosen_modes(self._fd) == self._raw_mode:
+            if _comparable_modes(self._fd) == self._raw_mode:
                 termios.tcflush(self._fd, termios.TCIFLUSH)  # mouse reports must not reach it
                 termios.tcsetattr(self._fd, termios.TCSANOW, self._saved_mode)
         with suppress(OSError):
@@ -107,7 +107,7 @@ class Tty:
         except BlockingIOError:
             return 0
         except OSError:
-            self._lose()
+            self._on_hangup()
             return len(data)
 
     def _drain(self) -> None:
@@ -126,9 +126,9 @@ class Tty:
         if data:
             self._on_data(data)
         else:
-            self._lose()
+            self._on_hangup()
 
-    def _lose(self) -> None:
+    def _on_hangup(self) -> None:
         self._usable = False
         self._backlog = bytearray()
         self._stop_watching()
@@ -139,7 +139,7 @@ class Tty:
         self._loop.remove_writer(self._fd)
 
 
-def _chosen_modes(descriptor: int) -> list[object]:
+def _comparable_modes(descriptor: int) -> list[object]:
     """The terminal's modes without PENDIN, which the kernel of macOS sets and clears by itself."""
     modes = termios.tcgetattr(descriptor)
     modes[LOCAL_MODES] &= ~termios.PENDIN

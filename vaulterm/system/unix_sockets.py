@@ -55,7 +55,7 @@ def listen_on_path(path: str, mode: int = 0o600, *, replace: bool = False) -> so
     return listener
 
 
-def link_target(path: Path) -> Path:
+def _link_target(path: Path) -> Path:
     return path.readlink() if path.is_symlink() else path
 
 
@@ -66,7 +66,7 @@ def is_stale(path: Path) -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
         probe.setblocking(False)
         try:
-            probe.connect(os.fspath(link_target(path)))
+            probe.connect(os.fspath(_link_target(path)))
         except OSError as error:
             return isinstance(error, ConnectionRefusedError | FileNotFoundError)
     return False
@@ -81,18 +81,14 @@ def listen_for_instance(path: Path) -> socket.socket:
     for other in path.parent.glob("*.sock"):
         if is_stale(other):
             remove_instance_socket(other)
-    real = (
-        path if len(os.fsencode(path)) <= MAX_SOCKET_PATH else private_socket_folder() / path.name
-    )
+    fits = len(os.fsencode(path)) <= MAX_SOCKET_PATH
+    real = path if fits else private_socket_folder() / path.name
     # Named only once it listens, or a client could take it for stale.
     draft = real.with_suffix(".new")
-    listener = socket.socket(socket.AF_UNIX)
+    listener = listen_on_path(os.fspath(draft))
     try:
-        listener.bind(os.fspath(draft))
-        draft.chmod(0o600)
-        listener.listen(BACKLOG)
         draft.rename(real)
-        if real != path:
+        if not fits:
             path.symlink_to(real)
     except OSError:
         listener.close()
@@ -104,7 +100,7 @@ def listen_for_instance(path: Path) -> socket.socket:
 def remove_instance_socket(path: Path) -> None:
     """Remove what `listen_for_instance` made."""
     with contextlib.suppress(OSError):
-        real = link_target(path)
+        real = _link_target(path)
         path.unlink()
         if real != path and real.parent.name.startswith(SOCKET_FOLDER_PREFIX):
             real.unlink()

@@ -1,4 +1,4 @@
-"""Named pipes by which a process is known to be alive on this computer, and is sent a line.
+"""Named pipes that show whether a process on this computer is alive, and carry lines to it.
 
 Only a pipe that has a reader can be opened to write. So, unlike a process id in a file, a pipe
 cannot be mistaken for another process, even in a home folder that computers share.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from vaulterm.base.signals import Signal
 from vaulterm.features.schemes.feature import SchemesFeature
-from vaulterm.system import desktop
+from vaulterm.system import clipboard
 from vaulterm.system.environment import Environment
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
 from vaulterm.ui.input.keymap import Keymap
@@ -261,7 +261,7 @@ class TerminalWindow(Window):
             self.start(self._copy_on_desktop(text, done))
 
     async def _copy_on_desktop(self, text: str, done: str) -> None:
-        if await desktop.copy_to_clipboard(text):
+        if await clipboard.copy_to_clipboard(text):
             if done:
                 self.tell(done)
         elif self._outer.copies is None:
@@ -269,7 +269,7 @@ class TerminalWindow(Window):
                 self.tell(f"{done.removesuffix('.')}, if your terminal allows it (OSC 52).")
         elif done or not self._advised_on_copying:  # an editor may copy at every deletion
             self._advised_on_copying = True
-            package = desktop.clipboard_package()
+            package = clipboard.clipboard_package()
             remedy = f"Install {package}, or hold" if package else "Hold"
             advice = f"{remedy} Shift and drag to use the terminal's own selection."
             self.report(CommandError(f"This terminal does not let programs copy. {advice}"))

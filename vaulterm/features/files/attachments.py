@@ -17,7 +17,7 @@ from vaulterm.config.files import read_file, update_file
 from vaulterm.config.models import ConfigError
 from vaulterm.features.files.reach import Reach, find_reach
 from vaulterm.features.files.transfers import Transfer, name_of
-from vaulterm.system.desktop import ClipboardContent
+from vaulterm.system.clipboard import ClipboardContent
 from vaulterm.terminal.input.encode import encode_paste
 from vaulterm.transport.files import temporary
 from vaulterm.transport.files.disk import Disk, TransferError, shown

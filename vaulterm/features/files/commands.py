@@ -29,7 +29,7 @@ from vaulterm.features.files.transfers import (
     paths_meant,
 )
 from vaulterm.system import environment
-from vaulterm.system.desktop import ClipboardError, read_clipboard, read_primary
+from vaulterm.system.clipboard import ClipboardError, read_clipboard, read_primary
 from vaulterm.terminal.input.encode import encode_paste
 from vaulterm.transport.files.disk import Disk, TransferError, WrongPath, complete, find, shown
 from vaulterm.transport.files.local import LocalDisk

@@ -6,13 +6,13 @@ _READ_BYTES = 16384
 
 
 def name_and_front(pid: int) -> tuple[str, int] | None:
-    """A process's name, and the process group in front on its terminal."""
+    """A process's name, and the foreground process group of its terminal."""
     name, _, fields = _read(f"/proc/{pid}/stat").partition(" (")[2].rpartition(") ")
     return (name, int(fields.split(" ", 6)[5])) if fields else None
 
 
 def children(pid: int, most: int) -> list[tuple[int, str]]:
-    """Each with its name."""
+    """The id and name of each child."""
     try:
         threads = os.listdir(f"/proc/{pid}/task")
     except OSError:

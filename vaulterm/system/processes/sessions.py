@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from vaulterm.system.child import Child
+from vaulterm.system.programs import Child
 from vaulterm.system.spawn import spawn
 
 KILL_ROUNDS = 5

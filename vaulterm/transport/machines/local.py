@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.smart.events import TtyMode
-from vaulterm.system.child import Child, start_piped
 from vaulterm.system.desktop import is_mac
+from vaulterm.system.programs import Child, start_piped
 from vaulterm.system.pty import Pty
 from vaulterm.transport.errors import (
     MachineError,

@@ -11,7 +11,6 @@ from vaulterm.config.values import BadValue
 from vaulterm.terminal.emulator import Modes
 from vaulterm.terminal.input.decode import character_key
 from vaulterm.terminal.input.events import Key, parse_chord
-from vaulterm.ui.input.tmux_keys import TMUX_KEYS
 from vaulterm.ui.render.spans import Callback
 from vaulterm.workspace.commands.context import SCRIPT, Context
 from vaulterm.workspace.commands.registry import Registry
@@ -23,7 +22,7 @@ from vaulterm.workspace.pane.pane import Pane
 SAME_BYTE = {"ctrl+]", "ctrl+5"}
 GERMAN_PREFIX = "ctrl+9"  # Ctrl-] is Ctrl-AltGr-9 there, and Ghostty leaves AltGr out
 NEEDED_FOR_TYPING = "{} is needed for typing. Try a key with Ctrl or Alt."
-KEY_NAMES = {
+KEY_LABELS = {
     "left": "←",
     "right": "→",
     "up": "↑",
@@ -32,6 +31,37 @@ KEY_NAMES = {
     "delete": "Del",
     "page_up": "PgUp",
     "page_down": "PgDn",
+}
+# What `keymap: tmux` changes. A command keeps its default key too, if that stays free.
+TMUX_KEYS = {
+    "split.right": "%",
+    "split.down": '"',
+    "split.even": "E",
+    "tab.last": "l",
+    "tab.close": "&",
+    "pane.next": "o",
+    "pane.swap": "}",
+    "pane.swap-back": "{",
+    "pane.move new": "!",
+    "pane.switch": "f q",
+    "pane.paste": "]",
+    "page.sessions": "s",
+    "window.detach": "d",
+    "command-center": ":",
+    "scroll.enter": "[ page_up",
+    "news.jump": "j alt+n",
+    **{f"resize.{side}": f"ctrl+{side} alt+{side}" for side in ("left", "right", "up", "down")},
+    # The commands whose default key tmux uses for something else.
+    "tab.local": "ctrl+l",
+    "address.open": "ctrl+o",
+    "ports.forward": "ctrl+f",
+    "file.fetch": "ctrl+d",
+    "page.settings": "ctrl+s",
+    "page.tasks": "ctrl+e",
+    "app.quit": "Q",
+    "pane.move": ".",
+    "scroll.previous-prompt": "(",
+    "scroll.next-prompt": ")",
 }
 
 
@@ -52,7 +82,7 @@ def chord_label(chord: str) -> str:
     """`ctrl+]` as people write it: `Ctrl-]`."""
     *held, name = [*chord[:-1].split("+")[:-1], "+"] if chord.endswith("+") else chord.split("+")
     if len(name) > 1 or held:
-        name = KEY_NAMES.get(name, name.capitalize())
+        name = KEY_LABELS.get(name, name.capitalize())
     return "-".join([*map(str.capitalize, held), name])
 
 
@@ -183,9 +213,6 @@ class Keymap:
         if key.name == "unknown" and len(key.text) == 1:  # from a dead key or an input method
             key = character_key(key.text)
         return _first(self.after_prefix, (key.chord, key.on_us_layout.chord))
-
-    def command_for(self, chord: str) -> str | None:
-        return self.after_prefix[chord].command if chord in self.after_prefix else None
 
     def chords_of(self, line: str, *, direct: bool = False) -> list[str]:
         return self._chords.get((line, direct), [])

@@ -9,8 +9,8 @@ from markdown_it.tree import SyntaxTreeNode as Node
 
 from vaulterm.base.text import clean_lines
 from vaulterm.terminal.rows.cells import text_width
-from vaulterm.ui.render.code import coloured_code, folded
-from vaulterm.ui.render.spans import Line, Span, width_of
+from vaulterm.ui.render.code import coloured_code
+from vaulterm.ui.render.spans import Line, Span, folded, width_of
 from vaulterm.ui.render.strings import printable
 
 NARROWEST = 12  # deeply nested text is cut at the right, instead of getting narrower still

@@ -79,6 +79,28 @@ def wrap(text: str, width: int, style: str = "") -> list[Line]:
     return [[Span(line, style)] for line in lines]
 
 
+def folded(spans: Line, width: int) -> list[Line]:
+    """The spans on as many lines as they need, broken at a near space. Nothing is dropped."""
+    whole, width = "".join(span.text for span in spans), max(2, width)
+    lines: list[Line] = []
+    start, rest = 0, spans[::-1]
+    while start < len(whole) or not lines:
+        part = whole[start : start + width]
+        while not part.isascii() and text_width(part) > width:
+            part = part[:-1]
+        count = len(part)
+        if start + count < len(whole):
+            count = part.rfind(" ", count * 3 // 4) + 1 or count
+        start += count
+        lines.append([])
+        while count:
+            text, style, _ = rest.pop()
+            lines[-1].append(Span(text[:count], style))
+            rest += [Span(text[count:], style)] * (len(text) > count)
+            count -= min(count, len(text))
+    return lines
+
+
 def joined(parts: Iterable[Span], separator: str = " · ") -> Line:
     line: Line = []
     for part in parts:

@@ -11,8 +11,8 @@ from prompt_toolkit.layout import UIContent, Window
 from vaulterm.features.review.comments import Comment
 from vaulterm.features.review.patches import DiffLine, visible
 from vaulterm.ui.input.keymap import Action, moving_actions
-from vaulterm.ui.render.code import ColouredPatch, folded
-from vaulterm.ui.render.spans import Line, Span, fit, selection_bar, wrap
+from vaulterm.ui.render.code import ColouredPatch
+from vaulterm.ui.render.spans import Line, Span, fit, folded, selection_bar, wrap
 from vaulterm.ui.widgets.text import Scrollable
 
 SIDE_BY_SIDE_COLUMNS = 130

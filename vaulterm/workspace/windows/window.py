@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from vaulterm.config.models import Host
-from vaulterm.system import desktop
+from vaulterm.system import clipboard, desktop
 from vaulterm.system.environment import Environment
 from vaulterm.terminal.emulator import USUAL_CELL_PIXELS, Colours
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
@@ -307,7 +307,7 @@ class Window:
 
     def copy(self, text: str, done: str = "", *, primary: bool = False) -> None:
         """Put text on the clipboard or in the primary selection. Tell `done` if that can work."""
-        self.workspace.background.start(desktop.copy_to_clipboard(text, primary=primary))
+        self.workspace.background.start(clipboard.copy_to_clipboard(text, primary=primary))
 
     def view_file(self, pane: Pane, path: str, line: int = 0) -> None:
         """Show a picture or a Markdown file, given its full path on the pane's machine."""

@@ -19,7 +19,7 @@ from asyncssh.constants import (
 )
 
 from vaulterm.config.models import TunnelSpec
-from vaulterm.system.child import Child
+from vaulterm.system.programs import Child
 from vaulterm.system.spawn import spawn
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.proxy_mode import HEADER, MAX_PACKET_BYTES, proxy_message
