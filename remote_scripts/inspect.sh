@@ -4,9 +4,9 @@
 
 most_seconds=8
 
-# later NUMBER COMMAND...: answers on stderr, so that ticks go on meanwhile. Each answer is
+# in_background NUMBER COMMAND...: answers on stderr, so that ticks go on meanwhile. Each answer is
 # one short write, which keeps it apart from the others.
-later() {
+in_background() {
   (
     number=$1
     shift
@@ -15,7 +15,7 @@ later() {
   ) >/dev/null &
 }
 
-limited() {
+with_time_limit() {
   "$@" &
   job=$!
   (
@@ -41,7 +41,7 @@ checkout() {
       case $key in *=*) return ;; esac
       set -- "$@" -c "$key="
     done
-    changes=$(limited git "$@" status --porcelain -uall --ignore-submodules=dirty) || return
+    changes=$(with_time_limit git "$@" status --porcelain -uall --ignore-submodules=dirty) || return
     printf '%s\n' "$(printf '%s' "$changes" | grep -c '')" "$branch" "$root"
   }
 }
@@ -53,11 +53,11 @@ branch() {
 pull_request() {
   cd "$1" || return
   export GH_PROMPT_DISABLED=1 GH_NO_UPDATE_NOTIFIER=1 GIT_OPTIONAL_LOCKS=0
-  limited gh pr view --json number,state,title --template '#{{.number}} {{.state}} {{.title}}'
+  with_time_limit gh pr view --json number,state,title --template '#{{.number}} {{.state}} {{.title}}'
 }
 
 disk_usage() {
-  cd "$1" && limited du -skx .
+  cd "$1" && with_time_limit du -skx .
 }
 
 read_uid() {

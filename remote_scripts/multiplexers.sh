@@ -4,9 +4,9 @@
 
 most_server_seconds=3
 
-# in_time COMMAND...: says what it printed, if it succeeds, or else "late" if it takes too long.
+# ask_server COMMAND...: says what it printed, if it succeeds, or else "late" if it takes too long.
 # A client waits for ever on a server that is stuck, and screen's also on one that has just ended.
-in_time() {
+ask_server() {
   sleep "$most_server_seconds" &
   alarm=$!
   # Read by a job of its own: tmux's server holds the pipe, so ending the client would not close it.
@@ -18,9 +18,9 @@ in_time() {
   } &
   job=$!
   if wait "$alarm"; then
-    find_family "$job"
-    # shellcheck disable=SC2154  # set by find_family
-    clients=$(printf '%s\n' "$family" | cut -d ' ' -f 1)
+    find_descendants "$job"
+    # shellcheck disable=SC2154  # set by find_descendants
+    clients=$(printf '%s\n' "$descendants" | cut -d ' ' -f 1)
     # shellcheck disable=SC2086  # numbers only
     kill -s KILL "$job" ${clients:-$(pgrep -P "$job")}
     say # ends a record that was cut short
@@ -34,7 +34,7 @@ tmux_program() {
   case $program in */tmux) say program "$program" ;; esac
 }
 
-# The commands for in_time follow. They may replace the shell that runs them.
+# The commands for ask_server follow. They may replace the shell that runs them.
 
 # run_tmux PROGRAM TMUX_TMPDIR ARGUMENT...
 run_tmux() {

@@ -8,7 +8,7 @@ port_table() {
   if [ -r /proc/net/tcp ]; then
     listening
   else
-    ps_port_table
+    ps_listening
   fi
 }
 
@@ -50,6 +50,6 @@ engine_endpoint() {
 }
 
 # The last line shows that the answer is whole. It needs inspect.sh.
-answered() {
-  limited "$@" && printf '\n.\n'
+with_end_mark() {
+  with_time_limit "$@" && printf '\n.\n'
 }

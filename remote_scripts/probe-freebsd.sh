@@ -29,11 +29,7 @@ ps_inputs() {
 }
 
 ps_listening() {
-  say_output listening sockets "$1"
-}
-
-ps_port_table() {
-  say_output lsof sockets ''
+  say_output lsof sockets "${1-}"
 }
 
 # A process that reads a terminal sleeps in `ttyin`. What one polls is not told.
@@ -43,12 +39,12 @@ examine() {
   answer=free
   for pid; do
     case $(ps -o wchan= -p "$pid") in
-    *ttyin*) place=hidden answer=busy ;;
-    *select* | *kqread* | *uwait*) place=hidden ;;
-    *wait* | *pause*) place=do_wait ;;
-    *) place=nanosleep ;;
+    *ttyin*) wchan=hidden answer=busy ;;
+    *select* | *kqread* | *uwait*) wchan=hidden ;;
+    *wait* | *pause*) wchan=do_wait ;;
+    *) wchan=nanosleep ;;
     esac
-    say threads "$pid" "$pid $place"
+    say threads "$pid" "$pid $wchan"
   done
   say reads "$answer $tty"
   tty_mode "$1" "$tty"

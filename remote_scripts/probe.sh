@@ -18,11 +18,11 @@ most_sockets=512
 most_threads=64
 most_arguments=128
 grep_splits=
-doubted=
+ttys_to_try=
 sleepers=
 epolls=
-hides_others=
-numbers_calls=
+has_hidepid=
+has_x86_64_calls=
 
 # Reaches only questions still running in the background, and only if we lead their group.
 trap 'trap "" TERM; kill -s TERM -- "-$$"' EXIT
@@ -41,7 +41,7 @@ say_output() {
 }
 
 # Ends an answer, even after noise from a start-up file's job. The client numbers its questions.
-over() {
+end_answer() {
   printf '\000. %s\000' "$1"
 }
 
@@ -64,12 +64,12 @@ hello() {
     say_output system uname -s
   fi
   if read_stat $$; then
-    [ -r /proc/1/stat ] || hides_others=yes
+    [ -r /proc/1/stat ] || has_hidepid=yes
     # shellcheck disable=SC2086  # numbers only, after the name
     set -- ${stat##*) }
     # Linux gives -1 for the group in front of a process that has no terminal.
     [ "$6" != 0 ] || say system gVisor
-    [ "$(uname -m)" != x86_64 ] || numbers_calls=yes
+    [ "$(uname -m)" != x86_64 ] || has_x86_64_calls=yes
   fi
   ! grep -qzHm1 '' "/proc/$$/stat" || grep_splits=yes
   say connection "${SSH_CONNECTION-}"
@@ -87,7 +87,7 @@ ancestors() {
       say "/proc/$pid/stat:$stat"
       pid=${stat##*) ? }
       pid=${pid%% *}
-    elif [ -n "$hides_others" ]; then
+    elif [ -n "$has_hidepid" ]; then
       say hidden_ancestor "$pid"
       break
     else
@@ -104,16 +104,16 @@ folder() {
 
 # Under `hidepid`, a child that is still listed but cannot be read is another account's.
 name_hidden() {
-  [ -n "$hides_others" ] || return
+  [ -n "$has_hidepid" ] || return
   listed=
   read -r listed <"$2/children"
   name='(hidden)'
   case " $listed " in *" $1 "*) ;; *) false ;; esac
 }
 
-# Sets $family to a line of "PID PARENT NAME" for each descendant, parents first.
-find_family() {
-  family=
+# Sets $descendants to a line of "PID PARENT NAME" for each descendant, parents first.
+find_descendants() {
+  descendants=
   count=0
   while [ $# -gt 0 ]; do
     for thread in "/proc/$1/task/"*; do
@@ -121,7 +121,7 @@ find_family() {
       read -r kids <"$thread/children"
       for kid in $kids; do
         IFS= read -r name <"/proc/$kid/comm" || name_hidden "$kid" "$thread" || continue
-        family=$family$newline"$kid $1 $name"
+        descendants=$descendants$newline"$kid $1 $name"
         count=$((count + 1))
         [ "$count" -lt "$most_processes" ] || return
         set -- "$@" "$kid"
@@ -135,7 +135,7 @@ folders() {
   for pid; do folder "$pid"; done
 }
 
-# The group in front of each shell. Dear, since sh reads a byte at a time.
+# The group in front of each shell. Slow, since sh reads a byte at a time.
 fronts() {
   for pid; do
     read_stat "$pid" || continue
@@ -147,11 +147,11 @@ fronts() {
 }
 
 # Every tick, builtins only.
-glance() {
+summarize() {
   for pid; do
     IFS= read -r shell <"/proc/$pid/comm" || continue
-    find_family "$pid"
-    say shell "$pid" "$shell$family"
+    find_descendants "$pid"
+    say shell "$pid" "$shell$descendants"
     folder "$pid"
   done
 }
@@ -167,8 +167,8 @@ run_times() {
   say run_times "$rows"
 }
 
-# The same as `glance` where the kernel lists no children: the client then asks for `table` as needed.
-glance_alone() {
+# Where the kernel lists no children. The client then asks for `table` as needed.
+summarize_without_children() {
   for pid; do
     IFS= read -r shell <"/proc/$pid/comm" || continue
     say shell "$pid" "$shell"
@@ -183,7 +183,7 @@ table() {
 
 children() {
   # `hidepid` hides a connection's sshd even from its own user, but its children still name it.
-  if [ -n "$hides_others" ] && [ ! -r "/proc/$1/stat" ]; then
+  if [ -n "$has_hidepid" ] && [ ! -r "/proc/$1/stat" ]; then
     say children "$(grep -lE "^PPid:[[:space:]]+$1\$" /proc/[0-9]*/status | tr -c 0-9 ' ')"
     return
   fi
@@ -255,31 +255,31 @@ tty_mode() {
   say mode "$1" "$(stty -a -F "$2" || stty -a <"$2")"
 }
 
-# Sets $place to where in the kernel a process or thread sleeps, or to 0. Linux on x86-64 before
+# Sets $wchan to where in the kernel a process or thread sleeps, or to 0. Linux on x86-64 before
 # 5.16 may always say 0, and then the number of the system call tells.
-read_place() {
-  place=
-  read -r place <"/proc/$1/wchan"
-  [ "${place:=0}" = 0 ] && [ -n "$numbers_calls" ] || return 0
+read_wchan() {
+  wchan=
+  read -r wchan <"/proc/$1/wchan"
+  [ "${wchan:=0}" = 0 ] && [ -n "$has_x86_64_calls" ] || return 0
   number=
   read -r number first _ <"/proc/$1/syscall"
   case $number in
-  0 | 19) if [ -p "/proc/$1/fd/$((first))" ]; then place=pipe_read; else place=wait_woken; fi ;;
-  7 | 271) place=do_sys_poll ;;
-  23 | 270) place=do_select ;;
-  232 | 281 | 441) place=do_epoll_wait ;;
-  61 | 130 | 247) place=do_wait ;;
-  35 | 230) place=nanosleep ;;
-  43 | 288) place=accept ;;
-  45 | 47) place=sk_wait ;;
-  [0-9]*) place=elsewhere ;;
+  0 | 19) if [ -p "/proc/$1/fd/$((first))" ]; then wchan=pipe_read; else wchan=wait_woken; fi ;;
+  7 | 271) wchan=do_sys_poll ;;
+  23 | 270) wchan=do_select ;;
+  232 | 281 | 441) wchan=do_epoll_wait ;;
+  61 | 130 | 247) wchan=do_wait ;;
+  35 | 230) wchan=nanosleep ;;
+  43 | 288) wchan=accept ;;
+  45 | 47) wchan=sk_wait ;;
+  [0-9]*) wchan=elsewhere ;;
   esac
 }
 
 # Where in the kernel a shell sleeps. If that is not told, the mode of its terminal.
 waits_for() {
-  read_place "$1"
-  if [ "$place" = 0 ]; then tty_mode "$1" "$2"; else say wchan "$1" "$place"; fi
+  read_wchan "$1"
+  if [ "$wchan" = 0 ]; then tty_mode "$1" "$2"; else say wchan "$1" "$wchan"; fi
 }
 
 user_of() {
@@ -289,82 +289,82 @@ user_of() {
 }
 
 # Every tick, builtins only: a process that moves may have begun or ceased to read.
-places() {
+wait_channels() {
   rows=
   for pid; do
-    read_place "$pid"
-    rows=$rows$newline"$pid $place"
+    read_wchan "$pid"
+    rows=$rows$newline"$pid $wchan"
   done
-  say places "$rows"
+  say wait_channels "$rows"
 }
 
-# Sets $place for a thread. The kernel says 0 both of one that runs and of another user's.
-find_place() {
-  read_place "$1"
-  [ "$place" = 0 ] || return
+# Sets $wchan for a thread. The kernel says 0 both of one that runs and of another user's.
+read_thread_wchan() {
+  read_wchan "$1"
+  [ "$wchan" = 0 ] || return
   read_stat "$1" || return
-  read_place "$1"
-  case $place${stat##*)} in
-  '0 S'*) place=hidden ;;
-  '0 '[RD]*) place=running ;;
+  read_wchan "$1"
+  case $wchan${stat##*)} in
+  '0 S'*) wchan=hidden ;;
+  '0 '[RD]*) wchan=running ;;
   esac
 }
 
-# examine TTY DOUBT PID...: where each thread sleeps. It costs a process only if one may be
-# reading, or with DOUBT, which allows for a reader that is not among them.
+# examine TTY TRY_READ PID...: where each thread sleeps. It costs a process only if one may be
+# reading, or with TRY_READ, which allows for a reader that is not among them.
 examine() {
   tty=$1
-  doubt=$2
+  try_read=$2
   shift 2
   may_read=
   for pid; do
     rows=
     count=0
     for thread in "/proc/$pid/task/"*; do
-      find_place "${thread#/proc/}"
+      read_thread_wchan "${thread#/proc/}"
       call=
-      case $place in
-      hidden) doubt=yes ;;
+      case $wchan in
+      hidden) try_read=yes ;;
       *select* | *poll* | *wait_woken* | *tty_read*)
         read -r call <"$thread/syscall"
         may_read=yes
         case "$sleepers " in *" $pid "*) ;; *) sleepers="$sleepers $pid" ;; esac
-        case $place in
+        case $wchan in
         *epoll* | *ep_poll*) epolls=yes ;;
-        *wait_woken* | *tty_read*) [ -n "$call" ] || doubt=yes ;;
+        *wait_woken* | *tty_read*) [ -n "$call" ] || try_read=yes ;;
         esac
         ;;
       esac
-      rows=$rows$newline"${thread##*/} $place $call"
+      rows=$rows$newline"${thread##*/} $wchan $call"
       count=$((count + 1))
-      [ "$count" -lt "$most_threads" ] || { doubt=yes && break; }
+      [ "$count" -lt "$most_threads" ] || { try_read=yes && break; }
     done
     say threads "$pid" "$rows"
   done
-  [ -z "$may_read$doubt" ] || tty_mode "$1" "$tty"
-  [ -z "$doubt" ] || doubted="$doubted $tty"
+  [ -z "$may_read$try_read" ] || tty_mode "$1" "$tty"
+  [ -z "$try_read" ] || ttys_to_try="$ttys_to_try $tty"
 }
 
 # Follows one or more calls of `examine`, and serves them all.
-examine_closely() {
+finish_examining() {
   # A read of no bytes takes no input, and is turned away exactly while another is under way.
   # shellcheck disable=SC2016,SC2086  # perl's own variables; one word for each terminal
-  [ -z "$doubted" ] || say_output reads perl -MFcntl -e 'for (@ARGV) {
+  [ -z "$ttys_to_try" ] || say_output reads perl -MFcntl -e 'for (@ARGV) {
     sysopen(T, $_, O_RDONLY | O_NONBLOCK | O_NOCTTY) or next;
-    print defined sysread(T, $b, 0) ? "free" : $! == 11 ? "busy" : next, " $_\n" }' $doubted
+    print defined sysread(T, $b, 0) ? "free" : $! == 11 ? "busy" : next, " $_\n" }' $ttys_to_try
   set --
   for pid in $sleepers; do set -- "$@" "/proc/$pid/fd/"? "/proc/$pid/fd/"??; done
   [ $# -eq 0 ] || say_output descriptors ls -ldn "$@"
   set --
   for pid in ${epolls:+$sleepers}; do set -- "$@" "/proc/$pid/fdinfo/"? "/proc/$pid/fdinfo/"??; done
   [ $# -eq 0 ] || say_output epolled grep -E '^tfd: +[0-9]{1,2} ' "$@"
-  doubted=
+  ttys_to_try=
   sleepers=
   epolls=
 }
 
 # Without /proc. Each takes its process ids joined by commas.
-ps_glance() {
+ps_fronts() {
   say_output fronts ps -o pid= -o tpgid= -o comm= -p "$1"
 }
 
@@ -388,10 +388,7 @@ ps_inputs() {
   say_output inputs lsof -nP -a -d 0 -Fpn -p "$1"
 }
 
-ps_port_table() {
-  ! command -v lsof >/dev/null || say_output lsof lsof -nP -iTCP -sTCP:LISTEN -Fpun
-}
-
+# With no argument, those of all processes.
 ps_listening() {
-  say_output listening lsof -nP -a -iTCP -sTCP:LISTEN -Fpn ${1:+-p "$1"}
+  ! command -v lsof >/dev/null || say_output lsof lsof -nP -a -iTCP -sTCP:LISTEN -Fpun ${1:+-p "$1"}
 }

@@ -163,7 +163,7 @@ class Session(ABC):
         if not self._monitor:
             raise MachineError("The session is not connected.")
         source = await self._monitor.wait_for_source()
-        place = await locate(source, await probed.shell(), probed.is_agent)
+        place = await locate(source, await probed.wait_for_pid(), probed.is_agent)
         if probed is not self._probed or not self._terminal:
             raise MachineError("The pane's shell has ended.")
         return place

@@ -24,7 +24,7 @@ from vaulterm.features.ports.opening import AddressOpener
 from vaulterm.smart.events import Listener
 from vaulterm.smart.programs import families
 from vaulterm.transport.errors import ConnectError
-from vaulterm.transport.probe.ports import Ports
+from vaulterm.transport.probe.ports import ListenerCache
 from vaulterm.transport.tunnels.local_ports import free_local_port
 from vaulterm.workspace.errors import CommandError
 
@@ -101,16 +101,16 @@ async def test_a_press_just_after_the_banner_waits_for_the_panes_ports(registry,
     monkeypatch.setattr(opening, "PROBE_LAG_SECONDS", 20)
     page, api = ours = free_port(), free_port()
     save_host(sshd)
-    pane, seeing, read = await at_prompt(registry, "web"), asyncio.Event(), Ports.read
+    pane, seeing, read = await at_prompt(registry, "web"), asyncio.Event(), ListenerCache.read
 
-    async def read_when_seeing(self, pids, count):
-        return await read(self, pids, count) if seeing.is_set() else {pid: [] for pid in pids}
+    async def read_when_seeing(self, pids):
+        return await read(self, pids) if seeing.is_set() else {pid: [] for pid in pids}
 
     async def host_table():  # the host is this computer, whose other ports are not ours
         seeing.set()
         return [Listener("127.0.0.2", port) for port in ours]
 
-    monkeypatch.setattr(Ports, "read", read_when_seeing)
+    monkeypatch.setattr(ListenerCache, "read", read_when_seeing)
     monkeypatch.setattr(type(pane.machine.inspector), "listeners", lambda _: host_table())
     pane.write(f"{server_command(sshd, *ours, prints=[f'http://localhost:{page}/'])}\r".encode())
     await until_probed(pane, lambda: pane.status.addresses)

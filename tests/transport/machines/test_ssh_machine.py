@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import os
+import signal
 
 import psutil
 import pytest
@@ -25,9 +27,14 @@ async def test_any_login_shell_passes_words_and_input_on(client, start_sshd, she
 
 async def test_noise_and_jobs_from_start_up_files_are_left_out(client, start_sshd):
     sshd = start_sshd(shell="zsh")
-    (sshd.home / ".zshenv").write_text("printf 'Hi\\036'; echo Oh >&2; cd /; sleep 600 &\n")
+    job = "sleep 600 & echo $! >>~/jobs"
+    (sshd.home / ".zshenv").write_text(f"printf 'Hi\\036'; echo Oh >&2; cd /; {job}\n")
     machine = SshMachine(client.held(sshd.host()))
-    assert await machine.run(["pwd"]) == (0, f"{sshd.home}\n".encode(), b"")
+    try:
+        assert await machine.run(["pwd"]) == (0, f"{sshd.home}\n".encode(), b"")
+    finally:
+        for pid in (sshd.home / "jobs").read_text().split():
+            os.kill(int(pid), signal.SIGKILL)
 
 
 @pytest.mark.parametrize("other", ["sh", "true"])

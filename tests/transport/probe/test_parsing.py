@@ -10,13 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from vaulterm.base.splitter import Splitter
 from vaulterm.smart.events import Listener
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.probe import claude, inspector, parsing, script
+from vaulterm.transport.probe import claude, inspector, parsing, script, sockets
 from vaulterm.transport.probe import process_sources as machines
 from vaulterm.transport.probe.binding import ShellCandidate, match_shells
 from vaulterm.transport.probe.multiplexers import tmux
-from vaulterm.transport.probe.script import ProbeScript, Record, RecordReader
+from vaulterm.transport.probe.script import ProbeScript, Record, Records
 
 STAT = "7 (a) b) S 3 7 7 34819 9 0 0 0 0 0 5 6 0 0 20 0 1 0 4242 100 33 0"
 TCP = "   0: 0100007F:1435 00000000:0000 0A 00000000:00000000 00:00000000 00000000  1000  0 99 1"
@@ -26,7 +27,8 @@ SAMPLES = {
     "shell": "7 bash\n8 7 vim",
     "front": "7 8",
     "cwd": "7 /srv",
-    "listening": f"{TCP}\np7\nn[::1]:80",
+    "listening": TCP,
+    "lsof": "p7\nu501\nn[::1]:80",
     "inodes": "99 /proc/7/fd/3",
     "described": "  7  3  7 ttys001  Ss+  1-02:03:04 -zsh -l",
     "variables": "7 LC_VAULTERM_PANE=a",
@@ -52,31 +54,31 @@ def pieces(data, cuts):
 
 
 def test_known_answers():
-    records = [Record(*sample) for sample in SAMPLES.items()]
+    records = Records(Record(*sample) for sample in SAMPLES.items())
     assert parsing.proc_details(records) == {
         7: parsing.ProcessDetails(7, 3, 7, "/dev/pts/3", 4242, "a) b", ("vim", "notes"), 11, 33)
     }
     assert parsing.ps_details(records) == {
         7: parsing.ProcessDetails(7, 3, 7, "/dev/ttys001", -93784, "-zsh", ("-zsh", "-l"))
     }
-    assert list(parsing.proc_listeners(records)) == [(7, Listener("127.0.0.1", 5173))]
-    assert list(parsing.lsof_listeners(records)) == [(7, Listener("::1", 80))]
+    assert sockets.proc_listeners(records) == [(7, Listener("127.0.0.1", 5173))]
+    assert list(sockets.lsof_sockets(records, "::")) == [(7, ("::1", 80, 501))]
 
 
 @settings(max_examples=150)
 @given(st.fixed_dictionaries({kind: damaged(text) for kind, text in SAMPLES.items()}))
 def test_damaged_answers_give_bounded_values(answers):
-    records = [Record(*answer) for answer in answers.items()]
-    for glance in machines.read_survey(records, {}).shells.values():
+    records = Records(Record(*answer) for answer in answers.items())
+    for glance in machines.read_summaries(records, {}).values():
         assert glance.cwd is None or glance.cwd.startswith("/")
     for details in [*parsing.proc_details(records).values(), *parsing.ps_details(records).values()]:
         assert sum(map(len, details.argv)) <= parsing.MAX_COMMAND_CHARACTERS
         assert details.tty is None or details.tty.startswith(("/dev/pts/", "/dev/tty"))
-    for _, listener in [*parsing.proc_listeners(records), *parsing.lsof_listeners(records)]:
+    for _, listener in [*sockets.proc_listeners(records), *sockets.lsof_sockets(records, "::")]:
         assert 0 <= listener.port < 65536
     looped = parsing.status_table(answers["table"])
     family = parsing.descendants(lambda pid: [row for row in looped if row.parent == pid], 7)
-    assert len(family) <= parsing.MAX_FAMILY
+    assert len(family) <= parsing.MAX_DESCENDANTS
     assert all(pane.id[1:].isdigit() for pane in tmux.read_listing(answers["tmux"], 7))
     usage = [*inspector.usage_from_ps(records), *inspector.usage_from_proc(records)]
     assert all(len(row.command) <= inspector.MAX_COMMAND_CHARACTERS for row in usage)
@@ -85,16 +87,16 @@ def test_damaged_answers_give_bounded_values(answers):
 
 @given(st.lists(st.binary(max_size=20)).map(b"\0".join), st.lists(st.integers(0, 999), max_size=5))
 def test_records_do_not_depend_on_how_reads_are_cut(data, cuts):
-    reader = RecordReader()
+    reader = Splitter(b"\0", script.MAX_RECORD_BYTES)
     cut = [record for piece in pieces(data, cuts) for record in reader.feed(piece)]
-    assert cut == RecordReader().feed(data)
+    assert cut == Splitter(b"\0", script.MAX_RECORD_BYTES).feed(data)
 
 
 def test_an_endless_record_is_cut():
-    reader = RecordReader()
+    reader = Splitter(b"\0", script.MAX_RECORD_BYTES)
     for _ in range(50):
         reader.feed(b"x" * 100_000)
-    assert [len(record.kind) for record in reader.feed(b"\0ok\0")] == [script.MAX_RECORD_BYTES, 2]
+    assert [len(record) for record in reader.feed(b"\0ok\0")] == [script.MAX_RECORD_BYTES, 2]
 
 
 async def test_an_endless_answer_ends_the_probe():
@@ -109,6 +111,18 @@ async def test_an_endless_answer_ends_the_probe():
     assert stopped
 
 
+async def test_a_slow_question_fails_if_the_probe_ends_before_its_answer():
+    probe = ProbeScript()
+    sent = asyncio.Event()
+    probe.pipes_opened(SimpleNamespace(write=lambda _: sent.set(), close=lambda: None))
+    asking = asyncio.create_task(probe.ask_in_background(("branch", "/")))
+    await sent.wait()
+    probe.stdout_received(b". 1\0")  # the question has been started
+    probe.pipes_closed(None)
+    with pytest.raises(MachineError, match="has ended"):
+        await asking
+
+
 async def test_arguments_of_a_question_stay_text():
     sent = []
     hostile = "'; echo ran #\n$(echo ran)`echo ran`\\\udcff"
@@ -117,7 +131,7 @@ async def test_arguments_of_a_question_stay_text():
     asking = asyncio.create_task(probe.ask(("printf", "%s", hostile)))
     await asyncio.sleep(0)
     asking.cancel()
-    ran = subprocess.run(["sh"], input=b"over() { :; }\n" + sent[0], capture_output=True)
+    ran = subprocess.run(["sh"], input=b"end_answer() { :; }\n" + sent[0], capture_output=True)
     assert ran.stdout.decode(errors="surrogateescape") == hostile
 
 

@@ -10,9 +10,9 @@ from tests.support.programs import require
 from tests.support.sshd import Sshd
 from vaulterm.smart.events import Process, TtyMode, TtyReading
 from vaulterm.transport.probe import script
-from vaulterm.transport.probe.readers.findings import Findings
+from vaulterm.transport.probe.readers.evidence import ReaderEvidence
 from vaulterm.transport.probe.readers.schedule import TtySchedule, WaitHint
-from vaulterm.transport.probe.script import Record
+from vaulterm.transport.probe.script import Record, Records
 from vaulterm.transport.probe.trees import ProcessTree
 from vaulterm.transport.scripts import remote_script
 
@@ -33,7 +33,9 @@ def found(threads, holds=(), *, mode="icanon echo", epolled=False):
         Record("descriptors", "\n".join(f"lrwx 1 /proc/7/fd/{n} -> {to}" for n, to in opened)),
         Record("epolled", "/proc/7/fdinfo/9:tfd:   0 events:   19" * epolled),
     ]
-    return Findings(records, 0).reading("/dev/pts/1", [Process(7, 1, ("tool",))]).reader
+    return (
+        ReaderEvidence(Records(records), 0).reading("/dev/pts/1", [Process(7, 1, ("tool",))]).reader
+    )
 
 
 READ, SOCKET = call("wait_woken", 0), ["socket:[1]"]
@@ -102,7 +104,7 @@ async def test_real_readers_with_less_and_less_to_go_on(shells, tmp_path, monkey
 
 async def test_examining_a_terminal_takes_none_of_its_input(shells, tmp_path, monkeypatch):
     require("perl")
-    always = remote_script("probe.sh").replace("doubt=$2", "doubt=yes")
+    always = remote_script("probe.sh").replace("try_read=$2", "try_read=yes")
     assert always != remote_script("probe.sh")
     monkeypatch.setattr(script, "remote_script", lambda _: always)
     with Sshd(tmp_path) as sshd:
@@ -127,7 +129,7 @@ def looks(terminal, seconds, sign_every):
         terminal.tree_seen(tree, now)
         if now % sign_every == 0:
             terminal.note(WaitHint.WEAK, now - 0.1)
-        terminal.places_seen({7: "hrtimer_nanosleep"}, now)
+        terminal.wait_channels_seen({7: "hrtimer_nanosleep"}, now)
         if terminal.is_due(now):
             terminal.examined(TtyReading("none", TtyMode(True, True), now))
             examined.append(now)
@@ -143,5 +145,5 @@ def test_but_it_is_examined_as_soon_as_it_moves_into_a_read():
     terminal = TtySchedule()
     looks(terminal, 100, 1)
     assert not terminal.is_due(99.1)
-    terminal.places_seen({7: "wait_woken"}, 99.1)
+    terminal.wait_channels_seen({7: "wait_woken"}, 99.1)
     assert terminal.is_due(99.1)

@@ -1,11 +1,10 @@
 """Reading what a runtime says of its containers. All of it is untrusted."""
 
-import contextlib
-import json
 import posixpath
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from vaulterm.base.loose_json import parse_or_none, value_at
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.config.hosts.targets import CONTAINER_NAME
@@ -73,8 +72,8 @@ def read_ps(runtime: Runtime, text: str) -> list[ListedContainer]:
 def read_pods(text: str) -> list[ListedContainer]:
     """One row for each running container of each pod."""
     found = []
-    for pod in _at(_json(text), list, "items")[:MAX_LISTED]:
-        for status in _at(pod, list, "status", "containerStatuses"):
+    for pod in value_at(parse_or_none(text), list, "items")[:MAX_LISTED]:
+        for status in value_at(pod, list, "status", "containerStatuses"):
             each = _pod_container(pod, status)
             if each.running and CONTAINER_NAME.fullmatch(each.name):
                 row = ListedContainer(each.name, each.image, "kubectl", "Running", "", each.name)
@@ -84,47 +83,54 @@ def read_pods(text: str) -> list[ListedContainer]:
 
 def read_pod(text: str, container: str) -> Description | None:
     """That container of a pod, or without a name the one that kubectl would choose."""
-    pod = _json(text)
-    default = _at(pod, str, "metadata", "annotations", "kubectl.kubernetes.io/default-container")
-    names = [_at(each, str, "name") for each in _at(pod, list, "spec", "containers")]
+    pod = parse_or_none(text)
+    default = value_at(
+        pod, str, "metadata", "annotations", "kubectl.kubernetes.io/default-container"
+    )
+    names = [value_at(each, str, "name") for each in value_at(pod, list, "spec", "containers")]
     wanted = container or default or next(iter(names), "")
-    statuses = _at(pod, list, "status", "containerStatuses")
-    status = next((each for each in statuses if _at(each, str, "name") == wanted), {"name": wanted})
+    statuses = value_at(pod, list, "status", "containerStatuses")
+    status = next(
+        (each for each in statuses if value_at(each, str, "name") == wanted), {"name": wanted}
+    )
     found = _pod_container(pod, status)
     return found if wanted in names and CONTAINER_NAME.fullmatch(found.name) else None
 
 
 def _pod_container(pod: object, status: object) -> Description:
-    names = (_at(pod, str, "metadata", "namespace"), _at(pod, str, "metadata", "name"))
-    state = next(iter(_at(status, dict, "state")), "waiting")
+    names = (value_at(pod, str, "metadata", "namespace"), value_at(pod, str, "metadata", "name"))
+    state = next(iter(value_at(status, dict, "state")), "waiting")
     return Description(
         "kubectl",
-        "/".join((*names, _at(status, str, "name"))),
-        _at(pod, str, "metadata", "uid"),
+        "/".join((*names, value_at(status, str, "name"))),
+        value_at(pod, str, "metadata", "uid"),
         _shown(state),
-        _at(status, str, "state", "running", "startedAt"),
-        _shown(_at(status, str, "image")),
+        value_at(status, str, "state", "running", "startedAt"),
+        _shown(value_at(status, str, "image")),
         {},
     )
 
 
 def read_inspection(runtime: Runtime, text: str) -> Description | None:
-    container = next(iter(_at(_json(text), list)), None)
-    name, identifier = _at(container, str, "Name").removeprefix("/"), _at(container, str, "Id")
+    container = next(iter(value_at(parse_or_none(text), list)), None)
+    name, identifier = (
+        value_at(container, str, "Name").removeprefix("/"),
+        value_at(container, str, "Id"),
+    )
     if not (CONTAINER_NAME.fullmatch(name) and CONTAINER_NAME.fullmatch(identifier)):
         return None
-    ports = _at(container, dict, "NetworkSettings", "Ports")
-    exposed = map(_PORT.fullmatch, [*ports, *_at(container, dict, "Config", "ExposedPorts")])
+    ports = value_at(container, dict, "NetworkSettings", "Ports")
+    exposed = map(_PORT.fullmatch, [*ports, *value_at(container, dict, "Config", "ExposedPorts")])
     return Description(
         runtime,
         name,
         identifier,
-        _shown(_at(container, str, "State", "Status")),
-        _at(container, str, "State", "StartedAt"),
-        _shown(_at(container, str, "Config", "Image")),
+        _shown(value_at(container, str, "State", "Status")),
+        value_at(container, str, "State", "StartedAt"),
+        _shown(value_at(container, str, "Config", "Image")),
         dict(_published(ports)),
         frozenset(int(each[1]) for each in exposed if each),
-        _at(container, bool, "HostConfig", "ReadonlyRootfs"),
+        value_at(container, bool, "HostConfig", "ReadonlyRootfs"),
         "",
         *_dev_container_choices(container),
     )
@@ -132,9 +138,9 @@ def read_inspection(runtime: Runtime, text: str) -> Description | None:
 
 def _published(ports: dict[str, Any]) -> Iterator[tuple[int, tuple[str, int]]]:
     for key in ports:
-        if (inner := _PORT.fullmatch(key)) and (bindings := _at(ports, list, key)):
-            address = _at(bindings[0], str, "HostIp") or "0.0.0.0"
-            port = _at(bindings[0], str, "HostPort")
+        if (inner := _PORT.fullmatch(key)) and (bindings := value_at(ports, list, key)):
+            address = value_at(bindings[0], str, "HostIp") or "0.0.0.0"
+            port = value_at(bindings[0], str, "HostPort")
             if (
                 _HOST_ADDRESS.fullmatch(address)
                 and _HOST_PORT.fullmatch(port)
@@ -145,16 +151,16 @@ def _published(ports: dict[str, Any]) -> Iterator[tuple[int, tuple[str, int]]]:
 
 def _dev_container_choices(container: object) -> tuple[str, str, str]:
     """The user, folder and shell. Of the label's entries, the last that has a value wins."""
-    labels = _at(container, dict, "Config", "Labels")
-    metadata = _json(_at(labels, str, "devcontainer.metadata"))
+    labels = value_at(container, dict, "Config", "Labels")
+    metadata = parse_or_none(value_at(labels, str, "devcontainer.metadata"))
     entries = (metadata if isinstance(metadata, list) else [metadata])[::-1]
 
     def last(*keys: str) -> str:
-        return next(filter(None, (_at(entry, str, *keys) for entry in entries)), "")
+        return next(filter(None, (value_at(entry, str, *keys) for entry in entries)), "")
 
     user = last("remoteUser") or last("containerUser")
     shell = last("customizations", "vscode", "settings", "terminal.integrated.defaultProfile.linux")
-    project = _at(labels, str, "devcontainer.local_folder")
+    project = value_at(labels, str, "devcontainer.local_folder")
     folders = [last("workspaceFolder"), *_mounted_at(container, project)]
     return (
         user if _USER.fullmatch(user) else "",
@@ -166,25 +172,12 @@ def _dev_container_choices(container: object) -> tuple[str, str, str]:
 def _mounted_at(container: object, folder: str) -> Iterator[str]:
     """Where a folder of the host shows in the container, by the closest mount first."""
     mounts = [
-        (_at(each, str, "Source"), _at(each, str, "Destination"))
-        for each in _at(container, list, "Mounts")
+        (value_at(each, str, "Source"), value_at(each, str, "Destination"))
+        for each in value_at(container, list, "Mounts")
     ]
     for source, destination in sorted(mounts, reverse=True):
         if source and f"{folder}/".startswith(f"{source}/"):
             yield posixpath.normpath(destination + folder.removeprefix(source))
-
-
-def _json(text: str) -> object:
-    with contextlib.suppress(ValueError, RecursionError):
-        return json.loads(text)
-    return None
-
-
-def _at(value: object, kind: type[Any], *keys: str) -> Any:
-    """What those keys lead to if it is of that kind, or else an empty one."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, kind) else kind()
 
 
 def _shown(text: str) -> str:

@@ -289,7 +289,7 @@ async def _find_marked_shells(
 ) -> list[ShellCandidate]:
     source.script.load("container-marks.sh")
     records = await source.script.ask(("say_output", "marks", "marked_shells"))
-    rows = (row.rpartition(":") for row in parsing.lines(records, "marks"))
+    rows = (row.rpartition(":") for row in records.lines("marks"))
     found = ((mark, parsing.to_number(pid)) for mark, _, pid in rows)
     return [ShellCandidate(0, pid, mark) for mark, pid in found if pid and pid not in taken]
 

@@ -8,11 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 from vaulterm.base.patterns import regex
+from vaulterm.base.splitter import Splitter
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.smart.events import Listener
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.command import Pipes
-from vaulterm.transport.probe.parsing import proc_address
+from vaulterm.transport.probe.sockets import proc_address
 from vaulterm.transport.scripts import escaped_for_printf, quoted, remote_script
 
 MAX_LINE_BYTES = 1024  # of data that goes on its request's line
@@ -182,7 +183,8 @@ class RelayScript:
         self._token = token.encode()
         self._numbers = itertools.count(1)
         self._streams: dict[int, RelayStream] = {}
-        self._frame = self._line = b""
+        self._frame = b""
+        self._stderr = Splitter(b"\n", MAX_LINE_BYTES)
         self._listeners: list[Listener] = []
         self._rows: list[Listener] = []
         self._asked_at = self._listed_at = -LISTENERS_SECONDS
@@ -240,9 +242,7 @@ class RelayScript:
             self.close()
 
     def stderr_received(self, data: bytes) -> None:
-        *lines, rest = (self._line + data).split(b"\n")
-        self._line = rest[-MAX_LINE_BYTES:]
-        for answer in filter(None, map(_ANSWER.fullmatch, lines)):
+        for answer in filter(None, map(_ANSWER.fullmatch, self._stderr.feed(data))):
             word, number, value = answer.groups()
             if word == b"ready":
                 self.tool = value[:20].decode("ascii", "replace")

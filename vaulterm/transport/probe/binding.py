@@ -21,10 +21,10 @@ class ShellCandidate(NamedTuple):
     started: int
     pid: int
     marker: str | None
-    wrapper: int | None = None  # the process that the server started, which gives the order
+    wrapper: int | None = None  # the `login` or `su` above it, if the server started that
 
     @property
-    def first(self) -> int:
+    def first_pid(self) -> int:
         return self.wrapper or self.pid
 
 
@@ -35,7 +35,7 @@ async def find_candidates(source: ProcessSource, taken: Collection[int]) -> list
         children = (await source.children(ancestor.pid))[:MAX_CANDIDATES]
         unclaimed = [pid for pid in children if pid not in taken and pid not in ours]
         tops = await source.describe(unclaimed) if unclaimed else {}
-        shells = await _behind_wrappers(source, tops)
+        shells = await _shells_below_wrappers(source, tops)
         leaders = {
             top: shell.pid
             for top, shell in shells.items()
@@ -46,7 +46,7 @@ async def find_candidates(source: ProcessSource, taken: Collection[int]) -> list
             return [
                 ShellCandidate(tops[top].started, pid, own.get("LC_VAULTERM_PANE"), top)
                 for top, pid in leaders.items()
-                if _same_connection(own := variables.get(pid, {}), source.ssh_connection)
+                if _is_same_connection(own := variables.get(pid, {}), source.ssh_connection)
             ]
         serves_us = ancestor.name.startswith(_SERVER_NAMES) or not set(children).isdisjoint(taken)
         if serves_us or ancestor.tty:
@@ -54,7 +54,7 @@ async def find_candidates(source: ProcessSource, taken: Collection[int]) -> list
     return []
 
 
-async def _behind_wrappers(
+async def _shells_below_wrappers(
     source: ProcessSource, tops: Mapping[int, ProcessDetails]
 ) -> dict[int, ProcessDetails]:
     """Each session's shell, below any `login`, `su` or `script` that wraps it.
@@ -82,7 +82,7 @@ async def _behind_wrappers(
     return found
 
 
-def _same_connection(variables: Mapping[str, str], connection: str) -> bool:
+def _is_same_connection(variables: Mapping[str, str], connection: str) -> bool:
     """Some servers start every connection's shells from one process. ps cuts values short."""
     return not connection or connection.startswith(variables.get("SSH_CONNECTION", ""))
 
@@ -103,10 +103,10 @@ def match_shells(
     panes = [marker for marker in markers if marker not in matched]
     rest = sorted(
         (candidate for candidate in candidates if candidate.pid not in matched.values()),
-        key=lambda candidate: (candidate.started, candidate.first),
+        key=lambda candidate: (candidate.started, candidate.first_pid),
     )
     order_is_clear = all(
-        earlier.started < later.started or later.first - earlier.first <= MAX_PID_STEP
+        earlier.started < later.started or later.first_pid - earlier.first_pid <= MAX_PID_STEP
         for earlier, later in itertools.pairwise(rest)
     )
     if settled and order_is_clear and len(panes) == len(rest):

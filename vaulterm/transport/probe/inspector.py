@@ -11,7 +11,7 @@ from vaulterm.transport.probe import claude, parsing
 from vaulterm.transport.probe.claude import ClaudeSession
 from vaulterm.transport.probe.ports import PortTable, read_port_table
 from vaulterm.transport.probe.process_sources import ProcessSource, joined
-from vaulterm.transport.probe.script import ProbeScript, Record, Run, ScriptCall
+from vaulterm.transport.probe.script import ProbeScript, Records, Run, ScriptCall
 
 MAX_PIDS = 256
 MAX_FOLDER_ANSWER_CHARACTERS = 8192
@@ -48,7 +48,7 @@ class Inspector:
 
     async def folder_of(self, pid: int) -> str | None:
         """A process's working folder, where there is a /proc."""
-        return parsing.folder(parsing.by_pid(await self._ask(("folder", pid)), "cwd").get(pid))
+        return parsing.folder((await self._ask(("folder", pid))).by_pid("cwd").get(pid))
 
     async def branch(self, folder: str) -> str | None:
         """Empty outside a checkout, and None if unknown. Cheap enough to ask again and again."""
@@ -71,7 +71,7 @@ class Inspector:
         return None
 
     async def conversation(self, agent: str, pids: Sequence[int]) -> str | None:
-        """The id by which that agent can resume what these processes say, if that is certain."""
+        """The id by which the agent in these processes can resume its conversation, if known."""
         files = await self._claude_files(pids) if agent == "claude" else {}
         return next(filter(None, map(claude.session_id, files.values())), None)
 
@@ -96,13 +96,13 @@ class Inspector:
         if account.isdecimal():
             return parsing.to_number(account)
         records = await self._ask(("say_output", "uid", "id", "-u", "--", account))
-        return parsing.to_number("".join(parsing.texts(records, "uid")).strip())
+        return parsing.to_number(records.text("uid").strip())
 
     async def ask_engine(
         self, function: str, pid: int, folder: str, arguments: Sequence[str]
     ) -> list[str] | None:
-        """The lines from a function of ports.sh, run as that container client would run it."""
-        rows = await self.ask_slowly("ports.sh", "answered", function, pid, folder, *arguments)
+        """Ask a container engine through ports.sh, with the variables and folder of `pid`."""
+        rows = await self.ask_slowly("ports.sh", "with_end_mark", function, pid, folder, *arguments)
         return list(filter(None, rows[:-1])) if rows and rows[-1] == "." else None
 
     async def ask_slowly(self, script_name: str, *call: str | int) -> list[str] | None:
@@ -114,24 +114,26 @@ class Inspector:
         return None
 
     async def _claude_files(self, pids: Sequence[int]) -> dict[int, str]:
-        return parsing.by_pid(await self._ask(("claude_session", *pids[:MAX_PIDS])), "session")
+        return (await self._ask(("claude_session", *pids[:MAX_PIDS]))).by_pid("session")
 
     async def _script(self) -> ProbeScript:
         script = (await self._probe()).script
         script.load("inspect.sh")
         return script
 
-    async def _ask(self, question: ScriptCall) -> list[Record]:
+    async def _ask(self, question: ScriptCall) -> Records:
         with contextlib.suppress(MachineError):
             return await (await self._script()).ask(question)
-        return []
+        return Records()
 
     async def _ask_about_folder(self, function: str, folder: str) -> list[str]:
         if folder.startswith("/"):
             with contextlib.suppress(MachineError):
                 script = await self._script()
                 try:
-                    result = await script.run_apart(self._run, "inspect.sh", function, folder)
+                    result = await script.run_on_own_channel(
+                        self._run, "inspect.sh", function, folder
+                    )
                 except NoFreeSession:
                     return await script.ask_in_background((function, folder))
                 return result.text[:MAX_FOLDER_ANSWER_CHARACTERS].removesuffix("\n").split("\n")
@@ -142,25 +144,22 @@ class Inspector:
         with contextlib.suppress(MachineError):
             script = await self._script()
             try:
-                return (await script.run_apart(self._run, "inspect.sh", *call)).text
+                return (await script.run_on_own_channel(self._run, "inspect.sh", *call)).text
             except NoFreeSession:
-                records = await script.ask(("say_output", "transcript", *call))
-                return "".join(parsing.texts(records, "transcript"))
+                return (await script.ask(("say_output", "transcript", *call))).text("transcript")
         return ""
 
 
-def usage_from_ps(records: list[Record]) -> list[Usage]:
-    matches = map(_USAGE.fullmatch, parsing.lines(records, "usage")[:MAX_PIDS])
+def usage_from_ps(records: Records) -> list[Usage]:
     return [
         Usage(int(row[1]), float(row[2]), int(row[3]) * 1024, row[4][:MAX_COMMAND_CHARACTERS])
-        for row in matches
-        if row
+        for row in records.matches("usage", _USAGE)[:MAX_PIDS]
     ]
 
 
-def usage_from_proc(records: list[Record]) -> list[Usage]:
+def usage_from_proc(records: Records) -> list[Usage]:
     """CPU use is the mean over the process's life, as ps gives it on Linux."""
-    clock = _CLOCK.fullmatch("".join(parsing.texts(records, "clock")))
+    clock = _CLOCK.fullmatch(records.text("clock"))
     if not clock:
         return []
     now, page_bytes = float(clock[1]) * int(clock[2]), int(clock[3])

@@ -1,7 +1,6 @@
 """This computer's processes, read without the probe's script wherever that is possible."""
 
 import asyncio
-import time
 from collections.abc import Collection, Mapping, Sequence
 
 from vaulterm.smart.events import Listener
@@ -10,44 +9,44 @@ from vaulterm.system.tty import has_line_editor
 from vaulterm.transport.probe import parsing
 from vaulterm.transport.probe.parsing import (
     MAX_ARGUMENTS,
-    MAX_FAMILY,
+    MAX_DESCENDANTS,
     ProcessDetails,
     ProcessEntry,
 )
 from vaulterm.transport.probe.process_sources import (
-    TABLE_SECONDS,
-    InputHints,
-    ProcSource,
+    ProcessSource,
     PsSource,
     ShellSummary,
-    Survey,
+    Summaries,
 )
-from vaulterm.transport.probe.script import ProbeScript, Record
+from vaulterm.transport.probe.script import ProbeScript, Records
 
 
 def _children(pid: int) -> list[ProcessEntry]:
-    return [ProcessEntry(kid, pid, name) for kid, name in procfs.children(pid, MAX_FAMILY)]
+    return [ProcessEntry(kid, pid, name) for kid, name in procfs.children(pid, MAX_DESCENDANTS)]
 
 
-def _summarise(pid: int) -> ShellSummary | None:
+def _summarize(pid: int) -> ShellSummary | None:
     if not (found := procfs.name_and_front(pid)):
         return None
-    family = parsing.descendants(_children, pid)
-    name, front = found[0], found[1] if family else pid
+    descendants = parsing.descendants(_children, pid)
+    name, front = found[0], found[1] if descendants else pid
     front_cwd = parsing.folder(procfs.folder(front)) if front != pid else None
     cwd = parsing.folder(procfs.folder(pid))
-    return ShellSummary(name, front, cwd, front_cwd, family)
+    return ShellSummary(name, front, cwd, front_cwd, descendants)
 
 
-class ProcfsSource(ProcSource):
+class ProcfsSource(ProcessSource):
     """Linux, where a tick need not wake the script."""
 
-    async def survey(self, shells: Collection[int], hints: InputHints) -> Survey:
-        summaries = {pid: summary for pid in shells if (summary := _summarise(pid))}
-        return Survey(summaries, procfs.socket_count())
+    async def summarize(
+        self, shells: Collection[int], had_input: bool, silent: Summaries
+    ) -> Summaries:
+        self.socket_count = procfs.socket_count()
+        return {pid: summary for pid in shells if (summary := _summarize(pid))}
 
-    async def places(self, pids: Collection[int]) -> dict[int, str]:
-        return {pid: place for pid in pids if (place := procfs.sleeping_place(pid))}
+    async def wait_channels(self, pids: Collection[int]) -> dict[int, str]:
+        return {pid: wchan for pid in pids if (wchan := procfs.sleeping_place(pid))}
 
     async def run_times(self, pids: Sequence[int]) -> list[str]:
         return list(map(procfs.run_time, pids))
@@ -56,7 +55,7 @@ class ProcfsSource(ProcSource):
 class PsutilSource(PsSource):
     """No /proc. psutil does not tell which group is in front, so that is still asked of ps."""
 
-    def __init__(self, script: ProbeScript, greeting: list[Record]) -> None:
+    def __init__(self, script: ProbeScript, greeting: Records) -> None:
         from vaulterm.system.processes import table  # psutil is slow to import
 
         super().__init__(script, greeting)
@@ -65,7 +64,7 @@ class PsutilSource(PsSource):
     async def _read_table(self) -> list[ProcessEntry]:
         return [ProcessEntry(*row) for row in await asyncio.to_thread(self._table.all_processes)]
 
-    async def _wanted_folders(self) -> dict[int, str]:
+    async def _summary_folders(self) -> dict[int, str]:
         return await self.folders(self._folder_pids)
 
     async def folders(self, pids: Collection[int]) -> dict[int, str]:
@@ -86,13 +85,10 @@ class PsutilSource(PsSource):
 class DarwinSource(PsutilSource):
     """macOS, whose kernel tells which group is in front, so that a tick starts no process."""
 
-    async def _survey_without_children(self, shells: Collection[int]) -> Survey:
+    async def _names_and_fronts(self, shells: Collection[int]) -> Summaries:
         from vaulterm.system.darwin import name_and_front
 
-        found = {pid: each for pid in shells if (each := name_and_front(pid))}
-        self._folder_pids = {*found, *(front for _, front in found.values() if front > 0)}
-        summaries = {pid: ShellSummary(*each, None, None, ()) for pid, each in found.items()}
-        return Survey(summaries, socket_count=str(time.monotonic() // TABLE_SECONDS))
+        return {pid: ShellSummary(*found) for pid in shells if (found := name_and_front(pid))}
 
     async def reading_shells(self, ttys: Mapping[int, str]) -> set[int]:
         return {pid for pid, path in ttys.items() if has_line_editor(path)}

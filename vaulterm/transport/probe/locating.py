@@ -1,8 +1,8 @@
-"""A fresh look at where a pane's program runs, taken when something is about to depend on it."""
+"""Where a pane's program runs: its account, files and network. Read anew before each use."""
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from vaulterm.smart.events import Process
@@ -13,12 +13,13 @@ from vaulterm.transport.probe.multiplexers import is_multiplexer, multiplexer_of
 from vaulterm.transport.probe.process_sources import ProcessSource, PsSource, joined
 from vaulterm.transport.probe.trees import (
     SHELL_NAMES,
+    IsAgent,
     ProcessTree,
     ProcessTreeReader,
     is_interactive_shell,
 )
 
-MAX_LOOKS = 3
+MAX_ATTEMPTS = 3
 MAX_MULTIPLEXERS = 3  # one inside the other
 _WRAPPERS = SHELL_NAMES | {"sudo", "doas", "su", "runuser", "script", "time", "timeout", "bwrap"}
 # Their programs run under a server that the probe cannot question.
@@ -40,6 +41,8 @@ class Place(NamedTuple):
 
 
 class _Surroundings(NamedTuple):
+    """How one process differs from the probe."""
+
     account: str | None = None  # None for the probe's own
     same_files: bool = True
     same_network: bool = True
@@ -51,38 +54,34 @@ class _FrontProcessUnlisted(MachineError):
     """Something is in front that the list of processes lacks: it has just begun, or is hidden."""
 
 
-async def locate(
-    source: ProcessSource, shell: int, is_agent: Callable[[Sequence[Process]], bool]
-) -> Place:
-    for _ in range(MAX_LOOKS - 1):
+async def locate(source: ProcessSource, shell: int, is_agent: IsAgent) -> Place:
+    for _ in range(MAX_ATTEMPTS - 1):
         with contextlib.suppress(_FrontProcessUnlisted):
-            return await _look(source, shell, is_agent)
-    return await _look(source, shell, is_agent)
+            return await _locate_once(source, shell, is_agent)
+    return await _locate_once(source, shell, is_agent)
 
 
-async def _look(
-    source: ProcessSource, shell: int, is_agent: Callable[[Sequence[Process]], bool]
-) -> Place:
-    trees = ProcessTreeReader(source, most_described=parsing.MAX_FAMILY + 1)
+async def _locate_once(source: ProcessSource, shell: int, is_agent: IsAgent) -> Place:
+    trees = ProcessTreeReader(source, max_described=parsing.MAX_DESCENDANTS + 1)
     tree = (await trees.read([shell], had_input=[shell])).get(shell)
     for _ in range(MAX_MULTIPLEXERS + 1):
         if not tree:
             break
-        if len(tree.foreground) + len(tree.background) >= parsing.MAX_FAMILY:
-            raise MachineError(f"It has {parsing.MAX_FAMILY} processes or more.")
+        if len(tree.foreground) + len(tree.background) >= parsing.MAX_DESCENDANTS:
+            raise MachineError(f"It has {parsing.MAX_DESCENDANTS} processes or more.")
         pids = [each.pid for each in (tree.shell, *tree.foreground)]
         found, fronts = await asyncio.gather(
-            _surroundings(source, pids), source.script.ask(("fronts", tree.shell.pid))
+            _read_surroundings(source, pids), source.script.ask(("fronts", tree.shell.pid))
         )
-        front = parsing.to_number(parsing.by_pid(fronts, "front").get(tree.shell.pid, "")) or 0
+        front = parsing.to_number(fronts.by_pid("front").get(tree.shell.pid, "")) or 0
         alone = found.keys() <= {tree.shell.pid} and is_interactive_shell(tree.shell)
         if alone and front > 0 and front != tree.shell.pid:
             raise _FrontProcessUnlisted("The program in front is hidden from your account.")
-        processes = _without_helpers(tree, found, is_agent)
+        processes = _without_agent_tools(tree, found, is_agent)
         # A screen server is its first client's child, and so are all of its windows.
         client = next(filter(is_multiplexer, processes), None)
         processes = processes[: processes.index(client) + 1] if client else processes
-        place = _place(tree, processes, found, is_agent)
+        place = _build_place(tree, processes, found, is_agent)
         if place.clients or not place.same_files:
             return place
         if opaque := _OPAQUE_MULTIPLEXERS.intersection(map(name_of, processes)):
@@ -97,23 +96,23 @@ async def _look(
     raise MachineError("The program in front cannot be seen.")
 
 
-def _without_helpers(
+def _without_agent_tools(
     tree: ProcessTree,
     found: Mapping[int, _Surroundings],
-    is_agent: Callable[[Sequence[Process]], bool],
+    is_agent: IsAgent,
 ) -> list[Process]:
     """An agent's tools and MCP servers may run anywhere. They do not get the user's keys."""
     kept: list[Process] = []
     under_agent: set[int] = set()
-    helpers: set[int] = set()
+    tools: set[int] = set()
     for process in (tree.shell, *tree.foreground):
         if (own := found.get(process.pid)) is None:
             continue  # it has just ended
         terminal = own.input.startswith(("/dev/pts/", "/dev/tty"))
         has_keys = terminal if own.input else bool(tree.ttys.get(process.pid))
         agent = is_agent([process])
-        if process.parent in helpers or (process.parent in under_agent and not has_keys):
-            helpers.add(process.pid)
+        if process.parent in tools or (process.parent in under_agent and not has_keys):
+            tools.add(process.pid)
             continue
         if agent or process.parent in under_agent:
             under_agent.add(process.pid)
@@ -123,18 +122,18 @@ def _without_helpers(
     return kept
 
 
-def _place(
+def _build_place(
     tree: ProcessTree,
     processes: list[Process],
     found: Mapping[int, _Surroundings],
-    is_agent: Callable[[Sequence[Process]], bool],
+    is_agent: IsAgent,
 ) -> Place:
     around = [found[process.pid] for process in processes]
     clients = (as_client(each, processes, found[each.pid].executable) for each in processes)
     # sudo itself is root's, whatever account it leads to.
     accounts = [each.account for each in around if each.account]
     return Place(
-        program=_program(processes, is_agent),
+        program=_program_with_keys(processes, is_agent),
         pids=tuple(process.pid for process in processes),
         clients=tuple(filter(None, clients)),
         account=max(reversed(accounts), key=lambda name: name != "root", default=None),
@@ -144,7 +143,7 @@ def _place(
     )
 
 
-def _program(processes: list[Process], is_agent: Callable[[Sequence[Process]], bool]) -> Process:
+def _program_with_keys(processes: list[Process], is_agent: IsAgent) -> Process:
     """The agent, or else what the innermost shell runs, or else that shell."""
     if agent := next((each for each in reversed(processes) if is_agent([each])), None):
         return agent
@@ -153,13 +152,13 @@ def _program(processes: list[Process], is_agent: Callable[[Sequence[Process]], b
     return next((each for each in inner if name_of(each) not in _WRAPPERS), inner[-1])
 
 
-async def _surroundings(source: ProcessSource, pids: list[int]) -> dict[int, _Surroundings]:
+async def _read_surroundings(source: ProcessSource, pids: list[int]) -> dict[int, _Surroundings]:
     source.script.load("inspect.sh")
     if isinstance(source, PsSource):
         users, records = await asyncio.gather(
             source.users(pids), source.script.ask(("ps_inputs", joined(pids)))
         )
-        inputs = dict(parsing.lsof_names(parsing.lines(records, "inputs")))
+        inputs = dict(parsing.lsof_names(records.lines("inputs")))
         return {
             pid: _Surroundings(None if user == source.user else user, input=inputs.get(pid, ""))
             for pid, user in users.items()
@@ -167,11 +166,9 @@ async def _surroundings(source: ProcessSource, pids: list[int]) -> dict[int, _Su
         }
     records = await source.script.ask(("surroundings", *pids))
     # Each row of `ls -l` ends with "/proc/PID/NAME -> TARGET".
-    rows = (row.partition(" /proc/")[2] for row in parsing.lines(records, "links"))
+    rows = (row.partition(" /proc/")[2] for row in records.lines("links"))
     links = dict(row.partition(" -> ")[::2] for row in rows)
-    accounts, files, networks = (
-        parsing.by_pid(records, kind) for kind in ("account", "other_files", "other_network")
-    )
+    files, networks = records.by_pid("other_files"), records.by_pid("other_network")
     return {
         pid: _Surroundings(
             account or None,
@@ -180,5 +177,5 @@ async def _surroundings(source: ProcessSource, pids: list[int]) -> dict[int, _Su
             links.get(f"{pid}/exe", "").removesuffix(" (deleted)"),
             links.get(f"{pid}/fd/0", ""),
         )
-        for pid, account in accounts.items()
+        for pid, account in records.by_pid("account").items()
     }

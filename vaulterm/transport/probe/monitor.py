@@ -33,9 +33,11 @@ class ProbeMonitor:
     def __init__(
         self,
         run_probe: Callable[[], AbstractAsyncContextManager[ProcessSource]],
-        find: Callable[[ProcessSource, set[int]], Awaitable[list[ShellCandidate]]] | None = None,
+        find: Callable[
+            [ProcessSource, set[int]], Awaitable[list[ShellCandidate]]
+        ] = find_candidates,
     ) -> None:
-        self._find = find
+        self._find_candidates = find
         self._run_probe = run_probe
         self._shells: list[ProbedShell] = []  # in the order in which their shells were started
         self._task: asyncio.Task[None] | None = None
@@ -47,8 +49,8 @@ class ProbeMonitor:
         self._timer = Timer(self._wake.set)
         self._last_look = 0.0
         self._last_search = 0.0
-        self._changing = 0
-        self._changes = 0
+        self._shells_opening = 0
+        self._changes = 0  # how often a shell has opened or closed
 
     def add(self, probed: ProbedShell) -> None:
         self._shells.append(probed)
@@ -62,13 +64,13 @@ class ProbeMonitor:
 
     @contextlib.contextmanager
     def shells_changing(self) -> Iterator[None]:
-        """While a shell opens or closes, the others cannot be told apart by counting."""
-        self._changing += 1
+        """While a shell opens, panes cannot be paired with shells by their order."""
+        self._shells_opening += 1
         self._changes += 1
         try:
             yield
         finally:
-            self._changing -= 1
+            self._shells_opening -= 1
             self.look_soon()
 
     def start(self) -> None:
@@ -78,19 +80,16 @@ class ProbeMonitor:
 
     def update(self) -> None:
         """Start or stop the probe, after a change in which shells want it."""
-        wanted = self._wanted()
-        if wanted:
+        if self._wanted_shells():
             self.start()
             self.look_soon()
-            if self._problem:
-                for probed in wanted:
-                    probed.report_unknown(self._problem)
+            self._report_problem()
         else:
             self.stop()
 
     def retry(self) -> None:
         """A channel has come free, so a probe that was refused may now be let in."""
-        if self._problem and self._wanted():
+        if self._problem and self._wanted_shells():
             self.restart()
 
     def restart(self) -> None:
@@ -115,9 +114,6 @@ class ProbeMonitor:
         self.stop()
         await self._tasks.wait()
 
-    def _wanted(self) -> list[ProbedShell]:
-        return [probed for probed in self._shells if probed.wanted]
-
     def stop(self) -> None:
         if self._task:
             self._task.cancel()
@@ -125,6 +121,14 @@ class ProbeMonitor:
         self._task = self.source = self._problem = None
         self._start_tried.set()
         self._start_tried = asyncio.Event()
+
+    def _wanted_shells(self) -> list[ProbedShell]:
+        return [probed for probed in self._shells if probed.wanted]
+
+    def _report_problem(self) -> None:
+        if problem := self._problem:
+            for probed in self._wanted_shells():
+                probed.report_unknown(problem)
 
     async def _run(self) -> None:
         retry = FIRST_RETRY_SECONDS
@@ -140,8 +144,7 @@ class ProbeMonitor:
                 self._problem = "The probe failed; the log says why."
             self.source = None
             self._start_tried.set()
-            for probed in self._wanted():
-                probed.report_unknown(self._problem or "")
+            self._report_problem()
             if self._last_look > began + PROVEN_SECONDS:
                 retry = FIRST_RETRY_SECONDS
             await asyncio.sleep(retry)
@@ -151,7 +154,7 @@ class ProbeMonitor:
         self.source, self._problem = source, None
         self._start_tried.set()
         loop = asyncio.get_running_loop()
-        reporter = ShellReporter(source)
+        reporter = ShellReporter(source, self._is_wanted)
         try:
             while True:
                 self._wake.clear()
@@ -159,8 +162,8 @@ class ProbeMonitor:
                     raise MachineError(source.script.problem)
                 await self._find_shells(source)
                 self._last_look = loop.time()
-                shells = {probed.pid: probed for probed in self._wanted() if probed.pid}
-                if (delay := await reporter.look(shells, self._is_wanted)) is not None:
+                shells = {probed.pid: probed for probed in self._wanted_shells() if probed.pid}
+                if (delay := await reporter.look(shells)) is not None:
                     self.look_soon(delay)
                 # Whole seconds, so that every connection shares one wake-up.
                 self._timer.within(math.floor(loop.time() + 0.01) + 1 - loop.time())
@@ -175,9 +178,9 @@ class ProbeMonitor:
         if not unbound or not (searching or due):
             return
         self._last_search = time.monotonic()
-        changes, settled = self._changes, not self._changing
+        changes, settled = self._changes, not self._shells_opening
         taken = {probed.pid for probed in self._shells if probed.pid}
-        candidates = await (self._find or find_candidates)(source, taken)
+        candidates = await self._find_candidates(source, taken)
         settled = settled and changes == self._changes
         countable = settled and not source.script.shares_login
         pids = match_shells([probed.marker for probed in unbound], candidates, settled=countable)

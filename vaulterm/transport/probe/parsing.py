@@ -1,35 +1,29 @@
 """Reading what /proc, ps, lsof and stty print. Anything malformed is skipped."""
 
-import ipaddress
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
-from vaulterm.smart.events import Listener, TtyMode
-from vaulterm.transport.probe.script import Record
+from vaulterm.smart.events import TtyMode
+from vaulterm.transport.probe.script import Records
 
-MAX_FAMILY = 256
+MAX_DESCENDANTS = 256
 MAX_ARGUMENTS = 128
 MAX_COMMAND_CHARACTERS = 8192
 MAX_FOLDER_CHARACTERS = 4096
-MAX_LISTENERS = 1024
 HIDDEN_NAME = "(hidden)"  # what probe.sh calls a process that `hidepid` hides
 
 _NUMBER = r"(-?[0-9]{1,18})"
-_NUMBERED = regex(rf"{_NUMBER}(?: (.*))?", re.DOTALL)
 _FILE = regex(rf"/proc/{_NUMBER}/(stat|cmdline):(.*)", re.DOTALL)
 _TWO_NUMBERS = regex(rf" *{_NUMBER} +{_NUMBER} (.*)")
 _STATUS = regex(
     rf"^/proc/{_NUMBER}/status:Name:\t(.*)\n/proc/\1/status:PPid:\t{_NUMBER}$", re.MULTILINE
 )
 _PS_DETAILS = regex(rf" *{_NUMBER} +{_NUMBER} +{_NUMBER} +(\S+) +(\S+) +([0-9:-]{{1,16}}) +(.*)")
-_TCP_LISTENER = regex(
-    r" *[0-9]+: ([0-9A-F]{8}|[0-9A-F]{32}):([0-9A-F]{4}) \S+ 0A(?: +\S+){5} +([0-9]{1,18})\b"
-)
-_SOCKET_INODE = regex(rf" *{_NUMBER} /proc/{_NUMBER}/fd/[0-9]+")
 _LSOF_ESCAPE = regex(rb"\\(?:x([89a-f][0-9a-f])|\\)")  # how it writes bytes outside ASCII
+_WAIT_CHANNEL = regex(rf"{_NUMBER} (.+)")
 _AWAITS_INPUT = regex(r"select|poll|tty_read|wait_woken")
 _PTY_MAJORS = range(136, 144)
 
@@ -54,43 +48,25 @@ class ProcessDetails(NamedTuple):
 
 
 def hidden_process(pid: int, parent: int) -> ProcessDetails:
-    """All that is known of it. It is taken to lead a job."""
+    """Stands in for a process that `hidepid` hides. It is taken to lead its own group."""
     return ProcessDetails(pid, parent, pid, None, 0, HIDDEN_NAME, (HIDDEN_NAME,))
-
-
-def pty_name(text: str) -> str | None:
-    return text if re.fullmatch(r"/dev/pts/[0-9]{1,8}", text) else None
 
 
 def to_number(text: str) -> int | None:
     return int(text) if re.fullmatch(_NUMBER, text) else None
 
 
-def texts(records: Iterable[Record], kind: str) -> list[str]:
-    return [record.text for record in records if record.kind == kind]
-
-
-def lines(records: Iterable[Record], kind: str) -> list[str]:
-    return [line for text in texts(records, kind) for line in text.split("\n")]
-
-
-def by_pid(records: Iterable[Record], kind: str) -> dict[int, str]:
-    matches = map(_NUMBERED.fullmatch, texts(records, kind))
-    return {int(match[1]): match[2] or "" for match in matches if match}
-
-
 def folder(text: str | None) -> str | None:
-    """A shell that could not resolve /proc/PID/cwd names the link itself."""
-    usable = text and text.startswith("/") and not re.fullmatch(r"/proc/[0-9]+/cwd", text)
-    return text if text and usable and len(text) <= MAX_FOLDER_CHARACTERS else None
+    """The path, if it is usable. A shell that could not resolve /proc/PID/cwd prints the link."""
+    if not text or len(text) > MAX_FOLDER_CHARACTERS or re.fullmatch(r"/proc/[0-9]+/cwd", text):
+        return None
+    return text if text.startswith("/") else None
 
 
-def members(rows: Iterable[str]) -> list[ProcessEntry]:
+def entries(rows: Iterable[str]) -> list[ProcessEntry]:
     """From lines of two numbers and a name."""
-    matches = map(_TWO_NUMBERS.fullmatch, rows)
-    return [
-        ProcessEntry(int(match[1]), int(match[2]), match[3].strip()) for match in matches if match
-    ]
+    matches = filter(None, map(_TWO_NUMBERS.fullmatch, rows))
+    return [ProcessEntry(int(match[1]), int(match[2]), match[3].strip()) for match in matches]
 
 
 def status_table(text: str) -> list[ProcessEntry]:
@@ -103,15 +79,15 @@ def descendants(
     children: Callable[[int], Iterable[ProcessEntry]], root: int
 ) -> tuple[ProcessEntry, ...]:
     """Parents first."""
-    family = list(children(root))
-    for member in family:
-        if len(family) >= MAX_FAMILY:
+    found = list(children(root))
+    for entry in found:
+        if len(found) >= MAX_DESCENDANTS:
             break
-        family += children(member.pid)
-    return tuple(family[:MAX_FAMILY])
+        found += children(entry.pid)
+    return tuple(found[:MAX_DESCENDANTS])
 
 
-def stat(text: str, command: str = "") -> ProcessDetails | None:
+def _stat_details(text: str, command: str) -> ProcessDetails | None:
     """From /proc/PID/stat, whose name may hold spaces and parentheses, and the command line."""
     head, _, tail = text.rpartition(") ")
     pid, _, name = head.partition(" (")
@@ -133,23 +109,23 @@ def stat(text: str, command: str = "") -> ProcessDetails | None:
     )
 
 
-def proc_details(records: list[Record]) -> dict[int, ProcessDetails]:
+def proc_details(records: Records) -> dict[int, ProcessDetails]:
     files: dict[tuple[str, str], list[str]] = defaultdict(list)
     for kind, text in records:
         if match := _FILE.fullmatch(f"{kind} {text}" if text else kind):
             files[match[1], match[2]].append(match[3])
     found = (
-        stat(parts[0], "\x1f".join(files.get((pid, "cmdline"), ())))
+        _stat_details(parts[0], "\x1f".join(files.get((pid, "cmdline"), ())))
         for (pid, name), parts in files.items()
         if name == "stat"
     )
     return {details.pid: details for details in found if details}
 
 
-def ps_details(records: list[Record]) -> dict[int, ProcessDetails]:
+def ps_details(records: Records) -> dict[int, ProcessDetails]:
     found = {}
-    commands = {member.pid: member.name for member in members(lines(records, "fronts"))}
-    for match in filter(None, map(_PS_DETAILS.fullmatch, lines(records, "described"))):
+    commands = {entry.pid: entry.name for entry in entries(records.lines("fronts"))}
+    for match in records.matches("described", _PS_DETAILS):
         pid, parent, group = map(int, match.group(1, 2, 3))
         tty = f"/dev/{match[4]}" if re.fullmatch(r"(pts/|tty)\w{1,8}", match[4]) else None
         parts = reversed(re.findall(r"[0-9]+", match[6]))
@@ -169,38 +145,15 @@ def _ps_words(line: str, command: str) -> tuple[str, ...]:
     return tuple([path + ending, *rest.split()] if is_path else line.split())[:MAX_ARGUMENTS]
 
 
-def variables(records: list[Record]) -> dict[int, dict[str, str]]:
+def variables(records: Records) -> dict[int, dict[str, str]]:
     return {
         pid: dict(line.partition("=")[::2] for line in text.split("\n") if line)
-        for pid, text in by_pid(records, "variables").items()
+        for pid, text in records.by_pid("variables").items()
     }
 
 
-def proc_address(digits: str) -> str:
-    """From /proc/net/tcp or tcp6 on a little-endian machine."""
-    raw = bytes.fromhex(digits)
-    address = ipaddress.ip_address(b"".join(raw[at : at + 4][::-1] for at in range(0, len(raw), 4)))
-    return str(getattr(address, "ipv4_mapped", None) or address)
-
-
-def tcp_listeners(records: list[Record]) -> dict[int, Listener]:
-    """By inode."""
-    found = {}
-    for match in filter(None, map(_TCP_LISTENER.match, lines(records, "listening"))):
-        found[int(match[3])] = Listener(proc_address(match[1]), int(match[2], 16))
-        if len(found) == MAX_LISTENERS:
-            break
-    return found
-
-
-def proc_listeners(records: list[Record]) -> Iterator[tuple[int, Listener]]:
-    listeners = tcp_listeners(records)
-    for match in filter(None, map(_SOCKET_INODE.fullmatch, lines(records, "inodes"))):
-        if listener := listeners.get(int(match[1])):
-            yield int(match[2]), listener
-
-
 def lsof_names(rows: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Each process id with a file's name, from `lsof -Fpn`."""
     pid = None
     for row in rows:
         if row.startswith("p"):
@@ -214,17 +167,8 @@ def _unescaped(match: re.Match[bytes]) -> bytes:
     return bytes([int(match[1], 16)]) if match[1] else b"\\"
 
 
-def lsof_listeners(records: list[Record]) -> Iterator[tuple[int, Listener]]:
-    for pid, name in lsof_names(lines(records, "listening")[: 3 * MAX_LISTENERS]):
-        address, _, digits = name.rpartition(":")
-        port = to_number(digits)
-        if port and 0 < port < 65536 and re.fullmatch(r"\*|[\[\]0-9a-f:.]{2,47}", address):
-            yield pid, Listener("0.0.0.0" if address == "*" else address.strip("[]"), port)
-
-
-def places(records: list[Record]) -> dict[int, str]:
-    matches = map(_NUMBERED.fullmatch, lines(records, "places"))
-    return {int(match[1]): match[2] for match in matches if match and match[2]}
+def wait_channels(records: Records) -> dict[int, str]:
+    return {int(row[1]): row[2] for row in records.matches("wait_channels", _WAIT_CHANNEL)}
 
 
 def tty_mode(text: str) -> TtyMode | None:
@@ -240,11 +184,11 @@ def is_editing_line(mode: str) -> bool:
     return {"-icanon", "-echo", "isig"} <= flags and not flags.isdisjoint(("-icrnl", "inlcr"))
 
 
-def reading_shells(records: list[Record]) -> set[int]:
+def reading_shells(records: Records) -> set[int]:
     """The shells that wait for input, and so not for a child."""
-    asleep = by_pid(records, "wchan").items()
-    modes = by_pid(records, "mode").items()
+    asleep = records.by_pid("wchan").items()
+    modes = records.by_pid("mode").items()
     # A line editor leaves the signal keys on, unlike tmux, ssh and most full-screen programs.
-    return {pid for pid, place in asleep if _AWAITS_INPUT.search(place)} | {
+    return {pid for pid, wchan in asleep if _AWAITS_INPUT.search(wchan)} | {
         pid for pid, mode in modes if {"-icanon", "-echo", "isig"} <= set(mode.split())
     }

@@ -1,17 +1,18 @@
-"""The same questions about processes, put to /proc or to ps."""
+"""Questions about a machine's processes, put to /proc or to ps through the probe's script."""
 
 import asyncio
+import re
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from posixpath import basename
 from typing import NamedTuple
 
 from vaulterm.smart.events import Listener, TtyMode
-from vaulterm.transport.probe import parsing
+from vaulterm.transport.probe import parsing, sockets
 from vaulterm.transport.probe.parsing import ProcessDetails, ProcessEntry
-from vaulterm.transport.probe.script import ProbeScript, Record
+from vaulterm.transport.probe.script import ProbeScript, Records
 
-# How long the list of all processes is trusted while the same programs stay in front.
+# How long the list of all processes is trusted: as a rule, and just after a change in front.
 TABLE_SECONDS = 5.0
 SETTLING_SECONDS = 0.7
 MAX_NAMES = 32
@@ -22,78 +23,89 @@ class ShellSummary(NamedTuple):
     """What can be learnt about a shell cheaply enough to do it every second."""
 
     name: str
-    front: int  # the process group in front on its terminal
-    cwd: str | None
-    front_cwd: str | None
-    family: tuple[ProcessEntry, ...]
+    front: int  # the foreground process group of its terminal
+    cwd: str | None = None
+    front_cwd: str | None = None
+    descendants: tuple[ProcessEntry, ...] = ()
 
 
-class Survey(NamedTuple):
-    """The summaries of all the shells that were asked about."""
-
-    shells: dict[int, ShellSummary]
-    socket_count: str = ""  # changes when a port may have opened or closed
+Summaries = dict[int, ShellSummary]  # by the shell's process id
 
 
-class InputHints(NamedTuple):
-    """What the panes know of their shells since the last look."""
+class ProcessSource:
+    """Asks Linux's /proc. Each subclass replaces what its own system answers in another way."""
 
-    had_input: bool  # one has had input
-    silent: Mapping[int, ShellSummary]  # those with no input or output, as last seen
+    shows_readers = True  # the system tells who reads a terminal
 
-
-class ProcessSource(ABC):
-    """Answers questions about one machine's processes, through its probe."""
-
-    shows_readers = False  # it can tell who reads a terminal
-
-    def __init__(self, script: ProbeScript, greeting: list[Record]) -> None:
+    def __init__(self, script: ProbeScript, greeting: Records) -> None:
         self.script = script
-        self.ssh_connection = "".join(parsing.texts(greeting, "connection"))
-        names = " ".join(parsing.texts(greeting, "names")).split()[:MAX_NAMES]
+        self.ssh_connection = greeting.text("connection")
+        names = " ".join(greeting.texts("names")).split()[:MAX_NAMES]
         self.names = (*names, *self.ssh_connection.split()[2:3])
-        self.user = "".join(parsing.texts(greeting, "me")).strip()
-        self.ancestors = [*parsing.proc_details(greeting).values()] or [
-            *parsing.ps_details(greeting).values()
-        ]
-        hidden = filter(None, map(parsing.to_number, parsing.texts(greeting, "hidden_ancestor")))
-        self.ancestors += [parsing.hidden_process(pid, 0) for pid in hidden]
+        self.user = greeting.text("me").strip()
+        visible = parsing.proc_details(greeting) or parsing.ps_details(greeting)
+        hidden = [parsing.hidden_process(pid, 0) for pid in greeting.by_pid("hidden_ancestor")]
+        self.ancestors = [*visible.values(), *hidden]  # of the script, nearest first
+        self.socket_count = ""  # `summarize` changes it when a port may have opened or closed
 
-    @abstractmethod
-    async def survey(self, shells: Collection[int], hints: InputHints) -> Survey: ...
+    async def summarize(
+        self, shells: Collection[int], had_input: bool, silent: Summaries
+    ) -> Summaries:
+        """`silent` has the last summaries of the shells that have had no input or output since.
 
-    @abstractmethod
-    async def children(self, pid: int) -> list[int]: ...
+        The foreground group is slow to read, so theirs is read only if their descendants change.
+        """
+        fronts = {pid: old.front for pid, old in silent.items()}
+        records = await self.script.ask(
+            ("summarize", *shells),
+            ("fronts", *(pid for pid in shells if pid not in silent)),
+            ("folders", *(front for pid, front in fronts.items() if front != pid)),
+            ("socket_count",),
+        )
+        self.socket_count, found = records.text("sockets"), read_summaries(records, fronts)
+        still_there = silent.keys() & found.keys()
+        if changed := [p for p in still_there if found[p].descendants != silent[p].descendants]:
+            records += await self.script.ask(("fronts", *changed))
+            return read_summaries(records, fronts)
+        return found
 
-    @abstractmethod
-    async def describe(self, pids: Collection[int]) -> dict[int, ProcessDetails]: ...
+    async def children(self, pid: int) -> list[int]:
+        words = " ".join((await self.script.ask(("children", pid))).texts("children")).split()
+        return list(filter(None, map(parsing.to_number, words)))
 
-    @abstractmethod
-    async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, Listener]]: ...
+    async def describe(self, pids: Collection[int]) -> dict[int, ProcessDetails]:
+        return parsing.proc_details(await self.script.ask(("describe", *pids)))
 
-    @abstractmethod
-    async def all_listeners(self) -> list[Listener]: ...
+    async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, Listener]]:
+        return sockets.proc_listeners(await self.script.ask(("socket_inodes", *pids)))
 
-    @abstractmethod
-    async def users(self, pids: Collection[int]) -> dict[int, str]: ...
+    async def all_listeners(self) -> list[Listener]:
+        found = sockets.proc_sockets(await self.script.ask(("listening",)), "listening")
+        return [listener for _, listener in sockets.as_listeners(found)]
 
-    @abstractmethod
-    async def folders(self, pids: Collection[int]) -> dict[int, str]: ...
+    async def users(self, pids: Collection[int]) -> dict[int, str]:
+        return (await self.script.ask(*(("user_of", pid) for pid in pids))).by_pid("user")
 
-    async def places(self, pids: Collection[int]) -> dict[int, str]:
-        """Where in the kernel each sleeps; "0" if it runs, or that is not told."""
-        return {}
+    async def folders(self, pids: Collection[int]) -> dict[int, str]:
+        paths = (await self.script.ask(("folders", *pids))).by_pid("cwd")
+        return {pid: path for pid, path in paths.items() if parsing.folder(path)}
+
+    async def wait_channels(self, pids: Collection[int]) -> dict[int, str]:
+        """The kernel function in which each sleeps; "0" if it runs, or if that is hidden."""
+        return (
+            parsing.wait_channels(await self.script.ask(("wait_channels", *pids))) if pids else {}
+        )
 
     async def run_times(self, pids: Sequence[int]) -> list[str]:
-        """For each, a text that changes whenever it runs. Empty where that is not told."""
-        return []
+        """For each, a text that changes whenever it runs."""
+        return (await self.script.ask(("run_times", *pids))).lines("run_times") if pids else []
 
     async def variables(self, pids: Collection[int]) -> dict[int, dict[str, str]]:
         return parsing.variables(await self.script.ask(("variables", *pids)))
 
     async def tty_modes(self, ttys: Mapping[int, str]) -> dict[int, TtyMode | None]:
         records = await self.script.ask(*(("tty_mode", pid, tty) for pid, tty in ttys.items()))
-        modes = parsing.by_pid(records, "mode")
+        modes = records.by_pid("mode")
         return {pid: parsing.tty_mode(modes.get(pid, "")) for pid in ttys}
 
     async def reading_shells(self, ttys: Mapping[int, str]) -> set[int]:
@@ -101,192 +113,148 @@ class ProcessSource(ABC):
         return parsing.reading_shells(await self.script.ask(*questions))
 
 
-class ProcSource(ProcessSource):
-    """Linux, where /proc lists each thread's children."""
+class TableSource(ProcessSource):
+    """Linux whose /proc lists no children. They come from a slow list of all processes."""
 
-    shows_readers = True
-
-    async def survey(self, shells: Collection[int], hints: InputHints) -> Survey:
-        """Reads the foreground group, which is slow, only after input, output or a new child."""
-        known = hints.silent
-        fronts = {pid: old.front for pid, old in known.items()}
-        unknown = [pid for pid in shells if pid not in known]
-        leaders = [front for pid, front in fronts.items() if front != pid]
-        records = await self.script.ask(
-            ("glance", *shells), ("fronts", *unknown), ("folders", *leaders), ("socket_count",)
-        )
-        survey = read_survey(records, fronts)
-        now = survey.shells
-        if changed := [pid for pid in known if pid in now and now[pid].family != known[pid].family]:
-            return read_survey(records + await self.script.ask(("fronts", *changed)), fronts)
-        return survey
-
-    async def children(self, pid: int) -> list[int]:
-        words = " ".join(parsing.texts(await self.script.ask(("children", pid)), "children"))
-        return list(filter(None, map(parsing.to_number, words.split())))
-
-    async def describe(self, pids: Collection[int]) -> dict[int, ProcessDetails]:
-        return parsing.proc_details(await self.script.ask(("describe", *pids)))
-
-    async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, Listener]]:
-        return list(parsing.proc_listeners(await self.script.ask(("socket_inodes", *pids))))
-
-    async def all_listeners(self) -> list[Listener]:
-        return list(parsing.tcp_listeners(await self.script.ask(("listening",))).values())
-
-    async def users(self, pids: Collection[int]) -> dict[int, str]:
-        records = await self.script.ask(*(("user_of", pid) for pid in pids))
-        return parsing.by_pid(records, "user")
-
-    async def folders(self, pids: Collection[int]) -> dict[int, str]:
-        paths = parsing.by_pid(await self.script.ask(("folders", *pids)), "cwd")
-        return {pid: path for pid, path in paths.items() if parsing.folder(path)}
-
-    async def places(self, pids: Collection[int]) -> dict[int, str]:
-        return parsing.places(await self.script.ask(("places", *pids))) if pids else {}
-
-    async def run_times(self, pids: Sequence[int]) -> list[str]:
-        records = await self.script.ask(("run_times", *pids)) if pids else []
-        return parsing.lines(records, "run_times")
-
-
-class _TableSource(ProcessSource):
-    """Finds children in a list of all processes, which is slow and so is seldom read."""
-
-    def __init__(self, script: ProbeScript, greeting: list[Record]) -> None:
+    def __init__(self, script: ProbeScript, greeting: Records) -> None:
         super().__init__(script, greeting)
         self._children: dict[int, list[ProcessEntry]] = {}
-        self._fronts: dict[int, int] = {}
+        self._fronts: dict[int, int] = {}  # when the list was read
         self._table_due = 0.0
 
-    @abstractmethod
-    async def _read_table(self) -> list[ProcessEntry]: ...
-
-    @abstractmethod
-    async def _survey_without_children(self, shells: Collection[int]) -> Survey: ...
-
-    async def survey(self, shells: Collection[int], hints: InputHints) -> Survey:
-        survey = await self._survey_without_children(shells)
-        fronts = {pid: summary.front for pid, summary in survey.shells.items()}
+    async def summarize(
+        self, shells: Collection[int], had_input: bool, silent: Summaries
+    ) -> Summaries:
+        summaries = await self._summarize_without_children(shells)
+        fronts = {pid: summary.front for pid, summary in summaries.items()}
         busy = any(front != pid or pid in self._children for pid, front in fronts.items())
         now = time.monotonic()
-        changed = hints.had_input or fronts != self._fronts
+        changed = had_input or fronts != self._fronts
         if changed or (busy and now >= self._table_due):
             table, self._children = await self._read_table(), {}
-            for member in table:
-                self._children.setdefault(member.parent, []).append(member)
+            for entry in table:
+                self._children.setdefault(entry.parent, []).append(entry)
             self._fronts = fronts
             self._table_due = now + (SETTLING_SECONDS if changed else TABLE_SECONDS)
-        for pid, summary in survey.shells.items():
-            family = parsing.descendants(lambda parent: self._children.get(parent, ()), pid)
-            survey.shells[pid] = summary._replace(family=family)
-        return survey
+        for pid, summary in summaries.items():
+            descendants = parsing.descendants(lambda parent: self._children.get(parent, ()), pid)
+            summaries[pid] = summary._replace(descendants=descendants)
+        return summaries
 
     async def children(self, pid: int) -> list[int]:
-        return [member.pid for member in await self._read_table() if member.parent == pid]
-
-
-class ProcTableSource(_TableSource, ProcSource):
-    """Linux built without the lists of children."""
+        return [entry.pid for entry in await self._read_table() if entry.parent == pid]
 
     async def _read_table(self) -> list[ProcessEntry]:
-        records = await self.script.ask(("table",))
-        return parsing.status_table("".join(parsing.texts(records, "table")))
+        return parsing.status_table((await self.script.ask(("table",))).text("table"))
 
-    async def _survey_without_children(self, shells: Collection[int]) -> Survey:
-        return read_survey(await self.script.ask(("glance_alone", *shells), ("socket_count",)), {})
+    async def _summarize_without_children(self, shells: Collection[int]) -> Summaries:
+        records = await self.script.ask(("summarize_without_children", *shells), ("socket_count",))
+        self.socket_count = records.text("sockets")
+        return read_summaries(records, {})
 
 
-class GvisorSource(ProcTableSource):
-    """gVisor, whose /proc tells neither a process's terminal nor the group in front of it."""
+class GvisorSource(TableSource):
+    """gVisor, whose /proc tells neither a process's terminal nor that terminal's foreground."""
 
     shows_readers = False
 
     async def describe(self, pids: Collection[int]) -> dict[int, ProcessDetails]:
         records = await self.script.ask(("describe", *pids), ("terminals", *pids))
-        ttys = parsing.by_pid(records, "terminal")
-        return {
-            pid: each._replace(tty=parsing.pty_name(ttys.get(pid, "")))
-            for pid, each in parsing.proc_details(records).items()
-        }
+        found = parsing.proc_details(records)
+        for pid, tty in records.by_pid("terminal").items():
+            if pid in found and re.fullmatch(r"/dev/pts/[0-9]{1,8}", tty):
+                found[pid] = found[pid]._replace(tty=tty)
+        return found
 
-    async def survey(self, shells: Collection[int], hints: InputHints) -> Survey:
-        survey = await super().survey(shells, hints)
-        busy = {pid: summary for pid, summary in survey.shells.items() if summary.family}
-        fronts = await asyncio.gather(*(self._front(*each) for each in busy.items()))
-        for (pid, summary), front in zip(busy.items(), fronts, strict=True):
-            survey.shells[pid] = summary._replace(front=front)
-        return survey
+    async def summarize(
+        self, shells: Collection[int], had_input: bool, silent: Summaries
+    ) -> Summaries:
+        summaries = await super().summarize(shells, had_input, silent)
+        busy = {pid: summary for pid, summary in summaries.items() if summary.descendants}
+        fronts = await asyncio.gather(*(self._infer_front(*each) for each in busy.items()))
+        for pid, front in zip(busy, fronts, strict=True):
+            summaries[pid] = summaries[pid]._replace(front=front)
+        return summaries
 
-    async def _front(self, pid: int, summary: ShellSummary) -> int:
+    async def _infer_front(self, pid: int, summary: ShellSummary) -> int:
         """The newest job that is not stopped, or the newest shell while a line is being edited."""
-        found = await self.describe([pid, *(member.pid for member in summary.family)])
+        found = await self.describe([pid, *(entry.pid for entry in summary.descendants)])
         if not (shell := found.get(pid)) or not shell.tty:
             return pid
         live = [d for d in found.values() if d.tty == shell.tty and d.argv and not d.stopped]
-        mode = parsing.by_pid(await self.script.ask(("tty_mode", pid, shell.tty)), "mode")
-        if parsing.is_editing_line(mode.get(pid, "")):
+        modes = (await self.script.ask(("tty_mode", pid, shell.tty))).by_pid("mode")
+        if parsing.is_editing_line(modes.get(pid, "")):
             live = [each for each in live if each.name in LINE_EDITING_SHELLS]
         return max(live, key=lambda each: (each.started, each.pid), default=shell).group
 
 
-class PsSource(_TableSource):
+class PsSource(TableSource):
     """No /proc: ps for processes, and lsof, if it is there, for folders and ports."""
 
-    def __init__(self, script: ProbeScript, greeting: list[Record]) -> None:
+    shows_readers = False
+
+    def __init__(self, script: ProbeScript, greeting: Records) -> None:
         super().__init__(script, greeting)
-        self._folders: dict[int, str] = {}
+        self._folders: dict[int, str] = {}  # read along with the table, since lsof is slow
         self._folder_pids: set[int] = set()
 
-    async def survey(self, shells: Collection[int], hints: InputHints) -> Survey:
-        survey = await super().survey(shells, hints)
-        folders = await self._wanted_folders()
-        for pid, summary in survey.shells.items():
-            survey.shells[pid] = summary._replace(
+    async def summarize(
+        self, shells: Collection[int], had_input: bool, silent: Summaries
+    ) -> Summaries:
+        summaries = await super().summarize(shells, had_input, silent)
+        folders = await self._summary_folders()
+        for pid, summary in summaries.items():
+            summaries[pid] = summary._replace(
                 cwd=parsing.folder(folders.get(pid)),
                 front_cwd=parsing.folder(folders.get(summary.front)),
             )
-        return survey
+        return summaries
 
-    async def _wanted_folders(self) -> dict[int, str]:
-        return self._folders  # as of the last table
+    async def _summary_folders(self) -> dict[int, str]:
+        return self._folders
 
-    async def _survey_without_children(self, shells: Collection[int]) -> Survey:
-        records = await self.script.ask(("ps_glance", joined(shells)))
-        rows = parsing.members(parsing.lines(records, "fronts"))
-        self._folder_pids = {pid for shell, front, _ in rows for pid in (shell, front) if pid > 0}
-        return Survey(
-            {
-                pid: ShellSummary(_base_name(name), front, None, None, ())
-                for pid, front, name in rows
-            },
-            # With no count to watch, ports are looked at as often as the table.
-            socket_count=str(time.monotonic() // TABLE_SECONDS),
-        )
+    async def _summarize_without_children(self, shells: Collection[int]) -> Summaries:
+        found = await self._names_and_fronts(shells)
+        self._folder_pids = {*found, *(each.front for each in found.values() if each.front > 0)}
+        # With no count to watch, ports are read as often as the table.
+        self.socket_count = str(time.monotonic() // TABLE_SECONDS)
+        return found
+
+    async def _names_and_fronts(self, shells: Collection[int]) -> Summaries:
+        records = await self.script.ask(("ps_fronts", joined(shells)))
+        rows = parsing.entries(records.lines("fronts"))
+        return {pid: ShellSummary(basename(name), front) for pid, front, name in rows}
 
     async def _read_table(self) -> list[ProcessEntry]:
         folders = [("ps_folders", joined(self._folder_pids))] if self._folder_pids else []
         records = await self.script.ask(("ps_table",), *folders)
-        self._folders = dict(parsing.lsof_names(parsing.lines(records, "folders")))
-        table = parsing.members(parsing.lines(records, "table"))
-        return [member._replace(name=_base_name(member.name)) for member in table]
+        self._folders = dict(parsing.lsof_names(records.lines("folders")))
+        table = parsing.entries(records.lines("table"))
+        return [entry._replace(name=basename(entry.name)) for entry in table]
 
     async def describe(self, pids: Collection[int]) -> dict[int, ProcessDetails]:
-        questions = [(name, joined(pids)) for name in ("ps_describe", "ps_glance")]
+        questions = [(name, joined(pids)) for name in ("ps_describe", "ps_fronts")]
         return parsing.ps_details(await self.script.ask(*questions))
 
     async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, Listener]]:
-        return list(parsing.lsof_listeners(await self.script.ask(("ps_listening", joined(pids)))))
+        records = await self.script.ask(("ps_listening", joined(pids)))
+        return sockets.as_listeners(sockets.lsof_sockets(records, wildcard="0.0.0.0"))
 
     async def all_listeners(self) -> list[Listener]:
         return [listener for _, listener in await self.listeners_of(())]
 
     async def users(self, pids: Collection[int]) -> dict[int, str]:
         records = await self.script.ask(*(("ps_user", pid) for pid in pids))
-        return {pid: user.strip() for pid, user in parsing.by_pid(records, "user").items()}
+        return {pid: user.strip() for pid, user in records.by_pid("user").items()}
 
     async def folders(self, pids: Collection[int]) -> dict[int, str]:
         return {}  # lsof is too slow to run at every look, and only root would be told
+
+    async def wait_channels(self, pids: Collection[int]) -> dict[int, str]:
+        return {}
+
+    async def run_times(self, pids: Sequence[int]) -> list[str]:
+        return []
 
 
 class FreeBsdSource(PsSource):
@@ -299,44 +267,38 @@ def joined(pids: Collection[int]) -> str:
     return ",".join(map(str, pids))
 
 
-def _base_name(command: str) -> str:
-    return command.rpartition("/")[2]
-
-
-def read_survey(records: list[Record], known_fronts: Mapping[int, int]) -> Survey:
-    folders = parsing.by_pid(records, "cwd")
-    fronts = parsing.by_pid(records, "front")
-    shells = {}
-    for pid, text in parsing.by_pid(records, "shell").items():
+def read_summaries(records: Records, known_fronts: Mapping[int, int]) -> Summaries:
+    folders, fronts = records.by_pid("cwd"), records.by_pid("front")
+    summaries = {}
+    for pid, text in records.by_pid("shell").items():
         name, *rows = text.split("\n")
         front = parsing.to_number(fronts.get(pid, "")) or known_fronts.get(pid, pid)
-        family = tuple(parsing.members(rows[: parsing.MAX_FAMILY]))
+        descendants = tuple(parsing.entries(rows[: parsing.MAX_DESCENDANTS]))
         cwd, front_cwd = parsing.folder(folders.get(pid)), parsing.folder(folders.get(front))
-        shells[pid] = ShellSummary(name, front, cwd, front_cwd, family)
-    return Survey(shells, "".join(parsing.texts(records, "sockets")))
+        summaries[pid] = ShellSummary(name, front, cwd, front_cwd, descendants)
+    return summaries
 
 
 async def open_process_source(
     script: ProbeScript,
-    with_children: type[ProcSource] = ProcSource,
+    with_children: type[ProcessSource] = ProcessSource,
     without_proc: type[PsSource] = PsSource,
 ) -> ProcessSource:
-    """Send the probe to a waiting `sh`, and learn how its machine can be asked."""
+    """Send the probe to a waiting `sh`, and choose the source that fits its machine."""
     try:
         script.load("probe.sh")
         greeting = await script.ask(("hello",), ("ancestors",))
     except BaseException:
         script.close()
         raise
-    system = "".join(parsing.texts(greeting, "system")).strip()
+    system = greeting.text("system").strip()
     if system == "gVisor":
         script.load("probe-gvisor.sh")
         return GvisorSource(script, greeting)
     if system == "FreeBSD":
         script.load("probe-freebsd.sh")
         return FreeBsdSource(script, greeting)
-    if Record("method", "children") in greeting:
+    method = greeting.text("method")
+    if method == "children":
         return with_children(script, greeting)
-    if Record("method", "table") in greeting:
-        return ProcTableSource(script, greeting)
-    return without_proc(script, greeting)
+    return TableSource(script, greeting) if method == "table" else without_proc(script, greeting)

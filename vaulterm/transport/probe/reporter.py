@@ -1,4 +1,4 @@
-"""One look at every probed shell of a machine, from the questions to the reports."""
+"""A look: one round of questions about a machine's shells, which ends in a report for each."""
 
 import asyncio
 import logging
@@ -10,7 +10,7 @@ from msgspec import Struct
 from vaulterm.smart.events import ProcessReport, TmuxPane
 from vaulterm.transport.probe.multiplexers import find_client, multiplexer_of
 from vaulterm.transport.probe.multiplexers.base import NotAnswering
-from vaulterm.transport.probe.ports import Ports
+from vaulterm.transport.probe.ports import ListenerCache
 from vaulterm.transport.probe.process_sources import ProcessSource
 from vaulterm.transport.probe.readers.schedule import TtySchedule, examine
 from vaulterm.transport.probe.shell import ProbedShell
@@ -31,7 +31,7 @@ class _AtPrompt(Struct):
     tree: ProcessTree
     pids: tuple[int, ...]  # the shell and all its descendants
     changed_at: float
-    looked_at: float
+    full_look_at: float
     run_times: list[str] | None = None  # as they were just before a full look
 
 
@@ -41,7 +41,7 @@ class IdleShells:
     def __init__(self, source: ProcessSource) -> None:
         self._source = source
         self._at_prompt: dict[int, _AtPrompt] = {}
-        self._settled: list[_AtPrompt] = []
+        self._settled: list[_AtPrompt] = []  # those that have been calm for SETTLING_SECONDS
 
     def select(self, shells: Mapping[int, ProbedShell], now: float) -> set[int]:
         """Begin a look. Returns the shells that it may leave out."""
@@ -54,12 +54,12 @@ class IdleShells:
                 each.run_times = None
                 continue
             self._settled.append(each)
-            if each.run_times and now < each.looked_at + FULL_LOOK_SECONDS:
+            if each.run_times and now < each.full_look_at + FULL_LOOK_SECONDS:
                 idle.add(pid)
         return idle
 
     async def any_has_run(self, now: float) -> bool:
-        """Ask this before the rest of the look. Those that have run are in the next look again."""
+        """Must be the look's first question. A shell that has run gets a full look next time."""
         times = await self._source.run_times([pid for each in self._settled for pid in each.pids])
         start, has_run = 0, False
         for each in self._settled:
@@ -72,13 +72,14 @@ class IdleShells:
                 each.run_times, each.changed_at, has_run = None, now, True
         return has_run
 
-    def looked_at(self, pid: int, shell: ProbedShell, tree: ProcessTree | None, now: float) -> None:
-        """Take in what a full look has found."""
+    def record_full_look(
+        self, pid: int, shell: ProbedShell, tree: ProcessTree | None, now: float
+    ) -> None:
         known = self._at_prompt.get(pid)
-        if not tree or tree.programs or shell.tmux or shell.terminal.is_due(now):
+        if not tree or tree.programs or shell.tmux or shell.schedule.is_due(now):
             self._at_prompt.pop(pid, None)
         elif known and known.tree == tree:
-            known.looked_at = now
+            known.full_look_at = now
         else:
             self._at_prompt[pid] = _AtPrompt(shell, tree, (pid, *tree.background), now, now)
 
@@ -86,61 +87,55 @@ class IdleShells:
 class ShellReporter:
     """Makes each shell's ProcessReport. Questions share a round trip wherever they can."""
 
-    def __init__(self, source: ProcessSource) -> None:
+    def __init__(self, source: ProcessSource, is_wanted: Callable[[ProbedShell], bool]) -> None:
         self._source = source
+        self._is_wanted = is_wanted  # a pane may close, or turn detection off, during a look
         self._trees = ProcessTreeReader(source)
-        self._ports = Ports(source)
+        self._listeners = ListenerCache(source)
         self._idle = IdleShells(source)
-        self._followed: list[int] = []
+        self._followed: list[int] = []  # the processes whose wait channels the next look reads
 
-    async def look(
-        self, shells: Mapping[int, ProbedShell], wanted: Callable[[ProbedShell], bool]
-    ) -> float | None:
-        """Report to each shell that is still `wanted`. Returns the seconds until an extra look."""
+    async def look(self, shells: Mapping[int, ProbedShell]) -> float | None:
+        """Report to each shell. Returns the seconds until an extra look, if one is needed."""
         now = time.monotonic()
         idle = self._idle.select(shells, now)
         if len(idle) == len(shells):
             return 0.0 if await self._idle.any_has_run(now) else None
         active = {pid: probed for pid, probed in shells.items() if pid not in idle}
         has_run, confirm = await asyncio.gather(
-            self._idle.any_has_run(now), self._look_fully(active, idle, wanted)
+            self._idle.any_has_run(now), self._look_fully(active, idle)
         )
         return 0.0 if has_run else CONFIRMATION_SECONDS if confirm else None
 
-    async def _look_fully(
-        self,
-        shells: Mapping[int, ProbedShell],
-        idle: set[int],
-        wanted: Callable[[ProbedShell], bool],
-    ) -> bool:
-        """True if a window's screen was read anew."""
+    async def _look_fully(self, shells: Mapping[int, ProbedShell], idle: set[int]) -> bool:
+        """True if the screen of a multiplexer's window was read anew."""
         source, asked_at = self._source, time.monotonic()
         had_input = [pid for pid, probed in shells.items() if probed.had_input]
         silent = [pid for pid, probed in shells.items() if probed.is_silent(asked_at)]
         for pid in had_input:
             shells[pid].had_input, shells[pid].touched_at = False, asked_at
-        found, places = await asyncio.gather(
-            self._trees.read(shells, had_input, silent), source.places(self._followed)
+        found, wait_channels = await asyncio.gather(
+            self._trees.read(shells, had_input, silent), source.wait_channels(self._followed)
         )
         terminals: dict[TtySchedule, ProcessTree] = {}
         stuck: dict[int, NotAnswering] = {}
         for pid, tree in found.items():
             try:
-                found[pid], own = await self._terminals(shells[pid], tree)
+                found[pid], own = await self._find_terminals(shells[pid], tree)
             except NotAnswering as error:
                 stuck[pid] = error
                 continue
             terminals |= own
             if pid in had_input:
-                (shells[pid].tmux or shells[pid].terminal).demand()
+                (shells[pid].tmux or shells[pid].schedule).demand()
         self._trees.forget_absent(idle)
-        programs = {pid: _in_front(shells[pid], tree) for pid, tree in found.items()}
+        programs = {pid: _port_owners(shells[pid], tree) for pid, tree in found.items()}
         examined, listening, _ = await asyncio.gather(
-            examine(source, terminals, places),
-            self._ports.read(set().union(*programs.values()), self._trees.socket_count),
+            examine(source, terminals, wait_channels),
+            self._listeners.read(set().union(*programs.values())),
             self._read_tty_modes(shells, found),
         )
-        self._followed = [pid for terminal in terminals for pid in terminal.followed]
+        self._followed = [pid for schedule in terminals for pid in schedule.followed]
         confirm = False
         for pid, probed in shells.items():
             panes: tuple[TmuxPane, ...] = ()
@@ -150,8 +145,8 @@ class ShellReporter:
                 except NotAnswering as error:
                     stuck[pid] = error
             confirm |= any(p.screen and p.reading and p.reading.at >= asked_at for p in panes)
-            self._idle.looked_at(pid, probed, found.get(pid), asked_at)
-            if not wanted(probed):
+            self._idle.record_full_look(pid, probed, found.get(pid), asked_at)
+            if not self._is_wanted(probed):
                 continue
             if pid in stuck:
                 # After one miss the last report stands: the server was busy, or is gone by now.
@@ -173,7 +168,7 @@ class ShellReporter:
                     tty_mode=probed.tty_mode,
                     tmux=panes,
                     background=tree.background,
-                    reading=probed.terminal.reading if probed.terminal in terminals else None,
+                    reading=probed.schedule.reading if probed.schedule in terminals else None,
                     guest=tree.guest,
                     jobs=tree.jobs,
                     machine_names=source.names,
@@ -184,21 +179,18 @@ class ShellReporter:
                     log.exception("A pane could not take its process report")
         return confirm
 
-    async def _terminals(
+    async def _find_terminals(
         self, probed: ProbedShell, tree: ProcessTree
     ) -> tuple[ProcessTree, dict[TtySchedule, ProcessTree]]:
         """The terminals behind a pane: its own, or those of the multiplexer that it shows."""
         printed = probed.take_output(tree.programs)
         if not (client := find_client(tree)):
             probed.tmux = None
-            return tree, {} if probed.has_agent(tree.programs) else {probed.terminal: tree}
-        if (
-            not probed.tmux
-            or probed.tmux.client != client
-            or probed.tmux.source is not self._source
-        ):
-            probed.tmux, printed = multiplexer_of(self._source, client, tree), True
+            return tree, {} if probed.has_agent(tree.programs) else {probed.schedule: tree}
         multiplexer = probed.tmux
+        if not (multiplexer and (multiplexer.client, multiplexer.source) == (client, self._source)):
+            multiplexer = probed.tmux = multiplexer_of(self._source, client, tree)
+            printed = True
         await multiplexer.look(self._trees, probed.is_agent, printed=printed)
         if not multiplexer.active_trees:
             return tree, {}
@@ -221,7 +213,7 @@ class ShellReporter:
                 shells[pid].tty_mode = mode
 
 
-def _in_front(probed: ProbedShell, tree: ProcessTree) -> list[int]:
+def _port_owners(probed: ProbedShell, tree: ProcessTree) -> list[int]:
     """The processes whose ports are the pane's."""
     shown = [tree, *(probed.tmux.active_trees if probed.tmux else ())]
     return [process.pid for each in shown for process in each.programs]

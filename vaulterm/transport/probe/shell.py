@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from msgspec import Struct, field
 
@@ -11,34 +11,37 @@ from vaulterm.smart.events import Process, ProcessesUnknown, ProcessReport, TtyM
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe.multiplexers.base import Multiplexer
 from vaulterm.transport.probe.readers.schedule import TtySchedule, WaitHint
+from vaulterm.transport.probe.trees import IsAgent
 
 # A program may print its question first and turn off echo after.
 _MODE_READS_AFTER_OUTPUT = 2
 _TAIL_BYTES = 256
 _SEARCH_WAITS = 100  # of a tenth of a second, for a new pane's shell to be found
 SILENCE_SECONDS = 2.5  # long enough for a look to have followed the last output
-_ASKING = regex(rb"[:?\])>](?:\s|\x1b\[[0-9;?]*[a-zA-Z])*$")
-_SPACED = regex(rb"\S (?:\x1b\[[0-9;?]*[a-zA-Z])*$")  # as a prompt ends, and a progress bar not
+_ENDS_LIKE_QUESTION = regex(rb"[:?\])>](?:\s|\x1b\[[0-9;?]*[a-zA-Z])*$")
+_ENDS_WITH_SPACE = regex(rb"\S (?:\x1b\[[0-9;?]*[a-zA-Z])*$")  # unlike a progress bar
 
 
 class ProbedShell(Struct, eq=False):
     """What the probe knows of one pane's shell, and where its reports go."""
 
     marker: str
-    is_agent: Callable[[Sequence[Process]], bool]
+    is_agent: IsAgent
     on_report: Callable[[ProcessReport | ProcessesUnknown], None]
     wanted: bool  # smart panes are on
     pid: int | None = None
-    read_tty_mode: Callable[[], TtyMode | None] | None = None  # where that is free
+    read_tty_mode: Callable[[], TtyMode | None] | None = (
+        None  # for a local pty, where it costs nothing
+    )
     awaits_prompt: bool = False  # so the tty's mode is read at every look
     had_input: bool = False  # it has had input, or a fresh report was asked for
-    touched_at: float = 0.0  # when it last had a key, or its pane a reason to want reports
-    searches: int = 0
+    touched_at: float = 0.0  # the last key, or the last request for a report
+    searches: int = 0  # for `pid`
     unknown: ProcessesUnknown | None = None
     shell_cwd: str | None = None
     tmux: Multiplexer | None = None
     tty_mode: TtyMode | None = None
-    terminal: TtySchedule = field(default_factory=TtySchedule)
+    schedule: TtySchedule = field(default_factory=TtySchedule)
     _printed_at: float | None = None  # since the last look
     _last_output_at: float = 0.0
     _programs: tuple[Process, ...] = ()
@@ -51,17 +54,15 @@ class ProbedShell(Struct, eq=False):
         self._printed_at = self._last_output_at = time.monotonic()
         self._mode_reads_left = _MODE_READS_AFTER_OUTPUT
 
-    async def shell(self) -> int:
-        """The shell's process id, once the probe has found it."""
+    async def wait_for_pid(self) -> int:
         for _ in range(_SEARCH_WAITS):
             if self.pid:
                 return self.pid
             if self.unknown or not self.wanted:
                 break
             await asyncio.sleep(0.1)
-        raise MachineError(
-            self.unknown.reason if self.unknown else "The pane's shell was not found."
-        )
+        reason = self.unknown.reason if self.unknown else "The pane's shell was not found."
+        raise MachineError(reason)
 
     def is_untouched_since(self, moment: float) -> bool:
         """It has had no key and no output since then, and nobody waits for a report."""
@@ -76,8 +77,8 @@ class ProbedShell(Struct, eq=False):
         at, self._printed_at = self._printed_at, None
         if at is not None:
             # A shell's screen is not read, so its own questions must be told from its prompt here.
-            shell_asks = not programs and _ASKING.search(self._tail)
-            self.terminal.note(WaitHint.STRONG if shell_asks else WaitHint.WEAK, at)
+            shell_asks = not programs and _ENDS_LIKE_QUESTION.search(self._tail)
+            self.schedule.note(WaitHint.STRONG if shell_asks else WaitHint.WEAK, at)
         return at is not None
 
     def has_agent(self, programs: tuple[Process, ...]) -> bool:
@@ -98,9 +99,9 @@ class ProbedShell(Struct, eq=False):
         if self._tail.endswith((b"\n", b"\r")):
             self.tty_mode = None
             return False
-        if not (programs and self.tty_mode) or _ASKING.search(self._tail):
+        if not (programs and self.tty_mode) or _ENDS_LIKE_QUESTION.search(self._tail):
             return True
-        return self.tty_mode.canonical and bool(_SPACED.search(self._tail))
+        return self.tty_mode.canonical and bool(_ENDS_WITH_SPACE.search(self._tail))
 
     def report_unknown(self, reason: str) -> None:
         if self.unknown != (unknown := ProcessesUnknown(reason)):

@@ -1,15 +1,17 @@
 """The tree of processes under each shell, kept current by asking only about what changed."""
 
 import time
-from collections.abc import Collection, Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
 
 from vaulterm.smart.events import JobProcesses, OtherUserShell, Process
 from vaulterm.smart.programs.naming import shell_work
 from vaulterm.transport.probe.parsing import HIDDEN_NAME, ProcessDetails, hidden_process
-from vaulterm.transport.probe.process_sources import InputHints, ProcessSource, ShellSummary
+from vaulterm.transport.probe.process_sources import ProcessSource, ShellSummary, Summaries
+
+IsAgent: TypeAlias = Callable[[Sequence[Process]], bool]
 
 MAX_DESCRIBED_PER_SHELL = 32  # in one look; the rest wait for the next
 # A young process may still rename itself, so it is read again, at ever longer intervals.
@@ -61,9 +63,9 @@ def _inner_shell(tree: ProcessTree) -> int | None:
 
 class _CachedProcess(Struct):
     details: ProcessDetails
-    name: str
+    name: str  # this and `front` are as its shell's summary gave them when `details` was read
     front: int
-    since: float
+    since: float  # when it was first seen with these arguments
     recheck_at: float
     startup_job_of: int | None = None  # the group of the shell that was seen not to wait for it
     user: str | None = None  # asked only of a shell inside a shell
@@ -73,14 +75,11 @@ class _CachedProcess(Struct):
 class ProcessTreeReader:
     """Reads ProcessTrees, and caches each process's details for as long as they can be trusted."""
 
-    def __init__(
-        self, source: ProcessSource, most_described: int = MAX_DESCRIBED_PER_SHELL
-    ) -> None:
+    def __init__(self, source: ProcessSource, max_described: int = MAX_DESCRIBED_PER_SHELL) -> None:
         self._source = source
-        self._most_described = most_described
+        self._max_described = max_described
         self._cache: dict[int, _CachedProcess] = {}
         self._present: set[int] = set()
-        self.socket_count = ""
 
     async def read(
         self, shells: Collection[int], had_input: Collection[int] = (), silent: Collection[int] = ()
@@ -89,34 +88,31 @@ class ProcessTreeReader:
         if not shells:
             return {}
         last = {pid: old.summary for pid in silent if (old := self._cache.get(pid)) and old.summary}
-        survey = await self._source.survey(shells, InputHints(bool(had_input), last))
-        self.socket_count = survey.socket_count
-        summaries = {pid: survey.shells[pid] for pid in shells if pid in survey.shells}
+        found = await self._source.summarize(shells, bool(had_input), last)
+        summaries = {pid: found[pid] for pid in shells if pid in found}
         await self._describe_changes(summaries, had_input)
         await self._mark_startup_jobs(summaries.values())
         trees = {}
         for pid, summary in summaries.items():
             if known := self._cache.get(pid):
-                known.summary, trees[pid] = summary, self._tree(pid, summary)
+                known.summary, trees[pid] = summary, self._build_tree(pid, summary)
         return trees | await self._with_other_users(trees)
 
     def forget_absent(self, idle_shells: Iterable[int]) -> None:
-        """Drop every process that no `read` has seen since the last call, but for idle shells'."""
+        """Drop the processes that no `read` has seen since the last call. Idle shells' stay."""
         for shell in idle_shells:
             if (known := self._cache.get(shell)) and known.summary:
                 self._present.add(shell)
-                self._present.update(member.pid for member in known.summary.family)
+                self._present.update(entry.pid for entry in known.summary.descendants)
         for pid in self._cache.keys() - self._present:
             del self._cache[pid]
         self._present = set()
 
-    async def _describe_changes(
-        self, summaries: dict[int, ShellSummary], had_input: Collection[int]
-    ) -> None:
+    async def _describe_changes(self, summaries: Summaries, had_input: Collection[int]) -> None:
         now = time.monotonic()
         wanted: dict[int, tuple[str, int]] = {}
         for shell, summary in summaries.items():
-            names = {shell: summary.name} | {member.pid: member.name for member in summary.family}
+            names = {shell: summary.name} | {entry.pid: entry.name for entry in summary.descendants}
             self._present.update(names)
             stale = [
                 pid
@@ -128,23 +124,22 @@ class ProcessTreeReader:
                 # The line that was entered may have been `exec`, `bg` or `kill`.
                 or (shell in had_input and shell in (pid, known.details.parent))
             ]
-            wanted |= {pid: (names[pid], summary.front) for pid in stale[: self._most_described]}
+            wanted |= {pid: (names[pid], summary.front) for pid in stale[: self._max_described]}
         described = await self._source.describe(wanted) if wanted else {}
         for summary in summaries.values():
-            for member in summary.family:
-                if member.name == HIDDEN_NAME:
-                    described.setdefault(member.pid, hidden_process(member.pid, member.parent))
+            for entry in summary.descendants:
+                if entry.name == HIDDEN_NAME:
+                    described.setdefault(entry.pid, hidden_process(entry.pid, entry.parent))
         for pid, (name, front) in wanted.items():
             old = self._cache.pop(pid, None)
             if details := described.get(pid):
-                since = old.since if old and old.details.argv == details.argv else now
+                same = old if old and old.details.argv == details.argv else None
+                since, user = (same.since, same.user) if same else (now, None)
                 recheck_at = now + FIRST_RECHECK_SECONDS + RECHECK_GROWTH * (now - since)
                 startup_job_of = old.startup_job_of if old else None
                 self._cache[pid] = _CachedProcess(
-                    details, name, front, since, recheck_at, startup_job_of
+                    details, name, front, since, recheck_at, startup_job_of, user
                 )
-                if old and old.details.argv == details.argv:
-                    self._cache[pid].user = old.user
 
     async def _with_other_users(self, trees: Mapping[int, ProcessTree]) -> dict[int, ProcessTree]:
         """The trees whose innermost shell is another user's, with that user and their folder."""
@@ -184,56 +179,56 @@ class ProcessTreeReader:
             return []
         return [
             known
-            for member in summary.family
-            if member.parent == summary.front
-            and (known := self._cache.get(member.pid))
+            for entry in summary.descendants
+            if entry.parent == summary.front
+            and (known := self._cache.get(entry.pid))
             and known.details.argv
             and known.details.group == summary.front != known.startup_job_of
         ]
 
-    def _tree(self, pid: int, summary: ShellSummary) -> ProcessTree:
+    def _live_descendants(self, summary: ShellSummary) -> list[ProcessDetails]:
+        """Parents first, without zombies and those that have not been described yet."""
+        known = (self._cache.get(entry.pid) for entry in summary.descendants)
+        return [each.details for each in known if each and each.details.argv]
+
+    def _build_tree(self, pid: int, summary: ShellSummary) -> ProcessTree:
         foreground: dict[int, Process] = {}
         # A shell starts nothing while it waits, so it can only be waiting for its newest child.
         behind = {known.details.pid for known in self._children_in_front_group(summary)[:-1]}
-        for member in summary.family:
-            known = self._cache.get(member.pid)
-            if member.parent in behind or (known and known.startup_job_of == known.details.group):
-                behind.add(member.pid)
-            if not known or not known.details.argv or member.pid in behind:
+        for entry in summary.descendants:
+            known = self._cache.get(entry.pid)
+            if entry.parent in behind or (known and known.startup_job_of == known.details.group):
+                behind.add(entry.pid)
+            if not known or not known.details.argv or entry.pid in behind:
                 continue
-            if known.details.group == summary.front or member.parent in foreground:
-                foreground[member.pid] = Process(member.pid, member.parent, known.details.argv)
+            if known.details.group == summary.front or entry.parent in foreground:
+                foreground[entry.pid] = Process(entry.pid, entry.parent, known.details.argv)
         shell = self._cache[pid].details
-        others = (member.pid for member in summary.family if member.pid not in foreground)
+        background = [
+            each for each in self._live_descendants(summary) if each.pid not in foreground
+        ]
         return ProcessTree(
             Process(pid, shell.parent, shell.argv or (shell.name,)),
             tuple(foreground.values()),
             summary.front_cwd or summary.cwd,
             summary.cwd,
             shell.tty,
-            tuple(pid for pid in others if pid in self._cache and self._cache[pid].details.argv),
-            self._jobs(shell, summary, foreground),
+            tuple(each.pid for each in background),
+            _jobs(shell, background),
             {each: self._cache[each].details.tty for each in foreground},
         )
 
-    def _jobs(
-        self, shell: ProcessDetails, summary: ShellSummary, foreground: Collection[int]
-    ) -> tuple[JobProcesses, ...]:
-        """The shell's background jobs. What start-up files left has no group, and is not one."""
-        groups: dict[int, list[ProcessDetails]] = {}
-        group_of: dict[int, int] = {}
-        for member in summary.family:
-            known = self._cache.get(member.pid)
-            if not known or not known.details.argv or member.pid in foreground:
-                continue
-            each = known.details
-            is_job = (
-                each.parent == shell.pid and each.tty == shell.tty and each.group != shell.group
-            )
-            if group := each.group if is_job else group_of.get(each.parent):
-                group_of[each.pid] = group
-                groups.setdefault(group, []).append(each)
-        return tuple(
-            JobProcesses(tuple(Process(d.pid, d.parent, d.argv) for d in job), job[0].stopped)
-            for job in groups.values()
-        )
+
+def _jobs(shell: ProcessDetails, background: list[ProcessDetails]) -> tuple[JobProcesses, ...]:
+    """The shell's jobs. What a start-up file left has no group of its own, and is not one."""
+    groups: dict[int, list[ProcessDetails]] = {}
+    group_of: dict[int, int] = {}
+    for each in background:
+        is_job = each.parent == shell.pid and each.tty == shell.tty and each.group != shell.group
+        if group := each.group if is_job else group_of.get(each.parent):
+            group_of[each.pid] = group
+            groups.setdefault(group, []).append(each)
+    return tuple(
+        JobProcesses(tuple(Process(d.pid, d.parent, d.argv) for d in job), job[0].stopped)
+        for job in groups.values()
+    )

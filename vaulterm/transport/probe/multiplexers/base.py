@@ -3,7 +3,7 @@
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -11,10 +11,9 @@ from msgspec import Struct, field
 from vaulterm.smart.events import Process, TmuxPane
 from vaulterm.transport.errors import CommandTimeout, MachineError, NoFreeSession
 from vaulterm.transport.machines.machine import Machine
-from vaulterm.transport.probe import parsing
 from vaulterm.transport.probe.process_sources import ProcessSource
 from vaulterm.transport.probe.readers.schedule import TtySchedule, WaitHint
-from vaulterm.transport.probe.trees import ProcessTree, ProcessTreeReader
+from vaulterm.transport.probe.trees import IsAgent, ProcessTree, ProcessTreeReader
 
 MAX_PANES = 128
 MAX_SCREEN_ROWS = 500
@@ -41,19 +40,20 @@ class ListedPane(NamedTuple):
     alternate: bool = False
 
 
-class _Window(Struct):
+class _WatchedPane(Struct):
     listed: ListedPane
     tree: ProcessTree
     has_agent: bool = False
     quiet_looks: int = 0
     screen: tuple[str, ...] | None = None
-    terminal: TtySchedule = field(default_factory=TtySchedule)
+    schedule: TtySchedule = field(default_factory=TtySchedule)
 
 
 class Multiplexer(ABC):
     """Follows the panes of the session that one client shows, and reads the few that matter."""
 
     name: str
+    bytes_per_command: int
     reads_active_pane = True
 
     def __init__(self, source: ProcessSource, client: Process) -> None:
@@ -61,11 +61,11 @@ class Multiplexer(ABC):
         self.source = source
         self.misses = 0  # questions in a row that the server left unanswered
         self._paused_until = 0.0
-        self._windows: dict[str, _Window] = {}
+        self._panes: dict[str, _WatchedPane] = {}
         source.script.load("multiplexers.sh")
 
     @abstractmethod
-    async def _list(self, printed: bool) -> list[ListedPane]: ...
+    async def _list_panes(self, printed: bool) -> list[ListedPane]: ...
 
     @abstractmethod
     async def read(self, pane_id: str) -> tuple[str, ...] | None:
@@ -76,18 +76,27 @@ class Multiplexer(ABC):
         """Its last lines of history and its screen, with their colours where those are kept."""
 
     @abstractmethod
-    async def write(self, pane_id: str, data: bytes) -> bool: ...
+    async def _type(self, pane_id: str, octal: str) -> str | None:
+        """Type bytes that are written as octal escapes. None if that failed."""
 
-    async def _ask_server(self, *command: str, apart_on: Machine | None = None) -> str | None:
+    async def write(self, pane_id: str, data: bytes) -> bool:
+        for start in range(0, len(data), self.bytes_per_command):
+            chunk = data[start : start + self.bytes_per_command]
+            # In octal, since tmux and screen give a meaning to $, the backslash and more.
+            if await self._type(pane_id, "".join(f"\\{byte:03o}" for byte in chunk)) is None:
+                return False
+        return True
+
+    async def _ask_server(self, *command: str, machine: Machine | None = None) -> str | None:
         """What a function of multiplexers.sh printed, or None if it failed.
 
-        The host's other panes wait for the probe meanwhile, so a long answer is read `apart_on`
-        a channel of its own, if the machine has one free.
+        The host's other panes wait for the probe meanwhile, so with `machine` a long answer is
+        read on a channel of its own, if one is free.
         """
-        if apart_on and not self.misses:
+        if machine and not self.misses:
             try:
-                result = await self.source.script.run_apart(
-                    apart_on.run, "multiplexers.sh", *command
+                result = await self.source.script.run_on_own_channel(
+                    machine.run, "multiplexers.sh", *command
                 )
                 return result.text.rstrip("\n") if result.ok else None
             except NoFreeSession:
@@ -95,10 +104,10 @@ class Multiplexer(ABC):
             except CommandTimeout:
                 raise NotAnswering(f"{self.name} is not answering.") from None
         if time.monotonic() >= self._paused_until:
-            records = await self.source.script.ask(("in_time", *command))
-            if not parsing.texts(records, "late"):
+            records = await self.source.script.ask(("ask_server", *command))
+            if not records.texts("late"):
                 self.misses = 0
-                return next(iter(parsing.texts(records, "printed")), None)
+                return next(iter(records.texts("printed")), None)
             pause = min(FIRST_PAUSE_SECONDS * self.misses, LAST_PAUSE_SECONDS)
             self._paused_until = time.monotonic() + pause
             self.misses += 1
@@ -110,68 +119,62 @@ class Multiplexer(ABC):
 
     @property
     def terminals(self) -> dict[TtySchedule, ProcessTree]:
-        """Those to examine. An agent always reads its terminal, so its screen alone tells."""
-        return {each.terminal: each.tree for each in self._windows.values() if not each.has_agent}
+        """The terminals to examine. Not an agent's, since an agent always reads its terminal."""
+        return {each.schedule: each.tree for each in self._panes.values() if not each.has_agent}
 
     @property
     def active_trees(self) -> list[ProcessTree]:
-        return [each.tree for each in self._windows.values() if each.listed.active]
+        return [each.tree for each in self._panes.values() if each.listed.active]
 
     def demand(self) -> None:
         """Examine afresh the window that has the keys, and each that may be asking."""
-        for window in self._windows.values():
-            if window.listed.active or window.screen is not None:
-                window.terminal.demand()
+        for watched in self._panes.values():
+            if watched.listed.active or watched.screen is not None:
+                watched.schedule.demand()
 
-    async def look(
-        self,
-        trees: ProcessTreeReader,
-        is_agent: Callable[[Sequence[Process]], bool],
-        *,
-        printed: bool,
-    ) -> None:
+    async def look(self, trees: ProcessTreeReader, is_agent: IsAgent, *, printed: bool) -> None:
         """`printed`: the client has drawn something since the last look."""
-        listed = (await self._list(printed or self.misses > 0))[:MAX_PANES]
+        listed = (await self._list_panes(printed or self.misses > 0))[:MAX_PANES]
         silent = [pane.pid for pane in listed if self._is_silent(pane)]
         found = await trees.read([pane.pid for pane in listed], silent=silent)
-        before, self._windows, now = self._windows, {}, time.monotonic()
+        before, self._panes, now = self._panes, {}, time.monotonic()
         for pane in listed:
             if not (tree := found.get(pane.pid)):
                 continue
-            window = self._windows[pane.id] = before.get(pane.id) or _Window(pane, tree)
-            old, window.listed, window.tree = window.listed, pane, tree
-            window.has_agent = is_agent(tree.programs)
+            watched = self._panes[pane.id] = before.get(pane.id) or _WatchedPane(pane, tree)
+            old, watched.listed, watched.tree = watched.listed, pane, tree
+            watched.has_agent = is_agent(tree.programs)
             still = pane.activity is not None and pane.activity == old.activity
-            window.quiet_looks = window.quiet_looks + 1 if still else 0
+            watched.quiet_looks = watched.quiet_looks + 1 if still else 0
             if (pane.cursor, pane.scrolled) != (old.cursor, old.scrolled):
-                window.screen = None
+                watched.screen = None
                 behind_text = pane.cursor and pane.cursor[1] and not pane.alternate
                 hidden_or_asking = behind_text and (tree.programs or not pane.active)
-                window.terminal.note(WaitHint.STRONG if hidden_or_asking else WaitHint.WEAK, now)
+                watched.schedule.note(WaitHint.STRONG if hidden_or_asking else WaitHint.WEAK, now)
             elif pane.activity != old.activity or (not pane.activity and pane.active and printed):
-                window.terminal.note(WaitHint.WEAK, now)
+                watched.schedule.note(WaitHint.WEAK, now)
 
     def _is_silent(self, pane: ListedPane) -> bool:
-        window = self._windows.get(pane.id)
-        return bool(window and window.quiet_looks >= _QUIET_LOOKS and window.listed == pane)
+        watched = self._panes.get(pane.id)
+        return bool(watched and watched.quiet_looks >= _QUIET_LOOKS and watched.listed == pane)
 
     async def panes(self, examined: Collection[TtySchedule]) -> tuple[TmuxPane, ...]:
-        return tuple([await self._pane(each, examined) for each in self._windows.values()])
+        return tuple([await self._report(each, examined) for each in self._panes.values()])
 
-    async def _pane(self, window: _Window, examined: Collection[TtySchedule]) -> TmuxPane:
-        pane, tree = window.listed, window.tree
-        reading = None if window.has_agent else window.terminal.reading
+    async def _report(self, watched: _WatchedPane, examined: Collection[TtySchedule]) -> TmuxPane:
+        pane, tree = watched.listed, watched.tree
+        reading = None if watched.has_agent else watched.schedule.reading
         if pane.active and not self.reads_active_pane:
-            window.screen = None
-        elif window.has_agent or not self.source.shows_readers:
+            watched.screen = None
+        elif watched.has_agent or not self.source.shows_readers:
             if not tree.programs:
-                window.screen = None
-            elif window.screen is None or window.quiet_looks < _QUIET_LOOKS:
-                window.screen = await self.read(pane.id)
-        elif reading and window.terminal in examined:
+                watched.screen = None
+            elif watched.screen is None or watched.quiet_looks < _QUIET_LOOKS:
+                watched.screen = await self.read(pane.id)
+        elif reading and watched.schedule in examined:
             own_read = reading.in_line_mode and reading.reader != "unknown"
             may_ask = reading.reader != "none" and (tree.programs or own_read)
-            window.screen = await self.read(pane.id) if may_ask else None
+            watched.screen = await self.read(pane.id) if may_ask else None
         return TmuxPane(
             pane.id,
             pane.window,
@@ -179,7 +182,7 @@ class Multiplexer(ABC):
             pane.title,
             tree.cwd,
             tree.programs,
-            window.screen,
+            watched.screen,
             tree.background,
             reading=reading,
             cursor=pane.cursor,
@@ -194,5 +197,5 @@ def pane_number(pane_id: str) -> str:
     return pane_id[1:]
 
 
-def rows_of(text: str, most: int = MAX_SCREEN_ROWS) -> tuple[str, ...]:
+def last_rows(text: str, most: int = MAX_SCREEN_ROWS) -> tuple[str, ...]:
     return tuple(row[:MAX_ROW_CHARACTERS] for row in text.split("\n")[-most:])

@@ -9,23 +9,23 @@ from vaulterm.transport.probe.multiplexers.base import (
     MAX_PANES,
     ListedPane,
     Multiplexer,
+    last_rows,
     pane_number,
-    rows_of,
 )
 from vaulterm.transport.probe.process_sources import ProcessSource
 
-_BYTES_PER_COMMAND = 128
 _ATTACHED = regex(r"(?im)^\t([0-9]{1,9})(\.\S*)\t.*\((?:multi, )?attached\)")
-# hardcopy keeps only the low byte of each character. Lines and pointers can be told by theirs.
+# hardcopy keeps only the low byte of each character. These restore box lines and menu pointers.
 _RESTORED = {low: 0x2500 + low for low in range(0x1F) if low != 0x0A} | {0x1F: 0x2500}
 _RESTORED |= {0xDC00 + low: low for low in range(0x80, 0x100)}
 _POINTER = regex(r"(?m)^([ │]*)[o:](?= [0-9]+\. )")
 
 
 class UserScreen(Multiplexer):
-    """The window on view is read from our own pane, where no character is lost."""
+    """The active window is not read: our own pane shows it, and `hardcopy` garbles text."""
 
     name = "screen"
+    bytes_per_command = 128
     reads_active_pane = False
 
     def __init__(self, source: ProcessSource, client: Process, tty: str | None) -> None:
@@ -37,7 +37,7 @@ class UserScreen(Multiplexer):
         self._numbers: dict[int, str] = {}  # of each window, by its first process
         self._current = ""
 
-    async def _list(self, printed: bool) -> list[ListedPane]:
+    async def _list_panes(self, printed: bool) -> list[ListedPane]:
         if self._server is None and printed:
             await self._find_server()
         if self._server is None:
@@ -66,32 +66,27 @@ class UserScreen(Multiplexer):
         servers = list(names)
         if len(servers) > 1:
             records = await self.source.script.ask(("holders", self._tty, *servers))
-            servers = [pid for pid in parsing.by_pid(records, "holder") if pid in names]
+            servers = [pid for pid in records.by_pid("holder") if pid in names]
         if len(servers) == 1:
             self._server, self._socket_name = servers[0], names[servers[0]]
 
     async def read(self, pane_id: str) -> tuple[str, ...] | None:
         text = await self._hardcopy(pane_id)
-        return None if text is None else rows_of(text)
+        return None if text is None else last_rows(text)
 
     async def read_history(self, pane_id: str, machine: Machine) -> tuple[str, ...] | None:
-        text = await self._hardcopy(pane_id, "-h", apart_on=machine)
-        return None if text is None else rows_of(text.lstrip("\n"), MAX_HISTORY_ROWS)
+        text = await self._hardcopy(pane_id, "-h", machine=machine)
+        return None if text is None else last_rows(text.lstrip("\n"), MAX_HISTORY_ROWS)
 
-    async def write(self, pane_id: str, data: bytes) -> bool:
-        for start in range(0, len(data), _BYTES_PER_COMMAND):
-            # In octal, since screen gives a meaning to ^, $ and the backslash.
-            keys = "".join(f"\\{byte:03o}" for byte in data[start : start + _BYTES_PER_COMMAND])
-            if await self._run("-p", pane_number(pane_id), "-X", "stuff", keys) is None:
-                return False
-        return True
+    async def _type(self, pane_id: str, octal: str) -> str | None:
+        return await self._run("-p", pane_number(pane_id), "-X", "stuff", octal)
 
     async def _hardcopy(
-        self, pane_id: str, *options: str, apart_on: Machine | None = None
+        self, pane_id: str, *options: str, machine: Machine | None = None
     ) -> str | None:
         window = pane_number(pane_id)
         text = await self._ask_server(
-            "screen_copy", self._sockets, self._session, window, *options, apart_on=apart_on
+            "screen_copy", self._sockets, self._session, window, *options, machine=machine
         )
         if not (text := (text or "").removesuffix(".")):
             return None
@@ -110,4 +105,4 @@ class UserScreen(Multiplexer):
         # A query listens on a socket beside the server's, which `screen -ls` would show as dead.
         if self._socket_name:
             wipe = ("run_screen", self._sockets, "-wipe", f"{self._socket_name}-query")
-            await self.source.script.ask(("in_time", *wipe))
+            await self.source.script.ask(("ask_server", *wipe))

@@ -13,12 +13,10 @@ from vaulterm.transport.probe.multiplexers.base import (
     MAX_SCREEN_ROWS,
     ListedPane,
     Multiplexer,
+    last_rows,
     pane_number,
-    rows_of,
 )
 from vaulterm.transport.probe.process_sources import ProcessSource
-
-_BYTES_PER_COMMAND = 512
 
 _CLIENT_FORMAT = "client #{client_pid} #{session_id}"
 _PANE_FORMAT = (
@@ -67,13 +65,14 @@ class UserTmux(Multiplexer):
     """Asks the server that the client's own options and environment point to."""
 
     name = "tmux"
+    bytes_per_command = 512
 
     def __init__(self, source: ProcessSource, client: Process, cwd: str | None) -> None:
         super().__init__(source, client)
         self._options = socket_options(client.argv, cwd)
         self._program: tuple[str, str] | None = None
 
-    async def _list(self, printed: bool) -> list[ListedPane]:
+    async def _list_panes(self, printed: bool) -> list[ListedPane]:
         text = await self._run(
             "list-clients", "-F", _CLIENT_FORMAT, ";", "list-panes", "-a", "-F", _PANE_FORMAT
         )
@@ -81,35 +80,31 @@ class UserTmux(Multiplexer):
 
     async def read(self, pane_id: str) -> tuple[str, ...] | None:
         text = await self._run("capture-pane", "-p", "-t", _target(pane_id))
-        return None if text is None else rows_of(text)
+        return None if text is None else last_rows(text)
 
     async def read_history(self, pane_id: str, machine: Machine) -> tuple[str, ...] | None:
         start = f"-{MAX_HISTORY_ROWS}"
         text = await self._run(
-            "capture-pane", "-p", "-e", "-S", start, "-t", _target(pane_id), apart_on=machine
+            "capture-pane", "-p", "-e", "-S", start, "-t", _target(pane_id), machine=machine
         )
-        return None if text is None else rows_of(text, MAX_HISTORY_ROWS + MAX_SCREEN_ROWS)
+        return None if text is None else last_rows(text, MAX_HISTORY_ROWS + MAX_SCREEN_ROWS)
 
-    async def write(self, pane_id: str, data: bytes) -> bool:
+    async def _type(self, pane_id: str, octal: str) -> str | None:
         """Through a buffer: send-keys also types into synchronized panes, and into copy mode."""
         target = _target(pane_id)
-        for start in range(0, len(data), _BYTES_PER_COMMAND):
-            text = "".join(f"\\{byte:03o}" for byte in data[start : start + _BYTES_PER_COMMAND])
-            fill = f'has-session -t {target} ; set-buffer -b vaulterm -- "{text}"'
-            paste = f"paste-buffer -d -r -b vaulterm -t {target}"
-            # Only a command in a string has its escapes read.
-            if await self._run("if-shell", "-F", "1", f"{fill} ; {paste}") is None:
-                return False
-        return True
+        fill = f'has-session -t {target} ; set-buffer -b vaulterm -- "{octal}"'
+        paste = f"paste-buffer -d -r -b vaulterm -t {target}"
+        # tmux reads escapes only in a command that is given as a string, hence the if-shell.
+        return await self._run("if-shell", "-F", "1", f"{fill} ; {paste}")
 
-    async def _run(self, *arguments: str, apart_on: Machine | None = None) -> str | None:
+    async def _run(self, *arguments: str, machine: Machine | None = None) -> str | None:
         script, pid = self.source.script, self.client.pid
         if not self._program:
             records = await script.ask(("tmux_program", pid), ("variables", pid))
             sockets = parsing.variables(records).get(pid, {}).get("TMUX_TMPDIR", "/tmp")
-            self._program = ("".join(parsing.texts(records, "program")) or "tmux", sockets)
+            self._program = (records.text("program") or "tmux", sockets)
         return await self._ask_server(
-            "run_tmux", *self._program, *self._options, *arguments, apart_on=apart_on
+            "run_tmux", *self._program, *self._options, *arguments, machine=machine
         )
 
 

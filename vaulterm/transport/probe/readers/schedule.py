@@ -1,4 +1,4 @@
-"""Examining who reads each terminal, and how often. It costs processes, so it is rationed."""
+"""Examining who reads each terminal. That starts processes, so it is done as seldom as can be."""
 
 import math
 import time
@@ -7,19 +7,21 @@ from enum import Enum, auto
 
 from vaulterm.smart.events import Process, TtyReading
 from vaulterm.transport.probe.process_sources import ProcessSource
-from vaulterm.transport.probe.readers.findings import FOR_CHILD, IN_POLL, IN_READ, Findings
+from vaulterm.transport.probe.readers.evidence import FOR_CHILD, IN_POLL, IN_READ, ReaderEvidence
 from vaulterm.transport.probe.script import ScriptCall
 from vaulterm.transport.probe.trees import ProcessTree, is_interactive_shell
 
-FULL_CREDIT = 4  # prompt examinations that a terminal is allowed after a line is entered
+# A hint leads to an examination at once while the terminal has credit, which entering a line
+# refills. Without credit, the terminal must first rest (give no new hint) for a time.
+FULL_CREDIT = 4
 SECONDS_PER_CREDIT = 30.0
-STRONG_REST_SECONDS = 0.3  # that must follow a sign when there is no credit
-WEAK_REST_SECONDS = 0.7  # doubled whenever such a rest turns out to be only a pause
-# A thread may begin to read with no sign at all, so there is a look now and then regardless.
+STRONG_REST_SECONDS = 0.3
+WEAK_REST_SECONDS = 0.7  # doubled each time that it has led to an examination
+# A thread may begin to read with no hint at all, so a program is also examined now and then.
 FIRST_PAUSE_SECONDS = 0.9
 PAUSE_GROWTH = 3
 LAST_PAUSE_SECONDS = 60.0
-MAX_FOLLOWED = 8  # processes whose place of sleep is read at every look
+MAX_FOLLOWED = 8  # processes whose wait channel is read at every look
 
 MAX_RELAYS = 3  # terminals behind one another
 MAX_PROCESSES = 32  # on one terminal; the deepest are kept
@@ -39,15 +41,15 @@ class TtySchedule:
         self.reading: TtyReading | None = None
         self.followed: tuple[int, ...] = ()
         self._programs: tuple[Process, ...] | None = None
-        self._places: dict[int, str] = {}
+        self._wchans: dict[int, str] = {}
         self._credit: float = FULL_CREDIT
         self._pause = FIRST_PAUSE_SECONDS
         self._weak_rest = WEAK_REST_SECONDS
         self._hint: WaitHint | None = None
         self._hint_at = -math.inf
         self._demanded = False
-        self._moved = False  # into a read, which is always worth a look
-        self._shell_moved = False  # into the front, or out of its read
+        self._began_reading = False
+        self._shell_moved = False  # it has come to the front, or its wait channel has changed
 
     @property
     def may_have_outside_reader(self) -> bool:
@@ -73,25 +75,25 @@ class TtySchedule:
             self._shell_moved = self._shell_in_front
             self.followed = tuple(each.pid for each in tree.programs[-MAX_FOLLOWED:])
             self.followed = self.followed or (tree.shell.pid,)
-            self._places = {pid: self._places[pid] for pid in self.followed if pid in self._places}
+            self._wchans = {pid: self._wchans[pid] for pid in self.followed if pid in self._wchans}
             if not self._hint:
                 self.note(WaitHint.WEAK if tree.programs else WaitHint.STRONG, now)
 
-    def places_seen(self, places: Mapping[int, str], now: float) -> None:
+    def wait_channels_seen(self, wait_channels: Mapping[int, str], now: float) -> None:
         for pid in self.followed:
-            old, place = self._places.get(pid), places.get(pid, "0")
-            if old and place != old and self._shell_in_front:
+            old, wchan = self._wchans.get(pid), wait_channels.get(pid, "0")
+            if old and wchan != old and self._shell_in_front:
                 self._shell_moved = True
-            if place in ("0", old):  # one that is caught running has not moved yet
+            if wchan in ("0", old):  # one that is caught running has not moved yet
                 continue
-            self._places[pid] = place
-            if IN_READ.search(place) or (old and IN_POLL.search(place)):
-                self._moved |= bool(IN_READ.search(place))
+            self._wchans[pid] = wchan
+            if IN_READ.search(wchan) or (old and IN_POLL.search(wchan)):
+                self._began_reading |= bool(IN_READ.search(wchan))
                 self.note(WaitHint.STRONG, now)
             elif old and self.reading and self.reading.reader != "none":
                 self.note(WaitHint.WEAK, now)
         # One that waits for its child will not move before the tree changes.
-        moving = [pid for pid in self.followed if not FOR_CHILD.search(self._places.get(pid, ""))]
+        moving = [pid for pid in self.followed if not FOR_CHILD.search(self._wchans.get(pid, ""))]
         self.followed = tuple(moving) or self.followed[-1:]
 
     def is_due(self, now: float) -> bool:
@@ -103,7 +105,7 @@ class TtySchedule:
         age = now - self.reading.at
         if self._hint and (self._awaited_line or self._credit + age / SECONDS_PER_CREDIT >= 1):
             return True
-        rested = self._moved or self._has_rested(now)
+        rested = self._began_reading or self._has_rested(now)
         return rested or (bool(self._programs) and age >= self._pause)
 
     def examined(self, reading: TtyReading) -> None:
@@ -117,7 +119,7 @@ class TtySchedule:
         # A program that was caught at work just after it printed may be on its way to a read.
         if not reading.at_work or self._has_rested(reading.at):
             self._hint = None
-        self.reading, self._demanded, self._moved = reading, False, False
+        self.reading, self._demanded, self._began_reading = reading, False, False
         self._shell_moved = False
 
     def _has_rested(self, now: float) -> bool:
@@ -135,38 +137,35 @@ class TtySchedule:
 
 
 async def examine(
-    source: ProcessSource, trees: Mapping[TtySchedule, ProcessTree], places: Mapping[int, str]
+    source: ProcessSource, trees: Mapping[TtySchedule, ProcessTree], known: dict[int, str]
 ) -> set[TtySchedule]:
-    """Examine the terminals that are due, all in one question, and return them."""
+    """Examine the terminals that are due, all at once, and return them. `known`: wait channels."""
     if not source.shows_readers:
         return set()
     now = time.monotonic()
-    for terminal, tree in trees.items():
-        terminal.tree_seen(tree, now)
+    for schedule, tree in trees.items():
+        schedule.tree_seen(tree, now)
     followed = (pid for each in trees if not each.is_due(now) for pid in each.followed)
-    places = {**places, **await source.places([pid for pid in followed if pid not in places])}
-    for terminal in trees:
-        terminal.places_seen(places, now)
-    due = {each: _chain(tree) for each, tree in trees.items() if tree.tty and each.is_due(now)}
+    known = known | await source.wait_channels([pid for pid in followed if pid not in known])
+    for schedule in trees:
+        schedule.wait_channels_seen(known, now)
+    due = {
+        each: _relay_chain(tree) for each, tree in trees.items() if tree.tty and each.is_due(now)
+    }
     if not due:
         return set()
-    questions: list[ScriptCall] = [
-        (
-            "examine",
-            tty,
-            "yes" * terminal.may_have_outside_reader,
-            *(process.pid for process in processes),
-        )
-        for terminal, chain in due.items()
-        for tty, processes in chain.items()
-    ]
-    findings = Findings(await source.script.ask(*questions, ("examine_closely",)), now)
-    for terminal, chain in due.items():
-        terminal.examined(_innermost([findings.reading(*link) for link in chain.items()]))
+    questions: list[ScriptCall] = []
+    for schedule, chain in due.items():
+        try_read = "yes" if schedule.may_have_outside_reader else ""
+        for tty, processes in chain.items():
+            questions.append(("examine", tty, try_read, *(process.pid for process in processes)))
+    evidence = ReaderEvidence(await source.script.ask(*questions, ("finish_examining",)), now)
+    for schedule, chain in due.items():
+        schedule.examined(_deciding_reading([evidence.reading(*link) for link in chain.items()]))
     return set(due)
 
 
-def _chain(tree: ProcessTree) -> dict[str, list[Process]]:
+def _relay_chain(tree: ProcessTree) -> dict[str, list[Process]]:
     """The pane's terminal, then each that a program such as sudo or script puts behind it."""
     assert tree.tty
     on: dict[str, list[Process]] = {tree.tty: []}
@@ -185,7 +184,7 @@ def _chain(tree: ProcessTree) -> dict[str, list[Process]]:
     return {tty: on[tty][-MAX_PROCESSES:] or [tree.shell] for tty in chain}
 
 
-def _innermost(readings: Sequence[TtyReading]) -> TtyReading:
+def _deciding_reading(readings: Sequence[TtyReading]) -> TtyReading:
     """A relay makes its terminal raw and reads it. A program that drives another does neither."""
     for reading in readings[:-1]:
         if reading.in_line_mode or reading.reader == "none":

@@ -4,6 +4,7 @@ from collections import deque
 from typing import NamedTuple, TypeAlias
 
 from vaulterm.base.patterns import regex
+from vaulterm.base.splitter import Splitter
 
 MAX_LINE_BYTES = 8 << 20  # a longer line is cut
 MAX_REPLY_BYTES = 32 << 20  # beyond either of these, a reply loses its oldest lines
@@ -49,18 +50,13 @@ class ControlReader:
 
     def __init__(self, token: str) -> None:
         self._token = token.encode() + b" "
-        self._unfinished = bytearray()
+        self._lines = Splitter(b"\n", MAX_LINE_BYTES)
         self._guard: bytes | None = None
         self._reply: deque[bytes] = deque()
         self._reply_bytes = 0
 
     def feed(self, data: bytes) -> list[Message]:
-        *lines, rest = data.split(b"\n")
-        if lines:
-            lines[0] = bytes(self._unfinished) + lines[0]
-            self._unfinished.clear()
-        self._unfinished += rest[: MAX_LINE_BYTES - len(self._unfinished)]
-        return [message for line in lines if (message := self._read(line[:MAX_LINE_BYTES]))]
+        return [message for line in self._lines.feed(data) if (message := self._read(line))]
 
     def _read(self, line: bytes) -> Message | None:
         if line.startswith(self._token):  # also in the middle of a reply that was cut short

@@ -16,7 +16,7 @@ from vaulterm.smart.programs.naming import Namer
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.machines.ssh import SshMachine
-from vaulterm.transport.probe.script import Record, RecordReader
+from vaulterm.transport.probe.script import MAX_RECORD_BYTES, Records
 from vaulterm.transport.scripts import script_argv, script_command
 from vaulterm.transport.shells.kept.backlog import Backlog
 from vaulterm.transport.shells.kept.pixels import set_pixels_command
@@ -91,7 +91,8 @@ class KeptSession(NamedTuple):
 
 async def list_sessions(machine: Machine, namer: Namer) -> list[KeptSession]:
     """Oldest first."""
-    return read_sessions(RecordReader().feed(await _run(machine, "kept_list")), namer)
+    *pieces, _ = (await _run(machine, "kept_list")).split(b"\0")
+    return read_sessions(Records.parse(piece[:MAX_RECORD_BYTES] for piece in pieces), namer)
 
 
 async def end_session(machine: Machine, name: str, *, last_viewer: str = "") -> bool:
@@ -129,7 +130,7 @@ async def _run(machine: Machine, *call: str) -> bytes:
     return (await machine.run(script_argv("sessions.sh", *call), max_bytes=MAX_ANSWER_BYTES)).stdout
 
 
-def read_sessions(records: list[Record], namer: Namer) -> list[KeptSession]:
+def read_sessions(records: Records, namer: Namer) -> list[KeptSession]:
     sessions = []
     for session, folder, processes in zip(records, records[1:], records[2:], strict=False):
         if session.kind == "session" and (found := _SESSION.fullmatch(session.text)):

@@ -1,13 +1,13 @@
-"""From where a terminal's processes sleep, and what they hold open, to who reads it."""
+"""Inferring who reads a terminal, from where its processes sleep and what they have open."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
-from vaulterm.smart.events import Process, TtyMode, TtyReader, TtyReading
+from vaulterm.smart.events import Process, TtyReader, TtyReading
 from vaulterm.transport.probe import parsing
-from vaulterm.transport.probe.script import Record
+from vaulterm.transport.probe.script import Records
 from vaulterm.transport.probe.trees import SHELL_NAMES, program_name
 
 # Kernels differ in which function they name. A socket or inotify is read in `wait_woken` too.
@@ -28,13 +28,13 @@ _STRONGEST_FIRST: tuple[TtyReader, ...] = ("blocked", "listening", "unknown", "p
 # What a process may hold open, as /proc names it.
 _PAIR = "anon_inode:[pair]"  # our own name for both ends of a pair of sockets
 _WATCHES = ("anon_inode:inotify",)
-_CALLERS = ("socket:", "/dev/ptmx", "/dev/pts/ptmx", *_WATCHES)  # bring work at any moment
-_STREAMS = ("pipe:", *_CALLERS)
+_EVENT_SOURCES = ("socket:", "/dev/ptmx", "/dev/pts/ptmx", *_WATCHES)
+_STREAMS = ("pipe:", *_EVENT_SOURCES)
 
 
 class _Thread(NamedTuple):
     is_main: bool
-    place: str  # where it sleeps; "running", or "hidden" if that is not told
+    wchan: str  # the kernel function in which it sleeps; "running", or "hidden"
     arguments: tuple[int, ...]  # of its system call, where those may be read
 
     @property
@@ -46,11 +46,11 @@ class _Thread(NamedTuple):
     def waits_forever(self) -> bool:
         if not self.arguments:
             return False
-        timeout = 3 if _IN_EPOLL.search(self.place) else 4 if self.in_select else 2
+        timeout = 3 if _IN_EPOLL.search(self.wchan) else 4 if self.in_select else 2
         return self.arguments[timeout] in _NO_TIMEOUT
 
 
-class _Process:
+class _ExaminedProcess:
     """One process's threads, and the descriptors from which it may read."""
 
     def __init__(self) -> None:
@@ -58,10 +58,10 @@ class _Process:
         self.opened: dict[int, str] = {}
         self.epolled: set[tuple[int, int]] = set()  # an epoll, and a descriptor in it
 
-    def holds(self, *kinds: str) -> int:
+    def count_open(self, *kinds: str) -> int:
         return sum(target.startswith(kinds) for target in self.opened.values())
 
-    def forget_own_ends(self) -> None:
+    def merge_socket_pairs(self) -> None:
         """Event loops wake themselves through a pair of sockets, which are numbered in a row."""
         sockets = {each[1]: fd for fd, to in self.opened.items() if (each := _SOCKET.fullmatch(to))}
         for number, fd in sockets.items():
@@ -70,41 +70,45 @@ class _Process:
                 del self.opened[fd + 1]
 
     def is_occupied(self, readers: Sequence[TtyReader]) -> bool:
-        """It has something to do, or to wait for, besides the terminal. One reader a thread."""
+        """Whether it works, or waits for more than the terminal. `readers` is by thread."""
         for thread, reader in zip(self.threads, readers, strict=True):
-            reads_other = IN_READ.search(thread.place) and reader != "blocked"
-            attends = IN_POLL.search(thread.place) and self.holds(*_CALLERS)
-            if reads_other or attends or _AT_WORK.search(thread.place):
+            reads_other = IN_READ.search(thread.wchan) and reader != "blocked"
+            awaits_event = IN_POLL.search(thread.wchan) and self.count_open(*_EVENT_SOURCES)
+            if reads_other or awaits_event or _AT_WORK.search(thread.wchan):
                 return True
         return False
 
 
-class Findings:
-    """The probe's answer about any number of terminals."""
+class ReaderEvidence:
+    """The answer to probe.sh's `examine`, about any number of terminals."""
 
-    def __init__(self, records: list[Record], at: float) -> None:
+    def __init__(self, records: Records, at: float) -> None:
         self._at = at
-        self._modes = parsing.by_pid(records, "mode")
-        tried = (row.partition(" ") for row in parsing.lines(records, "reads"))
+        self._modes = records.by_pid("mode")
+        tried = (row.partition(" ") for row in records.lines("reads"))
+        # For each terminal on which a read of no bytes was tried: whether another was under way.
         self._in_read = {tty: answer == "busy" for answer, _, tty in tried}
-        self._processes: dict[int, _Process] = defaultdict(_Process)
-        for pid, text in parsing.by_pid(records, "threads").items():
-            self._processes[pid].threads = list(_threads(pid, text))
-        for row in filter(None, map(_DESCRIPTOR.match, parsing.lines(records, "descriptors"))):
+        self._processes: dict[int, _ExaminedProcess] = defaultdict(_ExaminedProcess)
+        for pid, text in records.by_pid("threads").items():
+            for row in filter(None, map(_THREAD.fullmatch, text.split("\n"))):
+                arguments = tuple(int(word, 16) for word in (row[3] or "").split())
+                self._processes[pid].threads.append(_Thread(int(row[1]) == pid, row[2], arguments))
+        for row in records.matches("descriptors", _DESCRIPTOR):
             if row[1] == "r":
                 self._processes[int(row[2])].opened[int(row[3])] = row[4]
-        for row in filter(None, map(_EPOLLED.match, parsing.lines(records, "epolled"))):
+        for row in filter(None, map(_EPOLLED.match, records.lines("epolled"))):
             if int(row[4], 16) & _EPOLLIN:
                 self._processes[int(row[1])].epolled.add((int(row[2][:9]), int(row[3][:9])))
         for process in self._processes.values():
-            process.forget_own_ends()
+            process.merge_socket_pairs()
 
     def reading(self, tty: str, processes: Sequence[Process]) -> TtyReading:
-        mode: TtyMode | None = parsing.tty_mode(self._modes.get(processes[0].pid, ""))
+        mode = parsing.tty_mode(self._modes.get(processes[0].pid, ""))
         examined = [self._processes[process.pid] for process in processes]
         readers = {
             each: [
-                self._reader(tty, each, thread, program_name(process)) for thread in each.threads
+                self._thread_reader(tty, each, thread, program_name(process))
+                for thread in each.threads
             ]
             for process, each in zip(processes, examined, strict=True)
         }
@@ -113,54 +117,54 @@ class Findings:
         found: set[TtyReader] = {"none"}
         for each in examined:
             for thread, reader in zip(each.threads, readers[each], strict=True):
-                # A read that is only a sideline of a busy program is a way to listen for keys.
-                for_line = mode is not None and mode.canonical and IN_READ.search(thread.place)
-                devoted = each not in occupied or (thread.is_main and not each.holds(*_WATCHES))
+                # A busy program that also reads is only listening for keys, and not asking.
+                for_line = mode is not None and mode.canonical and IN_READ.search(thread.wchan)
+                devoted = each not in occupied or (
+                    thread.is_main and not each.count_open(*_WATCHES)
+                )
                 sideline = reader == "blocked" and not (alone or (for_line and devoted))
                 found.add("listening" if sideline else reader)
         if self._in_read.get(tty) and "listening" not in found:
             found.add("blocked")
-        running = any(thread.place == "running" for each in examined for thread in each.threads)
+        running = any(thread.wchan == "running" for each in examined for thread in each.threads)
         return TtyReading(min(found, key=_STRONGEST_FIRST.index), mode, self._at, running, alone)
 
-    def _reader(self, tty: str, process: _Process, thread: _Thread, name: str) -> TtyReader:
+    def _thread_reader(
+        self, tty: str, process: _ExaminedProcess, thread: _Thread, name: str
+    ) -> TtyReader:
         terminal = {fd for fd, target in process.opened.items() if target in (tty, "/dev/tty")}
-        if thread.place == "hidden":
+        if thread.wchan == "hidden":
             return "polling" if tty in self._in_read else "unknown"
         if not terminal:
             return "none"
-        if IN_READ.search(thread.place):
+        if IN_READ.search(thread.wchan):
             if thread.arguments:
                 return "blocked" if thread.arguments[0] in terminal else "none"
             if tty in self._in_read:
                 return "blocked" if self._in_read[tty] else "none"
-            return "polling" if process.holds(*_CALLERS, _PAIR) else "blocked"
-        if not IN_POLL.search(thread.place):
+            return "polling" if process.count_open(*_EVENT_SOURCES, _PAIR) else "blocked"
+        if not IN_POLL.search(thread.wchan):
             return "none"
-        reader = _poller(process, thread, terminal, name)
+        reader = _poller_reader(process, thread, terminal, name)
         return "blocked" if reader == "listening" and thread.waits_forever else reader
 
 
-def _poller(process: _Process, thread: _Thread, terminal: set[int], name: str) -> TtyReader:
-    if _IN_EPOLL.search(thread.place):
+def _poller_reader(
+    process: _ExaminedProcess, thread: _Thread, terminal: set[int], name: str
+) -> TtyReader:
+    if _IN_EPOLL.search(thread.wchan):
         epolls = {epoll for epoll, watched in process.epolled if watched in terminal}
-        shells = thread.arguments[0] in epolls if thread.arguments else epolls
-        return "listening" if shells else "none"
+        watches_terminal = thread.arguments[0] in epolls if thread.arguments else epolls
+        return "listening" if watches_terminal else "none"
     if not thread.arguments:
         # select is also a way to sleep, but of a shell only its `read` polls.
         return "listening" if name in SHELL_NAMES - {"fish"} else "polling"
-    others = process.holds(*_STREAMS, "anon_inode:")
+    others = process.count_open(*_STREAMS, "anon_inode:")
     if thread.in_select:
         count = thread.arguments[0]
         if count <= min(terminal):
             return "none"
         return "listening" if count - 1 in terminal or not others else "polling"
-    # If it polls more descriptors than it holds of other sorts, the terminal is among them.
+    # If it polls more descriptors than it count_open of other sorts, the terminal is among them.
     count = thread.arguments[1]
     return "listening" if count > others else "polling" if count else "none"
-
-
-def _threads(pid: int, text: str) -> Iterator[_Thread]:
-    for row in filter(None, map(_THREAD.fullmatch, text.split("\n"))):
-        arguments = tuple(int(word, 16) for word in (row[3] or "").split())
-        yield _Thread(int(row[1]) == pid, row[2], arguments)
