@@ -7,10 +7,11 @@ A test fails when they are stale.
 import dataclasses
 import json
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from pathlib import Path
 
 from vaulterm.client.control import MANIFEST
-from vaulterm.config.settings import SETTINGS_REFERENCE, Settings
+from vaulterm.config.settings import MAX_SCROLLBACK, Settings
 from vaulterm.hub.commands import all_sections
 from vaulterm.terminal.schemes.catalog import load_schemes
 from vaulterm.ui.input.keymap import TMUX_KEYS, chord_label
@@ -84,6 +85,43 @@ The colours of the built-in schemes are their authors':
 
 {schemes}
 """
+
+SETTING_DESCRIPTIONS = {
+    "keymap": "The keys to start from: default, or tmux for tmux's prefix and keys.",
+    "prefix": "The key that comes before a command's key. The tmux keymap makes it ctrl+b.",
+    "smart_panes.detect": "Detect running programs.",
+    "smart_panes.notify": "Notify when a long command finishes or an agent needs input.",
+    "notifications.waiting": "Notify when something waits for you.",
+    "notifications.finished": "Notify when a long command or an agent's turn finishes.",
+    "notifications.failed": "Notify when a long command fails.",
+    "notifications.title_badge": "Count the panes with news in the terminal's title.",
+    "notifications.route": "How notifications travel: auto, terminal, desktop or bell.",
+    "notifications.command": "A program and its arguments, run with each notification as JSON.",
+    "scheme": "The color scheme of panes that get none from their agent, tab or host.",
+    "sidebar": "Show a column that lists every pane by host, with its state.",
+    "agent_schemes": "A color scheme for each agent, such as {codex: Dracula}.",
+    "engine": "The terminal engine: auto, ghostty or pyte.",
+    "scrollback": f"Lines of history in each pane, up to {MAX_SCROLLBACK:,}.",
+    "keys": "Keys after the prefix, such as {focus.left: [h, left]}; none unbinds a command.",
+    "direct_keys": "Keys that need no prefix, such as {focus.left: alt+h}.",
+    "pass_keys_to": "Kinds of program that get the direct keys themselves, such as [editor].",
+    "commands": "Commands of your own, such as {git: {run: tig, in: popup, key: G}}.",
+    "term_program": 'What TERM_PROGRAM says in a pane; "" leaves it unset.',
+    "pull_requests": "Show each branch's pull request in the Agent Overview, through gh.",
+    "clipboard_write": "Let programs write the clipboard. They can never read it.",
+    "local_mcp": "What MCP may do in local shells and quick connections: none, read or write.",
+    "background": "Keep programs and tunnels running after the last window closes.",
+    "keep_session": "Keep plain shells on hosts that do not say. While unset, it is offered.",
+    "predict_echo": "Show typing before the server echoes it: auto (on slow links), on or off.",
+}
+
+
+def default_text(dotted_key: str) -> str:
+    default: object = reduce(getattr, dotted_key.split("."), Settings())
+    return default if isinstance(default, str) else json.dumps(default)
+
+
+SETTINGS_REFERENCE = [(key, default_text(key), text) for key, text in SETTING_DESCRIPTIONS.items()]
 
 
 def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -1,8 +1,9 @@
 import pytest
 from msgspec import to_builtins
 
+from scripts.reference import SETTINGS_REFERENCE
 from vaulterm.config.models import ConfigError
-from vaulterm.config.settings import SETTINGS_REFERENCE, Settings, SettingsStore
+from vaulterm.config.settings import Settings, SettingsStore
 
 
 def refuse_hyper(chord):

@@ -9,10 +9,10 @@ from vaulterm.config.state import StateStore
 
 async def test_the_last_layout_saved_comes_back(paths):
     store = StateStore(paths)
-    assert store.load_layout() is None
+    assert store.layout.read() == {}
     layouts = [{"tabs": [n, "\udcff"]} for n in range(5)]
-    await asyncio.gather(*(store.update_layout(lambda _, new=new: new) for new in layouts))
-    assert StateStore(paths).load_layout() == {"tabs": [4, "\udcff"]}
+    await asyncio.gather(*(store.layout.update(lambda _, new=new: new) for new in layouts))
+    assert StateStore(paths).layout.read() == {"tabs": [4, "\udcff"]}
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ async def test_the_last_layout_saved_comes_back(paths):
 async def test_a_layout_that_cannot_be_read_is_set_aside(paths, content):
     paths.state_dir.mkdir()
     paths.layout_file.write_text(content)
-    await StateStore(paths).update_layout(lambda _: {})
+    await StateStore(paths).layout.update(lambda _: {})
     assert [path.read_text() for path in paths.state_dir.glob("*.unreadable-*")] == [content]
 
 

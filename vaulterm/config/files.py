@@ -66,7 +66,7 @@ def update_file(path: Path, change: Callable[[bytes | None], bytes]) -> None:
                 new = change(old)
                 if len(new) > MAX_FILE_BYTES:
                     raise OSError(errno.EFBIG, f"it would pass {MAX_FILE_BYTES >> 20} MB")
-                if new == old or _replace(target, old, new):
+                if new == old or _replace_if_unchanged(target, old, new):
                     with contextlib.suppress(OSError):  # not every file system syncs folders
                         os.fsync(folder)
                     return
@@ -101,13 +101,13 @@ def _acquire(folder: int) -> bool:
             if try_lock(folder):
                 return True
         except OSError:
-            return False  # NFS cannot lock a folder; the comparison in _replace still guards
+            return False  # NFS cannot lock a folder; _replace_if_unchanged still guards
         if time.monotonic() > deadline:
             raise OSError(errno.EBUSY, "another program has locked its folder")
         time.sleep(0.01)
 
 
-def _replace(target: Path, old: bytes | None, new: bytes) -> bool:
+def _replace_if_unchanged(target: Path, old: bytes | None, new: bytes) -> bool:
     if old is not None and not (target.is_file() and os.access(target, os.W_OK)):
         raise OSError(errno.EACCES, "the file is read-only")
     draft = target.with_name(_draft_prefix(target) + os.urandom(6).hex())

@@ -30,20 +30,20 @@ class Secrets:
         self._use_keyring = use_keyring
 
     async def available(self) -> bool:
-        return bool(await self._ask("available"))
+        return bool(await self._request("available"))
 
     async def get(self, key: str) -> str | None:
-        secret: str | None = await self._ask("get", key)
+        secret: str | None = await self._request("get", key)
         return secret
 
     async def remember(self, key: str, secret: str) -> bool:
-        return bool(await self._ask("remember", key, secret))
+        return bool(await self._request("remember", key, secret))
 
     async def forget(self, key: str) -> bool:
         """True if there was a secret and it is gone."""
-        return bool(await self._ask("forget", key))
+        return bool(await self._request("forget", key))
 
-    async def _ask(self, action: Action, key: str = "", secret: str = "") -> Any:
+    async def _request(self, action: Action, key: str = "", secret: str = "") -> Any:
         if not self._use_keyring:
             return None
         bus, answer = environment.variables().get(_BUS), {}

@@ -1,7 +1,6 @@
-"""settings.yaml."""
+"""settings.yaml: its keys and defaults, their checks, and saving one of them."""
 
 import asyncio
-import json
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial, reduce
@@ -79,45 +78,7 @@ class Settings(Struct, frozen=True):
             yield KeyEntry(("direct_keys", command), command, keys, direct=True)
 
 
-_DESCRIPTIONS = {
-    "keymap": "The keys to start from: default, or tmux for tmux's prefix and keys.",
-    "prefix": "The key that comes before a command's key. The tmux keymap makes it ctrl+b.",
-    "smart_panes.detect": "Detect running programs.",
-    "smart_panes.notify": "Notify when a long command finishes or an agent needs input.",
-    "notifications.waiting": "Notify when something waits for you.",
-    "notifications.finished": "Notify when a long command or an agent's turn finishes.",
-    "notifications.failed": "Notify when a long command fails.",
-    "notifications.title_badge": "Count the panes with news in the terminal's title.",
-    "notifications.route": "How notifications travel: auto, terminal, desktop or bell.",
-    "notifications.command": "A program and its arguments, run with each notification as JSON.",
-    "scheme": "The color scheme of panes that get none from their agent, tab or host.",
-    "sidebar": "Show a column that lists every pane by host, with its state.",
-    "agent_schemes": "A color scheme for each agent, such as {codex: Dracula}.",
-    "engine": "The terminal engine: auto, ghostty or pyte.",
-    "scrollback": f"Lines of history in each pane, up to {MAX_SCROLLBACK:,}.",
-    "keys": "Keys after the prefix, such as {focus.left: [h, left]}; none unbinds a command.",
-    "direct_keys": "Keys that need no prefix, such as {focus.left: alt+h}.",
-    "pass_keys_to": "Kinds of program that get the direct keys themselves, such as [editor].",
-    "commands": "Commands of your own, such as {git: {run: tig, in: popup, key: G}}.",
-    "term_program": 'What TERM_PROGRAM says in a pane; "" leaves it unset.',
-    "pull_requests": "Show each branch's pull request in the Agent Overview, through gh.",
-    "clipboard_write": "Let programs write the clipboard. They can never read it.",
-    "local_mcp": "What MCP may do in local shells and quick connections: none, read or write.",
-    "background": "Keep programs and tunnels running after the last window closes.",
-    "keep_session": "Keep plain shells on hosts that do not say. While unset, it is offered.",
-    "predict_echo": "Show typing before the server echoes it: auto (on slow links), on or off.",
-}
-
-
-def _default_text(dotted_key: str) -> str:
-    default: object = reduce(getattr, dotted_key.split("."), Settings())
-    return default if isinstance(default, str) else json.dumps(default)
-
-
-SETTINGS_REFERENCE = [(key, _default_text(key), text) for key, text in _DESCRIPTIONS.items()]
-
-
-def _command(value: object) -> tuple[str, ...]:
+def _notification_command(value: object) -> tuple[str, ...]:
     if isinstance(value, str) and " " in value.strip():
         raise BadValue("no shell runs this, so give a list, such as [curl, -d, '@-', URL].")
     return tuple(values.list_of(values.text)(value))
@@ -146,10 +107,9 @@ def _check_settings(
         return None if value is None or str(value).lower() == "none" else chord(value)
 
     def key_list(value: object) -> tuple[str, ...]:
-        listed = isinstance(value, list | tuple)
-        return tuple(
-            filter(None, values.list_of(key_or_none)(value) if listed else [key_or_none(value)])
-        )
+        if not isinstance(value, list | tuple):  # so that its message has no `[1]`
+            return tuple(filter(None, [key_or_none(value)]))
+        return tuple(filter(None, values.list_of(key_or_none)(value)))
 
     def kind_list(value: object) -> tuple[str, ...]:
         kind = values.one_of(*kinds) if kinds else values.name
@@ -166,7 +126,7 @@ def _check_settings(
         commands=user_commands(key_list),
         scheme=values.name,
         term_program=values.line,
-        command=_command,
+        command=_notification_command,
     )
     given = values.document(checks)(data)
     given.pop("version", None)
@@ -206,7 +166,7 @@ class SettingsStore(YamlFile[Settings]):
 
         def edit(data: dict[str, Any], _settings: Settings) -> None:
             if value is not None:
-                reduce(section, parents, data)[key] = self._typed(key_parts, value)
+                reduce(section, parents, data)[key] = self._typed_value(key_parts, value)
                 return
             reduce(section, parents, data).pop(key, None)
             if parents and not data[parents[0]]:
@@ -215,7 +175,7 @@ class SettingsStore(YamlFile[Settings]):
         async with self._saving:
             await asyncio.to_thread(self.update, edit)
 
-    def _typed(self, key_parts: tuple[str, ...], value: object) -> object:
+    def _typed_value(self, key_parts: tuple[str, ...], value: object) -> object:
         """What a form's text means, so that the file gets `500` and not `"500"`."""
         found: Any = self._check(reduce(lambda inner, key: {key: inner}, key_parts[::-1], value))
         for key in key_parts:

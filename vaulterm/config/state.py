@@ -31,49 +31,77 @@ def _unpack(content: bytes | None) -> Data | None:
     return None
 
 
-def _pack(data: Data) -> bytes:
-    return json.dumps({"version": STATE_VERSION, "data": data}, indent=1).encode()
+def _with_entry(data: Data, key: str, value: object, limit: int | None) -> Data:
+    """The data with this entry last, or without it if `value` is None. The oldest go first."""
+    entries = [entry for entry in data.items() if entry[0] != key]
+    if value is not None:
+        entries.append((key, value))
+    return dict(entries[-limit:] if limit else entries)
 
 
-def _read(path: Path) -> Data | None:
-    try:
-        return _unpack(read_file(path))
-    except ConfigError as error:
-        log.warning("%s", error)
-        return None
+class StateFile:
+    """A JSON object that instances share. A file that cannot be read is copied aside first."""
 
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._in_order = asyncio.Lock()  # so that an older change never lands after a newer one
 
-def _update(path: Path, change: Callable[[Data], Data]) -> None:
-    """`change` runs under the file's lock, so no other instance writes between read and write."""
+    def read(self) -> Data:
+        """Blocks. Empty if the file is missing or cannot be read."""
+        try:
+            return _unpack(read_file(self._path)) or {}
+        except ConfigError as error:
+            log.warning("%s", error)
+            return {}
 
-    def rewrite(old: bytes | None) -> bytes:
-        data = _unpack(old)
-        if data is None and old is not None:
-            kept = path.with_name(f"{path.name}.unreadable-{time.time_ns()}")
-            kept.touch(0o600)
-            kept.write_bytes(old)
-            log.warning("%s is damaged or from a newer version; kept as %s", path, kept.name)
-        return _pack(change(data or {}))
+    async def read_after_saves(self) -> Data:
+        async with self._in_order:
+            return await asyncio.to_thread(self.read)
 
-    update_file(path, rewrite)
+    async def update(self, change: Callable[[Data], Data]) -> None:
+        """`change` runs in a thread, under the file's lock, on the data as it is on disk."""
+
+        def rewrite(old: bytes | None) -> bytes:
+            data = _unpack(old)
+            if data is None and old is not None:
+                kept = self._path.with_name(f"{self._path.name}.unreadable-{time.time_ns()}")
+                kept.touch(0o600)
+                kept.write_bytes(old)
+                log.warning("%s is damaged or from a newer version; kept as %s", self._path, kept)
+            content = {"version": STATE_VERSION, "data": change(data or {})}
+            return json.dumps(content, indent=1).encode()
+
+        async with self._in_order:
+            await asyncio.to_thread(update_file, self._path, rewrite)
+
+    async def set(self, key: str, value: object, limit: int | None = None) -> None:
+        """None removes it. Never raises: on a full disk the change holds for this run alone."""
+        try:
+            await self.update(lambda old: _with_entry(old, key, value, limit))
+        except ConfigError as error:
+            log.warning("%s", error)
 
 
 class StateStore:
-    """Reads and writes the state files. One that it cannot read is copied aside first."""
+    """The state files, with a copy in memory of those that are consulted without waiting."""
 
     def __init__(self, paths: Paths) -> None:
-        self._paths = paths
+        self.layout = StateFile(paths.layout_file)
+        self.reviews = StateFile(paths.reviews_file)
+        self._seen_file = StateFile(paths.seen_file)
+        self._ports_file = StateFile(paths.ports_file)
+        self._servers_file = StateFile(paths.servers_file)
+        self._closed_sessions_file = StateFile(paths.closed_sessions_file)
         self._seen: set[str] = set()
         self.port_users: dict[int, str] = {}  # the forward that last had each local port
-        self.servers: Data = {}  # whether each bears a second channel
+        self.servers: Data = {}  # whether each tolerates a second channel
         self._closed_sessions: Data = {}
-        self._saving = asyncio.Lock()  # so that an older layout never lands after a newer one
 
     def load(self) -> None:
-        self._seen.update(_read(self._paths.seen_file) or ())
-        self._closed_sessions = _read(self._paths.closed_sessions_file) or {}
-        self.servers = _read(self._paths.servers_file) or {}
-        users = (_read(self._paths.ports_file) or {}).items()
+        self._seen.update(self._seen_file.read())
+        self._closed_sessions = self._closed_sessions_file.read()
+        self.servers = self._servers_file.read()
+        users = self._ports_file.read().items()
         self.port_users = {int(p): str(user) for p, user in users if p.isdecimal() and len(p) < 6}
 
     def seen(self, flag: str) -> bool:
@@ -81,32 +109,21 @@ class StateStore:
 
     async def mark_seen(self, flag: str) -> None:
         self._seen.add(flag)
-        await self._try_update(self._paths.seen_file, lambda old: old | {flag: True})
+        await self._seen_file.set(flag, True)
 
     async def note_port_user(self, port: int, user: str) -> None:
-        def add(old: Data) -> Data:
-            others = [item for item in old.items() if item[0] != str(port)]
-            return dict([*others, (str(port), user)][-MAX_PORT_USERS:])
-
         if self.port_users.get(port) != user:
             self.port_users[port] = user
-            await self._try_update(self._paths.ports_file, add)
+            await self._ports_file.set(str(port), user, MAX_PORT_USERS)
 
     async def note_server(self, server: str, verdict: str | None) -> None:
         """With no verdict it is forgotten."""
-
-        def change(old: Data) -> Data:
-            others = [item for item in old.items() if item[0] != server]
-            return dict([*others, *([(server, verdict)] if verdict else [])][-MAX_SERVERS:])
-
-        self.servers = change(self.servers)
-        async with self._saving:
-            await self._try_update(self._paths.servers_file, change)
+        self.servers = _with_entry(self.servers, server, verdict, MAX_SERVERS)
+        await self._servers_file.set(server, verdict, MAX_SERVERS)
 
     async def read_servers(self) -> Data:
         """As they are on disk, where another process may have changed them."""
-        async with self._saving:
-            return await asyncio.to_thread(_read, self._paths.servers_file) or {}
+        return await self._servers_file.read_after_saves()
 
     def closed_sessions(self, host: str) -> dict[str, str]:
         """Kept sessions whose panes were closed in an earlier run, each with its last viewer."""
@@ -118,32 +135,5 @@ class StateStore:
 
     async def set_closed_session(self, name: str, host: str, viewer: str | None) -> None:
         """With no viewer it is forgotten."""
-
-        def change(old: Data) -> Data:
-            others = {key: entry for key, entry in old.items() if key != name}
-            return others | ({name: {"host": host, "viewer": viewer}} if viewer else {})
-
-        async with self._saving:
-            await self._try_update(self._paths.closed_sessions_file, change)
-
-    def load_layout(self) -> Data | None:
-        return _read(self._paths.layout_file)
-
-    async def update_layout(self, change: Callable[[Data], Data]) -> None:
-        """`change` runs in a thread, on the layout as it is on disk."""
-        async with self._saving:
-            await asyncio.to_thread(_update, self._paths.layout_file, change)
-
-    def load_reviews(self) -> Data:
-        return _read(self._paths.reviews_file) or {}
-
-    async def update_reviews(self, change: Callable[[Data], Data]) -> None:
-        async with self._saving:
-            await asyncio.to_thread(_update, self._paths.reviews_file, change)
-
-    async def _try_update(self, path: Path, change: Callable[[Data], Data]) -> None:
-        """Never raises: on a full disk the change merely holds for this run alone."""
-        try:
-            await asyncio.to_thread(_update, path, change)
-        except ConfigError as error:
-            log.warning("%s", error)
+        entry = {"host": host, "viewer": viewer} if viewer else None
+        await self._closed_sessions_file.set(name, entry)

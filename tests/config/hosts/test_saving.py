@@ -169,6 +169,7 @@ async def test_saving_never_waits_for_its_own_lock_where_state_and_config_share_
     paths, monkeypatch
 ):
     monkeypatch.setattr(files.time, "sleep", lambda _seconds: pytest.fail("waited for the lock"))
-    store = HostStore(paths._replace(state_dir=paths.config_dir))
+    paths.state_dir = paths.config_dir
+    store = HostStore(paths)
     await store.save_host("a", {}, create=True)
     assert store.is_saved("a")

@@ -25,7 +25,7 @@ async def start_agent(pane, home, line="cd app; {}"):
 
 
 def kept(registry):
-    saved = registry.app.stores.state.load_reviews().values()
+    saved = registry.app.stores.state.reviews.read().values()
     return [comment["text"] for notes in saved for comment in notes["comments"]]
 
 

@@ -12,7 +12,7 @@ async def test_hubs_that_save_at_once_keep_each_others_tabs():
     for name in ("first", "second", "third"):
         tabs = [SavedTab(SavedPane(None), name=name)]
         await asyncio.gather(*(file.replace_own(tabs) for file in files))
-        saved = sorted((tab["owner"], tab["name"]) for tab in stores[0].state.load_layout()["tabs"])
+        saved = sorted((tab["owner"], tab["name"]) for tab in stores[0].state.layout.read()["tabs"])
         assert saved == [(f"hub{number}", name) for number in range(4)]
     for file in files:
         file.release()

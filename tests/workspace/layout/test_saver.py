@@ -99,10 +99,10 @@ async def test_a_damaged_tab_is_left_out_and_the_rest_come_back(root):
     async with headless() as registry:
         await named_tab(registry, "good")
         await registry.app.layout.save()
-        layout = registry.app.stores.state.load_layout()
+        layout = registry.app.stores.state.layout.read()
     layout["tabs"].insert(0, {"root": root})
     async with headless() as registry:
-        await registry.app.stores.state.update_layout(lambda _: layout)
+        await registry.app.stores.state.layout.update(lambda _: layout)
         await registry.app.layout.restore()
         assert names(registry) == ["good"]
 

@@ -12,15 +12,15 @@ from vaulterm.config.hosts.schema import (
     MAX_JUMP_HOPS,
     HostsFile,
     Values,
-    parse_tunnel,
+    parse_tunnels,
     split_jump,
     ssh_config_tunnels,
 )
 from vaulterm.config.hosts.targets import (
     SSH_FLAGS,
-    check_address,
     check_user,
     container_target,
+    is_address,
     parse_container_target,
     parse_target,
     split_flags,
@@ -43,26 +43,16 @@ from vaulterm.config.openssh.query import (
 )
 from vaulterm.config.openssh.reader import SshConfig
 from vaulterm.config.paths import Paths
-from vaulterm.config.values import BadValue
 from vaulterm.system.environment import local_account
 
 MAX_PARALLEL_QUERIES = 8
 
 _SUMMARY_KEYWORDS = frozenset(("hostname", "user", "port"))
-# The keys that the ssh config has no say in, each with its default.
-_DEFAULT_TEXTS = {
-    "smart_panes": "true",
-    "probe": "true",
-    "shell_integration": "false",
-    "startup": "",
-    "keep_session": "false",
-    "auto_forward": "false",
-    "login": "auto",
-    "allow_mcp": "read",
-    "scheme": "",
-    "tags": "",
-}
-_PLAIN_KEYS = {"group", *_DEFAULT_TEXTS} - {"tags"}  # a Host takes these as they are
+# The keys that the ssh config has no say in, and that a Host takes as they are.
+_PLAIN_KEYS = (
+    *("group", "smart_panes", "probe", "shell_integration", "startup", "keep_session"),
+    *("auto_forward", "login", "allow_mcp", "scheme"),
+)
 # A container takes these from its host, unless it has its own.
 _FROM_VIA = ("smart_panes", "probe", "shell_integration", "keep_session", "scheme")
 
@@ -70,11 +60,17 @@ _FROM_VIA = ("smart_panes", "probe", "shell_integration", "keep_session", "schem
 def _as_text(value: object) -> str:
     if isinstance(value, dict):
         return " ".join(f"{name}={text}" for name, text in value.items())
-    return ", ".join(value) if isinstance(value, list) else values.text(value)
+    if isinstance(value, list | tuple):
+        return ", ".join(value)
+    return "" if value is None else values.text(value)
+
+
+def _inherited_from(origin: str, given: Values) -> dict[str, InheritedValue]:
+    return {key: InheritedValue(_as_text(value), origin) for key, value in given.items()}
 
 
 class Resolver:
-    """A view of both files as they were at one moment."""
+    """Resolves hosts from hosts.yaml and the ssh config, as both were at one moment."""
 
     def __init__(self, paths: Paths, file: HostsFile, ssh_config: SshConfig) -> None:
         self.file = file
@@ -92,7 +88,7 @@ class Resolver:
         local_user = local_account()[0]
         rows = []
         for name in {**self.file.hosts, **self.ssh_config.aliases}:
-            own = self.file.settled(name)
+            own = self.file.values_of(name)
             group, tags = own.get("group"), tuple(own.get("tags", ()))
             if "container" in own:
                 place = container_target(own["container"], own.get("runtime"), own.get("via"))
@@ -100,7 +96,7 @@ class Resolver:
                     HostSummary(name, place, None, own.get("user", ""), group, "hosts.yaml", tags)
                 )
                 continue
-            ssh_name, given = self._question(name, own)
+            ssh_name, given = self._ssh_query(name, own)
             options = self.ssh_config.options(ssh_name, given, _SUMMARY_KEYWORDS)
             options.setdefault("user", [local_user])
             ssh = SshValues(ssh_name, options, self._paths)
@@ -118,7 +114,7 @@ class Resolver:
                 return row
             async with slots:
                 try:
-                    ssh = await self._ssh_values(row.name, self.file.settled(row.name))
+                    ssh = await self._ssh_values(row.name, self.file.values_of(row.name))
                 except ConfigError:
                     return row  # connecting to it says why
             return row._replace(address=ssh.address, port=ssh.port, user=ssh.user)
@@ -129,7 +125,7 @@ class Resolver:
         if reuse and text in self._resolved:
             return self._resolved[text]
         own = self._container_values(text)
-        host = await (self._container(text, own) if own else self._routed(text, ()))
+        host = await (self._resolve_container(text, own) if own else self._resolve_with_jumps(text))
         if host.saved and self.ssh_config.exact:
             self._resolved[text] = host
         return host
@@ -137,15 +133,15 @@ class Resolver:
     def _container_values(self, text: str) -> Values:
         """Its keys if it names a container, as `root@api` does if `api` is a saved one."""
         if text in self.file.hosts:
-            return self.file.settled(text) if "container" in self.file.hosts[text] else {}
+            return self.file.values_of(text) if "container" in self.file.hosts[text] else {}
         user, _, name = text.partition("@")
         if "container" in self.file.hosts.get(name, ()) and "://" not in user:
-            return self.file.settled(name) | {"user": check_user(user), "tunnels": ()}
+            return self.file.values_of(name) | {"user": check_user(user), "tunnels": ()}
         return parse_container_target(text)
 
-    async def _container(self, text: str, own: Values) -> Host:
+    async def _resolve_container(self, text: str, own: Values) -> Host:
         here = own.get("via", "local") == "local" and self.source("local") == "quick"
-        via = None if here or "via" not in own else await self._routed(own["via"], ())
+        via = None if here or "via" not in own else await self._resolve_with_jumps(own["via"])
         inherited = {key: getattr(via, key) for key in _FROM_VIA} if via else {}
         return Host(
             name=text,
@@ -156,22 +152,37 @@ class Resolver:
             jump=(*via.jump, via) if via else (),
             env=own.get("env", {}),
             tags=tuple(own.get("tags", ())),
-            tunnels=tuple(map(parse_tunnel, own.get("tunnels", ()))),
+            tunnels=parse_tunnels(own),
             container=own["container"],
             runtime=own.get("runtime"),
             **inherited | {key: own[key] for key in _PLAIN_KEYS if key in own},
         )
 
     async def inherited(self, name: str, group: str | None) -> dict[str, InheritedValue]:
-        own = self.file.hosts.get(name, {})
-        if "container" in own:
-            return await self._inherited_by_container(name, own, group)
-        name = name or "new-host"
-        question = {key: own[key] for key in own.keys() & {"address"}}
-        ssh_name, given = self._question(name, question)
+        own, blank = self.file.hosts.get(name, {}), Host("", "", "", keep_session=False)
+        defaults = {key: getattr(blank, key) for key in (*_PLAIN_KEYS, "tags") if key != "group"}
+        result = _inherited_from("default", defaults)
+        if "container" not in own:
+            name = name or "new-host"
+            result |= await self._inherited_from_ssh_config(name, own)
+            shared = self.file.group_values_for(name, group)
+        else:
+            texts = {"user": "the container's own", "via": "this computer"}
+            result |= _inherited_from("default", texts)
+            with contextlib.suppress(ConfigError):  # the editor must open all the same
+                if via := (await self._resolve_container(name, own)).via:
+                    taken = {key: getattr(via, key) for key in _FROM_VIA}
+                    changed = {k: v for k, v in taken.items() if v not in (None, defaults[k])}
+                    result |= _inherited_from(via.name, changed)
+            shared = {k: v for k, v in self.file.groups.get(group or "", {}).items() if k != "user"}
+        return result | _inherited_from(f"group {group}", shared)
+
+    async def _inherited_from_ssh_config(self, name: str, own: Values) -> dict[str, InheritedValue]:
+        address_only = {key: own[key] for key in own.keys() & {"address"}}
+        ssh_name, given = self._ssh_query(name, address_only)
         written = self.ssh_config.options(ssh_name, given)
         try:
-            ssh = await self._ssh_values(name, question)
+            ssh = await self._ssh_values(name, address_only)
         except ConfigError:  # the editor must open all the same
             ssh = SshValues(ssh_name, written, self._paths)
 
@@ -182,7 +193,7 @@ class Resolver:
         address = (
             self.ssh_config.options(name, {})["hostname"][0] if "address" in own else ssh.address
         )
-        result = {key: InheritedValue(text, "default") for key, text in _DEFAULT_TEXTS.items()} | {
+        return {
             "address": from_ssh("", address, name.lower()),
             "port": from_ssh("port", ssh.port, 22),
             "user": from_ssh("user", ssh.user, local_account()[0]),
@@ -191,27 +202,12 @@ class Resolver:
             "env": from_ssh("setenv", ssh.env, {}),
             "forward_agent": from_ssh("forwardagent", ssh.forward_agent, False),
         }
-        for key, value in self.file.group_values_for(name, group).items():
-            result[key] = InheritedValue(_as_text(value), f"group {group}")
-        return result
 
-    async def _inherited_by_container(
-        self, name: str, own: Values, group: str | None
-    ) -> dict[str, InheritedValue]:
-        texts = _DEFAULT_TEXTS | {"user": "the container's own", "via": "this computer"}
-        result = {key: InheritedValue(text, "default") for key, text in texts.items()}
-        with contextlib.suppress(ConfigError):  # the editor must open all the same
-            if via := (await self._container(name, own)).via:
-                for key in _FROM_VIA:
-                    if (value := getattr(via, key)) is not None and _as_text(value) != texts[key]:
-                        result[key] = InheritedValue(_as_text(value), via.name)
-        for key, value in self.file.groups.get(group or "", {}).items():
-            if key != "user":
-                result[key] = InheritedValue(_as_text(value), f"group {group}")
-        return result
+    async def _resolve_with_jumps(self, text: str, behind: tuple[str, ...] = ()) -> Host:
+        """The host with its route. `behind` names the hosts that are to be reached through it.
 
-    async def _routed(self, text: str, behind: tuple[str, ...]) -> Host:
-        """As with `ssh -J`, only the first hop of a chain is reached by a route of its own."""
+        As with `ssh -J`, only the first hop of a chain is reached by a route of its own.
+        """
         if text in behind:
             raise ConfigError(f"The jumps form a loop: {' → '.join((*behind, text))}.")
         host, hops = await self._resolve_without_jumps(text)
@@ -219,7 +215,7 @@ class Resolver:
             raise ConfigError(f"{(*behind, text)[0]} is more than {MAX_JUMP_HOPS} jumps away.")
         if not hops:
             return host
-        previous = await self._routed(hops[0], (*behind, text))
+        previous = await self._resolve_with_jumps(hops[0], (*behind, text))
         for hop in hops[1:]:
             previous = _through(previous, (await self._resolve_without_jumps(hop))[0])
         if host.name in (hop.name for hop in (*previous.jump, previous)):
@@ -237,13 +233,13 @@ class Resolver:
             if self.source(name) == "quick":
                 user, name, port = parse_target(text)
                 flags |= {key: value for key, value in (("user", user), ("port", port)) if value}
-            own = self.file.settled(name) | {"tunnels": ()} | flags
+            own = self.file.values_of(name) | {"tunnels": ()} | flags
         else:
-            name, own = text, self.file.settled(text)
+            name, own = text, self.file.values_of(text)
         ssh = await self._ssh_values(name, own)
-        tunnels = [parse_tunnel(fields) for fields in own.get("tunnels", ())]
-        forwards, odd = ssh_config_tunnels(ssh.options, gateway_ports=ssh.gateway_ports)
-        options = ssh.ssh_options(odd_forwards=odd, exact=self.ssh_config.exact)
+        tunnels = list(parse_tunnels(own))
+        forwards, has_unsupported = ssh_config_tunnels(ssh.options, gateway_ports=ssh.gateway_ports)
+        options = ssh.ssh_options(unsupported_forwards=has_unsupported, exact=self.ssh_config.exact)
         options = replace(options, arguments=self._ssh_arguments(name, own, ssh, options))
         if not (options.forwards_left_to_ssh and ssh.from_ssh and own.get("login") != "builtin"):
             names = {tunnel.name for tunnel in tunnels}
@@ -272,7 +268,7 @@ class Resolver:
         self, name: str, own: Values, ssh: SshValues, options: SshOptions
     ) -> tuple[str, ...]:
         """Only what ssh would not find by itself: a key named twice would be offered twice."""
-        arguments = host_arguments(self._paths, *self._question(name, own), own.get(SSH_FLAGS, ()))
+        arguments = host_arguments(self._paths, *self._ssh_query(name, own), own.get(SSH_FLAGS, ()))
         keys = self._identity_files(own)
         if is_default_config(self._paths):
             return (*key_arguments(keys), *arguments) if keys else arguments
@@ -282,20 +278,20 @@ class Resolver:
         names = values.list_of(str)(own.get("identity_file", []))
         return tuple(str(self._paths.config_dir / self._paths.expand_home(n)) for n in names if n)
 
-    def _question(self, name: str, own: Values) -> tuple[str, dict[str, str]]:
+    def _ssh_query(self, name: str, own: Values) -> tuple[str, dict[str, str]]:
         """The name to look up in the ssh config, and the options that hosts.yaml decides."""
         given: dict[str, str] = {key: str(own[key]) for key in ("user", "port") if key in own}
         address = own.get("address", name)
         aliases, singles_out = self.ssh_config.aliases, self.ssh_config.singles_out
         if address == name or address in aliases:
             return address, given
-        if name in aliases or (singles_out(name) and not singles_out(address) and _is_safe(name)):
+        if name in aliases or (singles_out(name) and not singles_out(address) and is_address(name)):
             return name, given | {"hostname": address.replace("%", "%%")}
         return address, given
 
     async def _ssh_values(self, name: str, own: Values) -> SshValues:
-        ssh_name, given = self._question(name, own)
-        if ssh_name not in self.ssh_config.aliases and not _is_safe(ssh_name):
+        ssh_name, given = self._ssh_query(name, own)
+        if ssh_name not in self.ssh_config.aliases and not is_address(ssh_name):
             raise ConfigError(f'"{name}" needs an address: its name is not a host name.')
         flags = own.get(SSH_FLAGS, ())
         arguments = host_arguments(self._paths, ssh_name, given, flags)
@@ -308,14 +304,6 @@ class Resolver:
         if self.ssh_config.error:
             raise ConfigError(str(self.ssh_config.error))
         return SshValues(ssh_name, self.ssh_config.options(ssh_name, given), self._paths)
-
-
-def _is_safe(name: str) -> bool:
-    try:
-        check_address(name)
-    except BadValue:
-        return False
-    return True
 
 
 def _through(hop: Host, host: Host) -> Host:

@@ -62,14 +62,14 @@ TUNNEL_KEYS: dict[str, values.Check] = {
     "owner": values.whole_number(0, 2**32 - 1, "a user id"),
     "machine": values.line,
 }
-_check_keys = values.record(TUNNEL_KEYS)
+_check_tunnel_keys = values.record(TUNNEL_KEYS)
 
 
 def parse_tunnel(fields: object) -> TunnelSpec:
     """Check a tunnel's keys. A form's empty field counts as absent."""
     if isinstance(fields, Mapping):
         fields = {key: None if value == "" else value for key, value in fields.items()}
-    given = {"type": "local", **_check_keys(fields)}
+    given = {"type": "local", **_check_tunnel_keys(fields)}
     if "listen" not in given:
         raise BadValue("a tunnel needs a port to listen on.", "listen")
     if given["type"] == "dynamic" and "to" in given:
@@ -79,14 +79,14 @@ def parse_tunnel(fields: object) -> TunnelSpec:
     if isinstance(path := given["listen"], str):
         if "bind" in given:
             raise BadValue("a Unix socket has no address to bind.", "bind")
-        given = {
-            "name": f"Socket {path.rpartition('/')[2]}",
-            **given,
-            "listen": 0,
-            "listen_path": path,
-        }
+        given.setdefault("name", f"Socket {path.rpartition('/')[2]}")
+        given |= {"listen": 0, "listen_path": path}
     given.setdefault("name", f"Port {given['listen']}")
     return TunnelSpec(**given)
+
+
+def parse_tunnels(host: Values) -> tuple[TunnelSpec, ...]:
+    return tuple(map(parse_tunnel, host.get("tunnels", ())))
 
 
 def tunnel_values(spec: TunnelSpec) -> dict[str, object]:
@@ -111,7 +111,7 @@ def ssh_config_tunnels(
 ) -> tuple[list[TunnelSpec], bool]:
     """The forwards among ssh's options, and whether any is of a kind that is no tunnel of ours."""
     tunnels: dict[str, TunnelSpec] = {}
-    odd = False
+    has_unsupported = False
     for keyword, kind in _FORWARDS.items():
         for forward in options.get(keyword.lower(), ()):
             # `ssh -G` prints a forward to a Unix socket a second time, as a dynamic one.
@@ -120,15 +120,17 @@ def ssh_config_tunnels(
             ):
                 continue
             try:
-                spec = _forward(keyword, forward, everywhere=gateway_ports and kind != "remote")
+                spec = _parse_forward(
+                    keyword, forward, everywhere=gateway_ports and kind != "remote"
+                )
             except BadValue:
-                odd = True
+                has_unsupported = True
             else:
                 tunnels.setdefault(spec.name, replace(spec, autostart=True, from_ssh_config=True))
-    return list(tunnels.values()), odd
+    return list(tunnels.values()), has_unsupported
 
 
-def _forward(keyword: str, text: str, *, everywhere: bool) -> TunnelSpec:
+def _parse_forward(keyword: str, text: str, *, everywhere: bool) -> TunnelSpec:
     # Paths are printed unquoted and may hold spaces, so the cut is before the last word or path.
     listen, *to = re.split(r" (?=/|\S+$)", re.sub(r"\[([^\]:]*)\]", r"\1", text), maxsplit=1)
     fields = {"name": f"{keyword} {listen}", "type": _FORWARDS[keyword], "to": "".join(to)}
@@ -207,11 +209,13 @@ FILE_KEYS: dict[str, values.Check] = {
 
 
 class HostsFile(Struct, frozen=True):
+    """The checked content of hosts.yaml."""
+
     groups: dict[str, Values]
     hosts: dict[str, Values]
     snippets: dict[str, str]
 
-    def settled(self, name: str) -> Values:
+    def values_of(self, name: str) -> Values:
         """A host's own values over its group's."""
         own = self.hosts.get(name, {})
         group = self.group_values_for(name, own.get("group"))
@@ -270,7 +274,7 @@ def _check_container(file: HostsFile, name: str) -> None:
 
 def _check_route(file: HostsFile, name: str) -> None:
     route = [name]
-    while hops := split_jump(file.settled(route[-1]).get("jump")):
+    while hops := split_jump(file.values_of(route[-1]).get("jump")):
         route.append(file.hop_host(hops[0]))
         if route[-1] in route[:-1]:
             raise BadValue(f"the jumps form a loop: {' → '.join(route)}.", "hosts", name, "jump")

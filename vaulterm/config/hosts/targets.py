@@ -46,6 +46,14 @@ def check_address(value: object) -> str:
     raise BadValue(f"{describe(text)} is not a host name or an IP address.{advice}")
 
 
+def is_address(text: str) -> bool:
+    try:
+        check_address(text)
+    except BadValue:
+        return False
+    return True
+
+
 def check_user(value: object) -> str:
     text = values.name(value)
     if _UNSAFE_USER.search(text):

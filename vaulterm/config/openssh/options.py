@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Literal
 
 from vaulterm.config.models import AgentKeyConstraints, Algorithms, OptionReview, SshOptions
+from vaulterm.config.openssh.query import PATHS_EXPANDED_BY_SSH
 from vaulterm.config.openssh.reader import Options, matches
 from vaulterm.config.openssh.support import review
 from vaulterm.config.paths import Paths
@@ -31,13 +32,7 @@ _STRICTNESS: dict[str, Literal["yes", "ask", "accept-new", "no"]] = {
 _SYNONYMS = {"true": "yes", "false": "no", "off": "no"}
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 # `ssh -G` prints these with their tokens already replaced.
-_EXPANDED_BY_SSH = (
-    "remotecommand",
-    "identityagent",
-    "userknownhostsfile",
-    "forwardagent",
-    "controlpath",
-)
+_EXPANDED_BY_SSH = ("remotecommand", *PATHS_EXPANDED_BY_SSH)
 _ALGORITHM_KEYWORDS = {
     "key_exchanges": ("kexalgorithms",),
     "ciphers": ("ciphers",),
@@ -49,6 +44,7 @@ _ALGORITHM_KEYWORDS = {
 # Off by default, and yet matched by a pattern such as `ssh-*`.
 _OUTDATED_SIGNATURES = ("ssh-rsa", "ssh-rsa-cert-v01@openssh.com", "ssh-dss")
 _QUICKEST_CIPHERS = ("aes128-gcm@openssh.com", "aes256-gcm@openssh.com")
+_UNSUPPORTED_FORWARD = "a forward that is SOCKS on the server, to port 0 or a relative path"
 
 
 def _seconds(text: str) -> int:
@@ -74,7 +70,7 @@ class SshValues:
         self.user = options["user"][0] if "user" in options else local_account()[0]
         self.port = self._number("port") or 22
         self.forward_agent = self._word("forwardagent", "no") != "no"
-        self.gateway_ports = self._on("gatewayports")
+        self.gateway_ports = self._is_on("gatewayports")
         self.jump = self._command("proxyjump")
         pairs = (entry.partition("=") for entry in options.get("setenv", ()))
         self.env = {variable: value for variable, _, value in pairs}
@@ -83,8 +79,8 @@ class SshValues:
     def identity_files(self) -> tuple[str, ...]:
         return self._files("identityfile")
 
-    def ssh_options(self, *, odd_forwards: bool, exact: bool) -> SshOptions:
-        """With `odd_forwards`, some forward of the config is of a kind that only ssh runs.
+    def ssh_options(self, *, unsupported_forwards: bool, exact: bool) -> SshOptions:
+        """With `unsupported_forwards`, some forward of the config is of a kind that only ssh runs.
 
         Unless `exact`, the config has lines that only ssh can judge.
         """
@@ -97,7 +93,7 @@ class SshValues:
         return SshOptions(
             proxy_command=self._command("proxycommand"),
             identity_agent=self._agent("identityagent"),
-            identities_only=self._on("identitiesonly"),
+            identities_only=self._is_on("identitiesonly"),
             certificate_files=self._files("certificatefile"),
             remote_command=self._command("remotecommand"),
             request_tty=self._word("requesttty", "auto"),
@@ -107,65 +103,69 @@ class SshValues:
             known_hosts_files=known_hosts or (os.devnull,),
             global_known_hosts_files=self._files("globalknownhostsfile"),
             host_key_alias=self._first("hostkeyalias"),
-            hash_known_hosts=self._on("hashknownhosts"),
+            hash_known_hosts=self._is_on("hashknownhosts"),
             preferred_authentications=self._authentications(),
             send_env=tuple(self.options.get("sendenv", ())),
             compression=self._word("compression", "no") != "no",  # 10.5 prints -C as UNKNOWN
-            connect_timeout=self._seconds("connecttimeout"),
-            server_alive_interval=self._seconds("serveraliveinterval"),
+            connect_timeout=_seconds(self._word("connecttimeout")) or None,
+            server_alive_interval=_seconds(self._word("serveraliveinterval")) or None,
             server_alive_count_max=self._number("serveralivecountmax") or 3,
-            tcp_keepalive=self._on("tcpkeepalive", True),
+            tcp_keepalive=self._is_on("tcpkeepalive", True),
             address_family=self._word("addressfamily", "any"),
             algorithms=_read_algorithms(self.options),
             required_rsa_size=self._number("requiredrsasize") or 1024,
-            update_host_keys=self._on("updatehostkeys", "userknownhostsfile" not in self._changed),
-            batch_mode=self._on("batchmode"),
+            update_host_keys=self._is_on(
+                "updatehostkeys", "userknownhostsfile" not in self._changed
+            ),
+            batch_mode=self._is_on("batchmode"),
             password_prompts=self._password_prompts(),
-            add_keys_to_agent=self._agent_terms(),
+            add_keys_to_agent=self._agent_key_constraints(),
             forwarded_agent=self._agent("forwardagent") if named_agent else None,
-            forward_x11=self._on("forwardx11"),
+            forward_x11=self._is_on("forwardx11"),
             socket_mode=0o777 & ~int(mask if re.fullmatch("[0-7]{1,4}", mask) else "177", 8),
-            replace_sockets=self._on("streamlocalbindunlink"),
-            kerberos=self._on("gssapiauthentication") and "gssapi-with-mic" in methods,
-            keychain=self._on("usekeychain") and has_keychain(),
+            replace_sockets=self._is_on("streamlocalbindunlink"),
+            kerberos=self._is_on("gssapiauthentication") and "gssapi-with-mic" in methods,
+            keychain=self._is_on("usekeychain") and has_keychain(),
             control_path=control_path and self._path("controlpath", control_path),
             local_command=self._local_command(),
-            forwards_left_to_ssh=odd_forwards or self._word("tunnel", "no") != "no",
+            forwards_left_to_ssh=unsupported_forwards or self._word("tunnel", "no") != "no",
             quiet=self._word("loglevel") in ("quiet", "silent", "fatal", "error"),
-            review=self._review(odd_forwards, exact),
+            review=self._review(unsupported_forwards, exact),
         )
 
-    def _review(self, odd_forwards: bool, exact: bool) -> OptionReview:
-        x11, display = self._on("forwardx11"), environment.variables().get("DISPLAY", "")
-        hard = {
+    def _review(self, unsupported_forwards: bool, exact: bool) -> OptionReview:
+        x11, display = self._is_on("forwardx11"), environment.variables().get("DISPLAY", "")
+        needs_openssh = {
             "LocalCommand": self._local_command(),
             # Only xauth can make the cookie that limits a program.
-            "ForwardX11Trusted no": x11 and not self._on("forwardx11trusted"),
+            "ForwardX11Trusted no": x11 and not self._is_on("forwardx11trusted"),
             # XQuartz starts, and writes its cookie, only when xauth asks for it.
             "ForwardX11 to a display that starts on demand": x11 and display.startswith("/"),
             "lines that only ssh can judge, such as Match exec": not (exact or self.from_ssh),
-            "a forward that is SOCKS on the server, to port 0 or a relative path": odd_forwards,
+            _UNSUPPORTED_FORWARD: unsupported_forwards,
         }
         changed = {keyword: " ".join(self.options[keyword]) for keyword in self._changed}
         if "userknownhostsfile" in changed and self._word("updatehostkeys") == "no":
             changed.pop("updatehostkeys", None)  # naming the file has made that the default
-        holding = [name for name, holds in hard.items() if holds]
-        return review(changed, from_ssh=self.from_ssh, also_for_openssh=holding)
+        reasons = [name for name, applies in needs_openssh.items() if applies]
+        return review(changed, from_ssh=self.from_ssh, also_for_openssh=reasons)
 
     def _local_command(self) -> str | None:
-        return self._first("localcommand") if self._on("permitlocalcommand") else None
+        return self._first("localcommand") if self._is_on("permitlocalcommand") else None
 
     def _password_prompts(self) -> int:
+        if self._is_on("batchmode"):
+            return 0
         number = self._number("numberofpasswordprompts")
-        return 0 if self._on("batchmode") else 3 if number is None else number
+        return 3 if number is None else number
 
-    def _agent_terms(self) -> AgentKeyConstraints | None:
+    def _agent_key_constraints(self) -> AgentKeyConstraints | None:
         words = " ".join(self.options.get("addkeystoagent", ["no"])).lower()
         if words.startswith(("no", "false", "ask")):
             return None
         return AgentKeyConstraints(words.startswith("confirm"), _seconds(words) or None)
 
-    def _on(self, keyword: str, default: bool = False) -> bool:
+    def _is_on(self, keyword: str, default: bool = False) -> bool:
         return self._word(keyword, "yes" if default else "no") == "yes"
 
     def _first(self, keyword: str) -> str | None:
@@ -179,9 +179,6 @@ class SshValues:
     def _number(self, keyword: str) -> int | None:
         word = self._word(keyword)
         return int(word) if word.isdecimal() and len(word) < 10 else None
-
-    def _seconds(self, keyword: str) -> float | None:
-        return float(_seconds(self._word(keyword))) or None
 
     def _authentications(self) -> tuple[str, ...]:
         preferred = self._word("preferredauthentications")

@@ -19,7 +19,7 @@ SSH_QUERY_TIMEOUT = 30.0  # `Match exec` may run anything
 
 _SYSTEM_CONFIG = Path("/etc/ssh/ssh_config")
 _FILE_LISTS = ("userknownhostsfile", "globalknownhostsfile")
-_EXPANDED_BY_SSH = ("userknownhostsfile", "identityagent", "forwardagent", "controlpath")
+PATHS_EXPANDED_BY_SSH = ("userknownhostsfile", "identityagent", "forwardagent", "controlpath")
 
 _defaults: dict[str, Options] = {}  # by the path of the ssh that printed them
 _asking_defaults: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -37,10 +37,8 @@ def host_arguments(
     """The user's own `flags` come first, where they win, and the host's name last."""
     arguments = [*flags]
     if not is_default_config(paths):
-        arguments += [
-            "-F",
-            str(paths.ssh_config) if os.path.exists(paths.ssh_config) else os.devnull,
-        ]
+        file = paths.ssh_config if os.path.exists(paths.ssh_config) else os.devnull
+        arguments += ["-F", str(file)]
     for keyword, value in given.items():
         arguments += ["-l", value] if keyword == "user" else ["-o", f"{keyword}={value}"]
     return (*arguments, "--", name)
@@ -87,22 +85,24 @@ async def query_ssh(
     ssh, account_home = find_ssh(), local_account()[1]
     if not ssh:
         return None
-    defaults, options = await asyncio.gather(_defaults_of(ssh, paths), _ask(ssh, arguments, paths))
+    defaults, options = await asyncio.gather(
+        _defaults_of(ssh, paths), _query(ssh, arguments, paths)
+    )
     changed = {word for word, value in options.items() if value != defaults.get(word)}
-    for keyword in options.keys() & _EXPANDED_BY_SSH:
+    for keyword in options.keys() & PATHS_EXPANDED_BY_SSH:
         options[keyword] = [_rehome(p, account_home, paths, config) for p in options[keyword]]
     return options, changed
 
 
 async def _defaults_of(ssh: str, paths: Paths) -> Options:
-    """Of many hosts at once, only the first asks for them."""
+    """ssh's options with no config. When many hosts resolve at once, only the first asks."""
     async with _asking_defaults.setdefault(ssh, asyncio.Lock()):
         if ssh not in _defaults:
-            _defaults[ssh] = await _ask(ssh, ("-F", os.devnull, "--", "localhost"), paths)
+            _defaults[ssh] = await _query(ssh, ("-F", os.devnull, "--", "localhost"), paths)
     return _defaults[ssh]
 
 
-async def _ask(ssh: str, arguments: Sequence[str], paths: Paths) -> Options:
+async def _query(ssh: str, arguments: Sequence[str], paths: Paths) -> Options:
     options: Options = {}
     for line in filter(None, (await _run([ssh, "-G", *arguments], paths)).split("\n")):
         keyword, _, value = line.partition(" ")

@@ -30,7 +30,8 @@ _NOT_AN_ALIAS = regex(r"[*?,\s]|^[!-]|^$")
 _COMMANDS = ("proxycommand", "remotecommand", "localcommand")
 _FORWARDS = ("localforward", "remoteforward", "dynamicforward")
 _CUMULATIVE = ("identityfile", "certificatefile", "sendenv", *_FORWARDS)
-_RIVALS = {"proxyjump": "proxycommand", "proxycommand": "proxyjump"}
+# Whichever of these comes first shuts out the other.
+_EXCLUSIVE = {"proxyjump": "proxycommand", "proxycommand": "proxyjump"}
 
 
 @lru_cache(maxsize=4096)
@@ -105,8 +106,9 @@ class SshConfig:
         self._texts: list[str] = []
         self._signatures: dict[Path, object] = {}
         self._blocks: list[_Block] = []
+        # Indexes into `_blocks`, so that a look-up visits only the blocks that can apply.
         self._by_name: dict[str, list[int]] = {}
-        self._general: list[int] = []
+        self._general: list[int] = []  # those with a wildcard, a Match or no condition
         self._has_final_pass = False
         try:
             self._read(paths.ssh_config, paths.home / ".ssh", (), 0)
@@ -267,7 +269,7 @@ def _line_problem(line: str) -> str:
 
 def _set_option(options: Options, keyword: str, text: str) -> None:
     cumulative = keyword in _CUMULATIVE
-    if not cumulative and (keyword in options or _RIVALS.get(keyword) in options):
+    if not cumulative and (keyword in options or _EXCLUSIVE.get(keyword) in options):
         return
     words = [text] if keyword in _COMMANDS else split_words(text)
     if keyword in _FORWARDS:

@@ -60,7 +60,7 @@ SPELLINGS = {
     for name in (*names.split(), *NOT_APPLIED)
 }
 # Values of an honoured option that only OpenSSH knows.
-_HARD_VALUES = (
+_OPENSSH_ONLY_VALUES = (
     *("AddKeysToAgent ask", "UpdateHostKeys ask"),
     *("PubkeyAuthentication unbound", "PubkeyAuthentication host-bound"),
 )
@@ -76,7 +76,7 @@ def review(
     for keyword, value in sorted(changed.items()):
         name, words = SPELLINGS.get(keyword, keyword), value.lower()
         with_value = f"{name} {words.partition(' ')[0]}"
-        if with_value in _HARD_VALUES or with_value in NOT_APPLIED:
+        if with_value in _OPENSSH_ONLY_VALUES or with_value in NOT_APPLIED:
             name = with_value
         if name in in_effect:
             applied.append(name)

@@ -106,17 +106,17 @@ class YamlFile(Generic[T]):
         results: list[tuple[str, object]] = []
 
         def change(old: bytes | None) -> bytes:
-            text, data = self._edited(self._decode(old or b""), edit)
+            text, data = self._apply_edit(self._decode(old or b""), edit)
             results.append((text, data))
             return _encode_like(old or b"", text)
 
         try:
             update_file(self.path, change)
-            self._remember(*results[-1])  # not under the lock: on macOS the folders are one
+            self._write_cache(*results[-1])  # not under the lock: on macOS the folders are one
         finally:
             self.load()
 
-    def _edited(self, text: str, edit: Edit[T]) -> tuple[str, object]:
+    def _apply_edit(self, text: str, edit: Edit[T]) -> tuple[str, object]:
         from vaulterm.config.yaml.patch import patch
         from vaulterm.config.yaml.tree import YamlError
 
@@ -147,7 +147,7 @@ class YamlFile(Generic[T]):
             if (version, cached_text) == (__version__, text):
                 return self._check(data), []
         root, checked, mistakes = self._parse(text)
-        self._remember(text, root.data)
+        self._write_cache(text, root.data)
         return checked, [self._located(text, root, each) for each in mistakes]
 
     def _parse(self, text: str) -> tuple[Any, T, list[BadValue]]:
@@ -163,6 +163,7 @@ class YamlFile(Generic[T]):
         raise ConfigError(message)
 
     def _check_skipping(self, data: object) -> tuple[T, list[BadValue]]:
+        """Check the data, leaving out each bad part that `skip` allows. Gives their errors too."""
         mistakes: list[BadValue] = []
         while True:
             try:
@@ -180,6 +181,6 @@ class YamlFile(Generic[T]):
 
         return f"{self.path}, line {_line_number(text, position_of(root, error.path))}: {error}"
 
-    def _remember(self, text: str, data: object) -> None:
+    def _write_cache(self, text: str, data: object) -> None:
         with contextlib.suppress(ConfigError):
             write_atomically(self._cache, json.dumps([__version__, text, data]))

@@ -45,7 +45,8 @@ def inline(value: object) -> str:
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in quoted)
 
 
-def _takes_lines(value: object) -> bool:
+def _is_block(value: object) -> bool:
+    """Whether it is written as indented lines, and not inline."""
     if isinstance(value, list):
         return any(isinstance(item, dict) for item in value)
     return isinstance(value, dict) and bool(value)
@@ -57,7 +58,7 @@ def _lines(value: Any, indent: int) -> list[str]:
         return [f"{margin}- {inline(item)}" for item in value]
     lines = []
     for key, item in value.items():
-        if _takes_lines(item):
+        if _is_block(item):
             lines += [f"{margin}{inline(key)}:", *_lines(item, indent + 2)]
         else:
             lines.append(f"{margin}{inline(key)}:" + (f" {inline(item)}" if item != {} else ""))
@@ -65,6 +66,7 @@ def _lines(value: Any, indent: int) -> list[str]:
 
 
 def _same(found: object, wanted: object) -> bool:
+    """Whether the parsed data, whose scalars are all text, already means the wanted data."""
     if found == wanted or (found is None and wanted in ({}, [])):
         return True
     if isinstance(found, dict) and isinstance(wanted, dict):
@@ -75,6 +77,8 @@ def _same(found: object, wanted: object) -> bool:
 
 
 class _Edits:
+    """Collects the splices, as (start, end, new text), that turn a tree into the wanted data."""
+
     def __init__(self, text: str, renamed: Mapping[KeyPath, str]) -> None:
         self._text = text
         self._renamed = renamed
@@ -112,8 +116,8 @@ class _Edits:
         key, node = entry
         anchor = _ANCHOR.match(self._text, node.start, node.end)
         start = anchor.end() if anchor else node.start
-        is_block = bool(node.entries) and not node.flow
-        if key and not in_flow and not is_block and _takes_lines(wanted):
+        was_block = bool(node.entries) and not node.flow
+        if key and not in_flow and not was_block and _is_block(wanted):
             if not anchor and not self._text[key.end : start].strip(": \t"):
                 start = self._text.index(":", key.end) + 1
             self.splices.append((start, node.end, ""))
@@ -122,7 +126,7 @@ class _Edits:
         lead = " " if anchor or start == node.end else ""
         if key and start == key.end:
             lead = ": "
-        elif key and is_block and self._column(start) <= self._column(key.start):
+        elif key and was_block and self._column(start) <= self._column(key.start):
             lead = "  "  # a list may start level with its key; nothing else may
         self.splices.append((start, node.end, lead + inline(wanted)))
 

@@ -45,6 +45,7 @@ class YamlNode:
 
 
 def parse(text: str) -> YamlNode:
+    """Raises YamlError."""
     # Outside quotes, two kinds of blank become spaces: tabs, which YAML allows between words and
     # ruamel does not, and the no-break spaces of text that was copied from a web page.
     spaced = re.sub("[\t\xa0\u202f]", " ", text)
@@ -92,7 +93,7 @@ def _raw_scalars(node: YamlNode) -> Iterator[YamlNode]:
 
 def _parse(text: str) -> YamlNode:
     try:
-        return _Builder(text).document()
+        return _TreeBuilder(text).document()
     except MarkedYAMLError as error:
         # An unclosed quote or a missing colon is noticed later than it is made.
         opened = error.context_mark if "scanning" in (error.context or "") else None
@@ -117,7 +118,9 @@ def _explain(error: MarkedYAMLError) -> str:
     return f"{problem} {error.context or ''}".strip() + "."
 
 
-class _Builder:
+class _TreeBuilder:
+    """Makes nodes from the events of ruamel's parser, within limits of depth and size."""
+
     def __init__(self, text: str) -> None:
         self._text = text
         self._events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)

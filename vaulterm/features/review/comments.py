@@ -108,7 +108,7 @@ class ReviewStore:
 
     async def load(self) -> None:
         if not self._loaded:
-            saved = await asyncio.to_thread(self._state.load_reviews)
+            saved = await asyncio.to_thread(self._state.reviews.read)
             self._notes = {key: _read(value) for key, value in saved.items()} | self._notes
             self._loaded = True
 
@@ -150,7 +150,7 @@ class ReviewStore:
             return saved
 
         self._notes[key] = change(self[key])
-        return self._state.update_reviews(rewrite)
+        return self._state.reviews.update(rewrite)
 
 
 def _is_idle(saved: object) -> bool:

@@ -112,11 +112,11 @@ class LayoutFile:
         self._lock: int | None = None
 
     async def ownerless(self) -> list[StoredTab]:
-        return await asyncio.to_thread(lambda: self._ownerless(_tabs_of(self._state.load_layout())))
+        return await asyncio.to_thread(lambda: self._ownerless(_tabs_of(self._state.layout.read())))
 
     async def replace_own(self, tabs: list[SavedTab]) -> None:
         own = [msgspec.to_builtins(tab) | {"owner": self._instance} for tab in tabs]
-        await self._state.update_layout(lambda old: {"tabs": self._others(_tabs_of(old)) + own})
+        await self._state.layout.update(lambda old: {"tabs": self._others(_tabs_of(old)) + own})
 
     def release(self) -> None:
         if self._lock is not None:
