@@ -170,7 +170,7 @@ class Ui:
         screen, quiet = self.screen, 0
         while quiet < 6 and not self.window.gone.is_set():
             await asyncio.sleep(0)
-            busy = screen._handling or screen._events or screen._painter._pending
+            busy = screen._input_held or screen._events or screen._painter._pending
             quiet = 0 if busy else quiet + 1
 
     async def send(self, *events):

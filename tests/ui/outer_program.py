@@ -40,7 +40,7 @@ async def main(folder):
             case "!":
                 ended.set_exception(RuntimeError("a crash"))
             case "m":
-                outer.follow(GREEDY_PANE)
+                outer.forward_modes(GREEDY_PANE)
                 outer.set_title("busy")
             case "c":
                 outer.copy("copied é")

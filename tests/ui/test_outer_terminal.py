@@ -65,7 +65,7 @@ async def test_every_mode_is_undone_after_a_crash(terminal):
         async with terminal.outer() as outer:
             assert os.get_blocking(terminal.slave)
             assert not termios.tcgetattr(terminal.slave)[3] & (termios.ECHO | termios.ISIG)
-            outer.follow(Modes(mouse="motion", kitty_flags=31, application_keypad=True))
+            outer.forward_modes(Modes(mouse="motion", kitty_flags=31, application_keypad=True))
             outer.write(b"\x1b]12;#ffffff\x07")
             terminal.send(ATTRIBUTES)
             raise ZeroDivisionError
@@ -148,8 +148,13 @@ async def test_following_a_pane_sends_only_changes(terminal):
             (greedy, b""),
             (Modes(), b"\x1b[=5;1u\x1b[?1003l\x1b[?1000h\x1b[?1002h\x1b>"),
         ]:
-            assert await terminal.shown_by(outer, lambda modes=modes: outer.follow(modes)) == sent
-        asked = await terminal.shown_by(outer, lambda: outer.follow(Modes(), key_positions=True))
+            assert (
+                await terminal.shown_by(outer, lambda modes=modes: outer.forward_modes(modes))
+                == sent
+            )
+        asked = await terminal.shown_by(
+            outer, lambda: outer.forward_modes(Modes(), key_positions=True)
+        )
         assert asked == b"\x1b[=29;1u"
 
 

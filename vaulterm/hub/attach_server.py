@@ -48,16 +48,16 @@ class AttachServer:
         """Listen on the socket, and make it again if its folder was emptied."""
         if self._lock is None or (self._listening and self.path.exists()):
             return
-        if listener := await asyncio.to_thread(self._bind, self._lock):
+        if listener := await asyncio.to_thread(self._bind_socket, self._lock):
             if self._listening:
                 self._listening.cancel()
-            self._listening = self._tasks.start(self._accept(listener))
+            self._listening = self._tasks.start(self._accept_launches(listener))
 
     def serve(
         self, launch: LaunchConnection, first: tuple[LaunchRequest, TabOpener] | None = None
     ) -> None:
         """Handle a launch. `first` is given for the one that started the hub."""
-        self._tasks.start(self._handle(launch, first))
+        self._tasks.start(self._serve_launch(launch, first))
 
     async def close(self) -> list[LaunchConnection]:
         """Stop listening, and return the launches that wait for the hub to exit."""
@@ -67,7 +67,7 @@ class AttachServer:
         await self._tasks.close(grace=HAND_BACK_SECONDS)
         return self._awaiting_exit
 
-    def _bind(self, lock: int) -> socket.socket | None:
+    def _bind_socket(self, lock: int) -> socket.socket | None:
         make_private(self.path.parent)
         lock_file = self.path.with_name(LOCK_NAME)
         if not (lock_file.exists() and os.path.samestat(lock_file.stat(), os.fstat(lock))):
@@ -78,7 +78,7 @@ class AttachServer:
         remove_instance_socket(self.path)
         return listen_for_instance(self.path)
 
-    async def _accept(self, listener: socket.socket) -> None:
+    async def _accept_launches(self, listener: socket.socket) -> None:
         with listener:
             listener.setblocking(False)
             while True:
@@ -89,13 +89,13 @@ class AttachServer:
                 else:
                     self.serve(LaunchConnection(connection))
 
-    async def _handle(
+    async def _serve_launch(
         self, launch: LaunchConnection, first: tuple[LaunchRequest, TabOpener] | None
     ) -> None:
         hub = self._hub
         try:
             if found := first or await self._receive_request(launch):
-                text = await self._fulfil(launch, *found)
+                text = await self._carry_out_request(launch, *found)
                 if hub.ending.is_set():
                     self._awaiting_exit.append(launch)
                 else:
@@ -129,7 +129,7 @@ class AttachServer:
         # A launch that hears nothing tries again, and starts the next hub.
         return None if hub.ending.is_set() else (request, tab_opener(request, host))
 
-    async def _fulfil(
+    async def _carry_out_request(
         self, launch: LaunchConnection, request: LaunchRequest, open_tabs: TabOpener
     ) -> str | None:
         """Do what the launch asks, and return what it should print."""
@@ -177,25 +177,25 @@ async def _show_window(
     if launch.terminal is None:
         raise CommandError("The launch did not pass its terminal on to the hub.")
     hub, lost = registry.app[Hub], asyncio.Event()
-    screen = WindowDriver(registry, request.environment, launch.terminal, lost.set)
-    window = screen.window
+    driver = WindowDriver(registry, request.environment, launch.terminal, lost.set)
+    window = driver.window
     exit_check = None
     with hub.windows.acting_for(window):
         waits = [
             asyncio.ensure_future(each)
-            for each in (_forward_resizes(launch, screen), lost.wait(), window.gone.wait())
+            for each in (_forward_resizes(launch, driver), lost.wait(), window.gone.wait())
         ]
         try:
-            async with screen.holding_terminal():
+            async with driver.holding_terminal():
                 try:
                     launch.send("attached")
                     hub.windows.add(window)
                     await open_tabs(hub, window)
                     _show_startup_notices(window, request)
-                    screen.show()
+                    driver.show()
                     await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
                 finally:
-                    exit_check = hub.lose(window)
+                    exit_check = hub.window_lost(window)
         finally:
             for each in waits:
                 each.cancel()
@@ -205,10 +205,10 @@ async def _show_window(
                 await asyncio.wait([exit_check])
 
 
-async def _forward_resizes(launch: LaunchConnection, screen: WindowDriver) -> None:
+async def _forward_resizes(launch: LaunchConnection, driver: WindowDriver) -> None:
     while (received := await launch.receive()) and received.get("kind") != "hangup":
         if received.get("kind") == "resize":
-            screen.outer.resized()
+            driver.outer.resized()
 
 
 def _show_startup_notices(window: TerminalWindow, request: LaunchRequest) -> None:

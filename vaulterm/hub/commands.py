@@ -42,14 +42,14 @@ async def quit_app(ctx: Context) -> str | None:
             raise CommandError("\n".join([unsaved, *left]))
         return "\n".join(left) or None
     answer: str | None = "y"
-    if len(hub.windows) == 1 and (warning := _what_would_end(hub)):
+    if len(hub.windows) == 1 and (warning := _quit_warning(hub)):
         with ctx.window.holding_keys():
             warning = " ".join([warning, *await hub.quit_warnings()])
         answers = {"y": "Quit", "n": "Cancel"}
         if hub.outlives_windows:
             answers = {"y": "Quit", "d": "Detach", "n": "Cancel"}
             warning += " Detach closes the window and leaves everything running."
-        warning += agent_list(hub.workspace.tabs, _doomed_panes(hub))
+        warning += agent_list(hub.workspace.tabs, _panes_that_end(hub))
         answer = await ctx.window.decide("Quit Vaulterm?", warning, answers)
     # Another window may have attached while the question stood.
     if answer == "y" and list(hub.windows) == [ctx.window]:
@@ -59,16 +59,16 @@ async def quit_app(ctx: Context) -> str | None:
     return None
 
 
-def _doomed_panes(hub: Hub) -> list[Pane]:
+def _panes_that_end(hub: Hub) -> list[Pane]:
     return [pane for pane in hub.workspace.panes() if pane.connected and not pane.session.kept_id]
 
 
-def _what_would_end(hub: Hub) -> str | None:
-    workspace, work, doomed = hub.workspace, hub.running_work(), _doomed_panes(hub)
-    programs = programs_in(doomed)
+def _quit_warning(hub: Hub) -> str | None:
+    workspace, work, ending = hub.workspace, hub.running_work(), _panes_that_end(hub)
+    programs = programs_in(ending)
     if programs or not all(each.idle for each in work):
         return ends_sentence([*programs, *(each.label for each in work)])
-    if not all(workspace.is_smart(pane.host) for pane in doomed):
+    if not all(workspace.is_smart(pane.host) for pane in ending):
         return "Smart panes are off, so Vaulterm cannot tell whether programs are running."
     return None
 

@@ -1,4 +1,4 @@
-"""All that outlives a window, put together, and the rule for how long it stays."""
+"""The hub: the app with all its features, and the rule for when it ends."""
 
 import asyncio
 import contextlib
@@ -88,8 +88,8 @@ class Hub(App):
             )
         self.windows.remove(window)
 
-    def lose(self, window: Window) -> asyncio.Task[None] | None:
-        """Its terminal closed or it was killed. The task decides whether the hub stays."""
+    def window_lost(self, window: Window) -> asyncio.Task[None] | None:
+        """Drop a window whose terminal is gone. The returned task ends the hub if it is idle."""
         if window not in self.windows:
             return None
         self.windows.remove(window)
@@ -97,7 +97,7 @@ class Hub(App):
 
     async def _end_unless_needed(self) -> None:
         if not self.windows and self.outlives_windows:
-            await self._settle()
+            await self._wait_until_settled()
         if not (self.windows or (self.outlives_windows and self._has_work())):
             self.end()
 
@@ -126,9 +126,9 @@ class Hub(App):
         return [text for feature in self.features for text in await feature.quit_warnings()]
 
     def _has_work(self) -> bool:
-        return any(map(_may_be_at_work, self.workspace.panes())) or bool(self.running_work())
+        return any(map(_may_have_work, self.workspace.panes())) or bool(self.running_work())
 
-    async def _settle(self) -> None:
+    async def _wait_until_settled(self) -> None:
         """A command typed just before the terminal closed must count as running."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(SETTLING_SECONDS):
@@ -139,7 +139,7 @@ class Hub(App):
         return all(pane.status.settled for pane in self.workspace.panes() if pane.connected)
 
 
-def _may_be_at_work(pane: Pane) -> bool:
+def _may_have_work(pane: Pane) -> bool:
     """Errs towards yes: a hub that stays for nothing costs less than a build that is ended."""
     if pane.ended or pane.state.connection == "connecting":
         return False

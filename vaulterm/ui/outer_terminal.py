@@ -103,11 +103,11 @@ class OuterTerminal:
         self.name = ""  # with its version, once it has said
         self._title: str | None = None
         self._cursor_recoloured = False
-        self.size = self._measure()
+        self.size = self._measure_size()
 
     async def __aenter__(self) -> Self:
-        self._tty = Tty(self._descriptor, self._received, self._note_drained, self._on_lost)
-        self.size = self._measure()
+        self._tty = Tty(self._descriptor, self._input_received, self._note_drained, self._on_lost)
+        self.size = self._measure_size()
         # The Linux console would print part of a colour query.
         console = self._environ.get("TERM", "").startswith("linux")
         self.write(f"{_SETUP_SEQUENCE}{'' if console else _COLOUR_QUERIES + _NAME_QUERY}".encode())
@@ -154,7 +154,7 @@ class OuterTerminal:
             self._cursor_recoloured |= data.find(SET_CURSOR_COLOUR.encode(), -64) >= 0
             self._tty.write(data)
 
-    def follow(self, modes: Modes, *, key_positions: bool = False) -> None:
+    def forward_modes(self, modes: Modes, *, key_positions: bool = False) -> None:
         """Ask the terminal for what the focused pane needs beyond our own.
 
         With `key_positions`, even a key that types says where on the keyboard it lies.
@@ -204,7 +204,7 @@ class OuterTerminal:
 
     def resized(self) -> None:
         """Read the size again. The attaching process calls for this, as only it gets SIGWINCH."""
-        self.size = self._measure()
+        self.size = self._measure_size()
         self._measure_cell()
         self._on_resize()
 
@@ -213,7 +213,7 @@ class OuterTerminal:
         with suppress(OSError):
             await programs.run(command, self._environ, seconds=TMUX_COPY_SECONDS, stdin=data)
 
-    def _measure(self) -> tuple[int, int]:
+    def _measure_size(self) -> tuple[int, int]:
         try:
             columns, rows = os.get_terminal_size(self._descriptor)
         except OSError:
@@ -241,10 +241,10 @@ class OuterTerminal:
             self.cell_pixels = pixels
         return is_new
 
-    def _received(self, data: bytes) -> None:
-        self._deliver(self._decoder.feed(data))
+    def _input_received(self, data: bytes) -> None:
+        self._handle_decoded(self._decoder.feed(data))
 
-    def _deliver(self, decoded: list[Decoded]) -> None:
+    def _handle_decoded(self, decoded: list[Decoded]) -> None:
         self._flush_timer.cancel()
         if (timeout := self._decoder.timeout) is not None:
             self._flush_timer.within(timeout)
@@ -277,7 +277,7 @@ class OuterTerminal:
     def _flush_input(self) -> None:
         # The rest of a sequence may be waiting already, if the event loop was late.
         waiting = self._tty.read_waiting() if self._tty else b""
-        self._deliver(self._decoder.feed(waiting) if waiting else self._decoder.flush())
+        self._handle_decoded(self._decoder.feed(waiting) if waiting else self._decoder.flush())
 
     def _ask_colours_again(self) -> None:
         if self.colours:

@@ -34,7 +34,7 @@ class WindowDriver:
         on_lost: Callable[[], None],
     ) -> None:
         self.outer = OuterTerminal(
-            on_input=self._received,
+            on_input=self._queue_events,
             on_resize=lambda: self._painter.resize(),
             on_drained=lambda: self._painter.request(),
             on_lost=on_lost,
@@ -42,9 +42,8 @@ class WindowDriver:
             descriptor=descriptor,
             environ=environment.variables,
         )
-        self.outer.on_notification_click = registry.app[
-            NotificationsFeature
-        ].notifier.terminal_clicked
+        notifier = registry.app[NotificationsFeature].notifier
+        self.outer.on_notification_click = notifier.terminal_clicked
         self.window: TerminalWindow = TerminalWindow(registry, environment, self.outer)
         self._workspace = self.window.workspace
         self._scene = Scene(self.window)
@@ -52,7 +51,7 @@ class WindowDriver:
         self._keyboard = KeyRouter(self.window)
         self._mouse = MouseRouter(self.window, self._scene)
         self._events: deque[InputEvent] = deque(maxlen=MOST_WAITING_EVENTS)
-        self._handling = True  # input waits until the first tabs are open
+        self._input_held = True  # until the first tabs are open
         self._disconnects: list[Callable[[], object]] = []
 
     @contextlib.asynccontextmanager
@@ -105,23 +104,23 @@ class WindowDriver:
 
         self.window.overlays.open(Viewer(self.window, pane, path, line))
 
-    def _received(self, events: list[InputEvent]) -> None:
+    def _queue_events(self, events: list[InputEvent]) -> None:
         self._events += events
-        if not self._handling:
+        if not self._input_held:
             self._handle_events()
 
     def _handle_events(self) -> None:
-        self._handling = False
+        self._input_held = False
         while self._events and not self.window.gone.is_set():
             self._painter.user_acted()
             try:
-                started_command = self._handle(self._events.popleft())
+                started_command = self._route_event(self._events.popleft())
             except Exception as error:
                 self.window.report(error)
                 continue
             if started_command:
                 # Keys typed ahead belong to the dialog or pane that the command is about to open.
-                self._handling = True
+                self._input_held = True
                 self.window.start(self._resume_events())
                 return
 
@@ -135,7 +134,7 @@ class WindowDriver:
                     await released.wait()
         self._handle_events()
 
-    def _handle(self, event: InputEvent) -> bool:
+    def _route_event(self, event: InputEvent) -> bool:
         """Route one event. True if it may have started a command, which should run first."""
         window = self.window
         if isinstance(event, Focus):

@@ -156,7 +156,7 @@ async def test_an_edit_outlasts_its_command_and_counts_as_work(registry, remote,
     registry.window.answers = [False]
     await registry.run("app.quit", (), registry.window)
     assert f"editing web:{remote}" in registry.window.texts[0]
-    await registry.app.lose(registry.window)
+    await registry.app.window_lost(registry.window)
     assert not registry.app.ending.is_set()
     copy.write_text("later\n")
     await until(lambda: remote.read_text() == "later\n")

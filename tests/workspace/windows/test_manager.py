@@ -146,17 +146,17 @@ async def test_a_window_that_has_gone_is_freed_although_its_pane_lives(registry)
 async def test_a_lost_window_ends_the_hub_unless_work_is_under_way(registry, typed, stays):
     hub, pane = registry.app, await at_prompt(registry)
     pane.write(typed.encode())  # and the terminal closes before any probe has seen it
-    await hub.lose(registry.window)
+    await hub.window_lost(registry.window)
     assert hub.ending.is_set() != stays, pane.status
 
 
 async def test_another_window_a_transfer_or_no_detection_keeps_the_hub(registry):
     hub, pane = registry.app, await at_prompt(registry)
-    await hub.lose(registry.attach())
+    await hub.window_lost(registry.attach())
     with hub[Transfers].running("sending a", pane):
-        await hub.lose(registry.window)
+        await hub.window_lost(registry.window)
     await registry.run("smart.toggle", ["off"])
-    await hub.lose(registry.attach())
+    await hub.window_lost(registry.attach())
     assert not hub.ending.is_set()
 
 
@@ -181,5 +181,5 @@ async def test_without_background_the_hub_ends_with_its_window(registry):
     (await at_prompt(registry)).write(b"sleep 600\r")
     with pytest.raises(CommandError, match="background: false"):
         await registry.run("window.detach", (), registry.window)
-    await registry.app.lose(registry.window)
+    await registry.app.window_lost(registry.window)
     assert registry.app.ending.is_set()

@@ -24,7 +24,7 @@ SCROLL_KEYS = {"shift+page_up": -1, "shift+page_down": 1}
 DISMISSING_KEYS = ("escape", "enter", "q")
 
 
-class _WordEnding:
+class _RestOfWord:
     """Drops the rest of "yes" and its Enter, once `y` has answered. Other keys are given back."""
 
     def __init__(self, letters: str) -> None:
@@ -79,7 +79,7 @@ class KeyRouter:
     def __init__(self, window: TerminalWindow) -> None:
         self._window = window
         self._repeat_until = 0.0
-        self._ending: _WordEnding | None = None
+        self._rest_of_word: _RestOfWord | None = None
         self._keys_down: set[str] = set()  # pressed in a pane, which gets their release too
         self._unfinished_line: tuple[str, int] | None = None  # its pane, and `window.moves`
 
@@ -89,9 +89,9 @@ class KeyRouter:
         if key.event == "release" or key.is_modifier:
             self._send_release_or_modifier(key)
             return False
-        if self._ending and self._ending.absorbs(key):
+        if self._rest_of_word and self._rest_of_word.absorbs(key):
             return False
-        held, self._ending = self._ending.held if self._ending else [], None
+        held, self._rest_of_word = self._rest_of_word.held if self._rest_of_word else [], None
         for earlier in held:
             self.press(earlier)
         keymap, pane = window.keymap, window.focused
@@ -105,11 +105,11 @@ class KeyRouter:
         elif keymap.is_prefix(key, modes) and not (top and top.capture):
             self._set_prefix(True)
             return False
-        elif self._repeats(key):
+        elif self._is_repeat(key):
             return self._run_after_prefix(key)
         elif (direct := keymap.find_direct(key)) and not self._is_wanted_elsewhere(key):
             self._repeat_until = 0.0
-            return self._run(direct)
+            return self._run_binding(direct)
         chord = key.chord
         self._repeat_until = 0.0
         if self._pane_closed_mid_line(pane):
@@ -120,8 +120,8 @@ class KeyRouter:
         if top:
             self._unfinished_line = None
             if chord in top.word_endings:
-                self._ending = _WordEnding(top.word_endings[chord])
-            window.overlays.application.press(self._for_view(key))
+                self._rest_of_word = _RestOfWord(top.word_endings[chord])
+            window.overlays.application.press(self._key_for_view(key))
             # Someone in the middle of a word must not answer a question that comes up.
             window.typed_at = monotonic() if editing and window.overlays.top is top else 0.0
             window.workspace.typed_at = monotonic()
@@ -143,7 +143,7 @@ class KeyRouter:
             and pane
             and (tab.typed_with(pane)[1:] or not _handle_file_drop(self._window, pane, paste.data))
         ):
-            self._type(pane, encode_paste, paste.data)
+            self._send_to_panes(pane, encode_paste, paste.data)
 
     def _pane_closed_mid_line(self, focused: Pane | None) -> bool:
         """Whether the line being typed has lost its pane. If so, tell the user it is dropped."""
@@ -163,13 +163,13 @@ class KeyRouter:
         self._window.prefix_pressed = pressed
         self._window.redraw()
 
-    def _repeats(self, key: Key) -> bool:
+    def _is_repeat(self, key: Key) -> bool:
         if monotonic() > self._repeat_until:
             return False
         binding = self._window.keymap.find_after_prefix(key)
         return binding is not None and self._window.registry[binding.command].repeats
 
-    def _for_view(self, key: Key) -> Key:
+    def _key_for_view(self, key: Key) -> Key:
         """Outside a field, a letter of another alphabet counts as the US key in its place."""
         application = self._window.overlays.application
         # The Russian word for no begins on the Y key, so answers are never guessed.
@@ -194,7 +194,7 @@ class KeyRouter:
             )
         return any(key.latin.chord in action.chords for action in own)
 
-    def _run(self, binding: Binding) -> bool:
+    def _run_binding(self, binding: Binding) -> bool:
         self._unfinished_line = None
         # Closing a menu would let a notice's key answer an offer that was out of sight.
         if not binding.command.startswith("notice."):
@@ -207,7 +207,7 @@ class KeyRouter:
         if binding := window.keymap.find_after_prefix(key):
             repeats = window.registry[binding.command].repeats
             self._repeat_until = monotonic() + REPEAT_SECONDS * repeats
-            return self._run(binding)
+            return self._run_binding(binding)
         if key.chord == "escape":
             window.notices.dismiss_all()
         else:
@@ -234,7 +234,7 @@ class KeyRouter:
         else:
             self._keys_down.add(key.name)
             self._unfinished_line = (pane.id, window.moves) if window.mid_line else None
-            self._type(pane, encode_key, key)
+            self._send_to_panes(pane, encode_key, key)
             return False
         return True
 
@@ -247,7 +247,7 @@ class KeyRouter:
         if pane and heard and pane.connected and (data := encode_key(key, pane.emulator.modes)):
             pane.session.reply(data)
 
-    def _type(self, focused: Pane, encode: Callable[[T, Modes], bytes], typed: T) -> None:
+    def _send_to_panes(self, focused: Pane, encode: Callable[[T, Modes], bytes], typed: T) -> None:
         """Send a key or paste to the focused pane, or to all of a tab that broadcasts."""
         tab = self._window.active
         for pane in tab.typed_with(focused) if tab else [focused]:

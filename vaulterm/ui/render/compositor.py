@@ -66,12 +66,12 @@ def visible_segments(boxes: Sequence[Rect], columns: int, rows: int) -> list[lis
             for index, box in enumerate(boxes):
                 top = Segment(max(box.x, 0), min(box.x + box.width, columns), index)
                 if box.y <= y < box.y + box.height and top.left < top.right:
-                    segments = _cover(segments, top)
+                    segments = _put_on_top(segments, top)
         screen.append(segments)
     return screen
 
 
-def _cover(segments: list[Segment], top: Segment) -> list[Segment]:
+def _put_on_top(segments: list[Segment], top: Segment) -> list[Segment]:
     before = [Segment(a, min(b, top.left), layer) for a, b, layer in segments if a < top.left]
     after = [Segment(max(a, top.right), b, layer) for a, b, layer in segments if b > top.right]
     return [*before, top, *after]
@@ -231,9 +231,11 @@ class Compositor:
         self._segments = visible_segments(boxes, self._columns, self._rows)
         damage = {}
         for y, (new, old) in enumerate(zip(self._segments, before, strict=True)):
-            shown = {_content(self._layers, segment, y) for segment in old}
+            shown = {_segment_content(self._layers, segment, y) for segment in old}
             damage[y] = {
-                segment.layer for segment in new if _content(layers, segment, y) not in shown
+                segment.layer
+                for segment in new
+                if _segment_content(layers, segment, y) not in shown
             }
         return damage
 
@@ -260,7 +262,7 @@ class Compositor:
 
     def _past_widened_emoji(self, cursor: Cursor) -> Cursor:
         segment = next(each for each in self._segments[cursor.y] if cursor.x < each.right)
-        left, right, row, start, _ = _content(self._layers, segment, cursor.y)
+        left, right, row, start, _ = _segment_content(self._layers, segment, cursor.y)
         if JOINER not in row:
             return cursor
         x = with_room(clip(row, start, start + right - left), cursor.x - left)[1]
@@ -292,7 +294,7 @@ class Compositor:
         return None
 
 
-def _content(layers: list[Layer], segment: Segment, y: int) -> _SegmentContent:
+def _segment_content(layers: list[Layer], segment: Segment, y: int) -> _SegmentContent:
     if segment.layer == BACKDROP:
         return _SegmentContent(segment.left, segment.right)
     layer = layers[segment.layer]

@@ -114,7 +114,7 @@ class Painter:
             self._outer.write(frame)
         live = pane and pane.connected and not self._window.overlays.top
         modes = pane.emulator.modes if pane and live else NO_MODES
-        self._outer.follow(modes, key_positions=self._window.prefix_pressed)
+        self._outer.forward_modes(modes, key_positions=self._window.prefix_pressed)
         if was_stale:
             self._update_title_and_timers()
         self._painted_at = monotonic()

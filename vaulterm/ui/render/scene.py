@@ -116,7 +116,7 @@ class Scene:
         self._chrome = [Panel.draw(theme, 0, 0, columns, [strip], "bar")]
         self._popup, under = None, 0
         if (tab := window.active) and not window.overlays.page:
-            self._chrome += self._around_panes(tab)
+            self._chrome += self._pane_chrome(tab)
             if width := window.area.x:
                 lines = self.sidebar.lines(area.height, self.tick)
                 self._chrome.append(Panel.draw(theme, 0, area.y, width, lines, "bar"))
@@ -125,7 +125,7 @@ class Scene:
                 self._popup = popup, popup_frame(window, tab, popup, place, self.tick)
                 self._chrome.append(self._popup[1])
                 under = len(self._chrome)
-                self._chrome += self._over_body(popup, place)
+                self._chrome += self._place_body(popup, place)
         page: list[Layer] = []
         dialogs: list[Layer] = []
         if window.overlays.top:
@@ -145,7 +145,7 @@ class Scene:
         self._under_popup = chrome[:under]
         self._upper_layers = [*chrome[under:], *page, *floating, *dialogs]
 
-    def _around_panes(self, tab: Tab) -> Iterator[Panel]:
+    def _pane_chrome(self, tab: Tab) -> Iterator[Panel]:
         window, theme = self._window, self._window.theme
         for divider in window.view_of(tab).arrangement.dividers:
             if divider.split.axis == "right":
@@ -157,9 +157,9 @@ class Scene:
         for pane_id, place in window.view_of(tab).arrangement.panes.items():
             lines = [header(window, tab, tab.panes[pane_id], place.width, self.tick)]
             yield Panel.draw(theme, place.x, place.y, place.width, lines, "surface")
-            yield from self._over_body(tab.panes[pane_id], place)
+            yield from self._place_body(tab.panes[pane_id], place)
 
-    def _over_body(self, pane: Pane, place: Rect) -> Iterator[Panel]:
+    def _place_body(self, pane: Pane, place: Rect) -> Iterator[Panel]:
         window, body = self._window, place._replace(y=place.y + 1, height=place.height - 1)
         self._bodies.append((pane, body))
         if not window.scrollback.takes_keys(pane):
