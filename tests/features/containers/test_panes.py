@@ -73,7 +73,7 @@ async def test_a_dev_container_through_docker_has_splits_pop_ups_and_reviews(pod
 async def test_a_lost_link_ends_a_plain_shell_and_not_a_kept_one(
     podman, sshd, registry, monkeypatch
 ):
-    monkeypatch.setattr("vaulterm.transport.containers.machine.RESTART_SECONDS", 0)
+    monkeypatch.setattr("vaulterm.transport.containers.exec.RESTART_SECONDS", 0)
     podman.start("box")
     inside = podman.inside("box")
     with FaultyProxy(sshd.port) as proxy:
@@ -183,7 +183,7 @@ async def test_a_pod_is_entered_and_its_port_forwarded(podman, registry, home):
         await registry.run("container.open", ("shop/web-0/db",))
 
     (home / ".kube/config").write_text("production")
-    assert (await pane.machine.look()).context == "staging"
+    assert (await pane.machine.find_running()).context == "staging"
     assert (await pane.machine.run(["sh", "-c", "echo $WHO"])).stdout == b"app\n"
 
 

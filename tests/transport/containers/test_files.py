@@ -69,7 +69,7 @@ async def test_a_tree_goes_in_is_changed_and_comes_back(podman, machine_of, tmp_
 
 
 async def test_what_stands_in_the_way_is_named(podman, machine_of, tmp_path, monkeypatch):
-    monkeypatch.setattr("vaulterm.transport.containers.machine.RESTART_SECONDS", 0)
+    monkeypatch.setattr("vaulterm.transport.containers.exec.RESTART_SECONDS", 0)
     podman.start("fixed", "--read-only")
     async with machine_of("fixed").open_disk() as disk:
         with pytest.raises(TransferError, match="read-only file system"):

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vaulterm.transport.shells.kept import control, snapshot
-from vaulterm.transport.shells.kept.backlog import Backlog
+from vaulterm.transport.shells.kept.modes import UnreportedModes
+from vaulterm.transport.shells.kept.sessions import KeptIdentity
 from vaulterm.transport.shells.kept.shell import KeptShell
-from vaulterm.transport.shells.kept.snapshot import UnreportedModes
 
 
 def pieces(data, cuts):
@@ -36,7 +36,9 @@ async def heard(reads):
         if redraw.ask_scrollback:
             redraw.ask_scrollback(["a"])
 
-    shell = KeptShell("t.1", (80, 24), Backlog(), lambda: None, output.extend, drawn)
+    identity = KeptIdentity()
+    identity.viewer = "t"
+    shell = KeptShell(identity, (80, 24), lambda: None, output.extend, drawn, print)
     for data in reads:
         shell.received(data)
     return output, shell.pid

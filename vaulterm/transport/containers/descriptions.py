@@ -56,6 +56,9 @@ class Description(NamedTuple):
     def running(self) -> bool:
         return self.state == "running"
 
+    def is_same_run(self, other: "Description") -> bool:
+        return self[:5] == other[:5]  # up to `started`
+
 
 def read_ps(runtime: Runtime, text: str) -> list[ListedContainer]:
     found = []
@@ -64,8 +67,8 @@ def read_ps(runtime: Runtime, text: str) -> list[ListedContainer]:
             case [identifier, names, image, status, ports]:
                 name = next((each for each in names.split(",") if "/" not in each), "")
                 if CONTAINER_NAME.fullmatch(name):
-                    texts = _shown(status), _shown(ports), identifier[:12]
-                    found.append(ListedContainer(name, _shown(image), runtime, *texts))
+                    texts = _cleaned(status), _cleaned(ports), identifier[:12]
+                    found.append(ListedContainer(name, _cleaned(image), runtime, *texts))
     return found
 
 
@@ -104,9 +107,9 @@ def _pod_container(pod: object, status: object) -> Description:
         "kubectl",
         "/".join((*names, value_at(status, str, "name"))),
         value_at(pod, str, "metadata", "uid"),
-        _shown(state),
+        _cleaned(state),
         value_at(status, str, "state", "running", "startedAt"),
-        _shown(value_at(status, str, "image")),
+        _cleaned(value_at(status, str, "image")),
         {},
     )
 
@@ -125,10 +128,10 @@ def read_inspection(runtime: Runtime, text: str) -> Description | None:
         runtime,
         name,
         identifier,
-        _shown(value_at(container, str, "State", "Status")),
+        _cleaned(value_at(container, str, "State", "Status")),
         value_at(container, str, "State", "StartedAt"),
-        _shown(value_at(container, str, "Config", "Image")),
-        dict(_published(ports)),
+        _cleaned(value_at(container, str, "Config", "Image")),
+        dict(_published_ports(ports)),
         frozenset(int(each[1]) for each in exposed if each),
         value_at(container, bool, "HostConfig", "ReadonlyRootfs"),
         "",
@@ -136,16 +139,13 @@ def read_inspection(runtime: Runtime, text: str) -> Description | None:
     )
 
 
-def _published(ports: dict[str, Any]) -> Iterator[tuple[int, tuple[str, int]]]:
+def _published_ports(ports: dict[str, Any]) -> Iterator[tuple[int, tuple[str, int]]]:
     for key in ports:
         if (inner := _PORT.fullmatch(key)) and (bindings := value_at(ports, list, key)):
             address = value_at(bindings[0], str, "HostIp") or "0.0.0.0"
             port = value_at(bindings[0], str, "HostPort")
-            if (
-                _HOST_ADDRESS.fullmatch(address)
-                and _HOST_PORT.fullmatch(port)
-                and int(port) < 65536
-            ):
+            is_port = _HOST_PORT.fullmatch(port) and int(port) < 65536
+            if is_port and _HOST_ADDRESS.fullmatch(address):
                 yield int(inner[1]), (_LOOPBACK_FOR.get(address, address), int(port))
 
 
@@ -180,5 +180,5 @@ def _mounted_at(container: object, folder: str) -> Iterator[str]:
             yield posixpath.normpath(destination + folder.removeprefix(source))
 
 
-def _shown(text: str) -> str:
+def _cleaned(text: str) -> str:
     return clean(text, MAX_TEXT_CHARACTERS)

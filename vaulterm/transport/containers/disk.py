@@ -15,7 +15,7 @@ from typing import NamedTuple
 from vaulterm.base.patterns import regex
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean
-from vaulterm.transport.containers.processes import Enterable
+from vaulterm.transport.containers.exec import ExecMachine
 from vaulterm.transport.errors import MachineError, MachineUnreachable
 from vaulterm.transport.files.contents import is_unchanged
 from vaulterm.transport.files.disk import (
@@ -47,29 +47,29 @@ _ERROR_NUMBERS = {os.strerror(number).lower(): number for number in errno.errorc
 }
 
 
-class _Answer(NamedTuple):
+class _CallResult(NamedTuple):
     output: bytes
     error: OSError | None
 
 
-class _FileScript:
+class _FilesScript:
     """Sends requests to the script, and matches its answers to them. It is its PipeListener."""
 
     def __init__(self) -> None:
         self.closed = asyncio.Event()
         self._token = secrets.token_hex(12).encode()
-        self._waiting: deque[asyncio.Future[_Answer | None]] = deque()
+        self._waiting: deque[asyncio.Future[_CallResult | None]] = deque()
         self._received = bytearray()
         self._output: bytes | None = None
         self._pipes: Pipes | None = None
 
-    async def ask(self, *words: str, data: bytes | None = None) -> _Answer | None:
+    async def ask(self, *words: str, data: bytes | None = None) -> _CallResult | None:
         """None if the script has ended."""
         if not self._pipes:
             return None
         text = b"" if data is None else b" '" + escaped_for_printf(data, b"'") + b"'"
         self._pipes.write(b"call %s %s%s\n" % (self._token, to_bytes(quoted(words)), text))
-        answer: asyncio.Future[_Answer | None] = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[_CallResult | None] = asyncio.get_running_loop().create_future()
         self._waiting.append(answer)
         return await answer
 
@@ -94,7 +94,7 @@ class _FileScript:
             if self._output is None:
                 self._output = part
             else:
-                self._answer(_Answer(self._output, _error(part)))
+                self._answer(_CallResult(self._output, _parse_error(part)))
                 self._output = None
         if len(self._received) > MAX_ANSWER_BYTES:
             self._received.clear()
@@ -106,17 +106,17 @@ class _FileScript:
     def pipes_closed(self, error: MachineError | None) -> None:
         self.close()
 
-    def _answer(self, answer: _Answer | None) -> None:
+    def _answer(self, answer: _CallResult | None) -> None:
         if not (waiter := self._waiting.popleft()).done():
             waiter.set_result(answer)
 
 
-def _error(ending: bytes) -> OSError | None:
+def _parse_error(ending: bytes) -> OSError | None:
     """The cause that a tool gives after its last colon. dd adds its figures on further lines."""
-    status, _, complaint = ending.decode(errors="replace").partition(" ")
+    status, _, error_output = ending.decode(errors="replace").partition(" ")
     if status == "0":
         return None
-    causes = [line.rpartition(": ")[2] for line in complaint.split("\n") if ": " in line]
+    causes = [line.rpartition(": ")[2] for line in error_output.split("\n") if ": " in line]
     cause = causes[-1] if causes else "It failed, and did not say why"
     if number := _ERROR_NUMBERS.get(cause.lower()):
         return OSError(number, "")
@@ -139,19 +139,19 @@ class ContainerDisk:
 
     trusted = False
 
-    def __init__(self, machine: Enterable) -> None:
+    def __init__(self, machine: ExecMachine) -> None:
         self.host = machine.host
         self.name = machine.host.label
         self.home = "/"
         self._machine = machine
-        self._script = _FileScript()
+        self._script = _FilesScript()
         self._clock_offset = 0.0
         self._mark = secrets.token_hex(8)  # a name may hold a line break, but not this
         self._tasks = TaskOwner()
         self._why_lost: asyncio.Task[MachineError | None] | None = None
 
     @classmethod
-    async def connect(cls, machine: Enterable) -> "ContainerDisk":
+    async def connect(cls, machine: ExecMachine) -> "ContainerDisk":
         disk = cls(machine)
         async with contextlib.AsyncExitStack() as session:
             try:
@@ -195,11 +195,11 @@ class ContainerDisk:
     async def look(self, path: str, *, follow: bool = True) -> FileInfo | None:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             output = await self._call("describe", self._mark, *["-L"] * follow, "--", path)
-            return next(iter(self._described(output).values()), None)
+            return next(iter(self._parse_infos(output).values()), None)
         return None
 
     async def entries(self, folder: str, *, fingerprints: bool = False) -> dict[str, FileInfo]:
-        entries = self._described(await self._call("entries", self._mark, folder))
+        entries = self._parse_infos(await self._call("entries", self._mark, folder))
         if len(entries) > MAX_ENTRIES:
             raise OSError(f"It has more than {MAX_ENTRIES:,} entries")
         return entries
@@ -263,7 +263,7 @@ class ContainerDisk:
             raise error
         return output
 
-    async def _ask(self, *words: str, data: bytes | None = None) -> _Answer:
+    async def _ask(self, *words: str, data: bytes | None = None) -> _CallResult:
         try:
             answer = await self._script.ask(*words, data=data)
         except MachineError:  # no path can hold that character
@@ -275,7 +275,7 @@ class ContainerDisk:
             raise TransferError(str(cause))
         raise ConnectionLost(f"The connection to {self.name} was lost.")
 
-    def _described(self, output: bytes) -> dict[str, FileInfo]:
+    def _parse_infos(self, output: bytes) -> dict[str, FileInfo]:
         found = {}
         for record in filter(None, map(_RECORD.fullmatch, _text(output).split(self._mark))):
             size, modified, uid, gid, inode = map(int, record[2].split())

@@ -6,7 +6,7 @@ from vaulterm.base.text import clean
 from vaulterm.config.models import Host
 from vaulterm.transport.containers.descriptions import Description
 from vaulterm.transport.containers.machine import ContainerMachine
-from vaulterm.transport.containers.ports import WHAT_SERVES
+from vaulterm.transport.containers.ports import RELAY_TOOLS
 from vaulterm.transport.containers.runtimes import ContainerError, NoSuchContainer, describe
 from vaulterm.transport.doctor import KEEPING, Finding, read_facts
 from vaulterm.transport.errors import ConnectError, MachineError
@@ -35,7 +35,7 @@ async def diagnose_container(
         runtime = (await describe(outside, host.container or "", host.runtime)).runtime
         yield Finding(step, "ok", f"{runtime} answers.")
         step = "Container"
-        container = await machine.look()
+        container = await machine.find_running()
         yield Finding(step, "ok", f"It is running, from the image {container.image}.")
         step = "Shell"
         account = await machine.run(["sh", "-c", "id -un 2>/dev/null || id -u"])
@@ -68,7 +68,7 @@ async def _check_features(
     if tool := await machine.ports.relay_tool():
         yield Finding("Ports", "ok", f"{first} are relayed by {clean(tool)}.")
     else:
-        fix = f"Publish them, or add one of {WHAT_SERVES}."
+        fix = f"Publish them, or add one of {RELAY_TOOLS}."
         yield Finding("Ports", "warn", f"{first} cannot be reached: nothing can relay them.", fix)
     yield await _check_files(machine, container)
     if not machine.host.via:

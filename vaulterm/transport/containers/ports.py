@@ -9,16 +9,17 @@ from vaulterm.base.patterns import regex
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.transport.containers.descriptions import Description
-from vaulterm.transport.containers.processes import Enterable
+from vaulterm.transport.containers.exec import ExecMachine
 from vaulterm.transport.containers.relay import RelayScript
-from vaulterm.transport.containers.runtimes import ContainerError, in_context, last_words
+from vaulterm.transport.containers.runtimes import ContainerError, context_option, error_line
 from vaulterm.transport.errors import MachineError, MachineUnreachable, PortUnreachable
 
 T = TypeVar("T")
 
-TRUSTED_SECONDS = 2.0  # where no relay runs, whose end would show that the container has gone
+# A relay ends with its container. Where none runs, the container is looked up again this often.
+TRUSTED_SECONDS = 2.0
 START_SECONDS = 20.0
-WHAT_SERVES = "socat, nc, perl, python3 or node, with dd, and bash or BusyBox's sh"
+RELAY_TOOLS = "socat, nc, perl, python3 or node, with dd, and bash or BusyBox's sh"
 
 _FORWARDING = regex(rb"Forwarding from 127\.0\.0\.1:([0-9]{1,5}) ")
 _ADDRESS = regex(r"[A-Za-z0-9:][A-Za-z0-9_.:-]{0,252}")
@@ -28,12 +29,12 @@ _IPV6 = (("::1", "::1"), ("::1", "::"))
 _LOOPBACK = {"localhost": _IPV4 + _IPV6, "127.0.0.1": (*_IPV4, ("127.0.0.1", "::")), "::1": _IPV6}
 
 
-class _Entry(NamedTuple):
+class _PortAccess(NamedTuple):
     container: Description
     relay: RelayScript | None
 
 
-class _Helper(Generic[T]):
+class _SharedProcess(Generic[T]):
     """A process that all connections share. It is started at need, and again after it has ended."""
 
     def __init__(
@@ -58,30 +59,32 @@ class _Helper(Generic[T]):
 
 
 class ContainerPorts:
-    """Chooses the way for each connection to a container."""
+    """Connects to a container's port in the first of those ways that reaches it."""
 
-    def __init__(self, machine: Enterable) -> None:
+    def __init__(self, machine: ExecMachine) -> None:
         self._machine = machine
-        self._tasks = TaskOwner(on_error=None)  # whoever waits for a helper is told
-        self._entry = _Helper(self._tasks, self._enter)
-        self._forwards: dict[int, _Helper[int]] = {}
+        self._tasks = TaskOwner(on_error=None)  # an error goes to whoever awaits `result`
+        self._access = _SharedProcess(self._tasks, self._run_relay)
+        self._forwards: dict[int, _SharedProcess[int]] = {}
 
     async def relay_tool(self) -> str:
         """What would carry a connection to a port that is not published. Empty if nothing."""
-        container, relay = await self._entry.result()
-        return "kubectl" if container.runtime == "kubectl" else relay.tool if relay else ""
+        container, relay = await self._access.result()
+        if container.runtime == "kubectl":
+            return "kubectl"
+        return relay.tool if relay else ""
 
     async def published(self, port: int) -> tuple[str, int] | None:
         """Where its host reaches the server on that port. One on the loopback is not reached."""
-        container, relay = await self._entry.result()
+        container, relay = await self._access.result()
         found = container.published.get(port)
         bound = await relay.listeners_on(port) if found and relay else None
         return None if bound and {"0.0.0.0", "::"}.isdisjoint(bound) else found
 
     async def prepare(self, port: int) -> None:
-        """Open the way ahead of the first connection. Raises MachineError if there is none."""
+        """Start the relay early. Raises MachineError if the port cannot be reached at all."""
         if not (await self.published(port) or await self.relay_tool()):
-            raise self._no_way(port)
+            raise self._no_relay_error(port)
 
     async def connect(
         self, factory: Callable[[], Any], address: str, port: int | None, options: Mapping[str, int]
@@ -105,68 +108,62 @@ class ContainerPorts:
     async def _connect(
         self, factory: Callable[[], Any], address: str, port: int, options: Mapping[str, int]
     ) -> None:
-        container, relay = await self._entry.result()
-        outside, own = self._machine.outside, address in _LOOPBACK
+        container, relay = await self._access.result()
+        outside, is_loopback = self._machine.outside, address in _LOOPBACK
         if container.runtime == "kubectl":
-            if not own:
-                raise ContainerError("kubectl forwards only to a pod's own loopback address.")
+            if not is_loopback:
+                raise ContainerError(
+                    "kubectl forwards only to a pod's is_loopback loopback address."
+                )
             return await outside.connect(factory, "127.0.0.1", await self._forward(port), **options)
-        if relay and own:
+        if relay and is_loopback:
             bound = await relay.listeners_on(port)
             if not (served := [to for to, at in _LOOPBACK[address] if at in bound]):
                 where = join_port(address, port)
                 sentence = f"{self._machine.label} could not reach {where}: connection refused."
                 raise PortUnreachable(sentence, refused=True)
             address = served[0]
-        if own and (published := await self.published(port)):
+        if is_loopback and (published := await self.published(port)):
             return await outside.connect(factory, published[0], published[1], **options)
         if not (relay and relay.tool):
-            raise self._no_way(port)
+            raise self._no_relay_error(port)
         return relay.connect(factory, address, port)
 
-    def _no_way(self, port: int) -> ContainerError:
+    def _no_relay_error(self, port: int) -> ContainerError:
         return ContainerError(
             f"{self._machine.label} has nothing to relay port {port} with. Publish it with "
-            f"-p {port}:{port} and listen on 0.0.0.0, or add one of {WHAT_SERVES}."
+            f"-p {port}:{port} and listen on 0.0.0.0, or add one of {RELAY_TOOLS}."
         )
 
-    async def _enter(self, ready: Callable[[_Entry], None]) -> None:
-        container, relay = await self._machine.look(), RelayScript()
+    async def _run_relay(self, ready: Callable[[_PortAccess], None]) -> None:
+        container, relay = await self._machine.find_running(), RelayScript()
         if container.runtime != "kubectl":
             with contextlib.suppress(ContainerError):
                 async with self._machine.start_process(relay.script, relay):
                     with contextlib.closing(relay):
                         await relay.ready.wait()
                         if not relay.closed.is_set():
-                            ready(_Entry(container, relay))
+                            ready(_PortAccess(container, relay))
                             await relay.closed.wait()
                             return
-            container = await self._machine.look()  # it may have failed by having stopped
-        ready(_Entry(container, None))
+            container = await self._machine.find_running()  # it may have failed by having stopped
+        ready(_PortAccess(container, None))
         await asyncio.sleep(TRUSTED_SECONDS if container.runtime != "kubectl" else float("inf"))
 
     async def _forward(self, port: int) -> int:
         """The port on the host at which `kubectl port-forward` offers it."""
 
         async def run(ready: Callable[[int], None]) -> None:
-            container = await self._machine.look()
+            container = await self._machine.find_running()
             namespace, pod, _ = container.name.split("/")
-            argv = [
-                "kubectl",
-                *in_context(container.context),
-                "port-forward",
-                "--address=127.0.0.1",
-                "-n",
-                namespace,
-            ]
+            kubectl = ["kubectl", *context_option(container.context), "port-forward"]
+            argv = [*kubectl, "--address=127.0.0.1", "-n", namespace, f"pod/{pod}", f":{port}"]
             said, found = b"", None
-            async with self._machine.outside.stream(
-                [*argv, f"pod/{pod}", f":{port}"], seconds=None
-            ) as command:
+            async with self._machine.outside.stream(argv, seconds=None) as command:
                 async for data in command:
                     said = said[-100:] + data
                     if not found and (found := _FORWARDING.search(said)):
                         ready(int(found[1]))
-            raise ContainerError(f"kubectl port-forward failed: {last_words(command.stderr)}.")
+            raise ContainerError(f"kubectl port-forward failed: {error_line(command.stderr)}.")
 
-        return await self._forwards.setdefault(port, _Helper(self._tasks, run)).result()
+        return await self._forwards.setdefault(port, _SharedProcess(self._tasks, run)).result()

@@ -1,4 +1,4 @@
-"""A conversation with one running container-relay.sh, and the connections that it carries."""
+"""Our end of a running container-relay.sh, and of the connections that it carries."""
 
 import asyncio
 import itertools
@@ -48,11 +48,14 @@ class RelayStream(asyncio.Transport):
         self._to = to
         self._number, self._ask, self._forget = number, ask, forget
         self._protocol: Any = None
+        # Process ids inside. The connector has the socket; killing the holder ends its input.
         self._holder = self._connector = 0
-        self._open_asked = False
+        self._open_sent = False
         self._unsent, self._unread = bytearray(), bytearray()
         self._sending = self._writer_paused = self._eof_wanted = self._eof_sent = False
-        self._reading = self._eof_received = self._eof_told = self._closing = self._lost = False
+        self._reading = self._eof_received = self._eof_delivered = self._closing = self._lost = (
+            False
+        )
 
     def attach(self, protocol: Any) -> None:
         self._protocol, self._reading = protocol, True
@@ -87,7 +90,7 @@ class RelayStream(asyncio.Transport):
         self._signal("CONT", self._connector)
         asyncio.get_running_loop().call_soon(self._deliver)
 
-    def answered(self, word: bytes, value: bytes) -> None:
+    def answer_received(self, word: bytes, value: bytes) -> None:
         if word == b"taken":
             self._sending = False
             self._send()
@@ -100,7 +103,7 @@ class RelayStream(asyncio.Transport):
             self._holder, self._connector = map(int, pids.groups())
             self._sending = False
             if self._lost:
-                self._end(kill=True)
+                self._end_processes(kill=True)
             elif not self._reading:
                 self.pause_reading()
             self._send()
@@ -115,12 +118,12 @@ class RelayStream(asyncio.Transport):
     def lose(self, error: Exception | None, *, kill: bool) -> None:
         if not self._lost:
             self._lost = self._closing = True
-            if self._holder or not self._open_asked:
-                self._end(kill=kill)
+            if self._holder or not self._open_sent:
+                self._end_processes(kill=kill)
             if self._protocol:
                 asyncio.get_running_loop().call_soon(self._protocol.connection_lost, error)
 
-    def _end(self, *, kill: bool) -> None:
+    def _end_processes(self, *, kill: bool) -> None:
         if not self._eof_sent:
             self._signal("KILL", self._holder)
         if kill:
@@ -131,19 +134,19 @@ class RelayStream(asyncio.Transport):
         if self._reading and self._unread and not self._lost:
             data, self._unread = bytes(self._unread), bytearray()
             self._protocol.data_received(data)
-        if self._reading and self._eof_received and not (self._eof_told or self._lost):
-            self._eof_told = True
+        if self._reading and self._eof_received and not (self._eof_delivered or self._lost):
+            self._eof_delivered = True
             if not self._protocol.eof_received():
                 self.close()
-        if self._eof_told and self._eof_sent:
+        if self._eof_delivered and self._eof_sent:
             self.lose(None, kill=False)
 
     def _open(self) -> None:
-        if self._open_asked or self._lost:
+        if self._open_sent or self._lost:
             return
         text = escaped_for_printf(bytes(self._unsent[:MAX_LINE_BYTES]), b" \t\n")
         del self._unsent[:MAX_LINE_BYTES]
-        self._open_asked = self._sending = True
+        self._open_sent = self._sending = True
         self._ask("open", self._number, *self._to, join_port(*self._to), tail=b" " + text + b"\n")
 
     def _send(self) -> None:
@@ -160,8 +163,8 @@ class RelayStream(asyncio.Transport):
             if not self._eof_sent:
                 self._eof_sent = True
                 self._signal("KILL", self._holder)
-            if self._closing or self._eof_told:
-                self.lose(None, kill=not self._eof_told)
+            if self._closing or self._eof_delivered:
+                self.lose(None, kill=not self._eof_delivered)
         if (full := len(self._unsent) > MAX_CHUNK_BYTES) != self._writer_paused:
             self._writer_paused = full
             (self._protocol.pause_writing if full else self._protocol.resume_writing)()
@@ -193,7 +196,7 @@ class RelayScript:
         self._pipes: Pipes | None = None
 
     async def listeners_on(self, port: int) -> list[str]:
-        """The addresses on which that port is open. Only a yes may be a moment old."""
+        """The addresses on which that port is open. An empty answer is always fresh."""
         wanted_at = time.monotonic()
         while not self.closed.is_set():
             found = [each.address for each in self._listeners if each.port == port]
@@ -232,6 +235,7 @@ class RelayScript:
         self.close()
 
     def stdout_received(self, data: bytes) -> None:
+        """The frames are described at the top of the script."""
         *frames, self._frame = (self._frame + data).split(self._token)
         for frame in frames:
             rest, first, kind, number = frame[:-20], frame[-20:-19], frame[-19:-18], frame[-18:]
@@ -254,7 +258,7 @@ class RelayScript:
                 if (row := _LISTENER.fullmatch(value)) and len(self._rows) < MAX_LISTENERS:
                     self._rows.append(Listener(proc_address(row[1].decode()), int(row[2], 16)))
             elif stream := self._streams.get(int(number)):
-                stream.answered(word, value)
+                stream.answer_received(word, value)
 
     def _ask(self, *words: object, tail: bytes = b"\n") -> None:
         if self._pipes:

@@ -58,7 +58,7 @@ async def list_containers(host: Machine, *, log_in: bool = True) -> Listing:
             ("get", "pods", "-o", "json") if pods else ("ps", "--format", descriptions.PS_FORMAT)
         )
         try:
-            _, text = await _ask(host, runtime, question, log_in)
+            _, text = await _ask_runtime(host, runtime, question, log_in)
         except ContainerError as error:
             return error
         return descriptions.read_pods(text) if pods else descriptions.read_ps(runtime, text)
@@ -66,7 +66,7 @@ async def list_containers(host: Machine, *, log_in: bool = True) -> Listing:
     answers = await asyncio.gather(*map(ask, RUNTIMES))
     errors = [each for each in answers if isinstance(each, ContainerError)]
     if len(errors) == len(answers):
-        raise _most_telling(host, errors)
+        raise _combined_error(host, errors)
     # `docker` may be another name for podman.
     by_id = {row.id: row for rows in answers[::-1] if isinstance(rows, list) for row in rows}
     problems = [str(error) for error in errors if not isinstance(error, NoRuntime)]
@@ -78,27 +78,27 @@ async def describe(
 ) -> Description:
     """Without a runtime, the first that has it, even stopped. Raises MachineError if none does."""
     if runtime:
-        return await _describe(host, name, runtime, log_in)
+        return await _describe_with(host, name, runtime, log_in)
     errors = []
     for each in ("kubectl",) if "/" in name else RUNTIMES:
         try:
-            return await _describe(host, name, each, log_in)
+            return await _describe_with(host, name, each, log_in)
         except ContainerError as error:
             errors.append(error)
-    raise _most_telling(host, errors)
+    raise _combined_error(host, errors)
 
 
 async def still_running(host: Machine, before: Description, *, log_in: bool) -> Description | None:
     """That very container, whatever its name or kubectl's current context is by now."""
     name = before.name if before.runtime == "kubectl" else before.id
     try:
-        now = await _describe(host, name, before.runtime, log_in, before.context)
+        now = await _describe_with(host, name, before.runtime, log_in, before.context)
     except NoSuchContainer:
         return None
     return now if now.running and now.id == before.id else None
 
 
-def in_context(context: str) -> list[str]:
+def context_option(context: str) -> list[str]:
     return [f"--context={context}"] if context else []
 
 
@@ -107,40 +107,40 @@ def exec_argv(container: Description, user: str, *, terminal: bool = False) -> l
     flags = ["-i", "-t"] if terminal else ["-i"]
     if container.runtime == "kubectl":
         namespace, pod, name = container.name.split("/")
-        kubectl = ["kubectl", *in_context(container.context)]
+        kubectl = ["kubectl", *context_option(container.context)]
         return [*kubectl, "exec", *flags, "-n", namespace, pod, "-c", name, "--"]
-    # They would be looked for in a file's bytes too.
+    # Without a terminal too, where the runtime would look for these keys in a file's bytes.
     flags.append(f"--detach-keys={_DETACH_KEYS[container.runtime]}")
     if user := user or container.user:
         flags.append(f"--user={user}")
     return [container.runtime, "exec", *flags, container.id]
 
 
-def last_words(output: bytes) -> str:
-    """The end of a runtime's complaint, fit to end a sentence."""
+def error_line(output: bytes) -> str:
+    """The line of a runtime's output that says what went wrong, fit to end a sentence."""
     lines = output.decode(errors="replace").strip().splitlines() or ["nothing"]
     line = next((each for each in reversed(lines) if "rror" in each), lines[-1])
     return clean(line.removeprefix("Error: "), 300).rstrip(".")
 
 
-async def _describe(
+async def _describe_with(
     host: Machine, name: str, runtime: Runtime, log_in: bool, context: str = ""
 ) -> Description:
     try:
         if runtime == "kubectl":
             namespace, pod, container = _pod_parts(name)
             where = ("-n", namespace) if namespace else ()
-            question = (*in_context(context), "get", "pod", *where, pod, "-o", "json")
-            context, text = await _ask(host, runtime, question, log_in)
+            question = (*context_option(context), "get", "pod", *where, pod, "-o", "json")
+            context, text = await _ask_runtime(host, runtime, question, log_in)
             if found := descriptions.read_pod(text, container):
                 found = found._replace(context=context)
         else:
-            engine, text = await _ask(host, runtime, ("container", "inspect", name), log_in)
+            engine, text = await _ask_runtime(host, runtime, ("container", "inspect", name), log_in)
             found = descriptions.read_inspection(runtime, text)
             if found and found.name != name and len(name) < SHORT_ID_CHARACTERS:
                 found = None  # the runtime took a name such as `db` for the start of an id
             if found and not LOCAL_ENGINE.fullmatch(engine):
-                found = found._replace(published={})  # on that machine, and not on this one
+                found = found._replace(published={})  # they are on the engine's machine
     except NoSuchContainer:
         found = None
     if found is None:
@@ -157,10 +157,10 @@ def _pod_parts(name: str) -> list[str]:
     return [*([] if parts[1:] else [""]), *parts, ""][:3]
 
 
-async def _ask(
+async def _ask_runtime(
     host: Machine, runtime: Runtime, question: Sequence[str], log_in: bool
 ) -> tuple[str, str]:
-    """Where the engine is, and its answer."""
+    """The engine's address (for kubectl, the context), and its answer."""
     where = f"{runtime} on {host.name}"
     try:
         done = await host.run(
@@ -174,25 +174,25 @@ async def _ask(
     if done.ok:
         engine, _, text = done.stdout.decode(errors="replace").partition("\n")
         return engine, text
-    complaint, said = done.stderr.decode(errors="replace"), last_words(done.stderr)
+    error_output, said = done.stderr.decode(errors="replace"), error_line(done.stderr)
     if done.status == NOT_FOUND:
         lack = (
             "is not installed, or has no cluster," if runtime == "kubectl" else "is not installed"
         )
         fix = "Install it, or add its folder to the PATH that a command over SSH gets."
         raise NoRuntime(f"{runtime} {lack} on {host.name}.", fix)
-    if _NO_SUCH.search(complaint):
+    if _NO_SUCH.search(error_output):
         raise NoSuchContainer(said)
-    if _NO_RIGHT.search(complaint):
+    if _NO_RIGHT.search(error_output):
         fix = "Add it to the `docker` group, and log in again." if runtime == "docker" else ""
         raise ContainerError(f"Your account has no right to use {where}: {said}.", fix)
-    if _NO_ENGINE.search(complaint):
+    if _NO_ENGINE.search(error_output):
         raise ContainerError(f"{where} cannot reach its engine: {said}.", "Start the engine.")
     raise ContainerError(f"{where} failed: {said if done.status else 'it said too much'}.")
 
 
-def _most_telling(host: Machine, errors: list[ContainerError]) -> ContainerError:
-    """A runtime that could not be asked may have the container that another lacks."""
+def _combined_error(host: Machine, errors: list[ContainerError]) -> ContainerError:
+    """Names each runtime's failure: one that could not be asked may have the container."""
     if not (present := [each for each in errors if not isinstance(each, NoRuntime)]):
         lack = "neither docker, nor podman, nor a kubectl with a cluster"
         return NoRuntime(f"There is {lack} on {host.name}.", errors[0].fix)

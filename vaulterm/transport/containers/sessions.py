@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from vaulterm.config.models import Host
 from vaulterm.transport.containers.descriptions import Description
-from vaulterm.transport.containers.machine import ContainerMachine, NoShell
+from vaulterm.transport.containers.exec import ContainerLacksSh
+from vaulterm.transport.containers.machine import ContainerMachine
 from vaulterm.transport.containers.runtimes import ContainerError
 from vaulterm.transport.errors import MachineError, MachineUnreachable
 from vaulterm.transport.machines.machine import ShellExit
@@ -16,18 +17,22 @@ from vaulterm.transport.scripts import quoted, sh_command
 from vaulterm.transport.session import SessionListener, SessionRequest
 from vaulterm.transport.shells.kept.sessions import SessionsToEnd
 from vaulterm.transport.shells.remote import RemoteSession
-from vaulterm.transport.shells.startup.commands import first_line, pane_variables
+from vaulterm.transport.shells.startup.commands import (
+    launch_variables,
+    pane_variables,
+    run_first_script,
+)
 from vaulterm.transport.shells.startup.session import StartupSession
 
 _NOT_STARTED = (1, 125, 126, 127, 128, 255)  # what the runtimes exit with if there is no sh
 
 
 class _ContainerSession(StartupSession):
-    """What is the same wherever the container runs."""
+    """What the sessions of local and of remote containers share."""
 
     machine: ContainerMachine
     _container: Description | None = None  # of the latest shell
-    _mark = ""
+    _mark = ""  # by which the probe inside finds the latest shell
 
     @property
     def _host(self) -> Host:
@@ -44,17 +49,17 @@ class _ContainerSession(StartupSession):
     def _shell_argv(self, variables: dict[str, str], instead: str | None) -> list[str]:
         assert self._container
         self._mark = self.kept_id or secrets.token_hex(8)
-        required = None if self._request.folder_optional else self._folder
-        after = '"$SHELL"' if self._shell_follows else ""
-        first = first_line(self._command, required, after) or instead
-        arguments = [*["-i"] * bool(self._command), "-c", first] if first else []
+        arguments = ["-c", instead] if instead else []
+        if self._command:
+            script = run_first_script(self._request, self._command, self._folder, '"$SHELL"')
+            arguments = ["-i", "-c", sh_command(script)]
         variables = dict(self._host.env) | variables
         return self.machine.shell_argv(
             self._container, self._mark, self._size, self._folder, variables, arguments
         )
 
-    async def _explained(self, ending: ShellExit) -> ShellExit:
-        """With the container's own fate as the cause, if that is what ended the shell."""
+    async def _with_cause(self, ending: ShellExit) -> ShellExit:
+        """Blame the container if it has stopped or gone, or has no sh."""
         if ending.link_lost or ending.problem or ending.exit_code == 0:
             return ending
         cause = await self.machine.why_ended(self._container)
@@ -62,7 +67,7 @@ class _ContainerSession(StartupSession):
             try:
                 await self.machine.run(["true"], log_in=False)
             except MachineError as error:
-                cause = error if isinstance(error, NoShell) else None
+                cause = error if isinstance(error, ContainerLacksSh) else None
         return ShellExit(problem=str(cause)) if cause else ending
 
 
@@ -79,7 +84,7 @@ class LocalContainerSession(_ContainerSession):
         release, line = self.machine.hold(), self._request.remote_command
         host = replace(self._host, ssh=replace(self._host.ssh, remote_command=line))
         try:
-            self._container = await self.machine.look_for_new_shell()
+            self._container = await self.machine.find_for_new_shell()
             argv, size = self._shell_argv(pane_variables(self._request), line), self._size
             async with self.machine.outside.open_terminal(
                 argv, size, self._output_received
@@ -90,7 +95,7 @@ class LocalContainerSession(_ContainerSession):
                     ending = await terminal.wait()
                 finally:
                     self._detach()
-            return await self._explained(ending)
+            return await self._with_cause(ending)
         finally:
             release()
 
@@ -98,7 +103,7 @@ class LocalContainerSession(_ContainerSession):
 class RemoteContainerSession(_ContainerSession, RemoteSession):
     """In a container on a host. It reconnects, and is kept, as a shell of that host is."""
 
-    _probes_host = False
+    _in_container = True
 
     def __init__(
         self,
@@ -121,7 +126,7 @@ class RemoteContainerSession(_ContainerSession, RemoteSession):
     async def _run_shell(self, host: Host) -> ShellExit:
         before = self._container
         try:
-            self._container = await self.machine.look_for_new_shell()
+            self._container = await self.machine.find_for_new_shell()
         except MachineUnreachable:
             if self.machine.connected:
                 raise
@@ -135,18 +140,16 @@ class RemoteContainerSession(_ContainerSession, RemoteSession):
             self._listener.noted(f"{self.machine.label} has been replaced by another of that name.")
         ending = await super()._run_shell(replace(host, ssh=replace(host.ssh, request_tty="force")))
         if self._container is None and not ending.link_lost:
-            await self.machine.look()
-        return await self._explained(ending)
+            await self.machine.find_running()
+        return await self._with_cause(ending)
 
     async def _run_plain_shell(self, host: Host) -> ShellExit:
-        self._container = self._container or await self.machine.look_for_new_shell()
+        self._container = self._container or await self.machine.find_for_new_shell()
         return await super()._run_plain_shell(host)
 
-    def _plain_command(self, host: Host) -> str:
-        return self._login_command(self._launch_variables(host), host.ssh.remote_command)
-
-    def _login_command(self, variables: dict[str, str], instead: str | None = None) -> str:
+    def _launch_line(self, host: Host, **more_variables: str) -> str:
         if self._container is None:
             self._mark = self.kept_id or ""
             return ""
-        return sh_command(f"exec {quoted(self._shell_argv(variables, instead))}")
+        variables = launch_variables(self._request, host) | more_variables
+        return sh_command(f"exec {quoted(self._shell_argv(variables, host.ssh.remote_command))}")

@@ -1,7 +1,6 @@
 """Makes the session of each new pane."""
 
 import asyncio
-from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from vaulterm.config.models import Host
@@ -13,9 +12,6 @@ from vaulterm.transport.session import Session, SessionListener, SessionRequest
 from vaulterm.transport.shells.kept.sessions import SessionsToEnd, list_unattached
 from vaulterm.transport.shells.local import LocalSession
 from vaulterm.transport.shells.remote import RemoteSession
-
-if TYPE_CHECKING:
-    from vaulterm.transport.containers.machine import ContainerMachine
 
 
 class SessionFactory:
@@ -37,19 +33,18 @@ class SessionFactory:
         if isinstance(machine, SshMachine):
             session: Session = RemoteSession(machine, self._to_end_on(machine), request, listener)
         else:
-            session = self._in_container(machine, request, listener)
+            from vaulterm.transport.containers.sessions import (
+                LocalContainerSession,
+                RemoteContainerSession,
+            )
+
+            if isinstance(outside := machine.outside, SshMachine):
+                to_end = self._to_end_on(outside)
+                session = RemoteContainerSession(machine, outside, to_end, request, listener)
+            else:
+                session = LocalContainerSession(machine, request, listener)
         self._sessions.add(session)
         return session
-
-    def _in_container(
-        self, machine: "ContainerMachine", request: SessionRequest, listener: SessionListener
-    ) -> Session:
-        from vaulterm.transport.containers import sessions
-
-        if not isinstance(outside := machine.outside, SshMachine):
-            return sessions.LocalContainerSession(machine, request, listener)
-        to_end = self._to_end_on(outside)
-        return sessions.RemoteContainerSession(machine, outside, to_end, request, listener)
 
     def _to_end_on(self, machine: SshMachine) -> SessionsToEnd:
         if machine not in self._to_end:
@@ -57,7 +52,7 @@ class SessionFactory:
         return self._to_end[machine]
 
     async def unattached(self, session: Session) -> list[str]:
-        """The kept sessions beside it that nobody is attached to, and that are not to be ended."""
+        """The kept sessions on its machine that nobody is attached to or has closed."""
         to_end = self._to_end.get(session.machine, ())
         before = set(to_end)  # these may be ended, and forgotten, while the answer is on its way
         names = await list_unattached(session.machine, runs_commands=bool(session.kept_id))

@@ -1,6 +1,7 @@
 """A shell on this computer."""
 
 import os
+import shlex
 import shutil
 from contextlib import AbstractAsyncContextManager
 
@@ -9,7 +10,7 @@ from vaulterm.system import environment
 from vaulterm.transport.machines.local import LocalMachine, LocalTerminal
 from vaulterm.transport.machines.machine import ShellExit
 from vaulterm.transport.session import Session, SessionListener, SessionRequest
-from vaulterm.transport.shells.startup.commands import local_argv, pane_variables
+from vaulterm.transport.shells.startup.commands import local_argv, pane_variables, run_first_script
 
 
 class LocalSession(Session):
@@ -38,35 +39,29 @@ class LocalSession(Session):
         if not shutil.which(shell):
             self._listener.noted(f"$SHELL is {shell}, which cannot be run, so this is /bin/sh.")
             shell = "/bin/sh"
-        wanted = self._folder and os.path.abspath(os.path.expanduser(self._folder))
-        required = None if self._request.folder_optional else wanted
-        argv = local_argv(
-            shell,
-            self._command,
-            required,
-            with_hooks=self._smart,
-            shell_follows=self._shell_follows,
-        )
-        variables = pane_variables(self._request) | {"SHELL": shell}
-        if cwd := self._starting_folder():
-            variables["PWD"] = cwd
-        if wanted and cwd != wanted and not self._command:
+        argv, variables = local_argv(shell, with_hooks=self._smart), pane_variables(self._request)
+        wanted = cwd = None
+        if self._folder:
+            wanted = os.path.abspath(os.path.expanduser(self._folder))
+            cwd = variables["PWD"] = _first_usable_folder(wanted, os.path.expanduser("~"))
+        if self._command:
+            script = run_first_script(self._request, self._command, wanted, shlex.join(argv))
+            argv = ["/bin/sh", "-c", script]
+        elif wanted and cwd != wanted:
             self._listener.noted(f"{clean(wanted)} cannot be entered, so this shell is in {cwd}.")
         return self.machine.open_terminal(
             argv,
             self._size,
             self._output_received,
             folder=cwd or environment.folder(),
-            variables=variables,
+            variables=variables | {"SHELL": shell},
         )
 
     def _output_received(self, data: bytes) -> None:
         self._probed.output_received(data)
         self._listener.output_received(data)
 
-    def _starting_folder(self) -> str | None:
-        if not self._folder:
-            return None
-        wanted = (os.path.abspath(os.path.expanduser(each)) for each in (self._folder, "~"))
-        usable = (each for each in wanted if os.path.isdir(each) and os.access(each, os.X_OK))
-        return next(usable, "/")
+
+def _first_usable_folder(*folders: str) -> str:
+    usable = (each for each in folders if os.path.isdir(each) and os.access(each, os.X_OK))
+    return os.path.abspath(next(usable, "/"))

@@ -2,15 +2,12 @@
 
 import asyncio
 import contextlib
-import fnmatch
 import time
 from collections.abc import AsyncIterator, Callable
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from vaulterm.base.patterns import regex
-from vaulterm.base.timer import Timer
 from vaulterm.config.models import Host
 from vaulterm.smart.events import ProcessesUnknown, ProcessReport
 from vaulterm.transport.errors import (
@@ -25,72 +22,27 @@ from vaulterm.transport.machines.connections import ShellConnection
 from vaulterm.transport.machines.machine import ShellExit, Terminal
 from vaulterm.transport.machines.ssh import SshMachine
 from vaulterm.transport.probe.monitor import ProbeMonitor
-from vaulterm.transport.session import (
-    LOOK_AFTER_ENTER_SECONDS,
-    Redraw,
-    SessionListener,
-    SessionRequest,
-    SessionState,
-)
-from vaulterm.transport.shells.kept.sessions import (
-    KeptIdentity,
-    NotKept,
-    SessionsToEnd,
-    container_note,
-)
-from vaulterm.transport.shells.startup.commands import (
-    inherited_variables,
-    login_command,
-    pane_variables,
-)
-from vaulterm.transport.shells.startup.prompt import UnsubmittedKeys, waiting_shell
+from vaulterm.transport.scripts import script_command, sh_command
+from vaulterm.transport.session import Redraw, SessionListener, SessionRequest, SessionState
+from vaulterm.transport.shells.exec_error_filter import ExecErrorFilter
+from vaulterm.transport.shells.idle_check import IdleCheck
+from vaulterm.transport.shells.kept.sessions import KeptIdentity, NotKept, SessionsToEnd
+from vaulterm.transport.shells.startup import commands
 from vaulterm.transport.shells.startup.session import StartupSession
 
 if TYPE_CHECKING:
     from vaulterm.transport.machines.ssh_terminal import Channel
 
 LOGIN_RETRY_SECONDS = 3.0
-FRESH_REPORT_SECONDS = 5.0
-FAILED_START_SECONDS = 10.0
-COMPLAINT = regex(rb"""['"]exec['"]""")  # Windows quotes the first word of our command line
-COMPLAINT_SECONDS = 2.0  # a server with no sh ends the session this soon after its complaint
-MAX_COMPLAINT_BYTES = 64 * 1024
-TERMINAL_VARIABLES = ("TERM", "COLORTERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION")
+FAILED_START_SECONDS = 10.0  # an unused shell that ends sooner may have failed for want of sh
 KEPT_SESSION_GONE = "The kept session is gone from the server, so this is a new shell."
-
-
-class ComplaintFilter:
-    """Holds output back once it looks like the complaint of a server that has no sh."""
-
-    def __init__(self, show: Callable[[bytes], None], applies: Callable[[], bool]) -> None:
-        self._show, self._applies = show, applies
-        self.held = bytearray()
-        self._timer = Timer(self.release)
-
-    def feed(self, data: bytes) -> None:
-        if self._applies() and (self.held or COMPLAINT.search(data)):
-            self.held += data
-            self._timer.within(COMPLAINT_SECONDS if len(self.held) < MAX_COMPLAINT_BYTES else 0)
-        else:
-            self.release()
-            self._show(data)
-
-    def drop(self) -> bytes:
-        """Returns what was held."""
-        self._timer.cancel()
-        held, self.held = bytes(self.held), bytearray()
-        return held
-
-    def release(self) -> None:
-        if held := self.drop():
-            self._show(held)
 
 
 class RemoteSession(StartupSession):
     """Opens a plain or a kept shell on a host's link, and again after each reconnection."""
 
     _pooled: ShellConnection  # on which the latest channel was opened
-    _probes_host = True
+    _in_container = False
 
     def __init__(
         self,
@@ -107,10 +59,9 @@ class RemoteSession(StartupSession):
         self._to_end = to_end
         self._channel: Channel | None = None
         self._unwatch_login: Callable[[], None] = lambda: None
-        self._unsubmitted = UnsubmittedKeys()
-        self._reports: asyncio.Queue[ProcessReport] | None = None  # while one is awaited
+        self._idle_check = IdleCheck()
         self._restarting = False
-        self._had_keys = False  # the latest plain shell has
+        self._had_keys = False  # in the latest plain shell
         self._kept = KeptIdentity(request.kept_id) if request.kept_id else None
 
     @property
@@ -142,7 +93,7 @@ class RemoteSession(StartupSession):
         if self._state and self._state.question is not None:
             self._link.answer_login(data)
             return
-        self._unsubmitted.add(data)
+        self._idle_check.keys_typed(data)
         self._had_keys = True
         super().write(data)
 
@@ -150,32 +101,18 @@ class RemoteSession(StartupSession):
         channel = self._channel
         if not (channel and self.ready) or self._kept or self._ends_with_command:
             return False
-        report = await self._fresh_report()
-        idle = report and waiting_shell(report) and not (report.foreground or report.jobs)
-        if not idle or self._unsubmitted or self._terminal is not channel:
-            return False
+        probed = self._probed
+        probed.awaits_prompt = True
+        try:
+            if not await self._idle_check.is_idle(self.refresh) or self._terminal is not channel:
+                return False
+        finally:
+            probed.awaits_prompt = False
         self._restarting = True
         self._detach()
         self._set_state(SessionState("connecting"))
         channel.close()
         return True
-
-    async def _fresh_report(self) -> ProcessReport | None:
-        """A report that was asked for after the shell had time to start the last line entered."""
-        await asyncio.sleep(LOOK_AFTER_ENTER_SECONDS)
-        since, probed = time.monotonic(), self._probed
-        reports = self._reports = asyncio.Queue()
-        probed.awaits_prompt = True
-        self.refresh()
-        try:
-            async with asyncio.timeout(FRESH_REPORT_SECONDS):
-                while (report := await reports.get()).asked_at < since:
-                    self.refresh()
-                return report
-        except TimeoutError:
-            return None
-        finally:
-            self._reports, probed.awaits_prompt = None, False
 
     async def _run(self) -> ShellExit:
         release = self._link.hold(patient=self._has_kept_shell)
@@ -207,18 +144,18 @@ class RemoteSession(StartupSession):
             self._kept = None
 
     async def _connect_and_run(self) -> ShellExit:
-        # Until a shell starts: a further login, for want of room, may ask too.
+        # Until the shell has started, since a full connection leads to a further login.
         self._unwatch_login = self._link.watch_login(
             self._listener.output_received, self._login_asked
         )
         try:
-            # The library loads during the first login; the modules that need it, after that.
+            # asyncssh loads during the first login, so the modules that need it are imported later.
             await self._link.connection()
             return await self._run_shell(self._host)
         except ServerHungUp:
             return ShellExit(link_lost=True)
         except ConnectError as error:
-            # Not every login is the link's to retry: a further one, or one that was begun ahead.
+            # The link retries neither a further login, nor the one that a launch begins early.
             returning = self._state and self._state.connection == "reconnecting"
             if not (error.retryable and (returning or self._has_kept_shell)):
                 raise
@@ -237,27 +174,28 @@ class RemoteSession(StartupSession):
             self._set_state(SessionState("reconnecting", self._link.problem, question=question))
 
     async def _run_shell(self, host: Host) -> ShellExit:
+        """Run the kind of shell that is asked for, or else the next best that the server allows."""
         self._without_terminal = host.ssh.request_tty in ("no", "false")
         if self._limits.plain:
-            self._go_plain(host)
+            self._accept_server_limits(host)
         if own_command := self._request.remote_command:
             host = replace(host, ssh=replace(host.ssh, remote_command=own_command))
         elif host.ssh.no_session and not (self._command or self._kept):
-            return await self._run_no_shell()
-        elif (self._keeps(host) or self._kept) and not self._without_terminal:
+            return await self._run_without_shell()
+        elif (self._wants_kept_shell(host) or self._kept) and not self._without_terminal:
             expected = self._has_kept_shell
             try:
                 return await self._run_kept_shell(host)
             except NotKept as reason:
-                why = str(reason)
                 if expected and self._kept:  # the server has not said that it is gone
-                    return ShellExit(problem=f"The kept session could not be attached: {why}.")
+                    return ShellExit(problem=f"The kept session could not be attached: {reason}.")
                 self._kept, self._limits.lacks_sh = None, reason.lacks_sh
-                if why and (host.keep_session or not (reason.lacks_sh or reason.lacks_tmux)):
-                    self._listener.noted(f"This shell on {host.name} is not kept: {why}.")
+                unsupported = reason.lacks_sh or reason.lacks_tmux
+                if str(reason) and (host.keep_session or not unsupported):
+                    self._listener.noted(f"This shell on {host.name} is not kept: {reason}.")
                 elif expected:
                     self._listener.noted(KEPT_SESSION_GONE)
-        if self._folder_alone_needs_sh(host) and self._limits.allows_no_folder:
+        if self._only_folder_needs_sh(host) and self._limits.allows_no_folder:
             self._folder = None
         try:
             return await self._run_plain_shell(host)
@@ -271,16 +209,15 @@ class RemoteSession(StartupSession):
             self._go_without_terminal()
         return await self._run_plain_shell(host)
 
-    def _keeps(self, host: Host) -> bool:
+    def _wants_kept_shell(self, host: Host) -> bool:
         if self._request.transient or self._limits.plain:
             return False
         if host.keep_session is not None:
             return host.keep_session
-        return self._request.keep_by_default() and (
-            bool(self._command) or not self._limits.lacks_sh
-        )
+        worth_trying = bool(self._command) or not self._limits.lacks_sh
+        return self._request.keep_by_default() and worth_trying
 
-    def _go_plain(self, host: Host) -> None:
+    def _accept_server_limits(self, host: Host) -> None:
         """Give up what the server cannot do, and say so."""
         limits = self._limits
         if not self._has_kept_shell:
@@ -301,20 +238,20 @@ class RemoteSession(StartupSession):
         self._command, self._folder = (), None
         self._listener.noted(problem)
 
-    def _folder_alone_needs_sh(self, host: Host) -> bool:
+    def _only_folder_needs_sh(self, host: Host) -> bool:
         """But for its folder, the next shell would be a plain login."""
-        other_reason = self._command or host.ssh.remote_command or not self._probes_host
+        other_reason = self._command or host.ssh.remote_command or self._in_container
         return bool(self._folder) and not other_reason
 
-    def _wants_line(self) -> bool:
-        return super()._wants_line() and not self._limits.kind
+    def _wants_integration(self) -> bool:
+        return super()._wants_integration() and not self._limits.kind
 
     def _go_without_terminal(self) -> None:
         """Go on with no terminal, as ssh does unless the config demands one."""
         self._without_terminal = True
         self._listener.noted("The server refused a terminal, so this session has none.")
 
-    async def _run_no_shell(self) -> ShellExit:
+    async def _run_without_shell(self) -> ShellExit:
         from vaulterm.transport.machines.ssh_terminal import NO_SHELL_NOTICE, NoShell
 
         terminal = NoShell(await self._link.connection())
@@ -342,18 +279,18 @@ class RemoteSession(StartupSession):
             unused = time.monotonic() - began < FAILED_START_SECONDS and not self._had_keys
             return needs_sh and unused and self._limits.may_lack_sh and not self._restarting
 
-        output = ComplaintFilter(self._output_received, may_have_failed)
+        output = ExecErrorFilter(self._output_received, may_have_failed)
         channel = Channel(started, output.feed)
         channel.needs_terminal = host.ssh.request_tty != "auto"
-        command, self._had_keys = self._plain_command(host), False
+        command, self._had_keys = self._plain_command_line(host), False
         program = self._command  # which is forgotten once it has started
-        needs_sh, began = bool(program) or self._folder_alone_needs_sh(host), time.monotonic()
+        needs_sh, began = bool(program) or self._only_folder_needs_sh(host), time.monotonic()
         async with self._open_channel(host, channel, command, terminal=not self._without_terminal):
             began = time.monotonic()
             ending = await channel.wait()
         if may_have_failed() and (not program or (ending.exit_code == 1 and output.held)):
             # Windows and network devices accept any command, and then fail.
-            output.drop()
+            output.held.clear()
             self._limits.at_risk(self._pooled.connection)
             self._folder = None
             if program:
@@ -378,30 +315,22 @@ class RemoteSession(StartupSession):
             if expected and not shell.resumed:
                 self._listener.noted(KEPT_SESSION_GONE)
             elif shell.resumed and not expected:
-                self._say_skipped(host, "the connection was lost as the shell started")
+                self._note_skipped(host, "the connection was lost as the shell started")
 
         kept = self._kept = self._kept or KeptIdentity()
         if self._state and not kept.started:
             self._listener.state_changed(self._state)  # so that its name is saved first
-        token = kept.next_token()
         shell = KeptShell(
-            token,
+            kept,
             self._size,
-            kept.backlog,
             started,
             self._output_received,
             self._screen_replaced,
             self._listener.noted,
         )
-        variables = self._launch_variables(host) | {"VAULTERM_KEPT": "1"}
-        launch = self._login_command(variables, host.ssh.remote_command)
-        command = kept.command(
-            token,
-            self._size,
-            self._request.scrollback,
-            launch if self._keeps(host) else "",
-            container_note(host),
-        )
+        launch = self._launch_line(host, VAULTERM_KEPT="1")
+        may_start = self._wants_kept_shell(host)
+        command = shell.command_line(host, self._request.scrollback, launch if may_start else "")
         try:
             async with self._open_channel(host, shell.channel, command, terminal=False):
                 shell.connection = self._pooled.connection
@@ -428,9 +357,10 @@ class RemoteSession(StartupSession):
     ) -> AsyncIterator[None]:
         async def open_channel(pooled: ShellConnection) -> None:
             self._pooled, self._channel = pooled, channel
+            variables = commands.ssh_variables(self._request, host)
             size = self._size if terminal else None
             try:
-                await channel.open(pooled.connection, command, self._variables(host), size)
+                await channel.open(pooled.connection, command, variables, size)
             except ChannelRefused:
                 if command and not self._has_kept_shell:
                     self._limits.at_risk(pooled.connection)
@@ -440,47 +370,33 @@ class RemoteSession(StartupSession):
             self._detach()
             channel.close()
 
-        async with self._pool.place(
-            open_channel, hang_up, with_probe=self._smart and self._probes_host
-        ):
+        with_probe = self._smart and not self._in_container
+        async with self._pool.place(open_channel, hang_up, with_probe=with_probe):
             yield
 
-    def _plain_command(self, host: Host) -> str | None:
-        command = None if self._command else host.ssh.remote_command
-        # With neither, it is a plain login, which also prints the server's greeting.
-        if not command and (self._folder or self._command):
-            command = self._login_command(self._launch_variables(host))
-        return command
+    def _plain_command_line(self, host: Host) -> str | None:
+        """None for a plain login, which also prints the server's greeting."""
+        if self._command or self._in_container or self._only_folder_needs_sh(host):
+            return self._launch_line(host)
+        return host.ssh.remote_command
 
-    def _login_command(self, variables: dict[str, str], instead: str | None = None) -> str:
-        return login_command(
-            self._folder,
-            self._command,
-            variables,
-            instead,
-            shell_follows=self._shell_follows,
-            folder_optional=self._request.folder_optional,
-        )
-
-    def _variables(self, host: Host) -> dict[str, str]:
-        sent = {
-            name: value
-            for name, value in inherited_variables().items()
-            if any(fnmatch.fnmatchcase(name, pattern) for pattern in host.ssh.send_env)
-        }
-        marker = {"LC_VAULTERM_PANE": self._request.marker}
-        return sent | pane_variables(self._request) | dict(host.env) | marker
-
-    def _launch_variables(self, host: Host) -> dict[str, str]:
-        """Variables to set at launch, because tmux replaces them and a server may drop them."""
-        own = {name: host.env[name] for name in TERMINAL_VARIABLES if name in host.env}
-        return pane_variables(self._request) | own
+    def _launch_line(self, host: Host, **more_variables: str) -> str:
+        """Starts the login shell in its folder. A RemoteCommand runs in its place, at home."""
+        folder, first = self._folder, host.ssh.remote_command
+        if self._command:
+            script = commands.run_first_script(self._request, self._command, folder, '"$SHELL" -l')
+            first = sh_command(script)
+        elif first:
+            folder = None
+        variables = commands.launch_variables(self._request, host) | more_variables
+        assignments = (f"{name}={value}" for name, value in variables.items())
+        return script_command("launch.sh", folder or "", first or "", *assignments)
 
     def _attach(
         self, terminal: Terminal, monitor: ProbeMonitor | None, *, resumed: bool = False
     ) -> None:
         self._unwatch_login()
-        self._unsubmitted.clear()
+        self._idle_check.unsubmitted = 0
         super()._attach(terminal, monitor, resumed=resumed)
 
     def _screen_replaced(self, redraw: Redraw) -> None:
@@ -489,8 +405,5 @@ class RemoteSession(StartupSession):
 
     def _reported(self, report: ProcessReport | ProcessesUnknown) -> None:
         if isinstance(report, ProcessReport):
-            if report.foreground and report.asked_at > self._unsubmitted.typed_at:
-                self._unsubmitted.clear()  # they were for that program
-            if self._reports:
-                self._reports.put_nowait(report)
+            self._idle_check.processes_seen(report)
         super()._reported(report)

@@ -54,6 +54,8 @@ class HistoryRange(NamedTuple):
 
 
 class _Stretch(NamedTuple):
+    """Consecutive rows, and the positions at which they start and end."""
+
     rows: list[bytes]
     start: int
     end: int
@@ -71,8 +73,8 @@ class Backlog:
         self.moved = 0  # rows that the history grew by between the last two looks
         self.keeping_up = False  # the newest rows joined those of the look before
         self._extent = Extent(0, 0, 0, 0, 0)
-        self._oldest = 0
-        self._seen: int | None = None
+        self._oldest = 0  # the position of the first row that tmux still has
+        self._seen: int | None = None  # the position up to which the pane has the rows
         self._newlines = 0  # delivered since `_seen`, less those that did not scroll
         self._stretches: list[_Stretch] = []
 
@@ -80,29 +82,28 @@ class Backlog:
     def _end(self) -> int:
         return self._oldest + self._extent.history
 
-    def level(self, extent: Extent) -> None:
-        """The pane has all that tmux has."""
-        self._note(extent)
+    def mark_all_seen(self, extent: Extent) -> None:
+        self._update_extent(extent)
         self._seen, self._newlines = self._end, extent.cursor_row + 1 - extent.height
         self._stretches = []
 
     def delivered(self, output: bytes) -> None:
         self._newlines += output.count(b"\n")
 
-    def add_newest(self, extent: Extent, reach: HistoryRange, lines: list[bytes]) -> None:
-        self._note(extent)
-        is_first, newest = not self._stretches, self._stretch(reach, lines)
+    def add_newest(self, extent: Extent, span: HistoryRange, lines: list[bytes]) -> None:
+        self._update_extent(extent)
+        is_first, newest = not self._stretches, self._stretch(span, lines)
         previous_end = self._stretches[-1].end if self._stretches else 0
-        self.keeping_up = self._absorb(newest) or is_first or newest.start == self._oldest
+        self.keeping_up = self._merge(newest) or is_first or newest.start == self._oldest
         self.moved = 0 if is_first else self._end - previous_end
 
-    def add_older(self, reach: HistoryRange, lines: list[bytes]) -> None:
+    def add_older(self, span: HistoryRange, lines: list[bytes]) -> None:
         """Rows of the same moment as the last `add_newest`."""
-        older, last = self._stretch(reach, lines), self._stretches[-1]
+        older, last = self._stretch(span, lines), self._stretches[-1]
         if older.start < last.start < older.end:
             self._stretches.pop()
             shared = _shared_rows(older, last) or older.end - last.start
-            self._absorb(_Stretch(older.rows[:-shared] + last.rows, older.start, last.end))
+            self._merge(_Stretch(older.rows[:-shared] + last.rows, older.start, last.end))
 
     def next_older(self, rows: int) -> HistoryRange:
         held = self._end - self._stretches[-1].start
@@ -118,7 +119,7 @@ class Backlog:
             return None
         own = [row.encode(errors="replace") for row in scrollback]
         # After a resize, the pane's scrollback may end on what tmux takes for the screen.
-        known = find_end(own[-LANDMARK_ROWS:], [*rows, *screen], expected) if own else None
+        known = _find_end(own[-LANDMARK_ROWS:], [*rows, *screen], expected) if own else None
         if (
             known is None
             and self._seen is not None
@@ -127,14 +128,14 @@ class Backlog:
             known = expected  # terminals differ in what they keep of a screen that is cleared
         if known is None and not whole:
             return None
-        if known is None and bare(own[-3:]).strip(b"\0"):
-            known = find_end(own[-3:], [*rows, *screen], expected)
+        if known is None and _bare_text(own[-3:]).strip(b"\0"):
+            known = _find_end(own[-3:], [*rows, *screen], expected)
         if known is None:
             return MissedRows(rows, self._extent.full)
         pen = b"".join(SEQUENCES.findall(b"".join(rows[max(known - LANDMARK_ROWS, 0) : known])))
         return MissedRows([pen + rows[known], *rows[known + 1 :]] if rows[known:] else [], False)
 
-    def _note(self, extent: Extent) -> None:
+    def _update_extent(self, extent: Extent) -> None:
         before, self._extent = self._extent, extent
         shrunk, step = before.history - extent.history, extent.trimmed_at_once
         if extent[:2] != before[:2]:
@@ -146,15 +147,15 @@ class Backlog:
             self._oldest += before.history
             self._stretches = []
 
-    def _stretch(self, reach: HistoryRange, lines: list[bytes]) -> _Stretch:
-        start = max(self._end - reach.far, self._oldest)
-        end = max(self._end - reach.near + 1, start)
+    def _stretch(self, span: HistoryRange, lines: list[bytes]) -> _Stretch:
+        start = max(self._end - span.far, self._oldest)
+        end = max(self._end - span.near + 1, start)
         # Asked for a history that it does not have, tmux gives some other row.
-        rows = cut_rows(lines, self._extent.columns, end - start) if end > start else []
+        rows = _cut_rows(lines, self._extent.columns, end - start) if end > start else []
         return _Stretch(rows, start, end)
 
-    def _absorb(self, new: _Stretch) -> bool:
-        """Whether it continues or covers what was held. What it contradicts is dropped."""
+    def _merge(self, new: _Stretch) -> bool:
+        """Add a stretch, and drop those that it contradicts. True if it joined or covered one."""
         agreed = False
         while self._stretches and (held := self._stretches[-1]).end > new.start:
             self._stretches.pop()
@@ -172,18 +173,18 @@ class Backlog:
 def _shared_rows(earlier: _Stretch, later: _Stretch) -> int | None:
     expected = earlier.end - later.start
     ending = earlier.rows[-min(expected, OVERLAP_ROWS) :]
-    found = find_end(ending, later.rows[: expected + MISCOUNT_ROWS], expected)
+    found = _find_end(ending, later.rows[: expected + MISCOUNT_ROWS], expected)
     return found if found and abs(found - expected) <= MISCOUNT_ROWS else None
 
 
 def _mostly_among(rows: Sequence[bytes], others: Sequence[bytes]) -> bool:
     """Whether most of the last few rows that hold text are among the others."""
-    last = [row for row in bare(rows[-OVERLAP_ROWS:]).split(b"\0") if row]
-    known = set(bare(others).split(b"\0"))
+    last = [row for row in _bare_text(rows[-OVERLAP_ROWS:]).split(b"\0") if row]
+    known = set(_bare_text(others).split(b"\0"))
     return bool(last) and sum(row in known for row in last) >= len(last) * 0.75
 
 
-def cut_rows(lines: Sequence[bytes], columns: int, count: int) -> list[bytes]:
+def _cut_rows(lines: Sequence[bytes], columns: int, count: int) -> list[bytes]:
     """The rows of a capture that spanned `count` rows, with its wrapped lines joined."""
     rows: list[bytes] = []
     for line in lines:
@@ -216,16 +217,16 @@ def _wrap(line: bytes, columns: int) -> Iterator[bytes]:
     yield text[start:].encode(errors="surrogateescape") + NEWLINE
 
 
-def bare(rows: Sequence[bytes]) -> bytes:
+def _bare_text(rows: Sequence[bytes]) -> bytes:
     """Rows without all that two terminals may hold differently, each between NULs."""
     text = SEQUENCES.sub(b"", b"\0".join([b"", *rows, b""]))
     return text.translate(None, b" \t\r\n").replace("\ufffd".encode(), b"")
 
 
-def find_end(wanted: Sequence[bytes], rows: Sequence[bytes], near: int) -> int | None:
+def _find_end(wanted: Sequence[bytes], rows: Sequence[bytes], near: int) -> int | None:
     """How many of `rows` come up to the end of `wanted`. Of several answers, the nearest."""
-    needle, before = bare(wanted), bare(rows[: max(near, 0)])
-    text = before + bare(rows[max(near, 0) :])[1:]
+    needle, before = _bare_text(wanted), _bare_text(rows[: max(near, 0)])
+    text = before + _bare_text(rows[max(near, 0) :])[1:]
     starts = (
         text.rfind(needle, 0, len(before)),
         text.find(needle, max(len(before) - len(needle), 0)),

@@ -3,9 +3,8 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from time import monotonic
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from vaulterm.base.patterns import regex
 from vaulterm.base.timer import Timer
@@ -26,8 +25,7 @@ _TEXT = regex(r"([\t\n\r -~\xa0-\ud7ff\ue000-\U0010ffff]{64,16384})")
 _NEEDS_OCTAL = regex(rb"[^A-Za-z0-9 .,:_/=()+-]")
 
 
-def quoted(raw: bytes) -> str:
-    """As one word of a tmux command."""
+def tmux_word(raw: bytes) -> str:
     return '"' + _NEEDS_OCTAL.sub(lambda match: b"\\%03o" % match[0][0], raw).decode() + '"'
 
 
@@ -36,19 +34,17 @@ def input_commands(pane: str, data: bytes) -> Iterator[str]:
     for index, part in enumerate(_TEXT.split(data.decode(errors="surrogateescape"))):
         raw = part.encode(errors="surrogateescape")
         if index % 2:
-            yield f'set-buffer -b "in{pane}" -- {quoted(raw)}'
+            yield f'set-buffer -b "in{pane}" -- {tmux_word(raw)}'
             yield f'paste-buffer -d -r -b "in{pane}" -t {pane}'
         else:
             for start in range(0, len(raw), KEYS_PER_COMMAND):
                 yield f"send-keys -t {pane} -H {raw[start : start + KEYS_PER_COMMAND].hex(' ')}"
 
 
-@dataclass(slots=True)
-class _Awaited:
-    count: int
+class _SentLine(NamedTuple):
+    commands: int
     on_replies: Callable[[Replies], None] | None
     sent_at: float
-    replies: Replies = field(default_factory=list)
 
 
 class PendingCommands:
@@ -62,9 +58,10 @@ class PendingCommands:
     def __init__(self, channel: Channel) -> None:
         self.quickest = math.inf  # of all answers so far, in seconds
         self._channel = channel
-        self._awaited: deque[_Awaited] = deque()
-        self._heard_at = 0.0
-        self._patience = FIRST_NUDGE_SECONDS
+        self._awaited: deque[_SentLine] = deque()
+        self._replies: Replies = []  # so far, to the oldest awaited line
+        self._received_at = 0.0
+        self._nudge_after = FIRST_NUDGE_SECONDS
         self._nudge = Timer(self._nudge_if_silent)
 
     @property
@@ -79,49 +76,49 @@ class PendingCommands:
     def run(
         self, commands: Sequence[str], on_replies: Callable[[Replies], None] | None = None
     ) -> None:
-        """As one line, so that no output comes between them."""
-        self._awaited.append(_Awaited(len(commands), on_replies, monotonic()))
+        """Send them as one line, so that no output comes between their replies."""
+        self._awaited.append(_SentLine(len(commands), on_replies, monotonic()))
         self._send([" ; ".join(commands)])
 
     def run_each(self, commands: Iterable[str]) -> None:
         if lines := list(commands):
             now = monotonic()
-            self._awaited.extend(_Awaited(1, None, now) for _ in lines)
+            self._awaited.extend(_SentLine(1, None, now) for _ in lines)
             self._send(lines)
 
-    def heard(self) -> None:
-        self._heard_at, self._patience = monotonic(), FIRST_NUDGE_SECONDS
+    def data_received(self) -> None:
+        self._received_at, self._nudge_after = monotonic(), FIRST_NUDGE_SECONDS
         if self._awaited:
             self._nudge.within(FIRST_NUDGE_SECONDS)
 
     def replied(self, reply: TmuxReply) -> None:
         if not self._awaited:
             return
-        awaited = self._awaited[0]
-        awaited.replies.append(reply.lines)
+        self._replies.append(reply.lines)
         # After an error tmux skips the rest of the line.
-        if reply.failed or len(awaited.replies) == awaited.count:
-            self._awaited.popleft()
-            self.quickest = min(self.quickest, monotonic() - awaited.sent_at)
-            if awaited.on_replies:
-                awaited.on_replies([] if reply.failed else awaited.replies)
+        if reply.failed or len(self._replies) == self._awaited[0].commands:
+            line, replies, self._replies = self._awaited.popleft(), self._replies, []
+            self.quickest = min(self.quickest, monotonic() - line.sent_at)
+            if line.on_replies:
+                line.on_replies([] if reply.failed else replies)
 
     def close(self) -> None:
         self._nudge.cancel()
         self._awaited.clear()
+        self._replies = []
 
     def _send(self, lines: list[str]) -> None:
         if len(self._awaited) > MAX_AWAITED_REPLIES:
             self._channel.close()
         self._channel.write("".join(f"{line}\n" for line in lines).encode())
-        self._nudge.within(self._patience)
+        self._nudge.within(self._nudge_after)
 
     def _nudge_if_silent(self) -> None:
         if not self._awaited:
             return
-        since = max(self._heard_at, self._awaited[-1].sent_at)
-        if (left := since + self._patience - monotonic()) > 0:
+        since = max(self._received_at, self._awaited[-1].sent_at)
+        if (left := since + self._nudge_after - monotonic()) > 0:
             self._nudge.within(left)
         else:
-            self._patience = min(self._patience * 2, LAST_NUDGE_SECONDS)
+            self._nudge_after = min(self._nudge_after * 2, LAST_NUDGE_SECONDS)
             self.run(["display-message -p ."])

@@ -1,4 +1,4 @@
-"""Which answers about pictures and the theme reach a program, when tmux answers others first."""
+"""Passing on the emulator's replies about pictures and the theme, which tmux does not give."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -21,18 +21,18 @@ _ICAT_ANSWERS = regex(rb"i=1;OK.*i=2;EPERM")  # to its offers of pixels and of a
 
 
 class GraphicsReplies:
-    """Sends them, unless the program has asked something since that tmux answers.
+    """Sends those replies, unless the program went on to a query that tmux itself answers.
 
-    Programs take that answer for the end of the list, and would leave ours to the shell.
+    A program stops reading at tmux's answer, so our later ones would be typed into the shell.
     """
 
-    def __init__(self, send: Callable[[bytes], None], tell: Callable[[str], None]) -> None:
+    def __init__(self, send: Callable[[bytes], None], note: Callable[[str], None]) -> None:
         self._send = send
-        self._tell = tell
-        self._asked: Counter[str | None] = Counter()  # past tmux, and not answered yet
+        self._note = note
+        self._asked: Counter[str | None] = Counter()  # wrapped queries that have no reply yet
         self._tail = b""
         self._waiting = bytearray()
-        self._sure = 0  # of those bytes, the first that the program waits for
+        self._awaited_bytes = 0  # the start of `_waiting`, which the program is sure to read
         self._timer = Timer(self._flush)
 
     def follow(self, output: bytes) -> None:
@@ -52,13 +52,13 @@ class GraphicsReplies:
                 self._waiting += reply[0]
                 if self._asked[kind]:
                     self._asked[kind] -= 1
-                    self._sure = len(self._waiting)
+                    self._awaited_bytes = len(self._waiting)
                     self._timer.cancel()
                 self._timer.within(WAIT_SECONDS)
             elif kind in ("attributes", "other") and not self._asked["attributes"]:
                 if _ICAT_ANSWERS.search(self._waiting):
-                    self._tell(ICAT_HINT)
-                del self._waiting[self._sure :]
+                    self._note(ICAT_HINT)
+                del self._waiting[self._awaited_bytes :]
 
     def close(self) -> None:
         self._timer.cancel()
@@ -66,4 +66,4 @@ class GraphicsReplies:
     def _flush(self) -> None:
         self._send(bytes(self._waiting))
         self._waiting.clear()
-        self._sure = 0
+        self._awaited_bytes = 0

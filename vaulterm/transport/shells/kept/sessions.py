@@ -9,7 +9,6 @@ from typing import NamedTuple
 from vaulterm.base.patterns import regex
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean
-from vaulterm.config.models import Host
 from vaulterm.config.state import StateStore
 from vaulterm.smart.events import Process
 from vaulterm.smart.programs.naming import Namer
@@ -17,9 +16,8 @@ from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.machines.ssh import SshMachine
 from vaulterm.transport.probe.script import MAX_RECORD_BYTES, Records
-from vaulterm.transport.scripts import script_argv, script_command
+from vaulterm.transport.scripts import script_argv
 from vaulterm.transport.shells.kept.backlog import Backlog
-from vaulterm.transport.shells.kept.pixels import set_pixels_command
 
 MAX_ANSWER_BYTES = 8 << 20
 MAX_FOLDER_CHARACTERS = 4096
@@ -27,12 +25,9 @@ MAX_FOLDER_CHARACTERS = 4096
 _SESSION = regex(r"([\w-]{1,64}) ([0-9]{1,11}) ([0-9]{1,5}) ([01]) \S* (.*)", re.ASCII)
 _IN_FRONT = regex(r"^ *([0-9]{1,9}) +([0-9]{1,9}) +\S*\+\S* +(.+)", re.MULTILINE)
 
-FEWEST_HISTORY_ROWS = 2_000
-MOST_HISTORY_ROWS = 100_000
-
 
 class NotKept(Exception):
-    """No kept shell was to be had. The message says why, unless it is simply not there."""
+    """No kept shell could be started or joined. The message is empty if it is simply gone."""
 
     def __init__(self, reason: str, *, lacks_tmux: bool, lacks_sh: bool) -> None:
         super().__init__(reason)
@@ -40,37 +35,19 @@ class NotKept(Exception):
         self.lacks_sh = lacks_sh
 
 
-def is_name(text: str) -> bool:
+def _is_name(text: str) -> bool:
     return bool(re.fullmatch(r"[\w-]{1,64}", text, re.ASCII))
-
-
-def is_other_join(token: str, own: str) -> bool:
-    """Whether it is of the same pane, but not this one."""
-    return token != own and token.partition(".")[0] == own.partition(".")[0]
 
 
 class KeptIdentity:
     """A kept session's name, chosen before it starts, so that no command is ever run twice."""
 
     def __init__(self, name: str | None = None) -> None:
-        self.name = name if name and is_name(name) else f"vt-{secrets.token_hex(8)}"
+        self.name = name if name and _is_name(name) else f"vt-{secrets.token_hex(8)}"
         self.started = name is not None  # a shell is known to have been there
         self.backlog = Backlog()
-        self.viewer = f"vaulterm-{secrets.token_hex(6)}"
-        self._joins = 0
-
-    def next_token(self) -> str:
-        self._joins += 1
-        return f"{self.viewer}.{self._joins}"
-
-    def command(
-        self, token: str, size: tuple[int, ...], scrollback: int, launch: str, container: str = ""
-    ) -> str:
-        # A full history loses a tenth at a time.
-        history = max(FEWEST_HISTORY_ROWS, min(scrollback * 9 // 8, MOST_HISTORY_ROWS))
-        launch = launch and f"{set_pixels_command(*size)}; {launch}"
-        numbers = map(str, (*size[:2], history))
-        return script_command("keep.sh", self.name, token, *numbers, launch, container)
+        self.viewer = f"vaulterm-{secrets.token_hex(6)}"  # tells this pane from others that join
+        self.joins = 0
 
 
 class KeptSession(NamedTuple):
@@ -91,23 +68,20 @@ class KeptSession(NamedTuple):
 
 async def list_sessions(machine: Machine, namer: Namer) -> list[KeptSession]:
     """Oldest first."""
-    *pieces, _ = (await _run(machine, "kept_list")).split(b"\0")
+    *pieces, _ = (await _call_script(machine, "kept_list")).split(b"\0")
     return read_sessions(Records.parse(piece[:MAX_RECORD_BYTES] for piece in pieces), namer)
 
 
 async def end_session(machine: Machine, name: str, *, last_viewer: str = "") -> bool:
     """Whether it was ended. With `last_viewer` it is spared if another has joined it since."""
-    return is_name(name) and await _run(machine, "kept_end", name, last_viewer) == b"ended\n"
-
-
-def container_note(host: Host) -> str:
-    """What a kept session remembers of the container that its shell is in."""
-    return f"{host.address} {host.user}" if host.container else ""
+    return (
+        _is_name(name) and await _call_script(machine, "kept_end", name, last_viewer) == b"ended\n"
+    )
 
 
 async def container_of(machine: Machine, name: str) -> tuple[str, str]:
-    """The address and the user in that note, unchecked. Empty for a shell of the host itself."""
-    note = await _run(machine, "kept_container", name) if is_name(name) else b""
+    """The address and user, unchecked, of the container that its shell is in. Empty if none."""
+    note = await _call_script(machine, "kept_container", name) if _is_name(name) else b""
     address, _, user = note.decode(errors="replace").strip().partition(" ")
     return address, user
 
@@ -118,15 +92,19 @@ async def can_keep(machine: Machine) -> bool:
 
 
 async def list_unattached(machine: Machine, *, runs_commands: bool) -> list[str]:
-    """As far as it can tell. Without a probe, only a machine that `runs_commands` is asked."""
+    """Asks the probe. Without one it runs a command, but only if the machine `runs_commands`."""
     names = await machine.inspector.ask_slowly("sessions.sh", "kept_unattached")
     if names is None and runs_commands:
         with contextlib.suppress(MachineError):
-            names = (await _run(machine, "kept_unattached")).decode(errors="replace").split("\n")
-    return list(filter(is_name, names or ()))
+            names = (
+                (await _call_script(machine, "kept_unattached"))
+                .decode(errors="replace")
+                .split("\n")
+            )
+    return list(filter(_is_name, names or ()))
 
 
-async def _run(machine: Machine, *call: str) -> bytes:
+async def _call_script(machine: Machine, *call: str) -> bytes:
     return (await machine.run(script_argv("sessions.sh", *call), max_bytes=MAX_ANSWER_BYTES)).stdout
 
 
@@ -145,7 +123,10 @@ def read_sessions(records: Records, namer: Namer) -> list[KeptSession]:
 
 
 class SessionsToEnd:
-    """Ends them when the host is next connected, in a later run too. It never logs in for them."""
+    """Kept sessions whose panes were closed while the server could not confirm their end.
+
+    They are ended when the host is next connected, in a later run too. It never logs in for this.
+    """
 
     def __init__(self, machine: SshMachine, state: StateStore | None) -> None:
         self._machine = machine

@@ -7,12 +7,18 @@ from collections.abc import Callable
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
+from vaulterm.config.models import Host
 from vaulterm.transport.machines.machine import ShellExit
 from vaulterm.transport.machines.ssh_pipes import why_no_commands
 from vaulterm.transport.machines.ssh_terminal import Channel
+from vaulterm.transport.scripts import script_command
 from vaulterm.transport.session import Redraw
-from vaulterm.transport.shells.kept.backlog import Backlog
-from vaulterm.transport.shells.kept.commands import PendingCommands, Replies, input_commands, quoted
+from vaulterm.transport.shells.kept.commands import (
+    PendingCommands,
+    Replies,
+    input_commands,
+    tmux_word,
+)
 from vaulterm.transport.shells.kept.control import (
     ControlReader,
     ScriptStatus,
@@ -22,7 +28,7 @@ from vaulterm.transport.shells.kept.control import (
 )
 from vaulterm.transport.shells.kept.graphics_replies import GraphicsReplies
 from vaulterm.transport.shells.kept.pixels import set_pixels_command
-from vaulterm.transport.shells.kept.sessions import NotKept, is_other_join
+from vaulterm.transport.shells.kept.sessions import KeptIdentity, NotKept
 from vaulterm.transport.shells.kept.sync import OutputSync
 from vaulterm.transport.ssh.adapter import asyncssh
 
@@ -30,6 +36,7 @@ GREETING_SECONDS = 0.5
 PATIENCE_SECONDS = 10.0
 END_SECONDS = 2.0
 RESIZE_SECONDS = 0.3  # tmux puts a resize off for a quarter of a second at most
+FEWEST_HISTORY_ROWS, MOST_HISTORY_ROWS = 2_000, 100_000
 
 _JOINED = regex(rb"(%[0-9]{1,9}) ([0-9]{1,9})")
 _EXIT_FORMAT = "'#{pane_dead} #{pane_dead_status}/#{pane_dead_signal} #{window_name}'"
@@ -58,26 +65,26 @@ class KeptShell:
 
     def __init__(
         self,
-        token: str,
+        identity: KeptIdentity,
         size: tuple[int, ...],
-        backlog: Backlog,
         on_start: Callable[[], None],
         on_output: Callable[[bytes], None],
         on_screen: Callable[[Redraw], None],
-        on_note: Callable[[str], None] = lambda _: None,
+        on_note: Callable[[str], None],
     ) -> None:
         self.channel = Channel(lambda: None, self.received)
         self.pid: int | None = None
         self.resumed = False
-        self.gone = False  # the server has said so
+        self.gone = False  # the server has said that the session is not there
         self.ending = False  # tmux has been told to end
-        self._token = token
+        identity.joins += 1
+        self._identity = identity
+        self._token = f"{identity.viewer}.{identity.joins}"
         self._size = size
-        self._backlog = backlog
         self._on_start = on_start
         self._on_output = on_output
         self._on_screen = on_screen
-        self._reader = ControlReader(token)
+        self._reader = ControlReader(self._token)
         self._commands = PendingCommands(self.channel)
         self._sync: OutputSync | None = None
         self._pane = ""
@@ -85,31 +92,37 @@ class KeptShell:
         self._last_status = ScriptStatus(b"", b"")
         self._diversion: str | None = None
         self._exit: ShellExit | None = None
-        self._graphics_replies = GraphicsReplies(
-            lambda data: self._commands.run_each(input_commands(self._pane, data)), on_note
-        )
-        self._pixels = Timer(self._send_pixels)
+        self._graphics_replies = GraphicsReplies(self._send_input, on_note)
+        self._pixels_timer = Timer(self._send_pixels)
+
+    def command_line(self, host: Host, scrollback: int, launch: str) -> str:
+        """Joins the session. If that is not there, it is started with `launch`, unless empty."""
+        # A full history loses a tenth at a time.
+        history = max(FEWEST_HISTORY_ROWS, min(scrollback * 9 // 8, MOST_HISTORY_ROWS))
+        launch = launch and f"{set_pixels_command(*self._size)}; {launch}"
+        container = f"{host.address} {host.user}" if host.container else ""
+        words = (self._identity.name, self._token, *self._size[:2], history, launch, container)
+        return script_command("keep.sh", *map(str, words))
 
     @property
     def queued_bytes(self) -> int:
         return self.channel.queued_bytes
 
     def write(self, data: bytes) -> None:
-        self._commands.run_each(input_commands(self._pane, data))
+        self._send_input(data)
         if self._sync:
             self._sync.typed(data)
 
     def reply(self, data: bytes) -> None:
-        passed = b"".join(_PASSED_REPLIES.findall(data))
-        self._commands.run_each(input_commands(self._pane, passed))
+        self._send_input(b"".join(_PASSED_REPLIES.findall(data)))
         self._graphics_replies.add(data)
 
     def resize(self, columns: int, rows: int, *pixels: int) -> None:
         if self._sync and self._size != (columns, rows, *pixels):
             self._size = (columns, rows, *pixels)
             self._send_size()
-            self._pixels.cancel()
-            self._pixels.within(RESIZE_SECONDS)
+            self._pixels_timer.cancel()
+            self._pixels_timer.within(RESIZE_SECONDS)
             self._sync.resized()
 
     def set_reading(self, reading: bool) -> None:
@@ -117,22 +130,21 @@ class KeptShell:
 
     async def wait(self) -> ShellExit:
         """Wait for the end, however long the link is silent. Raises NotKept if it never started."""
-        watching = asyncio.create_task(self._give_up_if_diverted(self.connection))
+        watching = asyncio.create_task(self._give_up_if_diverted())
         try:
             ending = await self.channel.wait()
         finally:
             watching.cancel()
-            self._stop()
-        word, detail = (
-            self._last_status.word,
-            clean(self._last_status.detail.decode(errors="replace")),
-        )
+            self._stop_sending()
+        word = self._last_status.word
+        detail = clean(self._last_status.detail.decode(errors="replace"))
         if self._exit and self.ending:
             return self._exit
         if ending.link_lost and not self.gone:
             return ending
-        if word == b"left" and is_other_join(detail, self._token):  # which a stall had held up
-            return ShellExit(link_lost=True)
+        viewer = detail.partition(".")[0]
+        if word == b"left" and viewer == self._identity.viewer and detail != self._token:
+            return ShellExit(link_lost=True)  # displaced by its own join, which a stall had delayed
         if not self._started:
             reason = (_NO_SESSION_REASONS | _OTHER_REFUSALS).get(word, "tmux did not start")
             raise NotKept(
@@ -146,18 +158,18 @@ class KeptShell:
             return ShellExit(problem="Another computer has attached this kept session.")
         return ShellExit(problem="The server closed the channel to the kept session.")
 
-    async def _give_up_if_diverted(self, connection: asyncssh.SSHClientConnection) -> None:
+    async def _give_up_if_diverted(self) -> None:
         """Close the channel if something else runs in place of keep.sh, since it may never end."""
         await asyncio.sleep(GREETING_SECONDS + (self.channel.round_trip or 0))
         if self._last_status.word:
             return
-        reason = await why_no_commands(connection)
+        reason = await why_no_commands(self.connection)
         if not reason:
             await asyncio.sleep(PATIENCE_SECONDS)
             if self._last_status.word:
                 return
             with contextlib.suppress(asyncssh.Error, OSError):  # any answer shows a live link
-                (await connection.create_process("true")).close()
+                (await self.connection.create_process("true")).close()
             await asyncio.sleep(END_SECONDS)
         if not self._last_status.word:
             self._diversion = reason
@@ -165,33 +177,36 @@ class KeptShell:
 
     async def end(self) -> None:
         """End the kept session. `gone` then tells whether the server has confirmed it."""
-        self._kill()
+        self._kill_server()
         self.channel.set_reading(True)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(END_SECONDS):
                 await self.channel.wait()
 
-    def _kill(self) -> None:
-        self._stop()
+    def _kill_server(self) -> None:
+        self._stop_sending()
         self.ending = True
         self.channel.write(b"kill-server\n")
 
-    def _stop(self) -> None:
+    def _stop_sending(self) -> None:
         self._commands.close()
         self._graphics_replies.close()
-        self._pixels.cancel()
+        self._pixels_timer.cancel()
         if self._sync:
             self._sync.close()
+
+    def _send_input(self, data: bytes) -> None:
+        self._commands.run_each(input_commands(self._pane, data))
 
     def _send_size(self) -> None:
         self._commands.run(["refresh-client -C {},{}".format(*self._size)])
 
     def _send_pixels(self) -> None:
         line = f"{set_pixels_command(*self._size)} <#{{pane_tty}}"
-        self._commands.run([f"run-shell -b -t {self._pane} {quoted(line.encode())}"])
+        self._commands.run([f"run-shell -b -t {self._pane} {tmux_word(line.encode())}"])
 
     def received(self, data: bytes) -> None:
-        self._commands.heard()
+        self._commands.data_received()
         output = bytearray()
         for message in self._reader.feed(data):
             if isinstance(message, TmuxOutput):
@@ -209,7 +224,7 @@ class KeptShell:
             elif message.ours:
                 self._commands.replied(message)
             elif not self._sync:
-                self._joined(message)
+                self._join_confirmed(message)
         self._deliver(bytes(output))
 
     def _deliver(self, data: bytes) -> None:
@@ -225,29 +240,29 @@ class KeptShell:
             self.gone |= status.word in _NO_SESSION_REASONS
             self.channel.close()
 
-    def _joined(self, reply: TmuxReply) -> None:
+    def _join_confirmed(self, reply: TmuxReply) -> None:
         if not (found := _JOINED.fullmatch(b"".join(reply.lines))):
             return
         self._pane, self.pid = found[1].decode(), int(found[2])
         self._sync = OutputSync(
-            self._pane, self._commands, self._backlog, self._on_output, self._show
+            self._pane, self._commands, self._identity.backlog, self._on_output, self._show_screen
         )
         self._send_size()
         self._commands.run(["refresh-client -B 'dead::#{pane_dead}'"])
         if self.resumed:
-            self._pixels.within(RESIZE_SECONDS)
+            self._pixels_timer.within(RESIZE_SECONDS)
             self._sync.catch_up()
         else:
-            self._start()
+            self._report_start()
         self._ask_if_exited()
 
-    def _start(self) -> None:
+    def _report_start(self) -> None:
         if not self._started:
             self._started = True
             self._on_start()
 
-    def _show(self, redraw: Redraw) -> None:
-        self._start()  # a shell is back when its screen is, and its news follows at once
+    def _show_screen(self, redraw: Redraw) -> None:
+        self._report_start()  # a resumed shell counts as connected once its screen is back
         self._on_screen(redraw)
 
     def _notification_received(self, notice: TmuxNotification) -> None:
@@ -276,4 +291,4 @@ class KeptShell:
             return
         by_signal = 128 + int(dead["signal"]) if dead["signal"].isdigit() else None
         self._exit = ShellExit(int(dead["status"]) if dead["status"] else by_signal)
-        self._sync.catch_up(then=self._kill)  # tmux drops a dying program's last output
+        self._sync.catch_up(then=self._kill_server)  # tmux drops a dying program's last output

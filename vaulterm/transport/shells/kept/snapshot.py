@@ -12,6 +12,7 @@ from vaulterm.transport.shells.kept.backlog import (
     HistoryRange,
 )
 from vaulterm.transport.shells.kept.control import unescape
+from vaulterm.transport.shells.kept.modes import UnreportedModes
 from vaulterm.transport.shells.startup.commands import integration_line
 
 _PRIVATE_MODES = {
@@ -36,70 +37,9 @@ _CONTROLS = regex(rb"[\0-\x1f\x7f]")
 _GRAPHICS_COMMAND = regex(rb"G[A-Za-z]=")  # which tmux takes for a title
 _SHELLS = (b"bash", b"zsh", b"fish")
 
-MAX_KEYBOARD_STACK = 8
-_LONGEST_SEQUENCE = 32
-_MODE = regex(
-    rb"\x1b(?:\[(?:\?(?P<modes>[0-9;]{4,24})(?P<switch>[hl])"
-    rb"|(?P<keyboard>[<>=])(?P<flags>[0-9]{0,2})(?:;(?P<how>[123]))?u"
-    rb"|(?P<other_keys>>4;?[012]?m)|(?P<cursor>[0-6]? q))|(?P<reset>c))"
-)
-_SWITCHES = (b"1004", b"2004")  # focus reports, bracketed paste
-
-
-class UnreportedModes:
-    """Bracketed paste, focus reports, keyboard protocols and the cursor's shape."""
-
-    def __init__(self) -> None:
-        self._settings: dict[bytes, bytes] = {}
-        self._keyboard = [0]
-        self._carry = b""
-
-    def follow(self, data: bytes) -> bool:
-        """Whether this output set any of them."""
-        data, seen, end = self._carry + data, False, 0
-        for match in _MODE.finditer(data):
-            seen |= self._apply(match)
-            end = match.end()
-        start = data.rfind(b"\x1b", max(end, len(data) - _LONGEST_SEQUENCE))
-        self._carry = data[start:] if start >= 0 else b""
-        return seen
-
-    def sequences(self) -> bytes:
-        base, *pushed = self._keyboard
-        keyboard = (b"\x1b[=%du" % base if base else b"") + b"".join(
-            b"\x1b[>%du" % flags for flags in pushed
-        )
-        return b"".join(self._settings.values()) + keyboard
-
-    def _apply(self, match: re.Match[bytes]) -> bool:
-        if match["modes"]:
-            modes = [mode for mode in match["modes"].split(b";") if mode in _SWITCHES]
-            self._settings |= {mode: b"\x1b[?" + mode + match["switch"] for mode in modes}
-            return bool(modes)
-        if match["keyboard"]:
-            self._change_keyboard(match["keyboard"], int(match["flags"] or 0), match["how"])
-        elif match["reset"]:
-            self._settings, self._keyboard = {}, [0]
-        else:
-            self._settings[b"cursor" if match["cursor"] else b"other keys"] = match[0]
-        return True
-
-    def _change_keyboard(self, action: bytes, number: int, how: bytes | None) -> None:
-        stack = self._keyboard
-        if action == b">":
-            self._keyboard = [*stack[-MAX_KEYBOARD_STACK:], number]
-        elif action == b"<":
-            self._keyboard = stack[: -max(number, 1)] or [0]
-        elif how == b"2":
-            stack[-1] |= number
-        elif how == b"3":
-            stack[-1] &= ~number
-        else:
-            stack[-1] = number
-
 
 def extent_command(pane: str) -> str:
-    return _ask_numbers(pane, _EXTENT)
+    return _numbers_command(pane, _EXTENT)
 
 
 def read_extent(reply: list[bytes]) -> Extent:
@@ -122,7 +62,7 @@ def snapshot_commands(pane: str, *, whole: bool) -> list[str]:
     """Only a `whole` snapshot can be followed by output."""
     show, capture = f"display-message -p -t {pane}", f"capture-pane -p -q -t {pane}"
     commands = [
-        _ask_numbers(pane, _NUMBERS),
+        _numbers_command(pane, _NUMBERS),
         show + " '#{?#{==:#{pane_title},#{host}},,#{pane_title}}'",
         show + " '#{pane_path}'",
         show + " '#{@modes} #{==:#{@program},#{pane_current_command}} #{pane_current_command}'",
@@ -145,7 +85,7 @@ class Snapshot:
         name = b"" if _GRAPHICS_COMMAND.match(name) else name
         self._title = b"\x1b]2;%s\x07" % name if name else b""
         ended = re.fullmatch(rb"exit:([0-9]{1,3})", b"".join(path))
-        # What the pane's status should hear of.
+        # The title and the last exit code, as the sequences from which a pane's status learns them.
         self.signals = (self._title, b"\x1b]133;D;%s\x07" % ended[1] if ended else b"")
 
     @property
@@ -158,7 +98,7 @@ class Snapshot:
         rows = _without_integration_line(self.rows)
         pane = self._pane | {"cursor_y": self._pane["cursor_y"] - len(self.rows) + len(rows)}
         switch = b"\x1b[?1049h" if pane["alternate_on"] else b""
-        return self._finish(switch + _placed(rows), pane, place_cursor=True)
+        return self._add_modes(switch + _rows_in_place(rows), pane, place_cursor=True)
 
     def after(self, history: Sequence[bytes]) -> bytes:
         """Prints these rows of history, then the screen, wrapped as the program wrote it."""
@@ -173,15 +113,15 @@ class Snapshot:
             text += b"\x1b[%dA" % rows_up
         text += b"\x1b[%dG" % (pane[f"{cursor}_x"] + 1)
         if pane["alternate_on"]:
-            text += b"\x1b[?1049h" + _placed(self.rows)
-        return self._finish(text, pane, place_cursor=bool(pane["alternate_on"]))
+            text += b"\x1b[?1049h" + _rows_in_place(self.rows)
+        return self._add_modes(text, pane, place_cursor=bool(pane["alternate_on"]))
 
-    def _finish(self, text: bytes, pane: dict[str, int], *, place_cursor: bool) -> bytes:
+    def _add_modes(self, text: bytes, pane: dict[str, int], *, place_cursor: bool) -> bytes:
         modes = _modes_and_cursor(pane, place_cursor) + self.modes.sequences()
         return b"\x1b)0" + text + b"\x1b)B" + modes + self._title
 
 
-def _ask_numbers(pane: str, names: Sequence[str]) -> str:
+def _numbers_command(pane: str, names: Sequence[str]) -> str:
     return f"display-message -p -t {pane} '" + ",".join(f"#{{{name}}}" for name in names) + "'"
 
 
@@ -203,13 +143,13 @@ def _read_modes(reply: bytes) -> UnreportedModes:
     return modes
 
 
-def _placed(rows: Sequence[bytes]) -> bytes:
+def _rows_in_place(rows: Sequence[bytes]) -> bytes:
     placed = b"".join(b"\x1b[%dH%s" % (number, row) for number, row in enumerate(rows, 1))
     return b"\x1b[?7l" + placed + PLAIN_PEN + b"\x1b[?7h"
 
 
 def _without_integration_line(lines: list[bytes]) -> list[bytes]:
-    """Its echo was hidden from the pane, but tmux saw it. It may span several lines."""
+    """The line's echo was hidden from the pane, but tmux saw it. It may span several lines."""
     typed = integration_line().replace(" ", "").encode()
     head, tail = typed[: len("set|grep")], typed[-24:]
     for first, line in enumerate(lines):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from time import monotonic
 
 from vaulterm.base.patterns import regex
@@ -16,9 +15,10 @@ from vaulterm.transport.shells.kept.backlog import (
     HistoryRange,
 )
 from vaulterm.transport.shells.kept.commands import PendingCommands, Replies
-from vaulterm.transport.shells.kept.snapshot import Snapshot, UnreportedModes
+from vaulterm.transport.shells.kept.modes import UnreportedModes
+from vaulterm.transport.shells.kept.snapshot import Snapshot
 
-CHECK_SECONDS = 0.25  # from output to the question of how far tmux has come
+CHECK_SECONDS = 0.25  # after output, until tmux is asked for the size of its history
 SNAPSHOT_SECONDS = 0.03  # between snapshots
 TYPING_SECONDS = 0.7  # after a key, snapshots carry no older history
 # A snapshot carries as many rows of history as the link passes in this time.
@@ -61,15 +61,15 @@ class OutputSync:
         self._signals = (b"", b"")
         self._scrollback: Sequence[str] | None = None
         self._on_caught_up: Callable[[], None] | None = None
-        self._rows = FEWEST_ROWS
+        self._batch_rows = FEWEST_ROWS
         self._rest = FIRST_REST_SECONDS
         self._rest_until = self._typed_at = self._caught_up_at = -math.inf
-        self._check = Timer(self._ask_history_size)
-        self._interrupt = Timer(self._skip_if_overdue)
+        self._size_check = Timer(self._ask_history_size)
+        self._interrupt_check = Timer(self._skip_output_if_overdue)
         self._in_picture = False
         self._picture_end = Timer(self._end_picture)
-        self._next_snapshot: Callable[[], None] = lambda: None
-        self._pace = Timer(lambda: self._next_snapshot())
+        self._next_range = HistoryRange(0)
+        self._next_snapshot = Timer(lambda: self._take_snapshot(self._next_range))
 
     def output(self, data: bytes) -> None:
         if self._shown is not None:  # the next snapshot has it
@@ -81,18 +81,18 @@ class OutputSync:
         if b"_" in data and b"\x1b_G" in data:
             self._allow_for_picture()
         self._backlog.delivered(data)
-        self._check.within(CHECK_SECONDS)
+        self._size_check.within(CHECK_SECONDS)
         self._on_output(data)
 
     def typed(self, data: bytes) -> None:
         self._typed_at = monotonic()
         if data == b"\x03":  # its effect must not wait behind a flood
-            self._skip_if_overdue()
-            self._interrupt.within(self._commands.due_within + 0.01)
+            self._skip_output_if_overdue()
+            self._interrupt_check.within(self._commands.due_within + 0.01)
 
     def resized(self) -> None:
         self._scrollback = None
-        self._check.within(CHECK_SECONDS)
+        self._size_check.within(CHECK_SECONDS)
 
     def fell_behind(self) -> None:
         if not self._in_gap:
@@ -106,13 +106,18 @@ class OutputSync:
     def catch_up(self, then: Callable[[], None] | None = None) -> None:
         self._on_caught_up = then or self._on_caught_up
         if not self._in_gap:
-            self._in_gap, self._rows = True, FEWEST_ROWS
-            self._switch_output("pause")
+            self._in_gap, self._batch_rows = True, FEWEST_ROWS
+            self._pause_output()
             self._take_snapshot(HistoryRange(LANDMARK_ROWS + OVERLAP_ROWS))
 
     def close(self) -> None:
         self._closed = True
-        for timer in (self._check, self._interrupt, self._pace, self._picture_end):
+        for timer in (
+            self._size_check,
+            self._interrupt_check,
+            self._next_snapshot,
+            self._picture_end,
+        ):
             timer.cancel()
 
     def _allow_for_picture(self) -> None:
@@ -126,12 +131,12 @@ class OutputSync:
         self._in_picture = False
         self._commands.run(["refresh-client -f pause-after=1"])
 
-    def _skip_if_overdue(self) -> None:
+    def _skip_output_if_overdue(self) -> None:
         if self._commands.overdue:
             self.fell_behind()
 
-    def _switch_output(self, how: str) -> None:
-        self._commands.run([f"refresh-client -A '{self._pane}:{how}'"])
+    def _pause_output(self) -> None:
+        self._commands.run([f"refresh-client -A '{self._pane}:pause'"])
 
     def _clear_bell(self) -> None:
         """tmux notes each bell until we say that one has arrived."""
@@ -146,7 +151,7 @@ class OutputSync:
         def answered(replies: Replies) -> None:
             self._checking = False
             if replies and not self._in_gap:
-                self._backlog.level(tmux.read_extent(replies[0]))
+                self._backlog.mark_all_seen(tmux.read_extent(replies[0]))
 
         if not (self._checking or self._in_gap):
             self._checking = True
@@ -155,8 +160,8 @@ class OutputSync:
     def _take_snapshot(
         self, newest: HistoryRange, older: HistoryRange | None = None, *, last: bool = False
     ) -> None:
-        reaches = [newest, older] if older else [newest]
-        commands = [tmux.history_command(self._pane, reach) for reach in reaches]
+        ranges = [newest, older] if older else [newest]
+        commands = [tmux.history_command(self._pane, rows) for rows in ranges]
         commands += tmux.snapshot_commands(self._pane, whole=last)
         commands += [f"refresh-client -A '{self._pane}:continue'"] * last
         asked_at = monotonic()
@@ -164,70 +169,66 @@ class OutputSync:
         def answered(replies: Replies) -> None:
             if not replies:  # the pane is gone, and the client will soon be too
                 return
-            snapshot = Snapshot(replies[len(reaches) : len(replies) - last])
+            snapshot = Snapshot(replies[len(ranges) : len(replies) - last])
             self._backlog.add_newest(snapshot.extent, newest, replies[0])
             if older:
                 self._backlog.add_older(older, replies[1])
-                self._fit_rows(monotonic() - asked_at - self._commands.quickest)
-            if not (last and self._finish(snapshot)):
-                self._show(snapshot)
+                self._fit_rows_to_link(monotonic() - asked_at - self._commands.quickest)
+            if not (last and self._end_gap(snapshot)):
+                self._show_snapshot(snapshot)
 
         self._commands.run(commands, answered)
 
-    def _fit_rows(self, seconds: float) -> None:
+    def _fit_rows_to_link(self, seconds: float) -> None:
         factor = min(CARRYING_SECONDS / max(seconds, 0.001), 4)
-        self._rows = max(FEWEST_ROWS, min(int(self._rows * factor), MOST_ROWS))
+        self._batch_rows = max(FEWEST_ROWS, min(int(self._batch_rows * factor), MOST_ROWS))
 
-    def _show(self, snapshot: Snapshot) -> None:
+    def _show_snapshot(self, snapshot: Snapshot) -> None:
         before, self._shown = self._shown, snapshot.screen_alone()
         still = before == self._shown and not self._backlog.moved
 
-        def go_on(scrollback: Sequence[str]) -> None:
+        def scrollback_received(scrollback: Sequence[str]) -> None:
             self._scrollback = scrollback
             if not self._closed:
                 self._schedule_next_snapshot(snapshot, scrollback, still)
 
         if before == self._shown and self._scrollback is not None:
             self._replay_signals(snapshot)
-            go_on(self._scrollback)
+            scrollback_received(self._scrollback)
         else:
-            self._on_screen(Redraw(self._shown, ask_scrollback=go_on))
+            self._on_screen(Redraw(self._shown, ask_scrollback=scrollback_received))
             self._replay_signals(snapshot)
 
     def _schedule_next_snapshot(
         self, snapshot: Snapshot, scrollback: Sequence[str], still: bool
     ) -> None:
         backlog, now = self._backlog, monotonic()
-        newest = HistoryRange(min(backlog.moved * 2, self._rows) + OVERLAP_ROWS * 2)
-        if not backlog.keeping_up:
-            self._take_snapshot_soon(newest)
-        elif backlog.missed(scrollback, snapshot.rows) is None:
-            if now - self._typed_at < TYPING_SECONDS:
-                self._take_snapshot_soon(newest)
-            else:
-                self._take_snapshot(newest, backlog.next_older(self._rows))
-        elif still or now >= self._rest_until:
-            self._take_snapshot(HistoryRange(max(newest.far, FEWEST_ROWS)), last=True)
-        else:
-            self._take_snapshot_soon(newest)
+        newest = HistoryRange(min(backlog.moved * 2, self._batch_rows) + OVERLAP_ROWS * 2)
+        if backlog.keeping_up:
+            has_all_rows = backlog.missed(scrollback, snapshot.rows) is not None
+            if not has_all_rows and now - self._typed_at >= TYPING_SECONDS:
+                self._take_snapshot(newest, backlog.next_older(self._batch_rows))
+                return
+            if has_all_rows and (still or now >= self._rest_until):
+                self._take_snapshot(HistoryRange(max(newest.far, FEWEST_ROWS)), last=True)
+                return
+        self._next_range = newest
+        self._next_snapshot.within(SNAPSHOT_SECONDS)
 
-    def _take_snapshot_soon(self, newest: HistoryRange) -> None:
-        self._next_snapshot = partial(self._take_snapshot, newest)
-        self._pace.within(SNAPSHOT_SECONDS)
-
-    def _finish(self, snapshot: Snapshot) -> bool:
+    def _end_gap(self, snapshot: Snapshot) -> bool:
+        """False if rows are still missing after all. The output is then paused again."""
         scrollback = self._scrollback
         missed = None if scrollback is None else self._backlog.missed(scrollback, snapshot.rows)
         if missed is None:
-            self._switch_output("pause")
+            self._pause_output()
             return False
-        self._backlog.level(snapshot.extent)
+        self._backlog.mark_all_seen(snapshot.extent)
         self._in_gap, self._shown, self._scrollback = False, None, None
         self._modes, self._caught_up_at = snapshot.modes, monotonic()
         self._on_screen(Redraw(snapshot.after(missed.rows), missed.lost))
         self._replay_signals(snapshot)
         self._signals = (b"", b"")
-        self._check.within(CHECK_SECONDS)
+        self._size_check.within(CHECK_SECONDS)
         if snapshot.unfinished:
             self.output(snapshot.unfinished)
         then, self._on_caught_up = self._on_caught_up, None

@@ -1,18 +1,14 @@
 """The command lines and variables with which shells are started, and the integration line."""
 
+import fnmatch
 import os
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 
+from vaulterm.config.models import Host
 from vaulterm.system import environment
 from vaulterm.system.environment import terminals_start_login_shells
-from vaulterm.transport.scripts import (
-    code_lines,
-    script_command,
-    script_file,
-    script_with_arguments,
-)
+from vaulterm.transport.scripts import code_lines, script_file, script_with_arguments
 from vaulterm.transport.session import SessionRequest
 
 # They describe the terminal that Vaulterm runs in, not the one that a pane's programs see.
@@ -25,8 +21,9 @@ OUTER_PREFIXES = (
     *("ALACRITTY_", "CMUX_", "GHOSTTY_", "GNOME_TERMINAL_", "ITERM_", "KITTY_", "KONSOLE_"),
     *("TERMINATOR_", "TILIX_", "WEZTERM_", "WT_", "ZELLIJ"),
 )
+TERMINAL_VARIABLES = ("TERM", "COLORTERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION")
 
-# Printed by the line in every shell. What comes before it is the line's echo.
+# The integration line prints this in every shell. What comes before it is the line's echo.
 LINE_FINISHED = b"\x1b]633;P;Vaulterm\x07"
 _CONFIRMATION = r"printf '\033]633;P;Vaulterm\007'"
 
@@ -66,26 +63,26 @@ def inherited_variables() -> dict[str, str]:
     }
 
 
-def local_argv(
-    shell: str,
-    command: Sequence[str],
-    folder: str | None,
-    *,
-    with_hooks: bool,
-    shell_follows: bool = True,
-) -> list[str]:
+def ssh_variables(request: SessionRequest, host: Host) -> dict[str, str]:
+    """What a shell's channel asks the server to set."""
+    sent = {
+        name: value
+        for name, value in inherited_variables().items()
+        if any(fnmatch.fnmatchcase(name, pattern) for pattern in host.ssh.send_env)
+    }
+    return sent | pane_variables(request) | dict(host.env) | {"LC_VAULTERM_PANE": request.marker}
+
+
+def launch_variables(request: SessionRequest, host: Host) -> dict[str, str]:
+    """Variables to set at launch, because tmux replaces them and a server may drop them."""
+    own = {name: host.env[name] for name in TERMINAL_VARIABLES if name in host.env}
+    return pane_variables(request) | own
+
+
+def local_argv(shell: str, *, with_hooks: bool) -> list[str]:
     login = ["-l"] if terminals_start_login_shells() else []
-    argv = _with_hooks(shell, login) if with_hooks else [shell, *login]
-    if not command:
-        return argv
-    after = shlex.join(argv) if shell_follows else ""
-    script = script_with_arguments("run-first.sh", after, folder or "", *command)
-    return ["/bin/sh", "-c", script]
-
-
-def _with_hooks(shell: str, login: list[str]) -> list[str]:
     env = ["/usr/bin/env", f"VAULTERM_HOOKS={hooks()}"]
-    match os.path.basename(shell):
+    match os.path.basename(shell) if with_hooks else "":
         case "bash":  # with -l it would not read our file, so that file reads the profile
             env += ["VAULTERM_LOGIN=1"] if login else []
             return [*env, shell, "--rcfile", str(script_file("local.bashrc"))]
@@ -98,27 +95,10 @@ def _with_hooks(shell: str, login: list[str]) -> list[str]:
     return [shell, *login]
 
 
-def first_line(command: Sequence[str], folder: str | None, shell_after: str) -> str | None:
-    """For any shell: the command, if there is one, in that folder or not at all."""
-    return script_command("run-first.sh", shell_after, folder or "", *command) if command else None
-
-
-def login_command(
-    folder: str | None,
-    command: Sequence[str],
-    variables: Mapping[str, str],
-    instead: str | None = None,
-    *,
-    shell_follows: bool = True,
-    folder_optional: bool = False,
+def run_first_script(
+    request: SessionRequest, command: Sequence[str], folder: str | None, shell: str
 ) -> str:
-    """For a server: its login shell in `folder`, after `command` if there is one.
-
-    Without a command, the command line `instead` takes the shell's place.
-    """
-    after = '"$SHELL" -l' if shell_follows else ""
-    first = first_line(command, None if folder_optional else folder, after) or instead
-    if instead and not command:
-        folder = None  # ssh would run it in the home folder
-    assignments = (f"{name}={value}" for name, value in variables.items())
-    return script_command("launch.sh", folder or "", first or "", *assignments)
+    """A script for sh that runs the command, and then the line `shell` if one is to follow."""
+    shell_after = "" if request.transient else shell
+    required_folder = "" if request.folder_optional else folder or ""
+    return script_with_arguments("run-first.sh", shell_after, required_folder, *command)

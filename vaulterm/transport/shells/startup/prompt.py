@@ -1,7 +1,6 @@
 """Judging from its output and its processes whether a shell waits at its prompt."""
 
 import re
-import time
 
 from vaulterm.base.patterns import regex
 from vaulterm.base.prompts import is_account_prompt, is_shell_prompt, may_end_with_prompt
@@ -38,8 +37,8 @@ def rows_above_cursor(output: bytes, columns: int) -> int:
 class OutputTail:
     """The end of what a shell has printed."""
 
-    def __init__(self) -> None:
-        self._data = b""
+    def __init__(self, data: bytes = b"") -> None:
+        self._data = data[-TAIL_BYTES:]
 
     def add(self, data: bytes) -> None:
         self._data = (self._data + data[-TAIL_BYTES:])[-TAIL_BYTES:]
@@ -54,7 +53,7 @@ class OutputTail:
 
     @property
     def like_a_prompt(self) -> bool:
-        """Line editors turn bracketed paste on while they wait. Older ones show only a sign."""
+        """Line editors turn bracketed paste on while they wait. Older ones show only `$`."""
         line = self.line[-200:]
         editing = self._mode_is_on(b"2004")
         sign = editing or may_end_with_prompt(line)
@@ -62,7 +61,7 @@ class OutputTail:
 
     @property
     def like_a_menu(self) -> bool:
-        """A start-up file's `read -e` has the same process and terminal mode as a prompt."""
+        """Only text can tell: a start-up file's `read -e` has a prompt's process and tty mode."""
         *earlier, line = visible_lines(self._data)
         if not _BARE_PROMPT.fullmatch(line[-200:]):
             return False
@@ -70,7 +69,7 @@ class OutputTail:
         return bool(_MENU_WORD.search(line)) or (items > 1 and ">" in line)
 
     def is_a_shells_prompt(self, *, maybe_forced: bool) -> bool:
-        """For when no process can be seen. Where a command may be forced, it takes both signs."""
+        """For when the probe sees nothing. Stricter if a ForceCommand may be what is asking."""
         line, editing = self.line[-200:], self._mode_is_on(b"2004")
         if is_account_prompt(line):
             return editing or not maybe_forced
@@ -83,28 +82,6 @@ class OutputTail:
 
     def _mode_is_on(self, mode: bytes) -> bool:
         return self._data.rfind(b"\x1b[?%sh" % mode) > self._data.rfind(b"\x1b[?%sl" % mode)
-
-
-class UnsubmittedKeys:
-    """Whether keys were typed since the last line was entered or thrown away."""
-
-    def __init__(self) -> None:
-        self.typed_at = 0.0
-        self._count = 0
-
-    def __bool__(self) -> bool:
-        return self._count > 0
-
-    def add(self, data: bytes) -> None:
-        self.typed_at = time.monotonic()
-        *ended, rest = re.split(rb"[\r\n\x03\x15]", data[-TAIL_BYTES:])
-        if ended:
-            self.clear()
-        for key in rest.decode(errors="replace").replace("\f", ""):
-            self._count = max(0, self._count - 1) if key in "\b\x7f" else self._count + 1
-
-    def clear(self) -> None:
-        self._count = 0
 
 
 def waiting_shell(report: ProcessReport) -> str | None:

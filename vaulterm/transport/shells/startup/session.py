@@ -52,16 +52,15 @@ class StartupSession(Session):
             obstacle = "this host has a RemoteCommand"
         elif self._without_terminal:
             obstacle = "this session has no terminal"
-        elif self._shell_follows and (self._wants_line() or host.startup):
+        elif self._shell_follows and (self._wants_integration() or host.startup):
             callbacks = StartupCallbacks(
                 send=self._send,
                 show=self._listener.output_received,
                 note=self._listener.noted,
-                skipped=partial(self._say_skipped, host),
-                look=self.refresh,
+                request_report=self.refresh,
                 columns=lambda: self._size[0],
-                wants_line=self._wants_line,
-                finished=self._typing_finished,
+                wants_integration=self._wants_integration,
+                finished=partial(self._typing_finished, host),
             )
             self._typer = StartupTyper(
                 callbacks, host.startup, probed=self._smart, after_program=after_program
@@ -69,10 +68,10 @@ class StartupSession(Session):
         self._attach(terminal, self._shell_monitor)
         self._probed.awaits_prompt = bool(self._typer) and not after_program
         if obstacle and not self._ends_with_command:
-            self._say_skipped(host, obstacle)
+            self._note_skipped(host, obstacle)
 
-    def _say_skipped(self, host: Host, obstacle: str) -> None:
-        line = self._wants_line()
+    def _note_skipped(self, host: Host, obstacle: str) -> None:
+        line = self._wants_integration()
         if line and host.startup:
             what = "Shell integration and the startup snippet were"
         else:
@@ -80,16 +79,18 @@ class StartupSession(Session):
         if line or host.startup:
             self._listener.noted(f"{what} skipped: {obstacle}.")
 
-    def _wants_line(self) -> bool:
+    def _wants_integration(self) -> bool:
         return self._smart and self._host.shell_integration
 
-    def _typing_finished(self) -> None:
+    def _typing_finished(self, host: Host, obstacle: str | None) -> None:
+        if obstacle:
+            self._note_skipped(host, obstacle)
         self._typer, self._probed.awaits_prompt = None, False
 
     def _detach(self) -> None:
         if self._typer:
             self._typer.cancel()
-            self._typing_finished()
+            self._typer, self._probed.awaits_prompt = None, False
         super()._detach()
 
     def _output_received(self, data: bytes) -> None:

@@ -19,12 +19,12 @@ from vaulterm.transport.shells.startup.prompt import (
 )
 
 PROMPT_SECONDS = 20.0  # counted from the last key that was let through
-PROBE_SECONDS = 3.0  # then output alone decides
-LINE_SECONDS = 5.0
-STARTUP_SECONDS = 1.0
+PROBE_SECONDS = 3.0  # the wait for the probe, after which output alone decides
+LINE_SECONDS = 5.0  # the wait for a prompt after the integration line
+STARTUP_SECONDS = 1.0  # and after the startup snippet
 HOLD_SECONDS = 5.0  # of silence; then something unseen may be waiting for the held input
-QUIET_SECONDS = 0.03
-UNSURE_QUIET_SECONDS = 0.25
+QUIET_SECONDS = 0.03  # of silence, before a prompt is taken to be whole
+UNPROBED_QUIET_SECONDS = 0.25
 GIVE_UP_SECONDS = 1.0  # of silence at a prompt that may not be a shell's
 POLL_SECONDS = 0.02
 PATIENT_POLL_SECONDS = 1.0
@@ -37,11 +37,10 @@ class StartupCallbacks(Struct, frozen=True):
     send: Callable[[bytes], None]
     show: Callable[[bytes], None]
     note: Callable[[str], None]
-    skipped: Callable[[str], None]  # is told what stood in the way
-    look: Callable[[], None]
+    request_report: Callable[[], None]
     columns: Callable[[], int]
-    wants_line: Callable[[], bool]
-    finished: Callable[[], None]
+    wants_integration: Callable[[], bool]
+    finished: Callable[[str | None], None]  # is told the obstacle, if nothing could be typed
 
 
 class StartupTyper:
@@ -60,9 +59,9 @@ class StartupTyper:
         self._after_program = after_program
         self._tail = OutputTail()
         self._held = bytearray()
-        self._unsubmitted = b""
-        self._hidden: bytearray | None = None
-        self._typing = False
+        self._unsubmitted = b""  # the end of the input since the last Enter
+        self._hidden: bytearray | None = None  # output, while the line's echo is being hidden
+        self._is_typing = False
         self._report: ProcessReport | None = None
         self._unknown: ProcessesUnknown | None = None
         self._output_at = self._input_at = time.monotonic()
@@ -71,7 +70,7 @@ class StartupTyper:
 
     @property
     def holding(self) -> bool:
-        return self._typing or not self._after_program
+        return self._is_typing or not self._after_program
 
     @property
     def held_bytes(self) -> int:
@@ -97,12 +96,12 @@ class StartupTyper:
         self._probe_due = 0.0
 
     def write(self, data: bytes) -> None:
-        if not self._typing and (self._after_program or data == b"\x03" or self._is_asking()):
-            self._let_through(data)
+        if not self._is_typing and (self._after_program or data == b"\x03" or self._is_asking()):
+            self._pass_input(data)
         else:
             self._held += data
 
-    def _let_through(self, data: bytes) -> None:
+    def _pass_input(self, data: bytes) -> None:
         self._input_at = time.monotonic()
         self._unsubmitted = re.split(rb"[\r\n\x03\x04]", (self._unsubmitted + data)[-80:])[-1]
         self._callbacks.send(data)
@@ -111,33 +110,36 @@ class StartupTyper:
         return time.monotonic() - self._output_at >= seconds
 
     def _is_asking(self) -> bool:
+        """Whether something other than the shell's prompt may be waiting for input."""
         if self._tail.like_a_prompt:
-            # Only a line that has been begun is continued, or a prompt known not to be a shell's.
+            # At a prompt, only if the user has begun a line there, or it is not a shell's.
             report = self._report
             current = report and report.asked_at >= self._output_at
             other = report and current and not waiting_shell(report)
-            return bool(self._unsubmitted or other or self._is_unproven())
+            return bool(self._unsubmitted or other or self._may_not_be_shell())
         return self._tail.like_a_question or self._quiet_for(HOLD_SECONDS)
 
-    def _is_unproven(self) -> bool:
-        """The line is wanted, and neither the probe in its time nor the prompt shows a shell."""
-        if self._report or not self._callbacks.wants_line() or time.monotonic() < self._probe_due:
+    def _may_not_be_shell(self) -> bool:
+        """The line is wanted, but the probe has not reported and the prompt proves no shell."""
+        if (
+            self._report
+            or not self._callbacks.wants_integration()
+            or time.monotonic() < self._probe_due
+        ):
             return False
         maybe_forced = not self._unknown or self._unknown.reason.startswith(NOT_RUN)
         return not self._tail.is_a_shells_prompt(maybe_forced=maybe_forced)
 
     async def _run(self) -> None:
         obstacle = await self._wait_for_prompt()
-        self._typing = True
-        if obstacle:
-            self._callbacks.skipped(obstacle)
-        else:
+        self._is_typing = True
+        if not obstacle:
             shell = waiting_shell(self._report) if self._report else None
-            if self._callbacks.wants_line() and shell in (None, *HOOKED_SHELLS):
+            if self._callbacks.wants_integration() and shell in (None, *HOOKED_SHELLS):
                 await self._type_line(shell)
             if self._startup:
                 await self._type_startup(self._startup)
-        self._callbacks.finished()
+        self._callbacks.finished(obstacle)
         if self._held:
             self._callbacks.send(bytes(self._held))
 
@@ -150,12 +152,17 @@ class StartupTyper:
             if self._tail.full_screen:
                 return "a full-screen program started in place of a prompt"
             waits = self._tail.like_a_prompt or self._tail.like_a_menu
-            if waits and self._unknown and self._is_unproven() and self._quiet_for(GIVE_UP_SECONDS):
+            if (
+                waits
+                and self._unknown
+                and self._may_not_be_shell()
+                and self._quiet_for(GIVE_UP_SECONDS)
+            ):
                 return "what waits for input is not known to be a shell"
             if time.monotonic() - self._input_at > PROMPT_SECONDS:
                 return f"no shell prompt came within {PROMPT_SECONDS:g} seconds"
             if self._held and self._quiet_for(HOLD_SECONDS) and not self._tail.like_a_question:
-                self._let_through(bytes(self._held))
+                self._pass_input(bytes(self._held))
                 self._held.clear()
             await asyncio.sleep(POLL_SECONDS)
         typed = self._unsubmitted.decode(errors="ignore").strip()
@@ -167,15 +174,17 @@ class StartupTyper:
     def _at_prompt(self) -> bool:
         if not self._quiet_for(QUIET_SECONDS) or not self._tail.like_a_prompt:
             return False
-        if self._is_unproven():
+        if self._may_not_be_shell():
             return False
         if not self._report:
             unaided = time.monotonic() > self._probe_due and not self._after_program
             since_input = time.monotonic() - self._input_at
-            return unaided and self._quiet_for(UNSURE_QUIET_SECONDS) and since_input > QUIET_SECONDS
+            return (
+                unaided and self._quiet_for(UNPROBED_QUIET_SECONDS) and since_input > QUIET_SECONDS
+            )
         if self._report.asked_at < max(self._output_at, self._input_at):
             if not self._after_program:
-                self._callbacks.look()
+                self._callbacks.request_report()
             return False
         return waiting_shell(self._report) is not None
 
@@ -185,8 +194,7 @@ class StartupTyper:
         self._callbacks.send(integration_line(shell).encode() + b"\r")
 
         def prompted_again() -> bool:
-            after = OutputTail()
-            after.add(bytes(hidden.partition(LINE_FINISHED)[2]))
+            after = OutputTail(bytes(hidden.partition(LINE_FINISHED)[2]))
             return self._hidden is None or (after.like_a_prompt and self._quiet_for(QUIET_SECONDS))
 
         await _until(prompted_again, LINE_SECONDS)

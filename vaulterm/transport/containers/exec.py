@@ -1,0 +1,221 @@
+"""Finding a host's container, and running a script in it through its runtime's `exec`."""
+
+import asyncio
+import contextlib
+import secrets
+from collections.abc import AsyncIterator, Sequence
+
+from vaulterm.base.patterns import regex
+from vaulterm.config.models import Host
+from vaulterm.transport.containers.descriptions import Description
+from vaulterm.transport.containers.runtimes import (
+    ContainerError,
+    NoSuchContainer,
+    describe,
+    error_line,
+    exec_argv,
+    still_running,
+)
+from vaulterm.transport.errors import MachineError, MachineUnreachable
+from vaulterm.transport.machines.command import PipeListener, Pipes, ShProcess, run_script
+from vaulterm.transport.machines.machine import DEFAULT_SECONDS, Machine
+from vaulterm.transport.scripts import sh_command
+
+MAX_ERROR_BYTES = 4096
+RESTART_SECONDS = 1.5  # a container that is restarting looks stopped at first
+
+_NO_SH = regex(rb"""["`/]sh["`']?:? (?:executable file )?(?:not found|no such file)""")
+
+
+class ContainerLacksSh(ContainerError):
+    pass
+
+
+class _ExecProcess:
+    """Passes on what a script inside prints, and keeps what the runtime said if it never began."""
+
+    def __init__(self, enter: Sequence[str], script: str, listener: PipeListener) -> None:
+        token = secrets.token_hex(8)
+        line = f"echo {token}; {sh_command(script)}"  # in ASCII, since runtimes pass it on as JSON
+        self.script = run_script([*enter, "sh", "-c", line], None, None)
+        self.started = False
+        self.settled = asyncio.Event()  # it has started, or ended
+        self.ended = False
+        self.error: MachineError | None = None
+        self.error_output = b""
+        self._greeting = f"{token}\n".encode()
+        self._noise = b""
+        self._listener = listener
+        self._pipes: Pipes | None = None
+
+    def close(self) -> None:
+        if self._pipes:
+            self._pipes.close()
+
+    def pipes_opened(self, pipes: Pipes) -> None:
+        self._pipes = pipes
+
+    def stdout_received(self, data: bytes) -> None:
+        if not self.started:
+            self._noise, greeting, data = (self._noise + data).partition(self._greeting)
+            self._noise = self._noise[-MAX_ERROR_BYTES:]
+            if not (greeting and self._pipes):
+                return
+            self.started = True
+            self._listener.pipes_opened(self._pipes)
+            self.settled.set()
+        if data:
+            self._listener.stdout_received(data)
+
+    def stderr_received(self, data: bytes) -> None:
+        if not self.started:
+            self.error_output = (self.error_output + data)[-MAX_ERROR_BYTES:]
+        self._listener.stderr_received(data)
+
+    def pipes_closed(self, error: MachineError | None) -> None:
+        self.ended, self.error = True, error
+        self.error_output += self._noise  # docker complains on stdout
+        if self.started:
+            self._listener.pipes_closed(error)
+        self.settled.set()
+
+
+class ExecMachine(Machine):
+    """Stays with the container that it found. Once that has gone, its name is looked up anew."""
+
+    def __init__(self, host: Host, outside: Machine) -> None:
+        self.host = host
+        self.outside = outside
+        self.link = outside.link
+        self._found: Description | None = None
+        self._displaced = False  # it still runs and is in use, but its name no longer leads to it
+        self._holders: set[object] = set()
+
+    @property
+    def name(self) -> str:
+        return self.host.name
+
+    @property
+    def label(self) -> str:
+        return f"The container {self.host.container} on {self.outside.name}"
+
+    @property
+    def connected(self) -> bool:
+        return self.outside.connected
+
+    async def find_running(self, *, log_in: bool = True) -> Description:
+        """The container in use while that runs, else the one with its name. Raises MachineError."""
+        found = await self._describe(log_in)
+        if not found.running:
+            raise self._not_running_error(found)
+        if found.runtime == "kubectl" and self.host.user:
+            raise ContainerError(
+                f"kubectl cannot choose a user, so remove `user` from {self.name}."
+            )
+        self._found = found
+        return found
+
+    async def find_for_new_shell(self) -> Description:
+        """Also raises MachineError if the name now leads to another container than this one."""
+        found = await self.find_running()
+        if self._displaced:
+            raise ContainerError(
+                f"{self.label} is no longer the one that is open under that name. "
+                "Close the panes and tunnels of that one first."
+            )
+        return found
+
+    async def why_ended(self, before: Description | None = None) -> MachineError | None:
+        """An error if the container has stopped, restarted or gone since it was found."""
+        if not (before := before or self._found) or not self.connected:
+            return None
+        try:
+            if not (now := await self._describe(log_in=False)).running:
+                await asyncio.sleep(RESTART_SECONDS)
+                now = await self._describe(log_in=False)
+        except NoSuchContainer:
+            error = ContainerError(f"{self.label} has been removed.")
+        except MachineError as failure:
+            return failure if isinstance(failure, ContainerError) else None
+        else:
+            if now.id != before.id:
+                error = ContainerError(f"{self.label} has been replaced by another of that name.")
+            elif not now.running:
+                error = self._not_running_error(now)
+            elif now.started != before.started:
+                error = ContainerError(f"{self.label} has restarted.")
+            else:
+                return None
+        if self._found and self._found.is_same_run(before):
+            self._found = None
+        return error
+
+    @contextlib.asynccontextmanager
+    async def start_process(
+        self,
+        script: str,
+        listener: PipeListener,
+        *,
+        seconds: float | None = DEFAULT_SECONDS,
+        log_in: bool = True,
+    ) -> AsyncIterator[None]:
+        """Run a script inside until the block ends, when its stdin closes."""
+        container = self._found or await self.find_running(log_in=log_in)
+        process = _ExecProcess(exec_argv(container, self.host.user), script, listener)
+        try:
+            async with self.outside.start_sh(process, seconds=seconds, log_in=log_in):
+                with contextlib.closing(process):
+                    try:
+                        async with asyncio.timeout(seconds and max(seconds, DEFAULT_SECONDS)):
+                            await process.settled.wait()
+                    except TimeoutError:
+                        raise ContainerError(f"{self.label} does not answer.") from None
+                    if not process.started:
+                        raise process.error or self._not_entered_error(
+                            container, process.error_output
+                        )
+                    yield
+        except MachineError as error:
+            unexplained = process.ended and not isinstance(
+                error, MachineUnreachable | ContainerLacksSh
+            )
+            if unexplained and (cause := await self.why_ended(container)):
+                raise cause from None
+            raise
+
+    def start_sh(
+        self, command: ShProcess, *, seconds: float | None, log_in: bool
+    ) -> contextlib.AbstractAsyncContextManager[None]:
+        return self.start_process(command.script, command, seconds=seconds, log_in=log_in)
+
+    async def _describe(self, log_in: bool) -> Description:
+        runtime = self.host.runtime or (self._found.runtime if self._found else None)
+        in_use, name = self._found if self._holders else None, self.host.container or ""
+        try:
+            named = await describe(self.outside, name, runtime, log_in=log_in)
+        except NoSuchContainer:
+            if not (in_use and (own := await still_running(self.outside, in_use, log_in=log_in))):
+                raise
+        else:
+            own = None
+            if in_use and in_use.id != named.id:
+                own = await still_running(self.outside, in_use, log_in=log_in)
+            if not own:
+                self._displaced = False
+                return named
+        self._displaced = True
+        return own
+
+    def _not_running_error(self, found: Description) -> ContainerError:
+        state = "stopped" if found.state in ("exited", "terminated", "stopping") else found.state
+        state = "not started" if state in ("created", "configured", "waiting") else state
+        verb = "unpause" if state == "paused" else "start"
+        fix = "" if found.runtime == "kubectl" else f"Run `{found.runtime} {verb} {found.name}`."
+        return ContainerError(f"{self.label} is {state}.", fix)
+
+    def _not_entered_error(self, container: Description, error_output: bytes) -> ContainerError:
+        if _NO_SH.search(error_output):
+            fix = "Use a variant of its image that has a shell, such as its debug or Alpine one."
+            return ContainerLacksSh(f"{self.label} has no sh, so nothing can be run in it.", fix)
+        said = error_line(error_output)
+        return ContainerError(f"{self.label} cannot be entered. {container.runtime} said: {said}.")

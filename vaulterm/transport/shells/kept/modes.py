@@ -1,0 +1,66 @@
+"""The terminal modes that tmux cannot report, and which are therefore followed in the output."""
+
+import re
+
+from vaulterm.base.patterns import regex
+
+MAX_KEYBOARD_STACK = 8
+_LONGEST_SEQUENCE = 32
+_MODE = regex(
+    rb"\x1b(?:\[(?:\?(?P<modes>[0-9;]{4,24})(?P<switch>[hl])"
+    rb"|(?P<keyboard>[<>=])(?P<flags>[0-9]{0,2})(?:;(?P<how>[123]))?u"
+    rb"|(?P<other_keys>>4;?[012]?m)|(?P<cursor>[0-6]? q))|(?P<reset>c))"
+)
+_SWITCHES = (b"1004", b"2004")  # focus reports, bracketed paste
+
+
+class UnreportedModes:
+    """Bracketed paste, focus reports, keyboard protocols and the cursor's shape."""
+
+    def __init__(self) -> None:
+        self._settings: dict[bytes, bytes] = {}
+        self._keyboard = [0]
+        self._carry = b""
+
+    def follow(self, data: bytes) -> bool:
+        """Whether this output set any of them."""
+        data, seen, end = self._carry + data, False, 0
+        for match in _MODE.finditer(data):
+            seen |= self._apply(match)
+            end = match.end()
+        start = data.rfind(b"\x1b", max(end, len(data) - _LONGEST_SEQUENCE))
+        self._carry = data[start:] if start >= 0 else b""
+        return seen
+
+    def sequences(self) -> bytes:
+        base, *pushed = self._keyboard
+        keyboard = (b"\x1b[=%du" % base if base else b"") + b"".join(
+            b"\x1b[>%du" % flags for flags in pushed
+        )
+        return b"".join(self._settings.values()) + keyboard
+
+    def _apply(self, match: re.Match[bytes]) -> bool:
+        if match["modes"]:
+            modes = [mode for mode in match["modes"].split(b";") if mode in _SWITCHES]
+            self._settings |= {mode: b"\x1b[?" + mode + match["switch"] for mode in modes}
+            return bool(modes)
+        if match["keyboard"]:
+            self._change_keyboard(match["keyboard"], int(match["flags"] or 0), match["how"])
+        elif match["reset"]:
+            self._settings, self._keyboard = {}, [0]
+        else:
+            self._settings[b"cursor" if match["cursor"] else b"other keys"] = match[0]
+        return True
+
+    def _change_keyboard(self, action: bytes, number: int, how: bytes | None) -> None:
+        stack = self._keyboard
+        if action == b">":
+            self._keyboard = [*stack[-MAX_KEYBOARD_STACK:], number]
+        elif action == b"<":
+            self._keyboard = stack[: -max(number, 1)] or [0]
+        elif how == b"2":
+            stack[-1] |= number
+        elif how == b"3":
+            stack[-1] &= ~number
+        else:
+            stack[-1] = number
