@@ -56,7 +56,7 @@ class EmulatedTerminal:
         self.emulator = create_emulator("auto", *self.size, 0)
         self.copied = []
         self.write = self.emulator.feed
-        self.follow = self.set_title = lambda *_, **__: None
+        self.forward_modes = self.set_title = lambda *_, **__: None
 
     def copy(self, text, *, primary=False):
         self.copied += [text] * (not primary)
