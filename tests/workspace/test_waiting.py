@@ -19,7 +19,7 @@ from tests.support.waiting import until
 from vaulterm.features.inbox.answers import Answer
 from vaulterm.features.inbox.entries import list_entries
 from vaulterm.features.inbox.excerpts import read_excerpt
-from vaulterm.smart.waiting.detector import QUIET
+from vaulterm.smart.waiting.detector import QUIET_SECONDS
 
 PYTHON = shlex.quote(sys.executable)
 GIT = "git -c user.name=a -c user.email=a@example.org"
@@ -76,7 +76,7 @@ async def stays_quiet(pane, text, state):
 
     def examined():
         pane.session.refresh()
-        return pane.report and pane.report.reading.at > shown_at + 2 * QUIET
+        return pane.report and pane.report.reading.at > shown_at + 2 * QUIET_SECONDS
 
     await until(lambda: examined() and pane.status.state == state, describe(pane))
     assert not pane.status.mark and not pane.status.questions, describe(pane)()

@@ -19,7 +19,7 @@ class _TracebackFormatter(logging.Formatter):
 
 
 def start_log(path: Path) -> None:
-    """Only our own warnings: libraries quote what they send and receive."""
+    """Log only our own warnings, since libraries quote what they send and receive."""
     logging.raiseExceptions = False
     logging.getLogger().addHandler(logging.NullHandler())
     with suppress(OSError):

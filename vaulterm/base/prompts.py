@@ -27,27 +27,27 @@ _RIGHT_PROMPT_GAP = " " * 8
 
 
 def ends_with_prompt(text: str) -> bool:
-    """It ends with a prompt's sign and the blank behind it."""
+    """Whether the text ends with a prompt's sign and a blank."""
     return bool(_PROMPT_END.search(text[-16:]))
 
 
 def may_end_with_prompt(line: str) -> bool:
-    """It ends with any sign that a prompt may have, with or without a blank."""
+    """Whether the line ends with any sign that a prompt may have, with or without a blank."""
     return bool(_POSSIBLE_PROMPT_END.search(line))
 
 
 def is_shell_prompt(line: str) -> bool:
-    """It has a sign that is a shell's, and not the `>` of a menu or a REPL."""
+    """Whether the line has a shell's sign, and not the `>` of a menu or a REPL."""
     return bool(_SHELL_PROMPT.search(line))
 
 
 def is_account_prompt(line: str) -> bool:
-    """As `user@host:~$` or `[user@host ~]#`."""
+    """Whether the line is like `user@host:~$` or `[user@host ~]#`."""
     return bool(_ACCOUNT_PROMPT.search(line))
 
 
 def is_command_row(row: str) -> bool:
-    """It holds a shell's prompt with a command behind it."""
+    """Whether the row holds a shell's prompt with a command behind it."""
     return bool(_COMMAND_ROW.search(row))
 
 
@@ -58,7 +58,7 @@ def text_after_prompt(row: str) -> str | None:
 
 
 def is_whole_prompt(text: str) -> bool:
-    """It could be all that a shell shows before the first key of a command."""
+    """Whether the text could be all that a shell shows before the first key of a command."""
     signed = may_end_with_prompt(text) or _THEMED_PROMPT.search(text)
     return bool(signed) and not _CONTINUATION_PROMPT.fullmatch(text)
 

@@ -52,11 +52,11 @@ def is_password_prompt(line: str) -> bool:
 
 
 def names_secret(label: str) -> bool:
-    """It has a word that means a secret, so a reply to it is concealed."""
+    """The label has a word that means a secret, so a reply to it is concealed."""
     return bool(_SECRET.search(label))
 
 
 def may_name_secret(label: str) -> bool:
-    """It has a word that can mean one, such as "key". For where a false match costs only speed."""
+    """The label has a word such as "key". Use this where a false match costs only speed."""
     words = _folded(_CAMEL_CASE.sub(" ", _PRODUCT.sub("", label)))
     return bool(_POSSIBLE_SECRET.search(words))

@@ -16,17 +16,17 @@ def clean(text: str, limit: int = 200) -> str:
 
 
 def clean_lines(text: str) -> str:
-    """The same for text of any length, keeping its line breaks and its indentation."""
+    """Like `clean`, for text of any length, keeping its line breaks and its indentation."""
     return "\n".join(UNSAFE.sub("", line) for line in text.replace("\t", " ").split("\n"))
 
 
 def without_sequences(text: str) -> str:
-    """Without colours, titles and the like, of which `clean` would remove only the Escape."""
+    """Remove escape sequences whole. `clean` would remove only their first character."""
     return _SEQUENCES.sub("", text)
 
 
 def escaped(text: str, limit: int = 80) -> str:
-    """With each unsafe character spelled out, for a message that has to point at one."""
+    """Spell out each unsafe character, for a message that has to point at one."""
     shown = UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text[:limit])
     return f"{shown}…" if len(text) > limit else shown
 

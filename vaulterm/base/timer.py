@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 
 class Timer:
-    """One pending call at most."""
+    """Calls a function later. At most one call is pending."""
 
     def __init__(self, callback: Callable[[], object]) -> None:
         self._callback = callback

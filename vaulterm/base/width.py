@@ -37,7 +37,7 @@ def iter_graphemes(text: str) -> Iterable[str]:
 
 
 def index_at(text: str, column: int) -> int:
-    """The characters before a column. Each cell past the end of the text counts as one."""
+    """How many characters lie before a column. Each cell past the end of the text counts as one."""
     if text.isascii():
         return column
     index = 0

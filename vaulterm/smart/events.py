@@ -1,4 +1,4 @@
-"""What the world tells a pane's status. Times are monotonic seconds."""
+"""The events that a pane's watcher takes. Times are monotonic seconds."""
 
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -41,7 +41,7 @@ TtyReader: TypeAlias = Literal[
 
 
 class TtyReading(NamedTuple):
-    """Who read a terminal when it was last examined. Behind a relay such as sudo, the inner one."""
+    """Whether a process read a terminal when it was last examined. Behind sudo, the inner pty."""
 
     reader: TtyReader
     mode: TtyMode | None
@@ -62,7 +62,7 @@ class TtyReading(NamedTuple):
 
     @property
     def rules_out_prompt(self) -> bool:
-        """It is unread, or a builtin reads single keys from it and lets them be echoed."""
+        """The terminal is `unread`, or a builtin reads single keys and lets them be echoed."""
         return self.unread or self.mode == TtyMode(canonical=False, echo=True)
 
     @property
@@ -99,7 +99,7 @@ class PaneEvent(Struct, frozen=True):
 
 
 class ProcessReport(PaneEvent, frozen=True):
-    """One look at what is in front of a pane's shell."""
+    """What the probe found in the foreground of a pane's shell."""
 
     asked_at: float  # what it describes is no older than this
     shell: Process  # the session's first process; after `exec` or RemoteCommand, not a shell
@@ -116,6 +116,9 @@ class ProcessReport(PaneEvent, frozen=True):
     guest: OtherUserShell | None = None
     jobs: tuple[JobProcesses, ...] = ()
     machine_names: tuple[str, ...] = ()  # its names and addresses: untrusted
+
+    def find_tmux_pane(self, pane_id: str | None) -> TmuxPane | None:
+        return next((pane for pane in self.tmux if pane.id == pane_id), None)
 
     def repeats(self, earlier: "ProcessReport | None") -> bool:
         return earlier is not None and self == replace(earlier, asked_at=self.asked_at)
@@ -171,6 +174,8 @@ class TurnAcknowledged(PaneEvent, frozen=True):
 
 
 class HookReported(PaneEvent, frozen=True):
+    """An agent's hook ran `vaulterm agent-event`."""
+
     state: Literal["waiting", "done", "failed", "working"]
     message: str | None = None
     notification_type: str | None = None
@@ -191,7 +196,7 @@ class LinkLost(PaneEvent, frozen=True):
 
 
 class AddressesDismissed(PaneEvent, frozen=True):
-    pass
+    """The user hid the address buttons."""
 
 
 class Resized(PaneEvent, frozen=True):
@@ -201,4 +206,4 @@ class Resized(PaneEvent, frozen=True):
 
 
 class Tick(PaneEvent, frozen=True):
-    pass
+    """Time has passed. Send it at the watcher's `deadline`."""

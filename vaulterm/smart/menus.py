@@ -37,7 +37,7 @@ class MenuItem(NamedTuple):
 
     @property
     def current(self) -> bool:
-        """It is under the pointer. A filled circle may stand in for one."""
+        """The item is under the pointer. A filled circle may stand in for one."""
         return self.pointer or self.box == "●"
 
     @property
@@ -46,7 +46,7 @@ class MenuItem(NamedTuple):
 
 
 def read_items(rows: Sequence[str], first_row: int = 0) -> dict[int, MenuItem]:
-    """Each row that has text, by its number."""
+    """Read each row that has text as an item. The keys are row numbers."""
     found = ((row, _ITEM.fullmatch(rows[row])) for row in range(first_row, len(rows)))
     return {
         row: MenuItem(row, m.start("start"), m["label"], bool(m["pointer"]), m["box"] or m["dot"])
@@ -58,9 +58,9 @@ def read_items(rows: Sequence[str], first_row: int = 0) -> dict[int, MenuItem]:
 def aligned_items(
     items: Mapping[int, MenuItem], pointed: MenuItem, continues: Callable[[int], bool]
 ) -> list[MenuItem]:
-    """The items that line up with one. Rows indented further describe the item above them.
+    """The items that line up with `pointed`. Rows indented further describe the item above them.
 
-    Any other row ends the list, unless it `continues` it.
+    Any other row ends the list, unless `continues` is true for it.
     """
     found = [pointed]
     for step in (-1, 1):

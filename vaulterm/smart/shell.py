@@ -1,6 +1,7 @@
 """The life of one shell: its signals and events go in, and its status comes out."""
 
 import math
+from collections.abc import Iterator
 
 from vaulterm.base.text import clean
 from vaulterm.smart import events, wording
@@ -14,8 +15,7 @@ from vaulterm.smart.foreground.prompt_return import PromptGuesser
 from vaulterm.smart.foreground.tracker import ForegroundTracker
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.scan import signals
-from vaulterm.smart.state import decide_state, gather_evidence
-from vaulterm.smart.status import Effect, Evidence, Status
+from vaulterm.smart.status import Effect, Evidence, Reason, State, Status
 from vaulterm.smart.terminals import PaneTerminals
 
 MAX_LISTENERS = 64
@@ -49,15 +49,14 @@ class ShellTracker:
 
     def text(self, text: bytes, now: float) -> bool:
         """Take output that is not a signal, and say whether the status may have changed."""
-        was_awaited = self._front.prompt.awaited
-        self._front.prompt.feed(text, now)
+        wait_changed = self._front.prompt.feed(text, now)
         if self._front.known:
-            return self.buttons.feed(text, now) or was_awaited != self._front.prompt.awaited
+            return self.buttons.feed(text, now) or wait_changed
         was_running = self._guesser.running
         ended, prompt_at = self._guesser.feed(text, now)
         if ended:
             self.buttons.feed(text[:prompt_at], now)
-            self._prompt_returned(ended, now)
+            self._prompt_guessed(ended, now)
         changed = self.buttons.feed(text[prompt_at:], now)
         return changed or bool(ended) or was_running != self._guesser.running
 
@@ -70,25 +69,24 @@ class ShellTracker:
             case signals.Title(text):
                 front.title_seen(text, turn.rule if turn else None, now)
                 if front.titles.is_own_prompt and not front.known:
-                    self._prompt_returned(self._guesser.prompt_announced(now), now)
+                    self._prompt_guessed(self._guesser.marked_prompt_seen(now), now)
                 if turn and not front.tmux_pane:  # there, the probe reads each pane's own title
                     turn.title_seen(text, now)
             case signals.Bell():
-                program = front.program()[0]
-                on_key = self.activity.composing or (program and program.interactive)
-                if not (on_key and self.activity.answers_key(now)):
+                on_key = self.activity.composing or (front.program and front.program.interactive)
+                if not (on_key and self.activity.is_echo(now)):
                     self.terminals.rang(None, now)
             case signals.ProgramNotification(text):
                 self.terminals.rang(text, now)
             case signals.ProgressSet(progress):
-                self.alerts.progress_set(self._front.name, progress, turn, now)
+                self.alerts.progress_set(front.name, progress, turn, now)
                 if turn and progress and progress.state == "paused":
                     turn.progress_paused(now)
             case signals.StatusReport():
                 self.terminals.status_reported(signal, now)
             case signals.Folder() if not (front.remote and front.report):
                 prompted = front.shell_reported_at >= self.activity.entered_at
-                self._folders.reported(signal, prompted and not front.command, now)
+                self._folders.folder_reported(signal, prompted and not front.command, now)
             case signals.LinkOpened(target):
                 self.buttons.link_seen(target, now)
             case signals.ShellNamed(name):
@@ -137,7 +135,7 @@ class ShellTracker:
         self.alerts.program_left()
         command = self._front.command
         if command and exit_code is not None:
-            self._ended(command.ended(now, exit_code), now)
+            self._command_ended(command.ended(now, exit_code), now)
         return self._deferred_news.release(self._front.name) + self.alerts.take_effects()
 
     def link_lost(self, now: float) -> list[Effect]:
@@ -160,36 +158,35 @@ class ShellTracker:
 
     def advance(self, now: float) -> tuple[Status, list[Effect]]:
         front, alerts = self._front, self.alerts
-        program, source = front.program()
+        program, terminal = front.program, self.terminals.shown
         self.terminals.detect_prompts(self._marks.looking, now)
         alerts.prompts_open(self.terminals.prompt_questions(), now)
         self.terminals.advance_turns(now)
         alerts.output_seen(self.activity, now)
-        entered = front.command and self.activity.entered_at > front.command.started_at
-        busy = self.activity.busy(now) or bool(
-            entered and self.terminals.shown.prompts.no_prompt_shown(now)
-        )
-        busy |= self._guessed_running and not (program and program.interactive)
-        verdict = decide_state(front, self.terminals, alerts, busy)
+        reason, note = self._reason_to_need_user()
+        state: State = "needs_you"
+        if reason is None:
+            state = "running" if self._is_running(now) else "idle"
+            note = terminal.turn.message if terminal.turn and terminal.turn.busy else None
         listeners = front.report.listeners[:MAX_LISTENERS] if front.report else ()
-        shown, reporting = self.terminals.shown.prompts, self.terminals.shown.turn
-        place = self._location.place(self._folders.cwd, shown.line if shown.like_shell else "")
+        prompt = terminal.prompts.line if terminal.prompts.shows_repl_prompt else ""
+        place = self._location.locate(self._folders.cwd, prompt)
         status = Status(
             program=program.name if program else None,
             kind=program.kind if program else "shell" if front.at_prompt else "other",
             icon=program.icon if program else "",
             agent=program.agent if program else None,
-            source=source,
+            source=front.source,
             pid=program.pid if program else None,
-            command_line=front.command.entered if front.command else None,
-            state=verdict.state,
-            reason=verdict.reason,
-            note=verdict.note or (wording.note(alerts.missed) if alerts.missed else None),
+            command_line=front.command.entered_line if front.command else None,
+            state=state,
+            reason=reason,
+            note=note or (wording.note(alerts.missed) if alerts.missed else None),
             cwd=place.cwd,
             user=place.user,
             folder_unknown=place.folder_unknown,
             exit_code=front.exit_code,
-            progress=(reporting.progress if reporting else None) or alerts.progress,
+            progress=(terminal.turn.progress if terminal.turn else None) or alerts.progress,
             listeners=tuple(events.Listener(clean(a, 64), port) for a, port in listeners),
             addresses=() if front.remote else self.buttons.shown(now),
             questions=self.terminals.questions(),
@@ -200,29 +197,62 @@ class ShellTracker:
         entered_at = self.activity.entered_at
         unseen = front.at_prompt and front.report and front.report.asked_at < entered_at
         since = entered_at if unseen else -math.inf
-        effects = self._deferred_news.pass_on(alerts.take_effects(), self._front.name, since, now)
-        return status, effects
+        return status, self._deferred_news.filter(alerts.take_effects(), front.name, since, now)
 
     def timers(self, now: float) -> list[float]:
         timers = [self._settles_at, *self.buttons.timers(), *self.terminals.timers()]
         timers += [self._deferred_news.due, *self.activity.timers(now)]
         return [at for at in timers if at < math.inf]
 
-    def explain(self, now: float) -> list[Evidence]:
-        return gather_evidence(
-            self._front, self.terminals, self.alerts, self.activity, self._guessed_running, now
-        )
+    def explain(self, now: float) -> Iterator[Evidence]:
+        front, titles = self._front, self._front.titles
+        of_turns = [item for each in self.terminals for item in each.agent_evidence(now)]
+        yield from front.explain(now)
+        if titles.text and not any(item.source == "title" for item in of_turns):
+            yield Evidence("title", titles.text, now - titles.at, front.source == "title")
+        yield from self.terminals.prompt_evidence(now)
+        if ring := self.alerts.ring:
+            source = "notification" if ring.note else "bell"
+            yield Evidence(source, ring.note or "it rang", now - ring.at, True)
+        output_age = now - self.activity.output_at
+        if self._guessed_running:
+            yield Evidence("output", "the prompt has not returned", output_age, True)
+        if self.activity.busy(now):
+            yield Evidence("output", "steady", output_age, False)
+        yield from of_turns
+
+    def _reason_to_need_user(self) -> tuple[Reason | None, str | None]:
+        """The most pressing reason, with its note."""
+        if prompts := self.terminals.prompt_questions():
+            return "prompt", min(prompts, key=lambda each: each.since).text
+        for asking in self.terminals.turns().values():
+            if asking.question:
+                return "question", asking.message or asking.question.text
+        if self.alerts.ring:
+            return "bell", self.alerts.ring.note
+        turn = self.terminals.shown.turn
+        return ("finished", turn.message) if turn and turn.over else (None, None)
+
+    def _is_running(self, now: float) -> bool:
+        front, terminal = self._front, self.terminals.shown
+        if terminal.turn and terminal.turn.phase_is_known:
+            return terminal.turn.busy
+        entered = front.command and self.activity.entered_at > front.command.started_at
+        repl_at_work = entered and terminal.prompts.no_prompt_shown(now)
+        guessed = self._guessed_running and not (front.program and front.program.interactive)
+        busy = self.activity.busy(now) or repl_at_work or guessed or self.alerts.progress
+        return front.is_running(bool(busy))
 
     def _processes_seen(self, report: events.ProcessReport, now: float) -> None:
         front = self._front
         ended = front.processes_seen(
-            report, self.activity.entered_at, self.terminals.shown.prompts.like_shell
+            report, self.activity.entered_at, self.terminals.shown.prompts.shows_repl_prompt
         )
         if front.report is not report:
             self._folders.outdated_report_seen(report.cwd)
             return
         self._find_owners(report)
-        self._ended(ended, now)
+        self._command_ended(ended, now)
         for in_tmux in self.terminals.report_seen(report, self._marks.looking, now):
             self.alerts.command_ended(in_tmux, now, in_tmux=True)
         if front.command:
@@ -252,7 +282,7 @@ class ShellTracker:
 
     def _screen_seen(self, screen: events.ScreenSeen, now: float) -> None:
         if not self._front.known and self.activity.output_at >= self.activity.entered_at:
-            self._prompt_returned(self._guesser.screen_seen(screen, now), now)
+            self._prompt_guessed(self._guesser.screen_seen(screen, now), now)
         self.terminals.screen_seen(screen, now)
 
     def _typed(self, lines: int, now: float) -> None:
@@ -264,7 +294,7 @@ class ShellTracker:
             self._guesser.entered(now)
             self._front.prompt.entered(now)
         if self._front.command is None or self._front.tmux_at_prompt:
-            self.buttons.expect_echo(lines)
+            self.buttons.expect_echo()
         if self._front.at_prompt:
             self.terminals.own.turn = None
         elif turn := self.terminals.shown.turn:
@@ -274,19 +304,19 @@ class ShellTracker:
         self._pending_input.prompt_shown(now)
         if ended:
             self.buttons.clear()
-        self._ended(ended, now)
+        self._command_ended(ended, now)
 
-    def _prompt_returned(self, ended: EndedCommand | None, now: float) -> None:
-        """Only a title names programs here. One that does may just be turning its own modes on."""
+    def _prompt_guessed(self, ended: EndedCommand | None, now: float) -> None:
+        """End a guessed command, unless an interactive program only imitated a prompt."""
         if ended:
             self.buttons.clear()
             self.activity.forget_output()
-            program = self._front.program()[0]
+            program = self._front.program
             if not (self.terminals.shown.turn or (program and program.interactive)):
                 self.alerts.program_left()
                 self.alerts.command_ended(ended, now)
 
-    def _ended(self, ended: EndedCommand | None, now: float) -> None:
+    def _command_ended(self, ended: EndedCommand | None, now: float) -> None:
         if ended:
             self._forget_program(now)
             self.alerts.command_ended(ended, now)
@@ -301,13 +331,14 @@ class ShellTracker:
         front, turn = self._front, self.terminals.shown.turn
         command = front.inner if front.nested else front.command
         if turn and (command or not front.at_prompt):
-            self._settles_at = self._pending_input.in_program(True, turn.reacted_at)
+            self._settles_at = self._pending_input.settles_in_program(True, turn.reacted_at)
         elif command:
             reacted_at = -math.inf if front.start_reported or front.nested else command.started_at
-            self._settles_at = self._pending_input.in_program(False, reacted_at)
+            self._settles_at = self._pending_input.settles_in_program(False, reacted_at)
         else:
             # A probe that has neither reported nor failed is still starting, and worth the wait.
             entered = min(self.activity.entered_at, self.activity.output_at) > -math.inf
             starting = entered and not front.problem
-            self._settles_at = self._pending_input.at_prompt(front.reporting or starting, now)
+            probed = front.latest is not None or starting
+            self._settles_at = self._pending_input.settles_at_prompt(probed, now)
         return now >= self._settles_at

@@ -81,7 +81,7 @@ class Job(NamedTuple):
 
 
 class Notify(Struct, frozen=True):
-    """A mark rose. These are the facts; `wording` puts them into words."""
+    """The news that raised a pane's mark. The `wording` module puts it into words."""
 
     mark: Mark
     subject: str  # the program, or the whole of a compound line
@@ -91,7 +91,7 @@ class Notify(Struct, frozen=True):
 
     @property
     def neutral(self) -> bool:
-        """It is over, and nobody knows whether it went well."""
+        """A command ended, and its exit code is unknown."""
         return self.mark == "done" and self.ending is not None and self.exit_code is None
 
 

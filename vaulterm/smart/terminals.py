@@ -43,32 +43,28 @@ class TerminalWatcher:
 
     @property
     def captured(self) -> bool:
-        """The probe reads its screen. Otherwise it is on the pane's own, if it is on view."""
+        """The probe captures its screen. Otherwise only the pane's own screen can show it."""
         return self.tmux_pane is not None and self.tmux_pane.screen is not None
 
     @property
     def prompt_question(self) -> Question | None:
-        return self._placed(self.prompts.question or self.editor.question)
+        return self._with_place(self.prompts.question or self.editor.question)
 
     @property
     def agent_question(self) -> Question | None:
-        return self._placed(self.turn.question) if self.turn else None
+        return self._with_place(self.turn.question) if self.turn else None
 
     @property
     def turn_status(self) -> TurnStatus | None:
-        pane, window = self._place
-        status = self.turn.status() if self.turn else None
-        return status._replace(tmux_pane=pane, tmux_window=window) if status else None
+        status, pane = self.turn.status() if self.turn else None, self.tmux_pane
+        if not (status and pane):
+            return status
+        return status._replace(tmux_pane=pane.id, tmux_window=clean(pane.window))
 
     @property
     def has_unnamed_agent(self) -> bool:
         """Its turn was begun by a hook or a status report from a program that is no known agent."""
         return self.turn is not None and self.turn.rule is self._catalog.agent_rule(None)
-
-    @property
-    def _place(self) -> tuple[str | None, str | None]:
-        pane = self.tmux_pane
-        return (pane.id, clean(pane.window)) if pane else (None, None)
 
     def processes_seen(
         self, processes: Sequence[Process], looking: bool, entered_at: float, now: float
@@ -115,11 +111,6 @@ class TerminalWatcher:
             self.turn = Turn(rule, agent.name, now, former_phase or "starting")
         return True
 
-    def reporting_turn(self, program: str, now: float) -> Turn:
-        """The turn for a hook or a status report, which any program may send."""
-        self.turn = self.turn or Turn(self._catalog.agent_rule(None), program, now)
-        return self.turn
-
     def forget_program(self) -> None:
         self.editor = EditorDetector(self._catalog.namer)
         self.prompts.program_left()
@@ -127,7 +118,7 @@ class TerminalWatcher:
     def read_question(self, question: Question, lines: Sequence[str]) -> Question | None:
         """`question` with fresh choices, if `lines` still ask it and nothing has been typed."""
         if self.turn and self.turn.question:
-            return self.turn.reread(question, lines)
+            return self.turn.reread_question(question, lines)
         current = self.prompt_question
         if not (current and current.since == question.since):
             return None
@@ -152,11 +143,10 @@ class TerminalWatcher:
     def _label(self, source: str) -> str:
         return f"{source} (tmux {clean(self.tmux_pane.window)})" if self.tmux_pane else source
 
-    def _placed(self, question: Question | None) -> Question | None:
-        if not (question and self.tmux_pane):
+    def _with_place(self, question: Question | None) -> Question | None:
+        if not (question and (pane := self.tmux_pane)):
             return question
-        pane, window = self._place
-        return replace(question, tmux_pane=pane, tmux_window=window)
+        return replace(question, tmux_pane=pane.id, tmux_window=clean(pane.window))
 
     def _time_command(self, pane: TmuxPane, asked_at: float) -> EndedCommand | None:
         program = self.program if self.program and self.program.kind != "shell" else None
@@ -164,7 +154,7 @@ class TerminalWatcher:
         if program or (pane.reading and pane.reading.rules_out_prompt):
             self._command = self._command or ShellCommand(asked_at)
             if program:
-                self._command.saw(program, pane.foreground)
+                self._command.program_seen(program, pane.foreground)
             return None
         command, self._command = self._command, None
         return command.ended(asked_at, None, pane.background) if command else None
@@ -208,21 +198,20 @@ class PaneTerminals:
 
     @property
     def agent_imitates_shell(self) -> bool:
-        """Prompt reports now come from the agent: some send them round each of their messages."""
+        """Shell reports now come from the agent: some wrap each of their messages in them."""
         return self._agent_is_command and self.own.turn is not None
 
     def at(self, tmux_pane: str | None) -> TerminalWatcher | None:
         return self._terminals.get(tmux_pane or _OWN)
 
     def turns(self) -> dict[str, Turn]:
-        """By place."""
         return {place: each.turn for place, each in self._terminals.items() if each.turn}
 
     def prompt_questions(self) -> list[Question]:
         return [question for each in self if (question := each.prompt_question)]
 
     def questions(self) -> tuple[Question, ...]:
-        """Those of agents and of other programs, oldest first."""
+        """The open questions of agents and of other programs, oldest first."""
         of_agents = [question for each in self if (question := each.agent_question)]
         return tuple(sorted(of_agents + self.prompt_questions(), key=lambda each: each.since))
 
@@ -255,12 +244,12 @@ class PaneTerminals:
         """Keep a turn for an agent in the pane's own terminal."""
         if self._front.tmux_pane:
             return
-        own, (program, source) = self.own, self._front.program()
-        self._agent_is_command = bool(program and program.agent) and source != "title"
+        own, program = self.own, self._front.program
+        self._agent_is_command = bool(program and program.agent) and self._front.source != "title"
         if program and program.agent:
             if own.agent_seen(program, self.former_phases.get(_OWN), now) and own.turn:
                 self._replay_signals(own.turn, now)
-        elif not own.has_unnamed_agent:
+        elif own.turn and not own.has_unnamed_agent:
             own.turn = None
         elif own.turn and program:
             own.turn.program = program.name
@@ -271,7 +260,9 @@ class PaneTerminals:
         turns = list(self.turns().values())
         if len(turns) == 1:
             return turns[0]
-        return self.shown.reporting_turn(self._front.name, now)
+        if self.shown.turn is None:  # any program may report, and so become an agent
+            self.shown.turn = Turn(self._catalog.agent_rule(None), self._front.name, now)
+        return self.shown.turn
 
     def status_reported(self, report: StatusReport, now: float) -> None:
         withdrawn = report.state == "clear" and not report.id
@@ -279,7 +270,7 @@ class PaneTerminals:
             self._front.titles.app_seen(None if withdrawn else report.app)
         turn = self.reporting_turn(now)
         if withdrawn:
-            self._reports_end(turn, now)
+            self._report_failed_task(turn, now)
         turn.report_seen(report, now)
         self.advance_turns(now)  # the next report may be in the same read
         if withdrawn and self.own.has_unnamed_agent:
@@ -299,7 +290,7 @@ class PaneTerminals:
         self._alerts.questions_open(bool(self.questions()))
         for turn, outcome in outcomes:
             if outcome:
-                self._alerts.turn_news(turn, outcome, now)
+                self._alerts.turn_changed(turn, outcome, now)
 
     def idle_shell_seen(self, asked_at: float) -> None:
         """End the turn that a command too short to be seen began with a status report."""
@@ -308,7 +299,7 @@ class PaneTerminals:
 
     def end_own_turn(self, now: float) -> None:
         self._program_left_at = now
-        self._reports_end(self.own.turn, now)
+        self._report_failed_task(self.own.turn, now)
         self.own.turn = None
 
     def forget_program(self) -> None:
@@ -345,7 +336,7 @@ class PaneTerminals:
             yield from terminal.prompt_evidence(terminal is self.shown and self._may_prompt, now)
 
     def _replay_signals(self, turn: Turn, now: float) -> None:
-        """An agent may signal before a process report names it."""
+        """Give a new turn the signals that its agent sent before a process report named it."""
         if self._front.titles.at >= self._program_left_at:
             turn.title_seen(self._front.titles.text, now)
         if self._alerts.progress:
@@ -353,16 +344,16 @@ class PaneTerminals:
         if ring := self._alerts.withdraw_ring():
             turn.notified(ring.note, now)
 
-    def _reports_end(self, turn: Turn | None, now: float) -> None:
-        if turn and (outcome := turn.reports_end(now)):
-            self._alerts.turn_news(turn, outcome, now)
+    def _report_failed_task(self, turn: Turn | None, now: float) -> None:
+        if turn and (outcome := turn.fail_if_task_failed(now)):
+            self._alerts.turn_changed(turn, outcome, now)
 
     def _look_for_prompt(self, screen: ScreenSeen, now: float) -> None:
         if self.shown.captured:
             return
-        activity, program = self._activity, self._front.program()[0]
+        activity, program = self._activity, self._front.program
         has_prompt = program is None or program.interactive or program.kind == "shell"
-        echo = has_prompt and activity.composing and activity.answers_key(activity.output_at)
+        echo = has_prompt and activity.composing and activity.is_echo(activity.output_at)
         if pane := self.shown.tmux_pane:
             screen = replace(screen, alternate=pane.alternate)
         drawn_at = activity.output_at if activity.output_at > -math.inf else now
@@ -377,7 +368,7 @@ class PaneTerminals:
     def _facts(self, terminal: TerminalWatcher, now: float) -> TerminalFacts:
         front, pane, report = self._front, terminal.tmux_pane, self._front.report
         if terminal is self.shown and not (pane and not pane.foreground):
-            program = front.program()[0]
+            program = front.program
         else:
             program = terminal.program
         at_prompt = front.at_prompt
@@ -387,7 +378,7 @@ class PaneTerminals:
         elif report:
             reading = report.reading or TtyReading("unknown", report.tty_mode, report.asked_at)
         else:
-            reading = TtyReading("unknown", None, -math.inf if front.reporting else now)
+            reading = TtyReading("unknown", None, -math.inf if front.latest else now)
         unexamined = not (report and (pane or report).reading)
         leaf = terminal.leaf if report else None
         keys = self._activity.composing, self._activity.typed_at

@@ -15,7 +15,7 @@ from vaulterm.smart.scan.scanner import Scanner
 from vaulterm.smart.shell import ShellTracker
 from vaulterm.smart.status import Effect, Evidence, QueryReply, Question, Status, SuggestIntegration
 
-MAX_CHANGES = 200  # made by output in one second
+MAX_CHANGES = 200  # refreshes of the status that output may cause in one second
 CATCH_UP_DELAY = 0.05
 # After so long with nothing but equal reports, further ones are skipped. It is longer than any
 # rule waits for a later report, such as the tracker's LOST_END_SECONDS.
@@ -36,7 +36,7 @@ class PaneWatcher:
         self._shell: ShellTracker | None = None
         self._columns = 0
         self._last_seen: LastSeen | None = None
-        self._suggested: set[SuggestIntegration] = set()
+        self._suggested = False
         self._counted_since = 0.0
         self._changes = 0
         self._idle_since = math.inf  # the first report since anything else came or changed
@@ -45,15 +45,16 @@ class PaneWatcher:
 
     @property
     def wants_evidence(self) -> bool:
-        """The screen seems to ask something, so the processes are worth a look at once."""
+        """The screen seems to ask something, so a process report is wanted at once."""
         return self._shell is not None and self._shell.terminals.shown.prompts.wants_evidence
 
     def feed(self, data: bytes, now: float) -> list[Effect]:
         if self.status.state == "ended":
             return []
-        self._leave_idle()
+        if self._idle_since < math.inf:
+            self._leave_idle()
         changed = self._shell is None
-        shell = self._shell or self._begin(now)
+        shell = self._shell or self._start_shell(now)
         changed |= shell.activity.output(now)
         reply: list[Effect] = []
         for item in self._scanner.feed(data):
@@ -86,23 +87,23 @@ class PaneWatcher:
                 if self._shell and not resumed:  # a kept shell was not there to be joined again
                     effects = self._shell.link_lost(now)
                 away = self._last_seen or (self._shell.last_seen() if self._shell else None)
-                started = self._begin(now, away if resumed else None)
+                started = self._start_shell(now, away if resumed else None)
                 if self._last_seen and self._last_seen.work and not resumed:
                     started.alerts.lost_while_away(self._last_seen.work, now)
                 self._last_seen, self._scanner = None, Scanner()
                 self.status = replace(self.status, state="idle")
             case events.SessionEnded(exit_code):
                 effects = self._shell.session_ended(exit_code, now) if self._shell else []
-                self._end(Status(state="ended", exit_code=exit_code))
-                return [effect for effect in effects if not isinstance(effect, SuggestIntegration)]
+                self._end_shell(Status(state="ended", exit_code=exit_code))
+                return _without_suggestion(effects)
             case events.LinkLost():
                 effects = self._shell.link_lost(now) if self._shell else []
-                self._end(Status())
+                self._end_shell(Status())
                 return effects
         if self.status.state == "ended" or (self._shell is None and _is_about_view(event)):
             self._publish(self.status)
             return []
-        shell = self._shell or self._begin(now)
+        shell = self._shell or self._start_shell(now)
         shell.buttons.finder.columns = self._columns
         shell.handle(event, now)
         if event == _PLAIN_KEY and self.status.state != "needs_you" and not self.status.note:
@@ -112,7 +113,7 @@ class PaneWatcher:
 
     def explain(self, now: float) -> list[Evidence]:
         self._leave_idle()
-        return self._shell.explain(now) if self._shell else []
+        return list(self._shell.explain(now)) if self._shell else []
 
     def read_question(self, question: Question, lines: Sequence[str]) -> Question | None:
         """`question` as the screen shows it now, or None if it left or changed."""
@@ -124,7 +125,7 @@ class PaneWatcher:
         return (self._last_seen or (self._shell.last_seen() if self._shell else LastSeen())).saved()
 
     def restore(self, saved: Mapping[str, Any]) -> None:
-        """Call before SessionStarted(resumed=True). Anything malformed is left out."""
+        """Take a `snapshot` from an earlier run. Call it before SessionStarted."""
         self._last_seen = read_last_seen(saved)
 
     def _leave_idle(self) -> None:
@@ -148,12 +149,12 @@ class PaneWatcher:
         if self.deadline is None or self.deadline > now + CATCH_UP_DELAY:
             self.deadline = now + CATCH_UP_DELAY
 
-    def _begin(self, now: float, away: LastSeen | None = None) -> ShellTracker:
+    def _start_shell(self, now: float, away: LastSeen | None = None) -> ShellTracker:
         self._shell = ShellTracker(self._catalog, self._marks, away, now)
         self._shell.buttons.finder.columns = self._columns
         return self._shell
 
-    def _end(self, status: Status) -> None:
+    def _end_shell(self, status: Status) -> None:
         self._shell, self.wants_screen, self.deadline = None, False, None
         self._publish(replace(status, cwd=self.status.cwd, settled=True))
 
@@ -162,11 +163,10 @@ class PaneWatcher:
         self._publish(status)
         self.wants_screen = shell.terminals.wants_screen
         self.deadline = min((at for at in shell.timers(now) if at > now), default=None)
-        fresh = [effect for effect in effects if effect not in self._suggested]
-        self._suggested.update(
-            effect for effect in effects if isinstance(effect, SuggestIntegration)
-        )
-        return fresh
+        if self._suggested:
+            return _without_suggestion(effects)
+        self._suggested = SuggestIntegration() in effects
+        return effects
 
     def _publish(self, status: Status) -> None:
         news = self._marks.news
@@ -183,6 +183,10 @@ class PaneWatcher:
             self.status, self._idle_since = status, math.inf
 
 
+def _without_suggestion(effects: list[Effect]) -> list[Effect]:
+    return [effect for effect in effects if not isinstance(effect, SuggestIntegration)]
+
+
 def _is_about_view(event: events.PaneEvent) -> bool:
-    """These come while a pane still connects, and must not start its clocks."""
+    """Such events come while a pane still connects, and must not start its timeouts."""
     return isinstance(event, events.Looking | events.Resized | events.Tick)

@@ -1,4 +1,4 @@
-"""Answering a pane's question from the Inbox. No key is sent once that asking is over."""
+"""Answering a pane's question from the Inbox. No key is sent once the question has gone."""
 
 import asyncio
 import re
@@ -9,7 +9,7 @@ from time import monotonic
 from vaulterm.base.text import UNSAFE
 from vaulterm.features.inbox.entries import InboxEntry, list_entries
 from vaulterm.features.inbox.excerpts import Excerpt, read_excerpt
-from vaulterm.smart.agents.dialogs import read_dialog, wording
+from vaulterm.smart.agents.dialogs import comparable_text, read_dialog
 from vaulterm.smart.events import Tick
 from vaulterm.smart.status import Choice, Question
 from vaulterm.terminal.input.encode import encode_paste
@@ -21,16 +21,16 @@ from vaulterm.workspace.pane.pane import Writer
 ENTER_DELAY_SECONDS = 0.15
 TIMEOUT_SECONDS = 5.0  # for a fresh look at the processes, and for a pointer to move
 POLL_SECONDS = 0.03
-ONE_KEY_SECONDS = 0.3  # for a program that takes a key alone to go on
+ONE_KEY_SECONDS = 0.3  # a program that needs no Enter goes on within this time
 
-_NO_SCREEN = frozenset({"--headless", "--embed", "--batch", "--daemon"})  # options of editors
+_HEADLESS_OPTIONS = frozenset({"--headless", "--embed", "--batch", "--daemon"})  # of editors
 _ARROWS = re.compile(rb"(?:\x1b\[[AB])*")
 
 
 class Answer:
-    """One answer to one asking. A CommandError says why it stopped, and whether keys were sent.
+    """Sends one answer to one entry. A CommandError says why it stopped, and if keys were sent.
 
-    `pick` and `reply` refuse at once what they can, and give the rest of the work to await.
+    `pick` and `reply` raise at once where they can, and return the rest of the work to await.
     """
 
     def __init__(self, entry: InboxEntry, writer: Writer = "user") -> None:
@@ -54,23 +54,20 @@ class Answer:
         """Put lines into an agent's box with no Enter, and wait until they have arrived."""
         async with self._terminal.sending:
             await self._wait_for_fresh_report()
-            self._check_agent(before := await self._screen())
+            self._check_agent(before := await self._read_screen())
             if self._takes_pastes():
                 await self._send(PASTE_START + text.encode() + PASTE_END)
             else:  # a line break would send it
                 await self._send(" ".join(text.split()).encode())
-            deadline = monotonic() + TIMEOUT_SECONDS
-            while await self._screen() == before:
-                await self._pause(deadline)
+            await self._wait_for_echo(before)
             await self._wait_for_fresh_report()
 
     def _takes_pastes(self) -> bool:
         """tmux does not say which modes a pane has set. Agents that read single keys set it."""
         if not self._entry.tmux_pane:
             return self._pane.emulator.modes.bracketed_paste
-        windows = self._pane.report.tmux if self._pane.report else ()
-        readings = (each.reading for each in windows if each.id == self._entry.tmux_pane)
-        return not any(reading and reading.in_line_mode for reading in readings)
+        window = self._pane.report and self._pane.report.find_tmux_pane(self._entry.tmux_pane)
+        return not (window and window.reading and window.reading.in_line_mode)
 
     def _begin(
         self, steps: Callable[[], Awaitable[None]], text: str, *, final: bool
@@ -117,9 +114,9 @@ class Answer:
             await self._send(b"\r")
 
     async def _reply(self, text: str) -> None:
-        entry, lines = self._entry, await self._screen()
+        entry, lines = self._entry, await self._read_screen()
         if entry.question:
-            asked = self._still_asked(lines)
+            asked = self._require_question(lines)
             if entry.question.echo_off and not asked.echo_off:
                 raise self._refusal("The program no longer hides what is typed")
         else:
@@ -134,11 +131,10 @@ class Answer:
             await self._send(data + b"\r" * enter)
             return
         if before is None:
-            self._check_agent(before := await self._screen())
+            self._check_agent(before := await self._read_screen())
         await self._send(data if entry.tmux_pane else encode_paste(data, self._pane.emulator.modes))
-        deadline = monotonic() + TIMEOUT_SECONDS
-        while text and await self._screen() == before:
-            await self._pause(deadline)
+        if text:
+            await self._wait_for_echo(before)
         if enter:
             await self._check_agent_after_delay()
             await self._send(b"\r")
@@ -146,23 +142,23 @@ class Answer:
     async def _check_agent_after_delay(self) -> None:
         await asyncio.sleep(ENTER_DELAY_SECONDS)
         await self._wait_for_fresh_report()
-        self._check_agent(await self._screen())
+        self._check_agent(await self._read_screen())
 
     async def _needs_enter(self) -> bool:
         """Whether the question is still open, with the key that was sent typed in its line."""
         await asyncio.sleep(ONE_KEY_SECONDS + (self._pane.session.round_trip or 0))
-        if not self._listed():
+        if not self._current_entry():
             return False
         await self._wait_for_fresh_report()
-        lines = await self._screen()
-        entry = self._listed()  # a countdown may have changed its text
-        same_words = entry is not None and wording([entry.text]) in wording(lines)
+        lines = await self._read_screen()
+        entry = self._current_entry()  # a countdown may have changed its text
+        same_words = entry is not None and comparable_text([entry.text]) in comparable_text(lines)
         return same_words and self._question_on(lines) is None
 
     async def _current_choice(self, shown: Excerpt, label: str) -> Choice:
         if self._entry.turn and (await read_excerpt(self._entry)).words != shown.words:
             raise self._refusal("The question changed while you read it")
-        choices = self._still_asked(await self._screen()).choices
+        choices = self._require_question(await self._read_screen()).choices
         found = [choice for choice in choices if choice.label == label]
         if len(found) > 1:
             raise self._refusal("Two choices have the same text")
@@ -175,9 +171,14 @@ class Answer:
         deadline = monotonic() + TIMEOUT_SECONDS
         while True:
             await self._pause(deadline)
-            asked = self._question_on(await self._screen())  # None in the middle of a repaint
+            asked = self._question_on(await self._read_screen())  # None in the middle of a repaint
             if asked and any(each.label == label and done(each) for each in asked.choices):
                 return
+
+    async def _wait_for_echo(self, before: Sequence[str]) -> None:
+        deadline = monotonic() + TIMEOUT_SECONDS
+        while await self._read_screen() == before:
+            await self._pause(deadline)
 
     async def _pause(self, deadline: float) -> None:
         self._check_undisturbed()
@@ -198,7 +199,7 @@ class Answer:
             await asyncio.sleep(POLL_SECONDS)
             self._check_link()
 
-    async def _screen(self) -> Sequence[str]:
+    async def _read_screen(self) -> Sequence[str]:
         self._check_link()
         if self._entry.tmux_pane:
             return await self._pane.session.read_tmux_pane(self._entry.tmux_pane)
@@ -217,17 +218,16 @@ class Answer:
             with pane.askings.own_input():
                 pane.write(data, self._writer)
 
-    def _listed(self) -> InboxEntry | None:
-        """The entry as it is now, if it is still the same asking."""
-        return next(
-            (each for each in list_entries([self._pane]) if each.id == self._entry.id), None
-        )
+    def _current_entry(self) -> InboxEntry | None:
+        """The entry as the Inbox lists it now, if it still does."""
+        entries = list_entries([self._pane])
+        return next((each for each in entries if each.id == self._entry.id), None)
 
     def _question_on(self, lines: Sequence[str]) -> Question | None:
         sensor, question = self._pane.sensor, self._entry.question
         return sensor.read_question(question, lines) if sensor and question else None
 
-    def _still_asked(self, lines: Sequence[str]) -> Question:
+    def _require_question(self, lines: Sequence[str]) -> Question:
         self._check_open()
         if (asked := self._question_on(lines)) is None:
             raise self._refusal("That question is no longer on the screen")
@@ -235,7 +235,7 @@ class Answer:
 
     def _check_open(self) -> None:
         self._check_link()
-        if not self._listed():
+        if not self._current_entry():
             over = f"{self._entry.program} is no longer waiting for a prompt"
             raise self._refusal(
                 "That question is no longer being asked" if self._entry.question else over
@@ -252,16 +252,18 @@ class Answer:
             raise self._refusal(f"{entry.program} has {editor} open")
         known = (each for each in status.questions if each.tmux_pane == entry.tmux_pane)
         asked = read_dialog(turn.rule, turn.program, lines) or next(known, None)
-        if asked and not (entry.question and _full_wording(asked) == _full_wording(entry.question)):
+        if asked and not (
+            entry.question and _text_with_context(asked) == _text_with_context(entry.question)
+        ):
             raise self._refusal(f"{entry.program} now asks something else")
 
     def _editor_in_front(self) -> str | None:
         """An agent hands its terminal to an editor, for a long prompt or a plan."""
-        report, sensor, tmux_pane = self._pane.report, self._pane.sensor, self._entry.tmux_pane
+        report, sensor = self._pane.report, self._pane.sensor
         if not (report and sensor):
             return None
-        front = next((each for each in report.tmux if each.id == tmux_pane), report)
-        shown = (each for each in front.foreground if _NO_SCREEN.isdisjoint(each.argv))
+        front = report.find_tmux_pane(self._entry.tmux_pane) or report
+        shown = (each for each in front.foreground if _HEADLESS_OPTIONS.isdisjoint(each.argv))
         named = (sensor.catalog.namer.from_processes([each]) for each in shown)
         return next((each.name for each in named if each and each.kind == "editor"), None)
 
@@ -286,8 +288,8 @@ class Answer:
         return CommandError(f"{reason}. {outcome}.")
 
 
-def _full_wording(question: Question) -> str:
-    return wording([question.text, *question.context])
+def _text_with_context(question: Question) -> str:
+    return comparable_text([question.text, *question.context])
 
 
 def _arrows_of(choice: Choice) -> bytes:

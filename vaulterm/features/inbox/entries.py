@@ -7,7 +7,7 @@ from time import monotonic
 from msgspec import Struct
 
 from vaulterm.base.secret_labels import names_secret
-from vaulterm.smart.agents.dialogs import wording
+from vaulterm.smart.agents.dialogs import comparable_text
 from vaulterm.smart.events import Looking, Tick, TurnAcknowledged
 from vaulterm.smart.status import URGENCY, Choice, Mark, Question, TurnStatus
 from vaulterm.smart.waiting.answers import default_choice
@@ -21,7 +21,7 @@ REACTION_SECONDS = 1.0
 class InboxEntry(Struct, frozen=True):
     """A question, an agent's turn that is over, or a pane's mark."""
 
-    id: str  # the same for as long as it is the same asking, or the same news
+    id: str  # a question that is asked again gets a new one
     pane: Pane
     mark: Mark
     since: float
@@ -29,8 +29,8 @@ class InboxEntry(Struct, frozen=True):
     text: str
     question: Question | None = None
     turn: TurnStatus | None = None  # the agent that asks, or whose turn is over
-    connections: int = 0  # the pane's count of them when an answerable entry was listed
-    neutral: bool = False  # it ended, and nobody knows how
+    connections: int = 0  # the pane's count when this was listed, to notice a reconnection
+    neutral: bool = False  # a command ended, and its exit code is unknown
 
     @property
     def tmux_pane(self) -> str | None:
@@ -91,14 +91,14 @@ def list_entries(panes: Iterable[Pane]) -> list[InboxEntry]:
 
 
 def _entries_of(pane: Pane) -> list[InboxEntry]:
-    entries = [*_questions(pane), *_turns_over(pane)]
+    entries = [*_question_entries(pane), *_turn_entries(pane)]
     status = pane.status
     if status.mark and not any(entry.mark == status.mark for entry in entries):
         program = status.news.subject if status.news else status.program or pane.host_label
         facts = (MARK_NOTES[status.mark], detail(status.news) if status.news else None)
         text = status.note or " · ".join(filter(None, facts))
         since = status.marked_at or 0.0
-        name = _identify(pane, None, status.mark, since)
+        name = _entry_id(pane, None, status.mark, since)
         entries.append(
             InboxEntry(name, pane, status.mark, since, program, text, neutral=status.neutral)
         )
@@ -106,48 +106,47 @@ def _entries_of(pane: Pane) -> list[InboxEntry]:
 
 
 def _awaits_reaction(entry: InboxEntry) -> bool:
-    """Whether it may have been answered, with no report from the host since it could react."""
+    """Whether keys may have answered it, and the host has not reported since."""
     ended_at, report = entry.pane.askings.at(entry.tmux_pane).ended_at, entry.pane.report
     heard_at = report.asked_at if report else monotonic() - (entry.pane.session.round_trip or 0)
     asked_before = entry.question is not None and entry.since <= ended_at
     return asked_before and heard_at < ended_at + REACTION_SECONDS
 
 
-def _identify(pane: Pane, tmux_pane: str | None, *facts: object) -> str:
+def _entry_id(pane: Pane, tmux_pane: str | None, *facts: object) -> str:
     whole = pane.marker, pane.askings.connections, tmux_pane, facts
     return hashlib.blake2s(ascii(whole).encode(), digest_size=6).hexdigest()
 
 
 def _asker(pane: Pane, question: Question) -> object:
     """Identify who asks in a tmux window, whose output is not seen: its process and cursor row."""
-    for window in pane.report.tmux if pane.report else ():
-        if window.id == question.tmux_pane:
-            row = window.cursor[0] if window.cursor and question.takes_reply else None
-            return [process.pid for process in window.foreground[:1]], row
-    return None
+    if not (window := pane.report and pane.report.find_tmux_pane(question.tmux_pane)):
+        return None
+    row = window.cursor[0] if window.cursor and question.takes_reply else None
+    return [process.pid for process in window.foreground[:1]], row
 
 
-def _questions(pane: Pane) -> Iterator[InboxEntry]:
+def _question_entries(pane: Pane) -> Iterator[InboxEntry]:
     for question in pane.status.questions:
         place = question.tmux_pane
         turn = pane.status.turn_at(place)
         turn = turn if turn and turn.state == "asking" else None
         text = question.first_text or question.text
-        words = wording([text, *(choice.label for choice in question.choices)])
+        words = comparable_text([text, *(choice.label for choice in question.choices)])
         asker = None if turn else _asker(pane, question)
         since, connections = question.since, pane.askings.connections
-        name = _identify(pane, place, since, pane.askings.at(place).ended_at, words, asker)
+        name = _entry_id(pane, place, since, pane.askings.at(place).ended_at, words, asker)
         text = question.text or MARK_NOTES["waiting"]
         yield InboxEntry(
             name, pane, "waiting", since, question.program, text, question, turn, connections
         )
 
 
-def _turns_over(pane: Pane) -> Iterator[InboxEntry]:
+def _turn_entries(pane: Pane) -> Iterator[InboxEntry]:
     for turn in pane.status.turns:
         if (since := turn.ended_at) is None:
             continue
         mark: Mark = "failed" if turn.state == "failed" else "done"
         text = turn.message or MARK_NOTES[mark]
-        name, connections = _identify(pane, turn.tmux_pane, since), pane.askings.connections
+        name, connections = _entry_id(pane, turn.tmux_pane, since), pane.askings.connections
         yield InboxEntry(name, pane, mark, since, turn.program, text, None, turn, connections)

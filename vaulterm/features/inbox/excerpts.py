@@ -1,4 +1,4 @@
-"""What an entry is about: the command, file, diff or plan, or the last lines before some news."""
+"""Reading what an Inbox entry is about: a command, file, diff or plan, or a pane's last lines."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from vaulterm.base.text import UNSAFE
 from vaulterm.features.inbox.entries import InboxEntry
-from vaulterm.smart.agents.dialogs import find_subject, wording
+from vaulterm.smart.agents.dialogs import comparable_text, find_subject
 from vaulterm.smart.agents.screen import has_text, input_row
 from vaulterm.smart.programs.rules import AgentRule
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.rows.cells import LINK, RESET, clip, plain, row_width, split_row, text_width
 from vaulterm.workspace.pane.pane import Pane
 
-SPARE_ROWS = 3  # blank at the bottom of a full screen, they show that nothing ran off it
+SPARE_ROWS = 3  # if so many are blank at the bottom of a screen, nothing has run off its top
 MAX_HISTORY = 2000  # rows above the screen
 MAX_STYLE = 200  # characters of SGR that one of tmux's rows may hand on to the next
 
@@ -23,7 +23,7 @@ _NO_LETTER = re.compile(r"[\W\d]+")
 _FRAME = " │┃█"  # the right side of a box, or a scroll bar
 
 
-class History(NamedTuple):
+class ScreenHistory(NamedTuple):
     """A screen and the scrollback above it, oldest first. Rows hold only text and SGR."""
 
     rows: Sequence[Row]
@@ -46,7 +46,7 @@ class Excerpt(NamedTuple):
 
     @property
     def words(self) -> str:
-        return wording([plain(row) for row in self.rows[self.start :]])
+        return comparable_text([plain(row) for row in self.rows[self.start :]])
 
 
 async def read_excerpt(entry: InboxEntry) -> Excerpt:
@@ -70,7 +70,7 @@ async def read_excerpt(entry: InboxEntry) -> Excerpt:
     return Excerpt(rows, len(earlier), history.lost > 0, history.lost)
 
 
-def _dialog_excerpt(history: History, rule: AgentRule, entry: InboxEntry) -> Excerpt:
+def _dialog_excerpt(history: ScreenHistory, rule: AgentRule, entry: InboxEntry) -> Excerpt:
     found = find_subject(rule, history.lines)
     first, cut, missing = found.first_row, found.cut, found.missing
     if first is None:
@@ -91,7 +91,7 @@ def _dialog_excerpt(history: History, rule: AgentRule, entry: InboxEntry) -> Exc
     return Excerpt([*earlier, *subject], len(earlier), cut, missing, rule.cuts_silently)
 
 
-def _joined_lines(history: History, first: int, end: int) -> list[Row]:
+def _joined_lines(history: ScreenHistory, first: int, end: int) -> list[Row]:
     """Those rows, with the ones that the terminal wrapped joined again."""
     lines: list[Row] = []
     for index in range(first, min(end, len(history.rows))):
@@ -112,7 +112,7 @@ def _trimmed(rows: Sequence[Row], *, rules: bool = False) -> list[Row]:
 
 def _without_question(rows: list[Row], question: str) -> list[Row]:
     """Drop a last row that is the question, since the Inbox shows that by itself."""
-    asked = rows and wording([plain(rows[-1])]) == wording([question])
+    asked = rows and comparable_text([plain(rows[-1])]) == comparable_text([question])
     return _trimmed(rows[:-1], rules=True) if asked else rows
 
 
@@ -131,7 +131,7 @@ def _dedented(rows: list[Row]) -> list[Row]:
     return [clip(row, margin, row_width(row)) for row in rows] if margin else rows
 
 
-def _pane_history(pane: Pane) -> History:
+def _pane_history(pane: Pane) -> ScreenHistory:
     emulator = pane.emulator
     columns, height = emulator.size
     top, scrolls = emulator.history_size, not emulator.modes.alternate_screen
@@ -145,14 +145,14 @@ def _pane_history(pane: Pane) -> History:
     start = anchor.point.line if anchor and anchor.point else top
     lines = [plain(row) for row in rows]
     lost = max(0, first - start)
-    return History(rows, lines, continued, top - first, start - first + lost, lost, scrolls)
+    return ScreenHistory(rows, lines, continued, top - first, start - first + lost, lost, scrolls)
 
 
-def _tmux_history(captured: Sequence[str], entry: InboxEntry) -> History:
+def _tmux_history(captured: Sequence[str], entry: InboxEntry) -> ScreenHistory:
     rows = list(_with_own_styles(captured))
     lines = [plain(row) for row in rows]
     top = max(0, len(rows) - entry.pane.emulator.size[1])
-    return History(rows, lines, frozenset(), top, _last_input_row(lines, top, entry), 0, True)
+    return ScreenHistory(rows, lines, frozenset(), top, _last_input_row(lines, top, entry), 0, True)
 
 
 def _last_input_row(lines: Sequence[str], top: int, entry: InboxEntry) -> int:

@@ -1,4 +1,4 @@
-"""Who needs the user, and in what order."""
+"""The panes that need the user, in order of urgency."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ class News(NamedTuple):
 
 
 def news_of(pane: Pane) -> News | None:
-    """Its mark, or a question that was seen but is out of sight again and still open."""
+    """The pane's mark, or a question that was seen but is out of sight again and still open."""
     status = pane.status
     if status.questions and not pane.looking:
         return News(pane, "waiting", min(question.since for question in status.questions))

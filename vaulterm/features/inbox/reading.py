@@ -1,4 +1,4 @@
-"""One window's place in the Inbox: the entry that keys go to, and what that entry is about."""
+"""The state of one Inbox page: the selected entry, which keys go to, and its excerpt."""
 
 import math
 from collections.abc import Awaitable, Sequence
@@ -16,16 +16,16 @@ from vaulterm.workspace.workspace import Workspace
 
 AnswerKey: TypeAlias = Literal["choice", "enter", "box"]  # the last opens the box for a reply
 
-SETTLE_SECONDS = 0.5  # before an entry that came up by itself takes an answer
-REPLACED_SECONDS = 5.0  # for which a key may still be meant for an entry that has gone
-AFTER_PICK_SECONDS = 3.0
+SETTLE_SECONDS = 0.5  # an entry that came up by itself takes no answer for this long
+REPLACED_SECONDS = 5.0  # a key may be meant for an entry for this long after it has gone
+AFTER_PICK_SECONDS = 3.0  # the selection waits this long for an answered program's next question
 # A typed answer is often asked for twice, and may be typed again without a look at the screen.
 AFTER_REPLY_SECONDS = 30.0
 TMUX_READ_SECONDS = 1.0
-READING_SHARE = 0.05  # of the hub's time, for a long subject under a spinner
+READING_SHARE = 0.05  # of the hub's time that rereading a changing excerpt may take
 TURN_ROWS = 60  # for the last reply of an agent that keeps no scrollback
 DIALOG_ROWS = 300
-MOST_ROWS = 1000  # what the engines allow
+MAX_ROWS = 1000  # what the engines allow
 
 
 class _Answered(NamedTuple):
@@ -48,10 +48,12 @@ class InboxSelection:
         self.index = 0  # of `entry`, or of the one that Tab would choose
         self.touched = False  # the user chose `entry`, or pressed a key at it
         self._answered: _Answered | None = None
-        self._replaced: _ReplacedEntry | None = None  # what was on view, and left without the user
-        self._queued: tuple[object, float] = (None, 0.0)  # a follow-up keeps its question's turn
-        self._opened = False
-        self._shown_at = self._settles_at = self._box_settles_at = -math.inf
+        self._replaced: _ReplacedEntry | None = None  # it was on view, and left unanswered
+        # The terminal last answered, and its question's time: a follow-up keeps that position.
+        self._queue_place: tuple[object, float] = (None, 0.0)
+        self._was_updated = False
+        self._shown_at = -math.inf  # when `entry` came up by itself
+        self._settles_at = self._box_settles_at = -math.inf  # until then, keys are refused
         self._advanced_at = -math.inf  # when it last went on to another program by itself
         self._lost_at = -math.inf  # when the list last lost an entry that was not answered here
         self._done: set[str] = set()  # listed entries that were answered or dismissed here
@@ -66,7 +68,7 @@ class InboxSelection:
             self.index = index % len(self.entries)
             self.entry, self._answered, self._replaced = self.entries[self.index], None, None
             self.touched, self._shown_at, self._advanced_at = True, -math.inf, -math.inf
-            # The user aimed by the list as it was.
+            # If the list has just shifted, the user may have aimed at another entry.
             self._settles_at = self._box_settles_at = self._lost_at + SETTLE_SECONDS
 
     def next_index(self, now: float) -> int:
@@ -82,8 +84,8 @@ class InboxSelection:
         seconds = AFTER_REPLY_SECONDS if typed else AFTER_PICK_SECONDS
         self._answered = _Answered(entry, typed, now + seconds)
         self.done_with(entry)
-        if self._queued[0] != entry.place:
-            self._queued = entry.place, entry.since
+        if self._queue_place[0] != entry.place:
+            self._queue_place = entry.place, entry.since
 
     def done_with(self, entry: InboxEntry) -> None:
         self._done.add(entry.id)
@@ -113,33 +115,34 @@ class InboxSelection:
         if any(each.id not in listed and each.id not in self._done for each in self.entries):
             self._lost_at = now
         self.entries = sorted(entries, key=self._queue_position)
-        self.entry = entry = self._successor(now)
+        self.entry = entry = self._next_entry(now)
         if entry:
             self.index = self.entries.index(entry)
-        if self._opened and (entry and entry.id) != (before and before.id):
+        if self._was_updated and (entry and entry.id) != (before and before.id):
             if before and before.id not in self._done and now >= self._shown_at + SETTLE_SECONDS:
                 self._replaced = _ReplacedEntry(before, now + REPLACED_SECONDS)
             if before and (before.takes_reply or before.text_choice):
                 self._box_settles_at = now + SETTLE_SECONDS
             if entry:
-                self._came_up(entry, last, now)
-        self._opened = True
+                self._note_automatic_choice(entry, last, now)
+        self._was_updated = True
         self._done &= listed
 
-    def _came_up(self, entry: InboxEntry, last: InboxEntry | None, now: float) -> None:
-        """Note that an entry was chosen without the user."""
+    def _note_automatic_choice(
+        self, entry: InboxEntry, last: InboxEntry | None, now: float
+    ) -> None:
         self._answered, self.touched, self._shown_at = None, False, now
         left = last and all(each.id != last.id for each in self.entries)
         self._advanced_at = now if last and left and last.place != entry.place else -math.inf
         self.unsettle(now)
-        if entry.place != self._queued[0]:
-            self._queued = None, 0.0
+        if entry.place != self._queue_place[0]:
+            self._queue_place = None, 0.0
 
     def _queue_position(self, entry: InboxEntry) -> float:
-        place, since = self._queued
+        place, since = self._queue_place
         return math.inf if not entry.question else since if entry.place == place else entry.since
 
-    def _successor(self, now: float) -> InboxEntry | None:
+    def _next_entry(self, now: float) -> InboxEntry | None:
         """The same entry; else the same program's next question; else what took its place."""
         answered, last = self._answered, self.entry or self.awaited
         own = [entry for entry in self.entries if last and entry.place == last.place]
@@ -159,16 +162,17 @@ class InboxSelection:
 
 
 class InboxReading:
-    """The state behind one Inbox page. Call `refresh` and then `read` to update it."""
+    """Keeps the selected entry's excerpt current. Call `refresh` and then `read` to update it."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.selection = InboxSelection()
         self.excerpt: Excerpt | None = None  # None until it has been read
+        self._excerpt_id = ""  # of the entry that it belongs to
         self.closed = False
         self.tabs = workspace.tabs
         self._workspace = workspace
         self._stretched: Pane | None = None
-        self._read: tuple[InboxEntry | None, object] = (None, None)  # and its screen
+        self._last_read: tuple[InboxEntry | None, object] = (None, None)  # with its screen
         self._read_due = 0.0
 
     @property
@@ -180,21 +184,18 @@ class InboxReading:
         return self.selection.entry
 
     def select(self, index: int) -> None:
-        before = self.entry
         self.selection.choose(index)
-        self._leave(before)
+        self._follow_selection()
 
     def return_to(self, entry: InboxEntry) -> None:
-        before = self.entry
         self.selection.return_to(entry)
-        self._leave(before)
+        self._follow_selection()
 
     def refresh(self, *, stay: bool = False) -> None:
         """With `stay`, the entry is kept even if it is gone, as while a reply to it is written."""
-        before = self.entry
         if not stay:
             self.selection.update(list_entries(self._workspace.panes()), monotonic())
-        self._leave(before)
+        self._follow_selection()
 
     async def read(self) -> None:
         """Bring `excerpt` up to date, if its pane may have changed."""
@@ -205,8 +206,8 @@ class InboxReading:
             return
         # A window of tmux has to be asked for, and nothing tells when it changes.
         screen = None if entry.tmux_pane else tuple(entry.pane.emulator.screen_rows())
-        unchanged = monotonic() < self._read_due or (screen and screen == self._read[1])
-        if self.excerpt and entry == self._read[0] and unchanged:
+        unchanged = monotonic() < self._read_due or (screen and screen == self._last_read[1])
+        if self.excerpt and entry == self._last_read[0] and unchanged:
             return
         began = thread_time()
         try:
@@ -214,13 +215,13 @@ class InboxReading:
         except MachineError:  # an answer would be refused for the same reason
             excerpt = Excerpt(cut=True)
         rest = (thread_time() - began) / READING_SHARE
-        self._read = entry, screen
+        self._last_read = entry, screen
         self._read_due = monotonic() + (TMUX_READ_SECONDS if entry.tmux_pane else rest)
         if not self.closed and self.entry and self.entry.id == entry.id:
-            old, self.excerpt = self.excerpt, excerpt
+            old, self.excerpt, self._excerpt_id = self.excerpt, excerpt, entry.id
             if entry.turn and entry.choices and old and not old.cut and old.words != excerpt.words:
                 self.selection.unsettle(monotonic())  # the same question, about something else
-            self._make_room(entry, excerpt)
+            self._stretch_to_fit(entry, excerpt)
 
     def pick(self, entry: InboxEntry, choice: Choice, text: str = "") -> Awaitable[None]:
         """Begin to answer with a choice. A CommandError, now or when awaited, says why not."""
@@ -238,18 +239,18 @@ class InboxReading:
 
     def close(self) -> None:
         self.closed = True
-        self._release()
+        self._unstretch()
 
-    def _leave(self, before: InboxEntry | None) -> None:
-        """Let go of what belonged to the entry that was chosen before."""
+    def _follow_selection(self) -> None:
+        """Drop the excerpt and undo the stretch that belonged to an earlier entry."""
         entry = self.entry
-        if not (entry and before and entry.id == before.id):
+        if not (entry and entry.id == self._excerpt_id):
             self.excerpt = None
         pane = self._stretched
         if pane and not (entry and entry.turn and entry.pane is pane and not pane.display.visible):
-            self._release()
+            self._unstretch()
 
-    def _make_room(self, entry: InboxEntry, excerpt: Excerpt) -> None:
+    def _stretch_to_fit(self, entry: InboxEntry, excerpt: Excerpt) -> None:
         """Make a hidden agent's pane taller, so that it draws what it would cut to fit."""
         pane = entry.pane
         if entry.turn is None or entry.tmux_pane or pane.closed or pane.display.visible:
@@ -258,7 +259,7 @@ class InboxReading:
             self._stretched = pane
             pane.set_min_rows(rows)
 
-    def _release(self) -> None:
+    def _unstretch(self) -> None:
         if self._stretched and not self._stretched.closed:
             self._stretched.set_min_rows(0)
         self._stretched = None
@@ -270,6 +271,6 @@ def _height_needed_to_read(entry: InboxEntry, excerpt: Excerpt) -> int:
     if entry.question is None:
         return TURN_ROWS * emulator.modes.alternate_screen
     if height < DIALOG_ROWS and (excerpt.cut or not entry.choices):
-        return min(max(DIALOG_ROWS, 2 * (height + excerpt.missing)), MOST_ROWS)
+        return min(max(DIALOG_ROWS, 2 * (height + excerpt.missing)), MAX_ROWS)
     # While few rows are filled, it has yet to draw itself at this height.
-    return MOST_ROWS * (excerpt.cut and len(excerpt.rows) > height // 3)
+    return MAX_ROWS * (excerpt.cut and len(excerpt.rows) > height // 3)

@@ -18,14 +18,14 @@ _SUBMIT_LABELS = ("Submit", "Next", "Done")
 _ANSWER = regex(r"(?i)(yes|no|run|skip|allow|reject|deny|approve|continue|trust|don't)\b")
 
 
-class Menu(NamedTuple):
+class AgentMenu(NamedTuple):
     first_row: int
     end_row: int
     choices: tuple[Choice, ...]
 
 
-def find_menu(rule: AgentRule, rows: Sequence[str], *, expected: bool) -> Menu | None:
-    """The last menu on the screen, whether or not it still waits. `expected`: there is one."""
+def find_menu(rule: AgentRule, rows: Sequence[str], *, expected: bool) -> AgentMenu | None:
+    """The last menu on the screen, even an answered one. With `expected` it needs no pointer."""
     if buttons := _button_row(rule, rows):
         return buttons
     items = read_items(rows)
@@ -34,7 +34,7 @@ def find_menu(rule: AgentRule, rows: Sequence[str], *, expected: bool) -> Menu |
 
 def _numbered_menu(
     rule: AgentRule, rows: Sequence[str], items: Mapping[int, MenuItem], expected: bool
-) -> Menu | None:
+) -> AgentMenu | None:
     listed = numbered_items(rows, items)
     if any(item.box for item in listed):  # a multiple choice ends with a row that submits it
         below = (items.get(listed[-1].row + offset) for offset in (1, 2, 3))
@@ -70,7 +70,7 @@ def _numbered_menu(
         else:
             keys = b"%d" % item.number + (b"\r" if rule.pick == "digit-enter" else b"")
         choices.append(Choice(label, keys, item.ticked, takes_text))
-    return Menu(listed[0].row, end, tuple(choices))
+    return AgentMenu(listed[0].row, end, tuple(choices))
 
 
 def _label(rows: Sequence[str], item: MenuItem, limit: int) -> tuple[str, int]:
@@ -85,7 +85,7 @@ def _label(rows: Sequence[str], item: MenuItem, limit: int) -> tuple[str, int]:
     return clean(" ".join(words), MAX_LABEL), end
 
 
-def _pointed_menu(rows: Sequence[str], items: Mapping[int, MenuItem]) -> Menu | None:
+def _pointed_menu(rows: Sequence[str], items: Mapping[int, MenuItem]) -> AgentMenu | None:
     """Choices with no numbers: the rows that line up with the last pointer."""
     pointed = next((item for item in reversed(list(items.values())) if item.current), None)
     if pointed is None:
@@ -110,10 +110,10 @@ def _pointed_menu(rows: Sequence[str], items: Mapping[int, MenuItem]) -> Menu | 
         Choice(clean(item.label, MAX_LABEL), arrow_keys(position - current) + b"\r")
         for position, item in enumerate(listed)
     )
-    return Menu(first, end, tuple(choices))
+    return AgentMenu(first, end, tuple(choices))
 
 
-def _button_row(rule: AgentRule, rows: Sequence[str]) -> Menu | None:
+def _button_row(rule: AgentRule, rows: Sequence[str]) -> AgentMenu | None:
     """Choices side by side. Only colour shows the current one, so arrows would be a guess."""
     keys = dict(zip(rule.buttons, map(str.encode, rule.button_keys), strict=False))
     for index in reversed(range(len(rows) if rule.buttons else 0)):
@@ -122,7 +122,8 @@ def _button_row(rule: AgentRule, rows: Sequence[str]) -> Menu | None:
         if len(buttons) >= 2:
             places = ((each[0], text_width(rows[index][: each.start()])) for each in buttons)
             choices = (Choice(label, keys.get(label) or _click(x, index)) for label, x in places)
-            return Menu(index, len(rows), tuple(choices))  # they are not left behind once pressed
+            # Buttons vanish once pressed, so text below them does not mean that they were.
+            return AgentMenu(index, len(rows), tuple(choices))
     return None
 
 

@@ -13,19 +13,19 @@ ClaimSource: TypeAlias = Literal[
     "status report", "hook", "title", "screen", "progress", "notification"
 ]
 
-SPINNER_LAG_SECONDS = 1.0  # that a spinner may run on after the turn is reported over
+SPINNER_LAG_SECONDS = 1.0  # a spinner may run on this long after the turn is reported over
 MAX_TASKS = 256  # OSC 7501 records kept for one program
 _EVICTION_ORDER = ("idle", "done", "working", "blocked", "error")  # when there are more
 
 
 class _Claim(Struct):
-    verdict: AgentState
+    state: AgentState
     detail: str
     at: float
     overruled_at: float | None = None
 
     def __str__(self) -> str:
-        return f"{self.verdict}{'' if self.overruled_at is None else ' (overruled)'}: {self.detail}"
+        return f"{self.state}{'' if self.overruled_at is None else ' (overruled)'}: {self.detail}"
 
 
 class Claims:
@@ -39,63 +39,63 @@ class Claims:
     def sources(self) -> set[ClaimSource]:
         return set(self._claims)
 
-    def verdict_of(self, source: ClaimSource) -> AgentState | None:
+    def state_of(self, source: ClaimSource) -> AgentState | None:
         claim = self._claims.get(source)
-        return claim.verdict if claim else None
+        return claim.state if claim else None
 
-    def standing(self, verdict: AgentState) -> list[ClaimSource]:
+    def sources_saying(self, state: AgentState) -> list[ClaimSource]:
         report = self._claims.get("status report")
-        if self.exact and report and verdict == "working":
-            return ["status report"] if report.verdict == "working" else []
+        if self.exact and report and state == "working":
+            return ["status report"] if report.state == "working" else []
         return [
             source
             for source, claim in self._claims.items()
-            if claim.verdict == verdict and claim.overruled_at is None
+            if claim.state == state and claim.overruled_at is None
         ]
 
     def observe(
         self,
         source: ClaimSource,
-        verdict: AgentState,
+        state: AgentState,
         detail: str,
         now: float,
         *,
         resent: bool = False,
     ) -> None:
-        """What a source shows now. Only a change counts, or with `resent` a repetition too."""
+        """Record what a source shows. Only a change counts, or with `resent` a repetition too."""
         old = self._claims.get(source)
-        if old and old.verdict == verdict:
-            moving = verdict == "working" and (resent or detail != old.detail)
+        if old and old.state == state:
+            moving = state == "working" and (resent or detail != old.detail)
             overruled_at = old.overruled_at
             if moving and overruled_at is not None and now >= overruled_at + SPINNER_LAG_SECONDS:
                 old.overruled_at = None
             old.detail = detail
             return
-        self._claims[source] = _Claim(verdict, detail, now)
-        stopped = old is not None and old.verdict == "working"
-        if verdict == "working" and (source == "status report" or not self.exact):
+        self._claims[source] = _Claim(state, detail, now)
+        stopped = old is not None and old.state == "working"
+        if state == "working" and (source == "status report" or not self.exact):
             self.overrule("asking", now)
         elif stopped and (source != "screen" or "title" not in self._claims):
             # No hook fires on an interrupt, and an old spinner may be left on the screen.
-            self.overrule("working", now, keep="title" if verdict == "resting" else None)
+            self.overrule("working", now, keep="title" if state == "resting" else None)
 
-    def declare(self, source: ClaimSource, verdict: AgentState, detail: str, now: float) -> None:
-        """What the agent says outright, which is news even if it said the same before."""
-        self.overrule("asking" if verdict == "working" else "working", now)
-        self._claims[source] = _Claim(verdict, detail, now)
+    def declare(self, source: ClaimSource, state: AgentState, detail: str, now: float) -> None:
+        """Record what the agent says outright, which counts even if it said the same before."""
+        self.overrule("asking" if state == "working" else "working", now)
+        self._claims[source] = _Claim(state, detail, now)
 
-    def overrule(self, verdict: AgentState, now: float, keep: ClaimSource | None = None) -> None:
+    def overrule(self, state: AgentState, now: float, keep: ClaimSource | None = None) -> None:
         for source, claim in self._claims.items():
-            if claim.verdict == verdict and claim.overruled_at is None and source != keep:
+            if claim.state == state and claim.overruled_at is None and source != keep:
                 claim.overruled_at = now
 
     def withdraw(self, source: ClaimSource) -> None:
         self._claims.pop(source, None)
 
     def explain(self, decisive: AgentState, now: float) -> list[Evidence]:
-        standing = self.standing(decisive)
+        sources = self.sources_saying(decisive)
         return [
-            Evidence(source, str(claim), now - claim.at, source in standing)
+            Evidence(source, str(claim), now - claim.at, source in sources)
             for source, claim in self._claims.items()
         ]
 
@@ -121,7 +121,7 @@ class TaskReports:
         return Progress("value" if moving else "paused", mean)
 
     def summarise(self, report: StatusReport) -> StatusReport | None:
-        """Take a report, and give the one that now speaks for them all."""
+        """Take a report, and give the one that now decides the program's state."""
         if report.state == "clear":
             gone = f"{report.id}/" if report.id else ""
             self._reports = {k: r for k, r in self._reports.items() if not f"{k}/".startswith(gone)}
@@ -142,6 +142,6 @@ class TaskReports:
         if len(self._reports) > MAX_TASKS:
             tasks = [each for each in self._reports.values() if each.id]
             states = [each.state for each in tasks]
-            # The last of a state stays, since it may be what speaks for them all.
+            # The last of a state stays, since it may be the one that decides.
             state = next(each for each in _EVICTION_ORDER if states.count(each) > 1)
             del self._reports[tasks[states.index(state)].id]

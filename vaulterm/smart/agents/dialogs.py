@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
-from vaulterm.smart.agents.choices import Menu, find_menu
+from vaulterm.smart.agents.choices import AgentMenu, find_menu
 from vaulterm.smart.agents.screen import LIVE_ROWS, has_text, live_line, live_lines, screen_rows
 from vaulterm.smart.programs.rules import AgentRule, matches
 from vaulterm.smart.status import Choice, Question
@@ -23,7 +23,7 @@ _SYMBOLS = regex(r"[^!-~\w]")
 _SIDES = regex("[│┃]")
 
 
-class Subject(NamedTuple):
+class DialogSubject(NamedTuple):
     """The part of a screen that says what a dialog is about."""
 
     first_row: int | None  # None if the dialog's top edge is not in sight
@@ -73,8 +73,8 @@ def shows_key_hints(rule: AgentRule, lines: Sequence[str]) -> bool:
     return live_line(rule.footer, screen_rows(lines)[-LIVE_ROWS:]) is not None
 
 
-def find_subject(rule: AgentRule, lines: Sequence[str]) -> Subject:
-    """From the dialog's top edge down to its choices."""
+def find_subject(rule: AgentRule, lines: Sequence[str]) -> DialogSubject:
+    """The subject lies between the dialog's top edge and its choices."""
     rows = screen_rows(lines)
     lettered, menu = _lettered_question("", rows), find_menu(rule, rows, expected=True)
     end = lettered[0] if lettered else menu.first_row if menu else len(rows)
@@ -83,22 +83,22 @@ def find_subject(rule: AgentRule, lines: Sequence[str]) -> Subject:
     marks = [found for line in lines[first:] if rule.cut and (found := rule.cut.search(line))]
     counts = (re.search(r"\d{1,7}", mark[0]) for mark in marks)
     missing = sum(int(count[0]) for count in counts if count)
-    return Subject(first if edge else None, end, columns, bool(marks), missing)
+    return DialogSubject(first if edge else None, end, columns, bool(marks), missing)
 
 
 def same_question(one: Question, other: Question) -> bool:
     """The pointer and the ticks may have moved, but the same is asked about the same subject."""
-    return _question_wording(one) == _question_wording(other)
+    return _comparable_question(one) == _comparable_question(other)
 
 
-def wording(lines: Sequence[str]) -> str:
-    """Their words, without the symbols that blink or spin, and wherever the lines break."""
+def comparable_text(lines: Sequence[str]) -> str:
+    """The lines without blanks, line breaks and symbols, which may blink or spin."""
     return _SYMBOLS.sub("", "".join(lines))
 
 
-def _question_wording(question: Question) -> str:
+def _comparable_question(question: Question) -> str:
     labels = (choice.label for choice in question.choices)
-    return wording([question.text, *question.context, *labels])
+    return comparable_text([question.text, *question.context, *labels])
 
 
 def _top_edge(
@@ -124,7 +124,7 @@ def _likely_rows(rows: Sequence[str], above: list[int]) -> list[int]:
     return [row for row in range(start, above[-1] + 1) if "? " in rows[row]] or above[-1:]
 
 
-def _in_input_box(menu: Menu, rows: Sequence[str]) -> bool:
+def _in_input_box(menu: AgentMenu, rows: Sequence[str]) -> bool:
     """The user's own draft of a list sits behind the prompt's pointer, between two rules."""
     edges = [*rows[menu.first_row - 1 : menu.first_row], *rows[menu.end_row : menu.end_row + 1]]
     ruled = len(edges) == 2 and all(edge and not has_text(edge) for edge in edges)

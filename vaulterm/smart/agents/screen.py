@@ -29,7 +29,7 @@ def live_lines(lines: Sequence[str]) -> list[str]:
 
 
 def screen_rows(lines: Sequence[str]) -> list[str]:
-    """The same, with the sides of any box blanked out."""
+    """The `live_lines`, with the sides of any box blanked out."""
     return [row.translate(_BLANKED).rstrip() for row in live_lines(lines)]
 
 

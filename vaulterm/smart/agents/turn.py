@@ -8,96 +8,105 @@ from msgspec.structs import replace
 
 from vaulterm.smart.agents import phases
 from vaulterm.smart.agents.claims import AgentState, Claims, ClaimSource, TaskReports
-from vaulterm.smart.agents.dialogs import read_dialog, same_question, shows_key_hints, wording
+from vaulterm.smart.agents.dialogs import (
+    comparable_text,
+    read_dialog,
+    same_question,
+    shows_key_hints,
+)
 from vaulterm.smart.agents.phases import TurnEvent, TurnPhase
 from vaulterm.smart.agents.screen import failure, input_row, live_line, retry_note, screen_rows
 from vaulterm.smart.programs.rules import AgentRule, matches
 from vaulterm.smart.scan.signals import StatusReport
 from vaulterm.smart.status import Evidence, Progress, Question, TurnState, TurnStatus
 
-REPAINT_SECONDS = 0.4  # that a question may be missing from a screen caught mid-repaint
-REFLOW_SECONDS = 3.0  # that an agent may take to draw itself at a new height
-INSTANT_FAILURE_SECONDS = 5.0  # after Enter in which an error counts, though no work was seen
 TurnOutcome: TypeAlias = Literal["asked", "finished", "failed"]
 
-TURN_END_SECONDS = 2.0  # without a sign of work before a turn counts as finished
+REPAINT_SECONDS = 0.4  # a question may be missing this long from a screen caught mid-repaint
+REFLOW_SECONDS = 3.0  # an agent may take this long to draw itself at a new height
+INSTANT_FAILURE_SECONDS = 5.0  # an error this soon after Enter counts, though no work was seen
+TURN_END_SECONDS = 2.0  # a turn with no sign of work for this long has finished
 
 _OUTCOMES: dict[TurnPhase, TurnOutcome] = {"finished": "finished", "failed": "failed"}
 
 
 class AgentScreenReader:
-    """Makes the screen's claim, and keeps a question through repaints and resizes."""
+    """Reads an agent's state from its screen, and keeps a question through repaints and resizes."""
 
     def __init__(self, claims: Claims) -> None:
         self.lines: Sequence[str] = ()
         self.question: Question | None = None
-        self.askings = 0  # how many different questions it has shown
-        self.leaves_at = math.inf  # when a question that is missing counts as gone
+        self.question_number = 0  # goes up when one question directly replaces another
+        self.question_expires_at = math.inf  # when a question that is missing counts as gone
         self._claims = claims
-        self._reflowed_at = -math.inf
-        self.typed_at = -math.inf
+        self._resized_at = -math.inf
+        self._typed_at = -math.inf
         self._shown_at = -math.inf
         self._submitted = False  # the last key was Enter
-        self._before_key: Sequence[str] = ()
-        self._seen_prompt = False
+        self._lines_at_key: Sequence[str] = ()
+        self._had_prompt = False
 
     @property
-    def announced(self) -> bool:
+    def expects_question(self) -> bool:
         """Something other than the screen says that the agent asks."""
-        return any(source != "screen" for source in self._claims.standing("asking"))
+        return any(source != "screen" for source in self._claims.sources_saying("asking"))
 
     def typed(self, lines: int, now: float) -> None:
-        self.typed_at, self._submitted, self._before_key = now, bool(lines), self.lines
+        self._typed_at, self._submitted, self._lines_at_key = now, bool(lines), self.lines
 
     def instant_failure(self, rule: AgentRule, now: float) -> str | None:
         """An error that came too soon after the prompt for any work to show, as for a bad key."""
-        if not (self._submitted and self._reflowed_at < self.typed_at and self._before_key):
+        if not (self._submitted and self._resized_at < self._typed_at and self._lines_at_key):
             return None
-        error = failure(rule, self.lines) if now < self.typed_at + INSTANT_FAILURE_SECONDS else None
+        error = (
+            failure(rule, self.lines) if now < self._typed_at + INSTANT_FAILURE_SECONDS else None
+        )
         if error is None:
             return None
-        old, new = (wording(x[: input_row(rule, x)]) for x in (self._before_key, self.lines))
+        old, new = (
+            comparable_text(x[: input_row(rule, x)]) for x in (self._lines_at_key, self.lines)
+        )
         return None if old and (old.endswith(new) or new.endswith(old)) else error
 
-    def seen(
+    def read(
         self, rule: AgentRule, program: str, lines: Sequence[str], busy: bool, now: float
     ) -> None:
         if self.lines and len(lines) != len(self.lines):
-            self._reflowed_at = now
+            self._resized_at = now
         self.lines = lines
-        reflowing = self.typed_at < self._reflowed_at and now < self._reflowed_at + REFLOW_SECONDS
-        if question := read_dialog(rule, program, lines, expected=self.announced):
+        reflowing = self._typed_at < self._resized_at and now < self._resized_at + REFLOW_SECONDS
+        if question := read_dialog(rule, program, lines, expected=self.expects_question):
             if not (self.question and (reflowing or same_question(question, self.question))):
                 self._claims.withdraw("screen")
-                self.askings += self.question is not None
+                self.question_number += self.question is not None
                 self._shown_at = now
-            self.question, self.leaves_at = question, math.inf
+            self.question, self.question_expires_at = question, math.inf
             self._claims.observe("screen", "asking", question.text, now)
-        elif self.question is None or (self.typed_at > self._shown_at and not reflowing):
-            self.settle(rule, busy, now)
+        elif self.question is None or (self._typed_at > self._shown_at and not reflowing):
+            self.drop_question(rule, busy, now)
         else:
             grace = REFLOW_SECONDS if reflowing else REPAINT_SECONDS
-            self.leaves_at = min(self.leaves_at, now + grace)
+            self.question_expires_at = min(self.question_expires_at, now + grace)
 
-    def settle(self, rule: AgentRule, busy: bool, now: float) -> None:
+    def drop_question(self, rule: AgentRule, busy: bool, now: float) -> None:
         """No question is on the screen, so it shows either work or rest."""
         if self.question:
-            self.question, self.leaves_at = None, math.inf
+            self.question, self.question_expires_at = None, math.inf
             keep: ClaimSource | None = "status report" if self._claims.exact else None
             self._claims.overrule("asking", now, keep=keep)
         rows = screen_rows(self.lines)
         line = live_line(rule.screen_working, rows)
         if rule.screen_prompt and rows and not line:
             at_prompt = matches(rule.screen_prompt, rows[-1]) and not (busy and self._echoes(rows))
-            self._seen_prompt |= at_prompt
+            self._had_prompt |= at_prompt
             # A long draft or a list of completions also moves the prompt off the last line.
-            if self._seen_prompt and not at_prompt and (busy or self._submitted):
+            if self._had_prompt and not at_prompt and (busy or self._submitted):
                 line = "its prompt is gone"
         self._claims.observe("screen", "working" if line else "resting", line or "no question", now)
 
     def _echoes(self, rows: Sequence[str]) -> bool:
         """The last line is the task that was entered, as when a spinner under it was erased."""
-        entered = screen_rows(self._before_key)[-1:] if self._submitted else []
+        entered = screen_rows(self._lines_at_key)[-1:] if self._submitted else []
         return entered == [rows[-1]] and len(rows[-1].split()) > 1
 
 
@@ -117,8 +126,9 @@ class Turn:
         self._claims = Claims()
         self._tasks = TaskReports()
         self._screen = AgentScreenReader(self._claims)
-        self._declared: tuple[TurnEvent, str | None] | None = None  # since the last `advance`
-        self._asking = 0  # which of the screen's questions `question` is
+        # What the agent said outright since the last `advance`, with its words.
+        self._declared: tuple[TurnEvent, str | None] | None = None
+        self._question_number = 0  # the screen's, when `question` was set
         self._question_is_news = False  # the user has yet to hear of `question`
         self._background_at: float | None = None  # it replied then, with tasks still running
 
@@ -137,8 +147,8 @@ class Turn:
         return self.phase in phases.OVER
 
     @property
-    def informed(self) -> bool:
-        """Its phase can be trusted. Idle cannot, while no source can tell work from rest."""
+    def phase_is_known(self) -> bool:
+        """False for "idle" while the screen is the only source, since that may hide work."""
         return self.phase != "idle" or bool(self._claims.sources - {"screen"})
 
     @property
@@ -187,8 +197,8 @@ class Turn:
         if self.rule.pauses_for_background:
             self._background_at = now
 
-    def reports_end(self, now: float) -> TurnOutcome | None:
-        """No more will come, so a task's failure cannot wait for the other tasks."""
+    def fail_if_task_failed(self, now: float) -> TurnOutcome | None:
+        """Call when status reports end: a failed task cannot wait for the other tasks then."""
         failed = self._tasks.failure
         if failed is None or not self._move("error", now):
             return None
@@ -196,7 +206,7 @@ class Turn:
         return "failed"
 
     def screen_seen(self, lines: Sequence[str], now: float) -> None:
-        self._screen.seen(self.rule, self.program, lines, self._in_turn, now)
+        self._screen.read(self.rule, self.program, lines, self._in_turn, now)
         if self.phase == "working":
             self.message = retry_note(self.rule, screen_rows(lines))
         elif self.phase == "failed":  # a report comes before the screen that has the words
@@ -211,11 +221,11 @@ class Turn:
                 self._claims.withdraw(source)
                 self._claims.exact = False
             case StatusReport("blocked", message=message):
-                self._asks_or_reminds(source, message, self._is_reminder(message), now)
+                self._declare_waiting(source, message, self._is_reminder(message), now)
             case StatusReport("working"):
                 self._claims.observe(source, "working", "working", now, resent=not self._in_turn)
             case StatusReport("done" | "error" as state, message=message):
-                self._ended(source, "done" if state == "done" else "error", message, now)
+                self._declare_end(source, "done" if state == "done" else "error", message, now)
             case StatusReport(state):
                 self._claims.observe(source, "resting", state, now)
 
@@ -230,9 +240,9 @@ class Turn:
         if state == "working":
             self._claims.declare("hook", "working", "prompt submitted", now)
         elif state in ("done", "failed") and not reminder:
-            self._ended("hook", "done" if state == "done" else "error", message, now)
+            self._declare_end("hook", "done" if state == "done" else "error", message, now)
         elif kind != "auth_success":
-            self._asks_or_reminds("hook", message, reminder, now)
+            self._declare_waiting("hook", message, reminder, now)
 
     def notified(self, text: str | None, now: float) -> None:
         """A notification, or with no text a bell."""
@@ -242,11 +252,11 @@ class Turn:
         if self._reports_itself:
             return
         if self._is_reminder(text):
-            self._asks_or_reminds("notification", text, True, now)
+            self._declare_waiting("notification", text, True, now)
         elif text and not exact and matches(self.rule.message_asking, text):
-            self._asks_or_reminds("notification", text, False, now)
+            self._declare_waiting("notification", text, False, now)
         elif text and not exact and matches(self.rule.message_failed, text):
-            self._ended("notification", "error", text, now)
+            self._declare_end("notification", "error", text, now)
         elif self.over:
             self.message = self.message or text
         elif not exact and self.phase not in phases.ASKING:
@@ -261,13 +271,13 @@ class Turn:
         if lines and not self._screen.question:  # nothing else will say that it was answered
             sources: tuple[ClaimSource, ...] = ("hook", "notification", "status report")
             for source in sources[:2] if self._claims.exact else sources:
-                if self._claims.verdict_of(source) == "asking":
+                if self._claims.state_of(source) == "asking":
                     self._claims.observe(source, "working", "answered", now)
 
     def advance(self, now: float) -> TurnOutcome | None:
-        """Weigh the claims, and say what is new."""
-        if now >= self._screen.leaves_at:
-            self._screen.settle(self.rule, self._in_turn, now)
+        """Move to the phase that the claims point to, and give any news for the user."""
+        if now >= self._screen.question_expires_at:
+            self._screen.drop_question(self.rule, self._in_turn, now)
         event, words = self._next_event(now)
         self._declared = None
         moved = self._move(event, now)
@@ -279,18 +289,20 @@ class Turn:
         return _OUTCOMES.get(self.phase) if moved else None
 
     def timers(self) -> list[float]:
-        timers = [self._screen.leaves_at]
+        timers = [self._screen.question_expires_at]
         if self.phase == "pausing":
             timers.append(self.changed_at + TURN_END_SECONDS)
         if self.question and self._question_is_news:
             timers.append(self.question.since + REPAINT_SECONDS)
         return [at for at in timers if at < math.inf]
 
-    def reread(self, question: Question, lines: Sequence[str]) -> Question | None:
+    def reread_question(self, question: Question, lines: Sequence[str]) -> Question | None:
         """`question` as `lines` show it now, or None if it left or changed."""
         if self.question is None or self.question.since != question.since:
             return None
-        fresh = read_dialog(self.rule, question.program, lines, expected=self._screen.announced)
+        fresh = read_dialog(
+            self.rule, question.program, lines, expected=self._screen.expects_question
+        )
         if not question.choices:  # known only from a report or a title, which still stands
             return question if fresh is None and self.question.text == question.text else None
         if fresh is None or not same_question(fresh, question):
@@ -298,8 +310,8 @@ class Turn:
         return replace(question, choices=fresh.choices)
 
     def explain(self, now: float) -> list[Evidence]:
-        verdict: AgentState = "working" if self.phase == "working" else "resting"
-        evidence = self._claims.explain("asking" if self.question else verdict, now)
+        state: AgentState = "working" if self.phase == "working" else "resting"
+        evidence = self._claims.explain("asking" if self.question else state, now)
         if (at := self._background_at) is not None:
             evidence.append(Evidence("hook", "working: background tasks", now - at, self.busy))
         return evidence
@@ -307,17 +319,17 @@ class Turn:
     def _is_reminder(self, message: str | None) -> bool:
         return matches(self.rule.message_reminder, message or "")
 
-    def _asks_or_reminds(
+    def _declare_waiting(
         self, source: ClaimSource, message: str | None, reminder: bool, now: float
     ) -> None:
-        """It asks, or only reminds the user that its turn is over."""
+        """The agent asks a question, or with `reminder` only repeats that its turn is over."""
         if not reminder:
             self._claims.declare(source, "asking", message or "no message", now)
             self._declared = ("question", message)
         elif not self._screen.question:
-            self._ended(source, "done", message, now)
+            self._declare_end(source, "done", message, now)
 
-    def _ended(
+    def _declare_end(
         self, source: ClaimSource, event: TurnEvent, message: str | None, now: float
     ) -> None:
         self._claims.overrule("asking", now)
@@ -327,9 +339,9 @@ class Turn:
     def _next_event(self, now: float) -> tuple[TurnEvent, str | None]:
         """The one thing that the evidence says now, with the agent's words for it."""
         said, words = self._declared or ("calm", None)
-        if self._claims.standing("asking"):
+        if self._claims.sources_saying("asking"):
             return "question", words if said == "question" else None
-        if self._claims.standing("working"):
+        if self._claims.sources_saying("working"):
             return "work", None
         if said == "error":
             self._background_at = None
@@ -353,8 +365,11 @@ class Turn:
     def _follow_question(self, now: float) -> TurnOutcome | None:
         screen, old = self._screen, self.question
         # A different question is a new one, even with no work in between.
-        fresh = old is None or self._asking != screen.askings
-        self._asking, self._question_is_news = screen.askings, self._question_is_news or fresh
+        fresh = old is None or self._question_number != screen.question_number
+        self._question_number, self._question_is_news = (
+            screen.question_number,
+            self._question_is_news or fresh,
+        )
         question = screen.question or Question(
             self.program,
             self.message or "",

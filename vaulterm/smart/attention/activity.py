@@ -2,16 +2,17 @@
 
 import math
 
-ECHO_SECONDS = 0.5  # after a key in which output is taken as its answer
+ECHO_SECONDS = 0.5  # output this soon after a key is its echo
 SLOW_ECHO_SECONDS = 3.0  # the same for the first output after a key, on a slow link
-STEADY_OUTPUT_SECONDS = 0.6  # that output must go on to count as work
-SILENCE_SECONDS = 1.5  # of silence that end it
+STEADY_OUTPUT_SECONDS = 0.6  # output that goes on this long counts as work
+SILENCE_SECONDS = 1.5  # a silence this long ends that work
 REPORT_MARGIN = 0.4  # seconds that a shell may take to start a command once it has the line
 SHELL_REPORT_MARGIN = 0.8  # the same where a shell report should come first, so there is no hurry
 STARTUP_MARGIN = 0.3  # the first command may be the startup snippet, with the user's behind it
+# Seconds after Enter at which a pane counts as settled, though nothing has shown a reaction.
 PROGRAM_TIMEOUT = 1.0
 AGENT_TIMEOUT = 3.0
-BLIND_TIMEOUT = 2.0  # with no process reports
+NO_PROBE_TIMEOUT = 2.0
 REPORT_TIMEOUT = 15.0  # with reports that never show the shell at its prompt
 
 
@@ -22,19 +23,19 @@ class Activity:
         self.output_at = -math.inf
         self.typed_at = -math.inf
         self.entered_at = -math.inf
-        self._answered_at = -math.inf  # the first output after the last key
+        self._echoed_at = -math.inf  # the first output after the last key
         self._burst_began = self._burst_at = -math.inf
 
     def typed(self, lines: int, now: float) -> None:
-        self.typed_at, self._answered_at = now, math.inf
+        self.typed_at, self._echoed_at = now, math.inf
         if lines:
             self.entered_at = now
 
     def output(self, now: float) -> bool:
         """Note some output, and say whether it turned the pane busy."""
         self.output_at = now
-        if self._answered_at > now:
-            self._answered_at = now
+        if self._echoed_at > now:
+            self._echoed_at = now
         if now < self.typed_at + ECHO_SECONDS:
             return False
         if now >= self._burst_at + SILENCE_SECONDS:
@@ -44,7 +45,7 @@ class Activity:
         return not was_busy and now >= self._burst_began + STEADY_OUTPUT_SECONDS
 
     def forget_output(self) -> None:
-        """The output so far was another program's."""
+        """Do not count the output so far as work, since another program printed it."""
         self._burst_began = self._burst_at = -math.inf
 
     def busy(self, now: float) -> bool:
@@ -58,8 +59,8 @@ class Activity:
         """The last key was not Enter."""
         return self.typed_at > self.entered_at
 
-    def answers_key(self, at: float) -> bool:
-        first = at == self._answered_at and at < self.typed_at + SLOW_ECHO_SECONDS
+    def is_echo(self, at: float) -> bool:
+        first = at == self._echoed_at and at < self.typed_at + SLOW_ECHO_SECONDS
         return first or at < self.typed_at + ECHO_SECONDS
 
     def timers(self, now: float) -> list[float]:
@@ -77,7 +78,7 @@ class PendingInput:
         self._lines = 0  # typed, and not yet seen to be taken by the shell
         self._typed_at = -math.inf
         self._since = now  # the last input or prompt: evidence must be newer than this
-        self._informed = False
+        self._has_evidence = False
         self._shell_reports = False
         self._commands = 0
 
@@ -87,33 +88,33 @@ class PendingInput:
             self._typed_at = self._since = now
 
     def command_started(self) -> None:
-        self._informed = self._shell_reports = True
+        self._has_evidence = self._shell_reports = True
         self._commands += 1
         self._lines = max(0, self._lines - 1)
 
     def prompt_shown(self, now: float) -> None:
-        self._informed = self._shell_reports = True
+        self._has_evidence = self._shell_reports = True
         self._since = now
 
     def program_seen(self) -> None:
-        self._informed = True
+        self._has_evidence = True
 
     def idle_shell_seen(self, asked_at: float) -> None:
-        self._informed = True
+        self._has_evidence = True
         margin = SHELL_REPORT_MARGIN if self._shell_reports else REPORT_MARGIN
         if asked_at >= self._since + margin:
             self._lines = 0
 
-    def at_prompt(self, reports: bool, now: float) -> float:
+    def settles_at_prompt(self, reports: bool, now: float) -> float:
         """When a pane whose shell is at its prompt, or may be, is settled."""
-        if self._lines or not self._informed:
-            timeout = self._since + (REPORT_TIMEOUT if reports else BLIND_TIMEOUT)
+        if self._lines or not self._has_evidence:
+            timeout = self._since + (REPORT_TIMEOUT if reports else NO_PROBE_TIMEOUT)
             if now >= timeout:
-                self._lines, self._informed = 0, True
+                self._lines, self._has_evidence = 0, True
             return timeout
         return self._since + STARTUP_MARGIN if self._commands == 1 else -math.inf
 
-    def in_program(self, agent: bool, reacted_at: float) -> float:
+    def settles_in_program(self, agent: bool, reacted_at: float) -> float:
         """When a pane with a program in front is settled.
 
         The lines stay counted: the program may leave them for the shell.

@@ -20,9 +20,9 @@ from vaulterm.smart.status import (
     SuggestIntegration,
 )
 
-NAME_WAIT_SECONDS = 0.5  # after Enter in which news waits for its program's name
-LONG_COMMAND = 10.0  # seconds
-BACK_TO_WORK_SECONDS = 2.0  # after a bell at which steady output means that it went on
+NAME_WAIT_SECONDS = 0.5  # news this soon after Enter waits for its program's name
+LONG_COMMAND_SECONDS = 10.0
+BACK_TO_WORK_SECONDS = 2.0  # steady output this long after a bell means that it is not waiting
 
 _STOP_CODES = (146, 147, 148)  # 128 plus SIGTSTP on BSD, SIGSTOP and SIGTSTP on Linux
 _NEWS_MARKS: dict[TurnOutcome, Mark] = {"asked": "waiting", "finished": "done", "failed": "failed"}
@@ -45,35 +45,35 @@ class Marks:
         if looking:
             self.news = self.at = None
 
-    def raise_mark(self, news: Notify, now: float) -> list[Notify]:
-        """The news again, if it made the mark more urgent."""
+    def raise_mark(self, news: Notify, now: float) -> bool:
+        """Whether the news made the mark more urgent."""
         old = self.news
         if self.looking or URGENCY[news.mark] > URGENCY[self.mark]:
-            return []
+            return False
         if old and old.mark == news.mark:
             # A bell that follows a message does not wipe it out.
             self.news = news if news.ending else replace(news, said=news.said or old.said)
-            return []
+            return False
         self.news, self.at = news, now
-        return [news]
+        return True
 
-    def stop_waiting(self) -> None:
+    def clear_waiting(self) -> None:
         if self.mark == "waiting":
             self.news = self.at = None
 
 
 class DeferredNews:
-    """Holds back news that would otherwise be told as the shell's."""
+    """Holds back news from a command that has no name yet, and would be named as its shell."""
 
     def __init__(self, marks: Marks) -> None:
         self.due = math.inf
         self._marks = marks
         self._held: Notify | None = None
 
-    def pass_on(
+    def filter(
         self, effects: list[Effect], name: str, unseen_since: float, now: float
     ) -> list[Effect]:
-        """`unseen_since`: the time of an Enter at the prompt that no report has followed yet."""
+        """`unseen_since` is the time of an Enter at the prompt that no report has followed yet."""
         if now >= unseen_since + NAME_WAIT_SECONDS:
             return self.release(name) + effects
         for effect in effects:
@@ -123,7 +123,7 @@ class MarkRaiser:
     def withdraw_ring(self) -> BellRing | None:
         ring, self.ring = self.ring, None
         if ring and not self._asking:
-            self._marks.stop_waiting()
+            self._marks.clear_waiting()
         return ring
 
     def output_seen(self, activity: Activity, now: float) -> None:
@@ -139,14 +139,14 @@ class MarkRaiser:
 
     def questions_open(self, asking: bool) -> None:
         if self._asking and not asking and not self.ring:
-            self._marks.stop_waiting()  # it was answered from elsewhere, or withdrawn
+            self._marks.clear_waiting()  # it was answered from elsewhere, or withdrawn
         self._asking = asking
 
-    def turn_news(self, turn: Turn, news: TurnOutcome, now: float) -> None:
-        if news != "asked":
+    def turn_changed(self, turn: Turn, outcome: TurnOutcome, now: float) -> None:
+        if outcome != "asked":
             self.progress = None  # after an interrupt, no hook takes the bar away
         note = turn.message or (turn.question.text if turn.question else None)
-        self._raise(Notify(_NEWS_MARKS[news], turn.program, note or None), now)
+        self._raise(Notify(_NEWS_MARKS[outcome], turn.program, note or None), now)
 
     def progress_set(
         self, program: str, progress: Progress | None, turn: Turn | None, now: float
@@ -161,7 +161,7 @@ class MarkRaiser:
         elif working:
             self.ring = None
             if not self._asking:
-                self._marks.stop_waiting()
+                self._marks.clear_waiting()
         elif progress is None and before and not failed_before:
             self._raise(Notify("done", program), now)
 
@@ -172,14 +172,18 @@ class MarkRaiser:
     def command_ended(self, ended: EndedCommand, now: float, *, in_tmux: bool = False) -> None:
         program = ended.program
         suspended = ended.suspended or ended.exit_code in _STOP_CODES
-        if suspended or ended.duration < LONG_COMMAND or (program and program.kind == "shell"):
+        if (
+            suspended
+            or ended.duration < LONG_COMMAND_SECONDS
+            or (program and program.kind == "shell")
+        ):
             return
-        self._raise(_outcome(ended.subject, ended.exit_code, "exited"), now)
+        self._raise(_ending_news(ended.subject, ended.exit_code, "exited"), now)
         if ended.exit_code is None and not in_tmux and not (program and program.interactive):
             self._effects.append(SuggestIntegration())
 
     def ended_while_away(self, subject: str, exit_code: int | None, now: float) -> None:
-        self.missed = _outcome(subject, exit_code, "while_away")
+        self.missed = _ending_news(subject, exit_code, "while_away")
         self._raise(self.missed, now)
 
     def lost_while_away(self, subject: str, now: float) -> None:
@@ -187,12 +191,13 @@ class MarkRaiser:
         self._raise(self.missed, now)
 
     def cut_off(self, subject: str, now: float) -> None:
-        self._marks.stop_waiting()
+        self._marks.clear_waiting()
         self._raise(Notify("failed", subject, ending="link_lost"), now)
 
     def _raise(self, news: Notify, now: float) -> None:
-        self._effects += self._marks.raise_mark(news, now)
+        if self._marks.raise_mark(news, now):
+            self._effects.append(news)
 
 
-def _outcome(subject: str, exit_code: int | None, ending: NewsCause) -> Notify:
+def _ending_news(subject: str, exit_code: int | None, ending: NewsCause) -> Notify:
     return Notify("failed" if exit_code else "done", subject, None, exit_code, ending)

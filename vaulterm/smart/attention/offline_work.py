@@ -5,22 +5,26 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import msgspec
+
 from vaulterm.base.text import clean
 from vaulterm.smart.agents.phases import TurnPhase
-from vaulterm.smart.attention.alerts import LONG_COMMAND, MarkRaiser
+from vaulterm.smart.attention.alerts import LONG_COMMAND_SECONDS, MarkRaiser
 from vaulterm.smart.foreground.address_buttons import MAX_REMEMBERED, OwnedAddress
-from vaulterm.smart.foreground.commands import UNNAMED, ShellCommand
+from vaulterm.smart.foreground.commands import UNNAMED_COMMAND, ShellCommand
 from vaulterm.smart.foreground.tracker import ForegroundTracker
 from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.smart.scan.addresses import MAX_ADDRESS, parse_address
 
-SHELL_LOSS_SECONDS = 3.0  # between the end of a shell's programs and the news that it is lost
+SHELL_LOSS_SECONDS = 3.0  # a command that vanished this soon before the link went with it
 KEPT_EXIT_SECONDS = 0.7  # for a kept session to replay its last exit code
 
 
 class LastSeen(NamedTuple):
+    """What was under way in a shell. A place is the id of a tmux pane, or "" for the pane."""
+
     command: str | None = None
-    working: tuple[str, ...] = ()
+    working: tuple[str, ...] = ()  # the places of agents at work
     buttons: tuple[OwnedAddress, ...] = ()
     over: tuple[tuple[str, TurnPhase], ...] = ()  # turns that await the user, by place; not saved
 
@@ -36,28 +40,27 @@ class LastSeen(NamedTuple):
     def saved(self) -> dict[str, Any]:
         """Leaves out what may hold a token: most lines, and an address's query or fragment."""
         buttons = [[re.split("[?#]", address.url)[0], owner] for address, owner in self.buttons]
-        command = UNNAMED if self.command and not is_harmless(self.command) else self.command
+        command = self.command if not self.command or is_harmless(self.command) else UNNAMED_COMMAND
         return {"command": command, "working": list(self.working), "buttons": buttons}
 
 
-def read_last_seen(saved: Mapping[str, Any]) -> LastSeen:
-    """Anything malformed is left out."""
-    command = saved.get("command")
+class _SavedWork(msgspec.Struct):
+    command: str | None = None
+    working: tuple[str, ...] = ()
+    buttons: tuple[tuple[str, int], ...] = ()
+
+
+def read_last_seen(data: Mapping[str, Any]) -> LastSeen:
+    """Read what `LastSeen.saved` gave. Malformed data counts as no work."""
+    try:
+        saved = msgspec.convert(data, _SavedWork)
+    except msgspec.ValidationError:
+        return LastSeen()
     buttons = []
-    for entry in _items(saved.get("buttons"))[:MAX_REMEMBERED]:
-        match entry:
-            case [str(url), int(owner)] if len(url) <= MAX_ADDRESS and url.isprintable():
-                if address := parse_address(url):
-                    buttons.append(OwnedAddress(address, owner))
-    return LastSeen(
-        command if isinstance(command, str) else None,
-        tuple(place for place in _items(saved.get("working")) if isinstance(place, str)),
-        tuple(buttons),
-    )
-
-
-def _items(value: object) -> list[object]:
-    return value if isinstance(value, list) else []
+    for url, owner in saved.buttons[:MAX_REMEMBERED]:
+        if len(url) <= MAX_ADDRESS and url.isprintable() and (address := parse_address(url)):
+            buttons.append(OwnedAddress(address, owner))
+    return LastSeen(saved.command, saved.working, tuple(buttons))
 
 
 class OfflineWork:
@@ -67,26 +70,27 @@ class OfflineWork:
         self, front: ForegroundTracker, alerts: MarkRaiser, last_seen: LastSeen | None, now: float
     ) -> None:
         self.last_seen = last_seen
-        self._front, self._alerts, self._back_at = front, alerts, now
+        self._front, self._alerts, self._rejoined_at = front, alerts, now
         self._last_running: ShellCommand | None = None
         self._left_at = -math.inf
 
     def probe_reported(self, running: ShellCommand | None, now: float) -> None:
-        """`running`: the command before it did. One that it lost may be going with its shell."""
+        """`running` is the command before the report. If it is gone, its shell may be next."""
         front = self._front
         if running and not front.command:
             self._last_running, self._left_at = running, now
-        elif front.reporting:
+        elif front.latest:
             self._last_running = None
 
     def processes_seen(self, asked_at: float, now: float) -> None:
         command = self._front.command
         if command and self.last_seen and self.last_seen.command:
-            command.started_at -= LONG_COMMAND  # its end is news, however soon it comes
-        if command or asked_at >= self._back_at + KEPT_EXIT_SECONDS:
+            command.started_at -= LONG_COMMAND_SECONDS  # its end is news, however soon it comes
+        if command or asked_at >= self._rejoined_at + KEPT_EXIT_SECONDS:
             self.settle(None, now)
 
     def settle(self, exit_code: int | None, now: float) -> None:
+        """Report the work as ended while the user was away, unless a command still runs."""
         subject, self.last_seen = self._work, None
         if subject and self._front.command is None:
             self._alerts.ended_while_away(subject, exit_code, now)
@@ -94,19 +98,19 @@ class OfflineWork:
     def link_lost(self, guessed_running: bool, output_at: float, now: float) -> None:
         """The shell is gone, and with it whatever ran there. The user's own tmux lives on."""
         front, command = self._front, self._front.command
-        stalled = not front.reporting and output_at < self._left_at
+        stalled = not front.latest and output_at < self._left_at
         if front.shell_reported_at < self._left_at and (
             stalled or now < self._left_at + SHELL_LOSS_SECONDS
         ):
             command = command or self._last_running
-        program = command.program if command else front.program()[0]
+        program = command.program if command else front.program
         survives = front.tmux_pane or (program and program.hosts_shell and program.kind == "other")
         if self._work:
             self._alerts.cut_off(self._work, now)
         elif (command or guessed_running) and not (
             survives or (program and program.kind == "shell")
         ):
-            named = program.name if program else UNNAMED
+            named = program.name if program else UNNAMED_COMMAND
             self._alerts.cut_off(command.subject if command else named, now)
 
     @property

@@ -1,4 +1,4 @@
-"""Which printed addresses have a button: those whose program still runs."""
+"""The buttons for printed addresses, which last as long as the program that printed them."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from vaulterm.smart.status import Address
 MAX_BUTTONS = 3
 MAX_REMEMBERED = 16  # ports, dismissed ones included
 UNFINISHED_PAUSE = 0.7  # seconds of silence after which an address with no end is shown
-BANNER_SECONDS = 1.0
+BANNER_SECONDS = 1.0  # addresses printed this close together belong to one start-up banner
 _SIGN_IN = 0  # in place of a port: a pane has one sign-in at a time
 
 
@@ -38,27 +38,23 @@ class AddressButtons:
     def __init__(self, remembered: Iterable[OwnedAddress]) -> None:
         self.finder = AddressFinder()
         self._buttons: dict[int, _Button] = {}  # by port, oldest first
-        self._leaving: dict[int, _Button] = {}  # a report may yet show their program suspended
-        # These come back when their program is in front again.
-        self._waiting = {_slot(each): _Button(each, 0.0, owner) for each, owner in remembered}
+        self._cleared: dict[int, _Button] = {}  # a report may yet show that they were suspended
+        # The buttons of suspended programs, which come back when those are in front again.
+        self._suspended = {_key(each): _Button(each, 0.0, owner) for each, owner in remembered}
         self._names: tuple[str, ...] = ()
         self._listening: set[int] = set()
         # Addresses with a host's name, until the first report says what the machine is called.
         self._awaiting_names: list[tuple[PrintedAddress, float]] | None = []
         self._fed_at = 0.0
-        self._echo_lines = 0
-        self._composing = False
+        self._in_echo = False  # the output up to the next line break is a typed command
 
     def feed(self, text: bytes, now: float) -> bool:
         """Take some output, and say whether the buttons may have changed."""
-        while self._echo_lines or self._composing:
+        if self._in_echo:
             _, newline, text = text.partition(b"\n")
             if not newline:
                 return False
-            if self._echo_lines:
-                self._echo_lines -= 1
-            else:
-                self._composing = False
+            self._in_echo = False
         was_unfinished = self.finder.unfinished
         sightings = self.finder.feed(text, now)
         self._fed_at = now
@@ -70,55 +66,53 @@ class AddressButtons:
         if sighting := self.finder.link(target, now):
             self._add(sighting, now)
 
-    def expect_echo(self, lines: int) -> None:
-        """The user is typing a command, which may mention an address."""
-        self._echo_lines, self._composing = min(lines, 1), not lines
-        self.finder.interrupt()
+    def expect_echo(self) -> None:
+        """Skip the rest of the line: it is a typed command, whose addresses get no button."""
+        self._in_echo = True
+        self.finder.reset()
 
     def command_started(self) -> None:
-        self._echo_lines, self._composing = 0, False
+        self._in_echo = False
         self.clear()
 
     def clear(self) -> None:
-        self._leaving, self._buttons = self._buttons or self._leaving, {}
+        self._cleared, self._buttons = self._buttons or self._cleared, {}
         if self._awaiting_names:
             self._awaiting_names.clear()
-        self.finder.interrupt()
+        self.finder.reset()
 
     def dismiss(self) -> None:
         if self.finder.unfinished:
             self._add(PrintedAddress(self.finder.unfinished), self._fed_at)
-            self.finder.interrupt()
+            self.finder.reset()
         for button in self._buttons.values():
             button.dismissed = True
 
     def owned(self) -> tuple[OwnedAddress, ...]:
-        buttons = (self._waiting | self._buttons).values()
+        buttons = (self._suspended | self._buttons).values()
         return tuple(
             OwnedAddress(b.address, b.owner) for b in buttons if b.owner and not b.dismissed
         )
 
-    def jobs_seen(self, ahead: Collection[int], behind: Collection[int]) -> None:
+    def jobs_seen(self, foreground: Collection[int], background: Collection[int]) -> None:
         """Set aside the buttons of suspended programs, and bring back those of resumed ones."""
-        back = {port: button for port, button in self._waiting.items() if button.owner in ahead}
-        everything = self._waiting | self._leaving | self._buttons
-        suspended = [(port, b) for port, b in everything.items() if b.owner in behind]
-        self._waiting, self._leaving = dict(suspended[-MAX_REMEMBERED:]), {}
-        self._buttons = back | self._buttons
+        resumed = {port: b for port, b in self._suspended.items() if b.owner in foreground}
+        everything = self._suspended | self._cleared | self._buttons
+        suspended = [(port, b) for port, b in everything.items() if b.owner in background]
+        self._suspended, self._cleared = dict(suspended[-MAX_REMEMBERED:]), {}
+        self._buttons = resumed | self._buttons
 
     def processes_seen(self, front: int | None, alive: Collection[int], asked_at: float) -> None:
         """`front` is the program in front, or None if nothing printed now deserves a button."""
         if front is None and self.finder.unfinished and self._fed_at < asked_at:
-            self.finder.interrupt()
+            self.finder.reset()
         for port, button in list(self._buttons.items()):
             if button.printed_at >= asked_at:
                 continue  # the report may predate the program
-            if button.owner not in alive and button.owner is not None:
-                del self._buttons[port]
-            elif button.owner is None:
+            if button.owner is None and front is not None:
                 button.owner = front
-                if front is None:
-                    del self._buttons[port]
+            elif button.owner not in alive:
+                del self._buttons[port]
 
     def machine_seen(self, names: Iterable[str], listeners: Collection[Listener]) -> None:
         """What the pane's machine is called, and where the pane listens."""
@@ -139,7 +133,7 @@ class AddressButtons:
         addresses = [b.address for b in reversed(self._buttons.values()) if not b.dismissed]
         last = self.finder.unfinished
         paused = now >= self._fed_at + UNFINISHED_PAUSE
-        if last and paused and _slot(last) not in self._buttons and self._is_here(last):
+        if last and paused and _key(last) not in self._buttons and self._is_own_machine(last):
             addresses.insert(0, last)
         # Only the browser may request a callback, so its port gets no button of its own.
         callbacks = {each.port for each in addresses if each.callback}
@@ -155,18 +149,17 @@ class AddressButtons:
     def timers(self) -> list[float]:
         return [self._fed_at + UNFINISHED_PAUSE] if self.finder.unfinished else []
 
-    def _is_here(self, address: Address) -> bool:
-        """Whether it leads back to the pane's machine."""
+    def _is_own_machine(self, address: Address) -> bool:
         host = address.host
         return bool(address.callback) or is_loopback(host) or names_machine(host, self._names)
 
     def _add(self, sighting: PrintedAddress, now: float) -> None:
-        address, slot = sighting.address, _slot(sighting.address)
-        if not self._is_here(address):
+        address, key = sighting.address, _key(sighting.address)
+        if not self._is_own_machine(address):
             if self._awaiting_names is not None and len(self._awaiting_names) < MAX_REMEMBERED:
                 self._awaiting_names.append((sighting, now))
             return
-        known = self._buttons.get(slot)
+        known = self._buttons.get(key)
         if sighting.in_request and (known or address.callback):
             return
         button = known or _Button(address, now, in_request=sighting.in_request)
@@ -177,14 +170,14 @@ class AddressButtons:
         new_sign_in = address.callback and button is not known
         if new_sign_in or not sighting.repaint:
             button.dismissed = False
-            self._buttons.pop(slot, None)
-        self._buttons[slot] = button
+            self._buttons.pop(key, None)
+        self._buttons[key] = button
         if len(self._buttons) > MAX_REMEMBERED:
-            mentioned = (slot for slot in self._buttons if slot not in self._listening)
-            del self._buttons[next(mentioned, slot)]
+            mentioned = (key for key in self._buttons if key not in self._listening)
+            del self._buttons[next(mentioned, key)]
 
 
-def _slot(address: Address) -> int:
+def _key(address: Address) -> int:
     return _SIGN_IN if address.callback else address.port
 
 

@@ -1,4 +1,4 @@
-"""A command from its start to its end, and what news should call it."""
+"""A shell command from its start to its end, and the name that notifications give it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from vaulterm.smart.programs.families import belongs_to
 from vaulterm.smart.programs.naming import MAX_NAME, Program
 
 MAX_PARTS = 4  # programs named for one line
-UNNAMED = "A command"
+UNNAMED_COMMAND = "A command"
 
 _COMMAND_OPTION = regex(r"-\w*c")
 _HISTORY_EXPANSION = regex(r"![^\s=('\"]|^\^")  # `sudo !!` means another line each time
@@ -25,7 +25,7 @@ class EndedCommand(NamedTuple):
     duration: float
     exit_code: int | None
     suspended: bool = False
-    subject: str = UNNAMED
+    subject: str = UNNAMED_COMMAND
 
 
 class ShellCommand(Struct):
@@ -34,39 +34,41 @@ class ShellCommand(Struct):
     started_at: float
     program: Program | None = None  # the latest to be seen in front
     line: str | None = None  # as the shell reported it
-    shell: Program | None = None  # the one that did
+    shell: Program | None = None  # the shell that reported it
     typed: str | None = None  # `line`, if it was the first report after an Enter at a prompt
     echo: LineEchoed | None = None  # the row on which it was entered
-    _parts: dict[int, str] = field(default_factory=dict)  # by the process that the shell started
+    _names: dict[int, str] = field(default_factory=dict)  # of its programs, by pid
     _first: Process | None = None
 
-    def saw(self, program: Program | None, processes: Sequence[Process]) -> None:
+    def program_seen(self, program: Program | None, processes: Sequence[Process]) -> None:
         self.program = program
         if not (program and processes):
             return
         leader = processes[0]
         if self._first is None or self._first.pid == leader.pid:
             self._first = leader
-        if leader.pid in self._parts or len(self._parts) < MAX_PARTS:
-            self._parts[leader.pid] = program.name
+        if leader.pid in self._names or len(self._names) < MAX_PARTS:
+            self._names[leader.pid] = program.name
 
     @property
     def subject(self) -> str:
-        """The exit code is the line's, so a line of several commands is never one of them."""
-        names = list(dict.fromkeys(self._parts.values()))
-        line = self.line or self._believed(text_after_prompt(self.echo.row) if self.echo else None)
+        """Its name. The exit code is the whole line's, so a compound line is named as a whole."""
+        names = list(dict.fromkeys(self._names.values()))
+        line = self.line or self._if_confirmed(
+            text_after_prompt(self.echo.row) if self.echo else None
+        )
         if line and (len(names) > 1 or _is_compound(line)):
             return clean(line, MAX_NAME)
         if len(names) > 1:
             return clean(", then ".join(names), MAX_NAME)
         if self._first and (script := _compound_script(self._first.argv)):
             return clean(script, MAX_NAME)
-        return self.program.name if self.program else UNNAMED
+        return self.program.name if self.program else UNNAMED_COMMAND
 
     @property
-    def entered(self) -> str | None:
-        """A program's output can imitate a shell's report, so not every `line` counts."""
-        echoed = self._believed(self.echo.typed) if self.echo else None
+    def entered_line(self) -> str | None:
+        """What the user surely typed. Output can imitate a shell's report, so `line` is not."""
+        echoed = self._if_confirmed(self.echo.typed) if self.echo else None
         line = self.typed or (None if _HISTORY_EXPANSION.search(echoed or "") else echoed)
         return line if line and len(line) < MAX_LINE and not UNSAFE.search(line) else None
 
@@ -76,9 +78,9 @@ class ShellCommand(Struct):
         suspended = self.program is not None and self.program.pid in background
         return EndedCommand(self.program, at - self.started_at, exit_code, suspended, self.subject)
 
-    def _believed(self, typed: str | None) -> str | None:
+    def _if_confirmed(self, typed: str | None) -> str | None:
         """Text from the screen counts only if it names a program that then ran, where any did."""
-        names = [name.split()[0] for name in self._parts.values()]
+        names = [name.split()[0] for name in self._names.values()]
         named = typed and (not names or any(name in typed for name in names))
         return typed if typed and named else None
 
@@ -89,7 +91,7 @@ def _is_compound(line: str) -> bool:
 
 
 def _compound_script(words: Sequence[str]) -> str | None:
-    """Of `sh -c 'a && b'`."""
+    """The script of `sh -c 'a && b'`, if it has several commands."""
     is_shell = len(words) > 2 and belongs_to(command_name(words[0]), "script_shells")
     runs_script = is_shell and _COMMAND_OPTION.fullmatch(words[1])
     return words[2] if runs_script and len(simple_commands(words[2])) > 1 else None

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from vaulterm.base.text import clean
 from vaulterm.smart.events import Process
-from vaulterm.smart.foreground.titles import login_in
+from vaulterm.smart.foreground.titles import parse_login
 from vaulterm.smart.foreground.tracker import ForegroundSnapshot, ForegroundTracker
 from vaulterm.smart.programs.families import as_client, belongs_to, name_of
 from vaulterm.smart.programs.naming import Program
@@ -19,7 +19,7 @@ _LOCAL_KINDS = ("editor", "monitor", "server", "build")  # a client under these 
 
 
 class _ReportedFolder(Struct):
-    """A reported folder that no look at the processes has yet shown to be the shell's."""
+    """A folder from OSC 7 or the like, which no process report has yet shown to be the shell's."""
 
     path: str
     at: float
@@ -31,66 +31,66 @@ class FolderTracker:
     """Believes a reported folder for as long as the program that reported it is in front."""
 
     def __init__(self) -> None:
-        self._real: str | None = None
+        self._real: str | None = None  # from the process reports
         self._moved_at = -math.inf
         self._name: str | None = None  # the shell's name for the real one, such as a link's
-        self._claim: _ReportedFolder | None = None
+        self._reported: _ReportedFolder | None = None
         self._own_host: str | None = None
 
     @property
     def cwd(self) -> str | None:
-        return self._claim.path if self._claim else self._name or self._real
+        return self._reported.path if self._reported else self._name or self._real
 
-    def reported(self, folder: Folder, from_shell: bool, now: float) -> None:
-        """`from_shell`: no command can have printed it."""
+    def folder_reported(self, folder: Folder, from_shell: bool, now: float) -> None:
+        """`from_shell` means that no command was running, so only the shell can have sent it."""
         if folder.host and from_shell:
             self._own_host = folder.host
         if not folder.host or self._own_host in (None, folder.host):
-            self._claim = _ReportedFolder(folder.path, now, from_shell)
+            self._reported = _ReportedFolder(folder.path, now, from_shell)
 
     def outdated_report_seen(self, path: str | None) -> None:
-        self._real = self._real or _checked(path)
+        self._real = self._real or _clean_path(path)
 
     def report_seen(
         self, path: str | None, front: int | None, asked_at: float, entered_at: float
     ) -> None:
         """`front` is the program in front, or None for a shell at its prompt."""
-        if not (path := _checked(path)):
+        if not (path := _clean_path(path)):
             return
         if path != self._real:
             self._real, self._name, self._moved_at = path, None, asked_at
-        claim = self._claim
-        if claim is None or asked_at < claim.at:
+        reported = self._reported
+        if reported is None or asked_at < reported.at:
             return
-        if claim.owner is not None:
-            if claim.owner != front or self._moved_at == asked_at:
-                self._claim = None
+        if reported.owner is not None:
+            if reported.owner != front or self._moved_at == asked_at:
+                self._reported = None
         elif front is None:
             # A shell that reports no prompts is known by the `cd` that comes with its folder.
-            if claim.from_shell or self._moved_at >= entered_at:
-                self._name = claim.path
-            self._claim = None
-        elif claim.from_shell and self._moved_at == asked_at:
-            self._claim = None
-        elif claim.from_shell:
-            self._name, self._claim = claim.path, None
+            if reported.from_shell or self._moved_at >= entered_at:
+                self._name = reported.path
+            self._reported = None
+        elif reported.from_shell and self._moved_at == asked_at:
+            self._reported = None
+        elif reported.from_shell:
+            self._name, self._reported = reported.path, None
         else:
-            claim.owner = front
+            reported.owner = front
 
 
-def _checked(path: str | None) -> str | None:
+def _clean_path(path: str | None) -> str | None:
     return clean(path, MAX_PATH) if path and path.startswith("/") else None
 
 
-class Location(NamedTuple):
+class ShownLocation(NamedTuple):
     cwd: str | None
     user: str | None = None
     folder_unknown: bool = False
 
 
-def _hides_client(program: Program, seen: ForegroundSnapshot, attached: bool) -> bool:
-    """A script may run the client, and may itself have an agent's name."""
-    processes = (seen.tmux_pane or seen.report).foreground
+def _runs_client(program: Program, seen: ForegroundSnapshot, attached: bool) -> bool:
+    """Whether it runs ssh, docker or the like. A script that does may have an agent's name."""
+    processes = seen.terminal.foreground
     if program.kind == "remote":
         return True
     if program.agent:
@@ -109,31 +109,31 @@ class LocationTracker:
 
     def __init__(self, front: ForegroundTracker) -> None:
         self._front = front
-        self._relay: tuple[str, int | None] | None = None
+        self._relay: tuple[str, int | None] | None = None  # the name and pid of ssh or the like
         self._login: str | None = None  # the last that a prompt behind that relay has shown
 
-    def place(self, own_folder: str | None, prompt: str) -> Location:
-        """`prompt`: what the cursor rests behind, if that looks like a shell's prompt."""
+    def locate(self, own_folder: str | None, prompt: str) -> ShownLocation:
+        """`prompt` is the text before the cursor, if that looks like a shell's prompt."""
         front, titles, seen = self._front, self._front.titles, self._front.latest
-        program = front.program()[0]
-        reading = seen and (seen.tmux_pane or seen.report).reading
+        program = front.program
+        reading = seen and seen.terminal.reading
         attached = reading and reading.mode and not reading.mode.canonical
         contained = program and program.kind == "container" and program.hosts_shell and attached
         process = front.process  # whatever name a title gives it
-        hidden = process and seen and _hides_client(process, seen, bool(attached))
+        hidden = process and seen and _runs_client(process, seen, bool(attached))
         if program and (front.remote or contained or hidden):
             relay = program.name, program.pid
             if relay != self._relay:
                 self._relay, self._login = relay, None
             titled = None if titles.is_own_prompt else titles.login
-            if login := login_in(prompt.lstrip("[( ")) or (None if self._login else titled):
+            if login := parse_login(prompt.lstrip("[( ")) or (None if self._login else titled):
                 self._login = clean(login.whole, MAX_USER)
-            return Location(None, None if self._login == program.name else self._login, True)
+            return ShownLocation(None, None if self._login == program.name else self._login, True)
         self._relay = None
-        if guest := seen and (seen.tmux_pane or seen.report).guest:
+        if guest := seen and seen.terminal.guest:
             cwd = clean(guest.cwd, MAX_PATH) if guest.cwd else None
-            return Location(cwd, clean(guest.user, MAX_USER), cwd is None)
-        login, own = titles.login, titles.own
+            return ShownLocation(cwd, clean(guest.user, MAX_USER), cwd is None)
+        login, own = titles.login, titles.own_login
         if not seen and login and own and login.host == own.host and login.user != own.user:
-            return Location(None, clean(login.user, MAX_USER), True)
-        return Location(own_folder)
+            return ShownLocation(None, clean(login.user, MAX_USER), True)
+        return ShownLocation(own_folder)

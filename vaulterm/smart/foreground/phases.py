@@ -14,7 +14,7 @@ ShellPhase: TypeAlias = Literal[
     "inner_prompt",  # the command is ssh or the like, and a shell behind it reports
     "inner_command",
 ]
-# A shell at work is in front, and runs a builtin.
+# "shell_at_work": the shell itself is in front, and runs a builtin.
 ProbeEvent: TypeAlias = Literal[
     "program_in_front", "shell_at_work", "shell_idle", "shell_long_idle", "probe_lost"
 ]
@@ -22,8 +22,8 @@ ReportEvent: TypeAlias = Literal["start", "end", "prompt"]
 # A shell's report, while a program that relays another shell is in front.
 RelayedEvent: TypeAlias = Literal["relayed_start", "relayed_end", "relayed_prompt"]
 ShellEvent: TypeAlias = Literal[ProbeEvent, ReportEvent, RelayedEvent]
-# What happens to the command on the way. An abandoned one is either over or out of sight.
-CommandAction: TypeAlias = Literal["none", "begin", "end", "abandon", "begin_inner", "end_inner"]
+# What a transition does to the command. It is abandoned when nothing can report its end.
+CommandAction: TypeAlias = Literal["none", "begin", "end", "abandon", "begin_inner"]
 _Step: TypeAlias = tuple[ShellPhase, CommandAction]
 
 RELAYED: dict[ReportEvent, RelayedEvent] = {
@@ -35,7 +35,6 @@ RELAYED: dict[ReportEvent, RelayedEvent] = {
 _BEGIN_REPORTED: _Step = "reported", "begin"
 _END: _Step = "prompt", "end"
 _BEGIN_INNER: _Step = "inner_command", "begin_inner"
-_END_INNER: _Step = "inner_prompt", "end_inner"
 _TO_INNER_PROMPT: _Step = "inner_prompt", "none"
 
 _WITHOUT_START_REPORT: dict[ShellEvent, _Step] = {
@@ -75,7 +74,7 @@ TRANSITIONS: dict[ShellPhase, dict[ShellEvent, _Step]] = {
     },
     "inner_prompt": _WITHOUT_START_REPORT | {"relayed_start": _BEGIN_INNER},
     "inner_command": _WITHOUT_START_REPORT
-    | {"relayed_end": _END_INNER, "relayed_prompt": _END_INNER},
+    | {"relayed_end": _TO_INNER_PROMPT, "relayed_prompt": _TO_INNER_PROMPT},
 }
 
 

@@ -1,4 +1,4 @@
-"""What a pane's title and its status reports say is in front."""
+"""Naming the foreground program from a pane's title and its status reports."""
 
 import math
 from typing import NamedTuple
@@ -15,10 +15,10 @@ class UserAtHost(NamedTuple):
 
     whole: str
     user: str
-    host: str  # its first label
+    host: str  # the first label of its name
 
 
-def login_in(text: str) -> UserAtHost | None:
+def parse_login(text: str) -> UserAtHost | None:
     match = _USER_AT_HOST.match(text)
     return UserAtHost(*match.groups()) if match else None
 
@@ -29,46 +29,47 @@ class TitleTracker:
     def __init__(self, namer: Namer) -> None:
         self.text = ""
         self.at = -math.inf
-        self.own: UserAtHost | None = None  # as the pane's own shell gives it
+        self.own_login: UserAtHost | None = None  # as the pane's own shell gives it
         self._namer = namer
-        self._titled: Program | None = None
-        self._app: Program | None = None
+        self._from_title: Program | None = None
+        self._from_report: Program | None = None
 
     @property
     def program(self) -> Program | None:
-        return self._app or self._titled
+        return self._from_report or self._from_title
 
     @property
     def login(self) -> UserAtHost | None:
-        return login_in(self.text)
+        return parse_login(self.text)
 
     @property
     def is_own_prompt(self) -> bool:
         login = self.login
-        return bool(login and self.own and login.host == self.own.host)
+        return bool(login and self.own_login and login.host == self.own_login.host)
 
-    def seen(self, title: str, agent: AgentRule | None, relayed: bool, now: float) -> None:
+    def title_seen(self, title: str, agent: AgentRule | None, relayed: bool, now: float) -> None:
         """`agent` is the one in front, whose title may now name its task rather than itself."""
         self.text, self.at = title, now
         states = (agent.title_working, agent.title_asking, agent.title_resting) if agent else ()
         if any(matches(pattern, title) for pattern in states):
             return
         if login := self.login:
-            self.own, self._app = self.own or (None if relayed else login), None
-            self._titled = None if self.is_own_prompt else self._namer.remote(login.whole)
+            self.own_login = self.own_login or (None if relayed else login)
+            self._from_report = None
+            self._from_title = None if self.is_own_prompt else self._namer.remote(login.whole)
         else:
-            self._titled = self._namer.from_title(title)
+            self._from_title = self._namer.from_title(title)
 
     def app_seen(self, app: str | None) -> None:
-        """A status report named its sender, or with None withdrew."""
-        self._app = self._namer.from_app(app) or self._app if app else None
+        """A status report named its sender. None means that the sender cleared its status."""
+        self._from_report = self._namer.from_app(app) or self._from_report if app else None
 
     def forget(self, up_to: float) -> None:
-        self._app = None
+        self._from_report = None
         if self.at <= up_to:
-            self._titled = None
+            self._from_title = None
 
     def forget_agent(self) -> None:
-        self._app = None
-        if self._titled and self._titled.agent:
-            self._titled = None
+        self._from_report = None
+        if self._from_title and self._from_title.agent:
+            self._from_title = None

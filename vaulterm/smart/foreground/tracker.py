@@ -1,6 +1,7 @@
-"""What is in front in a pane, from processes, then the shell's reports, then titles."""
+"""A pane's foreground program and command: from processes, else shell reports, else titles."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from vaulterm.base.text import clean
@@ -11,41 +12,35 @@ from vaulterm.smart.foreground.commands import EndedCommand, ShellCommand
 from vaulterm.smart.foreground.phases import CommandAction, ProbeEvent, ReportEvent, ShellEvent
 from vaulterm.smart.foreground.prompt_return import PromptReturn
 from vaulterm.smart.foreground.titles import TitleTracker
-from vaulterm.smart.programs.naming import Namer, Program
+from vaulterm.smart.programs.naming import UNNAMED_PROGRAM, Namer, Program
 from vaulterm.smart.programs.rules import AgentRule
-from vaulterm.smart.status import Job, ProgramSource
+from vaulterm.smart.status import Evidence, Job, ProgramSource
 
-PROMPT_HELPER_SECONDS = 0.3  # after a prompt in which a process may be part of that prompt
-LOST_END_SECONDS = 2.0  # that the shell may sit idle before its report of the end is given up on
+PROMPT_HELPER_SECONDS = 0.3  # a process seen this soon after a prompt may be drawing that prompt
+LOST_END_SECONDS = 2.0  # a shell that is idle this long will not report its command's end
 LOST_SHELL_SECONDS = 0.5  # the same for another shell, which may be only a passing subshell
-START_LAG_SECONDS = 2.5  # between Enter and the first sighting of the command that it began
+START_LAG_SECONDS = 2.5  # a command first seen this soon after Enter began at that Enter
 
 
 class ForegroundSnapshot(NamedTuple):
+    """A process report, with its programs named."""
+
     report: ProcessReport
     shell: Program | None  # the session's first process, if that is a shell
     program: Program | None  # in tmux, the active pane's
     jobs: tuple[Job, ...]
+    tmux_pane: TmuxPane | None  # the active one
+    at_shell: bool
+    line_mode: bool | None  # no line editor has the terminal: those turn off lines and echo
 
     @property
-    def tmux_pane(self) -> TmuxPane | None:
-        return _active(self.report)
-
-    @property
-    def at_shell(self) -> bool:
-        return self.program is None or (self.program.kind == "shell" and not self.report.tmux)
-
-    @property
-    def line_mode(self) -> bool | None:
-        """No line editor has the terminal, for one takes single keys and does its own echoing."""
-        mode = self.report.tty_mode
-        return mode.canonical or mode.echo if mode else None
+    def terminal(self) -> TmuxPane | ProcessReport:
+        return self.tmux_pane or self.report
 
     @property
     def shell_busy(self) -> bool:
-        """A shell is in front, and its line editor is not."""
-        editing = self.program is not None and self.program.line_editor
-        return bool(self.at_shell and editing and self.line_mode)
+        """A shell is in front, but not in its line editor."""
+        return bool(self.at_shell and self.program and self.program.line_editor and self.line_mode)
 
 
 def take_snapshot(
@@ -55,7 +50,7 @@ def take_snapshot(
         return last._replace(report=report)
     first = namer.from_processes([report.shell])
     shell = first if first and first.kind == "shell" else None
-    active = _active(report)
+    active = next((pane for pane in report.tmux if pane.active), None)
     processes = active.foreground if active and active.foreground else report.foreground
     if not processes or not (shell or active):
         processes = (report.shell, *processes)
@@ -67,11 +62,9 @@ def take_snapshot(
     jobs = [
         Job(job.name, stopped) for job, stopped in named if job and (stopped or job.kind != "shell")
     ]
-    return ForegroundSnapshot(report, shell, program, tuple(jobs))
-
-
-def _active(report: ProcessReport) -> TmuxPane | None:
-    return next((pane for pane in report.tmux if pane.active), None)
+    at_shell = program is None or (program.kind == "shell" and not report.tmux)
+    line_mode = report.tty_mode.canonical or report.tty_mode.echo if report.tty_mode else None
+    return ForegroundSnapshot(report, shell, program, tuple(jobs), active, at_shell, line_mode)
 
 
 class ForegroundTracker:
@@ -85,8 +78,8 @@ class ForegroundTracker:
         self.titles = TitleTracker(namer)
         self.prompt = PromptReturn()
         self.latest: ForegroundSnapshot | None = None  # None while there is no probe
-        self.problem: tuple[str, float] | None = None  # why not, and since when
-        self.shell_reported_at = -math.inf  # the shell's last report
+        self.problem: tuple[str, float] | None = None  # why there is none, and since when
+        self.shell_reported_at = -math.inf
         self._namer = namer
         self._current: ForegroundSnapshot | None = None  # `latest`, until the shell reports
         self._phase_since = -math.inf
@@ -94,31 +87,20 @@ class ForegroundTracker:
         self._next_line: str | None = None
         self._echo = LineEchoed(""), -math.inf  # the last row that was entered, and when
         self._raw_pid: int | None = None  # the last program seen editing a line
-        self._announcing: Program | None = None  # the last shell seen to say that it reads
+        self._editing_shell: Program | None = None  # the last one seen with bracketed paste on
 
     @property
     def report(self) -> ProcessReport | None:
         return self._current.report if self._current else None
 
     @property
-    def reporting(self) -> bool:
-        return self.latest is not None
-
-    @property
     def known(self) -> bool:
         """Some source can tell a prompt from a command."""
-        return self.reporting or self.shell_reported_at > -math.inf
+        return self.latest is not None or self.shell_reported_at > -math.inf
 
     @property
     def at_prompt(self) -> bool:
-        return self.known and self.phase == "prompt"
-
-    @property
-    def line_under_way(self) -> bool:
-        """A shell without integration has taken a line, and only its output has shown so."""
-        if not (self.latest and self.prompt.awaited) or self.shell_reported_at > -math.inf:
-            return False
-        return self.latest.report.asked_at <= self.prompt.awaited_since
+        return self.phase == "prompt" and self.known
 
     @property
     def start_reported(self) -> bool:
@@ -137,8 +119,10 @@ class ForegroundTracker:
     def process(self) -> Program | None:
         """What the probe finds in front. A builtin keeps the name that its shell reported."""
         seen = self._current
-        named = self.start_reported and self.command and self.command.program
-        return None if seen is None or (seen.at_shell and named) else seen.program
+        named = self.command and self.command.program
+        if seen is None or (seen.at_shell and named and self.start_reported):
+            return None
+        return seen.program
 
     @property
     def pid(self) -> int | None:
@@ -152,50 +136,78 @@ class ForegroundTracker:
     @property
     def tmux_at_prompt(self) -> bool:
         """The user's tmux is in front, with only a shell in its active pane."""
-        pane, program = self.tmux_pane, self.process
-        shell = pane and (not pane.foreground or (program and program.kind == "shell"))
-        return bool(shell) and not self.tmux_shell_at_work
+        if not (pane := self.tmux_pane):
+            return False
+        if pane.foreground:
+            return self.process is not None and self.process.kind == "shell"
+        return not (pane.reading and pane.reading.rules_out_prompt)
 
     @property
-    def tmux_shell_at_work(self) -> bool:
-        pane = self.tmux_pane
-        return bool(pane and not pane.foreground and pane.reading and pane.reading.rules_out_prompt)
+    def program(self) -> Program | None:
+        process = self.process
+        if self.at_prompt:
+            return process or (self.latest.shell if self.latest else None) or self._named_shell
+        named = process or (self.command.program if self.command else None)
+        titled = self.titles.program
+        if titled and (named is None or (not self.tmux_pane and _outranks(titled, named))):
+            return titled
+        return named
+
+    @property
+    def source(self) -> ProgramSource | None:
+        """Where `program` comes from."""
+        if (program := self.program) is None:
+            return None
+        if program is self.process or (self.latest and program is self.latest.shell):
+            return "process"
+        return "title" if program is self.titles.program else "shell"
+
+    @property
+    def name(self) -> str:
+        return program.name if (program := self.program) else UNNAMED_PROGRAM
 
     @property
     def remote(self) -> bool:
         """The folders and addresses that are printed now are another machine's."""
-        program = self.program()[0]
+        program = self.program
         return program is not None and program.kind == "remote"
 
-    @property
-    def left_line_editor(self) -> bool:
-        """The program had the terminal raw and now has not: it is running what was entered."""
-        seen = self._current
-        return bool(seen and seen.line_mode and self.pid and self.pid == self._raw_pid)
+    def is_running(self, busy: bool) -> bool:
+        """Whether a command is at work. `busy` is what the output suggests."""
+        program, pane = self.program, self.tmux_pane
+        if self.at_prompt:  # without shell reports, the output shows first that a line was taken
+            since, unreported = self.prompt.awaited_since, self.shell_reported_at == -math.inf
+            unseen = self.latest is not None and self.latest.report.asked_at <= since < math.inf
+            return unreported and unseen
+        if self.tmux_at_prompt:
+            return False
+        if pane and not pane.foreground:  # its shell runs a builtin
+            return True
+        if self.nested:
+            return self.inner is not None
+        if program is None:
+            return self.command is not None or busy
+        if program.interactive:
+            return busy or self._left_line_editor
+        return self.command is not None or program.kind != "shell"
 
-    @property
-    def name(self) -> str:
-        program = self.program()[0]
-        return program.name if program else "A program"
-
-    def program(self) -> tuple[Program | None, ProgramSource | None]:
-        process, announced = self.process, self.titles.program
-        if self.at_prompt:
-            shell = process or (self.latest.shell if self.latest else None)
-            if shell is None and self._named_shell:
-                return self._named_shell, "shell"
-            return shell, "process" if shell else None
-        named = process or (self.command.program if self.command else None)
-        if announced and (named is None or (not self.tmux_pane and _outranks(announced, named))):
-            return announced, "title"
-        if named:
-            return named, "process" if process else "shell"
-        return None, None
+    def explain(self, now: float) -> Iterator[Evidence]:
+        if self.problem:
+            yield Evidence("process", self.problem[0], now - self.problem[1], False)
+        if self.report and self.process:
+            detail = f"{self.process.name} (pid {self.process.pid}) is in front"
+            yield Evidence("process", detail, now - self.report.asked_at, self.source == "process")
+        if self.shell_reported_at > -math.inf:
+            running = self.inner or self.start_reported
+            detail = "a command began" if running else "the shell showed its prompt"
+            outweighed = self.report or (self.program and self.command)
+            decisive = self.source == "shell" or not outweighed
+            yield Evidence("shell report", detail, now - self.shell_reported_at, decisive)
 
     def processes_seen(
         self, report: ProcessReport, entered_at: float, prompting: bool
     ) -> EndedCommand | None:
-        """`prompting`: the cursor rests behind what looks like a shell's prompt."""
+        """Gives a command that has ended. `prompting` means that the screen shows a prompt."""
         seen = self.latest = take_snapshot(self._namer, report, self.latest)
         self.problem, at = None, report.asked_at
         margin = 0.0 if self.command or seen.at_shell else PROMPT_HELPER_SECONDS
@@ -205,7 +217,7 @@ class ForegroundTracker:
         if seen.program and seen.line_mode is False:
             self._raw_pid = seen.program.pid
         if seen.at_shell and self.prompt.editing:
-            self._announcing = seen.program
+            self._editing_shell = seen.program
         event = self._next_event(seen, entered_at, prompting)
         nested, start_reported = self.nested, self.start_reported
         step = self._move(event, at)
@@ -216,7 +228,7 @@ class ForegroundTracker:
             self.line_echoed(*self._echo)
         if self.command and event == "program_in_front":
             outer = self._namer.from_processes(report.foreground) if report.tmux else seen.program
-            self.command.saw(outer, report.foreground)
+            self.command.program_seen(outer, report.foreground)
         if self.phase != "prompt":
             return None
         if nested:
@@ -237,7 +249,7 @@ class ForegroundTracker:
         self._echo = echo, entered_at  # the probe may not have seen its command yet
 
     def title_seen(self, title: str, agent: AgentRule | None, now: float) -> None:
-        self.titles.seen(title, agent, self._relays, now)
+        self.titles.title_seen(title, agent, self._relays, now)
 
     def shell_named(self, name: str) -> None:
         if not self.nested:
@@ -251,7 +263,7 @@ class ForegroundTracker:
             self._next_line = text
 
     def command_started(self, text: str | None, entered_at: float, now: float) -> bool:
-        """False if the report only repeats one."""
+        """False if it only repeats the last report, as when two integrations are loaded."""
         line, self._next_line = text or self._next_line, None
         shell = self.latest.shell if self.latest else None
         command = ShellCommand(now, self._namer.from_command_line(line or ""), line, shell)
@@ -275,7 +287,14 @@ class ForegroundTracker:
         return self._back_at_prompt("prompt", None, now)
 
     @property
+    def _left_line_editor(self) -> bool:
+        """The program had the terminal raw and now has not: it is running what was entered."""
+        seen = self._current
+        return bool(seen and seen.line_mode and self.pid and self.pid == self._raw_pid)
+
+    @property
     def _relays(self) -> bool:
+        """The command is ssh or the like, so shell reports may come from a shell behind it."""
         return bool(self.command and self.command.program and self.command.program.hosts_shell)
 
     def _next_event(
@@ -295,17 +314,17 @@ class ForegroundTracker:
         return "shell_long_idle" if long else "shell_idle"
 
     def _runs_line(self, seen: ForegroundSnapshot, entered_at: float) -> bool:
-        """The shell in front runs a builtin, or is between two commands, and has not said so."""
+        """Whether a shell that reported no command runs a builtin, or is between two programs."""
         prompt, reading = self.prompt, seen.report.reading
         if not (self.command or entered_at > self.shell_reported_at):
             return False
-        if seen.shell_busy and self.left_line_editor and not prompt.editing:
+        if seen.shell_busy and self._left_line_editor and not prompt.editing:
             return True
         if reading and reading.rules_out_prompt and reading.at >= seen.report.asked_at:
             return bool(self.command or not prompt.editing)
-        if not prompt.awaited:
+        if prompt.awaited_since == math.inf:
             return False
-        if prompt.editing is False and seen.program == self._announcing:
+        if prompt.editing is False and seen.program == self._editing_shell:
             return True
         if reading and reading.at > prompt.awaited_since and reading.reader != "unknown":
             return reading.rules_out_prompt
@@ -340,7 +359,8 @@ class ForegroundTracker:
         return command.ended(at, exit_code, background) if command else None
 
 
-def _outranks(announced: Program, named: Program) -> bool:
-    opaque = not named.agent and (named.hosts_shell or not named.listed)  # a script may be anything
-    elsewhere = announced.kind == "remote" and named.kind != "remote"
-    return opaque and (elsewhere or announced.agent is not None)
+def _outranks(titled: Program, named: Program) -> bool:
+    """Whether a title says more than the program's name, as for ssh or an unknown script."""
+    opaque = not named.agent and (named.hosts_shell or not named.listed)
+    elsewhere = titled.kind == "remote" and named.kind != "remote"
+    return opaque and (elsewhere or titled.agent is not None)

@@ -28,11 +28,11 @@ class Catalog:
     """Names programs, and holds the rules of each agent."""
 
     def __init__(self, programs: _Documents, agents: _Documents) -> None:
-        defaults = _values(AgentRule, agents, "agents").get("default", {})
+        defaults = _merge_entries(AgentRule, agents, "agents").get("default", {})
         self._rules = _rules(AgentRule, agents, "agents", defaults)
         self._default = self._rules.pop("default")
         self.agents: Mapping[str, str] = {key: r.name or key for key, r in self._rules.items()}
-        prompts = _values(PromptRule, programs, "prompts")
+        prompts = _merge_entries(PromptRule, programs, "prompts")
         self.prompts = [PromptRule(key, **values) for key, values in prompts.items()]
         self.namer = Namer(
             list(_rules(ProgramRule, programs, "programs", {}).values()),
@@ -88,25 +88,27 @@ def _read(paths: list[Path | None], sections: tuple[str, ...]) -> _Documents:
     return documents
 
 
-def _values(shape: type[Rule], documents: _Documents, section: str) -> dict[str, dict[str, Any]]:
+def _merge_entries(
+    rule_type: type[Rule], documents: _Documents, section: str
+) -> dict[str, dict[str, Any]]:
     merged: dict[str, dict[str, Any]] = {}
     for path, document in documents:
         built_in = path.is_relative_to(_SMART)
         for key, entry in document.get(section, {}).items():
             try:
                 # Moved to the end, so that the user's entry wins a command that two claim.
-                merged[key] = merged.pop(key, {}) | read_values(shape, entry, built_in=built_in)
+                merged[key] = merged.pop(key, {}) | read_values(rule_type, entry, built_in=built_in)
             except ValueError as error:
                 raise ValueError(f"{path}: [{section}.{key}] {error}") from None
     return merged
 
 
 def _rules(
-    shape: type[Rule], documents: _Documents, section: str, defaults: dict[str, Any]
+    rule_type: type[Rule], documents: _Documents, section: str, defaults: dict[str, Any]
 ) -> dict[str, Rule]:
     return {
-        key: shape(key, **{**defaults, "commands": (key,), **values})
-        for key, values in _values(shape, documents, section).items()
+        key: rule_type(key, **{**defaults, "commands": (key,), **values})
+        for key, values in _merge_entries(rule_type, documents, section).items()
     }
 
 

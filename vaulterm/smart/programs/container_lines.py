@@ -40,7 +40,7 @@ class Published(NamedTuple):
 class ContainerLine(NamedTuple):
     """A command that shows what runs in containers."""
 
-    engine: tuple[str, ...]  # the program and its own options, to which a question is added
+    engine: tuple[str, ...]  # the program and its own options, to which a subcommand is added
     endpoint: str = ""  # of the engine, if an option names it
     context: str = ""
     published: tuple[Published, ...] = ()
@@ -99,8 +99,8 @@ def _run(
     compose: tuple[str, ...],
 ) -> ContainerLine:
     flags = {flag for flag, _ in options}
-    wishes = [value for flag, value in options if flag in ("-p", "--publish")]
-    published = tuple(each for wish in wishes for each in _published(wish))
+    mappings = [value for flag, value in options if flag in ("-p", "--publish")]
+    published = tuple(each for mapping in mappings for each in _published(mapping))
     network = _last(options, "--network", "--net")
     line = line._replace(published=published[:MAX_PUBLISHED], host_network=network == "host")
     own = line
@@ -112,15 +112,17 @@ def _run(
         own = line._replace(listing=listing, only_one=True)
     if network.startswith("container:"):
         return line._replace(container=network.partition(":")[2], own=own)
-    chosen_by_engine = any(not _PUBLISH.fullmatch(wish) or not _published(wish) for wish in wishes)
+    chosen_by_engine = any(
+        not _PUBLISH.fullmatch(mapping) or not _published(mapping) for mapping in mappings
+    )
     if not (chosen_by_engine or flags & {"-P", "--publish-all", "--service-ports", "--pod"}):
         return line._replace(own=own)
     return own
 
 
-def _published(wish: str) -> list[Published]:
-    """Nothing where the engine chooses the port."""
-    if not (match := _PUBLISH.fullmatch(wish)):
+def _published(mapping: str) -> list[Published]:
+    """The ports of one `-p` value. Empty where the engine chooses the port."""
+    if not (match := _PUBLISH.fullmatch(mapping)):
         return []
     outer = range(int(match[2]), int(match[3] or match[2]) + 1)
     inner = range(int(match[4]), int(match[5] or match[4]) + 1)

@@ -1,7 +1,7 @@
-"""Built-in facts about particular commands: which are clients, and which serve web pages."""
+"""Built-in facts about commands: which are clients or web servers, and how shells read options."""
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -22,6 +22,7 @@ ClientKind: TypeAlias = Literal["remote", "container"]
 
 FIRST_EPHEMERAL_PORT = 32768
 
+_COMMAND_OPTIONS = ("--command", "--commands")
 _DATABASE_PORTS = frozenset(
     {1433, 1521, 2379, 2380, 3306, 5432, 5433, 5672, 6379, 7687, 9042, 9200, 9300, 11211, 27017}
 )
@@ -30,16 +31,16 @@ _TOOLING_PORTS = frozenset({5005, 5037, 5554, 5555, 5678, 9222, 9229, 9230, 2467
 
 
 def belongs_to(command: str, family: Family) -> bool:
-    return command in family_tables()["families"][family]
+    return command in _tables()["families"][family]
 
 
 @cache
-def family_tables() -> dict[str, Any]:
+def _tables() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
 
 class Client(NamedTuple):
-    """A process here through which a program elsewhere is seen."""
+    """A process such as ssh or docker, which shows a program that runs somewhere else."""
 
     name: str  # one of the names in families.toml, whatever the process calls itself
     kind: ClientKind
@@ -74,3 +75,57 @@ def dev_server_ports(listeners: Iterable[Listener], program: str | None) -> tupl
         return ()
     ports = {listener.port for listener in listeners} - _DATABASE_PORTS - _TOOLING_PORTS
     return tuple(sorted(port for port in ports if port < FIRST_EPHEMERAL_PORT))
+
+
+class ShellSyntax(NamedTuple):
+    """How a shell reads its own arguments. families.toml explains the fields."""
+
+    value_letters: str = ""
+    value_options: tuple[str, ...] = ()
+    attached_values: bool = False
+    attached_command: bool = False
+    stdin_option: bool = True
+
+
+class ShellWork(NamedTuple):
+    """What a shell's arguments tell it to run. With neither field, it reads its input."""
+
+    command: str | None = None
+    script: tuple[str, ...] = ()  # and its arguments
+
+    @property
+    def reads_input(self) -> bool:
+        return self.command is None and not self.script
+
+
+def shell_work(shell: str, arguments: Sequence[str], also: Collection[str] = ()) -> ShellWork:
+    """`also` are further options that take a value, from a user's rule for this shell."""
+    shells = _tables()["shells"]
+    syntax = ShellSyntax(**shells.get(shell, shells["sh"]))
+    words, flags = list(arguments), ""
+    while words and words[0].startswith(("-", "+")):
+        word = words.pop(0)
+        name, equals, value = word.partition("=")
+        if word in ("-", "--"):
+            break
+        if name in _COMMAND_OPTIONS:
+            return ShellWork(value if equals else "".join(words[:1]))
+        if word in syntax.value_options or word in also:
+            del words[:1]
+            continue
+        if word.startswith("--"):
+            continue
+        for index, letter in enumerate(word[1:], 2):
+            attached = word[index:] if syntax.attached_values else ""
+            if letter == "c" and syntax.attached_command and attached:
+                return ShellWork(attached)
+            if letter not in syntax.value_letters:
+                flags += letter
+            elif attached:
+                break
+            else:
+                del words[:1]
+    if "c" in flags:
+        return ShellWork("".join(words[:1]))
+    operands_are_parameters = "s" in flags and syntax.stdin_option
+    return ShellWork(script=() if operands_are_parameters else tuple(words))

@@ -1,7 +1,6 @@
 """Name a program from its processes, its command line or its title."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,14 +16,14 @@ from vaulterm.smart.programs.command_lines import (
     simple_commands,
     skip_options,
 )
-from vaulterm.smart.programs.families import family_tables
+from vaulterm.smart.programs.families import shell_work
 from vaulterm.smart.programs.rules import AgentRule, ProgramRule, WrapperRule, matches
 
-_COMMAND_OPTIONS = ("--command", "--commands")
+UNNAMED_PROGRAM = "A program"
 MAX_NAME = 60
 MAX_PROCESSES = 256  # looked at in one pane; parents come first
 MAX_NESTING = 12  # wrappers around one command
-MAX_OPERAND_REACH = 8  # arguments in which a word may show that an agent's name is another's
+MAX_OPERAND_REACH = 8  # arguments searched for an agent's `not_with` words
 
 _VERSION = regex(r"(?<=[a-z])-?[0-9][0-9.]*$|\.(?:basic|tiny|nox|gtk3?)$")
 _PACKAGE_VERSION = regex(r"(?<=.)@[^/]*$")
@@ -38,61 +37,9 @@ _BUILTINS = frozenset({"echo", "printf", "read", "test", "[", "trap", "true", ":
 _KEYWORDS = frozenset({"!", "{", "do", "if", "then", "else", "while", "until"})
 
 
-class ShellSyntax(NamedTuple):
-    """How a shell reads its own arguments. families.toml explains the fields."""
-
-    value_letters: str = ""
-    value_options: tuple[str, ...] = ()
-    attached_values: bool = False
-    attached_command: bool = False
-    stdin_option: bool = True
-
-
-class ShellWork(NamedTuple):
-    """With neither, the shell reads its commands from its input."""
-
-    command: str | None = None
-    script: tuple[str, ...] = ()  # and its arguments
-
-    @property
-    def reads_input(self) -> bool:
-        return self.command is None and not self.script
-
-
-def shell_work(shell: str, arguments: Sequence[str], also: Collection[str] = ()) -> ShellWork:
-    """`also` are further options that take a value, from a user's rule for this shell."""
-    shells = family_tables()["shells"]
-    syntax = ShellSyntax(**shells.get(shell, shells["sh"]))
-    words, flags = list(arguments), ""
-    while words and words[0].startswith(("-", "+")):
-        word = words.pop(0)
-        name, equals, value = word.partition("=")
-        if word in ("-", "--"):
-            break
-        if name in _COMMAND_OPTIONS:
-            return ShellWork(value if equals else "".join(words[:1]))
-        if word in syntax.value_options or word in also:
-            del words[:1]
-            continue
-        if word.startswith("--"):
-            continue
-        for index, letter in enumerate(word[1:], 2):
-            attached = word[index:] if syntax.attached_values else ""
-            if letter == "c" and syntax.attached_command and attached:
-                return ShellWork(attached)
-            if letter not in syntax.value_letters:
-                flags += letter
-            elif attached:
-                break
-            else:
-                del words[:1]
-    if "c" in flags:
-        return ShellWork("".join(words[:1]))
-    operands_are_parameters = "s" in flags and syntax.stdin_option
-    return ShellWork(script=() if operands_are_parameters else tuple(words))
-
-
 class Program(Struct, frozen=True):
+    """A program as the header shows it, with what its rule says about it."""
+
     name: str
     kind: str
     icon: str
@@ -199,7 +146,7 @@ class Namer:
             return self._wrapped(wrapper, command, arguments[1:], depth)
         if wrapper := self._wrappers.get(command):
             return self._wrapped(wrapper, command, arguments, depth)
-        if _VERSION.sub("", command) in self._programs and command not in self._programs:
+        if command not in self._programs and _VERSION.sub("", command) in self._programs:
             command = _VERSION.sub("", command)
         rule = self._programs.get(command)
         if rule is None and _LOGIN_SHELL.fullmatch(words[0]) and not arguments:

@@ -1,4 +1,4 @@
-"""The shape of the entries in programs.toml and agents.toml, and reading one."""
+"""The entries of programs.toml and agents.toml. docs/reference/rules.md explains their keys."""
 
 import re
 from collections.abc import Mapping
@@ -122,14 +122,14 @@ _WANTED: dict[object, str] = {
 _fields = cache(msgspec.structs.fields)
 
 
-def read_values(shape: type[Rule], entry: object, *, built_in: bool) -> dict[str, Any]:
-    """An entry's values, ready for `shape`. ValueError says which key is wrong, and how.
+def read_values(rule_type: type[Rule], entry: object, *, built_in: bool) -> dict[str, Any]:
+    """An entry's values, ready for `rule_type`. ValueError says which key is wrong, and how.
 
     A user's patterns are compiled now, to find their errors, and `built_in` ones at first use.
     """
     if not isinstance(entry, Mapping):
         raise ValueError("must be a table")
-    types = {field.name: field.type for field in _fields(shape) if field.name != "key"}
+    types = {field.name: field.type for field in _fields(rule_type) if field.name != "key"}
     for name in entry.keys() - types.keys():
         raise ValueError(f"has an unknown key {name!r}; the keys are {', '.join(types)}")
     return {name: _read(name, value, types[name], built_in) for name, value in entry.items()}

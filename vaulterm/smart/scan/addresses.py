@@ -24,13 +24,13 @@ _SAME_PAINT = 0.1  # seconds between reads that belong to one repaint
 
 _SLASH = ord("/")
 _SCHEME = rb"://(?:(?<=http://)|(?<=https://))"
-_DISTINGUISHING = rb"(?=([!-~\x1b]{0,24}))"
+_NEXT_BYTES = rb"(?=([!-~\x1b]{0,24}))"  # they tell one address from another
 # Cheap and generous: a local host, or the start of one cut short by a colour or a line's end.
 _LOCAL = regex(
     _SCHEME + rb"(?:localhost|127\.|0\.0\.0\.0|\[::|[\w.-]{1,200}+(?<=\.localhost)"
-    rb"|(?:l[ocalhst]*+|[0-9.]*+|\[:?)[\r\x1b])" + _DISTINGUISHING
+    rb"|(?:l[ocalhst]*+|[0-9.]*+|\[:?)[\r\x1b])" + _NEXT_BYTES
 )
-_WITH_PORT = regex(_SCHEME + rb"(?!localhost|127\.)[\w.-]{1,200}+:" + _DISTINGUISHING)
+_WITH_PORT = regex(_SCHEME + rb"(?!localhost|127\.)[\w.-]{1,200}+:" + _NEXT_BYTES)
 _ANY = regex(_SCHEME + rb"(?=([!-~\x1b]{0,200}))")
 _STYLE = regex(rb"\x1b(?:\[[0-9;:]*+[mK]|\(B)")
 _CUT_SEQUENCE = regex(rb"\x1b(?:\[[0-9;:]*+|\()?\Z")
@@ -86,8 +86,8 @@ class AddressFinder:
         repaint = b"\r" in line or self._cursor_moved_back(self._tail, len(self._tail), now)
         return PrintedAddress(address, repaint) if address else None
 
-    def interrupt(self) -> None:
-        """What comes next does not continue the text so far."""
+    def reset(self) -> None:
+        """Forget the text so far, so that what comes next does not continue an address."""
         self._tail, self._examined, self.unfinished = b"", 0, None
 
     def _examine(
@@ -137,7 +137,7 @@ class AddressFinder:
 
 
 def _first_and_last(pattern: re.Pattern[bytes], data: bytes, start: int, most: int) -> list[int]:
-    """Where different addresses begin. Of too many, a banner is early and news is late."""
+    """Where distinct addresses begin. Of too many, keep the first (a banner) and the newest."""
     found = {match[0] + match[1]: match.start() for match in pattern.finditer(data, start)}
     starts = sorted(found.values())
     return starts[: most // 3] + starts[-most:]

@@ -27,9 +27,11 @@ class Scanner:
         """The signals in `data`, in order, between the runs of text that surround them."""
         if self._unfinished:
             data, self._unfinished = self._unfinished + data, b""
+        elif data and _ESC not in data and _BEL not in data:
+            return [data]
         # A search for one byte is fifty times faster than a search for two.
         parts = _OSC.split(data) if _BRACKET in data else [data]
-        if len(parts) > 1 and not parts[-1] and _is_open(data, parts[-3], parts[-2]):
+        if len(parts) > 1 and not parts[-1] and _is_unfinished(data, parts[-3], parts[-2]):
             body, escape = parts[-3:-1]
             self._unfinished = (b"\x1b]" + body if len(body) <= MAX_SEQUENCE else _SKIPPED) + escape
             del parts[-3:]
@@ -47,13 +49,13 @@ class Scanner:
             for index, body in enumerate(bodies)
             if body.startswith(PREFIXES) and terminators[index] and len(body) <= MAX_SEQUENCE
         ]
-        if len(wanted) > 2:  # of a run of titles, the first and the last say it all
+        if len(wanted) > 2:  # of a run of titles, only the first and the last matter
             titled = [False, *(bodies[index].startswith(_TITLES) for index in wanted), False]
             wanted = [index for at, index in enumerate(wanted) if not all(titled[at : at + 3])]
         if len(wanted) > MAX_SIGNALS:
             # The newest of each sort survives, so a flood of progress cannot hide a command's end.
             newest = {bodies[index][:5].partition(b";")[0]: index for index in wanted}
-            # So does the last word on each task, with failures and questions before the rest.
+            # So does the last report of each task, with failures and questions before the rest.
             tasks = {task[1]: at for at in wanted if (task := _TASK.match(bodies[at]))}
             ranked = sorted(tasks.values(), key=lambda at: (bool(_URGENT.search(bodies[at])), at))
             wanted = sorted({*newest.values(), *ranked[-MAX_SIGNALS:], *wanted[-MAX_SIGNALS:]})
@@ -67,12 +69,12 @@ class Scanner:
         return items + _with_bell(b"".join(texts[start:]))
 
 
-def _is_open(data: bytes, body: bytes, terminator: bytes) -> bool:
+def _is_unfinished(data: bytes, body: bytes, terminator: bytes) -> bool:
     return terminator in (b"", b"\x1b") and data.endswith(body + terminator)
 
 
 def _with_bell(text: bytes) -> list[bytes | OutputSignal]:
-    """However many bells a run of text holds, they are one piece of news."""
+    """The text, followed by one Bell if it holds any."""
     if _BEL in text:
         return [text, _BELL]
     return [text] if text else []

@@ -1,4 +1,4 @@
-"""What a program can say out of band, and how each OSC sequence says it."""
+"""The signals that a program can send in its output, and the parser of their OSC sequences."""
 
 import base64
 import re
@@ -26,7 +26,7 @@ class Title(Struct, frozen=True):
 
 class Folder(Struct, frozen=True):
     path: str
-    host: str = ""  # its first label; empty if none was named
+    host: str = ""  # the first label of its name; empty if none was named
 
 
 class LinkOpened(Struct, frozen=True):
@@ -66,6 +66,8 @@ class StatusQuery(Struct, frozen=True):
 
 
 class StatusReport(Struct, frozen=True):
+    """An agent's own account of its state, in OSC 7501."""
+
     state: str  # one of _REPORT_STATES
     id: str = ""  # empty for the program itself, else one of its tasks
     kind: str | None = None
@@ -74,9 +76,9 @@ class StatusReport(Struct, frozen=True):
     percent: int | None = None
 
 
-ShellMark: TypeAlias = PromptShown | ShellNamed | CommandLine | CommandStarted | CommandEnded
-Announcement: TypeAlias = Title | Folder | LinkOpened | ProgramNotification | ProgressSet
-OutputSignal: TypeAlias = Bell | Announcement | ShellMark | StatusQuery | StatusReport
+_ShellMark: TypeAlias = PromptShown | ShellNamed | CommandLine | CommandStarted | CommandEnded
+_Announcement: TypeAlias = Title | Folder | LinkOpened | ProgramNotification | ProgressSet
+OutputSignal: TypeAlias = Bell | _Announcement | _ShellMark | StatusQuery | StatusReport
 
 _REPORT_STATES = frozenset({"idle", "working", "blocked", "done", "error", "clear"})
 _PROGRESS_STATES: dict[str, Literal["value", "error", "indeterminate", "paused"]] = {

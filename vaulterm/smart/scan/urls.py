@@ -1,4 +1,4 @@
-"""What a web address means here: a server to open, a sign-in to finish, or neither."""
+"""Parsing web addresses, and recognising loopback addresses and sign-ins."""
 
 import re
 from urllib.parse import unquote

@@ -23,7 +23,7 @@ _LABELS = {"y": "Yes", "yes": "Yes", "n": "No", "no": "No"}
 
 
 def spelled_out(line: str, rules: Sequence[PromptRule]) -> tuple[Choice, ...]:
-    """From `[Y/n]`, `(yes/no/[fingerprint])`, `[y,n,q,a]` or `[y]es, [n]o, [A]ll`."""
+    """The choices of `[Y/n]`, `(yes/no/[fingerprint])`, `[y,n,q,a]` or `[y]es, [n]o, [A]ll`."""
     initials = _INITIAL.findall(line)
     if len(initials) >= 2:
         return tuple(Choice(clean(key + rest), key.encode()) for key, rest in initials)
@@ -44,7 +44,7 @@ def spelled_out(line: str, rules: Sequence[PromptRule]) -> tuple[Choice, ...]:
 
 
 def default_choice(line: str, choices: Sequence[Choice]) -> int:
-    """Which one Enter would pick: the one under the pointer, the one that `line` names, or No."""
+    """The choice that Enter picks: the one under the pointer, the one in `line`, or No."""
     if any(choice.ticked is not None for choice in choices):
         return 0
     words = re.findall(r"\w+", "".join(_SLASHED.findall(line)[-1:]))
@@ -57,7 +57,7 @@ def default_choice(line: str, choices: Sequence[Choice]) -> int:
 
 
 def numbered(rows: Sequence[str]) -> tuple[Choice, ...]:
-    """From a list that ends just above the prompt, which follows `rows`."""
+    """The choices of a numbered list at the end of `rows`, which lie just above the prompt."""
     choices: list[Choice] = []
     for distance, row in enumerate(reversed(rows[-MAX_CHOICES:])):
         item = _NUMBERED.fullmatch(row)

@@ -1,4 +1,4 @@
-"""Holding a terminal's question: a prompt on its screen, or an editor that a command opened."""
+"""Detecting that a program waits: by a prompt on its screen, or by an editor that it opened."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from vaulterm.base.patterns import regex
 from vaulterm.base.secret_labels import names_secret
 from vaulterm.base.width import text_width
 from vaulterm.smart.events import Process, ScreenSeen
-from vaulterm.smart.programs.naming import Namer, Program
+from vaulterm.smart.programs.naming import UNNAMED_PROGRAM, Namer, Program
 from vaulterm.smart.programs.rules import PromptRule
 from vaulterm.smart.status import Choice, Question
 from vaulterm.smart.waiting.forms import form_shape
@@ -24,23 +24,22 @@ from vaulterm.smart.waiting.input_state import (
 from vaulterm.smart.waiting.lines import before_cursor, line_shape
 from vaulterm.smart.waiting.shapes import PromptForm, PromptShape, counts_down
 
-QUIET = 0.5  # seconds that a screen must keep its shape
+QUIET_SECONDS = 0.5  # a screen must keep its shape this long to count as a question
 UNEXAMINED_QUIET_SECONDS = 1.3  # the same while the probe can tell only the terminal's mode
-FIRST_EXAMINATION_SECONDS = 0.3  # after which a shape like a question's is worth an examination
-LAST_EXAMINATION_SECONDS = 1.2  # the same once several were in vain
-KEY_LAG_SECONDS = 1.0  # in which a key may still be on its way to the program
+FIRST_EXAMINATION_SECONDS = 0.3  # a likely question this old has the probe examine the terminal
+LAST_EXAMINATION_SECONDS = 1.2  # the same once several examinations have found no question
+KEY_LAG_SECONDS = 1.0  # a key may take this long to reach the program
+OWN_EDITOR_SECONDS = 2.5  # an editor that opens this soon after Enter is what the user asked for
 NO_WORDS = "Waiting for input"
-UNNAMED = "A program"
 
 _PLAIN = (PromptForm.TEXT, PromptForm.HINT)
 _UNREMARKABLE = (*_PLAIN, PromptForm.REPL)
 _FINAL_FORMS = (PromptForm.REPL, PromptForm.DEBUGGER, PromptForm.OPTIONS)  # no menu is sought
 _DIGITS = regex(r"[0-9]+")
-OWN_EDITOR_SECONDS = 2.5  # after Enter in which an editor is what the user asked for
 
 
-def unwrapped(screen: ScreenSeen) -> ScreenSeen:
-    """A question that is wider than the pane is one line."""
+def _unwrapped(screen: ScreenSeen) -> ScreenSeen:
+    """The screen with wrapped rows joined, so that a question wider than the pane is one line."""
     if screen.alternate or not screen.wrapped:
         return screen
     lines, row, column = list(screen.lines), screen.cursor_row, screen.cursor_column
@@ -53,7 +52,7 @@ def unwrapped(screen: ScreenSeen) -> ScreenSeen:
 
 
 def shape_of(screen: ScreenSeen, rules: Sequence[PromptRule]) -> PromptShape:
-    screen = unwrapped(screen)
+    screen = _unwrapped(screen)
     line = line_shape(screen, rules)
     at_prompt = line.form in _FINAL_FORMS and not line.below
     # A finder such as fzf has a bare `>` of its own, and a box's cursor may follow anything.
@@ -66,7 +65,7 @@ def shape_of(screen: ScreenSeen, rules: Sequence[PromptRule]) -> PromptShape:
 
 
 class PromptDetector:
-    """Holds a terminal's question: a shape that has lasted, once newer evidence agrees."""
+    """Finds a terminal's question: a prompt that stays on screen, if a newer reading agrees."""
 
     def __init__(self, rules: Sequence[PromptRule]) -> None:
         self._rules = rules
@@ -80,28 +79,28 @@ class PromptDetector:
         self._shape: PromptShape | None = None
         self._since = 0.0
         self._first_text: str | None = None  # the shape's, before a countdown in it ran on
-        self._repl_prompt = ""  # of a REPL: whatever follows it was typed
+        self._repl_prompt = ""  # the last one seen: whatever follows it was typed
         self._seen_by_user = False  # the user saw this shape come, or typed it
         self._in_read = False  # a read of a line was under way, and no key has come since
         self._prints_while_reading = False  # so it is at work beside that read
 
     @property
-    def like_shell(self) -> bool:
+    def shows_repl_prompt(self) -> bool:
         return bool(self._shape and self._shape.form is PromptForm.REPL)
 
     @property
     def line(self) -> str:
-        """What the cursor rests behind."""
-        return before_cursor(unwrapped(self._screen)) if self._screen else ""
+        """The text before the cursor."""
+        return before_cursor(_unwrapped(self._screen)) if self._screen else ""
 
     def no_prompt_shown(self, now: float) -> bool:
         """No prompt of any sort has been shown for a while, so a REPL is at work."""
         screen = self._screen
         blank = screen and not (screen.cursor_column or screen.alternate)
-        return bool(blank) and now >= self._since + QUIET
+        return bool(blank) and now >= self._since + QUIET_SECONDS
 
     def screen_seen(self, screen: ScreenSeen, drawn_at: float, *, echo: bool = False) -> None:
-        """`echo`: it changed in answer to a key."""
+        """`echo` means that the screen changed in answer to a key."""
         if screen == self._screen:
             return
         old, shape, self._screen = self._shape, shape_of(screen, self._rules), screen
@@ -111,7 +110,7 @@ class PromptDetector:
         if old and (self.question or old.form in CLEAR_FORMS) and counts_down(old, shape):
             self._shape, self._first_text = shape, self._first_text or old.text
             return
-        if self.question and old and _continues(old, shape, self.line):
+        if self.question and old and _is_same_question(old, shape, self.line):
             begun = old.typed and old.text != shape.text and old.text.rstrip("…") in self.line
             self._shape = old if begun else shape  # a number that changed may be another file's
             if self._shape.text != old.text:
@@ -135,7 +134,7 @@ class PromptDetector:
         self._in_read = self._prints_while_reading = False
 
     def update(self, facts: TerminalFacts, looking: bool, unchanged_until: float) -> None:
-        name = facts.program.name if facts.program else UNNAMED
+        name = facts.program.name if facts.program else UNNAMED_PROGRAM
         shape, screen, reading = self._shape, self._screen, facts.reading
         self._in_read = reading.awaits_line and reading.at > facts.typed_at + KEY_LAG_SECONDS
         self._prints_while_reading &= reading.awaits_line
@@ -148,13 +147,13 @@ class PromptDetector:
             return
         if self.question:
             # After a reconnection the question is seen before its program is.
-            name = name if self.question.program == UNNAMED else self.question.program
+            name = name if self.question.program == UNNAMED_PROGRAM else self.question.program
             self.question = self._question(shape, facts, name, self.question.since)
             return
         fresh = reading.at > self._since
         if self._seen_by_user or not (fresh or facts.unexamined):
             return
-        if unchanged_until >= self._since + (QUIET if fresh else UNEXAMINED_QUIET_SECONDS):
+        if unchanged_until >= self._since + (QUIET_SECONDS if fresh else UNEXAMINED_QUIET_SECONDS):
             self._failed_probes = 0
             self._seen_by_user = looking and shape.form is PromptForm.DEBUGGER
             if not self._seen_by_user:
@@ -163,7 +162,11 @@ class PromptDetector:
     def timers(self) -> list[float]:
         if self.question or not self._shape:
             return []
-        return [self._examine_at, self._since + QUIET, self._since + UNEXAMINED_QUIET_SECONDS]
+        return [
+            self._examine_at,
+            self._since + QUIET_SECONDS,
+            self._since + UNEXAMINED_QUIET_SECONDS,
+        ]
 
     def still_shown(self, lines: Sequence[str]) -> bool:
         """Whether `lines`, which are newer, hold the same question with no answer begun."""
@@ -215,7 +218,7 @@ class PromptDetector:
             self._failed_probes += 1
 
 
-def _continues(old: PromptShape, new: PromptShape, line: str) -> bool:
+def _is_same_question(old: PromptShape, new: PromptShape, line: str) -> bool:
     """The same question, with its pointer moved, a number changed or an answer begun."""
     if old.context != new.context or old.below != new.below:
         return False
@@ -227,7 +230,7 @@ def _continues(old: PromptShape, new: PromptShape, line: str) -> bool:
 
 
 def _with_enter(choice: Choice, facts: TerminalFacts) -> Choice:
-    """After a program has taken one key, an Enter would answer whatever it asks next."""
+    """Add Enter where it is surely needed. A needless one would answer the next question."""
     if facts.reading.in_line_mode or len(choice.keys) > 1:
         return choice._replace(keys=choice.keys + b"\r")
     return choice._replace(enter_if_needed=True)

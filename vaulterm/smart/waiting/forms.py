@@ -15,7 +15,7 @@ from vaulterm.smart.waiting.shapes import MAX_PROMPT, PromptForm, PromptShape, c
 
 MAX_ROWS = 80  # from the bottom
 _FOOTER_ROWS = 3  # with text, below a list that still waits
-_BROKEN_LENGTH = 30  # of a row that may have reached the edge of a narrow pane
+_BROKEN_LENGTH = 30  # a row this long may have been broken at the edge of a narrow pane
 _FORM_ROWS = 12  # between a form's heading and its end
 
 _FRAME = regex("[─-▟]")
@@ -143,7 +143,7 @@ def _pointed_list(rows: Sequence[str], screen: ScreenSeen) -> PromptShape | None
 def _is_wrapped_label(
     rows: Sequence[str], items: Mapping[int, MenuItem], pointed: MenuItem, row: int
 ) -> bool:
-    """The library broke the long item above this row, and began the rest at the margin."""
+    """Whether the row is the rest of a long item above it, which begins again at the margin."""
     above = items.get(row - 1)
     if not (above and row in items and above.column >= pointed.column):
         return False

@@ -15,29 +15,29 @@ HIDDEN_LINE = TtyMode(canonical=True, echo=False)
 
 
 class InputState(Enum):
-    """What reads a terminal. Each value is the reason, as `explain` gives it."""
+    """What reads a terminal. Each value is the text that `explain` shows for it."""
 
     READS = "a process is blocked reading it"
     READS_KEYS = "a process does nothing but wait for a key"
     LISTENS = "a process listens for keys among other things, so the screen decides"
     IN_REPL = "its reader has a prompt of its own, so only a question counts"
     SERVES = "its reader is a server, so only a clear question counts"
-    BLIND = "it cannot be examined, so the screen decides, cautiously"
+    UNEXAMINABLE = "it cannot be examined, so the screen decides, cautiously"
     AT_PROMPT = "the shell reads it"
     EDITS = "its reader is an editor, so only a row of answers counts"
     RESTS = "its reader is an editor, a pager or a monitor"
     RAW_WITHOUT_READER = (
         "nothing in front reads it, but it is set up for keys, so only a dialog counts"
     )
-    NOBODY = "nothing reads it"
+    NO_READER = "nothing reads it"
 
 
 class _WaitingForms(NamedTuple):
     """The forms that count as waiting, by where the cursor is."""
 
-    behind: Set[PromptForm] = frozenset()
-    below: Set[PromptForm] = frozenset()
-    full_screen: Set[PromptForm] = frozenset()  # where it is left behind any text at all
+    behind: Set[PromptForm] = frozenset()  # at the end of the prompt's line
+    below: Set[PromptForm] = frozenset()  # on a new line
+    full_screen: Set[PromptForm] = frozenset()  # stricter, since it may rest behind any text
 
 
 CLEAR_FORMS = {
@@ -60,7 +60,7 @@ _WAITING_FORMS = {
     ),
     InputState.IN_REPL: _WaitingForms(CLEAR_FORMS | {PromptForm.FIELD}),
     InputState.SERVES: _WaitingForms(CLEAR_FORMS, {PromptForm.OPTIONS}, {PromptForm.BUTTONS}),
-    InputState.BLIND: _WaitingForms(
+    InputState.UNEXAMINABLE: _WaitingForms(
         CLEAR_FORMS | {PromptForm.FIELD},
         {PromptForm.OPTIONS},
         {PromptForm.OPTIONS, PromptForm.QUESTION, PromptForm.BUTTONS},
@@ -71,7 +71,7 @@ _WAITING_FORMS = {
     ),
     InputState.EDITS: _WaitingForms(),
     InputState.RESTS: _WaitingForms(),
-    InputState.NOBODY: _WaitingForms(),
+    InputState.NO_READER: _WaitingForms(),
 }
 
 
@@ -94,9 +94,9 @@ def input_state_of(facts: TerminalFacts) -> InputState:
     named = [each for each in (program, leaf) if each]
     relayed = any(each.hosts_shell for each in named)
     if reader == "none" and reading.mode and not line_mode:
-        return InputState.RAW_WITHOUT_READER  # as to the dialog of gpg's agent
+        return InputState.RAW_WITHOUT_READER  # as for the dialog that gpg's agent draws
     if reader == "none" or (reader == "polling" and reading.mode == ECHOED_LINE and not relayed):
-        return InputState.NOBODY
+        return InputState.NO_READER
     if reading.mode == HIDDEN_LINE:  # such as sudo's question, whatever it is about to run
         return InputState.READS if reader == "blocked" else InputState.LISTENS
     if any(each.kind == "editor" for each in named):
@@ -110,13 +110,13 @@ def input_state_of(facts: TerminalFacts) -> InputState:
         if not line_mode:
             return InputState.AT_PROMPT if facts.at_prompt else InputState.IN_REPL
         if reader == "unknown":
-            return InputState.BLIND
-        # A shell with a line editor leaves line mode on only for its `read`.
+            return InputState.UNEXAMINABLE
+        # A shell with a line editor is in line mode only during its `read` builtin.
         return InputState.READS if program and program.line_editor else InputState.IN_REPL
     if reader == "unknown" and (reading.at_work or (leaf and leaf.never_reads)):
-        return InputState.NOBODY
+        return InputState.NO_READER
     if reader == "unknown" or (relayed and not line_mode) or (program and program.hosts_shell):
-        return InputState.BLIND
+        return InputState.UNEXAMINABLE
     if (program and program.interactive) or (leaf and not line_mode and _has_prompt(leaf)):
         return InputState.IN_REPL
     if program and program.kind == "server" and not reading.alone:
@@ -133,10 +133,10 @@ def _has_prompt(program: Program) -> bool:
 def is_waiting(
     shape: PromptShape, state: InputState, facts: TerminalFacts, full_screen: bool
 ) -> bool:
-    reading, program, counts = facts.reading, facts.program, _WAITING_FORMS[state]
+    reading, program, forms = facts.reading, facts.program, _WAITING_FORMS[state]
     unhidden = shape.below or reading.mode == ECHOED_LINE
-    if state is InputState.BLIND and shape.password and unhidden:
-        return False  # a real one would have turned echo off
+    if state is InputState.UNEXAMINABLE and shape.password and unhidden:
+        return False  # a real password prompt would have turned echo off
     if reading.mode == HIDDEN_LINE and reading.reader != "blocked" and shape.below:
         return False
     if shape.progress and reading.reader != "blocked":
@@ -149,7 +149,7 @@ def is_waiting(
     in_repl = state is InputState.IN_REPL
     if in_repl and shape.form is PromptForm.FIELD and not _is_field(shape, facts):
         return False
-    if state is InputState.EDITS:  # as about a swap file; a file's text has a status line below
+    if state is InputState.EDITS:  # such as vim's swap file question, with no status line below
         return shape.form is PromptForm.OPTIONS and len(shape.choices) > 2 and shape.last
     if in_repl and program and program.kind == "shell" and shape.below:
         # The shell runs a line and shows no prompt, so this is its `read` of one hidden key.
@@ -157,8 +157,8 @@ def is_waiting(
         return reads_key and shape.form is not PromptForm.HINT and not full_screen
     if full_screen:
         owns_screen = program and program.interactive and not program.hosts_shell
-        return not owns_screen and shape.form in counts.full_screen
-    return shape.form in (counts.below if shape.below else counts.behind)
+        return not owns_screen and shape.form in forms.full_screen
+    return shape.form in (forms.below if shape.below else forms.behind)
 
 
 def _is_field(shape: PromptShape, facts: TerminalFacts) -> bool:

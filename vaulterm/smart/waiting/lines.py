@@ -11,9 +11,9 @@ from vaulterm.smart.status import Choice
 from vaulterm.smart.waiting.answers import numbered, spelled_out
 from vaulterm.smart.waiting.shapes import MAX_PROMPT, PromptForm, PromptShape, context_of
 
-_STOP_ROWS = 30  # above a debugger's prompt
-_INDENT = 6
-_BLANK_ROWS = 3  # between a prompt and a cursor that has gone on
+_STOP_ROWS = 30  # searched above a debugger's prompt for the place where the program stopped
+_INDENT = 6  # at most, of an answer that has a line of its own
+_BLANK_ROWS = 3  # at most, between a prompt and a cursor below it
 
 _DEFAULT = r"(?: ?[\[(][^\[\]()]{0,80}[\])])?"
 _QUESTION = regex(rf"[?？؟]{_DEFAULT}[ :›»>]*$|[\])] ?:$|: [\[(][^\[\]()]{{0,80}}[\])]$")
@@ -83,13 +83,13 @@ def line_shape(screen: ScreenSeen, rules: Sequence[PromptRule]) -> PromptShape:
 
 
 def is_instruction(text: str) -> bool:
-    """It tells the user to enter or choose something."""
+    """Whether the text tells the user to enter or choose something."""
     at_work = text.endswith(("...", "…")) or _WAIT.search(text)
     return not at_work and bool(_INSTRUCTION.search(text))
 
 
 def before_cursor(screen: ScreenSeen) -> str:
-    """Of a split tmux window, only the cursor's part of the row."""
+    """The text before the cursor. In a split tmux window, only that of the cursor's pane."""
     if not 0 <= screen.cursor_row < len(screen.lines):
         return ""
     line, column = screen.lines[screen.cursor_row], screen.cursor_index

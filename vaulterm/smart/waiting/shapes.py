@@ -18,6 +18,8 @@ _PLURAL = regex(r"(?i)(?<=second)s\b|(?<=sec)s\b")
 
 
 class PromptForm(Enum):
+    """The kinds of prompt that the text round the cursor may resemble."""
+
     TEXT = auto()  # anything else
     HINT = auto()  # `Press q to stop`, as a program at work would say
     OPEN = auto()  # words, a space, and the cursor
@@ -61,7 +63,7 @@ def counts_down(old: PromptShape, new: PromptShape) -> bool:
 
 
 def _parts(shape: PromptShape) -> list[str]:
-    """Its words and its numbers, in turn."""
+    """The prompt's text, split into words and numbers by turns."""
     return _NUMBER.split(_PLURAL.sub("", "\n".join((*shape.context, shape.text))))
 
 

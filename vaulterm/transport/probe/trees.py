@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from msgspec import Struct
 
 from vaulterm.smart.events import JobProcesses, OtherUserShell, Process
-from vaulterm.smart.programs.naming import shell_work
+from vaulterm.smart.programs.families import shell_work
 from vaulterm.transport.probe.parsing import HIDDEN_NAME, ProcessDetails, hidden_process
 from vaulterm.transport.probe.process_sources import ProcessSource, ShellSummary, Summaries
 
