@@ -224,7 +224,7 @@ def test_tail_text(engine):
 
 @pytest.mark.parametrize("backwards", [True, False])
 def test_search_in_slices_finds_what_one_look_would(engine, backwards, monkeypatch):
-    monkeypatch.setattr("vaulterm.terminal.copy_mode.TEXT_SLICE_CELLS", 30)
+    monkeypatch.setattr("vaulterm.terminal.search.TEXT_SLICE_CELLS", 30)
     chance = random.Random(7)
     lines = ["".join(chance.choices("ab文", k=chance.randrange(30))) for _ in range(40)]
     copy_mode = CopyMode(terminal(engine, "\r\n".join(lines) + "\r\n"))
@@ -240,7 +240,7 @@ def test_search_in_slices_finds_what_one_look_would(engine, backwards, monkeypat
 
 
 def test_a_search_keeps_its_place_while_old_lines_go(engine, monkeypatch):
-    monkeypatch.setattr("vaulterm.terminal.copy_mode.TEXT_SLICE_CELLS", 10_000)
+    monkeypatch.setattr("vaulterm.terminal.search.TEXT_SLICE_CELLS", 10_000)
     text = "x\r\n" * 9000 + "needle\r\n" + "x\r\n" * 1500
     emulator = terminal(engine, text, columns=100, scrollback=10_000)
     copy_mode = CopyMode(emulator)

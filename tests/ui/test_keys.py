@@ -6,7 +6,7 @@ from tests.support.app import config_file
 from tests.support.decoding import decode
 from tests.support.screens import open_ui
 from tests.support.waiting import until
-from vaulterm.terminal.input.layouts import US_KEY_OF
+from vaulterm.terminal.input.key_codes import US_KEY_OF
 
 HOSTS = "hosts: {web: {address: web.invalid}}"
 PREFIX = "\x1d"

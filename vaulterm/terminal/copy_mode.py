@@ -1,12 +1,13 @@
-"""Looking through scrollback: the view, the copy cursor, selection and search."""
+"""Looking through scrollback: the view, the copy cursor and the selection."""
 
 import re
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Literal, TypeAlias
 
 from vaulterm.terminal.emulator import CellRange, Cursor, Emulator, Point, Row
 from vaulterm.terminal.rows.cells import restyle
 from vaulterm.terminal.rows.logical_lines import LogicalLines
+from vaulterm.terminal.search import SearchText, find_prompt, find_text
 
 MAX_HIGHLIGHTS = 500  # matches marked in one screenful
 
@@ -15,19 +16,12 @@ MATCH_STYLE = "27;30;43"
 CURRENT_MATCH_STYLE = "27;1;4;30;103"
 
 Unit: TypeAlias = Literal["character", "word", "line", "block"]
-# Work in slices, to be driven to its end or dropped. It returns whether it moved the cursor.
+# A search that yields between slices, and may be dropped. It returns whether it moved the cursor.
 Steps: TypeAlias = Generator[None, None, bool]
 
 # A path or an address is one word.
 _WORD = re.compile(r"""[^\s"'`()\[\]{}<>|,;│]+""")
 _NEARBY_LINES = 100  # how far a word, or a match that wraps, is followed
-
-MAX_SEARCH_LENGTH = 1000
-TEXT_SLICE_CELLS = 100_000
-PROMPT_SLICE_ROWS = 200
-
-# It yields between slices, when the terminal may change, and returns what it found.
-Search: TypeAlias = Generator[None, None, Point | None]
 
 
 class _TrackedPoint:
@@ -54,9 +48,8 @@ class CopyMode:
 
     def __init__(self, emulator: Emulator) -> None:
         self._emulator = emulator
-        top, cursor = emulator.history_size, emulator.cursor
-        self._view = _TrackedPoint(emulator, Point(top, 0))
-        self._cursor = _TrackedPoint(emulator, Point(top + cursor.y, cursor.x))
+        self._view = _TrackedPoint(emulator, Point(emulator.history_size, 0))
+        self._cursor = _TrackedPoint(emulator, emulator.cursor_point)
         self._selection_start: _TrackedPoint | None = None
         self._unit: Unit = "character"
         self._needle: SearchText | None = None
@@ -71,10 +64,6 @@ class CopyMode:
         return self._emulator.size[0] - 1
 
     @property
-    def _line_count(self) -> int:
-        return self._emulator.history_size + self._height
-
-    @property
     def _top(self) -> int:
         """The first line in view: where it was left, as far as the cursor stays in sight."""
         line = self._cursor.point.line
@@ -83,6 +72,7 @@ class CopyMode:
 
     @property
     def offset(self) -> int:
+        """The rows by which the view is scrolled back."""
         return self._emulator.history_size - self._top
 
     @property
@@ -131,6 +121,7 @@ class CopyMode:
         self._show(top, Point(max(top, min(line, top + self._height - 1)), column))
 
     def _show(self, top: int, cursor: Point) -> None:
+        """Move the cursor, and put the view as near `top` as keeps the cursor in sight."""
         self._cursor.move_to(cursor)
         self._view.move_to(Point(top, 0))
         self._view.move_to(Point(self._top, 0))
@@ -150,8 +141,7 @@ class CopyMode:
         elif motion == "top":
             self._show(0, Point(0, 0))
         elif motion == "bottom":
-            live, cursor = self._emulator.history_size, self._emulator.cursor
-            self._show(live, Point(live + cursor.y, cursor.x))
+            self._show(self._emulator.history_size, self._emulator.cursor_point)
         else:
             self._show(top, self._motion_target(motion, Point(line, column)))
 
@@ -168,9 +158,9 @@ class CopyMode:
                     return point
                 return Point(point.line, after.column + is_tail)
             case "line_start":
-                return self._logical_line(point)[0]
+                return self._line_at(point)[0]
             case "line_end":
-                last_line = self._logical_line(point)[1].line
+                last_line = self._line_at(point)[1].line
                 last = LogicalLines(self._emulator, last_line, last_line + 1)
                 return last.point_of(max(len(last.text.rstrip()) - 1, 0))
             case "word_next":
@@ -231,10 +221,10 @@ class CopyMode:
         if self._unit == "block":
             left, right = sorted((start.column, end.column))
             return Point(start.line, left), Point(end.line, right)
-        widen = self._word if self._unit == "word" else self._logical_line
+        widen = self._word_at if self._unit == "word" else self._line_at
         return widen(start)[0], widen(end)[1]
 
-    def _word(self, point: Point) -> CellRange:
+    def _word_at(self, point: Point) -> CellRange:
         lines = self._lines_around(point)
         index = lines.index_of(point)
         for word in _WORD.finditer(lines.text):
@@ -242,11 +232,11 @@ class CopyMode:
                 return lines.point_of(word.start()), lines.point_of(word.end() - 1)
         return point, point
 
-    def _logical_line(self, point: Point) -> CellRange:
+    def _line_at(self, point: Point) -> CellRange:
         first = last = point.line
         while self._emulator.is_wrapped(first - 1):
             first -= 1
-        while last < self._line_count - 1 and self._emulator.is_wrapped(last):
+        while last < self._emulator.line_count - 1 and self._emulator.is_wrapped(last):
             last += 1
         return Point(first, 0), Point(last, self._last_column)
 
@@ -282,76 +272,3 @@ def block_backwards(emulator: Emulator, corners: CellRange) -> Iterator[str]:
     for line in range(end.line, start.line - 1, -1):
         text = emulator.text_between(Point(line, start.column), Point(line, end.column))
         yield text if line == end.line else text + "\n"
-
-
-class SearchText:
-    """Text to find as it is. Case matters only if it has a capital."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text = text[:MAX_SEARCH_LENGTH]
-        self.pattern = re.compile(re.escape(text), re.IGNORECASE if text == text.lower() else 0)
-
-    def rows_spanned(self, columns: int) -> int:
-        return len(self.text) * 2 // columns + 1
-
-
-def find_text(emulator: Emulator, needle: SearchText, origin: Point, *, backwards: bool) -> Search:
-    """Find the nearest match from `origin`, wrapping round at either end."""
-
-    def find(first: int, stop: int, beyond: Point | None) -> Point | None:
-        reach = stop + needle.rows_spanned(emulator.size[0])
-        # Asking which rows wrap is slow, so first as if all did.
-        if not needle.pattern.search("".join(emulator.text_at(first, reach - first))):
-            return None
-        lines = LogicalLines(emulator, first, reach)
-        start, end = 0, lines.start_of(stop)
-        if beyond:
-            index = lines.index_of(beyond)
-            start, end = (0, index) if backwards else (index + 1, end)
-        greed = "*" if backwards else "*?"
-        nearest = re.compile(f"(?s:.{greed})({needle.pattern.pattern})", needle.pattern.flags)
-        found = nearest.match(lines.text, start, end + len(needle.text) - 1)
-        return lines.point_of(found.start(1)) if found else None
-
-    rows = max(TEXT_SLICE_CELLS // emulator.size[0], 1)
-    return _search_slices(emulator, find, origin, -rows if backwards else rows, wrap=True)
-
-
-def find_prompt(emulator: Emulator, origin: Point, *, backwards: bool) -> Search:
-    def find(first: int, stop: int, beyond: Point | None) -> Point | None:
-        prompts = emulator.prompt_lines(first, stop - first)
-        lines = [line for line in prompts if not beyond or line != beyond.line]
-        return Point(lines[-backwards], 0) if lines else None
-
-    step = -PROMPT_SLICE_ROWS if backwards else PROMPT_SLICE_ROWS
-    return _search_slices(emulator, find, origin, step, wrap=False)
-
-
-def _search_slices(
-    emulator: Emulator,
-    find: Callable[[int, int, Point | None], Point | None],
-    origin: Point,
-    step: int,
-    *,
-    wrap: bool,
-) -> Search:
-    """Call `find` on each range of lines in turn. The first also gets the cell to look beyond."""
-    line = origin.line
-    beyond: Point | None = origin
-    count = emulator.history_size + emulator.size[1]
-    left = count + 1
-    while True:
-        first, stop = (max(line + step + 1, 0), line + 1) if step < 0 else (line, line + step)
-        stop = min(stop, count)
-        if found := find(first, stop, beyond):
-            return found
-        line, beyond, left = first - 1 if step < 0 else stop, None, left - max(stop - first, 1)
-        if left <= 0 or not (wrap or 0 <= line < count):
-            return None
-        anchor = emulator.anchor(Point(line % count, 0))
-        try:
-            yield
-            count, point = emulator.history_size + emulator.size[1], anchor.point
-        finally:
-            anchor.release()
-        line = point.line if point else 0  # its line has left the scrollback

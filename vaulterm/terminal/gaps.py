@@ -1,4 +1,4 @@
-"""Drawing a screen anew after missed output, with the scrollback left as it is."""
+"""Redrawing a kept shell's screen after missed output, without changing the scrollback."""
 
 from collections.abc import Container
 
@@ -12,23 +12,23 @@ _ERASE = b"\x1b[m\x1b[H\x1b[J"  # unlike ED 2, this sends nothing to the scrollb
 
 
 class SavedScreen:
-    """The primary screen, to be put back if a redraw brings no news."""
+    """A copy of the primary screen, to be put back if a redraw shows the same text."""
 
     def __init__(self, emulator: Emulator) -> None:
         self._emulator = emulator
         self._size, self._cursor, top = emulator.size, emulator.cursor, emulator.history_size
         self._top = emulator.anchor(Point(top, 0))
-        self._text = self._text_from(top)
-        self._with_scrollback = self._text_from(max(top - SCROLLBACK_ROWS, 0))
+        self._text = self._text_without_spaces(top)
+        self._with_scrollback = self._text_without_spaces(max(top - SCROLLBACK_ROWS, 0))
         self._drawing = "".join(
             row + RESET + ("" if emulator.is_wrapped(top + y) else f"\x1b[{y + 2}H")
             for y, row in enumerate(emulator.rows_at(top, self._size[1]))
         )
 
     def restore_if_unchanged(self) -> bool:
-        """The redraw may differ in its spacing, and reach further back."""
+        """True if it was restored. The redraw may differ in spacing, or start further back."""
         emulator, top, cursor = self._emulator, self._top.point, self._cursor
-        text = self._text_from(emulator.history_size)
+        text = self._text_without_spaces(emulator.history_size)
         unchanged = (
             (top and top.line, self._size) == (emulator.history_size, emulator.size)
             and cursor.x == emulator.cursor.x
@@ -42,9 +42,9 @@ class SavedScreen:
     def release(self) -> None:
         self._top.release()
 
-    def _text_from(self, line: int) -> str:
-        count = self._emulator.history_size + self._emulator.size[1] - line
-        return "".join("".join(self._emulator.text_at(line, count)).split())
+    def _text_without_spaces(self, line: int) -> str:
+        rows = self._emulator.text_at(line, self._emulator.line_count - line)
+        return "".join("".join(rows).split())
 
 
 class Gap:
@@ -60,10 +60,10 @@ class Gap:
         emulator, self._last_screen = self._emulator, None
         if self._shell_start:
             self._shell_start.release()
-        self._shell_start = emulator.anchor(Point(emulator.history_size + emulator.cursor.y, 0))
+        self._shell_start = emulator.anchor(Point(emulator.cursor_point.line, 0))
 
     def clear(self, left_out: Container[int] = ()) -> list[str]:
-        """Blank the screen for the next one, and give the scrollback's last rows but those."""
+        """Blank the screen for a redraw. Gives the last rows of scrollback, less `left_out`."""
         emulator = self._emulator
         emulator.reset_modes()
         if self._last_screen is None:

@@ -203,7 +203,7 @@ async def test_a_bad_picture_is_refused_and_the_pane_goes_on(screen, case, monke
     reply = await screen.feed(output() + b"next")
     assert reply.startswith(b"\x1b_Gi=1;%b:" % code.encode()) and reply[3:-2].decode().isprintable()
     assert (screen.text(), screen.cells(), len(screen.told)) == ("next", [], 1)
-    assert commands.Command.arriving_bytes == 0
+    assert commands.KittyCommand.arriving_bytes == 0
 
 
 async def test_a_program_that_is_cut_off_takes_nothing_with_it(screen, monkeypatch):

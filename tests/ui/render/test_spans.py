@@ -6,7 +6,7 @@ from vaulterm.terminal.rows.cells import plain, row_width
 from vaulterm.ui.chrome.panels import Panel
 from vaulterm.ui.input.keymap import chord_label
 from vaulterm.ui.render import theme
-from vaulterm.ui.render.spans import Span
+from vaulterm.ui.render.spans import Span, width_of, wrap
 from vaulterm.ui.render.strings import short_folder, size_text
 from vaulterm.ui.render.theme import Theme
 from vaulterm.ui.widgets.lists import fuzzy_filter
@@ -24,6 +24,14 @@ def test_any_text_fills_its_line_exactly_and_stays_text(texts, width):
     (row,) = Panel.draw(THEME, 0, 0, width, [[Span(text) for text in texts]], "bar").layer.rows
     assert row_width(row) == width
     assert not set(plain(row)) & set("\n\t\x1b\x9b\u202e")
+
+
+def test_wrapped_text_of_mixed_widths_fits_and_loses_nothing():
+    text = "設定ファイルを読み込めませんでした because the folder /srv/app is not readable by you"
+    lines = wrap(text, 24)
+    assert max(map(width_of, lines)) <= 24
+    shown = "".join(span.text for line in lines for span in line)
+    assert shown.replace(" ", "") == text.replace(" ", "")
 
 
 @pytest.mark.parametrize(

@@ -27,9 +27,9 @@ _MOUSE_FORMATS: dict[int, MouseFormat] = {1005: "utf8", 1006: "sgr", 1015: "urxv
 
 MAX_COLUMNS = 2000
 MAX_ROWS = 1000
-# The scrollback counts lines as they were printed, unless they average more cells than this,
+# The scrollback counts lines as they were printed, however they wrap. Its memory is bounded by the
+# cells of an average line, and by those of all lines together.
 LONG_LINE_CELLS = 400
-# or than would make this many in all.
 SCROLLBACK_CELLS = 50_000_000
 
 # Modes are read after all output, and looking them up is several times quicker than making them.
@@ -52,7 +52,7 @@ class FeedbackCollector:
             text, was = data.decode(errors="replace"), self._pending
             self._pending = was._replace(primary=text) if primary else was._replace(clipboard=text)
 
-    def ring(self) -> None:
+    def ring_bell(self) -> None:
         if not self._pending.bell:
             self._pending = self._pending._replace(bell=True)
 
@@ -62,12 +62,12 @@ class FeedbackCollector:
 
 
 def selection_letter(selections: bytes) -> bytes:
-    """Which of those that OSC 52 names is used: `c`, the clipboard, or `p`, the primary."""
+    """Which of the selections in an OSC 52 is used: `c`, the clipboard, or `p`, the primary."""
     return b"p" if b"c" not in selections and {*b"ps"} & {*selections} else b"c"
 
 
-def empty_selection(selections: bytes, *, bell: bool) -> bytes:
-    """The answer to a request to read. Without one, a program may wait for many seconds."""
+def empty_osc52_reply(selections: bytes, *, bell: bool) -> bytes:
+    """The answer to an OSC 52 read. Without one, a program may wait for many seconds."""
     return b"\x1b]52;%b;%b" % (selection_letter(selections), b"\a" if bell else b"\x1b\\")
 
 
@@ -80,7 +80,7 @@ def is_dark(colours: Colours) -> bool:
 
 
 class RequestedModes(Struct):
-    """Settings where the latest request wins."""
+    """The modes that we track ourselves in both engines. The latest request wins."""
 
     mouse: MouseMode = "off"
     mouse_format: MouseFormat = "x10"
@@ -112,6 +112,6 @@ def fit_size(columns: int, rows: int) -> tuple[int, int]:
 def max_rows_per_line(lines: int, columns: int, widest: int) -> float:
     """The most rows that the scrollback allows a line on average, which bounds its memory.
 
-    It leaves room for all that fitted at the widest.
+    It leaves room for the lines that fitted when the terminal was at its `widest`.
     """
     return 1 + max(min(LONG_LINE_CELLS, SCROLLBACK_CELLS / max(lines, 1)), widest) / columns

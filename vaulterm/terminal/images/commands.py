@@ -20,7 +20,7 @@ _BASE64 = regex(rb"[A-Za-z0-9+/=]*(?:\x1b|\Z)")
 _PNG_IN_BASE64 = b"iVBORw0KGgo"
 
 
-class Command:
+class KittyCommand:
     """One command, with the data of all its chunks. Its first fault is kept as `error`."""
 
     arriving_bytes: ClassVar[int] = 0
@@ -43,7 +43,7 @@ class Command:
         number = 0 if value.isalpha() else int(value)
         return number if (-(2**31) <= number < 2**31 if key == "z" else 0 <= number < 2**32) else 0
 
-    def is_continued_by(self, chunk: "Command") -> bool:
+    def is_continued_by(self, chunk: "KittyCommand") -> bool:
         """A later chunk should have only `m` and `q`, but programs repeat other keys."""
         return all(key in "mq" or self.keys.get(key) == value for key, value in chunk.keys.items())
 
@@ -62,10 +62,10 @@ class Command:
         else:
             self._chunks.append(data)
         self.size += len(data)
-        Command.arriving_bytes += len(data)
+        KittyCommand.arriving_bytes += len(data)
         if self.size > MAX_ENCODED_BYTES:
             self.fail(PictureError(f"The picture is over {MAX_ENCODED_BYTES // MB} MB.", "EFBIG"))
-        elif Command.arriving_bytes > MAX_ARRIVING_BYTES:
+        elif KittyCommand.arriving_bytes > MAX_ARRIVING_BYTES:
             limit = f"{MAX_ARRIVING_BYTES // MB} MB"
             self.fail(PictureError(f"Over {limit} of pictures are arriving at once.", "ENOSPC"))
 
@@ -80,26 +80,26 @@ class Command:
         self.discard()
 
     def discard(self) -> None:
-        Command.arriving_bytes -= self.size
+        KittyCommand.arriving_bytes -= self.size
         self._chunks, self.size = [], 0
 
     __del__ = discard
 
 
-Piece: TypeAlias = bytes | Command
+Piece: TypeAlias = bytes | KittyCommand
 
 
-class Splitter:
+class CommandSplitter:
     """Divides output into text and whole commands, wherever the reads divide it."""
 
     def __init__(self) -> None:
         self._held = b""  # what may be the start of a command, or of its end
-        self._command: Command | None = None  # from its first chunk to its last
+        self._command: KittyCommand | None = None  # from its first chunk to its last
         self._in_chunk = self._more = False
         self._fed_at = 0.0
 
     def is_text(self, data: bytes) -> bool:
-        """The quick test that a flood pays for. A search for one byte is far quicker."""
+        """Whether there is nothing to split. All output passes this, so it looks for one byte."""
         if self._held or self._in_chunk:
             return False
         if _ESC not in data:
@@ -128,9 +128,9 @@ class Splitter:
                 self._held = data[max(at, start) :]
                 return
             at = keys.end()
-            self._begin_chunk(Command(keys[1]), data.startswith(_PNG_IN_BASE64, at))
+            self._begin_chunk(KittyCommand(keys[1]), data.startswith(_PNG_IN_BASE64, at))
 
-    def _begin_chunk(self, chunk: Command, starts_picture: bool) -> None:
+    def _begin_chunk(self, chunk: KittyCommand, starts_picture: bool) -> None:
         if starts_picture or not (self._command and self._command.is_continued_by(chunk)):
             self._command = chunk
         self._in_chunk, self._more = True, chunk.number("m") == 1

@@ -70,7 +70,7 @@ class Placement(NamedTuple):
 def centred(
     picture: Picture, source: Box, size: tuple[int, int], cell: tuple[int, int], most: float
 ) -> Placement:
-    """In the middle of that many columns and rows, in proportion, enlarged `most` times at most."""
+    """Centre a picture in `size` columns and rows, in proportion, enlarged `most` times at most."""
     width, height = (source[2] - source[0]) / cell[0], (source[3] - source[1]) / cell[1]
     scale = min(most, size[0] / width, size[1] / height)
     width, height = width * scale, height * scale

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from vaulterm.base.width import iter_graphemes, text_width
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.rows.cells import PLACEHOLDER, split_row
+from vaulterm.terminal.rows.pens import Ink, Pen, apply_sgr
 
 CACHED_ROWS = 512
 # The protocol's 297 marks, as ranges of code points. A mark means its place in this order.
@@ -23,7 +24,7 @@ _MARKS = """305 30d-30e 310 312 33d-33f 346 34a-34c 350-352 357 35b 363-36f 483-
 fe20-fe26 10a0f 10a38 1d185-1d189 1d1aa-1d1ad 1d242-1d244"""
 
 
-class Run(NamedTuple):
+class PlaceholderRun(NamedTuple):
     """Placeholders side by side, which show neighbouring cells of one picture."""
 
     picture_id: int
@@ -42,27 +43,27 @@ def mark_numbers() -> dict[str, int]:
 
 
 @lru_cache(CACHED_ROWS)
-def runs_in(row: Row) -> tuple[Run, ...]:
-    runs: list[Run] = []
+def runs_in(row: Row) -> tuple[PlaceholderRun, ...]:
+    runs: list[PlaceholderRun] = []
     for x, colour, underline, marks in _placeholders(row):
         if runs and (last := runs[-1]).x + last.length == x:
             # Marks that are left out follow from the cell before.
             expected = [last.row, last.column + last.length, last.picture_id >> 24]
             same = (last.picture_id & 0xFFFFFF, last.placement_id) == (colour, underline)
             if same and marks == expected[: len(marks)]:
-                runs[-1] = Run(*last[:-1], last.length + 1)
+                runs[-1] = PlaceholderRun(*last[:-1], last.length + 1)
                 continue
         line, column, top_byte = (*marks, 0, 0, 0)[:3]
-        runs.append(Run(top_byte << 24 | colour, underline, line, column, x, 1))
+        runs.append(PlaceholderRun(top_byte << 24 | colour, underline, line, column, x, 1))
     return tuple(runs)
 
 
 def _placeholders(row: Row) -> Iterator[tuple[int, int, int, list[int]]]:
-    """Each one's column, its two colours and its marks."""
-    numbers, x, colours = mark_numbers(), 0, (0, 0)
+    """The column, colour, underline colour and marks of each placeholder in a row."""
+    numbers, x, pen = mark_numbers(), 0, Pen()
     for index, part in enumerate(split_row(row)):
         if index % 2:
-            colours = _colours(part) if part[1] == "[" else colours
+            pen = apply_sgr(pen, part[2:-1]) if part[1] == "[" else pen
             continue
         text, *cells = part.split(PLACEHOLDER)
         x += text_width(text)
@@ -72,18 +73,9 @@ def _placeholders(row: Row) -> Iterator[tuple[int, int, int, list[int]]]:
             if -1 in marks:  # other text follows
                 marks = marks[: marks.index(-1)]
                 after = sum(map(text_width, iter_graphemes(" " + cell))) - 1
-            yield x, *colours, marks[:3]
+            yield x, _as_number(pen.foreground), _as_number(pen.underline_colour), marks[:3]
             x += 1 + after
 
 
-def _colours(sgr: str) -> tuple[int, int]:
-    """The colours of the text and the underline as numbers. In a Row, each SGR is a whole pen."""
-    found = {}
-    fields = (int(field.partition(":")[0] or 0) for field in sgr[2:-1].split(";"))
-    for code in fields:
-        if code in (38, 48, 58):
-            count = 3 if next(fields, 0) == 2 else 1
-            found[code] = int.from_bytes(next(fields, 0) for _ in range(count))
-        elif 30 <= code <= 37 or 90 <= code <= 97:
-            found[38] = code % 10 + 8 * (code >= 90)
-    return found.get(38, 0), found.get(58, 0)
+def _as_number(ink: Ink) -> int:
+    return int.from_bytes(ink) if isinstance(ink, tuple) else ink or 0

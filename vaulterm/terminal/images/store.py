@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from vaulterm.terminal.emulator import Anchor, Emulator, Point, Row
-from vaulterm.terminal.images.commands import Command
+from vaulterm.terminal.images.commands import KittyCommand
 from vaulterm.terminal.images.picture import (
     MB,
     Box,
@@ -31,6 +31,8 @@ UNNAMED = 1 << 32  # ids from here are of pictures that the program gave none
 
 @dataclass(eq=False)
 class _Placed:
+    """A placement that a program made. It is tied to a line, or else to placeholders."""
+
     picture_id: int
     id: int
     shape: Placement  # as if in the top left cell
@@ -56,10 +58,11 @@ class PictureStore:
         self._unnamed = itertools.count(UNNAMED)
         self._all.add(self)
 
-    def __bool__(self) -> bool:
+    @property
+    def has_placements(self) -> bool:
         return bool(self._placed)
 
-    def add(self, command: Command, picture: Picture) -> int:
+    def add(self, command: KittyCommand, picture: Picture) -> int:
         """Keep a picture, in place of any with its id. Gives that id."""
         picture_id = command.number("i")
         if number := command.number("I"):
@@ -81,13 +84,13 @@ class PictureStore:
             fullest._on_evicted()
         return picture_id
 
-    def find(self, command: Command) -> int:
+    def find(self, command: KittyCommand) -> int:
         """The id that a command names, or that of the newest picture with its number."""
         numbered = (n for n, its in reversed(self._numbers.items()) if its == command.number("I"))
         return command.number("i") or next(numbered, 0)
 
-    def place(self, picture_id: int, command: Command, write: Callable[[bytes], None]) -> None:
-        """Show a picture at the cursor, which `write` then moves past it, or ready it for text."""
+    def place(self, picture_id: int, command: KittyCommand, write: Callable[[bytes], None]) -> None:
+        """Show a picture at the cursor, which `write` moves past it, or else in placeholders."""
         if picture_id not in self._pictures:
             raise PictureError("There is no picture with that id.", "ENOENT")
         if command.number("P"):
@@ -100,34 +103,28 @@ class PictureStore:
             if command.number("C") != 1:
                 new.above = rows - 1
                 write(b"\x1bD" * new.above)
-            new.anchor = emulator.anchor(Point(emulator.history_size + emulator.cursor.y, 0))
+            new.anchor = emulator.anchor(Point(emulator.cursor_point.line, 0))
             if command.number("C") != 1:
                 fits = new.column + columns < emulator.size[0]
                 write(b"\x1b[%dC" % columns if fits else b"\r\x1bD")
-        before = self._placed[:]
+        same_ids = [old for old in self._placed if (old.picture_id, old.id) == (picture_id, new.id)]
         self._placed.append(new)
-        self._remove(
-            [
-                old
-                for old in before
-                if (old.picture_id, old.id) == (picture_id, new.id)
-                and (new.id or (virtual and not old.anchor))
-            ]
-        )
+        self._remove([old for old in same_ids if new.id or (virtual and not old.anchor)])
         self._remove(self._placed[:-MAX_PLACEMENTS])
 
-    def delete(self, command: Command) -> None:
-        """A capital letter also frees the pictures that it leaves without a placement."""
+    def delete(self, command: KittyCommand) -> None:
+        """Delete placements by id (i), number (n) or range of ids (r), or those on the screen.
+
+        Of the latter, `a` is all, and the others select by the cursor (c), a cell (p, q), a column
+        (x), a row (y) or depth (q, z). A capital also frees the pictures left without a placement.
+        """
         kind, number = command.keys.get("d", "a"), command.number
         what, ids = kind.lower(), set[int]()
         if what in "inr":
             named = range(number("x"), number("y") + 1) if what == "r" else [self.find(command)]
             ids = {each for each in self._pictures if each in named}
-            chosen = [
-                each
-                for each in self._placed
-                if each.picture_id in ids and number("p") in (0, each.id)
-            ]
+            chosen = [each for each in self._placed if each.picture_id in ids]
+            chosen = [each for each in chosen if number("p") in (0, each.id)]
         else:
             cursor = self._emulator.cursor
             x, y = (cursor.x, cursor.y) if what == "c" else (number("x") - 1, number("y") - 1)
@@ -146,11 +143,11 @@ class PictureStore:
                 self._free(unused)
 
     def erase_screen(self) -> None:
-        self._remove([each for each, _ in self._in_view(self._emulator.history_size)])
+        self._remove(self._on_screen())
 
     def hide_screen(self) -> bool:
         """Take the screen's pictures off it until `end_hiding`. False if it has none."""
-        shown = [each for each, _ in self._in_view(self._emulator.history_size)]
+        shown = self._on_screen()
         self._placed = [each for each in self._placed if each not in shown]
         self._hidden += shown
         return bool(shown)
@@ -165,7 +162,7 @@ class PictureStore:
 
     def erase_scrollback(self) -> None:
         if not self._emulator.modes.alternate_screen:
-            shown = {each for each, _ in self._in_view(self._emulator.history_size)}
+            shown = set(self._on_screen())
             self._remove([each for each in self._placed if each.anchor and each not in shown])
 
     def clear(self) -> None:
@@ -185,8 +182,11 @@ class PictureStore:
         here = (each for each in self._placed if each.anchor and each.alternate == alternate)
         self._remove([each for each in here if each.anchor and not each.anchor.point])  # too old
         found = [at for _, at in self._in_view(top)]
-        found += itertools.islice(self._in_text(rows), MAX_PLACEMENTS)
+        found += itertools.islice(self._from_placeholders(rows), MAX_PLACEMENTS)
         return sorted(found, key=lambda each: each.z)
+
+    def _on_screen(self) -> list[_Placed]:
+        return [each for each, _ in self._in_view(self._emulator.history_size)]
 
     def _in_view(self, top: int) -> Iterator[tuple[_Placed, Placement]]:
         for each in self._placed:
@@ -195,7 +195,7 @@ class PictureStore:
                 if -each.shape.cells[3] < y < self._emulator.size[1]:
                     yield each, each.shape.moved(each.column, y)
 
-    def _in_text(self, rows: Sequence[Row]) -> Iterator[Placement]:
+    def _from_placeholders(self, rows: Sequence[Row]) -> Iterator[Placement]:
         """A placement for each rectangle of placeholders."""
         virtual = [each for each in self._placed if not each.anchor]
         shapes = {(each.picture_id, n): each.shape for each in virtual for n in (0, each.id)}
@@ -228,12 +228,12 @@ class PictureStore:
         self._remove([each for each in self._placed if each.picture_id == picture_id])
 
     def _free_oldest(self, spared: int) -> None:
-        """Of those without a placement, if there are any."""
+        """Free the oldest picture but `spared`, preferring one without a placement."""
         placed = {each.picture_id for each in self._placed}
         self._free(min((n for n in self._pictures if n != spared), key=placed.__contains__))
 
 
-def _shape(picture: Picture, command: Command, cell: tuple[int, int]) -> Placement:
+def _shape(picture: Picture, command: KittyCommand, cell: tuple[int, int]) -> Placement:
     """The part of the picture that a command asks for, at its size, in the top left cell."""
     number, size = command.number, picture.size
     left, top = number("x"), number("y")

@@ -60,7 +60,7 @@ class GraphicsAnswer(Struct, frozen=True):
 
 class CellSizeAnswer(Struct, frozen=True):
     pixels: tuple[int, int]  # width and height
-    of_all: bool  # of all cells together
+    of_all: bool  # the size is that of all cells together
 
 
 class NameAnswer(Struct, frozen=True):
@@ -157,7 +157,7 @@ class Decoder:
                 self._paste.add(data[at + len(codes.PASTE_START) :])
                 break
             if whole := _WHOLE.match(data, at):
-                if event := _sequence(whole):
+                if event := _decode_sequence(whole):
                     events.append(event)
                 at = whole.end()
             elif more_may_come and _UNFINISHED.fullmatch(data, at):
@@ -167,11 +167,11 @@ class Decoder:
                 try:
                     events.append(character_key(typed[2].decode(), bool(typed[1])))
                 except UnicodeDecodeError:
-                    events.append(unknown_key(typed[0]))
+                    events.append(_unknown_key(typed[0]))
                 at = typed.end()
             else:
                 byte = data[at : at + 1]
-                events.append(character_key("\x1b") if byte == b"\x1b" else unknown_key(byte))
+                events.append(character_key("\x1b") if byte == b"\x1b" else _unknown_key(byte))
                 at += 1
         return events
 
@@ -212,18 +212,18 @@ class _OpenPaste:
         return paste, bytes(self._data[end + len(codes.PASTE_END) :])
 
 
-def _sequence(match: re.Match[bytes]) -> Decoded | None:
+def _decode_sequence(match: re.Match[bytes]) -> Decoded | None:
     if report := match["old_mouse"]:
         code, x, y = ((byte - 32) % 256 for byte in report)
-        return _mouse(code, x, y, released=code & ~0b11100 == codes.MOUSE_BUTTONS["none"])
+        return _decode_mouse(code, x, y, released=code & ~0b11100 == codes.MOUSE_BUTTONS["none"])
     if match["string"]:
-        return _answer(match["string"].decode(errors="replace"))
+        return _decode_answer(match["string"].decode(errors="replace"))
     if match["ss3"]:
         body = match["ss3"].decode()
-        return ss3_key(body[:-1], body[-1])
+        return _ss3_key(body[:-1], body[-1])
     body = match["csi"].decode()
     if mouse := _SGR_MOUSE.fullmatch(body):
-        return _mouse(int(mouse[1]), int(mouse[2]), int(mouse[3]), released=mouse[4] == "m")
+        return _decode_mouse(int(mouse[1]), int(mouse[2]), int(mouse[3]), released=mouse[4] == "m")
     if body in ("I", "O"):
         return Focus(body == "I")
     if body[0] == "?" and body[-1] == "c":
@@ -232,10 +232,10 @@ def _sequence(match: re.Match[bytes]) -> Decoded | None:
         return ThemeChange()
     if cell := _CELL_SIZE.fullmatch(body):
         return CellSizeAnswer((int(cell[3]), int(cell[2])), of_all=cell[1] == "4")
-    return csi_key(body[:-1], body[-1])
+    return _csi_key(body[:-1], body[-1])
 
 
-def _mouse(code: int, x: int, y: int, released: bool) -> Mouse | None:
+def _decode_mouse(code: int, x: int, y: int, released: bool) -> Mouse | None:
     button = _BUTTONS.get(code & ~0b111100)
     if button is None:
         return None
@@ -251,7 +251,7 @@ def _mouse(code: int, x: int, y: int, released: bool) -> Mouse | None:
     )
 
 
-def _answer(body: str) -> Answer | None:
+def _decode_answer(body: str) -> Answer | None:
     if colour := _COLOUR.match(body):
         red, green, blue = (
             round(int(digits, 16) * 255 / (16 ** len(digits) - 1)) for digits in colour.groups()[1:]
@@ -269,7 +269,7 @@ def _answer(body: str) -> Answer | None:
     return None
 
 
-def unknown_key(raw: bytes) -> Key:
+def _unknown_key(raw: bytes) -> Key:
     return Key("unknown", raw=raw)
 
 
@@ -277,25 +277,25 @@ def unknown_key(raw: bytes) -> Key:
 def character_key(character: str, alt: bool = False) -> Key:
     code = ord(character)
     if 0xE000 <= code < 0xF900:  # typed as text, kitty's key numbers are ordinary characters
-        return _key(character, codes.ALT * alt)
+        return _named_key(character, codes.ALT * alt)
     if 0x80 <= code < 0xA0:
-        return unknown_key(("\x1b" * alt + character).encode())
+        return _unknown_key(("\x1b" * alt + character).encode())
     return _coded_key(code, codes.ALT * alt)
 
 
-def ss3_key(modifiers: str, letter: str) -> Key:
+def _ss3_key(modifiers: str, letter: str) -> Key:
     held = max(int(modifiers.rpartition(";")[2] or 1) - 1, 0)
     if letter in _BY_LETTER:
-        return _key(_BY_LETTER[letter], held)
+        return _named_key(_BY_LETTER[letter], held)
     if letter in _BY_KEYPAD_LETTER:
-        return replace(_key(_BY_KEYPAD_LETTER[letter], held), keypad=True)
+        return replace(_named_key(_BY_KEYPAD_LETTER[letter], held), keypad=True)
     if letter in "abcd":  # rxvt
-        return _key(_BY_LETTER[letter.upper()], codes.CTRL)
-    return unknown_key(f"\x1bO{modifiers}{letter}".encode())
+        return _named_key(_BY_LETTER[letter.upper()], codes.CTRL)
+    return _unknown_key(f"\x1bO{modifiers}{letter}".encode())
 
 
 @lru_cache(CACHED_KEYS)
-def csi_key(parameters: str, final: str) -> Key | None:
+def _csi_key(parameters: str, final: str) -> Key | None:
     """The key of a CSI sequence. None if it is no key, such as an answer to another program."""
     if parameters == "[" and final in "ABCDE":  # the Linux console
         return Key(f"f{'ABCDE'.index(final) + 1}")
@@ -312,14 +312,14 @@ def csi_key(parameters: str, final: str) -> Key | None:
         return None
     elif final == "~" or final in _RXVT_MODIFIERS:
         if number not in _BY_TILDE:
-            return unknown_key(f"\x1b[{parameters}{final}".encode())
-        key = _key(_BY_TILDE[number], held | _RXVT_MODIFIERS.get(final, 0))
+            return _unknown_key(f"\x1b[{parameters}{final}".encode())
+        key = _named_key(_BY_TILDE[number], held | _RXVT_MODIFIERS.get(final, 0))
     elif final == "Z":
-        key = _key("tab", held | codes.SHIFT)
+        key = _named_key("tab", held | codes.SHIFT)
     elif final in _BY_LETTER and number <= 1:
-        key = _key(_BY_LETTER[final], held)
+        key = _named_key(_BY_LETTER[final], held)
     elif final in "abcd" and not parameters:  # rxvt
-        key = _key(_BY_LETTER[final.upper()], codes.SHIFT)
+        key = _named_key(_BY_LETTER[final.upper()], codes.SHIFT)
     else:
         return None
     if event and event[0] in _EVENTS:
@@ -338,23 +338,24 @@ def _kitty_key(code: int, alternates: list[int], held: int, text: str) -> Key:
 
 def _coded_key(code: int, held: int) -> Key:
     if code in _BY_CODE:
-        return _key(_BY_CODE[code], held)
+        return _named_key(_BY_CODE[code], held)
     if code in _BY_KEYPAD_CODE:
-        return replace(_key(_BY_KEYPAD_CODE[code], held), keypad=True)
+        return replace(_named_key(_BY_KEYPAD_CODE[code], held), keypad=True)
     if code == 8 and held & ~codes.ALT:  # xterm's Backspace, where it sends BS
-        return _key("backspace", held)
+        return _named_key("backspace", held)
     if code < 32:
-        return _key(chr(code + 64).lower() if code else "space", held | codes.CTRL)
+        return _named_key(chr(code + 64).lower() if code else "space", held | codes.CTRL)
     character = _printable(code)
     if not character:
         return Key("unknown")
     lower = character.lower()
     if lower != character and lower.upper() == character and len(lower) == 1:
-        return replace(_key(lower, held | codes.SHIFT), shifted=character)
-    return _key(character, held)
+        return replace(_named_key(lower, held | codes.SHIFT), shifted=character)
+    return _named_key(character, held)
 
 
-def _key(name: str, held: int) -> Key:
+def _named_key(name: str, held: int) -> Key:
+    """`held` is the bits of its modifiers."""
     key = Key(
         name,
         ctrl=bool(held & codes.CTRL),

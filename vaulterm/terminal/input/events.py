@@ -8,8 +8,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from vaulterm.base.patterns import regex
-from vaulterm.terminal.input.key_codes import ALT, CTRL, KEY_NAMES, MODIFIER_KEYS, SHIFT, SUPER
-from vaulterm.terminal.input.layouts import US_KEY_OF, US_SHIFTED
+from vaulterm.terminal.input import key_codes as codes
 
 KeyEvent: TypeAlias = Literal["press", "repeat", "release"]
 MouseAction: TypeAlias = Literal["press", "release", "move"]
@@ -39,11 +38,12 @@ class Key:
     @cached_property
     def is_modifier(self) -> bool:
         """Whether it is Shift, Ctrl or their like alone, which some panes ask to hear of."""
-        return self.name in MODIFIER_KEYS
+        return self.name in codes.MODIFIER_KEYS
 
     @cached_property
     def modifier_bits(self) -> int:
-        return SHIFT * self.shift + ALT * self.alt + CTRL * self.ctrl + SUPER * self.meta
+        held = codes.SHIFT * self.shift + codes.ALT * self.alt + codes.CTRL * self.ctrl
+        return held + codes.SUPER * self.meta
 
     @cached_property
     def character(self) -> str:
@@ -55,7 +55,8 @@ class Key:
         if len(self.text) == 1:
             return self.text
         if self.shift:
-            return self.shifted or _upper(self.name)
+            upper = self.name.upper()  # of some letters, such as ß, it is two
+            return self.shifted or (upper if len(upper) == 1 else self.name)
         return self.name
 
     @cached_property
@@ -80,10 +81,10 @@ class Key:
     @cached_property
     def on_us_layout(self) -> "Key":
         """The key that the same press is on a US keyboard, as far as that can be told."""
-        name = self.base or US_KEY_OF.get(self.name)
+        name = self.base or codes.US_KEY_OF.get(self.name)
         if not name or self.types_with_option:
             return self
-        us = replace(self, name=name, base="", text="", shifted=US_SHIFTED.get(name, ""))
+        us = replace(self, name=name, base="", text="", shifted=codes.US_SHIFTED.get(name, ""))
         return replace(us, text=us.character) if self.text else us
 
     @cached_property
@@ -163,13 +164,8 @@ def parse_key(text: str) -> Key:
     else:
         name = re.sub(r"[ -]", "_", rest.lower())
         name = _OTHER_NAMES.get(name, name)
-        if name not in KEY_NAMES and name not in _OTHER_NAMES.values():
+        if name not in codes.KEY_NAMES and name not in _OTHER_NAMES.values():
             raise ValueError(f"{text!r} is not a key. Write it like x, ctrl+], alt+left or f5.")
     if "shift" in held and len(name) == 1 and not name.isalpha():
         raise ValueError(f"{text!r} depends on the keyboard. Write the character that it types.")
     return Key(name, "ctrl" in held, "alt" in held, "shift" in held, "meta" in held)
-
-
-def _upper(character: str) -> str:
-    upper = character.upper()
-    return upper if len(upper) == 1 else character

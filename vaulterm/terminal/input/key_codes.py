@@ -1,4 +1,4 @@
-"""The numbers that terminals give to keys and buttons, for the decoder and the encoders alike."""
+"""The numbers that terminals give to keys and buttons, and the places of keys on a keyboard."""
 
 SHIFT, ALT, CTRL, SUPER, HYPER, META, CAPS_LOCK, NUM_LOCK = (1 << bit for bit in range(8))
 
@@ -63,3 +63,24 @@ MOUSE_BUTTONS = (
     | _numbered(128, "back forward button_10 button_11")
 )
 MOUSE_SHIFT, MOUSE_ALT, MOUSE_CTRL, MOUSE_MOTION = 4, 8, 16, 32
+
+# Where the letters of other alphabets lie on a US keyboard, for terminals that do not say.
+# Each layout lists its letters in this order of keys. A space is a key that types no letter.
+_US_KEYS = "qwertyuiop[]asdfghjkl;'zxcvbnm,./`"
+_LAYOUTS = {
+    "Russian": "йцукенгшщзхъфывапролджэячсмитьбю ё",
+    "Ukrainian": "йцукенгшщзхїфівапролджєячсмитьбю",
+    "Belarusian": "йцукенгшўзх",
+    "Greek": " ςερτυθιοπ  ασδφγηξκλ  ζχψωβνμ",
+    "Hebrew": "  קראטוןםפ  שדגכעיחלךף זסבהנמצתץ",
+    "Arabic": "ضصثقفغعهخحجدشسيبلاتنمكطئءؤر ىةوزظذ",
+    "Korean": "ㅂㅈㄷㄱㅅㅛㅕㅑㅐㅔ  ㅁㄴㅇㄹㅎㅗㅓㅏㅣ  ㅋㅌㅊㅍㅠㅜㅡ",
+}
+
+US_KEY_OF = {
+    letter: key
+    for letters in _LAYOUTS.values()
+    for letter, key in zip(letters, _US_KEYS, strict=False)
+    if letter != " "
+}
+US_SHIFTED = dict(zip("`1234567890-=[]\\;',./", '~!@#$%^&*()_+{}|:"<>?', strict=True))

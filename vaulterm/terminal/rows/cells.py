@@ -3,12 +3,11 @@
 import functools
 import re
 from itertools import accumulate
-from typing import NamedTuple, TypeAlias
 from urllib.parse import quote_from_bytes
 
 from vaulterm.base.width import iter_graphemes
 from vaulterm.base.width import text_width as text_width
-from vaulterm.terminal.emulator import Rgb, Row
+from vaulterm.terminal.emulator import Row
 
 RESET = "\x1b[0m"
 LINK = "\x1b]8;"
@@ -24,9 +23,6 @@ MAX_CLUSTER = 32  # code points shown in one cell
 
 _URI = re.compile(rb"[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x1f\x7f]*")
 _PRINTABLE = bytes(range(0x21, 0x7F))
-_FLAG_CODES = ("1", "2", "3", "5", "7", "8", "9", "53")
-
-Ink: TypeAlias = int | Rgb | None  # a palette index, a true colour, or the default
 
 
 def split_row(row: Row) -> list[str]:
@@ -116,38 +112,6 @@ def _cut(text: str, start: int, stop: int) -> str:
         if column >= stop:
             break
     return "".join(kept)
-
-
-class Pen(NamedTuple):
-    bold: bool = False
-    faint: bool = False
-    italic: bool = False
-    blink: bool = False
-    inverse: bool = False
-    invisible: bool = False
-    strikethrough: bool = False
-    overline: bool = False
-    underline: int = 0  # 1 to 5: single, double, curly, dotted, dashed
-    foreground: Ink = None
-    background: Ink = None
-    underline_colour: Ink = None
-
-
-def pen_sgr(pen: Pen) -> str:
-    """The sequence that selects this pen, whichever was in use."""
-    codes = ["0", *(code for code, on in zip(_FLAG_CODES, pen, strict=False) if on)]
-    if pen.underline:
-        codes.append("4" if pen.underline == 1 else f"4:{pen.underline}")
-    for base, ink in ((30, pen.foreground), (40, pen.background), (50, pen.underline_colour)):
-        if isinstance(ink, tuple):
-            codes.append(f"{base + 8};2;{ink[0]};{ink[1]};{ink[2]}")
-        elif ink is None:
-            continue
-        elif ink >= 16 or base == 50:
-            codes.append(f"{base + 8};5;{ink}")
-        else:
-            codes.append(str(base + ink if ink < 8 else base + 52 + ink))
-    return f"\x1b[{';'.join(codes)}m"
 
 
 def open_link(uri: bytes) -> str:

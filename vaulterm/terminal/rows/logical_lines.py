@@ -13,7 +13,7 @@ MAX_PIECE_ROWS = 300
 
 
 class LogicalLines:
-    """Maps between cells and places in `text`."""
+    """A range of rows as one `text`, with conversions between its indexes and cells."""
 
     def __init__(self, emulator: Emulator, first_line: int, stop_line: int) -> None:
         self._first = max(first_line, 0)
@@ -82,7 +82,7 @@ def pieces_backwards(
 
 
 def _text_to_end_of_row(emulator: Emulator, first: Point, last: int) -> str:
-    """With its line ends and, if the row wraps, its spaces, both of which `text_between` drops."""
+    """Like `text_between`, but keeps the final line ends, and a wrapped last row's spaces."""
     rows = emulator.text_at(last, 1)
     if rows[0].strip(" ") and not emulator.is_wrapped(last) and first.line < last:
         return emulator.text_between(first, Point(last, emulator.size[0] - 1)) + "\n"
@@ -97,12 +97,12 @@ def _text_to_end_of_row(emulator: Emulator, first: Point, last: int) -> str:
         start = max(first, Point(line, 0))
         if start.column:
             row = row[LogicalLines(emulator, line, line + 1).index_of(start) :]
-        tail.append(_to_edge(emulator, start, row) if wrapped else row + "\n")
+        tail.append(_padded_to_edge(emulator, start, row) if wrapped else row + "\n")
     *whole, rest = "".join(reversed(tail)).split("\n")
     return "\n".join([*(line.rstrip(" ") for line in whole), rest])
 
 
-def _to_edge(emulator: Emulator, start: Point, row: str) -> str:
+def _padded_to_edge(emulator: Emulator, start: Point, row: str) -> str:
     """A wrapped row, with the cells at its end that a tab skipped."""
     missing, below = emulator.size[0] - start.column - text_width(row), Point(start.line + 1, 0)
     if missing > 0 and (next_character := emulator.text_between(below, below)):

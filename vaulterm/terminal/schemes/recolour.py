@@ -9,6 +9,7 @@ from urllib.parse import quote
 from vaulterm.base.patterns import regex
 from vaulterm.terminal.emulator import Colours, Rgb
 from vaulterm.terminal.rows.cells import LINK, LINK_END, RESET
+from vaulterm.terminal.rows.pens import INK_FIELDS, read_ink, read_sgr
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 
 TRUE_COLOUR = 1 << 24
@@ -37,17 +38,17 @@ class Depth(NamedTuple):
 
 def detect_depth(environ: Mapping[str, str]) -> Depth:
     term = environ.get("TERM", "")
-    modest = 256 if "256" in term else 16
+    indexed = 256 if "256" in term else 16
     # tmux reduces colours for its own terminal. The others inherit variables that are not theirs.
     if term.startswith("screen") and "TMUX" in environ and "STY" not in environ:
         return Depth()
     if term.startswith(("screen", "linux", "vt1", "vt2")):
-        return Depth(modest, styled_underlines=False, erases_in_colour=term.startswith("linux"))
+        return Depth(indexed, styled_underlines=False, erases_in_colour=term.startswith("linux"))
     names = " ".join(environ.get(name, "") for name in ("TERM", "TERM_PROGRAM", "LC_TERMINAL"))
     if _MODERN_TERMINALS.search(names.lower()) or environ.keys() & {"VTE_VERSION", "WT_SESSION"}:
         return Depth()
     direct = environ.get("COLORTERM") in ("truecolor", "24bit") or term.endswith("direct")
-    return Depth(TRUE_COLOUR if direct else modest, styled_underlines=False)
+    return Depth(TRUE_COLOUR if direct else indexed, styled_underlines=False)
 
 
 class Recolouring(dict[str, str]):
@@ -83,16 +84,14 @@ class Recolouring(dict[str, str]):
         return result
 
     def _rewrite(self, parameters: str) -> Iterator[str]:
-        fields = iter(parameters.split(";"))
-        for field in fields:
-            code, *details = (int(number or 0) for number in field.split(":"))
-            if code in (_FOREGROUND, _BACKGROUND, _UNDERLINE):
-                colour = _read_colour(details, fields)
-                yield "" if colour is None else self._colour(code, colour)
+        for code, details in read_sgr(parameters):
+            if code in INK_FIELDS:
+                colour = read_ink(details)
+                yield "" if colour is None or max(details) > 255 else self._colour(code, colour)
             elif 30 <= code <= 37 or 90 <= code <= 97:
-                yield self._named(_FOREGROUND, code)
+                yield self._named_colour(_FOREGROUND, code)
             elif 40 <= code <= 47 or 100 <= code <= 107:
-                yield self._named(_BACKGROUND, code)
+                yield self._named_colour(_BACKGROUND, code)
             elif code == 0:
                 yield "0"
                 if self._colours:
@@ -104,9 +103,9 @@ class Recolouring(dict[str, str]):
             elif code in (4, 21, 59) and not self._depth.styled_underlines:
                 yield "" if code == 59 else "24" if details == [0] else "4"
             else:
-                yield field
+                yield ":".join(map(str, (code, *details)))
 
-    def _named(self, target: int, code: int) -> str:
+    def _named_colour(self, target: int, code: int) -> str:
         return self._colour(target, code % 10 + 8 * (code >= 90)) if self._colours else str(code)
 
     def _colour(self, target: int, colour: int | Rgb) -> str:
@@ -136,21 +135,6 @@ def palette_colour(index: int, colours: Colours = DEFAULT_COLOURS) -> Rgb:
         return grey, grey, grey
     index -= 16
     return _CUBE_LEVELS[index // 36], _CUBE_LEVELS[index // 6 % 6], _CUBE_LEVELS[index % 6]
-
-
-def _read_colour(details: list[int], fields: Iterator[str]) -> int | Rgb | None:
-    """The colour after 38, 48 or 58: from its colon form, else from the fields that follow."""
-    if not details:
-        for field in fields:
-            details.append(int(field.partition(":")[0] or 0))
-            if len(details) == {5: 2, 2: 4}.get(details[0], 1):
-                break
-    match details:
-        case [5, index] if index < 256:
-            return index
-        case [2, red, green, blue] | [2, _, red, green, blue, *_] if max(red, green, blue) < 256:
-            return red, green, blue
-    return None
 
 
 def _distance(one: Rgb, other: Rgb) -> int:

@@ -27,6 +27,11 @@ MULTIPLE_CLICK_SECONDS = 0.4
 CLICK_UNITS: tuple[Unit, ...] = ("character", "word", "line")
 
 
+def _body_cell(rect: Rect, mouse: Mouse) -> tuple[int, int]:
+    """The pointer's column and row within a pane, below the pane's header."""
+    return mouse.x - rect.x, mouse.y - rect.y - 1
+
+
 class MouseRouter:
     """Offers each event to the views, then the chrome, then the panes, and follows a drag."""
 
@@ -47,16 +52,14 @@ class MouseRouter:
 
     def _on_overlay(self, mouse: Mouse) -> bool:
         """Whether a notice, page or dialog took it."""
-        overlays, x, y = self._window.overlays, mouse.x, mouse.y
+        window, overlays, x, y = self._window, self._window.overlays, mouse.x, mouse.y
         top, panel = overlays.top, self._scene.floating_at(x, y)
-        if top and (mouse.action != "press" or mouse.button in WHEEL_LINES):
-            overlays.application.handle_mouse(mouse)
-            return True
         if mouse.action != "press" or mouse.button in WHEEL_LINES:
-            return False
-        if self._scene.is_on_dialog(x, y) or (
-            not (panel or overlays.dialogs) and top and self._window.screen_area.contains(x, y)
-        ):
+            if top:
+                overlays.application.handle_mouse(mouse)
+            return top is not None
+        on_page = top and not (panel or overlays.dialogs) and window.screen_area.contains(x, y)
+        if on_page or self._scene.is_on_dialog(x, y):
             overlays.application.handle_mouse(mouse)
         elif panel:
             if mouse.button == "left" and (click := panel.click_at(x, y)):
@@ -65,7 +68,7 @@ class MouseRouter:
             overlays.close_transients()
         else:
             return False
-        self._window.redraw()
+        window.redraw()
         return True
 
     def _on_chrome(self, mouse: Mouse) -> bool:
@@ -130,9 +133,9 @@ class MouseRouter:
             self._drag = lambda mouse: None  # the program never saw the press
             return
         if in_body and for_program:
-            self._send(pane, rect, mouse)
+            self._send_to_program(pane, rect, mouse)
             if mouse.action == "press" and not mouse.button.startswith("wheel"):
-                self._drag = partial(self._send, pane, rect)
+                self._drag = partial(self._send_to_program, pane, rect)
         elif lines := WHEEL_LINES.get(mouse.button):
             if not modes.alternate_screen:
                 window.scrollback.scroll(pane, lines)
@@ -141,7 +144,7 @@ class MouseRouter:
         elif mouse.action == "press" and mouse.button == "right":
             from vaulterm.ui.dialogs.menus import pane_menu
 
-            point = self._point(pane, rect, mouse) if in_body else None
+            point = self._point_at(pane, rect, mouse) if in_body else None
             window.overlays.open(pane_menu(window, pane, (mouse.x, mouse.y), point))
         elif mouse.action == "press" and mouse.button == "left" and in_body:
             self._begin_selection(pane, rect, mouse)
@@ -152,7 +155,7 @@ class MouseRouter:
 
     def _open_at(self, pane: Pane, rect: Rect, press: Mouse, for_program: bool) -> bool:
         """Open the link or the path at that cell. False if nothing there could be one."""
-        window, point = self._window, self._point(pane, rect, press)
+        window, point = self._window, self._point_at(pane, rect, press)
         context = Context(window.app, window, PERSON)
         if link := link_at(pane.emulator, point):
             window.start(follow_link(context, pane, link))
@@ -172,23 +175,24 @@ class MouseRouter:
                     raise
                 if for_program and not pane.closed:
                     now = pane.emulator.text_at(point.line, 1), pane.emulator.modes
-                    for each in (press, replace(press, action="release")) * (now == clicked):
-                        self._send(pane, rect, each)
+                    if now == clicked:  # it was no path, so the program gets the click after all
+                        self._send_to_program(pane, rect, press)
+                        self._send_to_program(pane, rect, replace(press, action="release"))
 
         window.start(open_path())
         return True
 
-    def _point(self, pane: Pane, rect: Rect, mouse: Mouse) -> Point:
+    def _point_at(self, pane: Pane, rect: Rect, mouse: Mouse) -> Point:
         copy_mode = self._window.scrollback.copy_mode_of(pane)
         top = pane.emulator.history_size - (copy_mode.offset if copy_mode else 0)
-        return Point(top + mouse.y - rect.y - 1, mouse.x - rect.x)
+        x, y = _body_cell(rect, mouse)
+        return Point(top + y, x)
 
-    def _send(self, pane: Pane, rect: Rect, mouse: Mouse) -> None:
+    def _send_to_program(self, pane: Pane, rect: Rect, mouse: Mouse) -> None:
         if pane.closed:
             return
-        columns, rows = pane.emulator.size
-        x = max(0, min(columns - 1, mouse.x - rect.x))
-        y = max(0, min(rows - 1, mouse.y - rect.y - 1))
+        (columns, rows), (x, y) = pane.emulator.size, _body_cell(rect, mouse)
+        x, y = max(0, min(columns - 1, x)), max(0, min(rows - 1, y))
         data = encode_mouse(replace(mouse, x=x, y=y), pane.emulator.modes)
         if mouse.action == "press":
             pane.write(data)
@@ -203,7 +207,7 @@ class MouseRouter:
         scrollback = self._window.scrollback
         copy_mode = scrollback.enter(pane)
         copy_mode.clear_selection()
-        copy_mode.point_at(press.x - rect.x, press.y - rect.y - 1)
+        copy_mode.point_at(*_body_cell(rect, press))
         if self._clicks:
             copy_mode.select(CLICK_UNITS[self._clicks])
 
@@ -212,7 +216,7 @@ class MouseRouter:
                 return
             if not copy_mode.selecting and (mouse.x, mouse.y) != (press.x, press.y):
                 copy_mode.select("character")
-            copy_mode.point_at(mouse.x - rect.x, mouse.y - rect.y - 1)
+            copy_mode.point_at(*_body_cell(rect, mouse))
             if mouse.action == "release":
                 scrollback.copy_selection(pane)
                 scrollback.leave_if_live(pane)

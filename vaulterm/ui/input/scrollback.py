@@ -136,11 +136,11 @@ class Scrollback:
     def _start_search(self, pane: Pane, steps: Steps, if_not_found: str) -> None:
         """Search nearby rows before the next key is handled, and the rest in the background."""
         self._stop_search(pane)
-        if not self._advance(pane, steps, if_not_found):
+        if not self._search_one_slice(pane, steps, if_not_found):
             rest = self._continue_search(pane, steps, if_not_found)
             self._searches[pane] = self._window.workspace.background.start(rest)
 
-    def _advance(self, pane: Pane, steps: Steps, if_not_found: str) -> bool:
+    def _search_one_slice(self, pane: Pane, steps: Steps, if_not_found: str) -> bool:
         """Search for one time slice. True if the search has ended."""
         deadline = monotonic() + SEARCH_TURN_SECONDS
         try:
@@ -157,7 +157,7 @@ class Scrollback:
 
     async def _continue_search(self, pane: Pane, steps: Steps, if_not_found: str) -> None:
         with contextlib.closing(steps):
-            while not self._advance(pane, steps, if_not_found):
+            while not self._search_one_slice(pane, steps, if_not_found):
                 await pane.display.pause_long_read()
 
     def _stop_search(self, pane: Pane) -> None:
@@ -172,7 +172,7 @@ class Scrollback:
             stop = partial(self._stop_search, pane)
             return [Action("escape", "Stop searching", stop, "ctrl+c"), Action("q", "Leave", leave)]
 
-        def again(reverse: bool) -> None:
+        def search_again(reverse: bool) -> None:
             self._start_search(pane, copy_mode.search_again(reverse), "There is no match.")
 
         def search() -> None:
@@ -184,8 +184,8 @@ class Scrollback:
 
         return [
             Action("/", "Search", search, "?"),
-            Action("n", "Older", partial(again, False)),
-            Action("N", "Newer", partial(again, True)),
+            Action("n", "Older", partial(search_again, False)),
+            Action("N", "Newer", partial(search_again, True)),
             Action("v", "Select", partial(select, "character"), "space"),
             Action("y", "Copy", copy, "enter"),
             Action("[", "Prompt", partial(self.jump_to_prompt, pane, -1)),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
+from typing import NamedTuple
 
 from vaulterm.base.width import iter_graphemes, text_width
 from vaulterm.terminal.emulator import Rgb, Row
@@ -38,6 +39,17 @@ class Blocks:
         return self._lines[y]
 
 
+class _Strip(NamedTuple):
+    """One line of a picture, which begins at column `x` and shows from `left` up to `right`."""
+
+    blocks: Blocks
+    line: int
+    x: int
+    left: int
+    right: int
+    under_text: bool
+
+
 def block_size(placement: Placement) -> tuple[int, int]:
     return max(1, round(placement.width)), max(1, round(placement.height))
 
@@ -54,24 +66,24 @@ def draw_blocks(
     rows: Sequence[Row], width: int, pictures: Sequence[tuple[Placement, Blocks]]
 ) -> tuple[Row, ...]:
     """The rows with these pictures in them, later ones on top."""
-    covers: dict[int, list[tuple[Blocks, int, int, int, int, bool]]] = {}
+    strips: dict[int, list[_Strip]] = {}
     for placement, blocks in pictures:
         x, y = int(placement.x + 0.5), int((placement.y + 0.5) // 1)
         left, top, right, bottom = placement.cells
         left, right = max(left, x, 0), min(right, x + blocks.columns, width)
         for line in range(max(top, y, 0), min(bottom, y + blocks.rows, len(rows))):
             if left < right:
-                cover = (blocks, line - y, x, left, right, placement.z < 0)
-                covers.setdefault(line, []).append(cover)
+                strip = _Strip(blocks, line - y, x, left, right, placement.z < 0)
+                strips.setdefault(line, []).append(strip)
     return tuple(
-        _drawn(row, width, *covers[y]) if y in covers else row for y, row in enumerate(rows)
+        _draw_row(row, width, *strips[y]) if y in strips else row for y, row in enumerate(rows)
     )
 
 
 @lru_cache(CACHED_ROWS)
-def _drawn(row: Row, width: int, *covers: tuple[Blocks, int, int, int, int, bool]) -> Row:
+def _draw_row(row: Row, width: int, *strips: _Strip) -> Row:
     cells = [""] * width
-    for blocks, line, x, left, right, under_text in covers:
+    for blocks, line, x, left, right, under_text in strips:
         new = blocks.line(line)[left - x : right - x]
         if under_text:
             text = "".join(each[0] * text_width(each) for each in iter_graphemes(plain(row)))

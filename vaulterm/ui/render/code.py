@@ -36,7 +36,7 @@ TOKEN_STYLES = {
 }
 _WORD = re.compile(r"\w+|\s+|.", re.DOTALL)
 Styles: TypeAlias = list[str]  # one for each character
-_latest_lexers: dict[str, Any] = {}  # by suffix: it serves until a file's own has been looked up
+_latest_lexers: dict[str, Any] = {}  # by suffix; used until a file's own has been looked up
 
 
 @cache
@@ -76,7 +76,7 @@ def _lexer_named(language: str) -> Any:
 
 
 def changed_words(own: str, other: str) -> list[range]:
-    """The parts of a line that the other lacks. None if the two have little in common."""
+    """The parts of a line that the other lacks. Empty if the two have little in common."""
     if max(len(own), len(other)) > LONGEST_COLOURED:
         return []
     words = _WORD.findall(own)
@@ -122,7 +122,7 @@ class ColouredPatch:
         if index in self.partners:
             for part in changed_words(text, self.lines[self.partners[index]].text):
                 styles[part.start : part.stop] = [f"{styles[n]} {word_style}" for n in part]
-        cells = list(text) if text.isascii() and text.isprintable() else _spelled(text, styles)
+        cells = list(text) if text.isascii() and text.isprintable() else _with_escapes(text, styles)
         runs = groupby(zip(styles, cells, strict=True), lambda pair: pair[0])
         spans = [Span("".join(cell for _, cell in run), f"{style} {own}") for own, run in runs]
         if cut := len(line.text) - len(text):
@@ -143,12 +143,13 @@ class ColouredPatch:
                 styles += [_token_style(token)] * len(value)
             at = 0
             for n in side:
-                found[n] = styles[at : (at := at + len(self.lines[n].text) + 1)]
+                stop = at + len(self.lines[n].text) + 1
+                found[n], at = styles[at:stop], stop
         return found
 
 
 def _block_starts(lines: list[DiffLine]) -> list[int]:
-    """At each hunk, and where a long one is least likely to be inside a string or a comment."""
+    """Start a block at each hunk, and in a long one where a string or comment is unlikely."""
     starts, size = [0], 0
     for index, line in enumerate(lines):
         at_top_level = size > SHORTEST_BLOCK and line.text[:1].strip() and not lines[index - 1].text
@@ -159,7 +160,7 @@ def _block_starts(lines: list[DiffLine]) -> list[int]:
     return [*starts, len(lines)]
 
 
-def _spelled(text: str, styles: Styles) -> list[str]:
+def _with_escapes(text: str, styles: Styles) -> list[str]:
     """What to show for each character. Those that become escapes get a style of their own."""
     cells, column = [], 0
     for index, character in enumerate(text):

@@ -85,7 +85,7 @@ def uncovered(cells: Box, layer: int, segments: Sequence[Sequence[Segment]]) -> 
 
 
 def place(placement: Placement, cells: Box, cell: tuple[int, int]) -> str:
-    """The command that shows the part in those cells, less its ids and its end. "" for none."""
+    """The command that shows the part in those cells, without ids and terminator; or ""."""
     (width, height), size = cell, _pixel_size(placement, cell)
     x, y = round(placement.x * width), round(placement.y * height)
     left, top = max(x, cells[0] * width), max(y, cells[1] * height)

@@ -34,13 +34,14 @@ class PictureRenderer:
         self._on_ready = on_ready
         self._prepared: dict[Hashable, tuple[weakref.ref[Picture], Prepared]] = {}  # by last use
         self._in_use: set[Hashable] = set()
-        # What each place last showed, which stays until the next frame of a film is ready.
+        # What each place last showed, which stays until the next frame of a video is ready.
         self._last_at: dict[Hashable, Hashable] = {}
         self._placements = kitty.Placements()
         self._task: asyncio.Task[None] | None = None
         self._failed: Hashable = None  # not tried again at each frame
         self._uploading = self._resized = False
-        self._last: tuple[object, list[tuple[int, str]]] = (None, [])
+        self._layout: object = None  # for which `_uncovered` was worked out
+        self._uncovered: list[tuple[int, str]] = []
 
     def render(self, layers: list[Layer]) -> tuple[list[Layer], str]:
         """The layers with any half blocks drawn in, and the commands that place real pictures."""
@@ -52,7 +53,7 @@ class PictureRenderer:
         for index, layer in enumerate(layers):
             if not layer.pictures:
                 continue
-            ready = [*self._ready(layer, last_at)][::-1]
+            ready = [*self._ready_pictures(layer, last_at)][::-1]
             shown += [(index, at, each) for at, each in ready if isinstance(each, Upload)]
             if blocks := [(at, each) for at, each in ready if isinstance(each, Blocks)]:
                 layers[index] = layer._replace(rows=draw_blocks(layer.rows, layer.width, blocks))
@@ -62,7 +63,8 @@ class PictureRenderer:
         if self._resized and self._outer.has_graphics:
             start, self._placements = kitty.DELETE_PLACEMENTS, kitty.Placements()
         self._resized = False
-        return layers, start + self._placements.update(self._cut(layers, shown)) + self._evict()
+        placements = self._uncovered_placements(layers, shown)
+        return layers, start + self._placements.update(placements) + self._evict()
 
     def resized(self) -> None:
         """A terminal may move or drop its placements when it is resized."""
@@ -78,18 +80,17 @@ class PictureRenderer:
         self._outer.write("".join(map(kitty.delete_picture, sent)).encode())
         self._prepared.clear()
 
-    def _ready(
+    def _ready_pictures(
         self, layer: Layer, last_at: dict[Hashable, Hashable]
     ) -> Iterator[tuple[Placement, Prepared]]:
         """The layer's pictures that can be shown, top first. Work starts on one that cannot."""
         room = MAX_OVERLAP * layer.width * len(layer.rows)
         for placement in reversed(layer.pictures):
             left, top, right, bottom = placement.cells
-            width, height = (
-                min(right, layer.width) - left,
-                min(bottom, len(layer.rows)) - max(top, 0),
-            )
-            if width <= 0 or height <= 0 or (room := room - width * height) < 0:
+            width = max(0, min(right, layer.width) - left)
+            height = max(0, min(bottom, len(layer.rows)) - max(top, 0))
+            room -= width * height
+            if room < 0 or not (width and height):
                 continue
             key, cost, prepare = self._recipe(placement, layer)
             place = (layer.x, layer.y, *placement[1:])
@@ -146,22 +147,22 @@ class PictureRenderer:
         self._last_at[place], self._task = key, None
         self._on_ready()
 
-    def _cut(
+    def _uncovered_placements(
         self, layers: Sequence[Layer], shown: list[tuple[int, Placement, Upload]]
     ) -> list[tuple[int, str]]:
         """A placement for each rectangle of a picture that no other layer covers."""
         boxes = [Rect(each.x, each.y, each.width, len(each.rows)) for each in layers]
         size, cell = self._outer.size, self._outer.cell_pixels
         plan = [(index, at.picture.serial, at[1:], upload.id) for index, at, upload in shown]
-        if (state := (boxes, size, cell, plan)) != self._last[0]:
+        if (layout := (boxes, size, cell, plan)) != self._layout:
             segments, parts = visible_segments(boxes, *size) if shown else [], []
             for index, placement, upload in shown:
                 placement = placement.moved(boxes[index].x, boxes[index].y)
                 for cells in kitty.uncovered(placement.cells, index, segments):
                     if command := kitty.place(placement, cells, cell):
                         parts.append((upload.id, command))
-            self._last = state, parts
-        return self._last[1]
+            self._layout, self._uncovered = layout, parts
+        return self._uncovered
 
     def _evict(self) -> str:
         """Forget pictures that are gone, and the longest unused while there are too many."""

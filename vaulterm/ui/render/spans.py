@@ -71,12 +71,15 @@ def justify(left: Line, right: Line, width: int) -> Line:
 
 
 def wrap(text: str, width: int, style: str = "") -> list[Line]:
-    lines = []
+    lines: list[Line] = []
     for paragraph in text[:LONGEST_WRAPPED].splitlines():
         paragraph = printable(paragraph)
         room = width * len(paragraph) // max(1, text_width(paragraph))
-        lines += textwrap.wrap(paragraph, max(1, room), break_on_hyphens=False) or [""]
-    return [[Span(line, style)] for line in lines]
+        for part in textwrap.wrap(paragraph, max(1, room), break_on_hyphens=False) or [""]:
+            # textwrap counts characters, so a part with many wide ones can still be too long.
+            line = [Span(part, style)]
+            lines += folded(line, width) if text_width(part) > width else [line]
+    return lines
 
 
 def folded(spans: Line, width: int) -> list[Line]:

@@ -1,6 +1,7 @@
-"""The chrome's colours. Where there are shades, each piece sets foreground and background."""
+"""The chrome's colours. With more than 16, each part sets both foreground and background."""
 
 import math
+from functools import lru_cache
 from typing import TypeAlias
 
 from vaulterm.terminal.emulator import Colours, Rgb
@@ -129,6 +130,7 @@ class Theme:
     def __init__(self, outer: Colours | None, *, colour: bool, shades: bool = True) -> None:
         self._colour = colour
         self._shades = shades
+        self.sgr = lru_cache(CACHED_STYLES)(self._sgr)
         self.follow(outer)
 
     def follow(self, outer: Colours | None) -> None:
@@ -136,24 +138,20 @@ class Theme:
         light = outer is not None and sum(outer.background) > sum(outer.foreground)
         rules = _rules(light) if self._shades else _sixteen_colour_rules(outer)
         self._rules = rules if self._colour else NO_COLOUR_STYLES
-        self._cache: dict[str, str] = {}
+        self.sgr.cache_clear()
 
-    def sgr(self, style: str) -> str:
-        if style not in self._cache:
-            if len(self._cache) >= CACHED_STYLES:
-                self._cache.clear()
-            parameters: ThemeStyle = {"reset": "0"}
-            for word in style.replace("class:", "").replace(",", " ").split():
-                kind, _, value = word.partition(":")
-                if not (value and self._colour):
-                    parameters |= self._rules.get(word, {})
-                elif kind in COLOUR_TARGETS:
-                    parameters |= _colour(kind, value)
-                else:
-                    parameters = {"own": value}
-            if "tinted" in parameters:  # bold would lighten black, and reverse swap the two
-                parameters = {"reset": "0", "tinted": parameters["tinted"]}
-            elif "reverse" in parameters:
-                parameters.pop("ink", None)  # it would become the background
-            self._cache[style] = f"\x1b[{';'.join(parameters.values())}m"
-        return self._cache[style]
+    def _sgr(self, style: str) -> str:
+        parameters: ThemeStyle = {"reset": "0"}
+        for word in style.replace("class:", "").replace(",", " ").split():
+            kind, _, value = word.partition(":")
+            if not (value and self._colour):
+                parameters |= self._rules.get(word, {})
+            elif kind in COLOUR_TARGETS:
+                parameters |= _colour(kind, value)
+            else:
+                parameters = {"own": value}
+        if "tinted" in parameters:  # bold would lighten black, and reverse swap the two
+            parameters = {"reset": "0", "tinted": parameters["tinted"]}
+        elif "reverse" in parameters:
+            parameters.pop("ink", None)  # it would become the background
+        return f"\x1b[{';'.join(parameters.values())}m"

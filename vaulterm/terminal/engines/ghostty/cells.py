@@ -2,7 +2,8 @@
 
 The library's own formatter loses links and erased backgrounds, and paints gaps in the colour
 before them. Here a whole line is one big integer, 64 bits a cell, so that masks and shifts treat
-every cell at C speed, and Python runs once for each change of style.
+every cell at C speed, and Python runs once for each change of style. A cell's `look` is the bits
+that decide how it is drawn: its style's number, its link flag, or its erased background.
 """
 
 import ctypes
@@ -19,12 +20,10 @@ from vaulterm.terminal.rows.cells import (
     MAX_CLUSTER,
     MAX_LINK_BYTES,
     RESET,
-    Ink,
-    Pen,
     fit_row,
     open_link,
-    pen_sgr,
 )
+from vaulterm.terminal.rows.pens import Ink, Pen, pen_sgr
 
 # The lowest bit of each field of a cell.
 TAG, CONTENT, STYLE, WIDE, LINK = 0, 2, 26, 42, 45
@@ -75,7 +74,7 @@ def _erased_sgr(look: int) -> str:
     return pen_sgr(Pen(background=_rgb(content) if look & 3 == _ERASED_RGB else content & 0xFF))
 
 
-def _numbers(cells: int, length: int) -> memoryview:
+def _split_cells(cells: int, length: int) -> memoryview:
     return memoryview(cells.to_bytes(length * 8, "little")).cast("Q")
 
 
@@ -83,8 +82,8 @@ def _numbers(cells: int, length: int) -> memoryview:
 def _style_runs(looks: int) -> list[tuple[int, int | None, int]]:
     """The start, stop and look of each run of cells. The last is plain, and may be empty."""
     length = (looks.bit_length() + 63) // 64 + 1
-    starts = [0, *compress(count(1), _numbers(looks ^ looks >> 64, length))]
-    look_at = _numbers(looks, length)
+    starts = [0, *compress(count(1), _split_cells(looks ^ looks >> 64, length))]
+    look_at = _split_cells(looks, length)
     return list(zip_longest(starts, starts[1:], map(look_at.__getitem__, starts)))
 
 
@@ -137,7 +136,7 @@ class CellReader:
     def _with_clusters(self, text: str, clusters: int) -> list[str]:
         glyphs = list(text)
         points = (ctypes.c_uint32 * MAX_CLUSTER)()
-        for x in compress(count(), _numbers(clusters, len(text))):
+        for x in compress(count(), _split_cells(clusters, len(text))):
             self._cell.x = x
             while result := lib.grid_ref_graphemes(self._cell, points, len(points), self._length):
                 if result != lib.OUT_OF_SPACE:

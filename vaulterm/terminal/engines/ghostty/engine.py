@@ -21,8 +21,8 @@ from vaulterm.terminal.engines.ghostty.scrollback import ScrollbackBudget
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 from vaulterm.terminal.schemes.recolour import palette_colour
 
-_BUDGETED_BYTES = 64 << 10  # of output at most, between two looks at the scrollback's size
-_ANSI = 1 << 15
+_SLICE_BYTES = 64 << 10  # the most output between two checks of the scrollback's size
+_ANSI = 1 << 15  # marks the number of a mode that is not a private one
 
 
 class _StateVariables:
@@ -104,7 +104,7 @@ class GhosttyEmulator(Emulator):
         lib.check(lib.terminal_new(None, self._terminal, *self.size))
         lib.check(lib.render_new(None, self._render))
         lib.check(lib.rows_new(None, self._iterator))
-        self._budget = ScrollbackBudget(scrollback, self.size[0], self._line_ends)
+        self._budget = ScrollbackBudget(scrollback, self.size[0], self._count_line_ends)
         self._configure()
         self._interceptor = Interceptor(
             self._write, self._callbacks.reply, self._on_mark, self._soft_reset
@@ -115,7 +115,7 @@ class GhosttyEmulator(Emulator):
         self._read_state()
 
     def _configure(self) -> None:
-        for option, callback in self._callbacks.callbacks.items():
+        for option, callback in self._callbacks.by_option.items():
             lib.check(lib.terminal_set(self._terminal, option, callback))
         self.set_colours(DEFAULT_COLOURS)
         self._limit_scrollback(self._budget.in_bytes(self.size[1]))
@@ -129,14 +129,14 @@ class GhosttyEmulator(Emulator):
     def _limit_scrollback(self, size: int) -> None:
         self._set(lib.Option.SCROLLBACK_MAX_BYTES, ctypes.c_size_t(size))
 
-    def _line_ends(self, first_line: int, count: int) -> int:
+    def _count_line_ends(self, first_line: int, count: int) -> int:
         """Count the rows that do not wrap. Asking about each is slow, so compare joined text."""
-        last = Point(first_line + count - 1, self.size[0] - 1)
-        text = self._joined_text(Point(first_line, 0), last)
-        if text.count("\n") == count - 1:
-            return count - self.is_wrapped(last.line)
-        rows = len(self._format(Point(first_line, 0), last, unwrap=False).split("\n"))
-        return count - (rows - 1 - text.count("\n")) - self.is_wrapped(last.line)
+        first, last = Point(first_line, 0), Point(first_line + count - 1, self.size[0] - 1)
+        text = self._joined_text(first, last)
+        wraps = 0
+        if (breaks := text.count("\n")) < count - 1:  # some rows wrap, or the last ones are blank
+            wraps = self._read_text(first, last, unwrap=False).count("\n") - breaks
+        return count - wraps - self.is_wrapped(last.line)
 
     def _set(self, option: lib.Option, value: Any) -> None:
         lib.check(lib.terminal_set(self._terminal, option, ctypes.byref(value)))
@@ -166,8 +166,8 @@ class GhosttyEmulator(Emulator):
         )
 
     def feed(self, data: bytes) -> Feedback:
-        for start in range(0, len(data), _BUDGETED_BYTES):
-            piece = data[start : start + _BUDGETED_BYTES]
+        for start in range(0, len(data), _SLICE_BYTES):
+            piece = data[start : start + _SLICE_BYTES]
             self._interceptor.feed(piece)
             self._read_state()
             self._fit_scrollback(len(piece))
@@ -212,7 +212,7 @@ class GhosttyEmulator(Emulator):
         if self._rows_are_stale:
             self._rows_are_stale = False
             rows, top, y = list(self._rows), self.history_size, ctypes.c_uint16()
-            self._start_rendering()
+            self._restart_iterator()
             while lib.rows_next_dirty(self._iterator, y):
                 row = self._reader.current_row(top + y.value)
                 if row != rows[y.value]:
@@ -221,7 +221,7 @@ class GhosttyEmulator(Emulator):
             self._rows = tuple(rows)
         return self._rows
 
-    def _start_rendering(self) -> None:
+    def _restart_iterator(self) -> None:
         lib.check(lib.render_update(self._render, self._terminal))
         lib.check(lib.render_get(self._render, lib.RENDER_STATE_DATA_ROW_ITERATOR, self._iterator))
 
@@ -232,7 +232,7 @@ class GhosttyEmulator(Emulator):
         line, stop = lines.start, min(lines.stop, top)
         while line < stop:  # the library hands out cells in bulk only for its viewport
             self._scroll_viewport(lib.SCROLL_VIEWPORT_ROW, line)
-            self._start_rendering()
+            self._restart_iterator()
             while line < stop and lib.rows_next(self._iterator):
                 rows.append(self._reader.current_row(line))
                 line += 1
@@ -246,15 +246,15 @@ class GhosttyEmulator(Emulator):
         lines = self._existing_lines(first_line, count)
         if not lines:
             return []
-        text = self._format(Point(lines[0], 0), Point(lines[-1], self.size[0] - 1), unwrap=False)
+        text = self._read_text(Point(lines[0], 0), Point(lines[-1], self.size[0] - 1), unwrap=False)
         rows = text.split("\n")
         return rows + [""] * (len(lines) - len(rows))
 
     def _joined_text(self, start: Point, end: Point) -> str:
-        return self._format(start, end, unwrap=True)
+        return self._read_text(start, end, unwrap=True)
 
-    def _format(self, start: Point, end: Point, unwrap: bool) -> str:
-        selection = lib.sized(lib.Selection, start=self._cell(*start), end=self._cell(*end))
+    def _read_text(self, start: Point, end: Point, unwrap: bool) -> str:
+        selection = lib.sized(lib.Selection, start=self._grid_ref(*start), end=self._grid_ref(*end))
         # Not trimmed here: that would drop a combining mark that follows a space.
         options = lib.sized(
             lib.TerminalSelectionFormatOptions, unwrap=unwrap, selection=ctypes.pointer(selection)
@@ -265,14 +265,14 @@ class GhosttyEmulator(Emulator):
         lib.free(None, address, length)
         return CONTROLS.sub("\ufffd", text)
 
-    def _cell(self, line: int, column: int) -> Any:
+    def _grid_ref(self, line: int, column: int) -> Any:
         cell = lib.sized(lib.GridRef)
         lib.check(lib.grid_ref(self._terminal, lib.point(line, column), cell))
         return cell
 
     def _line_flag(self, line: int, key: int, flag: Any) -> int:
         row = ctypes.c_uint64()
-        lib.check(lib.grid_ref_row(self._cell(line, 0), row))
+        lib.check(lib.grid_ref_row(self._grid_ref(line, 0), row))
         lib.check(lib.row_get(row, key, ctypes.byref(flag)))
         return int(flag.value)
 

@@ -1,4 +1,4 @@
-"""What stands between a program and libghostty-vt: corrections going in, a filter coming out."""
+"""Corrects the output that goes into libghostty-vt, and filters the replies that come out."""
 
 import ctypes
 import re
@@ -12,7 +12,7 @@ from vaulterm.terminal.engines.base import (
     SUPPORTED_MODES,
     FeedbackCollector,
     RequestedModes,
-    empty_selection,
+    empty_osc52_reply,
     is_dark,
     selection_letter,
 )
@@ -57,7 +57,7 @@ _MODE_REPORT = re.compile(rb"\x1b\[\?(\d+);\d\$y")
 
 
 class Interceptor:
-    """Passes output on, minding the sequences that the library lacks, misreads or never limits."""
+    """Passes output on, and handles sequences that the library lacks, misreads or never limits."""
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class Interceptor:
         elif kind == "mark":
             self._on_mark(argument.decode())
         elif kind == "read":
-            self._reply(empty_selection(sequence.split(b";")[1], bell=argument.endswith(b"\a")))
+            self._reply(empty_osc52_reply(sequence.split(b";")[1], bell=argument.endswith(b"\a")))
         elif kind == "soft_reset":
             self._on_soft_reset()
         elif kind == "reset":
@@ -131,9 +131,9 @@ class Callbacks(FeedbackCollector):
     def __init__(self, emulator: Emulator) -> None:
         super().__init__()
         self._emulator = emulator
-        self.callbacks = {
+        self.by_option = {
             lib.Option.WRITE_PTY: lib.TerminalWritePtyFn(self._on_reply),
-            lib.Option.BELL: lib.TerminalBellFn(lambda _terminal, _user: self.ring()),
+            lib.Option.BELL: lib.TerminalBellFn(lambda _terminal, _user: self.ring_bell()),
             lib.Option.SIZE: lib.TerminalSizeFn(self._on_size_query),
             lib.Option.COLOR_SCHEME: lib.TerminalColorSchemeFn(self._on_scheme_query),
             lib.Option.CLIPBOARD_WRITE: lib.TerminalClipboardWriteFn(self._on_clipboard_write),

@@ -53,17 +53,16 @@ class ScrollbackBudget:
     def adapt(self, history_size: int, fed: int) -> bool:
         """Grow if lines would be dropped too soon, shrink if too many are kept. True if it did."""
         self._unsampled_bytes += fed
-        is_due = self._resized or self._unsampled_bytes > self._sampling_bytes
-        if history_size == self._history_size and not is_due:
+        if history_size == self._history_size and not self._resized:
             return False
-        before = self._growth, self._rows_per_line, self._resized
-        if self._resized:
+        before, was_resized = (self._growth, self._rows_per_line), self._resized
+        if was_resized:
             self._follow_reflow(history_size)
         else:
             self._follow_style_cost(history_size)
             self._follow_wrapping(history_size)
         self._history_size = history_size
-        return (self._growth, self._rows_per_line, self._resized) != before
+        return was_resized or (self._growth, self._rows_per_line) != before
 
     def _follow_reflow(self, history_size: int) -> None:
         if self._history_size > self._lines / 2:  # the same lines take that many more rows
@@ -75,6 +74,7 @@ class ScrollbackBudget:
         self.reset_sampling()
 
     def _follow_style_cost(self, history_size: int) -> None:
+        """Allow more bytes if rows were dropped too soon, and fewer if too many are kept."""
         rows = self._lines * self._rows_per_line
         if rows / MAX_GROWTH < history_size < min(self._history_size, rows):
             self._growth = min(self._growth * 1.05 * rows / history_size, MAX_GROWTH)
@@ -103,6 +103,7 @@ class ScrollbackBudget:
         self._rows_per_line = max(1.0, min(rows, most))
 
     def _sample(self, history_size: int) -> float:
+        """Estimate the rows that a line takes, from a few stretches of the scrollback."""
         stride = max(history_size // _SAMPLES, _SAMPLE_ROWS)
         starts = range(history_size - _SAMPLE_ROWS, -1, -stride)
         rows = len(starts) * _SAMPLE_ROWS

@@ -16,10 +16,10 @@ from vaulterm.terminal.engines.pyte.line import (
     TAIL,
     CellLine,
     after_sgr,
+    blank_of,
     cell_style,
     cells_of,
-    continues,
-    erased,
+    extends_cluster,
 )
 from vaulterm.terminal.rows.cells import MAX_CLUSTER
 
@@ -66,7 +66,7 @@ class Canvas(pyte.Screen):
     def _draw_cells(self, cells: str) -> None:
         cursor, columns, start = self.cursor, self.columns, 0
         if columns == 1:
-            cells = _narrowed(cells)
+            cells = _without_wide(cells)
         while start < len(cells):
             stop = min(start + columns - cursor.x, len(cells))
             if cells[stop : stop + 1] == TAIL:
@@ -83,7 +83,7 @@ class Canvas(pyte.Screen):
                 line.wrapped = True
                 self.next_line()
             else:  # each character replaces the last column, where a wide one cannot go
-                narrow = _narrowed(cells[start:], blank="")
+                narrow = _without_wide(cells[start:], blank="")
                 if narrow:
                     line.put(columns - 1, narrow[-1], self.style)
                     cursor.x = columns
@@ -100,7 +100,7 @@ class Canvas(pyte.Screen):
         for character in text:
             x, cluster = (0, "") if character.isascii() else self._previous_cluster()
             may_join = len(cluster) > 1 or (cluster and CELLS[ord(character)] == JOINER)
-            if not (may_join and continues(cluster, character)):
+            if not (may_join and extends_cluster(cluster, character)):
                 self._draw_cells(cells_of(character))
             elif len(cluster) < MAX_CLUSTER:
                 self._extend_cluster(x, cluster + character)
@@ -146,40 +146,40 @@ class Canvas(pyte.Screen):
 
     def scroll_up(self, count: int = 0) -> None:
         top = self.region.top
-        removed = self._pull_up(top, count or 1)
+        removed = self._delete_rows(top, count or 1)
         if top == 0:
             for line in removed:
                 self.grid.push_history(line)
 
     def scroll_down(self, count: int = 0) -> None:
-        self._push_down(self.region.top, count or 1)
+        self._insert_rows(self.region.top, count or 1)
 
     def insert_lines(self, count: int | None = None) -> None:
         if self._cursor_in_region():
-            self._push_down(self.cursor.y, count or 1)
+            self._insert_rows(self.cursor.y, count or 1)
             self.carriage_return()
 
     def delete_lines(self, count: int | None = None) -> None:
         if self._cursor_in_region():
-            self._pull_up(self.cursor.y, count or 1)
+            self._delete_rows(self.cursor.y, count or 1)
             self.carriage_return()
 
     def _cursor_in_region(self) -> bool:
         return self.region.top <= self.cursor.y <= self.region.bottom
 
-    def _pull_up(self, top: int, count: int) -> list[CellLine]:
+    def _delete_rows(self, top: int, count: int) -> list[CellLine]:
         lines, stop = self.grid.lines, self.region.bottom + 1
         removed = lines[top : min(top + count, stop)]
         lines[top:stop] = lines[top + len(removed) : stop] + self._blank_lines(len(removed))
         return removed
 
-    def _push_down(self, top: int, count: int) -> None:
+    def _insert_rows(self, top: int, count: int) -> None:
         lines, stop = self.grid.lines, self.region.bottom + 1
         count = min(count, stop - top)
         lines[top:stop] = self._blank_lines(count) + lines[top : stop - count]
 
     def _blank_lines(self, count: int) -> list[CellLine]:
-        style = erased(self.style)
+        style = blank_of(self.style)
         width = 0 if style is PLAIN else self.columns
         return [CellLine(" " * width, [style] * width) for _ in range(count)]
 
@@ -188,20 +188,20 @@ class Canvas(pyte.Screen):
         return self.grid.lines[self.cursor.y]
 
     def insert_characters(self, count: int | None = None) -> None:
-        self._line_to_edit().insert(self.cursor.x, count or 1, erased(self.style), self.columns)
+        self._line_to_edit().insert(self.cursor.x, count or 1, blank_of(self.style), self.columns)
 
     def delete_characters(self, count: int | None = None) -> None:
-        self._line_to_edit().delete(self.cursor.x, count or 1, erased(self.style), self.columns)
+        self._line_to_edit().delete(self.cursor.x, count or 1, blank_of(self.style), self.columns)
 
     def shift_left(self, count: int = 0, x: int = 0) -> None:
         if self._cursor_in_region():
             for line in self.grid.lines[self.region.top : self.region.bottom + 1]:
-                line.delete(x, count or 1, erased(self.style), self.columns)
+                line.delete(x, count or 1, blank_of(self.style), self.columns)
 
     def shift_right(self, count: int = 0, x: int = 0) -> None:
         if self._cursor_in_region():
             for line in self.grid.lines[self.region.top : self.region.bottom + 1]:
-                line.insert(x, count or 1, erased(self.style), self.columns)
+                line.insert(x, count or 1, blank_of(self.style), self.columns)
 
     def insert_columns(self, count: int = 0) -> None:
         self.shift_right(count, min(self.cursor.x, self.columns - 1))
@@ -211,18 +211,18 @@ class Canvas(pyte.Screen):
 
     def erase_characters(self, count: int | None = None) -> None:
         line, x = self._line_to_edit(), self.cursor.x
-        line.erase(x, min(x + (count or 1), self.columns), erased(self.style))
+        line.erase(x, min(x + (count or 1), self.columns), blank_of(self.style))
 
     def erase_line(self, how: int = 0) -> None:
         line, x = self._line_to_edit(), self.cursor.x
         if how <= 2:
-            line.erase(0 if how else x, x + 1 if how == 1 else self.columns, erased(self.style))
+            line.erase(0 if how else x, x + 1 if how == 1 else self.columns, blank_of(self.style))
             line.wrapped &= how == 1
 
     def erase_display(self, how: int = 0) -> None:
-        lines, y, style = self.grid.lines, self.cursor.y, erased(self.style)
+        lines, y, style = self.grid.lines, self.cursor.y, blank_of(self.style)
         if how == 3:
-            self.grid.forget(len(self.grid.history))
+            self.grid.drop_oldest(len(self.grid.history))
         elif how <= 2:
             self.erase_line(how)
             for line in (lines[y + 1 :], lines[:y], lines)[how]:
@@ -282,7 +282,7 @@ class Canvas(pyte.Screen):
             self.cursor_position()
 
 
-def _narrowed(cells: str, blank: str = " ") -> str:
+def _without_wide(cells: str, blank: str = " ") -> str:
     """The cells with each wide character replaced."""
     *before_tails, rest = cells.split(TAIL)
     return "".join(part[:-1] + blank for part in before_tails) + rest

@@ -110,7 +110,7 @@ class PyteEmulator(Emulator):
         """This engine has none."""
 
     def compact(self, seconds: float = 0) -> bool:
-        self._parser.forget()
+        self._parser.clear_cache()
         return True
 
     def close(self) -> None:

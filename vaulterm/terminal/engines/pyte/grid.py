@@ -15,12 +15,12 @@ class LineAnchor:
         self._grid = grid
         self.line = line
         self.column = column
-        grid.pins.add(self)
+        grid.anchors.add(self)
 
     @property
     def point(self) -> Point | None:
         grid = self._grid
-        if grid.in_use and self in grid.pins:
+        if grid.in_use and self in grid.anchors:
             with suppress(ValueError):
                 return Point(len(grid.history) + grid.lines.index(self.line), self.column)
             place = self.line.number - grid.history[0].number if grid.history else -1
@@ -29,7 +29,7 @@ class LineAnchor:
         return None
 
     def release(self) -> None:
-        self._grid.pins.discard(self)
+        self._grid.anchors.discard(self)
 
 
 class Grid:
@@ -38,34 +38,34 @@ class Grid:
     def __init__(self, columns: int, rows: int, scrollback: int) -> None:
         self.lines = [CellLine() for _ in range(rows)]
         self.history: list[CellLine] = []
-        self.pins: set[LineAnchor] = set()
+        self.anchors: set[LineAnchor] = set()
         self.in_use = True
         self._scrollback = scrollback
-        self._widest = self._retired = self._line_ends = 0
-        self._fit_to(columns)
+        self._widest = self._rows_pushed = self._line_ends = 0
+        self._set_limits(columns)
 
     def push_history(self, line: CellLine) -> None:
         """Add a row to the scrollback. Old ones go in batches, since that moves all the rest."""
-        line.number = self._retired = self._retired + 1
+        line.number = self._rows_pushed = self._rows_pushed + 1
         self.history.append(line)
         self._line_ends += not line.wrapped
-        if self._line_ends > self._most_lines or len(self.history) > self._most_rows:
-            count = max(len(self.history) - self._most_rows * 49 // 50, 0)
+        if self._line_ends > self._max_lines or len(self.history) > self._max_rows:
+            count = max(len(self.history) - self._max_rows * 49 // 50, 0)
             surplus = self._line_ends - self._scrollback
             surplus -= sum(not each.wrapped for each in self.history[:count])
             while surplus > 0:
                 surplus -= not self.history[count].wrapped
                 count += 1
-            self.forget(count)
+            self.drop_oldest(count)
 
-    def forget(self, rows: int) -> None:
+    def drop_oldest(self, rows: int) -> None:
         self._line_ends -= sum(not line.wrapped for line in self.history[:rows])
         del self.history[:rows]
 
-    def _fit_to(self, columns: int) -> None:
+    def _set_limits(self, columns: int) -> None:
         lines, self._widest = self._scrollback, max(self._widest, columns)
-        self._most_lines = lines + lines // 50
-        self._most_rows = int(self._most_lines * max_rows_per_line(lines, columns, self._widest))
+        self._max_lines = lines + lines // 50
+        self._max_rows = int(self._max_lines * max_rows_per_line(lines, columns, self._widest))
 
     def line(self, number: int) -> CellLine:
         history = self.history
@@ -79,7 +79,7 @@ class Grid:
             seen |= fresh
             style_bytes -= sum(style.weight for style in fresh)
             if style_bytes < 0:
-                self.forget(len(self.history) - kept)
+                self.drop_oldest(len(self.history) - kept)
                 return
 
     def crop(self, columns: int, rows: int, y: int) -> int:
@@ -89,8 +89,8 @@ class Grid:
         self.lines += [CellLine() for _ in range(rows - len(self.lines))]
         for line in self.lines:
             line.cut(columns)
-        for pin in self.pins:
-            pin.column = min(pin.column, columns - 1)
+        for anchor in self.anchors:
+            anchor.column = min(anchor.column, columns - 1)
         return y - hidden
 
     def reflow(self, columns: int, rows: int, x: int, y: int) -> tuple[int, int]:
@@ -105,13 +105,13 @@ class Grid:
                 logical_line[0].cut(columns)
                 lines += logical_line
             else:
-                lines += _rewrap(logical_line, columns, self.pins)
+                lines += _rewrap(logical_line, columns, self.anchors)
         cursor_line = lines.index(cursor.line)
         # A screen with room below keeps its top, so that `clear` is not undone; a full one pulls.
         top = len(lines) - min(rows, used + growth) if blank_rows else 0
         top = min(max(len(lines) - rows, min(top, len(self.history)), 0), cursor_line)
         self.history, self._line_ends = [], 0
-        self._fit_to(columns)
+        self._set_limits(columns)
         for line in lines[:top]:
             self.push_history(line)
         self.lines[:] = lines[top:]
@@ -129,7 +129,7 @@ def _logical_lines(lines: Sequence[CellLine]) -> Iterator[Sequence[CellLine]]:
 
 
 def _rewrap(
-    logical_line: Sequence[CellLine], columns: int, pins: set[LineAnchor]
+    logical_line: Sequence[CellLine], columns: int, anchors: set[LineAnchor]
 ) -> list[CellLine]:
     styles: list[CellStyle] = []
     offsets: dict[CellLine, int] = {}
@@ -139,7 +139,7 @@ def _rewrap(
         if line.styles:
             styles += [PLAIN] * (length - len(styles)) + line.styles
         length += len(line.text)
-    moving = [(pin, offsets[pin.line] + pin.column) for pin in pins if pin.line in offsets]
+    moving = [(each, offsets[each.line] + each.column) for each in anchors if each.line in offsets]
     text = "".join(line.text for line in logical_line)
     # Blanks at the end do not earn a line of their own, unless the cursor is among them.
     needed = max([len(text.rstrip(" ")), *(min(offset, length) for _, offset in moving)])
@@ -152,9 +152,9 @@ def _rewrap(
         line = CellLine(text[start:stop], styles[start:stop])
         line.cut(columns)
         line.wrapped = stop < needed
-        for pin, offset in moving:
+        for anchor, offset in moving:
             if offset >= start:
-                pin.line, pin.column = line, offset - start
+                anchor.line, anchor.column = line, offset - start
         lines.append(line)
         start = stop
     lines[0].prompt = any(line.prompt for line in logical_line)

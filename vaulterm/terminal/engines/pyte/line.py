@@ -1,49 +1,17 @@
 """A line of styled cells, edited by slices. pyte's dictionary of cells costs a call for each."""
 
 import functools
-from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
 from wcwidth import iter_graphemes, wcswidth, wcwidth
 
 from vaulterm.terminal.emulator import Row
-from vaulterm.terminal.rows.cells import LINK_END, MAX_CLUSTER, RESET, Ink, Pen, fit_row, pen_sgr
-
-_CHANGES: dict[int, dict[str, Any]] = {
-    0: Pen()._asdict(),
-    1: {"bold": True},
-    2: {"faint": True},
-    3: {"italic": True},
-    4: {"underline": 1},
-    5: {"blink": True},
-    6: {"blink": True},
-    7: {"inverse": True},
-    8: {"invisible": True},
-    9: {"strikethrough": True},
-    21: {"underline": 2},
-    22: {"bold": False, "faint": False},
-    23: {"italic": False},
-    24: {"underline": 0},
-    25: {"blink": False},
-    27: {"inverse": False},
-    28: {"invisible": False},
-    29: {"strikethrough": False},
-    39: {"foreground": None},
-    49: {"background": None},
-    53: {"overline": True},
-    55: {"overline": False},
-    59: {"underline_colour": None},
-    **{30 + n: {"foreground": n} for n in range(8)},
-    **{40 + n: {"background": n} for n in range(8)},
-    **{90 + n: {"foreground": 8 + n} for n in range(8)},
-    **{100 + n: {"background": 8 + n} for n in range(8)},
-}
-_INK_FIELDS = {38: "foreground", 48: "background", 58: "underline_colour"}
+from vaulterm.terminal.rows.cells import LINK_END, MAX_CLUSTER, RESET, fit_row
+from vaulterm.terminal.rows.pens import Pen, apply_sgr, pen_sgr
 
 TAIL = "\x01"  # the second cell of a wide character
 JOINER = "\x02"  # a character that may belong to the one before it
-_MAX_REMEMBERED = 65536
+_MAX_CACHED = 65536
 
 
 class CellStyle:
@@ -74,44 +42,21 @@ def cell_style(pen: Pen, link: str = "", marks: str = "") -> CellStyle:
 
 
 @functools.lru_cache(maxsize=256)
-def erased(style: CellStyle) -> CellStyle:
+def blank_of(style: CellStyle) -> CellStyle:
     """What erasing leaves behind: only the background."""
     return cell_style(Pen(background=style.pen.background))
 
 
 @functools.lru_cache(maxsize=4096)
 def after_sgr(style: CellStyle, parameters: str) -> CellStyle:
-    changes: dict[str, Any] = {}
-    groups = ([int(n or 0) for n in group.split(":")] for group in parameters.split(";"))
-    for code, *details in groups:
-        if code in _INK_FIELDS:
-            if len(details) > 4:
-                del details[1]  # the colour space
-            ink = _read_ink(iter(details) if details else (group[0] for group in groups))
-            if ink is not None:
-                changes[_INK_FIELDS[code]] = ink
-        elif code == 4 and details:
-            changes["underline"] = details[0] if details[0] <= 5 else 1
-        elif not details:
-            changes.update(_CHANGES.get(code, {}))
-    return cell_style(style.pen._replace(**changes), style.link)
+    return cell_style(apply_sgr(style.pen, parameters), style.link)
 
 
-def _read_ink(numbers: Iterator[int]) -> Ink:
-    try:
-        kind = next(numbers)
-        if kind == 2:
-            return next(numbers) & 0xFF, next(numbers) & 0xFF, next(numbers) & 0xFF
-        return next(numbers) & 0xFF if kind == 5 else None
-    except StopIteration:
-        return None
-
-
-class _Cells(dict[int, str]):
+class _CellTable(dict[int, str]):
     """A table for str.translate, from characters to the cells that they fill."""
 
     def __missing__(self, point: int) -> str:
-        if len(self) > _MAX_REMEMBERED:
+        if len(self) > _MAX_CACHED:
             self.clear()
         character = chr(point)
         is_flag_or_skin = 0x1F1E6 <= point <= 0x1F1FF or 0x1F3FB <= point <= 0x1F3FF
@@ -120,11 +65,11 @@ class _Cells(dict[int, str]):
         return cells
 
 
-CELLS = _Cells()
+CELLS = _CellTable()
 
 
 @functools.lru_cache(maxsize=4096)
-def continues(cluster: str, character: str) -> bool:
+def extends_cluster(cluster: str, character: str) -> bool:
     return len(list(iter_graphemes(cluster + character))) == 1
 
 

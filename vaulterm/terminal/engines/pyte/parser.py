@@ -9,7 +9,7 @@ from vaulterm.terminal.engines.base import MAX_CLIPBOARD_BYTES
 
 MAX_SEQUENCE = 256  # characters; a longer one is ignored
 MAX_STRING = MAX_CLIPBOARD_BYTES * 4 // 3 + 64  # the same for OSC and DCS
-_MAX_REMEMBERED = 16384
+_MAX_CACHED = 16384
 
 SequenceHandler: TypeAlias = Callable[[], object]
 
@@ -38,10 +38,10 @@ _STRING_STARTS = ("\x1b]", "\x1bP", "\x1bX", "\x1b^", "\x1b_")
 
 
 def ignore() -> None:
-    """The action of a sequence that means nothing here."""
+    """The handler of a sequence that means nothing here."""
 
 
-class _Actions(dict[str, SequenceHandler]):
+class _HandlerCache(dict[str, SequenceHandler]):
     """The handler of each sequence, cached because programs repeat the same few."""
 
     def __init__(self, interpret: Callable[[str], SequenceHandler]) -> None:
@@ -51,10 +51,10 @@ class _Actions(dict[str, SequenceHandler]):
         if len(token) > MAX_SEQUENCE:
             fits = len(token) <= MAX_STRING and token.startswith(_STRING_STARTS)
             return self._interpret(token) if fits else ignore
-        if len(self) > _MAX_REMEMBERED:
+        if len(self) > _MAX_CACHED:
             self.clear()
-        self[token] = action = self._interpret(token)
-        return action
+        self[token] = handler = self._interpret(token)
+        return handler
 
 
 class Parser:
@@ -64,7 +64,7 @@ class Parser:
         self, draw: Callable[[str], None], interpret: Callable[[str], SequenceHandler]
     ) -> None:
         self._draw = draw
-        self._actions = _Actions(interpret)
+        self._handlers = _HandlerCache(interpret)
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._held: list[str] = []  # the start of an unfinished sequence
         self._held_length = 0
@@ -82,11 +82,11 @@ class Parser:
         if pieces and not rest and _UNFINISHED.fullmatch(pieces[-1]):
             token, rest = pieces.pop(), pieces.pop()
             self._hold(token if token.startswith(_STRING_STARTS) else _shortened(token))
-        draw, actions, pairs = self._draw, self._actions, iter(pieces)
+        draw, handlers, pairs = self._draw, self._handlers, iter(pieces)
         for run, token in zip(pairs, pairs, strict=True):
             if run:
                 draw(run)
-            actions[token]()
+            handlers[token]()
         if rest:
             draw(rest)
 
@@ -95,8 +95,8 @@ class Parser:
             self._held.append(text)
             self._held_length += len(text)
 
-    def forget(self) -> None:
-        self._actions.clear()
+    def clear_cache(self) -> None:
+        self._handlers.clear()
 
 
 def _shortened(token: str) -> str:

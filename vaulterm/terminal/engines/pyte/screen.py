@@ -9,7 +9,7 @@ from vaulterm.terminal.engines.base import GRAPHEME_CLUSTERS, SUPPORTED_MODES, R
 from vaulterm.terminal.engines.pyte.canvas import LINE_DRAWING, Canvas
 from vaulterm.terminal.engines.pyte.grid import Grid
 from vaulterm.terminal.engines.pyte.line import PLAIN, cell_style
-from vaulterm.terminal.rows.cells import Pen
+from vaulterm.terminal.rows.pens import Pen
 
 MAX_KEYBOARD_STACK = 8
 MAX_STYLE_BYTES = 16 * 1024 * 1024  # of distinct colours and links in scrollback
@@ -18,7 +18,7 @@ ANSI_MODES = (modes.IRM, modes.LNM)
 _ALTERNATE_SCREEN_MODES = (47, 1047, 1049)
 
 
-def private(mode: int) -> int:
+def _private(mode: int) -> int:
     """The number under which pyte keeps a private mode."""
     return mode << 5
 
@@ -34,11 +34,11 @@ class SavedCursor(NamedTuple):
 
 @dataclass
 class ScreenBuffer:
-    """What the primary and the alternate screen each have their own of."""
+    """The state that is separate for the primary and the alternate screen."""
 
     grid: Grid
     saved: SavedCursor = field(default_factory=SavedCursor)
-    keyboard: list[int] = field(default_factory=lambda: [0])
+    keyboard: list[int] = field(default_factory=lambda: [0])  # a stack of kitty's flags
 
 
 class PyteScreen(Canvas):
@@ -53,15 +53,15 @@ class PyteScreen(Canvas):
 
     def reset(self) -> None:
         super().reset()
-        self.mode |= {private(1007), private(GRAPHEME_CLUSTERS)}
+        self.mode |= {_private(1007), _private(GRAPHEME_CLUSTERS)}
         self.requests = RequestedModes()
         self._charsets = "BBBB"
         self._saved_modes: dict[int, bool] = {}
         self._primary = ScreenBuffer(Grid(self.columns, self.lines, self._scrollback))
         self._alternate = ScreenBuffer(Grid(self.columns, self.lines, 0))
-        self._use(self._primary)
+        self._activate(self._primary)
 
-    def _use(self, buffer: ScreenBuffer) -> None:
+    def _activate(self, buffer: ScreenBuffer) -> None:
         self.grid.in_use = False
         self.active_buffer, self.grid = buffer, buffer.grid
         self.grid.in_use = True
@@ -84,7 +84,7 @@ class PyteScreen(Canvas):
         if columns != self.columns:
             self.tabstops = set(range(8, columns, 8))
         self.lines, self.columns, self.margins = lines, columns, None
-        self.mode.discard(private(2026))
+        self.mode.discard(_private(2026))
 
     def count_style_bytes(self, made: int) -> None:
         self._unchecked_style_bytes += made
@@ -93,7 +93,7 @@ class PyteScreen(Canvas):
             self._primary.grid.trim_history(MAX_STYLE_BYTES)
 
     def has_mode(self, mode: int) -> bool:
-        return private(mode) in self.mode
+        return _private(mode) in self.mode
 
     def switch_modes(self, *numbers: int, on: bool) -> None:
         for mode in set(numbers).intersection(ANSI_MODES):
@@ -103,9 +103,9 @@ class PyteScreen(Canvas):
         for mode in numbers:
             if mode not in PRIVATE_MODES or mode == GRAPHEME_CLUSTERS:
                 continue
-            self._store_mode(private(mode), on)
+            self._store_mode(_private(mode), on)
             self.requests.set_private_mode(mode, on)
-            if private(mode) == modes.DECOM:
+            if _private(mode) == modes.DECOM:
                 self.cursor_position()
             elif mode in _ALTERNATE_SCREEN_MODES:
                 (self._enter_alternate if on else self._leave_alternate)(mode)
@@ -126,14 +126,14 @@ class PyteScreen(Canvas):
     def _enter_alternate(self, mode: int) -> None:
         if mode == 1049:
             self.save_cursor()
-        self._use(self._alternate)
+        self._activate(self._alternate)
         if mode == 1049:
             self.erase_display(2)
 
     def _leave_alternate(self, mode: int) -> None:
         if mode == 1047 and self.on_alternate:
             self.erase_display(2)
-        self._use(self._primary)
+        self._activate(self._primary)
         if mode == 1049:
             self.restore_cursor()
 

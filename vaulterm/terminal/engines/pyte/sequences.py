@@ -13,7 +13,7 @@ from pyte import modes
 from vaulterm.terminal.emulator import Emulator, Rgb
 from vaulterm.terminal.engines.base import (
     FeedbackCollector,
-    empty_selection,
+    empty_osc52_reply,
     selection_letter,
     theme_report,
 )
@@ -47,14 +47,14 @@ class Queries(FeedbackCollector):
     def _answer(self, answer: str) -> None:
         self.reply(answer.encode())
 
-    def attributes(self, kind: str, request: int = 0) -> None:
+    def report_attributes(self, kind: str, request: int = 0) -> None:
         if request == 0:
             self._answer(_ATTRIBUTES[kind])
 
-    def version(self) -> None:
+    def report_version(self) -> None:
         self._answer("\x1bP>|pyte\x1b\\")
 
-    def status(self, request: int = 0) -> None:
+    def report_status(self, request: int = 0) -> None:
         screen = self._screen
         if request == 5:
             self._answer("\x1b[0n")
@@ -62,28 +62,28 @@ class Queries(FeedbackCollector):
             y = screen.cursor.y - (screen.region.top if modes.DECOM in screen.mode else 0)
             self._answer(f"\x1b[{max(y, 0) + 1};{min(screen.cursor.x + 1, screen.columns)}R")
 
-    def private_status(self, request: int = 0) -> None:
+    def report_private_status(self, request: int = 0) -> None:
         if request == 996:
             self.reply(theme_report(self._emulator.colours))
 
-    def mode(self, number: int = 0) -> None:
+    def report_mode(self, number: int = 0) -> None:
         state = 2 - (number in self._screen.mode) if number in ANSI_MODES else 0
         self._answer(f"\x1b[{number};{state}$y")
 
-    def private_mode(self, number: int = 0) -> None:
+    def report_private_mode(self, number: int = 0) -> None:
         state = 2 - self._screen.has_mode(number) if number in PRIVATE_MODES else 0
         self._answer(f"\x1b[?{number};{state}$y")
 
-    def keyboard(self) -> None:
+    def report_keyboard(self) -> None:
         self._answer(f"\x1b[?{self._screen.active_buffer.keyboard[-1]}u")
 
-    def window(self, request: int = 0) -> None:
+    def report_window(self, request: int = 0) -> None:
         (columns, rows), (width, height) = self._emulator.size, self._emulator.cell_pixels
         sizes = {14: (rows * height, columns * width), 16: (height, width), 18: (rows, columns)}
         if request in sizes:
             self._answer("\x1b[{};{};{}t".format(request - 10, *sizes[request]))
 
-    def setting(self, name: str) -> None:
+    def report_setting(self, name: str) -> None:
         screen = self._screen
         value = {
             "m": screen.style.sgr.removeprefix("\x1b["),
@@ -92,24 +92,24 @@ class Queries(FeedbackCollector):
         }.get(name, "")
         self._answer(f"\x1bP{int(bool(value))}$r{value}\x1b\\")
 
-    def palette(self, arguments: list[str], terminator: str) -> None:
+    def report_palette(self, arguments: list[str], terminator: str) -> None:
         for index, request in zip(arguments[::2], arguments[1::2], strict=False):
             valid = index.isdecimal() and len(index) <= 3 and int(index) < 256
             if valid and request == "?":
                 colour = palette_colour(int(index), self._emulator.colours)
                 self._answer_colour(f"4;{int(index)}", colour, terminator)
 
-    def dynamic_colours(self, first: int, arguments: list[str], terminator: str) -> None:
+    def report_dynamic_colours(self, first: int, arguments: list[str], terminator: str) -> None:
         colours = self._emulator.colours
         for number, request in zip(range(first, 13), arguments, strict=False):
             if request == "?":
                 colour = colours.background if number == 11 else colours.foreground
                 self._answer_colour(str(number), colour, terminator)
 
-    def selection(self, request: bytes, terminator: str) -> None:
+    def handle_selection(self, request: bytes, terminator: str) -> None:
         selections, _, text = request.partition(b";")
         if text == b"?":
-            self.reply(empty_selection(selections, bell=terminator == "\x07"))
+            self.reply(empty_osc52_reply(selections, bell=terminator == "\x07"))
             return
         with suppress(binascii.Error):
             data = base64.b64decode(text + b"=" * (-len(text) % 4), validate=True)
@@ -142,13 +142,13 @@ class Sequences:
             **{code: getattr(screen, name) for code, name in pyte.Stream.basic.items()},
             **{f"\x1b{code}": getattr(screen, name) for code, name in pyte.Stream.escape.items()},
             "\r\n": screen.next_line,
-            "\x07": self._queries.ring,
+            "\x07": self._queries.ring_bell,
             "\x0e": partial(screen.use_charset, 1),
             "\x0f": partial(screen.use_charset, 0),
             "\x1bn": partial(screen.use_charset, 2),
             "\x1bo": partial(screen.use_charset, 3),
             "\x1bE": screen.next_line,
-            "\x1bZ": partial(self._queries.attributes, ""),
+            "\x1bZ": partial(self._queries.report_attributes, ""),
             "\x1b=": partial(screen.switch_private_modes, 66, on=True),
             "\x1b>": partial(screen.switch_private_modes, 66, on=False),
             "\x1b#8": screen.alignment_display,
@@ -167,38 +167,38 @@ class Sequences:
             "Z": screen.tab_back,
             "`": screen.cursor_to_column,
             "b": screen.repeat,
-            "c": partial(queries.attributes, ""),
+            "c": partial(queries.report_attributes, ""),
             "e": screen.line_forward,
             "h": partial(screen.switch_modes, on=True),
             "j": screen.cursor_back,
             "k": screen.cursor_up,
             "l": partial(screen.switch_modes, on=False),
-            "n": queries.status,
+            "n": queries.report_status,
             "s": screen.save_cursor,
-            "t": queries.window,
+            "t": queries.report_window,
             "u": screen.restore_cursor,
             " @": screen.shift_left,
             " A": screen.shift_right,
             " q": lambda *shape: screen.requests.set_cursor_shape(*shape),
-            "$p": queries.mode,
+            "$p": queries.report_mode,
             "'}": screen.insert_columns,
             "'~": screen.delete_columns,
-            "?$p": queries.private_mode,
+            "?$p": queries.report_private_mode,
             "?J": screen.erase_display,
             "?K": screen.erase_line,
             "?h": partial(screen.switch_private_modes, on=True),
             "?l": partial(screen.switch_private_modes, on=False),
-            "?n": queries.private_status,
+            "?n": queries.report_private_status,
             "?r": screen.restore_modes,
             "?s": screen.save_modes,
-            "?u": queries.keyboard,
-            ">c": partial(queries.attributes, ">"),
+            "?u": queries.report_keyboard,
+            ">c": partial(queries.report_attributes, ">"),
             ">m": lambda *request: screen.requests.set_key_modifiers(*request),
             ">n": lambda *resource: screen.requests.set_key_modifiers(*resource),
-            ">q": queries.version,
+            ">q": queries.report_version,
             ">u": screen.push_keyboard,
             "<u": screen.pop_keyboard,
-            "=c": partial(queries.attributes, "="),
+            "=c": partial(queries.report_attributes, "="),
             "=u": screen.set_keyboard,
         }
 
@@ -210,7 +210,7 @@ class Sequences:
         if token.startswith("\x1b]"):
             return partial(self._handle_osc, token)
         if token.startswith("\x1bP$q"):
-            return partial(self._queries.setting, token[4:])
+            return partial(self._queries.report_setting, token[4:])
         if charset := _CHARSET.fullmatch(token):
             return partial(self._screen.designate_charset, "()*+".index(charset[1]), charset[2])
         is_string = token[1:2] in ("", "P", "X", "^", "_")
@@ -231,18 +231,18 @@ class Sequences:
         terminator = "\x07" if token.endswith("\x07") else "\x1b\\"
         command, _, body = token[2:].removesuffix("\x07").partition(";")
         if command == "4":
-            self._queries.palette(body.split(";", 512), terminator)
+            self._queries.report_palette(body.split(";", 512), terminator)
         elif command in ("10", "11", "12"):
-            self._queries.dynamic_colours(int(command), body.split(";", 3), terminator)
+            self._queries.report_dynamic_colours(int(command), body.split(";", 3), terminator)
         elif command == "8":
             link = open_link(body.partition(";")[2].encode())
             self._screen.style = cell_style(self._screen.style.pen, link)
         elif command == "52":
-            self._queries.selection(body.encode(), terminator)
+            self._queries.handle_selection(body.encode(), terminator)
         elif command == "133":
-            self._mark(body[:1], body.split(";"))
+            self._handle_mark(body[:1], body.split(";"))
 
-    def _mark(self, kind: str, options: list[str]) -> None:
+    def _handle_mark(self, kind: str, options: list[str]) -> None:
         screen = self._screen
         self._on_mark(kind)
         if kind == "A" and screen.cursor.x:
