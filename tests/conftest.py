@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 import vaulterm.transport.ssh.adapter  # noqa: F401 (before any test imports asyncssh itself)
 from tests.support.containers import no_engines
 from tests.support.hubs import end_hubs
+from vaulterm.transport.ssh import server_limits
 
 settings.register_profile(
     "seeded",
@@ -33,7 +34,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("VAULTERM_HOME", str(folder / "vt"))
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     monkeypatch.setenv("LANG", "C.UTF-8")
-    monkeypatch.setenv("VAULTERM_TEST_PROOF_SECONDS", "0")  # a cut is not blamed on the server
+    monkeypatch.setattr(server_limits, "PROOF_SECONDS", 0)  # a cut is not blamed on the server
     for name, value in no_engines(folder).items():
         monkeypatch.setenv(name, value)
     yield folder

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.support.app import App, config_file, save_host
+from tests.support.app import App, config_file, mark_proven, save_host
 from tests.support.sshd import Sshd
 
 STARTING_ENVIRONMENT = dict(os.environ)
@@ -24,6 +24,7 @@ def engine(request):
 def web(tmp_path, sshd):
     """The app at the prompt of a saved host with shell integration."""
     save_host(sshd, shell_integration=True, keep_session=False)
+    mark_proven(sshd)
     with App(tmp_path, "connect", "web") as app:
         app.at_prompt()
         yield app

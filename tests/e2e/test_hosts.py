@@ -1,7 +1,7 @@
 import subprocess
 
 from tests.support.accounts import throwaway_account
-from tests.support.app import App, config_file, install_dev_server, save_host
+from tests.support.app import App, config_file, install_dev_server, mark_proven, save_host
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd, free_port, make_key, public_key
 from tests.support.waiting import wait_for
@@ -139,6 +139,7 @@ def test_a_lost_link_reconnects_with_its_scrollback_and_tunnels(tmp_path, sshd):
     tunnel = {"name": "Site", "listen": listen, "to": f"localhost:{port}", "autostart": True}
     with FaultyProxy(sshd.port) as proxy:
         save_host(sshd, port=proxy.port, shell_integration=True, tunnels=[tunnel])
+        mark_proven(sshd, proxy.port)
         with App(tmp_path, "connect", "web") as app:
             app.at_prompt()
             app.enter("cd app; echo before$((1+1)); sleep 600")
@@ -263,6 +264,7 @@ def test_keys_typed_ahead_reach_a_new_tab_but_never_outlast_a_login_question(tmp
 def test_a_stalled_link_shows_and_a_kept_pane_is_not_abandoned_unasked(tmp_path, sshd):
     with FaultyProxy(sshd.port) as proxy:
         save_host(sshd, port=proxy.port, keep_session=True)
+        mark_proven(sshd, proxy.port)
         with App(tmp_path, "connect", "web") as app:
             app.at_prompt()
             proxy.stall()

@@ -1,7 +1,7 @@
 import os
 import subprocess
 
-from tests.support.app import VAULTERM, App, save_host
+from tests.support.app import VAULTERM, App, mark_proven, save_host
 from tests.support.programs import require
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import wait_for
@@ -27,6 +27,7 @@ def test_a_save_with_the_link_down_outlasts_stop(tmp_path, sshd):
     (remote := sshd.home / "notes").write_text("first\n")
     with FaultyProxy(sshd.port) as proxy:
         save_host(sshd, port=proxy.port, keep_session=False)
+        mark_proven(sshd, proxy.port)
         with App(tmp_path, "connect", "web", env=env) as app:
             app.at_prompt()
             copy = app.cli("do", "file.edit", str(remote)).stdout.strip()

@@ -6,7 +6,7 @@ import sys
 import pytest
 from PIL import Image
 
-from tests.support.app import VAULTERM, App, save_host
+from tests.support.app import VAULTERM, App, mark_proven, save_host
 from tests.support.graphics import HAS_GRAPHICS, Graphics, command, encoded
 from tests.support.hubs import hubs
 from tests.support.kept import keeping_sshd
@@ -55,6 +55,7 @@ class KittyApp(App):
 def test_a_program_learns_the_truth_and_its_picture_crosses_a_narrow_link(tmp_path, kept):
     with keeping_sshd(tmp_path) as sshd, FaultyProxy(sshd.port) as link:
         save_host(sshd, keep_session=kept, port=link.port)
+        mark_proven(sshd, link.port)
         (sshd.home / "ask.py").write_text(ASK)
         (sshd.home / "sent").write_bytes(command("a=T,f=100", encoded(NOISE)) + b"\n")
         with KittyApp(tmp_path / "app", "connect", "web") as app:

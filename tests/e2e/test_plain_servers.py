@@ -42,7 +42,6 @@ def use_them(tmp_path, sshd, device):
 
 
 async def test_a_switch_is_learnt_once_and_its_split_is_restored(tmp_path, monkeypatch):
-    monkeypatch.delenv("VAULTERM_TEST_PROOF_SECONDS")
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # it starts a dozen processes
     with Sshd(tmp_path) as sshd:
         async with console_server(sshd, hangs_up="after exec", delay=0.3) as device:

@@ -1,7 +1,9 @@
 """The real app in tmux, with a browser that fetches what it is given."""
 
+import asyncio
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +12,9 @@ from tests.support.hubs import end_hubs
 from tests.support.programs import require
 from tests.support.tmux import Tmux
 from tests.support.waiting import wait_for
+from vaulterm.config.paths import Paths
+from vaulterm.config.state import StateStore
+from vaulterm.transport.ssh.server_limits import PROVEN
 
 ROOT = Path(__file__).parents[2]
 VAULTERM = (sys.executable, "-m", "vaulterm")
@@ -34,6 +39,16 @@ def trust(sshd):
     folder.mkdir(exist_ok=True)
     with (folder / "known_hosts").open("a") as file:
         file.write(sshd.known_hosts_line + "\n")
+
+
+def mark_proven(sshd, port=None):
+    """Record the server as known to allow many sessions, so that a cut is not blamed on it."""
+    with socket.create_connection(("127.0.0.1", sshd.port)) as greeter, greeter.makefile() as lines:
+        own_version = lines.readline().strip()
+    state = StateStore(Paths.from_environment())
+    for version in (own_version, "OpenSSH master"):
+        server = f"{sshd.user}@127.0.0.1:{port or sshd.port} {version}"
+        asyncio.run(state.note_server(server, PROVEN))
 
 
 def save_host(sshd, name="web", *, trusted=True, **values):

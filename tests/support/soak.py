@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.app import App, config_file, save_host
+from tests.support.app import App, config_file, mark_proven, save_host
 from tests.support.hubs import end_hubs, is_running
 from tests.support.kept import keeping_sshd, tmux
 from tests.support.proxy import FaultyProxy
@@ -247,6 +247,7 @@ class Soak:
             {"name": kind, "type": kind, "listen": port, **tunnel}
             for kind, port in zip(("local", "remote"), self._tunnels, strict=True)
         ]
+        mark_proven(self.sshd, self.proxy.port)
         save_host(
             self.sshd,
             port=self.proxy.port,

@@ -5,7 +5,7 @@ from tests.support.programs import require
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.sshd import builtin_only, free_port
 from tests.support.waiting import until
-from vaulterm.transport.doctor import diagnose
+from vaulterm.transport.doctor.login import diagnose
 
 start_sshd, sshd = linking.start_sshd, linking.sshd
 

@@ -27,7 +27,8 @@ from vaulterm.notify.notifier import NotificationTarget
 from vaulterm.system.desktop import has_desktop
 from vaulterm.terminal.engines.loading import EngineUnavailable, load_engine
 from vaulterm.transport.containers.doctor import diagnose_container
-from vaulterm.transport.doctor import Finding, diagnose
+from vaulterm.transport.doctor import Finding
+from vaulterm.transport.doctor.login import diagnose
 from vaulterm.workspace.stores import Stores
 
 STEP_WIDTH = 18

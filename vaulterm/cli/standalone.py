@@ -19,9 +19,9 @@ from vaulterm.config.secrets import Secrets
 from vaulterm.features.ports.ownership import OwnerGuard, PortReport, report_of
 from vaulterm.system.limits import raise_open_file_limit
 from vaulterm.transport.containers.runtimes import Listing, list_containers
-from vaulterm.transport.machines.connections import LinkPorts
 from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.machines.ssh import SshMachine
+from vaulterm.transport.machines.ssh_probe import LinkPorts
 from vaulterm.transport.shells.kept.sessions import KeptSession, list_sessions
 from vaulterm.transport.ssh.link import Link
 from vaulterm.transport.tunnels.tunnel import Tunnel, Tunnels

@@ -87,3 +87,12 @@ async def test_commands_cancelled_as_they_open_leave_no_session_taken(client, st
         running.cancel()
         await asyncio.wait([running])
     assert (await machine.run(["true"], log_in=False)).ok
+
+
+async def test_a_server_that_refuses_all_sessions_costs_each_command_one_login(client, start_sshd):
+    sshd = start_sshd(options={"MaxSessions": 0})
+    machine = SshMachine(client.held(sshd.host()))
+    commands = asyncio.gather(*(machine.run(["true"]) for _ in range(3)), return_exceptions=True)
+    await until(lambda: commands.done() or sshd.logins() > 4)
+    assert sshd.logins() <= 4
+    assert all("refuses a session" in str(error) for error in await commands)

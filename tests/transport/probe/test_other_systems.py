@@ -18,7 +18,7 @@ from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
 from tests.transport.probe.test_probe import names, use_method
 from vaulterm.smart.events import Listener, TtyMode
-from vaulterm.transport.doctor import diagnose
+from vaulterm.transport.doctor.login import diagnose
 from vaulterm.transport.probe import script
 from vaulterm.transport.scripts import remote_script
 

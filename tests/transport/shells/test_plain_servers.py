@@ -16,16 +16,18 @@ from tests.support.waiting import until
 from vaulterm.config.paths import Paths
 from vaulterm.config.state import StateStore
 from vaulterm.smart.events import ProcessesUnknown
-from vaulterm.transport.doctor import diagnose
+from vaulterm.transport.doctor.login import diagnose
 from vaulterm.transport.errors import MachineError
+from vaulterm.transport.machines.ssh_probe import LinkPorts
+from vaulterm.transport.ssh import server_limits
 
 
 @pytest.fixture(autouse=True)
 def servers_are_judged(home, monkeypatch):
-    monkeypatch.delenv("VAULTERM_TEST_PROOF_SECONDS")
-    monkeypatch.setattr("vaulterm.transport.ssh.server_limits.RETEST_MARGIN_SECONDS", 0.5)
+    monkeypatch.setattr(server_limits, "PROOF_SECONDS", 60)
+    monkeypatch.setattr(server_limits, "RETEST_MARGIN_SECONDS", 0.5)
     monkeypatch.setattr("vaulterm.transport.ssh.link.BACKOFF", (0.1,))
-    monkeypatch.setattr("vaulterm.transport.doctor.HANG_UP_SECONDS", 0.7)
+    monkeypatch.setattr("vaulterm.transport.doctor.features.HANG_UP_SECONDS", 0.7)
 
 
 @pytest.fixture
@@ -47,6 +49,12 @@ async def all_answer(panes, word):
         await pane.until(lambda p=pane: p.session.ready and p.output.endswith(PROMPT.encode()))
         pane.type(word)
         await pane.shows(f"did {word}")
+
+
+async def until_plain(shells, host, shell):
+    """The verdict comes a moment before the old shell stops being ready, so wait for the new."""
+    await shell.until(lambda: any(state.connection == "reconnecting" for state in shell.states))
+    await shell.until(lambda: shells.links.link(host).limits.plain and shell.session.ready)
 
 
 async def examine(host, paths):
@@ -84,15 +92,15 @@ async def test_hanging_up_costs_one_reconnection_ever(
 
 @builtin_only
 async def test_a_server_with_sh_may_hang_up_only_when_a_split_closes(sshd, paths, monkeypatch):
-    monkeypatch.setenv("VAULTERM_TEST_PROOF_SECONDS", "0")
+    monkeypatch.setattr(server_limits, "PROOF_SECONDS", 0)
     async with shell_server(sshd) as host, a_run(paths) as shells:
         first = await shells.open(host)
         await until(
             lambda: paths.servers_file.exists() and "shares" in paths.servers_file.read_text()
         )
-        monkeypatch.delenv("VAULTERM_TEST_PROOF_SECONDS")
+        monkeypatch.setattr(server_limits, "PROOF_SECONDS", 60)
         await (await shells.open(host)).session.close()
-        await first.until(lambda: shells.links.link(host).limits.plain and first.session.ready)
+        await until_plain(shells, host, first)
         assert (await shells.open(host)).notes
         pid = await first.ask("$$")
         await (await shells.open(host)).session.close()
@@ -164,12 +172,12 @@ async def test_the_doctor_finds_a_server_that_hangs_up_and_spares_the_user(sshd,
 async def test_a_bad_link_is_not_blamed_on_the_server_and_the_doctor_clears_one(
     tmp_path, paths, monkeypatch
 ):
-    monkeypatch.setenv("VAULTERM_TEST_PROOF_SECONDS", "0")
+    monkeypatch.setattr(server_limits, "PROOF_SECONDS", 0)
     with Sshd(tmp_path) as sshd, FaultyProxy(sshd.port) as proxy:
         host = sshd.host(port=proxy.port)
         async with a_run(paths) as shells:
             await (await shells.open(host)).report()
-            monkeypatch.delenv("VAULTERM_TEST_PROOF_SECONDS")
+            monkeypatch.setattr(server_limits, "PROOF_SECONDS", 60)
             shell = await shells.open(host)
             proxy.cut()
             await shell.becomes("reconnecting")
@@ -189,27 +197,42 @@ async def test_a_bad_link_is_not_blamed_on_the_server_and_the_doctor_clears_one(
         assert "hangs up" not in paths.servers_file.read_text()
 
 
-async def test_two_cuts_cost_a_new_stock_server_nothing(shells, sshd, monkeypatch):
-    monkeypatch.setattr("vaulterm.transport.ssh.server_limits.STOCK_PROOF_SECONDS", 0)
+async def test_a_server_that_has_survived_a_close_is_never_blamed(sshd, paths, monkeypatch):
+    monkeypatch.setattr(server_limits, "PROOF_SECONDS", 0)
+    monkeypatch.setattr(server_limits, "CLOSE_SECONDS", 0)
     with FaultyProxy(sshd.port) as proxy:
-        shell = await shells.open(host := sshd.host(port=proxy.port))
-        blamed = []
-        for _ in range(3):
-            pid = int(await shell.ask("$$"))
-            await until(
-                lambda pid=pid: any(
-                    getattr(r, "shell", None) and r.shell.pid == pid for r in shell.reports
-                )
-            )
+        host = sshd.host(port=proxy.port)
+        async with a_run(paths) as shells:
+            shell = await shells.open(host)
+            await shell.report()
+            await shell.session.machine.run(["true"])
+            await until(lambda: paths.servers_file.exists())
+            await until(lambda: "proven" in paths.servers_file.read_text())
+        monkeypatch.setattr(server_limits, "PROOF_SECONDS", 60)
+        monkeypatch.setattr(server_limits, "CLOSE_SECONDS", 60)
+        async with a_run(paths) as shells:
+            shell = await shells.open(host)
+            await shell.session.machine.run(["true"])
             proxy.cut()
             await shell.becomes("reconnecting")
-            blamed.append(shells.links.link(host).limits.times_blamed)
-            await shell.ready()
-        assert blamed == [0, 0, 1]
+            assert not shells.links.link(host).limits.hangs_up
+
+
+async def test_a_wrong_verdict_heals_on_a_host_that_has_only_tunnels(shells, sshd):
+    with FaultyProxy(sshd.port) as proxy, contextlib.closing(LinkPorts()) as ports:
+        link = shells.links.link(sshd.host(port=proxy.port))
+        link.hold()
+        await link.connection()
+        assert await ports.read(link, None)
+        proxy.cut()
+        await until(lambda: link.limits.hangs_up and link.login)
+        assert await ports.read(link, None) is None
+        await until(lambda: not link.limits.hangs_up)
+        assert await ports.read(link, None)
 
 
 async def test_a_wrong_verdict_heals(shells, sshd, monkeypatch):
-    monkeypatch.setattr("vaulterm.transport.machines.connections.RETEST_PAUSES", (0, 0.2))
+    monkeypatch.setattr("vaulterm.transport.machines.ssh_probe.RETEST_PAUSES", (0, 0.2))
     with FaultyProxy(sshd.port) as proxy:
         shell = await shells.open(sshd.host(port=proxy.port), cwd="/usr")
         await shell.report()
@@ -237,7 +260,7 @@ async def test_a_real_sshd_that_is_made_to_hang_up(shells, tmp_path, second_chan
     rule = f"case $SSH_ORIGINAL_COMMAND in *vaulterm-probe*) {second_channel};; *) exec sh;; esac"
     with Sshd(tmp_path, options={"ForceCommand": rule}) as sshd:
         shell = shells.start(host := sshd.host())
-        await shell.until(lambda: shells.links.link(host).limits.plain and shell.session.ready)
+        await until_plain(shells, host, shell)
         assert await shell.ask("$(sleep 0.5; echo still)") == "still"
         connected = [state.connection == "connected" for state in shell.states]
         assert list(itertools.pairwise(connected)).count((True, False)) == 1

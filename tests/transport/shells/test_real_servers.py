@@ -7,7 +7,7 @@ from tests.support.programs import require
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.sshd import Sshd
 from tests.support.tailscale import tailscale_sshd
-from vaulterm.transport.doctor import diagnose
+from vaulterm.transport.doctor.login import diagnose
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from tests.support.programs import require
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.sshd import free_port, make_key, public_key
 from tests.support.waiting import until
-from vaulterm.transport.doctor import diagnose
+from vaulterm.transport.doctor.login import diagnose
 from vaulterm.transport.tunnels.tunnel import Tunnels
 
 client, start_sshd, sshd, proxy = linking.client, linking.start_sshd, linking.sshd, linking.proxy

@@ -10,7 +10,7 @@ from tests.support import linking
 from tests.support.control import run, write_config
 from tests.support.openssh import SshConfig, way
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
-from vaulterm.transport.doctor import diagnose
+from vaulterm.transport.doctor.login import diagnose
 from vaulterm.transport.ssh import key_pairs
 
 client, start_sshd = linking.client, linking.start_sshd

@@ -175,7 +175,7 @@ async def test_a_failing_subscriber_harms_no_one(client, sshd, caplog):
 def test_importing_is_light_and_silent():
     program = (
         "import sys, vaulterm.transport.tunnels.tunnel; assert 'asyncssh' not in sys.modules;"
-        "import vaulterm.transport.doctor"
+        "import vaulterm.transport.doctor.login"
     )
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")

@@ -16,8 +16,8 @@ from vaulterm.config.models import TunnelSpec
 from vaulterm.system import limits
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.tunnels import forwarder
-from vaulterm.transport.tunnels.local_ports import listen
-from vaulterm.transport.tunnels.tunnel import Tunnels, free_local_port
+from vaulterm.transport.tunnels.local_ports import free_local_port, listen
+from vaulterm.transport.tunnels.tunnel import Tunnels
 
 client, start_sshd, sshd, proxy = linking.client, linking.start_sshd, linking.sshd, linking.proxy
 

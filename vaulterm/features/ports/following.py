@@ -34,7 +34,7 @@ from vaulterm.smart.events import Listener
 from vaulterm.smart.programs.families import dev_server_ports
 from vaulterm.smart.status import Address
 from vaulterm.transport.errors import ConnectError, MachineError
-from vaulterm.transport.machines.connections import LinkPorts
+from vaulterm.transport.machines.ssh_probe import LinkPorts
 from vaulterm.transport.probe.ports import PortTable
 from vaulterm.transport.scripts import script_argv
 from vaulterm.transport.ssh.link import Link

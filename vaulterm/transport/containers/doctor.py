@@ -8,7 +8,8 @@ from vaulterm.transport.containers.descriptions import Description
 from vaulterm.transport.containers.machine import ContainerMachine
 from vaulterm.transport.containers.ports import RELAY_TOOLS
 from vaulterm.transport.containers.runtimes import ContainerError, NoSuchContainer, describe
-from vaulterm.transport.doctor import KEEPING, Finding, read_facts
+from vaulterm.transport.doctor import Finding
+from vaulterm.transport.doctor.features import KEEPING, read_facts
 from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.transport.files.disk import TransferError
 from vaulterm.transport.machines.registry import Machines

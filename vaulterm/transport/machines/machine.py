@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from vaulterm.config.models import TunnelSpec
 from vaulterm.transport.machines.command import CommandResult, RunningCommand, ShProcess
 
 if TYPE_CHECKING:
@@ -92,6 +93,17 @@ class Machine(ABC):
         if self.link:
             await self.link.connection()
 
+    async def wait_disconnected(self) -> None:
+        """Wait until the present connection to it ends. One that needs none never does."""
+        if not self.link:
+            await asyncio.Event().wait()
+        elif self.link.login:
+            await self.link.login.connection.wait_closed()
+
+    async def share_forward(self, spec: TunnelSpec) -> bool:
+        """Have the user's ControlMaster run a forward of the ssh config. False without one."""
+        return False
+
     @cached_property
     def inspector(self) -> "Inspector":
         from vaulterm.transport.probe.inspector import Inspector
@@ -171,11 +183,7 @@ class Machine(ABC):
 
     @abstractmethod
     async def connect(
-        self,
-        factory: Callable[[], Any],
-        address: str,
-        port: int | None,
-        **channel_options: int,
+        self, factory: Callable[[], Any], address: str, port: int | None, **channel_options: int
     ) -> None:
         """Connect a new PortProtocol to a TCP port, or without a port to a Unix socket's path.
 

@@ -58,7 +58,7 @@ class SshMachine(SftpMachine):
         if len(line) > MAX_COMMAND_LINE_BYTES:
             raise MachineError(f"That command is too long for {self.name}.")
         async with self._logged_in(log_in):
-            from vaulterm.transport.machines.ssh_pipes import open_pipes, refusing_diversion
+            from vaulterm.transport.machines.ssh_pipes import explaining_diversion, open_pipes
 
             if kind := self.link.limits.kind:
                 raise MachineError(f"{self.name} is {kind}, and has no sh to run a command with.")
@@ -72,7 +72,7 @@ class SshMachine(SftpMachine):
 
             async with (
                 self.connections.command_slot(open_channel, log_in=log_in) as connection,
-                refusing_diversion(connection, command, self.name),
+                explaining_diversion(connection, command, self.name),
             ):
                 yield
 
@@ -99,12 +99,11 @@ class SshMachine(SftpMachine):
                 yield channel
 
     async def connect(
-        self, factory: Callable[[], Any], address: str, port: int | None, **channel_options: int
+        self, factory: Callable[[], Any], address: str, port: int | None, **options: Any
     ) -> None:
         connection = self._connection
         from vaulterm.transport.ssh.adapter import asyncssh
 
-        options: dict[str, Any] = channel_options
         try:
             if port is None:
                 await connection.create_unix_connection(factory, address, **options)
@@ -122,15 +121,34 @@ class SshMachine(SftpMachine):
             ) from error
 
     async def listen(
-        self, factory: Callable[[], Any], address: str, port: int | None, **channel_options: int
+        self, factory: Callable[[], Any], address: str, port: int | None, **options: Any
     ) -> "SSHListener":
         """The reverse of `connect`, until the link is lost. `factory` may be a coroutine."""
-        from vaulterm.transport.machines.ssh_requests import listen
+        connection = self._connection
+        from vaulterm.transport.ssh.adapter import asyncssh
 
-        return await listen(self._connection, self.name, factory, address, port, **channel_options)
+        def close_unwanted(request: "asyncio.Future[SSHListener]") -> None:
+            if not request.cancelled() and request.exception() is None:
+                request.result().close()
+
+        if port is None:
+            place, cause = address, "the file is there already, its folder is not"
+            opening = connection.create_unix_server(factory, address, **options)
+        else:
+            place, cause = f"port {port}", "the port is busy there"
+            opening = connection.create_server(lambda *_: factory(), address, port, **options)
+        request = asyncio.ensure_future(opening)
+        try:
+            return await asyncio.shield(request)
+        except asyncio.CancelledError:
+            request.add_done_callback(close_unwanted)  # or the server would keep the port
+            raise
+        except asyncssh.ChannelListenError:
+            raise PortUnreachable(
+                f"{self.name} would not listen on {place}: {cause}, or forwarding is prohibited."
+            ) from None
 
     async def share_forward(self, spec: TunnelSpec) -> bool:
-        """Have a master of the user's run this forward, as for ssh. False if there is none."""
         from vaulterm.transport.ssh.openssh.user_master import UserMasterConnection
 
         master = self.link.login.connection if self.link.login else None
@@ -143,22 +161,11 @@ class SshMachine(SftpMachine):
 
         return ConnectionScheduler.of(self._connection)
 
-    async def try_sessions(self) -> tuple[bool, bool]:
-        """Whether sshd passes LC_VAULTERM_PANE on, and opens a second session beside a first."""
-        from vaulterm.transport.machines.ssh_requests import try_sessions
-
-        return await try_sessions(self._connection)
-
-    async def why_no_commands(self) -> str | None:
-        from vaulterm.transport.machines.ssh_pipes import why_no_commands
-
-        return await why_no_commands(self._connection)
-
     @contextlib.asynccontextmanager
     async def open_sftp(self, window: int) -> AsyncIterator["SFTPClient"]:
         """Start SFTP where a session is free. It waits for a lost link to return."""
         await self.link.connection()
-        from vaulterm.transport.machines.ssh_requests import open_sftp
+        from vaulterm.transport.machines.ssh_sftp import open_sftp
 
         started: list[SFTPClient] = []
 

@@ -1,9 +1,11 @@
-"""A process with no terminal, on an SSH session channel, and why a server may not run one."""
+"""A process with no terminal, on an SSH session channel, and why a server may not run one.
+
+A command is *diverted* if a start-up file or a ForceCommand runs another program in its place.
+"""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable
-from typing import NamedTuple
+from collections.abc import AsyncIterator, Callable, Iterator
 
 from vaulterm.base.text import clean
 from vaulterm.transport.errors import ChannelRefused, MachineError, MachineUnreachable
@@ -26,15 +28,49 @@ GREETING_SECONDS = 20.0
 PROBE_COMMAND = "exec sh -c 'echo vaulterm-probe; exec sh'"
 
 
-class SshPipes(asyncssh.SSHClientSession[bytes]):
+class SessionChannel(asyncssh.SSHClientSession[bytes]):
+    """Our end of a session channel: what terminals and pipes have in common."""
+
+    def __init__(self) -> None:
+        self.output_ended = False  # the server has said so
+        self._channel: asyncssh.SSHClientChannel[bytes] | None = None
+        self._abandoned = False
+
+    def write(self, data: bytes) -> None:
+        if self._channel and not self._channel.is_closing():
+            self._channel.write(data)
+
+    def set_reading(self, reading: bool) -> None:
+        if self._channel and reading:
+            self._channel.resume_reading()
+        elif self._channel:
+            self._channel.pause_reading()
+
+    def close(self) -> None:
+        """Also while it is still opening: then nothing is started on it."""
+        self._abandoned = True
+        if self._channel:
+            self._channel.abort()
+
+    def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
+        self._channel = chan
+        if self._abandoned:
+            chan.abort()
+
+    def eof_received(self) -> bool:
+        self.output_ended = True
+        return True
+
+
+class SshPipes(SessionChannel):
     """Runs a command line on a session channel, and tells a PipeListener what happens."""
 
     def __init__(
         self, connection: asyncssh.SSHClientConnection, listener: PipeListener, host_name: str
     ) -> None:
-        self.channel: asyncssh.SSHClientChannel[bytes] | None = None
+        super().__init__()
         self._connection = connection
-        self._listener: PipeListener | None = listener
+        self._listener = listener
         self._host_name = host_name
 
     async def open(self, line: str) -> None:
@@ -47,47 +83,29 @@ class SshPipes(asyncssh.SSHClientSession[bytes]):
             self.close()
             if self._connection.is_closed():
                 raise MachineUnreachable(f"The connection to {self._host_name} was lost.") from None
-            if self.channel is None:
+            if self._channel is None:
                 raise ChannelRefused from None
             raise MachineError(f"{self._host_name} refused to run a command.") from None
 
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
-        self.channel = chan
-        if self._listener:
+        super().connection_made(chan)
+        if not self._abandoned:
             self._listener.pipes_opened(self)
-        else:
-            chan.abort()
-
-    def write(self, data: bytes) -> None:
-        if self.channel and not self.channel.is_closing():
-            self.channel.write(data)
-
-    def set_reading(self, reading: bool) -> None:
-        if self.channel and reading:
-            self.channel.resume_reading()
-        elif self.channel:
-            self.channel.pause_reading()
-
-    def close(self) -> None:
-        self._listener = None
-        if self.channel:
-            self.channel.abort()
 
     def data_received(self, data: bytes, datatype: asyncssh.DataType) -> None:
-        if self._listener and datatype == asyncssh.EXTENDED_DATA_STDERR:
+        if self._abandoned:
+            return
+        if datatype == asyncssh.EXTENDED_DATA_STDERR:
             self._listener.stderr_received(data)
-        elif self._listener:
+        else:
             self._listener.stdout_received(data)
-
-    def eof_received(self) -> bool:
-        return True
 
     def connection_lost(self, exc: Exception | None) -> None:
         # A moment later, when the connection too knows whether it has closed.
         asyncio.get_running_loop().call_soon(self._report_closed)
 
     def _report_closed(self) -> None:
-        if self._listener:
+        if not self._abandoned:
             lost = MachineUnreachable(f"The connection to {self._host_name} was lost.")
             self._listener.pipes_closed(lost if self._connection.is_closed() else None)
 
@@ -106,80 +124,85 @@ async def open_pipes(
         raise
 
 
-async def find_diversion(
-    connection: asyncssh.SSHClientConnection, has_started: Callable[[], bool]
-) -> str | None:
-    """If sh is slow to start: the reason why this server runs no commands, if it has one."""
-    await asyncio.sleep(SUSPICION_SECONDS)
-    cause = None if has_started() else await why_no_commands(connection)
-    return None if has_started() else cause
+@contextlib.contextmanager
+def _watching_for_diversion(
+    connection: asyncssh.SSHClientConnection,
+    has_started: Callable[[], bool],
+    on_diverted: Callable[[], None],
+) -> Iterator[None]:
+    """If sh is slow to start, test the server: what runs in its place might never end."""
 
+    async def watch() -> None:
+        await asyncio.sleep(SUSPICION_SECONDS)
+        if not has_started() and await why_no_commands(connection) and not has_started():
+            on_diverted()
 
-@contextlib.asynccontextmanager
-async def refusing_diversion(
-    connection: asyncssh.SSHClientConnection, command: ShProcess, host_name: str
-) -> AsyncIterator[None]:
-    """Say why a command's place was taken, by a program that ends or by one that never would."""
-
-    async def end_if_diverted() -> None:
-        if await find_diversion(connection, lambda: command.started):
-            command.pipes_closed(None)
-
-    watching = asyncio.create_task(end_if_diverted())
+    watching = asyncio.create_task(watch())
     try:
         yield
-    except MachineError:
-        if not command.started and (cause := await why_no_commands(connection)):
-            raise MachineError(f"{host_name} does not run commands: {cause}.") from None
-        raise
     finally:
         watching.cancel()
 
 
-class Trial(NamedTuple):
-    diverted: bool = False
-    noise: str = ""  # printed before the command ran
+@contextlib.asynccontextmanager
+async def explaining_diversion(
+    connection: asyncssh.SSHClientConnection, command: ShProcess, host_name: str
+) -> AsyncIterator[None]:
+    """End a command that was diverted, and raise the cause in place of its own error."""
+    try:
+        with _watching_for_diversion(
+            connection, lambda: command.started, lambda: command.pipes_closed(None)
+        ):
+            yield
+    except MachineError:
+        if not command.started and (cause := await why_no_commands(connection)):
+            raise MachineError(f"{host_name} does not run commands: {cause}.") from None
+        raise
 
 
 async def why_no_commands(connection: asyncssh.SSHClientConnection) -> str | None:
     """A clause for the middle of a sentence. None if commands run, or it cannot tell."""
-    return DIVERTED if (await _trial(connection)).diverted else None
+    output, exited = await _run_trial_once(connection)
+    return DIVERTED if exited and TRIAL_WORD not in output else None
 
 
 async def why_no_sftp(connection: asyncssh.SSHClientConnection) -> str | None:
-    trial = await _trial(connection)
-    if trial.noise and not trial.diverted:
-        return f'a start-up file on the server, such as ~/.bashrc, prints "{trial.noise}"'
+    output, _ = await _run_trial_once(connection)
+    noise, ran, _ = output.partition(TRIAL_WORD)
+    if noise and (ran or len(output) >= MAX_TRIAL_BYTES):
+        shown = clean(noise.decode(errors="replace"), 40) or "\\n"
+        return f'a start-up file on the server, such as ~/.bashrc, prints "{shown}"'
     return await why_no_commands(connection)
 
 
-async def _trial(connection: asyncssh.SSHClientConnection) -> Trial:
+async def _run_trial_once(connection: asyncssh.SSHClientConnection) -> tuple[bytes, bool]:
     if connection.get_extra_info("one_session"):
-        return Trial()
-    running: asyncio.Task[Trial] | None = connection.get_extra_info("command_trial")
+        return b"", False
+    running: asyncio.Task[tuple[bytes, bool]] | None = connection.get_extra_info("command_trial")
     if running is None:
-        running = asyncio.create_task(_try_a_command(connection))
+        running = asyncio.create_task(run_trial(connection, TRIAL_COMMAND))
         connection.set_extra_info(command_trial=running)
     return await asyncio.shield(running)
 
 
-async def _try_a_command(connection: asyncssh.SSHClientConnection) -> Trial:
-    """With its input at an end, a shell that has taken the command's place leaves at once."""
+async def run_trial(connection: asyncssh.SSHClientConnection, line: str) -> tuple[bytes, bool]:
+    """What a line prints, whatever shell reads it, and whether it exited.
+
+    It has no input, so a shell that runs in its place exits at once.
+    """
     output = b""
     with contextlib.suppress(asyncssh.Error, OSError):
         async with asyncio.timeout(TRIAL_SECONDS):
             process: asyncssh.SSHClientProcess[bytes] = await connection.create_process(
-                TRIAL_COMMAND, stdin=asyncssh.DEVNULL, stderr=asyncssh.DEVNULL, encoding=None
+                line, stdin=asyncssh.DEVNULL, stderr=asyncssh.DEVNULL, encoding=None
             )
             with contextlib.closing(process):
                 while len(output) < MAX_TRIAL_BYTES and (data := await process.stdout.read(4096)):
                     output += data
-                noise, ran, _ = output.partition(TRIAL_WORD)
-                if not ran and len(output) < MAX_TRIAL_BYTES:
+                if len(output) < MAX_TRIAL_BYTES and TRIAL_WORD not in output:
                     await process.wait_closed()
-                    return Trial(diverted=process.returncode is not None)
-                return Trial(noise=clean(noise.decode(errors="replace"), 40) or "\\n" * bool(noise))
-    return Trial()
+                    return output, process.returncode is not None
+    return output, False
 
 
 async def start_remote_script(
@@ -193,15 +216,12 @@ async def start_remote_script(
     except (ChannelRefused, MachineError):
         raise MachineError("The server refused a second channel.") from None
     script.shares_login = bool(connection.get_extra_info("shared_master"))
-
-    async def close_if_diverted() -> None:
-        if cause := await find_diversion(connection, script.greeted.is_set):
-            script.close(f"{NOT_RUN}: {cause}.")
-
-    watching = asyncio.create_task(close_if_diverted())
     try:
-        async with asyncio.timeout(GREETING_SECONDS):
-            await script.greeted.wait()
+        with _watching_for_diversion(
+            connection, script.greeted.is_set, lambda: script.close(f"{NOT_RUN}: {DIVERTED}.")
+        ):
+            async with asyncio.timeout(GREETING_SECONDS):
+                await script.greeted.wait()
     except TimeoutError:
         script.close(f"{NOT_RUN}.")
     except asyncio.CancelledError:
@@ -209,8 +229,6 @@ async def start_remote_script(
         if connection.is_closed():  # its shells have gone with it, and so has the need for a probe
             on_no_answer()
         raise
-    finally:
-        watching.cancel()
     if script.problem:
         on_no_answer()
     return script

@@ -9,6 +9,7 @@ from typing import cast
 
 from vaulterm.transport.errors import ChannelRefused, CommandRefused, TerminalRefused
 from vaulterm.transport.machines.machine import TERM, ShellExit
+from vaulterm.transport.machines.ssh_pipes import SessionChannel
 from vaulterm.transport.scripts import to_bytes
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.packets import ReceiveWindow, send_in_bulk
@@ -16,8 +17,8 @@ from vaulterm.transport.ssh.adapter.pipelining import request_terminal_ahead
 
 NO_TERMINAL = "The server refused a terminal (RequestTTY no connects without one)."
 
-SMALLEST_BYTES = 128 << 10  # after quiet: a whole screen in many colours
-# A flood uses up this much of that, which would be most of a second at 1 Mbit/s.
+SMALLEST_BYTES = 128 << 10  # the window after quiet: a whole screen in many colours
+# A flood takes this much off that window, since it is most of a second at 1 Mbit/s.
 BURST_BYTES, BURST_MEMORY_SECONDS = 96 << 10, 4.0
 LARGEST_BYTES = 4 << 20
 ROUND_TRIPS, SLACK_SECONDS = 2, 0.02
@@ -47,28 +48,26 @@ class WindowSize:
         self._burst_used = min(BURST_BYTES, self._burst_used + count)
         age = max(seconds / self._memory_seconds, 1e-6)
         kept = exp(-age)
-        # They count as having come evenly since the last, or one packet would pass for a burst.
+        # Count the bytes as spread over the time since the last, or one packet looks like a burst.
         self._recent_bytes = self._recent_bytes * kept + count * (1 - kept) / age
         return min(
             LARGEST_BYTES, int(SMALLEST_BYTES - self._burst_used + GROWTH * self._recent_bytes)
         )
 
 
-class Channel(asyncssh.SSHClientSession[bytes]):
+class Channel(SessionChannel):
     """A session channel as a Terminal. No more output is in flight than the pane can take."""
 
     def __init__(self, on_start: Callable[[], None], on_output: Callable[[bytes], None]) -> None:
+        super().__init__()
         self.round_trip: float | None = None  # in seconds, once it has started
         self.needs_terminal = True  # or else a login shell goes on without one
-        self.output_ended = False  # the server has said so
         self._on_start = on_start
         self._on_output = on_output
         self._closed = asyncio.Event()
-        self._abandoned = False
         self._asked_at = self._opened_at = 0.0
         self._exit_code: int | None = None
         self._size: tuple[int, ...] | None = None
-        self._channel: asyncssh.SSHClientChannel[bytes] | None = None
         self._terminal_granted: asyncio.Future[bool] | None = None
 
     @property
@@ -116,22 +115,12 @@ class Channel(asyncssh.SSHClientSession[bytes]):
         if self.lacks_terminal and self.needs_terminal:
             raise TerminalRefused(NO_TERMINAL)
 
-    def write(self, data: bytes) -> None:
-        if self._channel and not self._channel.is_closing():
-            self._channel.write(data)
-
-    reply = write
+    reply = SessionChannel.write
 
     def resize(self, columns: int, rows: int, *pixels: int) -> None:
         if self._channel and self._size and self._size != (columns, rows, *pixels):
             self._size = (columns, rows, *pixels)
             self._channel.change_terminal_size(columns, rows, *pixels)
-
-    def set_reading(self, reading: bool) -> None:
-        if self._channel and reading:
-            self._channel.resume_reading()
-        elif self._channel:
-            self._channel.pause_reading()
 
     async def wait(self) -> ShellExit:
         await self._closed.wait()
@@ -140,20 +129,17 @@ class Channel(asyncssh.SSHClientSession[bytes]):
         )
 
     def close(self) -> None:
-        """Also while it is still opening: then nothing is started on it."""
-        self._abandoned = True
+        super().close()
         if self._channel:
-            self._channel.abort()
             self._closed.set()  # a server confirms it only once its process has gone
 
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
-        self._channel, self._opened_at = chan, monotonic()
+        self._opened_at = monotonic()
         self._window = ReceiveWindow(chan)
         send_in_bulk(chan)
         # A command must not start unless it gets its terminal. For a shell that does no harm.
         self._terminal_granted = request_terminal_ahead(chan) if self._is_login_shell else None
-        if self._abandoned:
-            chan.abort()
+        super().connection_made(chan)
 
     def session_started(self) -> None:
         # Opening took one round trip, and starting at least one. A busy machine can slow either.
@@ -168,10 +154,6 @@ class Channel(asyncssh.SSHClientSession[bytes]):
         if not self._abandoned:
             self._window.consumed(len(data), self._window_size.after(len(data), monotonic()))
             self._on_output(data)
-
-    def eof_received(self) -> bool:
-        self.output_ended = True
-        return True
 
     def exit_status_received(self, status: int) -> None:
         self._exit_code = status

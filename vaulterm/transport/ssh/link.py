@@ -172,8 +172,8 @@ class Link:
         """Close for good: whoever still holds the link cannot start another login."""
         self._closed = True
         self._stop()
-        await self._tasks.close()
         await self.limits.close()
+        await self._tasks.close()
 
     def _route(self) -> list["Link"]:
         bastion = self._bastion_of(self.host)
@@ -214,7 +214,7 @@ class Link:
         """Log in once. `held` then holds this login's bastion, in place of any earlier one."""
         try:
             await load_ssh_library()
-            await self.limits.refresh()
+            await self.limits.reload_verdict()
             from vaulterm.transport.ssh.choice import LoginChooser
 
             self.chooser = self.chooser or LoginChooser(self._credentials, self.console)

@@ -11,11 +11,7 @@ from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import TunnelSpec
 from vaulterm.system.limits import short_of_files
 from vaulterm.system.sockets import EVERY_INTERFACE, LOOPBACK, read_exactly
-from vaulterm.transport.errors import (
-    ConnectError,
-    MachineError,
-    PortUnreachable,
-)
+from vaulterm.transport.errors import ConnectError, MachineError, PortUnreachable
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.machines.ssh import SshMachine
 from vaulterm.transport.ssh.adapter import asyncssh
@@ -51,7 +47,7 @@ class Forwarder:
         spec: TunnelSpec,
         traffic: Traffic,
         report: Callable[[str | None], None],
-        guard: Guard | None = None,
+        guard: Guard | None,
     ) -> None:
         self._guard = guard if spec.type == "local" else None
         self._host = host
@@ -131,7 +127,7 @@ class Forwarder:
                 if request:
                     await write(socks.reply(request.version, outcome))
                 if reached:
-                    self._reached(reached)
+                    self._note_success(reached)
                     owned = socket.socket(fileno=client.detach())
                     await loop.connect_accepted_socket(lambda: relay.socket, owned)  # noqa: B023
                     on_failure.pop_all()
@@ -140,10 +136,9 @@ class Forwarder:
 
     async def _forward_incoming(self, scheduler: ConnectionScheduler) -> object:
         """Continue a connection to a remote tunnel from this computer."""
-        if self._closed or not self._has_room() or self._short_of_files():
+        if self._closed or not self._has_room() or self._is_short_of_files():
             raise asyncssh.ChannelOpenError(asyncssh.OPEN_RESOURCE_SHORTAGE, "Not accepting")
-        assert isinstance(self._host, SshMachine)
-        (address, port), login = self._destination, self._host.link.login
+        address, port = self._destination
         with contextlib.ExitStack() as on_failure:
             relay = Relay(self._traffic, scheduler)
             on_failure.callback(relay.abort)
@@ -155,8 +150,9 @@ class Forwarder:
             except TimeoutError:
                 self._report(f"This computer could not reach {self._spec.to}: timed out.")
             else:
-                if reached and login and login is self._host.link.login:
-                    self._reached(reached)
+                # The scheduler is another if the link was lost and made again meanwhile.
+                if reached and self._host.connected and self._host.scheduler is scheduler:
+                    self._note_success(reached)
                     on_failure.pop_all()
                     return relay.channel
         raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, "Connect failed")
@@ -191,11 +187,11 @@ class Forwarder:
             return [address]
         return sorted(("localhost", *LOOPBACK[::-1]), key=lambda one: one != self._last_reached)
 
-    def _reached(self, candidate: str) -> None:
+    def _note_success(self, candidate: str) -> None:
         self._last_reached = candidate
         self._report(None)
 
-    def _short_of_files(self) -> bool:
+    def _is_short_of_files(self) -> bool:
         if short := short_of_files():
             self._report("A connection was refused: Vaulterm is at its limit of open files.")
         return short

@@ -12,17 +12,12 @@ from vaulterm.config.models import Host, TunnelSpec
 from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.machines.registry import Machines
-from vaulterm.transport.machines.ssh import SshMachine
 from vaulterm.transport.ssh.link import BACKOFF, load_ssh_library
-from vaulterm.transport.tunnels.local_ports import Acceptor, Guard, free_local_port, listening
+from vaulterm.transport.tunnels.local_ports import Acceptor, Guard, listening
 
 if TYPE_CHECKING:
-    from asyncssh import SSHClientConnection
-
     from vaulterm.transport.tunnels.forwarder import FarEnd, Forwarder
     from vaulterm.transport.tunnels.relay import Traffic
-
-__all__ = ["Tunnel", "Tunnels", "free_local_port"]
 
 log = logging.getLogger(__name__)
 
@@ -33,16 +28,15 @@ class Tunnel:
     """One tunnel. While it is listening, `problem` says why its latest connection failed."""
 
     def __init__(
-        self, host: "FarEnd", here: Machine, spec: TunnelSpec, on_change: Callable[[], None]
+        self, machine: "FarEnd", here: Machine, spec: TunnelSpec, on_change: Callable[[], None]
     ) -> None:
-        self.host_name = host.name
+        self.host_name = machine.name
         self.spec = spec
         self.state: TunnelState = "stopped"
         self.problem: str | None = None
         self.guard: Guard | None = None
-        self._host = host
+        self._machine = machine
         self._here = here
-        self._link = host.link  # for its state; connections go through the machine
         self._on_change = on_change
         self._traffic: Traffic | None = None  # once the SSH library has loaded
         self._changed = asyncio.Event()
@@ -71,14 +65,14 @@ class Tunnel:
     def start(self) -> None:
         """Start it. The local port is taken before this returns, so no other tunnel picks it."""
         self._resources.close()
-        # A forward of the ssh config may belong to a master, which is known only once connected.
-        may_be_masters = self.spec.from_ssh_config and self._host.host.ssh.control_path
+        # A ControlMaster may be running a forward of the ssh config. That shows once connected.
+        master_may_have_it = self.spec.from_ssh_config and self._machine.host.ssh.control_path
         try:
-            sockets = None if may_be_masters else self._listen_here()
+            sockets = None if master_may_have_it else self._listen_here()
         except ConnectError as error:
             self._set_state("failed", str(error))
             return
-        self._resources.callback(self._host.hold())
+        self._resources.callback(self._machine.hold())
         self._tasks.start(self._run(sockets))
         self._set_state("starting")
 
@@ -89,11 +83,14 @@ class Tunnel:
         await self._tasks.wait()
 
     def _listen_here(self) -> list[socket.socket]:
-        return self._resources.enter_context(listening(self.spec, self._host.host.ssh))
+        return self._resources.enter_context(listening(self.spec, self._machine.host.ssh))
 
     def _accept(self, sockets: list[socket.socket], forwarder: "Forwarder") -> None:
-        acceptor = Acceptor(sockets, lambda client: self._serve(forwarder, client))
-        self._resources.callback(acceptor.close)
+        def serve(client: socket.socket) -> None:
+            forwarding = self._tasks.start(forwarder.forward_outgoing(client))
+            forwarding.add_done_callback(lambda _: client.close())
+
+        self._resources.callback(Acceptor(sockets, serve).close)
 
     async def _run(self, sockets: list[socket.socket] | None) -> None:
         await load_ssh_library()
@@ -101,79 +98,68 @@ class Tunnel:
         from vaulterm.transport.tunnels.relay import Traffic
 
         self._traffic = self._traffic or Traffic()
+        machine, link = self._machine, self._machine.link
         try:
             forwarder = Forwarder(
-                self._host, self._here, self.spec, self._traffic, self._connection_tried, self.guard
+                machine, self._here, self.spec, self._traffic, self._connection_tried, self.guard
             )
             self._resources.callback(forwarder.close)
             if sockets:
                 self._accept(sockets, forwarder)
-            if not self._link:  # a container on this computer
-                self._set_state("listening")
-                return
-            self._resources.callback(self._link.subscribe(self._link_changed))
-            self._link_changed()
+            if link:
+                self._resources.callback(link.subscribe(self._show_reconnection))
+                self._show_reconnection()
             while True:
-                connection = await self._link.connection()
-                if sockets is None and await self._is_shared():
-                    await self._listen_until_closed(connection)
+                await machine.log_in()
+                if sockets is None and await machine.share_forward(self.spec):
+                    await self._listen_until_disconnected()
                 elif self.spec.type == "remote":
-                    await self._listen_on_server(forwarder, connection)
+                    await self._listen_on_server(forwarder)
                 else:
                     if sockets is None:
                         self._accept(sockets := self._listen_here(), forwarder)
-                    await self._listen_until_closed(connection)
+                    await self._listen_until_disconnected()
         except (ConnectError, MachineError) as error:
             self._halt("failed", str(error))
-            if self._link and self._link.state == "failed":
-                self._resources.callback(self._link.subscribe(self._restart_when_connected))
+            if link and link.state == "failed":
+                self._resources.callback(link.subscribe(self._restart_when_connected))
 
-    async def _is_shared(self) -> bool:
-        return isinstance(self._host, SshMachine) and await self._host.share_forward(self.spec)
-
-    async def _listen_on_server(
-        self, forwarder: "Forwarder", connection: "SSHClientConnection"
-    ) -> None:
+    async def _listen_on_server(self, forwarder: "Forwarder") -> None:
         """Listen on the server. After a silent drop it keeps the old port a while, so retry."""
         refusals = 0
-        while not connection.is_closed():
+        while self._machine.connected:
             try:
                 listener = await forwarder.listen_on_server()
             except MachineError as error:
-                if connection.is_closed():
+                if not self._machine.connected:
                     return
                 if not self._has_listened:
                     raise
                 self._set_state("starting", str(error))
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(BACKOFF[min(refusals, len(BACKOFF) - 1)]):
-                        await connection.wait_closed()
+                        await self._machine.wait_disconnected()
                 refusals += 1
             else:
                 with contextlib.closing(listener):
-                    await self._listen_until_closed(connection)
+                    await self._listen_until_disconnected()
 
-    async def _listen_until_closed(self, connection: "SSHClientConnection") -> None:
-        if not connection.is_closed():
+    async def _listen_until_disconnected(self) -> None:
+        if self._machine.connected:
             self._has_listened = True
             self._set_state("listening")
-        await connection.wait_closed()
-
-    def _serve(self, forwarder: "Forwarder", client: socket.socket) -> None:
-        self._tasks.start(forwarder.forward_outgoing(client)).add_done_callback(
-            lambda _: client.close()
-        )
+        await self._machine.wait_disconnected()
 
     def _connection_tried(self, problem: str | None) -> None:
         if self.state == "listening":
             self._set_state("listening", problem)
 
-    def _link_changed(self) -> None:
-        if self._link and self._link.state == "reconnecting":
-            self._set_state("starting", self._link.problem)
+    def _show_reconnection(self) -> None:
+        if (link := self._machine.link) and link.state == "reconnecting":
+            self._set_state("starting", link.problem)
 
     def _restart_when_connected(self) -> None:
-        if self._host.connected:
+        if self._machine.connected:
             self.start()
 
     def _halt(self, state: TunnelState, problem: str | None) -> None:
