@@ -74,7 +74,9 @@ def _type_line(terminal: Terminal, prompt: str, line: str, choose: random.Random
 
     def shows(before: str, behind: str) -> bool:
         caret = terminal.caret_line()
-        return bool(caret and caret.before == prompt + before and caret.behind.startswith(behind))
+        return bool(
+            caret and caret.text_before == prompt + before and caret.text_after.startswith(behind)
+        )
 
     so_far = [("", "")]
     for key, *state in _states(line):

@@ -53,8 +53,10 @@ async def test_the_local_probe_follows_a_shell_and_rests_without_starting_progra
     monkeypatch.setattr("vaulterm.transport.machines.local.is_mac", lambda: True)
     monkeypatch.setenv("SHELL", require("bash"))
     (folder := tmp_path / "é ü").mkdir()
-    looks, read = [], darwin.name_and_front
-    monkeypatch.setattr(darwin, "name_and_front", lambda pid: looks.append(len(asked)) or read(pid))
+    looks, read = [], darwin.name_and_foreground
+    monkeypatch.setattr(
+        darwin, "name_and_foreground", lambda pid: looks.append(len(asked)) or read(pid)
+    )
     async with running_shells() as shells:
         shell = await shells.open(cwd=str(tmp_path))
         (folder / "rc").write_text("sleep 200 &\n")

@@ -115,7 +115,7 @@ def _run_attached(
                         reply = message
     finally:
         if terminal:
-            terminal.take_back(RESET_TERMINAL if reply["kind"] == "attached" else b"")
+            terminal.restore(RESET_TERMINAL if reply["kind"] == "attached" else b"")
     return reply
 
 

@@ -18,7 +18,7 @@ def _system() -> ctypes.CDLL:
     return ctypes.CDLL(LIBRARY)
 
 
-def name_and_front(pid: int) -> tuple[str, int] | None:
+def name_and_foreground(pid: int) -> tuple[str, int] | None:
     """The name of any user's process, and the foreground process group of its terminal."""
     question = (ctypes.c_int * 4)(*_KERN_PROC_PID, pid)
     answer, size = ctypes.create_string_buffer(_KINFO_PROC.size), ctypes.c_size_t(_KINFO_PROC.size)

@@ -49,7 +49,7 @@ def local_path(text: str) -> Path:
 
 @contextlib.contextmanager
 def in_folder(path: str | None) -> Iterator[None]:
-    """Resolve paths from `path` in this block: a script acts in a window, from its own folder."""
+    """Resolve paths from `path` in this block: a script has its own folder, in any window."""
     token = _script_folder.set(path)
     try:
         yield

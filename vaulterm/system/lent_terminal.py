@@ -25,7 +25,7 @@ class LentTerminal:
         self._modes = termios.tcgetattr(descriptor)
         self._blocking = os.get_blocking(descriptor)
 
-    def take_back(self, reset: bytes = b"") -> None:
+    def restore(self, reset: bytes = b"") -> None:
         """Restore the modes. `reset` is written for a hub that died before it could clean up."""
         with contextlib.suppress(OSError, termios.error):
             os.set_blocking(self.descriptor, self._blocking)

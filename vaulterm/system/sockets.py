@@ -43,8 +43,8 @@ def _family(address: str) -> socket.AddressFamily:
     return socket.AF_INET6 if ":" in address else socket.AF_INET
 
 
-def send_at_once(connection: socket.socket) -> None:
-    with contextlib.suppress(OSError):  # a Unix socket does so anyway
+def set_no_delay(connection: socket.socket) -> None:
+    with contextlib.suppress(OSError):  # a Unix socket has no such delay
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
 
 

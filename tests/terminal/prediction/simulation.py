@@ -5,8 +5,8 @@ import itertools
 
 from tests.support.engines import terminal
 from vaulterm.terminal.prediction.keystrokes import keystroke
-from vaulterm.terminal.prediction.places import ForegroundFacts, ScreenFacts
 from vaulterm.terminal.prediction.predictor import Predictor
+from vaulterm.terminal.prediction.safety import ForegroundFacts, ScreenFacts
 from vaulterm.terminal.rows.cells import plain, text_width
 
 LEFT, RIGHT, BACKSPACE = "\x1b[D", "\x1b[C", "\x7f"
@@ -97,7 +97,7 @@ class Link:
         """What is guessed at once."""
         number = len(self.keys)
         self.keys.append(key)
-        self.predictor.typed(keystroke(key.encode(), self.now))
+        self.predictor.note_key(keystroke(key.encode(), self.now))
         self._carry("up", lambda: self.shell.receive(key, number))
         return self.paint()
 
@@ -113,7 +113,9 @@ class Link:
     def paint(self):
         emulator = self.emulator
         frame = emulator.screen_rows(), emulator.cursor
-        self.predictor.see(ScreenFacts(*frame, COLUMNS, emulator.modes, self.foreground), self.now)
+        self.predictor.note_screen(
+            ScreenFacts(*frame, COLUMNS, emulator.modes, self.foreground), self.now
+        )
         if line := self.predictor.guess(self.now):
             self.drawn.append((plain(line.row()), line.x, emulator.screen_text()[line.y]))
             return self.drawn[-1][:2]

@@ -3,9 +3,9 @@ import pytest
 from tests.support.engines import terminal
 from tests.terminal.prediction.simulation import BACKSPACE, LEFT, RIGHT
 from vaulterm.terminal.prediction.keystrokes import keystroke
-from vaulterm.terminal.prediction.places import ForegroundFacts, ScreenFacts
 from vaulterm.terminal.prediction.predictor import MAX_KEYS, Predictor
 from vaulterm.terminal.prediction.round_trip import RoundTrip
+from vaulterm.terminal.prediction.safety import ForegroundFacts, ScreenFacts
 from vaulterm.terminal.rows.cells import plain
 
 READLINE, FULL_SCREEN, HIDE = "\x1b[?2004h", "\x1b[?1049h\x1b[?2004h", "\x1b[?25l"
@@ -30,12 +30,14 @@ class Script:
         emulator = self.emulator
         emulator.feed(text.encode())
         frame = emulator.screen_rows(), emulator.cursor
-        self.predictor.see(ScreenFacts(*frame, 24, emulator.modes, self.foreground), self.now)
+        self.predictor.note_screen(
+            ScreenFacts(*frame, 24, emulator.modes, self.foreground), self.now
+        )
         return self
 
     def press(self, *keys, by_user=True):
         for key in keys:
-            self.predictor.typed(keystroke(key.encode(), self.now, by_user=by_user))
+            self.predictor.note_key(keystroke(key.encode(), self.now, by_user=by_user))
         return self
 
     def echo(self, text):
@@ -49,7 +51,7 @@ class Script:
     def shown(self):
         """With a bar for the caret."""
         line = self.predictor.guess(self.now)
-        return line and f"{line.before}|{plain(line.row())[len(line.before) :]}"
+        return line and f"{line.text_before}|{plain(line.row())[len(line.text_before) :]}"
 
 
 @pytest.mark.parametrize(
@@ -261,12 +263,12 @@ def test_keys_without_an_echo_are_not_kept_for_ever():
 def test_the_round_trip_follows_echoes_and_ignores_one_slow_program():
     trip = RoundTrip(0.001)
     for start in (10, 20):
-        trip.sent(b"a", start)
-        trip.sent(b"b", start + 0.1)
-        trip.heard(b"a", start + 0.15)
+        trip.note_input(b"a", start)
+        trip.note_input(b"b", start + 0.1)
+        trip.note_output(b"a", start + 0.15)
     assert trip.seconds == pytest.approx(0.15)
-    trip.sent(b"q", 30)
-    trip.heard(b"no echo", 39)
+    trip.note_input(b"q", 30)
+    trip.note_output(b"no echo", 39)
     assert trip.seconds == pytest.approx(0.15)
-    trip.answered(0.004)
+    trip.note_probe(0.004)
     assert trip.seconds == 0.004

@@ -5,7 +5,7 @@ import os
 _READ_BYTES = 16384
 
 
-def name_and_front(pid: int) -> tuple[str, int] | None:
+def name_and_foreground(pid: int) -> tuple[str, int] | None:
     """A process's name, and the foreground process group of its terminal."""
     name, _, fields = _read(f"/proc/{pid}/stat").partition(" (")[2].rpartition(") ")
     return (name, int(fields.split(" ", 6)[5])) if fields else None
@@ -28,7 +28,7 @@ def folder(pid: int) -> str | None:
         return None
 
 
-def sleeping_place(pid: int) -> str:
+def wait_channel(pid: int) -> str:
     return _read(f"/proc/{pid}/wchan")
 
 

@@ -26,7 +26,7 @@ _GREY = regex(
 
 
 class InputLine(NamedTuple):
-    """One item a cell; the second cell of a wide character holds an empty glyph."""
+    """The caret's row, with a glyph and a pen for each cell. A wide glyph is followed by ""."""
 
     glyphs: list[str]
     pens: list[str]
@@ -37,27 +37,27 @@ class InputLine(NamedTuple):
     painted_caret: bool  # the program hides the cursor, and inverts a cell in its place
 
     @property
-    def before(self) -> str:
+    def text_before(self) -> str:
         return "".join(self.glyphs[: self.x])
 
     @property
-    def behind(self) -> str:
+    def text_after(self) -> str:
         """The text after the caret, unless that is only a suggestion."""
-        return "" if self._suggests else "".join(self.glyphs[self.x : self.end]).rstrip()
+        return "" if self._has_suggestion else "".join(self.glyphs[self.x : self.end]).rstrip()
 
-    def after(self, key: Keystroke, start: int, pen: str) -> "InputLine | None":
-        """None if there is no telling. The input begins at `start`, in `pen`."""
+    def after_key(self, key: Keystroke, start: int, pen: str) -> "InputLine | None":
+        """The line after that key, or None if unknown. The input begins at `start`, in `pen`."""
         x = self.x
         if key.effect == "insert":
             return self._insert(_glyphs(key.text), self.pens[x - 1] if x > start else pen)
-        if key.effect == "right" and x < self.end and not self._suggests:
+        if key.effect == "right" and x < self.end and not self._has_suggestion:
             following = x + (2 if self.glyphs[x + 1 : x + 2] == [""] else 1)
             return self._replace(x=following) if following < self.edge else None
         if key.effect in ("left", "backspace") and x > start:
             previous = x - (1 if self.glyphs[x - 1] else 2)
             if key.effect == "left":
                 return self._replace(x=previous)
-            return self._spliced(previous, self.end if self._suggests else x, [], pen)
+            return self._spliced(previous, self.end if self._has_suggestion else x, [], pen)
         return None
 
     def row(self) -> Row:
@@ -73,14 +73,14 @@ class InputLine(NamedTuple):
         return row.rstrip(" ").removesuffix(RESET) if pens[-1] == RESET else row
 
     @property
-    def _suggests(self) -> bool:
+    def _has_suggestion(self) -> bool:
         """Grey text after the caret is a suggestion or a placeholder, which typing replaces."""
         x, pen = self.x, self.pens[self.x]
         return x < self.end and bool(_GREY.match(pen)) and (not x or pen != self.pens[x - 1])
 
     def _insert(self, glyphs: list[str], pen: str) -> "InputLine | None":
         x = stop = self.x
-        if self._suggests:
+        if self._has_suggestion:
             follows = self.glyphs[x : x + len(glyphs)] == glyphs
             stop = x + len(glyphs) if follows else self.end
         margin = BOX_MARGIN if self.painted_caret else SHELL_MARGIN
@@ -89,7 +89,7 @@ class InputLine(NamedTuple):
         return self._spliced(x, stop, glyphs, pen) if x + len(glyphs) < self.edge else None
 
     def _spliced(self, start: int, stop: int, new: list[str], pen: str) -> "InputLine":
-        """The blanks after the text take up the difference, so that nothing beyond them moves."""
+        """Replace cells. The blanks after the text shrink or grow, so nothing beyond moves."""
         end, growth = self.end, len(new) - (stop - start)
         blank = self.pens[min(end, len(self.pens) - 1)]
         glyphs, pens = self.glyphs.copy(), self.pens.copy()
@@ -101,10 +101,10 @@ class InputLine(NamedTuple):
 
 
 def read_line(rows: Sequence[Row], cursor: Cursor, columns: int) -> InputLine | None:
-    """None when the screen shows no caret."""
+    """The row that holds the caret. None when the screen shows no caret."""
     if cursor.visible:
-        return _line(rows[cursor.y], cursor.x, cursor.y, columns, painted_caret=False)
-    if line := _line(rows[cursor.y], cursor.x, cursor.y, columns, painted_caret=True):
+        return _parse_row(rows[cursor.y], cursor.x, cursor.y, columns, painted_caret=False)
+    if line := _parse_row(rows[cursor.y], cursor.x, cursor.y, columns, painted_caret=True):
         return line
     # Some programs leave the hidden cursor wherever they last drew.
     found = ((y, _PAINTED_CARET.search(row)) for y, row in enumerate(rows) if ";7" in row)
@@ -112,10 +112,10 @@ def read_line(rows: Sequence[Row], cursor: Cursor, columns: int) -> InputLine | 
     if len(carets) != 1:
         return None
     y, x = carets[0]
-    return _line(rows[y], x, y, columns, painted_caret=True)
+    return _parse_row(rows[y], x, y, columns, painted_caret=True)
 
 
-def _line(row: Row, x: int, y: int, columns: int, *, painted_caret: bool) -> InputLine | None:
+def _parse_row(row: Row, x: int, y: int, columns: int, *, painted_caret: bool) -> InputLine | None:
     glyphs: list[str] = []
     pens: list[str] = []
     pen = RESET

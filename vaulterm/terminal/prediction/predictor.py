@@ -9,11 +9,11 @@ from collections import deque
 
 from vaulterm.terminal.prediction.keystrokes import Keystroke
 from vaulterm.terminal.prediction.line import InputLine, read_line
-from vaulterm.terminal.prediction.places import (
+from vaulterm.terminal.prediction.safety import (
     ScreenFacts,
-    behind_prompt,
-    continues,
+    continues_prompt,
     in_line_editor,
+    is_after_prompt,
     is_prompt,
     may_be_new_field,
     may_take_secret,
@@ -44,14 +44,14 @@ class Predictor:
         self._start = 0  # the column after it
         self._pen = RESET
         self._submitted_at: float | None = None
-        self._submitted_ahead = False
+        self._submitted_ahead = False  # the last Enter was typed before a prompt waited for it
 
     @property
     def deadline(self) -> float | None:
         """When the present guess expires, unless the screen changes first."""
         return self._keys[0].sent_at + self._echo_timeout if len(self._predicted) > 1 else None
 
-    def typed(self, key: Keystroke) -> None:
+    def note_key(self, key: Keystroke) -> None:
         if key.submits:
             self._note_submission(key.sent_at)
         self._drop_cancelled_keys(key.sent_at)
@@ -61,19 +61,19 @@ class Predictor:
         if len(self._predicted) == len(self._keys):
             self._extend_prediction()
 
-    def see(self, screen: ScreenFacts, now: float) -> None:
+    def note_screen(self, screen: ScreenFacts, now: float) -> None:
         earlier, self._screen = self._screen, screen
         if earlier and earlier[:3] == screen[:3]:
             return
-        before, line = self._line, read_line(screen.rows, screen.cursor, screen.columns)
-        if line == before:
+        old, line = self._line, read_line(screen.rows, screen.cursor, screen.columns)
+        if line == old:
             return
         self._line = line
         if line and (arrived := self._possible_arrivals(line)):
-            self._follow(line, arrived[0])
-        elif line and before and line.x > before.x and line.before.startswith(before.before):
-            self._appeared.append(line.before[len(before.before) :])
-            if line.glyphs != before.glyphs or line.pens != before.pens:  # not a mere move
+            self._restart_from(line, arrived[0])
+        elif line and old and line.x > old.x and line.text_before.startswith(old.text_before):
+            self._appeared.append(line.text_before.removeprefix(old.text_before))
+            if line.glyphs != old.glyphs or line.pens != old.pens:  # not a mere move
                 self._look_for_echo(screen, line, now)
         else:
             self._appeared.clear()
@@ -83,7 +83,7 @@ class Predictor:
         deadline = self.deadline
         if deadline is None or now >= deadline or self._predicted[0] is not self._line:
             return None
-        # A label, or the probe's word on what runs, may come after the first echo.
+        # A label, or the probe's report of what runs, may come after the first echo.
         secret = self._screen and may_take_secret(self._screen, self._predicted[0], self._prompt)
         return None if secret else self._predicted[-1]
 
@@ -93,13 +93,14 @@ class Predictor:
 
     def _possible_arrivals(self, line: InputLine) -> list[int]:
         """How many keys may have arrived. The first will do: equal lines lead to equal guesses."""
-        before = line.before
+        before = line.text_before
         alike = [
-            n for n, it in enumerate(self._predicted) if it.x == line.x and it.before == before
+            n for n, it in enumerate(self._predicted) if it.x == line.x and it.text_before == before
         ]
-        return [n for n in alike if self._predicted[n].behind == line.behind] or alike
+        return [n for n in alike if self._predicted[n].text_after == line.text_after] or alike
 
-    def _follow(self, line: InputLine, arrived: int) -> None:
+    def _restart_from(self, line: InputLine, arrived: int) -> None:
+        """Take the server's line as the result of the first `arrived` keys, and guess the rest."""
         del self._keys[:arrived]
         self._predicted = [line]
         self._appeared.clear()
@@ -108,7 +109,7 @@ class Predictor:
     def _extend_prediction(self) -> None:
         lines = self._predicted
         for key in self._keys[len(lines) - 1 :]:
-            if (line := lines[-1].after(key, self._start, self._pen)) is None:
+            if (line := lines[-1].after_key(key, self._start, self._pen)) is None:
                 break
             lines.append(line)
         if len(lines) == 1 and self._keys and self._keys[0].effect == "unknown":
@@ -118,19 +119,20 @@ class Predictor:
         """A letter and its Backspace may arrive together, and leave nothing to see."""
         deadline, line = self.deadline, self._line
         if deadline is not None and now >= deadline and line is self._predicted[0]:
-            self._follow(line, self._possible_arrivals(line)[-1])
+            self._restart_from(line, self._possible_arrivals(line)[-1])
 
     def _look_for_echo(self, screen: ScreenFacts, line: InputLine, now: float) -> None:
+        """Start guessing if what appeared is the echo of keys, in a place that is safe."""
         # The first pieces may be the prompt, or a completion.
         pieces = list(self._appeared)
         echoes = ("".join(pieces[first:]) for first in range(len(pieces)))
-        found = (self._senders(echo, now) for echo in echoes if not MASKS.issuperset(echo))
-        senders = next(filter(None, found), [])
-        if len(senders) != 1 or (arrived := senders[0]) is None:
+        found = (self._echoed_keys(echo, now) for echo in echoes if not MASKS.issuperset(echo))
+        candidates = next(filter(None, found), [])
+        if len(candidates) != 1 or (arrived := candidates[0]) is None:
             return
         typed = self._typed_before(line, arrived)
-        prompt = line.before.removesuffix(typed)
-        known = continues(prompt, self._prompt)
+        prompt = line.text_before.removesuffix(typed)
+        known = continues_prompt(prompt, self._prompt)
         weak_sign = not self._submitted_ahead and (
             is_prompt(screen, prompt) or (known and is_prompt(screen, self._prompt))
         )
@@ -142,9 +144,9 @@ class Predictor:
                 return
             self._prompt, self._start = prompt, line.x - text_width(typed)
         self._pen = line.pens[line.x - 1]
-        self._follow(line, arrived)
+        self._restart_from(line, arrived)
 
-    def _senders(self, echo: str, now: float) -> list[int | None]:
+    def _echoed_keys(self, echo: str, now: float) -> list[int | None]:
         """Each run of keys that this could be the echo of, by its end; None for a paste.
 
         There must be just one: a password may begin as the command before it does.
@@ -157,7 +159,7 @@ class Predictor:
         return [*ends, *pastes]
 
     def _typed_before(self, line: InputLine, arrived: int) -> str:
-        typed, before = "", line.before
+        typed, before = "", line.text_before
         for key in reversed(self._keys[:arrived]):
             if key.effect != "insert" or not before.endswith(key.text + typed):
                 break
@@ -167,10 +169,11 @@ class Predictor:
     def _note_submission(self, now: float) -> None:
         """A shell prints its prompt before it runs a line that was typed ahead, too."""
         screen, line, last = self._screen, self._line, self._submitted_at
-        awaited = False
-        if screen and line:
-            awaited = behind_prompt(screen, line) or in_line_editor(screen, line, line.before)
-        self._submitted_ahead = not awaited or (
-            last is not None and now - last < self._echo_timeout
+        at_prompt = (
+            screen
+            and line
+            and (is_after_prompt(screen, line) or in_line_editor(screen, line, line.text_before))
         )
+        too_soon = last is not None and now - last < self._echo_timeout
+        self._submitted_ahead = too_soon or not at_prompt
         self._submitted_at = now

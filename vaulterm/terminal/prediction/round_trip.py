@@ -13,16 +13,16 @@ class RoundTrip:
     def __init__(self, first: float) -> None:
         self.seconds = first
         self._echoes = deque([first], SAMPLES)
-        self._answers: deque[float] = deque(maxlen=SAMPLES)
+        self._probes: deque[float] = deque(maxlen=SAMPLES)
         self._timed: tuple[bytes, float] | None = None
         self._active_at = float("-inf")
 
-    def sent(self, data: bytes, now: float) -> None:
+    def note_input(self, data: bytes, now: float) -> None:
         if now - self._active_at > PAUSE_SECONDS + self.seconds:
             self._timed = (data, now) if len(data) == 1 and data.isalnum() else None
         self._active_at = now
 
-    def heard(self, data: bytes, now: float) -> None:
+    def note_output(self, data: bytes, now: float) -> None:
         if self._timed:
             (key, sent_at), self._timed = self._timed, None
             if key in data:
@@ -30,10 +30,10 @@ class RoundTrip:
                 self._update()
         self._active_at = now
 
-    def answered(self, seconds: float) -> None:
-        self._answers.append(seconds)
+    def note_probe(self, seconds: float) -> None:
+        self._probes.append(seconds)
         self._update()
 
     def _update(self) -> None:
         low_median = sorted(self._echoes)[(len(self._echoes) - 1) // 2]
-        self.seconds = min((low_median, *self._answers))
+        self.seconds = min((low_median, *self._probes))

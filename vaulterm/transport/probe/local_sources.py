@@ -27,7 +27,7 @@ def _children(pid: int) -> list[ProcessEntry]:
 
 
 def _summarize(pid: int) -> ShellSummary | None:
-    if not (found := procfs.name_and_front(pid)):
+    if not (found := procfs.name_and_foreground(pid)):
         return None
     descendants = parsing.descendants(_children, pid)
     name, front = found[0], found[1] if descendants else pid
@@ -46,7 +46,7 @@ class ProcfsSource(ProcessSource):
         return {pid: summary for pid in shells if (summary := _summarize(pid))}
 
     async def wait_channels(self, pids: Collection[int]) -> dict[int, str]:
-        return {pid: wchan for pid in pids if (wchan := procfs.sleeping_place(pid))}
+        return {pid: wchan for pid in pids if (wchan := procfs.wait_channel(pid))}
 
     async def run_times(self, pids: Sequence[int]) -> list[str]:
         return list(map(procfs.run_time, pids))
@@ -86,9 +86,9 @@ class DarwinSource(PsutilSource):
     """macOS, whose kernel tells which group is in front, so that a tick starts no process."""
 
     async def _names_and_fronts(self, shells: Collection[int]) -> Summaries:
-        from vaulterm.system.darwin import name_and_front
+        from vaulterm.system.darwin import name_and_foreground
 
-        return {pid: ShellSummary(*found) for pid in shells if (found := name_and_front(pid))}
+        return {pid: ShellSummary(*found) for pid in shells if (found := name_and_foreground(pid))}
 
     async def reading_shells(self, ttys: Mapping[int, str]) -> set[int]:
         return {pid for pid, path in ttys.items() if has_line_editor(path)}

@@ -15,7 +15,7 @@ from vaulterm.system.sockets import (
     EVERY_INTERFACE,
     LOOPBACK,
     listen_on_port,
-    send_at_once,
+    set_no_delay,
 )
 from vaulterm.system.unix_sockets import listen_on_path
 from vaulterm.transport.errors import ConnectError, plain_reason
@@ -134,7 +134,7 @@ class Acceptor:
             self._pause(listener)  # out of descriptors: it stays readable, and would spin
             return
         client.setblocking(False)
-        send_at_once(client)
+        set_no_delay(client)
         self._serve(client)
 
     def _pause(self, listener: socket.socket) -> None:

@@ -68,8 +68,8 @@ def _command_hints(window: TerminalWindow, labels: dict[str, str]) -> list[Actio
     hints = []
     for name, label in labels.items():
         offered = name == "command-center" or window.registry[name].is_offered(window)
-        if offered and (chord := window.keymap.chords.get(name)):
-            hints.append(Action(chord, label, window.runner(name)))
+        if offered and (chords := window.keymap.chords_of(name)):
+            hints.append(Action(chords[0], label, window.runner(name)))
     return hints
 
 

@@ -154,8 +154,8 @@ class Keymap:
                 taken.append((chord, parse_binding(registry, line)))
             else:
                 self._bind(chord, parse_binding(registry, line), direct=False)
-        self.chords = {each.line: chord for chord, each in reversed(self.after_prefix.items())}
-        self.taken = [self.taking(chord, loser) for chord, loser in taken]
+        # A sentence for each default key that the user has given to another command.
+        self.taken = [self.describe_loss(chord, loser) for chord, loser in taken]
 
     def _bind_entry(self, entry: KeyEntry) -> None:
         try:
@@ -185,8 +185,8 @@ class Keymap:
             return NEEDED_FOR_TYPING.format(chord_label(chord))
         return None
 
-    def taking(self, chord: str, loser: Binding, *, direct: bool = False) -> str:
-        """Tells that a key has passed from `loser` to the command that has it now."""
+    def describe_loss(self, chord: str, loser: Binding, *, direct: bool = False) -> str:
+        """Say that a key has passed from `loser` to the command that has it now."""
         keys = chord_label(chord) if direct else self._with_prefix(chord)
         left = self.keys_of(loser.line)
         outcome = f"keeps {left}" if left else "now has no key"

@@ -258,7 +258,7 @@ class SettingsPage(Page):
         kept = keymap.chords_of(binding.line, direct=direct) if add else []
         await self._save_keys(binding, list(dict.fromkeys([*kept, chord])), direct=direct)
         if taken:
-            window.tell(window.keymap.taking(chord, holder, direct=direct))
+            window.tell(window.keymap.describe_loss(chord, holder, direct=direct))
 
     async def _save_keys(self, binding: Binding, chords: list[str], *, direct: bool) -> None:
         value = chords if len(chords) > 1 else next(iter(chords), "none")

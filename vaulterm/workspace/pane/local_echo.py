@@ -8,9 +8,9 @@ from vaulterm.base.timer import Timer
 from vaulterm.smart.events import ProcessReport, TtyMode
 from vaulterm.smart.status import Status
 from vaulterm.terminal.prediction.keystrokes import keystroke
-from vaulterm.terminal.prediction.places import ForegroundFacts, ScreenFacts
 from vaulterm.terminal.prediction.predictor import Predictor
 from vaulterm.terminal.prediction.round_trip import RoundTrip
+from vaulterm.terminal.prediction.safety import ForegroundFacts, ScreenFacts
 from vaulterm.workspace.pane.display import Display, Frame
 
 Mode: TypeAlias = Literal["auto", "on", "off"]
@@ -66,15 +66,15 @@ class LocalEcho:
 
     def typed(self, data: bytes, *, by_user: bool) -> None:
         now = monotonic()
-        self._round_trip.sent(data, now)
+        self._round_trip.note_input(data, now)
         if predictor := self._predictor:
             self._update_screen(predictor, self._display.finished_frame(), now)
-            predictor.typed(keystroke(data, now, by_user=by_user))
+            predictor.note_key(keystroke(data, now, by_user=by_user))
             if predictor.guess(now):
                 self._display.on_change("guess")
 
     def processes_seen(self, report: ProcessReport) -> None:
-        self._round_trip.answered(monotonic() - report.asked_at)
+        self._round_trip.note_probe(monotonic() - report.asked_at)
         self._apply_round_trip()
 
     def close(self) -> None:
@@ -82,7 +82,7 @@ class LocalEcho:
 
     def _output_received(self, data: bytes) -> None:
         before = self._round_trip.seconds
-        self._round_trip.heard(data, monotonic())
+        self._round_trip.note_output(data, monotonic())
         if self._round_trip.seconds != before:
             self._apply_round_trip()
 
@@ -119,7 +119,7 @@ class LocalEcho:
 
     def _update_screen(self, predictor: Predictor, frame: Frame, now: float) -> None:
         emulator = self._display.emulator
-        predictor.see(
+        predictor.note_screen(
             ScreenFacts(*frame, emulator.size[0], emulator.modes, self._foreground()), now
         )
 

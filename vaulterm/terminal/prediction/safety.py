@@ -22,7 +22,7 @@ AGENT_LABEL_LINES = 1  # further up is the conversation
 
 _PROMPT = regex(rf"{POSSIBLE_SIGN}\s")
 _PROMPT_END = regex(f"{_PROMPT.pattern}+$")
-# Forms use arrows too, but not these.
+# Prompts that only shells and REPLs print. Forms use arrows too, so those are left out.
 _SHELL_PROMPT = regex(
     rf"(?:{SHELL_SIGN}|[@/~]\S*(?: \(.*\))?(?: \[\d+\])?>|^>>>|^In \[\d+\]:|^ *\.\.\.:?)\s"
 )
@@ -57,32 +57,35 @@ class ScreenFacts(NamedTuple):
 
 
 def in_line_editor(screen: ScreenFacts, line: InputLine, prompt: str) -> bool:
-    """Editors, multiplexers and agents can hold a terminal, so their own modes prove nothing."""
-    front = screen.foreground
+    """Whether a line editor, and not the terminal driver, is what echoes here.
+
+    Editors, multiplexers and agents can host another terminal, so their own modes prove nothing.
+    """
+    facts = screen.foreground
     if _edits_text(screen, line):
         return True
-    if front.editor:
+    if facts.editor:
         return False
-    # A status line gives away one that keeps to the main screen.
+    # A status line reveals such a host even on the main screen.
     status_line = line.y < len(screen.rows) - 1 and plain(screen.rows[-1]).strip()
-    may_host = front.multiplexer or screen.modes.alternate_screen
-    if front.agent or (line.painted_caret and not may_host):
+    may_host = facts.multiplexer or screen.modes.alternate_screen
+    if facts.agent or (line.painted_caret and not may_host):
         return _in_input_box(screen, line)
-    if may_host or status_line or (front.reads_lines and not prompt.strip()):
+    if may_host or status_line or (facts.reads_lines and not prompt.strip()):
         return False
     return screen.modes.bracketed_paste  # shells and REPLs ask for it only while they read
 
 
 def is_prompt(screen: ScreenFacts, text: str) -> bool:
-    """The weaker sign, for shells that set no mode and for those inside a multiplexer."""
+    """Whether text ends like a prompt: weaker evidence, for shells whose modes we cannot see."""
     return _may_be_shell(screen) and bool(_PROMPT_END.search(text))
 
 
-def behind_prompt(screen: ScreenFacts, line: InputLine) -> bool:
-    return _may_be_shell(screen) and bool(_PROMPT.search(_own_part(line.before)))
+def is_after_prompt(screen: ScreenFacts, line: InputLine) -> bool:
+    return _may_be_shell(screen) and bool(_PROMPT.search(_own_part(line.text_before)))
 
 
-def continues(prompt: str, known: str) -> bool:
+def continues_prompt(prompt: str, known: str) -> bool:
     """`prompt` is the known one with some input, and not a row of the pane beside that one."""
     rest = prompt.removeprefix(known)
     beside = "   " in rest or BORDERS.intersection(rest)
@@ -91,32 +94,32 @@ def continues(prompt: str, known: str) -> bool:
 
 def may_take_secret(screen: ScreenFacts, line: InputLine, prompt: str) -> bool:
     """No list has every word for a secret, so whatever is shaped like a form's field counts."""
-    front = screen.foreground
-    if front.hides_input:
+    facts = screen.foreground
+    if facts.hides_input:
         return True
     if _edits_text(screen, line):
         return may_name_secret(prompt)
     sign = _SHELL_PROMPT.search(own := _own_part(prompt))
     bare = not _WORDS.search(own)
-    if sign and not (bare and front.command):
+    if sign and not (bare and facts.command):
         asks = _LABEL_END.search(own[sign.end() :]) or may_name_secret(_HOST_OR_PATH.sub("", own))
-        return bool(asks) and not front.idle_shell
-    if (front.command and not sign) or _LABEL_END.search(prompt.rstrip(" │┃║[")):
+        return bool(asks) and not facts.idle_shell
+    if (facts.command and not sign) or _LABEL_END.search(prompt.rstrip(" │┃║[")):
         return True
-    if front.idle_shell:
+    if facts.idle_shell:
         return False
     above = map(plain, reversed(screen.rows[max(0, line.y - LABEL_ROWS) : line.y]))
-    count = AGENT_LABEL_LINES if front.agent else LABEL_LINES
+    count = AGENT_LABEL_LINES if facts.agent else LABEL_LINES
     labels = list(islice(filter(_WORDS.search, above), count))
-    if not front.agent and labels and _LABEL_END.search(labels[0].rstrip(" │┃║")):
+    if not facts.agent and labels and _LABEL_END.search(labels[0].rstrip(" │┃║")):
         return True
     return any(map(may_name_secret, (prompt, *labels)))
 
 
 def may_be_new_field(screen: ScreenFacts, prompt: str) -> bool:
     """A command's first question can come before the probe has seen that command."""
-    front = screen.foreground
-    return front.unsettled and not (front.agent or front.editor or _SHELL_PROMPT.search(prompt))
+    facts = screen.foreground
+    return facts.unsettled and not (facts.agent or facts.editor or _SHELL_PROMPT.search(prompt))
 
 
 def _may_be_shell(screen: ScreenFacts) -> bool:
@@ -124,22 +127,23 @@ def _may_be_shell(screen: ScreenFacts) -> bool:
 
 
 def _own_part(text: str) -> str:
+    """Without the text of a multiplexer's pane to the left."""
     return text.rpartition("│")[2]
 
 
 def _edits_text(screen: ScreenFacts, line: InputLine) -> bool:
     """The editor says that keys go into a file. In its terminal, vim says no such thing."""
-    front = screen.foreground
-    if front.editor is False or front.agent or not screen.modes.alternate_screen:
+    facts = screen.foreground
+    if facts.editor is False or facts.agent or not screen.modes.alternate_screen:
         return False
     rows = list(filter(str.strip, map(plain, screen.rows[line.y :])))
-    last = rows[-2:] if front.multiplexer else rows[-1:]  # its status line may come below
+    last = rows[-2:] if facts.multiplexer else rows[-1:]  # its status line may come below
     return any(map(_TEXT_MODE.match, last)) and not any(map(_SPLIT.search, rows))
 
 
 def _in_input_box(screen: ScreenFacts, line: InputLine) -> bool:
     """The caret is behind the box's sign, or on an indented row that continues that one."""
-    for row in (line.before, *map(plain, reversed(screen.rows[: line.y]))):
+    for row in (line.text_before, *map(plain, reversed(screen.rows[: line.y]))):
         if _INPUT_SIGN.match(row):
             return True
         if not _INDENT.match(row):
