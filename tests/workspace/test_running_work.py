@@ -1,6 +1,6 @@
 import pytest
 
-from vaulterm.workspace.app import ends_sentence
+from vaulterm.workspace.app import describe_what_ends
 
 
 @pytest.mark.parametrize(
@@ -12,4 +12,4 @@ from vaulterm.workspace.app import ends_sentence
     ],
 )
 def test_what_would_end_is_listed_with_alike_ones_counted(things, sentence):
-    assert ends_sentence(things) == sentence
+    assert describe_what_ends(things) == sentence

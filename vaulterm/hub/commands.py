@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from vaulterm.hub.hub import FEATURES, Hub
-from vaulterm.workspace.app import ends_sentence, programs_in
+from vaulterm.workspace.app import describe_what_ends, programs_in
 from vaulterm.workspace.commands import panes, popups, tabs
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
@@ -67,7 +67,7 @@ def _quit_warning(hub: Hub) -> str | None:
     workspace, work, ending = hub.workspace, hub.running_work(), _panes_that_end(hub)
     programs = programs_in(ending)
     if programs or not all(each.idle for each in work):
-        return ends_sentence([*programs, *(each.label for each in work)])
+        return describe_what_ends([*programs, *(each.label for each in work)])
     if not all(workspace.is_smart(pane.host) for pane in ending):
         return "Smart panes are off, so Vaulterm cannot tell whether programs are running."
     return None

@@ -53,7 +53,7 @@ class App:
         with self.windows.acting_for(self.windows.unattended):
             self.configuration = Configuration(self.workspace, self.windows)
             self.layout = LayoutSaver(self.workspace, self.windows)
-            self.features = [kind(self) for kind in features]
+            self.features = [self.add(kind(self)) for kind in features]
             for feature in self.features:
                 feature.start()
             self.workspace.background.start(self.configuration.watch())
@@ -61,6 +61,10 @@ class App:
     def running_work(self) -> list[RunningWork]:
         """The work of every feature, in the order in which they would close."""
         return [work for feature in reversed(self.features) for work in feature.running_work()]
+
+    def work_in(self, panes: Sequence[Pane]) -> list[str]:
+        """The names of the programs and other work that closing these panes would end."""
+        return programs_in(panes) + [w.label for w in self.running_work() if w.pane in panes]
 
     def add(self, part: T, kind: type[T] | None = None) -> T:
         """Make `app[kind]` give this part. `kind` defaults to its own type."""
@@ -77,7 +81,7 @@ class Feature:
         self.app = app
 
     def start(self) -> None:
-        """Make the feature's state, and `app.add` what commands and pages must find."""
+        """Make the feature's state. `app[Type]` finds the feature, and whatever it `app.add`s."""
 
     def running_work(self) -> Iterable[RunningWork]:
         """What Quit warns of, and what keeps a hub without windows running."""
@@ -95,7 +99,7 @@ class Feature:
 
 
 def programs_in(panes: Iterable[Pane]) -> list[str]:
-    """Those in front, then those that a shell holds suspended or in the background."""
+    """The names of the foreground programs, then of suspended and background jobs."""
     alive = [pane for pane in panes if not pane.ended]
     return [pane.status.program or "a command" for pane in alive if pane.busy] + [
         f"{job.name} ({'suspended' if job.suspended else 'in the background'})"
@@ -104,7 +108,8 @@ def programs_in(panes: Iterable[Pane]) -> list[str]:
     ]
 
 
-def ends_sentence(things: Sequence[str]) -> str:
+def describe_what_ends(things: Sequence[str]) -> str:
+    """As in "This ends vim, make (×2) and 3 more."."""
     counts = list(Counter(things).items())
     listed = [thing if count == 1 else f"{thing} (×{count})" for thing, count in counts]
     if rest := counts[MOST_LISTED:]:

@@ -19,17 +19,18 @@ class Configuration:
         self._windows = windows
         self._workspace = workspace
         self._stores = workspace.stores
-        self._told: dict[str, Notice] = {}
+        self._problem_notices: dict[str, Notice] = {}
         self._applied = self._version()
-        windows.arrived.connect(self._tell_standing_problems)
+        windows.arrived.connect(self._show_problems)
 
     async def watch(self) -> None:
         while True:
-            self._tell_new_problems()
+            self._update_problem_notices()
             await asyncio.sleep(POLL_SECONDS)
             await self.catch_up()
 
     async def catch_up(self) -> None:
+        """Apply any edit of the files now, without waiting for the next poll."""
         await asyncio.to_thread(self._stores.reload_changed)
         if self._applied != self._version():
             await self.hosts_changed()
@@ -43,44 +44,44 @@ class Configuration:
         host = await self._stores.hosts.resolve(name)
         self._workspace.machines.rename(old_name, host)
         self._workspace.host_renamed.emit(old_name, name)
-        self._hand_panes_over(old_name, host)
+        self._set_host_of_panes(old_name, host)
         for each in self._containers_on(old_name):
             await self.adopt(each.name, container_target(each.container or "", each.runtime, name))
         return host
 
     async def hosts_changed(self) -> None:
+        """Give every open pane of a saved host, or of a container on one, its host's new values."""
         workspace, self._applied = self._workspace, self._version()
         workspace.apply_configuration()
-        names = {pane.host.name for pane in workspace.panes() if pane.host and pane.host.saved}
-        for name in filter(self._stores.hosts.is_saved, names):
-            await self._take_values(name)
-        vias = {pane.host.via.name for pane in workspace.panes() if pane.host and pane.host.via}
-        for name in filter(self._stores.hosts.is_saved, vias):
-            for container in self._containers_on(name):
-                await self._take_values(container.name)
+        is_saved, hosts = self._stores.hosts.is_saved, workspace.open_hosts().values()
+        names = [host.name for host in hosts if host.saved and is_saved(host.name)]
+        for via in filter(is_saved, {host.via.name for host in hosts if host.via}):
+            names += [container.name for container in self._containers_on(via)]
+        for name in names:
+            await self._resolve_again(name)
         workspace.apply_configuration()
 
     async def refresh(self, host: Host) -> None:
-        """For a retry, which often comes straight after an edit. Covers unsaved hosts too."""
+        """Read one host again before a retry, which often follows an edit. It need not be saved."""
         await asyncio.to_thread(self._stores.reload_changed)
         # The name of a removed host would be taken for an address.
         if not host.saved or self._stores.hosts.is_saved(host.name):
-            await self._take_values(host.name)
+            await self._resolve_again(host.name)
 
-    async def _take_values(self, name: str) -> None:
+    async def _resolve_again(self, name: str) -> None:
         # A host that no longer resolves keeps its old values; the file's error is shown.
         with contextlib.suppress(ConfigError):
             host = await self._stores.hosts.resolve(name)
             self._workspace.machines.remote(host)
-            self._hand_panes_over(name, host)
+            self._set_host_of_panes(name, host)
 
     def _containers_on(self, name: str) -> list[Host]:
         """The open containers of that host which are not saved, and so have its name in theirs."""
-        hosts = {pane.host.name: pane.host for pane in self._workspace.panes() if pane.host}
-        unsaved = (host for host in hosts.values() if host.via and not host.saved)
+        hosts = self._workspace.open_hosts().values()
+        unsaved = (host for host in hosts if host.via and not host.saved)
         return [host for host in unsaved if parse_container_target(host.name).get("via") == name]
 
-    def _hand_panes_over(self, name: str, host: Host) -> None:
+    def _set_host_of_panes(self, name: str, host: Host) -> None:
         for pane in self._workspace.panes():
             if pane.host and pane.host.name == name:
                 pane.set_host(host)
@@ -88,17 +89,16 @@ class Configuration:
     def _version(self) -> object:
         return self._stores.hosts.revision, self._stores.settings.current, self._stores.problems
 
-    def _tell_new_problems(self) -> None:
-        problems = self._stores.problems
-        for problem in self._told.keys() ^ problems:
-            if problem in problems:
-                notice = self._told[problem] = Notice(problem, "error")
-            else:
-                notice = self._told.pop(problem)
-                notice.text = ""
-            for window in self._windows:
-                window.announce(notice)
+    def _update_problem_notices(self) -> None:
+        problems, notices = self._stores.problems, self._problem_notices
+        for solved in notices.keys() - problems:
+            self._workspace.withdraw(notices.pop(solved))
+        for problem in problems:
+            if problem not in notices:
+                notices[problem] = Notice(problem, "error")
+                for window in self._windows:
+                    window.announce(notices[problem])
 
-    def _tell_standing_problems(self, window: Window) -> None:
-        for notice in self._told.values():
+    def _show_problems(self, window: Window) -> None:
+        for notice in self._problem_notices.values():
             window.announce(notice)

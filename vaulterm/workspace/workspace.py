@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from functools import partial
 from time import monotonic
 from typing import Any, Literal, TypeVar, cast
@@ -21,6 +21,7 @@ from vaulterm.transport.session import SessionRequest
 from vaulterm.transport.shells.factory import SessionFactory
 from vaulterm.transport.ssh.link import LinkPool
 from vaulterm.workspace.errors import CommandError, NotFound, explain, no_such_pane
+from vaulterm.workspace.layout.splits import SplitNode
 from vaulterm.workspace.layout.tabs import Tab, TabRow
 from vaulterm.workspace.pane.pane import Pane, PaneEvents, PaneStart
 from vaulterm.workspace.stores import Stores
@@ -32,7 +33,7 @@ CLOSING_SECONDS = 3.0
 
 
 class Notice(Struct, eq=False):
-    """A short message that takes no keys. Announce it again to update it, or empty to end it."""
+    """A short message that takes no keys. Announce it again to update it."""
 
     text: str
     tone: Literal["info", "error", "attention"] = "info"
@@ -102,6 +103,10 @@ class Workspace:
         """Every pane, in tab order."""
         return itertools.chain.from_iterable(self.tabs)
 
+    def open_hosts(self) -> dict[str, Host]:
+        """The hosts that have a pane, by name."""
+        return {pane.host.name: pane.host for pane in self.panes() if pane.host}
+
     def tab_of(self, pane: Pane) -> Tab:
         for tab in self.tabs:
             if pane in tab:
@@ -109,7 +114,7 @@ class Workspace:
         raise NotFound(f"Pane {pane.id} has been closed.")
 
     def find_pane(self, name: str) -> Pane:
-        """By its id or its LC_VAULTERM_PANE. A tab's id means its focused pane."""
+        """Find a pane by its id or its LC_VAULTERM_PANE. A tab's id means its focused pane."""
         for tab in self.tabs:
             if tab.id == name:
                 return tab.focused
@@ -125,13 +130,28 @@ class Workspace:
         self.announced.emit(Notice(explain(error), "error"))
 
     def tell(self, text: str) -> None:
-        """Show it in the window that caused the work in hand."""
+        """Show the text in the window that started the current task."""
         self.announced.emit(Notice(text))
+
+    def withdraw(self, notice: Notice) -> None:
+        """Take the notice out of every window."""
+        notice.text = ""
+        self.announced.emit(notice)
+
+    def starter(
+        self, work: Callable[..., Coroutine[Any, Any, object]], *args: object
+    ) -> Callable[[], object]:
+        """A callback that starts `work(*args)` in the background, for a notice's button."""
+        return lambda: self.background.start(work(*args))
+
+    def require_room(self, count: int) -> None:
+        """Call it before making several panes, so that none is made and then left without a tab."""
+        if sum(len(tab.panes) + len(tab.popups) for tab in self.tabs) + count > MAX_PANES:
+            raise CommandError(f"That would pass the limit of {MAX_PANES} panes. Close some first.")
 
     def create_pane(self, host: Host | None, start: PaneStart, size: tuple[int, int]) -> Pane:
         """A pane that is in no tab yet. Place it, then `launch` it."""
-        if sum(len(tab.panes) + len(tab.popups) for tab in self.tabs) >= MAX_PANES:
-            raise CommandError(f"{MAX_PANES} panes are open, which is the limit. Close one first.")
+        self.require_room(1)
         pane_id = f"p{next(self._pane_numbers)}"
         columns, rows = size
         try:
@@ -168,16 +188,18 @@ class Workspace:
             self._typing_elsewhere,
         )
 
-    def create_tab(self, pane: Pane) -> Tab:
-        return Tab(f"t{next(self._tab_numbers)}", pane.id, {pane.id: pane}, pane)
+    def create_tab(self, *panes: Pane, root: SplitNode | None = None) -> Tab:
+        """A tab that is not in `tabs` yet. Several panes need the `root` that arranges them."""
+        by_id = {pane.id: pane for pane in panes}
+        return Tab(f"t{next(self._tab_numbers)}", root or panes[0].id, by_id, panes[0])
 
     def launch(self, pane: Pane) -> None:
         self._configure(pane)
         self.pane_events.opened.emit(pane)
         pane.session.start()
 
-    def unplace(self, pane: Pane) -> None:
-        """Take it out of its tab, which goes too if it was the last."""
+    def remove_from_tab(self, pane: Pane) -> None:
+        """A tab goes with its last pane."""
         tab = self.tab_of(pane)
         if list(tab) == [pane]:
             self.tabs.remove(tab)
@@ -187,7 +209,7 @@ class Workspace:
     def close_pane(self, pane: Pane, *, keep: bool = False) -> None:
         if pane.closed:
             return
-        self.unplace(pane)
+        self.remove_from_tab(pane)
         self.pane_events.closed.emit(pane)
         pane.release()
         self._closing.start(pane.session.close(keep=keep))
@@ -219,7 +241,7 @@ class Workspace:
 
     def _close_popup_if_done(self, pane: Pane) -> None:
         if pane.state.exit_code == 0 and self.is_popup(pane):
-            asyncio.get_running_loop().call_soon(self.close_pane, pane)  # once all have heard
+            asyncio.get_running_loop().call_soon(self.close_pane, pane)  # after other listeners
 
     def _typing_elsewhere(self, pane: Pane) -> bool:
         return monotonic() - self.typed_at < TYPING_SECONDS and not pane.display.visible

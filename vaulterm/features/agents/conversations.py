@@ -163,8 +163,7 @@ class Conversations:
 
     def _withdraw(self, pane: Pane) -> None:
         if notice := self._offered.pop(pane, None):
-            notice.text = ""
-            self._windows.announce(notice)
+            self._workspace.withdraw(notice)
 
     def _forget(self, pane: Pane) -> None:
         self._with_agent.discard(pane)

@@ -1,14 +1,13 @@
 """The offer to open the container of a docker or podman command that was typed in a pane."""
 
 import asyncio
-from functools import partial
 
 from vaulterm.features.ports.origins import TypedContainer, containers_in_front
 from vaulterm.workspace.app import Feature
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Notice
 
-# Before each look. By the first, a brief command has ended; by the last, most have started.
+# The wait before each query. By the first, a brief command has ended; by the last, most are up.
 LOOK_AFTER_SECONDS = (2.0, 8.0, 30.0)
 
 
@@ -18,10 +17,10 @@ class ContainersFeature(Feature):
     def start(self) -> None:
         self._offers: dict[Pane, asyncio.Task[None]] = {}
         events = self.app.workspace.pane_events
-        events.status_changed.connect(self._follow)
-        events.closed.connect(self._follow)
+        events.status_changed.connect(self._update_offer)
+        events.closed.connect(self._update_offer)
 
-    def _follow(self, pane: Pane) -> None:
+    def _update_offer(self, pane: Pane) -> None:
         in_front = pane.status.kind == "container" and pane.connected and not pane.closed
         if in_front and pane not in self._offers:
             self._offers[pane] = self.app.workspace.background.start(self._offer(pane))
@@ -39,21 +38,17 @@ class ContainersFeature(Feature):
             text = f"Open {found[0].name} in a tab of its own, to see its programs and files?"
         else:
             text = f"Open one of these {len(found)} containers, to see its programs and files?"
-        notice = Notice(text, button="Open", action=partial(self._accept, found))
+        workspace = self.app.workspace
+        notice = Notice(text, button="Open", action=workspace.starter(self._open, found))
         self.app.windows.announce(notice)
         try:
             await asyncio.Event().wait()  # the offer stands while the command runs
         finally:
-            notice.text = ""
-            self.app.windows.announce(notice)
-
-    def _accept(self, found: list[TypedContainer]) -> None:
-        self.app.workspace.background.start(self._open(found))
+            workspace.withdraw(notice)
 
     async def _open(self, found: list[TypedContainer]) -> None:
         window, targets = self.app.windows.current, {each.name: each.target for each in found}
-        name = (
-            await window.choose("Open a Container", list(targets)) if found[1:] else found[0].name
-        )
+        names = list(targets)
+        name = await window.choose("Open a Container", names) if len(found) > 1 else names[0]
         if name:
             window.open_tab(await self.app.stores.hosts.resolve(targets[name]))

@@ -9,7 +9,6 @@ from vaulterm.workspace.app import Feature, RunningWork
 class HostsFeature(Feature):
     def start(self) -> None:
         self.executing_on: list[str] = []
-        self.app.add(self)
 
     def running_work(self) -> Iterable[RunningWork]:
         return (RunningWork(f"vaulterm exec on {clean(host)}") for host in self.executing_on)

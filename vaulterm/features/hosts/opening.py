@@ -11,7 +11,6 @@ from vaulterm.workspace.layout import splits
 from vaulterm.workspace.layout.splits import Rect
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 from vaulterm.workspace.windows.window import Window
-from vaulterm.workspace.workspace import MAX_PANES
 
 Layout: TypeAlias = Literal["tabs", "split"]
 READABLE_COLUMNS = 39
@@ -27,8 +26,7 @@ async def open_hosts(window: Window, names: Sequence[str], layout: Layout) -> li
             return await workspace.stores.hosts.resolve(name)
 
     hosts = await asyncio.gather(*map(resolve, names))
-    if len(hosts) + len(list(workspace.panes())) > MAX_PANES:
-        raise CommandError(f"{len(hosts)} more panes would pass the limit of {MAX_PANES}.")
+    workspace.require_room(len(hosts))
     if layout == "split":
         return _open_split(window, hosts)
     panes = [window.open_tab(host, show=False).focused for host in hosts]

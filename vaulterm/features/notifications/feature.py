@@ -28,7 +28,6 @@ class NotificationsFeature(Feature):
     """Shows a pane's news in the windows, and sends it on as a notification."""
 
     def start(self) -> None:
-        self.app.add(self)
         workspace = self.app.workspace
         self.notifier = Notifier(
             self._target, lambda: workspace.settings, self._go_to, self._report_command_failure

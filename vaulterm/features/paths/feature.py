@@ -14,7 +14,6 @@ class PathsFeature(Feature):
     """Notes where in its scrollback a pane left a folder, since printed paths start from there."""
 
     def start(self) -> None:
-        self.app.add(self)
         self._current: dict[Pane, str] = {}
         self._left: dict[Pane, deque[tuple[Anchor, str]]] = {}
         events = self.app.workspace.pane_events

@@ -76,7 +76,7 @@ async def save_project(
             remarks.append(f"The command of pane {pane.id} may lack variables or redirections.")
     tabs = [replace(_describe(root, parts), name=title) for root, title in trees]
     backup = await asyncio.to_thread(projects.write_project, ctx.stores.paths, name, tabs)
-    ctx.app[ProjectsFeature].enrol(name, {pane: parts[pane.id] for pane in panes})
+    ctx.app[ProjectsFeature].set_members(name, {pane: parts[pane.id] for pane in panes})
     if backup:
         remarks.insert(0, f"The earlier one is {backup.name}.")
     ctx.workspace.tell(" ".join([f"Saved the project as {path}.", *remarks]))

@@ -16,35 +16,32 @@ from vaulterm.features.reruns.feature import RerunsFeature
 from vaulterm.workspace.app import Feature
 from vaulterm.workspace.commands.popups import argv_of
 from vaulterm.workspace.commands.tabs import NAME_LIMIT
-from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.layout.saved import SavedPane
 from vaulterm.workspace.layout.splits import Axis, Split, SplitNode
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 from vaulterm.workspace.windows.window import Window
-from vaulterm.workspace.workspace import MAX_PANES
 
 _Hosts: TypeAlias = dict[str | None, Host | None]  # by the entry that names each
 
 
 def _memberships(feature_data: dict[str, Any]) -> dict[str, str]:
-    """For each project that a pane belongs to, which of its panes it is."""
+    """The pane's `_identity` in each project that it belongs to, by the project's name."""
     saved = feature_data.get("projects")
     return saved if isinstance(saved, dict) else {}
 
 
 def _identity(part: Part) -> str:
-    """It survives edits elsewhere in the file, and keeps the command out of the saved layout."""
+    """A pane's id within its project. It is a hash, to keep the command out of the layout."""
     return hashlib.sha256(ascii((part.host, part.folder, part.run)).encode()).hexdigest()[:16]
 
 
 class ProjectsFeature(Feature):
     def start(self) -> None:
-        self.app.add(self)
         self._opening = asyncio.Lock()
         self._started: dict[str, Counter[str]] = {}  # each project's panes, closed ones too
 
-    def enrol(self, name: str, parts: dict[Pane, Part]) -> None:
-        """These panes are now the project, as it was just saved."""
+    def set_members(self, name: str, parts: dict[Pane, Part]) -> None:
+        """Make these panes the members of the project that was just saved from them."""
         for pane, part in parts.items():
             memberships = _memberships(pane.feature_data) | {name: _identity(part)}
             pane.set_feature_data("projects", memberships)
@@ -82,14 +79,9 @@ class ProjectsFeature(Feature):
         panes = self.app.workspace.panes()
         return [pane for pane in panes if name in _memberships(pane.feature_data)]
 
-    def _require_room(self, count: int) -> None:
-        """Checked first, so that no pane is made and then left without a tab."""
-        if len(list(self.app.workspace.panes())) + count > MAX_PANES:
-            raise CommandError(f"That would be more than {MAX_PANES} panes. Close some first.")
-
     async def _open_tabs(self, window: Window, project: Project, hosts: _Hosts) -> None:
         workspace, name = self.app.workspace, project.name
-        self._require_room(len(project.panes))
+        workspace.require_room(len(project.panes))
         earlier = await self.app.layout.take(lambda pane: name in _memberships(pane.feature_data))
         if self._panes_of(name):  # another launch has restored the layout meanwhile
             return
@@ -105,7 +97,7 @@ class ProjectsFeature(Feature):
         members = {pane: _memberships(pane.feature_data)[name] for pane in self._panes_of(name)}
         started = self._started.setdefault(name, Counter(members.values()))
         wanted = Counter(map(_identity, project.panes))
-        self._require_room((wanted - started).total())
+        window.workspace.require_room((wanted - started).total())
         outdated = [pane for pane, identity in members.items() if identity not in wanted]
         start_of = partial(_start_of, project=name, kept=[])
         seen: Counter[str] = Counter()
@@ -116,7 +108,9 @@ class ProjectsFeature(Feature):
                 seen[identity := _identity(part)] += 1
                 if seen[identity] <= started[identity]:
                     continue
-                if old := next((pane for pane in outdated if self._runs_like(pane, part)), None):
+                if old := next(
+                    (pane for pane in outdated if self._has_program_of(pane, part)), None
+                ):
                     reasons.append(f"Pane {old.id} still runs its earlier command. Stop it first.")
                 else:
                     new.append(part)
@@ -132,8 +126,8 @@ class ProjectsFeature(Feature):
                 started.update(map(_identity, new))
         return reasons
 
-    def _runs_like(self, pane: Pane, part: Part) -> bool:
-        """It still runs the same program, so `part` is probably its own entry, edited."""
+    def _has_program_of(self, pane: Pane, part: Part) -> bool:
+        """Whether the pane runs `part`'s program, so that `part` is probably its edited entry."""
         ran = self.app[RerunsFeature].command_of(pane) if pane.busy else None
         return bool(ran and part.run and ran.line.split()[:1] == part.run.split()[:1])
 
@@ -152,7 +146,7 @@ def _add_pane(
     start: PaneStart,
     outdated: list[Pane],
 ) -> None:
-    """Put it in the sibling's tab, in place of the shell that stood for a mistaken entry."""
+    """Open a pane in the sibling's tab. It replaces an unused shell of a mistaken entry."""
     tiled = window.workspace.tab_of(sibling).tiled
     beside = next((pane for pane in tiled if pane in outdated), tiled[-1])
     window.split(beside, axis, host, start)
@@ -170,14 +164,13 @@ def _open_tab(
     window: Window, part: Part, hosts: _Hosts, start_of: Callable[[Part], PaneStart]
 ) -> None:
     panes = [window.create_pane(hosts[each.host], start_of(each)) for each in part.leaves()]
-    tab = window.workspace.create_tab(panes[0])
-    tab.root, tab.panes = _tree(part, iter(panes)), {pane.id: pane for pane in panes}
+    tab = window.workspace.create_tab(*panes, root=_tree(part, iter(panes)))
     tab.name = clean(part.name or "", NAME_LIMIT) or None
     window.add_tab(tab, show=False)
 
 
 def _start_of(part: Part, project: str, kept: list[SavedPane]) -> PaneStart:
-    """If the pane's session was kept, it is joined and taken off the list, and nothing is run."""
+    """How a pane starts. If `kept` has its session, it takes that entry out and rejoins it."""
     start = PaneStart(
         part.folder or (None if part.host not in (None, LOCAL) else "~"),
         argv_of(part.run or ()),
@@ -205,6 +198,6 @@ def _tree(part: Part, panes: Iterator[Pane]) -> SplitNode:
 
 
 def _sizes(parts: Sequence[Part]) -> list[float]:
-    """Those that name no size share what is left."""
+    """Each part's percentage. Those that name no size share what is left."""
     left = max(1, 100 - sum(part.size or 0 for part in parts))
     return [part.size or left / sum(not each.size for each in parts) for part in parts]

@@ -46,7 +46,6 @@ def _at_prompt(pane: Pane) -> bool:
 
 class RerunsFeature(Feature):
     def start(self) -> None:
-        self.app.add(self)
         self._histories: dict[Pane, _History] = {}
         self._offer: tuple[Pane, Notice] | None = None
         events = self.app.workspace.pane_events
@@ -117,21 +116,17 @@ class RerunsFeature(Feature):
 
     def _offer_to_focused(self) -> None:
         """One offer at a time, so that its key plainly means the pane that has the keys."""
-        windows = self.app.windows
-        pane = windows.latest.focused
+        workspace, window = self.app.workspace, self.app.windows.latest
+        pane = window.focused
         ran = self.lost(pane) if pane and pane.looking else None
         if self._offer and not (ran and self._offer[0] is pane):
-            (_, notice), self._offer = self._offer, None
-            notice.text = ""
-            windows.announce(notice)
+            workspace.withdraw(self._offer[1])
+            self._offer = None
         if pane and ran and not self._offer:
-            start = self.app.workspace.background.start
             text = f"{clean(ran.line, lines.MAX_LINE)} was running here."
-            self._offer = (
-                pane,
-                Notice(text, "info", "Run again", lambda: start(self.rerun(pane, ran))),
-            )
-            windows.latest.announce(self._offer[1])
+            notice = Notice(text, "info", "Run again", workspace.starter(self.rerun, pane, ran))
+            self._offer = pane, notice
+            window.announce(notice)
 
 
 def _observe(pane: Pane, history: _History) -> None:

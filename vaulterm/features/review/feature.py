@@ -10,9 +10,6 @@ if TYPE_CHECKING:
 
 
 class ReviewFeature(Feature):
-    def start(self) -> None:
-        self.app.add(self)
-
     @cached_property
     def store(self) -> "ReviewStore":
         from vaulterm.features.review.comments import ReviewStore

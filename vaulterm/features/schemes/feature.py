@@ -11,7 +11,6 @@ class SchemesFeature(Feature):
     """Gives each pane its agent's scheme, else its tab's, its host's or the global one."""
 
     def start(self) -> None:
-        self.app.add(self)
         workspace = self.app.workspace
         self._found: dict[str, Scheme | None] = {}
         self._agents: dict[Pane, str | None] = {}  # whose scheme each has, even once it ends

@@ -2,9 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Coroutine, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -30,7 +28,7 @@ _CONTINUATION = re.compile(r"(?:[a-z]+(?: [a-z]+)*)?>")
 
 
 class KeepOffer:
-    """Offers it in the corner, where it takes no keys, and only once a window is there to see."""
+    """Offers once to keep a host's shells, when a window is open. A notice takes no keys."""
 
     def __init__(self, app: App) -> None:
         self._workspace = workspace = app.workspace
@@ -53,7 +51,7 @@ class KeepOffer:
         host = pane.host
         if not host or host.name in self._asked or not (pane.report and self._windows):
             return
-        if self._is_undecided(host) and not self._workspace.stores.state.seen(_flag(host)):
+        if self._is_undecided(host) and not self._workspace.stores.state.seen(_offered_flag(host)):
             self._asked.add(host.name)
             self._workspace.background.start(self._offer(pane, host))
 
@@ -66,28 +64,24 @@ class KeepOffer:
         if not (pane.connected and self._windows):
             self._asked.discard(host.name)
         elif has_tmux and self._is_undecided(host):
+            starter = self._workspace.starter
             self._offers[host.name] = notice = Notice(
                 KEEP_QUESTION.format(host=clean(host.name)),
                 button="This host",
-                action=self._button(partial(self._keep_on_host, host.name)),
-                all_hosts=self._button(partial(self._keep_everywhere, host.name)),
-                never=self._button(partial(self._configuration.set, ("keep_session",), False)),
+                action=starter(self._keep_on_host, host.name),
+                all_hosts=starter(self._keep_everywhere, host.name),
+                never=starter(self._configuration.set, ("keep_session",), False),
                 never_button="Never",
             )
             self._windows.latest.announce(notice)
-            await self._workspace.stores.state.mark_seen(_flag(host))
-
-    def _button(self, answer: Callable[[], Coroutine[Any, Any, None]]) -> Callable[[], object]:
-        return lambda: self._workspace.background.start(answer())
+            await self._workspace.stores.state.mark_seen(_offered_flag(host))
 
     def _withdraw_answered(self) -> None:
         """An answer for all hosts, or an edit of the files, settles the other offers too."""
-        hosts = {pane.host.name: pane.host for pane in self._workspace.panes() if pane.host}
+        hosts = self._workspace.open_hosts()
         for name in list(self._offers):
             if name not in hosts or not self._is_undecided(hosts[name]):
-                notice = self._offers.pop(name)
-                notice.text = ""
-                self._windows.announce(notice)
+                self._workspace.withdraw(self._offers.pop(name))
 
     async def _keep_on_host(self, name: str) -> None:
         await self._workspace.stores.hosts.save_host(name, {"keep_session": True})
@@ -100,7 +94,8 @@ class KeepOffer:
 
     async def _keep_idle_panes(self, name: str, outcome: str) -> None:
         plain = [pane for pane in panes_on(self._workspace, name) if not pane.session.kept_id]
-        if in_use := [await _restart_as_kept(pane) for pane in plain].count(False):
+        restarted = [await _restart_as_kept(pane) for pane in plain]
+        if in_use := restarted.count(False):
             which = "One that is in use is" if in_use == 1 else f"{in_use} that are in use are"
             outcome += f" {which} left running, and not kept."
         self._workspace.tell(outcome)
@@ -118,12 +113,12 @@ async def _restart_as_kept(pane: Pane) -> bool:
         release(b"")
 
 
-def _flag(host: Host) -> str:
+def _offered_flag(host: Host) -> str:
     return f"offered keep_session {host.name}"
 
 
 async def _host_of_session(app: App, host: Host, name: str) -> Host:
-    """The container that its shell is in, by its saved name if it has one. Else `host` itself."""
+    """The container in which the session's shell runs, as saved if it is. Else `host` itself."""
     address, user = await container_of(app.workspace.machines.of(host), name)
     with contextlib.suppress(BadValue):
         if parse_container_target(address).keys() - {"runtime"} == {"container"}:
@@ -149,7 +144,7 @@ async def show_session(app: App, window: Window, host: Host, name: str) -> Pane:
 
 
 class UnclaimedSessions:
-    """Asks a host whenever it has connected, and offers to attach what is new there."""
+    """Lists a host's unattached sessions whenever it connects, and offers to attach new ones."""
 
     def __init__(self, app: App) -> None:
         self._app = app
@@ -169,8 +164,7 @@ class UnclaimedSessions:
         """That session was attached or ended, so an offer that counts it is out of date."""
         if name and (offer := self._offers.get(name)):
             self._offers = {key: each for key, each in self._offers.items() if each is not offer}
-            offer.text = ""
-            self._workspace.announced.emit(offer)
+            self._workspace.withdraw(offer)
 
     def _ask_once(self, pane: Pane) -> None:
         if pane.host and pane.host.container:
@@ -182,7 +176,7 @@ class UnclaimedSessions:
             self._workspace.background.start(self._ask(pane, pane.host))
 
     def _forget_hosts_without_panes(self, _: Pane) -> None:
-        self._asked &= {pane.host.name for pane in self._workspace.panes() if pane.host}
+        self._asked &= self._workspace.open_hosts().keys()
 
     async def _ask(self, pane: Pane, host: Host) -> None:
         unattached = await self._workspace.sessions.unattached(pane.session)
@@ -190,19 +184,18 @@ class UnclaimedSessions:
         if names - self._offers.keys():
             count = f"{len(names)} kept sessions" if names[1:] else "a kept session"
             text = f"{pane.host_label} has {count} that nobody is attached to."
-            offer = Notice(text, button="Attach", action=partial(self._attach, host, names))
+            attach = self._workspace.starter(self._attach, host, names)
+            offer = Notice(text, button="Attach", action=attach)
             for name in names:
                 self.withdraw_offer(name)
             self._offers |= dict.fromkeys(names, offer)
             self._workspace.announced.emit(offer)
 
-    def _attach(self, host: Host, names: Sequence[str]) -> None:
-        async def show_all(window: Window) -> None:
-            with window.holding_keys():
-                for name in names:
-                    await show_session(self._app, window, host, name)
-
-        self._workspace.background.start(show_all(self._app.windows.current))
+    async def _attach(self, host: Host, names: Sequence[str]) -> None:
+        window = self._app.windows.current
+        with window.holding_keys():
+            for name in names:
+                await show_session(self._app, window, host, name)
 
 
 class SessionsFeature(Feature):

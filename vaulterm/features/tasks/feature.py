@@ -17,7 +17,6 @@ class TasksFeature(Feature):
         self.agent_line = ""  # as the user last typed it
         self.declined: WeakSet[Pane] = WeakSet()  # their first agent has had its offer
         self._agents: WeakKeyDictionary[Pane, set[str | None]] = WeakKeyDictionary()
-        self.app.add(self)
         self.app.workspace.pane_events.status_changed.connect(self._notice_new_agents)
 
     def running_work(self) -> Iterable[RunningWork]:

@@ -11,7 +11,7 @@ from vaulterm.features.tasks.progress import working
 from vaulterm.transport.git import worktrees
 from vaulterm.transport.git.runner import Git
 from vaulterm.transport.git.worktrees import Outcome, Preview, Task
-from vaulterm.workspace.app import ends_sentence, programs_in
+from vaulterm.workspace.app import describe_what_ends
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Notice
@@ -71,9 +71,8 @@ async def _consequences(ctx: Context, git: Git, task: Task) -> list[str]:
     panes, said = panes_in(ctx.workspace, git.machine, task), []
     if panes:
         said.append("Its pane closes." if len(panes) == 1 else f"Its {len(panes)} panes close.")
-    work = [each.label for each in ctx.app.running_work() if each.pane in panes]
-    if ended := [*programs_in(panes), *work]:
-        said.append(ends_sentence(ended))
+    if work := ctx.app.work_in(panes):
+        said.append(describe_what_ends(work))
     if tmux_windows_in(ctx.workspace, git.machine, task):
         said.append("What runs there in your tmux is left running, with no folder.")
     await (store := ctx.app[ReviewFeature].store).load()

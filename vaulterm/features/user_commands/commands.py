@@ -8,7 +8,7 @@ from vaulterm.config.user_commands import PREFIX, UserCommand
 from vaulterm.features.user_commands.feature import UserCommandsFeature
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.popups import argv_of, settled_folder
-from vaulterm.workspace.commands.registry import Command, Handler, Registry, Section
+from vaulterm.workspace.commands.registry import Command, Registry, Section
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 
 
@@ -33,13 +33,12 @@ def _declare(section: Section, name: str, entry: UserCommand) -> None:
         return await _run(ctx, title, entry, pane)
 
     words = entry.do or entry.run
-    handler: Handler = do if entry.do else run
-    handler.__doc__ = clean(words if isinstance(words, str) else shlex.join(words))
-    section(f"{PREFIX}{name}", title)(handler)
+    description = clean(words if isinstance(words, str) else shlex.join(words))
+    section(f"{PREFIX}{name}", title, description=description)(do if entry.do else run)
 
 
 async def _run(ctx: Context, title: str, entry: UserCommand, pane: Pane) -> str | None:
-    """Gives the pane that it runs in."""
+    """Run the entry's line. Gives its pane, or None if it runs in the background."""
     window, folder = ctx.window, await settled_folder(ctx.window, pane)
     tab = ctx.workspace.tab_of(pane)
     variables = {
@@ -61,7 +60,7 @@ async def _run(ctx: Context, title: str, entry: UserCommand, pane: Pane) -> str 
     if entry.place == "split":
         return window.split(pane, "right", host, start).id
     own = argv_of(entry.run)
-    for popup in tab.popups * ctx.interactive:  # its key brings a hidden one back
+    for popup in tab.popups if ctx.interactive else ():  # its key hides it or brings it back
         same = popup.start.command[-len(own) :] == own and popup.host == host
         if same and not popup.ended and (popup is pane or popup.start.cwd == folder):
             window.go_to(window.view_of(tab).focused if popup is pane else popup)

@@ -13,7 +13,6 @@ TAIL_BYTES = 4096
 
 class UserCommandsFeature(Feature):
     def start(self) -> None:
-        self.app.add(self)
         self._running: list[RunningWork] = []
 
     def running_work(self) -> list[RunningWork]:

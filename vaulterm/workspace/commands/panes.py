@@ -32,51 +32,55 @@ def _is_split(window: Window) -> bool:
     return window.active is not None and len(window.active.panes) > 1
 
 
-def _places(ctx: Context) -> list[str]:
+def _host_choices(ctx: Context) -> list[str]:
     """The saved hosts, those that are open without being saved, and this computer."""
-    connected = (pane.host.name for pane in ctx.workspace.panes() if pane.host)
-    return list(dict.fromkeys([*saved_hosts(ctx), *connected, "local"]))
-
-
-AnyHost = Annotated[str, Ask("Host", _places)]
+    return list(dict.fromkeys([*saved_hosts(ctx), *ctx.workspace.open_hosts(), "local"]))
 
 
 def _declare_split(axis: Axis, key: str) -> None:
+    @command(f"split.{axis}", f"Split {axis.title()}", key=key)
     async def split(ctx: Context, host: HostName | None = None, *, pane: Pane) -> str:
+        """Open a pane on HOST, else on the same host and folder. Gives the new pane."""
         return ctx.window.split(pane, axis, *await place_for_new_pane(ctx, host, pane)).id
 
-    split.__doc__ = "Open a pane on HOST, else on the same host and folder. Gives the new pane."
-    command(f"split.{axis}", f"Split {axis.title()}", key=key)(split)
-
-    async def split_on(ctx: Context, host: AnyHost, pane: Pane) -> str:
+    @command(f"split.{axis}-on", f"Split {axis.title()} on Another Host")
+    async def split_on(
+        ctx: Context, host: Annotated[str, Ask("Host", _host_choices)], pane: Pane
+    ) -> str:
+        """Split, asking which host the new pane is on. Gives the new pane."""
         return await split(ctx, host, pane=pane)
-
-    split_on.__doc__ = "Split, asking which host the new pane is on. Gives the new pane."
-    command(f"split.{axis}-on", f"Split {axis.title()} on Another Host")(split_on)
 
 
 def _declare_focus(direction: Direction) -> None:
+    @command(
+        f"focus.{direction}",
+        f"Focus {direction.title()}",
+        description=f"Move the focus {direction}.",
+        key=direction,
+        when=_is_split,
+        navigates=True,
+    )
     async def focus(ctx: Context, tab: Tab) -> None:
         # Going by the whole tree also reaches panes that a zoom or a tiny window hides.
         everything = splits.arrange(tab.root, ctx.window.area)
         if found := splits.neighbour(everything, ctx.window.view_of(tab).focused.id, direction):
             ctx.window.go_to(tab.panes[found])
 
-    focus.__doc__ = f"Move the focus {direction}."
-    title = f"Focus {direction.title()}"
-    command(f"focus.{direction}", title, key=direction, when=_is_split, navigates=True)(focus)
-
 
 def _declare_resize(direction: Direction) -> None:
+    @command(
+        f"resize.{direction}",
+        f"Resize {direction.title()}",
+        description=f"Move the nearest divider {direction}.",
+        key=f"shift+{direction}",
+        repeats=True,
+        when=_is_split,
+    )
     async def resize(ctx: Context, tab: Tab) -> None:
         ctx.window.place(tab)
         view = ctx.window.view_of(tab)
         splits.nudge(view.arrangement, view.focused.id, direction, RESIZE_CELLS[direction])
         ctx.workspace.rearrange()
-
-    resize.__doc__ = f"Move the nearest divider {direction}."
-    title, key = f"Resize {direction.title()}", f"shift+{direction}"
-    command(f"resize.{direction}", title, key=key, repeats=True, when=_is_split)(resize)
 
 
 _declare_split("right", "|")
@@ -101,7 +105,7 @@ async def last_pane(ctx: Context) -> None:
 
 
 def _pane_after(ctx: Context, pane: Pane, by: int) -> Pane:
-    """In reading order. After a pop-up comes the pane under it."""
+    """The pane that many places on, in reading order. After a pop-up comes the pane under it."""
     tab = ctx.workspace.tab_of(pane)
     if pane in tab.popups:
         return ctx.window.view_of(tab).focused
@@ -127,12 +131,11 @@ async def zoom(ctx: Context, pane: Pane) -> None:
 async def swap(ctx: Context, pane: Pane, other: Pane | None = None) -> None:
     """Trade places with OTHER in the same tab, else with the next pane."""
     tab = ctx.workspace.tab_of(pane)
-    order = tab.tiled
     if pane in tab.popups or other in tab.popups:
         raise CommandError("A pop-up has no place to trade. Move Pane to Tab gives it one.")
-    if len(order) == 1:
+    if len(tab.panes) == 1:
         raise CommandError(ONE_PANE)
-    if other and other not in order:
+    if other and other not in tab:
         raise CommandError(f"{pane.id} and {other.id} are in different tabs. Use pane.move.")
     other = other or _pane_after(ctx, pane, 1)
     tab.root = splits.swap(tab.root, pane.id, other.id)
@@ -243,7 +246,7 @@ async def save(ctx: Context, path: SavedFile, pane: Pane) -> str | None:
 
 
 def _write_private(path: Path, text: Transcript) -> None:
-    """A scrollback may hold secrets. If the disk fills, no cut file is left."""
+    """Make a new file with mode 0600, since a scrollback may hold secrets. None is left cut."""
     with open(path, "x", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
         try:
             file.writelines(text)

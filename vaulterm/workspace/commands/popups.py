@@ -18,7 +18,7 @@ SETTLING_SECONDS = 1.0
 def argv_of(
     run: str | Sequence[str], variables: Mapping[str, str] | None = None
 ) -> tuple[str, ...]:
-    """A line is read by the account's shell. The words of a list, and the variables, stay text."""
+    """The argv that runs a line in the account's shell, or a list as it is. Values stay text."""
     argv = (*_BY_USERS_SHELL, run) if run and isinstance(run, str) else tuple(run)
     assignments = [f"{name}={value}" for name, value in (variables or {}).items()]
     # env would take a program with = in its name for one more variable.
@@ -37,10 +37,10 @@ def line_of(argv: Sequence[str]) -> str | None:
 
 async def settled_folder(window: Window, pane: Pane) -> str | None:
     """The pane's folder, once a `cd` that was entered a moment ago has been seen."""
-    if not _may_be_moving(pane):
+    if not _may_be_in_cd(pane):
         return pane.cwd
     seen, changed = asyncio.Event(), window.workspace.pane_events.status_changed
-    disconnect = changed.connect(lambda _: None if _may_be_moving(pane) else seen.set())
+    disconnect = changed.connect(lambda _: None if _may_be_in_cd(pane) else seen.set())
     with window.holding_keys(), contextlib.suppress(MachineError):
         try:
             async with asyncio.timeout(SETTLING_SECONDS):
@@ -54,7 +54,7 @@ async def settled_folder(window: Window, pane: Pane) -> str | None:
     return pane.cwd
 
 
-def _may_be_moving(pane: Pane) -> bool:
+def _may_be_in_cd(pane: Pane) -> bool:
     status = pane.status
     at_work = not status.settled or status.state == "running"
     return pane.connected and status.kind == "shell" and at_work

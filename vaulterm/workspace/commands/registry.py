@@ -45,6 +45,7 @@ class Command:
     name: str = ""  # for keys, the Command Center and `vaulterm do`; empty if it has only a route
     title: str = ""
     _: KW_ONLY
+    description: str = ""  # by default, the handler's docstring
     key: str | None = None  # its default, after the prefix
     repeats: bool = False  # its key works again for a moment without the prefix
     state: Callable[[Window], str] | None = None  # follows the title: "Smart panes: On"
@@ -64,6 +65,7 @@ class Command:
         hints = typing.get_type_hints(handler, include_extras=True)
         parameters = list(inspect.signature(handler).parameters.values())[1:]
         self.handler: Handler = handler
+        self.description = self.description or inspect.getdoc(handler) or ""
         self.arguments = tuple(Argument.of(each, hints[each.name]) for each in parameters)
         self.declared_in.declared.append(self)
         return handler
@@ -71,10 +73,6 @@ class Command:
     @property
     def section(self) -> str:
         return self.declared_in.title
-
-    @property
-    def description(self) -> str:
-        return inspect.getdoc(self.handler) or ""
 
     @property
     def usage(self) -> str:
@@ -99,7 +97,7 @@ class Command:
 
 
 def _as_method(make: Callable[P, Command]) -> Callable[P, Command]:
-    """A class is not bound to an instance as a function is."""
+    """Wrap a class in a function, since only a function gets `self` as its first argument."""
     return lambda *args, **options: make(*args, **options)
 
 
@@ -117,7 +115,7 @@ class Section:
 
     @property
     def commands(self) -> list[Command]:
-        """Those that have a name."""
+        """The declared commands that have a name, and not only a route."""
         return [each for each in self.declared if each.name]
 
 
@@ -135,7 +133,7 @@ class Registry:
 
     @property
     def _commands(self) -> dict[str, Command]:
-        """The user's own come first, and follow the settings."""
+        """By name. The user's own come first, and are made again when the settings change."""
         if (entries := self.app.workspace.settings.commands) is not self._made_from:
             makers = (each.from_settings for each in self._sections if each.from_settings)
             own = [command for make in makers for command in make(entries)]

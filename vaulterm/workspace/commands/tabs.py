@@ -6,7 +6,7 @@ from typing import Annotated
 from vaulterm.base.text import clean
 from vaulterm.config.models import Host
 from vaulterm.terminal.schemes.catalog import find_scheme
-from vaulterm.workspace.app import ends_sentence, programs_in
+from vaulterm.workspace.app import describe_what_ends
 from vaulterm.workspace.commands.arguments import Ask, HostName
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
@@ -49,7 +49,7 @@ def scheme_named(ctx: Context, name: str) -> str | None:
 async def place_for_new_pane(
     ctx: Context, host: str | None, like: Pane | None
 ) -> tuple[Host | None, PaneStart]:
-    """The named host, else the host and folder of the pane at hand, else this computer."""
+    """The named host, else the host and folder of the pane `like`, else this computer."""
     if host == "local" and not ctx.stores.hosts.is_saved(host):
         return None, PaneStart()
     if host:
@@ -59,10 +59,8 @@ async def place_for_new_pane(
 
 async def close_panes(ctx: Context, title: str, panes: Iterable[Pane]) -> None:
     panes = list(panes)
-    work = programs_in(panes) + [
-        each.label for each in ctx.app.running_work() if each.pane in panes
-    ]
-    warnings = [ends_sentence(work)] if work else []
+    work = ctx.app.work_in(panes)
+    warnings = [describe_what_ends(work)] if work else []
     for host in {pane.host_label for pane in panes if pane.session.kept_id and not pane.connected}:
         warnings.append(f"{host} is not connected, so the kept shell may stay running there.")
     text = " ".join(warnings) + agent_list(ctx.workspace.tabs, panes)
@@ -91,47 +89,46 @@ async def new_tab_right(ctx: Context, tab: Tab) -> str:
     return ctx.window.open_tab(*place, after=tab).focused.id
 
 
-def _has_several_tabs(window: Window) -> bool:
-    return len(window.workspace.tabs) > 1
-
-
-def _declare_step(name: str, title: str, key: str, by: int) -> None:
+def _declare_step(name: str, key: str, by: int) -> None:
+    @command(
+        f"tab.{name}",
+        f"{name.title()} Tab",
+        description=f"Go to the {name} tab.",
+        key=key,
+        when=lambda w: len(w.workspace.tabs) > 1,
+        navigates=True,
+    )
     async def step(ctx: Context) -> None:
-        if tab := ctx.window.step(by):
+        if tab := ctx.window.tab_after(by):
             ctx.window.go_to_tab(tab)
-
-    step.__doc__ = f"Go to the {name} tab."
-    command(f"tab.{name}", title, key=key, when=_has_several_tabs, navigates=True)(step)
 
 
 def _declare_number(number: int) -> None:
+    @command(
+        f"tab.{number}",
+        f"Go to Tab {number}",
+        description=f"Go to tab {number}.",
+        key=str(number),
+        when=lambda w: len(w.workspace.tabs) >= number,
+        navigates=True,
+    )
     async def go(ctx: Context) -> None:
         if number > len(ctx.workspace.tabs):
             raise NotFound(f"There is no tab {number}.")
         ctx.window.go_to_tab(ctx.workspace.tabs[number - 1])
 
-    go.__doc__ = f"Go to tab {number}."
-    declare = command(
-        f"tab.{number}",
-        f"Go to Tab {number}",
-        key=str(number),
-        when=lambda w: len(w.workspace.tabs) >= number,
-        navigates=True,
-    )
-    declare(go)
-
 
 def _declare_move(side: str, key: str, by: int) -> None:
+    title, description = f"Move Tab {side.title()}", f"Move the tab one place {side}."
+
+    @command(f"tab.move-{side}", title, description=description, key=key, repeats=True)
     async def move(ctx: Context, tab: Tab) -> None:
         ctx.workspace.tabs.move(tab, ctx.workspace.tabs.index(tab) + by)
         ctx.workspace.rearrange()
 
-    move.__doc__ = f"Move the tab one place {side}."
-    command(f"tab.move-{side}", f"Move Tab {side.title()}", key=key, repeats=True)(move)
 
-
-_declare_step("next", "Next Tab", "n", 1)
-_declare_step("previous", "Previous Tab", "p", -1)
+_declare_step("next", "n", 1)
+_declare_step("previous", "p", -1)
 for _number in range(1, 10):
     _declare_number(_number)
 _declare_move("left", "<", -1)
@@ -169,7 +166,7 @@ def _is_pinned(window: Window) -> bool:
 async def pin(ctx: Context, tab: Tab) -> None:
     """Keep the tab first, and out of Close Other Tabs."""
     tab.pinned = True
-    ctx.workspace.tabs.settle()
+    ctx.workspace.tabs.regroup()
     ctx.workspace.rearrange()
 
 
@@ -177,7 +174,7 @@ async def pin(ctx: Context, tab: Tab) -> None:
 async def unpin(ctx: Context, tab: Tab) -> None:
     """Make a pinned tab an ordinary one."""
     tab.pinned = False
-    ctx.workspace.tabs.settle()
+    ctx.workspace.tabs.regroup()
     ctx.workspace.rearrange()
 
 
@@ -237,6 +234,6 @@ async def close_others(ctx: Context, tab: Tab) -> None:
 @command("tab.close-right", "Close Tabs to the Right")
 async def close_right(ctx: Context, tab: Tab) -> None:
     """Close the tabs after this one that are not pinned."""
-    later = list(ctx.workspace.tabs)[ctx.workspace.tabs.index(tab) + 1 :]
+    later = ctx.workspace.tabs[ctx.workspace.tabs.index(tab) + 1 :]
     panes = (pane for each in later if not each.pinned for pane in each)
     await close_panes(ctx, "Close the tabs to the right?", panes)

@@ -16,15 +16,15 @@ from vaulterm.workspace.layout.splits import Axis
 from vaulterm.workspace.stores import Stores
 
 StoredTab: TypeAlias = dict[str, Any]  # a tab as stored, so that another's is written back whole
-# Of earlier runs that were never reopened, the plain tabs. Someone who always starts with `connect`
-# must not find months of them on the day that they do not. What they arranged is never forgotten.
+# Plain tabs that were never reopened are kept for only this many runs, or someone who always starts
+# with `connect` would one day get months of them. Tabs that the user arranged are kept for good.
 EARLIER_RUNS_KEPT = 3
-MERE_NOTES = {"ran", "projects"}  # feature data that is no reason to keep a tab for good
+_MINOR_FEATURE_DATA = {"ran", "projects"}  # no reason to keep a tab for good
 
 
 class SavedPane(msgspec.Struct, tag="pane"):
     host: str | None
-    saved: bool = False  # whether the host was
+    saved: bool = False  # the host was a saved one
     cwd: str | None = None
     focused: bool = False
     kept: str | None = None
@@ -62,13 +62,10 @@ class SavedTab(msgspec.Struct):
     active: bool = False
 
     @property
-    def kept_hosts(self) -> list[str | None]:
-        return [pane.host for pane in self.root.panes() if pane.kept]
-
-    @property
     def holds_work(self) -> bool:
         """Whether it leads to a kept session, or to something that a feature could resume."""
-        return any(pane.kept or pane.feature_data.keys() - MERE_NOTES for pane in self.root.panes())
+        panes = self.root.panes()
+        return any(pane.kept or pane.feature_data.keys() - _MINOR_FEATURE_DATA for pane in panes)
 
     @property
     def is_arranged(self) -> bool:
@@ -111,8 +108,10 @@ class LayoutFile:
         self._owners = stores.paths.state_dir / "owners"
         self._lock: int | None = None
 
-    async def ownerless(self) -> list[StoredTab]:
-        return await asyncio.to_thread(lambda: self._ownerless(_tabs_of(self._state.layout.read())))
+    async def unclaimed(self) -> list[StoredTab]:
+        """The tabs whose owner has ended, and which this instance has not taken."""
+        tabs = await asyncio.to_thread(lambda: self._ownerless(_tabs_of(self._state.layout.read())))
+        return [tab for tab in tabs if tab not in self.taken]
 
     async def replace_own(self, tabs: list[SavedTab]) -> None:
         own = [msgspec.to_builtins(tab) | {"owner": self._instance} for tab in tabs]
@@ -128,6 +127,7 @@ class LayoutFile:
         return [tab for tab in tabs if not self._is_running(tab.get("owner"))]
 
     def _others(self, stored: list[StoredTab]) -> list[StoredTab]:
+        """The stored tabs that stay in the file beside this instance's own."""
         if self._lock is None:
             self._owners.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = take_lock(self._owners / self._instance)

@@ -1,7 +1,6 @@
 """Saves tabs, splits, names and folders, and brings them back. It never runs a command."""
 
 import asyncio
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 from vaulterm.base.signals import connect_all
@@ -9,7 +8,6 @@ from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
 from vaulterm.config.models import ConfigError, Host
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.layout import splits
 from vaulterm.workspace.layout.saved import (
     LayoutFile,
     SavedNode,
@@ -26,6 +24,8 @@ from vaulterm.workspace.workspace import Workspace
 
 SAVE_DELAY_SECONDS = 1.0
 PROMPT_SAVE_SECONDS = 0.1  # for tabs and splits, so that a killed hub loses none
+NOT_REOPENED = "A tab could not be reopened."
+DAMAGED = "A saved tab was damaged, and is left out."
 
 
 class LayoutSaver:
@@ -36,7 +36,7 @@ class LayoutSaver:
         self._workspace = workspace
         self._file = LayoutFile(workspace.stores, workspace.instance)
         self._saved: list[SavedTab] = []
-        self._kept: set[str | None] = {None}  # the sessions that the file names
+        self._saved_sessions: set[str | None] = {None}  # the kept ones in the file
         self._failing = False
         self._writing = asyncio.Lock()
         self._due = Timer(lambda: workspace.background.start(self.save()))
@@ -55,28 +55,25 @@ class LayoutSaver:
         ]
 
     async def restore(self, kept_on: str | None = None) -> bool:
-        """Reopen the saved tabs, or with `kept_on` only the kept sessions of that host."""
-        async with self._restoring:  # two launches at once must not both reopen a tab
-            return await self._restore(kept_on)
-
-    async def _restore(self, kept_on: str | None) -> bool:
+        """Reopen the saved tabs, or only those with a kept session on that host. True if any."""
         active = None
-        ownerless = await self._file.ownerless()
-        for entry in [each for each in ownerless if each not in self._file.taken]:
-            saved = read_tab(entry)
-            if kept_on is not None and not (saved and kept_on in saved.kept_hosts):
-                continue
-            try:
-                tab = saved and await self._reopen(saved)
-            except (ConfigError, CommandError) as error:
-                self._file.postponed.append(entry)
-                self._workspace.report(CommandError(f"A tab could not be reopened. {error}"))
-                continue
-            self._file.taken.append(entry)
-            if saved is None:
-                self._workspace.report(CommandError("A saved tab was damaged, and is left out."))
-            elif tab and (saved.active or active is None):
-                active = tab
+        async with self._restoring:  # two launches at once must not both reopen a tab
+            for entry in await self._file.unclaimed():
+                saved = read_tab(entry)
+                panes = saved.root.panes() if saved else []
+                if kept_on and not any(pane.kept and pane.host == kept_on for pane in panes):
+                    continue
+                try:
+                    tab = saved and await self._reopen(saved)
+                except (ConfigError, CommandError) as error:
+                    self._file.postponed.append(entry)
+                    self._workspace.report(CommandError(f"{NOT_REOPENED} {error}"))
+                    continue
+                self._file.taken.append(entry)
+                if saved is None:
+                    self._workspace.report(CommandError(DAMAGED))
+                elif tab and (saved.active or active is None):
+                    active = tab
         if active:
             self._windows.current.go_to(active.focused)
         return active is not None
@@ -85,23 +82,23 @@ class LayoutSaver:
         """The panes of each saved tab that has a wanted one. The caller replaces those tabs."""
         taken: list[SavedPane] = []
         async with self._restoring:
-            for entry in await self._file.ownerless():
-                saved = None if entry in self._file.taken else read_tab(entry)
+            for entry in await self._file.unclaimed():
+                saved = read_tab(entry)
                 if saved and any(map(wanted, saved.root.panes())):
                     self._file.taken.append(entry)
                     taken += saved.root.panes()
         return taken
 
     async def reopen_alone(self, panes: Iterable[SavedPane]) -> None:
-        """Give each of these, which `take` gave, a tab of its own."""
+        """Open a tab for each of these panes from `take`."""
         for pane in panes:
             try:
                 await self._reopen(SavedTab(pane))
             except (ConfigError, CommandError) as error:
-                self._workspace.report(CommandError(f"A tab could not be reopened. {error}"))
+                self._workspace.report(CommandError(f"{NOT_REOPENED} {error}"))
 
     async def save(self) -> str | None:
-        """Gives the reason if it could not."""
+        """Write the layout if it has changed. Gives the reason if that fails."""
         async with self._writing:
             mine = [self._describe(tab) for tab in self._workspace.tabs]
             if mine == self._saved:
@@ -114,7 +111,7 @@ class LayoutSaver:
                 self._failing = True
                 return f"The layout of tabs and splits was not saved. {error}"
             self._saved, self._failing = mine, False
-            self._kept = {None, *(pane.kept for tab in mine for pane in tab.root.panes())}
+            self._saved_sessions = {None, *(p.kept for tab in mine for p in tab.root.panes())}
             return None
 
     async def close(self) -> str | None:
@@ -126,8 +123,8 @@ class LayoutSaver:
         return unsaved
 
     def _schedule_save(self, pane: Pane) -> None:
-        """A kept session's name is chosen just before it starts, and must not be lost."""
-        is_named = self._failing or pane.session.kept_id in self._kept
+        """Save a new kept session's name at once, or a killed hub would lose the session."""
+        is_named = self._failing or pane.session.kept_id in self._saved_sessions
         self._due.within(SAVE_DELAY_SECONDS if is_named else 0)
 
     def _describe(self, tab: Tab) -> SavedTab:
@@ -149,21 +146,14 @@ class LayoutSaver:
         workspace, window = self._workspace, self._windows.current
         leaves = saved.root.panes()
         # All that can fail comes first, so that no pane is made and then left without a tab.
-        plans = [(await self._host_of(leaf), _start_of(leaf)) for leaf in leaves]
-        root = _rebuild(saved.root, itertools.count())
-        gone = {n: leaf.host for n, leaf in enumerate(leaves) if leaf.host and not plans[n][0]}
-        for host in gone.values():
-            workspace.tell(f"{clean(host)} is no longer saved, so it was not reopened.")
-        # One that was attached by hand in a later run is saved in that run's tab too.
-        shown = [n for n, each in enumerate(leaves) if workspace.pane_keeping(each.kept or "")]
-        if len(left_out := {*gone, *shown}) == len(leaves):
+        hosts = [await self._host_of(leaf) for leaf in leaves]
+        panes = list(map(self._create_pane, leaves, hosts))
+        if (root := _rebuild(saved.root, iter(panes))) is None:
             return None
-        for n in left_out:
-            root = splits.remove(root, str(n)) or root
-        panes = {leaf: window.create_pane(*plans[int(leaf)]) for leaf in splits.leaves(root)}
-        focused = [pane for leaf, pane in panes.items() if leaves[int(leaf)].focused]
-        tab = workspace.create_tab(next(iter(focused or panes.values())))
-        tab.root, tab.panes = _name_leaves(root, panes), {pane.id: pane for pane in panes.values()}
+        tab = workspace.create_tab(*filter(None, panes), root=root)
+        for leaf, pane in zip(leaves, panes, strict=True):
+            if pane and leaf.focused:
+                tab.focused = pane
         tab.name, tab.island = _text(saved.name), _text(saved.island)
         tab.colour, tab.scheme = _text(saved.colour), _text(saved.scheme)
         tab.pinned, tab.follows_branch = saved.pinned, saved.follows_branch
@@ -172,6 +162,22 @@ class LayoutSaver:
         if tab.island and saved.collapsed:
             workspace.tabs.collapsed.add(tab.island)
         return tab
+
+    def _create_pane(self, leaf: SavedPane, host: Host | None) -> Pane | None:
+        if leaf.host and not host:
+            self._workspace.tell(f"{clean(leaf.host)} is no longer saved, so it was not reopened.")
+            return None
+        # A session that was attached by hand in a later run is saved in that run's tab too.
+        if leaf.kept and self._workspace.pane_keeping(leaf.kept):
+            return None
+        start = PaneStart(
+            leaf.cwd,
+            kept_id=_text(leaf.kept),
+            memory=leaf.memory,
+            feature_data=leaf.feature_data,
+            unattended=leaf.unattended,
+        )
+        return self._windows.current.create_pane(host, start)
 
     async def _host_of(self, leaf: SavedPane) -> Host | None:
         hosts = self._workspace.stores.hosts
@@ -202,29 +208,13 @@ def _describe_node(node: SplitNode, tab: Tab) -> SavedNode:
     )
 
 
-def _start_of(leaf: SavedPane) -> PaneStart:
-    return PaneStart(
-        leaf.cwd,
-        kept_id=_text(leaf.kept),
-        memory=leaf.memory,
-        feature_data=leaf.feature_data,
-        unattended=leaf.unattended,
-    )
-
-
-def _rebuild(node: SavedNode, numbers: Iterator[int]) -> SplitNode:
-    """Its leaves are numbered in the order of `panes`."""
-    if not isinstance(node, SavedSplit):
-        return str(next(numbers))
-    first, second = _rebuild(node.first, numbers), _rebuild(node.second, numbers)
-    return Split(node.split, first, second, node.share)
-
-
-def _name_leaves(node: SplitNode, panes: dict[str, Pane]) -> SplitNode:
-    if isinstance(node, str):
-        return panes[node].id
-    node.first, node.second = _name_leaves(node.first, panes), _name_leaves(node.second, panes)
-    return node
+def _rebuild(node: SavedNode, panes: Iterator[Pane | None]) -> SplitNode | None:
+    """`panes` has one entry for each leaf, in order. A leaf with None is left out."""
+    if isinstance(node, SavedPane):
+        pane = next(panes)
+        return pane.id if pane else None
+    first, second = _rebuild(node.first, panes), _rebuild(node.second, panes)
+    return Split(node.split, first, second, node.share) if first and second else first or second
 
 
 def _text(saved: str | None) -> str | None:

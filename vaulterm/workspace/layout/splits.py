@@ -90,32 +90,32 @@ def swap(node: SplitNode, one: str, other: str) -> SplitNode:
 def even_out(node: SplitNode) -> None:
     """Give the panes that stand in a row one width, and those in a column one height."""
     if isinstance(node, Split):
-        first, second = _across(node.first, node.axis), _across(node.second, node.axis)
+        first, second = _panes_along(node.first, node.axis), _panes_along(node.second, node.axis)
         node.share = first / (first + second)
         even_out(node.first)
         even_out(node.second)
 
 
-def _across(node: SplitNode, axis: Axis) -> int:
+def _panes_along(node: SplitNode, axis: Axis) -> int:
     if isinstance(node, str):
         return 1
-    counts = _across(node.first, axis), _across(node.second, axis)
+    counts = _panes_along(node.first, axis), _panes_along(node.second, axis)
     return sum(counts) if node.axis == axis else max(counts)
 
 
-def least_room(node: SplitNode, axis: Axis) -> int:
+def _minimum_size(node: SplitNode, axis: Axis) -> int:
     if isinstance(node, str):
         return MIN_COLUMNS if axis == "right" else MIN_ROWS
-    sizes = least_room(node.first, axis), least_room(node.second, axis)
+    sizes = _minimum_size(node.first, axis), _minimum_size(node.second, axis)
     return sum(sizes) + (axis == "right") if node.axis == axis else max(sizes)
 
 
 def fits(node: SplitNode, area: Rect) -> bool:
-    return least_room(node, "right") <= area.width and least_room(node, "down") <= area.height
+    return _minimum_size(node, "right") <= area.width and _minimum_size(node, "down") <= area.height
 
 
 def arrange(node: SplitNode, area: Rect) -> Arrangement:
-    """Share out an area that the tree `fits`."""
+    """Give each pane its part of the area. The tree must fit in it."""
     result = Arrangement()
     _place(node, area, result)
     return result
@@ -127,8 +127,8 @@ def _place(node: SplitNode, area: Rect, result: Arrangement) -> None:
         return
     x, y, width, height = area
     room = width - 1 if node.axis == "right" else height
-    size = min(round(room * node.share), room - least_room(node.second, node.axis))
-    size = max(size, least_room(node.first, node.axis))
+    size = min(round(room * node.share), room - _minimum_size(node.second, node.axis))
+    size = max(size, _minimum_size(node.first, node.axis))
     if node.axis == "right":
         first, line = Rect(x, y, size, height), Rect(x + size, y, 1, height)
         second = Rect(x + size + 1, y, room - size, height)

@@ -35,7 +35,7 @@ class Tab(Struct, eq=False):
         return self.label_for(self.focused)
 
     def label_for(self, pane: Pane) -> str:
-        """Its name, else that pane's host. A branch's name does not hide the host."""
+        """The tab's name, else that pane's host. A name that is a branch follows the host."""
         if self.name and (self.follows_branch or any(self.name == each.branch for each in self)):
             return f"{pane.host_label} · {self.name}"
         return self.name or pane.host_label
@@ -77,78 +77,61 @@ class Tab(Struct, eq=False):
 
 
 def terminal_size(rect: Rect) -> tuple[int, int]:
+    """The columns and rows that are left under a pane's header."""
     return max(2, rect.width), max(1, rect.height - 1)
 
 
-class TabRow:
-    """Pinned tabs come first, and the tabs of an island stand together."""
+class TabRow(list[Tab]):
+    """The tabs in order. Pinned ones come first, and those of an island stand together."""
 
     def __init__(self) -> None:
-        self._tabs: list[Tab] = []
-        self.collapsed: set[str] = set()
-
-    def __iter__(self) -> Iterator[Tab]:
-        return iter(self._tabs)
-
-    def __len__(self) -> int:
-        return len(self._tabs)
-
-    def __contains__(self, tab: object) -> bool:
-        return tab in self._tabs
-
-    def __getitem__(self, index: int) -> Tab:
-        return self._tabs[index]
-
-    def index(self, tab: Tab) -> int:
-        return self._tabs.index(tab)
+        self.collapsed: set[str] = set()  # islands
 
     @property
     def islands(self) -> list[str]:
-        return list(dict.fromkeys(tab.island for tab in self._tabs if tab.island))
+        return list(dict.fromkeys(tab.island for tab in self if tab.island))
 
     def add(self, tab: Tab, after: Tab | None = None) -> None:
-        self._tabs.insert(
-            self.index(after) + 1 if after in self._tabs and after else len(self), tab
-        )
-        self.settle()
+        self.insert(self.index(after) + 1 if after and after in self else len(self), tab)
+        self.regroup()
 
     def remove(self, tab: Tab) -> None:
-        self._tabs.remove(tab)
-        self.settle()
+        super().remove(tab)
+        self.regroup()
 
     def move(self, tab: Tab, place: int) -> None:
-        """Put it at that place, or beyond when the place is inside another island."""
-        place = max(0, min(place, len(self) - 1))
-        step = 1 if place > self.index(tab) else -1
-        crossed = self._tabs[place].island
+        """Move the tab to that index. Islands move whole, and are passed over whole."""
+        target = self[max(0, min(place, len(self) - 1))]
+        if target is tab:
+            return
+        rightwards = self.index(target) > self.index(tab)
         moving = [tab]
-        if crossed != tab.island:
-            if tab.island:
-                moving = [each for each in self if each.island == tab.island]
-            while (
-                crossed and 0 <= place + step < len(self) and self[place + step].island == crossed
-            ):
-                place += step
-        target = self._tabs[place]
-        if target not in moving:
-            rest = [each for each in self if each not in moving]
-            at = rest.index(target) + (step > 0)
-            self._tabs = rest[:at] + moving + rest[at:]
-            self.settle()
+        if target.island != tab.island:
+            moving = self._group_of(tab)
+            target = self._group_of(target)[-1 if rightwards else 0]
+        rest = [each for each in self if each not in moving]
+        at = rest.index(target) + rightwards
+        self[:] = rest[:at] + moving + rest[at:]
+        self.regroup()
 
     def join(self, tab: Tab, island: str | None) -> None:
+        """Put the tab at the end of that island, or with None just after the one that it leaves."""
         mates = [each for each in self if each is not tab and each.island == (island or tab.island)]
         if mates and mates[-1].island:
-            self._tabs.remove(tab)
-            self._tabs.insert(self.index(mates[-1]) + 1, tab)
+            super().remove(tab)
+            self.insert(self.index(mates[-1]) + 1, tab)
         tab.island = island
-        self.settle()
+        self.regroup()
 
-    def settle(self) -> None:
+    def regroup(self) -> None:
+        """Restore the order after a tab's `pinned` or `island` has changed."""
         groups: dict[str | Tab, list[Tab]] = {}
-        for tab in sorted(self._tabs, key=lambda each: not each.pinned):
+        for tab in sorted(self, key=lambda each: not each.pinned):
             if tab.pinned:
                 tab.island = None
             groups.setdefault(tab.island or tab, []).append(tab)
-        self._tabs = [tab for group in groups.values() for tab in group]
+        self[:] = [tab for group in groups.values() for tab in group]
         self.collapsed.intersection_update(self.islands)
+
+    def _group_of(self, tab: Tab) -> list[Tab]:
+        return [each for each in self if each.island == tab.island] if tab.island else [tab]

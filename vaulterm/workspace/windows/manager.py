@@ -15,18 +15,18 @@ from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.layout.splits import Rect
 from vaulterm.workspace.layout.tabs import terminal_size
 from vaulterm.workspace.pane.pane import Pane
-from vaulterm.workspace.windows.virtual import ScriptView, UnattendedWindow
+from vaulterm.workspace.windows.virtual import ScriptWindow, UnattendedWindow
 from vaulterm.workspace.windows.window import Window
 from vaulterm.workspace.workspace import Notice, Workspace
 
 T = TypeVar("T")
 MAX_WINDOWS = 100
+LONGEST_BANNER = 600
 ARRIVAL_SECONDS = 1.5  # a launch begins its login just before its window attaches
 
 # A number and not the window, which long-lived tasks would keep in memory after it has gone.
-_asker: ContextVar[int] = ContextVar("asking window", default=0)
+_asking_number: ContextVar[int] = ContextVar("asking window", default=0)
 _by_script: ContextVar[bool] = ContextVar("asked by a script", default=False)
-LONGEST_BANNER = 600
 
 
 class WindowManager:
@@ -40,7 +40,7 @@ class WindowManager:
         self._by_use: list[Window] = []  # the latest is last
         self._by_typing: list[Window] = []  # likewise; attaching is a use, but not typing
         self._attended = asyncio.Event()
-        self.script = ScriptView(lambda: self._asking)
+        self.script = ScriptWindow(lambda: self._asking_window)
         workspace.rearranged.connect(self._arrange)
         workspace.announced.connect(self.announce)
 
@@ -59,26 +59,26 @@ class WindowManager:
 
     @property
     def current(self) -> Window:
-        """Where the work in hand takes place: a window, or the view that scripts share."""
-        return self.script if _by_script.get() else self._asking
+        """The window in which the current task acts, which for a script is `script`."""
+        return self.script if _by_script.get() else self._asking_window
 
     @property
-    def _asking(self) -> Window:
-        """The window that caused the work in hand, if it is still there; else the latest."""
-        number = _asker.get()
+    def _asking_window(self) -> Window:
+        """The window that started the current task, if it is still there; else the latest."""
+        number = _asking_number.get()
         return next((each for each in self._by_use if each.number == number), self.latest)
 
     @contextlib.contextmanager
     def acting_for(self, window: Window) -> Iterator[None]:
-        """What is started in here asks that window, and has its environment."""
+        """Code and tasks started in this block ask that window, and have its environment."""
         by_script = window is self.script
-        token = _asker.set((self.latest if by_script else window).number)
+        token = _asking_number.set((self.latest if by_script else window).number)
         script_token = _by_script.set(by_script)
         try:
-            with environment.asked_by(lambda: self._asking.environment):
+            with environment.asked_by(lambda: self._asking_window.environment):
                 yield
         finally:
-            _asker.reset(token)
+            _asking_number.reset(token)
             _by_script.reset(script_token)
 
     def add(self, window: Window) -> None:
@@ -97,7 +97,7 @@ class WindowManager:
         self.arrived.emit(window)
 
     def remove(self, window: Window) -> None:
-        window = self._asking if window is self.script else window
+        window = self._asking_window if window is self.script else window
         if window not in self:
             return
         self._by_use.remove(window)
@@ -113,7 +113,7 @@ class WindowManager:
         self.switched.emit()
 
     def typed_in(self, window: Window) -> None:
-        """On the path of every key, so it does nothing unless the window is another one."""
+        """Make it the latest window. This runs for every key, so it does nothing if it is."""
         if window in self and not (self._by_use[-1] is window is self._by_typing[-1]):
             for order in (self._by_use, self._by_typing):
                 order.remove(window)
@@ -123,30 +123,30 @@ class WindowManager:
 
     def announce(self, notice: Notice) -> None:
         # An update may find the notice in another window than the one that it began in.
-        for window in (self._asking,) if notice.text else (*self, self.unattended):
+        for window in (self._asking_window,) if notice.text else (*self, self.unattended):
             window.announce(notice)
 
     async def ask(
         self,
         question: Callable[[Window], Awaitable[T]],
-        unheard: Callable[[bool], None] = lambda _: None,
+        on_waiting: Callable[[bool], None] = lambda _: None,
     ) -> T:
         """Ask the current window. If it goes, ask the next; with none, wait for one.
 
-        `unheard` is told when that wait begins, and when it ends.
+        `on_waiting` gets True when that wait begins, and False when it ends.
         """
         while True:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(ARRIVAL_SECONDS):
                     await self._attended.wait()
             if not self._by_use:
-                unheard(True)
+                on_waiting(True)
                 try:
                     await self._attended.wait()
                 finally:
-                    unheard(False)
+                    on_waiting(False)
                 continue
-            window = self._asking
+            window = self._asking_window
             asking = asyncio.ensure_future(question(window))
             leaving = asyncio.ensure_future(window.gone.wait())
             try:
@@ -158,6 +158,7 @@ class WindowManager:
                 leaving.cancel()
 
     def _arrange(self) -> None:
+        """Size each pane, and tell it whether it is visible, looked at and focused."""
         sizes: dict[Pane, tuple[Rect, Window]] = {}
         visible: set[Pane] = set()
         watched: set[Pane] = set()
@@ -201,7 +202,7 @@ class LoginQuestions:
     async def _ask(self, host: str, note: str, question: Callable[[Window], Awaitable[T]]) -> T:
         windows = self._windows()
 
-        def unheard(waiting: bool) -> None:
+        def on_waiting(waiting: bool) -> None:
             panes = [
                 pane
                 for pane in windows.workspace.panes()
@@ -213,4 +214,4 @@ class LoginQuestions:
             if waiting and not held_up:
                 windows.workspace.login_waiting.emit(host, note)
 
-        return await windows.ask(question, unheard)
+        return await windows.ask(question, on_waiting)

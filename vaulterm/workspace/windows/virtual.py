@@ -21,7 +21,7 @@ class UnattendedWindow(Window):
         super().__init__(workspace, environment)
         self.covered = True
         self.held: list[Notice] = []  # errors, offers and progress, for the next window
-        self.window_due = False  # a launch is about to attach one, so passing news is held too
+        self.window_due = False  # a launch is about to attach one, so brief notices are held too
 
     def announce(self, notice: Notice) -> None:
         others = [each for each in self.held if each.text and each.text != notice.text]
@@ -30,8 +30,8 @@ class UnattendedWindow(Window):
         self.held = [*others, notice][-MOST_HELD_NOTICES:] if keeps else others
 
 
-class ScriptView(Window):
-    """A focus for scripts, which leaves the user's keys alone. All else goes to their window."""
+class ScriptWindow(Window):
+    """Gives scripts a focus apart from the user's. Questions and notices go to the user."""
 
     def __init__(self, user: Callable[[], Window]) -> None:
         super().__init__(user().workspace, user().environment)
@@ -60,7 +60,7 @@ class ScriptView(Window):
                 each.resize(*terminal_size(rect))
 
     def zoom(self, pane: Pane, zoomed: bool) -> None:
-        """The user sees it too, unless it would take their keys from another pane."""
+        """Zoom in the user's window too, unless that would move the user's focus."""
         super().zoom(pane, zoomed)
         user = self._user()
         if user.focused is pane or self.workspace.tab_of(pane) is not user.active:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -37,11 +38,11 @@ class TabView(Struct):
     """How one window shows one tab."""
 
     focused: Pane  # of the tiled panes
-    members: frozenset[str]  # its panes when last seen
+    members: frozenset[str]  # the tab's panes when this view was last updated
     zoomed: bool = False
     arrangement: Arrangement = field(default_factory=Arrangement)
-    entered: tuple[Pane, ...] = ()  # pop-ups that it went into; the last one has the keys
-    hidden: tuple[Pane, ...] = ()  # pop-ups that it left for a tiled pane
+    entered: tuple[Pane, ...] = ()  # pop-ups that the user went into; the last has the focus
+    hidden: tuple[Pane, ...] = ()  # pop-ups that the user left for a tiled pane
 
 
 class Window:
@@ -56,15 +57,15 @@ class Window:
         self.number = next(_numbers)
         self.workspace = workspace
         self.environment = environment
-        self.colours: Colours | None = None  # of its terminal, if it has said
+        self.colours: Colours | None = None  # its terminal's, if that has reported them
         self.cell_pixels = USUAL_CELL_PIXELS
         self.area = Rect(0, 0, 80, 22)
         self.covered = False  # a page lies over the panes
         self.has_focus = True
         self.gone = asyncio.Event()
-        self.moves = 0  # how often it was sent to a pane
+        self.moves = 0  # counts `go_to`, so that others can tell that the user has moved
         self.keys_released: asyncio.Event | None = None  # while `holding_keys`
-        self._keys_in: str | None = None  # the focused pane, which it follows to another tab
+        self._focused_id: str | None = None  # followed if it moves to another tab
         self._active: Tab | None = None
         self._active_place = 0
         self._previous: Tab | None = None
@@ -73,7 +74,7 @@ class Window:
 
     @contextlib.contextmanager
     def holding_keys(self) -> Iterator[None]:
-        """For a command's brief work before its dialog: keys typed ahead must not reach a pane."""
+        """Hold keys during a command's brief work before its dialog, so that none reach a pane."""
         released = self.keys_released = asyncio.Event()
         try:
             yield
@@ -83,7 +84,7 @@ class Window:
 
     @property
     def active(self) -> Tab | None:
-        """When its tab has been closed, the one that took that place."""
+        """The tab on view. If that has been closed, the one that took its place in the row."""
         tabs = self.workspace.tabs
         if self._active not in tabs:
             self._active = tabs[min(self._active_place, len(tabs) - 1)] if tabs else None
@@ -110,19 +111,20 @@ class Window:
         return view.entered[-1] if view.entered else view.focused
 
     def popup_of(self, tab: Tab) -> Pane | None:
-        """The pop-up that is drawn. One that somebody else opened does not have the keys."""
+        """The pop-up that is drawn. One that somebody else opened is drawn, but not focused."""
         view = self.view_of(tab)
         shown = view.entered or [each for each in tab.popups if each not in view.hidden]
         return shown[-1] if shown else None
 
     def view_of(self, tab: Tab) -> TabView:
-        view = self._views.get(tab)
-        if view is None or view.members != tab.panes.keys():
-            kept = view.focused if view and view.focused.id in tab.panes else tab.focused
-            zoomed = bool(view and view.zoomed and kept is view.focused and len(tab.panes) > 1)
-            popups = {"entered": view.entered, "hidden": view.hidden} if view else {}
-            view = replace(TabView(kept, frozenset(tab.panes), zoomed), **popups)
-            self._views[tab] = view
+        """This window's view of the tab, brought up to date with the tab's panes."""
+        if (view := self._views.get(tab)) is None:
+            view = self._views[tab] = TabView(tab.focused, frozenset(tab.panes))
+        elif view.members != tab.panes.keys():
+            view.members, view.arrangement = frozenset(tab.panes), Arrangement()
+            view.zoomed &= view.focused.id in tab.panes and len(tab.panes) > 1
+            if view.focused.id not in tab.panes:
+                view.focused = tab.focused
         if view.entered or view.hidden:
             view.entered = tuple(each for each in view.entered if each in tab.popups)
             view.hidden = tuple(each for each in view.hidden if each in tab.popups)
@@ -136,7 +138,7 @@ class Window:
     def is_folded_away(self, tab: Tab) -> bool:
         return tab.island in self.workspace.tabs.collapsed and tab is not self.active
 
-    def step(self, by: int) -> Tab | None:
+    def tab_after(self, by: int) -> Tab | None:
         """The tab that many places from the active one, passing over folded islands."""
         shown = [tab for tab in self.workspace.tabs if not self.is_folded_away(tab)]
         return shown[(shown.index(self.active) + by) % len(shown)] if self.active else None
@@ -152,7 +154,7 @@ class Window:
             view.entered, view.hidden = (), tuple(tab.popups)
             view.zoomed &= view.focused is pane
             view.focused = tab.focused = pane
-        self._keys_in, self.moves = pane.id, self.moves + 1
+        self._focused_id, self.moves = pane.id, self.moves + 1
         if tab is not self._active:
             self._previous, self._active = self._active, tab
         self.workspace.rearrange()
@@ -185,7 +187,7 @@ class Window:
         return self.workspace.create_pane(host, start, terminal_size(self.area))
 
     def add_tab(self, tab: Tab, *, after: Tab | None = None, show: bool = True) -> None:
-        """Size its panes for this window, and start them."""
+        """Add a tab from `create_tab`, size its panes for this window, and start them."""
         for pane, rect in self.place(tab).items():
             pane.resize(*terminal_size(rect), self.cell_pixels)
         self.workspace.tabs.add(tab, after)
@@ -217,7 +219,7 @@ class Window:
         return pane
 
     def move_pane(self, pane: Pane, target: Tab | None) -> None:
-        """Move it beside a tab's focused pane, or with None to a tab of its own."""
+        """Move the pane beside a tab's focused pane, or with None to a tab of its own."""
         workspace = self.workspace
         source = workspace.tab_of(pane)
         if pane not in source.popups and (
@@ -227,10 +229,10 @@ class Window:
         if target:
             beside = self.view_of(target).focused
             self._require_room(target, beside, "right")
-            workspace.unplace(pane)
+            workspace.remove_from_tab(pane)
             target.add(pane, beside, "right")
         else:
-            workspace.unplace(pane)
+            workspace.remove_from_tab(pane)
             workspace.tabs.add(workspace.create_tab(pane), source)
         self.go_to(pane)
 
@@ -250,7 +252,7 @@ class Window:
             self.workspace.rearrange()
 
     def place(self, tab: Tab) -> dict[Pane, Rect]:
-        """Where its panes go. In a window too small for them all, the focused one has it alone."""
+        """Where the tab's panes go. In a window too small for all, the focused one fills it."""
         view = self.view_of(tab)
         alone = view.zoomed or not splits.fits(tab.root, self.area)
         view.arrangement = splits.arrange(view.focused.id if alone else tab.root, self.area)
@@ -260,14 +262,14 @@ class Window:
         return placed
 
     def arrange(self) -> dict[Pane, Rect]:
-        """Catch up with the tabs as they are now, and place the active one's panes."""
+        """Update the views after any change to the tabs, and place the active tab's panes."""
         tabs = self.workspace.tabs
         self._views = {tab: self.view_of(tab) for tab in tabs}
-        holder = next((tab for tab in tabs if self._keys_in in tab.panes), None)
-        if holder and self._keys_in and holder is not self._active:
+        holder = next((tab for tab in tabs if self._focused_id in tab.panes), None)
+        if holder and self._focused_id and holder is not self._active:
             self._active, self._views[holder].zoomed = holder, False
-            self._views[holder].focused = holder.panes[self._keys_in]
-        self._keys_in = self.focused.id if self.focused else None
+            self._views[holder].focused = holder.panes[self._focused_id]
+        self._focused_id = self.focused.id if self.focused else None
         self._previous = self.previous
         if (active := self.active) is None:
             return {}
@@ -275,7 +277,7 @@ class Window:
         return self.place(active)
 
     def take_view_from(self, other: "Window") -> None:
-        self._active, self._previous, self._keys_in = other.active, other.previous, None
+        self._active, self._previous, self._focused_id = other.active, other.previous, None
         self._previous_pane = other._previous_pane
         self._views = {tab: replace(view) for tab, view in other._views.items()}
 
@@ -340,14 +342,11 @@ class Window:
         """Show the notice, or update or end it."""
 
     def write(self, data: bytes) -> None:
-        """To its terminal: the bell, or a notification's escape sequence."""
+        """Send the bell, or a notification's escape sequence, to the window's terminal."""
 
     def show_panes(self) -> None:
         """Close any page that covers the panes."""
 
     def _require_room(self, tab: Tab, beside: Pane, axis: Axis) -> None:
-        tab.root = splits.insert(tab.root, beside.id, "?", axis)
-        fits = splits.fits(tab.root, self.area)
-        tab.root = splits.remove(tab.root, "?") or tab.root
-        if not fits:
+        if not splits.fits(splits.insert(deepcopy(tab.root), beside.id, "new", axis), self.area):
             raise CommandError("There is no room for another pane here. Enlarge the window.")
