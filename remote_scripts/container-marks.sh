@@ -36,7 +36,7 @@ hang_up() {
   read -r stat <"/proc/${shell:-0}/stat" || return
   # shellcheck disable=SC2086
   set -- ${stat##*) }
-  doomed="$(on_terminal "$6") $shell"
+  to_end="$(on_terminal "$6") $shell"
   if [ "$6" -gt 1 ] && [ "$6" != "$shell" ]; then
     kill -HUP "-$6"
     sleep 0.2
@@ -45,7 +45,7 @@ hang_up() {
   # Some ignore a hang-up, or reload at it. The runtime keeps their terminal open for ever.
   for signal in 0 0 0 0 0 TERM 0 0 0 0 0 0 0 0 0 0 0 0 0 0 KILL; do
     left=
-    for pid in $doomed; do
+    for pid in $to_end; do
       read -r stat <"/proc/$pid/stat" || continue
       # shellcheck disable=SC2086
       set -- ${stat##*) }

@@ -1,11 +1,11 @@
 #!/bin/sh
-# inspect.sh [FUNCTION ARGUMENT...]: questions about folders and processes. Those with long or slow
-# answers run as commands. For the rest, a running probe.sh loads this file with no arguments.
+# inspect.sh [FUNCTION ARGUMENT...]: questions about folders and processes. A transcript is read by a
+# command. For the rest, a running probe.sh loads this file with no arguments.
 
 most_seconds=8
 
-# in_background NUMBER COMMAND...: answers on stderr, so that ticks go on meanwhile. Each answer is
-# one short write, which keeps it apart from the others.
+# in_background NUMBER COMMAND...: answers on stderr, so that the probe goes on meanwhile. Each
+# answer is one short write, which keeps it apart from the others.
 in_background() {
   (
     number=$1

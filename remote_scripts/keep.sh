@@ -20,7 +20,7 @@ private_tmux() {
 }
 
 # Sets $found to yes, no or unsure, and $said to the last to join or to tmux's complaint.
-look() {
+find_session() {
   # A server that is ending turns everyone away until its last client has gone.
   for pause in 0 0.05 0.5 1 1 2 2 2; do
     [ $pause = 0 ] || sleep $pause 2>/dev/null
@@ -37,13 +37,13 @@ look() {
 }
 
 # tmux leaves its socket behind.
-tidy() {
-  look
+remove_stale_socket() {
+  find_session
   case $found$said in 'nono server running'*) rm -f "$socket" "$agent" ;; esac
 }
 
 # Ends the clients that fit a format. One whose output is not being read never ends by itself.
-evict() {
+kill_clients() {
   for _ in 1 2 3 4 5 6 7 8 9; do
     pids=$(private_tmux list-clients -F "#{?$1,#{client_pid},}" 2>/dev/null)
     [ -n "$pids" ] || return
@@ -52,7 +52,7 @@ evict() {
 }
 
 # tmux 3.7 does not list a client that is waiting to leave, and one that is ending lists none.
-evict_own() {
+kill_own_client() {
   # shellcheck disable=SC2009
   ps -A -ww -o pid= -o args= 2>/dev/null | grep " -C wait-fo[r] $token " |
     while read -r pid _; do kill -KILL "$pid" 2>/dev/null; done
@@ -68,10 +68,10 @@ if [ -n "$unusable" ]; then
   exit
 fi
 
-look
+find_session
 case $found in
   unsure) say trouble "$said"; exit ;;
-  no) [ -n "$6" ] || { say gone; tidy; exit; } ;;
+  no) [ -n "$6" ] || { say gone; remove_stale_socket; exit; } ;;
   # A stalled link can deliver a join after the one that replaced it.
   yes) said=${said% *}; [ "${said%.*}" = "${token%.*}" ] && [ "${said#*.}" -gt "${token#*.}" ] && exit ;;
 esac
@@ -86,7 +86,7 @@ rm -f "$agent"
 if [ $found = yes ]; then
   private_tmux set-option -g @viewer "$token 0" 2>/dev/null
   # Before 3.7, tmux crashes if a client leaves or pastes while a control client is joining.
-  evict client_control_mode
+  kill_clients client_control_mode
   set -- refresh-client -A %0:pause \;
 else
   # The shell waits to be watched. A dead pane stays until its exit code has been read. Renaming
@@ -109,7 +109,7 @@ else
 fi
 
 # Three in a row, each holding the next one's input open:
-# 1. Our input. At its end the client is evicted, though not while the other may be joining.
+# 1. Our input. At its end the client is killed, though not while the other may be joining.
 # 2. The client, which writes straight to the channel: each pipe is a queue in front of Ctrl-C.
 # 3. A client that takes no output. tmux stops reading a program while all its clients are
 #    behind, so without it a laptop that fell asleep would halt a build.
@@ -118,8 +118,8 @@ exec 3>&1
   sleep 1 &
   cat
   wait
-  evict "#{==:#{@viewer},$token #{client_pid}}"
-  evict_own
+  kill_clients "#{==:#{@viewer},$token #{client_pid}}"
+  kill_own_client
 } 3>&- | {
   private_tmux -N -C wait-for "$token" \; \
     attach-session -f pause-after=1 -t "=$name" \; "$@" \
@@ -127,8 +127,8 @@ exec 3>&1
     set-hook -g alert-bell 'set-option -g @rang 1' \; \
     display-message -p '#{pane_id} #{pane_pid}' \; \
     wait-for -S watched >&3 2>/dev/null 3>&-
-  look
+  find_session
   if [ $found = no ]; then say gone; else say left "${said% *}"; fi >&2
 } 4>&1 | private_tmux -N -C attach-session -d -f no-output -t "=$name" \; \
   wait-for -S "$token" >/dev/null 2>&1 3>&-
-tidy
+remove_stale_socket

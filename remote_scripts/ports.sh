@@ -17,8 +17,8 @@ port_sockets() {
   say_output sockets grep -hE "^ *[0-9]+: [0-9A-F]+:$1 " /proc/net/tcp /proc/net/tcp6
 }
 
-# adopt PID FOLDER: take a process's variables and folder, which choose its container engine.
-adopt() {
+# copy_environment PID FOLDER: take a process's variables and folder, which choose its container engine.
+copy_environment() {
   if [ -d /proc/self ]; then
     cd "/proc/$1/cwd" && cd -P . && variables=$(tr '\000\n' '\n ' <"/proc/$1/environ") || exit
     unset DOCKER_HOST DOCKER_CONTEXT CONTAINER_HOST CONTAINER_CONNECTION
@@ -32,14 +32,14 @@ adopt() {
 
 # engine_says PID FOLDER COMMAND...
 engine_says() {
-  adopt "$1" "$2"
+  copy_environment "$1" "$2"
   shift 2
   exec "$@"
 }
 
 # engine_endpoint PID FOLDER DOCKER CONTEXT: where the engine is. Nothing means here.
 engine_endpoint() {
-  adopt "$1" "$2"
+  copy_environment "$1" "$2"
   context=${4:-${DOCKER_CONTEXT-}}
   endpoint=${DOCKER_HOST:-${CONTAINER_HOST:-${CONTAINER_CONNECTION-}}}
   if [ -z "$3" ] || { [ -z "$context" ] && [ -n "$endpoint" ]; }; then

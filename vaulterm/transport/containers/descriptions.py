@@ -124,18 +124,20 @@ def read_inspection(runtime: Runtime, text: str) -> Description | None:
         return None
     ports = value_at(container, dict, "NetworkSettings", "Ports")
     exposed = map(_PORT.fullmatch, [*ports, *value_at(container, dict, "Config", "ExposedPorts")])
+    user, folder, shell = _dev_container_choices(container)
     return Description(
         runtime,
         name,
         identifier,
-        _cleaned(value_at(container, str, "State", "Status")),
-        value_at(container, str, "State", "StartedAt"),
-        _cleaned(value_at(container, str, "Config", "Image")),
-        dict(_published_ports(ports)),
-        frozenset(int(each[1]) for each in exposed if each),
-        value_at(container, bool, "HostConfig", "ReadonlyRootfs"),
-        "",
-        *_dev_container_choices(container),
+        state=_cleaned(value_at(container, str, "State", "Status")),
+        started=value_at(container, str, "State", "StartedAt"),
+        image=_cleaned(value_at(container, str, "Config", "Image")),
+        published=dict(_published_ports(ports)),
+        exposed=frozenset(int(each[1]) for each in exposed if each),
+        read_only=value_at(container, bool, "HostConfig", "ReadonlyRootfs"),
+        user=user,
+        folder=folder,
+        shell=shell,
     )
 
 

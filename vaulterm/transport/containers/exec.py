@@ -171,15 +171,11 @@ class ExecMachine(Machine):
                     except TimeoutError:
                         raise ContainerError(f"{self.label} does not answer.") from None
                     if not process.started:
-                        raise process.error or self._not_entered_error(
-                            container, process.error_output
-                        )
+                        raise process.error or self._exec_error(container, process.error_output)
                     yield
         except MachineError as error:
-            unexplained = process.ended and not isinstance(
-                error, MachineUnreachable | ContainerLacksSh
-            )
-            if unexplained and (cause := await self.why_ended(container)):
+            has_cause = isinstance(error, MachineUnreachable | ContainerLacksSh)
+            if process.ended and not has_cause and (cause := await self.why_ended(container)):
                 raise cause from None
             raise
 
@@ -189,22 +185,18 @@ class ExecMachine(Machine):
         return self.start_process(command.script, command, seconds=seconds, log_in=log_in)
 
     async def _describe(self, log_in: bool) -> Description:
+        """The container that has the name, unless another one is in use and still runs."""
         runtime = self.host.runtime or (self._found.runtime if self._found else None)
-        in_use, name = self._found if self._holders else None, self.host.container or ""
+        in_use, own = self._found if self._holders else None, None
         try:
-            named = await describe(self.outside, name, runtime, log_in=log_in)
+            named = await describe(self.outside, self.host.container or "", runtime, log_in=log_in)
+            if in_use and in_use.id != named.id:
+                own = await still_running(self.outside, in_use, log_in=log_in)
         except NoSuchContainer:
             if not (in_use and (own := await still_running(self.outside, in_use, log_in=log_in))):
                 raise
-        else:
-            own = None
-            if in_use and in_use.id != named.id:
-                own = await still_running(self.outside, in_use, log_in=log_in)
-            if not own:
-                self._displaced = False
-                return named
-        self._displaced = True
-        return own
+        self._displaced = own is not None
+        return own or named
 
     def _not_running_error(self, found: Description) -> ContainerError:
         state = "stopped" if found.state in ("exited", "terminated", "stopping") else found.state
@@ -213,7 +205,7 @@ class ExecMachine(Machine):
         fix = "" if found.runtime == "kubectl" else f"Run `{found.runtime} {verb} {found.name}`."
         return ContainerError(f"{self.label} is {state}.", fix)
 
-    def _not_entered_error(self, container: Description, error_output: bytes) -> ContainerError:
+    def _exec_error(self, container: Description, error_output: bytes) -> ContainerError:
         if _NO_SH.search(error_output):
             fix = "Use a variant of its image that has a shell, such as its debug or Alpine one."
             return ContainerLacksSh(f"{self.label} has no sh, so nothing can be run in it.", fix)

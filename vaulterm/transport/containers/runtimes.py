@@ -49,19 +49,18 @@ class Listing(NamedTuple):
     problems: list[str]  # of the runtimes that are there and did not answer
 
 
-async def list_containers(host: Machine, *, log_in: bool = True) -> Listing:
+async def list_containers(host: Machine) -> Listing:
     """What runs there, under every runtime. Raises MachineError if none of them answers."""
 
     async def ask(runtime: Runtime) -> list[ListedContainer] | ContainerError:
-        pods = runtime == "kubectl"
-        question = (
-            ("get", "pods", "-o", "json") if pods else ("ps", "--format", descriptions.PS_FORMAT)
-        )
         try:
-            _, text = await _ask_runtime(host, runtime, question, log_in)
+            if runtime == "kubectl":
+                _, text = await _ask_runtime(host, runtime, ("get", "pods", "-o", "json"))
+                return descriptions.read_pods(text)
+            _, text = await _ask_runtime(host, runtime, ("ps", "--format", descriptions.PS_FORMAT))
+            return descriptions.read_ps(runtime, text)
         except ContainerError as error:
             return error
-        return descriptions.read_pods(text) if pods else descriptions.read_ps(runtime, text)
 
     answers = await asyncio.gather(*map(ask, RUNTIMES))
     errors = [each for each in answers if isinstance(each, ContainerError)]
@@ -152,13 +151,13 @@ async def _describe_with(
 
 
 def _pod_parts(name: str) -> list[str]:
-    """The three parts of POD, NAMESPACE/POD or NAMESPACE/POD/CONTAINER."""
-    parts = name.split("/")
-    return [*([] if parts[1:] else [""]), *parts, ""][:3]
+    """Namespace, pod and container, from POD, NAMESPACE/POD or NAMESPACE/POD/CONTAINER."""
+    parts = name.split("/") if "/" in name else ["", name]
+    return [*parts, ""][:3]
 
 
 async def _ask_runtime(
-    host: Machine, runtime: Runtime, question: Sequence[str], log_in: bool
+    host: Machine, runtime: Runtime, question: Sequence[str], log_in: bool = True
 ) -> tuple[str, str]:
     """The engine's address (for kubectl, the context), and its answer."""
     where = f"{runtime} on {host.name}"
@@ -176,11 +175,9 @@ async def _ask_runtime(
         return engine, text
     error_output, said = done.stderr.decode(errors="replace"), error_line(done.stderr)
     if done.status == NOT_FOUND:
-        lack = (
-            "is not installed, or has no cluster," if runtime == "kubectl" else "is not installed"
-        )
+        or_no_cluster = ", or has no cluster," if runtime == "kubectl" else ""
         fix = "Install it, or add its folder to the PATH that a command over SSH gets."
-        raise NoRuntime(f"{runtime} {lack} on {host.name}.", fix)
+        raise NoRuntime(f"{runtime} is not installed{or_no_cluster} on {host.name}.", fix)
     if _NO_SUCH.search(error_output):
         raise NoSuchContainer(said)
     if _NO_RIGHT.search(error_output):

@@ -14,7 +14,6 @@ from vaulterm.transport.probe.process_sources import ProcessSource, joined
 from vaulterm.transport.probe.script import ProbeScript, Records, Run, ScriptCall
 
 MAX_PIDS = 256
-MAX_FOLDER_ANSWER_CHARACTERS = 8192
 MAX_COMMAND_CHARACTERS = 500
 _USAGE = regex(r" *([0-9]{1,9}) +([0-9]{1,6}(?:\.[0-9]+)?) +([0-9]{1,15}) +(.*)")
 _CLOCK = regex(r"([0-9]{1,12}\.[0-9]+) ([1-9][0-9]{0,5}) ([0-9]{1,9})")
@@ -52,14 +51,14 @@ class Inspector:
 
     async def branch(self, folder: str) -> str | None:
         """Empty outside a checkout, and None if unknown. Cheap enough to ask again and again."""
-        lines = await self.ask_slowly("inspect.sh", "branch", folder) if folder[0] == "/" else None
+        lines = await self._ask_about_folder("branch", folder)
         return None if lines is None else "".join(lines)
 
     async def pull_request(self, folder: str) -> str | None:
-        return " ".join(await self._ask_about_folder("pull_request", folder)) or None
+        return " ".join(await self._ask_about_folder("pull_request", folder) or ()) or None
 
     async def disk_usage(self, folder: str) -> int | None:
-        answer = "".join(await self._ask_about_folder("disk_usage", folder))
+        answer = "".join(await self._ask_about_folder("disk_usage", folder) or ())
         kibibytes = parsing.to_number(answer.partition("\t")[0])
         return None if kibibytes is None else kibibytes * 1024
 
@@ -126,20 +125,13 @@ class Inspector:
             return await (await self._script()).ask(question)
         return Records()
 
-    async def _ask_about_folder(self, function: str, folder: str) -> list[str]:
-        if folder.startswith("/"):
-            with contextlib.suppress(MachineError):
-                script = await self._script()
-                try:
-                    result = await script.run_on_own_channel(
-                        self._run, "inspect.sh", function, folder
-                    )
-                except NoFreeSession:
-                    return await script.ask_in_background((function, folder))
-                return result.text[:MAX_FOLDER_ANSWER_CHARACTERS].removesuffix("\n").split("\n")
-        return []
+    async def _ask_about_folder(self, function: str, folder: str) -> list[str] | None:
+        if not folder.startswith("/"):
+            return None
+        return await self.ask_slowly("inspect.sh", function, folder)
 
     async def _transcript_tail(self, pid: int, session_id: str) -> str:
+        """It is long, so it is read on a channel of its own if one is free."""
         call = ("claude_transcript", str(pid), session_id, str(claude.TRANSCRIPT_TAIL_BYTES))
         with contextlib.suppress(MachineError):
             script = await self._script()

@@ -97,9 +97,7 @@ async def _locate_once(source: ProcessSource, shell: int, is_agent: IsAgent) -> 
 
 
 def _without_agent_tools(
-    tree: ProcessTree,
-    found: Mapping[int, _Surroundings],
-    is_agent: IsAgent,
+    tree: ProcessTree, found: Mapping[int, _Surroundings], is_agent: IsAgent
 ) -> list[Process]:
     """An agent's tools and MCP servers may run anywhere. They do not get the user's keys."""
     kept: list[Process] = []
@@ -110,11 +108,10 @@ def _without_agent_tools(
             continue  # it has just ended
         terminal = own.input.startswith(("/dev/pts/", "/dev/tty"))
         has_keys = terminal if own.input else bool(tree.ttys.get(process.pid))
-        agent = is_agent([process])
         if process.parent in tools or (process.parent in under_agent and not has_keys):
             tools.add(process.pid)
             continue
-        if agent or process.parent in under_agent:
+        if is_agent([process]) or process.parent in under_agent:
             under_agent.add(process.pid)
         kept.append(process)
     if not kept:

@@ -26,6 +26,8 @@ QUICK_SEARCHES = 6  # for a pane's shell, before it is called unknown
 SLOW_SEARCH_SECONDS = 15.0
 PROBE_OFF = "The probe is off for this host."
 
+_FindCandidates = Callable[[ProcessSource, set[int]], Awaitable[list[ShellCandidate]]]
+
 
 class ProbeMonitor:
     """Starts the probe, starts it again, finds each pane's shell, and times the looks."""
@@ -33,9 +35,7 @@ class ProbeMonitor:
     def __init__(
         self,
         run_probe: Callable[[], AbstractAsyncContextManager[ProcessSource]],
-        find: Callable[
-            [ProcessSource, set[int]], Awaitable[list[ShellCandidate]]
-        ] = find_candidates,
+        find: _FindCandidates = find_candidates,
     ) -> None:
         self._find_candidates = find
         self._run_probe = run_probe

@@ -1,7 +1,6 @@
 """A look: one round of questions about a machine's shells, which ends in a report for each."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable, Mapping
 
@@ -15,8 +14,6 @@ from vaulterm.transport.probe.process_sources import ProcessSource
 from vaulterm.transport.probe.readers.schedule import TtySchedule, examine
 from vaulterm.transport.probe.shell import ProbedShell
 from vaulterm.transport.probe.trees import ProcessTree, ProcessTreeReader
-
-log = logging.getLogger(__name__)
 
 CONFIRMATION_SECONDS = 0.5  # until a second look at a window that may be asking
 
@@ -157,7 +154,7 @@ class ShellReporter:
             # Between fork and exec, a new shell is still a copy of the server.
             elif not (tree := found[pid]).shell.argv[0].startswith("sshd"):
                 listeners = {each for owner in programs[pid] for each in listening[owner]}
-                probed.unknown, probed.shell_cwd = None, tree.shell_cwd
+                probed.shell_cwd = tree.shell_cwd
                 report = ProcessReport(
                     asked_at=asked_at,
                     shell=tree.shell,
@@ -173,10 +170,7 @@ class ShellReporter:
                     jobs=tree.jobs,
                     machine_names=source.names,
                 )
-                try:
-                    probed.on_report(report)
-                except Exception:
-                    log.exception("A pane could not take its process report")
+                probed.report(report)
         return confirm
 
     async def _find_terminals(

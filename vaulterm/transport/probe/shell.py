@@ -1,6 +1,7 @@
 """One shell's subscription to the probe."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 
@@ -12,6 +13,8 @@ from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe.multiplexers.base import Multiplexer
 from vaulterm.transport.probe.readers.schedule import TtySchedule, WaitHint
 from vaulterm.transport.probe.trees import IsAgent
+
+log = logging.getLogger(__name__)
 
 # A program may print its question first and turn off echo after.
 _MODE_READS_AFTER_OUTPUT = 2
@@ -102,6 +105,14 @@ class ProbedShell(Struct, eq=False):
         if not (programs and self.tty_mode) or _ENDS_LIKE_QUESTION.search(self._tail):
             return True
         return self.tty_mode.canonical and bool(_ENDS_WITH_SPACE.search(self._tail))
+
+    def report(self, report: ProcessReport) -> None:
+        """An error in one pane must not end the probe that the others share."""
+        self.unknown = None
+        try:
+            self.on_report(report)
+        except Exception:
+            log.exception("A pane could not take its process report")
 
     def report_unknown(self, reason: str) -> None:
         if self.unknown != (unknown := ProcessesUnknown(reason)):

@@ -22,7 +22,6 @@ from vaulterm.transport.machines.connections import ShellConnection
 from vaulterm.transport.machines.machine import ShellExit, Terminal
 from vaulterm.transport.machines.ssh import SshMachine
 from vaulterm.transport.probe.monitor import ProbeMonitor
-from vaulterm.transport.scripts import script_command, sh_command
 from vaulterm.transport.session import Redraw, SessionListener, SessionRequest, SessionState
 from vaulterm.transport.shells.exec_error_filter import ExecErrorFilter
 from vaulterm.transport.shells.idle_check import IdleCheck
@@ -53,9 +52,8 @@ class RemoteSession(StartupSession):
     ) -> None:
         super().__init__(request, listener)
         self.machine = machine
-        self._link = machine.link
+        self._link, self._limits = machine.link, machine.link.limits
         self._pool = machine.connections
-        self._limits = machine.link.limits
         self._to_end = to_end
         self._channel: Channel | None = None
         self._unwatch_login: Callable[[], None] = lambda: None
@@ -381,16 +379,8 @@ class RemoteSession(StartupSession):
         return host.ssh.remote_command
 
     def _launch_line(self, host: Host, **more_variables: str) -> str:
-        """Starts the login shell in its folder. A RemoteCommand runs in its place, at home."""
-        folder, first = self._folder, host.ssh.remote_command
-        if self._command:
-            script = commands.run_first_script(self._request, self._command, folder, '"$SHELL" -l')
-            first = sh_command(script)
-        elif first:
-            folder = None
         variables = commands.launch_variables(self._request, host) | more_variables
-        assignments = (f"{name}={value}" for name, value in variables.items())
-        return script_command("launch.sh", folder or "", first or "", *assignments)
+        return commands.login_line(self._request, host, self._command, self._folder, variables)
 
     def _attach(
         self, terminal: Terminal, monitor: ProbeMonitor | None, *, resumed: bool = False

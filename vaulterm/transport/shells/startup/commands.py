@@ -2,13 +2,19 @@
 
 import fnmatch
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from vaulterm.config.models import Host
 from vaulterm.system import environment
 from vaulterm.system.environment import terminals_start_login_shells
-from vaulterm.transport.scripts import code_lines, script_file, script_with_arguments
+from vaulterm.transport.scripts import (
+    code_lines,
+    script_command,
+    script_file,
+    script_with_arguments,
+    sh_command,
+)
 from vaulterm.transport.session import SessionRequest
 
 # They describe the terminal that Vaulterm runs in, not the one that a pane's programs see.
@@ -102,3 +108,20 @@ def run_first_script(
     shell_after = "" if request.transient else shell
     required_folder = "" if request.folder_optional else folder or ""
     return script_with_arguments("run-first.sh", shell_after, required_folder, *command)
+
+
+def login_line(
+    request: SessionRequest,
+    host: Host,
+    command: Sequence[str],
+    folder: str | None,
+    variables: Mapping[str, str],
+) -> str:
+    """For a server: its login shell in `folder`, after `command`. Or else its RemoteCommand."""
+    first = host.ssh.remote_command
+    if command:
+        first = sh_command(run_first_script(request, command, folder, '"$SHELL" -l'))
+    elif first:
+        folder = None  # ssh would run it in the home folder
+    assignments = (f"{name}={value}" for name, value in variables.items())
+    return script_command("launch.sh", folder or "", first or "", *assignments)
