@@ -148,6 +148,17 @@ async def test_events_give_the_present_and_then_each_change_once(app):
     assert all(one != other for one, other in itertools.pairwise(records))
 
 
+async def test_a_quiet_panes_new_tab_name_and_scheme_are_events(app):
+    pane = await app.open()
+    pane.write(b"exit 1\r")
+    await until(lambda: pane.ended)
+    async with app.events() as seen:
+        await app.registry.run("tab.rename", ["build"])
+        await until(lambda: seen[-1].get("pane", {}).get("tab_name") == "build", lambda: seen)
+        await app.registry.run("tab.scheme", ["Nord"])
+        await until(lambda: seen[-1]["pane"]["scheme"] == "Nord", lambda: seen)
+
+
 async def test_reader_that_falls_behind_is_cut_off_and_told(app):
     pane = await app.open()
     async with app.connect(request("GET /api/events")) as (reader, _):

@@ -1,10 +1,10 @@
 """The event stream: each pane and running tunnel as it is, then every change."""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncGenerator
 from typing import Any
 
+from vaulterm.base.signals import connect_all
 from vaulterm.features.ports.entries import TunnelEntry
 from vaulterm.features.ports.forwarding import Forwarding
 from vaulterm.smart.status import Notify
@@ -22,9 +22,9 @@ class EventStream:
         self._context = context
         self._workspace = context.workspace
         self._forwarding = context.app[Forwarding]
-        self._queue: deque[dict[str, Any]] = deque()
-        self._arrived = asyncio.Event()
+        self._queue: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._overflowed = False
+        # The signals also fire for what a record leaves out, so each is compared with the last.
         self._sent_panes: dict[str, dict[str, Any]] = {}
         self._sent_tunnels: dict[tuple[str, str], dict[str, Any]] = {}
 
@@ -34,28 +34,29 @@ class EventStream:
             workspace.pane_events.connect_summary(self._send_pane),
             workspace.pane_events.closed.connect(self._pane_closed),
             workspace.pane_events.notified.connect(self._send_news),
-            self._forwarding.changed.connect(self._check_tunnels),
+            # A record also has the pane's tab, that tab's name and the scheme.
+            connect_all(self._send_panes, workspace.rearranged, workspace.configured),
+            self._forwarding.changed.connect(self._send_tunnels),
         ]
         try:
-            for pane in workspace.panes():
-                self._send_pane(pane)
-            self._check_tunnels()
+            self._send_panes()
+            self._send_tunnels()
             self._add("ready", instance=workspace.instance)
-            while self._queue or not self._overflowed:
-                await self._arrived.wait()
-                self._arrived.clear()
-                while self._queue:
-                    yield self._queue.popleft()
+            while not (self._overflowed and self._queue.empty()):
+                yield await self._queue.get()
             yield {"event": "overflow"}
         finally:
             for disconnect in disconnects:
                 disconnect()
 
     def _add(self, event: str, **fields: object) -> None:
-        self._overflowed |= len(self._queue) >= MAX_QUEUED_EVENTS
+        self._overflowed |= self._queue.qsize() >= MAX_QUEUED_EVENTS
         if not self._overflowed:
-            self._queue.append({"event": event, **fields})
-        self._arrived.set()
+            self._queue.put_nowait({"event": event, **fields})
+
+    def _send_panes(self) -> None:
+        for pane in self._workspace.panes():
+            self._send_pane(pane)
 
     def _send_pane(self, pane: Pane) -> None:
         if not pane.closed and self._context.sees_pane(pane):
@@ -72,7 +73,7 @@ class EventStream:
         if self._context.sees_pane(pane):
             self._add(**news_record(pane, news))
 
-    def _check_tunnels(self) -> None:
+    def _send_tunnels(self) -> None:
         before = self._sent_tunnels
         self._sent_tunnels = {
             (each.host_name, each.spec.name): TunnelEntry(each.host_name, each.spec, each).record()
