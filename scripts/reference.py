@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from pathlib import Path
 
-from vaulterm.client.control import MANIFEST
+from vaulterm.client.remote_commands import MANIFEST
 from vaulterm.config.settings import MAX_SCROLLBACK, Settings
 from vaulterm.hub.commands import all_sections
 from vaulterm.terminal.schemes.catalog import load_schemes

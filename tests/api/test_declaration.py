@@ -13,8 +13,8 @@ from tests.support.control import App, write_config
 from tests.support.headless import headless
 from vaulterm.api.server import ControlServer
 from vaulterm.cli import subcommands
-from vaulterm.client.control import BY_SUBCOMMAND, parse_manifest
 from vaulterm.client.mcp_server import Tools
+from vaulterm.client.remote_commands import BY_SUBCOMMAND, parse_manifest
 from vaulterm.config.paths import Paths
 from vaulterm.hub.commands import headless_sections
 from vaulterm.system import environment

@@ -24,7 +24,7 @@ from tests.support.repositories import new_repository
 from tests.support.waiting import until
 from vaulterm import __version__, cli
 from vaulterm.cli import subcommands
-from vaulterm.client.control import BY_SUBCOMMAND
+from vaulterm.client.remote_commands import BY_SUBCOMMAND
 from vaulterm.smart.status import Reason, State
 
 MANUAL = (REPOSITORY / "docs/reference/api.md").read_text()

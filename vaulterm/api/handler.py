@@ -83,7 +83,7 @@ def _check_values(
     values = {}
     for argument in declared:
         if (raw := given.get(argument.name)) is not None:
-            values[argument.name] = _value_of(context, argument, raw)
+            values[argument.name] = _parse_value(context, argument, raw)
         elif argument.follows_focus:
             values[argument.name] = argument.focused(context)
         elif argument.required:
@@ -91,18 +91,10 @@ def _check_values(
     return values
 
 
-def _value_of(context: Context, argument: Argument, raw: object) -> object:
-    if argument.kind not in EXPECTED_VALUE:  # a pane or a tab, by its id
+def _parse_value(context: Context, argument: Argument, raw: object) -> object:
+    if argument.choices or argument.kind not in EXPECTED_VALUE:  # also a pane or a tab, by its id
         return argument.parse(context, _convert(argument, raw, str))
-    if not argument.choices:
-        return _convert(argument, raw, argument.kind)
-    text = _convert(argument, raw, str)
-    chosen = [each.strip() for each in text.split(",")] if argument.kind is list else [text]
-    for each in chosen:
-        if each not in argument.choices:
-            allowed = ", ".join(argument.choices)
-            raise UsageError(f"{argument.name} is one of {allowed}, not {each[:40]!r}.")
-    return chosen if argument.kind is list else text
+    return _convert(argument, raw, argument.kind)
 
 
 def _convert(argument: Argument, raw: object, kind: type) -> Any:

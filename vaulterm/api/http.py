@@ -70,7 +70,7 @@ class Exchange:
             await self._send(h11.Data(body))
 
     async def answer_long(self, fields: dict[str, object], text: Iterable[str]) -> None:
-        """Answer with `fields` and a "text" too long to encode at once, which is read twice."""
+        """Answer with `fields` and a long "text", in pieces: once for its length, once to send."""
 
         def encoded() -> Iterator[bytes]:
             yield json_line(fields | {"text": ""}).removesuffix(b'"}\n')
@@ -83,7 +83,7 @@ class Exchange:
             length += len(part)
             await asyncio.sleep(0)
         self._send_head(200, "application/json", ("Content-Length", str(length)))
-        for part in () if self._head_only else encoded():
+        for part in encoded():
             await self._send(h11.Data(part))
             await asyncio.sleep(0)
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from vaulterm.cli.exec_logins import OwnLogins
 
 DEFAULT_PARALLEL = 32
-SLOW_SECONDS = 3.0  # after this, a host keeps no other waiting: to start, or to be printed
+SLOW_SECONDS = 3.0  # after this, a slow host delays neither the start nor the output of others
 HUB_ANSWER_SECONDS = 2.0
 OBJECTS_BETWEEN_COLLECTIONS = 100_000  # imports and logins make many, and little garbage
 MAX_HUB_REQUESTS = 128  # the hub takes 200 clients
@@ -40,11 +40,11 @@ def execute(arguments: Namespace) -> int:
         raise WrongUsage("COMMAND is empty.")
     raise_open_file_limit()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    return asyncio.run(Batch(arguments).run())
+    return asyncio.run(ExecRun(arguments).run())
 
 
 def _find_hub(name: str | None) -> tuple[Instance | None, list[str]]:
-    """The hub and its connected hosts. One that does not answer is done without, unless named."""
+    """The hub and its connected hosts. A hub's silence is an error only if it was named."""
     try:
         hub = choose_instance(name)
         return hub, ControlClient(hub).get("connections", answer_timeout=HUB_ANSWER_SECONDS)
@@ -54,7 +54,7 @@ def _find_hub(name: str | None) -> tuple[Instance | None, list[str]]:
         return None, []
 
 
-class Batch:
+class ExecRun:
     """One run of the command on all its hosts."""
 
     def __init__(self, arguments: Namespace) -> None:
@@ -78,7 +78,7 @@ class Batch:
         )
         for ending in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(ending, waiting.cancel)
-        self._cleanup.callback(self._progress.show, "")  # last: a question's end shows it again
+        self._cleanup.callback(self._progress.show, "")  # last, since a closing question redraws it
         async with self._cleanup:
             try:
                 await waiting

@@ -1,22 +1,28 @@
 """The subcommands that call the hub, and how each prints its result."""
 
 import contextlib
+import os
 import sys
+import time
 from argparse import Namespace
 from typing import Any
 
 from vaulterm.base.text import escaped
 from vaulterm.cli.output import print_json, print_records, print_table, print_text
-from vaulterm.client.control import BY_SUBCOMMAND, ControlClient
+from vaulterm.client.control import ControlClient
 from vaulterm.client.instances import (
     ClientError,
+    Instance,
     WrongUsage,
     choose_instance,
     instance_of,
     running_instances,
 )
+from vaulterm.client.remote_commands import BY_SUBCOMMAND
 
 INSTANCE_ANSWER_SECONDS = 2.0
+STOPPING_SECONDS = 20.0
+STOPPING_POLL_SECONDS = 0.02
 
 
 def _control(arguments: Namespace) -> ControlClient:
@@ -153,6 +159,33 @@ def diff(arguments: Namespace) -> None:
 def events(arguments: Namespace) -> None:
     for event in _control(arguments).events():
         print_json(event)
+
+
+def stop(arguments: Namespace) -> None:
+    if not (arguments.instance or running_instances()):
+        print("Vaulterm is not running.")
+        return
+    named = arguments.instance or os.environ.get("VAULTERM_INSTANCE")
+    instance = choose_instance(named) if named else _shared_hub()
+    client = ControlClient(instance)
+    try:
+        answer = client.post("commands", "app.quit", answer_timeout=STOPPING_SECONDS)
+        if warnings := answer["result"]:
+            print(warnings)
+    finally:
+        deadline = time.monotonic() + STOPPING_SECONDS
+        while instance.name in (each.name for each in running_instances()):
+            if time.monotonic() > deadline:
+                raise ClientError(f"Instance {instance.name} did not end. It may be suspended.")
+            time.sleep(STOPPING_POLL_SECONDS)
+
+
+def _shared_hub() -> Instance:
+    """The hub that windows share, even if a demo is newer."""
+    chosen = choose_instance()
+    others = (each for each in running_instances() if each != chosen)
+    shared = (each for each in others if ControlClient(each).get("instance")["shared"])
+    return next(shared, chosen)
 
 
 def instances(arguments: Namespace) -> None:

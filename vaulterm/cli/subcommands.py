@@ -5,10 +5,8 @@ import importlib
 import shlex
 from typing import Any
 
-from msgspec import Struct
-
 from vaulterm import __version__
-from vaulterm.client.control import BY_SUBCOMMAND, RemoteArgument, RemoteCommand
+from vaulterm.client.remote_commands import BY_SUBCOMMAND, RemoteArgument, RemoteCommand
 
 
 class Parameter:
@@ -25,23 +23,22 @@ class Parameter:
         self.takes_value = options.get("action") in (None, "append")
         self.completions: str | tuple[str, ...] = options.get("choices", completions)
         self.options = {"help": text, **options}
+        if not self.is_option and "choices" not in options:
+            self.options.setdefault("metavar", name.upper())
 
 
-class Subcommand(Struct, frozen=True):
-    """One word after `vaulterm`."""
+class Subcommand:
+    """One word after `vaulterm`. `handler` is a module of this package, and a function in it."""
 
-    name: str
-    text: str
-    handler: str  # a module of this package, and a function in it
-    parameters: tuple[Parameter, ...] = ()
+    def __init__(self, name: str, text: str, handler: str, *parameters: Parameter) -> None:
+        self.name = name
+        self.text = text
+        self.handler = handler
+        self.parameters = parameters
 
 
 def _switch(name: str, text: str) -> Parameter:
     return Parameter(name, text, action="store_true")
-
-
-def _optional(name: str, text: str, completions: str) -> Parameter:
-    return Parameter(name, text, completions, nargs="?", metavar=name.upper())
 
 
 def _ssh_flag(name: str, text: str, value: str | None = None) -> Parameter:
@@ -67,6 +64,7 @@ SSH_SWITCHES = {
     "-4": "use only IPv4",
     "-6": "use only IPv6",
 }
+HOST_HELP = "a saved host, or [user@]address[:port]"
 INSTANCE = Parameter(
     "--instance", "which running app to ask", "instances", metavar="ID", default=argparse.SUPPRESS
 )
@@ -93,7 +91,7 @@ def _remote_parameter(command: RemoteCommand, argument: RemoteArgument) -> Param
         text = text or "a pane's id, or a tab's for its focused pane"
         return Parameter(name if argument.required else flag, text, "panes", metavar=name.upper())
     if command.in_path(argument):
-        return Parameter(name, text, metavar=name.upper())
+        return Parameter(name, text)
     if argument.choices:
         several = "; commas join several" if argument.kind == "list" else ""
         text = f"{text or name}: {', '.join(argument.choices)}{several}"
@@ -103,10 +101,9 @@ def _remote_parameter(command: RemoteCommand, argument: RemoteArgument) -> Param
     if argument.kind == "bool":
         return Parameter(flag, text, action=argparse.BooleanOptionalAction)
     if argument.kind == "list":
-        return Parameter(name, text, nargs="+" if argument.required else "*", metavar=name.upper())
+        return Parameter(name, text, nargs="+" if argument.required else "*")
     if argument.required:
-        text = f"{text or name}; put -- before it if it starts with a dash"
-        return Parameter(name, text, metavar=name.upper())
+        return Parameter(name, f"{text or name}; put -- before it if it starts with a dash")
     return Parameter(flag, text, metavar="N" if argument.range else name.upper())
 
 
@@ -114,7 +111,7 @@ def remote_subcommand(name: str, command: RemoteCommand) -> Subcommand:
     declared = (_remote_parameter(command, each) for each in command.arguments)
     handler = name if name in OWN_HANDLERS else "print_result"
     parameters = (*declared, *OWN_HANDLERS.get(name, (JSON,)), INSTANCE)
-    return Subcommand(name, command.summary, f"hub_calls.{handler}", parameters)
+    return Subcommand(name, command.summary, f"hub_calls.{handler}", *parameters)
 
 
 COMMANDS = (
@@ -122,127 +119,108 @@ COMMANDS = (
         "connect",
         "open the app with a tab on a host",
         "launch.connect",
-        (
-            Parameter("-p", "the port", metavar="PORT", dest="port"),
-            Parameter("-l", "the user to log in as", metavar="USER", dest="user"),
-            Parameter("-i", "a private key", metavar="KEY", dest="keys", action="append"),
-            Parameter("-J", "jump through these hosts", "hosts", metavar="JUMP", dest="jump"),
-            _ssh_flag("-L", "forward a port here to the server", "[BIND:]PORT:HOST:PORT"),
-            _ssh_flag("-R", "forward a port on the server to here", "[BIND:]PORT:HOST:PORT"),
-            _ssh_flag("-D", "run a SOCKS proxy", "[BIND:]PORT"),
-            _ssh_flag("-o", "an option as in ~/.ssh/config", "KEYWORD=VALUE"),
-            *(_ssh_flag(name, text) for name, text in SSH_SWITCHES.items()),
-            Parameter("-t", "accepted as in ssh; a pane is always a terminal", action="count"),
-            Parameter("target", "a saved host, or [user@]address[:port]", "hosts", metavar="HOST"),
-            Parameter("command", "run this in place of a shell", nargs="...", metavar="COMMAND"),
-        ),
+        Parameter("-p", "the port", metavar="PORT", dest="port"),
+        Parameter("-l", "the user to log in as", metavar="USER", dest="user"),
+        Parameter("-i", "a private key", metavar="KEY", dest="keys", action="append"),
+        Parameter("-J", "jump through these hosts", "hosts", metavar="JUMP", dest="jump"),
+        _ssh_flag("-L", "forward a port here to the server", "[BIND:]PORT:HOST:PORT"),
+        _ssh_flag("-R", "forward a port on the server to here", "[BIND:]PORT:HOST:PORT"),
+        _ssh_flag("-D", "run a SOCKS proxy", "[BIND:]PORT"),
+        _ssh_flag("-o", "an option as in ~/.ssh/config", "KEYWORD=VALUE"),
+        *(_ssh_flag(name, text) for name, text in SSH_SWITCHES.items()),
+        Parameter("-t", "accepted as in ssh; a pane is always a terminal", action="count"),
+        Parameter("target", HOST_HELP, "hosts", metavar="HOST"),
+        Parameter("command", "run this in place of a shell", nargs="..."),
     ),
     Subcommand("local", "open the app with a local shell", "launch.launch"),
     Subcommand(
         "open",
         "open the app with a project",
         "launch.open_project",
-        (Parameter("name", "as in projects/NAME.yaml", "projects", metavar="NAME"),),
+        Parameter("name", "as in projects/NAME.yaml", "projects"),
     ),
     Subcommand("demo", "open the app on a built-in SSH server", "launch.launch"),
     Subcommand("start", "start the hub in the background, with no window", "launch.launch"),
-    Subcommand("stop", "end the hub, and all but its kept sessions", "launch.stop", (INSTANCE,)),
-    Subcommand("hosts", "list the saved hosts", "saved_hosts.hosts", (JSON, INSTANCE)),
+    Subcommand("stop", "end the hub, and all but its kept sessions", "hub_calls.stop", INSTANCE),
+    Subcommand("hosts", "list the saved hosts", "saved_hosts.hosts", JSON, INSTANCE),
     Subcommand(
         "tunnels",
         "list the tunnels, or start one without the app",
         "saved_hosts.tunnels",
-        (
-            Parameter("action", "run a tunnel until Ctrl-C", nargs="?", choices=("start",)),
-            _optional("host", "the saved host that has it", "hosts"),
-            _optional("name", "the tunnel's name", "tunnels"),
-            JSON,
-            INSTANCE,
-        ),
+        Parameter("action", "run a tunnel until Ctrl-C", nargs="?", choices=("start",)),
+        Parameter("host", "the saved host that has it", "hosts", nargs="?"),
+        Parameter("name", "the tunnel's name", "tunnels", nargs="?"),
+        JSON,
+        INSTANCE,
     ),
-    Subcommand("instances", "list the running hubs", "hub_calls.instances", (JSON,)),
+    Subcommand("instances", "list the running hubs", "hub_calls.instances", JSON),
     Subcommand(
         "sessions",
         "list a host's kept sessions",
         "standalone.sessions",
-        (
-            Parameter("host", "a saved host, or [user@]address[:port]", "hosts", metavar="HOST"),
-            JSON,
-        ),
+        Parameter("host", HOST_HELP, "hosts"),
+        JSON,
     ),
     Subcommand(
         "exec",
         "run a command on many hosts at once",
         "exec.execute",
-        (
-            Parameter(
-                "hosts",
-                "names, patterns, @group and tag:name, joined by commas",
-                "hosts",
-                metavar="HOSTS",
-            ),
-            Parameter(
-                "command",
-                "after --: one line for the host's shell, or a program and its arguments",
-                nargs="+",
-                metavar="COMMAND",
-            ),
-            Parameter("--timeout", "give each host this many seconds", metavar="N", type=float),
-            Parameter("--parallel", "at most this many hosts at a time", metavar="N", type=int),
-            JSON,
-            INSTANCE,
+        Parameter("hosts", "names, patterns, @group and tag:name, joined by commas", "hosts"),
+        Parameter(
+            "command",
+            "after --: one line for the host's shell, or a program and its arguments",
+            nargs="+",
         ),
+        Parameter("--timeout", "give each host this many seconds", metavar="N", type=float),
+        Parameter("--parallel", "at most this many hosts at a time", metavar="N", type=int),
+        JSON,
+        INSTANCE,
     ),
     Subcommand(
         "containers",
         "list the running containers of a host, or of this computer",
         "standalone.containers",
-        (_optional("host", "a saved host, or [user@]address[:port]", "hosts"), JSON),
+        Parameter("host", HOST_HELP, "hosts", nargs="?"),
+        JSON,
     ),
     Subcommand(
         "do",
         "run a Command Center command, or list them",
         "hub_calls.do",
-        (
-            _optional("command", "such as tab.new", "commands"),
-            Parameter("args", "its arguments", "hosts", nargs="*", metavar="ARG", default=[]),
-            Parameter("--pane", "work on this pane or tab, not the focused one", "panes"),
-            JSON,
-            INSTANCE,
-        ),
+        Parameter("command", "such as tab.new", "commands", nargs="?"),
+        Parameter("args", "its arguments", "hosts", nargs="*", metavar="ARG", default=[]),
+        Parameter("--pane", "work on this pane or tab, not the focused one", "panes"),
+        JSON,
+        INSTANCE,
     ),
     *(remote_subcommand(name, command) for name, command in BY_SUBCOMMAND.items()),
-    Subcommand("mcp", "serve MCP on standard input and output", "launch.mcp", (INSTANCE,)),
+    Subcommand("mcp", "serve MCP on standard input and output", "launch.mcp", INSTANCE),
     Subcommand(
         "agent-event",
         "report an agent's state, from its hooks",
         "launch.agent_event",
-        (Parameter("state", "what it is doing", choices=("waiting", "done", "failed", "working")),),
+        Parameter("state", "what it is doing", choices=("waiting", "done", "failed", "working")),
     ),
     Subcommand(
         "hooks",
         "add or remove Claude Code's hooks",
         "hooks.hooks",
-        (
-            Parameter("action", "add them or remove them", choices=("install", "uninstall")),
-            Parameter("--host", "on this host, not this computer", "hosts", metavar="NAME"),
-            _switch("--yes", "do not ask before changing the host's files"),
-        ),
+        Parameter("action", "add them or remove them", choices=("install", "uninstall")),
+        Parameter("--host", "on this host, not this computer", "hosts", metavar="NAME"),
+        _switch("--yes", "do not ask before changing the host's files"),
     ),
     Subcommand(
         "doctor",
         "check a connection and its smart features, or this computer",
         "doctor.doctor",
-        (
-            _optional("name", "a saved host, or [user@]address[:port]", "hosts"),
-            _switch("--self-test", "try the main features here, on an embedded server"),
-        ),
+        Parameter("name", HOST_HELP, "hosts", nargs="?"),
+        _switch("--self-test", "try the main features here, on an embedded server"),
     ),
     Subcommand(
         "completion",
         "print the completion script for a shell",
         "completion.script",
-        (Parameter("shell", "the shell", choices=("bash", "zsh", "fish")),),
+        Parameter("shell", "the shell", choices=("bash", "zsh", "fish")),
     ),
 )
 COMMANDS_BY_NAME = {command.name: command for command in COMMANDS}

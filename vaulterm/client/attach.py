@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from vaulterm.base import attach_protocol as protocol
-from vaulterm.client.instances import ClientError, recall_shared_hub
+from vaulterm.client.instances import ClientError, wake_shared_hub
 from vaulterm.config.paths import Paths
 from vaulterm.system.environment import Environment
 from vaulterm.system.lent_terminal import LentTerminal
 from vaulterm.system.locks import take_lock
-from vaulterm.system.spawn import spawn
+from vaulterm.system.spawn import python_module, spawn
 from vaulterm.system.unix_sockets import is_own_user, make_private
 
 CONNECT_SECONDS = 20.0
@@ -60,6 +60,7 @@ def attach(opening: str, **details: object) -> int:
 def _attach_to_any_hub(
     paths: Paths, hello: bytes, terminal: LentTerminal | None, *, own_hub: bool
 ) -> dict[str, Any]:
+    """Attach to the shared hub or start one, and give the message with which it closed."""
     deadline = time.monotonic() + CONNECT_SECONDS
     while time.monotonic() < deadline:
         running = None if own_hub else connect_to_hub(paths.runtime_dir)
@@ -85,7 +86,7 @@ def _attach_to_any_hub(
 
 def _start_shared_hub(paths: Paths) -> socket.socket | None:
     """None if another launch is ahead of us, or the last hub has not ended yet."""
-    if recall_shared_hub(paths):
+    if wake_shared_hub(paths):
         return None
     try:
         make_private(paths.runtime_dir)
@@ -174,9 +175,7 @@ def start_hub(*lock: int) -> socket.socket:
     ours, theirs = socket.socketpair()
     with theirs:
         passed = (theirs.fileno(), *lock)
-        spawn(
-            [sys.executable, "-P", "-m", "vaulterm.hub", *map(str, range(3, 3 + len(passed)))],
-            {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            (None, None, None, *passed),
-        )
+        argv, variables = python_module("vaulterm.hub", os.environ)
+        numbers = map(str, range(3, 3 + len(passed)))
+        spawn([*argv, *numbers], variables, (None, None, None, *passed))
     return ours

@@ -1,62 +1,18 @@
-"""HTTP requests to a running hub, and its commands as a client knows them."""
+"""HTTP requests to a running hub."""
 
 import contextlib
 import http.client
 import json
 import os
 import socket
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 from urllib.parse import quote
 
 from vaulterm.client.instances import ClientError, Instance, WrongUsage
+from vaulterm.client.remote_commands import RemoteCommand
 
-# scripts/reference.py writes it from the hub's declarations, so that a client can describe the
-# commands without importing the hub's packages, and with no hub running.
-MANIFEST = Path(__file__).with_name("remote_commands.json")
 ANSWER_SECONDS = 30.0  # for a request that waits for nothing
-
-
-class RemoteArgument(NamedTuple):
-    """One argument of a command in the hub."""
-
-    name: str
-    kind: str  # str, int, float, bool, list, Pane or Tab
-    required: bool
-    default: object = None
-    help: str = ""
-    choices: list[str] | None = None
-    range: list[int] | None = None  # the least and the greatest value of a number
-
-
-class RemoteCommand(NamedTuple):
-    """One command in the hub. The fields mean what they do in the registry's `Command`."""
-
-    route: str
-    summary: str  # one line, for the command line's help
-    description: str
-    arguments: list[RemoteArgument]
-    blocks: bool
-    subcommand: str | None
-    tool: dict[str, Any] | None
-
-    def argument(self, name: str) -> RemoteArgument:
-        return next(each for each in self.arguments if each.name == name)
-
-    def in_path(self, argument: RemoteArgument) -> bool:
-        return f"{{{argument.name}}}" in self.route
-
-
-def parse_manifest(text: str) -> list[RemoteCommand]:
-    records = json.loads(text)
-    for record in records:
-        record["arguments"] = [RemoteArgument(**each) for each in record["arguments"]]
-    return [RemoteCommand(**record) for record in records]
-
-
-REMOTE_COMMANDS = parse_manifest(MANIFEST.read_text("utf-8"))
-BY_SUBCOMMAND = {each.subcommand: each for each in REMOTE_COMMANDS if each.subcommand}
 
 
 class TimedOut(ClientError):
@@ -95,10 +51,10 @@ class ControlClient:
     def call(self, command: RemoteCommand, **values: object) -> Any:
         """Call a command's route. Arguments that belong in the path are put there."""
         method, template = command.route.split(" /api/")
-        path = tuple(
+        path = [
             str(values.pop(part[1:-1])) if part.startswith("{") else part
             for part in template.split("/")
-        )
+        ]
         answer_timeout = None if command.blocks or method == "POST" else ANSWER_SECONDS
         with self._request(method, path, values, answer_timeout) as response:
             return json.load(response)
@@ -116,17 +72,13 @@ class ControlClient:
 
     @contextlib.contextmanager
     def _request(
-        self,
-        method: str,
-        path: tuple[str, ...],
-        values: dict[str, object],
-        answer_timeout: float | None,
+        self, method: str, path: Sequence[str], values: dict[str, object], seconds: float | None
     ) -> Iterator[http.client.HTTPResponse]:
         target = "/".join(quote(part, safe="", errors="replace") for part in ("api", *path))
         http_connection = http.client.HTTPConnection("vaulterm")
         try:
             with socket.socket(socket.AF_UNIX) as self._socket:
-                self._socket.settimeout(answer_timeout)
+                self._socket.settimeout(seconds)
                 self._socket.connect(self.instance.socket)
                 http_connection.sock = self._socket
                 body = json.dumps(values).encode() if values else None

@@ -12,20 +12,19 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from vaulterm import __version__
-from vaulterm.client.control import (
+from vaulterm.client.control import ControlClient, TimedOut
+from vaulterm.client.instances import ClientError, choose_instance, own_marker
+from vaulterm.client.remote_commands import (
     BY_SUBCOMMAND,
     REMOTE_COMMANDS,
-    ControlClient,
     RemoteArgument,
     RemoteCommand,
-    TimedOut,
 )
-from vaulterm.client.instances import ClientError, choose_instance, own_marker
 from vaulterm.system.processes.table import ancestors_variables
 
 MAX_WAIT_SECONDS = 600
-# What leads to the hub and to our pane. Codex and the Python SDK pass on none of it but HOME.
-HELD_BACK = {
+# These lead to the hub and to our pane. Codex and the Python SDK pass on only HOME.
+NEEDED_VARIABLES = {
     *("HOME", "TMPDIR", "XDG_RUNTIME_DIR", "XDG_STATE_HOME"),
     *("LC_VAULTERM_PANE", "VAULTERM_HOME", "VAULTERM_INSTANCE"),
 }
@@ -161,11 +160,11 @@ class Tools:
 
 
 def recover_variables() -> None:
-    """Take what the client has held back from the processes above us, where we may read theirs."""
+    """Copy the variables that the MCP client did not pass on from our ancestor processes."""
     home = os.environ.get("HOME")
     for theirs in ancestors_variables():
         if home in (None, theirs.get("HOME")):  # with another home, the hub is another one too
-            for name in HELD_BACK & theirs.keys():
+            for name in NEEDED_VARIABLES & theirs.keys():
                 os.environ.setdefault(name, theirs[name])
 
 
@@ -175,12 +174,9 @@ def serve(instance: str | None) -> None:
     server = MCPServer(
         "vaulterm", instructions=INSTRUCTIONS, version=__version__, log_level="ERROR"
     )
-    written = (tools.agent_sessions, tools.list_panes, tools.wait_for_pane)
-    declared = [
-        (tools.for_command(each, each.tool), each.tool["effect"])
-        for each in REMOTE_COMMANDS
-        if each.tool
-    ]
-    for function, effect in [*((each, "reads") for each in written), *declared]:
-        server.add_tool(function, description=inspect.getdoc(function), annotations=HINTS[effect])
+    for function in (tools.agent_sessions, tools.list_panes, tools.wait_for_pane):
+        server.add_tool(function, description=inspect.getdoc(function), annotations=HINTS["reads"])
+    for command in REMOTE_COMMANDS:
+        if tool := command.tool:
+            server.add_tool(tools.for_command(command, tool), annotations=HINTS[tool["effect"]])
     server.run("stdio")

@@ -4,7 +4,6 @@ import asyncio
 import json
 import logging
 import os
-import sys
 import threading
 from concurrent.futures import Future
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from vaulterm.config import keyring_request
 from vaulterm.config.keyring_request import Action
 from vaulterm.system import environment, programs
+from vaulterm.system.spawn import python_module
 
 log = logging.getLogger(__name__)
 
@@ -76,8 +76,7 @@ async def _in_thread(action: Action, key: str, secret: str) -> Any:
 
 async def _in_process(*request: str) -> Any:
     finished = await programs.run(
-        [sys.executable, "-P", "-m", keyring_request.__name__],
-        {**environment.variables(), "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        *python_module(keyring_request.__name__, environment.variables()),
         seconds=KEYRING_TIMEOUT,
         stdin=json.dumps(request).encode(),
     )

@@ -15,7 +15,6 @@ from typing import TypeAlias
 
 from vaulterm.demo.home import HOME_NAME, KEY_NAME, PROJECT, create_home, environment
 from vaulterm.system.processes import sessions
-from vaulterm.system.processes.sessions import end_descendants
 from vaulterm.system.programs import Child
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh
@@ -29,7 +28,10 @@ LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
 async def serve_session(home: Path, session: DemoSession) -> None:
-    """Run a real shell or command, on a real pty if asked."""
+    """Run a real shell or command, on a real pty if asked.
+
+    The streams are copied here, since asyncssh's `redirect` sometimes lost part of a large one.
+    """
     if session.subsystem:
         session.exit(1)
         return
@@ -166,7 +168,7 @@ async def _serve(folder: Path) -> None:
         await over.wait()
     finally:
         listener.close()
-        end_descendants(home)
+        sessions.end_descendants(home)
 
 
 def _report(**values: object) -> None:

@@ -5,11 +5,10 @@ import contextlib
 import json
 import os
 import shutil
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from vaulterm.base.log import start_log
 from vaulterm.config.paths import Paths
@@ -17,6 +16,7 @@ from vaulterm.config.secrets import Secrets
 from vaulterm.demo.home import AGENT_NAME, HOME_NAME, KEY_NAME, USER
 from vaulterm.features.ports.opening import AddressOpener
 from vaulterm.system.programs import pipe_reader, start_piped
+from vaulterm.system.spawn import python_module
 from vaulterm.workspace.app import App
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import PaneStart
@@ -28,8 +28,7 @@ START_TIMEOUT = 60.0
 STOP_TIMEOUT = 10.0
 
 
-@dataclass(frozen=True, slots=True)
-class DemoSetup:
+class DemoSetup(NamedTuple):
     paths: Paths
     home: Path  # the demo account's, on the server's side
     agent_command: tuple[str, ...]
@@ -41,16 +40,13 @@ async def demo_setup() -> AsyncIterator[DemoSetup]:
 
     The server is a child process that cleans up when its stdin ends, even if we are killed.
     """
-    server, (stdin, stdout) = start_piped(
-        (sys.executable, "-P", "-m", "vaulterm.demo.server"),
-        {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        outputs=1,
-    )
+    argv, variables = python_module("vaulterm.demo.server", os.environ)
+    server, (stdin, stdout) = start_piped(argv, variables, outputs=1)
     folder = None
     try:
         try:
-            async with asyncio.timeout(START_TIMEOUT), pipe_reader(stdout) as said:
-                report = json.loads(await said.readline())
+            async with asyncio.timeout(START_TIMEOUT), pipe_reader(stdout) as output:
+                report = json.loads(await output.readline())
         except (TimeoutError, ValueError):
             report = {"problem": "it did not answer"}
         if "problem" in report:

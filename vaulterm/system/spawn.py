@@ -11,6 +11,7 @@ import fcntl
 import os
 import shlex
 import signal
+import sys
 from collections.abc import Mapping, Sequence
 
 _SIGNALS = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
@@ -55,6 +56,12 @@ def spawn(
             setsigdef=_SIGNALS,
             setsigmask=(),
         )
+
+
+def python_module(name: str, variables: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The argv and variables that run a module from our own path, and not the current folder's."""
+    search_path = os.pathsep.join(filter(None, sys.path))
+    return [sys.executable, "-P", "-m", name], {**variables, "PYTHONPATH": search_path}
 
 
 def _find_program(name: str, variables: Mapping[str, str], folder: str) -> str:

@@ -1,8 +1,7 @@
 """The routes about the hub and its panes, and those that list and run named commands."""
 
 import os
-import typing
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from vaulterm import __version__
 from vaulterm.base.text import clean
@@ -24,9 +23,6 @@ QUOTED_CHARACTERS = 80
 COMMAND_LINE_CHARACTERS = 1000
 MAX_LINES = 1_000_000
 MAX_WAIT_SECONDS = 30 * 24 * 3600
-HOOK_STATES = {
-    state: state for state in typing.get_args(typing.get_type_hints(HookReported)["state"])
-}
 
 
 def _record(ctx: Context, pane: Pane) -> dict[str, Any]:
@@ -144,14 +140,12 @@ async def explain(ctx: Context, pane: Pane) -> object:
 async def agent_event(
     ctx: Context,
     pane: Pane,
-    state: str,
+    state: Literal["waiting", "done", "failed", "working"],
     message: str | None = None,
     notification_type: str | None = None,
 ) -> object:
     """Take a report from the hooks of the agent in a pane."""
-    if state not in HOOK_STATES:
-        raise UsageError(f"state is one of {', '.join(HOOK_STATES)}.")
-    pane.tell(HookReported(HOOK_STATES[state], message, notification_type))
+    pane.tell(HookReported(state, message, notification_type))
     return _record(ctx, pane)
 
 

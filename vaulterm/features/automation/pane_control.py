@@ -19,7 +19,7 @@ AGENT_ENTER_PAUSE = 0.2
 INTERRUPT = b"\x03"
 
 
-def require_alive(pane: Pane) -> None:
+def _require_alive(pane: Pane) -> None:
     if pane.closed:
         raise CommandError(f"Pane {pane.id} was closed.")
     if pane.ended:
@@ -31,7 +31,7 @@ def require_alive(pane: Pane) -> None:
 
 
 def _require_input_accepted(pane: Pane) -> None:
-    require_alive(pane)
+    _require_alive(pane)
     if pane.state.connection == "reconnecting" and pane.state.question is None:
         raise CommandError(f"Pane {pane.id} is reconnecting, so it takes no input.")
 
@@ -126,7 +126,7 @@ async def wait_for_state(
 def _has_reached(pane: Pane, states: Collection[str], reasons: Collection[str]) -> bool:
     if pane.ended and not pane.closed and "ended" in states:
         return True
-    require_alive(pane)
+    _require_alive(pane)
     state = pane_state(pane)
     if state is None and set(states) != {"ended"}:
         raise CommandError("Smart panes are off, so `ended` is the only state to wait for.")

@@ -1,4 +1,4 @@
-"""The commands of `vaulterm exec` that run over the hub's connections, and would end with it."""
+"""Counts `vaulterm exec` on the hub's connections as running work, so that Quit warns of it."""
 
 from collections.abc import Iterable
 

@@ -13,7 +13,7 @@ class SchemesFeature(Feature):
     def start(self) -> None:
         workspace = self.app.workspace
         self._found: dict[str, Scheme | None] = {}
-        self._agents: dict[Pane, str | None] = {}  # whose scheme each has, even once it ends
+        self._agents: dict[Pane, str | None] = {}  # whose scheme it has; that can outlast the agent
         events = workspace.pane_events
         connect_all(
             self._apply_scheme,
@@ -35,6 +35,7 @@ class SchemesFeature(Feature):
         if pane.closed:
             return
         settings = self.app.workspace.settings
+        # An agent's scheme stays after it exits, for as long as a script wrote to the pane last.
         agent = self._agents.get(pane)
         if pane.status.agent or pane.last_writer == "user" or not pane.sensor:
             agent = pane.status.agent
