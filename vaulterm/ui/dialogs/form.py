@@ -1,22 +1,13 @@
 """A dialog of labelled fields, choices and links, with Save and Cancel."""
 
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import TypeAlias
 
 from prompt_toolkit.filters import Condition
-from prompt_toolkit.layout import (
-    AnyContainer,
-    ConditionalContainer,
-    Container,
-    DynamicContainer,
-    HSplit,
-    ScrollablePane,
-    VSplit,
-    to_window,
-)
+from prompt_toolkit.layout import DynamicContainer, HSplit, ScrollablePane, VSplit, Window
 
 from vaulterm.ui.dialogs.picker import Picker, option_items
 from vaulterm.ui.input.keymap import Action, step_actions
@@ -37,7 +28,7 @@ STEPS |= {"down": 1, "ctrl+n": 1, "page_down": 5}
 class TextInput:
     label: str
     field: Field
-    note: str = ""  # dim words under it
+    note: str = ""  # shown dimmed under the entry
 
     @property
     def value(self) -> str:
@@ -50,7 +41,7 @@ class ChoiceInput:
     options: Sequence[str]
     value: str
     note: str = ""
-    on_change: Callable[[], object] | None = None
+    on_change: Callback | None = None
 
     def pick(self, option: str) -> None:
         self.value = option
@@ -84,25 +75,25 @@ class Form(WindowView):
         self.scroller = self
         self._error = ""
         self._saving = False
-        self._controls: dict[FormItem, AnyContainer] = {}
-        self._rows: dict[FormItem, Container] = {}
+        # An entry keeps its containers from frame to frame, since they hold the focus.
+        self._control, self._row = cache(self._make_control), cache(self._make_row)
         self._column = HSplit([])
         self._longest_label = 0
         self._buttons = button_row(self._button_spans, focusable=True)
-        self._pane = ScrollablePane(
+        rows = ScrollablePane(
             DynamicContainer(self._current_rows),
             show_scrollbar=Condition(self._overflows),
             display_arrows=False,
         )
         error = paragraph(lambda: self._error, "red")
-        apart = ConditionalContainer(gap(), Condition(self._overflows))
-        self.body = HSplit([gap(), self._pane, apart, Text(self._draw_about), error, self._buttons])
+        last_gap = Text(lambda _: [[]] if is_tall() and self._overflows() else [])
+        self.body = HSplit([gap(), rows, last_gap, Text(self._draw_about), error, self._buttons])
 
     def entries(self) -> Sequence[FormItem]:
         raise NotImplementedError
 
     def about(self, entry: FormItem | None) -> str | None:
-        """One line on the entry that has the focus. None if this form explains none."""
+        """A line of help for the focused entry. None if this form has no line of help."""
         return None
 
     async def save(self) -> None:
@@ -140,7 +131,7 @@ class Form(WindowView):
         self._move(1 if lines > 0 else -1)
 
     def _move(self, by: int) -> None:
-        stops = [*map(self._control, self.entries()), self._buttons]
+        stops = [*map(self._control, self.entries()), self._buttons.window]
         at = next((n for n, stop in enumerate(stops) if self.has_focus(stop)), 0)
         self.focus(stops[max(0, min(len(stops) - 1, at + by))])
 
@@ -170,28 +161,23 @@ class Form(WindowView):
         )
         return sum(lines) + around > self.room.rows
 
-    def _current_rows(self) -> Container:
+    def _current_rows(self) -> HSplit:
         entries = self.entries()
         self._longest_label = max(len(entry.label) for entry in entries)
-        self._column.children = [self._row_for(entry) for entry in entries]
+        self._column.children = [self._row(entry) for entry in entries]
         return self._column
 
-    def _row_for(self, entry: FormItem) -> Container:
-        if entry not in self._rows:
-            label, control = Text(partial(self._draw_label, entry)), self._control(entry)
-            label.window.width, to_window(control).width = self._label_width, self._value_width
-            above, below = (Text(partial(f, entry)) for f in (self._draw_above, self._draw_below))
-            self._rows[entry] = HSplit([above, VSplit([label, control]), below])
-        return self._rows[entry]
+    def _make_row(self, entry: FormItem) -> HSplit:
+        label, control = Text(partial(self._draw_label, entry)), self._control(entry)
+        label.window.width, control.width = self._label_width, self._value_width
+        above, below = (Text(partial(draw, entry)) for draw in (self._draw_above, self._draw_below))
+        return HSplit([above, VSplit([label, control]), below])
 
-    def _control(self, entry: FormItem) -> AnyContainer:
-        if entry not in self._controls:
-            if isinstance(entry, TextInput):
-                entry.field.on_tab = partial(self._tab_out_of, entry)
-                self._controls[entry] = entry.field
-            else:
-                self._controls[entry] = Text(partial(self._draw_value, entry), focusable=True)
-        return self._controls[entry]
+    def _make_control(self, entry: FormItem) -> Window:
+        if isinstance(entry, TextInput):
+            entry.field.on_tab = partial(self._tab_out_of, entry)
+            return entry.field.window
+        return Text(partial(self._draw_value, entry), focusable=True).window
 
     def _tab_out_of(self, entry: FormItem) -> None:
         if self.selected is entry:
@@ -210,7 +196,7 @@ class Form(WindowView):
         return [[self._label_span(entry, f"  {entry.label}")]] * bool(self._stacked and entry.label)
 
     def _draw_below(self, entry: FormItem, _width: int) -> list[Line]:
-        """Its note, and a blank line unless something else keeps it apart from the next."""
+        """The entry's note, and a blank line where there is room or nothing else parts entries."""
         margin = Span(" " * self._label_width())
         note = [[margin, *line] for line in wrap(entry.note, self._value_width(), "dim")]
         return [*note, []] if is_tall() or not (note or self._stacked) else note

@@ -1,7 +1,5 @@
 """Show Info: a tab's checkout, disk usage, processes, ports and Claude session."""
 
-import asyncio
-
 from vaulterm.base.text import counted
 from vaulterm.features.agents.details import REFRESH_SECONDS, DetailReader
 from vaulterm.transport.probe.inspector import Usage
@@ -62,15 +60,14 @@ class TabInfo(WindowView):
         inspector = pane.machine.inspector
         while not pane.closed:
             self._usage[pane] = await inspector.usage(pane.pids)
-            self.redraw()
             if pane not in self._disk:
+                self.redraw()  # before the measurement, which may be slow
                 folder = _folder(pane)
                 checkout = await inspector.checkout(folder) if folder else None
                 folder = checkout.root if checkout else folder
                 size = await inspector.disk_usage(folder) if folder else None
                 self._disk[pane] = "unknown" if size is None else size_text(size)
-                self.redraw()
-            await asyncio.sleep(REFRESH_SECONDS)
+            await self.next_poll(REFRESH_SECONDS)
 
 
 def _folder(pane: Pane) -> str | None:

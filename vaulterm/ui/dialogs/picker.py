@@ -60,8 +60,8 @@ class Picker(QuestionDialog[str]):
             height=1,
         )
         self.scroller = self.list
-        searched, name_of = partial(self.refresh, restart=True), attrgetter("label")
-        self.search = self.list.search_field(search, searched, name_of) if search else None
+        label_of = attrgetter("label")
+        self.search = self.list.search_field(search, self.refresh, label_of) if search else None
         self.height = TALLEST_SEARCH if search else None
         nothing = paragraph(lambda: None if self.list.items else empty, "dim")
         head: list[AnyContainer] = [self.search, gap()] if self.search else []
@@ -74,8 +74,8 @@ class Picker(QuestionDialog[str]):
         usable = [item for item in items if item.run]
         return fuzzy_filter(query, usable, attrgetter("label", "keywords"))
 
-    def refresh(self, *, restart: bool = False) -> None:
-        self.list.fill(self.matches(self.search.text if self.search else ""), restart=restart)
+    def refresh(self) -> None:
+        self.list.fill(self.matches(self.search.text if self.search else ""))
 
     def actions(self) -> Sequence[Action]:
         return [Action("enter", "Choose", lambda: self._choose(self.list.selected))]

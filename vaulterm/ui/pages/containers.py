@@ -1,6 +1,5 @@
 """The Containers page: what runs on one host, to open or to save."""
 
-import asyncio
 from collections.abc import Sequence
 from functools import partial
 
@@ -18,11 +17,11 @@ from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import Text, gap, paragraph
 from vaulterm.ui.window import TerminalWindow
 
-POLL_SECONDS = 3.0
 HERE = "This computer"
 TITLES = ("Name", "Image", "Runtime", "Status", "Ports")
 WIDEST = (40, 36, 7, 22, 60)  # of each column
 NARROWEST_COLUMN = 8
+UNREAD = Listing([], [])  # until the host has answered
 
 
 class ContainersPage(Page):
@@ -33,13 +32,12 @@ class ContainersPage(Page):
     def __init__(self, window: TerminalWindow, host: Host | None) -> None:
         super().__init__(window)
         self._host = host
-        self._listing: Listing | None = None
+        self._listing = UNREAD
         self._widths = [0] * len(TITLES)
         self._list: ListView[ListedContainer] = ListView(
             self._draw, identity=lambda row: row.id, on_click=self._open, height=1
         )
-        searched = partial(self._filter, restart=True)
-        self._search = self._list.search_field("Search", searched, lambda row: row.name)
+        self._search = self._list.search_field("Search", self.refresh, lambda row: row.name)
         problems, advice = paragraph(self._problems, "red"), paragraph(self._advice, "dim")
         self.lay_out(self._search, gap(), problems, advice, Text(self._titles), content=self._list)
 
@@ -47,7 +45,7 @@ class ContainersPage(Page):
         self.start(self._poll())
 
     def summary(self) -> str:
-        count = len(self._listing.containers) if self._listing else 0
+        count = len(self._listing.containers)
         where = f"on {self._host.label if self._host else HERE.lower()}"
         return f"{counted(count, 'container')} {where}" if count else where
 
@@ -68,42 +66,30 @@ class ContainersPage(Page):
             while True:
                 await machine.log_in()
                 try:
-                    self._show(await list_containers(machine))
-                except ContainerError as error:
-                    self._show(Listing([], [f"{error} {error.fix}"]))
+                    self._listing = await list_containers(machine)
                 except MachineError as error:
-                    self._show(Listing([], [str(error)]))
-                await asyncio.sleep(POLL_SECONDS)
+                    fix = error.fix if isinstance(error, ContainerError) else ""
+                    self._listing = Listing([], [f"{error} {fix}"])
+                await self.next_poll()
         except ConnectError as error:
-            self._show(Listing([], [str(error)]))
+            self._listing = Listing([], [str(error)])
+            self.redraw()
         finally:
             release()
 
-    def _show(self, listing: Listing | None) -> None:
-        self._listing = listing
-        rows = (
-            [TITLES, *(row[: len(TITLES)] for row in listing.containers)] if listing else [TITLES]
-        )
-        longest = (max(map(len, column)) for column in zip(*rows, strict=True))
+    def refresh(self) -> None:
+        rows = self._listing.containers
+        longest = (max(map(len, column)) for column in zip(TITLES, *rows, strict=False))
         self._widths = [min(pair) + 2 for pair in zip(longest, WIDEST, strict=True)]
-        self._filter()
-        self.redraw()
-
-    def _filter(self, *, restart: bool = False) -> None:
-        rows = self._listing.containers if self._listing else []
         if query := self._search.text.strip():
             rows = fuzzy_filter(query, rows, lambda row: (row.name, row.image))
-        self._list.fill(rows, restart=restart)
+        self._list.fill(rows)
 
-    def _problems(self) -> str | None:
-        return (
-            "\n".join(self._listing.problems) + "\n"
-            if self._listing and self._listing.problems
-            else None
-        )
+    def _problems(self) -> str:
+        return "".join(f"{problem}\n" for problem in self._listing.problems)
 
     def _advice(self) -> str | None:
-        if self._listing is None:
+        if self._listing is UNREAD:
             return "Asking…"
         if self._listing.containers:
             return None if self._list.items else "No container matches."
@@ -114,7 +100,9 @@ class ContainersPage(Page):
         names = [HERE, *(each.name for each in hosts.summaries() if not each.is_container)]
         if name := await self.window.choose("Show a Host's Containers", names):
             self._host = None if name == HERE else await hosts.resolve(name)
-            self._show(None)
+            self._listing = UNREAD
+            self._list.clear()
+            self.redraw()
             self.restart(self._poll)
 
     def _target(self, row: ListedContainer) -> str:
@@ -145,7 +133,7 @@ class ContainersPage(Page):
         return [[selection_bar(selected), live, *self._columns(cells, width - 3)]]
 
     def _columns(self, cells: list[Span], room: int) -> Line:
-        """As many as fit, from the left."""
+        """The cells that fit, from the left, each padded to its column."""
         line = []
         for cell, width in zip(cells, self._widths, strict=True):
             if room >= NARROWEST_COLUMN:

@@ -142,23 +142,21 @@ class FilesPage(Page):
         except OSError as error:
             self._error = f"Could not read {shown(folder)}: {plain_reason(error)}."
         else:
-            moved, self._folder, self._error = path != self._folder, path, ""
-            rows = (FileRow(*each) for each in entries.items() if is_plain_name(each[0]))
-            self._rows = sorted(
-                rows, key=lambda row: (not row.entry.is_folder, row.name.casefold())
-            )
-            self._name_filter = "" if moved else self._name_filter
-            self._fill(restart=moved)
+            if path != self._folder:
+                self._name_filter = ""
+                self._list.clear()
+            self._folder, self._error = path, ""
+            self._rows = [FileRow(*each) for each in entries.items() if is_plain_name(each[0])]
+            self._rows.sort(key=lambda row: (not row.entry.is_folder, row.name.casefold()))
+            self._fill()
             if select:
                 self._list.select(PARENT_ROW._replace(name=select))
         self.redraw()
 
-    def _fill(self, *, restart: bool) -> None:
+    def _fill(self) -> None:
         wanted = self._name_filter.casefold()
         rows = [row for row in self._rows or () if wanted in row.name.casefold()]
-        self._list.fill(
-            rows if wanted or self._folder == "/" else [PARENT_ROW, *rows], restart=restart
-        )
+        self._list.fill(rows if wanted or self._folder == "/" else [PARENT_ROW, *rows])
 
     def _up(self) -> None:
         self._open_folder(*posixpath.split(self._folder))
@@ -230,7 +228,8 @@ class FilesPage(Page):
     async def _find(self) -> None:
         wanted = await self.window.ask_text("Find", "Part of a name. Leave it empty to see all.")
         self._name_filter = wanted or ""
-        self._fill(restart=True)
+        self._list.clear()
+        self._fill()
         self.redraw()
 
     async def _ask_folder(self) -> None:

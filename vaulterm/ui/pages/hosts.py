@@ -25,18 +25,18 @@ NO_HOSTS = (
 )
 
 
-class Shortcut(NamedTuple):
-    """A row that is no saved host: the local shell, or a typed address."""
+class UnsavedRow(NamedTuple):
+    """A row that is not a saved host: the local shell, or a typed address."""
 
     name: str
     about: str
     run: Callback
 
 
-HostRow: TypeAlias = HostSummary | Shortcut
+HostRow: TypeAlias = HostSummary | UnsavedRow
 
 
-def as_target(text: str) -> str:
+def _as_target(text: str) -> str:
     """Turn a typed `ssh -p 2222 me@box` into `me@box:2222`."""
     match text.split():
         case ["ssh", "-p", port, target] | ["ssh", target, "-p", port] | [target, "-p", port]:
@@ -74,9 +74,9 @@ class HostsPage(Page):
         self._list: ListView[HostRow] = ListView(
             self._draw, identity=attrgetter("name"), on_click=self._clicked, height=1
         )
-        prompt, searched = "Search, or type user@address:port", partial(self._filter, restart=True)
-        self._search = self._list.search_field(prompt, searched, _saved_name)
-        self._local = Shortcut("Local shell", "on this computer", window.runner("tab.local"))
+        hint = "Search, or type user@address:port"
+        self._search = self._list.search_field(hint, self._filter, _saved_name)
+        self._local = UnsavedRow("Local shell", "on this computer", window.runner("tab.local"))
         self._saved: list[HostSummary] | None = None
         self._ticked: set[str] = set()
         self._keywords: dict[str, str] = {}
@@ -101,7 +101,7 @@ class HostsPage(Page):
             }
             self._ticked.intersection_update(self._keywords)
             self._name_width = max(map(len, self._keywords), default=0) + 3
-            # As wide as what it holds: that keeps Edit near its name, and a frame cheap.
+            # A row is no wider than its contents, which keeps Edit near the name and frames fast.
             self._rest_width = max((len(_login(host)) for host in saved), default=0) + 2
             labels = {(host.group, host.tags, host.source): host for host in saved}.values()
             self._rest_width += max((width_of(_tag_spans(host)) for host in labels), default=0)
@@ -143,7 +143,7 @@ class HostsPage(Page):
             self._toggle([self._list.selected or self._local])
             self._list.move(1)
 
-        key = "ctrl+t" if self._search.text else "space"  # in a search, a space parts the words
+        key = "ctrl+t" if self._search.text else "space"  # a search needs its spaces
         tick_all = Action("ctrl+a", "All", lambda: self._toggle(self._list.items))
         return [Action(key, "Tick", tick_selected, "ctrl+t"), tick_all]
 
@@ -187,8 +187,8 @@ class HostsPage(Page):
             return f"No saved host matches. {self._bad_target}"
         return None if self._saved or self._search.text or self._hosts.error else f"{NO_HOSTS}\n\n"
 
-    def _filter(self, *, restart: bool = False) -> None:
-        query, keywords = as_target(self._search.text.strip()), self._keywords
+    def _filter(self) -> None:
+        query, keywords = _as_target(self._search.text.strip()), self._keywords
         rows: list[HostRow] = [*(self._saved or ()), self._local]
         if query:
             rows = fuzzy_filter(query, rows, lambda row: (row.name, keywords.get(row.name, "")))
@@ -199,11 +199,11 @@ class HostsPage(Page):
                 self._bad_target = str(error)
             else:
                 connect = self.window.runner("tab.new", query)
-                quick = Shortcut(f"Connect to {query}", "without saving", connect)
+                quick = UnsavedRow(f"Connect to {query}", "without saving", connect)
                 # What is plainly an address must not lose to a host that merely resembles it.
                 is_address = set(query) & set("@:.") and not (rows and query in rows[0].name)
                 rows.insert(0 if is_address else len(rows), quick)
-        self._list.fill(rows, restart=restart)
+        self._list.fill(rows)
 
     def _draw(self, row: HostRow, selected: bool, width: int) -> list[Line]:
         workspace = self.window.workspace
@@ -220,7 +220,7 @@ class HostsPage(Page):
         box = "" if ticked is None else "[✓] " if ticked else "[ ] "
         name_width = max(14, min(self._name_width, width * 2 // 5 if width >= 60 else width - 3))
         marker = selection_bar(selected)
-        if isinstance(row, Shortcut):
+        if isinstance(row, UnsavedRow):
             name = row.name.ljust(name_width - 2) + "  "
             return [
                 [marker, Span("  " + " " * len(box)), Span(name, "blue"), Span(row.about, "dim")]
@@ -245,7 +245,7 @@ class HostsPage(Page):
             self._connect(row)
 
     def _connect(self, row: HostRow) -> None:
-        if isinstance(row, Shortcut):
+        if isinstance(row, UnsavedRow):
             row.run()
         else:
             self.window.run("tab.new", row.name)

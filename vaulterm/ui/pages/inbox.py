@@ -7,9 +7,8 @@ from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
-from prompt_toolkit.filters import Condition
 from prompt_toolkit.keys import Keys
-from prompt_toolkit.layout import ConditionalContainer, HSplit, Window
+from prompt_toolkit.layout import HSplit, Window
 
 from vaulterm.base.text import counted
 from vaulterm.features.inbox.entries import InboxEntry
@@ -23,7 +22,7 @@ from vaulterm.ui.render.spans import Line, Span, fit, wrap
 from vaulterm.ui.widgets.excerpt import ExcerptView
 from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.widgets.page import Page
-from vaulterm.ui.widgets.text import TALL_ROWS, Text
+from vaulterm.ui.widgets.text import TALL_ROWS, Text, optional
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import EXPECTED
 
@@ -39,15 +38,12 @@ EMPTY = (
 )
 
 
-def _is_typed(chord: str) -> bool:
-    return len(chord) == 1 or chord in ("space", "enter")
-
-
 class _ReplyBox(NamedTuple):
     """A reply that is being written. Only the user closes it, and it goes only to its entry."""
 
     entry: InboxEntry
     choice: Choice | None  # what the text is for, if not a plain reply
+    field: Field
 
 
 class InboxPage(Page):
@@ -61,22 +57,23 @@ class InboxPage(Page):
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
         self._reading = InboxReading(window.workspace)
-        self._shown: object = None  # the entry that `_choice` and the scrolling belong to
+        self._shown_id: object = None  # the entry that `_choice` and the scrolling belong to
         self._choice = 0
         self._too_small = False  # to show both the subject and a choice
         self._box: _ReplyBox | None = None
         self._drafts: dict[str, str] = {}  # unsent text, by the id of its entry
         self._changed_files: dict[str, int | None] = {}  # of the finished turn that is shown
-        self._actions_taken = 0
+        self._actions_taken = 0  # tells whether the user has moved on since a reply was sent
         self._sent = self._refused = ""  # the outcome of the last answer
         self._answered_at = 0.0
-        self._typing_until = 0.0  # text is being typed with no box open
-        self._enter_ends_text = False  # so the next Enter picks nothing, however late it comes
-        self._field = Field()
+        self._typing_until = 0.0  # until then, keys count as stray text and not as actions
+        self._enter_ends_text = False  # the next Enter belongs to stray text, however late
         self._above: list[Line] = []
         self._below: list[Line] = []
         self._excerpt = ExcerptView()
-        self._build_body()
+        above, below = Text(lambda _: self._above), Text(lambda _: self._below)
+        box = optional(lambda: self._box and self._box.field)
+        self.body = HSplit([above, self._excerpt, below, box, Window()])
 
     def on_open(self) -> None:
         self.window.notices.dismiss_all("attention")
@@ -115,20 +112,18 @@ class InboxPage(Page):
         if entry is None:
             others = [Action("tab", "Next", self._next, "down")]
             return [*others * bool(self._reading.entries), *stray]
-        actions = self._actions_on(entry)
-        if monotonic() < self._typing_until:  # the 1 in a password is not a choice
-            actions = [
-                each._replace(run=self._note_typing) if _is_typed(each.chord) else each
-                for each in actions
-            ]
-        if self._enter_ends_text:
-            actions = [
-                each._replace(run=self._note_enter) if each.chord == "enter" else each
-                for each in actions
-            ]
-        return [*actions, *stray]
+        return [*map(self._unless_typing, self._entry_actions(entry)), *stray]
 
-    def _actions_on(self, entry: InboxEntry) -> list[Action]:
+    def _unless_typing(self, action: Action) -> Action:
+        """Disable an action whose key may be stray text: the 1 in a password is not a choice."""
+        if action.chord == "enter" and self._enter_ends_text:
+            return action._replace(run=self._note_enter)
+        is_typed = len(action.chord) == 1 or action.chord in ("space", "enter")
+        if is_typed and monotonic() < self._typing_until:
+            return action._replace(run=self._note_typing)
+        return action
+
+    def _entry_actions(self, entry: InboxEntry) -> list[Action]:
         choices, actions = entry.choices, list[Action]()
         if choices and not self._too_small:
             current = choices[min(self._choice, len(choices) - 1)]
@@ -153,7 +148,7 @@ class InboxPage(Page):
         if not entry.question:
             actions.append(Action("d", "Dismiss", partial(self._dismiss, entry)))
         if self._excerpt.fits:
-            actions += moving_actions(self._step_choice, self._step_within_ends, 1)
+            actions += moving_actions(self._step_choice, self._step_entry_clamped, 1)
         return [*actions, *self._excerpt.actions()]
 
     def refresh(self) -> None:
@@ -177,8 +172,8 @@ class InboxPage(Page):
             self._below = inbox_lines.indented(f"{text}Tab goes to the next.", width, "dim")
             self._below, self._excerpt.height = [*self._below, *refusal], 0
             return
-        if entry.id != self._shown:
-            self._shown, self._choice = entry.id, entry.default_choice
+        if entry.id != self._shown_id:
+            self._shown_id, self._choice = entry.id, entry.default_choice
             self._excerpt.rewind()
             # A read from a stalled host must not hold up the entry that is chosen now.
             self.restart(self._poll_entries)
@@ -208,12 +203,6 @@ class InboxPage(Page):
         if self._too_small:
             self._below = inbox_lines.indented(TOO_SMALL, width, "yellow")
 
-    def _build_body(self) -> None:
-        box = ConditionalContainer(self._field, Condition(lambda: self._writing))
-        self.body = HSplit(
-            [Text(lambda _: self._above), self._excerpt, Text(lambda _: self._below), box, Window()]
-        )
-
     def _heading(self) -> Line:
         counts = Counter(entry.mark for entry in self._reading.entries)
         words = {"waiting": "waiting", "failed": "failed", "done": "finished"}
@@ -222,9 +211,8 @@ class InboxPage(Page):
         return [Span(self.title, "key"), told]
 
     def _closed_box(self, entry: InboxEntry, width: int) -> Line:
-        invitation = inbox_lines.reply_placeholder(entry)
-        words = [Span(" r  ", "key"), Span(self._drafts.get(entry.id) or invitation, "dim")]
-        return fit(words, width, "field", self._start_reply)
+        text = self._drafts.get(entry.id) or inbox_lines.reply_placeholder(entry)
+        return fit([Span(" r  ", "key"), Span(text, "dim")], width, "field", self._start_reply)
 
     async def _poll_entries(self) -> None:
         while True:
@@ -241,8 +229,7 @@ class InboxPage(Page):
     async def _count_changes(self, entry: InboxEntry) -> None:
         while True:
             self._changed_files = {entry.id: await changed_file_count(entry.pane, entry.tmux_pane)}
-            self.redraw()
-            await asyncio.sleep(COUNT_SECONDS)
+            await self.next_poll(COUNT_SECONDS)
 
     def _changes_line(self, entry: InboxEntry) -> list[Line]:
         if (count := self._changed_files.get(entry.id)) is None:
@@ -274,7 +261,7 @@ class InboxPage(Page):
     def _select(self, index: int) -> None:
         self._actions_taken += 1
         if self._box:
-            self._keep_draft(self._box.entry, self._field.text)
+            self._keep_draft(self._box.entry, self._box.field.text)
         self._close_box()
         self._refused, self._typing_until, self._enter_ends_text = "", 0.0, False
         self._reading.select(index)
@@ -286,15 +273,15 @@ class InboxPage(Page):
         self._select(self._reading.selection.index + by)
 
     def _step_choice(self, by: int) -> None:
-        """Through the choices, and past them to the next entry."""
+        """Move through the choices, and past them to the next entry."""
         reading, self._enter_ends_text = self._reading, False
         if reading.entry and 0 <= self._choice + by < len(reading.entry.choices):
             self._choice += by
         else:
-            self._step_within_ends(by)
+            self._step_entry_clamped(by)
 
-    def _step_within_ends(self, by: int) -> None:
-        """Through the entries. Past the first or the last, to the choice at that end."""
+    def _step_entry_clamped(self, by: int) -> None:
+        """Move through the entries. Past the first or the last, select the choice at that end."""
         reading = self._reading
         at = reading.selection.index
         if (target := max(0, min(at + by, len(reading.entries) - 1))) != at:
@@ -310,7 +297,7 @@ class InboxPage(Page):
         self._reading.selection.done_with(entry)
         entry.dismiss()
 
-    def _answerable(self, key: AnswerKey) -> InboxEntry | None:
+    def _entry_to_answer(self, key: AnswerKey) -> InboxEntry | None:
         """The chosen entry, unless this key may have been meant for another."""
         self._actions_taken += 1
         entry = self._reading.entry
@@ -324,29 +311,29 @@ class InboxPage(Page):
     def _pick(self, choice: Choice, key: AnswerKey = "choice") -> None:
         if choice.takes_text:
             self._start_reply(choice)
-        elif (entry := self._answerable(key)) and choice in entry.choices:
+        elif (entry := self._entry_to_answer(key)) and choice in entry.choices:
             self._choice, self._enter_ends_text = entry.choices.index(choice), False
             sent = None if choice.ticked is not None else choice.label
             if sending := self._start_sending(partial(self._reading.pick, entry, choice)):
                 self.window.start(self._await_sending(entry, sending, sent))
 
     def _start_reply(self, choice: Choice | None = None) -> None:
-        if entry := self._answerable("box"):
-            self._open_box(_ReplyBox(entry, choice), self._drafts.pop(entry.id, ""))
+        if entry := self._entry_to_answer("box"):
+            self._open_box(entry, choice, self._drafts.pop(entry.id, ""))
             self._refused = ""
         else:  # the reply that follows must not be taken for keys
             self._typing_until, self._enter_ends_text = monotonic() + TYPING_PAUSE_SECONDS, True
 
-    def _open_box(self, box: _ReplyBox, text: str) -> None:
-        invitation = inbox_lines.reply_placeholder(box.entry)
-        self._field = Field(text, placeholder=invitation, prompt=" ›  ", secret=box.entry.secret)
-        self._box, self._enter_ends_text = box, False
-        self._build_body()
-        self.focus(self._field)
+    def _open_box(self, entry: InboxEntry, choice: Choice | None, text: str) -> None:
+        placeholder = inbox_lines.reply_placeholder(entry)
+        field = Field(text, placeholder=placeholder, prompt=" ›  ", secret=entry.secret)
+        self._box, self._enter_ends_text = _ReplyBox(entry, choice, field), False
+        self.focus(field)
 
     def _close_box(self) -> None:
+        if self._box:
+            self._box.field.buffer.reset()  # prompt_toolkit's caches would keep a password
         self._box = None
-        self._field.buffer.reset()  # prompt_toolkit's caches would keep a password
 
     def _keep_draft(self, entry: InboxEntry, text: str) -> None:
         listed = {each.id for each in self._reading.entries}
@@ -355,15 +342,15 @@ class InboxPage(Page):
             self._drafts[entry.id] = text
 
     def _send(self, box: _ReplyBox) -> None:
-        (entry, choice), text, reading = box, self._field.text, self._reading
+        entry, choice, text, reading = box.entry, box.choice, box.field.text, self._reading
         # An empty line takes a command's default, but means nothing to an agent.
         if not (text or (entry.question and not choice)):
             return
         begin = partial(reading.pick, entry, choice) if choice else partial(reading.reply, entry)
         if sending := self._start_sending(partial(begin, text)):
             self._close_box()
-            give_back = partial(self._restore_reply, box, text, self._actions_taken)
-            self.window.start(self._await_sending(entry, sending, "a reply", give_back))
+            restore = partial(self._restore_reply, box, text, self._actions_taken)
+            self.window.start(self._await_sending(entry, sending, "a reply", restore))
 
     def _start_sending(self, begin: Callable[[], Awaitable[None]]) -> Awaitable[None] | None:
         self._sent = self._refused = ""
@@ -398,7 +385,7 @@ class InboxPage(Page):
         """A refused reply returns to its box, unless the user has gone on to something else."""
         if actions_taken == self._actions_taken:
             self._reading.return_to(box.entry)
-            self._open_box(box, text)
+            self._open_box(box.entry, box.choice, text)
         elif not box.entry.secret:
             self._keep_draft(box.entry, text)
             self._refused += f" You wrote: {text}"

@@ -1,13 +1,14 @@
 """The Review page: a checkout's changed files, one file's diff, and the comments on it."""
 
 import asyncio
+import contextlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from prompt_toolkit.layout import AnyContainer, HSplit, VSplit, Window
+from prompt_toolkit.layout import Container, DynamicContainer, HSplit, VSplit, Window
 
 from vaulterm.base.text import counted
 from vaulterm.features.paths.commands import open_in_editor
@@ -43,7 +44,7 @@ from vaulterm.ui.widgets.diff import DiffView, Position
 from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
-from vaulterm.ui.widgets.text import Text
+from vaulterm.ui.widgets.text import Text, optional
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import EXPECTED, CommandError
 from vaulterm.workspace.pane.pane import Pane
@@ -63,7 +64,7 @@ STATUS_SIGNS = {
 
 
 class _TextBox(NamedTuple):
-    """A comment or a commit message that is being written. It is bound to what was on screen."""
+    """A comment or commit message being written. `submit` acts on what was shown when it opened."""
 
     title: str
     verb: str
@@ -72,7 +73,7 @@ class _TextBox(NamedTuple):
 
 
 class ReviewPage(Page):
-    """The list is beside the diff where there is room, and above it otherwise."""
+    """Shows the list of files beside the diff where there is room, and above it otherwise."""
 
     title = "Review"
     width = 400
@@ -94,14 +95,14 @@ class ReviewPage(Page):
         self._box: _TextBox | None = None
         self._message = Span("")
         self._commit_draft = ""
-        self._places: dict[str, Position] = {}  # where each file was left
+        self._places: dict[str, Position] = {}  # the cursor's last position in each file
         self._patch: ColouredPatch | None = None  # the latest that was parsed
         self._preparing: asyncio.Task[None] | None = None
-        self._listed: object = None
-        self._arranged: object = None
+        self._listed: object = None  # what the list of files was made from
         self._seen: set[str] = set()
         self._comment_counts = Counter[str]()
         self._totals = ""
+        self.body = self._make_body()
 
     def on_open(self) -> None:
         self._preparing = None  # the restart cancels it
@@ -115,12 +116,21 @@ class ReviewPage(Page):
 
     def _run(self, action: Callable[[], object]) -> None:
         self._message = Span("")
-        try:
+        with self._showing_errors():
             action()
-        except EXPECTED as error:
-            self._message = Span(str(error), "red")
-        if self in self.window.overlays.views:
+        if self.is_open:
             self.refresh()  # the next key may come before the next frame
+
+    @contextlib.contextmanager
+    def _showing_errors(self) -> Iterator[None]:
+        """Show an expected error at the foot of the page, or raise it if the page has closed."""
+        try:
+            yield
+        except EXPECTED as error:
+            if not self.is_open:
+                raise
+            self._message = Span(str(error), "red")
+            self.redraw()
 
     def _actions(self) -> list[Action]:
         reading, diff, file = self._reading, self._diff, self._files.selected
@@ -156,10 +166,11 @@ class ReviewPage(Page):
             self._files.fill(files := reading.files())
             added, removed = (sum(getattr(f, n) or 0 for f in files) for n in ("added", "removed"))
             self._totals = f"{counted(len(files), 'file')} +{added} -{removed}"
-        self._show(self._files.selected, self._arrange())
+        list_width = self._list_width()
+        self._show_diff(self._files.selected, self.room.columns - list_width - bool(list_width))
 
-    def _show(self, file: ChangedFile | None, width: int) -> None:
-        """While a new version of a file is parsed, the old one stays."""
+    def _show_diff(self, file: ChangedFile | None, width: int) -> None:
+        """Show the file's diff. The old version stays on screen while a new one is parsed."""
         diff, patch = self._diff, self._patch
         if file and not (patch and patch.file == file) and len(file.patch) <= SHORT_PATCH_BYTES:
             patch = self._patch = ColouredPatch(file)  # at once, since the next key may need it
@@ -187,21 +198,24 @@ class ReviewPage(Page):
         self._preparing = None
         self.redraw()
 
-    def _arrange(self) -> int:
-        """Make the body for the room that there is, and give the diff's width."""
-        (rows, columns), count = self.room, len(self._files.items)
-        list_width = min(44, max(30, columns // 4)) * (columns >= LIST_BESIDE_COLUMNS)
-        list_height = min(count, rows // 5)
-        if self._arranged != (wanted := (list_width, list_height, bool(count), self._box)):
-            self._arranged = wanted
-            diff = HSplit([Text(self._file_heading), self._diff])
-            middle: AnyContainer = HSplit([HSplit([self._files], height=list_height), diff])
-            if list_width:
-                middle = VSplit([HSplit([self._files], width=list_width), Window(width=1), diff])
-            box = [self._box.field] if self._box else []
-            parts = [Text(self._heading), middle if count else Window(), Text(self._footing), *box]
-            self.body = HSplit(parts)
-        return columns - list_width - bool(list_width)
+    def _list_width(self) -> int:
+        """Zero where the list goes above the diff."""
+        columns = self.room.columns
+        return min(44, max(30, columns // 4)) if columns >= LIST_BESIDE_COLUMNS else 0
+
+    def _make_body(self) -> Container:
+        files, diff, blank = self._files, HSplit([Text(self._file_heading), self._diff]), Window()
+        beside = VSplit([HSplit([files], width=self._list_width), Window(width=1), diff])
+        short_list = HSplit([files], height=lambda: min(len(files.items), self.room.rows // 5))
+        above = HSplit([short_list, diff])
+
+        def middle() -> Container:
+            if not files.items:
+                return blank
+            return beside if self._list_width() else above
+
+        box = optional(lambda: self._box and self._box.field)
+        return HSplit([Text(self._heading), DynamicContainer(middle), Text(self._footer), box])
 
     def _heading(self, width: int) -> list[Line]:
         reading, changes = self._reading, self._reading.changes
@@ -232,11 +246,8 @@ class ReviewPage(Page):
     def _counts(self, file: ChangedFile) -> Line:
         if file.content != "text":
             return [Span("…" if file.content == "pending" else file.content, "orange")]
-        added, removed = (
-            f"+{file.added}" * bool(file.added),
-            f"-{file.removed}" * bool(file.removed),
-        )
-        return joined([Span(added, "green"), Span(removed, "red")], " ")
+        added = Span(f"+{file.added}" if file.added else "", "green")
+        return joined([added, Span(f"-{file.removed}" if file.removed else "", "red")], " ")
 
     def _draw_file(self, file: ChangedFile, selected: bool, width: int) -> list[Line]:
         seen, comments = file.version in self._seen, self._comment_counts[file.path]
@@ -252,12 +263,11 @@ class ReviewPage(Page):
             return []
         place = f"{self._files.index + 1} of {len(self._files.items)} "
         right = [Span(f" {file.status} · {place}", "bar dim")]
-        name = shorten_middle(visible_name(file.path), width - width_of(right) - 1)
-        return [
-            justify([Span(f" {name}".ljust(width - width_of(right)), "bar strong")], right, width)
-        ]
+        room = width - width_of(right)
+        name = shorten_middle(visible_name(file.path), room - 1)
+        return [justify([Span(f" {name}".ljust(room), "bar strong")], right, width)]
 
-    def _footing(self, width: int) -> list[Line]:
+    def _footer(self, width: int) -> list[Line]:
         lines = wrap(self._message.text, width, self._message.style)
         lines[1 : max(1, len(lines) - MOST_MESSAGE_LINES + 1)] = []  # a hook's last words matter
         return [*lines, *(wrap(self._box.title, width, "key")[:2] if self._box else [])]
@@ -276,7 +286,7 @@ class ReviewPage(Page):
         diff.range_start = diff.cursor.line if diff.range_start is None else None
 
     def _toggle_seen(self, file: ChangedFile) -> None:
-        """The tick is for the version on the screen, which a newer one may be about to replace."""
+        """Tick the version that is on the screen, not a newer one that is still being parsed."""
         shown, chosen = self._diff.patch, file is self._files.selected
         version = shown.file.version if shown and chosen else file.version
         seen = version not in self._seen
@@ -287,20 +297,15 @@ class ReviewPage(Page):
     def _open_box(self, title: str, verb: str, text: str, submit: Callable[[str], object]) -> None:
         field = Field(text, prompt=" › ", multiline=True, placeholder="Alt-Enter begins a new line")
         self._box = _TextBox(title, verb, submit, field)
-        self._arrange()
         self.focus(field)
 
     def _close_box(self) -> None:
         self._box, self._diff.range_start = None, None
-        self._arrange()
 
     def _submit(self, box: _TextBox) -> None:
         if text := box.field.text.strip():
-            try:
+            with self._showing_errors():
                 box.submit(text)
-            except EXPECTED as error:
-                self._message = Span(str(error), "red")
-            else:
                 self._close_box()
                 self.refresh()
 
@@ -330,17 +335,14 @@ class ReviewPage(Page):
 
     async def _send(self) -> None:
         reading, window = self._reading, self.window
-        try:
+        with self._showing_errors():
             outcome = await send_comments(
                 reading.store, reading.pane, "user", reading.tmux_pane, reading.git.folder
             )
-        except EXPECTED as error:
-            self._refuse(error)
-            return
-        if window.overlays.top is self and not self._box:
-            self.close()
-            window.go_to(reading.pane)
-        window.tell(outcome)
+            if window.overlays.top is self and not self._box:
+                self.close()
+                window.go_to(reading.pane)
+            window.tell(outcome)
 
     def _write_commit(self) -> None:
         changes = self._reading.changes
@@ -358,27 +360,18 @@ class ReviewPage(Page):
         self.window.start(self._commit(changes, message))
 
     async def _commit(self, changes: Changes, message: str) -> None:
-        try:
+        with self._showing_errors():
             name = await commit_all(self._reading.git, changes, message)
-        except EXPECTED as error:
-            self._refuse(error)
-        else:
             self._commit_draft, self._message = "", Span("")
             self.window.tell(f"Committed {counted(len(changes.files), 'file')} as {name}.")
         self.on_open()
-
-    def _refuse(self, error: Exception) -> None:
-        if self not in self.window.overlays.views:
-            raise error
-        self._message = Span(str(error), "red")
-        self.redraw()
 
     def _view(self, file: ChangedFile) -> None:
         path = f"{self._reading.git.folder}/{file.path}"
         self.window.view_file(self._reading.pane, path, self._diff.line_number)
 
     def _open(self, file: ChangedFile) -> None:
-        """In a pop-up. When that closes, the page comes back as it was."""
+        """Edit the file in a pop-up. When that closes, the page comes back as it was."""
         window, pane, root = self.window, self._reading.pane, self._reading.git.folder
         if viewable(file.path) == "picture":
             self._view(file)

@@ -1,7 +1,6 @@
 """The Kept Sessions page: what runs on each host, whichever computer started it."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -20,7 +19,6 @@ from vaulterm.ui.widgets.text import Text
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import CommandError
 
-POLL_SECONDS = 3.0
 NO_HOST = "No host is connected. Press h to pick one."
 HOW_TO_KEEP = "With “Keep session” on, a host's shells keep running when the connection drops."
 MOST_NAMED = 3
@@ -32,8 +30,8 @@ class _SessionEntry(NamedTuple):
 
 
 class _Heading(NamedTuple):
-    host: str  # empty for a remark on several
-    remark: Span | None
+    host: str  # empty if the remark is about several hosts
+    remark: Span
 
 
 SessionRow: TypeAlias = _SessionEntry | _Heading
@@ -50,7 +48,6 @@ class SessionsPage(Page):
         self._initial_hosts = [*filter(None, [host, *(pane.host for pane in panes)])]
         self._listings: dict[str, Sequence[KeptSession] | Span] = {}
         self._polls: dict[str, asyncio.Task[None]] = {}
-        self._changed = asyncio.Event()
         self._list: ListView[SessionRow] = ListView(
             self._draw,
             identity=lambda row: (row.host, isinstance(row, _SessionEntry) and row.session.id),
@@ -70,14 +67,14 @@ class SessionsPage(Page):
         rows: list[SessionRow] = []
         for host, answer in self._listings.items():
             if answer and not isinstance(answer, Span):
-                rows += [_Heading(host, None), *(_SessionEntry(host, each) for each in answer)]
+                rows += [_Heading(host, Span("")), *(_SessionEntry(host, each) for each in answer)]
         advice = "" if rows else f" {HOW_TO_KEEP}"
         rows += (
             _Heading(at, said) for at, said in self._listings.items() if isinstance(said, Span)
         )
-        if bare := [clean(host) for host, answer in self._listings.items() if not answer]:
-            more = f" and {len(bare) - MOST_NAMED} more" if bare[MOST_NAMED:] else ""
-            none = f"None on {', '.join(bare[:MOST_NAMED])}{more}."
+        if without := [clean(host) for host, answer in self._listings.items() if not answer]:
+            more = f" and {len(without) - MOST_NAMED} more" if without[MOST_NAMED:] else ""
+            none = f"None on {', '.join(without[:MOST_NAMED])}{more}."
             rows.append(_Heading("", Span(none + advice, "dim")))
         self._list.fill(rows)
 
@@ -109,11 +106,7 @@ class SessionsPage(Page):
                     await machine.log_in()  # a command would fail at once
                 namer = workspace.stores.catalog.namer
                 self._listings[host.name] = await list_sessions(machine, namer)
-                self.redraw()
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(POLL_SECONDS):
-                        await self._changed.wait()
-                self._changed.clear()
+                await self.next_poll()
         except (ConnectError, MachineError) as error:
             self._listings[host.name] = Span(str(error), "red")
             self.redraw()
@@ -133,7 +126,7 @@ class SessionsPage(Page):
 
     async def _end(self, row: _SessionEntry) -> None:
         await self.window.registry.run("session.end", (row.host, row.session.id), self.window)
-        self._changed.set()
+        self.poll_now()
 
     def _is_open_here(self, session: KeptSession) -> bool:
         pane = self.window.workspace.pane_keeping(session.id)
@@ -151,7 +144,7 @@ class SessionsPage(Page):
 
     def _draw(self, row: SessionRow, selected: bool, width: int) -> list[Line]:
         if isinstance(row, _Heading):
-            remark = wrap(row.remark.text, width - 2, row.remark.style) if row.remark else []
+            remark = wrap(row.remark.text, width - 2, row.remark.style)
             gap: list[Line] = [] if row is self._list.items[0] else [[]]
             name = [[Span(clean(row.host), "key")]] if row.host else []
             return [*gap, *name, *([Span(" "), *line] for line in remark)]
@@ -169,7 +162,7 @@ class SessionsPage(Page):
 
 
 def _table_row(cells: list[Span], width: int) -> Line:
-    """In a narrow window the folder goes, and then the age."""
+    """A narrow window leaves out the folder, and then the age."""
     program, folder, age, place = cells
     right = [age._replace(text=f" {age.text:>8}  ")] if width >= 40 else []
     right.append(place._replace(text=pad_column(place.text, 13)))

@@ -2,9 +2,9 @@
 
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial, reduce
+from functools import partial
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vaulterm.smart.programs.rules import KINDS
 from vaulterm.terminal.schemes.catalog import find_scheme
@@ -81,22 +81,22 @@ class SettingsPage(Page):
 
     def _rows(self) -> Iterator[SettingRow]:
         window, settings = self.window, self.window.workspace.settings
+        switch, choice = self._switch_row, self._choice_row
         yield SettingRow(FIRST_HEADING, style="strong")
-        yield self._switch_row("Detect running programs", "smart_panes.detect")
+        yield switch("Detect running programs", "smart_panes.detect")
         notify = "Notify when a long command finishes or an agent needs input"
-        yield self._switch_row(notify, "smart_panes.notify")
+        yield switch(notify, "smart_panes.notify")
         yield SettingRow("Notifications", style="strong")
-        yield self._switch_row("When something waits for you", "notifications.waiting")
-        yield self._switch_row("When something finishes", "notifications.finished")
-        yield self._switch_row("When something fails", "notifications.failed")
-        yield self._switch_row(
-            "Show the count of news in the terminal's title", "notifications.title_badge"
-        )
+        yield switch("When something waits for you", "notifications.waiting")
+        yield switch("When something finishes", "notifications.finished")
+        yield switch("When something fails", "notifications.failed")
+        yield switch("Show the count of news in the terminal's title", "notifications.title_badge")
         routes = "auto", "terminal", "desktop", "bell"
-        yield self._choice_row("Send notifications through", "notifications.route", routes)
-        yield self._program_row("Also run this program for each one", "notifications.command")
+        yield choice("Send notifications through", "notifications.route", routes)
+        program = shorten_middle(shlex.join(settings.notifications.command), 30) or "none"
+        yield self._row("Also run this program for each one", program, self._ask_program)
         yield SettingRow("Appearance", style="strong")
-        yield self._switch_row("Sidebar that lists every pane", "sidebar")
+        yield switch("Sidebar that lists every pane", "sidebar")
         yield self._scheme_row("Color scheme", settings.scheme, None)
         yield SettingRow("Agent Color Schemes", style="purple")
         for agent, scheme in settings.agent_schemes.items():
@@ -104,89 +104,65 @@ class SettingsPage(Page):
         if not settings.agent_schemes:
             yield SettingRow(NO_MAPPINGS, style="dim")
         yield SettingRow("Terminal", style="strong")
-        yield self._switch_row("Keep running after the window closes", "background")
-        yield self._switch_row("Keep sessions on hosts that do not say (new panes)", "keep_session")
+        yield switch("Keep running after the window closes", "background")
+        yield switch("Keep sessions on hosts that do not say (new panes)", "keep_session")
         echo = "Show typing before the server echoes it"
-        yield self._choice_row(echo, "predict_echo", ("auto", "on", "off"))
-        yield self._choice_row("Terminal engine (new panes)", "engine", ("auto", "ghostty", "pyte"))
+        yield choice(echo, "predict_echo", ("auto", "on", "off"))
+        yield choice("Terminal engine (new panes)", "engine", ("auto", "ghostty", "pyte"))
         yield self._text_row("Lines of scrollback (new panes)", "scrollback")
         yield self._text_row("TERM_PROGRAM (new panes)", "term_program")
-        yield self._switch_row("Let programs write the clipboard", "clipboard_write")
-        yield self._switch_row("Show pull requests in the Overview, through gh", "pull_requests")
-        yield self._choice_row(
-            "What MCP clients may do in local shells", "local_mcp", ("none", "read", "write")
-        )
+        yield switch("Let programs write the clipboard", "clipboard_write")
+        yield switch("Show pull requests in the Overview, through gh", "pull_requests")
+        access = "none", "read", "write"
+        yield choice("What MCP clients may do in local shells", "local_mcp", access)
         yield SettingRow("Keys", style="strong")
         for mistake in (*window.app.stores.settings.mistakes, *window.key_mistakes):
             yield SettingRow(mistake, style="red")
-        yield self._choice_row("Keymap to start from", "keymap", ("default", "tmux"))
+        yield choice("Keymap to start from", "keymap", ("default", "tmux"))
         prefix = [Span(chord_label(window.keymap.prefix), "key")]
-        reset = Action("r", "Reset", partial(self._set, ["prefix"], None))
+        reset = Action("r", "Reset", partial(self._set, "prefix", None))
         yield SettingRow("Prefix", window.starter(self._rebind_prefix), prefix, [reset])
-        kinds = Span(", ".join(settings.pass_keys_to) or "none", "blue")
-        yield SettingRow(
-            "Programs that get the direct keys themselves",
-            window.starter(self._choose_kinds),
-            [kinds],
-        )
-        yield SettingRow(
-            "Add a key for a command with arguments…", window.starter(self._bind_with_arguments)
-        )
+        kinds = ", ".join(settings.pass_keys_to) or "none"
+        yield self._row("Programs that get the direct keys themselves", kinds, self._ask_kinds)
+        yield self._row("Add a key for a command with arguments…", "", self._ask_binding)
         yield from map(self._key_row, window.keymap.with_arguments())
         for command in window.registry:
             if command.bindable or window.keymap.key_of(command.name):
                 yield self._key_row(Binding(command.name, command.name, (), command.title))
 
-    def _set(self, key: Sequence[str], value: object) -> None:
-        self.window.start(self.window.app.configuration.set(tuple(key), value))
+    def _set(self, key: str, value: object) -> None:
+        self.window.start(self.window.app.configuration.set(tuple(key.split(".")), value))
 
-    def _current(self, key: str) -> object:
-        return reduce(getattr, key.split("."), self.window.workspace.settings)
+    def _get(self, key: str) -> object:
+        return attrgetter(key)(self.window.workspace.settings)
 
     def _switch_row(self, label: str, key: str) -> SettingRow:
-        on = self._current(key)
+        on = self._get(key)
         value = Span("● On ", "green strong") if on else Span("○ Off", "dim")
-        return SettingRow(label, partial(self._set, key.split("."), not on), [value])
+        return SettingRow(label, partial(self._set, key, not on), [value])
+
+    def _row(self, label: str, value: str, ask: Callable[[], Any]) -> SettingRow:
+        return SettingRow(label, self.window.starter(ask), [Span(value, "blue")])
 
     def _choice_row(self, label: str, key: str, options: Sequence[str]) -> SettingRow:
         async def change() -> None:
             if choice := await self.window.choose(label, options):
-                self._set(key.split("."), choice)
+                self._set(key, choice)
 
-        shown = Span(str(self._current(key)), "blue")
-        return SettingRow(label, self.window.starter(change), [shown])
+        return self._row(label, str(self._get(key)), change)
 
     def _text_row(self, label: str, key: str) -> SettingRow:
-        value = str(self._current(key))
+        value = str(self._get(key))
 
         async def change() -> None:
-            text = await self.window.ask_text("Settings", label, value)
-            if text is not None:
-                self._set([key], text.strip())
+            if (text := await self.window.ask_text("Settings", label, value)) is not None:
+                self._set(key, text.strip())
 
-        return SettingRow(label, self.window.starter(change), [Span(value or "unset", "blue")])
-
-    def _program_row(self, label: str, key: str) -> SettingRow:
-        value = shlex.join(self.window.workspace.settings.notifications.command)
-
-        async def change() -> None:
-            about = (
-                "A program to run for each notification, and its arguments. "
-                "It gets the notification as JSON on its input. No shell is used."
-            )
-            text = await self.window.ask_text("Settings", about, value, local_paths)
-            try:
-                if text is not None:
-                    self._set(key.split("."), shlex.split(text) or None)
-            except ValueError:
-                raise CommandError(f"Not saved: a quotation mark is not closed in {text}") from None
-
-        shown = Span(shorten_middle(value, 30) or "none", "blue")
-        return SettingRow(label, self.window.starter(change), [shown])
+        return self._row(label, value or "unset", change)
 
     def _scheme_row(self, label: str, name: str, agent: str | None) -> SettingRow:
         window = self.window
-        choose: Callable[[str], object] = partial(self._set, ["scheme"])
+        choose: Callable[[str], object] = partial(self._set, "scheme")
         if agent:
             choose = partial(window.run, "agent.scheme", agent=agent)
         items = partial(scheme_items, window.app.stores.schemes, name, choose, inherit=bool(agent))
@@ -201,36 +177,45 @@ class SettingsPage(Page):
         keymap, starter = self.window.keymap, self.window.starter
         value = [Span(f"  {chord_label(each)}", "key") for each in keymap.chords_of(binding.line)]
         if direct := keymap.chords_of(binding.line, direct=True):
-            value += [
-                Span("  direct", "dim"),
-                *(Span(f" {chord_label(each)}", "key") for each in direct),
-            ]
+            value.append(Span("  direct", "dim"))
+            value += [Span(f" {chord_label(each)}", "key") for each in direct]
         extra = (
             Action("a", "Add a key", starter(partial(self._bind, binding, add=True))),
             Action("d", "Direct key", starter(partial(self._bind, binding, add=True, direct=True))),
             Action("delete", "Unbind", starter(self._clear, binding, "none")),
             Action("r", "Reset", starter(self._clear, binding, None)),
         )
-        change = starter(self._bind, binding)
-        return SettingRow(
-            binding.title, change, value or [Span("none", "dim")], extra, command=binding.line
-        )
+        change, value = starter(self._bind, binding), value or [Span("none", "dim")]
+        return SettingRow(binding.title, change, value, extra, command=binding.line)
 
     async def _rebind_prefix(self) -> None:
         window = self.window
         if chord := await KeyDialog("Prefix").ask(window.overlays.open):
             if is_for_typing(chord):
                 raise CommandError(NEEDED_FOR_TYPING.format(chord_label(chord)))
-            self._set(["prefix"], chord)
+            self._set("prefix", chord)
 
-    async def _choose_kinds(self) -> None:
+    async def _ask_program(self) -> None:
+        about = (
+            "A program to run for each notification, and its arguments. "
+            "It gets the notification as JSON on its input. No shell is used."
+        )
+        now = shlex.join(self.window.workspace.settings.notifications.command)
+        text = await self.window.ask_text("Settings", about, now, local_paths)
+        try:
+            if text is not None:
+                self._set("notifications.command", shlex.split(text) or None)
+        except ValueError:
+            raise CommandError(f"Not saved: a quotation mark is not closed in {text}") from None
+
+    async def _ask_kinds(self) -> None:
         about = f"Direct keys go to these kinds of program. The kinds are {', '.join(KINDS)}."
         now = ", ".join(self.window.workspace.settings.pass_keys_to)
         text = await self.window.ask_text("Settings", about, now, names(lambda: KINDS))
         if text is not None:
-            self._set(["pass_keys_to"], text.replace(",", " ").split() or None)
+            self._set("pass_keys_to", text.replace(",", " ").split() or None)
 
-    async def _bind_with_arguments(self) -> None:
+    async def _ask_binding(self) -> None:
         window, about = self.window, "A command and its arguments, such as: tab.new web"
         commands = names(lambda: [each.name for each in window.registry if each.arguments])
         if line := (await window.ask_text("Settings", about, "", commands) or "").strip():
@@ -251,7 +236,7 @@ class SettingsPage(Page):
             raise CommandError(obstacle)
         holder = keymap.bindings(direct=direct).get(chord, binding)
         own = {(each.command, each.direct) for each in window.workspace.settings.key_entries()}
-        # A default key passes over by itself, and comes back when the taker is reset.
+        # Only a key that the user set is removed from its holder. A default one is overridden.
         if taken := holder != binding and (holder.line, direct) in own:
             left = [each for each in keymap.chords_of(holder.line, direct=direct) if each != chord]
             await self._save_keys(holder, left, direct=direct)
@@ -262,12 +247,11 @@ class SettingsPage(Page):
 
     async def _save_keys(self, binding: Binding, chords: list[str], *, direct: bool) -> None:
         value = chords if len(chords) > 1 else next(iter(chords), "none")
-        await self.window.app.configuration.set(
-            ("direct_keys" if direct else "keys", binding.line), value
-        )
+        section = "direct_keys" if direct else "keys"
+        await self.window.app.configuration.set((section, binding.line), value)
 
     async def _clear(self, binding: Binding, value: str | None) -> None:
-        """Take away all of a command's keys with "none", or go back to its first ones with None."""
+        """Unbind all of a command's keys with "none", or restore its default keys with None."""
         configure = self.window.app.configuration.set
         await configure(("keys", binding.line), value)
         await configure(("direct_keys", binding.line), None)

@@ -1,7 +1,5 @@
 """The Tasks page: the worktrees of one repository, whoever made them."""
 
-import asyncio
-import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
@@ -35,7 +33,6 @@ from vaulterm.workspace.commands.context import PERSON, Context
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 
-POLL_SECONDS = 3.0
 NO_TASKS = (
     "This repository has no tasks. A task is an agent on a branch in a worktree of its own, "
     "so several can work side by side. Press n to start one."
@@ -52,7 +49,6 @@ class TasksPage(Page):
         self._pane = pane
         self._repository: Repository | None = None
         self._remark: Span | None = Span("Asking…", "dim")
-        self._changed = asyncio.Event()
         self._list: ListView[Task] = ListView(
             self._draw, identity=lambda task: task.folder, on_click=self._go_to
         )
@@ -66,20 +62,17 @@ class TasksPage(Page):
         return f"{self._pane.host_label} · {escaped(found.git.folder, 200)}" if found else ""
 
     def buttons(self) -> Line:
-        found = self._repository
-        return (
-            [button("New task", self._doing(start_task, self._pane.host, found.git))]
-            if found
-            else []
-        )
+        if not (found := self._repository):
+            return []
+        return [button("New task", self._starter(start_task, self._pane.host, found.git))]
 
     def actions(self) -> Sequence[Action]:
         found, task = self._repository, self._list.selected
         if not found:
             return []
         always = [
-            Action("n", "New", self._doing(start_task, self._pane.host, found.git)),
-            Action("s", "Set-up line", self._doing(change_setup_line, found)),
+            Action("n", "New", self._starter(start_task, self._pane.host, found.git)),
+            Action("s", "Set-up line", self._starter(change_setup_line, found)),
         ]
         if task is None:
             return always
@@ -87,18 +80,20 @@ class TasksPage(Page):
         return [
             Action("enter", "Go to it" if panes else "Open", partial(self._go_to, task)),
             Action("v", "Review", partial(self._review, task)),
-            Action("m", "Merge", self._doing(merge_task, found.git, task)),
-            Action("x", "Discard", self._doing(discard_task, found.git, task), "d delete"),
+            Action("m", "Merge", self._starter(merge_task, found.git, task)),
+            Action("x", "Discard", self._starter(discard_task, found.git, task), "d delete"),
             *always,
         ]
 
-    def _doing(self, action: Callable[..., Awaitable[object]], *arguments: object) -> Callback:
+    def _starter(self, action: Callable[..., Awaitable[object]], *arguments: object) -> Callback:
+        """A callback that runs `action` in the background, and then reads the tasks again."""
+
         async def act() -> None:
             self.window.mid_line = False  # or its question would wait for the rest of a line
             try:
                 await action(Context(self.window.app, self.window, PERSON), *arguments)
             finally:
-                self._changed.set()
+                self.poll_now()
 
         return self.window.starter(act)
 
@@ -114,11 +109,7 @@ class TasksPage(Page):
                 self._repository = found._replace(git=found.git._replace(log_in=True))
                 self._remark = None if found.tasks else Span(NO_TASKS, "dim")
                 self._list.fill(found.tasks)
-            self.redraw()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(POLL_SECONDS):
-                    await self._changed.wait()
-            self._changed.clear()
+            await self.next_poll()
 
     def _panes(self, task: Task) -> list[Pane]:
         return panes_in(self.window.workspace, self._pane.machine, task)
@@ -130,7 +121,7 @@ class TasksPage(Page):
             open_task(self.window, self._pane.host, task)
 
     def _review(self, task: Task) -> None:
-        """The whole branch, since that is what a merge takes."""
+        """Review the whole branch, since that is what a merge takes."""
         panes = self._panes(task) or [open_task(self.window, self._pane.host, task)]
         self.window.overlays.open(ReviewPage(self.window, panes[0], scope="branch"))
 
@@ -147,11 +138,11 @@ class TasksPage(Page):
         room = width - width_of(progress) - 3
         folder = shorten_middle(escaped(task.folder, 400), room) if room >= 12 else ""
         return [
-            justify(name, [*self._occupant(task), Span(" ")], width),
+            justify(name, [*self._pane_state(task), Span(" ")], width),
             justify(progress, [Span(f"{folder} ", "dim")], width),
         ]
 
-    def _occupant(self, task: Task) -> Line:
+    def _pane_state(self, task: Task) -> Line:
         if panes := self._panes(task):
             return joined([Span(panes[0].status.program or ""), state_word(panes[0])])
         if windows := tmux_windows_in(self.window.workspace, self._pane.machine, task):

@@ -21,7 +21,6 @@ from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import Text
 from vaulterm.ui.window import TerminalWindow
 
-PORT_SCAN_SECONDS = 3.0
 MOST_PORTS = 100
 NARROW = 60  # below it, a row has only the state's sign, the host and the route
 STATES = {
@@ -30,7 +29,7 @@ STATES = {
     "stopped": Span("○ stopped", "dim"),
     "failed": Span("✗ failed", "red"),
 }
-WAITING = Span("○ waiting", "cyan")  # for its server, which it follows
+WAITING = Span("○ waiting", "cyan")  # a tunnel that starts when its server's port opens
 EMPTY = (
     "No tunnels yet. Start a dev server in a pane and press its “Forward and open” button, or "
     "press n to add a local, remote or SOCKS tunnel."
@@ -189,8 +188,7 @@ class TunnelsPage(Page):
                     self.redraw()
                     self._programs[host] = await port_programs(self.window.workspace, host)
             self._ports = {host: self._ports[host] for host in by_host}
-            self.redraw()
-            await asyncio.sleep(PORT_SCAN_SECONDS)
+            await self.next_poll()
 
     def _table_row(self, cells: list[Span], count: str, traffic: str, width: int) -> Line:
         *first, program = cells

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from itertools import groupby, repeat
 from operator import attrgetter
@@ -15,15 +15,7 @@ from prompt_toolkit.data_structures import Point, Size
 from prompt_toolkit.input import DummyInput
 from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
-from prompt_toolkit.layout import (
-    CompletionsMenu,
-    Float,
-    FloatContainer,
-    Layout,
-    Window,
-    to_window,
-    walk,
-)
+from prompt_toolkit.layout import CompletionsMenu, Container, Float, FloatContainer, Layout, Window
 from prompt_toolkit.layout.mouse_handlers import MouseHandlers
 from prompt_toolkit.layout.screen import Char, Screen, WritePosition
 from prompt_toolkit.mouse_events import MouseButton, MouseEvent, MouseEventType
@@ -32,6 +24,7 @@ from prompt_toolkit.renderer import Renderer
 from prompt_toolkit.styles import DummyStyle
 
 from vaulterm.terminal.emulator import Row
+from vaulterm.terminal.images.picture import Placement
 from vaulterm.terminal.input.events import Key, Mouse
 from vaulterm.terminal.rows.cells import text_width
 from vaulterm.ui.render.compositor import Layer
@@ -87,48 +80,48 @@ class LayerRenderer(Renderer):
     def __init__(self, output: AreaOutput, theme: Theme) -> None:
         super().__init__(DummyStyle(), output, full_screen=True)
         self.theme = theme
-        self.views: list[View] = []
-        self.places: dict[Window, WritePosition] = {}  # none until it has drawn
-        self.handlers = MouseHandlers()
-        self._menu = CompletionsMenu(max_height=MENU_ROWS, scroll_offset=1)
-        self.root = FloatContainer(Window(width=0, dont_extend_width=True), [])
-
-    def show(self, views: list[View]) -> None:
-        self.views = views
-        floats = [Float(view.frame, transparent=view.place == "page") for view in views]
-        self.root.floats = [*floats, Float(self._menu, xcursor=True, ycursor=True)]
-        self.places = {}
+        self.places: Mapping[Any, WritePosition] = {}  # of the top view's windows, once drawn
+        self.handlers = MouseHandlers()  # also the top view's
+        menu = CompletionsMenu(max_height=MENU_ROWS, scroll_offset=1)
+        at_cursor = Float(menu, xcursor=True, ycursor=True)
+        self._menu_window = menu.content
+        self._menu_holder = FloatContainer(Window(width=0, dont_extend_width=True), [at_cursor])
 
     def render(self, app: Application[Any], layout: Layout, is_done: bool = False) -> None:
         """Request a frame from the painter, instead of drawing one now."""
         app.invalidate()
 
-    def draw(self, layout: Layout) -> Drawing:
-        area, screen = self.output.area, Screen()
-        screen.show_cursor = False
-        boxes = [_place(view, area) for view in self.views]
-        for place, box in zip(self.root.floats, boxes, strict=False):
-            place.left, place.top, place.width, place.height = box
-        whole, self.handlers = WritePosition(0, 0, area.width, area.height), MouseHandlers()
-        layout.container.write_to_screen(screen, self.handlers, whole, "", False, None)
-        screen.draw_all_floats()
-        layout.visible_windows = screen.visible_windows
-        self.places = screen.visible_windows_to_write_positions
-        if menu := self.places.get(to_window(self._menu.content)):
-            boxes.append(Rect(menu.xpos, menu.ypos, menu.width, menu.height))
-        layers = [self._layer(screen, box) for box in boxes]
-        for window, spot in self.places.items():
-            if isinstance(window.content, PictureBox):
-                n = next(n for n, view in enumerate(self.views) if window in walk(view.frame))
-                room = Rect(spot.xpos - boxes[n].x, spot.ypos - boxes[n].y, spot.width, spot.height)
-                pictures = [*layers[n].pictures, *window.content.placements(room)]
-                layers[n] = layers[n]._replace(pictures=pictures)
+    def draw(self, views: list[View]) -> Drawing:
+        """Draw each view on a screen of its own. The compositor stacks them."""
+        area, layers = self.output.area, []
+        for view in views:
+            box, screen, self.handlers = _place(view, area), Screen(), MouseHandlers()
+            screen.show_cursor = False
+            self._write(view.layout.container, screen, box)
+            self.places = screen.visible_windows_to_write_positions
+            layers.append(self._layer(screen, box)._replace(pictures=self._pictures(box)))
+        self._write(self._menu_holder, screen, area._replace(x=0, y=0))
+        if menu := self.places.get(self._menu_window):
+            layers.append(self._layer(screen, _rect_of(menu)))
         page = []
-        if self.views[0].place == "page":
+        if views[0].place == "page":
             blank = [self.theme.sgr("surface") + " " * area.width] * area.height
             page = [Layer(area.x, area.y, area.width, blank), layers.pop(0)]
-        at = screen.cursor_positions.get(layout.current_window) if screen.show_cursor else None
+        focused = views[-1].layout.current_window
+        at = screen.cursor_positions.get(focused) if screen.show_cursor else None
         return Drawing(page, layers, at and (area.x + at.x, area.y + at.y))
+
+    def _write(self, container: Container, screen: Screen, box: Rect) -> None:
+        container.write_to_screen(screen, self.handlers, WritePosition(*box), "", False, None)
+        screen.draw_all_floats()
+
+    def _pictures(self, box: Rect) -> list[Placement]:
+        return [
+            placement.moved(at.xpos - box.x, at.ypos - box.y)
+            for window, at in self.places.items()
+            if isinstance(window.content, PictureBox)
+            for placement in window.content.placements(at.width, at.height)
+        ]
 
     def _layer(self, screen: Screen, box: Rect) -> Layer:
         area, columns = self.output.area, range(box.x, box.x + box.width)
@@ -143,13 +136,17 @@ class LayerRenderer(Renderer):
         return "".join(self.theme.sgr(f"surface {style}") + text for style, text in runs)
 
 
+def _rect_of(at: WritePosition) -> Rect:
+    return Rect(at.xpos, at.ypos, at.width, at.height)
+
+
 def _runs(cells: list[Char]) -> list[tuple[str, str]]:
     runs = groupby(cells, attrgetter("style"))
     return [(style, printable("".join(map(attrgetter("char"), run)))) for style, run in runs]
 
 
 def _blank_cut_characters(cells: list[Char]) -> list[Char]:
-    """Blanks what is left of wide characters that a dialog's edge cuts through."""
+    """Blank what is left of each wide character that the edge of a field cuts through."""
     whole = cells[:]
     for x, cell in enumerate(cells):
         first_half = cell.width > 1 and (x + 1 == len(cells) or cells[x + 1].char)
@@ -170,7 +167,7 @@ def _place(view: View, area: Rect) -> Rect:
     width, most = min(view.width, area.width), min(view.height or area.height, area.height)
     view.room = Size(max(1, most - 2), max(1, width - 4))
     view.refresh()
-    height = min(most, view.frame.preferred_height(width, most).preferred)
+    height = min(most, view.layout.container.preferred_height(width, most).preferred)
     spare_x, spare_y = area.width - width, area.height - height
     match view.place:
         case (x, y):
@@ -197,25 +194,24 @@ class _NoInput(DummyInput):
 
 
 class WindowApplication(Application[None]):
-    """Runs a window's views. It draws only when the painter asks, so all changes in one frame."""
+    """Runs a window's views. It draws only when the painter asks, in step with the panes."""
 
     renderer: LayerRenderer
 
     def __init__(self, theme: Theme, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
+        self._views: list[View] = []
         self._pressed_in: View | None = None
         output = AreaOutput()
-        renderer = LayerRenderer(output, theme)
         # A session of its own makes `get_app()` right when several windows share the loop.
         with create_app_session(_NoInput(), output):
             super().__init__(
-                Layout(renderer.root),
                 key_bindings=keys.disabled_defaults(),
                 full_screen=True,
                 enable_page_navigation_bindings=False,
                 terminal_size_polling_interval=None,
             )
-            self.renderer = renderer
+            self.renderer = LayerRenderer(output, theme)
             self.timeoutlen = None  # type: ignore[assignment]  # no timer after each key
             self._session = contextvars.copy_context()
 
@@ -238,18 +234,16 @@ class WindowApplication(Application[None]):
 
     def show(self, views: list[View]) -> None:
         """Set the open views, bottom first. The last one has the focus."""
-        self.renderer.show(views)
-        self._pressed_in = None
-        self.layout = views[-1].layout if views else Layout(self.renderer.root)
-        self.layout.container = self.renderer.root
+        self._views, self._pressed_in, self.renderer.places = views, None, {}
+        self.layout = views[-1].layout if views else Layout(Window())
 
     def draw(self, area: Rect) -> Drawing:
         self.renderer.output.area = area
         self.render_counter += 1
-        return self.call(self.renderer.draw, self.layout)
+        return self.call(self.renderer.draw, self._views)
 
     def press(self, key: Key) -> None:
-        if capture := self.renderer.views[-1].capture:
+        if capture := self._views[-1].capture:
             capture(key)
         else:
             self.call(self._feed, keys.key_presses(key))
@@ -259,7 +253,7 @@ class WindowApplication(Application[None]):
 
     def handle_mouse(self, mouse: Mouse) -> None:
         """Pass a click, a drag or the wheel to the top view."""
-        top, area = self.renderer.views[-1], self.renderer.output.area
+        top, area = self._views[-1], self.renderer.output.area
         kind = MOUSE_EVENTS.get((mouse.action, mouse.button))
         if mouse.action == "press":
             self._pressed_in = top
@@ -277,15 +271,13 @@ class WindowApplication(Application[None]):
         self.invalidate()
 
     def _is_scrollable_at(self, x: int, y: int) -> bool:
-        own = set(self.layout.walk_through_modal_area())
         return any(
-            Rect(at.xpos, at.ypos, at.width, at.height).contains(x, y)
+            isinstance(window.content, Scrollable) and _rect_of(at).contains(x, y)
             for window, at in self.renderer.places.items()
-            if window in own and isinstance(window.content, Scrollable)
         )
 
     def _feed(self, presses: list[KeyPress]) -> None:
-        self.renderer.views[-1].bind_keys()
+        self._views[-1].bind_keys()
         self.key_processor.feed_multiple(presses)
         self.key_processor.process_keys()
         self.invalidate()
@@ -295,7 +287,7 @@ class WindowApplication(Application[None]):
 
         def in_session() -> T:
             with set_app(self):
-                for view in self.renderer.views[-1:]:
+                for view in self._views[-1:]:
                     view.ensure_focus()
                 self.layout.update_parents_relations()
                 return function(*args, **kwargs)

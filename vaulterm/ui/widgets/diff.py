@@ -1,5 +1,6 @@
 """One file's diff, with a cursor and the comments on it. Only what is in view is ever laid out."""
 
+import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -26,7 +27,7 @@ class Position(NamedTuple):
 
 
 class DiffView(Scrollable):
-    """A row is a line of the patch, or side by side a pair. It folds, and its comments follow."""
+    """Shows a patch in rows. A row is a line, or a pair side by side, wrapped, and its comments."""
 
     def __init__(self, on_click: Callable[[], object]) -> None:
         super().__init__()
@@ -69,12 +70,12 @@ class DiffView(Scrollable):
 
     @property
     def comment(self) -> Comment | None:
-        """The one under the cursor."""
+        """The comment under the cursor."""
         return self._row(self.cursor.line)[self.cursor.part][1] if self.patch else None
 
     @property
     def chosen_lines(self) -> list[DiffLine]:
-        """Those of the range, or of the cursor's row."""
+        """The patch's lines in the selected range, or else in the cursor's row."""
         if not (patch := self.patch):
             return []
         rows, (first, last) = self._rows, self._range()
@@ -85,7 +86,7 @@ class DiffView(Scrollable):
 
     @property
     def line_number(self) -> int:
-        """In the file as it is now: the cursor's line, or the nearest that is still there."""
+        """The cursor's line in the new file, or for a removed line the nearest that remains."""
         if not (patch := self.patch):
             return 1
         at = max(self.cursor.line, patch.partners.get(self.cursor.line, 0))
@@ -117,13 +118,12 @@ class DiffView(Scrollable):
         return found
 
     def actions(self) -> Sequence[Action]:
+        """Home and End jump, since moving there would lay out every line on the way."""
         page = max(1, self._height - 2)
         return [
             Action("home", "", lambda: self.go_to(0), "g"),
             Action("end", "", self._go_to_end, "G"),
-            *moving_actions(
-                self.move, self.scroll, page
-            ),  # whose Home and End would pass each line
+            *moving_actions(self.move, self.scroll, page),
         ]
 
     def is_focusable(self) -> bool:
@@ -171,10 +171,8 @@ class DiffView(Scrollable):
 
     def _go_to_end(self) -> None:
         if rows := self._rows:
-            self.cursor, self._above = (
-                Position(rows[-1], len(self._row(rows[-1])) - 1),
-                self._height,
-            )
+            self.go_to(rows[-1], sys.maxsize)
+            self._above = self._height
 
     def _walk(self, start: Position, direction: int) -> Iterator[Position]:
         """The lines of the screen from `start` on, downwards or upwards."""
@@ -188,7 +186,7 @@ class DiffView(Scrollable):
             at += step
 
     def _place_comments(self, patch: ColouredPatch) -> None:
-        """Each under its last line. One whose code the diff does not show goes to the top."""
+        """Put each comment under its last line, or at the top if the diff lacks its code."""
         self._comments_under = {}
         for comment in self._comments:
             indexes = patch.old if comment.removed else patch.new
@@ -200,7 +198,7 @@ class DiffView(Scrollable):
             self._comments_under.setdefault(self._row_of(index or 0), []).append((comment, label))
 
     def _lay_out_row(self, index: int) -> list[tuple[Line, Comment | None]]:
-        """Each line begins with one span for its numbers."""
+        """A row's screen lines, each with its comment. The first span of each is the gutter."""
         assert self.patch
         line, width = self.patch.lines[index], self._width - 1
         margin = Span(" " * (self.patch.digits + 1))

@@ -11,12 +11,7 @@ from prompt_toolkit.filters import Condition
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import BufferControl, Container, Dimension, Window
-from prompt_toolkit.layout.processors import (
-    AfterInput,
-    ConditionalProcessor,
-    PasswordProcessor,
-    Processor,
-)
+from prompt_toolkit.layout.processors import AfterInput, ConditionalProcessor, PasswordProcessor
 
 from vaulterm.base.text import clean_lines
 from vaulterm.ui.render.spans import Callback
@@ -62,7 +57,7 @@ class FieldCompleter(Completer):
 
 
 class Field:
-    """Text that is typed. `complete` is given the text before the cursor, on Tab.
+    """An editable text. On Tab, `complete` is given the text before the cursor.
 
     Tab fills in as much as is certain, and then steps through a menu of the rest. Where there is
     nothing to complete, it calls `on_tab`.
@@ -77,7 +72,7 @@ class Field:
         secret: bool = False,
         multiline: bool = False,
         complete: Complete | None = None,
-        on_change: Callable[[], object] | None = None,
+        on_change: Callback | None = None,
     ) -> None:
         self.placeholder = placeholder
         self.multiline = multiline
@@ -93,10 +88,10 @@ class Field:
             on_completions_changed=lambda _: get_app().invalidate(),
         )
         hint = AfterInput(lambda: printable(self.placeholder), style="placeholder")
-        processors: list[Processor] = [PasswordProcessor("•")] if secret else []
-        processors.append(ConditionalProcessor(hint, Condition(lambda: not self.text)))
+        hint_if_empty = ConditionalProcessor(hint, Condition(lambda: not self.text))
+        mask = ConditionalProcessor(PasswordProcessor("•"), secret)
         control = BufferControl(
-            self.buffer, processors, focus_on_click=True, key_bindings=self._bindings()
+            self.buffer, [mask, hint_if_empty], focus_on_click=True, key_bindings=self._bindings()
         )
         self.window = Window(control, height=self._height, style="field")
         if prompt:

@@ -10,13 +10,8 @@ from typing import Generic, TypeVar
 
 from prompt_toolkit.data_structures import Point
 from prompt_toolkit.formatted_text import StyleAndTextTuples
-from prompt_toolkit.layout import (
-    ScrollbarMargin,
-    ScrollOffsets,
-    UIContent,
-    Window,
-    WindowRenderInfo,
-)
+from prompt_toolkit.layout import ScrollOffsets, UIContent, Window, WindowRenderInfo
+from prompt_toolkit.layout.margins import ScrollbarMargin
 
 from vaulterm.ui.input.keymap import Action, moving_actions, step_actions
 from vaulterm.ui.render.spans import Callback, Line, fit
@@ -25,8 +20,8 @@ from vaulterm.ui.widgets.text import Scrollable
 
 T = TypeVar("T")
 
-LONGEST_GAP = 7
-LONGEST_SCATTERED = 8  # letters; the search for them backtracks
+LONGEST_GAP = 7  # between two letters of a fuzzy match
+LONGEST_FUZZY_WORD = 8  # matching a longer one would backtrack too much
 
 
 class _Scrollbar(ScrollbarMargin):
@@ -81,14 +76,16 @@ class ListView(Scrollable, Generic[T]):
         top = self.window.vertical_scroll
         return self.items[self._item_at(top) : self._item_at(top + self._rows - 1) + 1]
 
-    def fill(self, items: Sequence[T], *, restart: bool = False) -> None:
+    def fill(self, items: Sequence[T]) -> None:
         """Show these items, staying on the selected one if it is still among them."""
         before, self.items = self.selected, items
-        if restart:
-            self.index = 0
-        elif before is not None and self.selected is not before:
+        if before is not None and self.selected is not before:
             self.select(before)
         self.move(0)
+
+    def clear(self) -> None:
+        """Drop the items, so that the next `fill` selects its first."""
+        self.items, self.index = (), 0
 
     def select(self, item: T) -> None:
         wanted = self._identity(item)
@@ -116,11 +113,12 @@ class ListView(Scrollable, Generic[T]):
             *step_actions({"shift+tab": -1, "tab": 1}, self.move),
         ]
 
-    def search_field(
-        self, placeholder: str, on_change: Callback, name_of: Callable[[T], str]
-    ) -> Field:
-        """A field to filter it by. Tab completes a name as far as is certain, then moves down."""
-        field = Field(placeholder=placeholder, on_change=on_change, prompt=" › ")
+    def search_field(self, hint: str, refill: Callback, name_of: Callable[[T], str]) -> Field:
+        """A field to filter the list by. Tab completes a name as far as it can, then moves down."""
+
+        def search() -> None:
+            self.clear()
+            refill()
 
         def complete() -> None:
             typed = field.text.casefold()
@@ -131,6 +129,7 @@ class ListView(Scrollable, Generic[T]):
             else:
                 self.move(1)
 
+        field = Field(placeholder=hint, on_change=search, prompt=" › ")
         self._search_actions = [Action("tab", "", complete)]
         return field
 
@@ -201,24 +200,24 @@ class ListView(Scrollable, Generic[T]):
 def fuzzy_filter(
     query: str, items: Sequence[T], texts_of: Callable[[T], tuple[str, str]]
 ) -> list[T]:
-    """Items by their name and their other words. Early and whole matches come first.
+    """The items that match, best first. `texts_of` gives an item's name and its keywords.
 
-    Failing any that hold each word as typed, those whose name has its letters close together.
+    If no item has each word as typed, a name matches when it has a word's letters close together.
     """
     words = query.casefold().split()
     costs = _costs(words, map(texts_of, items), {})
     if not costs:
-        scattered = {
+        fuzzy = {
             word: re.compile(f".{{0,{LONGEST_GAP}}}?".join(map(re.escape, word)))
             for word in words
-            if len(word) <= LONGEST_SCATTERED
+            if len(word) <= LONGEST_FUZZY_WORD
         }
-        costs = _costs(words, map(texts_of, items), scattered)
+        costs = _costs(words, map(texts_of, items), fuzzy)
     return [items[index] for index in sorted(costs, key=costs.__getitem__)]
 
 
 def _costs(
-    words: list[str], texts: Iterable[tuple[str, str]], scattered: dict[str, re.Pattern[str]]
+    words: list[str], texts: Iterable[tuple[str, str]], fuzzy: dict[str, re.Pattern[str]]
 ) -> dict[int, int]:
     """The cost of each match, by index. A tuple for each would set off the garbage collector."""
     costs = {}
@@ -232,7 +231,7 @@ def _costs(
                 cost += 2 * at + (0 if starts_word else 200) + (not ends_word)
             elif word in rest.casefold():
                 cost += 1000
-            elif word in scattered and (match := scattered[word].search(name)):
+            elif word in fuzzy and (match := fuzzy[word].search(name)):
                 cost += 1_000_000 + match.end()
             else:
                 break

@@ -1,19 +1,19 @@
 """The base classes of pages, and of the dialogs that act on their window."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from prompt_toolkit.layout import (
-    AnyContainer,
-    HSplit,
-)
+from prompt_toolkit.layout import AnyContainer, HSplit
 
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.ui.render.spans import Line, Span, justify, width_of
 from vaulterm.ui.widgets.text import Scrollable, Text, is_tall
 from vaulterm.ui.widgets.view import View
 from vaulterm.ui.window import TerminalWindow
+
+POLL_SECONDS = 3.0
 
 
 class WindowView(View):
@@ -23,6 +23,11 @@ class WindowView(View):
         super().__init__()
         self.window = window
         self._tasks = TaskOwner(window.report)
+        self._poll_wanted = asyncio.Event()
+
+    @property
+    def is_open(self) -> bool:
+        return self in self.window.overlays.views
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run `work` until the view closes. What must outlive it goes to `window.start`."""
@@ -32,8 +37,19 @@ class WindowView(View):
     def restart(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Cancel the view's tasks and, if it is still open, start `work` in their place."""
         self._tasks.cancel()
-        if self in self.window.overlays.views:
+        if self.is_open:
             self.start(work())
+
+    async def next_poll(self, seconds: float = POLL_SECONDS) -> None:
+        """End one round of a polling loop: redraw, then wait for `seconds` or for `poll_now`."""
+        self.redraw()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._poll_wanted.wait()
+        self._poll_wanted.clear()
+
+    def poll_now(self) -> None:
+        self._poll_wanted.set()
 
     def on_close(self) -> None:
         self._tasks.cancel()

@@ -3,15 +3,11 @@
 from prompt_toolkit.layout import Container, UIContent, UIControl, Window
 
 from vaulterm.terminal.images.picture import Picture, Placement, centred
-from vaulterm.workspace.layout.splits import Rect
 from vaulterm.workspace.windows import window as windows
 
 
 class PictureBox(UIControl):
-    """Shows `picture` in the middle of the room that it gets, shrunk to fit. Goes in any container.
-
-    `open_picture` makes a picture from the contents of a file.
-    """
+    """Shows `picture` in the middle of the space that it gets, shrunk to fit."""
 
     def __init__(self, window: windows.Window, picture: Picture | None = None) -> None:
         self.picture = picture
@@ -24,8 +20,8 @@ class PictureBox(UIControl):
     def create_content(self, width: int, height: int) -> UIContent:
         return UIContent(show_cursor=False)
 
-    def placements(self, area: Rect) -> list[Placement]:
-        if not (self.picture and area.width and area.height):
+    def placements(self, columns: int, rows: int) -> list[Placement]:
+        if not (self.picture and columns and rows):
             return []
-        whole, room = (0, 0, *self.picture.size), (area.width, area.height)
-        return [centred(self.picture, whole, room, self._window.cell_pixels, 1).moved(*area[:2])]
+        whole = (0, 0, *self.picture.size)
+        return [centred(self.picture, whole, (columns, rows), self._window.cell_pixels, 1)]

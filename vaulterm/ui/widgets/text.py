@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from prompt_toolkit.application import get_app
 from prompt_toolkit.formatted_text import StyleAndTextTuples
-from prompt_toolkit.layout import Container, UIContent, UIControl, Window
+from prompt_toolkit.layout import AnyContainer, DynamicContainer, UIContent, UIControl, Window
 from prompt_toolkit.mouse_events import MouseEvent, MouseEventType
 
 from vaulterm.base.text import counted
@@ -22,7 +22,7 @@ WHEEL_LINES = {MouseEventType.SCROLL_UP: -3, MouseEventType.SCROLL_DOWN: 3}
 
 
 def is_tall() -> bool:
-    """Whether the window is tall enough to spend lines on looks. Only while drawing."""
+    """Whether the window has rows to spare for blank lines. Call it only while drawing."""
     return get_app().output.get_size().rows >= TALL_ROWS
 
 
@@ -34,7 +34,7 @@ class LineControl(UIControl):
     def __init__(self) -> None:
         self._shown: dict[int, Line] = {}
 
-    def __pt_container__(self) -> Container:
+    def __pt_container__(self) -> Window:
         return self.window
 
     def content_of(
@@ -98,19 +98,25 @@ class Text(LineControl):
 
 
 def paragraph(text: str | Callable[[], object], style: str = "") -> Text:
-    """Wrapped text. A function may give None, or an error, and is asked at each frame."""
+    """Wrapped text. A function is called at each frame, and may return None or an exception."""
     return Text(lambda width: wrap(str((text() if callable(text) else text) or ""), width, style))
 
 
 def gap() -> Text:
-    """A blank line, which a short window does without."""
+    """A blank line, left out in a short window."""
     return Text(lambda width: [[]] if is_tall() else [])
+
+
+def optional(part: Callable[[], AnyContainer | None]) -> DynamicContainer:
+    """Shows what `part` gives at each frame, and takes no room while that is None."""
+    nothing = Window(height=0)
+    return DynamicContainer(lambda: part() or nothing)
 
 
 def button_row(
     buttons: Callable[[], Line], left: Callable[[], Line] = list, *, focusable: bool = False
 ) -> Text:
-    """A dialog's buttons, at the right."""
+    """A dialog's buttons, at the right and wrapped if need be. `left` goes at the left."""
 
     def lines(width: int) -> list[Line]:
         rows: list[Line] = [[]]

@@ -6,17 +6,8 @@ from typing import Literal, Protocol
 
 from prompt_toolkit.application import get_app
 from prompt_toolkit.data_structures import Size
-from prompt_toolkit.layout import (
-    AnyContainer,
-    Container,
-    DynamicContainer,
-    HSplit,
-    Layout,
-    VSplit,
-    Window,
-    to_window,
-    walk,
-)
+from prompt_toolkit.layout import AnyContainer, DynamicContainer, HSplit, VSplit, Window, to_window
+from prompt_toolkit.layout.layout import Layout, walk
 
 from vaulterm.terminal.input.events import Key
 from vaulterm.ui.input.keymap import Action
@@ -26,6 +17,8 @@ from vaulterm.ui.widgets.text import Text
 
 
 class Scroller(Protocol):
+    """The part of a view that the wheel and the arrow keys move: a list, a text or a form."""
+
     def scroll(self, lines: int) -> None: ...
 
     def actions(self) -> Sequence[Action]: ...
@@ -42,7 +35,7 @@ class View:
     width = 64  # the maximum, in columns
     height: int | None = None  # the maximum, in rows
     transient = False  # a click elsewhere, or any command, closes it
-    hides_notices = False  # no notice lies over this page, and it tells of questions itself
+    hides_notices = False  # for a page that shows waiting questions itself
     word_endings: Mapping[str, str] = {}  # by key, the rest of its word: "es" for "y"
     refresh_seconds: float | None = None  # redraw this often, for changes that send no signal
 
@@ -55,7 +48,6 @@ class View:
         self.redraw: Callable[[], None] = lambda: None
         self._action_bindings = ActionBindings()
         self._focus_anchor = Window(height=0)  # holds the focus when nothing else can
-        self.layout = Layout(self._focus_anchor)  # its own, to keep its focus under a dialog
 
     def actions(self) -> Sequence[Action]:
         """The keys that it takes now. Called before each key, and for the hint line."""
@@ -80,7 +72,8 @@ class View:
     def bind_keys(self) -> None:
         scrolling = self.scroller.actions() if self.scroller else ()
         closing = Action("escape", "", self.close, "ctrl+c")
-        if field := self.layout.current_buffer:  # it keeps what types, and what moves in its text
+        if field := self.layout.current_buffer:
+            # A focused field needs the keys that type, and those that move within its text.
             own = ("space", "home", "end") if field.text else ("space",)
             scrolling = [
                 each for each in scrolling if len(each.chord) > 1 and each.chord not in own
@@ -89,29 +82,30 @@ class View:
 
     def ensure_focus(self) -> None:
         """Move the focus to the first focusable part, unless a visible part has it."""
-        windows = [each for each in walk(self.frame, skip_hidden=True) if isinstance(each, Window)]
+        visible = walk(self.layout.container, skip_hidden=True)
+        windows = [each for each in visible if isinstance(each, Window)]
         if self.has_focus(self._focus_anchor) or self.layout.current_window not in windows:
             focusable = (each for each in windows if each.content.is_focusable())
             self.focus(next(focusable, self._focus_anchor))
 
     @cached_property
-    def frame(self) -> Container:
-        """The body with its key bindings and, for a dialog, its border."""
+    def layout(self) -> Layout:
+        """The body, its key bindings and a dialog's border. It keeps its focus while covered."""
         body = DynamicContainer(lambda: self.body)
         parts: list[AnyContainer] = [body]
         if self.place != "page":
-            left, right = (Window(width=1, char="│", style=self._frame_style) for _ in range(2))
+            left, right = (Window(width=1, char="│", style=self._border_style) for _ in range(2))
             inside = HSplit([body], width=lambda: self.room.columns)
             parts = [
-                Text(lambda width: self._frame_lines(width)[:1]),
+                Text(lambda width: self._border_lines(width)[:1]),
                 VSplit([left, Window(width=1), inside, Window(width=1), right]),
-                Text(lambda width: self._frame_lines(width)[1:]),
+                Text(lambda width: self._border_lines(width)[1:]),
             ]
-        return HSplit([self._focus_anchor, *parts], modal=True, key_bindings=self._action_bindings)
+        return Layout(HSplit([self._focus_anchor, *parts], key_bindings=self._action_bindings))
 
-    def _frame_style(self) -> str:
+    def _border_style(self) -> str:
         return "blue" if get_app().layout is self.layout else "line"
 
-    def _frame_lines(self, width: int) -> list[Line]:
+    def _border_lines(self, width: int) -> list[Line]:
         title = [Span(self.title, "strong")] if self.title else []
-        return boxed(title, [], width, self._frame_style())
+        return boxed(title, [], width, self._border_style())
