@@ -6,7 +6,8 @@ from tests.support.app import config_file
 from tests.support.crowd import FLEET, crowded_ui
 from tests.support.screens import open_ui
 from tests.support.waiting import until
-from vaulterm.ui.chrome.tab_strip import ARROW_WIDTH, short_names, visible_range
+from vaulterm.ui.chrome.labels import short_names
+from vaulterm.ui.chrome.tab_strip import ARROW_WIDTH, visible_range
 
 WORDS = ("alpha", "bravo", "charlie", "delta", "echo", "foxtrot")
 SERVER = {"program": "npm run dev", "kind": "server", "state": "running"}

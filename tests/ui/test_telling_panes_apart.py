@@ -6,8 +6,7 @@ from tests.support.screens import open_ui
 from tests.support.waiting import until
 from vaulterm.features.notifications.feature import NotificationsFeature
 from vaulterm.smart.status import Notify, Question
-from vaulterm.ui.chrome.places import place_labels
-from vaulterm.ui.chrome.tab_strip import TabFacts, fit_labels
+from vaulterm.ui.chrome.labels import TabFacts, fit_labels, place_labels
 from vaulterm.workspace.pane.pane import PaneStart
 from vaulterm.workspace.pane.place import PanePlace
 from vaulterm.workspace.workspace import Notice

@@ -42,11 +42,14 @@ def _lifetime(notice: Notice) -> float:
 
 
 class Notices:
-    """One window's notices. Offers take turns, wait behind a dialog, and expire only in view."""
+    """One window's notices.
+
+    Offers show one at a time, wait while a dialog is open, and expire only while they can be seen.
+    """
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
-        self._left: dict[Notice, float] = {}  # seconds, by notice, oldest first
+        self._left: dict[Notice, float] = {}  # seconds until each expires, oldest first
         self._counting_down: list[Notice] = []
         self._counted_at = 0.0
         self._drawn: list[Notice] = []
@@ -68,7 +71,7 @@ class Notices:
         return next((each for each in drawn if each.action), None)
 
     def show(self, notice: Notice) -> None:
-        self._count_time()
+        self._count_down()
         for other in list(self._left):
             if other.text == notice.text and other is not notice:
                 del self._left[other]
@@ -151,14 +154,14 @@ class Notices:
         framed = ([Span("▌ ", tint), *line, Span(" ")] for line in lines)
         return [[span._replace(click=span.click or close) for span in line] for line in framed]
 
-    def _count_time(self) -> None:
+    def _count_down(self) -> None:
         passed, self._counted_at = monotonic() - self._counted_at, monotonic()
         for notice in self._counting_down:
             if notice in self._left:
                 self._left[notice] -= passed
 
     def _changed(self) -> None:
-        self._count_time()
+        self._count_down()
         self._left = {notice: left for notice, left in self._left.items() if left > 0}
         seen = self.shown if self._window_focused and not self._behind_dialog else []
         self._counting_down = [

@@ -26,8 +26,9 @@ COMMON_COMMANDS = (
 
 
 def hint_line(window: TerminalWindow, width: int) -> Line:
+    """A lead at the left, a last hint at the right, and as many hints as fit between them."""
     top, pane = window.overlays.top, window.focused
-    prefix, lead, before_last = chord_label(window.keymap.prefix), [], ""
+    prefix, lead, last_prefix = chord_label(window.keymap.prefix), [], ""
     last = _command_hints(window, {"page.help": "Help"})
     if top and not window.prefix_pressed:
         run = window.overlays.application.call
@@ -37,7 +38,7 @@ def hint_line(window: TerminalWindow, width: int) -> Line:
         elif window.overlays.dialogs or pane:
             last = [Action("escape", "Close", top.close)]
         else:
-            before_last = f"{prefix} "
+            last_prefix = f"{prefix} "
     elif pane and window.scrollback.takes_keys(pane) and not window.prefix_pressed:
         *hints, leave = [each for each in window.scrollback.actions(pane) if each.label]
         lead, last = [Span(" Scroll ", "on-yellow")], [leave]
@@ -52,7 +53,7 @@ def hint_line(window: TerminalWindow, width: int) -> Line:
         elif window.active and window.active.broadcast:  # a narrow header has no room to say so
             stop = window.runner("tab.broadcast")
             lead = [button("Typing in all panes", stop, "on-orange"), Span(" "), *lead]
-    line, right = lead, [span for hint in last for span in _spans(hint, before_last)]
+    line, right = lead, [span for hint in last for span in _spans(hint, last_prefix)]
     for hint in hints:
         if width_of([*line, *_spans(hint), *right]) <= width:
             line += _spans(hint)

@@ -64,17 +64,17 @@ class Panel(NamedTuple):
         return None
 
 
-def port_pills(window: TerminalWindow, pane: Pane, *, brief: bool) -> list[Line]:
+def _port_pills(window: TerminalWindow, pane: Pane, *, brief: bool) -> list[Line]:
     """A header button for each port, printed ones first. A forwarded one shows its local port."""
     status, opener = pane.status, window.app[AddressOpener]
     if not (pane.connected and (status.listeners or status.addresses)):
         return []
-    # An agent listens on ports of its own, which are nothing to open.
+    # An agent listens on ports for its own use, which are not worth opening.
     listened = dev_server_ports(status.listeners, None) if status.agent else pane_ports(pane)
     buttons = opener.buttons(pane)
-    shrunk = {each.port for each in status.addresses if each not in buttons}
+    without_button = {each.port for each in status.addresses if each not in buttons}
     printed = {each.port for each in status.addresses}
-    ports = sorted({*listened, *shrunk}, key=lambda port: (port not in printed, port))
+    ports = sorted({*listened, *without_button}, key=lambda port: (port not in printed, port))
     pills = []
     for port in ports[:MOST_PILLS]:
         local = opener.local_port(pane, port)
@@ -170,7 +170,7 @@ def popup_frame(window: TerminalWindow, tab: Tab, pane: Pane, place: Rect, tick:
 def _header_ends(
     window: TerminalWindow, tab: Tab, pane: Pane, width: int, tick: int
 ) -> tuple[Line, Line]:
-    """The state gets room first, then the pills, then the folder and note."""
+    """The header's left and right. The state gets room first, then pills, folder and note."""
     left, right = _host_and_state(pane, pane is window.focused, width), list[Span]()
     status = pane.status
     room, extras = width - width_of(left), _pills(window, tab, pane, tick, brief=False)
@@ -234,7 +234,7 @@ def _pills(window: TerminalWindow, tab: Tab, pane: Pane, tick: int, *, brief: bo
     if status.progress:
         bar = _progress(status.progress, tick)
         extras.append(bar[-1:] if brief and status.progress.state != "indeterminate" else bar)
-    extras += port_pills(window, pane, brief=brief)
+    extras += _port_pills(window, pane, brief=brief)
     if pane.session.kept_id:
         extras.append([Span("kept ", "dim")])
     if milliseconds := pane.echo.shown_round_trip:

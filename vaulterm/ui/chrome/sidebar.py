@@ -10,6 +10,7 @@ from vaulterm.workspace.pane.pane import Pane
 
 WIDTH = 32
 NARROWEST_WINDOW = 72
+SidebarRow = str | tuple[int, Pane]  # a host's name, or a tab's number and one of its panes
 
 
 class Sidebar:
@@ -32,7 +33,7 @@ class Sidebar:
         for number, tab in enumerate(self._window.workspace.tabs, 1):
             for pane in tab:
                 by_host.setdefault(pane.host_label, []).append((number, pane))
-        rows: list[str | tuple[int, Pane]] = []
+        rows: list[SidebarRow] = []
         for host, panes in by_host.items():
             rows += [host, *panes]
         room = height if len(rows) <= height else max(1, height - 1)
@@ -49,7 +50,7 @@ class Sidebar:
         lines += [[]] * (height - len(lines))
         return [[*fit(line, WIDTH - 1), Span("│", "line")] for line in lines]
 
-    def _follow_focus(self, rows: list[str | tuple[int, Pane]], room: int) -> None:
+    def _follow_focus(self, rows: list[SidebarRow], room: int) -> None:
         focused = self._window.focused
         if focused and focused.id != self._last_focused:
             self._last_focused = focused.id
@@ -69,7 +70,7 @@ class Sidebar:
         line = justify(left, [space, state, space, sign, space], WIDTH - 1)
         return fit(line, WIDTH - 1, "selected" * focused, window.runner("pane.focus", pane.id))
 
-    def _out_of_view(self, *sides: list[str | tuple[int, Pane]]) -> Line:
+    def _out_of_view(self, *sides: list[SidebarRow]) -> Line:
         counts = [sum(not isinstance(row, str) for row in side) for side in sides]
         words = [
             f"{arrow} {count} more" for arrow, count in zip("↑↓", counts, strict=True) if count

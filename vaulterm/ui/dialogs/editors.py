@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal
 
 from vaulterm.config.hosts.schema import GROUP_KEYS, LOGIN_KEYS, parse_tunnel
@@ -86,15 +87,14 @@ class IntegrationLineDialog(WindowView):
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
+        self._line = integration_line()
         self.body = self.scroller = ScrollingText(self._lines)
 
     def actions(self) -> Sequence[Action]:
-        return [
-            Action("c", "Copy", lambda: self.window.copy(integration_line(), "Copied the line."))
-        ]
+        return [Action("c", "Copy", partial(self.window.copy, self._line, "Copied the line."))]
 
     def _lines(self, width: int) -> list[Line]:
-        line = integration_line().rstrip("\r\n")
+        line = self._line.rstrip("\r\n")
         # Cut by length, not at spaces, so that every byte is there to see.
         cut = [[Span(line[at : at + width], "field")] for at in range(0, len(line), width)]
         about = f"Vaulterm types this line of {len(line)} bytes, which begins with a space."
@@ -122,14 +122,13 @@ class HostEditor(Form):
             "scheme": {each: each for each in window.app.stores.schemes if each != UNSET},
         }
         unused = LOGIN_KEYS if "container" in own else CONTAINER_KEYS
-        keys = [
-            key for key in LABELS if key not in unused and (kind == "host" or key in GROUP_KEYS)
-        ]
+        allowed = LABELS if kind == "host" else GROUP_KEYS
+        keys = [key for key in LABELS if key in allowed and key not in unused]
         self._name = TextInput("Name", Field(name or "", on_change=self._look_up_inherited))
         self._inputs = {key: self._input(key, own.get(key)) for key in keys}
         self._opened_with = {key: entry.value for key, entry in self._inputs.items()}
         self._more = FormLink("▸ More options", self._toggle_more)
-        self._view = FormLink(
+        self._view_command = FormLink(
             "View the command", lambda: window.overlays.open(IntegrationLineDialog(window))
         )
         self._expanded = False
@@ -141,7 +140,7 @@ class HostEditor(Form):
         entries.append(self._more)
         for key, entry in self._inputs.items():
             if self._expanded and key not in BASIC_KEYS:
-                entries += [entry, self._view] if key == "shell_integration" else [entry]
+                entries += [entry, self._view_command] if key == "shell_integration" else [entry]
         return entries
 
     def about(self, entry: FormItem | None) -> str:
@@ -295,9 +294,8 @@ class SnippetEditor(Form):
         self._hosts, self._old_name = window.app.stores.hosts, name
         text = self._hosts.snippets().get(name or "", "")
         self._name = TextInput("Name", Field(name or "", placeholder="e.g. Tail the logs"))
-        self._text = TextInput(
-            "Commands", Field(text, placeholder="e.g. journalctl -fu app", multiline=True)
-        )
+        commands = Field(text, placeholder="e.g. journalctl -fu app", multiline=True)
+        self._text = TextInput("Commands", commands)
 
     def entries(self) -> Sequence[FormItem]:
         return [self._name, self._text]

@@ -72,7 +72,6 @@ class Form(WindowView):
     def __init__(self, window: TerminalWindow, title: str) -> None:
         super().__init__(window)
         self.title = title
-        self.scroller = self
         self._error = ""
         self._saving = False
         # An entry keeps its containers from frame to frame, since they hold the focus.

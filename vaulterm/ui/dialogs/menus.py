@@ -14,8 +14,7 @@ from vaulterm.smart import wording
 from vaulterm.terminal.emulator import Point
 from vaulterm.terminal.rows.cells import text_width
 from vaulterm.ui.chrome import indicators
-from vaulterm.ui.chrome.places import place_labels
-from vaulterm.ui.chrome.tab_strip import short_names
+from vaulterm.ui.chrome.labels import place_labels, short_names
 from vaulterm.ui.dialogs.picker import SEPARATOR, Picker, PickerItem, scheme_items
 from vaulterm.ui.render.spans import Span
 from vaulterm.ui.render.strings import age_text, pad_column, short_folder, shorten_middle
@@ -35,7 +34,7 @@ def _badge_spans(pane: Pane) -> list[Span]:
     return [indicators.wide_badge(indicators.badge(pane)), Span(" ")]
 
 
-def pane_items(window: TerminalWindow) -> list[PickerItem]:
+def _pane_items(window: TerminalWindow) -> list[PickerItem]:
     """A picker item for each pane, in tab order, found by tab name, host, program or folder."""
     columns, tabs = window.screen_area.width, window.workspace.tabs
     places = [(number, tab, pane) for number, tab in enumerate(tabs, 1) for pane in tab]
@@ -60,7 +59,7 @@ def pane_items(window: TerminalWindow) -> list[PickerItem]:
 
 def pane_switcher(window: TerminalWindow) -> Picker:
     search = "Host, program, folder or name"
-    picker = Picker("Go to a Pane", lambda: pane_items(window), search=search, width=96)
+    picker = Picker("Go to a Pane", lambda: _pane_items(window), search=search, width=96)
     picker.height = 40
     picker.refresh()
     if pane := window.view_of(window.previous).focused if window.previous else window.focused:
@@ -69,17 +68,15 @@ def pane_switcher(window: TerminalWindow) -> Picker:
 
 
 class CommandCenter(Picker):
-    """Searches commands, panes, hosts and snippets. Only a command named in full precedes panes."""
+    """Searches commands, panes, hosts and snippets. Panes come first, after an exact match."""
 
     def __init__(self, window: TerminalWindow) -> None:
         self._window = window
         hosts = window.app.stores.hosts
-        connections = [
-            PickerItem(
-                f"Connect to {name}", window.runner("tab.new", name), keywords=" ".join(tags)
-            )
-            for name, tags in ((host.name, host.tags) for host in hosts.summaries())
-        ]
+        connections = []
+        for host in hosts.summaries():
+            connect, tags = window.runner("tab.new", host.name), " ".join(host.tags)
+            connections.append(PickerItem(f"Connect to {host.name}", connect, keywords=tags))
         snippets = [
             PickerItem(f"Run snippet: {name}", window.runner("snippet.run", name))
             for name in (hosts.snippets() if window.focused else ())
@@ -113,7 +110,7 @@ class CommandCenter(Picker):
 
     def _panes(self, words: list[str]) -> list[PickerItem]:
         """The panes that match. Folders are left out, or /home/smart would beat "Smart panes"."""
-        matches = [item for item in pane_items(self._window) if _has_words(item.label, words)]
+        matches = [item for item in _pane_items(self._window) if _has_words(item.label, words)]
         return sorted(matches, key=lambda item: words[0] not in item.label.casefold().split())
 
 
@@ -199,7 +196,7 @@ def pane_menu(
             colours += scheme_items(window.app.stores.schemes, current, choose, inherit=True)
         tabs = window.workspace.tabs
         split = any(pane.id in tab.panes and len(tab.panes) > 1 for tab in tabs)
-        useful = {
+        applies = {
             "split.right": True,
             "split.down": True,
             "split.right-on": True,
@@ -212,7 +209,7 @@ def pane_menu(
             "pane.save": True,
             "pane.close": True,
         }
-        commands = [of_pane(name) for name in useful if useful[name]]
+        commands = [of_pane(name) for name in applies if applies[name]]
         return [*links, *[SEPARATOR] * bool(links), *commands, SEPARATOR, *colours]
 
     return Picker("", items, width=48, at=at)

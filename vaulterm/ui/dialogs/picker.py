@@ -21,13 +21,13 @@ TALLEST_SEARCH = 20
 
 class PickerItem(NamedTuple):
     label: str
-    run: Callback | None = None  # None is a heading, or something that cannot be done now
+    run: Callback | None = None  # None for a heading or a disabled item
     right: Sequence[Span] = ()
     left: Sequence[Span] = ()
     keywords: str = ""
     search_only: bool = False  # shown only to a search, and dimmed
     columns: Sequence[Span] = ()  # drawn in place of the label
-    key: object = None  # keeps it selected while its label changes
+    key: object = None  # identifies the item, if its label may change
 
 
 SEPARATOR = PickerItem("")
@@ -48,7 +48,7 @@ class Picker(QuestionDialog[str]):
         width: int = 64,
         at: tuple[int, int] | None = None,
     ) -> None:
-        """`items` is asked again at each frame, so that the list stays live."""
+        """`items` is called at each frame. `search` is the placeholder of the search field."""
         super().__init__(title)
         self.place, self.width = at or "top", width
         self._items = items

@@ -66,9 +66,8 @@ class Tour(WindowView):
         self._index = 0
         self.scroller = self._text = ScrollingText(self._text_lines)
         picture = Text(lambda width: [fit(TOUR_STEPS[self._index].picture, width, "bar")])
-        self.body = HSplit(
-            [gap(), picture, gap(), self._text, gap(), button_row(self._next_button, self._dots)]
-        )
+        footer = button_row(self._next_button, self._dots)
+        self.body = HSplit([gap(), picture, gap(), self._text, gap(), footer])
 
     def refresh(self) -> None:
         self.title = f"{TOUR_STEPS[self._index].title} · {self._index + 1} of {len(TOUR_STEPS)}"

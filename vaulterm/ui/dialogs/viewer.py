@@ -30,7 +30,7 @@ WHOLE_WINDOW = 10_000
 
 
 class Viewer(WindowView):
-    """A dialog, so that closing it goes back to the page or pane that it was opened from."""
+    """Shows one file. It is a dialog, so that closing it returns to the page that opened it."""
 
     def __init__(self, window: TerminalWindow, pane: Pane, path: str, line: int = 0) -> None:
         """`path` is a full path on the pane's machine, and `viewable`."""
@@ -42,24 +42,21 @@ class Viewer(WindowView):
         self._message, self._facts = Span("Reading…", "dim"), ""
         self._markdown = ""
         self._lines: list[Line] = []
-        self._laid_out_for = 0  # a width
+        self._layout_width = 0
         self._wanted_line = line
         self._first_layout = True
         self._picture, self._text = PictureBox(window), ScrollingText(self._markdown_lines)
         self.scroller = None if self._is_picture else self._text
         content = self._picture if self._is_picture else HSplit([self._text, Window()])
-        self.body = HSplit(
-            [Text(self._head), gap(), content], height=Dimension(preferred=WHOLE_WINDOW)
-        )
+        tallest = Dimension(preferred=WHOLE_WINDOW)
+        self.body = HSplit([Text(self._head), gap(), content], height=tallest)
 
     def on_open(self) -> None:
         self.restart(self._read)
 
     def actions(self) -> Sequence[Action]:
-        actions = [
-            Action("r", "Read again", self.on_open),
-            Action("escape", "Close", self.close, "q"),
-        ]
+        close = Action("escape", "Close", self.close, "q")
+        actions = [Action("r", "Read again", self.on_open), close]
         if self._is_picture:
             return actions
         steps = {"j": 1, "k": -1, "g": -len(self._lines), "G": len(self._lines)}
@@ -96,15 +93,13 @@ class Viewer(WindowView):
 
     def _take_markdown(self, data: bytes) -> None:
         if len(data) > MAX_MARKDOWN_BYTES:
-            cut = (
-                f"Only the first {MAX_MARKDOWN_BYTES // 1024} KB are shown. Press e to edit it all."
-            )
-            self._message = Span(cut, "yellow")
-        self._markdown, self._laid_out_for = data.decode("utf-8-sig", errors="replace"), 0
+            cut = f"Only the first {MAX_MARKDOWN_BYTES // 1024} KB are shown."
+            self._message = Span(f"{cut} Press e to edit it all.", "yellow")
+        self._markdown, self._layout_width = data.decode("utf-8-sig", errors="replace"), 0
 
     def _markdown_lines(self, width: int) -> list[Line]:
-        if self._markdown and self._laid_out_for != self.room.columns:
-            self._laid_out_for = self.room.columns
+        if self._markdown and self._layout_width != self.room.columns:
+            self._layout_width = self.room.columns
             self.restart(partial(self._lay_out, self.room.columns))
         if self._markdown and self._first_layout:
             return [[Span("Laying it out…", "dim")]]  # a long table takes seconds

@@ -65,23 +65,19 @@ class HelpPage(Page):
             lines.append([span for part in parts for span in fit(part or [], width // count)])
         scrolling = [_key_line(keys, text, 18) for keys, text in KEYS_HELP]
         keys = window.keymap.keys_of("scroll.enter") or "from the Command Center"
-        title = f"While scrolling ({keys})"
-        return [*lines, [Span(title, "strong")], *scrolling]
+        return [*lines, [Span(f"While scrolling ({keys})", "strong")], *scrolling]
 
     def _sections(self) -> list[list[Line]]:
         registry, keymap = self.window.registry, self.window.keymap
         order = {command.name: place for place, command in enumerate(registry)}
         direct = "Without the prefix"
         sections: dict[str, dict[str, Binding]] = {direct: keymap.direct} if keymap.direct else {}
-        for chord, binding in sorted(
-            keymap.after_prefix.items(), key=lambda each: order[each[1].command]
-        ):
+        bindings = sorted(keymap.after_prefix.items(), key=lambda each: order[each[1].command])
+        for chord, binding in bindings:
             sections.setdefault(registry[binding.command].section, {})[chord] = binding
-        blocks = [
-            [[Span(title, "strong")], *self._key_lines(keys)] for title, keys in sections.items()
-        ]
-        mouse = [[Span("Mouse", "strong")], *(_key_line(*each, 14) for each in MOUSE_HELP)]
-        return [*blocks, mouse]
+        blocks = {title: list(self._key_lines(keys)) for title, keys in sections.items()}
+        blocks["Mouse"] = [_key_line(*each, 14) for each in MOUSE_HELP]
+        return [[[Span(title, "strong")], *lines] for title, lines in blocks.items()]
 
     def _key_lines(self, bindings: Mapping[str, Binding]) -> Iterator[Line]:
         lines = {chord: binding.line for chord, binding in bindings.items()}

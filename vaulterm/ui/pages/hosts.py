@@ -216,15 +216,13 @@ class HostsPage(Page):
     def _lines(
         self, row: HostRow, selected: bool, width: int, connected: bool, ticked: bool | None
     ) -> list[Line]:
-        """The boxes show once a host is ticked. Until then `ticked` is None."""
+        """`ticked` is None while no host is ticked, which hides the checkboxes."""
         box = "" if ticked is None else "[✓] " if ticked else "[ ] "
         name_width = max(14, min(self._name_width, width * 2 // 5 if width >= 60 else width - 3))
         marker = selection_bar(selected)
         if isinstance(row, UnsavedRow):
-            name = row.name.ljust(name_width - 2) + "  "
-            return [
-                [marker, Span("  " + " " * len(box)), Span(name, "blue"), Span(row.about, "dim")]
-            ]
+            indent, name = Span(" " * (2 + len(box))), row.name.ljust(name_width - 2) + "  "
+            return [[marker, indent, Span(name, "blue"), Span(row.about, "dim")]]
         tick = partial(self._toggle, [row])
         live = Span("● " if connected else "  ", "green", tick)
         left = [marker, live, Span(box, "green" if ticked else "dim", tick)]
@@ -232,11 +230,10 @@ class HostsPage(Page):
         left.append(Span(_login(row), "dim"))
         if width < 60:
             return [left]
-        edit = button(
-            "Edit", self.window.runner("host.edit", row.name), "blue" if selected else "dim"
-        )
+        edit = self.window.runner("host.edit", row.name)
+        right = [*_tag_spans(row), Span(" "), button("Edit", edit, "blue" if selected else "dim")]
         width = min(width, name_width + self._rest_width + len(f"▌● {box}  Edit "))
-        return [justify(left, [*_tag_spans(row), Span(" "), edit], width)]
+        return [justify(left, right, width)]
 
     def _clicked(self, row: HostRow) -> None:
         if self._ticked and isinstance(row, HostSummary):

@@ -11,7 +11,7 @@ from vaulterm.features.inbox.reading import InboxReading
 from vaulterm.smart.status import Choice
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.rows.cells import text_width
-from vaulterm.ui.chrome.places import place_labels
+from vaulterm.ui.chrome.labels import place_labels
 from vaulterm.ui.render.spans import Line, Span, fit, justify, selection_bar, width_of, wrap
 from vaulterm.ui.render.strings import age_text, pad_column, short_folder
 from vaulterm.workspace.layout.tabs import TabRow
@@ -56,7 +56,7 @@ def entry_list(
 
 
 def _place(tabs: TabRow, entry: InboxEntry) -> PanePlace:
-    """The folder and branch of a window of the user's tmux are not known."""
+    """Where an entry is. In the user's tmux, its folder and branch are not known."""
     place = place_of(tabs, entry.pane)
     if entry.tmux_window:
         return place._replace(name=f"tmux {entry.tmux_window}", branch="", folder="")
@@ -90,11 +90,11 @@ def cut_warning(entry: InboxEntry, excerpt: Excerpt, width: int) -> list[Line]:
 
 
 def indented(text: str, width: int, style: str) -> list[Line]:
-    return [[Span(" "), *line] for line in wrap(text, width - 2, style)] if text else []
+    return [[Span(" "), *line] for line in wrap(text, width - 2, style)]
 
 
 def choice_keys(choices: Sequence[Choice]) -> dict[str, Choice]:
-    """Digits, and `y` and `n` where just one choice is plainly each."""
+    """The choices by key: digits, and `y` or `n` where exactly one choice means yes or no."""
     keys = {str(number): choice for number, choice in enumerate(choices[:9], 1)}
     for letter, word in (("y", "yes"), ("n", "no")):
         plain = [choice for choice in choices if choice.label.lower() in (letter, word)]

@@ -26,13 +26,13 @@ SHORTEST_CARD = 7
 
 
 class TabCardsPage(Page):
-    """A grid of cards, one of which is picked to go to its tab. Each list item is a row."""
+    """A grid with a card for each tab. Each item of its list is a row of cards."""
 
     width = 240
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
-        self.columns = 1
+        self._columns = 1
         self.rows: ListView[list[Tab]] = ListView(self._draw, height=self._height, highlight=False)
         self._column = 0
         empty = paragraph(lambda: None if self.rows.items else NO_TABS, "dim")
@@ -61,7 +61,7 @@ class TabCardsPage(Page):
     def refresh(self) -> None:
         tabs, selected, width = self.tabs(), self.selected, self.room.columns
         across = width // (max(NARROWEST_CARD, width // 4 - 1) + 1)
-        self.columns = columns = max(1, min(across, max(2, len(tabs))))
+        self._columns = columns = max(1, min(across, max(2, len(tabs))))
         self.rows.fill([tabs[at : at + columns] for at in range(0, len(tabs), columns)])
         self.select(selected)
 
@@ -79,7 +79,7 @@ class TabCardsPage(Page):
             self.select(tabs[max(0, min(len(tabs) - 1, tabs.index(self.selected) + by))])
 
     def _card_width(self, width: int) -> int:
-        return (width + 1) // self.columns - 1
+        return (width + 1) // self._columns - 1
 
     def _height(self, tabs: list[Tab], width: int) -> int:
         return max(self.card_height(tab, self._card_width(width) - 4) for tab in tabs) + 2

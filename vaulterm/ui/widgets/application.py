@@ -266,8 +266,8 @@ class WindowApplication(Application[None]):
         if kind not in WHEEL_LINES or self._is_scrollable_at(x, y):
             event = MouseEvent(Point(x, y), kind, MouseButton.LEFT, frozenset())
             self.call(self.renderer.handlers.mouse_handlers[y][x], event)
-        elif top.scroller:
-            top.scroller.scroll(WHEEL_LINES[kind])
+        else:
+            top.scroll(WHEEL_LINES[kind])
         self.invalidate()
 
     def _is_scrollable_at(self, x: int, y: int) -> bool:

@@ -1,4 +1,4 @@
-"""A pane's lines in their own colours, folded to the width. What is out of view is counted."""
+"""The Inbox's excerpt of a pane: its rows, wrapped and in their own colours."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -19,16 +19,16 @@ WRAP_MARK = Span("↪", "dim")
 
 
 class ExcerptView(Scrollable):
-    """Shows a pane's rows, wrapped. It opens at the subject, with earlier lines to scroll up to."""
+    """Opens where a question's subject starts, and counts the lines that are out of view."""
 
     def __init__(self) -> None:
         super().__init__()
         self.height = 0
-        self.keeps_end = False  # the last lines stay in view, as a summary before a question
+        self.keeps_end = False  # pins the last lines, which often sum up a command's question
         self._source: object = None
         self._lines: list[Line] = []
-        self._start: int | None = None  # as a folded line
-        self._scrolled = 0  # from where it opens
+        self._start: int | None = None  # the subject's first line, as an index of `_lines`
+        self._scrolled = 0  # lines, relative to where it opens
         self.window = Window(self, height=lambda: self.height, ignore_content_width=True)
 
     @property
@@ -42,14 +42,11 @@ class ExcerptView(Scrollable):
         return len(self._lines) <= self.height
 
     def fill(self, rows: Sequence[Row], start: int | None, width: int, *, tight: bool) -> None:
-        """Set the rows.
-
-        With no `start`, it opens at the end. `tight` omits blank and ruled lines.
-        """
+        """Set the rows. With no `start`, open at the end. `tight` omits blank and ruled lines."""
         if (rows, start, width, tight) != self._source:
             self._source = rows, start, width, tight
             folded = [
-                wrap_row(row, max(2, width - 1)) if not tight or has_text(plain(row)) else []
+                _wrap_row(row, max(2, width - 1)) if not tight or has_text(plain(row)) else []
                 for row in rows
             ]
             self._lines = [line for lines in folded for line in lines]
@@ -86,8 +83,8 @@ class ExcerptView(Scrollable):
         return max(0, min(END_LINES, (self.height - 1) // 3)) * kept
 
     def _page_height(self) -> int:
-        fits = not self._start and len(self._lines) <= self.height
-        return max(1, self.height if fits else self.height - 1 - self._end_lines())
+        whole = self.fits and not self._start
+        return max(1, self.height if whole else self.height - 1 - self._end_lines())
 
     def _initial_top(self) -> int:
         last_page = max(0, len(self._lines) - self._page_height())
@@ -113,7 +110,7 @@ class ExcerptView(Scrollable):
         return [Span(" "), *line]
 
 
-def wrap_row(row: Row, width: int) -> list[Line]:
+def _wrap_row(row: Row, width: int) -> list[Line]:
     """Wrap a row at words, marking each continuation. A ruled line is cut instead."""
     text = plain(row).rstrip()
     if text_width(text) <= width or not has_text(text):

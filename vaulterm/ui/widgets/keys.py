@@ -23,7 +23,7 @@ SPECIAL: dict[str, ToolkitKeys] = {
     "alt+backspace": (Keys.Escape, Keys.ControlH),
     **{f"alt+{letter}": (Keys.Escape, letter) for letter in "bdf"},
 }
-# By default these begin a search, a macro, a quotation or a longer sequence, or mean Enter.
+# prompt_toolkit binds these to a search, a macro, a quoted key, a longer sequence or Enter.
 DISABLED_KEYS = [f"c-{key}" for key in "cgjloqrsxz]@"]
 
 # We decode keys ourselves and feed them whole, so no binding need wait for more to come.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Literal
 
 from prompt_toolkit.application import get_app
 from prompt_toolkit.data_structures import Size
@@ -13,15 +13,7 @@ from vaulterm.terminal.input.events import Key
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.render.spans import Line, Span, boxed
 from vaulterm.ui.widgets.keys import ActionBindings
-from vaulterm.ui.widgets.text import Text
-
-
-class Scroller(Protocol):
-    """The part of a view that the wheel and the arrow keys move: a list, a text or a form."""
-
-    def scroll(self, lines: int) -> None: ...
-
-    def actions(self) -> Sequence[Action]: ...
+from vaulterm.ui.widgets.text import Scrollable, Text
 
 
 class View:
@@ -36,12 +28,12 @@ class View:
     height: int | None = None  # the maximum, in rows
     transient = False  # a click elsewhere, or any command, closes it
     hides_notices = False  # for a page that shows waiting questions itself
-    word_endings: Mapping[str, str] = {}  # by key, the rest of its word: "es" for "y"
+    word_endings: Mapping[str, str] = {}  # letters to swallow after a key: "es" after "y"
     refresh_seconds: float | None = None  # redraw this often, for changes that send no signal
 
     def __init__(self) -> None:
         self.body: AnyContainer = Window()
-        self.scroller: Scroller | None = None  # gets the arrow keys and the wheel
+        self.scroller: Scrollable | None = None  # gets the arrow keys and the wheel
         self.capture: Callable[[Key], object] | None = None  # gets every key, the prefix too
         self.room = Size(rows=20, columns=60)  # for the body, as of the latest frame
         self.close: Callable[[], None] = lambda: None
@@ -61,6 +53,11 @@ class View:
 
     def on_close(self) -> None:
         pass
+
+    def scroll(self, lines: int) -> None:
+        """Called for the wheel, unless it is over a part that scrolls."""
+        if self.scroller:
+            self.scroller.scroll(lines)
 
     def focus(self, part: AnyContainer) -> None:
         if not self.has_focus(part):
