@@ -47,7 +47,7 @@ class ShellTracker:
         """Nothing reports commands here, and the prompt has not returned since Enter."""
         return self._guesser.running and not self._front.known
 
-    def text(self, text: bytes, now: float) -> bool:
+    def text_seen(self, text: bytes, now: float) -> bool:
         """Take output that is not a signal, and say whether the status may have changed."""
         wait_changed = self._front.prompt.feed(text, now)
         if self._front.known:
@@ -60,7 +60,7 @@ class ShellTracker:
         changed = self.buttons.feed(text[prompt_at:], now)
         return changed or bool(ended) or was_running != self._guesser.running
 
-    def signal(self, signal: signals.OutputSignal, now: float) -> None:
+    def signal_seen(self, signal: signals.OutputSignal, now: float) -> None:
         front, turn = self._front, self.terminals.shown.turn
         imitated = self.terminals.agent_imitates_shell
         match signal:
@@ -80,8 +80,6 @@ class ShellTracker:
                 self.terminals.rang(text, now)
             case signals.ProgressSet(progress):
                 self.alerts.progress_set(front.name, progress, turn, now)
-                if turn and progress and progress.state == "paused":
-                    turn.progress_paused(now)
             case signals.StatusReport():
                 self.terminals.status_reported(signal, now)
             case signals.Folder() if not (front.remote and front.report):
@@ -92,7 +90,7 @@ class ShellTracker:
             case signals.ShellNamed(name):
                 front.shell_named(name)
             case signals.CommandLine(text):
-                front.command_line(text)
+                front.command_line_reported(text)
             case signals.CommandStarted(text):
                 if front.command_started(text, self.activity.entered_at, now):
                     self._pending_input.command_started()
@@ -170,7 +168,7 @@ class ShellTracker:
             note = terminal.turn.message if terminal.turn and terminal.turn.busy else None
         listeners = front.report.listeners[:MAX_LISTENERS] if front.report else ()
         prompt = terminal.prompts.line if terminal.prompts.shows_repl_prompt else ""
-        place = self._location.locate(self._folders.cwd, prompt)
+        cwd, user, folder_unknown = self._location.locate(self._folders.cwd, prompt)
         status = Status(
             program=program.name if program else None,
             kind=program.kind if program else "shell" if front.at_prompt else "other",
@@ -182,9 +180,9 @@ class ShellTracker:
             state=state,
             reason=reason,
             note=note or (wording.note(alerts.missed) if alerts.missed else None),
-            cwd=place.cwd,
-            user=place.user,
-            folder_unknown=place.folder_unknown,
+            cwd=cwd,
+            user=user,
+            folder_unknown=folder_unknown,
             exit_code=front.exit_code,
             progress=(terminal.turn.progress if terminal.turn else None) or alerts.progress,
             listeners=tuple(events.Listener(clean(a, 64), port) for a, port in listeners),
@@ -192,17 +190,17 @@ class ShellTracker:
             questions=self.terminals.questions(),
             turns=tuple(turn for each in self.terminals if (turn := each.turn_status)),
             jobs=front.latest.jobs if front.latest else (),
-            settled=self._settled(now),
+            settled=self._is_settled(now),
         )
         entered_at = self.activity.entered_at
         unseen = front.at_prompt and front.report and front.report.asked_at < entered_at
         since = entered_at if unseen else -math.inf
         return status, self._deferred_news.filter(alerts.take_effects(), front.name, since, now)
 
-    def timers(self, now: float) -> list[float]:
+    def timers(self) -> list[float]:
+        """When the status may change by itself. Some of them may be past or infinite."""
         timers = [self._settles_at, *self.buttons.timers(), *self.terminals.timers()]
-        timers += [self._deferred_news.due, *self.activity.timers(now)]
-        return [at for at in timers if at < math.inf]
+        return [*timers, self._deferred_news.due, self.activity.busy_until]
 
     def explain(self, now: float) -> Iterator[Evidence]:
         front, titles = self._front, self._front.titles
@@ -217,7 +215,7 @@ class ShellTracker:
         output_age = now - self.activity.output_at
         if self._guessed_running:
             yield Evidence("output", "the prompt has not returned", output_age, True)
-        if self.activity.busy(now):
+        if now < self.activity.busy_until:
             yield Evidence("output", "steady", output_age, False)
         yield from of_turns
 
@@ -240,7 +238,7 @@ class ShellTracker:
         entered = front.command and self.activity.entered_at > front.command.started_at
         repl_at_work = entered and terminal.prompts.no_prompt_shown(now)
         guessed = self._guessed_running and not (front.program and front.program.interactive)
-        busy = self.activity.busy(now) or repl_at_work or guessed or self.alerts.progress
+        busy = now < self.activity.busy_until or repl_at_work or guessed or self.alerts.progress
         return front.is_running(bool(busy))
 
     def _processes_seen(self, report: events.ProcessReport, now: float) -> None:
@@ -327,7 +325,7 @@ class ShellTracker:
         self.terminals.forget_program()
         self.activity.forget_output()
 
-    def _settled(self, now: float) -> bool:
+    def _is_settled(self, now: float) -> bool:
         front, turn = self._front, self.terminals.shown.turn
         command = front.inner if front.nested else front.command
         if turn and (command or not front.at_prompt):

@@ -64,7 +64,7 @@ class TerminalWatcher:
     @property
     def has_unnamed_agent(self) -> bool:
         """Its turn was begun by a hook or a status report from a program that is no known agent."""
-        return self.turn is not None and self.turn.rule is self._catalog.agent_rule(None)
+        return self.turn is not None and self.turn.rule.key == "default"
 
     def processes_seen(
         self, processes: Sequence[Process], looking: bool, entered_at: float, now: float
@@ -286,11 +286,10 @@ class PaneTerminals:
 
     def advance_turns(self, now: float) -> None:
         """Advance every turn, and raise the marks that follow."""
-        outcomes = [(turn, turn.advance(now)) for turn in self.turns().values()]
+        all_news = [turn.advance(now) for turn in self.turns().values()]
         self._alerts.questions_open(bool(self.questions()))
-        for turn, outcome in outcomes:
-            if outcome:
-                self._alerts.turn_changed(turn, outcome, now)
+        for news in filter(None, all_news):
+            self._alerts.turn_changed(news, now)
 
     def idle_shell_seen(self, asked_at: float) -> None:
         """End the turn that a command too short to be seen began with a status report."""
@@ -345,8 +344,8 @@ class PaneTerminals:
             turn.notified(ring.note, now)
 
     def _report_failed_task(self, turn: Turn | None, now: float) -> None:
-        if turn and (outcome := turn.fail_if_task_failed(now)):
-            self._alerts.turn_changed(turn, outcome, now)
+        if turn and (news := turn.fail_if_task_failed(now)):
+            self._alerts.turn_changed(news, now)
 
     def _look_for_prompt(self, screen: ScreenSeen, now: float) -> None:
         if self.shown.captured:
@@ -367,10 +366,8 @@ class PaneTerminals:
 
     def _facts(self, terminal: TerminalWatcher, now: float) -> TerminalFacts:
         front, pane, report = self._front, terminal.tmux_pane, self._front.report
-        if terminal is self.shown and not (pane and not pane.foreground):
-            program = front.program
-        else:
-            program = terminal.program
+        in_front = terminal is self.shown and (pane is None or pane.foreground)
+        program = front.program if in_front else terminal.program
         at_prompt = front.at_prompt
         if pane:
             reading = pane.reading or TtyReading("unknown", None, self._reported_at)

@@ -55,15 +55,15 @@ class PaneWatcher:
             self._leave_idle()
         changed = self._shell is None
         shell = self._shell or self._start_shell(now)
-        changed |= shell.activity.output(now)
+        changed |= shell.activity.output_seen(now)
         reply: list[Effect] = []
         for item in self._scanner.feed(data):
             if isinstance(item, bytes):
-                changed |= shell.text(item, now)
+                changed |= shell.text_seen(item, now)
             elif isinstance(item, signals.StatusQuery):
                 reply = [QueryReply(b"\x1b]7501;?" + item.terminator)]
             else:
-                shell.signal(item, now)
+                shell.signal_seen(item, now)
                 changed = True
         if not changed or self._over_change_limit(now):
             return reply
@@ -72,13 +72,13 @@ class PaneWatcher:
     def handle(self, event: events.PaneEvent, now: float) -> list[Effect]:
         if not (isinstance(event, events.ProcessReport) and event.repeats(self._report)):
             self._leave_idle()
-        if isinstance(event, events.ProcessReport):
-            if self._report and self._report.asked_at >= self._idle_since + IDLE_SECONDS:
-                self._skipped = event, now
-                return []
-            self._report, self._idle_since = event, min(self._idle_since, event.asked_at)
         effects: list[Effect] = []
         match event:
+            case events.ProcessReport():
+                if self._report and self._report.asked_at >= self._idle_since + IDLE_SECONDS:
+                    self._skipped = event, now
+                    return []
+                self._report, self._idle_since = event, min(self._idle_since, event.asked_at)
             case events.Looking(looking):
                 self._marks.look(looking)
             case events.Resized(columns):
@@ -89,7 +89,7 @@ class PaneWatcher:
                 away = self._last_seen or (self._shell.last_seen() if self._shell else None)
                 started = self._start_shell(now, away if resumed else None)
                 if self._last_seen and self._last_seen.work and not resumed:
-                    started.alerts.lost_while_away(self._last_seen.work, now)
+                    started.alerts.ended_while_away("failed", self._last_seen.work, None, now)
                 self._last_seen, self._scanner = None, Scanner()
                 self.status = replace(self.status, state="idle")
             case events.SessionEnded(exit_code):
@@ -162,7 +162,7 @@ class PaneWatcher:
         status, effects = shell.advance(now)
         self._publish(status)
         self.wants_screen = shell.terminals.wants_screen
-        self.deadline = min((at for at in shell.timers(now) if at > now), default=None)
+        self.deadline = min((at for at in shell.timers() if now < at < math.inf), default=None)
         if self._suggested:
             return _without_suggestion(effects)
         self._suggested = SuggestIntegration() in effects

@@ -107,10 +107,8 @@ class Conversations:
         if turn := pane.status.agent_turn:
             self._with_agent.add(pane)
             # Before its first task there is nothing to resume. Later, `/clear` may begin another.
-            if (
-                turn.state not in ("idle", "asking")
-                and _resume_arguments(turn.rule, "id") is not None
-            ):
+            has_task = turn.state not in ("idle", "asking")
+            if has_task and _resume_arguments(turn.rule, "id") is not None:
                 self._workspace.background.start(self._look_up(pane, turn))
         elif pane in self._with_agent:
             self._with_agent.remove(pane)

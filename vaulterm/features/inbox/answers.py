@@ -252,9 +252,7 @@ class Answer:
             raise self._refusal(f"{entry.program} has {editor} open")
         known = (each for each in status.questions if each.tmux_pane == entry.tmux_pane)
         asked = read_dialog(turn.rule, turn.program, lines) or next(known, None)
-        if asked and not (
-            entry.question and _text_with_context(asked) == _text_with_context(entry.question)
-        ):
+        if asked and not (entry.question and _full_text(asked) == _full_text(entry.question)):
             raise self._refusal(f"{entry.program} now asks something else")
 
     def _editor_in_front(self) -> str | None:
@@ -288,7 +286,7 @@ class Answer:
         return CommandError(f"{reason}. {outcome}.")
 
 
-def _text_with_context(question: Question) -> str:
+def _full_text(question: Question) -> str:
     return comparable_text([question.text, *question.context])
 
 

@@ -124,13 +124,11 @@ class InboxSelection:
             if before and (before.takes_reply or before.text_choice):
                 self._box_settles_at = now + SETTLE_SECONDS
             if entry:
-                self._note_automatic_choice(entry, last, now)
+                self._note_new_entry(entry, last, now)
         self._was_updated = True
         self._done &= listed
 
-    def _note_automatic_choice(
-        self, entry: InboxEntry, last: InboxEntry | None, now: float
-    ) -> None:
+    def _note_new_entry(self, entry: InboxEntry, last: InboxEntry | None, now: float) -> None:
         self._answered, self.touched, self._shown_at = None, False, now
         left = last and all(each.id != last.id for each in self.entries)
         self._advanced_at = now if last and left and last.place != entry.place else -math.inf

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
 
 from msgspec.structs import replace
 
@@ -18,16 +17,12 @@ from vaulterm.smart.agents.phases import TurnEvent, TurnPhase
 from vaulterm.smart.agents.screen import failure, input_row, live_line, retry_note, screen_rows
 from vaulterm.smart.programs.rules import AgentRule, matches
 from vaulterm.smart.scan.signals import StatusReport
-from vaulterm.smart.status import Evidence, Progress, Question, TurnState, TurnStatus
-
-TurnOutcome: TypeAlias = Literal["asked", "finished", "failed"]
+from vaulterm.smart.status import Evidence, Mark, Notify, Progress, Question, TurnState, TurnStatus
 
 REPAINT_SECONDS = 0.4  # a question may be missing this long from a screen caught mid-repaint
 REFLOW_SECONDS = 3.0  # an agent may take this long to draw itself at a new height
 INSTANT_FAILURE_SECONDS = 5.0  # an error this soon after Enter counts, though no work was seen
 TURN_END_SECONDS = 2.0  # a turn with no sign of work for this long has finished
-
-_OUTCOMES: dict[TurnPhase, TurnOutcome] = {"finished": "finished", "failed": "failed"}
 
 
 class AgentScreenReader:
@@ -36,7 +31,7 @@ class AgentScreenReader:
     def __init__(self, claims: Claims) -> None:
         self.lines: Sequence[str] = ()
         self.question: Question | None = None
-        self.question_number = 0  # goes up when one question directly replaces another
+        self.question_replaced = False  # by another, with no work between; `Turn` resets it
         self.question_expires_at = math.inf  # when a question that is missing counts as gone
         self._claims = claims
         self._resized_at = -math.inf
@@ -56,16 +51,12 @@ class AgentScreenReader:
 
     def instant_failure(self, rule: AgentRule, now: float) -> str | None:
         """An error that came too soon after the prompt for any work to show, as for a bad key."""
-        if not (self._submitted and self._resized_at < self._typed_at and self._lines_at_key):
+        soon = self._submitted and now < self._typed_at + INSTANT_FAILURE_SECONDS
+        comparable = self._lines_at_key and self._resized_at < self._typed_at
+        if not (soon and comparable) or (error := failure(rule, self.lines)) is None:
             return None
-        error = (
-            failure(rule, self.lines) if now < self._typed_at + INSTANT_FAILURE_SECONDS else None
-        )
-        if error is None:
-            return None
-        old, new = (
-            comparable_text(x[: input_row(rule, x)]) for x in (self._lines_at_key, self.lines)
-        )
+        screens = self._lines_at_key, self.lines
+        old, new = (comparable_text(lines[: input_row(rule, lines)]) for lines in screens)
         return None if old and (old.endswith(new) or new.endswith(old)) else error
 
     def read(
@@ -78,7 +69,7 @@ class AgentScreenReader:
         if question := read_dialog(rule, program, lines, expected=self.expects_question):
             if not (self.question and (reflowing or same_question(question, self.question))):
                 self._claims.withdraw("screen")
-                self.question_number += self.question is not None
+                self.question_replaced |= self.question is not None
                 self._shown_at = now
             self.question, self.question_expires_at = question, math.inf
             self._claims.observe("screen", "asking", question.text, now)
@@ -128,7 +119,6 @@ class Turn:
         self._screen = AgentScreenReader(self._claims)
         # What the agent said outright since the last `advance`, with its words.
         self._declared: tuple[TurnEvent, str | None] | None = None
-        self._question_number = 0  # the screen's, when `question` was set
         self._question_is_news = False  # the user has yet to hear of `question`
         self._background_at: float | None = None  # it replied then, with tasks still running
 
@@ -187,23 +177,21 @@ class Turn:
         elif "title" in self._claims.sources or matches(self.rule.title_resting, title):
             self._claims.observe("title", "resting", title, now)
 
-    def progress_seen(self, working: bool, now: float) -> None:
+    def progress_seen(self, working: bool, now: float, *, paused: bool = False) -> None:
         if working:
             self._claims.observe("progress", "working", "shown", now, resent=not self._in_turn)
         elif "progress" in self._claims.sources:
             self._claims.observe("progress", "resting", "cleared", now)
-
-    def progress_paused(self, now: float) -> None:
-        if self.rule.pauses_for_background:
+        if paused and self.rule.pauses_for_background:
             self._background_at = now
 
-    def fail_if_task_failed(self, now: float) -> TurnOutcome | None:
+    def fail_if_task_failed(self, now: float) -> Notify | None:
         """Call when status reports end: a failed task cannot wait for the other tasks then."""
         failed = self._tasks.failure
         if failed is None or not self._move("error", now):
             return None
         self.message = failed.message
-        return "failed"
+        return self._news("failed")
 
     def screen_seen(self, lines: Sequence[str], now: float) -> None:
         self._screen.read(self.rule, self.program, lines, self._in_turn, now)
@@ -274,7 +262,7 @@ class Turn:
                 if self._claims.state_of(source) == "asking":
                     self._claims.observe(source, "working", "answered", now)
 
-    def advance(self, now: float) -> TurnOutcome | None:
+    def advance(self, now: float) -> Notify | None:
         """Move to the phase that the claims point to, and give any news for the user."""
         if now >= self._screen.question_expires_at:
             self._screen.drop_question(self.rule, self._in_turn, now)
@@ -286,7 +274,9 @@ class Turn:
         if self.phase in phases.ASKING:
             return self._follow_question(now)
         self.question = None
-        return _OUTCOMES.get(self.phase) if moved else None
+        if not (moved and self.over):
+            return None
+        return self._news("failed" if self.phase == "failed" else "done")
 
     def timers(self) -> list[float]:
         timers = [self._screen.question_expires_at]
@@ -294,15 +284,14 @@ class Turn:
             timers.append(self.changed_at + TURN_END_SECONDS)
         if self.question and self._question_is_news:
             timers.append(self.question.since + REPAINT_SECONDS)
-        return [at for at in timers if at < math.inf]
+        return timers
 
     def reread_question(self, question: Question, lines: Sequence[str]) -> Question | None:
         """`question` as `lines` show it now, or None if it left or changed."""
         if self.question is None or self.question.since != question.since:
             return None
-        fresh = read_dialog(
-            self.rule, question.program, lines, expected=self._screen.expects_question
-        )
+        expected = self._screen.expects_question
+        fresh = read_dialog(self.rule, question.program, lines, expected=expected)
         if not question.choices:  # known only from a report or a title, which still stands
             return question if fresh is None and self.question.text == question.text else None
         if fresh is None or not same_question(fresh, question):
@@ -315,6 +304,10 @@ class Turn:
         if (at := self._background_at) is not None:
             evidence.append(Evidence("hook", "working: background tasks", now - at, self.busy))
         return evidence
+
+    def _news(self, mark: Mark) -> Notify:
+        words = self.message or (self.question.text if self.question else None)
+        return Notify(mark, self.program, words or None)
 
     def _is_reminder(self, message: str | None) -> bool:
         return matches(self.rule.message_reminder, message or "")
@@ -362,14 +355,11 @@ class Turn:
             self.phase, self.changed_at, self.message = phase, now, None
         return phase is not None
 
-    def _follow_question(self, now: float) -> TurnOutcome | None:
+    def _follow_question(self, now: float) -> Notify | None:
         screen, old = self._screen, self.question
-        # A different question is a new one, even with no work in between.
-        fresh = old is None or self._question_number != screen.question_number
-        self._question_number, self._question_is_news = (
-            screen.question_number,
-            self._question_is_news or fresh,
-        )
+        fresh = old is None or screen.question_replaced
+        screen.question_replaced = False
+        self._question_is_news |= fresh
         question = screen.question or Question(
             self.program,
             self.message or "",
@@ -380,5 +370,5 @@ class Turn:
         ready = question.text or now >= self.question.since + REPAINT_SECONDS
         if self._question_is_news and ready:
             self._question_is_news = False
-            return "asked"
+            return self._news("waiting")
         return None

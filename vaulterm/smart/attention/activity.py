@@ -31,7 +31,7 @@ class Activity:
         if lines:
             self.entered_at = now
 
-    def output(self, now: float) -> bool:
+    def output_seen(self, now: float) -> bool:
         """Note some output, and say whether it turned the pane busy."""
         self.output_at = now
         if self._echoed_at > now:
@@ -48,11 +48,11 @@ class Activity:
         """Do not count the output so far as work, since another program printed it."""
         self._burst_began = self._burst_at = -math.inf
 
-    def busy(self, now: float) -> bool:
-        return (
-            self._burst_began + STEADY_OUTPUT_SECONDS <= self._burst_at
-            and now < self._burst_at + SILENCE_SECONDS
-        )
+    @property
+    def busy_until(self) -> float:
+        """When the present run of steady output will count as over, unless more comes."""
+        steady = self._burst_at >= self._burst_began + STEADY_OUTPUT_SECONDS
+        return self._burst_at + SILENCE_SECONDS if steady else -math.inf
 
     @property
     def composing(self) -> bool:
@@ -62,9 +62,6 @@ class Activity:
     def is_echo(self, at: float) -> bool:
         first = at == self._echoed_at and at < self.typed_at + SLOW_ECHO_SECONDS
         return first or at < self.typed_at + ECHO_SECONDS
-
-    def timers(self, now: float) -> list[float]:
-        return [self._burst_at + SILENCE_SECONDS] if self.busy(now) else []
 
 
 class PendingInput:

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from vaulterm.smart.agents.turn import Turn, TurnOutcome
+from vaulterm.smart.agents.turn import Turn
 from vaulterm.smart.attention.activity import Activity
 from vaulterm.smart.foreground.commands import EndedCommand
 from vaulterm.smart.status import (
     URGENCY,
     Effect,
     Mark,
-    NewsCause,
     Notify,
     Progress,
     Question,
@@ -25,7 +24,6 @@ LONG_COMMAND_SECONDS = 10.0
 BACK_TO_WORK_SECONDS = 2.0  # steady output this long after a bell means that it is not waiting
 
 _STOP_CODES = (146, 147, 148)  # 128 plus SIGTSTP on BSD, SIGSTOP and SIGTSTP on Linux
-_NEWS_MARKS: dict[TurnOutcome, Mark] = {"asked": "waiting", "finished": "done", "failed": "failed"}
 
 
 class Marks:
@@ -128,7 +126,7 @@ class MarkRaiser:
 
     def output_seen(self, activity: Activity, now: float) -> None:
         went_on = self.ring and activity.output_at > self.ring.at + BACK_TO_WORK_SECONDS
-        if went_on and activity.busy(now):
+        if went_on and now < activity.busy_until:
             self.ring = None
 
     def prompts_open(self, prompts: Sequence[Question], now: float) -> None:
@@ -142,22 +140,22 @@ class MarkRaiser:
             self._marks.clear_waiting()  # it was answered from elsewhere, or withdrawn
         self._asking = asking
 
-    def turn_changed(self, turn: Turn, outcome: TurnOutcome, now: float) -> None:
-        if outcome != "asked":
+    def turn_changed(self, news: Notify, now: float) -> None:
+        if news.mark != "waiting":
             self.progress = None  # after an interrupt, no hook takes the bar away
-        note = turn.message or (turn.question.text if turn.question else None)
-        self._raise(Notify(_NEWS_MARKS[outcome], turn.program, note or None), now)
+        self._raise(news, now)
 
     def progress_set(
         self, program: str, progress: Progress | None, turn: Turn | None, now: float
     ) -> None:
         before, self.progress = self.progress, progress
         failed_before = before is not None and before.state == "error"
-        working = progress is not None and progress.state in ("value", "indeterminate")
-        if progress and progress.state == "error" and not failed_before:
+        state = progress.state if progress else None
+        working = state in ("value", "indeterminate")
+        if state == "error" and not failed_before:
             self._raise(Notify("failed", program), now)
         if turn:
-            turn.progress_seen(working, now)
+            turn.progress_seen(working, now, paused=state == "paused")
         elif working:
             self.ring = None
             if not self._asking:
@@ -178,16 +176,13 @@ class MarkRaiser:
             or (program and program.kind == "shell")
         ):
             return
-        self._raise(_ending_news(ended.subject, ended.exit_code, "exited"), now)
+        mark: Mark = "failed" if ended.exit_code else "done"
+        self._raise(Notify(mark, ended.subject, None, ended.exit_code, "exited"), now)
         if ended.exit_code is None and not in_tmux and not (program and program.interactive):
             self._effects.append(SuggestIntegration())
 
-    def ended_while_away(self, subject: str, exit_code: int | None, now: float) -> None:
-        self.missed = _ending_news(subject, exit_code, "while_away")
-        self._raise(self.missed, now)
-
-    def lost_while_away(self, subject: str, now: float) -> None:
-        self.missed = Notify("failed", subject, ending="while_away")
+    def ended_while_away(self, mark: Mark, subject: str, exit_code: int | None, now: float) -> None:
+        self.missed = Notify(mark, subject, None, exit_code, "while_away")
         self._raise(self.missed, now)
 
     def cut_off(self, subject: str, now: float) -> None:
@@ -197,7 +192,3 @@ class MarkRaiser:
     def _raise(self, news: Notify, now: float) -> None:
         if self._marks.raise_mark(news, now):
             self._effects.append(news)
-
-
-def _ending_news(subject: str, exit_code: int | None, ending: NewsCause) -> Notify:
-    return Notify("failed" if exit_code else "done", subject, None, exit_code, ending)

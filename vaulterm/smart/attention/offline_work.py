@@ -15,6 +15,7 @@ from vaulterm.smart.foreground.commands import UNNAMED_COMMAND, ShellCommand
 from vaulterm.smart.foreground.tracker import ForegroundTracker
 from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.smart.scan.addresses import MAX_ADDRESS, parse_address
+from vaulterm.smart.status import Mark
 
 SHELL_LOSS_SECONDS = 3.0  # a command that vanished this soon before the link went with it
 KEPT_EXIT_SECONDS = 0.7  # for a kept session to replay its last exit code
@@ -93,7 +94,8 @@ class OfflineWork:
         """Report the work as ended while the user was away, unless a command still runs."""
         subject, self.last_seen = self._work, None
         if subject and self._front.command is None:
-            self._alerts.ended_while_away(subject, exit_code, now)
+            mark: Mark = "failed" if exit_code else "done"
+            self._alerts.ended_while_away(mark, subject, exit_code, now)
 
     def link_lost(self, guessed_running: bool, output_at: float, now: float) -> None:
         """The shell is gone, and with it whatever ran there. The user's own tmux lives on."""

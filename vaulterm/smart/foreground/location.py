@@ -2,7 +2,6 @@
 
 import math
 from itertools import takewhile
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -82,12 +81,6 @@ def _clean_path(path: str | None) -> str | None:
     return clean(path, MAX_PATH) if path and path.startswith("/") else None
 
 
-class ShownLocation(NamedTuple):
-    cwd: str | None
-    user: str | None = None
-    folder_unknown: bool = False
-
-
 def _runs_client(program: Program, seen: ForegroundSnapshot, attached: bool) -> bool:
     """Whether it runs ssh, docker or the like. A script that does may have an agent's name."""
     processes = seen.terminal.foreground
@@ -112,8 +105,11 @@ class LocationTracker:
         self._relay: tuple[str, int | None] | None = None  # the name and pid of ssh or the like
         self._login: str | None = None  # the last that a prompt behind that relay has shown
 
-    def locate(self, own_folder: str | None, prompt: str) -> ShownLocation:
-        """`prompt` is the text before the cursor, if that looks like a shell's prompt."""
+    def locate(self, own_folder: str | None, prompt: str) -> tuple[str | None, str | None, bool]:
+        """The folder, the user, and whether the folder cannot be known.
+
+        `prompt` is the text before the cursor, if that looks like a shell's prompt.
+        """
         front, titles, seen = self._front, self._front.titles, self._front.latest
         program = front.program
         reading = seen and seen.terminal.reading
@@ -128,12 +124,12 @@ class LocationTracker:
             titled = None if titles.is_own_prompt else titles.login
             if login := parse_login(prompt.lstrip("[( ")) or (None if self._login else titled):
                 self._login = clean(login.whole, MAX_USER)
-            return ShownLocation(None, None if self._login == program.name else self._login, True)
+            return None, None if self._login == program.name else self._login, True
         self._relay = None
         if guest := seen and seen.terminal.guest:
             cwd = clean(guest.cwd, MAX_PATH) if guest.cwd else None
-            return ShownLocation(cwd, clean(guest.user, MAX_USER), cwd is None)
+            return cwd, clean(guest.user, MAX_USER), cwd is None
         login, own = titles.login, titles.own_login
         if not seen and login and own and login.host == own.host and login.user != own.user:
-            return ShownLocation(None, clean(login.user, MAX_USER), True)
-        return ShownLocation(own_folder)
+            return None, clean(login.user, MAX_USER), True
+        return own_folder, None, False

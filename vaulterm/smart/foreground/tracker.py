@@ -256,7 +256,7 @@ class ForegroundTracker:
             shell = self._namer.from_command_line(name)
             self._named_shell = shell if shell and shell.kind == "shell" else None
 
-    def command_line(self, text: str) -> None:
+    def command_line_reported(self, text: str) -> None:
         if self.start_reported and self.command and self.command.program is None:
             self.command.line, self.command.program = text, self._namer.from_command_line(text)
         else:

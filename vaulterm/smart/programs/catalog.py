@@ -28,11 +28,11 @@ class Catalog:
     """Names programs, and holds the rules of each agent."""
 
     def __init__(self, programs: _Documents, agents: _Documents) -> None:
-        defaults = _merge_entries(AgentRule, agents, "agents").get("default", {})
+        defaults = _entries(AgentRule, agents, "agents").get("default", {})
         self._rules = _rules(AgentRule, agents, "agents", defaults)
         self._default = self._rules.pop("default")
         self.agents: Mapping[str, str] = {key: r.name or key for key, r in self._rules.items()}
-        prompts = _merge_entries(PromptRule, programs, "prompts")
+        prompts = _entries(PromptRule, programs, "prompts")
         self.prompts = [PromptRule(key, **values) for key, values in prompts.items()]
         self.namer = Namer(
             list(_rules(ProgramRule, programs, "programs", {}).values()),
@@ -88,9 +88,7 @@ def _read(paths: list[Path | None], sections: tuple[str, ...]) -> _Documents:
     return documents
 
 
-def _merge_entries(
-    rule_type: type[Rule], documents: _Documents, section: str
-) -> dict[str, dict[str, Any]]:
+def _entries(rule_type: type[Rule], documents: _Documents, section: str) -> dict[str, Any]:
     merged: dict[str, dict[str, Any]] = {}
     for path, document in documents:
         built_in = path.is_relative_to(_SMART)
@@ -108,7 +106,7 @@ def _rules(
 ) -> dict[str, Rule]:
     return {
         key: rule_type(key, **{**defaults, "commands": (key,), **values})
-        for key, values in _merge_entries(rule_type, documents, section).items()
+        for key, values in _entries(rule_type, documents, section).items()
     }
 
 

@@ -162,11 +162,8 @@ class PromptDetector:
     def timers(self) -> list[float]:
         if self.question or not self._shape:
             return []
-        return [
-            self._examine_at,
-            self._since + QUIET_SECONDS,
-            self._since + UNEXAMINED_QUIET_SECONDS,
-        ]
+        quiet_at = [self._since + QUIET_SECONDS, self._since + UNEXAMINED_QUIET_SECONDS]
+        return [self._examine_at, *quiet_at]
 
     def still_shown(self, lines: Sequence[str]) -> bool:
         """Whether `lines`, which are newer, hold the same question with no answer begun."""

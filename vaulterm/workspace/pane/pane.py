@@ -480,6 +480,7 @@ class PaneEvents:
         status = pane.status
         if status.agent != before.agent:
             self.agent_changed.emit(pane)
+        # An agent can report its turn before its process is seen, so a new pid counts too.
         if status.agent_turn != before.agent_turn or (status.agent and status.pid != before.pid):
             self.turn_changed.emit(pane)
         first_seen = before.pid is None and status.pid is not None  # its ports were unknown
