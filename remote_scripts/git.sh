@@ -1,16 +1,13 @@
 #!/bin/sh
-# git.sh FUNCTION [ARGUMENT...]: git in the current folder. Only `write_git` may change anything.
+# git.sh FUNCTION [ARGUMENT...]: git in the current folder. Only `commit_all` changes anything.
 
 unset as_text GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_DIFF_OPTS CDPATH
 export GIT_TERMINAL_PROMPT=0 GIT_EDITOR=true
 newline='
 '
 
-write_git() {
-  exec git "$@"
-}
-
-# A repository's configuration can name programs for git to run. After this, `look` runs none.
+# A repository's configuration can name programs for git to run. After this, `look` is a git that
+# runs none of them, takes no lock and fetches nothing.
 read_only() {
   export LC_ALL=C GIT_OPTIONAL_LOCKS=0 GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none GIT_NO_REPLACE_OBJECTS=1
   set -f
@@ -32,12 +29,16 @@ look() {
     -c log.showSignature=false -c core.quotePath=true -c core.safecrlf=false "$@"
 }
 
-read_git() {
-  read_only
-  look "$@"
+# operation GIT_DIR: prints what is under way there.
+operation() {
+  for marker in rebase-merge:rebase rebase-apply:rebase MERGE_HEAD:merge \
+    CHERRY_PICK_HEAD:cherry-pick REVERT_HEAD:revert BISECT_LOG:bisect; do
+    [ ! -e "$1/${marker%:*}" ] || { echo "${marker#*:}" && return; }
+  done
 }
 
-# Prints six fields, each ended by NUL, and moves to the top of the checkout.
+# Prints the root, the branch, the head and the operation under way, each ended by NUL.
+# Moves to the root, and sets $branch, $head, $own (its git folder) and $common for find_base.
 working_tree() {
   read_only
   top=$(look rev-parse --show-toplevel && echo .) || exit
@@ -48,11 +49,7 @@ working_tree() {
   common=$(cd "${common%??}" && pwd -P && echo .) || exit
   branch=$(look symbolic-ref -q HEAD)
   head=$(look rev-parse -q --verify 'HEAD^{commit}')
-  under_way=
-  for name in BISECT_LOG REVERT_HEAD CHERRY_PICK_HEAD MERGE_HEAD rebase-apply rebase-merge; do
-    [ ! -e "$own/$name" ] || under_way=$name
-  done
-  printf '%s\000' "${top%??}" "$own" "${common%??}" "${branch#refs/heads/}" "$head" "$under_way"
+  printf '%s\000' "${top%??}" "${branch#refs/heads/}" "$head" "$(operation "$own")"
 }
 
 # Sets $base and $base_name: the merge base with a task's base, since all that follows it would be
@@ -75,10 +72,10 @@ find_base() {
   done
 }
 
-# described SKIP COMMAND...: the first words that the command prints, each after "w", then its exit
-# status after "w/". Each word is also taken for a path, without the start that SKIP matches: "u"
-# comes before a file that cannot be read, and "s" before sizes and times.
-described() {
+# describe_paths SKIP COMMAND...: the first words that the command prints, each after "w", then its
+# exit status after "w/". Each word is also taken for a path, without the start that SKIP matches:
+# "u" comes before a file that cannot be read, and "s" before sizes and times.
+describe_paths() {
   skip=$1
   shift
   # shellcheck disable=SC2016  # for the inner sh
@@ -123,8 +120,8 @@ list_changes() {
   base=${head:-$(look hash-object -t tree /dev/null)} base_name=
   [ "$1" != branch ] || [ -z "$head" ] || find_base
   printf '%s\000' "$base" "$base_name" "$(overlooked_files)"
-  described '' look diff-index --cached --raw -z -M --ignore-submodules=none "$base" --
-  described '???' look status --porcelain -z -uall --no-renames --ignore-submodules=dirty
+  describe_paths '' look diff-index --cached --raw -z -M --ignore-submodules=none "$base" --
+  describe_paths '???' look status --porcelain -z -uall --no-renames --ignore-submodules=dirty
   dirty_submodules
   return 0
 }

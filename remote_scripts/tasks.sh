@@ -1,9 +1,10 @@
 #!/bin/sh
 # tasks.sh FUNCTION [ARGUMENT...]: the worktrees of the repository that holds the current folder.
-# It follows git.sh, and what writes runs under detach.sh. Each field of an answer ends with NUL.
+# It is appended to git.sh. Long writes run under detach.sh. Each field of an answer ends with NUL.
 # shellcheck disable=SC2154  # $newline and $scratch come from those two
 # shellcheck disable=SC2015,SC2016,SC2030,SC2031  # "checks || refuse"; text for an inner sh; subshells
 
+# Prints each argument as a field.
 say() {
   printf '%s\000' "$@"
 }
@@ -52,14 +53,6 @@ find_checkout() {
   checkout=${checkout%"$newline"}
   # For a submodule, git names its own folder.
   [ "$checkout" != "$common" ] || checkout=$(git -C "$common" rev-parse --show-toplevel 2>/dev/null)
-}
-
-# operation GIT_DIR: prints what is under way there.
-operation() {
-  for marker in rebase-merge:rebase rebase-apply:rebase MERGE_HEAD:merge \
-    CHERRY_PICK_HEAD:cherry-pick REVERT_HEAD:revert BISECT_LOG:bisect; do
-    [ ! -e "$1/${marker%:*}" ] || { echo "${marker#*:}" && return; }
-  done
 }
 
 # list_tasks [counted]: four fields for the repository, and seven for each task.
@@ -156,7 +149,7 @@ create_task() {
   cd "$source" || exit
   said=$(copy_included 2>&1 | head -n 3)
   [ -z "$said" ] || remarks="${remarks}Not all of .worktreeinclude was copied: $said$newline"
-  [ -z "$( (read_git status --porcelain --ignore-submodules) | head -n 1)" ] ||
+  [ -z "$( (read_only; look status --porcelain --ignore-submodules) | head -n 1)" ] ||
     remarks="${remarks}It starts from the last commit of $base, without the uncommitted changes.$newline"
   [ ! -f "$folder/.gitmodules" ] || git config vaulterm.setup | grep -q submodule ||
     remarks="${remarks}Its submodules are empty until you run: git submodule update --init"
@@ -478,6 +471,10 @@ merge() {
   [ -z "$why" ] || refuse "Its folder stays. $why"
   save "$tip"
   remove "$now"
+}
+
+save_setup_line() {
+  git config vaulterm.setup "$1"
 }
 
 "$@"

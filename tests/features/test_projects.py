@@ -258,5 +258,5 @@ async def test_a_command_with_any_other_word_is_saved_only_once_seen_and_confirm
 
 
 def test_a_line_from_another_folder_runs_there_or_not_at_all():
-    typed = lines.line_to_type(lines.Ran("a; b", "/it's $(x)"), "/home")
+    typed = lines.line_to_type(lines.EnteredLine("a; b", "/it's $(x)"), "/home")
     assert typed == """cd '/it'"'"'s $(x)' && eval 'a; b'"""

@@ -140,8 +140,7 @@ async def test_the_branch_scope_starts_at_the_merge_base(repo, read, tmp_path):
     write_files(task, {"done": "1\n2\n", "loose": "1\n"})
     changes = await read("branch", task)
     assert table(changes) == {"done": ("added", (2, 0)), "loose": ("untracked", (1, 0))}
-    assert (changes.base_name, changes.tree.is_linked) == ("release", True)
-    assert changes.tree.common_dir == str(repo / ".git")
+    assert (changes.base_name, changes.tree.root) == ("release", str(task))
     git(repo, "checkout", "-q", "--detach")
     changes = await read("branch")
     assert (changes.tree.branch, changes.base_name) == (None, "main")

@@ -135,7 +135,7 @@ LOGIN_PATCH = b"""diff --git a/src/login.py b/src/login.py
 @scene("pages/review")
 async def _(ui):
     async def read(*_):
-        tree = WorkingTree("/srv/app", "/srv/app/.git", "/srv/app/.git", "fix-login", "1f", None)
+        tree = WorkingTree("/srv/app", "fix-login", "1f", None)
         files = [
             ChangedFile("docs/login.png", "modified", content="binary", size=9, version="1"),
             ChangedFile("src/login.py", "modified", None, "text", 9, "", LOGIN_PATCH, 4, 2, "2"),

@@ -12,7 +12,7 @@ from vaulterm.config import projects
 from vaulterm.config.projects import Part
 from vaulterm.features.projects.feature import ProjectsFeature
 from vaulterm.features.reruns.feature import RerunsFeature
-from vaulterm.features.reruns.lines import Ran
+from vaulterm.features.reruns.lines import EnteredLine
 from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.workspace.commands.arguments import Ask
 from vaulterm.workspace.commands.context import Context
@@ -83,7 +83,7 @@ async def save_project(
     return str(path)
 
 
-async def _may_save(ctx: Context, ran: Ran) -> bool:
+async def _may_save(ctx: Context, ran: EnteredLine) -> bool:
     """A line that is not known to be harmless must be seen and confirmed, which no script can."""
     if not ctx.interactive:
         return is_harmless(ran.line)
@@ -94,7 +94,7 @@ async def _may_save(ctx: Context, ran: Ran) -> bool:
     return not doubts or await ctx.window.confirm("Save this command?", text)
 
 
-def _describe_pane(pane: Pane, ran: Ran | None) -> Part:
+def _describe_pane(pane: Pane, ran: EnteredLine | None) -> Part:
     folder = (ran and ran.folder) or pane.cwd
     if folder and UNSAFE.search(folder):
         raise CommandError(f"The folder of pane {pane.id} has a control character in its name.")

@@ -69,9 +69,8 @@ class ProjectsFeature(Feature):
             return window.view_of(tab).focused, mistakes
 
     def _read(self, name: str) -> Project:
+        self.app.stores.reload_changed()
         hosts = self.app.stores.hosts
-        if hosts.changed_on_disk():
-            hosts.load()
         saved = None if hosts.error else {each.name for each in hosts.summaries()}
         return read_project(self.app.stores.paths, name, saved)
 

@@ -11,7 +11,7 @@ from vaulterm.features.agents.conversations import ERASE_LINE, conversation_of
 from vaulterm.features.files.attachments import keys_held
 from vaulterm.features.files.reach import find_reach
 from vaulterm.features.reruns import lines
-from vaulterm.features.reruns.lines import Ran
+from vaulterm.features.reruns.lines import EnteredLine
 from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.transport.probe.trees import is_interactive_shell
 from vaulterm.workspace.app import Feature
@@ -27,14 +27,14 @@ NOTHING_LOST = "This pane has lost no command."
 TYPED_ONLY = "Variables or redirections may be missing from this line. Check it, then press Enter."
 
 
-class _History(msgspec.Struct):
+class _PaneLines(msgspec.Struct):
     """What one pane runs and has lost."""
 
-    running: Ran | None = None
-    lost: Ran | None = None
+    running: EnteredLine | None = None
+    lost: EnteredLine | None = None
     since: float = 0.0  # when `running` began, or when `killed` ended
-    killed: Ran | None = None
-    prompt_folder: str | None = None
+    killed: EnteredLine | None = None  # ended by a signal, so perhaps by a shutdown
+    prompt_folder: str | None = None  # where the shell last waited
     connected: bool = False
     had_shell: bool = False
     first_line: str | None = None  # from `PaneStart`, until a shell has followed it
@@ -46,27 +46,27 @@ def _at_prompt(pane: Pane) -> bool:
 
 class RerunsFeature(Feature):
     def start(self) -> None:
-        self._histories: dict[Pane, _History] = {}
+        self._lines: dict[Pane, _PaneLines] = {}
         self._offer: tuple[Pane, Notice] | None = None
         events = self.app.workspace.pane_events
-        events.opened.connect(self._opened)
-        events.closed.connect(lambda pane: self._histories.pop(pane, None))
-        connect_all(self._follow, events.status_changed, events.connection_changed)
+        events.opened.connect(self._load_saved)
+        events.closed.connect(lambda pane: self._lines.pop(pane, None))
+        connect_all(self._update, events.status_changed, events.connection_changed)
         self.app.workspace.rearranged.connect(self._offer_to_focused)
 
-    def command_of(self, pane: Pane) -> Ran | None:
-        """What it runs, or else what it lost."""
-        history = self._histories.get(pane)
-        return (history.running or history.lost) if history else None
+    def command_of(self, pane: Pane) -> EnteredLine | None:
+        """The line that the pane runs, or else the one that it lost."""
+        known = self._lines.get(pane)
+        return (known.running or known.lost) if known else None
 
-    def lost(self, pane: Pane) -> Ran | None:
-        """What could be run again at its prompt. An agent's conversation is resumed instead."""
-        history = self._histories.get(pane)
-        offered = history and history.lost and _at_prompt(pane) and not conversation_of(pane)
-        return history.lost if history and offered else None
+    def lost(self, pane: Pane) -> EnteredLine | None:
+        """The line to offer at the pane's prompt. An agent's conversation is resumed instead."""
+        known = self._lines.get(pane)
+        offered = known and known.lost and _at_prompt(pane) and not conversation_of(pane)
+        return known.lost if known and offered else None
 
-    async def rerun(self, pane: Pane, ran: Ran) -> None:
-        """Type it, if a fresh look finds the pane's own shell waiting. Only a whole line is run."""
+    async def rerun(self, pane: Pane, ran: EnteredLine) -> None:
+        """Type the line if the pane's own shell is waiting. Only a whole line gets Enter."""
         with keys_held(pane) as write:
             reach = await find_reach(pane)
             if reach.obstacle:
@@ -75,47 +75,47 @@ class RerunsFeature(Feature):
             if busy or self.lost(pane) is not ran:
                 raise CommandError(f"Pane {pane.id} is not at its prompt, so nothing was run.")
             line = lines.line_to_type(ran, reach.folder or pane.cwd)
-            history = self._histories[pane]
-            history.lost = None
+            self._lines[pane].lost = None
             write(ERASE_LINE + line.encode() + b"\r" * ran.whole)
         if not ran.whole:
             self.app.workspace.tell(TYPED_ONLY)
-        self._follow(pane)
+        self._update(pane)
         self.app.workspace.redraw_needed.emit()
 
-    def _opened(self, pane: Pane) -> None:
+    def _load_saved(self, pane: Pane) -> None:
         if pane.start.transient or pane.start.remote_command:
             return
-        history = self._histories[pane] = _History(first_line=line_of(pane.start.command))
+        known = self._lines[pane] = _PaneLines(first_line=line_of(pane.start.command))
         with contextlib.suppress(msgspec.ValidationError):
             saved = pane.feature_data.get("ran")
-            both = msgspec.convert(saved, tuple[Ran | None, Ran | None])
-            history.running, history.lost = (
+            both = msgspec.convert(saved, tuple[EnteredLine | None, EnteredLine | None])
+            known.running, known.lost = (
                 ran if ran and lines.is_repeatable(ran.line) else None for ran in both
             )
 
-    def _follow(self, pane: Pane) -> None:
-        if (history := self._histories.get(pane)) is None:
+    def _update(self, pane: Pane) -> None:
+        if (known := self._lines.get(pane)) is None:
             return
-        if pane.connected and not history.connected and not pane.state.resumed:
-            history.first_line = None if history.had_shell else history.first_line
-            history.lost = None if history.first_line else history.running or history.lost
-            history.running = history.killed = None
-        elif not pane.connected and monotonic() < history.since + SHUTDOWN_SECONDS:
-            history.running = history.running or history.killed
-        history.connected = pane.connected
+        if pane.connected and not known.connected and not pane.state.resumed:
+            # A new shell. Only the pane's first one runs `first_line`, and then nothing is lost.
+            known.first_line = None if known.had_shell else known.first_line
+            known.lost = None if known.first_line else known.running or known.lost
+            known.running = known.killed = None
+        elif not pane.connected and monotonic() < known.since + SHUTDOWN_SECONDS:
+            known.running = known.running or known.killed
+        known.connected = pane.connected
         if pane.connected:
-            history.had_shell = True
-            _observe(pane, history)
+            known.had_shell = True
+            _track_running(pane, known)
         both = [
             list(ran) if ran and ran.whole and is_harmless(ran.line) else None
-            for ran in (history.running, history.lost)
+            for ran in (known.running, known.lost)
         ]
         pane.set_feature_data("ran", both if any(both) else None)
         self._offer_to_focused()
 
     def _offer_to_focused(self) -> None:
-        """One offer at a time, so that its key plainly means the pane that has the keys."""
+        """Offer only the focused pane's line, so that the offer's key can mean no other pane."""
         workspace, window = self.app.workspace, self.app.windows.latest
         pane = window.focused
         ran = self.lost(pane) if pane and pane.looking else None
@@ -129,38 +129,38 @@ class RerunsFeature(Feature):
             window.announce(notice)
 
 
-def _observe(pane: Pane, history: _History) -> None:
-    status, now, before = pane.status, monotonic(), history.running
-    if before and now > history.since + MOVED_ON_SECONDS and history.since:
-        history.lost = None
+def _track_running(pane: Pane, known: _PaneLines) -> None:
+    status, now, before = pane.status, monotonic(), known.running
+    if before and now > known.since + MOVED_ON_SECONDS and known.since:
+        known.lost = None
     # Until its first command has ended, a pane's first process is a script and not a shell.
     if pane.report:
         in_first_command = not is_interactive_shell(pane.report.shell)
     else:
-        in_first_command = bool(history.first_line) and not _at_prompt(pane)
+        in_first_command = bool(known.first_line) and not _at_prompt(pane)
     if in_first_command:
-        if history.first_line and lines.is_repeatable(history.first_line):
-            history.running = Ran(history.first_line, pane.session.folder)
+        if known.first_line and lines.is_repeatable(known.first_line):
+            known.running = EnteredLine(known.first_line, pane.session.folder)
     elif _at_prompt(pane):
-        history.prompt_folder, history.first_line = pane.cwd, None
+        known.prompt_folder, known.first_line = pane.cwd, None
         if before and status.settled:
-            history.killed = before if status.exit_code in KILLED else None
-            history.running, history.since = None, now
+            known.killed = before if status.exit_code in KILLED else None
+            known.running, known.since = None, now
     elif pane.busy:
-        history.running = _entered(pane, history)
+        known.running = _running_line(pane, known)
         if not before:
-            history.since, history.killed = now, None
-        if history.running and history.lost and history.running.line == history.lost.line:
-            history.lost = None
+            known.since, known.killed = now, None
+        if known.running and known.lost and known.running.line == known.lost.line:
+            known.lost = None
 
 
-def _entered(pane: Pane, history: _History) -> Ran | None:
+def _running_line(pane: Pane, known: _PaneLines) -> EnteredLine | None:
     line, folder = pane.status.command_line, pane.session.folder or pane.cwd
     if line and lines.changes_folder(line):
-        line, folder = (line, history.prompt_folder) if history.prompt_folder else (None, folder)
+        line, folder = (line, known.prompt_folder) if known.prompt_folder else (None, folder)
     whole = line is not None
     if line is None:
-        if history.running and pane.state.resumed:
-            return history.running  # from when the line was entered, before the pane rejoined
+        if known.running and pane.state.resumed:
+            return known.running  # from when the line was entered, before the pane rejoined
         line = lines.line_from_processes(pane.report) if pane.report else None
-    return Ran(line, folder, whole) if line and lines.is_repeatable(line) else None
+    return EnteredLine(line, folder, whole) if line and lines.is_repeatable(line) else None

@@ -17,14 +17,16 @@ MAX_LINE = 900  # a tty on macOS cuts lines at 1,024 bytes
 _ENDS_THE_SHELL = {"reboot", "shutdown", "poweroff", "halt", "kexec", "exit", "logout"}
 
 
-class Ran(NamedTuple):
+class EnteredLine(NamedTuple):
+    """A command line that ran in a pane."""
+
     line: str
     folder: str | None  # where it was entered
-    whole: bool = True  # the process list shows no variables, redirections or later commands
+    whole: bool = True  # False if from the process list, which lacks variables and redirections
 
 
 def is_repeatable(line: str) -> bool:
-    """It can be typed as it is shown, and is not what ended the shell."""
+    """Whether the line can be typed as it is shown, and is not what ended the shell."""
     if not 0 < len(line) <= MAX_LINE or UNSAFE.search(line):
         return False
     heads = [
@@ -39,7 +41,7 @@ def changes_folder(line: str) -> bool:
 
 
 def line_from_processes(report: ProcessReport) -> str | None:
-    """For a line that was not seen. None for a pipeline, since a part of one must not run alone."""
+    """The foreground argv as a line. None for a pipeline, since a part must not run alone."""
     started = [each for each in report.foreground if each.parent == report.shell.pid]
     if len(started) != 1 or len(argv := started[0].argv) > MAX_WORDS:
         return None
@@ -48,7 +50,8 @@ def line_from_processes(report: ProcessReport) -> str | None:
     return None if any("\\" in word for word in words) else shlex.join(words)
 
 
-def line_to_type(ran: Ran, folder_now: str | None) -> str:
+def line_to_type(ran: EnteredLine, folder_now: str | None) -> str:
+    """The line, after a `cd` to its folder if the shell is now in another."""
     if not ran.folder or ran.folder == folder_now or not ran.folder.startswith("/"):
         return ran.line
     compound = any(sign in ran.line for sign in ";&|")

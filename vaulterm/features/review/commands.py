@@ -1,4 +1,4 @@
-"""Reading a pane's diff from a script or MCP, and commenting on it. Each imports what it needs."""
+"""Reading a pane's diff, and commenting on it. The imports are late, to keep a launch fast."""
 
 from typing import Annotated, Literal
 

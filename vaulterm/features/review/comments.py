@@ -49,7 +49,7 @@ class Comment(Struct, frozen=True):
         return f"{visible_name(self.path)}:{numbers}"
 
     def found_in(self, lines: Mapping[int, str]) -> "Comment | None":
-        """At the nearest place where its code is among these numbered lines."""
+        """The comment, moved to the nearest place where its code is now. None if it is gone."""
         # A range over several hunks has gaps, so only its start is compared.
         code = [line[1:] for line in self.quote if self.removed or not line.startswith("-")][:3]
 
@@ -68,7 +68,7 @@ class Comment(Struct, frozen=True):
         return replace(self, first=first, last=first + self.last - self.first)
 
 
-def message_of(
+def compose_message(
     root: str, comments: Iterable[Comment], files: Mapping[str, Mapping[int, str]]
 ) -> str:
     """One message for the agent. `files` are as they are now, so that line numbers are right."""
@@ -87,10 +87,10 @@ def message_of(
 
 
 class ReviewNotes(Struct, frozen=True):
-    """What the user has made of one checkout."""
+    """The user's comments and ticks in one checkout."""
 
     comments: tuple[Comment, ...] = ()
-    seen: tuple[str, ...] = ()  # versions of files
+    seen: tuple[str, ...] = ()  # the `version` of each ticked file
 
 
 def checkout_key(machine: Machine, root: str) -> str:
@@ -98,7 +98,10 @@ def checkout_key(machine: Machine, root: str) -> str:
 
 
 class ReviewStore:
-    """Each change holds at once, and is then made to the file, which other hubs may share."""
+    """Each checkout's notes. A change is made in memory at once, and gives a coroutine that saves.
+
+    The file is changed and not overwritten, since other hubs may share it.
+    """
 
     def __init__(self, state: StateStore) -> None:
         self._state = state
@@ -124,8 +127,6 @@ class ReviewStore:
     def change_comments(
         self, key: str, *, add: Sequence[Comment] = (), remove: Collection[Comment] = ()
     ) -> Coroutine[Any, Any, None]:
-        """Gives the saving, to await."""
-
         def change(notes: ReviewNotes) -> ReviewNotes:
             kept = (each for each in notes.comments if each not in remove and each not in add)
             return replace(notes, comments=(*kept, *add))
@@ -144,8 +145,8 @@ class ReviewStore:
     ) -> Coroutine[Any, Any, None]:
         def rewrite(saved: dict[str, Any]) -> dict[str, Any]:
             saved[key] = msgspec.to_builtins(change(_read(saved.pop(key, {}))))
-            idle = [name for name, value in saved.items() if _is_idle(value)]
-            for name in idle[:-MAX_TICKED_CHECKOUTS]:
+            only_ticked = [name for name, value in saved.items() if not _has_comments(value)]
+            for name in only_ticked[:-MAX_TICKED_CHECKOUTS]:
                 del saved[name]
             return saved
 
@@ -153,8 +154,8 @@ class ReviewStore:
         return self._state.reviews.update(rewrite)
 
 
-def _is_idle(saved: object) -> bool:
-    return not (isinstance(saved, dict) and saved.get("comments"))
+def _has_comments(saved: object) -> bool:
+    return isinstance(saved, dict) and bool(saved.get("comments"))
 
 
 def _read(saved: object) -> ReviewNotes:

@@ -1,4 +1,4 @@
-"""How the hub starts Review. Its state is made at first use, so that a launch loads none of it."""
+"""Holds Review's store, which is made at first use so that a launch loads none of Review."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING

@@ -15,7 +15,7 @@ def tmux_pane_of(pane: Pane, wanted: str | None = None) -> TmuxPane | None:
 
 
 def likely_git_of(pane: Pane, tmux_pane: str | None) -> Git | None:
-    """By the last process report, if nothing in it suggests that a fresh look would differ."""
+    """`git_of` by the last process report, or None if a fresh look at the pane could differ."""
     inner, status = tmux_pane_of(pane, tmux_pane), pane.status
     front = inner or pane.report
     if not (front and pane.connected and status.settled) or (inner and not inner.active):
@@ -31,7 +31,7 @@ async def git_of(pane: Pane, tmux_pane: str | None = None, *, log_in: bool = Tru
         raise CommandError(f"{pane.host_label} is not connected.")
     inner = tmux_pane_of(pane, tmux_pane)
     if tmux_pane and not (inner and inner.active):
-        return Git(pane.machine, _folder_behind(inner), log_in)
+        return Git(pane.machine, _folder_of_hidden(inner), log_in)
     reach = await find_reach(pane)
     # Without a probe there is only what the shell has reported.
     folder = pane.status.cwd if reach.obstacle == "unknown" and not pane.report else reach.folder
@@ -44,7 +44,7 @@ async def git_of(pane: Pane, tmux_pane: str | None = None, *, log_in: bool = Tru
 
 
 async def changed_file_count(pane: Pane, tmux_pane: str | None) -> int | None:
-    """Of uncommitted files where that program works. None if that is no checkout, or unknown."""
+    """The uncommitted files where that program works. None if it is no checkout, or unknown."""
     try:
         git = await git_of(pane, tmux_pane)
     except CommandError:
@@ -53,7 +53,7 @@ async def changed_file_count(pane: Pane, tmux_pane: str | None) -> int | None:
     return checkout.changed_files if checkout else None
 
 
-def _folder_behind(inner: TmuxPane | None) -> str:
+def _folder_of_hidden(inner: TmuxPane | None) -> str:
     if inner is None:
         raise CommandError("That pane of your tmux is no longer there.")
     remote = any(as_client(each, inner.foreground, "") for each in inner.foreground[:1])

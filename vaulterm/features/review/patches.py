@@ -54,7 +54,7 @@ def escape_of(character: str) -> str | None:
 
 
 def visible(text: str) -> str:
-    """One line, with an escape for each such character. Tabs stay."""
+    """One line, with an escape for each character that would not be seen. Tabs stay."""
     return _NOT_PLAIN.sub(lambda found: escape_of(found[0]) or found[0], text)
 
 
@@ -63,7 +63,7 @@ def visible_name(path: str) -> str:
 
 
 def decoded_lines(data: bytes) -> Iterator[str]:
-    """For a thread: its pauses let the event loop have the interpreter at once."""
+    """Call it in a thread. It sleeps now and then, so that the event loop gets the GIL."""
     for number, line in enumerate(io.BytesIO(data), 1):
         if number % _LINES_PER_PAUSE == 0:
             time.sleep(0.0001)
@@ -71,7 +71,7 @@ def decoded_lines(data: bytes) -> Iterator[str]:
 
 
 def remarks_on(file: ChangedFile) -> list[str]:
-    """What its lines do not say."""
+    """Sentences on what the file's lines do not show, such as a rename or a new mode."""
     remarks = [f"Renamed from {visible_name(file.old_path)}."] if file.old_path else []
     if found := _MODE_LINE.search(file.patch[:16384].partition(b"\n@@")[0] + b"\n"):
         mode = found[2].decode()

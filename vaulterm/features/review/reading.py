@@ -14,8 +14,8 @@ from vaulterm.workspace.pane.pane import Pane
 
 REFRESH_SECONDS = 1.5
 CONNECT_POLL_SECONDS = 0.1
-LONGEST_REST_SECONDS = 10.0
-REST_FACTOR = 3  # a slow checkout is read for at most a quarter of the time
+LONGEST_PAUSE_SECONDS = 10.0
+PAUSE_FACTOR = 3  # a slow checkout is read for at most a quarter of the time
 
 
 class ReviewReading:
@@ -50,7 +50,7 @@ class ReviewReading:
         return files + [ChangedFile(path, "unchanged", content="text") for path in sorted(others)]
 
     async def follow(self, on_change: Callable[[], object]) -> None:
-        """Read until cancelled. Confirming the folder takes round trips, so it comes second."""
+        """Read until cancelled. The likely folder is read first, since confirming it is slow."""
         await self.store.load()
         while self.pane.state.connection == "connecting":  # noqa: ASYNC110
             await asyncio.sleep(CONNECT_POLL_SECONDS)
@@ -59,7 +59,7 @@ class ReviewReading:
             with contextlib.suppress(*EXPECTED):
                 await self._read(likely, on_change)
                 on_change()
-        first = True  # the user asked for it, so it may log in
+        first = True  # the user asked for the first read, so only that may log in
         while True:
             began, before = monotonic(), (self.changes, self.problem)
             try:
@@ -72,8 +72,9 @@ class ReviewReading:
                     self.changes = None
             if (self.changes, self.problem) != before:
                 on_change()
-            rest, first = 0 if first else REST_FACTOR * (monotonic() - began), False
-            await asyncio.sleep(min(max(REFRESH_SECONDS, rest), LONGEST_REST_SECONDS))
+            pause = 0 if first else PAUSE_FACTOR * (monotonic() - began)
+            first = False
+            await asyncio.sleep(min(max(REFRESH_SECONDS, pause), LONGEST_PAUSE_SECONDS))
 
     async def _read(self, git: Git, on_change: Callable[[], object]) -> None:
         shown = self.changes is not None and self.changes.scope == self.scope

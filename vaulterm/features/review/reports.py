@@ -14,7 +14,7 @@ BRIEF_FILES = 200
 
 
 def remarks_on_checkout(changes: Changes) -> list[str]:
-    """What the reader must know of the whole."""
+    """Sentences on what the list of files does not show, such as a merge under way."""
     tree, remarks = changes.tree, [*changes.warnings]
     if tree.operation:
         remarks.append(f"A {tree.operation} is under way.")
@@ -37,7 +37,7 @@ def _first_of(paths: Sequence[str]) -> str:
 
 
 async def diff_report(pane: Pane, scope: Scope, path: str | None, *, brief: bool) -> object:
-    """A `brief` one is cut to what a model can take, and even its names are escaped."""
+    """A `brief` report is for a language model: it is cut short, and its names are escaped."""
     changes = await ChangeReader().read(await git_of(pane, log_in=not brief), scope)
     files, notes, tree = changes.files, remarks_on_checkout(changes), changes.tree
     if path and (path := posixpath.relpath(posixpath.join(tree.root, path), tree.root)) != ".":

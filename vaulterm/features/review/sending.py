@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from vaulterm.base.text import counted
 from vaulterm.features.inbox.answers import Answer
 from vaulterm.features.inbox.entries import InboxEntry
-from vaulterm.features.review.comments import Comment, ReviewStore, checkout_key, message_of
+from vaulterm.features.review.comments import Comment, ReviewStore, checkout_key, compose_message
 from vaulterm.features.review.folders import git_of, tmux_pane_of
 from vaulterm.features.review.patches import DiffLine, decoded_lines, visible_name
 from vaulterm.transport.git.changes import MAX_FILE_BYTES
@@ -18,7 +18,7 @@ from vaulterm.workspace.errors import CommandError, UsageError
 from vaulterm.workspace.pane.pane import Pane, Writer
 
 
-async def lines_of(git: Git, path: str) -> dict[int, str]:
+async def _read_file_lines(git: Git, path: str) -> dict[int, str]:
     """A file's lines by number. It has none if it is no regular file, or cannot be read."""
     result = await git.call("file_text", path, check=False, max_bytes=MAX_FILE_BYTES)
     lines = (line.removesuffix("\n") for line in decoded_lines(result.stdout))
@@ -40,7 +40,7 @@ async def add_comment(store: ReviewStore, pane: Pane, path: str, numbers: str, t
     name, root = visible_name(path[:200]), visible_name(git.folder)
     if path.partition("/")[0] == "..":
         raise CommandError(f"{name} is outside the checkout {root}.")
-    if not (lines := await lines_of(git, path)):
+    if not (lines := await _read_file_lines(git, path)):
         raise CommandError(f"{name} is not a file with lines that can be read in {root}.")
     code = [DiffLine(" ", lines[n], n, n) for n in range(first, min(last, len(lines)) + 1)]
     if last > len(lines) or not (comment := Comment.on(path, code)):
@@ -70,7 +70,7 @@ async def send_comments(
     tmux_pane: str | None = None,
     reviewed_root: str | None = None,
 ) -> str:
-    """Paste them, with no Enter, and forget them. Gives a sentence for the user."""
+    """Paste the comments, with no Enter, and forget them. Gives a sentence for the user."""
     await store.load()
     async with store.sending:  # a second Send finds them gone
         entry = agent_entry(pane, tmux_pane)
@@ -80,8 +80,10 @@ async def send_comments(
         key = checkout_key(git.machine, git.folder)
         if not (comments := store[key].comments):
             raise CommandError("There are no comments to send.")
-        files = {path: await lines_of(git, path) for path in {each.path for each in comments}}
-        message = await asyncio.to_thread(message_of, git.folder, comments, files)
+        files = {
+            path: await _read_file_lines(git, path) for path in {each.path for each in comments}
+        }
+        message = await asyncio.to_thread(compose_message, git.folder, comments, files)
         await Answer(entry, writer).paste(message)
         await store.change_comments(key, remove=comments)
     count = counted(len(comments), "comment")

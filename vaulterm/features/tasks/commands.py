@@ -1,4 +1,4 @@
-"""Starting, listing, merging and discarding tasks. Each command imports what it needs."""
+"""Starting, listing, merging and discarding tasks. The imports are late, for a fast launch."""
 
 from typing import Annotated
 

@@ -29,7 +29,7 @@ async def find_task(pane: Pane, name: str | None) -> tuple[Git, Task]:
 
 
 def panes_in(workspace: Workspace, machine: Machine, task: Task) -> list[Pane]:
-    """Those that work in its folder, agents first. The user's tmux may hold other work too."""
+    """The panes in the task's folder, agents first. Not tmux's, which may hold other work."""
 
     def is_inside(pane: Pane) -> bool:
         report, status = pane.report, pane.status

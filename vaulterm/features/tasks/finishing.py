@@ -6,8 +6,8 @@ from functools import partial
 from vaulterm.base.text import counted, escaped
 from vaulterm.features.review.comments import checkout_key
 from vaulterm.features.review.feature import ReviewFeature
+from vaulterm.features.tasks.feature import showing_progress
 from vaulterm.features.tasks.finding import panes_in, tmux_windows_in
-from vaulterm.features.tasks.progress import working
 from vaulterm.transport.git import worktrees
 from vaulterm.transport.git.runner import Git
 from vaulterm.transport.git.worktrees import Outcome, Preview, Task
@@ -22,7 +22,7 @@ _STATUS_WORDS = {"U": "conflict", "?": "new", "D": "deleted", "A": "new"}
 
 
 async def merge_task(ctx: Context, git: Git, task: Task) -> str | None:
-    with working(ctx, f"Looking at {task.name}"):
+    with showing_progress(ctx, f"Looking at {task.name}"):
         seen = await worktrees.preview(git, task, "merge")
     name, base = task.name, escaped(seen.task.base)
     panes = panes_in(ctx.workspace, git.machine, task)
@@ -31,7 +31,7 @@ async def merge_task(ctx: Context, git: Git, task: Task) -> str | None:
     if ctx.interactive:
         closing = [
             "Closing removes its folder and its branch.",
-            *await _consequences(ctx, git, task),
+            *await _closing_warnings(ctx, git, task),
         ]
         text = _question(seen, "to merge", "to commit first", " ".join(closing))
         title = f"Merge {name} into {base}?"
@@ -41,44 +41,46 @@ async def merge_task(ctx: Context, git: Git, task: Task) -> str | None:
             message = await ctx.window.ask_text(f"Merge {name}", label, name)
     if answer not in ("y", "k") or message is None:
         return None
-    with working(ctx, f"Merging {name}"):
+    with showing_progress(ctx, f"Merging {name}"):
         outcome = await worktrees.merge(git, seen, message.strip() or name, keep=answer == "k")
-    said = [f"Merged {name} into {base}."]
+    remarks = [f"Merged {name} into {base}."]
     if outcome.saved_refs:
-        said.append(f"Other versions of its work are saved as {' and '.join(outcome.saved_refs)}.")
-    return await _conclude(ctx, git, seen, outcome, panes, said)
+        remarks.append(
+            f"Other versions of its work are saved as {' and '.join(outcome.saved_refs)}."
+        )
+    return await _report_outcome(ctx, git, seen, outcome, panes, remarks)
 
 
 async def discard_task(ctx: Context, git: Git, task: Task) -> str | None:
-    with working(ctx, f"Looking at {task.name}"):
+    with showing_progress(ctx, f"Looking at {task.name}"):
         seen = await worktrees.preview(git, task, "discard")
     panes = panes_in(ctx.workspace, git.machine, task)
     closing = [f"This removes {escaped(task.folder, 200)}{' and its branch' * bool(task.branch)}."]
     if seen.commits or seen.changes:
         closing.append("Its commits and changes are first saved under a ref.")
-    closing += await _consequences(ctx, git, task)
+    closing += await _closing_warnings(ctx, git, task)
     text = _question(seen, "not merged", "not committed", " ".join(closing))
     title, answers = f"Discard {task.name}?", {"y": "Discard", "n": "Cancel"}
     if ctx.interactive and await ctx.window.decide(title, text, answers, unprompted=True) != "y":
         return None
-    with working(ctx, f"Discarding {task.name}"):
+    with showing_progress(ctx, f"Discarding {task.name}"):
         outcome = await worktrees.discard(git, seen)
-    said = [f"Discarded {task.name}. Its work is saved as {' and '.join(outcome.saved_refs)}."]
-    return await _conclude(ctx, git, seen, outcome, panes, said)
+    remarks = [f"Discarded {task.name}. Its work is saved as {' and '.join(outcome.saved_refs)}."]
+    return await _report_outcome(ctx, git, seen, outcome, panes, remarks)
 
 
-async def _consequences(ctx: Context, git: Git, task: Task) -> list[str]:
-    panes, said = panes_in(ctx.workspace, git.machine, task), []
+async def _closing_warnings(ctx: Context, git: Git, task: Task) -> list[str]:
+    panes, remarks = panes_in(ctx.workspace, git.machine, task), []
     if panes:
-        said.append("Its pane closes." if len(panes) == 1 else f"Its {len(panes)} panes close.")
+        remarks.append("Its pane closes." if len(panes) == 1 else f"Its {len(panes)} panes close.")
     if work := ctx.app.work_in(panes):
-        said.append(describe_what_ends(work))
+        remarks.append(describe_what_ends(work))
     if tmux_windows_in(ctx.workspace, git.machine, task):
-        said.append("What runs there in your tmux is left running, with no folder.")
+        remarks.append("What runs there in your tmux is left running, with no folder.")
     await (store := ctx.app[ReviewFeature].store).load()
     if store[checkout_key(git.machine, task.folder)].comments:
-        said.append("Its review comments were never sent, and are dropped.")
-    return said
+        remarks.append("Its review comments were never sent, and are dropped.")
+    return remarks
 
 
 def _question(seen: Preview, commits: str, changes: str, closing: str) -> str:
@@ -96,20 +98,20 @@ def _status_word(letters: str) -> str:
     return next((word for letter, word in _STATUS_WORDS.items() if letter in letters), "changed")
 
 
-def _listing(items: Sequence[str], noun: str, fate: str) -> str:
+def _listing(items: Sequence[str], noun: str, label: str) -> str:
     lines = [f"  {escaped(each, 200)}" for each in items[:MOST_LISTED]]
     if items[MOST_LISTED:]:
         lines.append(f"  and {len(items) - MOST_LISTED:,} more")
-    heading = f"{counted(len(items), noun)} {fate}:"
+    heading = f"{counted(len(items), noun)} {label}:"
     return "\n".join([heading, *lines]) if items else ""
 
 
-async def _conclude(
-    ctx: Context, git: Git, seen: Preview, outcome: Outcome, announced: list[Pane], said: list[str]
+async def _report_outcome(
+    ctx: Context, git: Git, seen: Preview, outcome: Outcome, panes: list[Pane], remarks: list[str]
 ) -> str | None:
-    """Only the panes that the question named are closed, unless they have left the folder."""
+    """Also closes `panes`, which the question named, if they are still in the removed folder."""
     if outcome.removed:
-        for pane in announced:
+        for pane in panes:
             if pane in panes_in(ctx.workspace, pane.machine, seen.task):
                 ctx.workspace.close_pane(pane)
         # A later task of the same name gets the same folder.
@@ -118,8 +120,8 @@ async def _conclude(
         if store[key].comments:
             await store.change_comments(key, remove=store[key].comments)
         if outcome.ignored_kept_in:
-            said.append(f"Its ignored files are in {outcome.ignored_kept_in}.")
-    text = " ".join([*said, *filter(None, [outcome.problem])])
+            remarks.append(f"Its ignored files are in {outcome.ignored_kept_in}.")
+    text = " ".join([*remarks, *filter(None, [outcome.problem])])
     if not ctx.interactive:
         return text
     notice = Notice(text, "error" if outcome.problem else "info")

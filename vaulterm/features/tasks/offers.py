@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from functools import partial
 
 from vaulterm.base.text import escaped
 from vaulterm.features.review.folders import git_of
@@ -48,7 +49,7 @@ async def sharing_warning(
 
 
 async def offer_beside(app: App, pane: Pane, tmux_pane: str | None) -> None:
-    """For an agent that has just been started there."""
+    """Offer a task if the agent that has just started there shares its checkout with another."""
     try:
         git = await git_of(pane, tmux_pane, log_in=False)
     except (MachineError, CommandError):
@@ -56,9 +57,6 @@ async def offer_beside(app: App, pane: Pane, tmux_pane: str | None) -> None:
     warning = await sharing_warning(app.workspace, git, (pane, tmux_pane))
     if warning and pane.status.turn_at(tmux_pane):
         window = app.windows.latest
-
-        def accept() -> None:
-            app.workspace.background.start(app[Registry].run("task.new", (), window, pane=pane.id))
-
+        new_task = partial(app[Registry].run, "task.new", (), window, pane=pane.id)
         text = f"{warning} Quit the new one, and start a task in a worktree of its own instead?"
-        window.announce(Notice(text, "info", "New task", accept))
+        window.announce(Notice(text, "info", "New task", app.workspace.starter(new_task)))

@@ -12,9 +12,8 @@ from vaulterm.config.models import Host
 from vaulterm.features.inbox.answers import Answer
 from vaulterm.features.review.folders import git_of
 from vaulterm.features.review.sending import agent_entry
-from vaulterm.features.tasks.feature import NAME_LABEL, TasksFeature
+from vaulterm.features.tasks.feature import NAME_LABEL, TasksFeature, showing_progress
 from vaulterm.features.tasks.offers import sharing_warning
-from vaulterm.features.tasks.progress import working
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.programs.rules import AgentRule
 from vaulterm.system.environment import local_path
@@ -41,7 +40,7 @@ MAX_ARGUMENT_BYTES = 1000  # a longer prompt is pasted, since servers limit a co
 READY_POLL_SECONDS = 0.5
 
 
-class _Launch(NamedTuple):
+class _AgentCommand(NamedTuple):
     rule: AgentRule
     argv: list[str]
 
@@ -59,7 +58,7 @@ async def start_task(
     if name is None and (name := await ask(NAME_LABEL)) is None:
         return None
     # The questions do not wait for git, so that no key falls between two of them into a pane.
-    checking = asyncio.create_task(_check(ctx, place, name := name.strip()))
+    checking = asyncio.create_task(_find_repository(ctx, place, name := name.strip()))
     try:
         if not (launch := await _choose_agent(ctx, agent, place)):
             return None
@@ -67,7 +66,7 @@ async def start_task(
             checking.result()
         if ctx.interactive and prompt is None and (prompt := await ask(PROMPT_LABEL)) is None:
             return None
-        with ctx.window.holding_keys(), working(ctx, f"Making {escaped(name)}"):
+        with ctx.window.holding_keys(), showing_progress(ctx, f"Making {escaped(name)}"):
             git, repository, problem = await checking
     finally:
         checking.cancel()
@@ -82,14 +81,15 @@ async def start_task(
         if (setup_line := await ask(SETUP_LABEL)) is None:
             return None
         await change_setup_line(ctx, repository, setup_line)
-    prompt, attention = clean_lines(prompt or "").strip(), _attention(ctx.window)
-    with working(ctx, f"Making {escaped(name)}"):
+    prompt, activity = clean_lines(prompt or "").strip(), _user_activity(ctx.window)
+    with showing_progress(ctx, f"Making {escaped(name)}"):
         task, remarks = await worktrees.create_task(git, name)
     argv = _with_prompt(launch, prompt)
     command = argv or launch.argv
     if setup_line and setup_line.strip():
         command = script_argv("set-up.sh", setup_line, *command)
-    moved_on = ctx.interactive and _attention(ctx.window) != attention
+    # If the user has gone on working meanwhile, the new tab must not take their keys.
+    moved_on = ctx.interactive and _user_activity(ctx.window) != activity
     pane = open_task(ctx.window, host, task, tuple(command), show=not moved_on)
     remarks = f"{'It has started in a new tab.' * moved_on} {remarks}".strip()
     if argv is None:
@@ -102,7 +102,7 @@ async def start_task(
 async def offer_in_place_of(
     ctx: Context, host: Host | None, folder: str, agent: str
 ) -> Literal["here", "cancelled"] | Pane:
-    """Before a person starts an agent in that folder. Gives the task's pane if they prefer one."""
+    """Offer a task if another agent works in that folder. Gives its pane if it is accepted."""
     start = folder or ("~" if host else str(local_path(".")))
     git = Git(ctx.workspace.machines.of(host), start)
     with ctx.window.holding_keys():
@@ -117,8 +117,8 @@ async def offer_in_place_of(
     return "here" if answer == "h" else "cancelled"
 
 
-def _attention(window: Window) -> object:
-    """Changes when the user types into a pane or goes to another. Then their keys stay there."""
+def _user_activity(window: Window) -> object:
+    """A value that changes when the user types into a pane or goes to another one."""
     pane = window.focused
     return pane, pane and pane.sensor and pane.sensor.typed_at
 
@@ -136,10 +136,12 @@ async def change_setup_line(ctx: Context, repository: Repository, line: str | No
     if line is None:
         line = await ctx.window.ask_text("Set-up Line", SETUP_LABEL, repository.setup_line or "")
     if line is not None:
-        await repository.git.write("config", "vaulterm.setup", line.strip())
+        await worktrees.save_setup_line(repository.git, line.strip())
 
 
-async def _check(ctx: Context, place: Git | Pane, name: str) -> tuple[Git, Repository, str | None]:
+async def _find_repository(
+    ctx: Context, place: Git | Pane, name: str
+) -> tuple[Git, Repository, str | None]:
     git = await git_of(place) if isinstance(place, Pane) else place
     found = await asyncio.gather(worktrees.read_repository(git), _name_problem(ctx, git, name))
     return git, *found
@@ -156,7 +158,7 @@ async def _name_problem(ctx: Context, git: Git, name: str) -> str | None:
     return None
 
 
-async def _choose_agent(ctx: Context, given: str | None, place: Git | Pane) -> _Launch | None:
+async def _choose_agent(ctx: Context, given: str | None, place: Git | Pane) -> _AgentCommand | None:
     """By default the one that was typed last, else one that is running, else the first known."""
     catalog, feature = ctx.stores.catalog, ctx.app[TasksFeature]
     programs = [catalog.launch_command(key)[0] for key in catalog.agents]
@@ -178,7 +180,7 @@ async def _choose_agent(ctx: Context, given: str | None, place: Git | Pane) -> _
     return None
 
 
-def _read_agent(catalog: Catalog, line: str) -> _Launch:
+def _read_agent(catalog: Catalog, line: str) -> _AgentCommand:
     """An agent's name, or a command line whose program is an agent."""
     line = next((key for key, name in catalog.agents.items() if name == line), line)
     try:
@@ -189,14 +191,14 @@ def _read_agent(catalog: Catalog, line: str) -> _Launch:
     for key in catalog.agents:
         rule, command = catalog.agent_rule(key), catalog.launch_command(key)
         if program == key:
-            return _Launch(rule, [*command, *arguments])
+            return _AgentCommand(rule, [*command, *arguments])
         if posixpath.basename(program) in (*command, *rule.commands):
-            return _Launch(rule, [program, *arguments])
+            return _AgentCommand(rule, [program, *arguments])
     raise UsageError(f"AGENT is one of {', '.join(catalog.agents)}, not {escaped(program)!r}.")
 
 
-def _with_prompt(launch: _Launch, prompt: str) -> list[str] | None:
-    """None if the agent cannot take this prompt as an argument."""
+def _with_prompt(launch: _AgentCommand, prompt: str) -> list[str] | None:
+    """The agent's argv with the prompt, or None if it cannot take this one as an argument."""
     if not prompt:
         return launch.argv
     if not launch.rule.first_prompt or len(prompt.encode()) > MAX_ARGUMENT_BYTES:

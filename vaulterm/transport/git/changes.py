@@ -54,11 +54,11 @@ class ChangedFile(Struct, frozen=True):
     old_path: str | None = None
     content: Content = "pending"
     size: int = 0
-    stamp: str = ""  # differs whenever its patch may
+    stamp: str = ""  # its size, times and mode: the patch is read again when they change
     patch: bytes = b""
     added: int | None = None
     removed: int | None = None
-    version: str = ""  # differs when its patch does
+    version: str = ""  # a hash of its patch, to which a tick is bound
 
 
 class Changes(NamedTuple):
@@ -70,7 +70,7 @@ class Changes(NamedTuple):
     base_name: str | None  # the branch that the merge base is with
     files: list[ChangedFile]
     warnings: list[str]  # what the list lacks
-    listing: bytes
+    listing: bytes  # git.sh's own output, by which a commit checks that nothing changed since
     overlooked: Sequence[str] = ()  # the first files whose changes git is told not to see
     partly_staged: Sequence[str] = ()  # what is staged is neither the file nor its last commit
 
@@ -81,32 +81,32 @@ async def list_changes(git: Git, scope: Scope) -> Changes:
     words = result.text.split("\0")
     tree, rest = WorkingTree.of(words), iter(words[TREE_FIELDS:])
     base, base_name, overlooked = (next(rest, "") for _ in range(3))
-    staged, loose = _Section(rest), _Section(rest)
-    if staged.failed or loose.failed or not base.isalnum():
+    staged, unstaged = _PathList(rest), _PathList(rest)
+    if staged.failed or unstaged.failed or not base.isalnum():
         raise git.failure(result)
-    files = _combine(staged.words, loose.words)
+    files = _combine(staged.words, unstaged.words)
     for path in filter(None, rest):  # submodules with changes inside
         file = files.get(path) or ChangedFile(path, "modified")
         files[path] = replace(file, content="submodule", stamp=f"{file.stamp} dirty")
     said = dict.fromkeys(result.stderr.decode(errors="replace").splitlines())
     warnings = [_GIT_SAYS + clean(line) for line in said if line][:_MOST_WARNINGS]
-    if not (staged.whole and loose.whole):
+    if not (staged.whole and unstaged.whole):
         warnings.append("More files changed than can be listed. These are only the first.")
     elif len(files) > MAX_FILES:
         warnings.append(f"{len(files) - MAX_FILES} more files changed, and are not listed.")
-    stamps, unreadable = staged.stamps | loose.stamps, staged.unreadable | loose.unreadable
+    stamps, unreadable = staged.stamps | unstaged.stamps, staged.unreadable | unstaged.unreadable
     tracked_first = sorted(files.values(), key=lambda file: file.status == "untracked")
     listed = [
-        _measured(file, base, *stamps.get(file.path, (0, "")), file.path in unreadable)
+        _stamped(file, base, *stamps.get(file.path, (0, "")), file.path in unreadable)
         for file in sorted(tracked_first[:MAX_FILES], key=lambda file: file.path)
     ]
-    partly_staged = [word[3:] for word in loose.words if _PARTLY_STAGED.match(word)]
-    unshown = overlooked.splitlines(), partly_staged
-    return Changes(tree, scope, base, base_name or None, listed, warnings, result.stdout, *unshown)
+    partly_staged = [word[3:] for word in unstaged.words if _PARTLY_STAGED.match(word)]
+    changes = Changes(tree, scope, base, base_name or None, listed, warnings, result.stdout)
+    return changes._replace(overlooked=overlooked.splitlines(), partly_staged=partly_staged)
 
 
-class _Section:
-    """What `described` in git.sh prints."""
+class _PathList:
+    """What `describe_paths` in git.sh prints."""
 
     def __init__(self, output: Iterator[str]) -> None:
         self.words: list[str] = []
@@ -124,7 +124,7 @@ class _Section:
         self.failed = self.whole and last != "/0"
 
 
-def _combine(staged: list[str], loose: list[str]) -> dict[str, ChangedFile]:
+def _combine(staged: list[str], unstaged: list[str]) -> dict[str, ChangedFile]:
     """The files against the base, from the index against it and the files against the index."""
     files: dict[str, ChangedFile] = {}
     words = iter(staged)
@@ -133,7 +133,7 @@ def _combine(staged: list[str], loose: list[str]) -> dict[str, ChangedFile]:
         old = next(words, None) if status == "renamed" else None
         if path := next(words, None):
             files[path] = ChangedFile(path, status, old, stamp=facts)
-    for word in loose:
+    for word in unstaged:
         code, path = word[:2], word[3:]
         before = files.get(path)
         if code == "??" and path.endswith("/"):  # a repository inside this one
@@ -152,7 +152,7 @@ def _combine(staged: list[str], loose: list[str]) -> dict[str, ChangedFile]:
     return files
 
 
-def _measured(file: ChangedFile, base: str, size: int, stamp: str, unreadable: bool) -> ChangedFile:
+def _stamped(file: ChangedFile, base: str, size: int, stamp: str, unreadable: bool) -> ChangedFile:
     content = "unreadable" if unreadable else "huge" if size > MAX_FILE_BYTES else file.content
     stamp = f"{file.stamp} {size} {stamp}"
     version = _digest(file.path, to_bytes(stamp))
@@ -172,7 +172,7 @@ class ChangeReader:
     async def read(
         self, git: Git, scope: Scope, on_progress: Callable[[Changes], object] | None = None
     ) -> Changes:
-        """`on_progress` gets what there is so far, for a reader who has nothing to look at yet."""
+        """`on_progress` gets what there is so far, for a page that is still empty."""
         listed, early = await asyncio.gather(
             list_changes(git, scope), _early_patches(git, bool(on_progress) and scope != "branch")
         )
@@ -190,7 +190,8 @@ class ChangeReader:
 
         def so_far() -> Changes:
             files = [known.get(key) or previews.get(key[1].path) or key[1] for key in keys]
-            return listed._replace(files=_without_moves([*filter(_differs, files)]))
+            changed = [file for file in files if file.status != "unchanged"]
+            return listed._replace(files=_join_moves(changed))
 
         for batch in _batches(wanted):
             if on_progress:
@@ -201,11 +202,7 @@ class ChangeReader:
         return so_far()
 
 
-def _differs(file: ChangedFile) -> bool:
-    return file.status != "unchanged"
-
-
-def _without_moves(files: list[ChangedFile]) -> list[ChangedFile]:
+def _join_moves(files: list[ChangedFile]) -> list[ChangedFile]:
     """Join a deleted file and an untracked one with the same contents, as `mv` leaves them."""
     deleted = {_object_names(file)[0]: file for file in files if file.status == "deleted"}
     moved: dict[str, ChangedFile | None] = {}
@@ -260,16 +257,17 @@ async def _read_patches(
 ) -> list[ChangedFile]:
     if room <= 0 or not files:
         return [replace(file, content="skipped") for file in files]
-    alone = [file for file in files if file.old_path or file.status == "untracked"]
+    # Renamed and untracked files each need a git command of their own.
+    separate = [file for file in files if file.old_path or file.status == "untracked"]
     words = [base, str(MAX_FILE_BYTES)]
-    for file in alone:
+    for file in separate:
         words += ["moved", file.old_path, file.path] if file.old_path else ["new", file.path]
-    words += ["tracked", *(file.path for file in files if file not in alone)]
+    words += ["tracked", *(file.path for file in files if file not in separate)]
     function = "text_patches" if as_text else "patches"
     result = await git.call(function, *words, check=False, max_bytes=MAX_TOTAL_BYTES)
     if result.status:
         raise git.failure(result)
-    found = await asyncio.to_thread(_assign, files, alone, result.stdout)
+    found = await asyncio.to_thread(_split_output, files, separate, result.stdout)
     if found is not None:
         return found
     if len(files) == 1:
@@ -281,14 +279,16 @@ async def _read_patches(
     return first + await _read_patches(git, base, files[half:], room, as_text)
 
 
-def _assign(
-    files: list[ChangedFile], alone: list[ChangedFile], output: bytes
+def _split_output(
+    files: list[ChangedFile], separate: list[ChangedFile], output: bytes
 ) -> list[ChangedFile] | None:
-    """Each file with its part of the output, or None if that is not whole."""
+    """Give each file its patch, or None if the output is cut. `separate` have a part each."""
     parts = _PART_END.split(b"\n" + output)
-    if parts[1::2] != [b"0"] * (len(alone) + 1):
+    if parts[1::2] != [b"0"] * (len(separate) + 1):
         return None
-    patches = {file.path: part[1:] + b"\n" for file, part in zip(alone, parts[::2], strict=False)}
+    patches = {
+        file.path: part[1:] + b"\n" for file, part in zip(separate, parts[::2], strict=False)
+    }
     by_header = _by_header(parts[-3])
     return [
         _with_patch(file, patches.get(file.path) or by_header.get(_header(file.path), b""))

@@ -10,20 +10,12 @@ from vaulterm.transport.scripts import script_argv
 
 READ_SECONDS = 60.0
 WRITE_SECONDS = 600.0  # a hook may run a test suite
-TREE_FIELDS = 6
+TREE_FIELDS = 4
 _MOST_REASON_LINES = 12
-_OPERATIONS = {
-    "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-    "BISECT_LOG": "bisect",
-    "rebase-apply": "rebase",
-    "rebase-merge": "rebase",
-}
 
 
 class GitError(MachineError):
-    """Git is missing, or it refused. The message has its own words."""
+    """Git is missing, or it refused. The message quotes what git printed."""
 
 
 class NotARepository(GitError):
@@ -31,48 +23,28 @@ class NotARepository(GitError):
 
 
 class WorkingTree(NamedTuple):
-    """A checkout at one moment. Its paths are absolute, and all of it is untrusted."""
+    """A checkout at one moment. Its root is absolute, and all of it is untrusted."""
 
     root: str
-    git_dir: str
-    common_dir: str  # the same for every worktree of a repository
     branch: str | None  # None on a detached head
     head: str | None  # None before the first commit
     operation: str | None  # under way: "merge", "rebase", "cherry-pick", "revert" or "bisect"
-
-    @property
-    def is_linked(self) -> bool:
-        """Whether it was made by `git worktree add`."""
-        return self.git_dir != self.common_dir
 
     @classmethod
     def of(cls, fields: list[str]) -> "WorkingTree":
         """From the words that `working_tree` in git.sh prints."""
         if len(fields) < TREE_FIELDS or not fields[0].startswith("/"):
             raise GitError("Git's description of the checkout could not be read.")
-        root, own, common, branch, head, marker = fields[:TREE_FIELDS]
-        return cls(root, own, common, branch or None, head or None, _OPERATIONS.get(marker))
+        root, branch, head, operation = fields[:TREE_FIELDS]
+        return cls(root, branch or None, head or None, clean(operation, 20) or None)
 
 
 class Git(NamedTuple):
-    """Git in one folder. With `check`, a failure raises GitError; a lost link always raises."""
+    """Runs git.sh in one folder of a machine."""
 
     machine: Machine
     folder: str
     log_in: bool = True  # false for work that the user did not ask for
-
-    async def read(self, *arguments: str, check: bool = True) -> CommandResult:
-        """Take no lock, fetch nothing, and run no hook, filter or file monitor.
-
-        A command that prints a patch also needs `--no-ext-diff --no-textconv`.
-        """
-        return await self.call("read_git", *arguments, check=check)
-
-    async def write(self, *arguments: str, stdin: bytes = b"", check: bool = True) -> CommandResult:
-        """Run git as the user would, with hooks and filters, but with no editor or prompt."""
-        return await self.call(
-            "write_git", *arguments, stdin=stdin, check=check, seconds=WRITE_SECONDS
-        )
 
     async def working_tree(self) -> WorkingTree:
         """The checkout that holds the folder. Raises NotARepository if there is none."""
@@ -87,7 +59,7 @@ class Git(NamedTuple):
         seconds: float = READ_SECONDS,
         max_bytes: int = DEFAULT_MAX_BYTES,
     ) -> CommandResult:
-        """Run a function of git.sh."""
+        """Run a function of git.sh. With `check`, a failure raises; a lost link always does."""
         result = await self.machine.run(
             script_argv("git.sh", function, *arguments),
             folder=self.folder,

@@ -16,7 +16,7 @@ _UNREADABLE = "Git's description of the tasks could not be read."
 
 
 class BadTaskName(GitError):
-    """Another name would do."""
+    """The name is taken, or git does not allow it for a branch."""
 
 
 class TaskChanged(GitError):
@@ -60,6 +60,8 @@ class Preview(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """How a merge or a discard ended."""
+
     removed: bool
     saved_refs: list[str]
     ignored_kept_in: str | None  # the place and its size
@@ -67,7 +69,7 @@ class Outcome(NamedTuple):
 
 
 async def read_repository(git: Git, *, counted: bool = False) -> Repository:
-    match await _read(git, "list_tasks", *["counted"] * counted):
+    match await _query(git, "list_tasks", *["counted"] * counted):
         case [main, here, has_setup, setup, *rest]:
             rows = zip(*[iter(rest)] * _TASK_FIELDS, strict=False)
             tasks = [
@@ -80,13 +82,17 @@ async def read_repository(git: Git, *, counted: bool = False) -> Repository:
     raise GitError(_UNREADABLE)
 
 
+async def save_setup_line(git: Git, line: str) -> None:
+    await _query(git, "save_setup_line", line)
+
+
 async def check_new_task(git: Git, name: str) -> None:
-    _check_name(name, await _read(git, "plan_task", name))
+    _check_name(name, await _query(git, "plan_task", name))
 
 
 async def create_task(git: Git, name: str) -> tuple[Task, str]:
-    """The new task, and remarks on what it lacks."""
-    fields = _fields(git, await _write(git, f"Making {escaped(name)}", "create_task", name))
+    """Gives the new task, and remarks on what it lacks."""
+    fields = _fields(git, await _run_detached(git, f"Making {escaped(name)}", "create_task", name))
     _check_name(name, fields)
     match fields:
         case [_, base, folder, remarks]:
@@ -98,7 +104,7 @@ async def preview(git: Git, task: Task, action: Literal["merge", "discard"]) -> 
     """Raises if it is already clear that the action cannot be done."""
     check = "check_mergeable" if action == "merge" else "check_removable"
     lists: list[list[str]] = [[]]
-    for field in await _read(git, "preview", check, task.folder):
+    for field in await _query(git, "preview", check, task.folder):
         if field:
             lists[-1].append(field)
         else:
@@ -112,13 +118,13 @@ async def preview(git: Git, task: Task, action: Literal["merge", "discard"]) -> 
 async def merge(git: Git, seen: Preview, message: str, *, keep: bool = False) -> Outcome:
     """Raises unless the base now has the task's work."""
     words = (seen.task.folder, seen.fingerprint, message, "keep" * keep)
-    result = await _write(git, f"Merging {seen.task.name}", "merge", *words)
+    result = await _run_detached(git, f"Merging {seen.task.name}", "merge", *words)
     return _outcome(git, seen.task, result, "merged")
 
 
 async def discard(git: Git, seen: Preview) -> Outcome:
     words = (seen.task.folder, seen.fingerprint)
-    result = await _write(git, f"Discarding {seen.task.name}", "discard", *words)
+    result = await _run_detached(git, f"Discarding {seen.task.name}", "discard", *words)
     return _outcome(git, seen.task, result, "removed")
 
 
@@ -129,7 +135,7 @@ def _outcome(git: Git, task: Task, result: CommandResult, goal: str) -> Outcome:
     if goal not in done:
         if result.status == _CHANGED:
             raise TaskChanged(f"{task.name} has changed meanwhile, so it was left as it is.")
-        _fields(git, result)
+        _fields(git, result)  # raises with the reason, if there is one
         raise GitError(_UNREADABLE)
     problem = None
     if "left" in done:
@@ -161,6 +167,7 @@ def _message(text: str) -> str:
 
 
 def _fields(git: Git, result: CommandResult) -> list[str]:
+    """The fields that tasks.sh printed. Raises if it refused or failed."""
     *fields, refusal = result.text.split("\0")
     if result.status == _REFUSED:
         raise GitError(_message(refusal))
@@ -177,11 +184,13 @@ async def _run(git: Git, argv: list[str], call: tuple[str, ...], seconds: float)
     )
 
 
-async def _read(git: Git, *call: str) -> list[str]:
+async def _query(git: Git, *call: str) -> list[str]:
+    """Run a brief function of tasks.sh, and give its fields."""
     return _fields(git, await _run(git, ["sh", "-c", 'eval "$(cat)"'], call, READ_SECONDS))
 
 
-async def _write(git: Git, doing: str, *call: str) -> CommandResult:
+async def _run_detached(git: Git, doing: str, *call: str) -> CommandResult:
+    """Run a function of tasks.sh that goes on to its end even if the link is cut."""
     try:
         return await _run(git, script_argv("detach.sh"), call, WRITE_SECONDS)
     except (MachineUnreachable, CommandTimeout) as error:
