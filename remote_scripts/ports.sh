@@ -17,7 +17,7 @@ port_sockets() {
   say_output sockets grep -hE "^ *[0-9]+: [0-9A-F]+:$1 " /proc/net/tcp /proc/net/tcp6
 }
 
-# copy_environment PID FOLDER: take a process's variables and folder, which choose its container engine.
+# copy_environment PID FOLDER: a process's variables and folder choose its container engine.
 copy_environment() {
   if [ -d /proc/self ]; then
     cd "/proc/$1/cwd" && cd -P . && variables=$(tr '\000\n' '\n ' <"/proc/$1/environ") || exit

@@ -87,16 +87,13 @@ def read_pods(text: str) -> list[ListedContainer]:
 def read_pod(text: str, container: str) -> Description | None:
     """That container of a pod, or without a name the one that kubectl would choose."""
     pod = parse_or_none(text)
-    default = value_at(
-        pod, str, "metadata", "annotations", "kubectl.kubernetes.io/default-container"
-    )
+    annotations = value_at(pod, dict, "metadata", "annotations")
+    default = value_at(annotations, str, "kubectl.kubernetes.io/default-container")
     names = [value_at(each, str, "name") for each in value_at(pod, list, "spec", "containers")]
     wanted = container or default or next(iter(names), "")
     statuses = value_at(pod, list, "status", "containerStatuses")
-    status = next(
-        (each for each in statuses if value_at(each, str, "name") == wanted), {"name": wanted}
-    )
-    found = _pod_container(pod, status)
+    named = (each for each in statuses if value_at(each, str, "name") == wanted)
+    found = _pod_container(pod, next(named, {"name": wanted}))
     return found if wanted in names and CONTAINER_NAME.fullmatch(found.name) else None
 
 
@@ -116,10 +113,8 @@ def _pod_container(pod: object, status: object) -> Description:
 
 def read_inspection(runtime: Runtime, text: str) -> Description | None:
     container = next(iter(value_at(parse_or_none(text), list)), None)
-    name, identifier = (
-        value_at(container, str, "Name").removeprefix("/"),
-        value_at(container, str, "Id"),
-    )
+    name = value_at(container, str, "Name").removeprefix("/")
+    identifier = value_at(container, str, "Id")
     if not (CONTAINER_NAME.fullmatch(name) and CONTAINER_NAME.fullmatch(identifier)):
         return None
     ports = value_at(container, dict, "NetworkSettings", "Ports")

@@ -11,9 +11,7 @@ from vaulterm.config.models import Host
 from vaulterm.transport.containers.descriptions import Description
 from vaulterm.transport.containers.exec import ExecMachine
 from vaulterm.transport.containers.ports import ContainerPorts
-from vaulterm.transport.containers.runtimes import (
-    exec_argv,
-)
+from vaulterm.transport.containers.runtimes import exec_argv
 from vaulterm.transport.errors import MachineError, MachineUnreachable
 from vaulterm.transport.machines.command import run_script
 from vaulterm.transport.machines.machine import TERM, Machine, Terminal
@@ -93,9 +91,8 @@ class ContainerMachine(ExecMachine):
         variables: Mapping[str, str] | None = None,
     ) -> AsyncIterator[Terminal]:
         arguments = ["-c", sh_command(run_script(argv, folder, variables))]
-        words = self.shell_argv(
-            await self.find_running(), secrets.token_hex(8), size, None, {}, arguments
-        )
+        container = await self.find_running()
+        words = self.shell_argv(container, secrets.token_hex(8), size, None, {}, arguments)
         async with self.outside.open_terminal(words, size, on_output) as terminal:
             yield terminal
 

@@ -59,7 +59,7 @@ class _SharedProcess(Generic[T]):
 
 
 class ContainerPorts:
-    """Connects to a container's port in the first of those ways that reaches it."""
+    """Chooses for each connection between the published port, the relay and kubectl."""
 
     def __init__(self, machine: ExecMachine) -> None:
         self._machine = machine

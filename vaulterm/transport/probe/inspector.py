@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
@@ -145,7 +146,7 @@ class Inspector:
 def usage_from_ps(records: Records) -> list[Usage]:
     return [
         Usage(int(row[1]), float(row[2]), int(row[3]) * 1024, row[4][:MAX_COMMAND_CHARACTERS])
-        for row in records.matches("usage", _USAGE)[:MAX_PIDS]
+        for row in islice(records.matches("usage", _USAGE), MAX_PIDS)
     ]
 
 

@@ -7,12 +7,7 @@ from vaulterm.smart.events import Listener
 from vaulterm.system.processes import procfs
 from vaulterm.system.tty import has_line_editor
 from vaulterm.transport.probe import parsing
-from vaulterm.transport.probe.parsing import (
-    MAX_ARGUMENTS,
-    MAX_DESCENDANTS,
-    ProcessDetails,
-    ProcessEntry,
-)
+from vaulterm.transport.probe.parsing import ProcessDetails, ProcessEntry
 from vaulterm.transport.probe.process_sources import (
     ProcessSource,
     PsSource,
@@ -23,7 +18,8 @@ from vaulterm.transport.probe.script import ProbeScript, Records
 
 
 def _children(pid: int) -> list[ProcessEntry]:
-    return [ProcessEntry(kid, pid, name) for kid, name in procfs.children(pid, MAX_DESCENDANTS)]
+    found = procfs.children(pid, parsing.MAX_DESCENDANTS)
+    return [ProcessEntry(child, pid, name) for child, name in found]
 
 
 def _summarize(pid: int) -> ShellSummary | None:
@@ -37,7 +33,7 @@ def _summarize(pid: int) -> ShellSummary | None:
 
 
 class ProcfsSource(ProcessSource):
-    """Linux, where a tick need not wake the script."""
+    """Linux, where a look need not wake the script."""
 
     async def summarize(
         self, shells: Collection[int], had_input: bool, silent: Summaries
@@ -74,7 +70,7 @@ class PsutilSource(PsSource):
         described = await super().describe(pids)
         for pid, argv in (await asyncio.to_thread(self._table.arguments, list(described))).items():
             if argv and described[pid].argv:
-                described[pid] = described[pid]._replace(argv=tuple(argv[:MAX_ARGUMENTS]))
+                described[pid] = described[pid]._replace(argv=tuple(argv[: parsing.MAX_ARGUMENTS]))
         return described
 
     async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, Listener]]:
@@ -83,7 +79,7 @@ class PsutilSource(PsSource):
 
 
 class DarwinSource(PsutilSource):
-    """macOS, whose kernel tells which group is in front, so that a tick starts no process."""
+    """macOS, whose kernel tells which group is in front, so that a look starts no process."""
 
     async def _names_and_fronts(self, shells: Collection[int]) -> Summaries:
         from vaulterm.system.darwin import name_and_foreground

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import re
 from collections import deque
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from vaulterm.base.patterns import regex
@@ -51,9 +51,9 @@ class Records(list[Record]):
     def lines(self, kind: str) -> list[str]:
         return [line for text in self.texts(kind) for line in text.split("\n")]
 
-    def matches(self, kind: str, pattern: re.Pattern[str]) -> list[re.Match[str]]:
+    def matches(self, kind: str, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
         """The lines that fit the pattern whole."""
-        return list(filter(None, map(pattern.fullmatch, self.lines(kind))))
+        return filter(None, map(pattern.fullmatch, self.lines(kind)))
 
     def by_pid(self, kind: str) -> dict[int, str]:
         """For records whose text is a process id, a space and a value."""

@@ -33,9 +33,7 @@ class ProbedShell(Struct, eq=False):
     on_report: Callable[[ProcessReport | ProcessesUnknown], None]
     wanted: bool  # smart panes are on
     pid: int | None = None
-    read_tty_mode: Callable[[], TtyMode | None] | None = (
-        None  # for a local pty, where it costs nothing
-    )
+    read_tty_mode: Callable[[], TtyMode | None] | None = None  # a local pty's is free to read
     awaits_prompt: bool = False  # so the tty's mode is read at every look
     had_input: bool = False  # it has had input, or a fresh report was asked for
     touched_at: float = 0.0  # the last key, or the last request for a report

@@ -39,10 +39,8 @@ def proc_sockets(records: Records, kind: str) -> Iterator[tuple[int, OwnedSocket
     for row in records.matches(kind, _PROC_ROW):
         # A socket with no inode is held by no process, and its uid means nothing.
         if (row["state"] == _LISTENING) == (kind == "listening") and int(row["inode"]):
-            socket = OwnedSocket(
-                proc_address(row["address"]), int(row["port"], 16), int(row["uid"])
-            )
-            yield int(row["inode"]), socket
+            address, port = proc_address(row["address"]), int(row["port"], 16)
+            yield int(row["inode"]), OwnedSocket(address, port, int(row["uid"]))
 
 
 def lsof_sockets(records: Records, wildcard: str) -> Iterator[tuple[int, OwnedSocket]]:

@@ -186,27 +186,23 @@ class ProcessTreeReader:
             and known.details.group == summary.front != known.startup_job_of
         ]
 
-    def _live_descendants(self, summary: ShellSummary) -> list[ProcessDetails]:
-        """Parents first, without zombies and those that have not been described yet."""
-        known = (self._cache.get(entry.pid) for entry in summary.descendants)
-        return [each.details for each in known if each and each.details.argv]
-
     def _build_tree(self, pid: int, summary: ShellSummary) -> ProcessTree:
         foreground: dict[int, Process] = {}
+        background: list[ProcessDetails] = []
         # A shell starts nothing while it waits, so it can only be waiting for its newest child.
         behind = {known.details.pid for known in self._children_in_front_group(summary)[:-1]}
         for entry in summary.descendants:
             known = self._cache.get(entry.pid)
             if entry.parent in behind or (known and known.startup_job_of == known.details.group):
                 behind.add(entry.pid)
-            if not known or not known.details.argv or entry.pid in behind:
+            if not known or not known.details.argv:  # not described yet, or a zombie
                 continue
-            if known.details.group == summary.front or entry.parent in foreground:
+            in_front = known.details.group == summary.front or entry.parent in foreground
+            if in_front and entry.pid not in behind:
                 foreground[entry.pid] = Process(entry.pid, entry.parent, known.details.argv)
+            else:
+                background.append(known.details)
         shell = self._cache[pid].details
-        background = [
-            each for each in self._live_descendants(summary) if each.pid not in foreground
-        ]
         return ProcessTree(
             Process(pid, shell.parent, shell.argv or (shell.name,)),
             tuple(foreground.values()),

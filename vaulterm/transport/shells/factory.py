@@ -33,16 +33,13 @@ class SessionFactory:
         if isinstance(machine, SshMachine):
             session: Session = RemoteSession(machine, self._to_end_on(machine), request, listener)
         else:
-            from vaulterm.transport.containers.sessions import (
-                LocalContainerSession,
-                RemoteContainerSession,
-            )
+            from vaulterm.transport.containers import sessions
 
-            if isinstance(outside := machine.outside, SshMachine):
-                to_end = self._to_end_on(outside)
-                session = RemoteContainerSession(machine, outside, to_end, request, listener)
+            if isinstance(via := machine.outside, SshMachine):
+                to_end = self._to_end_on(via)
+                session = sessions.RemoteContainerSession(machine, via, to_end, request, listener)
             else:
-                session = LocalContainerSession(machine, request, listener)
+                session = sessions.LocalContainerSession(machine, request, listener)
         self._sessions.add(session)
         return session
 

@@ -69,6 +69,48 @@ class _ExaminedProcess:
                 self.opened[fd] = _PAIR
                 del self.opened[fd + 1]
 
+    def readers(self, tty: str, name: str, in_read: bool | None) -> list[TtyReader]:
+        """How each thread reads the terminal. `in_read` is what a read of no bytes found."""
+        terminal = {fd for fd, target in self.opened.items() if target in (tty, "/dev/tty")}
+        readers: list[TtyReader] = []
+        for thread in self.threads:
+            if thread.wchan == "hidden":
+                readers.append("unknown" if in_read is None else "polling")
+            elif terminal and IN_READ.search(thread.wchan):
+                readers.append(self._read_verdict(thread, terminal, in_read))
+            elif terminal and IN_POLL.search(thread.wchan):
+                reader = self._poll_verdict(thread, terminal, name)
+                is_blocked = reader == "listening" and thread.waits_forever
+                readers.append("blocked" if is_blocked else reader)
+            else:
+                readers.append("none")
+        return readers
+
+    def _read_verdict(self, thread: _Thread, terminal: set[int], in_read: bool | None) -> TtyReader:
+        if thread.arguments:
+            return "blocked" if thread.arguments[0] in terminal else "none"
+        if in_read is not None:
+            return "blocked" if in_read else "none"
+        return "polling" if self.count_open(*_EVENT_SOURCES, _PAIR) else "blocked"
+
+    def _poll_verdict(self, thread: _Thread, terminal: set[int], name: str) -> TtyReader:
+        if _IN_EPOLL.search(thread.wchan):
+            epolls = {epoll for epoll, watched in self.epolled if watched in terminal}
+            watches_terminal = thread.arguments[0] in epolls if thread.arguments else epolls
+            return "listening" if watches_terminal else "none"
+        if not thread.arguments:
+            # select is also a way to sleep, but a shell polls only in its `read`.
+            return "listening" if name in SHELL_NAMES - {"fish"} else "polling"
+        others = self.count_open(*_STREAMS, "anon_inode:")
+        if thread.in_select:
+            count = thread.arguments[0]
+            if count <= min(terminal):
+                return "none"
+            return "listening" if count - 1 in terminal or not others else "polling"
+        # If it polls more descriptors than it has of other sorts, the terminal is among them.
+        count = thread.arguments[1]
+        return "listening" if count > others else "polling" if count else "none"
+
     def is_occupied(self, readers: Sequence[TtyReader]) -> bool:
         """Whether it works, or waits for more than the terminal. `readers` is by thread."""
         for thread, reader in zip(self.threads, readers, strict=True):
@@ -106,10 +148,7 @@ class ReaderEvidence:
         mode = parsing.tty_mode(self._modes.get(processes[0].pid, ""))
         examined = [self._processes[process.pid] for process in processes]
         readers = {
-            each: [
-                self._thread_reader(tty, each, thread, program_name(process))
-                for thread in each.threads
-            ]
+            each: each.readers(tty, program_name(process), self._in_read.get(tty))
             for process, each in zip(processes, examined, strict=True)
         }
         occupied = {each for each in examined if each.is_occupied(readers[each])}
@@ -117,54 +156,12 @@ class ReaderEvidence:
         found: set[TtyReader] = {"none"}
         for each in examined:
             for thread, reader in zip(each.threads, readers[each], strict=True):
-                # A busy program that also reads is only listening for keys, and not asking.
+                # A busy program that also reads is listening for keys, unless it awaits a line.
                 for_line = mode is not None and mode.canonical and IN_READ.search(thread.wchan)
-                devoted = each not in occupied or (
-                    thread.is_main and not each.count_open(*_WATCHES)
-                )
-                sideline = reader == "blocked" and not (alone or (for_line and devoted))
-                found.add("listening" if sideline else reader)
+                in_main_thread = thread.is_main and not each.count_open(*_WATCHES)
+                asks = alone or (for_line and (each not in occupied or in_main_thread))
+                found.add("listening" if reader == "blocked" and not asks else reader)
         if self._in_read.get(tty) and "listening" not in found:
             found.add("blocked")
         running = any(thread.wchan == "running" for each in examined for thread in each.threads)
         return TtyReading(min(found, key=_STRONGEST_FIRST.index), mode, self._at, running, alone)
-
-    def _thread_reader(
-        self, tty: str, process: _ExaminedProcess, thread: _Thread, name: str
-    ) -> TtyReader:
-        terminal = {fd for fd, target in process.opened.items() if target in (tty, "/dev/tty")}
-        if thread.wchan == "hidden":
-            return "polling" if tty in self._in_read else "unknown"
-        if not terminal:
-            return "none"
-        if IN_READ.search(thread.wchan):
-            if thread.arguments:
-                return "blocked" if thread.arguments[0] in terminal else "none"
-            if tty in self._in_read:
-                return "blocked" if self._in_read[tty] else "none"
-            return "polling" if process.count_open(*_EVENT_SOURCES, _PAIR) else "blocked"
-        if not IN_POLL.search(thread.wchan):
-            return "none"
-        reader = _poller_reader(process, thread, terminal, name)
-        return "blocked" if reader == "listening" and thread.waits_forever else reader
-
-
-def _poller_reader(
-    process: _ExaminedProcess, thread: _Thread, terminal: set[int], name: str
-) -> TtyReader:
-    if _IN_EPOLL.search(thread.wchan):
-        epolls = {epoll for epoll, watched in process.epolled if watched in terminal}
-        watches_terminal = thread.arguments[0] in epolls if thread.arguments else epolls
-        return "listening" if watches_terminal else "none"
-    if not thread.arguments:
-        # select is also a way to sleep, but of a shell only its `read` polls.
-        return "listening" if name in SHELL_NAMES - {"fish"} else "polling"
-    others = process.count_open(*_STREAMS, "anon_inode:")
-    if thread.in_select:
-        count = thread.arguments[0]
-        if count <= min(terminal):
-            return "none"
-        return "listening" if count - 1 in terminal or not others else "polling"
-    # If it polls more descriptors than it count_open of other sorts, the terminal is among them.
-    count = thread.arguments[1]
-    return "listening" if count > others else "polling" if count else "none"

@@ -149,9 +149,7 @@ async def examine(
     known = known | await source.wait_channels([pid for pid in followed if pid not in known])
     for schedule in trees:
         schedule.wait_channels_seen(known, now)
-    due = {
-        each: _relay_chain(tree) for each, tree in trees.items() if tree.tty and each.is_due(now)
-    }
+    due = {each: _tty_chain(tree) for each, tree in trees.items() if tree.tty and each.is_due(now)}
     if not due:
         return set()
     questions: list[ScriptCall] = []
@@ -165,7 +163,7 @@ async def examine(
     return set(due)
 
 
-def _relay_chain(tree: ProcessTree) -> dict[str, list[Process]]:
+def _tty_chain(tree: ProcessTree) -> dict[str, list[Process]]:
     """The pane's terminal, then each that a program such as sudo or script puts behind it."""
     assert tree.tty
     on: dict[str, list[Process]] = {tree.tty: []}
@@ -185,7 +183,7 @@ def _relay_chain(tree: ProcessTree) -> dict[str, list[Process]]:
 
 
 def _deciding_reading(readings: Sequence[TtyReading]) -> TtyReading:
-    """A relay makes its terminal raw and reads it. A program that drives another does neither."""
+    """The innermost that gets the keys. sudo and its like make a terminal raw and read it."""
     for reading in readings[:-1]:
         if reading.in_line_mode or reading.reader == "none":
             return reading

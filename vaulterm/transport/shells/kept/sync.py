@@ -65,7 +65,7 @@ class OutputSync:
         self._rest = FIRST_REST_SECONDS
         self._rest_until = self._typed_at = self._caught_up_at = -math.inf
         self._size_check = Timer(self._ask_history_size)
-        self._interrupt_check = Timer(self._skip_output_if_overdue)
+        self._ctrl_c_check = Timer(self._skip_output_if_overdue)
         self._in_picture = False
         self._picture_end = Timer(self._end_picture)
         self._next_range = HistoryRange(0)
@@ -88,7 +88,7 @@ class OutputSync:
         self._typed_at = monotonic()
         if data == b"\x03":  # its effect must not wait behind a flood
             self._skip_output_if_overdue()
-            self._interrupt_check.within(self._commands.due_within + 0.01)
+            self._ctrl_c_check.within(self._commands.due_within + 0.01)
 
     def resized(self) -> None:
         self._scrollback = None
@@ -112,12 +112,7 @@ class OutputSync:
 
     def close(self) -> None:
         self._closed = True
-        for timer in (
-            self._size_check,
-            self._interrupt_check,
-            self._next_snapshot,
-            self._picture_end,
-        ):
+        for timer in (self._size_check, self._ctrl_c_check, self._next_snapshot, self._picture_end):
             timer.cancel()
 
     def _allow_for_picture(self) -> None:

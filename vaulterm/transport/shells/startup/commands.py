@@ -87,8 +87,10 @@ def launch_variables(request: SessionRequest, host: Host) -> dict[str, str]:
 
 def local_argv(shell: str, *, with_hooks: bool) -> list[str]:
     login = ["-l"] if terminals_start_login_shells() else []
+    if not with_hooks:
+        return [shell, *login]
     env = ["/usr/bin/env", f"VAULTERM_HOOKS={hooks()}"]
-    match os.path.basename(shell) if with_hooks else "":
+    match os.path.basename(shell):
         case "bash":  # with -l it would not read our file, so that file reads the profile
             env += ["VAULTERM_LOGIN=1"] if login else []
             return [*env, shell, "--rcfile", str(script_file("local.bashrc"))]

@@ -120,12 +120,9 @@ class StartupTyper:
         return self._tail.like_a_question or self._quiet_for(HOLD_SECONDS)
 
     def _may_not_be_shell(self) -> bool:
-        """The line is wanted, but the probe has not reported and the prompt proves no shell."""
-        if (
-            self._report
-            or not self._callbacks.wants_integration()
-            or time.monotonic() < self._probe_due
-        ):
+        """The line is wanted, but neither the probe nor the prompt's look shows a shell."""
+        awaits_probe = time.monotonic() < self._probe_due
+        if self._report or awaits_probe or not self._callbacks.wants_integration():
             return False
         maybe_forced = not self._unknown or self._unknown.reason.startswith(NOT_RUN)
         return not self._tail.is_a_shells_prompt(maybe_forced=maybe_forced)
@@ -152,12 +149,8 @@ class StartupTyper:
             if self._tail.full_screen:
                 return "a full-screen program started in place of a prompt"
             waits = self._tail.like_a_prompt or self._tail.like_a_menu
-            if (
-                waits
-                and self._unknown
-                and self._may_not_be_shell()
-                and self._quiet_for(GIVE_UP_SECONDS)
-            ):
+            unproven = waits and self._unknown and self._may_not_be_shell()
+            if unproven and self._quiet_for(GIVE_UP_SECONDS):
                 return "what waits for input is not known to be a shell"
             if time.monotonic() - self._input_at > PROMPT_SECONDS:
                 return f"no shell prompt came within {PROMPT_SECONDS:g} seconds"
@@ -177,11 +170,10 @@ class StartupTyper:
         if self._may_not_be_shell():
             return False
         if not self._report:
-            unaided = time.monotonic() > self._probe_due and not self._after_program
-            since_input = time.monotonic() - self._input_at
-            return (
-                unaided and self._quiet_for(UNPROBED_QUIET_SECONDS) and since_input > QUIET_SECONDS
-            )
+            now = time.monotonic()
+            output_decides = now > self._probe_due and not self._after_program
+            quiet = self._quiet_for(UNPROBED_QUIET_SECONDS) and now - self._input_at > QUIET_SECONDS
+            return output_decides and quiet
         if self._report.asked_at < max(self._output_at, self._input_at):
             if not self._after_program:
                 self._callbacks.request_report()
