@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine
+from collections import deque
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 RECANCEL_SECONDS = 0.05
+AT_ONCE = 64  # so that a round trip is paid once for all of them
 
 log = logging.getLogger(__name__)
 
@@ -60,3 +62,38 @@ class TaskOwner:
         error = None if task.cancelled() else task.exception()
         if isinstance(error, Exception) and self._on_error:
             self._on_error(error)
+
+
+async def run_group(start_tasks: Callable[[asyncio.TaskGroup], Awaitable[None]]) -> None:
+    """Run tasks to their end. The first failure stops the rest and is raised."""
+
+    async def run() -> None:
+        async with asyncio.TaskGroup() as group:
+            await start_tasks(group)
+
+    caller = asyncio.current_task()
+    assert caller
+    cancellations = caller.cancelling()
+    try:
+        # Python 3.11 leaves a failed group's task marked as cancelling, so that a later
+        # timeout in it would pass for a cancellation. Hence a task of its own.
+        await asyncio.create_task(run())
+    except ExceptionGroup as failures:
+        if caller.cancelling() > cancellations:  # a failing group swallows a cancellation
+            raise asyncio.CancelledError from None
+        raise failures.exceptions[0] from None
+
+
+async def run_for_each(work: Callable[[T], Awaitable[object]], items: Iterable[T]) -> None:
+    """Do `work` for AT_ONCE items at a time, as a `run_group`."""
+    queue = deque(items)
+
+    async def worker() -> None:
+        while queue:
+            await work(queue.popleft())
+
+    async def start_workers(group: asyncio.TaskGroup) -> None:
+        for _ in range(min(AT_ONCE, len(queue))):
+            group.create_task(worker())
+
+    await run_group(start_workers)

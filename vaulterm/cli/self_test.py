@@ -15,7 +15,7 @@ from vaulterm.hub.hub import Hub
 from vaulterm.system.environment import Environment
 from vaulterm.terminal.engines.loading import load_engine
 from vaulterm.transport.doctor import Finding
-from vaulterm.transport.files.contents import holds, read_checksum
+from vaulterm.transport.files.contents import has_contents, read_checksum
 from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.errors import explain
 from vaulterm.workspace.pane.pane import Pane, PaneStart
@@ -117,7 +117,7 @@ class SelfTest:
         async with self._pane.machine.open_disk() as disk:
             fetched = await read_checksum(disk, str(page), page.stat().st_size)
         async with self._hub.workspace.machines.local.open_disk() as disk:
-            if not await holds(disk, str(page), fetched):
+            if not await has_contents(disk, str(page), fetched):
                 raise StepFailed("A file changed on its way.")
         return "A file came whole over SFTP."
 

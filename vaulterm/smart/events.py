@@ -120,6 +120,12 @@ class ProcessReport(PaneEvent, frozen=True):
     def find_tmux_pane(self, pane_id: str | None) -> TmuxPane | None:
         return next((pane for pane in self.tmux if pane.id == pane_id), None)
 
+    @property
+    def on_view(self) -> list[Process]:
+        """The processes in front, followed by those in front in the active pane of its tmux."""
+        in_tmux = (process for pane in self.tmux if pane.active for process in pane.foreground)
+        return [*self.foreground, *in_tmux]
+
     def repeats(self, earlier: "ProcessReport | None") -> bool:
         return earlier is not None and self == replace(earlier, asked_at=self.asked_at)
 

@@ -1,9 +1,11 @@
 import pytest
 
-from vaulterm.features.files import editing, edits
+from vaulterm.features.files import edit_manager, editing
 
 
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch):
-    monkeypatch.setattr(editing, "LOOK_SECONDS", 0.04)
-    monkeypatch.setattr(edits, "LOOK_SECONDS", 0.04)  # a hub with an open edit ends after three
+    monkeypatch.setattr(editing, "POLL_SECONDS", 0.04)
+    monkeypatch.setattr(
+        edit_manager, "POLL_SECONDS", 0.04
+    )  # a hub with an open edit ends after three

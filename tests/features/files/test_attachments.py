@@ -8,9 +8,8 @@ from tests.support.app import save_host
 from tests.support.clipboard import fill_clipboard
 from tests.support.headless import at_prompt, headless, text_of
 from tests.support.waiting import until
-from vaulterm.features.files.attachments import dropped_paths, may_be_drop
-from vaulterm.features.files.commands import paste_or_drop
-from vaulterm.transport.files import temporary
+from vaulterm.features.files import attachments
+from vaulterm.features.files.pasting import dropped_paths, may_be_drop, paste_or_drop
 from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.remote import RemoteDisk
 from vaulterm.workspace.commands.context import PERSON, Context
@@ -86,12 +85,12 @@ async def test_a_drop_is_uploaded_only_if_missing_there_and_agreed(
     await until(lambda: pane.emulator.modes.bracketed_paste)
     assert (await paste_or_drop(ctx, pane, text.encode()), window.asked) == (pastes(text), [])
 
-    look = RemoteDisk.look
+    look = RemoteDisk.stat
 
     async def without_our_home(self, path, **options):  # both ends are one computer here
         return None if path.startswith(f"{home}/") else await look(self, path, **options)
 
-    monkeypatch.setattr(RemoteDisk, "look", without_our_home)
+    monkeypatch.setattr(RemoteDisk, "stat", without_our_home)
     window.answers = [False, None, True]
     assert await paste_or_drop(ctx, pane, text.encode()) == pastes(text)
     assert (await paste_or_drop(ctx, pane, text.encode()), uploads(sshd.home)) == (b"", [])
@@ -106,22 +105,22 @@ async def test_attachments_go_after_a_day_even_in_a_later_run(sshd, home, monkey
     async with headless() as first:
         await at_prompt(first, "web")
         old = Path(await first.run("file.attach", ["note"]))
-        os.utime(old, (0, time.time() - temporary.KEPT_SECONDS - 60))
+        os.utime(old, (0, time.time() - attachments.KEPT_SECONDS - 60))
         fresh = Path(await first.run("file.attach", ["note"]))
         await until(lambda: not old.parent.exists())
         assert fresh.read_text() == "n"
     now = time.time
-    os.utime(fresh, (0, now() - temporary.KEPT_SECONDS - 60))
-    monkeypatch.setattr(time, "time", lambda: now() + temporary.KEPT_SECONDS + 60)
+    os.utime(fresh, (0, now() - attachments.KEPT_SECONDS - 60))
+    monkeypatch.setattr(time, "time", lambda: now() + attachments.KEPT_SECONDS + 60)
     async with headless() as second:
         await at_prompt(second, "web")
         await until(lambda: not fresh.parent.exists())
 
 
 async def test_a_file_is_kept_for_a_day_on_a_host_whose_clock_is_behind(home, monkeypatch):
-    disk, next_week = LocalDisk(), time.time() + 7 * temporary.KEPT_SECONDS
-    folder = await temporary.new_folder(disk)
+    disk, next_week = LocalDisk(), time.time() + 7 * attachments.KEPT_SECONDS
+    folder = await attachments.new_folder(disk)
     monkeypatch.setattr(time, "time", lambda: next_week)
-    expires = await temporary.remove_expired(disk)
-    assert expires == pytest.approx(next_week + temporary.KEPT_SECONDS, abs=60)
+    expires = await attachments.remove_expired(disk)
+    assert expires == pytest.approx(next_week + attachments.KEPT_SECONDS, abs=60)
     assert list(Path(folder).parent.iterdir()) == [Path(folder)]

@@ -10,7 +10,7 @@ from tests.support.disks import RoundTrips, fill, make_room, small_disk
 from tests.support.headless import at_prompt, headless, text_of
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import until
-from vaulterm.features.files import editing, edits
+from vaulterm.features.files import edit_manager, editing
 from vaulterm.features.files.transfers import Transfers
 from vaulterm.workspace.errors import CommandError
 
@@ -188,7 +188,7 @@ async def test_restore_brings_back_what_a_save_replaced_for_a_day(registry, remo
 
 async def test_unsent_text_is_named_at_stop_and_offered_at_the_next_launch(sshd, monkeypatch):
     monkeypatch.setenv("VISUAL", "echo ready")
-    monkeypatch.setattr(edits, "LAST_SAVE_SECONDS", 0.1)
+    monkeypatch.setattr(edit_manager, "LAST_SAVE_SECONDS", 0.1)
     (remote := sshd.home / "f").write_text("first\n")
     with FaultyProxy(sshd.port) as proxy:
         save_host(sshd, port=proxy.port)

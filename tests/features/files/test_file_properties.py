@@ -230,7 +230,7 @@ class Files(RuleBasedStateMachine):
 
 def test_no_contents_are_lost_and_no_message_is_false(sshd, monkeypatch):
     monkeypatch.setenv("VISUAL", "sleep 600 #")
-    monkeypatch.setattr(editing, "LOOK_SECONDS", 0.01)
+    monkeypatch.setattr(editing, "POLL_SECONDS", 0.01)
     monkeypatch.setattr(editing, "RETRY_SECONDS", 600, raising=False)
     monkeypatch.setattr(link, "BACKOFF", (0.01,))
     with (

@@ -8,7 +8,7 @@ import os
 import pytest
 
 from vaulterm.features.paths.files import find, read_file
-from vaulterm.features.paths.printed import newest_readings, readings_at, typed_readings
+from vaulterm.features.paths.printed import candidates_at, newest_candidates, typed_candidates
 from vaulterm.terminal.emulator import Point
 from vaulterm.terminal.engines.loading import create_emulator
 from vaulterm.terminal.rows.cells import text_width
@@ -95,9 +95,9 @@ def screen(text, engine="auto"):
     return emulator
 
 
-async def found_in(root, readings, folder=None, only_first=True):
+async def found_in(root, candidates, folder=None, only_first=True):
     folder = str(folder or root)
-    found = await find(LocalMachine(), [*readings], folder, lambda _: None, only_first=only_first)
+    found = await find(LocalMachine(), [*candidates], folder, lambda _: None, only_first=only_first)
     return [str(each.location).removeprefix(f"{root}/") for each in found]
 
 
@@ -108,10 +108,10 @@ async def test_a_click_finds_the_file_and_its_line(root, engine):
         rows = emulator.screen_text()
         at = "".join(row.ljust(COLUMNS - text_width(row) + len(row)) for row in rows)
         cell = text_width(at[: at.rindex(under_pointer)])
-        readings = readings_at(emulator, Point(*divmod(cell, COLUMNS)))
-        assert await found_in(root, readings) == [expected] * bool(expected), printed
+        candidates = candidates_at(emulator, Point(*divmod(cell, COLUMNS)))
+        assert await found_in(root, candidates) == [expected] * bool(expected), printed
         if expected:
-            listed = await found_in(root, newest_readings(emulator), only_first=False)
+            listed = await found_in(root, newest_candidates(emulator), only_first=False)
             assert listed[0] == expected, printed
     assert not list(root.parent.rglob("planted"))
 
@@ -119,21 +119,21 @@ async def test_a_click_finds_the_file_and_its_line(root, engine):
 async def test_the_list_is_newest_first_and_reaches_into_the_scrollback(root):
     filler = "some words, self.value and no/such/file.c:3\n" * 300
     emulator = screen(f"Makefile:1\n{filler}src/app.c:2 lib/only.c\n.env")
-    listed = await found_in(root, newest_readings(emulator), only_first=False)
+    listed = await found_in(root, newest_candidates(emulator), only_first=False)
     assert listed == [".env", "lib/only.c", "src/app.c:2", "Makefile:1"]
 
 
 async def test_a_path_may_start_at_the_top_of_the_checkout(root):
-    readings = typed_readings("lib/only.c:3")
-    assert await found_in(root, readings, root / "src") == []
+    candidates = typed_candidates("lib/only.c:3")
+    assert await found_in(root, candidates, root / "src") == []
     (root / ".git").mkdir()
-    assert await found_in(root, readings, root / "src") == ["lib/only.c:3"]
-    assert await found_in(root, typed_readings("app.c"), root / "src") == ["src/app.c"]
+    assert await found_in(root, candidates, root / "src") == ["lib/only.c:3"]
+    assert await found_in(root, typed_candidates("app.c"), root / "src") == ["src/app.c"]
 
 
 async def test_a_name_that_ends_like_a_line_number_is_taken_whole(root):
     (found,) = await find(
-        LocalMachine(), typed_readings("odd:12"), str(root), lambda _: None, only_first=True
+        LocalMachine(), typed_candidates("odd:12"), str(root), lambda _: None, only_first=True
     )
     assert found.location == (f"{root}/odd:12", 0, 0)
 

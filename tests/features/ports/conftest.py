@@ -8,7 +8,7 @@ from vaulterm.transport.probe import monitor, ports
 def quick_polls(monkeypatch):
     monkeypatch.setattr(monitor, "SHORTEST_GAP_SECONDS", 0.07)
     monkeypatch.setattr(ports, "SOONEST_SECONDS", 0.1)
-    monkeypatch.setattr(following, "LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(following, "POLL_SECONDS", 0.05)
     monkeypatch.setattr(following, "SOONEST_SECONDS", 0.05)
     monkeypatch.setattr(following, "GRACE_SECONDS", 0.1)
     # This computer always has ports of no pane, so each press would wait out the whole lag.

@@ -22,8 +22,8 @@ from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
 from vaulterm.features.ports import following
 from vaulterm.features.ports.destinations import plain_address
-from vaulterm.features.ports.following import HostPorts
 from vaulterm.features.ports.forwarding import Forwarding
+from vaulterm.features.ports.host_ports import HostPorts
 from vaulterm.features.ports.opening import AddressOpener
 from vaulterm.smart.events import Listener
 from vaulterm.smart.programs import families

@@ -26,8 +26,8 @@ from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
 from vaulterm.features.ports import following
 from vaulterm.features.ports.destinations import plain_address
-from vaulterm.features.ports.following import HostPorts, panes_on
 from vaulterm.features.ports.forwarding import Forwarding
+from vaulterm.features.ports.host_ports import HostPorts, panes_on
 
 ADDRESSES = {"staging": "127.0.0.2", "production": "127.0.0.3"}
 UIDS = {"own": OWN, "other": OTHER}
@@ -100,12 +100,12 @@ class Forwards(RuleBasedStateMachine):
     @rule(order=st.permutations(list(ADDRESSES)))
     def poll(self, order):
         for host in order:
-            self.runner.run(self.app[Forwarding].followers.of(host)._look())
+            self.runner.run(self.app[Forwarding].followers.of(host)._poll())
 
     @rule(host=hosts)
     def poll_with_a_late_report(self, host):
         async def ask():
-            poll = asyncio.create_task(self.app[Forwarding].followers.of(host)._look())
+            poll = asyncio.create_task(self.app[Forwarding].followers.of(host)._poll())
             self.gates[poll] = read, _ = asyncio.Event(), asyncio.Event()
             await until(lambda: read.is_set() or poll.done())
 

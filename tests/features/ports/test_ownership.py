@@ -23,8 +23,8 @@ from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
 from vaulterm.features.ports import following
 from vaulterm.features.ports.destinations import plain_address
-from vaulterm.features.ports.following import HostPorts
 from vaulterm.features.ports.forwarding import Forwarding
+from vaulterm.features.ports.host_ports import HostPorts
 from vaulterm.features.ports.opening import AddressOpener
 from vaulterm.smart.programs import families
 from vaulterm.workspace.errors import CommandError
@@ -37,10 +37,10 @@ def limit_tables(monkeypatch, keep):
     """Every host is this computer, whose other ports `auto_forward` must leave alone."""
     read = HostPorts.read
 
-    async def read_part(self, host, *more):
-        if not (report := await read(self, host, *more)):
+    async def read_part(self, *more):
+        if not (report := await read(self, *more)):
             return None
-        kept = tuple(each for each in report.table.sockets if keep(host, each))
+        kept = tuple(each for each in report.table.sockets if keep(self.host_name, each))
         return report._replace(table=report.table._replace(sockets=kept))
 
     monkeypatch.setattr(HostPorts, "read", read_part)

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from vaulterm.transport.files import temporary
+from vaulterm.features.files import attachments
 from vaulterm.transport.files.copier import Copier
 from vaulterm.transport.files.disk import TransferError
 from vaulterm.transport.files.local import LocalDisk
@@ -73,7 +73,7 @@ async def test_what_stands_in_the_way_is_named(podman, machine_of, tmp_path, mon
     podman.start("fixed", "--read-only")
     async with machine_of("fixed").open_disk() as disk:
         with pytest.raises(TransferError, match="read-only file system"):
-            await temporary.new_folder(disk)
+            await attachments.new_folder(disk)
         (tmp_path / "note").write_text("note")
         assert "read-only file system" in await copy(LocalDisk(), tmp_path / "note", disk, "/root")
         podman("kill", "fixed")

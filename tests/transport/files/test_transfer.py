@@ -10,8 +10,9 @@ from tests.support import linking
 from tests.support.accounts import throwaway_account
 from vaulterm.transport.files import plan as planning
 from vaulterm.transport.files.copier import Copier
-from vaulterm.transport.files.disk import FileInfo, TransferError, complete, expand
+from vaulterm.transport.files.disk import FileInfo, TransferError
 from vaulterm.transport.files.local import LocalDisk
+from vaulterm.transport.files.lookup import complete, expand
 from vaulterm.transport.files.plan import TransferPlan
 from vaulterm.transport.files.remote import RemoteDisk
 from vaulterm.transport.files.removal import remove_tree
@@ -85,7 +86,7 @@ async def test_a_file_arrives_whole_with_progress(copy, source, folder, data):
     source.write_bytes(data)
     source.chmod(0o4700)
     seen = []
-    plan = await copy(source, folder, progress=lambda copier: seen.append(copier.share))
+    plan = await copy(source, folder, progress=lambda copier: seen.append(copier.progress))
     assert (plan.results, plan.clashes) == ([str(folder / source.name)], [])
     assert os.listdir(folder) == [source.name]
     assert (folder / source.name).read_bytes() == data
@@ -233,7 +234,7 @@ async def test_each_failure_names_its_cause(
 ):
     without_sftp = start_sshd(options={"Subsystem": None}).host(name="plain")
     monkeypatch.setattr(planning, "MAX_ENTRIES", 2)
-    monkeypatch.setattr(planning, "MAX_DEPTH", 1)
+    monkeypatch.setattr("vaulterm.transport.files.disk.MAX_DEPTH", 1)
     for arguments, cause in [
         ((source, tmp_path / "nowhere"), "nowhere is not a folder"),
         (("/", folder), "does not name a file"),

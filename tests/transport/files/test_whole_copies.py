@@ -15,10 +15,11 @@ from tests.support.disks import RoundTrips, small_disk
 from tests.support.programs import require
 from tests.transport.files import test_transfer
 from tests.transport.files.test_transfer import DATA, connect, grow, tree_of
+from vaulterm.base.tasks import run_for_each
 from vaulterm.transport.files.copier import Copier
 from vaulterm.transport.files.disk import Changed, TransferError
 from vaulterm.transport.files.local import LocalDisk
-from vaulterm.transport.files.plan import TransferPlan, each_at_once
+from vaulterm.transport.files.plan import TransferPlan
 from vaulterm.transport.files.removal import remove_seen
 from vaulterm.transport.ssh.adapter import asyncssh
 
@@ -132,7 +133,7 @@ async def test_files_arrive_on_a_server_that_refuses_renames(
     await (copier := Copier(plan)).run()
     assert (tree_of(folder), plan.problems, copier.files_done) == (tree, [], 3)
     assert (folder / "p/old").stat().st_mode & 0o777 == 0o640
-    await remove_seen(remote, f"{folder}/p/new", await remote.look(f"{folder}/p/new"))
+    await remove_seen(remote, f"{folder}/p/new", await remote.stat(f"{folder}/p/new"))
     assert not (folder / "p/new").exists()
 
 
@@ -146,7 +147,7 @@ async def test_no_moment_of_a_deletion_takes_what_was_not_seen(client, sshd, fol
     for change in (become_folder, lambda: append(file, "theirs")):
         for trip in range(4):
             file.write_text("seen")
-            seen = await remote.look(str(file))
+            seen = await remote.stat(str(file))
             happened = trips.at_trip(trip, change)
             with contextlib.suppress(Changed):
                 await remove_seen(remote, str(file), seen)
@@ -187,7 +188,7 @@ async def test_a_folder_that_is_only_partly_deleted_says_so(folder, monkeypatch)
 
     with monkeypatch.context() as patch, pytest.raises(TransferError, match="Part of it may be"):
         patch.setattr(os, "rmdir", add_a_file_first)
-        await remove_seen(disk, str(folder), await disk.look(str(folder)))
+        await remove_seen(disk, str(folder), await disk.stat(str(folder)))
     assert os.listdir(folder) == ["late"]
 
 
@@ -199,11 +200,24 @@ async def test_a_cleanup_that_times_out_after_a_failure_is_not_a_cancellation():
         with pytest.raises(TimeoutError):
             async with asyncio.timeout(0.2):
                 with contextlib.suppress(TransferError):
-                    await each_at_once(fail, [1])
+                    await run_for_each(fail, [1])
                 await asyncio.Event().wait()
 
     await asyncio.wait([task := asyncio.create_task(clean_up())])
     assert not task.cancelled() and task.result() is None
+
+
+async def test_a_cancellation_at_the_moment_of_a_failure_is_not_lost():
+    async def fail(_):
+        task.cancel()
+        raise OSError
+
+    async def go_on_after_a_failure():
+        with contextlib.suppress(OSError):
+            await run_for_each(fail, [1])
+
+    await asyncio.wait([task := asyncio.create_task(go_on_after_a_failure())])
+    assert task.cancelled()
 
 
 def swap_keeping_size_and_date(file, how):

@@ -55,7 +55,7 @@ class PretendDisk:
     def absolute(self, path, base=None):
         return path
 
-    async def look(self, path, follow=True):
+    async def stat(self, path, follow=True):
         return FileInfo(0o40755)
 
     async def entries(self, folder, fingerprints=False):

@@ -11,8 +11,9 @@ from vaulterm.features.files.transfers import HostFiles
 from vaulterm.features.inbox.feature import Attention
 from vaulterm.features.tasks.feature import TasksFeature
 from vaulterm.transport.errors import ConnectError, plain_reason
-from vaulterm.transport.files.disk import Disk, TransferError, find, shown
+from vaulterm.transport.files.disk import Disk, TransferError, shown
 from vaulterm.transport.files.local import LocalDisk
+from vaulterm.transport.files.lookup import find
 from vaulterm.workspace.commands.arguments import Ask, saved_hosts
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
@@ -145,7 +146,7 @@ async def _check_folder(disk: Disk, typed: str) -> str:
     path = disk.absolute(typed)
     try:
         path = await find(disk, path) or path
-        entry = await disk.look(f"{path}/.")  # which needs the right to enter it
+        entry = await disk.stat(f"{path}/.")  # which needs the right to enter it
     except OSError as error:
         problem = f"{shown(path)} on {disk.name} cannot be entered: {plain_reason(error)}."
         raise CommandError(f"{problem} Nothing was started.") from error

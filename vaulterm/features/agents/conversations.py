@@ -6,7 +6,7 @@ from time import monotonic
 
 from vaulterm.base.signals import connect_all
 from vaulterm.base.text import UNSAFE, clean
-from vaulterm.features.files.attachments import keys_held
+from vaulterm.features.files.pasting import keys_held
 from vaulterm.features.files.reach import find_reach
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.programs.rules import AgentRule

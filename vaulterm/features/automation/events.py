@@ -36,7 +36,7 @@ class EventStream:
             workspace.pane_events.notified.connect(self._send_news),
             # A record also has the pane's tab, that tab's name and the scheme.
             connect_all(self._send_panes, workspace.rearranged, workspace.configured),
-            self._forwarding.changed.connect(self._send_tunnels),
+            self._forwarding.tunnels.changed.connect(self._send_tunnels),
         ]
         try:
             self._send_panes()

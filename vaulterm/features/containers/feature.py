@@ -2,7 +2,7 @@
 
 import asyncio
 
-from vaulterm.features.ports.origins import TypedContainer, containers_in_front
+from vaulterm.features.ports.containers import TypedContainer, containers_in_front
 from vaulterm.workspace.app import Feature
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Notice

@@ -5,34 +5,17 @@ import contextlib
 import posixpath
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from vaulterm.base.text import counted
-from vaulterm.features.files.attachments import (
-    Attachments,
-    all_missing,
-    as_pastes,
-    dropped_paths,
-    keys_held,
-    may_be_drop,
-    require_connected,
-    require_same_program,
-)
-from vaulterm.features.files.edits import Edits
+from vaulterm.features.files import pasting
+from vaulterm.features.files.edit_manager import EditManager
 from vaulterm.features.files.reach import Reach, check_reach, find_reach, shown_reach
-from vaulterm.features.files.transfers import (
-    HostFiles,
-    Transfer,
-    Transfers,
-    listed,
-    name_of,
-    paths_meant,
-)
+from vaulterm.features.files.transfers import HostFiles, Transfer, Transfers, first_few, name_of
 from vaulterm.system import environment
-from vaulterm.system.clipboard import ClipboardError, read_clipboard, read_primary
-from vaulterm.terminal.input.encode import encode_paste
-from vaulterm.transport.files.disk import Disk, TransferError, WrongPath, complete, find, shown
+from vaulterm.transport.files.disk import WrongPath, shown
 from vaulterm.transport.files.local import LocalDisk
+from vaulterm.transport.files.lookup import complete, expand_typed, find
 from vaulterm.transport.files.plan import TransferPlan
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
@@ -43,6 +26,16 @@ from vaulterm.workspace.windows.window import PathField, Window
 T = TypeVar("T")
 command = Section("Files", uses_caller_folder=True)
 HERE = LocalDisk()
+COMPLETE_HERE = partial(complete, HERE)
+
+
+class _Field(NamedTuple):
+    """A path to ask for, and which names complete it."""
+
+    label: str
+    initial: str | None
+    on_host: bool
+    folders_only: bool = False
 
 
 def is_remote(window: Window) -> bool:
@@ -54,18 +47,14 @@ async def send(
     ctx: Context, path: str | None = None, *, pane: Pane, folder: str | None = None
 ) -> str | list[str] | None:
     """Upload a file, folder or pattern into FOLDER, by default the pane's. Gives where it is."""
-    copy = partial(_copy, ctx, pane, sending=True)
-    reach = shown_reach(pane) if path is None else await find_reach(pane)
+    reach = await _starting_reach(ctx, pane, path)
+    copy = partial(_copy, ctx, pane, reach, sending=True)
     if path is not None and (into := folder or reach.folder) and reach.takes(into):
-        return await copy(reach, path, into)
-    with contextlib.closing(HostFiles(pane.machine)) as remote:
-        there = partial(remote.complete, base=reach.folder, folders_only=True)
-        fields = [
-            PathField("From this computer", path or "", partial(complete, HERE)),
-            PathField(f"To {pane.host_label}", shown(folder or reach.folder or "~"), there),
-        ]
-        missing = "PATH" if path is None else "FOLDER as a full path"
-        return await _ask(ctx, "Send", pane, reach, fields, missing, copy)
+        return await copy(path, into)
+    start = shown(folder or reach.folder or "~")
+    source = _Field("From this computer", path, on_host=False)
+    target = _Field(f"To {pane.host_label}", start, on_host=True, folders_only=True)
+    return await _ask(ctx, "Send", pane, reach, [source, target], copy, "FOLDER as a full path")
 
 
 @command("file.fetch", "Fetch Files", key="d", when=is_remote)
@@ -73,7 +62,7 @@ async def fetch(
     ctx: Context, path: str | None = None, folder: str = ".", *, pane: Pane
 ) -> str | list[str] | None:
     """Download a file, folder or pattern into FOLDER, by default your own. Gives where it is."""
-    reach = shown_reach(pane) if path is None else await find_reach(pane)
+    reach = await _starting_reach(ctx, pane, path)
     if path is None or not reach.takes(path):
         return await ask_and_fetch(ctx, pane, path, folder, reach)
     return await _copy(ctx, pane, reach, path, folder, sending=False)
@@ -83,21 +72,16 @@ async def ask_and_fetch(
     ctx: Context, pane: Pane, path: str | None, folder: str = ".", reach: Reach | None = None
 ) -> str | list[str] | None:
     reach, into = reach or shown_reach(pane), shown(str(environment.local_path(folder)))
-    with contextlib.closing(HostFiles(pane.machine)) as remote:
-        there = partial(remote.complete, base=reach.folder)
-        fields = [
-            PathField(f"From {pane.host_label}", path or "", there),
-            PathField("To this computer", into, partial(complete, HERE, folders_only=True)),
-        ]
-        missing = "PATH" if path is None else "a full PATH"
-        copy = partial(_copy, ctx, pane, sending=False)
-        return await _ask(ctx, "Fetch", pane, reach, fields, missing, copy)
+    source = _Field(f"From {pane.host_label}", path, on_host=True)
+    target = _Field("To this computer", into, on_host=False, folders_only=True)
+    copy = partial(_copy, ctx, pane, reach, sending=False)
+    return await _ask(ctx, "Fetch", pane, reach, [source, target], copy)
 
 
 @command("file.edit", "Edit a Remote File Here", when=is_remote)
 async def edit(ctx: Context, path: str | None = None, *, pane: Pane) -> str | None:
     """Open a host's file in your own editor, and upload each save. Gives the local copy."""
-    return await _act_on_file(ctx, "Edit", pane, path, partial(ctx.app[Edits].begin, pane))
+    return await _act_on_file(ctx, "Edit", pane, path, partial(ctx.app[EditManager].begin, pane))
 
 
 @command("file.restore", "Restore an Edited File", when=is_remote)
@@ -107,7 +91,7 @@ async def restore(ctx: Context, path: str | None = None, *, pane: Pane) -> str |
     async def confirm(text: str) -> bool:
         return ctx.interactive and await ctx.window.confirm("Restore it?", text, unprompted=True)
 
-    act = partial(ctx.app[Edits].restore, pane, confirm=confirm)
+    act = partial(ctx.app[EditManager].restore, pane, confirm=confirm)
     return await _act_on_file(ctx, "Restore", pane, path, act)
 
 
@@ -119,19 +103,16 @@ async def _act_on_file(
     act: Callable[[str, str | None], Awaitable[str]],
 ) -> str | None:
     """`act` gets the path as typed, and the folder that it starts from."""
-    reach = shown_reach(pane) if path is None else await find_reach(pane)
+    reach = await _starting_reach(ctx, pane, path)
     if path is not None and reach.takes(path):
         return await act(path, reach.folder)
 
-    async def check_and_act(reach: Reach, typed: str) -> str:
+    async def check_and_act(typed: str) -> str:
         await check_reach(pane, reach)
         return await act(typed, reach.folder)
 
-    with contextlib.closing(HostFiles(pane.machine)) as remote:
-        there = partial(remote.complete, base=reach.folder)
-        fields = [PathField(f"File on {pane.host_label}", path or "", there)]
-        missing = "PATH" if path is None else "a full PATH"
-        return await _ask(ctx, title, pane, reach, fields, missing, check_and_act)
+    field = _Field(f"File on {pane.host_label}", path, on_host=True)
+    return await _ask(ctx, title, pane, reach, [field], check_and_act)
 
 
 @command(
@@ -147,49 +128,17 @@ async def attach(ctx: Context, path: str | None = None, *, pane: Pane) -> str | 
     """Upload a file to the host's temporary folder, and paste its path. Gives that path."""
     if path is None and not ctx.interactive:
         raise UsageError("PATH is missing.")
-    require_connected(pane)
-    meant = ctx.workspace.background.start(find_reach(pane))  # what is in front now, not later
+    pasting.require_connected(pane)
+    finding = ctx.workspace.background.start(find_reach(pane))  # before any dialog
 
     async def upload(typed: str) -> str | list[str]:
-        with keys_held(pane) as write:
-            try:
-                paths = [posixpath.normpath(each) for each in await paths_meant(HERE, typed, None)]
-            except (TransferError, OSError) as error:
-                raise CommandError(str(error)) from error
-            add = partial(ctx.app[Attachments].add_files, pane, paths)
-            placed = await _attach(ctx, pane, await meant, add, waited=path is None)
-            write(as_pastes(pane, placed))
+        placed = await pasting.attach_files(ctx, pane, typed, finding, waited=path is None)
         return placed[0] if len(placed) == 1 else placed
 
     if path is not None:
         return await upload(path)
-    field = PathField("File on this computer", "", partial(complete, HERE))
+    field = PathField("File on this computer", "", COMPLETE_HERE)
     return await _ask_until_right(ctx, "Attach", "", [field], upload)
-
-
-async def _attach(
-    ctx: Context,
-    pane: Pane,
-    reach: Reach,
-    add: Callable[[], Awaitable[list[str]]],
-    *,
-    waited: bool = False,
-) -> list[str]:
-    """Paths to paste at once, for the program of `reach`. `waited`: a dialog has come since."""
-    require_connected(pane)
-    # An attachment is private to the login's account, which keeps out all others but root.
-    as_root = reach.obstacle == "account" and reach.place and reach.place.account == "root"
-    if reach.obstacle == "unknown" and ctx.interactive:
-        text = f"{reach.why} Only a program of your account on {pane.host_label} can read the file."
-        if not await ctx.window.confirm("Attach it anyway?", text, unprompted=True):
-            raise CommandError("Nothing was pasted.")
-    elif reach.obstacle and not as_root:
-        raise CommandError(f"{reach.why} Nothing was pasted.")
-    if waited and not pane.machine.is_local:
-        await require_same_program(pane, reach)
-    placed = await add()
-    await require_same_program(pane, reach)
-    return placed
 
 
 @command("pane.paste", "Paste Text or Image", key="v")
@@ -197,67 +146,11 @@ async def paste(ctx: Context, pane: Pane) -> None:
     """Paste from this computer's clipboard. An image is uploaded, and its path is pasted."""
     if not ctx.interactive:
         raise CommandError("Only a key press can read the clipboard. Scripts have file.attach.")
-    require_connected(pane)
-    with keys_held(pane) as write:
-        try:
-            clip = await read_clipboard()
-        except ClipboardError as error:
-            raise CommandError(str(error)) from error
-        if not clip.data:
-            raise CommandError("The clipboard is empty.")
-        if clip.image_suffix:
-            add = partial(ctx.app[Attachments].add_image, pane, clip)
-            write(as_pastes(pane, await _attach(ctx, pane, await find_reach(pane), add)))
-        elif ctx.workspace.tab_of(pane).typed_with(pane)[1:]:
-            _paste_text(ctx, pane, clip.data, write)
-        else:
-            write(await paste_or_drop(ctx, pane, clip.data))
-
-
-async def paste_primary(ctx: Context, pane: Pane, fallback: str) -> None:
-    """Paste the primary selection, or `fallback` where that is empty or cannot be read."""
-    require_connected(pane)
-    with keys_held(pane) as write:
-        try:
-            text = await read_primary()
-        except ClipboardError as error:
-            raise CommandError(str(error)) from error
-        text = text or fallback.encode(errors="replace")
-        if text and not pane.closed:
-            _paste_text(ctx, pane, text, write)
-
-
-def _paste_text(ctx: Context, pane: Pane, text: bytes, write: Callable[[bytes], None]) -> None:
-    for each in ctx.workspace.tab_of(pane).typed_with(pane):
-        (write if each is pane else each.write)(encode_paste(text, each.emulator.modes))
-
-
-async def paste_or_drop(ctx: Context, pane: Pane, text: bytes) -> bytes:
-    """What to type for a paste: its text, or the paths of the files that it named, uploaded."""
-    as_text = encode_paste(text, pane.emulator.modes)
-    if pane.machine.is_local or not may_be_drop(text):
-        return as_text
-    if not (paths := await asyncio.to_thread(dropped_paths, text)):
-        return as_text
-    reach, missing = await asyncio.gather(find_reach(pane), all_missing(pane.machine, paths))
-    if not missing:
-        return as_text
-    if reach.obstacle == "elsewhere":
-        ctx.workspace.tell(f"{reach.why} The path was pasted as text.")
-        return as_text
-    title = f"Upload {name_of(paths)} to {pane.host_label}?"
-    names = listed([shown(path) for path in paths], "\n")
-    words = f"{names}\n\nThat path is only on this computer. An upload is kept for a day."
-    answers = {"y": "Upload and paste its path", "n": "Paste the text"}
-    answer = await ctx.window.decide(title, words, answers, unprompted=True)
-    if answer == "y":
-        add = partial(ctx.app[Attachments].add_files, pane, paths)
-        return as_pastes(pane, await _attach(ctx, pane, reach, add, waited=True))
-    return b"" if answer is None else as_text
+    await pasting.paste_clipboard(ctx, pane)
 
 
 async def folder_to_browse(ctx: Context, pane: Pane, reach: Reach | None = None) -> str | None:
-    """The pane's own, or else the one that the person names."""
+    """The pane's own folder, or else the one that the person names."""
     with contextlib.closing(HostFiles(pane.machine)) as remote:
         reach = reach or await find_reach(pane)
         if reach.folder:
@@ -268,24 +161,37 @@ async def folder_to_browse(ctx: Context, pane: Pane, reach: Reach | None = None)
     return answers[0] if answers else None
 
 
+async def _starting_reach(ctx: Context, pane: Pane, path: str | None) -> Reach:
+    """With no path a dialog follows, which must open at once to get the next key."""
+    if path is not None:
+        return await find_reach(pane)
+    if not ctx.interactive:
+        raise UsageError("PATH is missing.")
+    return shown_reach(pane)
+
+
 async def _ask(
     ctx: Context,
     title: str,
     pane: Pane,
     reach: Reach,
-    fields: Sequence[PathField],
-    missing: str,
+    fields: Sequence[_Field],
     act: Callable[..., Awaitable[T]],
+    needed: str = "a full PATH",
 ) -> T | None:
-    """Asks for paths on the pane's host, and says what is in the way, if anything."""
-    if not ctx.interactive:
-        if missing == "PATH":
-            raise UsageError("PATH is missing.")
-        advice = "Nothing was transferred." if reach.obstacle == "elsewhere" else f"Give {missing}."
-        raise CommandError(f"{reach.why} {advice}")
-    start = f"Paths on {pane.host_label} start from {shown(reach.folder or '~')}."
-    note = start if reach.folder else f"{reach.why} {start}"
-    return await _ask_until_right(ctx, title, note, fields, partial(act, reach))
+    """Ask a person for paths, saying what is in the way. A script is told what is `needed`."""
+    with contextlib.closing(HostFiles(pane.machine)) as remote:
+        if not ctx.interactive:
+            elsewhere = reach.obstacle == "elsewhere"
+            advice = "Nothing was transferred." if elsewhere else f"Give {needed}."
+            raise CommandError(f"{reach.why} {advice}")
+        start = f"Paths on {pane.host_label} start from {shown(reach.folder or '~')}."
+        note = start if reach.folder else f"{reach.why} {start}"
+        asked = []
+        for label, initial, on_host, folders_only in fields:
+            names = partial(remote.complete, base=reach.folder) if on_host else COMPLETE_HERE
+            asked.append(PathField(label, initial or "", partial(names, folders_only=folders_only)))
+        return await _ask_until_right(ctx, title, note, asked, act)
 
 
 async def _ask_until_right(
@@ -295,7 +201,7 @@ async def _ask_until_right(
     fields: Sequence[PathField],
     act: Callable[..., Awaitable[T]],
 ) -> T | None:
-    """Acts on the answers, and asks again after a typing error."""
+    """Call `act` with the answers, and ask again if one names no usable path."""
     while answers := await ctx.window.ask_paths(title, note, fields):
         try:
             return await act(*answers)
@@ -315,19 +221,17 @@ async def _copy(
 
     async def work() -> TransferPlan | None:
         remote, _ = await asyncio.gather(transfer.remote.disk(), check_reach(pane, reach))
-        base = reach.folder
-        source: Disk = HERE if sending else remote
-        target: Disk = remote if sending else HERE
-        paths = await paths_meant(source, typed, None if sending else base)
-        within = partial(target.absolute, base=base if sending else None)
-        into = within(folder.strip())
+        source, target = (HERE, remote) if sending else (remote, HERE)
+        source_base, target_base = (None, reach.folder) if sending else (reach.folder, None)
+        paths = await expand_typed(source, typed, source_base)
+        into = target.absolute(folder.strip(), target_base)
         if folder != folder.strip():  # the spaces may be part of its name
-            into = await find(target, within(folder)) or into
+            into = await find(target, target.absolute(folder, target_base)) or into
         plan = await TransferPlan.make(source, paths, target, into)
-        if plan.clashes and not await _may_replace(ctx, plan):
-            return None
-        if plan.clashes:  # the question took time
-            await check_reach(pane, reach)
+        if plan.clashes:
+            if not await _may_replace(ctx, plan):
+                return None
+            await check_reach(pane, reach)  # again, since the question took time
         await transfer.carry_out(plan)
         return plan
 
@@ -345,7 +249,7 @@ async def _copy(
 async def _may_replace(ctx: Context, plan: TransferPlan) -> bool:
     names = [shown(path) for path in plan.clashes]
     one = len(names) == 1
-    text = f"{listed(names)} {'exists' if one else 'exist'} already."
+    text = f"{first_few(names)} {'exists' if one else 'exist'} already."
     if not ctx.interactive:
         raise CommandError(f"{text} Nothing was changed.")
     title = "Replace the file?" if one else f"Replace {len(names):,} files?"

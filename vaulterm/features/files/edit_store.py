@@ -26,7 +26,7 @@ DISK_FULL = "this computer's disk is full"
 
 
 def account_of(host: Host) -> str:
-    """A name can be given to another machine, so what is stored goes by this."""
+    """The key under which things are stored, since a host's name can pass to another machine."""
     return ",".join(f"{each.user}@{each.address}:{each.port}" for each in (*host.jump, host))
 
 
@@ -49,7 +49,7 @@ class WorkingCopy:
         self.origin = origin
         self.file = folder / "copy" / posixpath.basename(origin.path)
         self.exit_file = folder / "ended"  # the editor's exit status
-        self.cut_mark = folder / "cut"  # exists while the last save seems unfinished
+        self.unfinished_mark = folder / "cut"  # exists while the last save seems unfinished
         self._lock: IO[bytes] | None = None
 
     @classmethod
@@ -73,18 +73,17 @@ class WorkingCopy:
         for record in sorted(top.glob("*/origin.json")):
             with contextlib.suppress(OSError, ValueError, TypeError):
                 origin = HostPath(**json.loads(record.read_bytes()))
-                if list(map(type, origin)) == [str, str, str, int] and is_plain_name(
-                    posixpath.basename(origin.path)
-                ):
+                well_typed = list(map(type, origin)) == [str, str, str, int]
+                if well_typed and is_plain_name(posixpath.basename(origin.path)):
                     found.append(cls(record.parent, origin))
         return found
 
     @property
-    def whereabouts(self) -> str:
+    def unsent_notice(self) -> str:
         return f"Your changes to {self.origin.label} were not sent. They are in {self.file}"
 
     def lock(self) -> bool:
-        """False if an edit has it, in this hub or another."""
+        """Lock the copy. False if an edit has locked it, in this hub or another."""
         with contextlib.suppress(OSError):
             self._lock = (self.folder / "origin.json").open("r+b")
             if try_lock(self._lock.fileno()):
@@ -112,7 +111,7 @@ class WorkingCopy:
         return self.content() not in (None, self.base())
 
     def exit_code(self) -> str:
-        """The editor's, or nothing while it runs."""
+        """The editor's exit status, or an empty string while it runs."""
         with contextlib.suppress(OSError):
             return self.exit_file.read_text().strip()
         return ""
@@ -132,7 +131,9 @@ class WorkingCopy:
         mid_line = base.endswith(b"\n") and not content.endswith(b"\n")
         if len(content) % BLOCK == 0 and (mid_line or len(content) < len(base)):
             return "it stops at the end of a disk block"
-        return "the editor did not seem to finish writing it" if self.cut_mark.exists() else None
+        if self.unfinished_mark.exists():
+            return "the editor did not seem to finish writing it"
+        return None
 
     def delete(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -153,13 +154,13 @@ def _read_if_there(path: Path) -> bytes | None:
     return None
 
 
-class Replaced(NamedTuple):
+class ReplacedVersion(NamedTuple):
     file: Path
     successor: Checksum  # of the contents that took their place
     permissions: int
 
 
-class ReplacedContents:
+class ReplacedVersions:
     """A folder for each host's file. Names in it give the time, successor's checksum and mode."""
 
     def __init__(self, top: Path) -> None:
@@ -178,12 +179,12 @@ class ReplacedContents:
         finally:
             draft.unlink(missing_ok=True)
 
-    def newest(self, account: str, path: str) -> Replaced | None:
+    def newest(self, account: str, path: str) -> ReplacedVersion | None:
         self.remove_expired()
         for file in sorted(self._folder(account, path).glob("*-*-*"), reverse=True):
             with contextlib.suppress(ValueError):
                 _, size, crc, permissions = map(int, file.name.split("-"))
-                return Replaced(file, Checksum(size, crc), permissions)
+                return ReplacedVersion(file, Checksum(size, crc), permissions)
         return None
 
     def remove_expired(self) -> None:
@@ -201,7 +202,7 @@ class ReplacedContents:
 
 
 def _is_full(folder: Path) -> bool:
-    """By trying, since a quota or a reserve does not show in the free space."""
+    """Tries a write, since a quota or a reserve does not show in the free space."""
     try:
         with tempfile.TemporaryFile(dir=folder) as trial:
             trial.write(os.urandom(8 * BLOCK))

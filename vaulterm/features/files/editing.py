@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import posixpath
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -15,7 +14,7 @@ from vaulterm.config.models import Host
 from vaulterm.features.files.edit_store import (
     DISK_FULL,
     HostPath,
-    ReplacedContents,
+    ReplacedVersions,
     WorkingCopy,
     account_of,
 )
@@ -38,7 +37,7 @@ from vaulterm.workspace.pane.pane import Pane, PaneStart
 from vaulterm.workspace.windows.manager import WindowManager
 
 MAX_BYTES = 16 * 1024 * 1024
-LOOK_SECONDS = 0.2
+POLL_SECONDS = 0.2
 WRITING_SECONDS = 10.0  # for an editor to close the file, before the person is asked
 RETRY_SECONDS = 2.0
 ATTEMPTS = 3
@@ -54,7 +53,7 @@ class Version(NamedTuple):
 
 async def read_version(disk: Disk, path: str) -> Version:
     for _ in range(ATTEMPTS):
-        if (entry := await disk.look(path)) is None:
+        if (entry := await disk.stat(path)) is None:
             with contextlib.suppress(OSError):  # a link may have outlasted its file
                 path = await disk.resolve(path)
             return Version(path, None, None)
@@ -65,31 +64,28 @@ async def read_version(disk: Disk, path: str) -> Version:
         async with disk.open(path) as file:
             # A file of /proc states no size.
             content = await file.read(0, entry.size or MAX_BYTES)
-            after, real = await asyncio.gather(disk.look(path), disk.resolve(path))
+            after, real = await asyncio.gather(disk.stat(path), disk.resolve(path))
         if entry.same_version(after):
             return Version(real, entry, content)
     raise TransferError(f"{shown(path)} keeps changing on {disk.name}.")
 
 
 async def replace_version(
-    transfer: Transfer, old: Version, content: bytes, origin: HostPath, replaced: ReplacedContents
+    transfer: Transfer, old: Version, content: bytes, origin: HostPath, replaced: ReplacedVersions
 ) -> bool:
-    """False, with the host's file left alone, if that is no longer `old`."""
+    """Upload `content` over `old`, which is kept. False if the host's file is no longer `old`."""
     disk, here, kept = await transfer.remote.disk(), LocalDisk(), None
-    scratch = await asyncio.to_thread(tempfile.TemporaryDirectory, prefix="vaulterm-")
+    snapshot = await asyncio.to_thread(tempfile.NamedTemporaryFile, prefix="vaulterm-")
     try:
-        snapshot = Path(scratch.name, posixpath.basename(old.path))  # the editor may save again
-        await asyncio.to_thread(snapshot.write_bytes, content)
-        await asyncio.to_thread(snapshot.chmod, 0o600)
-        entry = await here.look(str(snapshot))
+        await asyncio.to_thread(Path(snapshot.name).write_bytes, content)  # the editor may go on
+        entry = await here.stat(snapshot.name)
         assert entry
-        step = TransferStep(
-            str(snapshot), entry, old.path, old.entry, permissions=origin.permissions
-        )
-        if old.entry and old.content is not None:
-            place = origin._replace(path=old.path, permissions=old.entry.permissions)
-            step = step._replace(old_contents=Checksum.of(old.content))
+        seen = old.entry
+        if seen and old.content is not None:
+            seen = seen._replace(checksum=Checksum.of(old.content))
+            place = origin._replace(path=old.path, permissions=seen.permissions)
             kept = await asyncio.to_thread(replaced.keep, place, old.content, Checksum.of(content))
+        step = TransferStep(snapshot.name, entry, old.path, seen, permissions=origin.permissions)
         plan = TransferPlan(here, disk)
         plan.files.append(step)
         await transfer.carry_out(plan)
@@ -100,12 +96,12 @@ async def replace_version(
     finally:
         if kept and transfer.changed_nothing:
             await asyncio.to_thread(kept.unlink, missing_ok=True)
-        await asyncio.to_thread(scratch.cleanup)
+        await asyncio.to_thread(snapshot.close)
     return True
 
 
 def _editor() -> str:
-    """Never the system's opener, which might run the file."""
+    """The editor's command. Never the system's opener, which might run the file."""
     variables = environment.variables()
     usual = (name for name in ("editor", "nano") if shutil.which(name, path=variables.get("PATH")))
     return variables.get("VISUAL") or variables.get("EDITOR") or next(usual, "vi")
@@ -120,7 +116,7 @@ class RemoteEdit:
         host: Host,
         copy: WorkingCopy,
         base: bytes | None,
-        replaced: ReplacedContents,
+        replaced: ReplacedVersions,
     ) -> None:
         self.copy = copy
         self.label = copy.origin.label
@@ -130,12 +126,12 @@ class RemoteEdit:
         self._host = host
         self._replaced = replaced
         self._base = base  # the host's contents, as last fetched or sent
-        self._unconfirmed: bytes | None = None  # a save that may have arrived before a cut
+        self._unconfirmed: bytes | None = None  # a save that a lost link left in doubt
         self._handled: object = None  # the signature of the last save that was dealt with
         self._retry_at: float | None = None
 
     async def open_editor(self) -> Pane:
-        self._handled = await asyncio.to_thread(signature, self.copy.file)
+        self._handled = await self._signature()
         script = f'{_editor()} "$1"; echo $? >"$2"'
         command = ("sh", "-c", script, "sh", str(self.copy.file), str(self.copy.exit_file))
         window = self._windows.current
@@ -144,41 +140,41 @@ class RemoteEdit:
         return tab.focused
 
     async def follow(self, editor: Pane, origin: Pane) -> None:
-        """Until the person closes the tab, or quits an editor that filled it."""
-        filled_tab = returned = False
+        """Send each save until the person closes the tab, or quits a full-screen editor in it."""
+        was_full_screen = returned = False
         sending = self._workspace.background.start(self._send_saves(ended := asyncio.Event()))
         try:
             while not (editor.closed or editor.ended):
-                filled_tab |= editor.emulator.modes.alternate_screen
+                was_full_screen |= editor.emulator.modes.alternate_screen
                 if not returned and (code := await asyncio.to_thread(self.copy.exit_code)):
                     returned = True
-                    if filled_tab and code == "0":
+                    if was_full_screen and code == "0":
                         self._close_tab(editor, origin)
                         break
                     self._workspace.tell(f"Each save goes to {self.label} until this tab closes.")
-                await asyncio.sleep(LOOK_SECONDS / 4)
+                await asyncio.sleep(POLL_SECONDS / 4)
             ended.set()
             await sending
         finally:
             sending.cancel()
 
     async def send(self) -> None:
-        """What the copy holds now, unless it seems unfinished and the person does not insist."""
+        """Upload the copy, unless it seems unfinished and the person does not insist."""
         self.saving, self._retry_at = True, None
         try:
-            before = await asyncio.to_thread(signature, self.copy.file)
+            before = await self._signature()
             if before and before[1] > MAX_BYTES:
                 raise CommandError(f"It is over {MAX_BYTES >> 20} MB, so send it as a file.")
             content = await asyncio.to_thread(self.copy.content)
-            if before != await asyncio.to_thread(signature, self.copy.file):
+            if before != await self._signature():
                 return  # a newer save has begun
             if content is None or (content == self._base and self._unconfirmed is None):
                 return
             if await self._is_finished(content, before):
                 await self._upload(content, before)
         except (CommandError, OSError) as error:
-            cut = isinstance(error.__cause__, ConnectionLost)
-            if cut or not self._is_connected():
+            link_lost = isinstance(error.__cause__, ConnectionLost)
+            if link_lost or not self._is_connected():
                 self._retry_at = monotonic() + RETRY_SECONDS
             outcome = "may not have been" if self._unconfirmed is not None else "was not"
             problem = f"{self.label} {outcome} saved. {error} Your text is in {self.copy.file}"
@@ -189,17 +185,17 @@ class RemoteEdit:
     async def _send_saves(self, ended: asyncio.Event) -> None:
         seen, changed_at = self._handled, monotonic()
         while True:
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
             over, before = ended.is_set(), seen
-            seen = await asyncio.to_thread(signature, self.copy.file)
+            seen = await self._signature()
             if seen != before:  # an editor writes in several steps, so wait until the file rests
                 changed_at = monotonic()
             elif seen and seen != self._handled:
-                patient = monotonic() < changed_at + WRITING_SECONDS
-                if not (patient and await asyncio.to_thread(is_being_written, self.copy.file)):
+                may_wait = monotonic() < changed_at + WRITING_SECONDS
+                if not (may_wait and await asyncio.to_thread(is_being_written, self.copy.file)):
                     self._handled = seen
                     with contextlib.suppress(OSError):
-                        await asyncio.to_thread(self.copy.cut_mark.unlink)
+                        await asyncio.to_thread(self.copy.unfinished_mark.unlink)
                     await self.send()
             elif self._retry_at and monotonic() > self._retry_at and self._is_connected():
                 await self.send()
@@ -220,7 +216,7 @@ class RemoteEdit:
         if not reason:
             return True
         with contextlib.suppress(OSError):
-            await asyncio.to_thread(copy.cut_mark.touch)
+            await asyncio.to_thread(copy.unfinished_mark.touch)
         if reason == DISK_FULL:
             problem = f"{self.label} was not saved: {reason}. Make room, and save again."
             self._workspace.report(CommandError(problem))
@@ -229,11 +225,11 @@ class RemoteEdit:
         text = f"This save may be unfinished: {reason}. Send it to {self.label} all the same?"
         if not await self._ask(title, text, {"y": "Send it", "n": "Leave it"}, version):
             return False
-        await asyncio.to_thread(copy.cut_mark.unlink, missing_ok=True)
+        await asyncio.to_thread(copy.unfinished_mark.unlink, missing_ok=True)
         return True
 
     async def _upload(self, content: bytes, version: object) -> None:
-        """A yes replaces the contents that it was asked about, and no later ones."""
+        """Ask first if the host's file has changed. A yes covers only the contents asked about."""
         agreed = [self._base, *([] if self._unconfirmed is None else [self._unconfirmed])]
         while theirs := await self._try_upload(content, agreed):
             name, path = shown(self.copy.file.name), shown(self.copy.origin.path)
@@ -249,7 +245,7 @@ class RemoteEdit:
         self._workspace.tell(f"Saved {self.label}")
 
     async def _try_upload(self, content: bytes, agreed: list[bytes | None]) -> Version | None:
-        """Gives the host's version if that stands in the way."""
+        """Replace the host's file if its contents are among `agreed`. Else give its version."""
         origin = self.copy.origin
         machines = self._workspace.machines  # the link's Host may be newer than ours, and stays
         machine = machines.find(self._host.name) or machines.remote(self._host)
@@ -267,11 +263,9 @@ class RemoteEdit:
                     return None
                 if old.content not in agreed:
                     break
-                self._base = old.content
+                self._base, target = old.content, self.copy.origin
                 try:
-                    if await replace_version(
-                        transfer, old, content, self.copy.origin, self._replaced
-                    ):
+                    if await replace_version(transfer, old, content, target, self._replaced):
                         return None
                 finally:
                     self._unconfirmed = None if transfer.changed_nothing else content
@@ -282,24 +276,22 @@ class RemoteEdit:
     async def _ask(
         self, title: str, text: str, answers: Mapping[str, str], version: object
     ) -> bool:
-        """The question is about one save, so a newer one withdraws it."""
-
-        async def newer_save() -> None:
-            while await asyncio.to_thread(signature, self.copy.file) == version:  # noqa: ASYNC110
-                await asyncio.sleep(LOOK_SECONDS)
-
+        """Ask about the save with the signature `version`. A newer save withdraws the question."""
         question = self._windows.ask(
             lambda window: window.decide(title, text, answers, unprompted=True)
         )
-        asking, watching = asyncio.ensure_future(question), asyncio.ensure_future(newer_save())
+        asking = asyncio.ensure_future(question)
         self.saving = False
         try:
-            await asyncio.wait((asking, watching), return_when=asyncio.FIRST_COMPLETED)
+            while not asking.done() and await self._signature() == version:
+                await asyncio.wait([asking], timeout=POLL_SECONDS)
             return asking.done() and asking.result() == "y"
         finally:
             self.saving = True
             asking.cancel()
-            watching.cancel()
+
+    async def _signature(self) -> tuple[int, ...] | None:
+        return await asyncio.to_thread(signature, self.copy.file)
 
     def _close_tab(self, editor: Pane, origin: Pane) -> None:
         shown_now = self._windows.current.focused is editor

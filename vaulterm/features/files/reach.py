@@ -10,12 +10,13 @@ from vaulterm.transport.probe.locating import Place
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 
-# "elsewhere": no path means there what it means to the login. "account": full paths do.
+# "elsewhere": the program sees other files than the login, as behind ssh or in a container.
+# "account": it runs as another user, so only a full path means the same to both.
 Obstacle: TypeAlias = Literal["elsewhere", "account", "unknown"]
 
 
 class Reach(NamedTuple):
-    """How a pane's program stood to its login at one moment."""
+    """Where a pane's program ran at one moment, compared with the pane's login."""
 
     folder: str | None = None  # the program's, if it is known and nothing is in the way
     obstacle: Obstacle | None = None
@@ -37,7 +38,7 @@ class Reach(NamedTuple):
         return self.folder is not None or path.startswith(("/", "~"))
 
     def is_worse_than(self, before: "Reach") -> bool:
-        """Something is in the way that the person was not told of."""
+        """Whether something is in the way that the person was not told of."""
         if self.obstacle == "elsewhere":
             return before.obstacle != "elsewhere"
         return self.obstacle is not None and before.obstacle is None
@@ -49,17 +50,17 @@ class Reach(NamedTuple):
         return (now.pid, name_of(now)) == (then.pid, name_of(then))
 
 
-_found: WeakKeyDictionary[Pane, tuple[Reach, object]] = WeakKeyDictionary()
+_last_reach: WeakKeyDictionary[Pane, tuple[Reach, object]] = WeakKeyDictionary()
 
 
 def last_found(pane: Pane) -> Reach | None:
     """What `find_reach` gave, for as long as the probe reports the same processes in front."""
-    reach, front = _found.get(pane, (None, None))
+    reach, front = _last_reach.get(pane, (None, None))
     return reach if pane.report and front == _in_front(pane) else None
 
 
 def shown_reach(pane: Pane) -> Reach:
-    """As the pane's header has it. A dialog opens on this at once, so that it gets the next key."""
+    """The reach by the pane's status. It takes no round trip, but may be out of date."""
     status = pane.status
     if (found := last_found(pane)) and found.obstacle:
         return found  # the header does not show every obstacle
@@ -73,19 +74,17 @@ def shown_reach(pane: Pane) -> Reach:
 
 
 async def find_reach(pane: Pane) -> Reach:
-    """From a fresh look at its processes. A title can add an obstacle, and never removes one."""
+    """The reach by a fresh look at the processes. A title can add an obstacle, never remove one."""
     front = _in_front(pane)
-    _found[pane] = (reach := await _look(pane)), front
+    _last_reach[pane] = (reach := await _locate(pane)), front
     return reach
 
 
 def _in_front(pane: Pane) -> object:
-    if not (seen := pane.report):
-        return None
-    return seen.shell, seen.foreground, [each.foreground for each in seen.tmux if each.active]
+    return pane.report and (pane.report.shell, pane.report.on_view)
 
 
-async def _look(pane: Pane) -> Reach:
+async def _locate(pane: Pane) -> Reach:
     if not pane.sensor:
         return Reach()  # with smart panes off, the user has asked that nothing be looked at
     try:
@@ -113,6 +112,7 @@ async def _look(pane: Pane) -> Reach:
 
 
 async def check_reach(pane: Pane, before: Reach) -> None:
+    """Refuse a transfer if an obstacle has come up since `before`."""
     if before.obstacle != "elsewhere" and (now := await find_reach(pane)).is_worse_than(before):
         raise CommandError(f"{now.why} Nothing was transferred.")
 

@@ -1,16 +1,16 @@
-"""SFTP to a pane's host, and a transfer as a person sees it: its progress, and what arrived."""
+"""The disk of a pane's host, and a transfer as a person sees it: its progress, and what arrived."""
 
 import asyncio
 import contextlib
 import posixpath
-import shlex
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from vaulterm.base.text import clean, counted
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.files.copier import Copier, Leftovers
-from vaulterm.transport.files.disk import Disk, TransferError, WrongPath, complete, expand, shown
+from vaulterm.transport.files.disk import HostDisk, TransferError, shown
+from vaulterm.transport.files.lookup import complete
 from vaulterm.transport.files.plan import TransferPlan
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.workspace.app import RunningWork
@@ -19,9 +19,7 @@ from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Notice, Workspace
 
 if TYPE_CHECKING:
-    from vaulterm.transport.containers.disk import ContainerDisk
     from vaulterm.transport.containers.machine import ContainerMachine
-    from vaulterm.transport.files.remote import RemoteDisk
     from vaulterm.transport.machines.ssh import SshMachine
 
 T = TypeVar("T")
@@ -30,19 +28,19 @@ RECONNECTION_SECONDS = 600.0
 
 
 class HostFiles:
-    """SFTP to a pane's host, opened when first needed and again after a lost link."""
+    """The disk of a host or container, opened when first needed and again after a lost link."""
 
     def __init__(self, machine: Machine) -> None:
         if machine.is_local:
             raise CommandError("This pane is on this computer, so there is nothing to transfer.")
         self._machine = cast("SshMachine | ContainerMachine", machine)
-        self._disk: RemoteDisk | ContainerDisk | None = None
+        self._disk: HostDisk | None = None
         self._opening = asyncio.Lock()
         self._closed = False
 
-    async def disk(self) -> "RemoteDisk | ContainerDisk":
+    async def disk(self) -> HostDisk:
         async with self._opening:
-            if self._disk is None or self._disk.lost:
+            if self._disk is None or self._disk.closed.is_set():
                 disk = await self._machine.connect_disk()
                 if self._disk:
                     self._disk.close()
@@ -65,27 +63,16 @@ class HostFiles:
             self._disk.close()
 
 
-def listed(names: Sequence[str], separator: str = ", ") -> str:
+def first_few(names: Sequence[str], separator: str = ", ") -> str:
     more = len(names) - MOST_NAMED
     return separator.join([*names[:MOST_NAMED], *([f"and {more:,} more"] if more > 0 else [])])
 
 
 def name_of(paths: Sequence[str]) -> str:
+    """The name of the only path, or else how many there are."""
     if len(paths) == 1:
         return clean(shown(posixpath.basename(paths[0].rstrip("/"))), 60)
     return counted(len(paths), "item")
-
-
-async def paths_meant(disk: Disk, typed: str, base: str | None) -> list[str]:
-    """One path or pattern as it stands, or several quoted as a terminal quotes dropped files."""
-    for reading in dict.fromkeys((typed, typed.strip())):
-        if reading.strip() and (paths := await expand(disk, reading, base)):
-            return paths
-    with contextlib.suppress(ValueError):
-        found = [await expand(disk, word, base) for word in shlex.split(typed) if word]
-        if found and all(found):
-            return [path for paths in found for path in paths]
-    raise WrongPath(f"There is no such file on {disk.name}: {shown(disk.absolute(typed, base))}")
 
 
 class Transfers:
@@ -140,7 +127,7 @@ class Transfer:
 
     @property
     def met_conflict(self) -> bool:
-        """Whether it gave way to someone else's change, which is unharmed."""
+        """Whether it stopped because someone else changed the target, which is left unharmed."""
         return bool(self._copier and self._copier.conflicts) and self.changed_nothing
 
     def cancel(self) -> None:
@@ -148,6 +135,7 @@ class Transfer:
             self._task.cancel()  # only once, or the cleanup would be cancelled too
 
     async def run(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Run `work` as a task that the user can cancel. Its failures become CommandErrors."""
         outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
 
         async def attempt() -> None:
@@ -159,43 +147,44 @@ class Transfer:
         with self._workspace.feature_state[Transfers].running(self._doing, self._pane, self.cancel):
             self._workspace.announced.emit(self._notice)
             self._task = self._workspace.background.start(attempt())
-            self._task.add_done_callback(self._finished)
+            self._task.add_done_callback(self._close)
             try:
                 await asyncio.wait([self._task])
             finally:
                 self.cancel()
         if not outcome.done():
-            raise CommandError(f"The transfer was cancelled.{self._arrivals()}")
+            raise CommandError(f"The transfer was cancelled.{self._wind_up()}")
         try:
             return outcome.result()
         except TransferError as error:
-            raise CommandError(f"{error}{self._arrivals()}") from error
+            raise CommandError(f"{error}{self._wind_up()}") from error
         except OSError as error:
             raise CommandError(f"{self._title} failed: {plain_reason(error)}.") from error
 
     async def carry_out(self, plan: TransferPlan) -> None:
-        """For `work` to call. It fails if anything was left out."""
+        """Copy the plan's files, from within `run`. It fails if any was left out."""
         self._copier = Copier(plan, self._show_progress)
         await self._copier.run()
         if plan.problems:
-            raise TransferError(f"Could not copy {listed(plan.problems, '; ')}.")
+            raise TransferError(f"Could not copy {first_few(plan.problems, '; ')}.")
         if left := sorted(map(shown, self._copier.leftovers.drafts)):
-            self._workspace.tell(f"Could not remove the temporary {listed(left)}.")
+            self._workspace.tell(f"Could not remove the temporary {first_few(left)}.")
 
     def _show_progress(self) -> None:
         assert self._copier
         notice, total = self._notice, len(self._copier.plan.files)
-        if (share := round(self._copier.share, 2)) != notice.progress:
+        if (share := round(self._copier.progress, 2)) != notice.progress:
             count = f" · {self._copier.files_done:,} of {total:,} files" if total > 1 else ""
             notice.text, notice.progress = self._title + count, share
             self._workspace.announced.emit(notice)
 
-    def _finished(self, _task: object) -> None:
+    def _close(self, _task: object) -> None:
         self.remote.close()
         self._notice.text, self._notice.progress = "", None
         self._workspace.announced.emit(self._notice)
 
-    def _arrivals(self) -> str:
+    def _wind_up(self) -> str:
+        """After a failure, say what arrived, and schedule the cleanup that is still needed."""
         copier = self._copier
         if copier is None or not copier.plan.files:
             return ""
@@ -206,19 +195,19 @@ class Transfer:
         else:
             words = "" if unsure else " No file arrived."
         if left.warnings:
-            words += f" {listed(left.warnings, ' ')}"
+            words += f" {first_few(left.warnings, ' ')}"
         if (left.drafts or left.replacements) and not copier.plan.target.trusted:
-            left.partial.clear()  # by then, that name may be a whole file's
-            self._workspace.background.start(self._clear_later(left))
+            left.incomplete.clear()  # by then, that name may be a whole file's
+            self._workspace.background.start(self._clean_up_on_reconnection(left))
             words += " Needless .part files are removed if the host is back within ten minutes."
         return words
 
-    async def _clear_later(self, left: Leftovers) -> None:
+    async def _clean_up_on_reconnection(self, left: Leftovers) -> None:
         in_doubt = left.warnings
         with contextlib.suppress(TimeoutError, TransferError):
             async with asyncio.timeout(RECONNECTION_SECONDS), self._machine.open_disk() as disk:
                 await left.clear(disk)
                 if left.warnings:
-                    self._workspace.report(CommandError(listed(left.warnings, " ")))
+                    self._workspace.report(CommandError(first_few(left.warnings, " ")))
                 elif in_doubt:
                     self._workspace.tell(f"{self._title} was cut short, but left every file whole.")

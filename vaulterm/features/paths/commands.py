@@ -2,18 +2,17 @@
 
 import asyncio
 from collections.abc import Sequence
-from functools import cache, partial
 
 from vaulterm.base.text import escaped
 from vaulterm.features.files.reach import Reach, find_reach, shown_reach
 from vaulterm.features.paths.feature import PathsFeature
-from vaulterm.features.paths.files import Found, find, viewable
+from vaulterm.features.paths.files import FoundPath, find, viewable
 from vaulterm.features.paths.printed import (
     MAX_PATH,
-    Location,
-    Reading,
-    newest_readings,
-    typed_readings,
+    Candidate,
+    FileLocation,
+    newest_candidates,
+    typed_candidates,
 )
 from vaulterm.transport.scripts import script_argv
 from vaulterm.workspace.commands.context import Context
@@ -37,38 +36,38 @@ async def open_path(ctx: Context, path: str | None = None, *, pane: Pane) -> str
     """List the files that the pane has printed and open one, or open PATH[:LINE[:COLUMN]]."""
     if path is None:
         with ctx.window.holding_keys():
-            readings = await asyncio.to_thread(list, newest_readings(pane.emulator))
-            listed = await _find(ctx, pane, readings, only_first=False)
-        files = _labelled([each for each in listed if not each.is_folder])
+            candidates = await asyncio.to_thread(list, newest_candidates(pane.emulator))
+            listed = await _find(ctx, pane, candidates, only_first=False)
+        files = _labelled([each for each in listed if each.kind != "folder"])
         if not files:
             raise CommandError(f"This pane shows no path of a file on {pane.machine.name}.")
         if (chosen := await ctx.window.choose("Paths, newest first", list(files))) is None:
             return None
-        readings = [Reading(files[chosen].location)]  # it may have gone while the list was open
+        candidates = [Candidate(files[chosen].location)]  # it may have gone meanwhile
     else:
-        readings = typed_readings(path)
-    return await open_first(ctx, pane, readings)
+        candidates = typed_candidates(path)
+    return await open_first(ctx, pane, candidates)
 
 
-async def open_first(ctx: Context, pane: Pane, readings: Sequence[Reading]) -> str:
-    """Open the first that exists, and give its full path. Raises NoSuchPath if none does."""
+async def open_first(ctx: Context, pane: Pane, candidates: Sequence[Candidate]) -> str:
+    """Open the first candidate that exists, and give its full path. Raises NoSuchPath."""
     before = ctx.window.moves, ctx.workspace.typed_at
     with ctx.window.holding_keys():
-        found = await _find(ctx, pane, readings, only_first=True)
+        found = await _find(ctx, pane, candidates, only_first=True)
     if not found:
-        name = escaped(readings[-1].location.path)
+        name = escaped(candidates[-1].location.path)
         raise NoSuchPath(f"There is no file {name} on {pane.machine.name}.")
-    _, location, is_folder, is_binary = found[0]
+    _, location, kind = found[0]
     if pane.closed:
         raise CommandError("The pane was closed meanwhile.")
     if ctx.interactive and before != (ctx.window.moves, ctx.workspace.typed_at):
         # An editor that came up now would take keys that are meant for something else.
         raise CommandError(f"{escaped(location.path)} was not opened, because you had moved on.")
-    if is_folder:
+    if kind == "folder":
         open_popup(ctx.window, pane, folder=location.path)
     elif viewable(location.path):
         ctx.window.view_file(pane, location.path, location.line)
-    elif is_binary:
+    elif kind == "binary":
         raise CommandError(f"{escaped(location.path)} is not text, a picture or Markdown.")
     else:
         open_in_editor(ctx.window, pane, location)
@@ -76,48 +75,48 @@ async def open_first(ctx: Context, pane: Pane, readings: Sequence[Reading]) -> s
 
 
 def open_in_editor(
-    window: Window, pane: Pane, location: Location, folder: str | None = None
+    window: Window, pane: Pane, location: FileLocation, folder: str | None = None
 ) -> Pane:
-    """In a pop-up on the pane's machine. The path begins with `/`, or with `./` for `folder`."""
+    """Edit in a pop-up on the pane's machine. The path begins with `/`, or `./` for `folder`."""
     path, line, column = location
     argv = script_argv("edit.sh", path, str(line), str(column or 1))
     return open_popup(window, pane, argv, folder=folder)
 
 
 async def _find(
-    ctx: Context, pane: Pane, readings: Sequence[Reading], *, only_first: bool
-) -> list[Found]:
-    if pane.closed or not readings:
+    ctx: Context, pane: Pane, candidates: Sequence[Candidate], *, only_first: bool
+) -> list[FoundPath]:
+    if pane.closed or not candidates:
         return []
     pane.display.compact_later()
-    earlier = cache(partial(ctx.app[PathsFeature].earlier_folder, pane))
-    for each in readings:
-        earlier(each.row)  # before the wait, during which the rows may move
+    # Before the wait, during which the rows may move.
+    rows = {each.row for each in candidates}
+    earlier = {row: ctx.app[PathsFeature].earlier_folder(pane, row) for row in rows}
 
-    async def look(reach: Reach) -> list[Found]:
-        usable = [each for each in readings if reach.takes(each.location.path)]
+    async def search(reach: Reach) -> list[FoundPath]:
+        usable = [each for each in candidates if reach.takes(each.location.path)]
         if not usable:
             return []
-        return await find(pane.machine, usable, reach.folder, earlier, only_first=only_first)
+        return await find(pane.machine, usable, reach.folder, earlier.get, only_first=only_first)
 
-    # The header is nearly always right, and checking it takes several round trips.
+    # The status is nearly always right, so search by it during the round trips that check it.
     shown = shown_reach(pane)
     if pane.connected:
-        found, reach = await asyncio.gather(look(shown), find_reach(pane))
+        found, reach = await asyncio.gather(search(shown), find_reach(pane))
     else:
-        found, reach = await look(shown), shown
+        found, reach = await search(shown), shown
     if (reach.folder, reach.obstacle) != (shown.folder, shown.obstacle):
-        found = await look(reach)
-    if not found and not all(reach.takes(each.location.path) for each in readings):
+        found = await search(reach)
+    if not found and not all(reach.takes(each.location.path) for each in candidates):
         raise NoSuchPath(reach.why)
     return found
 
 
-def _labelled(files: Sequence[Found]) -> dict[str, Found]:
-    """Each place once, as it was printed, unless that would not tell two files apart."""
-    labelled: dict[str, Found] = {}
+def _labelled(files: Sequence[FoundPath]) -> dict[str, FoundPath]:
+    """Label each place once, as it was printed, unless that would not tell two files apart."""
+    labelled: dict[str, FoundPath] = {}
     for each in files:
-        for location in (each.reading.location, each.location):
+        for location in (each.candidate.location, each.location):
             label = escaped(str(location), 2 * MAX_PATH)
             label = label if len(label) <= LONGEST_LABEL else f"…{label[1 - LONGEST_LABEL :]}"
             if labelled.setdefault(label, each).location == each.location:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from vaulterm.base.text import clean, escaped
-from vaulterm.features.paths.printed import Location, Reading
+from vaulterm.features.paths.printed import Candidate, FileLocation
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.scripts import script_argv, to_bytes
 from vaulterm.workspace.errors import CommandError
@@ -18,11 +18,10 @@ READ_SECONDS = 300.0
 Viewable: TypeAlias = Literal["picture", "markdown"]
 
 
-class Found(NamedTuple):
-    reading: Reading
-    location: Location  # with the full path
-    is_folder: bool
-    is_binary: bool
+class FoundPath(NamedTuple):
+    candidate: Candidate
+    location: FileLocation  # with the full path
+    kind: str  # "folder", "binary", or else it is text
 
 
 def viewable(path: str) -> Viewable | None:
@@ -34,22 +33,24 @@ def viewable(path: str) -> Viewable | None:
 
 async def find(
     machine: Machine,
-    readings: Sequence[Reading],
+    candidates: Sequence[Candidate],
     folder: str | None,
     earlier_folder: Callable[[int], str | None],
     *,
     only_first: bool,
-) -> list[Found]:
-    """The readings that exist, in their order. Of two that overlap, only the first is given."""
+) -> list[FoundPath]:
+    """The candidates that exist, in their order. Of two that overlap, only the first is given."""
 
-    def tries(reading: Reading) -> list[str]:
-        path = reading.location.path
-        if "\n" in path or path.startswith(("/", "~/")):
-            return [path] * ("\n" not in path)
-        bases = (reading.folder, earlier_folder(reading.row))
+    def paths_to_try(candidate: Candidate) -> list[str]:
+        path = candidate.location.path
+        if "\n" in path:  # the script reads one path a line
+            return []
+        if path.startswith(("/", "~/")):
+            return [path]
+        bases = (candidate.folder, earlier_folder(candidate.row))
         return [f"{base}/{path}" for base in bases if base and "\n" not in base] + [path]
 
-    tried = [tries(each) for each in readings]
+    tried = [paths_to_try(each) for each in candidates]
     paths = list(dict.fromkeys(path for each in tried for path in each))
     result = await machine.run(
         script_argv("find-paths.sh", folder or "", "first" if only_first else "all"),
@@ -62,12 +63,12 @@ async def find(
         for asked, kind, full in zip(fields[::3], fields[1::3], fields[2::3], strict=False)
         if full.startswith("/")
     }
-    found: list[Found] = []
-    for reading, each in zip(readings, tried, strict=True):
+    found: list[FoundPath] = []
+    for candidate, each in zip(candidates, tried, strict=True):
         answer = next((answers[path] for path in each if path in answers), None)
-        if answer and not (found and reading.span.stop > found[-1].reading.span.start):
-            location = reading.location._replace(path=answer[1])
-            found.append(Found(reading, location, answer[0] == "folder", answer[0] == "binary"))
+        if answer and not (found and candidate.span.stop > found[-1].candidate.span.start):
+            kind, full = answer
+            found.append(FoundPath(candidate, candidate.location._replace(path=full), kind))
     return found
 
 

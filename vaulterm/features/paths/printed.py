@@ -1,6 +1,6 @@
 """What on a pane's screen may be a path.
 
-Text alone cannot tell where one begins or ends, so this gives every likely reading, best first.
+Text alone cannot tell where one begins or ends, so this gives every likely candidate, best first.
 The pane's machine then says which of them exist.
 """
 
@@ -19,20 +19,20 @@ from vaulterm.terminal.rows.logical_lines import LogicalLines
 
 MAX_LINES = 1000  # read from the newest back, or upwards from a click
 MAX_CHARACTERS = 100_000  # of those lines, for the list
-MAX_READINGS = 5000
+MAX_CANDIDATES = 5000
 MAX_PATH = 1024
 MOST_PARTS = 10  # of a path, between spaces, brackets and other punctuation
 EDGE_COLUMNS = 2  # a program that breaks its own lines may leave a margin
 
 _BREAK = "\0"  # stands for the line end and indent of a row that a program may have broken
-_APART = r"""\s\0'"`‘’“”«»()\[\]{}<>,;:=|!?*#─-╿、。「」：；，（）！？"""
-_WORD = regex(rf"[^{_APART}]+")
+_SEPARATORS = r"""\s\0'"`‘’“”«»()\[\]{}<>,;:=|!?*#─-╿、。「」：；，（）！？"""
+_WORD = regex(rf"[^{_SEPARATORS}]+")
 # What a path may begin with, or what may come before it, inside a word.
 _LEAD = regex(r"[ab]/|@|-[A-Za-z](?=[/.])|\.{3}|[^\w/.~]+")
 _NEVER_INSIDE = regex(r"""[\n"`‘“”<>|*─-╿]|  |: |://|:\d""")
 _LIKELY = regex(r"[^\W\d].*/|/.*[^\W\d]|\.[^\W\d]\w*$")
 _NUMBER = r"(\d{1,9})(?!\d)"
-_PLACE = regex(
+_POSITION = regex(
     rf""":{_NUMBER}(?::{_NUMBER})?"""  # most compilers, and grep
     rf"""|\({_NUMBER}(?:, ?{_NUMBER})?\)"""  # tsc
     rf"""|:\[{_NUMBER},{_NUMBER}\]"""  # Maven
@@ -43,7 +43,7 @@ _MAKE = regex(r"(?m)^\w*make(?:\[\d+\])?: (Entering|Leaving) directory [`'‘](.
 _AFTER_HOST = regex(r"^//[^/]*")
 
 
-class Location(NamedTuple):
+class FileLocation(NamedTuple):
     path: str
     line: int = 0  # 0 where none is given
     column: int = 0
@@ -52,46 +52,48 @@ class Location(NamedTuple):
         return ":".join(str(part) for part in self if part)
 
 
-class Reading(NamedTuple):
+class Candidate(NamedTuple):
     """One way to read some of the text as a path."""
 
-    location: Location
+    location: FileLocation
     row: int = 0  # the line of the scrollback where it ends
     span: range = range(0)  # in the text that was read, with its line and column
     likely: bool = True  # it has a folder, a suffix or a line, unlike an ordinary word
     folder: str = ""  # where make said that it was working
 
 
-def typed_readings(text: str) -> list[Reading]:
+def typed_candidates(text: str) -> list[Candidate]:
     """A path that was given whole. A file's name may itself end like a line number."""
-    readings = [Reading(Location(text))]
-    if (place := _PLACE.search(text)) and place.start() and not text[place.end() :].strip(":"):
-        readings.append(Reading(_location(text[: place.start()], place)))
-    return readings
+    candidates = [Candidate(FileLocation(text))]
+    position = _POSITION.search(text)
+    if position and position.start() and not text[position.end() :].strip(":"):
+        candidates.append(Candidate(_location(text[: position.start()], position)))
+    return candidates
 
 
-def readings_at(emulator: Emulator, point: Point) -> list[Reading]:
+def candidates_at(emulator: Emulator, point: Point) -> list[Candidate]:
+    """The candidates that cover that cell, the longest first."""
     if not 0 <= point.line < emulator.history_size + emulator.size[1]:
         return []
     below = MAX_PATH // emulator.size[0] + 2
-    text = _Text(emulator, point.line - MAX_LINES, point.line + below)
+    text = _ScreenText(emulator, point.line - MAX_LINES, point.line + below)
     index = text.lines.index_of(point)
     words = text.words(index - MAX_PATH, index + MAX_PATH)
     at = bisect_right(words, index, key=re.Match.start)
-    near = text.readings(words[max(0, at - 2 * MOST_PARTS) : at + MOST_PARTS], only_likely=False)
+    near = text.candidates(words[max(0, at - 2 * MOST_PARTS) : at + MOST_PARTS], only_likely=False)
     return sorted((each for each in near if index in each.span), key=lambda each: -len(each.span))
 
 
-def newest_readings(emulator: Emulator) -> Iterator[Reading]:
-    """Of those that overlap, the longest comes first. They may be taken in another thread."""
+def newest_candidates(emulator: Emulator) -> Iterator[Candidate]:
+    """Newest first, and of overlapping ones the longest. Another thread may iterate them."""
     stop = emulator.history_size + emulator.size[1]
-    text = _Text(emulator, stop - MAX_LINES, stop)
+    text = _ScreenText(emulator, stop - MAX_LINES, stop)
     end = len(text.lines.text)
-    readings = text.readings(text.words(end - MAX_CHARACTERS, end), only_likely=True)
-    return islice(readings, MAX_READINGS)
+    candidates = text.candidates(text.words(end - MAX_CHARACTERS, end), only_likely=True)
+    return islice(candidates, MAX_CANDIDATES)
 
 
-class _Text:
+class _ScreenText:
     """Some rows as one string, in which a path that was wrapped or broken is whole."""
 
     def __init__(self, emulator: Emulator, first: int, stop: int) -> None:
@@ -115,22 +117,24 @@ class _Text:
     def words(self, start: int, stop: int) -> list[re.Match[str]]:
         return list(_WORD.finditer(self._text, max(start, 0), stop))
 
-    def readings(self, words: list[re.Match[str]], *, only_likely: bool) -> Iterator[Reading]:
+    def candidates(self, words: list[re.Match[str]], *, only_likely: bool) -> Iterator[Candidate]:
         """From the last word back to the first."""
         text = self._text
         for number in reversed(range(len(words))):
             word = words[number]
             end = word.start() + len(word[0].rstrip(".…"))
             after = text[end : end + 80]
-            place = _PLACE.match(after.replace(_BREAK, ""))
-            if only_likely and not (place or _LIKELY.search(text[word.start() : end][-200:])):
+            position = _POSITION.match(after.replace(_BREAK, ""))
+            if only_likely and not (position or _LIKELY.search(text[word.start() : end][-200:])):
                 continue
-            past = end + (place.end() + after.count(_BREAK, 0, place.end()) if place else 0)
+            past = end + (
+                position.end() + after.count(_BREAK, 0, position.end()) if position else 0
+            )
             row = self._first + bisect_right(self._starts, end - 1) - 1
             folder = self._make_folders[bisect_right(self._make_folders, (end,)) - 1][1]
             for begin, path in self._paths(words[max(0, number - MOST_PARTS) : number + 1], end):
-                likely = bool(place or _LIKELY.search(path[-200:]))
-                yield Reading(_location(path, place), row, range(begin, past), likely, folder)
+                likely = bool(position or _LIKELY.search(path[-200:]))
+                yield Candidate(_location(path, position), row, range(begin, past), likely, folder)
 
     def _paths(self, words: list[re.Match[str]], end: int) -> Iterator[tuple[int, str]]:
         """The paths that end there and begin in one of these words, the longest first."""
@@ -151,5 +155,6 @@ class _Text:
                     yield begin, path.replace("\\ ", " ")
 
 
-def _location(path: str, place: re.Match[str] | None) -> Location:
-    return Location(path, *(int(number) for number in place.groups() if number) if place else ())
+def _location(path: str, position: re.Match[str] | None) -> FileLocation:
+    numbers = filter(None, position.groups()) if position else ()
+    return FileLocation(path, *map(int, numbers))

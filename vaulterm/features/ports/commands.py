@@ -1,7 +1,7 @@
 """Address buttons, links and tunnels."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 from vaulterm.base.text import clean
 from vaulterm.features.hosts.commands import save_quick_host
@@ -21,6 +21,7 @@ from vaulterm.workspace.windows.window import Window
 
 command = Section("Ports")
 LONGEST_LINK_TEXT = 40
+Port: TypeAlias = Annotated[int, Range(1, 65535)]
 
 
 def _has_ports(window: Window) -> bool:
@@ -34,13 +35,8 @@ def _require_ports(ctx: Context, pane: Pane) -> list[int]:
     raise CommandError("This pane has printed no local address and listens on no port.")
 
 
-def _check_port(port: int) -> int:
-    if not 0 < port < 65536:
-        raise UsageError(f"{port} is not a port. Ports run from 1 to 65535.")
-    return port
-
-
 async def ensure_saved(ctx: Context, pane: Pane) -> bool:
+    """Offer to save the host of a quick connection. False if the person declines."""
     if pane.host and not pane.host.saved:
         if not ctx.interactive:
             raise CommandError("Save the host to forward its ports: vaulterm do host.save NAME")
@@ -69,15 +65,14 @@ async def _press(
 ) -> str | None:
     if not (address.callback or await _can_forward(ctx, pane)):
         return None
-    return await ctx.app[AddressOpener].press(
-        pane, address, partial(_confirm, ctx, named), link=link
-    )
+    confirm = partial(_confirm, ctx, named)
+    return await ctx.app[AddressOpener].press(pane, address, confirm, link=link)
 
 
 @command("address.open", "Open Address", key="o", when=_has_ports)
-async def open_address(ctx: Context, port: int | None = None, *, pane: Pane) -> str | None:
+async def open_address(ctx: Context, port: Port | None = None, *, pane: Pane) -> str | None:
     """Press the newest address button, or PORT's. Gives the address that was opened."""
-    chosen = _require_ports(ctx, pane)[0] if port is None else _check_port(port)
+    chosen = _require_ports(ctx, pane)[0] if port is None else port
     return await _press(ctx, pane, address_of(pane, chosen), named=port is not None)
 
 
@@ -121,9 +116,9 @@ def _link_label(link: WebLink) -> str:
 
 
 @command("ports.forward", "Forward All Ports", key="f", when=_has_ports)
-async def forward(ctx: Context, port: int | None = None, *, pane: Pane) -> dict[str, int] | None:
+async def forward(ctx: Context, port: Port | None = None, *, pane: Pane) -> dict[str, int] | None:
     """Forward all the pane's ports, or PORT, without a browser. Gives the local port of each."""
-    ports = _require_ports(ctx, pane) if port is None else [_check_port(port)]
+    ports = _require_ports(ctx, pane) if port is None else [port]
     addresses = [address for each in ports if not (address := address_of(pane, each)).callback]
     if not addresses:
         raise CommandError("That port belongs to a sign-in. Press its “Sign in” button.")
@@ -131,9 +126,8 @@ async def forward(ctx: Context, port: int | None = None, *, pane: Pane) -> dict[
         return None
     if pane.machine.is_local:
         raise CommandError("This pane is on this computer, so its ports need no tunnel.")
-    local = await ctx.app[AddressOpener].forward(
-        pane, addresses, partial(_confirm, ctx, port is not None)
-    )
+    confirm = partial(_confirm, ctx, port is not None)
+    local = await ctx.app[AddressOpener].forward(pane, addresses, confirm)
     routes = ", ".join(f"{remote} on local port {listen}" for remote, listen in local.items())
     ctx.workspace.tell(f"Forwarding {routes}.")
     return {str(remote): listen for remote, listen in local.items()}
@@ -157,7 +151,7 @@ async def delete_tunnel(ctx: Context, host: HostName, name: str) -> None:
     if await ctx.confirm(f"Delete {name}?", f"This removes it from {host} in hosts.yaml."):
         await ctx.stores.hosts.delete_tunnel(host, name)
         await ctx.app[Forwarding].tunnels.stop(host, name)
-        ctx.app[Forwarding].changed.emit()
+        ctx.app[Forwarding].tunnels.changed.emit()
 
 
 @command(route="GET /api/tunnels", for_mcp=True)
@@ -168,9 +162,7 @@ async def list_tunnels(ctx: Context) -> object:
 
 
 @command(route="POST /api/forward", blocks=True, tool=Tool("forward_port", "adds"))
-async def forward_host_port(
-    ctx: Context, host: str, port: Annotated[int, Range(1, 65535)]
-) -> object:
+async def forward_host_port(ctx: Context, host: str, port: Port) -> object:
     """Make a saved host's port reachable on this computer, at localhost on the port `listen`.
 
     The user may be asked for permission first.

@@ -15,7 +15,7 @@ FIRST_USER_PORT = 1024  # those below are the system's services
 
 
 def is_rejoining(pane: Pane) -> bool:
-    """Whether its status is blank only because the probe has yet to see its kept shell again."""
+    """Whether the status is blank only because the probe has yet to see its kept shell again."""
     return pane.state.resumed and pane.status.pid is None
 
 
@@ -48,7 +48,7 @@ def plain_address(host: str, port: int) -> Address:
 
 
 def destination_host(host: str) -> str:
-    """The host for a tunnel to it: `localhost`, which tries both families, or an exact address."""
+    """What a tunnel connects to: `localhost`, which tries both families, or an exact address."""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
@@ -78,6 +78,7 @@ def reaches(spec: TunnelSpec, address: Address) -> bool:
 
 
 def is_served(place: Listener | None, listeners: Iterable[Listener]) -> bool:
+    """Whether one of the listeners takes connections to that address and port."""
     return place is not None and any(
         each.port == place.port
         and (
@@ -89,7 +90,7 @@ def is_served(place: Listener | None, listeners: Iterable[Listener]) -> bool:
 
 
 def program_behind(panes: Sequence[Pane], port: int) -> str | None:
-    """The program that listens on it, or else the one that printed its address."""
+    """The program that listens on the port, or else the one that printed its address."""
     listening = [(each.port, pane) for pane in panes for each in pane.status.listeners]
     printing = [(each.port, pane) for pane in panes for each in pane.status.addresses]
     return next((pane.status.program for at, pane in listening + printing if at == port), None)

@@ -14,7 +14,7 @@ class PortsFeature(Feature):
     def running_work(self) -> list[RunningWork]:
         return [
             RunningWork(f"the tunnel {tunnel.spec.name}", idle=not tunnel.connections)
-            for tunnel in self.app[Forwarding].running()
+            for tunnel in self.app[Forwarding].tunnels.running()
         ]
 
     async def close(self) -> None:

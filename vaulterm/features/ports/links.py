@@ -24,7 +24,7 @@ _COMPOSE_LABEL = regex(r"\[?([\w.-]+)\]? +\| ")
 _WEB = regex(r"https?://[^\s/?#\\]+(?:[/?#]\S*)?")
 
 
-class Cells(NamedTuple):
+class RowSpan(NamedTuple):
     line: int
     start: int
     stop: int
@@ -33,7 +33,7 @@ class Cells(NamedTuple):
 class WebLink(NamedTuple):
     url: str
     text: str  # what the screen shows for it
-    cells: tuple[Cells, ...]
+    cells: tuple[RowSpan, ...]
 
     @property
     def host(self) -> str:
@@ -55,25 +55,25 @@ def is_web_address(url: str) -> bool:
 
 
 def newest_links(emulator: Emulator) -> list[WebLink]:
-    """Each address once, newest first."""
+    """The pane's links, each address once, newest first."""
     stop = emulator.history_size + emulator.size[1]
     start = emulator.history_size if emulator.modes.alternate_screen else stop - MAX_LINES
     links: dict[str, WebLink] = {}
-    for link in reversed(_links(emulator, start, stop)):
+    for link in reversed(_find_links(emulator, start, stop)):
         links.setdefault(link.url, link)
     return list(links.values())[:MAX_LINKS]
 
 
 def link_at(emulator: Emulator, point: Point) -> WebLink | None:
     reach = MAX_ADDRESS // emulator.size[0] + 1
-    for link in _links(emulator, point.line - reach, point.line + reach):
+    for link in _find_links(emulator, point.line - reach, point.line + reach):
         if any(line == point.line and a <= point.column < b for line, a, b in link.cells):
             return link
     return None
 
 
 def command_above(emulator: Emulator, link: WebLink) -> str:
-    """What follows the nearest prompt above it, as far as the screen can tell."""
+    """The command at the nearest prompt above the link, as far as the screen can tell."""
     line = link.cells[0].line
     start = max(line - MAX_LINES, 0)
     rows = (plain(row) for row in reversed(emulator.rows_at(start, line - start)))
@@ -92,18 +92,18 @@ def compose_label(emulator: Emulator, port: int) -> str:
     return label[1] if label else ""
 
 
-def _links(emulator: Emulator, start: int, stop: int) -> list[WebLink]:
-    """In the order of the screen. A marked link wins over the address that its text spells."""
+def _find_links(emulator: Emulator, start: int, stop: int) -> list[WebLink]:
+    """In the order of the screen. An OSC 8 link wins over the address that its text spells."""
     start, stop = max(start, 0), min(stop, emulator.history_size + emulator.size[1])
     rows = emulator.rows_at(start, stop - start)
-    marked = _marked(rows, start)
+    marked = _osc8_links(rows, start)
     taken = {(each.line, x) for link in marked for each in link.cells for x in range(*each[1:])}
-    printed = _printed([plain(row).rstrip() for row in rows], start, emulator)
+    printed = _printed_links([plain(row).rstrip() for row in rows], start, emulator)
     links = marked + [link for link in printed if link.cells[0][:2] not in taken]
     return sorted((link for link in links if is_web_address(link.url)), key=lambda link: link.cells)
 
 
-def _marked(rows: Sequence[Row], first_line: int) -> list[WebLink]:
+def _osc8_links(rows: Sequence[Row], first_line: int) -> list[WebLink]:
     links: list[WebLink] = []
     for line, row in enumerate(rows, first_line):
         if LINK not in row or "http" not in row:
@@ -113,7 +113,7 @@ def _marked(rows: Sequence[Row], first_line: int) -> list[WebLink]:
             if index % 2:
                 url = target[1] if (target := _TARGET.fullmatch(part)) else url
                 continue
-            cells = Cells(line, column, column := column + text_width(part))
+            cells = RowSpan(line, column, column := column + text_width(part))
             if not (url and part):
                 continue
             last = links[-1] if links else None
@@ -124,7 +124,7 @@ def _marked(rows: Sequence[Row], first_line: int) -> list[WebLink]:
     return links
 
 
-def _printed(rows: Sequence[str], first_line: int, emulator: Emulator) -> Iterator[WebLink]:
+def _printed_links(rows: Sequence[str], first_line: int, emulator: Emulator) -> Iterator[WebLink]:
     """An address that reaches the right edge goes on in the next row, whoever broke it there."""
     resume = 0, 0
     for number, row in enumerate(rows):
@@ -134,7 +134,7 @@ def _printed(rows: Sequence[str], first_line: int, emulator: Emulator) -> Iterat
             pieces, at, start, text = [], number, match.start(), match[0]
             while True:
                 left = text_width(rows[at][:start])
-                pieces.append((text, Cells(first_line + at, left, left + text_width(text))))
+                pieces.append((text, RowSpan(first_line + at, left, left + text_width(text))))
                 at_edge = pieces[-1][1].stop >= emulator.size[0] and at + 1 < len(rows)
                 wrapped = at_edge and emulator.is_wrapped(first_line + at)
                 more = (_WRAPPED if wrapped else _BROKEN).match(rows[at + 1]) if at_edge else None

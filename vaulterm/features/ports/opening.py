@@ -22,9 +22,9 @@ from vaulterm.features.ports.destinations import (
     reaches,
 )
 from vaulterm.features.ports.entries import TunnelEntry
-from vaulterm.features.ports.following import panes_on
 from vaulterm.features.ports.forwarding import Forwarding
-from vaulterm.features.ports.origins import Confirm, Origin, Origins, passed_on
+from vaulterm.features.ports.host_ports import panes_on
+from vaulterm.features.ports.origins import Confirm, Origin, Origins, relayed_address
 from vaulterm.features.ports.ownership import LOGIN, ExpectedServer, OtherAccount
 from vaulterm.smart.programs.families import dev_server_ports
 from vaulterm.smart.scan.urls import as_sign_in, is_loopback, local_url, parse_url
@@ -45,7 +45,10 @@ _USER = re.compile(r"(?<=://)[^/?#]*@")
 
 
 class Companions:
-    """Finds them at the press, and forwards those that start later while the page is served."""
+    """A pane's other dev servers, which are forwarded with a page so that it finds its API.
+
+    They are found at the press. Those that start later are forwarded while the page is served.
+    """
 
     def __init__(
         self, workspace: Workspace, forward: Callable[[Pane, int, list[Address]], Awaitable[object]]
@@ -107,7 +110,7 @@ async def _add_new_servers(pane: Pane, group: list[int]) -> list[Address]:
 
 
 async def _servers_of(pane: Pane) -> list[Address]:
-    """Its dev servers. Under sudo it is not seen to listen, so what it printed has to tell."""
+    """The pane's dev servers. Under sudo its listeners are hidden, so go by what it printed."""
     printed = [each for each in pane.status.addresses if not each.callback]
     if pane.status.listeners or len(printed) < 2:
         return dev_addresses(pane)
@@ -157,9 +160,8 @@ class AddressOpener:
         self.warns_of_moved_ports = True
         self._pressed: WeakKeyDictionary[Pane, set[str]] = WeakKeyDictionary()
         self._last_opened: WeakKeyDictionary[Pane, int] = WeakKeyDictionary()
-        # The host and address of a pane's port, if a container or ssh passes it on.
-        self._passed_on: WeakKeyDictionary[Pane, dict[int, tuple[str, Address]]]
-        self._passed_on = WeakKeyDictionary()
+        # The host and address of a pane's port, if a container or ssh relays it.
+        self._relayed: WeakKeyDictionary[Pane, dict[int, tuple[str, Address]]] = WeakKeyDictionary()
         self._origins = Origins(self._workspace)
         self._companions = Companions(self._workspace, self._forward_late)
         self._workspace.pane_events.status_changed.connect(self._forget_ended)
@@ -216,7 +218,7 @@ class AddressOpener:
     async def forward(
         self, pane: Pane, addresses: list[Address], confirm: Confirm
     ) -> dict[int, int]:
-        """Forward them without a browser. Gives the local port of each."""
+        """Forward the addresses without a browser. Gives the local port of each."""
         origin, ports = await self._origins.of(pane), [each.port for each in addresses]
         local = {}
         for address in addresses:
@@ -253,21 +255,21 @@ class AddressOpener:
     async def _on_this_computer(
         self, pane: Pane, address: Address, expected: ExpectedServer
     ) -> Address | None:
-        """Where the browser reaches it with no tunnel, if it does."""
+        """Where the browser reaches the address with no tunnel, if it does."""
         if pane.host and pane.host.container and not (pane.host.via or address.callback):
             ports = self._workspace.machines.container(pane.host).ports
             published = await ports.published(address.port)
-            return passed_on(address, *published) if published else None
+            return relayed_address(address, *published) if published else None
         return address if pane.machine.is_local and not expected.container else None
 
     def _tunnel_of(self, pane: Pane, port: int) -> Tunnel | None:
-        if elsewhere := self._passed_on.get(pane, {}).get(port):
-            return self._forwarding.towards(*elsewhere)
+        if elsewhere := self._relayed.get(pane, {}).get(port):
+            return self._forwarding.tunnels.towards(*elsewhere)
         if pane.machine.is_local or (
             self._origins.has_client(pane) and port not in pane_ports(pane)
         ):
             return None
-        return self._forwarding.towards(pane.machine.name, address_of(pane, port))
+        return self._forwarding.tunnels.towards(pane.machine.name, address_of(pane, port))
 
     async def _forward_one(
         self,
@@ -277,17 +279,18 @@ class AddressOpener:
         avoid: list[int],
         expected: ExpectedServer,
     ) -> int:
+        """`there` is where the printed `address` really is. Gives the local port."""
         host = expected.container or pane.machine.name
         tunnel = await self._forwarding.forward(host, there, pane, avoid, expected)
         if there is not address or expected.container:
-            self._passed_on.setdefault(pane, {})[address.port] = host, there
+            self._relayed.setdefault(pane, {})[address.port] = host, there
         self._warn_if_moved(pane.host_label, there.port, tunnel.spec.listen)
         return tunnel.spec.listen
 
     async def _forward_companions(
         self, origin: Origin, page: int, addresses: list[Address], *, pressed: bool
     ) -> None:
-        """Forward those of the page's account or the login's. A failure is only reported."""
+        """Forward the servers of the page's account or the login's. A failure is only reported."""
         pane, ports = origin.pane, [each.port for each in addresses]
         tunnel = self._tunnel_of(pane, page)
         owner = LOGIN if tunnel is None or tunnel.spec.owner is None else tunnel.spec.owner
@@ -333,13 +336,13 @@ class AddressOpener:
         if pressed := self._pressed.get(pane):
             pressed &= {each.url for each in pane.status.addresses}
         if not self._origins.has_client(pane):
-            self._passed_on.pop(pane, None)
+            self._relayed.pop(pane, None)
 
 
 async def _with_consent(
     forward: Callable[[ExpectedServer], Awaitable[T]], expected: ExpectedServer, confirm: Confirm
 ) -> T:
-    """Forward it, asking first if another account has the port. A yes is for that account only."""
+    """Forward, asking first if another account has the port. A yes is for that account only."""
     try:
         return await forward(expected)
     except OtherAccount as other:

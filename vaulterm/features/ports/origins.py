@@ -1,33 +1,21 @@
 """Which port of a pane's machine a printed address means, if it means one at all."""
 
-import asyncio
-import contextlib
 import re
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct, field
 
-from vaulterm.base.text import clean
-from vaulterm.config.hosts.targets import CONTAINER_NAME, container_target
-from vaulterm.config.models import Host, Runtime
+from vaulterm.features.ports.containers import ContainerCommand, NotPublished
 from vaulterm.features.ports.destinations import destination_host, far_end, is_served
 from vaulterm.features.ports.links import command_above, compose_label, newest_links
 from vaulterm.features.ports.ownership import LOGIN, ROOT, ExpectedServer
 from vaulterm.smart.events import Listener, Process
-from vaulterm.smart.programs.container_lines import (
-    ENGINES,
-    LOCAL_ENGINE,
-    ContainerLine,
-    Published,
-    read_container_line,
-    read_port_rows,
-)
+from vaulterm.smart.programs.container_lines import ENGINES
 from vaulterm.smart.programs.families import Client, as_client
 from vaulterm.smart.status import Address
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.probe.locating import Place
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
@@ -36,9 +24,6 @@ from vaulterm.workspace.workspace import Workspace
 # Asks the user whether to go on in spite of a problem, and raises it if not.
 Confirm: TypeAlias = Callable[[CommandError], Awaitable[None]]
 
-MAX_CONTAINERS = 24  # of one compose project
-_RUNTIMES: dict[str, Runtime] = {"docker": "docker", "podman": "podman"}
-_CONTAINER_ID = re.compile(r"\w[\w.-]{0,127}")
 _SSH_FORWARD = re.compile(
     r"(?:^| )-[46AaCfGgKkMNnqsTtVvXxYy]*L ?(?:\S+?:)?([0-9]{1,5}):(\[\S+?\]|[^\s:]+):([0-9]{1,5})\b"
 )
@@ -48,31 +33,6 @@ class UncertainOrigin(CommandError):
     """An address may be on another machine. The user can say that it is not."""
 
 
-class _NotPublished(CommandError):
-    pass
-
-
-class TypedContainer(NamedTuple):
-    """A container behind a command that the user typed."""
-
-    name: str
-    target: str  # its name as a host
-    exposed: frozenset[int]
-
-
-async def containers_in_front(pane: Pane) -> list[TypedContainer]:
-    """Those of a docker or podman command in front, from a fresh look."""
-    with contextlib.suppress(MachineError):
-        place = await pane.session.locate()
-        for client in place.clients:
-            if client.name in ENGINES and (
-                line := read_container_line(client.name, client.process.argv)
-            ):
-                command = _ContainerCommand(pane.machine, place, client, line)
-                return await command.containers(pane.host)
-    return []
-
-
 class Origin(Struct):
     """Where a pane's program ran when the user pressed."""
 
@@ -80,9 +40,9 @@ class Origin(Struct):
     seen: tuple[Listener, ...]  # where the pane listened
     by_link: bool  # a link was pressed, and not a button
     place: Place | None = None
-    unknown_because: str | None = None
-    printed_behind: dict[str, str] = field(default_factory=dict)  # the client's name, by URL
-    uid: int = LOGIN
+    unknown_because: str | None = None  # why there is no place
+    printed_behind: dict[str, str] = field(default_factory=dict)  # ssh or docker, by URL
+    uid: int = LOGIN  # of the program's account
 
     @property
     def in_container(self) -> bool:
@@ -110,7 +70,7 @@ class Origin(Struct):
             if (status := self.pane.status).kind in ("remote", "container"):
                 raise _elsewhere(status.program or "another program")
         elif self.place.clients:
-            return await self._behind(self.place, address, listens) or here
+            return await self._resolve_behind_clients(self.place, address, listens) or here
         elif not (self.place.same_network or listens):
             raise CommandError(
                 "That address is in another network namespace, which cannot be reached from here."
@@ -121,14 +81,14 @@ class Origin(Struct):
             raise UncertainOrigin(f"That address may be on another machine. {self.unknown_because}")
         return here
 
-    async def _behind(
+    async def _resolve_behind_clients(
         self, place: Place, address: Address, listens: bool
     ) -> tuple[Address, ExpectedServer] | None:
-        """Resolve it through a client in front. None if the pane serves it beside that client."""
+        """Go through the ssh or engine in front. None if the pane itself serves the address."""
         refusals = []
         for client in place.clients:
             try:
-                return await self._through(place, client, address)
+                return await self._resolve_through(place, client, address)
             except CommandError as refusal:
                 refusals.append(refusal)
         # What ssh or an engine itself listens on leads wherever it was told to.
@@ -137,43 +97,44 @@ class Origin(Struct):
             raise refusals[0]
         return None
 
-    async def _through(
+    async def _resolve_through(
         self, place: Place, client: Client, address: Address
     ) -> tuple[Address, ExpectedServer]:
-        argv = client.process.argv
-        if client.name in ENGINES and (line := read_container_line(client.name, argv)):
-            command = _ContainerCommand(self.pane.machine, place, client, line)
-            if line.listing and not line.only_one:
-                await command.narrow(
-                    self.pane.host, compose_label(self.pane.emulator, address.port)
-                )
-            try:
-                published = await command.published(address.port)
-            except _NotPublished:
-                inside = await command.containers(self.pane.host)
-                if len(inside) > 1:
-                    inside = [each for each in inside if address.port in each.exposed]
-                if len(inside) != 1 or address.callback:
-                    raise
-                expected = ExpectedServer(container=inside[0].target)
-                return address._replace(host="localhost"), expected
-            if published:
-                address = passed_on(address, published.address, published.port)
-            return address, ExpectedServer((), (ROOT, self.uid))
+        if command := ContainerCommand.of(self.pane, place, client):
+            return await self._resolve_in_container(command, address)
         if client.name in ("ssh", "autossh"):
-            for local, host, port in _SSH_FORWARD.findall(" ".join(argv)):
+            for local, host, port in _SSH_FORWARD.findall(" ".join(client.process.argv)):
                 loopback = host in ("localhost", "127.0.0.1", "[::1]")
                 if loopback and int(port) == address.port:
-                    moved = passed_on(address, "localhost", int(local))
+                    moved = relayed_address(address, "localhost", int(local))
                     if is_served(far_end(moved), self.seen):
                         return moved, ExpectedServer(self.seen, ())
         status = self.pane.status
         raise _elsewhere(status.program if status.kind == client.kind else client.name)
 
+    async def _resolve_in_container(
+        self, command: ContainerCommand, address: Address
+    ) -> tuple[Address, ExpectedServer]:
+        """The port that the container publishes, or else the port inside it."""
+        if command.line.listing and not command.line.only_one:
+            await command.narrow(compose_label(self.pane.emulator, address.port))
+        try:
+            published = await command.published(address.port)
+        except NotPublished:
+            inside = await command.containers()
+            if len(inside) > 1:
+                inside = [each for each in inside if address.port in each.exposed]
+            if len(inside) != 1 or address.callback:
+                raise
+            return address._replace(host="localhost"), ExpectedServer(container=inside[0].target)
+        if published:
+            address = relayed_address(address, published.address, published.port)
+        return address, ExpectedServer((), (ROOT, self.uid))
+
 
 def _runs_beside(pane: Pane, relays: list[Process]) -> bool:
     """Whether something in front is neither one of these, nor above or below one."""
-    processes = _in_front(pane)
+    processes = pane.report.on_view if pane.report else []
     related = {each.pid for each in relays}
     for each in processes:  # parents come first
         if each.parent in related:
@@ -182,8 +143,8 @@ def _runs_beside(pane: Pane, relays: list[Process]) -> bool:
     return any(each.pid not in related | parents for each in processes)
 
 
-def passed_on(address: Address, bound: str, port: int) -> Address:
-    """The same page, at the address and port to which a client passes it on."""
+def relayed_address(address: Address, bound: str, port: int) -> Address:
+    """The same page, at the address and port to which ssh or a container relays it."""
     host = destination_host(bound)
     if address.callback:
         if (host, port) != far_end(address):
@@ -206,7 +167,7 @@ def _elsewhere(program: str | None) -> CommandError:
 
 
 class Origins:
-    """Looks at a pane when it is pressed, and remembers what its clients left on the screen."""
+    """Locates a pane's program at a press, and remembers the links printed by ssh or docker."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -251,21 +212,12 @@ class Origins:
         self._printed_behind[pane] = {url: earlier.get(url, client) for url in urls}
 
 
-def _in_front(pane: Pane) -> list[Process]:
-    if (report := pane.report) is None:
-        return []
-    return [
-        *report.foreground,
-        *(p for each in report.tmux if each.active for p in each.foreground),
-    ]
-
-
 def _client_in(pane: Pane) -> str | None:
     """The ssh or container client in front. An agent's tools do not print to the pane."""
     status = pane.status
     if status.kind in ("remote", "container"):
         return status.program
-    shown = [] if status.agent else _in_front(pane)
+    shown = pane.report.on_view if pane.report and not status.agent else []
     return next((client.name for each in shown if (client := as_client(each, shown))), None)
 
 
@@ -275,112 +227,3 @@ def _client_typed_above(pane: Pane, url: str) -> str | None:
     words = command_above(pane.emulator, link).split() if link else []
     clients = (as_client(Process(0, 0, (word,)), ()) for word in words[:2])  # as after `sudo`
     return next((client.name for client in clients if client), None)
-
-
-class _ContainerCommand(Struct):
-    """A docker or podman command in front, and what its engine says of its containers."""
-
-    machine: Machine
-    place: Place
-    client: Client
-    line: ContainerLine
-
-    async def published(self, port: int) -> Published | None:
-        """Where the port is published, or None on the host's own network. Raises CommandError."""
-        line = self.line
-        await self._require_engine_here()
-        if line.host_network:
-            return None
-        if found := next((each for each in line.published if each.inner == port), None):
-            return found
-        names = await self._names(line)
-        answers = await asyncio.gather(*(self._ask(*line.engine, "port", name) for name in names))
-        tables = [list(line.published), *map(read_port_rows, answers)]
-        # A program that is told its public address prints the port that is published.
-        for side in ("inner", "port"):
-            rows = ([each for each in table if getattr(each, side) == port] for table in tables)
-            matches = {each[0].port: each[0] for each in rows if each}
-            if len(matches) > 1:
-                ports = " and ".join(map(str, sorted(matches)))
-                raise CommandError(
-                    f"Several containers have a port {port}, published on {ports}. "
-                    "Choose one on the Tunnels page."
-                )
-            if matches:
-                return matches.popitem()[1]
-        if names:
-            question = ("inspect", "-f", "{{.HostConfig.NetworkMode}}", *names)
-            if set(await self._ask(*line.engine, *question)) == {"host"}:
-                return None
-        raise _NotPublished(
-            f"Port {port} is inside a container that does not publish it. Start the container "
-            f"with -p {port}:{port}, or open it from the Containers page."
-        )
-
-    async def narrow(self, host: Host | None, label: str) -> None:
-        """Of a compose project's containers, keep the one whose lines have that label."""
-        names = [each.name for each in await self.containers(host)] if label else []
-        ours = [name for name in names if re.fullmatch(rf"(?:.*[-_])?{re.escape(label)}", name)]
-        if ours:  # `api-1` ends `shop-web-api-1` too
-            self.line = self.line._replace(container=min(ours, key=len), listing=())
-
-    async def containers(self, host: Host | None) -> list[TypedContainer]:
-        """Those that it shows, if Vaulterm can open them too. It enters none."""
-        from vaulterm.transport.containers.runtimes import describe
-
-        line, found = self.line, []
-        runtime = _RUNTIMES.get(self.client.name.partition("-")[0])
-        if not runtime or (host and host.container):
-            return []
-        with contextlib.suppress(CommandError, MachineError):
-            names = await self._names(line.own or line)
-            ids = await self._ask(*line.engine, "inspect", "-f", "{{.Id}}", *names) if names else []
-            # By id, since the pane's variables and options may choose another engine than ours.
-            for each in filter(CONTAINER_NAME.fullmatch, ids[:MAX_CONTAINERS]):
-                seen = await describe(self.machine, each, runtime, log_in=False)
-                target = container_target(seen.name, runtime, host.name if host else None)
-                found += [TypedContainer(seen.name, target, seen.exposed)] if seen.running else []
-            return found
-        return []
-
-    async def _require_engine_here(self) -> None:
-        line, name = self.line, self.client.name
-        endpoint = line.endpoint or (line.context if self.place.account else "")
-        if not (endpoint or self.place.account):
-            docker = line.engine[0] if name.startswith("docker") else ""
-            endpoint = "".join(await self._ask(docker, line.context, function="engine_endpoint"))
-        if not LOCAL_ENGINE.fullmatch(endpoint):
-            raise CommandError(
-                f"That container runs on another machine ({clean(endpoint, 60)}). "
-                "Open that machine in a tab of its own to forward its ports."
-            )
-
-    async def _names(self, line: ContainerLine) -> list[str]:
-        if line.container or not line.listing:
-            return [name for name in [line.container or ""] if _CONTAINER_ID.fullmatch(name)]
-        rows = await self._ask(*line.listing)
-        if not rows and (image := line.listing[-1].partition("ancestor=")[2]):
-            # podman's filter knows an image only by its full name, or its id.
-            known = await self._ask(*line.engine, "image", "inspect", "-f", "{{.Id}}", image)
-            rows = await self._ask(*line.listing[:-1], f"ancestor={''.join(known)}")
-        names = list(filter(_CONTAINER_ID.fullmatch, rows))
-        if len(names) > (1 if line.only_one else MAX_CONTAINERS):
-            raise CommandError(
-                f"{len(names)} containers could have printed that address. "
-                "Choose its published port on the Tunnels page."
-            )
-        return names
-
-    async def _ask(self, *arguments: str, function: str = "engine_says") -> list[str]:
-        place, client, rows = self.place, self.client, None
-        # Under sudo it may be another engine than the login's, with containers of the same names.
-        if not place.account:
-            pid, folder = client.process.pid, place.cwd or "/"
-            rows = await self.machine.inspector.ask_engine(function, pid, folder, arguments)
-        if rows is None:
-            reason = "runs under another account" if place.account else "did not answer"
-            raise CommandError(
-                f"That address is inside a container, and {client.name} {reason}, so its "
-                "published port is unknown. Choose it on the Tunnels page."
-            )
-        return rows

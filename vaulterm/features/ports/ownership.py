@@ -29,6 +29,7 @@ class PortReport(NamedTuple):
 
 
 async def report_of(link: Link, reading: Awaitable[PortTable | None]) -> PortReport | None:
+    """None if the link logged in anew during the reading, perhaps to another machine."""
     login, table = link.login, await reading
     if table is None or login is None or link.login is not login:
         return None
@@ -36,7 +37,7 @@ async def report_of(link: Link, reading: Awaitable[PortTable | None]) -> PortRep
 
 
 def container_report(host: Host, table: PortTable | None) -> PortReport | None:
-    """All its accounts count as the login's, and a container made anew is the same machine."""
+    """All a container's accounts count as the login's, and one made anew is the same machine."""
     if table is None:
         return None
     sockets = tuple(each._replace(uid=table.uid) for each in table.sockets)
@@ -50,6 +51,10 @@ class ExpectedServer(NamedTuple):
     accounts: Sequence[int] | None = None  # best first, and then the login's; None is any
     pressed: bool = True  # False if it starts by itself
     container: str | None = None  # as a host's name, if the server is in one below the pane
+
+
+ANY_ACCOUNT = ExpectedServer()
+UNASKED = ExpectedServer(accounts=(), pressed=False)
 
 
 class OtherAccount(CommandError):
@@ -73,7 +78,7 @@ def bind_to_server(
     if not expected.pressed and (spec.machine or spec.owner is not None):
         if not serves(spec, report):
             raise CommandError(f"{spec.name} was made for another server. Press its button.")
-        return replace(spec, owner=owner_of(spec, table), machine=report.machine)
+        return replace(spec, owner=_owner_of(spec, table), machine=report.machine)
     before = spec.owner if spec.machine in (None, report.machine) else None
     owners = table.owners(*place)
     wanted = [table.uid if uid == LOGIN else uid for uid in (*(expected.accounts or ()), LOGIN)]
@@ -105,18 +110,19 @@ def _exact_destination(
     return spec.to if usable else join_port("localhost", port)
 
 
-def owner_of(spec: TunnelSpec, table: PortTable) -> int:
-    """The uid that it was made for: the login's if it records none."""
+def _owner_of(spec: TunnelSpec, table: PortTable) -> int:
+    """The uid that the forward was made for: the login's if it records none."""
     return table.uid if spec.owner is None else spec.owner
 
 
 def serves(spec: TunnelSpec, report: PortReport) -> bool:
-    """Whether the server that it was made for listens."""
+    """Whether the server that the forward was made for listens."""
     place, table = destination(spec), report.table
     if place is None or spec.machine not in (None, report.machine):
         return False
-    alone = {owner_of(spec, table)}
-    return any(table.owners(address, place.port) == alone for address in _addresses(place))
+    only_owner = {_owner_of(spec, table)}
+    addresses = LOOPBACK if place.address == "localhost" else (place.address,)
+    return any(table.owners(address, place.port) == only_owner for address in addresses)
 
 
 def obstacle(spec: TunnelSpec, report: PortReport) -> str | None:
@@ -126,12 +132,8 @@ def obstacle(spec: TunnelSpec, report: PortReport) -> str | None:
     place = destination(spec)
     if place is None or serves(spec, report):
         return None
-    others = report.table.owners(*place) - {owner_of(spec, report.table)}
+    others = report.table.owners(*place) - {_owner_of(spec, report.table)}
     return f"Another account (uid {min(others)}) has port {place.port} now." if others else None
-
-
-def _addresses(place: Listener) -> tuple[str, ...]:
-    return LOOPBACK if place.address == "localhost" else (place.address,)
 
 
 class OwnerGuard:
@@ -167,10 +169,10 @@ class OwnerGuard:
             )
         if reason := obstacle(spec, report):
             raise Refused(reason)
-        alone = {owner_of(spec, report.table)}
+        only_owner = {_owner_of(spec, report.table)}
         owners = {each: report.table.owners(each, place.port) for each in candidates}
         # The server may take `localhost` for either address, so an exact one is tried first.
-        if not (allowed := [each for each in candidates if owners[each] <= alone]):
+        if not (allowed := [each for each in candidates if owners[each] <= only_owner]):
             raise Refused(f"Another account has {spec.to} now.")
         return sorted(allowed, key=lambda each: (not owners[each], each == "localhost"))
 
@@ -189,7 +191,7 @@ class OwnerGuard:
         if spec.machine not in (None, report.machine):
             return False
         # A port that a firewall rule redirects has no socket, so its forward has no owner.
-        return owners == {owner_of(spec, report.table)} or (not owners and spec.owner is None)
+        return owners == {_owner_of(spec, report.table)} or (not owners and spec.owner is None)
 
     def _place(self) -> Listener | None:
         return destination(self._tunnel.spec) if self._tunnel.spec.follow else None

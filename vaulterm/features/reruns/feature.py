@@ -8,7 +8,7 @@ import msgspec
 from vaulterm.base.signals import connect_all
 from vaulterm.base.text import clean
 from vaulterm.features.agents.conversations import ERASE_LINE, conversation_of
-from vaulterm.features.files.attachments import keys_held
+from vaulterm.features.files.pasting import keys_held
 from vaulterm.features.files.reach import find_reach
 from vaulterm.features.reruns import lines
 from vaulterm.features.reruns.lines import EnteredLine

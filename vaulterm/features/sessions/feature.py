@@ -11,7 +11,7 @@ from vaulterm.base.text import clean
 from vaulterm.config.hosts.targets import check_user, parse_container_target
 from vaulterm.config.models import Host
 from vaulterm.config.values import BadValue
-from vaulterm.features.ports.following import panes_on
+from vaulterm.features.ports.host_ports import panes_on
 from vaulterm.transport.shells.kept.sessions import can_keep, container_of
 from vaulterm.workspace.app import App, Feature
 from vaulterm.workspace.pane.pane import Pane, PaneStart

@@ -4,12 +4,11 @@ import asyncio
 import contextlib
 import errno
 import os
-import posixpath
 import secrets
 import string
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
@@ -22,13 +21,11 @@ from vaulterm.transport.files.disk import (
     MAX_ENTRIES,
     Changed,
     ConnectionLost,
-    Disk,
     File,
     FileInfo,
-    Fingerprint,
+    HostDisk,
     Replacement,
     TransferError,
-    clean_up_remotely,
 )
 from vaulterm.transport.machines.command import Pipes
 from vaulterm.transport.scripts import escaped_for_printf, quoted, remote_script, to_bytes
@@ -55,8 +52,8 @@ class _CallResult(NamedTuple):
 class _FilesScript:
     """Sends requests to the script, and matches its answers to them. It is its PipeListener."""
 
-    def __init__(self) -> None:
-        self.closed = asyncio.Event()
+    def __init__(self, closed: asyncio.Event) -> None:
+        self._closed = closed
         self._token = secrets.token_hex(12).encode()
         self._waiting: deque[asyncio.Future[_CallResult | None]] = deque()
         self._received = bytearray()
@@ -75,7 +72,7 @@ class _FilesScript:
 
     def close(self) -> None:
         pipes, self._pipes = self._pipes, None
-        self.closed.set()
+        self._closed.set()
         while self._waiting:
             self._answer(None)
         if pipes:
@@ -134,18 +131,13 @@ class _ContainerFile(NamedTuple):
         await self.disk._call("put", self.path, str(offset), data=data)
 
 
-class ContainerDisk:
+class ContainerDisk(HostDisk):
     """The files of a container. Every name that it gives is the container's choice."""
 
-    trusted = False
-
     def __init__(self, machine: ExecMachine) -> None:
-        self.host = machine.host
-        self.name = machine.host.label
-        self.home = "/"
+        super().__init__(machine.host.label, machine.host, lambda: self.connect(machine))
         self._machine = machine
-        self._script = _FilesScript()
-        self._clock_offset = 0.0
+        self._script = _FilesScript(self.closed)
         self._mark = secrets.token_hex(8)  # a name may hold a line break, but not this
         self._tasks = TaskOwner()
         self._why_lost: asyncio.Task[MachineError | None] | None = None
@@ -170,10 +162,6 @@ class ContainerDisk:
         disk._clock_offset = int(seconds[:12]) - time.time() if seconds.isdecimal() else 0.0
         return disk
 
-    @property
-    def lost(self) -> bool:
-        return self._script.closed.is_set()
-
     def close(self) -> None:
         self._script.close()
 
@@ -182,17 +170,9 @@ class ContainerDisk:
 
     async def _keep_until_closed(self, session: contextlib.AsyncExitStack) -> None:
         async with session:
-            await self._script.closed.wait()
+            await self.closed.wait()
 
-    def absolute(self, path: str, base: str | None = None) -> str:
-        if path == "~" or path.startswith("~/"):
-            return self.home.rstrip("/") + path[1:] or "/"
-        return posixpath.join(self.absolute(base) if base else self.home, path)
-
-    def now(self) -> float:
-        return time.time() + self._clock_offset
-
-    async def look(self, path: str, *, follow: bool = True) -> FileInfo | None:
+    async def stat(self, path: str, *, follow: bool = True) -> FileInfo | None:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             output = await self._call("describe", self._mark, *["-L"] * follow, "--", path)
             return next(iter(self._parse_infos(output).values()), None)
@@ -203,12 +183,6 @@ class ContainerDisk:
         if len(entries) > MAX_ENTRIES:
             raise OSError(f"It has more than {MAX_ENTRIES:,} entries")
         return entries
-
-    async def fingerprints(self, files: Mapping[str, FileInfo]) -> dict[str, Fingerprint]:
-        return {}
-
-    async def check_fingerprint(self, path: str, seen: FileInfo, *, renamed: bool = False) -> None:
-        pass
 
     async def resolve(self, path: str) -> str:
         return _text(await self._call("resolve", path)).removesuffix("\n")
@@ -233,7 +207,7 @@ class ContainerDisk:
 
     async def replace(self, job: Replacement) -> None:
         """In one step where that changes nothing but the contents, else by writing into it."""
-        if not await is_unchanged(self, job.path, job.old, job.old_contents):
+        if not await is_unchanged(self, job.path, job.old):
             raise Changed
         files = job.draft, job.path, "".join(map(str, job.old.stamp))
         if await self._call("rename_over", *files, f"{job.old.permissions:o}"):
@@ -244,9 +218,6 @@ class ContainerDisk:
             job.warning = ""
         if error:
             raise error
-
-    async def clean_up(self, work: Callable[[Disk], Awaitable[None]]) -> None:
-        await clean_up_remotely(self, lambda: self.connect(self._machine), work)
 
     @contextlib.asynccontextmanager
     async def open(self, path: str) -> AsyncIterator[File]:

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable
 from functools import partial
 
+from vaulterm.base.tasks import run_group
 from vaulterm.transport.files.disk import Changed, Checksum, Disk, File, FileInfo
 
 SMALLEST_WINDOW = 64 * 1024
@@ -15,6 +16,7 @@ LARGEST_CHUNK = 255 * 1024  # what OpenSSH takes in one request
 TOLERATED_DELAY = 0.15  # seconds, beyond the quickest answer so far
 MAX_GROWTH = 64 * 1024 * 1024  # past a file's stated size, while it is copied
 TAIL_CHUNK = 64 * 1024
+MAX_COMPARED = 16 * 1024 * 1024  # a larger file is not read just to compare its versions
 # SFTP dates a file to the second, so a second change this soon may leave the date as it was.
 RECENT_SECONDS = 1.5
 
@@ -29,12 +31,12 @@ class TransferWindow:
         self._window = SMALLEST_WINDOW
         self._in_flight = 0
         self._quickest = math.inf
-        self._turn = asyncio.Lock()
+        self._reserving = asyncio.Lock()
         self._freed = asyncio.Event()
 
     async def reserve(self, wanted: int) -> int:
         """Wait for room. Gives how much of `wanted` may go now."""
-        async with self._turn:
+        async with self._reserving:
             while self._in_flight >= self._window:
                 self._freed.clear()
                 await self._freed.wait()
@@ -84,16 +86,15 @@ async def copy_contents(
     def release(length: int, sent_at: float, _task: object) -> None:
         window.release(length, sent_at)
 
-    offset, chunk = 0, None
-    try:
-        async with asyncio.TaskGroup() as chunks:
-            while offset < size:
-                length = await window.reserve(size - offset)
-                chunk = chunks.create_task(copy(offset, length, chunk))
-                chunk.add_done_callback(partial(release, length, time.monotonic()))
-                offset += length
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
+    async def start_chunks(group: asyncio.TaskGroup) -> None:
+        offset, chunk = 0, None
+        while offset < size:
+            length = await window.reserve(size - offset)
+            chunk = group.create_task(copy(offset, length, chunk))
+            chunk.add_done_callback(partial(release, length, time.monotonic()))
+            offset += length
+
+    await run_group(start_chunks)
     # A log goes on growing, and the files of /proc state no size.
     while to_the_end and await copy(total, TAIL_CHUNK):
         if total > size + MAX_GROWTH:
@@ -106,7 +107,9 @@ async def read_checksum(disk: Disk, path: str, size: int, *, to_the_end: bool = 
         return await copy_contents(file, None, size, TransferWindow(), to_the_end=to_the_end)
 
 
-async def holds(disk: Disk, path: str, contents: Checksum, *, and_more: bool = False) -> bool:
+async def has_contents(
+    disk: Disk, path: str, contents: Checksum, *, and_more: bool = False
+) -> bool:
     """Whether the file has these contents, or with `and_more` begins with them."""
     try:
         return await read_checksum(disk, path, contents.size, to_the_end=not and_more) == contents
@@ -114,7 +117,7 @@ async def holds(disk: Disk, path: str, contents: Checksum, *, and_more: bool = F
         return False
 
 
-async def is_unchanged(disk: Disk, path: str, seen: FileInfo, contents: Checksum | None) -> bool:
-    if not seen.same_version(await disk.look(path, follow=False)):
+async def is_unchanged(disk: Disk, path: str, seen: FileInfo) -> bool:
+    if not seen.same_version(await disk.stat(path, follow=False)):
         return False
-    return contents is None or await holds(disk, path, contents)
+    return seen.checksum is None or await has_contents(disk, path, seen.checksum)

@@ -1,4 +1,4 @@
-"""Carries a plan out. A file takes its name only once it is whole."""
+"""Carrying out a plan. Each file is written as a temporary draft, and renamed once it is whole."""
 
 import asyncio
 import contextlib
@@ -7,12 +7,12 @@ import posixpath
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from vaulterm.base.tasks import TaskOwner
+from vaulterm.base.tasks import TaskOwner, run_for_each
 from vaulterm.transport.files.contents import (
     SMALLEST_WINDOW,
     TransferWindow,
     copy_contents,
-    holds,
+    has_contents,
     is_recent,
     is_unchanged,
 )
@@ -26,67 +26,69 @@ from vaulterm.transport.files.disk import (
     shown,
     temporary_name,
 )
-from vaulterm.transport.files.plan import TransferPlan, TransferStep, each_at_once
+from vaulterm.transport.files.plan import TransferPlan, TransferStep
 from vaulterm.transport.files.removal import remove_seen
 
 ATTEMPTS = 3  # at a source that changes while it is copied
-NAMING_SECONDS = 2.0
+NAMING_SECONDS = 2.0  # for the last renames to finish after a cancellation
 # For the progress bar, a file counts as this many bytes more than it has.
 FILE_WEIGHT = 4096
 
 
 class Leftovers:
-    """A transfer's temporary files. A draft goes only if it is not the one whole copy there."""
+    """A transfer's temporary files. A draft is removed only if it is not the only whole copy."""
 
     def __init__(self) -> None:
         self.drafts: set[str] = set()  # temporary files that nothing depends on
-        self.partial: set[str] = set()  # unfinished files that have their real name
+        self.incomplete: set[str] = set()  # unfinished files that have their real name
         self.replacements: list[Replacement] = []  # those that have not ended cleanly
         self.renames: dict[str, str] = {}  # drafts whose renaming got no answer, and to what
         self.arrived = 0  # files that turned out to have taken their name
         self._warnings: list[str] = []
 
     def __bool__(self) -> bool:
-        return bool(self.drafts or self.partial or self.replacements)
+        return bool(self.drafts or self.incomplete or self.replacements)
 
     @property
     def warnings(self) -> list[str]:
         """A sentence for each file that is not known to be whole, with where a whole one is."""
         unknown = [each.warning for each in self.replacements if each.warning]
-        cut = [f"{shown(path)} is incomplete." for path in sorted(self.partial)]
-        return [*self._warnings, *unknown, *cut]
+        incomplete = [f"{shown(path)} is incomplete." for path in sorted(self.incomplete)]
+        return [*self._warnings, *unknown, *incomplete]
 
     async def clear(self, disk: Disk) -> None:
+        """Find out what became of unanswered requests, and remove the needless files."""
+
         async def count_rename(draft: str) -> None:
             with contextlib.suppress(OSError):
-                left, named = await asyncio.gather(disk.look(draft), disk.look(self.renames[draft]))
+                left, named = await asyncio.gather(disk.stat(draft), disk.stat(self.renames[draft]))
                 self.arrived += bool(named and not left)
                 del self.renames[draft]
 
-        await each_at_once(count_rename, list(self.renames))
-        await each_at_once(lambda each: self._settle(disk, each), list(self.replacements))
-        await each_at_once(lambda path: self.remove(disk, path), [*self.drafts, *self.partial])
+        await run_for_each(count_rename, self.renames)
+        await run_for_each(partial(self._settle, disk), self.replacements)
+        await run_for_each(partial(self.remove, disk), [*self.drafts, *self.incomplete])
 
     async def finish(self, disk: Disk, job: Replacement) -> None:
         """Clean up after a replacement that has ended, since the next file may need the room."""
         if not job.warning:
             await self._settle(disk, job)
-            await each_at_once(lambda path: self.remove(disk, path), job.temporary_files, 2)
+            await run_for_each(partial(self.remove, disk), job.temporary_files)
 
     async def remove(self, disk: Disk, path: str) -> None:
         with contextlib.suppress(OSError):
             with contextlib.suppress(FileNotFoundError):
                 await disk.remove(path)
             self.drafts.discard(path)
-            self.partial.discard(path)
+            self.incomplete.discard(path)
 
     async def _settle(self, disk: Disk, job: Replacement) -> None:
-        """Finds out what became of a replacement whose last answers never came."""
+        """Find out what became of a replacement whose last answers never came."""
         try:
             if job.warning and not job.conflict:
-                if await is_unchanged(disk, job.path, job.old, job.old_contents):
+                if await is_unchanged(disk, job.path, job.old):
                     job.warning = ""
-                elif await holds(disk, job.path, job.new_contents):
+                elif await has_contents(disk, job.path, job.new_contents):
                     job.warning = await _check_backup(disk, job)
                     self.arrived += 1
         except OSError:
@@ -100,10 +102,9 @@ class Leftovers:
 
 async def _check_backup(disk: Disk, job: Replacement) -> str:
     """A warning, if what was replaced is not what the person agreed to replace."""
-    backup, same = await asyncio.gather(
-        disk.look(job.backup),
-        holds(disk, job.backup, job.old_contents) if job.old_contents else asyncio.sleep(0, True),
-    )
+    seen = job.old.checksum
+    comparing = has_contents(disk, job.backup, seen) if seen else asyncio.sleep(0, True)
+    backup, same = await asyncio.gather(disk.stat(job.backup), comparing)
     if backup is None or (same and backup.size == job.old.size):
         return ""
     return f"{shown(job.path)} changed as it was replaced. That version is in {shown(job.backup)}."
@@ -119,11 +120,11 @@ class Copier:
     def __init__(self, plan: TransferPlan, on_progress: Callable[[], None] = lambda: None) -> None:
         self.plan = plan
         self.bytes_done = 0
-        self.bytes_in_all = sum(step.entry.size for step in plan.files)
+        self._total = sum(step.entry.size + FILE_WEIGHT for step in plan.files)
         self.leftovers = Leftovers()
         self.conflicts: list[str] = []  # targets that someone else changed or made meanwhile
         self._named = 0
-        self._renames = True
+        self._can_rename = True
         self._on_progress = on_progress
         self._window = TransferWindow()
         self._naming = TaskOwner(on_error=None)
@@ -134,18 +135,18 @@ class Copier:
         return self._named + self.leftovers.arrived
 
     @property
-    def share(self) -> float:
-        total = self.bytes_in_all + FILE_WEIGHT * len(self.plan.files)
-        return min(1.0, (self.bytes_done + FILE_WEIGHT * self.files_done) / total) if total else 1.0
+    def progress(self) -> float:
+        done = self.bytes_done + FILE_WEIGHT * self.files_done
+        return min(1.0, done / self._total) if self._total else 1.0
 
     async def run(self) -> None:
         """Copy everything. A file that fails joins the plan's problems, and the rest go on."""
         try:
             for level in self.plan.levels:
-                await each_at_once(partial(self._run_step, self._make_folder), level)
-            await each_at_once(partial(self._run_step, self._copy_file), self.plan.files)
+                await run_for_each(partial(self._run_step, self._make_folder), level)
+            await run_for_each(partial(self._run_step, self._copy_file), self.plan.files)
             # Last, so that nothing is written through one of them.
-            await each_at_once(partial(self._run_step, self._make_link), self.plan.links)
+            await run_for_each(partial(self._run_step, self._make_link), self.plan.links)
         finally:
             await self._naming.close(grace=NAMING_SECONDS)
             if self.leftovers:
@@ -161,9 +162,8 @@ class Copier:
             await make(step)
         except OSError as error:
             self._failed_targets.add(step.target)
-            self.plan.note_problem(
-                error.filename if error.filename == step.source else step.target, error
-            )
+            at_fault = step.source if error.filename == step.source else step.target
+            self.plan.note_problem(at_fault, error)
 
     async def _make_folder(self, step: TransferStep) -> None:
         if step.old is None:
@@ -177,12 +177,12 @@ class Copier:
 
     async def _copy_file(self, step: TransferStep) -> None:
         try:
-            await self._copy_and_name(step, direct=not (step.old or self._renames))
+            await self._copy_one_version(step, direct=not (step.old or self._can_rename))
         except _RenameRefused:
-            await self._copy_and_name(step, direct=True)
+            await self._copy_one_version(step, direct=True)
         self._on_progress()
 
-    async def _copy_and_name(self, step: TransferStep, *, direct: bool) -> None:
+    async def _copy_one_version(self, step: TransferStep, *, direct: bool) -> None:
         """Copy a file to a draft and rename that, or with `direct` write under its real name."""
         entry: FileInfo | None = step.entry
         for _ in range(ATTEMPTS):
@@ -191,9 +191,9 @@ class Copier:
             try:
                 draft, contents = await self._write_draft(step._replace(entry=entry), direct)
             except Changed:
-                entry = await self.plan.source.look(step.source)
+                entry = await self.plan.source.stat(step.source)
                 continue
-            naming = self._naming.start(self._give_name(draft, contents, step))
+            naming = self._naming.start(self._put_in_place(draft, contents, step))
             await asyncio.wait([naming])  # which a cancellation leaves running
             return naming.result()
         raise OSError(None, "It changed while it was copied", step.source)
@@ -216,11 +216,11 @@ class Copier:
                 except OSError as error:
                     error.filename = step.source
                     raise
-                draft, sink = await self._begin_draft(step, opened, direct)
+                draft, sink = await self._create_draft(step, opened, direct)
                 contents = await copy_contents(source, sink, step.entry.size, self._window, count)
                 # With the closing of the files, so that it costs no round trip of its own.
                 after, closed = await asyncio.gather(
-                    self.plan.source.look(step.source), opened.aclose(), return_exceptions=True
+                    self.plan.source.stat(step.source), opened.aclose(), return_exceptions=True
                 )
             if isinstance(closed, BaseException):
                 raise closed
@@ -246,15 +246,15 @@ class Copier:
             return True
         if before.same_version(after):
             in_one_read = copied.size <= SMALLEST_WINDOW // 4
-            return in_one_read or not recent or await holds(source, step.source, copied)
+            return in_one_read or not recent or await has_contents(source, step.source, copied)
         grew = before.size <= copied.size <= after.size  # as a log does
-        return grew and await holds(source, step.source, copied, and_more=True)
+        return grew and await has_contents(source, step.source, copied, and_more=True)
 
-    async def _give_name(self, draft: str, contents: Checksum, step: TransferStep) -> None:
-        """Put a draft in place. A cancellation waits for this, so that the count is exact."""
+    async def _put_in_place(self, draft: str, contents: Checksum, step: TransferStep) -> None:
+        """A cancellation waits for this, so that the count is exact."""
         try:
             if step.old:
-                job = Replacement(draft, step.target, step.old, step.old_contents, contents)
+                job = Replacement(draft, step.target, step.old, contents)
                 await self._replace(job)
                 return
             if draft != step.target:
@@ -263,7 +263,7 @@ class Copier:
             self.conflicts.append(step.target)
             raise
         self.leftovers.drafts.discard(draft)
-        self.leftovers.partial.discard(draft)
+        self.leftovers.incomplete.discard(draft)
         self._named += 1
 
     async def _rename(self, draft: str, path: str) -> None:
@@ -275,7 +275,7 @@ class Copier:
             await self.leftovers.remove(self.plan.target, draft)
             if isinstance(error, FileExistsError):
                 raise
-            self._renames &= error.errno not in (errno.EACCES, errno.ENOTSUP)
+            self._can_rename &= error.errno not in (errno.EACCES, errno.ENOTSUP)
             raise _RenameRefused from error
         del self.leftovers.renames[draft]
 
@@ -288,9 +288,11 @@ class Copier:
                 await target.replace(job)
             except Changed:
                 # Another hard link to it may have been given the same contents just now.
-                now = await target.look(job.path, follow=False)
+                now = await target.stat(job.path, follow=False)
                 alike = now and now.is_file and now.size == job.new_contents.size
-                if job.warning or not (alike and await holds(target, job.path, job.new_contents)):
+                if job.warning or not (
+                    alike and await has_contents(target, job.path, job.new_contents)
+                ):
                     raise
         except OSError:
             await leftovers.finish(target, job)
@@ -298,7 +300,7 @@ class Copier:
         self._named += 1
         await leftovers.finish(target, job)
 
-    async def _begin_draft(
+    async def _create_draft(
         self, step: TransferStep, opened: contextlib.AsyncExitStack, direct: bool
     ) -> tuple[str, File]:
         target, drafts = self.plan.target, self.leftovers.drafts
@@ -314,7 +316,7 @@ class Copier:
 
         if direct:
             sink = await opened.enter_async_context(target.create(step.target, permissions))
-            self.leftovers.partial.add(step.target)  # only now is that name surely ours
+            self.leftovers.incomplete.add(step.target)  # only now is that name surely ours
             return step.target, sink
         try:
             return await create_in(posixpath.dirname(step.target))

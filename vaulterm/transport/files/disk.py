@@ -1,12 +1,11 @@
-"""What a transfer needs of either end, and the paths that a typed name or pattern means there."""
+"""`Disk`: the file operations that a transfer needs of either end, with their values and errors."""
 
 import asyncio
 import contextlib
-import fnmatch
-import glob
 import posixpath
 import secrets
 import stat
+import time
 import zlib
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
@@ -15,8 +14,10 @@ from typing import NamedTuple, Protocol
 
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import UNSAFE
+from vaulterm.config.models import Host
 
 CLEANUP_SECONDS = 5.0
+MAX_DEPTH = 100
 MAX_ENTRIES = 200_000  # in one folder, and in one transfer
 _UNKNOWN = regex("\ufffd+")  # decoders differ in how many they give for a run of bad bytes
 
@@ -30,7 +31,7 @@ class ConnectionLost(TransferError):
 
 
 class WrongPath(TransferError):
-    """What was typed names nothing that will do, so nothing has been done."""
+    """A typed path is unusable. Nothing has been done, so the user may correct it."""
 
 
 class Changed(OSError):
@@ -63,18 +64,17 @@ class FileInfo(NamedTuple):
     size: int = 0
     modified: float = 0.0
     owner: tuple[int, int] | None = None
-    stamp: tuple[int, ...] = ()  # the inode and its change time, for a file on this computer
+    stamp: tuple[int, ...] = ()  # the inode and its change time, except over SFTP
     fingerprint: Fingerprint | None = None  # for a host's file, if it was asked for
+    checksum: Checksum | None = None  # of a file to replace, if its date is not proof enough
 
     def same_type(self, other: "FileInfo | None") -> bool:
         return other is not None and stat.S_IFMT(self.mode) == stat.S_IFMT(other.mode)
 
     def same_version(self, other: "FileInfo | None") -> bool:
-        return other is not None and self.same_type(other) and self._version == other._version
-
-    @property
-    def _version(self) -> object:
-        return self.size, self.modified, self.stamp
+        if other is None or not self.same_type(other):
+            return False
+        return (self.size, self.modified, self.stamp) == (other.size, other.modified, other.stamp)
 
     @property
     def is_file(self) -> bool:
@@ -100,14 +100,13 @@ def temporary_name(folder: str, suffix: str = "part") -> str:
 
 @dataclass(eq=False)
 class Replacement:
-    """A whole draft that is to become the contents of one version of a file."""
+    """Replacing the version `old` of the file `path` with the complete temporary file `draft`."""
 
     draft: str
     path: str
     old: FileInfo
-    old_contents: Checksum | None  # where the size and date are not proof enough
     new_contents: Checksum
-    # The disk keeps these true at every moment, for whoever has to clean up after a cut.
+    # The disk keeps these true at every moment, for the cleanup after a lost link.
     warning: str = ""  # while set, the temporary files must stay, and this says why
     conflict: bool = False  # someone else's change was met
     temporary_files: set[str] = field(default_factory=set)
@@ -132,15 +131,16 @@ class Disk(Protocol):
     """A machine's files. Trouble with one path is an OSError; a lost link is a TransferError."""
 
     name: str
-    trusted: bool  # its names and links are the user's own choice
+    trusted: bool  # its names and links are the user's own choice, and not a server's
 
     def absolute(self, path: str, base: str | None = None) -> str:
         """The full path for what a person typed: with `~`, or from `base` or the usual folder."""
 
     def now(self) -> float:
         """The time on the clock that dates its files."""
+        return time.time()
 
-    async def look(self, path: str, *, follow: bool = True) -> FileInfo | None:
+    async def stat(self, path: str, *, follow: bool = True) -> FileInfo | None:
         """Describe a path, as `stat` does. None if it does not exist."""
 
     async def entries(self, folder: str, *, fingerprints: bool = False) -> dict[str, FileInfo]:
@@ -148,9 +148,11 @@ class Disk(Protocol):
 
     async def fingerprints(self, files: Mapping[str, FileInfo]) -> dict[str, Fingerprint]:
         """By path. A disk whose FileInfo already tells all versions apart gives none."""
+        return {}
 
     async def check_fingerprint(self, path: str, seen: FileInfo, *, renamed: bool = False) -> None:
         """Raise Changed if the file no longer has the fingerprint that was seen."""
+        return
 
     async def resolve(self, path: str) -> str:
         """The path with every link followed. Its last part need not exist."""
@@ -172,7 +174,8 @@ class Disk(Protocol):
         """Put a draft's contents in place, keeping mode, owner and links. Raises Changed."""
 
     async def clean_up(self, work: "Callable[[Disk], Awaitable[None]]") -> None:
-        """Give `work` a few seconds, on a new connection if this one is lost."""
+        """Run the cleanup after a transfer, also one that failed or was cancelled."""
+        await work(self)
 
     def open(self, path: str) -> AbstractAsyncContextManager[File]: ...
 
@@ -180,23 +183,41 @@ class Disk(Protocol):
         """Fails if `path` exists."""
 
 
-class ClosableDisk(Disk, Protocol):
-    def close(self) -> None: ...
+class HostDisk(Disk):
+    """The files of a host or a container, behind a connection that can be lost."""
 
+    trusted = False
 
-async def clean_up_remotely(
-    disk: Disk,
-    reconnect: Callable[[], Awaitable[ClosableDisk]],
-    work: Callable[[Disk], Awaitable[None]],
-) -> None:
-    """`Disk.clean_up` for a disk whose connection can be lost."""
-    with contextlib.suppress(TimeoutError, TransferError):
-        async with asyncio.timeout(CLEANUP_SECONDS):
-            try:
-                await work(disk)
-            except ConnectionLost:
-                with contextlib.closing(await reconnect()) as again:
-                    await work(again)
+    def __init__(
+        self, name: str, host: Host, reconnect: "Callable[[], Awaitable[HostDisk]]"
+    ) -> None:
+        self.name = name
+        self.host = host
+        self.home = "/"
+        self.closed = asyncio.Event()  # by either side
+        self._clock_offset = 0.0
+        self._reconnect = reconnect
+
+    def close(self) -> None:
+        self.closed.set()
+
+    def absolute(self, path: str, base: str | None = None) -> str:
+        if path == "~" or path.startswith("~/"):
+            return self.home.rstrip("/") + path[1:] or "/"
+        return posixpath.join(self.absolute(base) if base else self.home, path)
+
+    def now(self) -> float:
+        return time.time() + self._clock_offset
+
+    async def clean_up(self, work: Callable[[Disk], Awaitable[None]]) -> None:
+        """Give `work` a few seconds, on a new connection if this one is lost."""
+        with contextlib.suppress(TimeoutError, TransferError):
+            async with asyncio.timeout(CLEANUP_SECONDS):
+                try:
+                    await work(self)
+                except ConnectionLost:
+                    with contextlib.closing(await self._reconnect()) as disk:
+                        await work(disk)
 
 
 def shown(path: str) -> str:
@@ -209,63 +230,6 @@ def is_plain_name(name: str) -> bool:
     return name not in ("", ".", "..") and "/" not in name and "\0" not in name
 
 
-async def find(disk: Disk, path: str) -> str | None:
-    """The real path, also where a name in it is not UTF-8 and was only seen as `shown`."""
-    if await disk.look(path, follow=False):
-        return path
-    parent, name = posixpath.split(path.rstrip("/"))
-    if "\ufffd" not in path or not (folder := await find(disk, parent)):
-        return None
-    names = filter(is_plain_name, await disk.entries(folder))
-    alike = [each for each in names if shown(each) == shown(name)]
-    return posixpath.join(folder, alike[0]) if len(alike) == 1 else None
-
-
-async def expand(disk: Disk, typed: str, base: str | None = None) -> list[str]:
-    """What a path or a shell pattern names. A name that exists is never taken as a pattern."""
-    path = disk.absolute(typed, base)
-    if found := await find(disk, path):
-        return [found]
-    if not glob.has_magic(typed):
-        return []
-    parent, pattern = posixpath.split(typed.rstrip("/"))
-    matches: list[str] = []
-    for folder in await expand(disk, parent or ".", base):
-        names = _matching(await _entries_if_any(disk, folder), pattern)
-        matches += (posixpath.join(folder, name) for name in names)
-        if len(matches) > MAX_ENTRIES:
-            raise TransferError(f"{shown(typed)} matches more than {MAX_ENTRIES:,} names.")
-    return matches
-
-
-async def complete(
-    disk: Disk, typed: str, base: str | None = None, *, folders_only: bool = False
-) -> list[str]:
-    """What a path could become by finishing its last part. A folder's ends in a slash."""
-    if typed == "~":
-        return ["~/"]
-    parent, slash, start = typed.rpartition("/")
-    with contextlib.suppress(OSError):
-        if folder := await find(disk, disk.absolute(parent + slash, base)):
-            entries = await disk.entries(folder)
-            return [
-                parent + slash + shown(name) + "/" * entries[name].is_folder
-                for name in _matching(entries, glob.escape(start) + "*")
-                if not (folders_only and entries[name].is_file)
-            ]
-    return []
-
-
-async def _entries_if_any(disk: Disk, folder: str) -> dict[str, FileInfo]:
-    entry = await disk.look(folder)
-    return await disk.entries(folder) if entry and entry.is_folder else {}
-
-
-def _matching(entries: dict[str, FileInfo], pattern: str) -> list[str]:
-    """As in a shell, only a pattern that begins with a dot matches a hidden name."""
-    return sorted(
-        name
-        for name in filter(is_plain_name, entries)
-        if fnmatch.fnmatchcase(shown(name), pattern)
-        and (pattern.startswith(".") or not name.startswith("."))
-    )
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise TransferError(f"The folders are nested more than {MAX_DEPTH} deep.")

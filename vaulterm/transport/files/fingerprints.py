@@ -10,9 +10,9 @@ import posixpath
 import secrets
 from collections.abc import Mapping
 
-from vaulterm.base.tasks import TaskOwner
+from vaulterm.base.tasks import TaskOwner, run_for_each
 from vaulterm.transport.errors import MachineError, MachineUnreachable, NoFreeSession
-from vaulterm.transport.files.contents import is_recent, read_checksum
+from vaulterm.transport.files.contents import MAX_COMPARED, is_recent, read_checksum
 from vaulterm.transport.files.disk import (
     Changed,
     ConnectionLost,
@@ -21,7 +21,6 @@ from vaulterm.transport.files.disk import (
     Fingerprint,
     is_plain_name,
 )
-from vaulterm.transport.files.plan import MAX_COMPARED, each_at_once
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.scripts import script_argv, to_bytes
 
@@ -55,21 +54,15 @@ class Fingerprinter:
         finally:
             describing.cancel()
         found = {prefix + posixpath.basename(path): each for path, each in described.items()}
-        found |= await self._checksums(
-            {
-                prefix + name: entry
-                for name, entry in entries.items()
-                if prefix + name not in found
-                and is_plain_name(name)
-                and is_recent(self._disk, entry)
-            }
-        )
+        listed = {prefix + name: entry for name, entry in entries.items() if is_plain_name(name)}
+        recent = [path for path in listed if is_recent(self._disk, listed[path])]
+        found |= await self._checksums({path: listed[path] for path in recent if path not in found})
         return {n: e._replace(fingerprint=found.get(prefix + n)) for n, e in entries.items()}
 
     async def check(self, path: str, seen: FileInfo, *, renamed: bool) -> None:
         if (before := seen.fingerprint) is None:
             return
-        if before.changed_at:
+        if before.changed_at:  # it came from `stat`
             now = await self._stat_in_batch(path)
         else:
             now = (await self._checksums({path: seen})).get(path)
@@ -128,5 +121,5 @@ class Fingerprinter:
                 found[path] = Fingerprint(str(checksum))
 
         small = [path for path, each in files.items() if each.is_file and each.size <= MAX_COMPARED]
-        await each_at_once(read, small)
+        await run_for_each(read, small)
         return found

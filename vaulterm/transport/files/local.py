@@ -8,21 +8,12 @@ import itertools
 import os
 import shutil
 import stat
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from typing import ParamSpec, TypeVar
+from collections.abc import AsyncIterator, Callable
+from typing import NamedTuple, ParamSpec, TypeVar
 
 from vaulterm.system import environment
 from vaulterm.transport.files.contents import is_unchanged
-from vaulterm.transport.files.disk import (
-    MAX_ENTRIES,
-    Changed,
-    Disk,
-    File,
-    FileInfo,
-    Fingerprint,
-    Replacement,
-)
+from vaulterm.transport.files.disk import MAX_ENTRIES, Changed, Disk, File, FileInfo, Replacement
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -44,20 +35,19 @@ def _file_info(details: os.stat_result) -> FileInfo:
     return FileInfo(details.st_mode, details.st_size, details.st_mtime, owner, stamp)
 
 
-class _LocalFile:
-    def __init__(self, file: io.FileIO) -> None:
-        self._file = file
+class _LocalFile(NamedTuple):
+    file: io.FileIO
 
     async def read(self, offset: int, size: int) -> bytes:
-        return await _in_thread(lambda: os.pread(self._file.fileno(), size, offset))
+        return await _in_thread(lambda: os.pread(self.file.fileno(), size, offset))
 
     async def write(self, offset: int, data: bytes) -> None:
         done = 0
         while done < len(data):
-            done += await _in_thread(os.pwrite, self._file.fileno(), data[done:], offset + done)
+            done += await _in_thread(os.pwrite, self.file.fileno(), data[done:], offset + done)
 
 
-class LocalDisk:
+class LocalDisk(Disk):
     """The files of this computer."""
 
     name = "this computer"
@@ -66,10 +56,7 @@ class LocalDisk:
     def absolute(self, path: str, base: str | None = None) -> str:
         return os.path.join(base or environment.folder(), os.path.expanduser(path))
 
-    def now(self) -> float:
-        return time.time()
-
-    async def look(self, path: str, *, follow: bool = True) -> FileInfo | None:
+    async def stat(self, path: str, *, follow: bool = True) -> FileInfo | None:
         try:
             return _file_info(await asyncio.to_thread(os.stat, path, follow_symlinks=follow))
         except (FileNotFoundError, NotADirectoryError, ValueError):
@@ -77,12 +64,6 @@ class LocalDisk:
 
     async def entries(self, folder: str, *, fingerprints: bool = False) -> dict[str, FileInfo]:
         return await asyncio.to_thread(_read_folder, folder)
-
-    async def fingerprints(self, files: Mapping[str, FileInfo]) -> dict[str, Fingerprint]:
-        return {}
-
-    async def check_fingerprint(self, path: str, seen: FileInfo, *, renamed: bool = False) -> None:
-        pass
 
     async def resolve(self, path: str) -> str:
         return await asyncio.to_thread(os.path.realpath, path)
@@ -106,12 +87,9 @@ class LocalDisk:
         await _in_thread(_rename, path, new_path)
 
     async def replace(self, job: Replacement) -> None:
-        if job.old_contents and not await is_unchanged(self, job.path, job.old, job.old_contents):
+        if job.old.checksum and not await is_unchanged(self, job.path, job.old):
             raise Changed
         await _in_thread(_replace, job)
-
-    async def clean_up(self, work: Callable[[Disk], Awaitable[None]]) -> None:
-        await work(self)
 
     def open(self, path: str) -> contextlib.AbstractAsyncContextManager[File]:
         return _opened(lambda: io.FileIO(path))
@@ -147,7 +125,7 @@ def _rename(path: str, new_path: str) -> None:
 
 
 def _replace(job: Replacement) -> None:
-    """In one step where that changes nothing but the contents, else by writing into the file."""
+    """Rename the draft over the file, or write into it if that would lose its owner or links."""
     draft, path = job.draft, job.path
     old = os.lstat(path)
     if not job.old.same_version(_file_info(old)):

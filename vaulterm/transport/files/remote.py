@@ -6,7 +6,7 @@ import errno
 import posixpath
 import stat
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from typing import Literal, NamedTuple, TypeAlias, cast
 
 from vaulterm.base.tasks import TaskOwner
@@ -16,13 +16,12 @@ from vaulterm.transport.files.contents import LARGEST_CHUNK, LARGEST_WINDOW
 from vaulterm.transport.files.disk import (
     MAX_ENTRIES,
     ConnectionLost,
-    Disk,
     File,
     FileInfo,
     Fingerprint,
+    HostDisk,
     Replacement,
     TransferError,
-    clean_up_remotely,
 )
 from vaulterm.transport.files.fingerprints import Fingerprinter
 from vaulterm.transport.files.replacing import READ_ONLY, Replacer, unless_refused
@@ -63,30 +62,24 @@ class _RemoteFile(NamedTuple):
     file: asyncssh.SFTPClientFile
 
     async def read(self, offset: int, size: int) -> bytes:
-        async with self.disk._about(self.path):
+        async with self.disk._translate_errors(self.path):
             return cast(bytes, await self.file.read(size, offset))[:size]
 
     async def write(self, offset: int, data: bytes) -> None:
-        async with self.disk._about(self.path, "write"):
+        async with self.disk._translate_errors(self.path, "write"):
             await self.file.write(data, offset)
 
 
-class RemoteDisk:
+class RemoteDisk(HostDisk):
     """The files of a host. Every name that it gives is the server's choice."""
-
-    trusted = False
 
     def __init__(
         self, machine: SftpMachine, sftp: asyncssh.SFTPClient, session: contextlib.AsyncExitStack
     ) -> None:
-        self.name = machine.name
-        self.host = (machine.link.login or machine.link).host  # as it was when it logged in
-        self.home = ""
-        self.lost = False
-        self._machine = machine
+        host = (machine.link.login or machine.link).host  # as it was when it logged in
+        super().__init__(machine.name, host, lambda: self.connect(machine))
         self._sftp = sftp
         self._release_link = machine.link.hold()
-        self._clock_offset = 0.0
         self._replacer = Replacer(self, sftp)
         self._fingerprinter = Fingerprinter(self, machine)
         self._tasks = TaskOwner()
@@ -102,7 +95,7 @@ class RemoteDisk:
                 sftp = await session.enter_async_context(machine.open_sftp(2 * LARGEST_WINDOW))
                 disk = cls(machine, sftp, session.pop_all())
                 session.callback(disk.close)
-                async with disk._about("."):
+                async with disk._translate_errors("."):
                     home, offset = await asyncio.gather(sftp.realpath("."), _clock_offset(sftp))
             except MachineUnreachable as error:
                 raise ConnectionLost(str(error)) from error
@@ -115,7 +108,7 @@ class RemoteDisk:
         return disk
 
     def close(self) -> None:
-        self.lost = True
+        super().close()
         self._fingerprinter.close()
         self._sftp.exit()
         self._release_link()
@@ -123,20 +116,12 @@ class RemoteDisk:
     async def _keep_until_closed(self, session: contextlib.AsyncExitStack) -> None:
         async with session:
             await self._sftp.wait_closed()
-            self.lost = True
+            self.closed.set()
 
-    def absolute(self, path: str, base: str | None = None) -> str:
-        if path == "~" or path.startswith("~/"):
-            return self.home + path[1:]
-        return posixpath.join(self.absolute(base) if base else self.home, path)
-
-    def now(self) -> float:
-        return time.time() + self._clock_offset
-
-    async def look(self, path: str, *, follow: bool = True) -> FileInfo | None:
+    async def stat(self, path: str, *, follow: bool = True) -> FileInfo | None:
         if "\0" not in path:  # OpenSSH's server would exit
             with contextlib.suppress(FileNotFoundError):
-                async with self._about(path):
+                async with self._translate_errors(path):
                     return _file_info(await self._sftp.stat(path, follow_symlinks=follow))
         return None
 
@@ -144,7 +129,7 @@ class RemoteDisk:
         if fingerprints:
             return await self._fingerprinter.list_folder(folder)
         entries, count = {}, 0
-        async with self._about(folder):
+        async with self._translate_errors(folder):
             async for each in self._sftp.scandir(folder):
                 entries[str(each.filename)] = _file_info(each.attrs)
                 if (count := count + 1) > MAX_ENTRIES:
@@ -160,35 +145,35 @@ class RemoteDisk:
         await self._fingerprinter.check(path, seen, renamed=renamed)
 
     async def resolve(self, path: str) -> str:
-        async with self._about(path):
+        async with self._translate_errors(path):
             return str(await self._sftp.realpath(path))
 
     async def read_link(self, path: str) -> str:
-        async with self._about(path):
+        async with self._translate_errors(path):
             return str(await self._sftp.readlink(path))
 
     async def make_link(self, path: str, text: str) -> None:
-        async with self._about(path, "create"):
+        async with self._translate_errors(path, "create"):
             await self._sftp.symlink(text, path)
 
     async def make_folder(self, path: str, permissions: int) -> None:
-        async with self._about(path, "create"):
+        async with self._translate_errors(path, "create"):
             await self._sftp.mkdir(path, asyncssh.SFTPAttrs(permissions=permissions))
 
     async def remove(self, path: str) -> None:
-        async with self._about(path, "remove"):
+        async with self._translate_errors(path, "remove"):
             await self._sftp.remove(path)
 
     async def remove_folder(self, path: str) -> None:
-        async with self._about(path, "remove"):
+        async with self._translate_errors(path, "remove"):
             await self._sftp.rmdir(path)
 
     async def rename(self, path: str, new_path: str) -> None:
         try:
-            async with self._about(path, "write"):
+            async with self._translate_errors(path, "write"):
                 await self._sftp.rename(path, new_path)
         except OSError as error:
-            if error.errno != errno.ENOENT and await self.look(new_path, follow=False):
+            if error.errno != errno.ENOENT and await self.stat(new_path, follow=False):
                 raise FileExistsError(errno.EEXIST, "") from error
             raise
 
@@ -198,36 +183,35 @@ class RemoteDisk:
         except (*_LOST, asyncssh.Error) as error:
             if isinstance(error, OSError) and not isinstance(error, ConnectionError):
                 raise  # about the file, not the socket
-            async with self._about(job.path, "write"):
+            async with self._translate_errors(job.path, "write"):
                 raise
 
-    async def clean_up(self, work: Callable[[Disk], Awaitable[None]]) -> None:
-        await clean_up_remotely(self, lambda: self.connect(self._machine), work)
-
     def open(self, path: str) -> contextlib.AbstractAsyncContextManager[File]:
-        return self._opened(path, "rb", asyncssh.SFTPAttrs())
+        return self._open(path, "rb", asyncssh.SFTPAttrs())
 
     def create(self, path: str, permissions: int) -> contextlib.AbstractAsyncContextManager[File]:
-        return self._opened(path, "xb", asyncssh.SFTPAttrs(permissions=permissions))
+        return self._open(path, "xb", asyncssh.SFTPAttrs(permissions=permissions))
 
     @contextlib.asynccontextmanager
-    async def _opened(self, path: str, how: str, new: asyncssh.SFTPAttrs) -> AsyncIterator[File]:
-        """An open file. After a cancellation it is left to the channel's end, so nothing waits."""
-        creates = "x" in how
-        async with self._about(path, "create" if creates else "read"):
-            file = await self._sftp.open(path, how, new)
+    async def _open(
+        self, path: str, mode: str, attributes: asyncssh.SFTPAttrs
+    ) -> AsyncIterator[File]:
+        """After a cancellation the file stays open until the channel ends, so nothing waits."""
+        creates = "x" in mode
+        async with self._translate_errors(path, "create" if creates else "read"):
+            file = await self._sftp.open(path, mode, attributes)
         try:
             yield _RemoteFile(self, path, file)
         except OSError:
             with contextlib.suppress(asyncssh.Error):
                 await file.close()
             raise
-        async with self._about(path, "write" if creates else "read"):
+        async with self._translate_errors(path, "write" if creates else "read"):
             await file.close()
 
     @contextlib.asynccontextmanager
-    async def _about(self, path: str, action: _Action = "read") -> AsyncIterator[None]:
-        """Turn asyncssh's failure into an OSError with its cause, or ConnectionLost."""
+    async def _translate_errors(self, path: str, action: _Action = "read") -> AsyncIterator[None]:
+        """Turn asyncssh's error into an OSError with its cause, or into ConnectionLost."""
         try:
             try:
                 yield
@@ -247,6 +231,7 @@ class RemoteDisk:
         raise failure
 
     async def _find_cause(self, path: str, action: _Action) -> int | None:
+        """The errno behind a failure for which the server gave no reason, if it can be found."""
         folder, name = posixpath.split(path)
         if len(to_bytes(name)) > MAX_NAME_BYTES:
             return errno.ENAMETOOLONG

@@ -1,8 +1,8 @@
 """Deleting a file or a whole folder. A link is removed, never followed."""
 
-import contextlib
 import posixpath
 
+from vaulterm.base.tasks import run_for_each
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.files.disk import (
     Changed,
@@ -10,77 +10,76 @@ from vaulterm.transport.files.disk import (
     Disk,
     FileInfo,
     TransferError,
+    check_depth,
     is_plain_name,
     shown,
     temporary_name,
 )
-from vaulterm.transport.files.plan import MAX_DEPTH, each_at_once
 
 
 async def remove_tree(disk: Disk, path: str) -> None:
     """Delete whatever is at the path now."""
-    entry = await disk.look(path, follow=False)
+    entry = await disk.stat(path, follow=False)
     await (_remove_folder(disk, path, entry) if entry and entry.is_folder else disk.remove(path))
 
 
 async def remove_seen(disk: Disk, path: str, seen: FileInfo) -> None:
     """Delete the version that was seen. Raises Changed, with nothing deleted, if it has gone."""
     await disk.check_fingerprint(path, seen)
-    if not seen.same_version(await disk.look(path, follow=False)):
+    if not seen.same_version(await disk.stat(path, follow=False)):
         raise Changed
-    if seen.is_folder:
+    if not seen.is_folder:
+        aside = temporary_name(posixpath.dirname(path), "old")
         try:
-            await _remove_folder(disk, path, seen)
-        except Changed:
-            raise
-        except (OSError, ConnectionLost) as error:
-            why = f"{plain_reason(error)}." if isinstance(error, OSError) else error
-            problem = f"Could not finish deleting {shown(path)}: {why} Part of it may be gone."
-            raise TransferError(problem) from error
-        return
-    # That check is a round trip old, so rename the file, where nobody opens it, and check again.
-    aside = temporary_name(posixpath.dirname(path), "old")
+            return await _remove_file(disk, path, seen, aside)
+        except ConnectionLost as error:
+            raise ConnectionLost(f"{error} {shown(path)} may remain as {shown(aside)}.") from None
     try:
+        await _remove_folder(disk, path, seen)
+    except Changed:
+        raise
+    except (OSError, ConnectionLost) as error:
+        why = f"{plain_reason(error)}." if isinstance(error, OSError) else error
+        problem = f"Could not finish deleting {shown(path)}: {why} Part of it may be gone."
+        raise TransferError(problem) from error
+
+
+async def _remove_file(disk: Disk, path: str, seen: FileInfo, aside: str) -> None:
+    """A check is a round trip old, so rename the file, where nobody opens it, and check again."""
+    try:
+        await disk.rename(path, aside)
+    except OSError:
+        return await disk.remove(path)
+    try:
+        moved = await disk.stat(aside, follow=False)
+        if not (moved and seen.same_version(moved._replace(stamp=seen.stamp))):
+            raise Changed
+        await disk.check_fingerprint(aside, seen, renamed=True)
+        await disk.remove(aside)
+    except OSError:
         try:
-            await disk.rename(path, aside)
+            await disk.rename(aside, path)
         except OSError:
-            await disk.remove(path)
-            return
-        try:
-            moved = await disk.look(aside, follow=False)
-            if not (moved and seen.same_version(moved._replace(stamp=seen.stamp))):
-                raise Changed
-            await disk.check_fingerprint(aside, seen, renamed=True)
-            await disk.remove(aside)
-        except OSError:
-            with contextlib.suppress(OSError):
-                await disk.rename(aside, path)
-                aside = ""
-            if aside:
-                raise TransferError(
-                    f"{shown(path)} was not deleted. It is now {shown(aside)}."
-                ) from None
-            raise
-    except ConnectionLost as error:
-        raise ConnectionLost(f"{error} {shown(path)} may remain as {shown(aside)}.") from None
+            problem = f"{shown(path)} was not deleted. It is now {shown(aside)}."
+            raise TransferError(problem) from None
+        raise
 
 
 async def _remove_folder(disk: Disk, path: str, seen: FileInfo) -> None:
     levels, files = [[path]], list[str]()
 
-    async def enter(folder: str) -> None:
+    async def list_folder(folder: str) -> None:
         for name, each in (await disk.entries(folder)).items():
             if is_plain_name(name):
                 (levels[-1] if each.is_folder else files).append(posixpath.join(folder, name))
 
     while parents := levels[-1]:
-        if len(levels) > MAX_DEPTH:
-            raise TransferError(f"The folders are nested more than {MAX_DEPTH} deep.")
+        check_depth(len(levels))
         levels.append([])
-        await each_at_once(enter, parents)
-        if parents == [path] and not seen.same_version(await disk.look(path, follow=False)):
+        await run_for_each(list_folder, parents)
+        if parents == [path] and not seen.same_version(await disk.stat(path, follow=False)):
             raise Changed  # what was just listed may be another folder
-        await each_at_once(disk.remove, files)
+        await run_for_each(disk.remove, files)
         files.clear()
     for level in reversed(levels):
-        await each_at_once(disk.remove_folder, level)
+        await run_for_each(disk.remove_folder, level)

@@ -13,7 +13,7 @@ import posixpath
 from collections.abc import Awaitable
 from typing import Any, NamedTuple, TypeVar, cast
 
-from vaulterm.transport.files.contents import holds, is_unchanged
+from vaulterm.transport.files.contents import has_contents, is_unchanged
 from vaulterm.transport.files.disk import Changed, Disk, FileInfo, Replacement, shown
 from vaulterm.transport.ssh.adapter import asyncssh
 
@@ -30,13 +30,19 @@ REFUSALS = (
 )
 
 
-class _Replaced(NamedTuple):
+class _Overwritten(NamedTuple):
+    """What a write replaced."""
+
     entry: FileInfo | None  # what had the name at the last moment
     backed_up: bool
 
+    @classmethod
+    def of(cls, stat_result: object, backed_up: bool) -> "_Overwritten":
+        return cls(stat_result if isinstance(stat_result, FileInfo) else None, backed_up)
+
 
 async def _pipeline(*requests: Awaitable[Any]) -> list[Any]:
-    """Sent in order, without waiting. A refusal is given as a result; a lost link is raised."""
+    """Send requests in order without waiting. A refusal is a result; a lost link is raised."""
     results = await asyncio.gather(*requests, return_exceptions=True)
     for result in results:
         refused = isinstance(result, (*REFUSALS, OSError))
@@ -55,14 +61,10 @@ def _failed(*results: object) -> bool:
     return any(isinstance(each, BaseException) for each in results)
 
 
-def _entry_or_none(result: object) -> FileInfo | None:
-    return result if isinstance(result, FileInfo) else None
-
-
 class Replacer:
     """Replaces a host's files, if it can by writing into them, which keeps even hard links.
 
-    Only a server that copies by itself does so safely, since a cut link cannot stop it halfway.
+    Only a server that copies by itself does so safely, since a lost link cannot stop it halfway.
     Otherwise the draft takes the file's mode, owner and name, unless that would break a link.
     """
 
@@ -72,9 +74,9 @@ class Replacer:
         self._linked_names: dict[str, asyncio.Task[set[str]]] = {}
 
     async def replace(self, job: Replacement) -> None:
-        disk, path, old_contents = self._disk, job.path, job.old_contents
+        disk, path, old_contents = self._disk, job.path, job.old.checksum
         unchanged, usage, _ = await asyncio.gather(
-            is_unchanged(disk, path, job.old, old_contents),
+            is_unchanged(disk, path, job.old),
             unless_refused(self._sftp.statvfs(path)),
             disk.check_fingerprint(path, job.old),
         )
@@ -82,14 +84,13 @@ class Replacer:
             raise Changed
         room = usage.bavail * usage.frsize if usage and usage.blocks else None
         replaced = await self._write(job, job.new_contents.size, room)
-        backup_is_old = replaced.backed_up and bool(
-            old_contents and await holds(disk, job.backup, old_contents)
-        )
-        as_seen = job.old.same_version(replaced.entry)
-        if as_seen and (backup_is_old or not (old_contents and replaced.backed_up)):
+        backup_is_old = None  # if there is nothing to compare
+        if old_contents and replaced.backed_up:
+            backup_is_old = await has_contents(disk, job.backup, old_contents)
+        if job.old.same_version(replaced.entry) and backup_is_old is not False:
             # Another file of that size and date may have taken the name after it was opened.
             alike = old_contents and old_contents.size == job.new_contents.size
-            in_place = not alike or await holds(disk, path, job.new_contents)
+            in_place = not alike or await has_contents(disk, path, job.new_contents)
             job.warning = ""
             if not in_place:
                 raise Changed
@@ -97,33 +98,34 @@ class Replacer:
         job.conflict = True
         if backup_is_old:
             # Either it was only touched, or the write went to a file that had lost the name.
-            in_place = await holds(disk, path, job.new_contents)
+            in_place = await has_contents(disk, path, job.new_contents)
             job.warning = ""
             if in_place:
                 return
         elif replaced.backed_up:
-            await self._put_back(job)
+            await self._restore_backup(job)
         else:
             job.warning = f"{shown(path)} changed as it was replaced, and that change may be lost."
         raise Changed
 
-    async def _put_back(self, job: Replacement) -> None:
+    async def _restore_backup(self, job: Replacement) -> None:
+        """Undo a write that replaced someone else's change, unless yet another has come."""
         disk, path = self._disk, job.path
         changed = f"{shown(path)} changed as it was replaced. That version is in"
         job.warning = f"{changed} {shown(job.backup)}."
-        theirs, ours = await asyncio.gather(disk.look(job.backup), disk.look(path, follow=False))
-        if not (theirs and ours and await holds(disk, path, job.new_contents)):
+        theirs, ours = await asyncio.gather(disk.stat(job.backup), disk.stat(path, follow=False))
+        if not (theirs and ours and await has_contents(disk, path, job.new_contents)):
             return
-        undo = Replacement(job.backup, path, ours, None, job.new_contents)
+        undo = Replacement(job.backup, path, ours, job.new_contents)
         job.temporary_files.add(undo.backup)
         replaced = await self._write(undo, theirs.size, None)
         if replaced.backed_up:
             job.warning = f"{changed} {shown(undo.backup)}."
-            if not await holds(disk, undo.backup, job.new_contents):
+            if not await has_contents(disk, undo.backup, job.new_contents):
                 return
         job.warning = ""
 
-    async def _write(self, job: Replacement, size: int, room: int | None) -> _Replaced:
+    async def _write(self, job: Replacement, size: int, room: int | None) -> _Overwritten:
         def fits(more: int) -> bool:
             # The old file may be sparse or share its blocks, so its own size gives no room.
             return room is None or size + more <= room
@@ -142,7 +144,7 @@ class Replacer:
             raise OSError(errno.EROFS if read_only else errno.EACCES, "")
         return replaced
 
-    async def _rename_over(self, job: Replacement) -> _Replaced | None:
+    async def _rename_over(self, job: Replacement) -> _Overwritten | None:
         """None, with nothing changed, if the server or the permissions do not allow it."""
         sftp, draft, path, backup = self._sftp, job.draft, job.path, job.backup
         owner = [sftp.chown(draft, *job.old.owner)] if job.old.owner else []
@@ -152,11 +154,11 @@ class Replacer:
         job.warning = f"{shown(path)} is whole, but may or may not have been replaced."
         linked, entry, renamed = await _pipeline(
             sftp.link(path, backup),
-            self._disk.look(path, follow=False),
+            self._disk.stat(path, follow=False),
             sftp.posix_rename(draft, path),
         )
         if not _failed(renamed):
-            return _Replaced(_entry_or_none(entry), not _failed(linked))
+            return _Overwritten.of(entry, not _failed(linked))
         job.warning = ""
         if not _failed(linked):
             await _pipeline(sftp.remove(backup))
@@ -165,10 +167,10 @@ class Replacer:
             f"and the new ones in {shown(draft)}."
         )
         entry, moved, renamed = await _pipeline(
-            self._disk.look(path, follow=False), sftp.rename(path, backup), sftp.rename(draft, path)
+            self._disk.stat(path, follow=False), sftp.rename(path, backup), sftp.rename(draft, path)
         )
         if not _failed(renamed):
-            return _Replaced(_entry_or_none(entry), not _failed(moved))
+            return _Overwritten.of(entry, not _failed(moved))
         if not _failed(moved):
             await sftp.rename(backup, path)
         job.warning = ""
@@ -176,7 +178,7 @@ class Replacer:
 
     async def _write_into(
         self, job: Replacement, size: int, *, backed_up: bool
-    ) -> _Replaced | None:
+    ) -> _Overwritten | None:
         """None, with nothing changed, if the file cannot be opened for writing."""
         sftp = self._sftp
         requests = [sftp.open(job.path, asyncssh.FXF_WRITE, encoding=None)]
@@ -212,24 +214,25 @@ class Replacer:
         sink: asyncssh.SFTPClientFile,
         size: int,
         aside: list[asyncssh.SFTPClientFile],
-    ) -> _Replaced:
+    ) -> _Overwritten:
+        """`aside` is the old file and its backup, or empty if there is to be no backup."""
         sftp = self._sftp
         if not sftp.supports_remote_copy:
             return await self._copy_via_client(job, source, sink, size)
-        *saved, entry, copied, cut = await _pipeline(
+        *saved, entry, copied, truncated = await _pipeline(
             *([sftp.remote_copy(aside[0], aside[1])] if aside else []),
-            self._disk.look(job.path, follow=False),
+            self._disk.stat(job.path, follow=False),
             sftp.remote_copy(source, sink),
             sink.truncate(size),
         )
         backed_up = bool(saved) and not _failed(*saved)
-        if not _failed(copied, cut):
-            return _Replaced(_entry_or_none(entry), backed_up)
+        if not _failed(copied, truncated):
+            return _Overwritten.of(entry, backed_up)
         if backed_up and isinstance(entry, FileInfo):
             back = await _pipeline(sftp.remote_copy(aside[1], sink), sink.truncate(entry.size))
             if not _failed(*back):
                 job.warning = ""
-        raise copied if _failed(copied) else cut
+        raise copied if _failed(copied) else truncated
 
     async def _copy_via_client(
         self,
@@ -237,15 +240,15 @@ class Replacer:
         source: asyncssh.SFTPClientFile,
         sink: asyncssh.SFTPClientFile,
         size: int,
-    ) -> _Replaced:
+    ) -> _Overwritten:
         first = cast(bytes, await source.read(CHUNK, 0))
         entry, _ = await asyncio.gather(
-            self._disk.look(job.path, follow=False), sink.write(first, 0)
+            self._disk.stat(job.path, follow=False), sink.write(first, 0)
         )
         for offset in range(CHUNK, size, CHUNK):
             await sink.write(cast(bytes, await source.read(CHUNK, offset)), offset)
         await sink.truncate(size)
-        return _Replaced(entry, backed_up=False)
+        return _Overwritten(entry, backed_up=False)
 
     async def _has_links(self, path: str) -> bool:
         """Whether it has other hard links. SFTP gives their count only in `ls -l` lines."""

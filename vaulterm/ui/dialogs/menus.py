@@ -7,7 +7,7 @@ from time import monotonic
 from vaulterm.features.agents.commands import NO_AGENT
 from vaulterm.features.inbox.feature import Attention
 from vaulterm.features.paths.commands import open_first
-from vaulterm.features.paths.printed import readings_at
+from vaulterm.features.paths.printed import candidates_at
 from vaulterm.features.ports.commands import follow_link
 from vaulterm.features.ports.links import link_at
 from vaulterm.smart import wording
@@ -228,9 +228,11 @@ def _link_items(window: TerminalWindow, pane: Pane, point: Point | None) -> list
     """The menu entries for the link or the path at that cell, if there is one."""
     context = Context(window.app, window, PERSON)
     if not (link := point and link_at(pane.emulator, point)):
-        readings = readings_at(pane.emulator, point) if point else []
-        open_it = window.starter(open_first, context, pane, readings)
-        return [PickerItem("Open This Path", open_it)] if readings and readings[-1].likely else []
+        candidates = candidates_at(pane.emulator, point) if point else []
+        open_it = window.starter(open_first, context, pane, candidates)
+        return (
+            [PickerItem("Open This Path", open_it)] if candidates and candidates[-1].likely else []
+        )
     return [
         PickerItem("Open This Link", window.starter(follow_link, context, pane, link)),
         PickerItem("Copy Its Address", partial(window.copy, link.url, "Copied the address.")),

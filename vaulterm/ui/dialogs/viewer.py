@@ -10,7 +10,7 @@ from prompt_toolkit.layout import Dimension, HSplit, Window
 from vaulterm.base.text import escaped
 from vaulterm.features.paths.commands import open_in_editor
 from vaulterm.features.paths.files import read_file, viewable
-from vaulterm.features.paths.printed import MAX_PATH, Location
+from vaulterm.features.paths.printed import MAX_PATH, FileLocation
 from vaulterm.terminal.images.picture import MAX_ENCODED_BYTES, PictureError, open_picture
 from vaulterm.transport.errors import MachineError
 from vaulterm.ui.input.keymap import Action, step_actions
@@ -36,7 +36,7 @@ class Viewer(WindowView):
         """`path` is a full path on the pane's machine, and `viewable`."""
         super().__init__(window)
         self.title = escaped(posixpath.basename(path))
-        self._pane, self._location = pane, Location(path, line)
+        self._pane, self._location = pane, FileLocation(path, line)
         self._is_picture = viewable(path) == "picture"
         self.width = WHOLE_WINDOW if self._is_picture else MARKDOWN_COLUMNS
         self._message, self._facts = Span("Reading…", "dim"), ""

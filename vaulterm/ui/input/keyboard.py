@@ -5,8 +5,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import TypeVar
 
-from vaulterm.features.files.attachments import keys_held, may_be_drop
-from vaulterm.features.files.commands import paste_or_drop
+from vaulterm.features.files.pasting import keys_held, may_be_drop, paste_or_drop
 from vaulterm.terminal.emulator import Modes
 from vaulterm.terminal.input.encode import encode_key, encode_paste
 from vaulterm.terminal.input.events import Key, Paste, parse_key

@@ -6,9 +6,9 @@ from time import monotonic
 
 from msgspec.structs import replace
 
-from vaulterm.features.files.commands import paste_primary
+from vaulterm.features.files.pasting import paste_primary
 from vaulterm.features.paths.commands import NoSuchPath, open_first
-from vaulterm.features.paths.printed import readings_at
+from vaulterm.features.paths.printed import candidates_at
 from vaulterm.features.ports.commands import follow_link
 from vaulterm.features.ports.links import link_at
 from vaulterm.terminal.copy_mode import Unit
@@ -160,16 +160,16 @@ class MouseRouter:
         if link := link_at(pane.emulator, point):
             window.start(follow_link(context, pane, link))
             return True
-        readings = readings_at(pane.emulator, point)
+        candidates = candidates_at(pane.emulator, point)
         # The shortest is the word under the pointer. A program keeps its clicks on plain words.
-        likely = bool(readings) and readings[-1].likely
-        if not (likely if for_program else readings):
+        likely = bool(candidates) and candidates[-1].likely
+        if not (likely if for_program else candidates):
             return False
         clicked = pane.emulator.text_at(point.line, 1), pane.emulator.modes
 
         async def open_path() -> None:
             try:
-                await open_first(context, pane, readings)
+                await open_first(context, pane, candidates)
             except NoSuchPath:
                 if likely and not for_program:
                     raise

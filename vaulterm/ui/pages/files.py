@@ -18,10 +18,10 @@ from vaulterm.transport.files.disk import (
     Changed,
     FileInfo,
     TransferError,
-    find,
     is_plain_name,
     shown,
 )
+from vaulterm.transport.files.lookup import find
 from vaulterm.transport.files.removal import remove_seen
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.render.spans import Callback, Line, Span, button, justify, selection_bar
@@ -168,7 +168,7 @@ class FilesPage(Page):
     async def _open_row(self, row: FileRow) -> None:
         entry: FileInfo | None = row.entry
         if row.entry.is_link:
-            entry = await (await self._remote.disk()).look(self._path(row))
+            entry = await (await self._remote.disk()).stat(self._path(row))
         if row is PARENT_ROW:
             self._up()
         elif entry and entry.is_folder:
@@ -200,7 +200,7 @@ class FilesPage(Page):
             new_path = posixpath.join(posixpath.dirname(path), name)
             disk = await self._remote.disk()
             now, taken = await asyncio.gather(
-                disk.look(path, follow=False), disk.look(new_path, follow=False)
+                disk.stat(path, follow=False), disk.stat(new_path, follow=False)
             )
             try:
                 if not row.entry.same_type(now):

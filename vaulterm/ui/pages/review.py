@@ -13,7 +13,7 @@ from prompt_toolkit.layout import Container, DynamicContainer, HSplit, VSplit, W
 from vaulterm.base.text import counted
 from vaulterm.features.paths.commands import open_in_editor
 from vaulterm.features.paths.files import viewable
-from vaulterm.features.paths.printed import Location
+from vaulterm.features.paths.printed import FileLocation
 from vaulterm.features.review.comments import Comment
 from vaulterm.features.review.feature import ReviewFeature
 from vaulterm.features.review.patches import visible_name
@@ -380,7 +380,7 @@ class ReviewPage(Page):
             raise CommandError(f"{visible_name(file.path)} has no text to open.")
         if pane.closed:
             raise CommandError("The pane that this review came from is closed.")
-        location = Location(f"./{file.path}", self._diff.line_number)
+        location = FileLocation(f"./{file.path}", self._diff.line_number)
         popup = open_in_editor(window, pane, location, root)
         tab = window.active
 

@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeAlias
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.features.ports.destinations import destination, plain_address, program_behind, reaches
 from vaulterm.features.ports.entries import TunnelEntry
-from vaulterm.features.ports.following import panes_on, port_programs
 from vaulterm.features.ports.forwarding import Forwarding
+from vaulterm.features.ports.host_ports import panes_on, port_programs
 from vaulterm.features.ports.opening import AddressOpener
 from vaulterm.smart.status import Address
 from vaulterm.ui.dialogs.editors import TunnelEditor

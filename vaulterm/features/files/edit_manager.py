@@ -10,12 +10,12 @@ from vaulterm.config.models import ConfigError, Host
 from vaulterm.features.files.edit_store import (
     KEPT_SECONDS,
     HostPath,
-    ReplacedContents,
+    ReplacedVersions,
     WorkingCopy,
     account_of,
 )
 from vaulterm.features.files.editing import (
-    LOOK_SECONDS,
+    POLL_SECONDS,
     RemoteEdit,
     Version,
     read_version,
@@ -27,10 +27,10 @@ from vaulterm.transport.files.disk import (
     Disk,
     TransferError,
     WrongPath,
-    find,
     is_plain_name,
     shown,
 )
+from vaulterm.transport.files.lookup import find
 from vaulterm.workspace.app import RunningWork
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
@@ -40,14 +40,14 @@ EXPIRY_POLL_SECONDS = 600.0
 LAST_SAVE_SECONDS = 3.0
 
 
-class Edits:
+class EditManager:
     """An edit is running work from its download until its last save has been dealt with."""
 
     def __init__(self, windows: WindowManager) -> None:
         self._windows = windows
         self._workspace = windows.workspace
         state = self._workspace.stores.paths.state_dir
-        self._top, self._replaced = state / "edits", ReplacedContents(state / "replaced")
+        self._top, self._replaced = state / "edits", ReplacedVersions(state / "replaced")
         self._open: list[RemoteEdit] = []
         self._workspace.background.start(self._offer_unsent())
         self._workspace.background.start(self._remove_expired())
@@ -56,7 +56,7 @@ class Edits:
         return [RunningWork(f"editing {edit.label}") for edit in self._open]
 
     async def begin(self, pane: Pane, typed: str, base: str | None) -> str:
-        """Gives the path of the working copy."""
+        """Download the file and open the editor on it. Gives the path of the working copy."""
         transfer = Transfer(self._workspace, pane, f"fetching {shown(typed)}")
 
         async def fetch() -> RemoteEdit:
@@ -79,7 +79,7 @@ class Edits:
     async def restore(
         self, pane: Pane, typed: str, base: str | None, confirm: Callable[[str], Awaitable[bool]]
     ) -> str:
-        """What it replaces is kept in turn. `confirm` is asked if that is someone else's."""
+        """Undo the last save, in a way that can be undone too. `confirm` guards others' changes."""
         transfer = Transfer(self._workspace, pane, f"restoring {shown(typed)}")
 
         async def put_back() -> str:
@@ -91,12 +91,12 @@ class Edits:
             if kept is None:
                 raise WrongPath(f"No save has replaced {label} in the last day.")
             content = await asyncio.to_thread(kept.file.read_bytes)
-            where = f"What that save replaced is in {kept.file}"
             if now.content == content:
                 return path
-            foreign = now.content is not None and Checksum.of(now.content) != kept.successor
-            if foreign and not await confirm(f"{label} has changed since your last save."):
-                raise TransferError(f"{label} has changed since your last save. {where}")
+            if now.content is not None and Checksum.of(now.content) != kept.successor:
+                changed = f"{label} has changed since your last save."
+                if not await confirm(changed):
+                    raise TransferError(f"{changed} What that save replaced is in {kept.file}")
             origin = HostPath(disk.name, account, path, kept.permissions)
             if not await replace_version(transfer, now, content, origin, self._replaced):
                 raise TransferError(f"{label} changed meanwhile, and was not restored.")
@@ -107,25 +107,25 @@ class Edits:
         return path
 
     async def finish_saves(self) -> None:
-        """Before the hub ends: a moment for a save that was just made."""
+        """Before the hub ends, wait a moment for a save that was just made."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(LAST_SAVE_SECONDS):
-                await asyncio.sleep(3 * LOOK_SECONDS * bool(self._open))
+                await asyncio.sleep(3 * POLL_SECONDS * bool(self._open))
                 while any(edit.saving for edit in self._open):  # noqa: ASYNC110 (brief)
-                    await asyncio.sleep(LOOK_SECONDS / 4)
+                    await asyncio.sleep(POLL_SECONDS / 4)
 
-    async def left_behind(self) -> list[str]:
-        """Says where each text stays on this computer if the hub ends now."""
-        following = {edit.copy.folder for edit in self._open}
+    async def describe_unsent(self) -> list[str]:
+        """Say where each unsent text stays on this computer if the hub ends now."""
+        open_folders = {edit.copy.folder for edit in self._open}
 
         def describe() -> list[str]:
             sentences = []
             for copy in WorkingCopy.find_all(self._top):
-                label, mine = copy.origin.label, copy.folder in following
+                label, is_open = copy.origin.label, copy.folder in open_folders
                 with contextlib.suppress(OSError), contextlib.closing(copy):
-                    if (mine or copy.lock()) and copy.is_unsent():
-                        sentences.append(f"{copy.whereabouts} (the next launch offers them).")
-                    elif mine:
+                    if (is_open or copy.lock()) and copy.is_unsent():
+                        sentences.append(f"{copy.unsent_notice} (the next launch offers them).")
+                    elif is_open:
                         sentences.append(f"Any later save of {label} stays in {copy.file}.")
             return sentences
 
@@ -136,7 +136,7 @@ class Edits:
         try:
             await work
             if not await asyncio.to_thread(edit.copy.delete_if_sent):
-                self._workspace.report(CommandError(edit.copy.whereabouts))
+                self._workspace.report(CommandError(edit.copy.unsent_notice))
         finally:
             self._open.remove(edit)
             edit.copy.close()
@@ -148,7 +148,7 @@ class Edits:
                     await self._offer(copy)
 
     async def _offer(self, copy: WorkingCopy) -> None:
-        content, text = await asyncio.to_thread(copy.content), copy.whereabouts
+        content, text = await asyncio.to_thread(copy.content), copy.unsent_notice
         answers = {"y": "Send", "n": "Not now", "x": "Discard"}
         if (host := await self._host_of(copy.origin)) is None:
             text += f"\n\n{shown(copy.origin.host)} is no longer the account that they were for."
@@ -178,7 +178,7 @@ class Edits:
 
 
 def _is_abandoned_and_unsent(copy: WorkingCopy) -> bool:
-    """One with nothing to send is removed after a day."""
+    """Also removes an abandoned copy that has had nothing to send for a day."""
     with contextlib.closing(copy):
         if not copy.lock():
             return False

@@ -1,0 +1,192 @@
+"""Pasting into a pane: text, or the paths of files that are first uploaded for its program."""
+
+import asyncio
+import contextlib
+import os
+import posixpath
+import shlex
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from urllib.parse import unquote
+
+from vaulterm.features.files.attachments import Attachments
+from vaulterm.features.files.reach import Reach, find_reach
+from vaulterm.features.files.transfers import first_few, name_of
+from vaulterm.system.clipboard import ClipboardContent, ClipboardError, read_clipboard, read_primary
+from vaulterm.terminal.input.encode import encode_paste
+from vaulterm.transport.files.disk import TransferError, shown
+from vaulterm.transport.files.local import LocalDisk
+from vaulterm.transport.files.lookup import expand_typed
+from vaulterm.transport.machines.machine import Machine
+from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane.pane import Pane
+
+HOLD_SECONDS = 5.0
+HOLD_ROUND_TRIPS = 20  # more, for the checks of the program before and after an upload
+MAX_DROP_BYTES = 32 * 1024
+MAX_PATHS = 100
+ASK_SECONDS = 4.0  # for the host to say whether it has a dropped path
+_DROP_STARTS = (b"/", b"'/", b'"/', b"file://")
+
+
+@contextlib.contextmanager
+def keys_held(pane: Pane) -> Iterator[Callable[[bytes], None]]:
+    """Hold typed keys back, so that Enter cannot overtake a paste. Gives the way to write it."""
+    release = pane.hold_keys()
+    seconds = HOLD_SECONDS + HOLD_ROUND_TRIPS * (pane.session.round_trip or 0.0)
+    time_limit = asyncio.get_running_loop().call_later(seconds, release, b"")
+    try:
+        yield release
+    finally:
+        time_limit.cancel()
+        release(b"")
+
+
+def _as_pastes(pane: Pane, paths: Sequence[str]) -> bytes:
+    """One paste for each path, since that is how agents take them."""
+    modes = pane.emulator.modes
+    return b" ".join(encode_paste(shlex.quote(path).encode(), modes) for path in paths)
+
+
+def require_connected(pane: Pane) -> None:
+    if not pane.connected:
+        raise CommandError(f"{pane.host_label} is not connected. Nothing was pasted.")
+
+
+async def _require_same_program(pane: Pane, before: Reach) -> None:
+    """A path is pasted only into the program for which it was meant."""
+    now = await find_reach(pane)
+    require_connected(pane)
+    if now.is_worse_than(before):
+        raise CommandError(f"{now.why} Nothing was pasted.")
+    if not now.has_program_of(before):
+        raise CommandError("Another program is in front in that pane now. Nothing was pasted.")
+
+
+async def _upload(
+    ctx: Context, pane: Pane, reach: Reach, files: list[str] | ClipboardContent, *, waited: bool
+) -> list[str]:
+    """Gives paths to paste at once. `waited` means that a dialog came after `reach` was found."""
+    require_connected(pane)
+    # An attachment is private to the login's account, which keeps out all others but root.
+    as_root = reach.obstacle == "account" and reach.place and reach.place.account == "root"
+    if reach.obstacle == "unknown" and ctx.interactive:
+        text = f"{reach.why} Only a program of your account on {pane.host_label} can read the file."
+        if not await ctx.window.confirm("Attach it anyway?", text, unprompted=True):
+            raise CommandError("Nothing was pasted.")
+    elif reach.obstacle and not as_root:
+        raise CommandError(f"{reach.why} Nothing was pasted.")
+    if waited and not pane.machine.is_local:
+        await _require_same_program(pane, reach)
+    if isinstance(files, ClipboardContent):
+        placed = await ctx.app[Attachments].add_image(pane, files)
+    else:
+        placed = await ctx.app[Attachments].add_files(pane, files)
+    await _require_same_program(pane, reach)
+    return placed
+
+
+async def attach_files(
+    ctx: Context, pane: Pane, typed: str, finding: Awaitable[Reach], *, waited: bool
+) -> list[str]:
+    """Upload what `typed` names on this computer, and paste the paths. Gives them too."""
+    with keys_held(pane) as write:
+        try:
+            paths = [posixpath.normpath(each) for each in await expand_typed(LocalDisk(), typed)]
+        except (TransferError, OSError) as error:
+            raise CommandError(str(error)) from error
+        placed = await _upload(ctx, pane, await finding, paths, waited=waited)
+        write(_as_pastes(pane, placed))
+    return placed
+
+
+async def paste_clipboard(ctx: Context, pane: Pane) -> None:
+    require_connected(pane)
+    with keys_held(pane) as write:
+        try:
+            clip = await read_clipboard()
+        except ClipboardError as error:
+            raise CommandError(str(error)) from error
+        if not clip.data:
+            raise CommandError("The clipboard is empty.")
+        if clip.image_suffix:
+            placed = await _upload(ctx, pane, await find_reach(pane), clip, waited=False)
+            write(_as_pastes(pane, placed))
+        elif ctx.workspace.tab_of(pane).typed_with(pane)[1:]:
+            _paste_text(ctx, pane, clip.data, write)
+        else:
+            write(await paste_or_drop(ctx, pane, clip.data))
+
+
+async def paste_primary(ctx: Context, pane: Pane, fallback: str) -> None:
+    """Paste the primary selection, or `fallback` where that is empty or cannot be read."""
+    require_connected(pane)
+    with keys_held(pane) as write:
+        try:
+            text = await read_primary()
+        except ClipboardError as error:
+            raise CommandError(str(error)) from error
+        text = text or fallback.encode(errors="replace")
+        if text and not pane.closed:
+            _paste_text(ctx, pane, text, write)
+
+
+def _paste_text(ctx: Context, pane: Pane, text: bytes, write: Callable[[bytes], None]) -> None:
+    for each in ctx.workspace.tab_of(pane).typed_with(pane):
+        (write if each is pane else each.write)(encode_paste(text, each.emulator.modes))
+
+
+async def paste_or_drop(ctx: Context, pane: Pane, text: bytes) -> bytes:
+    """What to type for a paste: its text, or the paths of the files that it named, uploaded."""
+    as_text = encode_paste(text, pane.emulator.modes)
+    if pane.machine.is_local or not may_be_drop(text):
+        return as_text
+    if not (paths := await asyncio.to_thread(dropped_paths, text)):
+        return as_text
+    reach, missing = await asyncio.gather(find_reach(pane), _all_missing(pane.machine, paths))
+    if not missing:
+        return as_text
+    if reach.obstacle == "elsewhere":
+        ctx.workspace.tell(f"{reach.why} The path was pasted as text.")
+        return as_text
+    title = f"Upload {name_of(paths)} to {pane.host_label}?"
+    names = first_few([shown(path) for path in paths], "\n")
+    words = f"{names}\n\nThat path is only on this computer. An upload is kept for a day."
+    answers = {"y": "Upload and paste its path", "n": "Paste the text"}
+    answer = await ctx.window.decide(title, words, answers, unprompted=True)
+    if answer == "y":
+        return _as_pastes(pane, await _upload(ctx, pane, reach, paths, waited=True))
+    return b"" if answer is None else as_text
+
+
+def may_be_drop(paste: bytes) -> bool:
+    """A file that is dropped on a terminal arrives as a paste of its path."""
+    return len(paste) <= MAX_DROP_BYTES and paste.startswith(_DROP_STARTS) and b"\0" not in paste
+
+
+def dropped_paths(paste: bytes) -> list[str]:
+    """The paths that make up the whole paste, if all exist here. Terminals quote them variously."""
+    text = os.fsdecode(paste).strip()
+    readings = [[text], text.splitlines()]
+    with contextlib.suppress(ValueError):
+        readings.append(shlex.split(text))
+    for words in readings:
+        paths = [_without_scheme(word) for word in words]
+        sendable = (p.startswith("/") and (os.path.isfile(p) or os.path.isdir(p)) for p in paths)
+        if len(paths) <= MAX_PATHS and all(sendable):
+            return paths
+    return []
+
+
+async def _all_missing(machine: Machine, paths: list[str]) -> bool:
+    """False too if the host does not say in time, so that the text is pasted as it is."""
+    with contextlib.suppress(OSError, TransferError):
+        async with asyncio.timeout(ASK_SECONDS), machine.open_disk() as disk:
+            return not any(await asyncio.gather(*(disk.stat(path, follow=False) for path in paths)))
+    return False
+
+
+def _without_scheme(word: str) -> str:
+    if not word.startswith("file://"):
+        return word
+    return "/" + unquote(word.removeprefix("file://").partition("/")[2], errors="surrogateescape")
