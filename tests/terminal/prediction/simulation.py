@@ -4,10 +4,11 @@ import heapq
 import itertools
 
 from tests.support.engines import terminal
+from vaulterm.base.width import text_width
 from vaulterm.terminal.prediction.keystrokes import keystroke
 from vaulterm.terminal.prediction.predictor import Predictor
 from vaulterm.terminal.prediction.safety import ForegroundFacts, ScreenFacts
-from vaulterm.terminal.rows.cells import plain, text_width
+from vaulterm.terminal.rows.cells import plain
 
 LEFT, RIGHT, BACKSPACE = "\x1b[D", "\x1b[C", "\x7f"
 COLUMNS, ROWS = 60, 8

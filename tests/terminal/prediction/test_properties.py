@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.engines import both_engines
 from tests.terminal.prediction.simulation import BACKSPACE, COLUMNS, LEFT, RIGHT, Link
-from vaulterm.terminal.rows.cells import text_width
+from vaulterm.base.width import text_width
 
 ROUND_TRIPS = pytest.mark.parametrize("round_trip", [0.03, 0.15, 0.6])
 SHELLS = {

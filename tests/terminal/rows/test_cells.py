@@ -53,4 +53,4 @@ def test_clip(row, start, stop, expected):
 )
 def test_restyle(row, start, stop, before, inside, after):
     expected = RESET.join((before, inside, after))
-    assert restyle(row, start, stop, "7") == restyle(row, start, stop, REVERSE) == expected
+    assert restyle(row, start, stop, "7") == expected

@@ -73,7 +73,7 @@ def typed_candidates(text: str) -> list[Candidate]:
 
 def candidates_at(emulator: Emulator, point: Point) -> list[Candidate]:
     """The candidates that cover that cell, the longest first."""
-    if not 0 <= point.line < emulator.history_size + emulator.size[1]:
+    if not 0 <= point.line < emulator.line_count:
         return []
     below = MAX_PATH // emulator.size[0] + 2
     text = _ScreenText(emulator, point.line - MAX_LINES, point.line + below)
@@ -86,7 +86,7 @@ def candidates_at(emulator: Emulator, point: Point) -> list[Candidate]:
 
 def newest_candidates(emulator: Emulator) -> Iterator[Candidate]:
     """Newest first, and of overlapping ones the longest. Another thread may iterate them."""
-    stop = emulator.history_size + emulator.size[1]
+    stop = emulator.line_count
     text = _ScreenText(emulator, stop - MAX_LINES, stop)
     end = len(text.lines.text)
     candidates = text.candidates(text.words(end - MAX_CHARACTERS, end), only_likely=True)
@@ -98,7 +98,7 @@ class _ScreenText:
 
     def __init__(self, emulator: Emulator, first: int, stop: int) -> None:
         self._first = first = max(first, 0)
-        stop = min(stop, emulator.history_size + emulator.size[1])
+        stop = min(stop, emulator.line_count)
         self.lines = LogicalLines(emulator, first, stop)
         self._starts = [self.lines.start_of(line) for line in range(first, stop + 1)]
         whole, widest = self.lines.text, emulator.size[0] - EDGE_COLUMNS

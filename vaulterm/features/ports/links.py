@@ -56,7 +56,7 @@ def is_web_address(url: str) -> bool:
 
 def newest_links(emulator: Emulator) -> list[WebLink]:
     """The pane's links, each address once, newest first."""
-    stop = emulator.history_size + emulator.size[1]
+    stop = emulator.line_count
     start = emulator.history_size if emulator.modes.alternate_screen else stop - MAX_LINES
     links: dict[str, WebLink] = {}
     for link in reversed(_find_links(emulator, start, stop)):
@@ -94,7 +94,7 @@ def compose_label(emulator: Emulator, port: int) -> str:
 
 def _find_links(emulator: Emulator, start: int, stop: int) -> list[WebLink]:
     """In the order of the screen. An OSC 8 link wins over the address that its text spells."""
-    start, stop = max(start, 0), min(stop, emulator.history_size + emulator.size[1])
+    start, stop = max(start, 0), min(stop, emulator.line_count)
     rows = emulator.rows_at(start, stop - start)
     marked = _osc8_links(rows, start)
     taken = {(each.line, x) for link in marked for each in link.cells for x in range(*each[1:])}

@@ -4,7 +4,7 @@ import unicodedata
 from typing import Literal, NamedTuple, TypeAlias
 
 from vaulterm.base.patterns import regex
-from vaulterm.terminal.rows.cells import text_width
+from vaulterm.base.width import text_width
 
 KeyEffect: TypeAlias = Literal["insert", "backspace", "left", "right", "unknown"]
 

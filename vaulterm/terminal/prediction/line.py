@@ -6,10 +6,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
-from vaulterm.base.width import iter_graphemes
+from vaulterm.base.width import iter_graphemes, text_width
 from vaulterm.terminal.emulator import Cursor, Row
 from vaulterm.terminal.prediction.keystrokes import Keystroke
-from vaulterm.terminal.rows.cells import LINK, RESET, row_width, split_row, text_width
+from vaulterm.terminal.rows.cells import LINK, RESET, row_width, split_row
 
 GAP = [" "] * 3  # what stands beyond so many blanks, such as a right-hand prompt, does not move
 BORDERS = frozenset("│┃║▌▐")

@@ -7,6 +7,7 @@ the keys explain, up to the first key whose effect is unknown, and until a key i
 
 from collections import deque
 
+from vaulterm.base.width import text_width
 from vaulterm.terminal.prediction.keystrokes import Keystroke
 from vaulterm.terminal.prediction.line import InputLine, read_line
 from vaulterm.terminal.prediction.safety import (
@@ -18,7 +19,7 @@ from vaulterm.terminal.prediction.safety import (
     may_be_new_field,
     may_take_secret,
 )
-from vaulterm.terminal.rows.cells import RESET, text_width
+from vaulterm.terminal.rows.cells import RESET
 
 MAX_KEYS = 256  # without an echo; past it the oldest are forgotten
 MAX_PIECES = 8

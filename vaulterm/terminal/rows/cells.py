@@ -71,14 +71,14 @@ def clip(row: Row, start: int, stop: int) -> Row:
 
 
 def restyle(row: Row, start: int, stop: int, sgr: str) -> Row:
-    """Lay a style, such as "7" or a whole SGR sequence, over the cells from `start` up to `stop`.
+    """Lay SGR parameters, such as "7", over the cells from `start` up to `stop`.
 
     The row is padded to reach them. A wide character that is half inside is styled whole.
     """
     start = max(start, 0)
     if stop <= start:
         return row
-    style = sgr if sgr.startswith("\x1b") else f"\x1b[{sgr}m"
+    style = f"\x1b[{sgr}m"
     width = row_width(row)
     if width < stop:
         row += RESET + " " * (stop - width)

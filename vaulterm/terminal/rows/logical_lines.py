@@ -4,9 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
-from vaulterm.base.width import iter_graphemes
+from vaulterm.base.width import iter_graphemes, text_width
 from vaulterm.terminal.emulator import CellRange, Emulator, Point
-from vaulterm.terminal.rows.cells import text_width
 
 PIECE_CELLS = 40_000
 MAX_PIECE_ROWS = 300

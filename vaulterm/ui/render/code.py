@@ -8,8 +8,8 @@ from functools import cache, lru_cache
 from itertools import accumulate, groupby
 from typing import Any, TypeAlias
 
+from vaulterm.base.width import text_width
 from vaulterm.features.review.patches import DiffLine, escape_of, parse_patch
-from vaulterm.terminal.rows.cells import text_width
 from vaulterm.transport.git.changes import ChangedFile
 from vaulterm.ui.render.spans import Line, Span
 

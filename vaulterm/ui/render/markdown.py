@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from vaulterm.base.text import clean_lines
-from vaulterm.terminal.rows.cells import text_width
+from vaulterm.base.width import text_width
 from vaulterm.ui.render.code import coloured_code
 from vaulterm.ui.render.spans import Line, Span, folded, width_of
 from vaulterm.ui.render.strings import printable

@@ -4,8 +4,9 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
+from vaulterm.base.width import text_width
 from vaulterm.terminal.emulator import Row
-from vaulterm.terminal.rows.cells import split_row, text_width
+from vaulterm.terminal.rows.cells import split_row
 from vaulterm.ui.render.strings import crop, printable
 
 Callback: TypeAlias = Callable[[], object]

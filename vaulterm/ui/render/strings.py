@@ -3,7 +3,8 @@
 import re
 
 from vaulterm.base.text import clean_lines
-from vaulterm.terminal.rows.cells import clip, plain, text_width
+from vaulterm.base.width import text_width
+from vaulterm.terminal.rows.cells import clip, plain
 
 # Terminals disagree on the width of what these join or modify, which would shift the chrome.
 _EMOJI_GLUE = re.compile("[\u200d\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U0001f1e6-\U0001f1ff]")

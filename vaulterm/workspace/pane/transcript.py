@@ -36,8 +36,7 @@ async def read_lines(pane: Pane, lines: int | None = None) -> Transcript:
     """The last lines, or all, with wrapped ones joined and no blank ones at the end."""
     emulator = pane.emulator
     while True:
-        columns, rows = emulator.size
-        everything = Point(0, 0), Point(emulator.history_size + rows - 1, columns - 1)
+        everything = Point(0, 0), Point(emulator.line_count - 1, emulator.size[0] - 1)
         if transcript := await _read(pane, pieces_backwards(emulator, everything, lines)):
             return transcript
 
