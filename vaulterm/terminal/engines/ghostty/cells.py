@@ -40,6 +40,7 @@ class _Masks:
     """Bit fields, repeated for each cell of a line."""
 
     def __init__(self, columns: int) -> None:
+        self.array = ctypes.c_uint64 * columns  # kept, since ctypes is slow to make a type again
         self.lowest = int.from_bytes((1).to_bytes(8, "little") * columns, "little")
         self.content = self.lowest * _CONTENT_BITS
         self.tags = self.lowest * 3
@@ -103,11 +104,11 @@ class CellReader:
         """Format the row at which the iterator stands, which is that line of the terminal."""
         view = self._view
         lib.check(lib.rows_get(self._iterator, lib.RENDER_STATE_ROW_DATA_CELLS_RAW, view))
-        columns = view.len
-        cells = int.from_bytes((ctypes.c_uint64 * columns).from_address(view.ptr), "little")
+        columns, masks = view.len, _masks(view.len)
+        cells = int.from_bytes(masks.array.from_address(view.ptr), "little")
         if not cells:
             return ""
-        masks, length = _masks(columns), (cells.bit_length() + 63) // 64
+        length = (cells.bit_length() + 63) // 64
         points = cells >> CONTENT & masks.content
         looks = cells & masks.look
         clusters = 0

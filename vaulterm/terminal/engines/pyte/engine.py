@@ -74,9 +74,7 @@ class PyteEmulator(Emulator):
         return tuple([line.row(self._screen.columns) for line in self._screen.grid.lines])
 
     def _lines(self, first_line: int, count: int) -> list[CellLine]:
-        return [
-            self._screen.grid.line(number) for number in self._existing_lines(first_line, count)
-        ]
+        return list(map(self._screen.grid.line, self._existing_lines(first_line, count)))
 
     def rows_at(self, first_line: int, count: int) -> Sequence[Row]:
         return [line.row(self._screen.columns) for line in self._lines(first_line, count)]
@@ -97,10 +95,8 @@ class PyteEmulator(Emulator):
         return any(found.wrapped for found in self._lines(line, 1))
 
     def prompt_lines(self, first_line: int, count: int) -> list[int]:
-        grid = self._screen.grid
-        return [
-            number for number in self._existing_lines(first_line, count) if grid.line(number).prompt
-        ]
+        numbers = self._existing_lines(first_line, count)
+        return [number for number in numbers if self._screen.grid.line(number).prompt]
 
     def anchor(self, point: Point) -> Anchor:
         line, column = self._nearest_cell(point)
