@@ -11,7 +11,7 @@ ConnectStep: TypeAlias = Literal["Network", "SSH server", "Host key", "Login"]
 
 
 class ConnectError(Exception):
-    """`retryable` means that trying again unattended may help. `fix` is longer advice."""
+    """A login failed. `retryable` means that an unattended retry may help; `fix` is advice."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class MachineUnreachable(MachineError):
 
 
 class ServerHungUp(MachineUnreachable):
-    """It proved to hang up while a shell was being opened, so that shell must be planned anew."""
+    """The server was found to hang up while a shell was opening, so it must open as a plain one."""
 
 
 class NoFreeSession(MachineError):
@@ -77,7 +77,7 @@ class TerminalRefused(MachineError):
 
 
 def error_number(error: OSError) -> int | None:
-    """Also when asyncio has merged the failures of several addresses into one message."""
+    """Its errno, also when asyncio has merged several addresses' failures into one message."""
     if error.errno is not None:
         return error.errno
     numbers = [int(number) for number in re.findall(r"\[Errno (\d+)\]", str(error))]

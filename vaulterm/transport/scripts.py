@@ -15,6 +15,8 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 # What sh, fish and csh do not all take literally between single quotes.
 _UNSAFE_IN_QUOTES = regex(rb"[^ -~]|['\\!]")
 _UNPASSABLE = regex(r"[\0\ud800-\udc7f\udd00-\udfff]")  # JSON can hold these
+# A script for `sh -c` that has the account's own shell run the line in its first argument.
+RUN_IN_USER_SHELL = 'exec "${SHELL:-/bin/sh}" -c "$1"'
 
 
 def script_path(name: str) -> Path:
@@ -28,7 +30,7 @@ def remote_script(name: str) -> str:
 
 
 def read_all_scripts() -> None:
-    """So that an upgrade changes none of them for this process."""
+    """Cache every script, so that an upgrade changes none of them for this process."""
     folder = script_path("")
     for path in filter(Path.is_file, folder.rglob("*")):
         remote_script(str(path.relative_to(folder)))
@@ -51,7 +53,7 @@ def code_lines(name: str) -> list[str]:
 
 
 def to_bytes(text: str) -> bytes:
-    """Names that were not UTF-8 go back as they came."""
+    """Encode text, giving back the original bytes of names that were not UTF-8."""
     return text.encode(errors="surrogateescape")
 
 
@@ -75,11 +77,12 @@ def script_with_arguments(name: str, *arguments: str) -> str:
 
 
 def script_argv(name: str, *arguments: str) -> list[str]:
-    """For `Machine.run`."""
+    """A script with its arguments, for `Machine.run`."""
     return ["sh", "-c", script_with_arguments(name, *arguments)]
 
 
 def script_command(name: str, *arguments: str) -> str:
+    """A script with its arguments, as a line for any login shell."""
     return sh_command(script_with_arguments(name, *arguments))
 
 

@@ -87,7 +87,7 @@ class Session(ABC):
         self._folder = request.cwd
         self._command = request.command
         self._reading = True
-        self._keep = False
+        self._keep = False  # it is being closed, and a kept shell is to go on running
         self._state: SessionState | None = None
         self._task: asyncio.Task[None] | None = None
         self._terminal: Terminal | None = None
@@ -119,7 +119,7 @@ class Session(ABC):
         return not (self._request.transient and self._command)
 
     def start(self) -> None:
-        """Begin, begin again after it closed, or stop waiting for the next reconnection."""
+        """Start the session, also after it has closed. While it reconnects, retry at once."""
         if not self._task:
             self._keep = False
             self._task = asyncio.create_task(self._run_and_report())
@@ -139,11 +139,10 @@ class Session(ABC):
         if self._terminal:
             self._terminal.resize(columns, rows, *pixels)
 
-    def pause_reading(self) -> None:
-        self._set_reading(False)
-
-    def resume_reading(self) -> None:
-        self._set_reading(True)
+    def set_reading(self, reading: bool) -> None:
+        self._reading = reading
+        if self._terminal:
+            self._terminal.set_reading(reading)
 
     def set_smart(self, on: bool) -> None:
         self._smart = self._probed.wanted = on
@@ -169,19 +168,19 @@ class Session(ABC):
         return place
 
     def remember_folder(self, folder: str) -> None:
-        """Where the shell says that it is. The next one starts there if the probe cannot tell."""
+        """Note the folder that the shell reports. It counts only if the probe cannot tell."""
         if self._probed.unknown:
             self._folder = folder
 
     async def read_tmux_pane(self, pane_id: str) -> tuple[str, ...]:
-        return _unless_gone(await self._user_tmux().read(pane_id))
+        return _require_tmux_pane(await self._user_tmux().read(pane_id))
 
     async def read_tmux_history(self, pane_id: str) -> tuple[str, ...]:
         """The screen of a pane of the user's tmux under its last lines of history, in colour."""
-        return _unless_gone(await self._user_tmux().read_history(pane_id, self.machine))
+        return _require_tmux_pane(await self._user_tmux().read_history(pane_id, self.machine))
 
     async def write_tmux_pane(self, pane_id: str, data: bytes) -> None:
-        _unless_gone(await self._user_tmux().write(pane_id, data))
+        _require_tmux_pane(await self._user_tmux().write(pane_id, data))
 
     async def restart_if_idle(self) -> bool:
         """Replace a plain shell with a new one, if a fresh look finds nothing at work or typed."""
@@ -255,18 +254,13 @@ class Session(ABC):
             self._listener.noted(f"That input was not sent: over {megabytes} MB would be waiting.")
         return size <= MAX_QUEUED_INPUT_BYTES
 
-    def _set_reading(self, reading: bool) -> None:
-        self._reading = reading
-        if self._terminal:
-            self._terminal.set_reading(reading)
-
     def _user_tmux(self) -> Multiplexer:
         if not self._probed.tmux:
             raise MachineError("tmux is no longer in front in that pane.")
         return self._probed.tmux
 
 
-def _unless_gone(answer: T | None) -> T:
+def _require_tmux_pane(answer: T | None) -> T:
     if not answer:
         raise MachineError("That tmux pane is gone.")
     return answer

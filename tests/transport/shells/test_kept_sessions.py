@@ -192,10 +192,10 @@ async def test_shell_that_ended_while_away_gives_its_screen_and_code(shells, ssh
 async def test_a_reader_that_falls_behind_does_not_block_the_program(shells, sshd):
     shell = await shells.open(sshd.host(keep_session=True))
     await shell.ask("up")
-    shell.session.pause_reading()
+    shell.session.set_reading(False)
     shell.type("seq 400000; sleep 1.5; echo more; touch finished")
     await until((sshd.home / "finished").exists)
-    shell.session.resume_reading()
+    shell.session.set_reading(True)
     await shell.until(lambda: shell.replaced)
     assert await shell.ask("alive") == "alive"
     assert "399999\n400000\nmore\n" in shell.shown.text

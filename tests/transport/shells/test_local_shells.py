@@ -106,11 +106,11 @@ async def test_input_past_the_limit_is_refused_whole(shells, monkeypatch):
 
 async def test_paused_reading_holds_output_back(shells, home):
     shell = await shells.open()
-    shell.session.pause_reading()
+    shell.session.set_reading(False)
     shell.type("echo held$?; touch printed")
     await until((home / "printed").exists)
     assert b"held0" not in shell.output
-    shell.session.resume_reading()
+    shell.session.set_reading(True)
     await shell.shows("held0")
 
 

@@ -10,11 +10,8 @@ class Source:
     def __init__(self):
         self.held, self.paused, self.output_queue = [], False, None
 
-    def pause_reading(self):
-        self.paused = True
-
-    def resume_reading(self):
-        self.paused = False
+    def set_reading(self, reading):
+        self.paused = not reading
         while self.held and not self.paused:
             self.output_queue.add(self.held.pop(0))
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from vaulterm.config.models import Host
 from vaulterm.transport.errors import ConnectError, MachineError, NoFreeSession
 from vaulterm.transport.machines.command import MAX_STDERR_BYTES, RunningCommand
+from vaulterm.transport.scripts import RUN_IN_USER_SHELL
 
 if TYPE_CHECKING:
     from vaulterm.transport.machines.machine import Machine
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 KEPT_BYTES = 1 << 20
 MAX_PRINTED_BYTES = 64 << 20  # a wordy upgrade may finish, but a flood is ended
 MAX_SECONDS = 30 * 24 * 3600
-IN_OWN_SHELL = 'exec "${SHELL:-sh}" -c "$1"'
 
 
 class HostResult(NamedTuple):
@@ -35,7 +35,7 @@ class HostResult(NamedTuple):
 
 def _argv_and_input(words: Sequence[str], host: Host) -> tuple[list[str], bytes]:
     """One word is a line for the account's shell. Of several, each stays one argument."""
-    script, arguments = (IN_OWN_SHELL, words) if len(words) == 1 else (shlex.join(words), ())
+    script, arguments = (RUN_IN_USER_SHELL, words) if len(words) == 1 else (shlex.join(words), ())
     # The host's variables may be secret, so they stay out of the process list.
     exports = [shlex.join(["export", f"{k}={v}"]) for k, v in host.env.items() if k.isidentifier()]
     if exports:

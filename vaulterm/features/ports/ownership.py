@@ -13,7 +13,7 @@ from vaulterm.system.sockets import LOOPBACK
 from vaulterm.transport.probe.ports import PortTable
 from vaulterm.transport.ssh.auth.credentials import route_name
 from vaulterm.transport.ssh.link import Link
-from vaulterm.transport.tunnels.local_ports import Refused
+from vaulterm.transport.tunnels.local_ports import ForwardRefused
 from vaulterm.transport.tunnels.tunnel import Tunnel
 from vaulterm.workspace.errors import CommandError
 
@@ -163,17 +163,17 @@ class OwnerGuard:
         if report is None:
             if spec.owner is None:
                 return candidates
-            raise Refused(
+            raise ForwardRefused(
                 f"It cannot be told whose server has port {place.port} now. "
                 "Start it again on the Tunnels page to use it all the same."
             )
         if reason := obstacle(spec, report):
-            raise Refused(reason)
+            raise ForwardRefused(reason)
         only_owner = {_owner_of(spec, report.table)}
         owners = {each: report.table.owners(each, place.port) for each in candidates}
         # The server may take `localhost` for either address, so an exact one is tried first.
         if not (allowed := [each for each in candidates if owners[each] <= only_owner]):
-            raise Refused(f"Another account has {spec.to} now.")
+            raise ForwardRefused(f"Another account has {spec.to} now.")
         return sorted(allowed, key=lambda each: (not owners[each], each == "localhost"))
 
     async def confirms(self, address: str) -> bool:

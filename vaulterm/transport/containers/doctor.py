@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 
 from vaulterm.base.text import clean
 from vaulterm.config.models import Host
+from vaulterm.config.secrets import Secrets
 from vaulterm.transport.containers.descriptions import Description
 from vaulterm.transport.containers.machine import ContainerMachine
 from vaulterm.transport.containers.ports import RELAY_TOOLS
@@ -13,13 +14,12 @@ from vaulterm.transport.doctor.features import KEEPING, read_facts
 from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.transport.files.disk import TransferError
 from vaulterm.transport.machines.registry import Machines
-from vaulterm.transport.ssh.auth.credentials import SecretStore
 from vaulterm.transport.ssh.link import LinkPool
 from vaulterm.transport.ssh.prompts import Prompter
 
 
 async def diagnose_container(
-    host: Host, prompter: Prompter, secrets: SecretStore
+    host: Host, prompter: Prompter, secrets: Secrets
 ) -> AsyncIterator[Finding]:
     """A "fail" is the last finding; a "warn" is a missing feature."""
     links = LinkPool(prompter, secrets)

@@ -90,7 +90,7 @@ async def _try_two_sessions(connection: asyncssh.SSHClientConnection) -> tuple[b
 
 async def _check_shell(machine: SshMachine, login: Login) -> AsyncIterator[Finding]:
     facts, limits = await read_facts(machine), machine.link.limits
-    limits.at_risk(login.connection)
+    limits.note_risk(login.connection)
     ran_sh = "end" in facts
     passes_marker, second_channel = await _try_two_sessions(login.connection)
     if ran_sh:

@@ -9,6 +9,7 @@ from vaulterm.base.text import clean
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host
 from vaulterm.config.openssh.query import find_ssh
+from vaulterm.config.secrets import Secrets
 from vaulterm.config.state import StateStore
 from vaulterm.transport.doctor import Finding
 from vaulterm.transport.doctor.features import check_features, plain_terminals_finding
@@ -16,7 +17,6 @@ from vaulterm.transport.errors import ConnectError, ConnectStep, MachineUnreacha
 from vaulterm.transport.machines.ssh import SshMachine
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.key_exchange import is_post_quantum, on_exchanges_offered
-from vaulterm.transport.ssh.auth.credentials import SecretStore
 from vaulterm.transport.ssh.builtin import BuiltinLogin
 from vaulterm.transport.ssh.handshake import CONNECT_TIMEOUT, first_shared
 from vaulterm.transport.ssh.link import Link, LinkPool
@@ -30,7 +30,7 @@ STEPS: tuple[ConnectStep, ...] = typing.get_args(ConnectStep)
 
 
 async def diagnose(
-    host: Host, prompter: Prompter, secrets: SecretStore, state: StateStore | None = None
+    host: Host, prompter: Prompter, secrets: Secrets, state: StateStore | None = None
 ) -> AsyncIterator[Finding]:
     """Connect and check each step. The verdict on the server in `state` is tested anew."""
     target = f"{host.user}@{join_port(host.address, host.port)}"

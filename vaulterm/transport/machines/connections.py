@@ -32,7 +32,7 @@ FULL_SECONDS = 300.0  # a server logs each refusal, so background work does not 
 SPARE_SECONDS = 60.0  # a further connection stays open this long after its last command
 
 
-class ShellConnection:
+class PooledConnection:
     """One connection, with a count of its sessions and the probe for its shells."""
 
     def __init__(self, link: Link, connection: "SSHClientConnection", *, extra: bool) -> None:
@@ -70,7 +70,7 @@ class ShellConnection:
     def session_opening(self) -> None:
         limits = self._link.limits
         if self.used:
-            limits.at_risk(self.connection)
+            limits.note_risk(self.connection)
         self.used = True
         self.connection.set_extra_info(one_session=limits.one_session)
 
@@ -104,29 +104,29 @@ class ShellConnection:
 
 
 # Opens a channel on the connection, or raises ChannelRefused.
-OpenChannel = Callable[[ShellConnection], Coroutine[Any, Any, None]]
+OpenChannel = Callable[[PooledConnection], Coroutine[Any, Any, None]]
 
 
-class ShellConnectionPool:
+class ConnectionPool:
     """Finds each of a host's shells and commands a connection with room."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
         self._limits = link.limits
         self._probing = link.host.probe
-        self._pooled: list[ShellConnection] = []
+        self._pooled: list[PooledConnection] = []
         self._logging_in = asyncio.Lock()
         self._full_until = 0.0
         link.limits.cleared.connect(self._restart_probes)
 
     @contextlib.asynccontextmanager
-    async def place(
+    async def shell_slot(
         self, open_channel: OpenChannel, close_channel: Callable[[], None], *, with_probe: bool
     ) -> AsyncIterator[None]:
         """Open a shell's channel on the first connection with room, until the block ends."""
         was_plain = self._limits.plain
 
-        async def open_shell(pooled: ShellConnection) -> None:
+        async def open_shell(pooled: PooledConnection) -> None:
             if self._limits.hangs_up and self._limits.plain and not was_plain:
                 raise ServerHungUp(f"{self._link.host.name} {self._limits.description}.")
             pooled.shells += 1
@@ -165,7 +165,7 @@ class ShellConnectionPool:
     ) -> AsyncIterator["SSHClientConnection"]:
         """Open a command's channel wherever there is room. With `log_in`, room is made."""
 
-        async def open_command(pooled: ShellConnection) -> None:
+        async def open_command(pooled: PooledConnection) -> None:
             pooled.commands += 1
             pooled.session_opening()
             pooled.commands_opening.append(asked_at := monotonic())
@@ -217,13 +217,13 @@ class ShellConnectionPool:
 
     async def _open_where_there_is_room(
         self, open_session: OpenChannel, *, shell: bool, log_in: bool
-    ) -> ShellConnection:
+    ) -> PooledConnection:
         """Ask each connection in turn. If all refuse, wait for room or log in once more."""
         name = self._link.host.name
         while True:
             if not (shell or self._link.login):  # only a shell waits for a lost link
                 raise MachineUnreachable(f"The connection to {name} was lost.")
-            refused: dict[ShellConnection, float] = {}  # and when each was asked
+            refused: dict[PooledConnection, float] = {}  # and when each was asked
             for pooled in self._live_connections(await self._link.connection()):
                 if not pooled.accepts(shell=shell):
                     continue
@@ -248,11 +248,11 @@ class ShellConnectionPool:
                 untried = (each for each in self._pooled if each not in refused)
                 if not any(each.accepts(shell=shell) for each in untried):
                     connection = await self._link.extra_connection()
-                    self._pooled.append(ShellConnection(self._link, connection, extra=True))
+                    self._pooled.append(PooledConnection(self._link, connection, extra=True))
 
-    def _live_connections(self, main: "SSHClientConnection") -> list[ShellConnection]:
+    def _live_connections(self, main: "SSHClientConnection") -> list[PooledConnection]:
         """In the order to ask them: any that is still unused, the main one, and the others."""
         self._pooled = [each for each in self._pooled if not each.connection.is_closed()]
         if all(pooled.connection is not main for pooled in self._pooled):
-            self._pooled.insert(0, ShellConnection(self._link, main, extra=False))
+            self._pooled.insert(0, PooledConnection(self._link, main, extra=False))
         return sorted(self._pooled, key=lambda pooled: pooled.used)

@@ -15,7 +15,7 @@ from vaulterm.transport.errors import (
     PortUnreachable,
 )
 from vaulterm.transport.machines.command import ShProcess, run_script
-from vaulterm.transport.machines.connections import ShellConnection, ShellConnectionPool
+from vaulterm.transport.machines.connections import ConnectionPool, PooledConnection
 from vaulterm.transport.machines.machine import SftpMachine, Terminal
 from vaulterm.transport.probe.process_sources import ProcessSource
 from vaulterm.transport.scripts import sh_command
@@ -36,7 +36,7 @@ class SshMachine(SftpMachine):
 
     def __init__(self, link: Link) -> None:
         self.link = link
-        self.connections = ShellConnectionPool(link)
+        self.connections = ConnectionPool(link)
 
     @property
     def host(self) -> Host:
@@ -63,7 +63,7 @@ class SshMachine(SftpMachine):
             if kind := self.link.limits.kind:
                 raise MachineError(f"{self.name} is {kind}, and has no sh to run a command with.")
 
-            async def open_channel(shared: ShellConnection) -> None:
+            async def open_channel(shared: PooledConnection) -> None:
                 try:
                     async with asyncio.timeout(seconds):
                         await open_pipes(shared.connection, line, command, self.name)
@@ -88,10 +88,10 @@ class SshMachine(SftpMachine):
     ) -> AsyncIterator[Terminal]:
         line = sh_command(run_script(argv, folder, variables))
         async with self._logged_in(log_in=True):
-            from vaulterm.transport.machines.ssh_terminal import Channel
+            from vaulterm.transport.machines.ssh_terminal import TerminalChannel
 
-            channel = Channel(lambda: None, on_output)
-            async with self.connections.place(
+            channel = TerminalChannel(lambda: None, on_output)
+            async with self.connections.shell_slot(
                 lambda shared: channel.open(shared.connection, line, {}, size),
                 channel.close,
                 with_probe=False,
@@ -169,7 +169,7 @@ class SshMachine(SftpMachine):
 
         started: list[SFTPClient] = []
 
-        async def open_channel(shared: ShellConnection) -> None:
+        async def open_channel(shared: PooledConnection) -> None:
             started.append(await open_sftp(shared.connection, self.name, window))
 
         async with self.connections.command_slot(open_channel, log_in=True):

@@ -33,7 +33,7 @@ async def start_probe(link: Link, connection: "SSHClientConnection") -> ProcessS
         raise MachineError(PROBE_OFF)
     if problem := connection.get_extra_info("sh_problem"):
         raise MachineError(problem)
-    limits.at_risk(connection)
+    limits.note_risk(connection)
     try:
         script = await start_remote_script(connection, lambda: limits.sh_did_not_answer(connection))
         if script.problem:

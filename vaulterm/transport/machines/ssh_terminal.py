@@ -29,7 +29,7 @@ NO_SHELL_NOTICE = (
 )
 
 
-class WindowSize:
+class WindowSizer:
     """Sizes a terminal's SSH window to what the link and the parser pass in two round trips.
 
     Less would slow a flood down. More would delay Ctrl-C, which shows only after all of it.
@@ -41,7 +41,7 @@ class WindowSize:
         self._burst_used = 0.0
         self._last = 0.0
 
-    def after(self, count: int, now: float) -> int:
+    def next_size(self, count: int, now: float) -> int:
         """The size, now that so many more bytes have been taken."""
         seconds, self._last = now - self._last, now
         self._burst_used *= exp(-seconds / BURST_MEMORY_SECONDS)
@@ -55,7 +55,7 @@ class WindowSize:
         )
 
 
-class Channel(SessionChannel):
+class TerminalChannel(SessionChannel):
     """A session channel as a Terminal. No more output is in flight than the pane can take."""
 
     def __init__(self, on_start: Callable[[], None], on_output: Callable[[bytes], None]) -> None:
@@ -144,7 +144,7 @@ class Channel(SessionChannel):
     def session_started(self) -> None:
         # Opening took one round trip, and starting at least one. A busy machine can slow either.
         self.round_trip = min(self._opened_at - self._asked_at, monotonic() - self._opened_at)
-        self._window_size = WindowSize(self.round_trip)
+        self._window_sizer = WindowSizer(self.round_trip)
         if self.lacks_terminal and self.needs_terminal:
             self.close()
         if not self._abandoned:
@@ -152,7 +152,7 @@ class Channel(SessionChannel):
 
     def data_received(self, data: bytes, datatype: asyncssh.DataType) -> None:
         if not self._abandoned:
-            self._window.consumed(len(data), self._window_size.after(len(data), monotonic()))
+            self._window.consumed(len(data), self._window_sizer.next_size(len(data), monotonic()))
             self._on_output(data)
 
     def exit_status_received(self, status: int) -> None:

@@ -18,7 +18,7 @@ from vaulterm.transport.errors import (
     ServerHungUp,
     TerminalRefused,
 )
-from vaulterm.transport.machines.connections import ShellConnection
+from vaulterm.transport.machines.connections import PooledConnection
 from vaulterm.transport.machines.machine import ShellExit, Terminal
 from vaulterm.transport.machines.ssh import SshMachine
 from vaulterm.transport.probe.monitor import ProbeMonitor
@@ -30,7 +30,7 @@ from vaulterm.transport.shells.startup import commands
 from vaulterm.transport.shells.startup.session import StartupSession
 
 if TYPE_CHECKING:
-    from vaulterm.transport.machines.ssh_terminal import Channel
+    from vaulterm.transport.machines.ssh_terminal import TerminalChannel
 
 LOGIN_RETRY_SECONDS = 3.0
 FAILED_START_SECONDS = 10.0  # an unused shell that ends sooner may have failed for want of sh
@@ -40,7 +40,7 @@ KEPT_SESSION_GONE = "The kept session is gone from the server, so this is a new 
 class RemoteSession(StartupSession):
     """Opens a plain or a kept shell on a host's link, and again after each reconnection."""
 
-    _pooled: ShellConnection  # on which the latest channel was opened
+    _pooled: PooledConnection  # on which the latest channel was opened
     _in_container = False
 
     def __init__(
@@ -55,7 +55,7 @@ class RemoteSession(StartupSession):
         self._link, self._limits = machine.link, machine.link.limits
         self._pool = machine.connections
         self._to_end = to_end
-        self._channel: Channel | None = None
+        self._channel: TerminalChannel | None = None
         self._unwatch_login: Callable[[], None] = lambda: None
         self._idle_check = IdleCheck()
         self._restarting = False
@@ -261,7 +261,7 @@ class RemoteSession(StartupSession):
             self._detach()
 
     async def _run_plain_shell(self, host: Host) -> ShellExit:
-        from vaulterm.transport.machines.ssh_terminal import Channel
+        from vaulterm.transport.machines.ssh_terminal import TerminalChannel
 
         def started() -> None:
             if channel.lacks_terminal:
@@ -278,7 +278,7 @@ class RemoteSession(StartupSession):
             return needs_sh and unused and self._limits.may_lack_sh and not self._restarting
 
         output = ExecErrorFilter(self._output_received, may_have_failed)
-        channel = Channel(started, output.feed)
+        channel = TerminalChannel(started, output.feed)
         channel.needs_terminal = host.ssh.request_tty != "auto"
         command, self._had_keys = self._plain_command_line(host), False
         program = self._command  # which is forgotten once it has started
@@ -289,7 +289,7 @@ class RemoteSession(StartupSession):
         if may_have_failed() and (not program or (ending.exit_code == 1 and output.held)):
             # Windows and network devices accept any command, and then fail.
             output.held.clear()
-            self._limits.at_risk(self._pooled.connection)
+            self._limits.note_risk(self._pooled.connection)
             self._folder = None
             if program:
                 self._skip_command(f"{host.label} has no sh")
@@ -343,7 +343,7 @@ class RemoteSession(StartupSession):
             raise NotKept("it runs no commands", lacks_tmux=False, lacks_sh=True) from None
         finally:
             if not kept.started and self._channel is shell.channel:
-                self._limits.at_risk(self._pooled.connection)
+                self._limits.note_risk(self._pooled.connection)
             if shell.gone:
                 self._kept = None
             elif shell.ending:
@@ -351,9 +351,9 @@ class RemoteSession(StartupSession):
 
     @contextlib.asynccontextmanager
     async def _open_channel(
-        self, host: Host, channel: "Channel", command: str | None, *, terminal: bool
+        self, host: Host, channel: "TerminalChannel", command: str | None, *, terminal: bool
     ) -> AsyncIterator[None]:
-        async def open_channel(pooled: ShellConnection) -> None:
+        async def open_channel(pooled: PooledConnection) -> None:
             self._pooled, self._channel = pooled, channel
             variables = commands.ssh_variables(self._request, host)
             size = self._size if terminal else None
@@ -361,7 +361,7 @@ class RemoteSession(StartupSession):
                 await channel.open(pooled.connection, command, variables, size)
             except ChannelRefused:
                 if command and not self._has_kept_shell:
-                    self._limits.at_risk(pooled.connection)
+                    self._limits.note_risk(pooled.connection)
                 raise
 
         def hang_up() -> None:
@@ -369,7 +369,7 @@ class RemoteSession(StartupSession):
             channel.close()
 
         with_probe = self._smart and not self._in_container
-        async with self._pool.place(open_channel, hang_up, with_probe=with_probe):
+        async with self._pool.shell_slot(open_channel, hang_up, with_probe=with_probe):
             yield
 
     def _plain_command_line(self, host: Host) -> str | None:

@@ -64,7 +64,7 @@ async def log_in(
     """Log in with asyncssh. Raises ConnectError, or NeedsOpenSsh if `may_use_openssh`.
 
     An unknown host key ends the handshake. The user is asked with no connection open, so no
-    clock runs and the server learns nothing; then the host is dialled again.
+    timeout runs and the server learns nothing; then the host is dialled again.
     """
     for kind, names in host.ssh.algorithms._asdict().items():
         if not implemented(names):
@@ -81,9 +81,8 @@ async def log_in(
         if may_use_openssh:
             proxy_console.watch(ConsoleListener(lambda _: None, client.proxy_asked))
         try:
-            return await _attempt(
-                host, client, route_to(host, bastion, proxy_console), certificates
-            )
+            route = route_to(host, bastion, proxy_console)
+            return await _attempt(host, client, route, certificates)
         except asyncssh.HostKeyNotVerifiable:
             key = client.shown_key
         if certificates and (client.certified or key is None):
@@ -94,10 +93,9 @@ async def log_in(
             await host_keys.accept_or_refuse(key, credentials.prompter)
             accepted = True
         else:
-            raise ConnectError(
-                f"Refused {host.label}: it showed a different host key on each connection.",
-                step="Host key",
-                fix="If several servers share this address, add the key of each to known_hosts.",
+            raise host_keys.refusal(
+                "it showed a different host key on each connection",
+                "If several servers share this address, add the key of each to known_hosts.",
             )
 
 
@@ -105,18 +103,7 @@ async def _attempt(
     host: Host, client: LoginClient, route: Route, certificates: bool
 ) -> BuiltinLogin:
     try:
-        try:
-            await _handshake(host, client, route, certificates)
-        except (ConnectError, NeedsOpenSsh, asyncssh.HostKeyNotVerifiable):
-            raise
-        except Exception as error:
-            if client.may_use_openssh and (reason := _openssh_may_do_better(host, client, error)):
-                raise NeedsOpenSsh(reason) from error
-            early = not client.authenticating
-            failure = await route.failure() if early else None
-            raise failure or _explain(host, client, error) from error
-        finally:
-            await client.stop_offering()
+        await _connect_or_explain(host, client, route, certificates)
         await client.passwords.succeeded()
     except BaseException:
         if client.connection:
@@ -129,7 +116,22 @@ async def _attempt(
     return BuiltinLogin(host, client, route)
 
 
-def _openssh_may_do_better(host: Host, client: LoginClient, error: Exception) -> str | None:
+async def _connect_or_explain(
+    host: Host, client: LoginClient, route: Route, certificates: bool
+) -> None:
+    try:
+        async with client.connecting():
+            await _connect(host, client, route, certificates)
+    except (ConnectError, NeedsOpenSsh, asyncssh.HostKeyNotVerifiable):
+        raise
+    except Exception as error:
+        if client.may_use_openssh and (reason := _reason_to_try_openssh(host, client, error)):
+            raise NeedsOpenSsh(reason) from error
+        failure = None if client.authenticating else await route.failure()
+        raise failure or _explain(host, client, error) from error
+
+
+def _reason_to_try_openssh(host: Host, client: LoginClient, error: Exception) -> str | None:
     if client.proxy_question:
         return "its ProxyCommand asks questions in the terminal"
     if isinstance(error, asyncssh.KeyExchangeFailed):
@@ -143,7 +145,7 @@ def _openssh_may_do_better(host: Host, client: LoginClient, error: Exception) ->
     return None
 
 
-async def _handshake(host: Host, client: LoginClient, route: Route, certificates: bool) -> None:
+async def _connect(host: Host, client: LoginClient, route: Route, certificates: bool) -> None:
     host_keys, algorithms = client.host_keys, host.ssh.algorithms
     # asyncssh checks the key inside a certificate against this list, and tells us the rest.
     revoked = [key for key in host_keys.revoked if key not in host_keys.authorities]
@@ -151,28 +153,24 @@ async def _handshake(host: Host, client: LoginClient, route: Route, certificates
     methods = host.ssh.preferred_authentications or AUTHENTICATION_METHODS
     if host.ssh.kerberos and KERBEROS not in methods:
         methods = (KERBEROS, *methods)
-    async with asyncio.timeout(None) as deadline:
-        with client.timed_by(deadline):
-            await asyncssh.connect(
-                host.address,
-                host.port,
-                tunnel=route,
-                client_factory=lambda: client,
-                known_hosts=([], [], revoked if certificates else []),
-                host_key_alias=host.ssh.host_key_alias,
-                server_host_key_algs=host_keys.algorithms(certificates=certificates),
-                server_host_keys_handler=client.keys_announced if host_keys.updates else None,
-                pubkey_signature_algs=implemented(algorithms.user_keys),
-                ca_signature_algs=implemented(
-                    n for n in algorithms.authorities if "-cert-" not in n
-                ),
-                preferred_auth=methods,
-                kex_algs=implemented(algorithms.key_exchanges),
-                encryption_algs=implemented(algorithms.ciphers),
-                mac_algs=implemented(algorithms.macs),
-                compression_algs=compression if host.ssh.compression else compression[::-1],
-                **connection_options(host),
-            )
+    await asyncssh.connect(
+        host.address,
+        host.port,
+        tunnel=route,
+        client_factory=lambda: client,
+        known_hosts=([], [], revoked if certificates else []),
+        host_key_alias=host.ssh.host_key_alias,
+        server_host_key_algs=host_keys.algorithms(certificates=certificates),
+        server_host_keys_handler=client.keys_announced if host_keys.updates else None,
+        pubkey_signature_algs=implemented(algorithms.user_keys),
+        ca_signature_algs=implemented(n for n in algorithms.authorities if "-cert-" not in n),
+        preferred_auth=methods,
+        kex_algs=implemented(algorithms.key_exchanges),
+        encryption_algs=implemented(algorithms.ciphers),
+        mac_algs=implemented(algorithms.macs),
+        compression_algs=compression if host.ssh.compression else compression[::-1],
+        **connection_options(host),
+    )
 
 
 def _explain(host: Host, client: LoginClient, error: Exception) -> ConnectError:

@@ -8,7 +8,9 @@ from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.auth.credentials import Credentials
 from vaulterm.transport.ssh.console import LoginConsole
 from vaulterm.transport.ssh.login import Login
-from vaulterm.transport.ssh.openssh.login import join_master, log_in_with_master
+from vaulterm.transport.ssh.openssh.login import log_in_with_master
+
+SET_TO_OPENSSH = "its login is set to openssh"
 
 
 class LoginChooser:
@@ -19,9 +21,6 @@ class LoginChooser:
         self._credentials = credentials
         self._console = console
         self._needed_openssh: tuple[Host, str] | None = None  # so that a reconnection goes straight
-
-    async def running_master(self, host: Host) -> Login | None:
-        return None if host.login == "builtin" else await join_master(host)
 
     async def log_in(
         self, host: Host, bastion: asyncssh.SSHClientConnection | None, *, further: bool
@@ -46,22 +45,18 @@ class LoginChooser:
 
     def _known_reason(self, host: Host) -> str | None:
         if host.login == "openssh":
-            return "its login is set to openssh"
+            return SET_TO_OPENSSH
         if options := host.ssh.review.for_openssh:
             return f"the ssh config has {', '.join(options)}"
-        return (
-            self._needed_openssh[1]
-            if self._needed_openssh and self._needed_openssh[0] == host
-            else None
-        )
+        if self._needed_openssh and self._needed_openssh[0] == host:
+            return self._needed_openssh[1]
+        return None
 
     def _check_builtin_suffices(self, host: Host) -> None:
         options = host.ssh.review.for_openssh
         cause = "its login is set to builtin" if host.login == "builtin" else "ssh is not installed"
         if host.login == "openssh" or "RevokedHostKeys" in options:
-            need = (
-                "its login is set to openssh" if host.login == "openssh" else "of RevokedHostKeys"
-            )
+            need = SET_TO_OPENSSH if host.login == "openssh" else "of RevokedHostKeys"
             raise ConnectError(
                 f"{host.label} needs OpenSSH because {need}, but {cause}.",
                 fix="Install the OpenSSH client, and set the host's login to auto.",

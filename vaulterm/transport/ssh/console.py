@@ -17,7 +17,8 @@ from vaulterm.transport.ssh.prompts import Prompter, SecretQuestion
 
 # Output is held this long, so that the last output of a failed attempt stays out of the pane.
 HOLD_SECONDS = 0.15
-# Whole lines are a banner, unless nothing follows them: "Confirm user presence for key".
+# A whole line counts as a question if nothing follows it for this long. That is how ssh says
+# "Confirm user presence for key".
 WAITING_SECONDS = 2.0
 KEPT_BYTES = 16 * 1024
 TERMINAL_SIZE = (80, 24)
@@ -26,7 +27,7 @@ CTRL_C = b"\x03"
 
 class ConsoleListener(NamedTuple):
     show: Callable[[bytes], None]
-    asked: Callable[[str | None], None]  # the question that stands, or None
+    asked: Callable[[str | None], None]  # the open question, or None once it is answered
 
 
 class LoginConsole:
@@ -43,19 +44,19 @@ class LoginConsole:
             program.listener_joined(listener)
 
         def stop() -> None:
-            if any(each is listener for each in self.listeners):
-                self.listeners = [each for each in self.listeners if each is not listener]
-                for program in self.programs:
-                    program.listener_left(listener)
+            self.listeners = [each for each in self.listeners if each is not listener]
+            for program in self.programs:
+                program.listener_left(listener)
 
         return stop
 
     def write(self, data: bytes) -> bool:
         """Send keys to the program that is asking. False if none is."""
-        asking = next((each for each in self.programs if each.question is not None), None)
-        if asking:
-            asking.write(data)
-        return asking is not None
+        for program in self.programs:
+            if program.question is not None:
+                program.write(data)
+                return True
+        return False
 
 
 class LoginProgram:
@@ -71,7 +72,7 @@ class LoginProgram:
         self._transcript = b""
         self._delayed = b""
         self._unanswered = b""  # shown since the last answer
-        self._typing = False
+        self._typing = False  # an answer has been begun, so its echo is shown at once
         self._logged_in = False
         self._listening = True
         self._timer: asyncio.TimerHandle | None = None

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import shutil
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 
 from vaulterm.config.models import Host
 from vaulterm.system import environment, programs
@@ -38,7 +38,7 @@ def first_shared(ours: Sequence[str], theirs: Sequence[str]) -> str | None:
 
 
 class LoginClient(DisconnectListener):
-    """One attempt of the built-in login: what it offers, what it was shown, and its clock."""
+    """One attempt of the built-in login: what it offers, what it was shown, and its timeout."""
 
     def __init__(
         self, host: Host, credentials: Credentials, host_keys: HostKeys, *, may_use_openssh: bool
@@ -78,21 +78,19 @@ class LoginClient(DisconnectListener):
     def greeted(self) -> bool:
         return bool(self.connection and self.connection.get_extra_info("server_version"))
 
-    @contextlib.contextmanager
-    def timed_by(self, deadline: asyncio.Timeout) -> Iterator[None]:
-        self._deadline = deadline
-        self._restart_timeout()
+    @contextlib.asynccontextmanager
+    async def connecting(self) -> AsyncIterator[None]:
+        """Put the block under the timeout of each step in turn, and release the keys after it."""
         try:
-            yield
+            async with asyncio.timeout(None) as self._deadline:
+                self._restart_timeout()
+                yield
         finally:
             self._deadline = None
             self.identities.close()
-
-    async def stop_offering(self) -> None:
-        """Close the generator of keys, which would otherwise keep a dead connection in memory."""
-        if self._offers:
-            with contextlib.suppress(RuntimeError):  # cancelled while asking for a passphrase
-                await self._offers.aclose()
+            if self._offers:  # an open generator would keep a dead connection in memory
+                with contextlib.suppress(RuntimeError):  # cancelled while asking for a passphrase
+                    await self._offers.aclose()
 
     def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
         self.connection = conn
@@ -193,17 +191,16 @@ class LoginClient(DisconnectListener):
     @contextlib.contextmanager
     def _waiting_on_user(self) -> Iterator[None]:
         """Stop the timeout in this block. If the server hangs up meanwhile, `asking` stays true."""
-        self.asking = True
-        self._restart_timeout()
+        self._set_asking(True)
         try:
             yield
-        except ValueError:
-            self._resume()
+        except ValueError:  # a key was skipped, and the login goes on
+            self._set_asking(False)
             raise
-        self._resume()
+        self._set_asking(False)
 
-    def _resume(self) -> None:
-        self.asking = False
+    def _set_asking(self, asking: bool) -> None:
+        self.asking = asking
         self._restart_timeout()
 
     def _restart_timeout(self) -> None:

@@ -43,7 +43,7 @@ def make_ahead() -> None:
 
 
 async def take() -> tuple[bytes, bytes]:
-    """A public key and its private one, which nobody else is given."""
+    """A public key and its private one, never given out twice."""
     make_ahead()
     _taken_at.append(monotonic())
     batch, start = _ahead.popleft()

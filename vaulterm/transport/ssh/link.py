@@ -13,11 +13,13 @@ from msgspec.structs import replace
 
 from vaulterm.base.signals import Signal
 from vaulterm.base.tasks import TaskOwner
+from vaulterm.base.timer import Timer
 from vaulterm.config.models import Host
+from vaulterm.config.secrets import Secrets
 from vaulterm.config.state import StateStore
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.ssh import key_pairs
-from vaulterm.transport.ssh.auth.credentials import Credentials, SecretStore, route_name
+from vaulterm.transport.ssh.auth.credentials import Credentials, route_name
 from vaulterm.transport.ssh.console import ConsoleListener, LoginConsole
 from vaulterm.transport.ssh.prompts import Prompter
 from vaulterm.transport.ssh.server_limits import ServerLimits
@@ -57,6 +59,7 @@ class Link:
         self.host = host
         self.state: LinkState = "idle"
         self.problem: str | None = None
+        self.login: Login | None = None  # while it is connected
         self.console = LoginConsole(credentials.prompter)
         self.chooser: LoginChooser | None = None
         self.limits = ServerLimits()
@@ -65,15 +68,14 @@ class Link:
         self._changed = Signal[[]]()
         self._holders: dict[object, bool] = {}  # and whether each is patient
         self._waiters: list[asyncio.Future[SSHClientConnection]] = []
-        self.login: Login | None = None
         self._extras: set[Login] = set()
         self._runner: asyncio.Task[None] | None = None
         self._tasks = TaskOwner()
-        self._linger: asyncio.TimerHandle | None = None
+        self._linger = Timer(self._stop)
         self._retry = asyncio.Event()
         self._closed = False
         self._started_early = False  # a login has begun that nobody has asked for yet
-        self._failure: ConnectError | None = None
+        self._early_failure: ConnectError | None = None
         # One at a time, so that a stale password is tried once and a typed one serves all.
         self._logging_in = asyncio.Lock()
 
@@ -88,16 +90,13 @@ class Link:
         """
         holder = object()
         self._holders[holder] = patient
-        self._cancel_linger()
+        self._linger.cancel()
 
         def release() -> None:
-            if holder not in self._holders:
-                return
-            del self._holders[holder]
-            if self._holders:
+            if self._holders.pop(holder, None) is None or self._holders:
                 return
             if self.state == "connected":
-                self._linger = asyncio.get_running_loop().call_later(LINGER, self._stop)
+                self._linger.within(LINGER)
             else:
                 self._stop()
 
@@ -111,21 +110,20 @@ class Link:
     async def connection(self) -> "SSHClientConnection":
         """The live connection, after a login if need be. Raises ConnectError."""
         started_early, self._started_early = self._started_early, False
-        if started_early and self._failure:
-            raise self._failure
+        if started_early and self._early_failure:
+            raise self._early_failure
         if self.login:
             return self.login.connection
         self._refuse_if_closed()
-        waiter = asyncio.get_running_loop().create_future()
+        waiter: asyncio.Future[SSHClientConnection] = asyncio.get_running_loop().create_future()
         self._waiters.append(waiter)
         self._start()
         try:
-            connection: SSHClientConnection = await waiter
+            return await waiter
         finally:
             self._waiters.remove(waiter)
             if waiter.cancelled() and not (self._waiters or self._holders):
                 self._stop()
-        return connection
 
     async def extra_connection(self) -> "SSHClientConnection":
         """A further login, for when the server's session limit is reached. The caller closes it."""
@@ -143,17 +141,16 @@ class Link:
         self, show: Callable[[bytes], None], asked: Callable[[str | None], None]
     ) -> Callable[[], None]:
         """See what ssh prints while it logs in here or to a bastion, and hear when it asks."""
-        stops = [link.console.watch(ConsoleListener(show, asked)) for link in self._route()]
-
-        def stop() -> None:
-            while stops:
-                stops.pop()()
-
-        return stop
+        stops = contextlib.ExitStack()
+        for link in self._route():
+            stops.callback(link.console.watch(ConsoleListener(show, asked)))
+        return stops.close
 
     def answer_login(self, data: bytes) -> None:
         """Send keys to the ssh or ProxyCommand that is asking a question."""
-        any(link.console.write(data) for link in self._route())
+        for link in self._route():
+            if link.console.write(data):
+                return
 
     def retry_now(self) -> None:
         """Cut a backoff short, the bastion's too."""
@@ -199,7 +196,7 @@ class Link:
                     self._set_state("reconnecting", str(error))
                 else:
                     began = time.monotonic()
-                    await self._use(login)
+                    await self._share_until_lost(login)
                     stable = time.monotonic() - began > STABLE_SECONDS
                     failures = 0 if stable else min(failures, MAX_FLAPPING_STEP)
                 delay = BACKOFF[min(failures, len(BACKOFF) - 1)] * random.uniform(0.8, 1.2)
@@ -216,19 +213,20 @@ class Link:
             await load_ssh_library()
             await self.limits.reload_verdict()
             from vaulterm.transport.ssh.choice import LoginChooser
+            from vaulterm.transport.ssh.openssh.login import join_master
 
             self.chooser = self.chooser or LoginChooser(self._credentials, self.console)
-            if not further and (login := await self.chooser.running_master(host)):
+            login: Login | None = None if further else await join_master(host)
+            if login:
                 held.close()
-                self.limits.logged_in(login)
-                return login
-            bastion = self._bastion_of(host)
-            with held.pop_all():
-                if bastion:
-                    held.callback(bastion.hold())
-            through = await bastion.connection() if bastion else None
-            async with self._logging_in:
-                login = await self.chooser.log_in(host, through, further=further)
+            else:
+                bastion = self._bastion_of(host)
+                with held.pop_all():  # released only now, or a retry would close the bastion
+                    if bastion:
+                        held.callback(bastion.hold())
+                through = await bastion.connection() if bastion else None
+                async with self._logging_in:
+                    login = await self.chooser.log_in(host, through, further=further)
             self.limits.logged_in(login)
             return login
         except ConnectError:
@@ -237,7 +235,7 @@ class Link:
             log.exception("Logging in to %s failed unexpectedly", host.name)
             raise ConnectError(f"Could not connect to {host.label}: {error}.") from error
 
-    async def _use(self, login: "Login") -> None:
+    async def _share_until_lost(self, login: "Login") -> None:
         if login.connection.is_closed():
             self._lost(f"The connection to {self.host.label} was lost.")
         else:
@@ -257,7 +255,7 @@ class Link:
             self._stop()
 
     def _stop(self) -> None:
-        self._cancel_linger()
+        self._linger.cancel()
         if self.login:
             self.login.on_lost = None
             self.login = None
@@ -267,7 +265,7 @@ class Link:
 
     def _finish(self, state: LinkState, error: ConnectError) -> None:
         self._runner = None
-        self._failure = error if self._started_early and state == "failed" else None
+        self._early_failure = error if self._started_early and state == "failed" else None
         for waiter in self._waiters:
             if not waiter.done():
                 waiter.set_exception(error)
@@ -284,16 +282,11 @@ class Link:
         if self._closed:
             raise ConnectError(f"The connection to {self.host.label} was closed.")
 
-    def _cancel_linger(self) -> None:
-        if self._linger:
-            self._linger.cancel()
-            self._linger = None
-
 
 class LinkPool:
     """A link for each host, shared by its panes, its tunnels and the hosts behind it."""
 
-    def __init__(self, prompter: Prompter, secrets: SecretStore) -> None:
+    def __init__(self, prompter: Prompter, secrets: Secrets) -> None:
         self._credentials = Credentials(prompter, secrets)
         self._named: dict[str, Link] = {}
         self._bastions: dict[str, Link] = {}  # by route; only those that no pane has named

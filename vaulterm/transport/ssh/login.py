@@ -1,10 +1,10 @@
 """A live connection, whoever logged in: its keepalives, its loss and its end."""
 
-import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
+from vaulterm.base.timer import Timer
 from vaulterm.config.models import Host
 from vaulterm.system import environment
 from vaulterm.transport.ssh.adapter import asyncssh
@@ -34,23 +34,18 @@ class Login(ABC):
         self.host = host
         self.connection = connection
         self.on_lost: Callable[[str], None] | None = None
-        self.on_hang_up: Callable[[], None] | None = None  # not at our own close, or a timeout
-        self._keepalive_reset: asyncio.TimerHandle | None = None
+        self.on_hang_up: Callable[[], None] | None = None  # the peer closed it; not a timeout
+        self._restore_keepalive = Timer(lambda: connection.set_keepalive(*_keepalive(host)))
         client.on_lost = self._lost
-        # For shells to ask for, and not the probe or SFTP.
+        # X11 is not a connection option, or the probe and SFTP would ask for it too.
         x11 = host.ssh.forward_x11 and bool(environment.variables().get("DISPLAY"))
         connection.set_extra_info(x11=x11 and "ignore_failure")
 
     def check_now(self) -> None:
         """Find out within seconds whether the server is still there."""
-        if self._keepalive_reset:
-            self._keepalive_reset.cancel()
         self.connection.set_keepalive(URGENT_KEEPALIVE_INTERVAL, URGENT_KEEPALIVE_COUNT)
-        self._keepalive_reset = asyncio.get_running_loop().call_later(
-            URGENT_KEEPALIVE_INTERVAL * (URGENT_KEEPALIVE_COUNT + 3),
-            self.connection.set_keepalive,
-            *_keepalive(self.host),
-        )
+        self._restore_keepalive.cancel()
+        self._restore_keepalive.within(URGENT_KEEPALIVE_INTERVAL * (URGENT_KEEPALIVE_COUNT + 3))
 
     async def wait_closed(self) -> None:
         """Closes the connection if cancelled, and releases what it runs over either way."""
@@ -67,16 +62,14 @@ class Login(ABC):
         return "keepalive" in str(error)
 
     def _lost(self, error: Exception | None) -> None:
-        if self._keepalive_reset:
-            self._keepalive_reset.cancel()
-        if self.on_hang_up and not self._timed_out(error):
-            self.on_hang_up()
-        if self.on_lost is None:
-            return
+        self._restore_keepalive.cancel()
+        problem = f"The connection to {self.host.label} was lost."
         if self._timed_out(error):
-            self.on_lost(f"{self.host.label} stopped answering.")
-        else:
-            self.on_lost(f"The connection to {self.host.label} was lost.")
+            problem = f"{self.host.label} stopped answering."
+        elif self.on_hang_up:
+            self.on_hang_up()
+        if self.on_lost:
+            self.on_lost(problem)
 
 
 def connection_options(host: Host) -> dict[str, Any]:

@@ -120,7 +120,7 @@ class ServerLimits:
         self.retesting.cancel()
         self.cleared.emit()
 
-    def at_risk(self, connection: "SSHClientConnection") -> None:
+    def note_risk(self, connection: "SSHClientConnection") -> None:
         """Note that a second session opens now, or that a pane was given a command to start."""
         first_risk_at = connection.get_extra_info("first_risk_at", monotonic())
         connection.set_extra_info(first_risk_at=first_risk_at, last_risk_at=monotonic())
@@ -130,7 +130,7 @@ class ServerLimits:
     def session_closed(self, connection: "SSHClientConnection") -> None:
         """Note the close of one session of several. Some servers hang up only then."""
         connection.set_extra_info(session_closed_at=monotonic())
-        self.at_risk(connection)
+        self.note_risk(connection)
         if self._verdict == SHARES:
             self._promote_if_it_lasts(connection, CLOSE_SECONDS, PROVEN)
 
@@ -144,7 +144,7 @@ class ServerLimits:
         if not (connection.is_closed() or self.hangs_up):
             self.lacks_sh, self._ran_sh = True, False
             self._remember(None)
-        self.at_risk(connection)
+        self.note_risk(connection)
 
     async def save_in(self, state: StateStore) -> None:
         """Store the result of the doctor's test. That is too short to prove that it SHARES."""

@@ -16,7 +16,7 @@ from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.machines.ssh import SshMachine
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.tunnels import socks
-from vaulterm.transport.tunnels.local_ports import Guard, Refused
+from vaulterm.transport.tunnels.local_ports import ForwardRefused, TunnelGuard
 from vaulterm.transport.tunnels.relay import (
     FULL_WINDOW,
     ConnectionScheduler,
@@ -47,7 +47,7 @@ class Forwarder:
         spec: TunnelSpec,
         traffic: Traffic,
         report: Callable[[str | None], None],
-        guard: Guard | None,
+        guard: TunnelGuard | None,
     ) -> None:
         self._guard = guard if spec.type == "local" else None
         self._host = host
@@ -83,7 +83,7 @@ class Forwarder:
         except TimeoutError:
             if self._spec.to:
                 self._report(f"{self._spec.to} did not answer {self._host.name} in time.")
-        except Refused as refusal:
+        except ForwardRefused as refusal:
             self._report(f"A connection was refused. {refusal}")
         except socks.SocksError:
             self._report("A program sent a request that this SOCKS tunnel does not support.")
@@ -132,7 +132,9 @@ class Forwarder:
                     await loop.connect_accepted_socket(lambda: relay.socket, owned)  # noqa: B023
                     on_failure.pop_all()
                 return
-        raise Refused(f"What answered on port {port} is not the server that it was made for.")
+        raise ForwardRefused(
+            f"What answered on port {port} is not the server that it was made for."
+        )
 
     async def _forward_incoming(self, scheduler: ConnectionScheduler) -> object:
         """Continue a connection to a remote tunnel from this computer."""

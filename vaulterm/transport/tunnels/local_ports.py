@@ -103,7 +103,7 @@ class Acceptor:
     """Hands over each new connection unread. Closing it frees the port at once."""
 
     def __init__(
-        self, sockets: list[socket.socket], serve: Callable[[socket.socket], None]
+        self, sockets: list[socket.socket], serve: Callable[[socket.socket], object]
     ) -> None:
         self._sockets = list(sockets)
         self._serve = serve
@@ -142,13 +142,15 @@ class Acceptor:
         self._loop.call_later(ACCEPT_PAUSE, self._watch, listener)
 
 
-class Refused(Exception):
+class ForwardRefused(Exception):
     """The connection may not be made. The message says why."""
 
 
-class Guard(Protocol):
+class TunnelGuard(Protocol):
+    """Checks that a tunnel still leads to the server that it was made for."""
+
     async def permitted(self, candidates: list[str]) -> list[str]:
-        """The addresses to try, best first. Raises Refused."""
+        """The addresses to try, best first. Raises ForwardRefused."""
 
     async def confirms(self, address: str) -> bool:
         """Whether the connection just made to it may carry data."""

@@ -33,12 +33,12 @@ class ConnectionScheduler:
 
     @staticmethod
     def of(connection: asyncssh.SSHClientConnection) -> "ConnectionScheduler":
-        sharing: ConnectionScheduler | None = connection.get_extra_info("sharing")
-        if sharing is None:
-            sharing = ConnectionScheduler()
-            connection.set_extra_info(sharing=sharing)
-            on_congestion(connection, sharing.up.pause, sharing.up.resume)
-        return sharing
+        scheduler: ConnectionScheduler | None = connection.get_extra_info("scheduler")
+        if scheduler is None:
+            scheduler = ConnectionScheduler()
+            connection.set_extra_info(scheduler=scheduler)
+            on_congestion(connection, scheduler.up.pause, scheduler.up.resume)
+        return scheduler
 
 
 def window_among(streams: int) -> int:
@@ -112,9 +112,9 @@ class Traffic(Struct):
 class Relay:
     """One forwarded connection. `socket` and `channel` are its ends; either may connect first."""
 
-    def __init__(self, traffic: Traffic, sharing: ConnectionScheduler) -> None:
-        self.socket = _SocketEnd(traffic, self._end_lost, sharing.up)
-        self.channel = _ChannelEnd(traffic, self._end_lost, sharing.down)
+    def __init__(self, traffic: Traffic, scheduler: ConnectionScheduler) -> None:
+        self.socket = _SocketEnd(traffic, scheduler, self._end_lost)
+        self.channel = _ChannelEnd(traffic, scheduler, self._end_lost)
         self.socket.peer, self.channel.peer = self.channel, self.socket
         self._traffic = traffic
         traffic.relays.add(self)
@@ -136,12 +136,15 @@ class _End(asyncio.Protocol):
 
     peer: "_End"
 
-    def __init__(self, traffic: Traffic, on_lost: Callable[[Exception | None], None]) -> None:
+    def __init__(
+        self, traffic: Traffic, scheduler: ConnectionScheduler, on_lost: Callable[..., None]
+    ) -> None:
         self.transport: Any = None  # an asyncio transport or an asyncssh channel
         self.lost = False
-        self.full = False
+        self.full = False  # its transport's write buffer is, so the peer must not read
         self.finished = False  # its end of file has been passed on
         self._traffic = traffic
+        self._uplink, self._downlink = scheduler.up, scheduler.down
         self._on_lost = on_lost
         self._backlog = b""
         self._eof = False
@@ -219,12 +222,6 @@ class _End(asyncio.Protocol):
 
 
 class _SocketEnd(_End):
-    def __init__(
-        self, traffic: Traffic, on_lost: Callable[[Exception | None], None], uplink: Uplink
-    ) -> None:
-        super().__init__(traffic, on_lost)
-        self._uplink = uplink
-
     def data_received(self, data: bytes) -> None:
         if self._backlog or self.peer.transport is None:
             self._hold_back(data)
@@ -242,12 +239,6 @@ class _SocketEnd(_End):
 
 
 class _ChannelEnd(_End):
-    def __init__(
-        self, traffic: Traffic, on_lost: Callable[[Exception | None], None], downlink: Downlink
-    ) -> None:
-        super().__init__(traffic, on_lost)
-        self._downlink = downlink
-
     def connection_made(self, transport: Any) -> None:
         self._window = ReceiveWindow(transport)
         send_in_bulk(transport)

@@ -13,7 +13,7 @@ from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.ssh.link import BACKOFF, load_ssh_library
-from vaulterm.transport.tunnels.local_ports import Acceptor, Guard, listening
+from vaulterm.transport.tunnels.local_ports import Acceptor, TunnelGuard, listening
 
 if TYPE_CHECKING:
     from vaulterm.transport.tunnels.forwarder import FarEnd, Forwarder
@@ -34,7 +34,7 @@ class Tunnel:
         self.spec = spec
         self.state: TunnelState = "stopped"
         self.problem: str | None = None
-        self.guard: Guard | None = None
+        self.guard: TunnelGuard | None = None
         self._machine = machine
         self._here = here
         self._on_change = on_change
@@ -186,7 +186,7 @@ class Tunnels:
         self,
         machines: Machines,
         on_change: Callable[[], None],
-        guard_for: Callable[[Tunnel], Guard] | None = None,
+        guard_for: Callable[[Tunnel], TunnelGuard] | None = None,
     ) -> None:
         self._guard_for = guard_for
         self._machines = machines

@@ -5,13 +5,14 @@ import contextlib
 from collections.abc import Mapping, Sequence
 
 from vaulterm.transport.errors import MachineError
+from vaulterm.transport.scripts import RUN_IN_USER_SHELL
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 from vaulterm.workspace.windows.window import Window
 
 command = Section("Panes")
-_BY_USERS_SHELL = ("sh", "-c", 'exec "${SHELL:-/bin/sh}" -c "$1"', "sh")
+_BY_USERS_SHELL = ("sh", "-c", RUN_IN_USER_SHELL, "sh")
 SETTLING_SECONDS = 1.0
 
 

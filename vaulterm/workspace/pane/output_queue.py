@@ -70,7 +70,7 @@ class OutputQueue:
                 item()
         if self._waiting and not self._paused:
             self._paused = True
-            self._source.pause_reading()
+            self._source.set_reading(False)
         if self._holds:
             return
         if self._next_turn is None and (self._paused or self._spent > TURN_SECONDS / 2):
@@ -107,4 +107,4 @@ class OutputQueue:
         self._run_turn()
         if self._paused and not self._waiting:
             self._paused = False
-            self._source.resume_reading()
+            self._source.set_reading(True)

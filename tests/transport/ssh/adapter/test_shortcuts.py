@@ -11,7 +11,7 @@ from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd, make_key
 from tests.support.waiting import until
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.machines.ssh_terminal import SMALLEST_BYTES, Channel
+from vaulterm.transport.machines.ssh_terminal import SMALLEST_BYTES, TerminalChannel
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.packets import receive_in_bulk, send_in_bulk
 from vaulterm.transport.ssh.adapter.pipelining import pipeline_login
@@ -117,7 +117,7 @@ async def test_an_altered_packet_ends_the_connection_and_is_not_delivered(sshd):
 async def test_a_paused_pane_holds_one_small_window_and_then_gets_the_rest(sshd):
     output = bytearray()
     async with connected(sshd) as (connection, _):
-        channel = Channel(lambda: None, output.extend)
+        channel = TerminalChannel(lambda: None, output.extend)
         await channel.open(connection, "read go; head -c 3000000 /dev/zero", {}, None)
         await asyncio.sleep(0)
         channel.set_reading(False)
@@ -133,7 +133,7 @@ async def test_a_paused_pane_holds_one_small_window_and_then_gets_the_rest(sshd)
 async def test_a_refused_terminal_is_said_and_runs_no_command(tmp_path, command):
     with Sshd(tmp_path, options={"PermitTTY": "no"}) as sshd:
         async with connected(sshd) as (connection, _):
-            channel = Channel(pytest.fail, pytest.fail)
+            channel = TerminalChannel(pytest.fail, pytest.fail)
             with pytest.raises(MachineError, match="refused a terminal"):
                 await channel.open(connection, command, {}, (80, 24))
             assert (await connection.run("ls")).stdout == ""

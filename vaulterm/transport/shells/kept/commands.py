@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from vaulterm.base.patterns import regex
 from vaulterm.base.timer import Timer
-from vaulterm.transport.machines.ssh_terminal import Channel
+from vaulterm.transport.machines.ssh_terminal import TerminalChannel
 from vaulterm.transport.shells.kept.control import TmuxReply
 
 MAX_AWAITED_REPLIES = 1_000_000
@@ -55,7 +55,7 @@ class PendingCommands:
     command that does nothing is sent.
     """
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: TerminalChannel) -> None:
         self.quickest = math.inf  # of all answers so far, in seconds
         self._channel = channel
         self._awaited: deque[_SentLine] = deque()

@@ -10,7 +10,7 @@ from vaulterm.base.timer import Timer
 from vaulterm.config.models import Host
 from vaulterm.transport.machines.machine import ShellExit
 from vaulterm.transport.machines.ssh_pipes import why_no_commands
-from vaulterm.transport.machines.ssh_terminal import Channel
+from vaulterm.transport.machines.ssh_terminal import TerminalChannel
 from vaulterm.transport.scripts import script_command
 from vaulterm.transport.session import Redraw
 from vaulterm.transport.shells.kept.commands import (
@@ -72,7 +72,7 @@ class KeptShell:
         on_screen: Callable[[Redraw], None],
         on_note: Callable[[str], None],
     ) -> None:
-        self.channel = Channel(lambda: None, self.received)
+        self.channel = TerminalChannel(lambda: None, self.received)
         self.pid: int | None = None
         self.resumed = False
         self.gone = False  # the server has said that the session is not there

@@ -32,14 +32,14 @@ class _Cipher:
     def of(encryption: Any) -> "_Cipher | None":
         if type(encryption) is not GCMEncryption:
             return None
-        if "quick" not in vars(encryption):
-            vars(encryption)["quick"] = _Cipher(encryption._cipher)
-        cipher: _Cipher = vars(encryption)["quick"]
+        if "bulk_cipher" not in vars(encryption):
+            vars(encryption)["bulk_cipher"] = _Cipher(encryption._cipher)
+        cipher: _Cipher = vars(encryption)["bulk_cipher"]
         return cipher
 
-    def nonce(self, packets_on: int) -> bytes:
+    def nonce(self, packets_ahead: int) -> bytes:
         nonce: bytes = self._theirs._iv
-        return nonce[:4] + ((int.from_bytes(nonce[4:]) + packets_on) % (1 << 64)).to_bytes(8)
+        return nonce[:4] + ((int.from_bytes(nonce[4:]) + packets_ahead) % (1 << 64)).to_bytes(8)
 
     def advance(self, packets: int) -> None:
         self._theirs._iv = self.nonce(packets)
@@ -58,7 +58,7 @@ def receive_in_bulk(connection: Any) -> None:
             waiting = connection._inpbuf
             length = int.from_bytes(waiting[:LENGTH_BYTES])
             if len(waiting) - LENGTH_BYTES - TAG_BYTES < length <= connection._max_recv_pktlen:
-                return False  # were asyncssh to start on this one, it would have to finish it
+                return False  # wait for the rest: asyncssh would keep a packet that it began
         return bool(receive_header())
 
     vars(connection)["_recv_pkthdr"] = receive

@@ -4,9 +4,9 @@ import asyncio
 import hashlib
 import os
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Coroutine, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -14,6 +14,7 @@ from vaulterm.base.patterns import regex
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host
+from vaulterm.config.secrets import Secrets
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.ssh.prompts import Prompter, SecretAnswer, SecretQuestion
 
@@ -35,17 +36,7 @@ MAX_PROMPT_LENGTH = 500
 
 class RecalledSecret(NamedTuple):
     answer: SecretAnswer
-    typed: bool
-
-
-class SecretStore(Protocol):
-    """The keyring. A request may take as long as the user takes to unlock it."""
-
-    async def get(self, key: str) -> str | None: ...
-
-    async def remember(self, key: str, secret: str) -> bool: ...
-
-    async def forget(self, key: str) -> bool: ...
+    typed: bool  # by the user, while the keyring was locked
 
 
 def route_name(host: Host) -> str:
@@ -68,7 +59,7 @@ def passphrase_key(key_file: str) -> str:
 class Credentials:
     """The secrets that every login of a run shares. It reuses only those that have worked."""
 
-    def __init__(self, prompter: Prompter, secrets: SecretStore) -> None:
+    def __init__(self, prompter: Prompter, secrets: Secrets) -> None:
         self.prompter = prompter
         self.accepted_host_keys: set[tuple[str, bytes]] = set()
         # Ten hosts that need one locked key, or one account's password, ask once.
@@ -76,14 +67,14 @@ class Credentials:
         self._secrets = secrets
         self._verified: dict[str, str] = {}
         self._unverified: dict[str, str] = {}
-        self._told: dict[tuple[str, str], None] = {}
+        self._told: deque[tuple[str, str]] = deque(maxlen=MAX_REMEMBERED_NOTICES)
         self._requests = TaskOwner()
         self._stuck: set[asyncio.Future[Any]] = set()  # requests that wait for a locked keyring
 
     def tell_once(self, host_name: str, text: str) -> None:
         """Show a banner or a warning, unless an earlier connection showed it."""
         if (host_name, text) not in self._told:
-            self._told = dict.fromkeys([*self._told, (host_name, text)][-MAX_REMEMBERED_NOTICES:])
+            self._told.append((host_name, text))
             self.prompter.tell(host_name, text)
 
     async def recall(self, key: str, question: SecretQuestion) -> RecalledSecret | None:
@@ -170,7 +161,8 @@ class Passwords:
         self._key = password_key(host)
         self._typed = 0
         self._sent: SecretAnswer | None = None
-        self._sent_alone_by: str | None = None  # the method, unless another answer followed
+        # The method that sent it. None once another answer follows, since either may be wrong.
+        self._sent_alone_by: str | None = None
         self._lock: asyncio.Lock | None = None  # the account's, once this login holds it
         self._ended = False
 
@@ -198,7 +190,7 @@ class Passwords:
         recalled = await credentials.recall(self._key, question)
         answer, typed = recalled or (await credentials.ask(question), True)
         self._typed += typed
-        # In doubt from the moment it is sent, however this login ends.
+        # However this login ends, the password is not reused until it is seen to work.
         credentials.mark_unverified(self._key, answer.text)
         self._sent, self._sent_alone_by = answer, method
         return answer.text

@@ -24,6 +24,7 @@ DEFAULT_PORT = 22
 MAX_FILE_BYTES = 64 * 1024 * 1024
 AUTHORITY = "@cert-authority"
 REVOKED = "@revoked"
+REPLACE_KEY_FIX = "Ask the server's administrator to install a new host key."
 
 _writing = threading.Lock()  # logins run side by side
 log = logging.getLogger(__name__)
@@ -76,7 +77,7 @@ def parse_entries(text: str, name: str, file: str) -> Iterator[KnownHost]:
     for number, line in enumerate(text.split("\n"), 1):
         fields = line.split(None, 4)
         marker = fields.pop(0) if fields and fields[0] in (AUTHORITY, REVOKED) else None
-        if len(fields) >= 3 and fields[0][0] not in "#@" and _covers(fields[0], name):
+        if len(fields) >= 3 and fields[0][0] not in "#@" and _names_host(fields[0], name):
             yield KnownHost(marker, f"{fields[1]} {fields[2]}", file, number, fields[0])
 
 
@@ -101,15 +102,15 @@ def remove_entries(entries: Sequence[KnownHost]) -> None:
     for file in {entry.file for entry in entries}:
         gone = [f"{e.names} {e.key_text}".encode().split() for e in entries if e.file == file]
         with _writing:
-            update_file(Path(file), partial(_without, gone))
+            update_file(Path(file), partial(_without_lines, gone))
 
 
-def _without(gone: list[list[bytes]], content: bytes | None) -> bytes:
+def _without_lines(gone: list[list[bytes]], content: bytes | None) -> bytes:
     lines = (content or b"").splitlines(keepends=True)
     return b"".join(line for line in lines if line.split()[:3] not in gone)
 
 
-def _covers(patterns: str, name: str) -> bool:
+def _names_host(patterns: str, name: str) -> bool:
     if patterns.startswith("|"):
         try:
             salt, digest = map(base64.b64decode, patterns.removeprefix("|1|").split("|"))
@@ -141,7 +142,7 @@ class HostKeys:
         self._accepted = accepted
         files = (*host.ssh.known_hosts_files, *host.ssh.global_known_hosts_files)
         own = read_entries(files, self._name)
-        self._own = _keys(own, None)
+        self._own = _keys(own, None)  # listed under the host's exact name
         # As in OpenSSH, an entry without the port can vouch for a key but never refuses one.
         portless = not self._own and self._name.startswith("[")
         entries = own + (read_entries(files, host.address.lower()) if portless else [])
@@ -190,13 +191,12 @@ class HostKeys:
         entry = self._trusted.get(key) or self.authorities.get(key)
         return entry.place if entry else None
 
+    def refusal(self, reason: str, fix: str) -> ConnectError:
+        return ConnectError(f"Refused {self._host.label}: {reason}.", step="Host key", fix=fix)
+
     def refuse_if_revoked(self, key: asyncssh.SSHKey) -> None:
         if entry := self.revoked.get(key):
-            raise ConnectError(
-                f"Refused {self._host.label}: its host key is revoked by {entry.place}.",
-                step="Host key",
-                fix="Ask the server's administrator to install a new host key.",
-            )
+            raise self.refusal(f"its host key is revoked by {entry.place}", REPLACE_KEY_FIX)
 
     async def accept_or_refuse(self, key: asyncssh.SSHKey, prompter: Prompter) -> None:
         """Accept and record a key that is not trusted yet, or raise the reason not to."""
@@ -204,11 +204,7 @@ class HostKeys:
         self._refuse_if_changed(key)
         host, policy = self._host, self._host.ssh.strict_host_key_checking
         if is_too_short(key.public_data, host):
-            raise ConnectError(
-                f"Refused {host.label}: its RSA host key is shorter than RequiredRSASize.",
-                step="Host key",
-                fix="Ask the server's administrator to install a new host key.",
-            )
+            raise self.refusal("its RSA host key is shorter than RequiredRSASize", REPLACE_KEY_FIX)
         question = HostKeyQuestion(
             host.name, self._name, key.get_algorithm(), key.get_fingerprint()
         )
@@ -216,11 +212,9 @@ class HostKeys:
             cause = "StrictHostKeyChecking is yes" if policy == "yes" else "BatchMode is yes"
             if policy == "yes" and host.ssh.known_hosts_files == (os.devnull,):
                 cause = "UserKnownHostsFile names no file"
-            raise ConnectError(
-                f"Refused {host.label}: its host key {question.fingerprint} is not in known_hosts "
-                f"and {cause}.",
-                step="Host key",
-                fix="Check the fingerprint with the administrator and add the key to known_hosts.",
+            raise self.refusal(
+                f"its host key {question.fingerprint} is not in known_hosts and {cause}",
+                "Check the fingerprint with the administrator and add the key to known_hosts.",
             )
         if policy == "ask" and not await prompter.trust_host_key(question):
             raise ConnectError(
@@ -229,8 +223,16 @@ class HostKeys:
                 fix=f"Check {question.fingerprint} with the administrator, then accept it.",
             )
         self._accepted.add((self._name, key.public_data))
-        if host.ssh.known_hosts_files:
-            await self._record(key, host.ssh.known_hosts_files[0], prompter)
+        if not host.ssh.known_hosts_files:
+            return
+        try:
+            await asyncio.to_thread(self._add, key)
+        except OSError as error:
+            prompter.tell(
+                host.name,
+                "The host key is trusted until you quit, but could not be saved in "
+                f"{host.ssh.known_hosts_files[0]}: {plain_reason(error)}.",
+            )
 
     def _refuse_if_changed(self, key: asyncssh.SSHKey) -> None:
         if not self._own:
@@ -240,22 +242,11 @@ class HostKeys:
         fix = f"Check the new fingerprint with the administrator, then run: {remove}"
         if self._host.ssh.strict_host_key_checking == "no":
             fix = f"StrictHostKeyChecking no lets it through only with `login: openssh`. {fix}"
-        raise ConnectError(
-            f"Refused {self._host.label}: its host key has changed, so someone may be listening in "
-            f"(it is now {key.get_fingerprint()}; if you expected that, remove {old.place}).",
-            step="Host key",
-            fix=fix,
+        raise self.refusal(
+            "its host key has changed, so someone may be listening in "
+            f"(it is now {key.get_fingerprint()}; if you expected that, remove {old.place})",
+            fix,
         )
-
-    async def _record(self, key: asyncssh.SSHKey, file: str, prompter: Prompter) -> None:
-        try:
-            await asyncio.to_thread(self._add, key)
-        except OSError as error:
-            prompter.tell(
-                self._host.name,
-                f"The host key is trusted until you quit, but could not be saved in {file}: "
-                f"{plain_reason(error)}.",
-            )
 
     def _add(self, key: asyncssh.SSHKey) -> None:
         text = " ".join(key.export_public_key().decode().split()[:2])

@@ -27,7 +27,7 @@ AGENT_TIMEOUT = 10.0
 USUAL_ATTEMPTS = 6  # sshd's MaxAuthTries
 WRONG_PASSPHRASE = "That passphrase was wrong. Leave it empty to skip this key."
 
-Offer = tuple[str, asyncssh.SSHKeyPair]  # with the words that name it
+Offer = tuple[str, asyncssh.SSHKeyPair]  # a key, after its name for messages
 
 
 class KeyFile(Struct, frozen=True):
@@ -137,7 +137,7 @@ class Identities:
             agent_keys = {blob: pair for blob, pair in agent_keys.items() if _is_named(pair, files)}
         for file in files:
             on_disk_only = bool(file.public and file.public.public_data not in agent_keys)
-            # The agent may spare the user a passphrase, unless it could use up the attempts.
+            # Try the agent before asking for a passphrase, unless that could use up the attempts.
             if on_disk_only and not file.private and len(agent_keys) + len(files) < USUAL_ATTEMPTS:
                 for offer in self._agent_offers(agent_keys, except_for=[file]):
                     yield offer
@@ -184,7 +184,7 @@ class Identities:
 
         on_security_key = public.algorithm.startswith(b"sk-")
         needs_interaction = in_agent or on_security_key or self._host.ssh.add_keys_to_agent
-        free = file.private is not None and not needs_interaction
+        unattended = file.private is not None and not needs_interaction
 
         async def sign(data: bytes, algorithm: bytes) -> bytes:
             if in_agent:
@@ -195,11 +195,9 @@ class Identities:
 
         for certificate in file.certificates:
             if certificate.key == public:
-                yield (
-                    f"a certificate for {file.path}",
-                    _LazyKeyPair(public, certificate, sign, free),
-                )
-        yield f"the key {file.path}", _LazyKeyPair(public, None, sign, free)
+                signed = _LazyKeyPair(public, certificate, sign, unattended)
+                yield f"a certificate for {file.path}", signed
+        yield f"the key {file.path}", _LazyKeyPair(public, None, sign, unattended)
 
     async def _agent_keys(
         self, connection: asyncssh.SSHClientConnection
@@ -239,7 +237,7 @@ class Identities:
 
     async def _unlock(self, file: KeyFile) -> asyncssh.SSHKey:
         """The file's private key. Raises ValueError, on which asyncssh tries the next key."""
-        key = file.private or await self._with_passphrase(file)
+        key = file.private or await self._decrypt_with_passphrase(file)
         if self._agent and (terms := self._host.ssh.add_keys_to_agent):
             key.set_comment(key.get_comment_bytes() or os.fsencode(file.path))
             with contextlib.suppress(ValueError, TimeoutError):
@@ -247,7 +245,7 @@ class Identities:
                     await self._agent.add_keys([key], lifetime=terms.seconds, confirm=terms.confirm)
         return key
 
-    async def _with_passphrase(self, file: KeyFile) -> asyncssh.SSHKey:
+    async def _decrypt_with_passphrase(self, file: KeyFile) -> asyncssh.SSHKey:
         credentials, name = self._credentials, passphrase_key(file.path)
         question = SecretQuestion(
             self._host.name, f"Passphrase for {file.path}:", can_remember=True

@@ -1,4 +1,4 @@
-"""An OpenSSH master's connection, behind the methods of asyncssh's that the rest of us call."""
+"""An OpenSSH master's connection, with the same methods as an asyncssh connection."""
 
 import asyncio
 import contextlib
@@ -15,10 +15,11 @@ from vaulterm.base.tasks import TaskOwner
 from vaulterm.system.unix_sockets import listen_on_path
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.proxy_mode import ProxyModeConnection
+from vaulterm.transport.ssh.openssh import mux
 from vaulterm.transport.ssh.openssh.mux import Endpoint, MuxClient, MuxError
+from vaulterm.transport.tunnels.local_ports import Acceptor
 
 CANCEL_SECONDS = 1.0
-ACCEPT_PAUSE = 0.05
 X11_SECONDS = 10.0
 MAX_X11_ANSWER_BYTES = 64 * 1024
 LIST_COOKIE = """exec sh -c 'xauth list "${DISPLAY:?}"'"""
@@ -47,8 +48,7 @@ class RemoteListener:
             try:
                 listener = on_failure.enter_context(listen_on_path(self._to.address))
                 on_failure.callback(self._remove_socket)
-                with contextlib.closing(await MuxClient.connect(self._control_path)) as control:
-                    await control.open_forward("remote", self._listen, self._to)
+                await self._request(mux.OPEN_FORWARD)
             except (MuxError, OSError) as error:
                 raise asyncssh.ChannelListenError(str(error)) from None
             on_failure.pop_all()
@@ -67,22 +67,18 @@ class RemoteListener:
         await asyncio.wait([self._serving])
 
     async def _serve(self, listener: socket.socket) -> None:
-        listener.setblocking(False)
+        acceptor = Acceptor([listener], lambda client: self._tasks.start(self._forward(client)))
         try:
-            while True:
-                try:
-                    client, _ = await asyncio.get_running_loop().sock_accept(listener)
-                except OSError:  # out of descriptors
-                    await asyncio.sleep(ACCEPT_PAUSE)
-                else:
-                    self._tasks.start(self._forward(client))
+            await asyncio.Event().wait()
         finally:
-            listener.close()
+            acceptor.close()
             self._remove_socket()
             with contextlib.suppress(MuxError, TimeoutError):
                 async with asyncio.timeout(CANCEL_SECONDS):
-                    with contextlib.closing(await MuxClient.connect(self._control_path)) as control:
-                        await control.close_forward("remote", self._listen, self._to)
+                    await self._request(mux.CLOSE_FORWARD)
+
+    async def _request(self, request: int) -> None:
+        await mux.request_forward(self._control_path, request, "remote", self._listen, self._to)
 
     async def _forward(self, client: socket.socket) -> None:
         with client, contextlib.suppress(asyncssh.ChannelOpenError):
@@ -131,7 +127,7 @@ class MasterConnection(ProxyModeConnection):
         return self._cookie
 
     async def release(self) -> None:
-        """Take back all that was asked of the master, and close."""
+        """Close, and cancel the forwards that were asked of the master."""
         self.close()
         await self.tasks.close()
 

@@ -33,35 +33,27 @@ from vaulterm.transport.tunnels.relay import ConnectionScheduler, Relay, Traffic
 
 POLL_SECONDS = 0.01
 ASKING_POLL_SECONDS = 0.1
+GREETING_SECONDS = 5.0  # a suspended master accepts and never answers
 # Three of these are also how long ssh waits for the verdict on a login, such as a push approval.
 ALIVE_INTERVAL = 30
 
-# What ssh says, the step at which it has failed, and whether trying again may help.
-FAILURES: tuple[tuple[str, ConnectStep, bool], ...] = (
-    (
-        r"Host key for .* has changed|was revoked|revoked by|No \S+ host key is known",
-        "Host key",
-        False,
-    ),
-    (r"Host key verification failed|Bad server host key", "Host key", False),
-    (
-        r"Permission denied \(|Too many authentication failures|Authentication failed",
-        "Login",
-        False,
-    ),
-    (r"Unable to negotiate", "SSH server", False),
-    (r"forwarding failed|Could not request|Tunnel device open failed", "Login", False),
-    (r"Bad configuration option|Bad owner or permissions|command-line", "Network", False),
-    (r"^ssh: |^bind |^getaddrinfo", "Network", True),
-)
-_UNKNOWN: tuple[ConnectStep, bool] = ("Network", True)
+NETWORK_FAILURE = r"^ssh: |^bind |^getaddrinfo"  # the only one below that is worth a retry
+# What ssh says, and the step at which it has failed. The first match wins.
+FAILURES: dict[str, ConnectStep] = {
+    r"Host key for .* has changed|was revoked|revoked by|No \S+ host key is known": "Host key",
+    r"Host key verification failed|Bad server host key": "Host key",
+    r"Permission denied \(|Too many authentication failures|Authentication failed": "Login",
+    r"Unable to negotiate": "SSH server",
+    r"forwarding failed|Could not request|Tunnel device open failed": "Login",
+    r"Bad configuration option|Bad owner or permissions|command-line": "Network",
+    NETWORK_FAILURE: "Network",
+}
 _HANG_UP = regex(r"kex_exchange_identification|Connection (closed|reset) by|banner exchange")
+
 log = logging.getLogger(__name__)
 
-GREETING_SECONDS = 5.0  # a suspended master accepts and never answers
 
-
-class Master:
+class OwnMaster:
     """Our own `ssh -M`, on a terminal that ends it with the hub. `start` opens `control_path`."""
 
     def __init__(self, host: Host) -> None:
@@ -104,9 +96,9 @@ class Master:
         return any("not responding" in line for line in self._program.lines[-1:])
 
     def logged_in(self) -> None:
-        review = self._host.ssh.review
-        has_more = self._host.ssh.forwards_left_to_ssh or "UpdateHostKeys ask" in review.for_openssh
-        self._program.finish(keep_listening=has_more)
+        ssh = self._host.ssh
+        prints_later = ssh.forwards_left_to_ssh or "UpdateHostKeys ask" in ssh.review.for_openssh
+        self._program.finish(keep_listening=prints_later)
 
     async def failure(self) -> ConnectError:
         """Why ssh has ended, in its own words."""
@@ -114,9 +106,7 @@ class Master:
         if status == 128 + signal.SIGINT:
             return ConnectError(f"The login to {name} was cancelled.", step="Login")
         fix = f"Run `ssh -v {self._host.ssh.arguments[-1]}` to see more."
-        said, step, retryable = (
-            self._cause(lines) if lines else (f"exit status {status}", *_UNKNOWN)
-        )
+        said, step, retryable = self._find_cause(lines or [f"exit status {status}"])
         places = [line for line in lines if step == "Host key" and line.startswith("Offending")]
         words = "; ".join(each.removeprefix("ssh: ").rstrip(".") for each in (said, *places[-1:]))
         sentence = f"OpenSSH could not log in to {name}: {words}.{local_network_advice(said)}"
@@ -125,15 +115,16 @@ class Master:
     async def close(self) -> None:
         await self._resources.aclose()
 
-    def _cause(self, lines: list[str]) -> tuple[str, ConnectStep, bool]:
-        for pattern, step, retryable in FAILURES:
+    def _find_cause(self, lines: list[str]) -> tuple[str, ConnectStep, bool]:
+        """The line that says why, the step that failed, and whether trying again may help."""
+        for pattern, step in FAILURES.items():
             if said := next((line for line in reversed(lines) if re.search(pattern, line)), None):
-                return said, step, retryable
+                return said, step, pattern == NETWORK_FAILURE
         if self._program.answered:
             return lines[-1], "Login", False
         # What comes before a hang-up is a ProxyCommand's reason, or else only a banner.
         reasons = [line for line in lines if not _HANG_UP.search(line)]
-        return (reasons if reasons and self._host.ssh.proxy_command else lines)[-1], *_UNKNOWN
+        return (reasons if reasons and self._host.ssh.proxy_command else lines)[-1], "Network", True
 
     async def _stream_through(self, bastion: asyncssh.SSHClientConnection) -> socket.socket:
         """ssh's way to the host over our own login to the bastion, so that there is only one."""
@@ -148,7 +139,7 @@ class Master:
 
 
 def master_options(host: Host, *, through_bastion: bool, further: bool) -> list[str]:
-    """What we set over the config. All else about the login is ssh's own affair."""
+    """The options that override the ssh config for our master."""
     ssh = host.ssh
     options = {
         "ControlPersist": "no",
@@ -186,7 +177,7 @@ class OpenSshLogin(Login):
         connection: MasterConnection,
         client: DisconnectListener,
         reason: str,
-        master: Master | None,
+        master: OwnMaster | None,
     ) -> None:
         super().__init__(host, connection, client)
         self.reason = reason
@@ -210,8 +201,8 @@ class OpenSshLogin(Login):
 
 
 async def join_master(host: Host) -> OpenSshLogin | None:
-    """Use the master at the host's ControlPath. None if none answers."""
-    if not (path := host.ssh.control_path):
+    """Use the master at the host's ControlPath. None if none answers, or if it may not be used."""
+    if host.login == "builtin" or not (path := host.ssh.control_path):
         return None
     reason = f"its master at {path} was running"
     try:
@@ -232,7 +223,7 @@ async def log_in_with_master(
     further: bool,
 ) -> OpenSshLogin:
     """Log in with a master of our own. Raises ConnectError."""
-    master = Master(host)
+    master = OwnMaster(host)
     try:
         await master.start(ssh, console, bastion, further=further)
         try:
@@ -250,7 +241,7 @@ async def log_in_with_master(
 
 
 async def _open_proxy_connection(
-    host: Host, path: str, reason: str, master: Master | None
+    host: Host, path: str, reason: str, master: OwnMaster | None
 ) -> OpenSshLogin:
     client, kind = DisconnectListener(), MasterConnection if master else UserMasterConnection
     control = await MuxClient.connect(path)

@@ -23,6 +23,7 @@ FORWARD_TYPES = {"local": 1, "remote": 2, "dynamic": 3}
 UNIX_SOCKET = 0xFFFFFFFE  # in place of a port, when the address is a path
 NO_ESCAPE = 0xFFFFFFFF
 MAX_REPLY_BYTES = 64 * 1024
+NOT_A_MASTER = "it does not speak the protocol of an OpenSSH master"
 
 
 class MuxError(Exception):
@@ -35,7 +36,7 @@ class Endpoint(NamedTuple):
 
 
 class MuxClient:
-    """One connection to a master. It serves one request, and what that opens lasts as long."""
+    """One connection to a master. A session or stream that it opens ends when it closes."""
 
     def __init__(self) -> None:
         self.socket = socket.socket(socket.AF_UNIX)
@@ -46,10 +47,10 @@ class MuxClient:
         with contextlib.ExitStack() as on_failure:
             try:
                 control = on_failure.enter_context(contextlib.closing(cls()))
-                await control._reach(path)
+                await control._connect_socket(path)
                 await control._send(HELLO, VERSION)
                 if (await control._receive())[:8] != _pack(HELLO, VERSION):
-                    raise MuxError("it does not speak the protocol of an OpenSSH master")
+                    raise MuxError(NOT_A_MASTER)
             except OSError as error:
                 raise MuxError(error.strerror or str(error)) from None
             on_failure.pop_all()
@@ -65,35 +66,27 @@ class MuxClient:
                 await self._receive()
 
     async def become_proxy(self) -> None:
-        await self._request(PROXY)
+        await self.request(PROXY)
 
     async def open_stream(self, place: Endpoint, reads: int, writes: int) -> None:
         """As `ssh -W`: the master copies between a destination and two descriptors."""
-        await self._request(NEW_STREAM, "", *place, descriptors=(reads, writes))
+        await self.request(NEW_STREAM, "", *place, descriptors=(reads, writes))
 
     async def run_with_x11(self, command: str, output: int) -> None:
         with open(os.devnull, "r+b") as nothing:  # noqa: ASYNC230 (it cannot block)
             streams = (nothing.fileno(), output, nothing.fileno())
             terminal, x11, agent, subsystem = False, True, False, False
             fields = ("", terminal, x11, agent, subsystem, NO_ESCAPE, "", command)
-            await self._request(NEW_SESSION, *fields, descriptors=streams)
+            await self.request(NEW_SESSION, *fields, descriptors=streams)
 
-    async def open_forward(self, kind: str, listen: Endpoint, to: Endpoint) -> None:
-        await self._request(OPEN_FORWARD, FORWARD_TYPES[kind], *listen, *to)
-
-    async def close_forward(self, kind: str, listen: Endpoint, to: Endpoint) -> None:
-        await self._request(CLOSE_FORWARD, FORWARD_TYPES[kind], *listen, *to)
-
-    async def _reach(self, path: str) -> None:
+    async def _connect_socket(self, path: str) -> None:
         while True:
             try:
                 return self.socket.connect(path)
             except BlockingIOError:  # its backlog is full, and a Unix socket does not queue
                 await asyncio.sleep(0.01)
 
-    async def _request(
-        self, kind: int, *fields: int | str, descriptors: Sequence[int] = ()
-    ) -> bytes:
+    async def request(self, kind: int, *fields: int | str, descriptors: Sequence[int] = ()) -> None:
         try:
             await self._send(kind, 0, *fields)
             for descriptor in descriptors:
@@ -103,7 +96,6 @@ class MuxClient:
             raise MuxError(error.strerror or str(error)) from None
         if int.from_bytes(reply[:4]) in REFUSALS:
             raise MuxError(clean(reply[12:].decode(errors="replace")))
-        return reply
 
     async def _send(self, *fields: int | str) -> None:
         message = _pack(*fields)
@@ -113,10 +105,18 @@ class MuxClient:
         try:
             size = int.from_bytes(await read_exactly(self.socket, 4))
             if size > MAX_REPLY_BYTES:
-                raise MuxError("it does not speak the protocol of an OpenSSH master")
+                raise MuxError(NOT_A_MASTER)
             return await read_exactly(self.socket, size)
         except EOFError:
             raise MuxError("it closed the connection") from None
+
+
+async def request_forward(
+    control_path: str, request: int, kind: str, listen: Endpoint, to: Endpoint
+) -> None:
+    """`request` is OPEN_FORWARD or CLOSE_FORWARD. A forward outlasts the client that asks."""
+    with contextlib.closing(await MuxClient.connect(control_path)) as control:
+        await control.request(request, FORWARD_TYPES[kind], *listen, *to)
 
 
 def _pack(*fields: int | str) -> bytes:

@@ -23,6 +23,7 @@ from vaulterm.system.programs import Child
 from vaulterm.system.spawn import spawn
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.proxy_mode import HEADER, MAX_PACKET_BYTES, proxy_message
+from vaulterm.transport.ssh.openssh import mux
 from vaulterm.transport.ssh.openssh.connection import MasterConnection
 from vaulterm.transport.ssh.openssh.mux import Endpoint, MuxClient, MuxError
 
@@ -144,19 +145,16 @@ class ChannelSocket:
             await control.become_proxy()
             reader, self._writer = await asyncio.open_unix_connection(sock=control.socket)
             try:
-                await self._relay(reader, self._writer, guard, await guard.hold(control.socket))
+                number = await guard.hold(control.socket)
+                self._writer.write(self._opening)
+                await self._relay(reader, guard, number)
             finally:
                 self._writer.transport.abort()
 
     async def _relay(
-        self,
-        reader: asyncio.StreamReader,
-        writer: asyncio.StreamWriter,
-        guard: MasterSocketGuard,
-        number: int,
+        self, reader: asyncio.StreamReader, guard: MasterSocketGuard, number: int
     ) -> None:
-        writer.write(self._opening)
-        close = b""  # the message that the channel is still owed
+        close = b""  # made up for asyncssh, if the master hangs up without sending one
         while message := await _read_message(reader):
             _, kind = HEADER.unpack_from(message)
             if kind == MSG_CHANNEL_OPEN_CONFIRMATION:
@@ -196,8 +194,8 @@ class PipePair(asyncio.Transport):
 
     async def connect(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         loop = asyncio.get_running_loop()
-        self._writer, _ = await loop.connect_write_pipe(lambda: _Half(self), outgoing)
-        await loop.connect_read_pipe(lambda: _Half(self, reads=True), incoming)
+        self._writer, _ = await loop.connect_write_pipe(lambda: _PipeProtocol(self), outgoing)
+        await loop.connect_read_pipe(lambda: _PipeProtocol(self, reads=True), incoming)
 
     def write(self, data: bytes | bytearray | memoryview) -> None:
         if not self._writer.is_closing():
@@ -229,7 +227,9 @@ class PipePair(asyncio.Transport):
         self._on_abort()
 
 
-class _Half(asyncio.Protocol):
+class _PipeProtocol(asyncio.Protocol):
+    """Passes the events of one pipe on to its pair's protocol."""
+
     def __init__(self, pair: PipePair, *, reads: bool = False) -> None:
         self._pair = pair
         self._reads = reads
@@ -259,7 +259,7 @@ class _Half(asyncio.Protocol):
 
 
 class UserMasterConnection(MasterConnection):
-    """A connection over a master of the user's, which must come to no harm.
+    """A connection over a master of the user's, which none of our requests may end.
 
     Each session has a socket of its own; the first socket only tells when the master ends. A
     refused channel costs a socket for as long as the master lives (see MasterSocketGuard).
@@ -290,11 +290,10 @@ class UserMasterConnection(MasterConnection):
         binds = {None: ("", "localhost"), "0.0.0.0": ("*", "0.0.0.0", "")}.get(spec.bind)
         for bind in binds or (spec.bind or "",):
             listen = Endpoint(spec.listen_path) if spec.listen_path else Endpoint(bind, spec.listen)
-            with (
-                contextlib.suppress(MuxError),
-                contextlib.closing(await MuxClient.connect(self._control_path)) as control,
-            ):
-                await control.open_forward(spec.type, listen, to)
+            with contextlib.suppress(MuxError):
+                await mux.request_forward(
+                    self._control_path, mux.OPEN_FORWARD, spec.type, listen, to
+                )
                 return True
         return False
 
