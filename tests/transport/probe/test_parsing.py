@@ -69,8 +69,8 @@ def test_known_answers():
 @given(st.fixed_dictionaries({kind: damaged(text) for kind, text in SAMPLES.items()}))
 def test_damaged_answers_give_bounded_values(answers):
     records = Records(Record(*answer) for answer in answers.items())
-    for glance in machines.read_summaries(records, {}).values():
-        assert glance.cwd is None or glance.cwd.startswith("/")
+    for summary in machines.read_summaries(records, {}).values():
+        assert summary.cwd is None or summary.cwd.startswith("/")
     for details in [*parsing.proc_details(records).values(), *parsing.ps_details(records).values()]:
         assert sum(map(len, details.argv)) <= parsing.MAX_COMMAND_CHARACTERS
         assert details.tty is None or details.tty.startswith(("/dev/pts/", "/dev/tty"))

@@ -6,9 +6,11 @@ import itertools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from vaulterm.smart.programs.catalog import Catalog
+from vaulterm.transport.probe.script import MAX_RECORD_BYTES, Records
 from vaulterm.transport.shells.kept import control, snapshot
 from vaulterm.transport.shells.kept.modes import UnreportedModes
-from vaulterm.transport.shells.kept.sessions import KeptIdentity
+from vaulterm.transport.shells.kept.sessions import KeptIdentity, read_sessions
 from vaulterm.transport.shells.kept.shell import KeptShell
 
 
@@ -80,3 +82,9 @@ def test_modes_are_followed_across_reads(cuts):
     for piece in pieces(output, cuts):
         modes.follow(piece)
     assert modes.sequences() == b"\x1b[?2004l\x1b[?1004h\x1b[5 q\x1b[>3u"
+
+
+def test_a_garbled_list_of_processes_is_read_in_linear_time():
+    garbled = b"processes 7 1 " + b"+" * MAX_RECORD_BYTES
+    records = Records.parse([b"session a 5 0 0 /dev/pts/1 bash", b"folder /srv", garbled])
+    assert read_sessions(records, Catalog.load().namer) == [("a", "bash", "/srv", 5, False)]

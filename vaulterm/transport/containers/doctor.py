@@ -49,9 +49,8 @@ async def diagnose_container(
         yield Finding(step, "fail", str(error), f"Run `vaulterm doctor {via}`.")
     except MachineError as error:
         step = "Container" if isinstance(error, NoSuchContainer) else step
-        yield Finding(
-            step, "fail", str(error), error.fix if isinstance(error, ContainerError) else ""
-        )
+        fix = error.fix if isinstance(error, ContainerError) else ""
+        yield Finding(step, "fail", str(error), fix)
     finally:
         await machines.close()
         await links.close()
@@ -79,9 +78,8 @@ async def _check_features(
         yield Finding("Kept sessions", "ok", f"{tmux} is on {machine.outside.name}; {keeping}.")
     else:
         detail = f"{machine.outside.name} has no tmux, so a shell cannot outlive its connection."
-        yield Finding(
-            "Kept sessions", "warn", detail, "Install tmux there. The container needs none."
-        )
+        fix = "Install tmux there. The container needs none."
+        yield Finding("Kept sessions", "warn", detail, fix)
 
 
 async def _check_files(machine: ContainerMachine, container: Description) -> Finding:
@@ -92,7 +90,6 @@ async def _check_files(machine: ContainerMachine, container: Description) -> Fin
         return Finding("Files", "warn", str(error), "Add BusyBox or coreutils to its image.")
     if container.read_only:
         detail = "Its file system is read-only, so files can be sent only into its volumes."
-        return Finding(
-            "Files", "warn", detail, "For attachments, mount a tmpfs on its home folder."
-        )
+        fix = "For attachments, mount a tmpfs on its home folder."
+        return Finding("Files", "warn", detail, fix)
     return Finding("Files", "ok", "Files can be sent and fetched.")

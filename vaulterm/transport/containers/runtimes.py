@@ -23,7 +23,7 @@ SHORT_ID_CHARACTERS = 12
 
 _NO_SUCH = regex(r"(?i)no such (?:container|object)|\(NotFound\)")
 _NO_RIGHT = regex(r"(?i)permission denied|forbidden|unauthorized|must be logged in")
-_NO_ENGINE = regex(r"(?i)(?:cannot|unable to|failed to) connect|connection.* refused")
+_NO_ENGINE = regex(r"(?i)(?:cannot|unable to|failed to) connect|connection.{0,300} refused")
 # By default Ctrl-P is held back, in case Ctrl-Q follows. docker cannot turn that off.
 _DETACH_KEYS = {"docker": "ctrl-^,ctrl-^,ctrl-^,ctrl-^,ctrl-q", "podman": ""}
 

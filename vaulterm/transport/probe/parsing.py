@@ -25,6 +25,8 @@ _PS_DETAILS = regex(rf" *{_NUMBER} +{_NUMBER} +{_NUMBER} +(\S+) +(\S+) +([0-9:-]
 _LSOF_ESCAPE = regex(rb"\\(?:x([89a-f][0-9a-f])|\\)")  # how it writes bytes outside ASCII
 _WAIT_CHANNEL = regex(rf"{_NUMBER} (.+)")
 _AWAITS_INPUT = regex(r"select|poll|tty_read|wait_woken")
+# A line editor leaves the signal keys on, unlike tmux, ssh and most full-screen programs.
+_LINE_EDITOR_FLAGS = frozenset({"-icanon", "-echo", "isig"})
 _PTY_MAJORS = range(136, 144)
 
 
@@ -138,7 +140,7 @@ def ps_details(records: Records) -> dict[int, ProcessDetails]:
 
 
 def _ps_words(line: str, command: str) -> tuple[str, ...]:
-    """ps joins arguments with spaces. The command's name shows where a path that has some ends."""
+    """Split ps's line of arguments. The program's path may hold spaces, and ends at its name."""
     ending = "/" + command.rpartition("/")[2]
     path, found, rest = f"{line} ".partition(f"{ending} ")
     is_path = found and command and line.startswith(("/", ".")) and " /" not in path
@@ -181,14 +183,11 @@ def tty_mode(text: str) -> TtyMode | None:
 def is_editing_line(mode: str) -> bool:
     """A line editor, unlike a pager, also changes how the Enter key arrives."""
     flags = set(mode.split())
-    return {"-icanon", "-echo", "isig"} <= flags and not flags.isdisjoint(("-icrnl", "inlcr"))
+    return flags >= _LINE_EDITOR_FLAGS and not flags.isdisjoint(("-icrnl", "inlcr"))
 
 
 def reading_shells(records: Records) -> set[int]:
     """The shells that wait for input, and so not for a child."""
-    asleep = records.by_pid("wchan").items()
+    found = {pid for pid, wchan in records.by_pid("wchan").items() if _AWAITS_INPUT.search(wchan)}
     modes = records.by_pid("mode").items()
-    # A line editor leaves the signal keys on, unlike tmux, ssh and most full-screen programs.
-    return {pid for pid, wchan in asleep if _AWAITS_INPUT.search(wchan)} | {
-        pid for pid, mode in modes if {"-icanon", "-echo", "isig"} <= set(mode.split())
-    }
+    return found | {pid for pid, mode in modes if _LINE_EDITOR_FLAGS.issubset(mode.split())}

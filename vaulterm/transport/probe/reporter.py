@@ -102,7 +102,9 @@ class ShellReporter:
         has_run, confirm = await asyncio.gather(
             self._idle.any_has_run(now), self._look_fully(active, idle)
         )
-        return 0.0 if has_run else CONFIRMATION_SECONDS if confirm else None
+        if has_run:
+            return 0.0
+        return CONFIRMATION_SECONDS if confirm else None
 
     async def _look_fully(self, shells: Mapping[int, ProbedShell], idle: set[int]) -> bool:
         """True if the screen of a multiplexer's window was read anew."""

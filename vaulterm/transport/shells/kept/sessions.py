@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
+from vaulterm.base.splitter import Splitter
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean
 from vaulterm.config.state import StateStore
@@ -23,7 +24,8 @@ MAX_ANSWER_BYTES = 8 << 20
 MAX_FOLDER_CHARACTERS = 4096
 
 _SESSION = regex(r"([\w-]{1,64}) ([0-9]{1,11}) ([0-9]{1,5}) ([01]) \S* (.*)", re.ASCII)
-_IN_FRONT = regex(r"^ *([0-9]{1,9}) +([0-9]{1,9}) +\S*\+\S* +(.+)", re.MULTILINE)
+# A row of ps whose state has a plus, which marks the foreground group.
+_IN_FRONT = regex(r"^ *([0-9]{1,9}) +([0-9]{1,9}) +\S{0,9}\+\S{0,9} +(.+)", re.MULTILINE)
 
 
 class NotKept(Exception):
@@ -68,15 +70,14 @@ class KeptSession(NamedTuple):
 
 async def list_sessions(machine: Machine, namer: Namer) -> list[KeptSession]:
     """Oldest first."""
-    *pieces, _ = (await _call_script(machine, "kept_list")).split(b"\0")
-    return read_sessions(Records.parse(piece[:MAX_RECORD_BYTES] for piece in pieces), namer)
+    pieces = Splitter(b"\0", MAX_RECORD_BYTES).feed(await _call_script(machine, "kept_list"))
+    return read_sessions(Records.parse(pieces), namer)
 
 
 async def end_session(machine: Machine, name: str, *, last_viewer: str = "") -> bool:
     """Whether it was ended. With `last_viewer` it is spared if another has joined it since."""
-    return (
-        _is_name(name) and await _call_script(machine, "kept_end", name, last_viewer) == b"ended\n"
-    )
+    answer = await _call_script(machine, "kept_end", name, last_viewer) if _is_name(name) else b""
+    return answer == b"ended\n"
 
 
 async def container_of(machine: Machine, name: str) -> tuple[str, str]:
@@ -96,11 +97,8 @@ async def list_unattached(machine: Machine, *, runs_commands: bool) -> list[str]
     names = await machine.inspector.ask_slowly("sessions.sh", "kept_unattached")
     if names is None and runs_commands:
         with contextlib.suppress(MachineError):
-            names = (
-                (await _call_script(machine, "kept_unattached"))
-                .decode(errors="replace")
-                .split("\n")
-            )
+            answer = await _call_script(machine, "kept_unattached")
+            names = answer.decode(errors="replace").split("\n")
     return list(filter(_is_name, names or ()))
 
 

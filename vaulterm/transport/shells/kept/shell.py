@@ -32,8 +32,8 @@ from vaulterm.transport.shells.kept.sessions import KeptIdentity, NotKept
 from vaulterm.transport.shells.kept.sync import OutputSync
 from vaulterm.transport.ssh.adapter import asyncssh
 
-GREETING_SECONDS = 0.5
-PATIENCE_SECONDS = 10.0
+GREETING_SECONDS = 0.5  # for keep.sh's first word, before the server is tested with a command
+PATIENCE_SECONDS = 10.0  # more, if that test finds no fault
 END_SECONDS = 2.0
 RESIZE_SECONDS = 0.3  # tmux puts a resize off for a quarter of a second at most
 FEWEST_HISTORY_ROWS, MOST_HISTORY_ROWS = 2_000, 100_000
@@ -42,7 +42,7 @@ _JOINED = regex(rb"(%[0-9]{1,9}) ([0-9]{1,9})")
 _EXIT_FORMAT = "'#{pane_dead} #{pane_dead_status}/#{pane_dead_signal} #{window_name}'"
 _DEAD = regex(rb"1 (?P<status>[0-9]{0,3})/(?P<signal>\w{0,9}) (?P<window>.*)")
 # tmux answers the common queries itself, at once. A second answer, or a late one to a query
-# that tmux ignored, would reach the program as typing. Only these have no such order to keep.
+# that tmux ignored, would reach the program as typing. So only these replies are passed on.
 _PASSED_REPLIES = regex(
     rb"\x1b\[[IO]|\x1b\](?:7501;\?|52;[cp];)(?:\x07|\x1b\\)"
     # The mouse's moves and releases, and the releases of keys, answer nothing.
@@ -277,16 +277,15 @@ class KeptShell:
                 self._sync.fell_behind()
 
     def _ask_if_exited(self) -> None:
-        self._commands.run(
-            [f"display-message -p -t {self._pane} {_EXIT_FORMAT}"], self._handle_exit
-        )
+        question = f"display-message -p -t {self._pane} {_EXIT_FORMAT}"
+        self._commands.run([question], self._handle_exit)
 
     def _handle_exit(self, replies: Replies) -> None:
         dead = _DEAD.fullmatch(b"".join(replies[0])) if replies else None
         if not dead or self._exit or not self._sync:
             return
         if dead["window"] != b"ended":
-            # tmux can miss a child's exit. Another's makes it look again, and run the hook.
+            # tmux can miss a child's exit. When another child exits it notices, and runs the hook.
             self._commands.run(["run-shell -b true"])
             return
         by_signal = 128 + int(dead["signal"]) if dead["signal"].isdigit() else None
