@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.app import config_file, save_host
 from tests.support.headless import at_prompt, headless, text_of
+from tests.support.kept import keeping_sshd
 from tests.support.waiting import until
 from vaulterm.config.models import ConfigError
 from vaulterm.config.paths import Paths
@@ -255,6 +256,24 @@ async def test_a_command_with_any_other_word_is_saved_only_once_seen_and_confirm
         assert [tab.run for tab in read("whole").tabs] == entered
     layout = Paths.from_environment().layout_file.read_text()
     assert "swordfish" not in layout and entered[3] in layout
+
+
+async def test_a_kept_pane_of_a_project_knows_its_line_again_without_the_layout(tmp_path):
+    line = "DB=swordfish sleep 600 | cat"
+    with keeping_sshd(tmp_path) as sshd:
+        save_host(sshd)
+        write(f"tabs: [{{host: web, run: {line}}}]")
+        async with headless() as registry:
+            pane = registry.workspace.find_pane(await registry.run("project.open", ["shop"]))
+            await until(lambda: pane.report and pane.busy)
+        assert "swordfish" not in Paths.from_environment().layout_file.read_text()
+
+        async with headless() as registry:
+            await registry.app.layout.restore()
+            (pane,) = registry.workspace.panes()
+            await until(lambda: registry.app[RerunsFeature].command_of(pane), lambda: pane.report)
+            await registry.run("project.save", ["shop", "all"])
+        assert line in read().tabs[0].run  # as the process list has it, after `bash -c`
 
 
 def test_a_line_from_another_folder_runs_there_or_not_at_all():

@@ -141,6 +141,8 @@ def _track_running(pane: Pane, known: _PaneLines) -> None:
     if in_first_command:
         if known.first_line and lines.is_repeatable(known.first_line):
             known.running = EnteredLine(known.first_line, pane.session.folder)
+        elif pane.state.resumed and pane.busy and not (pane.start.command or status.agent):
+            known.running = _running_line(pane, known)  # the layout has only harmless lines
     elif _at_prompt(pane):
         known.prompt_folder, known.first_line = pane.cwd, None
         if before and status.settled:

@@ -118,7 +118,7 @@ def _offered_flag(host: Host) -> str:
 
 
 async def _host_of_session(app: App, host: Host, name: str) -> Host:
-    """The container in which the session's shell runs, as saved if it is. Else `host` itself."""
+    """The container that the session's shell is in, under any saved name. Else `host` itself."""
     address, user = await container_of(app.workspace.machines.of(host), name)
     with contextlib.suppress(BadValue):
         if parse_container_target(address).keys() - {"runtime"} == {"container"}:

@@ -246,7 +246,7 @@ async def save(ctx: Context, path: SavedFile, pane: Pane) -> str | None:
 
 
 def _write_private(path: Path, text: Transcript) -> None:
-    """Make a new file with mode 0600, since a scrollback may hold secrets. None is left cut."""
+    """Make a file with mode 0600, since a scrollback may hold secrets. A failure removes it."""
     with open(path, "x", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
         try:
             file.writelines(text)

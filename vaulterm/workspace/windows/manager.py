@@ -113,7 +113,7 @@ class WindowManager:
         self.switched.emit()
 
     def typed_in(self, window: Window) -> None:
-        """Make it the latest window. This runs for every key, so it does nothing if it is."""
+        """Make this the latest window. It runs for every key, so it is cheap if nothing changes."""
         if window in self and not (self._by_use[-1] is window is self._by_typing[-1]):
             for order in (self._by_use, self._by_typing):
                 order.remove(window)
