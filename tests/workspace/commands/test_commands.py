@@ -26,7 +26,7 @@ def order(registry):
         ("tab.local", ["x"], UsageError, "Too many arguments"),
         ("tab.color", ["mauve"], UsageError, "one of red, orange"),
         ("address.open", ["http"], UsageError, "must be a number"),
-        ("address.open", ["70000"], UsageError, "not a port"),
+        ("address.open", ["70000"], UsageError, "from 1 to 65535"),
         ("address.open", [], CommandError, "no local address"),
         ("pane.close", ["p9"], NotFound, "no pane or tab 'p9'"),
         ("tab.scheme", ["Nerd"], NotFound, "no color scheme"),
