@@ -15,7 +15,7 @@ from vaulterm.config.settings import Settings
 from vaulterm.notify import escapes
 from vaulterm.smart.status import URGENCY, Mark
 from vaulterm.system import programs
-from vaulterm.system.desktop import is_mac
+from vaulterm.system.environment import is_mac
 
 if TYPE_CHECKING:
     from vaulterm.notify.dbus import NotificationService

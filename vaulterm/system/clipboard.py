@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vaulterm.system import environment, programs
-from vaulterm.system.desktop import is_mac, launch_first
+from vaulterm.system.desktop import launch_first
+from vaulterm.system.environment import is_mac
 
 MAX_CLIPBOARD_BYTES = 64 * 1024 * 1024
 CLIPBOARD_SECONDS = 5.0

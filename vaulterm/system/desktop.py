@@ -4,12 +4,12 @@ import os
 import re
 import shlex
 import shutil
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from vaulterm.base.patterns import regex
 from vaulterm.system import environment, programs
+from vaulterm.system.environment import is_mac
 
 _TEXT_BROWSERS = frozenset(
     ("browsh", "carbonyl", "cha", "edbrowse", "elinks", "links", "links2", "lynx", "w3m")
@@ -37,10 +37,6 @@ async def launch_first(commands: Iterable[list[str]], stdin: bytes = b"") -> boo
         if await programs.launch(command, environ, stdin):
             return True
     return False
-
-
-def is_mac() -> bool:
-    return sys.platform == "darwin"
 
 
 def has_desktop() -> bool:

@@ -79,11 +79,5 @@ def local_account() -> tuple[str, str]:
     return account.pw_name, account.pw_dir
 
 
-def terminals_start_login_shells() -> bool:
-    """Whether a new pane's shell is a login shell. On macOS nothing else reads the profile."""
-    return sys.platform == "darwin"
-
-
-def has_keychain() -> bool:
-    """Whether this system's ssh can keep passphrases, as `UseKeychain` asks."""
+def is_mac() -> bool:
     return sys.platform == "darwin"

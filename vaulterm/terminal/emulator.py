@@ -57,16 +57,19 @@ class Modes(Struct, frozen=True):
 
     application_cursor: bool = False
     application_keypad: bool = False
-    bracketed_paste: bool = False
     focus_reports: bool = False
+    alternate_scroll: bool = True
+    bracketed_paste: bool = False
+    theme_reports: bool = False  # the program wants to hear when the colours change
     newline: bool = False
+    alternate_screen: bool = False
+    kitty_flags: int = 0
     mouse: MouseMode = "off"
     mouse_format: MouseFormat = "x10"
-    alternate_screen: bool = False
-    alternate_scroll: bool = True
-    kitty_flags: int = 0
     modify_other_keys: int = 0
-    theme_reports: bool = False  # the program wants to hear when the colours change
+
+
+FLAG_MODES = (1, 66, 1004, 1007, 2004, 2031)  # the private modes behind the first fields of Modes
 
 
 class Feedback(NamedTuple):

@@ -5,7 +5,7 @@ import os
 import re
 from typing import Literal, TypeAlias
 
-from vaulterm.system.desktop import is_mac
+from vaulterm.system.environment import is_mac
 
 ConnectStep: TypeAlias = Literal["Network", "SSH server", "Host key", "Login"]
 

@@ -13,7 +13,7 @@ from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
 from vaulterm.system import programs
-from vaulterm.system.desktop import is_mac
+from vaulterm.system.environment import is_mac
 from vaulterm.system.tty import Tty, cell_pixels
 from vaulterm.terminal.emulator import USUAL_CELL_PIXELS, Colours, Modes, Rgb
 from vaulterm.terminal.input import key_codes as codes

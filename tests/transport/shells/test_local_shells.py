@@ -144,7 +144,7 @@ async def test_closing_leaves_no_process_or_descriptor(shells):
     ],
 )
 async def test_on_macos_it_is_a_login_shell(shells, home, monkeypatch, name, profile, text, smart):
-    monkeypatch.setattr(commands, "terminals_start_login_shells", lambda: True)
+    monkeypatch.setattr(commands, "is_mac", lambda: True)
     monkeypatch.setenv("SHELL", require(name))
     (home / ".local/share/fish/generated_completions").mkdir(parents=True)
     (home / ".config/fish").mkdir(parents=True)
@@ -156,7 +156,7 @@ async def test_on_macos_it_is_a_login_shell(shells, home, monkeypatch, name, pro
 
 
 async def test_on_macos_bash_logs_out(shells, home, monkeypatch):
-    monkeypatch.setattr(commands, "terminals_start_login_shells", lambda: True)
+    monkeypatch.setattr(commands, "is_mac", lambda: True)
     monkeypatch.setenv("SHELL", require("bash"))
     (home / ".bash_logout").write_text("touch ~/left")
     shell = await shells.open(smart=True)

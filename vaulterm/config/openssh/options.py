@@ -11,7 +11,7 @@ from vaulterm.config.openssh.reader import Options, matches
 from vaulterm.config.openssh.support import review
 from vaulterm.config.paths import Paths
 from vaulterm.system import environment
-from vaulterm.system.environment import has_keychain, local_account
+from vaulterm.system.environment import is_mac, local_account
 
 _DEFAULT_KEYS = ("id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk")
 _DEFAULT_FILES = {
@@ -125,7 +125,7 @@ class SshValues:
             socket_mode=0o777 & ~int(mask if re.fullmatch("[0-7]{1,4}", mask) else "177", 8),
             replace_sockets=self._is_on("streamlocalbindunlink"),
             kerberos=self._is_on("gssapiauthentication") and "gssapi-with-mic" in methods,
-            keychain=self._is_on("usekeychain") and has_keychain(),
+            keychain=self._is_on("usekeychain") and is_mac(),
             control_path=control_path and self._path("controlpath", control_path),
             local_command=self._local_command(),
             forwards_left_to_ssh=unsupported_forwards or self._word("tunnel", "no") != "no",

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.smart.events import TtyMode
-from vaulterm.system.desktop import is_mac
+from vaulterm.system.environment import is_mac
 from vaulterm.system.programs import Child, start_piped
 from vaulterm.system.pty import Pty
 from vaulterm.transport.errors import (

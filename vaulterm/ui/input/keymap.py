@@ -141,11 +141,9 @@ class Keymap:
         self.after_prefix: dict[str, Binding] = {}
         self.direct: dict[str, Binding] = {}
         self.mistakes: list[BadValue] = []
-        self._registry = registry
-        self._chords: dict[tuple[str, bool], list[str]] = {}
         entries = {(each.command, each.direct): each for each in settings.key_entries()}
         for entry in entries.values():
-            self._bind_entry(entry)
+            self._bind_entry(registry, entry)
         taken: list[tuple[str, Binding]] = []
         for chord, line in _preset(registry, settings).items():
             if (line, False) in entries or chord in self.prefixes:
@@ -153,29 +151,25 @@ class Keymap:
             if chord in self.after_prefix:
                 taken.append((chord, parse_binding(registry, line)))
             else:
-                self._bind(chord, parse_binding(registry, line), direct=False)
+                self.after_prefix[chord] = parse_binding(registry, line)
         # A sentence for each default key that the user has given to another command.
         self.taken = [self.describe_loss(chord, loser) for chord, loser in taken]
 
-    def _bind_entry(self, entry: KeyEntry) -> None:
+    def _bind_entry(self, registry: Registry, entry: KeyEntry) -> None:
         try:
-            binding = parse_binding(self._registry, entry.command)
+            binding = parse_binding(registry, entry.command)
         except CommandError as error:
             self.mistakes.append(BadValue(str(error), *entry.path))
             return
+        bindings = self.bindings(direct=entry.direct)
         for chord in dict.fromkeys(map(parse_chord, entry.keys)):
             problem = self.obstacle(chord, direct=entry.direct)
             if not problem:
-                if holder := self.bindings(direct=entry.direct).get(chord):
-                    self._chords[holder.line, entry.direct].remove(chord)
+                if holder := bindings.pop(chord, None):
                     problem = f"{chord_label(chord)} is given to {holder.line} too, which loses it."
-                self._bind(chord, binding, direct=entry.direct)
+                bindings[chord] = binding
             if problem:
                 self.mistakes.append(BadValue(problem, *entry.path))
-
-    def _bind(self, chord: str, binding: Binding, *, direct: bool) -> None:
-        self.bindings(direct=direct)[chord] = binding
-        self._chords.setdefault((binding.line, direct), []).append(chord)
 
     def obstacle(self, chord: str, *, direct: bool) -> str | None:
         """Why no command can have this key, if that is so."""
@@ -215,7 +209,7 @@ class Keymap:
         return _first(self.after_prefix, (key.chord, key.on_us_layout.chord))
 
     def chords_of(self, line: str, *, direct: bool = False) -> list[str]:
-        return self._chords.get((line, direct), [])
+        return [chord for chord, each in self.bindings(direct=direct).items() if each.line == line]
 
     def key_of(self, command: str) -> str:
         """The command's first key as it is shown, without the prefix. Empty if it has none."""

@@ -119,7 +119,7 @@ async def test_with_no_pane_the_questions_go_to_the_prompter(client, start_sshd,
 
 
 async def test_on_macos_the_keychain_is_left_to_openssh(client, sshd, tmp_path, monkeypatch):
-    monkeypatch.setattr("vaulterm.config.openssh.options.has_keychain", lambda: True)
+    monkeypatch.setattr("vaulterm.config.openssh.options.is_mac", lambda: True)
     key = make_key(tmp_path / "locked", passphrase="sesame")
     sshd.authorize(public_key(key))
     lines = ("IgnoreUnknown UseKeychain", "UseKeychain yes", f"IdentityFile {key}")

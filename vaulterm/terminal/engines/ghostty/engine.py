@@ -4,10 +4,20 @@ import ctypes
 import math
 import weakref
 from collections.abc import Sequence
+from operator import attrgetter
 from time import monotonic
 from typing import Any
 
-from vaulterm.terminal.emulator import Anchor, Colours, Cursor, Emulator, Feedback, Point, Row
+from vaulterm.terminal.emulator import (
+    FLAG_MODES,
+    Anchor,
+    Colours,
+    Cursor,
+    Emulator,
+    Feedback,
+    Point,
+    Row,
+)
 from vaulterm.terminal.engines.base import (
     GRAPHEME_CLUSTERS,
     MAX_CLIPBOARD_BYTES,
@@ -22,7 +32,8 @@ from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 from vaulterm.terminal.schemes.recolour import palette_colour
 
 _SLICE_BYTES = 64 << 10  # the most output between two checks of the scrollback's size
-_ANSI = 1 << 15  # marks the number of a mode that is not a private one
+_NEWLINE_MODE = 20 | 1 << 15  # the top bit marks a mode that is not a private one
+_value_of = attrgetter("value")
 
 
 class _StateVariables:
@@ -35,25 +46,13 @@ class _StateVariables:
         self.alternate_screen = self._register(lib.Data.ACTIVE_SCREEN, ctypes.c_int())
         self.kitty_flags = self._register(lib.Data.KITTY_KEYBOARD_FLAGS, ctypes.c_uint8())
         self.history_size = self._register(lib.Data.SCROLLBACK_ROWS, ctypes.c_size_t())
-        self.application_cursor = self._mode(1)
         self.cursor_visible = self._mode(25)
-        self.application_keypad = self._mode(66)
-        self.focus_reports = self._mode(1004)
-        self.alternate_scroll = self._mode(1007)
-        self.bracketed_paste = self._mode(2004)
         self.synchronizing = self._mode(2026)
-        self.theme_reports = self._mode(2031)
-        self.newline = self._mode(20 | _ANSI)
+        self.flags = [self._mode(number) for number in (*FLAG_MODES, _NEWLINE_MODE)]
         keys, variables = zip(*self._variables, strict=True)
-        count = len(keys)
-        addresses = map(ctypes.addressof, variables)
-        # The arguments of terminal_get_multi that follow the terminal.
-        self.query = (
-            count,
-            (ctypes.c_int * count)(*keys),
-            (ctypes.c_void_p * count)(*addresses),
-            None,
-        )
+        self.count = len(keys)
+        self.keys = (ctypes.c_int * self.count)(*keys)
+        self.addresses = (ctypes.c_void_p * self.count)(*map(ctypes.addressof, variables))
 
     def _register(self, key: lib.Data, variable: Any) -> Any:
         self._variables.append((key, variable))
@@ -143,7 +142,7 @@ class GhosttyEmulator(Emulator):
 
     def _read_state(self) -> None:
         state, requests = self._state, self._interceptor.requests
-        lib.check(lib.terminal_get_multi(self._terminal, *state.query))
+        lib.check(lib.get_multi(self._terminal, state.count, state.keys, state.addresses, None))
         self._rows_are_stale = True
         self.history_size = state.history_size.value
         self.synchronizing = state.synchronizing.value
@@ -151,18 +150,12 @@ class GhosttyEmulator(Emulator):
             state.x.value, state.y.value, state.cursor_visible.value, requests.cursor_shape
         )
         self.modes = modes_of(
-            state.application_cursor.value,
-            state.application_keypad.value,
-            state.bracketed_paste.value,
-            state.focus_reports.value,
-            state.newline.value,
+            *map(_value_of, state.flags),
+            bool(state.alternate_screen.value),
+            state.kitty_flags.value,
             requests.mouse,
             requests.mouse_format,
-            bool(state.alternate_screen.value),
-            state.alternate_scroll.value,
-            state.kitty_flags.value,
             requests.modify_other_keys,
-            state.theme_reports.value,
         )
 
     def feed(self, data: bytes) -> Feedback:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pyte.modes import LNM
 
-from vaulterm.terminal.emulator import Anchor, Cursor, Emulator, Feedback, Point, Row
+from vaulterm.terminal.emulator import FLAG_MODES, Anchor, Cursor, Emulator, Feedback, Point, Row
 from vaulterm.terminal.engines.base import fit_size, modes_of
 from vaulterm.terminal.engines.pyte.grid import LineAnchor
 from vaulterm.terminal.engines.pyte.line import CellLine, CellStyle
@@ -34,18 +34,13 @@ class PyteEmulator(Emulator):
         self.history_size = len(screen.grid.history)
         self.synchronizing = screen.has_mode(2026)
         self.modes = modes_of(
-            screen.has_mode(1),
-            screen.has_mode(66),
-            screen.has_mode(2004),
-            screen.has_mode(1004),
+            *map(screen.has_mode, FLAG_MODES),
             LNM in screen.mode,
+            screen.on_alternate,
+            screen.active_buffer.keyboard[-1],
             screen.requests.mouse,
             screen.requests.mouse_format,
-            screen.on_alternate,
-            screen.has_mode(1007),
-            screen.active_buffer.keyboard[-1],
             screen.requests.modify_other_keys,
-            screen.has_mode(2031),
         )
 
     def feed(self, data: bytes) -> Feedback:

@@ -7,7 +7,7 @@ from functools import cache
 
 from vaulterm.config.models import Host
 from vaulterm.system import environment
-from vaulterm.system.environment import terminals_start_login_shells
+from vaulterm.system.environment import is_mac
 from vaulterm.transport.scripts import (
     code_lines,
     script_command,
@@ -86,7 +86,7 @@ def launch_variables(request: SessionRequest, host: Host) -> dict[str, str]:
 
 
 def local_argv(shell: str, *, with_hooks: bool) -> list[str]:
-    login = ["-l"] if terminals_start_login_shells() else []
+    login = ["-l"] if is_mac() else []  # nothing else reads the profile there
     if not with_hooks:
         return [shell, *login]
     env = ["/usr/bin/env", f"VAULTERM_HOOKS={hooks()}"]
