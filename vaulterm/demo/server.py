@@ -35,11 +35,10 @@ async def serve_session(home: Path, session: DemoSession) -> None:
     if session.subsystem:
         session.exit(1)
         return
-    with contextlib.ExitStack() as ours:
-        with contextlib.ExitStack() as theirs:
-            size = None if session.term_type is None else session.term_size[:2]
-            our_ends, child_ends = sessions.open_streams(size, ours, theirs)
-            child = _spawn(home, session, child_ends)
+    child, our_ends = _spawn(home, session)
+    with contextlib.ExitStack() as files:
+        for file in our_ends:
+            files.enter_context(file)
         outputs = zip(our_ends[1:], (session.stdout, session.stderr), strict=False)
         copying = [asyncio.create_task(_copy_out(*output)) for output in outputs]
         endings = [
@@ -55,7 +54,7 @@ async def serve_session(home: Path, session: DemoSession) -> None:
             await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _spawn(home: Path, session: DemoSession, child_ends: list[int]) -> Child:
+def _spawn(home: Path, session: DemoSession) -> tuple[Child, list[FileIO]]:
     env = environment(home)
     ends = (*session.get_extra_info("peername")[:2], *session.get_extra_info("sockname")[:2])
     env = {**session.env, **env, "SSH_CONNECTION": " ".join(map(str, ends))}
@@ -65,7 +64,8 @@ def _spawn(home: Path, session: DemoSession, child_ends: list[int]) -> Child:
     env["SHLVL"] = "1"
     argv = [env["SHELL"], *(("-c", session.command) if session.command else ("-l",))]
     folder = home / PROJECT if (home / PROJECT).is_dir() else home
-    return sessions.start_session(argv, child_ends, folder, env)
+    size = None if session.term_type is None else session.term_size[:2]
+    return sessions.start_session(argv, env, str(folder), size)
 
 
 async def _copy_in(session: DemoSession, sink: FileIO, child: Child) -> None:

@@ -10,46 +10,35 @@ from pathlib import Path
 
 import psutil
 
-from vaulterm.system.programs import Child
+from vaulterm.system.programs import Child, start_piped
 from vaulterm.system.spawn import spawn
 
 KILL_ROUNDS = 5
 
 
-def open_streams(
-    size: tuple[int, int] | None, ours: contextlib.ExitStack, theirs: contextlib.ExitStack
-) -> tuple[list[FileIO], list[int]]:
-    """Our ends as files (input, output, and errors if apart), and the child's descriptors.
+def start_session(
+    argv: Sequence[str], variables: Mapping[str, str], folder: str, size: tuple[int, int] | None
+) -> tuple[Child, list[FileIO]]:
+    """Start a program on a terminal of that size, or else on pipes.
 
-    With a `size` they are a terminal's, else pipes.
+    Also gives non-blocking files for its input, its output and, on pipes, its errors.
     """
-    if size is not None:
-        master, terminal = os.openpty()
-        resize(master, *size)
-        our_ends, child_ends = [os.dup(master), master], [terminal] * 3
+    if size is None:
+        child, files = start_piped(argv, variables, outputs=2, folder=folder)
     else:
-        (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = (
-            os.pipe() for _ in range(3)
-        )
-        our_ends, child_ends = [to_stdin, from_stdout, from_stderr], [stdin, stdout, stderr]
-    for descriptor in set(child_ends):
-        theirs.callback(os.close, descriptor)
-    for descriptor in our_ends:
-        os.set_blocking(descriptor, False)
-    modes = ("wb", "rb", "rb")
-    files = [FileIO(fd, mode) for fd, mode in zip(our_ends, modes, strict=False)]
-    return [ours.enter_context(file) for file in files], child_ends
+        master, slave = os.openpty()
+        with FileIO(master), FileIO(slave):  # to close both
+            resize(master, *size)
+            terminal = os.ttyname(slave)
+            child = Child(spawn(argv, variables, [slave] * 3, folder=folder, terminal=terminal))
+            files = [FileIO(os.dup(master), mode) for mode in ("w", "r")]
+    for file in files:
+        os.set_blocking(file.fileno(), False)
+    return child, files
 
 
 def resize(descriptor: int, columns: int, rows: int) -> None:
     termios.tcsetwinsize(descriptor, (rows, columns))
-
-
-def start_session(
-    argv: Sequence[str], streams: list[int], cwd: Path, env: Mapping[str, str]
-) -> Child:
-    terminal = os.ttyname(streams[0]) if os.isatty(streams[0]) else None
-    return Child(spawn(argv, env, streams, folder=str(cwd), terminal=terminal))
 
 
 def signal_session(leader: int, name: str) -> None:
