@@ -13,6 +13,7 @@ from tests.support.waiting import until
 from vaulterm.terminal.rows.cells import text_width
 from vaulterm.ui.dialogs.questions import TextDialog
 from vaulterm.ui.render.spans import Span
+from vaulterm.ui.widgets.excerpt import ExcerptView
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.text import ScrollingText
 from vaulterm.ui.widgets.view import View
@@ -184,3 +185,13 @@ async def test_a_view_that_cannot_be_drawn_closes_and_says_so(ui):
 
     await show(ui, ScrollingText(fail))
     assert ui.window.overlays.top is None and "No such luck." in ui.text()
+
+
+@pytest.mark.parametrize("start", ["echo", "界" * 50, "👩‍👩‍👧" * 12], ids=len)
+async def test_an_excerpt_wraps_a_row_and_hides_none_of_it(ui, start):
+    words = [f"word{n:02}" for n in range(6)]
+    excerpt = ExcerptView()
+    excerpt.fill([" ".join([start, *words])], 0, 76, tight=False)
+    excerpt.height = 10
+    await show(ui, excerpt, place="page", width=76)
+    assert all(word in ui.text() for word in words) and "…" not in "".join(ui.lines()[1:])

@@ -19,7 +19,7 @@ from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.overlays import Overlays
 from vaulterm.ui.render.spans import Callback
 from vaulterm.ui.render.theme import Theme
-from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.context import PERSON, Context
 from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.completion import Complete
 from vaulterm.workspace.errors import CommandError
@@ -46,6 +46,7 @@ class TerminalWindow(Window):
         super().__init__(registry.app.workspace, environment)
         self.app = registry.app
         self.registry = registry
+        self.context = Context(self.app, self, PERSON)  # for calling a command's code directly
         self.changed: Signal[[]] = Signal()  # something that only this window shows
         self.view_requested: Signal[[Pane, str, int]] = Signal()
         self.screen_area = self.area  # what pages and dialogs may cover: the sidebar too

@@ -19,7 +19,6 @@ from vaulterm.ui.dialogs.picker import SEPARATOR, Picker, PickerItem, scheme_ite
 from vaulterm.ui.render.spans import Span
 from vaulterm.ui.render.strings import age_text, pad_column, short_folder, shorten_middle
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace.commands.context import PERSON, Context
 from vaulterm.workspace.commands.registry import never
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
@@ -226,14 +225,13 @@ def group_list(window: TerminalWindow) -> Picker:
 
 def _link_items(window: TerminalWindow, pane: Pane, point: Point | None) -> list[PickerItem]:
     """The menu entries for the link or the path at that cell, if there is one."""
-    context = Context(window.app, window, PERSON)
     if not (link := point and link_at(pane.emulator, point)):
         candidates = candidates_at(pane.emulator, point) if point else []
-        open_it = window.starter(open_first, context, pane, candidates)
+        open_it = window.starter(open_first, window.context, pane, candidates)
         return (
             [PickerItem("Open This Path", open_it)] if candidates and candidates[-1].likely else []
         )
     return [
-        PickerItem("Open This Link", window.starter(follow_link, context, pane, link)),
+        PickerItem("Open This Link", window.starter(follow_link, window.context, pane, link)),
         PickerItem("Copy Its Address", partial(window.copy, link.url, "Copied the address.")),
     ]

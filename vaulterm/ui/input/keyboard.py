@@ -11,7 +11,6 @@ from vaulterm.terminal.input.encode import encode_key, encode_paste
 from vaulterm.terminal.input.events import Key, Paste, parse_key
 from vaulterm.ui.input.keymap import Binding, chord_label
 from vaulterm.ui.window import TYPING_PAUSE_SECONDS, TerminalWindow
-from vaulterm.workspace.commands.context import PERSON, Context
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 
@@ -65,7 +64,7 @@ def _handle_file_drop(window: TerminalWindow, pane: Pane, data: bytes) -> bool:
 
     async def paste() -> None:
         with held:
-            write(await paste_or_drop(Context(window.app, window, PERSON), pane, data))
+            write(await paste_or_drop(window.context, pane, data))
 
     window.scrollback.leave(pane)
     window.start(paste())

@@ -17,7 +17,6 @@ from vaulterm.terminal.input.encode import encode_key, encode_mouse
 from vaulterm.terminal.input.events import Key, Mouse
 from vaulterm.ui.render.scene import Scene
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace.commands.context import PERSON, Context
 from vaulterm.workspace.layout.splits import Divider, Rect, popup_place
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
@@ -150,15 +149,13 @@ class MouseRouter:
             self._begin_selection(pane, rect, mouse)
         elif mouse.action == "press" and mouse.button == "middle" and in_body:
             window.scrollback.leave(pane)
-            context = Context(window.app, window, PERSON)
-            window.start(paste_primary(context, pane, window.last_selected))
+            window.start(paste_primary(window.context, pane, window.last_selected))
 
     def _open_at(self, pane: Pane, rect: Rect, press: Mouse, for_program: bool) -> bool:
         """Open the link or the path at that cell. False if nothing there could be one."""
         window, point = self._window, self._point_at(pane, rect, press)
-        context = Context(window.app, window, PERSON)
         if link := link_at(pane.emulator, point):
-            window.start(follow_link(context, pane, link))
+            window.start(follow_link(window.context, pane, link))
             return True
         candidates = candidates_at(pane.emulator, point)
         # The shortest is the word under the pointer. A program keeps its clicks on plain words.
@@ -169,7 +166,7 @@ class MouseRouter:
 
         async def open_path() -> None:
             try:
-                await open_first(context, pane, candidates)
+                await open_first(window.context, pane, candidates)
             except NoSuchPath:
                 if likely and not for_program:
                     raise

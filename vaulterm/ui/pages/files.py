@@ -14,13 +14,7 @@ from vaulterm.features.files import commands as files
 from vaulterm.features.files.transfers import HostFiles
 from vaulterm.features.paths.files import viewable
 from vaulterm.transport.errors import plain_reason
-from vaulterm.transport.files.disk import (
-    Changed,
-    FileInfo,
-    TransferError,
-    is_plain_name,
-    shown,
-)
+from vaulterm.transport.files.disk import Changed, FileInfo, TransferError, is_plain_name, shown
 from vaulterm.transport.files.lookup import find
 from vaulterm.transport.files.removal import remove_seen
 from vaulterm.ui.input.keymap import Action
@@ -30,7 +24,6 @@ from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import paragraph
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace.commands.context import PERSON, Context
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 
@@ -38,9 +31,10 @@ from vaulterm.workspace.pane.pane import Pane
 class FileRow(NamedTuple):
     name: str
     entry: FileInfo
+    path: str  # an action uses this, since the page may be in another folder by then
 
 
-PARENT_ROW = FileRow("..", FileInfo(0o40000))
+PARENT_ROW = FileRow("..", FileInfo(0o40000), "")
 
 
 class FilesPage(Page):
@@ -52,7 +46,6 @@ class FilesPage(Page):
     def __init__(self, window: TerminalWindow, pane: Pane, folder: str) -> None:
         super().__init__(window)
         self._pane = pane
-        self._ctx = Context(window.app, window, PERSON)
         self._remote = HostFiles(pane.machine)
         self._folder = folder
         self._rows: list[FileRow] | None = None
@@ -82,10 +75,11 @@ class FilesPage(Page):
         elif row:
             is_file = row.entry.is_file
             is_viewable = not row.entry.is_folder and bool(viewable(row.name))
+            view = partial(self.window.view_file, self._pane, row.path)
             actions = [
                 Action("enter", "Fetch" if is_file else "Open", act(self._open_row, row)),
                 Action("d", "" if is_file else "Fetch", act(self._fetch, row)),
-                *[Action("v", "View", partial(self._view, row))] * is_viewable,
+                *[Action("v", "View", view)] * is_viewable,
                 *actions,
                 *[Action("e", "Edit", act(self._edit, row))] * (not row.entry.is_folder),
                 Action("r", "Rename", act(self._rename, row)),
@@ -110,9 +104,6 @@ class FilesPage(Page):
             found = sum(row is not PARENT_ROW for row in self._list.items)
             return f"{counted(found, 'name')} with “{self._name_filter}”."
         return None if self._rows else "This folder is empty."
-
-    def _path(self, row: FileRow) -> str:
-        return posixpath.join(self._folder, row.name)
 
     def _file_action(self, action: Callable[..., Awaitable[object]], *row: FileRow) -> Callback:
         """A callback that runs `action` in the background, and names the file if it fails."""
@@ -146,7 +137,8 @@ class FilesPage(Page):
                 self._name_filter = ""
                 self._list.clear()
             self._folder, self._error = path, ""
-            self._rows = [FileRow(*each) for each in entries.items() if is_plain_name(each[0])]
+            names = filter(is_plain_name, entries)
+            self._rows = [FileRow(n, entries[n], posixpath.join(path, n)) for n in names]
             self._rows.sort(key=lambda row: (not row.entry.is_folder, row.name.casefold()))
             self._fill()
             if select:
@@ -168,58 +160,53 @@ class FilesPage(Page):
     async def _open_row(self, row: FileRow) -> None:
         entry: FileInfo | None = row.entry
         if row.entry.is_link:
-            entry = await (await self._remote.disk()).stat(self._path(row))
+            entry = await (await self._remote.disk()).stat(row.path)
         if row is PARENT_ROW:
             self._up()
         elif entry and entry.is_folder:
-            self._open_folder(self._path(row))
+            self._open_folder(row.path)
         else:
             await self._fetch(row)
 
     async def _fetch(self, row: FileRow) -> None:
-        await files.ask_and_fetch(self._ctx, self._pane, shown(self._path(row)))
+        await files.ask_and_fetch(self.window.context, self._pane, shown(row.path))
 
     async def _send(self) -> None:
         try:
-            await files.send(self._ctx, pane=self._pane, folder=self._folder)
+            await files.send(self.window.context, pane=self._pane, folder=self._folder)
         finally:
             self._open_folder(self._folder)
 
-    def _view(self, row: FileRow) -> None:
-        self.window.view_file(self._pane, self._path(row))
-
     async def _edit(self, row: FileRow) -> None:
-        await files.edit(self._ctx, self._path(row), pane=self._pane)
+        await files.edit(self.window.context, row.path, pane=self._pane)
 
     async def _rename(self, row: FileRow) -> None:
-        path = self._path(row)
         name = await self.window.ask_text("Rename", "New name", shown(row.name))
         if name and name != shown(row.name):
             if not is_plain_name(name):
                 raise CommandError("A name cannot contain “/”, or be “.” or “..”.")
-            new_path = posixpath.join(posixpath.dirname(path), name)
+            new_path = posixpath.join(posixpath.dirname(row.path), name)
             disk = await self._remote.disk()
             now, taken = await asyncio.gather(
-                disk.stat(path, follow=False), disk.stat(new_path, follow=False)
+                disk.stat(row.path, follow=False), disk.stat(new_path, follow=False)
             )
             try:
                 if not row.entry.same_type(now):
                     raise _changed_error(row, "renamed")
                 if taken:  # some servers would rename over it
                     raise CommandError(f"{name} exists already. Nothing was renamed.")
-                await disk.rename(path, new_path)
+                await disk.rename(row.path, new_path)
             finally:
                 self._open_folder(self._folder, name)
 
     async def _delete(self, row: FileRow) -> None:
-        path = self._path(row)
         what = "and everything in it " * row.entry.is_folder
-        text = f"{shown(path)} {what}will be deleted from {self._pane.host_label} for good."
+        text = f"{shown(row.path)} {what}will be deleted from {self._pane.host_label} for good."
         if await self.window.confirm(f"Delete {shown(row.name)}?", text):
             # The deletion gets its own channel, so that closing the page does not stop it halfway.
             with contextlib.closing(HostFiles(self._pane.machine)) as remote:
                 try:
-                    await remove_seen(await remote.disk(), path, row.entry)
+                    await remove_seen(await remote.disk(), row.path, row.entry)
                 except Changed:
                     raise _changed_error(row, "deleted") from None
                 finally:
@@ -250,5 +237,4 @@ def _draw(row: FileRow, selected: bool, width: int) -> list[Line]:
     size = size_text(entry.size) if entry.is_file else ""
     dated = width >= 60 and row is not PARENT_ROW
     when = time.strftime("   %Y-%m-%d %H:%M", time.localtime(entry.modified)) if dated else ""
-    edge = selection_bar(selected)
-    return [justify([edge, label], [Span(f" {size:>7}{when} ", "dim")], width)]
+    return [justify([selection_bar(selected), label], [Span(f" {size:>7}{when} ", "dim")], width)]

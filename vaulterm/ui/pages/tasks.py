@@ -29,7 +29,6 @@ from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import Text
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace.commands.context import PERSON, Context
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 
@@ -91,7 +90,7 @@ class TasksPage(Page):
         async def act() -> None:
             self.window.mid_line = False  # or its question would wait for the rest of a line
             try:
-                await action(Context(self.window.app, self.window, PERSON), *arguments)
+                await action(self.window.context, *arguments)
             finally:
                 self.poll_now()
 

@@ -119,8 +119,8 @@ class LayerRenderer(Renderer):
         return [
             placement.moved(at.xpos - box.x, at.ypos - box.y)
             for window, at in self.places.items()
-            if isinstance(window.content, PictureBox)
-            for placement in window.content.placements(at.width, at.height)
+            if isinstance(window, PictureBox)
+            for placement in window.placements(at.width, at.height)
         ]
 
     def _layer(self, screen: Screen, box: Rect) -> Layer:

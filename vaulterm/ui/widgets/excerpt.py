@@ -1,17 +1,17 @@
 """The Inbox's excerpt of a pane: its rows, wrapped and in their own colours."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from prompt_toolkit.layout import UIContent, Window
 
 from vaulterm.base.text import counted
-from vaulterm.base.width import iter_graphemes
 from vaulterm.smart.agents.screen import has_text
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.rows.cells import clip, plain, text_width
 from vaulterm.ui.input.keymap import Action, step_actions
-from vaulterm.ui.render.spans import Line, Span, fit, joined, justify, spans_of, width_of
+from vaulterm.ui.render.spans import Line, Span, fit, folded, joined, justify, spans_of, width_of
+from vaulterm.ui.render.strings import printable
 from vaulterm.ui.widgets.text import Scrollable
 
 END_LINES = 3
@@ -45,12 +45,12 @@ class ExcerptView(Scrollable):
         """Set the rows. With no `start`, open at the end. `tight` omits blank and ruled lines."""
         if (rows, start, width, tight) != self._source:
             self._source = rows, start, width, tight
-            folded = [
+            wrapped = [
                 _wrap_row(row, max(2, width - 1)) if not tight or has_text(plain(row)) else []
                 for row in rows
             ]
-            self._lines = [line for lines in folded for line in lines]
-            self._start = None if start is None else sum(map(len, folded[:start]))
+            self._lines = [line for lines in wrapped for line in lines]
+            self._start = None if start is None else sum(map(len, wrapped[:start]))
 
     def rewind(self) -> None:
         self._scrolled = 0
@@ -111,29 +111,11 @@ class ExcerptView(Scrollable):
 
 
 def _wrap_row(row: Row, width: int) -> list[Line]:
-    """Wrap a row at words, marking each continuation. A ruled line is cut instead."""
+    """Wrap a row, marking each continuation. A ruled line is cut instead."""
     text = plain(row).rstrip()
-    if text_width(text) <= width or not has_text(text):
+    if width_of([Span(text)]) <= width or not has_text(text):
         return [[Span(" "), *spans_of(clip(row, 0, width))]]
-    lines: list[Line] = [[Span(" ")]]
-    room = width
-    for span in spans_of(clip(row, 0, text_width(text))):
-        for word in _words(span.text, width // 2):
-            if (size := text_width(word)) > room:
-                lines.append([WRAP_MARK])
-                room = width
-            lines[-1].append(Span(word, span.style))
-            room -= size
-    return lines
-
-
-def _words(text: str, longest: int) -> Iterator[str]:
-    """Split text into words, each with the space after it, and long ones into pieces."""
-    word, size = "", 0
-    for cluster in text if text.isascii() else iter_graphemes(text):
-        word, size = word + cluster, size + text_width(cluster)
-        if cluster == " " or size >= longest:
-            yield word
-            word, size = "", 0
-    if word:
-        yield word
+    # An emoji sequence is drawn as its separate parts, so it is measured that way too.
+    spans = spans_of(clip(row, 0, text_width(text)))
+    first, *rest = folded([Span(printable(span.text), span.style) for span in spans], width)
+    return [[Span(" "), *first], *([WRAP_MARK, *line] for line in rest)]

@@ -1,24 +1,18 @@
 """A picture as a part of a page or dialog."""
 
-from prompt_toolkit.layout import Container, UIContent, UIControl, Window
+from prompt_toolkit.layout import Window
 
 from vaulterm.terminal.images.picture import Picture, Placement, centred
 from vaulterm.workspace.windows import window as windows
 
 
-class PictureBox(UIControl):
+class PictureBox(Window):
     """Shows `picture` in the middle of the space that it gets, shrunk to fit."""
 
     def __init__(self, window: windows.Window, picture: Picture | None = None) -> None:
+        super().__init__()
         self.picture = picture
         self._window = window
-        self._container = Window(self)
-
-    def __pt_container__(self) -> Container:
-        return self._container
-
-    def create_content(self, width: int, height: int) -> UIContent:
-        return UIContent(show_cursor=False)
 
     def placements(self, columns: int, rows: int) -> list[Placement]:
         if not (self.picture and columns and rows):
