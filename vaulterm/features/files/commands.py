@@ -49,7 +49,7 @@ async def send(
     """Upload a file, folder or pattern into FOLDER, by default the pane's. Gives where it is."""
     reach = await _starting_reach(ctx, pane, path)
     copy = partial(_copy, ctx, pane, reach, sending=True)
-    if path is not None and (into := folder or reach.folder) and reach.takes(into):
+    if path is not None and (into := folder or reach.folder) and reach.can_use(into):
         return await copy(path, into)
     start = shown(folder or reach.folder or "~")
     source = _Field("From this computer", path, on_host=False)
@@ -63,7 +63,7 @@ async def fetch(
 ) -> str | list[str] | None:
     """Download a file, folder or pattern into FOLDER, by default your own. Gives where it is."""
     reach = await _starting_reach(ctx, pane, path)
-    if path is None or not reach.takes(path):
+    if path is None or not reach.can_use(path):
         return await ask_and_fetch(ctx, pane, path, folder, reach)
     return await _copy(ctx, pane, reach, path, folder, sending=False)
 
@@ -104,7 +104,7 @@ async def _act_on_file(
 ) -> str | None:
     """`act` gets the path as typed, and the folder that it starts from."""
     reach = await _starting_reach(ctx, pane, path)
-    if path is not None and reach.takes(path):
+    if path is not None and reach.can_use(path):
         return await act(path, reach.folder)
 
     async def check_and_act(typed: str) -> str:

@@ -66,7 +66,10 @@ async def _require_same_program(pane: Pane, before: Reach) -> None:
 async def _upload(
     ctx: Context, pane: Pane, reach: Reach, files: list[str] | ClipboardContent, *, waited: bool
 ) -> list[str]:
-    """Gives paths to paste at once. `waited` means that a dialog came after `reach` was found."""
+    """Upload for the program of `reach`, and give paths to paste at once.
+
+    `waited` means that a dialog has been open since `reach` was found.
+    """
     require_connected(pane)
     # An attachment is private to the login's account, which keeps out all others but root.
     as_root = reach.obstacle == "account" and reach.place and reach.place.account == "root"
@@ -179,7 +182,7 @@ def dropped_paths(paste: bytes) -> list[str]:
 
 
 async def _all_missing(machine: Machine, paths: list[str]) -> bool:
-    """False too if the host does not say in time, so that the text is pasted as it is."""
+    """Whether the host lacks them all. False if it does not say in time, so the text is pasted."""
     with contextlib.suppress(OSError, TransferError):
         async with asyncio.timeout(ASK_SECONDS), machine.open_disk() as disk:
             return not any(await asyncio.gather(*(disk.stat(path, follow=False) for path in paths)))

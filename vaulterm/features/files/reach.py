@@ -30,7 +30,7 @@ class Reach(NamedTuple):
             return []
         return list(dict.fromkeys((self.place.program.pid, *self.place.pids[1:])))
 
-    def takes(self, path: str) -> bool:
+    def can_use(self, path: str) -> bool:
         """Whether this path, as typed, can only mean what it means to the login."""
         path = path.lstrip()
         if self.obstacle:
@@ -60,7 +60,7 @@ def last_found(pane: Pane) -> Reach | None:
 
 
 def shown_reach(pane: Pane) -> Reach:
-    """The reach by the pane's status. It takes no round trip, but may be out of date."""
+    """The reach by the pane's status. It can_use no round trip, but may be out of date."""
     status = pane.status
     if (found := last_found(pane)) and found.obstacle:
         return found  # the header does not show every obstacle

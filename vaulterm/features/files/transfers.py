@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from vaulterm.transport.machines.ssh import SshMachine
 
 T = TypeVar("T")
-MOST_NAMED = 5
+MAX_NAMED = 5
 RECONNECTION_SECONDS = 600.0
 
 
@@ -64,8 +64,8 @@ class HostFiles:
 
 
 def first_few(names: Sequence[str], separator: str = ", ") -> str:
-    more = len(names) - MOST_NAMED
-    return separator.join([*names[:MOST_NAMED], *([f"and {more:,} more"] if more > 0 else [])])
+    more = len(names) - MAX_NAMED
+    return separator.join([*names[:MAX_NAMED], *([f"and {more:,} more"] if more > 0 else [])])
 
 
 def name_of(paths: Sequence[str]) -> str:
@@ -106,7 +106,7 @@ class Transfer:
     """One transfer. Its notice shows the progress, and Quit waits for its cleanup."""
 
     def __init__(self, workspace: Workspace, place: Pane | Machine, doing: str) -> None:
-        """`doing` is lower case: "sending notes.txt". One for a pane ends if that is closed."""
+        """`doing` is like "sending notes.txt". If `place` is a pane, closing it cancels this."""
         self._pane = place if isinstance(place, Pane) else None
         self._machine = place.machine if isinstance(place, Pane) else place
         self.remote = HostFiles(self._machine)
@@ -120,10 +120,8 @@ class Transfer:
     @property
     def changed_nothing(self) -> bool:
         """Whether it is certain that the last plan left the target's files as they were."""
-        copier = self._copier
-        return not (
-            copier and (copier.files_done or copier.leftovers.warnings or copier.leftovers.renames)
-        )
+        left = self._copier.leftovers if self._copier else Leftovers()
+        return not (left.arrived or left.warnings or left.renames)
 
     @property
     def met_conflict(self) -> bool:

@@ -94,7 +94,7 @@ async def _find(
     earlier = {row: ctx.app[PathsFeature].earlier_folder(pane, row) for row in rows}
 
     async def search(reach: Reach) -> list[FoundPath]:
-        usable = [each for each in candidates if reach.takes(each.location.path)]
+        usable = [each for each in candidates if reach.can_use(each.location.path)]
         if not usable:
             return []
         return await find(pane.machine, usable, reach.folder, earlier.get, only_first=only_first)
@@ -107,7 +107,7 @@ async def _find(
         found, reach = await search(shown), shown
     if (reach.folder, reach.obstacle) != (shown.folder, shown.obstacle):
         found = await search(reach)
-    if not found and not all(reach.takes(each.location.path) for each in candidates):
+    if not found and not all(reach.can_use(each.location.path) for each in candidates):
         raise NoSuchPath(reach.why)
     return found
 

@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from vaulterm.base.signals import connect_all
 from vaulterm.config.models import ConfigError, TunnelSpec
 from vaulterm.features.ports.destinations import (
     FIRST_USER_PORT,
@@ -218,9 +217,8 @@ class PortFollowers:
         self._workspace = workspace
         self._by_host: dict[str, PortFollower] = {}
         events = workspace.pane_events
-        connect_all(
-            self._wake, events.ports_changed, events.connection_changed, events.host_changed
-        )
+        for signal in (events.ports_changed, events.connection_changed, events.host_changed):
+            signal.connect(self._wake)
         tunnels.changed.connect(self._watch_all)
         workspace.configured.connect(self._watch_all)
         workspace.host_renamed.connect(self._host_renamed)

@@ -41,7 +41,7 @@ MAX_COMPANIONS = 8
 PROBE_LAG_SECONDS = 2.5  # by then the probe has seen whose a new port is
 T = TypeVar("T")
 
-_USER = re.compile(r"(?<=://)[^/?#]*@")
+_USER_INFO = re.compile(r"(?<=://)[^/?#]*@")
 
 
 class Companions:
@@ -72,13 +72,12 @@ class Companions:
         return await _add_new_servers(pane, group)
 
     def _ports_changed(self, pane: Pane) -> None:
-        status = pane.status
         if is_rejoining(pane):
             return
         self._changed_at[pane] = monotonic()
         self._updated.set()
         if group := self._groups.get(pane):
-            if group[0] in (*pane_ports(pane), *(each.port for each in status.addresses)):
+            if group[0] in (*pane_ports(pane), *(each.port for each in pane.status.addresses)):
                 self._workspace.background.start(self._forward_new(pane, group))
             else:
                 del self._groups[pane]
@@ -132,7 +131,9 @@ def button_label(pane: Pane, address: Address, width: int = 80) -> str:
 
 def address_in_pane(pane: Pane, url: str) -> Address | None:
     """What a link means on the pane's machine: a server or a sign-in there. Else None."""
-    address = parse_url(quote(_USER.sub("", url, 1), safe=string.punctuation.replace("\\", "")))
+    address = parse_url(
+        quote(_USER_INFO.sub("", url, 1), safe=string.punctuation.replace("\\", ""))
+    )
     if address is None:
         return None
     if sign_in := as_sign_in(address):
@@ -164,7 +165,7 @@ class AddressOpener:
         self._relayed: WeakKeyDictionary[Pane, dict[int, tuple[str, Address]]] = WeakKeyDictionary()
         self._origins = Origins(self._workspace)
         self._companions = Companions(self._workspace, self._forward_late)
-        self._workspace.pane_events.status_changed.connect(self._forget_ended)
+        self._workspace.pane_events.status_changed.connect(self._forget_stale_presses)
 
     def buttons(self, pane: Pane) -> list[Address]:
         """The addresses that have not shrunk into a pill."""
@@ -207,7 +208,7 @@ class AddressOpener:
             forward = partial(self._forward_one, pane, address, there, ports)
             url = local_url(there, await _with_consent(forward, expected, confirm), forwarded=True)
             await self._forward_companions(origin, address.port, others, pressed=True)
-        if not address.callback and (user := _USER.search(address.url.partition("?")[0])):
+        if not address.callback and (user := _USER_INFO.search(address.url.partition("?")[0])):
             url = url.replace("://", f"://{user[0]}", 1)
         shrunk = (each.url for each in pane.status.addresses if each.port in ports)
         self._pressed.setdefault(pane, set()).update(shrunk)
@@ -265,9 +266,8 @@ class AddressOpener:
     def _tunnel_of(self, pane: Pane, port: int) -> Tunnel | None:
         if elsewhere := self._relayed.get(pane, {}).get(port):
             return self._forwarding.tunnels.towards(*elsewhere)
-        if pane.machine.is_local or (
-            self._origins.has_client(pane) and port not in pane_ports(pane)
-        ):
+        behind_client = self._origins.has_client(pane) and port not in pane_ports(pane)
+        if pane.machine.is_local or behind_client:
             return None
         return self._forwarding.tunnels.towards(pane.machine.name, address_of(pane, port))
 
@@ -299,10 +299,10 @@ class AddressOpener:
                 there, expected = await origin.resolve(address)
             except CommandError:
                 continue  # it is not on this machine
+            if pane.machine.is_local and not expected.container:
+                continue
+            expected = expected._replace(accounts=(owner,), pressed=pressed)
             try:
-                if pane.machine.is_local and not expected.container:
-                    continue
-                expected = expected._replace(accounts=(owner,), pressed=pressed)
                 await self._forward_one(pane, address, there, ports, expected)
             except EXPECTED as error:
                 if not isinstance(error, OtherAccount):
@@ -330,7 +330,7 @@ class AddressOpener:
                 f"A page that calls localhost:{port} will not reach it."
             )
 
-    def _forget_ended(self, pane: Pane) -> None:
+    def _forget_stale_presses(self, pane: Pane) -> None:
         if is_rejoining(pane):
             return
         if pressed := self._pressed.get(pane):

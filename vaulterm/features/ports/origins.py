@@ -23,6 +23,8 @@ from vaulterm.workspace.workspace import Workspace
 
 # Asks the user whether to go on in spite of a problem, and raises it if not.
 Confirm: TypeAlias = Callable[[CommandError], Awaitable[None]]
+# An address on the pane's own machine, and whose server may answer there.
+Resolved: TypeAlias = tuple[Address, ExpectedServer]
 
 _SSH_FORWARD = re.compile(
     r"(?:^| )-[46AaCfGgKkMNnqsTtVvXxYy]*L ?(?:\S+?:)?([0-9]{1,5}):(\[\S+?\]|[^\s:]+):([0-9]{1,5})\b"
@@ -48,9 +50,7 @@ class Origin(Struct):
     def in_container(self) -> bool:
         return bool(self.place and any(each.name in ENGINES for each in self.place.clients))
 
-    async def resolve_or_ask(
-        self, address: Address, confirm: Confirm
-    ) -> tuple[Address, ExpectedServer]:
+    async def resolve_or_ask(self, address: Address, confirm: Confirm) -> Resolved:
         printed = any(each.port == address.port for each in self.pane.status.addresses)
         try:
             return await self.resolve(address, printed=printed or self.by_link)
@@ -58,10 +58,7 @@ class Origin(Struct):
             await confirm(doubt)
             return address, ExpectedServer(accounts=(self.uid, ROOT))
 
-    async def resolve(
-        self, address: Address, *, printed: bool = True
-    ) -> tuple[Address, ExpectedServer]:
-        """The address on the pane's own machine, and whose server may answer there."""
+    async def resolve(self, address: Address, *, printed: bool = True) -> Resolved:
         listens = is_served(far_end(address), self.seen)
         here = address, ExpectedServer(self.seen, (self.uid, ROOT))
         if listens and not printed:
@@ -83,7 +80,7 @@ class Origin(Struct):
 
     async def _resolve_behind_clients(
         self, place: Place, address: Address, listens: bool
-    ) -> tuple[Address, ExpectedServer] | None:
+    ) -> Resolved | None:
         """Go through the ssh or engine in front. None if the pane itself serves the address."""
         refusals = []
         for client in place.clients:
@@ -97,9 +94,7 @@ class Origin(Struct):
             raise refusals[0]
         return None
 
-    async def _resolve_through(
-        self, place: Place, client: Client, address: Address
-    ) -> tuple[Address, ExpectedServer]:
+    async def _resolve_through(self, place: Place, client: Client, address: Address) -> Resolved:
         if command := ContainerCommand.of(self.pane, place, client):
             return await self._resolve_in_container(command, address)
         if client.name in ("ssh", "autossh"):
@@ -112,9 +107,7 @@ class Origin(Struct):
         status = self.pane.status
         raise _elsewhere(status.program if status.kind == client.kind else client.name)
 
-    async def _resolve_in_container(
-        self, command: ContainerCommand, address: Address
-    ) -> tuple[Address, ExpectedServer]:
+    async def _resolve_in_container(self, command: ContainerCommand, address: Address) -> Resolved:
         """The port that the container publishes, or else the port inside it."""
         if command.line.listing and not command.line.only_one:
             await command.narrow(compose_label(self.pane.emulator, address.port))
@@ -133,7 +126,7 @@ class Origin(Struct):
 
 
 def _runs_beside(pane: Pane, relays: list[Process]) -> bool:
-    """Whether something in front is neither one of these, nor above or below one."""
+    """Whether a process in front is not one of the relays, nor a parent or descendant of one."""
     processes = pane.report.on_view if pane.report else []
     related = {each.pid for each in relays}
     for each in processes:  # parents come first
@@ -150,11 +143,10 @@ def relayed_address(address: Address, bound: str, port: int) -> Address:
         if (host, port) != far_end(address):
             raise CommandError(f"The sign-in needs its port passed on as {address.port} itself.")
         return address
+    keeps_name = address.host == "127.0.0.1" or address.host.endswith(".localhost")
     if bound in ("127.0.0.1", "::1"):
         host = bound  # another program may have this port on the other family
-    elif host == "localhost" and (
-        address.host == "127.0.0.1" or address.host.endswith(".localhost")
-    ):
+    elif host == "localhost" and keeps_name:
         host = address.host
     return address._replace(host=host, port=port)
 

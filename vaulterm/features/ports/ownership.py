@@ -81,21 +81,27 @@ def bind_to_server(
         return replace(spec, owner=_owner_of(spec, table), machine=report.machine)
     before = spec.owner if spec.machine in (None, report.machine) else None
     owners = table.owners(*place)
-    wanted = [table.uid if uid == LOGIN else uid for uid in (*(expected.accounts or ()), LOGIN)]
-    if is_served(place, expected.seen):
-        # Only root sees the sockets of another account's processes.
-        seen = {each.uid for each in table.sockets if each[:2] in expected.seen} & owners
-        wanted = sorted(seen) if table.uid == ROOT and seen else [table.uid]
-    elif expected.accounts is None:
-        wanted = [*([] if before is None else [before]), *wanted, *sorted(owners)]
-    elif before is not None:
-        wanted.append(before)
-    owner = next((uid for uid in wanted if uid in owners), None)
+    acceptable = _acceptable_owners(place, table, expected, before)
+    owner = next((uid for uid in acceptable if uid in owners), None)
     if owners and owner is None:
         raise OtherAccount(place, min(owners))
     if place.address == "localhost" and is_served(place, expected.seen):
         spec = replace(spec, to=_exact_destination(spec, place.port, table, expected.seen))
     return replace(spec, owner=owner if owners else before, machine=report.machine)
+
+
+def _acceptable_owners(
+    place: Listener, table: PortTable, expected: ExpectedServer, before: int | None
+) -> Sequence[int | None]:
+    """The accounts that a forward may be bound to, best first. `before` is its present one."""
+    owners = table.owners(*place)
+    if is_served(place, expected.seen):
+        # Only root sees the sockets of another account's processes.
+        seen = {each.uid for each in table.sockets if each[:2] in expected.seen} & owners
+        return sorted(seen) if table.uid == ROOT and seen else [table.uid]
+    if expected.accounts is None:
+        return [before, table.uid, *sorted(owners)]
+    return [*(table.uid if uid == LOGIN else uid for uid in expected.accounts), table.uid, before]
 
 
 def _exact_destination(

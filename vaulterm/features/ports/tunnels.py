@@ -60,7 +60,7 @@ class ServerTunnels(Tunnels):
         return next((each for each in found if listen in (None, each.spec.listen)), None)
 
     def spec_towards(self, host: Host, address: Address) -> TunnelSpec:
-        """The running or saved tunnel that reaches it, else a new one."""
+        """The running or saved tunnel that reaches the address, else a new one."""
         if running := self.towards(host.name, address):
             return running.spec
         if saved := next((spec for spec in host.tunnels if reaches(spec, address)), None):

@@ -43,7 +43,7 @@ class Leftovers:
         self.incomplete: set[str] = set()  # unfinished files that have their real name
         self.replacements: list[Replacement] = []  # those that have not ended cleanly
         self.renames: dict[str, str] = {}  # drafts whose renaming got no answer, and to what
-        self.arrived = 0  # files that turned out to have taken their name
+        self.arrived = 0  # files that are known to have taken their name
         self._warnings: list[str] = []
 
     def __bool__(self) -> bool:
@@ -123,7 +123,6 @@ class Copier:
         self._total = sum(step.entry.size + FILE_WEIGHT for step in plan.files)
         self.leftovers = Leftovers()
         self.conflicts: list[str] = []  # targets that someone else changed or made meanwhile
-        self._named = 0
         self._can_rename = True
         self._on_progress = on_progress
         self._window = TransferWindow()
@@ -132,7 +131,7 @@ class Copier:
 
     @property
     def files_done(self) -> int:
-        return self._named + self.leftovers.arrived
+        return self.leftovers.arrived
 
     @property
     def progress(self) -> float:
@@ -199,7 +198,7 @@ class Copier:
         raise OSError(None, "It changed while it was copied", step.source)
 
     async def _write_draft(self, step: TransferStep, direct: bool) -> tuple[str, Checksum]:
-        """Raises Changed unless the draft is one version of the source."""
+        """Copy the source's bytes. Raises Changed unless they are all of one version."""
         draft, counted = None, 0
 
         def count(size: int) -> None:
@@ -251,11 +250,10 @@ class Copier:
         return grew and await has_contents(source, step.source, copied, and_more=True)
 
     async def _put_in_place(self, draft: str, contents: Checksum, step: TransferStep) -> None:
-        """A cancellation waits for this, so that the count is exact."""
+        """Give a draft its name. A cancellation waits for this, so that the count is exact."""
         try:
             if step.old:
-                job = Replacement(draft, step.target, step.old, contents)
-                await self._replace(job)
+                await self._replace(Replacement(draft, step.target, step.old, contents))
                 return
             if draft != step.target:
                 await self._rename(draft, step.target)
@@ -264,7 +262,7 @@ class Copier:
             raise
         self.leftovers.drafts.discard(draft)
         self.leftovers.incomplete.discard(draft)
-        self._named += 1
+        self.leftovers.arrived += 1
 
     async def _rename(self, draft: str, path: str) -> None:
         self.leftovers.renames[draft] = path
@@ -289,15 +287,14 @@ class Copier:
             except Changed:
                 # Another hard link to it may have been given the same contents just now.
                 now = await target.stat(job.path, follow=False)
-                alike = now and now.is_file and now.size == job.new_contents.size
-                if job.warning or not (
-                    alike and await has_contents(target, job.path, job.new_contents)
-                ):
+                size = now.size if now and now.is_file else None
+                may_be_ours = size == job.new_contents.size and not job.warning
+                if not (may_be_ours and await has_contents(target, job.path, job.new_contents)):
                     raise
         except OSError:
             await leftovers.finish(target, job)
             raise
-        self._named += 1
+        leftovers.arrived += 1
         await leftovers.finish(target, job)
 
     async def _create_draft(

@@ -122,7 +122,7 @@ class Replacement:
 
 class File(Protocol):
     async def read(self, offset: int, size: int) -> bytes:
-        """Less than `size` only at the end."""
+        """Gives less than `size` only at the end of the file."""
 
     async def write(self, offset: int, data: bytes) -> None: ...
 
@@ -147,7 +147,7 @@ class Disk(Protocol):
         """A folder's listing. Ask for `fingerprints` if the user may delete what it shows."""
 
     async def fingerprints(self, files: Mapping[str, FileInfo]) -> dict[str, Fingerprint]:
-        """By path. A disk whose FileInfo already tells all versions apart gives none."""
+        """The files' fingerprints, by path. None are needed where FileInfo has a `stamp`."""
         return {}
 
     async def check_fingerprint(self, path: str, seen: FileInfo, *, renamed: bool = False) -> None:
@@ -226,7 +226,7 @@ def shown(path: str) -> str:
 
 
 def is_plain_name(name: str) -> bool:
-    """Whether it can only mean one entry of the folder that it was found in."""
+    """Whether the name can only mean one entry of the folder that it was found in."""
     return name not in ("", ".", "..") and "/" not in name and "\0" not in name
 
 

@@ -146,10 +146,9 @@ class TransferPlan:
                 self.note_problem(parent.source, refusal)
                 return
             path, place = posixpath.join(parent.source, name), posixpath.join(parent.target, name)
+            step = TransferStep(path, entries[name], place, older.get(name), parent.root)
             with self._noting_problem(path):
-                await self._add(
-                    TransferStep(path, entries[name], place, older.get(name), parent.root)
-                )
+                await self._add(step)
 
         await run_for_each(add, entries)
 
@@ -173,9 +172,8 @@ class TransferPlan:
         if entry.is_folder and (old is None or old.is_folder):
             self.levels[-1].append(step)
         elif entry.is_file and (old is None or old.is_file):
-            self.files.append(
-                step._replace(old=old and await self._with_checksum(step.target, old))
-            )
+            seen = await self._with_checksum(step.target, old) if old else None
+            self.files.append(step._replace(old=seen))
         elif entry.is_folder or entry.is_file:
             kind = "folder" if entry.is_folder else "file"
             raise OSError(f"{shown(step.target)} exists and is not a {kind}")

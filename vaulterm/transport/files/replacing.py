@@ -62,10 +62,10 @@ def _failed(*results: object) -> bool:
 
 
 class Replacer:
-    """Replaces a host's files, if it can by writing into them, which keeps even hard links.
+    """Replaces a host's files. Where it can, it writes into them, which keeps even hard links.
 
-    Only a server that copies by itself does so safely, since a lost link cannot stop it halfway.
-    Otherwise the draft takes the file's mode, owner and name, unless that would break a link.
+    That is safe only if the server does the copying, which a lost connection cannot stop halfway.
+    Otherwise the draft takes the file's mode, owner and name, unless that would break a hard link.
     """
 
     def __init__(self, disk: Disk, sftp: asyncssh.SFTPClient) -> None:
@@ -87,18 +87,12 @@ class Replacer:
         backup_is_old = None  # if there is nothing to compare
         if old_contents and replaced.backed_up:
             backup_is_old = await has_contents(disk, job.backup, old_contents)
-        if job.old.same_version(replaced.entry) and backup_is_old is not False:
-            # Another file of that size and date may have taken the name after it was opened.
-            alike = old_contents and old_contents.size == job.new_contents.size
-            in_place = not alike or await has_contents(disk, path, job.new_contents)
-            job.warning = ""
-            if not in_place:
-                raise Changed
-            return
-        job.conflict = True
-        if backup_is_old:
-            # Either it was only touched, or the write went to a file that had lost the name.
-            in_place = await has_contents(disk, path, job.new_contents)
+        job.conflict = backup_is_old is False or not job.old.same_version(replaced.entry)
+        if backup_is_old or not job.conflict:
+            # Nobody's change was overwritten, but the write may have gone to a file that had just
+            # lost the name: to a newer one, or to one of the same size and date.
+            in_doubt = job.conflict or (old_contents and old_contents.size == job.new_contents.size)
+            in_place = not in_doubt or await has_contents(disk, path, job.new_contents)
             job.warning = ""
             if in_place:
                 return
@@ -145,7 +139,7 @@ class Replacer:
         return replaced
 
     async def _rename_over(self, job: Replacement) -> _Overwritten | None:
-        """None, with nothing changed, if the server or the permissions do not allow it."""
+        """Give the draft the file's name. None, with nothing changed, if that is not allowed."""
         sftp, draft, path, backup = self._sftp, job.draft, job.path, job.backup
         owner = [sftp.chown(draft, *job.old.owner)] if job.old.owner else []
         if _failed(*await _pipeline(*owner, sftp.chmod(draft, job.old.permissions))):
@@ -179,7 +173,7 @@ class Replacer:
     async def _write_into(
         self, job: Replacement, size: int, *, backed_up: bool
     ) -> _Overwritten | None:
-        """None, with nothing changed, if the file cannot be opened for writing."""
+        """Copy the draft into the file. None, with nothing changed, if that cannot be opened."""
         sftp = self._sftp
         requests = [sftp.open(job.path, asyncssh.FXF_WRITE, encoding=None)]
         requests.append(sftp.open(job.draft, "rb"))
@@ -251,7 +245,7 @@ class Replacer:
         return _Overwritten(entry, backed_up=False)
 
     async def _has_links(self, path: str) -> bool:
-        """Whether it has other hard links. SFTP gives their count only in `ls -l` lines."""
+        """Whether the file has other hard links. SFTP gives their count only in `ls -l` lines."""
         folder, name = posixpath.split(path)
 
         async def linked_names() -> set[str]:
