@@ -11,8 +11,9 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 from wcwidth import iter_graphemes
 
+from vaulterm.base.width import text_width
 from vaulterm.terminal.emulator import Colours, Rgb
-from vaulterm.terminal.rows.cells import LINK, row_width, split_row, text_width
+from vaulterm.terminal.rows.cells import LINK, row_width, split_row
 from vaulterm.terminal.schemes.catalog import load_schemes
 from vaulterm.terminal.schemes.recolour import Depth, Recolouring, palette_colour
 

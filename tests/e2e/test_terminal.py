@@ -9,7 +9,7 @@ import pytest
 from tests.support.app import App, config_file, save_host
 from tests.support.programs import require
 from tests.support.waiting import wait_for
-from vaulterm.terminal.rows.cells import text_width
+from vaulterm.base.width import text_width
 
 RECORDER = """
 import os, sys, tty

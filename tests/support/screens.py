@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from tests.support.app import config_file
 from tests.support.waiting import until
+from vaulterm.base.width import text_width
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
 from vaulterm.hub.commands import all_sections
@@ -20,7 +21,6 @@ from vaulterm.smart.status import Status
 from vaulterm.system.environment import Environment
 from vaulterm.terminal.engines.loading import create_emulator
 from vaulterm.terminal.input.events import Key, Mouse, Paste
-from vaulterm.terminal.rows.cells import text_width
 from vaulterm.terminal.schemes.recolour import Depth
 from vaulterm.transport.probe.locating import Place
 from vaulterm.transport.session import SessionState

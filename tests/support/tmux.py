@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.support.programs import require
 from tests.support.waiting import PATIENCE, wait_for
-from vaulterm.terminal.rows.cells import text_width
+from vaulterm.base.width import text_width
 
 CONFIG = """
 set -g default-terminal tmux-256color

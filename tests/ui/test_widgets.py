@@ -10,7 +10,7 @@ from prompt_toolkit.layout import HSplit
 
 from tests.support.screens import another_window, key, open_ui
 from tests.support.waiting import until
-from vaulterm.terminal.rows.cells import text_width
+from vaulterm.base.width import text_width
 from vaulterm.ui.dialogs.questions import TextDialog
 from vaulterm.ui.render.spans import Span
 from vaulterm.ui.widgets.excerpt import ExcerptView

@@ -7,11 +7,11 @@ import os
 
 import pytest
 
+from vaulterm.base.width import text_width
 from vaulterm.features.paths.files import find, read_file
 from vaulterm.features.paths.printed import candidates_at, newest_candidates, typed_candidates
 from vaulterm.terminal.emulator import Point
 from vaulterm.terminal.engines.loading import create_emulator
-from vaulterm.terminal.rows.cells import text_width
 from vaulterm.transport.machines.local import LocalMachine
 from vaulterm.workspace.errors import CommandError
 

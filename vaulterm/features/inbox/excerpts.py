@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from vaulterm.base.text import UNSAFE
+from vaulterm.base.width import text_width
 from vaulterm.features.inbox.entries import InboxEntry
 from vaulterm.smart.agents.dialogs import comparable_text, find_subject
 from vaulterm.smart.agents.screen import has_text, input_row
 from vaulterm.smart.programs.rules import AgentRule
 from vaulterm.terminal.emulator import Row
-from vaulterm.terminal.rows.cells import LINK, RESET, clip, plain, row_width, split_row, text_width
+from vaulterm.terminal.rows.cells import LINK, RESET, clip, plain, row_width, split_row
 from vaulterm.workspace.pane.pane import Pane
 
 SPARE_ROWS = 3  # if so many are blank at the bottom of a screen, nothing has run off its top

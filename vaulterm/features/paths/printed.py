@@ -13,8 +13,8 @@ from urllib.parse import unquote
 
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import UNSAFE
+from vaulterm.base.width import text_width
 from vaulterm.terminal.emulator import Emulator, Point
-from vaulterm.terminal.rows.cells import text_width
 from vaulterm.terminal.rows.logical_lines import LogicalLines
 
 MAX_LINES = 1000  # read from the newest back, or upwards from a click

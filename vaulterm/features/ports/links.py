@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import UNSAFE
+from vaulterm.base.width import text_width
 from vaulterm.smart.scan.addresses import MAX_ADDRESS
 from vaulterm.smart.scan.urls import FRESH_START, without_punctuation
 from vaulterm.terminal.emulator import Emulator, Point, Row
-from vaulterm.terminal.rows.cells import LINK, plain, split_row, text_width
+from vaulterm.terminal.rows.cells import LINK, plain, split_row
 
 MAX_LINES = 2000  # read for the list, from the newest back
 MAX_LINKS = 200

@@ -5,8 +5,7 @@ import re
 from itertools import accumulate
 from urllib.parse import quote_from_bytes
 
-from vaulterm.base.width import iter_graphemes
-from vaulterm.base.width import text_width as text_width
+from vaulterm.base.width import iter_graphemes, text_width
 from vaulterm.terminal.emulator import Row
 
 RESET = "\x1b[0m"

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from vaulterm.terminal.rows.cells import text_width
+from vaulterm.base.width import text_width
 from vaulterm.ui.render.strings import short_folder, shorten, shorten_middle
 from vaulterm.workspace.pane.place import PanePlace
 

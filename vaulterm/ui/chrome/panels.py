@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from vaulterm.base.width import text_width
 from vaulterm.features.ports.destinations import address_of
 from vaulterm.features.ports.opening import AddressOpener, button_label
 from vaulterm.features.reruns.feature import RerunsFeature
 from vaulterm.smart.programs.families import dev_server_ports
 from vaulterm.smart.status import Progress
-from vaulterm.terminal.rows.cells import text_width
 from vaulterm.ui.chrome import indicators
 from vaulterm.ui.render.compositor import Layer
 from vaulterm.ui.render.spans import (

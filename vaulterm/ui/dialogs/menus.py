@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from time import monotonic
 
+from vaulterm.base.width import text_width
 from vaulterm.features.agents.commands import NO_AGENT
 from vaulterm.features.inbox.feature import Attention
 from vaulterm.features.paths.commands import open_first
@@ -12,7 +13,6 @@ from vaulterm.features.ports.commands import follow_link
 from vaulterm.features.ports.links import link_at
 from vaulterm.smart import wording
 from vaulterm.terminal.emulator import Point
-from vaulterm.terminal.rows.cells import text_width
 from vaulterm.ui.chrome import indicators
 from vaulterm.ui.chrome.labels import place_labels, short_names
 from vaulterm.ui.dialogs.picker import SEPARATOR, Picker, PickerItem, scheme_items

@@ -5,12 +5,12 @@ from functools import partial
 from time import monotonic
 
 from vaulterm.base.text import counted
+from vaulterm.base.width import text_width
 from vaulterm.features.inbox.entries import InboxEntry
 from vaulterm.features.inbox.excerpts import Excerpt
 from vaulterm.features.inbox.reading import InboxReading
 from vaulterm.smart.status import Choice
 from vaulterm.terminal.emulator import Row
-from vaulterm.terminal.rows.cells import text_width
 from vaulterm.ui.chrome.labels import place_labels
 from vaulterm.ui.render.spans import Line, Span, fit, justify, selection_bar, width_of, wrap
 from vaulterm.ui.render.strings import age_text, pad_column, short_folder

@@ -9,7 +9,7 @@ from unicodedata import combining
 
 from vaulterm.base.attach_protocol import RESET_CURSOR_COLOUR
 from vaulterm.base.patterns import regex
-from vaulterm.base.width import iter_graphemes
+from vaulterm.base.width import iter_graphemes, text_width
 from vaulterm.terminal.emulator import Colours, Cursor, Rgb, Row
 from vaulterm.terminal.rows.cells import (
     LINK,
@@ -18,7 +18,6 @@ from vaulterm.terminal.rows.cells import (
     RESET,
     clip,
     split_row,
-    text_width,
 )
 from vaulterm.terminal.schemes.recolour import TRUE_COLOUR, Depth, Recolouring
 from vaulterm.ui.render.joined_emoji import JOINER, needs_room, with_room

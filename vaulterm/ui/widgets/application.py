@@ -23,10 +23,10 @@ from prompt_toolkit.output import DummyOutput
 from prompt_toolkit.renderer import Renderer
 from prompt_toolkit.styles import DummyStyle
 
+from vaulterm.base.width import text_width
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.images.picture import Placement
 from vaulterm.terminal.input.events import Key, Mouse
-from vaulterm.terminal.rows.cells import text_width
 from vaulterm.ui.render.compositor import Layer
 from vaulterm.ui.render.strings import printable
 from vaulterm.ui.render.theme import Theme

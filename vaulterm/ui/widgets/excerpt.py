@@ -6,9 +6,10 @@ from functools import partial
 from prompt_toolkit.layout import UIContent, Window
 
 from vaulterm.base.text import counted
+from vaulterm.base.width import text_width
 from vaulterm.smart.agents.screen import has_text
 from vaulterm.terminal.emulator import Row
-from vaulterm.terminal.rows.cells import clip, plain, text_width
+from vaulterm.terminal.rows.cells import clip, plain
 from vaulterm.ui.input.keymap import Action, step_actions
 from vaulterm.ui.render.spans import Line, Span, fit, folded, joined, justify, spans_of, width_of
 from vaulterm.ui.render.strings import printable

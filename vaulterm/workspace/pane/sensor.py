@@ -8,12 +8,12 @@ from typing import Any
 from vaulterm.base.patterns import regex
 from vaulterm.base.prompts import is_whole_prompt, whole_command_line
 from vaulterm.base.timer import Timer
+from vaulterm.base.width import text_width
 from vaulterm.smart.events import LineEchoed, PaneEvent, ProcessReport, ScreenSeen, Tick, Typed
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Effect, Evidence, Question, Status
 from vaulterm.smart.watcher import PaneWatcher
 from vaulterm.terminal.emulator import Anchor, Emulator, Point
-from vaulterm.terminal.rows.cells import text_width
 
 SCREEN_READ_SECONDS = 0.25
 QUESTION_READ_SECONDS = 0.05
