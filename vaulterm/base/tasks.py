@@ -64,6 +64,21 @@ class TaskOwner:
             self._on_error(error)
 
 
+async def shield_and_undo(request: Awaitable[T], undo: Callable[[T], object]) -> T:
+    """Await a request that cannot be withdrawn. After a cancellation, `undo` gets its result."""
+
+    def undo_if_granted(task: asyncio.Future[T]) -> None:
+        if not task.cancelled() and task.exception() is None:
+            undo(task.result())
+
+    task = asyncio.ensure_future(request)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        task.add_done_callback(undo_if_granted)
+        raise
+
+
 async def run_group(start_tasks: Callable[[asyncio.TaskGroup], Awaitable[None]]) -> None:
     """Run tasks to their end. The first failure stops the rest and is raised."""
 

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.hubs import is_running
 from tests.support.linking import client, proxy, sshd, start_sshd
+from tests.support.proxy import FaultyProxy
+from tests.support.shells import named
 from tests.support.waiting import until
 from tests.transport.machines.test_contract import AWKWARD, sh
 from vaulterm.transport.errors import MachineError, MachineUnreachable, NoFreeSession
@@ -96,3 +98,17 @@ async def test_a_server_that_refuses_all_sessions_costs_each_command_one_login(c
     await until(lambda: commands.done() or sshd.logins() > 4)
     assert sshd.logins() <= 4
     assert all("refuses a session" in str(error) for error in await commands)
+
+
+async def test_sftp_cancelled_as_it_opens_leaves_no_session_taken(client, start_sshd):
+    sshd = start_sshd(options={"MaxSessions": 1})
+    with FaultyProxy(sshd.port, delay=0.2) as proxy:
+        machine = SshMachine(client.held(sshd.host(port=proxy.port)))
+        await machine.log_in()
+        opening = asyncio.create_task(machine.connect_disk())
+        await until(lambda: named(sshd, "sftp-server"))
+        opening.cancel()
+        await asyncio.wait([opening])
+        assert opening.cancelled()
+        await until(lambda: not named(sshd, "sftp-server"))
+        assert (await machine.run(["true"])).ok

@@ -45,7 +45,7 @@ class Pipes(Protocol):
 
 
 class PipeListener(Protocol):
-    """Is told what happens to a process that has no terminal."""
+    """Receives the events of a process that has no terminal."""
 
     def pipes_opened(self, pipes: Pipes) -> None: ...
 
@@ -54,7 +54,7 @@ class PipeListener(Protocol):
     def stderr_received(self, data: bytes) -> None: ...
 
     def pipes_closed(self, error: MachineError | None) -> None:
-        """`error` is given if the machine knows of a cause, such as a lost link."""
+        """`error` is the cause, such as a lost link, if one is known. It may be called again."""
 
 
 class ShProcess(PipeListener, Protocol):
@@ -91,10 +91,10 @@ class MarkedOutput:
             self.ending = rest[:_MAX_STATUS_BYTES].partition(b"\n")[0]
         elif found:
             self._held = found + rest
-        elif (at := data.rfind(b"\x1e", -len(self._mark))) >= 0 and self._mark.startswith(
-            data[at:]
-        ):
-            output, self._held = data[:at], data[at:]
+        else:  # the data may end in the first part of a mark
+            at = data.rfind(b"\x1e", -len(self._mark))
+            if at >= 0 and self._mark.startswith(data[at:]):
+                output, self._held = data[:at], data[at:]
         return output
 
 
@@ -134,7 +134,8 @@ class RunningCommand:
         self.script = run_script(argv, folder, variables, token, len(self._input))
         self.status: int | None = None
         self.stderr = b""
-        self._program, self._folder, self._machine_name = argv[0], folder or "~", machine_name
+        self._label = f"{clean(argv[0])} on {machine_name}"
+        self._folder_label = f"{clean(folder or '~')} on {machine_name}"
         self._bytes_left = max_bytes
         self._stdout, self._stderr = MarkedOutput(token), MarkedOutput(token)
         self._unread: deque[bytes] = deque()
@@ -174,8 +175,7 @@ class RunningCommand:
             pipes.close()
 
     def time_out(self, seconds: float) -> None:
-        what = f"{clean(self._program)} on {self._machine_name}"
-        self.finish(CommandTimeout(f"{what} did not finish within {seconds:g} seconds."))
+        self.finish(CommandTimeout(f"{self._label} did not finish within {seconds:g} seconds."))
 
     def pipes_opened(self, pipes: Pipes) -> None:
         self._pipes = pipes
@@ -206,12 +206,11 @@ class RunningCommand:
 
     def pipes_closed(self, error: MachineError | None) -> None:
         self._finish_if_marked(closed=True)
-        what = f"{clean(self._program)} on {self._machine_name}"
         outcome = "was ended from outside" if self.started else "was not run"
-        self.finish(error or MachineError(f"{what} {outcome}."))
+        self.finish(error or MachineError(f"{self._label} {outcome}."))
 
     def _finish_if_marked(self, *, closed: bool = False) -> None:
-        """The pipes' closing is not awaited, since a job left in the background may hold them."""
+        """Finish at run.sh's last marks, since a job in the background may keep the pipes open."""
         ending = self._stdout.ending
         if self._finished or ending is None or (self._stderr.ending is None and not closed):
             return
@@ -219,5 +218,4 @@ class RunningCommand:
             self.status = int(ending)
             self.finish()
         else:
-            place = f"{clean(self._folder)} on {self._machine_name}"
-            self.finish(FolderUnusable(f"{place} cannot be entered."))
+            self.finish(FolderUnusable(f"{self._folder_label} cannot be entered."))

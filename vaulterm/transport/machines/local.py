@@ -5,20 +5,14 @@ import contextlib
 import errno
 import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from io import FileIO
 from typing import TYPE_CHECKING, Any
 
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.smart.events import TtyMode
 from vaulterm.system.environment import is_mac
-from vaulterm.system.programs import Child, start_piped
+from vaulterm.system.programs import start_piped
 from vaulterm.system.pty import Pty
-from vaulterm.transport.errors import (
-    MachineError,
-    PortUnreachable,
-    error_number,
-    plain_reason,
-)
+from vaulterm.transport.errors import MachineError, PortUnreachable, error_number, plain_reason
 from vaulterm.transport.machines.command import PipeListener, ShProcess
 from vaulterm.transport.machines.machine import TERM, Machine, ShellExit
 from vaulterm.transport.probe.local_sources import DarwinSource, ProcfsSource, PsutilSource
@@ -61,34 +55,11 @@ class _Output(asyncio.Protocol):
         self.ended.set()
 
 
-class _LocalPipes(asyncio.Protocol):
-    """A child process's input. It joins the outputs to a PipeListener too."""
+class _LocalPipes:
+    """A child process's stdin and stdout, as Pipes."""
 
-    def __init__(self, listener: PipeListener) -> None:
-        self._listener = listener
-        self._reported = False
-        self._outputs = _Output(listener.stdout_received), _Output(listener.stderr_received)
-
-    async def connect(self, files: Sequence[FileIO], closing: contextlib.ExitStack) -> None:
-        loop, (stdout, stderr) = asyncio.get_running_loop(), self._outputs
-        self._stdin, _ = await loop.connect_write_pipe(lambda: self, files[0])
-        closing.callback(self.close)
-        errors, _ = await loop.connect_read_pipe(lambda: stderr, files[2])
-        closing.callback(errors.close)
-        self._stdout, _ = await loop.connect_read_pipe(lambda: stdout, files[1])
-        closing.callback(self._stdout.close)
-        self._listener.pipes_opened(self)
-
-    async def report_end(self, child: Child) -> None:
-        for output in self._outputs:
-            await output.ended.wait()
-        await child.wait()
-        self.report_closed()
-
-    def report_closed(self) -> None:
-        if not self._reported:
-            self._reported = True
-            self._listener.pipes_closed(None)
+    def __init__(self, stdin: asyncio.WriteTransport, stdout: asyncio.ReadTransport) -> None:
+        self._stdin, self._stdout = stdin, stdout
 
     def write(self, data: bytes) -> None:
         self._stdin.write(data)
@@ -111,14 +82,28 @@ async def local_process(listener: PipeListener, *argv: str | bytes) -> AsyncIter
         child, files = start_piped(argv, inherited_variables(), outputs=2, folder="/")
     except OSError as error:
         raise MachineError(f"Could not start a command: {plain_reason(error)}.") from None
-    pipes = _LocalPipes(listener)
+    loop = asyncio.get_running_loop()
+    stdout, stderr = _Output(listener.stdout_received), _Output(listener.stderr_received)
+
+    async def report_end() -> None:
+        await stdout.ended.wait()
+        await stderr.ended.wait()
+        await child.wait()
+        listener.pipes_closed(None)
+
     with contextlib.ExitStack() as closing:
         closing.callback(child.kill)
         for file in files:
             closing.enter_context(file)
-        await pipes.connect(files, closing)
-        closing.callback(pipes.report_closed)
-        closing.callback(asyncio.create_task(pipes.report_end(child)).cancel)
+        writer, _ = await loop.connect_write_pipe(asyncio.Protocol, files[0])
+        closing.callback(writer.close)
+        error_reader, _ = await loop.connect_read_pipe(lambda: stderr, files[2])
+        closing.callback(error_reader.close)
+        reader, _ = await loop.connect_read_pipe(lambda: stdout, files[1])
+        closing.callback(reader.close)
+        listener.pipes_opened(pipes := _LocalPipes(writer, reader))
+        closing.callback(listener.pipes_closed, None)
+        closing.callback(asyncio.create_task(report_end()).cancel)
         try:
             yield
         finally:

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from vaulterm.base.tasks import shield_and_undo
 from vaulterm.base.text import clean
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host, TunnelSpec
@@ -127,22 +128,14 @@ class SshMachine(SftpMachine):
         connection = self._connection
         from vaulterm.transport.ssh.adapter import asyncssh
 
-        def close_unwanted(request: "asyncio.Future[SSHListener]") -> None:
-            if not request.cancelled() and request.exception() is None:
-                request.result().close()
-
         if port is None:
             place, cause = address, "the file is there already, its folder is not"
             opening = connection.create_unix_server(factory, address, **options)
         else:
             place, cause = f"port {port}", "the port is busy there"
             opening = connection.create_server(lambda *_: factory(), address, port, **options)
-        request = asyncio.ensure_future(opening)
         try:
-            return await asyncio.shield(request)
-        except asyncio.CancelledError:
-            request.add_done_callback(close_unwanted)  # or the server would keep the port
-            raise
+            return await shield_and_undo(opening, lambda listener: listener.close())
         except asyncssh.ChannelListenError:
             raise PortUnreachable(
                 f"{self.name} would not listen on {place}: {cause}, or forwarding is prohibited."

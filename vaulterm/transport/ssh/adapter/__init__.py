@@ -11,6 +11,8 @@ import warnings
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import Any
 
+from vaulterm.base.tasks import shield_and_undo
+
 # A lasting filter, since catch_warnings is not safe while other threads import.
 warnings.filterwarnings("ignore", module=r"asyncssh(\.|$)")
 
@@ -134,10 +136,14 @@ def skip_ignore_packets(connection: asyncssh.SSHClientConnection) -> None:
 
 async def start_sftp(connection: asyncssh.SSHClientConnection, window: int) -> asyncssh.SFTPClient:
     """Start SFTP on a channel with this receive window, which asyncssh does not offer."""
-    writer, reader, _ = await connection.open_session(
-        subsystem="sftp", encoding=None, window=window
-    )
+    opening = connection.open_session(subsystem="sftp", encoding=None, window=window)
+    # After a cancellation asyncssh leaves the channel open, and so one of the server's sessions.
+    writer, reader, _ = await shield_and_undo(opening, lambda streams: streams[0].channel.abort())
     loop = asyncio.get_running_loop()
-    return await start_sftp_client(
-        connection, loop, "replace", reader, writer, "utf-8", "surrogateescape", SFTP_VERSION
-    )
+    try:
+        return await start_sftp_client(
+            connection, loop, "replace", reader, writer, "utf-8", "surrogateescape", SFTP_VERSION
+        )
+    except BaseException:
+        writer.channel.abort()
+        raise
