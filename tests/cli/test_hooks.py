@@ -91,6 +91,13 @@ async def test_host_without_sftp_is_one_sentence(tmp_path):
     assert "over SFTP" in refused.err
 
 
+async def test_host_with_one_session_gets_its_hooks(tmp_path):
+    with Sshd(tmp_path, options={"MaxSessions": 1}) as server:
+        save_hosts(server, web={})
+        added = await vaulterm("hooks", "install", "--host", "web", "--yes")
+    assert (added.status, added.out[:5], added.err) == (0, "Added", "")
+
+
 async def sequence_of(*command, fields):
     ran = await run(*command, stdin=fields.encode())
     assert (ran.status, ran.err) == (0, "")

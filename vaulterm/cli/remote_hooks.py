@@ -26,6 +26,7 @@ SCRIPT_SIGNATURE = re.escape(SCRIPT_NAME) + "'?"
 WORK_SECONDS = 60.0
 SHELL_SECONDS = 20.0  # for start-up files
 MAX_PRINTED = 1 << 20
+SFTP_WINDOW = 2 << 20
 
 
 def change_on_host(name: str, *, install: bool, confirmed: bool) -> None:
@@ -55,21 +56,23 @@ def _confirm(host: Host, install: bool) -> None:
 
 async def _connect_and_change(host: Host, install: bool) -> None:
     async with terminal_links() as links:
-        link = links.link(host)
-        link.hold()
-        connection = await link.connection()
+        machine = SshMachine(links.link(host))
+        machine.hold()
+        await machine.log_in()
         try:
             async with asyncio.timeout(WORK_SECONDS):
-                folder = await _claude_folder(SshMachine(link))
-                async with connection.start_sftp_client() as sftp:
+                folder = await _claude_folder(machine)
+                async with machine.open_sftp(SFTP_WINDOW) as sftp:
                     await _change(sftp, folder, host.name, install)
         except TimeoutError:
             raise ClientError(f"{host.name} stopped answering.") from None
-        except asyncssh.Error as error:
-            cause = error.reason[:200].rstrip(".")
+        except (asyncssh.Error, MachineError) as error:
+            cause = str(error)[:200].rstrip(".")
             raise ClientError(
                 f"Cannot change Claude Code's settings on {host.name} over SFTP: {cause}."
             ) from None
+        finally:
+            await machine.close()
 
 
 async def _claude_folder(machine: SshMachine) -> str:
