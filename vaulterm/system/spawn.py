@@ -42,7 +42,11 @@ def spawn(
         steps.append(f": <{shlex.quote(terminal)}")
     if open_files is not None:
         steps.append(f"ulimit -S -n {open_files} 2>/dev/null")
-    path = _find_program(words[0], variables, folder or "")
+    # Looked for here, since `sh` could only print that it is missing.
+    if not (path := find_program(words[0], variables, folder or "")):
+        exists = "/" in words[0] and os.path.exists(os.path.join(folder or "", words[0]))
+        number = errno.EACCES if exists else errno.ENOENT
+        raise OSError(number, os.strerror(number), words[0])
     if steps:
         words = _through_sh(steps, words, path, variables)
         path = words[0]
@@ -64,14 +68,13 @@ def python_module(name: str, variables: Mapping[str, str]) -> tuple[list[str], d
     return [sys.executable, "-P", "-m", name], {**variables, "PYTHONPATH": search_path}
 
 
-def _find_program(name: str, variables: Mapping[str, str], folder: str) -> str:
-    """The program's file. It is looked for here, since `sh` could only print that it is missing."""
+def find_program(name: str, variables: Mapping[str, str], folder: str = "") -> str | None:
+    """Like `shutil.which`, whose module would load three compression libraries at a launch."""
     for place in [""] if "/" in name else os.get_exec_path(variables):
         path = os.path.join(folder, place, name)
         if os.path.isfile(path) and os.access(path, os.X_OK):
             return path
-    number = errno.EACCES if "/" in name and os.path.exists(path) else errno.ENOENT
-    raise OSError(number, os.strerror(number), name)
+    return None
 
 
 def _require_folder(folder: str) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -14,6 +13,7 @@ from vaulterm.config.openssh.reader import Options, SshConfig
 from vaulterm.config.paths import Paths
 from vaulterm.system import environment, programs
 from vaulterm.system.environment import local_account
+from vaulterm.system.spawn import find_program
 
 SSH_QUERY_TIMEOUT = 30.0  # `Match exec` may run anything
 
@@ -68,8 +68,7 @@ def file_arguments(options: SshOptions) -> tuple[str, ...]:
 
 def find_ssh() -> str | None:
     # ssh refuses to run for a user without an account.
-    path = environment.variables().get("PATH")
-    return shutil.which("ssh", path=path) if local_account()[1] else None
+    return find_program("ssh", environment.variables()) if local_account()[1] else None
 
 
 def read_ssh_config(paths: Paths) -> SshConfig:
