@@ -101,22 +101,22 @@ def _remove(settings: dict[str, Any], hook: Hook) -> bool:
 def _parse(content: bytes, place: str) -> tuple[str, dict[str, Any]]:
     try:
         text = content.decode("utf-8-sig")
-        settings = json.loads(text, object_pairs_hook=_unique) if text.strip() else {}
+        settings = json.loads(text, object_pairs_hook=_unique_keys) if text.strip() else {}
         json.dumps(settings, allow_nan=False)
         _check_shape(settings)
+        return text, settings
     except json.JSONDecodeError as error:
-        cause = f"line {error.lineno}, column {error.colno}: this is not JSON ({error.msg})"
-        raise ClientError(f"{place}, {cause}. Nothing was changed.") from None
+        cause = f", line {error.lineno}, column {error.colno}: this is not JSON ({error.msg})"
     except UnicodeError:
-        raise ClientError(f"{place} is not UTF-8 text. Nothing was changed.") from None
+        cause = " is not UTF-8 text"
     except RecursionError:
-        raise ClientError(f"{place} is nested too deeply. Nothing was changed.") from None
+        cause = " is nested too deeply"
     except ValueError as error:
-        raise ClientError(f"{place}: {error}. Nothing was changed.") from None
-    return text, settings
+        cause = f": {error}"
+    raise ClientError(f"{place}{cause}. Nothing was changed.")
 
 
-def _unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
+def _unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
     """Refuse an object with two equal keys, since writing it back would lose one."""
     values: dict[str, object] = {}
     for key, value in pairs:

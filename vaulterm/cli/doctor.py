@@ -42,11 +42,12 @@ def doctor(arguments: Namespace) -> int:
 
         if arguments.name:
             raise ConfigError("--self-test uses a server of its own, so it takes no host.")
-        return asyncio.run(_print(self_test()))
-    return asyncio.run(_print(_host(arguments.name) if arguments.name else _this_computer()))
+        return asyncio.run(_print_findings(self_test()))
+    findings = _check_host(arguments.name) if arguments.name else _check_this_computer()
+    return asyncio.run(_print_findings(findings))
 
 
-async def _print(findings: AsyncIterator[Finding]) -> int:
+async def _print_findings(findings: AsyncIterator[Finding]) -> int:
     failed = False
     async for finding in findings:
         failed |= finding.outcome == "fail"
@@ -67,7 +68,7 @@ def _print_wrapped(label: str, text: str) -> None:
     print_text(label + f"\n{' ' * len(label)}".join(lines))
 
 
-async def _host(name: str) -> AsyncIterator[Finding]:
+async def _check_host(name: str) -> AsyncIterator[Finding]:
     host, prompter = await load_hosts().resolve(name), TerminalPrompter()
     state = StateStore(Paths.from_environment())
     check = diagnose_container if host.container else partial(diagnose, state=state)
@@ -75,25 +76,25 @@ async def _host(name: str) -> AsyncIterator[Finding]:
         yield finding
 
 
-async def _this_computer() -> AsyncIterator[Finding]:
+async def _check_this_computer() -> AsyncIterator[Finding]:
     stores = Stores.load(Paths.from_environment(), Secrets())
     versions = f"{__version__}, on Python {platform.python_version()} and {platform.system()}."
     yield Finding("Vaulterm", "ok", versions)
-    yield _engine(stores.settings.current.engine)
+    yield _check_engine(stores.settings.current.engine)
     for problem in stores.problems:
         yield Finding("Configuration", "fail", problem, "Correct that file.")
     if not stores.problems:
         count = len(stores.hosts.summaries())
         yield Finding("Configuration", "ok", f"In {stores.paths.config_dir}. Saved hosts: {count}.")
-    yield _keyring(await stores.secrets.available())
+    yield _check_keyring(await stores.secrets.available())
     here = NotificationTarget(lambda _: None, os.environ)
-    yield _notifications(here.route_name(stores.settings.current.notifications.route))
-    yield _browser()
-    yield _ssh()
-    yield _control_socket(stores.paths.runtime_dir)
+    yield _check_notifications(here.route_name(stores.settings.current.notifications.route))
+    yield _check_browser()
+    yield _check_ssh()
+    yield _check_control_socket(stores.paths.runtime_dir)
 
 
-def _control_socket(folder: Path) -> Finding:
+def _check_control_socket(folder: Path) -> Finding:
     nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
     if not os.access(nearest, os.W_OK):
         fix = "Make it writable, or set VAULTERM_HOME to a folder that is."
@@ -102,7 +103,7 @@ def _control_socket(folder: Path) -> Finding:
     return Finding("Control socket", "ok", f"In {folder}. {running}")
 
 
-def _engine(wanted: str) -> Finding:
+def _check_engine(wanted: str) -> Finding:
     try:
         engine = load_engine(wanted)
     except EngineUnavailable as error:
@@ -113,14 +114,14 @@ def _engine(wanted: str) -> Finding:
     return Finding("Engine", "ok", f"{engine}.")
 
 
-def _keyring(available: bool) -> Finding:
+def _check_keyring(available: bool) -> Finding:
     if available:
         return Finding("Keyring", "ok", "Passwords can be remembered.")
     fix = "Run a Secret Service, such as GNOME Keyring or KeePassXC, or log in with keys."
     return Finding("Keyring", "warn", "There is none, so passwords last only until you quit.", fix)
 
 
-def _notifications(route: str) -> Finding:
+def _check_notifications(route: str) -> Finding:
     if route == "bell":
         fix = "Use a terminal that shows notifications, or a desktop with a notification service."
         return Finding("Notifications", "warn", "They can only ring the bell here.", fix)
@@ -128,7 +129,7 @@ def _notifications(route: str) -> Finding:
     return Finding("Notifications", "ok", f"Sent through {way}.")
 
 
-def _browser() -> Finding:
+def _check_browser() -> Finding:
     if browser := os.environ.get("BROWSER"):
         return Finding("Browser", "ok", f"BROWSER is {browser}.")
     if has_desktop():
@@ -137,7 +138,7 @@ def _browser() -> Finding:
     return Finding("Browser", "warn", detail, "Set BROWSER to a command that opens an address.")
 
 
-def _ssh() -> Finding:
+def _check_ssh() -> Finding:
     if path := find_ssh():
         return Finding("OpenSSH", "ok", f"{path} reads ~/.ssh/config, and logs in where needed.")
     detail = "ssh is not installed, so Kerberos, smart cards and `Match exec` do not work."

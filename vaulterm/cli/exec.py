@@ -96,7 +96,7 @@ class ExecRun:
 
     async def _await_hosts(self, running: set[asyncio.Task[None]]) -> None:
         while running:
-            self._progress.count(self._names, self._results)
+            self._progress.show_count(self._names, self._results)
             done, running = await asyncio.wait(
                 running, timeout=SLOW_SECONDS, return_when=asyncio.FIRST_COMPLETED
             )
@@ -111,6 +111,7 @@ class ExecRun:
         return HostResult(name, problem=f"Interrupted {when}.")
 
     async def _run_in_turn(self, name: str) -> None:
+        """Without `--parallel`, a slow host gives up its slot and goes on running."""
         await self._slots.acquire()
         self._started.add(name)
         with contextlib.ExitStack() as slot:

@@ -55,7 +55,7 @@ class QueuedPrompter(TerminalPrompter):
 
     async def trust_host_key(self, question: HostKeyQuestion) -> bool:
         key = question.where, question.fingerprint
-        async with self._terminal(question.host):
+        async with self._hold_terminal(question.host):
             if key not in self._trusted or self.unasked:
                 self._trusted[key] = await super().trust_host_key(question)
         return self._trusted[key]
@@ -73,7 +73,7 @@ class QueuedPrompter(TerminalPrompter):
         return answer
 
     async def _ask_in_turn(self, question: SecretQuestion) -> SecretAnswer | None:
-        async with self._terminal(question.host):
+        async with self._hold_terminal(question.host):
             if question.prompt in self._declined_passphrases:
                 return None
             answer = await super().ask_secret(question)
@@ -97,7 +97,7 @@ class QueuedPrompter(TerminalPrompter):
             return None
 
     @contextlib.asynccontextmanager
-    async def _terminal(self, host: str) -> AsyncIterator[None]:
+    async def _hold_terminal(self, host: str) -> AsyncIterator[None]:
         async with self._turn:
             self._asking_host, self._asked_at = host, monotonic()
             try:

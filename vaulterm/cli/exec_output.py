@@ -21,7 +21,7 @@ class ProgressLine:
         self._usable = bool(sys.stderr and sys.stderr.isatty()) and os.getenv("TERM") != "dumb"
         self._latest = self._shown = ""
 
-    def count(self, names: Sequence[str], results: Mapping[str, HostResult]) -> None:
+    def show_count(self, names: Sequence[str], results: Mapping[str, HostResult]) -> None:
         left = [name for name in names if name not in results]
         failed = sum(each.failed for each in results.values())
         done = f"{len(results)} of {len(names)} done" + f", {failed} failed" * bool(failed)

@@ -44,7 +44,7 @@ def _shows(pane: Pane, text: str) -> bool:
 
 
 class SelfTest:
-    """Each step returns a sentence about what it saw. All but the last use the first's pane."""
+    """Each step returns a sentence about what it saw. All but the last use the login's pane."""
 
     _pane: Pane
 
@@ -63,7 +63,7 @@ class SelfTest:
         }
 
     async def _enter(self, line: str) -> Pane:
-        """At a prompt, whatever the step before has left running."""
+        """Type a line at a fresh prompt, after ending what the step before left running."""
         pane, word = self._pane, secrets.token_hex(4)
         if pane.busy:
             pane.write(b"\x03")

@@ -255,7 +255,7 @@ def _parse(words: list[str]) -> tuple[Subcommand, argparse.Namespace]:
     outer = parser.parse_args(words, argparse.Namespace(instance=None))
     name, *rest = outer.words
     if name not in COMMANDS_BY_NAME:
-        parser.error(f"there is no command {name!r}. {_advice(name)}")
+        parser.error(f"there is no command {name!r}. {_advice_for_unknown(name)}")
     command = COMMANDS_BY_NAME[name]
     parser = argparse.ArgumentParser(
         prog=f"vaulterm {name}", description=command.text, allow_abbrev=False
@@ -307,7 +307,7 @@ def _parse_before_command(
     return arguments
 
 
-def _advice(name: str) -> str:
+def _advice_for_unknown(name: str) -> str:
     import difflib
 
     close = difflib.get_close_matches(name, COMMANDS_BY_NAME, n=1, cutoff=0.7)

@@ -48,7 +48,7 @@ def _read_input() -> dict[str, Any]:
     return {}
 
 
-def _any_running(tasks: object) -> bool:
+def _has_running_task(tasks: object) -> bool:
     return isinstance(tasks, list) and any(
         isinstance(task, dict) and task.get("status", "running") in ("running", "pending")
         for task in tasks
@@ -57,7 +57,7 @@ def _any_running(tasks: object) -> bool:
 
 def _report(state: str, given: dict[str, Any]) -> None:
     fields = {name: value for name, value in given.items() if isinstance(value, str)}
-    if state == "done" and _any_running(given.get("background_tasks")):
+    if state == "done" and _has_running_task(given.get("background_tasks")):
         state, fields["notification_type"] = "working", "background_tasks"
     instances = {each.name: each for each in running_instances()}
     details = {name: fields.get(name) for name in ("message", "notification_type")}
@@ -99,12 +99,12 @@ def find_pane(panes: Sequence[LocalPane], tty: str | None, folder: str | None) -
     device = (tty or "").removeprefix("/dev/")
     found = [pane for pane in panes if pane.tty and pane.tty.removeprefix("/dev/") == device]
     if not found and folder:
-        found = _by_folder(panes, _real(folder))
+        found = _find_by_folder(panes, _real_path(folder))
     return found[0] if len(found) == 1 else None
 
 
-def _by_folder(panes: Sequence[LocalPane], folder: PurePath) -> list[LocalPane]:
-    folders = {pane: _real(pane.cwd) for pane in panes if pane.cwd}
+def _find_by_folder(panes: Sequence[LocalPane], folder: PurePath) -> list[LocalPane]:
+    folders = {pane: _real_path(pane.cwd) for pane in panes if pane.cwd}
     nearest = next((each for each in folder.parents if each in folders.values()), None)
     return (
         [pane for pane in folders if folders[pane] == folder]
@@ -117,11 +117,11 @@ def _is_named_after(tab_name: str, folder: PurePath) -> bool:
     """Whether the name is the folder's path or its end: `~/code/shop`, `code/shop`, `shop`."""
     named = PurePath(os.path.expanduser(tab_name))
     if named.is_absolute():
-        return _real(str(named)) == folder
+        return _real_path(str(named)) == folder
     return bool(named.parts) and folder.parts[-len(named.parts) :] == named.parts
 
 
-def _real(folder: str) -> PurePath:
+def _real_path(folder: str) -> PurePath:
     return PurePath(os.path.realpath(folder))
 
 

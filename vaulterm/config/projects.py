@@ -24,7 +24,7 @@ from vaulterm.config.yaml.file import YamlFile
 MAX_PANES = 100
 MAX_NAME_LENGTH = 60
 LOCAL = "local"
-UNSAVED = "ssh://"  # before a one-word host, which would else count as a mistyped saved one
+UNSAVED = "ssh://"  # marks a one-word address, which would otherwise be a mistyped saved host
 
 
 class Part(Struct, frozen=True, omit_defaults=True):
@@ -45,8 +45,8 @@ class Part(Struct, frozen=True, omit_defaults=True):
         for part in self.panes:
             yield from part.leaves()
 
-    def within(self, outer: "Part") -> "Part":
-        """With the host and the folder filled in, down to its panes."""
+    def inheriting(self, outer: "Part") -> "Part":
+        """With the host and the folder of `outer` wherever it and its panes name none."""
         host = self.host or outer.host
         folder = self.folder or outer.folder
         optional = outer.folder_optional or outer.host not in (None, host)
@@ -55,7 +55,7 @@ class Part(Struct, frozen=True, omit_defaults=True):
                 folder = posixpath.join(outer.folder or "~", self.folder)
             optional = False
         filled = replace(self, host=host, folder=folder, folder_optional=optional and bool(folder))
-        return replace(filled, panes=tuple(each.within(filled) for each in self.panes))
+        return replace(filled, panes=tuple(each.inheriting(filled) for each in self.panes))
 
 
 class Project(Struct, frozen=True):
@@ -68,7 +68,7 @@ class Project(Struct, frozen=True):
         return [pane for tab in self.tabs for pane in tab.leaves()]
 
 
-def _folder(value: object) -> str:
+def _check_folder(value: object) -> str:
     folder = values.line(value)
     return f"~{folder[5:]}" if folder.partition("/")[0] == "$HOME" else folder
 
@@ -78,13 +78,13 @@ def _is_one_word(host: str) -> bool:
 
 
 def host_entry(host: Host | None) -> str:
-    """How a project's file names it."""
+    """The host's name in a project's file."""
     if host is None:
         return LOCAL
     return UNSAVED * (host.source == "quick" and _is_one_word(host.name)) + host.name
 
 
-def _host(saved: Collection[str] | None, value: object) -> str:
+def _check_host(saved: Collection[str] | None, value: object) -> str:
     name = values.name(value)
     if saved is None or name in saved or name == LOCAL or parse_container_target(name):
         return name
@@ -102,13 +102,13 @@ def target_of(entry: str) -> str:
     return name if _is_one_word(name) else entry
 
 
-def _require_host(entries: object) -> None:
-    """An empty key counts as absent, and commands would run on another machine."""
+def _refuse_empty_host(entries: object) -> None:
+    """An empty `host:` would count as absent, and its commands would run on another machine."""
     if isinstance(entries, dict) and entries.get("host", LOCAL) is None:
         raise BadValue(f"expected a host, or {LOCAL} for this computer.", "host")
 
 
-def _part(place: dict[str, values.Check], value: object) -> Part:
+def _check_part(place: dict[str, values.Check], value: object) -> Part:
     """Text alone is a command, and an empty entry is a shell."""
     checks: dict[str, values.Check] = {
         "name": values.line,
@@ -116,11 +116,11 @@ def _part(place: dict[str, values.Check], value: object) -> Part:
         "run": lambda text: values.text(text).strip(),
         "size": lambda text: values.whole_number(1, 99)(str(text).removesuffix("%")),
         "split": values.one_of("right", "down"),
-        "panes": lambda parts: tuple(values.list_of(partial(_part, place))(parts)),
+        "panes": lambda parts: tuple(values.list_of(partial(_check_part, place))(parts)),
     }
     if isinstance(value, str):
         return Part(run=checks["run"](value))
-    _require_host(value)
+    _refuse_empty_host(value)
     part = Part(**values.record(checks)(value))
     if part.run and part.panes:
         raise BadValue('"run" belongs to one pane. Move it into "panes".', "run")
@@ -128,15 +128,15 @@ def _part(place: dict[str, values.Check], value: object) -> Part:
 
 
 def _check_tabs(saved: Collection[str] | None, data: object) -> tuple[Part, ...]:
-    place: dict[str, values.Check] = {"host": partial(_host, saved), "folder": _folder}
-    check_tabs = values.list_of(values.optional(partial(_part, place)))
+    place: dict[str, values.Check] = {"host": partial(_check_host, saved), "folder": _check_folder}
+    check_tabs = values.list_of(values.optional(partial(_check_part, place)))
     given = values.document({"name": values.line, **place, "tabs": check_tabs})(data)
-    _require_host(data)
+    _refuse_empty_host(data)
     top = Part(host=given.get("host"), folder=given.get("folder"))
     tabs = tuple(filter(None, given.get("tabs", ())))
     if sum(1 for tab in tabs for _ in tab.leaves()) > MAX_PANES:
         raise BadValue(f"a project has at most {MAX_PANES} panes.", "tabs")
-    return tuple(tab.within(top.within(Part())) for tab in tabs)
+    return tuple(tab.inheriting(top.inheriting(Part())) for tab in tabs)
 
 
 def _part_to_skip(path: KeyPath) -> KeyPath | None:

@@ -56,6 +56,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def at(key: str | int, check: Callable[[object], T], value: object) -> T:
+    """Check the value of a key or an index, which then begins the path of any error."""
     try:
         return check(value)
     except BadValue as error:

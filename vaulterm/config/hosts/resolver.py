@@ -282,10 +282,10 @@ class Resolver:
         """The name to look up in the ssh config, and the options that hosts.yaml decides."""
         given: dict[str, str] = {key: str(own[key]) for key in ("user", "port") if key in own}
         address = own.get("address", name)
-        aliases, singles_out = self.ssh_config.aliases, self.ssh_config.singles_out
+        aliases, has_block = self.ssh_config.aliases, self.ssh_config.has_host_block
         if address == name or address in aliases:
             return address, given
-        if name in aliases or (singles_out(name) and not singles_out(address) and is_address(name)):
+        if name in aliases or (has_block(name) and not has_block(address) and is_address(name)):
             return name, given | {"hostname": address.replace("%", "%%")}
         return address, given
 

@@ -17,6 +17,10 @@ _UNSAFE_USER = regex(r"""^-|\s-|['"`;&<>|(){}]|\$.|\\$""")
 # For kubectl it may be NAMESPACE/POD or NAMESPACE/POD/CONTAINER. No part can pass for an option.
 CONTAINER_NAME = regex(r"[A-Za-z0-9][\w.-]{0,252}(?:/[A-Za-z0-9][\w.-]{0,252}){0,2}", re.ASCII)
 _CONTAINER_TARGET = regex(r"(docker|podman|kubectl|container)://([^@]*)(?:@(.+))?")
+_OPTIONS_THAT_RUN_CODE = (
+    *("ProxyCommand", "LocalCommand", "KnownHostsCommand", "XAuthLocation"),
+    *("PKCS11Provider", "SecurityKeyProvider"),
+)
 
 
 class Target(NamedTuple):
@@ -92,16 +96,12 @@ def _check_option(value: object) -> str:
     if not (keyword := SPELLINGS.get(found[1].lower())):
         advice = values.suggestion(found[1], SPELLINGS.values())
         raise BadValue(f"-o takes no option {describe(found[1])}.{advice}")
-    if keyword in _RUN_PROGRAMS:
+    if keyword in _OPTIONS_THAT_RUN_CODE:
         raise BadValue(f"{keyword} runs code on this computer, so it belongs in ~/.ssh/config.")
     check = {"HostName": check_address, "HostKeyAlias": check_address, "User": check_user}
     return f"{keyword}={check.get(keyword, str)(found[2])}"
 
 
-_RUN_PROGRAMS = (
-    *("ProxyCommand", "LocalCommand", "KnownHostsCommand", "XAuthLocation"),
-    *("PKCS11Provider", "SecurityKeyProvider"),
-)
 SSH_FLAGS = "ssh_flags"  # flags that no key of a host stands for: ssh reads them itself
 _SSH_SWITCHES = ("-4", "-6", "-C", "-g", "-K", "-k", "-N", "-q", "-T", "-X", "-x", "-Y")
 _FLAGS: dict[str, tuple[str, values.Check]] = {

@@ -128,7 +128,7 @@ class SshConfig:
     def mentions(self, text: str) -> bool:
         return any(text in content for content in self._texts)
 
-    def singles_out(self, name: str) -> bool:
+    def has_host_block(self, name: str) -> bool:
         """Whether a Host line other than `Host *` applies to this name."""
         return name in self._by_name or any(
             condition.is_host and "*" not in condition.words and matches(name, condition.words)

@@ -52,7 +52,7 @@ async def run_on(
     log_in: Callable[[], Awaitable[None]] | None = None,
     clock: Callable[[], float] = monotonic,
 ) -> HostResult:
-    """`seconds` by `clock` cover the login too. Raises only NoFreeSession, when nothing was run."""
+    """Run it within `seconds`, login included. Raises only NoFreeSession, if nothing was run."""
     argv, stdin = _argv_and_input(words, host)
     stdout, printed = bytearray(), 0
     command: RunningCommand | None = None
