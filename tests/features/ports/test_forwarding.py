@@ -169,6 +169,19 @@ async def test_a_tunnel_that_never_starts_says_so(registry, sshd, monkeypatch, t
     assert registry.window.opened == []
 
 
+async def test_a_tunnel_that_fails_to_start_by_itself_says_so(registry, sshd, taken):
+    save_host(sshd, tunnels=[{"name": "Site", "listen": taken, "to": taken, "autostart": True}])
+    await at_prompt(registry, "web")
+    await until(lambda: registry.window.said("Tunnel Site: "))
+
+
+@pytest.mark.parametrize("command", ["address.open", "ports.forward"])
+async def test_a_number_that_is_no_port_is_refused(registry, command):
+    await at_prompt(registry)
+    with pytest.raises(CommandError, match="from 1 to 65535"):
+        await registry.run(command, ["65536"])
+
+
 async def test_a_renamed_host_keeps_its_running_tunnel(registry, sshd, taken):
     hub, listen = registry.app, free_port()
     save_host(sshd, tunnels=[{"name": "Site", "listen": listen, "to": taken, "autostart": True}])
