@@ -12,7 +12,6 @@ from vaulterm.ui.window import TerminalWindow
 
 MANY_TABS = 6
 COMMON_COMMANDS = (
-    ("command-center", "Commands"),
     ("tab.new", "New tab"),
     ("split.right", "Split"),
     ("page.hosts", "Hosts"),
@@ -26,43 +25,43 @@ COMMON_COMMANDS = (
 
 
 def hint_line(window: TerminalWindow, width: int) -> Line:
-    """A lead at the left, a last hint at the right, and as many hints as fit between them."""
-    top, pane = window.overlays.top, window.focused
-    prefix, lead, last_prefix = chord_label(window.keymap.prefix), [], ""
-    last = _command_hints(window, {"page.help": "Help"})
+    """A lead at the left, a way out or to Help at the right, and as many hints as fit between."""
+    top, pane, prefix = window.overlays.top, window.focused, chord_label(window.keymap.prefix)
+    help_hints = _command_hints(window, {"page.help": "Help"})
     if top and not window.prefix_pressed:
         run = window.overlays.application.call
         hints = [each._replace(run=partial(run, each.run)) for each in top.actions() if each.label]
-        if own_escape := [hint for hint in hints if hint.chord == "escape"]:
-            hints, last = [hint for hint in hints if hint.chord != "escape"], own_escape
-        elif window.overlays.dialogs or pane:
-            last = [Action("escape", "Close", top.close)]
-        else:
-            last_prefix = f"{prefix} "
-    elif pane and window.scrollback.takes_keys(pane) and not window.prefix_pressed:
+        escape = [hint for hint in hints if hint.chord == "escape"]
+        if not escape and (window.overlays.dialogs or pane):
+            escape = [Action("escape", "Close", top.close)]
+        right = _spans(escape) or _spans(help_hints, f"{prefix} ")
+        return _fill([], [hint for hint in hints if hint.chord != "escape"], right, width)
+    if pane and window.scrollback.takes_keys(pane) and not window.prefix_pressed:
         *hints, leave = [each for each in window.scrollback.actions(pane) if each.label]
-        lead, last = [Span(" Scroll ", "on-yellow")], [leave]
-    else:
-        lead = [Span(f" {prefix} ", "on-blue" if window.prefix_pressed else "button strong")]
-        tour = [("tour", "Take the tour")] * window.offering_tour
-        wanted = [*_contextual_commands(window), COMMON_COMMANDS[0], *tour, *COMMON_COMMANDS[1:]]
-        hints = _command_hints(window, dict(wanted))
-        if pane and pane.ended and not (window.prefix_pressed or window.workspace.is_popup(pane)):
-            reconnect = Action("enter", "Reconnect", window.runner("pane.reconnect"))
-            lead = [*_spans(reconnect), Span(" "), *lead]
-        elif window.active and window.active.broadcast:  # a narrow header has no room to say so
-            stop = window.runner("tab.broadcast")
-            lead = [button("Typing in all panes", stop, "on-orange"), Span(" "), *lead]
-    line, right = lead, [span for hint in last for span in _spans(hint, last_prefix)]
+        return _fill([Span(" Scroll ", "on-yellow")], hints, _spans([leave]), width)
+    lead = [Span(f" {prefix} ", "on-blue" if window.prefix_pressed else "button strong")]
+    if pane and pane.ended and not (window.prefix_pressed or window.workspace.is_popup(pane)):
+        reconnect = Action("enter", "Reconnect", window.runner("pane.reconnect"))
+        lead = [*_spans([reconnect]), Span(" "), *lead]
+    elif window.active and window.active.broadcast:  # a narrow header has no room to say so
+        stop = window.runner("tab.broadcast")
+        lead = [button("Typing in all panes", stop, "on-orange"), Span(" "), *lead]
+    hints = _command_hints(window, dict(_hinted_commands(window)))
+    return _fill(lead, hints, _spans(help_hints), width)
+
+
+def _fill(left: Line, hints: list[Action], right: Line, width: int) -> Line:
     for hint in hints:
-        if width_of([*line, *_spans(hint), *right]) <= width:
-            line += _spans(hint)
-    return justify(line, right, width)
+        if width_of([*left, *_spans([hint]), *right]) <= width:
+            left += _spans([hint])
+    return justify(left, right, width)
 
 
-def _spans(hint: Action, prefix: str = "") -> Line:
-    key = f" {prefix}{chord_label(hint.chord)} "
-    return [Span(key, "key", hint.run), Span(f"{hint.label} ", "dim", hint.run)]
+def _spans(hints: list[Action], prefix: str = "") -> Line:
+    line = []
+    for chord, label, run, _ in hints:
+        line += [Span(f" {prefix}{chord_label(chord)} ", "key", run), Span(f"{label} ", "dim", run)]
+    return line
 
 
 def _command_hints(window: TerminalWindow, labels: dict[str, str]) -> list[Action]:
@@ -74,7 +73,8 @@ def _command_hints(window: TerminalWindow, labels: dict[str, str]) -> list[Actio
     return hints
 
 
-def _contextual_commands(window: TerminalWindow) -> Iterator[tuple[str, str]]:
+def _hinted_commands(window: TerminalWindow) -> Iterator[tuple[str, str]]:
+    """Each command's name and label, with those that matter now first."""
     pane, attention = window.focused, window.app[Attention]
     if pane and (label := address_hint(window, pane)):
         yield "address.open", label
@@ -87,3 +87,7 @@ def _contextual_commands(window: TerminalWindow) -> Iterator[tuple[str, str]]:
         yield "news.jump", "Jump"
     if len(window.workspace.tabs) >= MANY_TABS:
         yield "pane.switch", "Go to"
+    yield "command-center", "Commands"
+    if window.offering_tour:
+        yield "tour", "Take the tour"
+    yield from COMMON_COMMANDS

@@ -40,7 +40,7 @@ from vaulterm.ui.render.spans import (
     wrap,
 )
 from vaulterm.ui.render.strings import short_folder, shorten_middle
-from vaulterm.ui.widgets.diff import DiffView, Position
+from vaulterm.ui.widgets.diff import DiffView
 from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
@@ -95,7 +95,6 @@ class ReviewPage(Page):
         self._box: _TextBox | None = None
         self._message = Span("")
         self._commit_draft = ""
-        self._places: dict[str, Position] = {}  # the cursor's last position in each file
         self._patch: ColouredPatch | None = None  # the latest that was parsed
         self._preparing: asyncio.Task[None] | None = None
         self._listed: object = None  # what the list of files was made from
@@ -112,9 +111,10 @@ class ReviewPage(Page):
         if box := self._box:
             submit = Action("enter", box.verb, partial(self._submit, box))
             return [submit, Action("escape", "Cancel", self._close_box)]
-        return [each._replace(run=partial(self._run, each.run)) for each in self._actions()]
+        actions = self._available_actions()
+        return [each._replace(run=partial(self._run_action, each.run)) for each in actions]
 
-    def _run(self, action: Callable[[], object]) -> None:
+    def _run_action(self, action: Callable[[], object]) -> None:
         self._message = Span("")
         with self._showing_errors():
             action()
@@ -132,7 +132,7 @@ class ReviewPage(Page):
             self._message = Span(str(error), "red")
             self.redraw()
 
-    def _actions(self) -> list[Action]:
+    def _available_actions(self) -> list[Action]:
         reading, diff, file = self._reading, self._diff, self._files.selected
         other = "Branch" if reading.scope == "uncommitted" else "Uncommitted"
         scope = Action("b", other, self._switch_scope)
@@ -149,7 +149,7 @@ class ReviewPage(Page):
             Action("tab", "File", partial(self._files.move, 1), "right l"),
             Action("shift+tab", "", partial(self._files.move, -1), "left h"),
             Action("space", "Seen", partial(self._toggle_seen, file)),
-            Action("e", "Open", partial(self._open, file)),
+            Action("e", "Open", partial(self._open_in_editor, file)),
             *[Action("o", "View", partial(self._view, file))] * bool(viewable(file.path)),
             Action("C", "Commit", self._write_commit),
             scope,
@@ -171,20 +171,17 @@ class ReviewPage(Page):
 
     def _show_diff(self, file: ChangedFile | None, width: int) -> None:
         """Show the file's diff. The old version stays on screen while a new one is parsed."""
-        diff, patch = self._diff, self._patch
-        if file and not (patch and patch.file == file) and len(file.patch) <= SHORT_PATCH_BYTES:
+        if file is None:
+            self._diff.show(None, [], width)
+            return
+        patch = self._patch
+        if not (patch and patch.file == file) and len(file.patch) <= SHORT_PATCH_BYTES:
             patch = self._patch = ColouredPatch(file)  # at once, since the next key may need it
-        if file and not (self._preparing or (patch and patch.file == file and patch.has_lexer)):
+        is_ready = patch and patch.file == file and patch.has_lexer
+        if not (is_ready or self._preparing):
             self._preparing = self.start(self._prepare(file))
-        if not (file and patch and patch.file.path == file.path):
-            patch = None
-        before = diff.patch if diff.patch and diff.patch.file.content != "pending" else None
-        if before:
-            self._places[before.file.path] = diff.cursor
-        comments = self._reading.notes.comments
-        diff.show(patch, [each for each in comments if file and each.path == file.path], width)
-        if patch and not (before and before.file.path == patch.file.path):
-            diff.go_to(*self._places.get(patch.file.path, Position(_first_change(patch))))
+        comments = [each for each in self._reading.notes.comments if each.path == file.path]
+        self._diff.show(patch if patch and patch.file.path == file.path else None, comments, width)
 
     async def _prepare(self, file: ChangedFile) -> None:
         """Parse a long patch, and load the lexer for any."""
@@ -370,7 +367,7 @@ class ReviewPage(Page):
         path = f"{self._reading.git.folder}/{file.path}"
         self.window.view_file(self._reading.pane, path, self._diff.line_number)
 
-    def _open(self, file: ChangedFile) -> None:
+    def _open_in_editor(self, file: ChangedFile) -> None:
         """Edit the file in a pop-up. When that closes, the page comes back as it was."""
         window, pane, root = self.window, self._reading.pane, self._reading.git.folder
         if viewable(file.path) == "picture":
@@ -391,7 +388,3 @@ class ReviewPage(Page):
                     window.overlays.open(self)
 
         disconnect = window.workspace.pane_events.closed.connect(come_back)
-
-
-def _first_change(patch: ColouredPatch) -> int:
-    return next((n for n, line in enumerate(patch.lines[:20]) if line.sign in "+-"), 0)

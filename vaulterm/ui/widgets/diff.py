@@ -41,15 +41,21 @@ class DiffView(Scrollable):
         self._comments: Sequence[Comment] = ()
         self._comments_under: dict[int, list[tuple[Comment, str]]] = {}
         self._drawn: list[Position] = []
+        self._last_cursors: dict[str, Position] = {}  # by the path of each file that was shown
         self._row = lru_cache(512)(self._lay_out_row)
 
     def show(self, patch: ColouredPatch | None, comments: Sequence[Comment], width: int) -> None:
-        """A new version of the same file keeps the cursor on its line of code."""
+        """Show a patch. A file keeps its cursor when it returns, and when its version changes."""
         before = self.patch
         if (patch, comments, width) == (before, self._comments, self._width):
             return
+        if before and before.file.content == "pending":
+            before = None  # it was only a placeholder
+        if before:
+            self._last_cursors[before.file.path] = self.cursor
         if not (patch and before and patch.file.path == before.file.path):
-            self.cursor, self.range_start, self._above = Position(0), None, self._height // 2
+            self.range_start, self._above = None, self._height // 2
+            self.cursor = self._opening_cursor(patch) if patch else Position(0)
         elif patch is not before:
             self.cursor = Position(_same_line(before, patch, self.cursor.line), self.cursor.part)
             if self.range_start is not None:
@@ -160,6 +166,10 @@ class DiffView(Scrollable):
         if not self.patch:
             return ()
         return self.patch.paired_rows if self.side_by_side else range(len(self.patch.lines))
+
+    def _opening_cursor(self, patch: ColouredPatch) -> Position:
+        changes = (n for n, line in enumerate(patch.lines[:20]) if line.sign in "+-")
+        return self._last_cursors.get(patch.file.path, Position(next(changes, 0)))
 
     def _row_of(self, index: int) -> int:
         paired = self.patch and self.side_by_side and self.patch.partners.get(index)
