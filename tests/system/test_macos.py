@@ -28,7 +28,7 @@ def libsystem(tmp_path, monkeypatch):
     source, built = Path(__file__).with_name("libsystem.c"), tmp_path / "libsystem.so"
     subprocess.run([require("gcc"), "-shared", "-fPIC", "-o", built, source], check=True)
     library = ctypes.CDLL(str(built))
-    monkeypatch.setattr(darwin, "_system", lambda: library)
+    monkeypatch.setattr(darwin, "_libsystem", lambda: library)
     return lambda name: ctypes.c_uint.in_dll(library, name)
 
 

@@ -93,11 +93,11 @@ def _check_values(
 
 def _parse_value(context: Context, argument: Argument, raw: object) -> object:
     if argument.choices or argument.kind not in EXPECTED_VALUE:  # also a pane or a tab, by its id
-        return argument.parse(context, _convert(argument, raw, str))
-    return _convert(argument, raw, argument.kind)
+        return argument.parse(context, _convert_argument(argument, raw, str))
+    return _convert_argument(argument, raw, argument.kind)
 
 
-def _convert(argument: Argument, raw: object, kind: type) -> Any:
+def _convert_argument(argument: Argument, raw: object, kind: type) -> Any:
     try:
         if kind in (int, float):
             within = msgspec.Meta(ge=argument.range.least, le=argument.range.greatest)

@@ -55,7 +55,7 @@ class Exchange:
                 if not isinstance(head, h11.Request):
                     return None
                 self._head_only = head.method == b"HEAD"
-                return _parse(head, await self._read_body(head))
+                return _parse_request(head, await self._read_body(head))
         except TimeoutError:
             raise HttpError(408, f"The request took over {REQUEST_SECONDS:g} seconds.") from None
         except h11.RemoteProtocolError as error:
@@ -150,7 +150,7 @@ def json_line(value: object) -> bytes:
     return json.dumps(value, default=str).encode() + b"\n"
 
 
-def _parse(head: h11.Request, body: bytearray) -> Request:
+def _parse_request(head: h11.Request, body: bytearray) -> Request:
     path, _, query = head.target.decode("latin-1").partition("?")
     values: dict[str, object] = dict(parse_qsl(query, keep_blank_values=True))
     if body.strip():

@@ -36,12 +36,12 @@ _POSSIBLE_STEMS = (
 )
 
 
-def _folded(text: str) -> str:
+def _fold_text(text: str) -> str:
     letters = unicodedata.normalize("NFKD", text.casefold().replace("ł", "l"))
     return "".join(each for each in letters if not unicodedata.combining(each))
 
 
-_POSSIBLE_SECRET = regex(f"(?<![a-z])(?:{_POSSIBLE_WORDS})(?![a-z])|{_folded(_POSSIBLE_STEMS)}")
+_POSSIBLE_SECRET = regex(f"(?<![a-z])(?:{_POSSIBLE_WORDS})(?![a-z])|{_fold_text(_POSSIBLE_STEMS)}")
 _CAMEL_CASE = regex(r"(?<=[a-z])(?=[A-Z])")
 _PRODUCT = regex(r"\b(?:Claude|Qwen|Kilo|Kimi|Open|VS) ?Code\b")
 
@@ -58,5 +58,5 @@ def names_secret(label: str) -> bool:
 
 def may_name_secret(label: str) -> bool:
     """The label has a word such as "key". Use this where a false match costs only speed."""
-    words = _folded(_CAMEL_CASE.sub(" ", _PRODUCT.sub("", label)))
+    words = _fold_text(_CAMEL_CASE.sub(" ", _PRODUCT.sub("", label)))
     return bool(_POSSIBLE_SECRET.search(words))

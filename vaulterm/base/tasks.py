@@ -34,7 +34,7 @@ class TaskOwner:
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
-        task.add_done_callback(self._finished)
+        task.add_done_callback(self._on_task_done)
         return task
 
     def cancel(self) -> None:
@@ -57,7 +57,7 @@ class TaskOwner:
             self.cancel()
             _, running = await asyncio.wait(running, timeout=RECANCEL_SECONDS)
 
-    def _finished(self, task: asyncio.Task[Any]) -> None:
+    def _on_task_done(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         error = None if task.cancelled() else task.exception()
         if isinstance(error, Exception) and self._on_error:

@@ -11,7 +11,7 @@ PIPE_CLOSED = 141
 def main() -> int:
     words = sys.argv[1:]
     try:
-        status = _run(words)
+        status = _run_subcommand(words)
         if sys.stdout:
             sys.stdout.flush()
     except KeyboardInterrupt:
@@ -27,7 +27,7 @@ def main() -> int:
     return status
 
 
-def _run(words: list[str]) -> int:
+def _run_subcommand(words: list[str]) -> int:
     """Run the subcommand. Opening a window and an agent's hook skip the parser, for speed."""
     match words:
         case []:

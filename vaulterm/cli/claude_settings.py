@@ -50,8 +50,8 @@ def backup_name(path: str) -> str:
 
 def edit(content: bytes | None, place: str, hook: Hook, *, install: bool) -> bytes | None:
     """The new content, or None if it is as it should be. `place` names the file in errors."""
-    text, settings = _parse(content or b"", place)
-    if not (_add(settings, hook) if install else _remove(settings, hook)):
+    text, settings = _parse_settings(content or b"", place)
+    if not (_add_hooks(settings, hook) if install else _remove_hooks(settings, hook)):
         return None
     indent = re.search(r"^[ \t]+(?=\S)", text, re.MULTILINE)
     written = json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
@@ -61,7 +61,7 @@ def edit(content: bytes | None, place: str, hook: Hook, *, install: bool) -> byt
     return mark + written.encode(errors="backslashreplace")
 
 
-def _add(settings: dict[str, Any], hook: Hook) -> bool:
+def _add_hooks(settings: dict[str, Any], hook: Hook) -> bool:
     changed = False
     events = settings["hooks"] = settings.get("hooks") or {}
     for event, state in STATE_OF_EVENT.items():
@@ -81,7 +81,7 @@ def _add(settings: dict[str, Any], hook: Hook) -> bool:
     return changed
 
 
-def _remove(settings: dict[str, Any], hook: Hook) -> bool:
+def _remove_hooks(settings: dict[str, Any], hook: Hook) -> bool:
     changed = False
     events = settings.get("hooks") or {}
     for event in STATE_OF_EVENT:
@@ -98,7 +98,7 @@ def _remove(settings: dict[str, Any], hook: Hook) -> bool:
     return changed
 
 
-def _parse(content: bytes, place: str) -> tuple[str, dict[str, Any]]:
+def _parse_settings(content: bytes, place: str) -> tuple[str, dict[str, Any]]:
     try:
         text = content.decode("utf-8-sig")
         settings = json.loads(text, object_pairs_hook=_unique_keys) if text.strip() else {}

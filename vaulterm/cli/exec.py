@@ -86,7 +86,7 @@ class ExecRun:
                 interrupted = True
             finally:
                 await owner.close()
-        results = [self._results.get(name) or self._unfinished(name) for name in self._names]
+        results = [self._results.get(name) or self._interrupted(name) for name in self._names]
         if self._arguments.json:
             print_json([each._asdict() for each in results])
         else:
@@ -106,7 +106,7 @@ class ExecRun:
                 self._progress.show("")
                 self._groups.print_new(filter(None, map(self._results.get, self._names)))
 
-    def _unfinished(self, name: str) -> HostResult:
+    def _interrupted(self, name: str) -> HostResult:
         when = "before it had finished" if name in self._started else "before its turn"
         return HostResult(name, problem=f"Interrupted {when}.")
 

@@ -62,7 +62,7 @@ class GroupPrinter:
                 self._printed.add(result.host)
                 groups.setdefault(result._replace(host=""), []).append(result.host)
         for result in sorted(groups, key=lambda each: (each.failed, -len(groups[each]))):
-            names, lines = groups[result], _body(result)
+            names, lines = groups[result], _result_lines(result)
             first = self._first_with.setdefault(result, names[0])
             if lines and first != names[0]:
                 lines = [f"  The same as {first}, above."]
@@ -77,13 +77,13 @@ class GroupPrinter:
             print_text(f"{len(results) - failed} succeeded, {failed} failed.")
 
 
-def _body(result: HostResult) -> list[str]:
+def _result_lines(result: HostResult) -> list[str]:
     """Every line from a host has a bar before it, so that none can pass for a heading."""
-    lines = [f"  │ {line}" for line in _lines(result.stdout)]
-    lines += [f"  ! {line}" for line in _lines(result.stderr)]
+    lines = [f"  │ {line}" for line in _plain_lines(result.stdout)]
+    lines += [f"  ! {line}" for line in _plain_lines(result.stderr)]
     return [*lines, f"  {clean(result.problem, 1000)}"] if result.problem else lines
 
 
-def _lines(text: str) -> list[str]:
+def _plain_lines(text: str) -> list[str]:
     plain = without_sequences(text).expandtabs()
     return re.split(r"\r\r?\n|\n|\r", plain.removesuffix("\n").rstrip("\r")) if plain else []

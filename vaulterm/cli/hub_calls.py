@@ -25,20 +25,20 @@ STOPPING_SECONDS = 20.0
 STOPPING_POLL_SECONDS = 0.02
 
 
-def _control(arguments: Namespace) -> ControlClient:
+def _hub_client(arguments: Namespace) -> ControlClient:
     if (pane := getattr(arguments, "pane", None)) == "":
         raise WrongUsage("PANE is empty. `vaulterm panes` lists them.")
     return ControlClient(choose_instance(arguments.instance or instance_of(pane)))
 
 
-def _call(arguments: Namespace) -> Any:
+def _call_hub(arguments: Namespace) -> Any:
     """Call the route of the subcommand that was typed, and give its result."""
     command = BY_SUBCOMMAND[arguments.subcommand]
     values = {each.name: getattr(arguments, each.name) for each in command.arguments}
-    return _control(arguments).call(command, **values)
+    return _hub_client(arguments).call(command, **values)
 
 
-def _print(result: object, *, as_json: bool) -> None:
+def _print_value(result: object, *, as_json: bool) -> None:
     if isinstance(result, str) and not as_json:
         print_text(result)
     elif result is not None or as_json:
@@ -46,11 +46,11 @@ def _print(result: object, *, as_json: bool) -> None:
 
 
 def print_result(arguments: Namespace) -> None:
-    _print(_call(arguments), as_json=arguments.json)
+    _print_value(_call_hub(arguments), as_json=arguments.json)
 
 
 def do(arguments: Namespace) -> None:
-    control = _control(arguments)
+    control = _hub_client(arguments)
     if not arguments.command:
         commands = control.get("commands")
         if arguments.json:
@@ -59,11 +59,11 @@ def do(arguments: Namespace) -> None:
             print_table((each["usage"], each["description"] or each["title"]) for each in commands)
         return
     answer = control.post("commands", arguments.command, args=arguments.args, pane=arguments.pane)
-    _print(answer["result"], as_json=arguments.json)
+    _print_value(answer["result"], as_json=arguments.json)
 
 
 def panes(arguments: Namespace) -> None:
-    records = _call(arguments)
+    records = _call_hub(arguments)
     if not arguments.json:
         records = [record | {"state": _state_text(record)} for record in records]
     advice = "No pane is open. `vaulterm do tab.new HOST` opens one."
@@ -78,16 +78,16 @@ def _state_text(pane: dict[str, Any]) -> str:
 
 
 def send(arguments: Namespace) -> None:
-    _call(arguments)
+    _call_hub(arguments)
 
 
 def read(arguments: Namespace) -> None:
-    if text := _call(arguments)["text"]:
+    if text := _call_hub(arguments)["text"]:
         print_text(text)
 
 
 def wait(arguments: Namespace) -> None:
-    pane = _call(arguments)
+    pane = _call_hub(arguments)
     if not arguments.exit_code:
         print_json(pane)
     elif pane["exit_code"] is None:
@@ -97,7 +97,7 @@ def wait(arguments: Namespace) -> None:
 
 
 def explain(arguments: Namespace) -> None:
-    answer = _call(arguments)
+    answer = _call_hub(arguments)
     pane, evidence = answer["pane"], answer["evidence"]
     if arguments.json:
         print_json(evidence)
@@ -119,7 +119,7 @@ def explain(arguments: Namespace) -> None:
 
 
 def inbox(arguments: Namespace) -> None:
-    questions = _call(arguments)
+    questions = _call_hub(arguments)
     if arguments.json:
         print_json(questions)
     else:
@@ -139,12 +139,12 @@ def _question_text(record: dict[str, Any]) -> str:
 def answer(arguments: Namespace) -> None:
     if not arguments.id or (arguments.choice is None) == (arguments.text is None):
         raise WrongUsage("Usage: vaulterm answer ID (--choice N | --text TEXT)")
-    _call(arguments)
+    _call_hub(arguments)
 
 
 def diff(arguments: Namespace) -> None:
     """The hub has escaped the patches, so they are printed with their tabs."""
-    report = _call(arguments)
+    report = _call_hub(arguments)
     if arguments.json:
         print_json([{k: v for k, v in file.items() if k != "patch"} for file in report["files"]])
     else:
@@ -157,7 +157,7 @@ def diff(arguments: Namespace) -> None:
 
 
 def events(arguments: Namespace) -> None:
-    for event in _control(arguments).events():
+    for event in _hub_client(arguments).events():
         print_json(event)
 
 

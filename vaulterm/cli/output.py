@@ -36,7 +36,7 @@ def print_records(
 
 
 def print_table(rows: Iterable[Sequence[object]]) -> None:
-    cells = [[_cell(value) for value in row] for row in rows]
+    cells = [[_cell_text(value) for value in row] for row in rows]
     widths = [max(map(text_width, column)) for column in zip(*cells, strict=True)]
     lines = (
         "  ".join(
@@ -47,7 +47,7 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
     print_text("\n".join(line.rstrip() for line in lines))
 
 
-def _cell(value: object) -> str:
+def _cell_text(value: object) -> str:
     if isinstance(value, list | tuple):
         value = ",".join(map(str, value)) or None
     return "-" if value is None else clean_lines(str(value)).replace("\n", " ")
@@ -55,11 +55,11 @@ def _cell(value: object) -> str:
 
 def report_failure(error: Exception) -> int:
     """Print the error as one sentence, and give the exit status."""
-    print(f"vaulterm: {clean_lines(_sentence(error))}", file=sys.stderr)
+    print(f"vaulterm: {clean_lines(_error_message(error))}", file=sys.stderr)
     return 2 if isinstance(error, WrongUsage) else 1
 
 
-def _sentence(error: Exception) -> str:
+def _error_message(error: Exception) -> str:
     import traceback
 
     from vaulterm.config.models import ConfigError

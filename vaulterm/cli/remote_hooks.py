@@ -63,7 +63,7 @@ async def _connect_and_change(host: Host, install: bool) -> None:
             async with asyncio.timeout(WORK_SECONDS):
                 folder = await _claude_folder(machine)
                 async with machine.open_sftp(SFTP_WINDOW) as sftp:
-                    await _change(sftp, folder, host.name, install)
+                    await _edit_settings(sftp, folder, host.name, install)
         except TimeoutError:
             raise ClientError(f"{host.name} stopped answering.") from None
         except (asyncssh.Error, MachineError) as error:
@@ -85,29 +85,29 @@ async def _claude_folder(machine: SshMachine) -> str:
     return ".claude"
 
 
-async def _change(sftp: asyncssh.SFTPClient, folder: str, host: str, install: bool) -> None:
+async def _edit_settings(sftp: asyncssh.SFTPClient, folder: str, host: str, install: bool) -> None:
     home = os.fsdecode(await sftp.realpath("."))
     folder = posixpath.join(home, folder.removeprefix("~/")).rstrip("/")
     settings, script = f"{folder}/settings.json", f"{folder}/{SCRIPT_NAME}"
     place = f"{host}:{settings}"
-    old = await _read(sftp, settings, place)
+    old = await _read_file(sftp, settings, place)
     new = edit(old, place, Hook(f"sh {shlex.quote(script)}", SCRIPT_SIGNATURE), install=install)
     if install:
         await sftp.makedirs(folder, asyncssh.SFTPAttrs(permissions=0o700), exist_ok=True)
-        await _replace(sftp, script, remote_script("agent-hook.sh").encode())
+        await _replace_file(sftp, script, remote_script("agent-hook.sh").encode())
     backup = None
     if new is not None:
         if old is not None:
             backup = backup_name(settings)
-            await _create(sftp, backup, old)
-        await _replace(sftp, settings, new)
+            await _create_file(sftp, backup, old)
+        await _replace_file(sftp, settings, new)
     if not install:
         with contextlib.suppress(asyncssh.SFTPNoSuchFile):
             await sftp.remove(script)
     print_hooks_outcome(place, backup, install=install, changed=new is not None)
 
 
-async def _read(sftp: asyncssh.SFTPClient, path: str, place: str) -> bytes | None:
+async def _read_file(sftp: asyncssh.SFTPClient, path: str, place: str) -> bytes | None:
     try:
         size = await sftp.getsize(path) or 0
     except asyncssh.SFTPNoSuchFile:
@@ -119,12 +119,12 @@ async def _read(sftp: asyncssh.SFTPClient, path: str, place: str) -> bytes | Non
     return content
 
 
-async def _create(sftp: asyncssh.SFTPClient, path: str, content: bytes) -> None:
+async def _create_file(sftp: asyncssh.SFTPClient, path: str, content: bytes) -> None:
     async with sftp.open(path, "xb", asyncssh.SFTPAttrs(permissions=0o600)) as file:
         await file.write(content)
 
 
-async def _replace(sftp: asyncssh.SFTPClient, path: str, content: bytes) -> None:
+async def _replace_file(sftp: asyncssh.SFTPClient, path: str, content: bytes) -> None:
     """Replace a file atomically, keeping the file's mode and any symlink to it."""
     mode = 0o600
     with contextlib.suppress(asyncssh.SFTPNoSuchFile):
@@ -132,7 +132,7 @@ async def _replace(sftp: asyncssh.SFTPClient, path: str, content: bytes) -> None
         path = os.fsdecode(await sftp.realpath(path))
     draft = f"{path}.saving-{os.urandom(6).hex()}"
     try:
-        await _create(sftp, draft, content)
+        await _create_file(sftp, draft, content)
         await sftp.chmod(draft, mode)
         await sftp.posix_rename(draft, path)
     except asyncssh.SFTPError:

@@ -62,7 +62,7 @@ class SelfTest:
             "Local pane": self._run_here,
         }
 
-    async def _enter(self, line: str) -> Pane:
+    async def _enter_line(self, line: str) -> Pane:
         """Type a line at a fresh prompt, after ending what the step before left running."""
         pane, word = self._pane, secrets.token_hex(4)
         if pane.busy:
@@ -77,30 +77,30 @@ class SelfTest:
         host = await self._hub.stores.hosts.resolve(HOST_NAME)
         pane = self._pane = self._hub.windows.unattended.open_tab(host).focused
         await _until(pane, lambda: pane.connected and pane.session.ready, "No shell started.")
-        await self._enter("")
+        await self._enter_line("")
         return "A shell on the embedded server answered, over SSH."
 
     async def _name_a_program(self) -> str:
-        pane = await self._enter("sleep 60")
+        pane = await self._enter_line("sleep 60")
         await _until(pane, lambda: pane.report and pane.report.foreground, "The probe saw nothing.")
         await _until(pane, lambda: pane.status.program == "sleep", "`sleep` was not named.")
         return "The probe saw `sleep` running."
 
     async def _read_an_exit_code(self) -> str:
-        pane = await self._enter("sh -c 'exit 7'")
+        pane = await self._enter_line("sh -c 'exit 7'")
         failure = "No exit code came. They need bash 4.4 or later, zsh or fish."
         await _until(pane, lambda: pane.status.exit_code == 7, failure)
         return "Shell integration reported a command's failure."
 
     async def _answer_a_question(self) -> str:
-        pane = await self._enter("""python3 -c 'print("got", input("Go on? [y/N] "))'""")
+        pane = await self._enter_line("""python3 -c 'print("got", input("Go on? [y/N] "))'""")
         await _until(pane, lambda: pane.status.state == "needs_you", "It was not noticed.")
         pane.write(b"y\r")
         await _until(pane, lambda: _shows(pane, "got y"), "The answer did not arrive.")
         return "A program that waited was noticed, and answered."
 
     async def _forward_a_server(self) -> str:
-        pane = await self._enter("./dev")
+        pane = await self._enter_line("./dev")
         await _until(pane, lambda: pane.status.addresses, "A dev server's address was not seen.")
         await _until(pane, lambda: pane.status.listeners, "A dev server's port was not seen.")
         forwarded = await self._registry.run("ports.forward", pane=pane.id)
@@ -122,12 +122,12 @@ class SelfTest:
         return "A file came whole over SFTP."
 
     async def _reconnect(self) -> str:
-        pane = await self._enter("")
+        pane = await self._enter_line("")
         link = self._hub.workspace.links.link(await self._hub.stores.hosts.resolve(HOST_NAME))
         (await link.connection()).abort()
         await _until(pane, lambda: not pane.connected, "The loss was not noticed.")
         await _until(pane, lambda: pane.connected and pane.session.ready, "No shell came back.")
-        await self._enter("")
+        await self._enter_line("")
         return "After the connection was cut, a new shell answered."
 
     async def _run_here(self) -> str:

@@ -123,7 +123,7 @@ async def _print_changes(tunnel: Tunnel, changed: asyncio.Event) -> None:
         changed.clear()
         listening = tunnel.state == "listening"
         if listening and not was_listening:
-            print_text(f"{tunnel.spec.name}: {_describe(tunnel)}. Ctrl-C stops it.")
+            print_text(f"{tunnel.spec.name}: {_tunnel_status(tunnel)}. Ctrl-C stops it.")
         if tunnel.problem:
             print_text(tunnel.problem if listening else f"Reconnecting. {tunnel.problem}")
         was_listening = listening
@@ -131,7 +131,7 @@ async def _print_changes(tunnel: Tunnel, changed: asyncio.Event) -> None:
     raise ClientError(tunnel.problem)
 
 
-def _describe(tunnel: Tunnel) -> str:
+def _tunnel_status(tunnel: Tunnel) -> str:
     spec, host = tunnel.spec, tunnel.host_name
     listen = spec.listen_path or join_port(spec.bind or "localhost", spec.listen)
     if spec.type == "dynamic":

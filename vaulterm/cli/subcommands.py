@@ -37,7 +37,7 @@ class Subcommand:
         self.parameters = parameters
 
 
-def _switch(name: str, text: str) -> Parameter:
+def _boolean_flag(name: str, text: str) -> Parameter:
     return Parameter(name, text, action="store_true")
 
 
@@ -68,8 +68,8 @@ HOST_HELP = "a saved host, or [user@]address[:port]"
 INSTANCE = Parameter(
     "--instance", "which running app to ask", "instances", metavar="ID", default=argparse.SUPPRESS
 )
-JSON = _switch("--json", "print JSON")
-EXIT_CODE = _switch("--exit-code", "print only the exit code; fail if it is unknown")
+JSON = _boolean_flag("--json", "print JSON")
+EXIT_CODE = _boolean_flag("--exit-code", "print only the exit code; fail if it is unknown")
 # The hub's subcommands that have a handler of their name in hub_calls.py, and its further flags.
 # Any other prints its result as `do` does.
 OWN_HANDLERS = {
@@ -97,7 +97,7 @@ def _remote_parameter(command: RemoteCommand, argument: RemoteArgument) -> Param
         text = f"{text or name}: {', '.join(argument.choices)}{several}"
         return Parameter(flag, text, tuple(argument.choices), required=argument.required)
     if argument.kind == "bool" and argument.default is False:
-        return _switch(flag, text)
+        return _boolean_flag(flag, text)
     if argument.kind == "bool":
         return Parameter(flag, text, action=argparse.BooleanOptionalAction)
     if argument.kind == "list":
@@ -207,14 +207,14 @@ COMMANDS = (
         "hooks.hooks",
         Parameter("action", "add them or remove them", choices=("install", "uninstall")),
         Parameter("--host", "on this host, not this computer", "hosts", metavar="NAME"),
-        _switch("--yes", "do not ask before changing the host's files"),
+        _boolean_flag("--yes", "do not ask before changing the host's files"),
     ),
     Subcommand(
         "doctor",
         "check a connection and its smart features, or this computer",
         "doctor.doctor",
         Parameter("name", HOST_HELP, "hosts", nargs="?"),
-        _switch("--self-test", "try the main features here, on an embedded server"),
+        _boolean_flag("--self-test", "try the main features here, on an embedded server"),
     ),
     Subcommand(
         "completion",
@@ -230,7 +230,7 @@ def run(words: list[str]) -> int:
     if words[0] == "help":
         words = [*words[1:2], "--help"]
     try:
-        command, arguments = _parse(words)
+        command, arguments = _parse_command_line(words)
     except SystemExit as stop:
         return int(stop.code or 0)
     module, function = command.handler.split(".")
@@ -238,7 +238,7 @@ def run(words: list[str]) -> int:
     return int(status or 0)
 
 
-def _parse(words: list[str]) -> tuple[Subcommand, argparse.Namespace]:
+def _parse_command_line(words: list[str]) -> tuple[Subcommand, argparse.Namespace]:
     listing = "\n".join(f"  {command.name:<12} {command.text}" for command in COMMANDS)
     parser = argparse.ArgumentParser(
         prog="vaulterm",

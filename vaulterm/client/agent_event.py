@@ -25,7 +25,7 @@ def report_quietly(state: str) -> int:
     deadline.daemon = True
     deadline.start()
     with contextlib.suppress(Exception):
-        _report(state, _read_input())
+        _report_state(state, _read_input())
     return 0
 
 
@@ -55,7 +55,7 @@ def _has_running_task(tasks: object) -> bool:
     )
 
 
-def _report(state: str, given: dict[str, Any]) -> None:
+def _report_state(state: str, given: dict[str, Any]) -> None:
     fields = {name: value for name, value in given.items() if isinstance(value, str)}
     if state == "done" and _has_running_task(given.get("background_tasks")):
         state, fields["notification_type"] = "working", "background_tasks"
@@ -99,11 +99,11 @@ def find_pane(panes: Sequence[LocalPane], tty: str | None, folder: str | None) -
     device = (tty or "").removeprefix("/dev/")
     found = [pane for pane in panes if pane.tty and pane.tty.removeprefix("/dev/") == device]
     if not found and folder:
-        found = _find_by_folder(panes, _real_path(folder))
+        found = _match_folder_or_tab_name(panes, _real_path(folder))
     return found[0] if len(found) == 1 else None
 
 
-def _find_by_folder(panes: Sequence[LocalPane], folder: PurePath) -> list[LocalPane]:
+def _match_folder_or_tab_name(panes: Sequence[LocalPane], folder: PurePath) -> list[LocalPane]:
     folders = {pane: _real_path(pane.cwd) for pane in panes if pane.cwd}
     nearest = next((each for each in folder.parents if each in folders.values()), None)
     return (

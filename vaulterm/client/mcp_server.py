@@ -45,7 +45,7 @@ PaneId = Annotated[str, Field(min_length=1, description="A pane's id, such as p1
 Record = dict[str, Any]
 
 
-def _annotation(argument: RemoteArgument, limit: int | None = None, *, nullable: bool) -> Any:
+def _schema_type(argument: RemoteArgument, limit: int | None = None, *, nullable: bool) -> Any:
     """The type from which MCP makes the argument's schema. `limit` lowers a number's maximum."""
     kind: Any = Literal[tuple(argument.choices)] if argument.choices else TYPES.get(argument.kind)
     if kind is None:
@@ -55,20 +55,20 @@ def _annotation(argument: RemoteArgument, limit: int | None = None, *, nullable:
     return Annotated[kind | None if nullable else kind, field]
 
 
-def _parameter(argument: RemoteArgument, limit: int | None) -> inspect.Parameter:
+def _tool_parameter(argument: RemoteArgument, limit: int | None) -> inspect.Parameter:
     return inspect.Parameter(
         argument.name,
         inspect.Parameter.KEYWORD_ONLY,
         default=inspect.Parameter.empty if argument.required else argument.default,
-        annotation=_annotation(
+        annotation=_schema_type(
             argument, limit, nullable=not argument.required and argument.default is None
         ),
     )
 
 
-WaitState: Any = _annotation(WAIT.argument("state"), nullable=True)
-WaitReason: Any = _annotation(WAIT.argument("reason"), nullable=True)
-WaitSeconds: Any = _annotation(WAIT.argument("timeout"), MAX_WAIT_SECONDS, nullable=False)
+WaitState: Any = _schema_type(WAIT.argument("state"), nullable=True)
+WaitReason: Any = _schema_type(WAIT.argument("reason"), nullable=True)
+WaitSeconds: Any = _schema_type(WAIT.argument("timeout"), MAX_WAIT_SECONDS, nullable=False)
 
 
 class Tools:
@@ -140,7 +140,7 @@ class Tools:
             return {tool["result_key"] or "result": result}
 
         parameters = [
-            _parameter(each, tool["limits"].get(each.name))
+            _tool_parameter(each, tool["limits"].get(each.name))
             for each in command.arguments
             if each.name not in tool["omit"]
         ]

@@ -60,7 +60,7 @@ def update_file(path: Path, change: Callable[[bytes | None], bytes]) -> None:
     target = Path(os.path.realpath(path))
     try:
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _locked(target) as folder:
+        with _lock_folder(target) as folder:
             for _attempt in range(MAX_SAVE_ATTEMPTS):
                 old = read_file(target)
                 new = change(old)
@@ -80,11 +80,11 @@ def _draft_prefix(target: Path) -> str:
 
 
 @contextlib.contextmanager
-def _locked(target: Path) -> Iterator[int]:
+def _lock_folder(target: Path) -> Iterator[int]:
     """Lock the folder: the file itself is replaced, and a lock file would be litter."""
     folder = os.open(target.parent, os.O_RDONLY)
     try:
-        if _acquire(folder):
+        if _wait_for_lock(folder):
             for name in os.listdir(folder):
                 if name.startswith(_draft_prefix(target)):  # left by a writer that was killed
                     with contextlib.suppress(OSError):
@@ -94,7 +94,7 @@ def _locked(target: Path) -> Iterator[int]:
         os.close(folder)
 
 
-def _acquire(folder: int) -> bool:
+def _wait_for_lock(folder: int) -> bool:
     deadline = time.monotonic() + LOCK_TIMEOUT
     while True:
         try:

@@ -49,9 +49,9 @@ class Secrets:
         bus, answer = environment.variables().get(_BUS), {}
         try:
             if not bus or bus == os.environ.get(_BUS):
-                answer = await _in_thread(action, key, secret)
+                answer = await _request_in_thread(action, key, secret)
             if bus and not answer:  # its service may also have started since the library looked
-                answer = await _in_process(action, key, secret)
+                answer = await _request_in_subprocess(action, key, secret)
         except TimeoutError:
             log.warning("the keyring did not answer")
         except (OSError, ValueError) as error:
@@ -61,7 +61,7 @@ class Secrets:
         return answer.get("result")
 
 
-async def _in_thread(action: Action, key: str, secret: str) -> Any:
+async def _request_in_thread(action: Action, key: str, secret: str) -> Any:
     answer: Future[Any] = Future()
     answer.set_running_or_notify_cancel()
 
@@ -74,7 +74,7 @@ async def _in_thread(action: Action, key: str, secret: str) -> Any:
         return await asyncio.wrap_future(answer)
 
 
-async def _in_process(*request: str) -> Any:
+async def _request_in_subprocess(*request: str) -> Any:
     finished = await programs.run(
         *python_module(keyring_request.__name__, environment.variables()),
         seconds=KEYRING_TIMEOUT,

@@ -21,7 +21,7 @@ MAX_SERVERS = 4096
 Data: TypeAlias = dict[str, Any]
 
 
-def _unpack(content: bytes | None) -> Data | None:
+def _parse_state(content: bytes | None) -> Data | None:
     try:
         match json.loads(content or b""):
             case {"version": version, "data": dict(data)} if version == STATE_VERSION:
@@ -49,7 +49,7 @@ class StateFile:
     def read(self) -> Data:
         """Blocks. Empty if the file is missing or cannot be read."""
         try:
-            return _unpack(read_file(self._path)) or {}
+            return _parse_state(read_file(self._path)) or {}
         except ConfigError as error:
             log.warning("%s", error)
             return {}
@@ -62,7 +62,7 @@ class StateFile:
         """`change` runs in a thread, under the file's lock, on the data as it is on disk."""
 
         def rewrite(old: bytes | None) -> bytes:
-            data = _unpack(old)
+            data = _parse_state(old)
             if data is None and old is not None:
                 kept = self._path.with_name(f"{self._path.name}.unreadable-{time.time_ns()}")
                 kept.touch(0o600)

@@ -23,21 +23,21 @@ class UserCommand(Struct, frozen=True):
     direct_key: tuple[str, ...] = ()
 
 
-def _name(value: object) -> str:
+def _check_name(value: object) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,59}", name := values.name(value)):
         raise BadValue("a command's name is one word of up to 60 letters, digits and dashes.")
     return name
 
 
-def _run(value: object) -> str | tuple[str, ...]:
+def _check_run(value: object) -> str | tuple[str, ...]:
     if isinstance(value, list):
         return tuple(values.list_of(values.text)(value))
     return values.text(value).strip()
 
 
-def _do(value: object) -> tuple[str, ...]:
+def _check_do(value: object) -> tuple[str, ...]:
     try:
-        words = tuple(shlex.split(given) if isinstance(given := _run(value), str) else given)
+        words = tuple(shlex.split(given) if isinstance(given := _check_run(value), str) else given)
     except ValueError:
         raise BadValue("a quotation mark is not closed.") from None
     if words and words[0].startswith(PREFIX):
@@ -48,8 +48,8 @@ def _do(value: object) -> tuple[str, ...]:
 def user_commands(key_list: values.Check) -> values.Check:
     check_keys = values.record(
         {
-            "run": _run,
-            "do": _do,
+            "run": _check_run,
+            "do": _check_do,
             "in": values.one_of(*get_args(Place)),
             "local": values.switch,
             "title": values.name,
@@ -67,4 +67,4 @@ def user_commands(key_list: values.Check) -> values.Check:
         place: Place = given.pop("in", "popup")
         return UserCommand(place=place, **given)
 
-    return values.named(check, _name)
+    return values.named(check, _check_name)

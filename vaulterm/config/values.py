@@ -145,7 +145,7 @@ def list_of(check: Callable[[object], T]) -> Callable[[object], list[T]]:
     return check_list
 
 
-def _keys(value: object) -> Mapping[Any, object]:
+def _check_mapping(value: object) -> Mapping[Any, object]:
     if value is None:
         return {}
     if not isinstance(value, Mapping):
@@ -160,7 +160,7 @@ def named(
 
     def check_entries(value: object) -> dict[str, T]:
         entries: dict[str, T] = {}
-        for key, item in _keys(value).items():
+        for key, item in _check_mapping(value).items():
             entry_name = at(str(key), check_name, key)
             if entry_name in entries:
                 raise BadValue("this name is used twice.", str(key))
@@ -179,9 +179,9 @@ def record(checks: Mapping[str, Check]) -> Callable[[object], dict[str, Any]]:
 
     def check_record(value: object) -> dict[str, Any]:
         result = {}
-        for key, item in _keys(value).items():
+        for key, item in _check_mapping(value).items():
             if key not in checks:
-                raise BadValue(f"unknown key.{_advice(key, checks)}", key)
+                raise BadValue(f"unknown key.{_unknown_key_advice(key, checks)}", key)
             if item is not None:
                 result[key] = at(key, checks[key], item)
         return result
@@ -189,7 +189,7 @@ def record(checks: Mapping[str, Check]) -> Callable[[object], dict[str, Any]]:
     return check_record
 
 
-def _advice(key: str, known: Mapping[str, Check]) -> str:
+def _unknown_key_advice(key: str, known: Mapping[str, Check]) -> str:
     if key.lower() in ("password", "passphrase"):
         return " Secrets are never kept in files: Vaulterm asks, and can use the OS keyring."
     if key.lower() in ("host", "hostname", "ip") and "address" in known:
@@ -205,7 +205,7 @@ def document(checks: Mapping[str, Check]) -> Callable[[object], dict[str, Any]]:
     check_record = record({"version": version, **checks})
 
     def check_document(value: object) -> dict[str, Any]:
-        keys = _keys(value)
+        keys = _check_mapping(value)
         # First, because a newer version explains any unknown key.
         at("version", optional(version), keys.get("version"))
         return check_record({key: item for key, item in keys.items() if not key.startswith("x-")})

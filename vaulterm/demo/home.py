@@ -28,9 +28,9 @@ def create_home(home: Path) -> None:
     for folder in ("bin", PROJECT):
         (home / folder).mkdir(parents=True)
     python = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'
-    _install(home / "bin" / "python3", python)
-    _install(home / "bin" / AGENT_NAME, _script("stand_in_agent.py"))
-    _install(home / PROJECT / "dev", _script("web_app.py"))
+    _write_executable(home / "bin" / "python3", python)
+    _write_executable(home / "bin" / AGENT_NAME, _script_text("stand_in_agent.py"))
+    _write_executable(home / PROJECT / "dev", _script_text("web_app.py"))
     shutil.copyfile(_SOURCES / "index.html", home / PROJECT / "index.html")
     shutil.copyfile(_SOURCES / "profile.sh", home / ".profile")
     (home / ".bashrc").write_text(". ~/.profile\n")
@@ -67,10 +67,10 @@ def environment(home: Path) -> dict[str, str]:
     }
 
 
-def _script(name: str) -> str:
+def _script_text(name: str) -> str:
     return "#!/usr/bin/env python3\n" + (_SOURCES / name).read_text(encoding="utf-8")
 
 
-def _install(path: Path, text: str) -> None:
+def _write_executable(path: Path, text: str) -> None:
     path.write_text(text, encoding="utf-8")
     path.chmod(0o755)

@@ -85,7 +85,7 @@ async def _copy_in(session: DemoSession, sink: FileIO, child: Child) -> None:
                 sink.close()
                 return
             while data := data[sink.write(data) or 0 :]:
-                await _ready(sink, loop.add_writer, loop.remove_writer)
+                await _wait_until_ready(sink, loop.add_writer, loop.remove_writer)
 
 
 async def _copy_out(source: FileIO, sink: asyncssh.SSHWriter[bytes]) -> None:
@@ -95,7 +95,7 @@ async def _copy_out(source: FileIO, sink: asyncssh.SSHWriter[bytes]) -> None:
             if data:
                 sink.write(data)
                 await sink.drain()
-            await _ready(source, loop.add_reader, loop.remove_reader)
+            await _wait_until_ready(source, loop.add_reader, loop.remove_reader)
 
 
 async def _report_exit(
@@ -109,7 +109,7 @@ async def _report_exit(
         session.exit(status)
 
 
-async def _ready(
+async def _wait_until_ready(
     file: FileIO, watch: Callable[..., None], unwatch: Callable[[FileIO], object]
 ) -> None:
     ready = asyncio.Event()
@@ -164,14 +164,14 @@ async def _serve(folder: Path) -> None:
         loop.add_signal_handler(ending, over.set)
     try:
         public = host_key.export_public_key().decode()
-        _report(folder=str(folder), port=listener.get_port(), host_key=public)
+        _print_json(folder=str(folder), port=listener.get_port(), host_key=public)
         await over.wait()
     finally:
         listener.close()
         sessions.end_descendants(home)
 
 
-def _report(**values: object) -> None:
+def _print_json(**values: object) -> None:
     print(json.dumps(values), flush=True)
 
 
@@ -180,7 +180,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="vt-demo-", ignore_cleanup_errors=True) as folder:
             asyncio.run(_serve(Path(folder).resolve()))
     except OSError as error:
-        _report(problem=plain_reason(error))
+        _print_json(problem=plain_reason(error))
 
 
 if __name__ == "__main__":

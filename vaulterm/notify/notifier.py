@@ -152,7 +152,7 @@ class Notifier:
         record: Mapping[str, object] = {},
     ) -> None:
         """Send a notification, or hold it until the rate limit allows. It never blocks."""
-        if self._wanted(mark):
+        if self._is_enabled_for(mark):
             texts = clean(title, MAX_TITLE), clean(body, MAX_BODY)
             self._throttle.add(Notification(pane_id, mark, *texts, record))
             self._send_due()
@@ -172,14 +172,14 @@ class Notifier:
         if self._service:
             await self._service.close()
 
-    def _wanted(self, mark: Mark) -> bool:
+    def _is_enabled_for(self, mark: Mark) -> bool:
         smart, switch = self._settings().smart_panes, self._settings().notifications
         by_mark = {"waiting": switch.waiting, "failed": switch.failed, "done": switch.finished}
         return smart.detect and smart.notify and by_mark[mark] and not self._closed
 
     def _send_due(self) -> None:
         now = asyncio.get_running_loop().time()
-        if notification := self._throttle.take(now, self._wanted):
+        if notification := self._throttle.take(now, self._is_enabled_for):
             self._send(notification)
         if (delay := self._throttle.delay(now)) is not None:
             self._timer.within(delay)

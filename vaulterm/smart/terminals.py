@@ -131,16 +131,16 @@ class TerminalWatcher:
         watched = screen_is_read and state is not InputState.AT_PROMPT
         if state and (watched or self.prompts.question):
             age = max(0.0, now - examined_at) if examined_at > -math.inf else 0.0
-            yield Evidence(self._label("terminal"), state.value, age, state is InputState.READS)
+            yield Evidence(self._label_for("terminal"), state.value, age, state is InputState.READS)
         if question := self.prompt_question:
             source = "screen" if self.prompts.question else "process"
-            yield Evidence(self._label(source), question.text, now - question.since, True)
+            yield Evidence(self._label_for(source), question.text, now - question.since, True)
 
     def agent_evidence(self, now: float) -> list[Evidence]:
         evidence = self.turn.explain(now) if self.turn else []
-        return [item._replace(source=self._label(item.source)) for item in evidence]
+        return [item._replace(source=self._label_for(item.source)) for item in evidence]
 
-    def _label(self, source: str) -> str:
+    def _label_for(self, source: str) -> str:
         return f"{source} (tmux {clean(self.tmux_pane.window)})" if self.tmux_pane else source
 
     def _with_place(self, question: Question | None) -> Question | None:
@@ -316,7 +316,7 @@ class PaneTerminals:
     def detect_prompts(self, looking: bool, now: float) -> None:
         """Weigh each terminal's screen against what reads it. Agents have rules of their own."""
         for terminal in self:
-            shown, facts = terminal is self.shown, self._facts(terminal, now)
+            shown, facts = terminal is self.shown, self._terminal_facts(terminal, now)
             agent = terminal.turn if shown else facts.program and facts.program.agent
             if shown:
                 self._may_prompt = not (agent or terminal.captured) and self._may_ask(facts)
@@ -364,7 +364,7 @@ class PaneTerminals:
             return reading.reader != "unknown" and reading.at >= self._activity.output_at
         return state is not InputState.RESTS
 
-    def _facts(self, terminal: TerminalWatcher, now: float) -> TerminalFacts:
+    def _terminal_facts(self, terminal: TerminalWatcher, now: float) -> TerminalFacts:
         front, pane, report = self._front, terminal.tmux_pane, self._front.report
         in_front = terminal is self.shown and (pane is None or pane.foreground)
         program = front.program if in_front else terminal.program

@@ -14,7 +14,7 @@ _TASK_BOOTSTRAP_PORT = 4
 
 
 @functools.cache
-def _system() -> ctypes.CDLL:
+def _libsystem() -> ctypes.CDLL:
     return ctypes.CDLL(LIBRARY)
 
 
@@ -22,7 +22,7 @@ def name_and_foreground(pid: int) -> tuple[str, int] | None:
     """The name of any user's process, and the foreground process group of its terminal."""
     question = (ctypes.c_int * 4)(*_KERN_PROC_PID, pid)
     answer, size = ctypes.create_string_buffer(_KINFO_PROC.size), ctypes.c_size_t(_KINFO_PROC.size)
-    failed = _system().sysctl(question, 4, answer, ctypes.byref(size), None, ctypes.c_size_t(0))
+    failed = _libsystem().sysctl(question, 4, answer, ctypes.byref(size), None, ctypes.c_size_t(0))
     if failed or size.value != _KINFO_PROC.size:  # the answer is empty for one that has ended
         return None
     name, front = _KINFO_PROC.unpack(answer.raw)
@@ -35,7 +35,7 @@ def leave_login_session() -> None:
     A login's namespace ends at the logout, and with it DNS and the look-up of users. If a step
     fails, the programs stay in the login's namespace.
     """
-    system, root, own = _system(), ctypes.c_uint(), ctypes.c_uint()
+    system, root, own = _libsystem(), ctypes.c_uint(), ctypes.c_uint()
     current = ctypes.c_uint.in_dll(system, "bootstrap_port")
     task = ctypes.c_uint.in_dll(system, "mach_task_self_")
     if not (

@@ -22,7 +22,7 @@ async def open_url(url: str) -> bool:
     """Open a web address with $BROWSER, else a graphical browser. False if there is none."""
     if not _WEB_ADDRESS.fullmatch(url):
         return False
-    return await launch_first(_browsers(url))
+    return await launch_first(_browser_commands(url))
 
 
 async def reveal_folder(path: Path | str) -> bool:
@@ -40,14 +40,14 @@ async def launch_first(commands: Iterable[list[str]], stdin: bytes = b"") -> boo
 
 
 def has_desktop() -> bool:
-    return bool(_openers())
+    return bool(_opener_commands())
 
 
 def _has_display() -> bool:
     return any(map(environment.variables().get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
-def _openers() -> list[list[str]]:
+def _opener_commands() -> list[list[str]]:
     """The programs that open a file or address. With no display, xdg-open picks a text browser."""
     if is_mac():
         return [["open"]]
@@ -59,10 +59,10 @@ def _file_managers(path: Path | str) -> Iterator[list[str]]:
     # The folder's name comes from a program, and opening anything else could run it.
     if os.path.isdir(path):
         reveal_only = ["-R"] if is_mac() else []  # an application is a folder too
-        yield from ([*opener, *reveal_only, os.path.abspath(path)] for opener in _openers())
+        yield from ([*opener, *reveal_only, os.path.abspath(path)] for opener in _opener_commands())
 
 
-def _browsers(url: str) -> Iterator[list[str]]:
+def _browser_commands(url: str) -> Iterator[list[str]]:
     for entry in environment.variables().get("BROWSER", "").split(os.pathsep):
         try:
             words = [entry] if shutil.which(entry) else shlex.split(entry)
@@ -71,7 +71,7 @@ def _browsers(url: str) -> Iterator[list[str]]:
         if words and not _is_text_browser(words[0]):
             filled = [_with_address(word, url) for word in words]
             yield filled if filled != words else [*words, url]
-    yield from ([*opener, url] for opener in _openers())
+    yield from ([*opener, url] for opener in _opener_commands())
     if _has_display():
         yield from ([name, url] for name in _GRAPHICAL_BROWSERS if not _is_text_browser(name))
 

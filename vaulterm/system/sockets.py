@@ -24,12 +24,12 @@ def listen_on_port(address: str, port: int) -> socket.socket:
         overlapping = LOOPBACK if address in EVERY_INTERFACE else EVERY_INTERFACE
         if any(_in_use(other, port, reuse=True) for other in overlapping):
             raise OSError(errno.EADDRINUSE, os.strerror(errno.EADDRINUSE))
-    return socket.create_server((address, port), family=_family(address), backlog=BACKLOG)
+    return socket.create_server((address, port), family=_address_family(address), backlog=BACKLOG)
 
 
 def _in_use(address: str, port: int, *, reuse: bool) -> bool:
     try:
-        with socket.socket(_family(address)) as trial:
+        with socket.socket(_address_family(address)) as trial:
             trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, reuse)
             if trial.family == socket.AF_INET6:
                 trial.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, True)
@@ -39,7 +39,7 @@ def _in_use(address: str, port: int, *, reuse: bool) -> bool:
     return False
 
 
-def _family(address: str) -> socket.AddressFamily:
+def _address_family(address: str) -> socket.AddressFamily:
     return socket.AF_INET6 if ":" in address else socket.AF_INET
 
 

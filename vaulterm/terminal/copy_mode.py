@@ -64,7 +64,7 @@ class CopyMode:
         return self._emulator.size[0] - 1
 
     @property
-    def _top(self) -> int:
+    def _top_line(self) -> int:
         """The first line in view: where it was left, as far as the cursor stays in sight."""
         line = self._cursor.point.line
         top = max(self._view.point.line, line - self._height + 1)
@@ -73,12 +73,12 @@ class CopyMode:
     @property
     def offset(self) -> int:
         """The rows by which the view is scrolled back."""
-        return self._emulator.history_size - self._top
+        return self._emulator.history_size - self._top_line
 
     @property
     def cursor(self) -> Cursor:
         line, column = self._cursor.point
-        return Cursor(column, line - self._top)
+        return Cursor(column, line - self._top_line)
 
     @property
     def selecting(self) -> bool:
@@ -90,7 +90,7 @@ class CopyMode:
         return self._unit if self.selecting else None
 
     def rows(self) -> Sequence[Row]:
-        top = self._top
+        top = self._top_line
         rows = list(self._emulator.rows_at(top, self._height))
         for (start, end), style in self._highlights(top):
             for line in range(max(start.line, top), min(end.line + 1, top + len(rows))):
@@ -116,34 +116,34 @@ class CopyMode:
 
     def scroll(self, lines: int) -> None:
         """Move the view. The cursor stays on its text for as long as that is in sight."""
-        top = max(0, min(self._top + lines, self._emulator.history_size))
+        top = max(0, min(self._top_line + lines, self._emulator.history_size))
         line, column = self._cursor.point
-        self._show(top, Point(max(top, min(line, top + self._height - 1)), column))
+        self._move_view(top, Point(max(top, min(line, top + self._height - 1)), column))
 
-    def _show(self, top: int, cursor: Point) -> None:
+    def _move_view(self, top: int, cursor: Point) -> None:
         """Move the cursor, and put the view as near `top` as keeps the cursor in sight."""
         self._cursor.move_to(cursor)
         self._view.move_to(Point(top, 0))
-        self._view.move_to(Point(self._top, 0))
+        self._view.move_to(Point(self._top_line, 0))
 
     def point_at(self, x: int, y: int) -> None:
-        top = self._top
-        self._show(top, Point(top + y, x))
+        top = self._top_line
+        self._move_view(top, Point(top + y, x))
 
     def move(self, motion: str) -> None:
-        top, (line, column) = self._top, self._cursor.point
+        top, (line, column) = self._top_line, self._cursor.point
         page, half = self._height, max(self._height // 2, 1)
         page_moves = {"page_up": -page, "page_down": page, "half_up": -half, "half_down": half}
         if motion in page_moves:
-            self._show(top + page_moves[motion], Point(line + page_moves[motion], column))
+            self._move_view(top + page_moves[motion], Point(line + page_moves[motion], column))
         elif motion in ("up", "down"):
-            self._show(top, Point(line + (1 if motion == "down" else -1), column))
+            self._move_view(top, Point(line + (1 if motion == "down" else -1), column))
         elif motion == "top":
-            self._show(0, Point(0, 0))
+            self._move_view(0, Point(0, 0))
         elif motion == "bottom":
-            self._show(self._emulator.history_size, self._emulator.cursor_point)
+            self._move_view(self._emulator.history_size, self._emulator.cursor_point)
         else:
-            self._show(top, self._motion_target(motion, Point(line, column)))
+            self._move_view(top, self._motion_target(motion, Point(line, column)))
 
     def _motion_target(self, motion: str, point: Point) -> Point:
         lines = self._lines_around(point)
@@ -250,14 +250,14 @@ class CopyMode:
         origin, backwards = self._cursor.point, self._backwards != reverse
         point = yield from find_text(self._emulator, self._needle, origin, backwards=backwards)
         if point:
-            in_view = (top := self._top) <= point.line < top + self._height
-            self._show(top if in_view else point.line - self._height // 2, point)
+            in_view = (top := self._top_line) <= point.line < top + self._height
+            self._move_view(top if in_view else point.line - self._height // 2, point)
         return point is not None
 
     def jump_prompt(self, direction: Literal[-1, 1]) -> Steps:
         point = yield from find_prompt(self._emulator, self._cursor.point, backwards=direction < 0)
         if point:
-            self._show(point.line, point)
+            self._move_view(point.line, point)
         return point is not None
 
     def close(self) -> None:

@@ -217,7 +217,7 @@ async def tour(ctx: TerminalContext) -> None:
     ctx.window.overlays.open(Tour(ctx.window))
 
 
-def _offered(ctx: TerminalContext) -> Notice:
+def _current_offer(ctx: TerminalContext) -> Notice:
     # An offer changes a host's settings, which is for the user to decide.
     if not ctx.interactive:
         raise CommandError("Only a person at the keyboard can answer a message in the corner.")
@@ -233,14 +233,14 @@ def _has_offer(window: Window) -> bool:
 @page("notice.accept", "Accept the Offer", key="y", when=_has_offer)
 async def accept(ctx: TerminalContext) -> None:
     """Do what the message in the corner offers, such as “Turn on” or “Go there”."""
-    notice = _offered(ctx)
+    notice = _current_offer(ctx)
     ctx.window.notices.press(notice, notice.action)
 
 
 @page("notice.accept-all", "Accept for All Hosts", key="K", when=_has_offer)
 async def accept_for_all_hosts(ctx: TerminalContext) -> None:
     """Press “All hosts” in the offer to keep sessions."""
-    notice = _offered(ctx)
+    notice = _current_offer(ctx)
     if notice.all_hosts is None:
         raise CommandError("The message in the corner offers nothing for all hosts.")
     ctx.window.notices.press(notice, notice.all_hosts)
@@ -249,7 +249,7 @@ async def accept_for_all_hosts(ctx: TerminalContext) -> None:
 @page("notice.decline", "Decline the Offer", key="N", when=_has_offer)
 async def decline(ctx: TerminalContext) -> None:
     """Close the message in the corner, by its “Never” button if it has one."""
-    notice = _offered(ctx)
+    notice = _current_offer(ctx)
     ctx.window.notices.press(notice, notice.never)
 
 

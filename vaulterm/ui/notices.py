@@ -35,7 +35,7 @@ def _must_be_seen(notice: Notice) -> bool:
     return notice.tone == "error" or _is_offer(notice)
 
 
-def _lifetime(notice: Notice) -> float:
+def _seconds_shown(notice: Notice) -> float:
     if notice.progress is not None:
         return inf
     return 15.0 if _must_be_seen(notice) else 3.0 + len(notice.text) / 20
@@ -53,7 +53,7 @@ class Notices:
         self._counting_down: list[Notice] = []
         self._counted_at = 0.0
         self._drawn: list[Notice] = []
-        self._expiry = Timer(self._changed)
+        self._expiry = Timer(self._expire_and_redraw)
         self._window_focused = True
         self._behind_dialog = False
 
@@ -75,26 +75,26 @@ class Notices:
         for other in list(self._left):
             if other.text == notice.text and other is not notice:
                 del self._left[other]
-        self._left[notice] = _lifetime(notice) if notice.text else 0.0
+        self._left[notice] = _seconds_shown(notice) if notice.text else 0.0
         kind = [each for each in self._left if _is_offer(each) == _is_offer(notice)]
         if len(kind) > (MOST_OFFERS if _is_offer(notice) else MOST_SHOWN):
             first_to_go = min(kind, key=lambda each: (each is notice, self._left[each]))
             del self._left[first_to_go]
-        self._changed()
+        self._expire_and_redraw()
 
     def set_window_focused(self, focused: bool) -> None:
         """Note whether the window has focus. Without it, errors and offers do not expire."""
         self._window_focused = focused
-        self._changed()
+        self._expire_and_redraw()
 
     def set_behind_dialog(self, behind: bool) -> None:
         if behind != self._behind_dialog:
             self._behind_dialog = behind
-            self._changed()
+            self._expire_and_redraw()
 
     def dismiss(self, notice: Notice) -> None:
         self._left.pop(notice, None)
-        self._changed()
+        self._expire_and_redraw()
 
     def dismiss_all(self, tone: str | None = None) -> None:
         """Dismiss all notices, or those of one tone, except progress and offers not yet shown."""
@@ -160,7 +160,7 @@ class Notices:
             if notice in self._left:
                 self._left[notice] -= passed
 
-    def _changed(self) -> None:
+    def _expire_and_redraw(self) -> None:
         self._count_down()
         self._left = {notice: left for notice, left in self._left.items() if left > 0}
         seen = self.shown if self._window_focused and not self._behind_dialog else []

@@ -67,7 +67,7 @@ class TerminalWindow(Window):
         self._question_lock = asyncio.Lock()
         self._tell_about_keys(None)
         self._disconnects = [
-            self.workspace.configured.connect(self._rebind),
+            self.workspace.configured.connect(self._reload_keymap),
             self.workspace.pane_events.closed.connect(self.scrollback.leave),
         ]
 
@@ -221,7 +221,7 @@ class TerminalWindow(Window):
         self.notices.set_behind_dialog(bool(overlays.dialogs) or overlays.page_hides_notices)
         self.redraw()
 
-    def _rebind(self) -> None:
+    def _reload_keymap(self) -> None:
         old, self.keymap = self.keymap, Keymap(self.registry, self.workspace.settings)
         self._tell_about_keys(old)
 

@@ -37,14 +37,16 @@ async def local_paths(typed: str) -> list[str]:
         return ["~/"]
     begun = os.path.basename(typed)
     folder = typed.removesuffix(begun)
-    return [folder + name for name in await asyncio.to_thread(_entries, local_path(folder), begun)]
+    return [
+        folder + name for name in await asyncio.to_thread(_list_names, local_path(folder), begun)
+    ]
 
 
 async def local_folders(typed: str) -> list[str]:
     return [path for path in await local_paths(typed) if path.endswith("/")]
 
 
-def _entries(folder: Path, begun: str) -> list[str]:
+def _list_names(folder: Path, begun: str) -> list[str]:
     try:
         with os.scandir(folder) as entries:
             return sorted(

@@ -17,9 +17,9 @@ def test_a_symlink_to_the_home_folder_leaves_ssh_its_system_config(home, tmp_pat
 async def test_ssh_runs_once_for_each_host_and_again_only_if_its_answer_may_differ(
     home, monkeypatch
 ):
-    asked, run = [], query._run
+    asked, run = [], query._run_ssh
     monkeypatch.setattr(query, "_defaults", {})
-    monkeypatch.setattr(query, "_run", lambda *given: asked.append(given[0][-1]) or run(*given))
+    monkeypatch.setattr(query, "_run_ssh", lambda *given: asked.append(given[0][-1]) or run(*given))
     write_config("hosts.yaml", {"hosts": {name: {} for name in "abc"}})
     store = load_hosts()
     await asyncio.gather(*map(store.resolve, "abc"))

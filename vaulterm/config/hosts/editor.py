@@ -24,7 +24,7 @@ Changes: TypeAlias = Mapping[str, object]  # the keys to set; None or an empty f
 _NAMES_LISTED = 5
 
 
-def _listed(names: list[str]) -> str:
+def _name_list(names: list[str]) -> str:
     more = len(names) - _NAMES_LISTED
     return ", ".join(names[:_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
 
@@ -67,10 +67,12 @@ class HostsEditor:
             raise _from_ssh_config(f'"{name}"')
         users = [user for _kind, user, _hops in self._jumping_through(name)]
         if users and name not in self.aliases:
-            raise ConfigError(f'"{name}" is the jump host of {_listed(users)}. Change that first.')
+            raise ConfigError(
+                f'"{name}" is the jump host of {_name_list(users)}. Change that first.'
+            )
         if (containers := self._hosts_with("via", name)) and name not in self.aliases:
-            raise ConfigError(f'"{name}" runs the container of {_listed(containers)}.')
-        del self.data["hosts"][self._key("hosts", name)]
+            raise ConfigError(f'"{name}" runs the container of {_name_list(containers)}.')
+        del self.data["hosts"][self._key_in_file("hosts", name)]
 
     def save_group(
         self, name: str, changes: Changes, *, rename_from: str | None = None, create: bool = False
@@ -86,8 +88,8 @@ class HostsEditor:
     def delete_group(self, name: str) -> None:
         self._require("group", name)
         if members := self._hosts_with("group", name):
-            raise ConfigError(f'The group "{name}" still holds {_listed(members)}.')
-        del self.data["groups"][self._key("groups", name)]
+            raise ConfigError(f'The group "{name}" still holds {_name_list(members)}.')
+        del self.data["groups"][self._key_in_file("groups", name)]
 
     def save_tunnel(self, host: str, spec: TunnelSpec, *, replacing: str | None = None) -> None:
         if spec.from_ssh_config:
@@ -108,7 +110,7 @@ class HostsEditor:
             del self._entry("hosts", host)["tunnels"]
 
     def save_snippet(self, name: str, text: str | None) -> None:
-        key = self._key("snippets", values.at("name", values.name, name))
+        key = self._key_in_file("snippets", values.at("name", values.name, name))
         if text is not None:
             section(self.data, "snippets")[key] = text
         elif self.file.snippets:
@@ -136,15 +138,15 @@ class HostsEditor:
             self._require(kind, old_name)
         return old_name, name
 
-    def _key(self, kind: str, name: str) -> str:
+    def _key_in_file(self, kind: str, name: str) -> str:
         """A name as the file spells it."""
         return next((key for key in self.data.get(kind) or () if values.name(key) == name), name)
 
     def _entry(self, kind: str, name: str) -> dict[str, Any]:
-        return section(section(self.data, kind), self._key(kind, name))
+        return section(section(self.data, kind), self._key_in_file(kind, name))
 
     def _rename(self, kind: str, old_name: str, name: str) -> None:
-        key = self._key(kind, old_name)
+        key = self._key_in_file(kind, old_name)
         self.data[kind][name] = self.data[kind].pop(key)
         self.renamed[kind, key] = name
 

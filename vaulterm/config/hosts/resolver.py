@@ -217,10 +217,10 @@ class Resolver:
             return host
         previous = await self._resolve_with_jumps(hops[0], (*behind, text))
         for hop in hops[1:]:
-            previous = _through(previous, (await self._resolve_without_jumps(hop))[0])
+            previous = _with_jump_host(previous, (await self._resolve_without_jumps(hop))[0])
         if host.name in (hop.name for hop in (*previous.jump, previous)):
             raise ConfigError(f"The jumps form a loop: {host.name} is on its own route.")
-        return _through(previous, host)
+        return _with_jump_host(previous, host)
 
     async def _resolve_without_jumps(self, text: str) -> tuple[Host, list[str]]:
         if self._container_values(text if text in self.file.hosts else text.partition(" -")[0]):
@@ -306,5 +306,5 @@ class Resolver:
         return SshValues(ssh_name, self.ssh_config.options(ssh_name, given), self._paths)
 
 
-def _through(hop: Host, host: Host) -> Host:
+def _with_jump_host(hop: Host, host: Host) -> Host:
     return replace(host, jump=(*hop.jump, hop), ssh=replace(host.ssh, proxy_command=None))

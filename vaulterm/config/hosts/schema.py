@@ -31,7 +31,7 @@ MAX_JUMP_HOPS = 16
 LOGIN_KEYS = ("address", "port", "identity_file", "jump", "forward_agent", "login")
 
 
-def _destination(value: object) -> str:
+def _check_destination(value: object) -> str:
     text = values.line(value)
     if text.startswith("/"):
         return text
@@ -43,20 +43,20 @@ def _destination(value: object) -> str:
     return join_port(address, port)
 
 
-def _listen(value: object) -> int | str:
+def _check_listen(value: object) -> int | str:
     return values.line(value) if str(value).startswith("/") else values.port(value)
 
 
-def _bind(value: object) -> str:
+def _check_bind(value: object) -> str:
     return _EVERY_INTERFACE if value == "*" else check_address(value)
 
 
 TUNNEL_KEYS: dict[str, values.Check] = {
     "name": values.name,
     "type": values.one_of("local", "remote", "dynamic"),
-    "listen": _listen,
-    "to": _destination,
-    "bind": _bind,
+    "listen": _check_listen,
+    "to": _check_destination,
+    "bind": _check_bind,
     "autostart": values.switch,
     "follow": values.switch,
     "owner": values.whole_number(0, 2**32 - 1, "a user id"),
@@ -148,27 +148,27 @@ def split_jump(jump: str | None) -> list[str]:
     return [hop.strip() for hop in jump.split(",")]
 
 
-def _jump(value: object) -> str:
+def _check_jump(value: object) -> str:
     return ", ".join(values.list_of(values.name)(value))
 
 
-def _identity_file(value: object) -> str | list[str]:
+def _check_key_file(value: object) -> str | list[str]:
     files = values.list_of(values.line)(value)
     return files[0] if len(files) == 1 else files
 
 
-def _variable(value: object) -> str:
+def _check_variable(value: object) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", str(value)):
         raise BadValue("a variable's name is letters, digits and underscores.")
     return str(value)
 
 
-def _env(value: object) -> dict[str, str]:
-    variables = values.named(values.optional(values.text), _variable)(value)
+def _check_env(value: object) -> dict[str, str]:
+    variables = values.named(values.optional(values.text), _check_variable)(value)
     return {name: text or "" for name, text in variables.items()}
 
 
-def _tags(value: object) -> list[str]:
+def _check_tags(value: object) -> list[str]:
     if isinstance(value, str):
         value = [tag for tag in value.split(",") if tag.strip()]
     return values.list_of(values.name)(value)
@@ -177,20 +177,20 @@ def _tags(value: object) -> list[str]:
 GROUP_KEYS: dict[str, values.Check] = {
     "port": values.port,
     "user": check_user,
-    "identity_file": _identity_file,
-    "jump": _jump,
+    "identity_file": _check_key_file,
+    "jump": _check_jump,
     "smart_panes": values.switch,
     "probe": values.switch,
     "shell_integration": values.switch,
     "startup": values.text,
-    "env": _env,
+    "env": _check_env,
     "keep_session": values.switch,
     "forward_agent": values.switch,
     "auto_forward": values.switch,
     "login": values.one_of("auto", "builtin", "openssh"),
     "allow_mcp": values.mcp_access,
     "scheme": values.name,
-    "tags": _tags,
+    "tags": _check_tags,
 }
 HOST_KEYS: dict[str, values.Check] = {
     "address": check_address,

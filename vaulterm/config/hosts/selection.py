@@ -14,10 +14,10 @@ def select_hosts(text: str, saved: Sequence[HostSummary]) -> list[str]:
     parts = [part.strip() for part in text.split(",") if part.strip()]
     if not parts:
         raise ConfigError("No host is given. Give names, patterns, @group or tag:name.")
-    return list(dict.fromkeys(name for part in parts for name in _names(part, saved)))
+    return list(dict.fromkeys(name for part in parts for name in _matching_names(part, saved)))
 
 
-def _names(part: str, saved: Sequence[HostSummary]) -> list[str]:
+def _matching_names(part: str, saved: Sequence[HostSummary]) -> list[str]:
     if any(host.name == part for host in saved):
         return [part]
     if part.startswith("@"):

@@ -24,7 +24,7 @@ from vaulterm.config.yaml.file import Renames, YamlFile
 P = ParamSpec("P")
 
 
-def _saving(
+def _as_store_method(
     edit: Callable[Concatenate[HostsEditor, P], None],
 ) -> Callable[Concatenate["HostStore", P], Coroutine[Any, Any, None]]:
     """A method of HostStore that makes this edit to the file."""
@@ -112,13 +112,13 @@ class HostStore:
     def snippets(self) -> dict[str, str]:
         return dict(self._resolver.file.snippets)
 
-    save_host = _saving(HostsEditor.save_host)
-    delete_host = _saving(HostsEditor.delete_host)
-    save_group = _saving(HostsEditor.save_group)
-    delete_group = _saving(HostsEditor.delete_group)
-    save_tunnel = _saving(HostsEditor.save_tunnel)
-    delete_tunnel = _saving(HostsEditor.delete_tunnel)
-    save_snippet = _saving(HostsEditor.save_snippet)
+    save_host = _as_store_method(HostsEditor.save_host)
+    delete_host = _as_store_method(HostsEditor.delete_host)
+    save_group = _as_store_method(HostsEditor.save_group)
+    delete_group = _as_store_method(HostsEditor.delete_group)
+    save_tunnel = _as_store_method(HostsEditor.save_tunnel)
+    delete_tunnel = _as_store_method(HostsEditor.delete_tunnel)
+    save_snippet = _as_store_method(HostsEditor.save_snippet)
 
     @property
     def _was_never_readable(self) -> bool:

@@ -47,7 +47,7 @@ _QUICKEST_CIPHERS = ("aes128-gcm@openssh.com", "aes256-gcm@openssh.com")
 _UNSUPPORTED_FORWARD = "a forward that is SOCKS on the server, to port 0 or a relative path"
 
 
-def _seconds(text: str) -> int:
+def _parse_duration(text: str) -> int:
     spans = re.findall(r"(\d{1,9})([smhdw]?)", text)
     return sum(int(count) * _SECONDS_IN[unit] for count, unit in spans)
 
@@ -85,14 +85,14 @@ class SshValues:
         Unless `exact`, the config has lines that only ssh can judge.
         """
         named_agent = self._word("forwardagent", "no") not in ("yes", "no")
-        control_path = self._first("controlpath")
+        control_path = self._first_value("controlpath")
         methods = self._word("preferredauthentications", "gssapi-with-mic").split(",")
         mask = self._word("streamlocalbindmask")
         known_hosts = self._files("userknownhostsfile")
         strictness = _STRICTNESS.get(self._word("stricthostkeychecking"), "ask")
         return SshOptions(
             proxy_command=self._command("proxycommand"),
-            identity_agent=self._agent("identityagent"),
+            identity_agent=self._agent_socket("identityagent"),
             identities_only=self._is_on("identitiesonly"),
             certificate_files=self._files("certificatefile"),
             remote_command=self._command("remotecommand"),
@@ -102,13 +102,13 @@ class SshValues:
             strict_host_key_checking=strictness if known_hosts else "yes",
             known_hosts_files=known_hosts or (os.devnull,),
             global_known_hosts_files=self._files("globalknownhostsfile"),
-            host_key_alias=self._first("hostkeyalias"),
+            host_key_alias=self._first_value("hostkeyalias"),
             hash_known_hosts=self._is_on("hashknownhosts"),
             preferred_authentications=self._authentications(),
             send_env=tuple(self.options.get("sendenv", ())),
             compression=self._word("compression", "no") != "no",  # 10.5 prints -C as UNKNOWN
-            connect_timeout=_seconds(self._word("connecttimeout")) or None,
-            server_alive_interval=_seconds(self._word("serveraliveinterval")) or None,
+            connect_timeout=_parse_duration(self._word("connecttimeout")) or None,
+            server_alive_interval=_parse_duration(self._word("serveraliveinterval")) or None,
             server_alive_count_max=self._number("serveralivecountmax") or 3,
             tcp_keepalive=self._is_on("tcpkeepalive", True),
             address_family=self._word("addressfamily", "any"),
@@ -120,7 +120,7 @@ class SshValues:
             batch_mode=self._is_on("batchmode"),
             password_prompts=self._password_prompts(),
             add_keys_to_agent=self._agent_key_constraints(),
-            forwarded_agent=self._agent("forwardagent") if named_agent else None,
+            forwarded_agent=self._agent_socket("forwardagent") if named_agent else None,
             forward_x11=self._is_on("forwardx11"),
             socket_mode=0o777 & ~int(mask if re.fullmatch("[0-7]{1,4}", mask) else "177", 8),
             replace_sockets=self._is_on("streamlocalbindunlink"),
@@ -151,7 +151,7 @@ class SshValues:
         return review(changed, from_ssh=self.from_ssh, also_for_openssh=reasons)
 
     def _local_command(self) -> str | None:
-        return self._first("localcommand") if self._is_on("permitlocalcommand") else None
+        return self._first_value("localcommand") if self._is_on("permitlocalcommand") else None
 
     def _password_prompts(self) -> int:
         if self._is_on("batchmode"):
@@ -163,17 +163,17 @@ class SshValues:
         words = " ".join(self.options.get("addkeystoagent", ["no"])).lower()
         if words.startswith(("no", "false", "ask")):
             return None
-        return AgentKeyConstraints(words.startswith("confirm"), _seconds(words) or None)
+        return AgentKeyConstraints(words.startswith("confirm"), _parse_duration(words) or None)
 
     def _is_on(self, keyword: str, default: bool = False) -> bool:
         return self._word(keyword, "yes" if default else "no") == "yes"
 
-    def _first(self, keyword: str) -> str | None:
+    def _first_value(self, keyword: str) -> str | None:
         value = self.options.get(keyword, ["none"])[0]
         return None if value.lower() == "none" else value
 
     def _word(self, keyword: str, default: str = "") -> str:
-        word = (self._first(keyword) or default).lower()
+        word = (self._first_value(keyword) or default).lower()
         return _SYNONYMS.get(word, word)
 
     def _number(self, keyword: str) -> int | None:
@@ -191,10 +191,10 @@ class SshValues:
         return tuple(method for method in methods if method not in refused) or ("none",)
 
     def _command(self, keyword: str) -> str | None:
-        command = self._first(keyword)
-        return command and self._expand(keyword, command)
+        command = self._first_value(keyword)
+        return command and self._expand_tokens(keyword, command)
 
-    def _agent(self, keyword: str) -> str | None:
+    def _agent_socket(self, keyword: str) -> str | None:
         value = self.options.get(keyword, ["SSH_AUTH_SOCK"])[0]
         if value in ("SSH_AUTH_SOCK", "$SSH_AUTH_SOCK"):
             return None
@@ -210,10 +210,10 @@ class SshValues:
         text = re.sub(
             r"\$\{(\w+)\}", lambda found: environment.variables().get(found[1], found[0]), text
         )
-        path = self._paths.expand_home(self._expand(keyword, text))
+        path = self._paths.expand_home(self._expand_tokens(keyword, text))
         return path if path == "none" else os.path.join(environment.folder(), path)
 
-    def _expand(self, keyword: str, text: str) -> str:
+    def _expand_tokens(self, keyword: str, text: str) -> str:
         if "%" not in text or (self.from_ssh and keyword in _EXPANDED_BY_SSH):
             return text
         import hashlib
@@ -226,8 +226,8 @@ class SshValues:
             "d": str(self._paths.home),
             "h": self.address,
             "i": str(os.getuid()),
-            "j": self._first("proxyjump") or "",
-            "k": self._first("hostkeyalias") or self._name,
+            "j": self._first_value("proxyjump") or "",
+            "k": self._first_value("hostkeyalias") or self._name,
             "L": computer.partition(".")[0],
             "l": computer,
             "n": self._name,

@@ -85,7 +85,7 @@ async def query_ssh(
     if not ssh:
         return None
     defaults, options = await asyncio.gather(
-        _defaults_of(ssh, paths), _query(ssh, arguments, paths)
+        _defaults_of(ssh, paths), _query_options(ssh, arguments, paths)
     )
     changed = {word for word, value in options.items() if value != defaults.get(word)}
     for keyword in options.keys() & PATHS_EXPANDED_BY_SSH:
@@ -97,13 +97,13 @@ async def _defaults_of(ssh: str, paths: Paths) -> Options:
     """ssh's options with no config. When many hosts resolve at once, only the first asks."""
     async with _asking_defaults.setdefault(ssh, asyncio.Lock()):
         if ssh not in _defaults:
-            _defaults[ssh] = await _query(ssh, ("-F", os.devnull, "--", "localhost"), paths)
+            _defaults[ssh] = await _query_options(ssh, ("-F", os.devnull, "--", "localhost"), paths)
     return _defaults[ssh]
 
 
-async def _query(ssh: str, arguments: Sequence[str], paths: Paths) -> Options:
+async def _query_options(ssh: str, arguments: Sequence[str], paths: Paths) -> Options:
     options: Options = {}
-    for line in filter(None, (await _run([ssh, "-G", *arguments], paths)).split("\n")):
+    for line in filter(None, (await _run_ssh([ssh, "-G", *arguments], paths)).split("\n")):
         keyword, _, value = line.partition(" ")
         # The files of a list are printed unquoted, and their names may hold spaces.
         found = re.split(" (?=[/~])", value) if keyword in _FILE_LISTS else [value]
@@ -121,7 +121,7 @@ def _rehome(path: str, account_home: str, paths: Paths, config: SshConfig) -> st
     return path
 
 
-async def _run(command: list[str], paths: Paths) -> str:
+async def _run_ssh(command: list[str], paths: Paths) -> str:
     name, folder = command[-1], environment.folder()
     try:
         result = await programs.run(

@@ -35,7 +35,7 @@ _EXCLUSIVE = {"proxyjump": "proxycommand", "proxycommand": "proxyjump"}
 
 
 @lru_cache(maxsize=4096)
-def _wildcard(pattern: str) -> re.Pattern[str]:
+def _compile_wildcard(pattern: str) -> re.Pattern[str]:
     first, *rest = (re.escape(part).replace(r"\?", ".") for part in pattern.split("*"))
     # Atomic groups keep a pattern of many stars from backtracking without end.
     middle = "".join(f"(?>.*?{part})" for part in rest[:-1])
@@ -47,7 +47,7 @@ def matches(name: str, patterns: list[str]) -> bool:
     matched = False
     for pattern in patterns:
         bare = pattern.removeprefix("!")
-        if _wildcard(bare).fullmatch(name) if "*" in bare or "?" in bare else bare == name:
+        if _compile_wildcard(bare).fullmatch(name) if "*" in bare or "?" in bare else bare == name:
             if bare != pattern:
                 return False
             matched = True
@@ -203,7 +203,7 @@ class SshConfig:
                 continue
             keyword, rest = found[1].lower(), found[2].rstrip()
             if keyword in ("host", "match"):
-                block = self._open_block((*outer, self._condition(keyword, rest, outer)))
+                block = self._open_block((*outer, self._read_condition(keyword, rest, outer)))
             elif keyword == "include":
                 for included in self._included_files(rest, base):
                     self._read(included, base, block.conditions, depth + 1)
@@ -215,7 +215,7 @@ class SshConfig:
                 if keyword == "user" and ("${" in rest or "%" in rest):
                     self.exact = False  # newer versions of ssh expand these
 
-    def _condition(self, keyword: str, text: str, outer: tuple[_Condition, ...]) -> _Condition:
+    def _read_condition(self, keyword: str, text: str, outer: tuple[_Condition, ...]) -> _Condition:
         condition = _Condition(keyword == "host", split_words(text))
         if condition.is_host:
             hosts = [c.words for c in (*outer, condition) if c.is_host]

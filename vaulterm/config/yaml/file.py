@@ -99,7 +99,7 @@ class YamlFile(Generic[T]):
 
         text = self._text
         root = parse(text)
-        return [self._located(text, root, each) for each in mistakes]
+        return [self._error_with_line(text, root, each) for each in mistakes]
 
     def update(self, edit: Edit[T]) -> None:
         """Apply an edit to the file as it is on disk now. Blocks."""
@@ -148,7 +148,7 @@ class YamlFile(Generic[T]):
                 return self._check(data), []
         root, checked, mistakes = self._parse(text)
         self._write_cache(text, root.data)
-        return checked, [self._located(text, root, each) for each in mistakes]
+        return checked, [self._error_with_line(text, root, each) for each in mistakes]
 
     def _parse(self, text: str) -> tuple[Any, T, list[BadValue]]:
         from vaulterm.config.yaml.tree import YamlError, parse
@@ -159,7 +159,7 @@ class YamlFile(Generic[T]):
         except YamlError as error:
             message = f"{self.path}, line {_line_number(text, error.position)}: {error}"
         except BadValue as error:
-            message = self._located(text, root, error)
+            message = self._error_with_line(text, root, error)
         raise ConfigError(message)
 
     def _check_skipping(self, data: object) -> tuple[T, list[BadValue]]:
@@ -176,7 +176,7 @@ class YamlFile(Generic[T]):
                 mistakes.append(error)
                 _leave_out(data, part)
 
-    def _located(self, text: str, root: Any, error: BadValue) -> str:
+    def _error_with_line(self, text: str, root: Any, error: BadValue) -> str:
         from vaulterm.config.yaml.tree import position_of
 
         return f"{self.path}, line {_line_number(text, position_of(root, error.path))}: {error}"

@@ -52,27 +52,27 @@ def _is_block(value: object) -> bool:
     return isinstance(value, dict) and bool(value)
 
 
-def _lines(value: Any, indent: int) -> list[str]:
+def _block_lines(value: Any, indent: int) -> list[str]:
     margin = " " * indent
     if isinstance(value, list):
         return [f"{margin}- {inline(item)}" for item in value]
     lines = []
     for key, item in value.items():
         if _is_block(item):
-            lines += [f"{margin}{inline(key)}:", *_lines(item, indent + 2)]
+            lines += [f"{margin}{inline(key)}:", *_block_lines(item, indent + 2)]
         else:
             lines.append(f"{margin}{inline(key)}:" + (f" {inline(item)}" if item != {} else ""))
     return lines
 
 
-def _same(found: object, wanted: object) -> bool:
+def _is_same(found: object, wanted: object) -> bool:
     """Whether the parsed data, whose scalars are all text, already means the wanted data."""
     if found == wanted or (found is None and wanted in ({}, [])):
         return True
     if isinstance(found, dict) and isinstance(wanted, dict):
-        return found.keys() == wanted.keys() and all(_same(found[k], wanted[k]) for k in found)
+        return found.keys() == wanted.keys() and all(_is_same(found[k], wanted[k]) for k in found)
     if isinstance(found, list) and isinstance(wanted, list):
-        return len(found) == len(wanted) and all(map(_same, found, wanted))
+        return len(found) == len(wanted) and all(map(_is_same, found, wanted))
     return isinstance(wanted, int) and found == json.dumps(wanted)
 
 
@@ -98,12 +98,12 @@ class _Edits:
             self._change(MappingEntry(None, root), wanted, (), in_flow=False)
         elif wanted:
             gap = self._newline if self._column(root.start) else ""
-            body = "".join(line + self._newline for line in _lines(wanted, 0))
+            body = "".join(line + self._newline for line in _block_lines(wanted, 0))
             self.splices.append((root.start, root.end, gap + body))
 
     def _change(self, entry: MappingEntry, wanted: object, path: KeyPath, in_flow: bool) -> None:
         node = entry.value
-        if _same(node.data, wanted):
+        if _is_same(node.data, wanted):
             return
         if node.entries and isinstance(node.data, dict) and isinstance(wanted, dict):
             self._change_mapping(node, wanted, path)
@@ -121,7 +121,7 @@ class _Edits:
             if not anchor and not self._text[key.end : start].strip(": \t"):
                 start = self._text.index(":", key.end) + 1
             self.splices.append((start, node.end, ""))
-            self._insert_lines(node.end, _lines(wanted, self._column(key.start) + 2))
+            self._insert_lines(node.end, _block_lines(wanted, self._column(key.start) + 2))
             return
         lead = " " if anchor or start == node.end else ""
         if key and start == key.end:
@@ -149,7 +149,7 @@ class _Edits:
             key: wanted.get(key)
             for key in [*wanted, *sorted(node.merged)]
             if key not in written
-            and not (key in node.merged and _same(node.data[key], wanted.get(key)))
+            and not (key in node.merged and _is_same(node.data[key], wanted.get(key)))
         }
         self._resize(node, removed, added)
 
@@ -159,7 +159,7 @@ class _Edits:
         pending = iter(wanted)
         item = next(pending, None)
         for index, entry in enumerate(node.entries):
-            if len(removed) < surplus and (item is None or not _same(entry.value.data, item)):
+            if len(removed) < surplus and (item is None or not _is_same(entry.value.data, item)):
                 removed.append(index)
             else:
                 self._change(entry, item, (*path, index), node.flow)
@@ -172,7 +172,7 @@ class _Edits:
             return
         if added:
             column = self._column(self._entry_start(node.entries[-1]))
-            self._insert_lines(node.end, _lines(added, column))
+            self._insert_lines(node.end, _block_lines(added, column))
         for index in removed:
             entry = node.entries[index]
             start = self._entry_start(entry)

@@ -50,10 +50,10 @@ def parse(text: str) -> YamlNode:
     # ruamel does not, and the no-break spaces of text that was copied from a web page.
     spaced = re.sub("[\t\xa0\u202f]", " ", text)
     if spaced == text:
-        return _parse(text)
+        return _build_tree(text)
     indent = _TAB_INDENT.search(text)
     try:
-        root = _parse(spaced)
+        root = _build_tree(spaced)
     except YamlError:
         if indent:
             raise _tab_error(indent.start()) from None
@@ -66,7 +66,7 @@ def parse(text: str) -> YamlNode:
     if indent := _TAB_INDENT.search("".join(outside)):
         raise _tab_error(indent.start())
     restored = "".join(letters)
-    return root if restored == spaced else _parse(restored)
+    return root if restored == spaced else _build_tree(restored)
 
 
 def position_of(root: YamlNode, path: KeyPath) -> int:
@@ -91,21 +91,21 @@ def _raw_scalars(node: YamlNode) -> Iterator[YamlNode]:
         yield from _raw_scalars(entry.value)
 
 
-def _parse(text: str) -> YamlNode:
+def _build_tree(text: str) -> YamlNode:
     try:
         return _TreeBuilder(text).document()
     except MarkedYAMLError as error:
         # An unclosed quote or a missing colon is noticed later than it is made.
         opened = error.context_mark if "scanning" in (error.context or "") else None
         mark = opened or error.problem_mark
-        raise YamlError(_explain(error), mark.index if mark else 0) from None
+        raise YamlError(_explain_error(error), mark.index if mark else 0) from None
     except ReaderError as error:
         raise YamlError("it holds a control character.", error.position) from None
     except (ValueError, OverflowError, AssertionError):
         raise YamlError("it holds an escape or a directive that YAML does not have.", 0) from None
 
 
-def _explain(error: MarkedYAMLError) -> str:
+def _explain_error(error: MarkedYAMLError) -> str:
     problem = escaped(str(error.problem), 200)
     if "mapping values are not allowed" in problem:
         return 'unexpected ":". Check the indentation, and put text that holds ": " in quotes.'
@@ -130,14 +130,14 @@ class _TreeBuilder:
         root = YamlNode(None, len(self._text), len(self._text))
         for event in self._events:
             if isinstance(event, events.DocumentStartEvent):
-                node = self._node(next(self._events), 0)
+                node = self._read_node(next(self._events), 0)
                 if root.data is None:
                     root = node
                 elif node.data is not None:
                     raise YamlError('a second document begins. Remove the "---".', node.start)
         return root
 
-    def _node(self, event: Any, depth: int) -> YamlNode:
+    def _read_node(self, event: Any, depth: int) -> YamlNode:
         start, end = event.start_mark.index, event.end_mark.index
         if isinstance(event, events.AliasEvent):
             if (target := self._anchors.get(event.anchor)) is None:
@@ -146,31 +146,31 @@ class _TreeBuilder:
         if event.tag and not str(event.tag).startswith("tag:yaml.org,"):
             raise YamlError('text that begins with "!" needs quotes.', start)
         if isinstance(event, events.ScalarEvent):
-            node = self._scalar(event, start, end)
+            node = self._read_scalar(event, start, end)
         elif depth >= MAX_DEPTH:
             raise YamlError(f"it is nested more than {MAX_DEPTH} levels deep.", start)
         else:
-            node = self._collection(event, depth + 1)
+            node = self._read_collection(event, depth + 1)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _scalar(self, event: Any, start: int, end: int) -> YamlNode:
+    def _read_scalar(self, event: Any, start: int, end: int) -> YamlNode:
         if event.style in ("|", ">"):
             end = start + len(self._text[start:end].rstrip())
         data = None if not event.style and event.value in _NULLS else event.value
         return YamlNode(data, start, end, _NODE_SIZE + len(event.value), raw=bool(event.style))
 
-    def _collection(self, opening: Any, depth: int) -> YamlNode:
+    def _read_collection(self, opening: Any, depth: int) -> YamlNode:
         start = opening.start_mark.index
         node = YamlNode(None, start, start, flow=bool(opening.flow_style))
         is_mapping = isinstance(opening, events.MappingStartEvent)
         while not isinstance(event := next(self._events), events.CollectionEndEvent):
             key = None
             if is_mapping:
-                key = self._key(event, depth)
+                key = self._read_key(event, depth)
                 event = next(self._events)
-            value = self._node(event, depth)
+            value = self._read_node(event, depth)
             if key and value.start == value.end:  # ruamel puts an empty value at the next token
                 colon = re.compile(r"[ \t]*:").match(self._text, key.end)
                 value.start = value.end = colon.end() if colon else key.end
@@ -185,8 +185,8 @@ class _TreeBuilder:
             node.data = [entry.value.data for entry in node.entries]
         return node
 
-    def _key(self, event: Any, depth: int) -> YamlNode:
-        key = self._node(event, depth)
+    def _read_key(self, event: Any, depth: int) -> YamlNode:
+        key = self._read_node(event, depth)
         if key.data is None and not key.alias:
             key.data = event.value  # a host may be called null
         if not isinstance(key.data, str):

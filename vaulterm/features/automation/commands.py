@@ -25,7 +25,7 @@ MAX_LINES = 1_000_000
 MAX_WAIT_SECONDS = 30 * 24 * 3600
 
 
-def _record(ctx: Context, pane: Pane) -> dict[str, Any]:
+def _pane_record_of(ctx: Context, pane: Pane) -> dict[str, Any]:
     return pane_record(pane, ctx.workspace.tab_of(pane))
 
 
@@ -45,13 +45,13 @@ async def instance(ctx: Context) -> object:
 @command(route="GET /api/panes", subcommand="panes", for_mcp=True)
 async def list_panes(ctx: Context) -> object:
     """List the running app's panes."""
-    return [_record(ctx, pane) for pane in ctx.panes()]
+    return [_pane_record_of(ctx, pane) for pane in ctx.panes()]
 
 
 @command(route="GET /api/panes/{pane}", for_mcp=True)
 async def describe_pane(ctx: Context, pane: Pane) -> object:
     """Describe one pane."""
-    return _record(ctx, pane)
+    return _pane_record_of(ctx, pane)
 
 
 @command(
@@ -82,7 +82,7 @@ async def send(
     quoted = clean(text, QUOTED_CHARACTERS)
     await ctx.require_write(pane.host, f'type "{quoted}" into pane {pane.id}')
     await send_to(pane, data, "MCP" if ctx.from_mcp else "API", enter=enter, paste=paste)
-    return _record(ctx, pane)
+    return _pane_record_of(ctx, pane)
 
 
 @command(
@@ -133,7 +133,7 @@ async def explain(ctx: Context, pane: Pane) -> object:
     if pane.sensor is None:
         raise CommandError("Smart panes are off, so there is no verdict to explain.")
     evidence = [each._asdict() | {"age": round(each.age, 1)} for each in pane.sensor.explain()]
-    return {"pane": _record(ctx, pane), "evidence": evidence}
+    return {"pane": _pane_record_of(ctx, pane), "evidence": evidence}
 
 
 @command(route="POST /api/panes/{pane}/agent-event")
@@ -146,7 +146,7 @@ async def agent_event(
 ) -> object:
     """Take a report from the hooks of the agent in a pane."""
     pane.tell(HookReported(state, message, notification_type))
-    return _record(ctx, pane)
+    return _pane_record_of(ctx, pane)
 
 
 @command(route="GET /api/processes", for_mcp=True)
@@ -156,7 +156,7 @@ async def processes(ctx: Context) -> object:
 
 
 def _process_record(ctx: Context, pane: Pane) -> dict[str, object]:
-    report, record = pane.report, _record(ctx, pane)
+    report, record = pane.report, _pane_record_of(ctx, pane)
     foreground = (report.foreground or (report.shell,)) if report else ()
     shared = "id tab tab_name host program kind agent reason cwd state"
     return {field: record[field] for field in shared.split()} | {

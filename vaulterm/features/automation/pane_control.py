@@ -116,7 +116,7 @@ async def wait_for_state(
                 check()
     except TimeoutError:
         if not outcome.done():
-            raise WaitTimeout(f"Timed out after {timeout:g} seconds. {_describe(pane)}") from None
+            raise WaitTimeout(f"Timed out after {timeout:g} seconds. {_state_text(pane)}") from None
     finally:
         for disconnect in disconnects:
             disconnect()
@@ -138,7 +138,7 @@ def _has_reached(pane: Pane, states: Collection[str], reasons: Collection[str]) 
     )
 
 
-def _describe(pane: Pane) -> str:
+def _state_text(pane: Pane) -> str:
     state = pane_state(pane) if pane.connected else None
     reason = f" ({pane.status.reason})" if state and pane.status.reason else ""
     stale = "" if pane.status.settled or not state else ", as far as is known"

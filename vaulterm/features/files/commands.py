@@ -29,7 +29,7 @@ HERE = LocalDisk()
 COMPLETE_HERE = partial(complete, HERE)
 
 
-class _Field(NamedTuple):
+class _PathPrompt(NamedTuple):
     """A path to ask for, and which names complete it."""
 
     label: str
@@ -48,12 +48,12 @@ async def send(
 ) -> str | list[str] | None:
     """Upload a file, folder or pattern into FOLDER, by default the pane's. Gives where it is."""
     reach = await _starting_reach(ctx, pane, path)
-    copy = partial(_copy, ctx, pane, reach, sending=True)
+    copy = partial(_transfer_files, ctx, pane, reach, sending=True)
     if path is not None and (into := folder or reach.folder) and reach.can_use(into):
         return await copy(path, into)
     start = shown(folder or reach.folder or "~")
-    source = _Field("From this computer", path, on_host=False)
-    target = _Field(f"To {pane.host_label}", start, on_host=True, folders_only=True)
+    source = _PathPrompt("From this computer", path, on_host=False)
+    target = _PathPrompt(f"To {pane.host_label}", start, on_host=True, folders_only=True)
     return await _ask(ctx, "Send", pane, reach, [source, target], copy, "FOLDER as a full path")
 
 
@@ -65,16 +65,16 @@ async def fetch(
     reach = await _starting_reach(ctx, pane, path)
     if path is None or not reach.can_use(path):
         return await ask_and_fetch(ctx, pane, path, folder, reach)
-    return await _copy(ctx, pane, reach, path, folder, sending=False)
+    return await _transfer_files(ctx, pane, reach, path, folder, sending=False)
 
 
 async def ask_and_fetch(
     ctx: Context, pane: Pane, path: str | None, folder: str = ".", reach: Reach | None = None
 ) -> str | list[str] | None:
     reach, into = reach or shown_reach(pane), shown(str(environment.local_path(folder)))
-    source = _Field(f"From {pane.host_label}", path, on_host=True)
-    target = _Field("To this computer", into, on_host=False, folders_only=True)
-    copy = partial(_copy, ctx, pane, reach, sending=False)
+    source = _PathPrompt(f"From {pane.host_label}", path, on_host=True)
+    target = _PathPrompt("To this computer", into, on_host=False, folders_only=True)
+    copy = partial(_transfer_files, ctx, pane, reach, sending=False)
     return await _ask(ctx, "Fetch", pane, reach, [source, target], copy)
 
 
@@ -111,7 +111,7 @@ async def _act_on_file(
         await check_reach(pane, reach)
         return await act(typed, reach.folder)
 
-    field = _Field(f"File on {pane.host_label}", path, on_host=True)
+    field = _PathPrompt(f"File on {pane.host_label}", path, on_host=True)
     return await _ask(ctx, title, pane, reach, [field], check_and_act)
 
 
@@ -175,7 +175,7 @@ async def _ask(
     title: str,
     pane: Pane,
     reach: Reach,
-    fields: Sequence[_Field],
+    fields: Sequence[_PathPrompt],
     act: Callable[..., Awaitable[T]],
     needed: str = "a full PATH",
 ) -> T | None:
@@ -213,7 +213,7 @@ async def _ask_until_right(
     return None
 
 
-async def _copy(
+async def _transfer_files(
     ctx: Context, pane: Pane, reach: Reach, typed: str, folder: str, *, sending: bool
 ) -> str | list[str] | None:
     doing = f"{'sending' if sending else 'fetching'} {name_of([typed.strip()])}"

@@ -100,7 +100,7 @@ async def replace_version(
     return True
 
 
-def _editor() -> str:
+def _editor_command() -> str:
     """The editor's command. Never the system's opener, which might run the file."""
     variables = environment.variables()
     usual = (name for name in ("editor", "nano") if shutil.which(name, path=variables.get("PATH")))
@@ -132,7 +132,7 @@ class RemoteEdit:
 
     async def open_editor(self) -> Pane:
         self._handled = await self._signature()
-        script = f'{_editor()} "$1"; echo $? >"$2"'
+        script = f'{_editor_command()} "$1"; echo $? >"$2"'
         command = ("sh", "-c", script, "sh", str(self.copy.file), str(self.copy.exit_file))
         window = self._windows.current
         tab = window.open_tab(None, PaneStart(command=command), after=window.active)

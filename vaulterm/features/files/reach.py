@@ -56,7 +56,7 @@ _last_reach: WeakKeyDictionary[Pane, tuple[Reach, object]] = WeakKeyDictionary()
 def last_found(pane: Pane) -> Reach | None:
     """What `find_reach` gave, for as long as the probe reports the same processes in front."""
     reach, front = _last_reach.get(pane, (None, None))
-    return reach if pane.report and front == _in_front(pane) else None
+    return reach if pane.report and front == _foreground_key(pane) else None
 
 
 def shown_reach(pane: Pane) -> Reach:
@@ -65,9 +65,9 @@ def shown_reach(pane: Pane) -> Reach:
     if (found := last_found(pane)) and found.obstacle:
         return found  # the header does not show every obstacle
     if status.kind == "remote":
-        return _elsewhere(pane, "is on another machine")
+        return _unreachable(pane, "is on another machine")
     if status.folder_unknown and not status.user:
-        return _elsewhere(pane, "is on another machine or in a container")
+        return _unreachable(pane, "is on another machine or in a container")
     if status.user:
         return _other_account(status.user)
     return Reach(pane.cwd if status.cwd else None)
@@ -75,16 +75,16 @@ def shown_reach(pane: Pane) -> Reach:
 
 async def find_reach(pane: Pane) -> Reach:
     """The reach by a fresh look at the processes. A title can add an obstacle, never remove one."""
-    front = _in_front(pane)
-    _last_reach[pane] = (reach := await _locate(pane)), front
+    front = _foreground_key(pane)
+    _last_reach[pane] = (reach := await _reach_from_probe(pane)), front
     return reach
 
 
-def _in_front(pane: Pane) -> object:
+def _foreground_key(pane: Pane) -> object:
     return pane.report and (pane.report.shell, pane.report.on_view)
 
 
-async def _locate(pane: Pane) -> Reach:
+async def _reach_from_probe(pane: Pane) -> Reach:
     if not pane.sensor:
         return Reach()  # with smart panes off, the user has asked that nothing be looked at
     try:
@@ -96,11 +96,11 @@ async def _locate(pane: Pane) -> Reach:
     if place.clients:
         client = place.clients[0]
         where = "on another machine" if client.kind == "remote" else "in a container"
-        reach = _elsewhere(pane, f"is {where}, through {client.name}")
+        reach = _unreachable(pane, f"is {where}, through {client.name}")
     elif not place.same_files:
-        reach = _elsewhere(pane, "sees other files, in a sandbox or a chroot")
+        reach = _unreachable(pane, "sees other files, in a sandbox or a chroot")
     elif pane.status.kind == "remote" and place.pids[1:] and pane.status.pid in (None, *place.pids):
-        reach = _elsewhere(pane, "is on another machine")  # by its title, or a rule of the user's
+        reach = _unreachable(pane, "is on another machine")  # by its title, or a rule of the user's
     elif place.account:
         reach = _other_account(place.account)
     else:
@@ -117,7 +117,7 @@ async def check_reach(pane: Pane, before: Reach) -> None:
         raise CommandError(f"{now.why} Nothing was transferred.")
 
 
-def _elsewhere(pane: Pane, words: str) -> Reach:
+def _unreachable(pane: Pane, words: str) -> Reach:
     own = pane.machine.name if pane.machine.is_local else pane.host_label
     return Reach(None, "elsewhere", f"This pane's program {words}, and files only reach {own}.")
 

@@ -25,7 +25,7 @@ async def list_questions(ctx: Context) -> list[dict[str, object]]:
     entries = [
         each for each in list_entries(ctx.panes()) if each.question and not each.being_answered
     ]
-    return [record for record in await asyncio.gather(*map(_record, entries)) if record]
+    return [record for record in await asyncio.gather(*map(_question_record, entries)) if record]
 
 
 @command(route="POST /api/inbox/{id}/answer", subcommand="answer")
@@ -63,7 +63,7 @@ async def answer_question(
     return {"id": id, "pane": entry.pane.id}
 
 
-async def _record(entry: InboxEntry) -> dict[str, object] | None:
+async def _question_record(entry: InboxEntry) -> dict[str, object] | None:
     if entry.pane.closed:
         return None
     try:

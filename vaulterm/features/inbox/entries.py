@@ -118,7 +118,7 @@ def _entry_id(pane: Pane, tmux_pane: str | None, *facts: object) -> str:
     return hashlib.blake2s(ascii(whole).encode(), digest_size=6).hexdigest()
 
 
-def _asker(pane: Pane, question: Question) -> object:
+def _asker_identity(pane: Pane, question: Question) -> object:
     """Identify who asks in a tmux window, whose output is not seen: its process and cursor row."""
     if not (window := pane.report and pane.report.find_tmux_pane(question.tmux_pane)):
         return None
@@ -133,7 +133,7 @@ def _question_entries(pane: Pane) -> Iterator[InboxEntry]:
         turn = turn if turn and turn.state == "asking" else None
         text = question.first_text or question.text
         words = comparable_text([text, *(choice.label for choice in question.choices)])
-        asker = None if turn else _asker(pane, question)
+        asker = None if turn else _asker_identity(pane, question)
         since, connections = question.since, pane.askings.connections
         name = _entry_id(pane, place, since, pane.askings.at(place).ended_at, words, asker)
         text = question.text or MARK_NOTES["waiting"]

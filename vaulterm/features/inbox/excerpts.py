@@ -59,14 +59,14 @@ async def read_excerpt(entry: InboxEntry) -> Excerpt:
         return _dialog_excerpt(history, entry.turn.rule, entry)
     if entry.turn:
         end = len(history.rows) if entry.question else input_row(entry.turn.rule, history.lines)
-        rows = _dedented(_without_frames(_joined_lines(history, 0, end)))
-        return Excerpt(_trimmed(rows))
+        rows = _dedent(_without_frames(_joined_lines(history, 0, end)))
+        return Excerpt(_trim_rows(rows))
     if entry.question is None:
-        return Excerpt(_trimmed(_joined_lines(history, 0, len(history.rows))))
-    subject = _trimmed(_joined_lines(history, history.start, len(history.rows)))
+        return Excerpt(_trim_rows(_joined_lines(history, 0, len(history.rows))))
+    subject = _trim_rows(_joined_lines(history, history.start, len(history.rows)))
     if not history.scrolls:
-        subject = _dedented(_trimmed(_without_frames(_unboxed(subject)), rules=True))
-    earlier = _trimmed(_joined_lines(history, 0, history.start))
+        subject = _dedent(_trim_rows(_without_frames(_strip_box(subject)), rules=True))
+    earlier = _trim_rows(_joined_lines(history, 0, history.start))
     rows = [*earlier, *_without_question(subject, entry.text)]
     return Excerpt(rows, len(earlier), history.lost > 0, history.lost)
 
@@ -85,10 +85,10 @@ def _dialog_excerpt(history: ScreenHistory, rule: AgentRule, entry: InboxEntry) 
         rows = [clip(row, start, start + right - left) for row, start in cells]
     else:
         rows = _joined_lines(history, first, found.end_row)
-    subject = _dedented(_without_question(_trimmed(_without_frames(rows), rules=True), entry.text))
+    subject = _dedent(_without_question(_trim_rows(_without_frames(rows), rules=True), entry.text))
     # Without a box, a line of the subject could pass for the dialog's edge and hide those above it.
     unsure = history.scrolls and not found.columns
-    earlier = _trimmed(_joined_lines(history, 0, first)) if unsure else []
+    earlier = _trim_rows(_joined_lines(history, 0, first)) if unsure else []
     return Excerpt([*earlier, *subject], len(earlier), cut, missing, rule.cuts_silently)
 
 
@@ -103,7 +103,7 @@ def _joined_lines(history: ScreenHistory, first: int, end: int) -> list[Row]:
     return lines
 
 
-def _trimmed(rows: Sequence[Row], *, rules: bool = False) -> list[Row]:
+def _trim_rows(rows: Sequence[Row], *, rules: bool = False) -> list[Row]:
     """Drop blank rows at either end (with `rules`, drawn lines too), and repeated blank rows."""
     blank = [not plain(row).strip() for row in rows]
     kept = [i for i, row in enumerate(rows) if (has_text(plain(row)) if rules else not blank[i])]
@@ -114,10 +114,10 @@ def _trimmed(rows: Sequence[Row], *, rules: bool = False) -> list[Row]:
 def _without_question(rows: list[Row], question: str) -> list[Row]:
     """Drop a last row that is the question, since the Inbox shows that by itself."""
     asked = rows and comparable_text([plain(rows[-1])]) == comparable_text([question])
-    return _trimmed(rows[:-1], rules=True) if asked else rows
+    return _trim_rows(rows[:-1], rules=True) if asked else rows
 
 
-def _unboxed(rows: Sequence[Row]) -> list[Row]:
+def _strip_box(rows: Sequence[Row]) -> list[Row]:
     """Without the left side of a box."""
     return [row.replace("│", " ", 1) if plain(row).lstrip()[:1] == "│" else row for row in rows]
 
@@ -126,7 +126,7 @@ def _without_frames(rows: Sequence[Row]) -> list[Row]:
     return [clip(row, 0, text_width(plain(row).rstrip(_FRAME))) for row in rows]
 
 
-def _dedented(rows: list[Row]) -> list[Row]:
+def _dedent(rows: list[Row]) -> list[Row]:
     texts = filter(has_text, map(plain, rows))
     margin = min((len(text) - len(text.lstrip(" ")) for text in texts), default=0)
     return [clip(row, margin, row_width(row)) for row in rows] if margin else rows
@@ -137,7 +137,7 @@ def _pane_history(pane: Pane) -> ScreenHistory:
     columns, height = emulator.size
     top, scrolls = emulator.history_size, not emulator.modes.alternate_screen
     first = max(0, top - MAX_HISTORY) if scrolls else top
-    rows = [_sanitized(row) for row in emulator.rows_at(first, top - first + height)]
+    rows = [_sanitize_row(row) for row in emulator.rows_at(first, top - first + height)]
     long = (index for index, row in enumerate(rows) if row_width(row) >= columns // 2)
     continued = frozenset(index for index in long if emulator.is_wrapped(first + index))
     for index in continued:  # its last cell may be a space, or too narrow for a wide character
@@ -172,7 +172,7 @@ def _last_input_row(lines: Sequence[str], top: int, entry: InboxEntry) -> int:
 def _with_own_styles(captured: Sequence[str]) -> Iterator[Row]:
     """Begin each row with its style, which in tmux's capture runs on from the row before."""
     style = ""
-    for row in map(_sanitized, captured):
+    for row in map(_sanitize_row, captured):
         yield style + row
         for sequence in split_row(row)[1::2]:
             style = (
@@ -182,7 +182,7 @@ def _with_own_styles(captured: Sequence[str]) -> Iterator[Row]:
             )
 
 
-def _sanitized(row: str) -> Row:
+def _sanitize_row(row: str) -> Row:
     parts = split_row(row)
     parts[::2] = [UNSAFE.sub("", text.replace("\t", " ")) for text in parts[::2]]
     return "".join(part for part in parts if not part.startswith(LINK))

@@ -237,7 +237,7 @@ class InboxReading:
 
     def close(self) -> None:
         self.closed = True
-        self._unstretch()
+        self._restore_height()
 
     def _follow_selection(self) -> None:
         """Drop the excerpt and undo the stretch that belonged to an earlier entry."""
@@ -246,7 +246,7 @@ class InboxReading:
             self.excerpt = None
         pane = self._stretched
         if pane and not (entry and entry.turn and entry.pane is pane and not pane.display.visible):
-            self._unstretch()
+            self._restore_height()
 
     def _stretch_to_fit(self, entry: InboxEntry, excerpt: Excerpt) -> None:
         """Make a hidden agent's pane taller, so that it draws what it would cut to fit."""
@@ -257,7 +257,7 @@ class InboxReading:
             self._stretched = pane
             pane.set_min_rows(rows)
 
-    def _unstretch(self) -> None:
+    def _restore_height(self) -> None:
         if self._stretched and not self._stretched.closed:
             self._stretched.set_min_rows(0)
         self._stretched = None

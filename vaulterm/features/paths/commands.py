@@ -37,8 +37,8 @@ async def open_path(ctx: Context, path: str | None = None, *, pane: Pane) -> str
     if path is None:
         with ctx.window.holding_keys():
             candidates = await asyncio.to_thread(list, newest_candidates(pane.emulator))
-            listed = await _find(ctx, pane, candidates, only_first=False)
-        files = _labelled([each for each in listed if each.kind != "folder"])
+            listed = await _find_existing(ctx, pane, candidates, only_first=False)
+        files = _by_label([each for each in listed if each.kind != "folder"])
         if not files:
             raise CommandError(f"This pane shows no path of a file on {pane.machine.name}.")
         if (chosen := await ctx.window.choose("Paths, newest first", list(files))) is None:
@@ -53,7 +53,7 @@ async def open_first(ctx: Context, pane: Pane, candidates: Sequence[Candidate]) 
     """Open the first candidate that exists, and give its full path. Raises NoSuchPath."""
     before = ctx.window.moves, ctx.workspace.typed_at
     with ctx.window.holding_keys():
-        found = await _find(ctx, pane, candidates, only_first=True)
+        found = await _find_existing(ctx, pane, candidates, only_first=True)
     if not found:
         name = escaped(candidates[-1].location.path)
         raise NoSuchPath(f"There is no file {name} on {pane.machine.name}.")
@@ -83,7 +83,7 @@ def open_in_editor(
     return open_popup(window, pane, argv, folder=folder)
 
 
-async def _find(
+async def _find_existing(
     ctx: Context, pane: Pane, candidates: Sequence[Candidate], *, only_first: bool
 ) -> list[FoundPath]:
     if pane.closed or not candidates:
@@ -112,7 +112,7 @@ async def _find(
     return found
 
 
-def _labelled(files: Sequence[FoundPath]) -> dict[str, FoundPath]:
+def _by_label(files: Sequence[FoundPath]) -> dict[str, FoundPath]:
     """Label each place once, as it was printed, unless that would not tell two files apart."""
     labelled: dict[str, FoundPath] = {}
     for each in files:

@@ -52,7 +52,7 @@ async def _can_forward(ctx: Context, pane: Pane) -> bool:
     return bool(pane.host and pane.host.can_forward) or await ensure_saved(ctx, pane)
 
 
-async def _confirm(ctx: Context, named: bool, problem: CommandError) -> None:
+async def _confirm_port(ctx: Context, named: bool, problem: CommandError) -> None:
     """Ask whether to go on, or raise the problem. A script goes on only if it `named` the port."""
     if ctx.interactive:
         named = await ctx.window.confirm("Use this port all the same?", str(problem))
@@ -60,12 +60,12 @@ async def _confirm(ctx: Context, named: bool, problem: CommandError) -> None:
         raise problem
 
 
-async def _press(
+async def _press_button(
     ctx: Context, pane: Pane, address: Address, *, named: bool = False, link: bool = False
 ) -> str | None:
     if not (address.callback or await _can_forward(ctx, pane)):
         return None
-    confirm = partial(_confirm, ctx, named)
+    confirm = partial(_confirm_port, ctx, named)
     return await ctx.app[AddressOpener].press(pane, address, confirm, link=link)
 
 
@@ -73,7 +73,7 @@ async def _press(
 async def open_address(ctx: Context, port: Port | None = None, *, pane: Pane) -> str | None:
     """Press the newest address button, or PORT's. Gives the address that was opened."""
     chosen = _require_ports(ctx, pane)[0] if port is None else port
-    return await _press(ctx, pane, address_of(pane, chosen), named=port is not None)
+    return await _press_button(ctx, pane, address_of(pane, chosen), named=port is not None)
 
 
 @command("address.dismiss", "Dismiss Addresses", key="O", when=_has_ports)
@@ -100,7 +100,7 @@ async def open_link(ctx: Context, url: str | None = None, *, pane: Pane) -> str 
     address = address_in_pane(pane, url)
     if address is None:
         return await ctx.app[AddressOpener].browse(url)
-    return await _press(ctx, pane, address, link=True)
+    return await _press_button(ctx, pane, address, link=True)
 
 
 async def follow_link(ctx: Context, pane: Pane, link: WebLink) -> str | None:
@@ -126,7 +126,7 @@ async def forward(ctx: Context, port: Port | None = None, *, pane: Pane) -> dict
         return None
     if pane.machine.is_local:
         raise CommandError("This pane is on this computer, so its ports need no tunnel.")
-    confirm = partial(_confirm, ctx, port is not None)
+    confirm = partial(_confirm_port, ctx, port is not None)
     local = await ctx.app[AddressOpener].forward(pane, addresses, confirm)
     routes = ", ".join(f"{remote} on local port {listen}" for remote, listen in local.items())
     ctx.workspace.tell(f"Forwarding {routes}.")

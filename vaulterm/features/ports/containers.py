@@ -72,7 +72,7 @@ class ContainerCommand(Struct):
             return None
         if found := next((each for each in line.published if each.inner == port), None):
             return found
-        names = await self._names(line)
+        names = await self._container_names(line)
         answers = await asyncio.gather(*(self._ask(*line.engine, "port", name) for name in names))
         tables = [list(line.published), *map(read_port_rows, answers)]
         # A program that is told its public address prints the port that is published.
@@ -112,7 +112,7 @@ class ContainerCommand(Struct):
         if not runtime or (host and host.container):
             return []
         with contextlib.suppress(CommandError, MachineError):
-            names = await self._names(line.own or line)
+            names = await self._container_names(line.own or line)
             ids = await self._ask(*line.engine, "inspect", "-f", "{{.Id}}", *names) if names else []
             # By id, since the pane's variables and options may choose another engine than ours.
             for each in filter(CONTAINER_NAME.fullmatch, ids[:MAX_CONTAINERS]):
@@ -135,7 +135,7 @@ class ContainerCommand(Struct):
                 "Open that machine in a tab of its own to forward its ports."
             )
 
-    async def _names(self, line: ContainerLine) -> list[str]:
+    async def _container_names(self, line: ContainerLine) -> list[str]:
         if line.container or not line.listing:
             return [name for name in [line.container or ""] if _CONTAINER_ID.fullmatch(name)]
         rows = await self._ask(*line.listing)

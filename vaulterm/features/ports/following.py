@@ -108,12 +108,12 @@ class PortFollower:
                         await self._woken.wait()
 
     def _has_work(self) -> bool:
-        return bool(self._following() or self._waiting_specs() or self._auto_forwards())
+        return bool(self._following_tunnels() or self._waiting_specs() or self._auto_forwards())
 
     def _host_tunnels(self) -> list[Tunnel]:
         return [each for each in self._tunnels.active() if each.host_name == self.ports.host_name]
 
-    def _following(self) -> list[Tunnel]:
+    def _following_tunnels(self) -> list[Tunnel]:
         return [each for each in self._host_tunnels() if each.spec.follow]
 
     def _waiting_specs(self) -> list[TunnelSpec]:
@@ -132,7 +132,7 @@ class PortFollower:
 
     async def _poll(self) -> None:
         in_panes = [each for pane in self.ports.panes() for each in pane.status.listeners]
-        running = {tunnel: tunnel.spec for tunnel in self._following()}
+        running = {tunnel: tunnel.spec for tunnel in self._following_tunnels()}
         all_in_panes = all(is_served(destination(spec), in_panes) for spec in running.values())
         if all_in_panes and not (self._waiting_specs() or self._auto_forwards()):
             for tunnel in running:
@@ -141,7 +141,7 @@ class PortFollower:
         report = await self.ports.read()
         listening = self._tunnel_ports()  # the table still shows those that are stopped below
         for tunnel, spec in running.items():
-            if tunnel.spec is not spec or tunnel not in self._following():
+            if tunnel.spec is not spec or tunnel not in self._following_tunnels():
                 continue  # pressed or stopped since the table was asked for
             if report and obstacle(spec, report) and not tunnel.connections:
                 await self._tunnels.stop(tunnel.host_name, tunnel.spec.name)
@@ -155,7 +155,7 @@ class PortFollower:
         if self._auto_forwards():
             own = report.table.listeners(report.table.uid)
             for address in self._new_servers(own, listening | self._tunnel_ports()):
-                if len(self._following()) < MAX_AUTOMATIC:
+                if len(self._following_tunnels()) < MAX_AUTOMATIC:
                     await self._auto_forward(address, report)
 
     async def _resume(self, spec: TunnelSpec, report: PortReport) -> None:

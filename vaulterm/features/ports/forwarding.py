@@ -91,7 +91,7 @@ class Forwarding:
     """What commands and pages do with tunnels: list, start, stop, save, and forward an address."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.tunnels = ServerTunnels(workspace, self._guard, self._release_dead_holder)
+        self.tunnels = ServerTunnels(workspace, self._make_guard, self._release_dead_holder)
         self._workspace = workspace
         self._hosts = workspace.stores.hosts
         self._autostart = Autostart(workspace, self.tunnels)
@@ -108,7 +108,7 @@ class Forwarding:
                 specs.setdefault(key, spec)
         for tunnel in self.tunnels.active():
             specs.setdefault((tunnel.host_name, tunnel.spec.name), tunnel.spec)
-        return [self._entry(host, spec) for (host, _), spec in specs.items()]
+        return [self._make_entry(host, spec) for (host, _), spec in specs.items()]
 
     async def start(self, host_name: str, name: str) -> Tunnel:
         host = await self._hosts.resolve(host_name)
@@ -118,10 +118,10 @@ class Forwarding:
         follower = self.followers.of(host.name)
         follower.declined.discard(destination(spec))
         if not (spec.follow and destination(spec)):
-            return await _listening(self.tunnels.start(host, spec))
+            return await _wait_listening(self.tunnels.start(host, spec))
         async with self._ready_to_bind(host) as report:
             tunnel = await self.tunnels.bind_and_start(host, spec, follower.ports, report)
-        return await _listening(tunnel)
+        return await _wait_listening(tunnel)
 
     async def stop(self, host_name: str, name: str) -> None:
         """Stop a tunnel. A following one does not return with its server until it is started."""
@@ -173,7 +173,7 @@ class Forwarding:
         follower.declined.discard(destination(tunnel.spec))
         if pane:
             follower.leases.setdefault(tunnel, Lease()).printed_by = pane
-        return await _listening(tunnel)
+        return await _wait_listening(tunnel)
 
     async def forward_sign_in(
         self, pane: Pane, address: Address, expected: ExpectedServer
@@ -200,9 +200,9 @@ class Forwarding:
         if tunnel.spec.name == name:
             lease = Lease(pane, ends_at=monotonic() + SIGN_IN_SECONDS)
             self.followers.of(host.name).leases[tunnel] = lease
-        return await _listening(tunnel)
+        return await _wait_listening(tunnel)
 
-    def _guard(self, tunnel: Tunnel) -> OwnerGuard:
+    def _make_guard(self, tunnel: Tunnel) -> OwnerGuard:
         ports = self.followers.of(tunnel.host_name).ports
         return OwnerGuard(tunnel, lambda: ports.latest, ports.read)
 
@@ -214,7 +214,7 @@ class Forwarding:
         try:
             if machine.link:
                 machine.link.retry_now()
-            async with _in_time():
+            async with _time_limit():
                 await machine.log_in()
                 report = await follower.ports.read()
             async with self.tunnels.creating:
@@ -223,7 +223,7 @@ class Forwarding:
             release()
             follower.watch()
 
-    def _entry(self, host_name: str, spec: TunnelSpec) -> TunnelEntry:
+    def _make_entry(self, host_name: str, spec: TunnelSpec) -> TunnelEntry:
         place, follower = destination(spec), self.followers.of(host_name)
         declined = spec.follow and place in follower.declined
         panes, report, reason = follower.ports.panes(), follower.ports.latest, None
@@ -244,14 +244,14 @@ class Forwarding:
         return owner and clean(owner)
 
 
-async def _listening(tunnel: Tunnel) -> Tunnel:
-    async with _in_time():
+async def _wait_listening(tunnel: Tunnel) -> Tunnel:
+    async with _time_limit():
         await tunnel.wait_listening()
     return tunnel
 
 
 @contextlib.asynccontextmanager
-async def _in_time() -> AsyncIterator[None]:
+async def _time_limit() -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(START_SECONDS):
             yield

@@ -65,7 +65,7 @@ class Origin(Struct):
             return here
         if self.place is None:
             if (status := self.pane.status).kind in ("remote", "container"):
-                raise _elsewhere(status.program or "another program")
+                raise _other_machine_error(status.program or "another program")
         elif self.place.clients:
             return await self._resolve_behind_clients(self.place, address, listens) or here
         elif not (self.place.same_network or listens):
@@ -105,7 +105,7 @@ class Origin(Struct):
                     if is_served(far_end(moved), self.seen):
                         return moved, ExpectedServer(self.seen, ())
         status = self.pane.status
-        raise _elsewhere(status.program if status.kind == client.kind else client.name)
+        raise _other_machine_error(status.program if status.kind == client.kind else client.name)
 
     async def _resolve_in_container(self, command: ContainerCommand, address: Address) -> Resolved:
         """The port that the container publishes, or else the port inside it."""
@@ -151,7 +151,7 @@ def relayed_address(address: Address, bound: str, port: int) -> Address:
     return address._replace(host=host, port=port)
 
 
-def _elsewhere(program: str | None) -> CommandError:
+def _other_machine_error(program: str | None) -> CommandError:
     return CommandError(
         f"That address is on the machine behind {program}. "
         "Open that machine in a tab of its own to forward its ports."

@@ -160,7 +160,7 @@ class OwnerGuard:
         self._read = read
 
     async def permitted(self, candidates: list[str]) -> list[str]:
-        if not (place := self._place()):
+        if not (place := self._destination()):
             return candidates
         report = self._latest()
         if report is None or not serves(self._tunnel.spec, report):
@@ -183,7 +183,7 @@ class OwnerGuard:
         return sorted(allowed, key=lambda each: (not owners[each], each == "localhost"))
 
     async def confirms(self, address: str) -> bool:
-        if not (place := self._place()):
+        if not (place := self._destination()):
             return True
         report, port = await self._read(None), place.port
         if report and (address == "localhost" or not report.table.owners(address, port)):
@@ -199,5 +199,5 @@ class OwnerGuard:
         # A port that a firewall rule redirects has no socket, so its forward has no owner.
         return owners == {_owner_of(spec, report.table)} or (not owners and spec.owner is None)
 
-    def _place(self) -> Listener | None:
+    def _destination(self) -> Listener | None:
         return destination(self._tunnel.spec) if self._tunnel.spec.follow else None

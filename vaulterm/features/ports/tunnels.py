@@ -70,7 +70,7 @@ class ServerTunnels(Tunnels):
         names = (f"Port {port}" + (f" ({n})" if n > 1 else "") for n in itertools.count(1))
         name = next(name for name in names if name not in used)
         spec = TunnelSpec(name, "local", port, join_port(*far_end(address)), follow=True)
-        key = _key(host, spec)
+        key = _forward_key(host, spec)
         last_had = (local for local, user in self._state.port_users.items() if user == key)
         return replace(spec, listen=max(last_had, default=0) or port)
 
@@ -110,14 +110,14 @@ class ServerTunnels(Tunnels):
             except ConfigError as error:
                 self._workspace.report(CommandError(f"The tunnel works but was not saved. {error}"))
         if spec.follow and tunnel.state != "failed":
-            await self._state.note_port_user(listen, _key(host, spec))
+            await self._state.note_port_user(listen, _forward_key(host, spec))
         return tunnel
 
     async def _choose_port(
         self, host: Host, spec: TunnelSpec, remote: int, avoid: Collection[int], pressed: bool
     ) -> int:
         """`spec.listen` if it may have that, else the remote port's number, else one nearby."""
-        first, key, users = spec.listen, _key(host, spec), self._state.port_users
+        first, key, users = spec.listen, _forward_key(host, spec), self._state.port_users
         others = {port for port, user in users.items() if user != key} | {
             other.listen
             for summary in self._hosts.summaries()
@@ -135,6 +135,6 @@ class ServerTunnels(Tunnels):
         return free_local_port(remote if spec.follow else first, {*others, *avoid, first})
 
 
-def _key(host: Host, spec: TunnelSpec) -> str:
+def _forward_key(host: Host, spec: TunnelSpec) -> str:
     """Names a forward in the record of which one last had each local port."""
     return f"{spec.to} on {route_name(host)}"

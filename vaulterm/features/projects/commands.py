@@ -74,7 +74,7 @@ async def save_project(
             remarks.append(f"The command of pane {pane.id} was left out.")
         elif not (ran.whole or ctx.interactive):
             remarks.append(f"The command of pane {pane.id} may lack variables or redirections.")
-    tabs = [replace(_describe(root, parts), name=title) for root, title in trees]
+    tabs = [replace(_to_part(root, parts), name=title) for root, title in trees]
     backup = await asyncio.to_thread(projects.write_project, ctx.stores.paths, name, tabs)
     ctx.app[ProjectsFeature].set_members(name, {pane: parts[pane.id] for pane in panes})
     if backup:
@@ -101,19 +101,19 @@ def _describe_pane(pane: Pane, ran: EnteredLine | None) -> Part:
     return Part(host=projects.host_entry(pane.host), folder=folder, run=ran.line if ran else None)
 
 
-def _describe(node: SplitNode, parts: dict[str, Part]) -> Part:
+def _to_part(node: SplitNode, parts: dict[str, Part]) -> Part:
     if isinstance(node, str):
         return parts[node]
-    row = [(_describe(each, parts), round(size)) for each, size in _row(node, node.axis, 100)]
+    row = [(_to_part(each, parts), round(size)) for each, size in _flatten(node, node.axis, 100)]
     even = len({size for _, size in row}) == 1
     panes = (part if even else replace(part, size=min(99, max(1, size))) for part, size in row)
     return Part(split=node.axis, panes=tuple(panes))
 
 
-def _row(node: SplitNode, axis: Axis, size: float) -> Iterator[tuple[SplitNode, float]]:
+def _flatten(node: SplitNode, axis: Axis, size: float) -> Iterator[tuple[SplitNode, float]]:
     """What stands side by side along the axis, each with its size."""
     if isinstance(node, str) or node.axis != axis:
         yield node, size
     else:
-        yield from _row(node.first, axis, size * node.share)
-        yield from _row(node.second, axis, size * (1 - node.share))
+        yield from _flatten(node.first, axis, size * node.share)
+        yield from _flatten(node.second, axis, size * (1 - node.share))

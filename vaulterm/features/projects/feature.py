@@ -25,12 +25,12 @@ _Hosts: TypeAlias = dict[str | None, Host | None]  # by the entry that names eac
 
 
 def _memberships(feature_data: dict[str, Any]) -> dict[str, str]:
-    """The pane's `_identity` in each project that it belongs to, by the project's name."""
+    """The pane's `_member_id` in each project that it belongs to, by the project's name."""
     saved = feature_data.get("projects")
     return saved if isinstance(saved, dict) else {}
 
 
-def _identity(part: Part) -> str:
+def _member_id(part: Part) -> str:
     """A pane's id within its project. It is a hash, to keep the command out of the layout."""
     return hashlib.sha256(ascii((part.host, part.folder, part.run)).encode()).hexdigest()[:16]
 
@@ -43,9 +43,9 @@ class ProjectsFeature(Feature):
     def set_members(self, name: str, parts: dict[Pane, Part]) -> None:
         """Make these panes the members of the project that was just saved from them."""
         for pane, part in parts.items():
-            memberships = _memberships(pane.feature_data) | {name: _identity(part)}
+            memberships = _memberships(pane.feature_data) | {name: _member_id(part)}
             pane.set_feature_data("projects", memberships)
-        self._started[name] = Counter(map(_identity, parts.values()))
+        self._started[name] = Counter(map(_member_id, parts.values()))
 
     async def open(self, window: Window, name: str) -> tuple[Pane, list[str]]:
         """Go to the project, opening what is new in it. Gives a pane of it, and any mistakes."""
@@ -87,7 +87,7 @@ class ProjectsFeature(Feature):
         kept = [each for each in earlier if each.kept and not workspace.pane_keeping(each.kept)]
         for tab in project.tabs:
             _open_tab(window, tab, hosts, partial(_start_of, project=name, kept=kept))
-        self._started[name] = Counter(map(_identity, project.panes))
+        self._started[name] = Counter(map(_member_id, project.panes))
         await self.app.layout.reopen_alone(kept)  # added by hand, or changed in the file since
 
     def _open_changes(self, window: Window, project: Project, hosts: _Hosts) -> list[str]:
@@ -95,7 +95,7 @@ class ProjectsFeature(Feature):
         name = project.name
         members = {pane: _memberships(pane.feature_data)[name] for pane in self._panes_of(name)}
         started = self._started.setdefault(name, Counter(members.values()))
-        wanted = Counter(map(_identity, project.panes))
+        wanted = Counter(map(_member_id, project.panes))
         window.workspace.require_room((wanted - started).total())
         outdated = [pane for pane, identity in members.items() if identity not in wanted]
         start_of = partial(_start_of, project=name, kept=[])
@@ -104,7 +104,7 @@ class ProjectsFeature(Feature):
         for tab in project.tabs:
             parts, new = list(tab.leaves()), []
             for part in parts:
-                seen[identity := _identity(part)] += 1
+                seen[identity := _member_id(part)] += 1
                 if seen[identity] <= started[identity]:
                     continue
                 if old := next(
@@ -113,16 +113,16 @@ class ProjectsFeature(Feature):
                     reasons.append(f"Pane {old.id} still runs its earlier command. Stop it first.")
                 else:
                     new.append(part)
-            own = set(map(_identity, parts))
+            own = set(map(_member_id, parts))
             if sibling := next((pane for pane in members if members[pane] in own), None):
                 for part in new:
                     start, host = start_of(part), hosts[part.host]
                     _add_pane(window, sibling, tab.split or "right", host, start, outdated)
-                    started[_identity(part)] += 1
+                    started[_member_id(part)] += 1
             elif new:
                 rest = tab if new == parts else replace(tab, panes=tuple(new))
                 _open_tab(window, rest, hosts, start_of)
-                started.update(map(_identity, new))
+                started.update(map(_member_id, new))
         return reasons
 
     def _has_program_of(self, pane: Pane, part: Part) -> bool:
@@ -163,7 +163,7 @@ def _open_tab(
     window: Window, part: Part, hosts: _Hosts, start_of: Callable[[Part], PaneStart]
 ) -> None:
     panes = [window.create_pane(hosts[each.host], start_of(each)) for each in part.leaves()]
-    tab = window.workspace.create_tab(*panes, root=_tree(part, iter(panes)))
+    tab = window.workspace.create_tab(*panes, root=_split_tree(part, iter(panes)))
     tab.name = clean(part.name or "", NAME_LIMIT) or None
     window.add_tab(tab, show=False)
 
@@ -173,22 +173,22 @@ def _start_of(part: Part, project: str, kept: list[SavedPane]) -> PaneStart:
     start = PaneStart(
         part.folder or (None if part.host not in (None, LOCAL) else "~"),
         argv_of(part.run or ()),
-        feature_data={"projects": {project: _identity(part)}},
+        feature_data={"projects": {project: _member_id(part)}},
         unattended=True,
         folder_optional=part.folder_optional,
     )
     for saved in kept:
-        if _memberships(saved.feature_data).get(project) == _identity(part):
+        if _memberships(saved.feature_data).get(project) == _member_id(part):
             kept.remove(saved)
             data = saved.feature_data
             return replace(start, kept_id=saved.kept, memory=saved.memory, feature_data=data)
     return start
 
 
-def _tree(part: Part, panes: Iterator[Pane]) -> SplitNode:
+def _split_tree(part: Part, panes: Iterator[Pane]) -> SplitNode:
     if not part.panes:
         return next(panes).id
-    nodes, sizes = [_tree(each, panes) for each in part.panes], _sizes(part.panes)
+    nodes, sizes = [_split_tree(each, panes) for each in part.panes], _percentages(part.panes)
     node, rest = nodes.pop(), sizes.pop()
     while nodes:
         rest += (size := sizes.pop())
@@ -196,7 +196,7 @@ def _tree(part: Part, panes: Iterator[Pane]) -> SplitNode:
     return node
 
 
-def _sizes(parts: Sequence[Part]) -> list[float]:
+def _percentages(parts: Sequence[Part]) -> list[float]:
     """Each part's percentage. Those that name no size share what is left."""
     left = max(1, 100 - sum(part.size or 0 for part in parts))
     return [part.size or left / sum(not each.size for each in parts) for part in parts]

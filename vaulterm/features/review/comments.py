@@ -112,7 +112,7 @@ class ReviewStore:
     async def load(self) -> None:
         if not self._loaded:
             saved = await asyncio.to_thread(self._state.reviews.read)
-            self._notes = {key: _read(value) for key, value in saved.items()} | self._notes
+            self._notes = {key: _parse_notes(value) for key, value in saved.items()} | self._notes
             self._loaded = True
 
     def __getitem__(self, key: str) -> ReviewNotes:
@@ -144,7 +144,7 @@ class ReviewStore:
         self, key: str, change: Callable[[ReviewNotes], ReviewNotes]
     ) -> Coroutine[Any, Any, None]:
         def rewrite(saved: dict[str, Any]) -> dict[str, Any]:
-            saved[key] = msgspec.to_builtins(change(_read(saved.pop(key, {}))))
+            saved[key] = msgspec.to_builtins(change(_parse_notes(saved.pop(key, {}))))
             only_ticked = [name for name, value in saved.items() if not _has_comments(value)]
             for name in only_ticked[:-MAX_TICKED_CHECKOUTS]:
                 del saved[name]
@@ -158,7 +158,7 @@ def _has_comments(saved: object) -> bool:
     return isinstance(saved, dict) and bool(saved.get("comments"))
 
 
-def _read(saved: object) -> ReviewNotes:
+def _parse_notes(saved: object) -> ReviewNotes:
     try:
         return msgspec.convert(saved, ReviewNotes)
     except msgspec.ValidationError as error:

@@ -120,10 +120,10 @@ def parse_patch(file: ChangedFile) -> ParsedPatch:
                 lines.append(
                     DiffLine(line.line_type, text, line.source_line_no, line.target_line_no)
                 )
-    return ParsedPatch(lines, _partners(lines))
+    return ParsedPatch(lines, _pair_changed_lines(lines))
 
 
-def _partners(lines: list[DiffLine]) -> dict[int, int]:
+def _pair_changed_lines(lines: list[DiffLine]) -> dict[int, int]:
     partners: dict[int, int] = {}
     removed: list[int] = []
     for sign, run in groupby(range(len(lines)), lambda index: lines[index].sign):

@@ -54,11 +54,11 @@ async def diff_report(pane: Pane, scope: Scope, path: str | None, *, brief: bool
         "branch": tree.branch and visible(tree.branch),
         "base": changes.base_name and visible(changes.base_name),
         "notes": notes,
-        "files": await asyncio.to_thread(_records, files, brief),
+        "files": await asyncio.to_thread(_file_records, files, brief),
     }
 
 
-def _records(files: list[ChangedFile], brief: bool) -> list[dict[str, object]]:
+def _file_records(files: list[ChangedFile], brief: bool) -> list[dict[str, object]]:
     records: list[dict[str, object]] = []
     room, name = BRIEF_BYTES, visible_name if brief else str
     for file in files:

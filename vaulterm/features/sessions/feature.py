@@ -38,16 +38,16 @@ class KeepOffer:
         self._offers: dict[str, Notice] = {}
         events = workspace.pane_events
         connect_all(
-            self._consider, events.status_changed, events.connection_changed, events.host_changed
+            self._maybe_offer, events.status_changed, events.connection_changed, events.host_changed
         )
         workspace.configured.connect(self._withdraw_answered)
-        app.windows.arrived.connect(lambda _: self._consider_all())
+        app.windows.arrived.connect(lambda _: self._maybe_offer_all())
 
-    def _consider_all(self) -> None:
+    def _maybe_offer_all(self) -> None:
         for pane in self._workspace.panes():
-            self._consider(pane)
+            self._maybe_offer(pane)
 
-    def _consider(self, pane: Pane) -> None:
+    def _maybe_offer(self, pane: Pane) -> None:
         host = pane.host
         if not host or host.name in self._asked or not (pane.report and self._windows):
             return

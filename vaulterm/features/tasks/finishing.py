@@ -33,7 +33,7 @@ async def merge_task(ctx: Context, git: Git, task: Task) -> str | None:
             "Closing removes its folder and its branch.",
             *await _closing_warnings(ctx, git, task),
         ]
-        text = _question(seen, "to merge", "to commit first", " ".join(closing))
+        text = _confirmation_text(seen, "to merge", "to commit first", " ".join(closing))
         title = f"Merge {name} into {base}?"
         answer = await ctx.window.decide(title, text, _MERGE_ANSWERS, unprompted=True)
         if answer in ("y", "k") and seen.changes:
@@ -59,7 +59,7 @@ async def discard_task(ctx: Context, git: Git, task: Task) -> str | None:
     if seen.commits or seen.changes:
         closing.append("Its commits and changes are first saved under a ref.")
     closing += await _closing_warnings(ctx, git, task)
-    text = _question(seen, "not merged", "not committed", " ".join(closing))
+    text = _confirmation_text(seen, "not merged", "not committed", " ".join(closing))
     title, answers = f"Discard {task.name}?", {"y": "Discard", "n": "Cancel"}
     if ctx.interactive and await ctx.window.decide(title, text, answers, unprompted=True) != "y":
         return None
@@ -83,13 +83,13 @@ async def _closing_warnings(ctx: Context, git: Git, task: Task) -> list[str]:
     return remarks
 
 
-def _question(seen: Preview, commits: str, changes: str, closing: str) -> str:
+def _confirmation_text(seen: Preview, commits: str, changes: str, closing: str) -> str:
     changed = [f"{_status_word(each[:2]):9}{each[3:]}" for each in seen.changes]
     parts = [
         closing,
-        _listing(seen.commits, "commit", commits),
-        _listing(changed, "file", changes),
-        _listing(seen.caches, "ignored cache", "to delete, while other ignored files are kept"),
+        _titled_list(seen.commits, "commit", commits),
+        _titled_list(changed, "file", changes),
+        _titled_list(seen.caches, "ignored cache", "to delete, while other ignored files are kept"),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -98,7 +98,7 @@ def _status_word(letters: str) -> str:
     return next((word for letter, word in _STATUS_WORDS.items() if letter in letters), "changed")
 
 
-def _listing(items: Sequence[str], noun: str, label: str) -> str:
+def _titled_list(items: Sequence[str], noun: str, label: str) -> str:
     lines = [f"  {escaped(each, 200)}" for each in items[:MOST_LISTED]]
     if items[MOST_LISTED:]:
         lines.append(f"  and {len(items) - MOST_LISTED:,} more")

@@ -15,14 +15,14 @@ from vaulterm.workspace.pane.pane import Pane, PaneStart
 def _declare_all(entries: Mapping[str, UserCommand]) -> list[Command]:
     section = Section(command.title)
     for name, entry in entries.items():
-        _declare(section, name, entry)
+        _declare_command(section, name, entry)
     return section.declared
 
 
 command = Section("Your commands", from_settings=_declare_all)
 
 
-def _declare(section: Section, name: str, entry: UserCommand) -> None:
+def _declare_command(section: Section, name: str, entry: UserCommand) -> None:
     title = entry.title or name
 
     async def do(ctx: Context) -> object:
@@ -30,14 +30,14 @@ def _declare(section: Section, name: str, entry: UserCommand) -> None:
         return await ctx.app[Registry].run(entry.do[0], entry.do[1:], asker)
 
     async def run(ctx: Context, pane: Pane) -> str | None:
-        return await _run(ctx, title, entry, pane)
+        return await _run_entry(ctx, title, entry, pane)
 
     words = entry.do or entry.run
     description = clean(words if isinstance(words, str) else shlex.join(words))
     section(f"{PREFIX}{name}", title, description=description)(do if entry.do else run)
 
 
-async def _run(ctx: Context, title: str, entry: UserCommand, pane: Pane) -> str | None:
+async def _run_entry(ctx: Context, title: str, entry: UserCommand, pane: Pane) -> str | None:
     """Run the entry's line. Gives its pane, or None if it runs in the background."""
     window, folder = ctx.window, await settled_folder(ctx.window, pane)
     tab = ctx.workspace.tab_of(pane)

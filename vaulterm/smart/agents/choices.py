@@ -59,7 +59,7 @@ def _numbered_menu(
             end = item.row + 1
             choices.append(Choice(item.label, move + b"\r"))
             continue
-        label, end = _label(rows, item, limit)
+        label, end = _read_label(rows, item, limit)
         takes_text = bool(pointed) and matches(rule.text_choice, label)
         if takes_text:
             keys = move
@@ -73,7 +73,7 @@ def _numbered_menu(
     return AgentMenu(listed[0].row, end, tuple(choices))
 
 
-def _label(rows: Sequence[str], item: MenuItem, limit: int) -> tuple[str, int]:
+def _read_label(rows: Sequence[str], item: MenuItem, limit: int) -> tuple[str, int]:
     """A choice's words with those on the rows under it, and the row after them."""
     end = item.row + 1
     while end < limit and rows[end].startswith(" " * item.column):

@@ -46,7 +46,7 @@ def live_line(pattern: Pattern, rows: Sequence[str]) -> str | None:
 def retry_note(rule: AgentRule, rows: Sequence[str]) -> str | None:
     line = live_line(rule.screen_retrying, rows)
     found = rule.screen_retrying.search(line) if rule.screen_retrying and line else None
-    return _words(_KEY_HINT.sub("", found[0])) if found else None
+    return _plain_words(_KEY_HINT.sub("", found[0])) if found else None
 
 
 def input_row(rule: AgentRule, lines: Sequence[str]) -> int:
@@ -68,9 +68,9 @@ def failure(rule: AgentRule, lines: Sequence[str]) -> str | None:
     text = re.sub("\n{3,}", "\n\n", "\n".join(rows[-ERROR_ROWS:]))
     for found in reversed(list(rule.screen_failed.finditer(text))):
         if "\n\n" not in text[found.end() :]:
-            return _words(text[found.start() :])
+            return _plain_words(text[found.start() :])
     return None
 
 
-def _words(text: str) -> str:
+def _plain_words(text: str) -> str:
     return clean(" ".join(_DECORATION.sub("", text).split()))

@@ -88,14 +88,14 @@ class AgentScreenReader:
         rows = screen_rows(self.lines)
         line = live_line(rule.screen_working, rows)
         if rule.screen_prompt and rows and not line:
-            at_prompt = matches(rule.screen_prompt, rows[-1]) and not (busy and self._echoes(rows))
+            at_prompt = matches(rule.screen_prompt, rows[-1]) and not (busy and self._is_echo(rows))
             self._had_prompt |= at_prompt
             # A long draft or a list of completions also moves the prompt off the last line.
             if self._had_prompt and not at_prompt and (busy or self._submitted):
                 line = "its prompt is gone"
         self._claims.observe("screen", "working" if line else "resting", line or "no question", now)
 
-    def _echoes(self, rows: Sequence[str]) -> bool:
+    def _is_echo(self, rows: Sequence[str]) -> bool:
         """The last line is the task that was entered, as when a spinner under it was erased."""
         entered = screen_rows(self._lines_at_key)[-1:] if self._submitted else []
         return entered == [rows[-1]] and len(rows[-1].split()) > 1
@@ -191,7 +191,7 @@ class Turn:
         if failed is None or not self._move("error", now):
             return None
         self.message = failed.message
-        return self._news("failed")
+        return self._make_notification("failed")
 
     def screen_seen(self, lines: Sequence[str], now: float) -> None:
         self._screen.read(self.rule, self.program, lines, self._in_turn, now)
@@ -276,7 +276,7 @@ class Turn:
         self.question = None
         if not (moved and self.over):
             return None
-        return self._news("failed" if self.phase == "failed" else "done")
+        return self._make_notification("failed" if self.phase == "failed" else "done")
 
     def timers(self) -> list[float]:
         timers = [self._screen.question_expires_at]
@@ -305,7 +305,7 @@ class Turn:
             evidence.append(Evidence("hook", "working: background tasks", now - at, self.busy))
         return evidence
 
-    def _news(self, mark: Mark) -> Notify:
+    def _make_notification(self, mark: Mark) -> Notify:
         words = self.message or (self.question.text if self.question else None)
         return Notify(mark, self.program, words or None)
 
@@ -370,5 +370,5 @@ class Turn:
         ready = question.text or now >= self.question.since + REPAINT_SECONDS
         if self._question_is_news and ready:
             self._question_is_news = False
-            return self._news("waiting")
+            return self._make_notification("waiting")
         return None

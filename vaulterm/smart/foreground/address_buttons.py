@@ -163,7 +163,7 @@ class AddressButtons:
         if sighting.in_request and (known or address.callback):
             return
         button = known or _Button(address, now, in_request=sighting.in_request)
-        if known and _replaces(address, known, now):
+        if known and _should_replace(address, known, now):
             button = _Button(address, now, dismissed=known.dismissed)
         # Even a repaint may be a new run of the same server, which cleared the screen first.
         button.printed_at, button.owner = now, None
@@ -181,7 +181,7 @@ def _key(address: Address) -> int:
     return _SIGN_IN if address.callback else address.port
 
 
-def _replaces(new: Address, known: _Button, now: float) -> bool:
+def _should_replace(new: Address, known: _Button, now: float) -> bool:
     """The address that a program announced stays, until it announces a better one."""
     old = known.address
     if known.in_request or known.closed:

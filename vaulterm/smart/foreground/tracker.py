@@ -149,7 +149,7 @@ class ForegroundTracker:
             return process or (self.latest.shell if self.latest else None) or self._named_shell
         named = process or (self.command.program if self.command else None)
         titled = self.titles.program
-        if titled and (named is None or (not self.tmux_pane and _outranks(titled, named))):
+        if titled and (named is None or (not self.tmux_pane and _title_says_more(titled, named))):
             return titled
         return named
 
@@ -249,7 +249,7 @@ class ForegroundTracker:
         self._echo = echo, entered_at  # the probe may not have seen its command yet
 
     def title_seen(self, title: str, agent: AgentRule | None, now: float) -> None:
-        self.titles.title_seen(title, agent, self._relays, now)
+        self.titles.title_seen(title, agent, self._is_relay, now)
 
     def shell_named(self, name: str) -> None:
         if not self.nested:
@@ -282,7 +282,7 @@ class ForegroundTracker:
         return self._back_at_prompt("end", exit_code, now)
 
     def prompt_shown(self, now: float) -> EndedCommand | None:
-        if self.command and not (self._current and self._relays):
+        if self.command and not (self._current and self._is_relay):
             self.exit_code = None
         return self._back_at_prompt("prompt", None, now)
 
@@ -293,7 +293,7 @@ class ForegroundTracker:
         return bool(seen and seen.line_mode and self.pid and self.pid == self._raw_pid)
 
     @property
-    def _relays(self) -> bool:
+    def _is_relay(self) -> bool:
         """The command is ssh or the like, so shell reports may come from a shell behind it."""
         return bool(self.command and self.command.program and self.command.program.hosts_shell)
 
@@ -338,7 +338,7 @@ class ForegroundTracker:
 
     def _shell_reported(self, event: ReportEvent, now: float) -> CommandAction:
         self.shell_reported_at = now
-        return self._move(phases.RELAYED[event] if self._current and self._relays else event, now)
+        return self._move(phases.RELAYED[event] if self._current and self._is_relay else event, now)
 
     def _back_at_prompt(
         self, event: ReportEvent, exit_code: int | None, now: float
@@ -359,7 +359,7 @@ class ForegroundTracker:
         return command.ended(at, exit_code, background) if command else None
 
 
-def _outranks(titled: Program, named: Program) -> bool:
+def _title_says_more(titled: Program, named: Program) -> bool:
     """Whether a title says more than the program's name, as for ssh or an unknown script."""
     opaque = not named.agent and (named.hosts_shell or not named.listed)
     elsewhere = titled.kind == "remote" and named.kind != "remote"

@@ -28,28 +28,28 @@ class Catalog:
     """Names programs, and holds the rules of each agent."""
 
     def __init__(self, programs: _Documents, agents: _Documents) -> None:
-        defaults = _entries(AgentRule, agents, "agents").get("default", {})
-        self._rules = _rules(AgentRule, agents, "agents", defaults)
+        defaults = _merge_entries(AgentRule, agents, "agents").get("default", {})
+        self._rules = _build_rules(AgentRule, agents, "agents", defaults)
         self._default = self._rules.pop("default")
         self.agents: Mapping[str, str] = {key: r.name or key for key, r in self._rules.items()}
-        prompts = _entries(PromptRule, programs, "prompts")
+        prompts = _merge_entries(PromptRule, programs, "prompts")
         self.prompts = [PromptRule(key, **values) for key, values in prompts.items()]
         self.namer = Namer(
-            list(_rules(ProgramRule, programs, "programs", {}).values()),
-            list(_rules(WrapperRule, programs, "wrappers", {}).values()),
+            list(_build_rules(ProgramRule, programs, "programs", {}).values()),
+            list(_build_rules(WrapperRule, programs, "wrappers", {}).values()),
             list(self._rules.values()),
-            _icons(programs),
+            _read_icons(programs),
         )
 
     @classmethod
     def load(cls, programs_file: Path | None = None, agents_file: Path | None = None) -> Self:
         """A user's file that does not exist is fine; ValueError says what is wrong in one."""
         return cls(
-            _read(
+            _read_documents(
                 [_SMART / "programs/programs.toml", programs_file],
                 ("programs", "wrappers", "prompts", "icons"),
             ),
-            _read([_SMART / "agents/agents.toml", agents_file], ("agents",)),
+            _read_documents([_SMART / "agents/agents.toml", agents_file], ("agents",)),
         )
 
     def is_agent(self, processes: Sequence[Process]) -> bool:
@@ -64,7 +64,7 @@ class Catalog:
         return self._rules[agent_key] if agent_key else self._default
 
 
-def _read(paths: list[Path | None], sections: tuple[str, ...]) -> _Documents:
+def _read_documents(paths: list[Path | None], sections: tuple[str, ...]) -> _Documents:
     documents = []
     for path in filter(None, paths):
         try:
@@ -88,7 +88,7 @@ def _read(paths: list[Path | None], sections: tuple[str, ...]) -> _Documents:
     return documents
 
 
-def _entries(rule_type: type[Rule], documents: _Documents, section: str) -> dict[str, Any]:
+def _merge_entries(rule_type: type[Rule], documents: _Documents, section: str) -> dict[str, Any]:
     merged: dict[str, dict[str, Any]] = {}
     for path, document in documents:
         built_in = path.is_relative_to(_SMART)
@@ -101,16 +101,16 @@ def _entries(rule_type: type[Rule], documents: _Documents, section: str) -> dict
     return merged
 
 
-def _rules(
+def _build_rules(
     rule_type: type[Rule], documents: _Documents, section: str, defaults: dict[str, Any]
 ) -> dict[str, Rule]:
     return {
         key: rule_type(key, **{**defaults, "commands": (key,), **values})
-        for key, values in _entries(rule_type, documents, section).items()
+        for key, values in _merge_entries(rule_type, documents, section).items()
     }
 
 
-def _icons(documents: _Documents) -> dict[str, str]:
+def _read_icons(documents: _Documents) -> dict[str, str]:
     icons = {}
     for path, document in documents:
         for kind, icon in document.get("icons", {}).items():

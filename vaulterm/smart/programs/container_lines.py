@@ -55,27 +55,27 @@ def read_container_line(name: str, argv: Sequence[str]) -> ContainerLine | None:
     """None for a command that shows no container's output, such as `build`."""
     start = next((i for i, word in enumerate(argv[:3]) if command_name(word) == name), None)
     program, words = (name, argv[1:]) if start is None else (argv[start], argv[start + 1 :])
-    own, rest = _options(words, _SWITCHES)
+    own, rest = _split_options(words, _SWITCHES)
     engine = (program, *words[: len(words) - len(rest)])
-    endpoint = _last(own, "-H", "--host", "--url", "--connection")
-    context = _last(own, "-c", "--context")
+    endpoint = _last_value(own, "-H", "--host", "--url", "--connection")
+    context = _last_value(own, "-c", "--context")
     if name.startswith("podman"):
         endpoint, context = endpoint or context, ""
     compose: tuple[str, ...] = engine if name.endswith("-compose") else ()
     if compose:
         engine = (name.removesuffix("-compose"),)
     elif rest[:1] == ["compose"]:
-        _, after = _options(rest[1:], _SWITCHES)
+        _, after = _split_options(rest[1:], _SWITCHES)
         compose, rest = (*engine, *rest[: len(rest) - len(after)]), after
     elif rest[:1] == ["container"]:
         rest = rest[1:]
     line = ContainerLine(engine, endpoint, context)
     verb = rest[0] if rest else ""
-    options, operands = _options(
+    options, operands = _split_options(
         rest[1:], _SWITCHES if verb in ("run", "exec") else _VIEWING_SWITCHES
     )
     if verb == "run":
-        return _run(line, options, operands, compose)
+        return _read_run_command(line, options, operands, compose)
     if compose and verb in ("up", "logs", "watch"):
         return line._replace(listing=(*compose, "ps", "-q"))
     if verb not in ("exec", "attach", "logs", "start") or not operands:
@@ -92,7 +92,7 @@ def read_port_rows(rows: Iterable[str]) -> list[Published]:
     return [each for each in found if 0 < each.port < 65536]
 
 
-def _run(
+def _read_run_command(
     line: ContainerLine,
     options: list[tuple[str, str]],
     operands: list[str],
@@ -100,11 +100,11 @@ def _run(
 ) -> ContainerLine:
     flags = {flag for flag, _ in options}
     mappings = [value for flag, value in options if flag in ("-p", "--publish")]
-    published = tuple(each for mapping in mappings for each in _published(mapping))
-    network = _last(options, "--network", "--net")
+    published = tuple(each for mapping in mappings for each in _parse_publish(mapping))
+    network = _last_value(options, "--network", "--net")
     line = line._replace(published=published[:MAX_PUBLISHED], host_network=network == "host")
     own = line
-    if name := _last(options, "--name"):
+    if name := _last_value(options, "--name"):
         own = line._replace(container=name)
     elif operands:
         by_image = (*line.engine, "ps", "-q", "--filter", f"ancestor={operands[0]}")
@@ -113,14 +113,14 @@ def _run(
     if network.startswith("container:"):
         return line._replace(container=network.partition(":")[2], own=own)
     chosen_by_engine = any(
-        not _PUBLISH.fullmatch(mapping) or not _published(mapping) for mapping in mappings
+        not _PUBLISH.fullmatch(mapping) or not _parse_publish(mapping) for mapping in mappings
     )
     if not (chosen_by_engine or flags & {"-P", "--publish-all", "--service-ports", "--pod"}):
         return line._replace(own=own)
     return own
 
 
-def _published(mapping: str) -> list[Published]:
+def _parse_publish(mapping: str) -> list[Published]:
     """The ports of one `-p` value. Empty where the engine chooses the port."""
     if not (match := _PUBLISH.fullmatch(mapping)):
         return []
@@ -131,7 +131,7 @@ def _published(mapping: str) -> list[Published]:
     return [Published(a, match[1] or "", b) for a, b in zip(inner, outer, strict=True)]
 
 
-def _options(
+def _split_options(
     words: Sequence[str], switches: Collection[str]
 ) -> tuple[list[tuple[str, str]], list[str]]:
     """The options before the first operand, each with its value, and the words from there on."""
@@ -150,5 +150,5 @@ def _options(
     return options, rest
 
 
-def _last(options: list[tuple[str, str]], *flags: str) -> str:
+def _last_value(options: list[tuple[str, str]], *flags: str) -> str:
     return next((value for flag, value in reversed(options) if flag in flags), "")

@@ -31,11 +31,11 @@ _TOOLING_PORTS = frozenset({5005, 5037, 5554, 5555, 5678, 9222, 9229, 9230, 2467
 
 
 def belongs_to(command: str, family: Family) -> bool:
-    return command in _tables()["families"][family]
+    return command in _load_families()["families"][family]
 
 
 @cache
-def _tables() -> dict[str, Any]:
+def _load_families() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
 
@@ -58,12 +58,12 @@ def as_client(process: Process, among: Iterable[Process], executable: str = "") 
         names += [
             n for n in map(command_name, process.argv[1:2]) if belongs_to(n, "scripted_clients")
         ]
-    client = next((Client(name, kind, process) for name in names if (kind := _kind(name))), None)
+    client = next((Client(name, kind, process) for name in names if (kind := _kind_of(name))), None)
     parents = (name_of(each) for each in among if each.pid == process.parent)
     return None if client and any(belongs_to(name, "ssh_users") for name in parents) else client
 
 
-def _kind(command: str) -> ClientKind | None:
+def _kind_of(command: str) -> ClientKind | None:
     if belongs_to(command, "remote_clients"):
         return "remote"
     return "container" if belongs_to(command, "container_clients") else None
@@ -100,7 +100,7 @@ class ShellWork(NamedTuple):
 
 def shell_work(shell: str, arguments: Sequence[str], also: Collection[str] = ()) -> ShellWork:
     """`also` are further options that take a value, from a user's rule for this shell."""
-    shells = _tables()["shells"]
+    shells = _load_families()["shells"]
     syntax = ShellSyntax(**shells.get(shell, shells["sh"]))
     words, flags = list(arguments), ""
     while words and words[0].startswith(("-", "+")):

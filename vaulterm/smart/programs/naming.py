@@ -83,11 +83,13 @@ class Namer:
             return agent
         pids = {process.pid for process, _ in named}
         level = [program for process, program in named if process.parent not in pids]
-        leader = _leader(level or programs)
+        leader = _main_of(level or programs)
         for _ in range(MAX_NESTING):
             if not (leader and leader.launcher):
                 break
-            child = _leader([program for process, program in named if process.parent == leader.pid])
+            child = _main_of(
+                [program for process, program in named if process.parent == leader.pid]
+            )
             if not child:
                 break
             leader = child
@@ -102,15 +104,15 @@ class Namer:
         commands = [words for words in commands if words[0] not in _PREAMBLE] or commands
         main = [words for words in commands if words[0] not in _BUILTINS] or commands
         programs = [self._from_words(words, depth) for words in main[:4]]
-        return _leader([program for program in programs if program])
+        return _main_of([program for program in programs if program])
 
     def from_title(self, title: str) -> Program | None:
         for agent in self._agent_rules:
             if matches(agent.title, title):
-                return self._agent(agent)
+                return self._from_agent_rule(agent)
         for rule in self._titled:
             if matches(rule.title, title):
-                return self._listed(rule, rule.name or rule.key)
+                return self._from_rule(rule, rule.name or rule.key)
         # Many shells put the command line in the title.
         program = None if title.startswith(("/", "~", ".")) else self._from_words(title.split())
         return program if program and program.listed else None
@@ -118,7 +120,7 @@ class Namer:
     def from_app(self, app: str) -> Program | None:
         """The agent that signs its status reports with this name."""
         rules = (rule for rule in self._agent_rules if app in (*rule.apps, *rule.commands))
-        return next(map(self._agent, rules), None)
+        return next(map(self._from_agent_rule, rules), None)
 
     def remote(self, target: str) -> Program:
         name = clean(target, MAX_NAME)
@@ -141,29 +143,29 @@ class Namer:
         command, arguments = command_name(words[0]), words[1:]
         agent = self._find_agent(words[0])
         if agent and not set(arguments[:MAX_OPERAND_REACH]) & set(agent.not_with):
-            return self._agent(agent)
+            return self._from_agent_rule(agent)
         if arguments and (wrapper := self._wrappers.get(f"{command} {arguments[0]}")):
-            return self._wrapped(wrapper, command, arguments[1:], depth)
+            return self._from_wrapper(wrapper, command, arguments[1:], depth)
         if wrapper := self._wrappers.get(command):
-            return self._wrapped(wrapper, command, arguments, depth)
+            return self._from_wrapper(wrapper, command, arguments, depth)
         if command not in self._programs and _VERSION.sub("", command) in self._programs:
             command = _VERSION.sub("", command)
         rule = self._programs.get(command)
         if rule is None and _LOGIN_SHELL.fullmatch(words[0]) and not arguments:
             rule = ProgramRule(command, kind="shell")
         if rule is None or (rule.flag and not any(matches(rule.flag, a) for a in arguments)):
-            return self._unlisted(command)
+            return self._unknown_program(command)
         if rule.kind == "shell":
-            return self._shell(rule, command, arguments, depth)
+            return self._from_shell(rule, command, arguments, depth)
         if rule.interpreter:
-            return self._interpreted(rule, arguments, depth)
-        return self._listed(rule, " ".join([rule.name or command, *_detail(rule, arguments)]))
+            return self._from_script(rule, arguments, depth)
+        return self._from_rule(rule, " ".join([rule.name or command, *_name_args(rule, arguments)]))
 
     def _find_agent(self, path: str) -> AgentRule | None:
         by_path = (rule for rule in self._agent_rules if matches(rule.path, path))
         return self._agents.get(command_name(path)) or next(by_path, None)
 
-    def _wrapped(
+    def _from_wrapper(
         self, rule: WrapperRule, command: str, arguments: list[str], depth: int
     ) -> Program | None:
         if script := option_value(arguments, rule.script_options):
@@ -172,48 +174,48 @@ class Namer:
             rest = skip_options(arguments, rule.value_options)[rule.operands :]
             rest[:1] = [_PACKAGE_VERSION.sub("", word) for word in rest[:1]]
             inner = self._from_words(rest, depth + 1)
-        program = inner or self._unlisted(command)
+        program = inner or self._unknown_program(command)
         return program and replace(program, launcher=True)
 
-    def _shell(
+    def _from_shell(
         self, rule: ProgramRule, command: str, arguments: list[str], depth: int
     ) -> Program | None:
         work = shell_work(command, arguments, rule.value_options)
         if work.reads_input:
-            return replace(self._listed(rule, command), launcher=True)
+            return replace(self._from_rule(rule, command), launcher=True)
         if work.command is not None:
             inner = self.from_command_line(work.command, depth + 1)
             if inner is None or inner.name in _BUILTINS:
-                inner = self._unlisted(command)
+                inner = self._unknown_program(command)
             return inner and replace(inner, launcher=True)
         return self._from_words(list(work.script), depth + 1)
 
-    def _interpreted(self, rule: ProgramRule, arguments: list[str], depth: int) -> Program | None:
+    def _from_script(self, rule: ProgramRule, arguments: list[str], depth: int) -> Program | None:
         name = rule.name or rule.key
         operands = skip_options(arguments, rule.value_options)
         options = arguments[: len(arguments) - len(operands)]
         if "-i" in options:  # it stays at its prompt once the script has run
-            return replace(self._listed(rule, name), interactive=True)
+            return replace(self._from_rule(rule, name), interactive=True)
         if any(_INLINE_CODE.fullmatch(option) for option in options):
-            return self._listed(rule, name)
+            return self._from_rule(rule, name)
         if not operands:
-            return replace(self._listed(rule, name), interactive="-" not in options)
+            return replace(self._from_rule(rule, name), interactive="-" not in options)
         script = operands[0]
         if agent := self._find_agent(script):
-            return self._agent(agent)
+            return self._from_agent_rule(agent)
         if any(_MODULE.fullmatch(option) for option in options):
-            return self._listed(rule, f"{name} -m {script}")
+            return self._from_rule(rule, f"{name} -m {script}")
         tool = self._from_words([_SCRIPT_SUFFIX.sub("", script), *operands[1:]], depth + 1)
         # A project's own `top.js` or `claude.js` is a script, whatever it is called.
         if tool and (_TOOL_PATH.search(script) or "." not in command_name(script)):
             return tool
-        return self._listed(rule, f"{name} {command_name(script)}")
+        return self._from_rule(rule, f"{name} {command_name(script)}")
 
-    def _agent(self, rule: AgentRule) -> Program:
+    def _from_agent_rule(self, rule: AgentRule) -> Program:
         icon = rule.icon or self._icons["agent"]
         return Program(rule.name or rule.key, "agent", icon, rule.key, interactive=True)
 
-    def _listed(self, rule: ProgramRule, name: str) -> Program:
+    def _from_rule(self, rule: ProgramRule, name: str) -> Program:
         kind = "server" if matches(rule.serves, name) else rule.kind
         return Program(
             clean(name, MAX_NAME),
@@ -227,18 +229,18 @@ class Namer:
             hosts_shell=rule.hosts_shell or kind == "remote",
         )
 
-    def _unlisted(self, command: str) -> Program | None:
+    def _unknown_program(self, command: str) -> Program | None:
         name = clean(command, MAX_NAME)
         return Program(name, "other", self._icons["other"], listed=False) if name else None
 
 
-def _leader(programs: Sequence[Program]) -> Program | None:
+def _main_of(programs: Sequence[Program]) -> Program | None:
     """Of a pipeline, the first program that the table knows."""
     known = (p for p in programs if p.listed and not p.pager and p.kind != "shell")
     return next(known, programs[0] if programs else None)
 
 
-def _detail(rule: ProgramRule, arguments: list[str]) -> list[str]:
+def _name_args(rule: ProgramRule, arguments: list[str]) -> list[str]:
     """The arguments that belong in the name: a target, or a subcommand."""
     operands = skip_options(arguments, rule.value_options)
     if rule.kind == "remote":

@@ -132,10 +132,10 @@ def read_values(rule_type: type[Rule], entry: object, *, built_in: bool) -> dict
     types = {field.name: field.type for field in _fields(rule_type) if field.name != "key"}
     for name in entry.keys() - types.keys():
         raise ValueError(f"has an unknown key {name!r}; the keys are {', '.join(types)}")
-    return {name: _read(name, value, types[name], built_in) for name, value in entry.items()}
+    return {name: _read_value(name, value, types[name], built_in) for name, value in entry.items()}
 
 
-def _read(name: str, value: object, kind: Any, built_in: bool) -> object:
+def _read_value(name: str, value: object, kind: Any, built_in: bool) -> object:
     written = str if kind == Pattern else kind
     try:
         read = msgspec.convert(value, written)

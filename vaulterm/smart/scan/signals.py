@@ -105,13 +105,13 @@ class OscParser:
         if number == "7501" and rest == "?":
             return StatusQuery(terminator)
         if number == "8":
-            return _link(rest)
+            return _parse_link(rest)
         reader = _READERS.get(number)
         return reader(rest) if reader else None
 
     def _kitty_notification(self, rest: str) -> ProgramNotification | None:
         metadata, _, payload = rest.partition(";")
-        fields = _pairs(metadata)
+        fields = _parse_pairs(metadata)
         part = fields.get("p", "title")
         if part in ("?", "close", "alive"):
             return None
@@ -123,10 +123,10 @@ class OscParser:
         if fields.get("d") == "0":
             return None
         parts, self._notification = self._notification, {}
-        return _notification(parts.get("title", ""), parts.get("body", ""))
+        return _parse_notification(parts.get("title", ""), parts.get("body", ""))
 
 
-def _pairs(text: str) -> dict[str, str]:
+def _parse_pairs(text: str) -> dict[str, str]:
     pairs = (pair.partition("=") for pair in text.split(":"))
     return {key.strip(): value.strip() for key, equals, value in pairs if equals}
 
@@ -138,7 +138,7 @@ def _from_base64(text: str) -> str:
         return ""
 
 
-def _number(text: str) -> int | None:
+def _parse_number(text: str) -> int | None:
     return int(text) if _NUMBER.fullmatch(text) else None
 
 
@@ -148,48 +148,48 @@ def _unescape(text: str) -> str:
     return data.decode(errors="replace")
 
 
-def _notification(title: str, body: str) -> ProgramNotification | None:
+def _parse_notification(title: str, body: str) -> ProgramNotification | None:
     text = clean(body) or clean(title)
     return ProgramNotification(text) if text else None
 
 
-def _folder(path: str, host: str = "") -> Folder | None:
+def _parse_folder(path: str, host: str = "") -> Folder | None:
     return Folder(clean(path, MAX_PATH), host) if path.startswith("/") else None
 
 
-def _folder_url(url: str) -> Folder | None:
+def _parse_folder_url(url: str) -> Folder | None:
     scheme, _, rest = url.partition("://")
     path = "".join(rest.partition("/")[1:])
     host = re.split("[./]", rest, maxsplit=1)[0].lower()
     host = "" if host == "localhost" else host
     if scheme == "file":
-        return _folder(unquote(path), host)
-    return _folder(path, host) if scheme == "kitty-shell-cwd" else None
+        return _parse_folder(unquote(path), host)
+    return _parse_folder(path, host) if scheme == "kitty-shell-cwd" else None
 
 
-def _osc_9(rest: str) -> OutputSignal | None:
+def _parse_osc_9(rest: str) -> OutputSignal | None:
     first, _, arguments = rest.partition(";")
     if first == "4":
-        return _progress(arguments)
+        return _parse_progress(arguments)
     if first == "9":
-        return _folder(arguments.strip('"'))
-    return None if first.isdecimal() else _notification("", rest)
+        return _parse_folder(arguments.strip('"'))
+    return None if first.isdecimal() else _parse_notification("", rest)
 
 
-def _progress(arguments: str) -> ProgressSet | None:
+def _parse_progress(arguments: str) -> ProgressSet | None:
     code, value, *_ = [*arguments.split(";"), ""]
     if code in ("0", ""):
         return ProgressSet(None)
     state = _PROGRESS_STATES.get(code)
     if state is None:
         return None
-    percent = _number(value.partition(".")[0])
+    percent = _parse_number(value.partition(".")[0])
     if state == "indeterminate" or percent is None:
         return ProgressSet(Progress(state, 0 if state == "value" else None))
     return ProgressSet(Progress(state, max(0, min(100, percent))))
 
 
-def _shell_mark(rest: str) -> OutputSignal | None:
+def _parse_shell_mark(rest: str) -> OutputSignal | None:
     letter, *fields = rest.split(";")
     first = fields[0] if fields else ""
     match letter:
@@ -200,33 +200,33 @@ def _shell_mark(rest: str) -> OutputSignal | None:
         case "C":
             return CommandStarted()
         case "D":
-            return CommandEnded(_number(first))
+            return CommandEnded(_parse_number(first))
         case "E":
             return CommandLine(_unescape(first))
         case "P" if first.startswith("Shell="):
             return ShellNamed(clean(first.partition("=")[2], 32))
         case "P" if first.startswith("Cwd="):
-            return _folder(_unescape(rest.partition("=")[2]))
+            return _parse_folder(_unescape(rest.partition("=")[2]))
     return None
 
 
-def _osc_777(rest: str) -> ProgramNotification | None:
+def _parse_osc_777(rest: str) -> ProgramNotification | None:
     command, _, text = rest.partition(";")
     title, _, body = text.partition(";")
-    return _notification(title, body) if command == "notify" else None
+    return _parse_notification(title, body) if command == "notify" else None
 
 
-def _osc_1337(rest: str) -> Folder | None:
+def _parse_osc_1337(rest: str) -> Folder | None:
     key, _, value = rest.partition("=")
-    return _folder(value) if key == "CurrentDir" else None
+    return _parse_folder(value) if key == "CurrentDir" else None
 
 
-def _status_report(rest: str) -> StatusReport | None:
-    fields = _pairs(rest)
+def _parse_status_report(rest: str) -> StatusReport | None:
+    fields = _parse_pairs(rest)
     if fields.get("state") not in _REPORT_STATES:
         return None
     unfinished = fields["state"] in ("working", "blocked")
-    percent = _number(fields.get("progress", "")) if unfinished else None
+    percent = _parse_number(fields.get("progress", "")) if unfinished else None
     return StatusReport(
         fields["state"],
         clean(fields.get("id", ""), 128),
@@ -237,25 +237,25 @@ def _status_report(rest: str) -> StatusReport | None:
     )
 
 
-def _title(text: str) -> Title:
+def _parse_title(text: str) -> Title:
     return Title(clean(text))
 
 
-def _link(rest: str) -> LinkOpened | None:
+def _parse_link(rest: str) -> LinkOpened | None:
     target = rest.partition(";")[2]
     return LinkOpened(target) if target.startswith("http") else None
 
 
 _READERS: dict[str, Callable[[str], OutputSignal | None]] = {
-    "0": _title,
-    "2": _title,
-    "7": _folder_url,
-    "9": _osc_9,
-    "133": _shell_mark,
-    "633": _shell_mark,
-    "777": _osc_777,
-    "1337": _osc_1337,
-    "7501": _status_report,
+    "0": _parse_title,
+    "2": _parse_title,
+    "7": _parse_folder_url,
+    "9": _parse_osc_9,
+    "133": _parse_shell_mark,
+    "633": _parse_shell_mark,
+    "777": _parse_osc_777,
+    "1337": _parse_osc_1337,
+    "7501": _parse_status_report,
 }
 # Links to files are left out, so that `ls --hyperlink` costs nothing.
 PREFIXES = (*(f"{number};".encode() for number in (*_READERS, "99")), b"8;;http", b"8;id=")

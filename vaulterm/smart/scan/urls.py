@@ -39,20 +39,20 @@ def parse_url(url: str) -> Address | None:
 
 def as_sign_in(address: Address) -> Address | None:
     """The address with its callback's host and port, if its query names a loopback one."""
-    callback = _callback(address.rest, _MAX_NESTING)
+    callback = _find_callback(address.rest, _MAX_NESTING)
     if callback is None or (is_loopback(address.host) and address.port == callback.port):
         return None  # an app that returns to itself needs only its own port
     return address._replace(port=callback.port, callback=callback.host)
 
 
-def _callback(rest: str, nesting: int) -> Address | None:
+def _find_callback(rest: str, nesting: int) -> Address | None:
     for pair in re.split("[&#?]", rest)[1:]:
         key, _, value = pair.partition("=")
         value = unquote(value)
         named = parse_url(value) if _CALLBACK_KEY.search(key) else None
         if named and is_loopback(named.host):
             return named
-        if nesting and "?" in value and (inner := _callback(value, nesting - 1)):
+        if nesting and "?" in value and (inner := _find_callback(value, nesting - 1)):
             return inner
     return None
 

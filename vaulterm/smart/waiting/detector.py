@@ -38,7 +38,7 @@ _FINAL_FORMS = (PromptForm.REPL, PromptForm.DEBUGGER, PromptForm.OPTIONS)  # no 
 _DIGITS = regex(r"[0-9]+")
 
 
-def _unwrapped(screen: ScreenSeen) -> ScreenSeen:
+def _join_wrapped_rows(screen: ScreenSeen) -> ScreenSeen:
     """The screen with wrapped rows joined, so that a question wider than the pane is one line."""
     if screen.alternate or not screen.wrapped:
         return screen
@@ -52,7 +52,7 @@ def _unwrapped(screen: ScreenSeen) -> ScreenSeen:
 
 
 def shape_of(screen: ScreenSeen, rules: Sequence[PromptRule]) -> PromptShape:
-    screen = _unwrapped(screen)
+    screen = _join_wrapped_rows(screen)
     line = line_shape(screen, rules)
     at_prompt = line.form in _FINAL_FORMS and not line.below
     # A finder such as fzf has a bare `>` of its own, and a box's cursor may follow anything.
@@ -91,7 +91,7 @@ class PromptDetector:
     @property
     def line(self) -> str:
         """The text before the cursor."""
-        return before_cursor(_unwrapped(self._screen)) if self._screen else ""
+        return before_cursor(_join_wrapped_rows(self._screen)) if self._screen else ""
 
     def no_prompt_shown(self, now: float) -> bool:
         """No prompt of any sort has been shown for a while, so a REPL is at work."""
@@ -148,7 +148,7 @@ class PromptDetector:
         if self.question:
             # After a reconnection the question is seen before its program is.
             name = name if self.question.program == UNNAMED_PROGRAM else self.question.program
-            self.question = self._question(shape, facts, name, self.question.since)
+            self.question = self._make_question(shape, facts, name, self.question.since)
             return
         fresh = reading.at > self._since
         if self._seen_by_user or not (fresh or facts.unexamined):
@@ -157,7 +157,7 @@ class PromptDetector:
             self._failed_probes = 0
             self._seen_by_user = looking and shape.form is PromptForm.DEBUGGER
             if not self._seen_by_user:
-                self.question = self._question(shape, facts, name, unchanged_until)
+                self.question = self._make_question(shape, facts, name, unchanged_until)
 
     def timers(self) -> list[float]:
         if self.question or not self._shape:
@@ -177,7 +177,7 @@ class PromptDetector:
         fresh = shape_of(replace(screen, lines=padded), self._rules)
         return fresh == shape or counts_down(shape, fresh)
 
-    def _question(
+    def _make_question(
         self, shape: PromptShape, facts: TerminalFacts, name: str, since: float
     ) -> Question:
         reading, choices, typed = facts.reading, shape.choices, shape.typed

@@ -41,7 +41,7 @@ def form_shape(screen: ScreenSeen) -> PromptShape | None:
     )
 
 
-def _choices(items: Sequence[MenuItem], pointed_row: int, screen: ScreenSeen) -> list[Choice]:
+def _menu_choices(items: Sequence[MenuItem], pointed_row: int, screen: ScreenSeen) -> list[Choice]:
     boxes = [item.box for item in items]
     current = [item.row for item in items].index(pointed_row)
     # With no pointer, a filled circle among empty ones is the pointer.
@@ -81,7 +81,7 @@ def _button_box(screen: ScreenSeen) -> PromptShape | None:
     if len(listed) > 1 and listed[0] > words[0]:
         items = read_items([row.rstrip(" ↑↓▒#") for row in rows[: listed[-1] + 1]], listed[0])
         if screen.cursor_row in items:
-            choices[:0] = _choices(list(items.values()), screen.cursor_row, screen)
+            choices[:0] = _menu_choices(list(items.values()), screen.cursor_row, screen)
     else:
         listed = [] if on_button else [screen.cursor_row]
     said = [" ".join(rows[i].split()) for i in words if i not in listed]
@@ -130,12 +130,12 @@ def _pointed_list(rows: Sequence[str], screen: ScreenSeen) -> PromptShape | None
         moved_on = screen.cursor_row > last_row and screen.cursor_column and not screen.alternate
         if moved_on and below and not (hinted or below[-1].lstrip().startswith((">", "("))):
             return None  # something else has begun to ask since
-        choices = _choices(found, pointed.row, screen)
+        choices = _menu_choices(found, pointed.row, screen)
         if choices[0].ticked is not None:
             choices.append(Choice("Submit", b"\r"))
         inline = titles or above[-1:] if titles or not screen.alternate else above[:1]
         title = "".join(inline[-1:])
-        text = _title(title) if title and not is_command_row(title) else "Choose one"
+        text = _question_text(title) if title and not is_command_row(title) else "Choose one"
         return PromptShape(PromptForm.MENU, text, context_of(above), tuple(choices), typed=False)
     return None
 
@@ -168,14 +168,14 @@ def _library_form(rows: Sequence[str], screen: ScreenSeen) -> PromptShape | None
     if not headings and screen.alternate and len(filled) == sum(map(bool, rows)) > 2:
         top = rows[filled[0]]  # above a short list whose pointer is only a colour
         if is_instruction(top) or top.endswith("?"):
-            return PromptShape(PromptForm.MENU, _title(top), typed=False)
+            return PromptShape(PromptForm.MENU, _question_text(top), typed=False)
     if not headings and KEY_HINT.search(rows[filled[-1]]):
         asking = [i for i in filled[-4:-1] if rows[i].endswith(("?", ":"))]
         headings = asking or filled[-2:-1]
     if not headings:
         return None
     row = headings[-1]
-    shape = PromptShape(PromptForm.MENU, _title(rows[row]), context_of(rows[:row]))
+    shape = PromptShape(PromptForm.MENU, _question_text(rows[row]), context_of(rows[:row]))
     if toggle := _TOGGLE.fullmatch(rows[filled[-1]]):
         keys = {"●": b"\r", "○": b"\x1b[C\r"}
         choices = tuple(Choice(clean(toggle[i + 1]), keys[toggle[i]]) for i in (1, 3))
@@ -194,5 +194,5 @@ def _fuzzy_finder(rows: Sequence[str], screen: ScreenSeen) -> PromptShape | None
     return None
 
 
-def _title(row: str) -> str:
+def _question_text(row: str) -> str:
     return clean(re.sub(r"^\s*[?◆]\s+", "", row))

@@ -52,7 +52,7 @@ def counts_down(old: PromptShape, new: PromptShape) -> bool:
     """The two are the same prompt, apart from a time that has fallen by a few seconds."""
     if old._replace(text=new.text, context=new.context) != new:
         return False
-    before, after = _parts(old), _parts(new)
+    before, after = _split_at_numbers(old), _split_at_numbers(new)
     if before[::2] != after[::2]:
         return False
     changed = [i for i in range(1, len(after), 2) if before[i] != after[i]]
@@ -62,7 +62,7 @@ def counts_down(old: PromptShape, new: PromptShape) -> bool:
     )
 
 
-def _parts(shape: PromptShape) -> list[str]:
+def _split_at_numbers(shape: PromptShape) -> list[str]:
     """The prompt's text, split into words and numbers by turns."""
     return _NUMBER.split(_PLURAL.sub("", "\n".join((*shape.context, shape.text))))
 

@@ -7,7 +7,7 @@ _READ_BYTES = 16384
 
 def name_and_foreground(pid: int) -> tuple[str, int] | None:
     """A process's name, and the foreground process group of its terminal."""
-    name, _, fields = _read(f"/proc/{pid}/stat").partition(" (")[2].rpartition(") ")
+    name, _, fields = _read_text(f"/proc/{pid}/stat").partition(" (")[2].rpartition(") ")
     return (name, int(fields.split(" ", 6)[5])) if fields else None
 
 
@@ -17,8 +17,8 @@ def children(pid: int, most: int) -> list[tuple[int, str]]:
         threads = os.listdir(f"/proc/{pid}/task")
     except OSError:
         return []
-    kids = " ".join(_read(f"/proc/{pid}/task/{thread}/children") for thread in threads).split()
-    return [(int(kid), _read(f"/proc/{kid}/comm")[:-1]) for kid in kids[:most]]
+    kids = " ".join(_read_text(f"/proc/{pid}/task/{thread}/children") for thread in threads).split()
+    return [(int(kid), _read_text(f"/proc/{kid}/comm")[:-1]) for kid in kids[:most]]
 
 
 def folder(pid: int) -> str | None:
@@ -29,21 +29,21 @@ def folder(pid: int) -> str | None:
 
 
 def wait_channel(pid: int) -> str:
-    return _read(f"/proc/{pid}/wchan")
+    return _read_text(f"/proc/{pid}/wchan")
 
 
 def run_time(pid: int) -> str:
     """The scheduler's counters, which change whenever the process runs at all."""
-    return _read(f"/proc/{pid}/schedstat")
+    return _read_text(f"/proc/{pid}/schedstat")
 
 
 def socket_count() -> str:
     """Changes when a TCP socket opens or closes."""
-    tcp = _read("/proc/net/sockstat").partition("TCP:")[2].split()
+    tcp = _read_text("/proc/net/sockstat").partition("TCP:")[2].split()
     return " ".join(tcp[1:2] + tcp[7:8])
 
 
-def _read(path: str) -> str:
+def _read_text(path: str) -> str:
     try:
         descriptor = os.open(path, os.O_RDONLY)
         try:

@@ -14,21 +14,21 @@ T = TypeVar("T")
 
 def all_processes() -> list[tuple[int, int, str]]:
     """The id, the parent and the name of each."""
-    found = _each(psutil.pids(), lambda process: (process.ppid(), process.name()))
+    found = _per_pid(psutil.pids(), lambda process: (process.ppid(), process.name()))
     return [(pid, parent, name) for pid, (parent, name) in found.items()]
 
 
 def arguments(pids: Iterable[int]) -> dict[int, list[str]]:
-    return _each(pids, lambda process: process.cmdline())
+    return _per_pid(pids, lambda process: process.cmdline())
 
 
 def folders(pids: Iterable[int]) -> dict[int, str]:
-    return _each(pids, lambda process: process.cwd())
+    return _per_pid(pids, lambda process: process.cwd())
 
 
 def listening(pids: Iterable[int] | None = None) -> list[tuple[int, str, int]]:
     """Each listener's process, address and port. macOS shows its whole table only to root."""
-    sockets = _each(psutil.pids() if pids is None else pids, lambda p: p.net_connections("tcp"))
+    sockets = _per_pid(psutil.pids() if pids is None else pids, lambda p: p.net_connections("tcp"))
     return [
         (pid, each.laddr[0], each.laddr[1])
         for pid, own in sockets.items()
@@ -52,11 +52,11 @@ def ancestors_variables() -> list[dict[str, str]]:
     """The variables that each of this process's ancestors was started with, nearest first."""
     with contextlib.suppress(psutil.Error):
         pids = [each.pid for each in psutil.Process().parents()]
-        return list(_each(pids, lambda process: process.environ()).values())
+        return list(_per_pid(pids, lambda process: process.environ()).values())
     return []
 
 
-def _each(pids: Iterable[int], read: Callable[[psutil.Process], T]) -> dict[int, T]:
+def _per_pid(pids: Iterable[int], read: Callable[[psutil.Process], T]) -> dict[int, T]:
     found = {}
     for pid in pids:
         with contextlib.suppress(psutil.Error):

@@ -80,11 +80,11 @@ def centred(
 
 def in_worker(work: Callable[[], T]) -> "asyncio.Future[T]":
     """One thread does all work on pixels, which bounds the memory and the cores that it takes."""
-    return asyncio.get_running_loop().run_in_executor(_worker(), work)
+    return asyncio.get_running_loop().run_in_executor(_pixel_executor(), work)
 
 
 @functools.cache
-def _worker() -> "Executor":
+def _pixel_executor() -> "Executor":
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(1, "pictures")
@@ -104,7 +104,7 @@ async def open_picture(data: bytes) -> Picture:
     def decode() -> Picture:
         from PIL import ImageOps
 
-        image = _load(data, FILE_FORMATS, _check_file_size)
+        image = _decode(data, FILE_FORMATS, _check_file_size)
         if "exif" in image.info:
             ImageOps.exif_transpose(image, in_place=True)
         size = image.size
@@ -129,7 +129,7 @@ def decode_sent(data: bytes, kind: int, size: tuple[int, int], compressed: bool)
         if len(data) > length:
             raise PictureError("The picture unpacks to more than its size allows.", "EFBIG")
     if kind == PNG:
-        return Picture(_load(data, ("PNG",), check_size), data)
+        return Picture(_decode(data, ("PNG",), check_size), data)
     if len(data) < length:
         raise PictureError("The picture has fewer pixels than its size says.", "ENODATA")
     return Picture(Image.frombytes("RGB" if kind == RGB else "RGBA", size, data))
@@ -141,7 +141,7 @@ def _check_file_size(width: int, height: int) -> None:
         raise PictureError(f"{width} by {height} pixels is over the limit of {limit}.")
 
 
-def _load(data: bytes, formats: tuple[str, ...], check: Callable[[int, int], None]) -> "Image":
+def _decode(data: bytes, formats: tuple[str, ...], check: Callable[[int, int], None]) -> "Image":
     from PIL import Image
 
     Image.MAX_IMAGE_PIXELS = None  # `check` is stricter, and names the size

@@ -45,7 +45,7 @@ def mark_numbers() -> dict[str, int]:
 @lru_cache(CACHED_ROWS)
 def runs_in(row: Row) -> tuple[PlaceholderRun, ...]:
     runs: list[PlaceholderRun] = []
-    for x, colour, underline, marks in _placeholders(row):
+    for x, colour, underline, marks in _read_placeholders(row):
         if runs and (last := runs[-1]).x + last.length == x:
             # Marks that are left out follow from the cell before.
             expected = [last.row, last.column + last.length, last.picture_id >> 24]
@@ -58,7 +58,7 @@ def runs_in(row: Row) -> tuple[PlaceholderRun, ...]:
     return tuple(runs)
 
 
-def _placeholders(row: Row) -> Iterator[tuple[int, int, int, list[int]]]:
+def _read_placeholders(row: Row) -> Iterator[tuple[int, int, int, list[int]]]:
     """The column, colour, underline colour and marks of each placeholder in a row."""
     numbers, x, pen = mark_numbers(), 0, Pen()
     for index, part in enumerate(split_row(row)):

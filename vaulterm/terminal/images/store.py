@@ -96,7 +96,7 @@ class PictureStore:
         if command.number("P"):
             raise PictureError("A picture cannot be placed relative to another.", "ENOTSUP")
         emulator, virtual = self._emulator, command.number("U") == 1
-        shape = _shape(self._pictures[picture_id], command, emulator.cell_pixels)
+        shape = _placement_for(self._pictures[picture_id], command, emulator.cell_pixels)
         new = _Placed(picture_id, command.number("p"), shape, emulator.modes.alternate_screen)
         if not virtual:
             new.column, (columns, rows) = emulator.cursor.x, shape.cells[2:]
@@ -233,7 +233,7 @@ class PictureStore:
         self._free(min((n for n in self._pictures if n != spared), key=placed.__contains__))
 
 
-def _shape(picture: Picture, command: KittyCommand, cell: tuple[int, int]) -> Placement:
+def _placement_for(picture: Picture, command: KittyCommand, cell: tuple[int, int]) -> Placement:
     """The part of the picture that a command asks for, at its size, in the top left cell."""
     number, size = command.number, picture.size
     left, top = number("x"), number("y")

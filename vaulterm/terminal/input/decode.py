@@ -305,7 +305,7 @@ def _csi_key(parameters: str, final: str) -> Key | None:
     (number, *alternates), (modifiers, *event), third = fields[:3]
     held = max(modifiers - 1, 0)
     if final == "u":
-        key = _kitty_key(number, alternates, held, "".join(map(_printable, third)))
+        key = _kitty_key(number, alternates, held, "".join(map(_printable_character, third)))
     elif final == "~" and number == 27 and third[0]:
         key = _coded_key(third[0], held)
     elif final == "~" and number in (200, 201):
@@ -330,7 +330,7 @@ def _csi_key(parameters: str, final: str) -> Key | None:
 def _kitty_key(code: int, alternates: list[int], held: int, text: str) -> Key:
     if code == 0:  # text from an input method, with no key behind it
         return Key("unknown", text=text)
-    shifted, base = (_printable(other) for other in [*alternates, 0, 0][:2])
+    shifted, base = (_printable_character(other) for other in [*alternates, 0, 0][:2])
     key = _coded_key(code, held)
     typed = shifted if key.text and key.shift and shifted else key.text
     return replace(key, shifted=shifted or key.shifted, base=base, text=text or typed)
@@ -345,7 +345,7 @@ def _coded_key(code: int, held: int) -> Key:
         return _named_key("backspace", held)
     if code < 32:
         return _named_key(chr(code + 64).lower() if code else "space", held | codes.CTRL)
-    character = _printable(code)
+    character = _printable_character(code)
     if not character:
         return Key("unknown")
     lower = character.lower()
@@ -370,6 +370,6 @@ def _named_key(name: str, held: int) -> Key:
     return replace(key, text=key.character.swapcase() if key.caps_lock else key.character)
 
 
-def _printable(code: int) -> str:
+def _printable_character(code: int) -> str:
     is_text = 32 <= code < 127 or 160 <= code < 0xD800 or 0xE000 <= code <= 0x10FFFF
     return chr(code) if is_text else ""

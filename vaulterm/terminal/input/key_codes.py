@@ -29,16 +29,16 @@ APPLICATION_KEYPAD = dict(zip("0123456789*+,-./=", "pqrstuvwxyjklmnoX", strict=T
 }
 
 
-def _numbered(first: int, names: str) -> dict[str, int]:
+def _number_from(first: int, names: str) -> dict[str, int]:
     return {name: code for code, name in enumerate(names.split(), first)}
 
 
-KITTY_KEYPAD = _numbered(
+KITTY_KEYPAD = _number_from(
     57399,
     "0 1 2 3 4 5 6 7 8 9 . / * - + enter = , "
     "left right up down page_up page_down home end insert delete begin",
 )
-MODIFIER_KEYS = _numbered(57358, "caps_lock scroll_lock num_lock") | _numbered(
+MODIFIER_KEYS = _number_from(57358, "caps_lock scroll_lock num_lock") | _number_from(
     57441,
     "left_shift left_ctrl left_alt left_super left_hyper left_meta "
     "right_shift right_ctrl right_alt right_super right_hyper right_meta "
@@ -46,9 +46,9 @@ MODIFIER_KEYS = _numbered(57358, "caps_lock scroll_lock num_lock") | _numbered(
 )
 KITTY_KEYS = (
     MODIFIER_KEYS
-    | _numbered(57361, "print_screen pause menu")
-    | _numbered(57376, " ".join(f"f{index}" for index in range(13, 36)))
-    | _numbered(
+    | _number_from(57361, "print_screen pause menu")
+    | _number_from(57376, " ".join(f"f{index}" for index in range(13, 36)))
+    | _number_from(
         57428,
         "media_play media_pause media_play_pause media_reverse media_stop media_fast_forward "
         "media_rewind media_next media_previous media_record volume_down volume_up volume_mute",
@@ -58,9 +58,9 @@ KITTY_KEYS = (
 KEY_NAMES = frozenset({*CONTROL_KEYS, *LETTER_KEYS, *TILDE_KEYS, *KITTY_KEYS} - {*MODIFIER_KEYS})
 
 MOUSE_BUTTONS = (
-    _numbered(0, "left middle right none")
-    | _numbered(64, "wheel_up wheel_down wheel_left wheel_right")
-    | _numbered(128, "back forward button_10 button_11")
+    _number_from(0, "left middle right none")
+    | _number_from(64, "wheel_up wheel_down wheel_left wheel_right")
+    | _number_from(128, "back forward button_10 button_11")
 )
 MOUSE_SHIFT, MOUSE_ALT, MOUSE_CTRL, MOUSE_MOTION = 4, 8, 16, 32
 

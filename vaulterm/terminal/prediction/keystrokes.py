@@ -26,10 +26,10 @@ class Keystroke(NamedTuple):
 
 def keystroke(data: bytes, now: float, *, by_user: bool = True) -> Keystroke:
     text = data[-MAX_KEPT_BYTES:].decode(errors="replace")
-    return Keystroke(_effect(text) if by_user else "unknown", text, now)
+    return Keystroke(_key_effect(text) if by_user else "unknown", text, now)
 
 
-def _effect(text: str) -> KeyEffect:
+def _key_effect(text: str) -> KeyEffect:
     if len(text) == 1 and text.isprintable():
         joins = unicodedata.category(text)[0] == "M" or not text_width(text)
         return "unknown" if joins else "insert"

@@ -49,7 +49,7 @@ class InputLine(NamedTuple):
         """The line after that key, or None if unknown. The input begins at `start`, in `pen`."""
         x = self.x
         if key.effect == "insert":
-            return self._insert(_glyphs(key.text), self.pens[x - 1] if x > start else pen)
+            return self._insert(_split_glyphs(key.text), self.pens[x - 1] if x > start else pen)
         if key.effect == "right" and x < self.end and not self._has_suggestion:
             following = x + (2 if self.glyphs[x + 1 : x + 2] == [""] else 1)
             return self._replace(x=following) if following < self.edge else None
@@ -57,7 +57,7 @@ class InputLine(NamedTuple):
             previous = x - (1 if self.glyphs[x - 1] else 2)
             if key.effect == "left":
                 return self._replace(x=previous)
-            return self._spliced(previous, self.end if self._has_suggestion else x, [], pen)
+            return self._replace_cells(previous, self.end if self._has_suggestion else x, [], pen)
         return None
 
     def row(self) -> Row:
@@ -86,9 +86,9 @@ class InputLine(NamedTuple):
         margin = BOX_MARGIN if self.painted_caret else SHELL_MARGIN
         if self.end + len(glyphs) - (stop - x) > self.edge - margin and stop == x:
             return None
-        return self._spliced(x, stop, glyphs, pen) if x + len(glyphs) < self.edge else None
+        return self._replace_cells(x, stop, glyphs, pen) if x + len(glyphs) < self.edge else None
 
-    def _spliced(self, start: int, stop: int, new: list[str], pen: str) -> "InputLine":
+    def _replace_cells(self, start: int, stop: int, new: list[str], pen: str) -> "InputLine":
         """Replace cells. The blanks after the text shrink or grow, so nothing beyond moves."""
         end, growth = self.end, len(new) - (stop - start)
         blank = self.pens[min(end, len(self.pens) - 1)]
@@ -121,7 +121,7 @@ def _parse_row(row: Row, x: int, y: int, columns: int, *, painted_caret: bool) -
     pen = RESET
     for index, part in enumerate(split_row(row)):
         if index % 2 == 0:
-            glyphs += _glyphs(part)
+            glyphs += _split_glyphs(part)
             pens += [pen] * (len(glyphs) - len(pens))
         elif not part.startswith(LINK):
             pen = part
@@ -144,7 +144,7 @@ def _parse_row(row: Row, x: int, y: int, columns: int, *, painted_caret: bool) -
     return InputLine(glyphs, pens, x, y, end, min(edge, columns), painted_caret)
 
 
-def _glyphs(text: str) -> list[str]:
+def _split_glyphs(text: str) -> list[str]:
     if text.isascii():
         return list(text)
     pieces = _BEYOND_ASCII.split(text)

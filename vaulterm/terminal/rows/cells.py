@@ -53,7 +53,7 @@ def clip(row: Row, start: int, stop: int) -> Row:
                 if not kept:
                     kept = [*pen, link]
                 whole = start <= column and end <= stop
-                kept.append(part if whole else _cut(part, start - column, stop - column))
+                kept.append(part if whole else _clip_text(part, start - column, stop - column))
             column = end
             if column >= stop:
                 break
@@ -96,7 +96,7 @@ def _ends_link(sequence: str) -> bool:
     return sequence.endswith(_LINK_ENDS) and sequence.count(";") == 2
 
 
-def _cut(text: str, start: int, stop: int) -> str:
+def _clip_text(text: str, start: int, stop: int) -> str:
     if text.isascii():
         return text[max(start, 0) : stop]
     kept = []

@@ -37,7 +37,7 @@ class _SchemeTable(msgspec.Struct, forbid_unknown_fields=True):
 def load_schemes(user_file: Path | None) -> dict[str, Scheme]:
     """Every scheme by name, Default first. One of the user's replaces ours of the same name."""
     schemes = _read_schemes(_BUILT_IN) + (_read_schemes(user_file) if user_file else [])
-    by_key = {_key(scheme.name): scheme for scheme in schemes}
+    by_key = {_fold_name(scheme.name): scheme for scheme in schemes}
     default = Scheme("Default", None, "The outer terminal's own colours")
     return {scheme.name: scheme for scheme in (default, *(by_key[key] for key in sorted(by_key)))}
 
@@ -46,11 +46,11 @@ def find_scheme(schemes: Mapping[str, Scheme], name: str) -> Scheme | None:
     """Ignores case, accents and punctuation."""
     if name in schemes:
         return schemes[name]
-    wanted = _key(name)
-    return next((scheme for scheme in schemes.values() if _key(scheme.name) == wanted), None)
+    wanted = _fold_name(name)
+    return next((scheme for scheme in schemes.values() if _fold_name(scheme.name) == wanted), None)
 
 
-def _key(name: str) -> str:
+def _fold_name(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
 
 
@@ -71,9 +71,9 @@ def _read_schemes(path: Path) -> list[Scheme]:
 
 
 def _parse_scheme(name: str, table: object) -> Scheme:
-    if not _key(name) or not name.isprintable() or len(name) > MAX_NAME_LENGTH:
+    if not _fold_name(name) or not name.isprintable() or len(name) > MAX_NAME_LENGTH:
         raise ValueError(f"{name[:MAX_NAME_LENGTH]!r} cannot be a scheme's name")
-    if _key(name) == "default":
+    if _fold_name(name) == "default":
         raise ValueError("Default means the terminal's own colours; choose another name")
     if not isinstance(table, dict):
         raise ValueError(f'{name} must be under a heading such as ["My Scheme"]')

@@ -67,8 +67,8 @@ def read_ps(runtime: Runtime, text: str) -> list[ListedContainer]:
             case [identifier, names, image, status, ports]:
                 name = next((each for each in names.split(",") if "/" not in each), "")
                 if CONTAINER_NAME.fullmatch(name):
-                    texts = _cleaned(status), _cleaned(ports), identifier[:12]
-                    found.append(ListedContainer(name, _cleaned(image), runtime, *texts))
+                    texts = _clean_text(status), _clean_text(ports), identifier[:12]
+                    found.append(ListedContainer(name, _clean_text(image), runtime, *texts))
     return found
 
 
@@ -104,9 +104,9 @@ def _pod_container(pod: object, status: object) -> Description:
         "kubectl",
         "/".join((*names, value_at(status, str, "name"))),
         value_at(pod, str, "metadata", "uid"),
-        _cleaned(state),
+        _clean_text(state),
         value_at(status, str, "state", "running", "startedAt"),
-        _cleaned(value_at(status, str, "image")),
+        _clean_text(value_at(status, str, "image")),
         {},
     )
 
@@ -124,9 +124,9 @@ def read_inspection(runtime: Runtime, text: str) -> Description | None:
         runtime,
         name,
         identifier,
-        state=_cleaned(value_at(container, str, "State", "Status")),
+        state=_clean_text(value_at(container, str, "State", "Status")),
         started=value_at(container, str, "State", "StartedAt"),
-        image=_cleaned(value_at(container, str, "Config", "Image")),
+        image=_clean_text(value_at(container, str, "Config", "Image")),
         published=dict(_published_ports(ports)),
         exposed=frozenset(int(each[1]) for each in exposed if each),
         read_only=value_at(container, bool, "HostConfig", "ReadonlyRootfs"),
@@ -177,5 +177,5 @@ def _mounted_at(container: object, folder: str) -> Iterator[str]:
             yield posixpath.normpath(destination + folder.removeprefix(source))
 
 
-def _cleaned(text: str) -> str:
+def _clean_text(text: str) -> str:
     return clean(text, MAX_TEXT_CHARACTERS)

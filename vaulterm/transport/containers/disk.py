@@ -74,7 +74,7 @@ class _FilesScript:
         pipes, self._pipes = self._pipes, None
         self._closed.set()
         while self._waiting:
-            self._answer(None)
+            self._deliver_answer(None)
         if pipes:
             pipes.close()
 
@@ -91,7 +91,7 @@ class _FilesScript:
             if self._output is None:
                 self._output = part
             else:
-                self._answer(_CallResult(self._output, _parse_error(part)))
+                self._deliver_answer(_CallResult(self._output, _parse_error(part)))
                 self._output = None
         if len(self._received) > MAX_ANSWER_BYTES:
             self._received.clear()
@@ -103,7 +103,7 @@ class _FilesScript:
     def pipes_closed(self, error: MachineError | None) -> None:
         self.close()
 
-    def _answer(self, answer: _CallResult | None) -> None:
+    def _deliver_answer(self, answer: _CallResult | None) -> None:
         if not (waiter := self._waiting.popleft()).done():
             waiter.set_result(answer)
 
@@ -148,7 +148,7 @@ class ContainerDisk(HostDisk):
         async with contextlib.AsyncExitStack() as session:
             try:
                 await session.enter_async_context(machine.start_process("exec sh", disk._script))
-                seconds, _, home = _text(await disk._call("hello")).partition(" ")
+                seconds, _, home = _to_text(await disk._call("hello")).partition(" ")
             except MachineUnreachable as error:
                 raise ConnectionLost(str(error)) from error
             except MachineError as error:
@@ -185,10 +185,10 @@ class ContainerDisk(HostDisk):
         return entries
 
     async def resolve(self, path: str) -> str:
-        return _text(await self._call("resolve", path)).removesuffix("\n")
+        return _to_text(await self._call("resolve", path)).removesuffix("\n")
 
     async def read_link(self, path: str) -> str:
-        return _text(await self._call("readlink", path)).removesuffix("\n")
+        return _to_text(await self._call("readlink", path)).removesuffix("\n")
 
     async def make_link(self, path: str, text: str) -> None:
         await self._call("make_link", path, text)
@@ -248,12 +248,12 @@ class ContainerDisk(HostDisk):
 
     def _parse_infos(self, output: bytes) -> dict[str, FileInfo]:
         found = {}
-        for record in filter(None, map(_RECORD.fullmatch, _text(output).split(self._mark))):
+        for record in filter(None, map(_RECORD.fullmatch, _to_text(output).split(self._mark))):
             size, modified, uid, gid, inode = map(int, record[2].split())
             stamp = inode, int("".join(filter(string.digits.__contains__, record[3])) or 0)
             found[record[4]] = FileInfo(int(record[1], 16), size, modified, (uid, gid), stamp)
         return found
 
 
-def _text(output: bytes) -> str:
+def _to_text(output: bytes) -> str:
     return output.decode(errors="surrogateescape")

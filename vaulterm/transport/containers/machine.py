@@ -73,10 +73,10 @@ class ContainerMachine(ExecMachine):
         """For a terminal outside: the container's shell, which the probe finds by `mark`."""
         user, folder = self.host.user, folder or container.folder
         assignments = [f"{name}={value}" for name, value in {"TERM": TERM, **variables}.items()]
-        hang_up = [*exec_argv(container, user), *_sh("container-marks.sh"), "hang_up", mark]
+        hang_up = [*exec_argv(container, user), *_sh_argv("container-marks.sh"), "hang_up", mark]
         return [
-            *(*_sh("container-terminal.sh"), quoted(hang_up)),
-            *(*exec_argv(container, user, terminal=True), *_sh("container-shell.sh")),
+            *(*_sh_argv("container-terminal.sh"), quoted(hang_up)),
+            *(*exec_argv(container, user, terminal=True), *_sh_argv("container-shell.sh")),
             *(mark, *map(str, size[:2]), folder, container.shell, *assignments, "--", *arguments),
         ]
 
@@ -149,6 +149,6 @@ async def _find_marked_shells(
     return [ShellCandidate(0, pid, mark) for mark, pid in found if pid and pid not in taken]
 
 
-def _sh(script_name: str) -> list[str]:
+def _sh_argv(script_name: str) -> list[str]:
     """Its arguments follow as words of their own, which saves a level of quoting."""
     return ["sh", "-c", "\n".join(code_lines(script_name)), "sh"]

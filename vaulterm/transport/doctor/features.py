@@ -234,10 +234,10 @@ async def _allows_remote_forwards(machine: SshMachine, by_openssh: bool) -> bool
     # A master cannot give back a port that the server chose, so for one we choose.
     for port in random.sample(UNREGISTERED_PORTS, 3) if by_openssh else [0]:
         with contextlib.suppress(MachineError):
-            (await machine.listen(_refuse, "localhost", port)).close()
+            (await machine.listen(_refuse_channel, "localhost", port)).close()
             return True
     return False
 
 
-def _refuse() -> None:
+def _refuse_channel() -> None:
     raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, "Only a test")

@@ -161,9 +161,9 @@ class _OfferReader(asyncssh.SSHClient):
     offered: tuple[str, ...] = ()
 
     def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
-        on_exchanges_offered(conn, self._note)
+        on_exchanges_offered(conn, self._record_and_abort)
 
-    def _note(self, offered: list[str]) -> None:
+    def _record_and_abort(self, offered: list[str]) -> None:
         self.offered = tuple(offered)
         raise asyncssh.KeyExchangeFailed("Only the list was wanted")
 

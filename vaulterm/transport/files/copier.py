@@ -66,13 +66,13 @@ class Leftovers:
                 del self.renames[draft]
 
         await run_for_each(count_rename, self.renames)
-        await run_for_each(partial(self._settle, disk), self.replacements)
+        await run_for_each(partial(self._check_outcome, disk), self.replacements)
         await run_for_each(partial(self.remove, disk), [*self.drafts, *self.incomplete])
 
     async def finish(self, disk: Disk, job: Replacement) -> None:
         """Clean up after a replacement that has ended, since the next file may need the room."""
         if not job.warning:
-            await self._settle(disk, job)
+            await self._check_outcome(disk, job)
             await run_for_each(partial(self.remove, disk), job.temporary_files)
 
     async def remove(self, disk: Disk, path: str) -> None:
@@ -82,7 +82,7 @@ class Leftovers:
             self.drafts.discard(path)
             self.incomplete.discard(path)
 
-    async def _settle(self, disk: Disk, job: Replacement) -> None:
+    async def _check_outcome(self, disk: Disk, job: Replacement) -> None:
         """Find out what became of a replacement whose last answers never came."""
         try:
             if job.warning and not job.conflict:

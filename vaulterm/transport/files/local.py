@@ -84,25 +84,25 @@ class LocalDisk(Disk):
         await asyncio.to_thread(os.rmdir, path)
 
     async def rename(self, path: str, new_path: str) -> None:
-        await _in_thread(_rename, path, new_path)
+        await _in_thread(_rename_if_free, path, new_path)
 
     async def replace(self, job: Replacement) -> None:
         if job.old.checksum and not await is_unchanged(self, job.path, job.old):
             raise Changed
-        await _in_thread(_replace, job)
+        await _in_thread(_replace_file, job)
 
     def open(self, path: str) -> contextlib.AbstractAsyncContextManager[File]:
-        return _opened(lambda: io.FileIO(path))
+        return _open_in_thread(lambda: io.FileIO(path))
 
     def create(self, path: str, permissions: int) -> contextlib.AbstractAsyncContextManager[File]:
         def opener(name: str, flags: int) -> int:
             return os.open(name, flags, permissions & 0o755 | 0o600)
 
-        return _opened(lambda: io.FileIO(path, "x", opener=opener))
+        return _open_in_thread(lambda: io.FileIO(path, "x", opener=opener))
 
 
 @contextlib.asynccontextmanager
-async def _opened(open_file: Callable[[], io.FileIO]) -> AsyncIterator[File]:
+async def _open_in_thread(open_file: Callable[[], io.FileIO]) -> AsyncIterator[File]:
     with contextlib.ExitStack() as opened:
         yield _LocalFile(await _in_thread(lambda: opened.enter_context(open_file())))
 
@@ -118,13 +118,13 @@ def _read_folder(folder: str) -> dict[str, FileInfo]:
     return entries
 
 
-def _rename(path: str, new_path: str) -> None:
+def _rename_if_free(path: str, new_path: str) -> None:
     if os.path.lexists(new_path):
         raise FileExistsError(errno.EEXIST, "", new_path)
     os.rename(path, new_path)
 
 
-def _replace(job: Replacement) -> None:
+def _replace_file(job: Replacement) -> None:
     """Rename the draft over the file, or write into it if that would lose its owner or links."""
     draft, path = job.draft, job.path
     old = os.lstat(path)

@@ -40,7 +40,7 @@ async def expand(disk: Disk, typed: str, base: str | None = None) -> list[str]:
     matches: list[str] = []
     for folder in await expand(disk, parent or ".", base):
         if (entry := await disk.stat(folder)) and entry.is_folder:
-            names = _matching(await disk.entries(folder), pattern)
+            names = _matching_names(await disk.entries(folder), pattern)
             matches += (posixpath.join(folder, name) for name in names)
         if len(matches) > MAX_ENTRIES:
             raise TransferError(f"{shown(typed)} matches more than {MAX_ENTRIES:,} names.")
@@ -71,13 +71,13 @@ async def complete(
             entries = await disk.entries(folder)
             return [
                 parent + slash + shown(name) + "/" * entries[name].is_folder
-                for name in _matching(entries, glob.escape(start) + "*")
+                for name in _matching_names(entries, glob.escape(start) + "*")
                 if not (folders_only and entries[name].is_file)
             ]
     return []
 
 
-def _matching(entries: dict[str, FileInfo], pattern: str) -> list[str]:
+def _matching_names(entries: dict[str, FileInfo], pattern: str) -> list[str]:
     """As in a shell, only a pattern that begins with a dot matches a hidden name."""
     return sorted(
         name

@@ -46,7 +46,7 @@ async def _pipeline(*requests: Awaitable[Any]) -> list[Any]:
     results = await asyncio.gather(*requests, return_exceptions=True)
     for result in results:
         refused = isinstance(result, (*REFUSALS, OSError))
-        if isinstance(result, ConnectionError) or (_failed(result) and not refused):
+        if isinstance(result, ConnectionError) or (_any_failed(result) and not refused):
             raise result
     return results
 
@@ -57,7 +57,7 @@ async def unless_refused(request: Awaitable[T]) -> T | None:
     return None
 
 
-def _failed(*results: object) -> bool:
+def _any_failed(*results: object) -> bool:
     return any(isinstance(each, BaseException) for each in results)
 
 
@@ -142,7 +142,7 @@ class Replacer:
         """Give the draft the file's name. None, with nothing changed, if that is not allowed."""
         sftp, draft, path, backup = self._sftp, job.draft, job.path, job.backup
         owner = [sftp.chown(draft, *job.old.owner)] if job.old.owner else []
-        if _failed(*await _pipeline(*owner, sftp.chmod(draft, job.old.permissions))):
+        if _any_failed(*await _pipeline(*owner, sftp.chmod(draft, job.old.permissions))):
             return None
         job.temporary_files.add(backup)
         job.warning = f"{shown(path)} is whole, but may or may not have been replaced."
@@ -151,10 +151,10 @@ class Replacer:
             self._disk.stat(path, follow=False),
             sftp.posix_rename(draft, path),
         )
-        if not _failed(renamed):
-            return _Overwritten.of(entry, not _failed(linked))
+        if not _any_failed(renamed):
+            return _Overwritten.of(entry, not _any_failed(linked))
         job.warning = ""
-        if not _failed(linked):
+        if not _any_failed(linked):
             await _pipeline(sftp.remove(backup))
         job.warning = (
             f"If {shown(path)} is missing, its old contents are in {shown(backup)} "
@@ -163,9 +163,9 @@ class Replacer:
         entry, moved, renamed = await _pipeline(
             self._disk.stat(path, follow=False), sftp.rename(path, backup), sftp.rename(draft, path)
         )
-        if not _failed(renamed):
-            return _Overwritten.of(entry, not _failed(moved))
-        if not _failed(moved):
+        if not _any_failed(renamed):
+            return _Overwritten.of(entry, not _any_failed(moved))
+        if not _any_failed(moved):
             await sftp.rename(backup, path)
         job.warning = ""
         return None
@@ -183,12 +183,12 @@ class Replacer:
             requests += [sftp.open(job.path, "rb"), sftp.open(job.backup, "x+b", private)]
         opened = await _pipeline(*requests)
         sink, source, *aside = opened
-        closing = [each.close for each in opened if not _failed(each)]
-        if aside and _failed(sink, source, *aside):
+        closing = [each.close for each in opened if not _any_failed(each)]
+        if aside and _any_failed(sink, source, *aside):
             await _pipeline(sftp.remove(job.backup))
             aside = []
         try:
-            if _failed(sink, source):
+            if _any_failed(sink, source):
                 replaced = None
             else:
                 job.warn_incomplete()
@@ -197,7 +197,7 @@ class Replacer:
             await _pipeline(*(close() for close in closing))
             raise
         closed = await _pipeline(*(close() for close in closing))
-        if replaced and _failed(closed[0]):  # NFS reports a full disk only now
+        if replaced and _any_failed(closed[0]):  # NFS reports a full disk only now
             raise closed[0]
         return replaced
 
@@ -219,14 +219,14 @@ class Replacer:
             sftp.remote_copy(source, sink),
             sink.truncate(size),
         )
-        backed_up = bool(saved) and not _failed(*saved)
-        if not _failed(copied, truncated):
+        backed_up = bool(saved) and not _any_failed(*saved)
+        if not _any_failed(copied, truncated):
             return _Overwritten.of(entry, backed_up)
         if backed_up and isinstance(entry, FileInfo):
             back = await _pipeline(sftp.remote_copy(aside[1], sink), sink.truncate(entry.size))
-            if not _failed(*back):
+            if not _any_failed(*back):
                 job.warning = ""
-        raise copied if _failed(copied) else truncated
+        raise copied if _any_failed(copied) else truncated
 
     async def _copy_via_client(
         self,

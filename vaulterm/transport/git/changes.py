@@ -84,7 +84,7 @@ async def list_changes(git: Git, scope: Scope) -> Changes:
     staged, unstaged = _PathList(rest), _PathList(rest)
     if staged.failed or unstaged.failed or not base.isalnum():
         raise git.failure(result)
-    files = _combine(staged.words, unstaged.words)
+    files = _combine_statuses(staged.words, unstaged.words)
     for path in filter(None, rest):  # submodules with changes inside
         file = files.get(path) or ChangedFile(path, "modified")
         files[path] = replace(file, content="submodule", stamp=f"{file.stamp} dirty")
@@ -124,7 +124,7 @@ class _PathList:
         self.failed = self.whole and last != "/0"
 
 
-def _combine(staged: list[str], unstaged: list[str]) -> dict[str, ChangedFile]:
+def _combine_statuses(staged: list[str], unstaged: list[str]) -> dict[str, ChangedFile]:
     """The files against the base, from the index against it and the files against the index."""
     files: dict[str, ChangedFile] = {}
     words = iter(staged)
@@ -183,9 +183,9 @@ class ChangeReader:
         wanted = [key[1] for key in keys if key not in known and key[1].content == "pending"]
         # These may be older than their stamps, so they are shown but not kept.
         previews = {
-            file.path: _with_patch(file, early[_header(file.path)])
+            file.path: _with_patch(file, early[_diff_header(file.path)])
             for file in wanted
-            if _header(file.path) in early and file.status in ("modified", "added", "deleted")
+            if _diff_header(file.path) in early and file.status in ("modified", "added", "deleted")
         }
 
         def so_far() -> Changes:
@@ -193,7 +193,7 @@ class ChangeReader:
             changed = [file for file in files if file.status != "unchanged"]
             return listed._replace(files=_join_moves(changed))
 
-        for batch in _batches(wanted):
+        for batch in _split_into_batches(wanted):
             if on_progress:
                 on_progress(so_far())
             room = MAX_TOTAL_BYTES - sum(len(file.patch) for file in known.values())
@@ -210,7 +210,7 @@ def _join_moves(files: list[ChangedFile]) -> list[ChangedFile]:
         name = _object_names(file)[1] if file.status == "untracked" and file.size else b""
         if name and (old := deleted.pop(name, None)):
             patch = b"%b\nrename from %b\nrename to %b\n" % (
-                _header(old.path, file.path),
+                _diff_header(old.path, file.path),
                 *map(_c_quoted, (old.path, file.path)),
             )
             moved[old.path] = None
@@ -225,7 +225,7 @@ def _object_names(file: ChangedFile) -> list[bytes]:
     return [names[0], names[2]]
 
 
-def _batches(files: Sequence[ChangedFile]) -> Iterator[list[ChangedFile]]:
+def _split_into_batches(files: Sequence[ChangedFile]) -> Iterator[list[ChangedFile]]:
     batch: list[ChangedFile] = []
     size = names = 0
     for file in files:
@@ -291,7 +291,7 @@ def _split_output(
     }
     by_header = _by_header(parts[-3])
     return [
-        _with_patch(file, patches.get(file.path) or by_header.get(_header(file.path), b""))
+        _with_patch(file, patches.get(file.path) or by_header.get(_diff_header(file.path), b""))
         for file in files
     ]
 
@@ -320,7 +320,7 @@ async def _early_patches(git: Git, wanted: bool) -> dict[bytes, bytes]:
     return _by_header(whole)
 
 
-def _header(old: str, new: str | None = None) -> bytes:
+def _diff_header(old: str, new: str | None = None) -> bytes:
     return b"diff --git %b %b" % (_c_quoted(f"a/{old}"), _c_quoted(f"b/{new or old}"))
 
 
@@ -340,7 +340,7 @@ def _with_patch(file: ChangedFile, patch: bytes) -> ChangedFile:
             return replace(file, status="unchanged")
         return replace(file, content="text" if file.status == "conflicted" else "unreadable")
     if not patch.startswith(b"diff --git "):
-        patch = _header(file.path) + b"\n" + patch
+        patch = _diff_header(file.path) + b"\n" + patch
     heads, _, bodies = zip(
         *(p.partition(b"\n@@") for p in patch.split(b"\ndiff --git ")), strict=True
     )

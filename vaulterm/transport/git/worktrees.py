@@ -69,7 +69,7 @@ class Outcome(NamedTuple):
 
 
 async def read_repository(git: Git, *, counted: bool = False) -> Repository:
-    match await _query(git, "list_tasks", *["counted"] * counted):
+    match await _query_fields(git, "list_tasks", *["counted"] * counted):
         case [main, here, has_setup, setup, *rest]:
             rows = zip(*[iter(rest)] * _TASK_FIELDS, strict=False)
             tasks = [
@@ -83,11 +83,11 @@ async def read_repository(git: Git, *, counted: bool = False) -> Repository:
 
 
 async def save_setup_line(git: Git, line: str) -> None:
-    await _query(git, "save_setup_line", line)
+    await _query_fields(git, "save_setup_line", line)
 
 
 async def check_new_task(git: Git, name: str) -> None:
-    _check_name(name, await _query(git, "plan_task", name))
+    _check_name(name, await _query_fields(git, "plan_task", name))
 
 
 async def create_task(git: Git, name: str) -> tuple[Task, str]:
@@ -96,7 +96,7 @@ async def create_task(git: Git, name: str) -> tuple[Task, str]:
     _check_name(name, fields)
     match fields:
         case [_, base, folder, remarks]:
-            return Task(folder, name, base), _message(remarks)
+            return Task(folder, name, base), _clean_message(remarks)
     raise GitError(_UNREADABLE)
 
 
@@ -104,7 +104,7 @@ async def preview(git: Git, task: Task, action: Literal["merge", "discard"]) -> 
     """Raises if it is already clear that the action cannot be done."""
     check = "check_mergeable" if action == "merge" else "check_removable"
     lists: list[list[str]] = [[]]
-    for field in await _query(git, "preview", check, task.folder):
+    for field in await _query_fields(git, "preview", check, task.folder):
         if field:
             lists[-1].append(field)
         else:
@@ -119,16 +119,16 @@ async def merge(git: Git, seen: Preview, message: str, *, keep: bool = False) ->
     """Raises unless the base now has the task's work."""
     words = (seen.task.folder, seen.fingerprint, message, "keep" * keep)
     result = await _run_detached(git, f"Merging {seen.task.name}", "merge", *words)
-    return _outcome(git, seen.task, result, "merged")
+    return _parse_outcome(git, seen.task, result, "merged")
 
 
 async def discard(git: Git, seen: Preview) -> Outcome:
     words = (seen.task.folder, seen.fingerprint)
     result = await _run_detached(git, f"Discarding {seen.task.name}", "discard", *words)
-    return _outcome(git, seen.task, result, "removed")
+    return _parse_outcome(git, seen.task, result, "removed")
 
 
-def _outcome(git: Git, task: Task, result: CommandResult, goal: str) -> Outcome:
+def _parse_outcome(git: Git, task: Task, result: CommandResult, goal: str) -> Outcome:
     *fields, refusal = result.text.split("\0")
     steps = [(step, escaped(value, 400)) for step, _, value in (f.partition(" ") for f in fields)]
     done = dict(steps)
@@ -143,7 +143,7 @@ def _outcome(git: Git, task: Task, result: CommandResult, goal: str) -> Outcome:
     elif result.status == _CHANGED:
         problem = "It has changed again since, so it stays."
     elif not result.ok:
-        problem = _message(refusal) or str(git.failure(result))
+        problem = _clean_message(refusal) or str(git.failure(result))
     refs = [value for step, value in steps if step == "saved"]
     return Outcome("removed" in done, refs, done.get("kept"), problem)
 
@@ -161,7 +161,7 @@ def _count(text: str) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 10 else None
 
 
-def _message(text: str) -> str:
+def _clean_message(text: str) -> str:
     lines = (escaped(line.replace("\t", " ").strip(), 400) for line in text.split("\n"))
     return "\n".join([*filter(None, lines)][:_MOST_MESSAGE_LINES])
 
@@ -170,13 +170,15 @@ def _fields(git: Git, result: CommandResult) -> list[str]:
     """The fields that tasks.sh printed. Raises if it refused or failed."""
     *fields, refusal = result.text.split("\0")
     if result.status == _REFUSED:
-        raise GitError(_message(refusal))
+        raise GitError(_clean_message(refusal))
     if not result.ok:
         raise git.failure(result)
     return fields
 
 
-async def _run(git: Git, argv: list[str], call: tuple[str, ...], seconds: float) -> CommandResult:
+async def _run_script(
+    git: Git, argv: list[str], call: tuple[str, ...], seconds: float
+) -> CommandResult:
     """The script goes on stdin, since some servers take no command line of its length."""
     script = f"{script_with_arguments('git.sh', ':')}\n{script_with_arguments('tasks.sh', *call)}"
     return await git.machine.run(
@@ -184,15 +186,15 @@ async def _run(git: Git, argv: list[str], call: tuple[str, ...], seconds: float)
     )
 
 
-async def _query(git: Git, *call: str) -> list[str]:
+async def _query_fields(git: Git, *call: str) -> list[str]:
     """Run a brief function of tasks.sh, and give its fields."""
-    return _fields(git, await _run(git, ["sh", "-c", 'eval "$(cat)"'], call, READ_SECONDS))
+    return _fields(git, await _run_script(git, ["sh", "-c", 'eval "$(cat)"'], call, READ_SECONDS))
 
 
 async def _run_detached(git: Git, doing: str, *call: str) -> CommandResult:
     """Run a function of tasks.sh that goes on to its end even if the link is cut."""
     try:
-        return await _run(git, script_argv("detach.sh"), call, WRITE_SECONDS)
+        return await _run_script(git, script_argv("detach.sh"), call, WRITE_SECONDS)
     except (MachineUnreachable, CommandTimeout) as error:
         cause = "is taking very long" if isinstance(error, CommandTimeout) else "lost its link"
         raise GitError(

@@ -51,10 +51,10 @@ def plan_retest(link: Link) -> None:
     limits = link.limits
     if limits.hangs_up and not (limits.kind or limits.retesting):
         first = 0 if limits.in_doubt else 1 if limits.blamed_in_this_run else 2
-        limits.retesting.start(_retest(link, RETEST_PAUSES[first:]))
+        limits.retesting.start(_retest_server(link, RETEST_PAUSES[first:]))
 
 
-async def _retest(link: Link, pauses: tuple[float, ...]) -> None:
+async def _retest_server(link: Link, pauses: tuple[float, ...]) -> None:
     for pause in pauses:
         await asyncio.sleep(pause)
         if not link.login:

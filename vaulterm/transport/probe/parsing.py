@@ -161,11 +161,11 @@ def lsof_names(rows: Iterable[str]) -> Iterator[tuple[int, str]]:
         if row.startswith("p"):
             pid = to_number(row[1:])
         elif row.startswith("n") and pid is not None:
-            raw = _LSOF_ESCAPE.sub(_unescaped, row[1:].encode(errors="surrogateescape"))
+            raw = _LSOF_ESCAPE.sub(_unescape_byte, row[1:].encode(errors="surrogateescape"))
             yield pid, raw.decode(errors="surrogateescape")
 
 
-def _unescaped(match: re.Match[bytes]) -> bytes:
+def _unescape_byte(match: re.Match[bytes]) -> bytes:
     return bytes([int(match[1], 16)]) if match[1] else b"\\"
 
 

@@ -210,12 +210,12 @@ class ProcessTreeReader:
             summary.cwd,
             shell.tty,
             tuple(each.pid for each in background),
-            _jobs(shell, background),
+            _jobs_of(shell, background),
             {each: self._cache[each].details.tty for each in foreground},
         )
 
 
-def _jobs(shell: ProcessDetails, background: list[ProcessDetails]) -> tuple[JobProcesses, ...]:
+def _jobs_of(shell: ProcessDetails, background: list[ProcessDetails]) -> tuple[JobProcesses, ...]:
     """The shell's jobs. What a start-up file left has no group of its own, and is not one."""
     groups: dict[int, list[ProcessDetails]] = {}
     group_of: dict[int, int] = {}

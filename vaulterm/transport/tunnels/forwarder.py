@@ -113,7 +113,7 @@ class Forwarder:
             address, port = request.address, request.port
         await self._host.log_in()
         for _ in range(GUARDED_TRIES):
-            candidates = self._candidates(address)
+            candidates = self._addresses_to_try(address)
             if self._guard:
                 candidates = await self._guard.permitted(candidates)
             with contextlib.ExitStack() as on_failure:
@@ -147,7 +147,7 @@ class Forwarder:
             try:
                 async with asyncio.timeout(OPEN_TIMEOUT):
                     _, reached = await self._connect(
-                        self._here, relay.socket, self._candidates(address), address, port
+                        self._here, relay.socket, self._addresses_to_try(address), address, port
                     )
             except TimeoutError:
                 self._report(f"This computer could not reach {self._spec.to}: timed out.")
@@ -176,13 +176,13 @@ class Forwarder:
             else:
                 return "granted", candidate
         failure = failures.get("localhost", failures[candidates[0]])
-        outcome, sentence = _explain(failure, machine.name, path or join_port(address, port))
+        outcome, sentence = _explain_error(failure, machine.name, path or join_port(address, port))
         # A browser behind a SOCKS tunnel meets dead sites all day; they are not its problem.
         if self._spec.to or outcome == "prohibited":
             self._report(sentence)
         return outcome, None
 
-    def _candidates(self, address: str) -> list[str]:
+    def _addresses_to_try(self, address: str) -> list[str]:
         """The addresses to try. "localhost" may mean one family while a server uses the other."""
         local = address in ("localhost", *EVERY_INTERFACE) or address.endswith(".localhost")
         if self._spec.to_path or not local:
@@ -205,7 +205,7 @@ class Forwarder:
         return False
 
 
-def _explain(error: PortUnreachable, name: str, target: str) -> tuple[socks.Outcome, str]:
+def _explain_error(error: PortUnreachable, name: str, target: str) -> tuple[socks.Outcome, str]:
     if error.prohibited:
         return "prohibited", f"Forwarding to {target} is prohibited by the server {name}."
     if error.refused:

@@ -40,7 +40,7 @@ def listen(bind: str | None, port: int) -> list[socket.socket]:
                 continue
             for opened in sockets:
                 opened.close()
-            raise ConnectError(_explain(error, address, port)) from None
+            raise ConnectError(_explain_bind_error(error, address, port)) from None
     return sockets
 
 
@@ -69,7 +69,7 @@ def _remove_unless_replaced(path: str, ours: os.stat_result) -> None:
             os.unlink(path)
 
 
-def _explain(error: OSError, address: str, port: int) -> str:
+def _explain_bind_error(error: OSError, address: str, port: int) -> str:
     if error.errno == errno.EADDRINUSE:
         return f"Port {port} is busy on this computer."
     if error.errno == errno.EACCES and port < FIRST_UNPRIVILEGED_PORT:

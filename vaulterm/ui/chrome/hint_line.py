@@ -34,30 +34,30 @@ def hint_line(window: TerminalWindow, width: int) -> Line:
         escape = [hint for hint in hints if hint.chord == "escape"]
         if not escape and (window.overlays.dialogs or pane):
             escape = [Action("escape", "Close", top.close)]
-        right = _spans(escape) or _spans(help_hints, f"{prefix} ")
+        right = _hint_spans(escape) or _hint_spans(help_hints, f"{prefix} ")
         return _fill([], [hint for hint in hints if hint.chord != "escape"], right, width)
     if pane and window.scrollback.takes_keys(pane) and not window.prefix_pressed:
         *hints, leave = [each for each in window.scrollback.actions(pane) if each.label]
-        return _fill([Span(" Scroll ", "on-yellow")], hints, _spans([leave]), width)
+        return _fill([Span(" Scroll ", "on-yellow")], hints, _hint_spans([leave]), width)
     lead = [Span(f" {prefix} ", "on-blue" if window.prefix_pressed else "button strong")]
     if pane and pane.ended and not (window.prefix_pressed or window.workspace.is_popup(pane)):
         reconnect = Action("enter", "Reconnect", window.runner("pane.reconnect"))
-        lead = [*_spans([reconnect]), Span(" "), *lead]
+        lead = [*_hint_spans([reconnect]), Span(" "), *lead]
     elif window.active and window.active.broadcast:  # a narrow header has no room to say so
         stop = window.runner("tab.broadcast")
         lead = [button("Typing in all panes", stop, "on-orange"), Span(" "), *lead]
     hints = _command_hints(window, dict(_hinted_commands(window)))
-    return _fill(lead, hints, _spans(help_hints), width)
+    return _fill(lead, hints, _hint_spans(help_hints), width)
 
 
 def _fill(left: Line, hints: list[Action], right: Line, width: int) -> Line:
     for hint in hints:
-        if width_of([*left, *_spans([hint]), *right]) <= width:
-            left += _spans([hint])
+        if width_of([*left, *_hint_spans([hint]), *right]) <= width:
+            left += _hint_spans([hint])
     return justify(left, right, width)
 
 
-def _spans(hints: list[Action], prefix: str = "") -> Line:
+def _hint_spans(hints: list[Action], prefix: str = "") -> Line:
     line = []
     for chord, label, run, _ in hints:
         line += [Span(f" {prefix}{chord_label(chord)} ", "key", run), Span(f"{label} ", "dim", run)]

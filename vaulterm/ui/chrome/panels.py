@@ -232,7 +232,7 @@ def _pills(window: TerminalWindow, tab: Tab, pane: Pane, tick: int, *, brief: bo
         label = f"↻ {shorten(lost.line, 12 if brief else 32)}"
         extras.append([button(label, window.runner("pane.rerun", pane.id), "on-yellow")])
     if status.progress:
-        bar = _progress(status.progress, tick)
+        bar = _progress_spans(status.progress, tick)
         extras.append(bar[-1:] if brief and status.progress.state != "indeterminate" else bar)
     extras += _port_pills(window, pane, brief=brief)
     if pane.session.kept_id:
@@ -242,7 +242,7 @@ def _pills(window: TerminalWindow, tab: Tab, pane: Pane, tick: int, *, brief: bo
     return extras
 
 
-def _progress(progress: Progress, tick: int) -> Line:
+def _progress_spans(progress: Progress, tick: int) -> Line:
     style = PROGRESS_STYLES[progress.state]
     if progress.state == "indeterminate":
         at = tick % (BAR_WIDTH - 2)

@@ -49,7 +49,7 @@ class TabStrip:
         # A wide window always reserves the chip's room, so that tabs stay put when the chip goes.
         room = width - width_of([home, plus]) - (CHIP_WIDTH if wide or chip else 0)
         line, self._extents, x = [home], [], width_of([home])
-        for item in self._in_view(_items(window, room, tick), room):
+        for item in self._in_view(_strip_items(window, room, tick), room):
             start, x = x, x + width_of(item.line)
             line += item.line
             if item.tab:
@@ -96,7 +96,7 @@ def _labelled_pane(tab: Tab) -> Pane:
     return next(chain(waiting, working, agents), tab.focused)
 
 
-def _facts(tab: Tab) -> TabFacts:
+def _tab_facts(tab: Tab) -> TabFacts:
     pane = _labelled_pane(tab)
     status, state = pane.status, indicators.state_word(pane).text
     folder = posixpath.basename(status.cwd or "")
@@ -106,7 +106,7 @@ def _facts(tab: Tab) -> TabFacts:
 
 def _distinct_facts(tabs: Sequence[Tab]) -> tuple[TabFacts, ...]:
     """Each tab's facts. Agents' tabs that would look the same get a branch or folder added."""
-    facts, panes = list(map(_facts, tabs)), list(map(_labelled_pane, tabs))
+    facts, panes = list(map(_tab_facts, tabs)), list(map(_labelled_pane, tabs))
     alike: dict[tuple[str, str], list[int]] = {}
     for at, pane in enumerate(panes):
         if pane.status.agent:
@@ -120,36 +120,36 @@ def _distinct_facts(tabs: Sequence[Tab]) -> tuple[TabFacts, ...]:
     return tuple(facts)
 
 
-def _items(window: TerminalWindow, room: int, tick: int) -> list[StripItem]:
+def _strip_items(window: TerminalWindow, room: int, tick: int) -> list[StripItem]:
     items: list[StripItem] = []
     island = None
     for number, tab in enumerate(window.workspace.tabs, 1):
         if tab.island and tab.island != island:
-            items.append(StripItem(_island(window, tab, tick)))
+            items.append(StripItem(_island_spans(window, tab, tick)))
         island = tab.island
         if not window.is_folded_away(tab):
             edge = Span("▏", "purple" if tab.island else "line")
             edge = Span("▌", tab.colour) if tab.colour else edge
             count = Span(f"{'⚑' * tab.pinned}{number} ", tab.colour or "dim")
-            items.append(StripItem([edge, count, *_badge(tab, tick)], tab))
+            items.append(StripItem([edge, count, *_badge_spans(tab, tick)], tab))
     tabs = [(item.line, item.tab) for item in items if item.tab]
     room -= sum(width_of(item.line) for item in items)
     wording = fit_labels(_distinct_facts([tab for _, tab in tabs]), room)
     for (line, tab), label in zip(tabs, wording, strict=True):
-        line[2:2] = _label(tab, label)
+        line[2:2] = _label_spans(tab, label)
         if tab is window.active and window.overlays.page is None:
             line[:] = fit(line, width_of(line), "selected")
     return items
 
 
-def _label(tab: Tab, label: TabLabel) -> Line:
+def _label_spans(tab: Tab, label: TabLabel) -> Line:
     state = Span(label.state, indicators.state_word(_labelled_pane(tab)).style)
     name = [Span(f"{label.name} ", "strong")] if label.name else []
     rest = joined([Span(label.detail), state])
     return [*name, *rest, Span(" ")] if rest else name
 
 
-def _badge(tab: Tab, tick: int) -> Line:
+def _badge_spans(tab: Tab, tick: int) -> Line:
     """The tab's badge, as wide with a mark as without, so that clearing one moves nothing."""
     badge = indicators.badge(indicators.most_urgent_pane(tab), tick)
     if _labelled_pane(tab).status.state == "needs_you":
@@ -157,7 +157,7 @@ def _badge(tab: Tab, tick: int) -> Line:
     return [indicators.narrow_badge(badge), Span(" ")]
 
 
-def _island(window: TerminalWindow, first: Tab, tick: int) -> Line:
+def _island_spans(window: TerminalWindow, first: Tab, tick: int) -> Line:
     tabs = window.workspace.tabs
     name, toggle = shorten(first.island or "", 16), window.runner("island.toggle", first.id)
     if first.island not in tabs.collapsed:

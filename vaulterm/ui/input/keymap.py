@@ -145,7 +145,7 @@ class Keymap:
         for entry in entries.values():
             self._bind_entry(registry, entry)
         taken: list[tuple[str, Binding]] = []
-        for chord, line in _preset(registry, settings).items():
+        for chord, line in _preset_keys(registry, settings).items():
             if (line, False) in entries or chord in self.prefixes:
                 continue
             if chord in self.after_prefix:
@@ -200,13 +200,13 @@ class Keymap:
         return not self.prefixes.isdisjoint(key.shortcuts)
 
     def find_direct(self, key: Key) -> Binding | None:
-        return _first(self.direct, key.shortcuts)
+        return _first_binding(self.direct, key.shortcuts)
 
     def find_after_prefix(self, key: Key) -> Binding | None:
         """The command of the key's character, or else of the US key in its place."""
         if key.name == "unknown" and len(key.text) == 1:  # from a dead key or an input method
             key = character_key(key.text)
-        return _first(self.after_prefix, (key.chord, key.on_us_layout.chord))
+        return _first_binding(self.after_prefix, (key.chord, key.on_us_layout.chord))
 
     def chords_of(self, line: str, *, direct: bool = False) -> list[str]:
         return [chord for chord, each in self.bindings(direct=direct).items() if each.line == line]
@@ -226,7 +226,7 @@ class Keymap:
         return f"{chord_label(self.prefix)} {chord_label(chord)}"
 
 
-def _preset(registry: Registry, settings: Settings) -> dict[str, str]:
+def _preset_keys(registry: Registry, settings: Settings) -> dict[str, str]:
     """The command line of each key, before the user's own keys."""
     defaults = {command.key: command.name for command in registry if command.key}
     if settings.keymap != "tmux":
@@ -235,7 +235,7 @@ def _preset(registry: Registry, settings: Settings) -> dict[str, str]:
     return tmux | {chord: name for chord, name in defaults.items() if chord not in tmux}
 
 
-def _first(bindings: Mapping[str, Binding], chords: Iterable[str]) -> Binding | None:
+def _first_binding(bindings: Mapping[str, Binding], chords: Iterable[str]) -> Binding | None:
     for chord in chords:
         if chord in bindings:
             return bindings[chord]

@@ -34,7 +34,7 @@ class Blocks:
             length = 4 * self.columns
             upper, lower = (self._pixels[n * length : (n + 1) * length] for n in (2 * y, 2 * y + 1))
             self._lines[y] = [
-                _cell(upper[x : x + 4], lower[x : x + 4]) for x in range(0, length, 4)
+                _half_block(upper[x : x + 4], lower[x : x + 4]) for x in range(0, length, 4)
             ]
         return self._lines[y]
 
@@ -54,7 +54,7 @@ def block_size(placement: Placement) -> tuple[int, int]:
     return max(1, round(placement.width)), max(1, round(placement.height))
 
 
-def _cell(upper: bytes, lower: bytes) -> str:
+def _half_block(upper: bytes, lower: bytes) -> str:
     if not (upper[3] or lower[3]):
         return ""
     # In many fonts the upper half block misses the top of its cell, which would draw stripes.

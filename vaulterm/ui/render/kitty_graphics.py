@@ -35,10 +35,10 @@ class Upload:
         else:
             keys = f"f={RGB if image.mode == 'RGB' else RGBA},s={size[0]},v={size[1]},o=z"
             data = zlib.compress(image.tobytes(), 1)
-        self.pieces = _pieces(f"a=t,i={self.id},{keys},", data)
+        self.pieces = _upload_chunks(f"a=t,i={self.id},{keys},", data)
 
 
-def _pieces(keys: str, data: bytes) -> Iterator[bytes]:
+def _upload_chunks(keys: str, data: bytes) -> Iterator[bytes]:
     piece = []
     for start in range(0, len(data), CHUNK_BYTES):
         more = start + CHUNK_BYTES < len(data)

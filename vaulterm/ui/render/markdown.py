@@ -33,28 +33,28 @@ def render_markdown(text: str, width: int) -> tuple[list[Line], dict[int, int]]:
         for block in Node(parser.parse(_FRONT_MATTER.sub(r"```yaml\1```", text))).children:
             lines += [[]] if lines else []
             starts[block.map[0] + 1 if block.map else 0] = len(lines)
-            lines += _block(block, width)
+            lines += _render_block(block, width)
     except RecursionError:  # the parser does not limit how deeply emphasis nests
         return [part for line in text.split("\n") for part in folded([Span(line)], width)], {}
     return lines, starts
 
 
-def _block(node: Node, width: int) -> list[Line]:
+def _render_block(node: Node, width: int) -> list[Line]:
     width = max(width, NARROWEST)
     match node.type:
         case "heading":
-            lines = _wrapped(_inline(node, HEADING_STYLES.get(node.tag, "strong")), width)
+            lines = _wrap_words(_render_inline(node, HEADING_STYLES.get(node.tag, "strong")), width)
             return [*lines, [Span("─" * width, "line")]] if node.tag == "h1" else lines
         case "paragraph":
-            return _wrapped(_inline(node), width)
+            return _wrap_words(_render_inline(node), width)
         case "bullet_list" | "ordered_list":
-            return list(_list(node, width))
+            return list(_render_list(node, width))
         case "blockquote":
             return [
-                [Span("▎ ", "dim"), *line] for line in _blocks(node.children, width - 2) or [[]]
+                [Span("▎ ", "dim"), *line] for line in _render_all(node.children, width - 2) or [[]]
             ]
         case "table":
-            return list(_table(node, width))
+            return list(_render_table(node, width))
         case "hr":
             return [[Span("─" * width, "line")]]
         case _:
@@ -65,15 +65,15 @@ def _block(node: Node, width: int) -> list[Line]:
             ]
 
 
-def _blocks(nodes: Sequence[Node], width: int, *, tight: bool = False) -> list[Line]:
+def _render_all(nodes: Sequence[Node], width: int, *, tight: bool = False) -> list[Line]:
     lines: list[Line] = []
     for node in nodes:
         lines += [[]] if lines and not tight else []
-        lines += _block(node, width)
+        lines += _render_block(node, width)
     return lines
 
 
-def _list(node: Node, width: int) -> Iterator[Line]:
+def _render_list(node: Node, width: int) -> Iterator[Line]:
     first = int(node.attrs.get("start", 1))
     digits = len(str(first + len(node.children) - 1))
     tight = all(p.hidden for item in node.children for p in item.children if p.type == "paragraph")
@@ -85,27 +85,27 @@ def _list(node: Node, width: int) -> Iterator[Line]:
             mark = task if node.type == "bullet_list" else task._replace(text=mark.text + task.text)
         if number > first and not tight:
             yield []
-        lines = _blocks(item.children, width - len(mark.text), tight=tight) or [[]]
+        lines = _render_all(item.children, width - len(mark.text), tight=tight) or [[]]
         yield [mark, *lines[0]]
         yield from ([Span(" " * len(mark.text)), *line] for line in lines[1:])
 
 
-def _table(node: Node, width: int) -> Iterator[Line]:
+def _render_table(node: Node, width: int) -> Iterator[Line]:
     rows = [row.children for part in node.children for row in part.children]
-    cells = [[_inline(cell, "strong" * (cell.type == "th")) for cell in row] for row in rows]
+    cells = [[_render_inline(cell, "strong" * (cell.type == "th")) for cell in row] for row in rows]
     widths = [min(width, max(2, *map(width_of, column))) for column in zip(*cells, strict=True)]
     room = width - 3 * (len(widths) - 1)
     if room < 4 * len(widths):  # too many columns to lie side by side
         for row in cells[1:] or cells:
             for name, cell in zip(cells[0], row, strict=True):
-                yield from _wrapped([*name, Span(": ", "dim"), *cell], width)
+                yield from _wrap_words([*name, Span(": ", "dim"), *cell], width)
             yield []
         return
     while sum(widths) > room:
         widths[widths.index(max(widths))] -= 1
     to_right = ["right" in str(cell.attrs.get("style")) for cell in rows[0]]
     for number, row in enumerate(cells):
-        for parts in zip_longest(*map(_wrapped, row, widths), fillvalue=list[Span]()):
+        for parts in zip_longest(*map(_wrap_words, row, widths), fillvalue=list[Span]()):
             line: Line = []
             for part, column, right in zip(parts, widths, to_right, strict=True):
                 padding = Span(" " * (column - width_of(part)))
@@ -115,7 +115,7 @@ def _table(node: Node, width: int) -> Iterator[Line]:
             yield [Span("─┼─".join("─" * column for column in widths), "line")]
 
 
-def _inline(node: Node, style: str = "") -> Line:
+def _render_inline(node: Node, style: str = "") -> Line:
     spans: Line = []
     for child in node.children:
         match child.type:
@@ -130,13 +130,13 @@ def _inline(node: Node, style: str = "") -> Line:
             case "image":
                 spans.append(Span(f"[picture: {child.content}] ({child.attrs['src']})", "dim"))
             case kind:
-                spans += (inner := _inline(child, f"{style} {INLINE_STYLES.get(kind, '')}"))
+                spans += (inner := _render_inline(child, f"{style} {INLINE_STYLES.get(kind, '')}"))
                 if (target := child.attrs.get("href")) and target != (inner and inner[0].text):
                     spans.append(Span(f" ({target})", "dim"))
     return spans
 
 
-def _wrapped(spans: Line, width: int) -> list[Line]:
+def _wrap_words(spans: Line, width: int) -> list[Line]:
     """Broken at spaces. A word may have several styles, and one that is too long is folded."""
     words: list[Line] = [[]]
     for text, style, _ in spans:

@@ -102,7 +102,7 @@ class Painter:
             return  # the terminal requests a frame once it has drained
         started, was_stale, pane = monotonic(), self._scene.stale, focused or self._window.focused
         try:
-            frame = self._frame(pane)
+            frame = self._render_frame(pane)
         except Exception as error:
             # Most likely the top view cannot be drawn. Left open, it would freeze the screen.
             if not (top := self._window.overlays.top):
@@ -122,7 +122,7 @@ class Painter:
         self._next_frame = started + max(FRAME_SECONDS, pace)
         self._unpaced_frames = max(0, self._unpaced_frames - 1)
 
-    def _frame(self, focused: Pane | None) -> bytes:
+    def _render_frame(self, focused: Pane | None) -> bytes:
         layers, cursor = self._scene.compose(*self._outer.size, focused)
         if not self._pictures and any(layer.pictures for layer in layers):
             from vaulterm.ui.render.pictures import PictureRenderer

@@ -92,7 +92,7 @@ class PictureRenderer:
             room -= width * height
             if room < 0 or not (width and height):
                 continue
-            key, cost, prepare = self._recipe(placement, layer)
+            key, cost, prepare = self._preparation_for(placement, layer)
             place = (layer.x, layer.y, *placement[1:])
             if key not in self._prepared:
                 if not self._task and key != self._failed and self._has_room(cost, last_at):
@@ -105,7 +105,7 @@ class PictureRenderer:
                 self._in_use.add(key)
                 yield placement, self._prepared[key][1]
 
-    def _recipe(
+    def _preparation_for(
         self, placement: Placement, layer: Layer
     ) -> tuple[Hashable, int, Callable[[], Prepared]]:
         """A key for what the placement needs, its bytes, and the function that makes it."""

@@ -57,13 +57,13 @@ COLOUR_TARGETS = {"fg": "38", "bg": "48"}
 CACHED_STYLES = 2048
 
 
-def _colour(target: str, colour: str) -> ThemeStyle:
+def _colour_style(target: str, colour: str) -> ThemeStyle:
     return {target: ";".join([COLOUR_TARGETS[target], "2", *map(str, bytes.fromhex(colour[1:]))])}
 
 
-def _rules(light: bool) -> dict[str, ThemeStyle]:
-    fg = {name: _colour("fg", pair[light]) for name, pair in PALETTE.items()}
-    bg = {name: _colour("bg", pair[light]) for name, pair in PALETTE.items()}
+def _style_rules(light: bool) -> dict[str, ThemeStyle]:
+    fg = {name: _colour_style("fg", pair[light]) for name, pair in PALETTE.items()}
+    bg = {name: _colour_style("bg", pair[light]) for name, pair in PALETTE.items()}
     bar, surface, raised = (bg[each] | fg["text"] for each in ("bar", "surface", "raised"))
     tinted = {f"on-{tint}": BOLD | bg[tint] | fg["on-tint"] for tint in TINTS}
     return {
@@ -87,7 +87,7 @@ def _rules(light: bool) -> dict[str, ThemeStyle]:
     }
 
 
-def _contrast(*colours: Rgb) -> float:
+def _contrast_ratio(*colours: Rgb) -> float:
     """The ratio that WCAG defines: 1 for two that are alike, and 21 for black and white."""
 
     def luminance(colour: Rgb) -> float:
@@ -107,10 +107,10 @@ def _sixteen_colour_rules(outer: Colours | None) -> dict[str, ThemeStyle]:
     rules = dict(NO_COLOUR_STYLES)
     for tint, numbers in ANSI.items():
         for number in reversed(numbers):
-            if all(_contrast(palette[number], each) >= LEAST_CONTRAST for each in grounds):
+            if all(_contrast_ratio(palette[number], each) >= LEAST_CONTRAST for each in grounds):
                 rules[tint] = {"ink": str(30 + number)}
         ground = numbers[0]
-        on_black, on_white = (_contrast(palette[n], palette[ground]) for n in (0, 15))
+        on_black, on_white = (_contrast_ratio(palette[n], palette[ground]) for n in (0, 15))
         rules[f"on-{tint}"] = {"tinted": f"{30 if on_black > on_white else 97};{40 + ground}"}
     return rules | {"key": BOLD | rules.get("blue", {})}
 
@@ -136,7 +136,7 @@ class Theme:
     def follow(self, outer: Colours | None) -> None:
         """Use the light palette on a light terminal, and the dark one otherwise."""
         light = outer is not None and sum(outer.background) > sum(outer.foreground)
-        rules = _rules(light) if self._shades else _sixteen_colour_rules(outer)
+        rules = _style_rules(light) if self._shades else _sixteen_colour_rules(outer)
         self._rules = rules if self._colour else NO_COLOUR_STYLES
         self.sgr.cache_clear()
 
@@ -147,7 +147,7 @@ class Theme:
             if not (value and self._colour):
                 parameters |= self._rules.get(word, {})
             elif kind in COLOUR_TARGETS:
-                parameters |= _colour(kind, value)
+                parameters |= _colour_style(kind, value)
             else:
                 parameters = {"own": value}
         if "tinted" in parameters:  # bold would lighten black, and reverse swap the two

@@ -107,7 +107,7 @@ class McpPermissions:
             level = hosts.mcp_access(host.name)
         else:  # Deleting a host must neither reveal its open panes nor leave them writable.
             level = "none" if host.allow_mcp == "none" else "read"
-        return "write" if level == "read" and _name(host) in self._granted else level
+        return "write" if level == "read" and _host_name(host) in self._granted else level
 
     def shows_saved(self, name: str) -> bool:
         hosts = self._workspace.stores.hosts
@@ -115,7 +115,7 @@ class McpPermissions:
 
     async def require_write(self, host: Host | None, purpose: str) -> None:
         """Ask the user if the host is read-only. `purpose` completes "An MCP client wants to"."""
-        key = _name(host)
+        key = _host_name(host)
         refused_lately = monotonic() - self._refused_at.get(key, -REFUSAL_SECONDS) < REFUSAL_SECONDS
         if self.level(host) == "read" and not refused_lately:
             if key not in self._asking:
@@ -127,12 +127,12 @@ class McpPermissions:
                 "allow_mcp: write in hosts.yaml" if saved else "local_mcp: write in settings.yaml"
             )
             raise Forbidden(
-                f"The user has not allowed MCP to write to {_label(host)}. "
+                f"The user has not allowed MCP to write to {_host_label(host)}. "
                 f"Only they can allow it: when Vaulterm asks, or with {setting}.",
             )
 
     async def _ask(self, host: Host | None, purpose: str) -> None:
-        key, label = _name(host), _label(host)
+        key, label = _host_name(host), _host_label(host)
         title = f"Let MCP write to {label}?"
         text = (
             f"An MCP client wants to {purpose}. Yes lets MCP clients type into the panes of "
@@ -149,9 +149,9 @@ class McpPermissions:
             self._refused_at[key] = monotonic()
 
 
-def _name(host: Host | None) -> str | None:
+def _host_name(host: Host | None) -> str | None:
     return host.name if host else None
 
 
-def _label(host: Host | None) -> str:
+def _host_label(host: Host | None) -> str:
     return clean(host.name) if host else "this computer"

@@ -164,7 +164,7 @@ class Registry:
         command = self[name]
         context = self.context_for(command, asker)
         with self.app.windows.acting_for(context.window):
-            values = await _bind(command, context, words, named)
+            values = await _bind_arguments(command, context, words, named)
         return None if values is None else await self.call(command, context, values)
 
     def context_for(self, command: Command, asker: Asker) -> Context:
@@ -199,7 +199,7 @@ class Registry:
         return result
 
 
-async def _bind(
+async def _bind_arguments(
     command: Command, context: Context, words: Sequence[str], named: Mapping[str, str]
 ) -> dict[str, object] | None:
     """The handler's keyword arguments, or None if the person cancelled."""

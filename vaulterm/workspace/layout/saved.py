@@ -115,7 +115,7 @@ class LayoutFile:
 
     async def replace_own(self, tabs: list[SavedTab]) -> None:
         own = [msgspec.to_builtins(tab) | {"owner": self._instance} for tab in tabs]
-        await self._state.layout.update(lambda old: {"tabs": self._others(_tabs_of(old)) + own})
+        await self._state.layout.update(lambda old: {"tabs": self._other_tabs(_tabs_of(old)) + own})
 
     def release(self) -> None:
         if self._lock is not None:
@@ -126,7 +126,7 @@ class LayoutFile:
     def _ownerless(self, tabs: list[StoredTab]) -> list[StoredTab]:
         return [tab for tab in tabs if not self._is_running(tab.get("owner"))]
 
-    def _others(self, stored: list[StoredTab]) -> list[StoredTab]:
+    def _other_tabs(self, stored: list[StoredTab]) -> list[StoredTab]:
         """The stored tabs that stay in the file beside this instance's own."""
         if self._lock is None:
             self._owners.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -64,7 +64,7 @@ class LayoutSaver:
                 if kept_on and not any(pane.kept and pane.host == kept_on for pane in panes):
                     continue
                 try:
-                    tab = saved and await self._reopen(saved)
+                    tab = saved and await self._reopen_tab(saved)
                 except (ConfigError, CommandError) as error:
                     self._file.postponed.append(entry)
                     self._workspace.report(CommandError(f"{NOT_REOPENED} {error}"))
@@ -93,14 +93,14 @@ class LayoutSaver:
         """Open a tab for each of these panes from `take`."""
         for pane in panes:
             try:
-                await self._reopen(SavedTab(pane))
+                await self._reopen_tab(SavedTab(pane))
             except (ConfigError, CommandError) as error:
                 self._workspace.report(CommandError(f"{NOT_REOPENED} {error}"))
 
     async def save(self) -> str | None:
         """Write the layout if it has changed. Gives the reason if that fails."""
         async with self._writing:
-            mine = [self._describe(tab) for tab in self._workspace.tabs]
+            mine = [self._describe_tab(tab) for tab in self._workspace.tabs]
             if mine == self._saved:
                 return None
             try:
@@ -127,7 +127,7 @@ class LayoutSaver:
         is_named = self._failing or pane.session.kept_id in self._saved_sessions
         self._due.within(SAVE_DELAY_SECONDS if is_named else 0)
 
-    def _describe(self, tab: Tab) -> SavedTab:
+    def _describe_tab(self, tab: Tab) -> SavedTab:
         row, window = self._workspace.tabs, self._windows.latest
         return SavedTab(
             _describe_node(tab.root, tab),
@@ -142,20 +142,20 @@ class LayoutSaver:
             active=tab is window.active,
         )
 
-    async def _reopen(self, saved: SavedTab) -> Tab | None:
+    async def _reopen_tab(self, saved: SavedTab) -> Tab | None:
         workspace, window = self._workspace, self._windows.current
         leaves = saved.root.panes()
         # All that can fail comes first, so that no pane is made and then left without a tab.
         hosts = [await self._host_of(leaf) for leaf in leaves]
         panes = list(map(self._create_pane, leaves, hosts))
-        if (root := _rebuild(saved.root, iter(panes))) is None:
+        if (root := _rebuild_splits(saved.root, iter(panes))) is None:
             return None
         tab = workspace.create_tab(*filter(None, panes), root=root)
         for leaf, pane in zip(leaves, panes, strict=True):
             if pane and leaf.focused:
                 tab.focused = pane
-        tab.name, tab.island = _text(saved.name), _text(saved.island)
-        tab.colour, tab.scheme = _text(saved.colour), _text(saved.scheme)
+        tab.name, tab.island = _clean_optional(saved.name), _clean_optional(saved.island)
+        tab.colour, tab.scheme = _clean_optional(saved.colour), _clean_optional(saved.scheme)
         tab.pinned, tab.follows_branch = saved.pinned, saved.follows_branch
         window.add_tab(tab, show=False)
         window.zoom(tab.focused, saved.zoomed)
@@ -172,7 +172,7 @@ class LayoutSaver:
             return None
         start = PaneStart(
             leaf.cwd,
-            kept_id=_text(leaf.kept),
+            kept_id=_clean_optional(leaf.kept),
             memory=leaf.memory,
             feature_data=leaf.feature_data,
             unattended=leaf.unattended,
@@ -208,14 +208,14 @@ def _describe_node(node: SplitNode, tab: Tab) -> SavedNode:
     )
 
 
-def _rebuild(node: SavedNode, panes: Iterator[Pane | None]) -> SplitNode | None:
+def _rebuild_splits(node: SavedNode, panes: Iterator[Pane | None]) -> SplitNode | None:
     """`panes` has one entry for each leaf, in order. A leaf with None is left out."""
     if isinstance(node, SavedPane):
         pane = next(panes)
         return pane.id if pane else None
-    first, second = _rebuild(node.first, panes), _rebuild(node.second, panes)
+    first, second = _rebuild_splits(node.first, panes), _rebuild_splits(node.second, panes)
     return Split(node.split, first, second, node.share) if first and second else first or second
 
 
-def _text(saved: str | None) -> str | None:
+def _clean_optional(saved: str | None) -> str | None:
     return saved and clean(saved)

@@ -117,11 +117,11 @@ def fits(node: SplitNode, area: Rect) -> bool:
 def arrange(node: SplitNode, area: Rect) -> Arrangement:
     """Give each pane its part of the area. The tree must fit in it."""
     result = Arrangement()
-    _place(node, area, result)
+    _place_node(node, area, result)
     return result
 
 
-def _place(node: SplitNode, area: Rect, result: Arrangement) -> None:
+def _place_node(node: SplitNode, area: Rect, result: Arrangement) -> None:
     if isinstance(node, str):
         result.panes[node] = area
         return
@@ -136,8 +136,8 @@ def _place(node: SplitNode, area: Rect, result: Arrangement) -> None:
         first, line = Rect(x, y, width, size), Rect(x, y + size, width, 1)
         second = Rect(x, y + size, width, room - size)
     result.dividers.append(Divider(node, line, area))
-    _place(node.first, first, result)
-    _place(node.second, second, result)
+    _place_node(node.first, first, result)
+    _place_node(node.second, second, result)
 
 
 def popup_place(area: Rect) -> Rect:

@@ -120,10 +120,10 @@ class LocalEcho:
     def _update_screen(self, predictor: Predictor, frame: Frame, now: float) -> None:
         emulator = self._display.emulator
         predictor.note_screen(
-            ScreenFacts(*frame, emulator.size[0], emulator.modes, self._foreground()), now
+            ScreenFacts(*frame, emulator.size[0], emulator.modes, self._foreground_facts()), now
         )
 
-    def _foreground(self) -> ForegroundFacts:
+    def _foreground_facts(self) -> ForegroundFacts:
         report, status = self._pane.report, self._pane.status
         window = next((each for each in report.tmux if each.active), None) if report else None
         if window:

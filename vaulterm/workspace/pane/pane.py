@@ -255,7 +255,7 @@ class Pane:
             self._login_status = replace(waiting, mark="waiting", marked_at=monotonic(), news=news)
         self._emit_status()
         if question is not None and announce and self.sensor:
-            self._apply_effect(news)
+            self._apply_watcher_effect(news)
 
     def tell(self, event: PaneEvent) -> None:
         if self.sensor:
@@ -303,7 +303,7 @@ class Pane:
                 catalog,
                 self.emulator,
                 self._status_changed,
-                self._apply_effect,
+                self._apply_watcher_effect,
                 self.session.refresh,
             )
             if self.start.memory and not self._had_shell:
@@ -431,7 +431,7 @@ class Pane:
         before, self._emitted_status = self._emitted_status, self.status
         self._events.emit_status(self, before)
 
-    def _apply_effect(self, effect: Effect) -> None:
+    def _apply_watcher_effect(self, effect: Effect) -> None:
         if isinstance(effect, QueryReply):
             self.session.reply(effect.data)
         elif isinstance(effect, SuggestIntegration):

@@ -37,14 +37,14 @@ async def read_lines(pane: Pane, lines: int | None = None) -> Transcript:
     emulator = pane.emulator
     while True:
         everything = Point(0, 0), Point(emulator.line_count - 1, emulator.size[0] - 1)
-        if transcript := await _read(pane, pieces_backwards(emulator, everything, lines)):
+        if transcript := await _read_pieces(pane, pieces_backwards(emulator, everything, lines)):
             return transcript
 
 
 async def text_to_copy(pane: Pane, span: CellRange, *, block: bool = False) -> str:
     emulator = pane.emulator
     pieces = block_backwards(emulator, span) if block else pieces_backwards(emulator, span, None)
-    transcript = await _read(pane, pieces)
+    transcript = await _read_pieces(pane, pieces)
     if transcript is None:
         raise CommandError("Nothing was copied, because the pane's size changed. Try again.")
     if transcript.length > MAX_COPY_CHARACTERS:
@@ -55,7 +55,7 @@ async def text_to_copy(pane: Pane, span: CellRange, *, block: bool = False) -> s
     return "".join(transcript)
 
 
-async def _read(pane: Pane, pieces: Iterator[str]) -> Transcript | None:
+async def _read_pieces(pane: Pane, pieces: Iterator[str]) -> Transcript | None:
     """None if the rows moved meanwhile, as they do at a resize."""
     emulator, transcript = pane.emulator, Transcript()
     shape = emulator.size, emulator.history_size

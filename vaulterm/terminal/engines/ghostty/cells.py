@@ -51,13 +51,13 @@ class _Masks:
 _masks = functools.lru_cache(maxsize=32)(_Masks)
 
 
-def _ink(colour: Any) -> Ink:
+def _to_ink(colour: Any) -> Ink:
     if colour.tag == lib.STYLE_COLOR_RGB:
-        return _rgb(colour.value)
+        return _to_rgb(colour.value)
     return colour.value & 0xFF if colour.tag == lib.STYLE_COLOR_PALETTE else None
 
 
-def _rgb(packed: int) -> Ink:
+def _to_rgb(packed: int) -> Ink:
     return packed & 0xFF, packed >> 8 & 0xFF, packed >> 16 & 0xFF
 
 
@@ -65,14 +65,14 @@ def _rgb(packed: int) -> Ink:
 def _style_sgr(packed: bytes) -> str:
     style = lib.Style.from_buffer_copy(packed)
     flags = (style.bold, style.faint, style.italic, style.blink, style.inverse, style.invisible)
-    inks = (_ink(style.fg_color), _ink(style.bg_color), _ink(style.underline_color))
+    inks = (_to_ink(style.fg_color), _to_ink(style.bg_color), _to_ink(style.underline_color))
     return pen_sgr(Pen(*flags, style.strikethrough, style.overline, style.underline, *inks))
 
 
 @functools.lru_cache(maxsize=256)
 def _erased_sgr(look: int) -> str:
     content = look >> CONTENT & _CONTENT_BITS
-    return pen_sgr(Pen(background=_rgb(content) if look & 3 == _ERASED_RGB else content & 0xFF))
+    return pen_sgr(Pen(background=_to_rgb(content) if look & 3 == _ERASED_RGB else content & 0xFF))
 
 
 def _split_cells(cells: int, length: int) -> memoryview:
@@ -123,7 +123,7 @@ class CellReader:
         if looks or clusters:
             lib.check(lib.grid_ref(self._terminal, lib.point(line, 0), self._cell))
             glyphs = self._with_clusters(text, clusters) if clusters else text
-            text = self._styled(glyphs, looks)
+            text = self._with_styles(glyphs, looks)
         else:
             text = text.rstrip("\0 ")
         text = text.replace("\0", " ").replace(_TAIL, "")
@@ -146,7 +146,7 @@ class CellReader:
             glyphs[x] = "".join(map(chr, points[: min(self._length.value, MAX_CLUSTER)]))
         return glyphs
 
-    def _styled(self, glyphs: str | list[str], looks: int) -> str:
+    def _with_styles(self, glyphs: str | list[str], looks: int) -> str:
         known = {0: RESET}  # style numbers are only good for this line
         parts: list[str] = []
         pen = RESET
@@ -154,7 +154,7 @@ class CellReader:
             sgr = known.get(look) or known.setdefault(look, self._sgr(look, start))
             run = glyphs[start:stop]
             if look >> LINK:
-                run = self._linked(run, start)
+                run = self._with_links(run, start)
             parts += (sgr if sgr != pen else "", run if isinstance(run, str) else "".join(run))
             pen = sgr
         return "".join(parts).rstrip("\0 ").removesuffix(RESET)
@@ -166,7 +166,7 @@ class CellReader:
         lib.grid_ref_style(self._cell, self._style)
         return _style_sgr(bytes(self._style))
 
-    def _linked(self, glyphs: str | list[str], start: int) -> str:
+    def _with_links(self, glyphs: str | list[str], start: int) -> str:
         """Wrap cells in their links. Each is looked up, since neighbours may differ."""
         parts, current = [], ""
         for self._cell.x, glyph in enumerate(glyphs, start):

@@ -46,9 +46,9 @@ class _StateVariables:
         self.alternate_screen = self._register(lib.Data.ACTIVE_SCREEN, ctypes.c_int())
         self.kitty_flags = self._register(lib.Data.KITTY_KEYBOARD_FLAGS, ctypes.c_uint8())
         self.history_size = self._register(lib.Data.SCROLLBACK_ROWS, ctypes.c_size_t())
-        self.cursor_visible = self._mode(25)
-        self.synchronizing = self._mode(2026)
-        self.flags = [self._mode(number) for number in (*FLAG_MODES, _NEWLINE_MODE)]
+        self.cursor_visible = self._register_mode(25)
+        self.synchronizing = self._register_mode(2026)
+        self.flags = [self._register_mode(number) for number in (*FLAG_MODES, _NEWLINE_MODE)]
         keys, variables = zip(*self._variables, strict=True)
         self.count = len(keys)
         self.keys = (ctypes.c_int * self.count)(*keys)
@@ -58,7 +58,7 @@ class _StateVariables:
         self._variables.append((key, variable))
         return variable
 
-    def _mode(self, number: int) -> Any:
+    def _register_mode(self, number: int) -> Any:
         return self._register(lib.Data.MODE, lib.TerminalModeConfig(number))
 
 
@@ -84,7 +84,7 @@ class _TrackedCell:
         self._handle.value = None
 
 
-def _free(terminal: Any, render: Any, rows: Any) -> None:
+def _free_all(terminal: Any, render: Any, rows: Any) -> None:
     """Free the library's objects, and null their handles so that a later call fails cleanly."""
     lib.rows_free(rows)
     lib.render_free(render)
@@ -99,7 +99,7 @@ class GhosttyEmulator(Emulator):
         self.size = fit_size(columns, rows)
         self._callbacks = Callbacks(self)
         self._terminal, self._render, self._iterator = lib.Handle(), lib.Handle(), lib.Handle()
-        self._free = weakref.finalize(self, _free, self._terminal, self._render, self._iterator)
+        self._free = weakref.finalize(self, _free_all, self._terminal, self._render, self._iterator)
         lib.check(lib.terminal_new(None, self._terminal, *self.size))
         lib.check(lib.render_new(None, self._render))
         lib.check(lib.rows_new(None, self._iterator))
@@ -118,15 +118,15 @@ class GhosttyEmulator(Emulator):
             lib.check(lib.terminal_set(self._terminal, option, callback))
         self.set_colours(DEFAULT_COLOURS)
         self._limit_scrollback(self._budget.in_bytes(self.size[1]))
-        self._set(lib.Option.CLIPBOARD_WRITE_MAX_BYTES, ctypes.c_size_t(MAX_CLIPBOARD_BYTES))
-        self._set(lib.Option.MODE_DEFAULT, lib.TerminalModeConfig(GRAPHEME_CLUSTERS, True))
+        self._set_option(lib.Option.CLIPBOARD_WRITE_MAX_BYTES, ctypes.c_size_t(MAX_CLIPBOARD_BYTES))
+        self._set_option(lib.Option.MODE_DEFAULT, lib.TerminalModeConfig(GRAPHEME_CLUSTERS, True))
         # Pictures are taken out of the output before it gets here. Custom glyphs are never drawn.
-        self._set(lib.Option.KITTY_IMAGE_STORAGE_LIMIT, ctypes.c_uint64(0))
-        self._set(lib.Option.GLYPH_PROTOCOL, ctypes.c_bool(False))
-        self._set(lib.Option.APC_MAX_BYTES, ctypes.c_size_t(0))
+        self._set_option(lib.Option.KITTY_IMAGE_STORAGE_LIMIT, ctypes.c_uint64(0))
+        self._set_option(lib.Option.GLYPH_PROTOCOL, ctypes.c_bool(False))
+        self._set_option(lib.Option.APC_MAX_BYTES, ctypes.c_size_t(0))
 
     def _limit_scrollback(self, size: int) -> None:
-        self._set(lib.Option.SCROLLBACK_MAX_BYTES, ctypes.c_size_t(size))
+        self._set_option(lib.Option.SCROLLBACK_MAX_BYTES, ctypes.c_size_t(size))
 
     def _count_line_ends(self, first_line: int, count: int) -> int:
         """Count the rows that do not wrap. Asking about each is slow, so compare joined text."""
@@ -137,7 +137,7 @@ class GhosttyEmulator(Emulator):
             wraps = self._read_text(first, last, unwrap=False).count("\n") - breaks
         return count - wraps - self.is_wrapped(last.line)
 
-    def _set(self, option: lib.Option, value: Any) -> None:
+    def _set_option(self, option: lib.Option, value: Any) -> None:
         lib.check(lib.terminal_set(self._terminal, option, ctypes.byref(value)))
 
     def _read_state(self) -> None:
@@ -196,9 +196,9 @@ class GhosttyEmulator(Emulator):
 
     def set_colours(self, colours: Colours) -> None:
         palette = (lib.ColorRgb * 256)(*(palette_colour(index, colours) for index in range(256)))
-        self._set(lib.Option.COLOR_FOREGROUND, lib.ColorRgb(*colours.foreground))
-        self._set(lib.Option.COLOR_BACKGROUND, lib.ColorRgb(*colours.background))
-        self._set(lib.Option.COLOR_PALETTE, palette)
+        self._set_option(lib.Option.COLOR_FOREGROUND, lib.ColorRgb(*colours.foreground))
+        self._set_option(lib.Option.COLOR_BACKGROUND, lib.ColorRgb(*colours.background))
+        self._set_option(lib.Option.COLOR_PALETTE, palette)
         self.colours = colours
 
     def screen_rows(self) -> Sequence[Row]:

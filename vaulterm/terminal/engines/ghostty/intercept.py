@@ -84,7 +84,7 @@ class Interceptor:
         written = 0
         for match in _SEQUENCE.finditer(data):
             kind = match.lastgroup or ""
-            self._write(data[written : match.start()] + _corrected(kind, match[kind], match[0]))
+            self._write(data[written : match.start()] + _fix_sequence(kind, match[kind], match[0]))
             self._observe(kind, match[kind], match[0])
             written = match.end()
         self._write(data[written:])
@@ -110,7 +110,7 @@ class Interceptor:
             self.requests = RequestedModes()
 
 
-def _corrected(kind: str, argument: bytes, sequence: bytes) -> bytes:
+def _fix_sequence(kind: str, argument: bytes, sequence: bytes) -> bytes:
     if kind == "repeat":
         count = re.sub(rb"\D", b"", argument.partition(b";")[0]).lstrip(b"0")[:6]
         return b"\x1b[%db" % min(int(count or 1), MAX_REPEAT)

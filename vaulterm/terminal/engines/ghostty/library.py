@@ -133,7 +133,7 @@ TerminalColorSchemeFn = c.CFUNCTYPE(c.c_bool, Handle, Handle, _to(c.c_int))
 TerminalClipboardWriteFn = c.CFUNCTYPE(None, Handle, Handle, _to(ClipboardWrite))
 
 
-def _open() -> c.CDLL:
+def _load_library() -> c.CDLL:
     spec = importlib.util.find_spec("pyghostty")
     if spec is None or spec.origin is None:
         raise ImportError("pyghostty is not installed")
@@ -147,7 +147,7 @@ def _open() -> c.CDLL:
     raise ImportError("pyghostty has no library for this platform")
 
 
-_library = _open()
+_library = _load_library()
 
 
 def _function(name: str, result: Any, *arguments: Any) -> Any:

@@ -68,7 +68,7 @@ class ScrollbackBudget:
         if self._history_size > self._lines / 2:  # the same lines take that many more rows
             self._set_rows_per_line(self._rows_per_line * history_size / self._history_size)
         else:
-            self._set_rows_per_line(self._sample(history_size))
+            self._set_rows_per_line(self._sample_rows_per_line(history_size))
         self._resized, self._fitted_columns = False, self._columns
         self._sampled_size = history_size
         self.reset_sampling()
@@ -87,7 +87,7 @@ class ScrollbackBudget:
         due = grown or self._unsampled_bytes > self._sampling_bytes
         if due and history_size > self._lines / 2:
             self._sampled_size, self._unsampled_bytes = history_size, 0
-            self._set_rows_per_line(max(self._sample(history_size), before * 0.95))
+            self._set_rows_per_line(max(self._sample_rows_per_line(history_size), before * 0.95))
             if abs(self._rows_per_line / before - 1) < 0.02:
                 self._sampling_bytes = min(self._sampling_bytes * 2, _MOST_BYTES)
             else:
@@ -102,7 +102,7 @@ class ScrollbackBudget:
         most = max_rows_per_line(self._lines, self._columns, self._widest)
         self._rows_per_line = max(1.0, min(rows, most))
 
-    def _sample(self, history_size: int) -> float:
+    def _sample_rows_per_line(self, history_size: int) -> float:
         """Estimate the rows that a line takes, from a few stretches of the scrollback."""
         stride = max(history_size // _SAMPLES, _SAMPLE_ROWS)
         starts = range(history_size - _SAMPLE_ROWS, -1, -stride)

@@ -152,7 +152,7 @@ class CellLine:
         """The first cell of the character that covers x."""
         return x - 1 if self.text[x : x + 1] == TAIL else x
 
-    def _runs(self, start: int, stop: int) -> list[tuple[CellStyle, str]]:
+    def _style_runs(self, start: int, stop: int) -> list[tuple[CellStyle, str]]:
         runs = []
         for style, cells in groupby(self.styles[start:stop]):
             end = start + len(list(cells))
@@ -164,7 +164,7 @@ class CellLine:
         return [*runs, (PLAIN, self.text[start:stop].replace(TAIL, ""))]
 
     def plain(self, start: int, stop: int) -> str:
-        return "".join(text for _, text in self._runs(self.start_of(start), stop))
+        return "".join(text for _, text in self._style_runs(self.start_of(start), stop))
 
     def row(self, columns: int) -> Row:
         if self._row is None:
@@ -173,7 +173,7 @@ class CellLine:
         return self._row
 
     def _format(self) -> Row:
-        runs = self._runs(0, len(self.text))
+        runs = self._style_runs(0, len(self.text))
         while runs and runs[-1][0] is PLAIN:
             if text := runs.pop()[1].rstrip(" "):
                 runs.append((PLAIN, text))

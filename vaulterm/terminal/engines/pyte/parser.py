@@ -81,7 +81,7 @@ class Parser:
         *pieces, rest = _TOKEN.split(text)
         if pieces and not rest and _UNFINISHED.fullmatch(pieces[-1]):
             token, rest = pieces.pop(), pieces.pop()
-            self._hold(token if token.startswith(_STRING_STARTS) else _shortened(token))
+            self._hold(token if token.startswith(_STRING_STARTS) else _shorten_overlong(token))
         draw, handlers, pairs = self._draw, self._handlers, iter(pieces)
         for run, token in zip(pairs, pairs, strict=True):
             if run:
@@ -99,7 +99,7 @@ class Parser:
         self._handlers.clear()
 
 
-def _shortened(token: str) -> str:
+def _shorten_overlong(token: str) -> str:
     """A stand-in for an overlong sequence: still too long, and ended by the same characters."""
     if len(token) <= MAX_SEQUENCE:
         return token

@@ -18,7 +18,7 @@ ANSI_MODES = (modes.IRM, modes.LNM)
 _ALTERNATE_SCREEN_MODES = (47, 1047, 1049)
 
 
-def _private(mode: int) -> int:
+def _private_mode(mode: int) -> int:
     """The number under which pyte keeps a private mode."""
     return mode << 5
 
@@ -53,7 +53,7 @@ class PyteScreen(Canvas):
 
     def reset(self) -> None:
         super().reset()
-        self.mode |= {_private(1007), _private(GRAPHEME_CLUSTERS)}
+        self.mode |= {_private_mode(1007), _private_mode(GRAPHEME_CLUSTERS)}
         self.requests = RequestedModes()
         self._charsets = "BBBB"
         self._saved_modes: dict[int, bool] = {}
@@ -84,7 +84,7 @@ class PyteScreen(Canvas):
         if columns != self.columns:
             self.tabstops = set(range(8, columns, 8))
         self.lines, self.columns, self.margins = lines, columns, None
-        self.mode.discard(_private(2026))
+        self.mode.discard(_private_mode(2026))
 
     def count_style_bytes(self, made: int) -> None:
         self._unchecked_style_bytes += made
@@ -93,7 +93,7 @@ class PyteScreen(Canvas):
             self._primary.grid.trim_history(MAX_STYLE_BYTES)
 
     def has_mode(self, mode: int) -> bool:
-        return _private(mode) in self.mode
+        return _private_mode(mode) in self.mode
 
     def switch_modes(self, *numbers: int, on: bool) -> None:
         for mode in set(numbers).intersection(ANSI_MODES):
@@ -103,9 +103,9 @@ class PyteScreen(Canvas):
         for mode in numbers:
             if mode not in PRIVATE_MODES or mode == GRAPHEME_CLUSTERS:
                 continue
-            self._store_mode(_private(mode), on)
+            self._store_mode(_private_mode(mode), on)
             self.requests.set_private_mode(mode, on)
-            if _private(mode) == modes.DECOM:
+            if _private_mode(mode) == modes.DECOM:
                 self.cursor_position()
             elif mode in _ALTERNATE_SCREEN_MODES:
                 (self._enter_alternate if on else self._leave_alternate)(mode)

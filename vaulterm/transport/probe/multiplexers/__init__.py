@@ -9,7 +9,7 @@ from vaulterm.transport.probe.trees import ProcessTree, program_name
 
 
 def is_multiplexer(process: Process) -> bool:
-    return _name(process) in ("tmux", "screen")
+    return _client_name(process) in ("tmux", "screen")
 
 
 def find_client(tree: ProcessTree) -> Process | None:
@@ -17,16 +17,16 @@ def find_client(tree: ProcessTree) -> Process | None:
     for process in tree.programs:
         if is_multiplexer(process):
             return process
-        if _name(process) not in ("sh", "bash", "dash", "zsh", "env"):
+        if _client_name(process) not in ("sh", "bash", "dash", "zsh", "env"):
             break
     return None
 
 
 def multiplexer_of(source: ProcessSource, client: Process, tree: ProcessTree) -> Multiplexer:
-    if _name(client) == "screen":
+    if _client_name(client) == "screen":
         return UserScreen(source, client, tree.tty)
     return UserTmux(source, client, tree.cwd)
 
 
-def _name(process: Process) -> str:
+def _client_name(process: Process) -> str:
     return program_name(process).partition(":")[0]

@@ -79,19 +79,19 @@ class UserTmux(Multiplexer):
         return read_listing(text or "", self.client.pid)
 
     async def read(self, pane_id: str) -> tuple[str, ...] | None:
-        text = await self._run("capture-pane", "-p", "-t", _target(pane_id))
+        text = await self._run("capture-pane", "-p", "-t", _pane_target(pane_id))
         return None if text is None else last_rows(text)
 
     async def read_history(self, pane_id: str, machine: Machine) -> tuple[str, ...] | None:
         start = f"-{MAX_HISTORY_ROWS}"
         text = await self._run(
-            "capture-pane", "-p", "-e", "-S", start, "-t", _target(pane_id), machine=machine
+            "capture-pane", "-p", "-e", "-S", start, "-t", _pane_target(pane_id), machine=machine
         )
         return None if text is None else last_rows(text, MAX_HISTORY_ROWS + MAX_SCREEN_ROWS)
 
     async def _type(self, pane_id: str, octal: str) -> str | None:
         """Through a buffer: send-keys also types into synchronized panes, and into copy mode."""
-        target = _target(pane_id)
+        target = _pane_target(pane_id)
         fill = f'has-session -t {target} ; set-buffer -b vaulterm -- "{octal}"'
         paste = f"paste-buffer -d -r -b vaulterm -t {target}"
         # tmux reads escapes only in a command that is given as a string, hence the if-shell.
@@ -108,5 +108,5 @@ class UserTmux(Multiplexer):
         )
 
 
-def _target(pane_id: str) -> str:
+def _pane_target(pane_id: str) -> str:
     return f"%{pane_number(pane_id)}"

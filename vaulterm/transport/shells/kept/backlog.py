@@ -92,14 +92,14 @@ class Backlog:
 
     def add_newest(self, extent: Extent, span: HistoryRange, lines: list[bytes]) -> None:
         self._update_extent(extent)
-        is_first, newest = not self._stretches, self._stretch(span, lines)
+        is_first, newest = not self._stretches, self._make_stretch(span, lines)
         previous_end = self._stretches[-1].end if self._stretches else 0
         self.keeping_up = self._merge(newest) or is_first or newest.start == self._oldest
         self.moved = 0 if is_first else self._end - previous_end
 
     def add_older(self, span: HistoryRange, lines: list[bytes]) -> None:
         """Rows of the same moment as the last `add_newest`."""
-        older, last = self._stretch(span, lines), self._stretches[-1]
+        older, last = self._make_stretch(span, lines), self._stretches[-1]
         if older.start < last.start < older.end:
             self._stretches.pop()
             shared = _shared_rows(older, last) or older.end - last.start
@@ -147,7 +147,7 @@ class Backlog:
             self._oldest += before.history
             self._stretches = []
 
-    def _stretch(self, span: HistoryRange, lines: list[bytes]) -> _Stretch:
+    def _make_stretch(self, span: HistoryRange, lines: list[bytes]) -> _Stretch:
         start = max(self._end - span.far, self._oldest)
         end = max(self._end - span.near + 1, start)
         # Asked for a history that it does not have, tmux gives some other row.
@@ -191,11 +191,11 @@ def _cut_rows(lines: Sequence[bytes], columns: int, count: int) -> list[bytes]:
         if len(lines) >= count or (len(line) <= columns and b"\t" not in line):
             rows.append(line + NEWLINE)
         else:
-            rows += _wrap(line, max(columns, 2))
+            rows += _wrap_line(line, max(columns, 2))
     return [PLAIN_PEN + rows[0], *rows[1:]] if rows else []
 
 
-def _wrap(line: bytes, columns: int) -> Iterator[bytes]:
+def _wrap_line(line: bytes, columns: int) -> Iterator[bytes]:
     from wcwidth import wcwidth  # slow to import
 
     text = line.decode(errors="surrogateescape")

@@ -189,7 +189,7 @@ class StartupTyper:
             after = OutputTail(bytes(hidden.partition(LINE_FINISHED)[2]))
             return self._hidden is None or (after.like_a_prompt and self._quiet_for(QUIET_SECONDS))
 
-        await _until(prompted_again, LINE_SECONDS)
+        await _wait_for(prompted_again, LINE_SECONDS)
         _, finished, prompt = bytes(hidden).partition(LINE_FINISHED)
         if finished and self._hidden is not None:
             # The second prompt is drawn over the first, which is taken to be as tall.
@@ -203,7 +203,7 @@ class StartupTyper:
         self._tail = OutputTail()
         self._callbacks.send(to_bytes("".join(f"{line}\r" for line in startup.splitlines())))
         # A quick snippet ends first, so that its exit code is not taken for the next command's.
-        await _until(
+        await _wait_for(
             lambda: self._tail.like_a_prompt and self._quiet_for(QUIET_SECONDS), STARTUP_SECONDS
         )
 
@@ -213,7 +213,7 @@ class StartupTyper:
             self._callbacks.show(bytes(hidden))
 
 
-async def _until(condition: Callable[[], bool], seconds: float) -> None:
+async def _wait_for(condition: Callable[[], bool], seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while not condition() and time.monotonic() < deadline:  # noqa: ASYNC110 (quiet has no event)
         await asyncio.sleep(POLL_SECONDS)
