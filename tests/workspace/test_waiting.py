@@ -219,7 +219,7 @@ async def test_under_sudo_the_screen_decides_and_the_header_tells_of_root(regist
         own = pane.status.cwd
         pane.write(b"sudo -i\r")
         await until(lambda: pane.status.user == "root", describe(pane))
-        pane.write(b"cd /var/log; echo th''ere\r")
+        pane.write(b"unset HISTFILE; cd /var/log; echo th''ere\r")  # root's home is the real one
         await until(lambda: "there" in text_of(pane), describe(pane))
         assert pane.status.cwd == "/var/log" or pane.status.folder_unknown
         assert pane.status.cwd != own
