@@ -128,7 +128,7 @@ async def test_cut_link_loses_and_repeats_nothing(shells, sshd):
         assert await shell.ask("$$") == pid
 
 
-@pytest.mark.parametrize("login_shell", ["bash", "zsh"])
+@pytest.mark.parametrize("login_shell", ["bash", "zsh", "fish"])
 async def test_return_shows_the_same_screen_without_the_line(shells, tmp_path, login_shell):
     if login_shell == "zsh":
         skip_on_tmux_3_2("leaves a blank row above zsh's first prompt")

@@ -35,6 +35,7 @@ _NUMBERS = (
 )
 _CONTROLS = regex(rb"[\0-\x1f\x7f]")
 _GRAPHICS_COMMAND = regex(rb"G[A-Za-z]=")  # which tmux takes for a title
+_INTEGRATION_START = regex(rb"set\|grep|_vto")  # of the line for sh, and of the one for fish
 _SHELLS = (b"bash", b"zsh", b"fish")
 
 
@@ -151,9 +152,9 @@ def _rows_in_place(rows: Sequence[bytes]) -> bytes:
 def _without_integration_line(lines: list[bytes]) -> list[bytes]:
     """The line's echo was hidden from the pane, but tmux saw it. It may span several lines."""
     typed = integration_line().replace(" ", "").encode()
-    head, tail = typed[: len("set|grep")], typed[-24:]
+    tail = typed[-24:]  # which both lines share
     for first, line in enumerate(lines):
-        if head not in line:
+        if not _INTEGRATION_START.search(line):
             continue
         echo = b""
         for last in range(first, min(first + len(typed), len(lines))):
