@@ -112,9 +112,7 @@ class ContainerPorts:
         outside, is_loopback = self._machine.outside, address in _LOOPBACK
         if container.runtime == "kubectl":
             if not is_loopback:
-                raise ContainerError(
-                    "kubectl forwards only to a pod's is_loopback loopback address."
-                )
+                raise ContainerError("kubectl forwards only to a pod's own loopback address.")
             return await outside.connect(factory, "127.0.0.1", await self._forward(port), **options)
         if relay and is_loopback:
             bound = await relay.listeners_on(port)
