@@ -4,11 +4,13 @@
 # Runs one command between two marks, on stdout and on stderr alike, so that what start-up files
 # print is not taken for its output. The second mark holds the exit status. The command is ended
 # when this script's stdin closes. With an empty TOKEN, the script only becomes the command.
+# The FOLDER `~+` is the one that the script starts in, as in bash.
 vt_token=$1 vt_size=$2 vt_folder=$3
 shift 3
 PATH=$PATH:/usr/bin:/bin:/usr/sbin:/sbin:/usr/local/bin:/opt/homebrew/bin
 case $vt_folder in
   /*) ;;
+  \~+) vt_folder=$PWD ;;
   \~ | \~/*) vt_folder=$HOME${vt_folder#?} ;;
   *) vt_folder=$HOME/$vt_folder ;;
 esac

@@ -38,7 +38,8 @@ kept_list() {
     [ -n "$facts" ] || continue
     tty=${facts#*/dev/}
     printf 'session %s %s\000' "$kept" "$facts"
-    printf 'folder %s\000' "$(kept_format "$kept" '#{pane_current_path}')"
+    printf '%s\000' "$(kept_format "$kept" \
+      '#{?@container,container #{@container},folder #{pane_current_path}}')"
     printf 'processes %s\000' "$(ps -ww -o pid= -o ppid= -o stat= -o args= -t "${tty%% *}" 2>/dev/null)"
   done
 }

@@ -13,8 +13,10 @@ from tests.support.sshd import free_port
 from tests.support.waiting import until
 from vaulterm.config.models import ConfigError
 from vaulterm.features.hosts.commands import run_on_connected
+from vaulterm.features.hosts.exec import run_on
 from vaulterm.features.review.reports import diff_report
 from vaulterm.transport.errors import MachineError
+from vaulterm.transport.shells.kept.sessions import list_sessions
 from vaulterm.workspace.commands.context import PERSON, Context, McpPermissions
 from vaulterm.workspace.pane.records import pane_record
 
@@ -54,6 +56,7 @@ async def test_a_dev_container_through_docker_has_splits_pop_ups_and_reviews(pod
         await until(lambda: text_of(pane).rstrip().endswith("tee new"))
         pane.write(b"\x15")
         await until_probed(pane, lambda: pane.status.cwd == "/home/dev/app/sub")
+        assert (await run_on(pane.machine, pane.host, ["pwd"], None)).stdout == "/home/dev/app\n"
         assert "sub/new" in json.dumps(await diff_report(pane, "uncommitted", None, brief=False))
 
         split = workspace.find_pane(await registry.run("split.right", ()))
@@ -212,10 +215,38 @@ async def test_exec_reaches_the_container_that_has_the_name_now(podman, sshd, re
     save_host(sshd)
     await at_prompt(registry, "podman://box@web")
     podman("rename", "box", "before")
-    podman.start("box", "--env", "WHO=new")
+    podman.start("box", "--env", "WHO=new", "--workdir", "/etc")
     ctx = Context(registry.app, registry.window, PERSON)
-    result = await run_on_connected(ctx, "podman://box@web", ["echo $WHO"])
-    assert result["stdout"] == "new\n"
+    result = await run_on_connected(ctx, "podman://box@web", ["echo $WHO; pwd"])
+    assert result["stdout"] == "new\n/etc\n"
+
+
+async def test_a_kept_shell_remembers_its_container(podman, sshd, registry):
+    async def attach():
+        return workspace.find_pane(await registry.run("session.attach", ("web", name)))
+
+    async def leave(pane):
+        workspace.close_pane(pane, keep=True)
+        await until(lambda: not pane.machine._holders)
+
+    podman.start("box", "--env", "WHO=old")
+    save_host(sshd, keep_session=True)
+    workspace, pane = registry.workspace, await at_prompt(registry, "podman://box@web")
+    name, namer = pane.session.kept_id, workspace.stores.catalog.namer
+    (listed,) = await list_sessions(pane.machine.outside, namer)
+    assert (listed.program, listed.cwd) == ("container box", None)
+    await leave(pane)
+    podman("rename", "box", "before")
+    podman.start("box", "--env", "WHO=new")
+    pane = await attach()
+    await until(lambda: pane.connected)
+    assert (await pane.machine.run(["sh", "-c", "echo $WHO"])).stdout == b"old\n"
+
+    await leave(pane)
+    podman("rm", "--force", "before")
+    pane = await attach()
+    await until(lambda: pane.ended)
+    assert "has been replaced" in pane.state.problem
 
 
 async def test_saved_containers_follow_their_host_and_refuse_what_is_for_logins(registry):

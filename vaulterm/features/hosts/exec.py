@@ -63,7 +63,12 @@ async def run_on(
             if log_in:
                 await log_in()
             async with machine.stream(
-                argv, stdin=stdin, max_bytes=MAX_PRINTED_BYTES, seconds=None, log_in=bool(log_in)
+                argv,
+                folder="~+" if host.container else None,  # where its panes start
+                stdin=stdin,
+                max_bytes=MAX_PRINTED_BYTES,
+                seconds=None,
+                log_in=bool(log_in),
             ) as command:
                 async for data in command:
                     stdout.extend(data[: KEPT_BYTES - len(stdout)])

@@ -119,7 +119,7 @@ def _offered_flag(host: Host) -> str:
 
 async def _host_of_session(app: App, host: Host, name: str) -> Host:
     """The container that the session's shell is in, under any saved name. Else `host` itself."""
-    address, user = await container_of(app.workspace.machines.of(host), name)
+    address, user, *_ = await container_of(app.workspace.machines.of(host), name)
     with contextlib.suppress(BadValue):
         if parse_container_target(address).keys() - {"runtime"} == {"container"}:
             hosts, target = app.stores.hosts, f"{address}@{host.name}"

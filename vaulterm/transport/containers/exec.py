@@ -19,7 +19,7 @@ from vaulterm.transport.containers.runtimes import (
 from vaulterm.transport.errors import MachineError, MachineUnreachable
 from vaulterm.transport.machines.command import PipeListener, Pipes, ShProcess, run_script
 from vaulterm.transport.machines.machine import DEFAULT_SECONDS, Machine
-from vaulterm.transport.scripts import sh_command
+from vaulterm.transport.scripts import quoted, sh_command
 
 MAX_ERROR_BYTES = 4096
 RESTART_SECONDS = 1.5  # a container that is restarting looks stopped at first
@@ -119,11 +119,14 @@ class ExecMachine(Machine):
         """Also raises MachineError if the name now leads to another container than this one."""
         found = await self.find_running()
         if self._displaced:
-            raise ContainerError(
-                f"{self.label} is no longer the one that is open under that name. "
-                "Close the panes and tunnels of that one first."
-            )
+            raise self._name_taken_error()
         return found
+
+    async def return_to(self, before: Description) -> None:
+        """Use a kept shell's container. Raises MachineError if it runs and another is in use."""
+        self._found = self._found or before
+        if self._found.id != before.id and await still_running(self.outside, before, log_in=True):
+            raise self._name_taken_error()
 
     async def why_ended(self, before: Description | None = None) -> MachineError | None:
         """An error if the container has stopped, restarted or gone since it was found."""
@@ -161,6 +164,8 @@ class ExecMachine(Machine):
     ) -> AsyncIterator[None]:
         """Run a script inside until the block ends, when its stdin closes."""
         container = self._found or await self.find_running(log_in=log_in)
+        if container.folder:
+            script = f"{quoted(['cd', container.folder])} 2>/dev/null; {script}"
         process = _ExecProcess(exec_argv(container, self.host.user), script, listener)
         try:
             async with self.outside.start_sh(process, seconds=seconds, log_in=log_in):
@@ -197,6 +202,12 @@ class ExecMachine(Machine):
                 raise
         self._displaced = own is not None
         return own or named
+
+    def _name_taken_error(self) -> ContainerError:
+        return ContainerError(
+            f"{self.label} is no longer the one that is open under that name. "
+            "Close the panes and tunnels of that one first."
+        )
 
     def _not_running_error(self, found: Description) -> ContainerError:
         state = "stopped" if found.state in ("exited", "terminated", "stopping") else found.state

@@ -4,18 +4,19 @@ import secrets
 
 from msgspec.structs import replace
 
+from vaulterm.config.hosts.targets import CONTAINER_NAME
 from vaulterm.config.models import Host
 from vaulterm.transport.containers.descriptions import Description
 from vaulterm.transport.containers.exec import ContainerLacksSh
 from vaulterm.transport.containers.machine import ContainerMachine
-from vaulterm.transport.containers.runtimes import ContainerError
+from vaulterm.transport.containers.runtimes import RUNTIMES, ContainerError
 from vaulterm.transport.errors import MachineError, MachineUnreachable
-from vaulterm.transport.machines.machine import ShellExit
+from vaulterm.transport.machines.machine import ShellExit, Terminal
 from vaulterm.transport.machines.ssh import SshMachine
 from vaulterm.transport.probe.monitor import ProbeMonitor
 from vaulterm.transport.scripts import quoted, sh_command
 from vaulterm.transport.session import SessionListener, SessionRequest
-from vaulterm.transport.shells.kept.sessions import SessionsToEnd
+from vaulterm.transport.shells.kept.sessions import ContainerNote, SessionsToEnd, container_of
 from vaulterm.transport.shells.remote import RemoteSession
 from vaulterm.transport.shells.startup.commands import (
     launch_variables,
@@ -104,6 +105,7 @@ class RemoteContainerSession(_ContainerSession, RemoteSession):
     """In a container on a host. It reconnects, and is kept, as a shell of that host is."""
 
     _in_container = True
+    _kept_in: Description | None = None  # the kept shell's container, as it was at its start
 
     def __init__(
         self,
@@ -126,15 +128,11 @@ class RemoteContainerSession(_ContainerSession, RemoteSession):
     async def _run_shell(self, host: Host) -> ShellExit:
         before = self._container
         try:
-            self._container = await self.machine.find_for_new_shell()
+            await self._find_container()
         except MachineUnreachable:
             if self.machine.connected:
                 raise
             return ShellExit(link_lost=True)
-        except ContainerError:
-            if not self._has_kept_shell:
-                raise
-            self._container = None  # the kept shell may still have output to show
         returning = self._state and self._state.connection == "reconnecting"
         if returning and before and self._container and before.id != self._container.id:
             self._listener.noted(f"{self.machine.label} has been replaced by another of that name.")
@@ -142,6 +140,39 @@ class RemoteContainerSession(_ContainerSession, RemoteSession):
         if self._container is None and not ending.link_lost:
             await self.machine.find_running()
         return await self._with_cause(ending)
+
+    async def _find_container(self) -> None:
+        if not self._has_kept_shell:
+            self._kept_in = None
+        elif kept_in := self._kept_in or await self._read_container_note():
+            self._kept_in = kept_in
+            await self.machine.return_to(kept_in)
+        try:
+            self._container = await self.machine.find_for_new_shell()
+        except ContainerError:
+            if not self._has_kept_shell:
+                raise
+            self._container = None  # the kept shell may still have output to show
+
+    def _container_note(self) -> str:
+        if not (at := self._container):
+            return ""
+        run = (at.runtime, at.name, at.id, at.started, at.context)
+        return " ".join(ContainerNote(self._host.address, self._host.user, *run))
+
+    async def _read_container_note(self) -> Description | None:
+        note = await container_of(self.machine.outside, self.kept_id or "")
+        runtime = next((each for each in RUNTIMES if each == note.runtime), None)
+        if not (runtime and all(map(CONTAINER_NAME.fullmatch, (note.name, note.id)))):
+            return None
+        run = (runtime, note.name, note.id, "running", note.started)
+        return Description(*run, image="", published={}, context=note.context)
+
+    def _attach(
+        self, terminal: Terminal, monitor: ProbeMonitor | None, *, resumed: bool = False
+    ) -> None:
+        self._container = self._kept_in = (self._kept_in if resumed else None) or self._container
+        super()._attach(terminal, monitor, resumed=resumed)
 
     async def _run_plain_shell(self, host: Host) -> ShellExit:
         self._container = self._container or await self.machine.find_for_new_shell()

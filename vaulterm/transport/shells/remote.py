@@ -327,8 +327,8 @@ class RemoteSession(StartupSession):
             self._listener.noted,
         )
         launch = self._launch_line(host, VAULTERM_KEPT="1")
-        may_start = self._wants_kept_shell(host)
-        command = shell.command_line(host, self._request.scrollback, launch if may_start else "")
+        launch = launch if self._wants_kept_shell(host) else ""
+        command = shell.command_line(self._request.scrollback, launch, self._container_note())
         try:
             async with self._open_channel(host, shell.channel, command, terminal=False):
                 shell.connection = self._pooled.connection
@@ -381,6 +381,10 @@ class RemoteSession(StartupSession):
     def _launch_line(self, host: Host, **more_variables: str) -> str:
         variables = commands.launch_variables(self._request, host) | more_variables
         return commands.login_line(self._request, host, self._command, self._folder, variables)
+
+    def _container_note(self) -> str:
+        """What a new kept session records of the container that its shell is in."""
+        return ""
 
     def _attach(
         self, terminal: Terminal, monitor: ProbeMonitor | None, *, resumed: bool = False

@@ -52,6 +52,22 @@ class KeptIdentity:
         self.joins = 0
 
 
+class ContainerNote(NamedTuple):
+    """What a kept session records of its shell's container, unchecked. Empty if it is in none."""
+
+    address: str = ""
+    user: str = ""
+    runtime: str = ""
+    name: str = ""
+    id: str = ""
+    started: str = ""
+    context: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "ContainerNote":
+        return cls(*text.strip().split(" ", len(cls._fields) - 1))
+
+
 class KeptSession(NamedTuple):
     """A kept session as its server describes it. The text is safe to show."""
 
@@ -80,11 +96,9 @@ async def end_session(machine: Machine, name: str, *, last_viewer: str = "") -> 
     return answer == b"ended\n"
 
 
-async def container_of(machine: Machine, name: str) -> tuple[str, str]:
-    """The address and user, unchecked, of the container that its shell is in. Empty if none."""
+async def container_of(machine: Machine, name: str) -> ContainerNote:
     note = await _call_script(machine, "kept_container", name) if _is_name(name) else b""
-    address, _, user = note.decode(errors="replace").strip().partition(" ")
-    return address, user
+    return ContainerNote.parse(note.decode(errors="replace"))
 
 
 async def can_keep(machine: Machine) -> bool:
@@ -114,8 +128,12 @@ def read_sessions(records: Records, namer: Namer) -> list[KeptSession]:
             rows = _IN_FRONT.findall(processes.text)
             front = [Process(int(pid), int(ppid), tuple(line.split())) for pid, ppid, line in rows]
             named = namer.from_processes(front)
-            program = None if dead == "1" else clean(named.name if named else command)
-            cwd = clean(folder.text, MAX_FOLDER_CHARACTERS) or None
+            command, cwd = named.name if named else command, None
+            if folder.kind == "container":  # tmux sees only the runtime's client
+                command = f"container {ContainerNote.parse(folder.text).address.split('://')[-1]}"
+            else:
+                cwd = clean(folder.text, MAX_FOLDER_CHARACTERS) or None
+            program = None if dead == "1" else clean(command)
             sessions.append(KeptSession(name, program, cwd, int(started), int(clients) > 0))
     return sorted(sessions, key=lambda each: (each.started, each.id))
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
-from vaulterm.config.models import Host
 from vaulterm.transport.machines.machine import ShellExit
 from vaulterm.transport.machines.ssh_pipes import why_no_commands
 from vaulterm.transport.machines.ssh_terminal import TerminalChannel
@@ -95,12 +94,11 @@ class KeptShell:
         self._graphics_replies = GraphicsReplies(self._send_input, on_note)
         self._pixels_timer = Timer(self._send_pixels)
 
-    def command_line(self, host: Host, scrollback: int, launch: str) -> str:
+    def command_line(self, scrollback: int, launch: str, container: str) -> str:
         """Joins the session. If that is not there, it is started with `launch`, unless empty."""
         # A full history loses a tenth at a time.
         history = max(FEWEST_HISTORY_ROWS, min(scrollback * 9 // 8, MOST_HISTORY_ROWS))
         launch = launch and f"{set_pixels_command(*self._size)}; {launch}"
-        container = f"{host.address} {host.user}" if host.container else ""
         words = (self._identity.name, self._token, *self._size[:2], history, launch, container)
         return script_command("keep.sh", *map(str, words))
 
