@@ -1,7 +1,9 @@
 import asyncio
+import os
 
 import pytest
 
+from tests.agents import stand_in
 from tests.support.app import config_file, save_host
 from tests.support.headless import at_prompt, headless, text_of
 from tests.support.kept import keeping_sshd
@@ -13,6 +15,7 @@ from vaulterm.features.reruns import lines
 from vaulterm.features.reruns.feature import RerunsFeature
 from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.pane.pane import PaneStart
 
 
 def write(text, name="shop"):
@@ -243,9 +246,10 @@ async def test_a_command_with_any_other_word_is_saved_only_once_seen_and_confirm
             await until(lambda: pane.report and pane.report.foreground and pane.status.pid)  # noqa: B023
             assert "swordfish" not in str(pane.sensor.snapshot())
 
-        await registry.run("project.save", ["shop"])
+        file, *remarks = (await registry.run("project.save", ["shop"])).splitlines()
         assert [tab.run for tab in read().tabs] == [None, None, None, entered[3]]
-        assert registry.window.said("The command of pane p1 was left out.")
+        assert file == str(config_file("projects/shop.yaml")) and len(remarks) == 3
+        assert "p1 was left out" in remarks[0] and registry.window.said(remarks[0])
 
         registry.window.answers = [False, False, True]
         await registry.run("project.save", ["asked"], registry.window)
@@ -256,6 +260,20 @@ async def test_a_command_with_any_other_word_is_saved_only_once_seen_and_confirm
         assert [tab.run for tab in read("whole").tabs] == entered
     layout = Paths.from_environment().layout_file.read_text()
     assert "swordfish" not in layout and entered[3] in layout
+
+
+async def test_a_save_keeps_an_agent_and_a_line_that_has_not_started(home, monkeypatch):
+    monkeypatch.setenv("PATH", f"{stand_in.install(home).parent}:{os.environ['PATH']}")
+    write("tabs: [{host: local, run: sleep 600}]")
+    async with headless() as registry:
+        agent = registry.workspace.find_pane(await registry.run("agent.new", ["claude", "local"]))
+        other = registry.window.open_tab(None, PaneStart(None, ("sleep", "600"))).focused
+        await until(lambda: agent.status.agent and other.busy)
+        assert not registry.workspace.find_pane(
+            await registry.run("project.open", ["shop"])
+        ).connected
+        assert f"{other.id} was left out" in await registry.run("project.save", ["shop"])
+    assert [tab.run for tab in read().tabs] == ["claude", None, "sleep 600"]
 
 
 async def test_a_kept_pane_of_a_project_knows_its_line_again_without_the_layout(tmp_path):

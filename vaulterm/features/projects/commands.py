@@ -1,6 +1,7 @@
 """Opening and saving projects."""
 
 import asyncio
+import shlex
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Annotated, Literal
@@ -16,6 +17,7 @@ from vaulterm.features.reruns.lines import EnteredLine
 from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.workspace.commands.arguments import Ask
 from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.popups import line_of
 from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.completion import names
 from vaulterm.workspace.errors import CommandError
@@ -53,6 +55,7 @@ async def save_project(
     """Save the open tabs, with each pane's host, folder and command. Gives the file.
 
     Unless COMMANDS is `all`, one that could hold a secret is saved only if a person confirms it.
+    Further lines say what the file lacks.
     """
     name = name.strip()
     path = projects.project_file(ctx.stores.paths, name)
@@ -61,26 +64,35 @@ async def save_project(
     panes = [pane for tab in ctx.workspace.tabs for pane in tab.tiled]
     if not 0 < len(panes) <= projects.MAX_PANES:
         raise CommandError(f"A project has 1 to {projects.MAX_PANES} panes; {len(panes)} are open.")
-    running = {pane: ran for pane in panes if (ran := ctx.app[RerunsFeature].command_of(pane))}
+    running = {pane: ran for pane in panes if (ran := _command_of(ctx, pane))}
     parts = {pane.id: _describe_pane(pane, running.get(pane)) for pane in panes}
     # The tabs may change while a question is open.
     trees = [
         (deepcopy(tab.root), None if tab.follows_branch else tab.name) for tab in ctx.workspace.tabs
     ]
-    remarks = []
+    unknown = (pane for pane in panes if pane.busy and pane not in running)
+    remarks = [f"The command of pane {pane.id} was left out: it is not known." for pane in unknown]
     for pane, ran in running.items():
         if commands != "all" and not await _may_save(ctx, ran):
             parts[pane.id] = replace(parts[pane.id], run=None)
-            remarks.append(f"The command of pane {pane.id} was left out.")
+            why = "" if ctx.interactive else ": it could hold a secret"
+            remarks.append(f"The command of pane {pane.id} was left out{why}.")
         elif not (ran.whole or ctx.interactive):
             remarks.append(f"The command of pane {pane.id} may lack variables or redirections.")
     tabs = [replace(_to_part(root, parts), name=title) for root, title in trees]
     backup = await asyncio.to_thread(projects.write_project, ctx.stores.paths, name, tabs)
     ctx.app[ProjectsFeature].set_members(name, {pane: parts[pane.id] for pane in panes})
-    if backup:
-        remarks.insert(0, f"The earlier one is {backup.name}.")
-    ctx.workspace.tell(" ".join([f"Saved the project as {path}.", *remarks]))
-    return str(path)
+    earlier = [f"The earlier one is {backup.name}."] if backup else []
+    ctx.workspace.tell(" ".join([f"Saved the project as {path}.", *earlier, *remarks]))
+    return "\n".join([str(path), *remarks])
+
+
+def _command_of(ctx: Context, pane: Pane) -> EnteredLine | None:
+    """The line that the pane runs or has lost, else its agent, else the line that waits to run."""
+    line, catalog = None if pane.connected else line_of(pane.start.command), ctx.stores.catalog
+    if (agent := pane.status.agent) and agent in catalog.agents:
+        line = shlex.join(catalog.launch_command(agent))
+    return ctx.app[RerunsFeature].command_of(pane) or (EnteredLine(line, None) if line else None)
 
 
 async def _may_save(ctx: Context, ran: EnteredLine) -> bool:
