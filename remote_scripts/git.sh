@@ -177,14 +177,19 @@ file_text() {
   [ -f "./$1" ] && [ ! -h "./$1" ] && cat "./$1"
 }
 
-# commit_all HASH...: commits every change, if the list of them still has one of these hashes.
+# commit_all SCOPE HASH...: commits every change, if the list of them still has one of these hashes.
 commit_all() {
-  now=$(list_changes uncommitted | git hash-object --stdin --no-filters) || exit
+  now=$(list_changes "$1" | git hash-object --stdin --no-filters) || exit
   case " $* " in *" $now "*) ;; *) exit 75 ;; esac
-  message=$(cat)
+  message=$(cat) && new=$(mktemp) || exit
+  trap 'rm -f "$new"' EXIT
+  git ls-files -z -o --exclude-standard >"$new"
+  xargs -0 git --literal-pathspecs add -N -- <"$new" 2>/dev/null
   # With -a, a commit that fails leaves what was staged as it was.
-  git ls-files -z -o --exclude-standard | xargs -0 git --literal-pathspecs add -N -- 2>/dev/null
-  git commit -q -a -m "$message" >&2 && git rev-parse --short HEAD
+  git commit -q -a -m "$message" >&2 && git rev-parse --short HEAD && return
+  # New files become untracked again, or .gitignore could not keep them out of the next commit.
+  git update-index -z --force-remove --stdin <"$new"
+  return 1
 }
 
 "$@"

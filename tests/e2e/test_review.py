@@ -69,6 +69,12 @@ def test_a_finished_turn_is_reviewed_commented_on_and_committed(tmp_path, sshd):
         app.wait_text("a bold word")
         app.keys("Escape")
         app.wait_gone("a bold word")
+        app.type("gcCheck this")  # on a hunk's heading, where the text must not act as keys
+        assert "Comment on unseen.md:1" in app.wait_text("Check this")
+        app.keys("Escape")
+        app.wait_gone("Check this")
+        app.type("b")
+        app.wait_text("No base branch")
         app.type("C\r")
         app.wait_text("Nothing has changed")
         assert git(repo, "log", "-1", "--format=%s") == "Use a string"

@@ -239,7 +239,8 @@ async def test_a_commit_takes_only_what_was_seen_and_a_failing_hook_loses_nothin
     with pytest.raises(GitError, match=r"Nothing was committed.*lint failed"):
         await commit_all(here, await read(), "Refused")
     assert git(repo, "show", ":kept.txt") == "staged"
+    assert "?? *" in git(repo, "status", "--porcelain")
     hook.unlink()
-    name = await commit_all(here, await read(), "-a $(id)\n\n# Body")
+    name = await commit_all(here, await read("branch"), "-a $(id)\n\n# Body")
     assert git(repo, "log", "-1", "--format=%h %B") == f"{name} -a $(id)\n\n# Body"
     assert (await read()).files == []

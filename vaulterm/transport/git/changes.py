@@ -372,11 +372,9 @@ async def commit_all(git: Git, seen: Changes, message: str) -> str:
     check_committable(seen)
     blob = b"blob %d\0%b" % (len(seen.listing), seen.listing)
     hashes = (hashlib.new(kind, blob).hexdigest() for kind in ("sha1", "sha256"))
-    git = git._replace(folder=seen.tree.root)
+    git, call = git._replace(folder=seen.tree.root), ("commit_all", seen.scope, *hashes)
     try:
-        result = await git.call(
-            "commit_all", *hashes, stdin=to_bytes(message), check=False, seconds=WRITE_SECONDS
-        )
+        result = await git.call(*call, stdin=to_bytes(message), check=False, seconds=WRITE_SECONDS)
     except MachineUnreachable as error:
         raise GitError(f"{error} The commit may have been made: see `git log`.") from None
     if result.status == _LIST_CHANGED:

@@ -5,6 +5,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -136,7 +137,7 @@ class ReviewPage(Page):
         reading, diff, file = self._reading, self._diff, self._files.selected
         other = "Branch" if reading.scope == "uncommitted" else "Uncommitted"
         scope = Action("b", other, self._switch_scope)
-        if not file:
+        if not (file and reading.changes):
             return [scope]
         if diff.range_start is not None:
             write = Action("c", "Comment", self._write_comment, "enter")
@@ -151,7 +152,7 @@ class ReviewPage(Page):
             Action("space", "Seen", partial(self._toggle_seen, file)),
             Action("e", "Open", partial(self._open_in_editor, file)),
             *[Action("o", "View", partial(self._view, file))] * bool(viewable(file.path)),
-            Action("C", "Commit", self._write_commit),
+            Action("C", "Commit", partial(self._write_commit, reading.changes)),
             scope,
             Action("v", "Range", self._toggle_range),
             Action("n", "Next hunk", partial(self._step_hunk, 1)),
@@ -292,6 +293,7 @@ class ReviewPage(Page):
             self._files.move(1)
 
     def _open_box(self, title: str, verb: str, text: str, submit: Callable[[str], object]) -> None:
+        """A box opens even if its action is refused, or the text would be taken for keys."""
         field = Field(text, prompt=" › ", multiline=True, placeholder="Alt-Enter begins a new line")
         self._box = _TextBox(title, verb, submit, field)
         self.focus(field)
@@ -308,20 +310,24 @@ class ReviewPage(Page):
 
     def _write_comment(self) -> None:
         diff, store, key = self._diff, self._reading.store, self._reading.key
-        if self._box or not diff.patch:
+        if self._box:
             return
-        old = diff.comment if diff.range_start is None else None
-        if not (comment := old or Comment.on(diff.patch.file.path, diff.chosen_lines)):
-            self._message = Span("Move to a line of code to comment on it.", "yellow")
-            return
+        comment = old = diff.comment if diff.range_start is None else None
+        if not old and (patch := diff.patch):
+            hunk = takewhile(lambda line: line.sign != "@", patch.lines[diff.cursor.line + 1 :])
+            on = partial(Comment.on, patch.file.path)
+            comment = on(diff.chosen_lines) or on(list(hunk))
 
         def save(text: str) -> None:
+            if not comment:
+                raise CommandError("Move to a line of code to comment on it.")
             if not old:
                 store.check_room(key, text)
             new = replace(comment, text=text)
             self.window.start(store.change_comments(key, add=[new], remove=[comment]))
 
-        self._open_box(f"Comment on {comment.place}", "Save", comment.text, save)
+        title = f"Comment on {comment.place}" if comment else "There is no code here to comment on"
+        self._open_box(title, "Save", old.text if old else "", save)
 
     def _delete(self, comment: Comment) -> None:
         self.window.start(self._reading.store.change_comments(self._reading.key, remove=[comment]))
@@ -341,16 +347,12 @@ class ReviewPage(Page):
                 window.go_to(reading.pane)
             window.tell(outcome)
 
-    def _write_commit(self) -> None:
-        changes = self._reading.changes
-        if not changes or changes.scope != "uncommitted":
-            self._switch_scope()
-            self._message = Span("A commit takes the uncommitted changes. Press C again.", "yellow")
-            return
-        check_committable(changes)
-        where = visible_name(changes.tree.branch or "a detached head")
-        title = f"Commit all changes ({counted(len(changes.files), 'file')}) to {where}"
+    def _write_commit(self, changes: Changes) -> None:
+        what = f"all changes ({counted(len(changes.files), 'file')})"
+        what = what if changes.scope == "uncommitted" else "all that is uncommitted"
+        title = f"Commit {what} to {visible_name(changes.tree.branch or 'a detached head')}"
         self._open_box(title, "Commit", self._commit_draft, partial(self._start_commit, changes))
+        check_committable(changes)
 
     def _start_commit(self, changes: Changes, message: str) -> None:
         self._commit_draft, self._message = message, Span("Committing…", "dim")
@@ -360,7 +362,7 @@ class ReviewPage(Page):
         with self._showing_errors():
             name = await commit_all(self._reading.git, changes, message)
             self._commit_draft, self._message = "", Span("")
-            self.window.tell(f"Committed {counted(len(changes.files), 'file')} as {name}.")
+            self.window.tell(f"Committed as {name}.")
         self.on_open()
 
     def _view(self, file: ChangedFile) -> None:
