@@ -116,7 +116,12 @@ plan_task() {
     refuse "$base has no commit yet, and a task starts from one."
   problem=
   [ "$(git check-ref-format --branch "$1" 2>/dev/null)" = "$1" ] && [ "${1:-@}" != @ ] || problem=invalid
-  [ -n "$problem" ] || ! git show-ref -q --verify "refs/heads/$1" || problem=taken
+  # Git cannot have both fix and fix/login.
+  [ -n "$problem" ] || problem=$(git for-each-ref --format='%(refname:lstrip=2)' "refs/heads/${1%%/*}" |
+    while read -r other; do
+      [ "${other#"$1"/}" = "$other" ] && [ "${1#"$other"/}" = "$1" ] && [ "$other" != "$1" ] ||
+        printf 'taken %s\n' "$other"
+    done | head -n 1)
   say "$problem" "$base"
 }
 

@@ -7,6 +7,7 @@ import pytest
 from tests.support.headless import at_prompt, text_of
 from tests.support.repositories import commit, git, new_repository, write_files
 from tests.support.waiting import until
+from vaulterm.features.tasks.starting import open_task
 from vaulterm.transport.git import worktrees
 from vaulterm.transport.git.runner import Git, GitError
 from vaulterm.transport.git.worktrees import Task
@@ -100,6 +101,14 @@ async def test_in_the_users_tmux_a_second_agent_gets_an_offer_and_nothing_is_clo
     assert git(main, "log", "-1", "--format=%s") == "Add b" and task.closed and not shell.closed
     shell.write(b"tmux kill-server\r")
     await until(lambda: not shell.report.tmux)
+
+
+async def test_a_script_may_use_a_new_tasks_pane_at_once(registry, link, main):
+    first = await new_task(registry, await at_prompt(registry, "web"), "first")
+    second = await new_task(registry, first, "second")
+    assert "Discarded second." in await registry.run("task.discard", [second.id])
+    with pytest.raises(CommandError, match="folder of lost is gone"):
+        open_task(registry.window, None, Task("/lost", "lost", "main", state="missing"))
 
 
 async def test_work_done_after_the_question_stops_the_action_on_a_slow_link(registry, link, main):

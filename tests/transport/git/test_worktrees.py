@@ -74,10 +74,12 @@ async def test_what_stands_in_the_way_of_a_new_task_is_named(main, tmp_path):
     for name in ("", "a b", "-f", "a..b", "HEAD", "@", "@{-1}", "x.lock", "$(id)\n"):
         with pytest.raises(worktrees.BadTaskName, match="cannot be a branch's name"):
             await new_task(main, name)
-    with pytest.raises(worktrees.BadTaskName, match="already a branch"):
-        await new_task(main, "main")
-    with pytest.raises(GitError, match=r"(?s)could not be made.*refs/heads/main' exists"):
-        await new_task(main, "main/x")
+    git(main, "branch", "ui/login")
+    for name, other in {"main": "main", "main/x": "main", "ui": "ui/login"}.items():
+        with pytest.raises(worktrees.BadTaskName, match=f"already a branch called {other}.$"):
+            await new_task(main, name)
+    await worktrees.check_new_task(git_in(main), "ui/log")
+    git(main, "branch", "-d", "ui/login")
     with pytest.raises(NotARepository):
         await new_task(tmp_path)
     with pytest.raises(GitError, match="main has no commit yet"):

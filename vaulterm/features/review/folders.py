@@ -1,11 +1,15 @@
 """The folder in which a pane's program works, as a place to run git."""
 
+import asyncio
+
 from vaulterm.features.files.reach import find_reach, shown_reach
 from vaulterm.smart.events import TmuxPane
 from vaulterm.smart.programs.families import as_client
 from vaulterm.transport.git.runner import Git
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
+
+CONNECT_POLL_SECONDS = 0.1
 
 
 def tmux_pane_of(pane: Pane, wanted: str | None = None) -> TmuxPane | None:
@@ -27,6 +31,8 @@ def likely_git_of(pane: Pane, tmux_pane: str | None) -> Git | None:
 
 async def git_of(pane: Pane, tmux_pane: str | None = None, *, log_in: bool = True) -> Git:
     """Git where the program in front works now, or the one in that pane of the user's tmux."""
+    while pane.state.connection == "connecting" and not pane.closed:  # noqa: ASYNC110
+        await asyncio.sleep(CONNECT_POLL_SECONDS)
     if not pane.connected:
         raise CommandError(f"{pane.host_label} is not connected.")
     inner = tmux_pane_of(pane, tmux_pane)

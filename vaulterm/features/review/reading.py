@@ -13,7 +13,6 @@ from vaulterm.workspace.errors import EXPECTED
 from vaulterm.workspace.pane.pane import Pane
 
 REFRESH_SECONDS = 1.5
-CONNECT_POLL_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 10.0
 PAUSE_FACTOR = 3  # a slow checkout is read for at most a quarter of the time
 
@@ -52,8 +51,6 @@ class ReviewReading:
     async def follow(self, on_change: Callable[[], object]) -> None:
         """Read until cancelled. The likely folder is read first, since confirming it is slow."""
         await self.store.load()
-        while self.pane.state.connection == "connecting":  # noqa: ASYNC110
-            await asyncio.sleep(CONNECT_POLL_SECONDS)
         unconfirmed = self.changes is None
         if likely := self.git if self.changes else likely_git_of(self.pane, self.tmux_pane):
             with contextlib.suppress(*EXPECTED):

@@ -126,6 +126,8 @@ def _user_activity(window: Window) -> object:
 def open_task(
     window: Window, host: Host | None, task: Task, command: tuple[str, ...] = (), show: bool = True
 ) -> Pane:
+    if task.state == "missing":
+        raise CommandError(f"The folder of {task.name} is gone.")
     tab = window.open_tab(host, PaneStart(task.folder, command, unattended=True), show=show)
     tab.name = clean(task.name, NAME_LIMIT)
     window.workspace.rearrange()

@@ -149,9 +149,10 @@ def _parse_outcome(git: Git, task: Task, result: CommandResult, goal: str) -> Ou
 
 
 def _check_name(name: str, fields: list[str]) -> None:
-    if fields[:1] == ["taken"]:
-        raise BadTaskName(f"There is already a branch called {escaped(name)}.")
-    if fields[:1] == ["invalid"]:
+    problem, _, other = "".join(fields[:1]).partition(" ")
+    if problem == "taken":
+        raise BadTaskName(f"There is already a branch called {escaped(other)}.")
+    if problem == "invalid":
         raise BadTaskName(
             f"“{escaped(name)}” cannot be a branch's name. Use letters, digits and dashes."
         )
