@@ -49,7 +49,7 @@ def visit(stage: Stage, number: int) -> None:
     terminal, lent = os.openpty()
     termios.tcsetwinsize(lent, (24, 80))
     keys, shows = VISITS[number % len(VISITS)]
-    hello = protocol.message(
+    hello = protocol.encode_message(
         "hello",
         protocol=protocol.PROTOCOL,
         build=protocol.installed_build(),

@@ -80,12 +80,12 @@ async def drive(pane, options, home):
 
 
 async def give(pane, task):
-    pane.tell(events.Looking(True))
+    pane.tell(events.LookingChanged(True))
     pane.type(task.encode())
     await pane.expect(lambda: task in "".join(pane.emulator.screen_text()))
     await pane.pause(1)
     pane.type(b"\r")
-    pane.tell(events.Looking(False))
+    pane.tell(events.LookingChanged(False))
     pane.session.reply(encode_focus(False, pane.emulator.modes))
 
 

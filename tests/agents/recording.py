@@ -40,7 +40,7 @@ class Recording:
         match event:
             case events.Typed(lines):
                 self._add("typed", [lines], object())
-            case events.Looking(looking):
+            case events.LookingChanged(looking):
                 self._add("looking", [looking], looking)
             case events.ScreenSeen(lines):
                 self._add("screen", [trimmed(lines)], words(lines))
@@ -91,7 +91,7 @@ def load(path):
             case "typed":
                 yield at, events.Typed(*values)
             case "looking":
-                yield at, events.Looking(*values)
+                yield at, events.LookingChanged(*values)
             case "screen":
                 yield (
                     at,

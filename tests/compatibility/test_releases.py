@@ -22,7 +22,7 @@ from tests.support.control import serving
 from tests.support.headless import headless, text_of
 from tests.support.programs import require
 from tests.support.waiting import until
-from vaulterm.features.agents.conversations import resumable
+from vaulterm.features.agents.conversations import resumable_agent
 from vaulterm.hub.commands import all_sections
 from vaulterm.ui.input.keymap import Keymap
 
@@ -213,7 +213,7 @@ async def test_its_agents_conversations_resume_after_the_server_lost_their_shell
             "/usr/lib",
         ]
         registry.window.go_to(pane := task.focused)
-        await until(lambda: resumable(pane), lambda: f"{pane.state}\n{text_of(pane)}")
+        await until(lambda: resumable_agent(pane), lambda: f"{pane.state}\n{text_of(pane)}")
         await registry.run("agent.resume")
         resumed = f"Claude Code --resume {stand_in.SESSION}"
         await until(lambda: resumed in text_of(pane), lambda: text_of(pane))

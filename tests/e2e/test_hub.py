@@ -20,7 +20,7 @@ from tests.support.app import ROOT, App, config_file, install_dev_server, save_h
 from tests.support.hubs import hubs, is_running
 from tests.support.sshd import free_port
 from tests.support.waiting import wait_for
-from vaulterm.base.attach_protocol import SOCKET_NAME, message
+from vaulterm.base.attach_protocol import SOCKET_NAME, encode_message
 from vaulterm.client.attach import connect_to_hub
 
 WRAP = ["sh", "-c", 'stty -g > before; "$@"; s=$?; stty -g > after; echo gone $s; read x', "sh"]
@@ -185,7 +185,7 @@ def test_an_upgrade_under_a_running_hub_ends_nothing(window, tmp_path):
     second.wait_text("Vaulterm 9.0 is installed")
     second.wait_text("restart will upgrade")
     with connect_to_hub(config_file("run")) as hub:
-        hub.sendall(message("hello", protocol=99))
+        hub.sendall(encode_message("hello", protocol=99))
         assert "`vaulterm stop` ends it" in json.loads(hub.makefile().readline())["problem"]
     second.wait_pane(program="sleep", state="running")
 
@@ -254,5 +254,5 @@ def test_only_the_hubs_own_user_can_attach(tmp_path):
             stranger.connect(real.name)
 
         subprocess.run(["true"], preexec_fn=connect_as_the_stranger, check=True)
-        stranger.sendall(message("hello", protocol=1, opening="start"))
+        stranger.sendall(encode_message("hello", protocol=1, opening="start"))
         assert "another user" in json.loads(stranger.makefile().readline())["problem"]

@@ -74,7 +74,7 @@ class Play:
         return self.tell(events.Typed(lines))
 
     def looks(self, looking=True):
-        return self.tell(events.Looking(looking))
+        return self.tell(events.LookingChanged(looking))
 
     def runs(self, *commands, asked=None, first=10, **fields):
         """A process report. With no commands, the shell is in front."""

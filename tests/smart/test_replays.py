@@ -13,7 +13,7 @@ import pytest
 
 from tests.agents.recording import load
 from tests.smart.playing import Play
-from vaulterm.smart.events import Looking, ProcessReport, ScreenSeen
+from vaulterm.smart.events import LookingChanged, ProcessReport, ScreenSeen
 
 FOLDER = Path(__file__).with_name("replays")
 TURN = ["idle", "running", "question", "running", "finished"]
@@ -50,7 +50,7 @@ def test_a_real_turn_has_no_flicker_and_no_false_mark(name):
     play, asked, at_start = Play(), {}, None
     for at, item in load(FOLDER / f"{name}.jsonl"):
         play.at(at)
-        if item == Looking(True):  # the user comes to type the task
+        if item == LookingChanged(True):  # the user comes to type the task
             at_start = (set(play.history), len(asked), {n.split()[-1] for n in play.notices})
             play.history, play.effects, asked = [], [], {}
         play.prints(item) if isinstance(item, bytes) else play.tell(item)
@@ -93,12 +93,12 @@ THREE_TASKS = {
 def tasks_of(name):
     """For each task: the states that it went through, its news, its notes and its last choices."""
     play, tasks = Play(), []
-    for at, item in [*load(FOLDER / "three-tasks" / f"{name}.jsonl"), (1000, Looking(True))]:
+    for at, item in [*load(FOLDER / "three-tasks" / f"{name}.jsonl"), (1000, LookingChanged(True))]:
         play.at(at)
-        if item == Looking(False):  # the task has been given
+        if item == LookingChanged(False):  # the task has been given
             play.history, play.effects = [], []
             tasks.append(SimpleNamespace(states=play.history, notes=[], choices=()))
-        elif item == Looking(True) and tasks:
+        elif item == LookingChanged(True) and tasks:
             tasks[-1].news, tasks[-1].end = play.notices, play.status
             play.history = []
         play.prints(item) if isinstance(item, bytes) else play.tell(item)

@@ -22,7 +22,7 @@ from vaulterm.system.environment import Environment
 from vaulterm.terminal.engines.loading import create_emulator
 from vaulterm.terminal.input.events import Key, Mouse, Paste
 from vaulterm.terminal.schemes.recolour import Depth
-from vaulterm.transport.probe.locating import Place
+from vaulterm.transport.probe.locating import ProgramPlace
 from vaulterm.transport.session import SessionState
 from vaulterm.ui import window_driver
 from vaulterm.ui.render import painter
@@ -111,7 +111,7 @@ class PretendSession:
     write_tmux_pane = close
 
     async def locate(self):
-        return Place(Process(1, 0, ("sh",)), (1,))
+        return ProgramPlace(Process(1, 0, ("sh",)), (1,))
 
     async def read_tmux_pane(self, _):
         return ()

@@ -14,7 +14,7 @@ from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.waiting import until
 from vaulterm.smart.events import ProcessReport
 from vaulterm.terminal.engines.loading import create_emulator
-from vaulterm.terminal.gaps import Gap
+from vaulterm.terminal.gaps import OutputGap
 from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.session import SessionRequest
 from vaulterm.transport.shells.factory import SessionFactory
@@ -64,7 +64,7 @@ class RecordedShell:
         self.reports = []
         self.replaced = []  # the redraws that ended a gap
         self.in_gap = False
-        self._gap = Gap(emulator)
+        self._gap = OutputGap(emulator)
         self.notes = []
 
     def output_received(self, data):

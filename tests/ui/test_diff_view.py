@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vaulterm.base.text import UNSAFE
-from vaulterm.features.review.patches import visible
+from vaulterm.features.review.patches import escape_hidden
 from vaulterm.transport.git.changes import ChangedFile
 from vaulterm.ui.render.code import ColouredPatch, changed_words
 from vaulterm.ui.render.spans import folded, width_of
@@ -46,7 +46,7 @@ def test_every_character_is_shown_and_the_cursor_stays_in_view(old, new, width, 
     for index, line in enumerate(patch.lines):
         parts = folded(patch.spans(index, "", ""), width)
         shown = "".join(span.text for part in parts for span in part)
-        assert shown == visible(line.text) and not UNSAFE.search(shown)
+        assert shown == escape_hidden(line.text) and not UNSAFE.search(shown)
         assert all(width_of(part) <= width for part in parts)
     view.show(patch, [], width)
     for by in moves:

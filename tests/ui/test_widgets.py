@@ -17,7 +17,7 @@ from vaulterm.ui.widgets.excerpt import ExcerptView
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.text import ScrollingText
 from vaulterm.ui.widgets.view import View
-from vaulterm.workspace.completion import local_paths, names
+from vaulterm.workspace.completion import complete_from, local_paths
 from vaulterm.workspace.errors import CommandError
 
 
@@ -99,7 +99,7 @@ async def test_a_field_masks_a_secret_and_takes_a_paste_as_one_line(ui):
 
 
 async def test_tab_fills_in_what_is_certain_and_then_offers_a_menu(ui):
-    answer = await ask(ui, complete=names(lambda: ["staging-eu", "staging-us", "web"]))
+    answer = await ask(ui, complete=complete_from(lambda: ["staging-eu", "staging-us", "web"]))
     await ui.type("s\t")
     assert "│ staging- " in ui.text() and "us" in ui.text()
     await ui.keys("tab", "escape")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from vaulterm.api.http import Exchange, HttpError, Request
+from vaulterm.api.http import HttpError, HttpExchange, Request
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.workspace.commands.arguments import Argument
 from vaulterm.workspace.commands.context import Context
@@ -19,7 +19,7 @@ from vaulterm.workspace.errors import (
     NotFound,
     UsageError,
     WaitTimeout,
-    explain,
+    explain_error,
 )
 from vaulterm.workspace.pane.transcript import Transcript
 
@@ -123,7 +123,7 @@ class RequestHandler:
     async def serve(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, clients: int
     ) -> None:
-        exchange = Exchange(reader, writer)
+        exchange = HttpExchange(reader, writer)
         with contextlib.suppress(OSError):  # the client left or stalled
             try:
                 await self._respond(exchange, clients)
@@ -131,7 +131,7 @@ class RequestHandler:
                 await exchange.answer(refusal.status, {"error": str(refusal)}, *refusal.headers)
             await exchange.finish()
 
-    async def _respond(self, exchange: Exchange, clients: int) -> None:
+    async def _respond(self, exchange: HttpExchange, clients: int) -> None:
         if clients > MAX_CLIENTS:
             raise HttpError(429, f"{MAX_CLIENTS} clients are connected, which is the limit.")
         if (request := await exchange.receive()) is None:
@@ -150,13 +150,13 @@ class RequestHandler:
         if not work.cancelled():
             work.result()
 
-    async def _run_route(self, route: ApiRoute, request: Request, exchange: Exchange) -> None:
+    async def _run_route(self, route: ApiRoute, request: Request, exchange: HttpExchange) -> None:
         try:
             context = self._registry.context_for(route.command, request.caller)
             result = await self._registry.call(route.command, context, route.bind(context, request))
         except Exception as error:
             status = next((status for kind, status in STATUSES if isinstance(error, kind)), 500)
-            raise HttpError(status, explain(error)) from None
+            raise HttpError(status, explain_error(error)) from None
         if isinstance(result, AsyncGenerator):
             async with contextlib.aclosing(result):
                 await exchange.stream(result)

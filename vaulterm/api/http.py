@@ -38,7 +38,7 @@ class Request(Struct, frozen=True):
     caller: Caller
 
 
-class Exchange:
+class HttpExchange:
     """Reads one client's request and writes its answer. There is no keep-alive."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -34,7 +34,7 @@ RESTORE_TITLE = "\x1b[23;0t"
 RESET_CURSOR_COLOUR = "\x1b]112\x07"
 
 
-def message(kind: str, **fields: object) -> bytes:
+def encode_message(kind: str, **fields: object) -> bytes:
     return json.dumps({"kind": kind, **fields}).encode() + b"\n"
 
 

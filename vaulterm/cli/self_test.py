@@ -17,7 +17,7 @@ from vaulterm.terminal.engines.loading import load_engine
 from vaulterm.transport.doctor import Finding
 from vaulterm.transport.files.contents import has_contents, read_checksum
 from vaulterm.workspace.commands.registry import Registry
-from vaulterm.workspace.errors import explain
+from vaulterm.workspace.errors import explain_error
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 from vaulterm.workspace.stores import Stores
 
@@ -154,7 +154,7 @@ async def self_test() -> AsyncIterator[Finding]:
                         finding = Finding(name, "ok", await step())
                 except Exception as error:
                     failed.append(name)
-                    cause = str(error) if isinstance(error, StepFailed) else explain(error)
+                    cause = str(error) if isinstance(error, StepFailed) else explain_error(error)
                     finding = Finding(name, "fail", cause)
                 yield finding
         finally:

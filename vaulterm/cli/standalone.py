@@ -16,7 +16,7 @@ from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host, TunnelSpec
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
-from vaulterm.features.ports.ownership import OwnerGuard, PortReport, report_of
+from vaulterm.features.ports.ownership import OwnerGuard, PortReport, port_report
 from vaulterm.system.limits import raise_open_file_limit
 from vaulterm.transport.containers.runtimes import Listing, list_containers
 from vaulterm.transport.machines.registry import Machines
@@ -104,7 +104,7 @@ def _owner_guard(link: Link, tunnel: Tunnel) -> OwnerGuard:
     ports = LinkPorts()  # its probe ends with the link
 
     async def read(accepted_on: int | None) -> PortReport | None:
-        return await report_of(link, ports.read(link, accepted_on))
+        return await port_report(link, ports.read(link, accepted_on))
 
     return OwnerGuard(tunnel, lambda: None, read)
 

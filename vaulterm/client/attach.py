@@ -39,7 +39,7 @@ def attach(opening: str, **details: object) -> int:
             raise ClientError("The app needs a terminal. For scripts, see `vaulterm --help`.")
         terminal = LentTerminal(0)
     here, paths = Environment.of_this_process(), Paths.from_environment()
-    hello = protocol.message(
+    hello = protocol.encode_message(
         "hello",
         protocol=protocol.PROTOCOL,
         build=protocol.installed_build(),
@@ -124,7 +124,7 @@ def _run_attached(
 def _forwarding_signals(hub: socket.socket) -> Iterator[None]:
     def send(kind: str) -> None:
         with contextlib.suppress(OSError):
-            hub.send(protocol.message(kind), socket.MSG_DONTWAIT)
+            hub.send(protocol.encode_message(kind), socket.MSG_DONTWAIT)
 
     def hang_up(*_: object) -> None:
         send("hangup")

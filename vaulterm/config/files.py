@@ -17,7 +17,7 @@ LOCK_TIMEOUT = 60.0
 MAX_SAVE_ATTEMPTS = 5
 
 
-def signature(path: Path | str) -> tuple[int, ...] | None:
+def file_stamp(path: Path | str) -> tuple[int, ...] | None:
     """A value that changes when the file or folder does."""
     try:
         status = os.stat(path)

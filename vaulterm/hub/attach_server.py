@@ -21,7 +21,7 @@ from vaulterm.system.unix_sockets import (
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.ui.window_driver import WindowDriver
 from vaulterm.workspace.commands.registry import Registry
-from vaulterm.workspace.errors import CommandError, explain
+from vaulterm.workspace.errors import CommandError, explain_error
 from vaulterm.workspace.workspace import Notice
 
 REQUEST_SECONDS = 10.0
@@ -101,7 +101,7 @@ class AttachServer:
                 else:
                     launch.send("closed", text=text)
         except Exception as error:
-            launch.send("closed", problem=explain(error))
+            launch.send("closed", problem=explain_error(error))
             if first and not hub.windows:
                 hub.end()
         finally:

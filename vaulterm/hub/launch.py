@@ -8,7 +8,7 @@ import socket
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vaulterm import __version__
-from vaulterm.base.attach_protocol import MAX_LINE_BYTES, PROTOCOL, message
+from vaulterm.base.attach_protocol import MAX_LINE_BYTES, PROTOCOL, encode_message
 from vaulterm.config.hosts.store import HostStore
 from vaulterm.config.models import Host
 from vaulterm.config.secrets import Secrets
@@ -48,7 +48,7 @@ class LaunchConnection:
     def send(self, kind: str, **fields: object) -> None:
         """Send a message. It cannot block: two short lines at most are ever sent."""
         with contextlib.suppress(OSError):
-            self.connection.send(message(kind, **fields))
+            self.connection.send(encode_message(kind, **fields))
 
     def close_terminal(self) -> None:
         if self.terminal is not None:

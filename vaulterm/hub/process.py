@@ -12,7 +12,7 @@ from vaulterm.config.secrets import Secrets
 from vaulterm.hub.launch import EarlyLogin, LaunchConnection, LaunchRequest
 from vaulterm.hub.loading import import_in_thread
 from vaulterm.system.limits import raise_open_file_limit
-from vaulterm.workspace.errors import explain
+from vaulterm.workspace.errors import explain_error
 
 
 def run(first: socket.socket, lock: int | None) -> None:
@@ -32,7 +32,7 @@ async def _run(first: LaunchConnection, lock: int | None) -> None:
     except ImportError as error:
         problem = f"The installation is incomplete ({error}). Install Vaulterm again."
     except Exception as error:
-        problem = explain(error)
+        problem = explain_error(error)
     for launch in waiting:
         launch.send("closed", problem=problem)
     # Now, and not after threads that a dead server or a locked keyring may hold for long. It also
@@ -70,4 +70,4 @@ async def _serve_demo(
 
 def _log_unhandled(context: dict[str, Any]) -> None:
     if isinstance(error := context.get("exception"), BaseException):
-        explain(error)
+        explain_error(error)

@@ -165,7 +165,7 @@ class LineEchoed(PaneEvent, frozen=True):
     typed: str | None = None  # the row without its prompt, if that is surely the whole command
 
 
-class Looking(PaneEvent, frozen=True):
+class LookingChanged(PaneEvent, frozen=True):
     """The user began or stopped looking at the pane."""
 
     looking: bool

@@ -82,7 +82,7 @@ class ShellTracker:
                 self.alerts.progress_set(front.name, progress, turn, now)
             case signals.StatusReport():
                 self.terminals.status_reported(signal, now)
-            case signals.Folder() if not (front.remote and front.report):
+            case signals.FolderReported() if not (front.remote and front.report):
                 prompted = front.shell_reported_at >= self.activity.entered_at
                 self._folders.folder_reported(signal, prompted and not front.command, now)
             case signals.LinkOpened(target):

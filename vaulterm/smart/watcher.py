@@ -79,7 +79,7 @@ class PaneWatcher:
                     self._skipped = event, now
                     return []
                 self._report, self._idle_since = event, min(self._idle_since, event.asked_at)
-            case events.Looking(looking):
+            case events.LookingChanged(looking):
                 self._marks.look(looking)
             case events.Resized(columns):
                 self._columns = columns
@@ -189,4 +189,4 @@ def _without_suggestion(effects: list[Effect]) -> list[Effect]:
 
 def _is_about_view(event: events.PaneEvent) -> bool:
     """Such events come while a pane still connects, and must not start its timeouts."""
-    return isinstance(event, events.Looking | events.Resized | events.Tick)
+    return isinstance(event, events.LookingChanged | events.Resized | events.Tick)

@@ -78,7 +78,7 @@ async def pipe_reader(pipe: FileIO) -> AsyncIterator[asyncio.StreamReader]:
         yield reader
 
 
-class Finished(NamedTuple):
+class FinishedProcess(NamedTuple):
     returncode: int
     stdout: bytes = b""
     stderr: bytes = b""
@@ -93,7 +93,7 @@ async def run(
     cwd: str | None = None,
     capture: bool = True,
     max_bytes: int = MAX_OUTPUT_BYTES,
-) -> Finished:
+) -> FinishedProcess:
     """Run a program to its end. Raises TimeoutError, or another OSError if it cannot start.
 
     It is killed with its children on a timeout or a cancellation, and once it has printed more
@@ -120,7 +120,7 @@ async def run(
             await _write_and_close(sink, stdin)
             streams = [await pipes.enter_async_context(pipe_reader(pipe)) for pipe in outputs]
             printed = await asyncio.gather(*map(read, streams))
-            return Finished(await child.wait(), *printed)
+            return FinishedProcess(await child.wait(), *printed)
     except BaseException:
         kill()
         await child.ends_within(KILL_SECONDS)

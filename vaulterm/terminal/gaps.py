@@ -47,7 +47,7 @@ class SavedScreen:
         return "".join("".join(rows).split())
 
 
-class Gap:
+class OutputGap:
     """Saves the screen from before missed output, while temporary redraws take its place."""
 
     def __init__(self, emulator: Emulator) -> None:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from vaulterm.smart.events import Process, ProcessesUnknown, ProcessReport
 from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.transport.machines.machine import MAX_QUEUED_INPUT_BYTES, Machine, ShellExit, Terminal
-from vaulterm.transport.probe.locating import Place, locate
+from vaulterm.transport.probe.locating import ProgramPlace, locate
 from vaulterm.transport.probe.monitor import ProbeMonitor
 from vaulterm.transport.probe.multiplexers.base import Multiplexer
 from vaulterm.transport.probe.shell import ProbedShell
@@ -156,7 +156,7 @@ class Session(ABC):
             self._probed.had_input = True
             self._monitor.look_soon(delay)
 
-    async def locate(self) -> Place:
+    async def locate(self) -> ProgramPlace:
         """Look now at where the program in front runs. MachineError says why that is unknown."""
         probed = self._probed
         if not self._monitor:

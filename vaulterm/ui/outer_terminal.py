@@ -22,8 +22,8 @@ from vaulterm.terminal.input.decode import (
     CellSizeAnswer,
     ColourAnswer,
     Decoded,
-    Decoder,
     GraphicsAnswer,
+    InputDecoder,
     NameAnswer,
     NotificationClick,
     ThemeChange,
@@ -93,7 +93,7 @@ class OuterTerminal:
         self._descriptor, self._environ = descriptor, environ
         self._copies = TaskOwner()
         self._tty: Tty | None = None
-        self._decoder = Decoder()
+        self._decoder = InputDecoder()
         self._flush_timer = Timer(self._flush_input)
         self._answers: dict[str | int, Rgb] = {}
         self._answered = asyncio.Event()

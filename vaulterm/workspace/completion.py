@@ -14,7 +14,7 @@ Complete: TypeAlias = Callable[[str], Awaitable[Sequence[str]]]
 MOST_ENTRIES_READ = 100_000
 
 
-def names(options: Callable[[], Iterable[str]]) -> Complete:
+def complete_from(options: Callable[[], Iterable[str]]) -> Complete:
     async def complete(typed: str) -> list[str]:
         return [name for name in options() if name.casefold().startswith(typed.casefold())]
 

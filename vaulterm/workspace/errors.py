@@ -32,7 +32,7 @@ class WaitTimeout(CommandError):
 EXPECTED = (CommandError, ConfigError, ConnectError, MachineError)
 
 
-def explain(error: BaseException) -> str:
+def explain_error(error: BaseException) -> str:
     """The sentence for a failure. An unforeseen one is logged too."""
     if isinstance(error, EXPECTED):
         return str(error)

@@ -20,7 +20,7 @@ from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.session import SessionRequest
 from vaulterm.transport.shells.factory import SessionFactory
 from vaulterm.transport.ssh.link import LinkPool
-from vaulterm.workspace.errors import CommandError, NotFound, explain, no_such_pane
+from vaulterm.workspace.errors import CommandError, NotFound, explain_error, no_such_pane
 from vaulterm.workspace.layout.splits import SplitNode
 from vaulterm.workspace.layout.tabs import Tab, TabRow
 from vaulterm.workspace.pane.pane import Pane, PaneEvents, PaneStart
@@ -127,7 +127,7 @@ class Workspace:
         return next((pane for pane in self.panes() if pane.session.kept_id == kept_id), None)
 
     def report(self, error: Exception) -> None:
-        self.announced.emit(Notice(explain(error), "error"))
+        self.announced.emit(Notice(explain_error(error), "error"))
 
     def tell(self, text: str) -> None:
         """Show the text in the window that started the current task."""

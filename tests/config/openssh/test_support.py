@@ -8,7 +8,7 @@ import pytest
 from tests.support.programs import require
 from vaulterm.config.hosts.targets import with_flags
 from vaulterm.config.models import ConfigError
-from vaulterm.config.openssh.support import DESTINATION, SPELLINGS, review
+from vaulterm.config.openssh.support import DESTINATION, SPELLINGS, review_options
 
 
 def named(found):
@@ -22,7 +22,9 @@ def test_every_option_that_ssh_prints_is_known():
 
 @pytest.mark.parametrize("from_ssh", [True, False])
 def test_each_option_is_named_and_a_new_one_is_left_to_openssh(from_ssh):
-    found = review(dict.fromkeys([*SPELLINGS, "new"], "1"), from_ssh=from_ssh, also_for_openssh=[])
+    found = review_options(
+        dict.fromkeys([*SPELLINGS, "new"], "1"), from_ssh=from_ssh, also_for_openssh=[]
+    )
     assert named(found) == {*SPELLINGS.values(), "new"} - set(DESTINATION.split())
     assert "new" in found.for_openssh
     assert ("CanonicalizeHostname" in found.applied) == from_ssh

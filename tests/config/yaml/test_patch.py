@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
-from vaulterm.config.yaml.patch import inline, patch
-from vaulterm.config.yaml.tree import parse
+from vaulterm.config.yaml.patch import inline, patch_yaml
+from vaulterm.config.yaml.tree import parse_yaml
 
 WORDS = ["a", "b", "no", "010", "x y", "k: v", "#", "two\nlines\n", "", "-", "é", "a,b", "~"]
 
 
 def patched(text, wanted):
-    return patch(text, parse(text), wanted, {})[0]
+    return patch_yaml(text, parse_yaml(text), wanted, {})[0]
 
 
 @pytest.mark.parametrize(

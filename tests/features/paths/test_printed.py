@@ -8,7 +8,7 @@ import os
 import pytest
 
 from vaulterm.base.width import text_width
-from vaulterm.features.paths.files import find, read_file
+from vaulterm.features.paths.files import find_all, read_file
 from vaulterm.features.paths.printed import candidates_at, newest_candidates, typed_candidates
 from vaulterm.terminal.emulator import Point
 from vaulterm.terminal.engines.loading import create_emulator
@@ -97,7 +97,9 @@ def screen(text, engine="auto"):
 
 async def found_in(root, candidates, folder=None, only_first=True):
     folder = str(folder or root)
-    found = await find(LocalMachine(), [*candidates], folder, lambda _: None, only_first=only_first)
+    found = await find_all(
+        LocalMachine(), [*candidates], folder, lambda _: None, only_first=only_first
+    )
     return [str(each.location).removeprefix(f"{root}/") for each in found]
 
 
@@ -132,7 +134,7 @@ async def test_a_path_may_start_at_the_top_of_the_checkout(root):
 
 
 async def test_a_name_that_ends_like_a_line_number_is_taken_whole(root):
-    (found,) = await find(
+    (found,) = await find_all(
         LocalMachine(), typed_candidates("odd:12"), str(root), lambda _: None, only_first=True
     )
     assert found.location == (f"{root}/odd:12", 0, 0)

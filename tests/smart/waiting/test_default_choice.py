@@ -4,7 +4,7 @@ import pytest
 
 from tests.smart.playing import CATALOG
 from vaulterm.smart.status import Choice
-from vaulterm.smart.waiting.answers import default_choice, numbered, spelled_out
+from vaulterm.smart.waiting.answers import default_choice, inline_choices, numbered_choices
 
 
 @pytest.mark.parametrize(
@@ -23,11 +23,11 @@ from vaulterm.smart.waiting.answers import default_choice, numbered, spelled_out
     ],
 )
 def test_a_prompt_names_its_default_or_else_it_is_no(line, label):
-    choices = spelled_out(line, CATALOG.prompts)
+    choices = inline_choices(line, CATALOG.prompts)
     assert choices[default_choice(line, choices)].label == label
 
 
 def test_a_list_has_its_default_in_brackets_or_under_its_pointer():
-    assert default_choice("Choose [2]:", numbered(["1) production", "2) staging"])) == 1
+    assert default_choice("Choose [2]:", numbered_choices(["1) production", "2) staging"])) == 1
     assert default_choice("Erase?", [Choice("Yes", b"\x1b[A\r"), Choice("Cancel", b"\r")]) == 1
     assert default_choice("Which?", [Choice("Lint", b" ", False), Choice("Submit", b"\r")]) == 0

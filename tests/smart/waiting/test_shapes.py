@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.smart.playing import CATALOG
 from vaulterm.base.width import text_width
 from vaulterm.smart.events import ScreenSeen
-from vaulterm.smart.waiting.answers import spelled_out
+from vaulterm.smart.waiting.answers import inline_choices
 from vaulterm.smart.waiting.detector import shape_of
 from vaulterm.smart.waiting.shapes import PromptForm
 
@@ -113,7 +113,9 @@ def test_a_label_may_be_a_step_of_work(text, progress):
     ],
 )
 def test_spelled_out_answers(line, keys):
-    assert [choice.keys.decode() for choice in spelled_out(line, CATALOG.prompts)] == keys.split()
+    assert [
+        choice.keys.decode() for choice in inline_choices(line, CATALOG.prompts)
+    ] == keys.split()
 
 
 def test_a_question_wider_than_the_pane_is_one_line():

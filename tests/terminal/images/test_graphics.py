@@ -17,7 +17,7 @@ from vaulterm.terminal.images.graphics import Graphics
 from vaulterm.terminal.images.placeholders import mark_numbers
 from vaulterm.terminal.rows.cells import PLACEHOLDER
 from vaulterm.transport.session import Redraw
-from vaulterm.workspace.pane.redraws import Redraws
+from vaulterm.workspace.pane.redraws import ScreenRedrawer
 
 PNG = encoded(quarters(40, 60))  # 4 columns and 3 rows
 MARKS = list(mark_numbers())
@@ -263,7 +263,7 @@ async def test_pictures_outlive_a_redraw_that_brings_no_news(screen, redrawn, is
     lines = b"".join(b"%d\r\n" % n for n in range(9))
     await screen.feed(lines + b"$ show\r\n" + command("a=T,f=100", PNG) + b"\r\n$ ")
     before = screen.text(), screen.cells(), screen.emulator.cursor
-    redraws = Redraws(screen.emulator, screen.graphics, lambda: None)
+    redraws = ScreenRedrawer(screen.emulator, screen.graphics, lambda: None)
     for redraw in (Redraw(redrawn, ask_scrollback=lambda _: None), Redraw(redrawn)):
         begin, data, end = redraws.steps(redraw)
         begin()

@@ -9,7 +9,7 @@ from vaulterm.terminal.input import decode as decoding
 from vaulterm.terminal.input.decode import (
     AttributesAnswer,
     ColourAnswer,
-    Decoder,
+    InputDecoder,
     NameAnswer,
     NotificationClick,
     ThemeChange,
@@ -117,7 +117,7 @@ def test_reads_may_be_split_anywhere():
     ],
 )
 def test_a_key_that_could_open_a_sequence_waits_only_an_instant(data, chords):
-    decoder = Decoder()
+    decoder = InputDecoder()
     events = decoder.feed(data)
     assert decoder.timeout == decoding.ESCAPE_TIMEOUT
     assert [key.chord for key in events + decoder.flush()] == chords
@@ -130,7 +130,7 @@ def test_a_paste_ends_at_its_last_marker():
 
 
 def test_a_paste_that_never_ends_is_delivered_after_a_long_silence():
-    decoder = Decoder()
+    decoder = InputDecoder()
     assert decoder.feed(b"\x1b[200~half") == []
     assert decoder.timeout == decoding.PASTE_TIMEOUT
     assert decoder.flush() == [Paste(b"half")]
@@ -145,7 +145,7 @@ def test_a_paste_past_the_limit_is_dropped_whole(monkeypatch, excess):
 
 @pytest.mark.parametrize("opening", [b"\x1b[", b"\x1b]11;", b"\x1bP1"])
 def test_a_sequence_that_never_ends_does_not_swallow_the_keyboard(opening):
-    decoder = Decoder()
+    decoder = InputDecoder()
     decoder.feed(opening + b"1" * (decoding.MAX_SEQUENCE_BYTES + 10))
     assert decoder.feed(b"x") == [Key("x", text="x")]
 

@@ -5,7 +5,7 @@ import itertools
 
 from tests.support.engines import terminal
 from vaulterm.base.width import text_width
-from vaulterm.terminal.prediction.keystrokes import keystroke
+from vaulterm.terminal.prediction.keystrokes import read_keystroke
 from vaulterm.terminal.prediction.predictor import Predictor
 from vaulterm.terminal.prediction.safety import ForegroundFacts, ScreenFacts
 from vaulterm.terminal.rows.cells import plain
@@ -98,7 +98,7 @@ class Link:
         """What is guessed at once."""
         number = len(self.keys)
         self.keys.append(key)
-        self.predictor.note_key(keystroke(key.encode(), self.now))
+        self.predictor.note_key(read_keystroke(key.encode(), self.now))
         self._carry("up", lambda: self.shell.receive(key, number))
         return self.paint()
 

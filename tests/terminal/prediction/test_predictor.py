@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.engines import terminal
 from tests.terminal.prediction.simulation import BACKSPACE, LEFT, RIGHT
-from vaulterm.terminal.prediction.keystrokes import keystroke
+from vaulterm.terminal.prediction.keystrokes import read_keystroke
 from vaulterm.terminal.prediction.predictor import MAX_KEYS, Predictor
 from vaulterm.terminal.prediction.round_trip import RoundTrip
 from vaulterm.terminal.prediction.safety import ForegroundFacts, ScreenFacts
@@ -37,7 +37,7 @@ class Script:
 
     def press(self, *keys, by_user=True):
         for key in keys:
-            self.predictor.note_key(keystroke(key.encode(), self.now, by_user=by_user))
+            self.predictor.note_key(read_keystroke(key.encode(), self.now, by_user=by_user))
         return self
 
     def echo(self, text):

@@ -12,7 +12,7 @@ from vaulterm.transport.files import plan as planning
 from vaulterm.transport.files.copier import Copier
 from vaulterm.transport.files.disk import FileInfo, TransferError
 from vaulterm.transport.files.local import LocalDisk
-from vaulterm.transport.files.lookup import complete, expand
+from vaulterm.transport.files.lookup import complete_path, expand
 from vaulterm.transport.files.plan import TransferPlan
 from vaulterm.transport.files.remote import RemoteDisk
 from vaulterm.transport.files.removal import remove_tree
@@ -264,10 +264,10 @@ async def test_patterns_and_completion_work_alike_on_both_sides(client, sshd):
             ("no\0such", []),
         ]:
             assert [os.path.relpath(p, top) for p in await expand(disk, typed, top)] == found
-        assert await complete(disk, "[", top) == ["[x].txt"]
-        assert await complete(disk, "", top, folders_only=True) == ["caf\ufffd/", "src/"]
-        assert await complete(disk, "caf\ufffd/", top) == ["caf\ufffd/n.py"]
-        assert await complete(disk, "nowhere/", top) == []
+        assert await complete_path(disk, "[", top) == ["[x].txt"]
+        assert await complete_path(disk, "", top, folders_only=True) == ["caf\ufffd/", "src/"]
+        assert await complete_path(disk, "caf\ufffd/", top) == ["caf\ufffd/n.py"]
+        assert await complete_path(disk, "nowhere/", top) == []
 
 
 async def test_deleting_a_folder_follows_no_link(client, sshd, tmp_path):

@@ -21,7 +21,7 @@ from vaulterm.transport.git.changes import ChangedFile, ChangeReader, Changes
 from vaulterm.transport.git.runner import Git, WorkingTree
 from vaulterm.transport.git.worktrees import Repository, Task
 from vaulterm.transport.probe.claude import ClaudeSession
-from vaulterm.transport.probe.inspector import Checkout, Usage
+from vaulterm.transport.probe.inspector import Checkout, ProcessUsage
 from vaulterm.transport.session import SessionState
 from vaulterm.transport.shells.kept.sessions import KeptSession
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretQuestion
@@ -69,7 +69,7 @@ def know_details(ui):
         pane.machine.inspector.answers |= {
             "checkout": lambda cwd: Checkout("/srv/app", "fix-login", 3) if "app" in cwd else None,
             "claude_session": ClaudeSession("4f2a", "Fix the login", "run the tests", None, "Bash"),
-            "usage": [Usage(4210, 2.5, 91_000_000, "node vite")],
+            "usage": [ProcessUsage(4210, 2.5, 91_000_000, "node vite")],
             "disk_usage": 412_000_000,
         }
 

@@ -8,7 +8,7 @@ from typing import Literal
 from vaulterm.config.models import AgentKeyConstraints, Algorithms, OptionReview, SshOptions
 from vaulterm.config.openssh.query import PATHS_EXPANDED_BY_SSH
 from vaulterm.config.openssh.reader import Options, matches
-from vaulterm.config.openssh.support import review
+from vaulterm.config.openssh.support import review_options
 from vaulterm.config.paths import Paths
 from vaulterm.system import environment
 from vaulterm.system.environment import is_mac, local_account
@@ -148,7 +148,7 @@ class SshValues:
         if "userknownhostsfile" in changed and self._word("updatehostkeys") == "no":
             changed.pop("updatehostkeys", None)  # naming the file has made that the default
         reasons = [name for name, applies in needs_openssh.items() if applies]
-        return review(changed, from_ssh=self.from_ssh, also_for_openssh=reasons)
+        return review_options(changed, from_ssh=self.from_ssh, also_for_openssh=reasons)
 
     def _local_command(self) -> str | None:
         return self._first_value("localcommand") if self._is_on("permitlocalcommand") else None

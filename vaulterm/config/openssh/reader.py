@@ -14,7 +14,7 @@ from typing import TypeAlias
 from msgspec import Struct, field
 
 from vaulterm.base.patterns import regex
-from vaulterm.config.files import read_file, signature
+from vaulterm.config.files import file_stamp, read_file
 from vaulterm.config.models import ConfigError
 from vaulterm.config.paths import Paths
 
@@ -123,7 +123,7 @@ class SshConfig:
             self.aliases = aliases
 
     def changed_on_disk(self) -> bool:
-        return any(signature(path) != known for path, known in self._signatures.items())
+        return any(file_stamp(path) != known for path, known in self._signatures.items())
 
     def mentions(self, text: str) -> bool:
         return any(text in content for content in self._texts)
@@ -192,7 +192,7 @@ class SshConfig:
     def _read(self, path: Path, base: Path, outer: tuple[_Condition, ...], depth: int) -> None:
         if depth > MAX_INCLUDE_DEPTH or len(self._texts) > MAX_INCLUDED_FILES:
             raise ConfigError(f"{path}: too many Include files, or one includes itself.")
-        self._signatures[path] = signature(path)
+        self._signatures[path] = file_stamp(path)
         text = (read_file(path) or b"").decode(errors="replace")
         self._texts.append(text)
         block = self._open_block(outer)
@@ -255,7 +255,7 @@ class SshConfig:
             folder = Path(pattern).parent
             while glob.has_magic(str(folder)):
                 folder = folder.parent
-            self._signatures[folder] = signature(folder)  # a file may be added later
+            self._signatures[folder] = file_stamp(folder)  # a file may be added later
             yield from (Path(name) for name in sorted(glob.glob(pattern)) if Path(name).is_file())
 
 

@@ -67,7 +67,7 @@ _OPENSSH_ONLY_VALUES = (
 _OFF = ("no", "false", "none", "none none")
 
 
-def review(
+def review_options(
     changed: Mapping[str, str], *, from_ssh: bool, also_for_openssh: list[str]
 ) -> OptionReview:
     """`changed` holds the options that are not at ssh's default, by lower-case keyword."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from vaulterm import __version__
-from vaulterm.config.files import read_file, signature, update_file, write_atomically
+from vaulterm.config.files import file_stamp, read_file, update_file, write_atomically
 from vaulterm.config.models import ConfigError
 from vaulterm.config.values import FILE_VERSION, BadValue, KeyPath
 
@@ -78,12 +78,12 @@ class YamlFile(Generic[T]):
         self._loading = threading.Lock()
 
     def changed_on_disk(self) -> bool:
-        return signature(self.path) != self._signature
+        return file_stamp(self.path) != self._signature
 
     def load(self) -> None:
         """Never raises: a broken file sets `error` and leaves the last good `current`."""
         with self._loading:
-            before = signature(self.path)
+            before = file_stamp(self.path)
             try:
                 text = self._decode(read_file(self.path) or b"")
                 self.current, self.mistakes = self._read(text)
@@ -95,10 +95,10 @@ class YamlFile(Generic[T]):
 
     def locate(self, mistakes: Sequence[BadValue]) -> list[str]:
         """Messages with the file and the line, for mistakes found later in `current`. Blocks."""
-        from vaulterm.config.yaml.tree import parse
+        from vaulterm.config.yaml.tree import parse_yaml
 
         text = self._text
-        root = parse(text)
+        root = parse_yaml(text)
         return [self._error_with_line(text, root, each) for each in mistakes]
 
     def update(self, edit: Edit[T]) -> None:
@@ -117,7 +117,7 @@ class YamlFile(Generic[T]):
             self.load()
 
     def _apply_edit(self, text: str, edit: Edit[T]) -> tuple[str, object]:
-        from vaulterm.config.yaml.patch import patch
+        from vaulterm.config.yaml.patch import patch_yaml
         from vaulterm.config.yaml.tree import YamlError
 
         root, checked, _ = self._parse(text)
@@ -126,7 +126,7 @@ class YamlFile(Generic[T]):
         renamed = edit(wanted, checked) or {}
         self._check_skipping(wanted)
         try:
-            return patch(text, root, wanted, renamed)
+            return patch_yaml(text, root, wanted, renamed)
         except YamlError as error:
             cause = "other entries use its anchor." if "anchor" in str(error) else error
             raise ConfigError(f"Make this change in {self.path} by hand: {cause}") from None
@@ -151,10 +151,10 @@ class YamlFile(Generic[T]):
         return checked, [self._error_with_line(text, root, each) for each in mistakes]
 
     def _parse(self, text: str) -> tuple[Any, T, list[BadValue]]:
-        from vaulterm.config.yaml.tree import YamlError, parse
+        from vaulterm.config.yaml.tree import YamlError, parse_yaml
 
         try:
-            root = parse(text)
+            root = parse_yaml(text)
             return root, *self._check_skipping(root.data)
         except YamlError as error:
             message = f"{self.path}, line {_line_number(text, error.position)}: {error}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from vaulterm.base.patterns import regex
 from vaulterm.config.values import KeyPath
-from vaulterm.config.yaml.tree import MappingEntry, YamlError, YamlNode, parse
+from vaulterm.config.yaml.tree import MappingEntry, YamlError, YamlNode, parse_yaml
 
 # A change under an anchor spreads to its aliases; later passes put those back as they were.
 MAX_PASSES = 6
@@ -19,7 +19,7 @@ _ANCHOR = regex(r"&[^\s,\]}]+")
 _COMMA = regex(r"\s*, *")
 
 
-def patch(
+def patch_yaml(
     text: str, root: YamlNode, wanted: object, renamed: Mapping[KeyPath, str]
 ) -> tuple[str, Any]:
     """Edit `text` until it reads as `wanted`. Returns the text, and its data as read back."""
@@ -29,7 +29,7 @@ def patch(
         if not edits.splices:
             return text, root.data
         text, renamed = edits.apply(), {}
-        root = parse(text)
+        root = parse_yaml(text)
     raise YamlError("its layout is too unusual to edit safely.", 0)
 
 

@@ -44,7 +44,7 @@ class YamlNode:
     merged: frozenset[str] = frozenset()  # the keys that `<<` brings in
 
 
-def parse(text: str) -> YamlNode:
+def parse_yaml(text: str) -> YamlNode:
     """Raises YamlError."""
     # Outside quotes, two kinds of blank become spaces: tabs, which YAML allows between words and
     # ruamel does not, and the no-break spaces of text that was copied from a web page.

@@ -6,14 +6,14 @@ from functools import partial
 from typing import Annotated
 
 from vaulterm.config.models import Host
-from vaulterm.features.agents.conversations import resumable, resume_conversation
+from vaulterm.features.agents.conversations import resumable_agent, resume_conversation
 from vaulterm.features.files.transfers import HostFiles
-from vaulterm.features.inbox.feature import Attention
+from vaulterm.features.inbox.feature import AttentionQueue
 from vaulterm.features.tasks.feature import TasksFeature
 from vaulterm.transport.errors import ConnectError, plain_reason
 from vaulterm.transport.files.disk import Disk, TransferError, shown
 from vaulterm.transport.files.local import LocalDisk
-from vaulterm.transport.files.lookup import find
+from vaulterm.transport.files.lookup import find_path
 from vaulterm.workspace.commands.arguments import Ask, saved_hosts
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
@@ -36,7 +36,7 @@ def is_smart(window: Window) -> bool:
 @command("news.jump", "Jump to Next Pane with News", key="j", when=is_smart, navigates=True)
 async def jump(ctx: Context) -> str | None:
     """Go to what is waiting, then failed, then done, longest wait first. Gives the pane."""
-    pane = ctx.app[Attention].jump()
+    pane = ctx.app[AttentionQueue].jump()
     if pane is None:
         ctx.workspace.tell("Nothing needs you.")
     return pane.id if pane else None
@@ -99,7 +99,7 @@ async def new_agent_tab(
 
 
 def _can_resume(window: Window) -> bool:
-    return bool(window.focused and resumable(window.focused))
+    return bool(window.focused and resumable_agent(window.focused))
 
 
 @command("agent.resume", "Resume the Agent's Conversation", key="R", when=_can_resume)
@@ -145,7 +145,7 @@ async def starting_folder(workspace: Workspace, host: Host | None, typed: str) -
 async def _check_folder(disk: Disk, typed: str) -> str:
     path = disk.absolute(typed)
     try:
-        path = await find(disk, path) or path
+        path = await find_path(disk, path) or path
         entry = await disk.stat(f"{path}/.")  # which needs the right to enter it
     except OSError as error:
         problem = f"{shown(path)} on {disk.name} cannot be entered: {plain_reason(error)}."

@@ -35,7 +35,7 @@ def remember_conversation(pane: Pane, conversation: dict[str, str] | None) -> No
     pane.set_feature_data("conversation", conversation)
 
 
-def resumable(pane: Pane) -> str | None:
+def resumable_agent(pane: Pane) -> str | None:
     """The name of the agent whose conversation could be resumed at this pane's prompt."""
     status = pane.status
     at_prompt = pane.connected and status.kind == "shell" and status.state == "idle"
@@ -45,7 +45,7 @@ def resumable(pane: Pane) -> str | None:
 
 async def resume_conversation(pane: Pane, workspace: Workspace) -> None:
     saved, catalog = conversation_of(pane), workspace.stores.catalog
-    if not (saved and resumable(pane)):
+    if not (saved and resumable_agent(pane)):
         raise CommandError(NOT_AT_PROMPT)
     line = _resume_line(saved, catalog, pane.cwd)
     if line is None:
@@ -56,7 +56,7 @@ async def resume_conversation(pane: Pane, workspace: Workspace) -> None:
         if reach.obstacle in ("elsewhere", "account"):
             raise CommandError("This pane is not where that conversation was held.")
         busy = reach.place and not is_interactive_shell(reach.place.program)
-        if busy or conversation_of(pane) is not saved or not resumable(pane):
+        if busy or conversation_of(pane) is not saved or not resumable_agent(pane):
             raise CommandError(NOT_AT_PROMPT)
         line = _resume_line(saved, catalog, reach.folder) or line
         write(ERASE_LINE + line.encode() + b"\r")
@@ -142,7 +142,7 @@ class Conversations:
             remember_conversation(pane, found)
 
     def _offer(self, pane: Pane) -> None:
-        if pane in self._offered or not (pane.looking and (name := resumable(pane))):
+        if pane in self._offered or not (pane.looking and (name := resumable_agent(pane))):
             return
         text = f"{name} was running here. Resume that conversation?"
         catalog, agent = self._workspace.stores.catalog, (conversation_of(pane) or {}).get("agent")

@@ -22,12 +22,12 @@ async def host_of_containers(ctx: Context, host: str | None) -> Host | None:
 @command("container.open", "Open Container")
 async def open_container(ctx: Context, name: ContainerName, host: HostName | None = None) -> str:
     """Open a tab in a container on HOST (`local` for this computer), else on the same host."""
-    from vaulterm.transport.containers.runtimes import describe
+    from vaulterm.transport.containers.runtimes import find_container
 
     via = await host_of_containers(ctx, host)
     keys = parse_container_target(name) or {"container": check_container(name)}
     if "runtime" not in keys:
-        found = await describe(ctx.workspace.machines.of(via), keys["container"], None)
+        found = await find_container(ctx.workspace.machines.of(via), keys["container"], None)
         keys |= {"container": found.name, "runtime": found.runtime}
     on = keys.get("via") or (via.name if via else None)
     target = await ctx.stores.hosts.resolve(

@@ -12,7 +12,7 @@ import msgspec
 from vaulterm.base.text import UNSAFE
 from vaulterm.config.files import read_file, update_file
 from vaulterm.config.models import ConfigError
-from vaulterm.features.files.transfers import Transfer, name_of
+from vaulterm.features.files.transfers import Transfer, label_for
 from vaulterm.system.clipboard import ClipboardContent
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.files.disk import Disk, TransferError, is_plain_name, shown
@@ -64,7 +64,7 @@ class Attachments:
                 raise CommandError(f"{shown(path)} has control characters in its name. Rename it.")
         if machine.is_local:
             return paths
-        transfer = Transfer(self._workspace, pane, f"sending {name_of(paths)}")
+        transfer = Transfer(self._workspace, pane, f"sending {label_for(paths)}")
 
         async def upload() -> list[str]:
             disk = await transfer.remote.disk()

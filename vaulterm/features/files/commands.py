@@ -11,11 +11,11 @@ from vaulterm.base.text import counted
 from vaulterm.features.files import pasting
 from vaulterm.features.files.edit_manager import EditManager
 from vaulterm.features.files.reach import Reach, check_reach, find_reach, shown_reach
-from vaulterm.features.files.transfers import HostFiles, Transfer, Transfers, first_few, name_of
+from vaulterm.features.files.transfers import HostFiles, Transfer, Transfers, first_few, label_for
 from vaulterm.system import environment
 from vaulterm.transport.files.disk import WrongPath, shown
 from vaulterm.transport.files.local import LocalDisk
-from vaulterm.transport.files.lookup import complete, expand_typed, find
+from vaulterm.transport.files.lookup import complete_path, expand_typed, find_path
 from vaulterm.transport.files.plan import TransferPlan
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
@@ -26,7 +26,7 @@ from vaulterm.workspace.windows.window import PathField, Window
 T = TypeVar("T")
 command = Section("Files", uses_caller_folder=True)
 HERE = LocalDisk()
-COMPLETE_HERE = partial(complete, HERE)
+COMPLETE_HERE = partial(complete_path, HERE)
 
 
 class _PathPrompt(NamedTuple):
@@ -216,7 +216,7 @@ async def _ask_until_right(
 async def _transfer_files(
     ctx: Context, pane: Pane, reach: Reach, typed: str, folder: str, *, sending: bool
 ) -> str | list[str] | None:
-    doing = f"{'sending' if sending else 'fetching'} {name_of([typed.strip()])}"
+    doing = f"{'sending' if sending else 'fetching'} {label_for([typed.strip()])}"
     transfer = Transfer(ctx.workspace, pane, doing)
 
     async def work() -> TransferPlan | None:
@@ -226,7 +226,7 @@ async def _transfer_files(
         paths = await expand_typed(source, typed, source_base)
         into = target.absolute(folder.strip(), target_base)
         if folder != folder.strip():  # the spaces may be part of its name
-            into = await find(target, target.absolute(folder, target_base)) or into
+            into = await find_path(target, target.absolute(folder, target_base)) or into
         plan = await TransferPlan.make(source, paths, target, into)
         if plan.clashes:
             if not await _may_replace(ctx, plan):

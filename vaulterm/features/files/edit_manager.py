@@ -12,7 +12,7 @@ from vaulterm.features.files.edit_store import (
     HostPath,
     ReplacedVersions,
     WorkingCopy,
-    account_of,
+    account_key,
 )
 from vaulterm.features.files.editing import (
     POLL_SECONDS,
@@ -30,7 +30,7 @@ from vaulterm.transport.files.disk import (
     is_plain_name,
     shown,
 )
-from vaulterm.transport.files.lookup import find
+from vaulterm.transport.files.lookup import find_path
 from vaulterm.workspace.app import RunningWork
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
@@ -66,7 +66,7 @@ class EditManager:
             if not entry or content is None or not is_plain_name(posixpath.basename(path)):
                 raise WrongPath(f"There is no such file on {disk.name}: {shown(path)}")
             host = disk.host
-            origin = HostPath(host.name, account_of(host), path, entry.permissions)
+            origin = HostPath(host.name, account_key(host), path, entry.permissions)
             copy = await asyncio.to_thread(WorkingCopy.create, self._top, origin, content)
             return RemoteEdit(self._windows, host, copy, content, self._replaced)
 
@@ -84,7 +84,7 @@ class EditManager:
 
         async def put_back() -> str:
             disk = await transfer.remote.disk()
-            account = account_of(disk.host)
+            account = account_key(disk.host)
             path, now = await _find_version(disk, typed, base)
             label = f"{pane.host_label}:{shown(path)}"
             kept = await asyncio.to_thread(self._replaced.newest, account, now.path)
@@ -168,7 +168,7 @@ class EditManager:
     async def _host_of(self, origin: HostPath) -> Host | None:
         with contextlib.suppress(ConfigError, CommandError):
             host = await self._workspace.stores.hosts.resolve(origin.host)
-            return host if account_of(host) == origin.account else None
+            return host if account_key(host) == origin.account else None
         return None
 
     async def _remove_expired(self) -> None:
@@ -189,5 +189,5 @@ def _is_abandoned_and_unsent(copy: WorkingCopy) -> bool:
 
 async def _find_version(disk: Disk, typed: str, base: str | None) -> tuple[str, Version]:
     path = disk.absolute(typed, base)
-    path = await find(disk, path) or path
+    path = await find_path(disk, path) or path
     return path, await read_version(disk, path)

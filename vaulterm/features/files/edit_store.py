@@ -25,7 +25,7 @@ BLOCK = 512  # a full disk, a quota or a size limit stops a write at a multiple 
 DISK_FULL = "this computer's disk is full"
 
 
-def account_of(host: Host) -> str:
+def account_key(host: Host) -> str:
     """The key under which things are stored, since a host's name can pass to another machine."""
     return ",".join(f"{each.user}@{each.address}:{each.port}" for each in (*host.jump, host))
 

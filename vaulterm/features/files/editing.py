@@ -9,14 +9,14 @@ from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
 
-from vaulterm.config.files import signature
+from vaulterm.config.files import file_stamp
 from vaulterm.config.models import Host
 from vaulterm.features.files.edit_store import (
     DISK_FULL,
     HostPath,
     ReplacedVersions,
     WorkingCopy,
-    account_of,
+    account_key,
 )
 from vaulterm.features.files.transfers import Transfer
 from vaulterm.system import environment
@@ -253,7 +253,7 @@ class RemoteEdit:
 
         async def upload() -> Version | None:
             disk = await transfer.remote.disk()
-            if account_of(disk.host) != origin.account:
+            if account_key(disk.host) != origin.account:
                 raise TransferError(f"{self._host.label} now names another account or machine.")
             for _ in range(ATTEMPTS):  # a file that was only touched still has the agreed contents
                 old = await read_version(disk, origin.path)
@@ -291,7 +291,7 @@ class RemoteEdit:
             asking.cancel()
 
     async def _signature(self) -> tuple[int, ...] | None:
-        return await asyncio.to_thread(signature, self.copy.file)
+        return await asyncio.to_thread(file_stamp, self.copy.file)
 
     def _close_tab(self, editor: Pane, origin: Pane) -> None:
         shown_now = self._windows.current.focused is editor

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from vaulterm.features.files.attachments import Attachments
 from vaulterm.features.files.reach import Reach, find_reach
-from vaulterm.features.files.transfers import first_few, name_of
+from vaulterm.features.files.transfers import first_few, label_for
 from vaulterm.system.clipboard import ClipboardContent, ClipboardError, read_clipboard, read_primary
 from vaulterm.terminal.input.encode import encode_paste
 from vaulterm.transport.files.disk import TransferError, shown
@@ -152,7 +152,7 @@ async def paste_or_drop(ctx: Context, pane: Pane, text: bytes) -> bytes:
     if reach.obstacle == "elsewhere":
         ctx.workspace.tell(f"{reach.why} The path was pasted as text.")
         return as_text
-    title = f"Upload {name_of(paths)} to {pane.host_label}?"
+    title = f"Upload {label_for(paths)} to {pane.host_label}?"
     names = first_few([shown(path) for path in paths], "\n")
     words = f"{names}\n\nThat path is only on this computer. An upload is kept for a day."
     answers = {"y": "Upload and paste its path", "n": "Paste the text"}

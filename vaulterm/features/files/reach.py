@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 from vaulterm.base.text import clean
 from vaulterm.smart.programs.families import name_of
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.probe.locating import Place
+from vaulterm.transport.probe.locating import ProgramPlace
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 
@@ -21,7 +21,7 @@ class Reach(NamedTuple):
     folder: str | None = None  # the program's, if it is known and nothing is in the way
     obstacle: Obstacle | None = None
     why: str = "This pane's folder is not known."
-    place: Place | None = None
+    place: ProgramPlace | None = None
 
     @property
     def program_pids(self) -> list[int]:

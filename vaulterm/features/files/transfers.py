@@ -10,7 +10,7 @@ from vaulterm.base.text import clean, counted
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.files.copier import Copier, Leftovers
 from vaulterm.transport.files.disk import HostDisk, TransferError, shown
-from vaulterm.transport.files.lookup import complete
+from vaulterm.transport.files.lookup import complete_path
 from vaulterm.transport.files.plan import TransferPlan
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.workspace.app import RunningWork
@@ -53,7 +53,7 @@ class HostFiles:
         self, typed: str, base: str | None, *, folders_only: bool = False
     ) -> list[str]:
         try:
-            return await complete(await self.disk(), typed, base, folders_only=folders_only)
+            return await complete_path(await self.disk(), typed, base, folders_only=folders_only)
         except TransferError:
             return []  # the transfer itself will say why
 
@@ -68,7 +68,7 @@ def first_few(names: Sequence[str], separator: str = ", ") -> str:
     return separator.join([*names[:MAX_NAMED], *([f"and {more:,} more"] if more > 0 else [])])
 
 
-def name_of(paths: Sequence[str]) -> str:
+def label_for(paths: Sequence[str]) -> str:
     """The name of the only path, or else how many there are."""
     if len(paths) == 1:
         return clean(shown(posixpath.basename(paths[0].rstrip("/"))), 60)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from vaulterm.base.secret_labels import names_secret
 from vaulterm.smart.agents.dialogs import comparable_text
-from vaulterm.smart.events import Looking, Tick, TurnAcknowledged
+from vaulterm.smart.events import LookingChanged, Tick, TurnAcknowledged
 from vaulterm.smart.status import URGENCY, Choice, Mark, Question, TurnStatus
 from vaulterm.smart.waiting.answers import default_choice
 from vaulterm.smart.wording import MARK_NOTES, detail
@@ -81,7 +81,7 @@ class InboxEntry(Struct, frozen=True):
         """Clear its mark, as a look at its pane would. A question stays until answered."""
         if self.turn and not self.question:
             self.pane.tell(TurnAcknowledged(self.tmux_pane, self.since, answered))
-        for event in (Looking(True), Looking(self.pane.looking), Tick()):
+        for event in (LookingChanged(True), LookingChanged(self.pane.looking), Tick()):
             self.pane.tell(event)
 
 

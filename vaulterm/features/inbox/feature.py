@@ -9,21 +9,21 @@ from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.manager import WindowManager
 
 
-class News(NamedTuple):
+class PaneNews(NamedTuple):
     pane: Pane
     mark: Mark
     since: float
 
 
-def news_of(pane: Pane) -> News | None:
+def news_of(pane: Pane) -> PaneNews | None:
     """The pane's mark, or a question that was seen but is out of sight again and still open."""
     status = pane.status
     if status.questions and not pane.looking:
-        return News(pane, "waiting", min(question.since for question in status.questions))
-    return News(pane, status.mark, status.marked_at or 0.0) if status.mark else None
+        return PaneNews(pane, "waiting", min(question.since for question in status.questions))
+    return PaneNews(pane, status.mark, status.marked_at or 0.0) if status.mark else None
 
 
-class Attention:
+class AttentionQueue:
     """The one queue of news and questions behind the chip, the jump key and the Inbox."""
 
     def __init__(self, windows: WindowManager) -> None:
@@ -31,7 +31,7 @@ class Attention:
         self._workspace = windows.workspace
         self._visited: set[str] = set()
 
-    def news(self) -> list[News]:
+    def news(self) -> list[PaneNews]:
         found = [news for pane in self._workspace.panes() if (news := news_of(pane))]
         return sorted(found, key=lambda news: (URGENCY[news.mark], news.since))
 
@@ -53,4 +53,4 @@ class Attention:
 
 class InboxFeature(Feature):
     def start(self) -> None:
-        self.app.add(Attention(self.app.windows))
+        self.app.add(AttentionQueue(self.app.windows))

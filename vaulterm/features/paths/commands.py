@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from vaulterm.base.text import escaped
 from vaulterm.features.files.reach import Reach, find_reach, shown_reach
 from vaulterm.features.paths.feature import PathsFeature
-from vaulterm.features.paths.files import FoundPath, find, viewable
+from vaulterm.features.paths.files import FoundPath, find_all, viewable_as
 from vaulterm.features.paths.printed import (
     MAX_PATH,
     Candidate,
@@ -65,7 +65,7 @@ async def open_first(ctx: Context, pane: Pane, candidates: Sequence[Candidate]) 
         raise CommandError(f"{escaped(location.path)} was not opened, because you had moved on.")
     if kind == "folder":
         open_popup(ctx.window, pane, folder=location.path)
-    elif viewable(location.path):
+    elif viewable_as(location.path):
         ctx.window.view_file(pane, location.path, location.line)
     elif kind == "binary":
         raise CommandError(f"{escaped(location.path)} is not text, a picture or Markdown.")
@@ -97,7 +97,9 @@ async def _find_existing(
         usable = [each for each in candidates if reach.can_use(each.location.path)]
         if not usable:
             return []
-        return await find(pane.machine, usable, reach.folder, earlier.get, only_first=only_first)
+        return await find_all(
+            pane.machine, usable, reach.folder, earlier.get, only_first=only_first
+        )
 
     # The status is nearly always right, so search by it during the round trips that check it.
     shown = shown_reach(pane)

@@ -24,14 +24,14 @@ class FoundPath(NamedTuple):
     kind: str  # "folder", "binary", or else it is text
 
 
-def viewable(path: str) -> Viewable | None:
+def viewable_as(path: str) -> Viewable | None:
     """What the viewer would show this file as."""
     if path.lower().endswith(PICTURE_SUFFIXES):
         return "picture"
     return "markdown" if path.lower().endswith(MARKDOWN_SUFFIXES) else None
 
 
-async def find(
+async def find_all(
     machine: Machine,
     candidates: Sequence[Candidate],
     folder: str | None,

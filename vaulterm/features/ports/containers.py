@@ -14,13 +14,13 @@ from vaulterm.smart.programs.container_lines import (
     ENGINES,
     LOCAL_ENGINE,
     ContainerLine,
-    Published,
+    PublishedPort,
     read_container_line,
     read_port_rows,
 )
 from vaulterm.smart.programs.families import Client
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.probe.locating import Place
+from vaulterm.transport.probe.locating import ProgramPlace
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 
@@ -55,16 +55,16 @@ class ContainerCommand(Struct):
     """A docker or podman command in front, and what its engine says of its containers."""
 
     pane: Pane
-    place: Place
+    place: ProgramPlace
     client: Client
     line: ContainerLine
 
     @classmethod
-    def of(cls, pane: Pane, place: Place, client: Client) -> "ContainerCommand | None":
+    def of(cls, pane: Pane, place: ProgramPlace, client: Client) -> "ContainerCommand | None":
         line = client.name in ENGINES and read_container_line(client.name, client.process.argv)
         return cls(pane, place, client, line) if line else None
 
-    async def published(self, port: int) -> Published | None:
+    async def published(self, port: int) -> PublishedPort | None:
         """Where the port is published, or None on the host's own network. Raises CommandError."""
         line = self.line
         await self._require_engine_here()
@@ -105,7 +105,7 @@ class ContainerCommand(Struct):
 
     async def containers(self) -> list[TypedContainer]:
         """The command's running containers, if Vaulterm can open them too. It enters none."""
-        from vaulterm.transport.containers.runtimes import describe
+        from vaulterm.transport.containers.runtimes import find_container
 
         line, host, found = self.line, self.pane.host, []
         runtime = _RUNTIMES.get(self.client.name.partition("-")[0])
@@ -116,7 +116,7 @@ class ContainerCommand(Struct):
             ids = await self._ask(*line.engine, "inspect", "-f", "{{.Id}}", *names) if names else []
             # By id, since the pane's variables and options may choose another engine than ours.
             for each in filter(CONTAINER_NAME.fullmatch, ids[:MAX_CONTAINERS]):
-                seen = await describe(self.pane.machine, each, runtime, log_in=False)
+                seen = await find_container(self.pane.machine, each, runtime, log_in=False)
                 target = container_target(seen.name, runtime, host.name if host else None)
                 if seen.running:
                     found.append(TypedContainer(seen.name, target, seen.exposed))

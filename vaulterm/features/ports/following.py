@@ -18,7 +18,7 @@ from vaulterm.features.ports.destinations import (
     plain_address,
 )
 from vaulterm.features.ports.host_ports import HostPorts
-from vaulterm.features.ports.ownership import UNASKED, PortReport, obstacle, serves
+from vaulterm.features.ports.ownership import UNASKED, PortReport, refusal_reason, server_listens
 from vaulterm.features.ports.tunnels import ServerTunnels
 from vaulterm.smart.events import Listener
 from vaulterm.smart.programs.families import dev_server_ports
@@ -36,7 +36,7 @@ RELEASE_CHECK_SECONDS = 5.0
 MAX_AUTOMATIC = 20  # running on one host; past it, `auto_forward` starts no more
 
 
-class Lease(Struct):
+class PortLease(Struct):
     """Decides how long a following tunnel keeps its local port."""
 
     # Some ports never show in a host's table, such as those that a firewall rule redirects. Their
@@ -66,7 +66,7 @@ class PortFollower:
 
     def __init__(self, workspace: Workspace, host_name: str, tunnels: ServerTunnels) -> None:
         self.ports = HostPorts(workspace, host_name)
-        self.leases: WeakKeyDictionary[Tunnel, Lease] = WeakKeyDictionary()
+        self.leases: WeakKeyDictionary[Tunnel, PortLease] = WeakKeyDictionary()
         self.declined: set[Listener | None] = set()  # the user stopped the tunnel to these
         self._workspace = workspace
         self._hosts = workspace.stores.hosts
@@ -90,7 +90,7 @@ class PortFollower:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(RELEASE_CHECK_SECONDS):
                 report = await self.ports.read()
-            if not self._is_wanted(tunnel, report and serves(tunnel.spec, report)):
+            if not self._is_wanted(tunnel, report and server_listens(tunnel.spec, report)):
                 await self._tunnels.stop(tunnel.host_name, tunnel.spec.name)
 
     async def _poll_while_needed(self) -> None:
@@ -143,14 +143,14 @@ class PortFollower:
         for tunnel, spec in running.items():
             if tunnel.spec is not spec or tunnel not in self._following_tunnels():
                 continue  # pressed or stopped since the table was asked for
-            if report and obstacle(spec, report) and not tunnel.connections:
+            if report and refusal_reason(spec, report) and not tunnel.connections:
                 await self._tunnels.stop(tunnel.host_name, tunnel.spec.name)
             else:
-                await self._release_when_due(tunnel, report and serves(spec, report))
+                await self._release_when_due(tunnel, report and server_listens(spec, report))
         if report is None:
             return  # whose server is there cannot be told, so only a press forwards it
         for spec in self._waiting_specs():
-            if serves(spec, report):
+            if server_listens(spec, report):
                 await self._resume(spec, report)
         if self._auto_forwards():
             own = report.table.listeners(report.table.uid)
@@ -165,7 +165,7 @@ class PortFollower:
             wanted = spec in host.tunnels and destination(spec) not in self.declined
             if wanted and not self._tunnels.get(host.name, spec.name):
                 tunnel = await self._tunnels.bind_and_start(host, spec, self.ports, report, UNASKED)
-                self.leases[tunnel] = Lease(seen=True)
+                self.leases[tunnel] = PortLease(seen=True)
 
     async def _auto_forward(self, address: Address, report: PortReport) -> None:
         async with self._tunnels.creating:
@@ -173,10 +173,10 @@ class PortFollower:
             spec = self._tunnels.spec_towards(host, address)
             with contextlib.suppress(CommandError):  # a saved one is for another server
                 tunnel = await self._tunnels.bind_and_start(host, spec, self.ports, report, UNASKED)
-                self.leases.setdefault(tunnel, Lease(seen=True))
+                self.leases.setdefault(tunnel, PortLease(seen=True))
 
     def _is_wanted(self, tunnel: Tunnel, served: bool | None) -> bool:
-        return self.leases.setdefault(tunnel, Lease()).renew(served) or tunnel.connections > 0
+        return self.leases.setdefault(tunnel, PortLease()).renew(served) or tunnel.connections > 0
 
     async def _release_when_due(self, tunnel: Tunnel, served: bool | None) -> None:
         wanted, lease = self._is_wanted(tunnel, served), self.leases[tunnel]

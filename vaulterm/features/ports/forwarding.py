@@ -13,14 +13,14 @@ from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host, TunnelSpec
 from vaulterm.features.ports.destinations import destination, far_end, program_behind
 from vaulterm.features.ports.entries import TunnelEntry
-from vaulterm.features.ports.following import Lease, PortFollowers
+from vaulterm.features.ports.following import PortFollowers, PortLease
 from vaulterm.features.ports.ownership import (
     ANY_ACCOUNT,
     ExpectedServer,
     OwnerGuard,
     PortReport,
     bind_to_server,
-    obstacle,
+    refusal_reason,
 )
 from vaulterm.features.ports.tunnels import ServerTunnels
 from vaulterm.smart.status import Address
@@ -172,7 +172,7 @@ class Forwarding:
             )
         follower.declined.discard(destination(tunnel.spec))
         if pane:
-            follower.leases.setdefault(tunnel, Lease()).printed_by = pane
+            follower.leases.setdefault(tunnel, PortLease()).printed_by = pane
         return await _wait_listening(tunnel)
 
     async def forward_sign_in(
@@ -198,7 +198,7 @@ class Forwarding:
                     await self.tunnels.stop(host.name, name)
                     raise CommandError(f"The sign-in needs port {port} here. {problem}")
         if tunnel.spec.name == name:
-            lease = Lease(pane, ends_at=monotonic() + SIGN_IN_SECONDS)
+            lease = PortLease(pane, ends_at=monotonic() + SIGN_IN_SECONDS)
             self.followers.of(host.name).leases[tunnel] = lease
         return await _wait_listening(tunnel)
 
@@ -228,7 +228,7 @@ class Forwarding:
         declined = spec.follow and place in follower.declined
         panes, report, reason = follower.ports.panes(), follower.ports.latest, None
         if spec.follow and not declined and panes and report:
-            reason = obstacle(spec, report)
+            reason = refusal_reason(spec, report)
         program = program_behind(panes, place.port) if place else None
         tunnel = self.tunnels.get(host_name, spec.name)
         return TunnelEntry(host_name, spec, tunnel, declined, program, reason)

@@ -8,7 +8,7 @@ from time import monotonic
 
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
-from vaulterm.features.ports.ownership import PortReport, container_report, report_of
+from vaulterm.features.ports.ownership import PortReport, container_report, port_report
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.ssh_probe import LinkPorts
 from vaulterm.transport.probe.ports import PortTable
@@ -64,7 +64,7 @@ class HostPorts:
             if machine and machine.host.container:
                 report = container_report(machine.host, await machine.inspector.port_table())
             elif machine and (link := machine.link) and link.login:
-                report = await report_of(link, self._read_table(link, accepted_on))
+                report = await port_report(link, self._read_table(link, accepted_on))
             if asked_at > self._latest_asked_at:
                 self.latest, self._latest_asked_at = report, asked_at
             return report

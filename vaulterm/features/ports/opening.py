@@ -24,7 +24,7 @@ from vaulterm.features.ports.destinations import (
 from vaulterm.features.ports.entries import TunnelEntry
 from vaulterm.features.ports.forwarding import Forwarding
 from vaulterm.features.ports.host_ports import panes_on
-from vaulterm.features.ports.origins import Confirm, Origin, Origins, relayed_address
+from vaulterm.features.ports.origins import AddressOrigin, Confirm, OriginTracker, relayed_address
 from vaulterm.features.ports.ownership import LOGIN, ExpectedServer, OtherAccount
 from vaulterm.smart.programs.families import dev_server_ports
 from vaulterm.smart.scan.urls import as_sign_in, is_loopback, local_url, parse_url
@@ -44,7 +44,7 @@ T = TypeVar("T")
 _USER_INFO = re.compile(r"(?<=://)[^/?#]*@")
 
 
-class Companions:
+class CompanionServers:
     """A pane's other dev servers, which are forwarded with a page so that it finds its API.
 
     They are found at the press. Those that start later are forwarded while the page is served.
@@ -163,8 +163,8 @@ class AddressOpener:
         self._last_opened: WeakKeyDictionary[Pane, int] = WeakKeyDictionary()
         # The host and address of a pane's port, if a container or ssh relays it.
         self._relayed: WeakKeyDictionary[Pane, dict[int, tuple[str, Address]]] = WeakKeyDictionary()
-        self._origins = Origins(self._workspace)
-        self._companions = Companions(self._workspace, self._forward_late)
+        self._origins = OriginTracker(self._workspace)
+        self._companions = CompanionServers(self._workspace, self._forward_late)
         self._workspace.pane_events.status_changed.connect(self._forget_stale_presses)
 
     def buttons(self, pane: Pane) -> list[Address]:
@@ -288,7 +288,7 @@ class AddressOpener:
         return tunnel.spec.listen
 
     async def _forward_companions(
-        self, origin: Origin, page: int, addresses: list[Address], *, pressed: bool
+        self, origin: AddressOrigin, page: int, addresses: list[Address], *, pressed: bool
     ) -> None:
         """Forward the servers of the page's account or the login's. A failure is only reported."""
         pane, ports = origin.pane, [each.port for each in addresses]

@@ -16,7 +16,7 @@ from vaulterm.smart.programs.container_lines import ENGINES
 from vaulterm.smart.programs.families import Client, as_client
 from vaulterm.smart.status import Address
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.probe.locating import Place
+from vaulterm.transport.probe.locating import ProgramPlace
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
@@ -35,13 +35,13 @@ class UncertainOrigin(CommandError):
     """An address may be on another machine. The user can say that it is not."""
 
 
-class Origin(Struct):
+class AddressOrigin(Struct):
     """Where a pane's program ran when the user pressed."""
 
     pane: Pane
     seen: tuple[Listener, ...]  # where the pane listened
     by_link: bool  # a link was pressed, and not a button
-    place: Place | None = None
+    place: ProgramPlace | None = None
     unknown_because: str | None = None  # why there is no place
     printed_behind: dict[str, str] = field(default_factory=dict)  # ssh or docker, by URL
     uid: int = LOGIN  # of the program's account
@@ -79,7 +79,7 @@ class Origin(Struct):
         return here
 
     async def _resolve_behind_clients(
-        self, place: Place, address: Address, listens: bool
+        self, place: ProgramPlace, address: Address, listens: bool
     ) -> Resolved | None:
         """Go through the ssh or engine in front. None if the pane itself serves the address."""
         refusals = []
@@ -94,7 +94,9 @@ class Origin(Struct):
             raise refusals[0]
         return None
 
-    async def _resolve_through(self, place: Place, client: Client, address: Address) -> Resolved:
+    async def _resolve_through(
+        self, place: ProgramPlace, client: Client, address: Address
+    ) -> Resolved:
         if command := ContainerCommand.of(self.pane, place, client):
             return await self._resolve_in_container(command, address)
         if client.name in ("ssh", "autossh"):
@@ -158,7 +160,7 @@ def _other_machine_error(program: str | None) -> CommandError:
     )
 
 
-class Origins:
+class OriginTracker:
     """Locates a pane's program at a press, and remembers the links printed by ssh or docker."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -170,9 +172,9 @@ class Origins:
     def has_client(self, pane: Pane) -> bool:
         return pane in self._clients
 
-    async def of(self, pane: Pane, link: str | None = None) -> Origin:
+    async def of(self, pane: Pane, link: str | None = None) -> AddressOrigin:
         status, client = pane.status, self._clients.get(pane)
-        origin = Origin(pane, status.listeners, link is not None)
+        origin = AddressOrigin(pane, status.listeners, link is not None)
         try:
             origin.place = await pane.session.locate()
         except MachineError as error:

@@ -28,7 +28,7 @@ class PortReport(NamedTuple):
     table: PortTable
 
 
-async def report_of(link: Link, reading: Awaitable[PortTable | None]) -> PortReport | None:
+async def port_report(link: Link, reading: Awaitable[PortTable | None]) -> PortReport | None:
     """None if the link logged in anew during the reading, perhaps to another machine."""
     login, table = link.login, await reading
     if table is None or login is None or link.login is not login:
@@ -76,7 +76,7 @@ def bind_to_server(
         return replace(spec, owner=None, machine=None) if expected.pressed else spec
     table = report.table
     if not expected.pressed and (spec.machine or spec.owner is not None):
-        if not serves(spec, report):
+        if not server_listens(spec, report):
             raise CommandError(f"{spec.name} was made for another server. Press its button.")
         return replace(spec, owner=_owner_of(spec, table), machine=report.machine)
     before = spec.owner if spec.machine in (None, report.machine) else None
@@ -121,7 +121,7 @@ def _owner_of(spec: TunnelSpec, table: PortTable) -> int:
     return table.uid if spec.owner is None else spec.owner
 
 
-def serves(spec: TunnelSpec, report: PortReport) -> bool:
+def server_listens(spec: TunnelSpec, report: PortReport) -> bool:
     """Whether the server that the forward was made for listens."""
     place, table = destination(spec), report.table
     if place is None or spec.machine not in (None, report.machine):
@@ -131,12 +131,12 @@ def serves(spec: TunnelSpec, report: PortReport) -> bool:
     return any(table.owners(address, place.port) == only_owner for address in addresses)
 
 
-def obstacle(spec: TunnelSpec, report: PortReport) -> str | None:
+def refusal_reason(spec: TunnelSpec, report: PortReport) -> str | None:
     """Why the forward may not lead to the server that is there now, if it may not."""
     if spec.machine not in (None, report.machine):
         return f"It was made for {spec.machine}, and the host is now {report.machine}."
     place = destination(spec)
-    if place is None or serves(spec, report):
+    if place is None or server_listens(spec, report):
         return None
     others = report.table.owners(*place) - {_owner_of(spec, report.table)}
     return f"Another account (uid {min(others)}) has port {place.port} now." if others else None
@@ -163,7 +163,7 @@ class OwnerGuard:
         if not (place := self._destination()):
             return candidates
         report = self._latest()
-        if report is None or not serves(self._tunnel.spec, report):
+        if report is None or not server_listens(self._tunnel.spec, report):
             report = await self._read(None)
         spec = self._tunnel.spec
         if report is None:
@@ -173,7 +173,7 @@ class OwnerGuard:
                 f"It cannot be told whose server has port {place.port} now. "
                 "Start it again on the Tunnels page to use it all the same."
             )
-        if reason := obstacle(spec, report):
+        if reason := refusal_reason(spec, report):
             raise ForwardRefused(reason)
         only_owner = {_owner_of(spec, report.table)}
         owners = {each: report.table.owners(each, place.port) for each in candidates}

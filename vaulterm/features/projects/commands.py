@@ -17,9 +17,9 @@ from vaulterm.features.reruns.lines import EnteredLine
 from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.workspace.commands.arguments import Ask
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.popups import line_of
+from vaulterm.workspace.commands.popups import line_from_argv
 from vaulterm.workspace.commands.registry import Section
-from vaulterm.workspace.completion import names
+from vaulterm.workspace.completion import complete_from
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.layout.splits import Axis, SplitNode
 from vaulterm.workspace.pane.pane import Pane
@@ -49,7 +49,7 @@ async def open_project(
 @command("project.save", "Save Project", when=lambda window: window.focused)
 async def save_project(
     ctx: Context,
-    name: Annotated[str, Ask("Name", complete=lambda ctx: names(lambda: _saved(ctx)))],
+    name: Annotated[str, Ask("Name", complete=lambda ctx: complete_from(lambda: _saved(ctx)))],
     commands: Literal["harmless", "all"] = "harmless",
 ) -> str | None:
     """Save the open tabs, with each pane's host, folder and command. Gives the file.
@@ -89,7 +89,10 @@ async def save_project(
 
 def _command_of(ctx: Context, pane: Pane) -> EnteredLine | None:
     """The line that the pane runs or has lost, else its agent, else the line that waits to run."""
-    line, catalog = None if pane.connected else line_of(pane.start.command), ctx.stores.catalog
+    line, catalog = (
+        None if pane.connected else line_from_argv(pane.start.command),
+        ctx.stores.catalog,
+    )
     if (agent := pane.status.agent) and agent in catalog.agents:
         line = shlex.join(catalog.launch_command(agent))
     return ctx.app[RerunsFeature].command_of(pane) or (EnteredLine(line, None) if line else None)

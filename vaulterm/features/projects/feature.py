@@ -14,7 +14,7 @@ from vaulterm.config.models import ConfigError, Host
 from vaulterm.config.projects import LOCAL, Part, Project, read_project, target_of
 from vaulterm.features.reruns.feature import RerunsFeature
 from vaulterm.workspace.app import Feature
-from vaulterm.workspace.commands.popups import argv_of
+from vaulterm.workspace.commands.popups import shell_argv
 from vaulterm.workspace.commands.tabs import NAME_LIMIT
 from vaulterm.workspace.layout.saved import SavedPane
 from vaulterm.workspace.layout.splits import Axis, Split, SplitNode
@@ -172,7 +172,7 @@ def _start_of(part: Part, project: str, kept: list[SavedPane]) -> PaneStart:
     """How a pane starts. If `kept` has its session, it takes that entry out and rejoins it."""
     start = PaneStart(
         part.folder or (None if part.host not in (None, LOCAL) else "~"),
-        argv_of(part.run or ()),
+        shell_argv(part.run or ()),
         feature_data={"projects": {project: _member_id(part)}},
         unattended=True,
         folder_optional=part.folder_optional,

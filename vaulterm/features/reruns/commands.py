@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
 
-from vaulterm.features.agents.conversations import resumable, resume_conversation
+from vaulterm.features.agents.conversations import resumable_agent, resume_conversation
 from vaulterm.features.reruns.feature import NOTHING_LOST, RerunsFeature
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
-from vaulterm.workspace.errors import CommandError, explain
+from vaulterm.workspace.errors import CommandError, explain_error
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.window import Window
 from vaulterm.workspace.workspace import Workspace
@@ -27,7 +27,7 @@ def _rerun_of(workspace: Workspace, pane: Pane | None) -> _Rerun | None:
     if pane and (ran := reruns.lost(pane)):
         what = ran.line if ran.whole else f"(typed, not run) {ran.line}"
         return _Rerun(what, partial(reruns.rerun, pane, ran))
-    if pane and (agent := resumable(pane)):
+    if pane and (agent := resumable_agent(pane)):
         return _Rerun(f"resume {agent}", partial(resume_conversation, pane, workspace))
     return None
 
@@ -62,6 +62,6 @@ async def rerun_all(ctx: Context) -> str | None:
     if not await ctx.confirm("Run these again?", listing):
         return None
     outcomes = await asyncio.gather(*(each.run() for _, each in found), return_exceptions=True)
-    if errors := [explain(each) for each in outcomes if each]:
+    if errors := [explain_error(each) for each in outcomes if each]:
         raise CommandError(" ".join([*errors, f"{len(found) - len(errors)} of {len(found)} ran."]))
     return listing

@@ -15,7 +15,7 @@ from vaulterm.features.reruns.lines import EnteredLine
 from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.transport.probe.trees import is_interactive_shell
 from vaulterm.workspace.app import Feature
-from vaulterm.workspace.commands.popups import line_of
+from vaulterm.workspace.commands.popups import line_from_argv
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Notice
@@ -85,7 +85,7 @@ class RerunsFeature(Feature):
     def _load_saved(self, pane: Pane) -> None:
         if pane.start.transient or pane.start.remote_command:
             return
-        known = self._lines[pane] = _PaneLines(first_line=line_of(pane.start.command))
+        known = self._lines[pane] = _PaneLines(first_line=line_from_argv(pane.start.command))
         with contextlib.suppress(msgspec.ValidationError):
             saved = pane.feature_data.get("ran")
             both = msgspec.convert(saved, tuple[EnteredLine | None, EnteredLine | None])

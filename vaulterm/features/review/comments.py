@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vaulterm.config.state import StateStore
-from vaulterm.features.review.patches import DiffLine, visible, visible_name
+from vaulterm.features.review.patches import DiffLine, escape_hidden, escape_name
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.workspace.errors import CommandError
 
@@ -46,7 +46,7 @@ class Comment(Struct, frozen=True):
     @property
     def place(self) -> str:
         numbers = str(self.first) if self.first == self.last else f"{self.first}-{self.last}"
-        return f"{visible_name(self.path)}:{numbers}"
+        return f"{escape_name(self.path)}:{numbers}"
 
     def found_in(self, lines: Mapping[int, str]) -> "Comment | None":
         """The comment, moved to the nearest place where its code is now. None if it is gone."""
@@ -72,7 +72,7 @@ def compose_message(
     root: str, comments: Iterable[Comment], files: Mapping[str, Mapping[int, str]]
 ) -> str:
     """One message for the agent. `files` are as they are now, so that line numbers are right."""
-    parts = [f"Review comments on the changes in {visible_name(root)}:"]
+    parts = [f"Review comments on the changes in {escape_name(root)}:"]
     for comment in sorted(comments, key=lambda each: (each.path, each.first)):
         now = None if comment.removed else comment.found_in(files[comment.path])
         if comment.removed:
@@ -80,9 +80,9 @@ def compose_message(
         else:
             heading = now.place if now else f"{comment.place} (this code has changed since)"
         signed = any(line.startswith("-") for line in comment.quote)
-        quote = [f"> {visible(line if signed else line[1:])}" for line in comment.quote]
+        quote = [f"> {escape_hidden(line if signed else line[1:])}" for line in comment.quote]
         quote[MAX_QUOTED_LINES:] = ["> …"] * (len(quote) > MAX_QUOTED_LINES)
-        parts.append("\n".join([heading, *quote, *map(visible, comment.text.split("\n"))]))
+        parts.append("\n".join([heading, *quote, *map(escape_hidden, comment.text.split("\n"))]))
     return "\n\n".join(parts)
 
 

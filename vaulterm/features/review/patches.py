@@ -53,13 +53,13 @@ def escape_of(character: str) -> str | None:
     return ascii(character)[1:-1] if hidden else None
 
 
-def visible(text: str) -> str:
+def escape_hidden(text: str) -> str:
     """One line, with an escape for each character that would not be seen. Tabs stay."""
     return _NOT_PLAIN.sub(lambda found: escape_of(found[0]) or found[0], text)
 
 
-def visible_name(path: str) -> str:
-    return visible(path).replace("\t", "\\t")
+def escape_name(path: str) -> str:
+    return escape_hidden(path).replace("\t", "\\t")
 
 
 def decoded_lines(data: bytes) -> Iterator[str]:
@@ -72,7 +72,7 @@ def decoded_lines(data: bytes) -> Iterator[str]:
 
 def remarks_on(file: ChangedFile) -> list[str]:
     """Sentences on what the file's lines do not show, such as a rename or a new mode."""
-    remarks = [f"Renamed from {visible_name(file.old_path)}."] if file.old_path else []
+    remarks = [f"Renamed from {escape_name(file.old_path)}."] if file.old_path else []
     if found := _MODE_LINE.search(file.patch[:16384].partition(b"\n@@")[0] + b"\n"):
         mode = found[2].decode()
         if found[1] == b"new mode" or mode != "100644":

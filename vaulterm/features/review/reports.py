@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Sequence
 
 from vaulterm.features.review.folders import git_of
-from vaulterm.features.review.patches import decoded_lines, remarks_on, visible, visible_name
+from vaulterm.features.review.patches import decoded_lines, escape_hidden, escape_name, remarks_on
 from vaulterm.transport.git.changes import ChangedFile, ChangeReader, Changes, Scope
 from vaulterm.workspace.pane.pane import Pane
 
@@ -32,7 +32,7 @@ def remarks_on_checkout(changes: Changes) -> list[str]:
 
 
 def _first_of(paths: Sequence[str]) -> str:
-    names = ", ".join(visible_name(path[:200]) for path in paths[:3])
+    names = ", ".join(escape_name(path[:200]) for path in paths[:3])
     return f"{names} and more" if paths[3:] else names
 
 
@@ -44,15 +44,15 @@ async def diff_report(pane: Pane, scope: Scope, path: str | None, *, brief: bool
         files = [
             file
             for file in files
-            if f"{file.path}/".startswith(f"{path}/") or visible_name(file.path) == path
+            if f"{file.path}/".startswith(f"{path}/") or escape_name(file.path) == path
         ]
     if brief and len(files) > BRIEF_FILES:
         notes.append(f"{len(files) - BRIEF_FILES} more files are left out. Ask with `path`.")
         files = files[:BRIEF_FILES]
     return {
-        "root": visible_name(tree.root) if brief else tree.root,
-        "branch": tree.branch and visible(tree.branch),
-        "base": changes.base_name and visible(changes.base_name),
+        "root": escape_name(tree.root) if brief else tree.root,
+        "branch": tree.branch and escape_hidden(tree.branch),
+        "base": changes.base_name and escape_hidden(changes.base_name),
         "notes": notes,
         "files": await asyncio.to_thread(_file_records, files, brief),
     }
@@ -60,7 +60,7 @@ async def diff_report(pane: Pane, scope: Scope, path: str | None, *, brief: bool
 
 def _file_records(files: list[ChangedFile], brief: bool) -> list[dict[str, object]]:
     records: list[dict[str, object]] = []
-    room, name = BRIEF_BYTES, visible_name if brief else str
+    room, name = BRIEF_BYTES, escape_name if brief else str
     for file in files:
         patch, notes = file.patch, remarks_on(file)
         if brief and len(patch) > room:
@@ -68,7 +68,9 @@ def _file_records(files: list[ChangedFile], brief: bool) -> list[dict[str, objec
             patch = patch[: patch.rfind(b"\n", 0, room) + 1] if alone else b""
             notes.append("The patch is cut here." if alone else "Ask for its patch with `path`.")
         room -= len(patch)
-        text = "".join(visible(line.removesuffix("\n")) + "\n" for line in decoded_lines(patch))
+        text = "".join(
+            escape_hidden(line.removesuffix("\n")) + "\n" for line in decoded_lines(patch)
+        )
         records.append(
             {
                 "path": name(file.path),

@@ -11,7 +11,7 @@ from vaulterm.features.inbox.answers import Answer
 from vaulterm.features.inbox.entries import InboxEntry
 from vaulterm.features.review.comments import Comment, ReviewStore, checkout_key, compose_message
 from vaulterm.features.review.folders import git_of, tmux_pane_of
-from vaulterm.features.review.patches import DiffLine, decoded_lines, visible_name
+from vaulterm.features.review.patches import DiffLine, decoded_lines, escape_name
 from vaulterm.transport.git.changes import MAX_FILE_BYTES
 from vaulterm.transport.git.runner import Git
 from vaulterm.workspace.errors import CommandError, UsageError
@@ -37,7 +37,7 @@ async def add_comment(store: ReviewStore, pane: Pane, path: str, numbers: str, t
         raise UsageError(f"LINE is a number, or a range such as 10-14, not {numbers[:40]!r}.")
     git = await _git_at_top(pane)
     path = posixpath.relpath(posixpath.join(git.folder, path), git.folder)
-    name, root = visible_name(path[:200]), visible_name(git.folder)
+    name, root = escape_name(path[:200]), escape_name(git.folder)
     if path.partition("/")[0] == "..":
         raise CommandError(f"{name} is outside the checkout {root}.")
     if not (lines := await _read_file_lines(git, path)):

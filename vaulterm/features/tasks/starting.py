@@ -23,7 +23,7 @@ from vaulterm.transport.git.worktrees import BadTaskName, Repository, Task
 from vaulterm.transport.scripts import quoted, script_argv
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.tabs import NAME_LIMIT
-from vaulterm.workspace.completion import names
+from vaulterm.workspace.completion import complete_from
 from vaulterm.workspace.errors import CommandError, UsageError
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 from vaulterm.workspace.windows.window import Window
@@ -170,7 +170,7 @@ async def _choose_agent(ctx: Context, given: str | None, place: Git | Pane) -> _
     line, label = given or feature.agent_line or likely, AGENT_LABEL
     if given or not ctx.interactive:
         return _read_agent(catalog, line)
-    complete = names(programs.copy)
+    complete = complete_from(programs.copy)
     while (typed := await ctx.window.ask_text(TITLE, label, line, complete)) is not None:
         try:
             launch = _read_agent(catalog, typed)

@@ -7,7 +7,7 @@ from vaulterm.base.text import clean
 from vaulterm.config.user_commands import PREFIX, UserCommand
 from vaulterm.features.user_commands.feature import UserCommandsFeature
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.popups import argv_of, settled_folder
+from vaulterm.workspace.commands.popups import settled_folder, shell_argv
 from vaulterm.workspace.commands.registry import Command, Registry, Section
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 
@@ -52,14 +52,14 @@ async def _run_entry(ctx: Context, title: str, entry: UserCommand, pane: Pane) -
         host, machine, folder = None, ctx.workspace.machines.local, "~"
     if entry.place == "background":
         background = ctx.app[UserCommandsFeature]
-        background.run_in_background(title, machine, argv_of(entry.run), folder, variables)
+        background.run_in_background(title, machine, shell_argv(entry.run), folder, variables)
         return None
-    start = PaneStart(folder, argv_of(entry.run, variables))
+    start = PaneStart(folder, shell_argv(entry.run, variables))
     if entry.place == "tab":
         return window.open_tab(host, start).focused.id
     if entry.place == "split":
         return window.split(pane, "right", host, start).id
-    own = argv_of(entry.run)
+    own = shell_argv(entry.run)
     for popup in tab.popups if ctx.interactive else ():  # its key hides it or brings it back
         same = popup.start.command[-len(own) :] == own and popup.host == host
         if same and not popup.ended and (popup is pane or popup.start.cwd == folder):

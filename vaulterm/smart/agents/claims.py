@@ -28,7 +28,7 @@ class _Claim(Struct):
         return f"{self.state}{'' if self.overruled_at is None else ' (overruled)'}: {self.detail}"
 
 
-class Claims:
+class StateClaims:
     """What each source says of an agent, until that source changes or another overrules it."""
 
     def __init__(self) -> None:

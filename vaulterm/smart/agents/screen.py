@@ -60,7 +60,7 @@ def input_row(rule: AgentRule, lines: Sequence[str]) -> int:
     return edges[-2:][0] if edges else len(rows)
 
 
-def failure(rule: AgentRule, lines: Sequence[str]) -> str | None:
+def find_failure(rule: AgentRule, lines: Sequence[str]) -> str | None:
     """The error that the conversation ends with."""
     if rule.screen_failed is None:
         return None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from vaulterm.smart.agents import phases
-from vaulterm.smart.agents.claims import AgentState, Claims, ClaimSource, TaskReports
+from vaulterm.smart.agents.claims import AgentState, ClaimSource, StateClaims, TaskReports
 from vaulterm.smart.agents.dialogs import (
     comparable_text,
     read_dialog,
@@ -14,7 +14,7 @@ from vaulterm.smart.agents.dialogs import (
     shows_key_hints,
 )
 from vaulterm.smart.agents.phases import TurnEvent, TurnPhase
-from vaulterm.smart.agents.screen import failure, input_row, live_line, retry_note, screen_rows
+from vaulterm.smart.agents.screen import find_failure, input_row, live_line, retry_note, screen_rows
 from vaulterm.smart.programs.rules import AgentRule, matches
 from vaulterm.smart.scan.signals import StatusReport
 from vaulterm.smart.status import Evidence, Mark, Notify, Progress, Question, TurnState, TurnStatus
@@ -28,7 +28,7 @@ TURN_END_SECONDS = 2.0  # a turn with no sign of work for this long has finished
 class AgentScreenReader:
     """Reads an agent's state from its screen, and keeps a question through repaints and resizes."""
 
-    def __init__(self, claims: Claims) -> None:
+    def __init__(self, claims: StateClaims) -> None:
         self.lines: Sequence[str] = ()
         self.question: Question | None = None
         self.question_replaced = False  # by another, with no work between; `Turn` resets it
@@ -53,7 +53,7 @@ class AgentScreenReader:
         """An error that came too soon after the prompt for any work to show, as for a bad key."""
         soon = self._submitted and now < self._typed_at + INSTANT_FAILURE_SECONDS
         comparable = self._lines_at_key and self._resized_at < self._typed_at
-        if not (soon and comparable) or (error := failure(rule, self.lines)) is None:
+        if not (soon and comparable) or (error := find_failure(rule, self.lines)) is None:
             return None
         screens = self._lines_at_key, self.lines
         old, new = (comparable_text(lines[: input_row(rule, lines)]) for lines in screens)
@@ -114,7 +114,7 @@ class Turn:
         self.question: Question | None = None
         self.message: str | None = None  # its words as it asked, retried, finished or failed
         self.reported_at = math.inf  # its last status report
-        self._claims = Claims()
+        self._claims = StateClaims()
         self._tasks = TaskReports()
         self._screen = AgentScreenReader(self._claims)
         # What the agent said outright since the last `advance`, with its words.
@@ -198,7 +198,7 @@ class Turn:
         if self.phase == "working":
             self.message = retry_note(self.rule, screen_rows(lines))
         elif self.phase == "failed":  # a report comes before the screen that has the words
-            self.message = self.message or failure(self.rule, lines)
+            self.message = self.message or find_failure(self.rule, lines)
 
     def report_seen(self, report: StatusReport, now: float) -> None:
         source: ClaimSource = "status report"
@@ -343,7 +343,7 @@ class Turn:
         if said in ("done", "error"):
             return said, words
         if self.phase == "pausing" and now >= self.changed_at + TURN_END_SECONDS:
-            error = failure(self.rule, self._screen.lines)
+            error = find_failure(self.rule, self._screen.lines)
             return ("error", error) if error else ("done", words or self.message)
         if self.phase == "idle" and (error := self._screen.instant_failure(self.rule, now)):
             return "error", error

@@ -11,7 +11,7 @@ from vaulterm.smart.foreground.titles import parse_login
 from vaulterm.smart.foreground.tracker import ForegroundSnapshot, ForegroundTracker
 from vaulterm.smart.programs.families import as_client, belongs_to, name_of
 from vaulterm.smart.programs.naming import Program
-from vaulterm.smart.scan.signals import MAX_PATH, Folder
+from vaulterm.smart.scan.signals import MAX_PATH, FolderReported
 
 MAX_USER = 60
 _LOCAL_KINDS = ("editor", "monitor", "server", "build")  # a client under these is their tool
@@ -40,7 +40,7 @@ class FolderTracker:
     def cwd(self) -> str | None:
         return self._reported.path if self._reported else self._name or self._real
 
-    def folder_reported(self, folder: Folder, from_shell: bool, now: float) -> None:
+    def folder_reported(self, folder: FolderReported, from_shell: bool, now: float) -> None:
         """`from_shell` means that no command was running, so only the shell can have sent it."""
         if folder.host and from_shell:
             self._own_host = folder.host

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
-from vaulterm.smart.programs.naming import Namer, Program
+from vaulterm.smart.programs.naming import Program, ProgramNamer
 from vaulterm.smart.programs.rules import AgentRule, matches
 
 _USER_AT_HOST = regex(r"(([\w.-]+)@([\w-]+)[\w.-]*)(?::|\s|$)")
@@ -26,7 +26,7 @@ def parse_login(text: str) -> UserAtHost | None:
 class TitleTracker:
     """A title lasts until the next, so the program that it names is dropped when a command ends."""
 
-    def __init__(self, namer: Namer) -> None:
+    def __init__(self, namer: ProgramNamer) -> None:
         self.text = ""
         self.at = -math.inf
         self.own_login: UserAtHost | None = None  # as the pane's own shell gives it

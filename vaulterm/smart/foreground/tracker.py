@@ -12,7 +12,7 @@ from vaulterm.smart.foreground.commands import EndedCommand, ShellCommand
 from vaulterm.smart.foreground.phases import CommandAction, ProbeEvent, ReportEvent, ShellEvent
 from vaulterm.smart.foreground.prompt_return import PromptReturn
 from vaulterm.smart.foreground.titles import TitleTracker
-from vaulterm.smart.programs.naming import UNNAMED_PROGRAM, Namer, Program
+from vaulterm.smart.programs.naming import UNNAMED_PROGRAM, Program, ProgramNamer
 from vaulterm.smart.programs.rules import AgentRule
 from vaulterm.smart.status import Evidence, Job, ProgramSource
 
@@ -44,7 +44,7 @@ class ForegroundSnapshot(NamedTuple):
 
 
 def take_snapshot(
-    namer: Namer, report: ProcessReport, last: ForegroundSnapshot | None
+    namer: ProgramNamer, report: ProcessReport, last: ForegroundSnapshot | None
 ) -> ForegroundSnapshot:
     if last and report.repeats(last.report):
         return last._replace(report=report)
@@ -70,7 +70,7 @@ def take_snapshot(
 class ForegroundTracker:
     """Follows the command in front, by moving through `phases` on process and shell reports."""
 
-    def __init__(self, namer: Namer) -> None:
+    def __init__(self, namer: ProgramNamer) -> None:
         self.phase: phases.ShellPhase = "prompt"
         self.command: ShellCommand | None = None
         self.inner: ShellCommand | None = None  # what a shell behind ssh is running

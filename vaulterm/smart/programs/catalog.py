@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from vaulterm.base.text import clean
 from vaulterm.smart.events import Process
-from vaulterm.smart.programs.naming import Namer
+from vaulterm.smart.programs.naming import ProgramNamer
 from vaulterm.smart.programs.rules import (
     KINDS,
     AgentRule,
@@ -34,7 +34,7 @@ class Catalog:
         self.agents: Mapping[str, str] = {key: r.name or key for key, r in self._rules.items()}
         prompts = _merge_entries(PromptRule, programs, "prompts")
         self.prompts = [PromptRule(key, **values) for key, values in prompts.items()]
-        self.namer = Namer(
+        self.namer = ProgramNamer(
             list(_build_rules(ProgramRule, programs, "programs", {}).values()),
             list(_build_rules(WrapperRule, programs, "wrappers", {}).values()),
             list(self._rules.values()),

@@ -31,7 +31,7 @@ _PUBLISH = regex(rf"(?:\[?([0-9a-fA-F:.]*?)\]?:)?{_PORTS}:{_PORTS}(?:/tcp)?")
 _PORT_ROW = regex(r"([0-9]{1,5})/tcp -> \[?([0-9a-fA-F:.]*?)\]?:([0-9]{1,5})")
 
 
-class Published(NamedTuple):
+class PublishedPort(NamedTuple):
     inner: int
     address: str
     port: int
@@ -43,7 +43,7 @@ class ContainerLine(NamedTuple):
     engine: tuple[str, ...]  # the program and its own options, to which a subcommand is added
     endpoint: str = ""  # of the engine, if an option names it
     context: str = ""
-    published: tuple[Published, ...] = ()
+    published: tuple[PublishedPort, ...] = ()
     host_network: bool = False
     container: str | None = None
     listing: tuple[str, ...] = ()  # with no `container`, the command that lists its candidates
@@ -85,10 +85,10 @@ def read_container_line(name: str, argv: Sequence[str]) -> ContainerLine | None:
     return line._replace(container=operands[0])
 
 
-def read_port_rows(rows: Iterable[str]) -> list[Published]:
+def read_port_rows(rows: Iterable[str]) -> list[PublishedPort]:
     """From what `docker port` prints."""
     matches = filter(None, (_PORT_ROW.fullmatch(row.strip()) for row in rows))
-    found = (Published(int(each[1]), each[2], int(each[3])) for each in matches)
+    found = (PublishedPort(int(each[1]), each[2], int(each[3])) for each in matches)
     return [each for each in found if 0 < each.port < 65536]
 
 
@@ -120,7 +120,7 @@ def _read_run_command(
     return own
 
 
-def _parse_publish(mapping: str) -> list[Published]:
+def _parse_publish(mapping: str) -> list[PublishedPort]:
     """The ports of one `-p` value. Empty where the engine chooses the port."""
     if not (match := _PUBLISH.fullmatch(mapping)):
         return []
@@ -128,7 +128,7 @@ def _parse_publish(mapping: str) -> list[Published]:
     inner = range(int(match[4]), int(match[5] or match[4]) + 1)
     if len(outer) != len(inner) or not 0 < outer.start < outer.stop <= 65536:
         return []
-    return [Published(a, match[1] or "", b) for a, b in zip(inner, outer, strict=True)]
+    return [PublishedPort(a, match[1] or "", b) for a, b in zip(inner, outer, strict=True)]
 
 
 def _split_options(

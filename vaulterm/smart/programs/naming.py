@@ -54,7 +54,7 @@ class Program(Struct, frozen=True):
     launcher: bool = False  # a wrapper or a shell: its child, if it has one, is the program
 
 
-class Namer:
+class ProgramNamer:
     """Looks programs up in the table, seeing through wrappers, shells and interpreters."""
 
     def __init__(

@@ -24,7 +24,7 @@ class Title(Struct, frozen=True):
     text: str
 
 
-class Folder(Struct, frozen=True):
+class FolderReported(Struct, frozen=True):
     path: str
     host: str = ""  # the first label of its name; empty if none was named
 
@@ -77,7 +77,7 @@ class StatusReport(Struct, frozen=True):
 
 
 _ShellMark: TypeAlias = PromptShown | ShellNamed | CommandLine | CommandStarted | CommandEnded
-_Announcement: TypeAlias = Title | Folder | LinkOpened | ProgramNotification | ProgressSet
+_Announcement: TypeAlias = Title | FolderReported | LinkOpened | ProgramNotification | ProgressSet
 OutputSignal: TypeAlias = Bell | _Announcement | _ShellMark | StatusQuery | StatusReport
 
 _REPORT_STATES = frozenset({"idle", "working", "blocked", "done", "error", "clear"})
@@ -153,11 +153,11 @@ def _parse_notification(title: str, body: str) -> ProgramNotification | None:
     return ProgramNotification(text) if text else None
 
 
-def _parse_folder(path: str, host: str = "") -> Folder | None:
-    return Folder(clean(path, MAX_PATH), host) if path.startswith("/") else None
+def _parse_folder(path: str, host: str = "") -> FolderReported | None:
+    return FolderReported(clean(path, MAX_PATH), host) if path.startswith("/") else None
 
 
-def _parse_folder_url(url: str) -> Folder | None:
+def _parse_folder_url(url: str) -> FolderReported | None:
     scheme, _, rest = url.partition("://")
     path = "".join(rest.partition("/")[1:])
     host = re.split("[./]", rest, maxsplit=1)[0].lower()
@@ -216,7 +216,7 @@ def _parse_osc_777(rest: str) -> ProgramNotification | None:
     return _parse_notification(title, body) if command == "notify" else None
 
 
-def _parse_osc_1337(rest: str) -> Folder | None:
+def _parse_osc_1337(rest: str) -> FolderReported | None:
     key, _, value = rest.partition("=")
     return _parse_folder(value) if key == "CurrentDir" else None
 

@@ -22,7 +22,7 @@ _SLASHED = regex(r"\w+(?: ?/ ?\w+)+")
 _LABELS = {"y": "Yes", "yes": "Yes", "n": "No", "no": "No"}
 
 
-def spelled_out(line: str, rules: Sequence[PromptRule]) -> tuple[Choice, ...]:
+def inline_choices(line: str, rules: Sequence[PromptRule]) -> tuple[Choice, ...]:
     """The choices of `[Y/n]`, `(yes/no/[fingerprint])`, `[y,n,q,a]` or `[y]es, [n]o, [A]ll`."""
     initials = _INITIAL.findall(line)
     if len(initials) >= 2:
@@ -56,7 +56,7 @@ def default_choice(line: str, choices: Sequence[Choice]) -> int:
     return next((keys.index(each) for each in wanted if each in keys), 0)
 
 
-def numbered(rows: Sequence[str]) -> tuple[Choice, ...]:
+def numbered_choices(rows: Sequence[str]) -> tuple[Choice, ...]:
     """The choices of a numbered list at the end of `rows`, which lie just above the prompt."""
     choices: list[Choice] = []
     for distance, row in enumerate(reversed(rows[-MAX_CHOICES:])):

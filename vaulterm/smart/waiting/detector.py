@@ -9,7 +9,7 @@ from vaulterm.base.patterns import regex
 from vaulterm.base.secret_labels import names_secret
 from vaulterm.base.width import text_width
 from vaulterm.smart.events import Process, ScreenSeen
-from vaulterm.smart.programs.naming import UNNAMED_PROGRAM, Namer, Program
+from vaulterm.smart.programs.naming import UNNAMED_PROGRAM, Program, ProgramNamer
 from vaulterm.smart.programs.rules import PromptRule
 from vaulterm.smart.status import Choice, Question
 from vaulterm.smart.waiting.forms import form_shape
@@ -236,7 +236,7 @@ def _with_enter(choice: Choice, facts: TerminalFacts) -> Choice:
 class EditorDetector:
     """Holds a question while an editor that opened unseen, as for `git commit`, awaits a key."""
 
-    def __init__(self, namer: Namer) -> None:
+    def __init__(self, namer: ProgramNamer) -> None:
         self.question: Question | None = None
         self._namer = namer
         self._before: Program | None = None

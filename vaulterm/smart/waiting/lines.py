@@ -8,7 +8,7 @@ from vaulterm.base.text import clean
 from vaulterm.smart.events import ScreenSeen
 from vaulterm.smart.programs.rules import PromptRule, matches
 from vaulterm.smart.status import Choice
-from vaulterm.smart.waiting.answers import numbered, spelled_out
+from vaulterm.smart.waiting.answers import inline_choices, numbered_choices
 from vaulterm.smart.waiting.shapes import MAX_PROMPT, PromptForm, PromptShape, context_of
 
 _STOP_ROWS = 30  # searched above a debugger's prompt for the place where the program stopped
@@ -77,7 +77,7 @@ def line_shape(screen: ScreenSeen, rules: Sequence[PromptRule]) -> PromptShape:
         shape = shape._replace(form=PromptForm.TEXT)  # a REPL would show its prompt again
     if shape.form is PromptForm.TEXT and any(map(_HINT.search, shape.context)):
         shape = shape._replace(form=PromptForm.HINT)
-    if choices := numbered(screen.lines[: above[-1] + 1]):
+    if choices := numbered_choices(screen.lines[: above[-1] + 1]):
         shape = shape._replace(choices=choices)
     return shape._replace(below=True)
 
@@ -99,9 +99,9 @@ def before_cursor(screen: ScreenSeen) -> str:
 def _shape_of_text(
     text: str, above: Sequence[str], spaced: bool, rules: Sequence[PromptRule]
 ) -> PromptShape:
-    context, listed = context_of(above), numbered(above)
+    context, listed = context_of(above), numbered_choices(above)
     password = is_password_prompt(text)
-    if choices := spelled_out(text, rules):
+    if choices := inline_choices(text, rules):
         return PromptShape(PromptForm.OPTIONS, text, context, choices)
     if _ANY_KEY.search(text):
         return PromptShape(PromptForm.OPTIONS, text, context, listed)

@@ -115,7 +115,7 @@ _NOTIFICATION = re.compile(r"\]99;([^;]*);")
 _BUTTONS = {code: name for name, code in codes.MOUSE_BUTTONS.items()}
 
 
-class Decoder:
+class InputDecoder:
     """Turns reads into events. After `timeout` seconds of silence, if it is set, call `flush`."""
 
     def __init__(self) -> None:

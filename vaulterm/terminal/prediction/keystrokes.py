@@ -24,7 +24,7 @@ class Keystroke(NamedTuple):
         return self.effect == "unknown" and bool(_ENTER.search(self.text))
 
 
-def keystroke(data: bytes, now: float, *, by_user: bool = True) -> Keystroke:
+def read_keystroke(data: bytes, now: float, *, by_user: bool = True) -> Keystroke:
     text = data[-MAX_KEPT_BYTES:].decode(errors="replace")
     return Keystroke(_key_effect(text) if by_user else "unknown", text, now)
 

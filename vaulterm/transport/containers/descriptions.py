@@ -34,7 +34,7 @@ class ListedContainer(NamedTuple):
     id: str
 
 
-class Description(NamedTuple):
+class ContainerInfo(NamedTuple):
     """One container, as it was when its runtime was asked."""
 
     runtime: Runtime
@@ -56,7 +56,7 @@ class Description(NamedTuple):
     def running(self) -> bool:
         return self.state == "running"
 
-    def is_same_run(self, other: "Description") -> bool:
+    def is_same_run(self, other: "ContainerInfo") -> bool:
         return self[:5] == other[:5]  # up to `started`
 
 
@@ -84,7 +84,7 @@ def read_pods(text: str) -> list[ListedContainer]:
     return found
 
 
-def read_pod(text: str, container: str) -> Description | None:
+def read_pod(text: str, container: str) -> ContainerInfo | None:
     """That container of a pod, or without a name the one that kubectl would choose."""
     pod = parse_or_none(text)
     annotations = value_at(pod, dict, "metadata", "annotations")
@@ -97,10 +97,10 @@ def read_pod(text: str, container: str) -> Description | None:
     return found if wanted in names and CONTAINER_NAME.fullmatch(found.name) else None
 
 
-def _pod_container(pod: object, status: object) -> Description:
+def _pod_container(pod: object, status: object) -> ContainerInfo:
     names = (value_at(pod, str, "metadata", "namespace"), value_at(pod, str, "metadata", "name"))
     state = next(iter(value_at(status, dict, "state")), "waiting")
-    return Description(
+    return ContainerInfo(
         "kubectl",
         "/".join((*names, value_at(status, str, "name"))),
         value_at(pod, str, "metadata", "uid"),
@@ -111,7 +111,7 @@ def _pod_container(pod: object, status: object) -> Description:
     )
 
 
-def read_inspection(runtime: Runtime, text: str) -> Description | None:
+def read_inspection(runtime: Runtime, text: str) -> ContainerInfo | None:
     container = next(iter(value_at(parse_or_none(text), list)), None)
     name = value_at(container, str, "Name").removeprefix("/")
     identifier = value_at(container, str, "Id")
@@ -120,7 +120,7 @@ def read_inspection(runtime: Runtime, text: str) -> Description | None:
     ports = value_at(container, dict, "NetworkSettings", "Ports")
     exposed = map(_PORT.fullmatch, [*ports, *value_at(container, dict, "Config", "ExposedPorts")])
     user, folder, shell = _dev_container_choices(container)
-    return Description(
+    return ContainerInfo(
         runtime,
         name,
         identifier,

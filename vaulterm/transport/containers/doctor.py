@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator
 from vaulterm.base.text import clean
 from vaulterm.config.models import Host
 from vaulterm.config.secrets import Secrets
-from vaulterm.transport.containers.descriptions import Description
+from vaulterm.transport.containers.descriptions import ContainerInfo
 from vaulterm.transport.containers.machine import ContainerMachine
 from vaulterm.transport.containers.ports import RELAY_TOOLS
-from vaulterm.transport.containers.runtimes import ContainerError, NoSuchContainer, describe
+from vaulterm.transport.containers.runtimes import ContainerError, NoSuchContainer, find_container
 from vaulterm.transport.doctor import Finding
 from vaulterm.transport.doctor.features import KEEPING, read_facts
 from vaulterm.transport.errors import ConnectError, MachineError
@@ -33,7 +33,7 @@ async def diagnose_container(
         if host.via:
             yield Finding(step, "ok", f"Logged in to {host.via.name} as {host.via.user}.")
         step = "Runtime"
-        runtime = (await describe(outside, host.container or "", host.runtime)).runtime
+        runtime = (await find_container(outside, host.container or "", host.runtime)).runtime
         yield Finding(step, "ok", f"{runtime} answers.")
         step = "Container"
         container = await machine.find_running()
@@ -57,7 +57,7 @@ async def diagnose_container(
 
 
 async def _check_features(
-    machine: ContainerMachine, container: Description
+    machine: ContainerMachine, container: ContainerInfo
 ) -> AsyncIterator[Finding]:
     if (await read_facts(machine)).get("processes"):
         yield Finding("Processes", "ok", "Programs are read through its own /proc.")
@@ -82,7 +82,7 @@ async def _check_features(
         yield Finding("Kept sessions", "warn", detail, fix)
 
 
-async def _check_files(machine: ContainerMachine, container: Description) -> Finding:
+async def _check_files(machine: ContainerMachine, container: ContainerInfo) -> Finding:
     try:
         async with machine.open_disk():
             pass

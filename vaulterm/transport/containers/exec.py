@@ -7,13 +7,13 @@ from collections.abc import AsyncIterator, Sequence
 
 from vaulterm.base.patterns import regex
 from vaulterm.config.models import Host
-from vaulterm.transport.containers.descriptions import Description
+from vaulterm.transport.containers.descriptions import ContainerInfo
 from vaulterm.transport.containers.runtimes import (
     ContainerError,
     NoSuchContainer,
-    describe,
     error_line,
     exec_argv,
+    find_container,
     still_running,
 )
 from vaulterm.transport.errors import MachineError, MachineUnreachable
@@ -87,7 +87,7 @@ class ExecMachine(Machine):
         self.host = host
         self.outside = outside
         self.link = outside.link
-        self._found: Description | None = None
+        self._found: ContainerInfo | None = None
         self._displaced = False  # it still runs and is in use, but its name no longer leads to it
         self._holders: set[object] = set()
 
@@ -103,7 +103,7 @@ class ExecMachine(Machine):
     def connected(self) -> bool:
         return self.outside.connected
 
-    async def find_running(self, *, log_in: bool = True) -> Description:
+    async def find_running(self, *, log_in: bool = True) -> ContainerInfo:
         """The container in use while that runs, else the one with its name. Raises MachineError."""
         found = await self._describe(log_in)
         if not found.running:
@@ -115,20 +115,20 @@ class ExecMachine(Machine):
         self._found = found
         return found
 
-    async def find_for_new_shell(self) -> Description:
+    async def find_for_new_shell(self) -> ContainerInfo:
         """Also raises MachineError if the name now leads to another container than this one."""
         found = await self.find_running()
         if self._displaced:
             raise self._name_taken_error()
         return found
 
-    async def return_to(self, before: Description) -> None:
+    async def return_to(self, before: ContainerInfo) -> None:
         """Use a kept shell's container. Raises MachineError if it runs and another is in use."""
         self._found = self._found or before
         if self._found.id != before.id and await still_running(self.outside, before, log_in=True):
             raise self._name_taken_error()
 
-    async def why_ended(self, before: Description | None = None) -> MachineError | None:
+    async def why_ended(self, before: ContainerInfo | None = None) -> MachineError | None:
         """An error if the container has stopped, restarted or gone since it was found."""
         if not (before := before or self._found) or not self.connected:
             return None
@@ -189,12 +189,14 @@ class ExecMachine(Machine):
     ) -> contextlib.AbstractAsyncContextManager[None]:
         return self.start_process(command.script, command, seconds=seconds, log_in=log_in)
 
-    async def _describe(self, log_in: bool) -> Description:
+    async def _describe(self, log_in: bool) -> ContainerInfo:
         """The container that has the name, unless another one is in use and still runs."""
         runtime = self.host.runtime or (self._found.runtime if self._found else None)
         in_use, own = self._found if self._holders else None, None
         try:
-            named = await describe(self.outside, self.host.container or "", runtime, log_in=log_in)
+            named = await find_container(
+                self.outside, self.host.container or "", runtime, log_in=log_in
+            )
             if in_use and in_use.id != named.id:
                 own = await still_running(self.outside, in_use, log_in=log_in)
         except NoSuchContainer:
@@ -209,14 +211,14 @@ class ExecMachine(Machine):
             "Close the panes and tunnels of that one first."
         )
 
-    def _not_running_error(self, found: Description) -> ContainerError:
+    def _not_running_error(self, found: ContainerInfo) -> ContainerError:
         state = "stopped" if found.state in ("exited", "terminated", "stopping") else found.state
         state = "not started" if state in ("created", "configured", "waiting") else state
         verb = "unpause" if state == "paused" else "start"
         fix = "" if found.runtime == "kubectl" else f"Run `{found.runtime} {verb} {found.name}`."
         return ContainerError(f"{self.label} is {state}.", fix)
 
-    def _exec_error(self, container: Description, error_output: bytes) -> ContainerError:
+    def _exec_error(self, container: ContainerInfo, error_output: bytes) -> ContainerError:
         if _NO_SH.search(error_output):
             fix = "Use a variant of its image that has a shell, such as its debug or Alpine one."
             return ContainerLacksSh(f"{self.label} has no sh, so nothing can be run in it.", fix)

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from vaulterm.config.models import Host
-from vaulterm.transport.containers.descriptions import Description
+from vaulterm.transport.containers.descriptions import ContainerInfo
 from vaulterm.transport.containers.exec import ExecMachine
 from vaulterm.transport.containers.ports import ContainerPorts
 from vaulterm.transport.containers.runtimes import exec_argv
@@ -63,7 +63,7 @@ class ContainerMachine(ExecMachine):
 
     def shell_argv(
         self,
-        container: Description,
+        container: ContainerInfo,
         mark: str,
         size: tuple[int, ...],
         folder: str | None,

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from vaulterm.base.patterns import regex
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.config.hosts.targets import join_port
-from vaulterm.transport.containers.descriptions import Description
+from vaulterm.transport.containers.descriptions import ContainerInfo
 from vaulterm.transport.containers.exec import ExecMachine
 from vaulterm.transport.containers.relay import RelayScript
 from vaulterm.transport.containers.runtimes import ContainerError, context_option, error_line
@@ -30,7 +30,7 @@ _LOOPBACK = {"localhost": _IPV4 + _IPV6, "127.0.0.1": (*_IPV4, ("127.0.0.1", "::
 
 
 class _PortAccess(NamedTuple):
-    container: Description
+    container: ContainerInfo
     relay: RelayScript | None
 
 

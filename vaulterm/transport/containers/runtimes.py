@@ -10,7 +10,7 @@ from vaulterm.base.text import clean
 from vaulterm.config.models import Runtime
 from vaulterm.smart.programs.container_lines import LOCAL_ENGINE
 from vaulterm.transport.containers import descriptions
-from vaulterm.transport.containers.descriptions import Description, ListedContainer
+from vaulterm.transport.containers.descriptions import ContainerInfo, ListedContainer
 from vaulterm.transport.errors import CommandTimeout, MachineError
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.scripts import script_argv
@@ -72,9 +72,9 @@ async def list_containers(host: Machine) -> Listing:
     return Listing(sorted(by_id.values(), key=lambda row: (row.runtime, row.name)), problems)
 
 
-async def describe(
+async def find_container(
     host: Machine, name: str, runtime: Runtime | None, *, log_in: bool = True
-) -> Description:
+) -> ContainerInfo:
     """Without a runtime, the first that has it, even stopped. Raises MachineError if none does."""
     if runtime:
         return await _describe_with(host, name, runtime, log_in)
@@ -87,7 +87,9 @@ async def describe(
     raise _combined_error(host, errors)
 
 
-async def still_running(host: Machine, before: Description, *, log_in: bool) -> Description | None:
+async def still_running(
+    host: Machine, before: ContainerInfo, *, log_in: bool
+) -> ContainerInfo | None:
     """That very container, whatever its name or kubectl's current context is by now."""
     name = before.name if before.runtime == "kubectl" else before.id
     try:
@@ -101,7 +103,7 @@ def context_option(context: str) -> list[str]:
     return [f"--context={context}"] if context else []
 
 
-def exec_argv(container: Description, user: str, *, terminal: bool = False) -> list[str]:
+def exec_argv(container: ContainerInfo, user: str, *, terminal: bool = False) -> list[str]:
     """The words before a command that is to run inside."""
     flags = ["-i", "-t"] if terminal else ["-i"]
     if container.runtime == "kubectl":
@@ -124,7 +126,7 @@ def error_line(output: bytes) -> str:
 
 async def _describe_with(
     host: Machine, name: str, runtime: Runtime, log_in: bool, context: str = ""
-) -> Description:
+) -> ContainerInfo:
     try:
         if runtime == "kubectl":
             namespace, pod, container = _pod_parts(name)

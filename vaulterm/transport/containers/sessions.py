@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from vaulterm.config.hosts.targets import CONTAINER_NAME
 from vaulterm.config.models import Host
-from vaulterm.transport.containers.descriptions import Description
+from vaulterm.transport.containers.descriptions import ContainerInfo
 from vaulterm.transport.containers.exec import ContainerLacksSh
 from vaulterm.transport.containers.machine import ContainerMachine
 from vaulterm.transport.containers.runtimes import RUNTIMES, ContainerError
@@ -32,7 +32,7 @@ class _ContainerSession(StartupSession):
     """What the sessions of local and of remote containers share."""
 
     machine: ContainerMachine
-    _container: Description | None = None  # of the latest shell
+    _container: ContainerInfo | None = None  # of the latest shell
     _mark = ""  # by which the probe inside finds the latest shell
 
     @property
@@ -105,7 +105,7 @@ class RemoteContainerSession(_ContainerSession, RemoteSession):
     """In a container on a host. It reconnects, and is kept, as a shell of that host is."""
 
     _in_container = True
-    _kept_in: Description | None = None  # the kept shell's container, as it was at its start
+    _kept_in: ContainerInfo | None = None  # the kept shell's container, as it was at its start
 
     def __init__(
         self,
@@ -160,13 +160,13 @@ class RemoteContainerSession(_ContainerSession, RemoteSession):
         run = (at.runtime, at.name, at.id, at.started, at.context)
         return " ".join(ContainerNote(self._host.address, self._host.user, *run))
 
-    async def _read_container_note(self) -> Description | None:
+    async def _read_container_note(self) -> ContainerInfo | None:
         note = await container_of(self.machine.outside, self.kept_id or "")
         runtime = next((each for each in RUNTIMES if each == note.runtime), None)
         if not (runtime and all(map(CONTAINER_NAME.fullmatch, (note.name, note.id)))):
             return None
         run = (runtime, note.name, note.id, "running", note.started)
-        return Description(*run, image="", published={}, context=note.context)
+        return ContainerInfo(*run, image="", published={}, context=note.context)
 
     def _attach(
         self, terminal: Terminal, monitor: ProbeMonitor | None, *, resumed: bool = False

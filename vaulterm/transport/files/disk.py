@@ -221,7 +221,7 @@ class HostDisk(Disk):
 
 
 def shown(path: str) -> str:
-    """A path that is safe to show and to type. `find` takes it back to the real one."""
+    """A path that is safe to show and to type. `find_path` gives back the real one."""
     return _UNKNOWN.sub("\ufffd", UNSAFE.sub("\ufffd", path))
 
 

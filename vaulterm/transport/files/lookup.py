@@ -17,12 +17,12 @@ from vaulterm.transport.files.disk import (
 )
 
 
-async def find(disk: Disk, path: str) -> str | None:
+async def find_path(disk: Disk, path: str) -> str | None:
     """The real path, also where a name in it is not UTF-8 and was only seen as `shown`."""
     if await disk.stat(path, follow=False):
         return path
     parent, name = posixpath.split(path.rstrip("/"))
-    if "\ufffd" not in path or not (folder := await find(disk, parent)):
+    if "\ufffd" not in path or not (folder := await find_path(disk, parent)):
         return None
     names = filter(is_plain_name, await disk.entries(folder))
     alike = [each for each in names if shown(each) == shown(name)]
@@ -32,7 +32,7 @@ async def find(disk: Disk, path: str) -> str | None:
 async def expand(disk: Disk, typed: str, base: str | None = None) -> list[str]:
     """What a path or a shell pattern names. A name that exists is never taken as a pattern."""
     path = disk.absolute(typed, base)
-    if found := await find(disk, path):
+    if found := await find_path(disk, path):
         return [found]
     if not glob.has_magic(typed):
         return []
@@ -59,7 +59,7 @@ async def expand_typed(disk: Disk, typed: str, base: str | None = None) -> list[
     raise WrongPath(f"There is no such file on {disk.name}: {shown(disk.absolute(typed, base))}")
 
 
-async def complete(
+async def complete_path(
     disk: Disk, typed: str, base: str | None = None, *, folders_only: bool = False
 ) -> list[str]:
     """What a path could become by finishing its last part. A folder's ends in a slash."""
@@ -67,7 +67,7 @@ async def complete(
         return ["~/"]
     parent, slash, start = typed.rpartition("/")
     with contextlib.suppress(OSError):
-        if folder := await find(disk, disk.absolute(parent + slash, base)):
+        if folder := await find_path(disk, disk.absolute(parent + slash, base)):
             entries = await disk.entries(folder)
             return [
                 parent + slash + shown(name) + "/" * entries[name].is_folder

@@ -21,7 +21,7 @@ from vaulterm.transport.files.disk import (
     is_plain_name,
     shown,
 )
-from vaulterm.transport.files.lookup import find
+from vaulterm.transport.files.lookup import find_path
 
 # `..` after another name could climb out through a link.
 _SIMPLE_LINK = regex(r"(?:\.\./)*(?:\.\.|(?!/)(?!(?:.*/)?\.\.(?:/|\Z))[^\0]+)?", re.DOTALL)
@@ -58,7 +58,7 @@ class TransferPlan:
         cls, source: Disk, paths: Sequence[str], target: Disk, folder: str
     ) -> "TransferPlan":
         """Plan to copy each of `paths`, under its own name, into `folder`."""
-        plan, found = cls(source, target), await find(target, folder)
+        plan, found = cls(source, target), await find_path(target, folder)
         if not (found and (entry := await target.stat(found)) and entry.is_folder):
             raise WrongPath(f"{shown(folder)} is not a folder on {target.name}.")
         folder, sources = await target.resolve(found), dict[str, str]()

@@ -41,7 +41,7 @@ class LocalTerminal(Pty):
         return ShellExit(await self.exit_code())
 
 
-class _Output(asyncio.Protocol):
+class _ChildOutput(asyncio.Protocol):
     """One output of a child process."""
 
     def __init__(self, received: Callable[[bytes], None]) -> None:
@@ -83,7 +83,7 @@ async def local_process(listener: PipeListener, *argv: str | bytes) -> AsyncIter
     except OSError as error:
         raise MachineError(f"Could not start a command: {plain_reason(error)}.") from None
     loop = asyncio.get_running_loop()
-    stdout, stderr = _Output(listener.stdout_received), _Output(listener.stderr_received)
+    stdout, stderr = _ChildOutput(listener.stdout_received), _ChildOutput(listener.stderr_received)
 
     async def report_end() -> None:
         await stdout.ended.wait()

@@ -11,7 +11,7 @@ from vaulterm.transport.errors import MachineError, NoFreeSession
 from vaulterm.transport.probe import claude, parsing
 from vaulterm.transport.probe.claude import ClaudeSession
 from vaulterm.transport.probe.ports import PortTable, read_port_table
-from vaulterm.transport.probe.process_sources import ProcessSource, joined
+from vaulterm.transport.probe.process_sources import ProcessSource, join_pids
 from vaulterm.transport.probe.script import ProbeScript, Records, Run, ScriptCall
 
 MAX_PIDS = 256
@@ -26,7 +26,7 @@ class Checkout(NamedTuple):
     changed_files: int
 
 
-class Usage(NamedTuple):
+class ProcessUsage(NamedTuple):
     pid: int
     cpu_percent: float
     memory_bytes: int
@@ -75,10 +75,10 @@ class Inspector:
         files = await self._claude_files(pids) if agent == "claude" else {}
         return next(filter(None, map(claude.session_id, files.values())), None)
 
-    async def usage(self, pids: Sequence[int]) -> list[Usage]:
+    async def usage(self, pids: Sequence[int]) -> list[ProcessUsage]:
         if not (pids := pids[:MAX_PIDS]):
             return []
-        found = usage_from_ps(await self._ask(("usage", joined(pids))))
+        found = usage_from_ps(await self._ask(("usage", join_pids(pids))))
         return found or usage_from_proc(await self._ask(("usage_from_proc", *pids)))
 
     async def listeners(self) -> list[Listener]:
@@ -143,21 +143,23 @@ class Inspector:
         return ""
 
 
-def usage_from_ps(records: Records) -> list[Usage]:
+def usage_from_ps(records: Records) -> list[ProcessUsage]:
     return [
-        Usage(int(row[1]), float(row[2]), int(row[3]) * 1024, row[4][:MAX_COMMAND_CHARACTERS])
+        ProcessUsage(
+            int(row[1]), float(row[2]), int(row[3]) * 1024, row[4][:MAX_COMMAND_CHARACTERS]
+        )
         for row in islice(records.matches("usage", _USAGE), MAX_PIDS)
     ]
 
 
-def usage_from_proc(records: Records) -> list[Usage]:
+def usage_from_proc(records: Records) -> list[ProcessUsage]:
     """CPU use is the mean over the process's life, as ps gives it on Linux."""
     clock = _CLOCK.fullmatch(records.text("clock"))
     if not clock:
         return []
     now, page_bytes = float(clock[1]) * int(clock[2]), int(clock[3])
     return [
-        Usage(
+        ProcessUsage(
             process.pid,
             round(100 * process.cpu_ticks / max(now - process.started, 1), 1),
             process.memory_pages * page_bytes,

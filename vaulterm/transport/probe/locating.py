@@ -10,7 +10,7 @@ from vaulterm.smart.programs.families import Client, as_client, name_of
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe import parsing
 from vaulterm.transport.probe.multiplexers import is_multiplexer, multiplexer_of
-from vaulterm.transport.probe.process_sources import ProcessSource, PsSource, joined
+from vaulterm.transport.probe.process_sources import ProcessSource, PsSource, join_pids
 from vaulterm.transport.probe.trees import (
     SHELL_NAMES,
     IsAgent,
@@ -28,7 +28,7 @@ _OPAQUE_MULTIPLEXERS = frozenset(
 )
 
 
-class Place(NamedTuple):
+class ProgramPlace(NamedTuple):
     """Where the program in front runs, compared with the login. In tmux, the active pane's."""
 
     program: Process  # the one that gets the keys: the shell itself at its prompt
@@ -40,7 +40,7 @@ class Place(NamedTuple):
     cwd: str | None = None  # on the login's machine
 
 
-class _Surroundings(NamedTuple):
+class _ProcessContext(NamedTuple):
     """How one process differs from the probe."""
 
     account: str | None = None  # None for the probe's own
@@ -54,14 +54,14 @@ class _FrontProcessUnlisted(MachineError):
     """Something is in front that the list of processes lacks: it has just begun, or is hidden."""
 
 
-async def locate(source: ProcessSource, shell: int, is_agent: IsAgent) -> Place:
+async def locate(source: ProcessSource, shell: int, is_agent: IsAgent) -> ProgramPlace:
     for _ in range(MAX_ATTEMPTS - 1):
         with contextlib.suppress(_FrontProcessUnlisted):
             return await _locate_once(source, shell, is_agent)
     return await _locate_once(source, shell, is_agent)
 
 
-async def _locate_once(source: ProcessSource, shell: int, is_agent: IsAgent) -> Place:
+async def _locate_once(source: ProcessSource, shell: int, is_agent: IsAgent) -> ProgramPlace:
     trees = ProcessTreeReader(source, max_described=parsing.MAX_DESCENDANTS + 1)
     tree = (await trees.read([shell], had_input=[shell])).get(shell)
     for _ in range(MAX_MULTIPLEXERS + 1):
@@ -71,7 +71,7 @@ async def _locate_once(source: ProcessSource, shell: int, is_agent: IsAgent) -> 
             raise MachineError(f"It has {parsing.MAX_DESCENDANTS} processes or more.")
         pids = [each.pid for each in (tree.shell, *tree.foreground)]
         found, fronts = await asyncio.gather(
-            _read_surroundings(source, pids), source.script.ask(("fronts", tree.shell.pid))
+            _read_context(source, pids), source.script.ask(("fronts", tree.shell.pid))
         )
         front = parsing.to_number(fronts.by_pid("front").get(tree.shell.pid, "")) or 0
         alone = found.keys() <= {tree.shell.pid} and is_interactive_shell(tree.shell)
@@ -97,7 +97,7 @@ async def _locate_once(source: ProcessSource, shell: int, is_agent: IsAgent) -> 
 
 
 def _without_agent_tools(
-    tree: ProcessTree, found: Mapping[int, _Surroundings], is_agent: IsAgent
+    tree: ProcessTree, found: Mapping[int, _ProcessContext], is_agent: IsAgent
 ) -> list[Process]:
     """An agent's tools and MCP servers may run anywhere. They do not get the user's keys."""
     kept: list[Process] = []
@@ -122,14 +122,14 @@ def _without_agent_tools(
 def _build_place(
     tree: ProcessTree,
     processes: list[Process],
-    found: Mapping[int, _Surroundings],
+    found: Mapping[int, _ProcessContext],
     is_agent: IsAgent,
-) -> Place:
+) -> ProgramPlace:
     around = [found[process.pid] for process in processes]
     clients = (as_client(each, processes, found[each.pid].executable) for each in processes)
     # sudo itself is root's, whatever account it leads to.
     accounts = [each.account for each in around if each.account]
-    return Place(
+    return ProgramPlace(
         program=_program_with_keys(processes, is_agent),
         pids=tuple(process.pid for process in processes),
         clients=tuple(filter(None, clients)),
@@ -149,15 +149,15 @@ def _program_with_keys(processes: list[Process], is_agent: IsAgent) -> Process:
     return next((each for each in inner if name_of(each) not in _WRAPPERS), inner[-1])
 
 
-async def _read_surroundings(source: ProcessSource, pids: list[int]) -> dict[int, _Surroundings]:
+async def _read_context(source: ProcessSource, pids: list[int]) -> dict[int, _ProcessContext]:
     source.script.load("inspect.sh")
     if isinstance(source, PsSource):
         users, records = await asyncio.gather(
-            source.users(pids), source.script.ask(("ps_inputs", joined(pids)))
+            source.users(pids), source.script.ask(("ps_inputs", join_pids(pids)))
         )
         inputs = dict(parsing.lsof_names(records.lines("inputs")))
         return {
-            pid: _Surroundings(None if user == source.user else user, input=inputs.get(pid, ""))
+            pid: _ProcessContext(None if user == source.user else user, input=inputs.get(pid, ""))
             for pid, user in users.items()
             if user
         }
@@ -167,7 +167,7 @@ async def _read_surroundings(source: ProcessSource, pids: list[int]) -> dict[int
     links = dict(row.partition(" -> ")[::2] for row in rows)
     files, networks = records.by_pid("other_files"), records.by_pid("other_network")
     return {
-        pid: _Surroundings(
+        pid: _ProcessContext(
             account or None,
             pid not in files,
             pid not in networks,

@@ -221,23 +221,23 @@ class PsSource(TableSource):
         return found
 
     async def _names_and_fronts(self, shells: Collection[int]) -> Summaries:
-        records = await self.script.ask(("ps_fronts", joined(shells)))
+        records = await self.script.ask(("ps_fronts", join_pids(shells)))
         rows = parsing.entries(records.lines("fronts"))
         return {pid: ShellSummary(basename(name), front) for pid, front, name in rows}
 
     async def _read_table(self) -> list[ProcessEntry]:
-        folders = [("ps_folders", joined(self._folder_pids))] if self._folder_pids else []
+        folders = [("ps_folders", join_pids(self._folder_pids))] if self._folder_pids else []
         records = await self.script.ask(("ps_table",), *folders)
         self._folders = dict(parsing.lsof_names(records.lines("folders")))
         table = parsing.entries(records.lines("table"))
         return [entry._replace(name=basename(entry.name)) for entry in table]
 
     async def describe(self, pids: Collection[int]) -> dict[int, ProcessDetails]:
-        questions = [(name, joined(pids)) for name in ("ps_describe", "ps_fronts")]
+        questions = [(name, join_pids(pids)) for name in ("ps_describe", "ps_fronts")]
         return parsing.ps_details(await self.script.ask(*questions))
 
     async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, Listener]]:
-        records = await self.script.ask(("ps_listening", joined(pids)))
+        records = await self.script.ask(("ps_listening", join_pids(pids)))
         return sockets.as_listeners(sockets.lsof_sockets(records, wildcard="0.0.0.0"))
 
     async def all_listeners(self) -> list[Listener]:
@@ -263,7 +263,7 @@ class FreeBsdSource(PsSource):
     shows_readers = True
 
 
-def joined(pids: Collection[int]) -> str:
+def join_pids(pids: Collection[int]) -> str:
     return ",".join(map(str, pids))
 
 

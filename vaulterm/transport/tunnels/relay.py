@@ -131,10 +131,10 @@ class Relay:
             self._traffic.relays.discard(self)
 
 
-class _End(asyncio.Protocol):
+class _RelayEnd(asyncio.Protocol):
     """Reads from its own transport and writes to its peer's."""
 
-    peer: "_End"
+    peer: "_RelayEnd"
 
     def __init__(
         self, traffic: Traffic, scheduler: ConnectionScheduler, on_lost: Callable[..., None]
@@ -221,7 +221,7 @@ class _End(asyncio.Protocol):
                 self.transport.close()
 
 
-class _SocketEnd(_End):
+class _SocketEnd(_RelayEnd):
     def data_received(self, data: bytes) -> None:
         if self._backlog or self.peer.transport is None:
             self._hold_back(data)
@@ -238,7 +238,7 @@ class _SocketEnd(_End):
             self.peer.transport.write(data)
 
 
-class _ChannelEnd(_End):
+class _ChannelEnd(_RelayEnd):
     def connection_made(self, transport: Any) -> None:
         self._window = ReceiveWindow(transport)
         send_in_bulk(transport)

@@ -168,7 +168,9 @@ class HostEditor(Form):
 
     def _input(self, key: str, value: Any) -> TextInput | ChoiceInput:
         if key not in self._choices:
-            hosts = completion.names(lambda: (host.name for host in self._hosts.summaries()))
+            hosts = completion.complete_from(
+                lambda: (host.name for host in self._hosts.summaries())
+            )
             one = {"identity_file": completion.local_paths, "jump": hosts, "via": hosts}.get(key)
             complete = one and completion.last_of_list(one)
             field = Field(_as_text(key, value), multiline=key == "startup", complete=complete)

@@ -2,7 +2,7 @@
 
 from vaulterm.base.text import counted
 from vaulterm.features.agents.details import REFRESH_SECONDS, DetailReader
-from vaulterm.transport.probe.inspector import Usage
+from vaulterm.transport.probe.inspector import ProcessUsage
 from vaulterm.ui.render.spans import Line, Span
 from vaulterm.ui.render.strings import pad_column, size_text
 from vaulterm.ui.widgets.page import WindowView
@@ -25,7 +25,7 @@ class TabInfo(WindowView):
         self.body = self.scroller = ScrollingText(self._lines)
         self._tab = tab
         self._disk: dict[Pane, str] = {}
-        self._usage: dict[Pane, list[Usage]] = {}
+        self._usage: dict[Pane, list[ProcessUsage]] = {}
 
     def on_open(self) -> None:
         self.start(self.window.app[DetailReader].watch(lambda: self._tab))

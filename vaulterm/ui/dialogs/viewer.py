@@ -9,7 +9,7 @@ from prompt_toolkit.layout import Dimension, HSplit, Window
 
 from vaulterm.base.text import escaped
 from vaulterm.features.paths.commands import open_in_editor
-from vaulterm.features.paths.files import read_file, viewable
+from vaulterm.features.paths.files import read_file, viewable_as
 from vaulterm.features.paths.printed import MAX_PATH, FileLocation
 from vaulterm.terminal.images.picture import MAX_ENCODED_BYTES, PictureError, open_picture
 from vaulterm.transport.errors import MachineError
@@ -33,11 +33,11 @@ class Viewer(WindowView):
     """Shows one file. It is a dialog, so that closing it returns to the page that opened it."""
 
     def __init__(self, window: TerminalWindow, pane: Pane, path: str, line: int = 0) -> None:
-        """`path` is a full path on the pane's machine, and `viewable`."""
+        """`path` is a full path on the pane's machine, of a file that it can show."""
         super().__init__(window)
         self.title = escaped(posixpath.basename(path))
         self._pane, self._location = pane, FileLocation(path, line)
-        self._is_picture = viewable(path) == "picture"
+        self._is_picture = viewable_as(path) == "picture"
         self.width = WHOLE_WINDOW if self._is_picture else MARKDOWN_COLUMNS
         self._message, self._facts = Span("Reading…", "dim"), ""
         self._markdown = ""

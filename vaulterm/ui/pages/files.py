@@ -12,10 +12,10 @@ from typing import NamedTuple
 from vaulterm.base.text import counted
 from vaulterm.features.files import commands as files
 from vaulterm.features.files.transfers import HostFiles
-from vaulterm.features.paths.files import viewable
+from vaulterm.features.paths.files import viewable_as
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.files.disk import Changed, FileInfo, TransferError, is_plain_name, shown
-from vaulterm.transport.files.lookup import find
+from vaulterm.transport.files.lookup import find_path
 from vaulterm.transport.files.removal import remove_seen
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.render.spans import Callback, Line, Span, button, justify, selection_bar
@@ -74,7 +74,7 @@ class FilesPage(Page):
             actions.insert(0, Action("enter", "Open", self._up))
         elif row:
             is_file = row.entry.is_file
-            is_viewable = not row.entry.is_folder and bool(viewable(row.name))
+            is_viewable = not row.entry.is_folder and bool(viewable_as(row.name))
             view = partial(self.window.view_file, self._pane, row.path)
             actions = [
                 Action("enter", "Fetch" if is_file else "Open", act(self._open_row, row)),
@@ -126,7 +126,7 @@ class FilesPage(Page):
         try:
             disk = await self._remote.disk()
             path = posixpath.normpath(disk.absolute(folder))
-            path = await find(disk, path) or path
+            path = await find_path(disk, path) or path
             entries = await disk.entries(path, fingerprints=True)
         except TransferError as error:
             self._error = str(error)

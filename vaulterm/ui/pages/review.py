@@ -13,11 +13,11 @@ from prompt_toolkit.layout import Container, DynamicContainer, HSplit, VSplit, W
 
 from vaulterm.base.text import counted
 from vaulterm.features.paths.commands import open_in_editor
-from vaulterm.features.paths.files import viewable
+from vaulterm.features.paths.files import viewable_as
 from vaulterm.features.paths.printed import FileLocation
 from vaulterm.features.review.comments import Comment
 from vaulterm.features.review.feature import ReviewFeature
-from vaulterm.features.review.patches import visible_name
+from vaulterm.features.review.patches import escape_name
 from vaulterm.features.review.reading import ReviewReading
 from vaulterm.features.review.reports import remarks_on_checkout
 from vaulterm.features.review.sending import send_comments
@@ -151,7 +151,7 @@ class ReviewPage(Page):
             Action("shift+tab", "", partial(self._files.move, -1), "left h"),
             Action("space", "Seen", partial(self._toggle_seen, file)),
             Action("e", "Open", partial(self._open_in_editor, file)),
-            *[Action("o", "View", partial(self._view, file))] * bool(viewable(file.path)),
+            *[Action("o", "View", partial(self._view, file))] * bool(viewable_as(file.path)),
             Action("C", "Commit", partial(self._write_commit, reading.changes)),
             scope,
             Action("v", "Range", self._toggle_range),
@@ -226,10 +226,10 @@ class ReviewPage(Page):
         scope = f"since {changes.base_name}" if changes.base_name else "uncommitted"
         line += joined(
             [
-                Span(shorten_middle(visible_name(branch), width // 4), "purple"),
-                Span(visible_name(scope), "", self._switch_scope),
+                Span(shorten_middle(escape_name(branch), width // 4), "purple"),
+                Span(escape_name(scope), "", self._switch_scope),
                 Span(self._totals * bool(self._files.items), "dim"),
-                Span(f"{reading.pane.host_label} {short_folder(visible_name(tree.root))}", "dim"),
+                Span(f"{reading.pane.host_label} {short_folder(escape_name(tree.root))}", "dim"),
             ]
         )
         send = [button(f"Send {counted(count, 'comment')}", self._start_sending, "on-pink")]
@@ -253,7 +253,7 @@ class ReviewPage(Page):
         sign, tint = STATUS_SIGNS[file.status]
         left = [selection_bar(selected), tick, Span(f"{sign} ", tint)]
         right = [Span(f" ✎{comments}" * bool(comments), "pink"), Span(" "), *self._counts(file)]
-        name = shorten_middle(visible_name(file.path), width - width_of(left + right))
+        name = shorten_middle(escape_name(file.path), width - width_of(left + right))
         return [justify([*left, Span(name, "dim" * seen)], right, width)]
 
     def _file_heading(self, width: int) -> list[Line]:
@@ -262,7 +262,7 @@ class ReviewPage(Page):
         place = f"{self._files.index + 1} of {len(self._files.items)} "
         right = [Span(f" {file.status} · {place}", "bar dim")]
         room = width - width_of(right)
-        name = shorten_middle(visible_name(file.path), room - 1)
+        name = shorten_middle(escape_name(file.path), room - 1)
         return [justify([Span(f" {name}".ljust(room), "bar strong")], right, width)]
 
     def _footer(self, width: int) -> list[Line]:
@@ -350,7 +350,7 @@ class ReviewPage(Page):
     def _write_commit(self, changes: Changes) -> None:
         what = f"all changes ({counted(len(changes.files), 'file')})"
         what = what if changes.scope == "uncommitted" else "all that is uncommitted"
-        title = f"Commit {what} to {visible_name(changes.tree.branch or 'a detached head')}"
+        title = f"Commit {what} to {escape_name(changes.tree.branch or 'a detached head')}"
         self._open_box(title, "Commit", self._commit_draft, partial(self._start_commit, changes))
         check_committable(changes)
 
@@ -372,11 +372,11 @@ class ReviewPage(Page):
     def _open_in_editor(self, file: ChangedFile) -> None:
         """Edit the file in a pop-up. When that closes, the page comes back as it was."""
         window, pane, root = self.window, self._reading.pane, self._reading.git.folder
-        if viewable(file.path) == "picture":
+        if viewable_as(file.path) == "picture":
             self._view(file)
             return
         if file.status == "deleted" or file.content in ("binary", "submodule"):
-            raise CommandError(f"{visible_name(file.path)} has no text to open.")
+            raise CommandError(f"{escape_name(file.path)} has no text to open.")
         if pane.closed:
             raise CommandError("The pane that this review came from is closed.")
         location = FileLocation(f"./{file.path}", self._diff.line_number)

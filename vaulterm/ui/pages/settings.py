@@ -24,7 +24,7 @@ from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
 from vaulterm.ui.widgets.text import paragraph
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace.completion import local_paths, names
+from vaulterm.workspace.completion import complete_from, local_paths
 from vaulterm.workspace.errors import CommandError
 
 FIRST_HEADING = "Smart panes"
@@ -211,13 +211,13 @@ class SettingsPage(Page):
     async def _ask_kinds(self) -> None:
         about = f"Direct keys go to these kinds of program. The kinds are {', '.join(KINDS)}."
         now = ", ".join(self.window.workspace.settings.pass_keys_to)
-        text = await self.window.ask_text("Settings", about, now, names(lambda: KINDS))
+        text = await self.window.ask_text("Settings", about, now, complete_from(lambda: KINDS))
         if text is not None:
             self._set("pass_keys_to", text.replace(",", " ").split() or None)
 
     async def _ask_binding(self) -> None:
         window, about = self.window, "A command and its arguments, such as: tab.new web"
-        commands = names(lambda: [each.name for each in window.registry if each.arguments])
+        commands = complete_from(lambda: [each.name for each in window.registry if each.arguments])
         if line := (await window.ask_text("Settings", about, "", commands) or "").strip():
             binding = parse_binding(window.registry, line)
             answers = {"p": "After the prefix", "d": "Direct"}

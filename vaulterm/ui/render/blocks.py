@@ -13,7 +13,7 @@ from vaulterm.terminal.rows.cells import RESET, clip, plain, row_width
 CACHED_ROWS = 512
 
 
-class Blocks:
+class BlockPicture:
     """A placement's pixels at the size of its cells. A cell is "" where they are transparent."""
 
     def __init__(self, placement: Placement, background: Rgb) -> None:
@@ -42,7 +42,7 @@ class Blocks:
 class _Strip(NamedTuple):
     """One line of a picture, which begins at column `x` and shows from `left` up to `right`."""
 
-    blocks: Blocks
+    blocks: BlockPicture
     line: int
     x: int
     left: int
@@ -63,7 +63,7 @@ def _half_block(upper: bytes, lower: bytes) -> str:
 
 
 def draw_blocks(
-    rows: Sequence[Row], width: int, pictures: Sequence[tuple[Placement, Blocks]]
+    rows: Sequence[Row], width: int, pictures: Sequence[tuple[Placement, BlockPicture]]
 ) -> tuple[Row, ...]:
     """The rows with these pictures in them, later ones on top."""
     strips: dict[int, list[_Strip]] = {}

@@ -10,7 +10,7 @@ from vaulterm.terminal.images.picture import MAX_PIXELS, MB, Picture, Placement,
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.render import kitty_graphics as kitty
-from vaulterm.ui.render.blocks import Blocks, block_size, draw_blocks
+from vaulterm.ui.render.blocks import BlockPicture, block_size, draw_blocks
 from vaulterm.ui.render.compositor import Layer, visible_segments
 from vaulterm.ui.render.kitty_graphics import Upload
 from vaulterm.ui.window import TerminalWindow
@@ -20,7 +20,7 @@ MAX_PREPARED_BYTES = 256 * MB  # kitty drops pictures of its own accord above 32
 MAX_PREPARED = 2048
 MAX_OVERLAP = 4  # a layer's pictures cover its area this many times at most; the lowest give way
 
-Prepared: TypeAlias = Upload | Blocks
+Prepared: TypeAlias = Upload | BlockPicture
 
 
 class PictureRenderer:
@@ -55,7 +55,7 @@ class PictureRenderer:
                 continue
             ready = [*self._ready_pictures(layer, last_at)][::-1]
             shown += [(index, at, each) for at, each in ready if isinstance(each, Upload)]
-            if blocks := [(at, each) for at, each in ready if isinstance(each, Blocks)]:
+            if blocks := [(at, each) for at, each in ready if isinstance(each, BlockPicture)]:
                 layers[index] = layer._replace(rows=draw_blocks(layer.rows, layer.width, blocks))
         if self._uploading:  # the protocol allows no other command between a picture's chunks
             return layers, ""
@@ -116,7 +116,7 @@ class PictureRenderer:
             return key, 4 * size[0] * size[1], partial(Upload, picture, source, size)
         background = (layer.colours or self._outer.colours or DEFAULT_COLOURS).background
         columns, rows = size = block_size(placement)
-        make = partial(Blocks, placement, background)
+        make = partial(BlockPicture, placement, background)
         return (picture.serial, placement.source, size, background), 100 * columns * rows, make
 
     def _has_room(self, cost: int, last_at: dict[Hashable, Hashable]) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from prompt_toolkit.layout import UIContent, Window
 
 from vaulterm.features.review.comments import Comment
-from vaulterm.features.review.patches import DiffLine, visible
+from vaulterm.features.review.patches import DiffLine, escape_hidden
 from vaulterm.ui.input.keymap import Action, moving_actions
 from vaulterm.ui.render.code import ColouredPatch
 from vaulterm.ui.render.spans import Line, Span, fit, folded, selection_bar, wrap
@@ -214,7 +214,7 @@ class DiffView(Scrollable):
         margin = Span(" " * (self.patch.digits + 1))
         room = width - len(margin.text)
         if line.sign == "@":
-            heading = f" {visible(line.text[:200])} " if line.text else ""
+            heading = f" {escape_hidden(line.text[:200])} " if line.text else ""
             rule = Span("┄" * max(0, room - len(heading) - 2), "line")
             lines = [[margin, Span("┄┄", "line"), Span(heading, "dim"), rule]]
         elif line.sign == "\\":

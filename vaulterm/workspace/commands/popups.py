@@ -16,7 +16,7 @@ _BY_USERS_SHELL = ("sh", "-c", RUN_IN_USER_SHELL, "sh")
 SETTLING_SECONDS = 1.0
 
 
-def argv_of(
+def shell_argv(
     run: str | Sequence[str], variables: Mapping[str, str] | None = None
 ) -> tuple[str, ...]:
     """The argv that runs a line in the account's shell, or a list as it is. Values stay text."""
@@ -30,8 +30,8 @@ def argv_of(
     )
 
 
-def line_of(argv: Sequence[str]) -> str | None:
-    """The line that `argv_of` made this of, unless it needs Vaulterm's variables."""
+def line_from_argv(argv: Sequence[str]) -> str | None:
+    """The line that `shell_argv` made this of, unless it needs Vaulterm's variables."""
     is_line = tuple(argv[-len(_BY_USERS_SHELL) - 1 : -1]) == _BY_USERS_SHELL
     return argv[-1] if is_line and "VAULTERM_" not in argv[-1] else None
 
@@ -73,7 +73,7 @@ def open_popup(
 
     The pop-up closes when that succeeds, which `workspace.pane_events.closed` tells.
     """
-    start = PaneStart(folder or pane.cwd, argv_of(run, variables))
+    start = PaneStart(folder or pane.cwd, shell_argv(run, variables))
     return window.open_popup(pane, pane.host, start)
 
 

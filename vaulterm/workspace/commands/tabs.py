@@ -10,7 +10,7 @@ from vaulterm.workspace.app import describe_what_ends
 from vaulterm.workspace.commands.arguments import Ask, HostName
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
-from vaulterm.workspace.completion import names
+from vaulterm.workspace.completion import complete_from
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.layout.tabs import Tab, TabColour
 from vaulterm.workspace.pane.pane import Pane, PaneStart
@@ -33,7 +33,7 @@ IslandName = Annotated[
     str,
     Ask(
         "Name of the island. Tabs in one island stand together, and can be folded away.",
-        complete=lambda ctx: names(lambda: ctx.workspace.tabs.islands),
+        complete=lambda ctx: complete_from(lambda: ctx.workspace.tabs.islands),
     ),
 ]
 

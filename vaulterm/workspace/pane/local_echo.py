@@ -7,7 +7,7 @@ from typing import Literal, Protocol, TypeAlias
 from vaulterm.base.timer import Timer
 from vaulterm.smart.events import ProcessReport, TtyMode
 from vaulterm.smart.status import Status
-from vaulterm.terminal.prediction.keystrokes import keystroke
+from vaulterm.terminal.prediction.keystrokes import read_keystroke
 from vaulterm.terminal.prediction.predictor import Predictor
 from vaulterm.terminal.prediction.round_trip import RoundTrip
 from vaulterm.terminal.prediction.safety import ForegroundFacts, ScreenFacts
@@ -69,7 +69,7 @@ class LocalEcho:
         self._round_trip.note_input(data, now)
         if predictor := self._predictor:
             self._update_screen(predictor, self._display.finished_frame(), now)
-            predictor.note_key(keystroke(data, now, by_user=by_user))
+            predictor.note_key(read_keystroke(data, now, by_user=by_user))
             if predictor.guess(now):
                 self._display.on_change("guess")
 

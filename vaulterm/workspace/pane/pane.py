@@ -15,7 +15,7 @@ from vaulterm.config.models import Host
 from vaulterm.smart import wording
 from vaulterm.smart.events import (
     LinkLost,
-    Looking,
+    LookingChanged,
     PaneEvent,
     ProcessesUnknown,
     ProcessReport,
@@ -33,13 +33,13 @@ from vaulterm.terminal.input.encode import encode_focus
 from vaulterm.terminal.schemes.catalog import Scheme
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.session import Redraw, Session, SessionListener, SessionState
-from vaulterm.workspace.errors import explain
+from vaulterm.workspace.errors import explain_error
 from vaulterm.workspace.pane.askings import Askings
 from vaulterm.workspace.pane.display import Change, Display
 from vaulterm.workspace.pane.keys import SilenceDetector, WaitingKeys, count_enters
 from vaulterm.workspace.pane.local_echo import LocalEcho
 from vaulterm.workspace.pane.output_queue import OutputQueue
-from vaulterm.workspace.pane.redraws import Redraws
+from vaulterm.workspace.pane.redraws import ScreenRedrawer
 from vaulterm.workspace.pane.sensor import Sensor
 
 Writer: TypeAlias = Literal["user", "client"]
@@ -115,7 +115,7 @@ class Pane:
             self.display.repaint,
         )
         self.display.find_pictures = self.graphics.placements
-        self._redraws = Redraws(emulator, self.graphics, self._redrawn)
+        self._redraws = ScreenRedrawer(emulator, self.graphics, self._redrawn)
         self._pixels = (0, 0)  # as the session was last told
         self._allotted_size = emulator.size
         self._min_rows = 0
@@ -288,7 +288,7 @@ class Pane:
             self._report_focus()
         if looking != self.looking:
             self.looking = looking
-            self.tell(Looking(looking))
+            self.tell(LookingChanged(looking))
 
     def set_smart(self, catalog: Catalog | None) -> None:
         """Watch it with this catalog, or with None stop watching."""
@@ -309,7 +309,7 @@ class Pane:
             if self.start.memory and not self._had_shell:
                 self.sensor.restore(self.start.memory)
             self.tell(Resized(self.emulator.size[0]))
-            self.tell(Looking(self.looking))
+            self.tell(LookingChanged(self.looking))
             self._tell_sensor_state()
         else:
             self._emit_status()
@@ -377,7 +377,7 @@ class Pane:
             try:
                 feed(data)
             except Exception as error:  # It must cost neither the output nor the other panes.
-                self.noted(explain(error))
+                self.noted(explain_error(error))
         if not self._focused and not self._told_unfocused:
             self._report_focus()
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from vaulterm.terminal.emulator import Emulator
-from vaulterm.terminal.gaps import Gap, SavedScreen
+from vaulterm.terminal.gaps import OutputGap, SavedScreen
 from vaulterm.terminal.images.graphics import Graphics
 from vaulterm.transport.session import Redraw
 from vaulterm.workspace.pane.display import BEGIN_UPDATE, END_UPDATE
 
 
-class Redraws(Gap):
+class ScreenRedrawer(OutputGap):
     """Turns each redraw into steps, which wait their turn behind the pane's earlier output."""
 
     def __init__(

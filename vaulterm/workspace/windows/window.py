@@ -16,7 +16,7 @@ from vaulterm.system.environment import Environment
 from vaulterm.terminal.emulator import USUAL_CELL_PIXELS, Colours
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
 from vaulterm.workspace.completion import Complete
-from vaulterm.workspace.errors import CommandError, explain
+from vaulterm.workspace.errors import CommandError, explain_error
 from vaulterm.workspace.layout import splits
 from vaulterm.workspace.layout.splits import Arrangement, Axis, Rect
 from vaulterm.workspace.layout.tabs import Tab, terminal_size
@@ -285,7 +285,7 @@ class Window:
         self.announce(Notice(text))
 
     def report(self, error: Exception) -> None:
-        self.announce(Notice(explain(error), "error"))
+        self.announce(Notice(explain_error(error), "error"))
 
     async def confirm(self, title: str, text: str, *, unprompted: bool = False) -> bool:
         answers = {"y": "Yes", "n": "No"}

@@ -36,7 +36,7 @@ _TAIL = "\x01"  # stands for the second cell of a wide character
 CONTROLS = re.compile("[\x7f-\x9f]")
 
 
-class _Masks:
+class _CellMasks:
     """Bit fields, repeated for each cell of a line."""
 
     def __init__(self, columns: int) -> None:
@@ -48,7 +48,7 @@ class _Masks:
         self.look = self.lowest * (_STYLE_BITS | 1 << LINK)
 
 
-_masks = functools.lru_cache(maxsize=32)(_Masks)
+_masks = functools.lru_cache(maxsize=32)(_CellMasks)
 
 
 def _to_ink(colour: Any) -> Ink:

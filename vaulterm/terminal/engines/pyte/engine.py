@@ -10,7 +10,7 @@ from vaulterm.terminal.engines.pyte.grid import LineAnchor
 from vaulterm.terminal.engines.pyte.line import CellLine, CellStyle
 from vaulterm.terminal.engines.pyte.parser import Parser
 from vaulterm.terminal.engines.pyte.screen import PyteScreen
-from vaulterm.terminal.engines.pyte.sequences import Queries, Sequences
+from vaulterm.terminal.engines.pyte.sequences import QueryResponder, SequenceRunner
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 
 
@@ -20,8 +20,8 @@ class PyteEmulator(Emulator):
     def __init__(self, columns: int, rows: int, scrollback: int) -> None:
         self.colours = DEFAULT_COLOURS
         self._screen = PyteScreen(*fit_size(columns, rows), scrollback)
-        self._queries = Queries(self._screen, self)
-        sequences = Sequences(self._screen, self._queries, self._on_mark, self._soft_reset)
+        self._queries = QueryResponder(self._screen, self)
+        sequences = SequenceRunner(self._screen, self._queries, self._on_mark, self._soft_reset)
         self._parser = Parser(self._screen.draw, sequences.interpret)
         self._soft_resetter = Parser(self._screen.draw, sequences.interpret)
         self._read_state()

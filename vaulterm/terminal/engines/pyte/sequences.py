@@ -36,7 +36,7 @@ _ARITY = {"H": 2, "f": 2, "r": 2, "=u": 2, ">m": 2, "s": 0, "u": 0, "?u": 0, ">q
 _ARITY |= dict.fromkeys(("h", "l", "?h", "?l", "?s", "?r"), MAX_PARAMETERS)
 
 
-class Queries(FeedbackCollector):
+class QueryResponder(FeedbackCollector):
     """Answers a program's questions. No answer repeats anything but a number that it sent."""
 
     def __init__(self, screen: PyteScreen, emulator: Emulator) -> None:
@@ -120,13 +120,13 @@ class Queries(FeedbackCollector):
         self._answer(f"\x1b]{name};rgb:{channels}{terminator}")
 
 
-class Sequences:
+class SequenceRunner:
     """Carries out each parsed sequence on a screen."""
 
     def __init__(
         self,
         screen: PyteScreen,
-        queries: Queries,
+        queries: QueryResponder,
         on_mark: Callable[[str], None],
         soft_reset: SequenceHandler,
     ) -> None:

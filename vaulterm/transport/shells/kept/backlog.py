@@ -28,7 +28,7 @@ _PIECE = regex(f"({_SEQUENCE})|([ -~]+)|(.)", re.DOTALL)
 _TAB_STOP = 8
 
 
-class Extent(NamedTuple):
+class HistoryExtent(NamedTuple):
     """How much tmux holds of a pane."""
 
     columns: int
@@ -53,7 +53,7 @@ class HistoryRange(NamedTuple):
     near: int = 1
 
 
-class _Stretch(NamedTuple):
+class _RowRun(NamedTuple):
     """Consecutive rows, and the positions at which they start and end."""
 
     rows: list[bytes]
@@ -72,17 +72,17 @@ class Backlog:
     def __init__(self) -> None:
         self.moved = 0  # rows that the history grew by between the last two looks
         self.keeping_up = False  # the newest rows joined those of the look before
-        self._extent = Extent(0, 0, 0, 0, 0)
+        self._extent = HistoryExtent(0, 0, 0, 0, 0)
         self._oldest = 0  # the position of the first row that tmux still has
         self._seen: int | None = None  # the position up to which the pane has the rows
         self._newlines = 0  # delivered since `_seen`, less those that did not scroll
-        self._stretches: list[_Stretch] = []
+        self._stretches: list[_RowRun] = []
 
     @property
     def _end(self) -> int:
         return self._oldest + self._extent.history
 
-    def mark_all_seen(self, extent: Extent) -> None:
+    def mark_all_seen(self, extent: HistoryExtent) -> None:
         self._update_extent(extent)
         self._seen, self._newlines = self._end, extent.cursor_row + 1 - extent.height
         self._stretches = []
@@ -90,7 +90,7 @@ class Backlog:
     def delivered(self, output: bytes) -> None:
         self._newlines += output.count(b"\n")
 
-    def add_newest(self, extent: Extent, span: HistoryRange, lines: list[bytes]) -> None:
+    def add_newest(self, extent: HistoryExtent, span: HistoryRange, lines: list[bytes]) -> None:
         self._update_extent(extent)
         is_first, newest = not self._stretches, self._make_stretch(span, lines)
         previous_end = self._stretches[-1].end if self._stretches else 0
@@ -103,7 +103,7 @@ class Backlog:
         if older.start < last.start < older.end:
             self._stretches.pop()
             shared = _shared_rows(older, last) or older.end - last.start
-            self._merge(_Stretch(older.rows[:-shared] + last.rows, older.start, last.end))
+            self._merge(_RowRun(older.rows[:-shared] + last.rows, older.start, last.end))
 
     def next_older(self, rows: int) -> HistoryRange:
         held = self._end - self._stretches[-1].start
@@ -135,7 +135,7 @@ class Backlog:
         pen = b"".join(SEQUENCES.findall(b"".join(rows[max(known - LANDMARK_ROWS, 0) : known])))
         return MissedRows([pen + rows[known], *rows[known + 1 :]] if rows[known:] else [], False)
 
-    def _update_extent(self, extent: Extent) -> None:
+    def _update_extent(self, extent: HistoryExtent) -> None:
         before, self._extent = self._extent, extent
         shrunk, step = before.history - extent.history, extent.trimmed_at_once
         if extent[:2] != before[:2]:
@@ -147,14 +147,14 @@ class Backlog:
             self._oldest += before.history
             self._stretches = []
 
-    def _make_stretch(self, span: HistoryRange, lines: list[bytes]) -> _Stretch:
+    def _make_stretch(self, span: HistoryRange, lines: list[bytes]) -> _RowRun:
         start = max(self._end - span.far, self._oldest)
         end = max(self._end - span.near + 1, start)
         # Asked for a history that it does not have, tmux gives some other row.
         rows = _cut_rows(lines, self._extent.columns, end - start) if end > start else []
-        return _Stretch(rows, start, end)
+        return _RowRun(rows, start, end)
 
-    def _merge(self, new: _Stretch) -> bool:
+    def _merge(self, new: _RowRun) -> bool:
         """Add a stretch, and drop those that it contradicts. True if it joined or covered one."""
         agreed = False
         while self._stretches and (held := self._stretches[-1]).end > new.start:
@@ -162,7 +162,7 @@ class Backlog:
             if shared := _shared_rows(held, new):
                 agreed = True
                 if held.start < new.start:
-                    new = _Stretch(held.rows[:-shared] + new.rows, held.start, new.end)
+                    new = _RowRun(held.rows[:-shared] + new.rows, held.start, new.end)
                     break
         if len(self._stretches) >= MAX_STRETCHES:
             self._stretches.remove(min(self._stretches, key=lambda each: len(each.rows)))
@@ -170,7 +170,7 @@ class Backlog:
         return agreed
 
 
-def _shared_rows(earlier: _Stretch, later: _Stretch) -> int | None:
+def _shared_rows(earlier: _RowRun, later: _RowRun) -> int | None:
     expected = earlier.end - later.start
     ending = earlier.rows[-min(expected, OVERLAP_ROWS) :]
     found = _find_end(ending, later.rows[: expected + MISCOUNT_ROWS], expected)

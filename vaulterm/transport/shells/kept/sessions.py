@@ -12,7 +12,7 @@ from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean
 from vaulterm.config.state import StateStore
 from vaulterm.smart.events import Process
-from vaulterm.smart.programs.naming import Namer
+from vaulterm.smart.programs.naming import ProgramNamer
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.machines.ssh import SshMachine
@@ -84,7 +84,7 @@ class KeptSession(NamedTuple):
         return f"{minutes // 60} hours" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days"
 
 
-async def list_sessions(machine: Machine, namer: Namer) -> list[KeptSession]:
+async def list_sessions(machine: Machine, namer: ProgramNamer) -> list[KeptSession]:
     """Oldest first."""
     pieces = Splitter(b"\0", MAX_RECORD_BYTES).feed(await _call_script(machine, "kept_list"))
     return read_sessions(Records.parse(pieces), namer)
@@ -120,7 +120,7 @@ async def _call_script(machine: Machine, *call: str) -> bytes:
     return (await machine.run(script_argv("sessions.sh", *call), max_bytes=MAX_ANSWER_BYTES)).stdout
 
 
-def read_sessions(records: Records, namer: Namer) -> list[KeptSession]:
+def read_sessions(records: Records, namer: ProgramNamer) -> list[KeptSession]:
     sessions = []
     for session, folder, processes in zip(records, records[1:], records[2:], strict=False):
         if session.kind == "session" and (found := _SESSION.fullmatch(session.text)):

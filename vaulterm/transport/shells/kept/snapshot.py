@@ -8,7 +8,7 @@ from vaulterm.transport.shells.kept.backlog import (
     NEWLINE,
     PLAIN_PEN,
     SEQUENCES,
-    Extent,
+    HistoryExtent,
     HistoryRange,
 )
 from vaulterm.transport.shells.kept.control import unescape
@@ -43,8 +43,8 @@ def extent_command(pane: str) -> str:
     return _numbers_command(pane, _EXTENT)
 
 
-def read_extent(reply: list[bytes]) -> Extent:
-    return Extent(*_read_numbers(reply, _EXTENT).values())
+def read_extent(reply: list[bytes]) -> HistoryExtent:
+    return HistoryExtent(*_read_numbers(reply, _EXTENT).values())
 
 
 def history_command(pane: str, reach: HistoryRange) -> str:
@@ -79,7 +79,7 @@ class Snapshot:
     def __init__(self, replies: list[list[bytes]]) -> None:
         numbers, title, path, remembered, self.rows, *self._rest = replies
         self._pane = _read_numbers(numbers, _NUMBERS)
-        self.extent = Extent(*(self._pane[name] for name in _EXTENT))
+        self.extent = HistoryExtent(*(self._pane[name] for name in _EXTENT))
         self.rang = bool(self._pane["@rang"])
         self.modes = _read_modes(b"".join(remembered))
         name = _CONTROLS.sub(b"", b"".join(title))
