@@ -1,4 +1,4 @@
-"""What a launch and a hub say to each other: lines of JSON on a Unix socket.
+"""The protocol between the `vaulterm` process and the hub: JSON lines on a Unix socket.
 
 The launch begins with a hello, which carries its terminal's descriptor. After that it sends only
 `resize` and `hangup`. The hub answers `attached`, and in the end `closed`. The two may be of

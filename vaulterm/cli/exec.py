@@ -111,7 +111,7 @@ class ExecRun:
         return HostResult(name, problem=f"Interrupted {when}.")
 
     async def _run_in_turn(self, name: str) -> None:
-        """Without `--parallel`, a slow host gives up its slot and goes on running."""
+        """Run on a host once a slot is free. Without `--parallel`, a slow one frees it early."""
         await self._slots.acquire()
         self._started.add(name)
         with contextlib.ExitStack() as slot:

@@ -36,7 +36,7 @@ def open_project(arguments: Namespace) -> int:
 
 
 def launch(arguments: Namespace) -> int:
-    """For `local`, `demo` and `start`."""
+    """Handle the subcommands `local`, `demo` and `start`."""
     return attach(arguments.subcommand)
 
 

@@ -44,7 +44,7 @@ def _shows(pane: Pane, text: str) -> bool:
 
 
 class SelfTest:
-    """Each step returns a sentence about what it saw. All but the last use the login's pane."""
+    """The self-test's steps, which each return a sentence. All but the last share one pane."""
 
     _pane: Pane
 

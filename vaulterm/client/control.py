@@ -20,7 +20,7 @@ class TimedOut(ClientError):
 
 
 class NoSuchResource(ClientError):
-    """It named something that does not exist."""
+    """The request named something that does not exist."""
 
 
 ERRORS = {400: WrongUsage, 404: NoSuchResource, 408: TimedOut}

@@ -19,11 +19,11 @@ RELISTEN_POLL_SECONDS = 0.02
 
 
 class ClientError(Exception):
-    """It could not be done. The message is for the user."""
+    """A request failed. The message is for the user."""
 
 
 class WrongUsage(ClientError):
-    """It was asked for in the wrong way."""
+    """The arguments of a request are wrong."""
 
 
 class NotRunning(ClientError):

@@ -17,7 +17,7 @@ _UNFIT_BACKENDS = (
 
 
 def perform(action: Action, key: str, secret: str) -> dict[str, str | bool | None]:
-    """Gives the `result`, or the kind of `error`, or nothing if there is no keyring."""
+    """Run the request. The dict has `result` or `error`, or is empty if there is no keyring."""
     try:
         import keyring
 

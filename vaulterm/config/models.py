@@ -171,7 +171,7 @@ class Host(Struct, frozen=True):
 
     @property
     def label(self) -> str:
-        """Its name, without any flags of ssh's that came with it."""
+        """The name to show, without any ssh flags that were typed with it."""
         if self.container and not self.saved:
             return f"{self.container} on {self.via.label}" if self.via else self.container
         return self.name if self.saved else self.name.partition(" -")[0]

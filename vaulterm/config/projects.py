@@ -46,7 +46,7 @@ class Part(Struct, frozen=True, omit_defaults=True):
             yield from part.leaves()
 
     def inheriting(self, outer: "Part") -> "Part":
-        """With the host and the folder of `outer` wherever it and its panes name none."""
+        """A copy in which a missing host or folder, here or in its panes, comes from `outer`."""
         host = self.host or outer.host
         folder = self.folder or outer.folder
         optional = outer.folder_optional or outer.host not in (None, host)
@@ -166,7 +166,7 @@ def project_file(paths: Paths, name: str) -> Path:
 
 
 def read_project(paths: Paths, name: str, saved_hosts: Collection[str] | None = None) -> Project:
-    """Blocks. Raises ConfigError if there is nothing to open. Checks hosts, if given any."""
+    """Read a project (blocking), checking any `hosts`. Raises ConfigError if nothing can open."""
     path = project_file(paths, name)
     if not path.exists():
         advice = values.suggestion(name, project_names(paths)) or " Save Project makes one."
@@ -183,7 +183,7 @@ def read_project(paths: Paths, name: str, saved_hosts: Collection[str] | None = 
 
 
 def write_project(paths: Paths, name: str, tabs: list[Part]) -> Path | None:
-    """Blocks. Gives the copy that it made of an earlier, different file."""
+    """Write a project (blocking). Returns the backup made of an earlier, different file."""
     from vaulterm.config.yaml.patch import inline
 
     def lines(parts: list[dict[str, Any]], margin: str) -> Iterator[str]:

@@ -47,7 +47,7 @@ class StateFile:
         self._in_order = asyncio.Lock()  # so that an older change never lands after a newer one
 
     def read(self) -> Data:
-        """Blocks. Empty if the file is missing or cannot be read."""
+        """Read the file (blocking). Empty if it is missing or cannot be read."""
         try:
             return _parse_state(read_file(self._path)) or {}
         except ConfigError as error:
@@ -59,7 +59,7 @@ class StateFile:
             return await asyncio.to_thread(self.read)
 
     async def update(self, change: Callable[[Data], Data]) -> None:
-        """`change` runs in a thread, under the file's lock, on the data as it is on disk."""
+        """Apply `change` to the data on disk, in a thread and under the file's lock."""
 
         def rewrite(old: bytes | None) -> bytes:
             data = _parse_state(old)
@@ -75,7 +75,7 @@ class StateFile:
             await asyncio.to_thread(update_file, self._path, rewrite)
 
     async def set(self, key: str, value: object, limit: int | None = None) -> None:
-        """None removes it. Never raises: on a full disk the change holds for this run alone."""
+        """Save a key; None removes it. Never raises: on a full disk it lasts for this run."""
         try:
             await self.update(lambda old: _with_entry(old, key, value, limit))
         except ConfigError as error:
@@ -117,12 +117,12 @@ class StateStore:
             await self._ports_file.set(str(port), user, MAX_PORT_USERS)
 
     async def note_server(self, server: str, verdict: str | None) -> None:
-        """With no verdict it is forgotten."""
+        """Save the verdict on a server's session limits. None removes it."""
         self.servers = _with_entry(self.servers, server, verdict, MAX_SERVERS)
         await self._servers_file.set(server, verdict, MAX_SERVERS)
 
     async def read_servers(self) -> Data:
-        """As they are on disk, where another process may have changed them."""
+        """Read the servers' verdicts from disk, where another process may have changed them."""
         return await self._servers_file.read_after_saves()
 
     def closed_sessions(self, host: str) -> dict[str, str]:
@@ -134,6 +134,6 @@ class StateStore:
         }
 
     async def set_closed_session(self, name: str, host: str, viewer: str | None) -> None:
-        """With no viewer it is forgotten."""
+        """Record a kept session whose pane was closed. With no viewer, remove the record."""
         entry = {"host": host, "viewer": viewer} if viewer else None
         await self._closed_sessions_file.set(name, entry)

@@ -41,7 +41,7 @@ def create_home(home: Path) -> None:
 
 
 def _commit_earlier_version(home: Path) -> None:
-    """So that the project has changes to review."""
+    """Commit an older version of the demo's page, so that there are changes to review."""
     page = home / PROJECT / "index.html"
     earlier = current = page.read_text(encoding="utf-8")
     for now, before in _EDITS.items():

@@ -95,7 +95,7 @@ def act(seconds: float) -> None:
 
 
 def show_pastes() -> None:
-    """Until Enter or q, as a real agent's box would hold review comments."""
+    """Show pasted text until Enter or q, as a real agent's box would show review comments."""
     show("\033[?2004h")
     pasted: bytes | None = None
     for key in keys():

@@ -1,4 +1,4 @@
-"""Accepts each launch, and shows its window, opens its tab, or starts without a window."""
+"""Serves each launch (a run of `vaulterm`): shows its window, opens its tab, or only starts."""
 
 import asyncio
 import contextlib

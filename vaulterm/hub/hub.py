@@ -140,7 +140,7 @@ class Hub(App):
 
 
 def _may_have_work(pane: Pane) -> bool:
-    """Errs towards yes: a hub that stays for nothing costs less than a build that is ended."""
+    """Whether the pane may be busy. In doubt yes: an idle hub costs less than a killed build."""
     if pane.ended or pane.state.connection == "connecting":
         return False
     status = pane.status

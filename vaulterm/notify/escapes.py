@@ -71,7 +71,7 @@ def encode(
 
 
 def _latin_1(text: str) -> str:
-    """screen passes on only the low byte of each character, so "ě" would become ESC."""
+    """Keep only Latin-1: screen passes on each character's low byte, so "ě" would become ESC."""
     composed = unicodedata.normalize("NFC", text).translate(_PLAIN_PUNCTUATION)
     letters = "".join(c if c <= "\xff" else unicodedata.normalize("NFKD", c) for c in composed)
     unaccented = "".join(letter for letter in letters if not unicodedata.combining(letter))

@@ -81,7 +81,7 @@ class Job(NamedTuple):
 
 
 class Notify(Struct, frozen=True):
-    """The news that raised a pane's mark. The `wording` module puts it into words."""
+    """An effect: tell the user why a pane was marked. `wording` puts it into words."""
 
     mark: Mark
     subject: str  # the program, or the whole of a compound line

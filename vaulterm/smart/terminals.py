@@ -63,7 +63,7 @@ class TerminalWatcher:
 
     @property
     def has_unnamed_agent(self) -> bool:
-        """Its turn was begun by a hook or a status report from a program that is no known agent."""
+        """Whether a hook or status report from a program that is no known agent began the turn."""
         return self.turn is not None and self.turn.rule.key == "default"
 
     def processes_seen(

@@ -9,7 +9,7 @@ _VERBS: dict[Mark, str] = {"done": "finished", "failed": "failed", "waiting": "n
 
 
 def headline(news: Notify) -> str:
-    """As in "Claude Code needs you" or "npm run build failed"."""
+    """The news in a few words, such as "Claude Code needs you" or "npm run build failed"."""
     return f"{news.subject} {_VERBS[news.mark]}"
 
 

@@ -28,7 +28,7 @@ class Child:
         threading.Thread(target=self._reap, name="reap", daemon=True).start()
 
     async def wait(self) -> int:
-        """Its exit code, or minus the signal that ended it."""
+        """Wait for the process. Returns its exit code, or minus the signal that ended it."""
         return await asyncio.wrap_future(self._status)
 
     async def ends_within(self, seconds: float) -> bool:

@@ -49,7 +49,7 @@ def set_no_delay(connection: socket.socket) -> None:
 
 
 def limit_unsent(connection: socket.socket, size: int) -> None:
-    """Keeps a backlog out of the kernel, where a keystroke could not pass it."""
+    """Limit the kernel's send queue, since a keystroke cannot overtake data that waits there."""
     with contextlib.suppress(AttributeError, OSError):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, size)
 

@@ -86,7 +86,7 @@ class Anchor(Protocol):
 
     @property
     def point(self) -> Point | None:
-        """Where it is now, or None if it left the scrollback or its screen is not in use."""
+        """Where the cell is now, or None if it left the scrollback or its screen is not in use."""
 
     def release(self) -> None: ...
 

@@ -77,7 +77,7 @@ class TerminalRefused(MachineError):
 
 
 def error_number(error: OSError) -> int | None:
-    """Its errno, also when asyncio has merged several addresses' failures into one message."""
+    """The error's errno, even if asyncio merged several addresses' failures into one message."""
     if error.errno is not None:
         return error.errno
     numbers = [int(number) for number in re.findall(r"\[Errno (\d+)\]", str(error))]

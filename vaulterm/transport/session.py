@@ -111,7 +111,7 @@ class Session(ABC):
 
     @property
     def folder(self) -> str | None:
-        """Where its shell is, as far as is known, and where the next one would start."""
+        """The shell's folder as far as it is known, which is where the next shell would start."""
         return self._folder
 
     @property
@@ -151,13 +151,13 @@ class Session(ABC):
             self._monitor.update()
 
     def refresh(self, delay: float = 0.0) -> None:
-        """Look at the processes after `delay` instead of at the next tick."""
+        """Scan the processes after `delay` instead of at the next tick."""
         if self._monitor:
             self._probed.had_input = True
             self._monitor.look_soon(delay)
 
     async def locate(self) -> ProgramPlace:
-        """Look now at where the program in front runs. MachineError says why that is unknown."""
+        """Find out now where the foreground program runs. MachineError says why it cannot."""
         probed = self._probed
         if not self._monitor:
             raise MachineError("The session is not connected.")

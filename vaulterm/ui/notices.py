@@ -31,7 +31,7 @@ def _is_offer(notice: Notice) -> bool:
 
 
 def _must_be_seen(notice: Notice) -> bool:
-    """Whether it stays until the user can see it, since nothing else would tell of it."""
+    """Whether the notice stays until the user can see it, since nothing else would tell them."""
     return notice.tone == "error" or _is_offer(notice)
 
 

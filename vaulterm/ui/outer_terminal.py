@@ -179,7 +179,7 @@ class OuterTerminal:
 
     @property
     def copies(self) -> bool | None:
-        """Whether it is known to obey `copy`, or to ignore it. No terminal says if it obeyed."""
+        """Whether the terminal obeys `copy`. None if unknown, since no terminal confirms it."""
         environ = self._environ
         names = f"{self.name} {environ.get('TERM', '')} {environ.get('TERM_PROGRAM', '')}"
         if _OTHER_TERMINALS.search(names):

@@ -109,7 +109,7 @@ def programs_in(panes: Iterable[Pane]) -> list[str]:
 
 
 def describe_what_ends(things: Sequence[str]) -> str:
-    """As in "This ends vim, make (×2) and 3 more."."""
+    """A warning such as "This ends vim, make (×2) and 3 more."."""
     counts = list(Counter(things).items())
     listed = [thing if count == 1 else f"{thing} (×{count})" for thing, count in counts]
     if rest := counts[MOST_LISTED:]:

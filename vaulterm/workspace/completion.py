@@ -22,7 +22,7 @@ def complete_from(options: Callable[[], Iterable[str]]) -> Complete:
 
 
 def last_of_list(complete_one: Complete) -> Complete:
-    """For values with commas between them."""
+    """A completer for the last value of a comma-separated list."""
 
     async def complete(typed: str) -> list[str]:
         last = typed.rpartition(",")[2].lstrip()

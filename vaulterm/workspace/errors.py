@@ -10,19 +10,19 @@ log = logging.getLogger(__name__)
 
 
 class CommandError(Exception):
-    """It could not be done."""
+    """A command failed. The message is for the user."""
 
 
 class UsageError(CommandError):
-    """It was asked for in the wrong way."""
+    """A command was given wrong arguments."""
 
 
 class NotFound(CommandError):
-    """It named something that does not exist."""
+    """A command named something that does not exist."""
 
 
 class Forbidden(CommandError):
-    """The caller is not allowed to do it."""
+    """The caller is not allowed to run the command."""
 
 
 class WaitTimeout(CommandError):

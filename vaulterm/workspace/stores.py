@@ -27,7 +27,7 @@ class Stores(Struct):
 
     @classmethod
     def load(cls, paths: Paths, secrets: Secrets, hosts: HostStore | None = None) -> "Stores":
-        """Blocks. A broken file leaves its defaults in place, and an entry in `problems`.
+        """Read every file (blocking). A broken one keeps its defaults, and is in `problems`.
 
         `hosts` may have been loaded already.
         """
@@ -57,7 +57,7 @@ class Stores(Struct):
         return broken + self.settings.mistakes + self.extension_errors
 
     def reload_changed(self) -> None:
-        """Blocks. Picks up edits made by hand or by another instance."""
+        """Read the files that were edited by hand or by another instance (blocking)."""
         for store in (self.hosts, self.settings):
             if store.changed_on_disk():
                 store.load()

@@ -145,7 +145,7 @@ class Workspace:
         return lambda: self.background.start(work(*args))
 
     def require_room(self, count: int) -> None:
-        """Call it before making several panes, so that none is made and then left without a tab."""
+        """Raise if that many more panes would pass the limit. Call it before making the first."""
         if sum(len(tab.panes) + len(tab.popups) for tab in self.tabs) + count > MAX_PANES:
             raise CommandError(f"That would pass the limit of {MAX_PANES} panes. Close some first.")
 
@@ -199,7 +199,7 @@ class Workspace:
         pane.session.start()
 
     def remove_from_tab(self, pane: Pane) -> None:
-        """A tab goes with its last pane."""
+        """Take the pane out of its tab, and remove the tab if that was its last pane."""
         tab = self.tab_of(pane)
         if list(tab) == [pane]:
             self.tabs.remove(tab)
@@ -216,7 +216,7 @@ class Workspace:
         self.rearrange()
 
     def rearrange(self) -> None:
-        """Call it after any change to the tabs, their splits, or a window's view of them."""
+        """Announce a change to the tabs, their splits, or a window's view of them."""
         self.rearranged.emit()
 
     def apply_configuration(self) -> None:

@@ -131,7 +131,7 @@ class Resolver:
         return host
 
     def _container_values(self, text: str) -> Values:
-        """Its keys if it names a container, as `root@api` does if `api` is a saved one."""
+        """The host keys of the container that `text` names, like `root@api` for a saved `api`."""
         if text in self.file.hosts:
             return self.file.values_of(text) if "container" in self.file.hosts[text] else {}
         user, _, name = text.partition("@")
@@ -267,7 +267,7 @@ class Resolver:
     def _ssh_arguments(
         self, name: str, own: Values, ssh: SshValues, options: SshOptions
     ) -> tuple[str, ...]:
-        """Only what ssh would not find by itself: a key named twice would be offered twice."""
+        """Arguments for only what ssh cannot find itself: a key named twice is offered twice."""
         arguments = host_arguments(self._paths, *self._ssh_query(name, own), own.get(SSH_FLAGS, ()))
         keys = self._identity_files(own)
         if is_default_config(self._paths):

@@ -51,7 +51,7 @@ class HostStore:
         return self._file.error or self._resolver.ssh_config.error
 
     def load(self) -> None:
-        """Never raises, and is safe in a thread. A broken file leaves the last good content."""
+        """Read the files. Thread-safe, and never raises: a broken file keeps its last content."""
         self._file.load()
         self._refresh()
 
@@ -63,7 +63,7 @@ class HostStore:
         )
 
     def summaries(self) -> list[HostSummary]:
-        """Starts no process, so `Match exec` and name canonicalisation are left out."""
+        """List the hosts without running ssh, so without `Match exec` or canonicalised names."""
         return list(self._resolver.summaries)
 
     async def exact_summaries(self) -> list[HostSummary]:
@@ -74,7 +74,7 @@ class HostStore:
         return self._resolver.source(name) != "quick"
 
     async def resolve(self, name_or_target: str, *, reuse: bool = False) -> Host:
-        """`reuse` saves an `ssh -G` if no file has changed. It is not meant for a login."""
+        """Resolve a name to a Host. `reuse` allows a cached `ssh -G`, so is not for a login."""
         if self.changed_on_disk():
             await asyncio.to_thread(self.load)
         text = name_or_target

@@ -147,7 +147,7 @@ def parse_target(text: str) -> Target:
 
 
 def split_flags(text: str) -> tuple[str, dict[str, Any]]:
-    """`web -A -J gate` as `web` and the keys of a host that those flags stand for."""
+    """Split `web -A -J gate` into `web` and the host keys that those flags stand for."""
     target, *rest = re.split(" (?=-[46ACDJKLNRTXYagiklopqx])", text, maxsplit=1)
     try:
         words = iter(shlex.split("".join(rest)))

@@ -80,7 +80,7 @@ class SshValues:
         return self._files("identityfile")
 
     def ssh_options(self, *, unsupported_forwards: bool, exact: bool) -> SshOptions:
-        """With `unsupported_forwards`, some forward of the config is of a kind that only ssh runs.
+        """Build SshOptions. `unsupported_forwards`: the config has one that only ssh can run.
 
         Unless `exact`, the config has lines that only ssh can judge.
         """
@@ -239,7 +239,7 @@ class SshValues:
 
 
 def _read_algorithms(options: Options) -> Algorithms:
-    """`ssh -G` prints whole lists; a file may edit the defaults with `+`, `-` or `^`."""
+    """Read the algorithm lists. A file may edit the defaults with `+`, `-` or `^`."""
     defaults, lists = Algorithms(), {}
     for kind, keywords in _ALGORITHM_KEYWORDS.items():
         if text := next((options[word][0] for word in keywords if word in options), None):

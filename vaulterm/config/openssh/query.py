@@ -26,7 +26,7 @@ _asking_defaults: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
 def is_default_config(paths: Paths) -> bool:
-    """Also when $HOME is another path to the account's home folder, as through a symlink."""
+    """Whether ssh reads this config by default, even if $HOME leads to it through a symlink."""
     own = Path(local_account()[1], ".ssh", "config")
     return paths.ssh_config == own or os.path.realpath(paths.ssh_config) == os.path.realpath(own)
 
@@ -55,7 +55,7 @@ def key_arguments(files: Sequence[str]) -> tuple[str, ...]:
 
 
 def file_arguments(options: SshOptions) -> tuple[str, ...]:
-    """For when $HOME is not the account's home folder, which is what ssh takes `~` to be."""
+    """Options that spell out file paths, since ssh's `~` is the account's home and not $HOME."""
     arguments = [*path_option("UserKnownHostsFile", *options.known_hosts_files or [os.devnull])]
     if options.update_host_keys:  # naming the file turns it off by default
         arguments += ["-o", "UpdateHostKeys=yes"]

@@ -70,7 +70,7 @@ _OFF = ("no", "false", "none", "none none")
 def review_options(
     changed: Mapping[str, str], *, from_ssh: bool, also_for_openssh: list[str]
 ) -> OptionReview:
-    """`changed` holds the options that are not at ssh's default, by lower-case keyword."""
+    """Sort the `changed` (non-default, lower-case) options by how Vaulterm supports them."""
     in_effect = (HONOURED + ON_DEMAND + SETTLED * from_ssh).split()
     applied, for_openssh, not_applied, cosmetic = [], [], [], []
     for keyword, value in sorted(changed.items()):

@@ -46,7 +46,7 @@ def inline(value: object) -> str:
 
 
 def _is_block(value: object) -> bool:
-    """Whether it is written as indented lines, and not inline."""
+    """Whether the value is written as indented lines, and not inline."""
     if isinstance(value, list):
         return any(isinstance(item, dict) for item in value)
     return isinstance(value, dict) and bool(value)

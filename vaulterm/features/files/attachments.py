@@ -57,7 +57,7 @@ class Attachments:
             return await self.add_files(pane, [path])
 
     async def add_files(self, pane: Pane, paths: list[str]) -> list[str]:
-        """Gives the paths by which the pane's program can read these files."""
+        """Upload the files, and return the paths at which the pane's program can read them."""
         machine, name = pane.machine, pane.machine.name
         for path in paths:
             if UNSAFE.search(path if machine.is_local else posixpath.basename(path)):

@@ -102,7 +102,7 @@ async def _act_on_file(
     path: str | None,
     act: Callable[[str, str | None], Awaitable[str]],
 ) -> str | None:
-    """`act` gets the path as typed, and the folder that it starts from."""
+    """Ask for a path if none is given, then call `act` with it and the folder it starts from."""
     reach = await _starting_reach(ctx, pane, path)
     if path is not None and reach.can_use(path):
         return await act(path, reach.folder)
@@ -162,7 +162,7 @@ async def folder_to_browse(ctx: Context, pane: Pane, reach: Reach | None = None)
 
 
 async def _starting_reach(ctx: Context, pane: Pane, path: str | None) -> Reach:
-    """With no path a dialog follows, which must open at once to get the next key."""
+    """The pane's Reach. With no path, skip the probe: the dialog must open before the next key."""
     if path is not None:
         return await find_reach(pane)
     if not ctx.interactive:

@@ -178,7 +178,7 @@ class EditManager:
 
 
 def _is_abandoned_and_unsent(copy: WorkingCopy) -> bool:
-    """Also removes an abandoned copy that has had nothing to send for a day."""
+    """Whether an unlocked copy has unsent text. Deletes one that has had none for a day."""
     with contextlib.closing(copy):
         if not copy.lock():
             return False

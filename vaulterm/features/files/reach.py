@@ -1,4 +1,4 @@
-"""Whether files can reach a pane's program: they travel by the pane's own login, and no further."""
+"""Whether files can be sent to where a pane's program runs. They travel only by its login."""
 
 from typing import Literal, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
@@ -16,7 +16,7 @@ Obstacle: TypeAlias = Literal["elsewhere", "account", "unknown"]
 
 
 class Reach(NamedTuple):
-    """Where a pane's program ran at one moment, compared with the pane's login."""
+    """Whether the pane's login sees the same files as its program, and if not, why not."""
 
     folder: str | None = None  # the program's, if it is known and nothing is in the way
     obstacle: Obstacle | None = None
@@ -38,7 +38,7 @@ class Reach(NamedTuple):
         return self.folder is not None or path.startswith(("/", "~"))
 
     def is_worse_than(self, before: "Reach") -> bool:
-        """Whether something is in the way that the person was not told of."""
+        """Whether there is an obstacle that the user was not told of."""
         if self.obstacle == "elsewhere":
             return before.obstacle != "elsewhere"
         return self.obstacle is not None and before.obstacle is None
@@ -60,7 +60,7 @@ def last_found(pane: Pane) -> Reach | None:
 
 
 def shown_reach(pane: Pane) -> Reach:
-    """The reach by the pane's status. It can_use no round trip, but may be out of date."""
+    """The Reach from the pane's status. It needs no round trip, but may be out of date."""
     status = pane.status
     if (found := last_found(pane)) and found.obstacle:
         return found  # the header does not show every obstacle
@@ -74,7 +74,7 @@ def shown_reach(pane: Pane) -> Reach:
 
 
 async def find_reach(pane: Pane) -> Reach:
-    """The reach by a fresh look at the processes. A title can add an obstacle, never remove one."""
+    """The Reach from a fresh process report. A title can add an obstacle, never remove one."""
     front = _foreground_key(pane)
     _last_reach[pane] = (reach := await _reach_from_probe(pane)), front
     return reach

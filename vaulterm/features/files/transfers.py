@@ -125,7 +125,7 @@ class Transfer:
 
     @property
     def met_conflict(self) -> bool:
-        """Whether it stopped because someone else changed the target, which is left unharmed."""
+        """Whether the transfer stopped, harmlessly, because someone else changed the target."""
         return bool(self._copier and self._copier.conflicts) and self.changed_nothing
 
     def cancel(self) -> None:

@@ -35,7 +35,7 @@ async def open_hosts(window: Window, names: Sequence[str], layout: Layout) -> li
 
 
 def grid_columns(count: int, area: Rect) -> int:
-    """For a grid that is about square, with panes wide enough to read if the rows allow it."""
+    """The columns of a roughly square grid, with panes wide enough to read if rows allow."""
     wanted = min(math.ceil(math.sqrt(count)), area.width // READABLE_COLUMNS)
     columns = max(wanted, math.ceil(count / max(1, area.height // splits.MIN_ROWS)))
     if columns * (splits.MIN_COLUMNS + 1) - 1 > area.width:

@@ -93,7 +93,7 @@ def _dialog_excerpt(history: ScreenHistory, rule: AgentRule, entry: InboxEntry) 
 
 
 def _joined_lines(history: ScreenHistory, first: int, end: int) -> list[Row]:
-    """Those rows, with the ones that the terminal wrapped joined again."""
+    """The rows from `first` to `end`, with those that the terminal wrapped joined again."""
     lines: list[Row] = []
     for index in range(first, min(end, len(history.rows))):
         if lines and index - 1 in history.continued:
@@ -118,7 +118,7 @@ def _without_question(rows: list[Row], question: str) -> list[Row]:
 
 
 def _strip_box(rows: Sequence[Row]) -> list[Row]:
-    """Without the left side of a box."""
+    """Blank the `│` with which a row inside a box begins."""
     return [row.replace("│", " ", 1) if plain(row).lstrip()[:1] == "│" else row for row in rows]
 
 

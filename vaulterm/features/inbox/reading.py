@@ -190,7 +190,7 @@ class InboxReading:
         self._follow_selection()
 
     def refresh(self, *, stay: bool = False) -> None:
-        """With `stay`, the entry is kept even if it is gone, as while a reply to it is written."""
+        """List the entries again. `stay` keeps a vanished one, as while a reply is written."""
         if not stay:
             self.selection.update(list_entries(self._workspace.panes()), monotonic())
         self._follow_selection()

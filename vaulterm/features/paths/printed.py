@@ -118,7 +118,7 @@ class _ScreenText:
         return list(_WORD.finditer(self._text, max(start, 0), stop))
 
     def candidates(self, words: list[re.Match[str]], *, only_likely: bool) -> Iterator[Candidate]:
-        """From the last word back to the first."""
+        """Yield the possible paths in these words, from the last word back to the first."""
         text = self._text
         for number in reversed(range(len(words))):
             word = words[number]

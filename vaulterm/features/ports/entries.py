@@ -36,7 +36,7 @@ class TunnelEntry(NamedTuple):
 
     @property
     def listen(self) -> int:
-        """Its saved port, unless that was taken and it runs on another."""
+        """The port to show: the saved one, unless that was taken and the tunnel uses another."""
         return self.running.spec.listen if self.running and self.active else self.spec.listen
 
     def record(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Tunnels that start and stop with their servers, and `auto_forward`."""
+"""Tunnels with `follow`, which start and stop with their servers, and `auto_forward`."""
 
 import asyncio
 import contextlib

@@ -80,7 +80,7 @@ class Autostart:
 
 
 async def _report_failure(tunnel: Tunnel) -> None:
-    """For a background task, since nobody awaits a tunnel that started by itself."""
+    """Report it if an autostart tunnel fails to listen, since nobody else awaits it."""
     with contextlib.suppress(ConnectError):
         await tunnel.wait_listening()
     if tunnel.state == "failed":

@@ -94,7 +94,7 @@ def compose_label(emulator: Emulator, port: int) -> str:
 
 
 def _find_links(emulator: Emulator, start: int, stop: int) -> list[WebLink]:
-    """In the order of the screen. An OSC 8 link wins over the address that its text spells."""
+    """The links in these rows, in order. An OSC 8 link wins over the address in its text."""
     start, stop = max(start, 0), min(stop, emulator.line_count)
     rows = emulator.rows_at(start, stop - start)
     marked = _osc8_links(rows, start)

@@ -279,7 +279,7 @@ class AddressOpener:
         avoid: list[int],
         expected: ExpectedServer,
     ) -> int:
-        """`there` is where the printed `address` really is. Gives the local port."""
+        """Forward the printed `address`, which is really at `there`. Returns the local port."""
         host = expected.container or pane.machine.name
         tunnel = await self._forwarding.forward(host, there, pane, avoid, expected)
         if there is not address or expected.container:

@@ -116,7 +116,7 @@ class ServerTunnels(Tunnels):
     async def _choose_port(
         self, host: Host, spec: TunnelSpec, remote: int, avoid: Collection[int], pressed: bool
     ) -> int:
-        """`spec.listen` if it may have that, else the remote port's number, else one nearby."""
+        """Choose the local port: `spec.listen`, else the remote port's number, else one near."""
         first, key, users = spec.listen, _forward_key(host, spec), self._state.port_users
         others = {port for port, user in users.items() if user != key} | {
             other.listen

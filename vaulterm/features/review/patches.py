@@ -32,7 +32,7 @@ NOT_SHOWN = {
 
 
 class DiffLine(Struct, frozen=True, gc=False):
-    """`sign` is a patch's own: + - or a space, @ for a hunk's heading, and \\ for a remark."""
+    """A line of a patch. `sign` is +, - or a space, @ for a hunk's heading, or \ for a remark."""
 
     sign: str
     text: str
@@ -63,7 +63,7 @@ def escape_name(path: str) -> str:
 
 
 def decoded_lines(data: bytes) -> Iterator[str]:
-    """Call it in a thread. It sleeps now and then, so that the event loop gets the GIL."""
+    """Yield the lines as text. For a thread: it sleeps at times, so the loop gets the GIL."""
     for number, line in enumerate(io.BytesIO(data), 1):
         if number % _LINES_PER_PAUSE == 0:
             time.sleep(0.0001)
@@ -93,7 +93,7 @@ def remarks_on(file: ChangedFile) -> list[str]:
 
 
 def parse_patch(file: ChangedFile) -> ParsedPatch:
-    """Its remarks, then its hunks. Slow for a long patch, so run it in a thread."""
+    """Parse a patch into its remarks, then its hunks. Slow if long, so run it in a thread."""
     from unidiff.errors import UnidiffParseError
     from unidiff.patch import PatchSet
 

@@ -161,7 +161,7 @@ class UnclaimedSessions:
         events.closed.connect(self._forget_hosts_without_panes)
 
     def withdraw_offer(self, name: str | None) -> None:
-        """That session was attached or ended, so an offer that counts it is out of date."""
+        """Withdraw the offer that counts this session, which has been attached or ended."""
         if name and (offer := self._offers.get(name)):
             self._offers = {key: each for key, each in self._offers.items() if each is not offer}
             self._workspace.withdraw(offer)

@@ -109,7 +109,7 @@ def _titled_list(items: Sequence[str], noun: str, label: str) -> str:
 async def _report_outcome(
     ctx: Context, git: Git, seen: Preview, outcome: Outcome, panes: list[Pane], remarks: list[str]
 ) -> str | None:
-    """Also closes `panes`, which the question named, if they are still in the removed folder."""
+    """Tell the user the outcome, and close those of `panes` still in the removed folder."""
     if outcome.removed:
         for pane in panes:
             if pane in panes_in(ctx.workspace, pane.machine, seen.task):

@@ -53,7 +53,7 @@ async def start_task(
     agent: str | None = None,
     prompt: str | None = None,
 ) -> str | None:
-    """Gives its pane, or None if the person cancelled. Nothing is made before the last answer."""
+    """Ask for what is missing, then make the task. Returns its pane, or None if cancelled."""
     ask = partial(ctx.window.ask_text, TITLE)
     if name is None and (name := await ask(NAME_LABEL)) is None:
         return None
@@ -161,7 +161,7 @@ async def _name_problem(ctx: Context, git: Git, name: str) -> str | None:
 
 
 async def _choose_agent(ctx: Context, given: str | None, place: Git | Pane) -> _AgentCommand | None:
-    """By default the one that was typed last, else one that is running, else the first known."""
+    """Choose the agent: by default the last one typed, else a running one, else the first."""
     catalog, feature = ctx.stores.catalog, ctx.app[TasksFeature]
     programs = [catalog.launch_command(key)[0] for key in catalog.agents]
     panes = [place] if isinstance(place, Pane) else []

@@ -132,7 +132,7 @@ def _in_input_box(menu: AgentMenu, rows: Sequence[str]) -> bool:
 
 
 def _lettered_question(program: str, rows: Sequence[str]) -> tuple[int, Question] | None:
-    """`Run it? (Y)es/(N)o [Yes]:`, which may have wrapped, and the row where it begins."""
+    """Find a question like `Run it? (Y)es/(N)o [Yes]:`, wrapped or not, and its first row."""
     for height in (1, 2, 3):
         if match := _LETTERED_QUESTION.fullmatch("".join(rows[-height:])):
             choices = tuple(

@@ -128,12 +128,12 @@ class Turn:
 
     @property
     def progress(self) -> Progress | None:
-        """How far its status reports say that it has come."""
+        """The progress that the agent's status reports give, during a turn."""
         return self._tasks.progress if self._in_turn else None
 
     @property
     def over(self) -> bool:
-        """Its last turn finished or failed, and nothing was typed since."""
+        """Whether the last turn finished or failed, and nothing was typed since."""
         return self.phase in phases.OVER
 
     @property
@@ -143,7 +143,7 @@ class Turn:
 
     @property
     def reacted_at(self) -> float:
-        """When it last began to work, ask or be over."""
+        """When the agent last began to work, asked a question or ended a turn."""
         return -math.inf if self.phase in phases.AT_REST else self.changed_at
 
     @property
@@ -152,7 +152,7 @@ class Turn:
 
     @property
     def _reports_itself(self) -> bool:
-        """Its own reports will say what happens next, sooner than a hook or a notification."""
+        """Whether the agent sends status reports, which come before hooks and notifications."""
         return self._claims.exact and self._in_turn
 
     def status(self) -> TurnStatus:
@@ -186,7 +186,7 @@ class Turn:
             self._background_at = now
 
     def fail_if_task_failed(self, now: float) -> Notify | None:
-        """Call when status reports end: a failed task cannot wait for the other tasks then."""
+        """Fail the turn if one of its tasks failed. Call it when status reports end."""
         failed = self._tasks.failure
         if failed is None or not self._move("error", now):
             return None

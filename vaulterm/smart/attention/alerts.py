@@ -71,7 +71,7 @@ class DeferredNews:
     def filter(
         self, effects: list[Effect], name: str, unseen_since: float, now: float
     ) -> list[Effect]:
-        """`unseen_since` is the time of an Enter at the prompt that no report has followed yet."""
+        """Return the effects that are due. `unseen_since`: the last Enter with no report yet."""
         if now >= unseen_since + NAME_WAIT_SECONDS:
             return self.release(name) + effects
         for effect in effects:

@@ -76,7 +76,7 @@ class OfflineWork:
         self._left_at = -math.inf
 
     def probe_reported(self, running: ShellCommand | None, now: float) -> None:
-        """`running` is the command before the report. If it is gone, its shell may be next."""
+        """Note when the `running` command vanishes from a report, as its shell may go next."""
         front = self._front
         if running and not front.command:
             self._last_running, self._left_at = running, now

@@ -103,7 +103,7 @@ class AddressButtons:
         self._buttons = resumed | self._buttons
 
     def processes_seen(self, front: int | None, alive: Collection[int], asked_at: float) -> None:
-        """`front` is the program in front, or None if nothing printed now deserves a button."""
+        """Tie new buttons to `front`, the foreground program, and drop those of ended ones."""
         if front is None and self.finder.unfinished and self._fed_at < asked_at:
             self.finder.reset()
         for port, button in list(self._buttons.items()):

@@ -52,7 +52,7 @@ class ShellCommand(Struct):
 
     @property
     def subject(self) -> str:
-        """Its name. The exit code is the whole line's, so a compound line is named as a whole."""
+        """The command's name. A compound line is named whole, as it has one exit code."""
         names = list(dict.fromkeys(self._names.values()))
         line = self.line or self._if_confirmed(
             text_after_prompt(self.echo.row) if self.echo else None

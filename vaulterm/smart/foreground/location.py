@@ -41,7 +41,7 @@ class FolderTracker:
         return self._reported.path if self._reported else self._name or self._real
 
     def folder_reported(self, folder: FolderReported, from_shell: bool, now: float) -> None:
-        """`from_shell` means that no command was running, so only the shell can have sent it."""
+        """Take a reported folder. `from_shell`: no command was running, so the shell sent it."""
         if folder.host and from_shell:
             self._own_host = folder.host
         if not folder.host or self._own_host in (None, folder.host):
@@ -53,7 +53,7 @@ class FolderTracker:
     def report_seen(
         self, path: str | None, front: int | None, asked_at: float, entered_at: float
     ) -> None:
-        """`front` is the program in front, or None for a shell at its prompt."""
+        """Take the probe's folder. `front` is the foreground program, or None at a prompt."""
         if not (path := _clean_path(path)):
             return
         if path != self._real:
@@ -82,7 +82,7 @@ def _clean_path(path: str | None) -> str | None:
 
 
 def _runs_client(program: Program, seen: ForegroundSnapshot, attached: bool) -> bool:
-    """Whether it runs ssh, docker or the like. A script that does may have an agent's name."""
+    """Whether the program runs ssh, docker or the like, as a script named like an agent may."""
     processes = seen.terminal.foreground
     if program.kind == "remote":
         return True

@@ -11,7 +11,7 @@ _USER_AT_HOST = regex(r"(([\w.-]+)@([\w-]+)[\w.-]*)(?::|\s|$)")
 
 
 class UserAtHost(NamedTuple):
-    """From a shell's title or prompt."""
+    """The `user@host` in a shell's title or prompt."""
 
     whole: str
     user: str
@@ -48,7 +48,7 @@ class TitleTracker:
         return bool(login and self.own_login and login.host == self.own_login.host)
 
     def title_seen(self, title: str, agent: AgentRule | None, relayed: bool, now: float) -> None:
-        """`agent` is the one in front, whose title may now name its task rather than itself."""
+        """Take a new title. That of the foreground `agent` may name its task and not itself."""
         self.text, self.at = title, now
         states = (agent.title_working, agent.title_asking, agent.title_resting) if agent else ()
         if any(matches(pattern, title) for pattern in states):

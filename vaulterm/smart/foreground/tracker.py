@@ -126,7 +126,7 @@ class ForegroundTracker:
 
     @property
     def pid(self) -> int | None:
-        """Of the process in front, even if a title gives it another name."""
+        """The id of the foreground process, even if a title gives it another name."""
         return self.process.pid if self.process else None
 
     @property
@@ -207,7 +207,7 @@ class ForegroundTracker:
     def processes_seen(
         self, report: ProcessReport, entered_at: float, prompting: bool
     ) -> EndedCommand | None:
-        """Gives a command that has ended. `prompting` means that the screen shows a prompt."""
+        """Take a report, and return any command that ended. `prompting`: a prompt is shown."""
         seen = self.latest = take_snapshot(self._namer, report, self.latest)
         self.problem, at = None, report.asked_at
         margin = 0.0 if self.command or seen.at_shell else PROMPT_HELPER_SECONDS

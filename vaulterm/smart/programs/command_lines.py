@@ -15,7 +15,7 @@ _SEPARATORS = frozenset("();|&")
 
 
 def command_name(word: str) -> str:
-    """`/nix/store/…/.claude-wrapped` is `claude`, and the login shell `-bash` is `bash`."""
+    """A command's bare name: `claude` for `/nix/store/…/.claude-wrapped`, `bash` for `-bash`."""
     return _DECORATION.sub("", word.rpartition("/")[2])
 
 

@@ -86,7 +86,7 @@ def read_container_line(name: str, argv: Sequence[str]) -> ContainerLine | None:
 
 
 def read_port_rows(rows: Iterable[str]) -> list[PublishedPort]:
-    """From what `docker port` prints."""
+    """Parse the output of `docker port`."""
     matches = filter(None, (_PORT_ROW.fullmatch(row.strip()) for row in rows))
     found = (PublishedPort(int(each[1]), each[2], int(each[3])) for each in matches)
     return [each for each in found if 0 < each.port < 65536]

@@ -52,7 +52,7 @@ def name_of(process: Process) -> str:
 
 
 def as_client(process: Process, among: Iterable[Process], executable: str = "") -> Client | None:
-    """`executable` is the file that it runs, which shows a client under another name."""
+    """The process as a Client, if it is one. `executable` reveals one under another name."""
     names = [name_of(process), command_name(executable)]
     if belongs_to(names[0].rstrip("0123456789."), "script_runners"):
         names += [
@@ -99,7 +99,7 @@ class ShellWork(NamedTuple):
 
 
 def shell_work(shell: str, arguments: Sequence[str], also: Collection[str] = ()) -> ShellWork:
-    """`also` are further options that take a value, from a user's rule for this shell."""
+    """Read what a shell's arguments run. `also`: more options with a value, from a user's rule."""
     shells = _load_families()["shells"]
     syntax = ShellSyntax(**shells.get(shell, shells["sh"]))
     words, flags = list(arguments), ""

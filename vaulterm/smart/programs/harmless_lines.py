@@ -37,5 +37,5 @@ _LINE = regex(rf"{_COMMAND}(?: ?(?:;|&&|\|\|?) ?{_COMMAND})*")
 
 
 def is_harmless(line: str) -> bool:
-    """Whether it is known to hold no secret. A line that begins with a space never is."""
+    """Whether the line is known to hold no secret. One that begins with a space never is."""
     return _LINE.fullmatch(line) is not None

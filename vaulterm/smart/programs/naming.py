@@ -235,7 +235,7 @@ class ProgramNamer:
 
 
 def _main_of(programs: Sequence[Program]) -> Program | None:
-    """Of a pipeline, the first program that the table knows."""
+    """The program that names a pipeline: the first that the table knows."""
     known = (p for p in programs if p.listed and not p.pager and p.kind != "shell")
     return next(known, programs[0] if programs else None)
 

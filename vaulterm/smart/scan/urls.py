@@ -69,7 +69,7 @@ def without_punctuation(word: str) -> str:
 
 
 def names_machine(host: str, names: tuple[str, ...]) -> bool:
-    """`box` and `box.example.org` are one machine; `box.a.org` and `box.b.org` are not."""
+    """Whether `host` is one of `names`. `box` is `box.a.org`, but that is not `box.b.org`."""
     host = host.lower()
     shorter = [name.partition(".")[0] for name in names if not name[:1].isdigit()]
     return host in (*names, *shorter) or host.partition(".")[0] in names

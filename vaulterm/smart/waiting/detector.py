@@ -100,7 +100,7 @@ class PromptDetector:
         return bool(blank) and now >= self._since + QUIET_SECONDS
 
     def screen_seen(self, screen: ScreenSeen, drawn_at: float, *, echo: bool = False) -> None:
-        """`echo` means that the screen changed in answer to a key."""
+        """Take a new screen. `echo` means that it changed in answer to a key."""
         if screen == self._screen:
             return
         old, shape, self._screen = self._shape, shape_of(screen, self._rules), screen

@@ -162,7 +162,7 @@ def is_waiting(
 
 
 def _is_field(shape: PromptShape, facts: TerminalFacts) -> bool:
-    """In a REPL, words before `>` are its own prompt, and a line is read with no timeout."""
+    """Whether the prompt asks for a value, and is not a REPL's own `words>` prompt."""
     reading, shell = facts.reading, facts.program and facts.program.kind == "shell"
     asleep = reading.in_line_mode and reading.reader != "blocked" and not shell
     return not asleep and (bool(shape.choices) or not shape.text.endswith(">"))

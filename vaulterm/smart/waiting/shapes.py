@@ -68,7 +68,7 @@ def _split_at_numbers(shape: PromptShape) -> list[str]:
 
 
 def _is_time(before: str, number: str, after: str) -> bool:
-    """As in `9s`, `0:09`, `in 9` and `(9)`, or a number that follows the whole question."""
+    """Whether a number is a time: `9s`, `0:09`, `in 9`, `(9)`, or one after the whole question."""
     bracketed = before.endswith(("(", "[")) and after.startswith((")", "]"))
     trails = before.rstrip(" :").endswith(("?", "]")) and not any(map(str.isalpha, after))
     named = ":" in number or before.lower().endswith(" in") or _UNIT.match(after)

@@ -136,7 +136,7 @@ class CommandSplitter:
         self._in_chunk, self._more = True, chunk.number("m") == 1
 
     def _read_chunk(self, data: bytes, at: int) -> Generator[Piece, None, int]:
-        """Gives where the next thing starts. As in a terminal, ESC, CAN or SUB ends a chunk."""
+        """Read a chunk, and return its end offset. As in a terminal, ESC, CAN or SUB ends it."""
         assert self._command
         end = len(data)
         for stop in b"\x1b\x18\x1a":

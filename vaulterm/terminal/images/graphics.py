@@ -140,7 +140,7 @@ class Graphics:
         self._waiting.appendleft(seen[erase.end() - 1 :])
 
     def _run_and_answer(self, command: KittyCommand, step: Callable[[], int | None]) -> None:
-        """`step` gives the id to answer OK for, or None for no answer yet."""
+        """Run `step`, and answer with its error, or OK for the id it returns. None: not yet."""
         try:
             if (picture_id := step()) is not None:
                 self._answer(command, picture_id, "OK")

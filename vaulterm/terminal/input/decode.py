@@ -355,7 +355,7 @@ def _coded_key(code: int, held: int) -> Key:
 
 
 def _named_key(name: str, held: int) -> Key:
-    """`held` is the bits of its modifiers."""
+    """The Key with that name, and with the modifiers whose bits are in `held`."""
     key = Key(
         name,
         ctrl=bool(held & codes.CTRL),

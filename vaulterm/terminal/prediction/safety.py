@@ -86,7 +86,7 @@ def is_after_prompt(screen: ScreenFacts, line: InputLine) -> bool:
 
 
 def continues_prompt(prompt: str, known: str) -> bool:
-    """`prompt` is the known one with some input, and not a row of the pane beside that one."""
+    """Whether `prompt` is the `known` one plus input, and not a row of a neighbouring pane."""
     rest = prompt.removeprefix(known)
     beside = "   " in rest or BORDERS.intersection(rest)
     return bool(known.strip()) and prompt.startswith(known) and not beside
@@ -127,7 +127,7 @@ def _may_be_shell(screen: ScreenFacts) -> bool:
 
 
 def _own_part(text: str) -> str:
-    """Without the text of a multiplexer's pane to the left."""
+    """The text without that of a multiplexer's pane to the left."""
     return text.rpartition("│")[2]
 
 

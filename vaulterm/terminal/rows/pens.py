@@ -89,7 +89,7 @@ def apply_sgr(pen: Pen, parameters: str) -> Pen:
 
 
 def read_sgr(parameters: str) -> Iterator[tuple[int, list[int]]]:
-    """Each code with its details, which follow it after colons or, for a colour, semicolons."""
+    """Yield each SGR code with its arguments, which follow colons or, for a colour, semicolons."""
     fields = ([int(n or 0) for n in field.split(":")] for field in parameters.split(";"))
     for code, *details in fields:
         if code in INK_FIELDS and not details:

@@ -85,7 +85,7 @@ def read_pods(text: str) -> list[ListedContainer]:
 
 
 def read_pod(text: str, container: str) -> ContainerInfo | None:
-    """That container of a pod, or without a name the one that kubectl would choose."""
+    """Parse the named container from a pod's JSON, or else the one that kubectl would choose."""
     pod = parse_or_none(text)
     annotations = value_at(pod, dict, "metadata", "annotations")
     default = value_at(annotations, str, "kubectl.kubernetes.io/default-container")

@@ -206,7 +206,7 @@ class ContainerDisk(HostDisk):
         await self._call("rename", path, new_path)
 
     async def replace(self, job: Replacement) -> None:
-        """In one step where that changes nothing but the contents, else by writing into it."""
+        """Rename the draft over the file if only the contents would change, else write into it."""
         if not await is_unchanged(self, job.path, job.old):
             raise Changed
         files = job.draft, job.path, "".join(map(str, job.old.stamp))

@@ -116,7 +116,7 @@ class ExecMachine(Machine):
         return found
 
     async def find_for_new_shell(self) -> ContainerInfo:
-        """Also raises MachineError if the name now leads to another container than this one."""
+        """Like `find_running`, but also raises if the name now means another container."""
         found = await self.find_running()
         if self._displaced:
             raise self._name_taken_error()

@@ -70,7 +70,7 @@ class ContainerMachine(ExecMachine):
         variables: Mapping[str, str],
         arguments: Sequence[str],
     ) -> list[str]:
-        """For a terminal outside: the container's shell, which the probe finds by `mark`."""
+        """The argv, run on the host, of a shell in the container. The probe finds it by `mark`."""
         user, folder = self.host.user, folder or container.folder
         assignments = [f"{name}={value}" for name, value in {"TERM": TERM, **variables}.items()]
         hang_up = [*exec_argv(container, user), *_sh_argv("container-marks.sh"), "hang_up", mark]
@@ -150,5 +150,5 @@ async def _find_marked_shells(
 
 
 def _sh_argv(script_name: str) -> list[str]:
-    """Its arguments follow as words of their own, which saves a level of quoting."""
+    """The argv that runs a script. Arguments follow as separate words, so need no quoting."""
     return ["sh", "-c", "\n".join(code_lines(script_name)), "sh"]

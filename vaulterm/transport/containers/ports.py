@@ -75,7 +75,7 @@ class ContainerPorts:
         return relay.tool if relay else ""
 
     async def published(self, port: int) -> tuple[str, int] | None:
-        """Where its host reaches the server on that port. One on the loopback is not reached."""
+        """The host's address for that port, if published. None for a server on the loopback."""
         container, relay = await self._access.result()
         found = container.published.get(port)
         bound = await relay.listeners_on(port) if found and relay else None

@@ -75,7 +75,7 @@ async def list_containers(host: Machine) -> Listing:
 async def find_container(
     host: Machine, name: str, runtime: Runtime | None, *, log_in: bool = True
 ) -> ContainerInfo:
-    """Without a runtime, the first that has it, even stopped. Raises MachineError if none does."""
+    """Find a container, even stopped, in `runtime` or else in any. Raises MachineError."""
     if runtime:
         return await _describe_with(host, name, runtime, log_in)
     errors = []
@@ -90,7 +90,7 @@ async def find_container(
 async def still_running(
     host: Machine, before: ContainerInfo, *, log_in: bool
 ) -> ContainerInfo | None:
-    """That very container, whatever its name or kubectl's current context is by now."""
+    """The same container if it still runs, whatever its name or kubectl's context is now."""
     name = before.name if before.runtime == "kubectl" else before.id
     try:
         now = await _describe_with(host, name, before.runtime, log_in, before.context)

@@ -73,7 +73,7 @@ class _ContainerSession(StartupSession):
 
 
 class LocalContainerSession(_ContainerSession):
-    """In a container on this computer."""
+    """A shell in a container on this computer."""
 
     def __init__(
         self, machine: ContainerMachine, request: SessionRequest, listener: SessionListener
@@ -102,7 +102,7 @@ class LocalContainerSession(_ContainerSession):
 
 
 class RemoteContainerSession(_ContainerSession, RemoteSession):
-    """In a container on a host. It reconnects, and is kept, as a shell of that host is."""
+    """A shell in a container on a host. It reconnects and is kept like the host's own shells."""
 
     _in_container = True
     _kept_in: ContainerInfo | None = None  # the kept shell's container, as it was at its start

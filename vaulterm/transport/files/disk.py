@@ -122,7 +122,7 @@ class Replacement:
 
 class File(Protocol):
     async def read(self, offset: int, size: int) -> bytes:
-        """Gives less than `size` only at the end of the file."""
+        """Read `size` bytes, or fewer only at the end of the file."""
 
     async def write(self, offset: int, data: bytes) -> None: ...
 

@@ -78,7 +78,7 @@ async def complete_path(
 
 
 def _matching_names(entries: dict[str, FileInfo], pattern: str) -> list[str]:
-    """As in a shell, only a pattern that begins with a dot matches a hidden name."""
+    """The names that match. As in a shell, a hidden one needs a pattern that starts with a dot."""
     return sorted(
         name
         for name in filter(is_plain_name, entries)

@@ -209,7 +209,7 @@ class Replacer:
         size: int,
         aside: list[asyncssh.SFTPClientFile],
     ) -> _Overwritten:
-        """`aside` is the old file and its backup, or empty if there is to be no backup."""
+        """Copy `source` into `sink`. `aside` is the old file and its backup, or empty for none."""
         sftp = self._sftp
         if not sftp.supports_remote_copy:
             return await self._copy_via_client(job, source, sink, size)

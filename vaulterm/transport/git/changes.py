@@ -172,7 +172,7 @@ class ChangeReader:
     async def read(
         self, git: Git, scope: Scope, on_progress: Callable[[Changes], object] | None = None
     ) -> Changes:
-        """`on_progress` gets what there is so far, for a page that is still empty."""
+        """Read the changes. `on_progress` gets partial results, for a page that is still empty."""
         listed, early = await asyncio.gather(
             list_changes(git, scope), _early_patches(git, bool(on_progress) and scope != "branch")
         )

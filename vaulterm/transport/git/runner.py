@@ -32,7 +32,7 @@ class WorkingTree(NamedTuple):
 
     @classmethod
     def of(cls, fields: list[str]) -> "WorkingTree":
-        """From the words that `working_tree` in git.sh prints."""
+        """Parse the fields that `working_tree` in git.sh prints."""
         if len(fields) < TREE_FIELDS or not fields[0].startswith("/"):
             raise GitError("Git's description of the checkout could not be read.")
         root, branch, head, operation = fields[:TREE_FIELDS]

@@ -91,7 +91,7 @@ async def check_new_task(git: Git, name: str) -> None:
 
 
 async def create_task(git: Git, name: str) -> tuple[Task, str]:
-    """Gives the new task, and remarks on what it lacks."""
+    """Make the worktree. Returns the new task, and remarks on what it lacks."""
     fields = _fields(git, await _run_detached(git, f"Making {escaped(name)}", "create_task", name))
     _check_name(name, fields)
     match fields:
@@ -101,7 +101,7 @@ async def create_task(git: Git, name: str) -> tuple[Task, str]:
 
 
 async def preview(git: Git, task: Task, action: Literal["merge", "discard"]) -> Preview:
-    """Raises if it is already clear that the action cannot be done."""
+    """Read what a merge or discard would act on. Raises if it clearly cannot be done."""
     check = "check_mergeable" if action == "merge" else "check_removable"
     lists: list[list[str]] = [[]]
     for field in await _query_fields(git, "preview", check, task.folder):
@@ -116,7 +116,7 @@ async def preview(git: Git, task: Task, action: Literal["merge", "discard"]) -> 
 
 
 async def merge(git: Git, seen: Preview, message: str, *, keep: bool = False) -> Outcome:
-    """Raises unless the base now has the task's work."""
+    """Merge the task into its base. Raises unless the base then has the task's work."""
     words = (seen.task.folder, seen.fingerprint, message, "keep" * keep)
     result = await _run_detached(git, f"Merging {seen.task.name}", "merge", *words)
     return _parse_outcome(git, seen.task, result, "merged")
@@ -180,7 +180,7 @@ def _fields(git: Git, result: CommandResult) -> list[str]:
 async def _run_script(
     git: Git, argv: list[str], call: tuple[str, ...], seconds: float
 ) -> CommandResult:
-    """The script goes on stdin, since some servers take no command line of its length."""
+    """Call a function of tasks.sh. It goes on stdin, since some servers limit a command line."""
     script = f"{script_with_arguments('git.sh', ':')}\n{script_with_arguments('tasks.sh', *call)}"
     return await git.machine.run(
         argv, folder=git.folder, stdin=to_bytes(script), seconds=seconds, log_in=git.log_in

@@ -29,7 +29,7 @@ class CommandResult(NamedTuple):
 
     @property
     def text(self) -> str:
-        """Its stdout. File names that are not UTF-8 survive being passed to another command."""
+        """The stdout as text. Names that are not UTF-8 survive being passed to another command."""
         return self.stdout.decode(errors="surrogateescape")
 
 
@@ -54,7 +54,7 @@ class PipeListener(Protocol):
     def stderr_received(self, data: bytes) -> None: ...
 
     def pipes_closed(self, error: MachineError | None) -> None:
-        """`error` is the cause, such as a lost link, if one is known. It may be called again."""
+        """The process has gone; `error` is the cause, if known. May be called more than once."""
 
 
 class ShProcess(PipeListener, Protocol):

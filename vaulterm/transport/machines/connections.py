@@ -52,7 +52,7 @@ class PooledConnection:
         self.close_when_idle(SPARE_SECONDS)
 
     def accepts(self, *, shell: bool) -> bool:
-        """Whether it is worth asking for a session."""
+        """Whether this connection is likely to accept another session."""
         if self._closing or self.connection.is_closed():
             return False
         if self.used and self._link.limits.one_session:
@@ -251,7 +251,7 @@ class ConnectionPool:
                     self._pooled.append(PooledConnection(self._link, connection, extra=True))
 
     def _live_connections(self, main: "SSHClientConnection") -> list[PooledConnection]:
-        """In the order to ask them: any that is still unused, the main one, and the others."""
+        """The open connections in the order to try: unused ones, the main one, then the rest."""
         self._pooled = [each for each in self._pooled if not each.connection.is_closed()]
         if all(pooled.connection is not main for pooled in self._pooled):
             self._pooled.insert(0, PooledConnection(self._link, main, extra=False))

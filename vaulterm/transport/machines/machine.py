@@ -47,7 +47,7 @@ class Terminal(Protocol):
         """Like `write`, for the emulator's answers to queries."""
 
     def resize(self, columns: int, rows: int, *pixels: int) -> None:
-        """`pixels` is the width and height of the whole, where they are known."""
+        """Resize the terminal. `pixels` is its whole width and height, if known."""
 
     def set_reading(self, reading: bool) -> None: ...
 
@@ -81,7 +81,7 @@ class Machine(ABC):
 
     @property
     def connected(self) -> bool:
-        """Whether it can be used without logging in."""
+        """Whether the machine can be used without logging in."""
         return True
 
     def hold(self) -> Callable[[], None]:
@@ -193,7 +193,7 @@ class Machine(ABC):
 
     @abstractmethod
     def open_disk(self) -> "AbstractAsyncContextManager[Disk]":
-        """Its files, for as long as the block lasts. Raises TransferError."""
+        """Open the machine's files for the length of the block. Raises TransferError."""
 
     @abstractmethod
     async def probe(self) -> "ProcessSource":

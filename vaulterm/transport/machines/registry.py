@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Machines:
-    """This computer, a machine for each link and each container. Asking does not log in."""
+    """Holds the Machine of this computer, of each link and of each container. Never logs in."""
 
     def __init__(self, links: LinkPool) -> None:
         self.local = LocalMachine()

@@ -33,7 +33,7 @@ MAX_COMMAND_LINE_BYTES = 120_000  # Linux passes no longer word to the login she
 
 
 class SshMachine(SftpMachine):
-    """Each command and terminal has a session channel of its own, on a connection with room."""
+    """An SSH host. Each command and terminal gets a session channel, on a connection with room."""
 
     def __init__(self, link: Link) -> None:
         self.link = link

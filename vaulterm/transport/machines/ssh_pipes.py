@@ -47,7 +47,7 @@ class SessionChannel(asyncssh.SSHClientSession[bytes]):
             self._channel.pause_reading()
 
     def close(self) -> None:
-        """Also while it is still opening: then nothing is started on it."""
+        """Close the channel. If it is still opening, nothing is started on it."""
         self._abandoned = True
         if self._channel:
             self._channel.abort()
@@ -130,7 +130,7 @@ def _watching_for_diversion(
     has_started: Callable[[], bool],
     on_diverted: Callable[[], None],
 ) -> Iterator[None]:
-    """If sh is slow to start, test the server: what runs in its place might never end."""
+    """If sh is slow to start, test for a forced command, which might never end."""
 
     async def watch() -> None:
         await asyncio.sleep(SUSPICION_SECONDS)
@@ -148,7 +148,7 @@ def _watching_for_diversion(
 async def explaining_diversion(
     connection: asyncssh.SSHClientConnection, command: ShProcess, host_name: str
 ) -> AsyncIterator[None]:
-    """End a command that was diverted, and raise the cause in place of its own error."""
+    """If the server ran something else instead of sh, end the command and raise the cause."""
     try:
         with _watching_for_diversion(
             connection, lambda: command.started, lambda: command.pipes_closed(None)
@@ -161,7 +161,7 @@ async def explaining_diversion(
 
 
 async def why_no_commands(connection: asyncssh.SSHClientConnection) -> str | None:
-    """A clause for the middle of a sentence. None if commands run, or it cannot tell."""
+    """Why the server runs no commands, as a clause. None if it does, or if that is unknown."""
     output, exited = await _run_trial_once(connection)
     return DIVERTED if exited and TRIAL_WORD not in output else None
 

@@ -1,4 +1,4 @@
-"""Starting the probe on a server, and testing again a server that was blamed for hanging up."""
+"""Starting the probe on a server, and retesting one that seemed to hang up on extra sessions."""
 
 import asyncio
 import contextlib
@@ -21,7 +21,7 @@ BEING_TESTED = "After a lost connection, the server is being tested with a secon
 
 
 async def start_probe(link: Link, connection: "SSHClientConnection") -> ProcessSource:
-    """Raises MachineError if the host or its server does not allow one."""
+    """Start the probe. Raises MachineError if the host or its server does not allow one."""
     from vaulterm.transport.machines.ssh_pipes import start_remote_script
 
     limits = link.limits
@@ -47,7 +47,7 @@ async def start_probe(link: Link, connection: "SSHClientConnection") -> ProcessS
 
 
 def plan_retest(link: Link) -> None:
-    """Test a blamed server again. The likelier the verdict is to be wrong, the sooner."""
+    """Schedule a retest of a server that seemed to hang up: the more doubt, the sooner."""
     limits = link.limits
     if limits.hangs_up and not (limits.kind or limits.retesting):
         first = 0 if limits.in_doubt else 1 if limits.blamed_in_this_run else 2

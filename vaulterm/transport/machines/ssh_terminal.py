@@ -85,7 +85,7 @@ class TerminalChannel(SessionChannel):
         variables: Mapping[str, str],
         size: tuple[int, ...] | None,
     ) -> None:
-        """Without a command it is the login shell; without a size it has no terminal."""
+        """Start the command, or else the login shell. Without a size it gets no terminal."""
         self._connection, self._size = connection, size
         self._is_login_shell = bool(size) and not command
         self._closed = asyncio.Event()

@@ -132,7 +132,7 @@ class Inspector:
         return await self.ask_slowly("inspect.sh", function, folder)
 
     async def _transcript_tail(self, pid: int, session_id: str) -> str:
-        """It is long, so it is read on a channel of its own if one is free."""
+        """Read the end of Claude's long transcript, on a channel of its own if one is free."""
         call = ("claude_transcript", str(pid), session_id, str(claude.TRANSCRIPT_TAIL_BYTES))
         with contextlib.suppress(MachineError):
             script = await self._script()

@@ -33,7 +33,7 @@ def _summarize(pid: int) -> ShellSummary | None:
 
 
 class ProcfsSource(ProcessSource):
-    """Linux, where a look need not wake the script."""
+    """Reads Linux's /proc directly, so that a scan need not wake the script."""
 
     async def summarize(
         self, shells: Collection[int], had_input: bool, silent: Summaries

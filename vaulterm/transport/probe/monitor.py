@@ -74,7 +74,7 @@ class ProbeMonitor:
             self.look_soon()
 
     def start(self) -> None:
-        """May be called before the first shell is added, to get a session while one is free."""
+        """Start the probe. Called before the first shell, it gets a session while one is free."""
         if not self._task:
             self._task = self._tasks.start(self._run())
 

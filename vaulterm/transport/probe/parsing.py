@@ -66,7 +66,7 @@ def folder(text: str | None) -> str | None:
 
 
 def entries(rows: Iterable[str]) -> list[ProcessEntry]:
-    """From lines of two numbers and a name."""
+    """Parse lines of a process id, its parent's id and a name."""
     matches = filter(None, map(_TWO_NUMBERS.fullmatch, rows))
     return [ProcessEntry(int(match[1]), int(match[2]), match[3].strip()) for match in matches]
 
@@ -90,7 +90,7 @@ def descendants(
 
 
 def _stat_details(text: str, command: str) -> ProcessDetails | None:
-    """From /proc/PID/stat, whose name may hold spaces and parentheses, and the command line."""
+    """Parse /proc/PID/stat, whose name may hold spaces and parentheses, and the command line."""
     head, _, tail = text.rpartition(") ")
     pid, _, name = head.partition(" (")
     fields = tail.split(" ")

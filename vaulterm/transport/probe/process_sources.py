@@ -51,7 +51,7 @@ class ProcessSource:
     async def summarize(
         self, shells: Collection[int], had_input: bool, silent: Summaries
     ) -> Summaries:
-        """`silent` has the last summaries of the shells that have had no input or output since.
+        """Summarize each shell. `silent` has the last summaries of those with no I/O since.
 
         The foreground group is slow to read, so theirs is read only if their descendants change.
         """
@@ -97,7 +97,7 @@ class ProcessSource:
         )
 
     async def run_times(self, pids: Sequence[int]) -> list[str]:
-        """For each, a text that changes whenever it runs."""
+        """For each process, a text that changes whenever it runs."""
         return (await self.script.ask(("run_times", *pids))).lines("run_times") if pids else []
 
     async def variables(self, pids: Collection[int]) -> dict[int, dict[str, str]]:

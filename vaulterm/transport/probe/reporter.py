@@ -1,4 +1,4 @@
-"""A look: one round of questions about a machine's shells, which ends in a report for each."""
+"""A scan: one round of questions about a machine's shells, which ends in a report for each."""
 
 import asyncio
 import time
@@ -56,7 +56,7 @@ class IdleShells:
         return idle
 
     async def any_has_run(self, now: float) -> bool:
-        """Must be the look's first question. A shell that has run gets a full look next time."""
+        """Whether an idle shell ran; if so it gets a full scan next. Call it first in a scan."""
         times = await self._source.run_times([pid for each in self._settled for pid in each.pids])
         start, has_run = 0, False
         for each in self._settled:

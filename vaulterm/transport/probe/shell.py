@@ -66,7 +66,7 @@ class ProbedShell(Struct, eq=False):
         raise MachineError(reason)
 
     def is_untouched_since(self, moment: float) -> bool:
-        """It has had no key and no output since then, and nobody waits for a report."""
+        """Whether the shell has had no key or output since then, and nobody awaits a report."""
         touched = self._last_output_at > moment or self.touched_at > moment
         return not (touched or self.had_input or self.awaits_prompt)
 

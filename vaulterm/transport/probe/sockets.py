@@ -28,14 +28,14 @@ class OwnedSocket(NamedTuple):
 
 
 def proc_address(digits: str) -> str:
-    """From /proc/net/tcp or tcp6 on a little-endian machine."""
+    """Decode an address from /proc/net/tcp or tcp6 on a little-endian machine."""
     raw = bytes.fromhex(digits)
     address = ipaddress.ip_address(b"".join(raw[at : at + 4][::-1] for at in range(0, len(raw), 4)))
     return str(getattr(address, "ipv4_mapped", None) or address)
 
 
 def proc_sockets(records: Records, kind: str) -> Iterator[tuple[int, OwnedSocket]]:
-    """Each with its inode. `kind` is "listening", or "sockets" for the connected ones."""
+    """Yield (inode, socket) from /proc. `kind` is "listening", or "sockets" for connected ones."""
     for row in records.matches(kind, _PROC_ROW):
         # A socket with no inode is held by no process, and its uid means nothing.
         if (row["state"] == _LISTENING) == (kind == "listening") and int(row["inode"]):
@@ -44,7 +44,7 @@ def proc_sockets(records: Records, kind: str) -> Iterator[tuple[int, OwnedSocket
 
 
 def lsof_sockets(records: Records, wildcard: str) -> Iterator[tuple[int, OwnedSocket]]:
-    """Each with its process id. lsof writes `*` for both families, which becomes `wildcard`."""
+    """Yield (pid, socket) from lsof. Its `*`, for either address family, becomes `wildcard`."""
     pid = uid = None
     for row in records.lines("lsof"):
         if row.startswith("p"):
@@ -62,7 +62,7 @@ def as_listeners(sockets: Iterator[tuple[int, OwnedSocket]]) -> list[tuple[int, 
 
 
 def proc_listeners(records: Records) -> list[tuple[int, Listener]]:
-    """Each with the id of a process that has it open."""
+    """The listening sockets in /proc, each with the id of a process that has it open."""
     by_inode = dict(as_listeners(proc_sockets(records, "listening")))
     rows = records.matches("inodes", _DESCRIPTOR_INODE)
     return [(int(row[2]), by_inode[int(row[1])]) for row in rows if int(row[1]) in by_inode]

@@ -29,7 +29,7 @@ def program_name(process: Process) -> str:
 
 
 def is_interactive_shell(process: Process) -> bool:
-    """Whether it is a shell that reads commands, and not one that runs a script."""
+    """Whether the process is a shell that reads commands, and not one that runs a script."""
     name = program_name(process)
     return name in SHELL_NAMES and shell_work(name, process.argv[1:]).reads_input
 

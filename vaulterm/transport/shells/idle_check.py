@@ -35,7 +35,7 @@ class IdleCheck:
             self._reports.put_nowait(report)
 
     async def is_idle(self, request_report: Callable[[], None]) -> bool:
-        """By a report that was asked for after the shell had time to start the last line."""
+        """Whether the shell is idle, by a report taken after it had time to start the last line."""
         await asyncio.sleep(LOOK_AFTER_ENTER_SECONDS)
         since = time.monotonic()
         reports = self._reports = asyncio.Queue()

@@ -237,7 +237,7 @@ class RemoteSession(StartupSession):
         self._listener.noted(problem)
 
     def _only_folder_needs_sh(self, host: Host) -> bool:
-        """But for its folder, the next shell would be a plain login."""
+        """Whether the next shell needs sh only to start in its folder."""
         other_reason = self._command or host.ssh.remote_command or self._in_container
         return bool(self._folder) and not other_reason
 

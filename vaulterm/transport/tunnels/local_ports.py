@@ -78,7 +78,7 @@ def _explain_bind_error(error: OSError, address: str, port: int) -> str:
 
 
 def free_local_port(preferred: int, avoid: Collection[int] = ()) -> int:
-    """`preferred` if it is free on both loopback addresses, else one near it, else any."""
+    """Find a port that is free on both loopbacks: `preferred`, else one near it, else any."""
     start = preferred + (UNPRIVILEGED_OFFSET if preferred < FIRST_UNPRIVILEGED_PORT else 1)
     for port in (preferred, *range(start, start + NEARBY_PORTS)):
         if 0 < port <= HIGHEST_PORT and port not in avoid and _is_free(port):

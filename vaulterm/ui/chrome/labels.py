@@ -35,7 +35,7 @@ class TabLabel(NamedTuple):
 
     @property
     def width(self) -> int:
-        """Its cells, with a space after each part and a dot between the last two."""
+        """The label's cells, with a space after each part and a dot between the last two."""
         dot = 2 * bool(self.detail and self.state)
         return dot + sum(text_width(part) + 1 for part in self if part)
 

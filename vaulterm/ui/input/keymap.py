@@ -79,7 +79,7 @@ class Action(NamedTuple):
 
 
 def chord_label(chord: str) -> str:
-    """`ctrl+]` as people write it: `Ctrl-]`."""
+    """A chord as people write it: `Ctrl-]` for `ctrl+]`."""
     *held, name = [*chord[:-1].split("+")[:-1], "+"] if chord.endswith("+") else chord.split("+")
     if len(name) > 1 or held:
         name = KEY_LABELS.get(name, name.capitalize())
@@ -194,7 +194,7 @@ class Keymap:
         return list(dict.fromkeys(each for each in bound if each.line != each.command))
 
     def is_prefix(self, key: Key, modes: Modes | None = None) -> bool:
-        """`modes` are the focused pane's. A program that can hear Ctrl-9 keeps it."""
+        """Whether the key is the prefix. A pane whose `modes` report Ctrl-9 keeps that key."""
         if modes and key.chord == GERMAN_PREFIX and self.prefix == "ctrl+]":
             return not (modes.kitty_flags or modes.modify_other_keys or self.find_direct(key))
         return not self.prefixes.isdisjoint(key.shortcuts)

@@ -53,7 +53,7 @@ def _lexer_for(name: str) -> Any:
 
 
 def coloured_code(text: str, language: str) -> list[Line]:
-    """Each line of a block of code. Slow for a new language, so run it in a thread."""
+    """Syntax-colour a block of code. Slow for a new language, so run it in a thread."""
     lexer = _lexer_named(language) if len(text) <= LONGEST_BLOCK else None
     if not lexer:
         return [[Span(line)] for line in text.split("\n")]
@@ -108,7 +108,7 @@ class ColouredPatch:
         self._block_styles = lru_cache(8)(self._colour_block)
 
     def load_lexer(self) -> None:
-        """Slow for a new language, so run it in a thread."""
+        """Load the file's lexer. Slow for a new language, so run it in a thread."""
         self._lexer = _lexer_for(posixpath.basename(self.file.path))
         if self._lexer and self._suffix:
             _latest_lexers[self._suffix] = self._lexer

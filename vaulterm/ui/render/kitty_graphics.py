@@ -109,7 +109,7 @@ class Placements:
         self._shown: dict[tuple[int, str], int] = {}
 
     def update(self, wanted: Sequence[tuple[int, str]]) -> str:
-        """`wanted` has a picture's id and a result of `place` for each."""
+        """The commands that show exactly `wanted`: picture ids, each with a result of `place`."""
         before = self._shown
         self._shown = {each: before.get(each) or next(self._numbers) for each in wanted}
         new = (

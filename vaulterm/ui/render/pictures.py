@@ -120,7 +120,7 @@ class PictureRenderer:
         return (picture.serial, placement.source, size, background), 100 * columns * rows, make
 
     def _has_room(self, cost: int, last_at: dict[Hashable, Hashable]) -> bool:
-        """Without this, more pictures on screen than fit would evict each other for ever."""
+        """Whether another picture fits. Too many on screen would evict each other for ever."""
         keys = self._prepared.keys() & last_at.values()
         used = sum(self._prepared[key][1].bytes_used for key in keys)
         return cost <= 8 * MAX_PIXELS and used + cost <= MAX_PREPARED_BYTES

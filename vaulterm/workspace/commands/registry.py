@@ -22,7 +22,7 @@ H = TypeVar("H", bound=Handler)
 
 
 def never(window: Window) -> bool:
-    """As `when`: a command that pages and scripts run, and the Command Center leaves out."""
+    """A `when` that hides a command from the Command Center. Pages and scripts still run it."""
     return False
 
 
@@ -133,7 +133,7 @@ class Registry:
 
     @property
     def _commands(self) -> dict[str, Command]:
-        """By name. The user's own come first, and are made again when the settings change."""
+        """The commands by name. The user's come first, and are rebuilt when settings change."""
         if (entries := self.app.workspace.settings.commands) is not self._made_from:
             makers = (each.from_settings for each in self._sections if each.from_settings)
             own = [command for make in makers for command in make(entries)]

@@ -63,13 +63,13 @@ class SavedTab(msgspec.Struct):
 
     @property
     def holds_work(self) -> bool:
-        """Whether it leads to a kept session, or to something that a feature could resume."""
+        """Whether the tab has a kept session, or something that a feature could resume."""
         panes = self.root.panes()
         return any(pane.kept or pane.feature_data.keys() - _MINOR_FEATURE_DATA for pane in panes)
 
     @property
     def is_arranged(self) -> bool:
-        """Whether it is more than the plain tab that `connect` opens."""
+        """Whether the tab is more than the plain one that `connect` opens."""
         chosen = self.name or self.pinned or self.island or self.colour or self.scheme
         return bool(isinstance(self.root, SavedSplit) or chosen)
 

@@ -209,7 +209,7 @@ def _describe_node(node: SplitNode, tab: Tab) -> SavedNode:
 
 
 def _rebuild_splits(node: SavedNode, panes: Iterator[Pane | None]) -> SplitNode | None:
-    """`panes` has one entry for each leaf, in order. A leaf with None is left out."""
+    """Rebuild the split tree from `panes`, one for each leaf. A leaf with None is left out."""
     if isinstance(node, SavedPane):
         pane = next(panes)
         return pane.id if pane else None

@@ -42,7 +42,7 @@ class Tab(Struct, eq=False):
 
     @property
     def tiled(self) -> list[Pane]:
-        """Its panes in reading order, without the pop-ups."""
+        """The tab's panes in reading order, without the pop-ups."""
         return [self.panes[leaf] for leaf in splits.leaves(self.root)]
 
     def __iter__(self) -> Iterator[Pane]:

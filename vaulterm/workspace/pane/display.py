@@ -115,7 +115,7 @@ class Display:
             self.emulator.feed(f"\x1b[{used}H\r\n\x1b[0;2m── new shell ──\x1b[m\r\n".encode())
 
     def compact_later(self) -> None:
-        """Call this after reading old rows, which unpacks them."""
+        """Schedule compaction of the scrollback. Call it after reading old rows unpacks them."""
         self._compaction.within(COMPACT_AFTER_SECONDS)
 
     async def pause_long_read(self) -> None:

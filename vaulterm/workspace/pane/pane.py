@@ -238,7 +238,7 @@ class Pane:
             self._events.host_changed.emit(self)
 
     def set_scheme(self, scheme: Scheme, colours: Colours) -> None:
-        """`colours` are the scheme's, or for Default the terminal's own."""
+        """Set the colour scheme. For Default, `colours` are the outer terminal's own."""
         self.scheme = scheme
         if colours != self._colours:
             self._colours = colours

@@ -17,7 +17,7 @@ class PanePlace(NamedTuple):
     folder: str = ""
 
     def words(self, *, whole_folder: bool = False) -> str:
-        """As in "web (tab 2 · fix-login · …/shop/api)"."""
+        """The place as text, such as "web (tab 2 · fix-login · …/shop/api)"."""
         steps = self.folder.strip("/").split("/")
         folder = self.folder if whole_folder or len(steps) < 3 else "/".join(["…", *steps[-2:]])
         parts = (self.number and f"tab {self.number}", self.name, self.branch, folder)

@@ -20,7 +20,7 @@ def pane_ports(pane: Pane) -> list[int]:
 
 
 def _host_name(pane: Pane) -> str | None:
-    """For a container that is not saved, that of the host which runs it."""
+    """The name of the pane's host, or for an unsaved container, of the host that runs it."""
     host = pane.host
     host = host.via if host and host.container and not host.saved else host
     return host.name if host else None

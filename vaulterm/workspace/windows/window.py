@@ -318,7 +318,7 @@ class Window:
     async def decide(
         self, title: str, text: str, answers: Mapping[str, str], *, unprompted: bool = False
     ) -> str | None:
-        """`answers` has a label for each key. Gives the key, or None if it was closed.
+        """Ask the user to pick from `answers` (key to label). Returns the key, or None.
 
         `unprompted` waits for a pause in typing, so that a stray key cannot answer.
         """

@@ -256,7 +256,7 @@ class Canvas(pyte.Screen):
         self.cursor_position(line, self.cursor.x + 1)
 
     def line_forward(self, count: int = 0) -> None:
-        """Unlike cursor_down, this passes the bottom margin."""
+        """Move the cursor down, past the bottom margin too, unlike cursor_down."""
         self.cursor.y += count or 1
         self.ensure_hbounds()
         self.ensure_vbounds()

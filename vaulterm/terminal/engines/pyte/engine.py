@@ -55,7 +55,7 @@ class PyteEmulator(Emulator):
         self._note_mark(kind)
 
     def _soft_reset(self) -> None:
-        """Runs in the middle of a read, whose own parser may be holding that read's end."""
+        """Reset through a second parser, since the main one is in the middle of a read."""
         self._read_state()
         self._soft_resetter.feed(self._soft_reset_sequence())
 
@@ -98,7 +98,7 @@ class PyteEmulator(Emulator):
         return LineAnchor(self._screen.grid, self._screen.grid.line(line), column)
 
     def free_render_cache(self) -> None:
-        """This engine has none."""
+        """Do nothing: this engine has no render cache."""
 
     def compact(self, seconds: float = 0) -> bool:
         self._parser.clear_cache()

@@ -155,7 +155,7 @@ class SequenceRunner:
         }
 
     def _csi_handlers(self) -> dict[str, Callable[..., object]]:
-        """By private marker, intermediates and final character."""
+        """The CSI handlers, keyed by private marker, intermediates and final character."""
         screen, queries = self._screen, self._queries
         return {
             **{code: getattr(screen, name) for code, name in pyte.Stream.csi.items()},

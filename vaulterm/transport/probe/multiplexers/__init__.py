@@ -13,7 +13,7 @@ def is_multiplexer(process: Process) -> bool:
 
 
 def find_client(tree: ProcessTree) -> Process | None:
-    """Only one that is itself the program in front counts, not one that an agent runs."""
+    """The tmux or screen client that is the foreground program, and not one that an agent runs."""
     for process in tree.programs:
         if is_multiplexer(process):
             return process

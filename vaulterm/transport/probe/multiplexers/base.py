@@ -73,7 +73,7 @@ class Multiplexer(ABC):
 
     @abstractmethod
     async def read_history(self, pane_id: str, machine: Machine) -> tuple[str, ...] | None:
-        """Its last lines of history and its screen, with their colours where those are kept."""
+        """A pane's last lines of history and its screen, in colour where that is kept."""
 
     @abstractmethod
     async def _type(self, pane_id: str, octal: str) -> str | None:
@@ -133,7 +133,7 @@ class Multiplexer(ABC):
                 watched.schedule.demand()
 
     async def look(self, trees: ProcessTreeReader, is_agent: IsAgent, *, printed: bool) -> None:
-        """`printed`: the client has drawn something since the last look."""
+        """Update the panes. `printed`: the client has drawn something since the last look."""
         listed = (await self._list_panes(printed or self.misses > 0))[:MAX_PANES]
         silent = [pane.pid for pane in listed if self._is_silent(pane)]
         found = await trees.read([pane.pid for pane in listed], silent=silent)

@@ -90,7 +90,7 @@ class UserTmux(Multiplexer):
         return None if text is None else last_rows(text, MAX_HISTORY_ROWS + MAX_SCREEN_ROWS)
 
     async def _type(self, pane_id: str, octal: str) -> str | None:
-        """Through a buffer: send-keys also types into synchronized panes, and into copy mode."""
+        """Type through a paste buffer: send-keys also reaches synchronized panes and copy mode."""
         target = _pane_target(pane_id)
         fill = f'has-session -t {target} ; set-buffer -b vaulterm -- "{octal}"'
         paste = f"paste-buffer -d -r -b vaulterm -t {target}"

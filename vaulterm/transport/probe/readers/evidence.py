@@ -112,7 +112,7 @@ class _ExaminedProcess:
         return "listening" if count > others else "polling" if count else "none"
 
     def is_occupied(self, readers: Sequence[TtyReader]) -> bool:
-        """Whether it works, or waits for more than the terminal. `readers` is by thread."""
+        """Whether the process works, or waits on more than the tty. `readers` is by thread."""
         for thread, reader in zip(self.threads, readers, strict=True):
             reads_other = IN_READ.search(thread.wchan) and reader != "blocked"
             awaits_event = IN_POLL.search(thread.wchan) and self.count_open(*_EVENT_SOURCES)

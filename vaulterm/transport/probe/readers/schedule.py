@@ -59,7 +59,7 @@ class TtySchedule:
         return bool(self._programs and (self._demanded or had_outside_reader or self._awaited_line))
 
     def demand(self) -> None:
-        """A line was entered, the screen seems to ask, or a reply is about to be sent."""
+        """Examine soon: a line was entered, the screen seems to ask, or a reply is to be sent."""
         self._demanded, self._credit = True, FULL_CREDIT
         self._pause, self._weak_rest = FIRST_PAUSE_SECONDS, WEAK_REST_SECONDS
 
@@ -132,7 +132,7 @@ class TtySchedule:
 
     @property
     def _awaited_line(self) -> bool:
-        """It was waiting for a line, so any change may be the end of a question."""
+        """Whether the program was waiting for a line, so that any change may end a question."""
         return self.reading is not None and self.reading.awaits_line
 
 

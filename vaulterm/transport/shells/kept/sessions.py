@@ -85,13 +85,13 @@ class KeptSession(NamedTuple):
 
 
 async def list_sessions(machine: Machine, namer: ProgramNamer) -> list[KeptSession]:
-    """Oldest first."""
+    """The machine's kept sessions, oldest first."""
     pieces = Splitter(b"\0", MAX_RECORD_BYTES).feed(await _call_script(machine, "kept_list"))
     return read_sessions(Records.parse(pieces), namer)
 
 
 async def end_session(machine: Machine, name: str, *, last_viewer: str = "") -> bool:
-    """Whether it was ended. With `last_viewer` it is spared if another has joined it since."""
+    """End a kept session; True if it did. It is spared if joined by another than `last_viewer`."""
     answer = await _call_script(machine, "kept_end", name, last_viewer) if _is_name(name) else b""
     return answer == b"ended\n"
 
@@ -102,7 +102,7 @@ async def container_of(machine: Machine, name: str) -> ContainerNote:
 
 
 async def can_keep(machine: Machine) -> bool:
-    """Whether its probe finds a tmux that could keep a shell."""
+    """Whether the machine has a tmux that could keep a shell."""
     return "yes" in (await machine.inspector.ask_slowly("sessions.sh", "kept_possible") or ())
 
 

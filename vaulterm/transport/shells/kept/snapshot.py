@@ -60,7 +60,7 @@ def remember_commands(pane: str, modes: UnreportedModes) -> list[str]:
 
 
 def snapshot_commands(pane: str, *, whole: bool) -> list[str]:
-    """Only a `whole` snapshot can be followed by output."""
+    """The tmux commands that capture a pane. Output can follow only a `whole` snapshot."""
     show, capture = f"display-message -p -t {pane}", f"capture-pane -p -q -t {pane}"
     commands = [
         _numbers_command(pane, _NUMBERS),

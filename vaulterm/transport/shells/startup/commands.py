@@ -119,7 +119,7 @@ def login_line(
     folder: str | None,
     variables: Mapping[str, str],
 ) -> str:
-    """For a server: its login shell in `folder`, after `command`. Or else its RemoteCommand."""
+    """The line that runs `command`, then the login shell in `folder`; or else the RemoteCommand."""
     first = host.ssh.remote_command
     if command:
         first = sh_command(run_first_script(request, command, folder, '"$SHELL" -l'))

@@ -24,7 +24,7 @@ _LINE_EDITOR = TtyMode(canonical=False, echo=False)
 
 
 def visible_lines(output: bytes) -> list[str]:
-    """Of each line, only what follows its last return to the left edge."""
+    """The output's lines, each from its last return to the left edge."""
     text = _ESCAPES.sub(b"", output).decode(errors="replace")
     return [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
 
@@ -53,7 +53,7 @@ class OutputTail:
 
     @property
     def like_a_prompt(self) -> bool:
-        """Line editors turn bracketed paste on while they wait. Older ones show only `$`."""
+        """Whether a line editor is waiting (bracketed paste is on, or a `$`), with no question."""
         line = self.line[-200:]
         editing = self._mode_is_on(b"2004")
         sign = editing or may_end_with_prompt(line)
@@ -61,7 +61,7 @@ class OutputTail:
 
     @property
     def like_a_menu(self) -> bool:
-        """Only text can tell: a start-up file's `read -e` has a prompt's process and tty mode."""
+        """Whether the text looks like a menu. The probe cannot tell `read -e` from a prompt."""
         *earlier, line = visible_lines(self._data)
         if not _BARE_PROMPT.fullmatch(line[-200:]):
             return False
@@ -69,7 +69,7 @@ class OutputTail:
         return bool(_MENU_WORD.search(line)) or (items > 1 and ">" in line)
 
     def is_a_shells_prompt(self, *, maybe_forced: bool) -> bool:
-        """For when the probe sees nothing. Stricter if a ForceCommand may be what is asking."""
+        """Judge by the text alone, with no probe. Stricter if a ForceCommand may be asking."""
         line, editing = self.line[-200:], self._mode_is_on(b"2004")
         if is_account_prompt(line):
             return editing or not maybe_forced
