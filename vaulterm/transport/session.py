@@ -22,7 +22,7 @@ Connection: TypeAlias = Literal["connecting", "connected", "reconnecting", "clos
 log = logging.getLogger(__name__)
 
 # Long enough for a shell to have started the command that was entered.
-LOOK_AFTER_ENTER_SECONDS = 0.1
+SCAN_AFTER_ENTER_SECONDS = 0.1
 
 T = TypeVar("T")
 
@@ -154,7 +154,7 @@ class Session(ABC):
         """Scan the processes after `delay` instead of at the next tick."""
         if self._monitor:
             self._probed.had_input = True
-            self._monitor.look_soon(delay)
+            self._monitor.scan_soon(delay)
 
     async def locate(self) -> ProgramPlace:
         """Find out now where the foreground program runs. MachineError says why it cannot."""
@@ -183,7 +183,7 @@ class Session(ABC):
         _require_tmux_pane(await self._user_tmux().write(pane_id, data))
 
     async def restart_if_idle(self) -> bool:
-        """Replace a plain shell with a new one, if a fresh look finds nothing at work or typed."""
+        """Replace a plain shell with a new one, if a fresh scan finds nothing at work or typed."""
         return False
 
     async def close(self, *, keep: bool = False) -> None:
@@ -246,7 +246,7 @@ class Session(ABC):
             self._terminal.write(data)
             self._probed.touched_at = time.monotonic()
             if b"\r" in data or b"\n" in data or data in (b"\x03", b"\x04", b"\x1a"):
-                self.refresh(LOOK_AFTER_ENTER_SECONDS)
+                self.refresh(SCAN_AFTER_ENTER_SECONDS)
 
     def _has_room(self, size: int) -> bool:
         if size > MAX_QUEUED_INPUT_BYTES:

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(
 @pytest.fixture(params=["local", "remote"])
 async def shell(request, shells, monkeypatch):
     monkeypatch.setattr(reporter, "SETTLING_SECONDS", 0.1)
-    monkeypatch.setattr(reporter, "FULL_LOOK_SECONDS", 3600)
+    monkeypatch.setattr(reporter, "FULL_SCAN_SECONDS", 3600)
     monkeypatch.setenv("SHELL", require("bash"))
     host = request.getfixturevalue("sshd").host() if request.param == "remote" else None
     return await shells.open(host)

@@ -42,7 +42,7 @@ class TypedContainer(NamedTuple):
 
 
 async def containers_in_front(pane: Pane) -> list[TypedContainer]:
-    """The containers of a docker or podman command in front, from a fresh look."""
+    """The containers of a docker or podman command in front, from a fresh scan."""
     with contextlib.suppress(MachineError):
         place = await pane.session.locate()
         for client in place.clients:

@@ -19,7 +19,7 @@ def tmux_pane_of(pane: Pane, wanted: str | None = None) -> TmuxPane | None:
 
 
 def likely_git_of(pane: Pane, tmux_pane: str | None) -> Git | None:
-    """`git_of` by the last process report, or None if a fresh look at the pane could differ."""
+    """`git_of` by the last process report, or None if a fresh scan of the pane could differ."""
     inner, status = tmux_pane_of(pane, tmux_pane), pane.status
     front = inner or pane.report
     if not (front and pane.connected and status.settled) or (inner and not inner.active):

@@ -106,7 +106,7 @@ async def _restart_as_kept(pane: Pane) -> bool:
         return False
     if _CONTINUATION.fullmatch(pane.emulator.screen_text()[pane.emulator.cursor.y].rstrip()):
         return False
-    release = pane.hold_keys()  # no command may start between the last look and the restart
+    release = pane.hold_keys()  # no command may start between the last scan and the restart
     try:
         return await pane.session.restart_if_idle()
     finally:

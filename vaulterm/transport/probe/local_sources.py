@@ -79,7 +79,7 @@ class PsutilSource(PsSource):
 
 
 class DarwinSource(PsutilSource):
-    """macOS, whose kernel tells which group is in front, so that a look starts no process."""
+    """macOS, whose kernel tells which group is in front, so that a scan starts no process."""
 
     async def _names_and_fronts(self, shells: Collection[int]) -> Summaries:
         from vaulterm.system.darwin import name_and_foreground

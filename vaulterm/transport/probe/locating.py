@@ -91,7 +91,7 @@ async def _locate_once(source: ProcessSource, shell: int, is_agent: IsAgent) -> 
         if place.account:
             raise MachineError(f"What runs inside another account's {name_of(client)} is hidden.")
         multiplexer = multiplexer_of(source, client, tree)
-        await multiplexer.look(trees, is_agent, printed=True)
+        await multiplexer.scan(trees, is_agent, printed=True)
         tree = next(iter(multiplexer.active_trees), None)
     raise MachineError("The program in front cannot be seen.")
 

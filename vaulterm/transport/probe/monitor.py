@@ -18,7 +18,7 @@ from vaulterm.transport.probe.shell import ProbedShell
 
 log = logging.getLogger(__name__)
 
-SHORTEST_GAP_SECONDS = 0.15  # between looks, however often one is asked for
+SHORTEST_GAP_SECONDS = 0.15  # between scans, however often one is asked for
 FIRST_RETRY_SECONDS = 2.0
 LAST_RETRY_SECONDS = 120.0
 PROVEN_SECONDS = 10.0  # a probe that fails after answering for this long is soon tried again
@@ -30,7 +30,7 @@ _FindCandidates = Callable[[ProcessSource, set[int]], Awaitable[list[ShellCandid
 
 
 class ProbeMonitor:
-    """Starts the probe, starts it again, finds each pane's shell, and times the looks."""
+    """Starts the probe, starts it again, finds each pane's shell, and times the scans."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class ProbeMonitor:
         self._start_tried = asyncio.Event()
         self._wake = asyncio.Event()
         self._timer = Timer(self._wake.set)
-        self._last_look = 0.0
+        self._last_scan = 0.0
         self._last_search = 0.0
         self._shells_opening = 0
         self._changes = 0  # how often a shell has opened or closed
@@ -71,7 +71,7 @@ class ProbeMonitor:
             yield
         finally:
             self._shells_opening -= 1
-            self.look_soon()
+            self.scan_soon()
 
     def start(self) -> None:
         """Start the probe. Called before the first shell, it gets a session while one is free."""
@@ -82,7 +82,7 @@ class ProbeMonitor:
         """Start or stop the probe, after a change in which shells want it."""
         if self._wanted_shells():
             self.start()
-            self.look_soon()
+            self.scan_soon()
             self._report_problem()
         else:
             self.stop()
@@ -96,10 +96,10 @@ class ProbeMonitor:
         self.stop()
         self.update()
 
-    def look_soon(self, delay: float = 0.0) -> None:
+    def scan_soon(self, delay: float = 0.0) -> None:
         if self._task:
             now = asyncio.get_running_loop().time()
-            self._timer.within(max(delay, self._last_look + SHORTEST_GAP_SECONDS - now))
+            self._timer.within(max(delay, self._last_scan + SHORTEST_GAP_SECONDS - now))
 
     async def wait_for_source(self) -> ProcessSource:
         """The probe, once its first start has been tried."""
@@ -145,7 +145,7 @@ class ProbeMonitor:
             self.source = None
             self._start_tried.set()
             self._report_problem()
-            if self._last_look > began + PROVEN_SECONDS:
+            if self._last_scan > began + PROVEN_SECONDS:
                 retry = FIRST_RETRY_SECONDS
             await asyncio.sleep(retry)
             retry = min(retry * 4, LAST_RETRY_SECONDS)
@@ -161,10 +161,10 @@ class ProbeMonitor:
                 if source.script.problem:
                     raise MachineError(source.script.problem)
                 await self._find_shells(source)
-                self._last_look = loop.time()
+                self._last_scan = loop.time()
                 shells = {probed.pid: probed for probed in self._wanted_shells() if probed.pid}
-                if (delay := await reporter.look(shells)) is not None:
-                    self.look_soon(delay)
+                if (delay := await reporter.scan(shells)) is not None:
+                    self.scan_soon(delay)
                 # Whole seconds, so that every connection shares one wake-up.
                 self._timer.within(math.floor(loop.time() + 0.01) + 1 - loop.time())
                 await self._wake.wait()
@@ -188,7 +188,7 @@ class ProbeMonitor:
             probed.pid = pids.get(probed.marker)
             probed.searches += settled
             if probed.pid is None and probed.searches < QUICK_SEARCHES:
-                self.look_soon(SHORTEST_GAP_SECONDS * probed.searches)
+                self.scan_soon(SHORTEST_GAP_SECONDS * probed.searches)
             elif probed.pid is None and self._is_wanted(probed):
                 probed.report_unknown("Could not tell which shell on the server is this pane's.")
 

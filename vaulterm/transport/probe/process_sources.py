@@ -248,7 +248,7 @@ class PsSource(TableSource):
         return {pid: user.strip() for pid, user in records.by_pid("user").items()}
 
     async def folders(self, pids: Collection[int]) -> dict[int, str]:
-        return {}  # lsof is too slow to run at every look, and only root would be told
+        return {}  # lsof is too slow to run at every scan, and only root would be told
 
     async def wait_channels(self, pids: Collection[int]) -> dict[int, str]:
         return {}

@@ -15,11 +15,11 @@ from vaulterm.transport.probe.readers.schedule import TtySchedule, examine
 from vaulterm.transport.probe.shell import ProbedShell
 from vaulterm.transport.probe.trees import ProcessTree, ProcessTreeReader
 
-CONFIRMATION_SECONDS = 0.5  # until a second look at a window that may be asking
+CONFIRMATION_SECONDS = 0.5  # until a second scan of a window that may be asking
 
 # Reports go on for this long after any change, because a pane's status waits for some of them.
 SETTLING_SECONDS = 5.0
-FULL_LOOK_SECONDS = 30.0  # at the latest, since only the main thread of a process is followed
+FULL_SCAN_SECONDS = 30.0  # at the latest, since only the main thread of a process is followed
 _NOT_COUNTED = ("", "0 0 0")  # the process is gone, or the kernel keeps no such counters
 
 
@@ -28,8 +28,8 @@ class _AtPrompt(Struct):
     tree: ProcessTree
     pids: tuple[int, ...]  # the shell and all its descendants
     changed_at: float
-    full_look_at: float
-    run_times: list[str] | None = None  # as they were just before a full look
+    full_scan_at: float
+    run_times: list[str] | None = None  # as they were just before a full scan
 
 
 class IdleShells:
@@ -41,7 +41,7 @@ class IdleShells:
         self._settled: list[_AtPrompt] = []  # those that have been calm for SETTLING_SECONDS
 
     def select(self, shells: Mapping[int, ProbedShell], now: float) -> set[int]:
-        """Begin a look. Returns the shells that it may leave out."""
+        """Begin a scan. Returns the shells that it may leave out."""
         self._at_prompt = {
             pid: each for pid, each in self._at_prompt.items() if shells.get(pid) is each.shell
         }
@@ -51,7 +51,7 @@ class IdleShells:
                 each.run_times = None
                 continue
             self._settled.append(each)
-            if each.run_times and now < each.full_look_at + FULL_LOOK_SECONDS:
+            if each.run_times and now < each.full_scan_at + FULL_SCAN_SECONDS:
                 idle.add(pid)
         return idle
 
@@ -69,14 +69,14 @@ class IdleShells:
                 each.run_times, each.changed_at, has_run = None, now, True
         return has_run
 
-    def record_full_look(
+    def record_full_scan(
         self, pid: int, shell: ProbedShell, tree: ProcessTree | None, now: float
     ) -> None:
         known = self._at_prompt.get(pid)
         if not tree or tree.programs or shell.tmux or shell.schedule.is_due(now):
             self._at_prompt.pop(pid, None)
         elif known and known.tree == tree:
-            known.full_look_at = now
+            known.full_scan_at = now
         else:
             self._at_prompt[pid] = _AtPrompt(shell, tree, (pid, *tree.background), now, now)
 
@@ -86,27 +86,27 @@ class ShellReporter:
 
     def __init__(self, source: ProcessSource, is_wanted: Callable[[ProbedShell], bool]) -> None:
         self._source = source
-        self._is_wanted = is_wanted  # a pane may close, or turn detection off, during a look
+        self._is_wanted = is_wanted  # a pane may close, or turn detection off, during a scan
         self._trees = ProcessTreeReader(source)
         self._listeners = ListenerCache(source)
         self._idle = IdleShells(source)
-        self._followed: list[int] = []  # the processes whose wait channels the next look reads
+        self._followed: list[int] = []  # the processes whose wait channels the next scan reads
 
-    async def look(self, shells: Mapping[int, ProbedShell]) -> float | None:
-        """Report to each shell. Returns the seconds until an extra look, if one is needed."""
+    async def scan(self, shells: Mapping[int, ProbedShell]) -> float | None:
+        """Report to each shell. Returns the seconds until an extra scan, if one is needed."""
         now = time.monotonic()
         idle = self._idle.select(shells, now)
         if len(idle) == len(shells):
             return 0.0 if await self._idle.any_has_run(now) else None
         active = {pid: probed for pid, probed in shells.items() if pid not in idle}
         has_run, confirm = await asyncio.gather(
-            self._idle.any_has_run(now), self._look_fully(active, idle)
+            self._idle.any_has_run(now), self._scan_fully(active, idle)
         )
         if has_run:
             return 0.0
         return CONFIRMATION_SECONDS if confirm else None
 
-    async def _look_fully(self, shells: Mapping[int, ProbedShell], idle: set[int]) -> bool:
+    async def _scan_fully(self, shells: Mapping[int, ProbedShell], idle: set[int]) -> bool:
         """True if the screen of a multiplexer's window was read anew."""
         source, asked_at = self._source, time.monotonic()
         had_input = [pid for pid, probed in shells.items() if probed.had_input]
@@ -144,7 +144,7 @@ class ShellReporter:
                 except NotAnswering as error:
                     stuck[pid] = error
             confirm |= any(p.screen and p.reading and p.reading.at >= asked_at for p in panes)
-            self._idle.record_full_look(pid, probed, found.get(pid), asked_at)
+            self._idle.record_full_scan(pid, probed, found.get(pid), asked_at)
             if not self._is_wanted(probed):
                 continue
             if pid in stuck:
@@ -187,7 +187,7 @@ class ShellReporter:
         if not (multiplexer and (multiplexer.client, multiplexer.source) == (client, self._source)):
             multiplexer = probed.tmux = multiplexer_of(self._source, client, tree)
             printed = True
-        await multiplexer.look(self._trees, probed.is_agent, printed=printed)
+        await multiplexer.scan(self._trees, probed.is_agent, printed=printed)
         if not multiplexer.active_trees:
             return tree, {}
         # A screen server is its first client's child, and so are all of its windows.

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _MODE_READS_AFTER_OUTPUT = 2
 _TAIL_BYTES = 256
 _SEARCH_WAITS = 100  # of a tenth of a second, for a new pane's shell to be found
-SILENCE_SECONDS = 2.5  # long enough for a look to have followed the last output
+SILENCE_SECONDS = 2.5  # long enough for a scan to have followed the last output
 _ENDS_LIKE_QUESTION = regex(rb"[:?\])>](?:\s|\x1b\[[0-9;?]*[a-zA-Z])*$")
 _ENDS_WITH_SPACE = regex(rb"\S (?:\x1b\[[0-9;?]*[a-zA-Z])*$")  # unlike a progress bar
 
@@ -34,7 +34,7 @@ class ProbedShell(Struct, eq=False):
     wanted: bool  # smart panes are on
     pid: int | None = None
     read_tty_mode: Callable[[], TtyMode | None] | None = None  # a local pty's is free to read
-    awaits_prompt: bool = False  # so the tty's mode is read at every look
+    awaits_prompt: bool = False  # so the tty's mode is read at every scan
     had_input: bool = False  # it has had input, or a fresh report was asked for
     touched_at: float = 0.0  # the last key, or the last request for a report
     searches: int = 0  # for `pid`
@@ -43,7 +43,7 @@ class ProbedShell(Struct, eq=False):
     tmux: Multiplexer | None = None
     tty_mode: TtyMode | None = None
     schedule: TtySchedule = field(default_factory=TtySchedule)
-    _printed_at: float | None = None  # since the last look
+    _printed_at: float | None = None  # since the last scan
     _last_output_at: float = 0.0
     _programs: tuple[Process, ...] = ()
     _agent_cache: tuple[tuple[Process, ...], bool] = ((), False)

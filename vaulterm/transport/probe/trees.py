@@ -13,7 +13,7 @@ from vaulterm.transport.probe.process_sources import ProcessSource, ShellSummary
 
 IsAgent: TypeAlias = Callable[[Sequence[Process]], bool]
 
-MAX_DESCRIBED_PER_SHELL = 32  # in one look; the rest wait for the next
+MAX_DESCRIBED_PER_SHELL = 32  # in one scan; the rest wait for the next
 # A young process may still rename itself, so it is read again, at ever longer intervals.
 FIRST_RECHECK_SECONDS = 0.5
 RECHECK_GROWTH = 4

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from vaulterm.smart.events import ProcessReport
-from vaulterm.transport.session import LOOK_AFTER_ENTER_SECONDS
+from vaulterm.transport.session import SCAN_AFTER_ENTER_SECONDS
 from vaulterm.transport.shells.startup.prompt import TAIL_BYTES, waiting_shell
 
 FRESH_REPORT_SECONDS = 5.0
@@ -36,7 +36,7 @@ class IdleCheck:
 
     async def is_idle(self, request_report: Callable[[], None]) -> bool:
         """Whether the shell is idle, by a report taken after it had time to start the last line."""
-        await asyncio.sleep(LOOK_AFTER_ENTER_SECONDS)
+        await asyncio.sleep(SCAN_AFTER_ENTER_SECONDS)
         since = time.monotonic()
         reports = self._reports = asyncio.Queue()
         request_report()

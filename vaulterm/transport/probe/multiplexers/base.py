@@ -132,8 +132,8 @@ class Multiplexer(ABC):
             if watched.listed.active or watched.screen is not None:
                 watched.schedule.demand()
 
-    async def look(self, trees: ProcessTreeReader, is_agent: IsAgent, *, printed: bool) -> None:
-        """Update the panes. `printed`: the client has drawn something since the last look."""
+    async def scan(self, trees: ProcessTreeReader, is_agent: IsAgent, *, printed: bool) -> None:
+        """Update the panes. `printed`: the client has drawn something since the last scan."""
         listed = (await self._list_panes(printed or self.misses > 0))[:MAX_PANES]
         silent = [pane.pid for pane in listed if self._is_silent(pane)]
         found = await trees.read([pane.pid for pane in listed], silent=silent)

@@ -21,7 +21,7 @@ WEAK_REST_SECONDS = 0.7  # doubled each time that it has led to an examination
 FIRST_PAUSE_SECONDS = 0.9
 PAUSE_GROWTH = 3
 LAST_PAUSE_SECONDS = 60.0
-MAX_FOLLOWED = 8  # processes whose wait channel is read at every look
+MAX_FOLLOWED = 8  # processes whose wait channel is read at every scan
 
 MAX_RELAYS = 3  # terminals behind one another
 MAX_PROCESSES = 32  # on one terminal; the deepest are kept
@@ -64,7 +64,7 @@ class TtySchedule:
         self._pause, self._weak_rest = FIRST_PAUSE_SECONDS, WEAK_REST_SECONDS
 
     def note(self, hint: WaitHint, at: float) -> None:
-        # The echo of what is typed at a shell's prompt is not worth a look.
+        # The echo of what is typed at a shell's prompt is not worth a scan.
         if self._programs or hint is WaitHint.STRONG or self._awaited_line:
             self._hint = hint
             self._hint_at = max(at, self._hint_at)
