@@ -32,7 +32,7 @@ def _hub_client(arguments: Namespace) -> ControlClient:
 
 
 def _call_hub(arguments: Namespace) -> Any:
-    """Call the route of the subcommand that was typed, and give its result."""
+    """Call the route of the subcommand that was typed, and return its result."""
     command = BY_SUBCOMMAND[arguments.subcommand]
     values = {each.name: getattr(arguments, each.name) for each in command.arguments}
     return _hub_client(arguments).call(command, **values)

@@ -54,7 +54,7 @@ def _cell_text(value: object) -> str:
 
 
 def report_failure(error: Exception) -> int:
-    """Print the error as one sentence, and give the exit status."""
+    """Print the error as one sentence, and return the exit status."""
     print(f"vaulterm: {clean_lines(_error_message(error))}", file=sys.stderr)
     return 2 if isinstance(error, WrongUsage) else 1
 

@@ -60,7 +60,7 @@ def attach(opening: str, **details: object) -> int:
 def _attach_to_any_hub(
     paths: Paths, hello: bytes, terminal: LentTerminal | None, *, own_hub: bool
 ) -> dict[str, Any]:
-    """Attach to the shared hub or start one, and give the message with which it closed."""
+    """Attach to the shared hub or start one, and return the message with which it closed."""
     deadline = time.monotonic() + CONNECT_SECONDS
     while time.monotonic() < deadline:
         running = None if own_hub else connect_to_hub(paths.runtime_dir)

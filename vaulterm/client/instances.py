@@ -57,7 +57,7 @@ def running_instances() -> list[Instance]:
 
 
 def wake_shared_hub(paths: Paths) -> bool:
-    """Ask the shared hub to make its sockets again. Gives whether one is alive to do so."""
+    """Ask the shared hub to make its sockets again. Returns whether one is alive to do so."""
     pipes = (paths.state_dir / PIPES_FOLDER).glob(f"*{SHARED_SUFFIX}")
     return any(_ask_to_listen(pipe, paths) for pipe in pipes)
 

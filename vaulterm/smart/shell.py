@@ -263,7 +263,7 @@ class ShellTracker:
         self._offline_work.processes_seen(report.asked_at, now)
 
     def _find_owners(self, report: events.ProcessReport) -> None:
-        """Tie printed addresses and reported folders to the program that is in front."""
+        """Tie printed addresses and reported folders to the program that is in the foreground."""
         front = self._front
         idle = front.at_prompt or front.tmux_at_prompt
         places: list[events.ProcessReport | events.TmuxPane] = [report, *report.tmux]

@@ -90,7 +90,7 @@ class Pty:
         return bool(flags & termios.ICANON), bool(flags & termios.ECHO)
 
     async def exit_code(self) -> int:
-        """Wait for the program to end, read its last output, and give its exit code."""
+        """Wait for the program to end, read its last output, and return its exit code."""
         code = await self._child.wait()
         for _ in range(LAST_READS):
             self._read()

@@ -28,7 +28,7 @@ def spawn(
     terminal: str | None = None,
     open_files: int | None = None,
 ) -> int:
-    """Start a program in a new session, and give its id. Raises OSError, or ValueError for a NUL.
+    """Start a program in a new session, and return its id. Raises OSError, or ValueError for a NUL.
 
     It has `descriptors` as its 0, 1, 2 and so on, with /dev/null for None, and no others.
     `terminal` is the path of its controlling terminal, and `open_files` its soft limit.

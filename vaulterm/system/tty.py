@@ -101,7 +101,7 @@ class Tty:
             os.set_blocking(self._shared, self._was_blocking)
 
     def _send(self, data: bytes | bytearray) -> int:
-        """Write what the terminal takes now. Gives the count of bytes that need no retry."""
+        """Write what the terminal takes now. Returns the count of bytes that need no retry."""
         try:
             return os.write(self._fd, data)
         except BlockingIOError:

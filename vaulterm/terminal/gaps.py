@@ -63,7 +63,7 @@ class OutputGap:
         self._shell_start = emulator.anchor(Point(emulator.cursor_point.line, 0))
 
     def clear(self, left_out: Container[int] = ()) -> list[str]:
-        """Blank the screen for a redraw. Gives the last rows of scrollback, less `left_out`."""
+        """Blank the screen for a redraw. Returns the last rows of scrollback, less `left_out`."""
         emulator = self._emulator
         emulator.reset_modes()
         if self._last_screen is None:

@@ -140,7 +140,7 @@ async def new_folder(disk: Disk) -> str:
 
 
 async def remove_expired(disk: Disk) -> float | None:
-    """Remove the old batches. Gives the time at which the next one expires."""
+    """Remove the old batches. Returns the time at which the next one expires."""
     top, remaining = disk.absolute(FOLDER), []
     batches = await disk.entries(top) if await disk.stat(top) else {}
     now = await _time_on(disk) if batches else 0.0

@@ -56,7 +56,7 @@ class EditManager:
         return [RunningWork(f"editing {edit.label}") for edit in self._open]
 
     async def begin(self, pane: Pane, typed: str, base: str | None) -> str:
-        """Download the file and open the editor on it. Gives the path of the working copy."""
+        """Download the file and open the editor on it. Returns the path of the working copy."""
         transfer = Transfer(self._workspace, pane, f"fetching {shown(typed)}")
 
         async def fetch() -> RemoteEdit:

@@ -31,7 +31,7 @@ _DROP_STARTS = (b"/", b"'/", b'"/', b"file://")
 
 @contextlib.contextmanager
 def keys_held(pane: Pane) -> Iterator[Callable[[bytes], None]]:
-    """Hold typed keys back, so that Enter cannot overtake a paste. Gives the way to write it."""
+    """Hold typed keys back, so that Enter cannot overtake a paste. Returns the way to write it."""
     release = pane.hold_keys()
     seconds = HOLD_SECONDS + HOLD_ROUND_TRIPS * (pane.session.round_trip or 0.0)
     time_limit = asyncio.get_running_loop().call_later(seconds, release, b"")
@@ -92,7 +92,7 @@ async def _upload(
 async def attach_files(
     ctx: Context, pane: Pane, typed: str, finding: Awaitable[Reach], *, waited: bool
 ) -> list[str]:
-    """Upload what `typed` names on this computer, and paste the paths. Gives them too."""
+    """Upload what `typed` names on this computer, and paste the paths. Returns them too."""
     with keys_held(pane) as write:
         try:
             paths = [posixpath.normpath(each) for each in await expand_typed(LocalDisk(), typed)]

@@ -50,7 +50,7 @@ async def open_path(ctx: Context, path: str | None = None, *, pane: Pane) -> str
 
 
 async def open_first(ctx: Context, pane: Pane, candidates: Sequence[Candidate]) -> str:
-    """Open the first candidate that exists, and give its full path. Raises NoSuchPath."""
+    """Open the first candidate that exists, and return its full path. Raises NoSuchPath."""
     before = ctx.window.moves, ctx.workspace.typed_at
     with ctx.window.holding_keys():
         found = await _find_existing(ctx, pane, candidates, only_first=True)

@@ -42,7 +42,7 @@ class TypedContainer(NamedTuple):
 
 
 async def containers_in_front(pane: Pane) -> list[TypedContainer]:
-    """The containers of a docker or podman command in front, from a fresh scan."""
+    """The containers of a foreground docker or podman command, from a fresh scan."""
     with contextlib.suppress(MachineError):
         place = await pane.session.locate()
         for client in place.clients:
@@ -52,7 +52,7 @@ async def containers_in_front(pane: Pane) -> list[TypedContainer]:
 
 
 class ContainerCommand(Struct):
-    """A docker or podman command in front, and what its engine says of its containers."""
+    """A foreground docker or podman command, and what its engine says of its containers."""
 
     pane: Pane
     place: ProgramPlace

@@ -190,7 +190,7 @@ class AddressOpener:
     async def press(
         self, pane: Pane, address: Address, confirm: Confirm, *, link: bool = False
     ) -> str:
-        """Forward what the address needs, and open it. Gives the URL that was opened."""
+        """Forward what the address needs, and open it. Returns the URL that was opened."""
         origin = await self._origins.of(pane, address.url if link else None)
         there, expected = await origin.resolve_or_ask(address, confirm)
         ports = [address.port]
@@ -219,7 +219,7 @@ class AddressOpener:
     async def forward(
         self, pane: Pane, addresses: list[Address], confirm: Confirm
     ) -> dict[int, int]:
-        """Forward the addresses without a browser. Gives the local port of each."""
+        """Forward the addresses without a browser. Returns the local port of each."""
         origin, ports = await self._origins.of(pane), [each.port for each in addresses]
         local = {}
         for address in addresses:

@@ -128,7 +128,7 @@ class AddressOrigin(Struct):
 
 
 def _runs_beside(pane: Pane, relays: list[Process]) -> bool:
-    """Whether a process in front is not one of the relays, nor a parent or descendant of one."""
+    """Whether a foreground process is not one of the relays, nor a parent or descendant of one."""
     processes = pane.report.on_view if pane.report else []
     related = {each.pid for each in relays}
     for each in processes:  # parents come first
@@ -207,7 +207,7 @@ class OriginTracker:
 
 
 def _client_in(pane: Pane) -> str | None:
-    """The ssh or container client in front. An agent's tools do not print to the pane."""
+    """The ssh or container client in the foreground. An agent's tools do not print to the pane."""
     status = pane.status
     if status.kind in ("remote", "container"):
         return status.program

@@ -48,7 +48,7 @@ class ProjectsFeature(Feature):
         self._started[name] = Counter(map(_member_id, parts.values()))
 
     async def open(self, window: Window, name: str) -> tuple[Pane, list[str]]:
-        """Go to the project, opening what is new in it. Gives a pane of it, and any mistakes."""
+        """Go to the project, opening what is new in it. Returns a pane of it, and any mistakes."""
         async with self._opening:
             try:
                 project = await asyncio.to_thread(self._read, name)
@@ -91,7 +91,7 @@ class ProjectsFeature(Feature):
         await self.app.layout.reopen_alone(kept)  # added by hand, or changed in the file since
 
     def _open_changes(self, window: Window, project: Project, hosts: _Hosts) -> list[str]:
-        """Open the panes that the file has gained. Gives the reasons why any had to wait."""
+        """Open the panes that the file has gained. Returns the reasons why any had to wait."""
         name = project.name
         members = {pane: _memberships(pane.feature_data)[name] for pane in self._panes_of(name)}
         started = self._started.setdefault(name, Counter(members.values()))

@@ -13,7 +13,7 @@ CONNECT_POLL_SECONDS = 0.1
 
 
 def tmux_pane_of(pane: Pane, wanted: str | None = None) -> TmuxPane | None:
-    """That pane of the user's tmux, or by default the one in front."""
+    """That pane of the user's tmux, or by default the one in the foreground."""
     listed = pane.report.tmux if pane.report else ()
     return next((each for each in listed if (each.id == wanted if wanted else each.active)), None)
 
@@ -30,7 +30,7 @@ def likely_git_of(pane: Pane, tmux_pane: str | None) -> Git | None:
 
 
 async def git_of(pane: Pane, tmux_pane: str | None = None, *, log_in: bool = True) -> Git:
-    """Git where the program in front works now, or the one in that pane of the user's tmux."""
+    """Git where the foreground program works now, or the one in that pane of the user's tmux."""
     while pane.state.connection == "connecting" and not pane.closed:  # noqa: ASYNC110
         await asyncio.sleep(CONNECT_POLL_SECONDS)
     if not pane.connected:

@@ -32,7 +32,7 @@ NOT_SHOWN = {
 
 
 class DiffLine(Struct, frozen=True, gc=False):
-    """A line of a patch. `sign` is +, - or a space, @ for a hunk's heading, or \ for a remark."""
+    """A patch's line. `sign` is +, -, a space, @ for a hunk's heading or a backslash for a note."""
 
     sign: str
     text: str

@@ -70,7 +70,7 @@ async def send_comments(
     tmux_pane: str | None = None,
     reviewed_root: str | None = None,
 ) -> str:
-    """Paste the comments, with no Enter, and forget them. Gives a sentence for the user."""
+    """Paste the comments, with no Enter, and forget them. Returns a sentence for the user."""
     await store.load()
     async with store.sending:  # a second Send finds them gone
         entry = agent_entry(pane, tmux_pane)

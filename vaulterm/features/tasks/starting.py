@@ -102,7 +102,7 @@ async def start_task(
 async def offer_in_place_of(
     ctx: Context, host: Host | None, folder: str, agent: str
 ) -> Literal["here", "cancelled"] | Pane:
-    """Offer a task if another agent works in that folder. Gives its pane if it is accepted."""
+    """Offer a task if another agent works in that folder. Returns its pane if it is accepted."""
     start = folder or ("~" if host else str(local_path(".")))
     git = Git(ctx.workspace.machines.of(host), start)
     with ctx.window.holding_keys():

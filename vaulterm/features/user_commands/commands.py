@@ -38,7 +38,7 @@ def _declare_command(section: Section, name: str, entry: UserCommand) -> None:
 
 
 async def _run_entry(ctx: Context, title: str, entry: UserCommand, pane: Pane) -> str | None:
-    """Run the entry's line. Gives its pane, or None if it runs in the background."""
+    """Run the entry's line. Returns its pane, or None if it runs in the background."""
     window, folder = ctx.window, await settled_folder(ctx.window, pane)
     tab = ctx.workspace.tab_of(pane)
     variables = {

@@ -121,7 +121,7 @@ class TaskReports:
         return Progress("value" if moving else "paused", mean)
 
     def summarise(self, report: StatusReport) -> StatusReport | None:
-        """Take a report, and give the one that now decides the program's state."""
+        """Take a report, and return the one that now decides the program's state."""
         if report.state == "clear":
             gone = f"{report.id}/" if report.id else ""
             self._reports = {k: r for k, r in self._reports.items() if not f"{k}/".startswith(gone)}

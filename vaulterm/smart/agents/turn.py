@@ -263,7 +263,7 @@ class Turn:
                     self._claims.observe(source, "working", "answered", now)
 
     def advance(self, now: float) -> Notify | None:
-        """Move to the phase that the claims point to, and give any news for the user."""
+        """Move to the phase that the claims point to, and return any news for the user."""
         if now >= self._screen.question_expires_at:
             self._screen.drop_question(self.rule, self._in_turn, now)
         event, words = self._next_event(now)

@@ -112,7 +112,7 @@ class PendingInput:
         return self._since + STARTUP_MARGIN if self._commands == 1 else -math.inf
 
     def settles_in_program(self, agent: bool, reacted_at: float) -> float:
-        """When a pane with a program in front is settled.
+        """When a pane with a foreground program is settled.
 
         The lines stay counted: the program may leave them for the shell.
         """

@@ -1,1 +1,1 @@
-"""What runs in front in a pane, and what it has announced."""
+"""What runs in the foreground of a pane, and what it has announced."""

@@ -39,7 +39,7 @@ class ForegroundSnapshot(NamedTuple):
 
     @property
     def shell_busy(self) -> bool:
-        """A shell is in front, but not in its line editor."""
+        """A shell is in the foreground, but not in its line editor."""
         return bool(self.at_shell and self.program and self.program.line_editor and self.line_mode)
 
 
@@ -68,7 +68,7 @@ def take_snapshot(
 
 
 class ForegroundTracker:
-    """Follows the command in front, by moving through `phases` on process and shell reports."""
+    """Follows the foreground command, by moving through `phases` on process and shell reports."""
 
     def __init__(self, namer: ProgramNamer) -> None:
         self.phase: phases.ShellPhase = "prompt"
@@ -135,7 +135,7 @@ class ForegroundTracker:
 
     @property
     def tmux_at_prompt(self) -> bool:
-        """The user's tmux is in front, with only a shell in its active pane."""
+        """The user's tmux is in the foreground, with only a shell in its active pane."""
         if not (pane := self.tmux_pane):
             return False
         if pane.foreground:

@@ -63,7 +63,7 @@ class PictureStore:
         return bool(self._placed)
 
     def add(self, command: KittyCommand, picture: Picture) -> int:
-        """Keep a picture, in place of any with its id. Gives that id."""
+        """Keep a picture, in place of any with its id. Returns that id."""
         picture_id = command.number("i")
         if number := command.number("I"):
             picture_id = next(n for n in itertools.count(1) if n not in self._pictures)

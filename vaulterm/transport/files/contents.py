@@ -35,7 +35,7 @@ class TransferWindow:
         self._freed = asyncio.Event()
 
     async def reserve(self, wanted: int) -> int:
-        """Wait for room. Gives how much of `wanted` may go now."""
+        """Wait for room. Returns how much of `wanted` may go now."""
         async with self._reserving:
             while self._in_flight >= self._window:
                 self._freed.clear()

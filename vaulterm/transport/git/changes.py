@@ -368,7 +368,7 @@ def check_committable(seen: Changes) -> None:
 
 
 async def commit_all(git: Git, seen: Changes, message: str) -> str:
-    """Commit the uncommitted changes, if they are still those that were seen. Gives its name."""
+    """Commit the uncommitted changes, if they are still those that were seen. Returns its name."""
     check_committable(seen)
     blob = b"blob %d\0%b" % (len(seen.listing), seen.listing)
     hashes = (hashlib.new(kind, blob).hexdigest() for kind in ("sha1", "sha256"))

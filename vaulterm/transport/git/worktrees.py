@@ -188,7 +188,7 @@ async def _run_script(
 
 
 async def _query_fields(git: Git, *call: str) -> list[str]:
-    """Run a brief function of tasks.sh, and give its fields."""
+    """Run a brief function of tasks.sh, and return its fields."""
     return _fields(git, await _run_script(git, ["sh", "-c", 'eval "$(cat)"'], call, READ_SECONDS))
 
 

@@ -29,7 +29,7 @@ _OPAQUE_MULTIPLEXERS = frozenset(
 
 
 class ProgramPlace(NamedTuple):
-    """Where the program in front runs, compared with the login. In tmux, the active pane's."""
+    """Where the foreground program runs, compared with the login. In tmux, the active pane's."""
 
     program: Process  # the one that gets the keys: the shell itself at its prompt
     pids: tuple[int, ...]  # the shell and all in front of it, but for an agent's tools

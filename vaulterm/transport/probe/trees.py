@@ -49,7 +49,7 @@ class ProcessTree(NamedTuple):
 
     @property
     def programs(self) -> tuple[Process, ...]:
-        """Everything in front, the session's first process too if that is not a shell."""
+        """Everything in the foreground, the session's first process too if that is not a shell."""
         if is_interactive_shell(self.shell):
             return self.foreground
         return (self.shell, *self.foreground)
@@ -173,7 +173,7 @@ class ProcessTreeReader:
                 child.startup_job_of = shell
 
     def _children_in_front_group(self, summary: ShellSummary) -> list[_CachedProcess]:
-        """If an interactive shell leads the group in front, the children that it may wait for."""
+        """If an interactive shell leads the foreground group, the children that it may wait for."""
         leader = self._cache.get(summary.front)
         if not leader or not is_interactive_shell(Process(summary.front, 0, leader.details.argv)):
             return []

@@ -162,7 +162,7 @@ class Forwarder:
     async def _connect(
         self, machine: Machine, end: object, candidates: list[str], address: str, port: int
     ) -> tuple[socks.Outcome, str | None]:
-        """Try each candidate address. Gives the outcome, and the one that answered."""
+        """Try each candidate address. Returns the outcome, and the one that answered."""
         path, failures = self._spec.to_path, dict[str, PortUnreachable]()
         sizes = {"window": window_among(len(self._traffic.relays)), "max_pktsize": MAX_PACKET}
         for candidate in candidates:

@@ -224,7 +224,7 @@ class Compositor:
         return damage
 
     def _rearrange(self, layers: list[Layer]) -> dict[int, set[int]]:
-        """Work out anew which layer shows where, and give the layers to draw on each row."""
+        """Work out anew which layer shows where, and return the layers to draw on each row."""
         boxes = [Rect(each.x, each.y, each.width, len(each.rows)) for each in layers]
         before = self._segments or [[]] * self._rows
         self._segments = visible_segments(boxes, self._columns, self._rows)

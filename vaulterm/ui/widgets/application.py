@@ -157,7 +157,7 @@ def _blank_cut_characters(cells: list[Char]) -> list[Char]:
 
 
 def _place(view: View, area: Rect) -> Rect:
-    """Tell a view its room, refresh it, and give its rectangle within the area."""
+    """Tell a view its room, refresh it, and return its rectangle within the area."""
     if view.place == "page":
         width = min(view.width, area.width - (4 if area.width >= 60 else 0))
         top = int(area.height >= 14)

@@ -160,7 +160,7 @@ class Registry:
     async def run(
         self, name: str, words: Sequence[str] = (), asker: Asker = SCRIPT, /, **named: str
     ) -> Any:
-        """Run a named command on typed words, and give its result. A person is asked for more."""
+        """Run a named command on typed words, and return its result. A person is asked for more."""
         command = self[name]
         context = self.context_for(command, asker)
         with self.app.windows.acting_for(context.window):
@@ -181,7 +181,7 @@ class Registry:
         return Context(self.app, windows.script, asker)
 
     async def call(self, command: Command, context: Context, values: Mapping[str, object]) -> Any:
-        """Run a command on values that have been checked, and give its result."""
+        """Run a command on values that have been checked, and return its result."""
         folder = context.caller.folder if command.declared_in.uses_caller_folder else None
         if not command.name:  # a request can outlast any one window, so it is tied to none
             with environment.in_folder(folder):

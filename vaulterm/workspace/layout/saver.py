@@ -98,7 +98,7 @@ class LayoutSaver:
                 self._workspace.report(CommandError(f"{NOT_REOPENED} {error}"))
 
     async def save(self) -> str | None:
-        """Write the layout if it has changed. Gives the reason if that fails."""
+        """Write the layout if it has changed. Returns the reason if that fails."""
         async with self._writing:
             mine = [self._describe_tab(tab) for tab in self._workspace.tabs]
             if mine == self._saved:

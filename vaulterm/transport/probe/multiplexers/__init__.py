@@ -1,4 +1,4 @@
-"""The user's own tmux or screen, when its client is in front in a pane."""
+"""The user's own tmux or screen, when its client is in the foreground of a pane."""
 
 from vaulterm.smart.events import Process
 from vaulterm.transport.probe.multiplexers.base import Multiplexer

@@ -85,7 +85,7 @@ class OutputTail:
 
 
 def waiting_shell(report: ProcessReport) -> str | None:
-    """The name of the shell that is in front and reading commands, if one is."""
+    """The name of the shell that is in the foreground and reading commands, if one is."""
     chain = (report.shell, *report.foreground)
     if not all(map(is_interactive_shell, chain)):
         return None
