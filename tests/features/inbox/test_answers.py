@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import os
 import signal
 import sys
@@ -102,6 +103,53 @@ async def test_a_prompt_for_one_turn_is_not_given_after_the_next(inbox):
     await inbox.shows(lambda entry: entry.takes_reply and entry.id != first.id)
     with pytest.raises(CommandError, match="no longer waiting for a prompt"):
         await Answer(first).reply("do it")
+
+
+async def test_a_refused_reply_lists_its_entry_again_though_the_question_is_gone(inbox):
+    inbox.enter(python('input("Name: ")'))
+    entry = await inbox.shows(lambda entry: entry.question)
+    inbox.reading.selection.update([], 0)
+    inbox.reading.return_to(entry)
+    assert inbox.reading.entries == [entry]
+
+
+async def test_a_prompt_is_not_sent_together_with_a_draft(inbox):
+    await inbox.give("wonder")
+    inbox.pane.write(b"drop all of ")
+    entry = await inbox.shows(lambda entry: entry.takes_reply)
+    with pytest.raises(CommandError, match="unsent text"):
+        await inbox.reading.reply(entry, "it")
+    assert inbox.said == ["wonder"]
+
+
+async def test_keys_typed_ahead_are_no_part_of_an_answer(inbox):
+    inbox.enter(python('input(); print(input("\\nGo? [y/N] "), file=open("said", "a"))'))
+    await inbox.shows(lambda entry: entry.question)
+    inbox.pane.write(b"\ry")
+    await inbox.pick(await inbox.shows(lambda entry: entry.choices), "No")
+    await until(lambda: inbox.said, inbox.describe)
+    assert inbox.said == ["n"]
+
+
+@pytest.mark.parametrize(
+    ("options", "asked", "reply", "got"),
+    [
+        ("-n1", "Sure?", "y", "y"),
+        ("-sn1", "Sure? [y/n]", "no", "n"),
+        ("-sn1", "Press any key to continue", "x", "x"),
+        ("-e", "Sure? [y/n]", "no", "no"),
+    ],
+)
+async def test_no_part_of_a_reply_is_left_for_the_next_question(inbox, options, asked, reply, got):
+    script = f'read {options} -p "{asked} " a; echo; read -p "Drop? [Y/n] " b; echo $a,$b >said'
+    inbox.enter(f"bash -c '{script}'")
+    entry = await inbox.shows(lambda entry: entry.text == asked)
+    refused = pytest.raises(CommandError, match="only the first key")
+    with contextlib.nullcontext() if got == reply else refused:
+        await inbox.reading.reply(entry, reply)
+    inbox.enter("later")
+    await until(lambda: inbox.said, inbox.describe)
+    assert inbox.said == [f"{got},later"]
 
 
 async def ask_in_another_pane(registry):

@@ -10,8 +10,9 @@ from vaulterm.base.text import UNSAFE
 from vaulterm.features.inbox.entries import InboxEntry, list_entries
 from vaulterm.features.inbox.excerpts import Excerpt, read_excerpt
 from vaulterm.smart.agents.dialogs import comparable_text, read_dialog
-from vaulterm.smart.events import Tick
+from vaulterm.smart.events import Tick, TtyReading
 from vaulterm.smart.status import Choice, Question
+from vaulterm.smart.waiting.input_state import ECHOED_KEYS
 from vaulterm.terminal.input.encode import encode_paste
 from vaulterm.terminal.input.key_codes import PASTE_END, PASTE_START
 from vaulterm.workspace.errors import CommandError
@@ -24,6 +25,7 @@ POLL_SECONDS = 0.03
 ONE_KEY_SECONDS = 0.3  # a program that needs no Enter goes on within this time
 
 _HEADLESS_OPTIONS = frozenset({"--headless", "--embed", "--batch", "--daemon"})  # of editors
+_ERASE_LINE = b"\x15"  # Ctrl-U
 _ARROWS = re.compile(rb"(?:\x1b\[[AB])*")
 
 
@@ -66,8 +68,22 @@ class Answer:
         """tmux does not say which modes a pane has set. Agents that read single keys set it."""
         if not self._entry.tmux_pane:
             return self._pane.emulator.modes.bracketed_paste
-        window = self._pane.report and self._pane.report.find_tmux_pane(self._entry.tmux_pane)
-        return not (window and window.reading and window.reading.in_line_mode)
+        return not (self._reading and self._reading.in_line_mode)
+
+    @property
+    def _reading(self) -> TtyReading | None:
+        report, tmux_pane = self._pane.report, self._entry.tmux_pane
+        terminal = report.find_tmux_pane(tmux_pane) if report and tmux_pane else report
+        return terminal.reading if terminal else None
+
+    def _may_take_one_key(self) -> bool:
+        """Whether the rest of a line, and its Enter, could be left over for the next question."""
+        entry, reading = self._entry, self._reading
+        if entry.secret or (reading and reading.in_line_mode):
+            return False
+        by_letter = any(choice.enter_if_needed for choice in entry.choices)
+        by_mode = reading is not None and reading.mode == ECHOED_KEYS
+        return by_letter or by_mode or "any key" in entry.text.lower()
 
     def _begin(
         self, steps: Callable[[], Awaitable[None]], text: str, *, final: bool
@@ -110,7 +126,7 @@ class Answer:
             await self._type(text, enter=choice.ticked is None)
         elif choice.ticked is not None:  # the next key must start from where this one left things
             await self._wait_for_choice(label, lambda fresh: fresh.ticked != choice.ticked)
-        elif choice.enter_if_needed and await self._needs_enter():
+        elif choice.enter_if_needed and await self._takes_more():
             await self._send(b"\r")
 
     async def _reply(self, text: str) -> None:
@@ -127,7 +143,15 @@ class Answer:
 
     async def _type(self, text: str, *, enter: bool, before: Sequence[str] | None = None) -> None:
         entry, data = self._entry, text.encode()
-        if entry.turn is None:  # in one write, so that a program cannot leave between the two
+        if entry.turn is None:
+            if text and self._may_take_one_key():
+                await self._send(text[0].encode())
+                data = text[1:].encode()
+                if not await self._takes_more():
+                    if data:
+                        raise self._refusal(f"{entry.program} took only the first key")
+                    return
+            # In one write, so that a program cannot leave between the two.
             await self._send(data + b"\r" * enter)
             return
         if before is None:
@@ -135,6 +159,8 @@ class Answer:
         await self._send(data if entry.tmux_pane else encode_paste(data, self._pane.emulator.modes))
         if text:
             await self._wait_for_echo(before)
+            if self._terminal.mid_line and _extends_draft(before, await self._read_screen(), text):
+                raise self._refusal(f"{entry.program} had unsent text in its box")
         if enter:
             await self._check_agent_after_delay()
             await self._send(b"\r")
@@ -144,7 +170,7 @@ class Answer:
         await self._wait_for_fresh_report()
         self._check_agent(await self._read_screen())
 
-    async def _needs_enter(self) -> bool:
+    async def _takes_more(self) -> bool:
         """Whether the question is still open, with the key that was sent typed in its line."""
         await asyncio.sleep(ONE_KEY_SECONDS + (self._pane.session.round_trip or 0))
         if not self._current_entry():
@@ -210,6 +236,9 @@ class Answer:
         self._check_undisturbed()
         if not data:
             return
+        in_line_mode = self._reading and self._reading.in_line_mode
+        if self._terminal.mid_line and in_line_mode and not (self._sent_keys or self._entry.turn):
+            data = _ERASE_LINE + data  # the terminal holds keys typed ahead, or typed unseen
         self._sent_keys = True
         if tmux_pane:
             await pane.session.write_tmux_pane(tmux_pane, data)
@@ -230,7 +259,8 @@ class Answer:
     def _require_question(self, lines: Sequence[str]) -> Question:
         self._check_open()
         if (asked := self._question_on(lines)) is None:
-            raise self._refusal("That question is no longer on the screen")
+            begun = ", or its answer is begun there" * self._terminal.mid_line
+            raise self._refusal(f"That question is no longer on the screen{begun}")
         return asked
 
     def _check_open(self) -> None:
@@ -288,6 +318,14 @@ class Answer:
 
 def _full_text(question: Question) -> str:
     return comparable_text([question.text, *question.context])
+
+
+def _extends_draft(before: Sequence[str], after: Sequence[str], text: str) -> bool:
+    """Whether `text` came behind words in its row. A box's placeholder would have given way."""
+    old, new = ({"".join(row.split()).strip("│┃") for row in rows} for rows in (before, after))
+    drafts = (row for row in old - new if re.search(r"\w", row) and not row.endswith(">"))
+    starts = tuple(draft + text.strip()[:1] for draft in drafts)
+    return any(row.startswith(starts) for row in new - old)
 
 
 def _arrows_of(choice: Choice) -> bytes:

@@ -76,7 +76,10 @@ class InboxSelection:
         return self.index + bool(self.entry and now >= self._advanced_at + SETTLE_SECONDS)
 
     def return_to(self, entry: InboxEntry) -> None:
-        """Choose an entry again because the reply to it was refused."""
+        """Choose an entry again because the reply to it was refused. It may have left the list."""
+        others = [each for each in self.entries if each.id != entry.id]
+        self.entries = sorted([*others, entry], key=self._queue_position)
+        self.index = self.entries.index(entry)
         self.entry, self._answered, self.touched = entry, None, True
 
     def answering(self, entry: InboxEntry, now: float, *, typed: bool) -> None:

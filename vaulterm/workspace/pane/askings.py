@@ -26,6 +26,7 @@ class TerminalAskings(Struct):
 
     ended_at: float = -math.inf  # when something last happened that may have answered one
     interruptions: int = 0  # an answer in progress stops when this changes
+    mid_line: bool = False  # keys have been typed there since the last Enter
     answering: set[str] = field(default_factory=set)  # the askings with an answer in progress
     sending: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -55,6 +56,7 @@ class Askings:
         on_view = (pane.id for pane in report.tmux if pane.active) if report else ()
         for terminal in map(self.at, (None, *on_view)):
             terminal.interruptions += 1
+            terminal.mid_line = not data.endswith((b"\r", b"\n"))
             if not _ARROWS.fullmatch(data):
                 terminal.end()
 
