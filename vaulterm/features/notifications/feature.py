@@ -4,6 +4,9 @@ from contextlib import suppress
 from functools import partial
 from time import monotonic
 
+from msgspec.structs import replace
+
+from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
 from vaulterm.notify.notifier import NotificationTarget, Notifier
@@ -22,6 +25,9 @@ INTEGRATION_OFFER = (
     "Turn on shell integration for {host}? "
     "Vaulterm could then tell a failed command from a finished one."
 )
+
+# In a command line: the value in `NAME=value`, and the login in `//user:password@`.
+_VALUE = regex(r"""(?<=\w=)(?:'[^']*'?|"[^"]*"?|[^\s;|&])+|(?<=//)[^\s/:]*:[^\s/]*(?=@|…)""")
 
 
 class NotificationsFeature(Feature):
@@ -73,6 +79,8 @@ class NotificationsFeature(Feature):
         self.app.windows.latest.tell(f"{pane.host_label}: {clean(text, 400)}")
 
     def _notify(self, pane: Pane, news: Notify) -> None:
+        # A notification is kept by the desktop, and may go to a push service.
+        news = replace(news, subject=_VALUE.sub("…", news.subject))
         workspace, title = self.app.workspace, wording.headline(news)
         place = place_of(workspace.tabs, pane)
         if news.mark == "waiting":
