@@ -276,6 +276,27 @@ async def test_a_save_keeps_an_agent_and_a_line_that_has_not_started(home, monke
     assert [tab.run for tab in read().tabs] == ["claude", None, "sleep 600"]
 
 
+async def test_a_lone_word_is_saved_only_if_it_is_a_program(home):
+    (home / "serve").write_text("#!/bin/sh\nsleep 600\n")
+    (home / "serve").chmod(0o755)
+    async with headless() as registry:
+        saved = []
+        registry.workspace.pane_events.feature_data_changed.connect(
+            lambda pane: saved.append(str(pane.feature_data))
+        )
+        for word in ("hunter2", "serve"):
+            pane = await at_prompt(registry)
+            pane.write(
+                b" PATH=~:$PATH; command_not_found_handle() { ~/serve $1; }; echo $((6*7))\r"
+            )
+            await until(lambda: "\n42" in text_of(pane) and not pane.busy)  # noqa: B023
+            pane.write(f"{word}\r".encode())
+            await until(lambda: pane.report and pane.report.foreground)  # noqa: B023
+            await until(lambda: registry.app[RerunsFeature].command_of(pane))  # noqa: B023
+        await until(lambda: "'serve'" in str(saved))
+    assert "hunter2" not in str(saved)
+
+
 async def test_a_kept_pane_of_a_project_knows_its_line_again_without_the_layout(tmp_path):
     line = "DB=swordfish sleep 600 | cat"
     with keeping_sshd(tmp_path) as sshd:

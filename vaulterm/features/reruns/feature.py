@@ -34,6 +34,7 @@ class _PaneLines(msgspec.Struct):
     lost: EnteredLine | None = None
     since: float = 0.0  # when `running` began, or when `killed` ended
     killed: EnteredLine | None = None  # ended by a signal, so perhaps by a shutdown
+    savable: set[str] = set()  # those of the lines above that hold no secret
     prompt_folder: str | None = None  # where the shell last waited
     connected: bool = False
     had_shell: bool = False
@@ -92,6 +93,7 @@ class RerunsFeature(Feature):
             known.running, known.lost = (
                 ran if ran and lines.is_repeatable(ran.line) else None for ran in both
             )
+            known.savable = {ran.line for ran in both if ran}
 
     def _update(self, pane: Pane) -> None:
         if (known := self._lines.get(pane)) is None:
@@ -107,8 +109,15 @@ class RerunsFeature(Feature):
         if pane.connected:
             known.had_shell = True
             _track_running(pane, known)
+        known.savable = {
+            ran.line
+            for ran in (known.running, known.lost, known.killed)
+            if ran
+            and is_harmless(ran.line)
+            and (ran.line in known.savable or not lines.may_be_password(ran.line, pane.report))
+        }
         both = [
-            list(ran) if ran and ran.whole and is_harmless(ran.line) else None
+            list(ran) if ran and ran.whole and ran.line in known.savable else None
             for ran in (known.running, known.lost)
         ]
         pane.set_feature_data("ran", both if any(both) else None)

@@ -14,6 +14,7 @@ from vaulterm.smart.programs.command_lines import (
 from vaulterm.workspace.errors import CommandError
 
 MAX_LINE = 900  # a tty on macOS cuts lines at 1,024 bytes
+_PATHS = ("./", "~/", "bin/")  # no password begins so, and such a script often execs another
 _ENDS_THE_SHELL = {"reboot", "shutdown", "poweroff", "halt", "kexec", "exit", "logout"}
 
 
@@ -34,6 +35,15 @@ def is_repeatable(line: str) -> bool:
         for words in simple_commands(line)
     ]
     return _ENDS_THE_SHELL.isdisjoint(heads)
+
+
+def may_be_password(line: str, report: ProcessReport | None) -> bool:
+    """Whether it is one word that names no running program, as a password typed too late is."""
+    argvs = [each.argv for each in report.foreground if each.argv] if report else []
+    # A script is given to its interpreter as a path; a "command not found" helper gets the word.
+    scripts = [word for argv in argvs for word in argv[1:2] if "/" in word]
+    names = map(command_name, [*(argv[0].partition(" ")[0] for argv in argvs), *scripts])
+    return " " not in line and not line.startswith(_PATHS) and command_name(line) not in names
 
 
 def changes_folder(line: str) -> bool:
