@@ -85,6 +85,17 @@ def test_rests_on_the_oldest_line_when_its_own_has_gone(engine):
     assert (shown(copy_mode), copy_mode.offset) == (["flood"] * 4, emulator.history_size)
 
 
+def test_a_change_of_screen_shows_the_new_one_and_ends_the_selection(engine):
+    emulator = terminal(engine, NUMBERED + "\x1b[?1049hvim")
+    copy_mode = CopyMode(emulator)
+    copy_mode.select("line")
+    emulator.feed(b"\x1b[?1049l")
+    copy_mode.move("up")
+    assert (copy_mode.offset, copy_mode.selected_text()) == (0, "")
+    copy_mode.select("line")
+    assert copy_mode.selected_text() == "line 29"
+
+
 @pytest.mark.parametrize(
     ("motions", "x", "y"),
     [

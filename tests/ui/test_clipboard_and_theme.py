@@ -159,3 +159,20 @@ def test_in_sixteen_colours_all_text_can_be_read_on_white_and_on_black(told_of, 
                     paper = real.ansi[code - 40]
             low, high = sorted(luminance(theme.hex_colour(each)) + 0.05 for each in (ink, paper))
             assert high / low >= 3.5, (ground, name, codes)
+
+
+@pytest.mark.parametrize("by", ["keys", "mouse"])
+@pytest.mark.parametrize(
+    ("before", "after"), [("", "\x1b[?1049h"), ("\x1b[?1049h", "\x1b[?1049l"), ("", "\n" * 9000)]
+)
+async def test_no_other_text_is_copied_once_the_selected_text_has_gone(by, before, after):
+    async with screens.open_ui(settings="scrollback: 50") as ui:
+        pane = await ui.add_tab(output=f"private\n{before}\x1b[Hchosen")
+        if by == "keys":
+            await ui.command("[", "V")
+        else:
+            await ui.send(Mouse("press", "left", 0, 2), Mouse("move", "left", 3, 2))
+        pane.emulator.feed(f"{after}other".encode())
+        await ui.send(screens.key("y") if by == "keys" else Mouse("release", "left", 4, 2))
+        await ui.wait_text("Nothing was copied")
+        assert not ui.terminal.copied

@@ -25,19 +25,28 @@ _NEARBY_LINES = 100  # how far a word, or a match that wraps, is followed
 
 
 class _TrackedPoint:
-    """A point that follows its text, and rests on the oldest line once that has gone."""
+    """A point that follows its text.
+
+    It rests on the oldest line once that has gone, and on the cursor while the other screen shows.
+    """
 
     def __init__(self, emulator: Emulator, point: Point) -> None:
         self._emulator = emulator
-        self._anchor = emulator.anchor(point)
+        self._anchor, self._alternate = emulator.anchor(point), emulator.modes.alternate_screen
 
     @property
     def point(self) -> Point:
-        return self._anchor.point or Point(0, 0)
+        switched = self._alternate != self._emulator.modes.alternate_screen
+        return self._anchor.point or (self._emulator.cursor_point if switched else Point(0, 0))
+
+    @property
+    def lost(self) -> bool:
+        return self._anchor.point is None
 
     def move_to(self, point: Point) -> None:
         self.release()
         self._anchor = self._emulator.anchor(point)
+        self._alternate = self._emulator.modes.alternate_screen
 
     def release(self) -> None:
         self._anchor.release()
@@ -82,7 +91,13 @@ class CopyMode:
 
     @property
     def selecting(self) -> bool:
-        return self._selection_start is not None
+        return self._selection_start is not None and not self.selection_lost
+
+    @property
+    def selection_lost(self) -> bool:
+        """Whether all the selected text has left the scrollback, or is on the other screen."""
+        start = self._selection_start
+        return start is not None and start.lost and self._cursor.lost
 
     @property
     def unit(self) -> Unit | None:
@@ -122,6 +137,8 @@ class CopyMode:
 
     def _move_view(self, top: int, cursor: Point) -> None:
         """Move the cursor, and put the view as near `top` as keeps the cursor in sight."""
+        if self.selection_lost:
+            self.clear_selection()
         self._cursor.move_to(cursor)
         self._view.move_to(Point(top, 0))
         self._view.move_to(Point(self._top_line, 0))
@@ -189,6 +206,7 @@ class CopyMode:
         return LogicalLines(self._emulator, point.line - _NEARBY_LINES, point.line + _NEARBY_LINES)
 
     def select(self, unit: Unit) -> None:
+        self._move_view(self._top_line, self._cursor.point)  # its own text may have gone
         self.clear_selection()
         self._selection_start, self._unit = _TrackedPoint(self._emulator, self._cursor.point), unit
 
@@ -213,7 +231,7 @@ class CopyMode:
         return self._emulator.text_between(*selection) if selection else ""
 
     def selection(self) -> CellRange | None:
-        if self._selection_start is None:
+        if self._selection_start is None or self.selection_lost:
             return None
         start, end = sorted((self._selection_start.point, self._cursor.point))
         if self._unit == "character":

@@ -211,9 +211,10 @@ class MouseRouter:
         def drag(mouse: Mouse) -> None:
             if scrollback.copy_mode_of(pane) is not copy_mode:
                 return
-            if not copy_mode.selecting and (mouse.x, mouse.y) != (press.x, press.y):
-                copy_mode.select("character")
-            copy_mode.point_at(*_body_cell(rect, mouse))
+            if not copy_mode.selection_lost:
+                if not copy_mode.selecting and (mouse.x, mouse.y) != (press.x, press.y):
+                    copy_mode.select("character")
+                copy_mode.point_at(*_body_cell(rect, mouse))
             if mouse.action == "release":
                 scrollback.copy_selection(pane)
                 scrollback.leave_if_live(pane)

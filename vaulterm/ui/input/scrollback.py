@@ -98,7 +98,9 @@ class Scrollback:
     def copy_selection(self, pane: Pane) -> None:
         copy_mode = self.enter(pane)
         span = copy_mode.selection()
-        if span and span[1].line - span[0].line <= COPY_AT_ONCE_ROWS:
+        if copy_mode.selection_lost:
+            self._window.tell("Nothing was copied, because the selected text has gone.")
+        elif span and span[1].line - span[0].line <= COPY_AT_ONCE_ROWS:
             self._copy(copy_mode.selected_text())
         elif span:
             hold = contextlib.ExitStack()
