@@ -263,3 +263,10 @@ async def test_a_block_up_to_a_words_end_is_copied(rows):
         await press(ui, "уy")  # the Russian key for e
         await until(lambda: ui.terminal.copied)
         assert ui.terminal.copied == ["\n".join(["name"] * rows)]
+
+
+async def test_only_related_keys_repeat_without_the_prefix():
+    async with open_ui() as ui:
+        left, right = await split(ui)
+        await press(ui, PREFIX + "\x1b[1;2D" * 2 + "rsync")
+        assert (list(ui.window.active), right.session.typed) == ([left, right], b"rsync")

@@ -77,6 +77,7 @@ class KeyRouter:
     def __init__(self, window: TerminalWindow) -> None:
         self._window = window
         self._repeat_until = 0.0
+        self._repeat_family = ""  # "resize" after resize.left
         self._rest_of_word: _RestOfWord | None = None
         self._keys_down: set[str] = set()  # pressed in a pane, which gets their release too
         self._unfinished_line: tuple[str, int] | None = None  # its pane, and `window.moves`
@@ -162,10 +163,13 @@ class KeyRouter:
         self._window.redraw()
 
     def _is_repeat(self, key: Key) -> bool:
+        """Only related commands repeat, or the `r` of a word typed after a resize would swap."""
         if monotonic() > self._repeat_until:
             return False
         binding = self._window.keymap.find_after_prefix(key)
-        return binding is not None and self._window.registry[binding.command].repeats
+        if binding is None or binding.command.partition(".")[0] != self._repeat_family:
+            return False
+        return self._window.registry[binding.command].repeats
 
     def _key_for_view(self, key: Key) -> Key:
         """Outside a field, a letter of another alphabet counts as the US key in its place."""
@@ -205,6 +209,7 @@ class KeyRouter:
         if binding := window.keymap.find_after_prefix(key):
             repeats = window.registry[binding.command].repeats
             self._repeat_until = monotonic() + REPEAT_SECONDS * repeats
+            self._repeat_family = binding.command.partition(".")[0]
             return self._run_binding(binding)
         if key.chord == "escape":
             window.notices.dismiss_all()
