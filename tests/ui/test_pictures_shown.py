@@ -71,6 +71,14 @@ async def test_a_file_that_is_no_fit_picture_is_refused(data, words):
         await open_picture(data())
 
 
+@pytest.mark.parametrize(
+    ("exif", "size"),
+    [(b"damaged!", (6, 4)), (b"II*\0\x08\0\0\0\1\0\x12\1\3\0\1\0\0\0\6" + bytes(7), (4, 6))],
+)
+async def test_exif_data_turns_a_picture_unless_it_is_damaged(exif, size):
+    assert (await open_picture(encoded(quarters(6, 4), exif=exif))).size == size
+
+
 async def print_picture(ui, pane, image, keys=""):
     pane.output_received(command(f"a=T,f=100,{keys}", encoded(image)))
     await until(lambda: pane.display.pictures)

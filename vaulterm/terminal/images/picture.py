@@ -6,6 +6,7 @@ import io
 import itertools
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
@@ -105,7 +106,7 @@ async def open_picture(data: bytes) -> Picture:
         from PIL import ImageOps
 
         image = _decode(data, FILE_FORMATS, _check_file_size)
-        if "exif" in image.info:
+        with suppress(Exception):  # damaged EXIF data spoils no pixel, and raises many kinds
             ImageOps.exif_transpose(image, in_place=True)
         size = image.size
         image.thumbnail((FILE_SIDE, FILE_SIDE))
