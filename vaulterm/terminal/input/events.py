@@ -136,12 +136,11 @@ _MODIFIER_WORDS = {
 _OTHER_NAMES = {
     "esc": "escape",
     "return": "enter",
-    "del": "delete",
-    "ins": "insert",
-    "pgup": "page_up",
-    "pageup": "page_up",
-    "pgdn": "page_down",
-    "pagedown": "page_down",
+    "bspace": "backspace",
+    **dict.fromkeys(("del", "dc"), "delete"),
+    **dict.fromkeys(("ins", "ic"), "insert"),
+    **dict.fromkeys(("pgup", "pageup", "ppage"), "page_up"),
+    **dict.fromkeys(("pgdn", "pagedown", "npage"), "page_down"),
     "plus": "+",
     "minus": "-",
 }
@@ -155,7 +154,7 @@ def parse_chord(text: str) -> str:
 
 def parse_key(text: str) -> Key:
     rest = "space" if text == " " else text.strip()
-    held = set()
+    held = {"shift"} if re.fullmatch("M-[A-Z]", rest) else set()  # in tmux, M-H is not M-h
     while (prefix := _MODIFIER_PREFIX.match(rest)) and prefix[1].lower() in _MODIFIER_WORDS:
         held.add(_MODIFIER_WORDS[prefix[1].lower()])
         rest = rest[prefix.end() :]
