@@ -104,7 +104,7 @@ async def test_commands_signals_and_sftp_work(client, stage, tmp_path):
     sleeper = await connection.create_process("exec sleep 600")
     sleeper.send_signal("TERM")
     assert (await sleeper.wait()).exit_signal[0] == "TERM"
-    remote = await RemoteDisk.connect(client.machines.on_link(link))
+    remote = await RemoteDisk.connect(client.machines.for_link(link))
     for text in ("a new file", "replaced"):
         (tmp_path / "note").write_text(text)
         await Copier(

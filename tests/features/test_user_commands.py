@@ -78,7 +78,7 @@ async def test_a_popup_leaves_the_tab_as_it_was_and_can_become_a_pane(registry, 
     size, tab = second.emulator.size, window.active
     popup = workspace.find_pane(await registry.run("pane.popup", ["cat"], window))
     assert (window.focused, second.emulator.size) == (popup, size)
-    assert (tab.typed_with(popup), tab.typed_with(first)) == ([popup], [first, second])
+    assert (tab.input_targets(popup), tab.input_targets(first)) == ([popup], [first, second])
     if step == "pane.move":
         await registry.run(step, ["new"], window)
     else:

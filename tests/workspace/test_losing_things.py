@@ -182,7 +182,7 @@ async def test_a_session_that_another_computer_left_is_offered(sshd, proxy):
         await until(lambda: pane.state.resumed and pane.status.kind == "shell")
         assert registry.window.said("kept session that") == [offer]
         offer.action()
-        attached = await until(lambda: registry.workspace.pane_keeping(name))
+        attached = await until(lambda: registry.workspace.find_kept_pane(name))
         await until(lambda: attached.state.resumed)
         assert not offer.text
         await registry.run("session.end", ["web", name])

@@ -4,7 +4,7 @@ import json
 import sys
 from typing import Literal, TypeAlias
 
-Action: TypeAlias = Literal["available", "get", "remember", "forget"]
+KeyringAction: TypeAlias = Literal["available", "get", "remember", "forget"]
 
 SERVICE = "vaulterm"
 # These store nothing, store plain text, or would ask for a password on our screen.
@@ -16,7 +16,7 @@ _UNFIT_BACKENDS = (
 )
 
 
-def perform(action: Action, key: str, secret: str) -> dict[str, str | bool | None]:
+def perform(action: KeyringAction, key: str, secret: str) -> dict[str, str | bool | None]:
     """Run the request. The dict has `result` or `error`, or is empty if there is no keyring."""
     try:
         import keyring

@@ -166,7 +166,7 @@ class Host(Struct, frozen=True):
 
     @property
     def can_forward(self) -> bool:
-        """A quick connection must be saved first. A container's forwards need not be saved."""
+        """Whether ports can be forwarded: the host is saved, or is a container."""
         return self.saved or bool(self.container)
 
     @property

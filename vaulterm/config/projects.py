@@ -109,7 +109,7 @@ def _refuse_empty_host(entries: object) -> None:
 
 
 def _check_part(place: dict[str, values.Check], value: object) -> Part:
-    """Text alone is a command, and an empty entry is a shell."""
+    """Check a tab or pane. Text alone is a command, and an empty entry is a shell."""
     checks: dict[str, values.Check] = {
         "name": values.line,
         **place,
@@ -155,7 +155,7 @@ def project_names(paths: Paths) -> list[str]:
 
 
 def project_file(paths: Paths, name: str) -> Path:
-    """A name is never a path, so that only the user's own configuration counts."""
+    """The project's path. A name is never a path, so only the user's own configuration counts."""
     odd = "/" in name or name.startswith(".") or UNSAFE.search(name)
     if odd or not 0 < len(name) <= MAX_NAME_LENGTH:
         raise ConfigError(

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from vaulterm.config import keyring_request
-from vaulterm.config.keyring_request import Action
+from vaulterm.config.keyring_request import KeyringAction
 from vaulterm.system import environment, programs
 from vaulterm.system.spawn import python_module
 
@@ -20,7 +20,7 @@ _BUS = "DBUS_SESSION_BUS_ADDRESS"
 
 
 class Secrets:
-    """No method raises or blocks the event loop; without a keyring nothing is stored.
+    """The keyring. No method raises or blocks the loop; without a keyring nothing is stored.
 
     The keyring is that of the caller's desktop. The library looks for one only once, on the bus of
     its own process, so a short-lived process asks any other.
@@ -43,7 +43,7 @@ class Secrets:
         """True if there was a secret and it is gone."""
         return bool(await self._request("forget", key))
 
-    async def _request(self, action: Action, key: str = "", secret: str = "") -> Any:
+    async def _request(self, action: KeyringAction, key: str = "", secret: str = "") -> Any:
         if not self._use_keyring:
             return None
         bus, answer = environment.variables().get(_BUS), {}
@@ -61,7 +61,7 @@ class Secrets:
         return answer.get("result")
 
 
-async def _request_in_thread(action: Action, key: str, secret: str) -> Any:
+async def _request_in_thread(action: KeyringAction, key: str, secret: str) -> Any:
     answer: Future[Any] = Future()
     answer.set_running_or_notify_cancel()
 

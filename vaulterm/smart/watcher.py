@@ -188,5 +188,5 @@ def _without_suggestion(effects: list[Effect]) -> list[Effect]:
 
 
 def _is_about_view(event: events.PaneEvent) -> bool:
-    """Such events come while a pane still connects, and must not start its timeouts."""
+    """Whether the event is about the view. These come while connecting, and start no timeout."""
     return isinstance(event, events.LookingChanged | events.Resized | events.Tick)

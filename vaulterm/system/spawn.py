@@ -16,7 +16,7 @@ from collections.abc import Mapping, Sequence
 
 _SIGNALS = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 _SET_BY_SH = ("PWD", "OLDPWD", "PS1", "PS2")
-_Action = tuple[int, int] | tuple[int, int, int] | tuple[int, int, str, int, int]
+_FileAction = tuple[int, int] | tuple[int, int, int] | tuple[int, int, str, int, int]
 
 
 def spawn(
@@ -48,7 +48,7 @@ def spawn(
         number = errno.EACCES if exists else errno.ENOENT
         raise OSError(number, os.strerror(number), words[0])
     if steps:
-        words = _through_sh(steps, words, path, variables)
+        words = _wrap_in_sh(steps, words, path, variables)
         path = words[0]
     with contextlib.ExitStack() as copies:
         return os.posix_spawn(  # noqa: TID251
@@ -84,7 +84,7 @@ def _require_folder(folder: str) -> None:
         raise OSError(error.errno, error.strerror, folder) from None
 
 
-def _through_sh(
+def _wrap_in_sh(
     steps: list[str], words: list[str], path: str, variables: Mapping[str, str]
 ) -> list[str]:
     restoring = [
@@ -98,9 +98,11 @@ def _through_sh(
     return [*shell, "-c", "\n".join([*steps, *restoring, 'exec "$@"']), "sh", program, *words[1:]]
 
 
-def _file_actions(descriptors: Sequence[int | None], copies: contextlib.ExitStack) -> list[_Action]:
+def _file_actions(
+    descriptors: Sequence[int | None], copies: contextlib.ExitStack
+) -> list[_FileAction]:
     count = len(descriptors)
-    actions: list[_Action] = []
+    actions: list[_FileAction] = []
     for target, source in enumerate(descriptors):
         if source is None:
             actions.append((os.POSIX_SPAWN_OPEN, target, os.devnull, os.O_RDWR, 0))

@@ -72,11 +72,11 @@ class Tty:
         """Send `last_bytes` if the terminal will take them, and leave it as it was found."""
         self._loop.remove_reader(self._fd)
         try:
-            if not await self._send_all(last_bytes):
+            if not await self._send_and_drain(last_bytes):
                 self._backlog.clear()
                 with suppress(termios.error):
                     termios.tcflush(self._fd, termios.TCOFLUSH)
-                await self._send_all(b"\x18" + last_bytes)  # CAN ends a half-sent sequence
+                await self._send_and_drain(b"\x18" + last_bytes)  # CAN ends a half-sent sequence
         finally:
             self._stop_watching()
             self._restore()
@@ -84,7 +84,7 @@ class Tty:
             self._backlog.clear()
             os.close(self._fd)
 
-    async def _send_all(self, data: bytes) -> bool:
+    async def _send_and_drain(self, data: bytes) -> bool:
         self.write(data)
         deadline = self._loop.time() + CLOSE_SECONDS
         while self._backlog and self._loop.time() < deadline:  # noqa: ASYNC110 (only on the way out)

@@ -234,10 +234,10 @@ class Session(ABC):
 
     def _new_probed_shell(self) -> ProbedShell:
         return ProbedShell(
-            self._request.marker, self._request.is_agent, self._reported, self._smart
+            self._request.marker, self._request.is_agent, self._on_report, self._smart
         )
 
-    def _reported(self, report: ProcessReport | ProcessesUnknown) -> None:
+    def _on_report(self, report: ProcessReport | ProcessesUnknown) -> None:
         self._folder = self._probed.shell_cwd or self._folder
         self._listener.processes_seen(report)
 

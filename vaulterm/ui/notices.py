@@ -112,7 +112,7 @@ class Notices:
         self._expiry.cancel()
 
     def lines(self, width: int, height: int, keys: Sequence[str] = NO_KEYS) -> list[Line]:
-        """The shown notices, oldest first. `keys` accept, accept for all hosts, and decline."""
+        """Draw the notices, oldest first. `keys` are for accept, accept for all, and decline."""
         self._drawn, blocks = self.shown, []
         for notice in self._drawn:
             own_keys = keys if notice is self.actionable else NO_KEYS

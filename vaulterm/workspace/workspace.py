@@ -123,7 +123,7 @@ class Workspace:
                     return pane
         raise no_such_pane(name)
 
-    def pane_keeping(self, kept_id: str) -> Pane | None:
+    def find_kept_pane(self, kept_id: str) -> Pane | None:
         return next((pane for pane in self.panes() if pane.session.kept_id == kept_id), None)
 
     def report(self, error: Exception) -> None:

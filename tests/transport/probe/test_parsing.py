@@ -17,7 +17,7 @@ from vaulterm.transport.probe import claude, inspector, parsing, script, sockets
 from vaulterm.transport.probe import process_sources as machines
 from vaulterm.transport.probe.binding import ShellCandidate, match_shells
 from vaulterm.transport.probe.multiplexers import tmux
-from vaulterm.transport.probe.script import ProbeScript, Record, Records
+from vaulterm.transport.probe.script import ProbeRecord, ProbeScript, Records
 
 STAT = "7 (a) b) S 3 7 7 34819 9 0 0 0 0 0 5 6 0 0 20 0 1 0 4242 100 33 0"
 TCP = "   0: 0100007F:1435 00000000:0000 0A 00000000:00000000 00:00000000 00000000  1000  0 99 1"
@@ -54,7 +54,7 @@ def pieces(data, cuts):
 
 
 def test_known_answers():
-    records = Records(Record(*sample) for sample in SAMPLES.items())
+    records = Records(ProbeRecord(*sample) for sample in SAMPLES.items())
     assert parsing.proc_details(records) == {
         7: parsing.ProcessDetails(7, 3, 7, "/dev/pts/3", 4242, "a) b", ("vim", "notes"), 11, 33)
     }
@@ -68,7 +68,7 @@ def test_known_answers():
 @settings(max_examples=150)
 @given(st.fixed_dictionaries({kind: damaged(text) for kind, text in SAMPLES.items()}))
 def test_damaged_answers_give_bounded_values(answers):
-    records = Records(Record(*answer) for answer in answers.items())
+    records = Records(ProbeRecord(*answer) for answer in answers.items())
     for summary in machines.read_summaries(records, {}).values():
         assert summary.cwd is None or summary.cwd.startswith("/")
     for details in [*parsing.proc_details(records).values(), *parsing.ps_details(records).values()]:

@@ -1,13 +1,15 @@
 """The rows are written from the formats' descriptions."""
 
 from vaulterm.transport.probe.ports import MAX_SOCKETS, parse_port_table
-from vaulterm.transport.probe.script import Record, Records
+from vaulterm.transport.probe.script import ProbeRecord, Records
 
 ANY, ANY6, LOOPBACK = "00000000", "0" * 32, "0100007F"
 
 
 def table(kind, *rows):
-    return parse_port_table("web", Records([Record("uid", "1000"), Record(kind, "\n".join(rows))]))
+    return parse_port_table(
+        "web", Records([ProbeRecord("uid", "1000"), ProbeRecord(kind, "\n".join(rows))])
+    )
 
 
 def row(address, uid):

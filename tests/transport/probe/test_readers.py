@@ -12,7 +12,7 @@ from vaulterm.smart.events import Process, TtyMode, TtyReading
 from vaulterm.transport.probe import script
 from vaulterm.transport.probe.readers.evidence import ReaderEvidence
 from vaulterm.transport.probe.readers.schedule import TtySchedule, WaitHint
-from vaulterm.transport.probe.script import Record, Records
+from vaulterm.transport.probe.script import ProbeRecord, Records
 from vaulterm.transport.probe.trees import ProcessTree
 from vaulterm.transport.scripts import remote_script
 
@@ -28,10 +28,10 @@ def call(place, *arguments):
 def found(threads, holds=(), *, mode="icanon echo", epolled=False):
     opened = enumerate(["/dev/pts/1", *holds])
     records = [
-        Record("mode", f"7 {mode}"),
-        Record("threads", "7 " + "".join(f"\n{7 + i} {row}" for i, row in enumerate(threads))),
-        Record("descriptors", "\n".join(f"lrwx 1 /proc/7/fd/{n} -> {to}" for n, to in opened)),
-        Record("epolled", "/proc/7/fdinfo/9:tfd:   0 events:   19" * epolled),
+        ProbeRecord("mode", f"7 {mode}"),
+        ProbeRecord("threads", "7 " + "".join(f"\n{7 + i} {row}" for i, row in enumerate(threads))),
+        ProbeRecord("descriptors", "\n".join(f"lrwx 1 /proc/7/fd/{n} -> {to}" for n, to in opened)),
+        ProbeRecord("epolled", "/proc/7/fdinfo/9:tfd:   0 events:   19" * epolled),
     ]
     return (
         ReaderEvidence(Records(records), 0).reading("/dev/pts/1", [Process(7, 1, ("tool",))]).reader

@@ -72,7 +72,7 @@ SNAPSHOT_LINE = st.binary(max_size=12) | st.sampled_from(
 @given(st.lists(st.lists(SNAPSHOT_LINE, max_size=2), min_size=9, max_size=9))
 def test_any_snapshot_can_be_read(replies):
     taken = snapshot.Snapshot(replies)
-    assert len(taken.screen_alone() + taken.after([b"row\r\n"]) + taken.unfinished) < 1000
+    assert len(taken.draw_screen() + taken.after([b"row\r\n"]) + taken.unfinished) < 1000
 
 
 @given(st.lists(st.integers(0, 99), max_size=6))

@@ -309,7 +309,7 @@ async def test_smart_off_sends_the_startup_snippet_only(shells, sshd):
 def test_what_looks_like_a_prompt(output, prompt):
     tail = OutputTail()
     tail.add(output)
-    assert tail.like_a_prompt == prompt
+    assert tail.seems_prompt == prompt
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def _name_list(names: list[str]) -> str:
     return ", ".join(names[:_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _from_ssh_config(what: str) -> ConfigError:
+def _read_only_error(what: str) -> ConfigError:
     return ConfigError(f"{what} comes from ~/.ssh/config, which Vaulterm never writes.")
 
 
@@ -64,7 +64,7 @@ class HostsEditor:
     def delete_host(self, name: str) -> None:
         self._require("host", name)
         if name not in self.file.hosts:
-            raise _from_ssh_config(f'"{name}"')
+            raise _read_only_error(f'"{name}"')
         users = [user for _kind, user, _hops in self._jumping_through(name)]
         if users and name not in self.aliases:
             raise ConfigError(
@@ -93,7 +93,7 @@ class HostsEditor:
 
     def save_tunnel(self, host: str, spec: TunnelSpec, *, replacing: str | None = None) -> None:
         if spec.from_ssh_config:
-            raise _from_ssh_config(f'The tunnel "{spec.name}"')
+            raise _read_only_error(f'The tunnel "{spec.name}"')
         fields = tunnel_values(parse_tunnel(tunnel_values(spec)))
         tunnels, names = self._tunnels(host)
         if fields["name"] != replacing and fields["name"] in names:
@@ -193,7 +193,7 @@ def _index_of(tunnel: str, names: list[str], host: str) -> int:
 def _apply_changes(
     entry: dict[str, Any], own: Values, changes: Changes, keys: Mapping[str, values.Check]
 ) -> None:
-    """A form sends every field; one that means what the file already says stays as written."""
+    """Apply a form's fields. One that means what the file already says stays as written."""
     checked = values.record(keys)({k: None if v == "" else v for k, v in changes.items()})
     for key in changes:
         if key not in checked or (checked[key] in ([], {}) and own.get(key) != checked[key]):

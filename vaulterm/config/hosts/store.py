@@ -37,7 +37,7 @@ def _as_store_method(
 
 
 class HostStore:
-    """Readers see the files as of the last `load`. Writers work on the file as it is now."""
+    """The saved hosts. Reads see the last `load`; edits work on the file as it is now."""
 
     def __init__(self, paths: Paths) -> None:
         self._paths = paths

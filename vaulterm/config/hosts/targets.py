@@ -86,7 +86,7 @@ def parse_container_target(text: str) -> dict[str, Any]:
 
 
 def _check_option(value: object) -> str:
-    """A target may come from a link, so it must not be able to run a program here."""
+    """Refuse an ssh option that could run a program here, since a target may come from a link."""
     from vaulterm.config.openssh.support import SPELLINGS
 
     text = values.line(value)

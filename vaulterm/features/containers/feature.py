@@ -12,7 +12,7 @@ LOOK_AFTER_SECONDS = (2.0, 8.0, 30.0)
 
 
 class ContainersFeature(Feature):
-    """Asks the engine which container it is, and enters none until the offer is taken."""
+    """Offers to open the container of a typed command, and enters it only if the user agrees."""
 
     def start(self) -> None:
         self._offers: dict[Pane, asyncio.Task[None]] = {}

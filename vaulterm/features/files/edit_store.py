@@ -202,7 +202,7 @@ class ReplacedVersions:
 
 
 def _is_full(folder: Path) -> bool:
-    """Tries a write, since a quota or a reserve does not show in the free space."""
+    """Whether the disk is full. Tries a write, since a quota does not show in the free space."""
     try:
         with tempfile.TemporaryFile(dir=folder) as trial:
             trial.write(os.urandom(8 * BLOCK))

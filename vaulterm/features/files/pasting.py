@@ -54,7 +54,7 @@ def require_connected(pane: Pane) -> None:
 
 
 async def _require_same_program(pane: Pane, before: Reach) -> None:
-    """A path is pasted only into the program for which it was meant."""
+    """Raise if the program has changed: a path is pasted only into the one it was meant for."""
     now = await find_reach(pane)
     require_connected(pane)
     if now.is_worse_than(before):
@@ -115,7 +115,7 @@ async def paste_clipboard(ctx: Context, pane: Pane) -> None:
         if clip.image_suffix:
             placed = await _upload(ctx, pane, await find_reach(pane), clip, waited=False)
             write(_as_pastes(pane, placed))
-        elif ctx.workspace.tab_of(pane).typed_with(pane)[1:]:
+        elif ctx.workspace.tab_of(pane).input_targets(pane)[1:]:
             _paste_text(ctx, pane, clip.data, write)
         else:
             write(await paste_or_drop(ctx, pane, clip.data))
@@ -135,7 +135,7 @@ async def paste_primary(ctx: Context, pane: Pane, fallback: str) -> None:
 
 
 def _paste_text(ctx: Context, pane: Pane, text: bytes, write: Callable[[bytes], None]) -> None:
-    for each in ctx.workspace.tab_of(pane).typed_with(pane):
+    for each in ctx.workspace.tab_of(pane).input_targets(pane):
         (write if each is pane else each.write)(encode_paste(text, each.emulator.modes))
 
 
@@ -163,7 +163,7 @@ async def paste_or_drop(ctx: Context, pane: Pane, text: bytes) -> bytes:
 
 
 def may_be_drop(paste: bytes) -> bool:
-    """A file that is dropped on a terminal arrives as a paste of its path."""
+    """Whether a paste may be a dropped file, which a terminal sends as its path."""
     return len(paste) <= MAX_DROP_BYTES and paste.startswith(_DROP_STARTS) and b"\0" not in paste
 
 

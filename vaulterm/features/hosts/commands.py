@@ -171,7 +171,7 @@ async def run_on_connected(
     # Since the login, the files may have given the name to another machine or account.
     if not (link and link.login and route_name(link.login.host) == route_name(server)):
         return None
-    machine: Machine = ctx.workspace.machines.on_link(link)
+    machine: Machine = ctx.workspace.machines.for_link(link)
     if target.container:
         from vaulterm.transport.containers.machine import ContainerMachine
 

@@ -70,7 +70,7 @@ class HostPorts:
             return report
 
     async def is_this_computer(self, report: PortReport) -> bool:
-        """Host names repeat, so the proof is that a port opened here shows in the host's table."""
+        """Whether a port opened here shows in the host's table. Host names prove nothing."""
         if report.table.hostname != socket.gethostname():
             return False
         with socket.create_server(("127.0.0.1", 0)) as marker:

@@ -126,7 +126,7 @@ def _osc8_links(rows: Sequence[Row], first_line: int) -> list[WebLink]:
 
 
 def _printed_links(rows: Sequence[str], first_line: int, emulator: Emulator) -> Iterator[WebLink]:
-    """An address that reaches the right edge goes on in the next row, whoever broke it there."""
+    """The printed links. One that reaches the right edge continues in the next row."""
     resume = 0, 0
     for number, row in enumerate(rows):
         for match in _PRINTED.finditer(row) if "://" in row else ():

@@ -37,7 +37,7 @@ async def port_report(link: Link, reading: Awaitable[PortTable | None]) -> PortR
 
 
 def container_report(host: Host, table: PortTable | None) -> PortReport | None:
-    """All a container's accounts count as the login's, and one made anew is the same machine."""
+    """A container's PortReport. All accounts count as the login's; a remade one is the same."""
     if table is None:
         return None
     sockets = tuple(each._replace(uid=table.uid) for each in table.sockets)

@@ -84,7 +84,7 @@ class ProjectsFeature(Feature):
         earlier = await self.app.layout.take(lambda pane: name in _memberships(pane.feature_data))
         if self._panes_of(name):  # another launch has restored the layout meanwhile
             return
-        kept = [each for each in earlier if each.kept and not workspace.pane_keeping(each.kept)]
+        kept = [each for each in earlier if each.kept and not workspace.find_kept_pane(each.kept)]
         for tab in project.tabs:
             _open_tab(window, tab, hosts, partial(_start_of, project=name, kept=kept))
         self._started[name] = Counter(map(_member_id, project.panes))

@@ -23,15 +23,15 @@ def remarks_on_checkout(changes: Changes) -> list[str]:
     elif changes.scope == "branch" and not changes.base_name:
         remarks.append("No base branch was found, so these are the uncommitted changes.")
     if changes.overlooked:
-        remarks.append(f"Git is told to overlook changes to {_first_of(changes.overlooked)}.")
+        remarks.append(f"Git is told to overlook changes to {_first_names(changes.overlooked)}.")
     if changes.partly_staged:
         listed = {file.path for file in changes.files}
         if unlisted := [path for path in changes.partly_staged if path not in listed]:
-            remarks.append(f"A change is staged, but undone in the file: {_first_of(unlisted)}.")
+            remarks.append(f"A change is staged, but undone in the file: {_first_names(unlisted)}.")
     return remarks
 
 
-def _first_of(paths: Sequence[str]) -> str:
+def _first_names(paths: Sequence[str]) -> str:
     names = ", ".join(escape_name(path[:200]) for path in paths[:3])
     return f"{names} and more" if paths[3:] else names
 

@@ -134,9 +134,9 @@ async def _host_of_session(app: App, host: Host, name: str) -> Host:
 
 async def show_session(app: App, window: Window, host: Host, name: str) -> Pane:
     """Go to the pane that has this kept session, or open one."""
-    if window.workspace.pane_keeping(name) is None:
+    if window.workspace.find_kept_pane(name) is None:
         host = await _host_of_session(app, host, name)
-    if (pane := window.workspace.pane_keeping(name)) is None:
+    if (pane := window.workspace.find_kept_pane(name)) is None:
         return window.open_tab(host, PaneStart(kept_id=name)).focused
     window.go_to(pane)
     pane.session.start()
@@ -180,7 +180,7 @@ class UnclaimedSessions:
 
     async def _ask(self, pane: Pane, host: Host) -> None:
         unattached = await self._workspace.sessions.unattached(pane.session)
-        names = [name for name in unattached if not self._workspace.pane_keeping(name)]
+        names = [name for name in unattached if not self._workspace.find_kept_pane(name)]
         if names - self._offers.keys():
             count = f"{len(names)} kept sessions" if names[1:] else "a kept session"
             text = f"{pane.host_label} has {count} that nobody is attached to."

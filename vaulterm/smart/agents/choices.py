@@ -114,7 +114,7 @@ def _pointed_menu(rows: Sequence[str], items: Mapping[int, MenuItem]) -> AgentMe
 
 
 def _button_row(rule: AgentRule, rows: Sequence[str]) -> AgentMenu | None:
-    """Choices side by side. Only colour shows the current one, so arrows would be a guess."""
+    """Read choices side by side. Only colour shows the current one, so arrows are a guess."""
     keys = dict(zip(rule.buttons, map(str.encode, rule.button_keys), strict=False))
     for index in reversed(range(len(rows) if rule.buttons else 0)):
         cells = re.finditer(r"\S+(?: \S+)*", rows[index])

@@ -69,12 +69,12 @@ def read_dialog(
 
 
 def shows_key_hints(rule: AgentRule, lines: Sequence[str]) -> bool:
-    """Some dialog is open, even if its choices cannot be read."""
+    """Whether key hints show that a dialog is open, even if its choices cannot be read."""
     return live_line(rule.footer, screen_rows(lines)[-LIVE_ROWS:]) is not None
 
 
 def find_subject(rule: AgentRule, lines: Sequence[str]) -> DialogSubject:
-    """The subject lies between the dialog's top edge and its choices."""
+    """Find what a dialog is about, which lies between its top edge and its choices."""
     rows = screen_rows(lines)
     lettered, menu = _lettered_question("", rows), find_menu(rule, rows, expected=True)
     end = lettered[0] if lettered else menu.first_row if menu else len(rows)
@@ -87,7 +87,7 @@ def find_subject(rule: AgentRule, lines: Sequence[str]) -> DialogSubject:
 
 
 def same_question(one: Question, other: Question) -> bool:
-    """The pointer and the ticks may have moved, but the same is asked about the same subject."""
+    """Whether both ask the same about the same subject. The pointer and ticks may differ."""
     return _comparable_question(one) == _comparable_question(other)
 
 
@@ -125,7 +125,7 @@ def _likely_rows(rows: Sequence[str], above: list[int]) -> list[int]:
 
 
 def _in_input_box(menu: AgentMenu, rows: Sequence[str]) -> bool:
-    """The user's own draft of a list sits behind the prompt's pointer, between two rules."""
+    """Whether the menu lies between two rules, and so is the user's draft in the input box."""
     edges = [*rows[menu.first_row - 1 : menu.first_row], *rows[menu.end_row : menu.end_row + 1]]
     ruled = len(edges) == 2 and all(edge and not has_text(edge) for edge in edges)
     return ruled and not any("↑↓" in row for row in rows[menu.end_row :][:2])

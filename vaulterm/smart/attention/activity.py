@@ -56,7 +56,7 @@ class Activity:
 
     @property
     def composing(self) -> bool:
-        """The last key was not Enter."""
+        """Whether a line is half typed: the last key was not Enter."""
         return self.typed_at > self.entered_at
 
     def is_echo(self, at: float) -> bool:

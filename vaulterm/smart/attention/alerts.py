@@ -185,7 +185,7 @@ class MarkRaiser:
         self.missed = Notify(mark, subject, None, exit_code, "while_away")
         self._raise(self.missed, now)
 
-    def cut_off(self, subject: str, now: float) -> None:
+    def link_lost_during(self, subject: str, now: float) -> None:
         self._marks.clear_waiting()
         self._raise(Notify("failed", subject, ending="link_lost"), now)
 

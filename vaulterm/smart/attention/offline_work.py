@@ -108,12 +108,12 @@ class OfflineWork:
         program = command.program if command else front.program
         survives = front.tmux_pane or (program and program.hosts_shell and program.kind == "other")
         if self._work:
-            self._alerts.cut_off(self._work, now)
+            self._alerts.link_lost_during(self._work, now)
         elif (command or guessed_running) and not (
             survives or (program and program.kind == "shell")
         ):
             named = program.name if program else UNNAMED_COMMAND
-            self._alerts.cut_off(command.subject if command else named, now)
+            self._alerts.link_lost_during(command.subject if command else named, now)
 
     @property
     def _work(self) -> str | None:

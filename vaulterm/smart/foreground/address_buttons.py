@@ -182,7 +182,7 @@ def _key(address: Address) -> int:
 
 
 def _should_replace(new: Address, known: _Button, now: float) -> bool:
-    """The address that a program announced stays, until it announces a better one."""
+    """Whether `new` takes the button. An announced address stays until a better one comes."""
     old = known.address
     if known.in_request or known.closed:
         return True

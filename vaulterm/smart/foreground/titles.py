@@ -24,7 +24,7 @@ def parse_login(text: str) -> UserAtHost | None:
 
 
 class TitleTracker:
-    """A title lasts until the next, so the program that it names is dropped when a command ends."""
+    """Names a program by the title, and drops it when a command ends, as titles outlast them."""
 
     def __init__(self, namer: ProgramNamer) -> None:
         self.text = ""

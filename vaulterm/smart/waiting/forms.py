@@ -58,7 +58,7 @@ def _menu_choices(items: Sequence[MenuItem], pointed_row: int, screen: ScreenSee
 
 
 def _button_box(screen: ScreenSeen) -> PromptShape | None:
-    """whiptail and dialog leave the cursor on the button or the list's row that has the keys."""
+    """Read a whiptail or dialog box, whose cursor is on the focused button or row."""
     if not (screen.alternate or any("┘" in line for line in screen.lines)):
         return None
     rows = [
@@ -152,7 +152,7 @@ def _is_wrapped_label(
 
 
 def _library_form(rows: Sequence[str], screen: ScreenSeen) -> PromptShape | None:
-    """Prompt libraries begin the open question with `?` or `◆`, or say below it what Enter does."""
+    """Read a prompt library's question: it begins with `?` or `◆`, or has a hint for Enter."""
     filled = [i for i in range(max(0, len(rows) - _FORM_ROWS), len(rows)) if rows[i]]
     if not filled:
         return None
@@ -184,7 +184,7 @@ def _library_form(rows: Sequence[str], screen: ScreenSeen) -> PromptShape | None
 
 
 def _fuzzy_finder(rows: Sequence[str], screen: ScreenSeen) -> PromptShape | None:
-    """A fuzzy finder counts its matches beside the line on which one types."""
+    """Recognise a fuzzy finder by the count of matches beside its input line."""
     row = screen.cursor_row
     beside = [rows[i] for i in (row - 1, row + 1) if 0 <= i < len(rows) and row < len(rows)]
     if any(map(_MATCH_COUNT.fullmatch, beside)) and ">" in rows[row][: screen.cursor_index]:

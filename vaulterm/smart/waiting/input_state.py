@@ -88,7 +88,7 @@ class TerminalFacts(NamedTuple):
 
 
 def input_state_of(facts: TerminalFacts) -> InputState:
-    """The first rule that applies wins."""
+    """Decide what reads the terminal. The first rule that applies wins."""
     program, leaf, reading = facts.program, facts.leaf, facts.reading
     reader, line_mode = reading.reader, reading.in_line_mode
     named = [each for each in (program, leaf) if each]

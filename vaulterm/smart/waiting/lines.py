@@ -115,7 +115,9 @@ def _shape_of_text(
     if _REPL.search(text) and not _FIELD.search(text.partition("In [")[0]):
         if _is_debugger(text, above, rules):
             return PromptShape(PromptForm.DEBUGGER, text, context)
-        return _under_question(text, context, listed) or PromptShape(PromptForm.REPL, text, context)
+        return _shape_under_question(text, context, listed) or PromptShape(
+            PromptForm.REPL, text, context
+        )
     if is_instruction(text):
         return PromptShape(PromptForm.QUESTION, text, context, listed)
     progress = bool(_PROGRESS.search(text))
@@ -130,10 +132,10 @@ def _shape_of_text(
     )
 
 
-def _under_question(
+def _shape_under_question(
     prompt: str, context: tuple[str, ...], listed: tuple[Choice, ...]
 ) -> PromptShape | None:
-    """A REPL's sort of prompt, with a question or a list just above it."""
+    """The shape of a prompt like a REPL's, if a question or a list is just above it."""
     if not (context and prompt.endswith(">")) or prompt.endswith(">>>"):
         return None
     line = context[-1]

@@ -75,7 +75,7 @@ class NotificationClick(Struct, frozen=True):
     identifier: str
 
 
-Answer: TypeAlias = (
+QueryAnswer: TypeAlias = (
     ColourAnswer
     | AttributesAnswer
     | GraphicsAnswer
@@ -84,7 +84,7 @@ Answer: TypeAlias = (
     | ThemeChange
     | NotificationClick
 )
-Decoded: TypeAlias = InputEvent | Answer
+Decoded: TypeAlias = InputEvent | QueryAnswer
 
 _CHARACTER = rb"[\x00-\x1a\x1c-\x7f]|[\xc2-\xdf]%b|[\xe0-\xef]%b{2}|[\xf0-\xf4]%b{3}" % (
     (rb"[\x80-\xbf]",) * 3
@@ -251,7 +251,7 @@ def _decode_mouse(code: int, x: int, y: int, released: bool) -> Mouse | None:
     )
 
 
-def _decode_answer(body: str) -> Answer | None:
+def _decode_answer(body: str) -> QueryAnswer | None:
     if colour := _COLOUR.match(body):
         red, green, blue = (
             round(int(digits, 16) * 255 / (16 ** len(digits) - 1)) for digits in colour.groups()[1:]

@@ -117,7 +117,7 @@ class Predictor:
             self._predicted = []
 
     def _drop_cancelled_keys(self, now: float) -> None:
-        """A letter and its Backspace may arrive together, and leave nothing to see."""
+        """Drop letters undone by Backspace: the two may arrive together and show nothing."""
         deadline, line = self.deadline, self._line
         if deadline is not None and now >= deadline and line is self._predicted[0]:
             self._restart_from(line, self._possible_arrivals(line)[-1])

@@ -93,7 +93,7 @@ def continues_prompt(prompt: str, known: str) -> bool:
 
 
 def may_take_secret(screen: ScreenFacts, line: InputLine, prompt: str) -> bool:
-    """No list has every word for a secret, so whatever is shaped like a form's field counts."""
+    """Whether input may be secret. Any form-like field counts, as no word list is complete."""
     facts = screen.foreground
     if facts.hides_input:
         return True
@@ -117,7 +117,7 @@ def may_take_secret(screen: ScreenFacts, line: InputLine, prompt: str) -> bool:
 
 
 def may_be_new_field(screen: ScreenFacts, prompt: str) -> bool:
-    """A command's first question can come before the probe has seen that command."""
+    """Whether this may be a command's first question, asked before the probe has seen it."""
     facts = screen.foreground
     return facts.unsettled and not (facts.agent or facts.editor or _SHELL_PROMPT.search(prompt))
 

@@ -43,7 +43,7 @@ def load_schemes(user_file: Path | None) -> dict[str, Scheme]:
 
 
 def find_scheme(schemes: Mapping[str, Scheme], name: str) -> Scheme | None:
-    """Ignores case, accents and punctuation."""
+    """Find a scheme by name, ignoring case, accents and punctuation."""
     if name in schemes:
         return schemes[name]
     wanted = _fold_name(name)

@@ -210,7 +210,7 @@ class RelayScript:
         raise MachineError("The relay has ended.")
 
     def connect(self, factory: Callable[[], Any], address: str, port: int) -> None:
-        """A connection that is refused after all shows as one that closes at once."""
+        """Connect to a port. A late refusal shows as a connection that closes at once."""
         if self.closed.is_set():
             raise MachineError("The relay has ended.")
         number = next(self._numbers)
@@ -235,7 +235,7 @@ class RelayScript:
         self.close()
 
     def stdout_received(self, data: bytes) -> None:
-        """The frames are described at the top of the script."""
+        """Parse frames, which are described at the top of container-relay.sh."""
         *frames, self._frame = (self._frame + data).split(self._token)
         for frame in frames:
             rest, first, kind, number = frame[:-20], frame[-20:-19], frame[-19:-18], frame[-18:]

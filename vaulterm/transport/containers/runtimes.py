@@ -191,7 +191,7 @@ async def _ask_runtime(
 
 
 def _combined_error(host: Machine, errors: list[ContainerError]) -> ContainerError:
-    """Names each runtime's failure: one that could not be asked may have the container."""
+    """One error with every runtime's failure, since any that failed may have the container."""
     if not (present := [each for each in errors if not isinstance(each, NoRuntime)]):
         lack = "neither docker, nor podman, nor a kubectl with a cluster"
         return NoRuntime(f"There is {lack} on {host.name}.", errors[0].fix)

@@ -237,7 +237,7 @@ class Copier:
     async def _is_one_version(
         self, step: TransferStep, after: FileInfo | None, copied: Checksum, recent: bool
     ) -> bool:
-        """Where the size and date leave a doubt, a second reading must agree with the first."""
+        """Whether the file stayed the same. If size and date leave a doubt, read it again."""
         before, source = step.entry, self.plan.source
         if after is None:
             return False

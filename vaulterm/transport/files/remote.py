@@ -29,7 +29,7 @@ from vaulterm.transport.machines.machine import SftpMachine
 from vaulterm.transport.scripts import to_bytes
 from vaulterm.transport.ssh.adapter import asyncssh
 
-_Action: TypeAlias = Literal["read", "write", "create", "remove"]
+_Operation: TypeAlias = Literal["read", "write", "create", "remove"]
 
 MAX_NAME_BYTES = 255
 _NO_REASON = "The server refused, and did not say why"
@@ -196,7 +196,7 @@ class RemoteDisk(HostDisk):
     async def _open(
         self, path: str, mode: str, attributes: asyncssh.SFTPAttrs
     ) -> AsyncIterator[File]:
-        """After a cancellation the file stays open until the channel ends, so nothing waits."""
+        """Open a file. If cancelled, it stays open until the channel ends, so nothing waits."""
         creates = "x" in mode
         async with self._translate_errors(path, "create" if creates else "read"):
             file = await self._sftp.open(path, mode, attributes)
@@ -210,7 +210,9 @@ class RemoteDisk(HostDisk):
             await file.close()
 
     @contextlib.asynccontextmanager
-    async def _translate_errors(self, path: str, action: _Action = "read") -> AsyncIterator[None]:
+    async def _translate_errors(
+        self, path: str, action: _Operation = "read"
+    ) -> AsyncIterator[None]:
         """Turn asyncssh's error into an OSError with its cause, or into ConnectionLost."""
         try:
             try:
@@ -230,7 +232,7 @@ class RemoteDisk(HostDisk):
             failure = OSError(number, "") if number else OSError(clean(error.reason).rstrip("."))
         raise failure
 
-    async def _find_cause(self, path: str, action: _Action) -> int | None:
+    async def _find_cause(self, path: str, action: _Operation) -> int | None:
         """The errno behind a failure for which the server gave no reason, if it can be found."""
         folder, name = posixpath.split(path)
         if len(to_bytes(name)) > MAX_NAME_BYTES:

@@ -45,7 +45,7 @@ async def remove_seen(disk: Disk, path: str, seen: FileInfo) -> None:
 
 
 async def _remove_file(disk: Disk, path: str, seen: FileInfo, aside: str) -> None:
-    """A check is a round trip old, so rename the file, where nobody opens it, and check again."""
+    """Rename the file out of use, check it again, and remove it: a check is a round trip old."""
     try:
         await disk.rename(path, aside)
     except OSError:

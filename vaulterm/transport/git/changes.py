@@ -242,7 +242,7 @@ def _split_into_batches(files: Sequence[ChangedFile]) -> Iterator[list[ChangedFi
 async def _read_batch(
     git: Git, base: str, files: list[ChangedFile], room: int
 ) -> list[ChangedFile]:
-    """An attribute can make git call any file binary, which must not hide a text's changes."""
+    """Read these files' patches. An attribute that calls a text file binary must not hide it."""
     found = await _read_patches(git, base, files, room)
     if not (binary := [file.path for file in found if file.content == "binary"]):
         return found

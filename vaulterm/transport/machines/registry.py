@@ -30,7 +30,7 @@ class Machines:
         if host.container:
             return self.container(host)
         self._retire(host.name)
-        machine = self.on_link(self._links.link(host))
+        machine = self.for_link(self._links.link(host))
         machine.connections.host_changed()
         return machine
 
@@ -47,7 +47,7 @@ class Machines:
     def find(self, host_name: str) -> "SshMachine | ContainerMachine | None":
         """The machine of a host that has been used in this run."""
         link = self._links.find(host_name)
-        return self._containers.get(host_name) or (self.on_link(link) if link else None)
+        return self._containers.get(host_name) or (self.for_link(link) if link else None)
 
     def rename(self, old_name: str, host: Host) -> None:
         if machine := self._containers.pop(old_name, None):
@@ -57,7 +57,7 @@ class Machines:
         else:
             self._links.rename(old_name, host)
 
-    def on_link(self, link: Link) -> SshMachine:
+    def for_link(self, link: Link) -> SshMachine:
         if link not in self._remote:
             self._remote[link] = SshMachine(link)
         return self._remote[link]

@@ -83,7 +83,7 @@ async def _shells_below_wrappers(
 
 
 def _is_same_connection(variables: Mapping[str, str], connection: str) -> bool:
-    """Some servers start every connection's shells from one process. ps cuts values short."""
+    """Compare SSH_CONNECTION, which ps may cut: one process may start all connections' shells."""
     return not connection or connection.startswith(variables.get("SSH_CONNECTION", ""))
 
 

@@ -29,7 +29,7 @@ def _tool_call(block: object) -> str:
 
 
 def session_id(session_file: str) -> str | None:
-    """The id becomes part of a file name, so anything that does not look like one is refused."""
+    """The session id, if it is shaped like one. It becomes part of a file name."""
     found = _text_at(parse_or_none(session_file), "sessionId")
     return found if found and re.fullmatch(r"[0-9A-Za-z_-]{1,80}", found) else None
 

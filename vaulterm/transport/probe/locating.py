@@ -99,7 +99,7 @@ async def _locate_once(source: ProcessSource, shell: int, is_agent: IsAgent) -> 
 def _without_agent_tools(
     tree: ProcessTree, found: Mapping[int, _ProcessContext], is_agent: IsAgent
 ) -> list[Process]:
-    """An agent's tools and MCP servers may run anywhere. They do not get the user's keys."""
+    """Leave out an agent's tools and MCP servers, which may run anywhere and get no keys."""
     kept: list[Process] = []
     under_agent: set[int] = set()
     tools: set[int] = set()

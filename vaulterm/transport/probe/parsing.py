@@ -181,7 +181,7 @@ def tty_mode(text: str) -> TtyMode | None:
 
 
 def is_editing_line(mode: str) -> bool:
-    """A line editor, unlike a pager, also changes how the Enter key arrives."""
+    """Whether the mode is a line editor's, which unlike a pager's changes how Enter arrives."""
     flags = set(mode.split())
     return flags >= _LINE_EDITOR_FLAGS and not flags.isdisjoint(("-icrnl", "inlcr"))
 

@@ -27,20 +27,20 @@ GREETING = b"vaulterm-probe\n"
 _STARTS_WITH_PID = regex(r"(-?[0-9]{1,18})(?: (.*))?", re.DOTALL)
 
 
-class Record(NamedTuple):
+class ProbeRecord(NamedTuple):
     """One item of a script's answer: a word, and the text after it."""
 
     kind: str
     text: str
 
 
-class Records(list[Record]):
+class Records(list[ProbeRecord]):
     """A script's answer. Each method reads the records of one kind."""
 
     @classmethod
     def parse(cls, pieces: Iterable[bytes]) -> "Records":
         texts = (piece.decode(errors="surrogateescape") for piece in pieces)
-        return cls(Record(*text.partition(" ")[::2]) for text in texts)
+        return cls(ProbeRecord(*text.partition(" ")[::2]) for text in texts)
 
     def texts(self, kind: str) -> list[str]:
         return [record.text for record in self if record.kind == kind]

@@ -88,7 +88,7 @@ class ProbedShell(Struct, eq=False):
         return self._agent_cache[1]
 
     def needs_tty_mode(self, programs: tuple[Process, ...]) -> bool:
-        """Reading the mode costs a process, so it is read only where a question could be."""
+        """Whether a question could be open. Only then is the mode read, as that costs a process."""
         if programs != self._programs:
             self._programs, self.tty_mode = programs, None
             self._mode_reads_left = _MODE_READS_AFTER_OUTPUT
@@ -105,7 +105,7 @@ class ProbedShell(Struct, eq=False):
         return self.tty_mode.canonical and bool(_ENDS_WITH_SPACE.search(self._tail))
 
     def report(self, report: ProcessReport) -> None:
-        """An error in one pane must not end the probe that the others share."""
+        """Send the pane a report. Its errors must not end the probe that other panes share."""
         self.unknown = None
         try:
             self.on_report(report)

@@ -193,7 +193,7 @@ class RemoteSession(StartupSession):
                     self._listener.noted(f"This shell on {host.name} is not kept: {reason}.")
                 elif expected:
                     self._listener.noted(KEPT_SESSION_GONE)
-        if self._only_folder_needs_sh(host) and self._limits.allows_no_folder:
+        if self._only_folder_needs_sh(host) and self._limits.forbids_folder:
             self._folder = None
         try:
             return await self._run_plain_shell(host)
@@ -397,7 +397,7 @@ class RemoteSession(StartupSession):
         self._probed.output_received(redraw.data)
         self._listener.screen_replaced(redraw)
 
-    def _reported(self, report: ProcessReport | ProcessesUnknown) -> None:
+    def _on_report(self, report: ProcessReport | ProcessesUnknown) -> None:
         if isinstance(report, ProcessReport):
             self._idle_check.processes_seen(report)
-        super()._reported(report)
+        super()._on_report(report)

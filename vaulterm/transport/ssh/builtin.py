@@ -82,7 +82,7 @@ async def log_in(
             proxy_console.watch(ConsoleListener(lambda _: None, client.proxy_asked))
         try:
             route = route_to(host, bastion, proxy_console)
-            return await _attempt(host, client, route, certificates)
+            return await _attempt_login(host, client, route, certificates)
         except asyncssh.HostKeyNotVerifiable:
             key = client.shown_key
         if certificates and (client.certified or key is None):
@@ -99,7 +99,7 @@ async def log_in(
             )
 
 
-async def _attempt(
+async def _attempt_login(
     host: Host, client: LoginClient, route: Route, certificates: bool
 ) -> BuiltinLogin:
     try:
@@ -128,7 +128,7 @@ async def _connect_or_explain(
         if client.may_use_openssh and (reason := _reason_to_try_openssh(host, client, error)):
             raise NeedsOpenSsh(reason) from error
         failure = None if client.authenticating else await route.failure()
-        raise failure or _explain(host, client, error) from error
+        raise failure or _explain_failure(host, client, error) from error
 
 
 def _reason_to_try_openssh(host: Host, client: LoginClient, error: Exception) -> str | None:
@@ -173,7 +173,7 @@ async def _connect(host: Host, client: LoginClient, route: Route, certificates: 
     )
 
 
-def _explain(host: Host, client: LoginClient, error: Exception) -> ConnectError:
+def _explain_failure(host: Host, client: LoginClient, error: Exception) -> ConnectError:
     if client.authenticating:
         return _explain_login(host, client, error)
     place = join_port(host.address, host.port)
@@ -181,7 +181,7 @@ def _explain(host: Host, client: LoginClient, error: Exception) -> ConnectError:
         if isinstance(error, TimeoutError):
             sentence = f"Timed out after {client.timeout_seconds:g} seconds waiting for {place}."
         else:
-            sentence = f"Could not connect to {place}: {_reason(error)}."
+            sentence = f"Could not connect to {place}: {_error_reason(error)}."
         fix = "Check the address, your network or VPN, and any firewall on the way."
         return ConnectError(sentence, retryable=True, fix=fix)
     if isinstance(error, asyncssh.KeyExchangeFailed):
@@ -196,7 +196,7 @@ def _explain(host: Host, client: LoginClient, error: Exception) -> ConnectError:
     elif isinstance(error, OSError | asyncssh.ConnectionLost):
         sentence = f"{place} closed the connection before the login began."
     else:
-        sentence = f"{place} did not answer as an SSH server should: {_reason(error)}."
+        sentence = f"{place} did not answer as an SSH server should: {_error_reason(error)}."
     fix = "Check that this port is an SSH server's, and that it has not banned this computer."
     return ConnectError(sentence, step="SSH server", retryable=True, fix=fix)
 
@@ -218,7 +218,7 @@ def _explain_algorithm_mismatch(place: str, error: asyncssh.KeyExchangeFailed) -
             f"{place} offers only algorithms that are turned off, such as {name}; to allow it, "
             f"set {option} +{name} for it in ~/.ssh/config."
         )
-    return f"Could not agree on encryption with {place}: {_reason(error).partition(',')[0]}."
+    return f"Could not agree on encryption with {place}: {_error_reason(error).partition(',')[0]}."
 
 
 def _explain_login(host: Host, client: LoginClient, error: Exception) -> ConnectError:
@@ -240,7 +240,7 @@ def _explain_login(host: Host, client: LoginClient, error: Exception) -> Connect
     if isinstance(error, TimeoutError):
         reason = f"no answer in {client.timeout_seconds:g} seconds"
     else:
-        reason = _reason(error)
+        reason = _error_reason(error)
     retryable = isinstance(error, OSError | asyncssh.ConnectionLost)
     return ConnectError(f"{login}: {reason}.", step="Login", retryable=retryable)
 
@@ -257,7 +257,7 @@ def _explain_refusal(client: LoginClient) -> str:
     return f"{refusal} ({skipped[0]})" if skipped else refusal
 
 
-def _reason(error: Exception) -> str:
+def _error_reason(error: Exception) -> str:
     if isinstance(error, OSError):
         return plain_reason(error)
     if not isinstance(error, asyncssh.Error):

@@ -81,7 +81,7 @@ class LoginProgram:
         variables, folder = environment.variables(), environment.folder()
         folder = folder if os.path.isdir(folder) else "/"
         self._terminal = Pty(
-            argv, variables, folder, TERMINAL_SIZE, self._received, helper=True, stream=stream
+            argv, variables, folder, TERMINAL_SIZE, self._on_output, helper=True, stream=stream
         )
         self._terminal.set_reading(True)
         console.programs.append(self)
@@ -89,7 +89,7 @@ class LoginProgram:
     @property
     def lines(self) -> list[str]:
         """The end of what it has printed."""
-        return [line for line in _lines(self._transcript) if line]
+        return [line for line in _plain_lines(self._transcript) if line]
 
     async def exit_code(self) -> int:
         return await self._terminal.exit_code()
@@ -132,7 +132,7 @@ class LoginProgram:
             if not self._console.listeners:
                 self._detect_question()
 
-    def _received(self, data: bytes) -> None:
+    def _on_output(self, data: bytes) -> None:
         self._transcript = (self._transcript + data)[-KEPT_BYTES:]
         if not self._listening:
             return
@@ -144,7 +144,7 @@ class LoginProgram:
 
     def _detect_question(self) -> None:
         """Decide whether it is asking. The question is announced before it can be read."""
-        *earlier, last = _lines(self._unanswered + self._delayed)
+        *earlier, last = _plain_lines(self._unanswered + self._delayed)
         if last:
             self._set_question(last)
         self._show_delayed()
@@ -153,9 +153,9 @@ class LoginProgram:
         elif not last and self._logged_in:
             self._report_output()
         elif not last and (said := next(filter(None, reversed(earlier)), None)):
-            self._set_timer(WAITING_SECONDS, lambda: self._treat_as_question(said))
+            self._set_timer(WAITING_SECONDS, lambda: self._ask_or_report(said))
 
-    def _treat_as_question(self, line: str) -> None:
+    def _ask_or_report(self, line: str) -> None:
         if self._console.listeners:
             self._set_question(line)
         else:
@@ -178,7 +178,7 @@ class LoginProgram:
                 listener.asked(question)
 
     def _report_output(self) -> None:
-        text, self._unanswered = "\n".join(_lines(self._unanswered)).strip(), b""
+        text, self._unanswered = "\n".join(_plain_lines(self._unanswered)).strip(), b""
         if text and not self._console.listeners:
             self._console.prompter.tell(self._host_name, text)
 
@@ -203,6 +203,6 @@ class LoginProgram:
         self._timer = asyncio.get_running_loop().call_later(seconds, action) if action else None
 
 
-def _lines(output: bytes) -> list[str]:
+def _plain_lines(output: bytes) -> list[str]:
     text = without_sequences(output.decode(errors="replace"))
     return [clean(line.rstrip("\r").rpartition("\r")[2], 500) for line in text.split("\n")]

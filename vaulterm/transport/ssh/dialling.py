@@ -16,7 +16,7 @@ FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
 UNCLAIMED_SECONDS = 5.0
 
 
-class _Greeter(asyncio.Protocol):
+class _GreetingProtocol(asyncio.Protocol):
     """Greets the server, and holds the first read of its answer."""
 
     answer = b""
@@ -30,7 +30,7 @@ class _Greeter(asyncio.Protocol):
         self._transport.pause_reading()
 
 
-_ahead: dict[tuple[str, int], asyncio.Task[tuple[asyncio.Transport, _Greeter]]] = {}
+_ahead: dict[tuple[str, int], asyncio.Task[tuple[asyncio.Transport, _GreetingProtocol]]] = {}
 
 
 def dial_ahead(host: Host) -> None:
@@ -44,7 +44,7 @@ def dial_ahead(host: Host) -> None:
         if (task := _ahead.pop(place, None)) and not task.cancel() and not task.exception():
             task.result()[0].abort()
 
-    _ahead[place] = asyncio.create_task(_connect(host, _Greeter))
+    _ahead[place] = asyncio.create_task(_connect(host, _GreetingProtocol))
     asyncio.get_running_loop().call_later(UNCLAIMED_SECONDS, drop_if_unclaimed)
 
 

@@ -38,7 +38,7 @@ def make_ahead() -> None:
     """Start making a pair as a login begins. One that it does not need waits for the next."""
     if not _ahead:
         count = max(1, sum(monotonic() - then < RECENT_SECONDS for then in _taken_at))
-        batch = _makers.submit(_make, count)
+        batch = _makers.submit(_generate_pairs, count)
         _ahead.extend((batch, number * PAIR_BYTES) for number in range(count))
 
 
@@ -56,8 +56,8 @@ async def take() -> tuple[bytes, bytes]:
     return pair[:PUBLIC_BYTES], pair[PUBLIC_BYTES:]
 
 
-def _make(count: int) -> bytes:
-    """That many public keys, each followed by its private one. Empty if the process fails."""
+def _generate_pairs(count: int) -> bytes:
+    """Make `count` public keys, each followed by its private one. Empty if the process fails."""
     if not importlib.util.find_spec("pqcrypto"):
         return b""
     try:

@@ -153,7 +153,7 @@ class Link:
                 return
 
     def retry_now(self) -> None:
-        """Cut a backoff short, the bastion's too."""
+        """Retry now instead of after the backoff delay, and have the bastion do so too."""
         if self.state in ("connecting", "reconnecting"):
             self._retry.set()
             if bastion := self._bastion_of(self.host):
@@ -237,16 +237,16 @@ class Link:
 
     async def _share_until_lost(self, login: "Login") -> None:
         if login.connection.is_closed():
-            self._lost(f"The connection to {self.host.label} was lost.")
+            self._on_lost(f"The connection to {self.host.label} was lost.")
         else:
-            self.login, login.on_lost = login, self._lost
+            self.login, login.on_lost = login, self._on_lost
             for waiter in self._waiters:
                 if not waiter.done():
                     waiter.set_result(login.connection)
             self._set_state("connected")
         await login.wait_closed()
 
-    def _lost(self, problem: str) -> None:
+    def _on_lost(self, problem: str) -> None:
         """Forget the login. This runs before any task sees a closed channel and asks again."""
         self.login = None
         if self._holders:

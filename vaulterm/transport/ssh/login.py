@@ -35,8 +35,8 @@ class Login(ABC):
         self.connection = connection
         self.on_lost: Callable[[str], None] | None = None
         self.on_hang_up: Callable[[], None] | None = None  # the peer closed it; not a timeout
-        self._restore_keepalive = Timer(lambda: connection.set_keepalive(*_keepalive(host)))
-        client.on_lost = self._lost
+        self._restore_keepalive = Timer(lambda: connection.set_keepalive(*_keepalive_values(host)))
+        client.on_lost = self._report_loss
         # X11 is not a connection option, or the probe and SFTP would ask for it too.
         x11 = host.ssh.forward_x11 and bool(environment.variables().get("DISPLAY"))
         connection.set_extra_info(x11=x11 and "ignore_failure")
@@ -61,7 +61,7 @@ class Login(ABC):
     def _timed_out(self, error: Exception | None) -> bool:
         return "keepalive" in str(error)
 
-    def _lost(self, error: Exception | None) -> None:
+    def _report_loss(self, error: Exception | None) -> None:
         self._restore_keepalive.cancel()
         problem = f"The connection to {self.host.label} was lost."
         if self._timed_out(error):
@@ -74,7 +74,7 @@ class Login(ABC):
 
 def connection_options(host: Host) -> dict[str, Any]:
     """asyncssh's options for all that comes after the login."""
-    interval, count = _keepalive(host)
+    interval, count = _keepalive_values(host)
     variables, agent = environment.variables(), host.ssh.forwarded_agent or agent_path(host)
     return {
         "username": host.user,
@@ -96,6 +96,6 @@ def connection_options(host: Host) -> dict[str, Any]:
     }
 
 
-def _keepalive(host: Host) -> tuple[float, int]:
+def _keepalive_values(host: Host) -> tuple[float, int]:
     interval = host.ssh.server_alive_interval or KEEPALIVE_INTERVAL
     return interval, max(1, host.ssh.server_alive_count_max)

@@ -31,7 +31,7 @@ class Prompter(Protocol):
     async def trust_host_key(self, question: HostKeyQuestion) -> bool: ...
 
     async def ask_secret(self, question: SecretQuestion) -> SecretAnswer | None:
-        """None gives up the login."""
+        """Ask for a password, passphrase or code. None gives up the login."""
 
     def tell(self, host: str, text: str) -> None:
         """Show a login banner or a warning. The server may have written the text."""

@@ -68,12 +68,12 @@ class ServerLimits:
 
     @property
     def one_session(self) -> bool:
-        """Each shell or command needs a connection that nothing else has used."""
+        """Whether each shell or command needs a connection that nothing else has used."""
         return self.hangs_up or self.kind == DEVICE
 
     @property
     def plain(self) -> bool:
-        """Its panes get a login shell and nothing more: no probe, no folder and no tmux."""
+        """Whether panes get only a login shell: no probe, no folder and no tmux."""
         return (self.hangs_up and not self.in_doubt) or self.kind is not None
 
     @property
@@ -82,8 +82,8 @@ class ServerLimits:
         return not (has_run_sh or _STOCK.search(self._version))
 
     @property
-    def allows_no_folder(self) -> bool:
-        """It takes sh to start a shell in a folder."""
+    def forbids_folder(self) -> bool:
+        """Whether a shell cannot be started in a chosen folder, which takes sh."""
         return self.plain or (self.lacks_sh and self.may_lack_sh)
 
     @property
@@ -95,7 +95,7 @@ class ServerLimits:
         self._state, self._verdict = state, state.servers.get(self._key)
 
     def logged_in(self, login: "Login") -> None:
-        login.on_hang_up = lambda: self._hung_up(login.connection)
+        login.on_hang_up = lambda: self._on_hang_up(login.connection)
         version = self._version = login.connection.get_extra_info("server_version", "")
         if (key := f"{route_name(login.host)} {version}") != self._key:
             self._key = key
@@ -107,7 +107,7 @@ class ServerLimits:
         )
 
     async def reload_verdict(self) -> None:
-        """Call before a login: `vaulterm doctor` may have cleared the server since the last."""
+        """Read the verdict again before a login, since `vaulterm doctor` may have cleared it."""
         if self._state and self.hangs_up:
             await self._saving.wait()
             if (await self._state.read_servers()).get(self._key) == CLEARED:
@@ -147,7 +147,7 @@ class ServerLimits:
         self.note_risk(connection)
 
     async def save_in(self, state: StateStore) -> None:
-        """Store the result of the doctor's test. That is too short to prove that it SHARES."""
+        """Store the result of the doctor's test, which is too short to prove the verdict SHARES."""
         if self.hangs_up:
             await state.note_server(self._key, HANGS_UP)
         elif self._ran_sh and (await state.read_servers()).get(self._key) == HANGS_UP:
@@ -166,7 +166,7 @@ class ServerLimits:
 
         asyncio.get_running_loop().call_later(seconds, promote)
 
-    def _hung_up(self, connection: "SSHClientConnection") -> None:
+    def _on_hang_up(self, connection: "SSHClientConnection") -> None:
         if connection.get_extra_info("closed_by_us"):
             return
         connection.set_extra_info(hung_up=True)

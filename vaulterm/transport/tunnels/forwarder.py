@@ -161,7 +161,7 @@ class Forwarder:
 
     async def _connect(
         self, machine: Machine, end: object, candidates: list[str], address: str, port: int
-    ) -> tuple[socks.Outcome, str | None]:
+    ) -> tuple[socks.Reply, str | None]:
         """Try each candidate address. Returns the outcome, and the one that answered."""
         path, failures = self._spec.to_path, dict[str, PortUnreachable]()
         sizes = {"window": window_among(len(self._traffic.relays)), "max_pktsize": MAX_PACKET}
@@ -205,7 +205,7 @@ class Forwarder:
         return False
 
 
-def _explain_error(error: PortUnreachable, name: str, target: str) -> tuple[socks.Outcome, str]:
+def _explain_error(error: PortUnreachable, name: str, target: str) -> tuple[socks.Reply, str]:
     if error.prohibited:
         return "prohibited", f"Forwarding to {target} is prohibited by the server {name}."
     if error.refused:

@@ -4,7 +4,7 @@ import ipaddress
 from collections.abc import Awaitable, Callable
 from typing import Literal, NamedTuple, TypeAlias
 
-Outcome: TypeAlias = Literal["granted", "prohibited", "refused", "unreachable", "unsupported"]
+Reply: TypeAlias = Literal["granted", "prohibited", "refused", "unreachable", "unsupported"]
 Read: TypeAlias = Callable[[int], Awaitable[bytes]]  # exactly that many bytes, or EOFError
 Write: TypeAlias = Callable[[bytes], Awaitable[None]]
 
@@ -12,7 +12,7 @@ MAX_NAME_BYTES = 255
 CONNECT = 1
 NO_AUTHENTICATION, NO_METHOD = 0, 255
 IPV4, NAME, IPV6 = 1, 3, 4
-CODES: dict[Outcome, int] = {
+CODES: dict[Reply, int] = {
     "granted": 0,
     "prohibited": 2,
     "unreachable": 4,
@@ -31,7 +31,7 @@ class SocksRequest(NamedTuple):
     port: int
 
 
-def reply(version: int, outcome: Outcome) -> bytes:
+def reply(version: int, outcome: Reply) -> bytes:
     if version == 4:
         return bytes([0, 90 if outcome == "granted" else 91]) + bytes(6)
     return bytes([5, CODES[outcome], 0, IPV4]) + bytes(6)

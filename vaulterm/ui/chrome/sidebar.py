@@ -46,7 +46,7 @@ class Sidebar:
             for row in rows[self._top : self._top + room]
         ]
         if room < height:
-            lines.append(self._out_of_view(rows[: self._top], rows[self._top + room :]))
+            lines.append(self._overflow_line(rows[: self._top], rows[self._top + room :]))
         lines += [[]] * (height - len(lines))
         return [[*fit(line, WIDTH - 1), Span("│", "line")] for line in lines]
 
@@ -70,7 +70,7 @@ class Sidebar:
         line = justify(left, [space, state, space, sign, space], WIDTH - 1)
         return fit(line, WIDTH - 1, "selected" * focused, window.runner("pane.focus", pane.id))
 
-    def _out_of_view(self, *sides: list[SidebarRow]) -> Line:
+    def _overflow_line(self, *sides: list[SidebarRow]) -> Line:
         counts = [sum(not isinstance(row, str) for row in side) for side in sides]
         words = [
             f"{arrow} {count} more" for arrow, count in zip("↑↓", counts, strict=True) if count

@@ -125,7 +125,7 @@ class HostEditor(Form):
         allowed = LABELS if kind == "host" else GROUP_KEYS
         keys = [key for key in LABELS if key in allowed and key not in unused]
         self._name = TextInput("Name", Field(name or "", on_change=self._look_up_inherited))
-        self._inputs = {key: self._input(key, own.get(key)) for key in keys}
+        self._inputs = {key: self._make_input(key, own.get(key)) for key in keys}
         self._opened_with = {key: entry.value for key, entry in self._inputs.items()}
         self._more = FormLink("▸ More options", self._toggle_more)
         self._view_command = FormLink(
@@ -166,7 +166,7 @@ class HostEditor(Form):
         if self._kind == "host" and isinstance(page := self.window.overlays.page, HostsPage):
             page.select(name)
 
-    def _input(self, key: str, value: Any) -> TextInput | ChoiceInput:
+    def _make_input(self, key: str, value: Any) -> TextInput | ChoiceInput:
         if key not in self._choices:
             hosts = completion.complete_from(
                 lambda: (host.name for host in self._hosts.summaries())
@@ -244,7 +244,7 @@ def _parse_env(text: str) -> dict[str, str]:
     return {name: value for name, _, value in (word.partition("=") for word in words)}
 
 
-def _switch(label: str, on: object) -> ChoiceInput:
+def _on_off_input(label: str, on: object) -> ChoiceInput:
     return ChoiceInput(label, list(SWITCH), "On" if on else "Off")
 
 
@@ -256,9 +256,9 @@ class TunnelEditor(Form):
         self._host, self._old = host, spec
         labels = {each: label for label, each in TUNNEL_TYPES.items()}
         self._type = ChoiceInput("Type", list(TUNNEL_TYPES), labels[spec.type] if spec else "Local")
-        self._autostart = _switch("Autostart", spec and spec.autostart)
+        self._autostart = _on_off_input("Autostart", spec and spec.autostart)
         self._autostart.note = "Start it when a tab on this host connects"
-        self._follow = _switch("Follow", spec and spec.follow)
+        self._follow = _on_off_input("Follow", spec and spec.follow)
         self._follow.note = "Run only while the server's port is open"
         self._texts = {
             key: TextInput(label, Field(str(getattr(spec, key, None) or ""), placeholder=example))

@@ -30,7 +30,7 @@ class TabInfo(WindowView):
     def on_open(self) -> None:
         self.start(self.window.app[DetailReader].watch(lambda: self._tab))
         for pane in self._tab:
-            self.start(self._measure(pane))
+            self.start(self._poll_usage(pane))
 
     def _lines(self, width: int) -> list[Line]:
         lines = [line for pane in self._tab for line in ([], *self._pane_lines(pane))]
@@ -42,7 +42,7 @@ class TabInfo(WindowView):
         changed = counted(checkout.changed_files, "changed file") if checkout else ""
         facts = {
             "Pane": f"{pane.id} on {pane.host_label}",
-            "Folder": _folder(pane) or "unknown",
+            "Folder": _known_folder(pane) or "unknown",
             "Checkout": checkout.root if checkout else "none",
             "Branch": checkout and f"{checkout.branch} · {changed}",
             "Disk usage": self._disk.get(pane, "measuring…"),
@@ -56,13 +56,13 @@ class TabInfo(WindowView):
                 lines.append([Span(f"{pid:>8}  {cpu:>5.1f}%  {size_text(memory):>8}  {command}")])
         return lines
 
-    async def _measure(self, pane: Pane) -> None:
+    async def _poll_usage(self, pane: Pane) -> None:
         inspector = pane.machine.inspector
         while not pane.closed:
             self._usage[pane] = await inspector.usage(pane.pids)
             if pane not in self._disk:
                 self.redraw()  # before the measurement, which may be slow
-                folder = _folder(pane)
+                folder = _known_folder(pane)
                 checkout = await inspector.checkout(folder) if folder else None
                 folder = checkout.root if checkout else folder
                 size = await inspector.disk_usage(folder) if folder else None
@@ -70,6 +70,6 @@ class TabInfo(WindowView):
             await self.next_poll(REFRESH_SECONDS)
 
 
-def _folder(pane: Pane) -> str | None:
+def _known_folder(pane: Pane) -> str | None:
     """The pane's folder, or None once it has gone on to another machine or account."""
     return None if pane.status.folder_unknown else pane.cwd

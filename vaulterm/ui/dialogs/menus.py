@@ -100,14 +100,14 @@ class CommandCenter(Picker):
         if query != self._last_search[0]:
             self._last_search = query, super().matches(query)
         others, words = self._last_search[1], query.casefold().split()
-        panes = self._panes(words) if words else []
+        panes = self._matching_panes(words) if words else []
         if not panes:
             return others
         others = [item for item in others if _has_words(f"{item.label} {item.keywords}", words)]
         named = [item for item in others[:1] if item.label.casefold().split() == words]
         return [*named, *panes, *others[len(named) :]]
 
-    def _panes(self, words: list[str]) -> list[PickerItem]:
+    def _matching_panes(self, words: list[str]) -> list[PickerItem]:
         """The panes that match. Folders are left out, or /home/smart would beat "Smart panes"."""
         matches = [item for item in _pane_items(self._window) if _has_words(item.label, words)]
         return sorted(matches, key=lambda item: words[0] not in item.label.casefold().split())
@@ -139,7 +139,7 @@ def news_list(window: TerminalWindow) -> Picker:
     return picker
 
 
-def _command(
+def _command_item(
     window: TerminalWindow, name: str, *, usable: object = True, **target: str
 ) -> PickerItem:
     run = window.runner(name, **target) if usable else None
@@ -147,8 +147,8 @@ def _command(
 
 
 def tab_menu(window: TerminalWindow, tab: Tab, at: tuple[int, int]) -> Picker:
-    of_tab = partial(_command, window, tab=tab.id)
-    of_pane = partial(_command, window, pane=tab.focused.id)
+    of_tab = partial(_command_item, window, tab=tab.id)
+    of_pane = partial(_command_item, window, pane=tab.focused.id)
     tabs = window.workspace.tabs
     islands = [
         PickerItem(f"Add to “{name}”", window.runner("island.join", name, tab=tab.id))
@@ -184,7 +184,7 @@ def pane_menu(
     """The menu of a pane. `point` is the cell that was clicked, which may hold a link."""
     links = _link_items(window, pane, point)
     pane.session.refresh()
-    of_pane = partial(_command, window, pane=pane.id)
+    of_pane = partial(_command_item, window, pane=pane.id)
 
     def items() -> list[PickerItem]:
         colours = [PickerItem(NO_AGENT)]

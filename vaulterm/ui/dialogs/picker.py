@@ -53,7 +53,7 @@ class Picker(QuestionDialog[str]):
         self.place, self.width = at or "top", width
         self._items = items
         self.list: ListView[PickerItem] = ListView(
-            _draw,
+            _draw_item,
             identity=lambda item: item.key or (item.label, item.keywords),
             selectable=attrgetter("run"),
             on_click=self._choose,
@@ -86,7 +86,7 @@ class Picker(QuestionDialog[str]):
             item.run()
 
 
-def _draw(item: PickerItem, selected: bool, width: int) -> list[Line]:
+def _draw_item(item: PickerItem, selected: bool, width: int) -> list[Line]:
     if item is SEPARATOR:
         return [[Span("─" * width, "line")]]
     label = Span(item.label, "" if item.run and not item.search_only else "dim")

@@ -133,11 +133,11 @@ class KeyDialog(QuestionDialog[str]):
 
     def __init__(self, title: str) -> None:
         super().__init__(title)
-        self.capture = self._pressed
+        self.capture = self._on_key
         advice = paragraph("Press the new key. Escape keeps the old one.")
         self.body = HSplit([gap(), advice, gap()])
 
-    def _pressed(self, key: Key) -> None:
+    def _on_key(self, key: Key) -> None:
         self.answer(None if key.chord in ("escape", "ctrl+c", "unknown") else key.chord)
 
 
@@ -158,21 +158,21 @@ class PathsDialog(QuestionDialog[list[str]]):
 
     def actions(self) -> Sequence[Action]:
         actions = [Action("enter", self.title, self._submit)]
-        actions.append(Action("tab", "Complete", self._focused.complete))
+        actions.append(Action("tab", "Complete", self._focused_field.complete))
         if len(self._fields) > 1:
-            actions.append(Action("down", "Other path", self._switch, "up shift+tab"))
+            actions.append(Action("down", "Other path", self._switch_field, "up shift+tab"))
         return actions
 
     @property
-    def _focused(self) -> Field:
+    def _focused_field(self) -> Field:
         return next(filter(self.has_focus, self._fields), self._fields[0])
 
     def _label(self, label: str, field: Field, _width: int) -> list[Line]:
         style = "key" if self.has_focus(field) else "dim"
         return [[Span(label, style, partial(self.focus, field))]]
 
-    def _switch(self) -> None:
-        self.focus(self._fields[self._fields.index(self._focused) - 1])
+    def _switch_field(self) -> None:
+        self.focus(self._fields[self._fields.index(self._focused_field) - 1])
 
     def _submit(self) -> None:
         if empty := [field for field in self._fields if not field.text.strip()]:

@@ -66,7 +66,7 @@ class Tour(WindowView):
         self._index = 0
         self.scroller = self._text = ScrollingText(self._text_lines)
         picture = Text(lambda width: [fit(TOUR_STEPS[self._index].picture, width, "bar")])
-        footer = button_row(self._next_button, self._dots)
+        footer = button_row(self._next_button, self._progress_dots)
         self.body = HSplit([gap(), picture, gap(), self._text, gap(), footer])
 
     def refresh(self) -> None:
@@ -84,7 +84,7 @@ class Tour(WindowView):
             text = text.replace(f"{{{command.name}}}", keys)
         return wrap(text, width)
 
-    def _dots(self) -> Line:
+    def _progress_dots(self) -> Line:
         return [Span("● " if n == self._index else "○ ", "blue") for n in range(len(TOUR_STEPS))]
 
     def _next_button(self) -> Line:

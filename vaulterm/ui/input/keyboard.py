@@ -140,7 +140,9 @@ class KeyRouter:
         if (
             tab
             and pane
-            and (tab.typed_with(pane)[1:] or not _handle_file_drop(self._window, pane, paste.data))
+            and (
+                tab.input_targets(pane)[1:] or not _handle_file_drop(self._window, pane, paste.data)
+            )
         ):
             self._send_to_panes(pane, encode_paste, paste.data)
 
@@ -253,7 +255,7 @@ class KeyRouter:
     def _send_to_panes(self, focused: Pane, encode: Callable[[T, Modes], bytes], typed: T) -> None:
         """Send a key or paste to the focused pane, or to all of a tab that broadcasts."""
         tab = self._window.active
-        for pane in tab.typed_with(focused) if tab else [focused]:
+        for pane in tab.input_targets(focused) if tab else [focused]:
             pane.write(encode(typed, pane.emulator.modes))
             self._window.scrollback.leave(pane)
         if focused.connected:

@@ -189,7 +189,7 @@ class Keymap:
     def bindings(self, *, direct: bool) -> dict[str, Binding]:
         return self.direct if direct else self.after_prefix
 
-    def with_arguments(self) -> list[Binding]:
+    def bindings_with_arguments(self) -> list[Binding]:
         bound = (*self.after_prefix.values(), *self.direct.values())
         return list(dict.fromkeys(each for each in bound if each.line != each.command))
 

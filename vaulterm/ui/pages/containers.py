@@ -38,8 +38,10 @@ class ContainersPage(Page):
             self._draw, identity=lambda row: row.id, on_click=self._open, height=1
         )
         self._search = self._list.search_field("Search", self.refresh, lambda row: row.name)
-        problems, advice = paragraph(self._problems, "red"), paragraph(self._advice, "dim")
-        self.lay_out(self._search, gap(), problems, advice, Text(self._titles), content=self._list)
+        problems, advice = paragraph(self._problems, "red"), paragraph(self._hint_text, "dim")
+        self.lay_out(
+            self._search, gap(), problems, advice, Text(self._header_row), content=self._list
+        )
 
     def on_open(self) -> None:
         self.start(self._poll())
@@ -88,7 +90,7 @@ class ContainersPage(Page):
     def _problems(self) -> str:
         return "".join(f"{problem}\n" for problem in self._listing.problems)
 
-    def _advice(self) -> str | None:
+    def _hint_text(self) -> str | None:
         if self._listing is UNREAD:
             return "Asking…"
         if self._listing.containers:
@@ -120,9 +122,9 @@ class ContainersPage(Page):
             await window.app.configuration.adopt(self._target(row), name)
             window.tell(f"{name} is on the Hosts page now.")
 
-    def _titles(self, width: int) -> list[Line]:
+    def _header_row(self, width: int) -> list[Line]:
         titles = [Span(each, "dim") for each in TITLES]
-        return [[Span("   "), *self._columns(titles, width - 4)]] if self._list.items else []
+        return [[Span("   "), *self._fit_columns(titles, width - 4)]] if self._list.items else []
 
     def _draw(self, row: ListedContainer, selected: bool, width: int) -> list[Line]:
         target, panes = self._target(row), self.window.workspace.panes()
@@ -130,9 +132,9 @@ class ContainersPage(Page):
         styles = ("strong", "", "purple", "dim", "cyan")
         cells = [Span(text, style) for text, style in zip(row, styles, strict=False)]
         live = Span("● " if is_open else "  ", "green")
-        return [[selection_bar(selected), live, *self._columns(cells, width - 3)]]
+        return [[selection_bar(selected), live, *self._fit_columns(cells, width - 3)]]
 
-    def _columns(self, cells: list[Span], room: int) -> Line:
+    def _fit_columns(self, cells: list[Span], room: int) -> Line:
         """The cells that fit, from the left, each padded to its column."""
         line = []
         for cell, width in zip(cells, self._widths, strict=True):

@@ -52,9 +52,9 @@ class FilesPage(Page):
         self._name_filter = ""
         self._error = ""
         self._list: ListView[FileRow] = ListView(
-            _draw, identity=attrgetter("name"), on_click=self._clicked, height=1
+            _draw_row, identity=attrgetter("name"), on_click=self._on_click, height=1
         )
-        error, advice = paragraph(lambda: self._error, "red"), paragraph(self._advice, "dim")
+        error, advice = paragraph(lambda: self._error, "red"), paragraph(self._hint_text, "dim")
         self.lay_out(error, advice, content=self._list)
 
     def buttons(self) -> Line:
@@ -71,7 +71,7 @@ class FilesPage(Page):
         row, act = self._list.selected, self._file_action
         actions = [Action("u", "Send", act(self._send))]
         if row is PARENT_ROW:
-            actions.insert(0, Action("enter", "Open", self._up))
+            actions.insert(0, Action("enter", "Open", self._open_parent))
         elif row:
             is_file = row.entry.is_file
             is_viewable = not row.entry.is_folder and bool(viewable_as(row.name))
@@ -89,7 +89,7 @@ class FilesPage(Page):
             *actions,
             Action("/", "Find", act(self._find)),
             Action("g", "Go to", act(self._ask_folder)),
-            Action("backspace", "", self._up, "left"),
+            Action("backspace", "", self._open_parent, "left"),
             Action("ctrl+r", "", lambda: self._open_folder(self._folder)),
         ]
 
@@ -97,7 +97,7 @@ class FilesPage(Page):
         place = f"{self._pane.host_label}:{shown(self._folder)}"
         return shorten_middle(place, max(10, self.room.columns - 22))
 
-    def _advice(self) -> str | None:
+    def _hint_text(self) -> str | None:
         if self._rows is None:
             return None if self._error else "Reading the folder…"
         if self._name_filter:
@@ -140,20 +140,20 @@ class FilesPage(Page):
             names = filter(is_plain_name, entries)
             self._rows = [FileRow(n, entries[n], posixpath.join(path, n)) for n in names]
             self._rows.sort(key=lambda row: (not row.entry.is_folder, row.name.casefold()))
-            self._fill()
+            self._fill_list()
             if select:
                 self._list.select(PARENT_ROW._replace(name=select))
         self.redraw()
 
-    def _fill(self) -> None:
+    def _fill_list(self) -> None:
         wanted = self._name_filter.casefold()
         rows = [row for row in self._rows or () if wanted in row.name.casefold()]
         self._list.fill(rows if wanted or self._folder == "/" else [PARENT_ROW, *rows])
 
-    def _up(self) -> None:
+    def _open_parent(self) -> None:
         self._open_folder(*posixpath.split(self._folder))
 
-    def _clicked(self, row: FileRow) -> None:
+    def _on_click(self, row: FileRow) -> None:
         if row.entry.is_folder:
             self._file_action(self._open_row, row)()
 
@@ -162,7 +162,7 @@ class FilesPage(Page):
         if row.entry.is_link:
             entry = await (await self._remote.disk()).stat(row.path)
         if row is PARENT_ROW:
-            self._up()
+            self._open_parent()
         elif entry and entry.is_folder:
             self._open_folder(row.path)
         else:
@@ -216,7 +216,7 @@ class FilesPage(Page):
         wanted = await self.window.ask_text("Find", "Part of a name. Leave it empty to see all.")
         self._name_filter = wanted or ""
         self._list.clear()
-        self._fill()
+        self._fill_list()
         self.redraw()
 
     async def _ask_folder(self) -> None:
@@ -230,7 +230,7 @@ def _changed_error(row: FileRow, done: str) -> CommandError:
     return CommandError(f"{shown(row.name)} has changed since it was listed. Nothing was {done}.")
 
 
-def _draw(row: FileRow, selected: bool, width: int) -> list[Line]:
+def _draw_row(row: FileRow, selected: bool, width: int) -> list[Line]:
     entry, name = row.entry, shown(row.name)
     style = "blue" if entry.is_folder else "cyan" if entry.is_link else "dim" * name.startswith(".")
     label = Span(name + ("/" if entry.is_folder else " →" * entry.is_link), style)

@@ -50,7 +50,7 @@ def _saved_name(row: HostRow) -> str:
     return row.name if isinstance(row, HostSummary) else ""
 
 
-def _login(host: HostSummary) -> str:
+def _address_label(host: HostSummary) -> str:
     if host.port is None:
         return host.address
     return f"{host.user}@{host.address if host.port == 22 else join_port(host.address, host.port)}"
@@ -72,7 +72,7 @@ class HostsPage(Page):
         super().__init__(window)
         self._hosts = window.app.stores.hosts
         self._list: ListView[HostRow] = ListView(
-            self._draw, identity=attrgetter("name"), on_click=self._clicked, height=1
+            self._draw, identity=attrgetter("name"), on_click=self._on_click, height=1
         )
         hint = "Search, or type user@address:port"
         self._search = self._list.search_field(hint, self._filter, _saved_name)
@@ -82,8 +82,11 @@ class HostsPage(Page):
         self._keywords: dict[str, str] = {}
         self._name_width = self._rest_width = 0
         self._bad_target = ""
-        self._cached_lines = lru_cache(CACHED_ROWS)(self._lines)
-        error, advice = paragraph(lambda: self._hosts.error, "red"), paragraph(self._advice, "dim")
+        self._cached_lines = lru_cache(CACHED_ROWS)(self._row_lines)
+        error, advice = (
+            paragraph(lambda: self._hosts.error, "red"),
+            paragraph(self._hint_text, "dim"),
+        )
         self.lay_out(self._search, gap(), error, advice, content=self._list)
 
     def summary(self) -> str:
@@ -102,7 +105,7 @@ class HostsPage(Page):
             self._ticked.intersection_update(self._keywords)
             self._name_width = max(map(len, self._keywords), default=0) + 3
             # A row is no wider than its contents, which keeps Edit near the name and frames fast.
-            self._rest_width = max((len(_login(host)) for host in saved), default=0) + 2
+            self._rest_width = max((len(_address_label(host)) for host in saved), default=0) + 2
             labels = {(host.group, host.tags, host.source): host for host in saved}.values()
             self._rest_width += max((width_of(_tag_spans(host)) for host in labels), default=0)
             self._filter()
@@ -182,7 +185,7 @@ class HostsPage(Page):
             button("Settings", window.runner("page.settings")),
         ]
 
-    def _advice(self) -> str | None:
+    def _hint_text(self) -> str | None:
         if not self._list.items:
             return f"No saved host matches. {self._bad_target}"
         return None if self._saved or self._search.text or self._hosts.error else f"{NO_HOSTS}\n\n"
@@ -213,10 +216,10 @@ class HostsPage(Page):
         ticked = row.name in self._ticked if self._ticked else None
         return self._cached_lines(row, selected, width, connected, ticked)
 
-    def _lines(
+    def _row_lines(
         self, row: HostRow, selected: bool, width: int, connected: bool, ticked: bool | None
     ) -> list[Line]:
-        """`ticked` is None while no host is ticked, which hides the checkboxes."""
+        """Draw a row. `ticked` is None while no host is ticked, which hides the checkboxes."""
         box = "" if ticked is None else "[✓] " if ticked else "[ ] "
         name_width = max(14, min(self._name_width, width * 2 // 5 if width >= 60 else width - 3))
         marker = selection_bar(selected)
@@ -227,7 +230,7 @@ class HostsPage(Page):
         live = Span("● " if connected else "  ", "green", tick)
         left = [marker, live, Span(box, "green" if ticked else "dim", tick)]
         left.append(Span(pad_column(row.name, name_width), "strong"))
-        left.append(Span(_login(row), "dim"))
+        left.append(Span(_address_label(row), "dim"))
         if width < 60:
             return [left]
         edit = self.window.runner("host.edit", row.name)
@@ -235,7 +238,7 @@ class HostsPage(Page):
         width = min(width, name_width + self._rest_width + len(f"▌● {box}  Edit "))
         return [justify(left, right, width)]
 
-    def _clicked(self, row: HostRow) -> None:
+    def _on_click(self, row: HostRow) -> None:
         if self._ticked and isinstance(row, HostSummary):
             self._toggle([row])
         else:

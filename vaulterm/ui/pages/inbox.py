@@ -86,7 +86,7 @@ class InboxPage(Page):
         self._drafts.clear()
 
     @property
-    def _writing(self) -> bool:
+    def _is_writing(self) -> bool:
         return self._box is not None
 
     def actions(self) -> Sequence[Action]:
@@ -110,7 +110,7 @@ class InboxPage(Page):
             Action(Keys.Any.value, "", self._note_typing),
         ]
         if entry is None:
-            others = [Action("tab", "Next", self._next, "down")]
+            others = [Action("tab", "Next", self._select_next, "down")]
             return [*others * bool(self._reading.entries), *stray]
         return [*map(self._unless_typing, self._entry_actions(entry)), *stray]
 
@@ -139,7 +139,7 @@ class InboxPage(Page):
         elif text_choice := entry.text_choice:
             actions.append(Action("r", "Reply", partial(self._pick, text_choice)))
         several = len(self._reading.entries) > 1
-        actions.append(Action("tab", "Next" * several, self._next))
+        actions.append(Action("tab", "Next" * several, self._select_next))
         actions.append(Action("shift+tab", "", partial(self._step_entry, -1)))
         actions += step_actions({"up": -1, "down": 1}, self._step_choice)
         actions.append(Action("g", "Go there", partial(self._go_to_pane, entry)))
@@ -153,7 +153,7 @@ class InboxPage(Page):
 
     def refresh(self) -> None:
         """Divide the rows. The choices come first, but the excerpt gets half if it needs it."""
-        self._reading.refresh(stay=self._writing)
+        self._reading.refresh(stay=self._is_writing)
         entry, (rows, width) = self._reading.entry, self.room
         roomy = rows >= TALL_ROWS - 1
         gap: list[Line] = [[]] * roomy
@@ -185,7 +185,7 @@ class InboxPage(Page):
         self._excerpt.keeps_end = bool(entry.question and not entry.turn)
         self._below = [*inbox_lines.cut_warning(entry, excerpt, width), *gap, *asked]
         self._below += [*self._changes_line(entry) * (rows > 6), *refusal]
-        boxed = self._writing or entry.takes_reply
+        boxed = self._is_writing or entry.takes_reply
         left = rows - len(self._above) - len(self._below) - boxed
         for_answers = max(left - self._excerpt.wanted_height, (left + 1) // 2, 1)
         if self._box:
@@ -197,7 +197,7 @@ class InboxPage(Page):
                 entry.choices, self._choice, for_answers, width, self._pick
             )
             self._below += [self._closed_box(entry, width)] * boxed
-        left = rows - len(self._above) - len(self._below) - self._writing
+        left = rows - len(self._above) - len(self._below) - self._is_writing
         self._excerpt.height = max(0, min(self._excerpt.wanted_height, left))
         self._too_small = left < min(1, self._excerpt.wanted_height) and bool(entry.choices)
         if self._too_small:
@@ -217,10 +217,10 @@ class InboxPage(Page):
     async def _poll_entries(self) -> None:
         while True:
             listed, excerpt = (self._reading.entries, self._reading.entry), self._reading.excerpt
-            self._reading.refresh(stay=self._writing)
+            self._reading.refresh(stay=self._is_writing)
             if (self._reading.entries, self._reading.entry) != listed:
                 self.redraw()  # before the read, which may be slow
-            if not self._writing:
+            if not self._is_writing:
                 await self._reading.read()
             if self._reading.excerpt != excerpt:
                 self.redraw()
@@ -266,7 +266,7 @@ class InboxPage(Page):
         self._refused, self._typing_until, self._enter_ends_text = "", 0.0, False
         self._reading.select(index)
 
-    def _next(self) -> None:
+    def _select_next(self) -> None:
         self._select(self._reading.selection.next_index(monotonic()))
 
     def _step_entry(self, by: int) -> None:

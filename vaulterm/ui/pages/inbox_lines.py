@@ -29,11 +29,11 @@ def entry_list(
     count, chosen = len(reading.entries), reading.selection.index
     first = max(0, min(chosen - rows // 2, count - rows))
     shown = reading.entries[first : first + rows]
-    places = [_place(reading.tabs, entry) for entry in reading.entries]
+    places = [_entry_place(reading.tabs, entry) for entry in reading.entries]
     labels = place_labels(places, width * 3 // 8)[first : first + rows]
-    programs = _aligned([entry.program for entry in shown], width // (3 if rows > 1 else 2))
+    programs = _pad_to_widest([entry.program for entry in shown], width // (3 if rows > 1 else 2))
     lines = []
-    cells = zip(shown, programs, _aligned(labels, width), strict=True)
+    cells = zip(shown, programs, _pad_to_widest(labels, width), strict=True)
     for index, (entry, program, place) in enumerate(cells, first):
         current = index == chosen and reading.entry is not None
         # Its text is shown below, so the chosen row has room for what its label leaves out.
@@ -55,7 +55,7 @@ def entry_list(
     return lines
 
 
-def _place(tabs: TabRow, entry: InboxEntry) -> PanePlace:
+def _entry_place(tabs: TabRow, entry: InboxEntry) -> PanePlace:
     """Where an entry is. In the user's tmux, its folder and branch are not known."""
     place = place_of(tabs, entry.pane)
     if entry.tmux_window:
@@ -63,7 +63,7 @@ def _place(tabs: TabRow, entry: InboxEntry) -> PanePlace:
     return place._replace(branch="", folder="") if entry.tmux_pane else place
 
 
-def _aligned(texts: Sequence[str], widest: int) -> list[str]:
+def _pad_to_widest(texts: Sequence[str], widest: int) -> list[str]:
     width = min(max(map(text_width, texts)) + 2, widest)
     return [pad_column(text, width) for text in texts]
 
@@ -114,7 +114,7 @@ def choice_list(
         texts = wrap(choice.label + "…" * choice.takes_text, width - 5 - len(box)) or [[]]
         if most and len(texts) > most:
             texts = [*texts[: most - 1], [*texts[most - 1], Span("…")]]
-        margin = [Span(f" {_number(number)}  ", "key"), Span(box, "green" * bool(choice.ticked))]
+        margin = [Span(f" {_digit_key(number)}  ", "key"), Span(box, "green" * bool(choice.ticked))]
         lines = [[*margin, *texts[0]], *([Span(" " * (4 + len(box))), *text] for text in texts[1:])]
         style = "selected" * (number == current)
         return [fit(line, width, style, partial(pick, choice)) for line in lines]
@@ -143,12 +143,12 @@ def _side_by_side(
     line = []
     for number, choice in enumerate(choices):
         style, click = "selected" * (number == current), partial(pick, choice)
-        line.append(Span(f" {_number(number)} ", f"{style} key", click))
+        line.append(Span(f" {_digit_key(number)} ", f"{style} key", click))
         line.append(Span(f"{_checkbox(choice)}{choice.label} ", style, click))
     return line
 
 
-def _number(index: int) -> str:
+def _digit_key(index: int) -> str:
     return str(index + 1) if index < 9 else "·"
 
 

@@ -197,7 +197,7 @@ class ReviewPage(Page):
         self.redraw()
 
     def _list_width(self) -> int:
-        """Zero where the list goes above the diff."""
+        """The width of the list of files. Zero where it goes above the diff."""
         columns = self.room.columns
         return min(44, max(30, columns // 4)) if columns >= LIST_BESIDE_COLUMNS else 0
 

@@ -54,7 +54,7 @@ class SessionsPage(Page):
             selectable=lambda row: isinstance(row, _SessionEntry),
             on_click=self._attach,
         )
-        self.lay_out(Text(self._titles), content=self._list)
+        self.lay_out(Text(self._header_row), content=self._list)
 
     def buttons(self) -> Line:
         return [button("Another host", self.window.starter(self._pick_host))]
@@ -129,14 +129,14 @@ class SessionsPage(Page):
         self.poll_now()
 
     def _is_open_here(self, session: KeptSession) -> bool:
-        pane = self.window.workspace.pane_keeping(session.id)
+        pane = self.window.workspace.find_kept_pane(session.id)
         return bool(pane and not pane.ended)
 
     def summary(self) -> str:
         count = sum(isinstance(row, _SessionEntry) for row in self._list.items)
         return counted(count, "session") if count else ""
 
-    def _titles(self, width: int) -> list[Line]:
+    def _header_row(self, width: int) -> list[Line]:
         if not self._listings:
             return wrap(NO_HOST, width, "dim")
         titles = [Span(each, "dim") for each in ("Program", "Folder", "Age", "State")]
@@ -162,7 +162,7 @@ class SessionsPage(Page):
 
 
 def _table_row(cells: list[Span], width: int) -> Line:
-    """A narrow window leaves out the folder, and then the age."""
+    """Lay out one row. A narrow window leaves out the folder, and then the age."""
     program, folder, age, place = cells
     right = [age._replace(text=f" {age.text:>8}  ")] if width >= 40 else []
     right.append(place._replace(text=pad_column(place.text, 13)))

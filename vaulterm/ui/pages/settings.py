@@ -40,7 +40,7 @@ class SettingRow(NamedTuple):
     command: str = ""  # tells apart the rows of commands that share a title
 
 
-def _draw(row: SettingRow, selected: bool, width: int) -> list[Line]:
+def _draw_row(row: SettingRow, selected: bool, width: int) -> list[Line]:
     if row.change:
         left = [Span("▌ " if selected else "  ", "blue"), Span(row.label)]
         return [justify(left, [Span(" "), *row.value, Span(" ")], width)]
@@ -58,11 +58,11 @@ class SettingsPage(Page):
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
         self._list: ListView[SettingRow] = ListView(
-            _draw,
+            _draw_row,
             identity=attrgetter("label", "command"),
             selectable=attrgetter("change"),
             on_click=lambda row: row.change and row.change(),
-            height=lambda row, width: 1 if row.change else len(_draw(row, False, width)),
+            height=lambda row, width: 1 if row.change else len(_draw_row(row, False, width)),
         )
         error = paragraph(lambda: window.app.stores.settings.error, "red")
         self.lay_out(error, content=self._list)
@@ -94,7 +94,7 @@ class SettingsPage(Page):
         routes = "auto", "terminal", "desktop", "bell"
         yield choice("Send notifications through", "notifications.route", routes)
         program = shorten_middle(shlex.join(settings.notifications.command), 30) or "none"
-        yield self._row("Also run this program for each one", program, self._ask_program)
+        yield self._ask_row("Also run this program for each one", program, self._ask_program)
         yield SettingRow("Appearance", style="strong")
         yield switch("Sidebar that lists every pane", "sidebar")
         yield self._scheme_row("Color scheme", settings.scheme, None)
@@ -123,9 +123,9 @@ class SettingsPage(Page):
         reset = Action("r", "Reset", partial(self._set, "prefix", None))
         yield SettingRow("Prefix", window.starter(self._rebind_prefix), prefix, [reset])
         kinds = ", ".join(settings.pass_keys_to) or "none"
-        yield self._row("Programs that get the direct keys themselves", kinds, self._ask_kinds)
-        yield self._row("Add a key for a command with arguments…", "", self._ask_binding)
-        yield from map(self._key_row, window.keymap.with_arguments())
+        yield self._ask_row("Programs that get the direct keys themselves", kinds, self._ask_kinds)
+        yield self._ask_row("Add a key for a command with arguments…", "", self._ask_binding)
+        yield from map(self._key_row, window.keymap.bindings_with_arguments())
         for command in window.registry:
             if command.bindable or window.keymap.key_of(command.name):
                 yield self._key_row(Binding(command.name, command.name, (), command.title))
@@ -141,7 +141,7 @@ class SettingsPage(Page):
         value = Span("● On ", "green strong") if on else Span("○ Off", "dim")
         return SettingRow(label, partial(self._set, key, not on), [value])
 
-    def _row(self, label: str, value: str, ask: Callable[[], Any]) -> SettingRow:
+    def _ask_row(self, label: str, value: str, ask: Callable[[], Any]) -> SettingRow:
         return SettingRow(label, self.window.starter(ask), [Span(value, "blue")])
 
     def _choice_row(self, label: str, key: str, options: Sequence[str]) -> SettingRow:
@@ -149,7 +149,7 @@ class SettingsPage(Page):
             if choice := await self.window.choose(label, options):
                 self._set(key, choice)
 
-        return self._row(label, str(self._get(key)), change)
+        return self._ask_row(label, str(self._get(key)), change)
 
     def _text_row(self, label: str, key: str) -> SettingRow:
         value = str(self._get(key))
@@ -158,7 +158,7 @@ class SettingsPage(Page):
             if (text := await self.window.ask_text("Settings", label, value)) is not None:
                 self._set(key, text.strip())
 
-        return self._row(label, value or "unset", change)
+        return self._ask_row(label, value or "unset", change)
 
     def _scheme_row(self, label: str, name: str, agent: str | None) -> SettingRow:
         window = self.window

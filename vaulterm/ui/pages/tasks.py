@@ -75,7 +75,7 @@ class TasksPage(Page):
         ]
         if task is None:
             return always
-        panes = self._panes(task)
+        panes = self._panes_of(task)
         return [
             Action("enter", "Go to it" if panes else "Open", partial(self._go_to, task)),
             Action("v", "Review", partial(self._review, task)),
@@ -110,18 +110,18 @@ class TasksPage(Page):
                 self._list.fill(found.tasks)
             await self.next_poll()
 
-    def _panes(self, task: Task) -> list[Pane]:
+    def _panes_of(self, task: Task) -> list[Pane]:
         return panes_in(self.window.workspace, self._pane.machine, task)
 
     def _go_to(self, task: Task) -> None:
-        if panes := self._panes(task):
+        if panes := self._panes_of(task):
             self.window.go_to(panes[0])
         else:
             open_task(self.window, self._pane.host, task)
 
     def _review(self, task: Task) -> None:
         """Review the whole branch, since that is what a merge takes."""
-        panes = self._panes(task) or [open_task(self.window, self._pane.host, task)]
+        panes = self._panes_of(task) or [open_task(self.window, self._pane.host, task)]
         self.window.overlays.open(ReviewPage(self.window, panes[0], scope="branch"))
 
     def _head(self, width: int) -> list[Line]:
@@ -133,7 +133,7 @@ class TasksPage(Page):
     def _draw(self, task: Task, selected: bool, width: int) -> list[Line]:
         bar = selection_bar(selected)
         name = [bar, Span(task.name, "strong"), Span(f" → {escaped(task.base)}", "dim")]
-        progress = [bar, *joined(_progress(task))]
+        progress = [bar, *joined(_state_spans(task))]
         room = width - width_of(progress) - 3
         folder = shorten_middle(escaped(task.folder, 400), room) if room >= 12 else ""
         return [
@@ -142,14 +142,14 @@ class TasksPage(Page):
         ]
 
     def _pane_state(self, task: Task) -> Line:
-        if panes := self._panes(task):
+        if panes := self._panes_of(task):
             return joined([Span(panes[0].status.program or ""), state_word(panes[0])])
         if windows := tmux_windows_in(self.window.workspace, self._pane.machine, task):
             return [Span(f"In your tmux, window {escaped(windows[0])}", "dim")]
         return [Span("No pane here", "dim")]
 
 
-def _progress(task: Task) -> list[Span]:
+def _state_spans(task: Task) -> list[Span]:
     if task.state == "missing":
         return [Span("Its folder is gone", "red")]
     parts = [

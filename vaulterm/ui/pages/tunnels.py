@@ -44,15 +44,15 @@ class OpenPort(NamedTuple):
 TunnelRow: TypeAlias = TunnelEntry | OpenPort | str
 
 
-def _identity(row: TunnelRow) -> object:
+def _row_key(row: TunnelRow) -> object:
     return (row.host, row.spec.name) if isinstance(row, TunnelEntry) else row
 
 
-def _name(entry: TunnelEntry) -> str:
+def _name_text(entry: TunnelEntry) -> str:
     return entry.spec.name + " (auto)" * entry.spec.autostart
 
 
-def _route(entry: TunnelEntry | OpenPort) -> str:
+def _route_text(entry: TunnelEntry | OpenPort) -> str:
     if isinstance(entry, OpenPort):
         return join_port(entry.address.host, entry.address.port).removeprefix("localhost")
     spec = entry.spec
@@ -74,13 +74,13 @@ class TunnelsPage(Page):
         super().__init__(window)
         self._forwarding = window.app[Forwarding]
         self._list: ListView[TunnelRow] = ListView(
-            self._draw, identity=_identity, selectable=lambda row: not isinstance(row, str)
+            self._draw, identity=_row_key, selectable=lambda row: not isinstance(row, str)
         )
         self._ports: dict[str, list[Address]] = {}
         self._programs: dict[str, dict[int, str]] = {}
         self._widths = (0, 0, 0)  # of the longest host, name and route
         self._entries: list[TunnelEntry] = []
-        self.lay_out(Text(self._titles), content=self._list)
+        self.lay_out(Text(self._header_row), content=self._list)
 
     def buttons(self) -> Line:
         return [button("New tunnel", self.window.runner("tunnel.new"))]
@@ -96,7 +96,7 @@ class TunnelsPage(Page):
         listening = sum(entry.state == "listening" for entry in self._entries)
         return f"{listening} of {len(self._entries)} listening" if self._entries else ""
 
-    def _titles(self, width: int) -> list[Line]:
+    def _header_row(self, width: int) -> list[Line]:
         if not self._entries:
             return wrap(EMPTY, width, "dim")
         titles = [Span(each, "dim") for each in ("State", "Host", "Name", "Route", "Program")]
@@ -111,15 +111,15 @@ class TunnelsPage(Page):
             if not any(e.host == host and reaches(e.spec, address) for e in entries)
         ]
         title = ["Other ports on connected hosts"] if unforwarded else []
-        known = set(map(_identity, self._list.items))
+        known = set(map(_row_key, self._list.items))
         self._list.fill([*entries, *title, *unforwarded])
-        if known and (added := [each for each in entries if _identity(each) not in known]):
+        if known and (added := [each for each in entries if _row_key(each) not in known]):
             self._list.select(added[0])
         rows = [row for row in self._list.items if not isinstance(row, str)]
         self._widths = (
             max((len(row.host) for row in rows), default=0),
-            max((len(_name(entry)) for entry in entries), default=0),
-            max((len(_route(row)) for row in rows), default=0),
+            max((len(_name_text(entry)) for entry in entries), default=0),
+            max((len(_route_text(row)) for row in rows), default=0),
         )
 
     def _actions_for(self, row: TunnelRow | None) -> list[Action]:
@@ -149,16 +149,16 @@ class TunnelsPage(Page):
         problem = None
         if isinstance(row, OpenPort):
             cells = [Span(""), Span(row.host), Span(f"Port {row.address.port}")]
-            cells.append(Span(_route(row), "dim"))
-            cells.append(self._program(row.host, row.address.port))
+            cells.append(Span(_route_text(row), "dim"))
+            cells.append(self._program_span(row.host, row.address.port))
             line = self._table_row(cells, "", "", width)
         else:
             tunnel = row.running
-            name = Span(_name(row), "strong")
+            name = Span(_name_text(row), "strong")
             state = WAITING if row.following and row.state == "stopped" else STATES[row.state]
             place = destination(row.spec)
-            program = self._program(row.host, place.port) if place else Span("")
-            cells = [state, Span(row.host), name, Span(_route(row)), program]
+            program = self._program_span(row.host, place.port) if place else Span("")
+            cells = [state, Span(row.host), name, Span(_route_text(row)), program]
             problem, count, traffic = row.problem, "", ""
             if tunnel:
                 count = str(tunnel.connections)
@@ -169,7 +169,7 @@ class TunnelsPage(Page):
         line[0] = selection_bar(selected)
         return [line, *([Span("   "), *text] for text in wrap(problem or "", width - 4, "red"))]
 
-    def _program(self, host: str, port: int) -> Span:
+    def _program_span(self, host: str, port: int) -> Span:
         in_pane = program_behind(panes_on(self.window.workspace, host), port)
         return Span(in_pane or self._programs.get(host, {}).get(port, ""), "dim")
 

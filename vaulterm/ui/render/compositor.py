@@ -106,7 +106,7 @@ def draw_segment(row: Row, left: int, width: int, table: Recolouring) -> tuple[s
 
 @lru_cache(CACHED_PLACEHOLDER_ROWS)
 def _without_placeholders(row: Row) -> Row:
-    """Their pictures are drawn by us. A terminal would show boxes, or pictures of its own."""
+    """Remove picture placeholders, for which a terminal would show boxes or its own pictures."""
     first, *cells = row.split(PLACEHOLDER)
     return " ".join([first, *("".join(dropwhile(combining, cell)) for cell in cells)])
 

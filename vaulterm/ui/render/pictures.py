@@ -67,7 +67,7 @@ class PictureRenderer:
         return layers, start + self._placements.update(placements) + self._evict()
 
     def resized(self) -> None:
-        """A terminal may move or drop its placements when it is resized."""
+        """Place the pictures again, since a resized terminal may move or drop them."""
         self._resized = True
 
     def stop(self) -> None:

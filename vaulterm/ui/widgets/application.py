@@ -95,14 +95,14 @@ class LayerRenderer(Renderer):
         """Draw each view on a screen of its own. The compositor stacks them."""
         area, layers = self.output.area, []
         for view in views:
-            box, screen, self.handlers = _place(view, area), Screen(), MouseHandlers()
+            box, screen, self.handlers = _place_view(view, area), Screen(), MouseHandlers()
             screen.show_cursor = False
             self._write(view.layout.container, screen, box)
             self.places = screen.visible_windows_to_write_positions
-            layers.append(self._layer(screen, box)._replace(pictures=self._pictures(box)))
+            layers.append(self._to_layer(screen, box)._replace(pictures=self._pictures_in(box)))
         self._write(self._menu_holder, screen, area._replace(x=0, y=0))
         if menu := self.places.get(self._menu_window):
-            layers.append(self._layer(screen, _rect_of(menu)))
+            layers.append(self._to_layer(screen, _rect_of(menu)))
         page = []
         if views[0].place == "page":
             blank = [self.theme.sgr("surface") + " " * area.width] * area.height
@@ -115,7 +115,7 @@ class LayerRenderer(Renderer):
         container.write_to_screen(screen, self.handlers, WritePosition(*box), "", False, None)
         screen.draw_all_floats()
 
-    def _pictures(self, box: Rect) -> list[Placement]:
+    def _pictures_in(self, box: Rect) -> list[Placement]:
         return [
             placement.moved(at.xpos - box.x, at.ypos - box.y)
             for window, at in self.places.items()
@@ -123,16 +123,16 @@ class LayerRenderer(Renderer):
             for placement in window.placements(at.width, at.height)
         ]
 
-    def _layer(self, screen: Screen, box: Rect) -> Layer:
+    def _to_layer(self, screen: Screen, box: Rect) -> Layer:
         area, columns = self.output.area, range(box.x, box.x + box.width)
         lines = (screen.data_buffer[y] for y in range(box.y, box.y + box.height))
-        rows = [self._row(list(map(line.get, columns, repeat(BLANK)))) for line in lines]
+        rows = [self._to_row(list(map(line.get, columns, repeat(BLANK)))) for line in lines]
         return Layer(area.x + box.x, area.y + box.y, box.width, rows)
 
-    def _row(self, cells: list[Char]) -> Row:
-        runs = _runs(cells)
+    def _to_row(self, cells: list[Char]) -> Row:
+        runs = _style_runs(cells)
         if sum(text_width(text) for _, text in runs) != len(cells):
-            runs = _runs(_blank_cut_characters(cells))
+            runs = _style_runs(_blank_cut_characters(cells))
         return "".join(self.theme.sgr(f"surface {style}") + text for style, text in runs)
 
 
@@ -140,7 +140,7 @@ def _rect_of(at: WritePosition) -> Rect:
     return Rect(at.xpos, at.ypos, at.width, at.height)
 
 
-def _runs(cells: list[Char]) -> list[tuple[str, str]]:
+def _style_runs(cells: list[Char]) -> list[tuple[str, str]]:
     runs = groupby(cells, attrgetter("style"))
     return [(style, printable("".join(map(attrgetter("char"), run)))) for style, run in runs]
 
@@ -156,7 +156,7 @@ def _blank_cut_characters(cells: list[Char]) -> list[Char]:
     return whole
 
 
-def _place(view: View, area: Rect) -> Rect:
+def _place_view(view: View, area: Rect) -> Rect:
     """Tell a view its room, refresh it, and return its rectangle within the area."""
     if view.place == "page":
         width = min(view.width, area.width - (4 if area.width >= 60 else 0))

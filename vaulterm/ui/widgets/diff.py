@@ -84,7 +84,7 @@ class DiffView(Scrollable):
         """The patch's lines in the selected range, or else in the cursor's row."""
         if not (patch := self.patch):
             return []
-        rows, (first, last) = self._rows, self._range()
+        rows, (first, last) = self._rows, self._selected_range()
         chosen = set(rows[bisect_left(rows, first) : bisect_right(rows, last)])
         if self.side_by_side:
             chosen |= {patch.partners[index] for index in chosen if index in patch.partners}
@@ -105,7 +105,7 @@ class DiffView(Scrollable):
             self.cursor = Position(index, min(part, len(self._row(index)) - 1))
 
     def move(self, by: int) -> None:
-        passed = list(islice(self._walk(self.cursor, by), abs(by) + 1))
+        passed = list(islice(self._positions_from(self.cursor, by), abs(by) + 1))
         if passed:
             self.cursor = passed[-1]
             self._above += (len(passed) - 1) * (1 if by > 0 else -1)
@@ -145,11 +145,11 @@ class DiffView(Scrollable):
 
     def create_content(self, width: int, height: int) -> UIContent:
         self._height, margin = height, min(MARGIN_LINES, (height - 1) // 2)
-        below = list(islice(self._walk(self.cursor, 1), height))
+        below = list(islice(self._positions_from(self.cursor, 1), height))
         wanted = max(min(max(self._above, margin), height - 1 - margin), height - len(below))
-        above = list(islice(self._walk(self.cursor, -1), 1, wanted + 1))
+        above = list(islice(self._positions_from(self.cursor, -1), 1, wanted + 1))
         self._above, self._drawn = len(above), [*reversed(above), *below][:height]
-        first, last = self._range()
+        first, last = self._selected_range()
 
         def line_at(number: int) -> Line:
             index, part = position = self._drawn[number]
@@ -175,7 +175,7 @@ class DiffView(Scrollable):
         paired = self.patch and self.side_by_side and self.patch.partners.get(index)
         return min(index, paired or index)
 
-    def _range(self) -> list[int]:
+    def _selected_range(self) -> list[int]:
         start = self.cursor.line if self.range_start is None else self._row_of(self.range_start)
         return sorted((start, self.cursor.line))
 
@@ -184,7 +184,7 @@ class DiffView(Scrollable):
             self.go_to(rows[-1], sys.maxsize)
             self._above = self._height
 
-    def _walk(self, start: Position, direction: int) -> Iterator[Position]:
+    def _positions_from(self, start: Position, direction: int) -> Iterator[Position]:
         """The lines of the screen from `start` on, downwards or upwards."""
         rows, step = self._rows, 1 if direction > 0 else -1
         at = bisect_left(rows, start.line)

@@ -58,7 +58,7 @@ class ExcerptView(Scrollable):
 
     def scroll(self, lines: int) -> None:
         self._scrolled += lines
-        self._scrolled = self._top() - self._initial_top()
+        self._scrolled = self._top_line() - self._initial_top()
 
     def actions(self) -> Sequence[Action]:
         page, everything = self._page_height(), len(self._lines)
@@ -67,12 +67,12 @@ class ExcerptView(Scrollable):
         return [*step_actions(steps, self.scroll), Action("home", "", self.rewind)]
 
     def create_content(self, width: int, height: int) -> UIContent:
-        top, page, end = self._top(), self._page_height(), self._end_lines()
+        top, page, end = self._top_line(), self._page_height(), self._end_lines()
         below = len(self._lines) - top - page - end
         lines = [*self._lines[top : top + page], *[[]] * page][:page]
         shown = [fit(line, width, "terminal") for line in lines]
         last = [fit(line, width, "terminal") for line in self._lines[len(self._lines) - end :]]
-        count = self._out_of_view(top, below, width)
+        count = self._overflow_line(top, below, width)
         if self.height == 1 and below > 0:
             more = Span(f" ↓ {below} more ", "yellow", partial(self.scroll, 1))
             shown = [justify(fit(lines[0], width - len(more.text), "terminal"), [more], width)]
@@ -91,12 +91,12 @@ class ExcerptView(Scrollable):
         last_page = max(0, len(self._lines) - self._page_height())
         return last_page if self._start is None else self._start
 
-    def _top(self) -> int:
+    def _top_line(self) -> int:
         last_page = len(self._lines) - self._page_height() - self._end_lines()
         lowest = max(self._initial_top(), last_page)
         return max(0, min(self._initial_top() + self._scrolled, lowest))
 
-    def _out_of_view(self, above: int, below: int, width: int) -> Line:
+    def _overflow_line(self, above: int, below: int, width: int) -> Line:
         page = self._page_height()
         earlier = self._start is None or above <= self._start
         passed = above if earlier else above - (self._start or 0)

@@ -84,7 +84,7 @@ class Field:
             document=Document(text),
             multiline=multiline,
             completer=self._completer,
-            on_text_changed=lambda _: self._changed(),
+            on_text_changed=lambda _: self._on_edit(),
             on_completions_changed=lambda _: get_app().invalidate(),
         )
         hint = AfterInput(lambda: printable(self.placeholder), style="placeholder")
@@ -132,7 +132,7 @@ class Field:
     def _height(self) -> Dimension:
         return Dimension(min=1, preferred=self.line_count, max=self.line_count)
 
-    def _changed(self) -> None:
+    def _on_edit(self) -> None:
         self._edited = True
         if self._on_change:
             self._on_change()

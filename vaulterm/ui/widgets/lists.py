@@ -205,18 +205,18 @@ def fuzzy_filter(
     If no item has each word as typed, a name matches when it has a word's letters close together.
     """
     words = query.casefold().split()
-    costs = _costs(words, map(texts_of, items), {})
+    costs = _match_costs(words, map(texts_of, items), {})
     if not costs:
         fuzzy = {
             word: re.compile(f".{{0,{LONGEST_GAP}}}?".join(map(re.escape, word)))
             for word in words
             if len(word) <= LONGEST_FUZZY_WORD
         }
-        costs = _costs(words, map(texts_of, items), fuzzy)
+        costs = _match_costs(words, map(texts_of, items), fuzzy)
     return [items[index] for index in sorted(costs, key=costs.__getitem__)]
 
 
-def _costs(
+def _match_costs(
     words: list[str], texts: Iterable[tuple[str, str]], fuzzy: dict[str, re.Pattern[str]]
 ) -> dict[int, int]:
     """The cost of each match, by index. A tuple for each would set off the garbage collector."""

@@ -167,10 +167,10 @@ class ScrollingText(Text, Scrollable):
         self.top = max(0, min(self.top, len(lines) - self._page))
         shown = [*lines[self.top : self.top + self._page]]
         if len(lines) > height > 1:
-            shown.append(self._out_of_view(len(lines) - self.top - len(shown)))
+            shown.append(self._overflow_line(len(lines) - self.top - len(shown)))
         return self.content_of(shown.__getitem__, len(shown), width, height)
 
-    def _out_of_view(self, below: int) -> Line:
+    def _overflow_line(self, below: int) -> Line:
         down = Span(f"↓ {counted(below, 'more line')}  ", "dim", partial(self.scroll, self._page))
         up = Span(f"↑ {self.top} above", "dim", partial(self.scroll, -self._page))
         return [span for span, count in ((down, below), (up, self.top)) if count]

@@ -149,10 +149,10 @@ class Registry:
 
     def __getitem__(self, name: str) -> Command:
         if name not in self._commands:
-            raise UsageError(self.no_such(name))
+            raise UsageError(self.unknown_message(name))
         return self._commands[name]
 
-    def no_such(self, name: str) -> str:
+    def unknown_message(self, name: str) -> str:
         close = difflib.get_close_matches(name, self._commands, n=1)
         advice = f"Did you mean {close[0]}?" if close else "`vaulterm do` lists them."
         return f"There is no command {name!r}. {advice}"

@@ -168,7 +168,7 @@ class LayoutSaver:
             self._workspace.tell(f"{clean(leaf.host)} is no longer saved, so it was not reopened.")
             return None
         # A session that was attached by hand in a later run is saved in that run's tab too.
-        if leaf.kept and self._workspace.pane_keeping(leaf.kept):
+        if leaf.kept and self._workspace.find_kept_pane(leaf.kept):
             return None
         start = PaneStart(
             leaf.cwd,

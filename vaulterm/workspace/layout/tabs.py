@@ -51,7 +51,7 @@ class Tab(Struct, eq=False):
     def __contains__(self, pane: Pane) -> bool:
         return pane.id in self.panes or pane in self.popups
 
-    def typed_with(self, pane: Pane) -> list[Pane]:
+    def input_targets(self, pane: Pane) -> list[Pane]:
         """The panes that get what is typed into this one."""
         return self.tiled if self.broadcast and pane not in self.popups else [pane]
 

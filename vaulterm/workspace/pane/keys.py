@@ -38,7 +38,7 @@ class SilenceDetector:
         self._check = Timer(self._check_silence)
 
     def typed(self, *, probed: bool) -> None:
-        """A program may well ignore a key. Only with a probe does silence mean anything."""
+        """Start waiting for an answer, if there is a probe: a program may well ignore a key."""
         if probed and self._unanswered_since is None:
             self._unanswered_since = monotonic()
             self._check.within(SILENT_SECONDS)

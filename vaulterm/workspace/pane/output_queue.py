@@ -18,7 +18,7 @@ YIELDING_REST_SECONDS = 0.03
 
 
 class OutputQueue:
-    """The source is paused whenever anything waits here, so the queue holds one read at most."""
+    """Queues output for parsing. The source is paused meanwhile, so it holds one read at most."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class OutputQueue:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        """Output waits meanwhile, so that the screen and its scrollback stand still."""
+        """Hold output back in this block, so that the screen and its scrollback stand still."""
         self._holds += 1
         try:
             yield

@@ -60,7 +60,7 @@ class Sensor:
         self._screen_unread = True
         if _CLEARS.search(data) and b"\x1b[?1049h" not in data:
             self._screen_cleared()
-        self._after_watcher(self._watcher.feed(data, monotonic()))
+        self._follow_watcher(self._watcher.feed(data, monotonic()))
 
     def tell(self, event: PaneEvent) -> None:
         if isinstance(event, ProcessReport) and self._screen_unread and self._watcher.wants_screen:
@@ -71,11 +71,11 @@ class Sensor:
             if event.lines or self._takes_one_key():
                 self._note_answer(self._emulator.cursor.y)
                 self._echo_unread = bool(event.lines)
-        self._after_watcher(self._watcher.handle(event, monotonic()))
+        self._follow_watcher(self._watcher.handle(event, monotonic()))
 
     def screen_changed(self) -> None:
         self._screen_unread = True
-        self._after_watcher([])
+        self._follow_watcher([])
 
     def read_screen(self) -> None:
         self._screen_unread = False
@@ -158,7 +158,7 @@ class Sensor:
             self._note_answer(0)
             self._echo_unread = False
 
-    def _after_watcher(self, effects: list[Effect]) -> None:
+    def _follow_watcher(self, effects: list[Effect]) -> None:
         watcher = self._watcher
         # An agent that is named late, as after a reconnection, has not had the screen yet.
         if not watcher.wants_screen or watcher.status.agent != self.status.agent:

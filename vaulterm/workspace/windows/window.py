@@ -237,7 +237,7 @@ class Window:
         self.go_to(pane)
 
     def resize(self, area: Rect) -> None:
-        """Hidden tabs follow when they are next shown, which keeps dragging the window smooth."""
+        """Resize the active tab. Hidden ones follow when shown, which keeps dragging smooth."""
         self.area = area
         self.workspace.rearrange()
 

@@ -285,7 +285,7 @@ class GhosttyEmulator(Emulator):
         return _TrackedCell(self._terminal, self._state, self._nearest_cell(point))
 
     def free_render_cache(self) -> None:
-        """The library's copy of the screen is ten times the size of an idle terminal."""
+        """Free the library's copy of the screen, which is ten times an idle terminal's size."""
         if self._render.value:
             lib.render_free(self._render)
             lib.check(lib.render_new(None, self._render))

@@ -94,7 +94,7 @@ class ScrollbackBudget:
                 self.reset_sampling()
 
     def _in_bytes(self, columns: int, height: int, rows_per_line: float) -> int:
-        """Old rows go a page at a time, so there are pages to spare."""
+        """The byte limit, with pages to spare, since old rows are dropped a page at a time."""
         cells = (self._lines * rows_per_line + height) * (columns + 1)
         return int((cells * _BYTES_A_CELL + 2 * _PAGE_BYTES) * self._growth) if self._lines else 0
 

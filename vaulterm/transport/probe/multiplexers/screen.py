@@ -22,7 +22,7 @@ _POINTER = regex(r"(?m)^([ │]*)[o:](?= [0-9]+\. )")
 
 
 class UserScreen(Multiplexer):
-    """The active window is not read: our own pane shows it, and `hardcopy` garbles text."""
+    """The user's GNU screen. The active window is read from our pane: `hardcopy` garbles text."""
 
     name = "screen"
     bytes_per_command = 128
@@ -98,7 +98,7 @@ class UserScreen(Multiplexer):
 
     @property
     def _session(self) -> str:
-        """screen matches by beginning, so a bare 123 would also fit server 1234."""
+        """The session to give screen. It matches by prefix, so a bare 123 would also fit 1234."""
         return f"{self._server or 0}."
 
     async def _remove_stale_socket(self) -> None:

@@ -39,7 +39,7 @@ class _Thread(NamedTuple):
 
     @property
     def in_select(self) -> bool:
-        """select begins with its highest descriptor plus one; poll with an address and a count."""
+        """Whether the call is select (its first argument is a count) and not poll (an address)."""
         return self.arguments[0] <= _MOST_DESCRIPTORS
 
     @property

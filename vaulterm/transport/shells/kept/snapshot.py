@@ -52,7 +52,7 @@ def history_command(pane: str, reach: HistoryRange) -> str:
 
 
 def remember_commands(pane: str, modes: UnreportedModes) -> list[str]:
-    """tmux holds the modes for a later client, which trusts them while this program is in front."""
+    """Store the modes in tmux for a later client, valid while this program is in the foreground."""
     return [
         f"set-option -w -t {pane} @modes '{modes.sequences().hex()}'",
         f"set-option -w -F -t {pane} @program '#{{pane_current_command}}'",
@@ -94,7 +94,7 @@ class Snapshot:
         """The start of a sequence that the next output completes."""
         return unescape(b"".join(self._rest[-1]))
 
-    def screen_alone(self) -> bytes:
+    def draw_screen(self) -> bytes:
         """Draws the screen, and never scrolls."""
         rows = _without_integration_line(self.rows)
         pane = self._pane | {"cursor_y": self._pane["cursor_y"] - len(self.rows) + len(rows)}
@@ -127,7 +127,7 @@ def _numbers_command(pane: str, names: Sequence[str]) -> str:
 
 
 def _read_numbers(reply: list[bytes], names: Sequence[str]) -> dict[str, int]:
-    """Zero for whatever this tmux does not know."""
+    """Parse tmux's numbers, with zero for whatever this tmux does not know."""
     fields = b"".join(reply).split(b",")
     numbers = (int(field) if field.isdigit() and len(field) < 8 else 0 for field in fields)
     return dict.fromkeys(names, 0) | dict(zip(names, numbers, strict=False))
@@ -150,7 +150,7 @@ def _rows_in_place(rows: Sequence[bytes]) -> bytes:
 
 
 def _without_integration_line(lines: list[bytes]) -> list[bytes]:
-    """The line's echo was hidden from the pane, but tmux saw it. It may span several lines."""
+    """Remove the integration line's echo, which tmux saw. It may span several lines."""
     typed = integration_line().replace(" ", "").encode()
     tail = typed[-24:]  # which both lines share
     for first, line in enumerate(lines):

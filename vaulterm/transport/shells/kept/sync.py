@@ -134,7 +134,7 @@ class OutputSync:
         self._commands.run([f"refresh-client -A '{self._pane}:pause'"])
 
     def _clear_bell(self) -> None:
-        """tmux notes each bell until we say that one has arrived."""
+        """Tell tmux that a bell has arrived, since it records each one until then."""
 
         def cleared(_: Replies) -> None:
             self._clearing_bell = False
@@ -179,7 +179,7 @@ class OutputSync:
         self._batch_rows = max(FEWEST_ROWS, min(int(self._batch_rows * factor), MOST_ROWS))
 
     def _show_snapshot(self, snapshot: Snapshot) -> None:
-        before, self._shown = self._shown, snapshot.screen_alone()
+        before, self._shown = self._shown, snapshot.draw_screen()
         still = before == self._shown and not self._backlog.moved
 
         def scrollback_received(scrollback: Sequence[str]) -> None:

@@ -52,15 +52,15 @@ class OutputTail:
         return self._mode_is_on(b"1049")
 
     @property
-    def like_a_prompt(self) -> bool:
+    def seems_prompt(self) -> bool:
         """Whether a line editor is waiting (bracketed paste is on, or a `$`), with no question."""
         line = self.line[-200:]
         editing = self._mode_is_on(b"2004")
         sign = editing or may_end_with_prompt(line)
-        return sign and not _QUESTION.search(line) and not self.like_a_menu
+        return sign and not _QUESTION.search(line) and not self.seems_menu
 
     @property
-    def like_a_menu(self) -> bool:
+    def seems_menu(self) -> bool:
         """Whether the text looks like a menu. The probe cannot tell `read -e` from a prompt."""
         *earlier, line = visible_lines(self._data)
         if not _BARE_PROMPT.fullmatch(line[-200:]):
@@ -68,7 +68,7 @@ class OutputTail:
         items = sum(bool(_MENU_ITEM.match(row)) for row in earlier[-MENU_ROWS:])
         return bool(_MENU_WORD.search(line)) or (items > 1 and ">" in line)
 
-    def is_a_shells_prompt(self, *, maybe_forced: bool) -> bool:
+    def seems_shell_prompt(self, *, maybe_forced: bool) -> bool:
         """Judge by the text alone, with no probe. Stricter if a ForceCommand may be asking."""
         line, editing = self.line[-200:], self._mode_is_on(b"2004")
         if is_account_prompt(line):
@@ -76,7 +76,7 @@ class OutputTail:
         return editing and is_shell_prompt(line) and not maybe_forced
 
     @property
-    def like_a_question(self) -> bool:
+    def seems_question(self) -> bool:
         *earlier, line = visible_lines(self._data)
         return bool(line.strip() or any(_QUESTION.search(row[-200:]) for row in earlier[-1:]))
 

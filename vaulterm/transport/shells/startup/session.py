@@ -107,7 +107,7 @@ class StartupSession(Session):
         self._probed.pid = pid
         self._shell_monitor.add(self._probed)
 
-    def _reported(self, report: ProcessReport | ProcessesUnknown) -> None:
+    def _on_report(self, report: ProcessReport | ProcessesUnknown) -> None:
         if self._typer:
             self._typer.processes_seen(report)
-        super()._reported(report)
+        super()._on_report(report)

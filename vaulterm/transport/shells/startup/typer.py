@@ -111,13 +111,13 @@ class StartupTyper:
 
     def _is_asking(self) -> bool:
         """Whether something other than the shell's prompt may be waiting for input."""
-        if self._tail.like_a_prompt:
+        if self._tail.seems_prompt:
             # At a prompt, only if the user has begun a line there, or it is not a shell's.
             report = self._report
             current = report and report.asked_at >= self._output_at
             other = report and current and not waiting_shell(report)
             return bool(self._unsubmitted or other or self._may_not_be_shell())
-        return self._tail.like_a_question or self._quiet_for(HOLD_SECONDS)
+        return self._tail.seems_question or self._quiet_for(HOLD_SECONDS)
 
     def _may_not_be_shell(self) -> bool:
         """The line is wanted, but neither the probe nor the prompt's look shows a shell."""
@@ -125,7 +125,7 @@ class StartupTyper:
         if self._report or awaits_probe or not self._callbacks.wants_integration():
             return False
         maybe_forced = not self._unknown or self._unknown.reason.startswith(NOT_RUN)
-        return not self._tail.is_a_shells_prompt(maybe_forced=maybe_forced)
+        return not self._tail.seems_shell_prompt(maybe_forced=maybe_forced)
 
     async def _run(self) -> None:
         obstacle = await self._wait_for_prompt()
@@ -148,13 +148,13 @@ class StartupTyper:
                 continue
             if self._tail.full_screen:
                 return "a full-screen program started in place of a prompt"
-            waits = self._tail.like_a_prompt or self._tail.like_a_menu
+            waits = self._tail.seems_prompt or self._tail.seems_menu
             unproven = waits and self._unknown and self._may_not_be_shell()
             if unproven and self._quiet_for(GIVE_UP_SECONDS):
                 return "what waits for input is not known to be a shell"
             if time.monotonic() - self._input_at > PROMPT_SECONDS:
                 return f"no shell prompt came within {PROMPT_SECONDS:g} seconds"
-            if self._held and self._quiet_for(HOLD_SECONDS) and not self._tail.like_a_question:
+            if self._held and self._quiet_for(HOLD_SECONDS) and not self._tail.seems_question:
                 self._pass_input(bytes(self._held))
                 self._held.clear()
             await asyncio.sleep(POLL_SECONDS)
@@ -165,7 +165,7 @@ class StartupTyper:
         return None
 
     def _at_prompt(self) -> bool:
-        if not self._quiet_for(QUIET_SECONDS) or not self._tail.like_a_prompt:
+        if not self._quiet_for(QUIET_SECONDS) or not self._tail.seems_prompt:
             return False
         if self._may_not_be_shell():
             return False
@@ -187,7 +187,7 @@ class StartupTyper:
 
         def prompted_again() -> bool:
             after = OutputTail(bytes(hidden.partition(LINE_FINISHED)[2]))
-            return self._hidden is None or (after.like_a_prompt and self._quiet_for(QUIET_SECONDS))
+            return self._hidden is None or (after.seems_prompt and self._quiet_for(QUIET_SECONDS))
 
         await _wait_for(prompted_again, LINE_SECONDS)
         _, finished, prompt = bytes(hidden).partition(LINE_FINISHED)
@@ -204,7 +204,7 @@ class StartupTyper:
         self._callbacks.send(to_bytes("".join(f"{line}\r" for line in startup.splitlines())))
         # A quick snippet ends first, so that its exit code is not taken for the next command's.
         await _wait_for(
-            lambda: self._tail.like_a_prompt and self._quiet_for(QUIET_SECONDS), STARTUP_SECONDS
+            lambda: self._tail.seems_prompt and self._quiet_for(QUIET_SECONDS), STARTUP_SECONDS
         )
 
     def _show_hidden(self) -> None:

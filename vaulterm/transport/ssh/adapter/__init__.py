@@ -93,7 +93,7 @@ def on_kerberos_offered(
 
 
 class _KerberosNotice(auth.ClientAuth):
-    """In place of asyncssh's own Kerberos, which needs a library that has no wheels."""
+    """Detects a Kerberos offer. asyncssh's own support needs a library that has no wheels."""
 
     async def _start(self) -> None:
         if notice := self._conn.get_extra_info("kerberos_offered"):

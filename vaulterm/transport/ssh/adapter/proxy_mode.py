@@ -98,7 +98,7 @@ class ProxyModeConnection(asyncssh.SSHClientConnection):
         raise asyncssh.ChannelListenError("A master takes no global request")
 
     async def _make_keepalive_request(self) -> None:
-        """Asked on a channel, which the server answers for itself. With none, the master asks."""
+        """Send the keepalive on a channel, so the server answers. With none, the master does it."""
         if channel := self._open_channel():
             with contextlib.suppress(asyncssh.Error, OSError):
                 await channel._make_request(b"keepalive@openssh.com")

@@ -41,7 +41,7 @@ class KnownHost(NamedTuple):
 
     @property
     def is_simple(self) -> bool:
-        """It names one host, perhaps with its address."""
+        """Whether the entry names one host, perhaps with its address."""
         return not self.marker and self.names.count(",") < 2 and not set(self.names) & set("*?!")
 
     @property
@@ -49,7 +49,7 @@ class KnownHost(NamedTuple):
         return f"{self.file} line {self.line}"
 
 
-Keys = dict[asyncssh.SSHKey, KnownHost]
+KnownKeys = dict[asyncssh.SSHKey, KnownHost]
 
 
 def known_name(host: Host) -> str:
@@ -73,7 +73,7 @@ def read_entries(files: Iterable[str], name: str) -> list[KnownHost]:
 
 
 def parse_entries(text: str, name: str, file: str) -> Iterator[KnownHost]:
-    """As in OpenSSH, a broken line is skipped and the rest count."""
+    """Parse known_hosts. As in OpenSSH, a broken line is skipped and the rest count."""
     for number, line in enumerate(text.split("\n"), 1):
         fields = line.split(None, 4)
         marker = fields.pop(0) if fields and fields[0] in (AUTHORITY, REVOKED) else None
@@ -121,7 +121,7 @@ def _names_host(patterns: str, name: str) -> bool:
 
 
 def is_too_short(public_data: bytes, host: Host) -> bool:
-    """Whether it is an RSA key below the host's RequiredRSASize."""
+    """Whether the key is an RSA key below the host's RequiredRSASize."""
     if not public_data.startswith(_RSA):
         return False
     exponent_end = len(_RSA) + 4 + int.from_bytes(public_data[len(_RSA) :][:4])
@@ -142,13 +142,13 @@ class HostKeys:
         self._accepted = accepted
         files = (*host.ssh.known_hosts_files, *host.ssh.global_known_hosts_files)
         own = read_entries(files, self._name)
-        self._own = _keys(own, None)  # listed under the host's exact name
+        self._own = _keys_with_marker(own, None)  # listed under the host's exact name
         # As in OpenSSH, an entry without the port can vouch for a key but never refuses one.
         portless = not self._own and self._name.startswith("[")
         entries = own + (read_entries(files, host.address.lower()) if portless else [])
-        self._trusted = _keys(entries, None)
-        self.authorities = _keys(entries, AUTHORITY)
-        self.revoked = _keys(entries, REVOKED)
+        self._trusted = _keys_with_marker(entries, None)
+        self.authorities = _keys_with_marker(entries, AUTHORITY)
+        self.revoked = _keys_with_marker(entries, REVOKED)
         # A kind of key that only ssh has, if the host is known by no other.
         kinds = (entry.key_text.split()[0] for entry in entries if not self._trusted)
         self.unsupported_key_type = first_unimplemented(kinds, host.ssh.algorithms.host_keys)
@@ -254,8 +254,8 @@ class HostKeys:
         add_entry(file, self._name, text, hashed=hashed)
 
 
-def _keys(entries: Iterable[KnownHost], marker: str | None) -> Keys:
-    keys: Keys = {}
+def _keys_with_marker(entries: Iterable[KnownHost], marker: str | None) -> KnownKeys:
+    keys: KnownKeys = {}
     for entry in entries:
         if entry.marker == marker:
             with contextlib.suppress(ValueError):

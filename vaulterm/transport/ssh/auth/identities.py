@@ -217,7 +217,7 @@ class Identities:
         files = []
         for path in dict.fromkeys(self._host.identity_files):
             try:
-                data, status = _read(path), os.stat(path)
+                data, status = _read_key_file(path), os.stat(path)
             except OSError as error:
                 # Of OpenSSH's several default names, most are expected to be missing.
                 if len(self._host.identity_files) == 1 or os.path.lexists(path):
@@ -281,7 +281,7 @@ async def _agent_sign(pair: asyncssh.SSHKeyPair, data: bytes, algorithm: bytes) 
     return await pair.sign_async(data)
 
 
-def _read(path: str) -> bytes:
+def _read_key_file(path: str) -> bytes:
     with open(path, "rb") as file:
         return file.read(MAX_KEY_BYTES)
 
@@ -290,14 +290,14 @@ def _public_key(path: str, data: bytes) -> asyncssh.SSHKey | None:
     with contextlib.suppress(ValueError):
         return asyncssh.import_public_key(data)
     with contextlib.suppress(ValueError, OSError):
-        return asyncssh.import_public_key(_read(f"{path}.pub"))
+        return asyncssh.import_public_key(_read_key_file(f"{path}.pub"))
     return None
 
 
 def _certificates(paths: Sequence[str]) -> Iterator[asyncssh.SSHCertificate]:
     for path in dict.fromkeys(paths):
         with contextlib.suppress(ValueError, OSError):
-            yield asyncssh.import_certificate(_read(path))
+            yield asyncssh.import_certificate(_read_key_file(path))
 
 
 def _is_named(pair: asyncssh.SSHKeyPair, files: Sequence[KeyFile]) -> bool:

@@ -60,7 +60,7 @@ class MuxClient:
         self.socket.close()
 
     async def wait_closed(self) -> None:
-        """Until the master ends what was opened."""
+        """Wait until the master ends the session or stream that was opened."""
         with contextlib.closing(self), contextlib.suppress(MuxError, OSError):
             while True:
                 await self._receive()
@@ -114,7 +114,7 @@ class MuxClient:
 async def request_forward(
     control_path: str, request: int, kind: str, listen: Endpoint, to: Endpoint
 ) -> None:
-    """`request` is OPEN_FORWARD or CLOSE_FORWARD. A forward outlasts the client that asks."""
+    """Send OPEN_FORWARD or CLOSE_FORWARD to a master. A forward outlasts the client that asks."""
     with contextlib.closing(await MuxClient.connect(control_path)) as control:
         await control.request(request, FORWARD_TYPES[kind], *listen, *to)
 

@@ -140,7 +140,7 @@ class ChannelSocket:
             self._writer.write(message)
 
     async def run(self, control_path: str, guard: MasterSocketGuard) -> None:
-        """Until the channel is closed or refused. Raises MuxError if the master goes first."""
+        """Relay until the channel is closed or refused. Raises MuxError if the master ends."""
         with contextlib.closing(await MuxClient.connect(control_path)) as control:
             await control.become_proxy()
             reader, self._writer = await asyncio.open_unix_connection(sock=control.socket)
@@ -330,7 +330,7 @@ class UserMasterConnection(MasterConnection):
             try:
                 control = await MuxClient.connect(self._control_path)
                 on_failure.callback(control.close)
-                (incoming, writes), (reads, outgoing) = (_pipe(on_failure) for _ in range(2))
+                (incoming, writes), (reads, outgoing) = (_open_pipe(on_failure) for _ in range(2))
                 await control.open_stream(
                     to,
                     passed_to_master.enter_context(reads).fileno(),
@@ -348,6 +348,6 @@ class UserMasterConnection(MasterConnection):
         return pipes, protocol
 
 
-def _pipe(closing: contextlib.ExitStack) -> tuple[io.FileIO, io.FileIO]:
+def _open_pipe(closing: contextlib.ExitStack) -> tuple[io.FileIO, io.FileIO]:
     reader, writer = os.pipe()
     return closing.enter_context(io.FileIO(reader)), closing.enter_context(io.FileIO(writer, "w"))
