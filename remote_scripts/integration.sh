@@ -12,6 +12,7 @@
 # element of PROMPT_COMMAND. Element 0 is left to assignments of a string. An assignment of an
 # array drops the empty element 99, and PS0 then puts _Vp there. It reads the result as a
 # number, which is why _Vp is a variable too.
+# PS0 is set last, so that a read-only PROMPT_COMMAND ends the line first: PS0 would crash bash.
 # Before 5.1, `case` notes the code in _Ve and disturbs neither.
 # shellcheck disable=SC1007,SC2015,SC2016,SC2034,SC2053,SC2072,SC2086,SC2128,SC2154,SC2178
 # shellcheck disable=SC2192,SC2323
@@ -44,9 +45,9 @@ else
     _Vc "${c#*[0-9][ *] }"
   }
   [[ $(history 1) = *_Vb* ]]&&history -d -1 2>&-
-  PS0=${PS0-}"\$(_Vb 2>&-)\${PWD:0:_Vr=\${PROMPT_COMMAND[99]=_Vp}+1,0}"
   _Vi(){
     [[ ${PROMPT_COMMAND-} = case* ]]||PROMPT_COMMAND="case \${_Ve:=\$?} in *) ${PROMPT_COMMAND-}"$(printf "\nesac;_Vp;_Vi")
   }
   [[ $BASH_VERSION > 5.1 ]]&&PROMPT_COMMAND=(: _Vp "${PROMPT_COMMAND[@]}" [99]=)||_Vi
+  PS0=${PS0-}"\$(_Vb 2>&-)\${PWD:0:_Vr=\${PROMPT_COMMAND[99]=_Vp}+1,0}"
 fi

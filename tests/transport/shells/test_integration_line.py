@@ -47,6 +47,13 @@ def test_other_shells_say_nothing(shell):
     assert (ran.stdout, ran.stderr, ran.returncode) == (LINE_FINISHED, b"", 0)
 
 
+async def test_a_read_only_prompt_command_leaves_the_shell_working(shells, tmp_path):
+    with Sshd(tmp_path) as sshd:
+        (sshd.home / ".profile").write_text("readonly PROMPT_COMMAND='history -a'\n")
+        shell = await shells.open(sshd.host(shell_integration=True))
+        assert await shell.ask("${PS0-none}") == "none"
+
+
 @pytest.mark.parametrize("sessions", [10, 1], ids=["probe", "no probe"])
 @pytest.mark.parametrize(
     ("name", "rc_file", "setting"),
