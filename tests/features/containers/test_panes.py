@@ -201,6 +201,7 @@ async def test_a_pane_stays_with_its_container_when_another_takes_the_name(podma
     await until(lambda: second.ended)
     assert "no longer the one that is open" in second.state.problem
     assert await load_page(registry, pane, 8000) == "inside"
+    assert "python3" not in str(inside())  # so `pkill -f python3` spares the relay
     assert (await pane.machine.run(["sh", "-c", "echo $WHO"])).stdout == b"old\n"
 
     registry.workspace.close_pane(pane)

@@ -31,7 +31,7 @@ _LISTENER = regex(rb"([0-9A-F]{8}|[0-9A-F]{32}):([0-9A-F]{4})")
 _IN_ASH_OR_BASH = """shell=bash
 echo x | read -r -d "" -n 1 _ 2>/dev/null && shell=sh
 command -v $shell >/dev/null || exit
-exec $shell -c """
+exec $shell -c 'eval "$VAULTERM_RELAY"' vaulterm-relay """
 
 
 class RelayStream(asyncio.Transport):
@@ -179,7 +179,9 @@ class RelayScript:
 
     def __init__(self) -> None:
         token = secrets.token_hex(12)
-        self.script = _IN_ASH_OR_BASH + quoted([remote_script("container-relay.sh"), "sh", token])
+        # In a variable, or `ps` would show the script, and `pkill -f node` would match it.
+        export = quoted(["export", f"VAULTERM_RELAY={remote_script('container-relay.sh')}"])
+        self.script = f"{export}\n{_IN_ASH_OR_BASH}{token}"
         self.tool = ""
         self.ready = asyncio.Event()  # or closed
         self.closed = asyncio.Event()
