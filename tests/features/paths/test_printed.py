@@ -97,9 +97,7 @@ def screen(text, engine="auto"):
 
 async def found_in(root, candidates, folder=None, only_first=True):
     folder = str(folder or root)
-    found = await find_all(
-        LocalMachine(), [*candidates], folder, lambda _: None, only_first=only_first
-    )
+    found = await find_all(LocalMachine(), [*candidates], folder, [], only_first=only_first)
     return [str(each.location).removeprefix(f"{root}/") for each in found]
 
 
@@ -135,7 +133,7 @@ async def test_a_path_may_start_at_the_top_of_the_checkout(root):
 
 async def test_a_name_that_ends_like_a_line_number_is_taken_whole(root):
     (found,) = await find_all(
-        LocalMachine(), typed_candidates("odd:12"), str(root), lambda _: None, only_first=True
+        LocalMachine(), typed_candidates("odd:12"), str(root), [], only_first=True
     )
     assert found.location == (f"{root}/odd:12", 0, 0)
 

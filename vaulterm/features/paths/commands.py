@@ -89,17 +89,13 @@ async def _find_existing(
     if pane.closed or not candidates:
         return []
     pane.display.compact_later()
-    # Before the wait, during which the rows may move.
-    rows = {each.row for each in candidates}
-    earlier = {row: ctx.app[PathsFeature].earlier_folder(pane, row) for row in rows}
+    earlier = ctx.app[PathsFeature].earlier_folders(pane)  # now, since the rows may move
 
     async def search(reach: Reach) -> list[FoundPath]:
         usable = [each for each in candidates if reach.can_use(each.location.path)]
         if not usable:
             return []
-        return await find_all(
-            pane.machine, usable, reach.folder, earlier.get, only_first=only_first
-        )
+        return await find_all(pane.machine, usable, reach.folder, earlier, only_first=only_first)
 
     # The status is nearly always right, so search by it during the round trips that check it.
     shown = shown_reach(pane)

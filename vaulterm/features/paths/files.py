@@ -1,7 +1,7 @@
 """Finding printed paths on a machine, and reading a file there for the viewer."""
 
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from vaulterm.base.text import clean, escaped
@@ -35,7 +35,7 @@ async def find_all(
     machine: Machine,
     candidates: Sequence[Candidate],
     folder: str | None,
-    earlier_folder: Callable[[int], str | None],
+    earlier_folders: Sequence[tuple[int, str]],
     *,
     only_first: bool,
 ) -> list[FoundPath]:
@@ -47,7 +47,8 @@ async def find_all(
             return []
         if path.startswith(("/", "~/")):
             return [path]
-        bases = (candidate.folder, earlier_folder(candidate.row))
+        earlier = (folder for last, folder in earlier_folders if 0 <= candidate.row <= last)
+        bases = (candidate.folder, next(earlier, None))
         return [f"{base}/{path}" for base in bases if base and "\n" not in base] + [path]
 
     tried = [paths_to_try(each) for each in candidates]

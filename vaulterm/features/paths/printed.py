@@ -56,7 +56,7 @@ class Candidate(NamedTuple):
     """One way to read some of the text as a path."""
 
     location: FileLocation
-    row: int = 0  # the line of the scrollback where it ends
+    row: int = -1  # the line of the scrollback where it ends, if it was printed
     span: range = range(0)  # in the text that was read, with its line and column
     likely: bool = True  # it has a folder, a suffix or a line, unlike an ordinary word
     folder: str = ""  # where make said that it was working

@@ -1,0 +1,39 @@
+"""A printed path belongs to the folder that the pane was in, with no shell integration too."""
+
+import pytest
+
+from tests.support.app import config_file, save_host
+from tests.support.headless import at_prompt, headless, text_of
+from tests.support.waiting import until
+from vaulterm.features.paths.commands import open_first
+from vaulterm.features.paths.printed import newest_candidates
+from vaulterm.workspace.commands.context import PERSON, Context
+
+
+@pytest.mark.parametrize("engine", ["ghostty", "pyte"])
+async def test_a_path_opens_in_the_folder_where_it_was_printed(sshd, engine):
+    config_file("settings.yaml").write_text(f"engine: {engine}\n")
+    save_host(sshd, keep_session=False)
+    (sshd.home / ".bash_profile").write_text("PS1='$ '\n")
+    for folder in "ab":
+        (sshd.home / folder).mkdir()
+        (sshd.home / folder / "plan.md").write_text("x\n" * 9)
+    async with headless() as registry:
+        pane = await at_prompt(registry, "web")
+        opened = []
+        registry.window.view_file = lambda _, path, line: opened.append((path, line))
+        context = Context(registry.app, registry.window, PERSON)
+        for typed, ends_in, line, printed_in in (
+            ("cd a", "a", None, None),
+            ("cd ../b && echo plan.md:$((1))", "b", 1, "b"),
+            ("echo plan.md:$((2)); cd ../a", "a", 2, "b"),
+            ("", "a", 1, "b"),
+            ("clear; echo plan.md:$((3))", "a", 3, "a"),
+        ):
+            pane.write(f"{typed}\r".encode())
+            await until(lambda at=ends_in: pane.cwd == str(sshd.home / at))
+            if line:
+                await until(lambda n=line: f"plan.md:{n}" in text_of(pane))
+                wanted = [c for c in newest_candidates(pane.emulator) if c.location.line == line]
+                await open_first(context, pane, wanted)
+                assert opened.pop() == (f"{sshd.home}/{printed_in}/plan.md", line), typed
