@@ -93,6 +93,31 @@ async def test_a_dialog_is_void_once_the_pane_has_gone_on_and_the_next_one_says_
     assert "another machine" in notes[1] and uploads(sshd)
 
 
+@pytest.mark.parametrize("command", ["file.fetch", "file.send"])
+async def test_a_dialog_that_opened_a_cd_behind_is_asked_again(
+    registry, sshd, home, monkeypatch, command
+):
+    pane, window, notes = await at_prompt(registry, "web"), registry.window, []
+    (folder := sshd.home / "next").mkdir()
+    (folder / "theirs").write_text("next folder")
+    monkeypatch.setattr(pane, "processes_seen", lambda _: None)  # the report is on its way
+    pane.write(b"cd next; echo $((6*7))x\r")
+    await until(lambda: "42x" in text_of(pane))
+    assert pane.cwd == str(sshd.home)
+
+    async def answer(title, note, fields):
+        notes.append(note)
+        return [fields[0].initial or {"Fetch": "theirs", "Send": "note"}[title], fields[1].initial]
+
+    window.ask_paths = answer
+    await registry.run(command, [], window)
+    assert len(notes) == 2 and str(folder) in notes[1]
+    if command == "file.send":
+        assert uploads(sshd) == [folder / "note"]
+    else:
+        assert (home / "theirs").read_text() == "next folder"
+
+
 async def test_far_away_a_path_is_not_pasted_into_the_program_that_came_after(sshd):
     with FaultyProxy(sshd.port) as proxy:
         save_host(sshd, "far", port=proxy.port)

@@ -48,9 +48,9 @@ async def send(
 ) -> str | list[str] | None:
     """Upload a file, folder or pattern into FOLDER, by default the pane's. Gives where it is."""
     reach = await _starting_reach(ctx, pane, path)
-    copy = partial(_transfer_files, ctx, pane, reach, sending=True)
+    copy = partial(_transfer_files, ctx, pane, sending=True)
     if path is not None and (into := folder or reach.folder) and reach.can_use(into):
-        return await copy(path, into)
+        return await copy(reach, path, into)
     start = shown(folder or reach.folder or "~")
     source = _PathPrompt("From this computer", path, on_host=False)
     target = _PathPrompt(f"To {pane.host_label}", start, on_host=True, folders_only=True)
@@ -74,7 +74,7 @@ async def ask_and_fetch(
     reach, into = reach or shown_reach(pane), shown(str(environment.local_path(folder)))
     source = _PathPrompt(f"From {pane.host_label}", path, on_host=True)
     target = _PathPrompt("To this computer", into, on_host=False, folders_only=True)
-    copy = partial(_transfer_files, ctx, pane, reach, sending=False)
+    copy = partial(_transfer_files, ctx, pane, sending=False)
     return await _ask(ctx, "Fetch", pane, reach, [source, target], copy)
 
 
@@ -107,7 +107,7 @@ async def _act_on_file(
     if path is not None and reach.can_use(path):
         return await act(path, reach.folder)
 
-    async def check_and_act(typed: str) -> str:
+    async def check_and_act(reach: Reach, typed: str) -> str:
         await check_reach(pane, reach)
         return await act(typed, reach.folder)
 
@@ -179,19 +179,35 @@ async def _ask(
     act: Callable[..., Awaitable[T]],
     needed: str = "a full PATH",
 ) -> T | None:
-    """Ask a person for paths, saying what is in the way. A script is told what is `needed`."""
+    """Ask for paths, and call `act` with the reach and those. A script is told what is `needed`."""
     with contextlib.closing(HostFiles(pane.machine)) as remote:
         if not ctx.interactive:
             elsewhere = reach.obstacle == "elsewhere"
             advice = "Nothing was transferred." if elsewhere else f"Give {needed}."
             raise CommandError(f"{reach.why} {advice}")
-        start = f"Paths on {pane.host_label} start from {shown(reach.folder or '~')}."
-        note = start if reach.folder else f"{reach.why} {start}"
+        start = shown(reach.folder or "~")
+        note = f"Paths on {pane.host_label} start from {start}."
+        note = note if reach.folder else f"{reach.why} {note}"
         asked = []
         for label, initial, on_host, folders_only in fields:
             names = partial(remote.complete, base=reach.folder) if on_host else COMPLETE_HERE
             asked.append(PathField(label, initial or "", partial(names, folders_only=folders_only)))
-        return await _ask_until_right(ctx, title, note, asked, act)
+        finding = ctx.workspace.background.start(find_reach(pane))  # `reach` may be a `cd` behind
+
+        async def act_unless_moved(*answers: str) -> T | None:
+            now = await finding
+            typed = next(text for each, text in zip(fields, answers, strict=True) if each.on_host)
+            follows_pane = typed == start or not typed.lstrip().startswith(("/", "~"))
+            if not (follows_pane and reach.folder and now.folder) or now.folder == reach.folder:
+                return await act(reach, *answers)
+            ctx.window.tell("The pane has changed folder. Check the paths.")
+            again = [
+                each._replace(initial=shown(now.folder) if each.on_host and text == start else text)
+                for each, text in zip(fields, answers, strict=True)
+            ]
+            return await _ask(ctx, title, pane, now, again, act)
+
+        return await _ask_until_right(ctx, title, note, asked, act_unless_moved)
 
 
 async def _ask_until_right(
