@@ -73,6 +73,16 @@ async def test_an_editor_that_opens_its_own_window_is_followed_until_the_tab_clo
     await until(lambda: not copy.exists())
 
 
+async def test_an_editor_stays_behind_if_the_user_moved_on_during_the_download(
+    registry, remote, monkeypatch
+):
+    window, other = registry.window, await at_prompt(registry)
+    window.go_to(next(pane for pane in registry.workspace.panes() if pane.host))
+    RoundTrips(monkeypatch).at_trip(0, lambda: window.go_to(other))
+    await registry.run("file.edit", [remote.name], window)
+    assert window.focused is other and window.said("is open in a new tab")
+
+
 async def test_what_cannot_be_edited_says_why(registry, remote, monkeypatch):
     monkeypatch.setattr(editing, "MAX_BYTES", 1)
     for path, cause in (

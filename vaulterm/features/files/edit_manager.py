@@ -70,8 +70,14 @@ class EditManager:
             copy = await asyncio.to_thread(WorkingCopy.create, self._top, origin, content)
             return RemoteEdit(self._windows, host, copy, content, self._replaced)
 
+        window = self._windows.current
+        before, by_script = (pane, self._workspace.typed_at), window is self._windows.script
         edit = await transfer.run(fetch)
-        editor = await edit.open_editor()
+        # Once the user has moved on, an editor would take keys that are meant for something else.
+        show = by_script or before == (window.focused, self._workspace.typed_at)
+        editor = await edit.open_editor(show=show)
+        if not show:
+            self._workspace.tell(f"{edit.label} is open in a new tab.")
         self._open.append(edit)
         self._workspace.background.start(self._run_and_clean_up(edit, edit.follow(editor, pane)))
         return str(edit.copy.file)

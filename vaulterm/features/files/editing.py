@@ -130,12 +130,12 @@ class RemoteEdit:
         self._handled: object = None  # the signature of the last save that was dealt with
         self._retry_at: float | None = None
 
-    async def open_editor(self) -> Pane:
+    async def open_editor(self, *, show: bool) -> Pane:
         self._handled = await self._signature()
         script = f'{_editor_command()} "$1"; echo $? >"$2"'
         command = ("sh", "-c", script, "sh", str(self.copy.file), str(self.copy.exit_file))
         window = self._windows.current
-        tab = window.open_tab(None, PaneStart(command=command), after=window.active)
+        tab = window.open_tab(None, PaneStart(command=command), after=window.active, show=show)
         tab.name = f"Edit {shown(self.copy.file.name)}"
         return tab.focused
 
