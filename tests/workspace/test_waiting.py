@@ -194,7 +194,7 @@ async def test_a_prompt_with_a_countdown_is_answered_as_it_was_listed(registry, 
 
 
 async def test_a_line_of_several_commands_fails_as_a_whole(registry, monkeypatch):
-    monkeypatch.setattr("vaulterm.smart.attention.alerts.LONG_COMMAND", 0.2)
+    monkeypatch.setattr("vaulterm.smart.attention.alerts.LONG_COMMAND_SECONDS", 0.2)
     pane = await at_prompt(registry, "local")
     registry.window.set_covered(True)
     pane.write(b"npm() { command sleep 0.5; }\rnpm run build && ls /nope\r")
