@@ -16,7 +16,7 @@ from tests.support.headless import at_prompt, text_of
 from tests.support.programs import require
 from tests.support.sshd import Sshd
 from tests.support.waiting import until
-from vaulterm.features.inbox.answers import Answer
+from vaulterm.features.inbox.answers import AnswerSender
 from vaulterm.features.inbox.entries import list_entries
 from vaulterm.features.inbox.excerpts import read_excerpt
 from vaulterm.smart.waiting.detector import QUIET_SECONDS
@@ -166,7 +166,7 @@ async def test_a_question_in_another_window_is_found_and_answered(
 async def pick(pane, label):
     (entry,) = list_entries([pane])
     (choice,) = (each for each in entry.choices if each.label == label)
-    await Answer(entry).pick(await read_excerpt(entry), choice)
+    await AnswerSender(entry).pick(await read_excerpt(entry), choice)
 
 
 @pytest.mark.parametrize("how", ["-n 1", "-e"])
@@ -189,7 +189,7 @@ async def test_a_prompt_with_a_countdown_is_answered_as_it_was_listed(registry, 
     await asked(pane, "Reboot in")
     (entry,) = list_entries([pane])
     await until(lambda: pane.status.note not in (None, entry.text), describe(pane))
-    await Answer(entry).pick(await read_excerpt(entry), entry.choices[0])
+    await AnswerSender(entry).pick(await read_excerpt(entry), entry.choices[0])
     await until(lambda: "Got y." in text_of(pane), describe(pane))
 
 

@@ -10,7 +10,7 @@ from tests.support.headless import at_prompt, text_of
 from tests.support.programs import require
 from tests.support.waiting import until
 from vaulterm.features.inbox import reading
-from vaulterm.features.inbox.answers import Answer
+from vaulterm.features.inbox.answers import AnswerSender
 from vaulterm.features.inbox.feature import AttentionQueue
 from vaulterm.workspace.errors import CommandError
 
@@ -43,7 +43,7 @@ async def test_a_key_pressed_twice_answers_once(inbox):
     entry = await inbox.shows(lambda entry: entry.choices)
     first = inbox.reading.pick(entry, entry.choices[0])
     with pytest.raises(CommandError, match="answered already"):
-        await Answer(entry).pick(inbox.reading.excerpt, entry.choices[1])
+        await AnswerSender(entry).pick(inbox.reading.excerpt, entry.choices[1])
     await first
     with pytest.raises(CommandError, match="no longer being asked"):
         await inbox.pick(entry, "Yes")
@@ -56,8 +56,8 @@ async def test_the_same_words_asked_again_are_a_new_asking(inbox):
     inbox.enter("n")  # as from another window
     second = await inbox.shows(lambda entry: entry.id != first.id)
     with pytest.raises(CommandError, match="no longer being asked"):
-        await Answer(first).reply("first")
-    await Answer(second).reply("second")
+        await AnswerSender(first).reply("first")
+    await AnswerSender(second).reply("second")
     await until(lambda: inbox.said == ["n", "second"], inbox.describe)
 
 
@@ -102,7 +102,7 @@ async def test_a_prompt_for_one_turn_is_not_given_after_the_next(inbox):
     inbox.enter("wonder")
     await inbox.shows(lambda entry: entry.takes_reply and entry.id != first.id)
     with pytest.raises(CommandError, match="no longer waiting for a prompt"):
-        await Answer(first).reply("do it")
+        await AnswerSender(first).reply("do it")
 
 
 async def test_a_refused_reply_lists_its_entry_again_though_the_question_is_gone(inbox):

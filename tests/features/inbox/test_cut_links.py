@@ -8,7 +8,7 @@ from tests.support.headless import at_prompt
 from tests.support.kept import keeping_sshd
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import until
-from vaulterm.features.inbox.answers import Answer
+from vaulterm.features.inbox.answers import AnswerSender
 from vaulterm.workspace.errors import CommandError
 
 
@@ -43,7 +43,7 @@ async def test_a_finished_turn(kept):
     await kept.give("wonder")
     before, entry = await after_cut(kept, lambda entry: entry.turn and entry.mark == "done")
     with pytest.raises(CommandError, match="link to web was lost"):
-        await Answer(before).reply("keep it")
+        await AnswerSender(before).reply("keep it")
     await kept.reading.reply(entry, "drop it")
     await until(lambda: kept.said == ["wonder", "drop it"], kept.describe)
 

@@ -29,7 +29,7 @@ _ERASE_LINE = b"\x15"  # Ctrl-U
 _ARROWS = re.compile(rb"(?:\x1b\[[AB])*")
 
 
-class Answer:
+class AnswerSender:
     """Sends one answer to one entry. A CommandError says why it stopped, and if keys were sent.
 
     `pick` and `reply` raise at once where they can, and return the rest of the work to await.
@@ -37,7 +37,7 @@ class Answer:
 
     def __init__(self, entry: InboxEntry, writer: Writer = "user") -> None:
         self._entry, self._pane, self._writer = entry, entry.pane, writer
-        self._terminal = entry.pane.askings.at(entry.tmux_pane)
+        self._terminal = entry.pane.question_log.at(entry.tmux_pane)
         self._interruptions = self._terminal.interruptions
         self._sent_keys = False
 
@@ -65,7 +65,7 @@ class Answer:
             await self._wait_for_fresh_report()
 
     def _takes_pastes(self) -> bool:
-        """tmux does not say which modes a pane has set. Agents that read single keys set it."""
+        """Whether bracketed paste is on. tmux does not say, so assume it unless lines are read."""
         if not self._entry.tmux_pane:
             return self._pane.emulator.modes.bracketed_paste
         return not (self._reading and self._reading.in_line_mode)
@@ -244,7 +244,7 @@ class Answer:
             await pane.session.write_tmux_pane(tmux_pane, data)
             pane.session.refresh()
         else:
-            with pane.askings.own_input():
+            with pane.question_log.own_input():
                 pane.write(data, self._writer)
 
     def _current_entry(self) -> InboxEntry | None:
@@ -299,7 +299,7 @@ class Answer:
         pane = self._pane
         if pane.closed or not pane.connected:
             raise self._refusal(f"{pane.host_label} is not connected")
-        if pane.askings.connections != self._entry.connections:
+        if pane.question_log.connections != self._entry.connections:
             raise self._refusal(f"The link to {pane.host_label} was lost")
 
     def _check_undisturbed(self) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from typing import Annotated
 
-from vaulterm.features.inbox.answers import Answer
+from vaulterm.features.inbox.answers import AnswerSender
 from vaulterm.features.inbox.entries import InboxEntry, list_entries
 from vaulterm.features.inbox.excerpts import Excerpt, read_excerpt
 from vaulterm.terminal.rows.cells import plain
@@ -46,7 +46,7 @@ async def answer_question(
     entry = next((each for each in questions if id.startswith(each.id)), None)
     if entry is None:
         raise over
-    answer, excerpt = Answer(entry, "client"), await read_excerpt(entry)
+    answer, excerpt = AnswerSender(entry, "client"), await read_excerpt(entry)
     if id != _question_id(entry, excerpt):
         raise over
     if choice is not None:

@@ -46,7 +46,7 @@ class InboxEntry(Struct, frozen=True):
 
     @property
     def being_answered(self) -> bool:
-        return self.id in self.pane.askings.at(self.tmux_pane).answering
+        return self.id in self.pane.question_log.at(self.tmux_pane).answering
 
     @property
     def choices(self) -> tuple[Choice, ...]:
@@ -107,14 +107,14 @@ def _entries_of(pane: Pane) -> list[InboxEntry]:
 
 def _awaits_reaction(entry: InboxEntry) -> bool:
     """Whether keys may have answered it, and the host has not reported since."""
-    ended_at, report = entry.pane.askings.at(entry.tmux_pane).ended_at, entry.pane.report
+    ended_at, report = entry.pane.question_log.at(entry.tmux_pane).ended_at, entry.pane.report
     heard_at = report.asked_at if report else monotonic() - (entry.pane.session.round_trip or 0)
     asked_before = entry.question is not None and entry.since <= ended_at
     return asked_before and heard_at < ended_at + REACTION_SECONDS
 
 
 def _entry_id(pane: Pane, tmux_pane: str | None, *facts: object) -> str:
-    whole = pane.marker, pane.askings.connections, tmux_pane, facts
+    whole = pane.marker, pane.question_log.connections, tmux_pane, facts
     return hashlib.blake2s(ascii(whole).encode(), digest_size=6).hexdigest()
 
 
@@ -134,8 +134,8 @@ def _question_entries(pane: Pane) -> Iterator[InboxEntry]:
         text = question.first_text or question.text
         words = comparable_text([text, *(choice.label for choice in question.choices)])
         asker = None if turn else _asker_identity(pane, question)
-        since, connections = question.since, pane.askings.connections
-        name = _entry_id(pane, place, since, pane.askings.at(place).ended_at, words, asker)
+        since, connections = question.since, pane.question_log.connections
+        name = _entry_id(pane, place, since, pane.question_log.at(place).ended_at, words, asker)
         text = question.text or MARK_NOTES["waiting"]
         yield InboxEntry(
             name, pane, "waiting", since, question.program, text, question, turn, connections
@@ -148,5 +148,5 @@ def _turn_entries(pane: Pane) -> Iterator[InboxEntry]:
             continue
         mark: Mark = "failed" if turn.state == "failed" else "done"
         text = turn.message or MARK_NOTES[mark]
-        name, connections = _entry_id(pane, turn.tmux_pane, since), pane.askings.connections
+        name, connections = _entry_id(pane, turn.tmux_pane, since), pane.question_log.connections
         yield InboxEntry(name, pane, mark, since, turn.program, text, None, turn, connections)

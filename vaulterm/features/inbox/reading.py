@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Sequence
 from time import monotonic, thread_time
 from typing import Literal, NamedTuple, TypeAlias
 
-from vaulterm.features.inbox.answers import Answer
+from vaulterm.features.inbox.answers import AnswerSender
 from vaulterm.features.inbox.entries import InboxEntry, list_entries
 from vaulterm.features.inbox.excerpts import Excerpt, read_excerpt
 from vaulterm.smart.status import Choice
@@ -86,21 +86,21 @@ class InboxSelection:
         typed &= entry.question is not None
         seconds = AFTER_REPLY_SECONDS if typed else AFTER_PICK_SECONDS
         self._answered = _Answered(entry, typed, now + seconds)
-        self.done_with(entry)
+        self.mark_done(entry)
         if self._queue_place[0] != entry.place:
             self._queue_place = entry.place, entry.since
 
-    def done_with(self, entry: InboxEntry) -> None:
+    def mark_done(self, entry: InboxEntry) -> None:
         self._done.add(entry.id)
 
-    def not_done_with(self, entry: InboxEntry) -> None:
+    def unmark_done(self, entry: InboxEntry) -> None:
         self._done.discard(entry.id)
 
-    def unsettle(self, now: float) -> None:
+    def pause_answers(self, now: float) -> None:
         """Refuse answers for a moment, because what is shown has just changed."""
         self._settles_at = now + SETTLE_SECONDS
 
-    def objection(self, now: float, key: AnswerKey) -> str | None:
+    def refusal_reason(self, now: float, key: AnswerKey) -> str | None:
         """Why a key cannot answer now. Each refused key restarts the wait, so a held one fails."""
         replaced, self._replaced = self._replaced, None
         # A box shows what it is for, so it may open at once unless another's was just on offer.
@@ -135,7 +135,7 @@ class InboxSelection:
         self._answered, self.touched, self._shown_at = None, False, now
         left = last and all(each.id != last.id for each in self.entries)
         self._advanced_at = now if last and left and last.place != entry.place else -math.inf
-        self.unsettle(now)
+        self.pause_answers(now)
         if entry.place != self._queue_place[0]:
             self._queue_place = None, 0.0
 
@@ -203,7 +203,7 @@ class InboxReading:
         entry = self.entry
         if entry is None or entry.pane.closed:
             return
-        if self.excerpt and entry.pane.askings.at(entry.tmux_pane).sending.locked():
+        if self.excerpt and entry.pane.question_log.at(entry.tmux_pane).sending.locked():
             return
         # A window of tmux has to be asked for, and nothing tells when it changes.
         screen = None if entry.tmux_pane else tuple(entry.pane.emulator.screen_rows())
@@ -221,20 +221,20 @@ class InboxReading:
         if not self.closed and self.entry and self.entry.id == entry.id:
             old, self.excerpt, self._excerpt_id = self.excerpt, excerpt, entry.id
             if entry.turn and entry.choices and old and not old.cut and old.words != excerpt.words:
-                self.selection.unsettle(monotonic())  # the same question, about something else
+                self.selection.pause_answers(monotonic())  # the same question, about something else
             self._stretch_to_fit(entry, excerpt)
 
     def pick(self, entry: InboxEntry, choice: Choice, text: str = "") -> Awaitable[None]:
         """Begin to answer with a choice. A CommandError, now or when awaited, says why not."""
         if self.excerpt is None or self.entry is None or self.entry.id != entry.id:
             raise CommandError("This has only just come up. Nothing was sent.")
-        sending = Answer(entry).pick(self.excerpt, choice, text)
+        sending = AnswerSender(entry).pick(self.excerpt, choice, text)
         if choice.ticked is None:
             self.selection.answering(entry, monotonic(), typed=choice.takes_text)
         return sending
 
     def reply(self, entry: InboxEntry, text: str) -> Awaitable[None]:
-        sending = Answer(entry).reply(text)
+        sending = AnswerSender(entry).reply(text)
         self.selection.answering(entry, monotonic(), typed=True)
         return sending
 

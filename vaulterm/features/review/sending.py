@@ -7,7 +7,7 @@ import re
 from msgspec.structs import replace
 
 from vaulterm.base.text import counted
-from vaulterm.features.inbox.answers import Answer
+from vaulterm.features.inbox.answers import AnswerSender
 from vaulterm.features.inbox.entries import InboxEntry
 from vaulterm.features.review.comments import Comment, ReviewStore, checkout_key, compose_message
 from vaulterm.features.review.folders import git_of, tmux_pane_of
@@ -60,7 +60,9 @@ def agent_entry(pane: Pane, tmux_pane: str | None) -> InboxEntry:
         raise CommandError(
             f"{turn.program} asks something: answer it first. The comments are kept."
         )
-    return InboxEntry("", pane, "done", 0, turn.program, "", None, turn, pane.askings.connections)
+    return InboxEntry(
+        "", pane, "done", 0, turn.program, "", None, turn, pane.question_log.connections
+    )
 
 
 async def send_comments(
@@ -84,7 +86,7 @@ async def send_comments(
             path: await _read_file_lines(git, path) for path in {each.path for each in comments}
         }
         message = await asyncio.to_thread(compose_message, git.folder, comments, files)
-        await Answer(entry, writer).paste(message)
+        await AnswerSender(entry, writer).paste(message)
         await store.change_comments(key, remove=comments)
     count = counted(len(comments), "comment")
     return f"Pasted {count} for {entry.program}. Press Enter there to send."

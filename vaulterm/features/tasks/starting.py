@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from vaulterm.base.text import clean, clean_lines, escaped
 from vaulterm.config.models import Host
-from vaulterm.features.inbox.answers import Answer
+from vaulterm.features.inbox.answers import AnswerSender
 from vaulterm.features.review.folders import git_of
 from vaulterm.features.review.sending import agent_entry
 from vaulterm.features.tasks.feature import NAME_LABEL, TasksFeature, showing_progress
@@ -222,7 +222,7 @@ async def _paste_when_ready(window: Window, pane: Pane, prompt: str) -> None:
         if pane.connected and pane.status.agent and reads and not pane.status.questions:
             try:
                 entry = agent_entry(pane, None)
-                await Answer(entry, "client").paste(prompt)
+                await AnswerSender(entry, "client").paste(prompt)
             except CommandError as error:
                 copy = partial(window.copy, prompt)
                 text = f"The first prompt may not have reached the agent. {error}"

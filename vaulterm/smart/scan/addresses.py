@@ -144,7 +144,7 @@ def _first_and_last(pattern: re.Pattern[bytes], data: bytes, start: int, most: i
 
 
 def parse_address(word: str) -> Address | None:
-    """A loopback address, a sign-in, or one with a port whose host may prove to be the pane's."""
+    """Parse a URL, if it is loopback, a sign-in, or has a port and so may be the pane's own."""
     address = parse_url(without_punctuation(word))
     if address is None:
         return None

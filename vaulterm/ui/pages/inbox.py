@@ -294,7 +294,7 @@ class InboxPage(Page):
         self.window.run("pane.focus", entry.pane.id)
 
     def _dismiss(self, entry: InboxEntry) -> None:
-        self._reading.selection.done_with(entry)
+        self._reading.selection.mark_done(entry)
         entry.dismiss()
 
     def _entry_to_answer(self, key: AnswerKey) -> InboxEntry | None:
@@ -303,7 +303,7 @@ class InboxPage(Page):
         entry = self._reading.entry
         if entry is None or entry.being_answered:
             return None
-        if reason := self._reading.selection.objection(monotonic(), key):
+        if reason := self._reading.selection.refusal_reason(monotonic(), key):
             self._refuse(f"{reason}. Nothing was sent.")
             return None
         return entry
@@ -377,7 +377,7 @@ class InboxPage(Page):
             chosen = self._reading.entry
             elsewhere = chosen is not None and chosen.place != entry.place
             self._refuse(f"{entry.program}: " * elsewhere + str(error))
-            self._reading.selection.not_done_with(entry)
+            self._reading.selection.unmark_done(entry)
             on_refusal()
         self.redraw()
 

@@ -34,11 +34,11 @@ from vaulterm.terminal.schemes.catalog import Scheme
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.session import Redraw, Session, SessionListener, SessionState
 from vaulterm.workspace.errors import explain_error
-from vaulterm.workspace.pane.askings import Askings
 from vaulterm.workspace.pane.display import Change, Display
 from vaulterm.workspace.pane.keys import SilenceDetector, WaitingKeys, count_enters
 from vaulterm.workspace.pane.local_echo import LocalEcho
 from vaulterm.workspace.pane.output_queue import OutputQueue
+from vaulterm.workspace.pane.question_log import QuestionLog
 from vaulterm.workspace.pane.redraws import ScreenRedrawer
 from vaulterm.workspace.pane.sensor import Sensor
 
@@ -85,7 +85,7 @@ class Pane:
         self.echo = LocalEcho(self.display, self, partial(events.latency_changed.emit, self))
         self.state = SessionState("connecting")
         self.feature_data = dict(start.feature_data)  # saved and restored with the pane
-        self.askings = Askings()
+        self.question_log = QuestionLog()
         self.sensor: Sensor | None = None
         self.report: ProcessReport | None = None
         self.scheme: Scheme | None = None
@@ -212,7 +212,7 @@ class Pane:
             self.echo.typed(data, by_user=writer == "user")  # first, since it paints
         finally:
             self.session.write(data)
-        self.askings.typed(data, self.report)
+        self.question_log.typed(data, self.report)
         writer_before, self.last_writer = self.last_writer, writer
         self.silence.typed(probed=self.report is not None and self.host is not None)
         self.tell(Typed(count_enters(data)))
@@ -370,7 +370,7 @@ class Pane:
 
     def _feed(self, sensor: Sensor | None, data: bytes) -> None:
         if sensor and sensor.status.questions:
-            self.askings.printed(data, self.report)
+            self.question_log.printed(data, self.report)
         # The sensor must see a sequence before it takes effect. Plain text is painted first.
         readers = [sensor.feed, self.display.feed] if sensor else [self.display.feed]
         for feed in readers if b"\x1b" in data else reversed(readers):
@@ -390,7 +390,7 @@ class Pane:
 
     def _apply_state(self, state: SessionState) -> None:
         asked_before, self.state = self.state.question, state
-        self.askings.connections += 1
+        self.question_log.connections += 1
         self.silence.stop()
         self.echo.restart(self.session.round_trip if self.connected else None)
         if state.question != asked_before:

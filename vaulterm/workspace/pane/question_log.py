@@ -21,7 +21,7 @@ _ARROWS = regex(rb"(?:\x1b[\[O][A-D])+")
 _LEAVES_LINE = regex(rb"\n|\x1b\[(?:H|2J)")
 
 
-class TerminalAskings(Struct):
+class QuestionHistory(Struct):
     """What has happened to the questions of one terminal: a pane's own, or a window of tmux."""
 
     ended_at: float = -math.inf  # when something last happened that may have answered one
@@ -34,19 +34,19 @@ class TerminalAskings(Struct):
         self.ended_at = monotonic()
 
 
-class Askings:
+class QuestionLog:
     """Records the keys and output that end an asking, for each terminal of one pane."""
 
     def __init__(self) -> None:
         self.connections = 0  # changes of the link's state
-        self._terminals: dict[str | None, TerminalAskings] = {}
+        self._terminals: dict[str | None, QuestionHistory] = {}
         self._own_input = False
 
-    def at(self, tmux_pane: str | None) -> TerminalAskings:
+    def at(self, tmux_pane: str | None) -> QuestionHistory:
         if tmux_pane not in self._terminals:
             if len(self._terminals) >= MAX_TERMINALS:
                 del self._terminals[next(iter(self._terminals))]
-            self._terminals[tmux_pane] = TerminalAskings()
+            self._terminals[tmux_pane] = QuestionHistory()
         return self._terminals[tmux_pane]
 
     def typed(self, data: bytes, report: ProcessReport | None) -> None:
