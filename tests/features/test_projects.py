@@ -167,7 +167,9 @@ async def test_a_line_that_was_not_seen_whole_is_typed_but_not_run(sshd):
         await until(lambda: (ran := reruns.command_of(pane)) and ran.line == "sleep 6001")
 
 
-@pytest.mark.parametrize("line", ["sudo systemctl reboot", "a && sudo /sbin/halt", "a\rb"])
+@pytest.mark.parametrize(
+    "line", ["sudo systemctl reboot", "a && sudo /sbin/halt", "a\rb", "cd app"]
+)
 def test_what_is_never_run_again(line):
     assert not lines.is_repeatable(line) and lines.is_repeatable("npm run dev")
 
@@ -313,6 +315,26 @@ async def test_a_kept_pane_of_a_project_knows_its_line_again_without_the_layout(
             await until(lambda: registry.app[RerunsFeature].command_of(pane), lambda: pane.report)
             await registry.run("project.save", ["shop", "all"])
         assert line in read().tabs[0].run  # as the process list has it, after `bash -c`
+
+
+async def test_a_line_ends_and_takes_its_folder_as_soon_as_the_shell_says_so(sshd):
+    (sshd.home / "app").mkdir()
+    save_host(sshd, keep_session=False, shell_integration=True)
+    async with headless() as registry:
+        pane = registry.workspace.find_pane(await registry.run("tab.new", ["web"]))
+        command_of = registry.app[RerunsFeature].command_of
+        await until(lambda: pane.report and pane.status.kind == "shell" and pane.status.settled)
+        pane.write(b"false\r")
+        await until(lambda: pane.status.exit_code == 1 and pane.status.settled)
+        pane.session._probed.on_report = lambda _: None  # the probe's next report is late
+        pane.write(b"cd app; read\r")
+        await until(lambda: command_of(pane))
+        pane.write(b"\r")
+        await until(lambda: pane.status.exit_code == 0 and not pane.busy)
+        assert command_of(pane) is None
+        await until(lambda: pane.cwd == f"{sshd.home}/app")
+        pane.write(b"sleep 600\r")
+        assert await until(lambda: command_of(pane)) == ("sleep 600", pane.cwd, True)
 
 
 def test_a_line_from_another_folder_runs_there_or_not_at_all():

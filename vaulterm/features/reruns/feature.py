@@ -154,7 +154,7 @@ def _track_running(pane: Pane, known: _PaneLines) -> None:
             known.running = _running_line(pane, known)  # the layout has only harmless lines
     elif _at_prompt(pane):
         known.prompt_folder, known.first_line = pane.cwd, None
-        if before and status.settled:
+        if before and (status.settled or status.exit_code is not None):
             known.killed = before if status.exit_code in KILLED else None
             known.running, known.since = None, now
     elif pane.busy:
@@ -167,6 +167,8 @@ def _track_running(pane: Pane, known: _PaneLines) -> None:
 
 def _running_line(pane: Pane, known: _PaneLines) -> EnteredLine | None:
     line, folder = pane.status.command_line, pane.session.folder or pane.cwd
+    if pane.report and not pane.status.pid:  # the probe's folder may be from before a `cd`
+        folder = pane.cwd
     if line and lines.changes_folder(line):
         line, folder = (line, known.prompt_folder) if known.prompt_folder else (None, folder)
     whole = line is not None

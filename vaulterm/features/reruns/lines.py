@@ -27,14 +27,14 @@ class EnteredLine(NamedTuple):
 
 
 def is_repeatable(line: str) -> bool:
-    """Whether the line can be typed as it is shown, and is not what ended the shell."""
+    """Whether the line can be typed as it is shown, does work, and did not end the shell."""
     if not 0 < len(line) <= MAX_LINE or UNSAFE.search(line):
         return False
     heads = [
         command_name(next((w for w in words if w not in ("sudo", "doas", "systemctl")), ""))
         for words in simple_commands(line)
     ]
-    return _ENDS_THE_SHELL.isdisjoint(heads)
+    return _ENDS_THE_SHELL.isdisjoint(heads) and heads != ["cd"]
 
 
 def may_be_password(line: str, report: ProcessReport | None) -> bool:
