@@ -130,6 +130,34 @@ async def test_work_done_after_the_question_stops_the_action_on_a_slow_link(regi
     assert (folder / "b").read_text() == "late"
 
 
+async def test_typed_text_is_offered_again_until_its_action_succeeds(registry, link, main):
+    shell, window = await at_prompt(registry, "web"), registry.window
+    typed, offered = {"First": "Fix the login", "Commit": "Add b"}, []
+
+    async def ask_text(title, label, initial="", *_):
+        if (word := label.split()[0]) not in typed:
+            return "k" if word == "Closing" else initial
+        offered.append(initial)
+        if len(offered) == 4:
+            write_files(folder, {"b": "late"})
+        return typed[word]
+
+    window.ask_text, folder = ask_text, Path(f"{main}.tasks/fix")
+    folder.parent.touch()
+    with pytest.raises(GitError):
+        await registry.run("task.new", ["fix", "claude"], window, pane=shell.id)
+    folder.parent.unlink()
+    for name in ("fix", "other"):
+        await registry.run("task.new", [name, "claude"], window, pane=shell.id)
+    write_files(folder, {"b": "seen"})
+    with pytest.raises(GitError, match="changed meanwhile"):
+        await registry.run("task.merge", [shell.id, "fix"], window)
+    for name in "cd":
+        write_files(folder, {name: ""})
+        await registry.run("task.merge", [shell.id, "fix"], window)
+    assert offered == ["", "Fix the login", "", "fix", "Add b", "fix"]
+
+
 async def test_a_merge_goes_on_to_its_end_wherever_the_link_is_cut(registry, link, main, tmp_path):
     shell = await at_prompt(registry, "web")
     pause = f'touch "$0.reached"; until [ -e {tmp_path}/go ]; do sleep 0.1; done'

@@ -18,6 +18,9 @@ class TasksFeature(Feature):
     def start(self) -> None:
         self.running: list[RunningWork] = []
         self.agent_line = ""  # as the user last typed it
+        # Typed text is offered again until the action that it was for has succeeded.
+        self.prompt_draft = ""
+        self.commit_drafts: dict[str, str] = {}  # by checkout
         self.declined: WeakSet[Pane] = WeakSet()  # a task was offered for their first agent
         self._agent_places: WeakKeyDictionary[Pane, set[str | None]] = WeakKeyDictionary()
         self.app.workspace.pane_events.status_changed.connect(self._notice_new_agents)

@@ -6,7 +6,7 @@ from functools import partial
 from vaulterm.base.text import counted, escaped
 from vaulterm.features.review.comments import checkout_key
 from vaulterm.features.review.feature import ReviewFeature
-from vaulterm.features.tasks.feature import showing_progress
+from vaulterm.features.tasks.feature import TasksFeature, showing_progress
 from vaulterm.features.tasks.finding import panes_in, tmux_windows_in
 from vaulterm.transport.git import worktrees
 from vaulterm.transport.git.runner import Git
@@ -26,6 +26,7 @@ async def merge_task(ctx: Context, git: Git, task: Task) -> str | None:
         seen = await worktrees.preview(git, task, "merge")
     name, base = task.name, escaped(seen.task.base)
     panes = panes_in(ctx.workspace, git.machine, task)
+    drafts, key = ctx.app[TasksFeature].commit_drafts, checkout_key(git.machine, task.folder)
     answer: str | None = "y"
     message: str | None = task.branch
     if ctx.interactive:
@@ -38,7 +39,9 @@ async def merge_task(ctx: Context, git: Git, task: Task) -> str | None:
         answer = await ctx.window.decide(title, text, _MERGE_ANSWERS, unprompted=True)
         if answer in ("y", "k") and seen.changes:
             label = "Commit message for the uncommitted changes"
-            message = await ctx.window.ask_text(f"Merge {name}", label, name)
+            message = await ctx.window.ask_text(f"Merge {name}", label, drafts.get(key, name))
+            if message:
+                drafts[key] = message
     if answer not in ("y", "k") or message is None:
         return None
     with showing_progress(ctx, f"Merging {name}"):
@@ -110,13 +113,14 @@ async def _report_outcome(
     ctx: Context, git: Git, seen: Preview, outcome: Outcome, panes: list[Pane], remarks: list[str]
 ) -> str | None:
     """Tell the user the outcome, and close those of `panes` still in the removed folder."""
+    key = checkout_key(git.machine, seen.task.folder)
+    ctx.app[TasksFeature].commit_drafts.pop(key, None)
     if outcome.removed:
         for pane in panes:
             if pane in panes_in(ctx.workspace, pane.machine, seen.task):
                 ctx.workspace.close_pane(pane)
         # A later task of the same name gets the same folder.
-        store, key = ctx.app[ReviewFeature].store, checkout_key(git.machine, seen.task.folder)
-        await store.load()
+        await (store := ctx.app[ReviewFeature].store).load()
         if store[key].comments:
             await store.change_comments(key, remove=store[key].comments)
         if outcome.ignored_kept_in:

@@ -54,7 +54,7 @@ async def start_task(
     prompt: str | None = None,
 ) -> str | None:
     """Ask for what is missing, then make the task. Returns its pane, or None if cancelled."""
-    ask = partial(ctx.window.ask_text, TITLE)
+    ask, feature = partial(ctx.window.ask_text, TITLE), ctx.app[TasksFeature]
     if name is None and (name := await ask(NAME_LABEL)) is None:
         return None
     # The questions do not wait for git, so that no key falls between two of them into a pane.
@@ -64,8 +64,10 @@ async def start_task(
             return None
         if checking.done():
             checking.result()
-        if ctx.interactive and prompt is None and (prompt := await ask(PROMPT_LABEL)) is None:
-            return None
+        if ctx.interactive and prompt is None:
+            if (prompt := await ask(PROMPT_LABEL, feature.prompt_draft)) is None:
+                return None
+            feature.prompt_draft = prompt
         with ctx.window.holding_keys(), showing_progress(ctx, f"Making {escaped(name)}"):
             git, repository, problem = await checking
     finally:
@@ -84,6 +86,8 @@ async def start_task(
     prompt, activity = clean_lines(prompt or "").strip(), _user_activity(ctx.window)
     with showing_progress(ctx, f"Making {escaped(name)}"):
         task, remarks = await worktrees.create_task(git, name)
+    if ctx.interactive:
+        feature.prompt_draft = ""
     argv = _with_prompt(launch, prompt)
     command = argv or launch.argv
     if setup_line and setup_line.strip():
