@@ -129,7 +129,7 @@ def test_on_a_terminal_each_question_comes_once_and_a_slow_host_hides_no_result(
 
 
 @contextlib.asynccontextmanager
-async def password_server(home, users, hangs_up=lambda username: False):
+async def password_server(home, users, hangs_up=lambda username: False, jumps=()):
     """Saves a host for each of `users`. An account's password is its name and `-secret`."""
     seen = SimpleNamespace(connections=[], received=[], ran=[])
 
@@ -140,6 +140,9 @@ async def password_server(home, users, hangs_up=lambda username: False):
         def begin_auth(self, username):
             seen.connections.append(self.connection)
             return True
+
+        def connection_requested(self, host, port, *_):
+            return (host, port) == ("127.0.0.1", seen.port)
 
         def password_auth_supported(self):
             return True
@@ -164,7 +167,10 @@ async def password_server(home, users, hangs_up=lambda username: False):
         (home / ".ssh/known_hosts").write_bytes(b"[127.0.0.1]:* " + key.export_public_key())
         seen.port = server.get_port()
         login = {"address": "127.0.0.1", "port": seen.port}
-        write_config("hosts.yaml", {"hosts": {n: login | {"user": u} for n, u in users.items()}})
+        hosts = {name: login | {"user": user} for name, user in users.items()}
+        for name, jump in jumps:
+            hosts[name]["jump"] = jump
+        write_config("hosts.yaml", {"hosts": hosts})
         yield seen
 
 
@@ -224,6 +230,24 @@ async def test_a_password_that_arrives_as_the_server_hangs_up_is_sent_once_more(
             screen = terminal.screen()
     assert ("✓ a" in screen, "✗ b" in screen, server.ran) == (True, True, ["once"]), screen
     assert sorted(server.received) == [(u, f"{u}-secret") for u in ["always"] * 2 + ["once"] * 2]
+
+
+@pytest.mark.parametrize("flaky", ["guard", "ann"])
+async def test_a_hang_up_at_or_behind_a_bastion_costs_no_second_question(
+    tmp_path, monkeypatch, home, flaky
+):
+    def hangs_up(username):
+        return username == flaky and server.received.count((flaky, f"{flaky}-secret")) == 1
+
+    put_on_path(tmp_path, monkeypatch)
+    users, jumps = {"gate": "guard", "a": "ann", "b": "bob"}, [("a", "gate"), ("b", "gate")]
+    async with password_server(home, users, hangs_up, jumps) as server:
+        with Tmux(tmp_path, ["sh", "-c", "vaulterm exec a,b -- true; echo end; cat"]) as terminal:
+            for count in (1, 2, 3):
+                terminal.type(f"{await prompted(terminal, count)}-secret\r")
+            await until(lambda: "\nend" in terminal.screen(), terminal.screen)
+            assert "2 succeeded, 0 failed" in terminal.screen()
+    assert sorted(server.received) == sorted((u, f"{u}-secret") for u in [*users.values(), flaky])
 
 
 async def test_a_hubs_connection_serves_only_while_it_leads_to_that_host(app, sshd):
