@@ -72,3 +72,8 @@ async def test_it_stops_at_the_step_that_fails(sshd, step):
     }
     findings = await examine(sshd.host(**overrides[step]))
     assert (faults(findings), list(findings)[-1]) == ({step: "fail"}, step)
+
+
+async def test_a_key_whose_question_from_openssh_is_cancelled_is_not_called_trusted(sshd):
+    sshd.known_hosts_file.write_text("")
+    assert faults(await examine(sshd.host(login="openssh"))) == {"Host key": "fail"}

@@ -104,7 +104,9 @@ class OwnMaster:
         """Why ssh has ended, in its own words."""
         status, lines, name = await self._ended, self._program.lines, self._host.label
         if status == 128 + signal.SIGINT:
-            return ConnectError(f"The login to {name} was cancelled.", step="Login")
+            at_key = any("continue connecting" in line for line in lines[-1:])
+            cancelled = f"The login to {name} was cancelled."
+            return ConnectError(cancelled, step="Host key" if at_key else "Login")
         fix = f"Run `ssh -v {self._host.ssh.arguments[-1]}` to see more."
         said, step, retryable = self._find_cause(lines or [f"exit status {status}"])
         places = [line for line in lines if step == "Host key" and line.startswith("Offending")]
