@@ -56,10 +56,10 @@ def test_values_are_read_as_people_write_them(settings):
         ("notifications:\n  route: mail", "line 2: notifications.route: expected auto, terminal"),
     ],
 )
-async def test_a_broken_file_means_defaults_and_is_not_overwritten(settings, paths, text, words):
+async def test_a_broken_file_grants_nothing_and_is_not_overwritten(settings, paths, text, words):
     store = settings(text)
     assert words in str(store.error)
-    assert store.current == Settings()
+    assert store.current == Settings(local_mcp="none")
     with pytest.raises(ConfigError):
         await store.save(("scheme",), "Nord")
     assert paths.settings_file.read_text() == text

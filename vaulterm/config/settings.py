@@ -158,6 +158,7 @@ class SettingsStore(YamlFile[Settings]):
         """`parse_chord` raises ValueError for what is no key. `kinds` are those of programs."""
         check = partial(_check_settings, parse_chord, kinds)
         super().__init__(paths.settings_file, paths.state_dir, check, _part_to_skip)
+        self.current = Settings(local_mcp="none")  # a file that never loads may have said so
         self._saving = asyncio.Lock()
 
     async def save(self, key_parts: tuple[str, ...], value: object) -> None:
