@@ -144,7 +144,8 @@ class ShellTracker:
     def last_seen(self) -> LastSeen:
         command = self._front.command
         program = command.program if command else None
-        at_work = program and not program.interactive and program.kind != "shell"
+        # This is saved, and a name with no process may be a password typed at the wrong prompt.
+        at_work = program and program.pid and not program.interactive and program.kind != "shell"
         name = command.subject if command and at_work else None
         turns = self.terminals.turns().items()
         return self._offline_work.last_seen or LastSeen(

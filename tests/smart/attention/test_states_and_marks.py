@@ -170,6 +170,12 @@ def test_a_kept_session_says_what_finished_meanwhile(restarted):
     play.expect(mark="done", note="cargo build finished while you were away")
 
 
+def test_a_word_that_started_no_program_is_not_saved():
+    play = Play().runs().prints(osc("133;C;cmdline_url=swordfish")).at(0.1)
+    play.expect(program="swordfish")
+    assert "swordfish" not in json.dumps(play.watcher.snapshot())
+
+
 def test_a_kept_session_that_remembers_the_exit_code_says_that_it_failed():
     play = Play().runs("make").at(5).tell(events.SessionStarted(resumed=True)).runs()
     play.prints(osc("133;D;2")).at(7).runs()
