@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.screens import open_ui
 from tests.support.waiting import until
+from vaulterm.transport.ssh.prompts import SecretQuestion
 from vaulterm.ui import window as window_module
 from vaulterm.ui.input import keyboard
 from vaulterm.workspace.errors import CommandError
@@ -115,3 +116,18 @@ async def test_a_question_from_the_background_waits_longer_for_a_line_to_end(mon
         await until(lambda: ui.window.overlays.dialogs)
         await ui.type("n")
         assert (pane.session.typed, await asking) == (b"cat my\r", False)
+
+
+@pytest.mark.parametrize("begun", ["", "hun"])
+async def test_the_rest_of_a_password_reaches_no_pane_when_its_server_stops_waiting(begun):
+    async with open_ui() as ui:
+        await ui.add_tab()
+        asking = ui.window.start(ui.window.ask_secret(SecretQuestion("db", "Password:")))
+        await ui.wait_text("Log in to db")
+        await ui.type(begun)
+        asking.cancel()
+        if begun:
+            await ui.wait_text("no longer being asked")
+            await ui.type("ter2\r")
+        await until(lambda: not ui.window.overlays.top)
+        assert not typed(ui)

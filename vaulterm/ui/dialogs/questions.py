@@ -19,6 +19,7 @@ from vaulterm.workspace.windows.window import PathField
 
 T = TypeVar("T")
 STEPS = {"left": -1, "right": 1, "shift+tab": -1, "tab": 1}
+NO_LONGER_ASKED = "This is no longer being asked. What you type here is sent nowhere."
 
 
 class QuestionDialog(View, Generic[T]):
@@ -35,7 +36,11 @@ class QuestionDialog(View, Generic[T]):
         try:
             return await self._answer
         finally:
-            self.close()
+            self.withdraw()
+
+    def withdraw(self) -> None:
+        """Called once nobody waits for the answer."""
+        self.close()
 
     def answer(self, value: T | None) -> None:
         if not self._answer.done():
@@ -100,7 +105,8 @@ class TextDialog(QuestionDialog[SecretAnswer]):
         self._field = Field(initial, secret=secret, complete=complete)
         self._can_remember = can_remember
         self._remember = False
-        self.scroller = reader = ScrollingText(partial(wrap, label))
+        self._label = label
+        self.scroller = reader = ScrollingText(lambda width: wrap(self._label, width))
         buttons = [button("OK", self._submit, "on-blue"), button("Cancel", lambda: self.close())]
         last_row = button_row(buttons.copy, self._remember_checkbox)
         self.body = HSplit([gap(), reader, self._field, gap(), last_row])
@@ -112,6 +118,14 @@ class TextDialog(QuestionDialog[SecretAnswer]):
         elif self._field.can_complete:
             actions.append(Action("tab", "Complete", self._field.complete))
         return actions
+
+    def withdraw(self) -> None:
+        """Stay open while it holds text, or the rest of a password would be typed into a pane."""
+        if self._field.text:
+            self._label = NO_LONGER_ASKED
+            self.redraw()
+        else:
+            self.close()
 
     def on_close(self) -> None:
         super().on_close()
