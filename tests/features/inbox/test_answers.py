@@ -147,6 +147,7 @@ async def test_no_part_of_a_reply_is_left_for_the_next_question(inbox, options, 
     refused = pytest.raises(CommandError, match="only the first key")
     with contextlib.nullcontext() if got == reply else refused:
         await inbox.reading.reply(entry, reply)
+    await inbox.shows(lambda entry: entry.text == "Drop? [Y/n]")
     inbox.enter("later")
     await until(lambda: inbox.said, inbox.describe)
     assert inbox.said == [f"{got},later"]
