@@ -10,7 +10,7 @@ case $2 in
 esac
 shift 2
 if [ -n "$folder" ] && ! cd "$folder" 2>/dev/null; then
-  printf 'The folder %s cannot be entered, so %s was not started.\n' "$folder" "$1"
+  printf 'The folder %s cannot be entered, so nothing was run.\n' "$folder"
   exit 1
 fi
 # Ctrl-C ends the program, not the pane.
