@@ -144,8 +144,7 @@ class ShellTracker:
     def last_seen(self) -> LastSeen:
         command = self._front.command
         program = command.program if command else None
-        # This is saved, and a name with no process may be a password typed at the wrong prompt.
-        at_work = program and program.pid and not program.interactive and program.kind != "shell"
+        at_work = program and not program.interactive and program.kind != "shell"
         name = command.subject if command and at_work else None
         turns = self.terminals.turns().items()
         return self._offline_work.last_seen or LastSeen(
@@ -153,6 +152,7 @@ class ShellTracker:
             tuple(place for place, turn in turns if turn.busy),
             self.buttons.owned(),
             tuple((place, turn.phase) for place, turn in turns if turn.over),
+            has_process=bool(program and program.pid),
         )
 
     def advance(self, now: float) -> tuple[Status, list[Effect]]:

@@ -28,6 +28,7 @@ class LastSeen(NamedTuple):
     working: tuple[str, ...] = ()  # the places of agents at work
     buttons: tuple[OwnedAddress, ...] = ()
     over: tuple[tuple[str, TurnPhase], ...] = ()  # turns that await the user, by place; not saved
+    has_process: bool = True  # without one, `command` may be a password typed at the wrong prompt
 
     @property
     def work(self) -> str | None:
@@ -41,7 +42,9 @@ class LastSeen(NamedTuple):
     def saved(self) -> dict[str, Any]:
         """Leaves out what may hold a token: most lines, and an address's query or fragment."""
         buttons = [[re.split("[?#]", address.url)[0], owner] for address, owner in self.buttons]
-        command = self.command if not self.command or is_harmless(self.command) else UNNAMED_COMMAND
+        command = self.command
+        if command and not (self.has_process and is_harmless(command)):
+            command = UNNAMED_COMMAND
         return {"command": command, "working": list(self.working), "buttons": buttons}
 
 
