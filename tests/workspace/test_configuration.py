@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.waiting import until
 from vaulterm.workspace import configuration
-from vaulterm.workspace.errors import NotFound
+from vaulterm.workspace.errors import CommandError, NotFound
 
 
 @pytest.fixture(autouse=True)
@@ -56,13 +56,15 @@ async def test_a_pane_closed_during_its_retry_stays_closed(registry, config):
     assert pane.ended
 
 
-async def test_a_new_pane_says_so_if_it_is_on_its_hosts_former_address(registry, sshd, config):
+async def test_a_new_tab_never_opens_on_its_hosts_former_address(registry, sshd, config):
     window = registry.attach()
     config.write_text(f"{config.read_text()} IdentityFile {sshd.key_file}\n")
     for _ in range(2):
         await registry.run("tab.new", ["web"], window)
         await until(lambda: window.focused.connected)
-    assert not window.said("still on")
     config.write_text(config.read_text().replace(f"Port {sshd.port}", "Port 1"))
-    await registry.run("tab.new", ["web"], window)
-    assert window.said(f"still on {sshd.user}@127.0.0.1:{sshd.port}")
+    with pytest.raises(CommandError, match=f"still connected to {sshd.user}@127.0.0.1:{sshd.port}"):
+        await registry.run("tab.new", ["web"], window)
+    await registry.run("split.right", [], window)
+    await until(lambda: window.focused.connected)
+    assert [len(tab.panes) for tab in registry.workspace.tabs] == [1, 2]

@@ -10,7 +10,6 @@ from vaulterm.features.hosts.opening import Layout, open_hosts
 from vaulterm.features.ports.forwarding import Forwarding
 from vaulterm.transport.errors import NoFreeSession
 from vaulterm.transport.machines.machine import Machine
-from vaulterm.transport.ssh.auth.credentials import route_name
 from vaulterm.workspace.commands.arguments import Ask, HostName, Range
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
@@ -168,8 +167,7 @@ async def run_on_connected(
     target = await ctx.stores.hosts.resolve(host, reuse=True)
     server = target.via or target
     link = ctx.workspace.links.find(server.name)
-    # Since the login, the files may have given the name to another machine or account.
-    if not (link and link.login and route_name(link.login.host) == route_name(server)):
+    if not (link and link.login) or ctx.workspace.links.outdated_route(server):
         return None
     machine: Machine = ctx.workspace.machines.for_link(link)
     if target.container:

@@ -317,6 +317,12 @@ class LinkPool:
         bastions = (link for link in self._bastions.values() if link.host.name == name)
         return self._named.get(name) or next(bastions, None)
 
+    def outdated_route(self, host: Host) -> str | None:
+        """Where the host's open connection leads, if an edit has since pointed it elsewhere."""
+        link = self.find(host.name)
+        route = route_name(link.login.host) if link and link.login else None
+        return None if route == route_name(host) else route
+
     def connected_names(self) -> list[str]:
         return [link.host.name for link in self._all if link.login]
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from vaulterm.base.text import clean
 from vaulterm.config.models import Host
 from vaulterm.system import clipboard, desktop
 from vaulterm.system.environment import Environment
@@ -183,7 +184,15 @@ class Window:
         self.add_tab(tab, after=after, show=show)
         return tab
 
-    def create_pane(self, host: Host | None, start: PaneStart) -> Pane:
+    def create_pane(self, host: Host | None, start: PaneStart, beside: Pane | None = None) -> Pane:
+        """A host's panes share one connection, so after an edit only a split may join them."""
+        server = host and (host.via or host)
+        joins = host and beside and beside.host and beside.host.name == host.name
+        if server and not joins and (route := self.workspace.links.outdated_route(server)):
+            raise CommandError(
+                f"{clean(server.label)} has been edited, but is still connected to {clean(route)}. "
+                "Close its panes and tunnels to log in anew, or split a pane to stay there."
+            )
         return self.workspace.create_pane(host, start, terminal_size(self.area))
 
     def add_tab(self, tab: Tab, *, after: Tab | None = None, show: bool = True) -> None:
@@ -202,7 +211,7 @@ class Window:
         tab = self.workspace.tab_of(beside)
         beside = self.view_of(tab).focused if beside in tab.popups else beside
         self._require_room(tab, beside, axis)
-        pane = self.create_pane(host, start)
+        pane = self.create_pane(host, start, beside)
         tab.add(pane, beside, axis)
         self.go_to(pane)
         self.workspace.launch(pane)
