@@ -8,8 +8,10 @@ marked_shells() {
     read -r stat <"$process/stat" || continue
     # shellcheck disable=SC2086  # numbers only, after the name
     set -- ${stat##*) }
-    [ "/proc/$4" != "$process" ] ||
-      tr "\000" "\n" <"$process/environ" | sed -n "s/^VAULTERM_SHELL=\(.*:$4\)\$/\1/p"
+    [ "/proc/$4" = "$process" ] || continue
+    { readlink "$process/fd/9"; tr "\000" "\n" <"$process/environ"; } |
+      sed -n -e "s|^/dev/shm/\(.*\) (deleted)\$|\1|" \
+        -e "/^VAULTERM_SHELL=.*:$4\$/{s/^[^=]*=//p;q;}"
   done
 }
 

@@ -2,6 +2,9 @@
 # container-shell.sh MARK COLUMNS ROWS FOLDER SHELL [NAME=VALUE...] -- [ARGUMENT...]
 # Becomes the container's shell. It is no login shell, whose profile would replace the image's PATH.
 export VAULTERM_SHELL="$1:$$"
+# `exec env -i` drops that mark, but not a deleted file of the same name that is held open.
+mark=/dev/shm/VAULTERM_SHELL=$VAULTERM_SHELL
+{ command exec 9>"$mark" && rm "$mark"; } 2>/dev/null
 # docker and kubectl send the size only after the start.
 [ "$(stty size 2>/dev/null)" = "$3 $2" ] || stty cols "$2" rows "$3" 2>/dev/null
 folder=$4 wanted=$5

@@ -274,3 +274,19 @@ async def test_saved_containers_follow_their_host_and_refuse_what_is_for_logins(
     for words, attempt in refusals.items():
         with pytest.raises(ConfigError, match=words):
             await attempt
+
+
+async def test_a_missing_shell_and_a_cleared_environment_do_no_harm(podman, sshd, registry):
+    podman.start(
+        "box", "--env", "SHELL=/bin/missing", "--read-only", "--user", "dev", image="tools"
+    )
+    save_host(sshd)
+    inside, pane = podman.inside("box"), await at_prompt(registry, "podman://box@web")
+    result = await run_on(pane.machine, pane.host, ["echo $((1+1))"], None)
+    assert (result.stdout, result.stderr) == ("2\n", "")
+
+    await enter(pane, "exec env -i bash", "bash-")
+    await run_program(pane, "ls /dev/shm | wc -l; sleep 601", "sleep")
+    await until(lambda: "\n0\n" in text_of(pane))
+    registry.workspace.close_pane(pane)
+    await until(lambda: not inside(), inside)

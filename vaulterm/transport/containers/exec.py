@@ -25,6 +25,10 @@ MAX_ERROR_BYTES = 4096
 RESTART_SECONDS = 1.5  # a container that is restarting looks stopped at first
 
 _NO_SH = regex(rb"""["`/]sh["`']?:? (?:executable file )?(?:not found|no such file)""")
+# An image may set $SHELL to a program that it lacks.
+_REPLACE_UNUSABLE_SHELL = (
+    'case $(command -v "${SHELL:-sh}") in "" | */nologin | */false) SHELL=/bin/sh ;; esac'
+)
 
 
 class ContainerLacksSh(ContainerError):
@@ -164,6 +168,7 @@ class ExecMachine(Machine):
     ) -> AsyncIterator[None]:
         """Run a script inside until the block ends, when its stdin closes."""
         container = self._found or await self.find_running(log_in=log_in)
+        script = f"{_REPLACE_UNUSABLE_SHELL}; {script}"
         if container.folder:
             script = f"{quoted(['cd', container.folder])} 2>/dev/null; {script}"
         process = _ExecProcess(exec_argv(container, self.host.user), script, listener)
