@@ -4,10 +4,28 @@
 kept_prefix=${TMUX_TMPDIR:-/tmp}/tmux-$(id -u)/vaulterm-
 kept_path=$PATH:/usr/local/bin:/opt/homebrew/bin:$HOME/.local/bin
 
+# Has tmux make its deleted sockets again. Linux still lists the path of each, so the signal goes
+# only to the tmux server of this user's that listens there.
+# shellcheck disable=SC2010,SC3067  # dash and BusyBox have -O
+kept_restore() (
+  folder=$(cd "${TMUX_TMPDIR:-/tmp}" && pwd -P)/tmux-$(id -u)
+  grep -F " $folder/vaulterm-" /proc/net/unix | while read -r _ _ _ flags _ _ inode socket; do
+    if [ "$flags" != 00010000 ] || [ -e "$socket" ]; then continue; fi
+    mkdir -m 700 "$folder"
+    if [ -h "$folder" ] || [ ! -O "$folder" ]; then return; fi
+    grep -lx 'tmux: server' /proc/[0-9]*/comm | while IFS=/ read -r _ _ pid _; do
+      [ -O "/proc/$pid" ] && ls -l "/proc/$pid/fd" | grep -qF "socket:[$inode]" &&
+        [ ! -e "$socket" ] && kill -USR1 "$pid" &&
+        for pause in 0.02 0.1 0.5 1 2; do [ -S "$socket" ] || sleep $pause; done
+    done
+  done
+) 2>/dev/null
+
 # kept_tmux NAME COMMAND...
 kept_tmux() (
   socket=$kept_prefix$1
   shift
+  [ -S "$socket" ] || kept_restore
   [ -S "$socket" ] && PATH=$kept_path tmux -S "$socket" -N -u "$@" 2>/dev/null
 )
 
@@ -24,6 +42,7 @@ kept_possible() {
 }
 
 kept_unattached() {
+  kept_restore
   for kept in "$kept_prefix"*; do
     kept=${kept#"$kept_prefix"}
     [ "$(kept_format "$kept" '#{session_attached}')" = 0 ] && printf '%s\n' "$kept"
@@ -31,6 +50,7 @@ kept_unattached() {
 }
 
 kept_list() {
+  kept_restore
   for kept in "$kept_prefix"*; do
     kept=${kept#"$kept_prefix"}
     facts=$(kept_format "$kept" \

@@ -2,12 +2,16 @@ import asyncio
 import hashlib
 import os
 import re
+import shutil
+import signal
+import socket
 import subprocess
 
 import psutil
 import pytest
 from msgspec.structs import replace
 
+from tests.smart.playing import CATALOG
 from tests.support.hubs import is_running
 from tests.support.kept import keeping_sshd, skip_on_tmux_3_2, sockets, tmux
 from tests.support.programs import require
@@ -15,6 +19,7 @@ from tests.support.proxy import FaultyProxy
 from tests.support.shells import named, render
 from tests.support.sshd import Sshd
 from tests.support.waiting import until
+from vaulterm.transport.shells.kept.sessions import end_session, list_sessions
 
 
 @pytest.fixture
@@ -348,3 +353,38 @@ async def test_a_session_as_the_first_release_started_it_is_joined(shells, sshd)
     await shell.until(lambda: shell.shown.text.startswith("1\n2\n"))
     shell.type("exit 4")
     assert (await shell.becomes("closed")).exit_code == 4
+
+
+async def test_a_session_whose_socket_was_deleted_is_listed_joined_and_ended(shells, sshd):
+    host = sshd.host(keep_session=True)
+    shell = await shells.open(host)
+    pid, name, machine = await shell.ask("$$"), shell.session.kept_id, shell.session.machine
+    folder = sockets(sshd)[0].parent
+    shutil.rmtree(folder)
+    again = await leave_and_return(shells, shell, host)
+    assert await again.ask("$$") == pid and not again.notes
+    shutil.rmtree(folder)
+    assert [each.id for each in await list_sessions(machine, CATALOG.namer)] == [name]
+    sockets(sshd)[0].unlink()
+    assert await end_session(machine, name)
+
+
+async def test_a_shell_s_exit_is_noticed_without_the_socket(shells, sshd):
+    skip_on_tmux_3_2("loses exit codes")
+    shell = await shells.open(sshd.host(keep_session=True))
+    await shell.ask("up")
+    sockets(sshd)[0].unlink()
+    shell.type("exit 5")
+    assert (await shell.becomes("closed")).exit_code == 5
+
+
+async def test_only_tmux_is_signalled_for_a_deleted_socket(shells, sshd):
+    shell = await shells.open(sshd.host(keep_session=True))
+    path, signals = sockets(sshd)[0].with_name("vaulterm-vt-other"), []
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, signals.append, True)
+    with socket.socket(socket.AF_UNIX) as other:
+        other.bind(str(path))
+        other.listen()
+        path.unlink()
+        assert len(await list_sessions(shell.session.machine, CATALOG.namer)) == 1
+    assert not signals

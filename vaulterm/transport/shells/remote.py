@@ -58,6 +58,7 @@ class RemoteSession(StartupSession):
         self._channel: TerminalChannel | None = None
         self._unwatch_login: Callable[[], None] = lambda: None
         self._idle_check = IdleCheck()
+        self._if_no_probe: Callable[[], None] | None = None  # until a shell's first report
         self._restarting = False
         self._had_keys = False  # in the latest plain shell
         self._kept = KeptIdentity(request.kept_id) if request.kept_id else None
@@ -306,6 +307,7 @@ class RemoteSession(StartupSession):
             expected, kept.started = kept.started, True
             if shell.resumed:
                 self._attach(shell, self._shell_monitor, resumed=True)
+                self._if_no_probe = shell.replay_command_start
             else:
                 self._attach_new_shell(host, shell)
             shell.resize(*self._size)
@@ -390,7 +392,7 @@ class RemoteSession(StartupSession):
         self, terminal: Terminal, monitor: ProbeMonitor | None, *, resumed: bool = False
     ) -> None:
         self._unwatch_login()
-        self._idle_check.unsubmitted = 0
+        self._idle_check.unsubmitted, self._if_no_probe = 0, None
         super()._attach(terminal, monitor, resumed=resumed)
 
     def _screen_replaced(self, redraw: Redraw) -> None:
@@ -398,6 +400,9 @@ class RemoteSession(StartupSession):
         self._listener.screen_replaced(redraw)
 
     def _on_report(self, report: ProcessReport | ProcessesUnknown) -> None:
+        if_no_probe, self._if_no_probe = self._if_no_probe, None
         if isinstance(report, ProcessReport):
             self._idle_check.processes_seen(report)
+        elif if_no_probe:
+            if_no_probe()
         super()._on_report(report)

@@ -10,7 +10,7 @@ from vaulterm.base.timer import Timer
 from vaulterm.transport.machines.machine import ShellExit
 from vaulterm.transport.machines.ssh_pipes import why_no_commands
 from vaulterm.transport.machines.ssh_terminal import TerminalChannel
-from vaulterm.transport.scripts import script_command
+from vaulterm.transport.scripts import script_with_arguments, sh_command
 from vaulterm.transport.session import Redraw
 from vaulterm.transport.shells.kept.commands import (
     PendingCommands,
@@ -38,7 +38,8 @@ RESIZE_SECONDS = 0.3  # tmux puts a resize off for a quarter of a second at most
 FEWEST_HISTORY_ROWS, MOST_HISTORY_ROWS = 2_000, 100_000
 
 _JOINED = regex(rb"(%[0-9]{1,9}) ([0-9]{1,9})")
-_EXIT_FORMAT = "'#{pane_dead} #{pane_dead_status}/#{pane_dead_signal} #{window_name}'"
+_DEAD_FORMAT = "#{pane_dead} #{pane_dead_status}/#{pane_dead_signal}"
+_EXIT_FORMAT = f"'{_DEAD_FORMAT} #{{window_name}}'"
 _DEAD = regex(rb"1 (?P<status>[0-9]{0,3})/(?P<signal>\w{0,9}) (?P<window>.*)")
 # tmux answers the common queries itself, at once. A second answer, or a late one to a query
 # that tmux ignored, would reach the program as typing. So only these replies are passed on.
@@ -100,7 +101,10 @@ class KeptShell:
         history = max(FEWEST_HISTORY_ROWS, min(scrollback * 9 // 8, MOST_HISTORY_ROWS))
         launch = launch and f"{set_pixels_command(*self._size)}; {launch}"
         words = (self._identity.name, self._token, *self._size[:2], history, launch, container)
-        return script_command("keep.sh", *map(str, words))
+        script = script_with_arguments("keep.sh", *map(str, words))
+        if self._identity.started or self._identity.joins > 1:
+            script = f"{script_with_arguments('sessions.sh', 'kept_restore')}\n{script}"
+        return sh_command(script)
 
     @property
     def queued_bytes(self) -> int:
@@ -122,6 +126,10 @@ class KeptShell:
             self._pixels_timer.cancel()
             self._pixels_timer.within(RESIZE_SECONDS)
             self._sync.resized()
+
+    def replay_command_start(self) -> None:
+        if self._sync and not self.ending:
+            self._sync.replay_command_start()
 
     def set_reading(self, reading: bool) -> None:
         self.channel.set_reading(reading)
@@ -246,7 +254,7 @@ class KeptShell:
             self._pane, self._commands, self._identity.backlog, self._on_output, self._show_screen
         )
         self._send_size()
-        self._commands.run(["refresh-client -B 'dead::#{pane_dead}'"])
+        self._commands.run([f"refresh-client -B 'dead::{_DEAD_FORMAT}'"])
         if self.resumed:
             self._pixels_timer.within(RESIZE_SECONDS)
             self._sync.catch_up()
@@ -269,7 +277,7 @@ class KeptShell:
         match notice.name:
             case b"%window-renamed" if notice.text.endswith(b" ended"):
                 self._ask_if_exited()
-            case b"%subscription-changed" if notice.text.endswith(b": 1"):
+            case b"%subscription-changed" if b": 1 " in notice.text:
                 self._ask_if_exited()
             case b"%pause":
                 self._sync.fell_behind()
@@ -282,7 +290,8 @@ class KeptShell:
         dead = _DEAD.fullmatch(b"".join(replies[0])) if replies else None
         if not dead or self._exit or not self._sync:
             return
-        if dead["window"] != b"ended":
+        # The hook cannot rename the window if tmux's socket has been deleted.
+        if not (dead["status"] or dead["signal"] or dead["window"] == b"ended"):
             # tmux can miss a child's exit. When another child exits it notices, and runs the hook.
             self._commands.run(["run-shell -b true"])
             return

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from vaulterm.base.patterns import regex
+from vaulterm.base.prompts import LINE_EDITOR_OFF
 from vaulterm.transport.shells.kept.backlog import (
     NEWLINE,
     PLAIN_PEN,
@@ -57,6 +58,19 @@ def remember_commands(pane: str, modes: UnreportedModes) -> list[str]:
         f"set-option -w -t {pane} @modes '{modes.sequences().hex()}'",
         f"set-option -w -F -t {pane} @program '#{{pane_current_command}}'",
     ]
+
+
+def foreground_commands(pane: str) -> list[str]:
+    program = "#{?@container,,#{pane_current_command}}"  # not a runtime's client
+    formats = ("#{?bracket_paste_flag,,#{@modes}}", "#{pane_path}", program)
+    return [f"display-message -p -t {pane} '{each}'" for each in formats]
+
+
+def command_runs(replies: list[list[bytes]]) -> bool:
+    """The shell was last seen leaving its line editor, and tmux knows that it has not returned."""
+    modes, path, program = map(b"".join, replies)
+    still_away = path == b"exit:" or program not in (b"", *_SHELLS)
+    return still_away and LINE_EDITOR_OFF.hex().encode() in modes
 
 
 def snapshot_commands(pane: str, *, whole: bool) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from time import monotonic
 
 from vaulterm.base.patterns import regex
+from vaulterm.base.prompts import LINE_EDITOR_OFF, LINE_EDITOR_ON
 from vaulterm.base.timer import Timer
 from vaulterm.transport.session import Redraw
 from vaulterm.transport.shells.kept import snapshot as tmux
@@ -109,6 +110,19 @@ class OutputSync:
             self._in_gap, self._batch_rows = True, FEWEST_ROWS
             self._pause_output()
             self._take_snapshot(HistoryRange(LANDMARK_ROWS + OVERLAP_ROWS))
+
+    def replay_command_start(self) -> None:
+        """If a command still runs, repeat how the shell left its line editor for it.
+
+        Without a probe, a pane's status takes that for a command that runs until the next prompt.
+        """
+
+        def answered(replies: Replies) -> None:
+            runs = replies and tmux.command_runs(replies)
+            if runs and LINE_EDITOR_ON not in self._modes.sequences():
+                self._on_output(LINE_EDITOR_ON + LINE_EDITOR_OFF)
+
+        self._commands.run(tmux.foreground_commands(self._pane), answered)
 
     def close(self) -> None:
         self._closed = True
