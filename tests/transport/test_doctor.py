@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support import linking
+from tests.support.openssh import SshConfig, script
 from tests.support.programs import require
 from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.sshd import builtin_only, free_port
@@ -77,3 +78,13 @@ async def test_it_stops_at_the_step_that_fails(sshd, step):
 async def test_a_key_whose_question_from_openssh_is_cancelled_is_not_called_trusted(sshd):
     sshd.known_hosts_file.write_text("")
     assert faults(await examine(sshd.host(login="openssh"))) == {"Host key": "fail"}
+
+
+@pytest.mark.parametrize("answers", [(), ("wrong",)], ids=["cancelled", "refused"])
+async def test_no_step_passes_behind_a_proxy_command_s_question(sshd, tmp_path, answers):
+    gateway = script(tmp_path / "gateway", "printf 'Code: ' >/dev/tty; read -r _ </dev/tty; exit 1")
+    host = await SshConfig(sshd, f"ProxyCommand {gateway}").host()
+    prompter = ScriptedPrompter(*answers)
+    *passed, last = [each async for each in diagnose(host, prompter, MemorySecrets())]
+    assert prompter.secret_questions and last.outcome == "fail"
+    assert not {each.step for each in passed} & {"Network", "SSH server", "Host key"}

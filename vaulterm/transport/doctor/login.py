@@ -106,10 +106,13 @@ def _method_finding(reason: str | None) -> Finding:
 
 
 def _failure_findings(link: Link, error: ConnectError) -> Iterator[Finding]:
-    yield _method_finding(link.chooser.reason if link.chooser else None)
-    passed = (_route_sentence(link.host), "An SSH server answered.", "It is trusted.")
-    for step, detail in zip(STEPS[: STEPS.index(error.step)], passed, strict=False):
-        yield Finding(step, "ok", detail)
+    openssh_reason = link.chooser.reason if link.chooser else None
+    yield _method_finding(openssh_reason)
+    # ssh and its ProxyCommand share a terminal, so a question or a refusal may be from either.
+    if not (openssh_reason and link.host.ssh.proxy_command):
+        passed = (_route_sentence(link.host), "An SSH server answered.", "It is trusted.")
+        for step, detail in zip(STEPS[: STEPS.index(error.step)], passed, strict=False):
+            yield Finding(step, "ok", detail)
     yield Finding(error.step, "fail", str(error), error.fix or "Try again.")
 
 
