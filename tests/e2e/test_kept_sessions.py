@@ -4,7 +4,8 @@ import json
 import time
 
 from tests.support.app import App, save_host
-from tests.support.kept import keeping_sshd, sockets
+from tests.support.kept import keeping_sshd, sockets, tmux, true_screen
+from tests.support.proxy import FaultyProxy
 from tests.support.soak import Soak
 from tests.support.waiting import wait_for
 
@@ -55,6 +56,33 @@ def test_another_computer_lists_attaches_and_ends_a_session(tmp_path, monkeypatc
             second.type("y")
             wait_for(lambda: not sockets(sshd) and len(second.json("panes")) == 1)
             assert "no kept session 'x'" in second.cli("do", "session.attach", "web", "x").stderr
+
+
+def test_a_paste_is_bracketed_as_the_program_asked_while_the_link_was_cut(tmp_path):
+    def paste_after_cut(command, shown, text):
+        proxy.refuse()
+        proxy.cut()
+        tmux(sshd, "send-keys", command, "Enter")
+        wait_for(lambda: shown in true_screen(sshd))
+        proxy.restore()
+        app.wait_text(shown)
+        app.paste(text)
+
+    with keeping_sshd(tmp_path) as sshd, FaultyProxy(sshd.port) as proxy:
+        save_host(sshd, port=proxy.port, keep_session=True)
+        with App(tmp_path / "app", "connect", "web") as app:
+            app.at_prompt()
+            app.enter("echo wait-$?; read -r _; echo ended-$?")
+            app.wait_text("wait-0")
+            wait_for(lambda: b"?2004l".hex() in tmux(sshd, "show-options", "-wv", "@modes"))
+            paste_after_cut("", "ended-0", "echo one-$?\necho two-$?")
+            app.wait_text("echo two-$?")
+            assert "one-0" not in true_screen(sshd)
+            app.keys("Enter")
+            app.wait_text("two-0")
+            reader = 'echo reading-$?; read -r a; read -r b; echo "got ${#a} ${#b}"'
+            paste_after_cut(reader, "reading-0", "abc\nde\n")
+            app.wait_text("got 3 2")
 
 
 def test_a_short_soak(tmp_path):

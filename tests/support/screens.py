@@ -91,6 +91,7 @@ class PretendSession:
     """Connects at once, keeps what is typed, and prints nothing."""
 
     kept_id = round_trip = folder = None
+    paste_mode_unknown = False
     ready = True
 
     def __init__(self, machine, listener):

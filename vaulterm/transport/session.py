@@ -100,6 +100,11 @@ class Session(ABC):
         return None
 
     @property
+    def paste_mode_unknown(self) -> bool:
+        """Output was missed. Pastes must come bracketed, and the server unwraps them if need be."""
+        return False
+
+    @property
     def round_trip(self) -> float | None:
         """Seconds to the server and back when the shell was opened. None for a local one."""
         return None

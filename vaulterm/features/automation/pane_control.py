@@ -51,7 +51,7 @@ async def send_to(pane: Pane, data: bytes, driver: str, *, enter: bool, paste: b
         refuse_to_answer(pane, data + b"\r" * enter)
     pane.set_driver(driver)
     if paste:
-        data = encode_paste(data, pane.emulator.modes)
+        data = encode_paste(data, pane.input_modes)
     if data and enter and pane.status.agent:
         pane.write(data, "client")
         data, asked = b"", _open_questions(pane)

@@ -44,7 +44,7 @@ def keys_held(pane: Pane) -> Iterator[Callable[[bytes], None]]:
 
 def _as_pastes(pane: Pane, paths: Sequence[str]) -> bytes:
     """One paste for each path, since that is how agents take them."""
-    modes = pane.emulator.modes
+    modes = pane.input_modes
     return b" ".join(encode_paste(shlex.quote(path).encode(), modes) for path in paths)
 
 
@@ -136,12 +136,12 @@ async def paste_primary(ctx: Context, pane: Pane, fallback: str) -> None:
 
 def _paste_text(ctx: Context, pane: Pane, text: bytes, write: Callable[[bytes], None]) -> None:
     for each in ctx.workspace.tab_of(pane).input_targets(pane):
-        (write if each is pane else each.write)(encode_paste(text, each.emulator.modes))
+        (write if each is pane else each.write)(encode_paste(text, each.input_modes))
 
 
 async def paste_or_drop(ctx: Context, pane: Pane, text: bytes) -> bytes:
     """What to type for a paste: its text, or the paths of the files that it named, uploaded."""
-    as_text = encode_paste(text, pane.emulator.modes)
+    as_text = encode_paste(text, pane.input_modes)
     if pane.machine.is_local or not may_be_drop(text):
         return as_text
     if not (paths := await asyncio.to_thread(dropped_paths, text)):

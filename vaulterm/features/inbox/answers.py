@@ -156,7 +156,7 @@ class AnswerSender:
             return
         if before is None:
             self._check_agent(before := await self._read_screen())
-        await self._send(data if entry.tmux_pane else encode_paste(data, self._pane.emulator.modes))
+        await self._send(data if entry.tmux_pane else encode_paste(data, self._pane.input_modes))
         if text:
             await self._wait_for_echo(before)
             if self._terminal.mid_line and _extends_draft(before, await self._read_screen(), text):

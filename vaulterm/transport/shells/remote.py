@@ -68,6 +68,10 @@ class RemoteSession(StartupSession):
         return self._kept.name if self._kept else None
 
     @property
+    def paste_mode_unknown(self) -> bool:
+        return getattr(self._terminal, "paste_mode_unknown", False)  # only a KeptShell has it
+
+    @property
     def round_trip(self) -> float | None:
         return self._channel.round_trip if self._channel else None
 

@@ -256,7 +256,7 @@ class KeyRouter:
         """Send a key or paste to the focused pane, or to all of a tab that broadcasts."""
         tab = self._window.active
         for pane in tab.input_targets(focused) if tab else [focused]:
-            pane.write(encode(typed, pane.emulator.modes))
+            pane.write(encode(typed, pane.input_modes))
             self._window.scrollback.leave(pane)
         if focused.connected:
             self._window.workspace.typed_at = self._window.typed_at = monotonic()

@@ -26,7 +26,7 @@ from vaulterm.smart.events import (
 )
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Effect, Notify, QueryReply, Status, SuggestIntegration
-from vaulterm.terminal.emulator import Colours, Emulator, Feedback
+from vaulterm.terminal.emulator import Colours, Emulator, Feedback, Modes
 from vaulterm.terminal.engines.base import fit_size, theme_report
 from vaulterm.terminal.images.graphics import Graphics
 from vaulterm.terminal.input.encode import encode_focus
@@ -161,6 +161,12 @@ class Pane:
     def busy(self) -> bool:
         """Whether a program other than the shell is known to be there."""
         return self.connected and self.status.program is not None and self.status.kind != "shell"
+
+    @property
+    def input_modes(self) -> Modes:
+        """The modes by which to encode keys and pastes for `write`."""
+        modes = self.emulator.modes
+        return replace(modes, bracketed_paste=True) if self.session.paste_mode_unknown else modes
 
     @property
     def holds_keys(self) -> bool:

@@ -19,9 +19,11 @@ SLACK_SECONDS = 0.1
 Replies: TypeAlias = list[list[bytes]]  # the lines of each command's reply; none if one failed
 
 KEYS_PER_COMMAND = 256
+PASTE_BYTES_PER_COMMAND = 16384
 # Long text goes through a paste buffer, many times faster than key by key. Control characters
 # and broken UTF-8 do not, since tmux may rewrite them in a paste.
 _TEXT = regex(r"([\t\n\r -~\xa0-\ud7ff\ue000-\U0010ffff]{64,16384})")
+_PASTE = regex(rb"(?s)\x1b\[200~(.*?)(?:\x1b\[201~|\Z)")
 _NEEDS_OCTAL = regex(rb"[^A-Za-z0-9 .,:_/=()+-]")
 
 
@@ -39,6 +41,18 @@ def input_commands(pane: str, data: bytes) -> Iterator[str]:
         else:
             for start in range(0, len(raw), KEYS_PER_COMMAND):
                 yield f"send-keys -t {pane} -H {raw[start : start + KEYS_PER_COMMAND].hex(' ')}"
+
+
+def input_commands_with_pastes(pane: str, data: bytes) -> Iterator[str]:
+    """Like `input_commands`, but tmux brackets each paste, and only if the program has asked."""
+    for index, part in enumerate(_PASTE.split(data)):
+        if index % 2 == 0:
+            yield from input_commands(pane, part)
+        elif text := part.replace(b"\r\n", b"\r").replace(b"\0", b""):
+            for start in range(0, len(text), PASTE_BYTES_PER_COMMAND):
+                word = tmux_word(text[start : start + PASTE_BYTES_PER_COMMAND])
+                yield f'set-buffer -{"a" * bool(start)}b "in{pane}" -- {word}'
+            yield f'paste-buffer -d -p -b "in{pane}" -t {pane}'
 
 
 class _SentLine(NamedTuple):

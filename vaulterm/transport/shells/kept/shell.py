@@ -16,6 +16,7 @@ from vaulterm.transport.shells.kept.commands import (
     PendingCommands,
     Replies,
     input_commands,
+    input_commands_with_pastes,
     tmux_word,
 )
 from vaulterm.transport.shells.kept.control import (
@@ -110,6 +111,10 @@ class KeptShell:
     def queued_bytes(self) -> int:
         return self.channel.queued_bytes
 
+    @property
+    def paste_mode_unknown(self) -> bool:
+        return bool(self._sync and self._sync.paste_mode_unknown)
+
     def write(self, data: bytes) -> None:
         self._send_input(data)
         if self._sync:
@@ -202,7 +207,8 @@ class KeptShell:
             self._sync.close()
 
     def _send_input(self, data: bytes) -> None:
-        self._commands.run_each(input_commands(self._pane, data))
+        commands = input_commands_with_pastes if self.paste_mode_unknown else input_commands
+        self._commands.run_each(commands(self._pane, data))
 
     def _send_size(self) -> None:
         self._commands.run(["refresh-client -C {},{}".format(*self._size)])

@@ -51,6 +51,8 @@ class OutputSync:
         on_output: Callable[[bytes], None],
         on_screen: Callable[[Redraw], None],
     ) -> None:
+        # Most versions of tmux do not report bracketed paste, so a snapshot only guesses it.
+        self.paste_mode_unknown = False
         self._pane = pane
         self._commands = commands
         self._backlog = backlog
@@ -77,6 +79,8 @@ class OutputSync:
             return
         if self._modes.follow(data):
             self._commands.run(tmux.remember_commands(self._pane, self._modes))
+            if not self._in_gap and (LINE_EDITOR_ON in data or LINE_EDITOR_OFF in data):
+                self.paste_mode_unknown = False
         if b"\a" in data and not self._clearing_bell and b"\a" in _OSC.sub(b"", data):
             self._clear_bell()
         if b"_" in data and b"\x1b_G" in data:
@@ -108,6 +112,7 @@ class OutputSync:
         self._on_caught_up = then or self._on_caught_up
         if not self._in_gap:
             self._in_gap, self._batch_rows = True, FEWEST_ROWS
+            self.paste_mode_unknown = True
             self._pause_output()
             self._take_snapshot(HistoryRange(LANDMARK_ROWS + OVERLAP_ROWS))
 
