@@ -57,3 +57,23 @@ def test_a_script_sends_the_file_in_its_own_folder(web, sshd, tmp_path):
         check=True,
     )
     assert (sshd.home / "notes").read_text() == "the script's"
+
+
+def test_the_files_page_follows_a_cd_and_says_that_it_is_deleting(tmp_path, sshd):
+    (doomed := sshd.home / "next" / "doomed").mkdir(parents=True)
+    with FaultyProxy(sshd.port) as proxy:
+        save_host(sshd, port=proxy.port, keep_session=False)
+        mark_proven(sshd, proxy.port)
+        with App(tmp_path, "connect", "web") as app:
+            app.at_prompt()
+            proxy.delay = 0.05
+            app.type("cd n*\r\x1de")
+            app.wait_text("doomed/")
+            app.keys("Down", "x")
+            app.wait_text("Delete doomed?")
+            proxy.delay = 0.5
+            app.keys("y")
+            app.wait_text("Deleting doomed…")
+            proxy.delay = 0
+            app.wait_text("This folder is empty.")
+            assert not doomed.exists()

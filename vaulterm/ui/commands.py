@@ -7,8 +7,8 @@ from typing import Annotated
 
 from vaulterm.features.agents.commands import is_smart
 from vaulterm.features.containers.commands import host_of_containers
-from vaulterm.features.files.commands import folder_to_browse, is_remote
-from vaulterm.features.files.reach import find_reach, shown_reach
+from vaulterm.features.files.commands import folder_to_browse, is_remote, opening_reach
+from vaulterm.features.files.reach import find_reach
 from vaulterm.features.hosts.commands import GroupName, SnippetName, require_saved, require_snippet
 from vaulterm.features.ports.commands import ensure_saved
 from vaulterm.ui.chrome.sidebar import NARROWEST_WINDOW
@@ -83,11 +83,12 @@ async def files_page(ctx: TerminalContext, pane: Pane) -> None:
     """Browse the pane's folder on its host, to send, fetch, edit, rename and delete."""
     from vaulterm.ui.pages.files import FilesPage
 
-    reach = shown_reach(pane)
+    reach = await opening_reach(ctx, pane)
     if pane.host and reach.folder:
         ctx.window.overlays.open(opened := FilesPage(ctx.window, pane, reach.folder))
-        reach = await find_reach(pane)
-        if not reach.obstacle or ctx.window.overlays.page is not opened:
+        assumed, reach = reach.folder, await find_reach(pane)
+        right = not reach.obstacle and reach.folder in (None, assumed)
+        if right or ctx.window.overlays.page is not opened:
             return
         ctx.window.overlays.close(opened)
     if folder := await folder_to_browse(ctx, pane, reach):

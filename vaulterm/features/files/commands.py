@@ -27,6 +27,7 @@ T = TypeVar("T")
 command = Section("Files", uses_caller_folder=True)
 HERE = LocalDisk()
 COMPLETE_HERE = partial(complete_path, HERE)
+OPENING_SECONDS = 1.8  # a window holds keys for 2, and after that they would reach the shell
 
 
 class _PathPrompt(NamedTuple):
@@ -161,13 +162,22 @@ async def folder_to_browse(ctx: Context, pane: Pane, reach: Reach | None = None)
     return answers[0] if answers else None
 
 
+async def opening_reach(ctx: Context, pane: Pane) -> Reach:
+    """The Reach for a dialog or page, which must open before the keys typed ahead are let go."""
+    folder = None
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(OPENING_SECONDS):
+            folder = await ctx.folder_of(pane)
+    reach = shown_reach(pane)
+    return reach._replace(folder=folder) if reach.folder and folder else reach
+
+
 async def _starting_reach(ctx: Context, pane: Pane, path: str | None) -> Reach:
-    """The pane's Reach. With no path, skip the probe: the dialog must open before the next key."""
     if path is not None:
         return await find_reach(pane)
     if not ctx.interactive:
         raise UsageError("PATH is missing.")
-    return shown_reach(pane)
+    return await opening_reach(ctx, pane)
 
 
 async def _ask(
@@ -192,7 +202,7 @@ async def _ask(
         for label, initial, on_host, folders_only in fields:
             names = partial(remote.complete, base=reach.folder) if on_host else COMPLETE_HERE
             asked.append(PathField(label, initial or "", partial(names, folders_only=folders_only)))
-        finding = ctx.workspace.background.start(find_reach(pane))  # `reach` may be a `cd` behind
+        finding = ctx.workspace.background.start(find_reach(pane))  # if `opening_reach` gave up
 
         async def act_unless_moved(*answers: str) -> T | None:
             now = await finding

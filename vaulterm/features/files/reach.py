@@ -7,6 +7,7 @@ from vaulterm.base.text import clean
 from vaulterm.smart.programs.families import name_of
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe.locating import ProgramPlace
+from vaulterm.workspace.commands.folders import current_folder
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 
@@ -87,6 +88,7 @@ def _foreground_key(pane: Pane) -> object:
 async def _reach_from_probe(pane: Pane) -> Reach:
     if not pane.sensor:
         return Reach()  # with smart panes off, the user has asked that nothing be looked at
+    folder = await current_folder(pane)
     try:
         place = await pane.session.locate()
     except MachineError as error:
@@ -107,7 +109,7 @@ async def _reach_from_probe(pane: Pane) -> Reach:
         # The header has the shell's own name for the folder, but may be a `cd` behind.
         seen = pane.report
         current = pane.status.cwd and seen and not seen.tmux and place.cwd in (None, seen.cwd)
-        reach = Reach(pane.cwd if current else place.cwd)
+        reach = Reach(pane.cwd if current and pane.cwd == folder else place.cwd)
     return reach._replace(place=place)
 
 

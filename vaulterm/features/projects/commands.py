@@ -17,6 +17,7 @@ from vaulterm.features.reruns.lines import EnteredLine
 from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.workspace.commands.arguments import Ask
 from vaulterm.workspace.commands.context import Context
+from vaulterm.workspace.commands.folders import current_folder
 from vaulterm.workspace.commands.popups import line_from_argv
 from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.completion import complete_from
@@ -61,11 +62,13 @@ async def save_project(
     path = projects.project_file(ctx.stores.paths, name)
     if name in _saved(ctx) and not await ctx.confirm("Replace the project?", f"{path} exists."):
         return None
+    asked = list(ctx.workspace.panes())
+    folders = dict(zip(asked, await asyncio.gather(*map(current_folder, asked)), strict=True))
     panes = [pane for tab in ctx.workspace.tabs for pane in tab.tiled]
     if not 0 < len(panes) <= projects.MAX_PANES:
         raise CommandError(f"A project has 1 to {projects.MAX_PANES} panes; {len(panes)} are open.")
     running = {pane: ran for pane in panes if (ran := _command_of(ctx, pane))}
-    parts = {pane.id: _describe_pane(pane, running.get(pane)) for pane in panes}
+    parts = {pane.id: _describe_pane(pane, folders.get(pane), running.get(pane)) for pane in panes}
     # The tabs may change while a question is open.
     trees = [
         (deepcopy(tab.root), None if tab.follows_branch else tab.name) for tab in ctx.workspace.tabs
@@ -109,8 +112,8 @@ async def _may_save(ctx: Context, ran: EnteredLine) -> bool:
     return not doubts or await ctx.window.confirm("Save this command?", text)
 
 
-def _describe_pane(pane: Pane, ran: EnteredLine | None) -> Part:
-    folder = (ran and ran.folder) or pane.cwd
+def _describe_pane(pane: Pane, folder: str | None, ran: EnteredLine | None) -> Part:
+    folder = (ran and ran.folder) or folder or pane.cwd
     if folder and UNSAFE.search(folder):
         raise CommandError(f"The folder of pane {pane.id} has a control character in its name.")
     return Part(host=projects.host_entry(pane.host), folder=folder, run=ran.line if ran else None)

@@ -6,6 +6,7 @@ from vaulterm.features.files.reach import find_reach, shown_reach
 from vaulterm.smart.events import TmuxPane
 from vaulterm.smart.programs.families import as_client
 from vaulterm.transport.git.runner import Git
+from vaulterm.workspace.commands.folders import folder_may_lag
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 
@@ -25,7 +26,7 @@ def likely_git_of(pane: Pane, tmux_pane: str | None) -> Git | None:
     if not (front and pane.connected and status.settled) or (inner and not inner.active):
         return None
     behind_launcher = status.agent and status.pid not in [p.pid for p in front.foreground[:1]]
-    folder = None if behind_launcher else shown_reach(pane).folder
+    folder = None if behind_launcher or folder_may_lag(pane) else shown_reach(pane).folder
     return Git(pane.machine, folder) if folder else None
 
 

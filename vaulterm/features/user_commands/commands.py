@@ -7,7 +7,7 @@ from vaulterm.base.text import clean
 from vaulterm.config.user_commands import PREFIX, UserCommand
 from vaulterm.features.user_commands.feature import UserCommandsFeature
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.popups import settled_folder, shell_argv
+from vaulterm.workspace.commands.popups import shell_argv
 from vaulterm.workspace.commands.registry import Command, Registry, Section
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 
@@ -39,7 +39,7 @@ def _declare_command(section: Section, name: str, entry: UserCommand) -> None:
 
 async def _run_entry(ctx: Context, title: str, entry: UserCommand, pane: Pane) -> str | None:
     """Run the entry's line. Returns its pane, or None if it runs in the background."""
-    window, folder = ctx.window, await settled_folder(ctx.window, pane)
+    window, folder = ctx.window, await ctx.folder_of(pane)
     tab = ctx.workspace.tab_of(pane)
     variables = {
         "VAULTERM_PANE": pane.id,

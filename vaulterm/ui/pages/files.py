@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from vaulterm.base.text import counted
 from vaulterm.features.files import commands as files
-from vaulterm.features.files.transfers import HostFiles
+from vaulterm.features.files.transfers import HostFiles, first_few
 from vaulterm.features.paths.files import viewable_as
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.files.disk import Changed, FileInfo, TransferError, is_plain_name, shown
@@ -51,6 +51,7 @@ class FilesPage(Page):
         self._rows: list[FileRow] | None = None
         self._name_filter = ""
         self._error = ""
+        self._deleting: list[str] = []
         self._list: ListView[FileRow] = ListView(
             _draw_row, identity=attrgetter("name"), on_click=self._on_click, height=1
         )
@@ -98,6 +99,8 @@ class FilesPage(Page):
         return shorten_middle(place, max(10, self.room.columns - 22))
 
     def _hint_text(self) -> str | None:
+        if self._deleting:
+            return f"Deleting {first_few(self._deleting)}…"
         if self._rows is None:
             return None if self._error else "Reading the folder…"
         if self._name_filter:
@@ -203,13 +206,20 @@ class FilesPage(Page):
         what = "and everything in it " * row.entry.is_folder
         text = f"{shown(row.path)} {what}will be deleted from {self._pane.host_label} for good."
         if await self.window.confirm(f"Delete {shown(row.name)}?", text):
+            self._deleting.append(shown(row.name))
+            self.redraw()
             # The deletion gets its own channel, so that closing the page does not stop it halfway.
             with contextlib.closing(HostFiles(self._pane.machine)) as remote:
                 try:
                     await remove_seen(await remote.disk(), row.path, row.entry)
+                    # The row goes now, since the new listing takes a few round trips.
+                    self._rows = [each for each in self._rows or () if each.path != row.path]
+                    self._fill_list()
                 except Changed:
                     raise _changed_error(row, "deleted") from None
                 finally:
+                    self._deleting.remove(shown(row.name))
+                    self.redraw()
                     self._open_folder(self._folder)
 
     async def _find(self) -> None:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from vaulterm.base.text import clean
 from vaulterm.config.models import Host, McpAccess
 from vaulterm.workspace.app import App
+from vaulterm.workspace.commands.folders import current_folder
 from vaulterm.workspace.errors import Forbidden, NotFound, no_such_pane
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.stores import Stores
@@ -58,6 +59,11 @@ class Context:
     async def confirm(self, title: str, text: str) -> bool:
         """Ask a person to confirm. For any other caller the answer is yes."""
         return not self.interactive or await self.window.confirm(title, text)
+
+    async def folder_of(self, pane: Pane) -> str | None:
+        """`current_folder`, with the keys typed meanwhile kept for what the command opens."""
+        with self.window.holding_keys():
+            return await current_folder(pane)
 
     def sees_pane(self, pane: Pane) -> bool:
         return not self.from_mcp or self.app[McpPermissions].level(pane.host) != "none"

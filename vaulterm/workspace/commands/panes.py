@@ -265,16 +265,16 @@ def _replace_private(path: Path, text: Transcript) -> None:
     draft.replace(target)
 
 
-def require_folder(pane: Pane) -> str:
-    if pane.cwd is None:
+async def _require_folder(ctx: Context, pane: Pane) -> str:
+    if (folder := await ctx.folder_of(pane)) is None:
         raise CommandError(f"This pane's folder is not known{'' if pane.sensor else SMART_OFF}.")
-    return pane.cwd
+    return folder
 
 
 @command("pane.copy-cwd", "Copy Working Directory")
 async def copy_folder(ctx: Context, pane: Pane) -> str:
     """Copy the pane's folder, and give it."""
-    folder = require_folder(pane)
+    folder = await _require_folder(ctx, pane)
     ctx.window.copy(folder, f"Copied {folder}")
     return folder
 
@@ -284,7 +284,7 @@ async def reveal(ctx: Context, pane: Pane) -> None:
     """Show a local pane's folder in the file manager."""
     if pane.host:
         raise CommandError(f"That folder is on {pane.host_label}, not on this computer.")
-    if not await ctx.window.reveal(require_folder(pane)):
+    if not await ctx.window.reveal(await _require_folder(ctx, pane)):
         raise CommandError("There is no file manager to show it in.")
 
 

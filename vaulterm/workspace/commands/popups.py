@@ -1,10 +1,7 @@
 """Pop-ups: panes that float over a tab for as long as their program runs."""
 
-import asyncio
-import contextlib
 from collections.abc import Mapping, Sequence
 
-from vaulterm.transport.errors import MachineError
 from vaulterm.transport.scripts import RUN_IN_USER_SHELL
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
@@ -13,7 +10,6 @@ from vaulterm.workspace.windows.window import Window
 
 command = Section("Panes")
 _BY_USERS_SHELL = ("sh", "-c", RUN_IN_USER_SHELL, "sh")
-SETTLING_SECONDS = 1.0
 
 
 def shell_argv(
@@ -34,31 +30,6 @@ def line_from_argv(argv: Sequence[str]) -> str | None:
     """The line that `shell_argv` made this of, unless it needs Vaulterm's variables."""
     is_line = tuple(argv[-len(_BY_USERS_SHELL) - 1 : -1]) == _BY_USERS_SHELL
     return argv[-1] if is_line and "VAULTERM_" not in argv[-1] else None
-
-
-async def settled_folder(window: Window, pane: Pane) -> str | None:
-    """The pane's folder, once a `cd` that was entered a moment ago has been seen."""
-    if not _may_be_in_cd(pane):
-        return pane.cwd
-    seen, changed = asyncio.Event(), window.workspace.pane_events.status_changed
-    disconnect = changed.connect(lambda _: None if _may_be_in_cd(pane) else seen.set())
-    with window.holding_keys(), contextlib.suppress(MachineError):
-        try:
-            async with asyncio.timeout(SETTLING_SECONDS):
-                await seen.wait()
-        except TimeoutError:  # a slow link, or a builtin that takes its time
-            place = await pane.session.locate()
-            if place.cwd and place.same_files and not place.clients:
-                return place.cwd
-        finally:
-            disconnect()
-    return pane.cwd
-
-
-def _may_be_in_cd(pane: Pane) -> bool:
-    status = pane.status
-    at_work = not status.settled or status.state == "running"
-    return pane.connected and status.kind == "shell" and at_work
 
 
 def open_popup(
@@ -85,8 +56,7 @@ async def popup(ctx: Context, line: str = "", *, pane: Pane) -> str:
     """
     window, tab = ctx.window, ctx.workspace.tab_of(pane)
     if line or not (tab.popups and ctx.interactive):
-        folder = await settled_folder(window, pane)
-        return open_popup(window, pane, line.strip(), folder=folder).id
+        return open_popup(window, pane, line.strip(), folder=await ctx.folder_of(pane)).id
     back = pane in tab.popups
     target = window.view_of(tab).focused if back else window.popup_of(tab) or tab.popups[-1]
     window.go_to(target)

@@ -54,7 +54,7 @@ async def place_for_new_pane(
         return None, PaneStart()
     if host:
         return await ctx.stores.hosts.resolve(host), PaneStart()
-    return (like.host, PaneStart(like.cwd)) if like else (None, PaneStart())
+    return (like.host, PaneStart(await ctx.folder_of(like))) if like else (None, PaneStart())
 
 
 async def close_panes(ctx: Context, title: str, panes: Iterable[Pane]) -> None:
