@@ -155,7 +155,8 @@ async def test_its_layout_opens_whole_and_its_kept_session_is_joined(release, ol
             "Monokai",
             True,
         )
-        assert [pane.cwd for pane in pinned] == ["/"] * 3
+        # The probe may look at a new shell before it has entered its folder.
+        await until(lambda: [pane.cwd for pane in pinned] == ["/"] * 3)
         assert (pinned.root.axis, pinned.root.second.axis) == ("right", "down")
         assert round(pinned.root.share, 2) == 0.46
         assert list(pinned).index(window.view_of(pinned).focused) == 2
