@@ -17,7 +17,7 @@ COMPACT_AFTER_BYTES = 65536
 COMPACT_AFTER_SECONDS = 5.0
 COMPACT_TURN_SECONDS = 0.004
 READ_PAUSE_SECONDS = 0.001
-READING_TURNS = 16  # between two compactions, each of which walks the whole scrollback
+READING_TURNS = 8  # between two compactions, each of which walks the whole scrollback
 
 Frame: TypeAlias = tuple[Sequence[Row], Cursor]
 # Why the screen changed. "echo" is output short enough to be a key's echo; "guess" is a prediction.
