@@ -68,21 +68,25 @@ def test_a_program_learns_the_truth_and_its_picture_crosses_a_narrow_link(tmp_pa
             link.bandwidth = None
             if kept:
                 before = app.cli("read", "p1", "--lines", 999).stdout
-                link.cut()
-                app.wait_pane(connection="reconnecting")
-                app.wait_pane(connection="connected")
+                reconnect(app, link)
                 wait_for(lambda: app.cli("read", "p1", "--lines", 999).stdout == before, app.screen)
                 app.wait_picture()
                 app.enter("seq 101 140")
                 app.wait_text("140")
-                link.cut()
-                app.wait_pane(connection="reconnecting")
-                app.wait_pane(connection="connected")
+                reconnect(app, link)
                 app.enter("echo back-$((1+1))")
                 app.wait_text("back-2")
                 lines = app.cli("read", "p1", "--lines", 999).stdout.split()
                 assert lines.count("101") == 2 and lines.count("102") == lines.count("3") == 1
                 assert "Gm=" not in app.cli("panes", "--json").stdout
+
+
+def reconnect(app, link):
+    link.refuse()
+    link.cut()
+    app.wait_pane(connection="reconnecting")
+    link.restore()
+    app.wait_pane(connection="connected")
 
 
 def test_no_picture_is_left_after_a_detach_or_a_killed_hub(tmp_path):
