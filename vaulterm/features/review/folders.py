@@ -36,6 +36,8 @@ async def git_of(pane: Pane, tmux_pane: str | None = None, *, log_in: bool = Tru
         await asyncio.sleep(CONNECT_POLL_SECONDS)
     if not pane.connected:
         raise CommandError(f"{pane.host_label} is not connected.")
+    if folder := _starting_folder(pane):
+        return Git(pane.machine, folder, log_in)
     inner = tmux_pane_of(pane, tmux_pane)
     if tmux_pane and not (inner and inner.active):
         return Git(pane.machine, _folder_of_hidden(inner), log_in)
@@ -58,6 +60,13 @@ async def changed_file_count(pane: Pane, tmux_pane: str | None) -> int | None:
         return None
     checkout = await git.machine.inspector.checkout(git.folder)
     return checkout.changed_files if checkout else None
+
+
+def _starting_folder(pane: Pane) -> str | None:
+    """The folder of a command that may still be starting, while its login shell is at home."""
+    start, untouched = pane.start, pane.sensor and pane.sensor.typed_at < 0
+    starting = start.command and untouched and not (pane.status.agent or pane.state.resumed)
+    return start.cwd if starting and start.cwd and start.cwd.startswith("/") else None
 
 
 def _folder_of_hidden(inner: TmuxPane | None) -> str:
