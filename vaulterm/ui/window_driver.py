@@ -17,10 +17,10 @@ from vaulterm.ui.render.scene import Scene
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.windows.window import HOLD_KEYS_SECONDS
 
 MOST_WAITING_EVENTS = 1_000_000
 WARM_UP_PAUSE_SECONDS = 1.5
-HOLD_SECONDS = 2.0  # the longest that keys wait for a Tab completion or a dialog
 
 
 class WindowDriver:
@@ -130,7 +130,7 @@ class WindowDriver:
         completed = window.overlays.top and window.overlays.application.completing
         if released := window.keys_released or completed:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(HOLD_SECONDS):
+                async with asyncio.timeout(HOLD_KEYS_SECONDS):
                     await released.wait()
         self._handle_events()
 

@@ -101,7 +101,7 @@ async def test_a_dialog_that_opened_a_cd_behind_is_asked_again(
     (folder := sshd.home / "next").mkdir()
     (folder / "theirs").write_text("next folder")
     monkeypatch.setattr(pane, "processes_seen", lambda _: None)  # the report is on its way
-    monkeypatch.setattr("vaulterm.features.files.commands.OPENING_SECONDS", 0)
+    monkeypatch.setattr("vaulterm.workspace.commands.context.HOLD_KEYS_SECONDS", 0)
     pane.write(b"cd next; echo $((6*7))x\r")
     await until(lambda: "42x" in text_of(pane))
     assert pane.cwd == str(sshd.home)

@@ -57,7 +57,7 @@ async def _ask_folder(ctx: Context, host: Host | None) -> str | None:
     machine = ctx.workspace.machines.of(host)
     panes = filter(None, [ctx.window.focused, *ctx.workspace.panes()])
     there = next((pane for pane in panes if pane.connected and pane.machine is machine), None)
-    label, initial = f"Folder on {machine.name}", (there and there.cwd) or ""
+    label, initial = f"Folder on {machine.name}", (there and await ctx.folder_of(there)) or ""
     ask = partial(ctx.window.ask_text, "New Agent Tab", label, initial)
     if machine.is_local:
         return await ask(local_folders)

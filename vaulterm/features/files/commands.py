@@ -27,7 +27,6 @@ T = TypeVar("T")
 command = Section("Files", uses_caller_folder=True)
 HERE = LocalDisk()
 COMPLETE_HERE = partial(complete_path, HERE)
-OPENING_SECONDS = 1.8  # a window holds keys for 2, and after that they would reach the shell
 
 
 class _PathPrompt(NamedTuple):
@@ -164,11 +163,7 @@ async def folder_to_browse(ctx: Context, pane: Pane, reach: Reach | None = None)
 
 async def opening_reach(ctx: Context, pane: Pane) -> Reach:
     """The Reach for a dialog or page, which must open before the keys typed ahead are let go."""
-    folder = None
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(OPENING_SECONDS):
-            folder = await ctx.folder_of(pane)
-    reach = shown_reach(pane)
+    folder, reach = await ctx.folder_of(pane), shown_reach(pane)
     return reach._replace(folder=folder) if reach.folder and folder else reach
 
 

@@ -13,7 +13,7 @@ from vaulterm.workspace.commands.folders import current_folder
 from vaulterm.workspace.errors import Forbidden, NotFound, no_such_pane
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.stores import Stores
-from vaulterm.workspace.windows.window import Window
+from vaulterm.workspace.windows.window import HOLD_KEYS_SECONDS, Window
 from vaulterm.workspace.workspace import Workspace
 
 ANSWER_SECONDS = 45.0  # within the minute that MCP clients commonly allow a tool
@@ -61,9 +61,14 @@ class Context:
         return not self.interactive or await self.window.confirm(title, text)
 
     async def folder_of(self, pane: Pane) -> str | None:
-        """`current_folder`, with the keys typed meanwhile kept for what the command opens."""
-        with self.window.holding_keys():
-            return await current_folder(pane)
+        """`current_folder`, with the keys typed meanwhile kept for what the command opens.
+
+        It settles for the last known folder before the window would let those keys go.
+        """
+        with self.window.holding_keys(), contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(HOLD_KEYS_SECONDS - 0.2):
+                return await current_folder(pane)
+        return pane.cwd
 
     def sees_pane(self, pane: Pane) -> bool:
         return not self.from_mcp or self.app[McpPermissions].level(pane.host) != "none"

@@ -24,6 +24,7 @@ from vaulterm.workspace.layout.tabs import Tab, terminal_size
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 from vaulterm.workspace.workspace import Notice, Workspace
 
+HOLD_KEYS_SECONDS = 4.0  # the longest that keys wait for a Tab completion, a dialog or a new pane
 NO_WINDOW = "That needs a window, and none is open. `vaulterm` opens one."
 
 _numbers = itertools.count(1)
