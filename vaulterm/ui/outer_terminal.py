@@ -25,7 +25,6 @@ from vaulterm.terminal.input.decode import (
     GraphicsAnswer,
     InputDecoder,
     NameAnswer,
-    NotificationClick,
     ThemeChange,
 )
 from vaulterm.terminal.input.events import Focus, InputEvent
@@ -151,8 +150,8 @@ class OuterTerminal:
 
     def write(self, data: bytes) -> None:
         if self._tty:
-            self._cursor_recoloured |= data.find(SET_CURSOR_COLOUR.encode(), -64) >= 0
             self._tty.write(data)
+            self._cursor_recoloured |= data.find(SET_CURSOR_COLOUR.encode(), -64) >= 0
 
     def forward_modes(self, modes: Modes, *, key_positions: bool = False) -> None:
         """Ask the terminal for what the focused pane needs beyond our own.
@@ -250,7 +249,12 @@ class OuterTerminal:
             self._flush_timer.within(timeout)
         events: list[InputEvent] = []
         for item in decoded:
-            if isinstance(item, ColourAnswer):
+            if isinstance(item, InputEvent):
+                events.append(item)
+                # Many terminals report no change of theme, but it is made in another window.
+                if isinstance(item, Focus) and item.focused and self._answered.is_set():
+                    self._ask_colours_again()
+            elif isinstance(item, ColourAnswer):
                 self._note_colour(item)
             elif isinstance(item, AttributesAnswer):
                 self._answered.set()
@@ -264,11 +268,6 @@ class OuterTerminal:
                 self.name = item.name
             elif isinstance(item, ThemeChange):
                 self._ask_colours_again()
-            elif not isinstance(item, NotificationClick):
-                events.append(item)
-                # Many terminals report no change of theme, but it is made in another window.
-                if isinstance(item, Focus) and item.focused and self._answered.is_set():
-                    self._ask_colours_again()
             elif self.on_notification_click:
                 self.on_notification_click(item.identifier)
         if events and self._tty:

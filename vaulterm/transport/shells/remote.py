@@ -96,9 +96,9 @@ class RemoteSession(StartupSession):
         if self._state and self._state.question is not None:
             self._link.answer_login(data)
             return
+        super().write(data)
         self._idle_check.keys_typed(data)
         self._had_keys = True
-        super().write(data)
 
     async def restart_if_idle(self) -> bool:
         channel = self._channel

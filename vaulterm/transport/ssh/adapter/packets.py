@@ -7,6 +7,7 @@ have. Every other packet, and any that is at fault, stays untouched for asyncssh
 
 import os
 import struct
+from functools import partial
 from typing import Any
 
 from asyncssh.channel import SSHChannel
@@ -62,6 +63,9 @@ def receive_in_bulk(connection: Any) -> None:
         return bool(receive_header())
 
     vars(connection)["_recv_pkthdr"] = receive
+    # asyncssh makes a new keepalive timer at each read. That can wait until the echo is painted.
+    reset_timer = partial(connection._loop.call_soon, connection._reset_keepalive_timer)
+    vars(connection)["_reset_keepalive_timer"] = reset_timer
 
 
 def _receive_run(connection: Any, cipher: _Cipher) -> bool:
