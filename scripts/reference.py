@@ -27,9 +27,9 @@ KEYS = """\
 # Keys and commands
 
 By default every key goes to the pane except the prefix, `{prefix}` or `Ctrl-5`. Press it, then a
-key below; press it twice to send it to the pane. Keys marked ↻ repeat without the prefix. Escape
-closes a page or dialog, and after the prefix it clears messages. Shift-PgUp and Shift-PgDn scroll
-without the prefix.
+key below; press it twice to send it to the pane. A key marked ↻ repeats without the prefix, as do
+related ones, such as the other resize keys. Escape closes a page or dialog, and after the prefix it
+clears messages. Shift-PgUp and Shift-PgDn scroll without the prefix.
 
 Every list and page moves by ↑ and ↓, `k` and `j`, PgUp and PgDn, and Home and End. A search field
 keeps the letters, and also Home and End once it holds text.
