@@ -9,7 +9,7 @@ from vaulterm.workspace.errors import CommandError, NotFound
 
 @pytest.fixture(autouse=True)
 def no_polling(monkeypatch):
-    monkeypatch.setattr(configuration, "POLL_SECONDS", 3600)
+    monkeypatch.setattr(configuration, "POLL_SECONDS", 1e9)
 
 
 @pytest.fixture

@@ -4,6 +4,12 @@ import asyncio
 from collections.abc import Callable
 
 
+def until_tick(period: float) -> float:
+    """The seconds to the clock's next multiple of `period`, so that pollers share one wake-up."""
+    now = asyncio.get_running_loop().time()
+    return ((now + 0.001) // period + 1) * period - now  # a timer may fire slightly early
+
+
 class Timer:
     """Calls a function later. At most one call is pending."""
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from vaulterm.api.server import ControlServer
 from vaulterm.base.attach_protocol import PIPES_FOLDER, SHARED_SUFFIX
+from vaulterm.base.timer import until_tick
 from vaulterm.hub.attach_server import AttachServer
 from vaulterm.system import wake_pipes
 from vaulterm.system.unix_sockets import make_private
@@ -50,7 +51,7 @@ class SocketKeeper:
         try:
             while True:
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(CHECK_SECONDS):
+                    async with asyncio.timeout(until_tick(CHECK_SECONDS)):
                         await self._woken.wait()
                 self._woken.clear()
                 folders, self._requested_folders = self._requested_folders, set()

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(
 @pytest.fixture(params=["local", "remote"])
 async def shell(request, shells, monkeypatch):
     monkeypatch.setattr(reporter, "SETTLING_SECONDS", 0.1)
-    monkeypatch.setattr(reporter, "FULL_SCAN_SECONDS", 3600)
+    monkeypatch.setattr(reporter, "FULL_SCAN_SECONDS", 1e9)
     monkeypatch.setenv("SHELL", require("bash"))
     host = request.getfixturevalue("sshd").host() if request.param == "remote" else None
     return await shells.open(host)
@@ -54,4 +54,10 @@ async def test_silent_changes_and_unechoed_keys_bring_reports_again(shell, becom
 
     last = await becomes_idle()
     shell.session.write(b"x")
+    await until(lambda: shell.reports[-1].asked_at > last.asked_at)
+
+
+async def test_an_idle_shell_still_gets_its_regular_full_scan(shell, becomes_idle, monkeypatch):
+    last = await becomes_idle()
+    monkeypatch.setattr(reporter, "FULL_SCAN_SECONDS", 2.0)
     await until(lambda: shell.reports[-1].asked_at > last.asked_at)

@@ -12,6 +12,7 @@ from vaulterm.transport.errors import ChannelRefused, MachineError, MachineUnrea
 from vaulterm.transport.machines.command import PipeListener, ShProcess
 from vaulterm.transport.probe.script import NOT_RUN, ProbeScript
 from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.ssh.adapter.packets import send_in_bulk
 
 SUSPICION_SECONDS = 1.5  # without a sign of sh, after which the cause is looked for
 
@@ -54,6 +55,7 @@ class SessionChannel(asyncssh.SSHClientSession[bytes]):
 
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
         self._channel = chan
+        send_in_bulk(chan)
         if self._abandoned:
             chan.abort()
 

@@ -12,7 +12,7 @@ from vaulterm.transport.machines.machine import TERM, ShellExit
 from vaulterm.transport.machines.ssh_pipes import SessionChannel
 from vaulterm.transport.scripts import to_bytes
 from vaulterm.transport.ssh.adapter import asyncssh
-from vaulterm.transport.ssh.adapter.packets import ReceiveWindow, send_in_bulk
+from vaulterm.transport.ssh.adapter.packets import ReceiveWindow
 from vaulterm.transport.ssh.adapter.pipelining import request_terminal_ahead
 
 NO_TERMINAL = "The server refused a terminal (RequestTTY no connects without one)."
@@ -136,7 +136,6 @@ class TerminalChannel(SessionChannel):
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
         self._opened_at = monotonic()
         self._window = ReceiveWindow(chan)
-        send_in_bulk(chan)
         # A command must not start unless it gets its terminal. For a shell that does no harm.
         self._terminal_granted = request_terminal_ahead(chan) if self._is_login_shell else None
         super().connection_made(chan)

@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 import logging
-import math
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager
 
 from vaulterm.base.tasks import TaskOwner
-from vaulterm.base.timer import Timer
+from vaulterm.base.timer import Timer, until_tick
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe.binding import ShellCandidate, find_candidates, match_shells
 from vaulterm.transport.probe.process_sources import ProcessSource
@@ -165,8 +164,7 @@ class ProbeMonitor:
                 shells = {probed.pid: probed for probed in self._wanted_shells() if probed.pid}
                 if (delay := await reporter.scan(shells)) is not None:
                     self.scan_soon(delay)
-                # Whole seconds, so that every connection shares one wake-up.
-                self._timer.within(math.floor(loop.time() + 0.01) + 1 - loop.time())
+                self._timer.within(until_tick(1.0))
                 await self._wake.wait()
         finally:
             source.script.close()

@@ -51,7 +51,8 @@ class IdleShells:
                 each.run_times = None
                 continue
             self._settled.append(each)
-            if each.run_times and now < each.full_scan_at + FULL_SCAN_SECONDS:
+            # By the clock, so that all idle shells share one full scan.
+            if each.run_times and each.full_scan_at >= now - now % FULL_SCAN_SECONDS:
                 idle.add(pid)
         return idle
 

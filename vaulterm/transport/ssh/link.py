@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from vaulterm.base.signals import Signal
 from vaulterm.base.tasks import TaskOwner
-from vaulterm.base.timer import Timer
+from vaulterm.base.timer import Timer, until_tick
 from vaulterm.config.models import Host
 from vaulterm.config.secrets import Secrets
 from vaulterm.config.state import StateStore
@@ -370,7 +370,7 @@ class LinkPool:
         live = any(link.state in ("connected", "reconnecting") for link in self._all)
         if live and self._sleep_check is None:
             self._sleep_check = asyncio.get_running_loop().call_later(
-                SLEEP_CHECK_INTERVAL, self._check_for_sleep, time.time()
+                until_tick(SLEEP_CHECK_INTERVAL), self._check_for_sleep, time.time()
             )
 
     def _check_for_sleep(self, before: float) -> None:
