@@ -247,7 +247,8 @@ class InboxReading:
         entry = self.entry
         if not (entry and entry.id == self._excerpt_id):
             self.excerpt = None
-        pane = self._stretched
+        # An agent that was just answered stays tall for its next question.
+        pane, entry = self._stretched, entry or self.selection.awaited
         if pane and not (entry and entry.turn and entry.pane is pane and not pane.display.visible):
             self._restore_height()
 
