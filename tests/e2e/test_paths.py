@@ -11,6 +11,7 @@ from tests.support.programs import require
 from tests.support.proxy import FaultyProxy
 from tests.support.repositories import git
 from tests.support.waiting import wait_for
+from vaulterm.workspace.windows.window import HOLD_KEYS_SECONDS
 
 CTRL_CLICK, RIGHT_CLICK = 16, 2
 FOLDER = "it's $(touch planted) app"
@@ -150,7 +151,7 @@ def test_over_a_slow_link_keys_and_clicks_go_where_they_were_meant(tmp_path, ssh
             app.keys("Enter")
             app.wait_text("There is no file")
 
-            proxy.delay = 0.6  # longer in all than keys are held back
+            proxy.delay = 0.3 * HOLD_KEYS_SECONDS  # longer in all than keys are held back
             app.click_on("notes.txt", CTRL_CLICK)
             app.type("x")
             heard(click + b"x")
