@@ -163,7 +163,8 @@ async def folder_to_browse(ctx: Context, pane: Pane, reach: Reach | None = None)
 
 async def opening_reach(ctx: Context, pane: Pane) -> Reach:
     """The Reach for a dialog or page, which must open before the keys typed ahead are let go."""
-    folder, reach = await ctx.folder_of(pane), shown_reach(pane)
+    folder = await ctx.folder_of(pane)
+    reach = shown_reach(pane)  # after the wait, during which it may change
     return reach._replace(folder=folder) if reach.folder and folder else reach
 
 

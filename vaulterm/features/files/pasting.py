@@ -42,6 +42,14 @@ def keys_held(pane: Pane) -> Iterator[Callable[[bytes], None]]:
         release(b"")
 
 
+@contextlib.contextmanager
+def _as_command_error(*kinds: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except kinds as error:
+        raise CommandError(str(error)) from error
+
+
 def _as_pastes(pane: Pane, paths: Sequence[str]) -> bytes:
     """One paste for each path, since that is how agents take them."""
     modes = pane.input_modes
@@ -94,10 +102,8 @@ async def attach_files(
 ) -> list[str]:
     """Upload what `typed` names on this computer, and paste the paths. Returns them too."""
     with keys_held(pane) as write:
-        try:
+        with _as_command_error(TransferError, OSError):
             paths = [posixpath.normpath(each) for each in await expand_typed(LocalDisk(), typed)]
-        except (TransferError, OSError) as error:
-            raise CommandError(str(error)) from error
         placed = await _upload(ctx, pane, await finding, paths, waited=waited)
         write(_as_pastes(pane, placed))
     return placed
@@ -106,10 +112,8 @@ async def attach_files(
 async def paste_clipboard(ctx: Context, pane: Pane) -> None:
     require_connected(pane)
     with keys_held(pane) as write:
-        try:
+        with _as_command_error(ClipboardError):
             clip = await read_clipboard()
-        except ClipboardError as error:
-            raise CommandError(str(error)) from error
         if not clip.data:
             raise CommandError("The clipboard is empty.")
         if clip.image_suffix:
@@ -125,10 +129,8 @@ async def paste_primary(ctx: Context, pane: Pane, fallback: str) -> None:
     """Paste the primary selection, or `fallback` where that is empty or cannot be read."""
     require_connected(pane)
     with keys_held(pane) as write:
-        try:
+        with _as_command_error(ClipboardError):
             text = await read_primary()
-        except ClipboardError as error:
-            raise CommandError(str(error)) from error
         text = text or fallback.encode(errors="replace")
         if text and not pane.closed:
             _paste_text(ctx, pane, text, write)

@@ -25,7 +25,7 @@ POLL_SECONDS = 0.03
 ONE_KEY_SECONDS = 0.3  # a program that needs no Enter goes on within this time
 
 _HEADLESS_OPTIONS = frozenset({"--headless", "--embed", "--batch", "--daemon"})  # of editors
-_ERASE_LINE = b"\x15"  # Ctrl-U
+_CTRL_U = b"\x15"
 _ARROWS = re.compile(rb"(?:\x1b\[[AB])*")
 
 
@@ -68,7 +68,7 @@ class AnswerSender:
         """Whether bracketed paste is on. tmux does not say, so assume it unless lines are read."""
         if not self._entry.tmux_pane:
             return self._pane.emulator.modes.bracketed_paste
-        return not (self._reading and self._reading.in_line_mode)
+        return not self._in_line_mode
 
     @property
     def _reading(self) -> TtyReading | None:
@@ -76,10 +76,14 @@ class AnswerSender:
         terminal = report.find_tmux_pane(tmux_pane) if report and tmux_pane else report
         return terminal.reading if terminal else None
 
+    @property
+    def _in_line_mode(self) -> bool:
+        return bool(self._reading and self._reading.in_line_mode)
+
     def _may_take_one_key(self) -> bool:
         """Whether the rest of a line, and its Enter, could be left over for the next question."""
         entry, reading = self._entry, self._reading
-        if entry.secret or (reading and reading.in_line_mode):
+        if entry.secret or self._in_line_mode:
             return False
         by_letter = any(choice.enter_if_needed for choice in entry.choices)
         by_mode = reading is not None and reading.mode == ECHOED_KEYS
@@ -236,9 +240,9 @@ class AnswerSender:
         self._check_undisturbed()
         if not data:
             return
-        in_line_mode = self._reading and self._reading.in_line_mode
-        if self._terminal.mid_line and in_line_mode and not (self._sent_keys or self._entry.turn):
-            data = _ERASE_LINE + data  # the terminal holds keys typed ahead, or typed unseen
+        first_keys = not (self._sent_keys or self._entry.turn)
+        if first_keys and self._terminal.mid_line and self._in_line_mode:
+            data = _CTRL_U + data  # the terminal holds keys typed ahead, or typed unseen
         self._sent_keys = True
         if tmux_pane:
             await pane.session.write_tmux_pane(tmux_pane, data)

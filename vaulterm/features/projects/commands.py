@@ -92,13 +92,12 @@ async def save_project(
 
 def _command_of(ctx: Context, pane: Pane) -> EnteredLine | None:
     """The line that the pane runs or has lost, else its agent, else the line that waits to run."""
-    line, catalog = (
-        None if pane.connected else line_from_argv(pane.start.command),
-        ctx.stores.catalog,
-    )
-    if (agent := pane.status.agent) and agent in catalog.agents:
-        line = shlex.join(catalog.launch_command(agent))
-    return ctx.app[RerunsFeature].command_of(pane) or (EnteredLine(line, None) if line else None)
+    if ran := ctx.app[RerunsFeature].command_of(pane):
+        return ran
+    line = None if pane.connected else line_from_argv(pane.start.command)
+    if (agent := pane.status.agent) and agent in ctx.stores.catalog.agents:
+        line = shlex.join(ctx.stores.catalog.launch_command(agent))
+    return EnteredLine(line, None) if line else None
 
 
 async def _may_save(ctx: Context, ran: EnteredLine) -> bool:

@@ -80,7 +80,8 @@ async def _closing_warnings(ctx: Context, git: Git, task: Task) -> list[str]:
         remarks.append(describe_what_ends(work))
     if tmux_windows_in(ctx.workspace, git.machine, task):
         remarks.append("What runs there in your tmux is left running, with no folder.")
-    await (store := ctx.app[ReviewFeature].store).load()
+    store = ctx.app[ReviewFeature].store
+    await store.load()
     if store[checkout_key(git.machine, task.folder)].comments:
         remarks.append("Its review comments were never sent, and are dropped.")
     return remarks
@@ -120,7 +121,8 @@ async def _report_outcome(
             if pane in panes_in(ctx.workspace, pane.machine, seen.task):
                 ctx.workspace.close_pane(pane)
         # A later task of the same name gets the same folder.
-        await (store := ctx.app[ReviewFeature].store).load()
+        store = ctx.app[ReviewFeature].store
+        await store.load()
         if store[key].comments:
             await store.change_comments(key, remove=store[key].comments)
         if outcome.ignored_kept_in:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from time import monotonic
 
 from vaulterm.base.timer import Timer
+from vaulterm.terminal.input.key_codes import PASTE_START
 
 MAX_BYTES = 65536
 SILENT_SECONDS = 5.0
@@ -64,6 +65,6 @@ class SilenceDetector:
 
 
 def count_enters(data: bytes) -> int:
-    if data.startswith(b"\x1b[200~"):
+    if data.startswith(PASTE_START):
         return int(data.endswith(b"\r"))
     return data.count(b"\r") + data.count(b"\n") - data.count(b"\r\n") + data.count(b"\x1b[13u")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from vaulterm.base.patterns import regex
-from vaulterm.base.prompts import LINE_EDITOR_OFF
+from vaulterm.base.prompts import LINE_EDITOR_OFF, LINE_EDITOR_ON
 from vaulterm.transport.shells.kept.backlog import (
     NEWLINE,
     PLAIN_PEN,
@@ -154,7 +154,7 @@ def _read_modes(reply: bytes) -> UnreportedModes:
         if found[2] == b"1":
             modes.follow(sequences)
         elif found[3] in _SHELLS and b"?2004" in sequences:
-            modes.follow(b"\x1b[?2004h")  # the command has ended, and the prompt is back
+            modes.follow(LINE_EDITOR_ON)  # the command has ended, and the prompt is back
     return modes
 
 
