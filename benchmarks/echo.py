@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from statistics import median, quantiles
 from string import ascii_lowercase
@@ -41,14 +42,31 @@ def echo_figures(client: Client, keys: int = KEYS) -> Figures:
     return {"median": median(times) * 1e3, "slow": quantiles(times, n=20)[-1] * 1e3}
 
 
+def _type_by_turns(clients: list[Client], rounds: int) -> list[list[float]]:
+    """Each one's echo times in milliseconds. A few keys a turn, so that all meet the same load."""
+    times: dict[Client, list[float]] = {client: [] for client in clients}
+    for client in clients:
+        client.terminal.idle(2)  # until the interface library has loaded
+    for client in [*clients, *reversed(clients)] * rounds:
+        times[client] += (seconds * 1e3 for seconds in client.echo_seconds(4))
+    return list(times.values())
+
+
 def echo(stage: Stage, runs: int) -> Iterator[Result]:
-    clients = [Vaulterm, Peer, *zellij.IF_INSTALLED]
-    ours, peer, *others = in_turns(stage, runs, echo_figures, clients)
-    pair = ours["median"], peer["median"]
-    yield Result(f"Key to echo {stage.link}, median", "ms", *pair, at_most(1.3, *pair), Peer.NAME)
+    kinds = [Vaulterm, Peer, *zellij.IF_INSTALLED]
+    times: list[list[float]] = [[] for _ in kinds]
+    for _ in range(runs):
+        with ExitStack() as stack:
+            clients = [stack.enter_context(kind(stage)) for kind in kinds]
+            for so_far, more in zip(times, _type_by_turns(clients, 10), strict=True):
+                so_far += more
+    ours, peer, *others = map(median, times)
+    measure = f"Key to echo {stage.link}, median"
+    yield Result(measure, "ms", ours, peer, at_most(1.3, ours, peer), Peer.NAME)
     for other in others:
-        yield Result("The same", "ms", ours["median"], other["median"], None, zellij.Zellij.NAME)
-    yield Result("The same, 95th percentile", "ms", ours["slow"], peer["slow"], None, Peer.NAME)
+        yield Result("The same", "ms", ours, other, None, zellij.Zellij.NAME)
+    ours, peer = (quantiles(each, n=20)[-1] for each in times[:2])
+    yield Result("The same, 95th percentile", "ms", ours, peer, None, Peer.NAME)
 
 
 def direct_keys(stage: Stage, runs: int) -> Iterator[Result]:
@@ -59,15 +77,9 @@ def direct_keys(stage: Stage, runs: int) -> Iterator[Result]:
         settings = (stage.home / "settings.yaml").read_text()
         settings += f"direct_keys: {json.dumps(bound)}\npass_keys_to: [editor]\n"
         (with_keys.home / "settings.yaml").write_text(settings)
-        # The two are typed in by turns, a few keys each, so that both meet the same load.
         with Vaulterm(with_keys) as first, Vaulterm(stage) as second:
-            times: dict[Client, list[float]] = {first: [], second: []}
-            for client in times:
-                client.terminal.idle(2)  # until the interface library has loaded
-            for client in [first, second, second, first] * 10 * runs:
-                times[client] += client.echo_seconds(4)
+            ours, without = map(median, _type_by_turns([first, second], 10 * runs))
             first.terminal.time_key("\x1by", lambda: "1 24" in first.terminal.lines()[0])
-    ours, without = (median(each) * 1e3 for each in times.values())
     measure = f"Key to echo with {DIRECT_KEYS} direct keys, median"
     yield Result(measure, "ms", ours, without, at_most(1.05, ours, without), "Vaulterm with none")
 

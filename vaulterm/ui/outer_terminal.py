@@ -244,9 +244,6 @@ class OuterTerminal:
         self._handle_decoded(self._decoder.feed(data))
 
     def _handle_decoded(self, decoded: list[Decoded]) -> None:
-        self._flush_timer.cancel()
-        if (timeout := self._decoder.timeout) is not None:
-            self._flush_timer.within(timeout)
         events: list[InputEvent] = []
         for item in decoded:
             if isinstance(item, InputEvent):
@@ -272,6 +269,9 @@ class OuterTerminal:
                 self.on_notification_click(item.identifier)
         if events and self._tty:
             self._on_input(events)
+        self._flush_timer.cancel()
+        if (timeout := self._decoder.timeout) is not None:
+            self._flush_timer.within(timeout)
 
     def _flush_input(self) -> None:
         # The rest of a sequence may be waiting already, if the event loop was late.

@@ -137,14 +137,15 @@ class WindowDriver:
     def _route_event(self, event: InputEvent) -> bool:
         """Route one event. True if it may have started a command, which should run first."""
         window = self.window
+        if isinstance(event, Key):
+            window.app.windows.typed_in(window)
+            return self._keyboard.press(event)
         if isinstance(event, Focus):
             window.set_focus(event.focused)
             window.notices.set_window_focused(event.focused)
             return False
         if not isinstance(event, Mouse) or event.action == "press":
             window.app.windows.typed_in(window)
-        if isinstance(event, Key):
-            return self._keyboard.press(event)
         if isinstance(event, Mouse):
             self._mouse.handle(event)
             return event.action == "press"

@@ -103,6 +103,10 @@ def test_frames_reproduce_the_panes_through_floods_overlays_and_resizes(terminal
             *overlays,
         ]
         outer.feed(painter.frame(layers, left.cursor))
+        if step % 2:
+            left.feed("".join(chance.choices(OUTPUT, k=3)).encode())
+            layers[0] = layers[0]._replace(rows=left.screen_rows())
+            outer.feed(painter.update_layer(0, left.screen_rows(), left.cursor))
         for y, row in enumerate(flatten(layers, columns, rows), 1):
             expected.feed(f"\x1b[{y}H{RESET}\x1b[2K{row}".encode())
         assert appearance(outer) == appearance(expected), step
@@ -121,6 +125,7 @@ def test_only_what_changed_is_sent_in_one_synchronized_update():
     frame = painter.frame([*layers, Layer(12, 2, 2, ["up"])], HIDDEN)
     assert re.findall(rb"one|2nd|three|side|up", frame) == [b"up"]
     painter.invalidate()
+    assert painter.update_layer(0, rows, HIDDEN) is None
     assert painter.frame(layers, HIDDEN).count(b"side") == 3
 
 

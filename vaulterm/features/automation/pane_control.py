@@ -5,7 +5,7 @@ from collections.abc import Collection
 from time import monotonic
 from typing import Any
 
-from vaulterm.terminal.input.encode import encode_key, encode_paste
+from vaulterm.terminal.input.encode import encode_key
 from vaulterm.terminal.input.events import Key
 from vaulterm.workspace.errors import CommandError, Forbidden, WaitTimeout
 from vaulterm.workspace.pane.pane import Pane
@@ -51,7 +51,7 @@ async def send_to(pane: Pane, data: bytes, driver: str, *, enter: bool, paste: b
         refuse_to_answer(pane, data + b"\r" * enter)
     pane.set_driver(driver)
     if paste:
-        data = encode_paste(data, pane.input_modes)
+        data = pane.encode_paste(data)
     if data and enter and pane.status.agent:
         pane.write(data, "client")
         data, asked = b"", _open_questions(pane)

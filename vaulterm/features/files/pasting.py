@@ -12,7 +12,6 @@ from vaulterm.features.files.attachments import Attachments
 from vaulterm.features.files.reach import Reach, find_reach
 from vaulterm.features.files.transfers import first_few, label_for
 from vaulterm.system.clipboard import ClipboardContent, ClipboardError, read_clipboard, read_primary
-from vaulterm.terminal.input.encode import encode_paste
 from vaulterm.transport.files.disk import TransferError, shown
 from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.lookup import expand_typed
@@ -52,8 +51,7 @@ def _as_command_error(*kinds: type[Exception]) -> Iterator[None]:
 
 def _as_pastes(pane: Pane, paths: Sequence[str]) -> bytes:
     """One paste for each path, since that is how agents take them."""
-    modes = pane.input_modes
-    return b" ".join(encode_paste(shlex.quote(path).encode(), modes) for path in paths)
+    return b" ".join(pane.encode_paste(shlex.quote(path).encode()) for path in paths)
 
 
 def require_connected(pane: Pane) -> None:
@@ -138,12 +136,12 @@ async def paste_primary(ctx: Context, pane: Pane, fallback: str) -> None:
 
 def _paste_text(ctx: Context, pane: Pane, text: bytes, write: Callable[[bytes], None]) -> None:
     for each in ctx.workspace.tab_of(pane).input_targets(pane):
-        (write if each is pane else each.write)(encode_paste(text, each.input_modes))
+        (write if each is pane else each.write)(each.encode_paste(text))
 
 
 async def paste_or_drop(ctx: Context, pane: Pane, text: bytes) -> bytes:
     """What to type for a paste: its text, or the paths of the files that it named, uploaded."""
-    as_text = encode_paste(text, pane.input_modes)
+    as_text = pane.encode_paste(text)
     if pane.machine.is_local or not may_be_drop(text):
         return as_text
     if not (paths := await asyncio.to_thread(dropped_paths, text)):

@@ -13,7 +13,6 @@ from vaulterm.smart.agents.dialogs import comparable_text, read_dialog
 from vaulterm.smart.events import Tick, TtyReading
 from vaulterm.smart.status import Choice, Question
 from vaulterm.smart.waiting.input_state import ECHOED_KEYS
-from vaulterm.terminal.input.encode import encode_paste
 from vaulterm.terminal.input.key_codes import PASTE_END, PASTE_START
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Writer
@@ -160,7 +159,7 @@ class AnswerSender:
             return
         if before is None:
             self._check_agent(before := await self._read_screen())
-        await self._send(data if entry.tmux_pane else encode_paste(data, self._pane.input_modes))
+        await self._send(data if entry.tmux_pane else self._pane.encode_paste(data))
         if text:
             await self._wait_for_echo(before)
             if self._terminal.mid_line and _extends_draft(before, await self._read_screen(), text):

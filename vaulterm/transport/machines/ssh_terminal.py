@@ -23,6 +23,7 @@ BURST_BYTES, BURST_MEMORY_SECONDS = 96 << 10, 4.0
 LARGEST_BYTES = 4 << 20
 ROUND_TRIPS, SLACK_SECONDS = 2, 0.02
 GROWTH = 4  # times, in a round trip, while nothing but the window holds the output back
+COUNTED_BYTES = 1024  # the window is sized once so many have come, so an echo skips that work
 
 NO_SHELL_NOTICE = (
     b"No shell was asked for. This pane keeps the login and its tunnels until Ctrl-C.\r\n"
@@ -66,6 +67,7 @@ class TerminalChannel(SessionChannel):
         self._on_output = on_output
         self._closed = asyncio.Event()
         self._asked_at = self._opened_at = 0.0
+        self._uncounted = 0
         self._exit_code: int | None = None
         self._size: tuple[int, ...] | None = None
         self._terminal_granted: asyncio.Future[bool] | None = None
@@ -150,9 +152,13 @@ class TerminalChannel(SessionChannel):
             self._on_start()
 
     def data_received(self, data: bytes, datatype: asyncssh.DataType) -> None:
-        if not self._abandoned:
-            self._window.consumed(len(data), self._window_sizer.next_size(len(data), monotonic()))
-            self._on_output(data)
+        if self._abandoned:
+            return
+        self._uncounted += len(data)
+        if self._uncounted >= COUNTED_BYTES:
+            count, self._uncounted = self._uncounted, 0
+            self._window.consumed(count, self._window_sizer.next_size(count, monotonic()))
+        self._on_output(data)
 
     def exit_status_received(self, status: int) -> None:
         self._exit_code = status

@@ -31,6 +31,7 @@ from vaulterm.transport.shells.startup.session import StartupSession
 
 if TYPE_CHECKING:
     from vaulterm.transport.machines.ssh_terminal import TerminalChannel
+    from vaulterm.transport.shells.kept.shell import KeptShell
 
 LOGIN_RETRY_SECONDS = 3.0
 FAILED_START_SECONDS = 10.0  # an unused shell that ends sooner may have failed for want of sh
@@ -56,6 +57,7 @@ class RemoteSession(StartupSession):
         self._pool = machine.connections
         self._to_end = to_end
         self._channel: TerminalChannel | None = None
+        self._kept_shell: KeptShell | None = None
         self._unwatch_login: Callable[[], None] = lambda: None
         self._idle_check = IdleCheck()
         self._if_no_probe: Callable[[], None] | None = None  # until a shell's first report
@@ -69,7 +71,8 @@ class RemoteSession(StartupSession):
 
     @property
     def paste_mode_unknown(self) -> bool:
-        return getattr(self._terminal, "paste_mode_unknown", False)  # only a KeptShell has it
+        shell = self._kept_shell
+        return shell is not None and shell is self._terminal and shell.paste_mode_unknown
 
     @property
     def round_trip(self) -> float | None:
@@ -282,12 +285,12 @@ class RemoteSession(StartupSession):
             unused = time.monotonic() - began < FAILED_START_SECONDS and not self._had_keys
             return needs_sh and unused and self._limits.may_lack_sh and not self._restarting
 
-        output = ExecErrorFilter(self._output_received, may_have_failed)
-        channel = TerminalChannel(started, output.feed)
-        channel.needs_terminal = host.ssh.request_tty != "auto"
         command, self._had_keys = self._plain_command_line(host), False
         program = self._command  # which is forgotten once it has started
         needs_sh, began = bool(program) or self._only_folder_needs_sh(host), time.monotonic()
+        output = ExecErrorFilter(self._output_received, may_have_failed)
+        channel = TerminalChannel(started, output.feed if needs_sh else self._output_received)
+        channel.needs_terminal = host.ssh.request_tty != "auto"
         async with self._open_channel(host, channel, command, terminal=not self._without_terminal):
             began = time.monotonic()
             ending = await channel.wait()
@@ -324,7 +327,7 @@ class RemoteSession(StartupSession):
         kept = self._kept = self._kept or KeptIdentity()
         if self._state and not kept.started:
             self._listener.state_changed(self._state)  # so that its name is saved first
-        shell = KeptShell(
+        shell = self._kept_shell = KeptShell(
             kept,
             self._size,
             started,

@@ -1,20 +1,15 @@
 """Where each key and paste goes: a command, a page or dialog, the scrollback, or the panes."""
 
 import contextlib
-from collections.abc import Callable
 from time import monotonic
-from typing import TypeVar
 
 from vaulterm.features.files.pasting import keys_held, may_be_drop, paste_or_drop
-from vaulterm.terminal.emulator import Modes
-from vaulterm.terminal.input.encode import encode_key, encode_paste
+from vaulterm.terminal.input.encode import encode_key
 from vaulterm.terminal.input.events import Key, Paste, parse_key
 from vaulterm.ui.input.keymap import Binding, chord_label
 from vaulterm.ui.window import TYPING_PAUSE_SECONDS, TerminalWindow
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
-
-T = TypeVar("T")
 
 REPEAT_SECONDS = 0.7
 WORD_SECONDS = 2.0
@@ -137,14 +132,11 @@ class KeyRouter:
         if self._window.overlays.top:
             self._window.overlays.application.paste(paste.data.decode(errors="replace"))
             return
-        if (
-            tab
-            and pane
-            and (
-                tab.input_targets(pane)[1:] or not _handle_file_drop(self._window, pane, paste.data)
-            )
-        ):
-            self._send_to_panes(pane, encode_paste, paste.data)
+        if not (tab and pane):
+            return
+        broadcasts = len(tab.input_targets(pane)) > 1
+        if broadcasts or not _handle_file_drop(self._window, pane, paste.data):
+            self._send_to_panes(pane, paste)
 
     def _pane_closed_mid_line(self, focused: Pane | None) -> bool:
         """Whether the line being typed has lost its pane. If so, tell the user it is dropped."""
@@ -237,9 +229,9 @@ class KeyRouter:
         elif chord == "ctrl+d" and pane.ended:
             window.run("pane.close")
         else:
+            self._send_to_panes(pane, key)
             self._keys_down.add(key.name)
             self._unfinished_line = (pane.id, window.moves) if window.mid_line else None
-            self._send_to_panes(pane, encode_key, key)
             return False
         return True
 
@@ -252,11 +244,14 @@ class KeyRouter:
         if pane and heard and pane.connected and (data := encode_key(key, pane.emulator.modes)):
             pane.session.reply(data)
 
-    def _send_to_panes(self, focused: Pane, encode: Callable[[T, Modes], bytes], typed: T) -> None:
+    def _send_to_panes(self, focused: Pane, typed: Key | Paste) -> None:
         """Send a key or paste to the focused pane, or to all of a tab that broadcasts."""
         tab = self._window.active
         for pane in tab.input_targets(focused) if tab else [focused]:
-            pane.write(encode(typed, pane.input_modes))
+            if isinstance(typed, Key):
+                pane.write(encode_key(typed, pane.emulator.modes))
+            else:
+                pane.write(pane.encode_paste(typed.data))
             self._window.scrollback.leave(pane)
         if focused.connected:
             self._window.workspace.typed_at = self._window.typed_at = monotonic()

@@ -195,7 +195,18 @@ class Compositor:
         if damage is None:
             damage = self._rearrange(layers)
         self._layers = layers
-        painted = self._paint(damage) + graphics
+        return self._finish_frame(self._paint(damage) + graphics, cursor)
+
+    def update_layer(self, index: int, rows: Sequence[Row], cursor: Cursor) -> bytes | None:
+        """Like `frame`, if one layer has new rows and all else stays. None after `invalidate`."""
+        if not self._segments:
+            return None
+        x, top, width, old, colours, _ = self._layers[index]
+        self._layers[index] = Layer(x, top, width, tuple(rows), colours)
+        changed = compress(range(top, self._rows), map(ne, rows, old))
+        return self._finish_frame(self._paint({y: {index} for y in changed}), cursor)
+
+    def _finish_frame(self, painted: str, cursor: Cursor) -> bytes:
         if not (cursor.visible and 0 <= cursor.x < self._columns and 0 <= cursor.y < self._rows):
             cursor = Cursor(0, 0, visible=False)
         elif self._widens_emoji:

@@ -56,9 +56,7 @@ class Painter:
         else:
             just_typed = self._unpaced_frames == FRAMES_PER_KEY
             urgent = change == "echo" and just_typed and now >= self._next_frame
-        if urgent and not self._scene.stale and pane is self._window.focused:
-            self._paint(pane)
-        elif self._window.shows(pane):
+        if not (urgent and self._paint_echo(pane)) and self._window.shows(pane):
             self.request()
 
     def request(self) -> None:
@@ -96,11 +94,20 @@ class Painter:
             if pending:
                 pending.cancel()
 
-    def _paint(self, focused: Pane | None = None) -> None:
+    def _paint_echo(self, pane: Pane) -> bool:
+        """Send a frame in which only this pane changed, if the others need not be composed."""
+        started = monotonic()
+        update = None if self._pictures or self._outer.busy else self._scene.pane_update(pane)
+        if not (frame := update and self._compositor.update_layer(*update)):
+            return False
+        self._send(frame, pane, started)
+        return True
+
+    def _paint(self) -> None:
         self._pending = None
         if self._outer.busy:
             return  # the terminal requests a frame once it has drained
-        started, was_stale, pane = monotonic(), self._scene.stale, focused or self._window.focused
+        started, was_stale, pane = monotonic(), self._scene.stale, self._window.focused
         try:
             frame = self._render_frame(pane)
         except Exception as error:
@@ -110,13 +117,17 @@ class Painter:
             top.close()
             self._window.report(error)
             return
+        self._send(frame, pane, started)
+        if was_stale:
+            self._update_title_and_timers()
+
+    def _send(self, frame: bytes, pane: Pane | None, started: float) -> None:
+        """Write the frame and the focused pane's modes, and work out when the next may follow."""
         if frame:
             self._outer.write(frame)
         live = pane and pane.connected and not self._window.overlays.top
         modes = pane.emulator.modes if pane and live else NO_MODES
         self._outer.forward_modes(modes, key_positions=self._window.prefix_pressed)
-        if was_stale:
-            self._update_title_and_timers()
         self._painted_at = monotonic()
         pace = min(SLOWEST_FRAME_SECONDS, (self._painted_at - started) / PAINT_SHARE)
         self._next_frame = started + max(FRAME_SECONDS, pace)

@@ -32,6 +32,7 @@ class Scene:
         self._strip = TabStrip(window)
         self._window = window
         self._bodies: list[tuple[Pane, Rect]] = []
+        self._focused_layer: tuple[Pane, int, Rect] | None = None  # while nothing floats over it
         self._chrome: list[Panel] = []
         self._floating: list[Panel] = []  # those that take a click while a page or dialog is open
         self._upper_layers: list[Layer] = []
@@ -61,6 +62,7 @@ class Scene:
             self._draw_chrome(columns, rows)
         window, layers, cursor = self._window, [], HIDDEN_CURSOR
         prompts: list[Rect] = []
+        self._focused_layer = None
         for pane, body in self._bodies:
             if copy_mode := window.scrollback.copy_mode_of(pane):
                 lines = copy_mode.rows()
@@ -85,6 +87,8 @@ class Scene:
             layers.append(Layer(body.x, body.y, body.width, lines, colours, pictures))
             if pane is focused:
                 cursor = Cursor(body.x + own.x, body.y + own.y, own.visible, own.shape)
+                if pane.connected and not (self._notices or self._popup or window.overlays.top):
+                    self._focused_layer = pane, len(layers) - 1, body
             if self._notices and pane.status.agent:
                 prompts += prompt_areas(pane, body, lines, own)
         cursor_line = [Rect(0, cursor.y, columns, 1)] if self._notices and cursor.visible else []
@@ -96,6 +100,19 @@ class Scene:
             if self._notices:
                 self._draw_chrome(columns, rows)
         return layers + self._upper_layers, cursor
+
+    def pane_update(self, pane: Pane) -> tuple[int, Sequence[Row], Cursor] | None:
+        """The layer number, rows and cursor of the focused pane. None if a whole frame is due."""
+        window = self._window
+        if self.stale or self._focused_layer is None or window.scrollback.copy_mode_of(pane):
+            return None
+        shown, index, body = self._focused_layer
+        if pane is not shown:
+            return None
+        lines, own = pane.display.frame()
+        if len(lines) != body.height or own.x >= body.width or pane.display.pictures:
+            return None
+        return index, lines, Cursor(body.x + own.x, body.y + own.y, own.visible, own.shape)
 
     def floating_at(self, x: int, y: int) -> Panel | None:
         return next((each for each in reversed(self._floating) if each.area.contains(x, y)), None)

@@ -26,10 +26,10 @@ from vaulterm.smart.events import (
 )
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Effect, Notify, QueryReply, Status, SuggestIntegration
-from vaulterm.terminal.emulator import Colours, Emulator, Feedback, Modes
+from vaulterm.terminal.emulator import Colours, Emulator, Feedback
 from vaulterm.terminal.engines.base import fit_size, theme_report
 from vaulterm.terminal.images.graphics import Graphics
-from vaulterm.terminal.input.encode import encode_focus
+from vaulterm.terminal.input.encode import encode_focus, encode_paste
 from vaulterm.terminal.schemes.catalog import Scheme
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.session import Redraw, Session, SessionListener, SessionState
@@ -163,12 +163,6 @@ class Pane:
         return self.connected and self.status.program is not None and self.status.kind != "shell"
 
     @property
-    def input_modes(self) -> Modes:
-        """The modes by which to encode keys and pastes for `write`."""
-        modes = self.emulator.modes
-        return replace(modes, bracketed_paste=True) if self.session.paste_mode_unknown else modes
-
-    @property
     def holds_keys(self) -> bool:
         return self._held_keys is not None
 
@@ -187,6 +181,13 @@ class Pane:
             self._held_keys.add(data)
         else:
             self._send(data, writer)
+
+    def encode_paste(self, text: bytes) -> bytes:
+        """The bytes for `write` that paste this text."""
+        modes = self.emulator.modes
+        if self.session.paste_mode_unknown:
+            modes = replace(modes, bracketed_paste=True)
+        return encode_paste(text, modes)
 
     def hold_keys(self) -> Callable[[bytes], None]:
         """Keep what is typed until the returned function has written its argument before it."""

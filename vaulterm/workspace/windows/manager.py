@@ -114,7 +114,7 @@ class WindowManager:
 
     def typed_in(self, window: Window) -> None:
         """Make this the latest window. It runs for every key, so it is cheap if nothing changes."""
-        if window in self and not (self._by_use[-1] is window is self._by_typing[-1]):
+        if window in self._by_use and not (self._by_use[-1] is window is self._by_typing[-1]):
             for order in (self._by_use, self._by_typing):
                 order.remove(window)
                 order.append(window)

@@ -40,7 +40,7 @@ class TabView(Struct):
     """How one window shows one tab."""
 
     focused: Pane  # of the tiled panes
-    members: frozenset[str]  # the tab's panes when this view was last updated
+    members: tuple[str, ...]  # the ids of the tab's panes when this view was last updated
     zoomed: bool = False
     arrangement: Arrangement = field(default_factory=Arrangement)
     entered: tuple[Pane, ...] = ()  # pop-ups that the user went into; the last has the focus
@@ -121,9 +121,9 @@ class Window:
     def view_of(self, tab: Tab) -> TabView:
         """This window's view of the tab, brought up to date with the tab's panes."""
         if (view := self._views.get(tab)) is None:
-            view = self._views[tab] = TabView(tab.focused, frozenset(tab.panes))
-        elif view.members != tab.panes.keys():
-            view.members, view.arrangement = frozenset(tab.panes), Arrangement()
+            view = self._views[tab] = TabView(tab.focused, tuple(tab.panes))
+        elif view.members != tuple(tab.panes):
+            view.members, view.arrangement = tuple(tab.panes), Arrangement()
             view.zoomed &= view.focused.id in tab.panes and len(tab.panes) > 1
             if view.focused.id not in tab.panes:
                 view.focused = tab.focused

@@ -26,24 +26,19 @@ class _Cipher:
     """AES-GCM that shares its nonce with asyncssh's object, so either can take the next packet."""
 
     def __init__(self, theirs: Any) -> None:
-        self._theirs = theirs
+        self.theirs = theirs
         self.aead = AESGCM(theirs._key)
 
     @staticmethod
     def of(encryption: Any) -> "_Cipher | None":
-        if type(encryption) is not GCMEncryption:
-            return None
-        if "bulk_cipher" not in vars(encryption):
-            vars(encryption)["bulk_cipher"] = _Cipher(encryption._cipher)
-        cipher: _Cipher = vars(encryption)["bulk_cipher"]
+        cipher: _Cipher | None = getattr(encryption, "bulk_cipher", None)
+        if cipher is None and type(encryption) is GCMEncryption:
+            cipher = vars(encryption)["bulk_cipher"] = _Cipher(encryption._cipher)
         return cipher
 
-    def nonce(self, packets_ahead: int) -> bytes:
-        nonce: bytes = self._theirs._iv
-        return nonce[:4] + ((int.from_bytes(nonce[4:]) + packets_ahead) % (1 << 64)).to_bytes(8)
 
-    def advance(self, packets: int) -> None:
-        self._theirs._iv = self.nonce(packets)
+def _next_nonce(nonce: bytes) -> bytes:
+    return nonce[:4] + ((int.from_bytes(nonce[4:]) + 1) % (1 << 64)).to_bytes(8)
 
 
 def receive_in_bulk(connection: Any) -> None:
@@ -72,6 +67,7 @@ def _receive_run(connection: Any, cipher: _Cipher) -> bool:
     pieces: list[memoryview] = []
     channel: Any = None
     start = total = 0
+    nonce = cipher.theirs._iv
     with memoryview(connection._inpbuf) as waiting:
         while (body := start + LENGTH_BYTES) < len(waiting):
             header = bytes(waiting[start:body])
@@ -80,7 +76,7 @@ def _receive_run(connection: Any, cipher: _Cipher) -> bool:
             if end > len(waiting) or not BLOCK_BYTES <= length <= connection._max_recv_pktlen:
                 break
             try:
-                packet = cipher.aead.decrypt(cipher.nonce(len(pieces)), waiting[body:end], header)
+                packet = cipher.aead.decrypt(nonce, waiting[body:end], header)
             except InvalidTag:
                 break
             padding, kind, number, size = _DATA_HEADER.unpack_from(packet)
@@ -95,10 +91,11 @@ def _receive_run(connection: Any, cipher: _Cipher) -> bool:
                 break
             pieces.append(memoryview(packet)[_DATA_HEADER.size : -padding])
             channel, start, total = target, end, total + size
+            nonce = _next_nonce(nonce)
     if not pieces:
         return False
     del connection._inpbuf[:start]
-    cipher.advance(len(pieces))
+    cipher.theirs._iv = nonce
     connection._auth_final = True
     connection._recv_seq = (connection._recv_seq + len(pieces)) % (1 << 32)
     connection._rekey_bytes_recv += start
@@ -112,46 +109,53 @@ def send_in_bulk(channel: Any) -> None:
     """Send all that the channel's window takes of one write in one write to the socket."""
     if not isinstance(channel, SSHChannel):
         return
-    flush = channel._flush_send_buf
+    queue, flush = channel.write, channel._flush_send_buf
+
+    def write(data: bytes, datatype: int | None = None) -> None:
+        is_next = channel._send_state == "open" and not channel._send_buf and datatype is None
+        sent = _send_run(channel, data) if is_next else 0
+        if sent < len(data):
+            queue(data[sent:], datatype)
 
     def flush_in_bulk() -> None:
-        if channel._send_buf and channel._send_window and channel._send_chan is not None:
-            _send_run(channel, channel._conn)
+        queued = channel._send_buf
+        while queued and queued[0][1] is None and (sent := _send_run(channel, queued[0][0])):
+            del queued[0][0][:sent]
+            channel._send_buf_len -= sent
+            if not queued[0][0]:
+                del queued[0]
         flush()
 
-    vars(channel)["_flush_send_buf"] = flush_in_bulk
+    vars(channel).update(write=write, _flush_send_buf=flush_in_bulk)
 
 
-def _send_run(channel: Any, connection: Any) -> None:
+def _send_run(channel: Any, data: bytes | bytearray) -> int:
+    """Send the start of `data`, and return its length. 0 leaves all of it to asyncssh."""
+    connection, total = channel._conn, min(len(data), channel._send_window)
+    if not total or channel._send_chan is None:
+        return 0
     cipher = _Cipher.of(connection._send_encryption)
-    if not cipher or connection._compressor:
-        return
+    if not cipher or connection._compressor or not connection._kex_complete:
+        return 0
+    output: list[bytes] = []
+    nonce, starts = cipher.theirs._iv, range(0, total, channel._send_pktsize)
+    for start in starts:
+        nonce = _next_nonce(nonce) if start else nonce
+        size = min(channel._send_pktsize, total - start)
+        padding = LEAST_PADDING + -(_DATA_HEADER.size + size + LEAST_PADDING) % BLOCK_BYTES
+        lead = _DATA_HEADER.pack(padding, MSG_CHANNEL_DATA, channel._send_chan, size)
+        packet = b"".join((lead, data[start : start + size], os.urandom(padding)))
+        header = len(packet).to_bytes(LENGTH_BYTES)
+        output += (header, cipher.aead.encrypt(nonce, packet, header))
+    packets = b"".join(output)
+    connection._send(packets)  # the counters can follow while a key is on its way
+    cipher.theirs._iv = _next_nonce(nonce)
+    channel._send_window -= total
+    connection._send_seq = (connection._send_seq + len(starts)) % (1 << 32)
+    connection._rekey_bytes_sent += len(packets)
+    connection._rekey_packets_sent += len(starts)
     connection._check_rekey()
-    queued, output, count = channel._send_buf, [], 0
-    while connection._kex_complete and queued and channel._send_window and queued[0][1] is None:
-        data = queued[0][0]
-        total = min(len(data), channel._send_window)
-        with memoryview(data) as view:
-            for start in range(0, total, channel._send_pktsize):
-                size = min(channel._send_pktsize, total - start)
-                padding = LEAST_PADDING + -(_DATA_HEADER.size + size + LEAST_PADDING) % BLOCK_BYTES
-                lead = _DATA_HEADER.pack(padding, MSG_CHANNEL_DATA, channel._send_chan, size)
-                packet = b"".join((lead, view[start : start + size], os.urandom(padding)))
-                header = len(packet).to_bytes(LENGTH_BYTES)
-                output += [header, cipher.aead.encrypt(cipher.nonce(count), packet, header)]
-                count += 1
-        del data[:total]
-        if not data:
-            del queued[0]
-        channel._send_window -= total
-        channel._send_buf_len -= total
-    if count:
-        packets = b"".join(output)
-        cipher.advance(count)
-        connection._send_seq = (connection._send_seq + count) % (1 << 32)
-        connection._rekey_bytes_sent += len(packets)
-        connection._rekey_packets_sent += count
-        connection._send(packets)
+    return total
 
 
 class ReceiveWindow:
