@@ -22,7 +22,7 @@ class RunningWork(NamedTuple):
 
     label: str  # completes "This ends ...": "sending notes.txt"
     pane: Pane | None = None  # closing this pane ends it too
-    idle: bool = False  # it keeps the hub running, but is alone no reason for Quit to ask
+    idle: bool = False  # keeps the hub running, but does not by itself make Quit ask
 
 
 class App:
@@ -31,7 +31,7 @@ class App:
     def __init__(
         self,
         stores: Stores,
-        starter: Environment,
+        launch_environment: Environment,
         features: Iterable[type["Feature"]],
         links: LinkPool | None,
         *,
@@ -39,7 +39,7 @@ class App:
     ) -> None:
         """An app that is not `shared` belongs to one launch, and ends with its window.
 
-        `links` are for a login that began before the app. Its questions must reach `logins`.
+        Pass `links` if a login began before the app did, and route its questions to `logins`.
         """
         self.shared = shared
         self.stores = stores
@@ -47,7 +47,7 @@ class App:
         self.workspace: Workspace = Workspace(
             stores, links or LinkPool(self.logins, stores.secrets)
         )
-        self.windows: WindowManager = WindowManager(self.workspace, starter)
+        self.windows: WindowManager = WindowManager(self.workspace, launch_environment)
         self.add(self)
         # Timers and tasks that start here get the latest window's environment.
         with self.windows.acting_for(self.windows.unattended):
@@ -59,16 +59,17 @@ class App:
             self.workspace.background.start(self.configuration.watch())
 
     def running_work(self) -> list[RunningWork]:
-        """The work of every feature, in the order in which they would close."""
+        """The work of every feature, in the order in which the features close."""
         return [work for feature in reversed(self.features) for work in feature.running_work()]
 
     def work_in(self, panes: Sequence[Pane]) -> list[str]:
         """The names of the programs and other work that closing these panes would end."""
-        return programs_in(panes) + [w.label for w in self.running_work() if w.pane in panes]
+        labels = [work.label for work in self.running_work() if work.pane in panes]
+        return programs_in(panes) + labels
 
-    def add(self, part: T, kind: type[T] | None = None) -> T:
-        """Make `app[kind]` give this part. `kind` defaults to its own type."""
-        return self.workspace.feature_state.add(part, kind)
+    def add(self, state: T, kind: type[T] | None = None) -> T:
+        """Register `state`, so that `app[kind]` returns it. `kind` defaults to its own type."""
+        return self.workspace.feature_state.add(state, kind)
 
     def __getitem__(self, kind: type[T]) -> T:
         return self.workspace.feature_state[kind]
@@ -84,7 +85,7 @@ class Feature:
         """Make the feature's state. `app[Type]` finds the feature, and whatever it `app.add`s."""
 
     def running_work(self) -> Iterable[RunningWork]:
-        """What Quit warns of, and what keeps a hub without windows running."""
+        """The work that Quit warns of, and that keeps a hub without windows running."""
         return ()
 
     async def quit_warnings(self) -> list[str]:
@@ -95,13 +96,14 @@ class Feature:
         """Finish brief work just before the hub ends, while panes and connections are open."""
 
     async def close(self) -> None:
-        """Release what it holds. Panes are closed by now, and connections close next."""
+        """Release the feature's resources. Panes are closed by now, and connections close next."""
 
 
 def programs_in(panes: Iterable[Pane]) -> list[str]:
     """The names of the foreground programs, then of suspended and background jobs."""
     alive = [pane for pane in panes if not pane.ended]
-    return [pane.status.program or "a command" for pane in alive if pane.busy] + [
+    foreground = [pane.status.program or "a command" for pane in alive if pane.busy]
+    return foreground + [
         f"{job.name} ({'suspended' if job.suspended else 'in the background'})"
         for pane in alive
         for job in pane.status.jobs

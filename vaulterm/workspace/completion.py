@@ -1,4 +1,4 @@
-"""What Tab can make of half-typed text."""
+"""Tab completion for the fields of dialogs."""
 
 import asyncio
 import itertools
@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from vaulterm.system.environment import local_path
 
-# Given what was typed, gives each whole text that it could become. A folder ends in a slash.
+# Takes the text typed so far, and returns its completions in full. A folder ends in a slash.
 Complete: TypeAlias = Callable[[str], Awaitable[Sequence[str]]]
 MOST_ENTRIES_READ = 100_000
 
@@ -32,27 +32,26 @@ def last_of_list(complete_one: Complete) -> Complete:
 
 
 async def local_paths(typed: str) -> list[str]:
-    """Files and folders of this computer, spelled as they were begun."""
+    """Complete a path on this computer, keeping the folder as it was typed, with any `~`."""
     if typed == "~":
         return ["~/"]
-    begun = os.path.basename(typed)
-    folder = typed.removesuffix(begun)
-    return [
-        folder + name for name in await asyncio.to_thread(_list_names, local_path(folder), begun)
-    ]
+    prefix = os.path.basename(typed)
+    folder = typed.removesuffix(prefix)
+    names = await asyncio.to_thread(_list_names, local_path(folder), prefix)
+    return [folder + name for name in names]
 
 
 async def local_folders(typed: str) -> list[str]:
     return [path for path in await local_paths(typed) if path.endswith("/")]
 
 
-def _list_names(folder: Path, begun: str) -> list[str]:
+def _list_names(folder: Path, prefix: str) -> list[str]:
     try:
         with os.scandir(folder) as entries:
             return sorted(
-                entry.name + "/" * os.path.isdir(entry)
+                entry.name + ("/" if os.path.isdir(entry) else "")
                 for entry in itertools.islice(entries, MOST_ENTRIES_READ)
-                if entry.name.startswith(begun) and (begun or not entry.name.startswith("."))
+                if entry.name.startswith(prefix) and (prefix or not entry.name.startswith("."))
             )
-    except (OSError, ValueError):  # no such folder, or a name that none could have
+    except (OSError, ValueError):  # no such folder, or a NUL in its name
         return []

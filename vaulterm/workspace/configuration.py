@@ -14,14 +14,14 @@ POLL_SECONDS = 1.0
 
 
 class Configuration:
-    """Applies each change of the files to the open panes, and tells what is wrong in them."""
+    """Applies each change of the files to the open panes, and shows their errors."""
 
     def __init__(self, workspace: Workspace, windows: WindowManager) -> None:
         self._windows = windows
         self._workspace = workspace
         self._stores = workspace.stores
         self._problem_notices: dict[str, Notice] = {}
-        self._applied = self._version()
+        self._applied_version = self._version()
         windows.arrived.connect(self._show_problems)
 
     async def watch(self) -> None:
@@ -33,7 +33,7 @@ class Configuration:
     async def catch_up(self) -> None:
         """Apply any edit of the files now, without waiting for the next poll."""
         await asyncio.to_thread(self._stores.reload_changed)
-        if self._applied != self._version():
+        if self._applied_version != self._version():
             await self.hosts_changed()
 
     async def set(self, key: tuple[str, ...], value: object) -> None:
@@ -41,7 +41,7 @@ class Configuration:
         self._workspace.apply_configuration()
 
     async def adopt(self, old_name: str, name: str) -> Host:
-        """Hand a connection and its panes to a saved host, without reconnecting."""
+        """Move a connection and its panes to the saved host `name`, without reconnecting."""
         host = await self._stores.hosts.resolve(name)
         self._workspace.machines.rename(old_name, host)
         self._workspace.host_renamed.emit(old_name, name)
@@ -52,18 +52,19 @@ class Configuration:
 
     async def hosts_changed(self) -> None:
         """Give every open pane of a saved host, or of a container on one, its host's new values."""
-        workspace, self._applied = self._workspace, self._version()
-        workspace.apply_configuration()
-        is_saved, hosts = self._stores.hosts.is_saved, workspace.open_hosts().values()
+        self._applied_version = self._version()
+        self._workspace.apply_configuration()
+        is_saved = self._stores.hosts.is_saved
+        hosts = self._workspace.open_hosts().values()
         names = [host.name for host in hosts if host.saved and is_saved(host.name)]
         for via in filter(is_saved, {host.via.name for host in hosts if host.via}):
             names += [container.name for container in self._containers_on(via)]
         for name in names:
             await self._resolve_again(name)
-        workspace.apply_configuration()
+        self._workspace.apply_configuration()
 
     async def refresh(self, host: Host) -> None:
-        """Read one host again before a retry, which often follows an edit. It need not be saved."""
+        """Resolve a host again, saved or not, because a retry often follows an edit."""
         await asyncio.to_thread(self._stores.reload_changed)
         # The name of a removed host would be taken for an address.
         if not host.saved or self._stores.hosts.is_saved(host.name):

@@ -1,4 +1,4 @@
-"""Failures that are told to the user in a sentence."""
+"""Errors whose message is a sentence for the user."""
 
 import logging
 
@@ -33,7 +33,7 @@ EXPECTED = (CommandError, ConfigError, ConnectError, MachineError)
 
 
 def explain_error(error: BaseException) -> str:
-    """The sentence for a failure. An unforeseen one is logged too."""
+    """The sentence to show for an error. An unexpected error is also logged."""
     if isinstance(error, EXPECTED):
         return str(error)
     log.error("Unexpected error", exc_info=error)

@@ -1,6 +1,6 @@
-"""The user's files, loaded."""
+"""Loads the user's configuration files, and reloads those that change."""
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from vaulterm.config.hosts.store import HostStore
 from vaulterm.config.paths import Paths
@@ -23,20 +23,21 @@ class Stores(Struct):
     secrets: Secrets
     catalog: Catalog
     schemes: dict[str, Scheme]
-    extension_errors: list[str] = field(default_factory=list)
+    extension_errors: list[str]  # in the user's programs, agents or schemes
 
     @classmethod
     def load(cls, paths: Paths, secrets: Secrets, hosts: HostStore | None = None) -> "Stores":
         """Read every file (blocking). A broken one keeps its defaults, and is in `problems`.
 
-        `hosts` may have been loaded already.
+        A launch has loaded the hosts already, and passes them in.
         """
         if hosts is None:
             hosts = HostStore(paths)
             hosts.load()
-        settings, state = SettingsStore(paths, parse_chord, KINDS), StateStore(paths)
-        for store in (settings, state):
-            store.load()
+        settings = SettingsStore(paths, parse_chord, KINDS)
+        settings.load()
+        state = StateStore(paths)
+        state.load()
         errors = []
         try:
             catalog = Catalog.load(paths.programs_file, paths.agents_file)

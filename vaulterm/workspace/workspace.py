@@ -39,9 +39,9 @@ class Notice(Struct, eq=False):
     tone: Literal["info", "error", "attention"] = "info"
     button: str | None = None
     action: Callable[[], object] | None = None
-    progress: float | None = None  # 0 to 1; it stays up while this is set
-    all_hosts: Callable[[], object] | None = None  # an offer's "All hosts"
-    never: Callable[[], object] | None = None
+    progress: float | None = None  # 0 to 1; the notice stays up while this is set
+    all_hosts: Callable[[], object] | None = None  # the action of an offer's "All hosts" button
+    never: Callable[[], object] | None = None  # the action of `never_button`
     never_button: str = "Never for this host"
 
 
@@ -60,7 +60,7 @@ class FeatureState:
 
 
 class Workspace:
-    """Makes and closes panes, and says what changed. It knows nothing of windows."""
+    """Creates and closes panes, and signals each change. It has no reference to any window."""
 
     def __init__(self, stores: Stores, links: LinkPool) -> None:
         self.stores = stores
@@ -80,12 +80,13 @@ class Workspace:
         self.login_waiting: Signal[[str, str]] = Signal()
         self.announced: Signal[[Notice]] = Signal()
         self.configured: Signal[[]] = Signal()  # settings or hosts
-        self.scheme_changed: Signal[[]] = Signal()  # a tab's, or the tab that a pane is in
+        self.scheme_changed: Signal[[]] = Signal()  # a tab got a scheme, or a pane another tab
         self.host_renamed: Signal[[str, str]] = Signal()
 
         self.sessions = SessionFactory(self.machines, stores.state)
         self._closing = TaskOwner()
-        self._pane_numbers, self._tab_numbers = itertools.count(1), itertools.count(1)
+        self._pane_numbers = itertools.count(1)
+        self._tab_numbers = itertools.count(1)
         self.pane_events.connection_changed.connect(self._close_popup_if_done)
 
     @property
@@ -150,7 +151,7 @@ class Workspace:
             raise CommandError(f"That would pass the limit of {MAX_PANES} panes. Close some first.")
 
     def create_pane(self, host: Host | None, start: PaneStart, size: tuple[int, int]) -> Pane:
-        """A pane that is in no tab yet. Place it, then `launch` it."""
+        """Create a pane that is in no tab yet. Add it to one, then `launch` it."""
         self.require_room(1)
         pane_id = f"p{next(self._pane_numbers)}"
         columns, rows = size
@@ -176,20 +177,20 @@ class Workspace:
             scrollback=self.settings.scrollback,
             keep_by_default=lambda: start.unattended or bool(self.settings.keep_session),
         )
-        opener = partial(self.sessions.remote, host) if host else self.sessions.local
+        open_session = partial(self.sessions.remote, host) if host else self.sessions.local
         return Pane(
             pane_id,
             request.marker,
             host,
             start,
             emulator,
-            partial(opener, request),
+            partial(open_session, request),
             self.pane_events,
             self._typing_elsewhere,
         )
 
     def create_tab(self, *panes: Pane, root: SplitNode | None = None) -> Tab:
-        """A tab that is not in `tabs` yet. Several panes need the `root` that arranges them."""
+        """Create a tab that is not in `tabs` yet. Several panes need a `root` split."""
         by_id = {pane.id: pane for pane in panes}
         return Tab(f"t{next(self._tab_numbers)}", root or panes[0].id, by_id, panes[0])
 

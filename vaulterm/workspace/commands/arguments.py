@@ -23,7 +23,7 @@ class Ask(Struct, frozen=True):
     label: str
     options: Callable[[Context], Sequence[str]] | None = None
     initial: Callable[[Context], str | None] | None = None
-    complete: Callable[[Context], Complete] | None = None  # what Tab does
+    complete: Callable[[Context], Complete] | None = None  # Tab completion
     if_none: str = "There is nothing to choose from."
 
 
@@ -64,17 +64,18 @@ class Argument(Struct, frozen=True):
 
     @classmethod
     def of(cls, parameter: inspect.Parameter, hint: Any) -> "Argument":
-        name, choices = parameter.name, ()
-        notes: dict[type, Any] = {}
+        name = parameter.name
+        choices = ()
+        metadata: dict[type, Any] = {}
         while typing.get_origin(hint) in (Annotated, typing.Union, types.UnionType):
-            notes |= {type(each): each for each in getattr(hint, "__metadata__", ())}
+            metadata |= {type(each): each for each in getattr(hint, "__metadata__", ())}
             hint = typing.get_args(hint)[0]
         is_list = typing.get_origin(hint) is list
         item = typing.get_args(hint)[0] if is_list else hint
         if typing.get_origin(item) is Literal:
             item, choices = str, typing.get_args(item)
         supported = (str,) if is_list else (str, int, bool, Pane, Tab)
-        if item not in supported and not (hint is float and Range in notes):
+        if item not in supported and not (hint is float and Range in metadata):
             raise TypeError(f"A command cannot take {name}: {hint}")
         return cls(
             name,
@@ -82,13 +83,14 @@ class Argument(Struct, frozen=True):
             parameter.default is parameter.empty,
             None if parameter.default is parameter.empty else parameter.default,
             choices,
-            notes.get(Ask) or Ask(name.replace("_", " ").capitalize()),
-            notes.get(str, ""),
-            notes.get(Range, DEFAULT_RANGE),
+            metadata.get(Ask) or Ask(name.replace("_", " ").capitalize()),
+            metadata.get(str, ""),
+            metadata.get(Range, DEFAULT_RANGE),
         )
 
     @property
     def follows_focus(self) -> bool:
+        """Whether it defaults to the caller's focused pane or tab."""
         return self.required and self.kind in (Pane, Tab)
 
     @property
@@ -138,10 +140,9 @@ class Argument(Struct, frozen=True):
             options = self.ask.options(context) if self.ask.options else self.choices
             if not options:
                 raise CommandError(self.ask.if_none)
-            said = title.endswith(self.ask.label)
-            return await context.window.choose(
-                title if said else f"{title}: {self.ask.label}", options
-            )
+            if not title.endswith(self.ask.label):
+                title += f": {self.ask.label}"
+            return await context.window.choose(title, options)
         initial = self.ask.initial(context) if self.ask.initial else None
         complete = self.ask.complete(context) if self.ask.complete else None
         return await context.window.ask_text(title, self.ask.label, initial or "", complete)

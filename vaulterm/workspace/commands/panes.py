@@ -24,7 +24,6 @@ from vaulterm.workspace.windows.window import Window
 
 command = Section("Panes")
 ONE_PANE = "This tab has one pane. Split it first."
-SMART_OFF = ", because smart panes are off"
 RESIZE_CELLS: dict[Direction, int] = {"left": 4, "right": 4, "up": 2, "down": 2}
 
 
@@ -61,9 +60,9 @@ def _declare_focus(direction: Direction) -> None:
         navigates=True,
     )
     async def focus(ctx: Context, tab: Tab) -> None:
-        # Going by the whole tree also reaches panes that a zoom or a tiny window hides.
-        everything = splits.arrange(tab.root, ctx.window.area)
-        if found := splits.neighbour(everything, ctx.window.view_of(tab).focused.id, direction):
+        # The whole tree is arranged, to reach panes that a zoom or a tiny window hides.
+        unzoomed = splits.arrange(tab.root, ctx.window.area)
+        if found := splits.neighbour(unzoomed, ctx.window.view_of(tab).focused.id, direction):
             ctx.window.go_to(tab.panes[found])
 
 
@@ -214,20 +213,21 @@ async def copy_output(ctx: Context, pane: Pane) -> str:
     return text
 
 
-def _file_name(ctx: Context) -> str:
+def _default_file_name(ctx: Context) -> str:
     host = re.sub(r"[^\w.@-]", "_", ctx.window.focused.host_label if ctx.window.focused else "pane")
     return f"~/{host}-{datetime.now():%Y%m%d-%H%M%S}.txt"
 
 
 SavedFile = Annotated[
-    str, Ask("File on this computer", initial=_file_name, complete=lambda ctx: local_paths)
+    str, Ask("File on this computer", initial=_default_file_name, complete=lambda ctx: local_paths)
 ]
 
 
 @command("pane.save", "Save Scrollback to a File", key="W")
 async def save(ctx: Context, path: SavedFile, pane: Pane) -> str | None:
     """Write the pane's scrollback and screen, as plain text, to a local file. Gives its path."""
-    target, text = environment.local_path(path.strip()), await read_lines(pane)
+    target = environment.local_path(path.strip())
+    text = await read_lines(pane)
     try:
         if await asyncio.to_thread(target.is_dir):
             raise CommandError(f"{target} is a folder. Give the file a name.")
@@ -260,14 +260,15 @@ def _replace_private(path: Path, text: Transcript) -> None:
     target = path.resolve()
     if not target.is_file():
         raise CommandError(f"{path} is not a plain file. Nothing was changed.")
-    draft = target.with_name(f".vaulterm-{os.urandom(6).hex()}")
-    _write_private(draft, text)
-    draft.replace(target)
+    temporary = target.with_name(f".vaulterm-{os.urandom(6).hex()}")
+    _write_private(temporary, text)
+    temporary.replace(target)
 
 
 async def _require_folder(ctx: Context, pane: Pane) -> str:
     if (folder := await ctx.folder_of(pane)) is None:
-        raise CommandError(f"This pane's folder is not known{'' if pane.sensor else SMART_OFF}.")
+        reason = "" if pane.sensor else ", because smart panes are off"
+        raise CommandError(f"This pane's folder is not known{reason}.")
     return folder
 
 

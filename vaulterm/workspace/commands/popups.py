@@ -17,17 +17,15 @@ def shell_argv(
 ) -> tuple[str, ...]:
     """The argv that runs a line in the account's shell, or a list as it is. Values stay text."""
     argv = (*_BY_USERS_SHELL, run) if run and isinstance(run, str) else tuple(run)
-    assignments = [f"{name}={value}" for name, value in (variables or {}).items()]
-    # env would take a program with = in its name for one more variable.
-    return (
-        ("env", *assignments, "sh", "-c", 'exec "$@"', "sh", *argv)
-        if argv and assignments
-        else argv
-    )
+    if not (argv and variables):
+        return argv
+    assignments = [f"{name}={value}" for name, value in variables.items()]
+    # sh runs the program, because env would take one with = in its name for a variable.
+    return ("env", *assignments, "sh", "-c", 'exec "$@"', "sh", *argv)
 
 
 def line_from_argv(argv: Sequence[str]) -> str | None:
-    """The line that `shell_argv` made this of, unless it needs Vaulterm's variables."""
+    """Undo `shell_argv`. None for other argvs, or a line that uses Vaulterm's variables."""
     is_line = tuple(argv[-len(_BY_USERS_SHELL) - 1 : -1]) == _BY_USERS_SHELL
     return argv[-1] if is_line and "VAULTERM_" not in argv[-1] else None
 
@@ -42,7 +40,7 @@ def open_popup(
 ) -> Pane:
     """Run a line, an argument list or else a shell on the pane's machine, by default in its folder.
 
-    The pop-up closes when that succeeds, which `workspace.pane_events.closed` tells.
+    The pop-up closes when its program succeeds, and `pane_events.closed` is emitted.
     """
     start = PaneStart(folder or pane.cwd, shell_argv(run, variables))
     return window.open_popup(pane, pane.host, start)
@@ -57,7 +55,9 @@ async def popup(ctx: Context, line: str = "", *, pane: Pane) -> str:
     window, tab = ctx.window, ctx.workspace.tab_of(pane)
     if line or not (tab.popups and ctx.interactive):
         return open_popup(window, pane, line.strip(), folder=await ctx.folder_of(pane)).id
-    back = pane in tab.popups
-    target = window.view_of(tab).focused if back else window.popup_of(tab) or tab.popups[-1]
+    if pane in tab.popups:
+        target = window.view_of(tab).focused
+    else:
+        target = window.popup_of(tab) or tab.popups[-1]
     window.go_to(target)
     return target.id

@@ -16,7 +16,6 @@ from vaulterm.workspace.errors import CommandError, Forbidden, UsageError
 from vaulterm.workspace.windows.window import NO_WINDOW, Window
 
 Handler: TypeAlias = Callable[..., Awaitable[Any]]
-Asker: TypeAlias = Window | Caller  # a window stands for the person who uses it
 P = ParamSpec("P")
 H = TypeVar("H", bound=Handler)
 
@@ -46,15 +45,15 @@ class Command:
     title: str = ""
     _: KW_ONLY
     description: str = ""  # by default, the handler's docstring
-    key: str | None = None  # its default, after the prefix
+    key: str | None = None  # the default key, pressed after the prefix
     repeats: bool = False  # its key works again for a moment without the prefix
     state: Callable[[Window], str] | None = None  # follows the title: "Smart panes: On"
     when: Callable[[Window], object] | None = None  # whether the Command Center offers it
-    navigates: bool = False  # its purpose is to go somewhere, so from a script it moves the user
+    navigates: bool = False  # from a script, it moves the user's focus too
     route: str | None = None  # such as "GET /api/panes/{pane}", where `pane` is an argument
     blocks: bool = False  # its request can take long, and is cancelled when the client leaves
     subcommand: str | None = None  # `vaulterm SUBCOMMAND` calls its route
-    tool: Tool | None = None  # this MCP tool calls its route
+    tool: Tool | None = None  # an MCP tool that calls the route
     for_mcp: bool = False  # MCP clients may call its route, though it is no tool
 
     def __post_init__(self) -> None:
@@ -106,7 +105,7 @@ class Section:
     """The commands of one topic. Calling it with the fields of a `Command` gives the decorator."""
 
     title: str
-    needs_window: bool = False  # they open a page or a dialog
+    needs_window: bool = False  # its commands open a page or a dialog
     uses_caller_folder: bool = False  # a client's relative paths start in its own folder
     declared: list[Command] = field(default_factory=list)
     from_settings: Callable[[Mapping[str, UserCommand]], list[Command]] | None = None
@@ -127,18 +126,18 @@ class Registry:
         self._sections = list(sections)
         self.declared = [each for section in self._sections for each in section.declared]
         self._by_name: dict[str, Command] = {}
-        self._made_from: object = None
+        self._user_entries: object = None
         app.add(self, Registry)
         app.add(McpPermissions(app))
 
     @property
     def _commands(self) -> dict[str, Command]:
         """The commands by name. The user's come first, and are rebuilt when settings change."""
-        if (entries := self.app.workspace.settings.commands) is not self._made_from:
-            makers = (each.from_settings for each in self._sections if each.from_settings)
-            own = [command for make in makers for command in make(entries)]
-            self._by_name = {each.name: each for each in own + self.declared if each.name}
-            self._made_from = entries
+        if (entries := self.app.workspace.settings.commands) is not self._user_entries:
+            factories = (each.from_settings for each in self._sections if each.from_settings)
+            from_user = [command for make in factories for command in make(entries)]
+            self._by_name = {each.name: each for each in from_user + self.declared if each.name}
+            self._user_entries = entries
         return self._by_name
 
     def __iter__(self) -> Iterator[Command]:
@@ -158,32 +157,37 @@ class Registry:
         return f"There is no command {name!r}. {advice}"
 
     async def run(
-        self, name: str, words: Sequence[str] = (), asker: Asker = SCRIPT, /, **named: str
+        self,
+        name: str,
+        words: Sequence[str] = (),
+        caller: Window | Caller = SCRIPT,
+        /,
+        **named: str,
     ) -> Any:
         """Run a named command on typed words, and return its result. A person is asked for more."""
         command = self[name]
-        context = self.context_for(command, asker)
+        context = self.context_for(command, caller)
         with self.app.windows.acting_for(context.window):
             values = await _bind_arguments(command, context, words, named)
         return None if values is None else await self.call(command, context, values)
 
-    def context_for(self, command: Command, asker: Asker) -> Context:
-        """The context that the command will run in. Raises if this caller cannot run it."""
+    def context_for(self, command: Command, caller: Window | Caller) -> Context:
+        """The command's context, where a window stands for its user. Raises if not allowed."""
         windows = self.app.windows
         if command.declared_in.needs_window and not windows:
             raise CommandError(NO_WINDOW)
-        if isinstance(asker, Window):
-            return Context(self.app, asker, PERSON)
-        if asker.kind == "mcp" and not (command.for_mcp or command.tool):
+        if isinstance(caller, Window):
+            return Context(self.app, caller, PERSON)
+        if caller.kind == "mcp" and not (command.for_mcp or command.tool):
             raise Forbidden("MCP clients cannot use this route.")
         if command.name or any(each.follows_focus for each in command.body_arguments):
             windows.script.follow(windows.latest)
-        return Context(self.app, windows.script, asker)
+        return Context(self.app, windows.script, caller)
 
     async def call(self, command: Command, context: Context, values: Mapping[str, object]) -> Any:
         """Run a command on values that have been checked, and return its result."""
         folder = context.caller.folder if command.declared_in.uses_caller_folder else None
-        if not command.name:  # a request can outlast any one window, so it is tied to none
+        if not command.name:  # a bare route's request can outlast a window, so it is tied to none
             with environment.in_folder(folder):
                 return await command.handler(context, **values)
         windows = self.app.windows

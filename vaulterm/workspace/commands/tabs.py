@@ -54,10 +54,13 @@ async def place_for_new_pane(
         return None, PaneStart()
     if host:
         return await ctx.stores.hosts.resolve(host), PaneStart()
-    return (like.host, PaneStart(await ctx.folder_of(like))) if like else (None, PaneStart())
+    if like:
+        return like.host, PaneStart(await ctx.folder_of(like))
+    return None, PaneStart()
 
 
 async def close_panes(ctx: Context, title: str, panes: Iterable[Pane]) -> None:
+    """Close the panes, after a confirmation if that would end any work."""
     panes = list(panes)
     work = ctx.app.work_in(panes)
     warnings = [describe_what_ends(work)] if work else []
@@ -148,7 +151,8 @@ async def rename(
     ctx: Context, name: Annotated[str, Ask("Name", initial=_tab_name)], tab: Tab
 ) -> None:
     """Give the tab a name of its own."""
-    tab.name, tab.follows_branch = clean(name, NAME_LIMIT).strip() or None, False
+    tab.name = clean(name, NAME_LIMIT).strip() or None
+    tab.follows_branch = False
     ctx.workspace.rearrange()
 
 

@@ -1,7 +1,7 @@
 """The saved tabs of every instance, in the one file that they share.
 
-Each tab names its owner, who holds a lock for as long as it runs. An instance replaces its own
-tabs, and leaves those that someone would miss.
+Each tab names the instance that owns it, which holds a lock for as long as it runs. An instance
+replaces only its own tabs. Of ended instances' tabs, it drops the old ones that hold no work.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from vaulterm.system.locks import take_lock, try_lock
 from vaulterm.workspace.layout.splits import Axis
 from vaulterm.workspace.stores import Stores
 
-StoredTab: TypeAlias = dict[str, Any]  # a tab as stored, so that another's is written back whole
+StoredTab: TypeAlias = dict[str, Any]  # raw JSON, so that others' tabs are written back unchanged
 # Plain tabs that were never reopened are kept for only this many runs, or someone who always starts
 # with `connect` would one day get months of them. Tabs that the user arranged are kept for good.
 EARLIER_RUNS_KEPT = 3
@@ -70,12 +70,12 @@ class SavedTab(msgspec.Struct):
     @property
     def is_arranged(self) -> bool:
         """Whether the tab is more than the plain one that `connect` opens."""
-        chosen = self.name or self.pinned or self.island or self.colour or self.scheme
-        return bool(isinstance(self.root, SavedSplit) or chosen)
+        customised = self.name or self.pinned or self.island or self.colour or self.scheme
+        return bool(isinstance(self.root, SavedSplit) or customised)
 
 
 def read_tab(stored: object) -> SavedTab | None:
-    """None if it is damaged."""
+    """Parse a stored tab. None if it is damaged."""
     try:
         return msgspec.convert(stored, SavedTab)
     except (msgspec.ValidationError, RecursionError):
@@ -83,25 +83,25 @@ def read_tab(stored: object) -> SavedTab | None:
 
 
 def _migrate(node: Any) -> Any:
-    """A node from an earlier release, in today's form. No other reader knows the old one.
+    """Convert a node that an earlier release stored. No other code reads that form.
 
-    It had no `type`, and a pane's feature data stood beside the pane's own keys.
+    The old form had no `type`, and a pane's feature data stood beside the pane's own keys.
     """
     if not isinstance(node, dict) or "type" in node:
         return node
     if "split" in node:
         sides = {side: _migrate(node.get(side)) for side in ("first", "second")}
         return node | sides | {"type": "split"}
-    own = {key: node[key] for key in node.keys() & SavedPane.__struct_fields__}
-    data = {key: value for key, value in node.items() if key not in own and value is not None}
-    return own | {"type": "pane", "feature_data": data}
+    fields = {key: node[key] for key in node.keys() & SavedPane.__struct_fields__}
+    data = {key: value for key, value in node.items() if key not in fields and value is not None}
+    return fields | {"type": "pane", "feature_data": data}
 
 
 class LayoutFile:
-    """One instance's share of the file."""
+    """Reads the layout file, and writes one instance's tabs to it."""
 
     def __init__(self, stores: Stores, instance: str) -> None:
-        self.taken: list[StoredTab] = []  # reopened here, so now ours to replace
+        self.taken: list[StoredTab] = []  # reopened by this instance, which now replaces them
         self.postponed: list[StoredTab] = []  # could not be reopened this time
         self._state = stores.state
         self._instance = instance
@@ -131,7 +131,8 @@ class LayoutFile:
         if self._lock is None:
             self._owners.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = take_lock(self._owners / self._instance)
-        tabs = [t for t in stored if t.get("owner") != self._instance and t not in self.taken]
+        others = (tab for tab in stored if tab.get("owner") != self._instance)
+        tabs = [tab for tab in others if tab not in self.taken]
         runs: dict[str, list[StoredTab]] = {}
         for tab in self._ownerless(tabs):
             runs.setdefault(str(tab.get("owner")), []).append(tab)
@@ -165,4 +166,5 @@ def _tabs_of(layout: dict[str, Any] | None) -> list[StoredTab]:
 
 
 def _is_arranged(run: list[StoredTab]) -> bool:
+    """Whether one run left more than the single plain tab that `connect` opens."""
     return len(run) > 1 or bool((saved := read_tab(run[0])) and saved.is_arranged)

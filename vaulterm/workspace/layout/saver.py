@@ -23,7 +23,7 @@ from vaulterm.workspace.windows.manager import WindowManager
 from vaulterm.workspace.workspace import Workspace
 
 SAVE_DELAY_SECONDS = 1.0
-PROMPT_SAVE_SECONDS = 0.1  # for tabs and splits, so that a killed hub loses none
+QUICK_SAVE_SECONDS = 0.1  # for tabs and splits, so that a killed hub loses none
 NOT_REOPENED = "A tab could not be reopened."
 DAMAGED = "A saved tab was damaged, and is left out."
 
@@ -36,14 +36,14 @@ class LayoutSaver:
         self._workspace = workspace
         self._file = LayoutFile(workspace.stores, workspace.instance)
         self._saved: list[SavedTab] = []
-        self._saved_sessions: set[str | None] = {None}  # the kept ones in the file
+        self._saved_kept_ids: set[str | None] = {None}  # None stands for a plain shell
         self._failing = False
         self._writing = asyncio.Lock()
-        self._due = Timer(lambda: workspace.background.start(self.save()))
+        self._save_timer = Timer(lambda: workspace.background.start(self.save()))
         self._restoring = asyncio.Lock()
         events = workspace.pane_events
         self._disconnects = [
-            workspace.rearranged.connect(lambda: self._due.within(PROMPT_SAVE_SECONDS)),
+            workspace.rearranged.connect(lambda: self._save_timer.within(QUICK_SAVE_SECONDS)),
             connect_all(
                 self._schedule_save,
                 events.opened,
@@ -79,7 +79,7 @@ class LayoutSaver:
         return active is not None
 
     async def take(self, wanted: Callable[[SavedPane], bool]) -> list[SavedPane]:
-        """The panes of each saved tab that has a wanted one. The caller replaces those tabs."""
+        """Claim each saved tab that has a wanted pane, and return all the panes of those tabs."""
         taken: list[SavedPane] = []
         async with self._restoring:
             for entry in await self._file.unclaimed():
@@ -100,32 +100,33 @@ class LayoutSaver:
     async def save(self) -> str | None:
         """Write the layout if it has changed. Returns the reason if that fails."""
         async with self._writing:
-            mine = [self._describe_tab(tab) for tab in self._workspace.tabs]
-            if mine == self._saved:
+            tabs = [self._describe_tab(tab) for tab in self._workspace.tabs]
+            if tabs == self._saved:
                 return None
             try:
-                await self._file.replace_own(mine)
+                await self._file.replace_own(tabs)
             except (ConfigError, OSError) as error:
                 if not self._failing:
                     self._workspace.report(CommandError(f"The layout is not being saved. {error}"))
                 self._failing = True
                 return f"The layout of tabs and splits was not saved. {error}"
-            self._saved, self._failing = mine, False
-            self._saved_sessions = {None, *(p.kept for tab in mine for p in tab.root.panes())}
+            self._saved = tabs
+            self._failing = False
+            self._saved_kept_ids = {None, *(p.kept for tab in tabs for p in tab.root.panes())}
             return None
 
     async def close(self) -> str | None:
         for disconnect in self._disconnects:
             disconnect()
-        self._due.cancel()
-        unsaved = await self.save()
+        self._save_timer.cancel()
+        failure = await self.save()
         self._file.release()
-        return unsaved
+        return failure
 
     def _schedule_save(self, pane: Pane) -> None:
         """Save a new kept session's name at once, or a killed hub would lose the session."""
-        is_named = self._failing or pane.session.kept_id in self._saved_sessions
-        self._due.within(SAVE_DELAY_SECONDS if is_named else 0)
+        can_wait = self._failing or pane.session.kept_id in self._saved_kept_ids
+        self._save_timer.within(SAVE_DELAY_SECONDS if can_wait else 0)
 
     def _describe_tab(self, tab: Tab) -> SavedTab:
         row, window = self._workspace.tabs, self._windows.latest

@@ -11,7 +11,7 @@ Direction: TypeAlias = Literal["left", "right", "up", "down"]
 MIN_COLUMNS = 8
 MIN_ROWS = 3  # a header and two lines
 POPUP_SHARE = 0.85
-ROOMY_POPUP = (76, 20)  # it takes more than its share to reach this size
+POPUP_PREFERRED_SIZE = (76, 20)  # a pop-up exceeds its share to reach this size
 
 
 class Rect(NamedTuple):
@@ -107,7 +107,8 @@ def _minimum_size(node: SplitNode, axis: Axis) -> int:
     if isinstance(node, str):
         return MIN_COLUMNS if axis == "right" else MIN_ROWS
     sizes = _minimum_size(node.first, axis), _minimum_size(node.second, axis)
-    return sum(sizes) + (axis == "right") if node.axis == axis else max(sizes)
+    divider = 1 if axis == "right" else 0
+    return sum(sizes) + divider if node.axis == axis else max(sizes)
 
 
 def fits(node: SplitNode, area: Rect) -> bool:
@@ -141,10 +142,10 @@ def _place_node(node: SplitNode, area: Rect, result: Arrangement) -> None:
 
 
 def popup_place(area: Rect) -> Rect:
-    """Where a pop-up goes, with its header row. Its frame lies round the other three sides."""
+    """A pop-up's rectangle, with its header row but without the frame on its other three sides."""
     width, height = (
-        min(room, max(roomy, round(room * POPUP_SHARE)))
-        for room, roomy in zip(area[2:], ROOMY_POPUP, strict=True)
+        min(room, max(preferred, round(room * POPUP_SHARE)))
+        for room, preferred in zip(area[2:], POPUP_PREFERRED_SIZE, strict=True)
     )
     x, y = area.x + (area.width - width) // 2, area.y + (area.height - height) // 2
     return Rect(x + 1, y, max(2, width - 2), max(2, height - 1))

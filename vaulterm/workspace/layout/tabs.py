@@ -1,4 +1,4 @@
-"""Tabs, and the order that they stand in."""
+"""Tabs and their order."""
 
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
@@ -35,7 +35,7 @@ class Tab(Struct, eq=False):
         return self.label_for(self.focused)
 
     def label_for(self, pane: Pane) -> str:
-        """The tab's name, else that pane's host. A name that is a branch follows the host."""
+        """The tab's name, else that pane's host. A branch's name is shown after the host."""
         if self.name and (self.follows_branch or any(self.name == each.branch for each in self)):
             return f"{pane.host_label} · {self.name}"
         return self.name or pane.host_label
@@ -70,7 +70,8 @@ class Tab(Struct, eq=False):
         order = self.tiled
         del self.panes[pane.id]
         self.root = splits.remove(self.root, pane.id) or self.root
-        self.broadcast &= len(self.panes) > 1
+        if len(self.panes) == 1:
+            self.broadcast = False
         if self.focused is pane:
             place = order.index(pane)
             self.focused = order[place - 1 if place else 1]
@@ -82,10 +83,10 @@ def terminal_size(rect: Rect) -> tuple[int, int]:
 
 
 class TabRow(list[Tab]):
-    """The tabs in order. Pinned ones come first, and those of an island stand together."""
+    """The tabs in order. Pinned ones come first, and an island (a named group) is contiguous."""
 
     def __init__(self) -> None:
-        self.collapsed: set[str] = set()  # islands
+        self.collapsed: set[str] = set()  # the names of folded islands
 
     @property
     def islands(self) -> list[str]:
@@ -110,16 +111,18 @@ class TabRow(list[Tab]):
             moving = self._group_of(tab)
             target = self._group_of(target)[-1 if rightwards else 0]
         rest = [each for each in self if each not in moving]
-        at = rest.index(target) + rightwards
-        self[:] = rest[:at] + moving + rest[at:]
+        index = rest.index(target) + (1 if rightwards else 0)
+        self[:] = rest[:index] + moving + rest[index:]
         self.regroup()
 
     def join(self, tab: Tab, island: str | None) -> None:
         """Put the tab at the end of that island, or with None just after the one that it leaves."""
-        mates = [each for each in self if each is not tab and each.island == (island or tab.island)]
-        if mates and mates[-1].island:
+        members = [
+            each for each in self if each is not tab and each.island == (island or tab.island)
+        ]
+        if members and members[-1].island:
             super().remove(tab)
-            self.insert(self.index(mates[-1]) + 1, tab)
+            self.insert(self.index(members[-1]) + 1, tab)
         tab.island = island
         self.regroup()
 

@@ -1,4 +1,4 @@
-"""A pane's terminal, showing only finished frames and giving memory back when it goes quiet."""
+"""A pane's screen. Only finished frames are shown, and idle scrollback is compressed."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -37,14 +37,14 @@ class Display:
         self._visible = False
         self.overlay: Callable[[Frame], Frame] | None = None
         self.find_pictures: Callable[[Sequence[Row], int], Sequence[Placement]] = lambda *_: ()
-        self.pictures: Sequence[Placement] = ()  # those in the rows last shown
+        self.pictures: Sequence[Placement] = ()  # in the rows of the last frame
         self.on_change = on_change
         self.on_output: Callable[[bytes], None] = lambda _: None
         self._on_feedback = on_feedback
-        self._finished: Frame | None = None
+        self._last_frame: Frame | None = None
         self._update_began: float | None = None
         self._update_overdue = Timer(self.repaint)
-        self._uncompacted = 0
+        self._bytes_since_compaction = 0
         self._reading_turns = 0
         self._closed = False
         self._last_output = 0.0
@@ -63,8 +63,8 @@ class Display:
 
     def feed(self, data: bytes) -> None:
         self.on_output(data)
-        self._uncompacted += len(data)
-        if self._uncompacted > COMPACT_AFTER_BYTES:
+        self._bytes_since_compaction += len(data)
+        if self._bytes_since_compaction > COMPACT_AFTER_BYTES:
             self._last_output = monotonic()
             self.compact_later()
         if self._visible and b"?" in data:  # a search for one byte is far quicker
@@ -90,21 +90,21 @@ class Display:
         """The screen, or during a synchronized update the one from before it."""
         if not self.emulator.synchronizing:
             self._update_began = None
-        elif self._finished is not None:
+        elif self._last_frame is not None:
             self._update_began = self._update_began or monotonic()
             if (left := self._update_began + LONGEST_UPDATE_SECONDS - monotonic()) > 0:
                 self._update_overdue.within(left)
-                return self._finished
-        self._finished = tuple(self.emulator.screen_rows()), self.emulator.cursor
-        self.locate_pictures(self._finished[0], self.emulator.history_size)
-        return self._finished
+                return self._last_frame
+        self._last_frame = tuple(self.emulator.screen_rows()), self.emulator.cursor
+        self.locate_pictures(self._last_frame[0], self.emulator.history_size)
+        return self._last_frame
 
     def locate_pictures(self, rows: Sequence[Row], top: int) -> None:
         """Find the pictures of rows that are about to be shown, from line `top` on."""
         self.pictures = self.find_pictures(rows, top)
 
     def resize(self, columns: int, rows: int) -> None:
-        self._finished = None
+        self._last_frame = None
         self.emulator.resize(columns, rows)
 
     def prepare_for_new_shell(self) -> None:
@@ -143,6 +143,6 @@ class Display:
         if (left := self._last_output + COMPACT_AFTER_SECONDS - monotonic()) > 0:
             self._compaction.within(left)
         else:
-            self._uncompacted = 0
+            self._bytes_since_compaction = 0
             if not self.emulator.compact(COMPACT_TURN_SECONDS):
                 self._compaction.within(COMPACT_TURN_SECONDS)

@@ -11,18 +11,18 @@ SILENT_SECONDS = 5.0
 
 
 class WaitingKeys:
-    """Holds input up to a limit. Input past it is refused with a notice that gives `why`."""
+    """Buffers input up to a limit. Input past it is refused with a notice that gives `reason`."""
 
-    def __init__(self, why: str, note: Callable[[str], None]) -> None:
-        self._why = why
-        self._note = note
+    def __init__(self, reason: str, notify: Callable[[str], None]) -> None:
+        self._reason = reason
+        self._notify = notify
         self._keys = b""
 
     def add(self, data: bytes) -> None:
         if len(self._keys) + len(data) <= MAX_BYTES:
             self._keys += data
         else:
-            self._note(f"That input was not sent: {self._why}.")
+            self._notify(f"That input was not sent: {self._reason}.")
 
     def take(self) -> bytes:
         keys, self._keys = self._keys, b""
@@ -36,13 +36,13 @@ class SilenceDetector:
         self.detected = False
         self._on_change = on_change
         self._unanswered_since: float | None = None
-        self._check = Timer(self._check_silence)
+        self._timer = Timer(self._check_silence)
 
     def typed(self, *, probed: bool) -> None:
         """Start waiting for an answer, if there is a probe: a program may well ignore a key."""
         if probed and self._unanswered_since is None:
             self._unanswered_since = monotonic()
-            self._check.within(SILENT_SECONDS)
+            self._timer.within(SILENT_SECONDS)
 
     def server_answered(self) -> None:
         self._unanswered_since = None
@@ -51,14 +51,15 @@ class SilenceDetector:
             self._on_change()
 
     def stop(self) -> None:
-        self._unanswered_since, self.detected = None, False
-        self._check.cancel()
+        self._unanswered_since = None
+        self.detected = False
+        self._timer.cancel()
 
     def _check_silence(self) -> None:
         if self._unanswered_since is None:
             return
         if (left := self._unanswered_since + SILENT_SECONDS - monotonic()) > 0:
-            self._check.within(left)
+            self._timer.within(left)
         else:
             self.detected = True
             self._on_change()

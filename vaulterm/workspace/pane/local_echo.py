@@ -19,7 +19,7 @@ START_SECONDS = 0.03  # prediction starts at this round trip
 STOP_SECONDS = 0.02  # and stops below this one
 SHOWN_TOLERANCE = 0.25  # the header ignores smaller changes, so that an idle pane stays still
 MULTIPLEXERS = ("tmux", "screen", "zellij")
-OWN_PROMPTS = ("agent", "editor", "remote", "container")  # kinds that take input while they run
+INTERACTIVE_KINDS = ("agent", "editor", "remote", "container")  # they take input while they run
 
 
 class EchoedPane(Protocol):
@@ -31,9 +31,9 @@ class EchoedPane(Protocol):
 
 
 class LocalEcho:
-    """Supplies a pane's predictor with keys, frames and the time, while the link calls for one.
+    """Gives a pane's predictor the keys, frames and time, while the link is slow enough for one.
 
-    Guesses exist only in the display's overlay, so nothing that reads the emulator meets them.
+    Guesses exist only in the display's overlay, so no reader of the emulator sees them.
     """
 
     def __init__(self, display: Display, pane: EchoedPane, on_change: Callable[[], None]) -> None:
@@ -58,7 +58,7 @@ class LocalEcho:
         self._apply_round_trip()
 
     def restart(self, round_trip: float | None) -> None:
-        """The connection changed. There is no round trip to a local shell, or while offline."""
+        """Start anew after a change of connection. `round_trip` is None if local or offline."""
         self._remote = round_trip is not None
         self._round_trip = RoundTrip(round_trip or 0.0)
         self._set_predictor(None)
@@ -96,8 +96,8 @@ class LocalEcho:
         else:
             self._set_predictor(None)
         measured = round(seconds * 1000) if slow and self._predictor else None
-        close = shown and measured and abs(measured - shown) <= shown * SHOWN_TOLERANCE
-        if measured != shown and not close:
+        is_near = shown and measured and abs(measured - shown) <= shown * SHOWN_TOLERANCE
+        if measured != shown and not is_near:
             self.shown_round_trip = measured
             self._on_change()
 
@@ -139,7 +139,7 @@ class LocalEcho:
             editor if editor or window else None,
             agent=status.kind == "agent",
             multiplexer=window is not None or status.program in MULTIPLEXERS,
-            command=asks or (status.state == "running" and status.kind not in OWN_PROMPTS),
+            command=asks or (status.state == "running" and status.kind not in INTERACTIVE_KINDS),
             idle_shell=status.kind == "shell" and status.state == "idle" and status.settled,
             unsettled=not status.settled,
             reads_lines=bool(mode and mode.canonical and place and place.foreground),

@@ -30,8 +30,8 @@ class OutputQueue:
         self._parse = parse
         self._should_yield = should_yield
         self._waiting: deque[bytes | Callable[[], None]] = deque()
-        self._slice = SMALLEST_SLICE
-        self._spent = 0.0
+        self._slice_bytes = SMALLEST_SLICE
+        self._turn_seconds = 0.0
         self._bytes_since_rest = 0
         self._paused = False
         self._holds = 0
@@ -45,7 +45,7 @@ class OutputQueue:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        """Hold output back in this block, so that the screen and its scrollback stand still."""
+        """Hold output back in this block, so that the screen and its scrollback do not change."""
         self._holds += 1
         try:
             yield
@@ -60,7 +60,7 @@ class OutputQueue:
             self._next_turn.cancel()
 
     def _run_turn(self) -> None:
-        while self._waiting and self._spent < TURN_SECONDS:
+        while self._waiting and self._turn_seconds < TURN_SECONDS:
             if self._holds or self._must_rest():
                 break
             item = self._waiting.popleft()
@@ -73,7 +73,7 @@ class OutputQueue:
             self._source.set_reading(False)
         if self._holds:
             return
-        if self._next_turn is None and (self._paused or self._spent > TURN_SECONDS / 2):
+        if self._next_turn is None and (self._paused or self._turn_seconds > TURN_SECONDS / 2):
             loop = asyncio.get_running_loop()
             if self._must_rest():
                 self._next_turn = loop.call_later(YIELDING_REST_SECONDS, self._end_rest)
@@ -84,18 +84,18 @@ class OutputQueue:
         return self._bytes_since_rest >= YIELDING_BYTES and self._should_yield()
 
     def _parse_slice(self, data: bytes) -> None:
-        if len(data) > self._slice:
-            self._waiting.appendleft(data[self._slice :])
-            data = data[: self._slice]
+        if len(data) > self._slice_bytes:
+            self._waiting.appendleft(data[self._slice_bytes :])
+            data = data[: self._slice_bytes]
         started = perf_counter()
         self._parse(data)
         took = perf_counter() - started
-        self._spent += took
+        self._turn_seconds += took
         self._bytes_since_rest += len(data)
         if took > TURN_SECONDS:
-            self._slice = max(SMALLEST_SLICE, self._slice // 2)
-        elif took < TURN_SECONDS / 4 and len(data) == self._slice:
-            self._slice = min(LARGEST_SLICE, self._slice * 2)
+            self._slice_bytes = max(SMALLEST_SLICE, self._slice_bytes // 2)
+        elif took < TURN_SECONDS / 4 and len(data) == self._slice_bytes:
+            self._slice_bytes = min(LARGEST_SLICE, self._slice_bytes * 2)
 
     def _end_rest(self) -> None:
         self._bytes_since_rest = 0
@@ -103,7 +103,7 @@ class OutputQueue:
 
     def _new_turn(self) -> None:
         self._next_turn = None
-        self._spent = 0.0
+        self._turn_seconds = 0.0
         self._run_turn()
         if self._paused and not self._waiting:
             self._paused = False

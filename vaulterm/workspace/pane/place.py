@@ -1,4 +1,4 @@
-"""The words that tell one pane from another, for every list, question and notification."""
+"""Describes where a pane is, so that lists, questions and notifications identify it alike."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,16 +10,18 @@ from vaulterm.workspace.pane.pane import Pane
 class PanePlace(NamedTuple):
     """Where a pane is. All of it is safe to show, and what is unknown is empty."""
 
-    number: str  # its tab's: "2", or "2.1" for the first pane of a tab with several agents
+    number: str  # of its tab: "2", or "2.1" for the first pane of a tab with several agents
     host: str
-    name: str = ""  # its tab's, unless that only repeats the branch
+    name: str = ""  # of its tab, unless that only repeats the branch
     branch: str = ""
     folder: str = ""
 
     def words(self, *, whole_folder: bool = False) -> str:
         """The place as text, such as "web (tab 2 · fix-login · …/shop/api)"."""
-        steps = self.folder.strip("/").split("/")
-        folder = self.folder if whole_folder or len(steps) < 3 else "/".join(["…", *steps[-2:]])
+        segments = self.folder.strip("/").split("/")
+        folder = (
+            self.folder if whole_folder or len(segments) < 3 else "/".join(["…", *segments[-2:]])
+        )
         parts = (self.number and f"tab {self.number}", self.name, self.branch, folder)
         return f"{self.host} ({' · '.join(filter(None, parts))})"
 
@@ -28,10 +30,10 @@ def place_of(tabs: TabRow, pane: Pane) -> PanePlace:
     place = PanePlace("", pane.host_label, "", pane.branch or "", pane.status.cwd or "")
     for number, tab in enumerate(tabs, 1):
         if pane in tab:
-            several = sum(bool(each.status.agent) for each in tab) > 1
-            within = f".{list(tab).index(pane) + 1}" * several
+            agents = [each for each in tab if each.status.agent]
+            suffix = f".{list(tab).index(pane) + 1}" if len(agents) > 1 else ""
             name = tab.name if tab.name and tab.name != pane.branch else ""
-            return place._replace(number=f"{number}{within}", name=name)
+            return place._replace(number=f"{number}{suffix}", name=name)
     return place
 
 

@@ -1,7 +1,7 @@
-"""Tells one asking of a question from the next, so that an answer reaches only the one it is for.
+"""Records what may have answered a pane's question, so that a reply is not sent to the next one.
 
-A program that asks "Continue?" twice shows the same screen twice. A question that is still up after
-something that may have answered it is therefore a new asking.
+A program that asks "Continue?" twice shows the same screen twice. A question that is still on the
+screen after a possible answer therefore counts as a new question.
 """
 
 import asyncio
@@ -27,7 +27,7 @@ class QuestionHistory(Struct):
     ended_at: float = -math.inf  # when something last happened that may have answered one
     interruptions: int = 0  # an answer in progress stops when this changes
     mid_line: bool = False  # keys have been typed there since the last Enter
-    answering: set[str] = field(default_factory=set)  # the askings with an answer in progress
+    answering: set[str] = field(default_factory=set)  # questions with an answer in progress
     sending: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def end(self) -> None:
@@ -35,10 +35,10 @@ class QuestionHistory(Struct):
 
 
 class QuestionLog:
-    """Records the keys and output that end an asking, for each terminal of one pane."""
+    """Records the keys and output that end a question, for each terminal of one pane."""
 
     def __init__(self) -> None:
-        self.connections = 0  # changes of the link's state
+        self.connections = 0  # counts changes of the connection's state
         self._terminals: dict[str | None, QuestionHistory] = {}
         self._own_input = False
 
@@ -50,11 +50,11 @@ class QuestionLog:
         return self._terminals[tmux_pane]
 
     def typed(self, data: bytes, report: ProcessReport | None) -> None:
-        """Any key but an arrow may be an answer. In tmux it goes to the window on view."""
+        """Any key but an arrow may be an answer. In tmux it goes to the active window."""
         if self._own_input:
             return
-        on_view = (pane.id for pane in report.tmux if pane.active) if report else ()
-        for terminal in map(self.at, (None, *on_view)):
+        active = (pane.id for pane in report.tmux if pane.active) if report else ()
+        for terminal in map(self.at, (None, *active)):
             terminal.interruptions += 1
             terminal.mid_line = not data.endswith((b"\r", b"\n"))
             if not _ARROWS.fullmatch(data):

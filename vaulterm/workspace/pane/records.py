@@ -1,4 +1,4 @@
-"""A pane as scripts see it."""
+"""The JSON records of a pane that the API and notification commands receive."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from vaulterm.workspace.pane.pane import Pane
 
 
 def pane_state(pane: Pane) -> str | None:
-    """None while smart panes are off, unless the session is over."""
+    """The `state` field. None while smart panes are off, unless the session is over."""
     if pane.ended:
         return "ended"
     return pane.status.state if pane.sensor else None

@@ -10,7 +10,7 @@ from vaulterm.workspace.pane.display import BEGIN_UPDATE, END_UPDATE
 
 
 class ScreenRedrawer(OutputGap):
-    """Turns each redraw into steps, which wait their turn behind the pane's earlier output."""
+    """Turns each redraw into steps, which are queued behind the pane's earlier output."""
 
     def __init__(
         self, emulator: Emulator, graphics: Graphics, on_drawn: Callable[[], None]
@@ -19,7 +19,7 @@ class ScreenRedrawer(OutputGap):
         self.in_progress = False
         self._graphics = graphics
         self._on_drawn = on_drawn
-        self._with_pictures: SavedScreen | None = None
+        self._screen_with_pictures: SavedScreen | None = None
 
     def shell_began(self) -> None:
         self._restore_pictures(may_show=False)
@@ -29,12 +29,12 @@ class ScreenRedrawer(OutputGap):
         scrollback: list[str] = []
 
         def begin() -> None:
-            # tmux knows nothing of pictures, nor of the lines that they take.
+            # tmux's copy of the screen has neither the pictures nor the lines that they take.
             self._emulator.reset_modes()
             skipped = self._graphics.skipped_lines()
             self._graphics.interrupt()
-            if not self._with_pictures and self._graphics.hide_screen():
-                self._with_pictures = SavedScreen(self._emulator)
+            if not self._screen_with_pictures and self._graphics.hide_screen():
+                self._screen_with_pictures = SavedScreen(self._emulator)
             scrollback.extend(self.clear(skipped))
             if not redraw.ask_scrollback:
                 self.close(lost=redraw.lost)
@@ -52,7 +52,7 @@ class ScreenRedrawer(OutputGap):
         return begin, redraw.data + END_UPDATE, end
 
     def _restore_pictures(self, *, may_show: bool) -> None:
-        saved, self._with_pictures = self._with_pictures, None
+        saved, self._screen_with_pictures = self._screen_with_pictures, None
         if saved:
             self._graphics.end_hiding(show=may_show and saved.restore_if_unchanged())
             saved.release()

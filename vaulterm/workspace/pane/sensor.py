@@ -43,8 +43,8 @@ class Sensor:
         self._on_effect = on_effect
         self._request_probe = request_probe
         self._probe_requested = False
-        self._deadline = Timer(lambda: self.tell(Tick()))
-        self._screen_read = Timer(self.read_screen)
+        self._tick_timer = Timer(lambda: self.tell(Tick()))
+        self._screen_timer = Timer(self.read_screen)
         self._screen_unread = True
         self._echo_unread = False
         self._lines_mixed = False  # several were entered before the first was echoed
@@ -53,14 +53,14 @@ class Sensor:
 
     @property
     def awaits_echo(self) -> bool:
-        """A line was entered at a shell, and has not been read from the screen."""
+        """Whether a line was entered at a shell and has not yet been read from the screen."""
         return self._echo_unread and self.status.kind == "shell"
 
     def feed(self, data: bytes) -> None:
         self._screen_unread = True
         if _CLEARS.search(data) and b"\x1b[?1049h" not in data:
             self._screen_cleared()
-        self._follow_watcher(self._watcher.feed(data, monotonic()))
+        self._sync_with_watcher(self._watcher.feed(data, monotonic()))
 
     def tell(self, event: PaneEvent) -> None:
         if isinstance(event, ProcessReport) and self._screen_unread and self._watcher.wants_screen:
@@ -69,13 +69,13 @@ class Sensor:
             self.typed_at = monotonic()
             self._note_key(event.lines)
             if event.lines or self._takes_one_key():
-                self._note_answer(self._emulator.cursor.y)
+                self._anchor_answer(self._emulator.cursor.y)
                 self._echo_unread = bool(event.lines)
-        self._follow_watcher(self._watcher.handle(event, monotonic()))
+        self._sync_with_watcher(self._watcher.handle(event, monotonic()))
 
     def screen_changed(self) -> None:
         self._screen_unread = True
-        self._follow_watcher([])
+        self._sync_with_watcher([])
 
     def read_screen(self) -> None:
         self._screen_unread = False
@@ -91,7 +91,7 @@ class Sensor:
             self.read_echo()
 
     def read_echo(self) -> None:
-        """Tell the line on which Enter was pressed, if the cursor has left it."""
+        """Send the watcher the line on which Enter was pressed, once the cursor has left it."""
         emulator, point = self._emulator, self.answered_at and self.answered_at.point
         if not point:
             return
@@ -105,9 +105,9 @@ class Sensor:
             end = Point(last, emulator.size[0] - 1)
             text = emulator.text_between(Point(first, 0), end)
             to_edge = bool(emulator.text_between(Point(last, end.column - 1), end))
-            cut = emulator.is_wrapped(last) or (first and emulator.is_wrapped(first - 1))
+            truncated = emulator.is_wrapped(last) or (first and emulator.is_wrapped(first - 1))
             typed = whole_command_line(text, self._prompt, to_edge=to_edge)
-            self.tell(LineEchoed(text, None if cut or self._lines_mixed else typed))
+            self.tell(LineEchoed(text, None if truncated or self._lines_mixed else typed))
 
     def explain(self) -> list[Evidence]:
         return self._watcher.explain(monotonic())
@@ -117,15 +117,15 @@ class Sensor:
         return self._watcher.read_question(question, lines)
 
     def snapshot(self) -> dict[str, Any]:
-        """What was under way, as JSON, for `restore` in a later run."""
+        """The watcher's state as JSON, for `restore` in a later run."""
         return self._watcher.snapshot()
 
     def restore(self, memory: dict[str, Any]) -> None:
         self._watcher.restore(memory)
 
     def close(self) -> None:
-        self._deadline.cancel()
-        self._screen_read.cancel()
+        self._tick_timer.cancel()
+        self._screen_timer.cancel()
         if self.answered_at:
             self.answered_at.release()
             self.answered_at = None
@@ -146,32 +146,32 @@ class Sensor:
         earlier = self._echo_unread and self.answered_at and self.answered_at.point
         self._lines_mixed = lines > 1 or bool(earlier and earlier.line == line)
 
-    def _note_answer(self, row: int) -> None:
+    def _anchor_answer(self, row: int) -> None:
         if self.answered_at:
             self.answered_at.release()
         self.answered_at = self._emulator.anchor(Point(self._emulator.history_size + row, 0))
 
     def _screen_cleared(self) -> None:
-        """The answer's line is gone, and what follows it now begins at the top."""
+        """Move `answered_at` to the top of the screen, since its line has been erased."""
         point = self.answered_at and self.answered_at.point
         if point and point.line > self._emulator.history_size:
-            self._note_answer(0)
+            self._anchor_answer(0)
             self._echo_unread = False
 
-    def _follow_watcher(self, effects: list[Effect]) -> None:
+    def _sync_with_watcher(self, effects: list[Effect]) -> None:
         watcher = self._watcher
-        # An agent that is named late, as after a reconnection, has not had the screen yet.
+        # An agent that is detected late, as after a reconnection, needs a first look at the screen.
         if not watcher.wants_screen or watcher.status.agent != self.status.agent:
             self._screen_unread = True
         if watcher.wants_screen and self._screen_unread:
             # A question that was reported, not read, lacks its choices until the screen is.
             unread = any(not each.choices for each in watcher.status.questions)
-            self._screen_read.within(QUESTION_READ_SECONDS if unread else SCREEN_READ_SECONDS)
-        asked, self._probe_requested = self._probe_requested, watcher.wants_evidence
-        if self._probe_requested and not asked:
+            self._screen_timer.within(QUESTION_READ_SECONDS if unread else SCREEN_READ_SECONDS)
+        was_requested, self._probe_requested = self._probe_requested, watcher.wants_evidence
+        if self._probe_requested and not was_requested:
             self._request_probe()
         if (deadline := watcher.deadline) is not None:
-            self._deadline.within(max(0.01, deadline - monotonic()))
+            self._tick_timer.within(max(0.01, deadline - monotonic()))
         if (status := watcher.status) is not self.status:
             self.status = status
             self._on_status()

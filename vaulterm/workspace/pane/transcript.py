@@ -1,4 +1,4 @@
-"""Any amount of a pane's text, read a piece at a time so that other panes go on meanwhile.
+"""Reads any amount of a pane's text in pieces, so that the event loop is never blocked.
 
 The pane's own output waits until the reading is done, so the text is that of one moment.
 """
@@ -56,7 +56,7 @@ async def text_to_copy(pane: Pane, span: CellRange, *, block: bool = False) -> s
 
 
 async def _read_pieces(pane: Pane, pieces: Iterator[str]) -> Transcript | None:
-    """None if the rows moved meanwhile, as they do at a resize."""
+    """Collect the pieces. None if the rows moved meanwhile, as they do at a resize."""
     emulator, transcript = pane.emulator, Transcript()
     shape = emulator.size, emulator.history_size
     turn_ends = monotonic() + TURN_SECONDS

@@ -25,22 +25,22 @@ LONGEST_BANNER = 600
 ARRIVAL_SECONDS = 1.5  # a launch begins its login just before its window attaches
 
 # A number and not the window, which long-lived tasks would keep in memory after it has gone.
-_asking_number: ContextVar[int] = ContextVar("asking window", default=0)
+_acting_number: ContextVar[int] = ContextVar("acting window", default=0)
 _by_script: ContextVar[bool] = ContextVar("asked by a script", default=False)
 
 
 class WindowManager:
     """Decides which window a question or notice goes to, and which one sizes each pane."""
 
-    def __init__(self, workspace: Workspace, starter: Environment) -> None:
+    def __init__(self, workspace: Workspace, launch_environment: Environment) -> None:
         self.workspace = workspace
-        self.unattended = UnattendedWindow(workspace, starter)
+        self.unattended = UnattendedWindow(workspace, launch_environment)
         self.arrived: Signal[[Window]] = Signal()
         self.switched: Signal[[]] = Signal()  # another window is now the one last used
         self._by_use: list[Window] = []  # the latest is last
         self._by_typing: list[Window] = []  # likewise; attaching is a use, but not typing
-        self._attended = asyncio.Event()
-        self.script = ScriptWindow(lambda: self._asking_window)
+        self._has_window = asyncio.Event()
+        self.script = ScriptWindow(lambda: self._acting_window)
         workspace.rearranged.connect(self._arrange)
         workspace.announced.connect(self.announce)
 
@@ -60,25 +60,25 @@ class WindowManager:
     @property
     def current(self) -> Window:
         """The window in which the current task acts, which for a script is `script`."""
-        return self.script if _by_script.get() else self._asking_window
+        return self.script if _by_script.get() else self._acting_window
 
     @property
-    def _asking_window(self) -> Window:
+    def _acting_window(self) -> Window:
         """The window that started the current task, if it is still there; else the latest."""
-        number = _asking_number.get()
+        number = _acting_number.get()
         return next((each for each in self._by_use if each.number == number), self.latest)
 
     @contextlib.contextmanager
     def acting_for(self, window: Window) -> Iterator[None]:
-        """Code and tasks started in this block ask that window, and have its environment."""
+        """Code and tasks started in this block use that window for questions and environment."""
         by_script = window is self.script
-        token = _asking_number.set((self.latest if by_script else window).number)
+        token = _acting_number.set((self.latest if by_script else window).number)
         script_token = _by_script.set(by_script)
         try:
-            with environment.asked_by(lambda: self._asking_window.environment):
+            with environment.asked_by(lambda: self._acting_window.environment):
                 yield
         finally:
-            _asking_number.reset(token)
+            _acting_number.reset(token)
             _by_script.reset(script_token)
 
     def add(self, window: Window) -> None:
@@ -87,7 +87,7 @@ class WindowManager:
         window.take_view_from(self.latest)
         self._by_use.append(window)
         self._by_typing.insert(0, window)
-        self._attended.set()
+        self._has_window.set()
         self.workspace.rearrange()
         self.unattended.window_due = False
         held, self.unattended.held = self.unattended.held, []
@@ -97,17 +97,17 @@ class WindowManager:
         self.arrived.emit(window)
 
     def remove(self, window: Window) -> None:
-        window = self._asking_window if window is self.script else window
+        window = self._acting_window if window is self.script else window
         if window not in self:
             return
         self._by_use.remove(window)
         self._by_typing.remove(window)
         if not self._by_use:
-            self._attended.clear()
-            stand_in = self.unattended
-            stand_in.take_view_from(window)
-            stand_in.area, stand_in.colours = window.area, window.colours
-            stand_in.environment = window.environment
+            self._has_window.clear()
+            unattended = self.unattended
+            unattended.take_view_from(window)
+            unattended.area, unattended.colours = window.area, window.colours
+            unattended.environment = window.environment
         window.gone.set()
         self.workspace.rearrange()
         self.switched.emit()
@@ -122,8 +122,8 @@ class WindowManager:
             self.switched.emit()
 
     def announce(self, notice: Notice) -> None:
-        # An update may find the notice in another window than the one that it began in.
-        for window in (self._asking_window,) if notice.text else (*self, self.unattended):
+        # A notice with no text is being withdrawn, and may be in any window.
+        for window in (self._acting_window,) if notice.text else (*self, self.unattended):
             window.announce(notice)
 
     async def ask(
@@ -138,15 +138,15 @@ class WindowManager:
         while True:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(ARRIVAL_SECONDS):
-                    await self._attended.wait()
+                    await self._has_window.wait()
             if not self._by_use:
                 on_waiting(True)
                 try:
-                    await self._attended.wait()
+                    await self._has_window.wait()
                 finally:
                     on_waiting(False)
                 continue
-            window = self._asking_window
+            window = self._acting_window
             asking = asyncio.ensure_future(question(window))
             leaving = asyncio.ensure_future(window.gone.wait())
             try:
@@ -161,7 +161,7 @@ class WindowManager:
         """Size each pane, and tell it whether it is visible, looked at and focused."""
         sizes: dict[Pane, tuple[Rect, Window]] = {}
         visible: set[Pane] = set()
-        watched: set[Pane] = set()
+        looked_at: set[Pane] = set()
         focused: set[Pane | None] = set()
         # Later ones win. A window whose page hides a pane sizes it only if no other shows it.
         for window in sorted(self._by_typing or [self.unattended], key=lambda w: not w.covered):
@@ -170,7 +170,7 @@ class WindowManager:
             if not window.covered:
                 visible.update(placed)
                 if window.has_focus:
-                    watched.update(placed)
+                    looked_at.update(placed)
                     focused.add(window.focused)
         self.script.arrange()
         for pane in list(self.workspace.panes()):
@@ -179,11 +179,13 @@ class WindowManager:
                 # With no window, a pane keeps the cells that its pictures were made for.
                 cell = None if window is self.unattended else window.cell_pixels
                 pane.resize(*terminal_size(rect), cell)
-            pane.set_view(visible=pane in visible, looking=pane in watched, focused=pane in focused)
+            pane.set_view(
+                visible=pane in visible, looking=pane in looked_at, focused=pane in focused
+            )
 
 
 class LoginQuestions:
-    """The hub's Prompter. With no window, the host's panes say Needs you until one attaches."""
+    """Puts a login's questions to a window. With none, the host's panes show Needs you."""
 
     def __init__(self, windows: Callable[[], WindowManager]) -> None:
         self._windows = windows
@@ -208,10 +210,10 @@ class LoginQuestions:
                 for pane in windows.workspace.panes()
                 if pane.host and host in (hop.name for hop in (pane.host, *pane.host.jump))
             ]
-            held_up = [pane for pane in panes if not (pane.connected or pane.ended)]
-            for pane in held_up if waiting else panes:
-                pane.show_login_question(note if waiting else None, announce=pane in held_up[:1])
-            if waiting and not held_up:
+            blocked = [pane for pane in panes if not (pane.connected or pane.ended)]
+            for pane in blocked if waiting else panes:
+                pane.show_login_question(note if waiting else None, announce=pane in blocked[:1])
+            if waiting and not blocked:
                 windows.workspace.login_waiting.emit(host, note)
 
         return await windows.ask(question, on_waiting)

@@ -25,9 +25,9 @@ class UnattendedWindow(Window):
 
     def announce(self, notice: Notice) -> None:
         others = [each for each in self.held if each.text and each.text != notice.text]
-        lasting = notice.tone == "error" or (notice.tone == "info" and notice.action)
-        keeps = notice.text and (lasting or self.window_due)
-        self.held = [*others, notice][-MOST_HELD_NOTICES:] if keeps else others
+        is_lasting = notice.tone == "error" or (notice.tone == "info" and notice.action)
+        is_held = notice.text and (is_lasting or self.window_due)
+        self.held = [*others, notice][-MOST_HELD_NOTICES:] if is_held else others
 
 
 class ScriptWindow(Window):
@@ -36,15 +36,16 @@ class ScriptWindow(Window):
     def __init__(self, user: Callable[[], Window]) -> None:
         super().__init__(user().workspace, user().environment)
         self._user = user
-        self._followed: tuple[int, int, str | None] = (0, 0, None)  # window, its moves, its pane
+        self._followed: tuple[int, int, str | None] = (0, 0, None)  # window number, moves, pane id
 
     def follow(self, window: Window) -> None:
-        """Go where the user is, if they have moved since the last command."""
-        number, moves, pane = self._followed
-        now = window.focused.id if window.focused else None
-        if (moves != window.moves) if number == window.number else (pane != now):
+        """Take the user's focus, if it has moved since the last command."""
+        number, moves, last_pane = self._followed
+        pane = window.focused.id if window.focused else None
+        has_moved = moves != window.moves if number == window.number else pane != last_pane
+        if has_moved:
             self.take_view_from(window)
-        self._followed = window.number, window.moves, now
+        self._followed = window.number, window.moves, pane
         self.area, self.colours, self.environment = window.area, window.colours, window.environment
 
     def arrange(self) -> dict[Pane, Rect]:

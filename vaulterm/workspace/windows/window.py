@@ -65,11 +65,11 @@ class Window:
         self.covered = False  # a page lies over the panes
         self.has_focus = True
         self.gone = asyncio.Event()
-        self.moves = 0  # counts `go_to`, so that others can tell that the user has moved
+        self.moves = 0  # counts calls of `go_to`, which shows that the user has moved
         self.keys_released: asyncio.Event | None = None  # while `holding_keys`
-        self._focused_id: str | None = None  # followed if it moves to another tab
+        self._focused_id: str | None = None  # the focus follows this pane to another tab
         self._active: Tab | None = None
-        self._active_place = 0
+        self._active_index = 0
         self._previous: Tab | None = None
         self._previous_pane: str | None = None
         self._views: dict[Tab, TabView] = {}
@@ -86,10 +86,10 @@ class Window:
 
     @property
     def active(self) -> Tab | None:
-        """The tab on view. If that has been closed, the one that took its place in the row."""
+        """The tab that is shown. If it has been closed, the one now at its index."""
         tabs = self.workspace.tabs
         if self._active not in tabs:
-            self._active = tabs[min(self._active_place, len(tabs) - 1)] if tabs else None
+            self._active = tabs[min(self._active_index, len(tabs) - 1)] if tabs else None
         return self._active
 
     @property
@@ -115,8 +115,8 @@ class Window:
     def popup_of(self, tab: Tab) -> Pane | None:
         """The pop-up that is drawn. One that somebody else opened is drawn, but not focused."""
         view = self.view_of(tab)
-        shown = view.entered or [each for each in tab.popups if each not in view.hidden]
-        return shown[-1] if shown else None
+        visible = view.entered or [each for each in tab.popups if each not in view.hidden]
+        return visible[-1] if visible else None
 
     def view_of(self, tab: Tab) -> TabView:
         """This window's view of the tab, brought up to date with the tab's panes."""
@@ -186,10 +186,14 @@ class Window:
         return tab
 
     def create_pane(self, host: Host | None, start: PaneStart, beside: Pane | None = None) -> Pane:
-        """A host's panes share one connection, so after an edit only a split may join them."""
+        """Create a pane. Raises for a host that was edited while connected, except in a split."""
         server = host and (host.via or host)
-        joins = host and beside and beside.host and beside.host.name == host.name
-        if server and not joins and (route := self.workspace.links.outdated_route(server)):
+        is_split_on_host = host and beside and beside.host and beside.host.name == host.name
+        if (
+            server
+            and not is_split_on_host
+            and (route := self.workspace.links.outdated_route(server))
+        ):
             raise CommandError(
                 f"{clean(server.label)} has been edited, but is still connected to {clean(route)}. "
                 "Close its panes and tunnels to log in anew, or split a pane to stay there."
@@ -219,7 +223,7 @@ class Window:
         return pane
 
     def open_popup(self, over: Pane, host: Host | None, start: PaneStart) -> Pane:
-        """A pane that floats over that one's tab, and closes when its program succeeds."""
+        """Open a pane that floats over the tab of `over`, and closes if its program succeeds."""
         tab = self.workspace.tab_of(over)
         size = terminal_size(splits.popup_place(self.area))
         pane = self.workspace.create_pane(host, replace(start, transient=True), size)
@@ -264,8 +268,8 @@ class Window:
     def place(self, tab: Tab) -> dict[Pane, Rect]:
         """Where the tab's panes go. In a window too small for all, the focused one fills it."""
         view = self.view_of(tab)
-        alone = view.zoomed or not splits.fits(tab.root, self.area)
-        view.arrangement = splits.arrange(view.focused.id if alone else tab.root, self.area)
+        fills_window = view.zoomed or not splits.fits(tab.root, self.area)
+        view.arrangement = splits.arrange(view.focused.id if fills_window else tab.root, self.area)
         placed = {tab.panes[leaf]: rect for leaf, rect in view.arrangement.panes.items()}
         if popup := self.popup_of(tab):
             placed[popup] = splits.popup_place(self.area)
@@ -275,15 +279,15 @@ class Window:
         """Update the views after any change to the tabs, and place the active tab's panes."""
         tabs = self.workspace.tabs
         self._views = {tab: self.view_of(tab) for tab in tabs}
-        holder = next((tab for tab in tabs if self._focused_id in tab.panes), None)
-        if holder and self._focused_id and holder is not self._active:
-            self._active, self._views[holder].zoomed = holder, False
-            self._views[holder].focused = holder.panes[self._focused_id]
+        focused_tab = next((tab for tab in tabs if self._focused_id in tab.panes), None)
+        if focused_tab and self._focused_id and focused_tab is not self._active:
+            self._active, self._views[focused_tab].zoomed = focused_tab, False
+            self._views[focused_tab].focused = focused_tab.panes[self._focused_id]
         self._focused_id = self.focused.id if self.focused else None
         self._previous = self.previous
         if (active := self.active) is None:
             return {}
-        self._active_place = tabs.index(active)
+        self._active_index = tabs.index(active)
         return self.place(active)
 
     def take_view_from(self, other: "Window") -> None:
@@ -318,7 +322,7 @@ class Window:
         return await desktop.reveal_folder(folder)
 
     def copy(self, text: str, done: str = "", *, primary: bool = False) -> None:
-        """Put text on the clipboard or in the primary selection. Tell `done` if that can work."""
+        """Put text on the clipboard or in the primary selection. Show `done` on success."""
         self.workspace.background.start(clipboard.copy_to_clipboard(text, primary=primary))
 
     def view_file(self, pane: Pane, path: str, line: int = 0) -> None:
