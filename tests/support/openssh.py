@@ -12,7 +12,7 @@ from tests.support.programs import require
 from tests.support.waiting import wait_for
 from vaulterm.config.hosts.store import HostStore
 from vaulterm.config.paths import Paths
-from vaulterm.system.unix_sockets import private_socket_folder
+from vaulterm.system.ipc import private_socket_folder
 from vaulterm.transport.ssh.openssh.login import OpenSshLogin
 
 

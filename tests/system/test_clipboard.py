@@ -7,7 +7,7 @@ from tests.support.clipboard import fill_clipboard
 from vaulterm.system import clipboard
 from vaulterm.system.clipboard import ClipboardContent, ClipboardError, read_clipboard
 from vaulterm.system.environment import Environment, asked_by
-from vaulterm.system.sockets import port_owner
+from vaulterm.system.tcp import port_owner
 
 
 async def read_with(variables):

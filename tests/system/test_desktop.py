@@ -14,7 +14,7 @@ URL = "https://localhost:8443/lab?token=a%2Fb&x=$(id);#top"
 @pytest.fixture(autouse=True)
 def linux(monkeypatch, programs):
     monkeypatch.setattr(sys, "platform", "linux")
-    monkeypatch.setattr("vaulterm.system.programs.LAUNCH_GRACE", 30.0)
+    monkeypatch.setattr("vaulterm.system.processes.programs.LAUNCH_GRACE", 30.0)
     monkeypatch.delenv("WSL_DISTRO_NAME", raising=False)
 
 
@@ -65,7 +65,7 @@ async def test_a_browser_that_stays_is_detached(programs, monkeypatch, tmp_path,
     pid_file = tmp_path / "pid"
     programs("browse", f"echo noise; echo noise >&2; echo $$ >{pid_file}; exec sleep 60")
     monkeypatch.setenv("BROWSER", "browse")
-    monkeypatch.setattr("vaulterm.system.programs.LAUNCH_GRACE", 0.05)
+    monkeypatch.setattr("vaulterm.system.processes.programs.LAUNCH_GRACE", 0.05)
     assert await open_url(URL)
     pid = int(wait_for(lambda: pid_file.exists() and pid_file.read_text()))
     session = os.getsid(pid)

@@ -4,7 +4,7 @@ import sys
 RAISE_AND_START_A_SHELL = """
 import asyncio, os
 from vaulterm.system.limits import open_file_limit, raise_open_file_limit
-from vaulterm.system.pty import Pty
+from vaulterm.system.tty.pty import Pty
 
 async def main():
     raise_open_file_limit()

@@ -15,8 +15,8 @@ from tests.support.shells import running_shells
 from tests.support.waiting import until
 from vaulterm.client import attach
 from vaulterm.system import darwin
-from vaulterm.system.pty import Pty
-from vaulterm.system.tty import Tty
+from vaulterm.system.tty.device import Tty
+from vaulterm.system.tty.pty import Pty
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.probe import script
 from vaulterm.transport.scripts import remote_script
@@ -72,7 +72,7 @@ async def test_the_local_probe_follows_a_shell_and_rests_without_starting_progra
 
 async def test_a_window_on_dev_tty_lends_the_real_device():
     code = (
-        "import os; from vaulterm.system.lent_terminal import LentTerminal as Lent;"
+        "import os; from vaulterm.system.tty.lent import LentTerminal as Lent;"
         "print(os.ttyname(Lent(os.open('/dev/tty', os.O_RDWR)).descriptor), os.ttyname(0))"
     )
     shown = []

@@ -3,7 +3,7 @@ import os
 import psutil
 import pytest
 
-from vaulterm.system.programs import run
+from vaulterm.system.processes.programs import run
 
 
 async def test_input_output_errors_and_status():

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from tests.support.sshd import free_port
-from vaulterm.system import sockets, unix_sockets
+from vaulterm.system import ipc, tcp
 
 
 def imitate_macos(monkeypatch, listening, lingering):
@@ -23,7 +23,7 @@ def imitate_macos(monkeypatch, listening, lingering):
             super().bind(("127.0.0.1", place[1]))
 
     monkeypatch.setattr(socket, "socket", Socket)
-    monkeypatch.setattr(sockets, "ALLOWS_OVERLAP", True)
+    monkeypatch.setattr(tcp, "ALLOWS_OVERLAP", True)
 
 
 @pytest.mark.parametrize(
@@ -41,17 +41,17 @@ def test_on_macos_no_port_is_taken_from_a_program(monkeypatch, ours, listening, 
     port = free_port()
     imitate_macos(monkeypatch, listening, lingering)
     if free:
-        sockets.listen_on_port(ours, port).close()
+        tcp.listen_on_port(ours, port).close()
     else:
         with pytest.raises(OSError, match="in use"):
-            sockets.listen_on_port(ours, port)
+            tcp.listen_on_port(ours, port)
 
 
 def test_only_an_abandoned_unix_socket_gives_way(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with unix_sockets.listen_on_path("s"), pytest.raises(OSError, match="in use"):
-        unix_sockets.listen_on_path("s")
-    unix_sockets.listen_on_path("s").close()
+    with ipc.listen_on_path("s"), pytest.raises(OSError, match="in use"):
+        ipc.listen_on_path("s")
+    ipc.listen_on_path("s").close()
     (tmp_path / "file").write_text("mine")
     with pytest.raises(OSError, match="in use"):
-        unix_sockets.listen_on_path("file", replace=True)
+        ipc.listen_on_path("file", replace=True)

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import vaulterm
-from vaulterm.system import programs
-from vaulterm.system.programs import Child
-from vaulterm.system.pty import Pty
-from vaulterm.system.spawn import spawn
+from vaulterm.system.processes import programs
+from vaulterm.system.processes.programs import Child
+from vaulterm.system.processes.spawn import spawn
+from vaulterm.system.tty.pty import Pty
 
 STATE = """
 import os, signal

@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 from tests.support.waiting import until
-from vaulterm.system import tty
+from vaulterm.system.tty import device
 from vaulterm.terminal.emulator import Modes
 from vaulterm.terminal.input.events import Key
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
@@ -118,7 +118,7 @@ async def test_a_slow_terminal_gets_every_byte_in_order(terminal):
 
 
 async def test_a_terminal_that_never_reads_cannot_hold_up_the_exit(terminal, monkeypatch):
-    monkeypatch.setattr(tty, "CLOSE_SECONDS", 0.05)
+    monkeypatch.setattr(device, "CLOSE_SECONDS", 0.05)
     before = termios.tcgetattr(terminal.slave)
     async with terminal.outer() as outer:
         outer.write(b"x" * 1_000_000)

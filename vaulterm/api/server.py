@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vaulterm.base.tasks import TaskOwner
-from vaulterm.system.unix_sockets import BACKLOG, listen_for_instance, remove_instance_socket
+from vaulterm.system.ipc import BACKLOG, listen_for_instance, remove_instance_socket
 from vaulterm.workspace.commands.registry import Registry
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from vaulterm.cli.exec_output import ProgressLine
 from vaulterm.cli.logins import TerminalPrompter
 from vaulterm.config.models import Host
 from vaulterm.features.hosts.exec import HostResult, run_on
-from vaulterm.system.tty import ask_line
+from vaulterm.system.tty.device import ask_line
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.ssh.auth.credentials import PASSWORD_PROMPT

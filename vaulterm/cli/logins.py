@@ -9,7 +9,7 @@ from vaulterm.base.text import clean_lines
 from vaulterm.cli.output import is_yes
 from vaulterm.client.instances import ClientError
 from vaulterm.config.secrets import Secrets
-from vaulterm.system.tty import ask_line
+from vaulterm.system.tty.device import ask_line
 from vaulterm.transport.containers.runtimes import ContainerError
 from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.transport.ssh.link import LinkPool

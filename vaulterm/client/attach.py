@@ -15,10 +15,10 @@ from vaulterm.base import attach_protocol as protocol
 from vaulterm.client.instances import ClientError, wake_shared_hub
 from vaulterm.config.paths import Paths
 from vaulterm.system.environment import Environment
-from vaulterm.system.lent_terminal import LentTerminal
+from vaulterm.system.ipc import is_own_user, make_private
 from vaulterm.system.locks import take_lock
-from vaulterm.system.spawn import python_module, spawn
-from vaulterm.system.unix_sockets import is_own_user, make_private
+from vaulterm.system.processes.spawn import python_module, spawn
+from vaulterm.system.tty.lent import LentTerminal
 
 CONNECT_SECONDS = 20.0
 RETRY_SECONDS = 0.02

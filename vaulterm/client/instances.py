@@ -11,7 +11,7 @@ from typing import NamedTuple
 from vaulterm.base.attach_protocol import PIPES_FOLDER, SHARED_SUFFIX
 from vaulterm.base.patterns import regex
 from vaulterm.config.paths import Paths
-from vaulterm.system import wake_pipes
+from vaulterm.system import ipc
 
 MARKER = regex(r"([0-9a-f]+)-(p[0-9]+)")
 RELISTEN_SECONDS = 3.0  # for a hub whose socket has gone to make it again
@@ -63,7 +63,7 @@ def wake_shared_hub(paths: Paths) -> bool:
 
 
 def _ask_to_listen(pipe: Path, paths: Paths) -> bool:
-    return wake_pipes.send(pipe, os.fsencode(paths.runtime_dir))
+    return ipc.write_to_pipe(pipe, os.fsencode(paths.runtime_dir))
 
 
 def own_marker() -> str:

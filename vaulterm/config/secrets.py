@@ -10,8 +10,9 @@ from typing import Any
 
 from vaulterm.config import keyring_request
 from vaulterm.config.keyring_request import KeyringAction
-from vaulterm.system import environment, programs
-from vaulterm.system.spawn import python_module
+from vaulterm.system import environment
+from vaulterm.system.processes import programs
+from vaulterm.system.processes.spawn import python_module
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from vaulterm.system.spawn import spawn
+from vaulterm.system.processes.spawn import spawn
 
 USER = "you"
 HOME_NAME = "server-home"

@@ -15,7 +15,7 @@ from typing import TypeAlias
 
 from vaulterm.demo.home import HOME_NAME, KEY_NAME, PROJECT, create_home, environment
 from vaulterm.system.processes import sessions
-from vaulterm.system.programs import Child
+from vaulterm.system.processes.programs import Child
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh
 

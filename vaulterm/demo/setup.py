@@ -15,8 +15,8 @@ from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
 from vaulterm.demo.home import AGENT_NAME, HOME_NAME, KEY_NAME, USER
 from vaulterm.features.ports.opening import AddressOpener
-from vaulterm.system.programs import pipe_reader, start_piped
-from vaulterm.system.spawn import python_module
+from vaulterm.system.processes.programs import pipe_reader, start_piped
+from vaulterm.system.processes.spawn import python_module
 from vaulterm.workspace.app import App
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import PaneStart

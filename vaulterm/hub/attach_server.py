@@ -11,13 +11,13 @@ from vaulterm.base.attach_protocol import LOCK_NAME, RUNNING_BUILD, SOCKET_NAME
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.hub.hub import Hub, TabOpener, tab_opener
 from vaulterm.hub.launch import LaunchConnection, LaunchRequest
-from vaulterm.system.locks import take_lock
-from vaulterm.system.unix_sockets import (
+from vaulterm.system.ipc import (
     is_own_user,
     listen_for_instance,
     make_private,
     remove_instance_socket,
 )
+from vaulterm.system.locks import take_lock
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.ui.window_driver import WindowDriver
 from vaulterm.workspace.commands.registry import Registry

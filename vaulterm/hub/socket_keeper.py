@@ -13,8 +13,7 @@ from vaulterm.api.server import ControlServer
 from vaulterm.base.attach_protocol import PIPES_FOLDER, SHARED_SUFFIX
 from vaulterm.base.timer import until_tick
 from vaulterm.hub.attach_server import AttachServer
-from vaulterm.system import wake_pipes
-from vaulterm.system.unix_sockets import make_private
+from vaulterm.system import ipc
 from vaulterm.transport.errors import plain_reason
 from vaulterm.workspace.errors import CommandError
 
@@ -69,11 +68,11 @@ class SocketKeeper:
     async def _open_pipe(self) -> None:
         if self._pipe_path and (self._pipe is None or not self._pipe_path.exists()):
             self._close_pipe()
-            self._pipe = await asyncio.to_thread(wake_pipes.open_pipe, self._pipe_path)
+            self._pipe = await asyncio.to_thread(ipc.open_pipe, self._pipe_path)
             asyncio.get_running_loop().add_reader(self._pipe, self._read_pipe, self._pipe)
 
     def _read_pipe(self, pipe: int) -> None:
-        folders = (Path(os.fsdecode(line)) for line in wake_pipes.read_lines(pipe))
+        folders = (Path(os.fsdecode(line)) for line in ipc.read_pipe(pipe))
         self._requested_folders.update(folder for folder in folders if folder.is_absolute())
         self._woken.set()
 
@@ -89,7 +88,7 @@ class SocketKeeper:
         """Link to the sockets from the runtime folder of a client that has another, as cron has."""
         for socket in (self._attach_server.path, self._server.path):
             with contextlib.suppress(OSError):
-                make_private(folder)
+                ipc.make_private(folder)
                 link, real = folder / socket.name, socket.resolve(strict=True)
                 if link.is_symlink() and not link.exists():
                     link.unlink()

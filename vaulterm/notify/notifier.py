@@ -14,8 +14,8 @@ from vaulterm.base.timer import Timer
 from vaulterm.config.settings import Settings
 from vaulterm.notify import escapes
 from vaulterm.smart.status import URGENCY, Mark
-from vaulterm.system import programs
 from vaulterm.system.environment import is_mac
+from vaulterm.system.processes import programs
 
 if TYPE_CHECKING:
     from vaulterm.notify.dbus import NotificationService

@@ -4,9 +4,10 @@ import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from vaulterm.system import environment, programs
+from vaulterm.system import environment
 from vaulterm.system.desktop import launch_first
 from vaulterm.system.environment import is_mac
+from vaulterm.system.processes import programs
 
 MAX_CLIPBOARD_BYTES = 64 * 1024 * 1024
 CLIPBOARD_SECONDS = 5.0

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from vaulterm.base.patterns import regex
-from vaulterm.system import environment, programs
+from vaulterm.system import environment
 from vaulterm.system.environment import is_mac
+from vaulterm.system.processes import programs
 
 _TEXT_BROWSERS = frozenset(
     ("browsh", "carbonyl", "cha", "edbrowse", "elinks", "links", "links2", "lynx", "w3m")

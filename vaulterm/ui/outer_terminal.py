@@ -12,9 +12,9 @@ from vaulterm.base.patterns import regex
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
-from vaulterm.system import programs
 from vaulterm.system.environment import is_mac
-from vaulterm.system.tty import Tty, cell_pixels
+from vaulterm.system.processes import programs
+from vaulterm.system.tty.device import Tty, cell_pixels
 from vaulterm.terminal.emulator import USUAL_CELL_PIXELS, Colours, Modes, Rgb
 from vaulterm.terminal.input import key_codes as codes
 from vaulterm.terminal.input.decode import (

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vaulterm.base.splitter import Splitter
+from vaulterm.base.parsing import Splitter
 from vaulterm.smart.events import Listener
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe import claude, inspector, parsing, script, sockets

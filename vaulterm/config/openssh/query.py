@@ -11,9 +11,10 @@ from vaulterm.base.text import escaped
 from vaulterm.config.models import ConfigError, SshOptions
 from vaulterm.config.openssh.reader import Options, SshConfig
 from vaulterm.config.paths import Paths
-from vaulterm.system import environment, programs
+from vaulterm.system import environment
 from vaulterm.system.environment import local_account
-from vaulterm.system.spawn import find_program
+from vaulterm.system.processes import programs
+from vaulterm.system.processes.spawn import find_program
 
 SSH_QUERY_TIMEOUT = 30.0  # `Match exec` may run anything
 

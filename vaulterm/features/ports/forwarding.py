@@ -24,7 +24,7 @@ from vaulterm.features.ports.ownership import (
 )
 from vaulterm.features.ports.tunnels import ServerTunnels
 from vaulterm.smart.status import Address
-from vaulterm.system.sockets import port_owner
+from vaulterm.system.tcp import port_owner
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.tunnels.tunnel import Tunnel
 from vaulterm.workspace.errors import CommandError, NotFound

@@ -9,7 +9,7 @@ from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host, TunnelSpec
 from vaulterm.features.ports.destinations import destination, is_served
 from vaulterm.smart.events import Listener
-from vaulterm.system.sockets import LOOPBACK
+from vaulterm.system.tcp import LOOPBACK
 from vaulterm.transport.probe.ports import PortTable
 from vaulterm.transport.ssh.auth.credentials import route_name
 from vaulterm.transport.ssh.link import Link

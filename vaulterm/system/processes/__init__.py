@@ -1,1 +1,1 @@
-"""This computer's processes: from /proc where there is one, else through psutil."""
+"""Starting programs on this computer, and inspecting its processes."""

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from vaulterm.system.programs import Child, start_piped
-from vaulterm.system.spawn import spawn
+from vaulterm.system.processes.programs import Child, start_piped
+from vaulterm.system.processes.spawn import spawn
 
 KILL_ROUNDS = 5
 

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from vaulterm.base.loose_json import parse_or_none, value_at
+from vaulterm.base.parsing import parse_json_or_none, value_at
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.config.hosts.targets import CONTAINER_NAME
@@ -75,7 +75,7 @@ def read_ps(runtime: Runtime, text: str) -> list[ListedContainer]:
 def read_pods(text: str) -> list[ListedContainer]:
     """One row for each running container of each pod."""
     found = []
-    for pod in value_at(parse_or_none(text), list, "items")[:MAX_LISTED]:
+    for pod in value_at(parse_json_or_none(text), list, "items")[:MAX_LISTED]:
         for status in value_at(pod, list, "status", "containerStatuses"):
             each = _pod_container(pod, status)
             if each.running and CONTAINER_NAME.fullmatch(each.name):
@@ -86,7 +86,7 @@ def read_pods(text: str) -> list[ListedContainer]:
 
 def read_pod(text: str, container: str) -> ContainerInfo | None:
     """Parse the named container from a pod's JSON, or else the one that kubectl would choose."""
-    pod = parse_or_none(text)
+    pod = parse_json_or_none(text)
     annotations = value_at(pod, dict, "metadata", "annotations")
     default = value_at(annotations, str, "kubectl.kubernetes.io/default-container")
     names = [value_at(each, str, "name") for each in value_at(pod, list, "spec", "containers")]
@@ -112,7 +112,7 @@ def _pod_container(pod: object, status: object) -> ContainerInfo:
 
 
 def read_inspection(runtime: Runtime, text: str) -> ContainerInfo | None:
-    container = next(iter(value_at(parse_or_none(text), list)), None)
+    container = next(iter(value_at(parse_json_or_none(text), list)), None)
     name = value_at(container, str, "Name").removeprefix("/")
     identifier = value_at(container, str, "Id")
     if not (CONTAINER_NAME.fullmatch(name) and CONTAINER_NAME.fullmatch(identifier)):
@@ -149,7 +149,7 @@ def _published_ports(ports: dict[str, Any]) -> Iterator[tuple[int, tuple[str, in
 def _dev_container_choices(container: object) -> tuple[str, str, str]:
     """The user, folder and shell. Of the label's entries, the last that has a value wins."""
     labels = value_at(container, dict, "Config", "Labels")
-    metadata = parse_or_none(value_at(labels, str, "devcontainer.metadata"))
+    metadata = parse_json_or_none(value_at(labels, str, "devcontainer.metadata"))
     entries = (metadata if isinstance(metadata, list) else [metadata])[::-1]
 
     def last(*keys: str) -> str:

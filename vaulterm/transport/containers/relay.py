@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from vaulterm.base.parsing import Splitter
 from vaulterm.base.patterns import regex
-from vaulterm.base.splitter import Splitter
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.smart.events import Listener
 from vaulterm.transport.errors import MachineError

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.smart.events import TtyMode
 from vaulterm.system.environment import is_mac
-from vaulterm.system.programs import start_piped
-from vaulterm.system.pty import Pty
+from vaulterm.system.processes.programs import start_piped
+from vaulterm.system.tty.pty import Pty
 from vaulterm.transport.errors import MachineError, PortUnreachable, error_number, plain_reason
 from vaulterm.transport.machines.command import PipeListener, ShProcess
 from vaulterm.transport.machines.machine import TERM, Machine, ShellExit

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from vaulterm.base.loose_json import parse_or_none, value_at
+from vaulterm.base.parsing import parse_json_or_none, value_at
 
 TRANSCRIPT_TAIL_BYTES = 256 * 1024
 MAX_TEXT_CHARACTERS = 500
@@ -30,7 +30,7 @@ def _tool_call(block: object) -> str:
 
 def session_id(session_file: str) -> str | None:
     """The session id, if it is shaped like one. It becomes part of a file name."""
-    found = _text_at(parse_or_none(session_file), "sessionId")
+    found = _text_at(parse_json_or_none(session_file), "sessionId")
     return found if found and re.fullmatch(r"[0-9A-Za-z_-]{1,80}", found) else None
 
 
@@ -39,7 +39,7 @@ def read_session(identifier: str, session_file: str, transcript_tail: str) -> Cl
     running_tools: dict[str | None, str] = {}
     prompt = reply = None
     for line in transcript_tail.split("\n"):
-        record = value_at(parse_or_none(line), dict)
+        record = value_at(parse_json_or_none(line), dict)
         titles |= {key: title for key in _TITLE_KEYS if (title := _text_at(record, key))}
         prompt = _text_at(record, "lastPrompt") or prompt
         if record.get("isSidechain") or record.get("isMeta") or record.get("isCompactSummary"):
@@ -60,5 +60,5 @@ def read_session(identifier: str, session_file: str, transcript_tail: str) -> Cl
                     running_tools[_text_at(block, "id")] = _tool_call(block)
     title = next((titles[key] for key in _TITLE_KEYS if key in titles), None)
     tool_call = next(reversed(running_tools.values()), None)
-    name = title or _text_at(parse_or_none(session_file), "name")
+    name = title or _text_at(parse_json_or_none(session_file), "name")
     return ClaudeSession(identifier, name, prompt, reply, tool_call or None)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from vaulterm.smart.events import Listener
 from vaulterm.system.processes import procfs
-from vaulterm.system.tty import has_line_editor
+from vaulterm.system.tty.device import has_line_editor
 from vaulterm.transport.probe import parsing
 from vaulterm.transport.probe.parsing import ProcessDetails, ProcessEntry
 from vaulterm.transport.probe.process_sources import (

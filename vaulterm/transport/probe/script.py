@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from vaulterm.base.parsing import Splitter
 from vaulterm.base.patterns import regex
-from vaulterm.base.splitter import Splitter
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.command import CommandResult, Pipes
 from vaulterm.transport.scripts import quoted, remote_script, script_argv, to_bytes

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from vaulterm.base.text import clean, without_sequences
 from vaulterm.system import environment
-from vaulterm.system.pty import Pty
+from vaulterm.system.tty.pty import Pty
 from vaulterm.transport.ssh.prompts import Prompter, SecretQuestion
 
 # Output is held this long, so that the last output of a failed attempt stays out of the pane.

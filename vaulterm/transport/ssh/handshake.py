@@ -7,7 +7,8 @@ import shutil
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 
 from vaulterm.config.models import Host
-from vaulterm.system import environment, programs
+from vaulterm.system import environment
+from vaulterm.system.processes import programs
 from vaulterm.transport.errors import NeedsOpenSsh
 from vaulterm.transport.ssh.adapter import (
     asyncssh,

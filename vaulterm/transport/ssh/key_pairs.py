@@ -13,7 +13,7 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from time import monotonic
 
-from vaulterm.system import programs
+from vaulterm.system.processes import programs
 
 PUBLIC_BYTES, PRIVATE_BYTES = 1158, 1763
 PAIR_BYTES = PUBLIC_BYTES + PRIVATE_BYTES

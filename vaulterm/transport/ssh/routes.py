@@ -14,7 +14,7 @@ from vaulterm.base.text import clean
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host
 from vaulterm.system import environment
-from vaulterm.system.sockets import limit_unsent
+from vaulterm.system.tcp import limit_unsent
 from vaulterm.transport.errors import (
     ConnectError,
     error_number,

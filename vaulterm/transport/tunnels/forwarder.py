@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import TunnelSpec
 from vaulterm.system.limits import short_of_files
-from vaulterm.system.sockets import EVERY_INTERFACE, LOOPBACK, read_exactly
+from vaulterm.system.tcp import EVERY_INTERFACE, LOOPBACK, read_exactly
 from vaulterm.transport.errors import ConnectError, MachineError, PortUnreachable
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.machines.ssh import SshMachine

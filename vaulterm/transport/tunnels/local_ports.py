@@ -10,14 +10,14 @@ from typing import Protocol
 
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import SshOptions, TunnelSpec
+from vaulterm.system.ipc import listen_on_path
 from vaulterm.system.limits import short_of_files
-from vaulterm.system.sockets import (
+from vaulterm.system.tcp import (
     EVERY_INTERFACE,
     LOOPBACK,
     listen_on_port,
     set_no_delay,
 )
-from vaulterm.system.unix_sockets import listen_on_path
 from vaulterm.transport.errors import ConnectError, plain_reason
 
 NEARBY_PORTS = 100

@@ -3,8 +3,8 @@
 from collections import deque
 from typing import NamedTuple, TypeAlias
 
+from vaulterm.base.parsing import Splitter
 from vaulterm.base.patterns import regex
-from vaulterm.base.splitter import Splitter
 
 MAX_LINE_BYTES = 8 << 20  # a longer line is cut
 MAX_REPLY_BYTES = 32 << 20  # beyond either of these, a reply loses its oldest lines

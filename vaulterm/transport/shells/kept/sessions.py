@@ -6,8 +6,8 @@ import secrets
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from vaulterm.base.parsing import Splitter
 from vaulterm.base.patterns import regex
-from vaulterm.base.splitter import Splitter
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean
 from vaulterm.config.state import StateStore

@@ -12,7 +12,7 @@ from typing import Any
 
 from vaulterm.base.patterns import regex
 from vaulterm.base.tasks import TaskOwner
-from vaulterm.system.unix_sockets import listen_on_path
+from vaulterm.system.ipc import listen_on_path
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.proxy_mode import ProxyModeConnection
 from vaulterm.transport.ssh.openssh import mux

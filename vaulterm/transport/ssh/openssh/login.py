@@ -13,7 +13,7 @@ from typing import Any
 from vaulterm.base.patterns import regex
 from vaulterm.config.models import Host
 from vaulterm.config.openssh.query import path_option
-from vaulterm.system.unix_sockets import private_socket_folder
+from vaulterm.system.ipc import private_socket_folder
 from vaulterm.transport.errors import ConnectError, ConnectStep, local_network_advice, plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.console import LoginConsole, LoginProgram

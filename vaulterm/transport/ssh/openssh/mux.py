@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vaulterm.base.text import clean
-from vaulterm.system.sockets import read_exactly
+from vaulterm.system.tcp import read_exactly
 
 VERSION = 4
 HELLO = 0x00000001

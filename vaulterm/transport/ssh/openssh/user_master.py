@@ -19,8 +19,8 @@ from asyncssh.constants import (
 )
 
 from vaulterm.config.models import TunnelSpec
-from vaulterm.system.programs import Child
-from vaulterm.system.spawn import spawn
+from vaulterm.system.processes.programs import Child
+from vaulterm.system.processes.spawn import spawn
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.proxy_mode import HEADER, MAX_PACKET_BYTES, proxy_message
 from vaulterm.transport.ssh.openssh import mux

@@ -8,8 +8,8 @@ import termios
 from collections.abc import Callable, Mapping, Sequence
 
 from vaulterm.system.limits import inherited_open_file_limit
-from vaulterm.system.programs import Child
-from vaulterm.system.spawn import spawn
+from vaulterm.system.processes.programs import Child
+from vaulterm.system.processes.spawn import spawn
 
 READ_BYTES = 64 << 10  # in one turn of the event loop, so that a flood starves nobody
 WRITE_BYTES = 64 << 10

@@ -1,11 +1,10 @@
-"""Unix sockets that only their user can reach, and that clear away what a dead process left."""
+"""Unix sockets and named pipes that only their user can reach. Stale ones are removed."""
 
 import contextlib
 import errno
 import os
 import socket
 import stat
-import struct
 import sys
 from pathlib import Path
 
@@ -13,6 +12,7 @@ BACKLOG = 512
 MAX_SOCKET_PATH = 103  # macOS; Linux allows 107
 MAX_TEMP_FOLDER = 48  # leaves room for a folder of ours and a socket's name
 SOCKET_FOLDER_PREFIX = "vt-socket-"
+PIPE_READ_BYTES = 65536
 
 
 def make_private(folder: Path) -> None:
@@ -24,13 +24,13 @@ def make_private(folder: Path) -> None:
 
 
 def is_own_user(connection: socket.socket) -> bool:
-    """Whether the process at the other end runs as we do. A file's mode does not stop root."""
+    """Whether the peer runs as the same user. A file's mode does not stop root."""
     if sys.platform == "linux":
         credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
     else:
         credentials = connection.getsockopt(0, socket.LOCAL_PEERCRED, 128)  # type: ignore[attr-defined,unused-ignore]
     # The user is the second integer both of Linux's ucred and of the BSDs' xucred.
-    return bool(struct.unpack_from("II", credentials)[1] == os.geteuid())
+    return int.from_bytes(credentials[4:8], sys.byteorder) == os.geteuid()
 
 
 def private_socket_folder() -> Path:
@@ -49,7 +49,7 @@ def listen_on_path(path: str, mode: int = 0o600, *, replace: bool = False) -> so
     with contextlib.ExitStack() as on_failure:
         listener = on_failure.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(path)
-        os.chmod(path, mode)  # before it listens, so nobody else gets in
+        os.chmod(path, mode)  # before listening, so that no other user can connect
         listener.listen(BACKLOG)
         on_failure.pop_all()
     return listener
@@ -73,7 +73,7 @@ def is_stale(path: Path) -> bool:
 
 
 def listen_for_instance(path: Path) -> socket.socket:
-    """Listen on an instance's socket, and remove the stale sockets beside it. It blocks.
+    """Listen on an instance's socket, and remove the stale sockets beside it. Blocking.
 
     Where `path` is too long for a socket, it becomes a link to one in a short folder.
     """
@@ -83,7 +83,7 @@ def listen_for_instance(path: Path) -> socket.socket:
             remove_instance_socket(other)
     fits = len(os.fsencode(path)) <= MAX_SOCKET_PATH
     real = path if fits else private_socket_folder() / path.name
-    # Named only once it listens, or a client could take it for stale.
+    # The socket gets its name only once it listens, or a client could take it for stale.
     draft = real.with_suffix(".new")
     listener = listen_on_path(os.fspath(draft))
     try:
@@ -105,3 +105,41 @@ def remove_instance_socket(path: Path) -> None:
         if real != path and real.parent.name.startswith(SOCKET_FOLDER_PREFIX):
             real.unlink()
             real.parent.rmdir()
+
+
+def open_pipe(path: Path) -> int:
+    """Make a pipe and open it to read, and remove the pipes that nobody reads. Blocking.
+
+    Only a pipe that has a reader can be opened to write. So it shows that this process is alive
+    and, unlike a process id, cannot be mistaken for another, even in a home that computers share.
+    """
+    make_private(path.parent)
+    for other in path.parent.iterdir():
+        if not write_to_pipe(other, b""):
+            other.unlink(missing_ok=True)
+    with contextlib.suppress(FileExistsError):
+        os.mkfifo(path, 0o600)
+    return os.open(path, os.O_RDWR | os.O_NONBLOCK)  # as a writer too, to prevent EOF
+
+
+def read_pipe(descriptor: int) -> list[bytes]:
+    try:
+        return os.read(descriptor, PIPE_READ_BYTES).splitlines()
+    except BlockingIOError:
+        return []
+
+
+def write_to_pipe(path: Path, line: bytes) -> bool:
+    """Write a line to a pipe. False if nobody reads it; an empty line only tests for that."""
+    try:
+        if not path.is_fifo():
+            return False
+        descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            if line:
+                os.write(descriptor, line + b"\n")
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        return error.errno == errno.EAGAIN  # it is full, since its reader is suspended
+    return True

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from io import FileIO
 from typing import NamedTuple
 
-from vaulterm.system.spawn import spawn
+from vaulterm.system.processes.spawn import spawn
 
 # A browser or a clipboard owner may stay; one that is going to fail does so within this time.
 LAUNCH_GRACE = 2.0
