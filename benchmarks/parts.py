@@ -8,7 +8,7 @@ from benchmarks.engines import PLAIN_TEXT_TARGET, bare_pyte_speed, fresh, megaby
 from benchmarks.table import Result, Target
 from benchmarks.workloads import COLUMNS, ROWS, sample
 from vaulterm.terminal.schemes.catalog import load_schemes
-from vaulterm.terminal.schemes.recolour import detect_depth
+from vaulterm.terminal.schemes.recolour import detect_colour_support
 from vaulterm.ui.render.compositor import Compositor, Layer
 
 SCHEME = "Dracula"
@@ -44,7 +44,9 @@ class _Lane:
         self.times: list[float] = []
         self._emulator = fresh(engine)
         self._colours = load_schemes(None)[scheme_name].colours
-        self._compositor = Compositor(detect_depth({"TERM": "xterm", "COLORTERM": "truecolor"}))
+        self._compositor = Compositor(
+            detect_colour_support({"TERM": "xterm", "COLORTERM": "truecolor"})
+        )
         self._compositor.resize(COLUMNS, ROWS)
 
     def has_scheme(self) -> bool:

@@ -15,7 +15,7 @@ from vaulterm.base.width import text_width
 from vaulterm.terminal.emulator import Colours, Rgb
 from vaulterm.terminal.rows.cells import LINK, row_width, split_row
 from vaulterm.terminal.schemes.catalog import load_schemes
-from vaulterm.terminal.schemes.recolour import Depth, Recolouring, palette_colour
+from vaulterm.terminal.schemes.recolour import ColourSupport, Recolouring, palette_colour
 
 FONT_SIZE, CELL_WIDTH, CELL_HEIGHT, BASELINE = 20, 12, 26, 20
 MARGIN, CORNER = 18, 12
@@ -90,7 +90,7 @@ def render(
 def read_cells(ansi_text: str, colours: Colours) -> list[tuple[int, int, str, Pen]]:
     """The pen carries over from line to line, as in tmux's captures."""
     # Recolouring leaves every colour spelt one of two ways, and no default colours.
-    table = Recolouring(Depth(styled_underlines=False), colours)
+    table = Recolouring(ColourSupport(styled_underlines=False), colours)
     pen = Pen(colours.foreground, colours.background)
     cells = []
     for y, line in enumerate(ansi_text.replace("\x0e", "").replace("\x0f", "").split("\n")):

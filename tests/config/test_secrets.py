@@ -7,7 +7,7 @@ from keyring.backend import KeyringBackend
 
 from vaulterm.config import secrets
 from vaulterm.config.secrets import Secrets
-from vaulterm.system.environment import Environment, asked_by
+from vaulterm.system.environment import Environment, use_environment
 
 
 class MemoryKeyring(KeyringBackend):
@@ -99,7 +99,7 @@ async def test_a_windows_keyring_is_used_though_the_hub_began_without_one(tmp_pa
 
     def window(bus):
         variables = {"DBUS_SESSION_BUS_ADDRESS": bus, "PYTHON_KEYRING_BACKEND": "desktops.Keyring"}
-        return asked_by(lambda: Environment({**os.environ, **variables}, "/"))
+        return use_environment(lambda: Environment({**os.environ, **variables}, "/"))
 
     with window(str(tmp_path / "first")):
         assert await store.remember("web", "hünter2\n")

@@ -21,7 +21,7 @@ from vaulterm.smart.status import Status
 from vaulterm.system.environment import Environment
 from vaulterm.terminal.engines.loading import create_emulator
 from vaulterm.terminal.input.events import Key, Mouse, Paste
-from vaulterm.terminal.schemes.recolour import Depth
+from vaulterm.terminal.schemes.recolour import ColourSupport
 from vaulterm.transport.probe.locating import ProgramPlace
 from vaulterm.transport.session import SessionState
 from vaulterm.ui import window_driver
@@ -46,7 +46,7 @@ def key(chord):
 class EmulatedTerminal:
     """Stands for OuterTerminal."""
 
-    busy, colours, depth = False, None, Depth()
+    busy, colours, depth = False, None, ColourSupport()
     name = ""
     has_graphics, cell_pixels, copies = False, (8, 16), True
 

@@ -6,12 +6,12 @@ import pytest
 from tests.support.clipboard import fill_clipboard
 from vaulterm.system import clipboard
 from vaulterm.system.clipboard import ClipboardContent, ClipboardError, read_clipboard
-from vaulterm.system.environment import Environment, asked_by
+from vaulterm.system.environment import Environment, use_environment
 from vaulterm.system.tcp import port_owner
 
 
 async def read_with(variables):
-    with asked_by(lambda: Environment(variables, "/")):
+    with use_environment(lambda: Environment(variables, "/")):
         return await read_clipboard()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import vaulterm
 from vaulterm.system.processes import programs
-from vaulterm.system.processes.programs import Child
+from vaulterm.system.processes.programs import ChildProcess
 from vaulterm.system.processes.spawn import spawn
 from vaulterm.system.tty.pty import Pty
 
@@ -44,7 +44,9 @@ async def test_a_program_has_only_the_descriptors_that_it_is_given(tmp_path):
     with open(os.devnull) as stray, open(tmp_path / "out", "w") as out:
         os.set_inheritable(stray.fileno(), True)
         script = f"test -e /dev/fd/{stray.fileno()} || echo closed >&3"
-        await Child(spawn(["sh", "-c", script], os.environ, (None, 2, 1, out.fileno()))).wait()
+        await ChildProcess(
+            spawn(["sh", "-c", script], os.environ, (None, 2, 1, out.fileno()))
+        ).wait()
     assert (tmp_path / "out").read_text() == "closed\n"
 
 

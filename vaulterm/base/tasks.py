@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 RECANCEL_SECONDS = 0.05
-AT_ONCE = 64  # so that a round trip is paid once for all of them
+MAX_CONCURRENT = 64  # so that a round trip is paid once for all of them
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ async def run_group(start_tasks: Callable[[asyncio.TaskGroup], Awaitable[None]])
 
 
 async def run_for_each(work: Callable[[T], Awaitable[object]], items: Iterable[T]) -> None:
-    """Do `work` for AT_ONCE items at a time, as a `run_group`."""
+    """Do `work` for MAX_CONCURRENT items at a time, as a `run_group`."""
     queue = deque(items)
 
     async def worker() -> None:
@@ -108,7 +108,7 @@ async def run_for_each(work: Callable[[T], Awaitable[object]], items: Iterable[T
             await work(queue.popleft())
 
     async def start_workers(group: asyncio.TaskGroup) -> None:
-        for _ in range(min(AT_ONCE, len(queue))):
+        for _ in range(min(MAX_CONCURRENT, len(queue))):
             group.create_task(worker())
 
     await run_group(start_workers)

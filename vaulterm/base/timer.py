@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 
-def until_tick(period: float) -> float:
+def seconds_until_tick(period: float) -> float:
     """The seconds to the clock's next multiple of `period`, so that pollers share one wake-up."""
     now = asyncio.get_running_loop().time()
     return ((now + 0.001) // period + 1) * period - now  # a timer may fire slightly early
@@ -17,7 +17,7 @@ class Timer:
         self._callback = callback
         self._handle: asyncio.TimerHandle | None = None
 
-    def within(self, seconds: float) -> None:
+    def schedule(self, seconds: float) -> None:
         """Call back in `seconds`, unless a call is due sooner."""
         loop = asyncio.get_running_loop()
         when = loop.time() + seconds

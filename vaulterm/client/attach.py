@@ -15,7 +15,7 @@ from vaulterm.base import attach_protocol as protocol
 from vaulterm.client.instances import ClientError, wake_shared_hub
 from vaulterm.config.paths import Paths
 from vaulterm.system.environment import Environment
-from vaulterm.system.ipc import is_own_user, make_private
+from vaulterm.system.ipc import is_own_user, make_private_folder
 from vaulterm.system.locks import take_lock
 from vaulterm.system.processes.spawn import python_module, spawn
 from vaulterm.system.tty.lent import LentTerminal
@@ -89,7 +89,7 @@ def _start_shared_hub(paths: Paths) -> socket.socket | None:
     if wake_shared_hub(paths):
         return None
     try:
-        make_private(paths.runtime_dir)
+        make_private_folder(paths.runtime_dir)
         if (lock := take_lock(paths.runtime_dir / protocol.LOCK_NAME)) is None:
             return None
     except OSError:

@@ -15,7 +15,7 @@ from typing import TypeAlias
 
 from vaulterm.demo.home import HOME_NAME, KEY_NAME, PROJECT, create_home, environment
 from vaulterm.system.processes import sessions
-from vaulterm.system.processes.programs import Child
+from vaulterm.system.processes.programs import ChildProcess
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.ssh.adapter import asyncssh
 
@@ -54,7 +54,7 @@ async def serve_session(home: Path, session: DemoSession) -> None:
             await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _spawn(home: Path, session: DemoSession) -> tuple[Child, list[FileIO]]:
+def _spawn(home: Path, session: DemoSession) -> tuple[ChildProcess, list[FileIO]]:
     env = environment(home)
     ends = (*session.get_extra_info("peername")[:2], *session.get_extra_info("sockname")[:2])
     env = {**session.env, **env, "SSH_CONNECTION": " ".join(map(str, ends))}
@@ -68,7 +68,7 @@ def _spawn(home: Path, session: DemoSession) -> tuple[Child, list[FileIO]]:
     return sessions.start_session(argv, env, str(folder), size)
 
 
-async def _copy_in(session: DemoSession, sink: FileIO, child: Child) -> None:
+async def _copy_in(session: DemoSession, sink: FileIO, child: ChildProcess) -> None:
     loop = asyncio.get_running_loop()
     while True:
         try:
@@ -99,7 +99,7 @@ async def _copy_out(source: FileIO, sink: asyncssh.SSHWriter[bytes]) -> None:
 
 
 async def _report_exit(
-    child: Child, copying: list[asyncio.Task[None]], session: DemoSession
+    child: ChildProcess, copying: list[asyncio.Task[None]], session: DemoSession
 ) -> None:
     status = await child.wait()
     await asyncio.wait(copying, timeout=None if session.term_type is None else LAST_OUTPUT_TIMEOUT)

@@ -14,7 +14,7 @@ from vaulterm.hub.launch import LaunchConnection, LaunchRequest
 from vaulterm.system.ipc import (
     is_own_user,
     listen_for_instance,
-    make_private,
+    make_private_folder,
     remove_instance_socket,
 )
 from vaulterm.system.locks import take_lock
@@ -68,7 +68,7 @@ class AttachServer:
         return self._awaiting_exit
 
     def _bind_socket(self, lock: int) -> socket.socket | None:
-        make_private(self.path.parent)
+        make_private_folder(self.path.parent)
         lock_file = self.path.with_name(LOCK_NAME)
         if not (lock_file.exists() and os.path.samestat(lock_file.stat(), os.fstat(lock))):
             if (again := take_lock(lock_file)) is None:

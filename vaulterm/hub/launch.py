@@ -12,7 +12,7 @@ from vaulterm.base.attach_protocol import MAX_LINE_BYTES, PROTOCOL, encode_messa
 from vaulterm.config.hosts.store import HostStore
 from vaulterm.config.models import Host
 from vaulterm.config.secrets import Secrets
-from vaulterm.system.environment import Environment, asked_by
+from vaulterm.system.environment import Environment, use_environment
 from vaulterm.transport.ssh.dialling import dial_ahead
 from vaulterm.transport.ssh.link import LinkPool, load_ssh_library
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
@@ -103,7 +103,7 @@ class LaunchRequest(NamedTuple):
         return cls(received["build"], received["opening"], environment, *wanted)
 
     async def resolve_host(self, hosts: HostStore) -> Host | None:
-        with asked_by(lambda: self.environment):
+        with use_environment(lambda: self.environment):
             return None if self.target is None else await hosts.resolve(self.target)
 
 
@@ -118,7 +118,7 @@ class EarlyLogin:
         self._starter = starter
         self._handed_over = asyncio.Event()
         self._pending_notices: list[tuple[str, str]] = []
-        with asked_by(self._environment):
+        with use_environment(self._environment):
             if login := host.via if host.container else host:
                 self.links.link(login).log_in_ahead()
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from vaulterm.api.server import ControlServer
 from vaulterm.base.attach_protocol import PIPES_FOLDER, SHARED_SUFFIX
-from vaulterm.base.timer import until_tick
+from vaulterm.base.timer import seconds_until_tick
 from vaulterm.hub.attach_server import AttachServer
 from vaulterm.system import ipc
 from vaulterm.transport.errors import plain_reason
@@ -50,7 +50,7 @@ class SocketKeeper:
         try:
             while True:
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(until_tick(CHECK_SECONDS)):
+                    async with asyncio.timeout(seconds_until_tick(CHECK_SECONDS)):
                         await self._woken.wait()
                 self._woken.clear()
                 folders, self._requested_folders = self._requested_folders, set()
@@ -88,7 +88,7 @@ class SocketKeeper:
         """Link to the sockets from the runtime folder of a client that has another, as cron has."""
         for socket in (self._attach_server.path, self._server.path):
             with contextlib.suppress(OSError):
-                ipc.make_private(folder)
+                ipc.make_private_folder(folder)
                 link, real = folder / socket.name, socket.resolve(strict=True)
                 if link.is_symlink() and not link.exists():
                     link.unlink()

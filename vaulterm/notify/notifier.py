@@ -182,7 +182,7 @@ class Notifier:
         if notification := self._throttle.take(now, self._is_enabled_for):
             self._send(notification)
         if (delay := self._throttle.delay(now)) is not None:
-            self._timer.within(delay)
+            self._timer.schedule(delay)
 
     def _send(self, notification: Notification) -> None:
         settings, target = self._settings().notifications, self._target()

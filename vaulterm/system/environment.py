@@ -58,7 +58,7 @@ def in_folder(path: str | None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def asked_by(caller: Callable[[], Environment]) -> Iterator[None]:
+def use_environment(caller: Callable[[], Environment]) -> Iterator[None]:
     """Use the environment that `caller` gives in this block, and in the tasks that it starts.
 
     `caller` is called at each use, so that long-lived work can follow a newer window.

@@ -15,7 +15,7 @@ SOCKET_FOLDER_PREFIX = "vt-socket-"
 PIPE_READ_BYTES = 65536
 
 
-def make_private(folder: Path) -> None:
+def make_private_folder(folder: Path) -> None:
     """Make a folder that only this user can enter. Refuses one that another user owns."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if folder.stat().st_uid != os.getuid():
@@ -77,7 +77,7 @@ def listen_for_instance(path: Path) -> socket.socket:
 
     Where `path` is too long for a socket, it becomes a link to one in a short folder.
     """
-    make_private(path.parent)
+    make_private_folder(path.parent)
     for other in path.parent.glob("*.sock"):
         if is_stale(other):
             remove_instance_socket(other)
@@ -113,7 +113,7 @@ def open_pipe(path: Path) -> int:
     Only a pipe that has a reader can be opened to write. So it shows that this process is alive
     and, unlike a process id, cannot be mistaken for another, even in a home that computers share.
     """
-    make_private(path.parent)
+    make_private_folder(path.parent)
     for other in path.parent.iterdir():
         if not write_to_pipe(other, b""):
             other.unlink(missing_ok=True)

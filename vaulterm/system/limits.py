@@ -17,7 +17,7 @@ def open_file_limit() -> int:
     return WANTED_OPEN_FILES[0] if soft == resource.RLIM_INFINITY else soft
 
 
-def short_of_files() -> bool:
+def is_short_of_files() -> bool:
     """Whether only the reserve is left. A new descriptor is always the lowest that is free."""
     try:
         lowest = os.open(os.devnull, os.O_RDONLY)

@@ -15,9 +15,9 @@ SELECTION_STYLE = "7"
 MATCH_STYLE = "27;30;43"
 CURRENT_MATCH_STYLE = "27;1;4;30;103"
 
-Unit: TypeAlias = Literal["character", "word", "line", "block"]
+SelectionUnit: TypeAlias = Literal["character", "word", "line", "block"]
 # A search that yields between slices, and may be dropped. It returns whether it moved the cursor.
-Steps: TypeAlias = Generator[None, None, bool]
+SearchSteps: TypeAlias = Generator[None, None, bool]
 
 # A path or an address is one word.
 _WORD = re.compile(r"""[^\s"'`()\[\]{}<>|,;│]+""")
@@ -60,7 +60,7 @@ class CopyMode:
         self._view = _TrackedPoint(emulator, Point(emulator.history_size, 0))
         self._cursor = _TrackedPoint(emulator, emulator.cursor_point)
         self._selection_start: _TrackedPoint | None = None
-        self._unit: Unit = "character"
+        self._unit: SelectionUnit = "character"
         self._needle: SearchText | None = None
         self._backwards = True
 
@@ -100,7 +100,7 @@ class CopyMode:
         return start is not None and start.lost and self._cursor.lost
 
     @property
-    def unit(self) -> Unit | None:
+    def unit(self) -> SelectionUnit | None:
         """What is being selected, if anything."""
         return self._unit if self.selecting else None
 
@@ -205,12 +205,12 @@ class CopyMode:
     def _lines_around(self, point: Point) -> LogicalLines:
         return LogicalLines(self._emulator, point.line - _NEARBY_LINES, point.line + _NEARBY_LINES)
 
-    def select(self, unit: Unit) -> None:
+    def select(self, unit: SelectionUnit) -> None:
         self._move_view(self._top_line, self._cursor.point)  # its own text may have gone
         self.clear_selection()
         self._selection_start, self._unit = _TrackedPoint(self._emulator, self._cursor.point), unit
 
-    def toggle_selection(self, unit: Unit) -> None:
+    def toggle_selection(self, unit: SelectionUnit) -> None:
         """Start a selection or end it. One of another unit changes its shape, as in vi."""
         if self.unit == unit:
             self.clear_selection()
@@ -258,11 +258,11 @@ class CopyMode:
             last += 1
         return Point(first, 0), Point(last, self._last_column)
 
-    def search(self, text: str, backwards: bool = True) -> Steps:
+    def search(self, text: str, backwards: bool = True) -> SearchSteps:
         self._needle, self._backwards = SearchText(text) if text else None, backwards
         return self.search_again()
 
-    def search_again(self, reverse: bool = False) -> Steps:
+    def search_again(self, reverse: bool = False) -> SearchSteps:
         if not self._needle:
             return False
         origin, backwards = self._cursor.point, self._backwards != reverse
@@ -272,7 +272,7 @@ class CopyMode:
             self._move_view(top if in_view else point.line - self._height // 2, point)
         return point is not None
 
-    def jump_prompt(self, direction: Literal[-1, 1]) -> Steps:
+    def jump_prompt(self, direction: Literal[-1, 1]) -> SearchSteps:
         point = yield from find_prompt(self._emulator, self._cursor.point, backwards=direction < 0)
         if point:
             self._move_view(point.line, point)

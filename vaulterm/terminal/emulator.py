@@ -14,7 +14,7 @@ Rgb: TypeAlias = tuple[int, int, int]
 MouseMode: TypeAlias = Literal["off", "x10", "click", "drag", "motion"]
 MouseFormat: TypeAlias = Literal["x10", "utf8", "sgr", "urxvt"]
 
-USUAL_CELL_PIXELS = (8, 16)  # width and height, until a terminal has told its own
+DEFAULT_CELL_PIXELS = (8, 16)  # width and height, until a terminal has told its own
 
 _CANCEL_SEQUENCE = b"\x18"
 _LEAVE_ALTERNATE_SCREEN = b"\x1b[<99u\x1b[?1049l"
@@ -103,7 +103,7 @@ class Emulator(ABC):
     history_size: int
 
     colours: Colours
-    cell_pixels = USUAL_CELL_PIXELS  # which size queries answer
+    cell_pixels = DEFAULT_CELL_PIXELS  # which size queries answer
     _output_start: Anchor | None = None
     _output_end: Anchor | None = None
 

@@ -6,7 +6,7 @@ from vaulterm.terminal.emulator import Anchor, Emulator, Point
 from vaulterm.terminal.rows.cells import RESET
 
 SCROLLBACK_ROWS = 300
-LOST = "\x1b[0;2m── some output was missed here ──\x1b[m"
+LOST_OUTPUT_NOTICE = "\x1b[0;2m── some output was missed here ──\x1b[m"
 
 _ERASE = b"\x1b[m\x1b[H\x1b[J"  # unlike ED 2, this sends nothing to the scrollback
 
@@ -55,7 +55,7 @@ class OutputGap:
         self._last_screen: str | None = None
         self._shell_start: Anchor | None = None
 
-    def shell_began(self) -> None:
+    def on_shell_started(self) -> None:
         """Note where a new shell starts. The rows above are not its own, so no redraw has them."""
         emulator, self._last_screen = self._emulator, None
         if self._shell_start:
@@ -77,7 +77,7 @@ class OutputGap:
         """End the gap before the missed lines are fed. If some were `lost`, keep its screen."""
         last_screen, self._last_screen = self._last_screen, None
         if lost and (last_screen or self._emulator.history_size):
-            self._emulator.feed(f"{last_screen}{LOST}\r\n".encode())
+            self._emulator.feed(f"{last_screen}{LOST_OUTPUT_NOTICE}\r\n".encode())
 
     def before_resize(self) -> None:
         """Clear a temporary redraw, which a resize would push into the scrollback."""

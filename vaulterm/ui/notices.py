@@ -169,5 +169,5 @@ class Notices:
         ]
         soonest = min((self._left[each] for each in self._counting_down), default=inf)
         if soonest < inf:
-            self._expiry.within(soonest)
+            self._expiry.schedule(soonest)
         self._on_change()

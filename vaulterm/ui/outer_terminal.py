@@ -15,13 +15,13 @@ from vaulterm.base.timer import Timer
 from vaulterm.system.environment import is_mac
 from vaulterm.system.processes import programs
 from vaulterm.system.tty.device import Tty, cell_pixels
-from vaulterm.terminal.emulator import USUAL_CELL_PIXELS, Colours, Modes, Rgb
+from vaulterm.terminal.emulator import DEFAULT_CELL_PIXELS, Colours, Modes, Rgb
 from vaulterm.terminal.input import key_codes as codes
 from vaulterm.terminal.input.decode import (
     AttributesAnswer,
     CellSizeAnswer,
     ColourAnswer,
-    Decoded,
+    DecodedInput,
     GraphicsAnswer,
     InputDecoder,
     NameAnswer,
@@ -29,7 +29,7 @@ from vaulterm.terminal.input.decode import (
 )
 from vaulterm.terminal.input.events import Focus, InputEvent
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
-from vaulterm.terminal.schemes.recolour import detect_depth
+from vaulterm.terminal.schemes.recolour import detect_colour_support
 from vaulterm.ui.render.compositor import SET_CURSOR_COLOUR
 
 MAX_TITLE_LENGTH = 256
@@ -82,10 +82,10 @@ class OuterTerminal:
         descriptor: int = 0,
         environ: Mapping[str, str] = os.environ,
     ) -> None:
-        self.depth = detect_depth(environ)
+        self.depth = detect_colour_support(environ)
         self.colours: Colours | None = None
         self.has_graphics = False  # the kitty graphics protocol
-        self.cell_pixels = USUAL_CELL_PIXELS
+        self.cell_pixels = DEFAULT_CELL_PIXELS
         self.on_notification_click: Callable[[str], None] | None = None
         self._on_input, self._on_resize, self._on_colours = on_input, on_resize, on_colours
         self._on_drained, self._on_lost = on_drained, on_lost
@@ -226,10 +226,10 @@ class OuterTerminal:
             self.write(_CELL_SIZE_QUERY)
 
     def _note_size_answer(self, answer: CellSizeAnswer) -> None:
-        if answer.of_all and self._tells_one_cell:
+        if answer.is_whole_screen and self._tells_one_cell:
             return
-        self._tells_one_cell = not answer.of_all
-        columns, rows = self.size if answer.of_all else (1, 1)
+        self._tells_one_cell = not answer.is_whole_screen
+        columns, rows = self.size if answer.is_whole_screen else (1, 1)
         if self._note_cell((answer.pixels[0] // columns, answer.pixels[1] // rows)):
             self._on_resize()
 
@@ -243,7 +243,7 @@ class OuterTerminal:
     def _input_received(self, data: bytes) -> None:
         self._handle_decoded(self._decoder.feed(data))
 
-    def _handle_decoded(self, decoded: list[Decoded]) -> None:
+    def _handle_decoded(self, decoded: list[DecodedInput]) -> None:
         events: list[InputEvent] = []
         for item in decoded:
             if isinstance(item, InputEvent):
@@ -271,11 +271,11 @@ class OuterTerminal:
             self._on_input(events)
         self._flush_timer.cancel()
         if (timeout := self._decoder.timeout) is not None:
-            self._flush_timer.within(timeout)
+            self._flush_timer.schedule(timeout)
 
     def _flush_input(self) -> None:
         # The rest of a sequence may be waiting already, if the event loop was late.
-        waiting = self._tty.read_waiting() if self._tty else b""
+        waiting = self._tty.read_available() if self._tty else b""
         self._handle_decoded(self._decoder.feed(waiting) if waiting else self._decoder.flush())
 
     def _ask_colours_again(self) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from vaulterm.base.timer import until_tick
+from vaulterm.base.timer import seconds_until_tick
 from vaulterm.config.hosts.targets import container_target, parse_container_target
 from vaulterm.config.models import ConfigError, Host
 from vaulterm.workspace.windows.manager import WindowManager
@@ -27,7 +27,7 @@ class Configuration:
     async def watch(self) -> None:
         while True:
             self._update_problem_notices()
-            await asyncio.sleep(until_tick(POLL_SECONDS))
+            await asyncio.sleep(seconds_until_tick(POLL_SECONDS))
             await self.catch_up()
 
     async def catch_up(self) -> None:

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.engines import both_engines, last_output, terminal
 from vaulterm.terminal.emulator import Point
-from vaulterm.terminal.engines.base import MAX_CLIPBOARD_BYTES, MAX_REPEAT, MAX_REPLY_BYTES
+from vaulterm.terminal.engines.shared import MAX_CLIPBOARD_BYTES, MAX_REPEAT, MAX_REPLY_BYTES
 from vaulterm.terminal.rows.cells import MAX_CLUSTER, plain, row_width
 
 SAFE_ROW = re.compile(r"(?:[^\x00-\x1f\x7f-\x9f]|\x1b\[[\d;:]*m|\x1b\]8;;[!-~]*\x1b\\)*")

@@ -13,7 +13,7 @@ from PIL import Image
 from tests.support.graphics import command, encoded, quarters
 from vaulterm.terminal.engines.loading import create_emulator
 from vaulterm.terminal.images import commands, graphics, store
-from vaulterm.terminal.images.graphics import Graphics
+from vaulterm.terminal.images.graphics import PaneGraphics
 from vaulterm.terminal.images.placeholders import mark_numbers
 from vaulterm.terminal.rows.cells import PLACEHOLDER
 from vaulterm.transport.session import Redraw
@@ -28,7 +28,7 @@ class Screen:
         self.emulator = create_emulator(engine, 20, 8, 100)
         self.emulator.cell_pixels = (10, 20)
         self.replies, self.told, self._holds = bytearray(), [], 0
-        self.graphics = Graphics(
+        self.graphics = PaneGraphics(
             self.emulator,
             self._write,
             self.replies.extend,

@@ -98,7 +98,7 @@ class Link:
         """What is guessed at once."""
         number = len(self.keys)
         self.keys.append(key)
-        self.predictor.note_key(read_keystroke(key.encode(), self.now))
+        self.predictor.record_key(read_keystroke(key.encode(), self.now))
         self._carry("up", lambda: self.shell.receive(key, number))
         return self.paint()
 
@@ -114,7 +114,7 @@ class Link:
     def paint(self):
         emulator = self.emulator
         frame = emulator.screen_rows(), emulator.cursor
-        self.predictor.note_screen(
+        self.predictor.record_screen(
             ScreenFacts(*frame, COLUMNS, emulator.modes, self.foreground), self.now
         )
         if line := self.predictor.guess(self.now):

@@ -30,14 +30,14 @@ class Script:
         emulator = self.emulator
         emulator.feed(text.encode())
         frame = emulator.screen_rows(), emulator.cursor
-        self.predictor.note_screen(
+        self.predictor.record_screen(
             ScreenFacts(*frame, 24, emulator.modes, self.foreground), self.now
         )
         return self
 
     def press(self, *keys, by_user=True):
         for key in keys:
-            self.predictor.note_key(read_keystroke(key.encode(), self.now, by_user=by_user))
+            self.predictor.record_key(read_keystroke(key.encode(), self.now, by_user=by_user))
         return self
 
     def echo(self, text):
@@ -263,12 +263,12 @@ def test_keys_without_an_echo_are_not_kept_for_ever():
 def test_the_round_trip_follows_echoes_and_ignores_one_slow_program():
     trip = RoundTrip(0.001)
     for start in (10, 20):
-        trip.note_input(b"a", start)
-        trip.note_input(b"b", start + 0.1)
-        trip.note_output(b"a", start + 0.15)
+        trip.record_input(b"a", start)
+        trip.record_input(b"b", start + 0.1)
+        trip.record_output(b"a", start + 0.15)
     assert trip.seconds == pytest.approx(0.15)
-    trip.note_input(b"q", 30)
-    trip.note_output(b"no echo", 39)
+    trip.record_input(b"q", 30)
+    trip.record_output(b"no echo", 39)
     assert trip.seconds == pytest.approx(0.15)
-    trip.note_probe(0.004)
+    trip.record_probe(0.004)
     assert trip.seconds == 0.004

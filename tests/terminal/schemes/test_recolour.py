@@ -5,10 +5,15 @@ import pytest
 
 from vaulterm.terminal.emulator import Colours
 from vaulterm.terminal.rows.cells import LINK_END
-from vaulterm.terminal.schemes.recolour import CACHED_SEQUENCES, Depth, Recolouring, detect_depth
+from vaulterm.terminal.schemes.recolour import (
+    CACHED_SEQUENCES,
+    ColourSupport,
+    Recolouring,
+    detect_colour_support,
+)
 
 SCHEME = Colours((1, 1, 1), (2, 2, 2), tuple((index, 0, 9) for index in range(16)))
-FULL, PLAIN = Depth(), Depth(styled_underlines=False)
+FULL, PLAIN = ColourSupport(), ColourSupport(styled_underlines=False)
 
 
 @pytest.mark.parametrize(
@@ -23,10 +28,10 @@ FULL, PLAIN = Depth(), Depth(styled_underlines=False)
         (FULL, SCHEME, "0;38;2;7;7;7", "0;38;2;1;1;1;48;2;2;2;2;38;2;7;7;7"),
         (PLAIN, None, "4:3;58;2;1;2;3;1;59", "4;1"),
         (PLAIN, None, "4:0;21", "24;4"),
-        (Depth(256), None, "0;38;2;255;0;0;48;2;30;30;30", "0;38;5;196;48;5;234"),
-        (Depth(256), SCHEME, "39", "38;5;16"),
-        (Depth(16), None, "38;2;250;130;130;48;5;235", "91;40"),
-        (Depth(16), None, "38;5;12;48;5;28;58;5;1", "94;42"),
+        (ColourSupport(256), None, "0;38;2;255;0;0;48;2;30;30;30", "0;38;5;196;48;5;234"),
+        (ColourSupport(256), SCHEME, "39", "38;5;16"),
+        (ColourSupport(16), None, "38;2;250;130;130;48;5;235", "91;40"),
+        (ColourSupport(16), None, "38;5;12;48;5;28;58;5;1", "94;42"),
         (FULL, None, "1;38;5;999;38;2;1", "1"),
     ],
 )
@@ -50,7 +55,7 @@ def test_links(given, sent):
 def test_random_sgr_stays_sgr_and_the_cache_stays_bounded():
     chance = random.Random(4)
     atoms = ["38", "48", "58", "2", "5", "4", "300", "9", ";", ";", ";", ":"]
-    for depth in (FULL, Depth(16)):
+    for depth in (FULL, ColourSupport(16)):
         table = Recolouring(depth, SCHEME)
         for _ in range(CACHED_SEQUENCES + 500):
             sent = table[f"\x1b[{''.join(chance.choices(atoms, k=12))}m"]
@@ -65,11 +70,11 @@ def test_random_sgr_stays_sgr_and_the_cache_stays_bounded():
         ({"TERM": "xterm-256color", "LC_TERMINAL": "iTerm2"}, FULL),
         ({"TERM": "screen", "TMUX": "x"}, FULL),
         ({"TERM": "xterm-256color", "COLORTERM": "truecolor"}, PLAIN),
-        ({"TERM": "xterm-256color", "TERM_PROGRAM": "Apple_Terminal"}, Depth(256, False)),
-        ({"TERM": "screen-256color", "COLORTERM": "truecolor"}, Depth(256, False, False)),
-        ({"TERM": "linux"}, Depth(16, False)),
-        ({}, Depth(16, False)),
+        ({"TERM": "xterm-256color", "TERM_PROGRAM": "Apple_Terminal"}, ColourSupport(256, False)),
+        ({"TERM": "screen-256color", "COLORTERM": "truecolor"}, ColourSupport(256, False, False)),
+        ({"TERM": "linux"}, ColourSupport(16, False)),
+        ({}, ColourSupport(16, False)),
     ],
 )
 def test_depth(environ, depth):
-    assert detect_depth(environ) == depth
+    assert detect_colour_support(environ) == depth

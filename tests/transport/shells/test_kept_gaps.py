@@ -11,7 +11,7 @@ from tests.support.hubs import is_running
 from tests.support.kept import keeping_sshd, skip_on_tmux_3_2, sockets, tmux, true_screen
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import PATIENCE, until
-from vaulterm.terminal.gaps import LOST
+from vaulterm.terminal.gaps import LOST_OUTPUT_NOTICE
 from vaulterm.terminal.rows.cells import plain
 from vaulterm.transport.shells.kept.sessions import end_session
 
@@ -234,7 +234,7 @@ async def test_more_than_tmux_holds_leaves_a_sign_and_what_the_pane_had(far):
     await far.while_away(shell, "seq 101 9000")
     found = numbers(shell)
     assert found == [*range(1, 101), *range(found[100], 9001)]
-    assert plain(LOST) in shell.shown.text
+    assert plain(LOST_OUTPUT_NOTICE) in shell.shown.text
 
 
 async def test_a_bell_while_away_rings_once_and_one_that_was_heard_does_not(far):

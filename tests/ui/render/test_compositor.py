@@ -10,7 +10,7 @@ from vaulterm.terminal.emulator import Cursor
 from vaulterm.terminal.engines.loading import EngineUnavailable, create_emulator
 from vaulterm.terminal.rows.cells import RESET, clip, plain, row_width
 from vaulterm.terminal.schemes.catalog import load_schemes
-from vaulterm.terminal.schemes.recolour import Depth
+from vaulterm.terminal.schemes.recolour import ColourSupport
 from vaulterm.ui.render.compositor import Compositor, Layer
 
 HIDDEN = Cursor(0, 0, visible=False)
@@ -44,7 +44,7 @@ def terminal(request):
 
 
 def compositor(columns, rows, depth=None):
-    painter = Compositor(depth or Depth())
+    painter = Compositor(depth or ColourSupport())
     painter.resize(columns, rows)
     return painter
 
@@ -131,7 +131,10 @@ def test_only_what_changed_is_sent_in_one_synchronized_update():
 
 @pytest.mark.parametrize("erases_in_colour", [True, False])
 def test_a_scheme_fills_its_layer_and_no_other(terminal, erases_in_colour):
-    outer, painter = terminal(8, 1), compositor(8, 1, Depth(erases_in_colour=erases_in_colour))
+    outer, painter = (
+        terminal(8, 1),
+        compositor(8, 1, ColourSupport(erases_in_colour=erases_in_colour)),
+    )
     plain_layer = Layer(4, 0, 4, ["\x1b[31mb"])
     outer.feed(painter.frame([Layer(0, 0, 4, ["\x1b[31ma"]), plain_layer], HIDDEN))
     before = outer.screen_rows()[0]

@@ -37,7 +37,7 @@ class BranchFollower:
         if facts != self._seen.get(pane) and not pane.closed:
             self._seen[pane] = facts
             self._stale.add(pane.machine)
-            self._debounce.within(DEBOUNCE_SECONDS)
+            self._debounce.schedule(DEBOUNCE_SECONDS)
 
     def _read_all(self) -> None:
         self._stale.update(pane.machine for pane in self._workspace.panes())
@@ -51,7 +51,7 @@ class BranchFollower:
                 if not _is_followed(tab, pane):
                     pane.branch = None
                     continue
-                self._poll.within(POLL_SECONDS)
+                self._poll.schedule(POLL_SECONDS)
                 if pane.machine not in stale or not pane.connected:
                     continue
                 if (reach := shown_reach(pane)).obstacle == "elsewhere":

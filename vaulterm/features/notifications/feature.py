@@ -134,7 +134,7 @@ class NotificationsFeature(Feature):
         if self.app.workspace.settings.clipboard_write:
             self._to_copy[primary] = text
             due = self._copied_at + CLIPBOARD_INTERVAL_SECONDS
-            self._copy_timer.within(max(0.0, due - monotonic()))
+            self._copy_timer.schedule(max(0.0, due - monotonic()))
 
     def _copy(self) -> None:
         self._copied_at = monotonic()

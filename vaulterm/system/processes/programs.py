@@ -18,7 +18,7 @@ KILL_SECONDS = 1.0
 MAX_OUTPUT_BYTES = 16 * 1024 * 1024
 
 
-class Child:
+class ChildProcess:
     """Reaps a process that `spawn` has started. It is not ended when the event loop closes."""
 
     def __init__(self, pid: int) -> None:
@@ -56,7 +56,7 @@ def start_piped(
     *,
     outputs: int,
     folder: str | None = None,
-) -> tuple[Child, list[FileIO]]:
+) -> tuple[ChildProcess, list[FileIO]]:
     """Start a program. Our pipes are to its input, then from none, one or both of its outputs."""
     with contextlib.ExitStack() as theirs, contextlib.ExitStack() as on_failure:
         ours: list[FileIO] = []
@@ -65,7 +65,7 @@ def start_piped(
             reading, writing = map(FileIO, os.pipe(), ("r", "w"))
             ours.append(on_failure.enter_context(reading if number else writing))
             ends[number] = theirs.enter_context(writing if number else reading).fileno()
-        child = Child(spawn(argv, variables, ends, folder=folder))
+        child = ChildProcess(spawn(argv, variables, ends, folder=folder))
         on_failure.pop_all()
     return child, ours
 

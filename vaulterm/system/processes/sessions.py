@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from vaulterm.system.processes.programs import Child, start_piped
+from vaulterm.system.processes.programs import ChildProcess, start_piped
 from vaulterm.system.processes.spawn import spawn
 
 KILL_ROUNDS = 5
@@ -18,7 +18,7 @@ KILL_ROUNDS = 5
 
 def start_session(
     argv: Sequence[str], variables: Mapping[str, str], folder: str, size: tuple[int, int] | None
-) -> tuple[Child, list[FileIO]]:
+) -> tuple[ChildProcess, list[FileIO]]:
     """Start a program on a terminal of that size, or else on pipes.
 
     Also gives non-blocking files for its input, its output and, on pipes, its errors.
@@ -30,7 +30,9 @@ def start_session(
         with FileIO(master), FileIO(slave):  # to close both
             resize(master, *size)
             terminal = os.ttyname(slave)
-            child = Child(spawn(argv, variables, [slave] * 3, folder=folder, terminal=terminal))
+            child = ChildProcess(
+                spawn(argv, variables, [slave] * 3, folder=folder, terminal=terminal)
+            )
             files = [FileIO(os.dup(master), mode) for mode in ("w", "r")]
     for file in files:
         os.set_blocking(file.fileno(), False)

@@ -61,7 +61,7 @@ class Tty:
         else:
             log.warning("The terminal is not reading; dropped %d bytes", len(data))
 
-    def read_waiting(self) -> bytes:
+    def read_available(self) -> bytes:
         """Read the input that is waiting, ahead of the event loop."""
         with suppress(OSError):
             if self._usable:

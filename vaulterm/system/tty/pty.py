@@ -8,7 +8,7 @@ import termios
 from collections.abc import Callable, Mapping, Sequence
 
 from vaulterm.system.limits import inherited_open_file_limit
-from vaulterm.system.processes.programs import Child
+from vaulterm.system.processes.programs import ChildProcess
 from vaulterm.system.processes.spawn import spawn
 
 READ_BYTES = 64 << 10  # in one turn of the event loop, so that a flood starves nobody
@@ -59,7 +59,7 @@ class Pty:
             raise
         finally:
             os.close(slave)
-        self._child = Child(self.pid)
+        self._child = ChildProcess(self.pid)
         os.set_blocking(self._master, False)
 
     @property

@@ -86,7 +86,7 @@ class KittyCommand:
     __del__ = discard
 
 
-Piece: TypeAlias = bytes | KittyCommand
+OutputPiece: TypeAlias = bytes | KittyCommand
 
 
 class CommandSplitter:
@@ -108,7 +108,7 @@ class CommandSplitter:
             return False
         return _UNDERSCORE not in data or data.rfind(START) < 0  # twice as quick as `in`
 
-    def split(self, data: bytes) -> Iterator[Piece]:
+    def split(self, data: bytes) -> Iterator[OutputPiece]:
         now = monotonic()
         stalled = now - self._fed_at > STALL_SECONDS and not self._held
         if self._in_chunk and stalled and not _BASE64.match(data):
@@ -135,7 +135,7 @@ class CommandSplitter:
             self._command = chunk
         self._in_chunk, self._more = True, chunk.number("m") == 1
 
-    def _read_chunk(self, data: bytes, at: int) -> Generator[Piece, None, int]:
+    def _read_chunk(self, data: bytes, at: int) -> Generator[OutputPiece, None, int]:
         """Read a chunk, and return its end offset. As in a terminal, ESC, CAN or SUB ends it."""
         assert self._command
         end = len(data)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from vaulterm.base.patterns import regex
 from vaulterm.terminal.emulator import Emulator, Row
 from vaulterm.terminal.images import picture as pictures
-from vaulterm.terminal.images.commands import CommandSplitter, KittyCommand, Piece
+from vaulterm.terminal.images.commands import CommandSplitter, KittyCommand, OutputPiece
 from vaulterm.terminal.images.picture import Picture, PictureError, Placement
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _LONGEST_ERASE = len(b"\x1b[?1049h")
 _EXPECTED = ("ENOENT", "ENOTSUP")
 
 
-class Graphics:
+class PaneGraphics:
     """Passes text on to `write`, and answers commands. Output waits while a picture is decoded."""
 
     def __init__(
@@ -41,7 +41,7 @@ class Graphics:
         self._write, self._reply, self._tell, self._hold_output = write, reply, tell, hold_output
         self._on_change = on_change
         self._splitter = CommandSplitter()
-        self._waiting: deque[Piece] = deque()
+        self._waiting: deque[OutputPiece] = deque()
         self._awaited: asyncio.Future[Any] | None = None  # a decoding, or the next turn
         self._store: PictureStore | None = None
         self._tail = b""  # the end of the last text, where an erasing sequence may have begun
@@ -178,7 +178,7 @@ class Graphics:
             if action == "q" and command.size == size[0] * size[1] * kind // 8:
                 return command.number("i")  # the usual test for the protocol needs no Pillow
         compressed = command.keys.get("o") == "z"
-        decoding = pictures.in_worker(
+        decoding = pictures.run_in_pixel_thread(
             lambda: pictures.decode_sent(command.data(), kind, size, compressed)
         )
 

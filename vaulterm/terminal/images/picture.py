@@ -68,7 +68,7 @@ class Placement(NamedTuple):
         return self._replace(x=self.x + x, y=self.y + y, cells=cells)
 
 
-def centred(
+def centre_picture(
     picture: Picture, source: Box, size: tuple[int, int], cell: tuple[int, int], most: float
 ) -> Placement:
     """Centre a picture in `size` columns and rows, in proportion, enlarged `most` times at most."""
@@ -79,7 +79,7 @@ def centred(
     return Placement(picture, source, x, y, width, height, (0, 0, *size))
 
 
-def in_worker(work: Callable[[], T]) -> "asyncio.Future[T]":
+def run_in_pixel_thread(work: Callable[[], T]) -> "asyncio.Future[T]":
     """One thread does all work on pixels, which bounds the memory and the cores that it takes."""
     return asyncio.get_running_loop().run_in_executor(_pixel_executor(), work)
 
@@ -114,7 +114,7 @@ async def open_picture(data: bytes) -> Picture:
         picture.original_size = size
         return picture
 
-    return await in_worker(decode)
+    return await run_in_pixel_thread(decode)
 
 
 def decode_sent(data: bytes, kind: int, size: tuple[int, int], compressed: bool) -> Picture:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from vaulterm.base.width import iter_graphemes, text_width
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.rows.cells import PLACEHOLDER, split_row
-from vaulterm.terminal.rows.pens import Ink, Pen, apply_sgr
+from vaulterm.terminal.rows.pens import Pen, PenColour, apply_sgr
 
 CACHED_ROWS = 512
 # The protocol's 297 marks, as ranges of code points. A mark means its place in this order.
@@ -77,5 +77,5 @@ def _read_placeholders(row: Row) -> Iterator[tuple[int, int, int, list[int]]]:
             x += 1 + after
 
 
-def _as_number(ink: Ink) -> int:
+def _as_number(ink: PenColour) -> int:
     return int.from_bytes(ink) if isinstance(ink, tuple) else ink or 0

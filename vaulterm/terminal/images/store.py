@@ -15,7 +15,7 @@ from vaulterm.terminal.images.picture import (
     Picture,
     PictureError,
     Placement,
-    centred,
+    centre_picture,
     check_size,
 )
 from vaulterm.terminal.images.placeholders import runs_in
@@ -252,7 +252,7 @@ def _placement_for(picture: Picture, command: KittyCommand, cell: tuple[int, int
         width, height = max(1, round(width * scale)), max(1, round(height * scale))
     check_size(round(width), round(height))
     if virtual and columns and rows:
-        return centred(picture, source, (columns, rows), cell, math.inf)
+        return centre_picture(picture, source, (columns, rows), cell, math.inf)
     cells = (0, 0, math.ceil((x + width) / cell[0]), math.ceil((y + height) / cell[1]))
     area = (x / cell[0], y / cell[1], width / cell[0], height / cell[1])
     return Placement(picture, source, *area, cells, number("z"))

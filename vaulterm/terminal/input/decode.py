@@ -60,7 +60,7 @@ class GraphicsAnswer(Struct, frozen=True):
 
 class CellSizeAnswer(Struct, frozen=True):
     pixels: tuple[int, int]  # width and height
-    of_all: bool  # the size is that of all cells together
+    is_whole_screen: bool  # the size is that of all cells together
 
 
 class NameAnswer(Struct, frozen=True):
@@ -84,7 +84,7 @@ QueryAnswer: TypeAlias = (
     | ThemeChange
     | NotificationClick
 )
-Decoded: TypeAlias = InputEvent | QueryAnswer
+DecodedInput: TypeAlias = InputEvent | QueryAnswer
 
 _CHARACTER = rb"[\x00-\x1a\x1c-\x7f]|[\xc2-\xdf]%b|[\xe0-\xef]%b{2}|[\xf0-\xf4]%b{3}" % (
     (rb"[\x80-\xbf]",) * 3
@@ -132,7 +132,7 @@ class InputDecoder:
         could_be_a_key = len(self._held) <= 2 and self._held.isascii()
         return ESCAPE_TIMEOUT if could_be_a_key else SEQUENCE_TIMEOUT
 
-    def feed(self, data: bytes) -> list[Decoded]:
+    def feed(self, data: bytes) -> list[DecodedInput]:
         if self._paste:
             self._paste.add(data)
             return []
@@ -140,15 +140,15 @@ class InputDecoder:
             return [character_key(chr(data[0]), False)]
         return self._decode(self._held + data, more_may_come=True)
 
-    def flush(self) -> list[Decoded]:
+    def flush(self) -> list[DecodedInput]:
         if self._paste:
             paste, rest = self._paste.finish()
             self._paste = None
             return [paste, *self.feed(rest)]
         return self._decode(self._held, more_may_come=False)
 
-    def _decode(self, data: bytes, more_may_come: bool) -> list[Decoded]:
-        events: list[Decoded] = []
+    def _decode(self, data: bytes, more_may_come: bool) -> list[DecodedInput]:
+        events: list[DecodedInput] = []
         self._held = b""
         at = 0
         while at < len(data):
@@ -212,7 +212,7 @@ class _OpenPaste:
         return paste, bytes(self._data[end + len(codes.PASTE_END) :])
 
 
-def _decode_sequence(match: re.Match[bytes]) -> Decoded | None:
+def _decode_sequence(match: re.Match[bytes]) -> DecodedInput | None:
     if report := match["old_mouse"]:
         code, x, y = ((byte - 32) % 256 for byte in report)
         return _decode_mouse(code, x, y, released=code & ~0b11100 == codes.MOUSE_BUTTONS["none"])
@@ -231,7 +231,7 @@ def _decode_sequence(match: re.Match[bytes]) -> Decoded | None:
     if body in ("?997;1n", "?997;2n"):
         return ThemeChange()
     if cell := _CELL_SIZE.fullmatch(body):
-        return CellSizeAnswer((int(cell[3]), int(cell[2])), of_all=cell[1] == "4")
+        return CellSizeAnswer((int(cell[3]), int(cell[2])), is_whole_screen=cell[1] == "4")
     return _csi_key(body[:-1], body[-1])
 
 

@@ -52,7 +52,7 @@ class Predictor:
         """When the present guess expires, unless the screen changes first."""
         return self._keys[0].sent_at + self._echo_timeout if len(self._predicted) > 1 else None
 
-    def note_key(self, key: Keystroke) -> None:
+    def record_key(self, key: Keystroke) -> None:
         if key.submits:
             self._note_submission(key.sent_at)
         self._drop_cancelled_keys(key.sent_at)
@@ -62,7 +62,7 @@ class Predictor:
         if len(self._predicted) == len(self._keys):
             self._extend_prediction()
 
-    def note_screen(self, screen: ScreenFacts, now: float) -> None:
+    def record_screen(self, screen: ScreenFacts, now: float) -> None:
         earlier, self._screen = self._screen, screen
         if earlier and earlier[:3] == screen[:3]:
             return

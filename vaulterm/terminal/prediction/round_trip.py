@@ -17,12 +17,12 @@ class RoundTrip:
         self._timed: tuple[bytes, float] | None = None
         self._active_at = float("-inf")
 
-    def note_input(self, data: bytes, now: float) -> None:
+    def record_input(self, data: bytes, now: float) -> None:
         if now - self._active_at > PAUSE_SECONDS + self.seconds:
             self._timed = (data, now) if len(data) == 1 and data.isalnum() else None
         self._active_at = now
 
-    def note_output(self, data: bytes, now: float) -> None:
+    def record_output(self, data: bytes, now: float) -> None:
         if self._timed:
             (key, sent_at), self._timed = self._timed, None
             if key in data:
@@ -30,7 +30,7 @@ class RoundTrip:
                 self._update()
         self._active_at = now
 
-    def note_probe(self, seconds: float) -> None:
+    def record_probe(self, seconds: float) -> None:
         self._probes.append(seconds)
         self._update()
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from vaulterm.terminal.emulator import Rgb
 
-Ink: TypeAlias = int | Rgb | None  # a palette index, a true colour, or the default
+PenColour: TypeAlias = int | Rgb | None  # a palette index, a true colour, or the default
 
 
 class Pen(NamedTuple):
@@ -19,12 +19,12 @@ class Pen(NamedTuple):
     strikethrough: bool = False
     overline: bool = False
     underline: int = 0  # 1 to 5: single, double, curly, dotted, dashed
-    foreground: Ink = None
-    background: Ink = None
-    underline_colour: Ink = None
+    foreground: PenColour = None
+    background: PenColour = None
+    underline_colour: PenColour = None
 
 
-INK_FIELDS = {38: "foreground", 48: "background", 58: "underline_colour"}
+COLOUR_FIELDS = {38: "foreground", 48: "background", 58: "underline_colour"}
 _FLAG_CODES = ("1", "2", "3", "5", "7", "8", "9", "53")  # in the order of the pen's fields
 _CHANGES: dict[int, dict[str, Any]] = {
     0: Pen()._asdict(),
@@ -78,9 +78,9 @@ def apply_sgr(pen: Pen, parameters: str) -> Pen:
     """The pen after an SGR sequence with those parameters."""
     changes: dict[str, Any] = {}
     for code, details in read_sgr(parameters):
-        if code in INK_FIELDS:
-            if (ink := read_ink(details)) is not None:
-                changes[INK_FIELDS[code]] = ink
+        if code in COLOUR_FIELDS:
+            if (ink := read_colour(details)) is not None:
+                changes[COLOUR_FIELDS[code]] = ink
         elif code == 4 and details:
             changes["underline"] = details[0] if details[0] <= 5 else 1
         elif not details:
@@ -92,13 +92,13 @@ def read_sgr(parameters: str) -> Iterator[tuple[int, list[int]]]:
     """Yield each SGR code with its arguments, which follow colons or, for a colour, semicolons."""
     fields = ([int(n or 0) for n in field.split(":")] for field in parameters.split(";"))
     for code, *details in fields:
-        if code in INK_FIELDS and not details:
+        if code in COLOUR_FIELDS and not details:
             kind = next(fields, [0])[0]
             details = [kind, *[field[0] for field in islice(fields, {2: 3, 5: 1}.get(kind, 0))]]
         yield code, details
 
 
-def read_ink(details: list[int]) -> Ink:
+def read_colour(details: list[int]) -> PenColour:
     """The colour that follows 38, 48 or 58. None if it is incomplete."""
     match details:
         case [5, index, *_]:

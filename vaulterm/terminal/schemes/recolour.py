@@ -9,7 +9,7 @@ from urllib.parse import quote
 from vaulterm.base.patterns import regex
 from vaulterm.terminal.emulator import Colours, Rgb
 from vaulterm.terminal.rows.cells import LINK, LINK_END, RESET
-from vaulterm.terminal.rows.pens import INK_FIELDS, read_ink, read_sgr
+from vaulterm.terminal.rows.pens import COLOUR_FIELDS, read_colour, read_sgr
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 
 TRUE_COLOUR = 1 << 24
@@ -28,7 +28,7 @@ _PRINTABLE_ASCII = "".join(map(chr, range(33, 127)))
 _MODERN_TERMINALS = regex(r"kitty|ghostty|wezterm|foot|alacritty|contour|iterm|vscode|tmux")
 
 
-class Depth(NamedTuple):
+class ColourSupport(NamedTuple):
     """What the outer terminal can show."""
 
     colours: int = TRUE_COLOUR  # or 256, or 16
@@ -36,25 +36,27 @@ class Depth(NamedTuple):
     erases_in_colour: bool = True
 
 
-def detect_depth(environ: Mapping[str, str]) -> Depth:
+def detect_colour_support(environ: Mapping[str, str]) -> ColourSupport:
     term = environ.get("TERM", "")
     indexed = 256 if "256" in term else 16
     # tmux reduces colours for its own terminal. The others inherit variables that are not theirs.
     if term.startswith("screen") and "TMUX" in environ and "STY" not in environ:
-        return Depth()
+        return ColourSupport()
     if term.startswith(("screen", "linux", "vt1", "vt2")):
-        return Depth(indexed, styled_underlines=False, erases_in_colour=term.startswith("linux"))
+        return ColourSupport(
+            indexed, styled_underlines=False, erases_in_colour=term.startswith("linux")
+        )
     names = " ".join(environ.get(name, "") for name in ("TERM", "TERM_PROGRAM", "LC_TERMINAL"))
     if _MODERN_TERMINALS.search(names.lower()) or environ.keys() & {"VTE_VERSION", "WT_SESSION"}:
-        return Depth()
+        return ColourSupport()
     direct = environ.get("COLORTERM") in ("truecolor", "24bit") or term.endswith("direct")
-    return Depth(TRUE_COLOUR if direct else indexed, styled_underlines=False)
+    return ColourSupport(TRUE_COLOUR if direct else indexed, styled_underlines=False)
 
 
 class Recolouring(dict[str, str]):
     """Maps each SGR or link sequence to the one to send. A dict, so that a hit runs no Python."""
 
-    def __init__(self, depth: Depth, colours: Colours | None) -> None:
+    def __init__(self, depth: ColourSupport, colours: Colours | None) -> None:
         super().__init__()
         self._depth = depth
         self._colours = colours
@@ -85,8 +87,8 @@ class Recolouring(dict[str, str]):
 
     def _rewrite(self, parameters: str) -> Iterator[str]:
         for code, details in read_sgr(parameters):
-            if code in INK_FIELDS:
-                colour = read_ink(details)
+            if code in COLOUR_FIELDS:
+                colour = read_colour(details)
                 yield "" if colour is None or max(details) > 255 else self._colour(code, colour)
             elif 30 <= code <= 37 or 90 <= code <= 97:
                 yield self._named_colour(_FOREGROUND, code)

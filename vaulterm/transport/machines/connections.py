@@ -91,7 +91,7 @@ class PooledConnection:
     def close_when_idle(self, seconds: float) -> None:
         if self.extra:
             self._idle_timer.cancel()
-            self._idle_timer.within(seconds)
+            self._idle_timer.schedule(seconds)
 
     def _close_if_unused(self) -> None:
         if self.extra and not (self.shells or self.commands):

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager
 
 from vaulterm.base.tasks import TaskOwner
-from vaulterm.base.timer import Timer, until_tick
+from vaulterm.base.timer import Timer, seconds_until_tick
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe.binding import ShellCandidate, find_candidates, match_shells
 from vaulterm.transport.probe.process_sources import ProcessSource
@@ -98,7 +98,7 @@ class ProbeMonitor:
     def scan_soon(self, delay: float = 0.0) -> None:
         if self._task:
             now = asyncio.get_running_loop().time()
-            self._timer.within(max(delay, self._last_scan + SHORTEST_GAP_SECONDS - now))
+            self._timer.schedule(max(delay, self._last_scan + SHORTEST_GAP_SECONDS - now))
 
     async def wait_for_source(self) -> ProcessSource:
         """The probe, once its first start has been tried."""
@@ -164,7 +164,7 @@ class ProbeMonitor:
                 shells = {probed.pid: probed for probed in self._wanted_shells() if probed.pid}
                 if (delay := await reporter.scan(shells)) is not None:
                     self.scan_soon(delay)
-                self._timer.within(until_tick(1.0))
+                self._timer.schedule(seconds_until_tick(1.0))
                 await self._wake.wait()
         finally:
             source.script.close()

@@ -21,7 +21,7 @@ class ExecErrorFilter:
     def feed(self, data: bytes) -> None:
         if self._applies() and (self.held or _EXEC_ERROR.search(data)):
             self.held += data
-            self._timer.within(HOLD_SECONDS if len(self.held) < MAX_HELD_BYTES else 0)
+            self._timer.schedule(HOLD_SECONDS if len(self.held) < MAX_HELD_BYTES else 0)
         else:
             self.release()
             self._show(data)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from vaulterm.base.signals import Signal
 from vaulterm.base.tasks import TaskOwner
-from vaulterm.base.timer import Timer, until_tick
+from vaulterm.base.timer import Timer, seconds_until_tick
 from vaulterm.config.models import Host
 from vaulterm.config.secrets import Secrets
 from vaulterm.config.state import StateStore
@@ -96,7 +96,7 @@ class Link:
             if self._holders.pop(holder, None) is None or self._holders:
                 return
             if self.state == "connected":
-                self._linger.within(LINGER)
+                self._linger.schedule(LINGER)
             else:
                 self._stop()
 
@@ -370,7 +370,7 @@ class LinkPool:
         live = any(link.state in ("connected", "reconnecting") for link in self._all)
         if live and self._sleep_check is None:
             self._sleep_check = asyncio.get_running_loop().call_later(
-                until_tick(SLEEP_CHECK_INTERVAL), self._check_for_sleep, time.time()
+                seconds_until_tick(SLEEP_CHECK_INTERVAL), self._check_for_sleep, time.time()
             )
 
     def _check_for_sleep(self, before: float) -> None:

@@ -45,7 +45,7 @@ class Login(ABC):
         """Find out within seconds whether the server is still there."""
         self.connection.set_keepalive(URGENT_KEEPALIVE_INTERVAL, URGENT_KEEPALIVE_COUNT)
         self._restore_keepalive.cancel()
-        self._restore_keepalive.within(URGENT_KEEPALIVE_INTERVAL * (URGENT_KEEPALIVE_COUNT + 3))
+        self._restore_keepalive.schedule(URGENT_KEEPALIVE_INTERVAL * (URGENT_KEEPALIVE_COUNT + 3))
 
     async def wait_closed(self) -> None:
         """Closes the connection if cancelled, and releases what it runs over either way."""

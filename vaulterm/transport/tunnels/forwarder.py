@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import TunnelSpec
-from vaulterm.system.limits import short_of_files
+from vaulterm.system.limits import is_short_of_files
 from vaulterm.system.tcp import EVERY_INTERFACE, LOOPBACK, read_exactly
 from vaulterm.transport.errors import ConnectError, MachineError, PortUnreachable
 from vaulterm.transport.machines.machine import Machine
@@ -194,7 +194,7 @@ class Forwarder:
         self._report(None)
 
     def _is_short_of_files(self) -> bool:
-        if short := short_of_files():
+        if short := is_short_of_files():
             self._report("A connection was refused: Vaulterm is at its limit of open files.")
         return short
 

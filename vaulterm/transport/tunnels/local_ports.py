@@ -11,7 +11,7 @@ from typing import Protocol
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import SshOptions, TunnelSpec
 from vaulterm.system.ipc import listen_on_path
-from vaulterm.system.limits import short_of_files
+from vaulterm.system.limits import is_short_of_files
 from vaulterm.system.tcp import (
     EVERY_INTERFACE,
     LOOPBACK,
@@ -123,7 +123,7 @@ class Acceptor:
             self._loop.add_reader(listener, self._accept, listener)
 
     def _accept(self, listener: socket.socket) -> None:
-        if short_of_files():
+        if is_short_of_files():
             self._pause(listener)  # further clients wait their turn
             return
         try:

@@ -11,7 +11,7 @@ from vaulterm.features.paths.commands import NoSuchPath, open_first
 from vaulterm.features.paths.printed import candidates_at
 from vaulterm.features.ports.commands import follow_link
 from vaulterm.features.ports.links import link_at
-from vaulterm.terminal.copy_mode import Unit
+from vaulterm.terminal.copy_mode import SelectionUnit
 from vaulterm.terminal.emulator import Point
 from vaulterm.terminal.input.encode import encode_key, encode_mouse
 from vaulterm.terminal.input.events import Key, Mouse
@@ -23,7 +23,7 @@ from vaulterm.workspace.pane.pane import Pane
 
 WHEEL_LINES = {"wheel_up": -3, "wheel_down": 3}
 MULTIPLE_CLICK_SECONDS = 0.4
-CLICK_UNITS: tuple[Unit, ...] = ("character", "word", "line")
+CLICK_UNITS: tuple[SelectionUnit, ...] = ("character", "word", "line")
 
 
 def _body_cell(rect: Rect, mouse: Mouse) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from functools import partial
 from time import monotonic
 
 from vaulterm.base.text import counted
-from vaulterm.terminal.copy_mode import CopyMode, Steps
+from vaulterm.terminal.copy_mode import CopyMode, SearchSteps
 from vaulterm.terminal.emulator import CellRange
 from vaulterm.ui.input.keymap import Action
 from vaulterm.workspace.pane.pane import Pane
@@ -135,14 +135,14 @@ class Scrollback:
             steps = self.enter(pane, keys=True).search(text)
             self._start_search(pane, steps, f"“{text}” is not in the scrollback.")
 
-    def _start_search(self, pane: Pane, steps: Steps, if_not_found: str) -> None:
+    def _start_search(self, pane: Pane, steps: SearchSteps, if_not_found: str) -> None:
         """Search nearby rows before the next key is handled, and the rest in the background."""
         self._stop_search(pane)
         if not self._search_one_slice(pane, steps, if_not_found):
             rest = self._continue_search(pane, steps, if_not_found)
             self._searches[pane] = self._window.workspace.background.start(rest)
 
-    def _search_one_slice(self, pane: Pane, steps: Steps, if_not_found: str) -> bool:
+    def _search_one_slice(self, pane: Pane, steps: SearchSteps, if_not_found: str) -> bool:
         """Search for one time slice. True if the search has ended."""
         deadline = monotonic() + SEARCH_TURN_SECONDS
         try:
@@ -157,7 +157,7 @@ class Scrollback:
             return True
         return False
 
-    async def _continue_search(self, pane: Pane, steps: Steps, if_not_found: str) -> None:
+    async def _continue_search(self, pane: Pane, steps: SearchSteps, if_not_found: str) -> None:
         with contextlib.closing(steps):
             while not self._search_one_slice(pane, steps, if_not_found):
                 await pane.display.pause_long_read()

@@ -19,7 +19,7 @@ from vaulterm.terminal.rows.cells import (
     clip,
     split_row,
 )
-from vaulterm.terminal.schemes.recolour import TRUE_COLOUR, Depth, Recolouring
+from vaulterm.terminal.schemes.recolour import TRUE_COLOUR, ColourSupport, Recolouring
 from vaulterm.ui.render.joined_emoji import JOINER, needs_room, with_room
 from vaulterm.workspace.layout.splits import Rect
 
@@ -155,7 +155,7 @@ class _SegmentContent(NamedTuple):
 class Compositor:
     """Remembers what the terminal shows, and redraws only the segments that differ."""
 
-    def __init__(self, depth: Depth) -> None:
+    def __init__(self, depth: ColourSupport) -> None:
         self._depth = depth
         self._recolouring = lru_cache(CACHED_SCHEMES)(partial(Recolouring, depth))
         self._cursor_shape = 0

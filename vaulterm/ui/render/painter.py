@@ -150,10 +150,10 @@ class Painter:
         label = f"{self._window.active.label} – " if self._window.active else ""
         self._outer.set_title(f"{f'({count}) ' if count else ''}{label}Vaulterm")
         if self._scene.animated:
-            self._animation.within(ANIMATION_SECONDS)
+            self._animation.schedule(ANIMATION_SECONDS)
         for view in self._window.overlays.views:
             if view.refresh_seconds:
-                self._refresh.within(view.refresh_seconds)
+                self._refresh.schedule(view.refresh_seconds)
 
     def _animate(self) -> None:
         self._scene.tick += 1

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import TypeAlias
 
-from vaulterm.terminal.images.picture import MAX_PIXELS, MB, Picture, Placement, in_worker
+from vaulterm.terminal.images.picture import MAX_PIXELS, MB, Picture, Placement, run_in_pixel_thread
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.render import kitty_graphics as kitty
@@ -133,7 +133,7 @@ class PictureRenderer:
         prepare: Callable[[], Prepared],
     ) -> None:
         try:
-            prepared = await in_worker(prepare)
+            prepared = await run_in_pixel_thread(prepare)
         except Exception:
             self._failed, self._task = key, None
             raise

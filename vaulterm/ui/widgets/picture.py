@@ -2,7 +2,7 @@
 
 from prompt_toolkit.layout import Window
 
-from vaulterm.terminal.images.picture import Picture, Placement, centred
+from vaulterm.terminal.images.picture import Picture, Placement, centre_picture
 from vaulterm.workspace.windows import window as windows
 
 
@@ -18,4 +18,4 @@ class PictureBox(Window):
         if not (self.picture and columns and rows):
             return []
         whole = (0, 0, *self.picture.size)
-        return [centred(self.picture, whole, (columns, rows), self._window.cell_pixels, 1)]
+        return [centre_picture(self.picture, whole, (columns, rows), self._window.cell_pixels, 1)]

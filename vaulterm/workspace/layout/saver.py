@@ -43,7 +43,7 @@ class LayoutSaver:
         self._restoring = asyncio.Lock()
         events = workspace.pane_events
         self._disconnects = [
-            workspace.rearranged.connect(lambda: self._save_timer.within(QUICK_SAVE_SECONDS)),
+            workspace.rearranged.connect(lambda: self._save_timer.schedule(QUICK_SAVE_SECONDS)),
             connect_all(
                 self._schedule_save,
                 events.opened,
@@ -126,7 +126,7 @@ class LayoutSaver:
     def _schedule_save(self, pane: Pane) -> None:
         """Save a new kept session's name at once, or a killed hub would lose the session."""
         can_wait = self._failing or pane.session.kept_id in self._saved_kept_ids
-        self._save_timer.within(SAVE_DELAY_SECONDS if can_wait else 0)
+        self._save_timer.schedule(SAVE_DELAY_SECONDS if can_wait else 0)
 
     def _describe_tab(self, tab: Tab) -> SavedTab:
         row, window = self._workspace.tabs, self._windows.latest

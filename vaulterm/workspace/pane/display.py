@@ -93,7 +93,7 @@ class Display:
         elif self._last_frame is not None:
             self._update_began = self._update_began or monotonic()
             if (left := self._update_began + LONGEST_UPDATE_SECONDS - monotonic()) > 0:
-                self._update_overdue.within(left)
+                self._update_overdue.schedule(left)
                 return self._last_frame
         self._last_frame = tuple(self.emulator.screen_rows()), self.emulator.cursor
         self.locate_pictures(self._last_frame[0], self.emulator.history_size)
@@ -116,7 +116,7 @@ class Display:
 
     def compact_later(self) -> None:
         """Schedule compaction of the scrollback. Call it after reading old rows unpacks them."""
-        self._compaction.within(COMPACT_AFTER_SECONDS)
+        self._compaction.schedule(COMPACT_AFTER_SECONDS)
 
     async def pause_long_read(self) -> None:
         """Await it between the turns of a long read, so that few old rows are unpacked at once."""
@@ -141,8 +141,8 @@ class Display:
 
     def _compact_if_quiet(self) -> None:
         if (left := self._last_output + COMPACT_AFTER_SECONDS - monotonic()) > 0:
-            self._compaction.within(left)
+            self._compaction.schedule(left)
         else:
             self._bytes_since_compaction = 0
             if not self.emulator.compact(COMPACT_TURN_SECONDS):
-                self._compaction.within(COMPACT_TURN_SECONDS)
+                self._compaction.schedule(COMPACT_TURN_SECONDS)

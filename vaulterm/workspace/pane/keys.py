@@ -42,7 +42,7 @@ class SilenceDetector:
         """Start waiting for an answer, if there is a probe: a program may well ignore a key."""
         if probed and self._unanswered_since is None:
             self._unanswered_since = monotonic()
-            self._timer.within(SILENT_SECONDS)
+            self._timer.schedule(SILENT_SECONDS)
 
     def server_answered(self) -> None:
         self._unanswered_since = None
@@ -59,7 +59,7 @@ class SilenceDetector:
         if self._unanswered_since is None:
             return
         if (left := self._unanswered_since + SILENT_SECONDS - monotonic()) > 0:
-            self._timer.within(left)
+            self._timer.schedule(left)
         else:
             self.detected = True
             self._on_change()

@@ -66,15 +66,15 @@ class LocalEcho:
 
     def typed(self, data: bytes, *, by_user: bool) -> None:
         now = monotonic()
-        self._round_trip.note_input(data, now)
+        self._round_trip.record_input(data, now)
         if predictor := self._predictor:
             self._update_screen(predictor, self._display.finished_frame(), now)
-            predictor.note_key(read_keystroke(data, now, by_user=by_user))
+            predictor.record_key(read_keystroke(data, now, by_user=by_user))
             if predictor.guess(now):
                 self._display.on_change("guess")
 
     def processes_seen(self, report: ProcessReport) -> None:
-        self._round_trip.note_probe(monotonic() - report.asked_at)
+        self._round_trip.record_probe(monotonic() - report.asked_at)
         self._apply_round_trip()
 
     def close(self) -> None:
@@ -82,7 +82,7 @@ class LocalEcho:
 
     def _output_received(self, data: bytes) -> None:
         before = self._round_trip.seconds
-        self._round_trip.note_output(data, monotonic())
+        self._round_trip.record_output(data, monotonic())
         if self._round_trip.seconds != before:
             self._apply_round_trip()
 
@@ -112,14 +112,14 @@ class LocalEcho:
         self._expiry.cancel()
         if (line := predictor.guess(now)) is None:
             return frame
-        self._expiry.within((predictor.deadline or now) - now)
+        self._expiry.schedule((predictor.deadline or now) - now)
         rows, cursor = frame
         guessed = (*rows[: line.y], line.row(), *rows[line.y + 1 :])
         return guessed, cursor._replace(x=line.x, y=line.y)
 
     def _update_screen(self, predictor: Predictor, frame: Frame, now: float) -> None:
         emulator = self._display.emulator
-        predictor.note_screen(
+        predictor.record_screen(
             ScreenFacts(*frame, emulator.size[0], emulator.modes, self._foreground_facts()), now
         )
 

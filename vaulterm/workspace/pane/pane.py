@@ -27,8 +27,8 @@ from vaulterm.smart.events import (
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Effect, Notify, QueryReply, Status, SuggestIntegration
 from vaulterm.terminal.emulator import Colours, Emulator, Feedback
-from vaulterm.terminal.engines.base import fit_size, theme_report
-from vaulterm.terminal.images.graphics import Graphics
+from vaulterm.terminal.engines.shared import fit_size, theme_report
+from vaulterm.terminal.images.graphics import PaneGraphics
 from vaulterm.terminal.input.encode import encode_focus, encode_paste
 from vaulterm.terminal.schemes.catalog import Scheme
 from vaulterm.transport.machines.machine import Machine
@@ -106,7 +106,7 @@ class Pane:
         self._had_shell = False
         self._typed_ahead = WaitingKeys("the shell has not started yet", self.noted)
         self._held_keys: WaitingKeys | None = None
-        self.graphics = Graphics(
+        self.graphics = PaneGraphics(
             emulator,
             self._parse,
             lambda answer: self.session.reply(answer),
@@ -233,7 +233,7 @@ class Pane:
         """Show for a moment that a client is typing here."""
         self._driver_timeout.cancel()
         if client:
-            self._driver_timeout.within(DRIVER_SECONDS)
+            self._driver_timeout.schedule(DRIVER_SECONDS)
         if client != self.driver:
             self.driver = client
             self._events.writer_changed.emit(self)
@@ -408,7 +408,7 @@ class Pane:
                 self.graphics.interrupt()
                 self.display.prepare_for_new_shell()
             if not state.resumed:
-                self._redraws.shell_began()
+                self._redraws.on_shell_started()
             self._had_shell = True
         elif self.ended:
             self.report = None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from vaulterm.terminal.emulator import Emulator
 from vaulterm.terminal.gaps import OutputGap, SavedScreen
-from vaulterm.terminal.images.graphics import Graphics
+from vaulterm.terminal.images.graphics import PaneGraphics
 from vaulterm.transport.session import Redraw
 from vaulterm.workspace.pane.display import BEGIN_UPDATE, END_UPDATE
 
@@ -13,7 +13,7 @@ class ScreenRedrawer(OutputGap):
     """Turns each redraw into steps, which are queued behind the pane's earlier output."""
 
     def __init__(
-        self, emulator: Emulator, graphics: Graphics, on_drawn: Callable[[], None]
+        self, emulator: Emulator, graphics: PaneGraphics, on_drawn: Callable[[], None]
     ) -> None:
         super().__init__(emulator)
         self.in_progress = False
@@ -21,9 +21,9 @@ class ScreenRedrawer(OutputGap):
         self._on_drawn = on_drawn
         self._screen_with_pictures: SavedScreen | None = None
 
-    def shell_began(self) -> None:
+    def on_shell_started(self) -> None:
         self._restore_pictures(may_show=False)
-        super().shell_began()
+        super().on_shell_started()
 
     def steps(self, redraw: Redraw) -> tuple[bytes | Callable[[], None], ...]:
         scrollback: list[str] = []

@@ -166,12 +166,12 @@ class Sensor:
         if watcher.wants_screen and self._screen_unread:
             # A question that was reported, not read, lacks its choices until the screen is.
             unread = any(not each.choices for each in watcher.status.questions)
-            self._screen_timer.within(QUESTION_READ_SECONDS if unread else SCREEN_READ_SECONDS)
+            self._screen_timer.schedule(QUESTION_READ_SECONDS if unread else SCREEN_READ_SECONDS)
         was_requested, self._probe_requested = self._probe_requested, watcher.wants_evidence
         if self._probe_requested and not was_requested:
             self._request_probe()
         if (deadline := watcher.deadline) is not None:
-            self._tick_timer.within(max(0.01, deadline - monotonic()))
+            self._tick_timer.schedule(max(0.01, deadline - monotonic()))
         if (status := watcher.status) is not self.status:
             self.status = status
             self._on_status()

@@ -75,7 +75,7 @@ class WindowManager:
         token = _acting_number.set((self.latest if by_script else window).number)
         script_token = _by_script.set(by_script)
         try:
-            with environment.asked_by(lambda: self._acting_window.environment):
+            with environment.use_environment(lambda: self._acting_window.environment):
                 yield
         finally:
             _acting_number.reset(token)

@@ -14,7 +14,7 @@ from vaulterm.base.text import clean
 from vaulterm.config.models import Host
 from vaulterm.system import clipboard, desktop
 from vaulterm.system.environment import Environment
-from vaulterm.terminal.emulator import USUAL_CELL_PIXELS, Colours
+from vaulterm.terminal.emulator import DEFAULT_CELL_PIXELS, Colours
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
 from vaulterm.workspace.completion import Complete
 from vaulterm.workspace.errors import CommandError, explain_error
@@ -60,7 +60,7 @@ class Window:
         self.workspace = workspace
         self.environment = environment
         self.colours: Colours | None = None  # its terminal's, if that has reported them
-        self.cell_pixels = USUAL_CELL_PIXELS
+        self.cell_pixels = DEFAULT_CELL_PIXELS
         self.area = Rect(0, 0, 80, 22)
         self.covered = False  # a page lies over the panes
         self.has_focus = True

@@ -23,7 +23,7 @@ from vaulterm.terminal.rows.cells import (
     fit_row,
     open_link,
 )
-from vaulterm.terminal.rows.pens import Ink, Pen, pen_sgr
+from vaulterm.terminal.rows.pens import Pen, PenColour, pen_sgr
 
 # The lowest bit of each field of a cell.
 TAG, CONTENT, STYLE, WIDE, LINK = 0, 2, 26, 42, 45
@@ -51,13 +51,13 @@ class _CellMasks:
 _masks = functools.lru_cache(maxsize=32)(_CellMasks)
 
 
-def _to_ink(colour: Any) -> Ink:
+def _to_ink(colour: Any) -> PenColour:
     if colour.tag == lib.STYLE_COLOR_RGB:
         return _to_rgb(colour.value)
     return colour.value & 0xFF if colour.tag == lib.STYLE_COLOR_PALETTE else None
 
 
-def _to_rgb(packed: int) -> Ink:
+def _to_rgb(packed: int) -> PenColour:
     return packed & 0xFF, packed >> 8 & 0xFF, packed >> 16 & 0xFF
 
 

@@ -18,16 +18,16 @@ from vaulterm.terminal.emulator import (
     Point,
     Row,
 )
-from vaulterm.terminal.engines.base import (
+from vaulterm.terminal.engines.ghostty import library as lib
+from vaulterm.terminal.engines.ghostty.cells import CONTROLS, CellReader
+from vaulterm.terminal.engines.ghostty.intercept import Callbacks, Interceptor
+from vaulterm.terminal.engines.ghostty.scrollback import ScrollbackBudget
+from vaulterm.terminal.engines.shared import (
     GRAPHEME_CLUSTERS,
     MAX_CLIPBOARD_BYTES,
     fit_size,
     modes_of,
 )
-from vaulterm.terminal.engines.ghostty import library as lib
-from vaulterm.terminal.engines.ghostty.cells import CONTROLS, CellReader
-from vaulterm.terminal.engines.ghostty.intercept import Callbacks, Interceptor
-from vaulterm.terminal.engines.ghostty.scrollback import ScrollbackBudget
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 from vaulterm.terminal.schemes.recolour import palette_colour
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from vaulterm.terminal.emulator import Emulator
-from vaulterm.terminal.engines.base import (
+from vaulterm.terminal.engines.ghostty import library as lib
+from vaulterm.terminal.engines.shared import (
     GRAPHEME_CLUSTERS,
     MAX_REPEAT,
     SUPPORTED_MODES,
@@ -16,7 +17,6 @@ from vaulterm.terminal.engines.base import (
     is_dark,
     selection_letter,
 )
-from vaulterm.terminal.engines.ghostty import library as lib
 
 MAX_HELD_BYTES = 256  # of a sequence that is cut short by the end of a read
 

@@ -6,7 +6,7 @@ At its limit on bytes it reuses the page, which parses plain floods six times fa
 
 from collections.abc import Callable
 
-from vaulterm.terminal.engines.base import max_rows_per_line
+from vaulterm.terminal.engines.shared import max_rows_per_line
 
 MAX_GROWTH = 4.0  # times the memory of plain rows, for those rich in colours and links
 

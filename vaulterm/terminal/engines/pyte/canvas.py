@@ -7,7 +7,6 @@ import pyte
 from pyte import charsets, modes
 from pyte.screens import Margins
 
-from vaulterm.terminal.engines.base import MAX_REPEAT
 from vaulterm.terminal.engines.pyte.grid import Grid
 from vaulterm.terminal.engines.pyte.line import (
     CELLS,
@@ -21,6 +20,7 @@ from vaulterm.terminal.engines.pyte.line import (
     cells_of,
     extends_cluster,
 )
+from vaulterm.terminal.engines.shared import MAX_REPEAT
 from vaulterm.terminal.rows.cells import MAX_CLUSTER
 
 # pyte's table is the Linux console's, which also replaces + , - . and 0.

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pyte.modes import LNM
 
 from vaulterm.terminal.emulator import FLAG_MODES, Anchor, Cursor, Emulator, Feedback, Point, Row
-from vaulterm.terminal.engines.base import fit_size, modes_of
 from vaulterm.terminal.engines.pyte.grid import LineAnchor
 from vaulterm.terminal.engines.pyte.line import CellLine, CellStyle
 from vaulterm.terminal.engines.pyte.parser import Parser
 from vaulterm.terminal.engines.pyte.screen import PyteScreen
 from vaulterm.terminal.engines.pyte.sequences import QueryResponder, SequenceRunner
+from vaulterm.terminal.engines.shared import fit_size, modes_of
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from vaulterm.terminal.emulator import Point
-from vaulterm.terminal.engines.base import max_rows_per_line
 from vaulterm.terminal.engines.pyte.line import PLAIN, TAIL, CellLine, CellStyle
+from vaulterm.terminal.engines.shared import max_rows_per_line
 
 
 class LineAnchor:

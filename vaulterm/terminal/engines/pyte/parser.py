@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import TypeAlias
 
-from vaulterm.terminal.engines.base import MAX_CLIPBOARD_BYTES
+from vaulterm.terminal.engines.shared import MAX_CLIPBOARD_BYTES
 
 MAX_SEQUENCE = 256  # characters; a longer one is ignored
 MAX_STRING = MAX_CLIPBOARD_BYTES * 4 // 3 + 64  # the same for OSC and DCS

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from pyte import modes
 
-from vaulterm.terminal.engines.base import GRAPHEME_CLUSTERS, SUPPORTED_MODES, RequestedModes
 from vaulterm.terminal.engines.pyte.canvas import LINE_DRAWING, Canvas
 from vaulterm.terminal.engines.pyte.grid import Grid
 from vaulterm.terminal.engines.pyte.line import PLAIN, cell_style
+from vaulterm.terminal.engines.shared import GRAPHEME_CLUSTERS, SUPPORTED_MODES, RequestedModes
 from vaulterm.terminal.rows.pens import Pen
 
 MAX_KEYBOARD_STACK = 8

@@ -11,15 +11,15 @@ import pyte
 from pyte import modes
 
 from vaulterm.terminal.emulator import Emulator, Rgb
-from vaulterm.terminal.engines.base import (
+from vaulterm.terminal.engines.pyte.line import cell_style
+from vaulterm.terminal.engines.pyte.parser import INNER_CONTROLS, SequenceHandler, ignore
+from vaulterm.terminal.engines.pyte.screen import ANSI_MODES, PRIVATE_MODES, PyteScreen
+from vaulterm.terminal.engines.shared import (
     FeedbackCollector,
     empty_osc52_reply,
     selection_letter,
     theme_report,
 )
-from vaulterm.terminal.engines.pyte.line import cell_style
-from vaulterm.terminal.engines.pyte.parser import INNER_CONTROLS, SequenceHandler, ignore
-from vaulterm.terminal.engines.pyte.screen import ANSI_MODES, PRIVATE_MODES, PyteScreen
 from vaulterm.terminal.rows.cells import open_link
 from vaulterm.terminal.schemes.recolour import palette_colour
 

@@ -103,7 +103,7 @@ class PendingCommands:
     def data_received(self) -> None:
         self._received_at, self._nudge_after = monotonic(), FIRST_NUDGE_SECONDS
         if self._awaited:
-            self._nudge.within(FIRST_NUDGE_SECONDS)
+            self._nudge.schedule(FIRST_NUDGE_SECONDS)
 
     def replied(self, reply: TmuxReply) -> None:
         if not self._awaited:
@@ -125,14 +125,14 @@ class PendingCommands:
         if len(self._awaited) > MAX_AWAITED_REPLIES:
             self._channel.close()
         self._channel.write("".join(f"{line}\n" for line in lines).encode())
-        self._nudge.within(self._nudge_after)
+        self._nudge.schedule(self._nudge_after)
 
     def _nudge_if_silent(self) -> None:
         if not self._awaited:
             return
         since = max(self._received_at, self._awaited[-1].sent_at)
         if (left := since + self._nudge_after - monotonic()) > 0:
-            self._nudge.within(left)
+            self._nudge.schedule(left)
         else:
             self._nudge_after = min(self._nudge_after * 2, LAST_NUDGE_SECONDS)
             self.run(["display-message -p ."])

@@ -54,7 +54,7 @@ class GraphicsReplies:
                     self._asked[kind] -= 1
                     self._awaited_bytes = len(self._waiting)
                     self._timer.cancel()
-                self._timer.within(WAIT_SECONDS)
+                self._timer.schedule(WAIT_SECONDS)
             elif kind in ("attributes", "other") and not self._asked["attributes"]:
                 if _ICAT_ANSWERS.search(self._waiting):
                     self._note(ICAT_HINT)

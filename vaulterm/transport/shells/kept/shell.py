@@ -129,7 +129,7 @@ class KeptShell:
             self._size = (columns, rows, *pixels)
             self._send_size()
             self._pixels_timer.cancel()
-            self._pixels_timer.within(RESIZE_SECONDS)
+            self._pixels_timer.schedule(RESIZE_SECONDS)
             self._sync.resized()
 
     def replay_command_start(self) -> None:
@@ -262,7 +262,7 @@ class KeptShell:
         self._send_size()
         self._commands.run([f"refresh-client -B 'dead::{_DEAD_FORMAT}'"])
         if self.resumed:
-            self._pixels_timer.within(RESIZE_SECONDS)
+            self._pixels_timer.schedule(RESIZE_SECONDS)
             self._sync.catch_up()
         else:
             self._report_start()

@@ -86,18 +86,18 @@ class OutputSync:
         if b"_" in data and b"\x1b_G" in data:
             self._allow_for_picture()
         self._backlog.delivered(data)
-        self._size_check.within(CHECK_SECONDS)
+        self._size_check.schedule(CHECK_SECONDS)
         self._on_output(data)
 
     def typed(self, data: bytes) -> None:
         self._typed_at = monotonic()
         if data == b"\x03":  # its effect must not wait behind a flood
             self._skip_output_if_overdue()
-            self._ctrl_c_check.within(self._commands.due_within + 0.01)
+            self._ctrl_c_check.schedule(self._commands.due_within + 0.01)
 
     def resized(self) -> None:
         self._scrollback = None
-        self._size_check.within(CHECK_SECONDS)
+        self._size_check.schedule(CHECK_SECONDS)
 
     def fell_behind(self) -> None:
         if not self._in_gap:
@@ -139,7 +139,7 @@ class OutputSync:
             self._commands.run([f"refresh-client -f pause-after={PICTURE_LAG_SECONDS}"])
         self._in_picture = True
         self._picture_end.cancel()
-        self._picture_end.within(PICTURE_END_SECONDS)
+        self._picture_end.schedule(PICTURE_END_SECONDS)
 
     def _end_picture(self) -> None:
         self._in_picture = False
@@ -227,7 +227,7 @@ class OutputSync:
                 self._take_snapshot(HistoryRange(max(newest.far, FEWEST_ROWS)), last=True)
                 return
         self._next_range = newest
-        self._next_snapshot.within(SNAPSHOT_SECONDS)
+        self._next_snapshot.schedule(SNAPSHOT_SECONDS)
 
     def _end_gap(self, snapshot: Snapshot) -> bool:
         """False if rows are still missing after all. The output is then paused again."""
@@ -242,7 +242,7 @@ class OutputSync:
         self._on_screen(Redraw(snapshot.after(missed.rows), missed.lost))
         self._replay_signals(snapshot)
         self._signals = (b"", b"")
-        self._size_check.within(CHECK_SECONDS)
+        self._size_check.schedule(CHECK_SECONDS)
         if snapshot.unfinished:
             self.output(snapshot.unfinished)
         then, self._on_caught_up = self._on_caught_up, None

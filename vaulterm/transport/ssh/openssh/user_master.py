@@ -19,7 +19,7 @@ from asyncssh.constants import (
 )
 
 from vaulterm.config.models import TunnelSpec
-from vaulterm.system.processes.programs import Child
+from vaulterm.system.processes.programs import ChildProcess
 from vaulterm.system.processes.spawn import spawn
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.proxy_mode import HEADER, MAX_PACKET_BYTES, proxy_message
@@ -110,7 +110,7 @@ class MasterSocketGuard:
             try:
                 argv = (sys.executable, "-IS", "-c", GUARD_SCRIPT)
                 streams = (requests.fileno(), None, None)
-                await Child(spawn(argv, os.environ, streams, folder="/")).wait()
+                await ChildProcess(spawn(argv, os.environ, streams, folder="/")).wait()
             except OSError as error:
                 log.warning("Could not guard the master's sockets: %s", error)
 
