@@ -65,7 +65,7 @@ class Workspace:
     def __init__(self, stores: Stores, links: LinkPool) -> None:
         self.stores = stores
         self.links = links
-        links.remember_in(stores.state)
+        links.use_state_store(stores.state)
         self.machines = Machines(links)
         self.instance = secrets.token_hex(4)
         self.tabs = TabRow()

@@ -17,10 +17,10 @@ from tests.transport.files import test_transfer
 from tests.transport.files.test_transfer import DATA, connect, grow, tree_of
 from vaulterm.base.tasks import run_for_each
 from vaulterm.transport.files.copier import Copier
-from vaulterm.transport.files.disk import Changed, TransferError
+from vaulterm.transport.files.disk import FileChanged, TransferError
 from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.plan import TransferPlan
-from vaulterm.transport.files.removal import remove_seen
+from vaulterm.transport.files.removal import remove_if_unchanged
 from vaulterm.transport.ssh.adapter import asyncssh
 
 client, start_sshd, sshd, proxy = linking.client, linking.start_sshd, linking.sshd, linking.proxy
@@ -133,7 +133,7 @@ async def test_files_arrive_on_a_server_that_refuses_renames(
     await (copier := Copier(plan)).run()
     assert (tree_of(folder), plan.problems, copier.files_done) == (tree, [], 3)
     assert (folder / "p/old").stat().st_mode & 0o777 == 0o640
-    await remove_seen(remote, f"{folder}/p/new", await remote.stat(f"{folder}/p/new"))
+    await remove_if_unchanged(remote, f"{folder}/p/new", await remote.stat(f"{folder}/p/new"))
     assert not (folder / "p/new").exists()
 
 
@@ -149,8 +149,8 @@ async def test_no_moment_of_a_deletion_takes_what_was_not_seen(client, sshd, fol
             file.write_text("seen")
             seen = await remote.stat(str(file))
             happened = trips.at_trip(trip, change)
-            with contextlib.suppress(Changed):
-                await remove_seen(remote, str(file), seen)
+            with contextlib.suppress(FileChanged):
+                await remove_if_unchanged(remote, str(file), seen)
             assert happened and len(left := tree_of(folder)) == 1
             assert "theirs" in (left.get("f") or left["f/theirs"])
             if file.is_dir():
@@ -188,7 +188,7 @@ async def test_a_folder_that_is_only_partly_deleted_says_so(folder, monkeypatch)
 
     with monkeypatch.context() as patch, pytest.raises(TransferError, match="Part of it may be"):
         patch.setattr(os, "rmdir", add_a_file_first)
-        await remove_seen(disk, str(folder), await disk.stat(str(folder)))
+        await remove_if_unchanged(disk, str(folder), await disk.stat(str(folder)))
     assert os.listdir(folder) == ["late"]
 
 
@@ -262,9 +262,9 @@ async def test_a_change_within_the_listed_second_is_not_deleted(remote, tmp_path
     listed = await remote.entries(str(link), fingerprints=True)
     for name in names[:2]:
         swap_keeping_size_and_date(folder / name, name)
-        with pytest.raises(Changed):
-            await remove_seen(remote, f"{link}/{name}", listed[name])
-    await remove_seen(remote, f"{link}/same", listed["same"])
+        with pytest.raises(FileChanged):
+            await remove_if_unchanged(remote, f"{link}/{name}", listed[name])
+    await remove_if_unchanged(remote, f"{link}/same", listed["same"])
     assert tree_of(folder) == dict.fromkeys(names[:2], "theirs")
 
 
@@ -275,8 +275,8 @@ async def test_a_same_size_change_in_the_last_round_trip_is_not_deleted(
     os.utime(file, (0, 1e9))
     seen = (await remote.entries(str(folder), fingerprints=True))["f"]
     happened = trips.at_trip(1, lambda: (file.write_text("theirs"), os.utime(file, (0, 1e9 + 0.5))))
-    with pytest.raises(Changed):
-        await remove_seen(remote, str(file), seen)
+    with pytest.raises(FileChanged):
+        await remove_if_unchanged(remote, str(file), seen)
     assert happened and tree_of(folder) == {"f": "theirs"}
 
 

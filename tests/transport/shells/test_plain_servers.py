@@ -40,7 +40,7 @@ async def a_run(paths):
     state = StateStore(paths)
     state.load()
     async with running_shells() as shells:
-        shells.links.remember_in(state)
+        shells.links.use_state_store(state)
         yield shells
 
 
@@ -54,7 +54,7 @@ async def all_answer(panes, word):
 async def until_plain(shells, host, shell):
     """The verdict comes a moment before the old shell stops being ready, so wait for the new."""
     await shell.until(lambda: any(state.connection == "reconnecting" for state in shell.states))
-    await shell.until(lambda: shells.links.link(host).limits.plain and shell.session.ready)
+    await shell.until(lambda: shells.links.link(host).limits.plain_only and shell.session.ready)
 
 
 async def examine(host, paths):

@@ -184,7 +184,7 @@ def test_importing_is_light_and_silent():
 async def test_a_patient_holder_outwaits_a_failed_first_attempt(client, sshd, proxy):
     proxy.refuse()
     link = client.links.link(sshd.host(port=proxy.port))
-    link.hold(patient=True)
+    link.hold(retry_first_login=True)
     connecting = asyncio.create_task(link.connection())
     await until(lambda: link.state == "reconnecting")
     proxy.restore()

@@ -11,7 +11,7 @@ from vaulterm.features.files.transfers import HostFiles
 from vaulterm.features.inbox.feature import AttentionQueue
 from vaulterm.features.tasks.feature import TasksFeature
 from vaulterm.transport.errors import ConnectError, plain_reason
-from vaulterm.transport.files.disk import Disk, TransferError, shown
+from vaulterm.transport.files.disk import Disk, TransferError, display_path
 from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.lookup import find_path
 from vaulterm.workspace.commands.arguments import Ask, saved_hosts
@@ -148,8 +148,10 @@ async def _check_folder(disk: Disk, typed: str) -> str:
         path = await find_path(disk, path) or path
         entry = await disk.stat(f"{path}/.")  # which needs the right to enter it
     except OSError as error:
-        problem = f"{shown(path)} on {disk.name} cannot be entered: {plain_reason(error)}."
+        problem = f"{display_path(path)} on {disk.name} cannot be entered: {plain_reason(error)}."
         raise CommandError(f"{problem} Nothing was started.") from error
     if not (entry and entry.is_folder):
-        raise CommandError(f"There is no folder {shown(path)} on {disk.name}. Nothing was started.")
+        raise CommandError(
+            f"There is no folder {display_path(path)} on {disk.name}. Nothing was started."
+        )
     return path

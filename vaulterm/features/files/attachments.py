@@ -15,7 +15,7 @@ from vaulterm.config.models import ConfigError
 from vaulterm.features.files.transfers import Transfer, label_for
 from vaulterm.system.clipboard import ClipboardContent
 from vaulterm.transport.errors import plain_reason
-from vaulterm.transport.files.disk import Disk, TransferError, is_plain_name, shown
+from vaulterm.transport.files.disk import Disk, TransferError, display_path, is_plain_name
 from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.plan import TransferPlan
 from vaulterm.transport.files.removal import remove_tree
@@ -61,7 +61,9 @@ class Attachments:
         machine, name = pane.machine, pane.machine.name
         for path in paths:
             if UNSAFE.search(path if machine.is_local else posixpath.basename(path)):
-                raise CommandError(f"{shown(path)} has control characters in its name. Rename it.")
+                raise CommandError(
+                    f"{display_path(path)} has control characters in its name. Rename it."
+                )
         if machine.is_local:
             return paths
         transfer = Transfer(self._workspace, pane, f"sending {label_for(paths)}")
@@ -134,7 +136,7 @@ async def new_folder(disk: Disk) -> str:
                     await disk.make_folder(path, 0o700)
         await disk.make_folder(folder, 0o700)
     except OSError as error:
-        detail = f"{shown(top)} on {disk.name}: {plain_reason(error)}"
+        detail = f"{display_path(top)} on {disk.name}: {plain_reason(error)}"
         raise TransferError(f"Could not make a folder in {detail}.") from error
     return folder
 

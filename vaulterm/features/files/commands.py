@@ -13,7 +13,7 @@ from vaulterm.features.files.edit_manager import EditManager
 from vaulterm.features.files.reach import Reach, check_reach, find_reach, shown_reach
 from vaulterm.features.files.transfers import HostFiles, Transfer, Transfers, first_few, label_for
 from vaulterm.system import environment
-from vaulterm.transport.files.disk import WrongPath, shown
+from vaulterm.transport.files.disk import UnusablePath, display_path
 from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.lookup import complete_path, expand_typed, find_path
 from vaulterm.transport.files.plan import TransferPlan
@@ -51,7 +51,7 @@ async def send(
     copy = partial(_transfer_files, ctx, pane, sending=True)
     if path is not None and (into := folder or reach.folder) and reach.can_use(into):
         return await copy(reach, path, into)
-    start = shown(folder or reach.folder or "~")
+    start = display_path(folder or reach.folder or "~")
     source = _PathPrompt("From this computer", path, on_host=False)
     target = _PathPrompt(f"To {pane.host_label}", start, on_host=True, folders_only=True)
     return await _ask(ctx, "Send", pane, reach, [source, target], copy, "FOLDER as a full path")
@@ -71,7 +71,7 @@ async def fetch(
 async def ask_and_fetch(
     ctx: Context, pane: Pane, path: str | None, folder: str = ".", reach: Reach | None = None
 ) -> str | list[str] | None:
-    reach, into = reach or shown_reach(pane), shown(str(environment.local_path(folder)))
+    reach, into = reach or shown_reach(pane), display_path(str(environment.local_path(folder)))
     source = _PathPrompt(f"From {pane.host_label}", path, on_host=True)
     target = _PathPrompt("To this computer", into, on_host=False, folders_only=True)
     copy = partial(_transfer_files, ctx, pane, sending=False)
@@ -191,7 +191,7 @@ async def _ask(
             elsewhere = reach.obstacle == "elsewhere"
             advice = "Nothing was transferred." if elsewhere else f"Give {needed}."
             raise CommandError(f"{reach.why} {advice}")
-        start = shown(reach.folder or "~")
+        start = display_path(reach.folder or "~")
         note = f"Paths on {pane.host_label} start from {start}."
         note = note if reach.folder else f"{reach.why} {note}"
         asked = []
@@ -208,7 +208,9 @@ async def _ask(
                 return await act(reach, *answers)
             ctx.window.tell("The pane has changed folder. Check the paths.")
             again = [
-                each._replace(initial=shown(now.folder) if each.on_host and text == start else text)
+                each._replace(
+                    initial=display_path(now.folder) if each.on_host and text == start else text
+                )
                 for each, text in zip(fields, answers, strict=True)
             ]
             return await _ask(ctx, title, pane, now, again, act)
@@ -228,7 +230,7 @@ async def _ask_until_right(
         try:
             return await act(*answers)
         except CommandError as error:
-            if not isinstance(error.__cause__, WrongPath):
+            if not isinstance(error.__cause__, UnusablePath):
                 raise
             ctx.window.report(error)
         fields = [each._replace(initial=text) for each, text in zip(fields, answers, strict=True)]
@@ -260,7 +262,7 @@ async def _transfer_files(
     if (plan := await transfer.run(work)) is None:
         return None
     results, one = plan.results, len(plan.results) == 1
-    where = shown(results[0] if one else posixpath.dirname(results[0]))
+    where = display_path(results[0] if one else posixpath.dirname(results[0]))
     if plan.levels[0] or not one:
         where += f" ({counted(len(plan.files), 'file')})"
     saved = f"Saved {'as' if one else 'in'} {where}"
@@ -269,7 +271,7 @@ async def _transfer_files(
 
 
 async def _may_replace(ctx: Context, plan: TransferPlan) -> bool:
-    names = [shown(path) for path in plan.clashes]
+    names = [display_path(path) for path in plan.clashes]
     one = len(names) == 1
     text = f"{first_few(names)} {'exists' if one else 'exist'} already."
     if not ctx.interactive:

@@ -26,9 +26,9 @@ from vaulterm.transport.files.disk import (
     Checksum,
     Disk,
     TransferError,
-    WrongPath,
+    UnusablePath,
+    display_path,
     is_plain_name,
-    shown,
 )
 from vaulterm.transport.files.lookup import find_path
 from vaulterm.workspace.app import RunningWork
@@ -57,14 +57,14 @@ class EditManager:
 
     async def begin(self, pane: Pane, typed: str, base: str | None) -> str:
         """Download the file and open the editor on it. Returns the path of the working copy."""
-        transfer = Transfer(self._workspace, pane, f"fetching {shown(typed)}")
+        transfer = Transfer(self._workspace, pane, f"fetching {display_path(typed)}")
 
         async def fetch() -> RemoteEdit:
             disk = await transfer.remote.disk()
             path, version = await _find_version(disk, typed, base)
             _, entry, content = version
             if not entry or content is None or not is_plain_name(posixpath.basename(path)):
-                raise WrongPath(f"There is no such file on {disk.name}: {shown(path)}")
+                raise UnusablePath(f"There is no such file on {disk.name}: {display_path(path)}")
             host = disk.host
             origin = HostPath(host.name, account_key(host), path, entry.permissions)
             copy = await asyncio.to_thread(WorkingCopy.create, self._top, origin, content)
@@ -86,16 +86,16 @@ class EditManager:
         self, pane: Pane, typed: str, base: str | None, confirm: Callable[[str], Awaitable[bool]]
     ) -> str:
         """Undo the last save, in a way that can be undone too. `confirm` guards others' changes."""
-        transfer = Transfer(self._workspace, pane, f"restoring {shown(typed)}")
+        transfer = Transfer(self._workspace, pane, f"restoring {display_path(typed)}")
 
         async def put_back() -> str:
             disk = await transfer.remote.disk()
             account = account_key(disk.host)
             path, now = await _find_version(disk, typed, base)
-            label = f"{pane.host_label}:{shown(path)}"
+            label = f"{pane.host_label}:{display_path(path)}"
             kept = await asyncio.to_thread(self._replaced.newest, account, now.path)
             if kept is None:
-                raise WrongPath(f"No save has replaced {label} in the last day.")
+                raise UnusablePath(f"No save has replaced {label} in the last day.")
             content = await asyncio.to_thread(kept.file.read_bytes)
             if now.content == content:
                 return path
@@ -109,7 +109,7 @@ class EditManager:
             return path
 
         path = await transfer.run(put_back)
-        self._workspace.tell(f"Restored {pane.host_label}:{shown(path)}")
+        self._workspace.tell(f"Restored {pane.host_label}:{display_path(path)}")
         return path
 
     async def finish_saves(self) -> None:
@@ -157,7 +157,9 @@ class EditManager:
         content, text = await asyncio.to_thread(copy.content), copy.unsent_notice
         answers = {"y": "Send", "n": "Not now", "x": "Discard"}
         if (host := await self._host_of(copy.origin)) is None:
-            text += f"\n\n{shown(copy.origin.host)} is no longer the account that they were for."
+            text += (
+                f"\n\n{display_path(copy.origin.host)} is no longer the account that they were for."
+            )
             del answers["y"]
         answer = await self._windows.ask(
             lambda window: window.decide("Unsent changes", text, answers, unprompted=True)

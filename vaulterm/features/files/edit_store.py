@@ -17,7 +17,7 @@ from typing import IO, NamedTuple
 
 from vaulterm.config.models import Host
 from vaulterm.system.locks import is_being_written, try_lock
-from vaulterm.transport.files.disk import Checksum, is_plain_name, shown
+from vaulterm.transport.files.disk import Checksum, display_path, is_plain_name
 
 KEPT_SECONDS = 24 * 3600
 MAX_KEPT_BYTES = 1024**3  # of replaced contents; past it the oldest go early
@@ -38,7 +38,7 @@ class HostPath(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{shown(self.host.partition(' -')[0])}:{shown(self.path)}"
+        return f"{display_path(self.host.partition(' -')[0])}:{display_path(self.path)}"
 
 
 class WorkingCopy:

@@ -27,8 +27,8 @@ from vaulterm.transport.files.disk import (
     Disk,
     FileInfo,
     TransferError,
-    WrongPath,
-    shown,
+    UnusablePath,
+    display_path,
 )
 from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.plan import TransferPlan, TransferStep
@@ -58,16 +58,18 @@ async def read_version(disk: Disk, path: str) -> Version:
                 path = await disk.resolve(path)
             return Version(path, None, None)
         if not entry.is_file:
-            raise WrongPath(f"{shown(path)} is not an ordinary file.")
+            raise UnusablePath(f"{display_path(path)} is not an ordinary file.")
         if entry.size > MAX_BYTES:
-            raise TransferError(f"{shown(path)} is over {MAX_BYTES >> 20} MB. Fetch it instead.")
+            raise TransferError(
+                f"{display_path(path)} is over {MAX_BYTES >> 20} MB. Fetch it instead."
+            )
         async with disk.open(path) as file:
             # A file of /proc states no size.
             content = await file.read(0, entry.size or MAX_BYTES)
             after, real = await asyncio.gather(disk.stat(path), disk.resolve(path))
         if entry.same_version(after):
             return Version(real, entry, content)
-    raise TransferError(f"{shown(path)} keeps changing on {disk.name}.")
+    raise TransferError(f"{display_path(path)} keeps changing on {disk.name}.")
 
 
 async def replace_version(
@@ -136,7 +138,7 @@ class RemoteEdit:
         command = ("sh", "-c", script, "sh", str(self.copy.file), str(self.copy.exit_file))
         window = self._windows.current
         tab = window.open_tab(None, PaneStart(command=command), after=window.active, show=show)
-        tab.name = f"Edit {shown(self.copy.file.name)}"
+        tab.name = f"Edit {display_path(self.copy.file.name)}"
         return tab.focused
 
     async def follow(self, editor: Pane, origin: Pane) -> None:
@@ -221,7 +223,7 @@ class RemoteEdit:
             problem = f"{self.label} was not saved: {reason}. Make room, and save again."
             self._workspace.report(CommandError(problem))
             return False
-        title = f"{shown(copy.file.name)} may be cut short"
+        title = f"{display_path(copy.file.name)} may be cut short"
         text = f"This save may be unfinished: {reason}. Send it to {self.label} all the same?"
         if not await self._ask(title, text, {"y": "Send it", "n": "Leave it"}, version):
             return False
@@ -232,7 +234,7 @@ class RemoteEdit:
         """Ask first if the host's file has changed. A yes covers only the contents asked about."""
         agreed = [self._base, *([] if self._unconfirmed is None else [self._unconfirmed])]
         while theirs := await self._try_upload(content, agreed):
-            name, path = shown(self.copy.file.name), shown(self.copy.origin.path)
+            name, path = display_path(self.copy.file.name), display_path(self.copy.origin.path)
             what = "changed" if theirs.entry else "was deleted"
             title = f"{name} changed on {self._host.label}"
             text = f"{path} {what} while you edited it. Replace it with yours?"
@@ -249,7 +251,7 @@ class RemoteEdit:
         origin = self.copy.origin
         machines = self._workspace.machines  # the link's Host may be newer than ours, and stays
         machine = machines.find(self._host.name) or machines.remote(self._host)
-        transfer = Transfer(self._workspace, machine, f"saving {shown(self.copy.file.name)}")
+        transfer = Transfer(self._workspace, machine, f"saving {display_path(self.copy.file.name)}")
 
         async def upload() -> Version | None:
             disk = await transfer.remote.disk()

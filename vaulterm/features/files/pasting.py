@@ -12,7 +12,7 @@ from vaulterm.features.files.attachments import Attachments
 from vaulterm.features.files.reach import Reach, find_reach
 from vaulterm.features.files.transfers import first_few, label_for
 from vaulterm.system.clipboard import ClipboardContent, ClipboardError, read_clipboard, read_primary
-from vaulterm.transport.files.disk import TransferError, shown
+from vaulterm.transport.files.disk import TransferError, display_path
 from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.lookup import expand_typed
 from vaulterm.transport.machines.machine import Machine
@@ -153,7 +153,7 @@ async def paste_or_drop(ctx: Context, pane: Pane, text: bytes) -> bytes:
         ctx.workspace.tell(f"{reach.why} The path was pasted as text.")
         return as_text
     title = f"Upload {label_for(paths)} to {pane.host_label}?"
-    names = first_few([shown(path) for path in paths], "\n")
+    names = first_few([display_path(path) for path in paths], "\n")
     words = f"{names}\n\nThat path is only on this computer. An upload is kept for a day."
     answers = {"y": "Upload and paste its path", "n": "Paste the text"}
     answer = await ctx.window.decide(title, words, answers, unprompted=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from vaulterm.base.text import clean, counted
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.files.copier import Copier, Leftovers
-from vaulterm.transport.files.disk import HostDisk, TransferError, shown
+from vaulterm.transport.files.disk import HostDisk, TransferError, display_path
 from vaulterm.transport.files.lookup import complete_path
 from vaulterm.transport.files.plan import TransferPlan
 from vaulterm.transport.machines.machine import Machine
@@ -71,7 +71,7 @@ def first_few(names: Sequence[str], separator: str = ", ") -> str:
 def label_for(paths: Sequence[str]) -> str:
     """The name of the only path, or else how many there are."""
     if len(paths) == 1:
-        return clean(shown(posixpath.basename(paths[0].rstrip("/"))), 60)
+        return clean(display_path(posixpath.basename(paths[0].rstrip("/"))), 60)
     return counted(len(paths), "item")
 
 
@@ -165,7 +165,7 @@ class Transfer:
         await self._copier.run()
         if plan.problems:
             raise TransferError(f"Could not copy {first_few(plan.problems, '; ')}.")
-        if left := sorted(map(shown, self._copier.leftovers.drafts)):
+        if left := sorted(map(display_path, self._copier.leftovers.drafts)):
             self._workspace.tell(f"Could not remove the temporary {first_few(left)}.")
 
     def _show_progress(self) -> None:

@@ -19,9 +19,9 @@ from vaulterm.transport.errors import MachineError, MachineUnreachable
 from vaulterm.transport.files.contents import is_unchanged
 from vaulterm.transport.files.disk import (
     MAX_ENTRIES,
-    Changed,
     ConnectionLost,
     File,
+    FileChanged,
     FileInfo,
     HostDisk,
     Replacement,
@@ -117,7 +117,7 @@ def _parse_error(ending: bytes) -> OSError | None:
     cause = causes[-1] if causes else "It failed, and did not say why"
     if number := _ERROR_NUMBERS.get(cause.lower()):
         return OSError(number, "")
-    return Changed() if cause == "changed" else OSError(clean(cause))
+    return FileChanged() if cause == "changed" else OSError(clean(cause))
 
 
 class _ContainerFile(NamedTuple):
@@ -208,7 +208,7 @@ class ContainerDisk(HostDisk):
     async def replace(self, job: Replacement) -> None:
         """Rename the draft over the file if only the contents would change, else write into it."""
         if not await is_unchanged(self, job.path, job.old):
-            raise Changed
+            raise FileChanged
         files = job.draft, job.path, "".join(map(str, job.old.stamp))
         if await self._call("rename_over", *files, f"{job.old.permissions:o}"):
             return

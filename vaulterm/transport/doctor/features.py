@@ -51,8 +51,8 @@ def _ok_or_warn(step: str, works: object, good: str, bad: str, fix: str) -> Find
 
 async def check_features(machine: SshMachine, login: Login) -> AsyncIterator[Finding]:
     limits = machine.link.limits
-    if limits.kind:
-        yield plain_terminals_finding(f"It is {limits.kind}, by its version line")
+    if limits.non_unix_kind:
+        yield plain_terminals_finding(f"It is {limits.non_unix_kind}, by its version line")
     else:
         async for finding in _check_shell(machine, login):
             yield finding
@@ -90,7 +90,7 @@ async def _try_two_sessions(connection: asyncssh.SSHClientConnection) -> tuple[b
 
 async def _check_shell(machine: SshMachine, login: Login) -> AsyncIterator[Finding]:
     facts, limits = await read_facts(machine), machine.link.limits
-    limits.note_risk(login.connection)
+    limits.record_risky_request(login.connection)
     ran_sh = "end" in facts
     passes_marker, second_channel = await _try_two_sessions(login.connection)
     if ran_sh:

@@ -75,7 +75,7 @@ async def _check_link(
                 if link.login is not login:
                     break
                 yield finding
-    if link.limits.hangs_up and not link.limits.kind:
+    if link.limits.hangs_up and not link.limits.non_unix_kind:
         yield plain_terminals_finding(f"It {link.limits.description}, as some network devices do")
     elif login is None or link.login is not login:
         yield Finding("Connection", "fail", "It was lost during the checks.", "Try again.")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from vaulterm.base.tasks import run_group
-from vaulterm.transport.files.disk import Changed, Checksum, Disk, File, FileInfo
+from vaulterm.transport.files.disk import Checksum, Disk, File, FileChanged, FileInfo
 
 SMALLEST_WINDOW = 64 * 1024
 LARGEST_WINDOW = 8 * 1024 * 1024
@@ -74,7 +74,7 @@ async def copy_contents(
         nonlocal total, crc
         data = await source.read(offset, length)
         if len(data) < length and offset + length < size:
-            raise Changed("It shrank while it was copied")
+            raise FileChanged("It shrank while it was copied")
         if data and sink:
             await sink.write(offset, data)
             on_bytes(len(data))
@@ -113,7 +113,7 @@ async def has_contents(
     """Whether the file has these contents, or with `and_more` begins with them."""
     try:
         return await read_checksum(disk, path, contents.size, to_the_end=not and_more) == contents
-    except (Changed, FileNotFoundError):
+    except (FileChanged, FileNotFoundError):
         return False
 
 

@@ -17,17 +17,17 @@ from vaulterm.transport.files.contents import (
     is_unchanged,
 )
 from vaulterm.transport.files.disk import (
-    Changed,
     Checksum,
     Disk,
     File,
+    FileChanged,
     FileInfo,
     Replacement,
-    shown,
+    display_path,
     temporary_name,
 )
 from vaulterm.transport.files.plan import TransferPlan, TransferStep
-from vaulterm.transport.files.removal import remove_seen
+from vaulterm.transport.files.removal import remove_if_unchanged
 
 ATTEMPTS = 3  # at a source that changes while it is copied
 NAMING_SECONDS = 2.0  # for the last renames to finish after a cancellation
@@ -53,7 +53,7 @@ class Leftovers:
     def warnings(self) -> list[str]:
         """A sentence for each file that is not known to be whole, with where a whole one is."""
         unknown = [each.warning for each in self.replacements if each.warning]
-        incomplete = [f"{shown(path)} is incomplete." for path in sorted(self.incomplete)]
+        incomplete = [f"{display_path(path)} is incomplete." for path in sorted(self.incomplete)]
         return [*self._warnings, *unknown, *incomplete]
 
     async def clear(self, disk: Disk) -> None:
@@ -107,7 +107,7 @@ async def _check_backup(disk: Disk, job: Replacement) -> str:
     backup, same = await asyncio.gather(disk.stat(job.backup), comparing)
     if backup is None or (same and backup.size == job.old.size):
         return ""
-    return f"{shown(job.path)} changed as it was replaced. That version is in {shown(job.backup)}."
+    return job.conflict_warning(job.backup)
 
 
 class _RenameRefused(Exception):
@@ -171,7 +171,7 @@ class Copier:
     async def _make_link(self, step: TransferStep) -> None:
         target = self.plan.target
         if step.old:
-            await remove_seen(target, step.target, step.old)
+            await remove_if_unchanged(target, step.target, step.old)
         await target.make_link(step.target, step.link)
 
     async def _copy_file(self, step: TransferStep) -> None:
@@ -189,7 +189,7 @@ class Copier:
                 break
             try:
                 draft, contents = await self._write_draft(step._replace(entry=entry), direct)
-            except Changed:
+            except FileChanged:
                 entry = await self.plan.source.stat(step.source)
                 continue
             naming = self._naming.start(self._put_in_place(draft, contents, step))
@@ -198,7 +198,7 @@ class Copier:
         raise OSError(None, "It changed while it was copied", step.source)
 
     async def _write_draft(self, step: TransferStep, direct: bool) -> tuple[str, Checksum]:
-        """Copy the source's bytes. Raises Changed unless they are all of one version."""
+        """Copy the source's bytes. Raises FileChanged unless they are all of one version."""
         draft, counted = None, 0
 
         def count(size: int) -> None:
@@ -226,7 +226,7 @@ class Copier:
             if isinstance(after, BaseException):
                 raise after
             if not await self._is_one_version(step, after, contents, recent):
-                raise Changed
+                raise FileChanged
         except OSError:
             self.bytes_done -= counted
             if draft:
@@ -257,7 +257,7 @@ class Copier:
                 return
             if draft != step.target:
                 await self._rename(draft, step.target)
-        except (Changed, FileExistsError):
+        except (FileChanged, FileExistsError):
             self.conflicts.append(step.target)
             raise
         self.leftovers.drafts.discard(draft)
@@ -284,7 +284,7 @@ class Copier:
         try:
             try:
                 await target.replace(job)
-            except Changed:
+            except FileChanged:
                 # Another hard link to it may have been given the same contents just now.
                 now = await target.stat(job.path, follow=False)
                 size = now.size if now and now.is_file else None

@@ -30,11 +30,11 @@ class ConnectionLost(TransferError):
     pass
 
 
-class WrongPath(TransferError):
+class UnusablePath(TransferError):
     """A typed path is unusable. Nothing has been done, so the user may correct it."""
 
 
-class Changed(OSError):
+class FileChanged(OSError):
     """A file is no longer the version that was seen."""
 
     def __init__(self, reason: str = "Someone changed it meanwhile") -> None:
@@ -115,8 +115,12 @@ class Replacement:
         self.backup = temporary_name(posixpath.dirname(self.draft), "old")
         self.temporary_files.add(self.draft)
 
+    def conflict_warning(self, saved_as: str) -> str:
+        path, backup = display_path(self.path), display_path(saved_as)
+        return f"{path} changed as it was replaced. That version is in {backup}."
+
     def warn_incomplete(self) -> None:
-        path, draft = shown(self.path), shown(self.draft)
+        path, draft = display_path(self.path), display_path(self.draft)
         self.warning = f"{path} may be incomplete. The new contents are whole in {draft}."
 
 
@@ -151,7 +155,7 @@ class Disk(Protocol):
         return {}
 
     async def check_fingerprint(self, path: str, seen: FileInfo, *, renamed: bool = False) -> None:
-        """Raise Changed if the file no longer has the fingerprint that was seen."""
+        """Raise FileChanged if the file no longer has the fingerprint that was seen."""
         return
 
     async def resolve(self, path: str) -> str:
@@ -171,7 +175,7 @@ class Disk(Protocol):
         """Fails if `new_path` exists."""
 
     async def replace(self, job: Replacement) -> None:
-        """Put a draft's contents in place, keeping mode, owner and links. Raises Changed."""
+        """Put a draft's contents in place, keeping mode, owner and links. Raises FileChanged."""
 
     async def clean_up(self, work: "Callable[[Disk], Awaitable[None]]") -> None:
         """Run the cleanup after a transfer, also one that failed or was cancelled."""
@@ -220,7 +224,7 @@ class HostDisk(Disk):
                         await work(disk)
 
 
-def shown(path: str) -> str:
+def display_path(path: str) -> str:
     """A path that is safe to show and to type. `find_path` gives back the real one."""
     return _UNKNOWN.sub("\ufffd", UNSAFE.sub("\ufffd", path))
 

@@ -14,9 +14,9 @@ from vaulterm.base.tasks import TaskOwner, run_for_each
 from vaulterm.transport.errors import MachineError, MachineUnreachable, NoFreeSession
 from vaulterm.transport.files.contents import MAX_COMPARED, is_recent, read_checksum
 from vaulterm.transport.files.disk import (
-    Changed,
     ConnectionLost,
     Disk,
+    FileChanged,
     FileInfo,
     Fingerprint,
     is_plain_name,
@@ -67,7 +67,7 @@ class Fingerprinter:
         else:
             now = (await self._checksums({path: seen})).get(path)
         if not (now and (now.contents == before.contents if renamed else now == before)):
-            raise Changed
+            raise FileChanged
 
     async def _stat_in_batch(self, path: str) -> Fingerprint | None:
         """Paths that are asked for while one command runs share the next."""

@@ -13,7 +13,14 @@ from typing import NamedTuple, ParamSpec, TypeVar
 
 from vaulterm.system import environment
 from vaulterm.transport.files.contents import is_unchanged
-from vaulterm.transport.files.disk import MAX_ENTRIES, Changed, Disk, File, FileInfo, Replacement
+from vaulterm.transport.files.disk import (
+    MAX_ENTRIES,
+    Disk,
+    File,
+    FileChanged,
+    FileInfo,
+    Replacement,
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -88,7 +95,7 @@ class LocalDisk(Disk):
 
     async def replace(self, job: Replacement) -> None:
         if job.old.checksum and not await is_unchanged(self, job.path, job.old):
-            raise Changed
+            raise FileChanged
         await _in_thread(_replace_file, job)
 
     def open(self, path: str) -> contextlib.AbstractAsyncContextManager[File]:
@@ -129,7 +136,7 @@ def _replace_file(job: Replacement) -> None:
     draft, path = job.draft, job.path
     old = os.lstat(path)
     if not job.old.same_version(_file_info(old)):
-        raise Changed
+        raise FileChanged
     if old.st_nlink == 1:
         with contextlib.suppress(OSError):
             os.chown(draft, old.st_uid, old.st_gid)

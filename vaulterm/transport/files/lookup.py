@@ -11,21 +11,21 @@ from vaulterm.transport.files.disk import (
     Disk,
     FileInfo,
     TransferError,
-    WrongPath,
+    UnusablePath,
+    display_path,
     is_plain_name,
-    shown,
 )
 
 
 async def find_path(disk: Disk, path: str) -> str | None:
-    """The real path, also where a name in it is not UTF-8 and was only seen as `shown`."""
+    """The real path, also where a name in it is not UTF-8 and was only seen as `display_path`."""
     if await disk.stat(path, follow=False):
         return path
     parent, name = posixpath.split(path.rstrip("/"))
     if "\ufffd" not in path or not (folder := await find_path(disk, parent)):
         return None
     names = filter(is_plain_name, await disk.entries(folder))
-    alike = [each for each in names if shown(each) == shown(name)]
+    alike = [each for each in names if display_path(each) == display_path(name)]
     return posixpath.join(folder, alike[0]) if len(alike) == 1 else None
 
 
@@ -43,7 +43,7 @@ async def expand(disk: Disk, typed: str, base: str | None = None) -> list[str]:
             names = _matching_names(await disk.entries(folder), pattern)
             matches += (posixpath.join(folder, name) for name in names)
         if len(matches) > MAX_ENTRIES:
-            raise TransferError(f"{shown(typed)} matches more than {MAX_ENTRIES:,} names.")
+            raise TransferError(f"{display_path(typed)} matches more than {MAX_ENTRIES:,} names.")
     return matches
 
 
@@ -56,7 +56,9 @@ async def expand_typed(disk: Disk, typed: str, base: str | None = None) -> list[
         found = [await expand(disk, word, base) for word in shlex.split(typed) if word]
         if found and all(found):
             return [path for paths in found for path in paths]
-    raise WrongPath(f"There is no such file on {disk.name}: {shown(disk.absolute(typed, base))}")
+    raise UnusablePath(
+        f"There is no such file on {disk.name}: {display_path(disk.absolute(typed, base))}"
+    )
 
 
 async def complete_path(
@@ -70,7 +72,7 @@ async def complete_path(
         if folder := await find_path(disk, disk.absolute(parent + slash, base)):
             entries = await disk.entries(folder)
             return [
-                parent + slash + shown(name) + "/" * entries[name].is_folder
+                parent + slash + display_path(name) + "/" * entries[name].is_folder
                 for name in _matching_names(entries, glob.escape(start) + "*")
                 if not (folders_only and entries[name].is_file)
             ]
@@ -82,6 +84,6 @@ def _matching_names(entries: dict[str, FileInfo], pattern: str) -> list[str]:
     return sorted(
         name
         for name in filter(is_plain_name, entries)
-        if fnmatch.fnmatchcase(shown(name), pattern)
+        if fnmatch.fnmatchcase(display_path(name), pattern)
         and (pattern.startswith(".") or not name.startswith("."))
     )

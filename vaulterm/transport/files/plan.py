@@ -16,10 +16,10 @@ from vaulterm.transport.files.disk import (
     Disk,
     FileInfo,
     TransferError,
-    WrongPath,
+    UnusablePath,
     check_depth,
+    display_path,
     is_plain_name,
-    shown,
 )
 from vaulterm.transport.files.lookup import find_path
 
@@ -60,14 +60,16 @@ class TransferPlan:
         """Plan to copy each of `paths`, under its own name, into `folder`."""
         plan, found = cls(source, target), await find_path(target, folder)
         if not (found and (entry := await target.stat(found)) and entry.is_folder):
-            raise WrongPath(f"{shown(folder)} is not a folder on {target.name}.")
+            raise UnusablePath(f"{display_path(folder)} is not a folder on {target.name}.")
         folder, sources = await target.resolve(found), dict[str, str]()
         for path in paths:
             name = posixpath.basename(posixpath.normpath(path))
             if not is_plain_name(name):
-                raise WrongPath(f"{shown(path)} does not name a file or a folder to copy.")
+                raise UnusablePath(
+                    f"{display_path(path)} does not name a file or a folder to copy."
+                )
             if sources.setdefault(posixpath.join(folder, name), path) != path:
-                raise TransferError(f"More than one of them is called {shown(name)}.")
+                raise TransferError(f"More than one of them is called {display_path(name)}.")
         plan.results = list(sources)
         plan.levels.append([])
         await run_for_each(lambda place: plan._add_top(sources[place], place), sources)
@@ -85,7 +87,7 @@ class TransferPlan:
         return sorted(step.target for step in (*self.files, *self.links) if step.old)
 
     def note_problem(self, path: str, error: OSError) -> None:
-        self.problems.append(f"{shown(path)}: {plain_reason(error)}")
+        self.problems.append(f"{display_path(path)}: {plain_reason(error)}")
 
     @contextlib.contextmanager
     def _noting_problem(self, path: str) -> Iterator[None]:
@@ -107,7 +109,7 @@ class TransferPlan:
         with self._noting_problem(steps[0].target):
             sums = {await read_checksum(self.source, s.source, s.entry.size) for s in steps}
             if len(sums) > 1:
-                names = " and ".join(sorted(shown(each.source) for each in steps))
+                names = " and ".join(sorted(display_path(each.source) for each in steps))
                 raise OSError(f"Links make it the place of {names}, which differ")
             self.files.append(steps[0])
 
@@ -142,7 +144,7 @@ class TransferPlan:
 
         async def add(name: str) -> None:
             if not is_plain_name(name):
-                refusal = OSError(f"The name {shown(name)!r} is not allowed")
+                refusal = OSError(f"The name {display_path(name)!r} is not allowed")
                 self.note_problem(parent.source, refusal)
                 return
             path, place = posixpath.join(parent.source, name), posixpath.join(parent.target, name)
@@ -166,7 +168,7 @@ class TransferPlan:
         if step.old and step.old.is_link:
             real = await self.target.resolve(step.target)
             if not (self.source.trusted or _is_inside(real, step.root)):
-                raise OSError(f"{shown(step.target)} is a link that leads out of the folder")
+                raise OSError(f"{display_path(step.target)} is a link that leads out of the folder")
             step = step._replace(target=real, old=await self.target.stat(real, follow=False))
         entry, old = step.entry, step.old
         if entry.is_folder and (old is None or old.is_folder):
@@ -176,7 +178,7 @@ class TransferPlan:
             self.files.append(step._replace(old=seen))
         elif entry.is_folder or entry.is_file:
             kind = "folder" if entry.is_folder else "file"
-            raise OSError(f"{shown(step.target)} exists and is not a {kind}")
+            raise OSError(f"{display_path(step.target)} exists and is not a {kind}")
         else:
             raise OSError("It is not an ordinary file")
 
@@ -190,7 +192,7 @@ class TransferPlan:
 
     async def _add_link(self, step: TransferStep) -> None:
         if step.old and not step.old.is_link:
-            raise OSError(f"{shown(step.target)} exists and is not a link")
+            raise OSError(f"{display_path(step.target)} exists and is not a link")
         if not step.old or await self.target.read_link(step.target) != step.link:
             self.links.append(step)
 

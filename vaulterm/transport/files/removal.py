@@ -5,14 +5,14 @@ import posixpath
 from vaulterm.base.tasks import run_for_each
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.files.disk import (
-    Changed,
     ConnectionLost,
     Disk,
+    FileChanged,
     FileInfo,
     TransferError,
     check_depth,
+    display_path,
     is_plain_name,
-    shown,
     temporary_name,
 )
 
@@ -23,24 +23,26 @@ async def remove_tree(disk: Disk, path: str) -> None:
     await (_remove_folder(disk, path, entry) if entry and entry.is_folder else disk.remove(path))
 
 
-async def remove_seen(disk: Disk, path: str, seen: FileInfo) -> None:
-    """Delete the version that was seen. Raises Changed, with nothing deleted, if it has gone."""
+async def remove_if_unchanged(disk: Disk, path: str, seen: FileInfo) -> None:
+    """Delete the version that was seen. If it has gone, raise FileChanged and delete nothing."""
     await disk.check_fingerprint(path, seen)
     if not seen.same_version(await disk.stat(path, follow=False)):
-        raise Changed
+        raise FileChanged
     if not seen.is_folder:
         aside = temporary_name(posixpath.dirname(path), "old")
         try:
             return await _remove_file(disk, path, seen, aside)
         except ConnectionLost as error:
-            raise ConnectionLost(f"{error} {shown(path)} may remain as {shown(aside)}.") from None
+            raise ConnectionLost(
+                f"{error} {display_path(path)} may remain as {display_path(aside)}."
+            ) from None
     try:
         await _remove_folder(disk, path, seen)
-    except Changed:
+    except FileChanged:
         raise
     except (OSError, ConnectionLost) as error:
         why = f"{plain_reason(error)}." if isinstance(error, OSError) else error
-        problem = f"Could not finish deleting {shown(path)}: {why} Part of it may be gone."
+        problem = f"Could not finish deleting {display_path(path)}: {why} Part of it may be gone."
         raise TransferError(problem) from error
 
 
@@ -53,14 +55,14 @@ async def _remove_file(disk: Disk, path: str, seen: FileInfo, aside: str) -> Non
     try:
         moved = await disk.stat(aside, follow=False)
         if not (moved and seen.same_version(moved._replace(stamp=seen.stamp))):
-            raise Changed
+            raise FileChanged
         await disk.check_fingerprint(aside, seen, renamed=True)
         await disk.remove(aside)
     except OSError:
         try:
             await disk.rename(aside, path)
         except OSError:
-            problem = f"{shown(path)} was not deleted. It is now {shown(aside)}."
+            problem = f"{display_path(path)} was not deleted. It is now {display_path(aside)}."
             raise TransferError(problem) from None
         raise
 
@@ -78,7 +80,7 @@ async def _remove_folder(disk: Disk, path: str, seen: FileInfo) -> None:
         levels.append([])
         await run_for_each(list_folder, parents)
         if parents == [path] and not seen.same_version(await disk.stat(path, follow=False)):
-            raise Changed  # what was just listed may be another folder
+            raise FileChanged  # what was just listed may be another folder
         await run_for_each(disk.remove, files)
         files.clear()
     for level in reversed(levels):

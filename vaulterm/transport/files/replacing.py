@@ -14,7 +14,7 @@ from collections.abc import Awaitable
 from typing import Any, NamedTuple, TypeVar, cast
 
 from vaulterm.transport.files.contents import has_contents, is_unchanged
-from vaulterm.transport.files.disk import Changed, Disk, FileInfo, Replacement, shown
+from vaulterm.transport.files.disk import Disk, FileChanged, FileInfo, Replacement, display_path
 from vaulterm.transport.ssh.adapter import asyncssh
 
 T = TypeVar("T")
@@ -81,7 +81,7 @@ class Replacer:
             disk.check_fingerprint(path, job.old),
         )
         if not unchanged:
-            raise Changed
+            raise FileChanged
         room = usage.bavail * usage.frsize if usage and usage.blocks else None
         replaced = await self._write(job, job.new_contents.size, room)
         backup_is_old = None  # if there is nothing to compare
@@ -99,14 +99,15 @@ class Replacer:
         elif replaced.backed_up:
             await self._restore_backup(job)
         else:
-            job.warning = f"{shown(path)} changed as it was replaced, and that change may be lost."
-        raise Changed
+            job.warning = (
+                f"{display_path(path)} changed as it was replaced, and that change may be lost."
+            )
+        raise FileChanged
 
     async def _restore_backup(self, job: Replacement) -> None:
         """Undo a write that replaced someone else's change, unless yet another has come."""
         disk, path = self._disk, job.path
-        changed = f"{shown(path)} changed as it was replaced. That version is in"
-        job.warning = f"{changed} {shown(job.backup)}."
+        job.warning = job.conflict_warning(job.backup)
         theirs, ours = await asyncio.gather(disk.stat(job.backup), disk.stat(path, follow=False))
         if not (theirs and ours and await has_contents(disk, path, job.new_contents)):
             return
@@ -114,7 +115,7 @@ class Replacer:
         job.temporary_files.add(undo.backup)
         replaced = await self._write(undo, theirs.size, None)
         if replaced.backed_up:
-            job.warning = f"{changed} {shown(undo.backup)}."
+            job.warning = job.conflict_warning(undo.backup)
             if not await has_contents(disk, undo.backup, job.new_contents):
                 return
         job.warning = ""
@@ -145,7 +146,7 @@ class Replacer:
         if _any_failed(*await _pipeline(*owner, sftp.chmod(draft, job.old.permissions))):
             return None
         job.temporary_files.add(backup)
-        job.warning = f"{shown(path)} is whole, but may or may not have been replaced."
+        job.warning = f"{display_path(path)} is whole, but may or may not have been replaced."
         linked, entry, renamed = await _pipeline(
             sftp.link(path, backup),
             self._disk.stat(path, follow=False),
@@ -157,8 +158,8 @@ class Replacer:
         if not _any_failed(linked):
             await _pipeline(sftp.remove(backup))
         job.warning = (
-            f"If {shown(path)} is missing, its old contents are in {shown(backup)} "
-            f"and the new ones in {shown(draft)}."
+            f"If {display_path(path)} is missing, its old contents are in {display_path(backup)} "
+            f"and the new ones in {display_path(draft)}."
         )
         entry, moved, renamed = await _pipeline(
             self._disk.stat(path, follow=False), sftp.rename(path, backup), sftp.rename(draft, path)

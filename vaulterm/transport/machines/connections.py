@@ -70,7 +70,7 @@ class PooledConnection:
     def session_opening(self) -> None:
         limits = self._link.limits
         if self.used:
-            limits.note_risk(self.connection)
+            limits.record_risky_request(self.connection)
         self.used = True
         self.connection.set_extra_info(one_session=limits.one_session)
 
@@ -124,10 +124,10 @@ class ConnectionPool:
         self, open_channel: OpenChannel, close_channel: Callable[[], None], *, with_probe: bool
     ) -> AsyncIterator[None]:
         """Open a shell's channel on the first connection with room, until the block ends."""
-        was_plain = self._limits.plain
+        was_plain = self._limits.plain_only
 
         async def open_shell(pooled: PooledConnection) -> None:
-            if self._limits.hangs_up and self._limits.plain and not was_plain:
+            if self._limits.hangs_up and self._limits.plain_only and not was_plain:
                 raise ServerHungUp(f"{self._link.host.name} {self._limits.description}.")
             pooled.shells += 1
             pooled.session_opening()

@@ -61,7 +61,7 @@ class SshMachine(SftpMachine):
         async with self._logged_in(log_in):
             from vaulterm.transport.machines.ssh_pipes import explaining_diversion, open_pipes
 
-            if kind := self.link.limits.kind:
+            if kind := self.link.limits.non_unix_kind:
                 raise MachineError(f"{self.name} is {kind}, and has no sh to run a command with.")
 
             async def open_channel(shared: PooledConnection) -> None:

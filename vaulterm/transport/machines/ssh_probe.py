@@ -27,13 +27,13 @@ async def start_probe(link: Link, connection: "SSHClientConnection") -> ProcessS
     limits = link.limits
     if limits.in_doubt:
         raise MachineError(BEING_TESTED)
-    if limits.plain:
+    if limits.plain_only:
         raise MachineError(f"{NOT_RUN}: it {limits.description}.")
     if not (link.host.probe and link.host.smart_panes):
         raise MachineError(PROBE_OFF)
     if problem := connection.get_extra_info("sh_problem"):
         raise MachineError(problem)
-    limits.note_risk(connection)
+    limits.record_risky_request(connection)
     try:
         script = await start_remote_script(connection, lambda: limits.sh_did_not_answer(connection))
         if script.problem:
@@ -49,7 +49,7 @@ async def start_probe(link: Link, connection: "SSHClientConnection") -> ProcessS
 def plan_retest(link: Link) -> None:
     """Schedule a retest of a server that seemed to hang up: the more doubt, the sooner."""
     limits = link.limits
-    if limits.hangs_up and not (limits.kind or limits.retesting):
+    if limits.hangs_up and not (limits.non_unix_kind or limits.retesting):
         first = 0 if limits.in_doubt else 1 if limits.blamed_in_this_run else 2
         limits.retesting.start(_retest_server(link, RETEST_PAUSES[first:]))
 

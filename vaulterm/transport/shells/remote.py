@@ -121,7 +121,7 @@ class RemoteSession(StartupSession):
         return True
 
     async def _run(self) -> ShellExit:
-        release = self._link.hold(patient=self._has_kept_shell)
+        release = self._link.hold(retry_first_login=self._has_kept_shell)
         unsubscribe = self._link.subscribe(self._link_changed)
         try:
             self._link_changed()
@@ -182,7 +182,7 @@ class RemoteSession(StartupSession):
     async def _run_shell(self, host: Host) -> ShellExit:
         """Run the kind of shell that is asked for, or else the next best that the server allows."""
         self._without_terminal = host.ssh.request_tty in ("no", "false")
-        if self._limits.plain:
+        if self._limits.plain_only:
             self._accept_server_limits(host)
         if own_command := self._request.remote_command:
             host = replace(host, ssh=replace(host.ssh, remote_command=own_command))
@@ -216,7 +216,7 @@ class RemoteSession(StartupSession):
         return await self._run_plain_shell(host)
 
     def _wants_kept_shell(self, host: Host) -> bool:
-        if self._request.transient or self._limits.plain:
+        if self._request.transient or self._limits.plain_only:
             return False
         if host.keep_session is not None:
             return host.keep_session
@@ -228,14 +228,14 @@ class RemoteSession(StartupSession):
         limits = self._limits
         if not self._has_kept_shell:
             self._kept = None
-        if limits.just_learnt:
-            limits.just_learnt = False
+        if limits.notice_due:
+            limits.notice_due = False
             self._listener.noted(
                 f"This server {limits.description}, so its panes are plain terminals. "
                 "`vaulterm doctor` tests a host again."
             )
-        if self._command and limits.kind:
-            self._skip_command(f"{host.label} is {limits.kind}, and has no sh")
+        if self._command and limits.non_unix_kind:
+            self._skip_command(f"{host.label} is {limits.non_unix_kind}, and has no sh")
 
     def _skip_command(self, why: str) -> None:
         problem = f"The command was not run: {why}."
@@ -250,7 +250,7 @@ class RemoteSession(StartupSession):
         return bool(self._folder) and not other_reason
 
     def _wants_integration(self) -> bool:
-        return super()._wants_integration() and not self._limits.kind
+        return super()._wants_integration() and not self._limits.non_unix_kind
 
     def _go_without_terminal(self) -> None:
         """Go on with no terminal, as ssh does unless the config demands one."""
@@ -297,13 +297,13 @@ class RemoteSession(StartupSession):
         if may_have_failed() and (not program or (ending.exit_code == 1 and output.held)):
             # Windows and network devices accept any command, and then fail.
             output.held.clear()
-            self._limits.note_risk(self._pooled.connection)
+            self._limits.record_risky_request(self._pooled.connection)
             self._folder = None
             if program:
                 self._skip_command(f"{host.label} has no sh")
             return ending if ending.link_lost else await self._run_plain_shell(host)
         output.release()
-        if ending.link_lost and channel.output_ended and self._limits.plain:
+        if ending.link_lost and channel.output_ended and self._limits.plain_only:
             return ShellExit(0)  # a device answers `exit` by ending the connection
         return ending
 
@@ -352,7 +352,7 @@ class RemoteSession(StartupSession):
             raise NotKept("it runs no commands", lacks_tmux=False, lacks_sh=True) from None
         finally:
             if not kept.started and self._channel is shell.channel:
-                self._limits.note_risk(self._pooled.connection)
+                self._limits.record_risky_request(self._pooled.connection)
             if shell.gone:
                 self._kept = None
             elif shell.ending:
@@ -370,7 +370,7 @@ class RemoteSession(StartupSession):
                 await channel.open(pooled.connection, command, variables, size)
             except ChannelRefused:
                 if command and not self._has_kept_shell:
-                    self._limits.note_risk(pooled.connection)
+                    self._limits.record_risky_request(pooled.connection)
                 raise
 
         def hang_up() -> None:

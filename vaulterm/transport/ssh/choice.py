@@ -63,4 +63,4 @@ class LoginChooser:
             )
         if options:
             notice = f"Not applied, because {cause}: {', '.join(options)}."
-            self._credentials.tell_once(host.name, notice)
+            self._credentials.notify_once(host.name, notice)

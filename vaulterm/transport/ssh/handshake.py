@@ -131,7 +131,7 @@ class LoginClient(DisconnectListener):
 
     def auth_banner_received(self, msg: str, lang: str) -> None:
         if (banner := msg[:MAX_BANNER_LENGTH].strip()) and not self._host.ssh.quiet:
-            self._credentials.tell_once(self._host.name, banner)
+            self._credentials.notify_once(self._host.name, banner)
 
     async def public_key_auth_requested(self) -> list[asyncssh.SSHKeyPair] | None:
         assert self.connection and self._offers
@@ -178,7 +178,7 @@ class LoginClient(DisconnectListener):
             self._require_openssh(f"only it has {best} on this computer")
             self.missed_key_exchange = best
             notice = f"The key exchange is not post-quantum: {best} needs OpenSSH on this computer."
-            self._credentials.tell_once(self._host.name, notice)
+            self._credentials.notify_once(self._host.name, notice)
 
     async def _kerberos_offered(self) -> None:
         if self._host.ssh.kerberos and self.may_use_openssh and await _has_kerberos_ticket():

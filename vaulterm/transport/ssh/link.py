@@ -66,7 +66,7 @@ class Link:
         self._credentials = credentials
         self._bastion_of = bastion_of
         self._changed = Signal[[]]()
-        self._holders: dict[object, bool] = {}  # and whether each is patient
+        self._holders: dict[object, bool] = {}  # with each one's `retry_first_login`
         self._waiters: list[asyncio.Future[SSHClientConnection]] = []
         self._extras: set[Login] = set()
         self._runner: asyncio.Task[None] | None = None
@@ -83,13 +83,13 @@ class Link:
         """Calls back after each change of `state` or `problem`."""
         return self._changed.connect(callback)
 
-    def hold(self, *, patient: bool = False) -> Callable[[], None]:
+    def hold(self, *, retry_first_login: bool = False) -> Callable[[], None]:
         """Keep it connected until the returned function is called. The last release closes it.
 
-        A `patient` holder has work on the server, so a failed first login is tried again too.
+        `retry_first_login` is for a holder that has work on the server already.
         """
         holder = object()
-        self._holders[holder] = patient
+        self._holders[holder] = retry_first_login
         self._linger.cancel()
 
         def release() -> None:
@@ -294,11 +294,11 @@ class LinkPool:
         self._state: StateStore | None = None
         self._sleep_check: asyncio.TimerHandle | None = None
 
-    def remember_in(self, state: StateStore) -> None:
+    def use_state_store(self, state: StateStore) -> None:
         """Keep what is learnt about servers there. A login may be under way already."""
         self._state = state
         for link in self._all:
-            link.limits.remember_in(state)
+            link.limits.use_state_store(state)
 
     def link(self, host: Host) -> Link:
         """The host's link. A newer Host takes effect at its next login."""
@@ -335,7 +335,7 @@ class LinkPool:
         """Drop its password and its keys' passphrases, from memory and from the keyring."""
         return await self._credentials.forget(host)
 
-    def woke_up(self) -> None:
+    def check_all(self) -> None:
         """Test each connection and cut each backoff short, since the network may have changed."""
         for link in self._all:
             link.check_now()
@@ -350,7 +350,7 @@ class LinkPool:
         link = Link(host, self._credentials, self.bastion_of)
         link.subscribe(self._watch_for_sleep)
         if self._state:
-            link.limits.remember_in(self._state)
+            link.limits.use_state_store(self._state)
         self._all.append(link)
         return link
 
@@ -376,6 +376,6 @@ class LinkPool:
     def _check_for_sleep(self, before: float) -> None:
         # The loop's clock stops while the computer sleeps; the wall clock does not.
         if time.time() - before > SLEEP_CHECK_INTERVAL + SLEEP_GAP:
-            self.woke_up()
+            self.check_all()
         self._sleep_check = None
         self._watch_for_sleep()

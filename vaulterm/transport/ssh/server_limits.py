@@ -48,9 +48,9 @@ class ServerLimits:
     """What is known of one host's server."""
 
     def __init__(self) -> None:
-        self.kind: str | None = None  # WINDOWS or DEVICE
+        self.non_unix_kind: str | None = None  # WINDOWS or DEVICE
         self.lacks_sh = False  # seen in this run, so it is not asked twice for a kept shell
-        self.just_learnt = False  # that it hangs up, which the user has not been told
+        self.notice_due = False  # that it hangs up, which the user has not been told
         self.in_doubt = False  # it ran sh and then hung up once, so the link is the likelier cause
         self.blamed_in_this_run = False
         self.retest_seconds = PROOF_SECONDS  # how long a connection must last to clear it
@@ -69,12 +69,12 @@ class ServerLimits:
     @property
     def one_session(self) -> bool:
         """Whether each shell or command needs a connection that nothing else has used."""
-        return self.hangs_up or self.kind == DEVICE
+        return self.hangs_up or self.non_unix_kind == DEVICE
 
     @property
-    def plain(self) -> bool:
+    def plain_only(self) -> bool:
         """Whether panes get only a login shell: no probe, no folder and no tmux."""
-        return (self.hangs_up and not self.in_doubt) or self.kind is not None
+        return (self.hangs_up and not self.in_doubt) or self.non_unix_kind is not None
 
     @property
     def may_lack_sh(self) -> bool:
@@ -84,14 +84,18 @@ class ServerLimits:
     @property
     def forbids_folder(self) -> bool:
         """Whether a shell cannot be started in a chosen folder, which takes sh."""
-        return self.plain or (self.lacks_sh and self.may_lack_sh)
+        return self.plain_only or (self.lacks_sh and self.may_lack_sh)
 
     @property
     def description(self) -> str:
-        """What follows the name of a `plain` server in a sentence."""
-        return f"is {self.kind}" if self.kind else "ends the connection over a second channel"
+        """What follows the name of a `plain_only` server in a sentence."""
+        return (
+            f"is {self.non_unix_kind}"
+            if self.non_unix_kind
+            else "ends the connection over a second channel"
+        )
 
-    def remember_in(self, state: StateStore) -> None:
+    def use_state_store(self, state: StateStore) -> None:
         self._state, self._verdict = state, state.servers.get(self._key)
 
     def logged_in(self, login: "Login") -> None:
@@ -102,7 +106,7 @@ class ServerLimits:
             self.retesting.cancel()
             self.lacks_sh = self.in_doubt = self._ran_sh = False
             self._verdict = self._state.servers.get(key) if self._state else None
-        self.kind = (
+        self.non_unix_kind = (
             WINDOWS if _WINDOWS.search(version) else DEVICE if _DEVICE.match(version) else None
         )
 
@@ -115,12 +119,12 @@ class ServerLimits:
 
     def clear(self) -> None:
         """Drop the verdict that it hangs up, since it has passed a test."""
-        self.in_doubt = self.just_learnt = False
+        self.in_doubt = self.notice_due = False
         self._remember(CLEARED)
         self.retesting.cancel()
         self.cleared.emit()
 
-    def note_risk(self, connection: "SSHClientConnection") -> None:
+    def record_risky_request(self, connection: "SSHClientConnection") -> None:
         """Note that a second session opens now, or that a pane was given a command to start."""
         first_risk_at = connection.get_extra_info("first_risk_at", monotonic())
         connection.set_extra_info(first_risk_at=first_risk_at, last_risk_at=monotonic())
@@ -130,7 +134,7 @@ class ServerLimits:
     def session_closed(self, connection: "SSHClientConnection") -> None:
         """Note the close of one session of several. Some servers hang up only then."""
         connection.set_extra_info(session_closed_at=monotonic())
-        self.note_risk(connection)
+        self.record_risky_request(connection)
         if self._verdict == SHARES:
             self._promote_if_it_lasts(connection, CLOSE_SECONDS, PROVEN)
 
@@ -144,7 +148,7 @@ class ServerLimits:
         if not (connection.is_closed() or self.hangs_up):
             self.lacks_sh, self._ran_sh = True, False
             self._remember(None)
-        self.note_risk(connection)
+        self.record_risky_request(connection)
 
     async def save_in(self, state: StateStore) -> None:
         """Store the result of the doctor's test, which is too short to prove the verdict SHARES."""
@@ -171,7 +175,7 @@ class ServerLimits:
             return
         connection.set_extra_info(hung_up=True)
         if self.in_doubt and connection.get_extra_info("one_session"):  # used since the verdict
-            self.in_doubt, self.just_learnt = False, True
+            self.in_doubt, self.notice_due = False, True
         self._blame_if_at_risk(connection)
 
     def _blame_if_at_risk(self, connection: "SSHClientConnection") -> None:
@@ -186,7 +190,7 @@ class ServerLimits:
         self.retest_seconds = min(lasted * 1.5, PROOF_SECONDS) + RETEST_MARGIN_SECONDS
         self.blamed_in_this_run = True
         self.in_doubt = self._ran_sh
-        self.just_learnt = not (self.kind or self.in_doubt)
+        self.notice_due = not (self.non_unix_kind or self.in_doubt)
         self._remember(HANGS_UP)
 
     def _remember(self, verdict: str | None) -> None:

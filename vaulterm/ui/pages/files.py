@@ -14,9 +14,15 @@ from vaulterm.features.files import commands as files
 from vaulterm.features.files.transfers import HostFiles, first_few
 from vaulterm.features.paths.files import viewable_as
 from vaulterm.transport.errors import plain_reason
-from vaulterm.transport.files.disk import Changed, FileInfo, TransferError, is_plain_name, shown
+from vaulterm.transport.files.disk import (
+    FileChanged,
+    FileInfo,
+    TransferError,
+    display_path,
+    is_plain_name,
+)
 from vaulterm.transport.files.lookup import find_path
-from vaulterm.transport.files.removal import remove_seen
+from vaulterm.transport.files.removal import remove_if_unchanged
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.render.spans import Callback, Line, Span, button, justify, selection_bar
 from vaulterm.ui.render.strings import shorten_middle, size_text
@@ -95,7 +101,7 @@ class FilesPage(Page):
         ]
 
     def summary(self) -> str:
-        place = f"{self._pane.host_label}:{shown(self._folder)}"
+        place = f"{self._pane.host_label}:{display_path(self._folder)}"
         return shorten_middle(place, max(10, self.room.columns - 22))
 
     def _hint_text(self) -> str | None:
@@ -117,7 +123,7 @@ class FilesPage(Page):
             except TransferError as error:
                 raise CommandError(str(error)) from error
             except OSError as error:
-                what = shown(row[0].name if row else self._folder)
+                what = display_path(row[0].name if row else self._folder)
                 raise CommandError(f"{what}: {plain_reason(error)}.") from error
 
         return self.window.starter(run)
@@ -134,7 +140,7 @@ class FilesPage(Page):
         except TransferError as error:
             self._error = str(error)
         except OSError as error:
-            self._error = f"Could not read {shown(folder)}: {plain_reason(error)}."
+            self._error = f"Could not read {display_path(folder)}: {plain_reason(error)}."
         else:
             if path != self._folder:
                 self._name_filter = ""
@@ -172,7 +178,7 @@ class FilesPage(Page):
             await self._fetch(row)
 
     async def _fetch(self, row: FileRow) -> None:
-        await files.ask_and_fetch(self.window.context, self._pane, shown(row.path))
+        await files.ask_and_fetch(self.window.context, self._pane, display_path(row.path))
 
     async def _send(self) -> None:
         try:
@@ -184,8 +190,8 @@ class FilesPage(Page):
         await files.edit(self.window.context, row.path, pane=self._pane)
 
     async def _rename(self, row: FileRow) -> None:
-        name = await self.window.ask_text("Rename", "New name", shown(row.name))
-        if name and name != shown(row.name):
+        name = await self.window.ask_text("Rename", "New name", display_path(row.name))
+        if name and name != display_path(row.name):
             if not is_plain_name(name):
                 raise CommandError("A name cannot contain “/”, or be “.” or “..”.")
             new_path = posixpath.join(posixpath.dirname(row.path), name)
@@ -204,21 +210,23 @@ class FilesPage(Page):
 
     async def _delete(self, row: FileRow) -> None:
         what = "and everything in it " * row.entry.is_folder
-        text = f"{shown(row.path)} {what}will be deleted from {self._pane.host_label} for good."
-        if await self.window.confirm(f"Delete {shown(row.name)}?", text):
-            self._deleting.append(shown(row.name))
+        text = (
+            f"{display_path(row.path)} {what}will be deleted from {self._pane.host_label} for good."
+        )
+        if await self.window.confirm(f"Delete {display_path(row.name)}?", text):
+            self._deleting.append(display_path(row.name))
             self.redraw()
             # The deletion gets its own channel, so that closing the page does not stop it halfway.
             with contextlib.closing(HostFiles(self._pane.machine)) as remote:
                 try:
-                    await remove_seen(await remote.disk(), row.path, row.entry)
+                    await remove_if_unchanged(await remote.disk(), row.path, row.entry)
                     # The row goes now, since the new listing takes a few round trips.
                     self._rows = [each for each in self._rows or () if each.path != row.path]
                     self._fill_list()
-                except Changed:
+                except FileChanged:
                     raise _changed_error(row, "deleted") from None
                 finally:
-                    self._deleting.remove(shown(row.name))
+                    self._deleting.remove(display_path(row.name))
                     self.redraw()
                     self._open_folder(self._folder)
 
@@ -237,11 +245,13 @@ class FilesPage(Page):
 
 
 def _changed_error(row: FileRow, done: str) -> CommandError:
-    return CommandError(f"{shown(row.name)} has changed since it was listed. Nothing was {done}.")
+    return CommandError(
+        f"{display_path(row.name)} has changed since it was listed. Nothing was {done}."
+    )
 
 
 def _draw_row(row: FileRow, selected: bool, width: int) -> list[Line]:
-    entry, name = row.entry, shown(row.name)
+    entry, name = row.entry, display_path(row.name)
     style = "blue" if entry.is_folder else "cyan" if entry.is_link else "dim" * name.startswith(".")
     label = Span(name + ("/" if entry.is_folder else " →" * entry.is_link), style)
     size = size_text(entry.size) if entry.is_file else ""

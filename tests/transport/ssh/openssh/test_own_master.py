@@ -189,7 +189,7 @@ async def test_waking_finds_a_dead_link_within_seconds(shells, sshd, proxy, monk
     monkeypatch.setattr("vaulterm.transport.ssh.login.URGENT_KEEPALIVE_INTERVAL", 0.2)
     shell = await shells.open(sshd.host(login="openssh", port=proxy.port))
     proxy.stall()
-    shells.links.woke_up()
+    shells.links.check_all()
     assert (await shell.becomes("reconnecting")).problem == "web stopped answering."
     proxy.restore()
     await shell.becomes("connected")

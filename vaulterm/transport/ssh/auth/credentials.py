@@ -71,7 +71,7 @@ class Credentials:
         self._requests = TaskOwner()
         self._stuck: set[asyncio.Future[Any]] = set()  # requests that wait for a locked keyring
 
-    def tell_once(self, host_name: str, text: str) -> None:
+    def notify_once(self, host_name: str, text: str) -> None:
         """Show a banner or a warning, unless an earlier connection showed it."""
         if (host_name, text) not in self._told:
             self._told.append((host_name, text))
