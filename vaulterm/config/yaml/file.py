@@ -4,7 +4,6 @@ The YAML parser is slow to import and to run, so the data of the last good text 
 state folder, and a launch that finds the same text needs no parser.
 """
 
-import codecs
 import contextlib
 import json
 import re
@@ -49,14 +48,6 @@ def _leave_out(data: Any, path: KeyPath) -> None:
         data[int(step)] = None
     else:
         del data[step]
-
-
-def _encode_like(old: bytes, text: str) -> bytes:
-    """The text in the encoding and byte order of the file that it replaces."""
-    encoding = json.detect_encoding(old)
-    if old.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
-        return ("\N{BYTE ORDER MARK}" + text).encode(f"{encoding}-be")
-    return text.encode(encoding)
 
 
 class YamlFile(Generic[T]):
@@ -108,7 +99,7 @@ class YamlFile(Generic[T]):
         def change(old: bytes | None) -> bytes:
             text, data = self._apply_edit(self._decode(old or b""), edit)
             results.append((text, data))
-            return _encode_like(old or b"", text)
+            return text.encode(json.detect_encoding(old or b""))
 
         try:
             update_file(self.path, change)
