@@ -40,7 +40,7 @@ def test_install_and_uninstall_keep_all_else(text):
         "UserPromptSubmit": "working",
     }
     assert install(installed) is None
-    assert uninstall(installed).rstrip() == text.replace("\\u00e9", "é").encode()
+    assert uninstall(installed).rstrip() == text.replace("\\u00e9", "é").lstrip("\ufeff").encode()
     assert uninstall(text.encode()) is None
 
 
@@ -61,6 +61,12 @@ def test_hooks_of_an_earlier_version_are_brought_up_to_date():
         "permission_prompt|idle_prompt|elicitation_dialog"
     )
     assert json.loads(install(json.dumps(settings).encode())) == json.loads(install(None))
+
+
+def test_a_matcher_that_the_user_has_edited_stays():
+    settings = json.loads(install(None))
+    settings["hooks"]["Notification"][0]["matcher"] = "permission_prompt"
+    assert install(json.dumps(settings).encode()) is None
 
 
 def test_their_hook_in_our_group_stays():

@@ -1,6 +1,5 @@
 """Adding Vaulterm's hooks to Claude Code's settings, and taking them out."""
 
-import codecs
 import json
 import re
 import time
@@ -21,7 +20,6 @@ STATE_OF_EVENT = {
 NOTIFICATION_TYPES = (
     "permission_prompt|idle_prompt|elicitation_dialog|elicitation_url_dialog|agent_needs_input"
 )
-EARLIER_TYPES = "permission_prompt|idle_prompt|elicitation_dialog"  # a new install widens these
 HOOK_TIMEOUT_SECONDS = 10
 SIGNATURE = r"""\bvaulterm['"]? agent-event"""
 
@@ -57,13 +55,23 @@ def edit(content: bytes | None, place: str, hook: Hook, *, install: bool) -> byt
     written = json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
     if "\r\n" in text:
         written = written.replace("\n", "\r\n")
-    mark = codecs.BOM_UTF8 if content and content.startswith(codecs.BOM_UTF8) else b""
-    return mark + written.encode(errors="backslashreplace")
+    return written.encode(errors="backslashreplace")  # JSON can hold half of a surrogate pair
+
+
+def _migrate(events: dict[str, Any], hook: Hook) -> bool:
+    """Widen the matcher that 0.1.0 installed. A matcher that the user has edited stays."""
+    changed = False
+    for group in events.get("Notification") or ():
+        is_ours = group.get("hooks") and all(map(hook.matches, group["hooks"]))
+        if is_ours and group.get("matcher") == "permission_prompt|idle_prompt|elicitation_dialog":
+            group["matcher"] = NOTIFICATION_TYPES
+            changed = True
+    return changed
 
 
 def _add_hooks(settings: dict[str, Any], hook: Hook) -> bool:
-    changed = False
     events = settings["hooks"] = settings.get("hooks") or {}
+    changed = _migrate(events, hook)
     for event, state in STATE_OF_EVENT.items():
         groups = events[event] = events.get(event) or []
         entry = hook.entry(state)
@@ -71,9 +79,6 @@ def _add_hooks(settings: dict[str, Any], hook: Hook) -> bool:
         for each in ours:
             changed |= each["command"] != entry["command"]
             each["command"] = entry["command"]
-        for group in groups:
-            if group.get("matcher") == EARLIER_TYPES and ours and group.get("hooks") == ours:
-                group["matcher"], changed = NOTIFICATION_TYPES, True
         if not ours:
             matcher = {"matcher": NOTIFICATION_TYPES} if event == "Notification" else {}
             groups.append({**matcher, "hooks": [entry]})
