@@ -8,8 +8,7 @@ import stat
 
 import pytest
 
-from tests.compatibility.surface import routes
-from tests.support.control import request, run, serving, vaulterm
+from tests.support.control import request, routes, run, serving, vaulterm
 from tests.support.programs import require
 from tests.support.waiting import until
 from vaulterm.api import http

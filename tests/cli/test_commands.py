@@ -8,11 +8,12 @@ import typing
 
 import pytest
 
-from tests.compatibility.surface import routes
+from tests.compatibility import surface
 from tests.support.control import (
     REPOSITORY,
     VAULTERM,
     put_on_path,
+    routes,
     run,
     save_hosts,
     serving,
@@ -136,11 +137,7 @@ async def test_build_script_of_the_manual(sshd, home, monkeypatch):
 async def test_manual_shows_every_command_and_a_working_curl_for_every_route(sshd):
     assert all(f"`vaulterm {command.name}" in MANUAL for command in subcommands.COMMANDS)
     examples = re.findall(r"^curl --unix-socket .*", MANUAL, re.MULTILINE)
-    paths = {
-        re.sub(r"/(p1|tab\.new|\$id)\b", "/*", re.search(r"/api/[\w/.$-]+", each)[0])
-        for each in examples
-    }
-    assert paths == {route.split()[1] for route in routes()}
+    assert surface.routes() == routes()
     require("curl")
     save_hosts(sshd, web={})
     repository = new_repository(sshd.home / "app")

@@ -1,4 +1,4 @@
-"""What a build offers to scripts and to fingers, read through its public interfaces alone.
+"""What a build offers to scripts and to fingers, read through its public interfaces and docs.
 
 To record a release, run this with that release first on PYTHONPATH and keep what it prints.
 """
@@ -11,19 +11,23 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 import vaulterm
-from vaulterm.cli.subcommands import run
-from vaulterm.hub.commands import all_sections
+from vaulterm.cli import main
+
+ROOT = Path(vaulterm.__file__).parents[1]
+ARROWS = str.maketrans({"←": "left", "→": "right", "↑": "up", "↓": "down"})
 
 
 def help_of(*words):
     """In this process, since a start of Python for each would be slow."""
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        run([*words, "--help"])
+    argv = mock.patch.object(sys, "argv", ["vaulterm", *words, "--help"])
+    with argv, contextlib.redirect_stdout(io.StringIO()) as printed:
+        main()
     return printed.getvalue()
 
 
@@ -33,23 +37,27 @@ def command_line():
 
 
 def commands():
+    """From the manual's tables, which tests/test_docs.py holds equal to the code."""
+    manual = (ROOT / "docs/reference/keys.md").read_text().replace(r"\|", "|")
+    rows = re.findall(
+        r"^\| (?:`(\S+)`)?.* \| `([a-z][\w.-]+)(.*?)` \| (.*) \|$", manual, re.MULTILINE
+    )
     return {
-        command.name: {
-            "key": command.key,
+        name: {
+            "key": (re.sub(r"(\w)-", r"\1+", key.lower()) if key[1:] else key).translate(ARROWS),
             "arguments": [
-                {"name": each.name, "optional": not each.required or each.follows_focus}
-                | {"choices": sorted(each.choices)}
-                for each in command.arguments
+                {"name": word.lower(), "optional": bool(bracket)}
+                for bracket, word in re.findall(r" (\[?)(\w+)", usage)
             ],
+            "does": does,
         }
-        for section in all_sections()
-        for command in section.commands
+        for key, name, usage, does in rows
     }
 
 
 def mcp_tools():
     async def listed():
-        root = str(Path(vaulterm.__file__).parents[1])
+        root = str(ROOT)
         words = ["-P", "-m", "vaulterm", "mcp"]
         server = StdioServerParameters(command=sys.executable, args=words, env={"PYTHONPATH": root})
         async with stdio_client(server, subprocess.DEVNULL) as ends, ClientSession(*ends) as client:
@@ -66,8 +74,12 @@ def mcp_tools():
 
 
 def routes():
-    declared = (each.route for section in all_sections() for each in section.declared)
-    return sorted(re.sub(r"\{\w+\}", "*", route) for route in declared if route)
+    """From the manual's examples, which tests/cli/test_commands.py runs."""
+    examples = re.findall(r"(/api/[\w/.$-]+)(.*)", (ROOT / "docs/reference/api.md").read_text())
+    return sorted(
+        ("POST " if " -d " in rest else "GET ") + re.sub(r"/(p1|tab\.new|\$id)\b", "/*", path)
+        for path, rest in examples
+    )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from tests.support.headless import headless
 from tests.support.waiting import until
 from vaulterm.api.server import ControlServer
 from vaulterm.config.paths import Paths
+from vaulterm.hub.commands import all_sections
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 VAULTERM = (sys.executable, "-m", "vaulterm")
@@ -140,6 +142,11 @@ class App:
                 yield seen
             finally:
                 collecting.cancel()
+
+
+def routes():
+    declared = (each.route for section in all_sections() for each in section.declared)
+    return sorted(re.sub(r"\{\w+\}", "*", route) for route in declared if route)
 
 
 def request(line, *, mcp=False, **values):
