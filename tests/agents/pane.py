@@ -47,6 +47,9 @@ class Pane:
         if state.connection == "connected":
             self.tell(events.SessionStarted())
 
+    def startup_finished(self):
+        pass
+
     def processes_seen(self, report):
         self.tell(report)
 

@@ -74,6 +74,9 @@ class RecordedShell:
     def state_changed(self, state):
         self.states.append(state)
 
+    def startup_finished(self):
+        pass
+
     def processes_seen(self, report):
         self.reports.append(report)
 

@@ -66,6 +66,9 @@ class SessionListener(Protocol):
 
     def state_changed(self, state: SessionState) -> None: ...
 
+    def startup_finished(self) -> None:
+        """The integration line and the startup snippet have been sent, or given up."""
+
     def processes_seen(self, report: ProcessReport | ProcessesUnknown) -> None: ...
 
     def screen_replaced(self, redraw: Redraw) -> None: ...

@@ -7,8 +7,7 @@ from typing import Annotated
 
 from vaulterm.features.agents.commands import is_smart
 from vaulterm.features.containers.commands import host_of_containers
-from vaulterm.features.files.commands import folder_to_browse, is_remote, opening_reach
-from vaulterm.features.files.reach import find_reach
+from vaulterm.features.files.commands import folder_to_browse, is_remote, location_for_dialog
 from vaulterm.features.hosts.commands import GroupName, SnippetName, require_saved, require_snippet
 from vaulterm.features.ports.commands import ensure_saved
 from vaulterm.ui.chrome.sidebar import NARROWEST_WINDOW
@@ -18,6 +17,7 @@ from vaulterm.workspace.commands.registry import Section, never
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.program_location import locate_program
 from vaulterm.workspace.windows.window import Window
 from vaulterm.workspace.workspace import Notice
 
@@ -83,15 +83,15 @@ async def files_page(ctx: TerminalContext, pane: Pane) -> None:
     """Browse the pane's folder on its host, to send, fetch, edit, rename and delete."""
     from vaulterm.ui.pages.files import FilesPage
 
-    reach = await opening_reach(ctx, pane)
-    if pane.host and reach.folder:
-        ctx.window.overlays.open(opened := FilesPage(ctx.window, pane, reach.folder))
-        assumed, reach = reach.folder, await find_reach(pane)
-        right = not reach.obstacle and reach.folder in (None, assumed)
+    location = await location_for_dialog(ctx, pane)
+    if pane.host and location.folder:
+        ctx.window.overlays.open(opened := FilesPage(ctx.window, pane, location.folder))
+        assumed, location = location.folder, await locate_program(pane)
+        right = not location.obstacle and location.folder in (None, assumed)
         if right or ctx.window.overlays.page is not opened:
             return
         ctx.window.overlays.close(opened)
-    if folder := await folder_to_browse(ctx, pane, reach):
+    if folder := await folder_to_browse(ctx, pane, location):
         ctx.window.overlays.open(FilesPage(ctx.window, pane, folder))
 
 

@@ -6,8 +6,8 @@ import pytest
 from tests.support.app import save_host
 from tests.support.headless import at_prompt, headless
 from tests.support.proxy import FaultyProxy
-from vaulterm.features.files.commands import opening_reach
-from vaulterm.features.review.folders import git_of, likely_git_of
+from vaulterm.features.files.commands import location_for_dialog
+from vaulterm.features.review.checkouts import git_of, likely_git_of
 from vaulterm.workspace.commands.context import SCRIPT
 
 
@@ -25,16 +25,16 @@ async def test_actions_follow_a_cd_that_was_just_entered(sshd, integration, line
             pane.write(f"{line}\r".encode())
             assert likely_git_of(pane, None) is None
             saving = asyncio.create_task(registry.run("project.save", ["work"]))
-            copied, reach, git, *opened = await asyncio.gather(
+            copied, location, git, *opened = await asyncio.gather(
                 registry.run("pane.copy-cwd"),
-                opening_reach(context, pane),
+                location_for_dialog(context, pane),
                 git_of(pane),
                 registry.run("pane.popup", [], registry.window),
                 registry.run("tab.new", [], registry.window),
             )
             proxy.delay = 0
             started_in = [registry.workspace.find_pane(each).start.cwd for each in opened]
-            assert {copied, reach.folder, git.folder, *started_in} == {str(folder)}
+            assert {copied, location.folder, git.folder, *started_in} == {str(folder)}
             saved = await saving
             if "sleep" not in line:  # a running line is saved with the folder that it began in
                 assert str(folder) in Path(saved.splitlines()[0]).read_text()

@@ -4,10 +4,10 @@ import asyncio
 
 from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
-from vaulterm.features.files.reach import shown_reach
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.program_location import last_known_location
 from vaulterm.workspace.workspace import Workspace
 
 DEBOUNCE_SECONDS = 0.3
@@ -54,9 +54,12 @@ class BranchFollower:
                 self._poll.schedule(POLL_SECONDS)
                 if pane.machine not in stale or not pane.connected:
                     continue
-                if (reach := shown_reach(pane)).obstacle == "elsewhere":
+                if (location := last_known_location(pane)).obstacle == "elsewhere":
                     pane.branch = None
-                elif reach.folder and (key := (pane.machine, reach.folder)) not in self._reading:
+                elif (
+                    location.folder
+                    and (key := (pane.machine, location.folder)) not in self._reading
+                ):
                     self._reading[key] = self._workspace.background.start(self._read(*key))
 
     async def _read(self, machine: Machine, folder: str) -> None:
@@ -65,7 +68,7 @@ class BranchFollower:
         branch, changed = clean(found, MAX_BRANCH) or None, False
         for tab in self._workspace.tabs:
             for pane in tab:
-                there = pane.machine is machine and shown_reach(pane).folder == folder
+                there = pane.machine is machine and last_known_location(pane).folder == folder
                 if there and _is_followed(tab, pane):
                     name = branch if _names_tab(tab, pane) else tab.name
                     changed |= (pane.branch, tab.name) != (branch, name)

@@ -7,13 +7,13 @@ from time import monotonic
 from vaulterm.base.signals import connect_all
 from vaulterm.base.text import UNSAFE, clean
 from vaulterm.features.files.pasting import keys_held
-from vaulterm.features.files.reach import find_reach
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.programs.rules import AgentRule
 from vaulterm.smart.status import TurnStatus
 from vaulterm.transport.probe.trees import is_interactive_shell
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.program_location import locate_program
 from vaulterm.workspace.windows.manager import WindowManager
 from vaulterm.workspace.workspace import Notice, Workspace
 
@@ -52,13 +52,13 @@ async def resume_conversation(pane: Pane, workspace: Workspace) -> None:
         remember_conversation(pane, None)
         raise CommandError("That conversation cannot be resumed from here.")
     with keys_held(pane) as write:
-        reach = await find_reach(pane)
-        if reach.obstacle in ("elsewhere", "account"):
+        location = await locate_program(pane)
+        if location.obstacle in ("elsewhere", "account"):
             raise CommandError("This pane is not where that conversation was held.")
-        busy = reach.place and not is_interactive_shell(reach.place.program)
+        busy = location.place and not is_interactive_shell(location.place.program)
         if busy or conversation_of(pane) is not saved or not resumable_agent(pane):
             raise CommandError(NOT_AT_PROMPT)
-        line = _resume_line(saved, catalog, reach.folder) or line
+        line = _resume_line(saved, catalog, location.folder) or line
         write(ERASE_LINE + line.encode() + b"\r")
     rule = catalog.agent_rule(saved["agent"])
     if rule.picker_command and not rule.resume_picker:
@@ -127,17 +127,17 @@ class Conversations:
             self._offer(pane)
 
     async def _look_up(self, pane: Pane, turn: TurnStatus) -> None:
-        rule, identifier, reach = turn.rule, None, await find_reach(pane)
-        if rule.resume and reach.place and not reach.obstacle:
-            pids = reach.program_pids
+        rule, identifier, location = turn.rule, None, await locate_program(pane)
+        if rule.resume and location.place and not location.obstacle:
+            pids = location.program_pids
             identifier = await pane.machine.inspector.conversation(rule.key, pids)
         current = pane.status.agent_turn if pane in self._with_agent else None
         if not (current and current.started_at == turn.started_at):
             return
-        if reach.obstacle in ("elsewhere", "account"):
+        if location.obstacle in ("elsewhere", "account"):
             remember_conversation(pane, None)  # the pane's next shell will not be there
         elif _resume_arguments(rule, identifier or "") is not None and pane.connected:
-            folder = reach.folder or pane.cwd or ""
+            folder = location.folder or pane.cwd or ""
             found = {"agent": rule.key, "name": turn.program, "id": identifier or "", "cwd": folder}
             remember_conversation(pane, found)
 

@@ -6,10 +6,14 @@ from time import monotonic
 
 from msgspec import Struct
 
-from vaulterm.features.files.reach import Reach, find_reach, last_found
 from vaulterm.transport.probe.claude import ClaudeSession
 from vaulterm.transport.probe.inspector import Checkout
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.program_location import (
+    ProgramLocation,
+    cached_location,
+    locate_program,
+)
 from vaulterm.workspace.workspace import Workspace
 
 REFRESH_SECONDS = 2.0
@@ -65,13 +69,15 @@ class DetailReader:
             checkout = await inspector.checkout(folder)
         for pane in panes:
             # Only an agent can be elsewhere while the header shows a folder.
-            reach = (last_found(pane) or await find_reach(pane)) if pane.status.agent else Reach()
-            agent = pane.status.agent
+            agent, location = pane.status.agent, ProgramLocation()
+            if agent:
+                location = cached_location(pane) or await locate_program(pane)
+                agent = pane.status.agent
             # `docker compose up` leaves the user in this folder. An agent behind it is not.
-            away = agent and reach.obstacle in ("elsewhere", "unknown")
+            away = agent and location.obstacle in ("elsewhere", "unknown")
             claude = None
-            if agent == "claude" and reach.place and not reach.obstacle:
-                claude = await inspector.claude_session(reach.program_pids)
+            if agent == "claude" and location.place and not location.obstacle:
+                claude = await inspector.claude_session(location.program_pids)
             if not pane.closed:
                 details = self._known[pane.id] = self.of(pane)
                 details.folder, details.claude = folder, claude

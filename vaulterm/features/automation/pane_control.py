@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Collection
-from time import monotonic
 from typing import Any
 
 from vaulterm.terminal.input.encode import encode_key
@@ -13,7 +12,6 @@ from vaulterm.workspace.pane.records import pane_record, pane_state
 from vaulterm.workspace.workspace import Workspace
 
 READY_SECONDS = 60.0  # the user may have a password to type
-READY_POLL_SECONDS = 0.02
 # Agents take an Enter that arrives together with text for part of a paste.
 AGENT_ENTER_PAUSE = 0.2
 INTERRUPT = b"\x03"
@@ -73,16 +71,19 @@ def _open_questions(pane: Pane) -> set[tuple[str | None, float]]:
 
 
 async def _until_ready(pane: Pane) -> None:
-    deadline = monotonic() + READY_SECONDS
+    def is_starting() -> bool:
+        typing_startup = pane.connected and not pane.session.ready
+        return typing_startup or pane.state.connection == "connecting"
+
+    try:
+        async with asyncio.timeout(READY_SECONDS):
+            await pane.wait_until(lambda: pane.state.question is not None or not is_starting())
+    except TimeoutError:
+        raise CommandError(
+            f"Pane {pane.id} is still connecting after {READY_SECONDS:g} seconds, so "
+            "nothing was typed. The app may be asking for a password."
+        ) from None
     _require_input_accepted(pane)
-    while not (pane.connected and pane.session.ready) and pane.state.question is None:
-        if monotonic() > deadline:
-            raise CommandError(
-                f"Pane {pane.id} is still connecting after {READY_SECONDS:g} seconds, so "
-                "nothing was typed. The app may be asking for a password."
-            )
-        await asyncio.sleep(READY_POLL_SECONDS)
-        _require_input_accepted(pane)
 
 
 async def wait_for_state(
@@ -104,15 +105,13 @@ async def wait_for_state(
                 outcome.set_exception(error)
 
     events = workspace.pane_events
-    signals = (events.status_changed, events.connection_changed, events.closed)
+    signals = (events.status_changed, events.connection_changed, events.became_ready, events.closed)
     disconnects = [*(each.connect(check) for each in signals), workspace.configured.connect(check)]
     try:
         check()
         async with asyncio.timeout(timeout):
             while not outcome.done():
-                # No signal says that a session has become ready.
-                starting = pane.connected and not pane.session.ready
-                await asyncio.wait([outcome], timeout=READY_POLL_SECONDS if starting else 1.0)
+                await asyncio.wait([outcome], timeout=1.0)
                 check()
     except TimeoutError:
         if not outcome.done():

@@ -10,7 +10,6 @@ from typing import NamedTuple, TypeVar
 from vaulterm.base.text import counted
 from vaulterm.features.files import pasting
 from vaulterm.features.files.edit_manager import EditManager
-from vaulterm.features.files.reach import Reach, check_reach, find_reach, shown_reach
 from vaulterm.features.files.transfers import HostFiles, Transfer, Transfers, first_few, label_for
 from vaulterm.system import environment
 from vaulterm.transport.files.disk import UnusablePath, display_path
@@ -21,12 +20,17 @@ from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.errors import CommandError, UsageError
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.program_location import (
+    ProgramLocation,
+    last_known_location,
+    locate_program,
+)
 from vaulterm.workspace.windows.window import PathField, Window
 
 T = TypeVar("T")
 command = Section("Files", uses_caller_folder=True)
-HERE = LocalDisk()
-COMPLETE_HERE = partial(complete_path, HERE)
+LOCAL_DISK = LocalDisk()
+complete_local_path = partial(complete_path, LOCAL_DISK)
 
 
 class _PathPrompt(NamedTuple):
@@ -47,14 +51,14 @@ async def send(
     ctx: Context, path: str | None = None, *, pane: Pane, folder: str | None = None
 ) -> str | list[str] | None:
     """Upload a file, folder or pattern into FOLDER, by default the pane's. Gives where it is."""
-    reach = await _starting_reach(ctx, pane, path)
+    location = await _initial_location(ctx, pane, path)
     copy = partial(_transfer_files, ctx, pane, sending=True)
-    if path is not None and (into := folder or reach.folder) and reach.can_use(into):
-        return await copy(reach, path, into)
-    start = display_path(folder or reach.folder or "~")
+    if path is not None and (into := folder or location.folder) and location.can_resolve(into):
+        return await copy(location, path, into)
+    start = display_path(folder or location.folder or "~")
     source = _PathPrompt("From this computer", path, on_host=False)
     target = _PathPrompt(f"To {pane.host_label}", start, on_host=True, folders_only=True)
-    return await _ask(ctx, "Send", pane, reach, [source, target], copy, "FOLDER as a full path")
+    return await _ask_paths(ctx, "Send", pane, location, [source, target], copy)
 
 
 @command("file.fetch", "Fetch Files", key="d", when=is_remote)
@@ -62,20 +66,25 @@ async def fetch(
     ctx: Context, path: str | None = None, folder: str = ".", *, pane: Pane
 ) -> str | list[str] | None:
     """Download a file, folder or pattern into FOLDER, by default your own. Gives where it is."""
-    reach = await _starting_reach(ctx, pane, path)
-    if path is None or not reach.can_use(path):
-        return await ask_and_fetch(ctx, pane, path, folder, reach)
-    return await _transfer_files(ctx, pane, reach, path, folder, sending=False)
+    location = await _initial_location(ctx, pane, path)
+    if path is not None and location.can_resolve(path):
+        return await _transfer_files(ctx, pane, location, path, folder, sending=False)
+    return await ask_and_fetch(ctx, pane, path, folder, location)
 
 
 async def ask_and_fetch(
-    ctx: Context, pane: Pane, path: str | None, folder: str = ".", reach: Reach | None = None
+    ctx: Context,
+    pane: Pane,
+    path: str | None,
+    folder: str = ".",
+    known: ProgramLocation | None = None,
 ) -> str | list[str] | None:
-    reach, into = reach or shown_reach(pane), display_path(str(environment.local_path(folder)))
+    location = known or last_known_location(pane)
+    into = display_path(str(environment.local_path(folder)))
     source = _PathPrompt(f"From {pane.host_label}", path, on_host=True)
     target = _PathPrompt("To this computer", into, on_host=False, folders_only=True)
     copy = partial(_transfer_files, ctx, pane, sending=False)
-    return await _ask(ctx, "Fetch", pane, reach, [source, target], copy)
+    return await _ask_paths(ctx, "Fetch", pane, location, [source, target], copy)
 
 
 @command("file.edit", "Edit a Remote File Here", when=is_remote)
@@ -103,16 +112,16 @@ async def _act_on_file(
     act: Callable[[str, str | None], Awaitable[str]],
 ) -> str | None:
     """Ask for a path if none is given, then call `act` with it and the folder it starts from."""
-    reach = await _starting_reach(ctx, pane, path)
-    if path is not None and reach.can_use(path):
-        return await act(path, reach.folder)
+    location = await _initial_location(ctx, pane, path)
+    if path is not None and location.can_resolve(path):
+        return await act(path, location.folder)
 
-    async def check_and_act(reach: Reach, typed: str) -> str:
-        await check_reach(pane, reach)
-        return await act(typed, reach.folder)
+    async def check_and_act(location: ProgramLocation, typed: str) -> str:
+        await _require_no_new_obstacle(pane, location)
+        return await act(typed, location.folder)
 
     field = _PathPrompt(f"File on {pane.host_label}", path, on_host=True)
-    return await _ask(ctx, title, pane, reach, [field], check_and_act)
+    return await _ask_paths(ctx, title, pane, location, [field], check_and_act)
 
 
 @command(
@@ -129,16 +138,16 @@ async def attach(ctx: Context, path: str | None = None, *, pane: Pane) -> str | 
     if path is None and not ctx.interactive:
         raise UsageError("PATH is missing.")
     pasting.require_connected(pane)
-    finding = ctx.workspace.background.start(find_reach(pane))  # before any dialog
+    locating = ctx.workspace.background.start(locate_program(pane))  # before any dialog
 
     async def upload(typed: str) -> str | list[str]:
-        placed = await pasting.attach_files(ctx, pane, typed, finding, waited=path is None)
+        placed = await pasting.attach_files(ctx, pane, typed, locating, waited=path is None)
         return placed[0] if len(placed) == 1 else placed
 
     if path is not None:
         return await upload(path)
-    field = PathField("File on this computer", "", COMPLETE_HERE)
-    return await _ask_until_right(ctx, "Attach", "", [field], upload)
+    field = PathField("File on this computer", "", complete_local_path)
+    return await _ask_until_usable(ctx, "Attach", "", [field], upload)
 
 
 @command("pane.paste", "Paste Text or Image", key="v")
@@ -149,76 +158,82 @@ async def paste(ctx: Context, pane: Pane) -> None:
     await pasting.paste_clipboard(ctx, pane)
 
 
-async def folder_to_browse(ctx: Context, pane: Pane, reach: Reach | None = None) -> str | None:
+async def folder_to_browse(ctx: Context, pane: Pane, location: ProgramLocation) -> str | None:
     """The pane's own folder, or else the one that the person names."""
     with contextlib.closing(HostFiles(pane.machine)) as remote:
-        reach = reach or await find_reach(pane)
-        if reach.folder:
-            return reach.folder
+        if location.folder:
+            return location.folder
         folders = partial(remote.complete, base=None, folders_only=True)
         field = PathField(f"Folder on {pane.host_label}", "~", folders)
-        answers = await ctx.window.ask_paths("Browse", reach.why, [field])
+        answers = await ctx.window.ask_paths("Browse", location.explanation, [field])
     return answers[0] if answers else None
 
 
-async def opening_reach(ctx: Context, pane: Pane) -> Reach:
-    """The Reach for a dialog or page, which must open before the keys typed ahead are let go."""
+async def location_for_dialog(ctx: Context, pane: Pane) -> ProgramLocation:
+    """The location for a dialog or page, which must open before keys typed ahead are released."""
     folder = await ctx.folder_of(pane)
-    reach = shown_reach(pane)  # after the wait, during which it may change
-    return reach._replace(folder=folder) if reach.folder and folder else reach
+    location = last_known_location(pane)  # after the wait, during which it may change
+    return location._replace(folder=folder) if location.folder and folder else location
 
 
-async def _starting_reach(ctx: Context, pane: Pane, path: str | None) -> Reach:
+async def _initial_location(ctx: Context, pane: Pane, path: str | None) -> ProgramLocation:
     if path is not None:
-        return await find_reach(pane)
+        return await locate_program(pane)
     if not ctx.interactive:
         raise UsageError("PATH is missing.")
-    return await opening_reach(ctx, pane)
+    return await location_for_dialog(ctx, pane)
 
 
-async def _ask(
+async def _require_no_new_obstacle(pane: Pane, before: ProgramLocation) -> None:
+    if before.obstacle != "elsewhere":
+        now = await locate_program(pane)
+        if now.has_new_obstacle(before):
+            raise CommandError(f"{now.explanation} Nothing was transferred.")
+
+
+async def _ask_paths(
     ctx: Context,
     title: str,
     pane: Pane,
-    reach: Reach,
-    fields: Sequence[_PathPrompt],
+    location: ProgramLocation,
+    prompts: Sequence[_PathPrompt],
     act: Callable[..., Awaitable[T]],
-    needed: str = "a full PATH",
 ) -> T | None:
-    """Ask for paths, and call `act` with the reach and those. A script is told what is `needed`."""
-    with contextlib.closing(HostFiles(pane.machine)) as remote:
-        if not ctx.interactive:
-            elsewhere = reach.obstacle == "elsewhere"
-            advice = "Nothing was transferred." if elsewhere else f"Give {needed}."
-            raise CommandError(f"{reach.why} {advice}")
-        start = display_path(reach.folder or "~")
-        note = f"Paths on {pane.host_label} start from {start}."
-        note = note if reach.folder else f"{reach.why} {note}"
-        asked = []
-        for label, initial, on_host, folders_only in fields:
-            names = partial(remote.complete, base=reach.folder) if on_host else COMPLETE_HERE
-            asked.append(PathField(label, initial or "", partial(names, folders_only=folders_only)))
-        finding = ctx.workspace.background.start(find_reach(pane))  # if `opening_reach` gave up
+    """Ask for paths, one of them on the host, and call `act(location, *paths)`."""
+    remote, host_index = HostFiles(pane.machine), [each.on_host for each in prompts].index(True)
+    if not ctx.interactive:
+        needed = "FOLDER as a full path" if prompts[host_index].folders_only else "a full PATH"
+        elsewhere = location.obstacle == "elsewhere"
+        advice = "Nothing was transferred." if elsewhere else f"Give {needed}."
+        raise CommandError(f"{location.explanation} {advice}")
+    start = display_path(location.folder or "~")
+    note = f"Paths on {pane.host_label} start from {start}."
+    note = note if location.folder else f"{location.explanation} {note}"
+    fields = []
+    for label, initial, on_host, folders_only in prompts:
+        complete = (
+            partial(remote.complete, base=location.folder) if on_host else complete_local_path
+        )
+        fields.append(PathField(label, initial or "", partial(complete, folders_only=folders_only)))
+    # On a slow link, the dialog may have opened with the folder from before a `cd`.
+    locating = ctx.workspace.background.start(locate_program(pane))
 
-        async def act_unless_moved(*answers: str) -> T | None:
-            now = await finding
-            typed = next(text for each, text in zip(fields, answers, strict=True) if each.on_host)
-            follows_pane = typed == start or not typed.lstrip().startswith(("/", "~"))
-            if not (follows_pane and reach.folder and now.folder) or now.folder == reach.folder:
-                return await act(reach, *answers)
-            ctx.window.tell("The pane has changed folder. Check the paths.")
-            again = [
-                each._replace(
-                    initial=display_path(now.folder) if each.on_host and text == start else text
-                )
-                for each, text in zip(fields, answers, strict=True)
-            ]
-            return await _ask(ctx, title, pane, now, again, act)
+    async def act_unless_moved(*paths: str) -> T | None:
+        now, typed = await locating, paths[host_index]
+        follows_pane = typed == start or not typed.lstrip().startswith(("/", "~"))
+        if not (follows_pane and location.folder) or now.folder in (None, location.folder):
+            return await act(location, *paths)
+        ctx.window.tell("The pane has changed folder. Check the paths.")
+        again = [each._replace(initial=text) for each, text in zip(prompts, paths, strict=True)]
+        if typed == start and now.folder:
+            again[host_index] = again[host_index]._replace(initial=display_path(now.folder))
+        return await _ask_paths(ctx, title, pane, now, again, act)
 
-        return await _ask_until_right(ctx, title, note, asked, act_unless_moved)
+    with contextlib.closing(remote):
+        return await _ask_until_usable(ctx, title, note, fields, act_unless_moved)
 
 
-async def _ask_until_right(
+async def _ask_until_usable(
     ctx: Context,
     title: str,
     note: str,
@@ -238,15 +253,17 @@ async def _ask_until_right(
 
 
 async def _transfer_files(
-    ctx: Context, pane: Pane, reach: Reach, typed: str, folder: str, *, sending: bool
+    ctx: Context, pane: Pane, location: ProgramLocation, typed: str, folder: str, *, sending: bool
 ) -> str | list[str] | None:
     doing = f"{'sending' if sending else 'fetching'} {label_for([typed.strip()])}"
     transfer = Transfer(ctx.workspace, pane, doing)
 
     async def work() -> TransferPlan | None:
-        remote, _ = await asyncio.gather(transfer.remote.disk(), check_reach(pane, reach))
-        source, target = (HERE, remote) if sending else (remote, HERE)
-        source_base, target_base = (None, reach.folder) if sending else (reach.folder, None)
+        remote, _ = await asyncio.gather(
+            transfer.remote.disk(), _require_no_new_obstacle(pane, location)
+        )
+        source, target = (LOCAL_DISK, remote) if sending else (remote, LOCAL_DISK)
+        source_base, target_base = (None, location.folder) if sending else (location.folder, None)
         paths = await expand_typed(source, typed, source_base)
         into = target.absolute(folder.strip(), target_base)
         if folder != folder.strip():  # the spaces may be part of its name
@@ -255,7 +272,7 @@ async def _transfer_files(
         if plan.clashes:
             if not await _may_replace(ctx, plan):
                 return None
-            await check_reach(pane, reach)  # again, since the question took time
+            await _require_no_new_obstacle(pane, location)  # again, since the question took time
         await transfer.carry_out(plan)
         return plan
 

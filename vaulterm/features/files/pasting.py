@@ -9,8 +9,8 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from urllib.parse import unquote
 
 from vaulterm.features.files.attachments import Attachments
-from vaulterm.features.files.reach import Reach, find_reach
 from vaulterm.features.files.transfers import first_few, label_for
+from vaulterm.smart.programs.families import name_of
 from vaulterm.system.clipboard import ClipboardContent, ClipboardError, read_clipboard, read_primary
 from vaulterm.transport.files.disk import TransferError, display_path
 from vaulterm.transport.files.local import LocalDisk
@@ -19,6 +19,7 @@ from vaulterm.transport.machines.machine import Machine
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.program_location import ProgramLocation, locate_program
 
 HOLD_SECONDS = 5.0
 HOLD_ROUND_TRIPS = 20  # more, for the checks of the program before and after an upload
@@ -59,44 +60,55 @@ def require_connected(pane: Pane) -> None:
         raise CommandError(f"{pane.host_label} is not connected. Nothing was pasted.")
 
 
-async def _require_same_program(pane: Pane, before: Reach) -> None:
+def _program_identity(location: ProgramLocation) -> tuple[int, str] | None:
+    place = location.place
+    return (place.program.pid, name_of(place.program)) if place else None
+
+
+async def _require_same_program(pane: Pane, before: ProgramLocation) -> None:
     """Raise if the program has changed: a path is pasted only into the one it was meant for."""
-    now = await find_reach(pane)
+    now = await locate_program(pane)
     require_connected(pane)
-    if now.is_worse_than(before):
-        raise CommandError(f"{now.why} Nothing was pasted.")
-    if not now.has_program_of(before):
+    if now.has_new_obstacle(before):
+        raise CommandError(f"{now.explanation} Nothing was pasted.")
+    if _program_identity(now) != _program_identity(before):
         raise CommandError("Another program is in front in that pane now. Nothing was pasted.")
 
 
 async def _upload(
-    ctx: Context, pane: Pane, reach: Reach, files: list[str] | ClipboardContent, *, waited: bool
+    ctx: Context,
+    pane: Pane,
+    location: ProgramLocation,
+    files: list[str] | ClipboardContent,
+    *,
+    waited: bool,
 ) -> list[str]:
-    """Upload for the program of `reach`, and give paths to paste at once.
+    """Upload for the program of `location`, and give paths to paste at once.
 
-    `waited` means that a dialog has been open since `reach` was found.
+    `waited` means that a dialog has been open since `location` was found.
     """
     require_connected(pane)
     # An attachment is private to the login's account, which keeps out all others but root.
-    as_root = reach.obstacle == "account" and reach.place and reach.place.account == "root"
-    if reach.obstacle == "unknown" and ctx.interactive:
-        text = f"{reach.why} Only a program of your account on {pane.host_label} can read the file."
+    as_root = location.obstacle == "account" and location.place and location.place.account == "root"
+    if location.obstacle == "unknown" and ctx.interactive:
+        limit = f"Only a program of your account on {pane.host_label} can read the file."
+        text = f"{location.explanation} {limit}"
         if not await ctx.window.confirm("Attach it anyway?", text, unprompted=True):
             raise CommandError("Nothing was pasted.")
-    elif reach.obstacle and not as_root:
-        raise CommandError(f"{reach.why} Nothing was pasted.")
+    elif location.obstacle and not as_root:
+        raise CommandError(f"{location.explanation} Nothing was pasted.")
     if waited and not pane.machine.is_local:
-        await _require_same_program(pane, reach)
+        await _require_same_program(pane, location)
     if isinstance(files, ClipboardContent):
         placed = await ctx.app[Attachments].add_image(pane, files)
     else:
         placed = await ctx.app[Attachments].add_files(pane, files)
-    await _require_same_program(pane, reach)
+    await _require_same_program(pane, location)
     return placed
 
 
 async def attach_files(
-    ctx: Context, pane: Pane, typed: str, finding: Awaitable[Reach], *, waited: bool
+    ctx: Context, pane: Pane, typed: str, finding: Awaitable[ProgramLocation], *, waited: bool
 ) -> list[str]:
     """Upload what `typed` names on this computer, and paste the paths. Returns them too."""
     with keys_held(pane) as write:
@@ -115,7 +127,7 @@ async def paste_clipboard(ctx: Context, pane: Pane) -> None:
         if not clip.data:
             raise CommandError("The clipboard is empty.")
         if clip.image_suffix:
-            placed = await _upload(ctx, pane, await find_reach(pane), clip, waited=False)
+            placed = await _upload(ctx, pane, await locate_program(pane), clip, waited=False)
             write(_as_pastes(pane, placed))
         elif ctx.workspace.tab_of(pane).input_targets(pane)[1:]:
             _paste_text(ctx, pane, clip.data, write)
@@ -146,11 +158,13 @@ async def paste_or_drop(ctx: Context, pane: Pane, text: bytes) -> bytes:
         return as_text
     if not (paths := await asyncio.to_thread(dropped_paths, text)):
         return as_text
-    reach, missing = await asyncio.gather(find_reach(pane), _all_missing(pane.machine, paths))
+    location, missing = await asyncio.gather(
+        locate_program(pane), _all_missing(pane.machine, paths)
+    )
     if not missing:
         return as_text
-    if reach.obstacle == "elsewhere":
-        ctx.workspace.tell(f"{reach.why} The path was pasted as text.")
+    if location.obstacle == "elsewhere":
+        ctx.workspace.tell(f"{location.explanation} The path was pasted as text.")
         return as_text
     title = f"Upload {label_for(paths)} to {pane.host_label}?"
     names = first_few([display_path(path) for path in paths], "\n")
@@ -158,7 +172,7 @@ async def paste_or_drop(ctx: Context, pane: Pane, text: bytes) -> bytes:
     answers = {"y": "Upload and paste its path", "n": "Paste the text"}
     answer = await ctx.window.decide(title, words, answers, unprompted=True)
     if answer == "y":
-        return _as_pastes(pane, await _upload(ctx, pane, reach, paths, waited=True))
+        return _as_pastes(pane, await _upload(ctx, pane, location, paths, waited=True))
     return b"" if answer is None else as_text
 
 

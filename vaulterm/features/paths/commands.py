@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 
 from vaulterm.base.text import escaped
-from vaulterm.features.files.reach import Reach, find_reach, shown_reach
 from vaulterm.features.paths.feature import PathsFeature
 from vaulterm.features.paths.files import FoundPath, find_all, viewable_as
 from vaulterm.features.paths.printed import (
@@ -20,6 +19,11 @@ from vaulterm.workspace.commands.popups import open_popup
 from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.program_location import (
+    ProgramLocation,
+    last_known_location,
+    locate_program,
+)
 from vaulterm.workspace.windows.window import Window
 
 command = Section("Files")
@@ -91,22 +95,22 @@ async def _find_existing(
     pane.display.compact_later()
     earlier = ctx.app[PathsFeature].earlier_folders(pane)  # now, since the rows may move
 
-    async def search(reach: Reach) -> list[FoundPath]:
-        usable = [each for each in candidates if reach.can_use(each.location.path)]
+    async def search(where: ProgramLocation) -> list[FoundPath]:
+        usable = [each for each in candidates if where.can_resolve(each.location.path)]
         if not usable:
             return []
-        return await find_all(pane.machine, usable, reach.folder, earlier, only_first=only_first)
+        return await find_all(pane.machine, usable, where.folder, earlier, only_first=only_first)
 
     # The status is nearly always right, so search by it during the round trips that check it.
-    shown = shown_reach(pane)
+    shown = last_known_location(pane)
     if pane.connected:
-        found, reach = await asyncio.gather(search(shown), find_reach(pane))
+        found, where = await asyncio.gather(search(shown), locate_program(pane))
     else:
-        found, reach = await search(shown), shown
-    if (reach.folder, reach.obstacle) != (shown.folder, shown.obstacle):
-        found = await search(reach)
-    if not found and not all(reach.can_use(each.location.path) for each in candidates):
-        raise NoSuchPath(reach.why)
+        found, where = await search(shown), shown
+    if (where.folder, where.obstacle) != (shown.folder, shown.obstacle):
+        found = await search(where)
+    if not found and not all(where.can_resolve(each.location.path) for each in candidates):
+        raise NoSuchPath(where.explanation)
     return found
 
 

@@ -17,13 +17,13 @@ from vaulterm.features.reruns.lines import EnteredLine
 from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.workspace.commands.arguments import Ask
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.folders import current_folder
 from vaulterm.workspace.commands.popups import line_from_argv
 from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.completion import complete_from
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.layout.splits import Axis, SplitNode
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.program_location import current_folder
 
 command = Section("Projects")
 NONE_YET = "There are no projects yet. Save Project makes one of what is open."

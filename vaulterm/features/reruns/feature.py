@@ -9,7 +9,6 @@ from vaulterm.base.signals import connect_all
 from vaulterm.base.text import clean
 from vaulterm.features.agents.conversations import ERASE_LINE, conversation_of
 from vaulterm.features.files.pasting import keys_held
-from vaulterm.features.files.reach import find_reach
 from vaulterm.features.reruns import lines
 from vaulterm.features.reruns.lines import EnteredLine
 from vaulterm.smart.programs.harmless_lines import is_harmless
@@ -18,6 +17,7 @@ from vaulterm.workspace.app import Feature
 from vaulterm.workspace.commands.popups import line_from_argv
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.program_location import locate_program
 from vaulterm.workspace.workspace import Notice
 
 MOVED_ON_SECONDS = 10.0  # of another program, after which the lost one is forgotten
@@ -69,13 +69,13 @@ class RerunsFeature(Feature):
     async def rerun(self, pane: Pane, ran: EnteredLine) -> None:
         """Type the line if the pane's own shell is waiting. Only a whole line gets Enter."""
         with keys_held(pane) as write:
-            reach = await find_reach(pane)
-            if reach.obstacle:
+            location = await locate_program(pane)
+            if location.obstacle:
                 raise CommandError(f"Pane {pane.id} is not known to be where that ran.")
-            busy = reach.place and not is_interactive_shell(reach.place.program)
+            busy = location.place and not is_interactive_shell(location.place.program)
             if busy or self.lost(pane) is not ran:
                 raise CommandError(f"Pane {pane.id} is not at its prompt, so nothing was run.")
-            line = lines.line_to_type(ran, reach.folder or pane.cwd)
+            line = lines.line_to_type(ran, location.folder or pane.cwd)
             self._lines[pane].lost = None
             write(ERASE_LINE + line.encode() + b"\r" * ran.whole)
         if not ran.whole:

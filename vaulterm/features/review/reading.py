@@ -5,12 +5,13 @@ import contextlib
 from collections.abc import Callable
 from time import monotonic
 
+from vaulterm.features.review.checkouts import git_of, likely_git_of
 from vaulterm.features.review.comments import ReviewNotes, ReviewStore, checkout_key
-from vaulterm.features.review.folders import git_of, likely_git_of, tmux_pane_of
 from vaulterm.transport.git.changes import ChangedFile, ChangeReader, Changes, Scope
 from vaulterm.transport.git.runner import Git, NotARepository
 from vaulterm.workspace.errors import EXPECTED
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.program_location import find_tmux_pane
 
 REFRESH_SECONDS = 1.5
 LONGEST_PAUSE_SECONDS = 10.0
@@ -21,7 +22,7 @@ class ReviewReading:
     """Follows one program's folder. In the user's tmux, it stays with the pane that it began on."""
 
     def __init__(self, store: ReviewStore, pane: Pane, tmux_pane: str | None) -> None:
-        inner = tmux_pane_of(pane)
+        inner = find_tmux_pane(pane)
         self.store, self.pane = store, pane
         self.tmux_pane = tmux_pane or (inner.id if inner else None)
         self.scope: Scope = "uncommitted"

@@ -4,7 +4,7 @@ import asyncio
 import posixpath
 from collections.abc import Sequence
 
-from vaulterm.features.review.folders import git_of
+from vaulterm.features.review.checkouts import git_of
 from vaulterm.features.review.patches import decoded_lines, escape_hidden, escape_name, remarks_on
 from vaulterm.transport.git.changes import ChangedFile, ChangeReader, Changes, Scope
 from vaulterm.workspace.pane.pane import Pane

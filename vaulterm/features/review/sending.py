@@ -9,13 +9,14 @@ from msgspec.structs import replace
 from vaulterm.base.text import counted
 from vaulterm.features.inbox.answers import AnswerSender
 from vaulterm.features.inbox.entries import InboxEntry
+from vaulterm.features.review.checkouts import git_of
 from vaulterm.features.review.comments import Comment, ReviewStore, checkout_key, compose_message
-from vaulterm.features.review.folders import git_of, tmux_pane_of
 from vaulterm.features.review.patches import DiffLine, decoded_lines, escape_name
 from vaulterm.transport.git.changes import MAX_FILE_BYTES
 from vaulterm.transport.git.runner import Git
 from vaulterm.workspace.errors import CommandError, UsageError
 from vaulterm.workspace.pane.pane import Pane, Writer
+from vaulterm.workspace.pane.program_location import find_tmux_pane
 
 
 async def _read_file_lines(git: Git, path: str) -> dict[int, str]:
@@ -52,7 +53,7 @@ async def add_comment(store: ReviewStore, pane: Pane, path: str, numbers: str, t
 
 def agent_entry(pane: Pane, tmux_pane: str | None) -> InboxEntry:
     """The agent that would get a paste now. Raises if there is none, or it asks something."""
-    inner = tmux_pane_of(pane, tmux_pane)
+    inner = find_tmux_pane(pane, tmux_pane)
     place = inner.id if inner else tmux_pane
     if not (turn := pane.status.turn_at(place)):
         raise CommandError("No agent is in front in that pane. The comments are kept.")

@@ -1,7 +1,7 @@
 """From a pane to its repository and its task, and from a task to its panes."""
 
 from vaulterm.base.text import escaped
-from vaulterm.features.review.folders import git_of
+from vaulterm.features.review.checkouts import git_of
 from vaulterm.transport.git.runner import Git
 from vaulterm.transport.git.worktrees import Repository, Task, read_repository
 from vaulterm.transport.machines.machine import Machine

@@ -5,7 +5,7 @@ import contextlib
 from functools import partial
 
 from vaulterm.base.text import escaped
-from vaulterm.features.review.folders import git_of
+from vaulterm.features.review.checkouts import git_of
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.git.runner import Git
 from vaulterm.workspace.app import App

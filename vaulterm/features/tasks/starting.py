@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from vaulterm.base.text import clean, clean_lines, escaped
 from vaulterm.config.models import Host
 from vaulterm.features.inbox.answers import AnswerSender
-from vaulterm.features.review.folders import git_of
+from vaulterm.features.review.checkouts import git_of
 from vaulterm.features.review.sending import agent_entry
 from vaulterm.features.tasks.feature import NAME_LABEL, TasksFeature, showing_progress
 from vaulterm.features.tasks.offers import sharing_warning

@@ -14,7 +14,7 @@ from vaulterm.base.text import counted
 from vaulterm.features.inbox.entries import InboxEntry
 from vaulterm.features.inbox.excerpts import Excerpt
 from vaulterm.features.inbox.reading import AnswerKey, InboxReading
-from vaulterm.features.review.folders import changed_file_count
+from vaulterm.features.review.checkouts import changed_file_count
 from vaulterm.smart.status import Choice
 from vaulterm.ui.input.keymap import Action, moving_actions, step_actions
 from vaulterm.ui.pages import inbox_lines

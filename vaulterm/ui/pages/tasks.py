@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from vaulterm.base.text import counted, escaped
-from vaulterm.features.review.folders import git_of
+from vaulterm.features.review.checkouts import git_of
 from vaulterm.features.tasks.finding import panes_in, tmux_windows_in
 from vaulterm.features.tasks.finishing import discard_task, merge_task
 from vaulterm.features.tasks.starting import change_setup_line, open_task, start_task

@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 from vaulterm.base.text import clean
 from vaulterm.config.models import Host, McpAccess
 from vaulterm.workspace.app import App
-from vaulterm.workspace.commands.folders import current_folder
 from vaulterm.workspace.errors import Forbidden, NotFound, no_such_pane
 from vaulterm.workspace.pane.pane import Pane
+from vaulterm.workspace.pane.program_location import current_folder
 from vaulterm.workspace.stores import Stores
 from vaulterm.workspace.windows.window import HOLD_KEYS_SECONDS, Window
 from vaulterm.workspace.workspace import Workspace

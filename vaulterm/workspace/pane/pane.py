@@ -1,5 +1,6 @@
 """One pane: a session, the terminal that it draws on, and what it is doing."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from time import monotonic
@@ -182,6 +183,23 @@ class Pane:
         else:
             self._send(data, writer)
 
+    async def wait_until(self, condition: Callable[[], object]) -> None:
+        """Wait until a condition on its connection or status holds, or the pane is closed."""
+        changed, events = asyncio.Event(), self._events
+        disconnect = connect_all(
+            lambda pane: changed.set() if pane is self else None,
+            events.connection_changed,
+            events.became_ready,
+            events.status_changed,
+            events.closed,
+        )
+        try:
+            while not (self.closed or condition()):
+                changed.clear()
+                await changed.wait()
+        finally:
+            disconnect()
+
     def encode_paste(self, text: bytes) -> bytes:
         """The bytes for `write` that paste this text."""
         modes = self.emulator.modes
@@ -342,6 +360,9 @@ class Pane:
     def state_changed(self, state: SessionState) -> None:
         self._enqueue(partial(self._apply_state, state))
 
+    def startup_finished(self) -> None:
+        self._events.became_ready.emit(self)
+
     def screen_replaced(self, redraw: Redraw) -> None:
         self.silence.server_answered()
         for step in self._redraws.steps(redraw):
@@ -466,6 +487,7 @@ class PaneEvents:
         self.drew: Signal[[Pane, Change]] = Signal()  # only while it is visible
 
         self.connection_changed: Signal[[Pane]] = Signal()  # `state`
+        self.became_ready: Signal[[Pane]] = Signal()  # `session.ready`, if later than that
         self.host_changed: Signal[[Pane]] = Signal()  # its host was saved, renamed or edited
         self.writer_changed: Signal[[Pane]] = Signal()  # `last_writer` or `driver`
         self.latency_changed: Signal[[Pane]] = Signal()  # the shown round trip, or a silent server

@@ -86,6 +86,7 @@ class StartupSession(Session):
         if obstacle:
             self._note_skipped(host, obstacle)
         self._typer, self._probed.awaits_prompt = None, False
+        self._listener.startup_finished()
 
     def _detach(self) -> None:
         if self._typer:
