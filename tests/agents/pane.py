@@ -114,9 +114,9 @@ async def open_pane(host, recording, plain=False):
     catalog = Catalog.load()
     pane = Pane(catalog, recording, plain)
     links = LinkPool(ScriptedPrompter(), MemorySecrets())
-    sessions = SessionFactory(Machines(links))
+    sessions = SessionFactory(machines := Machines(links))
     request = SessionRequest(uuid.uuid4().hex, COLUMNS, ROWS, True, catalog.is_agent)
-    pane.session = sessions.remote(host, request, pane)
+    pane.session = sessions.create(machines.of(host), request, pane)
     pane.session.start()
     try:
         await pane.expect(lambda: pane.session.ready)

@@ -124,17 +124,14 @@ class PretendSession:
 class PretendSessions:
     close = PretendSession.close
 
-    def __init__(self, machines, _state):
-        self._machines = machines
+    def __init__(self, _machines, _state):
+        pass
 
     async def unattached(self, _):
         return []
 
-    def local(self, _request, listener):
-        return PretendSession(self._machines.local, listener)
-
-    def remote(self, host, _request, listener):
-        return PretendSession(self._machines.remote(host), listener)
+    def create(self, machine, _request, listener):
+        return PretendSession(machine, listener)
 
 
 class Ui:

@@ -164,10 +164,7 @@ class Shells:
         lines = lines or request.scrollback  # of the pane, if it is to hold more than tmux
         emulator = create_emulator(engine, request.columns, request.rows, lines)
         shell = RecordedShell(marker, emulator)
-        if host:
-            shell.session = self.sessions.remote(host, request, shell)
-        else:
-            shell.session = self.sessions.local(request, shell)
+        shell.session = self.sessions.create(self.machines.of(host), request, shell)
         shell.session.start()
         return shell
 

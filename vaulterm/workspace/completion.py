@@ -41,10 +41,6 @@ async def local_paths(typed: str) -> list[str]:
     return [folder + name for name in names]
 
 
-async def local_folders(typed: str) -> list[str]:
-    return [path for path in await local_paths(typed) if path.endswith("/")]
-
-
 def _list_names(folder: Path, prefix: str) -> list[str]:
     try:
         with os.scandir(folder) as entries:

@@ -14,7 +14,6 @@ from vaulterm.base.signals import Signal
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.config.models import Host
 from vaulterm.config.settings import Settings
-from vaulterm.system import environment
 from vaulterm.terminal.engines.loading import EngineUnavailable, create_emulator
 from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.session import SessionRequest
@@ -161,6 +160,7 @@ class Workspace:
             )
         except EngineUnavailable as error:
             raise CommandError(str(error)) from error
+        machine = self.machines.of(host)
         request = SessionRequest(
             marker=f"{self.instance}-{pane_id}",
             columns=columns,
@@ -168,7 +168,7 @@ class Workspace:
             smart=self.is_smart(host),
             is_agent=self.stores.catalog.is_agent,
             term_program=self.settings.term_program or None,
-            cwd=start.cwd if host else str(environment.local_path(start.cwd or ".")),
+            cwd=machine.start_folder(start.cwd),
             command=start.command,
             kept_id=start.kept_id,
             remote_command=start.remote_command,
@@ -177,14 +177,13 @@ class Workspace:
             scrollback=self.settings.scrollback,
             keep_by_default=lambda: start.unattended or bool(self.settings.keep_session),
         )
-        open_session = partial(self.sessions.remote, host) if host else self.sessions.local
         return Pane(
             pane_id,
             request.marker,
             host,
             start,
             emulator,
-            partial(open_session, request),
+            partial(self.sessions.create, machine, request),
             self.pane_events,
             self._typing_elsewhere,
         )

@@ -270,6 +270,16 @@ async def test_patterns_and_completion_work_alike_on_both_sides(client, sshd):
         assert await complete_path(disk, "nowhere/", top) == []
 
 
+async def test_a_link_completes_as_a_folder_only_if_it_leads_to_one(client, sshd, tmp_path):
+    (top := tmp_path / "links").mkdir()
+    (top / "file").touch()
+    for name, target in {"up": "..", "to-file": "file", "broken": "none", "loop": "loop"}.items():
+        (top / name).symlink_to(target)
+    for machine in (client.machines.local, client.machines.of(sshd.host())):
+        async with machine.open_disk() as disk:
+            assert await complete_path(disk, "", str(top), folders_only=True) == ["up/"]
+
+
 async def test_deleting_a_folder_follows_no_link(client, sshd, tmp_path):
     outside = grow(tmp_path / "outside", {"f": "mine"})
     top = grow(tmp_path / "top", {"p/a/b": "", "p/out": f"->{outside}", "link": f"->{outside}"})

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from vaulterm.config.models import Host
 from vaulterm.features.agents.conversations import resumable_agent, resume_conversation
-from vaulterm.features.files.transfers import HostFiles
+from vaulterm.features.files.transfers import MachineFiles
 from vaulterm.features.inbox.feature import AttentionQueue
 from vaulterm.features.tasks.feature import TasksFeature
 from vaulterm.transport.errors import ConnectError, plain_reason
@@ -18,7 +18,6 @@ from vaulterm.workspace.commands.arguments import Ask, saved_hosts
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.registry import Section
 from vaulterm.workspace.commands.tabs import SchemeName, place_for_new_pane, scheme_named
-from vaulterm.workspace.completion import local_folders
 from vaulterm.workspace.errors import CommandError, UsageError
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 from vaulterm.workspace.windows.window import Window
@@ -59,11 +58,9 @@ async def _ask_folder(ctx: Context, host: Host | None) -> str | None:
     there = next((pane for pane in panes if pane.connected and pane.machine is machine), None)
     label, initial = f"Folder on {machine.name}", (there and await ctx.folder_of(there)) or ""
     ask = partial(ctx.window.ask_text, "New Agent Tab", label, initial)
-    if machine.is_local:
-        return await ask(local_folders)
-    if there is None:
+    if machine.link and there is None:
         return await ask()
-    with contextlib.closing(HostFiles(machine)) as files:
+    with contextlib.closing(MachineFiles(machine)) as files:
         return await ask(partial(files.complete, base=None, folders_only=True))
 
 

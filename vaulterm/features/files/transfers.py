@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import posixpath
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TypeVar, cast
 
 from vaulterm.base.text import clean, counted
 from vaulterm.transport.errors import plain_reason
 from vaulterm.transport.files.copier import Copier, Leftovers
-from vaulterm.transport.files.disk import HostDisk, TransferError, display_path
+from vaulterm.transport.files.disk import Disk, HostDisk, TransferError, display_path
 from vaulterm.transport.files.lookup import complete_path
 from vaulterm.transport.files.plan import TransferPlan
 from vaulterm.transport.machines.machine import Machine
@@ -18,29 +18,23 @@ from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Notice, Workspace
 
-if TYPE_CHECKING:
-    from vaulterm.transport.containers.machine import ContainerMachine
-    from vaulterm.transport.machines.ssh import SshMachine
-
 T = TypeVar("T")
 MAX_NAMED = 5
 RECONNECTION_SECONDS = 600.0
 
 
-class HostFiles:
-    """The disk of a host or container, opened when first needed and again after a lost link."""
+class MachineFiles:
+    """A machine's disk, opened when first needed and again after a lost link."""
 
     def __init__(self, machine: Machine) -> None:
-        if machine.is_local:
-            raise CommandError("This pane is on this computer, so there is nothing to transfer.")
-        self._machine = cast("SshMachine | ContainerMachine", machine)
-        self._disk: HostDisk | None = None
+        self._machine = machine
+        self._disk: Disk | None = None
         self._opening = asyncio.Lock()
         self._closed = False
 
-    async def disk(self) -> HostDisk:
+    async def disk(self) -> Disk:
         async with self._opening:
-            if self._disk is None or self._disk.closed.is_set():
+            if self._disk is None or self._disk.is_closed:
                 disk = await self._machine.connect_disk()
                 if self._disk:
                     self._disk.close()
@@ -61,6 +55,18 @@ class HostFiles:
         self._closed = True
         if self._disk:
             self._disk.close()
+
+
+class HostFiles(MachineFiles):
+    """The far end of a transfer: a host or a container."""
+
+    def __init__(self, machine: Machine) -> None:
+        if machine.is_local:
+            raise CommandError("This pane is on this computer, so there is nothing to transfer.")
+        super().__init__(machine)
+
+    async def disk(self) -> HostDisk:
+        return cast(HostDisk, await super().disk())
 
 
 def first_few(names: Sequence[str], separator: str = ", ") -> str:

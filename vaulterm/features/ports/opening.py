@@ -257,10 +257,10 @@ class AddressOpener:
         self, pane: Pane, address: Address, expected: ExpectedServer
     ) -> Address | None:
         """Where the browser reaches the address with no tunnel, if it does."""
-        if pane.host and pane.host.container and not (pane.host.via or address.callback):
-            ports = self._workspace.machines.container(pane.host).ports
-            published = await ports.published(address.port)
-            return relayed_address(address, *published) if published else None
+        if not address.callback and (
+            published := await pane.machine.published_address(address.port)
+        ):
+            return relayed_address(address, *published)
         return address if pane.machine.is_local and not expected.container else None
 
     def _tunnel_of(self, pane: Pane, port: int) -> Tunnel | None:

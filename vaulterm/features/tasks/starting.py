@@ -16,7 +16,6 @@ from vaulterm.features.tasks.feature import NAME_LABEL, TasksFeature, showing_pr
 from vaulterm.features.tasks.offers import sharing_warning
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.programs.rules import AgentRule
-from vaulterm.system.environment import local_path
 from vaulterm.transport.git import worktrees
 from vaulterm.transport.git.runner import Git
 from vaulterm.transport.git.worktrees import BadTaskName, Repository, Task
@@ -107,8 +106,9 @@ async def offer_in_place_of(
     ctx: Context, host: Host | None, folder: str, agent: str
 ) -> Literal["here", "cancelled"] | Pane:
     """Offer a task if another agent works in that folder. Returns its pane if it is accepted."""
-    start = folder or ("~" if host else str(local_path(".")))
-    git = Git(ctx.workspace.machines.of(host), start)
+    machine = ctx.workspace.machines.of(host)
+    start = folder or machine.start_folder(None) or "~"
+    git = Git(machine, start)
     with ctx.window.holding_keys():
         warning = await sharing_warning(ctx.workspace, git)
     if not warning:

@@ -103,6 +103,9 @@ class ContainerMachine(ExecMachine):
             raise MachineUnreachable(f"{self.outside.name} is not connected.")
         await self.ports.connect(factory, address, port, channel_options)
 
+    async def published_address(self, port: int) -> tuple[str, int] | None:
+        return await self.ports.published(port) if self.outside.is_local else None
+
     @cached_property
     def scheduler(self) -> "ConnectionScheduler":
         from vaulterm.transport.tunnels.relay import ConnectionScheduler

@@ -137,6 +137,13 @@ class Disk(Protocol):
     name: str
     trusted: bool  # its names and links are the user's own choice, and not a server's
 
+    @property
+    def is_closed(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        return
+
     def absolute(self, path: str, base: str | None = None) -> str:
         """The full path for what a person typed: with `~`, or from `base` or the usual folder."""
 
@@ -201,6 +208,10 @@ class HostDisk(Disk):
         self.closed = asyncio.Event()  # by either side
         self._clock_offset = 0.0
         self._reconnect = reconnect
+
+    @property
+    def is_closed(self) -> bool:
+        return self.closed.is_set()
 
     def close(self) -> None:
         self.closed.set()

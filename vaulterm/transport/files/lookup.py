@@ -5,7 +5,9 @@ import fnmatch
 import glob
 import posixpath
 import shlex
+from functools import partial
 
+from vaulterm.base.tasks import run_for_each
 from vaulterm.transport.files.disk import (
     MAX_ENTRIES,
     Disk,
@@ -71,12 +73,21 @@ async def complete_path(
     with contextlib.suppress(OSError):
         if folder := await find_path(disk, disk.absolute(parent + slash, base)):
             entries = await disk.entries(folder)
+            names = _matching_names(entries, glob.escape(start) + "*")
+            if folders_only:
+                await run_for_each(partial(_follow_link, disk, folder, entries), names)
             return [
-                parent + slash + display_path(name) + "/" * entries[name].is_folder
-                for name in _matching_names(entries, glob.escape(start) + "*")
-                if not (folders_only and entries[name].is_file)
+                parent + slash + display_path(name) + ("/" if entries[name].is_folder else "")
+                for name in names
+                if entries[name].is_folder or not folders_only
             ]
     return []
+
+
+async def _follow_link(disk: Disk, folder: str, entries: dict[str, FileInfo], name: str) -> None:
+    if entries[name].is_link:
+        with contextlib.suppress(OSError):
+            entries[name] = await disk.stat(posixpath.join(folder, name)) or entries[name]
 
 
 def _matching_names(entries: dict[str, FileInfo], pattern: str) -> list[str]:

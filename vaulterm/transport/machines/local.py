@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.smart.events import TtyMode
-from vaulterm.system.environment import is_mac
+from vaulterm.system.environment import is_mac, local_path
 from vaulterm.system.processes.programs import start_piped
 from vaulterm.system.tty.pty import Pty
 from vaulterm.transport.errors import MachineError, PortUnreachable, error_number, plain_reason
@@ -131,6 +131,9 @@ class LocalMachine(Machine):
     def __init__(self) -> None:
         self.monitor = ProbeMonitor(_run_probe)
 
+    def start_folder(self, typed: str | None) -> str:
+        return str(local_path(typed or "."))
+
     def start_sh(
         self, command: ShProcess, *, seconds: float | None, log_in: bool
     ) -> contextlib.AbstractAsyncContextManager[None]:
@@ -173,11 +176,10 @@ class LocalMachine(Machine):
             refused = error_number(error) in (errno.ECONNREFUSED, errno.ENOENT)
             raise PortUnreachable(sentence, refused=refused) from error
 
-    @contextlib.asynccontextmanager
-    async def open_disk(self) -> AsyncIterator["Disk"]:
+    async def connect_disk(self) -> "Disk":
         from vaulterm.transport.files.local import LocalDisk
 
-        yield LocalDisk()
+        return LocalDisk()
 
     async def probe(self) -> ProcessSource:
         return await self.monitor.wait_for_source()

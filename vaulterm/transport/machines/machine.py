@@ -12,12 +12,13 @@ from vaulterm.config.models import TunnelSpec
 from vaulterm.transport.machines.command import CommandResult, RunningCommand, ShProcess
 
 if TYPE_CHECKING:
-    from asyncssh import SFTPClient
+    from asyncssh import SFTPClient, SSHListener
 
     from vaulterm.transport.files.disk import Disk
     from vaulterm.transport.probe.inspector import Inspector
     from vaulterm.transport.probe.process_sources import ProcessSource
     from vaulterm.transport.ssh.link import Link
+    from vaulterm.transport.tunnels.relay import ConnectionScheduler
 
 DEFAULT_MAX_BYTES = 16 << 20
 DEFAULT_SECONDS = 30.0
@@ -72,6 +73,7 @@ class Machine(ABC):
     """
 
     is_local = False
+    can_listen = False  # whether it has `listen`
     link: "Link | None" = None  # the SSH link over which it is reached
 
     @property
@@ -103,6 +105,25 @@ class Machine(ABC):
     async def share_forward(self, spec: TunnelSpec) -> bool:
         """Have the user's ControlMaster run a forward of the ssh config. False without one."""
         return False
+
+    def start_folder(self, typed: str | None) -> str | None:
+        """The `folder` for a new pane, from what the caller typed, if anything."""
+        return typed
+
+    async def published_address(self, port: int) -> tuple[str, int] | None:
+        """The address on this computer at which a container's port is published, if it is."""
+        return None
+
+    async def listen(
+        self, factory: Callable[[], Any], address: str, port: int | None, **channel_options: int
+    ) -> "SSHListener":
+        """The reverse of `connect`, until the link is lost. `factory` may be a coroutine."""
+        raise NotImplementedError
+
+    @property
+    def scheduler(self) -> "ConnectionScheduler":
+        """Shares the present connection among the busy streams of its tunnels."""
+        raise NotImplementedError
 
     @cached_property
     def inspector(self) -> "Inspector":
@@ -192,8 +213,14 @@ class Machine(ABC):
         """
 
     @abstractmethod
-    def open_disk(self) -> "AbstractAsyncContextManager[Disk]":
-        """Open the machine's files for the length of the block. Raises TransferError."""
+    async def connect_disk(self) -> "Disk":
+        """Open the machine's files. The caller closes the disk. Raises TransferError."""
+
+    @contextlib.asynccontextmanager
+    async def open_disk(self) -> AsyncIterator["Disk"]:
+        """`connect_disk` for the length of the block."""
+        with contextlib.closing(await self.connect_disk()) as disk:
+            yield disk
 
     @abstractmethod
     async def probe(self) -> "ProcessSource":

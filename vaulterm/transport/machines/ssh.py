@@ -25,7 +25,6 @@ from vaulterm.transport.ssh.link import Link, load_ssh_library
 if TYPE_CHECKING:
     from asyncssh import SFTPClient, SSHClientConnection, SSHListener
 
-    from vaulterm.transport.files.disk import Disk
     from vaulterm.transport.files.remote import RemoteDisk
     from vaulterm.transport.tunnels.relay import ConnectionScheduler
 
@@ -34,6 +33,8 @@ MAX_COMMAND_LINE_BYTES = 120_000  # Linux passes no longer word to the login she
 
 class SshMachine(SftpMachine):
     """An SSH host. Each command and terminal gets a session channel, on a connection with room."""
+
+    can_listen = True
 
     def __init__(self, link: Link) -> None:
         self.link = link
@@ -124,7 +125,6 @@ class SshMachine(SftpMachine):
     async def listen(
         self, factory: Callable[[], Any], address: str, port: int | None, **options: Any
     ) -> "SSHListener":
-        """The reverse of `connect`, until the link is lost. `factory` may be a coroutine."""
         connection = self._connection
         from vaulterm.transport.ssh.adapter import asyncssh
 
@@ -149,7 +149,6 @@ class SshMachine(SftpMachine):
 
     @property
     def scheduler(self) -> "ConnectionScheduler":
-        """What shares the present connection among busy streams."""
         from vaulterm.transport.tunnels.relay import ConnectionScheduler
 
         return ConnectionScheduler.of(self._connection)
@@ -173,11 +172,6 @@ class SshMachine(SftpMachine):
         from vaulterm.transport.files.remote import RemoteDisk
 
         return await RemoteDisk.connect(self)
-
-    @contextlib.asynccontextmanager
-    async def open_disk(self) -> AsyncIterator["Disk"]:
-        with contextlib.closing(await self.connect_disk()) as disk:
-            yield disk
 
     async def probe(self) -> ProcessSource:
         return await self.connections.probe()

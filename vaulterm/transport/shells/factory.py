@@ -3,8 +3,8 @@
 import asyncio
 from weakref import WeakSet
 
-from vaulterm.config.models import Host
 from vaulterm.config.state import StateStore
+from vaulterm.transport.machines.local import LocalMachine
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.machines.ssh import SshMachine
@@ -23,18 +23,19 @@ class SessionFactory:
         self._to_end: dict[Machine, SessionsToEnd] = {}
         self._sessions: WeakSet[Session] = WeakSet()
 
-    def local(self, request: SessionRequest, listener: SessionListener) -> Session:
-        session = LocalSession(self._machines.local, request, listener)
-        self._sessions.add(session)
-        return session
-
-    def remote(self, host: Host, request: SessionRequest, listener: SessionListener) -> Session:
-        machine = self._machines.remote(host)
-        if isinstance(machine, SshMachine):
-            session: Session = RemoteSession(machine, self._to_end_on(machine), request, listener)
+    def create(
+        self, machine: Machine, request: SessionRequest, listener: SessionListener
+    ) -> Session:
+        """A session of the machine's kind. Sessions import machines, so a Machine cannot do it."""
+        if isinstance(machine, LocalMachine):
+            session: Session = LocalSession(machine, request, listener)
+        elif isinstance(machine, SshMachine):
+            session = RemoteSession(machine, self._to_end_on(machine), request, listener)
         else:
             from vaulterm.transport.containers import sessions
+            from vaulterm.transport.containers.machine import ContainerMachine
 
+            assert isinstance(machine, ContainerMachine)
             if isinstance(via := machine.outside, SshMachine):
                 to_end = self._to_end_on(via)
                 session = sessions.RemoteContainerSession(machine, via, to_end, request, listener)

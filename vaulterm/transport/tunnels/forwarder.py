@@ -5,7 +5,6 @@ import contextlib
 import functools
 import socket
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias
 
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import TunnelSpec
@@ -13,7 +12,6 @@ from vaulterm.system.limits import is_short_of_files
 from vaulterm.system.tcp import EVERY_INTERFACE, LOOPBACK, read_exactly
 from vaulterm.transport.errors import ConnectError, MachineError, PortUnreachable
 from vaulterm.transport.machines.machine import Machine
-from vaulterm.transport.machines.ssh import SshMachine
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.tunnels import socks
 from vaulterm.transport.tunnels.local_ports import ForwardRefused, TunnelGuard
@@ -24,11 +22,6 @@ from vaulterm.transport.tunnels.relay import (
     Traffic,
     window_among,
 )
-
-if TYPE_CHECKING:
-    from vaulterm.transport.containers.machine import ContainerMachine
-
-FarEnd: TypeAlias = "SshMachine | ContainerMachine"
 
 MAX_PACKET = 128 * 1024
 MAX_CONNECTIONS = 1024
@@ -42,7 +35,7 @@ class Forwarder:
 
     def __init__(
         self,
-        host: FarEnd,
+        host: Machine,
         here: Machine,
         spec: TunnelSpec,
         traffic: Traffic,
@@ -63,7 +56,7 @@ class Forwarder:
             address, port = spec.to_path, "0"
         if spec.type != "dynamic" and not (address and port.isdecimal()):
             raise ConnectError(f"The tunnel {spec.name} needs a destination such as localhost:80.")
-        if spec.type == "remote" and not isinstance(host, SshMachine):
+        if spec.type == "remote" and not host.can_listen:
             raise ConnectError(f"The tunnel {spec.name} cannot listen inside a container.")
         self._destination = (address.strip("[]"), int(port or 0))
 
@@ -94,7 +87,6 @@ class Forwarder:
 
     async def listen_on_server(self) -> asyncssh.SSHListener:
         """Start a remote tunnel on the present connection. Raises MachineError."""
-        assert isinstance(self._host, SshMachine)
         spec, bind = self._spec, self._spec.bind or "localhost"
         return await self._host.listen(
             functools.partial(self._forward_incoming, self._host.scheduler),

@@ -16,7 +16,9 @@ from vaulterm.transport.ssh.link import BACKOFF, load_ssh_library
 from vaulterm.transport.tunnels.local_ports import Acceptor, TunnelGuard, listening
 
 if TYPE_CHECKING:
-    from vaulterm.transport.tunnels.forwarder import FarEnd, Forwarder
+    from vaulterm.transport.containers.machine import ContainerMachine
+    from vaulterm.transport.machines.ssh import SshMachine
+    from vaulterm.transport.tunnels.forwarder import Forwarder
     from vaulterm.transport.tunnels.relay import Traffic
 
 log = logging.getLogger(__name__)
@@ -28,7 +30,11 @@ class Tunnel:
     """One tunnel. While it is listening, `problem` says why its latest connection failed."""
 
     def __init__(
-        self, machine: "FarEnd", here: Machine, spec: TunnelSpec, on_change: Callable[[], None]
+        self,
+        machine: "SshMachine | ContainerMachine",
+        here: Machine,
+        spec: TunnelSpec,
+        on_change: Callable[[], None],
     ) -> None:
         self.host_name = machine.name
         self.spec = spec
