@@ -50,10 +50,10 @@ class Pane:
     def startup_finished(self):
         pass
 
-    def processes_seen(self, report):
+    def process_report_received(self, report):
         self.tell(report)
 
-    def noted(self, text):
+    def show_notice(self, text):
         print("note:", text)
 
     def tell(self, event):

@@ -77,10 +77,10 @@ class RecordedShell:
     def startup_finished(self):
         pass
 
-    def processes_seen(self, report):
+    def process_report_received(self, report):
         self.reports.append(report)
 
-    def screen_replaced(self, redraw):
+    def redraw_received(self, redraw):
         scrollback = self._gap.clear()
         self.in_gap = bool(redraw.ask_scrollback)
         if not self.in_gap:
@@ -99,7 +99,7 @@ class RecordedShell:
     def shown(self):
         return rendered(self.emulator)
 
-    def noted(self, text):
+    def show_notice(self, text):
         self.notes.append(text)
 
     def __repr__(self):

@@ -68,7 +68,7 @@ class FarHost(PretendSession):
             reading = TtyReading("blocked" if self.asking else "none", mode, asked_at, alone=True)
             shell, program = Process(1, 0, ("bash",)), Process(2, 1, ("migrate",))
             report = ProcessReport(asked_at, shell, (program,), tty_mode=mode, reading=reading)
-            self.carry("down", lambda: self.listener.processes_seen(report))
+            self.carry("down", lambda: self.listener.process_report_received(report))
 
         self.carry("up", look)
 

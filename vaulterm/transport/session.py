@@ -69,11 +69,11 @@ class SessionListener(Protocol):
     def startup_finished(self) -> None:
         """The integration line and the startup snippet have been sent, or given up."""
 
-    def processes_seen(self, report: ProcessReport | ProcessesUnknown) -> None: ...
+    def process_report_received(self, report: ProcessReport | ProcessesUnknown) -> None: ...
 
-    def screen_replaced(self, redraw: Redraw) -> None: ...
+    def redraw_received(self, redraw: Redraw) -> None: ...
 
-    def noted(self, text: str) -> None:
+    def show_notice(self, text: str) -> None:
         """One sentence for the user, such as why shell integration was skipped."""
 
 
@@ -247,7 +247,7 @@ class Session(ABC):
 
     def _on_report(self, report: ProcessReport | ProcessesUnknown) -> None:
         self._folder = self._probed.shell_cwd or self._folder
-        self._listener.processes_seen(report)
+        self._listener.process_report_received(report)
 
     def _send(self, data: bytes) -> None:
         if self._terminal and self._has_room(self._terminal.queued_bytes + len(data)):
@@ -259,7 +259,9 @@ class Session(ABC):
     def _has_room(self, size: int) -> bool:
         if size > MAX_QUEUED_INPUT_BYTES:
             megabytes = MAX_QUEUED_INPUT_BYTES >> 20
-            self._listener.noted(f"That input was not sent: over {megabytes} MB would be waiting.")
+            self._listener.show_notice(
+                f"That input was not sent: over {megabytes} MB would be waiting."
+            )
         return size <= MAX_QUEUED_INPUT_BYTES
 
     def _user_tmux(self) -> Multiplexer:

@@ -100,7 +100,7 @@ async def test_a_dialog_that_opened_a_cd_behind_is_asked_again(
     pane, window, notes = await at_prompt(registry, "web"), registry.window, []
     (folder := sshd.home / "next").mkdir()
     (folder / "theirs").write_text("next folder")
-    monkeypatch.setattr(pane, "processes_seen", lambda _: None)  # the report is on its way
+    monkeypatch.setattr(pane, "process_report_received", lambda _: None)  # the report is on its way
     monkeypatch.setattr("vaulterm.workspace.commands.context.HOLD_KEYS_SECONDS", 0)
     pane.write(b"cd next; echo $((6*7))x\r")
     await until(lambda: "42x" in text_of(pane))

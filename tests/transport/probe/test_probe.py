@@ -241,7 +241,7 @@ async def test_a_quiet_tick_starts_no_process(shells, tmp_path):
     with Sshd(tmp_path, env={"PATH": f"{tools}:/usr/bin:/bin"}) as sshd:
         shell = await shells.open(sshd.host())
         forks = []
-        shell.processes_seen = lambda _: forks.append((tmp_path / "forks").stat().st_size)
+        shell.process_report_received = lambda _: forks.append((tmp_path / "forks").stat().st_size)
         await shell.until(lambda: len(forks) > 2 and forks[-1] == forks[-2] > 0)
 
 

@@ -135,7 +135,9 @@ class RemoteContainerSession(_ContainerSession, RemoteSession):
             return ShellExit(link_lost=True)
         returning = self._state and self._state.connection == "reconnecting"
         if returning and before and self._container and before.id != self._container.id:
-            self._listener.noted(f"{self.machine.label} has been replaced by another of that name.")
+            self._listener.show_notice(
+                f"{self.machine.label} has been replaced by another of that name."
+            )
         ending = await super()._run_shell(replace(host, ssh=replace(host.ssh, request_tty="force")))
         if self._container is None and not ending.link_lost:
             await self.machine.find_running()

@@ -28,7 +28,7 @@ class IdleCheck:
         for key in rest.decode(errors="replace").replace("\f", ""):
             self.unsubmitted = max(0, self.unsubmitted + (-1 if key in "\b\x7f" else 1))
 
-    def processes_seen(self, report: ProcessReport) -> None:
+    def process_report_received(self, report: ProcessReport) -> None:
         if report.foreground and report.asked_at > self._typed_at:
             self.unsubmitted = 0  # the keys were for that program
         if self._reports:

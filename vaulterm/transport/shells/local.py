@@ -37,7 +37,9 @@ class LocalSession(Session):
     def _open_terminal(self) -> AbstractAsyncContextManager[LocalTerminal]:
         shell = environment.variables().get("SHELL") or "/bin/sh"
         if not shutil.which(shell):
-            self._listener.noted(f"$SHELL is {shell}, which cannot be run, so this is /bin/sh.")
+            self._listener.show_notice(
+                f"$SHELL is {shell}, which cannot be run, so this is /bin/sh."
+            )
             shell = "/bin/sh"
         argv, variables = local_argv(shell, with_hooks=self._smart), pane_variables(self._request)
         wanted = cwd = None
@@ -48,7 +50,9 @@ class LocalSession(Session):
             script = run_first_script(self._request, self._command, wanted, shlex.join(argv))
             argv = ["/bin/sh", "-c", script]
         elif wanted and cwd != wanted:
-            self._listener.noted(f"{clean(wanted)} cannot be entered, so this shell is in {cwd}.")
+            self._listener.show_notice(
+                f"{clean(wanted)} cannot be entered, so this shell is in {cwd}."
+            )
         return self.machine.open_terminal(
             argv,
             self._size,

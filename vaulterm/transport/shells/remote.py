@@ -198,9 +198,9 @@ class RemoteSession(StartupSession):
                 self._kept, self._limits.lacks_sh = None, reason.lacks_sh
                 unsupported = reason.lacks_sh or reason.lacks_tmux
                 if str(reason) and (host.keep_session or not unsupported):
-                    self._listener.noted(f"This shell on {host.name} is not kept: {reason}.")
+                    self._listener.show_notice(f"This shell on {host.name} is not kept: {reason}.")
                 elif expected:
-                    self._listener.noted(KEPT_SESSION_GONE)
+                    self._listener.show_notice(KEPT_SESSION_GONE)
         if self._only_folder_needs_sh(host) and self._limits.forbids_folder:
             self._folder = None
         try:
@@ -230,7 +230,7 @@ class RemoteSession(StartupSession):
             self._kept = None
         if limits.notice_due:
             limits.notice_due = False
-            self._listener.noted(
+            self._listener.show_notice(
                 f"This server {limits.description}, so its panes are plain terminals. "
                 "`vaulterm doctor` tests a host again."
             )
@@ -242,7 +242,7 @@ class RemoteSession(StartupSession):
         if not self._shell_follows:
             raise MachineError(problem)
         self._command, self._folder = (), None
-        self._listener.noted(problem)
+        self._listener.show_notice(problem)
 
     def _only_folder_needs_sh(self, host: Host) -> bool:
         """Whether the next shell needs sh only to start in its folder."""
@@ -255,7 +255,7 @@ class RemoteSession(StartupSession):
     def _go_without_terminal(self) -> None:
         """Go on with no terminal, as ssh does unless the config demands one."""
         self._without_terminal = True
-        self._listener.noted("The server refused a terminal, so this session has none.")
+        self._listener.show_notice("The server refused a terminal, so this session has none.")
 
     async def _run_without_shell(self) -> ShellExit:
         from vaulterm.transport.machines.ssh_terminal import NO_SHELL_NOTICE, NoShell
@@ -320,7 +320,7 @@ class RemoteSession(StartupSession):
             shell.resize(*self._size)
             self._watch(shell.pid)
             if expected and not shell.resumed:
-                self._listener.noted(KEPT_SESSION_GONE)
+                self._listener.show_notice(KEPT_SESSION_GONE)
             elif shell.resumed and not expected:
                 self._note_skipped(host, "the connection was lost as the shell started")
 
@@ -332,8 +332,8 @@ class RemoteSession(StartupSession):
             self._size,
             started,
             self._output_received,
-            self._screen_replaced,
-            self._listener.noted,
+            self._redraw_received,
+            self._listener.show_notice,
         )
         launch = self._launch_line(host, VAULTERM_KEPT="1")
         launch = launch if self._wants_kept_shell(host) else ""
@@ -402,14 +402,14 @@ class RemoteSession(StartupSession):
         self._idle_check.unsubmitted, self._if_no_probe = 0, None
         super()._attach(terminal, monitor, resumed=resumed)
 
-    def _screen_replaced(self, redraw: Redraw) -> None:
+    def _redraw_received(self, redraw: Redraw) -> None:
         self._probed.output_received(redraw.data)
-        self._listener.screen_replaced(redraw)
+        self._listener.redraw_received(redraw)
 
     def _on_report(self, report: ProcessReport | ProcessesUnknown) -> None:
         if_no_probe, self._if_no_probe = self._if_no_probe, None
         if isinstance(report, ProcessReport):
-            self._idle_check.processes_seen(report)
+            self._idle_check.process_report_received(report)
         elif if_no_probe:
             if_no_probe()
         super()._on_report(report)

@@ -73,7 +73,7 @@ class LocalEcho:
             if predictor.guess(now):
                 self._display.on_change("guess")
 
-    def processes_seen(self, report: ProcessReport) -> None:
+    def process_report_received(self, report: ProcessReport) -> None:
         self._round_trip.record_probe(monotonic() - report.asked_at)
         self._apply_round_trip()
 

@@ -105,13 +105,13 @@ class Pane:
         self._told_unfocused = False
         self._last_cwd = start.cwd
         self._had_shell = False
-        self._typed_ahead = WaitingKeys("the shell has not started yet", self.noted)
+        self._typed_ahead = WaitingKeys("the shell has not started yet", self.show_notice)
         self._held_keys: WaitingKeys | None = None
         self.graphics = PaneGraphics(
             emulator,
             self._parse,
             lambda answer: self.session.reply(answer),
-            self.noted,
+            self.show_notice,
             lambda: self.output_queue.held(),
             self.display.repaint,
         )
@@ -209,7 +209,7 @@ class Pane:
 
     def hold_keys(self) -> Callable[[bytes], None]:
         """Keep what is typed until the returned function has written its argument before it."""
-        held = self._held_keys or WaitingKeys("a paste is still on its way", self.noted)
+        held = self._held_keys or WaitingKeys("a paste is still on its way", self.show_notice)
         self._held_keys = held
 
         def release(first: bytes) -> None:
@@ -363,20 +363,20 @@ class Pane:
     def startup_finished(self) -> None:
         self._events.became_ready.emit(self)
 
-    def screen_replaced(self, redraw: Redraw) -> None:
+    def redraw_received(self, redraw: Redraw) -> None:
         self.silence.server_answered()
         for step in self._redraws.steps(redraw):
             self._enqueue(step)
 
-    def processes_seen(self, report: ProcessReport | ProcessesUnknown) -> None:
+    def process_report_received(self, report: ProcessReport | ProcessesUnknown) -> None:
         if self.sensor:
             if isinstance(report, ProcessReport):
                 self.silence.server_answered()
-                self.echo.processes_seen(report)
+                self.echo.process_report_received(report)
             self.report = report if isinstance(report, ProcessReport) else None
             self.sensor.tell(report)
 
-    def noted(self, text: str) -> None:
+    def show_notice(self, text: str) -> None:
         self._events.noted.emit(self, text)
 
     def _redrawn(self) -> None:
@@ -405,7 +405,7 @@ class Pane:
             try:
                 feed(data)
             except Exception as error:  # It must cost neither the output nor the other panes.
-                self.noted(explain_error(error))
+                self.show_notice(explain_error(error))
         if not self._focused and not self._told_unfocused:
             self._report_focus()
 

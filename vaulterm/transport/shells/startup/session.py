@@ -43,7 +43,7 @@ class StartupSession(Session):
     def set_smart(self, on: bool) -> None:
         super().set_smart(on)
         if self._typer and not on:
-            self._typer.processes_seen(ProcessesUnknown("Smart panes are off."))
+            self._typer.process_report_received(ProcessesUnknown("Smart panes are off."))
 
     def _attach_new_shell(self, host: Host, terminal: Terminal) -> None:
         after_program = bool(self._command)
@@ -56,7 +56,7 @@ class StartupSession(Session):
             callbacks = StartupCallbacks(
                 send=self._send,
                 show=self._listener.output_received,
-                note=self._listener.noted,
+                note=self._listener.show_notice,
                 request_report=self.refresh,
                 columns=lambda: self._size[0],
                 wants_integration=self._wants_integration,
@@ -77,7 +77,7 @@ class StartupSession(Session):
         else:
             what = "Shell integration was" if line else "The startup snippet was"
         if line or host.startup:
-            self._listener.noted(f"{what} skipped: {obstacle}.")
+            self._listener.show_notice(f"{what} skipped: {obstacle}.")
 
     def _wants_integration(self) -> bool:
         return self._smart and self._host.shell_integration
@@ -110,5 +110,5 @@ class StartupSession(Session):
 
     def _on_report(self, report: ProcessReport | ProcessesUnknown) -> None:
         if self._typer:
-            self._typer.processes_seen(report)
+            self._typer.process_report_received(report)
         super()._on_report(report)

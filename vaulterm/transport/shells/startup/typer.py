@@ -90,7 +90,7 @@ class StartupTyper:
         if len(self._hidden) > MAX_HIDDEN_BYTES:
             self._show_hidden()
 
-    def processes_seen(self, report: ProcessReport | ProcessesUnknown) -> None:
+    def process_report_received(self, report: ProcessReport | ProcessesUnknown) -> None:
         self._report = report if isinstance(report, ProcessReport) else None
         self._unknown = report if isinstance(report, ProcessesUnknown) else None
         self._probe_due = 0.0
