@@ -157,7 +157,7 @@ def hide_from_probe(name: str) -> None:
     def without(file: str) -> str:
         return remote_script(file).replace(name, "/absent")
 
-    mock.patch("vaulterm.transport.probe.script.remote_script", without).start()
+    mock.patch("vaulterm.transport.probe.script_client.remote_script", without).start()
 
 
 def main() -> int:

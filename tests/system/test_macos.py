@@ -18,7 +18,7 @@ from vaulterm.system import darwin
 from vaulterm.system.tty.device import Tty
 from vaulterm.system.tty.pty import Pty
 from vaulterm.transport.errors import ConnectError
-from vaulterm.transport.probe import script
+from vaulterm.transport.probe import script_client
 from vaulterm.transport.scripts import remote_script
 from vaulterm.transport.ssh import routes
 
@@ -45,10 +45,10 @@ def test_the_hub_starts_outside_the_logins_namespace(libsystem, monkeypatch):
 async def test_the_local_probe_follows_a_shell_and_rests_without_starting_programs(
     libsystem, tmp_path, monkeypatch
 ):
-    asked, ask = [], script.ProbeScript.ask
-    monkeypatch.setattr(script.ProbeScript, "ask", lambda *a: asked.append(a[1:]) or ask(*a))
+    asked, ask = [], script_client.ProbeScript.ask
+    monkeypatch.setattr(script_client.ProbeScript, "ask", lambda *a: asked.append(a[1:]) or ask(*a))
     monkeypatch.setattr(
-        script, "remote_script", lambda n: remote_script(n).replace("/proc/", "/no/")
+        script_client, "remote_script", lambda n: remote_script(n).replace("/proc/", "/no/")
     )
     monkeypatch.setattr("vaulterm.transport.machines.local.is_mac", lambda: True)
     monkeypatch.setenv("SHELL", require("bash"))

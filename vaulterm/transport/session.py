@@ -13,9 +13,9 @@ from vaulterm.smart.events import Process, ProcessesUnknown, ProcessReport
 from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.transport.machines.machine import MAX_QUEUED_INPUT_BYTES, Machine, ShellExit, Terminal
 from vaulterm.transport.probe.locating import ProgramPlace, locate
-from vaulterm.transport.probe.monitor import ProbeMonitor
 from vaulterm.transport.probe.multiplexers.base import Multiplexer
-from vaulterm.transport.probe.shell import ProbedShell
+from vaulterm.transport.probe.probed_shell import ProbedShell
+from vaulterm.transport.probe.supervisor import ProbeSupervisor
 
 Connection: TypeAlias = Literal["connecting", "connected", "reconnecting", "closed"]
 
@@ -94,7 +94,7 @@ class Session(ABC):
         self._state: SessionState | None = None
         self._task: asyncio.Task[None] | None = None
         self._terminal: Terminal | None = None
-        self._monitor: ProbeMonitor | None = None
+        self._supervisor: ProbeSupervisor | None = None
         self._probed = self._new_probed_shell()
 
     @property
@@ -155,21 +155,21 @@ class Session(ABC):
     def set_smart(self, on: bool) -> None:
         self._smart = self._probed.wanted = on
         self._probed.unknown, self._probed.touched_at = None, time.monotonic()
-        if self._monitor:
-            self._monitor.update()
+        if self._supervisor:
+            self._supervisor.update()
 
     def refresh(self, delay: float = 0.0) -> None:
         """Scan the processes after `delay` instead of at the next tick."""
-        if self._monitor:
+        if self._supervisor:
             self._probed.had_input = True
-            self._monitor.scan_soon(delay)
+            self._supervisor.scan_soon(delay)
 
     async def locate(self) -> ProgramPlace:
         """Find out now where the foreground program runs. MachineError says why it cannot."""
         probed = self._probed
-        if not self._monitor:
+        if not self._supervisor:
             raise MachineError("The session is not connected.")
-        source = await self._monitor.wait_for_source()
+        source = await self._supervisor.wait_for_source()
         place = await locate(source, await probed.wait_for_pid(), probed.is_agent)
         if probed is not self._probed or not self._terminal:
             raise MachineError("The pane's shell has ended.")
@@ -226,9 +226,9 @@ class Session(ABC):
             self._listener.state_changed(state)
 
     def _attach(
-        self, terminal: Terminal, monitor: ProbeMonitor | None, *, resumed: bool = False
+        self, terminal: Terminal, supervisor: ProbeSupervisor | None, *, resumed: bool = False
     ) -> None:
-        self._terminal, self._monitor = terminal, monitor
+        self._terminal, self._supervisor = terminal, supervisor
         if self._shell_follows:
             self._command = ()
         self._probed = self._new_probed_shell()
@@ -236,9 +236,9 @@ class Session(ABC):
         self._set_state(SessionState("connected", resumed=resumed))
 
     def _detach(self) -> None:
-        if self._monitor:
-            self._monitor.remove(self._probed)
-        self._terminal = self._monitor = self._probed.tmux = None
+        if self._supervisor:
+            self._supervisor.remove(self._probed)
+        self._terminal = self._supervisor = self._probed.tmux = None
 
     def _new_probed_shell(self) -> ProbedShell:
         return ProbedShell(

@@ -1,13 +1,13 @@
 import pytest
 
 from vaulterm.features.ports import following, opening
-from vaulterm.transport.probe import monitor, ports
+from vaulterm.transport.probe import listener_cache, supervisor
 
 
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch):
-    monkeypatch.setattr(monitor, "SHORTEST_GAP_SECONDS", 0.07)
-    monkeypatch.setattr(ports, "SOONEST_SECONDS", 0.1)
+    monkeypatch.setattr(supervisor, "SHORTEST_GAP_SECONDS", 0.07)
+    monkeypatch.setattr(listener_cache, "SOONEST_SECONDS", 0.1)
     monkeypatch.setattr(following, "POLL_SECONDS", 0.05)
     monkeypatch.setattr(following, "SOONEST_SECONDS", 0.05)
     monkeypatch.setattr(following, "GRACE_SECONDS", 0.1)

@@ -11,7 +11,7 @@ from vaulterm.features.ports.ownership import (
     bind_to_server,
 )
 from vaulterm.smart.events import Listener
-from vaulterm.transport.probe.ports import OwnedSocket, PortTable
+from vaulterm.transport.probe.queries.port_table import OwnedSocket, PortTable
 from vaulterm.workspace.errors import CommandError
 
 ME, THEM, V4, V6 = 1000, 1001, "127.0.0.1", "::1"

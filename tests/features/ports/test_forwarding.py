@@ -24,7 +24,7 @@ from vaulterm.features.ports.opening import AddressOpener
 from vaulterm.smart.events import Listener
 from vaulterm.smart.programs import families
 from vaulterm.transport.errors import ConnectError
-from vaulterm.transport.probe.ports import ListenerCache
+from vaulterm.transport.probe.listener_cache import ListenerCache
 from vaulterm.transport.tunnels.local_ports import free_local_port
 from vaulterm.workspace.errors import CommandError
 

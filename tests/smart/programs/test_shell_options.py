@@ -4,7 +4,7 @@ import pytest
 
 from vaulterm.smart.events import Process
 from vaulterm.smart.programs.catalog import Catalog
-from vaulterm.transport.probe.trees import is_interactive_shell
+from vaulterm.transport.probe.process_trees import is_interactive_shell
 
 
 @pytest.mark.parametrize(

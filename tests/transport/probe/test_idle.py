@@ -9,7 +9,7 @@ import pytest
 from tests.support.programs import require
 from tests.support.waiting import until
 from vaulterm.smart.events import ProcessReport
-from vaulterm.transport.probe import reporter
+from vaulterm.transport.probe import scan
 
 pytestmark = pytest.mark.skipif(
     not Path("/proc/self/schedstat").exists(), reason="the kernel tells no run times"
@@ -18,8 +18,8 @@ pytestmark = pytest.mark.skipif(
 
 @pytest.fixture(params=["local", "remote"])
 async def shell(request, shells, monkeypatch):
-    monkeypatch.setattr(reporter, "SETTLING_SECONDS", 0.1)
-    monkeypatch.setattr(reporter, "FULL_SCAN_SECONDS", 1e9)
+    monkeypatch.setattr(scan, "SETTLING_SECONDS", 0.1)
+    monkeypatch.setattr(scan, "FULL_SCAN_SECONDS", 1e9)
     monkeypatch.setenv("SHELL", require("bash"))
     host = request.getfixturevalue("sshd").host() if request.param == "remote" else None
     return await shells.open(host)
@@ -27,7 +27,7 @@ async def shell(request, shells, monkeypatch):
 
 @pytest.fixture
 def becomes_idle(shell, monkeypatch):
-    left_out, select = [], reporter.IdleShells.select
+    left_out, select = [], scan.IdleShells.select
 
     def recording(*arguments):
         left_out.append(select(*arguments))
@@ -41,7 +41,7 @@ def becomes_idle(shell, monkeypatch):
         assert len(shell.reports) == count
         return [each for each in shell.reports if isinstance(each, ProcessReport)][-1]
 
-    monkeypatch.setattr(reporter.IdleShells, "select", recording)
+    monkeypatch.setattr(scan.IdleShells, "select", recording)
     return wait
 
 
@@ -59,5 +59,5 @@ async def test_silent_changes_and_unechoed_keys_bring_reports_again(shell, becom
 
 async def test_an_idle_shell_still_gets_its_regular_full_scan(shell, becomes_idle, monkeypatch):
     last = await becomes_idle()
-    monkeypatch.setattr(reporter, "FULL_SCAN_SECONDS", 2.0)
+    monkeypatch.setattr(scan, "FULL_SCAN_SECONDS", 2.0)
     await until(lambda: shell.reports[-1].asked_at > last.asked_at)

@@ -8,9 +8,9 @@ import pytest
 from tests.support.programs import require
 from tests.support.sshd import Sshd
 from tests.support.waiting import until
-from vaulterm.transport.probe import script
-from vaulterm.transport.probe.claude import ClaudeSession
-from vaulterm.transport.probe.inspector import Checkout
+from vaulterm.transport.probe import script_client
+from vaulterm.transport.probe.queries.claude_session import ClaudeSession
+from vaulterm.transport.probe.queries.inspector import Checkout
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ async def test_a_slow_question_stalls_nothing_and_ends_with_the_probe(shell, too
 
 async def test_a_question_has_a_time_limit(shell, tools, monkeypatch):
     tools("du", "exec sleep 1000")
-    monkeypatch.setattr(script, "ANSWER_SECONDS", 1)
+    monkeypatch.setattr(script_client, "ANSWER_SECONDS", 1)
     assert await shell.session.machine.inspector.disk_usage("/") is None
 
 

@@ -10,7 +10,7 @@ from tests.support.programs import require
 from tests.support.sshd import Sshd
 from tests.transport.probe.test_probe import use_method
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.probe import script
+from vaulterm.transport.probe import script_client
 from vaulterm.transport.scripts import remote_script
 
 # A real ssh that waits for a greeting, and connects to nothing.
@@ -118,7 +118,7 @@ async def test_an_ordinary_account_sees_through_sudo(shells, tmp_path):
 async def test_a_hidden_program_is_not_taken_for_the_prompt(shells, sshd, monkeypatch):
     """As another account's is under `hidepid`."""
     hiding = lambda name: remote_script(name).replace("/proc/$kid/", "/absent/")  # noqa: E731
-    monkeypatch.setattr(script, "remote_script", hiding)
+    monkeypatch.setattr(script_client, "remote_script", hiding)
     shell = await shells.open(sshd.host())
     shell.type("sh -c 'echo be\"\"gun; sleep 60'")
     await shell.shows("begun")

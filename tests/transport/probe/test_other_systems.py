@@ -19,7 +19,7 @@ from tests.support.waiting import until
 from tests.transport.probe.test_probe import names, use_method
 from vaulterm.smart.events import Listener, TtyMode
 from vaulterm.transport.doctor.login import diagnose
-from vaulterm.transport.probe import script
+from vaulterm.transport.probe import script_client
 from vaulterm.transport.scripts import remote_script
 
 LISTEN = 'import socket, sys; s = socket.create_server(("127.0.0.1", int(sys.argv[1]))); input()'
@@ -153,7 +153,7 @@ async def test_a_wchan_of_0(shells, sshd, tmp_path, monkeypatch):
         text = remote_script(name).replace("/proc/$1/wchan", f"{tmp_path}/zero")
         return text.replace(" perl ", " false ")
 
-    monkeypatch.setattr(script, "remote_script", without_wchan_or_perl)
+    monkeypatch.setattr(script_client, "remote_script", without_wchan_or_perl)
     await tells_reading_from_sleeping(await shells.open(sshd.host()))
 
 

@@ -13,11 +13,13 @@ from hypothesis import strategies as st
 from vaulterm.base.parsing import Splitter
 from vaulterm.smart.events import Listener
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.probe import claude, inspector, parsing, script, sockets
-from vaulterm.transport.probe import process_sources as machines
-from vaulterm.transport.probe.binding import ShellCandidate, match_shells
+from vaulterm.transport.probe import script_client
 from vaulterm.transport.probe.multiplexers import tmux
-from vaulterm.transport.probe.script import ProbeRecord, ProbeScript, Records
+from vaulterm.transport.probe.queries import claude_session, inspector
+from vaulterm.transport.probe.script_client import ProbeRecord, ProbeScript, Records
+from vaulterm.transport.probe.shell_search import ShellCandidate, match_shells
+from vaulterm.transport.probe.sources import parsing, sockets
+from vaulterm.transport.probe.sources import via_script as machines
 
 STAT = "7 (a) b) S 3 7 7 34819 9 0 0 0 0 0 5 6 0 0 20 0 1 0 4242 100 33 0"
 TCP = "   0: 0100007F:1435 00000000:0000 0A 00000000:00000000 00:00000000 00000000  1000  0 99 1"
@@ -87,16 +89,16 @@ def test_damaged_answers_give_bounded_values(answers):
 
 @given(st.lists(st.binary(max_size=20)).map(b"\0".join), st.lists(st.integers(0, 999), max_size=5))
 def test_records_do_not_depend_on_how_reads_are_cut(data, cuts):
-    reader = Splitter(b"\0", script.MAX_RECORD_BYTES)
+    reader = Splitter(b"\0", script_client.MAX_RECORD_BYTES)
     cut = [record for piece in pieces(data, cuts) for record in reader.feed(piece)]
-    assert cut == Splitter(b"\0", script.MAX_RECORD_BYTES).feed(data)
+    assert cut == Splitter(b"\0", script_client.MAX_RECORD_BYTES).feed(data)
 
 
 def test_an_endless_record_is_cut():
-    reader = Splitter(b"\0", script.MAX_RECORD_BYTES)
+    reader = Splitter(b"\0", script_client.MAX_RECORD_BYTES)
     for _ in range(50):
         reader.feed(b"x" * 100_000)
-    assert [len(record) for record in reader.feed(b"\0ok\0")] == [script.MAX_RECORD_BYTES, 2]
+    assert [len(record) for record in reader.feed(b"\0ok\0")] == [script_client.MAX_RECORD_BYTES, 2]
 
 
 async def test_an_endless_answer_ends_the_probe():
@@ -105,7 +107,7 @@ async def test_an_endless_answer_ends_the_probe():
     probe.pipes_opened(SimpleNamespace(write=len, close=lambda: stopped.append(True)))
     asking = asyncio.create_task(probe.ask(("hello",)))
     await asyncio.sleep(0)
-    probe.stdout_received(b"a\0" * (script.MAX_ANSWER_RECORDS + 1))
+    probe.stdout_received(b"a\0" * (script_client.MAX_ANSWER_RECORDS + 1))
     with pytest.raises(MachineError, match="more than"):
         await asking
     assert stopped
@@ -183,9 +185,9 @@ TURN = st.builds(lambda kind, block: {"type": kind, "message": {"content": [bloc
 @settings(max_examples=60)
 @given(st.lists((JSON | TURN).map(json.dumps) | st.sampled_from(["[" * 5000, "{"]), max_size=4))
 def test_any_transcript_gives_short_text(records):
-    session = claude.read_session("id", "".join(records[:1]), "\n".join(records))
-    assert all(len(text or "") <= 2 * claude.MAX_TEXT_CHARACTERS + 2 for text in session)
-    assert "/" not in (claude.session_id("".join(records[:1])) or "")
+    session = claude_session.read_session("id", "".join(records[:1]), "\n".join(records))
+    assert all(len(text or "") <= 2 * claude_session.MAX_TEXT_CHARACTERS + 2 for text in session)
+    assert "/" not in (claude_session.session_id("".join(records[:1])) or "")
 
 
 def test_finished_tools_notices_and_side_chains_are_not_current():
@@ -199,4 +201,9 @@ def test_finished_tools_notices_and_side_chains_are_not_current():
         turn("user", {"type": "tool_result", "tool_use_id": "1"}),
         turn("assistant", {"type": "text", "text": "aside"}, isSidechain=True),
     ]
-    assert claude.read_session("s", "", "\n".join(transcript))[1:] == (None, "Build it", None, None)
+    assert claude_session.read_session("s", "", "\n".join(transcript))[1:] == (
+        None,
+        "Build it",
+        None,
+        None,
+    )

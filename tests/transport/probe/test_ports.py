@@ -1,7 +1,7 @@
 """The rows are written from the formats' descriptions."""
 
-from vaulterm.transport.probe.ports import MAX_SOCKETS, parse_port_table
-from vaulterm.transport.probe.script import ProbeRecord, Records
+from vaulterm.transport.probe.queries.port_table import MAX_SOCKETS, parse_port_table
+from vaulterm.transport.probe.script_client import ProbeRecord, Records
 
 ANY, ANY6, LOOPBACK = "00000000", "0" * 32, "0100007F"
 

@@ -14,7 +14,7 @@ from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
 from vaulterm.smart.events import Listener, ProcessesUnknown, ProcessReport, TtyMode
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.probe import script
+from vaulterm.transport.probe import script_client
 from vaulterm.transport.scripts import remote_script
 
 # A kernel without the lists of children, and a system without /proc, are imitated by
@@ -25,7 +25,9 @@ HIDDEN = {"children": None, "table": "/children", "ps": "/proc/"}
 def use_method(monkeypatch, method):
     if hidden := HIDDEN[method]:
         monkeypatch.setattr(
-            script, "remote_script", lambda name: remote_script(name).replace(hidden, "/absent/")
+            script_client,
+            "remote_script",
+            lambda name: remote_script(name).replace(hidden, "/absent/"),
         )
 
 
@@ -96,7 +98,7 @@ async def test_jobs_in_the_background_and_suspended(shell):
 
 
 async def test_ports_of_the_tree_only_and_also_those_opened_late(shell, tmp_path, monkeypatch):
-    monkeypatch.setattr("vaulterm.transport.probe.ports.SOONEST_SECONDS", 0.05)
+    monkeypatch.setattr("vaulterm.transport.probe.listener_cache.SOONEST_SECONDS", 0.05)
     port, other = free_port(), free_port()
     program = "import socket,sys; input(); s=socket.create_server(('127.0.0.1',{})); input()"
     (tmp_path / "late.py").write_text(program.format(port))
@@ -139,7 +141,7 @@ async def test_five_tabs_at_once_each_find_their_own(
 
 
 async def test_a_stranger_among_unmarked_shells_makes_it_say_unknown(shells, tmp_path, monkeypatch):
-    monkeypatch.setattr("vaulterm.transport.probe.monitor.QUICK_SEARCHES", 2)
+    monkeypatch.setattr("vaulterm.transport.probe.supervisor.QUICK_SEARCHES", 2)
     with Sshd(tmp_path, accept_env=False) as sshd:
         connection = await shells.links.link(sshd.host()).connection()
         async with connection.create_process(term_type="xterm") as stranger:
@@ -184,7 +186,7 @@ async def test_any_login_shell(shells, tmp_path, login_shell):
 
 @pytest.mark.parametrize("provider", ["busybox", "bash"])
 async def test_other_kinds_of_sh(shells, tmp_path, monkeypatch, provider):
-    monkeypatch.setattr("vaulterm.transport.probe.ports.SOONEST_SECONDS", 0.05)
+    monkeypatch.setattr("vaulterm.transport.probe.listener_cache.SOONEST_SECONDS", 0.05)
     tools = tmp_path / "bin"
     tools.mkdir()
     applets = subprocess.check_output([require("busybox"), "--list"], text=True).split()
@@ -261,7 +263,7 @@ async def test_smart_off_and_the_last_pane_end_the_probe(shells, sshd):
 
 
 async def test_a_probe_that_dies_is_started_again(shells, sshd, monkeypatch):
-    monkeypatch.setattr("vaulterm.transport.probe.monitor.FIRST_RETRY_SECONDS", 0.05)
+    monkeypatch.setattr("vaulterm.transport.probe.supervisor.FIRST_RETRY_SECONDS", 0.05)
     shell = await shells.open(sshd.host())
     await shell.report()
     probes(sshd)[0].kill()

@@ -9,11 +9,11 @@ import pytest
 from tests.support.programs import require
 from tests.support.sshd import Sshd
 from vaulterm.smart.events import Process, TtyMode, TtyReading
-from vaulterm.transport.probe import script
-from vaulterm.transport.probe.readers.evidence import ReaderEvidence
-from vaulterm.transport.probe.readers.schedule import TtySchedule, WaitHint
-from vaulterm.transport.probe.script import ProbeRecord, Records
-from vaulterm.transport.probe.trees import ProcessTree
+from vaulterm.transport.probe import script_client
+from vaulterm.transport.probe.process_trees import ProcessTree
+from vaulterm.transport.probe.script_client import ProbeRecord, Records
+from vaulterm.transport.probe.tty_readers.evidence import ReaderEvidence
+from vaulterm.transport.probe.tty_readers.schedule import TtySchedule, WaitHint
 from vaulterm.transport.scripts import remote_script
 
 FOREVER, ADDRESS = 2**32 - 1, 0x7FFC0000
@@ -85,7 +85,7 @@ async def test_real_readers_with_less_and_less_to_go_on(shells, tmp_path, monkey
     text = remote_script("probe.sh")
     for word in absent.split():
         text = text.replace(word, "/absent")
-    monkeypatch.setattr(script, "remote_script", lambda _: text)
+    monkeypatch.setattr(script_client, "remote_script", lambda _: text)
     on_socket = (
         "import socket; s = socket.create_server(('127.0.0.1', 0));"
         "socket.create_connection(s.getsockname()).recv(1)"
@@ -106,7 +106,7 @@ async def test_examining_a_terminal_takes_none_of_its_input(shells, tmp_path, mo
     require("perl")
     always = remote_script("probe.sh").replace("try_read=$2", "try_read=yes")
     assert always != remote_script("probe.sh")
-    monkeypatch.setattr(script, "remote_script", lambda _: always)
+    monkeypatch.setattr(script_client, "remote_script", lambda _: always)
     with Sshd(tmp_path) as sshd:
         shell = await shells.open(sshd.host())
         shell.type("""sh -c 'sleep 100; read x; echo "got $x"'""")

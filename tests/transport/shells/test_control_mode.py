@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vaulterm.smart.programs.catalog import Catalog
-from vaulterm.transport.probe.script import MAX_RECORD_BYTES, Records
+from vaulterm.transport.probe.script_client import MAX_RECORD_BYTES, Records
 from vaulterm.transport.shells.kept import control, snapshot
 from vaulterm.transport.shells.kept.modes import UnreportedModes
 from vaulterm.transport.shells.kept.sessions import KeptIdentity, read_sessions

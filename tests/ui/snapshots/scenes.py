@@ -20,8 +20,8 @@ from vaulterm.transport.files.disk import FileInfo
 from vaulterm.transport.git.changes import ChangedFile, ChangeReader, Changes
 from vaulterm.transport.git.runner import Git, WorkingTree
 from vaulterm.transport.git.worktrees import Repository, Task
-from vaulterm.transport.probe.claude import ClaudeSession
-from vaulterm.transport.probe.inspector import Checkout, ProcessUsage
+from vaulterm.transport.probe.queries.claude_session import ClaudeSession
+from vaulterm.transport.probe.queries.inspector import Checkout, ProcessUsage
 from vaulterm.transport.session import SessionState
 from vaulterm.transport.shells.kept.sessions import KeptSession
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretQuestion

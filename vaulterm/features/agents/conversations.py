@@ -10,7 +10,7 @@ from vaulterm.features.files.pasting import keys_held
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.programs.rules import AgentRule
 from vaulterm.smart.status import TurnStatus
-from vaulterm.transport.probe.trees import is_interactive_shell
+from vaulterm.transport.probe.process_trees import is_interactive_shell
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.program_location import locate_program

@@ -6,8 +6,8 @@ from time import monotonic
 
 from msgspec import Struct
 
-from vaulterm.transport.probe.claude import ClaudeSession
-from vaulterm.transport.probe.inspector import Checkout
+from vaulterm.transport.probe.queries.claude_session import ClaudeSession
+from vaulterm.transport.probe.queries.inspector import Checkout
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.program_location import (
     ProgramLocation,

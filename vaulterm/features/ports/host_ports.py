@@ -11,7 +11,7 @@ from vaulterm.base.text import clean
 from vaulterm.features.ports.ownership import PortReport, container_report, port_report
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.ssh_probe import LinkPorts
-from vaulterm.transport.probe.ports import PortTable
+from vaulterm.transport.probe.queries.port_table import PortTable
 from vaulterm.transport.scripts import script_argv
 from vaulterm.transport.ssh.link import Link
 from vaulterm.workspace.pane.pane import Pane

@@ -10,7 +10,7 @@ from vaulterm.config.models import Host, TunnelSpec
 from vaulterm.features.ports.destinations import destination, is_served
 from vaulterm.smart.events import Listener
 from vaulterm.system.tcp import LOOPBACK
-from vaulterm.transport.probe.ports import PortTable
+from vaulterm.transport.probe.queries.port_table import PortTable
 from vaulterm.transport.ssh.auth.credentials import route_name
 from vaulterm.transport.ssh.link import Link
 from vaulterm.transport.tunnels.local_ports import ForwardRefused

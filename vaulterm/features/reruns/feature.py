@@ -12,7 +12,7 @@ from vaulterm.features.files.pasting import keys_held
 from vaulterm.features.reruns import lines
 from vaulterm.features.reruns.lines import EnteredLine
 from vaulterm.smart.programs.harmless_lines import is_harmless
-from vaulterm.transport.probe.trees import is_interactive_shell
+from vaulterm.transport.probe.process_trees import is_interactive_shell
 from vaulterm.workspace.app import Feature
 from vaulterm.workspace.commands.popups import line_from_argv
 from vaulterm.workspace.errors import CommandError

@@ -15,11 +15,11 @@ from vaulterm.transport.containers.runtimes import exec_argv
 from vaulterm.transport.errors import MachineError, MachineUnreachable
 from vaulterm.transport.machines.command import run_script
 from vaulterm.transport.machines.machine import TERM, Machine, Terminal
-from vaulterm.transport.probe import parsing
-from vaulterm.transport.probe.binding import ShellCandidate
-from vaulterm.transport.probe.monitor import PROBE_OFF, ProbeMonitor
-from vaulterm.transport.probe.process_sources import ProcessSource, open_process_source
-from vaulterm.transport.probe.script import ProbeScript
+from vaulterm.transport.probe.script_client import ProbeScript
+from vaulterm.transport.probe.shell_search import ShellCandidate
+from vaulterm.transport.probe.sources import parsing
+from vaulterm.transport.probe.sources.via_script import ProcessSource, open_process_source
+from vaulterm.transport.probe.supervisor import PROBE_OFF, ProbeSupervisor
 from vaulterm.transport.scripts import code_lines, quoted, sh_command
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class ContainerMachine(ExecMachine):
 
     def __init__(self, host: Host, outside: Machine) -> None:
         super().__init__(host, outside)
-        self.monitor = ProbeMonitor(self._run_probe, _find_marked_shells)
+        self.supervisor = ProbeSupervisor(self._run_probe, _find_marked_shells)
         self.ports = ContainerPorts(self)
 
     def take_host(self, host: Host) -> bool:
@@ -43,7 +43,7 @@ class ContainerMachine(ExecMachine):
             self._found = None
         before, self.host = self.host, host
         if before.probe != host.probe:
-            self.monitor.restart()
+            self.supervisor.restart()
         return True
 
     def hold(self) -> Callable[[], None]:
@@ -127,10 +127,10 @@ class ContainerMachine(ExecMachine):
             await disk.wait_closed()
 
     async def probe(self) -> ProcessSource:
-        return await self.monitor.wait_for_source()
+        return await self.supervisor.wait_for_source()
 
     async def close(self) -> None:
-        await asyncio.gather(self.monitor.close(), self.ports.close())
+        await asyncio.gather(self.supervisor.close(), self.ports.close())
 
     @contextlib.asynccontextmanager
     async def _run_probe(self) -> AsyncIterator[ProcessSource]:

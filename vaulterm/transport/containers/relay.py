@@ -13,7 +13,7 @@ from vaulterm.config.hosts.targets import join_port
 from vaulterm.smart.events import Listener
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.command import Pipes
-from vaulterm.transport.probe.sockets import proc_address
+from vaulterm.transport.probe.sources.sockets import proc_address
 from vaulterm.transport.scripts import escaped_for_printf, quoted, remote_script
 
 MAX_LINE_BYTES = 1024  # of data that goes on its request's line

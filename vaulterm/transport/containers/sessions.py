@@ -13,7 +13,7 @@ from vaulterm.transport.containers.runtimes import RUNTIMES, ContainerError
 from vaulterm.transport.errors import MachineError, MachineUnreachable
 from vaulterm.transport.machines.machine import ShellExit, Terminal
 from vaulterm.transport.machines.ssh import SshMachine
-from vaulterm.transport.probe.monitor import ProbeMonitor
+from vaulterm.transport.probe.supervisor import ProbeSupervisor
 from vaulterm.transport.scripts import quoted, sh_command
 from vaulterm.transport.session import SessionListener, SessionRequest
 from vaulterm.transport.shells.kept.sessions import ContainerNote, SessionsToEnd, container_of
@@ -40,8 +40,8 @@ class _ContainerSession(StartupSession):
         return self.machine.host
 
     @property
-    def _shell_monitor(self) -> ProbeMonitor:
-        return self.machine.monitor
+    def _shell_supervisor(self) -> ProbeSupervisor:
+        return self.machine.supervisor
 
     def _watch(self, pid: int | None = None) -> None:
         self._probed.marker = self._mark  # the process outside is only the runtime's client
@@ -171,10 +171,10 @@ class RemoteContainerSession(_ContainerSession, RemoteSession):
         return ContainerInfo(*run, image="", published={}, context=note.context)
 
     def _attach(
-        self, terminal: Terminal, monitor: ProbeMonitor | None, *, resumed: bool = False
+        self, terminal: Terminal, supervisor: ProbeSupervisor | None, *, resumed: bool = False
     ) -> None:
         self._container = self._kept_in = (self._kept_in if resumed else None) or self._container
-        super()._attach(terminal, monitor, resumed=resumed)
+        super()._attach(terminal, supervisor, resumed=resumed)
 
     async def _run_plain_shell(self, host: Host) -> ShellExit:
         self._container = self._container or await self.machine.find_for_new_shell()

@@ -15,8 +15,8 @@ from vaulterm.transport.errors import (
     ServerHungUp,
 )
 from vaulterm.transport.machines.ssh_probe import plan_retest, start_probe
-from vaulterm.transport.probe.monitor import ProbeMonitor
-from vaulterm.transport.probe.process_sources import ProcessSource
+from vaulterm.transport.probe.sources.via_script import ProcessSource
+from vaulterm.transport.probe.supervisor import ProbeSupervisor
 from vaulterm.transport.ssh.link import Link
 from vaulterm.transport.ssh.server_limits import close_without_blame
 
@@ -38,7 +38,7 @@ class PooledConnection:
     def __init__(self, link: Link, connection: "SSHClientConnection", *, extra: bool) -> None:
         self.connection = connection
         self.extra = extra  # a further login, which is closed when it is unused
-        self.monitor = ProbeMonitor(self._run_probe)
+        self.supervisor = ProbeSupervisor(self._run_probe)
         self.shells = 0
         self.commands = 0
         self.used = False  # it has been asked for a session
@@ -81,7 +81,7 @@ class PooledConnection:
     def remove_shell(self) -> None:
         self.shells -= 1
         if not self.shells:
-            self.monitor.stop()
+            self.supervisor.stop()
         self._close_if_unused()
 
     def remove_command(self) -> None:
@@ -132,13 +132,13 @@ class ConnectionPool:
             pooled.shells += 1
             pooled.session_opening()
             try:
-                with pooled.monitor.shells_changing():
+                with pooled.supervisor.shells_changing():
                     # The probe asks right after the first shell: early enough to get a session,
                     # but never one that a terminal needs.
                     opening = asyncio.create_task(open_channel(pooled))
                     opening.add_done_callback(lambda task: task.cancelled() or task.exception())
                     if with_probe:
-                        pooled.monitor.start()
+                        pooled.supervisor.start()
                     await asyncio.shield(opening)
             except BaseException as error:
                 if not isinstance(error, ChannelRefused):
@@ -157,7 +157,7 @@ class ConnectionPool:
             pooled.full, pooled.shell_closed_at = False, monotonic()
             self._full_until = 0.0
             pooled.remove_shell()
-            pooled.monitor.retry()
+            pooled.supervisor.retry()
 
     @contextlib.asynccontextmanager
     async def command_slot(
@@ -190,11 +190,11 @@ class ConnectionPool:
 
     async def probe(self) -> ProcessSource:
         """The probe of any connection that has one. They all see the same machine."""
-        monitors = [pooled.monitor for pooled in self._pooled if pooled.shells]
+        supervisors = [pooled.supervisor for pooled in self._pooled if pooled.shells]
         problem = MachineError("The session is not connected.")
-        for monitor in sorted(monitors, key=lambda monitor: monitor.source is None):
+        for supervisor in sorted(supervisors, key=lambda supervisor: supervisor.source is None):
             try:
-                return await monitor.wait_for_source()
+                return await supervisor.wait_for_source()
             except MachineError as error:
                 problem = error
         raise problem
@@ -206,11 +206,11 @@ class ConnectionPool:
             self._restart_probes()
 
     async def close(self) -> None:
-        await asyncio.gather(*(pooled.monitor.close() for pooled in self._pooled))
+        await asyncio.gather(*(pooled.supervisor.close() for pooled in self._pooled))
 
     def _restart_probes(self) -> None:
         for pooled in self._pooled:
-            pooled.monitor.restart()
+            pooled.supervisor.restart()
 
     def _no_free_session(self) -> NoFreeSession:
         return NoFreeSession(f"{self._link.host.name} has no session free for a command.")

@@ -15,10 +15,10 @@ from vaulterm.system.tty.pty import Pty
 from vaulterm.transport.errors import MachineError, PortUnreachable, error_number, plain_reason
 from vaulterm.transport.machines.command import PipeListener, ShProcess
 from vaulterm.transport.machines.machine import TERM, Machine, ShellExit
-from vaulterm.transport.probe.local_sources import DarwinSource, ProcfsSource, PsutilSource
-from vaulterm.transport.probe.monitor import ProbeMonitor
-from vaulterm.transport.probe.process_sources import ProcessSource, open_process_source
-from vaulterm.transport.probe.script import ProbeScript
+from vaulterm.transport.probe.script_client import ProbeScript
+from vaulterm.transport.probe.sources.native import DarwinSource, ProcfsSource, PsutilSource
+from vaulterm.transport.probe.sources.via_script import ProcessSource, open_process_source
+from vaulterm.transport.probe.supervisor import ProbeSupervisor
 from vaulterm.transport.scripts import to_bytes
 from vaulterm.transport.shells.startup.commands import inherited_variables
 
@@ -129,7 +129,7 @@ class LocalMachine(Machine):
     is_local = True
 
     def __init__(self) -> None:
-        self.monitor = ProbeMonitor(_run_probe)
+        self.supervisor = ProbeSupervisor(_run_probe)
 
     def start_folder(self, typed: str | None) -> str:
         return str(local_path(typed or "."))
@@ -182,7 +182,7 @@ class LocalMachine(Machine):
         return LocalDisk()
 
     async def probe(self) -> ProcessSource:
-        return await self.monitor.wait_for_source()
+        return await self.supervisor.wait_for_source()
 
     async def close(self) -> None:
-        await self.monitor.close()
+        await self.supervisor.close()

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from asyncssh import SFTPClient, SSHListener
 
     from vaulterm.transport.files.disk import Disk
-    from vaulterm.transport.probe.inspector import Inspector
-    from vaulterm.transport.probe.process_sources import ProcessSource
+    from vaulterm.transport.probe.queries.inspector import Inspector
+    from vaulterm.transport.probe.sources.via_script import ProcessSource
     from vaulterm.transport.ssh.link import Link
     from vaulterm.transport.tunnels.relay import ConnectionScheduler
 
@@ -127,7 +127,7 @@ class Machine(ABC):
 
     @cached_property
     def inspector(self) -> "Inspector":
-        from vaulterm.transport.probe.inspector import Inspector
+        from vaulterm.transport.probe.queries.inspector import Inspector
 
         return Inspector(self.probe, self.run)
 

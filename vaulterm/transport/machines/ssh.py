@@ -18,7 +18,7 @@ from vaulterm.transport.errors import (
 from vaulterm.transport.machines.command import ShProcess, run_script
 from vaulterm.transport.machines.connections import ConnectionPool, PooledConnection
 from vaulterm.transport.machines.machine import SftpMachine, Terminal
-from vaulterm.transport.probe.process_sources import ProcessSource
+from vaulterm.transport.probe.sources.via_script import ProcessSource
 from vaulterm.transport.scripts import sh_command
 from vaulterm.transport.ssh.link import Link, load_ssh_library
 

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from vaulterm.base.text import clean
 from vaulterm.transport.errors import ChannelRefused, MachineError, MachineUnreachable
 from vaulterm.transport.machines.command import PipeListener, ShProcess
-from vaulterm.transport.probe.script import NOT_RUN, ProbeScript
+from vaulterm.transport.probe.script_client import NOT_RUN, ProbeScript
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.packets import send_in_bulk
 

@@ -5,10 +5,10 @@ import contextlib
 from typing import TYPE_CHECKING
 
 from vaulterm.transport.errors import ConnectError, MachineError
-from vaulterm.transport.probe.monitor import PROBE_OFF
-from vaulterm.transport.probe.ports import PortTable, read_port_table
-from vaulterm.transport.probe.process_sources import ProcessSource, open_process_source
-from vaulterm.transport.probe.script import NOT_RUN
+from vaulterm.transport.probe.queries.port_table import PortTable, read_port_table
+from vaulterm.transport.probe.script_client import NOT_RUN
+from vaulterm.transport.probe.sources.via_script import ProcessSource, open_process_source
+from vaulterm.transport.probe.supervisor import PROBE_OFF
 from vaulterm.transport.ssh.link import Link
 from vaulterm.transport.ssh.server_limits import close_without_blame
 

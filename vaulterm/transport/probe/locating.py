@@ -8,16 +8,16 @@ from typing import NamedTuple
 from vaulterm.smart.events import Process
 from vaulterm.smart.programs.families import Client, as_client, name_of
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.probe import parsing
 from vaulterm.transport.probe.multiplexers import is_multiplexer, multiplexer_of
-from vaulterm.transport.probe.process_sources import ProcessSource, PsSource, join_pids
-from vaulterm.transport.probe.trees import (
+from vaulterm.transport.probe.process_trees import (
     SHELL_NAMES,
     IsAgent,
     ProcessTree,
     ProcessTreeReader,
     is_interactive_shell,
 )
+from vaulterm.transport.probe.sources import parsing
+from vaulterm.transport.probe.sources.via_script import ProcessSource, PsSource, join_pids
 
 MAX_ATTEMPTS = 3
 MAX_MULTIPLEXERS = 3  # one inside the other

@@ -27,9 +27,9 @@ class LocalSession(Session):
     async def _run(self) -> ShellExit:
         async with self._open_terminal() as terminal:
             try:
-                self._attach(terminal, self.machine.monitor)
+                self._attach(terminal, self.machine.supervisor)
                 self._probed.pid, self._probed.read_tty_mode = terminal.pid, terminal.mode
-                self.machine.monitor.add(self._probed)
+                self.machine.supervisor.add(self._probed)
                 return await terminal.wait()
             finally:
                 self._detach()

@@ -21,7 +21,7 @@ from vaulterm.transport.errors import (
 from vaulterm.transport.machines.connections import PooledConnection
 from vaulterm.transport.machines.machine import ShellExit, Terminal
 from vaulterm.transport.machines.ssh import SshMachine
-from vaulterm.transport.probe.monitor import ProbeMonitor
+from vaulterm.transport.probe.supervisor import ProbeSupervisor
 from vaulterm.transport.session import Redraw, SessionListener, SessionRequest, SessionState
 from vaulterm.transport.shells.exec_error_filter import ExecErrorFilter
 from vaulterm.transport.shells.idle_check import IdleCheck
@@ -83,8 +83,8 @@ class RemoteSession(StartupSession):
         return self._link.host
 
     @property
-    def _shell_monitor(self) -> ProbeMonitor:
-        return self._pooled.monitor
+    def _shell_supervisor(self) -> ProbeSupervisor:
+        return self._pooled.supervisor
 
     @property
     def _has_kept_shell(self) -> bool:
@@ -313,7 +313,7 @@ class RemoteSession(StartupSession):
         def started() -> None:
             expected, kept.started = kept.started, True
             if shell.resumed:
-                self._attach(shell, self._shell_monitor, resumed=True)
+                self._attach(shell, self._shell_supervisor, resumed=True)
                 self._if_no_probe = shell.replay_command_start
             else:
                 self._attach_new_shell(host, shell)
@@ -396,11 +396,11 @@ class RemoteSession(StartupSession):
         return ""
 
     def _attach(
-        self, terminal: Terminal, monitor: ProbeMonitor | None, *, resumed: bool = False
+        self, terminal: Terminal, supervisor: ProbeSupervisor | None, *, resumed: bool = False
     ) -> None:
         self._unwatch_login()
         self._idle_check.unsubmitted, self._if_no_probe = 0, None
-        super()._attach(terminal, monitor, resumed=resumed)
+        super()._attach(terminal, supervisor, resumed=resumed)
 
     def _redraw_received(self, redraw: Redraw) -> None:
         self._probed.output_received(redraw.data)

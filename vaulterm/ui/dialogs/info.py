@@ -2,7 +2,7 @@
 
 from vaulterm.base.text import counted
 from vaulterm.features.agents.details import REFRESH_SECONDS, DetailReader
-from vaulterm.transport.probe.inspector import ProcessUsage
+from vaulterm.transport.probe.queries.inspector import ProcessUsage
 from vaulterm.ui.render.spans import Line, Span
 from vaulterm.ui.render.strings import pad_column, size_text
 from vaulterm.ui.widgets.page import WindowView

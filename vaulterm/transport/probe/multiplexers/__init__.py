@@ -4,8 +4,8 @@ from vaulterm.smart.events import Process
 from vaulterm.transport.probe.multiplexers.base import Multiplexer
 from vaulterm.transport.probe.multiplexers.screen import UserScreen
 from vaulterm.transport.probe.multiplexers.tmux import UserTmux
-from vaulterm.transport.probe.process_sources import ProcessSource
-from vaulterm.transport.probe.trees import ProcessTree, program_name
+from vaulterm.transport.probe.process_trees import ProcessTree, program_name
+from vaulterm.transport.probe.sources.via_script import ProcessSource
 
 
 def is_multiplexer(process: Process) -> bool:

@@ -11,9 +11,9 @@ from msgspec import Struct, field
 from vaulterm.smart.events import Process, TmuxPane
 from vaulterm.transport.errors import CommandTimeout, MachineError, NoFreeSession
 from vaulterm.transport.machines.machine import Machine
-from vaulterm.transport.probe.process_sources import ProcessSource
-from vaulterm.transport.probe.readers.schedule import TtySchedule, WaitHint
-from vaulterm.transport.probe.trees import IsAgent, ProcessTree, ProcessTreeReader
+from vaulterm.transport.probe.process_trees import IsAgent, ProcessTree, ProcessTreeReader
+from vaulterm.transport.probe.sources.via_script import ProcessSource
+from vaulterm.transport.probe.tty_readers.schedule import TtySchedule, WaitHint
 
 MAX_PANES = 128
 MAX_SCREEN_ROWS = 500

@@ -3,7 +3,6 @@
 from vaulterm.base.patterns import regex
 from vaulterm.smart.events import Process
 from vaulterm.transport.machines.machine import Machine
-from vaulterm.transport.probe import parsing
 from vaulterm.transport.probe.multiplexers.base import (
     MAX_HISTORY_ROWS,
     MAX_PANES,
@@ -12,7 +11,8 @@ from vaulterm.transport.probe.multiplexers.base import (
     last_rows,
     pane_number,
 )
-from vaulterm.transport.probe.process_sources import ProcessSource
+from vaulterm.transport.probe.sources import parsing
+from vaulterm.transport.probe.sources.via_script import ProcessSource
 
 _ATTACHED = regex(r"(?im)^\t([0-9]{1,9})(\.\S*)\t.*\((?:multi, )?attached\)")
 # hardcopy keeps only the low byte of each character. These restore box lines and menu pointers.

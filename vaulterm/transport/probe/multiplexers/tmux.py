@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from vaulterm.base.patterns import regex
 from vaulterm.smart.events import Process
 from vaulterm.transport.machines.machine import Machine
-from vaulterm.transport.probe import parsing
 from vaulterm.transport.probe.multiplexers.base import (
     MAX_HISTORY_ROWS,
     MAX_SCREEN_ROWS,
@@ -16,7 +15,8 @@ from vaulterm.transport.probe.multiplexers.base import (
     last_rows,
     pane_number,
 )
-from vaulterm.transport.probe.process_sources import ProcessSource
+from vaulterm.transport.probe.sources import parsing
+from vaulterm.transport.probe.sources.via_script import ProcessSource
 
 _CLIENT_FORMAT = "client #{client_pid} #{session_id}"
 _PANE_FORMAT = (

@@ -16,7 +16,7 @@ from vaulterm.smart.programs.naming import ProgramNamer
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.machines.ssh import SshMachine
-from vaulterm.transport.probe.script import MAX_RECORD_BYTES, Records
+from vaulterm.transport.probe.script_client import MAX_RECORD_BYTES, Records
 from vaulterm.transport.scripts import script_argv
 from vaulterm.transport.shells.kept.backlog import Backlog
 

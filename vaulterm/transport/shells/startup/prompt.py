@@ -6,7 +6,7 @@ from vaulterm.base.patterns import regex
 from vaulterm.base.prompts import is_account_prompt, is_shell_prompt, may_end_with_prompt
 from vaulterm.base.width import text_width
 from vaulterm.smart.events import ProcessReport, TtyMode
-from vaulterm.transport.probe.trees import is_interactive_shell, program_name
+from vaulterm.transport.probe.process_trees import is_interactive_shell, program_name
 
 TAIL_BYTES = 8192
 HOOKED_SHELLS = ("bash", "zsh", "fish")

@@ -6,7 +6,7 @@ from functools import partial
 from vaulterm.config.models import Host
 from vaulterm.smart.events import ProcessesUnknown, ProcessReport
 from vaulterm.transport.machines.machine import Terminal
-from vaulterm.transport.probe.monitor import ProbeMonitor
+from vaulterm.transport.probe.supervisor import ProbeSupervisor
 from vaulterm.transport.session import Session
 from vaulterm.transport.shells.startup.typer import StartupCallbacks, StartupTyper
 
@@ -23,7 +23,7 @@ class StartupSession(Session):
 
     @property
     @abstractmethod
-    def _shell_monitor(self) -> ProbeMonitor:
+    def _shell_supervisor(self) -> ProbeSupervisor:
         """The probe that can see the latest shell."""
 
     @property
@@ -65,7 +65,7 @@ class StartupSession(Session):
             self._typer = StartupTyper(
                 callbacks, host.startup, probed=self._smart, after_program=after_program
             )
-        self._attach(terminal, self._shell_monitor)
+        self._attach(terminal, self._shell_supervisor)
         self._probed.awaits_prompt = bool(self._typer) and not after_program
         if obstacle and not self._ends_with_command:
             self._note_skipped(host, obstacle)
@@ -106,7 +106,7 @@ class StartupSession(Session):
     def _watch(self, pid: int | None = None) -> None:
         """Have the probe watch the shell that was just attached, and find it if need be."""
         self._probed.pid = pid
-        self._shell_monitor.add(self._probed)
+        self._shell_supervisor.add(self._probed)
 
     def _on_report(self, report: ProcessReport | ProcessesUnknown) -> None:
         if self._typer:

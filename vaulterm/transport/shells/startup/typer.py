@@ -8,7 +8,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from vaulterm.smart.events import ProcessesUnknown, ProcessReport
-from vaulterm.transport.probe.script import NOT_RUN
+from vaulterm.transport.probe.script_client import NOT_RUN
 from vaulterm.transport.scripts import to_bytes
 from vaulterm.transport.shells.startup.commands import LINE_FINISHED, integration_line
 from vaulterm.transport.shells.startup.prompt import (

@@ -6,10 +6,15 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 
 from vaulterm.smart.events import Process, TtyReading
-from vaulterm.transport.probe.process_sources import ProcessSource
-from vaulterm.transport.probe.readers.evidence import FOR_CHILD, IN_POLL, IN_READ, ReaderEvidence
-from vaulterm.transport.probe.script import ScriptCall
-from vaulterm.transport.probe.trees import ProcessTree, is_interactive_shell
+from vaulterm.transport.probe.process_trees import ProcessTree, is_interactive_shell
+from vaulterm.transport.probe.script_client import ScriptCall
+from vaulterm.transport.probe.sources.via_script import ProcessSource
+from vaulterm.transport.probe.tty_readers.evidence import (
+    FOR_CHILD,
+    IN_POLL,
+    IN_READ,
+    ReaderEvidence,
+)
 
 # A hint leads to an examination at once while the terminal has credit, which entering a line
 # refills. Without credit, the terminal must first rest (give no new hint) for a time.

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from vaulterm.smart.events import JobProcesses, OtherUserShell, Process
 from vaulterm.smart.programs.families import shell_work
-from vaulterm.transport.probe.parsing import HIDDEN_NAME, ProcessDetails, hidden_process
-from vaulterm.transport.probe.process_sources import ProcessSource, ShellSummary, Summaries
+from vaulterm.transport.probe.sources.parsing import HIDDEN_NAME, ProcessDetails, hidden_process
+from vaulterm.transport.probe.sources.via_script import ProcessSource, ShellSummary, Summaries
 
 IsAgent: TypeAlias = Callable[[Sequence[Process]], bool]
 

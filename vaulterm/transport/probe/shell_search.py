@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from vaulterm.transport.probe.parsing import ProcessDetails
-from vaulterm.transport.probe.process_sources import ProcessSource
+from vaulterm.transport.probe.sources.parsing import ProcessDetails
+from vaulterm.transport.probe.sources.via_script import ProcessSource
 
 MAX_CANDIDATES = 256
 # Shells born in one clock tick are told apart by process id, if ids are seen to count upwards.

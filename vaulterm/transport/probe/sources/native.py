@@ -6,15 +6,15 @@ from collections.abc import Collection, Mapping, Sequence
 from vaulterm.smart.events import Listener
 from vaulterm.system.processes import procfs
 from vaulterm.system.tty.device import has_line_editor
-from vaulterm.transport.probe import parsing
-from vaulterm.transport.probe.parsing import ProcessDetails, ProcessEntry
-from vaulterm.transport.probe.process_sources import (
+from vaulterm.transport.probe.script_client import ProbeScript, Records
+from vaulterm.transport.probe.sources import parsing
+from vaulterm.transport.probe.sources.parsing import ProcessDetails, ProcessEntry
+from vaulterm.transport.probe.sources.via_script import (
     ProcessSource,
     PsSource,
     ShellSummary,
     Summaries,
 )
-from vaulterm.transport.probe.script import ProbeScript, Records
 
 
 def _children(pid: int) -> list[ProcessEntry]:

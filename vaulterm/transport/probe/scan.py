@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct
 
 from vaulterm.smart.events import ProcessReport, TmuxPane
+from vaulterm.transport.probe.listener_cache import ListenerCache
 from vaulterm.transport.probe.multiplexers import find_client, multiplexer_of
 from vaulterm.transport.probe.multiplexers.base import NotAnswering
-from vaulterm.transport.probe.ports import ListenerCache
-from vaulterm.transport.probe.process_sources import ProcessSource
-from vaulterm.transport.probe.readers.schedule import TtySchedule, examine
-from vaulterm.transport.probe.shell import ProbedShell
-from vaulterm.transport.probe.trees import ProcessTree, ProcessTreeReader
+from vaulterm.transport.probe.probed_shell import ProbedShell
+from vaulterm.transport.probe.process_trees import ProcessTree, ProcessTreeReader
+from vaulterm.transport.probe.sources.via_script import ProcessSource
+from vaulterm.transport.probe.tty_readers.schedule import TtySchedule, examine
 
 CONFIRMATION_SECONDS = 0.5  # until a second scan of a window that may be asking
 
@@ -82,7 +82,7 @@ class IdleShells:
             self._at_prompt[pid] = _AtPrompt(shell, tree, (pid, *tree.background), now, now)
 
 
-class ShellReporter:
+class ShellScanner:
     """Makes each shell's ProcessReport. Questions share a round trip wherever they can."""
 
     def __init__(self, source: ProcessSource, is_wanted: Callable[[ProbedShell], bool]) -> None:

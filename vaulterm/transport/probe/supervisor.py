@@ -10,10 +10,10 @@ from contextlib import AbstractAsyncContextManager
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.timer import Timer, seconds_until_tick
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.probe.binding import ShellCandidate, find_candidates, match_shells
-from vaulterm.transport.probe.process_sources import ProcessSource
-from vaulterm.transport.probe.reporter import ShellReporter
-from vaulterm.transport.probe.shell import ProbedShell
+from vaulterm.transport.probe.probed_shell import ProbedShell
+from vaulterm.transport.probe.scan import ShellScanner
+from vaulterm.transport.probe.shell_search import ShellCandidate, find_candidates, match_shells
+from vaulterm.transport.probe.sources.via_script import ProcessSource
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ PROBE_OFF = "The probe is off for this host."
 _FindCandidates = Callable[[ProcessSource, set[int]], Awaitable[list[ShellCandidate]]]
 
 
-class ProbeMonitor:
+class ProbeSupervisor:
     """Starts the probe, starts it again, finds each pane's shell, and times the scans."""
 
     def __init__(
@@ -153,7 +153,7 @@ class ProbeMonitor:
         self.source, self._problem = source, None
         self._start_tried.set()
         loop = asyncio.get_running_loop()
-        reporter = ShellReporter(source, self._is_wanted)
+        scanner = ShellScanner(source, self._is_wanted)
         try:
             while True:
                 self._wake.clear()
@@ -162,7 +162,7 @@ class ProbeMonitor:
                 await self._find_shells(source)
                 self._last_scan = loop.time()
                 shells = {probed.pid: probed for probed in self._wanted_shells() if probed.pid}
-                if (delay := await reporter.scan(shells)) is not None:
+                if (delay := await scanner.scan(shells)) is not None:
                     self.scan_soon(delay)
                 self._timer.schedule(seconds_until_tick(1.0))
                 await self._wake.wait()

@@ -8,9 +8,9 @@ from posixpath import basename
 from typing import NamedTuple
 
 from vaulterm.smart.events import Listener, TtyMode
-from vaulterm.transport.probe import parsing, sockets
-from vaulterm.transport.probe.parsing import ProcessDetails, ProcessEntry
-from vaulterm.transport.probe.script import ProbeScript, Records
+from vaulterm.transport.probe.script_client import ProbeScript, Records
+from vaulterm.transport.probe.sources import parsing, sockets
+from vaulterm.transport.probe.sources.parsing import ProcessDetails, ProcessEntry
 
 # How long the list of all processes is trusted: as a rule, and just after a change in front.
 TABLE_SECONDS = 5.0

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
 from vaulterm.smart.events import Process, TtyReader, TtyReading
-from vaulterm.transport.probe import parsing
-from vaulterm.transport.probe.script import Records
-from vaulterm.transport.probe.trees import SHELL_NAMES, program_name
+from vaulterm.transport.probe.process_trees import SHELL_NAMES, program_name
+from vaulterm.transport.probe.script_client import Records
+from vaulterm.transport.probe.sources import parsing
 
 # Kernels differ in which function they name. A socket or inotify is read in `wait_woken` too.
 IN_READ = regex(r"wait_woken|tty_read")

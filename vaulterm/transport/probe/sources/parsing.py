@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
 from vaulterm.smart.events import TtyMode
-from vaulterm.transport.probe.script import Records
+from vaulterm.transport.probe.script_client import Records
 
 MAX_DESCENDANTS = 256
 MAX_ARGUMENTS = 128

@@ -11,8 +11,8 @@ from vaulterm.base.patterns import regex
 from vaulterm.smart.events import Process, ProcessesUnknown, ProcessReport, TtyMode
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe.multiplexers.base import Multiplexer
-from vaulterm.transport.probe.readers.schedule import TtySchedule, WaitHint
-from vaulterm.transport.probe.trees import IsAgent
+from vaulterm.transport.probe.process_trees import IsAgent
+from vaulterm.transport.probe.tty_readers.schedule import TtySchedule, WaitHint
 
 log = logging.getLogger(__name__)
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from vaulterm.base.patterns import regex
 from vaulterm.smart.events import Listener
 from vaulterm.transport.errors import MachineError, NoFreeSession
-from vaulterm.transport.probe import claude, parsing
-from vaulterm.transport.probe.claude import ClaudeSession
-from vaulterm.transport.probe.ports import PortTable, read_port_table
-from vaulterm.transport.probe.process_sources import ProcessSource, join_pids
-from vaulterm.transport.probe.script import ProbeScript, Records, Run, ScriptCall
+from vaulterm.transport.probe.queries import claude_session
+from vaulterm.transport.probe.queries.claude_session import ClaudeSession
+from vaulterm.transport.probe.queries.port_table import PortTable, read_port_table
+from vaulterm.transport.probe.script_client import ProbeScript, Records, Run, ScriptCall
+from vaulterm.transport.probe.sources import parsing
+from vaulterm.transport.probe.sources.via_script import ProcessSource, join_pids
 
 MAX_PIDS = 256
 MAX_COMMAND_CHARACTERS = 500
@@ -65,15 +66,15 @@ class Inspector:
 
     async def claude_session(self, pids: Sequence[int]) -> ClaudeSession | None:
         for pid, session_file in (await self._claude_files(pids)).items():
-            if identifier := claude.session_id(session_file):
+            if identifier := claude_session.session_id(session_file):
                 tail = await self._transcript_tail(pid, identifier)
-                return claude.read_session(identifier, session_file, tail)
+                return claude_session.read_session(identifier, session_file, tail)
         return None
 
     async def conversation(self, agent: str, pids: Sequence[int]) -> str | None:
         """The id by which the agent in these processes can resume its conversation, if known."""
         files = await self._claude_files(pids) if agent == "claude" else {}
-        return next(filter(None, map(claude.session_id, files.values())), None)
+        return next(filter(None, map(claude_session.session_id, files.values())), None)
 
     async def usage(self, pids: Sequence[int]) -> list[ProcessUsage]:
         if not (pids := pids[:MAX_PIDS]):
@@ -133,7 +134,12 @@ class Inspector:
 
     async def _transcript_tail(self, pid: int, session_id: str) -> str:
         """Read the end of Claude's long transcript, on a channel of its own if one is free."""
-        call = ("claude_transcript", str(pid), session_id, str(claude.TRANSCRIPT_TAIL_BYTES))
+        call = (
+            "claude_transcript",
+            str(pid),
+            session_id,
+            str(claude_session.TRANSCRIPT_TAIL_BYTES),
+        )
         with contextlib.suppress(MachineError):
             script = await self._script()
             try:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
 from vaulterm.smart.events import Listener
-from vaulterm.transport.probe.parsing import to_number
-from vaulterm.transport.probe.script import Records
+from vaulterm.transport.probe.script_client import Records
+from vaulterm.transport.probe.sources.parsing import to_number
 
 MAX_LISTENERS = 1024
 

@@ -1,0 +1,1 @@
+"""Questions that features put to the probe on demand, outside its scans."""
