@@ -20,7 +20,7 @@ from tests.agents import fake_model, homes
 from tests.agents.pane import open_pane
 from tests.agents.recording import Recording
 from tests.support.sshd import Sshd
-from vaulterm.cli.claude_settings import Hook, edit
+from vaulterm.cli.hooks.claude_settings import Hook, edit
 from vaulterm.smart import events
 from vaulterm.terminal.input.encode import encode_focus
 

@@ -12,7 +12,7 @@ from scripts.reference import manifest
 from tests.support.control import App, write_config
 from tests.support.headless import headless
 from vaulterm.api.server import ControlServer
-from vaulterm.cli import subcommands
+from vaulterm.cli import parser
 from vaulterm.client.mcp_server import Tools
 from vaulterm.client.remote_commands import BY_SUBCOMMAND, parse_manifest
 from vaulterm.config.paths import Paths
@@ -86,10 +86,10 @@ async def test_route_alone_is_no_named_command_and_is_closed_to_mcp(app):
 
 async def test_subcommand(app, remote, monkeypatch, capsys):
     monkeypatch.setitem(BY_SUBCOMMAND, "echo", remote)
-    subcommand = subcommands.remote_subcommand("echo", remote)
-    monkeypatch.setitem(subcommands.COMMANDS_BY_NAME, "echo", subcommand)
+    subcommand = parser.remote_subcommand("echo", remote)
+    monkeypatch.setitem(parser.COMMANDS_BY_NAME, "echo", subcommand)
     for line in ("echo a", "echo a --times 3 --no-spaced --pane t1 --json"):
-        assert await asyncio.to_thread(subcommands.run, line.split()) == 0
+        assert await asyncio.to_thread(parser.run, line.split()) == 0
     assert capsys.readouterr().out == f"script p1 a a\n{json.dumps('script p1 aaa')}\n"
     assert subcommand.text == "repeat a word"
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from vaulterm.cli.claude_settings import SIGNATURE, Hook, edit
+from vaulterm.cli.hooks.claude_settings import SIGNATURE, Hook, edit
 from vaulterm.client.instances import ClientError
 
 HOOK = Hook("/opt/bin/vaulterm agent-event", SIGNATURE)

@@ -24,7 +24,7 @@ from tests.support.programs import require
 from tests.support.repositories import new_repository
 from tests.support.waiting import until
 from vaulterm import __version__, cli
-from vaulterm.cli import subcommands
+from vaulterm.cli import parser
 from vaulterm.client.remote_commands import BY_SUBCOMMAND
 from vaulterm.smart.status import Reason, State
 
@@ -75,7 +75,7 @@ def test_what_the_app_is_opened_on(words, opened, monkeypatch):
     [
         ("--version", 0, f"vaulterm {__version__}"),
         ("--help", 0, "agent-event"),
-        *((f"{command.name} --help", 0, "usage: vaulterm") for command in subcommands.COMMANDS),
+        *((f"{command.name} --help", 0, "usage: vaulterm") for command in parser.COMMANDS),
         ("pane", 2, "Did you mean panes?"),
         ("myhost", 2, "vaulterm connect myhost"),
         ("help connect", 0, "usage: vaulterm connect"),
@@ -135,7 +135,7 @@ async def test_build_script_of_the_manual(sshd, home, monkeypatch):
 
 
 async def test_manual_shows_every_command_and_a_working_curl_for_every_route(sshd):
-    assert all(f"`vaulterm {command.name}" in MANUAL for command in subcommands.COMMANDS)
+    assert all(f"`vaulterm {command.name}" in MANUAL for command in parser.COMMANDS)
     examples = re.findall(r"^curl --unix-socket .*", MANUAL, re.MULTILINE)
     assert surface.routes() == routes()
     require("curl")

@@ -83,6 +83,12 @@ async def test_host_is_left_alone_without_a_yes(sshd):
     assert sshd.logins() == 0
 
 
+async def test_a_container_is_refused_and_its_host_left_alone(sshd):
+    save_hosts(sshd, web={})
+    refused = await vaulterm("hooks", "install", "--host", "docker://api@web", "--yes")
+    assert (refused.status, "is a container" in refused.err, sshd.logins()) == (1, True, 0)
+
+
 async def test_host_without_sftp_is_one_sentence(tmp_path):
     with Sshd(tmp_path, options={"Subsystem": None}) as server:
         save_hosts(server, web={})

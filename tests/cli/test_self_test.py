@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from vaulterm.cli import self_test
+from vaulterm.cli.doctor import self_test
 
 
 def test_it_passes_here():

@@ -46,7 +46,7 @@ def _run_subcommand(words: list[str]) -> int:
         from vaulterm.cli.completion import complete
 
         return complete(words[1:])
-    from vaulterm.cli.subcommands import run
+    from vaulterm.cli.parser import run
 
     return run(words)
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 
 from vaulterm.base.text import UNSAFE
-from vaulterm.cli.subcommands import COMMANDS_BY_NAME, INSTANCE, Parameter, Subcommand
+from vaulterm.cli.parser import COMMANDS_BY_NAME, INSTANCE, Parameter, Subcommand
 from vaulterm.client.instances import ClientError, choose_instance, running_instances
 from vaulterm.config.paths import Paths
 

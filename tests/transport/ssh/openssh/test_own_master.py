@@ -20,7 +20,7 @@ from vaulterm.system.environment import local_account
 UMAC = {"Ciphers": "aes128-ctr", "MACs": "umac-128-etm@openssh.com"}  # only OpenSSH has it
 HOLD_A_LOGIN = """
 import asyncio
-from vaulterm.cli.logins import terminal_links
+from vaulterm.cli.login import terminal_links
 from vaulterm.config.hosts.store import load_hosts
 
 async def main():

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.cli import INTERRUPTED
-from vaulterm.cli.exec_output import GroupPrinter, ProgressLine
+from vaulterm.cli.exec.report import GroupPrinter, ProgressLine
 from vaulterm.cli.output import print_json
 from vaulterm.client.control import ControlClient
 from vaulterm.client.instances import ClientError, Instance, WrongUsage, choose_instance
@@ -22,7 +22,7 @@ from vaulterm.features.hosts.exec import MAX_SECONDS, HostResult
 from vaulterm.system.limits import raise_open_file_limit
 
 if TYPE_CHECKING:
-    from vaulterm.cli.exec_logins import OwnLogins
+    from vaulterm.cli.exec.logins import OwnLogins
 
 DEFAULT_PARALLEL = 32
 SLOW_SECONDS = 3.0  # after this, a slow host delays neither the start nor the output of others
@@ -149,7 +149,7 @@ class ExecRun:
 
     @cached_property
     def _logins(self) -> "OwnLogins":
-        from vaulterm.cli.exec_logins import OwnLogins
+        from vaulterm.cli.exec.logins import OwnLogins
 
         logins = OwnLogins(self._progress)
         self._cleanup.push_async_callback(logins.close)

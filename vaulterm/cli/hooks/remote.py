@@ -9,15 +9,15 @@ import shlex
 import stat
 
 from vaulterm.base.text import clean_lines
-from vaulterm.cli.claude_settings import Hook, backup_name, edit, print_hooks_outcome
-from vaulterm.cli.logins import terminal_links
+from vaulterm.cli.hooks.claude_settings import Hook, backup_name, edit, print_hooks_outcome
+from vaulterm.cli.login import logged_in
 from vaulterm.cli.output import is_yes
 from vaulterm.client.instances import ClientError
 from vaulterm.config.files import MAX_FILE_BYTES
 from vaulterm.config.hosts.store import load_hosts
 from vaulterm.config.models import Host
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.machines.ssh import SshMachine
+from vaulterm.transport.machines.machine import Machine, SftpMachine
 from vaulterm.transport.scripts import remote_script
 from vaulterm.transport.ssh.adapter import asyncssh
 
@@ -31,6 +31,8 @@ SFTP_WINDOW = 2 << 20
 
 def change_on_host(name: str, *, install: bool, confirmed: bool) -> None:
     host = asyncio.run(load_hosts().resolve(name))
+    if host.container:
+        raise ClientError(f"{host.name} is a container. Hooks are changed over SFTP, on a host.")
     if not confirmed:
         _confirm(host, install)
     asyncio.run(_connect_and_change(host, install))
@@ -55,10 +57,8 @@ def _confirm(host: Host, install: bool) -> None:
 
 
 async def _connect_and_change(host: Host, install: bool) -> None:
-    async with terminal_links() as links:
-        machine = SshMachine(links.link(host))
-        machine.hold()
-        await machine.log_in()
+    async with logged_in(host) as machine:
+        assert isinstance(machine, SftpMachine)
         try:
             async with asyncio.timeout(WORK_SECONDS):
                 folder = await _claude_folder(machine)
@@ -71,11 +71,9 @@ async def _connect_and_change(host: Host, install: bool) -> None:
             raise ClientError(
                 f"Cannot change Claude Code's settings on {host.name} over SFTP: {cause}."
             ) from None
-        finally:
-            await machine.close()
 
 
-async def _claude_folder(machine: SshMachine) -> str:
+async def _claude_folder(machine: Machine) -> str:
     """The host's CLAUDE_CONFIG_DIR, or the usual folder if it has none or runs no commands."""
     with contextlib.suppress(MachineError):
         argv = ["sh", "-c", remote_script("claude-folder.sh")]

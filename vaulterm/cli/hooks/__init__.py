@@ -6,14 +6,20 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from vaulterm.cli.claude_settings import SIGNATURE, Hook, backup_name, edit, print_hooks_outcome
+from vaulterm.cli.hooks.claude_settings import (
+    SIGNATURE,
+    Hook,
+    backup_name,
+    edit,
+    print_hooks_outcome,
+)
 from vaulterm.config.files import create_private, read_file, update_file
 
 
 def hooks(arguments: Namespace) -> None:
     install = arguments.action == "install"
     if arguments.host is not None:
-        from vaulterm.cli.remote_hooks import change_on_host  # it loads asyncssh
+        from vaulterm.cli.hooks.remote import change_on_host  # it loads asyncssh
 
         change_on_host(arguments.host, install=install, confirmed=arguments.yes)
         return

@@ -70,7 +70,7 @@ INSTANCE = Parameter(
 )
 JSON = _boolean_flag("--json", "print JSON")
 EXIT_CODE = _boolean_flag("--exit-code", "print only the exit code; fail if it is unknown")
-# The hub's subcommands that have a handler of their name in hub_calls.py, and its further flags.
+# The hub's subcommands that have a handler of their name in scripting.py, and its further flags.
 # Any other prints its result as `do` does.
 OWN_HANDLERS = {
     "panes": (JSON,),
@@ -111,7 +111,7 @@ def remote_subcommand(name: str, command: RemoteCommand) -> Subcommand:
     declared = (_remote_parameter(command, each) for each in command.arguments)
     handler = name if name in OWN_HANDLERS else "print_result"
     parameters = (*declared, *OWN_HANDLERS.get(name, (JSON,)), INSTANCE)
-    return Subcommand(name, command.summary, f"hub_calls.{handler}", *parameters)
+    return Subcommand(name, command.summary, f"scripting.{handler}", *parameters)
 
 
 COMMANDS = (
@@ -141,23 +141,23 @@ COMMANDS = (
     ),
     Subcommand("demo", "open the app on a built-in SSH server", "launch.launch"),
     Subcommand("start", "start the hub in the background, with no window", "launch.launch"),
-    Subcommand("stop", "end the hub, and all but its kept sessions", "hub_calls.stop", INSTANCE),
-    Subcommand("hosts", "list the saved hosts", "saved_hosts.hosts", JSON, INSTANCE),
+    Subcommand("stop", "end the hub, and all but its kept sessions", "scripting.stop", INSTANCE),
+    Subcommand("hosts", "list the saved hosts", "hosts.hosts", JSON, INSTANCE),
     Subcommand(
         "tunnels",
         "list the tunnels, or start one without the app",
-        "saved_hosts.tunnels",
+        "hosts.tunnels",
         Parameter("action", "run a tunnel until Ctrl-C", nargs="?", choices=("start",)),
         Parameter("host", "the saved host that has it", "hosts", nargs="?"),
         Parameter("name", "the tunnel's name", "tunnels", nargs="?"),
         JSON,
         INSTANCE,
     ),
-    Subcommand("instances", "list the running hubs", "hub_calls.instances", JSON),
+    Subcommand("instances", "list the running hubs", "scripting.instances", JSON),
     Subcommand(
         "sessions",
         "list a host's kept sessions",
-        "standalone.sessions",
+        "hosts.running.sessions",
         Parameter("host", HOST_HELP, "hosts"),
         JSON,
     ),
@@ -179,14 +179,14 @@ COMMANDS = (
     Subcommand(
         "containers",
         "list the running containers of a host, or of this computer",
-        "standalone.containers",
+        "hosts.running.containers",
         Parameter("host", HOST_HELP, "hosts", nargs="?"),
         JSON,
     ),
     Subcommand(
         "do",
         "run a Command Center command, or list them",
-        "hub_calls.do",
+        "scripting.do",
         Parameter("command", "such as tab.new", "commands", nargs="?"),
         Parameter("args", "its arguments", "hosts", nargs="*", metavar="ARG", default=[]),
         Parameter("--pane", "work on this pane or tab, not the focused one", "panes"),
@@ -233,7 +233,7 @@ def run(words: list[str]) -> int:
         command, arguments = _parse_command_line(words)
     except SystemExit as stop:
         return int(stop.code or 0)
-    module, function = command.handler.split(".")
+    module, function = command.handler.rsplit(".", 1)
     status = getattr(importlib.import_module(f"vaulterm.cli.{module}"), function)(arguments)
     return int(status or 0)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from vaulterm import __version__
 from vaulterm.base.text import clean_lines
-from vaulterm.cli.logins import TerminalPrompter
+from vaulterm.cli.login import TerminalPrompter
 from vaulterm.cli.output import print_text
 from vaulterm.client.instances import running_instances
 from vaulterm.config.hosts.store import load_hosts
@@ -38,7 +38,7 @@ NARROWEST = 60
 def doctor(arguments: Namespace) -> int:
     logging.getLogger().addHandler(logging.NullHandler())  # the findings say it all
     if arguments.self_test:
-        from vaulterm.cli.self_test import self_test
+        from vaulterm.cli.doctor.self_test import self_test
 
         if arguments.name:
             raise ConfigError("--self-test uses a server of its own, so it takes no host.")

@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean, clean_lines
-from vaulterm.cli.exec_output import ProgressLine
-from vaulterm.cli.logins import TerminalPrompter
+from vaulterm.cli.exec.report import ProgressLine
+from vaulterm.cli.login import TerminalPrompter
 from vaulterm.config.models import Host
 from vaulterm.features.hosts.exec import HostResult, run_on
 from vaulterm.system.tty.device import ask_line

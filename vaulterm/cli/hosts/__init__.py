@@ -1,4 +1,4 @@
-"""The saved hosts and their tunnels: from the hub, or from the files when no hub is running."""
+"""`vaulterm hosts` and `tunnels`: lists from the hub, or from the files when no hub runs."""
 
 from argparse import Namespace
 
@@ -15,7 +15,7 @@ def hosts(arguments: Namespace) -> None:
 
         from vaulterm.config.hosts.store import load_hosts
 
-        records = [each._asdict() for each in asyncio.run(load_hosts().exact_summaries())]
+        records = [host._asdict() for host in asyncio.run(load_hosts().exact_summaries())]
     advice = "There are no saved hosts. Add one on the Hosts page, or in ~/.ssh/config."
     columns = "name address port user group source"
     print_records(records, columns, as_json=arguments.json, if_empty=advice)
@@ -25,7 +25,7 @@ def tunnels(arguments: Namespace) -> None:
     if arguments.action == "start":
         if arguments.name is None:
             raise WrongUsage("Usage: vaulterm tunnels start HOST NAME")
-        from vaulterm.cli.standalone import run_tunnel
+        from vaulterm.cli.hosts.tunnel import run_tunnel
 
         run_tunnel(arguments.host, arguments.name)
         return

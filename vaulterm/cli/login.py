@@ -8,10 +8,13 @@ from collections.abc import AsyncIterator
 from vaulterm.base.text import clean_lines
 from vaulterm.cli.output import is_yes
 from vaulterm.client.instances import ClientError
+from vaulterm.config.models import Host
 from vaulterm.config.secrets import Secrets
 from vaulterm.system.tty.device import ask_line
 from vaulterm.transport.containers.runtimes import ContainerError
 from vaulterm.transport.errors import ConnectError, MachineError
+from vaulterm.transport.machines.machine import Machine
+from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.ssh.link import LinkPool
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
 
@@ -20,7 +23,7 @@ class TerminalPrompter:
     """Asks a login's questions on the controlling terminal, whatever stdin is."""
 
     def __init__(self) -> None:
-        logging.getLogger().addHandler(logging.NullHandler())  # failures are told as sentences
+        logging.getLogger().addHandler(logging.NullHandler())  # errors are printed, not logged
         self.secrets = Secrets()
 
     async def trust_host_key(self, question: HostKeyQuestion) -> bool:
@@ -52,7 +55,7 @@ class TerminalPrompter:
 
 @contextlib.asynccontextmanager
 async def terminal_links() -> AsyncIterator[LinkPool]:
-    """Links that last for the block. A failure in it is reported with the advice that it has."""
+    """A LinkPool for the block. A transport error becomes a ClientError, with its fix."""
     prompter = TerminalPrompter()
     links = LinkPool(prompter, prompter.secrets)
     try:
@@ -63,3 +66,17 @@ async def terminal_links() -> AsyncIterator[LinkPool]:
         raise ClientError(str(error)) from None
     finally:
         await links.close()
+
+
+@contextlib.asynccontextmanager
+async def logged_in(host: Host | None) -> AsyncIterator[Machine]:
+    """The connected machine of the host, or the one that runs it if it is a container."""
+    async with terminal_links() as links:
+        machines = Machines(links)
+        machine = machines.of(host.via if host and host.container else host)
+        machine.hold()
+        try:
+            await machine.log_in()
+            yield machine
+        finally:
+            await machines.close()
