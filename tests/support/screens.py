@@ -153,7 +153,7 @@ class Ui:
         pane.emulator.feed(output.replace("\n", "\r\n").encode())
         if pane.sensor:
             pane.sensor.close()
-            pane.sensor._follow_watcher = lambda *_: None
+            pane.sensor._sync_with_watcher = lambda *_: None
             pane.sensor.status = Status(**AT_PROMPT)
         await self.change(pane, **status)
 
