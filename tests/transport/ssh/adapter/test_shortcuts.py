@@ -102,6 +102,34 @@ async def test_two_channels_stay_whole_both_ways(tmp_path, server, client):
             assert (packets.count(-NEW_KEYS) > 1) == bool(server or "rekey_bytes" in client)
 
 
+async def test_writes_keep_their_order_across_a_full_window_and_a_key_exchange(sshd):
+    async with connected(sshd) as (connection, packets):
+        process = await connection.create_process("cat", encoding=None)
+        send_in_bulk(channel := process.channel)
+        channel.write(b"a")
+        assert await process.stdout.readexactly(1) == b"a"
+        rest = [b"b", b"c" * channel._send_window, b"d", b"e"]
+        connection._rekey_time = 0
+        for data in rest:  # the first starts the exchange, and the second overfills the window
+            channel.write(data)
+        assert not connection._kex_complete and channel.get_write_buffer_size() == 3
+        channel.write_eof()
+        with pytest.raises(BrokenPipeError):
+            channel.write(b"late")
+        assert (await process.wait()).stdout == b"".join(rest)
+        assert packets.count(-NEW_KEYS) == 2
+        with pytest.raises(BrokenPipeError):
+            channel.write(b"later")
+
+
+async def test_data_that_arrives_during_a_close_starts_no_keepalive(sshd):
+    async with connected(sshd, keepalive_interval=10) as (connection, _):
+        connection.abort()
+        connection.data_received(b"late")
+        await connection.wait_closed()
+        assert connection._keepalive_timer is None
+
+
 async def test_an_altered_packet_ends_the_connection_and_is_not_delivered(sshd):
     async with connected(sshd) as (connection, _):
         process = await connection.create_process("cat")

@@ -119,7 +119,10 @@ def lists_signature_algorithms(connection: asyncssh.SSHClientConnection) -> bool
 def on_congestion(
     connection: asyncssh.SSHClientConnection, pause: Callable[[], None], resume: Callable[[], None]
 ) -> None:
-    """Call back when the transport fills and drains, which asyncssh itself ignores."""
+    """Call back when the transport fills and drains, which asyncssh itself ignores.
+
+    `pause` runs in the middle of a write, so it must not send a packet.
+    """
     vars(connection).update(pause_writing=pause, resume_writing=resume)
 
 

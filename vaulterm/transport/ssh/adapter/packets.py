@@ -44,6 +44,7 @@ def _next_nonce(nonce: bytes) -> bytes:
 def receive_in_bulk(connection: Any) -> None:
     """Deliver each run of packets for one channel as one. Call it once logged in."""
     receive_header = connection._recv_pkthdr
+    reset_timer = connection._reset_keepalive_timer
 
     def receive() -> bool:
         cipher = _Cipher.of(connection._recv_encryption)
@@ -57,10 +58,14 @@ def receive_in_bulk(connection: Any) -> None:
                 return False  # wait for the rest: asyncssh would keep a packet that it began
         return bool(receive_header())
 
+    def reset_timer_if_open() -> None:
+        if connection._transport:  # a timer started after the close would repeat for ever
+            reset_timer()
+
     vars(connection)["_recv_pkthdr"] = receive
     # asyncssh makes a new keepalive timer at each read. That can wait until the echo is painted.
-    reset_timer = partial(connection._loop.call_soon, connection._reset_keepalive_timer)
-    vars(connection)["_reset_keepalive_timer"] = reset_timer
+    reset_soon = partial(connection._loop.call_soon, reset_timer_if_open)
+    vars(connection)["_reset_keepalive_timer"] = reset_soon
 
 
 def _receive_run(connection: Any, cipher: _Cipher) -> bool:
@@ -148,7 +153,8 @@ def _send_run(channel: Any, data: bytes | bytearray) -> int:
         header = len(packet).to_bytes(LENGTH_BYTES)
         output += (header, cipher.aead.encrypt(nonce, packet, header))
     packets = b"".join(output)
-    connection._send(packets)  # the counters can follow while a key is on its way
+    # Sent first, for a quicker echo. Nothing that this calls may send: it would reuse the nonce.
+    connection._send(packets)
     cipher.theirs._iv = _next_nonce(nonce)
     channel._send_window -= total
     connection._send_seq = (connection._send_seq + len(starts)) % (1 << 32)
