@@ -30,14 +30,14 @@ async def test_flags_of_two_instances_add_up(paths):
     await StateStore(paths).mark_seen("keep:web")
     store = StateStore(paths)
     store.load()
-    assert [store.seen(flag) for flag in ("tour", "keep:web", "other")] == [True, True, False]
+    assert [store.has_seen(flag) for flag in ("tour", "keep:web", "other")] == [True, True, False]
 
 
 async def test_a_flag_that_cannot_be_saved_still_holds_for_this_run(paths):
     paths.state_dir.write_text("not a folder")
     store = StateStore(paths)
     await store.mark_seen("tour")
-    assert store.seen("tour")
+    assert store.has_seen("tour")
 
 
 def test_files_follow_vaulterm_home_or_else_the_platform(home, monkeypatch):

@@ -46,7 +46,7 @@ async def test_its_hosts_settings_and_rules_open_whole(old_files, home):
         assert keymap.after_prefix["v"].command == "split.right" and "X" not in keymap.after_prefix
 
         assert stores.catalog.agents["robo"] == "Robo" and "Paper" in stores.schemes
-        assert stores.state.seen("tour offered") and stores.state.seen("offered keep_session db")
+        assert all(map(stores.state.has_seen, ["tour offered", "offered keep_session db"]))
 
 
 async def test_its_layout_opens_whole_and_its_kept_session_is_joined(release, old_files, sshd):

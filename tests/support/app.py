@@ -48,7 +48,7 @@ def mark_proven(sshd, port=None):
     state = StateStore(Paths.from_environment())
     for version in (own_version, "OpenSSH master"):
         server = f"{sshd.user}@127.0.0.1:{port or sshd.port} {version}"
-        asyncio.run(state.note_server(server, PROVEN))
+        asyncio.run(state.servers.set(server, PROVEN))
 
 
 def save_host(sshd, name="web", *, trusted=True, **values):

@@ -27,7 +27,7 @@ LOCAL = "local"
 UNSAVED = "ssh://"  # marks a one-word address, which would otherwise be a mistyped saved host
 
 
-class Part(Struct, frozen=True, omit_defaults=True):
+class ProjectNode(Struct, frozen=True, omit_defaults=True):
     """A tab, a split or a pane. One without `panes` is a pane."""
 
     name: str | None = None  # of a tab
@@ -36,16 +36,16 @@ class Part(Struct, frozen=True, omit_defaults=True):
     run: str | None = None
     size: int | None = None  # in percent of the split that it is in
     split: Literal["right", "down"] | None = None
-    panes: tuple["Part", ...] = ()
+    panes: tuple["ProjectNode", ...] = ()
     folder_optional: bool = False  # the folder was written for another host
 
-    def leaves(self) -> Iterator["Part"]:
+    def leaves(self) -> Iterator["ProjectNode"]:
         if not self.panes:
             yield self
         for part in self.panes:
             yield from part.leaves()
 
-    def inheriting(self, outer: "Part") -> "Part":
+    def inheriting(self, outer: "ProjectNode") -> "ProjectNode":
         """A copy in which a missing host or folder, here or in its panes, comes from `outer`."""
         host = self.host or outer.host
         folder = self.folder or outer.folder
@@ -60,11 +60,11 @@ class Part(Struct, frozen=True, omit_defaults=True):
 
 class Project(Struct, frozen=True):
     name: str
-    tabs: tuple[Part, ...]
+    tabs: tuple[ProjectNode, ...]
     mistakes: list[str]  # about what was left out
 
     @property
-    def panes(self) -> list[Part]:
+    def panes(self) -> list[ProjectNode]:
         return [pane for tab in self.tabs for pane in tab.leaves()]
 
 
@@ -96,7 +96,7 @@ def _check_host(saved: Collection[str] | None, value: object) -> str:
     return name
 
 
-def target_of(entry: str) -> str:
+def target_of_entry(entry: str) -> str:
     """The reverse of `host_entry`, for any host but this computer."""
     name = entry.removeprefix(UNSAVED)
     return name if _is_one_word(name) else entry
@@ -108,7 +108,7 @@ def _refuse_empty_host(entries: object) -> None:
         raise BadValue(f"expected a host, or {LOCAL} for this computer.", "host")
 
 
-def _check_part(place: dict[str, values.Check], value: object) -> Part:
+def _check_part(place: dict[str, values.Check], value: object) -> ProjectNode:
     """Check a tab or pane. Text alone is a command, and an empty entry is a shell."""
     checks: dict[str, values.Check] = {
         "name": values.line,
@@ -119,24 +119,24 @@ def _check_part(place: dict[str, values.Check], value: object) -> Part:
         "panes": lambda parts: tuple(values.list_of(partial(_check_part, place))(parts)),
     }
     if isinstance(value, str):
-        return Part(run=checks["run"](value))
+        return ProjectNode(run=checks["run"](value))
     _refuse_empty_host(value)
-    part = Part(**values.record(checks)(value))
+    part = ProjectNode(**values.record(checks)(value))
     if part.run and part.panes:
         raise BadValue('"run" belongs to one pane. Move it into "panes".', "run")
     return part
 
 
-def _check_tabs(saved: Collection[str] | None, data: object) -> tuple[Part, ...]:
+def _check_tabs(saved: Collection[str] | None, data: object) -> tuple[ProjectNode, ...]:
     place: dict[str, values.Check] = {"host": partial(_check_host, saved), "folder": _check_folder}
     check_tabs = values.list_of(values.optional(partial(_check_part, place)))
     given = values.document({"name": values.line, **place, "tabs": check_tabs})(data)
     _refuse_empty_host(data)
-    top = Part(host=given.get("host"), folder=given.get("folder"))
+    top = ProjectNode(host=given.get("host"), folder=given.get("folder"))
     tabs = tuple(filter(None, given.get("tabs", ())))
     if sum(1 for tab in tabs for _ in tab.leaves()) > MAX_PANES:
         raise BadValue(f"a project has at most {MAX_PANES} panes.", "tabs")
-    return tuple(tab.inheriting(top.inheriting(Part())) for tab in tabs)
+    return tuple(tab.inheriting(top.inheriting(ProjectNode())) for tab in tabs)
 
 
 def _part_to_skip(path: KeyPath) -> KeyPath | None:
@@ -182,7 +182,7 @@ def read_project(paths: Paths, name: str, saved_hosts: Collection[str] | None = 
     return Project(name, file.current, file.mistakes)
 
 
-def write_project(paths: Paths, name: str, tabs: list[Part]) -> Path | None:
+def write_project(paths: Paths, name: str, tabs: list[ProjectNode]) -> Path | None:
     """Write a project (blocking). Returns the backup made of an earlier, different file."""
     from vaulterm.config.yaml.patch import inline
 

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from vaulterm.config import values
 from vaulterm.config.models import McpAccess
 from vaulterm.config.paths import Paths
-from vaulterm.config.user_commands import PREFIX, UserCommand, user_commands
+from vaulterm.config.user_commands import USER_COMMAND_PREFIX, UserCommand, user_commands
 from vaulterm.config.values import BadValue, KeyPath
 from vaulterm.config.yaml.file import YamlFile, section
 
@@ -71,7 +71,9 @@ class Settings(Struct, frozen=True):
                 yield KeyEntry(("commands", name, "do"), shlex.join(own.do), (), direct=True)
             for part, keys in (("key", own.key), ("direct_key", own.direct_key)):
                 if keys:
-                    yield KeyEntry(("commands", name, part), PREFIX + name, keys, part != "key")
+                    yield KeyEntry(
+                        ("commands", name, part), USER_COMMAND_PREFIX + name, keys, part != "key"
+                    )
         for command, keys in self.keys.items():
             yield KeyEntry(("keys", command), command, keys, direct=False)
         for command, keys in self.direct_keys.items():

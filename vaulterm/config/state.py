@@ -15,13 +15,13 @@ from vaulterm.config.paths import Paths
 log = logging.getLogger(__name__)
 
 STATE_VERSION = 1
-MAX_PORT_USERS = 1024  # past it, the oldest are forgotten
+MAX_PORT_USERS = 1024
 MAX_SERVERS = 4096
 
-Data: TypeAlias = dict[str, Any]
+JsonObject: TypeAlias = dict[str, Any]
 
 
-def _parse_state(content: bytes | None) -> Data | None:
+def _parse_state(content: bytes | None) -> JsonObject | None:
     try:
         match json.loads(content or b""):
             case {"version": version, "data": dict(data)} if version == STATE_VERSION:
@@ -31,22 +31,19 @@ def _parse_state(content: bytes | None) -> Data | None:
     return None
 
 
-def _with_entry(data: Data, key: str, value: object, limit: int | None) -> Data:
-    """The data with this entry last, or without it if `value` is None. The oldest go first."""
-    entries = [entry for entry in data.items() if entry[0] != key]
-    if value is not None:
-        entries.append((key, value))
-    return dict(entries[-limit:] if limit else entries)
-
-
 class StateFile:
     """A JSON object that instances share. A file that cannot be read is copied aside first."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, max_entries: int | None = None) -> None:
+        self.data: JsonObject = {}  # a copy in memory, kept by `load` and `set`
         self._path = path
+        self._max_entries = max_entries  # past it, `set` drops the oldest
         self._in_order = asyncio.Lock()  # so that an older change never lands after a newer one
 
-    def read(self) -> Data:
+    def load(self) -> None:
+        self.data = self.read()
+
+    def read(self) -> JsonObject:
         """Read the file (blocking). Empty if it is missing or cannot be read."""
         try:
             return _parse_state(read_file(self._path)) or {}
@@ -54,11 +51,11 @@ class StateFile:
             log.warning("%s", error)
             return {}
 
-    async def read_after_saves(self) -> Data:
+    async def read_after_saves(self) -> JsonObject:
         async with self._in_order:
             return await asyncio.to_thread(self.read)
 
-    async def update(self, change: Callable[[Data], Data]) -> None:
+    async def update(self, change: Callable[[JsonObject], JsonObject]) -> None:
         """Apply `change` to the data on disk, in a thread and under the file's lock."""
 
         def rewrite(old: bytes | None) -> bytes:
@@ -74,66 +71,61 @@ class StateFile:
         async with self._in_order:
             await asyncio.to_thread(update_file, self._path, rewrite)
 
-    async def set(self, key: str, value: object, limit: int | None = None) -> None:
+    async def set(self, key: str, value: object) -> None:
         """Save a key; None removes it. Never raises: on a full disk it lasts for this run."""
+
+        def with_entry(data: JsonObject) -> JsonObject:
+            entries = [entry for entry in data.items() if entry[0] != key]
+            if value is not None:
+                entries.append((key, value))
+            return dict(entries[-self._max_entries :] if self._max_entries else entries)
+
+        self.data = with_entry(self.data)
         try:
-            await self.update(lambda old: _with_entry(old, key, value, limit))
+            await self.update(with_entry)
         except ConfigError as error:
             log.warning("%s", error)
 
 
 class StateStore:
-    """The state files, with a copy in memory of those that are consulted without waiting."""
+    """The state files. `load` reads those that are consulted without waiting."""
 
     def __init__(self, paths: Paths) -> None:
         self.layout = StateFile(paths.layout_file)
         self.reviews = StateFile(paths.reviews_file)
-        self._seen_file = StateFile(paths.seen_file)
-        self._ports_file = StateFile(paths.ports_file)
-        self._servers_file = StateFile(paths.servers_file)
-        self._closed_sessions_file = StateFile(paths.closed_sessions_file)
-        self._seen: set[str] = set()
+        self.servers = StateFile(paths.servers_file, MAX_SERVERS)  # verdicts on session limits
         self.port_users: dict[int, str] = {}  # the forward that last had each local port
-        self.servers: Data = {}  # whether each tolerates a second channel
-        self._closed_sessions: Data = {}
+        self._ports = StateFile(paths.ports_file, MAX_PORT_USERS)
+        self._seen = StateFile(paths.seen_file)
+        self._closed_sessions = StateFile(paths.closed_sessions_file)
+        self._closed_before_this_run: JsonObject = {}
 
     def load(self) -> None:
-        self._seen.update(self._seen_file.read())
-        self._closed_sessions = self._closed_sessions_file.read()
-        self.servers = self._servers_file.read()
-        users = self._ports_file.read().items()
+        self.servers.load()
+        self._seen.load()
+        self._closed_before_this_run = self._closed_sessions.read()
+        users = self._ports.read().items()
         self.port_users = {int(p): str(user) for p, user in users if p.isdecimal() and len(p) < 6}
 
-    def seen(self, flag: str) -> bool:
-        return flag in self._seen
+    def has_seen(self, flag: str) -> bool:
+        return flag in self._seen.data
 
     async def mark_seen(self, flag: str) -> None:
-        self._seen.add(flag)
-        await self._seen_file.set(flag, True)
+        await self._seen.set(flag, True)
 
-    async def note_port_user(self, port: int, user: str) -> None:
+    async def save_port_user(self, port: int, user: str) -> None:
         if self.port_users.get(port) != user:
             self.port_users[port] = user
-            await self._ports_file.set(str(port), user, MAX_PORT_USERS)
-
-    async def note_server(self, server: str, verdict: str | None) -> None:
-        """Save the verdict on a server's session limits. None removes it."""
-        self.servers = _with_entry(self.servers, server, verdict, MAX_SERVERS)
-        await self._servers_file.set(server, verdict, MAX_SERVERS)
-
-    async def read_servers(self) -> Data:
-        """Read the servers' verdicts from disk, where another process may have changed them."""
-        return await self._servers_file.read_after_saves()
+            await self._ports.set(str(port), user)
 
     def closed_sessions(self, host: str) -> dict[str, str]:
         """Kept sessions whose panes were closed in an earlier run, each with its last viewer."""
         return {
             name: str(entry.get("viewer"))
-            for name, entry in self._closed_sessions.items()
+            for name, entry in self._closed_before_this_run.items()
             if isinstance(entry, dict) and entry.get("host") == host
         }
 
     async def set_closed_session(self, name: str, host: str, viewer: str | None) -> None:
         """Record a kept session whose pane was closed. With no viewer, remove the record."""
-        entry = {"host": host, "viewer": viewer} if viewer else None
-        await self._closed_sessions_file.set(name, entry)
+        await self._closed_sessions.set(name, {"host": host, "viewer": viewer} if viewer else None)

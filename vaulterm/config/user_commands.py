@@ -9,14 +9,14 @@ from msgspec import Struct
 from vaulterm.config import values
 from vaulterm.config.values import BadValue
 
-Place = Literal["popup", "split", "tab", "background"]
-PREFIX = "user."
+CommandPlace = Literal["popup", "split", "tab", "background"]
+USER_COMMAND_PREFIX = "user."
 
 
 class UserCommand(Struct, frozen=True):
     run: str | tuple[str, ...] = ()  # a line for the shell, or a program and its arguments
     do: tuple[str, ...] = ()  # one of Vaulterm's commands and its arguments, in place of `run`
-    place: Place = "popup"
+    place: CommandPlace = "popup"
     local: bool = False
     title: str = ""
     key: tuple[str, ...] = ()
@@ -40,7 +40,7 @@ def _check_do(value: object) -> tuple[str, ...]:
         words = tuple(shlex.split(given) if isinstance(given := _check_run(value), str) else given)
     except ValueError:
         raise BadValue("a quotation mark is not closed.") from None
-    if words and words[0].startswith(PREFIX):
+    if words and words[0].startswith(USER_COMMAND_PREFIX):
         raise BadValue("expected one of Vaulterm's own commands, not one of yours.")
     return words
 
@@ -50,7 +50,7 @@ def user_commands(key_list: values.Check) -> values.Check:
         {
             "run": _check_run,
             "do": _check_do,
-            "in": values.one_of(*get_args(Place)),
+            "in": values.one_of(*get_args(CommandPlace)),
             "local": values.switch,
             "title": values.name,
             "key": key_list,
@@ -64,7 +64,7 @@ def user_commands(key_list: values.Check) -> values.Check:
             raise BadValue('expected either "run" with a line, or "do" with a Vaulterm command.')
         if given.get("do") and (extra := sorted(given.keys() & {"in", "local"})):
             raise BadValue('this goes with "run", not with "do".', extra[0])
-        place: Place = given.pop("in", "popup")
+        place: CommandPlace = given.pop("in", "popup")
         return UserCommand(place=place, **given)
 
     return values.named(check, _check_name)

@@ -213,7 +213,7 @@ async def _forward_resizes(launch: LaunchConnection, driver: WindowDriver) -> No
 
 def _show_startup_notices(window: TerminalWindow, request: LaunchRequest) -> None:
     state = window.app.stores.state
-    if not state.seen(TOUR_FLAG):
+    if not state.has_seen(TOUR_FLAG):
         window.offering_tour = True
         window.start(state.mark_seen(TOUR_FLAG))
     if request.build != RUNNING_BUILD:

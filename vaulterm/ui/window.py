@@ -230,7 +230,7 @@ class TerminalWindow(Window):
         state = self.app.stores.state
         if self.keymap.mistakes or self.key_mistakes:
             self.start(self._tell_mistakes(self.keymap))
-        known = old.taken if old else list(filter(state.seen, self.keymap.taken))
+        known = old.taken if old else list(filter(state.has_seen, self.keymap.taken))
         if news := [each for each in self.keymap.taken if each not in known]:
             self.tell(" ".join(news))
         for each in news:

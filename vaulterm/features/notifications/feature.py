@@ -104,7 +104,7 @@ class NotificationsFeature(Feature):
             return
         flag = f"offered shell_integration {host.name}"
         chosen = "shell_integration" in stores.hosts.host_values(host.name)
-        if chosen or flag in self._offered or stores.state.seen(flag):
+        if chosen or flag in self._offered or stores.state.has_seen(flag):
             return
         start, name = self.app.workspace.background.start, clean(host.name)
         start(stores.state.mark_seen(flag))

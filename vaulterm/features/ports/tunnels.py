@@ -110,7 +110,7 @@ class ServerTunnels(Tunnels):
             except ConfigError as error:
                 self._workspace.report(CommandError(f"The tunnel works but was not saved. {error}"))
         if spec.follow and tunnel.state != "failed":
-            await self._state.note_port_user(listen, _forward_key(host, spec))
+            await self._state.save_port_user(listen, _forward_key(host, spec))
         return tunnel
 
     async def _choose_port(
@@ -131,7 +131,7 @@ class ServerTunnels(Tunnels):
         saved_there = any((each.name, each.listen) == (spec.name, first) for each in host.tunnels)
         if saved_there and first in others and first not in users:
             # Two saved forwards name it, and nothing tells whose pages are open on it.
-            await self._state.note_port_user(first, _DISPUTED)
+            await self._state.save_port_user(first, _DISPUTED)
         return free_local_port(remote if spec.follow else first, {*others, *avoid, first})
 
 

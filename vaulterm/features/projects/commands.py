@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from vaulterm.base.text import UNSAFE
 from vaulterm.config import projects
-from vaulterm.config.projects import Part
+from vaulterm.config.projects import ProjectNode
 from vaulterm.features.projects.feature import ProjectsFeature
 from vaulterm.features.reruns.feature import RerunsFeature
 from vaulterm.features.reruns.lines import EnteredLine
@@ -111,20 +111,22 @@ async def _may_save(ctx: Context, ran: EnteredLine) -> bool:
     return not doubts or await ctx.window.confirm("Save this command?", text)
 
 
-def _describe_pane(pane: Pane, folder: str | None, ran: EnteredLine | None) -> Part:
+def _describe_pane(pane: Pane, folder: str | None, ran: EnteredLine | None) -> ProjectNode:
     folder = (ran and ran.folder) or folder or pane.cwd
     if folder and UNSAFE.search(folder):
         raise CommandError(f"The folder of pane {pane.id} has a control character in its name.")
-    return Part(host=projects.host_entry(pane.host), folder=folder, run=ran.line if ran else None)
+    return ProjectNode(
+        host=projects.host_entry(pane.host), folder=folder, run=ran.line if ran else None
+    )
 
 
-def _to_part(node: SplitNode, parts: dict[str, Part]) -> Part:
+def _to_part(node: SplitNode, parts: dict[str, ProjectNode]) -> ProjectNode:
     if isinstance(node, str):
         return parts[node]
     row = [(_to_part(each, parts), round(size)) for each, size in _flatten(node, node.axis, 100)]
     even = len({size for _, size in row}) == 1
     panes = (part if even else replace(part, size=min(99, max(1, size))) for part, size in row)
-    return Part(split=node.axis, panes=tuple(panes))
+    return ProjectNode(split=node.axis, panes=tuple(panes))
 
 
 def _flatten(node: SplitNode, axis: Axis, size: float) -> Iterator[tuple[SplitNode, float]]:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from vaulterm.base.text import clean
 from vaulterm.config.models import ConfigError, Host
-from vaulterm.config.projects import LOCAL, Part, Project, read_project, target_of
+from vaulterm.config.projects import LOCAL, Project, ProjectNode, read_project, target_of_entry
 from vaulterm.features.reruns.feature import RerunsFeature
 from vaulterm.workspace.app import Feature
 from vaulterm.workspace.commands.popups import shell_argv
@@ -30,7 +30,7 @@ def _memberships(feature_data: dict[str, Any]) -> dict[str, str]:
     return saved if isinstance(saved, dict) else {}
 
 
-def _member_id(part: Part) -> str:
+def _member_id(part: ProjectNode) -> str:
     """A pane's id within its project. It is a hash, to keep the command out of the layout."""
     return hashlib.sha256(ascii((part.host, part.folder, part.run)).encode()).hexdigest()[:16]
 
@@ -40,7 +40,7 @@ class ProjectsFeature(Feature):
         self._opening = asyncio.Lock()
         self._started: dict[str, Counter[str]] = {}  # each project's panes, closed ones too
 
-    def set_members(self, name: str, parts: dict[Pane, Part]) -> None:
+    def set_members(self, name: str, parts: dict[Pane, ProjectNode]) -> None:
         """Make these panes the members of the project that was just saved from them."""
         for pane, part in parts.items():
             memberships = _memberships(pane.feature_data) | {name: _member_id(part)}
@@ -125,7 +125,7 @@ class ProjectsFeature(Feature):
                 started.update(map(_member_id, new))
         return reasons
 
-    def _has_program_of(self, pane: Pane, part: Part) -> bool:
+    def _has_program_of(self, pane: Pane, part: ProjectNode) -> bool:
         """Whether the pane runs `part`'s program, so that `part` is probably its edited entry."""
         ran = self.app[RerunsFeature].command_of(pane) if pane.busy else None
         return bool(ran and part.run and ran.line.split()[:1] == part.run.split()[:1])
@@ -134,7 +134,7 @@ class ProjectsFeature(Feature):
         hosts = self.app.stores.hosts
         if name is None or (name == LOCAL and not hosts.is_saved(name)):
             return None
-        return await hosts.resolve(target_of(name))
+        return await hosts.resolve(target_of_entry(name))
 
 
 def _add_pane(
@@ -160,7 +160,7 @@ def _is_unused(pane: Pane) -> bool:
 
 
 def _open_tab(
-    window: Window, part: Part, hosts: _Hosts, start_of: Callable[[Part], PaneStart]
+    window: Window, part: ProjectNode, hosts: _Hosts, start_of: Callable[[ProjectNode], PaneStart]
 ) -> None:
     panes = [window.create_pane(hosts[each.host], start_of(each)) for each in part.leaves()]
     tab = window.workspace.create_tab(*panes, root=_split_tree(part, iter(panes)))
@@ -168,7 +168,7 @@ def _open_tab(
     window.add_tab(tab, show=False)
 
 
-def _start_of(part: Part, project: str, kept: list[SavedPane]) -> PaneStart:
+def _start_of(part: ProjectNode, project: str, kept: list[SavedPane]) -> PaneStart:
     """How a pane starts. If `kept` has its session, it takes that entry out and rejoins it."""
     start = PaneStart(
         part.folder or (None if part.host not in (None, LOCAL) else "~"),
@@ -185,7 +185,7 @@ def _start_of(part: Part, project: str, kept: list[SavedPane]) -> PaneStart:
     return start
 
 
-def _split_tree(part: Part, panes: Iterator[Pane]) -> SplitNode:
+def _split_tree(part: ProjectNode, panes: Iterator[Pane]) -> SplitNode:
     if not part.panes:
         return next(panes).id
     nodes, sizes = [_split_tree(each, panes) for each in part.panes], _percentages(part.panes)
@@ -196,7 +196,7 @@ def _split_tree(part: Part, panes: Iterator[Pane]) -> SplitNode:
     return node
 
 
-def _percentages(parts: Sequence[Part]) -> list[float]:
+def _percentages(parts: Sequence[ProjectNode]) -> list[float]:
     """Each part's percentage. Those that name no size share what is left."""
     left = max(1, 100 - sum(part.size or 0 for part in parts))
     return [part.size or left / sum(not each.size for each in parts) for part in parts]

@@ -51,7 +51,9 @@ class KeepOffer:
         host = pane.host
         if not host or host.name in self._asked or not (pane.report and self._windows):
             return
-        if self._is_undecided(host) and not self._workspace.stores.state.seen(_offered_flag(host)):
+        if self._is_undecided(host) and not self._workspace.stores.state.has_seen(
+            _offered_flag(host)
+        ):
             self._asked.add(host.name)
             self._workspace.background.start(self._offer(pane, host))
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 
 from vaulterm.base.text import clean
-from vaulterm.config.user_commands import PREFIX, UserCommand
+from vaulterm.config.user_commands import USER_COMMAND_PREFIX, UserCommand
 from vaulterm.features.user_commands.feature import UserCommandsFeature
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.popups import shell_argv
@@ -34,7 +34,7 @@ def _declare_command(section: Section, name: str, entry: UserCommand) -> None:
 
     words = entry.do or entry.run
     description = clean(words if isinstance(words, str) else shlex.join(words))
-    section(f"{PREFIX}{name}", title, description=description)(do if entry.do else run)
+    section(f"{USER_COMMAND_PREFIX}{name}", title, description=description)(do if entry.do else run)
 
 
 async def _run_entry(ctx: Context, title: str, entry: UserCommand, pane: Pane) -> str | None:

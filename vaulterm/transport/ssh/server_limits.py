@@ -96,7 +96,7 @@ class ServerLimits:
         )
 
     def use_state_store(self, state: StateStore) -> None:
-        self._state, self._verdict = state, state.servers.get(self._key)
+        self._state, self._verdict = state, state.servers.data.get(self._key)
 
     def logged_in(self, login: "Login") -> None:
         login.on_hang_up = lambda: self._on_hang_up(login.connection)
@@ -105,7 +105,7 @@ class ServerLimits:
             self._key = key
             self.retesting.cancel()
             self.lacks_sh = self.in_doubt = self._ran_sh = False
-            self._verdict = self._state.servers.get(key) if self._state else None
+            self._verdict = self._state.servers.data.get(key) if self._state else None
         self.non_unix_kind = (
             WINDOWS if _WINDOWS.search(version) else DEVICE if _DEVICE.match(version) else None
         )
@@ -114,7 +114,7 @@ class ServerLimits:
         """Read the verdict again before a login, since `vaulterm doctor` may have cleared it."""
         if self._state and self.hangs_up:
             await self._saving.wait()
-            if (await self._state.read_servers()).get(self._key) == CLEARED:
+            if (await self._state.servers.read_after_saves()).get(self._key) == CLEARED:
                 self.clear()
 
     def clear(self) -> None:
@@ -153,9 +153,9 @@ class ServerLimits:
     async def save_in(self, state: StateStore) -> None:
         """Store the result of the doctor's test, which is too short to prove the verdict SHARES."""
         if self.hangs_up:
-            await state.note_server(self._key, HANGS_UP)
-        elif self._ran_sh and (await state.read_servers()).get(self._key) == HANGS_UP:
-            await state.note_server(self._key, CLEARED)
+            await state.servers.set(self._key, HANGS_UP)
+        elif self._ran_sh and (await state.servers.read_after_saves()).get(self._key) == HANGS_UP:
+            await state.servers.set(self._key, CLEARED)
 
     async def close(self) -> None:
         await self.retesting.close()
@@ -195,5 +195,5 @@ class ServerLimits:
 
     def _remember(self, verdict: str | None) -> None:
         self._verdict = verdict
-        if self._state and self._state.servers.get(self._key) != verdict:
-            self._saving.start(self._state.note_server(self._key, verdict))
+        if self._state and self._state.servers.data.get(self._key) != verdict:
+            self._saving.start(self._state.servers.set(self._key, verdict))
