@@ -1,17 +1,57 @@
+import pytest
+
+from tests.smart.playing import LINES, PROMPT, Play, ended, started
 from tests.support.headless import at_prompt, headless
+from vaulterm.features.notifications.feature import NotificationsFeature
+from vaulterm.smart.events import LinkLost, SessionStarted, TtyReading
+from vaulterm.smart.programs.harmless_lines import redact
 from vaulterm.smart.status import Notify
 
 
-async def test_a_notification_leaves_out_the_values_and_logins_of_a_line():
-    titles = {
-        "export KEY=hunter2; make && make test": "export KEY=…; make && make test",
-        "A='b c' up --token=abc|tee log": "A=… up --token=…|tee log",
-        "psql pg://me:p@ss@db/a | less": "psql pg://…@db/a | less",
-        "make && curl http://web:80/a": "make && curl http://web:80/a",
-    }
+@pytest.mark.parametrize(
+    ("line", "quoted"),
+    [
+        ("npm run build && ls /nope", "npm run build && ls /nope"),
+        ("NODE_ENV=test make 2>&1|tee log", "NODE_ENV=test make 2>&1|tee log"),
+        ("export KEY=hunter2; make && make test", "export …; make && make test"),
+        ("A='b c' up --token=abc|tee log", "… up …|tee log"),
+        ("psql pg://me:p@ss@db/a | less", "psql … | less"),
+        ("cd x && mysql -psecret", "cd x && mysql …"),
+        ("curl -H 'Authorization: Bearer a;b' | jq", "curl … | jq"),
+        ('make; npm run deploy --token "a|b" -v', "make; npm run deploy …"),
+        ("echo hunter2 | sudo -S true", "echo … | sudo …"),
+        (r"cd x; mysql -pa\;b; make", "cd x; mysql …"),
+        (r"""make; login "a\";b" c""", "make; login …"),
+        ("make; login $'a\\';b'", "make; login …"),
+        ("cat <<END | login\na;b\nEND", "cat …"),
+        ("make; make # a;b", "make; make …"),
+        ("make; login 'a;b", "make; login …"),
+        ("make; hunter$(echo 2)", "make; …"),
+    ],
+)
+def test_only_words_that_are_known_to_be_harmless_are_quoted(line, quoted):
+    assert redact(line) == quoted
+
+
+async def test_no_news_of_a_line_takes_its_secret_out_of_the_app():
+    line = f"curl -u me:hunter2 https://example.org/{'a' * 60} | jq"
+
+    def running():
+        return Play().prints(PROMPT + started(line)).at(1).runs("curl").at(20)
+
+    reads = running().shows(f"me@web:~$ {line}\n").at(21)
+    plays = [
+        running().prints(ended(1)),
+        running().tell(LinkLost()),
+        running().tell(SessionStarted(resumed=True)).at(22).runs(),
+        reads.runs("curl", reading=TtyReading("blocked", LINES, 21, alone=True)),
+    ]
     async with headless() as registry:
-        pane = await at_prompt(registry)
-        for line in titles:
-            registry.workspace.pane_events.notified.emit(pane, Notify("failed", line))
-        sent = [title for _, _, title, _ in registry.window.notifications]
-    assert sent == [f"{title} failed" for title in titles.values()]
+        pane, sent = await at_prompt(registry), []
+        registry.app[NotificationsFeature].notifier.post = lambda *news: sent.append(news)
+        for play in plays:
+            (news,) = (effect for effect in play.effects if isinstance(effect, Notify))
+            registry.workspace.pane_events.notified.emit(pane, news)
+    titles = ["curl … | jq failed", "curl … | jq failed", "curl … | jq finished", "curl needs you"]
+    assert [news[2] for news in sent] == titles
+    assert "hunter2" not in str(sent)

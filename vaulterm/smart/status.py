@@ -58,6 +58,7 @@ class Question(Struct, frozen=True):
     echo_off: bool = False  # the terminal is known not to show what is typed
     takes_reply: bool = True  # false where typed text would be commands: an editor, a menu
     first_text: str | None = None  # `text` as it was before a countdown in it ran on
+    quotes_command: bool = False  # the program printed nothing, so `text` is its command line
 
 
 class TurnStatus(NamedTuple):
@@ -88,6 +89,7 @@ class Notify(Struct, frozen=True):
     said: str | None = None  # the program's own words
     exit_code: int | None = None
     ending: NewsCause | None = None  # how a command ended, if that is the news
+    redacted: str | None = None  # stands for `subject` outside the app, if that is a command line
 
     @property
     def neutral(self) -> bool:

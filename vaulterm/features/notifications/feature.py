@@ -6,7 +6,6 @@ from time import monotonic
 
 from msgspec.structs import replace
 
-from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
 from vaulterm.notify.notifier import NotificationTarget, Notifier
@@ -25,9 +24,6 @@ INTEGRATION_OFFER = (
     "Turn on shell integration for {host}? "
     "Vaulterm could then tell a failed command from a finished one."
 )
-
-# In a command line: the value in `NAME=value`, and the login in `//user:password@`.
-_VALUE = regex(r"""(?<=\w=)(?:'[^']*'?|"[^"]*"?|[^\s;|&])+|(?<=//)[^\s/:]*:[^\s/]*(?=@|…)""")
 
 
 class NotificationsFeature(Feature):
@@ -80,7 +76,7 @@ class NotificationsFeature(Feature):
 
     def _notify(self, pane: Pane, news: Notify) -> None:
         # A notification is kept by the desktop, and may go to a push service.
-        news = replace(news, subject=_VALUE.sub("…", news.subject))
+        news = replace(news, subject=news.redacted or news.subject)
         workspace, title = self.app.workspace, wording.headline(news)
         place = place_of(workspace.tabs, pane)
         if news.mark == "waiting":

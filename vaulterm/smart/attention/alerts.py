@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from vaulterm.smart.agents.turn import Turn
 from vaulterm.smart.attention.activity import Activity
-from vaulterm.smart.foreground.commands import EndedCommand
+from vaulterm.smart.foreground.commands import CommandName, EndedCommand
 from vaulterm.smart.status import (
     URGENCY,
     Effect,
     Mark,
+    NewsCause,
     Notify,
     Progress,
     Question,
@@ -133,7 +134,8 @@ class MarkRaiser:
         before, self._prompts = self._prompts, {(each.tmux_pane, each.since) for each in prompts}
         for prompt in prompts:
             if (prompt.tmux_pane, prompt.since) not in before:
-                self._raise(Notify("waiting", prompt.program, prompt.text), now)
+                text = None if prompt.quotes_command else prompt.text
+                self._raise(Notify("waiting", prompt.program, text), now)
 
     def questions_open(self, asking: bool) -> None:
         if self._asking and not asking and not self.ring:
@@ -177,18 +179,24 @@ class MarkRaiser:
         ):
             return
         mark: Mark = "failed" if ended.exit_code else "done"
-        self._raise(Notify(mark, ended.subject, None, ended.exit_code, "exited"), now)
+        self._raise(_command_news(mark, ended.subject, ended.exit_code, "exited"), now)
         if ended.exit_code is None and not in_tmux and not (program and program.interactive):
             self._effects.append(SuggestIntegration())
 
-    def ended_while_away(self, mark: Mark, subject: str, exit_code: int | None, now: float) -> None:
-        self.missed = Notify(mark, subject, None, exit_code, "while_away")
+    def ended_while_away(
+        self, mark: Mark, subject: CommandName, exit_code: int | None, now: float
+    ) -> None:
+        self.missed = _command_news(mark, subject, exit_code, "while_away")
         self._raise(self.missed, now)
 
-    def link_lost_during(self, subject: str, now: float) -> None:
+    def link_lost_during(self, subject: CommandName, now: float) -> None:
         self._marks.clear_waiting()
-        self._raise(Notify("failed", subject, ending="link_lost"), now)
+        self._raise(_command_news("failed", subject, None, "link_lost"), now)
 
     def _raise(self, news: Notify, now: float) -> None:
         if self._marks.raise_mark(news, now):
             self._effects.append(news)
+
+
+def _command_news(mark: Mark, name: CommandName, exit_code: int | None, cause: NewsCause) -> Notify:
+    return Notify(mark, name.text, None, exit_code, cause, name.redacted)

@@ -11,7 +11,7 @@ from vaulterm.base.text import clean
 from vaulterm.smart.agents.phases import TurnPhase
 from vaulterm.smart.attention.alerts import LONG_COMMAND_SECONDS, MarkRaiser
 from vaulterm.smart.foreground.address_buttons import MAX_REMEMBERED, OwnedAddress
-from vaulterm.smart.foreground.commands import UNNAMED_COMMAND, ShellCommand
+from vaulterm.smart.foreground.commands import UNNAMED_COMMAND, CommandName, ShellCommand
 from vaulterm.smart.foreground.tracker import ForegroundTracker
 from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.smart.scan.addresses import MAX_ADDRESS, parse_address
@@ -24,16 +24,16 @@ KEPT_EXIT_SECONDS = 0.7  # for a kept session to replay its last exit code
 class LastSeen(NamedTuple):
     """What was under way in a shell. A place is the id of a tmux pane, or "" for the pane."""
 
-    command: str | None = None
+    command: CommandName | None = None
     working: tuple[str, ...] = ()  # the places of agents at work
     buttons: tuple[OwnedAddress, ...] = ()
     over: tuple[tuple[str, TurnPhase], ...] = ()  # turns that await the user, by place; not saved
     has_process: bool = True  # without one, `command` may be a password typed at the wrong prompt
 
     @property
-    def work(self) -> str | None:
+    def work(self) -> CommandName | None:
         """The name of what was at work, if anything was."""
-        return clean(self.command or "The agent") if self.command or self.working else None
+        return self.command or (CommandName("The agent") if self.working else None)
 
     @property
     def phases(self) -> list[tuple[str, TurnPhase]]:
@@ -42,9 +42,9 @@ class LastSeen(NamedTuple):
     def saved(self) -> dict[str, Any]:
         """Leaves out what may hold a token: most lines, and an address's query or fragment."""
         buttons = [[re.split("[?#]", address.url)[0], owner] for address, owner in self.buttons]
-        command = self.command
+        command = self.command.text if self.command else None
         if command and not (self.has_process and is_harmless(command)):
-            command = UNNAMED_COMMAND
+            command = UNNAMED_COMMAND.text
         return {"command": command, "working": list(self.working), "buttons": buttons}
 
 
@@ -64,7 +64,8 @@ def read_last_seen(data: Mapping[str, Any]) -> LastSeen:
     for url, owner in saved.buttons[:MAX_REMEMBERED]:
         if len(url) <= MAX_ADDRESS and url.isprintable() and (address := parse_address(url)):
             buttons.append(OwnedAddress(address, owner))
-    return LastSeen(saved.command, saved.working, tuple(buttons))
+    command = CommandName(clean(saved.command)) if saved.command else None
+    return LastSeen(command, saved.working, tuple(buttons))
 
 
 class OfflineWork:
@@ -115,9 +116,9 @@ class OfflineWork:
         elif (command or guessed_running) and not (
             survives or (program and program.kind == "shell")
         ):
-            named = program.name if program else UNNAMED_COMMAND
+            named = CommandName(program.name) if program else UNNAMED_COMMAND
             self._alerts.link_lost_during(command.subject if command else named, now)
 
     @property
-    def _work(self) -> str | None:
+    def _work(self) -> CommandName | None:
         return self.last_seen.work if self.last_seen else None

@@ -11,13 +11,21 @@ from vaulterm.base.text import UNSAFE, clean
 from vaulterm.smart.events import LineEchoed, Process
 from vaulterm.smart.programs.command_lines import MAX_LINE, command_name, simple_commands
 from vaulterm.smart.programs.families import belongs_to
+from vaulterm.smart.programs.harmless_lines import redact
 from vaulterm.smart.programs.naming import MAX_NAME, Program
 
 MAX_PARTS = 4  # programs named for one line
-UNNAMED_COMMAND = "A command"
 
 _COMMAND_OPTION = regex(r"-\w*c")
 _HISTORY_EXPANSION = regex(r"![^\s=('\"]|^\^")  # `sudo !!` means another line each time
+
+
+class CommandName(NamedTuple):
+    text: str
+    redacted: str | None = None  # where `text` quotes a line: the same without what may be secret
+
+
+UNNAMED_COMMAND = CommandName("A command")
 
 
 class EndedCommand(NamedTuple):
@@ -25,7 +33,7 @@ class EndedCommand(NamedTuple):
     duration: float
     exit_code: int | None
     suspended: bool = False
-    subject: str = UNNAMED_COMMAND
+    subject: CommandName = UNNAMED_COMMAND
 
 
 class ShellCommand(Struct):
@@ -51,19 +59,19 @@ class ShellCommand(Struct):
             self._names[leader.pid] = program.name
 
     @property
-    def subject(self) -> str:
+    def subject(self) -> CommandName:
         """The command's name. A compound line is named whole, as it has one exit code."""
         names = list(dict.fromkeys(self._names.values()))
         line = self.line or self._if_confirmed(
             text_after_prompt(self.echo.row) if self.echo else None
         )
         if line and (len(names) > 1 or _is_compound(line)):
-            return clean(line, MAX_NAME)
+            return _quote_line(line)
         if len(names) > 1:
-            return clean(", then ".join(names), MAX_NAME)
+            return CommandName(clean(", then ".join(names), MAX_NAME))
         if self._first and (script := _compound_script(self._first.argv)):
-            return clean(script, MAX_NAME)
-        return self.program.name if self.program else UNNAMED_COMMAND
+            return _quote_line(script)
+        return CommandName(self.program.name) if self.program else UNNAMED_COMMAND
 
     @property
     def entered_line(self) -> str | None:
@@ -83,6 +91,10 @@ class ShellCommand(Struct):
         names = [name.split()[0] for name in self._names.values()]
         named = typed and (not names or any(name in typed for name in names))
         return typed if typed and named else None
+
+
+def _quote_line(line: str) -> CommandName:
+    return CommandName(clean(line, MAX_NAME), clean(redact(line[:MAX_LINE]), MAX_NAME))
 
 
 def _is_compound(line: str) -> bool:

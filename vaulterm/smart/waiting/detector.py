@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from vaulterm.base.patterns import regex
+from vaulterm.base.prompts import PROMPT_SIGN
 from vaulterm.base.secret_labels import names_secret
 from vaulterm.base.width import text_width
 from vaulterm.smart.events import Process, ScreenSeen
@@ -35,6 +36,7 @@ NO_WORDS = "Waiting for input"
 _PLAIN = (PromptForm.TEXT, PromptForm.HINT)
 _UNREMARKABLE = (*_PLAIN, PromptForm.REPL)
 _FINAL_FORMS = (PromptForm.REPL, PromptForm.DEBUGGER, PromptForm.OPTIONS)  # no menu is sought
+_AFTER_SHELL_PROMPT = regex(rf"{PROMPT_SIGN} ")
 _DIGITS = regex(r"[0-9]+")
 
 
@@ -196,6 +198,7 @@ class PromptDetector:
             echo_off=echo_off,
             takes_reply=typed,
             first_text=self._first_text,
+            quotes_command=shape.below and bool(_AFTER_SHELL_PROMPT.search(shape.text)),
         )
 
     def _schedule_examination(self, facts: TerminalFacts, now: float) -> None:
