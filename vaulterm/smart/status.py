@@ -58,6 +58,7 @@ class Question(Struct, frozen=True):
     echo_off: bool = False  # the terminal is known not to show what is typed
     takes_reply: bool = True  # false where typed text would be commands: an editor, a menu
     first_text: str | None = None  # `text` as it was before a countdown in it ran on
+    unexaminable: bool = False  # the terminal's mode is hidden, as behind ssh or sudo
     quotes_command: bool = False  # the program printed nothing, so `text` is its command line
 
 

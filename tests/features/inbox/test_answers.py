@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import os
+import shlex
 import signal
 import sys
 
@@ -137,6 +138,8 @@ async def test_keys_typed_ahead_are_no_part_of_an_answer(inbox):
         ("-n1", "Sure?", "y", "y"),
         ("-sn1", "Sure? [y/n]", "no", "n"),
         ("-sn1", "Press any key to continue", "x", "x"),
+        ("-sn1", "Your pick:", "ab", "a"),
+        ("-sn1", "Rotate the token?", "y", "y"),
         ("-e", "Sure? [y/n]", "no", "no"),
     ],
 )
@@ -151,6 +154,41 @@ async def test_no_part_of_a_reply_is_left_for_the_next_question(inbox, options, 
     inbox.enter("later")
     await until(lambda: inbox.said, inbox.describe)
     assert inbox.said == [f"{got},later"]
+
+
+@pytest.fixture
+def behind_ssh(inbox, sshd):
+    """Runs a bash script behind a second ssh, whose terminal the probe cannot examine."""
+
+    def run(script):
+        (sshd.home / "ask").write_text(f"{script}; echo $a,$b >{inbox.home}/said")
+        arguments = shlex.join([require("ssh"), "-t", *sshd.host().ssh.arguments])
+        (inbox.home / "hop").write_text(f"exec {arguments} bash ask")
+        inbox.enter("sh hop")
+
+    return run
+
+
+async def test_behind_ssh_a_line_is_typed_whole_and_one_key_alone(inbox, behind_ssh):
+    behind_ssh('read -p "Name: " a; read -sn1 -p "Pick: " b; read -p "Also: " c; b=$b$c')
+    await inbox.reading.reply(await inbox.shows(lambda entry: entry.text == "Name:"), "me")
+    entry = await inbox.shows(lambda entry: entry.text == "Pick:")
+    with pytest.raises(CommandError, match="only the first key"):
+        await inbox.reading.reply(entry, "xy")
+    inbox.enter("z")
+    await until(lambda: inbox.said == ["me,xz"], inbox.describe)
+
+
+async def test_behind_ssh_keys_typed_ahead_are_no_part_of_an_answer(inbox, behind_ssh):
+    behind_ssh('read -p "Name: "; read -p "Go? [y/N] " a; read -sp "Password: " b')
+    await inbox.shows(lambda entry: entry.question)
+    inbox.pane.write(b"\ry")
+    entry = await inbox.shows(lambda entry: "Go?" in entry.text)
+    with pytest.raises(CommandError, match=r"Keys typed there .* Nothing was sent"):
+        await inbox.reading.reply(entry, "n")
+    inbox.pane.write(b"\rstray")
+    await inbox.reading.reply(await inbox.shows(lambda entry: entry.secret), "hunter2")
+    await until(lambda: inbox.said == ["y,hunter2"], inbox.describe)
 
 
 async def ask_in_another_pane(registry):

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from itertools import zip_longest
 from time import monotonic
 
 from vaulterm.base.text import UNSAFE
@@ -12,7 +13,6 @@ from vaulterm.features.inbox.excerpts import Excerpt, read_excerpt
 from vaulterm.smart.agents.dialogs import comparable_text, read_dialog
 from vaulterm.smart.events import Tick, TtyReading
 from vaulterm.smart.status import Choice, Question
-from vaulterm.smart.waiting.input_state import ECHOED_KEYS
 from vaulterm.terminal.input.key_codes import PASTE_END, PASTE_START
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Writer
@@ -22,9 +22,11 @@ ENTER_DELAY_SECONDS = 0.15
 TIMEOUT_SECONDS = 5.0  # for a fresh look at the processes, and for a pointer to move
 POLL_SECONDS = 0.03
 ONE_KEY_SECONDS = 0.3  # a program that needs no Enter goes on within this time
+ECHO_SECONDS = 1.5  # a key's echo may take this long behind a second ssh
 
 _HEADLESS_OPTIONS = frozenset({"--headless", "--embed", "--batch", "--daemon"})  # of editors
 _CTRL_U = b"\x15"
+_DIGITS = re.compile(r"[0-9]+")
 _ARROWS = re.compile(rb"(?:\x1b\[[AB])*")
 
 
@@ -79,14 +81,12 @@ class AnswerSender:
     def _in_line_mode(self) -> bool:
         return bool(self._reading and self._reading.in_line_mode)
 
-    def _may_take_one_key(self) -> bool:
-        """Whether the rest of a line, and its Enter, could be left over for the next question."""
-        entry, reading = self._entry, self._reading
-        if entry.secret or self._in_line_mode:
-            return False
-        by_letter = any(choice.enter_if_needed for choice in entry.choices)
-        by_mode = reading is not None and reading.mode == ECHOED_KEYS
-        return by_letter or by_mode or "any key" in entry.text.lower()
+    @property
+    def _cursor_row(self) -> int | None:
+        if not self._entry.tmux_pane:
+            return self._pane.emulator.cursor.y
+        window = self._pane.report and self._pane.report.find_tmux_pane(self._entry.tmux_pane)
+        return window.cursor[0] if window and window.cursor else None
 
     def _begin(
         self, steps: Callable[[], Awaitable[None]], text: str, *, final: bool
@@ -122,6 +122,10 @@ class AnswerSender:
             await self._wait_for_fresh_report()
             if _arrows_of(choice := await self._current_choice(shown, label)):
                 raise self._refusal("The pointer has moved again")
+        if choice.enter_if_needed:
+            if await self._send_first_key(choice.keys.decode()):
+                await self._send(b"\r")
+            return
         await self._send(choice.keys)
         if choice.takes_text:
             if choice.keys:
@@ -129,8 +133,6 @@ class AnswerSender:
             await self._type(text, enter=choice.ticked is None)
         elif choice.ticked is not None:  # the next key must start from where this one left things
             await self._wait_for_choice(label, lambda fresh: fresh.ticked != choice.ticked)
-        elif choice.enter_if_needed and await self._takes_more():
-            await self._send(b"\r")
 
     async def _reply(self, text: str) -> None:
         entry, lines = self._entry, await self._read_screen()
@@ -147,12 +149,12 @@ class AnswerSender:
     async def _type(self, text: str, *, enter: bool, before: Sequence[str] | None = None) -> None:
         entry, data = self._entry, text.encode()
         if entry.turn is None:
-            if text and self._may_take_one_key():
-                await self._send(text[0].encode())
-                data = text[1:].encode()
-                if not await self._takes_more():
+            if text and not self._in_line_mode:
+                key = text[: len(text) - len(text.lstrip()) + 1]  # a blank's echo cannot be seen
+                data = text.removeprefix(key).encode()
+                if not await self._send_first_key(key):
                     if data:
-                        raise self._refusal(f"{entry.program} took only the first key")
+                        raise self._refusal(f"{entry.program} seems to take only the first key")
                     return
             # In one write, so that a program cannot leave between the two.
             await self._send(data + b"\r" * enter)
@@ -173,16 +175,25 @@ class AnswerSender:
         await self._wait_for_fresh_report()
         self._check_agent(await self._read_screen())
 
-    async def _takes_more(self) -> bool:
-        """Whether the question is still open, with the key that was sent typed in its line."""
+    async def _send_first_key(self, key: str) -> bool:
+        """Send a key, and return whether the program shows that it is reading a whole line.
+
+        If it took the key alone, anything more would answer its next question.
+        """
+        before, row = await self._read_screen(), self._cursor_row
+        hidden = self._entry.secret and not any(c.enter_if_needed for c in self._entry.choices)
+        await self._send(key.encode())
+        deadline = monotonic() + ECHO_SECONDS
+        while not hidden and monotonic() < deadline and await self._read_screen() == before:
+            await asyncio.sleep(POLL_SECONDS)
         await asyncio.sleep(ONE_KEY_SECONDS + (self._pane.session.round_trip or 0))
-        if not self._current_entry():
-            return False
         await self._wait_for_fresh_report()
-        lines = await self._read_screen()
-        entry = self._current_entry()  # a countdown may have changed its text
-        same_words = entry is not None and comparable_text([entry.text]) in comparable_text(lines)
-        return same_words and self._question_on(lines) is None
+        after, reading = await self._read_screen(), self._reading
+        if self._cursor_row != row or self._in_line_mode or (reading and reading.reader == "none"):
+            return False
+        return _shows_echo(before, after, key[-1], row) or (
+            hidden and _words(after) <= _words(before)
+        )
 
     async def _current_choice(self, shown: Excerpt, label: str) -> Choice:
         if self._entry.turn and (await read_excerpt(self._entry)).words != shown.words:
@@ -239,9 +250,8 @@ class AnswerSender:
         self._check_undisturbed()
         if not data:
             return
-        first_keys = not (self._sent_keys or self._entry.turn)
-        if first_keys and self._terminal.mid_line and self._in_line_mode:
-            data = _CTRL_U + data  # the terminal holds keys typed ahead, or typed unseen
+        if self._terminal.mid_line and not (self._sent_keys or self._entry.turn):
+            data = self._erase_keys_typed_ahead() + data
         self._sent_keys = True
         if tmux_pane:
             await pane.session.write_tmux_pane(tmux_pane, data)
@@ -249,6 +259,17 @@ class AnswerSender:
         else:
             with pane.question_log.own_input():
                 pane.write(data, self._writer)
+
+    def _erase_keys_typed_ahead(self) -> bytes:
+        """The key that clears what the terminal may still hold, typed ahead or typed unseen."""
+        question = self._entry.question
+        if self._in_line_mode or (question and question.unexaminable and question.secret):
+            self._terminal.mid_line = False
+            return _CTRL_U
+        if question and question.unexaminable and question.takes_reply:
+            # A program that reads a single key would take Ctrl-U for its answer.
+            raise self._refusal("Keys typed there earlier may join the answer, so answer there")
+        return b""
 
     def _current_entry(self) -> InboxEntry | None:
         """The entry as the Inbox lists it now, if it still does."""
@@ -321,6 +342,26 @@ class AnswerSender:
 
 def _full_text(question: Question) -> str:
     return comparable_text([question.text, *question.context])
+
+
+def _words(rows: Sequence[str]) -> set[str]:
+    return set(re.findall(r"\w+", " ".join(rows)))
+
+
+def _shows_echo(before: Sequence[str], after: Sequence[str], key: str, cursor: int | None) -> bool:
+    """Whether `key` was added to a row, or replaced its placeholder, with no new text behind it."""
+    pairs = enumerate(zip_longest(before, after, fillvalue=""))
+    changed = {row: (old, new) for row, (old, new) in pairs if old != new}
+    # Some forms draw their own cursor. Others list completions under the real one.
+    if (row := next(iter(changed)) if len(changed) == 1 else cursor) not in changed:
+        return False
+    old, new = changed[row]
+    prompt = _DIGITS.sub("", old)  # a countdown may have run on
+    return any(
+        prompt.startswith(_DIGITS.sub("", new[: found.start()]).rstrip())
+        and old.endswith(new[found.end() :].lstrip(" _█"))
+        for found in re.finditer(re.escape(key), new)
+    )
 
 
 def _extends_draft(before: Sequence[str], after: Sequence[str], text: str) -> bool:

@@ -198,6 +198,7 @@ class PromptDetector:
             echo_off=echo_off,
             takes_reply=typed,
             first_text=self._first_text,
+            unexaminable=reading.mode is None or self.input_state is InputState.UNEXAMINABLE,
             quotes_command=shape.below and bool(_AFTER_SHELL_PROMPT.search(shape.text)),
         )
 
