@@ -9,7 +9,7 @@ from vaulterm.smart.attention.activity import Activity, PendingInput
 from vaulterm.smart.attention.alerts import DeferredNews, MarkRaiser, Marks
 from vaulterm.smart.attention.offline_work import LastSeen, OfflineWork
 from vaulterm.smart.foreground.address_buttons import AddressButtons
-from vaulterm.smart.foreground.commands import EndedCommand
+from vaulterm.smart.foreground.commands import UNNAMED_COMMAND, EndedCommand
 from vaulterm.smart.foreground.location import FolderTracker, LocationTracker
 from vaulterm.smart.foreground.prompt_return import PromptGuesser
 from vaulterm.smart.foreground.tracker import ForegroundTracker
@@ -35,7 +35,7 @@ class ShellTracker:
         )
         self.buttons = AddressButtons(away.buttons if away else ())
         self._folders = FolderTracker()
-        self._guesser = PromptGuesser()
+        self._guesser = PromptGuesser(now if away and away.command else None)
         self._deferred_news = DeferredNews(marks)
         self._pending_input = PendingInput(now)
         self._settles_at = math.inf
@@ -68,7 +68,8 @@ class ShellTracker:
                 return
             case signals.Title(text):
                 front.title_seen(text, turn.rule if turn else None, now)
-                if front.titles.is_own_prompt and not front.known:
+                # A kept session repeats its last title, which may be older than its command.
+                if front.titles.is_own_prompt and not (front.known or self._guesser.predates_link):
                     self._prompt_guessed(self._guesser.marked_prompt_seen(now), now)
                 if turn and not front.tmux_pane:  # there, the probe reads each pane's own title
                     turn.title_seen(text, now)
@@ -146,6 +147,8 @@ class ShellTracker:
         program = command.program if command else None
         at_work = program and not program.interactive and program.kind != "shell"
         name = command.subject if command and at_work else None
+        if self._guessed_running and not (self._front.program and self._front.program.interactive):
+            name = UNNAMED_COMMAND
         turns = self.terminals.turns().items()
         return self._offline_work.last_seen or LastSeen(
             name,
@@ -158,6 +161,8 @@ class ShellTracker:
     def advance(self, now: float) -> tuple[Status, list[Effect]]:
         front, alerts = self._front, self.alerts
         program, terminal = front.program, self.terminals.shown
+        if front.problem and not (front.known or self._guesser.in_command):
+            self._offline_work.prompt_guessed(now)
         self.terminals.detect_prompts(self._marks.looking, now)
         alerts.prompts_open(self.terminals.prompt_questions(), now)
         self.terminals.advance_turns(now)
@@ -167,6 +172,8 @@ class ShellTracker:
         if reason is None:
             state = "running" if self._is_running(now) else "idle"
             note = terminal.turn.message if terminal.turn and terminal.turn.busy else None
+            if self._guessed_running and self._guesser.may_have_ended:
+                note = note or wording.MAY_HAVE_ENDED
         listeners = front.report.listeners[:MAX_LISTENERS] if front.report else ()
         prompt = terminal.prompts.line if terminal.prompts.shows_repl_prompt else ""
         cwd, user, folder_unknown = self._location.locate(self._folders.cwd, prompt)
@@ -313,7 +320,8 @@ class ShellTracker:
             program = self._front.program
             if not (self.terminals.shown.turn or (program and program.interactive)):
                 self.alerts.program_left()
-                self.alerts.command_ended(ended, now)
+                if not self._offline_work.awaits_command:
+                    self.alerts.command_ended(ended, now)
 
     def _command_ended(self, ended: EndedCommand | None, now: float) -> None:
         if ended:

@@ -3,6 +3,7 @@
 from vaulterm.smart.status import Mark, Notify
 
 UNKNOWN_EXIT = "Finished (exit code unknown)"
+MAY_HAVE_ENDED = "It may have ended while you were away"
 MARK_NOTES: dict[Mark, str] = {"waiting": "Waiting for you", "failed": "Failed", "done": "Finished"}
 
 _VERBS: dict[Mark, str] = {"done": "finished", "failed": "failed", "waiting": "needs you"}

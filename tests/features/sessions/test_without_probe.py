@@ -14,7 +14,12 @@ BUILTINS = "echo go$?; until [ -e stop ]; do read -t .05 || :; done; echo end$?"
 
 @pytest.mark.parametrize(
     ("line", "integration", "ends_while_away"),
-    [(PROGRAM, False, False), (BUILTINS, True, False), (BUILTINS, False, True)],
+    [
+        (PROGRAM, False, False),
+        (BUILTINS, True, False),
+        (BUILTINS, False, True),
+        (BUILTINS, False, False),
+    ],
 )
 async def test_it_is_running_for_as_long_as_its_command(
     registry, tmp_path, line, integration, ends_while_away

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.smart.playing import PROMPT, Play, osc
-from vaulterm.smart.events import ProcessesUnknown
+from vaulterm.smart.events import ProcessesUnknown, SessionStarted
 
 ON, OFF = "\x1b[?2004h", "\x1b[?2004l"
 
@@ -25,6 +25,29 @@ def test_a_command_runs_from_enter_until_the_prompt_returns(prompt, taken):
     for character in f"{prompt}$ ":
         play.prints(character)
     play.shows("^C\n$ ").expect(state="idle", addresses=(), mark="done", neutral=True)
+
+
+def rejoined(restarted=False):
+    """A script ran when the link was cut. The kept session repeats the prompt's old title."""
+    play = refused().prints("$ ").shows("$ ").at(1).types().prints("sh job\r\n").at(2)
+    if restarted:
+        saved, play = play.watcher.snapshot(), Play().at(2)
+        play.watcher.restore(saved)
+    play.tell(SessionStarted(resumed=True)).prints(osc("0;me@web: ~"))
+    return play.tell(ProcessesUnknown("refused"))
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_kept_command_runs_until_the_prompt_returns(restarted):
+    play = rejoined(restarted).shows("$ sh job\n").at(60).expect(state="running", note=None)
+    play.prints("$ ").shows("$ sh job\n$ ").expect(state="idle", neutral=True)
+    assert play.notices == ["A command finished"] and "away" not in play.status.note
+
+
+def test_a_kept_command_that_ended_or_may_have_ended_says_so():
+    rejoined().shows("$ ").expect(state="idle", note="A command finished while you were away")
+    play = rejoined().shows("web: ").expect(note="It may have ended while you were away")
+    play.prints(ON).expect(state="idle")
 
 
 def test_a_repl_or_a_full_screen_program_is_idle():

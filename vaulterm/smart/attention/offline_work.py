@@ -11,7 +11,12 @@ from vaulterm.base.text import clean
 from vaulterm.smart.agents.phases import TurnPhase
 from vaulterm.smart.attention.alerts import LONG_COMMAND_SECONDS, MarkRaiser
 from vaulterm.smart.foreground.address_buttons import MAX_REMEMBERED, OwnedAddress
-from vaulterm.smart.foreground.commands import UNNAMED_COMMAND, CommandName, ShellCommand
+from vaulterm.smart.foreground.commands import (
+    UNNAMED_COMMAND,
+    CommandName,
+    EndedCommand,
+    ShellCommand,
+)
 from vaulterm.smart.foreground.tracker import ForegroundTracker
 from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.smart.scan.addresses import MAX_ADDRESS, parse_address
@@ -19,6 +24,7 @@ from vaulterm.smart.status import Mark
 
 SHELL_LOSS_SECONDS = 3.0  # a command that vanished this soon before the link went with it
 KEPT_EXIT_SECONDS = 0.7  # for a kept session to replay its last exit code
+CATCH_UP_SECONDS = 5.0  # with no probe, an end seen this soon after a rejoin happened before it
 
 
 class LastSeen(NamedTuple):
@@ -79,6 +85,14 @@ class OfflineWork:
         self._last_running: ShellCommand | None = None
         self._left_at = -math.inf
 
+    @property
+    def awaits_command(self) -> bool:
+        return bool(self.last_seen and self.last_seen.command)
+
+    def prompt_guessed(self, now: float) -> None:
+        if self.awaits_command:
+            self.settle(None, now)
+
     def probe_reported(self, running: ShellCommand | None, now: float) -> None:
         """Note when the `running` command vanishes from a report, as its shell may go next."""
         front = self._front
@@ -89,7 +103,7 @@ class OfflineWork:
 
     def processes_seen(self, asked_at: float, now: float) -> None:
         command = self._front.command
-        if command and self.last_seen and self.last_seen.command:
+        if command and self.awaits_command:
             command.started_at -= LONG_COMMAND_SECONDS  # its end is news, however soon it comes
         if command or asked_at >= self._rejoined_at + KEPT_EXIT_SECONDS:
             self.settle(None, now)
@@ -97,7 +111,12 @@ class OfflineWork:
     def settle(self, exit_code: int | None, now: float) -> None:
         """Report the work as ended while the user was away, unless a command still runs."""
         subject, self.last_seen = self._work, None
-        if subject and self._front.command is None:
+        if not subject or self._front.command:
+            return
+        if self._front.problem and now > self._rejoined_at + CATCH_UP_SECONDS:
+            ended = EndedCommand(None, LONG_COMMAND_SECONDS, exit_code, subject=subject)
+            self._alerts.command_ended(ended, now)
+        else:
             mark: Mark = "failed" if exit_code else "done"
             self._alerts.ended_while_away(mark, subject, exit_code, now)
 

@@ -45,8 +45,11 @@ class PromptReturn:
 class PromptGuesser:
     """Times commands where nothing reports them: from Enter until the prompt seems to be back."""
 
-    def __init__(self) -> None:
-        self._began_at: float | None = None
+    def __init__(self, rejoined_at: float | None) -> None:
+        """`rejoined_at` is given for a kept session that was last seen running a command."""
+        self.predates_link = rejoined_at is not None  # the command began before a lost connection
+        self.may_have_ended = False  # the cursor rests behind text, which may be an unknown prompt
+        self._began_at = rejoined_at
         self._at_own_prompt = False  # the command shows a prompt, as a REPL does
         self._suspended = False
         self._full_screen = False
@@ -56,8 +59,12 @@ class PromptGuesser:
         self._tail = b""  # for a sequence that is split between two reads
 
     @property
+    def in_command(self) -> bool:
+        return self._began_at is not None
+
+    @property
     def running(self) -> bool:
-        return self._began_at is not None and not (self._at_own_prompt or self._full_screen)
+        return self.in_command and not (self._at_own_prompt or self._full_screen)
 
     def feed(self, text: bytes, now: float) -> tuple[EndedCommand | None, int]:
         """The command that a prompt in `text` ended, and the offset of that prompt."""
@@ -66,6 +73,7 @@ class PromptGuesser:
         start = max(0, on - len(self._tail))
         self._tail = data[1 - len(LINE_EDITOR_ON) :]
         self._suspended |= text.startswith(b"^Z")  # the terminal's echo of the key
+        self.may_have_ended = False
         ended = None
         if on >= 0:
             self._editing = True
@@ -75,7 +83,7 @@ class PromptGuesser:
         return ended, start if ended else 0
 
     def marked_prompt_seen(self, now: float) -> EndedCommand | None:
-        self._prompt_is_marked |= self._began_at is None
+        self._prompt_is_marked |= self.predates_link or not self.in_command
         return self._end(now)
 
     def entered(self, now: float) -> None:
@@ -90,6 +98,7 @@ class PromptGuesser:
             return None
         line, column = screen.lines[screen.cursor_row], screen.cursor_index
         if not ends_with_prompt(line[:column].ljust(column)):
+            self.may_have_ended = self.predates_link and column > 0 and not self._tail
             return None
         if self._prompt_is_marked:
             self._at_own_prompt = self._began_at is not None
@@ -100,6 +109,7 @@ class PromptGuesser:
         began_at, self._began_at = self._began_at, None
         at_own_prompt, suspended = self._at_own_prompt, self._suspended
         self._at_own_prompt, self._suspended, self._prompted = False, False, True
+        self.predates_link = self.may_have_ended = False
         if began_at is None:
             return None
         return EndedCommand(None, 0 if at_own_prompt else now - began_at, None, suspended)
