@@ -3,11 +3,12 @@
 import math
 
 from vaulterm.base.patterns import regex
-from vaulterm.base.prompts import LINE_EDITOR_OFF, LINE_EDITOR_ON, ends_with_prompt
+from vaulterm.base.prompts import LINE_EDITOR_OFF, LINE_EDITOR_ON, SHELL_SIGN, ends_with_prompt
 from vaulterm.smart.events import ScreenSeen
 from vaulterm.smart.foreground.commands import EndedCommand
 
 _TAIL_BYTES = 256
+_SHELL_PROMPT = regex(rf"(?<!#){SHELL_SIGN} |^[❯➜] ")  # with or without typed text behind it
 _ESCAPES = regex(rb"\x1b\[[0-9;?]*[a-zA-Z]|\x1b\(B")
 
 
@@ -97,7 +98,10 @@ class PromptGuesser:
         if not 0 <= screen.cursor_row < len(screen.lines):
             return None
         line, column = screen.lines[screen.cursor_row], screen.cursor_index
-        if not ends_with_prompt(line[:column].ljust(column)):
+        text = line[:column].ljust(column)
+        if self.predates_link and _SHELL_PROMPT.search(text):
+            return self._end(now)
+        if not ends_with_prompt(text):
             self.may_have_ended = self.predates_link and column > 0 and not self._tail
             return None
         if self._prompt_is_marked:
