@@ -186,7 +186,7 @@ async def test_behind_ssh_keys_typed_ahead_are_no_part_of_an_answer(inbox, behin
     entry = await inbox.shows(lambda entry: "Go?" in entry.text)
     with pytest.raises(CommandError, match=r"Keys typed there .* Nothing was sent"):
         await inbox.reading.reply(entry, "n")
-    inbox.pane.write(b"\rstray")
+    inbox.pane.write(b"\rstray ")
     await inbox.reading.reply(await inbox.shows(lambda entry: entry.secret), "hunter2")
     await until(lambda: inbox.said == ["y,hunter2"], inbox.describe)
 
@@ -244,9 +244,11 @@ async def test_a_reply_is_called_hidden_only_if_it_is(inbox, code, hidden):
     ],
 )
 async def test_a_reply_to_a_box_that_asks_for_a_secret_is_concealed(inbox, box, label, secret):
-    inbox.enter(f"{require('whiptail')} --{box} '{label}' 10 40")
+    inbox.enter(f"{require('whiptail')} --{box} '{label}' 10 40 2>said")
     entry = await inbox.shows(lambda entry: entry.takes_reply)
     assert (entry.secret, entry.question.echo_off) == (secret, False)
+    await inbox.reading.reply(entry, "abc")
+    await until(lambda: inbox.said == ["abc"], inbox.describe)
 
 
 async def test_a_password_is_not_sent_to_a_program_that_gave_up(inbox):

@@ -1,6 +1,7 @@
 """Answering a pane's question from the Inbox. No key is sent once the question has gone."""
 
 import asyncio
+import math
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -183,9 +184,8 @@ class AnswerSender:
         before, row = await self._read_screen(), self._cursor_row
         hidden = self._entry.secret and not any(c.enter_if_needed for c in self._entry.choices)
         await self._send(key.encode())
-        deadline = monotonic() + ECHO_SECONDS
-        while not hidden and monotonic() < deadline and await self._read_screen() == before:
-            await asyncio.sleep(POLL_SECONDS)
+        if not hidden:
+            await self._wait_for_change(before, ECHO_SECONDS)
         await asyncio.sleep(ONE_KEY_SECONDS + (self._pane.session.round_trip or 0))
         await self._wait_for_fresh_report()
         after, reading = await self._read_screen(), self._reading
@@ -216,9 +216,16 @@ class AnswerSender:
                 return
 
     async def _wait_for_echo(self, before: Sequence[str]) -> None:
-        deadline = monotonic() + TIMEOUT_SECONDS
+        if not await self._wait_for_change(before, TIMEOUT_SECONDS):
+            raise self._refusal(f"{self._entry.program} did not react to the keys")
+
+    async def _wait_for_change(self, before: Sequence[str], seconds: float) -> bool:
+        deadline = monotonic() + seconds
         while await self._read_screen() == before:
-            await self._pause(deadline)
+            if monotonic() > deadline:
+                return False
+            await self._pause(math.inf)
+        return True
 
     async def _pause(self, deadline: float) -> None:
         self._check_undisturbed()
@@ -345,11 +352,11 @@ def _full_text(question: Question) -> str:
 
 
 def _words(rows: Sequence[str]) -> set[str]:
-    return set(re.findall(r"\w+", " ".join(rows)))
+    return set(re.findall(r"[^\W_]+", " ".join(rows)))
 
 
 def _shows_echo(before: Sequence[str], after: Sequence[str], key: str, cursor: int | None) -> bool:
-    """Whether `key` was added to a row, or replaced its placeholder, with no new text behind it."""
+    """Whether `key` or a mask joined a row, or replaced its placeholder, with no new text after."""
     pairs = enumerate(zip_longest(before, after, fillvalue=""))
     changed = {row: (old, new) for row, (old, new) in pairs if old != new}
     # Some forms draw their own cursor. Others list completions under the real one.
@@ -360,7 +367,7 @@ def _shows_echo(before: Sequence[str], after: Sequence[str], key: str, cursor: i
     return any(
         prompt.startswith(_DIGITS.sub("", new[: found.start()]).rstrip())
         and old.endswith(new[found.end() :].lstrip(" _█"))
-        for found in re.finditer(re.escape(key), new)
+        for found in re.finditer(f"{re.escape(key)}|[*•▪]", new)
     )
 
 
