@@ -1,4 +1,4 @@
-"""What every terminal engine offers."""
+"""The interface of a terminal engine, and the values that it returns."""
 
 import math
 from abc import ABC, abstractmethod
@@ -14,11 +14,11 @@ Rgb: TypeAlias = tuple[int, int, int]
 MouseMode: TypeAlias = Literal["off", "x10", "click", "drag", "motion"]
 MouseFormat: TypeAlias = Literal["x10", "utf8", "sgr", "urxvt"]
 
-DEFAULT_CELL_PIXELS = (8, 16)  # width and height, until a terminal has told its own
+DEFAULT_CELL_PIXELS = (8, 16)  # width and height, until a terminal reports its own
 
 _CANCEL_SEQUENCE = b"\x18"
 _LEAVE_ALTERNATE_SCREEN = b"\x1b[<99u\x1b[?1049l"
-_FORGET_MODES = (
+_RESET_MODES = (
     b"\x1b[?9;1000;1002;1003;1004;1005;1006;1015;2004;2026;2031l\x1b[?1007h\x1b[20l"
     b"\x1b[<99u\x1b[=0u\x1b[>4m\x1b[0 q\x1b]8;;\x1b\\\x1b]104\x1b\\\x1b]110\x1b\\\x1b]111\x1b\\"
 )
@@ -41,7 +41,7 @@ class Cursor(NamedTuple):
     x: int
     y: int
     visible: bool = True
-    shape: int = 0  # as DECSCUSR numbers them; 0 is the user's own
+    shape: int = 0  # as DECSCUSR numbers them; 0 is the user's default
 
 
 class Colours(NamedTuple):
@@ -60,7 +60,7 @@ class Modes(Struct, frozen=True):
     focus_reports: bool = False
     alternate_scroll: bool = True
     bracketed_paste: bool = False
-    theme_reports: bool = False  # the program wants to hear when the colours change
+    theme_reports: bool = False  # the program asked for a report when the colours change
     newline: bool = False
     alternate_screen: bool = False
     kitty_flags: int = 0
@@ -103,7 +103,7 @@ class Emulator(ABC):
     history_size: int
 
     colours: Colours
-    cell_pixels = DEFAULT_CELL_PIXELS  # which size queries answer
+    cell_pixels = DEFAULT_CELL_PIXELS  # for the answers to size queries
     _output_start: Anchor | None = None
     _output_end: Anchor | None = None
 
@@ -112,6 +112,10 @@ class Emulator(ABC):
 
     @abstractmethod
     def resize(self, columns: int, rows: int) -> None: ...
+
+    @abstractmethod
+    def _read_state(self) -> None:
+        """Update the cursor, the modes and the other attributes above."""
 
     @abstractmethod
     def screen_rows(self) -> Sequence[Row]:
@@ -123,7 +127,7 @@ class Emulator(ABC):
 
     @abstractmethod
     def text_at(self, first_line: int, count: int) -> list[str]:
-        """The same rows as plain text. A row keeps the spaces that were printed at its end."""
+        """Like `rows_at`, as plain text. A row keeps the spaces that were printed at its end."""
 
     @abstractmethod
     def _joined_text(self, start: Point, end: Point) -> str:
@@ -135,18 +139,17 @@ class Emulator(ABC):
 
     @abstractmethod
     def prompt_lines(self, first_line: int, count: int) -> list[int]:
-        """Those of these lines where the shell reported a prompt (OSC 133), oldest first."""
+        """The lines in a range on which the shell reported a prompt (OSC 133), oldest first."""
 
     @abstractmethod
     def anchor(self, point: Point) -> Anchor: ...
 
-    @abstractmethod
-    def free_render_cache(self) -> None:
+    def free_render_cache(self) -> None:  # noqa: B027 (not every engine has one)
         """Free what only makes the next `screen_rows` quicker."""
 
     @abstractmethod
     def compact(self, seconds: float = math.inf) -> bool:
-        """Give memory back, for about that long at most. False if there is more to do."""
+        """Free memory, working for about `seconds` at most. False if there is more to do."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -188,27 +191,29 @@ class Emulator(ABC):
         return start, end
 
     def reset_modes(self) -> None:
-        """Forget the last program's modes and half-sent sequences. Keeps the primary screen."""
+        """Reset the last program's modes, and cancel a half-sent sequence. Keeps the text."""
         self.feed(_CANCEL_SEQUENCE)
         if self.modes.alternate_screen:
             self.feed(_LEAVE_ALTERNATE_SCREEN)
-        self.feed(_FORGET_MODES + self._soft_reset_sequence())
+        self.feed(_RESET_MODES + self._soft_reset_sequence())
 
     def _soft_reset_sequence(self) -> bytes:
         """DECSTR in simpler sequences, which leave the cursor where it is."""
+        self._read_state()
         return _SOFT_RESET + b"\x1b[%d;%dH" % (self.cursor.y + 1, self.cursor.x + 1)
 
-    def _note_mark(self, kind: str) -> None:
-        """Note an OSC 133 mark: C starts the output, and the first D or A after it is its end."""
+    def _record_mark(self, kind: str) -> None:
+        """Record an OSC 133 mark: C starts the output, and the first D or A after it ends it."""
+        self._read_state()
         if self.modes.alternate_screen:
             return
         if kind == "C":
-            self._forget_output()
+            self._release_output_anchors()
             self._output_start = self.anchor(self.cursor_point)
         elif kind in ("A", "D") and self._output_start and not self._output_end:
             self._output_end = self.anchor(self.cursor_point)
 
-    def _forget_output(self) -> None:
+    def _release_output_anchors(self) -> None:
         for anchor in filter(None, (self._output_start, self._output_end)):
             anchor.release()
         self._output_start = self._output_end = None

@@ -9,19 +9,17 @@ from vaulterm.terminal.emulator import Colours, Feedback, Modes, MouseFormat, Mo
 MAX_REPLY_BYTES = 16 * 1024  # for one piece of output; room to ask for all 256 colours
 MAX_CLIPBOARD_BYTES = 1024 * 1024
 
-# The private modes that a program is told exist. One that believed in in-band resize reports, say,
-# would stop listening for SIGWINCH and wait for reports that never come.
+# The private modes that are reported as supported. A program that relied on in-band resize reports,
+# say, would ignore SIGWINCH and wait for reports that never come.
 SUPPORTED_MODES = frozenset(
-    {1, 6, 7, 9, 12, 25, 45, 47, 66, 69}
-    | {1000, 1002, 1003, 1004, 1005, 1006, 1007, 1015, 1047, 1048, 1049, 2004, 2026, 2027}
-    | {2031}
+    {1, 6, 7, 9, 12, 25, 45, 47, 66, 69, 2004, 2026, 2027, 2031}
+    | {1000, 1002, 1003, 1004, 1005, 1006, 1007, 1015, 1047, 1048, 1049}
 )
-
-_NOTHING = Feedback()
 
 MAX_REPEAT = 1024  # characters that one REP prints
 GRAPHEME_CLUSTERS = 2027  # a mode that stays on, since rows are measured in clusters
 
+_NO_FEEDBACK = Feedback()
 _MOUSE_MODES: dict[int, MouseMode] = {9: "x10", 1000: "click", 1002: "drag", 1003: "motion"}
 _MOUSE_FORMATS: dict[int, MouseFormat] = {1005: "utf8", 1006: "sgr", 1015: "urxvt"}
 
@@ -33,14 +31,14 @@ LONG_LINE_CELLS = 400
 SCROLLBACK_CELLS = 50_000_000
 
 # Modes are read after all output, and looking them up is several times quicker than making them.
-modes_of = functools.lru_cache(maxsize=64)(Modes)
+cached_modes = functools.lru_cache(maxsize=64)(Modes)
 
 
 class FeedbackCollector:
     """Gathers the Feedback of one piece of output, within the limits."""
 
     def __init__(self) -> None:
-        self._pending = _NOTHING
+        self._pending = _NO_FEEDBACK
 
     def reply(self, answer: bytes) -> None:
         replies = self._pending.replies
@@ -49,15 +47,15 @@ class FeedbackCollector:
 
     def copy(self, data: bytes, *, primary: bool) -> None:
         if 0 < len(data) <= MAX_CLIPBOARD_BYTES:
-            text, was = data.decode(errors="replace"), self._pending
-            self._pending = was._replace(primary=text) if primary else was._replace(clipboard=text)
+            text, replace = data.decode(errors="replace"), self._pending._replace
+            self._pending = replace(primary=text) if primary else replace(clipboard=text)
 
     def ring_bell(self) -> None:
         if not self._pending.bell:
             self._pending = self._pending._replace(bell=True)
 
     def take(self) -> Feedback:
-        feedback, self._pending = self._pending, _NOTHING
+        feedback, self._pending = self._pending, _NO_FEEDBACK
         return feedback
 
 
@@ -97,7 +95,7 @@ class RequestedModes(Struct):
                 self.mouse_format = "x10"
 
     def set_key_modifiers(self, resource: int = 4, level: int = 0) -> None:
-        if resource == 4:
+        if resource == 4:  # xterm's number for modifyOtherKeys
             self.modify_other_keys = min(level, 2)
 
     def set_cursor_shape(self, shape: int = 0) -> None:

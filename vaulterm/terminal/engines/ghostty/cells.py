@@ -32,7 +32,7 @@ _STYLE_BITS = 0xFFFF << STYLE
 _ERASED, _ERASED_RGB = 2, 3  # tags of cells that hold a background and no text
 _TAIL = "\x01"  # stands for the second cell of a wide character
 
-# The library prints DEL, and C1 controls that arrive as UTF-8. Other terminals would obey them.
+# The library prints DEL, and C1 controls that arrive as UTF-8. Other terminals would execute them.
 CONTROLS = re.compile("[\x7f-\x9f]")
 
 
@@ -51,7 +51,7 @@ class _CellMasks:
 _masks = functools.lru_cache(maxsize=32)(_CellMasks)
 
 
-def _to_ink(colour: Any) -> PenColour:
+def _pen_colour(colour: Any) -> PenColour:
     if colour.tag == lib.STYLE_COLOR_RGB:
         return _to_rgb(colour.value)
     return colour.value & 0xFF if colour.tag == lib.STYLE_COLOR_PALETTE else None
@@ -65,8 +65,8 @@ def _to_rgb(packed: int) -> PenColour:
 def _style_sgr(packed: bytes) -> str:
     style = lib.Style.from_buffer_copy(packed)
     flags = (style.bold, style.faint, style.italic, style.blink, style.inverse, style.invisible)
-    inks = (_to_ink(style.fg_color), _to_ink(style.bg_color), _to_ink(style.underline_color))
-    return pen_sgr(Pen(*flags, style.strikethrough, style.overline, style.underline, *inks))
+    colours = map(_pen_colour, (style.fg_color, style.bg_color, style.underline_color))
+    return pen_sgr(Pen(*flags, style.strikethrough, style.overline, style.underline, *colours))
 
 
 @functools.lru_cache(maxsize=256)
@@ -84,12 +84,12 @@ def _style_runs(looks: int) -> list[tuple[int, int | None, int]]:
     """The start, stop and look of each run of cells. The last is plain, and may be empty."""
     length = (looks.bit_length() + 63) // 64 + 1
     starts = [0, *compress(count(1), _split_cells(looks ^ looks >> 64, length))]
-    look_at = _split_cells(looks, length)
-    return list(zip_longest(starts, starts[1:], map(look_at.__getitem__, starts)))
+    cell_looks = _split_cells(looks, length)
+    return list(zip_longest(starts, starts[1:], map(cell_looks.__getitem__, starts)))
 
 
 class CellReader:
-    """Formats lines of one terminal, asking it for what the cells only point to."""
+    """Formats lines of one terminal, looking up the cells' styles, links and clusters in it."""
 
     def __init__(self, terminal: Any, iterator: Any) -> None:
         self._terminal = terminal
@@ -101,7 +101,7 @@ class CellReader:
         self._uri = ctypes.create_string_buffer(MAX_LINK_BYTES)
 
     def current_row(self, line: int) -> Row:
-        """Format the row at which the iterator stands, which is that line of the terminal."""
+        """Format the iterator's current row. `line` is its number in the terminal."""
         view = self._view
         lib.check(lib.rows_get(self._iterator, lib.RENDER_STATE_ROW_DATA_CELLS_RAW, view))
         columns, masks = view.len, _masks(view.len)
@@ -109,7 +109,7 @@ class CellReader:
         if not cells:
             return ""
         length = (cells.bit_length() + 63) // 64
-        points = cells >> CONTENT & masks.content
+        points = cells >> CONTENT & masks.content  # code points
         looks = cells & masks.look
         clusters = 0
         if cells & masks.tags:
@@ -147,11 +147,11 @@ class CellReader:
         return glyphs
 
     def _with_styles(self, glyphs: str | list[str], looks: int) -> str:
-        known = {0: RESET}  # style numbers are only good for this line
+        sgr_by_look = {0: RESET}  # style numbers are valid only for this line
         parts: list[str] = []
         pen = RESET
         for start, stop, look in _style_runs(looks):
-            sgr = known.get(look) or known.setdefault(look, self._sgr(look, start))
+            sgr = sgr_by_look.get(look) or sgr_by_look.setdefault(look, self._sgr(look, start))
             run = glyphs[start:stop]
             if look >> LINK:
                 run = self._with_links(run, start)

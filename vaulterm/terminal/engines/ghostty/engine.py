@@ -8,30 +8,17 @@ from operator import attrgetter
 from time import monotonic
 from typing import Any
 
-from vaulterm.terminal.emulator import (
-    FLAG_MODES,
-    Anchor,
-    Colours,
-    Cursor,
-    Emulator,
-    Feedback,
-    Point,
-    Row,
-)
+from vaulterm.terminal.emulator import FLAG_MODES, Colours, Cursor, Emulator, Feedback, Point, Row
+from vaulterm.terminal.engines import shared
+from vaulterm.terminal.engines.ghostty import intercept
 from vaulterm.terminal.engines.ghostty import library as lib
 from vaulterm.terminal.engines.ghostty.cells import CONTROLS, CellReader
-from vaulterm.terminal.engines.ghostty.intercept import Callbacks, Interceptor
 from vaulterm.terminal.engines.ghostty.scrollback import ScrollbackBudget
-from vaulterm.terminal.engines.shared import (
-    GRAPHEME_CLUSTERS,
-    MAX_CLIPBOARD_BYTES,
-    fit_size,
-    modes_of,
-)
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 from vaulterm.terminal.schemes.recolour import palette_colour
 
 _SLICE_BYTES = 64 << 10  # the most output between two checks of the scrollback's size
+_MAX_HELD_BYTES = 256  # of a sequence that is cut short by the end of a read
 _NEWLINE_MODE = 20 | 1 << 15  # the top bit marks a mode that is not a private one
 _value_of = attrgetter("value")
 
@@ -63,7 +50,7 @@ class _StateVariables:
 
 
 class _TrackedCell:
-    """An Anchor that the library follows."""
+    """An Anchor whose cell the library tracks."""
 
     def __init__(self, terminal: Any, state: _StateVariables, point: Point) -> None:
         self._state = state
@@ -93,11 +80,13 @@ def _free_all(terminal: Any, render: Any, rows: Any) -> None:
 
 
 class GhosttyEmulator(Emulator):
-    """The fast engine. It owns one terminal of the library, and reads only rows that changed."""
+    """The fast engine: one terminal of the library, from which only changed rows are read."""
 
     def __init__(self, columns: int, rows: int, scrollback: int) -> None:
-        self.size = fit_size(columns, rows)
-        self._callbacks = Callbacks(self)
+        self.size = shared.fit_size(columns, rows)
+        self._callbacks = intercept.LibraryCallbacks(self)
+        self._requests = shared.RequestedModes()
+        self._unfinished = b""  # the start of a sequence that may have to be intercepted
         self._terminal, self._render, self._iterator = lib.Handle(), lib.Handle(), lib.Handle()
         self._free = weakref.finalize(self, _free_all, self._terminal, self._render, self._iterator)
         lib.check(lib.terminal_new(None, self._terminal, *self.size))
@@ -105,9 +94,6 @@ class GhosttyEmulator(Emulator):
         lib.check(lib.rows_new(None, self._iterator))
         self._budget = ScrollbackBudget(scrollback, self.size[0], self._count_line_ends)
         self._configure()
-        self._interceptor = Interceptor(
-            self._write, self._callbacks.reply, self._on_mark, self._soft_reset
-        )
         self._reader = CellReader(self._terminal, self._iterator)
         self._state = _StateVariables()
         self._rows: Sequence[Row] = ("",) * self.size[1]
@@ -117,9 +103,11 @@ class GhosttyEmulator(Emulator):
         for option, callback in self._callbacks.by_option.items():
             lib.check(lib.terminal_set(self._terminal, option, callback))
         self.set_colours(DEFAULT_COLOURS)
-        self._limit_scrollback(self._budget.in_bytes(self.size[1]))
-        self._set_option(lib.Option.CLIPBOARD_WRITE_MAX_BYTES, ctypes.c_size_t(MAX_CLIPBOARD_BYTES))
-        self._set_option(lib.Option.MODE_DEFAULT, lib.TerminalModeConfig(GRAPHEME_CLUSTERS, True))
+        self._limit_scrollback(self._budget.byte_limit(self.size[1]))
+        clipboard_limit = ctypes.c_size_t(shared.MAX_CLIPBOARD_BYTES)
+        self._set_option(lib.Option.CLIPBOARD_WRITE_MAX_BYTES, clipboard_limit)
+        clusters_on = lib.TerminalModeConfig(shared.GRAPHEME_CLUSTERS, True)
+        self._set_option(lib.Option.MODE_DEFAULT, clusters_on)
         # Pictures are taken out of the output before it gets here. Custom glyphs are never drawn.
         self._set_option(lib.Option.KITTY_IMAGE_STORAGE_LIMIT, ctypes.c_uint64(0))
         self._set_option(lib.Option.GLYPH_PROTOCOL, ctypes.c_bool(False))
@@ -129,19 +117,19 @@ class GhosttyEmulator(Emulator):
         self._set_option(lib.Option.SCROLLBACK_MAX_BYTES, ctypes.c_size_t(size))
 
     def _count_line_ends(self, first_line: int, count: int) -> int:
-        """Count the rows that do not wrap. Asking about each is slow, so compare joined text."""
+        """Count the rows that do not wrap. Comparing text is quicker than asking about each."""
         first, last = Point(first_line, 0), Point(first_line + count - 1, self.size[0] - 1)
         text = self._joined_text(first, last)
         wraps = 0
         if (breaks := text.count("\n")) < count - 1:  # some rows wrap, or the last ones are blank
             wraps = self._read_text(first, last, unwrap=False).count("\n") - breaks
-        return count - wraps - self.is_wrapped(last.line)
+        return count - wraps - (1 if self.is_wrapped(last.line) else 0)
 
     def _set_option(self, option: lib.Option, value: Any) -> None:
         lib.check(lib.terminal_set(self._terminal, option, ctypes.byref(value)))
 
     def _read_state(self) -> None:
-        state, requests = self._state, self._interceptor.requests
+        state, requests = self._state, self._requests
         lib.check(lib.get_multi(self._terminal, state.count, state.keys, state.addresses, None))
         self._rows_are_stale = True
         self.history_size = state.history_size.value
@@ -149,7 +137,7 @@ class GhosttyEmulator(Emulator):
         self.cursor = Cursor(
             state.x.value, state.y.value, state.cursor_visible.value, requests.cursor_shape
         )
-        self.modes = modes_of(
+        self.modes = shared.cached_modes(
             *map(_value_of, state.flags),
             bool(state.alternate_screen.value),
             state.kitty_flags.value,
@@ -161,37 +149,69 @@ class GhosttyEmulator(Emulator):
     def feed(self, data: bytes) -> Feedback:
         for start in range(0, len(data), _SLICE_BYTES):
             piece = data[start : start + _SLICE_BYTES]
-            self._interceptor.feed(piece)
+            self._write_corrected(piece)
             self._read_state()
             self._fit_scrollback(len(piece))
         return self._callbacks.take()
 
-    def _fit_scrollback(self, fed: int) -> None:
+    def _fit_scrollback(self, byte_count: int) -> None:
         """Adapt the byte limit to the scrollback, unless the alternate screen hides it."""
-        if not self.modes.alternate_screen and self._budget.adapt(self.history_size, fed):
-            self._limit_scrollback(self._budget.in_bytes(self.size[1]))
+        if not self.modes.alternate_screen and self._budget.adapt(self.history_size, byte_count):
+            self._limit_scrollback(self._budget.byte_limit(self.size[1]))
             self._read_state()
 
     def _write(self, data: bytes) -> None:
         lib.terminal_write(self._terminal, data, len(data))
 
-    def _on_mark(self, kind: str) -> None:
-        self._read_state()
-        self._note_mark(kind)
+    def _write_corrected(self, data: bytes) -> None:
+        data, self._unfinished = self._unfinished + data, b""
+        last = data.rfind(b"\x1b")
+        if last < 0:
+            self._write(data)
+            return
+        if len(data) - last <= _MAX_HELD_BYTES and intercept.UNFINISHED.fullmatch(data, last):
+            data, self._unfinished = data[:last], data[last:]
+        written = 0
+        for match in intercept.INTERCEPTED.finditer(data):
+            kind = match.lastgroup or ""
+            corrected = intercept.correct_sequence(kind, match[kind], match[0])
+            self._write(data[written : match.start()] + corrected)
+            self._handle_sequence(kind, match[kind], match[0])
+            written = match.end()
+        self._write(data[written:])
 
-    def _soft_reset(self) -> None:
-        self._read_state()
-        self._write(self._soft_reset_sequence())
+    def _handle_sequence(self, kind: str, argument: bytes, sequence: bytes) -> None:
+        """Do our part of an intercepted sequence, after the library has done its own."""
+        if kind == "modes":
+            for mode in map(int, argument.split(b";")):
+                self._requests.set_private_mode(mode, sequence.endswith(b"h"))
+                if mode == shared.GRAPHEME_CLUSTERS:
+                    self._write(b"\x1b[?%dh" % mode)
+        elif kind == "keys":
+            numbers = argument.split(b";") if argument else []
+            self._requests.set_key_modifiers(*(int(number or 0) for number in numbers))
+        elif kind == "shape":
+            self._requests.set_cursor_shape(int(argument or 0))
+        elif kind == "mark":
+            self._record_mark(argument.decode())
+        elif kind == "read":
+            selections, bell = sequence.split(b";")[1], argument.endswith(b"\a")
+            self._callbacks.reply(shared.empty_osc52_reply(selections, bell=bell))
+        elif kind == "soft_reset":
+            self._write(self._soft_reset_sequence())
+        elif kind == "reset":
+            self._requests = shared.RequestedModes()
 
     def resize(self, columns: int, rows: int) -> None:
-        size = fit_size(columns, rows)
+        size = shared.fit_size(columns, rows)
         if size != self.size:
-            self._limit_scrollback(self._budget.for_reflow(size[0], max(size[1], self.size[1])))
+            height = max(size[1], self.size[1])
+            self._limit_scrollback(self._budget.byte_limit_for_reflow(size[0], height))
             lib.check(lib.terminal_resize(self._terminal, *size, *self.cell_pixels))
             self.size = size
             self._rows = (*self._rows, *[""] * size[1])[: size[1]]
             self._read_state()
-            self._budget.resized(size[0])
+            self._budget.record_resize(size[0])
             self._fit_scrollback(0)
 
     def set_colours(self, colours: Colours) -> None:
@@ -204,10 +224,10 @@ class GhosttyEmulator(Emulator):
     def screen_rows(self) -> Sequence[Row]:
         if self._rows_are_stale:
             self._rows_are_stale = False
-            rows, top, y = list(self._rows), self.history_size, ctypes.c_uint16()
+            rows, y = list(self._rows), ctypes.c_uint16()
             self._restart_iterator()
             while lib.rows_next_dirty(self._iterator, y):
-                row = self._reader.current_row(top + y.value)
+                row = self._reader.current_row(self.history_size + y.value)
                 if row != rows[y.value]:
                     rows[y.value] = row
             lib.render_clean(self._render)
@@ -248,7 +268,7 @@ class GhosttyEmulator(Emulator):
 
     def _read_text(self, start: Point, end: Point, unwrap: bool) -> str:
         selection = lib.sized(lib.Selection, start=self._grid_ref(*start), end=self._grid_ref(*end))
-        # Not trimmed here: that would drop a combining mark that follows a space.
+        # The library's trimming is off, since it drops a combining mark that follows a space.
         options = lib.sized(
             lib.TerminalSelectionFormatOptions, unwrap=unwrap, selection=ctypes.pointer(selection)
         )
@@ -281,7 +301,7 @@ class GhosttyEmulator(Emulator):
             if self._line_flag(line, lib.ROW_DATA_SEMANTIC_PROMPT, kind) == lib.ROW_SEMANTIC_PROMPT
         ]
 
-    def anchor(self, point: Point) -> Anchor:
+    def anchor(self, point: Point) -> _TrackedCell:
         return _TrackedCell(self._terminal, self._state, self._nearest_cell(point))
 
     def free_render_cache(self) -> None:
@@ -300,5 +320,5 @@ class GhosttyEmulator(Emulator):
                 return is_done
 
     def close(self) -> None:
-        self._forget_output()
+        self._release_output_anchors()
         self._free()

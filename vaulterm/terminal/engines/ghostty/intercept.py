@@ -2,27 +2,22 @@
 
 import ctypes
 import re
-from collections.abc import Callable
 from typing import Any
 
 from vaulterm.terminal.emulator import Emulator
 from vaulterm.terminal.engines.ghostty import library as lib
 from vaulterm.terminal.engines.shared import (
-    GRAPHEME_CLUSTERS,
     MAX_REPEAT,
     SUPPORTED_MODES,
     FeedbackCollector,
-    RequestedModes,
-    empty_osc52_reply,
     is_dark,
     selection_letter,
 )
 
-MAX_HELD_BYTES = 256  # of a sequence that is cut short by the end of a read
-
 _SKIPPED = rb"\x00-\x17\x19\x1c-\x1f\x7f-\xff"  # bytes that do not end a sequence
-# The lookahead turns the commonest sequences away at once, which halves the cost of the search.
-_SEQUENCE = re.compile(
+# The sequences that the library lacks, misreads or never limits, and those that we track ourselves.
+# The lookahead rejects the commonest sequences at once, which halves the cost of the search.
+INTERCEPTED = re.compile(
     rb"""\x1b (?! \[ [0-9;]*+ [mHK] )
         (?: \[ (?: \? (?P<modes> (?:\d{1,5};){0,16}? (?:9|10[01]\d|2027) (?:;\d{1,5}){0,16} ) [hl]
                  | > (?P<keys> \d{0,3} (?:;\d{0,3})? ) [mn]
@@ -38,15 +33,15 @@ _SEQUENCE = re.compile(
     % (_SKIPPED, _SKIPPED),
     re.VERBOSE,
 )
-_UNFINISHED = re.compile(
+UNFINISHED = re.compile(
     rb"\x1b(?:\](?:1|13|133;?|5|52(?:;[cpqs0-7]*(?:;\??)?)?)?|[%b]*(?:\[[ -?%b]*)?)"
     % (_SKIPPED, _SKIPPED)
 )
-_DEFAULTS = {b"g": b"0g", b"0a": b"1a", b"0e": b"1e"}
+_EXPLICIT_DEFAULTS = {b"g": b"0g", b"0a": b"1a", b"0e": b"1e"}
 
 # Only answers made of numbers and the library's own words. The kitty colour, clipboard and
 # graphics protocols repeat names that the program chose, so a file could type at the shell.
-_HARMLESS = re.compile(
+_SAFE_REPLY = re.compile(
     rb"""\x1b\[ (?!48;[\d;]+t) [?>]? [\d;]* \$? [cnRtuy]
        | (?: \x1b\] [\d;]+ rgb:[\da-f/]+ (?:\x07|\x1b\\) )+
        | \x1bP (?: >\|libghostty | !\|[\dA-F]+ | 1\+r[\dA-F=]+
@@ -56,61 +51,8 @@ _HARMLESS = re.compile(
 _MODE_REPORT = re.compile(rb"\x1b\[\?(\d+);\d\$y")
 
 
-class Interceptor:
-    """Passes output on, and handles sequences that the library lacks, misreads or never limits."""
-
-    def __init__(
-        self,
-        write: Callable[[bytes], None],
-        reply: Callable[[bytes], None],
-        on_mark: Callable[[str], None],
-        on_soft_reset: Callable[[], None],
-    ) -> None:
-        self.requests = RequestedModes()
-        self._write = write
-        self._reply = reply
-        self._on_mark = on_mark
-        self._on_soft_reset = on_soft_reset
-        self._held = b""
-
-    def feed(self, data: bytes) -> None:
-        data, self._held = self._held + data, b""
-        last = data.rfind(b"\x1b")
-        if last < 0:
-            self._write(data)
-            return
-        if len(data) - last <= MAX_HELD_BYTES and _UNFINISHED.fullmatch(data, last):
-            data, self._held = data[:last], data[last:]
-        written = 0
-        for match in _SEQUENCE.finditer(data):
-            kind = match.lastgroup or ""
-            self._write(data[written : match.start()] + _fix_sequence(kind, match[kind], match[0]))
-            self._observe(kind, match[kind], match[0])
-            written = match.end()
-        self._write(data[written:])
-
-    def _observe(self, kind: str, argument: bytes, sequence: bytes) -> None:
-        if kind == "modes":
-            for mode in map(int, argument.split(b";")):
-                self.requests.set_private_mode(mode, sequence.endswith(b"h"))
-                if mode == GRAPHEME_CLUSTERS:
-                    self._write(b"\x1b[?%dh" % mode)
-        elif kind == "keys":
-            numbers = argument.split(b";") if argument else []
-            self.requests.set_key_modifiers(*(int(number or 0) for number in numbers))
-        elif kind == "shape":
-            self.requests.set_cursor_shape(int(argument or 0))
-        elif kind == "mark":
-            self._on_mark(argument.decode())
-        elif kind == "read":
-            self._reply(empty_osc52_reply(sequence.split(b";")[1], bell=argument.endswith(b"\a")))
-        elif kind == "soft_reset":
-            self._on_soft_reset()
-        elif kind == "reset":
-            self.requests = RequestedModes()
-
-
-def _fix_sequence(kind: str, argument: bytes, sequence: bytes) -> bytes:
+def correct_sequence(kind: str, argument: bytes, sequence: bytes) -> bytes:
+    """What to give the library in place of a match of INTERCEPTED, whose last group is `kind`."""
     if kind == "repeat":
         count = re.sub(rb"\D", b"", argument.partition(b";")[0]).lstrip(b"0")[:6]
         return b"\x1b[%db" % min(int(count or 1), MAX_REPEAT)
@@ -121,12 +63,12 @@ def _fix_sequence(kind: str, argument: bytes, sequence: bytes) -> bytes:
     if kind == "selections":  # the library ignores a request that names several
         return b"\x1b]52;%b;" % selection_letter(argument)
     if kind == "default":
-        return b"\x1b[" + _DEFAULTS[argument]
+        return b"\x1b[" + _EXPLICIT_DEFAULTS[argument]
     return sequence
 
 
-class Callbacks(FeedbackCollector):
-    """The library's callbacks. It must outlive the terminal, which holds bare pointers to them."""
+class LibraryCallbacks(FeedbackCollector):
+    """Collects feedback. Must outlive the terminal, which holds bare pointers to the callbacks."""
 
     def __init__(self, emulator: Emulator) -> None:
         super().__init__()
@@ -144,7 +86,7 @@ class Callbacks(FeedbackCollector):
         report = _MODE_REPORT.fullmatch(answer)
         if report and int(report[1]) not in SUPPORTED_MODES:
             self.reply(b"\x1b[?%b;0$y" % report[1])
-        elif _HARMLESS.fullmatch(answer):
+        elif _SAFE_REPLY.fullmatch(answer):
             self.reply(answer)
 
     def _on_size_query(self, _terminal: int, _user: int, size: Any) -> bool:

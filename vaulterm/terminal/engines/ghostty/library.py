@@ -1,7 +1,7 @@
 """The part of libghostty-vt's C interface that we call, in the build that pyghostty ships.
 
 Importing pyghostty parses 80 KB of C declarations, a fifth of a second at every launch. So its
-library is opened directly, and a test holds everything declared here against those declarations.
+library is opened directly, and a test compares everything declared here with those declarations.
 """
 
 import ctypes as c
@@ -142,7 +142,7 @@ def _load_library() -> c.CDLL:
     if f'"{PYGHOSTTY_VERSION}"' not in source.read_text(encoding="utf-8"):
         raise ImportError(f"pyghostty is not version {PYGHOSTTY_VERSION}")
     for path in (source.parent / "_lib").glob("libghostty-vt.*"):
-        # PyDLL keeps the GIL. Calls last microseconds; winning it back can take milliseconds.
+        # PyDLL keeps the GIL. Calls last microseconds; retaking it can take milliseconds.
         return c.PyDLL(str(path))
     raise ImportError("pyghostty has no library for this platform")
 

@@ -14,11 +14,11 @@ from vaulterm.terminal.engines.pyte.line import (
     PLAIN,
     TAIL,
     CellLine,
-    after_sgr,
     blank_of,
     cell_style,
     cells_of,
     extends_cluster,
+    style_after_sgr,
 )
 from vaulterm.terminal.engines.shared import MAX_REPEAT
 from vaulterm.terminal.rows.cells import MAX_CLUSTER
@@ -43,7 +43,7 @@ class Canvas(pyte.Screen):
         return self.margins or Margins(0, self.lines - 1)
 
     def change_style(self, parameters: str) -> None:
-        self.style = after_sgr(self.style, parameters)
+        self.style = style_after_sgr(self.style, parameters)
 
     def draw(self, data: str) -> None:
         self._last_printed = data
@@ -79,7 +79,7 @@ class Canvas(pyte.Screen):
                 cursor.x += stop - start
                 start = stop
             elif modes.DECAWM in self.mode:
-                line.cut(cursor.x)
+                line.truncate(cursor.x)
                 line.wrapped = True
                 self.next_line()
             else:  # each character replaces the last column, where a wide one cannot go
@@ -106,15 +106,15 @@ class Canvas(pyte.Screen):
                 self._extend_cluster(x, cluster + character)
 
     def _extend_cluster(self, x: int, cluster: str) -> None:
-        """Draw it again, since a variation selector can change its width."""
-        line, own_style = self.grid.lines[self.cursor.y], self.style
+        """Draw a cluster again, since a variation selector can change its width."""
+        line, current_style = self.grid.lines[self.cursor.y], self.style
         style, cells = line.style_at(x), cells_of(cluster) or cluster[0]
         if modes.IRM in self.mode:
             line.delete(x, self.cursor.x - x, PLAIN, self.columns)
         self.style = cell_style(style.pen, style.link, cluster[1:])
         self.cursor.x = x
         self._draw_cells(cells)
-        self.style = own_style
+        self.style = current_style
 
     def repeat(self, count: int = 0) -> None:
         character = self._last_printed[-1:]
@@ -214,9 +214,11 @@ class Canvas(pyte.Screen):
         line.erase(x, min(x + (count or 1), self.columns), blank_of(self.style))
 
     def erase_line(self, how: int = 0) -> None:
+        """Erase from the cursor (0), up to it (1), or the whole line (2)."""
         line, x = self._line_to_edit(), self.cursor.x
         if how <= 2:
-            line.erase(0 if how else x, x + 1 if how == 1 else self.columns, blank_of(self.style))
+            start, stop = ((x, self.columns), (0, x + 1), (0, self.columns))[how]
+            line.erase(start, stop, blank_of(self.style))
             line.wrapped &= how == 1
 
     def erase_display(self, how: int = 0) -> None:
@@ -228,7 +230,7 @@ class Canvas(pyte.Screen):
             for line in (lines[y + 1 :], lines[:y], lines)[how]:
                 if line.text or style is not PLAIN:
                     line.erase(0, self.columns, style)
-                line.wrapped = line.prompt = False
+                line.wrapped = line.is_prompt = False
 
     def alignment_display(self) -> None:
         self.margins = None

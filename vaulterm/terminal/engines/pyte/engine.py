@@ -10,7 +10,7 @@ from vaulterm.terminal.engines.pyte.line import CellLine, CellStyle
 from vaulterm.terminal.engines.pyte.parser import Parser
 from vaulterm.terminal.engines.pyte.screen import PyteScreen
 from vaulterm.terminal.engines.pyte.sequences import QueryResponder, SequenceRunner
-from vaulterm.terminal.engines.shared import fit_size, modes_of
+from vaulterm.terminal.engines.shared import cached_modes, fit_size
 from vaulterm.terminal.schemes.catalog import DEFAULT_COLOURS
 
 
@@ -21,9 +21,9 @@ class PyteEmulator(Emulator):
         self.colours = DEFAULT_COLOURS
         self._screen = PyteScreen(*fit_size(columns, rows), scrollback)
         self._queries = QueryResponder(self._screen, self)
-        sequences = SequenceRunner(self._screen, self._queries, self._on_mark, self._soft_reset)
+        sequences = SequenceRunner(self._screen, self._queries, self._record_mark, self._soft_reset)
         self._parser = Parser(self._screen.draw, sequences.interpret)
-        self._soft_resetter = Parser(self._screen.draw, sequences.interpret)
+        self._reset_parser = Parser(self._screen.draw, sequences.interpret)
         self._read_state()
 
     def _read_state(self) -> None:
@@ -33,10 +33,10 @@ class PyteEmulator(Emulator):
         self.cursor = Cursor(x, screen.cursor.y, screen.has_mode(25), screen.requests.cursor_shape)
         self.history_size = len(screen.grid.history)
         self.synchronizing = screen.has_mode(2026)
-        self.modes = modes_of(
+        self.modes = cached_modes(
             *map(screen.has_mode, FLAG_MODES),
             LNM in screen.mode,
-            screen.on_alternate,
+            screen.on_alternate_screen,
             screen.active_buffer.keyboard[-1],
             screen.requests.mouse,
             screen.requests.mouse_format,
@@ -44,20 +44,15 @@ class PyteEmulator(Emulator):
         )
 
     def feed(self, data: bytes) -> Feedback:
-        made_before = CellStyle.bytes_made
+        allocated_before = CellStyle.bytes_allocated
         self._parser.feed(data)
-        self._screen.count_style_bytes(CellStyle.bytes_made - made_before)
+        self._screen.count_style_bytes(CellStyle.bytes_allocated - allocated_before)
         self._read_state()
         return self._queries.take()
 
-    def _on_mark(self, kind: str) -> None:
-        self._read_state()
-        self._note_mark(kind)
-
     def _soft_reset(self) -> None:
         """Reset through a second parser, since the main one is in the middle of a read."""
-        self._read_state()
-        self._soft_resetter.feed(self._soft_reset_sequence())
+        self._reset_parser.feed(self._soft_reset_sequence())
 
     def resize(self, columns: int, rows: int) -> None:
         columns, rows = fit_size(columns, rows)
@@ -91,21 +86,18 @@ class PyteEmulator(Emulator):
 
     def prompt_lines(self, first_line: int, count: int) -> list[int]:
         numbers = self._existing_lines(first_line, count)
-        return [number for number in numbers if self._screen.grid.line(number).prompt]
+        return [number for number in numbers if self._screen.grid.line(number).is_prompt]
 
     def anchor(self, point: Point) -> Anchor:
         line, column = self._nearest_cell(point)
         return LineAnchor(self._screen.grid, self._screen.grid.line(line), column)
-
-    def free_render_cache(self) -> None:
-        """Do nothing: this engine has no render cache."""
 
     def compact(self, seconds: float = 0) -> bool:
         self._parser.clear_cache()
         return True
 
     def close(self) -> None:
-        self._forget_output()
+        self._release_output_anchors()
         self._screen.reset()
         self._read_state()
         self.compact()

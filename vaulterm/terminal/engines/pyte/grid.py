@@ -9,7 +9,7 @@ from vaulterm.terminal.engines.shared import max_rows_per_line
 
 
 class LineAnchor:
-    """An Anchor: it holds the line itself, so scrolling costs it nothing."""
+    """An Anchor that holds the line itself, so that scrolling need not update it."""
 
     def __init__(self, grid: "Grid", line: CellLine, column: int) -> None:
         self._grid = grid
@@ -23,9 +23,9 @@ class LineAnchor:
         if grid.in_use and self in grid.anchors:
             with suppress(ValueError):
                 return Point(len(grid.history) + grid.lines.index(self.line), self.column)
-            place = self.line.number - grid.history[0].number if grid.history else -1
-            if 0 <= place < len(grid.history) and grid.history[place] is self.line:
-                return Point(place, self.column)
+            index = self.line.number - grid.history[0].number if grid.history else -1
+            if 0 <= index < len(grid.history) and grid.history[index] is self.line:
+                return Point(index, self.column)
         return None
 
     def release(self) -> None:
@@ -33,7 +33,7 @@ class LineAnchor:
 
 
 class Grid:
-    """A screen's rows, under a scrollback that holds so many lines however they wrap."""
+    """A screen's rows, under a scrollback that holds `scrollback` lines however they wrap."""
 
     def __init__(self, columns: int, rows: int, scrollback: int) -> None:
         self.lines = [CellLine() for _ in range(rows)]
@@ -45,14 +45,14 @@ class Grid:
         self._set_limits(columns)
 
     def push_history(self, line: CellLine) -> None:
-        """Add a row to the scrollback. Old ones go in batches, since that moves all the rest."""
+        """Add a row to the scrollback. Old rows are dropped in batches, as that moves the rest."""
         line.number = self._rows_pushed = self._rows_pushed + 1
         self.history.append(line)
         self._line_ends += not line.wrapped
         if self._line_ends > self._max_lines or len(self.history) > self._max_rows:
             count = max(len(self.history) - self._max_rows * 49 // 50, 0)
             surplus = self._line_ends - self._scrollback
-            surplus -= sum(not each.wrapped for each in self.history[:count])
+            surplus -= sum(not row.wrapped for row in self.history[:count])
             while surplus > 0:
                 surplus -= not self.history[count].wrapped
                 count += 1
@@ -75,9 +75,9 @@ class Grid:
         """Keep only the newest lines whose distinct styles fit in this many bytes."""
         seen: set[CellStyle] = set()
         for kept, line in enumerate(reversed(self.history)):
-            fresh = set(line.styles) - seen
-            seen |= fresh
-            style_bytes -= sum(style.weight for style in fresh)
+            new_styles = set(line.styles) - seen
+            seen |= new_styles
+            style_bytes -= sum(style.size_in_bytes for style in new_styles)
             if style_bytes < 0:
                 self.drop_oldest(len(self.history) - kept)
                 return
@@ -88,7 +88,7 @@ class Grid:
         self.lines[:] = self.lines[hidden : hidden + rows]
         self.lines += [CellLine() for _ in range(rows - len(self.lines))]
         for line in self.lines:
-            line.cut(columns)
+            line.truncate(columns)
         for anchor in self.anchors:
             anchor.column = min(anchor.column, columns - 1)
         return y - hidden
@@ -102,12 +102,13 @@ class Grid:
         lines: list[CellLine] = []
         for logical_line in _logical_lines([*self.history, *self.lines[:used]]):
             if len(logical_line) == 1 and len(logical_line[0].text) <= columns:
-                logical_line[0].cut(columns)
+                logical_line[0].truncate(columns)
                 lines += logical_line
             else:
                 lines += _rewrap(logical_line, columns, self.anchors)
         cursor_line = lines.index(cursor.line)
-        # A screen with room below keeps its top, so that `clear` is not undone; a full one pulls.
+        # A screen with room below keeps its top, so that `clear` is not undone.
+        # A full screen takes rows back from the scrollback.
         top = len(lines) - min(rows, used + growth) if blank_rows else 0
         top = min(max(len(lines) - rows, min(top, len(self.history)), 0), cursor_line)
         self.history, self._line_ends = [], 0
@@ -141,7 +142,7 @@ def _rewrap(
         length += len(line.text)
     moving = [(each, offsets[each.line] + each.column) for each in anchors if each.line in offsets]
     text = "".join(line.text for line in logical_line)
-    # Blanks at the end do not earn a line of their own, unless the cursor is among them.
+    # Blanks at the end get no line of their own, unless the cursor is among them.
     needed = max([len(text.rstrip(" ")), *(min(offset, length) for _, offset in moving)])
     lines: list[CellLine] = []
     start = 0
@@ -150,12 +151,12 @@ def _rewrap(
         if text[stop : stop + 1] == TAIL:
             stop += -1 if columns > 1 else 1
         line = CellLine(text[start:stop], styles[start:stop])
-        line.cut(columns)
+        line.truncate(columns)
         line.wrapped = stop < needed
         for anchor, offset in moving:
             if offset >= start:
                 anchor.line, anchor.column = line, offset - start
         lines.append(line)
         start = stop
-    lines[0].prompt = any(line.prompt for line in logical_line)
+    lines[0].is_prompt = any(line.is_prompt for line in logical_line)
     return lines

@@ -18,19 +18,18 @@ class CellStyle:
     """A cell's pen, link and combining marks. Compared by identity, so runs are quick to find."""
 
     __slots__ = ("link", "marks", "pen", "sgr")
-    bytes_made = 0  # by all panes, ever
+    bytes_allocated = 0  # by all panes, ever
 
     def __init__(self, pen: Pen, link: str, marks: str) -> None:
         self.pen = pen
         self.sgr = pen_sgr(pen)
         self.link = link  # the sequence that opens it
         self.marks = marks  # the code points that follow the cell's first
-        CellStyle.bytes_made += self.weight
+        CellStyle.bytes_allocated += self.size_in_bytes
 
     @property
-    def weight(self) -> int:
-        """Roughly its size in bytes."""
-        return 400 + len(self.link) + 4 * len(self.marks)
+    def size_in_bytes(self) -> int:
+        return 400 + len(self.link) + 4 * len(self.marks)  # roughly
 
 
 PLAIN = CellStyle(Pen(), "", "")
@@ -43,12 +42,12 @@ def cell_style(pen: Pen, link: str = "", marks: str = "") -> CellStyle:
 
 @functools.lru_cache(maxsize=256)
 def blank_of(style: CellStyle) -> CellStyle:
-    """What erasing leaves behind: only the background."""
+    """The style of an erased cell, which keeps only the background."""
     return cell_style(Pen(background=style.pen.background))
 
 
 @functools.lru_cache(maxsize=4096)
-def after_sgr(style: CellStyle, parameters: str) -> CellStyle:
+def style_after_sgr(style: CellStyle, parameters: str) -> CellStyle:
     return cell_style(apply_sgr(style.pen, parameters), style.link)
 
 
@@ -77,19 +76,19 @@ def extends_cluster(cluster: str, character: str) -> bool:
 def cells_of(cluster: str) -> str:
     """The cluster's first character, and a tail if it is wide. Empty if it takes no room."""
     width = wcswidth(cluster[:MAX_CLUSTER])
-    return "" if width < 1 else cluster[0] + TAIL * (width > 1)
+    return "" if width < 1 else cluster[0].ljust(min(width, 2), TAIL)
 
 
 class CellLine:
     """A line: `text` has a character for each cell up to the last used; `styles` may be shorter."""
 
-    __slots__ = ("_row", "number", "prompt", "styles", "text", "wrapped")
+    __slots__ = ("_row", "is_prompt", "number", "styles", "text", "wrapped")
 
     def __init__(self, text: str = "", styles: list[CellStyle] | None = None) -> None:
         self.text = text
         self.styles = styles or []
-        self.wrapped = self.prompt = False
-        self.number = -1  # of the rows that have entered the scrollback, once it has
+        self.wrapped = self.is_prompt = False
+        self.number = -1  # its serial number in the scrollback, once it is there
         self._row: Row | None = None
 
     def put(self, x: int, cells: str, style: CellStyle) -> None:
@@ -110,7 +109,7 @@ class CellLine:
             styles[x:stop] = [style] * (stop - x)
         self._row = None
 
-    def cut(self, x: int) -> None:
+    def truncate(self, x: int) -> None:
         """Drop the cells from x on."""
         self._split_at(x)
         self.text = self.text[:x]
@@ -119,7 +118,7 @@ class CellLine:
 
     def erase(self, start: int, stop: int, style: CellStyle) -> None:
         if style is PLAIN and stop >= len(self.text):
-            self.cut(start)
+            self.truncate(start)
         else:
             self.put(start, " " * (stop - start), style)
 
@@ -129,7 +128,7 @@ class CellLine:
         self.text = self.text[:x] + " " * count + self.text[x:]
         self.styles[x:x] = [PLAIN] * count if x < len(self.styles) else []
         self.erase(x, x + count, style)
-        self.cut(columns)
+        self.truncate(columns)
 
     def delete(self, x: int, count: int, style: CellStyle, columns: int) -> None:
         count = min(count, columns - x)

@@ -13,7 +13,7 @@ _MAX_CACHED = 16384
 
 SequenceHandler: TypeAlias = Callable[[], object]
 
-# A control inside a sequence is obeyed and the sequence goes on; CAN, SUB and ESC end it.
+# A control inside a sequence is executed and the sequence goes on; CAN, SUB and ESC end it.
 INNER_CONTROLS = r"\x00-\x17\x19\x1c-\x1f\x7f"
 _OPEN_OSC = r"\x1b\][^\x07\x18\x1a\x1b]*+"
 _OPEN_STRING = r"\x1b[PX^_][^\x18\x1a\x1b]*+"

@@ -1,8 +1,8 @@
 """Modes, the alternate screen, saved cursors and character sets."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct, field
 from pyte import modes
 
 from vaulterm.terminal.engines.pyte.canvas import LINE_DRAWING, Canvas
@@ -32,12 +32,11 @@ class SavedCursor(NamedTuple):
     charset: int = 0
 
 
-@dataclass
-class ScreenBuffer:
+class ScreenBuffer(Struct):
     """The state that is separate for the primary and the alternate screen."""
 
     grid: Grid
-    saved: SavedCursor = field(default_factory=SavedCursor)
+    saved: SavedCursor = SavedCursor()
     keyboard: list[int] = field(default_factory=lambda: [0])  # a stack of kitty's flags
 
 
@@ -67,13 +66,13 @@ class PyteScreen(Canvas):
         self.grid.in_use = True
 
     @property
-    def on_alternate(self) -> bool:
+    def on_alternate_screen(self) -> bool:
         return self.active_buffer is self._alternate
 
     def resize(self, lines: int | None = None, columns: int | None = None) -> None:
         lines, columns = lines or self.lines, columns or self.columns
         cursor, saved = self.cursor, self._primary.saved
-        if self.on_alternate:
+        if self.on_alternate_screen:
             x, y = self._primary.grid.reflow(columns, lines, saved.x, min(saved.y, self.lines - 1))
             self._primary.saved = saved._replace(x=x, y=y)
             cursor.x = min(cursor.x, columns - 1)
@@ -86,8 +85,8 @@ class PyteScreen(Canvas):
         self.lines, self.columns, self.margins = lines, columns, None
         self.mode.discard(_private_mode(2026))
 
-    def count_style_bytes(self, made: int) -> None:
-        self._unchecked_style_bytes += made
+    def count_style_bytes(self, allocated: int) -> None:
+        self._unchecked_style_bytes += allocated
         if self._unchecked_style_bytes > MAX_STYLE_BYTES:
             self._unchecked_style_bytes = 0
             self._primary.grid.trim_history(MAX_STYLE_BYTES)
@@ -131,7 +130,7 @@ class PyteScreen(Canvas):
             self.erase_display(2)
 
     def _leave_alternate(self, mode: int) -> None:
-        if mode == 1047 and self.on_alternate:
+        if mode == 1047 and self.on_alternate_screen:
             self.erase_display(2)
         self._activate(self._primary)
         if mode == 1049:
@@ -175,5 +174,7 @@ class PyteScreen(Canvas):
         self.active_buffer.keyboard = self.active_buffer.keyboard[: -(count or 1)] or [0]
 
     def set_keyboard(self, flags: int = 0, how: int = 1) -> None:
-        now = self.active_buffer.keyboard[-1]
-        self.active_buffer.keyboard[-1] = {2: now | flags, 3: now & ~flags}.get(how, flags) & 31
+        current = self.active_buffer.keyboard[-1]
+        self.active_buffer.keyboard[-1] = {2: current | flags, 3: current & ~flags}.get(
+            how, flags
+        ) & 31

@@ -1,4 +1,4 @@
-"""What each control and escape sequence does, and the answers to those that ask."""
+"""The handler of each control and escape sequence, and the answers to queries."""
 
 import base64
 import binascii
@@ -24,6 +24,7 @@ from vaulterm.terminal.rows.cells import open_link
 from vaulterm.terminal.schemes.recolour import palette_colour
 
 _ATTRIBUTES = {"": "\x1b[?62;22c", ">": "\x1b[>1;0;0c", "=": "\x1bP!|00000000\x1b\\"}
+_MODE_STATES = {True: 1, False: 2}  # set and reset; 0 is an unknown mode
 
 MAX_PARAMETER = 65535
 MAX_PARAMETERS = 32
@@ -37,7 +38,7 @@ _ARITY |= dict.fromkeys(("h", "l", "?h", "?l", "?s", "?r"), MAX_PARAMETERS)
 
 
 class QueryResponder(FeedbackCollector):
-    """Answers a program's questions. No answer repeats anything but a number that it sent."""
+    """Answers a program's queries. No answer repeats anything but a number that it sent."""
 
     def __init__(self, screen: PyteScreen, emulator: Emulator) -> None:
         super().__init__()
@@ -67,11 +68,11 @@ class QueryResponder(FeedbackCollector):
             self.reply(theme_report(self._emulator.colours))
 
     def report_mode(self, number: int = 0) -> None:
-        state = 2 - (number in self._screen.mode) if number in ANSI_MODES else 0
+        state = _MODE_STATES[number in self._screen.mode] if number in ANSI_MODES else 0
         self._answer(f"\x1b[{number};{state}$y")
 
     def report_private_mode(self, number: int = 0) -> None:
-        state = 2 - self._screen.has_mode(number) if number in PRIVATE_MODES else 0
+        state = _MODE_STATES[self._screen.has_mode(number)] if number in PRIVATE_MODES else 0
         self._answer(f"\x1b[?{number};{state}$y")
 
     def report_keyboard(self) -> None:
@@ -90,7 +91,7 @@ class QueryResponder(FeedbackCollector):
             "r": f"{screen.region.top + 1};{screen.region.bottom + 1}r",
             " q": f"{screen.requests.cursor_shape or 2} q",
         }.get(name, "")
-        self._answer(f"\x1bP{int(bool(value))}$r{value}\x1b\\")
+        self._answer(f"\x1bP{1 if value else 0}$r{value}\x1b\\")
 
     def report_palette(self, arguments: list[str], terminator: str) -> None:
         for index, request in zip(arguments[::2], arguments[1::2], strict=False):
@@ -215,8 +216,8 @@ class SequenceRunner:
             return partial(self._screen.designate_charset, "()*+".index(charset[1]), charset[2])
         is_string = token[1:2] in ("", "P", "X", "^", "_")
         if not is_string and (controls := _INNER_CONTROL.findall(token)):
-            actions = [self.interpret(part) for part in (*controls, _INNER_CONTROL.sub("", token))]
-            return lambda: [action() for action in actions]
+            handlers = [self.interpret(part) for part in (*controls, _INNER_CONTROL.sub("", token))]
+            return lambda: [handler() for handler in handlers]
         return ignore
 
     def _interpret_csi(self, name: str, parameters: str) -> SequenceHandler:
@@ -248,4 +249,4 @@ class SequenceRunner:
         if kind == "A" and screen.cursor.x:
             screen.next_line()
         if kind in ("A", "P") and {"k=c", "k=s"}.isdisjoint(options):
-            screen.grid.lines[screen.cursor.y].prompt = True
+            screen.grid.lines[screen.cursor.y].is_prompt = True
