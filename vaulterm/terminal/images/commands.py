@@ -13,6 +13,7 @@ MAX_ARRIVING_BYTES = 128 * MB  # in all panes together
 STALL_SECONDS = 1.0  # after this silence, text ends a command whose program was cut off
 
 START = b"\x1b_G"
+_PARTIAL_STARTS = (START[:1], START[:2])
 _ESC, _UNDERSCORE = b"\x1b_"
 _KEYS = regex(rb"([^;\x1b\x18\x1a]{0,%d})(;?)" % MAX_KEYS_BYTES)
 _KEY = regex(rb"([A-Za-z])=(?:([A-Za-z])|(-?[0-9]{1,10}))")
@@ -26,9 +27,8 @@ class KittyCommand:
     arriving_bytes: ClassVar[int] = 0
 
     def __init__(self, keys: bytes) -> None:
-        self._chunks: list[bytes] = []
-        self._odd = b""  # base64 that does not fill a group of four yet
-        self.size = 0
+        self.data = bytearray()
+        self._leftover = b""  # base64 that does not fill a group of four yet
         self.error: PictureError | None = None
         self.keys: dict[str, str] = {}
         for pair in filter(None, keys.split(b",")):
@@ -36,54 +36,50 @@ class KittyCommand:
                 self.keys[key[1].decode()] = (key[2] or key[3]).decode()
             else:
                 self.fail(PictureError("The picture's command cannot be read."))
+        self.action = self.keys.get("a", "t")
 
     def number(self, key: str) -> int:
-        """0 if it is missing or out of range. Only `z` may be below 0."""
+        """A key's value, or 0 if it is missing or out of range. Only `z` may be below 0."""
         value = self.keys.get(key, "0")
         number = 0 if value.isalpha() else int(value)
-        return number if (-(2**31) <= number < 2**31 if key == "z" else 0 <= number < 2**32) else 0
+        lowest = -(2**31) if key == "z" else 0
+        return number if lowest <= number < lowest + 2**32 else 0
 
     def is_continued_by(self, chunk: "KittyCommand") -> bool:
         """A later chunk should have only `m` and `q`, but programs repeat other keys."""
         return all(key in "mq" or self.keys.get(key) == value for key, value in chunk.keys.items())
 
-    def add(self, text: bytes) -> None:
+    def add_base64(self, text: bytes) -> None:
         if self.error:
             return
-        text = self._odd + text.replace(b"\n", b"").replace(b"\r", b"")
+        text = self._leftover + text.replace(b"\n", b"").replace(b"\r", b"")
         whole = len(text) - len(text) % 4
+        self._leftover = text[whole:]
         try:
-            data, self._odd = binascii.a2b_base64(text[:whole], strict_mode=True), text[whole:]
+            decoded = binascii.a2b_base64(text[:whole], strict_mode=True)
         except binascii.Error:
             self.fail(PictureError("The picture's data is not base64."))
             return
-        if self._chunks and len(self._chunks[-1]) < 1024:  # tiny ones would cost more than counted
-            self._chunks[-1] += data
-        else:
-            self._chunks.append(data)
-        self.size += len(data)
-        KittyCommand.arriving_bytes += len(data)
-        if self.size > MAX_ENCODED_BYTES:
+        self.data += decoded
+        KittyCommand.arriving_bytes += len(decoded)
+        if len(self.data) > MAX_ENCODED_BYTES:
             self.fail(PictureError(f"The picture is over {MAX_ENCODED_BYTES // MB} MB.", "EFBIG"))
         elif KittyCommand.arriving_bytes > MAX_ARRIVING_BYTES:
             limit = f"{MAX_ARRIVING_BYTES // MB} MB"
             self.fail(PictureError(f"Over {limit} of pictures are arriving at once.", "ENOSPC"))
 
-    def end(self) -> None:
-        self.add(b"=" * (-len(self._odd) % 4))
-
-    def data(self) -> bytes:
-        return b"".join(self._chunks)
+    def finish(self) -> None:
+        self.add_base64(b"=" * (-len(self._leftover) % 4))
 
     def fail(self, error: PictureError) -> None:
         self.error = self.error or error
-        self.discard()
+        self.free_data()
 
-    def discard(self) -> None:
-        KittyCommand.arriving_bytes -= self.size
-        self._chunks, self.size = [], 0
+    def free_data(self) -> None:
+        KittyCommand.arriving_bytes -= len(self.data)
+        self.data = bytearray()
 
-    __del__ = discard
+    __del__ = free_data
 
 
 OutputPiece: TypeAlias = bytes | KittyCommand
@@ -95,7 +91,7 @@ class CommandSplitter:
     def __init__(self) -> None:
         self._held = b""  # what may be the start of a command, or of its end
         self._command: KittyCommand | None = None  # from its first chunk to its last
-        self._in_chunk = self._more = False
+        self._in_chunk = self._more_chunks = False
         self._fed_at = 0.0
 
     def is_text(self, data: bytes) -> bool:
@@ -104,7 +100,7 @@ class CommandSplitter:
             return False
         if _ESC not in data:
             return True
-        if data.endswith((START[:1], START[:2])):
+        if data.endswith(_PARTIAL_STARTS):
             return False
         return _UNDERSCORE not in data or data.rfind(START) < 0  # twice as quick as `in`
 
@@ -112,46 +108,50 @@ class CommandSplitter:
         now = monotonic()
         stalled = now - self._fed_at > STALL_SECONDS and not self._held
         if self._in_chunk and stalled and not _BASE64.match(data):
-            self._in_chunk, self._command = False, None
-        data, self._held, self._fed_at, at = self._held + data, b"", now, 0
-        while at < len(data):
+            self._in_chunk = False
+            self._command = None
+        self._fed_at = now
+        data, self._held = self._held + data, b""
+        offset = 0
+        while offset < len(data):
             if self._in_chunk:
-                at = yield from self._read_chunk(data, at)
+                offset = yield from self._read_chunk(data, offset)
                 continue
-            start = data.find(START, at)
-            if start < 0:
-                start = len(data) - (2 if data.endswith(START[:2]) else data[-1] == _ESC)
-            if at < start:
-                yield data[at:start]
+            start = data.find(START, offset)
+            if start < 0:  # a read may end in the middle of START
+                start = data.rindex(_ESC) if data.endswith(_PARTIAL_STARTS) else len(data)
+            if offset < start:
+                yield data[offset:start]
             keys = _KEYS.match(data, start + len(START))
             if not keys or (keys.end() == len(data) and not keys[2]):
-                self._held = data[max(at, start) :]
+                self._held = data[max(offset, start) :]
                 return
-            at = keys.end()
-            self._begin_chunk(KittyCommand(keys[1]), data.startswith(_PNG_IN_BASE64, at))
+            offset = keys.end()
+            chunk = KittyCommand(keys[1])
+            starts_picture = data.startswith(_PNG_IN_BASE64, offset)
+            if starts_picture or not (self._command and self._command.is_continued_by(chunk)):
+                self._command = chunk
+            self._in_chunk = True
+            self._more_chunks = chunk.number("m") == 1
 
-    def _begin_chunk(self, chunk: KittyCommand, starts_picture: bool) -> None:
-        if starts_picture or not (self._command and self._command.is_continued_by(chunk)):
-            self._command = chunk
-        self._in_chunk, self._more = True, chunk.number("m") == 1
-
-    def _read_chunk(self, data: bytes, at: int) -> Generator[OutputPiece, None, int]:
+    def _read_chunk(self, data: bytes, offset: int) -> Generator[OutputPiece, None, int]:
         """Read a chunk, and return its end offset. As in a terminal, ESC, CAN or SUB ends it."""
         assert self._command
         end = len(data)
         for stop in b"\x1b\x18\x1a":
-            end = found if (found := data.find(stop, at, end)) >= 0 else end
-        self._command.add(data[at:end])
+            end = found if (found := data.find(stop, offset, end)) >= 0 else end
+        self._command.add_base64(data[offset:end])
         if data[end : end + 3] in (b"", b"\x1b", b"\x1b\x1b"):
             self._held = data[end:]
             return len(data)
         self._in_chunk = False
-        end += data.startswith(b"\x1b\x1b\\", end)  # doubled, in tmux's wrapping for the terminal
+        if data.startswith(b"\x1b\x1b\\", end):  # tmux's passthrough doubles each ESC
+            end += 1
         if not data.startswith(b"\x1b\\", end):
             self._command = None
             return end
-        if not self._more:
+        if not self._more_chunks:
             command, self._command = self._command, None
-            command.end()
+            command.finish()
             yield command
         return end + 2

@@ -20,7 +20,7 @@ MAX_PIXELS = 4096 * 4096
 MAX_SIDE = 10_000  # as in kitty
 MAX_FILE_PIXELS = 50_000_000  # a file's picture is reduced to FILE_SIDE once it is decoded
 FILE_SIDE = 4096
-# Pillow reads many more, one of them by running Ghostscript.
+# Pillow reads many more formats, one of them by running Ghostscript.
 FILE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP")
 RGB, RGBA, PNG = 24, 32, 100  # the protocol's formats
 
@@ -69,18 +69,18 @@ class Placement(NamedTuple):
 
 
 def centre_picture(
-    picture: Picture, source: Box, size: tuple[int, int], cell: tuple[int, int], most: float
+    picture: Picture, source: Box, size: tuple[int, int], cell: tuple[int, int], max_scale: float
 ) -> Placement:
-    """Centre a picture in `size` columns and rows, in proportion, enlarged `most` times at most."""
+    """Fit a picture into `size` columns and rows, in proportion and centred."""
     width, height = (source[2] - source[0]) / cell[0], (source[3] - source[1]) / cell[1]
-    scale = min(most, size[0] / width, size[1] / height)
+    scale = min(max_scale, size[0] / width, size[1] / height)
     width, height = width * scale, height * scale
     x, y = (size[0] - width) / 2, (size[1] - height) / 2
     return Placement(picture, source, x, y, width, height, (0, 0, *size))
 
 
 def run_in_pixel_thread(work: Callable[[], T]) -> "asyncio.Future[T]":
-    """One thread does all work on pixels, which bounds the memory and the cores that it takes."""
+    """Run `work` in the one thread for all work on pixels, which bounds its memory and cores."""
     return asyncio.get_running_loop().run_in_executor(_pixel_executor(), work)
 
 
@@ -117,7 +117,7 @@ async def open_picture(data: bytes) -> Picture:
     return await run_in_pixel_thread(decode)
 
 
-def decode_sent(data: bytes, kind: int, size: tuple[int, int], compressed: bool) -> Picture:
+def decode_transmitted(data: bytes, kind: int, size: tuple[int, int], compressed: bool) -> Picture:
     """Decode what a program sent. `size` is that of raw pixels, and was checked."""
     from PIL import Image
 

@@ -37,20 +37,20 @@ class PlaceholderRun(NamedTuple):
 
 @cache
 def mark_numbers() -> dict[str, int]:
-    ranges = ([int(end, 16) for end in each.split("-")] for each in _MARKS.split())
+    ranges = ([int(end, 16) for end in span.split("-")] for span in _MARKS.split())
     marks = (chr(code) for ends in ranges for code in range(ends[0], ends[-1] + 1))
     return {mark: number for number, mark in enumerate(marks)}
 
 
 @lru_cache(CACHED_ROWS)
-def runs_in(row: Row) -> tuple[PlaceholderRun, ...]:
+def placeholder_runs(row: Row) -> tuple[PlaceholderRun, ...]:
     runs: list[PlaceholderRun] = []
     for x, colour, underline, marks in _read_placeholders(row):
         if runs and (last := runs[-1]).x + last.length == x:
             # Marks that are left out follow from the cell before.
             expected = [last.row, last.column + last.length, last.picture_id >> 24]
-            same = (last.picture_id & 0xFFFFFF, last.placement_id) == (colour, underline)
-            if same and marks == expected[: len(marks)]:
+            same_ids = (last.picture_id & 0xFFFFFF, last.placement_id) == (colour, underline)
+            if same_ids and marks == expected[: len(marks)]:
                 runs[-1] = PlaceholderRun(*last[:-1], last.length + 1)
                 continue
         line, column, top_byte = (*marks, 0, 0, 0)[:3]
@@ -59,7 +59,7 @@ def runs_in(row: Row) -> tuple[PlaceholderRun, ...]:
 
 
 def _read_placeholders(row: Row) -> Iterator[tuple[int, int, int, list[int]]]:
-    """The column, colour, underline colour and marks of each placeholder in a row."""
+    """The column, colour, underline colour and marks of span placeholder in a row."""
     numbers, x, pen = mark_numbers(), 0, Pen()
     for index, part in enumerate(split_row(row)):
         if index % 2:
@@ -69,13 +69,13 @@ def _read_placeholders(row: Row) -> Iterator[tuple[int, int, int, list[int]]]:
         x += text_width(text)
         for cell in cells:
             marks = [numbers.get(mark, -1) for mark in cell]
-            after = 0
+            text_cells = 0
             if -1 in marks:  # other text follows
                 marks = marks[: marks.index(-1)]
-                after = sum(map(text_width, iter_graphemes(" " + cell))) - 1
+                text_cells = sum(map(text_width, iter_graphemes(" " + cell))) - 1
             yield x, _as_number(pen.foreground), _as_number(pen.underline_colour), marks[:3]
-            x += 1 + after
+            x += 1 + text_cells
 
 
-def _as_number(ink: PenColour) -> int:
-    return int.from_bytes(ink) if isinstance(ink, tuple) else ink or 0
+def _as_number(colour: PenColour) -> int:
+    return int.from_bytes(colour) if isinstance(colour, tuple) else colour or 0

@@ -18,45 +18,45 @@ from vaulterm.terminal.images.picture import (
     centre_picture,
     check_size,
 )
-from vaulterm.terminal.images.placeholders import runs_in
+from vaulterm.terminal.images.placeholders import placeholder_runs
 from vaulterm.terminal.rows.cells import PLACEHOLDER
 
-# Beyond any of these, the oldest go.
+# Beyond any of these limits, the oldest are removed.
 MAX_PANE_BYTES = 128 * MB
 MAX_HUB_BYTES = 256 * MB
 MAX_PICTURES = 512
 MAX_PLACEMENTS = 512
-UNNAMED = 1 << 32  # ids from here are of pictures that the program gave none
+FIRST_ANONYMOUS_ID = 1 << 32  # for pictures to which the program gave no id
 
 
 @dataclass(eq=False)
-class _Placed:
+class _PlacedPicture:
     """A placement that a program made. It is tied to a line, or else to placeholders."""
 
     picture_id: int
     id: int
     shape: Placement  # as if in the top left cell
     alternate: bool  # on the alternate screen
+    column: int
     anchor: Anchor | None = None  # None for one that placeholders show
-    column: int = 0
-    above: int = 0  # its rows above the anchor
+    rows_above: int = 0  # of its rows, how many lie above the anchor
 
 
 class PictureStore:
-    """Carries out the protocol's commands, once their pictures are decoded."""
+    """Stores, places and deletes a pane's decoded pictures."""
 
-    _all: ClassVar[weakref.WeakSet["PictureStore"]] = weakref.WeakSet()
+    _all_stores: ClassVar[weakref.WeakSet["PictureStore"]] = weakref.WeakSet()
 
     def __init__(self, emulator: Emulator, on_evicted: Callable[[], None]) -> None:
         self._emulator = emulator
         self._on_evicted = on_evicted
         self._pictures: dict[int, Picture] = {}  # oldest first
         self._numbers: dict[int, int] = {}  # the number that a program gave, by the picture's id
-        self._placed: list[_Placed] = []
-        self._hidden: list[_Placed] = []  # while the screen is drawn anew
+        self._placed: list[_PlacedPicture] = []
+        self._hidden: list[_PlacedPicture] = []  # while the screen is drawn anew
         self._bytes = 0
-        self._unnamed = itertools.count(UNNAMED)
-        self._all.add(self)
+        self._anonymous_ids = itertools.count(FIRST_ANONYMOUS_ID)
+        self._all_stores.add(self)
 
     @property
     def has_placements(self) -> bool:
@@ -68,7 +68,7 @@ class PictureStore:
         if number := command.number("I"):
             picture_id = next(n for n in itertools.count(1) if n not in self._pictures)
             self._numbers[picture_id] = number
-        picture_id = picture_id or next(self._unnamed)
+        picture_id = picture_id or next(self._anonymous_ids)
         if picture_id in self._pictures:
             self._free(picture_id)
         self._pictures[picture_id] = picture
@@ -77,8 +77,8 @@ class PictureStore:
             self._bytes > MAX_PANE_BYTES or len(self._pictures) > MAX_PICTURES
         ):
             self._free_oldest(picture_id)
-        while sum(store._bytes for store in self._all) > MAX_HUB_BYTES:
-            others = (each for each in self._all if len(each._pictures) > (each is self))
+        while sum(store._bytes for store in self._all_stores) > MAX_HUB_BYTES:
+            others = (each for each in self._all_stores if len(each._pictures) > (each is self))
             fullest = max(others, key=lambda store: store._bytes)
             fullest._free_oldest(picture_id if fullest is self else 0)
             fullest._on_evicted()
@@ -86,7 +86,8 @@ class PictureStore:
 
     def find(self, command: KittyCommand) -> int:
         """The id that a command names, or that of the newest picture with its number."""
-        numbered = (n for n, its in reversed(self._numbers.items()) if its == command.number("I"))
+        wanted = command.number("I")
+        numbered = (key for key, number in reversed(self._numbers.items()) if number == wanted)
         return command.number("i") or next(numbered, 0)
 
     def place(self, picture_id: int, command: KittyCommand, write: Callable[[bytes], None]) -> None:
@@ -97,14 +98,16 @@ class PictureStore:
             raise PictureError("A picture cannot be placed relative to another.", "ENOTSUP")
         emulator, virtual = self._emulator, command.number("U") == 1
         shape = _placement_for(self._pictures[picture_id], command, emulator.cell_pixels)
-        new = _Placed(picture_id, command.number("p"), shape, emulator.modes.alternate_screen)
+        alternate = emulator.modes.alternate_screen
+        new = _PlacedPicture(picture_id, command.number("p"), shape, alternate, emulator.cursor.x)
         if not virtual:
-            new.column, (columns, rows) = emulator.cursor.x, shape.cells[2:]
-            if command.number("C") != 1:
-                new.above = rows - 1
-                write(b"\x1bD" * new.above)
+            columns, rows = shape.cells[2:]
+            moves_cursor = command.number("C") != 1
+            if moves_cursor:
+                new.rows_above = rows - 1
+                write(b"\x1bD" * new.rows_above)
             new.anchor = emulator.anchor(Point(emulator.cursor_point.line, 0))
-            if command.number("C") != 1:
+            if moves_cursor:
                 fits = new.column + columns < emulator.size[0]
                 write(b"\x1b[%dC" % columns if fits else b"\r\x1bD")
         same_ids = [old for old in self._placed if (old.picture_id, old.id) == (picture_id, new.id)]
@@ -115,32 +118,34 @@ class PictureStore:
     def delete(self, command: KittyCommand) -> None:
         """Delete placements by id (i), number (n) or range of ids (r), or those on the screen.
 
-        Of the latter, `a` is all, and the others select by the cursor (c), a cell (p, q), a column
+        On the screen, `a` is all, and the others select by the cursor (c), a cell (p, q), a column
         (x), a row (y) or depth (q, z). A capital also frees the pictures left without a placement.
         """
         kind, number = command.keys.get("d", "a"), command.number
-        what, ids = kind.lower(), set[int]()
-        if what in "inr":
-            named = range(number("x"), number("y") + 1) if what == "r" else [self.find(command)]
-            ids = {each for each in self._pictures if each in named}
-            chosen = [each for each in self._placed if each.picture_id in ids]
-            chosen = [each for each in chosen if number("p") in (0, each.id)]
+        selector = kind.lower()
+        if selector in "inr":
+            named = range(number("x"), number("y") + 1) if selector == "r" else [self.find(command)]
+            ids = {picture_id for picture_id in self._pictures if picture_id in named}
+            chosen = [p for p in self._placed if p.picture_id in ids and number("p") in (0, p.id)]
         else:
-            cursor = self._emulator.cursor
-            x, y = (cursor.x, cursor.y) if what == "c" else (number("x") - 1, number("y") - 1)
-            chosen = [
-                each
-                for each, at in self._in_view(self._emulator.history_size)
-                if what in "acpqxyz"
-                and (what not in "cpqx" or at.cells[0] <= x < at.cells[2])
-                and (what not in "cpqy" or at.cells[1] <= y < at.cells[3])
-                and (what not in "qz" or at.z == number("z"))
-            ]
+            in_view = self._in_view(self._emulator.history_size)
+            chosen = [placed for placed, area in in_view if self._selects(selector, command, area)]
+            ids = {placed.picture_id for placed in chosen}
         self._remove(chosen)
         if kind.isupper():
-            ids |= {each.picture_id for each in chosen}
             for unused in (ids & self._pictures.keys()) - {p.picture_id for p in self._placed}:
                 self._free(unused)
+
+    def _selects(self, selector: str, command: KittyCommand, area: Placement) -> bool:
+        x, y = command.number("x") - 1, command.number("y") - 1
+        if selector == "c":
+            x, y = self._emulator.cursor[:2]
+        left, top, right, bottom = area.cells
+        in_column, in_row = left <= x < right, top <= y < bottom
+        in_cell, at_depth = in_column and in_row, area.z == command.number("z")
+        selected = {"a": True, "x": in_column, "y": in_row, "z": at_depth}
+        selected |= {"c": in_cell, "p": in_cell, "q": in_cell and at_depth}
+        return selected.get(selector, False)
 
     def erase_screen(self) -> None:
         self._remove(self._on_screen())
@@ -173,35 +178,37 @@ class PictureStore:
     def skipped_lines(self) -> set[int]:
         """The lines that the cursor was moved down from, to pass a picture."""
         placed = (*self._placed, *self._hidden)
-        ends = ((each.anchor.point, each.above) for each in placed if each.anchor)
+        ends = ((each.anchor.point, each.rows_above) for each in placed if each.anchor)
         return {line for end, rows in ends if end for line in range(end.line - rows, end.line)}
 
     def placements(self, rows: Sequence[Row], top: int) -> list[Placement]:
-        """What shows in these rows, of which the first is line `top`. The lowest comes first."""
+        """The placements in these rows, of which the first is line `top`, from back to front."""
         alternate = self._emulator.modes.alternate_screen
-        here = (each for each in self._placed if each.anchor and each.alternate == alternate)
+        here = (each for each in self._placed if each.alternate == alternate)
         self._remove([each for each in here if each.anchor and not each.anchor.point])  # too old
-        found = [at for _, at in self._in_view(top)]
+        found = [area for _, area in self._in_view(top)]
         found += itertools.islice(self._from_placeholders(rows), MAX_PLACEMENTS)
         return sorted(found, key=lambda each: each.z)
 
-    def _on_screen(self) -> list[_Placed]:
+    def _on_screen(self) -> list[_PlacedPicture]:
         return [each for each, _ in self._in_view(self._emulator.history_size)]
 
-    def _in_view(self, top: int) -> Iterator[tuple[_Placed, Placement]]:
-        for each in self._placed:
-            if each.anchor and (point := each.anchor.point):
-                y = point.line - each.above - top
-                if -each.shape.cells[3] < y < self._emulator.size[1]:
-                    yield each, each.shape.moved(each.column, y)
+    def _in_view(self, top: int) -> Iterator[tuple[_PlacedPicture, Placement]]:
+        for placed in self._placed:
+            if placed.anchor and (point := placed.anchor.point):
+                y = point.line - placed.rows_above - top
+                if -placed.shape.cells[3] < y < self._emulator.size[1]:
+                    yield placed, placed.shape.moved(placed.column, y)
 
     def _from_placeholders(self, rows: Sequence[Row]) -> Iterator[Placement]:
         """A placement for each rectangle of placeholders."""
         virtual = [each for each in self._placed if not each.anchor]
         shapes = {(each.picture_id, n): each.shape for each in virtual for n in (0, each.id)}
-        boxes: dict[tuple[int, ...], list[list[int]]] = {}  # tops and bottoms, by all the rest
+        boxes: dict[
+            tuple[int, ...], list[list[int]]
+        ] = {}  # top and bottom, by ids, origin and sides
         for y, row in enumerate(rows if shapes else ()):
-            for run in runs_in(row) if PLACEHOLDER in row else ():
+            for run in placeholder_runs(row) if PLACEHOLDER in row else ():
                 if run[:2] in shapes:
                     key = (*run[:2], run.x - run.column, y - run.row, run.x, run.x + run.length)
                     spans = boxes.setdefault(key, [[y, y]])
@@ -213,14 +220,14 @@ class PictureStore:
             for top, bottom in spans:
                 yield shape._replace(cells=(left, top, right, bottom), z=0)
 
-    def _remove(self, gone: Sequence[_Placed]) -> None:
-        for each in gone:
-            self._placed.remove(each)
-            if each.anchor:
-                each.anchor.release()
-        for each in gone:
-            if each.picture_id >= UNNAMED and each.picture_id in self._pictures:
-                self._free(each.picture_id)  # nothing can place it again
+    def _remove(self, placements: Sequence[_PlacedPicture]) -> None:
+        for placed in placements:
+            self._placed.remove(placed)
+            if placed.anchor:
+                placed.anchor.release()
+        for picture_id in {placed.picture_id for placed in placements} & self._pictures.keys():
+            if picture_id >= FIRST_ANONYMOUS_ID:
+                self._free(picture_id)  # nothing can place it again
 
     def _free(self, picture_id: int) -> None:
         self._bytes -= self._pictures.pop(picture_id).bytes_used
@@ -241,7 +248,8 @@ def _placement_for(picture: Picture, command: KittyCommand, cell: tuple[int, int
     bottom = min(top + (number("h") or size[1]), size[1])
     source: Box = (left, top, right, bottom)
     check_size(right - left, bottom - top)
-    columns, rows, virtual = number("c"), number("r"), number("U") == 1
+    columns, rows = number("c"), number("r")
+    virtual = number("U") == 1
     x, y = (0, 0) if virtual else (min(number("X"), cell[0] - 1), min(number("Y"), cell[1] - 1))
     width, height = float(right - left), float(bottom - top)
     wanted = columns * cell[0] - x, rows * cell[1] - y
