@@ -1,7 +1,8 @@
-"""Looking through scrollback: the view, the copy cursor and the selection."""
+"""Copy mode: the view of the scrollback, the copy cursor and the selection."""
 
 import re
 from collections.abc import Generator, Iterator, Sequence
+from itertools import islice
 from typing import Literal, TypeAlias
 
 from vaulterm.terminal.emulator import CellRange, Cursor, Emulator, Point, Row
@@ -16,7 +17,7 @@ MATCH_STYLE = "27;30;43"
 CURRENT_MATCH_STYLE = "27;1;4;30;103"
 
 SelectionUnit: TypeAlias = Literal["character", "word", "line", "block"]
-# A search that yields between slices, and may be dropped. It returns whether it moved the cursor.
+# A search yields between slices, and may be dropped. It returns whether it moved the cursor.
 SearchSteps: TypeAlias = Generator[None, None, bool]
 
 # A path or an address is one word.
@@ -25,14 +26,12 @@ _NEARBY_LINES = 100  # how far a word, or a match that wraps, is followed
 
 
 class _TrackedPoint:
-    """A point that follows its text.
-
-    It rests on the oldest line once that has gone, and on the cursor while the other screen shows.
-    """
+    """A point that follows its text, or else is the oldest line or the other screen's cursor."""
 
     def __init__(self, emulator: Emulator, point: Point) -> None:
         self._emulator = emulator
-        self._anchor, self._alternate = emulator.anchor(point), emulator.modes.alternate_screen
+        self._anchor = emulator.anchor(point)
+        self._alternate = emulator.modes.alternate_screen
 
     @property
     def point(self) -> Point:
@@ -74,7 +73,7 @@ class CopyMode:
 
     @property
     def _top_line(self) -> int:
-        """The first line in view: where it was left, as far as the cursor stays in sight."""
+        """The first line in view: where it was left, unless that would hide the cursor."""
         line = self._cursor.point.line
         top = max(self._view.point.line, line - self._height + 1)
         return min(top, line, self._emulator.history_size)
@@ -119,7 +118,7 @@ class CopyMode:
             margin = self._needle.rows_spanned(self._last_column + 1)
             lines = LogicalLines(self._emulator, top - margin, top + self._height + margin)
             cursor, matches = self._cursor.point, self._needle.pattern.finditer(lines.text)
-            for _, match in zip(range(MAX_HIGHLIGHTS), matches, strict=False):
+            for match in islice(matches, MAX_HIGHLIGHTS):
                 span = lines.point_of(match.start()), lines.point_of(match.end() - 1)
                 yield span, CURRENT_MATCH_STYLE if span[0] == cursor else MATCH_STYLE
         if (selection := self.selection()) and self._unit == "block":
@@ -130,13 +129,13 @@ class CopyMode:
             yield selection, SELECTION_STYLE
 
     def scroll(self, lines: int) -> None:
-        """Move the view. The cursor stays on its text for as long as that is in sight."""
+        """Move the view. The cursor stays on its text for as long as that is in view."""
         top = max(0, min(self._top_line + lines, self._emulator.history_size))
         line, column = self._cursor.point
         self._move_view(top, Point(max(top, min(line, top + self._height - 1)), column))
 
     def _move_view(self, top: int, cursor: Point) -> None:
-        """Move the cursor, and put the view as near `top` as keeps the cursor in sight."""
+        """Move the cursor, and put the view as near `top` as keeps the cursor in view."""
         if self.selection_lost:
             self.clear_selection()
         self._cursor.move_to(cursor)
@@ -170,10 +169,10 @@ class CopyMode:
                 return self._character_start(lines, Point(point.line, max(point.column - 1, 0)))
             case "right":
                 after = Point(point.line, point.column + 1)
-                is_tail = self._character_start(lines, after) != after
-                if is_tail and after.column == self._last_column:
-                    return point
-                return Point(point.line, after.column + is_tail)
+                if self._character_start(lines, after) == after:
+                    return after
+                fits = after.column != self._last_column  # past a wide character's second half
+                return Point(point.line, after.column + 1) if fits else point
             case "line_start":
                 return self._line_at(point)[0]
             case "line_end":
@@ -181,14 +180,11 @@ class CopyMode:
                 last = LogicalLines(self._emulator, last_line, last_line + 1)
                 return last.point_of(max(len(last.text.rstrip()) - 1, 0))
             case "word_next":
-                later = (word for word in _WORD.finditer(lines.text) if word.start() > index)
-                word = next(later, None)
-                return lines.point_of(word.start()) if word else point
+                starts = (word.start() for word in _WORD.finditer(lines.text))
+                return next((lines.point_of(start) for start in starts if start > index), point)
             case "word_end":
-                ends = (
-                    lines.point_of(word.end() - 1) for word in _WORD.finditer(lines.text, index)
-                )
-                return next((end for end in ends if end > point), point)
+                ends = (word.end() - 1 for word in _WORD.finditer(lines.text, index))
+                return next((end for end in map(lines.point_of, ends) if end > point), point)
             case "word_previous":
                 earlier = [word.start() for word in _WORD.finditer(lines.text, 0, index)]
                 return lines.point_of(earlier[-1]) if earlier else point
@@ -206,12 +202,13 @@ class CopyMode:
         return LogicalLines(self._emulator, point.line - _NEARBY_LINES, point.line + _NEARBY_LINES)
 
     def select(self, unit: SelectionUnit) -> None:
-        self._move_view(self._top_line, self._cursor.point)  # its own text may have gone
+        self._move_view(self._top_line, self._cursor.point)  # the cursor's text may have gone
         self.clear_selection()
-        self._selection_start, self._unit = _TrackedPoint(self._emulator, self._cursor.point), unit
+        self._selection_start = _TrackedPoint(self._emulator, self._cursor.point)
+        self._unit = unit
 
     def toggle_selection(self, unit: SelectionUnit) -> None:
-        """Start a selection or end it. One of another unit changes its shape, as in vi."""
+        """Start a selection or end it. A selection of another unit changes its shape, as in vi."""
         if self.unit == unit:
             self.clear_selection()
         elif self.selecting:
@@ -259,7 +256,8 @@ class CopyMode:
         return Point(first, 0), Point(last, self._last_column)
 
     def search(self, text: str, backwards: bool = True) -> SearchSteps:
-        self._needle, self._backwards = SearchText(text) if text else None, backwards
+        self._needle = SearchText(text) if text else None
+        self._backwards = backwards
         return self.search_again()
 
     def search_again(self, reverse: bool = False) -> SearchSteps:

@@ -16,7 +16,8 @@ class SavedScreen:
 
     def __init__(self, emulator: Emulator) -> None:
         self._emulator = emulator
-        self._size, self._cursor, top = emulator.size, emulator.cursor, emulator.history_size
+        self._size, self._cursor = emulator.size, emulator.cursor
+        top = emulator.history_size
         self._top = emulator.anchor(Point(top, 0))
         self._text = self._text_without_spaces(top)
         self._with_scrollback = self._text_without_spaces(max(top - SCROLLBACK_ROWS, 0))
@@ -26,17 +27,15 @@ class SavedScreen:
         )
 
     def restore_if_unchanged(self) -> bool:
-        """True if it was restored. The redraw may differ in spacing, or start further back."""
-        emulator, top, cursor = self._emulator, self._top.point, self._cursor
+        """Returns whether it did. The redraw may differ in spacing, or start further back."""
+        emulator, top = self._emulator, self._top.point
         text = self._text_without_spaces(emulator.history_size)
-        unchanged = (
-            (top and top.line, self._size) == (emulator.history_size, emulator.size)
-            and cursor.x == emulator.cursor.x
-            and text.endswith(self._text)
-            and self._with_scrollback.endswith(text)
-        )
-        if unchanged:
-            emulator.feed(_ERASE + f"{self._drawing}\x1b[{cursor.y + 1};{cursor.x + 1}H".encode())
+        same_place = top is not None and top.line == emulator.history_size
+        same_layout = self._size == emulator.size and self._cursor.x == emulator.cursor.x
+        same_text = text.endswith(self._text) and self._with_scrollback.endswith(text)
+        if unchanged := same_place and same_layout and same_text:
+            x, y = self._cursor[:2]
+            emulator.feed(_ERASE + f"{self._drawing}\x1b[{y + 1};{x + 1}H".encode())
         return unchanged
 
     def release(self) -> None:
@@ -56,11 +55,11 @@ class OutputGap:
         self._shell_start: Anchor | None = None
 
     def on_shell_started(self) -> None:
-        """Note where a new shell starts. The rows above are not its own, so no redraw has them."""
-        emulator, self._last_screen = self._emulator, None
+        """Record where a new shell starts. No redraw has the rows above, which are not its own."""
+        self._last_screen = None
         if self._shell_start:
             self._shell_start.release()
-        self._shell_start = emulator.anchor(Point(emulator.cursor_point.line, 0))
+        self._shell_start = self._emulator.anchor(Point(self._emulator.cursor_point.line, 0))
 
     def clear(self, left_out: Container[int] = ()) -> list[str]:
         """Blank the screen for a redraw. Returns the last rows of scrollback, less `left_out`."""

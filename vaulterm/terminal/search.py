@@ -11,12 +11,12 @@ MAX_SEARCH_LENGTH = 1000
 TEXT_SLICE_CELLS = 100_000
 PROMPT_SLICE_ROWS = 200
 
-# It yields between slices, when the terminal may change, and returns what it found.
+# A search yields between slices, when the terminal may change, and returns what it found.
 Search: TypeAlias = Generator[None, None, Point | None]
 
 
 class SearchText:
-    """Text to find as it is. Case matters only if it has a capital."""
+    """Literal text to find. Case matters only if it has a capital."""
 
     def __init__(self, text: str) -> None:
         self.text = text = text[:MAX_SEARCH_LENGTH]
@@ -30,11 +30,11 @@ def find_text(emulator: Emulator, needle: SearchText, origin: Point, *, backward
     """Find the nearest match from `origin`, wrapping round at either end."""
 
     def find(first: int, stop: int, beyond: Point | None) -> Point | None:
-        reach = stop + needle.rows_spanned(emulator.size[0])
-        # Asking which rows wrap is slow, so first as if all did.
-        if not needle.pattern.search("".join(emulator.text_at(first, reach - first))):
+        read_stop = stop + needle.rows_spanned(emulator.size[0])
+        # Asking which rows wrap is slow, so search first as if all did.
+        if not needle.pattern.search("".join(emulator.text_at(first, read_stop - first))):
             return None
-        lines = LogicalLines(emulator, first, reach)
+        lines = LogicalLines(emulator, first, read_stop)
         start, end = 0, lines.start_of(stop)
         if beyond:
             index = lines.index_of(beyond)
@@ -52,7 +52,7 @@ def find_prompt(emulator: Emulator, origin: Point, *, backwards: bool) -> Search
     def find(first: int, stop: int, beyond: Point | None) -> Point | None:
         prompts = emulator.prompt_lines(first, stop - first)
         lines = [line for line in prompts if not beyond or line != beyond.line]
-        return Point(lines[-backwards], 0) if lines else None
+        return Point(lines[-1 if backwards else 0], 0) if lines else None
 
     step = -PROMPT_SLICE_ROWS if backwards else PROMPT_SLICE_ROWS
     return _search_slices(emulator, find, origin, step, wrap=False)
@@ -70,14 +70,16 @@ def _search_slices(
     line = origin.line
     beyond: Point | None = origin
     count = emulator.line_count
-    left = count + 1
+    lines_left = count + 1
     while True:
         first, stop = (max(line + step + 1, 0), line + 1) if step < 0 else (line, line + step)
         stop = min(stop, count)
         if found := find(first, stop, beyond):
             return found
-        line, beyond, left = first - 1 if step < 0 else stop, None, left - max(stop - first, 1)
-        if left <= 0 or not (wrap or 0 <= line < count):
+        line = first - 1 if step < 0 else stop
+        beyond = None
+        lines_left -= max(stop - first, 1)
+        if lines_left <= 0 or not (wrap or 0 <= line < count):
             return None
         anchor = emulator.anchor(Point(line % count, 0))
         try:

@@ -22,7 +22,7 @@ from vaulterm.terminal.input.events import (
 MAX_PASTE_BYTES = 64 * 1024 * 1024
 MAX_SEQUENCE_BYTES = 4096
 
-# Seconds of silence after which what is held back is taken as it stands.
+# Seconds of silence after which the held bytes are decoded as they are.
 ESCAPE_TIMEOUT = 0.01
 SEQUENCE_TIMEOUT = 0.5
 PASTE_END_TIMEOUT = 0.03
@@ -33,11 +33,8 @@ CACHED_KEYS = 1024
 
 _BY_LETTER = {letter: name for name, letter in codes.LETTER_KEYS.items()}
 _BY_KEYPAD_LETTER = {letter: name for name, letter in codes.APPLICATION_KEYPAD.items()}
-_BY_TILDE = (
-    {number: name for name, number in codes.TILDE_KEYS.items()}
-    | {1: "home", 7: "home", 4: "end", 8: "end", 57427: "begin"}
-    | {11: "f1", 12: "f2", 13: "f3", 14: "f4"}
-)
+_BY_TILDE = {number: name for name, number in codes.TILDE_KEYS.items()} | {57427: "begin"}
+_BY_TILDE |= {1: "home", 7: "home", 4: "end", 8: "end", 11: "f1", 12: "f2", 13: "f3", 14: "f4"}
 _BY_CODE = {code: name for name, code in (codes.CONTROL_KEYS | codes.KITTY_KEYS).items()}
 _BY_KEYPAD_CODE = {code: name for name, code in codes.KITTY_KEYPAD.items()}
 _RXVT_MODIFIERS = {"$": codes.SHIFT, "^": codes.CTRL, "@": codes.CTRL | codes.SHIFT}
@@ -68,7 +65,7 @@ class NameAnswer(Struct, frozen=True):
 
 
 class ThemeChange(Struct, frozen=True):
-    """The terminal's colours are no longer those that it gave."""
+    """The terminal's colours have changed."""
 
 
 class NotificationClick(Struct, frozen=True):
@@ -92,7 +89,7 @@ _CHARACTER = rb"[\x00-\x1a\x1c-\x7f]|[\xc2-\xdf]%b|[\xe0-\xef]%b{2}|[\xf0-\xf4]%
 _HALF_CHARACTER = rb"[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2}"
 # Alt+] and Alt+P begin as these strings do, so the third byte must fit as well.
 _STRING = rb"(?:\][0-9]|P[0-9>!]|_G)[^\x00-\x1f]{0,%d}" % MAX_SEQUENCE_BYTES
-_WHOLE = re.compile(
+_WHOLE_SEQUENCE = re.compile(
     rb"\x1b\[M(?P<old_mouse>[\x00\x20-\xff]{3})"
     rb"|\x1b\[(?!M)(?P<csi>[0-9]{1,2}\$|\[[A-E]|(?!\[)[-0-?]{0,256}[ -/]{0,2}[@-~])"
     rb"|\x1bO(?P<ss3>[0-9;]{0,5}[A-Za-z])"
@@ -105,7 +102,7 @@ _UNFINISHED = re.compile(
     + _HALF_CHARACTER
     + rb")"
 )
-_TYPED = re.compile(rb"(\x1b?)(" + _CHARACTER + rb")")
+_TYPED_CHARACTER = re.compile(rb"(\x1b?)(" + _CHARACTER + rb")")
 _SGR_MOUSE = re.compile(r"<(\d+);(-?\d+);(-?\d+)([Mm])")
 _COLOUR = re.compile(
     r"\](10|11|4;\d{1,3});rgba?:([0-9a-f]{1,4})/([0-9a-f]{1,4})/([0-9a-f]{1,4})", re.I | re.ASCII
@@ -116,7 +113,7 @@ _BUTTONS = {code: name for name, code in codes.MOUSE_BUTTONS.items()}
 
 
 class InputDecoder:
-    """Turns reads into events. After `timeout` seconds of silence, if it is set, call `flush`."""
+    """Decodes input into events. After `timeout` seconds of silence, if it is set, call `flush`."""
 
     def __init__(self) -> None:
         self._held = b""
@@ -156,14 +153,14 @@ class InputDecoder:
                 self._paste = _OpenPaste()
                 self._paste.add(data[at + len(codes.PASTE_START) :])
                 break
-            if whole := _WHOLE.match(data, at):
+            if whole := _WHOLE_SEQUENCE.match(data, at):
                 if event := _decode_sequence(whole):
                     events.append(event)
                 at = whole.end()
             elif more_may_come and _UNFINISHED.fullmatch(data, at):
                 self._held = data[at:]
                 break
-            elif typed := _TYPED.match(data, at):
+            elif typed := _TYPED_CHARACTER.match(data, at):
                 try:
                     events.append(character_key(typed[2].decode(), bool(typed[1])))
                 except UnicodeDecodeError:
@@ -276,11 +273,12 @@ def _unknown_key(raw: bytes) -> Key:
 @lru_cache(CACHED_KEYS)
 def character_key(character: str, alt: bool = False) -> Key:
     code = ord(character)
+    held = codes.ALT if alt else 0
     if 0xE000 <= code < 0xF900:  # typed as text, kitty's key numbers are ordinary characters
-        return _named_key(character, codes.ALT * alt)
+        return _named_key(character, held)
     if 0x80 <= code < 0xA0:
-        return _unknown_key(("\x1b" * alt + character).encode())
-    return _coded_key(code, codes.ALT * alt)
+        return _unknown_key((f"\x1b{character}" if alt else character).encode())
+    return _coded_key(code, held)
 
 
 def _ss3_key(modifiers: str, letter: str) -> Key:
@@ -302,12 +300,12 @@ def _csi_key(parameters: str, final: str) -> Key | None:
     if not _PARAMETERS.fullmatch(parameters):
         return None
     fields = [[int(n or 0) for n in field.split(":")] for field in f"{parameters};;".split(";")]
-    (number, *alternates), (modifiers, *event), third = fields[:3]
+    (number, *alternates), (modifiers, *event), extra = fields[:3]
     held = max(modifiers - 1, 0)
     if final == "u":
-        key = _kitty_key(number, alternates, held, "".join(map(_printable_character, third)))
-    elif final == "~" and number == 27 and third[0]:
-        key = _coded_key(third[0], held)
+        key = _kitty_key(number, alternates, held, "".join(map(_printable_character, extra)))
+    elif final == "~" and number == 27 and extra[0]:
+        key = _coded_key(extra[0], held)
     elif final == "~" and number in (200, 201):
         return None
     elif final == "~" or final in _RXVT_MODIFIERS:

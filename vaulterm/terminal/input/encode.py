@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import compress
 
 from vaulterm.terminal.emulator import Modes
 from vaulterm.terminal.input import key_codes as codes
@@ -38,17 +39,17 @@ def encode_mouse(mouse: Mouse, modes: Modes) -> bytes:
         return b""
     released = mouse.action == "release"
     button = "none" if released and modes.mouse_format != "sgr" else mouse.button
-    code = codes.MOUSE_BUTTONS[button] + codes.MOUSE_MOTION * (mouse.action == "move")
+    code = codes.MOUSE_BUTTONS[button]
     if modes.mouse != "x10":
-        code += codes.MOUSE_SHIFT * mouse.shift + codes.MOUSE_ALT * mouse.alt
-        code += codes.MOUSE_CTRL * mouse.ctrl
+        bits = (codes.MOUSE_SHIFT, codes.MOUSE_ALT, codes.MOUSE_CTRL, codes.MOUSE_MOTION)
+        code += sum(compress(bits, (mouse.shift, mouse.alt, mouse.ctrl, mouse.action == "move")))
     x, y = max(mouse.x, 0) + 1, max(mouse.y, 0) + 1
     if modes.mouse_format == "sgr":
         return f"\x1b[<{code};{x};{y}{'m' if released else 'M'}".encode()
     if modes.mouse_format == "urxvt":
         return f"\x1b[{code + 32};{x};{y}M".encode()
     largest = _LARGEST_MOUSE_VALUE[modes.mouse_format]
-    # Past the format's reach a click would land on the wrong cell, but a drag must still end.
+    # Beyond the format's range a click would land on the wrong cell, but a drag must still end.
     if max(x, y) + 32 > largest and not released:
         return b""
     report = "\x1b[M" + "".join(chr(min(value + 32, largest)) for value in (code, x, y))
@@ -58,7 +59,7 @@ def encode_mouse(mouse: Mouse, modes: Modes) -> bytes:
 def encode_paste(data: bytes, modes: Modes) -> bytes:
     data = _PASTE_MARKER.sub(b"", data)
     if _PASTE_MARKER.search(data):
-        # Removing one made another. Break them all at once: going round again is quadratic.
+        # Removing one marker made another. Break them all at once, as repeating is quadratic.
         data = _PASTE_MARKER.sub(lambda marker: b" " + marker[0][-4:], data)
     if not data:
         return b""
@@ -102,11 +103,11 @@ def _encode_legacy(key: Key, modes: Modes) -> str:
     character = chr(codes.CONTROL_KEYS[name]) if name in codes.CONTROL_KEYS else key.character
     if not character:
         return key.text
-    if _is_other_key(key, modes.modify_other_keys):
+    if _needs_modify_other_keys(key, modes.modify_other_keys):
         return f"\x1b[27;{held + 1};{ord(character)}~"
     if key.meta:
-        return ""  # a shortcut that cannot be spelt must not type its letter
-    return "\x1b" * key.alt + _legacy_text(key, character, modes)
+        return ""  # a shortcut that cannot be encoded must not type its letter
+    return ("\x1b" if key.alt else "") + _legacy_text(key, character, modes)
 
 
 def _legacy_text(key: Key, character: str, modes: Modes) -> str:
@@ -116,18 +117,18 @@ def _legacy_text(key: Key, character: str, modes: Modes) -> str:
         return "\x1b[Z"
     if not key.ctrl:
         return key.text or character
-    return "\b" if key.name == "backspace" else _with_ctrl(key) or character
+    return "\b" if key.name == "backspace" else _control_character(key) or character
 
 
-def _with_ctrl(key: Key) -> str:
+def _control_character(key: Key) -> str:
     character = key.character
     if len(character) == 1 and ("@" <= character <= "_" or "a" <= character <= "z"):
         return chr(ord(character) & 0x1F)
     return _CONTROL_OF.get(character, "")
 
 
-def _is_other_key(key: Key, level: int) -> bool:
-    """Whether xterm's modifyOtherKeys spells this key out at that level."""
+def _needs_modify_other_keys(key: Key, level: int) -> bool:
+    """Whether xterm's modifyOtherKeys encodes the key as a sequence at that level."""
     held = key.modifier_bits
     if not level or not held:
         return False
@@ -137,21 +138,21 @@ def _is_other_key(key: Key, level: int) -> bool:
         return key.name in ("enter", "space", "backspace", "escape")
     if level > 1 or key.meta:
         return True
-    return key.ctrl and key.name != "backspace" and not _with_ctrl(key)
+    return key.ctrl and key.name != "backspace" and not _control_character(key)
 
 
 def _encode_kitty(key: Key, modes: Modes) -> str:
     flags = modes.kitty_flags
     event = _EVENT_SUFFIX[key.event] if flags & codes.EVENT_TYPES else ""
     held = key.modifier_bits
-    types = key.types_with_option or not held & ~codes.SHIFT
-    text = (key.text or key.character) if types else ""
+    types_text = key.types_with_option or not held & ~codes.SHIFT
+    text = (key.text or key.character) if types_text else ""
     if not flags & codes.ALL_KEYS:
         if key.is_modifier:
             return ""
         if text and key.event != "release":
             return text
-        # These stay as they were, so that `reset` can be typed after a program crashes.
+        # These keys keep their old codes, so that `reset` can be typed after a program crashes.
         if not held and not key.keypad and key.name in ("enter", "tab", "backspace"):
             return "" if key.event == "release" else chr(codes.CONTROL_KEYS[key.name])
         if not flags & codes.DISAMBIGUATE and not event:
@@ -159,18 +160,18 @@ def _encode_kitty(key: Key, modes: Modes) -> str:
     number, final = _kitty_number(key)
     if not number and not text:
         return ""
-    first = str(number)
+    key_field = str(number)
     if flags & codes.ALTERNATE_KEYS and len(key.name) == 1 and not key.keypad:
         shifted = key.character if key.shift and key.character != key.name else ""
         alternates = (str(ord(other)) if other else "" for other in (shifted, key.base))
-        first = ":".join((first, *alternates)).rstrip(":")
-    held += codes.CAPS_LOCK * key.caps_lock + codes.NUM_LOCK * key.num_lock
-    second = f"{held + 1}{event}" if held or event else ""
+        key_field = ":".join((key_field, *alternates)).rstrip(":")
+    held |= (codes.CAPS_LOCK if key.caps_lock else 0) | (codes.NUM_LOCK if key.num_lock else 0)
+    modifier_field = f"{held + 1}{event}" if held or event else ""
     with_text = flags & codes.ASSOCIATED_TEXT and key.event != "release"
     if not number and not with_text:
         return text if key.event != "release" else ""
-    third = ":".join(str(ord(character)) for character in text) if with_text else ""
-    fields = ";".join((first, second, third)).rstrip(";")
+    text_field = ":".join(str(ord(character)) for character in text) if with_text else ""
+    fields = ";".join((key_field, modifier_field, text_field)).rstrip(";")
     return f"\x1b[{'' if fields == '1' else fields}{final}"
 
 

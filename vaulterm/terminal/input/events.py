@@ -1,8 +1,9 @@
-"""What the user did, independent of how a terminal spells it."""
+"""Input events, independent of how a terminal encodes them."""
 
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -37,13 +38,13 @@ class Key:
 
     @cached_property
     def is_modifier(self) -> bool:
-        """Whether it is Shift, Ctrl or their like alone, which some panes ask to hear of."""
+        """Whether the key is a modifier alone, such as Shift, which some programs ask for."""
         return self.name in codes.MODIFIER_KEYS
 
     @cached_property
     def modifier_bits(self) -> int:
-        held = codes.SHIFT * self.shift + codes.ALT * self.alt + codes.CTRL * self.ctrl
-        return held + codes.SUPER * self.meta
+        bits = (codes.SHIFT, codes.ALT, codes.CTRL, codes.SUPER)
+        return sum(compress(bits, (self.shift, self.alt, self.ctrl, self.meta)))
 
     @cached_property
     def character(self) -> str:
@@ -66,7 +67,7 @@ class Key:
 
     @cached_property
     def chord(self) -> str:
-        """The one spelling of this key: "c", "C", "?", "ctrl+]", "ctrl+shift+a", "shift+tab"."""
+        """The canonical name of this key: "c", "C", "?", "ctrl+]", "ctrl+shift+a", "shift+tab"."""
         if self.ctrl and self.latin.name != self.name:
             return self.latin.chord
         name, shift = self.name, self.shift
@@ -80,7 +81,7 @@ class Key:
 
     @cached_property
     def on_us_layout(self) -> "Key":
-        """The key that the same press is on a US keyboard, as far as that can be told."""
+        """The key in the same place on a US keyboard, where that is known."""
         name = self.base or codes.US_KEY_OF.get(self.name)
         if not name or self.types_with_option:
             return self
@@ -94,14 +95,13 @@ class Key:
 
     @cached_property
     def shortcuts(self) -> tuple[str, ...]:
-        """The chords that it stands for when no prefix came before, the likeliest first.
+        """The chords that the key matches when no prefix came before, the likeliest first.
 
-        A Latin letter is only itself: on Dvorak, Ctrl-X lies where Ctrl-B does on a US keyboard.
-        So is any key that types.
+        A key that types matches only itself. So does a Latin letter: on Dvorak, Ctrl-X lies where
+        Ctrl-B does on a US keyboard.
         """
-        if not (self.ctrl or self.alt or self.meta) or (
-            self.name.isascii() and self.name.isalpha()
-        ):
+        is_latin_letter = self.name.isascii() and self.name.isalpha()
+        if is_latin_letter or not (self.ctrl or self.alt or self.meta):
             return (self.chord,)
         return self.chord, self.on_us_layout.chord
 
@@ -127,13 +127,13 @@ class Focus(Struct, frozen=True):
 
 InputEvent: TypeAlias = Key | Mouse | Paste | Focus
 
-_MODIFIER_WORDS = {
+_MODIFIER_ALIASES = {
     **dict.fromkeys(("ctrl", "control", "c"), "ctrl"),
     **dict.fromkeys(("alt", "option", "opt", "m"), "alt"),
     **dict.fromkeys(("shift", "s"), "shift"),
     **dict.fromkeys(("meta", "super", "cmd", "command"), "meta"),
 }
-_OTHER_NAMES = {
+_KEY_ALIASES = {
     "esc": "escape",
     "return": "enter",
     "bspace": "backspace",
@@ -155,15 +155,15 @@ def parse_chord(text: str) -> str:
 def parse_key(text: str) -> Key:
     rest = "space" if text == " " else text.strip()
     held = {"shift"} if re.fullmatch("M-[A-Z]", rest) else set()  # in tmux, M-H is not M-h
-    while (prefix := _MODIFIER_PREFIX.match(rest)) and prefix[1].lower() in _MODIFIER_WORDS:
-        held.add(_MODIFIER_WORDS[prefix[1].lower()])
+    while (prefix := _MODIFIER_PREFIX.match(rest)) and prefix[1].lower() in _MODIFIER_ALIASES:
+        held.add(_MODIFIER_ALIASES[prefix[1].lower()])
         rest = rest[prefix.end() :]
     if len(rest) == 1 and rest.isprintable():
         name = rest.lower() if held and len(rest.lower()) == 1 else rest
     else:
         name = re.sub(r"[ -]", "_", rest.lower())
-        name = _OTHER_NAMES.get(name, name)
-        if name not in codes.KEY_NAMES and name not in _OTHER_NAMES.values():
+        name = _KEY_ALIASES.get(name, name)
+        if name not in codes.KEY_NAMES and name not in _KEY_ALIASES.values():
             raise ValueError(f"{text!r} is not a key. Write it like x, ctrl+], alt+left or f5.")
     if "shift" in held and len(name) == 1 and not name.isalpha():
         raise ValueError(f"{text!r} depends on the keyboard. Write the character that it types.")

@@ -11,22 +11,16 @@ PASTE_END = b"\x1b[201~"
 CONTROL_KEYS = {"enter": 13, "tab": 9, "escape": 27, "backspace": 127, "space": 32}
 
 # Sent as CSI or SS3 and a letter.
-CURSOR_KEYS = {"up": "A", "down": "B", "right": "C", "left": "D"} | {
-    "begin": "E",
-    "end": "F",
-    "home": "H",
-}
+CURSOR_KEYS = {"up": "A", "down": "B", "right": "C", "left": "D"}
+CURSOR_KEYS |= {"begin": "E", "end": "F", "home": "H"}
 LETTER_KEYS = CURSOR_KEYS | {"f1": "P", "f2": "Q", "f3": "R", "f4": "S"}
 
 # Sent as CSI, a number and a tilde.
-TILDE_KEYS = {"insert": 2, "delete": 3, "page_up": 5, "page_down": 6, "menu": 29} | {
-    f"f{index}": number for index, number in enumerate((15, 17, 18, 19, 20, 21, 23, 24), 5)
-}
+TILDE_KEYS = {"insert": 2, "delete": 3, "page_up": 5, "page_down": 6, "menu": 29}
+TILDE_KEYS |= {f"f{n}": number for n, number in enumerate((15, 17, 18, 19, 20, 21, 23, 24), 5)}
 
 # Sent as SS3 and a letter while the keypad is in application mode.
-APPLICATION_KEYPAD = dict(zip("0123456789*+,-./=", "pqrstuvwxyjklmnoX", strict=True)) | {
-    "enter": "M"
-}
+APPLICATION_KEYPAD = dict(zip([*"0123456789*+,-./=", "enter"], "pqrstuvwxyjklmnoXM", strict=True))
 
 
 def _number_from(first: int, names: str) -> dict[str, int]:

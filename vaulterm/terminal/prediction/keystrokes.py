@@ -31,8 +31,8 @@ def read_keystroke(data: bytes, now: float, *, by_user: bool = True) -> Keystrok
 
 def _key_effect(text: str) -> KeyEffect:
     if len(text) == 1 and text.isprintable():
-        joins = unicodedata.category(text)[0] == "M" or not text_width(text)
-        return "unknown" if joins else "insert"
+        is_combining = unicodedata.category(text)[0] == "M" or not text_width(text)
+        return "unknown" if is_combining else "insert"
     if text == "\x7f":
         return "backspace"
     if arrow := _ARROW.fullmatch(text):

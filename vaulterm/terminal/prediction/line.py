@@ -11,7 +11,7 @@ from vaulterm.terminal.emulator import Cursor, Row
 from vaulterm.terminal.prediction.keystrokes import Keystroke
 from vaulterm.terminal.rows.cells import LINK, RESET, row_width, split_row
 
-GAP = [" "] * 3  # what stands beyond so many blanks, such as a right-hand prompt, does not move
+GAP = [" "] * 3  # text beyond this many blanks, such as a right-hand prompt, does not move
 BORDERS = frozenset("│┃║▌▐")
 # Cells before the edge in which nothing is guessed. An input box wraps sooner than a shell does.
 SHELL_MARGIN, BOX_MARGIN = 1, 4
@@ -46,7 +46,7 @@ class InputLine(NamedTuple):
         return "" if self._has_suggestion else "".join(self.glyphs[self.x : self.end]).rstrip()
 
     def after_key(self, key: Keystroke, start: int, pen: str) -> "InputLine | None":
-        """The line after that key, or None if unknown. The input begins at `start`, in `pen`."""
+        """The line after a key, or None if unknown. The input begins at `start`, in `pen`."""
         x = self.x
         if key.effect == "insert":
             return self._insert(_split_glyphs(key.text), self.pens[x - 1] if x > start else pen)

@@ -1,4 +1,4 @@
-"""Follows keys to their echoes, and guesses the effect of those still on their way.
+"""Matches keys with their echoes, and guesses the effect of the keys still in flight.
 
 SSH does not acknowledge input, so only the screen can say which keys have arrived. A guess is
 the server's line with the keys in flight applied to it. It is shown while that line is one that
@@ -21,12 +21,12 @@ from vaulterm.terminal.prediction.safety import (
 )
 from vaulterm.terminal.rows.cells import RESET
 
-MAX_KEYS = 256  # without an echo; past it the oldest are forgotten
-MAX_PIECES = 8
+MAX_KEYS = 256  # without an echo; beyond this, the oldest are dropped
+MAX_APPEARED_PIECES = 8
 # In round trips: nothing is echoed sooner than the first, and a key is overdue after the second.
 EARLIEST_ECHO, LATEST_ECHO = 0.7, 1.5
-PROGRAM_SECONDS = 0.05  # more, for the program to draw
-MASKS = frozenset("*•●·#xX. ")  # a password prompt may print these for any key
+PROGRAM_SECONDS = 0.05  # added to the timeout, for the program to draw
+MASK_CHARACTERS = frozenset("*•●·#xX. ")  # a password prompt may print these for any key
 
 
 class Predictor:
@@ -40,11 +40,11 @@ class Predictor:
         # The line before each key and after the last that can be guessed. Empty until an echo.
         self._predicted: list[InputLine] = []
         # What has appeared at the caret, screen by screen, while looking for that echo.
-        self._appeared: deque[str] = deque(maxlen=MAX_PIECES)
+        self._appeared: deque[str] = deque(maxlen=MAX_APPEARED_PIECES)
         self._prompt = ""  # the part of the line that is not known to be input
-        self._start = 0  # the column after it
+        self._input_column = 0  # the column after the prompt
         self._pen = RESET
-        self._submitted_at: float | None = None
+        self._submitted_at = float("-inf")
         self._submitted_ahead = False  # the last Enter was typed before a prompt waited for it
 
     @property
@@ -54,7 +54,7 @@ class Predictor:
 
     def record_key(self, key: Keystroke) -> None:
         if key.submits:
-            self._note_submission(key.sent_at)
+            self._record_submission(key.sent_at)
         self._drop_cancelled_keys(key.sent_at)
         if len(self._keys) == MAX_KEYS:
             self._keys, self._predicted = self._keys[1:], []
@@ -63,8 +63,8 @@ class Predictor:
             self._extend_prediction()
 
     def record_screen(self, screen: ScreenFacts, now: float) -> None:
-        earlier, self._screen = self._screen, screen
-        if earlier and earlier[:3] == screen[:3]:
+        previous, self._screen = self._screen, screen
+        if previous and previous[:3] == screen[:3]:  # the rows, the cursor and the width
             return
         old, line = self._line, read_line(screen.rows, screen.cursor, screen.columns)
         if line == old:
@@ -95,10 +95,10 @@ class Predictor:
     def _possible_arrivals(self, line: InputLine) -> list[int]:
         """How many keys may have arrived. The first will do: equal lines lead to equal guesses."""
         before = line.text_before
-        alike = [
-            n for n, it in enumerate(self._predicted) if it.x == line.x and it.text_before == before
+        matching = [
+            n for n, p in enumerate(self._predicted) if p.x == line.x and p.text_before == before
         ]
-        return [n for n in alike if self._predicted[n].text_after == line.text_after] or alike
+        return [n for n in matching if self._predicted[n].text_after == line.text_after] or matching
 
     def _restart_from(self, line: InputLine, arrived: int) -> None:
         """Take the server's line as the result of the first `arrived` keys, and guess the rest."""
@@ -110,7 +110,7 @@ class Predictor:
     def _extend_prediction(self) -> None:
         lines = self._predicted
         for key in self._keys[len(lines) - 1 :]:
-            if (line := lines[-1].after_key(key, self._start, self._pen)) is None:
+            if (line := lines[-1].after_key(key, self._input_column, self._pen)) is None:
                 break
             lines.append(line)
         if len(lines) == 1 and self._keys and self._keys[0].effect == "unknown":
@@ -127,23 +127,24 @@ class Predictor:
         # The first pieces may be the prompt, or a completion.
         pieces = list(self._appeared)
         echoes = ("".join(pieces[first:]) for first in range(len(pieces)))
-        found = (self._echoed_keys(echo, now) for echo in echoes if not MASKS.issuperset(echo))
+        found = (self._echoed_keys(echo, now) for echo in echoes if set(echo) - MASK_CHARACTERS)
         candidates = next(filter(None, found), [])
         if len(candidates) != 1 or (arrived := candidates[0]) is None:
             return
         typed = self._typed_before(line, arrived)
         prompt = line.text_before.removesuffix(typed)
-        known = continues_prompt(prompt, self._prompt)
-        weak_sign = not self._submitted_ahead and (
-            is_prompt(screen, prompt) or (known and is_prompt(screen, self._prompt))
+        same_prompt = continues_prompt(prompt, self._prompt)
+        at_prompt = not self._submitted_ahead and (
+            is_prompt(screen, prompt) or (same_prompt and is_prompt(screen, self._prompt))
         )
-        trusted = weak_sign or in_line_editor(screen, line, prompt)
+        trusted = at_prompt or in_line_editor(screen, line, prompt)
         if not trusted or may_take_secret(screen, line, prompt):
             return
-        if not known:
+        if not same_prompt:
             if may_be_new_field(screen, prompt):
                 return
-            self._prompt, self._start = prompt, line.x - text_width(typed)
+            self._prompt = prompt
+            self._input_column = line.x - text_width(typed)
         self._pen = line.pens[line.x - 1]
         self._restart_from(line, arrived)
 
@@ -167,14 +168,14 @@ class Predictor:
             typed = key.text + typed
         return typed
 
-    def _note_submission(self, now: float) -> None:
-        """A shell prints its prompt before it runs a line that was typed ahead, too."""
-        screen, line, last = self._screen, self._line, self._submitted_at
+    def _record_submission(self, now: float) -> None:
+        """Record whether Enter was typed ahead. A shell prints its prompt for such a line too."""
+        screen, line = self._screen, self._line
         at_prompt = (
             screen
             and line
             and (is_after_prompt(screen, line) or in_line_editor(screen, line, line.text_before))
         )
-        too_soon = last is not None and now - last < self._echo_timeout
+        too_soon = now - self._submitted_at < self._echo_timeout
         self._submitted_ahead = too_soon or not at_prompt
         self._submitted_at = now

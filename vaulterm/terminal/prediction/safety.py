@@ -36,14 +36,14 @@ _TEXT_MODE = regex(r"-- (?:INSERT|REPLACE) --")
 
 
 class ForegroundFacts(NamedTuple):
-    """What the process table last said. It may be a second old."""
+    """The probe's last report of what is in front, which may be a second old."""
 
     editor: bool | None = None  # None when that is not known
     agent: bool = False
     multiplexer: bool = False
-    command: bool = False  # one runs that has no prompt of its own, so any input is for a field
-    idle_shell: bool = False  # it has taken every line that was entered
-    unsettled: bool = False  # what the last line began is not known yet
+    command: bool = False  # a command with no prompt of its own runs, so input is for a field
+    idle_shell: bool = False  # the shell has read every line that was entered
+    unsettled: bool = False  # it is not known yet what the last line started
     reads_lines: bool = False  # a program other than the shell leaves the echo to the driver
     hides_input: bool = False
 
@@ -82,7 +82,7 @@ def is_prompt(screen: ScreenFacts, text: str) -> bool:
 
 
 def is_after_prompt(screen: ScreenFacts, line: InputLine) -> bool:
-    return _may_be_shell(screen) and bool(_PROMPT.search(_own_part(line.text_before)))
+    return _may_be_shell(screen) and bool(_PROMPT.search(_without_left_pane(line.text_before)))
 
 
 def continues_prompt(prompt: str, known: str) -> bool:
@@ -99,10 +99,10 @@ def may_take_secret(screen: ScreenFacts, line: InputLine, prompt: str) -> bool:
         return True
     if _edits_text(screen, line):
         return may_name_secret(prompt)
-    sign = _SHELL_PROMPT.search(own := _own_part(prompt))
-    bare = not _WORDS.search(own)
-    if sign and not (bare and facts.command):
-        asks = _LABEL_END.search(own[sign.end() :]) or may_name_secret(_HOST_OR_PATH.sub("", own))
+    text = _without_left_pane(prompt)
+    sign = _SHELL_PROMPT.search(text)
+    if sign and (_WORDS.search(text) or not facts.command):
+        asks = _LABEL_END.search(text[sign.end() :]) or may_name_secret(_HOST_OR_PATH.sub("", text))
         return bool(asks) and not facts.idle_shell
     if (facts.command and not sign) or _LABEL_END.search(prompt.rstrip(" │┃║[")):
         return True
@@ -126,13 +126,12 @@ def _may_be_shell(screen: ScreenFacts) -> bool:
     return not (screen.foreground.reads_lines or screen.foreground.editor)
 
 
-def _own_part(text: str) -> str:
-    """The text without that of a multiplexer's pane to the left."""
-    return text.rpartition("│")[2]
+def _without_left_pane(text: str) -> str:
+    return text.rpartition("│")[2]  # a multiplexer draws this between panes
 
 
 def _edits_text(screen: ScreenFacts, line: InputLine) -> bool:
-    """The editor says that keys go into a file. In its terminal, vim says no such thing."""
+    """Whether an editor shows its insert mode. In its built-in terminal, vim does not."""
     facts = screen.foreground
     if facts.editor is False or facts.agent or not screen.modes.alternate_screen:
         return False
@@ -142,7 +141,7 @@ def _edits_text(screen: ScreenFacts, line: InputLine) -> bool:
 
 
 def _in_input_box(screen: ScreenFacts, line: InputLine) -> bool:
-    """The caret is behind the box's sign, or on an indented row that continues that one."""
+    """Whether the caret follows an input box's sign, or is on an indented row below it."""
     for row in (line.text_before, *map(plain, reversed(screen.rows[: line.y]))):
         if _INPUT_SIGN.match(row):
             return True

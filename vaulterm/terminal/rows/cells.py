@@ -70,7 +70,7 @@ def clip(row: Row, start: int, stop: int) -> Row:
 
 
 def restyle(row: Row, start: int, stop: int, sgr: str) -> Row:
-    """Lay SGR parameters, such as "7", over the cells from `start` up to `stop`.
+    """Apply SGR parameters, such as "7", to the cells from `start` up to `stop`.
 
     The row is padded to reach them. A wide character that is half inside is styled whole.
     """
@@ -114,7 +114,7 @@ def _clip_text(text: str, start: int, stop: int) -> str:
 
 
 def open_link(uri: bytes) -> str:
-    """The sequence that starts a link, or "" for an address that is not fit to pass on."""
+    """The sequence that starts a link, or "" for an address that is too long or malformed."""
     return _open_link(uri) if len(uri) <= MAX_LINK_BYTES else ""
 
 

@@ -59,10 +59,10 @@ class LogicalLines:
 def pieces_backwards(
     emulator: Emulator, span: CellRange, lines: int | None = None
 ) -> Iterator[str]:
-    """What `text_between` gives, or its last `lines`, from the newest piece to the oldest."""
+    """Yield the text of `span`, or its last `lines`, from the newest piece to the oldest."""
     start, end = span
     rows = max(1, min(PIECE_CELLS // emulator.size[0], MAX_PIECE_ROWS))
-    following = ""  # the first character of what has been given
+    following = ""  # the first character of the newer pieces
     for last in range(end.line, start.line - 1, -rows):
         first = max(start, Point(last - rows + 1, 0))
         if last == end.line:
@@ -85,7 +85,7 @@ def _text_to_end_of_row(emulator: Emulator, first: Point, last: int) -> str:
     rows = emulator.text_at(last, 1)
     if rows[0].strip(" ") and not emulator.is_wrapped(last) and first.line < last:
         return emulator.text_between(first, Point(last, emulator.size[0] - 1)) + "\n"
-    # The rows after the last whole line with text are joined here.
+    # The engines drop trailing blanks, so join the rows after the last line with text here.
     rows = emulator.text_at(first.line, last - first.line + 1)
     tail: list[str] = []
     for line, row in reversed(list(enumerate(rows, first.line))):

@@ -62,15 +62,15 @@ def pen_sgr(pen: Pen) -> str:
     codes = ["0", *(code for code, on in zip(_FLAG_CODES, pen, strict=False) if on)]
     if pen.underline:
         codes.append("4" if pen.underline == 1 else f"4:{pen.underline}")
-    for base, ink in ((30, pen.foreground), (40, pen.background), (50, pen.underline_colour)):
-        if isinstance(ink, tuple):
-            codes.append(f"{base + 8};2;{ink[0]};{ink[1]};{ink[2]}")
-        elif ink is None:
+    for base, colour in ((30, pen.foreground), (40, pen.background), (50, pen.underline_colour)):
+        if isinstance(colour, tuple):
+            codes.append(f"{base + 8};2;{colour[0]};{colour[1]};{colour[2]}")
+        elif colour is None:
             continue
-        elif ink >= 16 or base == 50:
-            codes.append(f"{base + 8};5;{ink}")
+        elif colour >= 16 or base == 50:
+            codes.append(f"{base + 8};5;{colour}")
         else:
-            codes.append(str(base + ink if ink < 8 else base + 52 + ink))
+            codes.append(str(base + colour if colour < 8 else base + 52 + colour))
     return f"\x1b[{';'.join(codes)}m"
 
 
@@ -79,8 +79,8 @@ def apply_sgr(pen: Pen, parameters: str) -> Pen:
     changes: dict[str, Any] = {}
     for code, details in read_sgr(parameters):
         if code in COLOUR_FIELDS:
-            if (ink := read_colour(details)) is not None:
-                changes[COLOUR_FIELDS[code]] = ink
+            if (colour := read_colour(details)) is not None:
+                changes[COLOUR_FIELDS[code]] = colour
         elif code == 4 and details:
             changes["underline"] = details[0] if details[0] <= 5 else 1
         elif not details:

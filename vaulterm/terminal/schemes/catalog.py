@@ -35,7 +35,7 @@ class _SchemeTable(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def load_schemes(user_file: Path | None) -> dict[str, Scheme]:
-    """Every scheme by name, Default first. One of the user's replaces ours of the same name."""
+    """Every scheme by name, Default first. A user's scheme replaces ours of the same name."""
     schemes = _read_schemes(_BUILT_IN) + (_read_schemes(user_file) if user_file else [])
     by_key = {_fold_name(scheme.name): scheme for scheme in schemes}
     default = Scheme("Default", None, "The outer terminal's own colours")
@@ -101,16 +101,9 @@ def _parse_colour(value: str, place: str) -> Rgb:
     return red, green, blue
 
 
-# xterm's, for a terminal that does not say what its own are.
+# xterm's colours, for a terminal that does not report its own.
+_XTERM_ANSI = """000000 cd0000 00cd00 cdcd00 0000ee cd00cd 00cdcd e5e5e5
+7f7f7f ff0000 00ff00 ffff00 5c5cff ff00ff 00ffff ffffff"""
 DEFAULT_COLOURS = Colours(
-    (229, 229, 229),
-    (0, 0, 0),
-    tuple(
-        _parse_colour(value, "xterm")
-        for half in (
-            "000000 cd0000 00cd00 cdcd00 0000ee cd00cd 00cdcd e5e5e5",
-            "7f7f7f ff0000 00ff00 ffff00 5c5cff ff00ff 00ffff ffffff",
-        )
-        for value in half.split()
-    ),
+    (229, 229, 229), (0, 0, 0), tuple(_parse_colour(rgb, "xterm") for rgb in _XTERM_ANSI.split())
 )

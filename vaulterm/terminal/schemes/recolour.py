@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from math import dist
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -56,9 +57,9 @@ def detect_colour_support(environ: Mapping[str, str]) -> ColourSupport:
 class Recolouring(dict[str, str]):
     """Maps each SGR or link sequence to the one to send. A dict, so that a hit runs no Python."""
 
-    def __init__(self, depth: ColourSupport, colours: Colours | None) -> None:
+    def __init__(self, support: ColourSupport, colours: Colours | None) -> None:
         super().__init__()
-        self._depth = depth
+        self._support = support
         self._colours = colours
         self.reset = self[RESET]
 
@@ -66,14 +67,14 @@ class Recolouring(dict[str, str]):
         """Output that fills cells with the default background, and may move the cursor."""
         if cells <= 0:
             return ""
-        if self._colours and not self._depth.erases_in_colour:
+        if self._colours and not self._support.erases_in_colour:
             return self.reset + " " * cells
         return f"{self.reset}\x1b[{cells}X"
 
     def __missing__(self, sequence: str) -> str:
         if len(sequence) > (MAX_LINK_LENGTH if sequence[1] == "]" else MAX_SGR_LENGTH):
             return LINK_END if sequence.startswith(LINK) else ""
-        if self._depth.colours == TRUE_COLOUR and _ONLY_TRUE_COLOUR.fullmatch(sequence):
+        if self._support.colours == TRUE_COLOUR and _ONLY_TRUE_COLOUR.fullmatch(sequence):
             result = self.reset[:-1] + sequence[3:]  # pictures bring thousands of these a frame
         elif sequence.startswith(LINK):
             result = _safe_link(sequence)
@@ -89,7 +90,8 @@ class Recolouring(dict[str, str]):
         for code, details in read_sgr(parameters):
             if code in COLOUR_FIELDS:
                 colour = read_colour(details)
-                yield "" if colour is None or max(details) > 255 else self._colour(code, colour)
+                if colour is not None and max(details) <= 255:
+                    yield self._colour_parameters(code, colour)
             elif 30 <= code <= 37 or 90 <= code <= 97:
                 yield self._named_colour(_FOREGROUND, code)
             elif 40 <= code <= 47 or 100 <= code <= 107:
@@ -99,28 +101,29 @@ class Recolouring(dict[str, str]):
                 if self._colours:
                     yield from self._rewrite("39;49")
             elif code == 39 and self._colours:
-                yield self._colour(_FOREGROUND, self._colours.foreground)
+                yield self._colour_parameters(_FOREGROUND, self._colours.foreground)
             elif code == 49 and self._colours:
-                yield self._colour(_BACKGROUND, self._colours.background)
-            elif code in (4, 21, 59) and not self._depth.styled_underlines:
-                yield "" if code == 59 else "24" if details == [0] else "4"
+                yield self._colour_parameters(_BACKGROUND, self._colours.background)
+            elif code in (4, 21, 59) and not self._support.styled_underlines:
+                if code != 59:
+                    yield "24" if details == [0] else "4"
             else:
                 yield ":".join(map(str, (code, *details)))
 
     def _named_colour(self, target: int, code: int) -> str:
-        return self._colour(target, code % 10 + 8 * (code >= 90)) if self._colours else str(code)
+        index = code % 10 + (8 if code >= 90 else 0)
+        return self._colour_parameters(target, index) if self._colours else str(code)
 
-    def _colour(self, target: int, colour: int | Rgb) -> str:
-        if target == _UNDERLINE and (
-            not self._depth.styled_underlines or self._depth.colours == 16
-        ):
+    def _colour_parameters(self, target: int, colour: int | Rgb) -> str:
+        colours_underlines = self._support.styled_underlines and self._support.colours != 16
+        if target == _UNDERLINE and not colours_underlines:
             return ""
         if isinstance(colour, int) and colour < 16 and self._colours:
             colour = self._colours.ansi[colour]
-        if self._depth.colours == 16:
+        if self._support.colours == 16:
             index = _nearest_of_16(colour if isinstance(colour, int) else _nearest_of_256(colour))
-            return str(target - 8 + index % 8 + 60 * (index >= 8))
-        if not isinstance(colour, int) and self._depth.colours == 256:
+            return str(target - 8 + index % 8 + (60 if index >= 8 else 0))
+        if not isinstance(colour, int) and self._support.colours == 256:
             colour = _nearest_of_256(colour)
         numbers = (5, colour) if isinstance(colour, int) else (2, *colour)
         if target == _UNDERLINE:  # with colons, a terminal that lacks it skips it whole
@@ -139,15 +142,11 @@ def palette_colour(index: int, colours: Colours = DEFAULT_COLOURS) -> Rgb:
     return _CUBE_LEVELS[index // 36], _CUBE_LEVELS[index // 6 % 6], _CUBE_LEVELS[index % 6]
 
 
-def _distance(one: Rgb, other: Rgb) -> int:
-    return (one[0] - other[0]) ** 2 + (one[1] - other[1]) ** 2 + (one[2] - other[2]) ** 2
-
-
 def _nearest_of_256(colour: Rgb) -> int:
     red, green, blue = colour
     cube = 16 + 36 * _NEAREST_LEVEL[red] + 6 * _NEAREST_LEVEL[green] + _NEAREST_LEVEL[blue]
     grey = 232 + min(max((sum(colour) // 3 - 3) // 10, 0), 23)
-    closer = _distance(colour, palette_colour(cube)) <= _distance(colour, palette_colour(grey))
+    closer = dist(colour, palette_colour(cube)) <= dist(colour, palette_colour(grey))
     return cube if closer else grey
 
 
@@ -158,10 +157,10 @@ def _nearest_of_16(index: int) -> int:
     colour = palette_colour(index)
     low, high = min(colour), max(colour)
     if high - low < 48:
-        return min((0, 8, 7, 15), key=lambda grey: _distance(colour, palette_colour(grey)))
+        return min((0, 8, 7, 15), key=lambda grey: dist(colour, palette_colour(grey)))
     # By hue: by distance, most pastel colours would come out grey.
     hue = sum(1 << bit for bit, value in enumerate(colour) if value > (low + high) / 2)
-    return hue + 8 * (high > 230)
+    return hue + 8 if high > 230 else hue
 
 
 def _safe_link(sequence: str) -> str:
