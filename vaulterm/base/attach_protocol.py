@@ -39,7 +39,7 @@ def encode_message(kind: str, **fields: object) -> bytes:
 
 
 def installed_build() -> str:
-    """Changes with an upgrade, and with a reinstall of the same version."""
+    """An id that changes with an upgrade, and with a reinstall of the same version."""
     return f"{vaulterm.__version__} {os.stat(vaulterm.__file__).st_mtime_ns}"
 
 

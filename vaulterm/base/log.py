@@ -11,7 +11,7 @@ LOG_BYTES = 1_000_000
 
 
 class _TracebackFormatter(logging.Formatter):
-    """An exception's message can quote what was typed or printed, so it is left out."""
+    """Omits an exception's message, which can quote what was typed or printed."""
 
     def formatException(self, ei: Any) -> str:
         kind, _, trace = ei

@@ -8,7 +8,7 @@ LINE_EDITOR_ON, LINE_EDITOR_OFF = b"\x1b[?2004h", b"\x1b[?2004l"
 _PERCENT = r"(?<![0-9])%|[^\W\d]\d+%"  # `host1%` is a prompt, but `50%` is not
 # The sign that ends the prompt of a shell or a REPL.
 PROMPT_SIGN = rf"(?:[$#>❯➜λ]|{_PERCENT})"
-# The same, or an arrow that some shell themes use, and many forms too.
+# A prompt's sign, or an arrow that some shell themes use, and many forms too.
 POSSIBLE_SIGN = rf"(?:{PROMPT_SIGN}|[›»→])"
 # A sign that no form uses. `Discount %` may be a form's label.
 SHELL_SIGN = r"(?:[$#]|(?:^|[^\W\d]\d*|[]~/)] ?)%)"
@@ -59,8 +59,8 @@ def text_after_prompt(row: str) -> str | None:
 
 def is_whole_prompt(text: str) -> bool:
     """Whether the text could be all that a shell shows before the first key of a command."""
-    signed = may_end_with_prompt(text) or _THEMED_PROMPT.search(text)
-    return bool(signed) and not _CONTINUATION_PROMPT.fullmatch(text)
+    has_sign = may_end_with_prompt(text) or _THEMED_PROMPT.search(text)
+    return bool(has_sign) and not _CONTINUATION_PROMPT.fullmatch(text)
 
 
 def whole_command_line(row: str, prompt: str, *, to_edge: bool) -> str | None:

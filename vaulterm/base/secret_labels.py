@@ -14,14 +14,13 @@ _SECRET = regex(
     r"|密码|密碼|パスワード|비밀번호"
 )
 
-# The possible words are matched without accents. These stand alone, since they begin or end many
-# harmless words.
+# Words that may name a secret, without accents. They must stand alone, as many words contain them.
 _POSSIBLE_WORDS = (
     "pass|pw|pwd|psk|pat|pin|puk|nip|tan|[th]?otp|[2m]fa|cvc|cvv2?|ssn|keys?|seed|code|codes|token"
     "|auth|bearer|cookie|cle|clef|clave|chave|chiave|codigo|codice|kod|kode|koodi|jeton|senha|haslo"
     "|heslo|sandi|mat khau|ma khoa"
 )
-# These count anywhere, as in a compound or before an ending.
+# Stems that match anywhere, as in a compound or before an ending.
 _POSSIBLE_STEMS = (
     "passw|passphr|passcode|passkey|pass phrase|apikey|secret|segred|segret|credential|mnemonic"
     "|recovery|verification|one.time|card number|kennwort|geheim|schlussel|mot de passe"
@@ -47,16 +46,16 @@ _PRODUCT = regex(r"\b(?:Claude|Qwen|Kilo|Kimi|Open|VS) ?Code\b")
 
 
 def is_password_prompt(line: str) -> bool:
-    """The line is shaped like `Password:`, which is enough to take it for a question."""
+    """Whether the line is like `Password:`, which is enough to treat it as a question."""
     return bool(_PASSWORD_PROMPT.search(line))
 
 
 def names_secret(label: str) -> bool:
-    """The label has a word that means a secret, so a reply to it is concealed."""
+    """Whether the label has a word that means a secret, so a reply to it is concealed."""
     return bool(_SECRET.search(label))
 
 
 def may_name_secret(label: str) -> bool:
-    """The label has a word such as "key". Use this where a false match costs only speed."""
+    """Whether the label has a word such as "key". Use it where a false match costs only speed."""
     words = _fold_text(_CAMEL_CASE.sub(" ", _PRODUCT.sub("", label)))
     return bool(_POSSIBLE_SECRET.search(words))

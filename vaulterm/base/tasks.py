@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 RECANCEL_SECONDS = 0.05
-MAX_CONCURRENT = 64  # so that a round trip is paid once for all of them
+MAX_CONCURRENT = 64  # items in `run_for_each`, which then share one round trip
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class TaskOwner:
                 task.cancel()
 
     async def wait(self, seconds: float | None = None) -> None:
-        """Wait for the tasks that run now, for at most `seconds`. It cancels none of them."""
+        """Wait for the tasks that run now, for at most `seconds`. None is cancelled."""
         if others := self._tasks - {asyncio.current_task()}:
             await asyncio.wait(others, timeout=seconds)
 
@@ -53,7 +53,7 @@ class TaskOwner:
         if grace:
             await self.wait(grace)
         running = self._tasks - {asyncio.current_task()}
-        while running:  # `cancel` passes over a task whose own timeout is firing, so repeat it
+        while running:  # `cancel` skips a task whose own timeout is firing, so repeat it
             self.cancel()
             _, running = await asyncio.wait(running, timeout=RECANCEL_SECONDS)
 
@@ -91,7 +91,7 @@ async def run_group(start_tasks: Callable[[asyncio.TaskGroup], Awaitable[None]])
     cancellations = caller.cancelling()
     try:
         # Python 3.11 leaves a failed group's task marked as cancelling, so that a later
-        # timeout in it would pass for a cancellation. Hence a task of its own.
+        # timeout in it would look like a cancellation. Hence a task of its own.
         await asyncio.create_task(run())
     except ExceptionGroup as failures:
         if caller.cancelling() > cancellations:  # a failing group swallows a cancellation

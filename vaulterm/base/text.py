@@ -6,12 +6,12 @@ _BREAKS = regex("[\t\n\v\f\r\x85\u2028\u2029]+")
 # Controls, line separators, bidi marks and overrides, and surrogates, which cannot be encoded.
 UNSAFE = regex("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SEQUENCES = regex(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
-_SLACK = 1024  # how far past the limit to look, since some of the text may be removed
+_LOOKAHEAD = 1024  # how far past the limit to look, since some of the text may be removed
 
 
 def clean(text: str, limit: int = 200) -> str:
     """One line of at most `limit` characters, with no control or bidi-override character."""
-    line = UNSAFE.sub("", _BREAKS.sub(" ", text[: limit + _SLACK])).strip()
+    line = UNSAFE.sub("", _BREAKS.sub(" ", text[: limit + _LOOKAHEAD])).strip()
     return line if len(line) <= limit else (line[: limit - 1] + "…")[:limit]
 
 
@@ -26,10 +26,11 @@ def without_sequences(text: str) -> str:
 
 
 def escaped(text: str, limit: int = 80) -> str:
-    """Spell out each unsafe character, for a message that has to point at one."""
-    shown = UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text[:limit])
-    return f"{shown}…" if len(text) > limit else shown
+    """Replace each unsafe character with its escape, for a message that has to show it."""
+    visible = UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text[:limit])
+    return f"{visible}…" if len(text) > limit else visible
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """A number with its noun: "1 pane", "2,000 panes"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,4 +1,4 @@
-"""Calling back later."""
+"""Timers on the event loop."""
 
 import asyncio
 from collections.abc import Callable

@@ -1,13 +1,13 @@
 """Characters and the cells that they take. A cell holds one grapheme cluster.
 
-wcwidth is slow to import, so it is left alone until there is text that needs it.
+wcwidth is slow to import, so it is imported only for text that needs it.
 """
 
 from collections.abc import Iterable
 
 from vaulterm.base.patterns import regex
 
-# Each of these is a cluster of its own, one cell wide: Latin, punctuation, arrows, lines, shapes.
+# Characters that are one cluster of one cell each: Latin, punctuation, arrows, lines, shapes.
 _NARROW = regex(
     r"[ -~\xa0-\xac\xae-\u02ff\u2010-\u2027\u2030-\u205e\u2190-\u2319\u2500-\u25fc\u2713-\u2718"
     r"\u276e\u276f\u2800-\u28ff]*"
@@ -28,7 +28,6 @@ def text_width(text: str) -> int:
 
 
 def iter_graphemes(text: str) -> Iterable[str]:
-    """The grapheme clusters of the text."""
     if _NARROW.fullmatch(text):
         return text
     import wcwidth
@@ -44,5 +43,6 @@ def index_at(text: str, column: int) -> int:
     for cluster in iter_graphemes(text):
         if column <= 0:
             break
-        index, column = index + len(cluster), column - text_width(cluster)
+        index += len(cluster)
+        column -= text_width(cluster)
     return index + max(column, 0)

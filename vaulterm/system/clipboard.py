@@ -1,6 +1,5 @@
 """This computer's clipboard and primary selection, through the desktop's own programs."""
 
-import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,22 +7,18 @@ from vaulterm.system import environment
 from vaulterm.system.desktop import launch_first
 from vaulterm.system.environment import is_mac
 from vaulterm.system.processes import programs
+from vaulterm.system.processes.spawn import find_program
 
 MAX_CLIPBOARD_BYTES = 64 * 1024 * 1024
-CLIPBOARD_SECONDS = 5.0
+READ_SECONDS = 5.0
 
-_IMAGES = {"image/png": "png", "image/jpeg": "jpg", "image/gif": "gif", "image/webp": "webp"}
-_NEEDED_VARIABLE = {  # without it, the program has no desktop to talk to
-    "powershell.exe": "WSL_DISTRO_NAME",
-    "wl-paste": "WAYLAND_DISPLAY",
-    "xclip": "DISPLAY",
-    "xsel": "DISPLAY",
+_IMAGE_SUFFIXES = {
+    "image/png": "png",
+    "image/jpeg": "jpg",
+    "image/gif": "gif",
+    "image/webp": "webp",
 }
-_PRIMARY_READERS = (
-    ["wl-paste", "--primary", "--no-newline", "--type", "text"],
-    ["xclip", "-selection", "primary", "-o"],
-    ["xsel", "--primary", "--output"],
-)
+_UTF8 = ["env", "LC_ALL=en_US.UTF-8"]
 _MAC_IMAGE = ["osascript", "-e", "the clipboard as «class PNGf»"]  # prints «data PNGf89504E…»
 _WINDOWS_IMAGE = (
     "Add-Type -AssemblyName System.Windows.Forms; $i = [Windows.Forms.Clipboard]::GetImage();"
@@ -46,11 +41,12 @@ class ClipboardContent(NamedTuple):
 
 
 async def copy_to_clipboard(text: str, *, primary: bool = False) -> bool:
-    commands, selection = [], "primary" if primary else "clipboard"
+    selection = "primary" if primary else "clipboard"
+    commands = []
     if is_mac() and not primary:
-        commands.append(["env", "LC_ALL=en_US.UTF-8", "pbcopy"])
+        commands.append([*_UTF8, "pbcopy"])
     if environment.variables().get("WAYLAND_DISPLAY"):
-        commands.append(["wl-copy", *["--primary"] * primary])
+        commands.append(["wl-copy", "--primary"] if primary else ["wl-copy"])
     if environment.variables().get("DISPLAY"):
         commands += [["xclip", "-selection", selection], ["xsel", f"--{selection}", "--input"]]
     return await launch_first(commands, text.encode(errors="replace"))
@@ -67,18 +63,17 @@ async def read_clipboard() -> ClipboardContent:
     if is_mac():
         if digits := (await _output_of(_MAC_IMAGE)).partition(b"PNGf")[2]:
             return ClipboardContent(bytes.fromhex(digits.decode().strip("»\n")), "png")
-        return ClipboardContent(await _output_of(["env", "LC_ALL=en_US.UTF-8", "pbpaste"]))
-    if _is_usable("powershell.exe"):
+        return ClipboardContent(await _output_of([*_UTF8, "pbpaste"]))
+    if _is_usable("powershell.exe", "WSL_DISTRO_NAME"):
         powershell = ["powershell.exe", "-NoProfile", "-STA", "-Command"]
         if image := await _output_of([*powershell, _WINDOWS_IMAGE]):
             return ClipboardContent(image, "png")
         return ClipboardContent(await _output_of([*powershell, _WINDOWS_TEXT]))
-    if _is_usable("wl-paste"):
+    if _is_usable("wl-paste", "WAYLAND_DISPLAY"):
         return await _read_best_type(["wl-paste", "--no-newline"], ["--list-types"], "--type")
     if _is_usable("xclip"):
-        return await _read_best_type(
-            ["xclip", "-selection", "clipboard", "-o"], ["-t", "TARGETS"], "-t"
-        )
+        xclip = ["xclip", "-selection", "clipboard", "-o"]
+        return await _read_best_type(xclip, ["-t", "TARGETS"], "-t")
     if _is_usable("xsel"):
         return ClipboardContent(await _output_of(["xsel", "--clipboard", "--output"]))
     if package := clipboard_package():
@@ -88,9 +83,12 @@ async def read_clipboard() -> ClipboardContent:
 
 async def read_primary() -> bytes | None:
     """The text that was last selected in any program. None if it cannot be read here."""
-    for command in _PRIMARY_READERS:
-        if _is_usable(command[0]):
-            return await _output_of(command)
+    if _is_usable("wl-paste", "WAYLAND_DISPLAY"):
+        return await _output_of(["wl-paste", "--primary", "--no-newline", "--type", "text"])
+    if _is_usable("xclip"):
+        return await _output_of(["xclip", "-selection", "primary", "-o"])
+    if _is_usable("xsel"):
+        return await _output_of(["xsel", "--primary", "--output"])
     return None
 
 
@@ -100,7 +98,7 @@ async def _read_best_type(
     offered = (await _output_of([*reader, *list_types])).decode(errors="replace").split()
     # A spreadsheet offers a picture of its cells too; a browser offers an image's address.
     is_text = "text/plain" in "".join(offered) and any("rtf" in each for each in offered)
-    for kind, suffix in _IMAGES.items():
+    for kind, suffix in _IMAGE_SUFFIXES.items():
         if kind in offered and not is_text:
             return ClipboardContent(await _output_of([*reader, type_option, kind]), suffix)
     if offered and all(each.startswith("image/") for each in offered if each != "TARGETS"):
@@ -108,20 +106,16 @@ async def _read_best_type(
     return ClipboardContent(await _output_of(reader))
 
 
-def _is_usable(program: str) -> bool:
+def _is_usable(program: str, desktop_variable: str = "DISPLAY") -> bool:
     variables = environment.variables()
-    has_desktop = bool(variables.get(_NEEDED_VARIABLE[program]))
-    return has_desktop and shutil.which(program, path=variables.get("PATH")) is not None
+    return bool(variables.get(desktop_variable) and find_program(program, variables))
 
 
 async def _output_of(command: Sequence[str]) -> bytes:
     """What a clipboard program prints. It fails when the clipboard is empty, which gives b""."""
     try:
         result = await programs.run(
-            command,
-            environment.variables(),
-            seconds=CLIPBOARD_SECONDS,
-            max_bytes=MAX_CLIPBOARD_BYTES,
+            command, environment.variables(), seconds=READ_SECONDS, max_bytes=MAX_CLIPBOARD_BYTES
         )
     except TimeoutError:
         raise ClipboardError("The program that owns the clipboard did not answer.") from None

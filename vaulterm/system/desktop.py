@@ -32,7 +32,7 @@ async def reveal_folder(path: Path | str) -> bool:
 
 async def launch_first(commands: Iterable[list[str]], stdin: bytes = b"") -> bool:
     """Try each command until one works. False if none does."""
-    # Without BROWSER, because xdg-open would go back to the one that was just passed over.
+    # Without BROWSER, because xdg-open would retry the browser that was just skipped.
     environ = {name: value for name, value in environment.variables().items() if name != "BROWSER"}
     for command in commands:
         if await programs.launch(command, environ, stdin):
@@ -70,14 +70,14 @@ def _browser_commands(url: str) -> Iterator[list[str]]:
         except ValueError:
             continue
         if words and not _is_text_browser(words[0]):
-            filled = [_with_address(word, url) for word in words]
+            filled = [_insert_url(word, url) for word in words]
             yield filled if filled != words else [*words, url]
     yield from ([*opener, url] for opener in _opener_commands())
     if _has_display():
         yield from ([name, url] for name in _GRAPHICAL_BROWSERS if not _is_text_browser(name))
 
 
-def _with_address(word: str, url: str) -> str:
+def _insert_url(word: str, url: str) -> str:
     if " " not in word:
         return word.replace("%s", url)
     # A script, as for `sh -c`: however it quotes the address, that must not become code.

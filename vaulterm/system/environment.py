@@ -71,7 +71,7 @@ def use_environment(caller: Callable[[], Environment]) -> Iterator[None]:
 
 
 def local_account() -> tuple[str, str]:
-    """The user name and home folder that ssh goes by, whatever $HOME says."""
+    """The user name and home folder that ssh uses, whatever $HOME says."""
     try:
         account = pwd.getpwuid(os.getuid())
     except KeyError:

@@ -1,13 +1,12 @@
-"""The limit on open files: raised for Vaulterm, and put back for the shells that it starts."""
+"""The limit on open files: raised for Vaulterm, and restored for the shells that it starts."""
 
 import contextlib
 import os
 import resource
 
-# In order of preference. macOS refuses more than the second, whatever its hard limit says.
+# In order of preference. macOS refuses more than 10240, whatever its hard limit says.
 WANTED_OPEN_FILES = (65536, 10240)
-# What tunnels leave for panes, logins and saving.
-RESERVED_FILES = 48
+RESERVED_FILES = 48  # which tunnels leave for panes, logins and saving
 
 _inherited = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
@@ -40,5 +39,5 @@ def raise_open_file_limit() -> None:
 
 
 def inherited_open_file_limit() -> int | None:
-    """The limit for a user's program. None if it is ours too."""
+    """The limit that this process started with, for a user's program. None if unchanged."""
     return None if _inherited == resource.getrlimit(resource.RLIMIT_NOFILE)[0] else _inherited

@@ -26,7 +26,7 @@ def take_lock(path: str | os.PathLike[str]) -> int | None:
 
 
 def is_being_written(path: str | os.PathLike[str]) -> bool:
-    """Whether a program has the file open for writing. Only Linux tells, by refusing a lease."""
+    """Whether a program has the file open for writing. Only Linux shows it, by refusing a lease."""
     if sys.platform == "linux":
         try:
             with open(path, "rb") as file:

@@ -1,4 +1,4 @@
-"""Keeping what warnings and C libraries print, in a hub that has no terminal to print on."""
+"""Logging what warnings and C libraries print, since the hub has no terminal."""
 
 import asyncio
 import logging
@@ -15,10 +15,7 @@ log = logging.getLogger(__name__)
 
 
 class DivertedStderr:
-    """Until it is closed, what is written to descriptor 2 goes to the log.
-
-    It passes through a nameless file: a pipe would block the loop when full.
-    """
+    """Logs what is written to descriptor 2, through a file: a full pipe would block the loop."""
 
     def __init__(self) -> None:
         self._original = os.dup(2)
@@ -44,10 +41,10 @@ class DivertedStderr:
     def _collect(self) -> None:
         with suppress(OSError):
             if size := os.fstat(self._sink).st_size:
-                said = os.pread(self._sink, KEPT_BYTES, max(size - KEPT_BYTES, 0))
+                output = os.pread(self._sink, KEPT_BYTES, max(size - KEPT_BYTES, 0))
                 os.ftruncate(self._sink, 0)
                 os.lseek(self._sink, 0, os.SEEK_SET)
-                log.warning("Written to stderr: %s", said.decode(errors="replace").rstrip())
+                log.warning("Written to stderr: %s", output.decode(errors="replace").rstrip())
 
 
 def _open_sink() -> IO[bytes]:

@@ -17,7 +17,7 @@ def listen_on_port(address: str, port: int) -> socket.socket:
     """Listen, unless another program does on that port, even where the system would allow both.
 
     With SO_REUSEADDR, macOS lets 127.0.0.1 be bound beside another program's wildcard address,
-    and hands us that program's connections. Without it, a port stays busy for a minute after its
+    and gives us that program's connections. Without it, a port stays busy for a minute after its
     last connection. So when a strict bind fails, each overlapping address is tried as well.
     """
     if ALLOWS_OVERLAP and _in_use(address, port, reuse=False):
@@ -69,7 +69,7 @@ def port_owner(port: int) -> str | None:
     import psutil
 
     with contextlib.suppress(psutil.Error):  # macOS shows the whole table only to root
-        for each in psutil.net_connections("tcp"):
-            if each.status == psutil.CONN_LISTEN and each.laddr[1:] == (port,) and each.pid:
-                return f"{psutil.Process(each.pid).name()} (pid {each.pid})"
+        for entry in psutil.net_connections("tcp"):
+            if entry.status == psutil.CONN_LISTEN and entry.laddr[1:] == (port,) and entry.pid:
+                return f"{psutil.Process(entry.pid).name()} (pid {entry.pid})"
     return None

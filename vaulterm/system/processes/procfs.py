@@ -11,14 +11,14 @@ def name_and_foreground(pid: int) -> tuple[str, int] | None:
     return (name, int(fields.split(" ", 6)[5])) if fields else None
 
 
-def children(pid: int, most: int) -> list[tuple[int, str]]:
+def children(pid: int, limit: int) -> list[tuple[int, str]]:
     """The id and name of each child."""
     try:
         threads = os.listdir(f"/proc/{pid}/task")
     except OSError:
         return []
-    kids = " ".join(_read_text(f"/proc/{pid}/task/{thread}/children") for thread in threads).split()
-    return [(int(kid), _read_text(f"/proc/{kid}/comm")[:-1]) for kid in kids[:most]]
+    ids = " ".join(_read_text(f"/proc/{pid}/task/{thread}/children") for thread in threads).split()
+    return [(int(child), _read_text(f"/proc/{child}/comm")[:-1]) for child in ids[:limit]]
 
 
 def folder(pid: int) -> str | None:
@@ -38,7 +38,7 @@ def run_time(pid: int) -> str:
 
 
 def socket_count() -> str:
-    """Changes when a TCP socket opens or closes."""
+    """A value that changes when a TCP socket opens or closes."""
     tcp = _read_text("/proc/net/sockstat").partition("TCP:")[2].split()
     return " ".join(tcp[1:2] + tcp[7:8])
 

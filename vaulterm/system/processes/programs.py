@@ -38,7 +38,7 @@ class ChildProcess:
         return self._status.done()
 
     def kill(self) -> None:
-        # A shell that became root through `exec sudo` is not ours to end.
+        # A shell that became root through `exec sudo` cannot be killed by us.
         with contextlib.suppress(PermissionError, ProcessLookupError):
             if not self._status.done():
                 os.kill(self.pid, signal.SIGKILL)
@@ -57,7 +57,7 @@ def start_piped(
     outputs: int,
     folder: str | None = None,
 ) -> tuple[ChildProcess, list[FileIO]]:
-    """Start a program. Our pipes are to its input, then from none, one or both of its outputs."""
+    """Start a program. Also returns pipes: to its stdin, then from its first `outputs` outputs."""
     with contextlib.ExitStack() as theirs, contextlib.ExitStack() as on_failure:
         ours: list[FileIO] = []
         ends: list[int | None] = [None] * 3
@@ -99,7 +99,7 @@ async def run(
     It is killed with its children on a timeout or a cancellation, and once it has printed more
     than `max_bytes`. In that last case the output is one byte longer than the limit.
     """
-    child, (sink, *outputs) = start_piped(command, environ, outputs=2 * capture, folder=cwd)
+    child, (sink, *outputs) = start_piped(command, environ, outputs=2 if capture else 0, folder=cwd)
 
     def kill() -> None:
         with contextlib.suppress(OSError):
@@ -107,17 +107,17 @@ async def run(
 
     async def read(stream: asyncio.StreamReader) -> bytes:
         try:
-            too_much = await stream.readexactly(max_bytes + 1)
-        except asyncio.IncompleteReadError as whole:
-            return whole.partial
+            over_limit = await stream.readexactly(max_bytes + 1)
+        except asyncio.IncompleteReadError as end:
+            return end.partial
         kill()
-        return too_much
+        return over_limit
 
     try:
         async with asyncio.timeout(seconds), contextlib.AsyncExitStack() as pipes:
             for pipe in outputs:
                 pipes.enter_context(pipe)
-            await _write_and_close(sink, stdin)
+            await _send_input(sink, stdin)
             streams = [await pipes.enter_async_context(pipe_reader(pipe)) for pipe in outputs]
             printed = await asyncio.gather(*map(read, streams))
             return FinishedProcess(await child.wait(), *printed)
@@ -133,12 +133,12 @@ async def launch(command: Sequence[str], environ: Mapping[str, str], stdin: byte
         child, (sink,) = start_piped(command, environ, outputs=0)
     except (OSError, ValueError):
         return False
-    await _write_and_close(sink, stdin)
+    await _send_input(sink, stdin)
     return not await child.ends_within(LAUNCH_GRACE) or await child.wait() == 0
 
 
-async def _write_and_close(pipe: FileIO, data: bytes) -> None:
-    """The pipe closes once the program has read it all, or has ended."""
+async def _send_input(pipe: FileIO, data: bytes) -> None:
+    """Write to a pipe, and close it once the program has read everything or has ended."""
     transport, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, pipe)
     transport.write(data)
     transport.close()

@@ -21,7 +21,7 @@ def start_session(
 ) -> tuple[ChildProcess, list[FileIO]]:
     """Start a program on a terminal of that size, or else on pipes.
 
-    Also gives non-blocking files for its input, its output and, on pipes, its errors.
+    Also returns non-blocking files for its input, its output and, on pipes, its errors.
     """
     if size is None:
         child, files = start_piped(argv, variables, outputs=2, folder=folder)
@@ -52,15 +52,15 @@ def signal_session(leader: int, name: str) -> None:
 def end_descendants(home: Path) -> None:
     """Kill this process's descendants, and any detached process that has this home folder."""
     for _ in range(KILL_ROUNDS):
-        family = set(psutil.Process().children(recursive=True))
-        living = [
+        descendants = set(psutil.Process().children(recursive=True))
+        alive = [
             process
             for process in psutil.process_iter(["environ", "status"])
             if process.info["status"] != psutil.STATUS_ZOMBIE
-            and (process in family or (process.info["environ"] or {}).get("HOME") == str(home))
+            and (process in descendants or (process.info["environ"] or {}).get("HOME") == str(home))
         ]
-        if not living:
+        if not alive:
             return
-        for process in living:
+        for process in alive:
             with contextlib.suppress(psutil.Error):
                 process.kill()

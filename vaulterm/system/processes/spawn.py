@@ -33,7 +33,8 @@ def spawn(
     It has `descriptors` as its 0, 1, 2 and so on, with /dev/null for None, and no others.
     `terminal` is the path of its controlling terminal, and `open_files` its soft limit.
     """
-    words, steps = list(map(os.fsdecode, argv)), []
+    words = list(map(os.fsdecode, argv))
+    steps = []
     if folder is not None:
         _require_folder(folder)
         steps.append(f"cd -P {shlex.quote(os.path.abspath(folder))} || exit 126")
@@ -42,7 +43,7 @@ def spawn(
         steps.append(f": <{shlex.quote(terminal)}")
     if open_files is not None:
         steps.append(f"ulimit -S -n {open_files} 2>/dev/null")
-    # Looked for here, since `sh` could only print that it is missing.
+    # The program is looked up here, since `sh` could only print that it is missing.
     if not (path := find_program(words[0], variables, folder or "")):
         exists = "/" in words[0] and os.path.exists(os.path.join(folder or "", words[0]))
         number = errno.EACCES if exists else errno.ENOENT
@@ -87,15 +88,15 @@ def _require_folder(folder: str) -> None:
 def _wrap_in_sh(
     steps: list[str], words: list[str], path: str, variables: Mapping[str, str]
 ) -> list[str]:
-    restoring = [
+    restore = [
         f"export {name}={shlex.quote(variables[name])}" if name in variables else f"unset {name}"
         for name in _SET_BY_SH
     ]
     # dash drops variables whose names it could not use, such as bash's exported functions.
-    usual = all(name.isascii() and name.isidentifier() for name in variables)
-    shell = ["/bin/sh"] if usual or not os.path.exists("/bin/bash") else ["/bin/bash", "-p"]
+    all_usable = all(name.isascii() and name.isidentifier() for name in variables)
+    shell = ["/bin/bash", "-p"] if not all_usable and os.path.exists("/bin/bash") else ["/bin/sh"]
     program = words[0] if "PATH" in variables else os.path.abspath(path)
-    return [*shell, "-c", "\n".join([*steps, *restoring, 'exec "$@"']), "sh", program, *words[1:]]
+    return [*shell, "-c", "\n".join([*steps, *restore, 'exec "$@"']), "sh", program, *words[1:]]
 
 
 def _file_actions(

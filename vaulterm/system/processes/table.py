@@ -1,6 +1,6 @@
-"""Processes through psutil, which knows whole arguments and folders where ps and lsof garble them.
+"""Processes through psutil, since ps and lsof garble arguments and folders.
 
-Every call may be slow, so make it in a thread. What may not be read is left out.
+Every call may be slow, so make it in a thread. Processes that may not be read are left out.
 """
 
 import contextlib
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 def all_processes() -> list[tuple[int, int, str]]:
-    """The id, the parent and the name of each."""
+    """The id, the parent and the name of each process."""
     found = _per_pid(psutil.pids(), lambda process: (process.ppid(), process.name()))
     return [(pid, parent, name) for pid, (parent, name) in found.items()]
 
@@ -31,8 +31,8 @@ def listening(pids: Iterable[int] | None = None) -> list[tuple[int, str, int]]:
     sockets = _per_pid(psutil.pids() if pids is None else pids, lambda p: p.net_connections("tcp"))
     return [
         (pid, each.laddr[0], each.laddr[1])
-        for pid, own in sockets.items()
-        for each in own
+        for pid, connections in sockets.items()
+        for each in connections
         if each.status == psutil.CONN_LISTEN
     ]
 

@@ -35,11 +35,13 @@ class Tty:
         if not os.isatty(descriptor):
             raise OSError("Vaulterm needs a terminal, but its input is not one.")
         self._loop = asyncio.get_running_loop()
-        self._on_data, self._on_drained, self._on_lost = on_data, on_drained, on_lost
+        self._on_data = on_data
+        self._on_drained = on_drained
+        self._on_lost = on_lost
         self._backlog = bytearray()
         self._usable = True
         self._saved_mode = termios.tcgetattr(descriptor)
-        self._shared, self._was_blocking = descriptor, os.get_blocking(descriptor)
+        self._shared_fd, self._was_blocking = descriptor, os.get_blocking(descriptor)
         self._fd = _reopen(descriptor)
         tty.setraw(self._fd, termios.TCSANOW)
         self._raw_mode = _comparable_modes(self._fd)
@@ -69,7 +71,7 @@ class Tty:
         return b""
 
     async def close(self, last_bytes: bytes) -> None:
-        """Send `last_bytes` if the terminal will take them, and leave it as it was found."""
+        """Send `last_bytes` if the terminal will take them, and restore its modes."""
         self._loop.remove_reader(self._fd)
         try:
             if not await self._send_and_drain(last_bytes):
@@ -95,10 +97,10 @@ class Tty:
         with suppress(termios.error):
             # After a killed launch, the shell may have set modes of its own already.
             if _comparable_modes(self._fd) == self._raw_mode:
-                termios.tcflush(self._fd, termios.TCIFLUSH)  # mouse reports must not reach it
+                termios.tcflush(self._fd, termios.TCIFLUSH)  # keeps mouse reports from the shell
                 termios.tcsetattr(self._fd, termios.TCSANOW, self._saved_mode)
         with suppress(OSError):
-            os.set_blocking(self._shared, self._was_blocking)
+            os.set_blocking(self._shared_fd, self._was_blocking)
 
     def _send(self, data: bytes | bytearray) -> int:
         """Write what the terminal takes now. Returns the count of bytes that need no retry."""
@@ -159,7 +161,7 @@ def has_line_editor(path: str) -> bool:
 
 
 def cell_pixels(descriptor: int) -> tuple[int, int] | None:
-    """The width and height of a cell, if the terminal has told its device."""
+    """The width and height of a cell, if the terminal has set them on its device."""
     with suppress(OSError, ZeroDivisionError):
         size = fcntl.ioctl(descriptor, termios.TIOCGWINSZ, bytes(8))
         rows, columns, width, height = struct.unpack("4H", size)
@@ -182,7 +184,7 @@ def _reopen(descriptor: int) -> int:
 async def ask_line(prompt: str, *, echo: bool) -> str | None:
     """Ask for a line on the controlling terminal, as getpass does, without blocking the loop.
 
-    Gives None at Ctrl-D. Raises OSError if there is no terminal.
+    Returns None at Ctrl-D. Raises OSError if there is no terminal.
     """
     with open("/dev/tty", "r+b", buffering=0) as device:  # noqa: ASYNC230 (no wait)
         before, modes = termios.tcgetattr(device), termios.tcgetattr(device)

@@ -6,7 +6,7 @@ import termios
 
 
 def _real_device(descriptor: int) -> int:
-    """On macOS a descriptor of /dev/tty leads to its user's own terminal, and the hub has none."""
+    """Resolve /dev/tty, which on macOS means the caller's own terminal. The hub has none."""
     with contextlib.suppress(OSError):
         if os.fstat(descriptor).st_rdev == os.stat("/dev/tty").st_rdev:
             from vaulterm.system.processes.table import nearest_tty  # psutil is slow to import

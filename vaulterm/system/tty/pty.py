@@ -11,7 +11,7 @@ from vaulterm.system.limits import inherited_open_file_limit
 from vaulterm.system.processes.programs import ChildProcess
 from vaulterm.system.processes.spawn import spawn
 
-READ_BYTES = 64 << 10  # in one turn of the event loop, so that a flood starves nobody
+READ_BYTES = 64 << 10  # in one turn of the event loop, so that a flood cannot starve other panes
 WRITE_BYTES = 64 << 10
 LAST_READS = 4  # after the exit; a program left in the background could print for ever
 HANGUP_SECONDS = 1.0
@@ -67,9 +67,9 @@ class Pty:
         return len(self._queue)
 
     def write(self, data: bytes) -> None:
-        waiting = bool(self._queue)
+        was_queued = bool(self._queue)
         self._queue += data
-        if not waiting and not self._flush():
+        if not was_queued and not self._flush():
             self._loop.add_writer(self._master, self._on_writable)
 
     def resize(self, columns: int, rows: int, *pixels: int) -> None:
