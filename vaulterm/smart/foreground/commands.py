@@ -44,9 +44,14 @@ class ShellCommand(Struct):
     line: str | None = None  # as the shell reported it
     shell: Program | None = None  # the shell that reported it
     typed: str | None = None  # `line`, if it was the first report after an Enter at a prompt
+    entered_at: float | None = None  # the time of its Enter, if no shell reported it
     echo: LineEchoed | None = None  # the row on which it was entered
     _names: dict[int, str] = field(default_factory=dict)  # of its programs, by pid
     _first: Process | None = None
+
+    def is_new_job(self, processes: Sequence[Process]) -> bool:
+        """Whether these foreground processes are not yet known to belong to this command."""
+        return bool(processes) and processes[0].pid not in self._names
 
     def program_seen(self, program: Program | None, processes: Sequence[Process]) -> None:
         self.program = program

@@ -208,6 +208,7 @@ class ForegroundTracker:
         self, report: ProcessReport, entered_at: float, prompting: bool
     ) -> EndedCommand | None:
         """Take a report, and return any command that ended. `prompting`: a prompt is shown."""
+        previous_at = self.latest.report.asked_at if self.latest else -math.inf
         seen = self.latest = take_snapshot(self._namer, report, self.latest)
         self.problem, at = None, report.asked_at
         margin = 0.0 if self.command or seen.at_shell else PROMPT_HELPER_SECONDS
@@ -225,8 +226,16 @@ class ForegroundTracker:
             recent = 0 <= at - entered_at < START_LAG_SECONDS
             program = seen.program if event == "program_in_front" else None
             self.command = ShellCommand(entered_at if recent else at, program)
-            self.line_echoed(*self._echo)
+            # On a busy machine, the report may have been asked for before Enter, or long after.
+            if previous_at < entered_at + START_LAG_SECONDS:
+                self.command.entered_at = entered_at
+                self.line_echoed(*self._echo)
         if self.command and event == "program_in_front":
+            echo, echo_at = self._echo
+            typed_since = echo.typed and echo_at > self.command.started_at and not start_reported
+            if typed_since and self.command.is_new_job(report.foreground):
+                # No report saw the prompt between two lines.
+                self.command.echo, self.command.entered_at = echo, echo_at
             outer = self._namer.from_processes(report.foreground) if report.tmux else seen.program
             self.command.program_seen(outer, report.foreground)
         if self.phase != "prompt":
@@ -244,7 +253,7 @@ class ForegroundTracker:
             self.command = self.inner = None
 
     def line_echoed(self, echo: LineEchoed, entered_at: float) -> None:
-        if self.command and self.command.started_at == entered_at:
+        if self.command and self.command.entered_at == entered_at:
             self.command.echo = echo
         self._echo = echo, entered_at  # the probe may not have seen its command yet
 
