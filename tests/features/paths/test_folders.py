@@ -9,12 +9,19 @@ from vaulterm.features.paths.commands import open_first
 from vaulterm.features.paths.printed import newest_candidates
 from vaulterm.workspace.commands.context import PERSON, Context
 
+PROFILE = """\
+PS1='$ '
+alias to_b='cd ../b && echo plan.md:4'
+to_a() { clear; cd ../a; echo plan.md:6; }
+leave() { echo plan.md:7; sleep 0.6; cd ../b; }
+"""
+
 
 @pytest.mark.parametrize("engine", ["ghostty", "pyte"])
 async def test_a_path_opens_in_the_folder_where_it_was_printed(sshd, engine):
     config_file("settings.yaml").write_text(f"engine: {engine}\n")
     save_host(sshd, keep_session=False)
-    (sshd.home / ".bash_profile").write_text("PS1='$ '\n")
+    (sshd.home / ".bash_profile").write_text(PROFILE)
     for folder in "ab":
         (sshd.home / folder).mkdir()
         (sshd.home / folder / "plan.md").write_text("x\n" * 9)
@@ -29,11 +36,25 @@ async def test_a_path_opens_in_the_folder_where_it_was_printed(sshd, engine):
             ("echo plan.md:$((2)); cd ../a", "a", 2, "b"),
             ("", "a", 1, "b"),
             ("clear; echo plan.md:$((3))", "a", 3, "a"),
+            ("cd nowhere", "a", None, None),
+            ("echo plan.md:$((5))", "a", 5, "a"),
+            ("to_b", "b", 4, "b"),
+            ("", "b", 5, "a"),
+            ("to_a", "a", 6, "a"),
+            ("leave", "b", 7, "a"),
         ):
             pane.write(f"{typed}\r".encode())
             await until(lambda at=ends_in: pane.cwd == str(sshd.home / at))
+            if typed == "cd nowhere":
+                await until(lambda: pane.status.settled)
             if line:
                 await until(lambda n=line: f"plan.md:{n}" in text_of(pane))
                 wanted = [c for c in newest_candidates(pane.emulator) if c.location.line == line]
                 await open_first(context, pane, wanted)
                 assert opened.pop() == (f"{sshd.home}/{printed_in}/plan.md", line), typed
+        pane.write(b"echo plan.md:$((8))\r")
+        await until(lambda: "plan.md:8" in text_of(pane) and pane.status.settled)
+        wanted = [c for c in newest_candidates(pane.emulator) if c.location.line == 8]
+        pane.write(b"cd ../a\r")  # and the click comes before that is noticed
+        await open_first(context, pane, wanted)
+        assert opened == [(f"{sshd.home}/b/plan.md", 8)]

@@ -93,7 +93,8 @@ async def _find_existing(
     if pane.closed or not candidates:
         return []
     pane.display.compact_later()
-    earlier = ctx.app[PathsFeature].earlier_folders(pane)  # now, since the rows may move
+    history = ctx.app[PathsFeature].histories.get(pane)
+    earlier = history.earlier_folders() if history else []  # now, since the rows may move
 
     async def search(where: ProgramLocation) -> list[FoundPath]:
         usable = [each for each in candidates if where.can_resolve(each.location.path)]

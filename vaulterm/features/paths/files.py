@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from vaulterm.base.text import clean, escaped
+from vaulterm.features.paths.feature import EarlierFolder
 from vaulterm.features.paths.printed import Candidate, FileLocation
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.scripts import script_argv, to_bytes
@@ -35,7 +36,7 @@ async def find_all(
     machine: Machine,
     candidates: Sequence[Candidate],
     folder: str | None,
-    earlier_folders: Sequence[tuple[int, str]],
+    earlier_folders: Sequence[EarlierFolder],
     *,
     only_first: bool,
 ) -> list[FoundPath]:
@@ -47,9 +48,14 @@ async def find_all(
             return []
         if path.startswith(("/", "~/")):
             return [path]
-        earlier = (folder for last, folder in earlier_folders if 0 <= candidate.row <= last)
-        bases = (candidate.folder, next(earlier, None))
-        return [f"{base}/{path}" for base in bases if base and "\n" not in base] + [path]
+        earlier = [each for each in earlier_folders if 0 <= candidate.row <= each.last_line]
+        doubtful = [
+            each.folder
+            for each in earlier_folders
+            if 0 < candidate.row - each.last_line <= each.doubtful_lines
+        ]
+        likely = [candidate.folder, earlier[0].folder if earlier else ""]
+        return [*_inside(likely, path), path, *_inside(doubtful, path)]
 
     tried = [paths_to_try(each) for each in candidates]
     paths = list(dict.fromkeys(path for each in tried for path in each))
@@ -71,6 +77,10 @@ async def find_all(
             kind, full = answer
             found.append(FoundPath(candidate, candidate.location._replace(path=full), kind))
     return found
+
+
+def _inside(folders: list[str], path: str) -> list[str]:
+    return [f"{folder}/{path}" for folder in folders if folder and "\n" not in folder]
 
 
 async def read_file(machine: Machine, path: str, limit: int, *, whole: bool = False) -> bytes:
