@@ -278,6 +278,40 @@ async def test_a_save_keeps_an_agent_and_a_line_that_has_not_started(home, monke
     assert [tab.run for tab in read().tabs] == ["claude", None, "sleep 600"]
 
 
+async def test_a_project_saves_the_folder_in_front_in_the_users_tmux(sshd):
+    (sshd.home / "app/api").mkdir(parents=True)
+    save_host(sshd, keep_session=False)
+    tmux, api = f"tmux -S {sshd.home}/socket new", f"{sshd.home}/app/api"
+    async with headless() as registry:
+        panes = [await at_prompt(registry, "web") for _ in range(2)]
+        for pane, line in zip(panes, (tmux, f"cd app && {tmux}"), strict=True):
+            pane.write(f"{line}\r".encode())
+            await until(lambda: pane.report and pane.report.tmux)  # noqa: B023
+            pane.write(b"cd ~/app/api\r")
+        try:
+            await until(lambda: all(pane.cwd == api for pane in panes))
+            await registry.run("project.save", ["shop", "all"])
+            await registry.run("project.save", ["bare"])
+        finally:
+            panes[0].write(b"tmux kill-server\r")
+            await until(lambda: not panes[0].report.tmux)
+    # The second line works only from where it was entered.
+    assert [tab.folder for tab in read().tabs] == [api, str(sshd.home)]
+    assert [(tab.folder, tab.run) for tab in read("bare").tabs] == [(api, None)] * 2
+
+
+async def test_a_save_waits_for_a_line_that_the_probe_has_not_seen_yet(sshd):
+    save_host(sshd, keep_session=False)
+    async with headless() as registry:
+        pane = await at_prompt(registry, "web")
+        probed = pane.session._probed
+        on_report, probed.on_report = probed.on_report, lambda _: None
+        asyncio.get_running_loop().call_later(0.7, setattr, probed, "on_report", on_report)
+        pane.write(b"sleep 600 | cat\r")
+        await registry.run("project.save", ["shop"])
+    assert read().tabs[0].run == "sleep 600 | cat"
+
+
 async def test_a_lone_word_is_saved_only_if_it_is_a_program(home):
     (home / "serve").write_text("#!/bin/sh\nsleep 600\n")
     (home / "serve").chmod(0o755)

@@ -1,9 +1,11 @@
 """Opening and saving projects."""
 
 import asyncio
+import contextlib
 import shlex
 from collections.abc import Iterator
 from copy import deepcopy
+from itertools import pairwise
 from typing import Annotated, Literal
 
 from msgspec.structs import replace
@@ -13,8 +15,9 @@ from vaulterm.config import projects
 from vaulterm.config.projects import ProjectNode
 from vaulterm.features.projects.feature import ProjectsFeature
 from vaulterm.features.reruns.feature import RerunsFeature
-from vaulterm.features.reruns.lines import EnteredLine
+from vaulterm.features.reruns.lines import EnteredLine, changes_folder
 from vaulterm.smart.programs.harmless_lines import is_harmless
+from vaulterm.transport.probe.multiplexers import is_multiplexer
 from vaulterm.workspace.commands.arguments import Ask
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.popups import line_from_argv
@@ -26,6 +29,8 @@ from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.program_location import current_folder
 
 command = Section("Projects")
+SETTLE_SECONDS = 3.0
+_PATH_OPTIONS = ("-c", "-f")  # of tmux and screen
 NONE_YET = "There are no projects yet. Save Project makes one of what is open."
 FROM_PROCESS_LIST = "Variables or redirections may be missing: the process list gave this line."
 MAY_HOLD_SECRET = "The file is plain text, so answer No if this holds a password or token."
@@ -62,8 +67,9 @@ async def save_project(
     path = projects.project_file(ctx.stores.paths, name)
     if name in _saved(ctx) and not await ctx.confirm("Replace the project?", f"{path} exists."):
         return None
-    asked = list(ctx.workspace.panes())
-    folders = dict(zip(asked, await asyncio.gather(*map(current_folder, asked)), strict=True))
+    open_before = list(ctx.workspace.panes())
+    found = await asyncio.gather(*map(_settled_folder, open_before))
+    folders = dict(zip(open_before, found, strict=True))
     panes = [pane for tab in ctx.workspace.tabs for pane in tab.tiled]
     if not 0 < len(panes) <= projects.MAX_PANES:
         raise CommandError(f"A project has 1 to {projects.MAX_PANES} panes; {len(panes)} are open.")
@@ -73,11 +79,12 @@ async def save_project(
     trees = [
         (deepcopy(tab.root), None if tab.follows_branch else tab.name) for tab in ctx.workspace.tabs
     ]
-    unknown = (pane for pane in panes if pane.busy and pane not in running)
+    at_work = (pane for pane in panes if pane.busy or pane.status.state == "running")
+    unknown = (pane for pane in at_work if pane not in running)
     remarks = [f"The command of pane {pane.id} was left out: it is not known." for pane in unknown]
     for pane, ran in running.items():
         if commands != "all" and not await _may_save(ctx, ran):
-            parts[pane.id] = replace(parts[pane.id], run=None)
+            parts[pane.id] = _describe_pane(pane, folders.get(pane), None)
             why = "" if ctx.interactive else ": it could hold a secret"
             remarks.append(f"The command of pane {pane.id} was left out{why}.")
         elif not (ran.whole or ctx.interactive):
@@ -88,6 +95,18 @@ async def save_project(
     earlier = [f"The earlier one is {backup.name}."] if backup else []
     ctx.workspace.tell(" ".join([f"Saved the project as {path}.", *earlier, *remarks]))
     return "\n".join([str(path), *remarks])
+
+
+async def _settled_folder(pane: Pane) -> str | None:
+    """The pane's folder, once the program of a line that was just entered has been seen."""
+
+    def is_seen() -> bool:
+        return not pane.connected or pane.status.settled or bool(pane.busy and pane.status.pid)
+
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(SETTLE_SECONDS):
+            await pane.wait_until(is_seen)
+    return await current_folder(pane)
 
 
 def _command_of(ctx: Context, pane: Pane) -> EnteredLine | None:
@@ -111,8 +130,19 @@ async def _may_save(ctx: Context, ran: EnteredLine) -> bool:
     return not doubts or await ctx.window.confirm("Save this command?", text)
 
 
+def _only_starts_tmux(pane: Pane, line: str) -> bool:
+    """Whether the line shows the user's tmux or screen, and would do so from any folder."""
+    processes = pane.report.foreground if pane.report and pane.report.tmux else ()
+    if not (processes and is_multiplexer(processes[0])) or changes_folder(line):
+        return False
+    paths = (b for a, b in pairwise(processes[0].argv) if "/" in b or a in _PATH_OPTIONS)
+    return all(path.startswith("/") for path in paths)
+
+
 def _describe_pane(pane: Pane, folder: str | None, ran: EnteredLine | None) -> ProjectNode:
-    folder = (ran and ran.folder) or folder or pane.cwd
+    if ran and ran.folder and not _only_starts_tmux(pane, ran.line):
+        folder = ran.folder
+    folder = folder or pane.cwd
     if folder and UNSAFE.search(folder):
         raise CommandError(f"The folder of pane {pane.id} has a control character in its name.")
     return ProjectNode(
