@@ -94,6 +94,13 @@ def two_tasks(app, main, work, model_has, look=lambda: None):
     assert [pane["id"] for pane in app.json("panes")] == ["p1"]
 
 
+def test_a_script_gets_the_pane_on_stdout_and_the_remarks_on_stderr(web, sshd):
+    write_files(new_repository(sshd.home / "app", {"a": ""}), {"a": "uncommitted"})
+    web.enter("cd app")
+    made = web.cli("do", "task.new", "fix", str(stand_in.install(sshd.home)))
+    assert made.stdout == "p2\n" and "without the uncommitted changes" in made.stderr
+
+
 def test_two_tasks_are_reviewed_and_one_is_merged_and_the_other_discarded(tmp_path):
     def work(pane, folder):
         size, lines = ("short", 5) if pane == "p2" else ("long", 120)

@@ -7,7 +7,7 @@ import time
 from argparse import Namespace
 from typing import Any
 
-from vaulterm.base.text import escaped
+from vaulterm.base.text import clean_lines, escaped
 from vaulterm.cli.output import print_json, print_records, print_table, print_text
 from vaulterm.client.control import ControlClient
 from vaulterm.client.instances import (
@@ -59,6 +59,8 @@ def do(arguments: Namespace) -> None:
             print_table((each["usage"], each["description"] or each["title"]) for each in commands)
         return
     answer = control.post("commands", arguments.command, args=arguments.args, pane=arguments.pane)
+    for remark in answer.get("remarks", ()):
+        print(f"vaulterm: {clean_lines(remark)}", file=sys.stderr)
     _print_value(answer["result"], as_json=arguments.json)
 
 

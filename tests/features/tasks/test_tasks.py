@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.app import config_file, save_host
 from tests.support.headless import at_prompt, text_of
 from tests.support.repositories import commit, git, new_repository, write_files
 from tests.support.waiting import until
@@ -109,6 +110,17 @@ async def test_a_script_may_use_a_new_tasks_pane_at_once(registry, link, main):
     assert "Discarded second." in await registry.run("task.discard", [second.id])
     with pytest.raises(CommandError, match="folder of lost is gone"):
         open_task(registry.window, None, Task("/lost", "lost", "main", state="missing"))
+
+
+async def test_no_worktree_is_made_for_a_tab_that_would_be_refused(registry, sshd, link, main):
+    shell = await at_prompt(registry, "web")
+    config_file("hosts.yaml").unlink()
+    save_host(sshd)  # it now leads past the proxy
+    registry.app.stores.reload_changed()
+    shell.set_host(await registry.app.stores.hosts.resolve("web"))
+    with pytest.raises(CommandError, match="has been edited"):
+        await new_task(registry, shell, "fix")
+    assert git(main, "branch") == "* main" and not Path(f"{main}.tasks").exists()
 
 
 async def test_work_done_after_the_question_stops_the_action_on_a_slow_link(registry, link, main):

@@ -197,4 +197,6 @@ async def run_command(
         if not targets:
             raise UsageError(f"{name} does not work on a pane or a tab.")
         named[targets[0]] = pane
-    return {"result": await registry.run(name, args or (), ctx.caller, **named)}
+    remarks: list[str] = []
+    result = await registry.run(name, args or (), ctx.caller._replace(remarks=remarks), **named)
+    return {"result": result, "remarks": remarks} if remarks else {"result": result}

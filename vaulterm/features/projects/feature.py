@@ -81,6 +81,8 @@ class ProjectsFeature(Feature):
     async def _open_tabs(self, window: Window, project: Project, hosts: _Hosts) -> None:
         workspace, name = self.app.workspace, project.name
         workspace.require_room(len(project.panes))
+        for host in hosts.values():
+            window.require_can_open(host)
         earlier = await self.app.layout.take(lambda pane: name in _memberships(pane.feature_data))
         if self._panes_of(name):  # another launch has restored the layout meanwhile
             return

@@ -54,6 +54,7 @@ async def start_task(
 ) -> str | None:
     """Ask for what is missing, then make the task. Returns its pane, or None if cancelled."""
     ask, feature = partial(ctx.window.ask_text, TITLE), ctx.app[TasksFeature]
+    ctx.window.require_can_open(host)
     if name is None and (name := await ask(NAME_LABEL)) is None:
         return None
     # The questions do not wait for git, so that no key falls between two of them into a pane.
@@ -82,6 +83,7 @@ async def start_task(
         if (setup_line := await ask(SETUP_LABEL)) is None:
             return None
         await change_setup_line(ctx, repository, setup_line)
+    ctx.window.require_can_open(host)  # again, since the questions took time
     prompt, activity = clean_lines(prompt or "").strip(), _user_activity(ctx.window)
     with showing_progress(ctx, f"Making {escaped(name)}"):
         task, remarks = await worktrees.create_task(git, name)
@@ -98,7 +100,7 @@ async def start_task(
     if argv is None:
         ctx.workspace.background.start(_paste_when_ready(ctx.app.windows.latest, pane, prompt))
     if remarks:
-        ctx.workspace.tell(f"{task.name}: {remarks}")
+        ctx.remark(f"{task.name}: {remarks}")
     return pane.id
 
 

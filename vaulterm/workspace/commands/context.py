@@ -25,6 +25,7 @@ class Caller(NamedTuple):
 
     kind: Literal["person", "script", "mcp"]
     folder: str | None = None  # a client's working folder; a person's is that of their window
+    remarks: list[str] | None = None  # collects those that go back to a script with its result
 
 
 PERSON = Caller("person")
@@ -59,6 +60,12 @@ class Context:
     async def confirm(self, title: str, text: str) -> bool:
         """Ask a person to confirm. For any other caller the answer is yes."""
         return not self.interactive or await self.window.confirm(title, text)
+
+    def remark(self, text: str) -> None:
+        """Tell the user something beside the result, and also a script that asked."""
+        self.workspace.tell(text)
+        if self.caller.remarks is not None:
+            self.caller.remarks.append(text)
 
     async def folder_of(self, pane: Pane) -> str | None:
         """`current_folder`, with the keys typed meanwhile kept for what the command opens.

@@ -185,19 +185,21 @@ class Window:
         self.add_tab(tab, after=after, show=show)
         return tab
 
-    def create_pane(self, host: Host | None, start: PaneStart, beside: Pane | None = None) -> Pane:
-        """Create a pane. Raises for a host that was edited while connected, except in a split."""
+    def require_can_open(self, host: Host | None) -> None:
+        """Raise if there is no room for a pane, or if its host was edited while connected."""
+        self.workspace.require_room(1)
         server = host and (host.via or host)
-        is_split_on_host = host and beside and beside.host and beside.host.name == host.name
-        if (
-            server
-            and not is_split_on_host
-            and (route := self.workspace.links.outdated_route(server))
-        ):
+        if server and (route := self.workspace.links.outdated_route(server)):
             raise CommandError(
                 f"{clean(server.label)} has been edited, but is still connected to {clean(route)}. "
                 "Close its panes and tunnels to log in anew, or split a pane to stay there."
             )
+
+    def create_pane(self, host: Host | None, start: PaneStart, beside: Pane | None = None) -> Pane:
+        """Create a pane. A host's panes share one connection, which a split may always join."""
+        is_split_on_host = host and beside and beside.host and beside.host.name == host.name
+        if not is_split_on_host:
+            self.require_can_open(host)
         return self.workspace.create_pane(host, start, terminal_size(self.area))
 
     def add_tab(self, tab: Tab, *, after: Tab | None = None, show: bool = True) -> None:
