@@ -6,10 +6,11 @@ import pytest
 
 from tests.support.screens import open_ui
 from tests.support.waiting import until
-from vaulterm.transport.ssh.prompts import SecretQuestion
+from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretQuestion
 from vaulterm.ui import window as window_module
 from vaulterm.ui.input import keyboard
 from vaulterm.workspace.errors import CommandError
+from vaulterm.workspace.windows.window import PathField
 
 HOSTS = "hosts: {db: {address: db.invalid}}"
 
@@ -118,16 +119,99 @@ async def test_a_question_from_the_background_waits_longer_for_a_line_to_end(mon
         assert (pane.session.typed, await asking) == (b"cat my\r", False)
 
 
-@pytest.mark.parametrize("begun", ["", "hun"])
-async def test_the_rest_of_a_password_reaches_no_pane_when_its_server_stops_waiting(begun):
+def ask_password(window, host="db"):
+    return window.ask_secret(SecretQuestion(host, "Password:"))
+
+
+@pytest.mark.parametrize(
+    ("ask", "begun", "rest"),
+    [
+        (ask_password, "", "hunter2\r"),
+        (ask_password, "hun", "ter2\r"),
+        (lambda w: w.trust_host_key(HostKeyQuestion("db", "db", "ed25519", "x")), "", "yes\r"),
+        (lambda w: w.confirm("Allow it?", "", unprompted=True), "", "y"),
+        (lambda w: w.choose("Which?", ["reboot"]), "re", "boot\r"),
+        (lambda w: w.ask_paths("Send", "", [PathField("From", "", None)]), "", "./deploy\r"),
+    ],
+)
+async def test_the_answer_to_a_withdrawn_question_reaches_no_pane(ask, begun, rest):
     async with open_ui() as ui:
         await ui.add_tab()
-        asking = ui.window.start(ui.window.ask_secret(SecretQuestion("db", "Password:")))
-        await ui.wait_text("Log in to db")
+        asking = ui.window.start(ask(ui.window))
+        await until(lambda: ui.window.overlays.top)
         await ui.type(begun)
         asking.cancel()
-        if begun:
-            await ui.wait_text("no longer being asked")
-            await ui.type("ter2\r")
-        await until(lambda: not ui.window.overlays.top)
-        assert not typed(ui)
+        await ui.settle()
+        shown = ui.text()
+        await ui.type(rest)
+        assert not typed(ui) and not ui.window.overlays.top
+        assert "no longer being asked" in shown and asking.cancelled()
+        await ui.type("ls")
+        assert typed(ui) == {"p1": b"ls"}
+
+
+async def test_the_password_for_a_withdrawn_question_does_not_answer_the_next_one():
+    async with open_ui() as ui:
+        await ui.add_tab()
+        first, second = (ui.window.start(ask_password(ui.window, host)) for host in ("db", "web"))
+        await ui.wait_text("Log in to db")
+        first.cancel()
+        await ui.settle()
+        await ui.type("for db\r")
+        await ui.wait_text("Log in to web")
+        await ui.type("for web\r")
+        assert (await second).text == "for web"
+
+
+@pytest.mark.parametrize("line", ["page.hosts", "pane.close"])
+async def test_a_page_that_opens_by_itself_leaves_a_picker_open(line):
+    async with open_ui() as ui:
+        await ui.add_tab()
+        await ui.command("space")
+        await script(ui, line)
+        await ui.type("take the tour\r")
+        await ui.wait_text("1 of 4")
+
+
+@pytest.mark.parametrize("line", ["pane.focus p1", "page.settings"])
+async def test_the_rest_of_a_line_does_not_fall_out_of_a_page_that_closed(line, monkeypatch):
+    monkeypatch.setattr(keyboard, "TYPING_PAUSE_SECONDS", 60)
+    async with open_ui() as ui:
+        await ui.add_tab()
+        await ui.command("h")
+        await ui.type("re")
+        await script(ui, line)
+        await ui.type("boot\r")
+        assert not typed(ui) and ui.workspace.smart and "closed while you were" in ui.text()
+        await ui.command("1")
+        await ui.type("ls")
+        assert typed(ui) == {"p1": b"ls"}
+
+
+@pytest.mark.parametrize("leave", ["escape", "enter", "click", "command"])
+async def test_keys_go_on_to_the_pane_when_the_user_leaves_a_field(leave):
+    async with open_ui() as ui:
+        await ui.add_tab()
+        await ui.command("h")
+        await ui.type("local")
+        ways = {"click": lambda: ui.click_on("Local shell"), "command": lambda: ui.command("1")}
+        await ways.get(leave, lambda: ui.keys(leave))()
+        await until(lambda: not ui.window.overlays.top and ui.window.focused.connected)
+        await ui.type("ls")
+        assert typed(ui) == {ui.window.focused.id: b"ls"}
+
+
+async def test_keys_for_a_dialog_that_cannot_be_drawn_reach_no_pane(monkeypatch):
+    def fail():
+        raise CommandError("No such luck.")
+
+    monkeypatch.setattr(keyboard, "TYPING_PAUSE_SECONDS", 60)
+    async with open_ui() as ui:
+        await ui.add_tab()
+        ui.window.start(ask_password(ui.window))
+        await ui.wait_text("Log in to db")
+        ui.window.overlays.top.refresh = fail
+        await ui.resize(70, 20)
+        await ui.paste("hunter2")
+        await ui.type("\rls")
+        assert typed(ui) == {"p1": b"ls"}

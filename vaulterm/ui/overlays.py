@@ -64,8 +64,6 @@ class Overlays:
         return self.page is not None and self.page.hides_notices
 
     def open(self, view: "View") -> None:
-        if view.transient or view.place == "page":
-            self.close_transients()
         if view.place == "page":
             old, self.page = self.page, view
             if old:

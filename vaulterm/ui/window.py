@@ -29,7 +29,7 @@ from vaulterm.workspace.workspace import Notice
 
 if TYPE_CHECKING:
     from vaulterm.ui.dialogs.questions import QuestionDialog
-
+    from vaulterm.ui.widgets.view import View
 
 T = TypeVar("T")
 TYPING_PAUSE_SECONDS = 1.0
@@ -61,10 +61,13 @@ class TerminalWindow(Window):
         self.offering_tour = False
         self.typed_at = 0.0  # the last key into a live pane or a field
         self.mid_line = False  # the last of those keys was text
+        self.typed_view: View | None = None  # the top view, while a line is begun in its field
+        self.cut_line: tuple[str, float] | None = None  # what closed in mid-line, and when
         self.last_selected = ""  # stands in where the primary selection cannot be read
         self._advised_on_copying = False
         self._outer = outer
         self._question_lock = asyncio.Lock()
+        self._last_question_closed: asyncio.Event | None = None
         self._tell_about_keys(None)
         self._disconnects = [
             self.workspace.configured.connect(self._reload_keymap),
@@ -209,14 +212,23 @@ class TerminalWindow(Window):
     async def _ask_when_not_typing(self, question: "QuestionDialog[T]") -> T | None:
         """Ask after a pause in typing, so that keys meant for something else never answer."""
         async with self._question_lock:
+            if self._last_question_closed:  # a withdrawn question stays, and takes its late answer
+                await self._last_question_closed.wait()
             while (left := self.typing_until - monotonic()) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(min(left, TYPING_PAUSE_SECONDS))
             for pane in self.workspace.panes():
                 pane.forget_typed_ahead()  # it may be a password, typed before its prompt was up
+            if self.gone.is_set():
+                return None
+            self._last_question_closed = question.closed
             return await self._ask(question)
 
     def _overlays_changed(self) -> None:
         overlays = self.overlays
+        if self.typed_view and self.typed_view is not overlays.top:
+            if self.typed_view not in overlays.views:
+                self.cut_line = "page" if self.typed_view.place == "page" else "dialog", monotonic()
+            self.typed_view = None
         self.set_covered(overlays.page is not None)
         self.notices.set_behind_dialog(bool(overlays.dialogs) or overlays.page_hides_notices)
         self.redraw()

@@ -147,6 +147,8 @@ class WindowDriver:
         if not isinstance(event, Mouse) or event.action == "press":
             window.app.windows.typed_in(window)
         if isinstance(event, Mouse):
+            if event.action == "press":
+                self._keyboard.end_line()
             self._mouse.handle(event)
             return event.action == "press"
         self._keyboard.paste(event)

@@ -19,7 +19,9 @@ from vaulterm.workspace.windows.window import PathField
 
 T = TypeVar("T")
 STEPS = {"left": -1, "right": 1, "shift+tab": -1, "tab": 1}
-NO_LONGER_ASKED = "This is no longer being asked. What you type here is sent nowhere."
+NO_LONGER_ASKED = (
+    "This is no longer being asked. What you type here is sent nowhere. Esc closes it."
+)
 
 
 class QuestionDialog(View, Generic[T]):
@@ -28,19 +30,22 @@ class QuestionDialog(View, Generic[T]):
     def __init__(self, title: str) -> None:
         super().__init__()
         self.title = title
+        self.closed = asyncio.Event()
         self._answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
 
     async def ask(self, open_view: Callable[[View], None]) -> T | None:
-        """Open it and wait for the answer, which is None if it is closed without one."""
+        """Open the dialog and return its answer, which is None if it is closed without one.
+
+        If the caller is cancelled, the dialog stays until the user closes it. Otherwise an answer
+        typed without looking, such as a password, would go to the pane behind it.
+        """
         open_view(self)
         try:
             return await self._answer
-        finally:
-            self.withdraw()
-
-    def withdraw(self) -> None:
-        """Called once nobody waits for the answer."""
-        self.close()
+        except asyncio.CancelledError:
+            self.body = HSplit([gap(), paragraph(NO_LONGER_ASKED, "yellow"), self.body])
+            self.redraw()
+            raise
 
     def answer(self, value: T | None) -> None:
         if not self._answer.done():
@@ -49,6 +54,7 @@ class QuestionDialog(View, Generic[T]):
 
     def on_close(self) -> None:
         self.answer(None)
+        self.closed.set()
 
 
 class ButtonDialog(QuestionDialog[str]):
@@ -105,8 +111,7 @@ class TextDialog(QuestionDialog[SecretAnswer]):
         self._field = Field(initial, secret=secret, complete=complete)
         self._can_remember = can_remember
         self._remember = False
-        self._label = label
-        self.scroller = reader = ScrollingText(lambda width: wrap(self._label, width))
+        self.scroller = reader = ScrollingText(partial(wrap, label))
         buttons = [button("OK", self._submit, "on-blue"), button("Cancel", lambda: self.close())]
         last_row = button_row(buttons.copy, self._remember_checkbox)
         self.body = HSplit([gap(), reader, self._field, gap(), last_row])
@@ -118,14 +123,6 @@ class TextDialog(QuestionDialog[SecretAnswer]):
         elif self._field.can_complete:
             actions.append(Action("tab", "Complete", self._field.complete))
         return actions
-
-    def withdraw(self) -> None:
-        """Stay open while it holds text, or the rest of a password would be typed into a pane."""
-        if self._field.text:
-            self._label = NO_LONGER_ASKED
-            self.redraw()
-        else:
-            self.close()
 
     def on_close(self) -> None:
         super().on_close()

@@ -2,6 +2,7 @@
 
 import contextlib
 from time import monotonic
+from typing import TYPE_CHECKING
 
 from vaulterm.features.files.pasting import keys_held, may_be_drop, paste_or_drop
 from vaulterm.terminal.input.encode import encode_key
@@ -11,10 +12,15 @@ from vaulterm.ui.window import TYPING_PAUSE_SECONDS, TerminalWindow
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 
+if TYPE_CHECKING:
+    from vaulterm.ui.widgets.view import View
+
 REPEAT_SECONDS = 0.7
 WORD_SECONDS = 2.0
 SCROLL_KEYS = {"shift+page_up": -1, "shift+page_down": 1}
 DISMISSING_KEYS = ("escape", "enter", "q")
+SUBMITTING_KEYS = ("enter", "ctrl+s")
+LINE_CUT = "The {} closed while you were typing, so the rest of that line was not sent."
 
 
 class _RestOfWord:
@@ -71,85 +77,93 @@ class KeyRouter:
 
     def __init__(self, window: TerminalWindow) -> None:
         self._window = window
-        self._repeat_until = 0.0
+        self._repeat_until = 0.0  # zero unless the last command repeats without the prefix
         self._repeat_family = ""  # "resize" after resize.left
         self._rest_of_word: _RestOfWord | None = None
         self._keys_down: set[str] = set()  # pressed in a pane, which gets their release too
-        self._unfinished_line: tuple[str, int] | None = None  # its pane, and `window.moves`
+        self._typed_pane_id: str | None = None  # while a line is begun in that pane
+        self._moves_when_typed = 0  # `window.moves` at that line's last key
 
     def press(self, key: Key) -> bool:
-        """Route a key. True if it started a command, which should run before the next key."""
-        window, top = self._window, self._window.overlays.top
+        """Route a key. True if it may have started a command, which runs before the next key."""
         if key.event == "release" or key.is_modifier:
             self._send_release_or_modifier(key)
             return False
-        if self._rest_of_word and self._rest_of_word.absorbs(key):
-            return False
-        held, self._rest_of_word = self._rest_of_word.held if self._rest_of_word else [], None
-        for earlier in held:
-            self.press(earlier)
-        keymap, pane = window.keymap, window.focused
-        modes = pane.emulator.modes if pane else None
+        if word := self._rest_of_word:
+            if word.absorbs(key):
+                return False
+            self._rest_of_word = None
+            for held in word.held:
+                self.press(held)
+        window = self._window
+        top, pane = window.overlays.top, window.focused
+        is_prefix = window.keymap.is_prefix(key, pane.emulator.modes if pane else None)
         if window.prefix_pressed:
             self._set_prefix(False)
-            if keymap.is_prefix(key, modes):
-                key = key if key.chord == keymap.prefix else parse_key(keymap.prefix)
-            elif keymap.find_after_prefix(key) or not keymap.find_direct(key):
+            if is_prefix:  # pressed twice, the prefix is typed
+                prefix = window.keymap.prefix
+                key = key if key.chord == prefix else parse_key(prefix)
+            elif window.keymap.find_after_prefix(key) or not window.keymap.find_direct(key):
                 return self._run_after_prefix(key)
-        elif keymap.is_prefix(key, modes) and not (top and top.capture):
+            return self._type_key(key, top, pane)  # after the prefix, a direct key is typed too
+        if is_prefix and not (top and top.capture):
             self._set_prefix(True)
             return False
-        elif self._is_repeat(key):
+        if self._repeat_until and self._is_repeat(key):
             return self._run_after_prefix(key)
-        elif (direct := keymap.find_direct(key)) and not self._is_wanted_elsewhere(key):
-            self._repeat_until = 0.0
-            return self._run_binding(direct)
-        chord = key.chord
-        self._repeat_until = 0.0
-        if self._pane_closed_mid_line(pane):
-            self._unfinished_line = None if chord == "enter" else self._unfinished_line
-            return False
-        editing = bool(key.text) or chord == "backspace"
-        window.mid_line = editing
-        if top:
-            self._unfinished_line = None
-            if chord in top.word_endings:
-                self._rest_of_word = _RestOfWord(top.word_endings[chord])
-            window.overlays.application.press(self._key_for_view(key))
-            # Someone in the middle of a word must not answer a question that comes up.
-            window.typed_at = monotonic() if editing and window.overlays.top is top else 0.0
-            window.workspace.typed_at = monotonic()
-            return True
-        return pane is not None and self._press_in_pane(pane, key)
+        if (binding := window.keymap.find_direct(key)) and not self._is_wanted_elsewhere(key):
+            return self._run_binding(binding)
+        return self._type_key(key, top, pane)
 
     def paste(self, paste: Paste) -> None:
         if paste.too_large:
             raise CommandError("That paste is too large, so none of it was sent.")
         self._set_prefix(False)
-        tab, pane = self._window.active, self._window.focused
-        if self._pane_closed_mid_line(pane):
-            return
-        if self._window.overlays.top:
-            self._window.overlays.application.paste(paste.data.decode(errors="replace"))
-            return
-        if not (tab and pane):
-            return
-        broadcasts = len(tab.input_targets(pane)) > 1
-        if broadcasts or not _handle_file_drop(self._window, pane, paste.data):
-            self._send_to_panes(pane, paste)
-
-    def _pane_closed_mid_line(self, focused: Pane | None) -> bool:
-        """Whether the line being typed has lost its pane. If so, tell the user it is dropped."""
         window = self._window
-        if self._unfinished_line is None:
+        tab, pane = window.active, window.focused
+        if self._is_line_cut(pane):
+            return
+        if top := window.overlays.top:
+            window.overlays.application.paste(paste.data.decode(errors="replace"))
+            window.typed_view = top if top.layout.buffer_has_focus else None
+        elif tab and pane:
+            broadcasts = len(tab.input_targets(pane)) > 1
+            if broadcasts or not _handle_file_drop(window, pane, paste.data):
+                self._send_to_panes(pane, paste)
+
+    def end_line(self) -> None:
+        """Forget the line being typed, so that the next key goes to whatever has the focus."""
+        self._typed_pane_id = self._window.typed_view = self._window.cut_line = None
+
+    def _type_key(self, key: Key, top: "View | None", pane: Pane | None) -> bool:
+        """Give a key that is no command to the top view, or else to the focused pane."""
+        self._repeat_until = 0.0
+        if self._is_line_cut(pane):
+            if key.chord == "enter":
+                self.end_line()
             return False
-        pane_id, moves = self._unfinished_line
-        if (focused and focused.id == pane_id) or moves != window.moves:
+        self._window.mid_line = bool(key.text) or key.chord == "backspace"
+        if top:
+            self._press_in_view(top, key)
+            return True
+        return pane is not None and self._press_in_pane(pane, key)
+
+    def _is_line_cut(self, focused: Pane | None) -> bool:
+        """Whether the line being typed has lost its pane or view. If so, notify the user."""
+        window = self._window
+        if self._typed_pane_id and not (focused and focused.id == self._typed_pane_id):
+            self._typed_pane_id = None
+            if self._moves_when_typed == window.moves:
+                window.cut_line = "pane", window.typed_at
+        if not window.cut_line:
             return False
-        if monotonic() >= window.typed_at + TYPING_PAUSE_SECONDS:
+        target, since = window.cut_line
+        if monotonic() >= since + TYPING_PAUSE_SECONDS:
+            window.cut_line = None
             return False
         window.typed_at = monotonic()
-        window.tell("The pane closed while you were typing, so the rest of that line was not sent.")
+        window.cut_line = target, window.typed_at
+        window.tell(LINE_CUT.format(target))
         return True
 
     def _set_prefix(self, pressed: bool) -> None:
@@ -190,8 +204,10 @@ class KeyRouter:
             )
         return any(key.latin.chord in action.chords for action in own)
 
-    def _run_binding(self, binding: Binding) -> bool:
-        self._unfinished_line = None
+    def _run_binding(self, binding: Binding, repeat_until: float = 0.0) -> bool:
+        self.end_line()
+        self._repeat_until = repeat_until
+        self._repeat_family = binding.command.partition(".")[0]
         # Closing a menu would let a notice's key answer an offer that was out of sight.
         if not binding.command.startswith("notice."):
             self._window.overlays.close_transients()
@@ -199,12 +215,11 @@ class KeyRouter:
         return True
 
     def _run_after_prefix(self, key: Key) -> bool:
-        window, self._unfinished_line = self._window, None
+        window = self._window
         if binding := window.keymap.find_after_prefix(key):
             repeats = window.registry[binding.command].repeats
-            self._repeat_until = monotonic() + REPEAT_SECONDS * repeats
-            self._repeat_family = binding.command.partition(".")[0]
-            return self._run_binding(binding)
+            return self._run_binding(binding, monotonic() + REPEAT_SECONDS if repeats else 0.0)
+        self.end_line()
         if key.chord == "escape":
             window.notices.dismiss_all()
         else:
@@ -212,6 +227,20 @@ class KeyRouter:
             advice = f" {help_keys} lists the keys." if help_keys else ""
             window.tell(f"{keys} {chord_label(key.chord)} does nothing.{advice}")
         return False
+
+    def _press_in_view(self, view: "View", key: Key) -> None:
+        window = self._window
+        self.end_line()
+        if key.chord in view.word_endings:
+            self._rest_of_word = _RestOfWord(view.word_endings[key.chord])
+        submits = key.chord in SUBMITTING_KEYS and view.layout.buffer_has_focus
+        window.overlays.application.press(self._key_for_view(key))
+        stays_open = window.overlays.top is view
+        if stays_open and not submits and view.layout.buffer_has_focus:
+            window.typed_view = view
+        # Someone in the middle of a word must not answer a question that comes up.
+        window.typed_at = monotonic() if window.mid_line and stays_open else 0.0
+        window.workspace.typed_at = monotonic()
 
     def _press_in_pane(self, pane: Pane, key: Key) -> bool:
         window, chord = self._window, key.latin.chord
@@ -231,7 +260,8 @@ class KeyRouter:
         else:
             self._send_to_panes(pane, key)
             self._keys_down.add(key.name)
-            self._unfinished_line = (pane.id, window.moves) if window.mid_line else None
+            self._typed_pane_id = pane.id if window.mid_line else None
+            self._moves_when_typed = window.moves
             return False
         return True
 
@@ -240,8 +270,10 @@ class KeyRouter:
         pane = self._window.focused
         was_pressed = key.is_modifier or key.name in self._keys_down
         self._keys_down.discard(key.name)
-        heard = was_pressed and not self._window.overlays.top
-        if pane and heard and pane.connected and (data := encode_key(key, pane.emulator.modes)):
+        is_for_pane = was_pressed and not self._window.overlays.top
+        if not (pane and pane.connected and is_for_pane):
+            return
+        if data := encode_key(key, pane.emulator.modes):
             pane.session.reply(data)
 
     def _send_to_panes(self, focused: Pane, typed: Key | Paste) -> None:

@@ -62,6 +62,8 @@ class MouseRouter:
             overlays.application.handle_mouse(mouse)
         elif panel:
             if mouse.button == "left" and (click := panel.click_at(x, y)):
+                if window.prefix_pressed:  # the hint line shows commands, which close any menu
+                    overlays.close_transients()
                 click()
         elif overlays.dialogs:
             overlays.close_transients()

@@ -114,6 +114,7 @@ class Painter:
             # Most likely the top view cannot be drawn. Left open, it would freeze the screen.
             if not (top := self._window.overlays.top):
                 raise
+            self._window.typed_view = top  # so the keys that were meant for it are dropped
             top.close()
             self._window.report(error)
             return
