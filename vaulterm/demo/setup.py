@@ -5,12 +5,10 @@ import contextlib
 import json
 import os
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable
-from functools import partial
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import NamedTuple
 
-from vaulterm.base.log import start_log
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
 from vaulterm.demo.home import AGENT_NAME, HOME_NAME, KEY_NAME, USER
@@ -29,9 +27,19 @@ STOP_TIMEOUT = 10.0
 
 
 class DemoSetup(NamedTuple):
-    paths: Paths
-    home: Path  # the demo account's, on the server's side
-    agent_command: tuple[str, ...]
+    paths: Paths  # the demo's own, in a temporary folder
+
+    @property
+    def home(self) -> Path:
+        """The demo account's home folder, on the server's side."""
+        return self.paths.home / HOME_NAME
+
+    @property
+    def agent_command(self) -> tuple[str]:
+        return (str(self.home / "bin" / AGENT_NAME),)
+
+    def load_stores(self) -> Stores:
+        return Stores.load(self.paths, Secrets(use_keyring=False))
 
 
 @contextlib.asynccontextmanager
@@ -52,9 +60,9 @@ async def demo_setup() -> AsyncIterator[DemoSetup]:
         if "problem" in report:
             raise CommandError(f"The demo's server could not start: {report['problem']}.")
         folder = Path(report["folder"])
-        paths, home = Paths.under(folder), folder / HOME_NAME
+        paths = Paths.under(folder)
         await asyncio.to_thread(_save_host, paths, report["port"], report["host_key"])
-        yield DemoSetup(paths, home, (str(home / "bin" / AGENT_NAME),))
+        yield DemoSetup(paths)
     finally:
         stdin.close()
         if not await server.ends_within(STOP_TIMEOUT):
@@ -94,17 +102,10 @@ Host {HOST_NAME}
     )
 
 
-@contextlib.asynccontextmanager
-async def demo() -> AsyncIterator[tuple[Stores, Callable[[App, Window], Awaitable[None]]]]:
-    """The files for the demo's hub, and what opens its tabs."""
-    async with demo_setup() as setup:
-        start_log(setup.paths.log_file)
-        yield Stores.load(setup.paths, Secrets(use_keyring=False)), partial(_open_tabs, setup)
-
-
-async def _open_tabs(setup: DemoSetup, app: App, window: Window) -> None:
+async def open_demo_tabs(app: App, window: Window) -> None:
     # The demo's server shares this computer's ports, so each of its forwards has to move.
     app[AddressOpener].warns_of_moved_ports = False
     host = await app.stores.hosts.resolve(HOST_NAME)
     window.open_tab(host)
-    window.open_tab(host, PaneStart(command=setup.agent_command), show=False)
+    agent = DemoSetup(app.stores.paths).agent_command
+    window.open_tab(host, PaneStart(command=agent), show=False)

@@ -1,7 +1,6 @@
 """Serves each launch (a run of `vaulterm`): shows its window, opens its tab, or only starts."""
 
 import asyncio
-import contextlib
 import os
 import socket
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from vaulterm import __version__
 from vaulterm.base.attach_protocol import LOCK_NAME, RUNNING_BUILD, SOCKET_NAME
 from vaulterm.base.tasks import TaskOwner
-from vaulterm.hub.hub import Hub, TabOpener, tab_opener
+from vaulterm.hub.hub import Hub, open_tabs
 from vaulterm.hub.launch import LaunchConnection, LaunchRequest
 from vaulterm.system.ipc import (
     is_own_user,
@@ -32,7 +31,7 @@ STILL_RUNNING = "Vaulterm goes on running. `vaulterm` brings it back, and `vault
 
 
 class AttachServer:
-    """Listens on the attach socket, and gives every launch a window or a reason."""
+    """Listens on the attach socket, and answers every launch with a window or an error."""
 
     def __init__(self, registry: Registry, runtime_dir: Path, lock: int | None) -> None:
         self._registry = registry
@@ -42,7 +41,7 @@ class AttachServer:
         self._lock = lock
         self._listening: asyncio.Task[None] | None = None
         self._tasks = TaskOwner(self._hub.workspace.report)
-        self._awaiting_exit: list[LaunchConnection] = []  # to be told what was not saved
+        self._awaiting_exit: list[LaunchConnection] = []  # each then prints what was not saved
 
     async def listen(self) -> None:
         """Listen on the socket, and make it again if its folder was emptied."""
@@ -53,11 +52,9 @@ class AttachServer:
                 self._listening.cancel()
             self._listening = self._tasks.start(self._accept_launches(listener))
 
-    def serve(
-        self, launch: LaunchConnection, first: tuple[LaunchRequest, TabOpener] | None = None
-    ) -> None:
-        """Handle a launch. `first` is given for the one that started the hub."""
-        self._tasks.start(self._serve_launch(launch, first))
+    def serve(self, launch: LaunchConnection, first_request: LaunchRequest | None = None) -> None:
+        """Handle a launch. The one that started the hub has sent its request already."""
+        self._tasks.start(self._serve_launch(launch, first_request))
 
     async def close(self) -> list[LaunchConnection]:
         """Stop listening, and return the launches that wait for the hub to exit."""
@@ -90,116 +87,100 @@ class AttachServer:
                     self.serve(LaunchConnection(connection))
 
     async def _serve_launch(
-        self, launch: LaunchConnection, first: tuple[LaunchRequest, TabOpener] | None
+        self, launch: LaunchConnection, first_request: LaunchRequest | None
     ) -> None:
         hub = self._hub
         try:
-            if found := first or await self._receive_request(launch):
-                text = await self._carry_out_request(launch, *found)
+            if request := first_request or await self._receive_request(launch):
+                text = await self._carry_out_request(launch, request)
                 if hub.ending.is_set():
                     self._awaiting_exit.append(launch)
                 else:
                     launch.send("closed", text=text)
         except Exception as error:
             launch.send("closed", problem=explain_error(error))
-            if first and not hub.windows:
+            if first_request and not hub.windows:
                 hub.end()
         finally:
             if launch not in self._awaiting_exit:
                 launch.close()
 
-    async def _receive_request(
-        self, launch: LaunchConnection
-    ) -> tuple[LaunchRequest, TabOpener] | None:
-        hub, received = self._hub, None
-        with contextlib.suppress(TimeoutError):
+    async def _receive_request(self, launch: LaunchConnection) -> LaunchRequest | None:
+        hub = self._hub
+        try:
             async with asyncio.timeout(REQUEST_SECONDS):
                 received = await launch.receive()
+        except TimeoutError:
+            return None
         if received is None:
             return None
         if not is_own_user(launch.connection):
             raise CommandError("This hub belongs to another user.")
         request = LaunchRequest.read(received)
         await hub.configuration.catch_up()
-        # With no window it still attaches, or the work that it holds would be out of reach.
+        # A hub with no window still takes the launch, or its work would be out of reach.
         if hub.windows and not hub.outlives_windows:
             launch.send("not_shared")
             return None
         host = await request.resolve_host(hub.stores.hosts)
-        # A launch that hears nothing tries again, and starts the next hub.
-        return None if hub.ending.is_set() else (request, tab_opener(request, host))
+        # A launch that gets no answer tries again, and starts the next hub.
+        return None if hub.ending.is_set() else request._replace(host=host)
 
     async def _carry_out_request(
-        self, launch: LaunchConnection, request: LaunchRequest, open_tabs: TabOpener
+        self, launch: LaunchConnection, request: LaunchRequest
     ) -> str | None:
         """Do what the launch asks, and return what it should print."""
         hub = self._hub
+        marker = request.environment.variables.get("LC_VAULTERM_PANE")
         if request.opening == "start":
-            await _start_unattended(hub, request)
+            if not hub.outlives_windows:
+                raise CommandError(
+                    f"{hub.stores.paths.settings_file} says `background: false`, so Vaulterm does "
+                    "not run without a window."
+                )
+            await open_tabs(hub, hub.windows.latest, request)
             return None
-        if _comes_from_a_pane(hub, request):
-            return await _open_from_a_pane(hub, request, open_tabs)
-        await _show_window(self._registry, launch, request, open_tabs)
-        return STILL_RUNNING
-
-
-async def _start_unattended(hub: Hub, request: LaunchRequest) -> None:
-    if not hub.outlives_windows:
-        raise CommandError(
-            f"{hub.stores.paths.settings_file} says `background: false`, so Vaulterm does not "
-            "run without a window."
-        )
-    with hub.windows.acting_for(hub.windows.latest):
-        await tab_opener(request, None)(hub, hub.windows.latest)
-
-
-def _comes_from_a_pane(hub: Hub, request: LaunchRequest) -> bool:
-    marker = request.environment.variables.get("LC_VAULTERM_PANE")
-    return any(pane.marker == marker for pane in hub.workspace.panes())
-
-
-async def _open_from_a_pane(hub: Hub, request: LaunchRequest, open_tabs: TabOpener) -> str:
-    """Open a tab instead of a window, which inside its own pane would show itself without end."""
-    if request.opening == "restore":
-        raise CommandError(
-            "This shell is in a pane of Vaulterm already. If it is not, as in a terminal that "
-            "was started from one, run `env -u LC_VAULTERM_PANE vaulterm`."
-        )
-    with hub.windows.acting_for(hub.windows.latest):
-        await open_tabs(hub, hub.windows.latest)
-    return "Opened in a new tab, since this shell is in a pane of Vaulterm already."
+        if all(pane.marker != marker for pane in hub.workspace.panes()):
+            await _show_window(self._registry, launch, request)
+            return STILL_RUNNING
+        # A window inside one of its own panes would show itself without end.
+        if request.opening == "restore":
+            raise CommandError(
+                "This shell is in a pane of Vaulterm already. If it is not, as in a terminal that "
+                "was started from one, run `env -u LC_VAULTERM_PANE vaulterm`."
+            )
+        await open_tabs(hub, hub.windows.latest, request)
+        return "Opened in a new tab, since this shell is in a pane of Vaulterm already."
 
 
 async def _show_window(
-    registry: Registry, launch: LaunchConnection, request: LaunchRequest, open_tabs: TabOpener
+    registry: Registry, launch: LaunchConnection, request: LaunchRequest
 ) -> None:
     """Run a window on the launch's terminal, until it closes and the hub knows if it stays."""
     if launch.terminal is None:
         raise CommandError("The launch did not pass its terminal on to the hub.")
-    hub, lost = registry.app[Hub], asyncio.Event()
+    hub = registry.app[Hub]
+    lost = asyncio.Event()
     driver = WindowDriver(registry, request.environment, launch.terminal, lost.set)
     window = driver.window
     exit_check = None
     with hub.windows.acting_for(window):
-        waits = [
-            asyncio.ensure_future(each)
-            for each in (_forward_resizes(launch, driver), lost.wait(), window.gone.wait())
-        ]
+        tasks = TaskOwner(on_error=None)
+        endings = (_forward_resizes(launch, driver), lost.wait(), window.gone.wait())
+        waits = [tasks.start(ending) for ending in endings]
         try:
             async with driver.holding_terminal():
                 try:
                     launch.send("attached")
                     hub.windows.add(window)
-                    await open_tabs(hub, window)
+                    await open_tabs(hub, window, request)
                     _show_startup_notices(window, request)
                     driver.show()
                     await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
                 finally:
                     exit_check = hub.window_lost(window)
         finally:
-            for each in waits:
-                each.cancel()
-            await asyncio.gather(*waits, return_exceptions=True)
+            await tasks.close()
             launch.close_terminal()
             if exit_check:
                 await asyncio.wait([exit_check])

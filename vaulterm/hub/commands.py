@@ -36,11 +36,11 @@ async def quit_app(ctx: Context) -> str | None:
     if not ctx.interactive:
         unsaved = await hub.layout.save()
         await hub.flush()
-        left = await hub.quit_warnings()
+        warnings = await hub.quit_warnings()
         hub.end()
         if unsaved:
-            raise CommandError("\n".join([unsaved, *left]))
-        return "\n".join(left) or None
+            raise CommandError("\n".join([unsaved, *warnings]))
+        return "\n".join(warnings) or None
     answer: str | None = "y"
     if len(hub.windows) == 1 and (warning := _quit_warning(hub)):
         with ctx.window.holding_keys():
@@ -51,7 +51,7 @@ async def quit_app(ctx: Context) -> str | None:
             warning += " Detach closes the window and leaves everything running."
         warning += agent_list(hub.workspace.tabs, _panes_that_end(hub))
         answer = await ctx.window.decide("Quit Vaulterm?", warning, answers)
-    # Another window may have attached while the question stood.
+    # Another window may have attached while the question was open.
     if answer == "y" and list(hub.windows) == [ctx.window]:
         hub.end()
     elif answer in ("y", "d"):
@@ -64,11 +64,12 @@ def _panes_that_end(hub: Hub) -> list[Pane]:
 
 
 def _quit_warning(hub: Hub) -> str | None:
-    workspace, work, ending = hub.workspace, hub.running_work(), _panes_that_end(hub)
+    work = hub.running_work()
+    ending = _panes_that_end(hub)
     programs = programs_in(ending)
     if programs or not all(each.idle for each in work):
         return describe_what_ends([*programs, *(each.label for each in work)])
-    if not all(workspace.is_smart(pane.host) for pane in ending):
+    if not all(hub.workspace.is_smart(pane.host) for pane in ending):
         return "Smart panes are off, so Vaulterm cannot tell whether programs are running."
     return None
 
@@ -81,7 +82,7 @@ def headless_sections() -> list[Section]:
 
 
 def all_sections() -> list[Section]:
-    """Every command. Those that need a screen load the interface."""
+    """Every command, including those that need a screen, for which the interface is loaded."""
     from vaulterm.ui.commands import editor, page, scroll
 
     return [page, *headless_sections(), scroll, editor]

@@ -2,10 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
-from typing import TypeAlias
 
-from vaulterm.config.models import Host
 from vaulterm.features.agents.feature import AgentsFeature
 from vaulterm.features.automation.feature import AutomationFeature
 from vaulterm.features.containers.feature import ContainersFeature
@@ -32,7 +29,7 @@ from vaulterm.workspace.stores import Stores
 from vaulterm.workspace.windows.window import Window
 
 # A new feature is a folder in `features/` and a line here.
-# They start, and their commands are listed, in this order. They close in the reverse order.
+# Features start, and their commands are listed, in this order. They close in reverse.
 FEATURES: list[type[Feature]] = [
     NotificationsFeature,
     SchemesFeature,
@@ -60,8 +57,7 @@ CLOSING_SECONDS = 5.0
 class Hub(App):
     """Owns what every window shares: connections, tabs and panes, and the features.
 
-    It has no screen. The entry point makes it, attaches windows to it, and closes it once
-    `ending` is set.
+    A Hub has no screen. `serve` makes it, attaches windows, and closes it once `ending` is set.
     """
 
     def __init__(
@@ -107,7 +103,7 @@ class Hub(App):
             self.windows.remove(window)
 
     async def close(self) -> str | None:
-        """End all but the kept sessions. Says what could not be saved, if anything."""
+        """End all but the kept sessions. Returns what could not be saved, if anything."""
         unsaved = await self.layout.close()
         await self.flush()
         with contextlib.suppress(TimeoutError):
@@ -129,14 +125,12 @@ class Hub(App):
         return any(map(_may_have_work, self.workspace.panes())) or bool(self.running_work())
 
     async def _wait_until_settled(self) -> None:
-        """A command typed just before the terminal closed must count as running."""
+        """Wait for each pane's status, so that a command typed a moment ago counts as running."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(SETTLING_SECONDS):
-                while not self._is_settled():  # noqa: ASYNC110 (no signal says so)
+                panes = self.workspace.panes
+                while any(p.connected and not p.status.settled for p in panes()):  # noqa: ASYNC110
                     await asyncio.sleep(SETTLING_POLL_SECONDS)
-
-    def _is_settled(self) -> bool:
-        return all(pane.status.settled for pane in self.workspace.panes() if pane.connected)
 
 
 def _may_have_work(pane: Pane) -> bool:
@@ -149,12 +143,16 @@ def _may_have_work(pane: Pane) -> bool:
     return unknown or has_program or status.state == "running" or bool(programs_in([pane]))
 
 
-TabOpener: TypeAlias = Callable[[Hub, Window], Awaitable[None]]
+async def open_tabs(hub: Hub, window: Window, request: LaunchRequest) -> None:
+    """Open or restore the tabs that a launch asks for."""
+    if request.tab_is_open:
+        return
+    with hub.windows.acting_for(window):
+        if request.opening == "demo":
+            from vaulterm.demo.setup import open_demo_tabs
 
-
-def tab_opener(request: LaunchRequest, host: Host | None) -> TabOpener:
-    async def open_tabs(hub: Hub, window: Window) -> None:
-        if request.opening in ("restore", "start"):
+            await open_demo_tabs(hub, window)
+        elif request.opening in ("restore", "start"):
             if not hub.workspace.tabs:
                 await hub.layout.restore()
         elif request.project:
@@ -162,8 +160,6 @@ def tab_opener(request: LaunchRequest, host: Host | None) -> TabOpener:
             for mistake in mistakes:
                 window.report(CommandError(mistake))
         elif request.command:
-            window.open_tab(host, PaneStart(remote_command=request.command))
-        elif not (host and await hub.layout.restore(kept_on=host.name)):
-            window.open_tab(host)
-
-    return open_tabs
+            window.open_tab(request.host, PaneStart(remote_command=request.command))
+        elif not (request.host and await hub.layout.restore(kept_on=request.host.name)):
+            window.open_tab(request.host)

@@ -46,7 +46,7 @@ class LaunchConnection:
         return None
 
     def send(self, kind: str, **fields: object) -> None:
-        """Send a message. It cannot block: two short lines at most are ever sent."""
+        """Send a message without blocking: two short lines at most are ever sent."""
         with contextlib.suppress(OSError):
             self.connection.send(encode_message(kind, **fields))
 
@@ -62,7 +62,8 @@ class LaunchConnection:
         self.connection.close()
 
     async def _read(self) -> bool:
-        loop, readable = asyncio.get_running_loop(), asyncio.Event()
+        loop = asyncio.get_running_loop()
+        readable = asyncio.Event()
         descriptor = self.connection.fileno()
         loop.add_reader(descriptor, readable.set)
         try:
@@ -70,12 +71,12 @@ class LaunchConnection:
         finally:
             loop.remove_reader(descriptor)
         data, descriptors, _, _ = socket.recv_fds(self.connection, READ_BYTES, 1)
-        for each in descriptors:
+        for received in descriptors:
             if self.terminal is None:
-                os.set_inheritable(each, False)
-                self.terminal = each
+                os.set_inheritable(received, False)
+                self.terminal = received
             else:
-                os.close(each)
+                os.close(received)
         self._unread += data
         return bool(data)
 
@@ -89,6 +90,8 @@ class LaunchRequest(NamedTuple):
     target: str | None = None
     command: str | None = None
     project: str | None = None
+    host: Host | None = None  # the target, once it is resolved
+    tab_is_open: bool = False  # the hub opened it ahead of the window
 
     @classmethod
     def read(cls, received: dict[str, Any]) -> "LaunchRequest":
@@ -108,7 +111,7 @@ class LaunchRequest(NamedTuple):
 
 
 class EarlyLogin:
-    """Logs in before the Hub exists. As the Prompter, it holds questions back until then."""
+    """Logs in before the Hub exists. As the Prompter, it queues questions until then."""
 
     _hub: "App"
 

@@ -12,7 +12,7 @@ LOADING_SWITCH_SECONDS = 0.0002
 def begin_loading() -> None:
     gc.disable()  # imports make little garbage
     sys.setswitchinterval(LOADING_SWITCH_SECONDS)
-    # asyncio does without TLS, which the hub never speaks.
+    # Import asyncio without ssl, which is slow to load and which the hub never uses.
     sys.modules["ssl"] = None  # type: ignore[assignment]
     importlib.import_module("asyncio")
     del sys.modules["ssl"]

@@ -21,33 +21,40 @@ def run(first: socket.socket, lock: int | None) -> None:
 
 
 async def _run(first: LaunchConnection, lock: int | None) -> None:
-    asyncio.get_running_loop().set_exception_handler(lambda _, context: _log_unhandled(context))
+    asyncio.get_running_loop().set_exception_handler(_log_unhandled)
     if (received := await first.receive()) is None:
         return
     waiting = [first]
     try:
         request = LaunchRequest.read(received)
-        serve = _serve_demo if request.opening == "demo" else _serve
-        waiting, problem = await serve(first, request, lock)
+        waiting, problem = await _load_and_serve(first, request, lock)
     except ImportError as error:
         problem = f"The installation is incomplete ({error}). Install Vaulterm again."
     except Exception as error:
         problem = explain_error(error)
     for launch in waiting:
         launch.send("closed", problem=problem)
-    # Now, and not after threads that a dead server or a locked keyring may hold for long. It also
-    # closes the sockets, so that a launch which returns has no hub left behind it.
+    # Exit without joining threads, which a dead server or a locked keyring may hold for long.
+    # The exit closes the sockets, so a launch that returns has no hub left behind it.
     os._exit(0)
 
 
-async def _serve(
+async def _load_and_serve(
     first: LaunchConnection, request: LaunchRequest, lock: int | None
 ) -> tuple[list[LaunchConnection], str | None]:
-    paths, secrets = Paths.from_environment(), Secrets()
+    if request.opening == "demo":
+        from vaulterm.demo.setup import demo_setup
+        from vaulterm.hub.serving import serve
+
+        async with demo_setup() as demo:
+            start_log(demo.paths.log_file)
+            return await serve(demo.load_stores(), first, request, lock)
+    paths = Paths.from_environment()
+    secrets = Secrets()
     start_log(paths.log_file)
     hosts = HostStore(paths)
     hosts.load()
-    # Before the screen is taken, so that a bad name is an error on the command line.
+    # Resolve the host before the screen is taken, so that a bad name is a plain error.
     early = await EarlyLogin.begin(request, hosts, secrets)
     await import_in_thread("vaulterm.hub.serving")
 
@@ -55,19 +62,9 @@ async def _serve(
     from vaulterm.workspace.stores import Stores
 
     stores = await asyncio.to_thread(Stores.load, paths, secrets, hosts)
-    return await serve(stores, first, request, lock, early=early)
+    return await serve(stores, first, request, lock, early)
 
 
-async def _serve_demo(
-    first: LaunchConnection, request: LaunchRequest, lock: int | None
-) -> tuple[list[LaunchConnection], str | None]:
-    from vaulterm.demo.setup import demo
-    from vaulterm.hub.serving import serve
-
-    async with demo() as (stores, opener):
-        return await serve(stores, first, request, lock, opener=opener)
-
-
-def _log_unhandled(context: dict[str, Any]) -> None:
+def _log_unhandled(_loop: object, context: dict[str, Any]) -> None:
     if isinstance(error := context.get("exception"), BaseException):
         explain_error(error)

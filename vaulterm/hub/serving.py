@@ -5,14 +5,13 @@ import os
 import signal
 
 from vaulterm.config.paths import Paths
-from vaulterm.hub.hub import Hub, TabOpener, tab_opener
+from vaulterm.hub.hub import Hub, open_tabs
 from vaulterm.hub.launch import EarlyLogin, LaunchConnection, LaunchRequest
 from vaulterm.hub.loading import end_loading, import_in_thread
 from vaulterm.hub.upgrade_guard import guard_against_upgrade
 from vaulterm.system.stderr import DivertedStderr
 from vaulterm.workspace.layout.splits import Rect
 from vaulterm.workspace.stores import Stores
-from vaulterm.workspace.windows.window import Window
 
 EXIT_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 # Imported while the first shell starts.
@@ -24,25 +23,27 @@ async def serve(
     first: LaunchConnection,
     request: LaunchRequest,
     lock: int | None,
-    *,
     early: EarlyLogin | None = None,
-    opener: TabOpener | None = None,
 ) -> tuple[list[LaunchConnection], str | None]:
     """Run until the hub ends. Returns the launches still waiting, and what was not saved."""
     if lock is not None and not stores.settings.current.background:
         os.close(lock)
         lock = None
-    host, links = (early.host, early.links) if early else (None, None)
+    links = early.links if early else None
     hub = Hub(stores, request.environment, shared=lock is not None, links=links)
     if early:
         early.hand_to(hub)
+        request = request._replace(host=early.host)
     stderr = DivertedStderr()
     for number in EXIT_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(number, hub.end)
-    opener = opener or tab_opener(request, host)
-    if host is not None and first.terminal is not None:
-        await _open_first_tab(hub, opener, first.terminal)
-        opener = _open_nothing
+    if early and first.terminal is not None:
+        # The tab opens before the window, so that its shell starts while the interface loads.
+        columns, rows = os.get_terminal_size(first.terminal)
+        if columns and rows:  # a guess at the pane's area, which attaching corrects
+            hub.windows.unattended.area = Rect(0, 1, columns, max(2, rows - 2))
+        await open_tabs(hub, hub.windows.unattended, request)
+        request = request._replace(tab_is_open=True)
     await import_in_thread(*INTERFACE_MODULES)
     end_loading()
 
@@ -53,11 +54,10 @@ async def serve(
     from vaulterm.workspace.commands.registry import Registry
 
     # The demo's socket is in the usual place too, so that `vaulterm panes` finds it.
-    runtime_dir, registry = Paths.from_environment().runtime_dir, Registry(hub, all_sections())
-    server, attach_server = (
-        ControlServer(registry, runtime_dir),
-        AttachServer(registry, runtime_dir, lock),
-    )
+    runtime_dir = Paths.from_environment().runtime_dir
+    registry = Registry(hub, all_sections())
+    server = ControlServer(registry, runtime_dir)
+    attach_server = AttachServer(registry, runtime_dir, lock)
     state_dir = None if request.opening == "demo" else stores.paths.state_dir
     keeper = SocketKeeper(server, attach_server, state_dir)
     with hub.windows.acting_for(hub.windows.unattended):
@@ -69,7 +69,7 @@ async def serve(
         hub.workspace.background.start(
             guard_against_upgrade(hub.workspace, window_due=request.opening != "start")
         )
-        attach_server.serve(first, (request, opener))
+        attach_server.serve(first, request)
     await hub.ending.wait()
     maintaining.cancel()
     waiting = await attach_server.close()
@@ -77,17 +77,3 @@ async def serve(
     await server.close()
     stderr.close()
     return waiting, unsaved
-
-
-async def _open_first_tab(hub: Hub, opener: TabOpener, terminal: int) -> None:
-    """Open it before the window, so that its shell starts while the interface loads."""
-    columns, rows = os.get_terminal_size(terminal)
-    window = hub.windows.unattended
-    if columns and rows:
-        window.area = Rect(0, 1, columns, max(2, rows - 2))  # a guess, which attaching corrects
-    with hub.windows.acting_for(window):
-        await opener(hub, window)
-
-
-async def _open_nothing(hub: Hub, window: Window) -> None:
-    """The first window's tab is open already."""

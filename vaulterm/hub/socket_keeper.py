@@ -17,7 +17,7 @@ from vaulterm.system import ipc
 from vaulterm.transport.errors import plain_reason
 from vaulterm.workspace.errors import CommandError
 
-CHECK_SECONDS = 2.0  # for clients that only know the socket, such as curl
+CHECK_SECONDS = 2.0  # for clients such as curl, which know only the socket
 
 
 class SocketKeeper:

@@ -22,7 +22,7 @@ from vaulterm.base.attach_protocol import was_replaced
 from vaulterm.transport.scripts import read_all_scripts
 from vaulterm.workspace.workspace import Workspace
 
-# Each is a library, or a module of ours that imports one.
+# Libraries, and modules of ours that import one.
 LIBRARIES = (
     "vaulterm.transport.ssh.choice",
     "vaulterm.api.handler",
@@ -37,24 +37,23 @@ IMPORT_AFTER_SECONDS = 10.0
 TYPING_PAUSE_SECONDS = 1.0
 NOT_IN_A_HUB = ("cli", "client", "demo", "__main__")
 
-_held: dict[str, "_HeldLoader"] = {}
-
 
 async def guard_against_upgrade(workspace: Workspace, *, window_due: bool) -> None:
     await asyncio.sleep(FIRST_FRAME_SECONDS if window_due else 0)
-    await asyncio.to_thread(_hold_sources)
+    await asyncio.to_thread(_read_sources)
     await asyncio.sleep(IMPORT_AFTER_SECONDS)
     for name in LIBRARIES:
         # An import holds up the loop's thread in bursts, so each waits for a pause in typing.
         while (left := workspace.typed_at + TYPING_PAUSE_SECONDS - monotonic()) > 0:  # noqa: ASYNC110
             await asyncio.sleep(left)
-        with contextlib.suppress(Exception):  # what needs it will say so
+        with contextlib.suppress(Exception):  # the feature that needs it reports the failure
             await asyncio.to_thread(importlib.import_module, name)
 
 
-def _hold_sources() -> None:
+def _read_sources() -> None:
     """Read the modules that are not loaded yet, and import them from memory from now on."""
-    root, found = Path(vaulterm.__path__[0]), {}
+    root = Path(vaulterm.__path__[0])
+    finder = _MemoryFinder()
     with contextlib.suppress(OSError):
         for folder, subfolders, files in os.walk(root):
             subfolders[:] = {*subfolders} - {"__pycache__", *NOT_IN_A_HUB}
@@ -62,24 +61,25 @@ def _hold_sources() -> None:
             for stem in {file[:-3] for file in files if file.endswith(".py")} - {*NOT_IN_A_HUB}:
                 name = package if stem == "__init__" else f"{package}.{stem}"
                 if name not in sys.modules:
-                    found[name] = _HeldLoader(name, f"{folder}/{stem}.py")
+                    finder.loaders[name] = _MemoryLoader(name, f"{folder}/{stem}.py")
         read_all_scripts()
-    if was_replaced():  # too late: they may be of the other version
-        return
-    _held.update(found)
-    sys.meta_path.insert(0, _HeldFinder())
+    if not was_replaced():  # otherwise the sources may be of the other version
+        sys.meta_path.insert(0, finder)
 
 
-class _HeldFinder:
+class _MemoryFinder:
+    def __init__(self) -> None:
+        self.loaders: dict[str, _MemoryLoader] = {}
+
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        loader = _held.get(name)
+        loader = self.loaders.get(name)
         return spec_from_file_location(name, loader.path, loader=loader) if loader else None
 
 
-class _HeldLoader(SourceFileLoader):
-    """Loads a module from its held source, or from bytecode that matches it."""
+class _MemoryLoader(SourceFileLoader):
+    """Loads a module from the source read earlier, or from bytecode that matches it."""
 
     def __init__(self, name: str, path: str) -> None:
         super().__init__(name, path)
@@ -90,8 +90,9 @@ class _HeldLoader(SourceFileLoader):
         return self._stats
 
     def get_data(self, path: str) -> bytes:
-        is_held = path == self.path and self._source is not None
-        return self._source or b"" if is_held else super().get_data(path)
+        if path == self.path and self._source is not None:
+            return self._source
+        return super().get_data(path)
 
     def set_data(self, path: str, data: Any, **options: Any) -> None:
         if not was_replaced():
@@ -100,4 +101,3 @@ class _HeldLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         self._source = None
-        _held.pop(self.name, None)

@@ -7,7 +7,6 @@ import secrets
 from collections.abc import AsyncIterator, Callable
 
 from vaulterm import __version__
-from vaulterm.config.secrets import Secrets
 from vaulterm.demo.home import PROJECT
 from vaulterm.demo.setup import HOST_NAME, DemoSetup, demo_setup
 from vaulterm.hub.commands import headless_sections
@@ -19,7 +18,6 @@ from vaulterm.transport.files.contents import has_contents, read_checksum
 from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.errors import explain_error
 from vaulterm.workspace.pane.pane import Pane, PaneStart
-from vaulterm.workspace.stores import Stores
 
 WAIT_SECONDS = 20.0
 STEP_SECONDS = 60.0
@@ -143,8 +141,7 @@ async def self_test() -> AsyncIterator[Finding]:
     async with demo_setup() as setup:
         with setup.paths.settings_file.open("a") as settings:
             settings.write("smart_panes: {notify: false}\n")
-        stores = Stores.load(setup.paths, Secrets(use_keyring=False))
-        hub = Hub(stores, Environment.of_this_process(), shared=False)
+        hub = Hub(setup.load_stores(), Environment.of_this_process(), shared=False)
         try:
             for name, step in SelfTest(hub, setup).steps.items():
                 if "Login" in failed and name != "Local pane":
