@@ -13,7 +13,7 @@ from tests.support.control import App, write_config
 from tests.support.headless import headless
 from vaulterm.api.server import ControlServer
 from vaulterm.cli import parser
-from vaulterm.client.mcp_server import Tools
+from vaulterm.client.mcp_server import McpTools
 from vaulterm.client.remote_commands import BY_SUBCOMMAND, parse_manifest
 from vaulterm.config.paths import Paths
 from vaulterm.hub.commands import headless_sections
@@ -96,7 +96,7 @@ async def test_subcommand(app, remote, monkeypatch, capsys):
 
 async def test_tool_keeps_to_its_limits_and_cannot_reach_a_hidden_pane(app, remote):
     server = MCPServer("test")
-    tool = Tools(None).for_command(remote, remote.tool)
+    tool = McpTools(None).for_command(remote, remote.tool)
     server.add_tool(tool)
     (listed,) = await server.list_tools()
     times = listed.input_schema["properties"]["times"]

@@ -1,1 +1,1 @@
-"""Clients of the control server: command line, MCP and hooks."""
+"""The light code that attaches to a hub or calls it."""

@@ -10,7 +10,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from vaulterm.client.control import ControlClient, NoSuchResource
-from vaulterm.client.instances import MARKER, ClientError, Instance, own_marker, running_instances
+from vaulterm.client.instances import MARKER, ClientError, own_marker, running_instances
 
 MAX_INPUT_BYTES = 8 * 1024 * 1024
 MAX_MESSAGE_CHARACTERS = 1000
@@ -20,6 +20,7 @@ TOTAL_SECONDS = 5
 
 
 def report_quietly(state: str) -> int:
+    """Send the state to the hook's pane. Always exits with 0, within TOTAL_SECONDS."""
     signal.signal(signal.SIGINT, lambda *_: os._exit(0))
     deadline = threading.Timer(TOTAL_SECONDS, os._exit, [0])
     deadline.daemon = True
@@ -55,38 +56,35 @@ def _has_running_task(tasks: object) -> bool:
     )
 
 
-def _report_state(state: str, given: dict[str, Any]) -> None:
-    fields = {name: value for name, value in given.items() if isinstance(value, str)}
-    if state == "done" and _has_running_task(given.get("background_tasks")):
-        state, fields["notification_type"] = "working", "background_tasks"
-    instances = {each.name: each for each in running_instances()}
-    details = {name: fields.get(name) for name in ("message", "notification_type")}
-    if state == "failed":
-        details["message"] = details["message"] or fields.get("last_assistant_message")
-    details = {name: text and text[:MAX_MESSAGE_CHARACTERS] for name, text in details.items()}
+def _report_state(state: str, hook_input: dict[str, Any]) -> None:
+    fields = {name: value for name, value in hook_input.items() if isinstance(value, str)}
+    if state == "done" and _has_running_task(hook_input.get("background_tasks")):
+        state = "working"
+        fields["notification_type"] = "background_tasks"
+    if state == "failed" and not fields.get("message") and "last_assistant_message" in fields:
+        fields["message"] = fields["last_assistant_message"]
+    names = fields.keys() & {"message", "notification_type"}
+    details = {name: fields[name][:MAX_MESSAGE_CHARACTERS] for name in names}
+    hubs = {instance.name: ControlClient(instance) for instance in running_instances()}
 
     def deliver(instance: str, pane: str) -> None:
         path = ("panes", pane, "agent-event")
-        ControlClient(instances[instance]).post(
-            *path, answer_timeout=ANSWER_SECONDS, state=state, **details
-        )
+        hubs[instance].post(*path, answer_timeout=ANSWER_SECONDS, state=state, **details)
 
     # A marker can outlive its pane, in a tmux server that was started there.
     marker = MARKER.fullmatch(own_marker())
-    if marker and marker[1] in instances:
+    if marker and marker[1] in hubs:
         with contextlib.suppress(NoSuchResource):
-            return deliver(marker[1], marker[2])
+            deliver(marker[1], marker[2])
+            return
     from vaulterm.system.processes.table import nearest_tty  # psutil is slow to import
 
-    panes = [pane for instance in instances.values() for pane in _local_panes(instance)]
+    panes = [pane for hub in hubs.values() for pane in _local_panes(hub)]
     if panes and (pane := find_pane(panes, nearest_tty(), fields.get("cwd") or os.getcwd())):
         deliver(pane.instance, pane.id)
-    return None
 
 
 class LocalPane(NamedTuple):
-    """A pane on this computer."""
-
     instance: str
     id: str
     tty: str | None
@@ -125,15 +123,13 @@ def _real_path(folder: str) -> PurePath:
     return PurePath(os.path.realpath(folder))
 
 
-def _local_panes(instance: Instance) -> list[LocalPane]:
+def _local_panes(hub: ControlClient) -> list[LocalPane]:
     try:
-        records: list[dict[str, Any]] = ControlClient(instance).get(
-            "processes", answer_timeout=ANSWER_SECONDS
-        )
+        records = hub.get("processes", answer_timeout=ANSWER_SECONDS)
     except ClientError:
         return []
     return [
-        LocalPane(instance.name, each["id"], each["tty"], each["cwd"], each["tab_name"])
-        for each in records
-        if each["host"] is None and each["state"] != "ended"
+        LocalPane(hub.instance.name, pane["id"], pane["tty"], pane["cwd"], pane["tab_name"])
+        for pane in records
+        if pane["host"] is None and pane["state"] != "ended"
     ]

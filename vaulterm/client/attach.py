@@ -32,13 +32,13 @@ RESET_TERMINAL = (
 
 
 def attach(opening: str, **details: object) -> int:
-    """Show the app here. `opening` is restore, connect, local or demo; start opens no window."""
+    """Show the app here. `opening` is restore, connect, local, open or demo; start shows none."""
     terminal = None
     if opening != "start":
         if not (os.isatty(0) and os.isatty(1)):
             raise ClientError("The app needs a terminal. For scripts, see `vaulterm --help`.")
         terminal = LentTerminal(0)
-    here, paths = Environment.of_this_process(), Paths.from_environment()
+    here = Environment.of_this_process()
     hello = protocol.encode_message(
         "hello",
         protocol=protocol.PROTOCOL,
@@ -48,7 +48,7 @@ def attach(opening: str, **details: object) -> int:
         folder=here.folder,
         **details,
     )
-    reply = _attach_to_any_hub(paths, hello, terminal, own_hub=opening == "demo")
+    reply = _attach_to_any_hub(hello, terminal, own_hub=opening == "demo")
     if reply.get("problem"):
         raise ClientError(reply["problem"])
     if reply.get("text"):
@@ -58,9 +58,10 @@ def attach(opening: str, **details: object) -> int:
 
 
 def _attach_to_any_hub(
-    paths: Paths, hello: bytes, terminal: LentTerminal | None, *, own_hub: bool
+    hello: bytes, terminal: LentTerminal | None, *, own_hub: bool
 ) -> dict[str, Any]:
     """Attach to the shared hub or start one, and return the message with which it closed."""
+    paths = Paths.from_environment()
     deadline = time.monotonic() + CONNECT_SECONDS
     while time.monotonic() < deadline:
         running = None if own_hub else connect_to_hub(paths.runtime_dir)
@@ -70,13 +71,14 @@ def _attach_to_any_hub(
                 reply = _run_attached(hub, hello, terminal)
             if reply["kind"] == "closed":
                 return reply
-            if reply["kind"] == "attached" or not (running or reply["kind"] == "not_shared"):
+            own_hub = reply["kind"] == "not_shared"
+            # A hub that was running may hang up without an answer as it ends: then try again.
+            if not own_hub and (reply["kind"] == "attached" or not running):
                 raise ClientError(
                     "The hub, which ran this window's panes, ended unexpectedly. Kept sessions go "
                     "on running, and `vaulterm` restores the layout. "
                     f"The log may say why: {paths.log_file}"
                 )
-            own_hub = reply["kind"] == "not_shared"
         time.sleep(RETRY_SECONDS)
     raise ClientError(
         f"Another Vaulterm is running, but does not answer in {paths.runtime_dir}. "
@@ -85,7 +87,7 @@ def _attach_to_any_hub(
 
 
 def _start_shared_hub(paths: Paths) -> socket.socket | None:
-    """None if another launch is ahead of us, or the last hub has not ended yet."""
+    """Start the shared hub. None if another launch is starting one, or the last still runs."""
     if wake_shared_hub(paths):
         return None
     try:
@@ -93,7 +95,7 @@ def _start_shared_hub(paths: Paths) -> socket.socket | None:
         if (lock := take_lock(paths.runtime_dir / protocol.LOCK_NAME)) is None:
             return None
     except OSError:
-        return start_hub()  # it says what is wrong with the folder
+        return start_hub()  # the hub reports what is wrong with the folder
     try:
         return start_hub(lock)
     finally:
@@ -151,7 +153,7 @@ def _forwarding_signals(hub: socket.socket) -> Iterator[None]:
 
 
 def connect_to_hub(runtime_dir: Path) -> socket.socket | None:
-    """None if nothing listens, as when a killed hub left its socket behind."""
+    """Connect to the shared hub. None if nothing listens, as on a killed hub's socket."""
     path = runtime_dir / protocol.SOCKET_NAME
     connection = socket.socket(socket.AF_UNIX)
     try:
@@ -166,11 +168,11 @@ def connect_to_hub(runtime_dir: Path) -> socket.socket | None:
 
 
 def start_hub(*lock: int) -> socket.socket:
-    """A connection to a new hub. Given the lock it serves later launches too, and holds it."""
+    """Start a hub and connect to it. A hub that is given the lock serves later launches too."""
     if sys.platform == "darwin":
         from vaulterm.system.darwin import leave_login_session
 
-        # Here, since the hub's libraries take their namespace as they load.
+        # Before the spawn, since the hub's libraries take their namespace as they load.
         leave_login_session()
     ours, theirs = socket.socketpair()
     with theirs:

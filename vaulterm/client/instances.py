@@ -40,10 +40,11 @@ class Instance(NamedTuple):
 
 def running_instances() -> list[Instance]:
     """The running hubs, newest first. Sockets that nothing listens on any more are removed."""
-    paths, deadline = Paths.from_environment(), time.monotonic() + RELISTEN_SECONDS
+    paths = Paths.from_environment()
+    deadline = time.monotonic() + RELISTEN_SECONDS
     while True:
-        found = [each for path in paths.runtime_dir.glob("*.sock") if (each := _instance_at(path))]
-        names = {each.name for each in found}
+        found = list(filter(None, map(_instance_at, paths.runtime_dir.glob("*.sock"))))
+        names = {instance.name for instance in found}
         pipes = (paths.state_dir / PIPES_FOLDER).glob("*")
         missed = [pipe for pipe in pipes if pipe.stem not in names and _ask_to_listen(pipe, paths)]
         if not missed or (found and time.monotonic() > deadline):
@@ -72,13 +73,13 @@ def own_marker() -> str:
 
 
 def instance_of(marker: str | None) -> str | None:
-    """The instance in a value of LC_VAULTERM_PANE."""
+    """The hub's id in a value of LC_VAULTERM_PANE."""
     match = MARKER.fullmatch(marker or "")
     return match[1] if match else None
 
 
 def choose_instance(name: str | None = None) -> Instance:
-    """The one named, else the one whose pane this is, else the newest."""
+    """The hub that is named, else the one in whose pane this runs, else the newest."""
     running = {each.name: each for each in running_instances()}
     if name := name or os.environ.get("VAULTERM_INSTANCE"):
         if name not in running:
@@ -86,8 +87,7 @@ def choose_instance(name: str | None = None) -> Instance:
         return running[name]
     if not running:
         raise NotRunning("Vaulterm is not running. `vaulterm` or `vaulterm start` starts it.")
-    own = instance_of(own_marker())
-    return running.get(own or "") or next(iter(running.values()))
+    return running.get(instance_of(own_marker()) or "") or next(iter(running.values()))
 
 
 def _instance_at(path: Path) -> Instance | None:
@@ -101,7 +101,7 @@ def _instance_at(path: Path) -> Instance | None:
             probe.setblocking(False)
             probe.connect(os.fspath(real))
     except ConnectionRefusedError:
-        if real == path:  # the next app to start clears a link together with its folder
+        if real == path:  # the next hub to start clears a link together with its folder
             with contextlib.suppress(OSError):
                 path.unlink()
         return None

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import os
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -23,7 +23,7 @@ from vaulterm.client.remote_commands import (
 from vaulterm.system.processes.table import ancestors_variables
 
 MAX_WAIT_SECONDS = 600
-# These lead to the hub and to our pane. Codex and the Python SDK pass on only HOME.
+# The variables that lead to the hub and to our pane. Codex and the Python SDK pass only HOME.
 NEEDED_VARIABLES = {
     *("HOME", "TMPDIR", "XDG_RUNTIME_DIR", "XDG_STATE_HOME"),
     *("LC_VAULTERM_PANE", "VAULTERM_HOME", "VAULTERM_INSTANCE"),
@@ -43,6 +43,7 @@ WAIT = BY_SUBCOMMAND["wait"]
 
 PaneId = Annotated[str, Field(min_length=1, description="A pane's id, such as p1")]
 Record = dict[str, Any]
+T = TypeVar("T")
 
 
 def _schema_type(argument: RemoteArgument, limit: int | None = None, *, nullable: bool) -> Any:
@@ -71,8 +72,8 @@ WaitReason: Any = _schema_type(WAIT.argument("reason"), nullable=True)
 WaitSeconds: Any = _schema_type(WAIT.argument("timeout"), MAX_WAIT_SECONDS, nullable=False)
 
 
-class Tools:
-    """The tools. Each call looks for the hub, so that it can start or restart after this server.
+class McpTools:
+    """The MCP tools. Each call looks for the hub, which may start or restart after this server.
 
     Most come from a command's declaration, through `for_command`. The three written here add to
     what a route answers.
@@ -87,14 +88,14 @@ class Tools:
         `is_caller` is true for the pane that you are running in.
         """
 
-        def ask(control: ControlClient) -> list[Record]:
+        def request(control: ControlClient) -> list[Record]:
             mine = own_marker()
             return [
                 pane | {"is_caller": f"{control.instance.name}-{pane['id']}" == mine}
                 for pane in control.get("panes")
             ]
 
-        return {"panes": await self._call(ask)}
+        return {"panes": await self._call(request)}
 
     async def agent_sessions(self) -> Record:
         """List the panes in which a coding agent runs, to see which have finished or are stuck.
@@ -120,15 +121,14 @@ class Tools:
         """
         states = state or ("needs_you" if reason else "idle,needs_you,ended")
 
-        def ask(app: ControlClient) -> Record:
+        def request(app: ControlClient) -> Record:
             try:
                 found = app.call(WAIT, pane=pane, state=states, reason=reason, timeout=timeout)
             except TimedOut:
                 return {"reached": False, "pane": app.get("panes", pane)}
             return {"reached": True, "pane": found}
 
-        outcome: Record = await self._call(ask)
-        return outcome
+        return await self._call(request)
 
     def for_command(self, command: RemoteCommand, tool: Record) -> Callable[..., Awaitable[Record]]:
         """A function that calls the command, with the name, signature and docstring of its tool."""
@@ -140,19 +140,20 @@ class Tools:
             return {tool["result_key"] or "result": result}
 
         parameters = [
-            _tool_parameter(each, tool["limits"].get(each.name))
-            for each in command.arguments
-            if each.name not in tool["omit"]
+            _tool_parameter(argument, tool["limits"].get(argument.name))
+            for argument in command.arguments
+            if argument.name not in tool["omit"]
         ]
-        call.__name__, call.__doc__ = tool["name"], command.description
+        call.__name__ = tool["name"]
+        call.__doc__ = command.description
         vars(call)["__signature__"] = inspect.Signature(parameters, return_annotation=Record)
         return call
 
-    async def _call(self, ask: Callable[[ControlClient], Any]) -> Any:
+    async def _call(self, request: Callable[[ControlClient], T]) -> T:
         try:
             control = ControlClient(choose_instance(self._instance), as_mcp=True)
             try:
-                return await asyncio.to_thread(ask, control)
+                return await asyncio.to_thread(request, control)
             finally:
                 control.cancel()  # a cancelled call must not type later, or hold its thread
         except ClientError as error:
@@ -170,7 +171,7 @@ def recover_variables() -> None:
 
 def serve(instance: str | None) -> None:
     recover_variables()
-    tools = Tools(instance)
+    tools = McpTools(instance)
     server = MCPServer(
         "vaulterm", instructions=INSTRUCTIONS, version=__version__, log_level="ERROR"
     )

@@ -8,8 +8,6 @@ MANIFEST = Path(__file__).with_name("remote_commands.json")  # scripts/reference
 
 
 class RemoteArgument(NamedTuple):
-    """One argument of a command in the hub."""
-
     name: str
     kind: str  # str, int, float, bool, list, Pane or Tab
     required: bool
