@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from vaulterm.terminal.emulator import CellRange, Cursor, Emulator, Point, Row
 from vaulterm.terminal.rows.cells import restyle
-from vaulterm.terminal.rows.logical_lines import LogicalLines
+from vaulterm.terminal.rows.logical_lines import LogicalLines, block_backwards
 from vaulterm.terminal.search import SearchText, find_prompt, find_text
 
 MAX_HIGHLIGHTS = 500  # matches marked in one screenful
@@ -280,11 +280,3 @@ class CopyMode:
         self.clear_selection()
         self._view.release()
         self._cursor.release()
-
-
-def block_backwards(emulator: Emulator, corners: CellRange) -> Iterator[str]:
-    """The text of a rectangle, a row at a time from the last."""
-    start, end = corners
-    for line in range(end.line, start.line - 1, -1):
-        text = emulator.text_between(Point(line, start.column), Point(line, end.column))
-        yield text if line == end.line else text + "\n"

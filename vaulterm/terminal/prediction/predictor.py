@@ -14,7 +14,7 @@ from vaulterm.terminal.prediction.safety import (
     ScreenFacts,
     continues_prompt,
     in_line_editor,
-    is_after_prompt,
+    is_awaiting_command,
     is_prompt,
     may_be_new_field,
     may_take_secret,
@@ -57,7 +57,8 @@ class Predictor:
             self._record_submission(key.sent_at)
         self._drop_cancelled_keys(key.sent_at)
         if len(self._keys) == MAX_KEYS:
-            self._keys, self._predicted = self._keys[1:], []
+            del self._keys[0]
+            self._predicted = []
         self._keys.append(key)
         if len(self._predicted) == len(self._keys):
             self._extend_prediction()
@@ -171,11 +172,7 @@ class Predictor:
     def _record_submission(self, now: float) -> None:
         """Record whether Enter was typed ahead. A shell prints its prompt for such a line too."""
         screen, line = self._screen, self._line
-        at_prompt = (
-            screen
-            and line
-            and (is_after_prompt(screen, line) or in_line_editor(screen, line, line.text_before))
-        )
+        at_prompt = screen and line and is_awaiting_command(screen, line)
         too_soon = now - self._submitted_at < self._echo_timeout
         self._submitted_ahead = too_soon or not at_prompt
         self._submitted_at = now

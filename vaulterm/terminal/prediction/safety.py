@@ -81,8 +81,10 @@ def is_prompt(screen: ScreenFacts, text: str) -> bool:
     return _may_be_shell(screen) and bool(_PROMPT_END.search(text))
 
 
-def is_after_prompt(screen: ScreenFacts, line: InputLine) -> bool:
-    return _may_be_shell(screen) and bool(_PROMPT.search(_without_left_pane(line.text_before)))
+def is_awaiting_command(screen: ScreenFacts, line: InputLine) -> bool:
+    """Whether the caret follows a prompt, or is in a line editor."""
+    has_prompt = _may_be_shell(screen) and _PROMPT.search(_without_left_pane(line.text_before))
+    return bool(has_prompt) or in_line_editor(screen, line, line.text_before)
 
 
 def continues_prompt(prompt: str, known: str) -> bool:

@@ -56,6 +56,14 @@ class LogicalLines:
         return Point(self._first + number, column)
 
 
+def block_backwards(emulator: Emulator, corners: CellRange) -> Iterator[str]:
+    """Yield the text of a rectangle, a row at a time from the last."""
+    start, end = corners
+    for line in range(end.line, start.line - 1, -1):
+        text = emulator.text_between(Point(line, start.column), Point(line, end.column))
+        yield text if line == end.line else text + "\n"
+
+
 def pieces_backwards(
     emulator: Emulator, span: CellRange, lines: int | None = None
 ) -> Iterator[str]:

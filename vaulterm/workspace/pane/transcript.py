@@ -7,9 +7,8 @@ import zlib
 from collections.abc import Iterator
 from time import monotonic
 
-from vaulterm.terminal.copy_mode import block_backwards
 from vaulterm.terminal.emulator import CellRange, Point
-from vaulterm.terminal.rows.logical_lines import pieces_backwards
+from vaulterm.terminal.rows.logical_lines import block_backwards, pieces_backwards
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 

@@ -28,7 +28,7 @@ LINE_DRAWING = {point: charsets.VT100_MAP[point] for point in range(0x60, 0x7F)}
 
 
 class Canvas(pyte.Screen):
-    """Printing, scrolling and erasing."""
+    """Printing, scrolling and erasing. pyte's tables call many of these methods by name."""
 
     grid: Grid
 
