@@ -19,7 +19,7 @@ from benchmarks.stage import Stage, staged
 from tests.support.headless import at_prompt, headless
 from tests.support.proxy import FaultyProxy
 from tests.support.waiting import until
-from vaulterm.features.ports.forwarding import Forwarding
+from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.workspace.commands.registry import Registry
 
 LANES = 4  # hosts that go through their cycles at the same time
@@ -60,7 +60,7 @@ async def fetch(port: int) -> None:
 async def cycle(registry: Registry, host: str, proxy: FaultyProxy, page_port: int) -> None:
     pane = await at_prompt(registry, host)
     await registry.run("ports.forward", [str(page_port)], pane=pane.id)
-    (entry,) = (each for each in registry.app[Forwarding].entries() if each.host == host)
+    (entry,) = (each for each in registry.app[TunnelManager].entries() if each.host == host)
     await fetch(entry.listen)
     proxy.refuse()  # or it might be back before the drop was seen
     proxy.cut()

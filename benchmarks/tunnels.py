@@ -122,7 +122,7 @@ async def openssh(sshd, exit_port):
 @contextlib.asynccontextmanager
 async def vaulterm(sshd, exit_port):
     links = LinkPool(ScriptedPrompter(), MemorySecrets())
-    tunnels = Tunnels(Machines(links), lambda: None)
+    tunnels = Tunnels(Machines(links))
     try:
         spec = TunnelSpec("Load", "local", free_port(), f"127.0.0.1:{exit_port}")
         await tunnels.start(sshd.host(), spec).wait_listening()

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.control import request, save_hosts, serving, write_config
 from tests.support.proxy import FaultyProxy
+from tests.support.sshd import free_port
 from tests.support.waiting import until
 from vaulterm.features.automation import events, pane_control
 
@@ -157,6 +158,24 @@ async def test_a_quiet_panes_new_tab_name_and_scheme_are_events(app):
         await until(lambda: seen[-1].get("pane", {}).get("tab_name") == "build", lambda: seen)
         await app.registry.run("tab.scheme", ["Nord"])
         await until(lambda: seen[-1]["pane"]["scheme"] == "Nord", lambda: seen)
+
+
+async def test_each_change_of_a_tunnel_is_one_event_also_across_a_rename(sshd):
+    tunnel = {"name": "DB", "type": "local", "listen": free_port(), "to": "localhost:1"}
+    save_hosts(sshd, web={"tunnels": [tunnel]})
+    async with serving() as app, app.events() as seen:
+        await app.registry.run("tunnel.start", ["web", "DB"])
+        await app.workspace.stores.hosts.save_host("www", {}, rename_from="web")
+        await app.registry.app.configuration.adopt("web", "www")
+        await app.registry.run("tunnel.stop", ["www", "DB"])
+        await until(lambda: len(seen) == 6, lambda: seen)
+    assert [(each["tunnel"]["host"], each["tunnel"]["state"]) for each in seen[1:]] == [
+        ("web", "starting"),
+        ("web", "listening"),
+        ("www", "listening"),
+        ("web", "stopped"),
+        ("www", "stopped"),
+    ]
 
 
 async def test_reader_that_falls_behind_is_cut_off_and_told(app):

@@ -72,7 +72,7 @@ async def test_the_web_app_loads_through_a_tunnel(client, stage, home):
     assert max(map(len, terminal.text.splitlines())) < 76
     channel.write("./dev\r")
     port = (await terminal.shows(r"http://localhost:(\d+)/"))[1]
-    tunnels, host = Tunnels(client.machines, lambda: None), await demo_host(stage)
+    tunnels, host = Tunnels(client.machines), await demo_host(stage)
     spec = TunnelSpec("Web", "local", free_port(), f"localhost:{port}")
     await tunnels.start(host, spec).wait_listening()
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.crowd import FLEET, HOSTS
 from tests.support.screens import open_ui
-from vaulterm.features.ports.opening import AddressOpener
+from vaulterm.features.ports.addresses.opener import AddressOpener
 from vaulterm.smart.status import Listener, Progress
 
 SERVER = {"program": "npm run dev", "kind": "server", "state": "running", "cwd": "/srv/shop/web"}

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
 from vaulterm.demo.home import AGENT_NAME, HOME_NAME, KEY_NAME, USER
-from vaulterm.features.ports.opening import AddressOpener
+from vaulterm.features.ports.addresses.opener import AddressOpener
 from vaulterm.system.processes.programs import pipe_reader, start_piped
 from vaulterm.system.processes.spawn import python_module
 from vaulterm.workspace.app import App

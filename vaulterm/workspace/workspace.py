@@ -103,6 +103,10 @@ class Workspace:
         """Every pane, in tab order."""
         return itertools.chain.from_iterable(self.tabs)
 
+    def connected_panes(self, host_name: str) -> list[Pane]:
+        machine = self.machines.find(host_name)
+        return [pane for pane in self.panes() if pane.connected and pane.machine is machine]
+
     def open_hosts(self) -> dict[str, Host]:
         """The hosts that have a pane, by name."""
         return {pane.host.name: pane.host for pane in self.panes() if pane.host}

@@ -7,7 +7,7 @@ import urllib.request
 from tests.support.headless import at_prompt, text_of
 from tests.support.programs import require
 from tests.support.waiting import until
-from vaulterm.features.ports.forwarding import Forwarding
+from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.workspace.pane.records import pane_ports
 
 
@@ -51,7 +51,7 @@ async def interrupt(pane):
 
 
 def tunnels(registry):
-    entries = registry.app[Forwarding].entries()
+    entries = registry.app[TunnelManager].entries()
     return [(each.state, each.listen, each.following) for each in entries]
 
 

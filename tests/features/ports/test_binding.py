@@ -3,11 +3,11 @@
 import pytest
 
 from vaulterm.config.models import TunnelSpec
-from vaulterm.features.ports.ownership import (
+from vaulterm.features.ports.tunnels.host_ports import PortReport
+from vaulterm.features.ports.tunnels.owner_check import (
     LOGIN,
     ROOT,
     ExpectedServer,
-    PortReport,
     bind_to_server,
 )
 from vaulterm.smart.events import Listener

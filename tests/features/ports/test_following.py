@@ -20,11 +20,11 @@ from tests.support.headless import at_prompt, headless
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
-from vaulterm.features.ports import following
-from vaulterm.features.ports.destinations import plain_address
-from vaulterm.features.ports.forwarding import Forwarding
-from vaulterm.features.ports.host_ports import HostPorts
-from vaulterm.features.ports.opening import AddressOpener
+from vaulterm.features.ports.addresses.opener import AddressOpener
+from vaulterm.features.ports.endpoints import plain_address
+from vaulterm.features.ports.tunnels import follower
+from vaulterm.features.ports.tunnels.host_ports import HostPorts
+from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.smart.events import Listener
 from vaulterm.smart.programs import families
 
@@ -67,7 +67,7 @@ async def test_with_the_port_that_it_last_had_taken_it_takes_the_servers_number(
 async def test_a_dead_forward_yields_its_port_to_another_host_at_once(
     registry, sshd, tmp_path, monkeypatch, ended_by
 ):
-    monkeypatch.setattr(following, "GRACE_SECONDS", 600)
+    monkeypatch.setattr(follower, "GRACE_SECONDS", 600)
     port = free_port()
     with Sshd(tmp_path) as other:
         save_host(sshd, "a"), save_host(other, "b")
@@ -100,12 +100,14 @@ async def test_a_connection_that_outlives_the_listener_is_not_cut(registry, sshd
         servers = [sockets.enter_context(socket.create_server(("127.0.0.2", 0))) for _ in range(2)]
         busy, idle = (each.getsockname()[1] for each in servers)
         made = [
-            await registry.app[Forwarding].forward("web", plain_address("127.0.0.2", p))
+            await registry.app[TunnelManager].forward("web", plain_address("127.0.0.2", p))
             for p in (busy, idle)
         ]
         client = sockets.enter_context(socket.create_connection(("127.0.0.1", busy)))
-        leases = registry.app[Forwarding].followers.of("web").leases
-        await until(lambda: made[0].connections and made[1] in leases and leases[made[1]].seen)
+        leases = registry.app[TunnelManager].follower_of("web").leases
+        await until(
+            lambda: made[0].connections and made[1] in leases and leases[made[1]].server_seen
+        )
         servers[0].setblocking(False)
         accepted = await asyncio.get_running_loop().sock_accept(servers[0])
         sockets.enter_context(accepted[0])
@@ -170,7 +172,7 @@ async def test_a_forward_to_this_computer_never_leads_to_itself(registry, sshd, 
         monkeypatch.setattr(HostPorts, "read", read_and_stop)
         if stops == "before the press":
             server.close()
-        tunnel = await registry.app[Forwarding].forward("web", plain_address("localhost", port))
+        tunnel = await registry.app[TunnelManager].forward("web", plain_address("localhost", port))
     assert tunnel.spec.listen != port
     with OwnedServer("restarted", "127.0.0.1", port):
         await until(lambda: tunnels(registry)[0][0] == "listening")
@@ -186,7 +188,7 @@ async def test_another_machine_of_the_same_name_gets_its_own_number(registry, ss
 
     monkeypatch.setattr(HostPorts, "read", without_our_ports)
     save_host(sshd)
-    tunnel = await registry.app[Forwarding].forward("web", plain_address("localhost", port))
+    tunnel = await registry.app[TunnelManager].forward("web", plain_address("localhost", port))
     assert tunnel.spec.listen == port
 
 

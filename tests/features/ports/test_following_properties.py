@@ -24,10 +24,10 @@ from tests.support.headless import headless
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
-from vaulterm.features.ports import following
-from vaulterm.features.ports.destinations import plain_address
-from vaulterm.features.ports.forwarding import Forwarding
-from vaulterm.features.ports.host_ports import HostPorts, panes_on
+from vaulterm.features.ports.endpoints import plain_address
+from vaulterm.features.ports.tunnels import follower
+from vaulterm.features.ports.tunnels.host_ports import HostPorts
+from vaulterm.features.ports.tunnels.manager import TunnelManager
 
 ADDRESSES = {"staging": "127.0.0.2", "production": "127.0.0.3"}
 UIDS = {"own": OWN, "other": OTHER}
@@ -57,7 +57,7 @@ class Forwards(RuleBasedStateMachine):
         await self.connected()
 
     async def connected(self):
-        await until(lambda: all(panes_on(self.app.workspace, name) for name in ADDRESSES))
+        await until(lambda: all(self.app.workspace.connected_panes(name) for name in ADDRESSES))
 
     async def quit(self):
         for poll in self.gates:
@@ -93,19 +93,19 @@ class Forwards(RuleBasedStateMachine):
     def press(self, host):
         if host in self.servers:
             address = plain_address(ADDRESSES[host], self.port)
-            tunnel = self.runner.run(self.app[Forwarding].forward(host, address))
+            tunnel = self.runner.run(self.app[TunnelManager].forward(host, address))
             self.pressed_for[host] = self.servers[host].name
             self.last_had[tunnel.spec.listen] = host
 
     @rule(order=st.permutations(list(ADDRESSES)))
     def poll(self, order):
         for host in order:
-            self.runner.run(self.app[Forwarding].followers.of(host)._poll())
+            self.runner.run(self.app[TunnelManager].follower_of(host)._poll())
 
     @rule(host=hosts)
     def poll_with_a_late_report(self, host):
         async def ask():
-            poll = asyncio.create_task(self.app[Forwarding].followers.of(host)._poll())
+            poll = asyncio.create_task(self.app[TunnelManager].follower_of(host)._poll())
             self.gates[poll] = read, _ = asyncio.Event(), asyncio.Event()
             await until(lambda: read.is_set() or poll.done())
 
@@ -127,7 +127,7 @@ class Forwards(RuleBasedStateMachine):
     def cut(self, host):
         async def cut_and_return():
             link = self.app.workspace.links.find(host)
-            (pane,), before = panes_on(self.app.workspace, host), link.login
+            (pane,), before = self.app.workspace.connected_panes(host), link.login
             self.proxies[host].cut()
             await until(lambda: link.login not in (None, before) and pane.connected)
 
@@ -143,13 +143,13 @@ class Forwards(RuleBasedStateMachine):
 
     @invariant()
     def a_local_port_reaches_only_the_server_that_it_was_made_for(self):
-        for entry in self.app[Forwarding].entries():
-            if entry.active:
+        for entry in self.app[TunnelManager].entries():
+            if entry.running:
                 made_for = self.pressed_for[self.last_had.setdefault(entry.listen, entry.host)]
                 serving = [each.name for each in self.servers.values() if each.name == made_for]
                 answer = self.runner.run(reached(entry.listen))
                 assert answer == "".join(serving), f"a port made for {made_for} reached {answer!r}"
-                self.runner.run(until(lambda: not entry.running.connections))  # noqa: B023
+                self.runner.run(until(lambda: not entry.tunnel.connections))  # noqa: B023
 
 
 @needs_root
@@ -164,8 +164,8 @@ def test_a_local_port_reaches_only_its_own_server(tmp_path, home, monkeypatch):
         return report
 
     monkeypatch.setattr(HostPorts, "read", read_late)
-    monkeypatch.setattr(following.PortFollower, "watch", lambda _: None)
-    monkeypatch.setattr(following, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(follower.PortFollower, "start_polling", lambda _: None)
+    monkeypatch.setattr(follower, "GRACE_SECONDS", 0)
     with contextlib.ExitStack() as stack:
         sshds = {name: stack.enter_context(Sshd(tmp_path)) for name in ADDRESSES}
         proxies = {name: stack.enter_context(FaultyProxy(sshds[name].port)) for name in ADDRESSES}

@@ -17,10 +17,11 @@ from tests.support.headless import at_prompt
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
-from vaulterm.features.ports import forwarding, opening
-from vaulterm.features.ports.destinations import plain_address
-from vaulterm.features.ports.forwarding import Forwarding
-from vaulterm.features.ports.opening import AddressOpener
+from vaulterm.features.ports.addresses import companions
+from vaulterm.features.ports.addresses.opener import AddressOpener
+from vaulterm.features.ports.endpoints import plain_address
+from vaulterm.features.ports.tunnels import manager
+from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.smart.events import Listener
 from vaulterm.smart.programs import families
 from vaulterm.transport.errors import ConnectError
@@ -77,7 +78,7 @@ async def test_one_press_forwards_a_page_and_its_api_and_shrinks_their_buttons(r
     assert not registry.window.said("local port")
     assert opener.buttons(pane) == [] and len(pane.status.addresses) == 2
     assert (opener.local_port(pane, api), await registry.run("address.open")) == (api, url)
-    assert {each.program for each in registry.app[Forwarding].entries()} == {pane.status.program}
+    assert {each.program for each in registry.app[TunnelManager].entries()} == {pane.status.program}
     await registry.run("tunnel.stop", ["web", f"Port {api}"])
     assert [each.port for each in opener.buttons(pane)] == [api]
 
@@ -98,7 +99,7 @@ async def test_a_server_that_the_pane_starts_after_the_press_is_taken_along(regi
 
 async def test_a_press_just_after_the_banner_waits_for_the_panes_ports(registry, sshd, monkeypatch):
     monkeypatch.setattr(families, "FIRST_EPHEMERAL_PORT", 65536)
-    monkeypatch.setattr(opening, "PROBE_LAG_SECONDS", 20)
+    monkeypatch.setattr(companions, "PROBE_LAG_SECONDS", 20)
     page, api = ours = free_port(), free_port()
     save_host(sshd)
     pane, seeing, read = await at_prompt(registry, "web"), asyncio.Event(), ListenerCache.read
@@ -137,7 +138,7 @@ async def test_a_saved_tunnel_is_reused_on_another_port_when_its_own_is_taken(
 ):
     hosts = save_host(sshd, tunnels=[{"name": "Site", "listen": taken, "to": f"127.0.0.1:{taken}"}])
     before = hosts.read_text()
-    tunnel = await registry.app[Forwarding].forward("web", plain_address("localhost", taken))
+    tunnel = await registry.app[TunnelManager].forward("web", plain_address("localhost", taken))
     assert (tunnel.spec.name, tunnel.state) == ("Site", "listening")
     assert tunnel.spec.listen != taken and hosts.read_text() == before
 
@@ -160,7 +161,7 @@ async def test_one_command_forwards_all_of_a_panes_ports(registry, sshd):
 
 
 async def test_a_tunnel_that_never_starts_says_so(registry, sshd, monkeypatch, taken):
-    monkeypatch.setattr(forwarding, "START_SECONDS", 0.1)
+    monkeypatch.setattr(manager, "START_SECONDS", 0.1)
     with FaultyProxy(sshd.port) as proxy:
         proxy.stall()
         save_host(sshd, port=proxy.port)
@@ -189,28 +190,28 @@ async def test_a_renamed_host_keeps_its_running_tunnel(registry, sshd, taken):
     await hub.stores.hosts.save_host("shop", {}, rename_from="web")
     await hub.configuration.adopt("web", "shop")
     await at_prompt(registry, "shop")
-    assert [(each.host, each.state) for each in hub[Forwarding].entries()] == [
+    assert [(each.host, each.state) for each in hub[TunnelManager].entries()] == [
         ("shop", "listening")
     ]
     await registry.run("tunnel.stop", ["shop", "Site"])
-    assert hub[Forwarding].tunnels.active() == [] and sshd.logins() == 1
+    assert hub[TunnelManager].tunnels.started() == [] and sshd.logins() == 1
 
 
 @pytest.mark.parametrize("how", ["ends", "is closed"])
 async def test_a_forward_from_the_command_line_ends_with_its_last_pane(registry, sshd, taken, how):
     save_host(sshd)
-    target, running = f"web -L{free_port()}:127.0.0.1:{taken}", registry.app[Forwarding].tunnels
+    target, running = f"web -L{free_port()}:127.0.0.1:{taken}", registry.app[TunnelManager].tunnels
     panes = [await at_prompt(registry, target) for _ in range(2)]
     for pane in panes:
-        await until(lambda: [each.state for each in running.active()] == ["listening"])
+        await until(lambda: [each.state for each in running.started()] == ["listening"])
         if how == "ends":
             pane.session.write(b"exit 1\r")
         else:
             registry.workspace.close_pane(pane)
         await until(lambda: pane.ended or pane.closed)  # noqa: B023
-    await until(lambda: not running.active() and not sshd.processes())
+    await until(lambda: not running.started() and not sshd.processes())
     await at_prompt(registry, target)
-    await until(running.active)
+    await until(running.started)
 
 
 def test_choosing_a_port_with_no_descriptor_left_names_the_cause(monkeypatch):

@@ -1,6 +1,6 @@
 import pytest
 
-from vaulterm.features.ports.links import link_at, newest_links
+from vaulterm.features.ports.addresses.screen_links import link_at, newest_links
 from vaulterm.terminal.emulator import Point
 from vaulterm.terminal.engines.loading import create_emulator
 

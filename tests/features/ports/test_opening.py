@@ -8,10 +8,10 @@ from tests.support.app import save_host, trust
 from tests.support.headless import at_prompt, text_of
 from tests.support.sshd import free_port
 from tests.support.waiting import until
+from vaulterm.features.ports.addresses.opener import button_label
+from vaulterm.features.ports.addresses.screen_links import newest_links
 from vaulterm.features.ports.commands import follow_link
-from vaulterm.features.ports.forwarding import Forwarding
-from vaulterm.features.ports.links import newest_links
-from vaulterm.features.ports.opening import button_label
+from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.workspace.commands.context import PERSON, Context
 from vaulterm.workspace.errors import CommandError
 
@@ -33,13 +33,13 @@ async def test_a_sign_in_forwards_exactly_its_port_for_its_own_time(registry, ss
     pane = await serving(registry, quick, sshd, other, prints=[sign_in(port)])
     assert button_label(pane, pane.status.addresses[0]) == f"Sign in at id.example.org :{port}"
     assert await registry.run("address.open", [], registry.window) == sign_in(port)
-    (entry,) = registry.app[Forwarding].entries()
+    (entry,) = registry.app[TunnelManager].entries()
     assert (entry.spec.bind, entry.listen, entry.spec.to) == (
         "127.0.0.2",
         port,
         f"127.0.0.2:{port}",
     )
-    assert (entry.running.connections, entry.running.bytes_sent) == (0, 0)
+    assert (entry.tunnel.connections, entry.tunnel.bytes_sent) == (0, 0)
     assert registry.window.opened == [sign_in(port)] and registry.window.asked == []
     assert not registry.app.stores.paths.hosts_file.exists()
     await interrupt(pane)

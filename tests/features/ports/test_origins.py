@@ -15,7 +15,7 @@ from tests.support.headless import at_prompt, text_of
 from tests.support.programs import require
 from tests.support.sshd import free_port
 from tests.support.waiting import until
-from vaulterm.features.ports.opening import AddressOpener
+from vaulterm.features.ports.addresses.opener import AddressOpener
 from vaulterm.workspace.errors import CommandError
 
 HOST = "127.0.0.2"

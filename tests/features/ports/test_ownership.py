@@ -21,11 +21,11 @@ from tests.support.headless import at_prompt, headless
 from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
-from vaulterm.features.ports import following
-from vaulterm.features.ports.destinations import plain_address
-from vaulterm.features.ports.forwarding import Forwarding
-from vaulterm.features.ports.host_ports import HostPorts
-from vaulterm.features.ports.opening import AddressOpener
+from vaulterm.features.ports.addresses.opener import AddressOpener
+from vaulterm.features.ports.endpoints import plain_address
+from vaulterm.features.ports.tunnels import follower
+from vaulterm.features.ports.tunnels.host_ports import HostPorts
+from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.smart.programs import families
 from vaulterm.workspace.errors import CommandError
 
@@ -47,12 +47,12 @@ def limit_tables(monkeypatch, keep):
 
 
 async def until_problem(registry, text):
-    entries = registry.app[Forwarding].entries
+    entries = registry.app[TunnelManager].entries
     await until(lambda: text in (entries()[0].problem or ""), lambda: str(entries()))
 
 
 async def forward(registry, port, host="web", address=HOST):
-    return await registry.app[Forwarding].forward(host, plain_address(address, port))
+    return await registry.app[TunnelManager].forward(host, plain_address(address, port))
 
 
 async def printing(registry, *urls):
@@ -90,7 +90,7 @@ async def test_after_a_relaunch_another_accounts_server_needs_a_press(sshd, save
 
 @pytest.mark.parametrize("once", [False, True], ids=["listening", "closing as it accepts"])
 async def test_far_a_server_swapped_between_polls_gets_no_byte(registry, sshd, monkeypatch, once):
-    monkeypatch.setattr(following.PortFollower, "watch", lambda _: None)
+    monkeypatch.setattr(follower.PortFollower, "start_polling", lambda _: None)
     port = free_port()
     with FaultyProxy(sshd.port) as proxy:
         save_host(sshd, port=proxy.port)
@@ -158,7 +158,7 @@ async def test_staging_and_production_keep_their_ports(sshd, tmp_path, monkeypat
             assert await fetch(f"http://localhost:{local[name]}/") == f"{addresses[name]}:{port}"
         for pane in panes:
             await interrupt(pane)
-        await until(lambda: not registry.app[Forwarding].tunnels.active())
+        await until(lambda: not registry.app[TunnelManager].tunnels.started())
         return local
 
     limit_tables(monkeypatch, lambda host, each: each[:2] == (addresses[host], port))
@@ -182,9 +182,9 @@ async def test_a_port_that_a_press_gave_to_another_host_is_not_taken_back(regist
             pane = await serving(registry, name, server, port, bind=address)
             assert await registry.run("address.open") == f"http://localhost:{port}/"
             await interrupt(pane)
-            await until(lambda: not registry.app[Forwarding].tunnels.active())
+            await until(lambda: not registry.app[TunnelManager].tunnels.started())
         with OwnedServer("a", HOST, port):
-            (tunnel,) = await until(registry.app[Forwarding].tunnels.active)
+            (tunnel,) = await until(registry.app[TunnelManager].tunnels.started)
             assert tunnel.spec.listen != port
 
 
@@ -195,7 +195,7 @@ async def test_what_goes_along_with_a_page_is_never_another_accounts(registry, s
     with contextlib.ExitStack() as servers:
         servers.enter_context(OwnedServer("page", HOST, page))
         await printing(registry, *(f"http://{HOST}:{each}/" for each in (foreign, page)))
-        await until(lambda: registry.app[Forwarding].followers.of("web").ports.latest)
+        await until(lambda: registry.app[TunnelManager].follower_of("web").ports.latest)
         servers.enter_context(OwnedServer("other", HOST, foreign, OTHER))
         await registry.run("address.open", [str(page)])
         monkeypatch.setattr(families, "FIRST_EPHEMERAL_PORT", 65536)

@@ -73,7 +73,7 @@ async def test_every_kind_of_forward_in_the_config(client, host_with, sockets, l
             for listen in (ports.pop(), sockets / f"{keyword}{len(ports)}")
         ]
         host = await host_with(*(" ".join(map(str, forward)) for forward in forwards))
-        tunnels = Tunnels(client.machines, lambda: None)
+        tunnels = Tunnels(client.machines)
         for spec in host.tunnels:
             await tunnels.start(host, spec).wait_listening()
         assert [await ask(listen) for _, listen, _ in forwards] == [b"HELLO"] * 8

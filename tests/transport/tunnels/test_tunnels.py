@@ -26,7 +26,7 @@ MB = 1024 * 1024
 
 @pytest.fixture
 async def tunnels(client):
-    running = Tunnels(client.machines, lambda: None)
+    running = Tunnels(client.machines)
     yield running
     await running.close()
 
@@ -180,7 +180,7 @@ async def test_two_hosts_with_one_port_get_two_local_ports(tunnels, start_sshd, 
         await tunnel.wait_listening()
         await exchange(tunnel.spec.listen, b"x" * size)
     assert started[0].spec.listen == wanted != started[1].spec.listen
-    assert [(t.host_name, t.bytes_received) for t in tunnels.active()] == [("a", 1), ("b", 2)]
+    assert [(t.host_name, t.bytes_received) for t in tunnels.started()] == [("a", 1), ("b", 2)]
 
 
 @pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_INET6])
@@ -264,7 +264,7 @@ async def test_stopping_ends_connections_and_frees_the_port(tunnels, client, ssh
     await reader.readexactly(1)
     await tunnels.stop("web", "T")
     assert await reader.read() == b""
-    assert (tunnel.state, tunnels.active()) == ("stopped", [])
+    assert (tunnel.state, tunnels.started()) == ("stopped", [])
     again = await listening(tunnels, sshd.host(), tunnel.spec)
     assert await exchange(again.spec.listen) == b"ping"
     writer.close()

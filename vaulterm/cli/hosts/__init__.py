@@ -33,7 +33,7 @@ def tunnels(arguments: Namespace) -> None:
         records = ControlClient(choose_instance(arguments.instance)).get("tunnels")
     except NotRunning:
         from vaulterm.config.hosts.store import load_hosts
-        from vaulterm.features.ports.entries import TunnelEntry
+        from vaulterm.features.ports.tunnels.entry import TunnelEntry
 
         store = load_hosts()
         names = [host.name for host in store.summaries()]

@@ -10,7 +10,8 @@ from vaulterm.client.instances import ClientError
 from vaulterm.config.hosts.store import load_hosts
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host, TunnelSpec
-from vaulterm.features.ports.ownership import OwnerGuard, PortReport, port_report
+from vaulterm.features.ports.tunnels.host_ports import PortReport, port_report
+from vaulterm.features.ports.tunnels.owner_check import OwnerGuard
 from vaulterm.system.limits import raise_open_file_limit
 from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.machines.ssh_probe import LinkPorts
@@ -37,7 +38,8 @@ async def _run_tunnel(host_name: str, name: str) -> None:
     changed = asyncio.Event()
     async with terminal_links() as links:
         machines = Machines(links)
-        tunnels = Tunnels(machines, changed.set, lambda each: _owner_guard(links.link(host), each))
+        tunnels = Tunnels(machines, lambda each: _owner_guard(links.link(host), each))
+        tunnels.changed.connect(lambda _: changed.set())
         try:
             await _print_changes(tunnels.start(host, spec), changed)
         finally:

@@ -1,13 +1,14 @@
-"""The event stream: each pane and running tunnel as it is, then every change."""
+"""The event stream: each pane and started tunnel as it is, then every change."""
 
 import asyncio
 from collections.abc import AsyncGenerator
 from typing import Any
 
 from vaulterm.base.signals import connect_all
-from vaulterm.features.ports.entries import TunnelEntry
-from vaulterm.features.ports.forwarding import Forwarding
+from vaulterm.features.ports.tunnels.entry import TunnelEntry
+from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.smart.status import Notify
+from vaulterm.transport.tunnels.tunnel import Tunnel
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import news_record, pane_record
@@ -21,26 +22,28 @@ class EventStream:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._workspace = context.workspace
-        self._forwarding = context.app[Forwarding]
+        self._tunnels = context.app[TunnelManager].tunnels
         self._queue: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._overflowed = False
-        # The signals also fire for what a record leaves out, so each is compared with the last.
-        self._sent_panes: dict[str, dict[str, Any]] = {}
-        self._sent_tunnels: dict[tuple[str, str], dict[str, Any]] = {}
+        # One change can fire several signals, so a record that repeats the last one is dropped.
+        self._last_records: dict[str, dict[str, Any]] = {}
 
     async def read(self) -> AsyncGenerator[object, None]:
-        workspace = self._workspace
+        workspace, events = self._workspace, self._workspace.pane_events
+        changes = events.connection_changed, events.host_changed, events.scheme_changed
         disconnects = [
-            workspace.pane_events.connect_summary(self._send_pane),
-            workspace.pane_events.closed.connect(self._pane_closed),
-            workspace.pane_events.notified.connect(self._send_news),
-            # A record also has the pane's tab, that tab's name and the scheme.
+            connect_all(self._send_pane, events.opened, events.status_changed, *changes),
+            events.closed.connect(self._send_closed),
+            events.notified.connect(self._send_news),
+            # A record also has the pane's tab and its name, and the settings decide who sees it.
             connect_all(self._send_panes, workspace.rearranged, workspace.configured),
-            self._forwarding.tunnels.changed.connect(self._send_tunnels),
+            self._tunnels.changed.connect(self._send_tunnel),
+            workspace.host_renamed.connect(self._send_renamed_tunnels),
         ]
         try:
             self._send_panes()
-            self._send_tunnels()
+            for tunnel in self._tunnels.started():
+                self._send_tunnel(tunnel)
             self._add("ready", instance=workspace.instance)
             while not (self._overflowed and self._queue.empty()):
                 yield await self._queue.get()
@@ -61,30 +64,25 @@ class EventStream:
     def _send_pane(self, pane: Pane) -> None:
         if not pane.closed and self._context.sees_pane(pane):
             record = pane_record(pane, self._workspace.tab_of(pane))
-            if record != self._sent_panes.get(pane.id):
-                self._sent_panes[pane.id] = record
+            if record != self._last_records.get(pane.id):
+                self._last_records[pane.id] = record
                 self._add("pane", pane=record)
 
-    def _pane_closed(self, pane: Pane) -> None:
-        if self._sent_panes.pop(pane.id, None):
+    def _send_closed(self, pane: Pane) -> None:
+        if self._last_records.pop(pane.id, None):
             self._add("pane_closed", id=pane.id)
 
     def _send_news(self, pane: Pane, news: Notify) -> None:
         if self._context.sees_pane(pane):
             self._add(**news_record(pane, news))
 
-    def _send_tunnels(self) -> None:
-        before = self._sent_tunnels
-        self._sent_tunnels = {
-            (each.host_name, each.spec.name): TunnelEntry(each.host_name, each.spec, each).record()
-            for each in self._forwarding.tunnels.active()
-            if self._context.sees_host(each.host_name)
-        }
-        for key, record in self._sent_tunnels.items():
-            if any(
-                record[field] != before.get(key, {}).get(field) for field in ("state", "problem")
-            ):
-                self._add("tunnel", tunnel=record)
-        for key, record in before.items():
-            if key not in self._sent_tunnels and record["state"] != "stopped":
-                self._add("tunnel", tunnel=record | {"state": "stopped", "connections": 0})
+    def _send_tunnel(self, tunnel: Tunnel, **overrides: object) -> None:
+        if self._context.sees_host(tunnel.host_name):
+            record = TunnelEntry(tunnel.host_name, tunnel.spec, tunnel).record()
+            self._add("tunnel", tunnel=record | overrides)
+
+    def _send_renamed_tunnels(self, old_name: str, name: str) -> None:
+        """Clients know a tunnel by its host's name, so the old one stops and a new one appears."""
+        for tunnel in self._tunnels.started(name):
+            self._send_tunnel(tunnel)
+            self._send_tunnel(tunnel, host=old_name, state="stopped", connections=0)

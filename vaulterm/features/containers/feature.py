@@ -2,7 +2,10 @@
 
 import asyncio
 
-from vaulterm.features.ports.containers import TypedContainer, containers_in_front
+from vaulterm.features.ports.addresses.container_lookup import (
+    ForegroundContainer,
+    foreground_containers,
+)
 from vaulterm.workspace.app import Feature
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Notice
@@ -30,7 +33,7 @@ class ContainersFeature(Feature):
     async def _offer(self, pane: Pane) -> None:
         for seconds in LOOK_AFTER_SECONDS:
             await asyncio.sleep(seconds)
-            if found := await containers_in_front(pane):
+            if found := await foreground_containers(pane):
                 break
         else:
             return
@@ -46,7 +49,7 @@ class ContainersFeature(Feature):
         finally:
             workspace.withdraw(notice)
 
-    async def _open(self, found: list[TypedContainer]) -> None:
+    async def _open(self, found: list[ForegroundContainer]) -> None:
         window, targets = self.app.windows.current, {each.name: each.target for each in found}
         names = list(targets)
         name = await window.choose("Open a Container", names) if len(found) > 1 else names[0]

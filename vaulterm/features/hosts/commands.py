@@ -7,7 +7,7 @@ from vaulterm.config.hosts.targets import SSH_FLAGS, parse_target, split_flags
 from vaulterm.features.hosts.exec import MAX_SECONDS, run_on
 from vaulterm.features.hosts.feature import HostsFeature
 from vaulterm.features.hosts.opening import Layout, open_hosts
-from vaulterm.features.ports.forwarding import Forwarding
+from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.transport.errors import NoFreeSession
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.workspace.commands.arguments import Ask, HostName, Range
@@ -98,9 +98,9 @@ async def delete_host(ctx: Context, host: HostName) -> None:
         f"Delete {host}?", "This removes the host and its tunnels from hosts.yaml."
     ):
         await ctx.stores.hosts.delete_host(host)
-        for tunnel in ctx.app[Forwarding].tunnels.active():
-            if tunnel.host_name == host:
-                await ctx.app[Forwarding].tunnels.stop(host, tunnel.spec.name)
+        tunnels = ctx.app[TunnelManager].tunnels
+        for tunnel in tunnels.started(host):
+            await tunnels.stop(host, tunnel.spec.name)
         await ctx.app.configuration.hosts_changed()
 
 

@@ -5,10 +5,10 @@ from typing import Annotated, TypeAlias
 
 from vaulterm.base.text import clean
 from vaulterm.features.hosts.commands import save_quick_host
-from vaulterm.features.ports.destinations import address_of, plain_address
-from vaulterm.features.ports.forwarding import Forwarding
-from vaulterm.features.ports.links import WebLink, is_web_address, newest_links
-from vaulterm.features.ports.opening import AddressOpener, address_in_pane
+from vaulterm.features.ports.addresses.opener import AddressOpener, address_in_pane
+from vaulterm.features.ports.addresses.screen_links import WebLink, is_web_address, newest_links
+from vaulterm.features.ports.endpoints import address_of, plain_address
+from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.smart.events import AddressesDismissed
 from vaulterm.smart.status import Address
 from vaulterm.workspace.commands.arguments import HostName, Range
@@ -136,13 +136,13 @@ async def forward(ctx: Context, port: Port | None = None, *, pane: Pane) -> dict
 @command("tunnel.start", "Start Tunnel", when=never)
 async def start_tunnel(ctx: Context, host: HostName, name: str) -> int:
     """Start a saved tunnel. Gives its port once it listens."""
-    return (await ctx.app[Forwarding].start(host, name)).spec.listen
+    return (await ctx.app[TunnelManager].start(host, name)).spec.listen
 
 
 @command("tunnel.stop", "Stop Tunnel", when=never)
 async def stop_tunnel(ctx: Context, host: HostName, name: str) -> None:
     """Stop a tunnel and cut its connections."""
-    await ctx.app[Forwarding].stop(host, name)
+    await ctx.app[TunnelManager].stop(host, name)
 
 
 @command("tunnel.delete", "Delete Tunnel", when=never)
@@ -150,15 +150,15 @@ async def delete_tunnel(ctx: Context, host: HostName, name: str) -> None:
     """Stop a tunnel and remove it from hosts.yaml."""
     if await ctx.confirm(f"Delete {name}?", f"This removes it from {host} in hosts.yaml."):
         await ctx.stores.hosts.delete_tunnel(host, name)
-        await ctx.app[Forwarding].tunnels.stop(host, name)
-        ctx.app[Forwarding].tunnels.changed.emit()
+        await ctx.app[TunnelManager].tunnels.stop(host, name)
+        ctx.workspace.redraw_needed.emit()
 
 
 @command(route="GET /api/tunnels", for_mcp=True)
 async def list_tunnels(ctx: Context) -> object:
     """List the tunnels, saved and running."""
     await ctx.app.configuration.catch_up()  # a script may have just edited hosts.yaml
-    return [each.record() for each in ctx.app[Forwarding].entries() if ctx.sees_host(each.host)]
+    return [each.record() for each in ctx.app[TunnelManager].entries() if ctx.sees_host(each.host)]
 
 
 @command(route="POST /api/forward", blocks=True, tool=Tool("forward_port", "adds"))
@@ -175,5 +175,5 @@ async def forward_host_port(ctx: Context, host: str, port: Port) -> object:
     on_host = (pane for pane in ctx.panes() if pane.host and pane.host.name == host)
     serving = next((pane for pane in on_host if port in pane_ports(pane)), None)
     address = address_of(serving, port) if serving else plain_address("localhost", port)
-    tunnel = await ctx.app[Forwarding].forward(host, address)
+    tunnel = await ctx.app[TunnelManager].forward(host, address)
     return {"host": host, "name": tunnel.spec.name, "port": port, "listen": tunnel.spec.listen}

@@ -11,7 +11,6 @@ from vaulterm.base.text import clean
 from vaulterm.config.hosts.targets import check_user, parse_container_target
 from vaulterm.config.models import Host
 from vaulterm.config.values import BadValue
-from vaulterm.features.ports.host_ports import panes_on
 from vaulterm.transport.shells.kept.sessions import can_keep, container_of
 from vaulterm.workspace.app import App, Feature
 from vaulterm.workspace.pane.pane import Pane, PaneStart
@@ -95,7 +94,7 @@ class KeepOffer:
         await self._keep_idle_panes(name, "Shells on all hosts with tmux are kept from now on.")
 
     async def _keep_idle_panes(self, name: str, outcome: str) -> None:
-        plain = [pane for pane in panes_on(self._workspace, name) if not pane.session.kept_id]
+        plain = [pane for pane in self._workspace.connected_panes(name) if not pane.session.kept_id]
         restarted = [await _restart_as_kept(pane) for pane in plain]
         if in_use := restarted.count(False):
             which = "One that is in use is" if in_use == 1 else f"{in_use} that are in use are"

@@ -107,14 +107,14 @@ class Forwarder:
         for _ in range(GUARDED_TRIES):
             candidates = self._addresses_to_try(address)
             if self._guard:
-                candidates = await self._guard.permitted(candidates)
+                candidates = await self._guard.permitted_addresses(candidates)
             with contextlib.ExitStack() as on_failure:
                 relay = Relay(self._traffic, self._host.scheduler)
                 on_failure.callback(relay.abort)
                 outcome, reached = await self._connect(
                     self._host, relay.channel, candidates, address, port
                 )
-                if reached and self._guard and not await self._guard.confirms(reached):
+                if reached and self._guard and not await self._guard.confirm_connection(reached):
                     continue
                 if request:
                     await write(socks.reply(request.version, outcome))

@@ -149,8 +149,8 @@ class ForwardRefused(Exception):
 class TunnelGuard(Protocol):
     """Checks that a tunnel still leads to the server that it was made for."""
 
-    async def permitted(self, candidates: list[str]) -> list[str]:
+    async def permitted_addresses(self, candidates: list[str]) -> list[str]:
         """The addresses to try, best first. Raises ForwardRefused."""
 
-    async def confirms(self, address: str) -> bool:
+    async def confirm_connection(self, address: str) -> bool:
         """Whether the connection just made to it may carry data."""

@@ -7,6 +7,7 @@ import socket
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from vaulterm.base.signals import Signal
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.config.models import Host, TunnelSpec
 from vaulterm.transport.errors import ConnectError, MachineError
@@ -34,7 +35,7 @@ class Tunnel:
         machine: "SshMachine | ContainerMachine",
         here: Machine,
         spec: TunnelSpec,
-        on_change: Callable[[], None],
+        on_change: Callable[["Tunnel"], None],
     ) -> None:
         self.host_name = machine.name
         self.spec = spec
@@ -47,8 +48,12 @@ class Tunnel:
         self._traffic: Traffic | None = None  # once the SSH library has loaded
         self._changed = asyncio.Event()
         self._resources = contextlib.ExitStack()
-        self._tasks = TaskOwner(self._task_failed)
+        self._tasks = TaskOwner(self._on_task_failed)
         self._has_listened = False
+
+    @property
+    def running(self) -> bool:
+        return self.state in ("starting", "listening")
 
     @property
     def connections(self) -> int:
@@ -69,9 +74,9 @@ class Tunnel:
             raise ConnectError(self.problem or f"The tunnel {self.spec.name} was stopped.")
 
     def start(self) -> None:
-        """Start it. The local port is taken before this returns, so no other tunnel picks it."""
+        """Start the tunnel. Its local port is taken before this returns, so no other picks it."""
         self._resources.close()
-        # A ControlMaster may be running a forward of the ssh config. That shows once connected.
+        # A ControlMaster may be running this forward already, which shows only once connected.
         master_may_have_it = self.spec.from_ssh_config and self._machine.host.ssh.control_path
         try:
             sockets = None if master_may_have_it else self._listen_here()
@@ -83,7 +88,7 @@ class Tunnel:
         self._set_state("starting")
 
     def stop(self) -> None:
-        self._halt("stopped", None)
+        self._end("stopped", None)
 
     async def wait_stopped(self) -> None:
         await self._tasks.wait()
@@ -107,7 +112,12 @@ class Tunnel:
         machine, link = self._machine, self._machine.link
         try:
             forwarder = Forwarder(
-                machine, self._here, self.spec, self._traffic, self._connection_tried, self.guard
+                machine,
+                self._here,
+                self.spec,
+                self._traffic,
+                self._on_connection_result,
+                self.guard,
             )
             self._resources.callback(forwarder.close)
             if sockets:
@@ -126,12 +136,12 @@ class Tunnel:
                         self._accept(sockets := self._listen_here(), forwarder)
                     await self._listen_until_disconnected()
         except (ConnectError, MachineError) as error:
-            self._halt("failed", str(error))
+            self._end("failed", str(error))
             if link and link.state == "failed":
                 self._resources.callback(link.subscribe(self._restart_when_connected))
 
     async def _listen_on_server(self, forwarder: "Forwarder") -> None:
-        """Listen on the server. After a silent drop it keeps the old port a while, so retry."""
+        """Listen on the server. After a silent drop the old port stays taken a while, so retry."""
         refusals = 0
         while self._machine.connected:
             try:
@@ -156,7 +166,7 @@ class Tunnel:
             self._set_state("listening")
         await self._machine.wait_disconnected()
 
-    def _connection_tried(self, problem: str | None) -> None:
+    def _on_connection_result(self, problem: str | None) -> None:
         if self.state == "listening":
             self._set_state("listening", problem)
 
@@ -168,7 +178,7 @@ class Tunnel:
         if self._machine.connected:
             self.start()
 
-    def _halt(self, state: TunnelState, problem: str | None) -> None:
+    def _end(self, state: TunnelState, problem: str | None) -> None:
         self._tasks.cancel()
         self._resources.close()
         self._set_state(state, problem)
@@ -178,33 +188,33 @@ class Tunnel:
             self.state, self.problem = state, problem
             self._changed.set()
             self._changed.clear()
-            self._on_change()
+            self._on_change(self)
 
-    def _task_failed(self, error: Exception) -> None:
+    def _on_task_failed(self, error: Exception) -> None:
         log.error("The tunnel %s failed unexpectedly", self.spec.name, exc_info=error)
-        self._halt("failed", f"The tunnel {self.spec.name} failed: {error}.")
+        self._end("failed", f"The tunnel {self.spec.name} failed: {error}.")
 
 
 class Tunnels:
     """The tunnels that have been started, by host and name."""
 
     def __init__(
-        self,
-        machines: Machines,
-        on_change: Callable[[], None],
-        guard_for: Callable[[Tunnel], TunnelGuard] | None = None,
+        self, machines: Machines, make_guard: Callable[[Tunnel], TunnelGuard] | None = None
     ) -> None:
-        self._guard_for = guard_for
+        self.changed: Signal[[Tunnel]] = Signal()  # its `state` or `problem`
         self._machines = machines
-        self._on_change = on_change
+        self._make_guard = make_guard
         self._tunnels: dict[tuple[str, str], Tunnel] = {}
 
     def get(self, host_name: str, name: str) -> Tunnel | None:
         return self._tunnels.get((host_name, name))
 
-    def active(self) -> list[Tunnel]:
-        """Every tunnel that was started and not stopped since, failed ones too."""
-        return list(self._tunnels.values())
+    def started(self, host_name: str | None = None) -> list[Tunnel]:
+        """The tunnels that were started and not stopped since, failed ones too."""
+        return [each for each in self._tunnels.values() if host_name in (None, each.host_name)]
+
+    def running(self, host_name: str | None = None) -> list[Tunnel]:
+        return [each for each in self.started(host_name) if each.running]
 
     def start(self, host: Host, spec: TunnelSpec) -> Tunnel:
         """Start a tunnel. A running one of that name is kept if its ends are the same."""
@@ -216,16 +226,16 @@ class Tunnels:
                     machine.link.retry_now()
                 return old
             old.stop()
-        tunnel = Tunnel(machine, self._machines.local, spec, self._on_change)
+        tunnel = Tunnel(machine, self._machines.local, spec, self.changed.emit)
         self._tunnels[host.name, spec.name] = tunnel
-        if self._guard_for and not host.container:  # all the accounts in one are the user's
-            tunnel.guard = self._guard_for(tunnel)
+        if self._make_guard and not host.container:  # a container's accounts are all the user's
+            tunnel.guard = self._make_guard(tunnel)
         tunnel.start()
         return tunnel
 
     def rename_host(self, old_name: str, name: str) -> None:
-        for key in [key for key in self._tunnels if key[0] == old_name]:
-            tunnel = self._tunnels[name, key[1]] = self._tunnels.pop(key)
+        for tunnel in self.started(old_name):
+            self._tunnels[name, tunnel.spec.name] = self._tunnels.pop((old_name, tunnel.spec.name))
             tunnel.host_name = name
 
     async def stop(self, host_name: str, name: str) -> None:

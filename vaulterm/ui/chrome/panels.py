@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vaulterm.base.width import text_width
-from vaulterm.features.ports.destinations import address_of
-from vaulterm.features.ports.opening import AddressOpener, button_label
+from vaulterm.features.ports.addresses.opener import AddressOpener, button_label
+from vaulterm.features.ports.endpoints import address_of
 from vaulterm.features.reruns.feature import RerunsFeature
 from vaulterm.smart.programs.families import dev_server_ports
 from vaulterm.smart.status import Progress

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from vaulterm.config.hosts.schema import GROUP_KEYS, LOGIN_KEYS, parse_tunnel
 from vaulterm.config.models import ConfigError, InheritedValue, TunnelSpec
-from vaulterm.features.ports.forwarding import Forwarding
+from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.transport.shells.startup.commands import integration_line
 from vaulterm.ui.dialogs.form import ChoiceInput, Form, FormItem, FormLink, TextInput
 from vaulterm.ui.input.keymap import Action
@@ -285,7 +285,7 @@ class TunnelEditor(Form):
         values |= {"type": TUNNEL_TYPES[self._type.value], "autostart": self._autostart.value}
         if self._type.value == "Local":
             values["follow"] = self._follow.value
-        await self.window.app[Forwarding].save(self._host, parse_tunnel(values), self._old)
+        await self.window.app[TunnelManager].save(self._host, parse_tunnel(values), self._old)
 
 
 class SnippetEditor(Form):

@@ -9,8 +9,8 @@ from vaulterm.features.agents.commands import NO_AGENT
 from vaulterm.features.inbox.feature import AttentionQueue
 from vaulterm.features.paths.commands import open_first
 from vaulterm.features.paths.printed import candidates_at
+from vaulterm.features.ports.addresses.screen_links import link_at
 from vaulterm.features.ports.commands import follow_link
-from vaulterm.features.ports.links import link_at
 from vaulterm.smart import wording
 from vaulterm.terminal.emulator import Point
 from vaulterm.ui.chrome import indicators

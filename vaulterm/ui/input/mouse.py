@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from vaulterm.features.files.pasting import paste_primary
 from vaulterm.features.paths.commands import NoSuchPath, open_first
 from vaulterm.features.paths.printed import candidates_at
+from vaulterm.features.ports.addresses.screen_links import link_at
 from vaulterm.features.ports.commands import follow_link
-from vaulterm.features.ports.links import link_at
 from vaulterm.terminal.copy_mode import SelectionUnit
 from vaulterm.terminal.emulator import Point
 from vaulterm.terminal.input.encode import encode_key, encode_mouse

@@ -6,11 +6,16 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from vaulterm.config.hosts.targets import join_port
-from vaulterm.features.ports.destinations import destination, plain_address, program_behind, reaches
-from vaulterm.features.ports.entries import TunnelEntry
-from vaulterm.features.ports.forwarding import Forwarding
-from vaulterm.features.ports.host_ports import panes_on, port_programs
-from vaulterm.features.ports.opening import AddressOpener
+from vaulterm.features.ports.addresses.opener import AddressOpener
+from vaulterm.features.ports.endpoints import (
+    leads_to,
+    plain_address,
+    program_on_port,
+    tunnel_endpoint,
+)
+from vaulterm.features.ports.tunnels.entry import TunnelEntry
+from vaulterm.features.ports.tunnels.host_ports import port_programs
+from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.smart.status import Address
 from vaulterm.ui.dialogs.editors import TunnelEditor
 from vaulterm.ui.input.keymap import Action
@@ -72,7 +77,7 @@ class TunnelsPage(Page):
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
-        self._forwarding = window.app[Forwarding]
+        self._manager = window.app[TunnelManager]
         self._list: ListView[TunnelRow] = ListView(
             self._draw, identity=_row_key, selectable=lambda row: not isinstance(row, str)
         )
@@ -103,12 +108,12 @@ class TunnelsPage(Page):
         return [self._table_row(titles, "Conns", "Traffic", width - 1)]
 
     def refresh(self) -> None:
-        self._entries = entries = self._forwarding.entries()
+        self._entries = entries = self._manager.entries()
         unforwarded = [
             OpenPort(host, address)
             for host, addresses in self._ports.items()
             for address in addresses
-            if not any(e.host == host and reaches(e.spec, address) for e in entries)
+            if not any(e.host == host and leads_to(e.spec, address) for e in entries)
         ]
         title = ["Other ports on connected hosts"] if unforwarded else []
         known = set(map(_row_key, self._list.items))
@@ -123,15 +128,15 @@ class TunnelsPage(Page):
         )
 
     def _actions_for(self, row: TunnelRow | None) -> list[Action]:
-        window, forwarding, opener = self.window, self._forwarding, self.window.app[AddressOpener]
+        window, manager, opener = self.window, self._manager, self.window.app[AddressOpener]
         if isinstance(row, OpenPort):
             return [
-                Action("enter", "Forward", window.starter(forwarding.forward, *row)),
+                Action("enter", "Forward", window.starter(manager.forward, *row)),
                 Action("o", "Forward and open", window.starter(opener.open_port, *row)),
             ]
         if not isinstance(row, TunnelEntry):
             return []
-        verb = "stop" if row.active else "start"
+        verb = "stop" if row.running else "start"
         toggle = window.runner(f"tunnel.{verb}", row.host, row.spec.name)
         actions = [Action("enter", verb.title(), toggle)]
         if row.spec.type == "local" and not row.spec.listen_path:
@@ -153,10 +158,10 @@ class TunnelsPage(Page):
             cells.append(self._program_span(row.host, row.address.port))
             line = self._table_row(cells, "", "", width)
         else:
-            tunnel = row.running
+            tunnel = row.tunnel
             name = Span(_name_text(row), "strong")
             state = WAITING if row.following and row.state == "stopped" else STATES[row.state]
-            place = destination(row.spec)
+            place = tunnel_endpoint(row.spec)
             program = self._program_span(row.host, place.port) if place else Span("")
             cells = [state, Span(row.host), name, Span(_route_text(row)), program]
             problem, count, traffic = row.problem, "", ""
@@ -170,7 +175,7 @@ class TunnelsPage(Page):
         return [line, *([Span("   "), *text] for text in wrap(problem or "", width - 4, "red"))]
 
     def _program_span(self, host: str, port: int) -> Span:
-        in_pane = program_behind(panes_on(self.window.workspace, host), port)
+        in_pane = program_on_port(self.window.workspace.connected_panes(host), port)
         return Span(in_pane or self._programs.get(host, {}).get(port, ""), "dim")
 
     async def _scan_ports(self) -> None:

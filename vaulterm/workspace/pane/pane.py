@@ -26,6 +26,7 @@ from vaulterm.smart.events import (
     Typed,
 )
 from vaulterm.smart.programs.catalog import Catalog
+from vaulterm.smart.programs.families import as_client
 from vaulterm.smart.status import Effect, Notify, QueryReply, Status, SuggestIntegration
 from vaulterm.terminal.emulator import Colours, Emulator, Feedback
 from vaulterm.terminal.engines.shared import fit_size, theme_report
@@ -89,6 +90,7 @@ class Pane:
         self.question_log = QuestionLog()
         self.sensor: Sensor | None = None
         self.report: ProcessReport | None = None
+        self.client: str | None = None  # the ssh or container client in its foreground
         self.scheme: Scheme | None = None
         self.branch: str | None = None  # of its folder, while it has an agent or names its tab
         self.last_writer: Writer = "user"
@@ -264,7 +266,9 @@ class Pane:
 
     def set_scheme(self, scheme: Scheme, colours: Colours) -> None:
         """Set the colour scheme. For Default, `colours` are the outer terminal's own."""
-        self.scheme = scheme
+        before, self.scheme = self.scheme, scheme
+        if scheme is not before:
+            self._events.scheme_changed.emit(self)
         if colours != self._colours:
             self._colours = colours
             self.emulator.set_colours(colours)
@@ -457,7 +461,18 @@ class Pane:
 
     def _emit_status(self) -> None:
         before, self._emitted_status = self._emitted_status, self.status
+        client_before, self.client = self.client, self._find_client()
+        if client_before and not self.client:
+            self._events.client_ended.emit(self, client_before)
         self._events.emit_status(self, before)
+
+    def _find_client(self) -> str | None:
+        status = self._emitted_status
+        if status.kind in ("remote", "container"):
+            return status.program
+        # An agent's tools do not print to the pane.
+        front = self.report.on_view if self.report and not status.agent else []
+        return next((client.name for each in front if (client := as_client(each, front))), None)
 
     def _apply_watcher_effect(self, effect: Effect) -> None:
         if isinstance(effect, QueryReply):
@@ -491,12 +506,14 @@ class PaneEvents:
         self.host_changed: Signal[[Pane]] = Signal()  # its host was saved, renamed or edited
         self.writer_changed: Signal[[Pane]] = Signal()  # `last_writer` or `driver`
         self.latency_changed: Signal[[Pane]] = Signal()  # the shown round trip, or a silent server
+        self.scheme_changed: Signal[[Pane]] = Signal()
         self.feature_data_changed: Signal[[Pane]] = Signal()
 
+        self.client_ended: Signal[[Pane, str]] = Signal()  # with the `client` that it had
         self.agent_changed: Signal[[Pane]] = Signal()
         self.turn_changed: Signal[[Pane]] = Signal()  # `agent_turn`, or the agent's pid
         self.ports_changed: Signal[[Pane]] = Signal()  # what it listens on, or its addresses
-        self.status_changed: Signal[[Pane]] = Signal()  # any part, after the three above
+        self.status_changed: Signal[[Pane]] = Signal()  # any part, after the four above
 
         self.notified: Signal[[Pane, Notify]] = Signal()  # it has news for the user
         self.integration_suggested: Signal[[Pane]] = Signal()

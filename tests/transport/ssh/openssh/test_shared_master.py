@@ -86,7 +86,7 @@ async def test_tunnels_carry_refuse_and_leave_nothing_behind(share, sockets, ssh
     config, listen, data = share(), free_port(), os.urandom(3 << 20)
     before = psutil.Process().num_fds()
     async with new_client() as client:
-        tunnels = Tunnels(client.machines, lambda: None)
+        tunnels = Tunnels(client.machines)
         async with tcp_server(reverse) as port:
             spec = TunnelSpec("t", kind, listen, f"127.0.0.1:{port}")
             tunnel = tunnels.start(await config.host(), spec)
@@ -173,7 +173,7 @@ async def test_the_config_s_forwards_stay_the_master_s(client, share):
         local, remote = free_port(), free_port()
         to = f"127.0.0.1:{port}"
         host = await share(f"LocalForward {local} {to}", f"RemoteForward {remote} {to}").host()
-        tunnels = Tunnels(client.machines, lambda: None)
+        tunnels = Tunnels(client.machines)
         for spec in host.tunnels:
             await tunnels.start(host, spec).wait_listening()
         await tunnels.close()

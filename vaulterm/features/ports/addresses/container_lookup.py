@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.config.hosts.targets import CONTAINER_NAME, container_target
 from vaulterm.config.models import Runtime
@@ -26,14 +27,14 @@ from vaulterm.workspace.pane.pane import Pane
 
 MAX_CONTAINERS = 24  # of one compose project
 _RUNTIMES: dict[str, Runtime] = {"docker": "docker", "podman": "podman"}
-_CONTAINER_ID = re.compile(r"\w[\w.-]{0,127}")
+_CONTAINER_ID = regex(r"\w[\w.-]{0,127}")
 
 
 class NotPublished(CommandError):
     """A port is open only inside its container."""
 
 
-class TypedContainer(NamedTuple):
+class ForegroundContainer(NamedTuple):
     """A container behind a command that the user typed."""
 
     name: str
@@ -41,7 +42,7 @@ class TypedContainer(NamedTuple):
     exposed: frozenset[int]
 
 
-async def containers_in_front(pane: Pane) -> list[TypedContainer]:
+async def foreground_containers(pane: Pane) -> list[ForegroundContainer]:
     """The containers of a foreground docker or podman command, from a fresh scan."""
     with contextlib.suppress(MachineError):
         place = await pane.session.locate()
@@ -64,7 +65,7 @@ class ContainerCommand(Struct):
         line = client.name in ENGINES and read_container_line(client.name, client.process.argv)
         return cls(pane, place, client, line) if line else None
 
-    async def published(self, port: int) -> PublishedPort | None:
+    async def published_port(self, port: int) -> PublishedPort | None:
         """Where the port is published, or None on the host's own network. Raises CommandError."""
         line = self.line
         await self._require_engine_here()
@@ -73,7 +74,9 @@ class ContainerCommand(Struct):
         if found := next((each for each in line.published if each.inner == port), None):
             return found
         names = await self._container_names(line)
-        answers = await asyncio.gather(*(self._ask(*line.engine, "port", name) for name in names))
+        answers = await asyncio.gather(
+            *(self._ask_engine(*line.engine, "port", name) for name in names)
+        )
         tables = [list(line.published), *map(read_port_rows, answers)]
         # A program that is told its public address prints the port that is published.
         for side in ("inner", "port"):
@@ -89,37 +92,42 @@ class ContainerCommand(Struct):
                 return matches.popitem()[1]
         if names:
             question = ("inspect", "-f", "{{.HostConfig.NetworkMode}}", *names)
-            if set(await self._ask(*line.engine, *question)) == {"host"}:
+            if set(await self._ask_engine(*line.engine, *question)) == {"host"}:
                 return None
         raise NotPublished(
             f"Port {port} is inside a container that does not publish it. Start the container "
             f"with -p {port}:{port}, or open it from the Containers page."
         )
 
-    async def narrow(self, label: str) -> None:
+    async def select_service(self, label: str) -> None:
         """Of a compose project's containers, keep the one whose lines have that label."""
         names = [each.name for each in await self.containers()] if label else []
-        ours = [name for name in names if re.fullmatch(rf"(?:.*[-_])?{re.escape(label)}", name)]
-        if ours:  # `api-1` ends `shop-web-api-1` too
-            self.line = self.line._replace(container=min(ours, key=len), listing=())
+        found = [name for name in names if re.fullmatch(rf"(?:.*[-_])?{re.escape(label)}", name)]
+        if found:  # `api-1` ends `shop-web-api-1` too
+            self.line = self.line._replace(container=min(found, key=len), listing=())
 
-    async def containers(self) -> list[TypedContainer]:
-        """The command's running containers, if Vaulterm can open them too. It enters none."""
+    async def containers(self) -> list[ForegroundContainer]:
+        """The command's running containers, if Vaulterm can open them. None is entered."""
         from vaulterm.transport.containers.runtimes import find_container
 
-        line, host, found = self.line, self.pane.host, []
+        line, host = self.line, self.pane.host
         runtime = _RUNTIMES.get(self.client.name.partition("-")[0])
         if not runtime or (host and host.container):
             return []
         with contextlib.suppress(CommandError, MachineError):
             names = await self._container_names(line.own or line)
-            ids = await self._ask(*line.engine, "inspect", "-f", "{{.Id}}", *names) if names else []
+            ids = (
+                await self._ask_engine(*line.engine, "inspect", "-f", "{{.Id}}", *names)
+                if names
+                else []
+            )
             # By id, since the pane's variables and options may choose another engine than ours.
-            for each in filter(CONTAINER_NAME.fullmatch, ids[:MAX_CONTAINERS]):
-                seen = await find_container(self.pane.machine, each, runtime, log_in=False)
-                target = container_target(seen.name, runtime, host.name if host else None)
-                if seen.running:
-                    found.append(TypedContainer(seen.name, target, seen.exposed))
+            found = []
+            for container_id in filter(CONTAINER_NAME.fullmatch, ids[:MAX_CONTAINERS]):
+                info = await find_container(self.pane.machine, container_id, runtime, log_in=False)
+                target = container_target(info.name, runtime, host.name if host else None)
+                if info.running:
+                    found.append(ForegroundContainer(info.name, target, info.exposed))
             return found
         return []
 
@@ -128,7 +136,9 @@ class ContainerCommand(Struct):
         endpoint = line.endpoint or (line.context if self.place.account else "")
         if not (endpoint or self.place.account):
             docker = line.engine[0] if name.startswith("docker") else ""
-            endpoint = "".join(await self._ask(docker, line.context, function="engine_endpoint"))
+            endpoint = "".join(
+                await self._ask_engine(docker, line.context, function="engine_endpoint")
+            )
         if not LOCAL_ENGINE.fullmatch(endpoint):
             raise CommandError(
                 f"That container runs on another machine ({clean(endpoint, 60)}). "
@@ -138,11 +148,11 @@ class ContainerCommand(Struct):
     async def _container_names(self, line: ContainerLine) -> list[str]:
         if line.container or not line.listing:
             return [name for name in [line.container or ""] if _CONTAINER_ID.fullmatch(name)]
-        rows = await self._ask(*line.listing)
+        rows = await self._ask_engine(*line.listing)
         if not rows and (image := line.listing[-1].partition("ancestor=")[2]):
             # podman's filter knows an image only by its full name, or its id.
-            known = await self._ask(*line.engine, "image", "inspect", "-f", "{{.Id}}", image)
-            rows = await self._ask(*line.listing[:-1], f"ancestor={''.join(known)}")
+            known = await self._ask_engine(*line.engine, "image", "inspect", "-f", "{{.Id}}", image)
+            rows = await self._ask_engine(*line.listing[:-1], f"ancestor={''.join(known)}")
         names = list(filter(_CONTAINER_ID.fullmatch, rows))
         if len(names) > (1 if line.only_one else MAX_CONTAINERS):
             raise CommandError(
@@ -151,9 +161,10 @@ class ContainerCommand(Struct):
             )
         return names
 
-    async def _ask(self, *arguments: str, function: str = "engine_says") -> list[str]:
-        place, client, rows = self.place, self.client, None
-        # Under sudo it may be another engine than the login's, with containers of the same names.
+    async def _ask_engine(self, *arguments: str, function: str = "engine_says") -> list[str]:
+        place, client = self.place, self.client
+        rows = None
+        # Under sudo the engine may differ from the login's, with containers of the same names.
         if not place.account:
             pid, folder = client.process.pid, place.cwd or "/"
             rows = await self.pane.machine.inspector.ask_engine(function, pid, folder, arguments)

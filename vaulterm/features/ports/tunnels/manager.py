@@ -11,22 +11,27 @@ from vaulterm.base.signals import connect_all
 from vaulterm.base.text import clean
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host, TunnelSpec
-from vaulterm.features.ports.destinations import destination, far_end, program_behind
-from vaulterm.features.ports.entries import TunnelEntry
-from vaulterm.features.ports.following import PortFollowers, PortLease
-from vaulterm.features.ports.ownership import (
+from vaulterm.features.ports.endpoints import (
+    address_endpoint,
+    leads_to,
+    program_on_port,
+    tunnel_endpoint,
+)
+from vaulterm.features.ports.tunnels.autostart import Autostart
+from vaulterm.features.ports.tunnels.entry import TunnelEntry
+from vaulterm.features.ports.tunnels.follower import PortFollower, PortLease
+from vaulterm.features.ports.tunnels.host_ports import PortReport
+from vaulterm.features.ports.tunnels.owner_check import (
     ANY_ACCOUNT,
     ExpectedServer,
     OwnerGuard,
-    PortReport,
     bind_to_server,
     refusal_reason,
 )
-from vaulterm.features.ports.tunnels import ServerTunnels
+from vaulterm.features.ports.tunnels.starter import ForwardStarter
 from vaulterm.smart.status import Address
 from vaulterm.system.tcp import port_owner
-from vaulterm.transport.errors import ConnectError
-from vaulterm.transport.tunnels.tunnel import Tunnel
+from vaulterm.transport.tunnels.tunnel import Tunnel, Tunnels
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
@@ -35,67 +40,31 @@ START_SECONDS = 20
 SIGN_IN_SECONDS = 600
 
 
-class Autostart:
-    """Starts each `autostart` tunnel once in a run, so that one which the user stops stays so.
-
-    Those of `connect -L` or of a host without a shell end with its last pane, as ssh's would.
-    """
-
-    def __init__(self, workspace: Workspace, tunnels: ServerTunnels) -> None:
-        self.started: dict[tuple[str, str], TunnelSpec] = {}
-        self._workspace = workspace
-        self._tunnels = tunnels
-        events = workspace.pane_events
-        connect_all(self._start_or_stop, events.connection_changed, events.host_changed)
-        events.closed.connect(self._pane_left)
-        workspace.host_renamed.connect(self._host_renamed)
-
-    def _start_or_stop(self, pane: Pane) -> None:
-        if pane.ended:
-            self._pane_left(pane)
-        if not pane.host or not pane.connected:
-            return
-        for spec in pane.host.tunnels:
-            key = pane.host.name, spec.name
-            if spec.autostart and key not in self.started:
-                self.started[key] = spec
-                tunnel = self._tunnels.start(pane.host, spec)
-                self._workspace.background.start(_report_failure(tunnel))
-
-    def _pane_left(self, pane: Pane) -> None:
-        if not (host := pane.host) or (host.saved and not host.ssh.no_session):
-            return
-        others = (each for each in self._workspace.panes() if each is not pane and not each.ended)
-        if any(each.host and each.host.name == host.name for each in others):
-            return
-        for key in [key for key in self.started if key[0] == host.name]:
-            del self.started[key]
-            self._workspace.background.start(self._tunnels.stop(*key))
-
-    def _host_renamed(self, old_name: str, name: str) -> None:
-        self.started = {
-            (name if host == old_name else host, tunnel): spec
-            for (host, tunnel), spec in self.started.items()
-        }
-
-
-async def _report_failure(tunnel: Tunnel) -> None:
-    """Report it if an autostart tunnel fails to listen, since nobody else awaits it."""
-    with contextlib.suppress(ConnectError):
-        await tunnel.wait_listening()
-    if tunnel.state == "failed":
-        raise CommandError(f"Tunnel {tunnel.spec.name}: {tunnel.problem}")
-
-
-class Forwarding:
+class TunnelManager:
     """What commands and pages do with tunnels: list, start, stop, save, and forward an address."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.tunnels = ServerTunnels(workspace, self._make_guard, self._release_dead_holder)
+        self.tunnels = Tunnels(workspace.machines, self._make_guard)
         self._workspace = workspace
         self._hosts = workspace.stores.hosts
+        self._starter = ForwardStarter(workspace, self.tunnels)
         self._autostart = Autostart(workspace, self.tunnels)
-        self.followers = PortFollowers(workspace, self.tunnels)
+        self._followers: dict[str, PortFollower] = {}  # by host
+        events = workspace.pane_events
+        changes = events.ports_changed, events.connection_changed, events.host_changed
+        connect_all(self._wake_follower, *changes)
+        self.tunnels.changed.connect(self._on_tunnel_changed)
+        workspace.configured.connect(self._on_configured)
+        workspace.host_renamed.connect(self._on_host_renamed)
+
+    def follower_of(self, host_name: str) -> PortFollower:
+        if host_name not in self._followers:
+            self._followers[host_name] = PortFollower(self._workspace, host_name, self._starter)
+        return self._followers[host_name]
+
+    def tunnels_to(self, host_name: str, address: Address) -> list[Tunnel]:
+        """The host's running tunnels that lead to the address."""
+        return [each for each in self.tunnels.running(host_name) if leads_to(each.spec, address)]
 
     def entries(self) -> list[TunnelEntry]:
         specs = {
@@ -106,7 +75,7 @@ class Forwarding:
         for key, spec in self._autostart.started.items():
             if spec.from_ssh_config:
                 specs.setdefault(key, spec)
-        for tunnel in self.tunnels.active():
+        for tunnel in self.tunnels.started():
             specs.setdefault((tunnel.host_name, tunnel.spec.name), tunnel.spec)
         return [self._make_entry(host, spec) for (host, _), spec in specs.items()]
 
@@ -115,12 +84,13 @@ class Forwarding:
         spec = next((each for each in host.tunnels if each.name == name), None)
         if spec is None:
             raise NotFound(f"{host_name} has no tunnel called {name!r}.")
-        follower = self.followers.of(host.name)
-        follower.declined.discard(destination(spec))
-        if not (spec.follow and destination(spec)):
+        follower = self.follower_of(host.name)
+        follower.stopped_by_user.discard(tunnel_endpoint(spec))
+        if not (spec.follow and tunnel_endpoint(spec)):
             return await _wait_listening(self.tunnels.start(host, spec))
-        async with self._ready_to_bind(host) as report:
-            tunnel = await self.tunnels.bind_and_start(host, spec, follower.ports, report)
+        async with self._locked_report(host) as report:
+            await self._release_dead_holder(host, spec)
+            tunnel = await self._starter.start(host, spec, follower.ports, report, ANY_ACCOUNT)
         return await _wait_listening(tunnel)
 
     async def stop(self, host_name: str, name: str) -> None:
@@ -129,22 +99,22 @@ class Forwarding:
         entry = next((each for each in of_host if each.spec.name == name), None)
         if entry is None:
             raise NotFound(f"{host_name} has no tunnel called {name!r}.")
-        self.followers.of(host_name).declined.add(destination(entry.spec))
+        self.follower_of(host_name).stopped_by_user.add(tunnel_endpoint(entry.spec))
         await self.tunnels.stop(host_name, name)
-        self.tunnels.changed.emit()
+        self._workspace.redraw_needed.emit()
 
     async def save(self, host_name: str, spec: TunnelSpec, old: TunnelSpec | None) -> None:
         """Add a tunnel or change one. One that was running goes on in its new form."""
-        if old and spec.follow and destination(spec) == destination(old):
+        if old and spec.follow and tunnel_endpoint(spec) == tunnel_endpoint(old):
             spec = replace(spec, owner=old.owner, machine=old.machine)
         await self._hosts.save_tunnel(host_name, spec, replacing=old.name if old else None)
         tunnel = self.tunnels.get(host_name, old.name) if old else None
         if tunnel:
-            was_active = tunnel in self.tunnels.running()
+            was_running = tunnel.running
             await self.tunnels.stop(host_name, tunnel.spec.name)
-            if was_active:
+            if was_running:
                 self.tunnels.start(await self._hosts.resolve(host_name), spec)
-        self.followers.of(host_name).wake()
+        self.follower_of(host_name).wake()
 
     async def forward(
         self,
@@ -161,55 +131,78 @@ class Forwarding:
         host = await self._hosts.resolve(host_name)
         if not host.can_forward:
             raise CommandError("Save the host to forward its ports.")
-        follower = self.followers.of(host.name)
-        async with self._ready_to_bind(host) as report:
+        follower = self.follower_of(host.name)
+        async with self._locked_report(host) as report:
             host = await self._hosts.resolve(host_name)
             if host.container:
                 await self._workspace.machines.container(host).ports.prepare(address.port)
-            spec = self.tunnels.spec_towards(host, address)
-            tunnel = await self.tunnels.bind_and_start(
+            spec = self._starter.spec_for(host, address)
+            if expected.pressed:
+                await self._release_dead_holder(host, spec)
+            tunnel = await self._starter.start(
                 host, spec, follower.ports, report, expected, avoid, save=host.saved
             )
-        follower.declined.discard(destination(tunnel.spec))
+        follower.stopped_by_user.discard(tunnel_endpoint(tunnel.spec))
         if pane:
-            follower.leases.setdefault(tunnel, PortLease()).printed_by = pane
+            follower.leases.setdefault(tunnel, PortLease()).pane = pane
         return await _wait_listening(tunnel)
 
     async def forward_sign_in(
         self, pane: Pane, address: Address, expected: ExpectedServer
     ) -> Tunnel:
         """Forward a port on its own number, unsaved, for as long as a sign-in lasts."""
-        host, port, name = pane.host, address.port, f"Sign-in {address.port}"
+        host, port = pane.host, address.port
         assert host is not None
-        loopback = far_end(address).address
-        async with self._ready_to_bind(host) as report:
-            if tunnel := self.tunnels.towards(host.name, address, listen=port):
+        name = f"Sign-in {port}"
+        loopback = address_endpoint(address).address
+        async with self._locked_report(host) as report:
+            running = self.tunnels_to(host.name, address)
+            if tunnel := next((each for each in running if each.spec.listen == port), None):
                 tunnel.spec = bind_to_server(replace(tunnel.spec, owner=None), report, expected)
             else:
                 bind = None if loopback == "localhost" else loopback
                 to = join_port(loopback, port)
                 spec = TunnelSpec(name, "local", port, to, bind=bind, follow=True)
                 spec = bind_to_server(spec, report, expected)
-                await self._release_dead_holder(port)
+                await self._release_dead_holder(host, spec)
                 tunnel = self.tunnels.start(host, spec)
                 if tunnel.state == "failed":
-                    user = await self._describe_holder(port)
-                    problem = f"It is busy: {user} is using it." if user else tunnel.problem
+                    holder = await self._describe_holder(port)
+                    problem = f"It is busy: {holder} is using it." if holder else tunnel.problem
                     await self.tunnels.stop(host.name, name)
                     raise CommandError(f"The sign-in needs port {port} here. {problem}")
         if tunnel.spec.name == name:
             lease = PortLease(pane, ends_at=monotonic() + SIGN_IN_SECONDS)
-            self.followers.of(host.name).leases[tunnel] = lease
+            self.follower_of(host.name).leases[tunnel] = lease
         return await _wait_listening(tunnel)
 
+    def _wake_follower(self, pane: Pane) -> None:
+        if pane.host:
+            self.follower_of(pane.host.name).wake()
+
+    def _on_tunnel_changed(self, tunnel: Tunnel) -> None:
+        self._workspace.redraw_needed.emit()
+        self.follower_of(tunnel.host_name).start_polling()
+
+    def _on_configured(self) -> None:
+        for name in self._workspace.open_hosts():
+            self.follower_of(name).start_polling()
+
+    def _on_host_renamed(self, old_name: str, name: str) -> None:
+        self.tunnels.rename_host(old_name, name)
+        if follower := self._followers.pop(old_name, None):
+            follower.ports.host_name = name
+            self._followers[name] = follower
+
     def _make_guard(self, tunnel: Tunnel) -> OwnerGuard:
-        ports = self.followers.of(tunnel.host_name).ports
+        ports = self.follower_of(tunnel.host_name).ports
         return OwnerGuard(tunnel, lambda: ports.latest, ports.read)
 
     @contextlib.asynccontextmanager
-    async def _ready_to_bind(self, host: Host) -> AsyncIterator[PortReport | None]:
+    async def _locked_report(self, host: Host) -> AsyncIterator[PortReport | None]:
         """Log in if need be, read who listens there now, and take the lock for making a tunnel."""
-        machine, follower = self._workspace.machines.remote(host), self.followers.of(host.name)
+        machine = self._workspace.machines.remote(host)
+        follower = self.follower_of(host.name)
         release = machine.hold()
         try:
             if machine.link:
@@ -217,28 +210,37 @@ class Forwarding:
             async with _time_limit():
                 await machine.log_in()
                 report = await follower.ports.read()
-            async with self.tunnels.creating:
+            async with self._starter.lock:
                 yield report
         finally:
             release()
-            follower.watch()
+            follower.start_polling()
 
     def _make_entry(self, host_name: str, spec: TunnelSpec) -> TunnelEntry:
-        place, follower = destination(spec), self.followers.of(host_name)
-        declined = spec.follow and place in follower.declined
-        panes, report, reason = follower.ports.panes(), follower.ports.latest, None
-        if spec.follow and not declined and panes and report:
-            reason = refusal_reason(spec, report)
-        program = program_behind(panes, place.port) if place else None
+        endpoint = tunnel_endpoint(spec)
+        follower = self.follower_of(host_name)
+        panes, report = follower.ports.panes(), follower.ports.latest
+        stopped = spec.follow and endpoint in follower.stopped_by_user
+        is_waiting = spec.follow and not stopped and panes
+        refusal = refusal_reason(spec, report) if is_waiting and report else None
+        program = program_on_port(panes, endpoint.port) if endpoint else None
         tunnel = self.tunnels.get(host_name, spec.name)
-        return TunnelEntry(host_name, spec, tunnel, declined, program, reason)
+        return TunnelEntry(host_name, spec, tunnel, stopped, program, refusal)
 
-    async def _release_dead_holder(self, port: int) -> None:
-        if (holder := self.tunnels.holder_of(port)) and holder.spec.follow:
-            await self.followers.of(holder.host_name).release_if_dead(holder)
+    def _tunnel_on(self, port: int) -> Tunnel | None:
+        """The running tunnel that listens on that port of this computer."""
+        local = (each for each in self.tunnels.running() if each.spec.type != "remote")
+        return next((each for each in local if each.spec.listen == port), None)
+
+    async def _release_dead_holder(self, host: Host, spec: TunnelSpec) -> None:
+        """Free the spec's local port, if another following tunnel has it and its server is gone."""
+        holder = self._tunnel_on(spec.listen)
+        is_itself = holder and holder.host_name == host.name and holder.spec.to == spec.to
+        if holder and holder.spec.follow and not is_itself:
+            await self.follower_of(holder.host_name).release_if_dead(holder)
 
     async def _describe_holder(self, port: int) -> str | None:
-        if holder := self.tunnels.holder_of(port):
+        if holder := self._tunnel_on(port):
             return f"the tunnel {holder.spec.name} to {holder.host_name}"
         owner = await asyncio.to_thread(port_owner, port)
         return owner and clean(owner)

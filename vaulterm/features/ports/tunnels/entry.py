@@ -13,34 +13,34 @@ class TunnelEntry(NamedTuple):
 
     host: str
     spec: TunnelSpec
-    running: "Tunnel | None" = None
-    declined: bool = False  # the user stopped it, so it does not start by itself
-    program: str | None = None  # what listens at its far end
-    obstacle: str | None = None  # why it does not follow the server that is there now
+    tunnel: "Tunnel | None" = None  # if it was started
+    stopped_by_user: bool = False  # so it does not start by itself
+    program: str | None = None  # what listens at its endpoint
+    refusal: str | None = None  # why it does not follow the server that is there now
 
     @property
     def state(self) -> str:
-        return self.running.state if self.running else "stopped"
+        return self.tunnel.state if self.tunnel else "stopped"
 
     @property
-    def active(self) -> bool:
-        return self.state in ("starting", "listening")
+    def running(self) -> bool:
+        return bool(self.tunnel and self.tunnel.running)
 
     @property
     def following(self) -> bool:
-        return self.spec.follow and not self.declined
+        return self.spec.follow and not self.stopped_by_user
 
     @property
     def problem(self) -> str | None:
-        return self.running.problem if self.running else self.obstacle
+        return self.tunnel.problem if self.tunnel else self.refusal
 
     @property
     def listen(self) -> int:
         """The port to show: the saved one, unless that was taken and the tunnel uses another."""
-        return self.running.spec.listen if self.running and self.active else self.spec.listen
+        return self.tunnel.spec.listen if self.tunnel and self.running else self.spec.listen
 
     def record(self) -> dict[str, Any]:
-        running = self.running
+        tunnel = self.tunnel
         return {
             "host": self.host,
             "name": self.spec.name,
@@ -51,7 +51,7 @@ class TunnelEntry(NamedTuple):
             "following": self.following,
             "program": self.program,
             "problem": self.problem,
-            "connections": running.connections if running else 0,
-            "bytes_sent": running.bytes_sent if running else 0,
-            "bytes_received": running.bytes_received if running else 0,
+            "connections": tunnel.connections if tunnel else 0,
+            "bytes_sent": tunnel.bytes_sent if tunnel else 0,
+            "bytes_received": tunnel.bytes_received if tunnel else 0,
         }

@@ -1,4 +1,4 @@
-"""Where on its host a pane's port is reached, and whether something listens there."""
+"""Endpoints: the address and port on a host to which a printed address or a tunnel leads."""
 
 import ipaddress
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,8 @@ from vaulterm.smart.scan.urls import is_loopback
 from vaulterm.smart.status import Address
 from vaulterm.workspace.pane.pane import Pane
 
-FIRST_USER_PORT = 1024  # those below are the system's services
+FIRST_USER_PORT = 1024  # lower ports are the system's services
+_WILDCARDS = ("0.0.0.0", "::", "*")
 
 
 def is_rejoining(pane: Pane) -> bool:
@@ -21,7 +22,7 @@ def is_rejoining(pane: Pane) -> bool:
 
 def address_of(pane: Pane, port: int) -> Address:
     """What the pane printed for that port, else a plain address for where it listens."""
-    bound = [destination_host(each.address) for each in pane.status.listeners if each.port == port]
+    bound = [endpoint_host(each.address) for each in pane.status.listeners if each.port == port]
     host = bound[0] if bound and "localhost" not in bound else "localhost"
     for address in pane.status.addresses:
         if address.port != port:
@@ -31,6 +32,11 @@ def address_of(pane: Pane, port: int) -> Address:
         # Programs print `localhost`, or the machine's name, wherever they really listen.
         return address._replace(host=host)
     return plain_address(host, port)
+
+
+def printed_pages(pane: Pane) -> list[Address]:
+    """The addresses that the pane printed, other than sign-ins."""
+    return [each for each in pane.status.addresses if not each.callback]
 
 
 def dev_addresses(pane: Pane) -> list[Address]:
@@ -43,11 +49,11 @@ def dev_addresses(pane: Pane) -> list[Address]:
 
 
 def plain_address(host: str, port: int) -> Address:
-    host = destination_host(host)
+    host = endpoint_host(host)
     return Address(f"http://{join_port(host, port)}/", "http", host, port, "/")
 
 
-def destination_host(host: str) -> str:
+def endpoint_host(host: str) -> str:
     """What a tunnel connects to: `localhost`, which tries both families, or an exact address."""
     try:
         address = ipaddress.ip_address(host)
@@ -56,40 +62,36 @@ def destination_host(host: str) -> str:
     return "localhost" if address.is_unspecified or host in ("127.0.0.1", "::1") else host
 
 
-def destination(spec: TunnelSpec) -> Listener | None:
+def tunnel_endpoint(spec: TunnelSpec) -> Listener | None:
     """Where a local tunnel leads, if that may be its host itself."""
     if spec.type != "local" or spec.to is None or "/" in spec.to:
         return None
     host, port = split_port(spec.to)
     if host in ("localhost", "127.0.0.1", "::1"):
         host = "localhost"
-    elif destination_host(host) == "localhost":
+    elif endpoint_host(host) == "localhost":
         return None
     return Listener(host, port) if port else None
 
 
-def far_end(address: Address) -> Listener:
+def address_endpoint(address: Address) -> Listener:
     """Where on its host a tunnel for that address must lead."""
-    return Listener(destination_host(address.callback or address.host), address.port)
+    return Listener(endpoint_host(address.callback or address.host), address.port)
 
 
-def reaches(spec: TunnelSpec, address: Address) -> bool:
-    return destination(spec) == far_end(address)
+def leads_to(spec: TunnelSpec, address: Address) -> bool:
+    return tunnel_endpoint(spec) == address_endpoint(address)
 
 
-def is_served(place: Listener | None, listeners: Iterable[Listener]) -> bool:
-    """Whether one of the listeners takes connections to that address and port."""
-    return place is not None and any(
-        each.port == place.port
-        and (
-            each.address in ("0.0.0.0", "::", "*")
-            or destination_host(each.address) == place.address
-        )
-        for each in listeners
-    )
+def is_served(endpoint: Listener | None, listeners: Iterable[Listener]) -> bool:
+    """Whether one of the listeners takes connections to the endpoint."""
+    if endpoint is None:
+        return False
+    bound = (each.address for each in listeners if each.port == endpoint.port)
+    return any(at in _WILDCARDS or endpoint_host(at) == endpoint.address for at in bound)
 
 
-def program_behind(panes: Sequence[Pane], port: int) -> str | None:
+def program_on_port(panes: Sequence[Pane], port: int) -> str | None:
     """The program that listens on the port, or else the one that printed its address."""
     listening = [(each.port, pane) for pane in panes for each in pane.status.listeners]
     printing = [(each.port, pane) for pane in panes for each in pane.status.addresses]

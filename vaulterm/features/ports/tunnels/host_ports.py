@@ -4,15 +4,17 @@ import asyncio
 import contextlib
 import re
 import socket
+from collections.abc import Awaitable
 from time import monotonic
+from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
-from vaulterm.features.ports.ownership import PortReport, container_report, port_report
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.ssh_probe import LinkPorts
 from vaulterm.transport.probe.queries.port_table import PortTable
 from vaulterm.transport.scripts import script_argv
+from vaulterm.transport.ssh.auth.credentials import route_name
 from vaulterm.transport.ssh.link import Link
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Workspace
@@ -22,14 +24,24 @@ MAX_ANSWER_BYTES = 256 * 1024
 _PORT_AND_NAME = regex(r"^([0-9A-F]{1,4}) (.+)$", re.MULTILINE)
 
 
-def panes_on(workspace: Workspace, host_name: str) -> list[Pane]:
-    """The connected panes of that host."""
-    machine = workspace.machines.find(host_name)
-    return [pane for pane in workspace.panes() if pane.connected and pane.machine is machine]
+class PortReport(NamedTuple):
+    """A host's port table, and the login and machine that it came from."""
+
+    machine: str
+    table: PortTable
+
+
+async def port_report(link: Link, reading: Awaitable[PortTable | None]) -> PortReport | None:
+    """Await a table. None if the link logged in anew meanwhile, perhaps to another machine."""
+    login = link.login
+    table = await reading
+    if table is None or login is None or link.login is not login:
+        return None
+    return PortReport(f"{route_name(login.host)} ({table.hostname})", table)
 
 
 async def port_programs(workspace: Workspace, host_name: str) -> dict[int, str]:
-    """The name of each listener that the account may see. It reads every process, so ask seldom."""
+    """The program on each port that the account may see. Slow: this reads every process."""
     rows = []
     if machine := workspace.machines.find(host_name):
         command = script_argv("port-programs.sh")
@@ -40,33 +52,30 @@ async def port_programs(workspace: Workspace, host_name: str) -> dict[int, str]:
 
 
 class HostPorts:
-    """Reads a host's port table through its panes' probe, or with no pane through its own."""
+    """Reads a host's port table through its panes' probe, or a separate one if it has no pane."""
 
     def __init__(self, workspace: Workspace, host_name: str) -> None:
         self.host_name = host_name
         self._workspace = workspace
-        self._own_probe = LinkPorts()
+        self._paneless_probe = LinkPorts()
         self._slots = asyncio.Semaphore(READS_AT_ONCE)
         self._latest_asked_at = 0.0
         self.latest: PortReport | None = None
 
     def panes(self) -> list[Pane]:
-        return panes_on(self._workspace, self.host_name)
+        return self._workspace.connected_panes(self.host_name)
 
     async def read(self, accepted_on: int | None = None) -> PortReport | None:
-        """A table no older than this call, or None if none can be read. It never logs in."""
+        """A report no older than this call, or None if none can be read. This never logs in."""
         wanted_at = monotonic()
         async with self._slots:
             if self._latest_asked_at > wanted_at and not accepted_on:
                 return self.latest
-            asked_at, machine = monotonic(), self._workspace.machines.find(self.host_name)
-            report = None
-            if machine and machine.host.container:
-                report = container_report(machine.host, await machine.inspector.port_table())
-            elif machine and (link := machine.link) and link.login:
-                report = await port_report(link, self._read_table(link, accepted_on))
+            asked_at = monotonic()
+            report = await self._read_report(accepted_on)
             if asked_at > self._latest_asked_at:
-                self.latest, self._latest_asked_at = report, asked_at
+                self.latest = report
+                self._latest_asked_at = asked_at
             return report
 
     async def is_this_computer(self, report: PortReport) -> bool:
@@ -77,6 +86,18 @@ class HostPorts:
             fresh = await self.read()
             return bool(fresh and marker.getsockname() in (s[:2] for s in fresh.table.sockets))
 
+    async def _read_report(self, accepted_on: int | None) -> PortReport | None:
+        machine = self._workspace.machines.find(self.host_name)
+        if machine and machine.host.container:
+            if (table := await machine.inspector.port_table()) is None:
+                return None
+            # All its accounts count as the login's, and a remade container is the same machine.
+            sockets = tuple(each._replace(uid=table.uid) for each in table.sockets)
+            return PortReport(route_name(machine.host), table._replace(sockets=sockets))
+        if machine and machine.link and machine.link.login:
+            return await port_report(machine.link, self._read_table(machine.link, accepted_on))
+        return None
+
     async def _read_table(self, link: Link, accepted_on: int | None) -> PortTable | None:
         if not self._workspace.smart:
             self.close()
@@ -86,7 +107,7 @@ class HostPorts:
             if table or panes[0] in self.panes():
                 self.close()
                 return table
-        return await self._own_probe.read(link, accepted_on)
+        return await self._paneless_probe.read(link, accepted_on)
 
     def close(self) -> None:
-        self._own_probe.close()
+        self._paneless_probe.close()

@@ -1,0 +1,1 @@
+"""Finding a printed address, working out which server it means, and opening it."""

@@ -1,0 +1,1 @@
+"""Making, starting and stopping the hub's tunnels. Nothing here imports `addresses/`."""
