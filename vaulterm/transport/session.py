@@ -29,10 +29,10 @@ T = TypeVar("T")
 
 class SessionState(Struct, frozen=True):
     connection: Connection
-    problem: str | None = None  # one sentence: why it is reconnecting, or closed without an exit
+    problem: str | None = None  # one sentence: the cause of a reconnection, or of a failure
     exit_code: int | None = None
     resumed: bool = False  # connected to a kept shell that was already there
-    question: str | None = None  # the login's program shows this in the pane, and takes the keys
+    question: str | None = None  # asked in the pane by ssh or a ProxyCommand, which gets the keys
 
 
 class SessionRequest(Struct, frozen=True):
@@ -48,8 +48,36 @@ class SessionRequest(Struct, frozen=True):
     remote_command: str | None = None  # run in place of a shell; the pane ends with it
     scrollback: int = 10_000  # lines that the pane keeps, and so a kept session too
     keep_by_default: Callable[[], bool] = lambda: False  # if the host does not say
-    transient: bool = False  # it is never kept, and no shell follows `command`
+    transient: bool = False  # the shell is never kept, and no shell follows `command`
     folder_optional: bool = False  # without `cwd`, `command` runs in the home folder
+
+
+class ShellPlan:
+    """How a session's next shell is to start. It begins as the request, and then changes."""
+
+    def __init__(self, request: SessionRequest) -> None:
+        self.request = request
+        self.size: tuple[int, ...] = (request.columns, request.rows)
+        self.smart = request.smart
+        self.folder = request.cwd
+        self.command = request.command  # cleared once it has started, if a shell follows it
+        self.with_terminal = True
+
+    @property
+    def shell_follows(self) -> bool:
+        return not (self.request.transient and self.command)
+
+    @property
+    def ends_with_command(self) -> bool:
+        return bool(self.request.remote_command) or not self.shell_follows
+
+
+class ProbeTarget(NamedTuple):
+    """The probe that can see a shell, and how it finds that shell."""
+
+    supervisor: ProbeSupervisor
+    pid: int | None = None
+    marker: str | None = None  # in place of the pane's
 
 
 class Redraw(NamedTuple):
@@ -57,7 +85,7 @@ class Redraw(NamedTuple):
 
     data: bytes  # for the top of a blank screen; the lines that were missed scroll off it
     lost: bool = False  # some of those lines are gone from the server too
-    # Given while the missed lines are still to come. It takes the scrollback's last rows as text.
+    # Set while missed lines are still to come. Call it with the scrollback's last rows as text.
     ask_scrollback: Callable[[Sequence[str]], None] | None = None
 
 
@@ -83,19 +111,15 @@ class Session(ABC):
     machine: Machine
 
     def __init__(self, request: SessionRequest, listener: SessionListener) -> None:
-        self._request = request
-        self._listener = listener
-        self._size: tuple[int, ...] = (request.columns, request.rows)
-        self._smart = request.smart
-        self._folder = request.cwd
-        self._command = request.command
+        self.plan = ShellPlan(request)
+        self.listener = listener
+        self.keep_on_close = False  # set by `close`: a kept shell is to go on running
         self._reading = True
-        self._keep = False  # it is being closed, and a kept shell is to go on running
-        self._state: SessionState | None = None
+        self._state = SessionState("closed")
         self._task: asyncio.Task[None] | None = None
         self._terminal: Terminal | None = None
         self._supervisor: ProbeSupervisor | None = None
-        self._probed = self._new_probed_shell()
+        self._probed = ProbedShell(request.marker, request.is_agent, self._on_report, request.smart)
 
     @property
     def kept_id(self) -> str | None:
@@ -120,16 +144,12 @@ class Session(ABC):
     @property
     def folder(self) -> str | None:
         """The shell's folder as far as it is known, which is where the next shell would start."""
-        return self._folder
-
-    @property
-    def _shell_follows(self) -> bool:
-        return not (self._request.transient and self._command)
+        return self.plan.folder
 
     def start(self) -> None:
         """Start the session, also after it has closed. While it reconnects, retry at once."""
         if not self._task:
-            self._keep = False
+            self.keep_on_close = False
             self._task = asyncio.create_task(self._run_and_report())
             self._set_state(SessionState("connecting"))
 
@@ -143,7 +163,7 @@ class Session(ABC):
             self._terminal.reply(data)
 
     def resize(self, columns: int, rows: int, *pixels: int) -> None:
-        self._size = (columns, rows, *pixels)
+        self.plan.size = (columns, rows, *pixels)
         if self._terminal:
             self._terminal.resize(columns, rows, *pixels)
 
@@ -153,15 +173,16 @@ class Session(ABC):
             self._terminal.set_reading(reading)
 
     def set_smart(self, on: bool) -> None:
-        self._smart = self._probed.wanted = on
-        self._probed.unknown, self._probed.touched_at = None, time.monotonic()
+        self.plan.smart = self._probed.enabled = on
+        self._probed.problem = None
+        self._probed.last_input_at = time.monotonic()
         if self._supervisor:
             self._supervisor.update()
 
     def refresh(self, delay: float = 0.0) -> None:
         """Scan the processes after `delay` instead of at the next tick."""
         if self._supervisor:
-            self._probed.had_input = True
+            self._probed.report_requested = True
             self._supervisor.scan_soon(delay)
 
     async def locate(self) -> ProgramPlace:
@@ -177,28 +198,28 @@ class Session(ABC):
 
     def remember_folder(self, folder: str) -> None:
         """Note the folder that the shell reports. It counts only if the probe cannot tell."""
-        if self._probed.unknown:
-            self._folder = folder
+        if self._probed.problem:
+            self.plan.folder = folder
 
     async def read_tmux_pane(self, pane_id: str) -> tuple[str, ...]:
-        return _require_tmux_pane(await self._user_tmux().read(pane_id))
+        return _require_tmux_pane(await self._multiplexer().read(pane_id))
 
     async def read_tmux_history(self, pane_id: str) -> tuple[str, ...]:
         """The screen of a pane of the user's tmux under its last lines of history, in colour."""
-        return _require_tmux_pane(await self._user_tmux().read_history(pane_id, self.machine))
+        return _require_tmux_pane(await self._multiplexer().read_history(pane_id, self.machine))
 
     async def write_tmux_pane(self, pane_id: str, data: bytes) -> None:
-        _require_tmux_pane(await self._user_tmux().write(pane_id, data))
+        _require_tmux_pane(await self._multiplexer().write(pane_id, data))
 
     async def restart_if_idle(self) -> bool:
-        """Replace a plain shell with a new one, if a fresh scan finds nothing at work or typed."""
+        """Replace a plain shell with a new one, if a fresh scan finds no job and no typed text."""
         return False
 
     async def close(self, *, keep: bool = False) -> None:
         """End the shell. With `keep`, a kept one is left running."""
         if task := self._task:
             if not task.cancelling():
-                self._keep = keep
+                self.keep_on_close = keep
                 task.cancel()
             await asyncio.wait([task])
             self._task = None
@@ -206,7 +227,7 @@ class Session(ABC):
 
     @abstractmethod
     async def _run(self) -> ShellExit:
-        """Run shells until one ends. Cancelling it ends the shell, unless `_keep` is set."""
+        """Run shells until one ends. Cancelling it ends the shell, unless `keep_on_close`."""
 
     async def _run_and_report(self) -> None:
         try:
@@ -220,54 +241,59 @@ class Session(ABC):
         self._set_state(SessionState("closed", ending.problem, ending.exit_code))
 
     def _set_state(self, state: SessionState) -> None:
-        repeated = self._state and self._state.connection == state.connection == "closed"
-        if state != self._state and not repeated:
+        closed_again = self._state.connection == state.connection == "closed"
+        if state != self._state and not closed_again:
             self._state = state
-            self._listener.state_changed(state)
+            self.listener.state_changed(state)
 
     def _attach(
-        self, terminal: Terminal, supervisor: ProbeSupervisor | None, *, resumed: bool = False
+        self, terminal: Terminal, target: ProbeTarget | None, *, resumed: bool = False
     ) -> None:
-        self._terminal, self._supervisor = terminal, supervisor
-        if self._shell_follows:
-            self._command = ()
-        self._probed = self._new_probed_shell()
+        """Connect the pane to a shell that has started, and have the probe watch that shell."""
+        plan = self.plan
+        if plan.shell_follows:
+            plan.command = ()
+        self._terminal = terminal
+        self._supervisor = target.supervisor if target else None
+        marker = (target and target.marker) or plan.request.marker
+        self._probed = ProbedShell(marker, plan.request.is_agent, self._on_report, plan.smart)
         terminal.set_reading(self._reading)
         self._set_state(SessionState("connected", resumed=resumed))
+        terminal.resize(*plan.size)  # the pane may have been resized while the shell started
+        if target and plan.with_terminal:
+            self._probed.pid = target.pid
+            target.supervisor.add(self._probed)
+        elif target and plan.smart:
+            self._probed.report_unknown("This session has no terminal.")
 
-    def _detach(self) -> None:
+    def detach(self) -> None:
+        """Disconnect the pane from its shell, which has ended or is about to."""
         if self._supervisor:
             self._supervisor.remove(self._probed)
-        self._terminal = self._supervisor = self._probed.tmux = None
-
-    def _new_probed_shell(self) -> ProbedShell:
-        return ProbedShell(
-            self._request.marker, self._request.is_agent, self._on_report, self._smart
-        )
+        self._terminal = self._supervisor = self._probed.multiplexer = None
 
     def _on_report(self, report: ProcessReport | ProcessesUnknown) -> None:
-        self._folder = self._probed.shell_cwd or self._folder
-        self._listener.process_report_received(report)
+        self.plan.folder = self._probed.shell_cwd or self.plan.folder
+        self.listener.process_report_received(report)
 
     def _send(self, data: bytes) -> None:
         if self._terminal and self._has_room(self._terminal.queued_bytes + len(data)):
             self._terminal.write(data)
-            self._probed.touched_at = time.monotonic()
+            self._probed.last_input_at = time.monotonic()
             if b"\r" in data or b"\n" in data or data in (b"\x03", b"\x04", b"\x1a"):
                 self.refresh(SCAN_AFTER_ENTER_SECONDS)
 
     def _has_room(self, size: int) -> bool:
         if size > MAX_QUEUED_INPUT_BYTES:
             megabytes = MAX_QUEUED_INPUT_BYTES >> 20
-            self._listener.show_notice(
-                f"That input was not sent: over {megabytes} MB would be waiting."
-            )
+            notice = f"That input was not sent: over {megabytes} MB would be waiting."
+            self.listener.show_notice(notice)
         return size <= MAX_QUEUED_INPUT_BYTES
 
-    def _user_tmux(self) -> Multiplexer:
-        if not self._probed.tmux:
+    def _multiplexer(self) -> Multiplexer:
+        if not self._probed.multiplexer:
             raise MachineError("tmux is no longer in front in that pane.")
-        return self._probed.tmux
+        return self._probed.multiplexer
 
 
 def _require_tmux_pane(answer: T | None) -> T:

@@ -145,7 +145,7 @@ async def test_windows_behind_another_version_line(shells, sshd, paths, smart):
 
 async def test_a_command_may_print_what_windows_would(shells, sshd, monkeypatch):
     monkeypatch.setattr("vaulterm.transport.ssh.server_limits._STOCK", re.compile("no such"))
-    monkeypatch.setattr("vaulterm.transport.shells.exec_error_filter.HOLD_SECONDS", 0.1)
+    monkeypatch.setattr("vaulterm.transport.shells.plain.HOLD_SECONDS", 0.1)
     command = ("sh", "-c", "echo \"no 'exec' here\"")
     shell = shells.start(sshd.host(), command=command, smart=False)
     await shell.shows("no 'exec' here")

@@ -31,18 +31,18 @@ class ProbedShell(Struct, eq=False):
     marker: str
     is_agent: IsAgent
     on_report: Callable[[ProcessReport | ProcessesUnknown], None]
-    wanted: bool  # smart panes are on
+    enabled: bool  # smart panes are on
     pid: int | None = None
     read_tty_mode: Callable[[], TtyMode | None] | None = None  # a local pty's is free to read
     awaits_prompt: bool = False  # so the tty's mode is read at every scan
-    had_input: bool = False  # it has had input, or a fresh report was asked for
-    touched_at: float = 0.0  # the last key, or the last request for a report
-    searches: int = 0  # for `pid`
-    unknown: ProcessesUnknown | None = None
+    report_requested: bool = False  # it has had input, or a fresh report was asked for
+    last_input_at: float = 0.0  # the last key, or the last request for a report
+    search_count: int = 0  # for `pid`
+    problem: str | None = None  # why its processes are unknown, as last reported
     shell_cwd: str | None = None
-    tmux: Multiplexer | None = None
+    multiplexer: Multiplexer | None = None
     tty_mode: TtyMode | None = None
-    schedule: TtySchedule = field(default_factory=TtySchedule)
+    tty_schedule: TtySchedule = field(default_factory=TtySchedule)
     _printed_at: float | None = None  # since the last scan
     _last_output_at: float = 0.0
     _programs: tuple[Process, ...] = ()
@@ -59,19 +59,18 @@ class ProbedShell(Struct, eq=False):
         for _ in range(_SEARCH_WAITS):
             if self.pid:
                 return self.pid
-            if self.unknown or not self.wanted:
+            if self.problem or not self.enabled:
                 break
             await asyncio.sleep(0.1)
-        reason = self.unknown.reason if self.unknown else "The pane's shell was not found."
-        raise MachineError(reason)
+        raise MachineError(self.problem or "The pane's shell was not found.")
 
     def is_untouched_since(self, moment: float) -> bool:
         """Whether the shell has had no key or output since then, and nobody awaits a report."""
-        touched = self._last_output_at > moment or self.touched_at > moment
-        return not (touched or self.had_input or self.awaits_prompt)
+        touched = self._last_output_at > moment or self.last_input_at > moment
+        return not (touched or self.report_requested or self.awaits_prompt)
 
     def is_silent(self, now: float) -> bool:
-        return not self.had_input and now > self._last_output_at + SILENCE_SECONDS
+        return not self.report_requested and now > self._last_output_at + SILENCE_SECONDS
 
     def take_output(self, programs: tuple[Process, ...]) -> bool:
         """Tell the terminal's schedule of any output since the last call, and say if there was."""
@@ -79,7 +78,7 @@ class ProbedShell(Struct, eq=False):
         if at is not None:
             # A shell's screen is not read, so its own questions must be told from its prompt here.
             shell_asks = not programs and _ENDS_LIKE_QUESTION.search(self._tail)
-            self.schedule.note(WaitHint.STRONG if shell_asks else WaitHint.WEAK, at)
+            self.tty_schedule.note(WaitHint.STRONG if shell_asks else WaitHint.WEAK, at)
         return at is not None
 
     def has_agent(self, programs: tuple[Process, ...]) -> bool:
@@ -106,13 +105,13 @@ class ProbedShell(Struct, eq=False):
 
     def report(self, report: ProcessReport) -> None:
         """Send the pane a report. Its errors must not end the probe that other panes share."""
-        self.unknown = None
+        self.problem = None
         try:
             self.on_report(report)
         except Exception:
             log.exception("A pane could not take its process report")
 
     def report_unknown(self, reason: str) -> None:
-        if self.unknown != (unknown := ProcessesUnknown(reason)):
-            self.unknown = unknown
-            self.on_report(unknown)
+        if reason != self.problem:
+            self.problem = reason
+            self.on_report(ProcessesUnknown(reason))

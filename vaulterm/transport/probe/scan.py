@@ -74,7 +74,7 @@ class IdleShells:
         self, pid: int, shell: ProbedShell, tree: ProcessTree | None, now: float
     ) -> None:
         known = self._at_prompt.get(pid)
-        if not tree or tree.programs or shell.tmux or shell.schedule.is_due(now):
+        if not tree or tree.programs or shell.multiplexer or shell.tty_schedule.is_due(now):
             self._at_prompt.pop(pid, None)
         elif known and known.tree == tree:
             known.full_scan_at = now
@@ -110,10 +110,10 @@ class ShellScanner:
     async def _scan_fully(self, shells: Mapping[int, ProbedShell], idle: set[int]) -> bool:
         """True if the screen of a multiplexer's window was read anew."""
         source, asked_at = self._source, time.monotonic()
-        had_input = [pid for pid, probed in shells.items() if probed.had_input]
+        had_input = [pid for pid, probed in shells.items() if probed.report_requested]
         silent = [pid for pid, probed in shells.items() if probed.is_silent(asked_at)]
         for pid in had_input:
-            shells[pid].had_input, shells[pid].touched_at = False, asked_at
+            shells[pid].report_requested, shells[pid].last_input_at = False, asked_at
         found, wait_channels = await asyncio.gather(
             self._trees.read(shells, had_input, silent), source.wait_channels(self._followed)
         )
@@ -127,7 +127,7 @@ class ShellScanner:
                 continue
             terminals |= own
             if pid in had_input:
-                (shells[pid].tmux or shells[pid].schedule).demand()
+                (shells[pid].multiplexer or shells[pid].tty_schedule).demand()
         self._trees.forget_absent(idle)
         programs = {pid: _port_owners(shells[pid], tree) for pid, tree in found.items()}
         examined, listening, _ = await asyncio.gather(
@@ -139,9 +139,9 @@ class ShellScanner:
         confirm = False
         for pid, probed in shells.items():
             panes: tuple[TmuxPane, ...] = ()
-            if probed.tmux and pid in found and pid not in stuck:
+            if probed.multiplexer and pid in found and pid not in stuck:
                 try:
-                    panes = await probed.tmux.panes(examined)
+                    panes = await probed.multiplexer.panes(examined)
                 except NotAnswering as error:
                     stuck[pid] = error
             confirm |= any(p.screen and p.reading and p.reading.at >= asked_at for p in panes)
@@ -150,7 +150,7 @@ class ShellScanner:
                 continue
             if pid in stuck:
                 # After one miss the last report stands: the server was busy, or is gone by now.
-                if probed.tmux and probed.tmux.misses > 1:
+                if probed.multiplexer and probed.multiplexer.misses > 1:
                     probed.report_unknown(str(stuck[pid]))
             elif pid not in found:
                 probed.report_unknown("The pane's shell cannot be seen.")
@@ -168,7 +168,9 @@ class ShellScanner:
                     tty_mode=probed.tty_mode,
                     tmux=panes,
                     background=tree.background,
-                    reading=probed.schedule.reading if probed.schedule in terminals else None,
+                    reading=probed.tty_schedule.reading
+                    if probed.tty_schedule in terminals
+                    else None,
                     guest=tree.guest,
                     jobs=tree.jobs,
                     machine_names=source.names,
@@ -182,11 +184,11 @@ class ShellScanner:
         """The terminals behind a pane: its own, or those of the multiplexer that it shows."""
         printed = probed.take_output(tree.programs)
         if not (client := find_client(tree)):
-            probed.tmux = None
-            return tree, {} if probed.has_agent(tree.programs) else {probed.schedule: tree}
-        multiplexer = probed.tmux
+            probed.multiplexer = None
+            return tree, {} if probed.has_agent(tree.programs) else {probed.tty_schedule: tree}
+        multiplexer = probed.multiplexer
         if not (multiplexer and (multiplexer.client, multiplexer.source) == (client, self._source)):
-            multiplexer = probed.tmux = multiplexer_of(self._source, client, tree)
+            multiplexer = probed.multiplexer = multiplexer_of(self._source, client, tree)
             printed = True
         await multiplexer.scan(self._trees, probed.is_agent, printed=printed)
         if not multiplexer.active_trees:
@@ -212,5 +214,5 @@ class ShellScanner:
 
 def _port_owners(probed: ProbedShell, tree: ProcessTree) -> list[int]:
     """The processes whose ports are the pane's."""
-    shown = [tree, *(probed.tmux.active_trees if probed.tmux else ())]
+    shown = [tree, *(probed.multiplexer.active_trees if probed.multiplexer else ())]
     return [process.pid for each in shown for process in each.programs]

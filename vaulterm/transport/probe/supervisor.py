@@ -122,7 +122,7 @@ class ProbeSupervisor:
         self._start_tried = asyncio.Event()
 
     def _wanted_shells(self) -> list[ProbedShell]:
-        return [probed for probed in self._shells if probed.wanted]
+        return [probed for probed in self._shells if probed.enabled]
 
     def _report_problem(self) -> None:
         if problem := self._problem:
@@ -171,7 +171,7 @@ class ProbeSupervisor:
 
     async def _find_shells(self, source: ProcessSource) -> None:
         unbound = [probed for probed in self._shells if probed.pid is None]
-        searching = any(probed.searches < QUICK_SEARCHES for probed in unbound)
+        searching = any(probed.search_count < QUICK_SEARCHES for probed in unbound)
         due = time.monotonic() > self._last_search + SLOW_SEARCH_SECONDS
         if not unbound or not (searching or due):
             return
@@ -184,11 +184,11 @@ class ProbeSupervisor:
         pids = match_shells([probed.marker for probed in unbound], candidates, settled=countable)
         for probed in unbound:
             probed.pid = pids.get(probed.marker)
-            probed.searches += settled
-            if probed.pid is None and probed.searches < QUICK_SEARCHES:
-                self.scan_soon(SHORTEST_GAP_SECONDS * probed.searches)
+            probed.search_count += settled
+            if probed.pid is None and probed.search_count < QUICK_SEARCHES:
+                self.scan_soon(SHORTEST_GAP_SECONDS * probed.search_count)
             elif probed.pid is None and self._is_wanted(probed):
                 probed.report_unknown("Could not tell which shell on the server is this pane's.")
 
     def _is_wanted(self, probed: ProbedShell) -> bool:
-        return probed.wanted and probed in self._shells
+        return probed.enabled and probed in self._shells

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from vaulterm.smart.events import ProcessReport
+from vaulterm.transport.probe.probed_shell import ProbedShell
 from vaulterm.transport.session import SCAN_AFTER_ENTER_SECONDS
 from vaulterm.transport.shells.startup.prompt import TAIL_BYTES, waiting_shell
 
@@ -20,7 +21,7 @@ class IdleCheck:
         self._typed_at = 0.0
         self._reports: asyncio.Queue[ProcessReport] | None = None  # while one is awaited
 
-    def keys_typed(self, data: bytes) -> None:
+    def input_received(self, data: bytes) -> None:
         self._typed_at = time.monotonic()
         *ended, rest = re.split(rb"[\r\n\x03\x15]", data[-TAIL_BYTES:])
         if ended:
@@ -34,13 +35,14 @@ class IdleCheck:
         if self._reports:
             self._reports.put_nowait(report)
 
-    async def is_idle(self, request_report: Callable[[], None]) -> bool:
+    async def is_idle(self, probed: ProbedShell, request_report: Callable[[], None]) -> bool:
         """Whether the shell is idle, by a report taken after it had time to start the last line."""
-        await asyncio.sleep(SCAN_AFTER_ENTER_SECONDS)
-        since = time.monotonic()
-        reports = self._reports = asyncio.Queue()
-        request_report()
+        probed.awaits_prompt = True
         try:
+            await asyncio.sleep(SCAN_AFTER_ENTER_SECONDS)
+            since = time.monotonic()
+            reports = self._reports = asyncio.Queue()
+            request_report()
             async with asyncio.timeout(FRESH_REPORT_SECONDS):
                 while (report := await reports.get()).asked_at < since:
                     request_report()
@@ -48,5 +50,6 @@ class IdleCheck:
             return False
         finally:
             self._reports = None
+            probed.awaits_prompt = False
         is_busy = report.foreground or report.jobs or self.unsubmitted
         return bool(waiting_shell(report)) and not is_busy

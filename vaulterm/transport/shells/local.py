@@ -9,7 +9,7 @@ from vaulterm.base.text import clean
 from vaulterm.system import environment
 from vaulterm.transport.machines.local import LocalMachine, LocalTerminal
 from vaulterm.transport.machines.machine import ShellExit
-from vaulterm.transport.session import Session, SessionListener, SessionRequest
+from vaulterm.transport.session import ProbeTarget, Session, SessionListener, SessionRequest
 from vaulterm.transport.shells.startup.commands import local_argv, pane_variables, run_first_script
 
 
@@ -27,43 +27,36 @@ class LocalSession(Session):
     async def _run(self) -> ShellExit:
         async with self._open_terminal() as terminal:
             try:
-                self._attach(terminal, self.machine.supervisor)
-                self._probed.pid, self._probed.read_tty_mode = terminal.pid, terminal.mode
-                self.machine.supervisor.add(self._probed)
+                self._attach(terminal, ProbeTarget(self.machine.supervisor, terminal.pid))
+                self._probed.read_tty_mode = terminal.mode
                 return await terminal.wait()
             finally:
-                self._detach()
+                self.detach()
 
     def _open_terminal(self) -> AbstractAsyncContextManager[LocalTerminal]:
+        plan, show_notice = self.plan, self.listener.show_notice
         shell = environment.variables().get("SHELL") or "/bin/sh"
         if not shutil.which(shell):
-            self._listener.show_notice(
-                f"$SHELL is {shell}, which cannot be run, so this is /bin/sh."
-            )
+            show_notice(f"$SHELL is {shell}, which cannot be run, so this is /bin/sh.")
             shell = "/bin/sh"
-        argv, variables = local_argv(shell, with_hooks=self._smart), pane_variables(self._request)
-        wanted = cwd = None
-        if self._folder:
-            wanted = os.path.abspath(os.path.expanduser(self._folder))
-            cwd = variables["PWD"] = _first_usable_folder(wanted, os.path.expanduser("~"))
-        if self._command:
-            script = run_first_script(self._request, self._command, wanted, shlex.join(argv))
-            argv = ["/bin/sh", "-c", script]
-        elif wanted and cwd != wanted:
-            self._listener.show_notice(
-                f"{clean(wanted)} cannot be entered, so this shell is in {cwd}."
-            )
+        argv = local_argv(shell, with_hooks=plan.smart)
+        variables = pane_variables(plan.request) | {"SHELL": shell}
+        requested = cwd = None
+        if plan.folder:
+            requested = os.path.abspath(os.path.expanduser(plan.folder))
+            cwd = variables["PWD"] = _first_usable_folder(requested, os.path.expanduser("~"))
+        if plan.command:
+            argv = ["/bin/sh", "-c", run_first_script(plan, requested, shlex.join(argv))]
+        elif requested and cwd != requested:
+            show_notice(f"{clean(requested)} cannot be entered, so this shell is in {cwd}.")
+        folder = cwd or environment.folder()
         return self.machine.open_terminal(
-            argv,
-            self._size,
-            self._output_received,
-            folder=cwd or environment.folder(),
-            variables=variables | {"SHELL": shell},
+            argv, plan.size, self._output_received, folder=folder, variables=variables
         )
 
     def _output_received(self, data: bytes) -> None:
         self._probed.output_received(data)
-        self._listener.output_received(data)
+        self.listener.output_received(data)
 
 
 def _first_usable_folder(*folders: str) -> str:

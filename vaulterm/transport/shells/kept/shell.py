@@ -7,6 +7,7 @@ from collections.abc import Callable
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
+from vaulterm.smart.events import ProcessesUnknown, ProcessReport
 from vaulterm.transport.machines.machine import ShellExit
 from vaulterm.transport.machines.ssh_pipes import why_no_commands
 from vaulterm.transport.machines.ssh_terminal import TerminalChannel
@@ -90,6 +91,7 @@ class KeptShell:
         self._sync: OutputSync | None = None
         self._pane = ""
         self._started = False
+        self._had_report = False
         self._last_status = ScriptStatus(b"", b"")
         self._diversion: str | None = None
         self._exit: ShellExit | None = None
@@ -132,8 +134,11 @@ class KeptShell:
             self._pixels_timer.schedule(RESIZE_SECONDS)
             self._sync.resized()
 
-    def replay_command_start(self) -> None:
-        if self._sync and not self.ending:
+    def process_report_received(self, report: ProcessReport | ProcessesUnknown) -> None:
+        """If a resumed shell has no probe, show the pane in another way whether a command runs."""
+        is_first, self._had_report = not self._had_report, True
+        lacks_probe = is_first and isinstance(report, ProcessesUnknown)
+        if lacks_probe and self.resumed and self._sync and not self.ending:
             self._sync.replay_command_start()
 
     def set_reading(self, reading: bool) -> None:

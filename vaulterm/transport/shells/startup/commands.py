@@ -2,22 +2,15 @@
 
 import fnmatch
 import os
-from collections.abc import Mapping, Sequence
 from functools import cache
 
 from vaulterm.config.models import Host
 from vaulterm.system import environment
 from vaulterm.system.environment import is_mac
-from vaulterm.transport.scripts import (
-    code_lines,
-    script_command,
-    script_file,
-    script_with_arguments,
-    sh_command,
-)
-from vaulterm.transport.session import SessionRequest
+from vaulterm.transport.scripts import code_lines, script_file, script_with_arguments
+from vaulterm.transport.session import SessionRequest, ShellPlan
 
-# They describe the terminal that Vaulterm runs in, not the one that a pane's programs see.
+# These describe the terminal that Vaulterm runs in, not the one that a pane's programs see.
 OUTER_VARIABLES = (
     *("COLUMNS", "LINES", "COLORFGBG", "TERMCAP", "WINDOWID", "WINDOW", "STY"),
     *("TMUX", "TMUX_PANE", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TERM_SESSION_ID"),
@@ -49,7 +42,7 @@ def fish_hooks() -> str:
 
 
 def integration_line(shell: str | None = None) -> str:
-    """What is typed, without its Enter. A tty on macOS cuts lines at 1,024 bytes."""
+    """The line to type, without its Enter. A tty on macOS cuts lines at 1,024 bytes."""
     if shell == "fish":
         return f" {fish_hooks()};{_CONFIRMATION}"
     # csh stops at a variable that is not set, so the test for bash or zsh expands none.
@@ -81,49 +74,31 @@ def ssh_variables(request: SessionRequest, host: Host) -> dict[str, str]:
 
 def launch_variables(request: SessionRequest, host: Host) -> dict[str, str]:
     """Variables to set at launch, because tmux replaces them and a server may drop them."""
-    own = {name: host.env[name] for name in TERMINAL_VARIABLES if name in host.env}
-    return pane_variables(request) | own
+    overrides = {name: host.env[name] for name in TERMINAL_VARIABLES if name in host.env}
+    return pane_variables(request) | overrides
 
 
 def local_argv(shell: str, *, with_hooks: bool) -> list[str]:
-    login = ["-l"] if is_mac() else []  # nothing else reads the profile there
+    login = ["-l"] if is_mac() else []  # on macOS only login shells read the profile
     if not with_hooks:
         return [shell, *login]
     env = ["/usr/bin/env", f"VAULTERM_HOOKS={hooks()}"]
     match os.path.basename(shell):
-        case "bash":  # with -l it would not read our file, so that file reads the profile
+        case "bash":  # -l would disable --rcfile, so local.bashrc reads the profile itself
             env += ["VAULTERM_LOGIN=1"] if login else []
             return [*env, shell, "--rcfile", str(script_file("local.bashrc"))]
         case "zsh":
-            own = environment.variables().get("ZDOTDIR", "")
-            ours = script_file("zsh/.zshenv").parent
-            return [*env, f"VAULTERM_ZDOTDIR={own}", f"ZDOTDIR={ours}", shell, *login]
+            users_folder = environment.variables().get("ZDOTDIR", "")
+            our_folder = script_file("zsh/.zshenv").parent
+            env += [f"VAULTERM_ZDOTDIR={users_folder}", f"ZDOTDIR={our_folder}"]
+            return [*env, shell, *login]
         case "fish":
             return [shell, *login, f"--init-command={fish_hooks()}"]
     return [shell, *login]
 
 
-def run_first_script(
-    request: SessionRequest, command: Sequence[str], folder: str | None, shell: str
-) -> str:
-    """A script for sh that runs the command, and then the line `shell` if one is to follow."""
-    shell_after = "" if request.transient else shell
-    required_folder = "" if request.folder_optional else folder or ""
-    return script_with_arguments("run-first.sh", shell_after, required_folder, *command)
-
-
-def login_line(
-    request: SessionRequest,
-    host: Host,
-    command: Sequence[str],
-    folder: str | None,
-    variables: Mapping[str, str],
-) -> str:
-    """The line that runs `command`, then the login shell in `folder`; or else the RemoteCommand."""
-    first = host.ssh.remote_command
-    if command:
-        first = sh_command(run_first_script(request, command, folder, '"$SHELL" -l'))
-    elif first:
-        folder = None  # ssh would run it in the home folder
-    assignments = (f"{name}={value}" for name, value in variables.items())
-    return script_command("launch.sh", folder or "", first or "", *assignments)
+def run_first_script(plan: ShellPlan, folder: str | None, shell: str) -> str:
+    """A script for sh that runs the plan's command, and then the line `shell` if one follows."""
+    shell_after = "" if plan.request.transient else shell
+    required_folder = "" if plan.request.folder_optional else folder or ""
+    return script_with_arguments("run-first.sh", shell_after, required_folder, *plan.command)
