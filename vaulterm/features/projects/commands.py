@@ -36,13 +36,13 @@ FROM_PROCESS_LIST = "Variables or redirections may be missing: the process list 
 MAY_HOLD_SECRET = "The file is plain text, so answer No if this holds a password or token."
 
 
-def _saved(ctx: Context) -> list[str]:
+def _names(ctx: Context) -> list[str]:
     return projects.project_names(ctx.stores.paths)
 
 
 @command("project.open", "Open Project", navigates=True)
 async def open_project(
-    ctx: Context, name: Annotated[str, Ask("Project", _saved, if_none=NONE_YET)]
+    ctx: Context, name: Annotated[str, Ask("Project", _names, if_none=NONE_YET)]
 ) -> str:
     """Open the project's tabs and run their commands, or go to it if it is open. Gives a pane."""
     with ctx.window.holding_keys():
@@ -55,7 +55,7 @@ async def open_project(
 @command("project.save", "Save Project", when=lambda window: window.focused)
 async def save_project(
     ctx: Context,
-    name: Annotated[str, Ask("Name", complete=lambda ctx: complete_from(lambda: _saved(ctx)))],
+    name: Annotated[str, Ask("Name", complete=lambda ctx: complete_from(lambda: _names(ctx)))],
     commands: Literal["harmless", "all"] = "harmless",
 ) -> str | None:
     """Save the open tabs, with each pane's host, folder and command. Gives the file.
@@ -65,7 +65,7 @@ async def save_project(
     """
     name = name.strip()
     path = projects.project_file(ctx.stores.paths, name)
-    if name in _saved(ctx) and not await ctx.confirm("Replace the project?", f"{path} exists."):
+    if name in _names(ctx) and not await ctx.confirm("Replace the project?", f"{path} exists."):
         return None
     open_before = list(ctx.workspace.panes())
     found = await asyncio.gather(*map(_settled_folder, open_before))
@@ -74,8 +74,8 @@ async def save_project(
     if not 0 < len(panes) <= projects.MAX_PANES:
         raise CommandError(f"A project has 1 to {projects.MAX_PANES} panes; {len(panes)} are open.")
     running = {pane: ran for pane in panes if (ran := _command_of(ctx, pane))}
-    parts = {pane.id: _describe_pane(pane, folders.get(pane), running.get(pane)) for pane in panes}
-    # The tabs may change while a question is open.
+    nodes = {pane.id: _pane_node(pane, folders.get(pane), running.get(pane)) for pane in panes}
+    # Copied, since the tabs may change while a question is open.
     trees = [
         (deepcopy(tab.root), None if tab.follows_branch else tab.name) for tab in ctx.workspace.tabs
     ]
@@ -84,14 +84,14 @@ async def save_project(
     remarks = [f"The command of pane {pane.id} was left out: it is not known." for pane in unknown]
     for pane, ran in running.items():
         if commands != "all" and not await _may_save(ctx, ran):
-            parts[pane.id] = _describe_pane(pane, folders.get(pane), None)
+            nodes[pane.id] = _pane_node(pane, folders.get(pane), None)
             why = "" if ctx.interactive else ": it could hold a secret"
             remarks.append(f"The command of pane {pane.id} was left out{why}.")
         elif not (ran.whole or ctx.interactive):
             remarks.append(f"The command of pane {pane.id} may lack variables or redirections.")
-    tabs = [replace(_to_part(root, parts), name=title) for root, title in trees]
+    tabs = [replace(_tree_node(root, nodes), name=title) for root, title in trees]
     backup = await asyncio.to_thread(projects.write_project, ctx.stores.paths, name, tabs)
-    ctx.app[ProjectsFeature].set_members(name, {pane: parts[pane.id] for pane in panes})
+    ctx.app[ProjectsFeature].set_members(name, {pane: nodes[pane.id] for pane in panes})
     earlier = [f"The earlier one is {backup.name}."] if backup else []
     ctx.workspace.tell(" ".join([f"Saved the project as {path}.", *earlier, *remarks]))
     return "\n".join([str(path), *remarks])
@@ -135,32 +135,32 @@ def _only_starts_tmux(pane: Pane, line: str) -> bool:
     processes = pane.report.foreground if pane.report and pane.report.tmux else ()
     if not (processes and is_multiplexer(processes[0])) or changes_folder(line):
         return False
-    paths = (b for a, b in pairwise(processes[0].argv) if "/" in b or a in _PATH_OPTIONS)
+    words = pairwise(processes[0].argv)
+    paths = (word for before, word in words if "/" in word or before in _PATH_OPTIONS)
     return all(path.startswith("/") for path in paths)
 
 
-def _describe_pane(pane: Pane, folder: str | None, ran: EnteredLine | None) -> ProjectNode:
+def _pane_node(pane: Pane, folder: str | None, ran: EnteredLine | None) -> ProjectNode:
     if ran and ran.folder and not _only_starts_tmux(pane, ran.line):
         folder = ran.folder
     folder = folder or pane.cwd
     if folder and UNSAFE.search(folder):
         raise CommandError(f"The folder of pane {pane.id} has a control character in its name.")
-    return ProjectNode(
-        host=projects.host_entry(pane.host), folder=folder, run=ran.line if ran else None
-    )
+    run = ran.line if ran else None
+    return ProjectNode(host=projects.host_entry(pane.host), folder=folder, run=run)
 
 
-def _to_part(node: SplitNode, parts: dict[str, ProjectNode]) -> ProjectNode:
+def _tree_node(node: SplitNode, nodes: dict[str, ProjectNode]) -> ProjectNode:
     if isinstance(node, str):
-        return parts[node]
-    row = [(_to_part(each, parts), round(size)) for each, size in _flatten(node, node.axis, 100)]
+        return nodes[node]
+    row = [(_tree_node(each, nodes), round(size)) for each, size in _flatten(node, node.axis, 100)]
     even = len({size for _, size in row}) == 1
-    panes = (part if even else replace(part, size=min(99, max(1, size))) for part, size in row)
+    panes = (child if even else replace(child, size=min(99, max(1, size))) for child, size in row)
     return ProjectNode(split=node.axis, panes=tuple(panes))
 
 
 def _flatten(node: SplitNode, axis: Axis, size: float) -> Iterator[tuple[SplitNode, float]]:
-    """What stands side by side along the axis, each with its size."""
+    """The subtrees that stand side by side along the axis, each with its size."""
     if isinstance(node, str) or node.axis != axis:
         yield node, size
     else:

@@ -166,6 +166,11 @@ class Pane:
         return self.connected and self.status.program is not None and self.status.kind != "shell"
 
     @property
+    def is_untouched(self) -> bool:
+        """Whether it is known never to have had a key."""
+        return self.sensor is not None and self.sensor.typed_at < 0
+
+    @property
     def holds_keys(self) -> bool:
         return self._held_keys is not None
 

@@ -131,8 +131,8 @@ async def checkout_folder(pane: Pane, tmux_pane_id: str | None = None) -> str:
     await pane.wait_until(lambda: pane.state.connection != "connecting")
     if not pane.connected:
         raise CommandError(f"{pane.host_label} is not connected.")
-    start, untouched = pane.start, pane.sensor and pane.sensor.typed_at < 0
-    starting = start.command and untouched and not (pane.status.agent or pane.state.resumed)
+    start = pane.start
+    starting = start.command and pane.is_untouched and not (pane.status.agent or pane.state.resumed)
     if starting and start.cwd and start.cwd.startswith("/"):
         return start.cwd  # the login shell may still be in another folder, reading its profile
     tmux_pane = find_tmux_pane(pane, tmux_pane_id)
