@@ -18,21 +18,21 @@ command = Section("Projects")
 
 
 class _Rerun(NamedTuple):
-    what: str
+    description: str
     run: Callable[[], Awaitable[None]]
 
 
 def _rerun_of(workspace: Workspace, pane: Pane | None) -> _Rerun | None:
     reruns = workspace.feature_state[RerunsFeature]
     if pane and (ran := reruns.lost(pane)):
-        what = ran.line if ran.whole else f"(typed, not run) {ran.line}"
-        return _Rerun(what, partial(reruns.rerun, pane, ran))
+        description = ran.line if ran.whole else f"(typed, not run) {ran.line}"
+        return _Rerun(description, partial(reruns.rerun, pane, ran))
     if pane and (agent := resumable_agent(pane)):
         return _Rerun(f"resume {agent}", partial(resume_conversation, pane, workspace))
     return None
 
 
-def _has_any(window: Window) -> bool:
+def _any_pane_can_rerun(window: Window) -> bool:
     return any(_rerun_of(window.workspace, pane) for pane in window.workspace.panes())
 
 
@@ -43,25 +43,25 @@ async def rerun(ctx: Context, pane: Pane) -> str:
         idle = pane.connected and not pane.busy
         raise CommandError(NOTHING_LOST if idle else "This pane is not at its prompt.")
     await found.run()
-    return found.what
+    return found.description
 
 
-@command("pane.rerun-all", "Run Again in All Panes", when=_has_any)
+@command("pane.rerun-all", "Run Again in All Panes", when=_any_pane_can_rerun)
 async def rerun_all(ctx: Context) -> str | None:
     """List what each pane lost with its shell, then run it all again. Gives the list."""
     found = [
-        (f"{number} {pane.host_label}", each)
+        (f"{number} {pane.host_label}", lost)
         for number, tab in enumerate(ctx.workspace.tabs, 1)
         for pane in tab
-        if (each := _rerun_of(ctx.workspace, pane))
+        if (lost := _rerun_of(ctx.workspace, pane))
     ]
     if not found:
         raise CommandError("No pane that is at its prompt has lost a command.")
     width = max(len(place) for place, _ in found)
-    listing = "\n".join(f"{place:{width}}  {each.what}" for place, each in found)
+    listing = "\n".join(f"{place:{width}}  {lost.description}" for place, lost in found)
     if not await ctx.confirm("Run these again?", listing):
         return None
-    outcomes = await asyncio.gather(*(each.run() for _, each in found), return_exceptions=True)
+    outcomes = await asyncio.gather(*(lost.run() for _, lost in found), return_exceptions=True)
     if errors := [explain_error(each) for each in outcomes if each]:
         raise CommandError(" ".join([*errors, f"{len(found) - len(errors)} of {len(found)} ran."]))
     return listing
