@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
@@ -109,11 +109,12 @@ class ReviewStore:
         self._loaded = False
         self.sending = asyncio.Lock()
 
-    async def load(self) -> None:
+    async def load(self) -> Self:
         if not self._loaded:
             saved = await asyncio.to_thread(self._state.reviews.read)
             self._notes = {key: _parse_notes(value) for key, value in saved.items()} | self._notes
             self._loaded = True
+        return self
 
     def __getitem__(self, key: str) -> ReviewNotes:
         return self._notes.get(key) or ReviewNotes()

@@ -35,18 +35,18 @@ def panes_in(workspace: Workspace, machine: Machine, task: Task) -> list[Pane]:
         report, status = pane.report, pane.status
         if status.kind == "remote" or status.folder_unknown or (report and report.tmux):
             return False
-        return task.holds(pane.cwd) or task.holds(report.cwd if report else None)
+        return task.contains(pane.cwd) or task.contains(report.cwd if report else None)
 
     inside = (pane for pane in workspace.panes() if pane.machine is machine and is_inside(pane))
     return sorted(inside, key=lambda pane: (pane.ended, not pane.status.agent))
 
 
 def tmux_windows_in(workspace: Workspace, machine: Machine, task: Task) -> list[str]:
-    """The windows of the user's own tmux that work in its folder."""
+    """The windows of the user's own tmux that work in the task's folder."""
     return [
-        inner.window
+        tmux_pane.window
         for pane in workspace.panes()
         if pane.machine is machine and pane.report
-        for inner in pane.report.tmux
-        if task.holds(inner.cwd)
+        for tmux_pane in pane.report.tmux
+        if task.contains(tmux_pane.cwd)
     ]

@@ -13,7 +13,7 @@ from vaulterm.features.inbox.answers import AnswerSender
 from vaulterm.features.review.checkouts import git_of
 from vaulterm.features.review.sending import agent_entry
 from vaulterm.features.tasks.feature import NAME_LABEL, TasksFeature, showing_progress
-from vaulterm.features.tasks.offers import sharing_warning
+from vaulterm.features.tasks.offers import shared_checkout_warning
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.programs.rules import AgentRule
 from vaulterm.transport.git import worktrees
@@ -36,7 +36,7 @@ SETUP_LABEL = (
     "It runs in each new task before the agent starts."
 )
 MAX_ARGUMENT_BYTES = 1000  # a longer prompt is pasted, since servers limit a command's length
-READY_POLL_SECONDS = 0.5
+INPUT_POLL_SECONDS = 0.5
 
 
 class _AgentCommand(NamedTuple):
@@ -53,17 +53,17 @@ async def start_task(
     prompt: str | None = None,
 ) -> str | None:
     """Ask for what is missing, then make the task. Returns its pane, or None if cancelled."""
-    ask, feature = partial(ctx.window.ask_text, TITLE), ctx.app[TasksFeature]
     ctx.window.require_can_open(host)
+    ask, feature = partial(ctx.window.ask_text, TITLE), ctx.app[TasksFeature]
     if name is None and (name := await ask(NAME_LABEL)) is None:
         return None
     # The questions do not wait for git, so that no key falls between two of them into a pane.
     checking = asyncio.create_task(_find_repository(ctx, place, name := name.strip()))
     try:
-        if not (launch := await _choose_agent(ctx, agent, place)):
+        if not (command := await _choose_agent(ctx, agent, place)):
             return None
         if checking.done():
-            checking.result()
+            checking.result()  # any failure is raised before a prompt is typed in vain
         if ctx.interactive and prompt is None:
             if (prompt := await ask(PROMPT_LABEL, feature.prompt_draft)) is None:
                 return None
@@ -74,8 +74,8 @@ async def start_task(
         checking.cancel()
         await asyncio.gather(checking, return_exceptions=True)
     while problem:
-        better = re.sub(r"[^\w/]+", "-", name).strip("-/")
-        if (name := await ask(f"{problem}\n\n{NAME_LABEL}", better)) is None:
+        suggestion = re.sub(r"[^\w/]+", "-", name).strip("-/")
+        if (name := await ask(f"{problem}\n\n{NAME_LABEL}", suggestion)) is None:
             return None
         with ctx.window.holding_keys():
             problem = await _name_problem(ctx, git, name := name.strip())
@@ -84,21 +84,23 @@ async def start_task(
             return None
         await change_setup_line(ctx, repository, setup_line)
     ctx.window.require_can_open(host)  # again, since the questions took time
-    prompt, activity = clean_lines(prompt or "").strip(), _user_activity(ctx.window)
+    activity = _user_activity(ctx.window)
     with showing_progress(ctx, f"Making {escaped(name)}"):
         task, remarks = await worktrees.create_task(git, name)
     if ctx.interactive:
         feature.prompt_draft = ""
-    argv = _with_prompt(launch, prompt)
-    command = argv or launch.argv
+    prompt = clean_lines(prompt or "").strip()
+    with_prompt = _with_prompt(command, prompt)
+    argv = with_prompt or command.argv
     if setup_line and setup_line.strip():
-        command = script_argv("set-up.sh", setup_line, *command)
+        argv = script_argv("set-up.sh", setup_line, *argv)
     # If the user has gone on working meanwhile, the new tab must not take their keys.
     moved_on = ctx.interactive and _user_activity(ctx.window) != activity
-    pane = open_task(ctx.window, host, task, tuple(command), show=not moved_on)
-    remarks = f"{'It has started in a new tab.' * moved_on} {remarks}".strip()
-    if argv is None:
+    pane = open_task(ctx.window, host, task, tuple(argv), show=not moved_on)
+    if not with_prompt:
         ctx.workspace.background.start(_paste_when_ready(ctx.app.windows.latest, pane, prompt))
+    if moved_on:
+        remarks = f"It has started in a new tab. {remarks}".strip()
     if remarks:
         ctx.remark(f"{task.name}: {remarks}")
     return pane.id
@@ -112,7 +114,7 @@ async def offer_in_place_of(
     start = folder or machine.start_folder(None) or "~"
     git = Git(machine, start)
     with ctx.window.holding_keys():
-        warning = await sharing_warning(ctx.workspace, git)
+        warning = await shared_checkout_warning(ctx.workspace, git)
     if not warning:
         return "here"
     text = f"{warning} A task gives the new one a branch and a folder of its own."
@@ -156,7 +158,7 @@ async def _find_repository(
 
 
 async def _name_problem(ctx: Context, git: Git, name: str) -> str | None:
-    """A person can try another name. For a script it is an error."""
+    """Why the name cannot be used, so that a person can try another. For a script, it raises."""
     try:
         await worktrees.check_new_task(git, name)
     except BadTaskName as error:
@@ -173,29 +175,29 @@ async def _choose_agent(ctx: Context, given: str | None, place: Git | Pane) -> _
     panes = [place] if isinstance(place, Pane) else []
     running = (turn.rule.key for pane in (*panes, *ctx.panes()) for turn in pane.status.turns)
     likely = next((key for key in running if key in catalog.agents), programs[0])
-    line, label = given or feature.agent_line or likely, AGENT_LABEL
+    line, label = given or feature.last_agent_line or likely, AGENT_LABEL
     if given or not ctx.interactive:
-        return _read_agent(catalog, line)
+        return _parse_agent(catalog, line)
     complete = complete_from(programs.copy)
     while (typed := await ctx.window.ask_text(TITLE, label, line, complete)) is not None:
         try:
-            launch = _read_agent(catalog, typed)
+            command = _parse_agent(catalog, typed)
         except UsageError as error:
             label, line = f"{error}\n\n{AGENT_LABEL}", typed
         else:
-            feature.agent_line = typed
-            return launch
+            feature.last_agent_line = typed
+            return command
     return None
 
 
-def _read_agent(catalog: Catalog, line: str) -> _AgentCommand:
-    """An agent's name, or a command line whose program is an agent."""
+def _parse_agent(catalog: Catalog, line: str) -> _AgentCommand:
+    """Parse an agent's name, or a command line whose program is an agent."""
     line = next((key for key, name in catalog.agents.items() if name == line), line)
     try:
         program, *arguments = shlex.split(line) or [""]
     except ValueError as error:
         raise UsageError(f"The agent's arguments cannot be read: {str(error).lower()}.") from None
-    quoted(arguments)  # raises before anything is made
+    quoted(arguments)  # refuse what cannot be quoted, before anything is made
     for key in catalog.agents:
         rule, command = catalog.agent_rule(key), catalog.launch_command(key)
         if program == key:
@@ -205,27 +207,27 @@ def _read_agent(catalog: Catalog, line: str) -> _AgentCommand:
     raise UsageError(f"AGENT is one of {', '.join(catalog.agents)}, not {escaped(program)!r}.")
 
 
-def _with_prompt(launch: _AgentCommand, prompt: str) -> list[str] | None:
+def _with_prompt(agent: _AgentCommand, prompt: str) -> list[str] | None:
     """The agent's argv with the prompt, or None if it cannot take this one as an argument."""
     if not prompt:
-        return launch.argv
-    if not launch.rule.first_prompt or len(prompt.encode()) > MAX_ARGUMENT_BYTES:
+        return agent.argv
+    if not agent.rule.first_prompt or len(prompt.encode()) > MAX_ARGUMENT_BYTES:
         return None
     if prompt.startswith("-") or " " not in prompt:
         prompt = f" {prompt}"  # or it could be taken for an option, or a subcommand such as update
-    words = [word.replace("{}", prompt) for word in launch.rule.first_prompt]
+    words = [word.replace("{}", prompt) for word in agent.rule.first_prompt]
     # Before the user's arguments, the last of which may take any number of values.
-    return [launch.argv[0], *words, *launch.argv[1:]]
+    return [agent.argv[0], *words, *agent.argv[1:]]
 
 
 async def _paste_when_ready(window: Window, pane: Pane, prompt: str) -> None:
-    """Enter is left to the user, since it could answer a dialog that was not recognised."""
+    """Paste the prompt. Enter is left to the user, since it could answer an unrecognised dialog."""
     while not (pane.closed or pane.ended):
-        await asyncio.sleep(READY_POLL_SECONDS)
+        await asyncio.sleep(INPUT_POLL_SECONDS)
         # An agent turns bracketed paste on, or leaves line mode, once it reads its input.
         mode = pane.report.tty_mode if pane.report else None
-        reads = pane.emulator.modes.bracketed_paste or (mode and not mode.canonical)
-        if pane.connected and pane.status.agent and reads and not pane.status.questions:
+        reads_input = pane.emulator.modes.bracketed_paste or (mode and not mode.canonical)
+        if pane.connected and pane.status.agent and reads_input and not pane.status.questions:
             try:
                 entry = agent_entry(pane, None)
                 await AnswerSender(entry, "client").paste(prompt)

@@ -38,7 +38,7 @@ class Task(NamedTuple):
     def name(self) -> str:
         return escaped(self.branch or posixpath.basename(self.folder))
 
-    def holds(self, path: str | None) -> bool:
+    def contains(self, path: str | None) -> bool:
         return f"{path}/".startswith(f"{self.folder}/")
 
 
