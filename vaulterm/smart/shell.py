@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from vaulterm.base.text import clean
 from vaulterm.smart import events, wording
 from vaulterm.smart.attention.activity import Activity, PendingInput
-from vaulterm.smart.attention.alerts import DeferredNews, MarkRaiser, Marks
+from vaulterm.smart.attention.alerts import Alerts
 from vaulterm.smart.attention.offline_work import LastSeen, OfflineWork
 from vaulterm.smart.foreground.address_buttons import AddressButtons
 from vaulterm.smart.foreground.commands import UNNAMED_COMMAND, EndedCommand
@@ -19,24 +19,20 @@ from vaulterm.smart.status import Effect, Evidence, Reason, State, Status
 from vaulterm.smart.terminals import PaneTerminals
 
 MAX_LISTENERS = 64
+NAME_WAIT_SECONDS = 0.5  # news this soon after Enter waits for its program's name
 
 
 class ShellTracker:
-    """Hands each signal and event to the part that it concerns, and builds the status."""
+    """Passes each signal and event to the trackers, and builds the status."""
 
-    def __init__(self, catalog: Catalog, marks: Marks, away: LastSeen | None, now: float) -> None:
+    def __init__(self, catalog: Catalog, alerts: Alerts, away: LastSeen | None, now: float) -> None:
         self.activity = Activity()
-        self.alerts = MarkRaiser(marks)
+        self.alerts = alerts
         self._front = ForegroundTracker(catalog.namer)
-        self._marks = marks
-        phases = away.phases if away else ()
-        self.terminals = PaneTerminals(
-            catalog, self._front, self.activity, self.alerts, phases, now
-        )
+        self.terminals = PaneTerminals(catalog, self._front, self.activity, alerts, away, now)
         self.buttons = AddressButtons(away.buttons if away else ())
         self._folders = FolderTracker()
         self._guesser = PromptGuesser(now if away and away.command else None)
-        self._deferred_news = DeferredNews(marks)
         self._pending_input = PendingInput(now)
         self._settles_at = math.inf
         self._offline_work = OfflineWork(self._front, self.alerts, away, now)
@@ -67,15 +63,15 @@ class ShellTracker:
             case signals.PromptShown() | signals.CommandStarted() if imitated:
                 return
             case signals.Title(text):
-                front.title_seen(text, turn.rule if turn else None, now)
+                front.titles.title_seen(text, turn.rule if turn else None, front.is_relay, now)
                 # A kept session repeats its last title, which may be older than its command.
                 if front.titles.is_own_prompt and not (front.known or self._guesser.predates_link):
                     self._prompt_guessed(self._guesser.marked_prompt_seen(now), now)
-                if turn and not front.tmux_pane:  # there, the probe reads each pane's own title
+                if turn and not front.tmux_pane:  # in tmux, the probe reads each pane's title
                     turn.title_seen(text, now)
             case signals.Bell():
-                on_key = self.activity.composing or (front.program and front.program.interactive)
-                if not (on_key and self.activity.is_echo(now)):
+                expects_keys = self.activity.composing or front.interactive
+                if not (expects_keys and self.activity.is_echo(now)):
                     self.terminals.rang(None, now)
             case signals.ProgramNotification(text):
                 self.terminals.rang(text, now)
@@ -135,20 +131,21 @@ class ShellTracker:
         command = self._front.command
         if command and exit_code is not None:
             self._command_ended(command.ended(now, exit_code), now)
-        return self._deferred_news.release(self._front.name) + self.alerts.take_effects()
+        return self.alerts.take_effects(self._front.name, now)
 
     def link_lost(self, now: float) -> list[Effect]:
         self._offline_work.link_lost(self._guessed_running, self.activity.output_at, now)
         self.alerts.program_left()
-        return self.alerts.take_effects()
+        return self.alerts.take_effects(self._front.name, now)
 
     def last_seen(self) -> LastSeen:
         command = self._front.command
         program = command.program if command else None
-        at_work = program and not program.interactive and program.kind != "shell"
-        name = command.subject if command and at_work else None
-        if self._guessed_running and not (self._front.program and self._front.program.interactive):
+        name = None
+        if self._guessed_running and not self._front.interactive:
             name = UNNAMED_COMMAND
+        elif command and program and not (program.interactive or program.kind == "shell"):
+            name = command.subject
         turns = self.terminals.turns().items()
         return self._offline_work.last_seen or LastSeen(
             name,
@@ -163,10 +160,10 @@ class ShellTracker:
         program, terminal = front.program, self.terminals.shown
         if front.problem and not (front.known or self._guesser.in_command):
             self._offline_work.prompt_guessed(now)
-        self.terminals.detect_prompts(self._marks.looking, now)
-        alerts.prompts_open(self.terminals.prompt_questions(), now)
+        self.terminals.detect_prompts(now)
         self.terminals.advance_turns(now)
-        alerts.output_seen(self.activity, now)
+        if now < self.activity.busy_until:
+            alerts.on_steady_output(self.activity.output_at)
         reason, note = self._reason_to_need_user()
         state: State = "needs_you"
         if reason is None:
@@ -202,13 +199,13 @@ class ShellTracker:
         )
         entered_at = self.activity.entered_at
         unseen = front.at_prompt and front.report and front.report.asked_at < entered_at
-        since = entered_at if unseen else -math.inf
-        return status, self._deferred_news.filter(alerts.take_effects(), front.name, since, now)
+        defer_until = entered_at + NAME_WAIT_SECONDS if unseen else 0.0
+        return status, alerts.take_effects(front.name, now, defer_until)
 
     def timers(self) -> list[float]:
         """When the status may change by itself. Some of them may be past or infinite."""
         timers = [self._settles_at, *self.buttons.timers(), *self.terminals.timers()]
-        return [*timers, self._deferred_news.due, self.activity.busy_until]
+        return [*timers, self.alerts.deferred_until, self.activity.busy_until]
 
     def explain(self, now: float) -> Iterator[Evidence]:
         front, titles = self._front, self._front.titles
@@ -245,7 +242,7 @@ class ShellTracker:
             return terminal.turn.busy
         entered = front.command and self.activity.entered_at > front.command.started_at
         repl_at_work = entered and terminal.prompts.no_prompt_shown(now)
-        guessed = self._guessed_running and not (front.program and front.program.interactive)
+        guessed = self._guessed_running and not front.interactive
         busy = now < self.activity.busy_until or repl_at_work or guessed or self.alerts.progress
         return front.is_running(bool(busy))
 
@@ -259,8 +256,7 @@ class ShellTracker:
             return
         self._find_owners(report)
         self._command_ended(ended, now)
-        for in_tmux in self.terminals.report_seen(report, self._marks.looking, now):
-            self.alerts.command_ended(in_tmux, now, in_tmux=True)
+        self.terminals.report_seen(report, now)
         if front.command:
             self._pending_input.program_seen()
         elif not front.shell_busy:
@@ -317,8 +313,7 @@ class ShellTracker:
         if ended:
             self.buttons.clear()
             self.activity.forget_output()
-            program = self._front.program
-            if not (self.terminals.shown.turn or (program and program.interactive)):
+            if not (self.terminals.shown.turn or self._front.interactive):
                 self.alerts.program_left()
                 if not self._offline_work.awaits_command:
                     self.alerts.command_ended(ended, now)

@@ -1,7 +1,7 @@
 """Watching the terminals of a pane: its own, and each pane of the user's tmux."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -10,7 +10,8 @@ from vaulterm.base.width import text_width
 from vaulterm.smart.agents.phases import TurnPhase
 from vaulterm.smart.agents.turn import Turn
 from vaulterm.smart.attention.activity import Activity
-from vaulterm.smart.attention.alerts import MarkRaiser
+from vaulterm.smart.attention.alerts import Alerts
+from vaulterm.smart.attention.offline_work import LastSeen
 from vaulterm.smart.events import Process, ProcessReport, ScreenSeen, TmuxPane, TtyReading
 from vaulterm.smart.foreground.commands import EndedCommand, ShellCommand
 from vaulterm.smart.foreground.tracker import ForegroundTracker
@@ -43,16 +44,12 @@ class TerminalWatcher:
 
     @property
     def captured(self) -> bool:
-        """The probe captures its screen. Otherwise only the pane's own screen can show it."""
+        """Whether the probe captures this terminal's screen, which the pane may not show."""
         return self.tmux_pane is not None and self.tmux_pane.screen is not None
 
     @property
     def prompt_question(self) -> Question | None:
-        return self._with_place(self.prompts.question or self.editor.question)
-
-    @property
-    def agent_question(self) -> Question | None:
-        return self._with_place(self.turn.question) if self.turn else None
+        return self.with_place(self.prompts.question or self.editor.question)
 
     @property
     def turn_status(self) -> TurnStatus | None:
@@ -81,7 +78,7 @@ class TerminalWatcher:
     def tmux_pane_seen(
         self, pane: TmuxPane, former_phase: TurnPhase | None, asked_at: float, now: float
     ) -> EndedCommand | None:
-        """Take its title and screen, after `processes_seen`. Returns a command that has ended."""
+        """Read the title and screen, after `processes_seen`. Return a command that has ended."""
         self.tmux_pane = pane
         if self.program and self.program.agent:
             self.agent_seen(self.program, former_phase, now)
@@ -143,7 +140,7 @@ class TerminalWatcher:
     def _label_for(self, source: str) -> str:
         return f"{source} (tmux {clean(self.tmux_pane.window)})" if self.tmux_pane else source
 
-    def _with_place(self, question: Question | None) -> Question | None:
+    def with_place(self, question: Question | None) -> Question | None:
         if not (question and (pane := self.tmux_pane)):
             return question
         return replace(question, tmux_pane=pane.id, tmux_window=clean(pane.window))
@@ -175,19 +172,22 @@ class PaneTerminals:
         catalog: Catalog,
         front: ForegroundTracker,
         activity: Activity,
-        alerts: MarkRaiser,
-        former_phases: Iterable[tuple[str, TurnPhase]],
+        alerts: Alerts,
+        away: LastSeen | None,
         now: float,
     ) -> None:
         self.own = self.shown = TerminalWatcher(catalog)
-        self.former_phases = dict(former_phases)  # by place, before a kept session was rejoined
-        self._catalog, self._front, self._activity, self._alerts = catalog, front, activity, alerts
+        self.former_phases = dict(away.phases if away else ())  # by place, before a rejoin
+        self._catalog = catalog
+        self._front = front
+        self._activity = activity
+        self._alerts = alerts
         self._program_left_at = now
-        self._agent_is_command = False  # it is the shell's own command, and not behind ssh
+        self._agent_is_command = False  # the agent is the shell's command, not behind ssh
         self._terminals = {_OWN: self.own}
         self._reported_at = -math.inf
         self._may_prompt = False  # a program other than an agent may ask on the pane's screen
-        self._screen: ScreenSeen | None = None  # the pane's own, for as long as it is kept fresh
+        self._screen: ScreenSeen | None = None  # the pane's screen, while `wants_screen` holds
 
     def __iter__(self) -> Iterator[TerminalWatcher]:
         return iter(self._terminals.values())
@@ -212,21 +212,20 @@ class PaneTerminals:
 
     def questions(self) -> tuple[Question, ...]:
         """The open questions of agents and of other programs, oldest first."""
-        of_agents = [question for each in self if (question := each.agent_question)]
-        return tuple(sorted(of_agents + self.prompt_questions(), key=lambda each: each.since))
+        of_agents = (each.with_place(each.turn.question) for each in self if each.turn)
+        questions = [*filter(None, of_agents), *self.prompt_questions()]
+        return tuple(sorted(questions, key=lambda each: each.since))
 
-    def report_seen(self, report: ProcessReport, looking: bool, now: float) -> list[EndedCommand]:
-        """Returns the commands that have ended in the user's tmux.
-
-        A tmux pane that is no longer listed may only be in another session, so it ends nothing.
-        """
-        before, entered_at = self._terminals, self._activity.entered_at
+    def report_seen(self, report: ProcessReport, now: float) -> None:
+        """An unlisted tmux pane may only be in another session, so its command has not ended."""
+        before = self._terminals
+        entered_at, looking = self._activity.entered_at, self._alerts.looking
         if report.tmux:  # whatever ran in the pane itself has given way to tmux
             self.own = TerminalWatcher(self._catalog)
         else:
             self.own.processes_seen(report.foreground, looking, entered_at, now)
         self._terminals, self.shown = {_OWN: self.own}, self.own
-        self._reported_at, ended = report.asked_at, []
+        self._reported_at = report.asked_at
         for pane in report.tmux[:MAX_TMUX_PANES]:
             terminal = before.get(pane.id) or TerminalWatcher(self._catalog)
             self._terminals[pane.id] = terminal
@@ -235,10 +234,9 @@ class PaneTerminals:
             terminal.processes_seen(pane.foreground, looking and pane.active, entered_at, now)
             former_phase = self.former_phases.get(pane.id)
             if command := terminal.tmux_pane_seen(pane, former_phase, report.asked_at, now):
-                ended.append(command)
+                self._alerts.command_ended(command, now, in_tmux=True)
         if self._screen:  # another window may have come into view since it was read
             self._look_for_prompt(self._screen, now)
-        return ended
 
     def follow_own_agent(self, now: float) -> None:
         """Keep a turn for an agent in the pane's own terminal."""
@@ -277,11 +275,11 @@ class PaneTerminals:
             self.own.turn = None
 
     def rang(self, note: str | None, now: float) -> None:
-        """A notification, or with no `note` a bell."""
+        """Route a notification, or with no `note` a bell."""
         if turn := self.shown.turn:
             turn.notified(note, now)
         elif not any(each.turn for each in self if each.tmux_pane):
-            # Otherwise it is most likely from an agent in tmux, whose turn raises its own news.
+            # With an agent in tmux, the bell is most likely its own, and its turn raises news.
             self._alerts.rang(self._front.name, note, now)
 
     def advance_turns(self, now: float) -> None:
@@ -302,7 +300,7 @@ class PaneTerminals:
         self.own.turn = None
 
     def forget_program(self) -> None:
-        """What ran in the pane itself has ended, or can no longer be seen."""
+        """Forget what ran in the pane itself, which has ended or can no longer be seen."""
         if not self._front.tmux_pane:
             self._terminals, self.shown = {_OWN: self.own}, self.own
             self.own.forget_program()
@@ -313,8 +311,8 @@ class PaneTerminals:
         self._screen = screen
         self._look_for_prompt(screen, now)
 
-    def detect_prompts(self, looking: bool, now: float) -> None:
-        """Weigh each terminal's screen against what reads it. Agents have rules of their own."""
+    def detect_prompts(self, now: float) -> None:
+        """Compare each terminal's screen with what reads it. Agents have rules of their own."""
         for terminal in self:
             shown, facts = terminal is self.shown, self._terminal_facts(terminal, now)
             agent = terminal.turn if shown else facts.program and facts.program.agent
@@ -324,7 +322,8 @@ class PaneTerminals:
             if agent or (shown and not (self._may_prompt or terminal.captured)):
                 terminal.prompts.forget()
             unchanged_until = self._reported_at if terminal.captured else now
-            terminal.prompts.update(facts, looking and shown, unchanged_until)
+            terminal.prompts.update(facts, self._alerts.looking and shown, unchanged_until)
+        self._alerts.prompts_open(self.prompt_questions(), now)
 
     def timers(self) -> list[float]:
         of_turns = [at for turn in self.turns().values() for at in turn.timers()]
@@ -378,5 +377,5 @@ class PaneTerminals:
             reading = TtyReading("unknown", None, -math.inf if front.latest else now)
         unexamined = not (report and (pane or report).reading)
         leaf = terminal.leaf if report else None
-        keys = self._activity.composing, self._activity.typed_at
-        return TerminalFacts(program, reading, at_prompt, leaf, unexamined, *keys)
+        composing, typed_at = self._activity.composing, self._activity.typed_at
+        return TerminalFacts(program, reading, at_prompt, leaf, unexamined, composing, typed_at)

@@ -7,20 +7,21 @@ from typing import Any
 from msgspec.structs import replace
 
 from vaulterm.smart import events, wording
-from vaulterm.smart.attention.alerts import Marks
+from vaulterm.smart.attention.alerts import Alerts
 from vaulterm.smart.attention.offline_work import LastSeen, read_last_seen
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.scan import signals
 from vaulterm.smart.scan.scanner import Scanner
 from vaulterm.smart.shell import ShellTracker
-from vaulterm.smart.status import Effect, Evidence, QueryReply, Question, Status, SuggestIntegration
+from vaulterm.smart.status import Effect, Evidence, QueryReply, Question, Status
 
 MAX_CHANGES = 200  # refreshes of the status that output may cause in one second
 CATCH_UP_DELAY = 0.05
-# After so long with nothing but equal reports, further ones are skipped. It is longer than any
-# rule waits for a later report, such as the tracker's LOST_END_SECONDS.
+# After so long with nothing but equal reports, further ones are skipped. No rule waits
+# longer for a later report, such as the tracker's LOST_END_SECONDS.
 IDLE_SECONDS = 4.0
 _PLAIN_KEY = events.Typed()
+_VIEW_EVENTS = (events.LookingChanged, events.Resized, events.Tick)  # they come before any shell
 
 
 class PaneWatcher:
@@ -32,15 +33,14 @@ class PaneWatcher:
         self.deadline: float | None = None
         self._catalog = catalog
         self._scanner = Scanner()
-        self._marks = Marks()
+        self._alerts = Alerts()
         self._shell: ShellTracker | None = None
         self._columns = 0
-        self._last_seen: LastSeen | None = None
-        self._suggested = False
+        self._restored: LastSeen | None = None
         self._counted_since = 0.0
         self._changes = 0
-        self._idle_since = math.inf  # the first report since anything else came or changed
-        self._report: events.ProcessReport | None = None  # the last one that was handled
+        self._idle_since = math.inf  # the first report since any other event or change
+        self._report: events.ProcessReport | None = None  # the last report that was handled
         self._skipped: tuple[events.ProcessReport, float] | None = None
 
     @property
@@ -80,34 +80,29 @@ class PaneWatcher:
                     return []
                 self._report, self._idle_since = event, min(self._idle_since, event.asked_at)
             case events.LookingChanged(looking):
-                self._marks.look(looking)
+                self._alerts.set_looking(looking)
             case events.Resized(columns):
                 self._columns = columns
             case events.SessionStarted(resumed):
-                if self._shell and not resumed:  # a kept shell was not there to be joined again
-                    effects = self._shell.link_lost(now)
-                away = self._last_seen or (self._shell.last_seen() if self._shell else None)
-                started = self._start_shell(now, away if resumed else None)
-                if self._last_seen and self._last_seen.work and not resumed:
-                    started.alerts.ended_while_away("failed", self._last_seen.work, None, now)
-                self._last_seen, self._scanner = None, Scanner()
-                self.status = replace(self.status, state="idle")
+                effects = self._on_session_started(resumed, now)
             case events.SessionEnded(exit_code):
                 effects = self._shell.session_ended(exit_code, now) if self._shell else []
                 self._end_shell(Status(state="ended", exit_code=exit_code))
-                return _without_suggestion(effects)
+                return effects
             case events.LinkLost():
                 effects = self._shell.link_lost(now) if self._shell else []
                 self._end_shell(Status())
                 return effects
-        if self.status.state == "ended" or (self._shell is None and _is_about_view(event)):
+        if self.status.state == "ended" or (
+            self._shell is None and isinstance(event, _VIEW_EVENTS)
+        ):
             self._publish(self.status)
             return []
         shell = self._shell or self._start_shell(now)
         shell.buttons.finder.columns = self._columns
         shell.handle(event, now)
         if event == _PLAIN_KEY and self.status.state != "needs_you" and not self.status.note:
-            self._tick_soon(now)  # its echo comes first
+            self._tick_soon(now)  # the key's echo is painted first
             return []
         return effects + self._refresh(shell, now)
 
@@ -122,14 +117,26 @@ class PaneWatcher:
 
     def snapshot(self) -> dict[str, Any]:
         """What was under way, as JSON, for `restore` in a later run."""
-        return (self._last_seen or (self._shell.last_seen() if self._shell else LastSeen())).saved()
+        return (self._restored or (self._shell.last_seen() if self._shell else LastSeen())).saved()
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         """Take a `snapshot` from an earlier run. Call it before SessionStarted."""
-        self._last_seen = read_last_seen(saved)
+        self._restored = read_last_seen(saved)
+
+    def _on_session_started(self, resumed: bool, now: float) -> list[Effect]:
+        old, restored = self._shell, self._restored
+        effects = old.link_lost(now) if old and not resumed else []
+        last_seen = restored or (old.last_seen() if old else None)
+        self._start_shell(now, last_seen if resumed else None)
+        if restored and restored.work and not resumed:
+            self._alerts.ended_while_away("failed", restored.work, None, now)
+        self._restored = None
+        self._scanner = Scanner()
+        self.status = replace(self.status, state="idle")
+        return effects
 
     def _leave_idle(self) -> None:
-        """Take the last report that was skipped, so that what follows is weighed against it."""
+        """Handle the last skipped report, so that later events are compared with it."""
         self._idle_since = math.inf
         if self._skipped and self._shell:
             self._shell.handle(*self._skipped)
@@ -150,12 +157,14 @@ class PaneWatcher:
             self.deadline = now + CATCH_UP_DELAY
 
     def _start_shell(self, now: float, away: LastSeen | None = None) -> ShellTracker:
-        self._shell = ShellTracker(self._catalog, self._marks, away, now)
+        self._alerts.reset_for_new_shell()
+        self._shell = ShellTracker(self._catalog, self._alerts, away, now)
         self._shell.buttons.finder.columns = self._columns
         return self._shell
 
     def _end_shell(self, status: Status) -> None:
-        self._shell, self.wants_screen, self.deadline = None, False, None
+        self._shell = self.deadline = None
+        self.wants_screen = False
         self._publish(replace(status, cwd=self.status.cwd, settled=True))
 
     def _refresh(self, shell: ShellTracker, now: float) -> list[Effect]:
@@ -163,30 +172,18 @@ class PaneWatcher:
         self._publish(status)
         self.wants_screen = shell.terminals.wants_screen
         self.deadline = min((at for at in shell.timers() if now < at < math.inf), default=None)
-        if self._suggested:
-            return _without_suggestion(effects)
-        self._suggested = SuggestIntegration() in effects
         return effects
 
     def _publish(self, status: Status) -> None:
-        news = self._marks.news
-        own_note = status.note if self._shell else None
+        news = self._alerts.news
+        shell_note = status.note if self._shell else None
         status = replace(
             status,
-            mark=self._marks.mark,
-            marked_at=self._marks.at,
+            mark=self._alerts.mark,
+            marked_at=self._alerts.marked_at,
             neutral=bool(news and news.neutral),
             news=news,
-            note=own_note or (wording.note(news) if news else None),
+            note=shell_note or (wording.note(news) if news else None),
         )
         if status != self.status:
             self.status, self._idle_since = status, math.inf
-
-
-def _without_suggestion(effects: list[Effect]) -> list[Effect]:
-    return [effect for effect in effects if not isinstance(effect, SuggestIntegration)]
-
-
-def _is_about_view(event: events.PaneEvent) -> bool:
-    """Whether the event is about the view. These come while connecting, and start no timeout."""
-    return isinstance(event, events.LookingChanged | events.Resized | events.Tick)

@@ -42,7 +42,7 @@ CASES = [
     (b"\x1b]7501;?\x1b\\", [s.StatusQuery(b"\x1b\\")]),
     (
         b"\x1b]7501;state=blocked:kind=permission:app=codex:msg=T0s/:new=1\a",
-        [s.StatusReport("blocked", "", "permission", "codex", "OK?")],
+        [s.StatusReport("blocked", "", "codex", "OK?")],
     ),
     (b"\x1b]7501;state=dreaming\a", []),
     (b"a\ab", [s.Bell()]),

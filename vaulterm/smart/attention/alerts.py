@@ -7,7 +7,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from vaulterm.smart.agents.turn import Turn
-from vaulterm.smart.attention.activity import Activity
 from vaulterm.smart.foreground.commands import CommandName, EndedCommand
 from vaulterm.smart.status import (
     URGENCY,
@@ -20,73 +19,10 @@ from vaulterm.smart.status import (
     SuggestIntegration,
 )
 
-NAME_WAIT_SECONDS = 0.5  # news this soon after Enter waits for its program's name
 LONG_COMMAND_SECONDS = 10.0
-BACK_TO_WORK_SECONDS = 2.0  # steady output this long after a bell means that it is not waiting
+BACK_TO_WORK_SECONDS = 2.0  # steady output this long after a bell shows that nothing waits
 
 _STOP_CODES = (146, 147, 148)  # 128 plus SIGTSTP on BSD, SIGSTOP and SIGTSTP on Linux
-
-
-class Marks:
-    """Keeps the news behind the mark until the user looks."""
-
-    def __init__(self) -> None:
-        self.looking = False
-        self.news: Notify | None = None
-        self.at: float | None = None
-
-    @property
-    def mark(self) -> Mark | None:
-        return self.news.mark if self.news else None
-
-    def look(self, looking: bool) -> None:
-        self.looking = looking
-        if looking:
-            self.news = self.at = None
-
-    def raise_mark(self, news: Notify, now: float) -> bool:
-        """Whether the news made the mark more urgent."""
-        old = self.news
-        if self.looking or URGENCY[news.mark] > URGENCY[self.mark]:
-            return False
-        if old and old.mark == news.mark:
-            # A bell that follows a message does not wipe it out.
-            self.news = news if news.ending else replace(news, said=news.said or old.said)
-            return False
-        self.news, self.at = news, now
-        return True
-
-    def clear_waiting(self) -> None:
-        if self.mark == "waiting":
-            self.news = self.at = None
-
-
-class DeferredNews:
-    """Holds back news from a command that has no name yet, and would be named as its shell."""
-
-    def __init__(self, marks: Marks) -> None:
-        self.due = math.inf
-        self._marks = marks
-        self._held: Notify | None = None
-
-    def filter(
-        self, effects: list[Effect], name: str, unseen_since: float, now: float
-    ) -> list[Effect]:
-        """Return the effects that are due. `unseen_since`: the last Enter with no report yet."""
-        if now >= unseen_since + NAME_WAIT_SECONDS:
-            return self.release(name) + effects
-        for effect in effects:
-            if isinstance(effect, Notify) and effect.subject == name:
-                self._held, self.due = effect, unseen_since + NAME_WAIT_SECONDS
-        return [effect for effect in effects if effect is not self._held]
-
-    def release(self, name: str) -> list[Effect]:
-        held, self._held, self.due = self._held, None, math.inf
-        if held is None:
-            return []
-        if self._marks.news and self._marks.mark == held.mark:
-            self._marks.news = replace(self._marks.news, subject=name)
-        return [replace(held, subject=name)]
 
 
 class BellRing(NamedTuple):
@@ -96,21 +32,54 @@ class BellRing(NamedTuple):
     at: float
 
 
-class MarkRaiser:
-    """Turns bells, questions, progress and endings into marks, and collects their effects."""
+class Alerts:
+    """Turns bells, questions, progress and endings into a mark, and queues their effects."""
 
-    def __init__(self, marks: Marks) -> None:
+    def __init__(self) -> None:
+        self.looking = False
+        self.news: Notify | None = None  # what raised the mark, until the user looks
+        self.marked_at: float | None = None
+        self._suggested_integration = False
+        self.reset_for_new_shell()
+
+    def reset_for_new_shell(self) -> None:
+        """Forget all but the mark."""
         self.ring: BellRing | None = None
         self.progress: Progress | None = None
         self.missed: Notify | None = None  # shown even to a user who is looking as they return
-        self._marks = marks
-        self._asking = False
+        self.deferred_until = math.inf
+        self._deferred: Notify | None = None
+        self._has_questions = False
         self._prompts: set[tuple[str | None, float]] = set()
         self._effects: list[Effect] = []
 
-    def take_effects(self) -> list[Effect]:
+    @property
+    def mark(self) -> Mark | None:
+        return self.news.mark if self.news else None
+
+    def set_looking(self, looking: bool) -> None:
+        self.looking = looking
+        if looking:
+            self.news = self.marked_at = None
+
+    def take_effects(self, program: str, now: float, defer_until: float = 0.0) -> list[Effect]:
+        """Take the queued effects. News that names `program` is held back until `defer_until`.
+
+        Just after Enter, `program` is still the shell. The news gets the command's name later.
+        """
         effects, self._effects = self._effects, []
-        return effects
+        if now < defer_until:
+            for effect in effects:
+                if isinstance(effect, Notify) and effect.subject == program:
+                    self._deferred, self.deferred_until = effect, defer_until
+            return [effect for effect in effects if effect is not self._deferred]
+        self.deferred_until = math.inf
+        deferred, self._deferred = self._deferred, None
+        if deferred is None:
+            return effects
+        if self.news and self.mark == deferred.mark:
+            self.news = replace(self.news, subject=program)
+        return [replace(deferred, subject=program), *effects]
 
     def typed(self) -> None:
         self.ring = self.missed = None
@@ -121,13 +90,12 @@ class MarkRaiser:
 
     def withdraw_ring(self) -> BellRing | None:
         ring, self.ring = self.ring, None
-        if ring and not self._asking:
-            self._marks.clear_waiting()
+        if ring and not self._has_questions:
+            self._clear_waiting()
         return ring
 
-    def output_seen(self, activity: Activity, now: float) -> None:
-        went_on = self.ring and activity.output_at > self.ring.at + BACK_TO_WORK_SECONDS
-        if went_on and now < activity.busy_until:
+    def on_steady_output(self, output_at: float) -> None:
+        if self.ring and output_at > self.ring.at + BACK_TO_WORK_SECONDS:
             self.ring = None
 
     def prompts_open(self, prompts: Sequence[Question], now: float) -> None:
@@ -138,9 +106,9 @@ class MarkRaiser:
                 self._raise(Notify("waiting", prompt.program, text), now)
 
     def questions_open(self, asking: bool) -> None:
-        if self._asking and not asking and not self.ring:
-            self._marks.clear_waiting()  # it was answered from elsewhere, or withdrawn
-        self._asking = asking
+        if self._has_questions and not asking and not self.ring:
+            self._clear_waiting()  # the question was answered from elsewhere, or withdrawn
+        self._has_questions = asking
 
     def turn_changed(self, news: Notify, now: float) -> None:
         if news.mark != "waiting":
@@ -160,8 +128,8 @@ class MarkRaiser:
             turn.progress_seen(working, now, paused=state == "paused")
         elif working:
             self.ring = None
-            if not self._asking:
-                self._marks.clear_waiting()
+            if not self._has_questions:
+                self._clear_waiting()
         elif progress is None and before and not failed_before:
             self._raise(Notify("done", program), now)
 
@@ -172,15 +140,14 @@ class MarkRaiser:
     def command_ended(self, ended: EndedCommand, now: float, *, in_tmux: bool = False) -> None:
         program = ended.program
         suspended = ended.suspended or ended.exit_code in _STOP_CODES
-        if (
-            suspended
-            or ended.duration < LONG_COMMAND_SECONDS
-            or (program and program.kind == "shell")
-        ):
+        is_shell = program and program.kind == "shell"
+        if suspended or is_shell or ended.duration < LONG_COMMAND_SECONDS:
             return
         mark: Mark = "failed" if ended.exit_code else "done"
         self._raise(_command_news(mark, ended.subject, ended.exit_code, "exited"), now)
-        if ended.exit_code is None and not in_tmux and not (program and program.interactive):
+        integration_helps = not (in_tmux or (program and program.interactive))
+        if ended.exit_code is None and integration_helps and not self._suggested_integration:
+            self._suggested_integration = True
             self._effects.append(SuggestIntegration())
 
     def ended_while_away(
@@ -190,12 +157,24 @@ class MarkRaiser:
         self._raise(self.missed, now)
 
     def link_lost_during(self, subject: CommandName, now: float) -> None:
-        self._marks.clear_waiting()
+        self._clear_waiting()
         self._raise(_command_news("failed", subject, None, "link_lost"), now)
 
     def _raise(self, news: Notify, now: float) -> None:
-        if self._marks.raise_mark(news, now):
+        """Set the mark, unless the user is looking. Only a more urgent mark is an effect."""
+        old = self.news
+        if self.looking or URGENCY[news.mark] > URGENCY[self.mark]:
+            return
+        if old and old.mark == news.mark:
+            # A bell that follows a message does not wipe it out.
+            self.news = news if news.ending else replace(news, said=news.said or old.said)
+        else:
+            self.news, self.marked_at = news, now
             self._effects.append(news)
+
+    def _clear_waiting(self) -> None:
+        if self.mark == "waiting":
+            self.news = self.marked_at = None
 
 
 def _command_news(mark: Mark, name: CommandName, exit_code: int | None, cause: NewsCause) -> Notify:

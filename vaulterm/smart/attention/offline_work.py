@@ -9,7 +9,7 @@ import msgspec
 
 from vaulterm.base.text import clean
 from vaulterm.smart.agents.phases import TurnPhase
-from vaulterm.smart.attention.alerts import LONG_COMMAND_SECONDS, MarkRaiser
+from vaulterm.smart.attention.alerts import LONG_COMMAND_SECONDS, Alerts
 from vaulterm.smart.foreground.address_buttons import MAX_REMEMBERED, OwnedAddress
 from vaulterm.smart.foreground.commands import (
     UNNAMED_COMMAND,
@@ -78,7 +78,7 @@ class OfflineWork:
     """Holds what a kept session was last seen doing, until it is known whether that goes on."""
 
     def __init__(
-        self, front: ForegroundTracker, alerts: MarkRaiser, last_seen: LastSeen | None, now: float
+        self, front: ForegroundTracker, alerts: Alerts, last_seen: LastSeen | None, now: float
     ) -> None:
         self.last_seen = last_seen
         self._front, self._alerts, self._rejoined_at = front, alerts, now

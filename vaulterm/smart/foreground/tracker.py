@@ -13,7 +13,6 @@ from vaulterm.smart.foreground.phases import CommandAction, ProbeEvent, ReportEv
 from vaulterm.smart.foreground.prompt_return import PromptReturn
 from vaulterm.smart.foreground.titles import TitleTracker
 from vaulterm.smart.programs.naming import UNNAMED_PROGRAM, Program, ProgramNamer
-from vaulterm.smart.programs.rules import AgentRule
 from vaulterm.smart.status import Evidence, Job, ProgramSource
 
 PROMPT_HELPER_SECONDS = 0.3  # a process seen this soon after a prompt may be drawing that prompt
@@ -29,7 +28,7 @@ class ForegroundSnapshot(NamedTuple):
     shell: Program | None  # the session's first process, if that is a shell
     program: Program | None  # in tmux, the active pane's
     jobs: tuple[Job, ...]
-    tmux_pane: TmuxPane | None  # the active one
+    tmux_pane: TmuxPane | None  # the active pane
     at_shell: bool
     line_mode: bool | None  # no line editor has the terminal: those turn off lines and echo
 
@@ -78,7 +77,7 @@ class ForegroundTracker:
         self.titles = TitleTracker(namer)
         self.prompt = PromptReturn()
         self.latest: ForegroundSnapshot | None = None  # None while there is no probe
-        self.problem: tuple[str, float] | None = None  # why there is none, and since when
+        self.problem: tuple[str, float] | None = None  # why there is no probe, and since when
         self.shell_reported_at = -math.inf
         self._namer = namer
         self._current: ForegroundSnapshot | None = None  # `latest`, until the shell reports
@@ -87,7 +86,7 @@ class ForegroundTracker:
         self._next_line: str | None = None
         self._echo = LineEchoed(""), -math.inf  # the last row that was entered, and when
         self._raw_pid: int | None = None  # the last program seen editing a line
-        self._editing_shell: Program | None = None  # the last one seen with bracketed paste on
+        self._editing_shell: Program | None = None  # the last shell seen with bracketed paste on
 
     @property
     def report(self) -> ProcessReport | None:
@@ -167,6 +166,10 @@ class ForegroundTracker:
         return program.name if (program := self.program) else UNNAMED_PROGRAM
 
     @property
+    def interactive(self) -> bool:
+        return (program := self.program) is not None and program.interactive
+
+    @property
     def remote(self) -> bool:
         """The folders and addresses that are printed now are another machine's."""
         program = self.program
@@ -181,7 +184,7 @@ class ForegroundTracker:
             return unreported and unseen
         if self.tmux_at_prompt:
             return False
-        if pane and not pane.foreground:  # its shell runs a builtin
+        if pane and not pane.foreground:  # the tmux pane's shell runs a builtin
             return True
         if self.nested:
             return self.inner is not None
@@ -210,7 +213,8 @@ class ForegroundTracker:
         """Take a report, and return any command that ended. `prompting`: a prompt is shown."""
         previous_at = self.latest.report.asked_at if self.latest else -math.inf
         seen = self.latest = take_snapshot(self._namer, report, self.latest)
-        self.problem, at = None, report.asked_at
+        self.problem = None
+        at = report.asked_at
         margin = 0.0 if self.command or seen.at_shell else PROMPT_HELPER_SECONDS
         if at < self.shell_reported_at + margin:
             return None
@@ -221,8 +225,7 @@ class ForegroundTracker:
             self._editing_shell = seen.program
         event = self._next_event(seen, entered_at, prompting)
         nested, start_reported = self.nested, self.start_reported
-        step = self._move(event, at)
-        if step == "begin":
+        if self._move(event, at) == "begin":
             recent = 0 <= at - entered_at < START_LAG_SECONDS
             program = seen.program if event == "program_in_front" else None
             self.command = ShellCommand(entered_at if recent else at, program)
@@ -255,10 +258,7 @@ class ForegroundTracker:
     def line_echoed(self, echo: LineEchoed, entered_at: float) -> None:
         if self.command and self.command.entered_at == entered_at:
             self.command.echo = echo
-        self._echo = echo, entered_at  # the probe may not have seen its command yet
-
-    def title_seen(self, title: str, agent: AgentRule | None, now: float) -> None:
-        self.titles.title_seen(title, agent, self._is_relay, now)
+        self._echo = echo, entered_at  # the probe may not have seen the command yet
 
     def shell_named(self, name: str) -> None:
         if not self.nested:
@@ -267,23 +267,25 @@ class ForegroundTracker:
 
     def command_line_reported(self, text: str) -> None:
         if self.start_reported and self.command and self.command.program is None:
-            self.command.line, self.command.program = text, self._namer.from_command_line(text)
+            self.command.line = text
+            self.command.program = self._namer.from_command_line(text)
         else:
             self._next_line = text
 
     def command_started(self, text: str | None, entered_at: float, now: float) -> bool:
-        """False if it only repeats the last report, as when two integrations are loaded."""
+        """Return False for a repeated report, as when two integrations are loaded."""
         line, self._next_line = text or self._next_line, None
         shell = self.latest.shell if self.latest else None
         command = ShellCommand(now, self._namer.from_command_line(line or ""), line, shell)
         command.typed = line if -math.inf < self.shell_reported_at <= entered_at else None
-        step = self._shell_reported("start", now)
-        if step == "begin":
-            self.command, self.inner, self._current = command, None, None
+        action = self._shell_reported("start", now)
+        if action == "begin":
+            self.command = command
+            self.inner = self._current = None
             self.titles.forget(now)
-        elif step == "begin_inner":
+        elif action == "begin_inner":
             self.inner = command
-        return step != "none"
+        return action != "none"
 
     def command_ended(self, exit_code: int | None, now: float) -> EndedCommand | None:
         if exit_code is not None or self.command:
@@ -291,7 +293,7 @@ class ForegroundTracker:
         return self._back_at_prompt("end", exit_code, now)
 
     def prompt_shown(self, now: float) -> EndedCommand | None:
-        if self.command and not (self._current and self._is_relay):
+        if self.command and not (self._current and self.is_relay):
             self.exit_code = None
         return self._back_at_prompt("prompt", None, now)
 
@@ -302,7 +304,7 @@ class ForegroundTracker:
         return bool(seen and seen.line_mode and self.pid and self.pid == self._raw_pid)
 
     @property
-    def _is_relay(self) -> bool:
+    def is_relay(self) -> bool:
         """The command is ssh or the like, so shell reports may come from a shell behind it."""
         return bool(self.command and self.command.program and self.command.program.hosts_shell)
 
@@ -315,12 +317,14 @@ class ForegroundTracker:
             return "shell_at_work" if self._runs_line(seen, entered_at) else "shell_idle"
         # After `exec zsh`, in a nested shell, or once the hooks are gone, no end is reported.
         same_shell = seen.program == seen.shell and self.command.shell in (None, seen.program)
-        reading = seen.line_mode is False or prompting  # dash prompts in line mode
-        if seen.shell_busy or (same_shell and not reading):
+        reads_input = seen.line_mode is False or prompting  # dash prompts in line mode
+        if seen.shell_busy or (same_shell and not reads_input):
             return "shell_at_work"
         timeout = LOST_END_SECONDS if same_shell else LOST_SHELL_SECONDS
-        long = self.phase == "end_overdue" and seen.report.asked_at >= self._phase_since + timeout
-        return "shell_long_idle" if long else "shell_idle"
+        overdue = (
+            self.phase == "end_overdue" and seen.report.asked_at >= self._phase_since + timeout
+        )
+        return "shell_long_idle" if overdue else "shell_idle"
 
     def _runs_line(self, seen: ForegroundSnapshot, entered_at: float) -> bool:
         """Whether a shell that reported no command runs a builtin, or is between two programs."""
@@ -340,14 +344,14 @@ class ForegroundTracker:
         return seen.line_mode is not False or reading is not None
 
     def _move(self, event: ShellEvent, at: float) -> CommandAction:
-        phase, step = phases.transition(self.phase, event)
+        phase, action = phases.transition(self.phase, event)
         if phase != self.phase:
             self.phase, self._phase_since = phase, at
-        return step
+        return action
 
     def _shell_reported(self, event: ReportEvent, now: float) -> CommandAction:
         self.shell_reported_at = now
-        return self._move(phases.RELAYED[event] if self._current and self._is_relay else event, now)
+        return self._move(phases.RELAYED[event] if self._current and self.is_relay else event, now)
 
     def _back_at_prompt(
         self, event: ReportEvent, exit_code: int | None, now: float
@@ -363,7 +367,8 @@ class ForegroundTracker:
     def _end(
         self, at: float, exit_code: int | None, background: tuple[int, ...] = ()
     ) -> EndedCommand | None:
-        command, self.command, self.inner = self.command, None, None
+        command = self.command
+        self.command = self.inner = None
         self.titles.forget(at)
         return command.ended(at, exit_code, background) if command else None
 

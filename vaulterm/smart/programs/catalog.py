@@ -1,4 +1,4 @@
-"""The program table and the agent rules: ours, with the user's laid over them."""
+"""The program table and the agent rules: the built-in ones, overridden by the user's."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -28,22 +28,21 @@ class Catalog:
     """Names programs, and holds the rules of each agent."""
 
     def __init__(self, programs: _Documents, agents: _Documents) -> None:
-        defaults = _merge_entries(AgentRule, agents, "agents").get("default", {})
-        self._rules = _build_rules(AgentRule, agents, "agents", defaults)
+        self._rules = _build_rules(AgentRule, agents, "agents")
         self._default = self._rules.pop("default")
         self.agents: Mapping[str, str] = {key: r.name or key for key, r in self._rules.items()}
         prompts = _merge_entries(PromptRule, programs, "prompts")
         self.prompts = [PromptRule(key, **values) for key, values in prompts.items()]
         self.namer = ProgramNamer(
-            list(_build_rules(ProgramRule, programs, "programs", {}).values()),
-            list(_build_rules(WrapperRule, programs, "wrappers", {}).values()),
+            list(_build_rules(ProgramRule, programs, "programs").values()),
+            list(_build_rules(WrapperRule, programs, "wrappers").values()),
             list(self._rules.values()),
             _read_icons(programs),
         )
 
     @classmethod
     def load(cls, programs_file: Path | None = None, agents_file: Path | None = None) -> Self:
-        """A user's file that does not exist is fine; ValueError says what is wrong in one."""
+        """Load the built-in rules and any of the user's. ValueError says what is wrong."""
         return cls(
             _read_documents(
                 [_SMART / "programs/programs.toml", programs_file],
@@ -60,7 +59,7 @@ class Catalog:
         return self._rules[agent_key].commands[:1] or (agent_key,)
 
     def agent_rule(self, agent_key: str | None) -> AgentRule:
-        """That agent's rules, or for None those that hold for any program that reports."""
+        """The agent's rules, or for None the rules for any program that reports its status."""
         return self._rules[agent_key] if agent_key else self._default
 
 
@@ -101,12 +100,12 @@ def _merge_entries(rule_type: type[Rule], documents: _Documents, section: str) -
     return merged
 
 
-def _build_rules(
-    rule_type: type[Rule], documents: _Documents, section: str, defaults: dict[str, Any]
-) -> dict[str, Rule]:
+def _build_rules(rule_type: type[Rule], documents: _Documents, section: str) -> dict[str, Rule]:
+    entries = _merge_entries(rule_type, documents, section)
+    defaults = entries["default"] if section == "agents" else {}
     return {
         key: rule_type(key, **{**defaults, "commands": (key,), **values})
-        for key, values in _merge_entries(rule_type, documents, section).items()
+        for key, values in entries.items()
     }
 
 

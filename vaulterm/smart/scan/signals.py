@@ -2,8 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Literal
 from urllib.parse import unquote
 
 from msgspec import Struct
@@ -16,69 +15,71 @@ MAX_PATH = 4096
 MAX_NOTIFICATION = 2048  # characters gathered from the parts of one OSC 99 notification
 
 
-class Bell(Struct, frozen=True):
+class OutputSignal(Struct, frozen=True):
+    """A bell or an OSC sequence in a pane's output."""
+
+
+class Bell(OutputSignal, frozen=True):
     pass
 
 
-class Title(Struct, frozen=True):
+class Title(OutputSignal, frozen=True):
     text: str
 
 
-class FolderReported(Struct, frozen=True):
+class FolderReported(OutputSignal, frozen=True):
     path: str
     host: str = ""  # the first label of its name; empty if none was named
 
 
-class LinkOpened(Struct, frozen=True):
+class LinkOpened(OutputSignal, frozen=True):
     target: str  # a web address
 
 
-class ProgramNotification(Struct, frozen=True):
+class ProgramNotification(OutputSignal, frozen=True):
     text: str
 
 
-class ProgressSet(Struct, frozen=True):
+class ProgressSet(OutputSignal, frozen=True):
     progress: Progress | None
 
 
-class PromptShown(Struct, frozen=True):
+class PromptShown(OutputSignal, frozen=True):
     pass
 
 
-class ShellNamed(Struct, frozen=True):
+class ShellNamed(OutputSignal, frozen=True):
     name: str
 
 
-class CommandLine(Struct, frozen=True):
-    text: str  # not cleaned: it is split into words first
+class CommandLine(OutputSignal, frozen=True):
+    text: str  # not cleaned, since it must first be split into words
 
 
-class CommandStarted(Struct, frozen=True):
+class CommandStarted(OutputSignal, frozen=True):
     text: str | None = None
 
 
-class CommandEnded(Struct, frozen=True):
+class CommandEnded(OutputSignal, frozen=True):
     exit_code: int | None
 
 
-class StatusQuery(Struct, frozen=True):
+class StatusQuery(OutputSignal, frozen=True):
     terminator: bytes
 
 
-class StatusReport(Struct, frozen=True):
+class StatusReport(OutputSignal, frozen=True):
     """An agent's own account of its state, in OSC 7501."""
 
     state: str  # one of _REPORT_STATES
     id: str = ""  # empty for the program itself, else one of its tasks
-    kind: str | None = None
     app: str | None = None
     message: str | None = None
     percent: int | None = None
 
 
-_ShellMark: TypeAlias = PromptShown | ShellNamed | CommandLine | CommandStarted | CommandEnded
-_Announcement: TypeAlias = Title | FolderReported | LinkOpened | ProgramNotification | ProgressSet
-OutputSignal: TypeAlias = Bell | _Announcement | _ShellMark | StatusQuery | StatusReport
+# The sequences that are parsed. Links to files are left out, so `ls --hyperlink` costs nothing.
+PREFIXES = tuple(b"0; 2; 7; 8;;http 8;id= 9; 99; 133; 633; 777; 1337; 7501;".split())
 
 _REPORT_STATES = frozenset({"idle", "working", "blocked", "done", "error", "clear"})
 _PROGRESS_STATES: dict[str, Literal["value", "error", "indeterminate", "paused"]] = {
@@ -92,7 +93,7 @@ _NUMBER = regex(r"-?[0-9]{1,10}")
 
 
 class OscParser:
-    """Reads whole OSC sequences. It remembers only a notification that comes in parts."""
+    """Parses whole OSC sequences, and joins the parts of an OSC 99 notification."""
 
     def __init__(self) -> None:
         self._notification_id = ""
@@ -100,18 +101,33 @@ class OscParser:
 
     def parse(self, body: bytes, terminator: bytes) -> OutputSignal | None:
         number, _, rest = body.decode(errors="replace").partition(";")
-        if number == "99":
-            return self._kitty_notification(rest)
-        if number == "7501" and rest == "?":
-            return StatusQuery(terminator)
-        if number == "8":
-            return _parse_link(rest)
-        reader = _READERS.get(number)
-        return reader(rest) if reader else None
+        first, _, arguments = rest.partition(";")
+        match number:
+            case "0" | "2":
+                return Title(clean(rest))
+            case "7":
+                return _parse_folder_url(rest)
+            case "8" if arguments.startswith("http"):
+                return LinkOpened(arguments)
+            case "9" if first == "4":
+                return _parse_progress(arguments)
+            case "9" if first == "9":
+                return _parse_folder(arguments.strip('"'))
+            case "9" if not first.isdecimal():
+                return _parse_notification("", rest)
+            case "99":
+                return self._parse_osc_99(_parse_pairs(first), arguments)
+            case "133" | "633":
+                return _parse_shell_mark(rest)
+            case "777" if first == "notify":
+                return _parse_notification(*arguments.partition(";")[::2])
+            case "1337" if rest.startswith("CurrentDir="):
+                return _parse_folder(rest.partition("=")[2])
+            case "7501":
+                return StatusQuery(terminator) if rest == "?" else _parse_status_report(rest)
+        return None
 
-    def _kitty_notification(self, rest: str) -> ProgramNotification | None:
-        metadata, _, payload = rest.partition(";")
-        fields = _parse_pairs(metadata)
+    def _parse_osc_99(self, fields: dict[str, str], payload: str) -> OutputSignal | None:
         part = fields.get("p", "title")
         if part in ("?", "close", "alive"):
             return None
@@ -167,15 +183,6 @@ def _parse_folder_url(url: str) -> FolderReported | None:
     return _parse_folder(path, host) if scheme == "kitty-shell-cwd" else None
 
 
-def _parse_osc_9(rest: str) -> OutputSignal | None:
-    first, _, arguments = rest.partition(";")
-    if first == "4":
-        return _parse_progress(arguments)
-    if first == "9":
-        return _parse_folder(arguments.strip('"'))
-    return None if first.isdecimal() else _parse_notification("", rest)
-
-
 def _parse_progress(arguments: str) -> ProgressSet | None:
     code, value, *_ = [*arguments.split(";"), ""]
     if code in ("0", ""):
@@ -210,17 +217,6 @@ def _parse_shell_mark(rest: str) -> OutputSignal | None:
     return None
 
 
-def _parse_osc_777(rest: str) -> ProgramNotification | None:
-    command, _, text = rest.partition(";")
-    title, _, body = text.partition(";")
-    return _parse_notification(title, body) if command == "notify" else None
-
-
-def _parse_osc_1337(rest: str) -> FolderReported | None:
-    key, _, value = rest.partition("=")
-    return _parse_folder(value) if key == "CurrentDir" else None
-
-
 def _parse_status_report(rest: str) -> StatusReport | None:
     fields = _parse_pairs(rest)
     if fields.get("state") not in _REPORT_STATES:
@@ -230,32 +226,7 @@ def _parse_status_report(rest: str) -> StatusReport | None:
     return StatusReport(
         fields["state"],
         clean(fields.get("id", ""), 128),
-        clean(fields.get("kind", ""), 32) or None,
         clean(fields.get("app", ""), 32) or None,
         clean(_from_base64(fields.get("msg", ""))) or None,
         percent if percent in range(101) else None,
     )
-
-
-def _parse_title(text: str) -> Title:
-    return Title(clean(text))
-
-
-def _parse_link(rest: str) -> LinkOpened | None:
-    target = rest.partition(";")[2]
-    return LinkOpened(target) if target.startswith("http") else None
-
-
-_READERS: dict[str, Callable[[str], OutputSignal | None]] = {
-    "0": _parse_title,
-    "2": _parse_title,
-    "7": _parse_folder_url,
-    "9": _parse_osc_9,
-    "133": _parse_shell_mark,
-    "633": _parse_shell_mark,
-    "777": _parse_osc_777,
-    "1337": _parse_osc_1337,
-    "7501": _parse_status_report,
-}
-# Links to files are left out, so that `ls --hyperlink` costs nothing.
-PREFIXES = (*(f"{number};".encode() for number in (*_READERS, "99")), b"8;;http", b"8;id=")
