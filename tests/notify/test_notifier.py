@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.waiting import until
-from vaulterm.notify.notifier import MAX_QUEUED, Notification, Throttle
+from vaulterm.notify.notifier import MAX_QUEUED, Notification, RateLimiter
 
 FOOT = {"TERM": "foot"}
 
@@ -61,8 +61,8 @@ async def test_kitty_gets_three_steps_and_a_click_goes_to_the_pane(rig):
     texts = [(done, base64.b64decode(payload).decode()) for _id, done, payload in steps]
     assert texts == [("0", "Claude Code needs you"), ("0", "é?"), ("1", "")]
     (identifier,) = {step[0] for step in steps}
-    made.notifier.terminal_clicked("another")
-    made.notifier.terminal_clicked(identifier)
+    made.notifier.on_click("another")
+    made.notifier.on_click(identifier)
     assert made.clicked == ["p7"]
 
 
@@ -121,24 +121,24 @@ async def test_overflow_is_merged_into_the_next_one_with_questions_first(rig, mo
 
 
 def test_no_minute_holds_more_than_six_and_nothing_is_lost():
-    throttle, sent, told = Throttle(), [], 0
+    limiter, sent, told = RateLimiter(), [], 0
     for second in range(400):
         if second < 300:
-            throttle.add(Notification(str(second), "done", "t", ""))
-        if notification := throttle.take(second, lambda _mark: True):
+            limiter.add(Notification(str(second), "done", "t", ""))
+        if notification := limiter.take(second, lambda _mark: True):
             sent.append(second)
             told += 1 + sum(map(int, re.findall(r"\d+", notification.title)))
     assert min(later - earlier for earlier, later in zip(sent, sent[6:], strict=False)) == 60
-    assert (told, throttle.delay(400)) == (300, None)
+    assert (told, limiter.delay(400)) == (300, None)
 
 
 def test_a_full_queue_keeps_its_questions():
-    throttle = Throttle()
+    limiter = RateLimiter()
     for number in range(MAX_QUEUED + 5):
-        throttle.add(Notification(str(number), "done", "t", ""))
-    throttle.add(Notification("agent", "waiting", "asks", ""))
-    throttle.add(Notification("agent", "done", "less urgent", ""))
-    assert throttle.take(0, lambda _mark: True).title == f"asks (+{MAX_QUEUED - 1} more)"
+        limiter.add(Notification(str(number), "done", "t", ""))
+    limiter.add(Notification("agent", "waiting", "asks", ""))
+    limiter.add(Notification("agent", "done", "less urgent", ""))
+    assert limiter.take(0, lambda _mark: True).title == f"asks (+{MAX_QUEUED - 1} more)"
 
 
 async def test_on_macos_the_texts_are_arguments_of_osascript(rig, programs, monkeypatch):

@@ -47,8 +47,8 @@ class Notification(NamedTuple):
     record: Mapping[str, object] = {}  # the event as the API gives it
 
 
-class Throttle:
-    """The rate limit: what does not fit is merged into the next notification."""
+class RateLimiter:
+    """Limits notifications a minute, and merges the excess into the next one."""
 
     def __init__(self) -> None:
         self._sent: deque[float] = deque(maxlen=MAX_PER_PERIOD)
@@ -105,10 +105,10 @@ class NotificationTarget(NamedTuple):
         last_resort = "bell" if self.write else "none"
         return self.protocol(setting) or ("desktop" if self.has_desktop(setting) else last_resort)
 
-    def protocol(self, setting: str) -> escapes.Protocol | None:
+    def protocol(self, setting: str) -> escapes.OscProtocol | None:
         if self.write is None or setting not in ("auto", "terminal"):
             return None
-        fallback: escapes.Protocol | None = "OSC 777" if setting == "terminal" else None
+        fallback: escapes.OscProtocol | None = "OSC 777" if setting == "terminal" else None
         return escapes.find_protocol(self.variables) or fallback
 
     def has_desktop(self, setting: str) -> bool:
@@ -129,41 +129,36 @@ class Notifier:
         self,
         target: Callable[[], NotificationTarget],
         settings: Callable[[], Settings],
-        on_click: Callable[[str], None],
+        go_to_pane: Callable[[str], None],
         on_command_failed: Callable[[str], None],
     ) -> None:
         self._target = target
         self._settings = settings
-        self._on_click = on_click
+        self._go_to_pane = go_to_pane
         self._on_command_failed = on_command_failed
         self._closed = False
-        self._throttle = Throttle()
+        self._limiter = RateLimiter()
         self._timer = Timer(self._send_due)
         self._deliveries = TaskOwner()
         self._service: NotificationService | None = None
-        self._panes: dict[str, str] = {}  # by the identifier that a click carries
+        self._pane_ids: dict[str, str] = {}  # by the identifier that a click carries
 
     def post(
-        self,
-        pane_id: str,
-        mark: Mark,
-        title: str,
-        body: str,
-        record: Mapping[str, object] = {},
+        self, pane_id: str, mark: Mark, title: str, body: str, record: Mapping[str, object] = {}
     ) -> None:
-        """Send a notification, or hold it until the rate limit allows. It never blocks."""
+        """Send a notification, or hold it until the rate limit allows."""
         if self._is_enabled_for(mark):
             texts = clean(title, MAX_TITLE), clean(body, MAX_BODY)
-            self._throttle.add(Notification(pane_id, mark, *texts, record))
+            self._limiter.add(Notification(pane_id, mark, *texts, record))
             self._send_due()
 
     def withdraw(self, pane_id: str) -> None:
         """Drop a pane's notification if the rate limit still holds it back."""
-        self._throttle.withdraw(pane_id)
+        self._limiter.withdraw(pane_id)
 
-    def terminal_clicked(self, identifier: str) -> None:
-        if (pane_id := self._panes.get(identifier)) is not None:
-            self._on_click(pane_id)
+    def on_click(self, identifier: str) -> None:
+        if (pane_id := self._pane_ids.get(identifier)) is not None:
+            self._go_to_pane(pane_id)
 
     async def close(self) -> None:
         self._closed = True
@@ -179,9 +174,9 @@ class Notifier:
 
     def _send_due(self) -> None:
         now = asyncio.get_running_loop().time()
-        if notification := self._throttle.take(now, self._is_enabled_for):
+        if notification := self._limiter.take(now, self._is_enabled_for):
             self._send(notification)
-        if (delay := self._throttle.delay(now)) is not None:
+        if (delay := self._limiter.delay(now)) is not None:
             self._timer.schedule(delay)
 
     def _send(self, notification: Notification) -> None:
@@ -190,7 +185,7 @@ class Notifier:
             self._deliveries.start(self._run_user_command(settings.command, notification))
         if protocol := target.protocol(settings.route):
             identifier = f"vt{os.urandom(6).hex()}"  # other instances share the terminal
-            self._remember(identifier, notification)
+            self._register_for_click(identifier, notification)
             multiplexer = escapes.find_multiplexer(target.variables)
             title, body = notification.title, notification.body
             self._write(escapes.encode(protocol, multiplexer, identifier, title, body))
@@ -222,14 +217,13 @@ class Notifier:
                 capture=False,
             )
         except TimeoutError:
-            self._on_command_failed(
-                f"{program} took over {COMMAND_SECONDS:g} seconds, and was ended."
-            )
+            problem = f"took over {COMMAND_SECONDS:g} seconds, and was ended"
         except OSError as error:
-            self._on_command_failed(f"{program} cannot be run: {error.strerror}.")
+            problem = f"cannot be run: {error.strerror}"
         else:
-            if result.returncode:
-                self._on_command_failed(f"{program} failed with exit code {result.returncode}.")
+            problem = f"failed with exit code {result.returncode}" if result.returncode else ""
+        if problem:
+            self._on_command_failed(f"{program} {problem}.")
 
     async def _resend_if_tmux_drops_it(self, notification: Notification) -> None:
         """tmux drops passthrough by default since 3.3, and with `on` if the window is hidden."""
@@ -250,16 +244,14 @@ class Notifier:
         target, texts = self._target(), (notification.title, notification.body)
         for address in target.bus_addresses():
             dbus = await asyncio.to_thread(importlib.import_module, "vaulterm.notify.dbus")
-            self._service = service = self._service or dbus.NotificationService(
-                self.terminal_clicked
-            )
-            if identifier := await service.show(address, *texts):
-                self._remember(identifier, notification)
+            self._service = self._service or dbus.NotificationService(self.on_click)
+            if identifier := await self._service.show(address, *texts):
+                self._register_for_click(identifier, notification)
                 return
         if not (is_mac() and await programs.launch([*_OSASCRIPT, *texts], target.variables)):
             self._write(_BELL)
 
-    def _remember(self, identifier: str, notification: Notification) -> None:
-        self._panes[identifier] = notification.pane_id
-        if len(self._panes) > MAX_CLICKABLE:
-            del self._panes[next(iter(self._panes))]
+    def _register_for_click(self, identifier: str, notification: Notification) -> None:
+        self._pane_ids[identifier] = notification.pane_id
+        if len(self._pane_ids) > MAX_CLICKABLE:
+            del self._pane_ids[next(iter(self._pane_ids))]

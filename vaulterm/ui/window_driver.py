@@ -43,7 +43,7 @@ class WindowDriver:
             environ=environment.variables,
         )
         notifier = registry.app[NotificationsFeature].notifier
-        self.outer.on_notification_click = notifier.terminal_clicked
+        self.outer.on_notification_click = notifier.on_click
         self.window: TerminalWindow = TerminalWindow(registry, environment, self.outer)
         self._workspace = self.window.workspace
         self._scene = Scene(self.window)

@@ -110,7 +110,7 @@ async def test_a_refused_reply_lists_its_entry_again_though_the_question_is_gone
     inbox.enter(python('input("Name: ")'))
     entry = await inbox.shows(lambda entry: entry.question)
     inbox.reading.selection.update([], 0)
-    inbox.reading.return_to(entry)
+    inbox.reading.selection.return_to(entry)
     assert inbox.reading.entries == [entry]
 
 

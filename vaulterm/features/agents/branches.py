@@ -20,12 +20,12 @@ class BranchFollower:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._seen: dict[Pane, object] = {}
+        self._last_facts: dict[Pane, object] = {}
         self._stale: set[Machine] = set()
-        self._reading: dict[tuple[Machine, str], asyncio.Task[None]] = {}
+        self._reads: dict[tuple[Machine, str], asyncio.Task[None]] = {}
         self._debounce, self._poll = Timer(self._read_stale), Timer(self._read_all)
         workspace.pane_events.status_changed.connect(self._mark_stale)
-        workspace.pane_events.closed.connect(lambda pane: self._seen.pop(pane, None))
+        workspace.pane_events.closed.connect(lambda pane: self._last_facts.pop(pane, None))
 
     def close(self) -> None:
         self._debounce.cancel()
@@ -34,8 +34,8 @@ class BranchFollower:
     def _mark_stale(self, pane: Pane) -> None:
         status = pane.status
         facts = status.cwd, status.agent, status.state, status.settled
-        if facts != self._seen.get(pane) and not pane.closed:
-            self._seen[pane] = facts
+        if facts != self._last_facts.get(pane) and not pane.closed:
+            self._last_facts[pane] = facts
             self._stale.add(pane.machine)
             self._debounce.schedule(DEBOUNCE_SECONDS)
 
@@ -45,7 +45,7 @@ class BranchFollower:
 
     def _read_stale(self) -> None:
         stale, self._stale = self._stale, set()
-        self._reading = {key: task for key, task in self._reading.items() if not task.done()}
+        self._reads = {key: task for key, task in self._reads.items() if not task.done()}
         for tab in self._workspace.tabs:
             for pane in tab:
                 if not _is_followed(tab, pane):
@@ -54,33 +54,33 @@ class BranchFollower:
                 self._poll.schedule(POLL_SECONDS)
                 if pane.machine not in stale or not pane.connected:
                     continue
-                if (location := last_known_location(pane)).obstacle == "elsewhere":
+                location = last_known_location(pane)
+                key = pane.machine, location.folder or ""
+                if location.obstacle == "elsewhere":
                     pane.branch = None
-                elif (
-                    location.folder
-                    and (key := (pane.machine, location.folder)) not in self._reading
-                ):
-                    self._reading[key] = self._workspace.background.start(self._read(*key))
+                elif location.folder and key not in self._reads:
+                    self._reads[key] = self._workspace.background.start(self._read(*key))
 
     async def _read(self, machine: Machine, folder: str) -> None:
         if (found := await machine.inspector.branch(folder)) is None:
             return
-        branch, changed = clean(found, MAX_BRANCH) or None, False
+        branch = clean(found, MAX_BRANCH) or None
+        changed = False
         for tab in self._workspace.tabs:
             for pane in tab:
-                there = pane.machine is machine and last_known_location(pane).folder == folder
-                if there and _is_followed(tab, pane):
-                    name = branch if _names_tab(tab, pane) else tab.name
+                in_folder = pane.machine is machine and last_known_location(pane).folder == folder
+                if in_folder and _is_followed(tab, pane):
+                    name = branch if _gives_tab_name(tab, pane) else tab.name
                     changed |= (pane.branch, tab.name) != (branch, name)
                     pane.branch, tab.name = branch, name
         if changed:
             self._workspace.rearrange()
 
 
-def _names_tab(tab: Tab, pane: Pane) -> bool:
+def _gives_tab_name(tab: Tab, pane: Pane) -> bool:
     return tab.follows_branch and pane is min(tab.tiled, key=lambda each: not each.status.agent)
 
 
 def _is_followed(tab: Tab, pane: Pane) -> bool:
     named_alike = pane.branch is not None and pane.branch == tab.name
-    return bool(pane.status.agent) or _names_tab(tab, pane) or named_alike
+    return bool(pane.status.agent) or _gives_tab_name(tab, pane) or named_alike

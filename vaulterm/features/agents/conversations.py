@@ -17,7 +17,7 @@ from vaulterm.workspace.pane.program_location import locate_program
 from vaulterm.workspace.windows.manager import WindowManager
 from vaulterm.workspace.workspace import Notice, Workspace
 
-QUITTING_SECONDS = 10.0  # an agent that exits this soon after a key was told to quit
+QUITTING_SECONDS = 10.0  # an agent that exits this soon after a key was quit by the user
 ERASE_LINE = b" \x15"  # Ctrl-U on an empty line would ring the bell, which ends an agent's turn
 NOT_AT_PROMPT = "This pane has no conversation to resume, or is not at its prompt."
 
@@ -25,7 +25,7 @@ _ID = re.compile(r"\w[\w-]*", re.ASCII)
 
 
 def conversation_of(pane: Pane) -> dict[str, str] | None:
-    """The conversation that was last noted in this pane, perhaps in an earlier run."""
+    """The conversation that was last recorded in this pane, perhaps in an earlier run."""
     saved = pane.feature_data.get("conversation")
     is_valid = isinstance(saved, dict) and all(isinstance(each, str) for each in saved.values())
     return saved if is_valid else None
@@ -87,8 +87,8 @@ def _resume_line(saved: dict[str, str], catalog: Catalog, cwd: str | None) -> st
     return f"cd {shlex.quote(folder)} && {line}" if folder[:1] == "/" and folder != cwd else line
 
 
-class Conversations:
-    """Notes the conversation while an agent runs, and offers it if the agent ends by itself."""
+class ConversationTracker:
+    """Records the conversation while an agent runs, and offers it if the agent ends by itself."""
 
     def __init__(self, workspace: Workspace, windows: WindowManager) -> None:
         self._workspace = workspace
@@ -96,12 +96,12 @@ class Conversations:
         self._with_agent: set[Pane] = set()
         self._offered: dict[Pane, Notice] = {}
         events = workspace.pane_events
-        events.turn_changed.connect(self._turn_changed)
+        events.turn_changed.connect(self._on_turn_changed)
         changes = events.status_changed, events.connection_changed, events.feature_data_changed
         connect_all(self._update_offer, *changes)
         events.closed.connect(self._forget)
 
-    def _turn_changed(self, pane: Pane) -> None:
+    def _on_turn_changed(self, pane: Pane) -> None:
         if not pane.connected:
             return
         if turn := pane.status.agent_turn:
@@ -109,7 +109,7 @@ class Conversations:
             # Before its first task there is nothing to resume. Later, `/clear` may begin another.
             has_task = turn.state not in ("idle", "asking")
             if has_task and _resume_arguments(turn.rule, "id") is not None:
-                self._workspace.background.start(self._look_up(pane, turn))
+                self._workspace.background.start(self._record_conversation(pane, turn))
         elif pane in self._with_agent:
             self._with_agent.remove(pane)
             if pane.sensor and monotonic() < pane.sensor.typed_at + QUITTING_SECONDS:
@@ -119,18 +119,18 @@ class Conversations:
         if not pane.connected:
             self._forget(pane)
         elif pane.status.agent_turn:
-            self._withdraw(pane)
+            self._withdraw_offer(pane)
         elif pane in self._offered and pane.busy and not pane.status.agent:
-            self._withdraw(pane)
+            self._withdraw_offer(pane)
             remember_conversation(pane, None)  # the user has moved on
         else:
             self._offer(pane)
 
-    async def _look_up(self, pane: Pane, turn: TurnStatus) -> None:
-        rule, identifier, location = turn.rule, None, await locate_program(pane)
+    async def _record_conversation(self, pane: Pane, turn: TurnStatus) -> None:
+        rule, identifier = turn.rule, None
+        location = await locate_program(pane)
         if rule.resume and location.place and not location.obstacle:
-            pids = location.program_pids
-            identifier = await pane.machine.inspector.conversation(rule.key, pids)
+            identifier = await pane.machine.inspector.conversation(rule.key, location.program_pids)
         current = pane.status.agent_turn if pane in self._with_agent else None
         if not (current and current.started_at == turn.started_at):
             return
@@ -144,11 +144,11 @@ class Conversations:
     def _offer(self, pane: Pane) -> None:
         if pane in self._offered or not (pane.looking and (name := resumable_agent(pane))):
             return
-        text = f"{name} was running here. Resume that conversation?"
         catalog, agent = self._workspace.stores.catalog, (conversation_of(pane) or {}).get("agent")
         rule = catalog.agent_rule(agent if agent in catalog.agents else None)
-        if rule.resume_last and _resume_arguments(rule, "") == rule.resume_last:
-            text = f"{name} was running here. Resume this folder's latest conversation?"
+        latest_only = rule.resume_last and _resume_arguments(rule, "") == rule.resume_last
+        which = "this folder's latest" if latest_only else "that"
+        text = f"{name} was running here. Resume {which} conversation?"
         start = self._workspace.background.start
         self._offered[pane] = Notice(text, "info", "Resume", lambda: start(self._resume(pane)))
         self._windows.latest.announce(self._offered[pane])
@@ -159,10 +159,10 @@ class Conversations:
         except CommandError as error:
             self._windows.latest.report(error)
 
-    def _withdraw(self, pane: Pane) -> None:
+    def _withdraw_offer(self, pane: Pane) -> None:
         if notice := self._offered.pop(pane, None):
             self._workspace.withdraw(notice)
 
     def _forget(self, pane: Pane) -> None:
         self._with_agent.discard(pane)
-        self._withdraw(pane)
+        self._withdraw_offer(pane)

@@ -6,14 +6,11 @@ from time import monotonic
 
 from msgspec import Struct
 
+from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.probe.queries.claude_session import ClaudeSession
 from vaulterm.transport.probe.queries.inspector import Checkout
 from vaulterm.workspace.pane.pane import Pane
-from vaulterm.workspace.pane.program_location import (
-    ProgramLocation,
-    cached_location,
-    locate_program,
-)
+from vaulterm.workspace.pane.program_location import cached_location, locate_program
 from vaulterm.workspace.workspace import Workspace
 
 REFRESH_SECONDS = 2.0
@@ -22,20 +19,19 @@ READS_AT_ONCE = 4
 
 
 class PaneDetails(Struct):
-    folder: str | None = None  # the pane's, when these were read
+    folder: str | None = None  # the pane's folder when the rest was read
     checkout: Checkout | None = None
     claude: ClaudeSession | None = None
     pull_request: str | None = None
-    pull_request_of: Checkout | None = None
-    pull_request_at: float = 0.0
 
 
 class DetailReader:
-    """Answers from memory at once, and reads in the background only while someone watches."""
+    """Caches each pane's details, and refreshes them only while a page shows them."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._known: dict[str, PaneDetails] = {}
+        self._pull_requests: dict[tuple[Machine, Checkout], tuple[float, str | None]] = {}
         self._slots = asyncio.Semaphore(READS_AT_ONCE)
         workspace.pane_events.closed.connect(lambda pane: self._known.pop(pane.id, None))
 
@@ -68,34 +64,29 @@ class DetailReader:
         async with self._slots:
             checkout = await inspector.checkout(folder)
         for pane in panes:
-            # Only an agent can be elsewhere while the header shows a folder.
-            agent, location = pane.status.agent, ProgramLocation()
-            if agent:
+            away, claude = False, None
+            if pane.status.agent:  # nothing else can be elsewhere while the header shows a folder
                 location = cached_location(pane) or await locate_program(pane)
-                agent = pane.status.agent
-            # `docker compose up` leaves the user in this folder. An agent behind it is not.
-            away = agent and location.obstacle in ("elsewhere", "unknown")
-            claude = None
-            if agent == "claude" and location.place and not location.obstacle:
-                claude = await inspector.claude_session(location.program_pids)
+                away = location.obstacle in ("elsewhere", "unknown")
+                if pane.status.agent == "claude" and location.place and not location.obstacle:
+                    claude = await inspector.claude_session(location.program_pids)
             if not pane.closed:
                 details = self._known[pane.id] = self.of(pane)
                 details.folder, details.claude = folder, claude
                 details.checkout = None if away else checkout
         self._workspace.redraw_needed.emit()
-        await self._read_pull_request(panes, checkout)
-
-    async def _read_pull_request(self, panes: list[Pane], checkout: Checkout | None) -> None:
-        enabled = self._workspace.settings.pull_requests
-        wanted = checkout._replace(changed_files=0) if checkout and enabled else None
+        shown = any(self.of(pane).checkout for pane in panes)
+        found = await self._pull_request(panes[0].machine, checkout) if shown else None
         for details in map(self.of, panes):
-            if not details.checkout:
-                details.pull_request = details.pull_request_of = None
-        known = [details for details in map(self.of, panes) if details.checkout]
-        fresh = monotonic() - PULL_REQUEST_SECONDS
-        if all(each.pull_request_of == wanted and each.pull_request_at > fresh for each in known):
-            return
-        found = await panes[0].machine.inspector.pull_request(wanted.root) if wanted else None
-        for details in known:
-            details.pull_request, details.pull_request_of = found, wanted
-            details.pull_request_at = monotonic()
+            details.pull_request = found if details.checkout else None
+
+    async def _pull_request(self, machine: Machine, checkout: Checkout | None) -> str | None:
+        if not (checkout and self._workspace.settings.pull_requests):
+            return None
+        oldest = monotonic() - PULL_REQUEST_SECONDS
+        self._pull_requests = {k: v for k, v in self._pull_requests.items() if v[0] > oldest}
+        if (key := (machine, checkout._replace(changed_files=0))) in self._pull_requests:
+            return self._pull_requests[key][1]
+        found = await machine.inspector.pull_request(checkout.root)
+        self._pull_requests[key] = monotonic(), found
+        return found

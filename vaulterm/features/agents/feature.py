@@ -1,7 +1,7 @@
 """How the hub starts the support for coding agents."""
 
 from vaulterm.features.agents.branches import BranchFollower
-from vaulterm.features.agents.conversations import Conversations
+from vaulterm.features.agents.conversations import ConversationTracker
 from vaulterm.features.agents.details import DetailReader
 from vaulterm.workspace.app import Feature
 
@@ -10,7 +10,7 @@ class AgentsFeature(Feature):
     def start(self) -> None:
         app = self.app
         app.add(DetailReader(app.workspace))
-        app.add(Conversations(app.workspace, app.windows))
+        app.add(ConversationTracker(app.workspace, app.windows))
         self._branches = BranchFollower(app.workspace)
 
     async def close(self) -> None:

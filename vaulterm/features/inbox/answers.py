@@ -1,7 +1,6 @@
 """Answering a pane's question from the Inbox. No key is sent once the question has gone."""
 
 import asyncio
-import math
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -38,14 +37,16 @@ class AnswerSender:
     """
 
     def __init__(self, entry: InboxEntry, writer: Writer = "user") -> None:
-        self._entry, self._pane, self._writer = entry, entry.pane, writer
-        self._terminal = entry.pane.question_log.at(entry.tmux_pane)
-        self._interruptions = self._terminal.interruptions
+        self._entry = entry
+        self._pane = entry.pane
+        self._writer = writer
+        self._history = entry.pane.question_log.at(entry.tmux_pane)
+        self._interruptions = self._history.interruptions
         self._sent_keys = False
 
-    def pick(self, shown: Excerpt, choice: Choice, text: str = "") -> Awaitable[None]:
+    def pick(self, excerpt: Excerpt, choice: Choice, text: str = "") -> Awaitable[None]:
         """Pick a choice, or tick one. `text` is for a choice that takes some."""
-        steps = partial(self._pick, shown, choice.label, text)
+        steps = partial(self._pick, excerpt, choice.label, text)
         return self._begin(steps, text, final=choice.ticked is None)
 
     def reply(self, text: str) -> Awaitable[None]:
@@ -56,37 +57,33 @@ class AnswerSender:
 
     async def paste(self, text: str) -> None:
         """Put lines into an agent's box with no Enter, and wait until they have arrived."""
-        async with self._terminal.sending:
+        async with self._history.sending:
             await self._wait_for_fresh_report()
             self._check_agent(before := await self._read_screen())
-            if self._takes_pastes():
+            # tmux does not tell if bracketed paste is on, so assume it outside line mode.
+            modes = self._pane.emulator.modes
+            bracketed = not self._in_line_mode if self._entry.tmux_pane else modes.bracketed_paste
+            if bracketed:
                 await self._send(PASTE_START + text.encode() + PASTE_END)
-            else:  # a line break would send it
+            else:  # a line break would submit the text
                 await self._send(" ".join(text.split()).encode())
-            await self._wait_for_echo(before)
+            await self._wait_for_screen(lambda lines: lines != before)
             await self._wait_for_fresh_report()
 
-    def _takes_pastes(self) -> bool:
-        """Whether bracketed paste is on. tmux does not say, so assume it unless lines are read."""
-        if not self._entry.tmux_pane:
-            return self._pane.emulator.modes.bracketed_paste
-        return not self._in_line_mode
-
     @property
-    def _reading(self) -> TtyReading | None:
-        report, tmux_pane = self._pane.report, self._entry.tmux_pane
-        terminal = report.find_tmux_pane(tmux_pane) if report and tmux_pane else report
+    def _tty_reading(self) -> TtyReading | None:
+        terminal = self._entry.tmux_report if self._entry.tmux_pane else self._pane.report
         return terminal.reading if terminal else None
 
     @property
     def _in_line_mode(self) -> bool:
-        return bool(self._reading and self._reading.in_line_mode)
+        return bool(self._tty_reading and self._tty_reading.in_line_mode)
 
     @property
     def _cursor_row(self) -> int | None:
         if not self._entry.tmux_pane:
             return self._pane.emulator.cursor.y
-        window = self._pane.report and self._pane.report.find_tmux_pane(self._entry.tmux_pane)
+        window = self._entry.tmux_report
         return window.cursor[0] if window and window.cursor else None
 
     def _begin(
@@ -98,30 +95,30 @@ class AnswerSender:
             raise self._refusal("That question has been answered already")
         self._check_open()
         if final:
-            self._terminal.answering.add(self._entry.id)
+            self._history.answering.add(self._entry.id)
         return self._run(steps, final=final)
 
     async def _run(self, steps: Callable[[], Awaitable[None]], *, final: bool) -> None:
         try:
-            async with self._terminal.sending:  # ticks that come quickly take their turns
+            async with self._history.sending:  # quick ticks are sent one after another
                 await self._wait_for_fresh_report()
                 await steps()
         except BaseException:
-            self._terminal.interruptions += 1  # Submit must not follow a tick that failed
+            self._history.interruptions += 1  # Submit must not follow a tick that failed
             raise
         finally:
             if final:
-                self._terminal.answering.discard(self._entry.id)
+                self._history.answering.discard(self._entry.id)
                 if self._sent_keys:
-                    self._terminal.end()
+                    self._history.end()
 
-    async def _pick(self, shown: Excerpt, label: str, text: str) -> None:
-        choice = await self._current_choice(shown, label)
-        if self._entry.turn and (arrows := _arrows_of(choice)):
+    async def _pick(self, excerpt: Excerpt, label: str, text: str) -> None:
+        choice = await self._current_choice(excerpt, label)
+        if self._entry.turn and (arrows := _leading_arrows(choice)):
             await self._send(arrows)  # alone, since an agent may drop keys that come in a burst
-            await self._wait_for_choice(label, lambda fresh: not _arrows_of(fresh))
+            await self._wait_for_choice(label, lambda fresh: not _leading_arrows(fresh))
             await self._wait_for_fresh_report()
-            if _arrows_of(choice := await self._current_choice(shown, label)):
+            if _leading_arrows(choice := await self._current_choice(excerpt, label)):
                 raise self._refusal("The pointer has moved again")
         if choice.enter_if_needed:
             if await self._send_first_key(choice.keys.decode()):
@@ -131,8 +128,8 @@ class AnswerSender:
         if choice.takes_text:
             if choice.keys:
                 await self._check_agent_after_delay()
-            await self._type(text, enter=choice.ticked is None)
-        elif choice.ticked is not None:  # the next key must start from where this one left things
+            await self._type_to_agent(text, enter=choice.ticked is None)
+        elif choice.ticked is not None:  # the next key must start from the new screen
             await self._wait_for_choice(label, lambda fresh: fresh.ticked != choice.ticked)
 
     async def _reply(self, text: str) -> None:
@@ -145,27 +142,24 @@ class AnswerSender:
             self._check_agent(lines)
             self._check_open()
             entry.dismiss(answered=True)
-        await self._type(text, enter=True, before=lines)
+        if entry.turn:
+            await self._type_to_agent(text, enter=True)
+        elif self._in_line_mode or not text:
+            await self._send(text.encode() + b"\r")  # one write, so the program cannot exit between
+        else:
+            key = text[: len(text) - len(text.lstrip()) + 1]  # a blank's echo cannot be seen
+            if await self._send_first_key(key):
+                await self._send(text.removeprefix(key).encode() + b"\r")
+            elif text != key:
+                raise self._refusal(f"{entry.program} seems to take only the first key")
 
-    async def _type(self, text: str, *, enter: bool, before: Sequence[str] | None = None) -> None:
+    async def _type_to_agent(self, text: str, *, enter: bool) -> None:
         entry, data = self._entry, text.encode()
-        if entry.turn is None:
-            if text and not self._in_line_mode:
-                key = text[: len(text) - len(text.lstrip()) + 1]  # a blank's echo cannot be seen
-                data = text.removeprefix(key).encode()
-                if not await self._send_first_key(key):
-                    if data:
-                        raise self._refusal(f"{entry.program} seems to take only the first key")
-                    return
-            # In one write, so that a program cannot leave between the two.
-            await self._send(data + b"\r" * enter)
-            return
-        if before is None:
-            self._check_agent(before := await self._read_screen())
+        self._check_agent(before := await self._read_screen())
         await self._send(data if entry.tmux_pane else self._pane.encode_paste(data))
         if text:
-            await self._wait_for_echo(before)
-            if self._terminal.mid_line and _extends_draft(before, await self._read_screen(), text):
+            await self._wait_for_screen(lambda lines: lines != before)
+            if self._history.mid_line and _extends_draft(before, await self._read_screen(), text):
                 raise self._refusal(f"{entry.program} had unsent text in its box")
         if enter:
             await self._check_agent_after_delay()
@@ -185,18 +179,17 @@ class AnswerSender:
         hidden = self._entry.secret and not any(c.enter_if_needed for c in self._entry.choices)
         await self._send(key.encode())
         if not hidden:
-            await self._wait_for_change(before, ECHO_SECONDS)
+            await self._poll_screen(lambda lines: lines != before, ECHO_SECONDS)
         await asyncio.sleep(ONE_KEY_SECONDS + (self._pane.session.round_trip or 0))
         await self._wait_for_fresh_report()
-        after, reading = await self._read_screen(), self._reading
+        after, reading = await self._read_screen(), self._tty_reading
         if self._cursor_row != row or self._in_line_mode or (reading and reading.reader == "none"):
             return False
-        return _shows_echo(before, after, key[-1], row) or (
-            hidden and _words(after) <= _words(before)
-        )
+        no_new_words = _words(after) <= _words(before)
+        return _shows_echo(before, after, key[-1], row) or (hidden and no_new_words)
 
-    async def _current_choice(self, shown: Excerpt, label: str) -> Choice:
-        if self._entry.turn and (await read_excerpt(self._entry)).words != shown.words:
+    async def _current_choice(self, excerpt: Excerpt, label: str) -> Choice:
+        if self._entry.turn and (await read_excerpt(self._entry)).words != excerpt.words:
             raise self._refusal("The question changed while you read it")
         choices = self._require_question(await self._read_screen()).choices
         found = [choice for choice in choices if choice.label == label]
@@ -207,31 +200,24 @@ class AnswerSender:
         return found[0]
 
     async def _wait_for_choice(self, label: str, done: Callable[[Choice], bool]) -> None:
-        """Wait until the screen shows that keys had their effect on a choice."""
-        deadline = monotonic() + TIMEOUT_SECONDS
-        while True:
-            await self._pause(deadline)
-            asked = self._question_on(await self._read_screen())  # None in the middle of a repaint
-            if asked and any(each.label == label and done(each) for each in asked.choices):
-                return
+        def is_shown(lines: Sequence[str]) -> bool:
+            asked = self._read_question(lines)  # None in the middle of a repaint
+            return bool(asked and any(c.label == label and done(c) for c in asked.choices))
 
-    async def _wait_for_echo(self, before: Sequence[str]) -> None:
-        if not await self._wait_for_change(before, TIMEOUT_SECONDS):
+        await self._wait_for_screen(is_shown)
+
+    async def _wait_for_screen(self, done: Callable[[Sequence[str]], bool]) -> None:
+        if not await self._poll_screen(done, TIMEOUT_SECONDS):
             raise self._refusal(f"{self._entry.program} did not react to the keys")
 
-    async def _wait_for_change(self, before: Sequence[str], seconds: float) -> bool:
+    async def _poll_screen(self, done: Callable[[Sequence[str]], bool], seconds: float) -> bool:
         deadline = monotonic() + seconds
-        while await self._read_screen() == before:
+        while not done(await self._read_screen()):
+            self._check_undisturbed()
             if monotonic() > deadline:
                 return False
-            await self._pause(math.inf)
+            await asyncio.sleep(POLL_SECONDS)
         return True
-
-    async def _pause(self, deadline: float) -> None:
-        self._check_undisturbed()
-        if monotonic() > deadline:
-            raise self._refusal(f"{self._entry.program} did not react to the keys")
-        await asyncio.sleep(POLL_SECONDS)
 
     async def _wait_for_fresh_report(self) -> None:
         """Wait for a process report that is newer than this call, which also proves the link."""
@@ -257,7 +243,7 @@ class AnswerSender:
         self._check_undisturbed()
         if not data:
             return
-        if self._terminal.mid_line and not (self._sent_keys or self._entry.turn):
+        if self._history.mid_line and not (self._sent_keys or self._entry.turn):
             data = self._erase_keys_typed_ahead() + data
         self._sent_keys = True
         if tmux_pane:
@@ -271,36 +257,31 @@ class AnswerSender:
         """The key that clears what the terminal may still hold, typed ahead or typed unseen."""
         question = self._entry.question
         if self._in_line_mode or (question and question.unexaminable and question.secret):
-            self._terminal.mid_line = False
+            self._history.mid_line = False
             return _CTRL_U
         if question and question.unexaminable and question.takes_reply:
             # A program that reads a single key would take Ctrl-U for its answer.
             raise self._refusal("Keys typed there earlier may join the answer, so answer there")
         return b""
 
-    def _current_entry(self) -> InboxEntry | None:
-        """The entry as the Inbox lists it now, if it still does."""
-        entries = list_entries([self._pane])
-        return next((each for each in entries if each.id == self._entry.id), None)
-
-    def _question_on(self, lines: Sequence[str]) -> Question | None:
+    def _read_question(self, lines: Sequence[str]) -> Question | None:
         sensor, question = self._pane.sensor, self._entry.question
         return sensor.read_question(question, lines) if sensor and question else None
 
     def _require_question(self, lines: Sequence[str]) -> Question:
         self._check_open()
-        if (asked := self._question_on(lines)) is None:
-            begun = ", or its answer is begun there" * self._terminal.mid_line
+        if (asked := self._read_question(lines)) is None:
+            begun = ", or its answer is begun there" if self._history.mid_line else ""
             raise self._refusal(f"That question is no longer on the screen{begun}")
         return asked
 
     def _check_open(self) -> None:
         self._check_link()
-        if not self._current_entry():
-            over = f"{self._entry.program} is no longer waiting for a prompt"
-            raise self._refusal(
-                "That question is no longer being asked" if self._entry.question else over
-            )
+        if any(entry.id == self._entry.id for entry in list_entries([self._pane])):
+            return
+        if self._entry.question:
+            raise self._refusal("That question is no longer being asked")
+        raise self._refusal(f"{self._entry.program} is no longer waiting for a prompt")
 
     def _check_agent(self, lines: Sequence[str]) -> None:
         """Refuse if text would now reach another dialog, the agent's editor, or its shell."""
@@ -309,20 +290,20 @@ class AnswerSender:
         turn = status.turn_at(entry.tmux_pane)
         if not (turn and entry.turn and turn.started_at == entry.turn.started_at):
             raise self._refusal(f"{entry.program} is no longer there")
-        if editor := self._editor_in_front():
+        if editor := self._foreground_editor():
             raise self._refusal(f"{entry.program} has {editor} open")
         known = (each for each in status.questions if each.tmux_pane == entry.tmux_pane)
         asked = read_dialog(turn.rule, turn.program, lines) or next(known, None)
         if asked and not (entry.question and _full_text(asked) == _full_text(entry.question)):
             raise self._refusal(f"{entry.program} now asks something else")
 
-    def _editor_in_front(self) -> str | None:
-        """An agent hands its terminal to an editor, for a long prompt or a plan."""
+    def _foreground_editor(self) -> str | None:
+        """The editor to which an agent has handed its terminal, for a long prompt or a plan."""
         report, sensor = self._pane.report, self._pane.sensor
         if not (report and sensor):
             return None
-        front = report.find_tmux_pane(self._entry.tmux_pane) or report
-        shown = (each for each in front.foreground if _HEADLESS_OPTIONS.isdisjoint(each.argv))
+        processes = (self._entry.tmux_report or report).foreground
+        shown = (each for each in processes if _HEADLESS_OPTIONS.isdisjoint(each.argv))
         named = (sensor.catalog.namer.from_processes([each]) for each in shown)
         return next((each.name for each in named if each and each.kind == "editor"), None)
 
@@ -337,14 +318,13 @@ class AnswerSender:
         self._check_link()
         if self._pane.holds_keys:
             raise self._refusal("A paste is still on its way to that pane")
-        if self._terminal.interruptions != self._interruptions:
+        if self._history.interruptions != self._interruptions:
             raise self._refusal("Other keys came in between")
 
     def _refusal(self, reason: str) -> CommandError:
-        outcome = (
-            "Only part was sent: go there to finish" if self._sent_keys else "Nothing was sent"
-        )
-        return CommandError(f"{reason}. {outcome}.")
+        if self._sent_keys:
+            return CommandError(f"{reason}. Only part was sent: go there to finish.")
+        return CommandError(f"{reason}. Nothing was sent.")
 
 
 def _full_text(question: Question) -> str:
@@ -379,6 +359,5 @@ def _extends_draft(before: Sequence[str], after: Sequence[str], text: str) -> bo
     return any(row.startswith(starts) for row in new - old)
 
 
-def _arrows_of(choice: Choice) -> bytes:
-    moves = _ARROWS.match(choice.keys)
-    return moves[0] if moves else b""
+def _leading_arrows(choice: Choice) -> bytes:
+    return moves[0] if (moves := _ARROWS.match(choice.keys)) else b""

@@ -22,9 +22,7 @@ async def list_questions(ctx: Context) -> list[dict[str, object]]:
     """List the open questions."""
     if not ctx.workspace.smart:
         raise CommandError("Smart panes are off, so no question is known.")
-    entries = [
-        each for each in list_entries(ctx.panes()) if each.question and not each.being_answered
-    ]
+    entries = (e for e in list_entries(ctx.panes()) if e.question and not e.being_answered)
     return [record for record in await asyncio.gather(*map(_question_record, entries)) if record]
 
 
@@ -38,27 +36,27 @@ async def answer_question(
     """Answer one asking of a question; fails if that is over."""
     if (choice is None) == (text is None):
         raise UsageError("Give either a choice or a text.")
-    over = NotFound(
+    not_found = NotFound(
         f"Question {id[:40]!r} is over, or never was. Nothing was sent. "
         "`vaulterm inbox` lists the open ones."
     )
     questions = (each for each in list_entries(ctx.panes()) if each.question)
     entry = next((each for each in questions if id.startswith(each.id)), None)
     if entry is None:
-        raise over
-    answer, excerpt = AnswerSender(entry, "client"), await read_excerpt(entry)
+        raise not_found
+    sender, excerpt = AnswerSender(entry, "client"), await read_excerpt(entry)
     if id != _question_id(entry, excerpt):
-        raise over
+        raise not_found
     if choice is not None:
         if choice > len(entry.choices):
             raise CommandError(f"That question has no choice {choice}. Nothing was sent.")
         if (picked := entry.choices[choice - 1]).takes_text:
             raise CommandError(f"Choice {choice} takes a text, so give that. Nothing was sent.")
-        await answer.pick(excerpt, picked)
+        await sender.pick(excerpt, picked)
     elif (field := entry.text_choice) and not entry.takes_reply:
-        await answer.pick(excerpt, field, text or "")
+        await sender.pick(excerpt, field, text or "")
     else:
-        await answer.reply(text or "")
+        await sender.reply(text or "")
     entry.pane.set_driver("API")
     return {"id": id, "pane": entry.pane.id}
 

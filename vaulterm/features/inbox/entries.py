@@ -8,14 +8,13 @@ from msgspec import Struct
 
 from vaulterm.base.secret_labels import names_secret
 from vaulterm.smart.agents.dialogs import comparable_text
-from vaulterm.smart.events import LookingChanged, Tick, TurnAcknowledged
+from vaulterm.smart.events import LookingChanged, Tick, TmuxPane, TurnAcknowledged
 from vaulterm.smart.status import URGENCY, Choice, Mark, Question, TurnStatus
 from vaulterm.smart.waiting.answers import default_choice
 from vaulterm.smart.wording import MARK_NOTES, detail
 from vaulterm.workspace.pane.pane import Pane
 
-# After keys have reached it, a program gets this long to take its question off the screen.
-REACTION_SECONDS = 1.0
+REACTION_SECONDS = 1.0  # for a program that got keys to take its question off the screen
 
 
 class InboxEntry(Struct, frozen=True):
@@ -39,6 +38,10 @@ class InboxEntry(Struct, frozen=True):
     @property
     def tmux_window(self) -> str | None:
         return source.tmux_window if (source := self.question or self.turn) else None
+
+    @property
+    def tmux_report(self) -> TmuxPane | None:
+        return self.pane.report.find_tmux_pane(self.tmux_pane) if self.pane.report else None
 
     @property
     def place(self) -> tuple[str, str | None]:
@@ -78,7 +81,7 @@ class InboxEntry(Struct, frozen=True):
         return question.secret or any(map(names_secret, words))
 
     def dismiss(self, *, answered: bool = False) -> None:
-        """Clear its mark, as a look at its pane would. A question stays until answered."""
+        """Clear the mark, as a look at the pane would. A question stays until answered."""
         if self.turn and not self.question:
             self.pane.tell(TurnAcknowledged(self.tmux_pane, self.since, answered))
         for event in (LookingChanged(True), LookingChanged(self.pane.looking), Tick()):
@@ -86,11 +89,11 @@ class InboxEntry(Struct, frozen=True):
 
 
 def list_entries(panes: Iterable[Pane]) -> list[InboxEntry]:
-    entries = [entry for pane in panes for entry in _entries_of(pane)]
+    entries = [entry for pane in panes for entry in _pane_entries(pane)]
     return sorted(entries, key=lambda each: (not each.question, URGENCY[each.mark], each.since))
 
 
-def _entries_of(pane: Pane) -> list[InboxEntry]:
+def _pane_entries(pane: Pane) -> list[InboxEntry]:
     entries = [*_question_entries(pane), *_turn_entries(pane)]
     status = pane.status
     if status.mark and not any(entry.mark == status.mark for entry in entries):
@@ -106,11 +109,11 @@ def _entries_of(pane: Pane) -> list[InboxEntry]:
 
 
 def _awaits_reaction(entry: InboxEntry) -> bool:
-    """Whether keys may have answered it, and the host has not reported since."""
+    """Whether keys may have answered the question, and the host has not reported since."""
     ended_at, report = entry.pane.question_log.at(entry.tmux_pane).ended_at, entry.pane.report
-    heard_at = report.asked_at if report else monotonic() - (entry.pane.session.round_trip or 0)
+    reported_at = report.asked_at if report else monotonic() - (entry.pane.session.round_trip or 0)
     asked_before = entry.question is not None and entry.since <= ended_at
-    return asked_before and heard_at < ended_at + REACTION_SECONDS
+    return asked_before and reported_at < ended_at + REACTION_SECONDS
 
 
 def _entry_id(pane: Pane, tmux_pane: str | None, *facts: object) -> str:
@@ -134,11 +137,11 @@ def _question_entries(pane: Pane) -> Iterator[InboxEntry]:
         text = question.first_text or question.text
         words = comparable_text([text, *(choice.label for choice in question.choices)])
         asker = None if turn else _asker_identity(pane, question)
-        since, connections = question.since, pane.question_log.connections
-        name = _entry_id(pane, place, since, pane.question_log.at(place).ended_at, words, asker)
+        since, log = question.since, pane.question_log
+        name = _entry_id(pane, place, since, log.at(place).ended_at, words, asker)
         text = question.text or MARK_NOTES["waiting"]
         yield InboxEntry(
-            name, pane, "waiting", since, question.program, text, question, turn, connections
+            name, pane, "waiting", since, question.program, text, question, turn, log.connections
         )
 
 
@@ -148,5 +151,6 @@ def _turn_entries(pane: Pane) -> Iterator[InboxEntry]:
             continue
         mark: Mark = "failed" if turn.state == "failed" else "done"
         text = turn.message or MARK_NOTES[mark]
-        name, connections = _entry_id(pane, turn.tmux_pane, since), pane.question_log.connections
+        name = _entry_id(pane, turn.tmux_pane, since)
+        connections = pane.question_log.connections
         yield InboxEntry(name, pane, mark, since, turn.program, text, None, turn, connections)

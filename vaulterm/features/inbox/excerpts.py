@@ -58,12 +58,11 @@ async def read_excerpt(entry: InboxEntry) -> Excerpt:
     if entry.turn and entry.question and entry.choices:
         return _dialog_excerpt(history, entry.turn.rule, entry)
     if entry.turn:
-        end = len(history.rows) if entry.question else input_row(entry.turn.rule, history.lines)
-        rows = _dedent(_without_frames(_joined_lines(history, 0, end)))
-        return Excerpt(_trim_rows(rows))
+        end = None if entry.question else input_row(entry.turn.rule, history.lines)
+        return Excerpt(_trim_rows(_dedent(_without_frames(_joined_lines(history, 0, end)))))
     if entry.question is None:
-        return Excerpt(_trim_rows(_joined_lines(history, 0, len(history.rows))))
-    subject = _trim_rows(_joined_lines(history, history.start, len(history.rows)))
+        return Excerpt(_trim_rows(_joined_lines(history, 0)))
+    subject = _trim_rows(_joined_lines(history, history.start))
     if not history.scrolls:
         subject = _dedent(_trim_rows(_without_frames(_strip_box(subject)), rules=True))
     earlier = _trim_rows(_joined_lines(history, 0, history.start))
@@ -92,10 +91,10 @@ def _dialog_excerpt(history: ScreenHistory, rule: AgentRule, entry: InboxEntry) 
     return Excerpt([*earlier, *subject], len(earlier), cut, missing, rule.cuts_silently)
 
 
-def _joined_lines(history: ScreenHistory, first: int, end: int) -> list[Row]:
+def _joined_lines(history: ScreenHistory, first: int, end: int | None = None) -> list[Row]:
     """The rows from `first` to `end`, with those that the terminal wrapped joined again."""
     lines: list[Row] = []
-    for index in range(first, min(end, len(history.rows))):
+    for index in range(len(history.rows))[first:end]:
         if lines and index - 1 in history.continued:
             lines[-1] += RESET + history.rows[index]
         else:
@@ -140,7 +139,7 @@ def _pane_history(pane: Pane) -> ScreenHistory:
     rows = [_sanitize_row(row) for row in emulator.rows_at(first, top - first + height)]
     long = (index for index, row in enumerate(rows) if row_width(row) >= columns // 2)
     continued = frozenset(index for index in long if emulator.is_wrapped(first + index))
-    for index in continued:  # its last cell may be a space, or too narrow for a wide character
+    for index in continued:  # a row's last cell may be a space, or too narrow for a wide character
         rows[index] += emulator.text_at(first + index, 1)[0][len(plain(rows[index])) :]
     anchor = pane.sensor.answered_at if pane.sensor and scrolls else None
     start = anchor.point.line if anchor and anchor.point else top
@@ -175,11 +174,8 @@ def _with_own_styles(captured: Sequence[str]) -> Iterator[Row]:
     for row in map(_sanitize_row, captured):
         yield style + row
         for sequence in split_row(row)[1::2]:
-            style = (
-                sequence
-                if _RESET.fullmatch(sequence) or len(style) > MAX_STYLE
-                else style + sequence
-            )
+            restarts = _RESET.fullmatch(sequence) or len(style) > MAX_STYLE
+            style = sequence if restarts else style + sequence
 
 
 def _sanitize_row(row: str) -> Row:

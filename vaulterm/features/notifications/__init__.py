@@ -1,1 +1,1 @@
-"""Telling the user what a pane reports."""
+"""Notifying the user of a pane's news."""

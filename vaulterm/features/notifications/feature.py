@@ -1,4 +1,4 @@
-"""Acts on what panes raise: notifications, notices, the bell, the clipboard, one-time offers."""
+"""Acts on pane events: notifications, notices, the bell, the clipboard, one-time offers."""
 
 from contextlib import suppress
 from functools import partial
@@ -60,9 +60,8 @@ class NotificationsFeature(Feature):
 
     def _target(self) -> NotificationTarget:
         window = self.app.windows.latest
-        return NotificationTarget(
-            window.write if self.app.windows else None, window.environment.variables
-        )
+        write = window.write if self.app.windows else None
+        return NotificationTarget(write, window.environment.variables)
 
     def _go_to(self, pane_id: str) -> None:
         with suppress(NotFound):
@@ -111,7 +110,7 @@ class NotificationsFeature(Feature):
             await self.app.configuration.hosts_changed()
             self.app.workspace.tell(f"Shell integration is on for new shells on {name}.")
 
-        # It is offered only once, so declining has nothing more to do.
+        # The offer is made only once, so declining has nothing more to do.
         question = INTEGRATION_OFFER.format(host=name)
         offer = Notice(question, "info", "Turn on", lambda: start(accept()), never=lambda: None)
         self.app.windows.latest.announce(offer)

@@ -264,7 +264,7 @@ class InboxPage(Page):
             self._keep_draft(self._box.entry, self._box.field.text)
         self._close_box()
         self._refused, self._typing_until, self._enter_ends_text = "", 0.0, False
-        self._reading.select(index)
+        self._reading.selection.choose(index)
 
     def _select_next(self) -> None:
         self._select(self._reading.selection.next_index(monotonic()))
@@ -294,7 +294,7 @@ class InboxPage(Page):
         self.window.run("pane.focus", entry.pane.id)
 
     def _dismiss(self, entry: InboxEntry) -> None:
-        self._reading.selection.mark_done(entry)
+        self._reading.selection.done.add(entry.id)
         entry.dismiss()
 
     def _entry_to_answer(self, key: AnswerKey) -> InboxEntry | None:
@@ -377,14 +377,14 @@ class InboxPage(Page):
             chosen = self._reading.entry
             elsewhere = chosen is not None and chosen.place != entry.place
             self._refuse(f"{entry.program}: " * elsewhere + str(error))
-            self._reading.selection.unmark_done(entry)
+            self._reading.selection.done.discard(entry.id)
             on_refusal()
         self.redraw()
 
     def _restore_reply(self, box: _ReplyBox, text: str, actions_taken: int) -> None:
         """A refused reply returns to its box, unless the user has gone on to something else."""
         if actions_taken == self._actions_taken:
-            self._reading.return_to(box.entry)
+            self._reading.selection.return_to(box.entry)
             self._open_box(box.entry, box.choice, text)
         elif not box.entry.secret:
             self._keep_draft(box.entry, text)
