@@ -44,7 +44,8 @@ class TransferWindow:
             self._in_flight += size
             return size
 
-    def release(self, size: int, sent_at: float) -> None:
+    def release(self, size: int, sent_at: float, _task: object) -> None:
+        """Free what was reserved. This is the done callback of the request's task."""
         taken = time.monotonic() - sent_at
         self._quickest = min(self._quickest, taken)
         change = size if taken < self._quickest + TOLERATED_DELAY else -size // 2
@@ -67,7 +68,7 @@ async def copy_contents(
     *,
     to_the_end: bool = True,
 ) -> Checksum:
-    """Copies the `size` bytes that the file stated, then with `to_the_end` any that follow."""
+    """Copy the `size` bytes that the file stated, then with `to_the_end` any that follow."""
     total = crc = 0
 
     async def copy(offset: int, length: int, previous: asyncio.Task[int] | None = None) -> int:
@@ -83,15 +84,12 @@ async def copy_contents(
         total, crc = total + len(data), zlib.crc32(data, crc)
         return len(data)
 
-    def release(length: int, sent_at: float, _task: object) -> None:
-        window.release(length, sent_at)
-
     async def start_chunks(group: asyncio.TaskGroup) -> None:
         offset, chunk = 0, None
         while offset < size:
             length = await window.reserve(size - offset)
             chunk = group.create_task(copy(offset, length, chunk))
-            chunk.add_done_callback(partial(release, length, time.monotonic()))
+            chunk.add_done_callback(partial(window.release, length, time.monotonic()))
             offset += length
 
     await run_group(start_chunks)

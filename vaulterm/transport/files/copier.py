@@ -1,4 +1,4 @@
-"""Carrying out a plan. Each file is written as a temporary draft, and renamed once it is whole."""
+"""Runs a TransferPlan. Each file is written as a temporary draft, and renamed once it is whole."""
 
 import asyncio
 import contextlib
@@ -29,8 +29,8 @@ from vaulterm.transport.files.disk import (
 from vaulterm.transport.files.plan import TransferPlan, TransferStep
 from vaulterm.transport.files.removal import remove_if_unchanged
 
-ATTEMPTS = 3  # at a source that changes while it is copied
-NAMING_SECONDS = 2.0  # for the last renames to finish after a cancellation
+ATTEMPTS = 3  # to copy a source that changes while it is copied
+RENAME_SECONDS = 2.0  # for the last renames to finish after a cancellation
 # For the progress bar, a file counts as this many bytes more than it has.
 FILE_WEIGHT = 4096
 
@@ -41,7 +41,7 @@ class Leftovers:
     def __init__(self) -> None:
         self.drafts: set[str] = set()  # temporary files that nothing depends on
         self.incomplete: set[str] = set()  # unfinished files that have their real name
-        self.replacements: list[Replacement] = []  # those that have not ended cleanly
+        self.replacements: list[Replacement] = []  # running, or ended without a clear outcome
         self.renames: dict[str, str] = {}  # drafts whose renaming got no answer, and to what
         self.arrived = 0  # files that are known to have taken their name
         self._warnings: list[str] = []
@@ -52,7 +52,7 @@ class Leftovers:
     @property
     def warnings(self) -> list[str]:
         """A sentence for each file that is not known to be whole, with where a whole one is."""
-        unknown = [each.warning for each in self.replacements if each.warning]
+        unknown = [job.warning for job in self.replacements if job.warning]
         incomplete = [f"{display_path(path)} is incomplete." for path in sorted(self.incomplete)]
         return [*self._warnings, *unknown, *incomplete]
 
@@ -62,14 +62,15 @@ class Leftovers:
         async def count_rename(draft: str) -> None:
             with contextlib.suppress(OSError):
                 left, named = await asyncio.gather(disk.stat(draft), disk.stat(self.renames[draft]))
-                self.arrived += bool(named and not left)
+                if named and not left:
+                    self.arrived += 1
                 del self.renames[draft]
 
         await run_for_each(count_rename, self.renames)
         await run_for_each(partial(self._check_outcome, disk), self.replacements)
         await run_for_each(partial(self.remove, disk), [*self.drafts, *self.incomplete])
 
-    async def finish(self, disk: Disk, job: Replacement) -> None:
+    async def clear_replacement(self, disk: Disk, job: Replacement) -> None:
         """Clean up after a replacement that has ended, since the next file may need the room."""
         if not job.warning:
             await self._check_outcome(disk, job)
@@ -84,15 +85,13 @@ class Leftovers:
 
     async def _check_outcome(self, disk: Disk, job: Replacement) -> None:
         """Find out what became of a replacement whose last answers never came."""
-        try:
+        with contextlib.suppress(OSError):  # the warning then stands
             if job.warning and not job.conflict:
                 if await is_unchanged(disk, job.path, job.old):
                     job.warning = ""
                 elif await has_contents(disk, job.path, job.new_contents):
                     job.warning = await _check_backup(disk, job)
                     self.arrived += 1
-        except OSError:
-            pass  # the warning stands
         self.replacements.remove(job)
         if job.warning:
             self._warnings.append(job.warning)
@@ -103,9 +102,9 @@ class Leftovers:
 async def _check_backup(disk: Disk, job: Replacement) -> str:
     """A warning, if what was replaced is not what the person agreed to replace."""
     seen = job.old.checksum
-    comparing = has_contents(disk, job.backup, seen) if seen else asyncio.sleep(0, True)
-    backup, same = await asyncio.gather(disk.stat(job.backup), comparing)
-    if backup is None or (same and backup.size == job.old.size):
+    if (backup := await disk.stat(job.backup)) is None:
+        return ""
+    if backup.size == job.old.size and (not seen or await has_contents(disk, job.backup, seen)):
         return ""
     return job.conflict_warning(job.backup)
 
@@ -120,13 +119,13 @@ class Copier:
     def __init__(self, plan: TransferPlan, on_progress: Callable[[], None] = lambda: None) -> None:
         self.plan = plan
         self.bytes_done = 0
-        self._total = sum(step.entry.size + FILE_WEIGHT for step in plan.files)
+        self._total_weight = sum(step.entry.size + FILE_WEIGHT for step in plan.files)
         self.leftovers = Leftovers()
         self.conflicts: list[str] = []  # targets that someone else changed or made meanwhile
         self._can_rename = True
         self._on_progress = on_progress
         self._window = TransferWindow()
-        self._naming = TaskOwner(on_error=None)
+        self._renaming = TaskOwner(on_error=None)
         self._failed_targets: set[str] = set()
 
     @property
@@ -136,7 +135,7 @@ class Copier:
     @property
     def progress(self) -> float:
         done = self.bytes_done + FILE_WEIGHT * self.files_done
-        return min(1.0, done / self._total) if self._total else 1.0
+        return min(1.0, done / self._total_weight) if self._total_weight else 1.0
 
     async def run(self) -> None:
         """Copy everything. A file that fails joins the plan's problems, and the rest go on."""
@@ -147,7 +146,7 @@ class Copier:
             # Last, so that nothing is written through one of them.
             await run_for_each(partial(self._run_step, self._make_link), self.plan.links)
         finally:
-            await self._naming.close(grace=NAMING_SECONDS)
+            await self._renaming.close(grace=RENAME_SECONDS)
             if self.leftovers:
                 await self.plan.target.clean_up(self.leftovers.clear)
 
@@ -161,8 +160,8 @@ class Copier:
             await make(step)
         except OSError as error:
             self._failed_targets.add(step.target)
-            at_fault = step.source if error.filename == step.source else step.target
-            self.plan.note_problem(at_fault, error)
+            path = step.source if error.filename == step.source else step.target
+            self.plan.add_problem(path, error)
 
     async def _make_folder(self, step: TransferStep) -> None:
         if step.old is None:
@@ -192,14 +191,15 @@ class Copier:
             except FileChanged:
                 entry = await self.plan.source.stat(step.source)
                 continue
-            naming = self._naming.start(self._put_in_place(draft, contents, step))
-            await asyncio.wait([naming])  # which a cancellation leaves running
-            return naming.result()
+            renaming = self._renaming.start(self._put_in_place(draft, contents, step))
+            await asyncio.wait([renaming])  # unlike `await`, a cancellation leaves it running
+            return renaming.result()
         raise OSError(None, "It changed while it was copied", step.source)
 
     async def _write_draft(self, step: TransferStep, direct: bool) -> tuple[str, Checksum]:
         """Copy the source's bytes. Raises FileChanged unless they are all of one version."""
-        draft, counted = None, 0
+        draft = None
+        counted = 0
 
         def count(size: int) -> None:
             nonlocal counted
@@ -217,7 +217,7 @@ class Copier:
                     raise
                 draft, sink = await self._create_draft(step, opened, direct)
                 contents = await copy_contents(source, sink, step.entry.size, self._window, count)
-                # With the closing of the files, so that it costs no round trip of its own.
+                # The stat goes with the closing of the files, which saves a round trip.
                 after, closed = await asyncio.gather(
                     self.plan.source.stat(step.source), opened.aclose(), return_exceptions=True
                 )
@@ -265,7 +265,7 @@ class Copier:
         self.leftovers.arrived += 1
 
     async def _rename(self, draft: str, path: str) -> None:
-        self.leftovers.renames[draft] = path
+        self.leftovers.renames[draft] = path  # stays there if the answer never comes
         try:
             await self.plan.target.rename(draft, path)
         except OSError as error:
@@ -273,7 +273,8 @@ class Copier:
             await self.leftovers.remove(self.plan.target, draft)
             if isinstance(error, FileExistsError):
                 raise
-            self._can_rename &= error.errno not in (errno.EACCES, errno.ENOTSUP)
+            if error.errno in (errno.EACCES, errno.ENOTSUP):
+                self._can_rename = False
             raise _RenameRefused from error
         del self.leftovers.renames[draft]
 
@@ -285,17 +286,17 @@ class Copier:
             try:
                 await target.replace(job)
             except FileChanged:
-                # Another hard link to it may have been given the same contents just now.
+                # Another hard link to the file may have been given the same contents just now.
                 now = await target.stat(job.path, follow=False)
                 size = now.size if now and now.is_file else None
                 may_be_ours = size == job.new_contents.size and not job.warning
                 if not (may_be_ours and await has_contents(target, job.path, job.new_contents)):
                     raise
         except OSError:
-            await leftovers.finish(target, job)
+            await leftovers.clear_replacement(target, job)
             raise
         leftovers.arrived += 1
-        await leftovers.finish(target, job)
+        await leftovers.clear_replacement(target, job)
 
     async def _create_draft(
         self, step: TransferStep, opened: contextlib.AsyncExitStack, direct: bool

@@ -27,7 +27,7 @@ class TransferError(Exception):
 
 
 class ConnectionLost(TransferError):
-    pass
+    """The connection to the disk has ended. A request under way may have been carried out."""
 
 
 class UnusablePath(TransferError):
@@ -65,7 +65,7 @@ class FileInfo(NamedTuple):
     modified: float = 0.0
     owner: tuple[int, int] | None = None
     stamp: tuple[int, ...] = ()  # the inode and its change time, except over SFTP
-    fingerprint: Fingerprint | None = None  # for a host's file, if it was asked for
+    fingerprint: Fingerprint | None = None  # for a host's file, if it was requested
     checksum: Checksum | None = None  # of a file to replace, if its date is not proof enough
 
     def same_type(self, other: "FileInfo | None") -> bool:
@@ -108,7 +108,7 @@ class Replacement:
     new_contents: Checksum
     # The disk keeps these true at every moment, for the cleanup after a lost link.
     warning: str = ""  # while set, the temporary files must stay, and this says why
-    conflict: bool = False  # someone else's change was met
+    conflict: bool = False  # someone else's change was found
     temporary_files: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -135,7 +135,7 @@ class Disk(Protocol):
     """A machine's files. Trouble with one path is an OSError; a lost link is a TransferError."""
 
     name: str
-    trusted: bool  # its names and links are the user's own choice, and not a server's
+    trusted: bool  # whether the user chose its names and links, and not a server
 
     @property
     def is_closed(self) -> bool:
@@ -243,6 +243,11 @@ def display_path(path: str) -> str:
 def is_plain_name(name: str) -> bool:
     """Whether the name can only mean one entry of the folder that it was found in."""
     return name not in ("", ".", "..") and "/" not in name and "\0" not in name
+
+
+def check_entry_count(count: int) -> None:
+    if count > MAX_ENTRIES:
+        raise OSError(f"It has more than {MAX_ENTRIES:,} entries")
 
 
 def check_depth(depth: int) -> None:

@@ -35,7 +35,7 @@ class Fingerprinter:
         self._machine = machine
         self._runs_commands = True
         self._tasks = TaskOwner(on_error=None)
-        self._one_at_a_time = asyncio.Lock()
+        self._batch_lock = asyncio.Lock()
         self._next_batch: tuple[list[str], asyncio.Task[dict[str, Fingerprint]]] | None = None
 
     def close(self) -> None:
@@ -50,7 +50,8 @@ class Fingerprinter:
         prefix = posixpath.join(folder, "")  # the slash makes `find` enter a link
         describing = self._tasks.start(self._stat_if_possible([], prefix))
         try:
-            entries, described = await self._disk.entries(folder), await describing
+            entries = await self._disk.entries(folder)
+            described = await describing
         finally:
             describing.cancel()
         found = {prefix + posixpath.basename(path): each for path, each in described.items()}
@@ -62,18 +63,20 @@ class Fingerprinter:
     async def check(self, path: str, seen: FileInfo, *, renamed: bool) -> None:
         if (before := seen.fingerprint) is None:
             return
-        if before.changed_at:  # it came from `stat`
+        if before.changed_at:  # only `stat` gives this
             now = await self._stat_in_batch(path)
         else:
             now = (await self._checksums({path: seen})).get(path)
-        if not (now and (now.contents == before.contents if renamed else now == before)):
+        if now and renamed:  # a rename sets the change time
+            now = now._replace(changed_at=before.changed_at)
+        if now != before:
             raise FileChanged
 
     async def _stat_in_batch(self, path: str) -> Fingerprint | None:
         """Paths that are asked for while one command runs share the next."""
 
         async def run(paths: list[str]) -> dict[str, Fingerprint]:
-            async with self._one_at_a_time:
+            async with self._batch_lock:
                 self._next_batch = None
                 return await self._stat(paths, log_in=True)
 
@@ -95,7 +98,7 @@ class Fingerprinter:
         except (MachineUnreachable, NoFreeSession):
             return {}
         except MachineError:
-            self._runs_commands = False  # finding that out takes seconds
+            self._runs_commands = False  # remembered, since the failure takes seconds
             return {}
 
     async def _stat(

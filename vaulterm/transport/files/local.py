@@ -20,6 +20,7 @@ from vaulterm.transport.files.disk import (
     FileChanged,
     FileInfo,
     Replacement,
+    check_entry_count,
 )
 
 P = ParamSpec("P")
@@ -115,13 +116,13 @@ async def _open_in_thread(open_file: Callable[[], io.FileIO]) -> AsyncIterator[F
 
 
 def _read_folder(folder: str) -> dict[str, FileInfo]:
+    with os.scandir(folder) as scan:
+        listing = list(itertools.islice(scan, MAX_ENTRIES + 1))
+    check_entry_count(len(listing))
     entries = {}
-    with os.scandir(folder) as listing:
-        for each in itertools.islice(listing, MAX_ENTRIES + 1):
-            with contextlib.suppress(FileNotFoundError):
-                entries[each.name] = _file_info(each.stat(follow_symlinks=False))
-    if len(entries) > MAX_ENTRIES:
-        raise OSError(f"It has more than {MAX_ENTRIES:,} entries")
+    for entry in listing:
+        with contextlib.suppress(FileNotFoundError):
+            entries[entry.name] = _file_info(entry.stat(follow_symlinks=False))
     return entries
 
 

@@ -34,7 +34,7 @@ class TransferStep(NamedTuple):
     entry: FileInfo
     target: str
     old: FileInfo | None  # what is at `target` now
-    root: str | None = None  # the top of the folder that it is part of, at the target
+    root: str | None = None  # at the target, the top folder of the tree that holds this step
     link: str = ""
     permissions: int | None = None  # for a new file, if not those of the source
 
@@ -50,7 +50,7 @@ class TransferPlan:
         self.files: list[TransferStep] = []
         self.links: list[TransferStep] = []
         self.problems: list[str] = []
-        self._begun_at = time.monotonic()
+        self._started_at = time.monotonic()
         self._entry_count = 0
 
     @classmethod
@@ -58,10 +58,12 @@ class TransferPlan:
         cls, source: Disk, paths: Sequence[str], target: Disk, folder: str
     ) -> "TransferPlan":
         """Plan to copy each of `paths`, under its own name, into `folder`."""
-        plan, found = cls(source, target), await find_path(target, folder)
+        plan = cls(source, target)
+        found = await find_path(target, folder)
         if not (found and (entry := await target.stat(found)) and entry.is_folder):
             raise UnusablePath(f"{display_path(folder)} is not a folder on {target.name}.")
-        folder, sources = await target.resolve(found), dict[str, str]()
+        folder = await target.resolve(found)
+        sources: dict[str, str] = {}  # by target
         for path in paths:
             name = posixpath.basename(posixpath.normpath(path))
             if not is_plain_name(name):
@@ -83,18 +85,18 @@ class TransferPlan:
 
     @property
     def clashes(self) -> list[str]:
-        """The existing files that it would replace."""
+        """The existing files that the transfer would replace."""
         return sorted(step.target for step in (*self.files, *self.links) if step.old)
 
-    def note_problem(self, path: str, error: OSError) -> None:
+    def add_problem(self, path: str, error: OSError) -> None:
         self.problems.append(f"{display_path(path)}: {plain_reason(error)}")
 
     @contextlib.contextmanager
-    def _noting_problem(self, path: str) -> Iterator[None]:
+    def _collect_error(self, path: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            self.note_problem(path, error)
+            self.add_problem(path, error)
 
     async def _merge_shared_targets(self) -> None:
         """Write once to targets that links make one file, and not at all if sources differ."""
@@ -103,10 +105,10 @@ class TransferPlan:
             identity = step.old if step.old and step.old.stamp else step.target
             groups.setdefault(identity, []).append(step)
         self.files = [steps[0] for steps in groups.values() if len(steps) == 1]
-        await run_for_each(self._add_once, (steps for steps in groups.values() if len(steps) > 1))
+        await run_for_each(self._add_shared, [each for each in groups.values() if len(each) > 1])
 
-    async def _add_once(self, steps: list[TransferStep]) -> None:
-        with self._noting_problem(steps[0].target):
+    async def _add_shared(self, steps: list[TransferStep]) -> None:
+        with self._collect_error(steps[0].target):
             sums = {await read_checksum(self.source, s.source, s.entry.size) for s in steps}
             if len(sums) > 1:
                 names = " and ".join(sorted(display_path(each.source) for each in steps))
@@ -124,7 +126,7 @@ class TransferPlan:
                     steps[index] = step._replace(old=seen)
 
     async def _add_top(self, path: str, place: str) -> None:
-        with self._noting_problem(path):
+        with self._collect_error(path):
             entry, old = await self.source.stat(path), await self.target.stat(place, follow=False)
             if entry is None:
                 raise OSError("No such file or directory")
@@ -134,22 +136,20 @@ class TransferPlan:
     async def _add_children(self, parent: TransferStep) -> None:
         try:
             entries = await self.source.entries(parent.source)
-            older = await self.target.entries(parent.target) if parent.old else {}
+            old = await self.target.entries(parent.target) if parent.old else {}
         except OSError as error:
-            self.note_problem(parent.source, error)
+            self.add_problem(parent.source, error)
             return
         self._entry_count += len(entries)
         if self._entry_count > MAX_ENTRIES:
             raise TransferError(f"That is more than {MAX_ENTRIES:,} files. Pack them first.")
 
         async def add(name: str) -> None:
-            if not is_plain_name(name):
-                refusal = OSError(f"The name {display_path(name)!r} is not allowed")
-                self.note_problem(parent.source, refusal)
-                return
             path, place = posixpath.join(parent.source, name), posixpath.join(parent.target, name)
-            step = TransferStep(path, entries[name], place, older.get(name), parent.root)
-            with self._noting_problem(path):
+            with self._collect_error(path if is_plain_name(name) else parent.source):
+                if not is_plain_name(name):
+                    raise OSError(f"The name {display_path(name)!r} is not allowed")
+                step = TransferStep(path, entries[name], place, old.get(name), parent.root)
                 await self._add(step)
 
         await run_for_each(add, entries)
@@ -157,14 +157,14 @@ class TransferPlan:
     async def _add(self, step: TransferStep) -> None:
         if step.entry.is_link:
             text = await self.source.read_link(step.source)
-            meant = posixpath.normpath(posixpath.join(posixpath.dirname(step.target), text))
-            if _SIMPLE_LINK.fullmatch(text) and _is_inside(meant, step.root):
+            destination = posixpath.normpath(posixpath.join(posixpath.dirname(step.target), text))
+            if _SIMPLE_LINK.fullmatch(text) and _is_inside(destination, step.root):
                 await self._add_link(step._replace(link=text))
                 return
             entry = await self.source.stat(step.source)
             if not (entry and entry.is_file):
                 raise OSError("The link leads out of the folder")
-            step = step._replace(entry=entry)  # its contents, as with scp
+            step = step._replace(entry=entry)  # copy the file's contents, as scp does
         if step.old and step.old.is_link:
             real = await self.target.resolve(step.target)
             if not (self.source.trusted or _is_inside(real, step.root)):
@@ -184,7 +184,7 @@ class TransferPlan:
 
     async def _with_checksum(self, path: str, old: FileInfo) -> FileInfo:
         """Add a checksum to a target so recent that its date may not show another change."""
-        age = time.monotonic() - self._begun_at
+        age = time.monotonic() - self._started_at
         if old.size <= MAX_COMPARED and is_recent(self.target, old, age):
             with contextlib.suppress(PermissionError):
                 return old._replace(checksum=await read_checksum(self.target, path, old.size))

@@ -6,8 +6,8 @@ import errno
 import posixpath
 import stat
 import time
-from collections.abc import AsyncIterator, Mapping
-from typing import Literal, NamedTuple, TypeAlias, cast
+from collections.abc import AsyncIterator, Awaitable, Mapping
+from typing import Literal, NamedTuple, TypeAlias, TypeVar, cast
 
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean
@@ -22,6 +22,7 @@ from vaulterm.transport.files.disk import (
     HostDisk,
     Replacement,
     TransferError,
+    check_entry_count,
 )
 from vaulterm.transport.files.fingerprints import Fingerprinter
 from vaulterm.transport.files.replacing import READ_ONLY, Replacer, unless_refused
@@ -29,11 +30,12 @@ from vaulterm.transport.machines.machine import SftpMachine
 from vaulterm.transport.scripts import to_bytes
 from vaulterm.transport.ssh.adapter import asyncssh
 
+T = TypeVar("T")
 _Operation: TypeAlias = Literal["read", "write", "create", "remove"]
 
 MAX_NAME_BYTES = 255
-_NO_REASON = "The server refused, and did not say why"
-_LOST = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.DisconnectError, OSError)
+_LOST = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.DisconnectError)
+_VAGUE = (asyncssh.SFTPFailure, asyncssh.SFTPBadMessage)  # OpenSSH's answers for most causes
 _ERROR_NUMBERS = {
     asyncssh.FX_NO_SUCH_FILE: errno.ENOENT,
     asyncssh.FX_PERMISSION_DENIED: errno.EACCES,
@@ -62,12 +64,10 @@ class _RemoteFile(NamedTuple):
     file: asyncssh.SFTPClientFile
 
     async def read(self, offset: int, size: int) -> bytes:
-        async with self.disk._translate_errors(self.path):
-            return cast(bytes, await self.file.read(size, offset))[:size]
+        return cast(bytes, await self.disk._request(self.file.read(size, offset), self.path))[:size]
 
     async def write(self, offset: int, data: bytes) -> None:
-        async with self.disk._translate_errors(self.path, "write"):
-            await self.file.write(data, offset)
+        await self.disk._request(self.file.write(data, offset), self.path, "write")
 
 
 class RemoteDisk(HostDisk):
@@ -76,7 +76,7 @@ class RemoteDisk(HostDisk):
     def __init__(
         self, machine: SftpMachine, sftp: asyncssh.SFTPClient, session: contextlib.AsyncExitStack
     ) -> None:
-        host = (machine.link.login or machine.link).host  # as it was when it logged in
+        host = (machine.link.login or machine.link).host  # as it was at the login
         super().__init__(machine.name, host, lambda: self.connect(machine))
         self._sftp = sftp
         self._release_link = machine.link.hold()
@@ -91,12 +91,12 @@ class RemoteDisk(HostDisk):
         async with contextlib.AsyncExitStack() as session:
             release = machine.link.hold()
             try:
-                # With this window, it is TransferWindow that sets the pace.
+                # With this window, TransferWindow sets the pace.
                 sftp = await session.enter_async_context(machine.open_sftp(2 * LARGEST_WINDOW))
                 disk = cls(machine, sftp, session.pop_all())
                 session.callback(disk.close)
-                async with disk._translate_errors("."):
-                    home, offset = await asyncio.gather(sftp.realpath("."), _clock_offset(sftp))
+                queries = asyncio.gather(sftp.realpath("."), _clock_offset(sftp))
+                home, disk._clock_offset = await disk._request(queries, ".")
             except MachineUnreachable as error:
                 raise ConnectionLost(str(error)) from error
             except (ConnectError, MachineError, OSError) as error:
@@ -104,7 +104,7 @@ class RemoteDisk(HostDisk):
             finally:
                 release()
             session.pop_all()
-        disk.home, disk._clock_offset = str(home), offset
+        disk.home = str(home)
         return disk
 
     def close(self) -> None:
@@ -121,22 +121,24 @@ class RemoteDisk(HostDisk):
     async def stat(self, path: str, *, follow: bool = True) -> FileInfo | None:
         if "\0" not in path:  # OpenSSH's server would exit
             with contextlib.suppress(FileNotFoundError):
-                async with self._translate_errors(path):
-                    return _file_info(await self._sftp.stat(path, follow_symlinks=follow))
+                request = self._sftp.stat(path, follow_symlinks=follow)
+                return _file_info(await self._request(request, path))
         return None
 
     async def entries(self, folder: str, *, fingerprints: bool = False) -> dict[str, FileInfo]:
         if fingerprints:
             return await self._fingerprinter.list_folder(folder)
-        entries, count = {}, 0
-        async with self._translate_errors(folder):
-            async for each in self._sftp.scandir(folder):
-                entries[str(each.filename)] = _file_info(each.attrs)
-                if (count := count + 1) > MAX_ENTRIES:
-                    break
-        if count > MAX_ENTRIES:
-            raise OSError(f"It has more than {MAX_ENTRIES:,} entries")
-        return {name: entry for name, entry in entries.items() if name not in (".", "..")}
+        listing = await self._request(self._list(folder), folder)
+        check_entry_count(len(listing))
+        return {name: entry for name, entry in listing if name not in (".", "..")}
+
+    async def _list(self, folder: str) -> list[tuple[str, FileInfo]]:
+        listing = []
+        async for entry in self._sftp.scandir(folder):
+            listing.append((str(entry.filename), _file_info(entry.attrs)))
+            if len(listing) > MAX_ENTRIES:
+                break
+        return listing
 
     async def fingerprints(self, files: Mapping[str, FileInfo]) -> dict[str, Fingerprint]:
         return await self._fingerprinter.of_files(files)
@@ -145,33 +147,27 @@ class RemoteDisk(HostDisk):
         await self._fingerprinter.check(path, seen, renamed=renamed)
 
     async def resolve(self, path: str) -> str:
-        async with self._translate_errors(path):
-            return str(await self._sftp.realpath(path))
+        return str(await self._request(self._sftp.realpath(path), path))
 
     async def read_link(self, path: str) -> str:
-        async with self._translate_errors(path):
-            return str(await self._sftp.readlink(path))
+        return str(await self._request(self._sftp.readlink(path), path))
 
     async def make_link(self, path: str, text: str) -> None:
-        async with self._translate_errors(path, "create"):
-            await self._sftp.symlink(text, path)
+        await self._request(self._sftp.symlink(text, path), path, "create")
 
     async def make_folder(self, path: str, permissions: int) -> None:
-        async with self._translate_errors(path, "create"):
-            await self._sftp.mkdir(path, asyncssh.SFTPAttrs(permissions=permissions))
+        attributes = asyncssh.SFTPAttrs(permissions=permissions)
+        await self._request(self._sftp.mkdir(path, attributes), path, "create")
 
     async def remove(self, path: str) -> None:
-        async with self._translate_errors(path, "remove"):
-            await self._sftp.remove(path)
+        await self._request(self._sftp.remove(path), path, "remove")
 
     async def remove_folder(self, path: str) -> None:
-        async with self._translate_errors(path, "remove"):
-            await self._sftp.rmdir(path)
+        await self._request(self._sftp.rmdir(path), path, "remove")
 
     async def rename(self, path: str, new_path: str) -> None:
         try:
-            async with self._translate_errors(path, "write"):
-                await self._sftp.rename(path, new_path)
+            await self._request(self._sftp.rename(path, new_path), path, "write")
         except OSError as error:
             if error.errno != errno.ENOENT and await self.stat(new_path, follow=False):
                 raise FileExistsError(errno.EEXIST, "") from error
@@ -180,11 +176,8 @@ class RemoteDisk(HostDisk):
     async def replace(self, job: Replacement) -> None:
         try:
             await self._replacer.replace(job)
-        except (*_LOST, asyncssh.Error) as error:
-            if isinstance(error, OSError) and not isinstance(error, ConnectionError):
-                raise  # about the file, not the socket
-            async with self._translate_errors(job.path, "write"):
-                raise
+        except (ConnectionError, asyncssh.Error) as error:  # any other OSError is about the file
+            raise await self._translate_error(error, job.path, "write") from None
 
     def open(self, path: str) -> contextlib.AbstractAsyncContextManager[File]:
         return self._open(path, "rb", asyncssh.SFTPAttrs())
@@ -198,39 +191,33 @@ class RemoteDisk(HostDisk):
     ) -> AsyncIterator[File]:
         """Open a file. If cancelled, it stays open until the channel ends, so nothing waits."""
         creates = "x" in mode
-        async with self._translate_errors(path, "create" if creates else "read"):
-            file = await self._sftp.open(path, mode, attributes)
+        opening = self._sftp.open(path, mode, attributes)
+        file = await self._request(opening, path, "create" if creates else "read")
         try:
             yield _RemoteFile(self, path, file)
         except OSError:
             with contextlib.suppress(asyncssh.Error):
                 await file.close()
             raise
-        async with self._translate_errors(path, "write" if creates else "read"):
-            await file.close()
+        await self._request(file.close(), path, "write" if creates else "read")
 
-    @contextlib.asynccontextmanager
-    async def _translate_errors(
-        self, path: str, action: _Operation = "read"
-    ) -> AsyncIterator[None]:
-        """Turn asyncssh's error into an OSError with its cause, or into ConnectionLost."""
+    async def _request(self, request: Awaitable[T], path: str, action: _Operation = "read") -> T:
         try:
-            try:
-                yield
-            except (asyncssh.SFTPFailure, asyncssh.SFTPBadMessage) as error:
-                # OpenSSH has only these two words for most causes.
-                if error.reason.lower() not in ("failure", "bad message"):
-                    raise
-                number = await self._find_cause(path, action)
-                failure = OSError(number, "") if number else OSError(_NO_REASON)
-            else:
-                return
-        except _LOST:  # here an OSError comes from the socket
-            raise ConnectionLost(f"The connection to {self.name} was lost.") from None
-        except asyncssh.Error as error:
-            number = _ERROR_NUMBERS.get(error.code)
-            failure = OSError(number, "") if number else OSError(clean(error.reason).rstrip("."))
-        raise failure
+            return await request
+        except (asyncssh.Error, OSError) as error:
+            raise await self._translate_error(error, path, action) from None
+
+    async def _translate_error(
+        self, error: asyncssh.Error | OSError, path: str, action: _Operation
+    ) -> Exception:
+        """An OSError with the cause of asyncssh's error, or ConnectionLost."""
+        if isinstance(error, (OSError, *_LOST)):  # here an OSError comes from the socket
+            return ConnectionLost(f"The connection to {self.name} was lost.")
+        number, reason = _ERROR_NUMBERS.get(error.code), clean(error.reason).rstrip(".")
+        if isinstance(error, _VAGUE) and reason.lower() in ("failure", "bad message"):
+            number = await self._request(self._find_cause(path, action), path)
+            reason = "The server refused, and did not say why"
+        return OSError(number, "") if number else OSError(reason)
 
     async def _find_cause(self, path: str, action: _Operation) -> int | None:
         """The errno behind a failure for which the server gave no reason, if it can be found."""

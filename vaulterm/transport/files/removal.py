@@ -33,9 +33,8 @@ async def remove_if_unchanged(disk: Disk, path: str, seen: FileInfo) -> None:
         try:
             return await _remove_file(disk, path, seen, aside)
         except ConnectionLost as error:
-            raise ConnectionLost(
-                f"{error} {display_path(path)} may remain as {display_path(aside)}."
-            ) from None
+            remark = f"{display_path(path)} may remain as {display_path(aside)}."
+            raise ConnectionLost(f"{error} {remark}") from None
     try:
         await _remove_folder(disk, path, seen)
     except FileChanged:
@@ -71,9 +70,9 @@ async def _remove_folder(disk: Disk, path: str, seen: FileInfo) -> None:
     levels, files = [[path]], list[str]()
 
     async def list_folder(folder: str) -> None:
-        for name, each in (await disk.entries(folder)).items():
+        for name, entry in (await disk.entries(folder)).items():
             if is_plain_name(name):
-                (levels[-1] if each.is_folder else files).append(posixpath.join(folder, name))
+                (levels[-1] if entry.is_folder else files).append(posixpath.join(folder, name))
 
     while parents := levels[-1]:
         check_depth(len(levels))

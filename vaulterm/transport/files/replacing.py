@@ -11,13 +11,14 @@ import errno
 import os
 import posixpath
 from collections.abc import Awaitable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from vaulterm.transport.files.contents import has_contents, is_unchanged
 from vaulterm.transport.files.disk import Disk, FileChanged, FileInfo, Replacement, display_path
 from vaulterm.transport.ssh.adapter import asyncssh
 
 T = TypeVar("T")
+_File: TypeAlias = asyncssh.SFTPClientFile
 
 CHUNK = 1024 * 1024
 READ_ONLY = 1  # among the flags of statvfs@openssh.com
@@ -62,7 +63,7 @@ def _any_failed(*results: object) -> bool:
 
 
 class Replacer:
-    """Replaces a host's files. Where it can, it writes into them, which keeps even hard links.
+    """Replaces a host's files. Where possible it writes into them, which keeps hard links.
 
     That is safe only if the server does the copying, which a lost connection cannot stop halfway.
     Otherwise the draft takes the file's mode, owner and name, unless that would break a hard link.
@@ -99,9 +100,8 @@ class Replacer:
         elif replaced.backed_up:
             await self._restore_backup(job)
         else:
-            job.warning = (
-                f"{display_path(path)} changed as it was replaced, and that change may be lost."
-            )
+            name = display_path(path)
+            job.warning = f"{name} changed as it was replaced, and that change may be lost."
         raise FileChanged
 
     async def _restore_backup(self, job: Replacement) -> None:
@@ -141,7 +141,8 @@ class Replacer:
 
     async def _rename_over(self, job: Replacement) -> _Overwritten | None:
         """Give the draft the file's name. None, with nothing changed, if that is not allowed."""
-        sftp, draft, path, backup = self._sftp, job.draft, job.path, job.backup
+        sftp = self._sftp
+        draft, path, backup = job.draft, job.path, job.backup
         owner = [sftp.chown(draft, *job.old.owner)] if job.old.owner else []
         if _any_failed(*await _pipeline(*owner, sftp.chmod(draft, job.old.permissions))):
             return None
@@ -184,36 +185,30 @@ class Replacer:
             requests += [sftp.open(job.path, "rb"), sftp.open(job.backup, "x+b", private)]
         opened = await _pipeline(*requests)
         sink, source, *aside = opened
-        closing = [each.close for each in opened if not _any_failed(each)]
-        if aside and _any_failed(sink, source, *aside):
+        files = [file for file in opened if not _any_failed(file)]
+        if aside and _any_failed(*opened):
             await _pipeline(sftp.remove(job.backup))
             aside = []
+        replaced = None
         try:
-            if _any_failed(sink, source):
-                replaced = None
-            else:
+            if not _any_failed(sink, source):
                 job.warn_incomplete()
                 replaced = await self._overwrite(job, source, sink, size, aside)
         except REFUSALS:
-            await _pipeline(*(close() for close in closing))
+            await _pipeline(*(file.close() for file in files))
             raise
-        closed = await _pipeline(*(close() for close in closing))
+        closed = await _pipeline(*(file.close() for file in files))
         if replaced and _any_failed(closed[0]):  # NFS reports a full disk only now
             raise closed[0]
         return replaced
 
     async def _overwrite(
-        self,
-        job: Replacement,
-        source: asyncssh.SFTPClientFile,
-        sink: asyncssh.SFTPClientFile,
-        size: int,
-        aside: list[asyncssh.SFTPClientFile],
+        self, job: Replacement, source: _File, sink: _File, size: int, aside: list[_File]
     ) -> _Overwritten:
         """Copy `source` into `sink`. `aside` is the old file and its backup, or empty for none."""
         sftp = self._sftp
         if not sftp.supports_remote_copy:
-            return await self._copy_via_client(job, source, sink, size)
+            return await self._copy_via_client(job.path, source, sink, size)
         *saved, entry, copied, truncated = await _pipeline(
             *([sftp.remote_copy(aside[0], aside[1])] if aside else []),
             self._disk.stat(job.path, follow=False),
@@ -230,16 +225,10 @@ class Replacer:
         raise copied if _any_failed(copied) else truncated
 
     async def _copy_via_client(
-        self,
-        job: Replacement,
-        source: asyncssh.SFTPClientFile,
-        sink: asyncssh.SFTPClientFile,
-        size: int,
+        self, path: str, source: _File, sink: _File, size: int
     ) -> _Overwritten:
         first = cast(bytes, await source.read(CHUNK, 0))
-        entry, _ = await asyncio.gather(
-            self._disk.stat(job.path, follow=False), sink.write(first, 0)
-        )
+        entry, _ = await asyncio.gather(self._disk.stat(path, follow=False), sink.write(first, 0))
         for offset in range(CHUNK, size, CHUNK):
             await sink.write(cast(bytes, await source.read(CHUNK, offset)), offset)
         await sink.truncate(size)
@@ -252,10 +241,10 @@ class Replacer:
         async def linked_names() -> set[str]:
             names = set()
             with contextlib.suppress(*REFUSALS):
-                async for each in self._sftp.scandir(folder):
-                    count = "".join(str(each.longname or "").split()[1:2])
+                async for entry in self._sftp.scandir(folder):
+                    count = "".join(str(entry.longname or "").split()[1:2])
                     if count.isdecimal() and count not in ("0", "1"):
-                        names.add(str(each.filename))
+                        names.add(str(entry.filename))
             return names
 
         if folder not in self._linked_names:
