@@ -28,7 +28,7 @@ class ConnectError(Exception):
 
 
 class NeedsOpenSsh(Exception):
-    """The built-in login has met something that only OpenSSH can do. The message says what."""
+    """The built-in login needs something that only OpenSSH can do. The message says what."""
 
 
 class MachineError(Exception):
@@ -39,12 +39,20 @@ class MachineUnreachable(MachineError):
     """There is no link, or it was lost. A command that had started may have done its work."""
 
 
+class LinkLost(MachineUnreachable):
+    def __init__(self, host_name: str) -> None:
+        super().__init__(f"The connection to {host_name} was lost.")
+
+
 class ServerHungUp(MachineUnreachable):
     """The server was found to hang up while a shell was opening, so it must open as a plain one."""
 
 
 class NoFreeSession(MachineError):
     """The server's session limit is reached, and a further login was not allowed."""
+
+    def __init__(self, host_name: str) -> None:
+        super().__init__(f"{host_name} has no session free for a command.")
 
 
 class FolderUnusable(MachineError):

@@ -216,7 +216,7 @@ async def test_the_probe_comes_back_after_drops_that_each_follow_a_login(shells,
                 asyncio.get_running_loop().call_later(0.03, proxy.cut)
             link.retry_now()
 
-        link.subscribe(drop_soon)
+        link.changed.connect(drop_soon)
         shell = shells.start(host)
         await until(lambda: sshd.logins() > drops + 1)
         await shell.ready()

@@ -70,7 +70,7 @@ async def test_rekeying_keeps_it_and_loses_no_byte(client, server, asker):
 async def test_no_key_pair_is_used_twice_and_one_is_made_with_no_interpreter_on_disk(monkeypatch):
     key_pairs.make_ahead()
     pairs = await asyncio.gather(*(key_pairs.take() for _ in range(5)))
-    key_pairs._ahead.clear()
+    key_pairs._prepared.clear()
     monkeypatch.setattr(sys, "executable", "/nonexistent")
     pairs.append(await key_pairs.take())
     assert len(set(pairs)) == 6 and {len(public) for public, _ in pairs} == {1158}

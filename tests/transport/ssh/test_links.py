@@ -27,7 +27,7 @@ def brisk(monkeypatch):
 
 def states_of(link):
     states = []
-    link.subscribe(lambda: states[-1:] == [link.state] or states.append(link.state))
+    link.changed.connect(lambda: states[-1:] == [link.state] or states.append(link.state))
     return states
 
 
@@ -166,7 +166,7 @@ async def test_saving_a_quick_connection_keeps_it(client, sshd):
 
 
 async def test_a_failing_subscriber_harms_no_one(client, sshd, caplog):
-    client.links.link(sshd.host()).subscribe(lambda: 1 / 0)
+    client.links.link(sshd.host()).changed.connect(lambda: 1 / 0)
     assert await client.run(sshd.host()) == "in"
     assert "ZeroDivisionError" in caplog.text
     caplog.clear()

@@ -108,8 +108,8 @@ async def test_a_passphrase_is_asked_once_for_many_hosts_and_remembered(client, 
     assert list(client.secrets.stored.values()) == ["sesame"]
     async with new_client(client.secrets) as later:
         assert await later.run(sshd.host()) == "in"
-        assert await later.links.forget_secrets(sshd.host())
-        assert not await later.links.forget_secrets(sshd.host())
+        assert await later.links.credentials.forget(sshd.host())
+        assert not await later.links.credentials.forget(sshd.host())
         assert "cancelled" in await later.failure(sshd.host(name="again"))
 
 

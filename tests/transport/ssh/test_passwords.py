@@ -113,7 +113,7 @@ async def test_only_a_password_that_worked_is_remembered(client, gate):
     await connected(client, gate, SecretAnswer("right", True))
     async with new_client(client.secrets) as later:
         await connected(later, gate)
-        assert await later.links.forget_secrets(gate.host)
+        assert await later.links.credentials.forget(gate.host)
     assert client.secrets.stored == {}
 
 

@@ -115,7 +115,7 @@ async def delete_group(ctx: Context, group: GroupName) -> None:
 @command("host.forget", "Forget Saved Passwords")
 async def forget(ctx: Context, host: HostName) -> None:
     """Remove a host's password and passphrases from the keyring and from memory."""
-    forgot = await ctx.workspace.links.forget_secrets(await ctx.stores.hosts.resolve(host))
+    forgot = await ctx.workspace.links.credentials.forget(await ctx.stores.hosts.resolve(host))
     ctx.workspace.tell(
         f"Forgot the saved passwords of {host}." if forgot else f"{host} has no saved password."
     )

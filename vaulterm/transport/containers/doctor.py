@@ -10,7 +10,7 @@ from vaulterm.transport.containers.machine import ContainerMachine
 from vaulterm.transport.containers.ports import RELAY_TOOLS
 from vaulterm.transport.containers.runtimes import ContainerError, NoSuchContainer, find_container
 from vaulterm.transport.doctor import Finding
-from vaulterm.transport.doctor.features import KEEPING, read_facts
+from vaulterm.transport.doctor.features import KEEP_SESSION_TEXT, read_facts
 from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.transport.files.disk import TransferError
 from vaulterm.transport.machines.registry import Machines
@@ -74,7 +74,7 @@ async def _check_features(
     if not machine.host.via:
         return
     if tmux := (await read_facts(machine.outside)).get("tmux"):
-        keeping = KEEPING[machine.host.keep_session]
+        keeping = KEEP_SESSION_TEXT[machine.host.keep_session]
         yield Finding("Kept sessions", "ok", f"{tmux} is on {machine.outside.name}; {keeping}.")
     else:
         detail = f"{machine.outside.name} has no tmux, so a shell cannot outlive its connection."

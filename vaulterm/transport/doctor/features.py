@@ -33,12 +33,12 @@ START_UP_FIX = (
     "Make start-up files print and exec only in an interactive shell (`[[ $- == *i* ]] && ...`), "
     "or look for a ForceCommand or a command= in authorized_keys."
 )
-KEEPING = {
+KEEP_SESSION_TEXT = {
     True: "keep_session is on",
     False: "keep_session is off",
     None: "agents' tabs are kept, and plain shells if settings.yaml says so",
 }
-HIDDEN = {
+HIDDEN_FACT_TEXT = {
     "hidepid": "It hides other accounts' processes, so what runs under sudo is not named.",
     "no_terminals": "Like gVisor, it does not say which job is in front, so that is inferred.",
 }
@@ -89,17 +89,18 @@ async def _try_two_sessions(connection: asyncssh.SSHClientConnection) -> tuple[b
 
 
 async def _check_shell(machine: SshMachine, login: Login) -> AsyncIterator[Finding]:
-    facts, limits = await read_facts(machine), machine.link.limits
+    limits = machine.link.limits
+    facts = await read_facts(machine)
     limits.record_risky_request(login.connection)
     ran_sh = "end" in facts
     passes_marker, second_channel = await _try_two_sessions(login.connection)
     if ran_sh:
-        hidden = (sentence for fact, sentence in HIDDEN.items() if facts.get(fact))
+        hidden = (sentence for fact, sentence in HIDDEN_FACT_TEXT.items() if facts.get(fact))
         yield Finding("System", "ok", " ".join([f"{facts.get('system') or 'Unix'}.", *hidden]))
         if second_channel:
             if limits.may_lack_sh:  # an unfamiliar server, which may yet hang up
                 await asyncio.sleep(HANG_UP_SECONDS)
-            limits.sh_answered(login.connection)
+            limits.on_sh_answered(login.connection)
     elif limits.may_lack_sh:
         # OpenSSH's login does not pass the version line on, so ask both of Windows' shells.
         output, _ = await run_trial(login.connection, "echo %OS% $env:OS")
@@ -131,7 +132,7 @@ async def _check_shell(machine: SshMachine, login: Login) -> AsyncIterator[Findi
 
 
 async def _check_forwards_and_files(machine: SshMachine, login: Login) -> AsyncIterator[Finding]:
-    if isinstance(login, OpenSshLogin) and not login.master:  # it would print on their terminal
+    if isinstance(login, OpenSshLogin) and not login.master:  # a trial would print for the user
         detail = "Not checked, because a ControlMaster does not report why a forward fails."
         yield Finding("Forwarding", "ok", detail)
     else:
@@ -150,8 +151,7 @@ async def _check_forwards_and_files(machine: SshMachine, login: Login) -> AsyncI
         f"Set AllowTcpForwarding yes, and check PermitListen, {IN_SSHD}",
     )
     try:
-        async with machine.open_disk():
-            pass
+        (await machine.connect_disk()).close()
     except TransferError as error:
         fix = f"Keep the shell's start-up files silent; set Subsystem sftp internal-sftp {IN_SSHD}"
         yield Finding("SFTP", "warn", str(error), fix)
@@ -183,7 +183,7 @@ def _findings_from_facts(
     yield _ok_or_warn(
         "Kept sessions",
         facts.get("tmux"),
-        f"{facts.get('tmux')} is there; {KEEPING[host.keep_session]}.",
+        f"{facts.get('tmux')} is there; {KEEP_SESSION_TEXT[host.keep_session]}.",
         "There is no tmux, so a shell cannot outlive its connection.",
         "Install tmux on the server to use keep_session.",
     )
@@ -231,7 +231,7 @@ async def _allows_local_forwards(machine: Machine) -> bool:
 
 
 async def _allows_remote_forwards(machine: SshMachine, by_openssh: bool) -> bool:
-    # A master cannot give back a port that the server chose, so for one we choose.
+    # A master cannot give back a port that the server chose, so choose one here.
     for port in random.sample(UNREGISTERED_PORTS, 3) if by_openssh else [0]:
         with contextlib.suppress(MachineError):
             (await machine.listen(_refuse_channel, "localhost", port)).close()

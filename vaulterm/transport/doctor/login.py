@@ -36,11 +36,10 @@ async def diagnose(
     target = f"{host.user}@{join_port(host.address, host.port)}"
     source = {"quick": "the command line", "ssh_config": "~/.ssh/config"}.get(host.source)
     yield Finding("Host", "ok", f"{host.name} is {target}, from {source or host.source}.")
-    for hop in host.jump:
+    for hop in (*host.jump, host):
+        prefix = "" if hop is host else f"For {hop.name}: "
         for finding in _check_options(hop):
-            yield finding._replace(detail=f"For {hop.name}: {finding.detail}")
-    for finding in _check_options(host):
-        yield finding
+            yield finding._replace(detail=prefix + finding.detail)
     links = LinkPool(prompter, secrets)
     try:
         async for finding in _check_link(links.link(host), links, state):
@@ -52,21 +51,21 @@ async def diagnose(
 async def _check_link(
     link: Link, links: LinkPool, state: StateStore | None
 ) -> AsyncIterator[Finding]:
-    bastion, failure = links.bastion_of(link.host), None
+    bastion = links.bastion_of(link.host)
     link.hold()
     try:
         await link.connection()
     except ConnectError as error:
-        failure = error
-    if failure and bastion and bastion.problem == str(failure):
-        yield Finding("Jump host", "fail", str(failure), failure.fix or "Try again.")
-        return
-    if bastion and (failure or bastion.state == "connected"):
-        yield await _jump_finding(link.host, bastion, links)
-    if failure:
-        for finding in _failure_findings(link, failure):
+        if bastion and bastion.problem == str(error):
+            yield Finding("Jump host", "fail", str(error), error.fix or "Try again.")
+            return
+        if bastion:
+            yield await _jump_finding(link.host, bastion, links)
+        for finding in _failure_findings(link, error):
             yield finding
         return
+    if bastion and bastion.state == "connected":
+        yield await _jump_finding(link.host, bastion, links)
     if login := link.login:
         for finding in _login_findings(login, await _check_key_exchange(login, links)):
             yield finding
@@ -80,7 +79,7 @@ async def _check_link(
     elif login is None or link.login is not login:
         yield Finding("Connection", "fail", "It was lost during the checks.", "Try again.")
     if state:
-        await link.limits.save_in(state)
+        await link.limits.save_doctor_result(state)
 
 
 def _route_sentence(host: Host) -> str:
@@ -131,12 +130,12 @@ def _login_findings(login: Login, exchange: Finding) -> Iterator[Finding]:
     yield Finding("Network", "ok", _route_sentence(login.host))
     yield Finding("SSH server", "ok", f"{clean(info('server_version'))}, {info('send_cipher')}.")
     yield exchange
-    if key := client.shown_key:
+    if key := client.presented_key:
         trust = "Certified by" if client.certified else "It is"
         source = client.host_keys.source(key) or "accepted just now"
         detail = f"{trust} {key.get_algorithm()} {key.get_fingerprint()} ({source})."
         yield Finding("Host key", "ok", detail)
-    credential = clean(client.tried[-1]) if client.tried else "no credentials"
+    credential = clean(client.attempts[-1]) if client.attempts else "no credentials"
     yield Finding("Login", "ok", f"Logged in as {login.host.user} with {credential}.")
     for reason in client.identities.skipped:
         fix = "Correct or remove it in identity_file, IdentityFile or IdentityAgent."
@@ -158,36 +157,33 @@ async def _check_key_exchange(login: Login, links: LinkPool) -> Finding:
     return Finding("Key exchange", "ok", f"{name} ({strength}).")
 
 
-class _OfferReader(asyncssh.SSHClient):
-    """Hangs up once the server has listed its key exchanges."""
+async def _server_key_exchanges(login: Login, jump: Link | None) -> list[str]:
+    """Ask the server for its list, since ssh does not tell its master's clients what it chose."""
+    offered: list[str] = []
 
-    offered: tuple[str, ...] = ()
-
-    def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
-        on_exchanges_offered(conn, self._record_and_abort)
-
-    def _record_and_abort(self, offered: list[str]) -> None:
-        self.offered = tuple(offered)
+    def record_and_hang_up(names: list[str]) -> None:
+        offered.extend(names)
         raise asyncssh.KeyExchangeFailed("Only the list was wanted")
 
+    class Client(asyncssh.SSHClient):
+        def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
+            on_exchanges_offered(conn, record_and_hang_up)
 
-async def _server_key_exchanges(login: Login, jump: Link | None) -> tuple[str, ...]:
-    """Ask the server for its list, since ssh does not tell its master's clients what it chose."""
-    host, reader, bastion = login.host, _OfferReader(), jump.login if jump else None
+    host, bastion = login.host, jump.login if jump else None
     is_ours = isinstance(login, OpenSshLogin) and login.master
     if not is_ours or host.ssh.proxy_command or (host.jump and not bastion):
-        return ()
+        return []
     with contextlib.suppress(ConnectError, asyncssh.Error, OSError):
         async with asyncio.timeout(CONNECT_TIMEOUT):
             await asyncssh.connect(
                 host.address,
                 host.port,
                 tunnel=BastionRoute(host, bastion.connection) if bastion else Route(host),
-                client_factory=lambda: reader,
+                client_factory=Client,
                 known_hosts=([], [], []),
                 **connection_options(host),
             )
-    return reader.offered
+    return offered
 
 
 def _check_options(host: Host) -> Iterator[Finding]:
@@ -207,8 +203,7 @@ def _check_options(host: Host) -> Iterator[Finding]:
         detail = "A master at ControlPath is not used, because this host's login is set to builtin."
         yield Finding(CONFIG_STEP, "warn", detail, "Set its login to auto.")
     if review.cosmetic:
-        yield Finding(
-            CONFIG_STEP, "ok", f"Only for what ssh itself prints: {', '.join(review.cosmetic)}."
-        )
+        names = ", ".join(review.cosmetic)
+        yield Finding(CONFIG_STEP, "ok", f"Only for what ssh itself prints: {names}.")
     for name, instead in review.not_applied:
         yield Finding(CONFIG_STEP, "warn", f"{name} is not applied: {instead}.")

@@ -1,9 +1,9 @@
-"""A running command, read from the output of remote_scripts/run.sh. It does no I/O of its own."""
+"""A running command, read from the output of remote_scripts/run.sh. No I/O is done here."""
 
 import asyncio
 import secrets
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from vaulterm.base.text import clean
@@ -41,7 +41,7 @@ class Pipes(Protocol):
     def set_reading(self, reading: bool) -> None: ...
 
     def close(self) -> None:
-        """Close its stdin, and stop listening to it."""
+        """Close the process's stdin, and stop reading its output."""
 
 
 class PipeListener(Protocol):
@@ -64,7 +64,7 @@ class ShProcess(PipeListener, Protocol):
 
     @property
     def started(self) -> bool:
-        """Whether the machine has got as far as running it."""
+        """Whether the machine has got as far as running the script."""
 
 
 class MarkedOutput:
@@ -105,7 +105,7 @@ def run_script(
     token: str = "",
     input_bytes: int = 0,
 ) -> str:
-    """run.sh with its arguments. Without a token it simply becomes the command."""
+    """run.sh with its arguments. Without a token, the script execs the command."""
     variables = variables or {}
     assignments = [f"{name}={value}" for name, value in variables.items()]
     if not argv or not all(name.isascii() and name.isidentifier() for name in variables):
@@ -114,8 +114,8 @@ def run_script(
     return script_with_arguments("run.sh", *words)
 
 
-class RunningCommand:
-    """Iterate over it for stdout as it comes. After that, `status` and `stderr` are complete."""
+class RunningCommand(AsyncIterator[bytes]):
+    """A command that yields its stdout as it comes. Then `status` and `stderr` are complete."""
 
     def __init__(
         self,
@@ -147,11 +147,7 @@ class RunningCommand:
 
     @property
     def started(self) -> bool:
-        """Whether the machine has got as far as running sh."""
         return self._stdout.started
-
-    def __aiter__(self) -> "RunningCommand":
-        return self
 
     async def __anext__(self) -> bytes:
         while not (self._unread or self._finished):
@@ -168,7 +164,8 @@ class RunningCommand:
     def finish(self, error: MachineError | None = None) -> None:
         """End the process if it still runs. The reader gets `error` after the output so far."""
         if not self._finished:
-            self._finished, self._error = True, error
+            self._finished = True
+            self._error = error
             self._changed.set()
         pipes, self._pipes = self._pipes, None
         if pipes:
@@ -189,7 +186,9 @@ class RunningCommand:
             self._pipes.write(self._input)
             self._input = b""
         if self._bytes_left is not None:
-            data, self._bytes_left = data[: self._bytes_left], self._bytes_left - len(data)
+            room = self._bytes_left
+            self._bytes_left -= len(data)
+            data = data[:room]
         if data:
             self._unread.append(data)
             self._unread_bytes += len(data)

@@ -2,15 +2,15 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from vaulterm.base.timer import Timer
 from vaulterm.transport.errors import (
     ChannelRefused,
+    LinkLost,
     MachineError,
-    MachineUnreachable,
     NoFreeSession,
     ServerHungUp,
 )
@@ -41,15 +41,16 @@ class PooledConnection:
         self.supervisor = ProbeSupervisor(self._run_probe)
         self.shells = 0
         self.commands = 0
-        self.used = False  # it has been asked for a session
-        self.full = False  # it refused a shell, and none has closed since
+        self.used = False  # a session has been requested on it
+        self.full = False  # a shell was refused, and none has closed since
         self.shell_closed_at = -FREEING_SECONDS
-        self.command_changed_at = -COMMAND_WAIT_SECONDS  # when one last started or ended
+        self.command_changed_at = -COMMAND_WAIT_SECONDS  # when a command last started or ended
         self.commands_opening: list[float] = []  # when each was asked for
         self._link = link
         self._closing = False
         self._idle_timer = Timer(self._close_if_unused)
-        self.close_when_idle(SPARE_SECONDS)
+        if extra:
+            self._idle_timer.schedule(SPARE_SECONDS)
 
     def accepts(self, *, shell: bool) -> bool:
         """Whether this connection is likely to accept another session."""
@@ -64,19 +65,20 @@ class PooledConnection:
         """Whether a session that was asked for then, and refused, is worth asking for again."""
         if self.connection.is_closed() or any(at < asked_at for at in self.commands_opening):
             return True
-        now, wait = monotonic(), COMMAND_WAIT_SECONDS if self.commands else FREEING_SECONDS
+        now = monotonic()
+        wait = COMMAND_WAIT_SECONDS if self.commands else FREEING_SECONDS
         return now - self.shell_closed_at < FREEING_SECONDS or now - self.command_changed_at < wait
 
-    def session_opening(self) -> None:
+    def on_session_opening(self) -> None:
         limits = self._link.limits
         if self.used:
             limits.record_risky_request(self.connection)
         self.used = True
         self.connection.set_extra_info(one_session=limits.one_session)
 
-    def session_closing(self) -> None:
+    def on_session_closing(self) -> None:
         if self.shells + self.commands > 1 and not self.connection.is_closed():
-            self._link.limits.session_closed(self.connection)
+            self._link.limits.on_session_closed(self.connection)
 
     def remove_shell(self) -> None:
         self.shells -= 1
@@ -86,12 +88,9 @@ class PooledConnection:
 
     def remove_command(self) -> None:
         self.commands -= 1
-        self.close_when_idle(0 if self._link.limits.one_session else SPARE_SECONDS)
-
-    def close_when_idle(self, seconds: float) -> None:
         if self.extra:
             self._idle_timer.cancel()
-            self._idle_timer.schedule(seconds)
+            self._idle_timer.schedule(0 if self._link.limits.one_session else SPARE_SECONDS)
 
     def _close_if_unused(self) -> None:
         if self.extra and not (self.shells or self.commands):
@@ -103,8 +102,9 @@ class PooledConnection:
         yield await start_probe(self._link, self.connection)
 
 
+T = TypeVar("T")
 # Opens a channel on the connection, or raises ChannelRefused.
-OpenChannel = Callable[[PooledConnection], Coroutine[Any, Any, None]]
+OpenChannel = Callable[[PooledConnection], Coroutine[Any, Any, T]]
 
 
 class ConnectionPool:
@@ -121,7 +121,11 @@ class ConnectionPool:
 
     @contextlib.asynccontextmanager
     async def shell_slot(
-        self, open_channel: OpenChannel, close_channel: Callable[[], None], *, with_probe: bool
+        self,
+        open_channel: OpenChannel[None],
+        close_channel: Callable[[], None],
+        *,
+        with_probe: bool,
     ) -> AsyncIterator[None]:
         """Open a shell's channel on the first connection with room, until the block ends."""
         was_plain = self._limits.plain_only
@@ -130,7 +134,7 @@ class ConnectionPool:
             if self._limits.hangs_up and self._limits.plain_only and not was_plain:
                 raise ServerHungUp(f"{self._link.host.name} {self._limits.description}.")
             pooled.shells += 1
-            pooled.session_opening()
+            pooled.on_session_opening()
             try:
                 with pooled.supervisor.shells_changing():
                     # The probe asks right after the first shell: early enough to get a session,
@@ -143,34 +147,35 @@ class ConnectionPool:
             except BaseException as error:
                 if not isinstance(error, ChannelRefused):
                     close_channel()
-                    pooled.session_closing()
+                    pooled.on_session_closing()
                 pooled.remove_shell()
                 raise
 
-        pooled = await self._open_where_there_is_room(open_shell, shell=True, log_in=True)
+        pooled, _ = await self._open_session(open_shell, shell=True, log_in=True)
         plan_retest(self._link)
         try:
             yield
         finally:
             close_channel()
-            pooled.session_closing()
-            pooled.full, pooled.shell_closed_at = False, monotonic()
+            pooled.on_session_closing()
+            pooled.full = False
+            pooled.shell_closed_at = monotonic()
             self._full_until = 0.0
             pooled.remove_shell()
             pooled.supervisor.retry()
 
     @contextlib.asynccontextmanager
     async def command_slot(
-        self, open_channel: OpenChannel, *, log_in: bool
-    ) -> AsyncIterator["SSHClientConnection"]:
-        """Open a command's channel wherever there is room. With `log_in`, room is made."""
+        self, open_channel: Callable[["SSHClientConnection"], Awaitable[T]], *, log_in: bool
+    ) -> AsyncIterator[T]:
+        """Open a command's channel wherever there is room. With `log_in`, log in again for it."""
 
-        async def open_command(pooled: PooledConnection) -> None:
+        async def open_command(pooled: PooledConnection) -> T:
             pooled.commands += 1
-            pooled.session_opening()
+            pooled.on_session_opening()
             pooled.commands_opening.append(asked_at := monotonic())
             try:
-                await open_channel(pooled)
+                return await open_channel(pooled.connection)
             except BaseException:
                 pooled.remove_command()
                 raise
@@ -178,13 +183,13 @@ class ConnectionPool:
                 pooled.commands_opening.remove(asked_at)
 
         if not log_in and (self._limits.one_session or monotonic() < self._full_until):
-            raise self._no_free_session()
-        pooled = await self._open_where_there_is_room(open_command, shell=False, log_in=log_in)
+            raise NoFreeSession(self._link.host.name)
+        pooled, opened = await self._open_session(open_command, shell=False, log_in=log_in)
         pooled.command_changed_at = monotonic()
         try:
-            yield pooled.connection
+            yield opened
         finally:
-            pooled.session_closing()
+            pooled.on_session_closing()
             pooled.remove_command()
             pooled.command_changed_at = monotonic()
 
@@ -199,7 +204,7 @@ class ConnectionPool:
                 problem = error
         raise problem
 
-    def host_changed(self) -> None:
+    def on_host_changed(self) -> None:
         """Start or stop the probes, if the host's `probe` has changed."""
         if self._probing != self._link.host.probe:
             self._probing = self._link.host.probe
@@ -212,25 +217,22 @@ class ConnectionPool:
         for pooled in self._pooled:
             pooled.supervisor.restart()
 
-    def _no_free_session(self) -> NoFreeSession:
-        return NoFreeSession(f"{self._link.host.name} has no session free for a command.")
-
-    async def _open_where_there_is_room(
-        self, open_session: OpenChannel, *, shell: bool, log_in: bool
-    ) -> PooledConnection:
+    async def _open_session(
+        self, open_channel: OpenChannel[T], *, shell: bool, log_in: bool
+    ) -> tuple[PooledConnection, T]:
         """Ask each connection in turn. If all refuse, wait for room or log in once more."""
         name = self._link.host.name
         while True:
             if not (shell or self._link.login):  # only a shell waits for a lost link
-                raise MachineUnreachable(f"The connection to {name} was lost.")
+                raise LinkLost(name)
             refused: dict[PooledConnection, float] = {}  # and when each was asked
             for pooled in self._live_connections(await self._link.connection()):
                 if not pooled.accepts(shell=shell):
                     continue
-                is_new_login, asked_at = pooled.extra and not pooled.used, monotonic()
+                is_new_login = pooled.extra and not pooled.used
+                asked_at = monotonic()
                 try:
-                    await open_session(pooled)
-                    return pooled
+                    return pooled, await open_channel(pooled)
                 except ChannelRefused:
                     refused[pooled] = asked_at
                 if not pooled.may_have_room_soon(asked_at):
@@ -242,7 +244,7 @@ class ConnectionPool:
                 continue
             if not log_in:
                 self._full_until = monotonic() + FULL_SECONDS
-                raise self._no_free_session()
+                raise NoFreeSession(name)
             async with self._logging_in:
                 # Whoever held the lock before may have made room for this session too.
                 untried = (each for each in self._pooled if each not in refused)

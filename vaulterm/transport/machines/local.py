@@ -5,7 +5,7 @@ import contextlib
 import errno
 import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.smart.events import TtyMode
@@ -41,49 +41,50 @@ class LocalTerminal(Pty):
         return ShellExit(await self.exit_code())
 
 
-class _ChildOutput(asyncio.Protocol):
-    """One output of a child process."""
+class _OutputReader(asyncio.Protocol):
+    """Reads one output of a child process."""
 
-    def __init__(self, received: Callable[[bytes], None]) -> None:
+    def __init__(self, on_data: Callable[[bytes], None]) -> None:
         self.ended = asyncio.Event()
-        self._received = received
+        self._on_data = on_data
 
     def data_received(self, data: bytes) -> None:
-        self._received(data)
+        self._on_data(data)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.ended.set()
 
 
-class _LocalPipes:
+class _LocalPipes(NamedTuple):
     """A child process's stdin and stdout, as Pipes."""
 
-    def __init__(self, stdin: asyncio.WriteTransport, stdout: asyncio.ReadTransport) -> None:
-        self._stdin, self._stdout = stdin, stdout
+    stdin: asyncio.WriteTransport
+    stdout: asyncio.ReadTransport
 
     def write(self, data: bytes) -> None:
-        self._stdin.write(data)
+        self.stdin.write(data)
 
     def set_reading(self, reading: bool) -> None:
         if reading:
-            self._stdout.resume_reading()
+            self.stdout.resume_reading()
         else:
-            self._stdout.pause_reading()
+            self.stdout.pause_reading()
 
     def close(self) -> None:
-        if not self._stdin.is_closing():
-            self._stdin.abort()
+        if not self.stdin.is_closing():
+            self.stdin.abort()
 
 
 @contextlib.asynccontextmanager
-async def local_process(listener: PipeListener, *argv: str | bytes) -> AsyncIterator[None]:
-    """Run a program that ends when its stdin closes, as that does at the end of the block."""
+async def _local_process(listener: PipeListener, *argv: str | bytes) -> AsyncIterator[None]:
+    """Run a program that ends when its stdin closes, which the end of the block does."""
     try:
         child, files = start_piped(argv, inherited_variables(), outputs=2, folder="/")
     except OSError as error:
         raise MachineError(f"Could not start a command: {plain_reason(error)}.") from None
     loop = asyncio.get_running_loop()
-    stdout, stderr = _ChildOutput(listener.stdout_received), _ChildOutput(listener.stderr_received)
+    stdout = _OutputReader(listener.stdout_received)
+    stderr = _OutputReader(listener.stderr_received)
 
     async def report_end() -> None:
         await stdout.ended.wait()
@@ -113,7 +114,7 @@ async def local_process(listener: PipeListener, *argv: str | bytes) -> AsyncIter
 
 @contextlib.asynccontextmanager
 async def _run_probe() -> AsyncIterator[ProcessSource]:
-    async with local_process(script := ProbeScript(), "/bin/sh"):
+    async with _local_process(script := ProbeScript(), "/bin/sh"):
         without_proc = DarwinSource if is_mac() else PsutilSource
         yield await open_process_source(script, ProcfsSource, without_proc)
 
@@ -137,7 +138,7 @@ class LocalMachine(Machine):
     def start_sh(
         self, command: ShProcess, *, seconds: float | None, log_in: bool
     ) -> contextlib.AbstractAsyncContextManager[None]:
-        return local_process(command, "/bin/sh", "-c", to_bytes(command.script))
+        return _local_process(command, "/bin/sh", "-c", to_bytes(command.script))
 
     @contextlib.asynccontextmanager
     async def open_terminal(

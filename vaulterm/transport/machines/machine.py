@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict, Unpack
 
 from vaulterm.config.models import TunnelSpec
 from vaulterm.transport.machines.command import CommandResult, RunningCommand, ShProcess
@@ -65,6 +65,14 @@ class PortProtocol(asyncio.Protocol):
         pass
 
 
+class CommandOptions(TypedDict, total=False):
+    folder: str | None
+    variables: Mapping[str, str] | None
+    stdin: bytes
+    seconds: float | None
+    log_in: bool
+
+
 class Machine(ABC):
     """Runs commands, opens terminals, connects to ports and reaches files.
 
@@ -73,8 +81,8 @@ class Machine(ABC):
     """
 
     is_local = False
-    can_listen = False  # whether it has `listen`
-    link: "Link | None" = None  # the SSH link over which it is reached
+    can_listen = False  # whether `listen` works
+    link: "Link | None" = None  # the SSH link to the machine
 
     @property
     @abstractmethod
@@ -87,7 +95,7 @@ class Machine(ABC):
         return True
 
     def hold(self) -> Callable[[], None]:
-        """Keep its link connected, until the returned function is called."""
+        """Keep the machine's link connected until the returned function is called."""
         return self.link.hold() if self.link else lambda: None
 
     async def log_in(self) -> None:
@@ -96,7 +104,7 @@ class Machine(ABC):
             await self.link.connection()
 
     async def wait_disconnected(self) -> None:
-        """Wait until the present connection to it ends. One that needs none never does."""
+        """Wait until the present connection ends. For a machine with no link, that is never."""
         if not self.link:
             await asyncio.Event().wait()
         elif self.link.login:
@@ -135,23 +143,11 @@ class Machine(ABC):
         self,
         argv: Sequence[str],
         *,
-        folder: str | None = None,
-        variables: Mapping[str, str] | None = None,
-        stdin: bytes = b"",
         max_bytes: int = DEFAULT_MAX_BYTES,
-        seconds: float | None = DEFAULT_SECONDS,
-        log_in: bool = True,
+        **options: Unpack[CommandOptions],
     ) -> CommandResult:
         """Run a command to its end and collect its output. See `stream`."""
-        async with self.stream(
-            argv,
-            folder=folder,
-            variables=variables,
-            stdin=stdin,
-            max_bytes=max_bytes,
-            seconds=seconds,
-            log_in=log_in,
-        ) as command:
+        async with self.stream(argv, max_bytes=max_bytes, **options) as command:
             stdout = b"".join([data async for data in command])
         return CommandResult(command.status, stdout, command.stderr)
 
@@ -224,7 +220,7 @@ class Machine(ABC):
 
     @abstractmethod
     async def probe(self) -> "ProcessSource":
-        """The probe that watches its panes. Raises MachineError if none is running."""
+        """The probe that watches the machine's panes. Raises MachineError if none is running."""
 
 
 class SftpMachine(Machine):

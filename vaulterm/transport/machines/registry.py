@@ -21,7 +21,7 @@ class Machines:
         self._links = links
         self._remote: dict[Link, SshMachine] = {}
         self._containers: dict[str, ContainerMachine] = {}
-        self._replaced: list[ContainerMachine] = []  # their names now mean other containers
+        self._retired: list[ContainerMachine] = []  # their names now mean other containers
 
     def of(self, host: Host | None) -> Machine:
         return self.remote(host) if host else self.local
@@ -31,11 +31,11 @@ class Machines:
             return self.container(host)
         self._retire(host.name)
         machine = self.for_link(self._links.link(host))
-        machine.connections.host_changed()
+        machine.connections.on_host_changed()
         return machine
 
     def container(self, host: Host) -> "ContainerMachine":
-        """After an edit of the host, those who are using its old container stay in that."""
+        """The container's machine. After an edit of the host, its users keep the old one."""
         from vaulterm.transport.containers.machine import ContainerMachine
 
         outside, machine = self.of(host.via), self._containers.get(host.name)
@@ -64,10 +64,10 @@ class Machines:
 
     async def close(self) -> None:
         """End every probe and relay."""
-        containers = (*self._containers.values(), *self._replaced)
+        containers = (*self._containers.values(), *self._retired)
         await asyncio.gather(*(each.close() for each in containers))
         await asyncio.gather(self.local.close(), *(each.close() for each in self._remote.values()))
 
     def _retire(self, name: str) -> None:
         if machine := self._containers.pop(name, None):
-            self._replaced.append(machine)
+            self._retired.append(machine)

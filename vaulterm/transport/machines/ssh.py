@@ -11,12 +11,13 @@ from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host, TunnelSpec
 from vaulterm.transport.errors import (
     ConnectError,
+    LinkLost,
     MachineError,
     MachineUnreachable,
     PortUnreachable,
 )
 from vaulterm.transport.machines.command import ShProcess, run_script
-from vaulterm.transport.machines.connections import ConnectionPool, PooledConnection
+from vaulterm.transport.machines.connections import ConnectionPool
 from vaulterm.transport.machines.machine import SftpMachine, Terminal
 from vaulterm.transport.probe.sources.via_script import ProcessSource
 from vaulterm.transport.scripts import sh_command
@@ -65,12 +66,13 @@ class SshMachine(SftpMachine):
             if kind := self.link.limits.non_unix_kind:
                 raise MachineError(f"{self.name} is {kind}, and has no sh to run a command with.")
 
-            async def open_channel(shared: PooledConnection) -> None:
+            async def open_channel(connection: "SSHClientConnection") -> "SSHClientConnection":
                 try:
                     async with asyncio.timeout(seconds):
-                        await open_pipes(shared.connection, line, command, self.name)
+                        await open_pipes(connection, line, command, self.name)
                 except TimeoutError:
                     raise MachineUnreachable(f"{self.name} does not answer.") from None
+                return connection
 
             async with (
                 self.connections.command_slot(open_channel, log_in=log_in) as connection,
@@ -94,7 +96,7 @@ class SshMachine(SftpMachine):
 
             channel = TerminalChannel(lambda: None, on_output)
             async with self.connections.shell_slot(
-                lambda shared: channel.open(shared.connection, line, {}, size),
+                lambda pooled: channel.open(pooled.connection, line, {}, size),
                 channel.close,
                 with_probe=False,
             ):
@@ -113,7 +115,7 @@ class SshMachine(SftpMachine):
                 await connection.create_connection(factory, address, port, **options)
         except asyncssh.ChannelOpenError as error:
             if connection.is_closed():
-                raise MachineUnreachable(f"The connection to {self.name} was lost.") from error
+                raise LinkLost(self.name) from error
             target = address if port is None else join_port(address, port)
             reason = clean(error.reason).rstrip(".").lower()
             raise PortUnreachable(
@@ -155,17 +157,14 @@ class SshMachine(SftpMachine):
 
     @contextlib.asynccontextmanager
     async def open_sftp(self, window: int) -> AsyncIterator["SFTPClient"]:
-        """Start SFTP where a session is free. It waits for a lost link to return."""
+        """Start SFTP where a session is free. Waits for a lost link to return."""
         await self.link.connection()
-        from vaulterm.transport.machines.ssh_sftp import open_sftp
+        from vaulterm.transport.machines.ssh_pipes import open_sftp
 
-        started: list[SFTPClient] = []
-
-        async def open_channel(shared: PooledConnection) -> None:
-            started.append(await open_sftp(shared.connection, self.name, window))
-
-        async with self.connections.command_slot(open_channel, log_in=True):
-            yield started[0]
+        async with self.connections.command_slot(
+            lambda connection: open_sftp(connection, self.name, window), log_in=True
+        ) as sftp:
+            yield sftp
 
     async def connect_disk(self) -> "RemoteDisk":
         await load_ssh_library()

@@ -1,4 +1,4 @@
-"""A process with no terminal, on an SSH session channel, and why a server may not run one.
+"""SSH session channels with no terminal (commands, the probe, SFTP), and why one may not start.
 
 A command is *diverted* if a start-up file or a ForceCommand runs another program in its place.
 """
@@ -8,10 +8,10 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from vaulterm.base.text import clean
-from vaulterm.transport.errors import ChannelRefused, MachineError, MachineUnreachable
+from vaulterm.transport.errors import ChannelRefused, LinkLost, MachineError
 from vaulterm.transport.machines.command import PipeListener, ShProcess
 from vaulterm.transport.probe.script_client import NOT_RUN, ProbeScript
-from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.ssh.adapter import asyncssh, start_sftp
 from vaulterm.transport.ssh.adapter.packets import send_in_bulk
 
 SUSPICION_SECONDS = 1.5  # without a sign of sh, after which the cause is looked for
@@ -25,6 +25,8 @@ DIVERTED = (
     "for a command, or a ForceCommand takes the command's place"
 )
 GREETING_SECONDS = 20.0
+SFTP_SECONDS = 30.0
+SLOW_SFTP_SECONDS = 2.0
 # Nothing is sent before the greeting: a forced command or a start-up file might be reading.
 PROBE_COMMAND = "exec sh -c 'echo vaulterm-probe; exec sh'"
 
@@ -33,7 +35,7 @@ class SessionChannel(asyncssh.SSHClientSession[bytes]):
     """Our end of a session channel: what terminals and pipes have in common."""
 
     def __init__(self) -> None:
-        self.output_ended = False  # the server has said so
+        self.output_ended = False  # the server has sent its end of file
         self._channel: asyncssh.SSHClientChannel[bytes] | None = None
         self._abandoned = False
 
@@ -65,7 +67,7 @@ class SessionChannel(asyncssh.SSHClientSession[bytes]):
 
 
 class SshPipes(SessionChannel):
-    """Runs a command line on a session channel, and tells a PipeListener what happens."""
+    """Runs a command line on a session channel, and passes its events to a PipeListener."""
 
     def __init__(
         self, connection: asyncssh.SSHClientConnection, listener: PipeListener, host_name: str
@@ -76,7 +78,7 @@ class SshPipes(SessionChannel):
         self._host_name = host_name
 
     async def open(self, line: str) -> None:
-        """Have the login shell run it. Raises ChannelRefused if there is no room."""
+        """Have the login shell run the line. Raises ChannelRefused if there is no room."""
         try:
             await self._connection.create_session(
                 lambda: self, line, encoding=None, request_pty=False, env={}, send_env=[]
@@ -84,7 +86,7 @@ class SshPipes(SessionChannel):
         except (asyncssh.Error, OSError):
             self.close()
             if self._connection.is_closed():
-                raise MachineUnreachable(f"The connection to {self._host_name} was lost.") from None
+                raise LinkLost(self._host_name) from None
             if self._channel is None:
                 raise ChannelRefused from None
             raise MachineError(f"{self._host_name} refused to run a command.") from None
@@ -108,7 +110,7 @@ class SshPipes(SessionChannel):
 
     def _report_closed(self) -> None:
         if not self._abandoned:
-            lost = MachineUnreachable(f"The connection to {self._host_name} was lost.")
+            lost = LinkLost(self._host_name)
             self._listener.pipes_closed(lost if self._connection.is_closed() else None)
 
 
@@ -168,13 +170,40 @@ async def why_no_commands(connection: asyncssh.SSHClientConnection) -> str | Non
     return DIVERTED if exited and TRIAL_WORD not in output else None
 
 
-async def why_no_sftp(connection: asyncssh.SSHClientConnection) -> str | None:
+async def open_sftp(
+    connection: asyncssh.SSHClientConnection, host_name: str, window: int
+) -> asyncssh.SFTPClient:
+    """Start SFTP, or say why it does not start. Raises ChannelRefused if there is no room."""
+    starting = asyncio.ensure_future(start_sftp(connection, window))
+    try:
+        async with asyncio.timeout(SFTP_SECONDS):
+            await asyncio.wait([starting], timeout=SLOW_SFTP_SECONDS)
+            if not starting.done():  # a start-up file may have run another shell in its place
+                await _check_sftp_can_work(connection, host_name)
+            return await starting
+    except BaseException as error:
+        if not (starting.cancel() or starting.cancelled() or starting.exception()):
+            starting.result().exit()
+        if not isinstance(error, asyncssh.Error | OSError):
+            raise
+        if connection.is_closed():
+            raise LinkLost(host_name) from None
+        got_session = getattr(error, "code", None) == asyncssh.OPEN_REQUEST_SESSION_FAILED
+        if isinstance(error, asyncssh.ChannelOpenError) and not got_session:
+            raise ChannelRefused from None
+        await _check_sftp_can_work(connection, host_name)
+        raise MachineError(f"{host_name} does not offer SFTP.") from error
+
+
+async def _check_sftp_can_work(connection: asyncssh.SSHClientConnection, host_name: str) -> None:
     output, _ = await _run_trial_once(connection)
     noise, ran, _ = output.partition(TRIAL_WORD)
+    cause = await why_no_commands(connection)
     if noise and (ran or len(output) >= MAX_TRIAL_BYTES):
-        shown = clean(noise.decode(errors="replace"), 40) or "\\n"
-        return f'a start-up file on the server, such as ~/.bashrc, prints "{shown}"'
-    return await why_no_commands(connection)
+        sample = clean(noise.decode(errors="replace"), 40) or "\\n"
+        cause = f'a start-up file on the server, such as ~/.bashrc, prints "{sample}"'
+    if cause:
+        raise MachineError(f"SFTP does not work on {host_name}: {cause}.")
 
 
 async def _run_trial_once(connection: asyncssh.SSHClientConnection) -> tuple[bytes, bool]:
@@ -190,7 +219,7 @@ async def _run_trial_once(connection: asyncssh.SSHClientConnection) -> tuple[byt
 async def run_trial(connection: asyncssh.SSHClientConnection, line: str) -> tuple[bytes, bool]:
     """What a line prints, whatever shell reads it, and whether it exited.
 
-    It has no input, so a shell that runs in its place exits at once.
+    The line gets no input, so a shell that runs in its place exits at once.
     """
     output = b""
     with contextlib.suppress(asyncssh.Error, OSError):
@@ -210,10 +239,10 @@ async def run_trial(connection: asyncssh.SSHClientConnection, line: str) -> tupl
 async def start_remote_script(
     connection: asyncssh.SSHClientConnection, on_no_answer: Callable[[], None]
 ) -> ProbeScript:
-    """If sh does not run there, the script comes back closed, and its `problem` says why."""
+    """Start the probe's sh. If that does not run, the script is closed and has a `problem`."""
     script = ProbeScript(awaits_greeting=True)
     try:
-        # In this very task, so that it is asked for before the shells that open after the first.
+        # In this very task, so that it is requested before the shells that open after the first.
         await SshPipes(connection, script, "the server").open(PROBE_COMMAND)
     except (ChannelRefused, MachineError):
         raise MachineError("The server refused a second channel.") from None
@@ -228,7 +257,7 @@ async def start_remote_script(
         script.close(f"{NOT_RUN}.")
     except asyncio.CancelledError:
         script.close()
-        if connection.is_closed():  # its shells have gone with it, and so has the need for a probe
+        if connection.is_closed():  # cancelled by a lost connection, which counts as no answer
             on_no_answer()
         raise
     if script.problem:

@@ -25,7 +25,7 @@ async def start_probe(link: Link, connection: "SSHClientConnection") -> ProcessS
     from vaulterm.transport.machines.ssh_pipes import start_remote_script
 
     limits = link.limits
-    if limits.in_doubt:
+    if limits.verdict_in_doubt:
         raise MachineError(BEING_TESTED)
     if limits.plain_only:
         raise MachineError(f"{NOT_RUN}: it {limits.description}.")
@@ -35,32 +35,34 @@ async def start_probe(link: Link, connection: "SSHClientConnection") -> ProcessS
         raise MachineError(problem)
     limits.record_risky_request(connection)
     try:
-        script = await start_remote_script(connection, lambda: limits.sh_did_not_answer(connection))
+        script = await start_remote_script(connection, lambda: limits.on_sh_missing(connection))
         if script.problem:
             raise MachineError(script.problem)
     except MachineError as error:
         if limits.may_lack_sh:  # a device logs each request that it does not know
             connection.set_extra_info(sh_problem=str(error))
         raise
-    limits.sh_answered(connection)
+    limits.on_sh_answered(connection)
     return await open_process_source(script)
 
 
 def plan_retest(link: Link) -> None:
     """Schedule a retest of a server that seemed to hang up: the more doubt, the sooner."""
     limits = link.limits
-    if limits.hangs_up and not (limits.non_unix_kind or limits.retesting):
-        first = 0 if limits.in_doubt else 1 if limits.blamed_in_this_run else 2
-        limits.retesting.start(_retest_server(link, RETEST_PAUSES[first:]))
+    if limits.hangs_up and not (limits.non_unix_kind or limits.retest_tasks):
+        pauses = list(RETEST_PAUSES)
+        if not limits.verdict_in_doubt:
+            pauses = pauses[1:] if limits.blamed_in_this_run else pauses[2:]
+        limits.retest_tasks.start(_retest_server(link, pauses))
 
 
-async def _retest_server(link: Link, pauses: tuple[float, ...]) -> None:
+async def _retest_server(link: Link, pauses: list[float]) -> None:
     for pause in pauses:
         await asyncio.sleep(pause)
         if not link.login:
             return
         if await _survives_sessions(link):
-            link.limits.clear()
+            link.limits.clear_verdict()
             return
 
 
@@ -95,7 +97,7 @@ class LinkPorts:
         self._starting = asyncio.Lock()
 
     async def read(self, link: Link, accepted_on: int | None) -> PortTable | None:
-        """None if it cannot be read. It never waits for a login."""
+        """The port table, or None if it cannot be read. Never waits for a login."""
         with contextlib.suppress(MachineError):
             async with self._starting:
                 if self._source and (self._source.script.problem or not link.host.probe):
@@ -113,7 +115,7 @@ class LinkPorts:
         if link.login is None or (connection := link.login.connection) is self._refused_on:
             return None
         if link.limits.hangs_up:
-            if link.limits.in_doubt:
+            if link.limits.verdict_in_doubt:
                 plan_retest(link)
             return None
         self._refused_on = connection

@@ -19,9 +19,11 @@ NO_TERMINAL = "The server refused a terminal (RequestTTY no connects without one
 
 SMALLEST_BYTES = 128 << 10  # the window after quiet: a whole screen in many colours
 # A flood takes this much off that window, since it is most of a second at 1 Mbit/s.
-BURST_BYTES, BURST_MEMORY_SECONDS = 96 << 10, 4.0
+BURST_BYTES = 96 << 10
+BURST_MEMORY_SECONDS = 4.0
 LARGEST_BYTES = 4 << 20
-ROUND_TRIPS, SLACK_SECONDS = 2, 0.02
+ROUND_TRIPS = 2
+SLACK_SECONDS = 0.02
 GROWTH = 4  # times, in a round trip, while nothing but the window holds the output back
 COUNTED_BYTES = 1024  # the window is sized once so many have come, so an echo skips that work
 
@@ -43,7 +45,7 @@ class WindowSizer:
         self._last = 0.0
 
     def next_size(self, count: int, now: float) -> int:
-        """The size, now that so many more bytes have been taken."""
+        """The window's size, now that `count` more bytes have been consumed."""
         seconds, self._last = now - self._last, now
         self._burst_used *= exp(-seconds / BURST_MEMORY_SECONDS)
         self._burst_used = min(BURST_BYTES, self._burst_used + count)
@@ -51,9 +53,8 @@ class WindowSizer:
         kept = exp(-age)
         # Count the bytes as spread over the time since the last, or one packet looks like a burst.
         self._recent_bytes = self._recent_bytes * kept + count * (1 - kept) / age
-        return min(
-            LARGEST_BYTES, int(SMALLEST_BYTES - self._burst_used + GROWTH * self._recent_bytes)
-        )
+        size = SMALLEST_BYTES - self._burst_used + GROWTH * self._recent_bytes
+        return min(LARGEST_BYTES, int(size))
 
 
 class TerminalChannel(SessionChannel):
@@ -61,7 +62,7 @@ class TerminalChannel(SessionChannel):
 
     def __init__(self, on_start: Callable[[], None], on_output: Callable[[bytes], None]) -> None:
         super().__init__()
-        self.round_trip: float | None = None  # in seconds, once it has started
+        self.round_trip: float | None = None  # in seconds, once the session has started
         self.needs_terminal = True  # or else a login shell goes on without one
         self._on_start = on_start
         self._on_output = on_output
@@ -126,14 +127,13 @@ class TerminalChannel(SessionChannel):
 
     async def wait(self) -> ShellExit:
         await self._closed.wait()
-        return ShellExit(
-            self._exit_code, link_lost=self._exit_code is None and self._connection.is_closed()
-        )
+        link_lost = self._exit_code is None and self._connection.is_closed()
+        return ShellExit(self._exit_code, link_lost=link_lost)
 
     def close(self) -> None:
         super().close()
         if self._channel:
-            self._closed.set()  # a server confirms it only once its process has gone
+            self._closed.set()  # a server confirms a close only once its process has gone
 
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
         self._opened_at = monotonic()

@@ -81,7 +81,7 @@ class RemoteSession(StartupSession):
 
     async def _run(self) -> ShellExit:
         release = self._link.hold(retry_first_login=self._kept.has_started)
-        unsubscribe = self._link.subscribe(self._on_link_change)
+        unsubscribe = self._link.changed.connect(self._on_link_change)
         try:
             self._on_link_change()
             while True:

@@ -1,6 +1,7 @@
 """The built-in login: reach the server with asyncssh, check its key, and authenticate."""
 
 import asyncio
+import contextlib
 import logging
 
 from vaulterm.base.text import clean
@@ -17,7 +18,7 @@ from vaulterm.transport.ssh.adapter.packets import receive_in_bulk
 from vaulterm.transport.ssh.auth.credentials import Credentials
 from vaulterm.transport.ssh.auth.host_keys import HostKeys
 from vaulterm.transport.ssh.console import ConsoleListener, LoginConsole
-from vaulterm.transport.ssh.handshake import LoginClient
+from vaulterm.transport.ssh.handshake import ANSWERS, PASSWORD, LoginClient
 from vaulterm.transport.ssh.login import Login, connection_options
 from vaulterm.transport.ssh.routes import Route, route_to
 
@@ -37,15 +38,15 @@ _ALGORITHM_OPTIONS = {
 class BuiltinLogin(Login):
     """A login that asyncssh made. `client` records how, for the doctor."""
 
-    def __init__(self, host: Host, client: LoginClient, route: Route) -> None:
+    def __init__(self, client: LoginClient, route: Route) -> None:
         assert client.connection is not None
-        super().__init__(host, client.connection, client)
+        super().__init__(client.host, client.connection)
         self.client = client
         self._route = route
         skip_ignore_packets(self.connection)
         receive_in_bulk(self.connection)
-        if "ForwardX11Trusted no" in host.ssh.review.for_openssh:
-            self.connection.set_extra_info(x11=False)  # it can only trust fully
+        if "ForwardX11Trusted no" in self.host.ssh.review.for_openssh:
+            self.connection.set_extra_info(x11=False)  # asyncssh has only trusted forwarding
 
     async def _release(self) -> None:
         self.connection.close()
@@ -73,18 +74,19 @@ async def log_in(
     host_keys = await asyncio.to_thread(HostKeys, host, credentials.accepted_host_keys)
     if may_use_openssh and host_keys.unsupported_key_type:
         raise NeedsOpenSsh(f"known_hosts lists it by an {host_keys.unsupported_key_type} key")
-    certificates, accepted = bool(host_keys.authorities), False
+    certificates = bool(host_keys.authorities)
+    accepted = False
     while True:
         client = LoginClient(host, credentials, host_keys, may_use_openssh=may_use_openssh)
         # A ProxyCommand that talks to the user is left to OpenSSH, which runs it only once.
         proxy_console = LoginConsole(console.prompter) if may_use_openssh else console
         if may_use_openssh:
-            proxy_console.watch(ConsoleListener(lambda _: None, client.proxy_asked))
+            proxy_console.watch(ConsoleListener(lambda _: None, client.on_proxy_question))
         try:
             route = route_to(host, bastion, proxy_console)
-            return await _attempt_login(host, client, route, certificates)
+            return await _attempt_login(client, route, certificates)
         except asyncssh.HostKeyNotVerifiable:
-            key = client.shown_key
+            key = client.presented_key
         if certificates and (client.certified or key is None):
             if key:
                 host_keys.refuse_if_revoked(key)
@@ -99,55 +101,48 @@ async def log_in(
             )
 
 
-async def _attempt_login(
-    host: Host, client: LoginClient, route: Route, certificates: bool
-) -> BuiltinLogin:
-    try:
-        await _connect_or_explain(host, client, route, certificates)
-        await client.passwords.succeeded()
-    except BaseException:
-        if client.connection:
-            client.connection.abort()
-        await route.release()
-        raise
-    finally:
-        client.passwords.end()
-    route.logged_in()
-    return BuiltinLogin(host, client, route)
+async def _attempt_login(client: LoginClient, route: Route, certificates: bool) -> BuiltinLogin:
+    async with contextlib.AsyncExitStack() as on_failure:
+        on_failure.push_async_callback(route.release)
+        on_failure.callback(client.abort)
+        try:
+            async with client.connecting():
+                await _connect(client, route, certificates)
+            await client.passwords.confirm()
+        except (ConnectError, NeedsOpenSsh, asyncssh.HostKeyNotVerifiable):
+            raise
+        except Exception as error:
+            if client.may_use_openssh and (reason := _reason_to_try_openssh(client, error)):
+                raise NeedsOpenSsh(reason) from error
+            if client.authenticating:
+                raise _explain_login(client, error) from error
+            raise await route.explain_failure() or _explain_handshake(client, error) from error
+        finally:
+            client.passwords.release_lock()
+        on_failure.pop_all()
+    route.on_logged_in()
+    return BuiltinLogin(client, route)
 
 
-async def _connect_or_explain(
-    host: Host, client: LoginClient, route: Route, certificates: bool
-) -> None:
-    try:
-        async with client.connecting():
-            await _connect(host, client, route, certificates)
-    except (ConnectError, NeedsOpenSsh, asyncssh.HostKeyNotVerifiable):
-        raise
-    except Exception as error:
-        if client.may_use_openssh and (reason := _reason_to_try_openssh(host, client, error)):
-            raise NeedsOpenSsh(reason) from error
-        failure = None if client.authenticating else await route.failure()
-        raise failure or _explain_failure(host, client, error) from error
-
-
-def _reason_to_try_openssh(host: Host, client: LoginClient, error: Exception) -> str | None:
+def _reason_to_try_openssh(client: LoginClient, error: Exception) -> str | None:
     if client.proxy_question:
         return "its ProxyCommand asks questions in the terminal"
     if isinstance(error, asyncssh.KeyExchangeFailed):
-        allowed = {name for names in host.ssh.algorithms for name in names}
+        allowed = {name for names in client.host.ssh.algorithms for name in names}
         if name := first_unimplemented(_unmatched_offer(error), allowed):
             return f"the server needs {name}"
     if _ran_out_of_attempts(error) and client.identities.agent_keys_delayed:
         return "the server hung up before the agent's keys had their turn"
-    if isinstance(error, asyncssh.ProtocolError) and client.greeted and not client.authenticating:
+    in_handshake = client.server_greeted and not client.authenticating
+    if in_handshake and isinstance(error, asyncssh.ProtocolError):
         return "the built-in login did not understand the server"
     return None
 
 
-async def _connect(host: Host, client: LoginClient, route: Route, certificates: bool) -> None:
-    host_keys, algorithms = client.host_keys, host.ssh.algorithms
-    # asyncssh checks the key inside a certificate against this list, and tells us the rest.
+async def _connect(client: LoginClient, route: Route, certificates: bool) -> None:
+    host, host_keys = client.host, client.host_keys
+    algorithms = host.ssh.algorithms
+    # asyncssh checks the key inside a certificate against this list, and leaves the rest to us.
     revoked = [key for key in host_keys.revoked if key not in host_keys.authorities]
     compression = ["zlib@openssh.com", "zlib", "none"]
     methods = host.ssh.preferred_authentications or AUTHENTICATION_METHODS
@@ -161,7 +156,7 @@ async def _connect(host: Host, client: LoginClient, route: Route, certificates: 
         known_hosts=([], [], revoked if certificates else []),
         host_key_alias=host.ssh.host_key_alias,
         server_host_key_algs=host_keys.algorithms(certificates=certificates),
-        server_host_keys_handler=client.keys_announced if host_keys.updates else None,
+        server_host_keys_handler=client.on_host_keys if host_keys.accepts_updates else None,
         pubkey_signature_algs=implemented(algorithms.user_keys),
         ca_signature_algs=implemented(n for n in algorithms.authorities if "-cert-" not in n),
         preferred_auth=methods,
@@ -173,10 +168,8 @@ async def _connect(host: Host, client: LoginClient, route: Route, certificates: 
     )
 
 
-def _explain_failure(host: Host, client: LoginClient, error: Exception) -> ConnectError:
-    if client.authenticating:
-        return _explain_login(host, client, error)
-    place = join_port(host.address, host.port)
+def _explain_handshake(client: LoginClient, error: Exception) -> ConnectError:
+    place = join_port(client.host.address, client.host.port)
     if client.connection is None:
         if isinstance(error, TimeoutError):
             sentence = f"Timed out after {client.timeout_seconds:g} seconds waiting for {place}."
@@ -191,7 +184,9 @@ def _explain_failure(host: Host, client: LoginClient, error: Exception) -> Conne
             fix="The server offers only outdated algorithms; update it or enable current ones.",
         )
     if isinstance(error, TimeoutError):
-        lack = "did not finish the key exchange" if client.greeted else "sent no SSH greeting"
+        lack = (
+            "did not finish the key exchange" if client.server_greeted else "sent no SSH greeting"
+        )
         sentence = f"Timed out after {client.timeout_seconds:g} seconds: {place} {lack}."
     elif isinstance(error, OSError | asyncssh.ConnectionLost):
         sentence = f"{place} closed the connection before the login began."
@@ -221,8 +216,8 @@ def _explain_algorithm_mismatch(place: str, error: asyncssh.KeyExchangeFailed) -
     return f"Could not agree on encryption with {place}: {_error_reason(error).partition(',')[0]}."
 
 
-def _explain_login(host: Host, client: LoginClient, error: Exception) -> ConnectError:
-    login = f"Login to {host.label} as {host.user} failed"
+def _explain_login(client: LoginClient, error: Exception) -> ConnectError:
+    login = f"Login to {client.host.label} as {client.host.user} failed"
     if client.asking:
         return ConnectError(f"{login}: the server stopped waiting for your answer.", step="Login")
     if _ran_out_of_attempts(error):
@@ -246,7 +241,8 @@ def _explain_login(host: Host, client: LoginClient, error: Exception) -> Connect
 
 
 def _explain_refusal(client: LoginClient) -> str:
-    tried, keys = list(dict.fromkeys(client.tried)), client.keys_offered
+    tried = list(dict.fromkeys(client.attempts))
+    keys = [name for name in client.attempts if name not in (PASSWORD, ANSWERS)]
     if len(keys) > 1:
         tried = [f"{len(keys)} keys", *(way for way in tried if way not in keys)]
     if tried:

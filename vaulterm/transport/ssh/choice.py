@@ -8,7 +8,7 @@ from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.auth.credentials import Credentials
 from vaulterm.transport.ssh.console import LoginConsole
 from vaulterm.transport.ssh.login import Login
-from vaulterm.transport.ssh.openssh.login import log_in_with_master
+from vaulterm.transport.ssh.openssh.login import OpenSshLogin, OwnMaster
 
 SET_TO_OPENSSH = "its login is set to openssh"
 
@@ -20,12 +20,12 @@ class LoginChooser:
         self.reason: str | None = None  # why OpenSSH made the latest attempt, if it did
         self._credentials = credentials
         self._console = console
-        self._needed_openssh: tuple[Host, str] | None = None  # so that a reconnection goes straight
+        self._needed_openssh: tuple[Host, str] | None = None  # a reconnection skips asyncssh
 
     async def log_in(
-        self, host: Host, bastion: asyncssh.SSHClientConnection | None, *, further: bool
+        self, host: Host, bastion: asyncssh.SSHClientConnection | None, *, extra: bool
     ) -> Login:
-        """Log in with asyncssh or OpenSSH. `further` is for an extra connection to the host."""
+        """Log in with asyncssh or OpenSSH. `extra` means that the host has a login already."""
         ssh = None if host.login == "builtin" else find_ssh()
         self.reason = self._known_reason(host) if ssh else None
         if not ssh:
@@ -39,9 +39,9 @@ class LoginChooser:
                 self.reason = str(need)
                 self._needed_openssh = host, self.reason
         assert ssh
-        return await log_in_with_master(
-            ssh, host, self.reason, self._console, bastion, further=further
-        )
+        master = OwnMaster(host, self._console)
+        connection = await master.log_in(ssh, bastion, extra=extra)
+        return OpenSshLogin(host, connection, self.reason, master)
 
     def _known_reason(self, host: Host) -> str | None:
         if host.login == "openssh":

@@ -1,7 +1,7 @@
 """The output and questions of a program that logs in for us, such as ssh or a ProxyCommand.
 
-What it prints goes to the panes that wait for the login, and their keys go to it. With no such
-pane, as for a tunnel, its questions go to the Prompter.
+The program's output goes to the panes that wait for the login, and their keys go to it. With
+no such pane, as for a tunnel, its questions go to the Prompter.
 """
 
 import asyncio
@@ -20,14 +20,14 @@ HOLD_SECONDS = 0.15
 # A whole line counts as a question if nothing follows it for this long. That is how ssh says
 # "Confirm user presence for key".
 WAITING_SECONDS = 2.0
-KEPT_BYTES = 16 * 1024
+MAX_KEPT_BYTES = 16 * 1024
 TERMINAL_SIZE = (80, 24)
 CTRL_C = b"\x03"
 
 
 class ConsoleListener(NamedTuple):
-    show: Callable[[bytes], None]
-    asked: Callable[[str | None], None]  # the open question, or None once it is answered
+    on_output: Callable[[bytes], None]
+    on_question: Callable[[str | None], None]  # the open question, or None once it is answered
 
 
 class LoginConsole:
@@ -41,12 +41,12 @@ class LoginConsole:
     def watch(self, listener: ConsoleListener) -> Callable[[], None]:
         self.listeners.append(listener)
         for program in self.programs:
-            program.listener_joined(listener)
+            program.on_listener_added(listener)
 
         def stop() -> None:
             self.listeners = [each for each in self.listeners if each is not listener]
             for program in self.programs:
-                program.listener_left(listener)
+                program.on_listener_removed(listener)
 
         return stop
 
@@ -77,9 +77,8 @@ class LoginProgram:
         self._listening = True
         self._timer: asyncio.TimerHandle | None = None
         self._dialog: asyncio.Task[None] | None = None
-        self._closed = False
-        variables, folder = environment.variables(), environment.folder()
-        folder = folder if os.path.isdir(folder) else "/"
+        variables = environment.variables()
+        folder = environment.folder() if os.path.isdir(environment.folder()) else "/"
         self._terminal = Pty(
             argv, variables, folder, TERMINAL_SIZE, self._on_output, helper=True, stream=stream
         )
@@ -88,7 +87,7 @@ class LoginProgram:
 
     @property
     def lines(self) -> list[str]:
-        """The end of what it has printed."""
+        """The last lines of the program's output."""
         return [line for line in _plain_lines(self._transcript) if line]
 
     async def exit_code(self) -> int:
@@ -103,47 +102,46 @@ class LoginProgram:
             self._set_question(None)
 
     def finish(self, *, keep_listening: bool = False) -> None:
-        """Mark its part of the login as done. Later output is dropped, unless `keep_listening`."""
-        self._logged_in, self._listening = True, keep_listening
+        """Mark the login as done. Later output is dropped, unless `keep_listening`."""
+        self._logged_in = True
+        self._listening = keep_listening
         self._show_delayed()
         self._set_question(None)
         self._report_output()
 
     async def close(self) -> None:
-        if self._closed:
-            return
-        self._closed, self._listening = True, False
+        self._listening = False
         if self.answered:
             self._show_delayed()
         self._set_question(None)
         self._console.programs.remove(self)
         await self._terminal.close()
 
-    def listener_joined(self, listener: ConsoleListener) -> None:
+    def on_listener_added(self, listener: ConsoleListener) -> None:
         self._withdraw_dialog()
         if self.question is not None:
-            listener.asked(self.question)
+            listener.on_question(self.question)
         if self._unanswered:
-            listener.show(self._unanswered)
+            listener.on_output(self._unanswered)
 
-    def listener_left(self, listener: ConsoleListener) -> None:
+    def on_listener_removed(self, listener: ConsoleListener) -> None:
         if self.question is not None:
-            listener.asked(None)
+            listener.on_question(None)
             if not self._console.listeners:
                 self._detect_question()
 
     def _on_output(self, data: bytes) -> None:
-        self._transcript = (self._transcript + data)[-KEPT_BYTES:]
+        self._transcript = (self._transcript + data)[-MAX_KEPT_BYTES:]
         if not self._listening:
             return
         if not self._delayed:
             self._set_timer(HOLD_SECONDS, self._detect_question)
-        self._delayed = (self._delayed + data)[-KEPT_BYTES:]
+        self._delayed = (self._delayed + data)[-MAX_KEPT_BYTES:]
         if self._typing:
             self._show_delayed()
 
     def _detect_question(self) -> None:
-        """Decide whether it is asking. The question is announced before it can be read."""
+        """Decide whether the program is asking. A question is announced before it is shown."""
         *earlier, last = _plain_lines(self._unanswered + self._delayed)
         if last:
             self._set_question(last)
@@ -152,8 +150,8 @@ class LoginProgram:
             self._dialog = asyncio.create_task(self._ask_in_dialog(earlier, last))
         elif not last and self._logged_in:
             self._report_output()
-        elif not last and (said := next(filter(None, reversed(earlier)), None)):
-            self._set_timer(WAITING_SECONDS, lambda: self._ask_or_report(said))
+        elif not last and (line := next(filter(None, reversed(earlier)), None)):
+            self._set_timer(WAITING_SECONDS, lambda: self._ask_or_report(line))
 
     def _ask_or_report(self, line: str) -> None:
         if self._console.listeners:
@@ -164,9 +162,10 @@ class LoginProgram:
     def _show_delayed(self) -> None:
         self._set_timer(0, None)
         data, self._delayed = self._delayed, b""
-        self._unanswered = (self._unanswered + data)[-KEPT_BYTES:]
-        for listener in self._console.listeners if data else ():
-            listener.show(data)
+        self._unanswered = (self._unanswered + data)[-MAX_KEPT_BYTES:]
+        if data:
+            for listener in self._console.listeners:
+                listener.on_output(data)
 
     def _set_question(self, question: str | None) -> None:
         self._withdraw_dialog()
@@ -175,16 +174,17 @@ class LoginProgram:
         if question != self.question:
             self.question = question
             for listener in self._console.listeners:
-                listener.asked(question)
+                listener.on_question(question)
 
     def _report_output(self) -> None:
-        text, self._unanswered = "\n".join(_plain_lines(self._unanswered)).strip(), b""
+        text = "\n".join(_plain_lines(self._unanswered)).strip()
+        self._unanswered = b""
         if text and not self._console.listeners:
             self._console.prompter.tell(self._host_name, text)
 
     async def _ask_in_dialog(self, earlier: list[str], prompt: str) -> None:
         # After an answer, the first line is its echo.
-        instructions = "\n".join(earlier[self.answered :]).strip()
+        instructions = "\n".join(earlier[1:] if self.answered else earlier).strip()
         echo = (self._terminal.line_mode_and_echo() or (True, False))[1]
         question = SecretQuestion(self._host_name, prompt, instructions, echo)
         answer = await self._console.prompter.ask_secret(question)

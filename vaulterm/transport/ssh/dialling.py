@@ -30,7 +30,7 @@ class _GreetingProtocol(asyncio.Protocol):
         self._transport.pause_reading()
 
 
-_ahead: dict[tuple[str, int], asyncio.Task[tuple[asyncio.Transport, _GreetingProtocol]]] = {}
+_prepared: dict[tuple[str, int], asyncio.Task[tuple[asyncio.Transport, _GreetingProtocol]]] = {}
 
 
 def dial_ahead(host: Host) -> None:
@@ -41,10 +41,10 @@ def dial_ahead(host: Host) -> None:
         return
 
     def drop_if_unclaimed() -> None:
-        if (task := _ahead.pop(place, None)) and not task.cancel() and not task.exception():
+        if (task := _prepared.pop(place, None)) and not task.cancel() and not task.exception():
             task.result()[0].abort()
 
-    _ahead[place] = asyncio.create_task(_connect(host, _GreetingProtocol))
+    _prepared[place] = asyncio.create_task(_connect(host, _GreetingProtocol))
     asyncio.get_running_loop().call_later(UNCLAIMED_SECONDS, drop_if_unclaimed)
 
 
@@ -52,7 +52,7 @@ async def dial(
     host: Host, factory: Callable[[], Any], skip_greeting: Callable[[Any, bytes], None]
 ) -> tuple[asyncio.Transport, Any]:
     """Connect a protocol to the host, over the connection that was opened ahead if there is one."""
-    if task := _ahead.pop((host.address, host.port), None):
+    if task := _prepared.pop((host.address, host.port), None):
         transport, greeter = await task
         if not transport.is_closing():
             protocol = factory()

@@ -22,13 +22,13 @@ from vaulterm.transport.ssh.adapter.pipelining import pipeline_login
 from vaulterm.transport.ssh.auth.credentials import Credentials, Passwords
 from vaulterm.transport.ssh.auth.host_keys import HostKeys
 from vaulterm.transport.ssh.auth.identities import Identities, Offer, signs_unattended
-from vaulterm.transport.ssh.login import DisconnectListener
 
 CONNECT_TIMEOUT = 15.0
 # Long enough to approve a push notification or touch a security key.
 LOGIN_TIMEOUT = 90.0
 KLIST_SECONDS = 5.0
 MAX_BANNER_LENGTH = 8192
+PASSWORD, ANSWERS = "the password", "your answers"  # in messages, beside the names of keys
 
 Keys = Sequence[asyncssh.SSHKey]
 
@@ -38,29 +38,28 @@ def first_shared(ours: Sequence[str], theirs: Sequence[str]) -> str | None:
     return next((name for name in ours if name in theirs), None)
 
 
-class LoginClient(DisconnectListener):
-    """One attempt of the built-in login: what it offers, what it was shown, and its timeout."""
+class LoginClient(asyncssh.SSHClient):
+    """One attempt of the built-in login: what it offers, what it received, and its timeout."""
 
     def __init__(
         self, host: Host, credentials: Credentials, host_keys: HostKeys, *, may_use_openssh: bool
     ) -> None:
+        self.host = host
         self.may_use_openssh = may_use_openssh
         self.proxy_question: str | None = None
         self.connection: asyncssh.SSHClientConnection | None = None
-        self.shown_key: asyncssh.SSHKey | None = None  # the host's, or its certificate's signer
+        self.presented_key: asyncssh.SSHKey | None = None  # the host's, or its certificate's signer
         self.certified = False
         self.key_exchange: str | None = None
         self.missed_key_exchange: str | None = None  # a post-quantum one that ssh would get
         self.authenticating = False
         self.asking = False
-        self.tried: list[str] = []
-        self.keys_offered: list[str] = []
+        self.attempts: list[str] = []
         self.passwords = Passwords(host, credentials)
         self.identities = Identities(
             host, credentials, self._waiting_on_user, self._require_openssh
         )
         self.host_keys = host_keys
-        self._host = host
         self._credentials = credentials
         self._offers: AsyncGenerator[Offer] | None = None
         self._interactive_tries = 0
@@ -72,11 +71,11 @@ class LoginClient(DisconnectListener):
         """How long the present step may take."""
         if self.authenticating:
             return LOGIN_TIMEOUT
-        usual = LOGIN_TIMEOUT if self._host.ssh.proxy_command else CONNECT_TIMEOUT
-        return self._host.ssh.connect_timeout or usual
+        usual = LOGIN_TIMEOUT if self.host.ssh.proxy_command else CONNECT_TIMEOUT
+        return self.host.ssh.connect_timeout or usual
 
     @property
-    def greeted(self) -> bool:
+    def server_greeted(self) -> bool:
         return bool(self.connection and self.connection.get_extra_info("server_version"))
 
     @contextlib.asynccontextmanager
@@ -93,28 +92,32 @@ class LoginClient(DisconnectListener):
                 with contextlib.suppress(RuntimeError):  # cancelled while asking for a passphrase
                     await self._offers.aclose()
 
+    def abort(self) -> None:
+        if self.connection:
+            self.connection.abort()
+
     def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
         self.connection = conn
         self._offers = self.identities.offers(conn)
         pipeline_login(conn, signs_unattended)
         delay_login_disconnect(conn)
-        on_exchanges_offered(conn, self._exchanges_offered)
-        on_kerberos_offered(conn, self._kerberos_offered)
+        on_exchanges_offered(conn, self._on_exchanges_offered)
+        on_kerberos_offered(conn, self._on_kerberos_offered)
 
-    def proxy_asked(self, question: str | None) -> None:
+    def on_proxy_question(self, question: str | None) -> None:
         """End the attempt at a ProxyCommand's question, unless the server has already greeted."""
-        if question and not self.greeted and self._deadline and not self._deadline.expired():
+        if question and not self.server_greeted and self._deadline and not self._deadline.expired():
             self.proxy_question = question
             self._deadline.reschedule(0)
 
     def validate_host_public_key(
         self, host: str, addr: str, port: int, key: asyncssh.SSHKey
     ) -> bool:
-        self.shown_key = key
+        self.presented_key = key
         return self.host_keys.trusts(key)
 
     def validate_host_ca_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
-        self.shown_key, self.certified = key, True
+        self.presented_key, self.certified = key, True
         return key in self.host_keys.authorities and key not in self.host_keys.revoked
 
     def begin_auth(self, username: str) -> None:
@@ -123,15 +126,15 @@ class LoginClient(DisconnectListener):
 
     def auth_completed(self) -> None:
         assert self.connection
-        expect_host_keys(self.connection, self.host_keys.on_file)
+        expect_host_keys(self.connection, self.host_keys.listed_keys)
 
-    async def keys_announced(self, added: Keys, removed: Keys, kept: Keys, _revoked: Keys) -> None:
-        if not self.certified and self.shown_key in kept:
+    async def on_host_keys(self, added: Keys, removed: Keys, kept: Keys, _revoked: Keys) -> None:
+        if not self.certified and self.presented_key in kept:
             await asyncio.to_thread(self.host_keys.update, added, removed)
 
     def auth_banner_received(self, msg: str, lang: str) -> None:
-        if (banner := msg[:MAX_BANNER_LENGTH].strip()) and not self._host.ssh.quiet:
-            self._credentials.notify_once(self._host.name, banner)
+        if (banner := msg[:MAX_BANNER_LENGTH].strip()) and not self.host.ssh.quiet:
+            self._credentials.notify_once(self.host.name, banner)
 
     async def public_key_auth_requested(self) -> list[asyncssh.SSHKeyPair] | None:
         assert self.connection and self._offers
@@ -140,12 +143,11 @@ class LoginClient(DisconnectListener):
             return None
         name, pair = offer
         self.identities.use_sha1_if_needed(pair, self.connection)
-        self.tried.append(name)
-        self.keys_offered.append(name)
+        self.attempts.append(name)
         return [pair]
 
     async def password_auth_requested(self) -> str | None:
-        self.tried.append("the password")
+        self.attempts.append(PASSWORD)
         with self._waiting_on_user():
             return await self.passwords.password("password")
 
@@ -154,34 +156,34 @@ class LoginClient(DisconnectListener):
             return await self.passwords.change(prompt)
 
     def kbdint_auth_requested(self) -> str | None:
-        asked_nothing = self._questions_before_try == self.passwords.questions
-        spent = self._interactive_tries >= self._host.ssh.password_prompts
-        if asked_nothing or spent or self.passwords.exhausted:
+        asked_nothing = self._questions_before_try == self.passwords.question_count
+        out_of_tries = self._interactive_tries >= self.host.ssh.password_prompts
+        if asked_nothing or out_of_tries or self.passwords.exhausted:
             return None
         self._interactive_tries += 1
-        self._questions_before_try = self.passwords.questions
+        self._questions_before_try = self.passwords.question_count
         return ""
 
     async def kbdint_challenge_received(
         self, name: str, instructions: str, lang: str, prompts: Sequence[tuple[str, bool]]
     ) -> list[str] | None:
-        self.tried.append("your answers")
+        self.attempts.append(ANSWERS)
         text = f"{name}\n{instructions}"[:MAX_BANNER_LENGTH].strip()
         with self._waiting_on_user():
             return await self.passwords.answers(text, prompts)
 
-    def _exchanges_offered(self, offered: list[str]) -> None:
-        allowed = self._host.ssh.algorithms.key_exchanges
+    def _on_exchanges_offered(self, offered: list[str]) -> None:
+        allowed = self.host.ssh.algorithms.key_exchanges
         self.key_exchange = ours = first_shared(implemented(allowed), offered)
         best = first_shared(allowed, offered)
         if ours and best and is_post_quantum(best) and not is_post_quantum(ours):
             self._require_openssh(f"only it has {best} on this computer")
             self.missed_key_exchange = best
             notice = f"The key exchange is not post-quantum: {best} needs OpenSSH on this computer."
-            self._credentials.notify_once(self._host.name, notice)
+            self._credentials.notify_once(self.host.name, notice)
 
-    async def _kerberos_offered(self) -> None:
-        if self._host.ssh.kerberos and self.may_use_openssh and await _has_kerberos_ticket():
+    async def _on_kerberos_offered(self) -> None:
+        if self.host.ssh.kerberos and self.may_use_openssh and await _has_kerberos_ticket():
             self._require_openssh("the server takes Kerberos, and you have a ticket")
 
     def _require_openssh(self, reason: str) -> None:
@@ -212,7 +214,7 @@ class LoginClient(DisconnectListener):
 
 async def _has_kerberos_ticket() -> bool:
     variables = environment.variables()
-    if "KRB5_CLIENT_KTNAME" in variables:  # one is fetched when it is needed
+    if "KRB5_CLIENT_KTNAME" in variables:  # a ticket is fetched when it is needed
         return True
     if not (klist := shutil.which("klist", path=variables.get("PATH"))):
         return "KRB5CCNAME" in variables or os.path.exists("/etc/krb5.conf")  # noqa: ASYNC240

@@ -1,8 +1,8 @@
 """Key pairs for the sntrup761 key exchange, made while other work goes on.
 
-One takes tens of milliseconds, and pqcrypto holds the interpreter's lock throughout. A thread would
-stall every pane for that long, so a short-lived process makes it. Starting that costs as much
-again, so while many logins follow each other, one process makes several.
+A pair takes tens of milliseconds, and pqcrypto holds the interpreter's lock throughout. A thread
+would stall every pane for that long, so a short-lived process makes it. Starting a process costs
+as much again, so while many logins follow each other, one process makes several.
 """
 
 import asyncio
@@ -29,24 +29,24 @@ for _ in range(int(sys.argv[1])):
     sys.stdout.buffer.write(b"".join(sntrup_761.keygen()))
 """
 
-_makers = ThreadPoolExecutor(min(MAX_PROCESSES, os.cpu_count() or 1), "key pair")
-_ahead: deque[tuple[Future[bytes], int]] = deque()  # a batch, and where in it a pair begins
+_executor = ThreadPoolExecutor(min(MAX_PROCESSES, os.cpu_count() or 1), "key pair")
+_prepared: deque[tuple[Future[bytes], int]] = deque()  # a batch, and where in it a pair begins
 _taken_at: deque[float] = deque(maxlen=MAX_BATCH)
 
 
 def make_ahead() -> None:
-    """Start making a pair as a login begins. One that it does not need waits for the next."""
-    if not _ahead:
+    """Start making a pair as a login begins. An unused pair is kept for the next login."""
+    if not _prepared:
         count = max(1, sum(monotonic() - then < RECENT_SECONDS for then in _taken_at))
-        batch = _makers.submit(_generate_pairs, count)
-        _ahead.extend((batch, number * PAIR_BYTES) for number in range(count))
+        batch = _executor.submit(_generate_pairs, count)
+        _prepared.extend((batch, number * PAIR_BYTES) for number in range(count))
 
 
 async def take() -> tuple[bytes, bytes]:
     """A public key and its private one, never given out twice."""
     make_ahead()
     _taken_at.append(monotonic())
-    batch, start = _ahead.popleft()
+    batch, start = _prepared.popleft()
     pair = (await asyncio.shield(asyncio.wrap_future(batch)))[start : start + PAIR_BYTES]
     if len(pair) != PAIR_BYTES:
         # An upgrade may have removed the files under a running hub. What it has loaded still works.

@@ -1,4 +1,4 @@
-"""Each host's one connection through time: first login, loss, reconnection and close."""
+"""Each host's one connection: first login, loss, reconnection and close."""
 
 import asyncio
 import contextlib
@@ -59,32 +59,27 @@ class Link:
         self.host = host
         self.state: LinkState = "idle"
         self.problem: str | None = None
-        self.login: Login | None = None  # while it is connected
+        self.changed = Signal[[]]()  # after each change of `state` or `problem`
+        self.login: Login | None = None  # while the link is connected
         self.console = LoginConsole(credentials.prompter)
         self.chooser: LoginChooser | None = None
         self.limits = ServerLimits()
         self._credentials = credentials
         self._bastion_of = bastion_of
-        self._changed = Signal[[]]()
         self._holders: dict[object, bool] = {}  # with each one's `retry_first_login`
         self._waiters: list[asyncio.Future[SSHClientConnection]] = []
-        self._extras: set[Login] = set()
-        self._runner: asyncio.Task[None] | None = None
+        self._extra_logins: set[Login] = set()
+        self._run_task: asyncio.Task[None] | None = None
         self._tasks = TaskOwner()
         self._linger = Timer(self._stop)
-        self._retry = asyncio.Event()
+        self._retry_requested = asyncio.Event()
         self._closed = False
         self._started_early = False  # a login has begun that nobody has asked for yet
-        self._early_failure: ConnectError | None = None
-        # One at a time, so that a stale password is tried once and a typed one serves all.
-        self._logging_in = asyncio.Lock()
-
-    def subscribe(self, callback: Callable[[], None]) -> Callable[[], None]:
-        """Calls back after each change of `state` or `problem`."""
-        return self._changed.connect(callback)
+        # One login at a time, so that a stale password is tried once and a typed one serves all.
+        self._login_lock = asyncio.Lock()
 
     def hold(self, *, retry_first_login: bool = False) -> Callable[[], None]:
-        """Keep it connected until the returned function is called. The last release closes it.
+        """Stay connected until the returned function is called. The last release closes the link.
 
         `retry_first_login` is for a holder that has work on the server already.
         """
@@ -103,18 +98,19 @@ class Link:
         return release
 
     def log_in_ahead(self) -> None:
-        """Start logging in now. If that fails before anyone asks, the first to ask is told."""
+        """Start logging in now. An early failure is raised by the first call of `connection`."""
         self._started_early = True
         self._start()
 
     async def connection(self) -> "SSHClientConnection":
         """The live connection, after a login if need be. Raises ConnectError."""
         started_early, self._started_early = self._started_early, False
-        if started_early and self._early_failure:
-            raise self._early_failure
+        if started_early and self.state == "failed":
+            raise self._last_error
         if self.login:
             return self.login.connection
-        self._refuse_if_closed()
+        if self._closed:
+            raise self._closed_error()
         waiter: asyncio.Future[SSHClientConnection] = asyncio.get_running_loop().create_future()
         self._waiters.append(waiter)
         self._start()
@@ -127,23 +123,24 @@ class Link:
 
     async def extra_connection(self) -> "SSHClientConnection":
         """A further login, for when the server's session limit is reached. The caller closes it."""
-        self._refuse_if_closed()
-        with contextlib.ExitStack() as held:
-            login = await self._log_in((self.login or self).host, held, further=True)
-            kept = held.pop_all()
-        self._extras.add(login)
-        kept.callback(self._extras.discard, login)
+        if self._closed:
+            raise self._closed_error()
+        with contextlib.ExitStack() as bastion_hold:
+            login = await self._log_in((self.login or self).host, bastion_hold, extra=True)
+            kept = bastion_hold.pop_all()
+        self._extra_logins.add(login)
+        kept.callback(self._extra_logins.discard, login)
         self._tasks.start(login.wait_closed()).add_done_callback(lambda _: kept.close())
         await asyncio.sleep(0)  # a task cancelled before its first step would not close it
         return login.connection
 
     def watch_login(
-        self, show: Callable[[bytes], None], asked: Callable[[str | None], None]
+        self, on_output: Callable[[bytes], None], on_question: Callable[[str | None], None]
     ) -> Callable[[], None]:
-        """See what ssh prints while it logs in here or to a bastion, and hear when it asks."""
+        """Receive ssh's output and questions while it logs in here or to a bastion."""
         stops = contextlib.ExitStack()
         for link in self._route():
-            stops.callback(link.console.watch(ConsoleListener(show, asked)))
+            stops.callback(link.console.watch(ConsoleListener(on_output, on_question)))
         return stops.close
 
     def answer_login(self, data: bytes) -> None:
@@ -155,13 +152,13 @@ class Link:
     def retry_now(self) -> None:
         """Retry now instead of after the backoff delay, and have the bastion do so too."""
         if self.state in ("connecting", "reconnecting"):
-            self._retry.set()
+            self._retry_requested.set()
             if bastion := self._bastion_of(self.host):
                 bastion.retry_now()
 
     def check_now(self) -> None:
         """Test each connection at once, and cut a backoff short."""
-        for login in filter(None, (self.login, *self._extras)):
+        for login in filter(None, (self.login, *self._extra_logins)):
             login.check_now()
         self.retry_now()
 
@@ -177,20 +174,20 @@ class Link:
         return [*bastion._route(), self] if bastion else [self]
 
     def _start(self) -> None:
-        if self._runner is None:
-            self._runner = self._tasks.start(self._run())
+        if self._run_task is None:
+            self._run_task = self._tasks.start(self._run())
             self._set_state("connecting")
 
     async def _run(self) -> None:
         failures = 0
         with contextlib.ExitStack() as bastions:
             while True:
-                self._retry.clear()
+                self._retry_requested.clear()
                 try:
                     login = await self._log_in(self.host, bastions)
                 except ConnectError as error:
-                    first = self.state == "connecting" and not any(self._holders.values())
-                    if first or not error.retryable:
+                    gives_up = self.state == "connecting" and not any(self._holders.values())
+                    if gives_up or not error.retryable:
                         self._finish("failed", error)
                         return
                     self._set_state("reconnecting", str(error))
@@ -203,12 +200,12 @@ class Link:
                 failures += 1
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(delay):
-                        await self._retry.wait()
+                        await self._retry_requested.wait()
 
     async def _log_in(
-        self, host: Host, held: contextlib.ExitStack, *, further: bool = False
+        self, host: Host, bastion_hold: contextlib.ExitStack, *, extra: bool = False
     ) -> "Login":
-        """Log in once. `held` then holds this login's bastion, in place of any earlier one."""
+        """Log in once. `bastion_hold` then holds this login's bastion, and no earlier one."""
         try:
             await load_ssh_library()
             await self.limits.reload_verdict()
@@ -216,18 +213,18 @@ class Link:
             from vaulterm.transport.ssh.openssh.login import join_master
 
             self.chooser = self.chooser or LoginChooser(self._credentials, self.console)
-            login: Login | None = None if further else await join_master(host)
+            login: Login | None = None if extra else await join_master(host)
             if login:
-                held.close()
+                bastion_hold.close()
             else:
                 bastion = self._bastion_of(host)
-                with held.pop_all():  # released only now, or a retry would close the bastion
+                with bastion_hold.pop_all():  # released last, or a retry would close the bastion
                     if bastion:
-                        held.callback(bastion.hold())
+                        bastion_hold.callback(bastion.hold())
                 through = await bastion.connection() if bastion else None
-                async with self._logging_in:
-                    login = await self.chooser.log_in(host, through, further=further)
-            self.limits.logged_in(login)
+                async with self._login_lock:
+                    login = await self.chooser.log_in(host, through, extra=extra)
+            self.limits.on_login(login)
             return login
         except ConnectError:
             raise
@@ -239,7 +236,8 @@ class Link:
         if login.connection.is_closed():
             self._on_lost(f"The connection to {self.host.label} was lost.")
         else:
-            self.login, login.on_lost = login, self._on_lost
+            self.login = login
+            login.on_lost = self._on_lost
             for waiter in self._waiters:
                 if not waiter.done():
                     waiter.set_result(login.connection)
@@ -259,13 +257,13 @@ class Link:
         if self.login:
             self.login.on_lost = None
             self.login = None
-        if self._runner:
-            self._runner.cancel()
-            self._finish("idle", ConnectError(f"The connection to {self.host.label} was closed."))
+        if self._run_task:
+            self._run_task.cancel()
+            self._finish("idle", self._closed_error())
 
     def _finish(self, state: LinkState, error: ConnectError) -> None:
-        self._runner = None
-        self._early_failure = error if self._started_early and state == "failed" else None
+        self._run_task = None
+        self._last_error = error
         for waiter in self._waiters:
             if not waiter.done():
                 waiter.set_exception(error)
@@ -276,28 +274,27 @@ class Link:
             return
         self.state, self.problem = state, problem
         log.info("%s: %s. %s", self.host.name, state, problem or "")
-        self._changed.emit()
+        self.changed.emit()
 
-    def _refuse_if_closed(self) -> None:
-        if self._closed:
-            raise ConnectError(f"The connection to {self.host.label} was closed.")
+    def _closed_error(self) -> ConnectError:
+        return ConnectError(f"The connection to {self.host.label} was closed.")
 
 
 class LinkPool:
     """A link for each host, shared by its panes, its tunnels and the hosts behind it."""
 
     def __init__(self, prompter: Prompter, secrets: Secrets) -> None:
-        self._credentials = Credentials(prompter, secrets)
+        self.credentials = Credentials(prompter, secrets)
         self._named: dict[str, Link] = {}
         self._bastions: dict[str, Link] = {}  # by route; only those that no pane has named
-        self._all: list[Link] = []
+        self._links: list[Link] = []
         self._state: StateStore | None = None
         self._sleep_check: asyncio.TimerHandle | None = None
 
     def use_state_store(self, state: StateStore) -> None:
-        """Keep what is learnt about servers there. A login may be under way already."""
+        """Keep the verdicts on servers in `state`. A login may be under way already."""
         self._state = state
-        for link in self._all:
+        for link in self._links:
             link.limits.use_state_store(state)
 
     def link(self, host: Host) -> Link:
@@ -324,34 +321,30 @@ class LinkPool:
         return None if route == route_name(host) else route
 
     def connected_names(self) -> list[str]:
-        return [link.host.name for link in self._all if link.login]
+        return [link.host.name for link in self._links if link.login]
 
     def rename(self, old_name: str, host: Host) -> None:
         if link := self._named.pop(old_name, None):
             link.host = host
             self._named[host.name] = link
 
-    async def forget_secrets(self, host: Host) -> bool:
-        """Drop its password and its keys' passphrases, from memory and from the keyring."""
-        return await self._credentials.forget(host)
-
     def check_all(self) -> None:
         """Test each connection and cut each backoff short, since the network may have changed."""
-        for link in self._all:
+        for link in self._links:
             link.check_now()
 
     async def close(self) -> None:
-        await asyncio.gather(*(link.close() for link in self._all))
+        await asyncio.gather(*(link.close() for link in self._links))
         if self._sleep_check:
             self._sleep_check.cancel()
             self._sleep_check = None
 
     def _create(self, host: Host) -> Link:
-        link = Link(host, self._credentials, self.bastion_of)
-        link.subscribe(self._watch_for_sleep)
+        link = Link(host, self.credentials, self.bastion_of)
+        link.changed.connect(self._watch_for_sleep)
         if self._state:
             link.limits.use_state_store(self._state)
-        self._all.append(link)
+        self._links.append(link)
         return link
 
     def bastion_of(self, host: Host) -> Link | None:
@@ -367,7 +360,7 @@ class LinkPool:
         return self._bastions[route]
 
     def _watch_for_sleep(self) -> None:
-        live = any(link.state in ("connected", "reconnecting") for link in self._all)
+        live = any(link.state in ("connected", "reconnecting") for link in self._links)
         if live and self._sleep_check is None:
             self._sleep_check = asyncio.get_running_loop().call_later(
                 seconds_until_tick(SLEEP_CHECK_INTERVAL), self._check_for_sleep, time.time()

@@ -7,7 +7,7 @@ from typing import Any
 from vaulterm.base.timer import Timer
 from vaulterm.config.models import Host
 from vaulterm.system import environment
-from vaulterm.transport.ssh.adapter import asyncssh
+from vaulterm.transport.ssh.adapter import asyncssh, on_connection_lost
 from vaulterm.transport.ssh.auth.identities import agent_path
 
 KEEPALIVE_INTERVAL = 10.0
@@ -15,28 +15,16 @@ URGENT_KEEPALIVE_INTERVAL = 1.0
 URGENT_KEEPALIVE_COUNT = 3
 
 
-class DisconnectListener(asyncssh.SSHClient):
-    """An asyncssh client that reports the end of its connection."""
-
-    on_lost: Callable[[Exception | None], None] | None = None
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        if self.on_lost:
-            self.on_lost(exc)
-
-
 class Login(ABC):
     """A connection that is logged in. Whoever gets one must await its `wait_closed`."""
 
-    def __init__(
-        self, host: Host, connection: asyncssh.SSHClientConnection, client: DisconnectListener
-    ) -> None:
+    def __init__(self, host: Host, connection: asyncssh.SSHClientConnection) -> None:
         self.host = host
         self.connection = connection
         self.on_lost: Callable[[str], None] | None = None
         self.on_hang_up: Callable[[], None] | None = None  # the peer closed it; not a timeout
         self._restore_keepalive = Timer(lambda: connection.set_keepalive(*_keepalive_values(host)))
-        client.on_lost = self._report_loss
+        on_connection_lost(connection, self._report_loss)
         # X11 is not a connection option, or the probe and SFTP would ask for it too.
         x11 = host.ssh.forward_x11 and bool(environment.variables().get("DISPLAY"))
         connection.set_extra_info(x11=x11 and "ignore_failure")
@@ -48,7 +36,7 @@ class Login(ABC):
         self._restore_keepalive.schedule(URGENT_KEEPALIVE_INTERVAL * (URGENT_KEEPALIVE_COUNT + 3))
 
     async def wait_closed(self) -> None:
-        """Closes the connection if cancelled, and releases what it runs over either way."""
+        """Wait for the end, or close if cancelled. Either way, release the route or master."""
         try:
             await self.connection.wait_closed()
         finally:
@@ -75,7 +63,8 @@ class Login(ABC):
 def connection_options(host: Host) -> dict[str, Any]:
     """asyncssh's options for all that comes after the login."""
     interval, count = _keepalive_values(host)
-    variables, agent = environment.variables(), host.ssh.forwarded_agent or agent_path(host)
+    variables = environment.variables()
+    agent = host.ssh.forwarded_agent or agent_path(host)
     return {
         "username": host.user,
         "agent_forwarding": agent if host.forward_agent and agent not in (None, "none") else False,

@@ -7,7 +7,6 @@ import asyncio
 import contextlib
 import errno
 import socket
-from collections.abc import Callable
 from typing import Any
 
 from vaulterm.base.text import clean
@@ -30,8 +29,6 @@ UNSENT_BYTES = 256 * 1024
 BASTION_WINDOW = 8 * 1024 * 1024
 EXIT_GRACE = 1.0
 
-Factory = Callable[[], Any]
-
 
 class Route:
     """Straight to the host over TCP."""
@@ -39,7 +36,7 @@ class Route:
     def __init__(self, host: Host) -> None:
         self.host = host
 
-    async def create_connection(self, factory: Factory, address: str, port: int) -> tuple[Any, Any]:
+    async def create_connection(self, factory: Any, address: str, port: int) -> tuple[Any, Any]:
         try:
             transport, protocol = await dial(self.host, factory, skip_greeting)
         except (socket.gaierror, UnicodeError):
@@ -58,7 +55,7 @@ class Route:
             return transport, protocol
         raise ConnectError(sentence, retryable=True, fix=fix)
 
-    async def failure(self) -> ConnectError | None:
+    async def explain_failure(self) -> ConnectError | None:
         """The route's own explanation of a connection that ended early."""
         return None
 
@@ -68,7 +65,7 @@ class Route:
     async def wait_closed(self) -> None:
         """Do nothing, like `close`."""
 
-    def logged_in(self) -> None:
+    def on_logged_in(self) -> None:
         """Stop showing the route's output to the user."""
 
     async def release(self) -> None:
@@ -82,7 +79,7 @@ class BastionRoute(Route):
         super().__init__(host)
         self._bastion = bastion
 
-    async def create_connection(self, factory: Factory, address: str, port: int) -> tuple[Any, Any]:
+    async def create_connection(self, factory: Any, address: str, port: int) -> tuple[Any, Any]:
         name, target = self.host.jump[-1].name, join_port(address, port)
         try:
             return await self._bastion.create_connection(
@@ -110,7 +107,7 @@ class CommandRoute(Route):
         self._console = console
         self._command: LoginProgram | None = None
 
-    async def create_connection(self, factory: Factory, address: str, port: int) -> tuple[Any, Any]:
+    async def create_connection(self, factory: Any, address: str, port: int) -> tuple[Any, Any]:
         shell = environment.variables().get("SHELL") or "/bin/sh"
         argv = (shell, "-c", f"exec {self.host.ssh.proxy_command}")
         ours, theirs = socket.socketpair()
@@ -120,7 +117,7 @@ class CommandRoute(Route):
             on_failure.pop_all()
         return await asyncio.get_running_loop().create_connection(factory, sock=ours)
 
-    async def failure(self) -> ConnectError | None:
+    async def explain_failure(self) -> ConnectError | None:
         if self._command is None:
             return None
         status = None
@@ -136,7 +133,7 @@ class CommandRoute(Route):
             fix=f"Run it by hand to see more: {self.host.ssh.proxy_command}",
         )
 
-    def logged_in(self) -> None:
+    def on_logged_in(self) -> None:
         if self._command:
             self._command.finish()
 

@@ -25,9 +25,9 @@ WINDOWS, DEVICE = "a Windows server", "a network device"
 
 # The verdicts, as they are stored.
 HANGS_UP = "hangs up"
-CLEARED = "cleared"  # it was blamed and then passed a test, so it counts as a new server
-SHARES = "shares"  # it has kept a probe for PROOF_SECONDS; only a session's close can blame it
-PROVEN = "proven"  # it has also survived a session's close, and is never blamed
+CLEARED = "cleared"  # the server was blamed and then passed a test, so it counts as new
+SHARES = "shares"  # a probe has lasted PROOF_SECONDS; only a loss after a close is blamed
+PROVEN = "proven"  # the server has also survived a session's close, and is never blamed
 
 PROOF_SECONDS = 60.0  # a loss this long after a second session opened or closed has another cause
 CLOSE_SECONDS = 5.0  # the same after a close, for a server that SHARES
@@ -49,12 +49,12 @@ class ServerLimits:
 
     def __init__(self) -> None:
         self.non_unix_kind: str | None = None  # WINDOWS or DEVICE
-        self.lacks_sh = False  # seen in this run, so it is not asked twice for a kept shell
-        self.notice_due = False  # that it hangs up, which the user has not been told
-        self.in_doubt = False  # it ran sh and then hung up once, so the link is the likelier cause
+        self.lacks_sh = False  # seen in this run, so a kept shell is not asked for twice
+        self.notice_due = False  # the user has yet to be notified that the server hangs up
+        self.verdict_in_doubt = False  # sh ran before the one hang-up, so the link is suspect
         self.blamed_in_this_run = False
-        self.retest_seconds = PROOF_SECONDS  # how long a connection must last to clear it
-        self.retesting = TaskOwner()
+        self.retest_seconds = PROOF_SECONDS  # how long a connection must last in a retest
+        self.retest_tasks = TaskOwner()
         self.cleared = Signal[[]]()
         self._verdict: str | None = None
         self._ran_sh = False
@@ -74,7 +74,7 @@ class ServerLimits:
     @property
     def plain_only(self) -> bool:
         """Whether panes get only a login shell: no probe, no folder and no tmux."""
-        return (self.hangs_up and not self.in_doubt) or self.non_unix_kind is not None
+        return (self.hangs_up and not self.verdict_in_doubt) or self.non_unix_kind is not None
 
     @property
     def may_lack_sh(self) -> bool:
@@ -96,61 +96,62 @@ class ServerLimits:
         )
 
     def use_state_store(self, state: StateStore) -> None:
-        self._state, self._verdict = state, state.servers.data.get(self._key)
+        self._state = state
+        self._verdict = state.servers.data.get(self._key)
 
-    def logged_in(self, login: "Login") -> None:
+    def on_login(self, login: "Login") -> None:
         login.on_hang_up = lambda: self._on_hang_up(login.connection)
         version = self._version = login.connection.get_extra_info("server_version", "")
         if (key := f"{route_name(login.host)} {version}") != self._key:
             self._key = key
-            self.retesting.cancel()
-            self.lacks_sh = self.in_doubt = self._ran_sh = False
+            self.retest_tasks.cancel()
+            self.lacks_sh = self.verdict_in_doubt = self._ran_sh = False
             self._verdict = self._state.servers.data.get(key) if self._state else None
-        self.non_unix_kind = (
-            WINDOWS if _WINDOWS.search(version) else DEVICE if _DEVICE.match(version) else None
-        )
+        self.non_unix_kind = WINDOWS if _WINDOWS.search(version) else None
+        if _DEVICE.match(version):
+            self.non_unix_kind = DEVICE
 
     async def reload_verdict(self) -> None:
         """Read the verdict again before a login, since `vaulterm doctor` may have cleared it."""
         if self._state and self.hangs_up:
             await self._saving.wait()
             if (await self._state.servers.read_after_saves()).get(self._key) == CLEARED:
-                self.clear()
+                self.clear_verdict()
 
-    def clear(self) -> None:
-        """Drop the verdict that it hangs up, since it has passed a test."""
-        self.in_doubt = self.notice_due = False
-        self._remember(CLEARED)
-        self.retesting.cancel()
+    def clear_verdict(self) -> None:
+        """Drop the verdict HANGS_UP, since the server has passed a test."""
+        self.verdict_in_doubt = self.notice_due = False
+        self._set_verdict(CLEARED)
+        self.retest_tasks.cancel()
         self.cleared.emit()
 
     def record_risky_request(self, connection: "SSHClientConnection") -> None:
-        """Note that a second session opens now, or that a pane was given a command to start."""
+        """Record that a second session opens now, or that a pane was given a command to start."""
         first_risk_at = connection.get_extra_info("first_risk_at", monotonic())
         connection.set_extra_info(first_risk_at=first_risk_at, last_risk_at=monotonic())
         if connection.get_extra_info("hung_up"):  # some callers learn of the risk only afterwards
             self._blame_if_at_risk(connection)
 
-    def session_closed(self, connection: "SSHClientConnection") -> None:
-        """Note the close of one session of several. Some servers hang up only then."""
+    def on_session_closed(self, connection: "SSHClientConnection") -> None:
+        """Record the close of one session of several. Some servers hang up only then."""
         connection.set_extra_info(session_closed_at=monotonic())
         self.record_risky_request(connection)
         if self._verdict == SHARES:
             self._promote_if_it_lasts(connection, CLOSE_SECONDS, PROVEN)
 
-    def sh_answered(self, connection: "SSHClientConnection") -> None:
-        """Note that sh runs on a second session."""
+    def on_sh_answered(self, connection: "SSHClientConnection") -> None:
+        """Record that sh runs on a second session."""
         self.lacks_sh, self._ran_sh = False, True
         self._promote_if_it_lasts(connection, PROOF_SECONDS, SHARES)
 
-    def sh_did_not_answer(self, connection: "SSHClientConnection") -> None:
-        """Note that the server accepted a second session, but did not run sh on it."""
+    def on_sh_missing(self, connection: "SSHClientConnection") -> None:
+        """Record that the server accepted a second session, but did not run sh on it."""
         if not (connection.is_closed() or self.hangs_up):
             self.lacks_sh, self._ran_sh = True, False
-            self._remember(None)
+            self._set_verdict(None)
         self.record_risky_request(connection)
 
-    async def save_in(self, state: StateStore) -> None:
+    async def save_doctor_result(self, state: StateStore) -> None:
         """Store the result of the doctor's test, which is too short to prove the verdict SHARES."""
         if self.hangs_up:
             await state.servers.set(self._key, HANGS_UP)
@@ -158,7 +159,7 @@ class ServerLimits:
             await state.servers.set(self._key, CLEARED)
 
     async def close(self) -> None:
-        await self.retesting.close()
+        await self.retest_tasks.close()
         await self._saving.wait()
 
     def _promote_if_it_lasts(
@@ -166,7 +167,7 @@ class ServerLimits:
     ) -> None:
         def promote() -> None:
             if not connection.is_closed() and self._verdict not in (HANGS_UP, PROVEN):
-                self._remember(verdict)
+                self._set_verdict(verdict)
 
         asyncio.get_running_loop().call_later(seconds, promote)
 
@@ -174,8 +175,10 @@ class ServerLimits:
         if connection.get_extra_info("closed_by_us"):
             return
         connection.set_extra_info(hung_up=True)
-        if self.in_doubt and connection.get_extra_info("one_session"):  # used since the verdict
-            self.in_doubt, self.notice_due = False, True
+        used_since_verdict = connection.get_extra_info("one_session")
+        if self.verdict_in_doubt and used_since_verdict:
+            self.verdict_in_doubt = False
+            self.notice_due = True
         self._blame_if_at_risk(connection)
 
     def _blame_if_at_risk(self, connection: "SSHClientConnection") -> None:
@@ -189,11 +192,11 @@ class ServerLimits:
         lasted = seconds_since("first_risk_at")
         self.retest_seconds = min(lasted * 1.5, PROOF_SECONDS) + RETEST_MARGIN_SECONDS
         self.blamed_in_this_run = True
-        self.in_doubt = self._ran_sh
-        self.notice_due = not (self.non_unix_kind or self.in_doubt)
-        self._remember(HANGS_UP)
+        self.verdict_in_doubt = self._ran_sh
+        self.notice_due = not (self.non_unix_kind or self.verdict_in_doubt)
+        self._set_verdict(HANGS_UP)
 
-    def _remember(self, verdict: str | None) -> None:
+    def _set_verdict(self, verdict: str | None) -> None:
         self._verdict = verdict
         if self._state and self._state.servers.data.get(self._key) != verdict:
             self._saving.start(self._state.servers.set(self._key, verdict))

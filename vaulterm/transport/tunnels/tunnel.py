@@ -123,7 +123,7 @@ class Tunnel:
             if sockets:
                 self._accept(sockets, forwarder)
             if link:
-                self._resources.callback(link.subscribe(self._show_reconnection))
+                self._resources.callback(link.changed.connect(self._show_reconnection))
                 self._show_reconnection()
             while True:
                 await machine.log_in()
@@ -138,7 +138,7 @@ class Tunnel:
         except (ConnectError, MachineError) as error:
             self._end("failed", str(error))
             if link and link.state == "failed":
-                self._resources.callback(link.subscribe(self._restart_when_connected))
+                self._resources.callback(link.changed.connect(self._restart_when_connected))
 
     async def _listen_on_server(self, forwarder: "Forwarder") -> None:
         """Listen on the server. After a silent drop the old port stays taken a while, so retry."""

@@ -149,7 +149,7 @@ class SessionsToEnd:
         self._state = state
         self._viewers = state.closed_sessions(machine.name) if state else {}
         self._saving, self._ending = TaskOwner(), TaskOwner()
-        self._unsubscribe = machine.link.subscribe(self._end_if_connected)
+        self._unsubscribe = machine.link.changed.connect(self._end_if_connected)
         self._end_if_connected()
 
     def __iter__(self) -> Iterator[str]:

@@ -16,7 +16,7 @@ from vaulterm.base.tasks import shield_and_undo
 # A lasting filter, since catch_warnings is not safe while other threads import.
 warnings.filterwarnings("ignore", module=r"asyncssh(\.|$)")
 
-# X.509 certificates, which OpenSSH does not have, are a fifth of its import time.
+# X.509 certificates, which OpenSSH does not have, are a fifth of asyncssh's import time.
 sys.modules.setdefault("asyncssh.crypto.x509", None)  # type: ignore[arg-type]
 
 # Looking for these optional libraries runs ldconfig, gcc and ld. They add only UMAC, and
@@ -36,7 +36,7 @@ try:
 finally:
     ctypes.util.find_library = _find_library
 
-# It logs each command that it runs, and at debug level every packet.
+# asyncssh logs each command that it runs, and at debug level every packet.
 logging.getLogger("asyncssh").setLevel(logging.WARNING)
 
 __all__ = ["asyncssh"]
@@ -56,7 +56,7 @@ _IMPLEMENTED = frozenset(
 
 
 def implemented(algorithms: Iterable[str]) -> list[str]:
-    """Those of the algorithms that asyncssh has."""
+    """Keep only the algorithms that asyncssh has."""
     return [name for name in algorithms if name in _IMPLEMENTED]
 
 
@@ -65,9 +65,7 @@ def first_unimplemented(algorithms: Iterable[str], allowed: Collection[str]) -> 
     return next((name for name in algorithms if name in allowed and name not in _IMPLEMENTED), None)
 
 
-def expect_host_keys(
-    connection: asyncssh.SSHClientConnection, keys: Iterable[asyncssh.SSHKey]
-) -> None:
+def expect_host_keys(connection: Any, keys: Iterable[asyncssh.SSHKey]) -> None:
     """Name the known host keys, so that a server that announces its keys proves only the rest."""
     connection._trusted_host_keys = set(keys)
 
@@ -85,28 +83,24 @@ def delay_login_disconnect(connection: asyncssh.SSHClientConnection) -> None:
     vars(connection)["connection_lost"] = connection_lost
 
 
-def on_kerberos_offered(
-    connection: asyncssh.SSHClientConnection, notice: Callable[[], Awaitable[None]]
-) -> None:
-    """Call `notice` if the server offers Kerberos. Unless that raises, the next method is tried."""
-    connection.set_extra_info(kerberos_offered=notice)
+def on_kerberos_offered(connection: Any, callback: Callable[[], Awaitable[None]]) -> None:
+    """Call back if the server offers Kerberos. Unless that raises, the next method is tried."""
+    connection.set_extra_info(kerberos_offered=callback)
 
 
-class _KerberosNotice(auth.ClientAuth):
+class _KerberosDetector(auth.ClientAuth):
     """Detects a Kerberos offer. asyncssh's own support needs a library that has no wheels."""
 
     async def _start(self) -> None:
-        if notice := self._conn.get_extra_info("kerberos_offered"):
-            await notice()
+        if callback := self._conn.get_extra_info("kerberos_offered"):
+            await callback()
         self._conn.try_next_auth(next_method=True)
 
 
-auth._client_auth_handlers[b"gssapi-with-mic"] = _KerberosNotice
+auth._client_auth_handlers[b"gssapi-with-mic"] = _KerberosDetector
 
 
-async def bind_agent(
-    connection: asyncssh.SSHClientConnection, agent: asyncssh.SSHAgentClient
-) -> None:
+async def bind_agent(connection: Any, agent: asyncssh.SSHAgentClient) -> None:
     """Tell the agent which host this is. Without that it will not use a key from `ssh-add -h`."""
     await connection._bind_agent(agent)
 
@@ -116,9 +110,13 @@ def lists_signature_algorithms(connection: asyncssh.SSHClientConnection) -> bool
     return bool(connection._server_sig_algs)
 
 
-def on_congestion(
-    connection: asyncssh.SSHClientConnection, pause: Callable[[], None], resume: Callable[[], None]
-) -> None:
+def on_connection_lost(connection: Any, callback: Callable[[Exception | None], None]) -> None:
+    """Call back as the connection ends, before any task sees a closed channel."""
+    if client := connection.get_owner():
+        client.connection_lost = callback
+
+
+def on_congestion(connection: Any, pause: Callable[[], None], resume: Callable[[], None]) -> None:
     """Call back when the transport fills and drains, which asyncssh itself ignores.
 
     `pause` runs in the middle of a write, so it must not send a packet.

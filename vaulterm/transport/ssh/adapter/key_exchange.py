@@ -11,7 +11,7 @@ from vaulterm.transport.ssh import key_pairs
 
 try:
     from pqcrypto.kem import sntrup_761
-except ImportError:  # it has no wheel for this system
+except ImportError:  # pqcrypto has no wheel for this system
     sntrup_761 = None
 
 SNTRUP_NAMES = ("sntrup761x25519-sha512", "sntrup761x25519-sha512@openssh.com")
@@ -21,12 +21,12 @@ def is_post_quantum(name: str) -> bool:
     return name.startswith(("sntrup", "mlkem"))
 
 
-def on_exchanges_offered(connection: Any, notice: Callable[[list[str]], None]) -> None:
-    """Give `notice` the server's key exchanges before one is chosen. It may raise."""
+def on_exchanges_offered(connection: Any, callback: Callable[[list[str]], None]) -> None:
+    """Call back with the server's key exchanges before one is chosen. The callback may raise."""
 
     def choose(kind: str, ours: Sequence[bytes], theirs: Sequence[bytes]) -> Any:
         del vars(connection)["_choose_alg"]  # the key exchange is chosen first
-        notice([name.decode(errors="replace") for name in theirs])
+        callback([name.decode(errors="replace") for name in theirs])
         return connection._choose_alg(kind, ours, theirs)
 
     vars(connection)["_choose_alg"] = choose

@@ -1,8 +1,8 @@
 """Channel data in bulk: many AES-GCM packets at a time, and a window that stays open.
 
 asyncssh spends far longer on a packet than its cipher does, and hands each one on by itself.
-These take over for plain data between key exchanges, and leave asyncssh's counters as it would
-have. Every other packet, and any that is at fault, stays untouched for asyncssh to deal with.
+This module handles plain data between key exchanges, and updates asyncssh's counters to match.
+Every other packet, and any invalid one, is left untouched for asyncssh.
 """
 
 import os
@@ -22,18 +22,18 @@ _DATA_HEADER = struct.Struct(">BBII")  # the padding's length, the type, channel
 WINDOW_STEPS = 8  # a window is topped up whenever this part of it has been used
 
 
-class _Cipher:
+class _BulkCipher:
     """AES-GCM that shares its nonce with asyncssh's object, so either can take the next packet."""
 
-    def __init__(self, theirs: Any) -> None:
-        self.theirs = theirs
-        self.aead = AESGCM(theirs._key)
+    def __init__(self, shared: Any) -> None:
+        self.shared = shared
+        self.aead = AESGCM(shared._key)
 
     @staticmethod
-    def of(encryption: Any) -> "_Cipher | None":
-        cipher: _Cipher | None = getattr(encryption, "bulk_cipher", None)
+    def of(encryption: Any) -> "_BulkCipher | None":
+        cipher: _BulkCipher | None = getattr(encryption, "bulk_cipher", None)
         if cipher is None and type(encryption) is GCMEncryption:
-            cipher = vars(encryption)["bulk_cipher"] = _Cipher(encryption._cipher)
+            cipher = vars(encryption)["bulk_cipher"] = _BulkCipher(encryption._cipher)
         return cipher
 
 
@@ -42,19 +42,19 @@ def _next_nonce(nonce: bytes) -> bytes:
 
 
 def receive_in_bulk(connection: Any) -> None:
-    """Deliver each run of packets for one channel as one. Call it once logged in."""
+    """Deliver each run of packets for one channel as one. Call this after the login."""
     receive_header = connection._recv_pkthdr
     reset_timer = connection._reset_keepalive_timer
 
     def receive() -> bool:
-        cipher = _Cipher.of(connection._recv_encryption)
+        cipher = _BulkCipher.of(connection._recv_encryption)
         exchanging = connection._kexinit_received or not connection._kex_complete
         if cipher and not (exchanging or connection._decompressor):
             if _receive_run(connection, cipher):
                 return True
-            waiting = connection._inpbuf
-            length = int.from_bytes(waiting[:LENGTH_BYTES])
-            if len(waiting) - LENGTH_BYTES - TAG_BYTES < length <= connection._max_recv_pktlen:
+            received = connection._inpbuf
+            length = int.from_bytes(received[:LENGTH_BYTES])
+            if len(received) - LENGTH_BYTES - TAG_BYTES < length <= connection._max_recv_pktlen:
                 return False  # wait for the rest: asyncssh would keep a packet that it began
         return bool(receive_header())
 
@@ -68,29 +68,27 @@ def receive_in_bulk(connection: Any) -> None:
     vars(connection)["_reset_keepalive_timer"] = reset_soon
 
 
-def _receive_run(connection: Any, cipher: _Cipher) -> bool:
+def _receive_run(connection: Any, cipher: _BulkCipher) -> bool:
     pieces: list[memoryview] = []
     channel: Any = None
     start = total = 0
-    nonce = cipher.theirs._iv
-    with memoryview(connection._inpbuf) as waiting:
-        while (body := start + LENGTH_BYTES) < len(waiting):
-            header = bytes(waiting[start:body])
+    nonce = cipher.shared._iv
+    with memoryview(connection._inpbuf) as received:
+        while (body := start + LENGTH_BYTES) < len(received):
+            header = bytes(received[start:body])
             length = int.from_bytes(header)
             end = body + length + TAG_BYTES
-            if end > len(waiting) or not BLOCK_BYTES <= length <= connection._max_recv_pktlen:
+            if end > len(received) or not BLOCK_BYTES <= length <= connection._max_recv_pktlen:
                 break
             try:
-                packet = cipher.aead.decrypt(nonce, waiting[body:end], header)
+                packet = cipher.aead.decrypt(nonce, received[body:end], header)
             except InvalidTag:
                 break
             padding, kind, number, size = _DATA_HEADER.unpack_from(packet)
             if kind != MSG_CHANNEL_DATA or _DATA_HEADER.size + size + padding != length:
                 break
             target = connection._channels.get(number)
-            if not (
-                target and target._recv_state == "open" and total + size <= target._recv_window
-            ):
+            if not target or target._recv_state != "open" or total + size > target._recv_window:
                 break
             if not padding or (pieces and target is not channel):
                 break
@@ -100,7 +98,7 @@ def _receive_run(connection: Any, cipher: _Cipher) -> bool:
     if not pieces:
         return False
     del connection._inpbuf[:start]
-    cipher.theirs._iv = nonce
+    cipher.shared._iv = nonce
     connection._auth_final = True
     connection._recv_seq = (connection._recv_seq + len(pieces)) % (1 << 32)
     connection._rekey_bytes_recv += start
@@ -114,13 +112,13 @@ def send_in_bulk(channel: Any) -> None:
     """Send all that the channel's window takes of one write in one write to the socket."""
     if not isinstance(channel, SSHChannel):
         return
-    queue, flush = channel.write, channel._flush_send_buf
+    enqueue, flush = channel.write, channel._flush_send_buf
 
     def write(data: bytes, datatype: int | None = None) -> None:
         is_next = channel._send_state == "open" and not channel._send_buf and datatype is None
         sent = _send_run(channel, data) if is_next else 0
         if sent < len(data):
-            queue(data[sent:], datatype)
+            enqueue(data[sent:], datatype)
 
     def flush_in_bulk() -> None:
         queued = channel._send_buf
@@ -139,23 +137,23 @@ def _send_run(channel: Any, data: bytes | bytearray) -> int:
     connection, total = channel._conn, min(len(data), channel._send_window)
     if not total or channel._send_chan is None:
         return 0
-    cipher = _Cipher.of(connection._send_encryption)
+    cipher = _BulkCipher.of(connection._send_encryption)
     if not cipher or connection._compressor or not connection._kex_complete:
         return 0
     output: list[bytes] = []
-    nonce, starts = cipher.theirs._iv, range(0, total, channel._send_pktsize)
+    nonce, starts = cipher.shared._iv, range(0, total, channel._send_pktsize)
     for start in starts:
         nonce = _next_nonce(nonce) if start else nonce
         size = min(channel._send_pktsize, total - start)
         padding = LEAST_PADDING + -(_DATA_HEADER.size + size + LEAST_PADDING) % BLOCK_BYTES
-        lead = _DATA_HEADER.pack(padding, MSG_CHANNEL_DATA, channel._send_chan, size)
-        packet = b"".join((lead, data[start : start + size], os.urandom(padding)))
+        data_header = _DATA_HEADER.pack(padding, MSG_CHANNEL_DATA, channel._send_chan, size)
+        packet = b"".join((data_header, data[start : start + size], os.urandom(padding)))
         header = len(packet).to_bytes(LENGTH_BYTES)
         output += (header, cipher.aead.encrypt(nonce, packet, header))
     packets = b"".join(output)
     # Sent first, for a quicker echo. Nothing that this calls may send: it would reuse the nonce.
     connection._send(packets)
-    cipher.theirs._iv = _next_nonce(nonce)
+    cipher.shared._iv = _next_nonce(nonce)
     channel._send_window -= total
     connection._send_seq = (connection._send_seq + len(starts)) % (1 << 32)
     connection._rekey_bytes_sent += len(packets)
@@ -167,22 +165,22 @@ def _send_run(channel: Any, data: bytes | bytearray) -> int:
 class ReceiveWindow:
     """Reopens a channel's receive window as its data is consumed.
 
-    asyncssh waits until half is used, which halves a distant link's rate. It also reopens
-    the whole at the first buffered packet that it hands over, however many more it holds.
+    asyncssh waits until half is used, which halves a distant link's rate. asyncssh also
+    reopens the whole at the first buffered packet that it delivers, however many more it holds.
     """
 
     def __init__(self, channel: Any) -> None:
         """Anything but an SSH channel has flow control of its own, and is left alone."""
         self._channel = channel if isinstance(channel, SSHChannel) else None
         if self._channel:
-            self._open: int = channel._init_recv_window
+            self._granted: int = channel._init_recv_window
             channel._init_recv_window = 0
 
     def consumed(self, count: int, size: int) -> None:
         """Let no more than `size` bytes be on their way or waiting, from now on."""
         if channel := self._channel:
-            self._open -= count
-            if (room := size - self._open) >= size // WINDOW_STEPS:
-                self._open = size
+            self._granted -= count
+            if (room := size - self._granted) >= size // WINDOW_STEPS:
+                self._granted = size
                 channel._recv_window += room
                 channel.send_packet(MSG_CHANNEL_WINDOW_ADJUST, room.to_bytes(4))

@@ -33,13 +33,13 @@ class ProxyModeConnection(asyncssh.SSHClientConnection):
     def __init__(self, options: asyncssh.SSHClientConnectionOptions) -> None:
         super().__init__(asyncio.get_running_loop(), options)
         self.unanswered_opens = 0
-        # The master does not say. With this, SFTP orders a symlink's paths as `sftp` does.
+        # The master hides the version. With this one, SFTP orders a symlink's paths as `sftp` does.
         self.set_extra_info(server_version="OpenSSH master")
 
     async def check_alive(self, seconds: float) -> None:
         """With no channel to ask on, see whether the server answers for a session in time."""
         if self._open_channel():
-            return  # keepalives reach it
+            return  # keepalives reach the server on that channel
         channel: Any = SSHClientChannel(self, self._loop, "strict", None, "strict", 0, 32768)
         try:
             async with asyncio.timeout(seconds):
@@ -53,17 +53,11 @@ class ProxyModeConnection(asyncssh.SSHClientConnection):
     def send_message(self, kind: int, message: bytes, channel: object) -> None:
         self._send(message)
 
-    async def x11_cookie(self) -> tuple[bytes, bytes, int]:
-        """The protocol, cookie and screen with which the master takes X11 connections."""
-        raise NotImplementedError
-
-    async def attach_x11_listener(self, *_: Any) -> tuple[bytes, bytes, int]:
-        return await self.x11_cookie()
-
     def send_packet(self, pkttype: int, *args: bytes, handler: Any = None) -> None:
         # The master would pass on a disconnect, and hangs up on most global requests.
+        if pkttype == MSG_CHANNEL_OPEN:
+            self.unanswered_opens += 1
         if pkttype >= MSG_CHANNEL_OPEN:
-            self.unanswered_opens += pkttype == MSG_CHANNEL_OPEN
             self.send_message(pkttype, proxy_message(pkttype, *args), handler)
 
     def _connection_made(self) -> None:

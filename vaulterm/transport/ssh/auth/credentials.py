@@ -44,7 +44,7 @@ def route_name(host: Host) -> str:
     hops = (host, *reversed(host.jump))
     route = [f"{hop.user}@{join_port(hop.address, hop.port)}" for hop in hops]
     if command := hops[-1].ssh.proxy_command:
-        route.append(hashlib.sha256(os.fsencode(command)).hexdigest()[:12])  # it may hold a token
+        route.append(hashlib.sha256(os.fsencode(command)).hexdigest()[:12])  # may hold a token
     return " via ".join(route)
 
 
@@ -67,21 +67,21 @@ class Credentials:
         self._secrets = secrets
         self._verified: dict[str, str] = {}
         self._unverified: dict[str, str] = {}
-        self._told: deque[tuple[str, str]] = deque(maxlen=MAX_REMEMBERED_NOTICES)
+        self._notified: deque[tuple[str, str]] = deque(maxlen=MAX_REMEMBERED_NOTICES)
         self._requests = TaskOwner()
-        self._stuck: set[asyncio.Future[Any]] = set()  # requests that wait for a locked keyring
+        self._blocked_requests: set[asyncio.Future[Any]] = set()  # by a locked keyring
 
     def notify_once(self, host_name: str, text: str) -> None:
         """Show a banner or a warning, unless an earlier connection showed it."""
-        if (host_name, text) not in self._told:
-            self._told.append((host_name, text))
+        if (host_name, text) not in self._notified:
+            self._notified.append((host_name, text))
             self.prompter.tell(host_name, text)
 
     async def recall(self, key: str, question: SecretQuestion) -> RecalledSecret | None:
-        """A secret from memory or the keyring. While that is locked, the user may type it."""
+        """A secret from memory or the keyring. If that is locked, the user may type it."""
         if key in self._verified:
             return RecalledSecret(SecretAnswer(self._verified[key]), typed=False)
-        if key in self._unverified or self._stuck:
+        if key in self._unverified or self._blocked_requests:
             return None
         lookup = await self._ask_keyring(self._secrets.get(key))
         if not lookup.done():
@@ -98,7 +98,7 @@ class Credentials:
         return None if stored is None else RecalledSecret(SecretAnswer(stored), typed=False)
 
     async def ask(self, question: SecretQuestion) -> SecretAnswer:
-        if self._stuck:
+        if self._blocked_requests:
             question = replace(question, can_remember=False)
         answer = await self.prompter.ask_secret(question)
         if answer is None:
@@ -125,10 +125,11 @@ class Credentials:
             if await self._secrets.get(key) == secret:
                 await self._secrets.forget(key)
 
-        if not self._stuck:
+        if not self._blocked_requests:
             await self._ask_keyring(remove())
 
     async def forget(self, host: Host) -> bool:
+        """Drop the host's password and passphrases, from memory and from the keyring."""
         forgotten = False
         for key in (password_key(host), *map(passphrase_key, host.identity_files)):
             forgotten |= self._verified.pop(key, None) is not None
@@ -142,12 +143,12 @@ class Credentials:
             )
 
     async def _ask_keyring(self, request: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        """Wait a moment for the keyring. If it takes longer, it goes on while the login does."""
+        """Wait a moment for the keyring. A slower request continues in the background."""
         task = self._requests.start(request)
         await asyncio.wait([task], timeout=KEYRING_WAIT_SECONDS)
         if not task.done():
-            self._stuck.add(task)
-            task.add_done_callback(self._stuck.discard)
+            self._blocked_requests.add(task)
+            task.add_done_callback(self._blocked_requests.discard)
         return task
 
 
@@ -155,33 +156,33 @@ class Passwords:
     """Answers a login's questions: from memory once, then from the user."""
 
     def __init__(self, host: Host, credentials: Credentials) -> None:
-        self.questions = 0
+        self.question_count = 0
         self._host = host
         self._credentials = credentials
         self._key = password_key(host)
-        self._typed = 0
+        self._typed_count = 0
         self._sent: SecretAnswer | None = None
-        # The method that sent it. None once another answer follows, since either may be wrong.
+        # The password's method. None once another answer follows, since either may be wrong.
         self._sent_alone_by: str | None = None
         self._lock: asyncio.Lock | None = None  # the account's, once this login holds it
         self._ended = False
 
     @property
     def exhausted(self) -> bool:
-        return self._typed >= self._host.ssh.password_prompts
+        return self._typed_count >= self._host.ssh.password_prompts
 
     async def password(self, method: str, instructions: str = "") -> str | None:
         host, credentials = self._host, self._credentials
         if not self._lock:
             await credentials.locks[self._key].acquire()
             self._lock = credentials.locks[self._key]
-        if self._ended:  # while it waited
-            self.end()
+        if self._ended:  # the login ended during the wait for the lock
+            self.release_lock()
             return None
         if self._sent:
             if self._sent_alone_by == method:
                 await credentials.discard(self._key, self._sent.text)
-            which = "That" if self._typed else "The remembered"
+            which = "That" if self._typed_count else "The remembered"
             instructions = f"{which} password was not accepted. {instructions}".strip()
         if self.exhausted:
             return None
@@ -189,17 +190,19 @@ class Passwords:
         question = SecretQuestion(host.name, prompt, instructions, can_remember=True)
         recalled = await credentials.recall(self._key, question)
         answer, typed = recalled or (await credentials.ask(question), True)
-        self._typed += typed
+        if typed:
+            self._typed_count += 1
         # However this login ends, the password is not reused until it is seen to work.
         credentials.mark_unverified(self._key, answer.text)
-        self._sent, self._sent_alone_by = answer, method
+        self._sent = answer
+        self._sent_alone_by = method
         return answer.text
 
     async def answers(
         self, instructions: str, prompts: Sequence[tuple[str, bool]]
     ) -> list[str] | None:
-        self.questions += len(prompts) or 1
-        if self.questions > MAX_QUESTIONS:
+        self.question_count += len(prompts) or 1
+        if self.question_count > MAX_QUESTIONS:
             raise ConnectError(f"{self._host.label} asked too many questions.", step="Login")
         if not prompts and instructions:
             self._credentials.prompter.tell(self._host.name, instructions)
@@ -218,15 +221,16 @@ class Passwords:
         old = await self._ask_user("Current password:", instructions, echo=False)
         return old, await self._ask_user("New password:", instructions, echo=False)
 
-    async def succeeded(self) -> None:
+    async def confirm(self) -> None:
         if self._sent:
             await self._credentials.mark_verified(self._host, self._key, self._sent)
 
-    def end(self) -> None:
+    def release_lock(self) -> None:
         """Let the next login to this account go on, now that the password has been judged."""
-        lock, self._lock, self._ended = self._lock, None, True
-        if lock:
-            lock.release()
+        self._ended = True
+        if self._lock:
+            self._lock.release()
+            self._lock = None
 
     async def _ask_user(self, prompt: str, instructions: str, echo: bool) -> str:
         self._sent_alone_by = None

@@ -26,7 +26,7 @@ AUTHORITY = "@cert-authority"
 REVOKED = "@revoked"
 REPLACE_KEY_FIX = "Ask the server's administrator to install a new host key."
 
-_writing = threading.Lock()  # logins run side by side
+_write_lock = threading.Lock()  # logins run side by side
 log = logging.getLogger(__name__)
 
 _RSA = b"\0\0\0\7ssh-rsa"
@@ -88,20 +88,19 @@ def add_entry(file: str, name: str, key_text: str, *, hashed: bool) -> None:
         name = "|1|" + "|".join(base64.b64encode(part).decode() for part in parts)
     Path(file).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (
-        _writing,
+        _write_lock,
         open(file, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream,
     ):
-        descriptor = stream.fileno()
-        size = os.fstat(descriptor).st_size
-        unfinished = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
-        stream.write(b"\n" * unfinished + f"{name} {key_text}\n".encode())
+        size = os.fstat(descriptor := stream.fileno()).st_size
+        separator = "\n" if size and os.pread(descriptor, 1, size - 1) != b"\n" else ""
+        stream.write(f"{separator}{name} {key_text}\n".encode())
 
 
 def remove_entries(entries: Sequence[KnownHost]) -> None:
     """Remove entries by their text, since line numbers may have changed. Every other byte stays."""
     for file in {entry.file for entry in entries}:
         gone = [f"{e.names} {e.key_text}".encode().split() for e in entries if e.file == file]
-        with _writing:
+        with _write_lock:
             update_file(Path(file), partial(_without_lines, gone))
 
 
@@ -141,11 +140,11 @@ class HostKeys:
         self._name = known_name(host)
         self._accepted = accepted
         files = (*host.ssh.known_hosts_files, *host.ssh.global_known_hosts_files)
-        own = read_entries(files, self._name)
-        self._own = _keys_with_marker(own, None)  # listed under the host's exact name
+        listed = read_entries(files, self._name)
+        self._listed = _keys_with_marker(listed, None)  # listed under the host's exact name
         # As in OpenSSH, an entry without the port can vouch for a key but never refuses one.
-        portless = not self._own and self._name.startswith("[")
-        entries = own + (read_entries(files, host.address.lower()) if portless else [])
+        portless = not self._listed and self._name.startswith("[")
+        entries = listed + (read_entries(files, host.address.lower()) if portless else [])
         self._trusted = _keys_with_marker(entries, None)
         self.authorities = _keys_with_marker(entries, AUTHORITY)
         self.revoked = _keys_with_marker(entries, REVOKED)
@@ -153,7 +152,7 @@ class HostKeys:
         kinds = (entry.key_text.split()[0] for entry in entries if not self._trusted)
         self.unsupported_key_type = first_unimplemented(kinds, host.ssh.algorithms.host_keys)
         # As in OpenSSH, entries that someone wrote for many hosts at once are left alone.
-        self.updates = host.ssh.update_host_keys and all(
+        self.accepts_updates = host.ssh.update_host_keys and all(
             entry.is_simple and entry.file in host.ssh.known_hosts_files for entry in entries
         )
 
@@ -166,14 +165,14 @@ class HostKeys:
         return [*signed, *plain] if certificates or not plain else plain
 
     @property
-    def on_file(self) -> list[asyncssh.SSHKey]:
-        return list(self._own)
+    def listed_keys(self) -> list[asyncssh.SSHKey]:
+        return list(self._listed)
 
     def update(self, added: Iterable[asyncssh.SSHKey], removed: Iterable[asyncssh.SSHKey]) -> None:
-        """Follow the keys that a trusted server has announced and proved. Writes files."""
+        """Record the keys that a trusted server has announced and proved. Writes files."""
         allowed = set(map(str.encode, self._host.ssh.algorithms.host_keys))
         new = [key for key in added if allowed.intersection(key.sig_algorithms)]
-        gone = [self._own[key] for key in removed]
+        gone = [self._listed[key] for key in removed]
         try:
             for key in new:
                 if key not in self.revoked and not is_too_short(key.public_data, self._host):
@@ -183,7 +182,7 @@ class HostKeys:
             log.warning("Could not update the host keys of %s: %s", self._host.name, error)
 
     def trusts(self, key: asyncssh.SSHKey) -> bool:
-        accepted = not self._own and (self._name, key.public_data) in self._accepted
+        accepted = not self._listed and (self._name, key.public_data) in self._accepted
         usable = key not in self.revoked and not is_too_short(key.public_data, self._host)
         return usable and (key in self._trusted or accepted)
 
@@ -235,9 +234,9 @@ class HostKeys:
             )
 
     def _refuse_if_changed(self, key: asyncssh.SSHKey) -> None:
-        if not self._own:
+        if not self._listed:
             return
-        old = self._own[min(self._own, key=lambda known: known.algorithm != key.algorithm)]
+        old = self._listed[min(self._listed, key=lambda known: known.algorithm != key.algorithm)]
         remove = shlex.join(["ssh-keygen", "-R", self._name, "-f", old.file])
         fix = f"Check the new fingerprint with the administrator, then run: {remove}"
         if self._host.ssh.strict_host_key_checking == "no":
@@ -250,8 +249,8 @@ class HostKeys:
 
     def _add(self, key: asyncssh.SSHKey) -> None:
         text = " ".join(key.export_public_key().decode().split()[:2])
-        file, hashed = self._host.ssh.known_hosts_files[0], self._host.ssh.hash_known_hosts
-        add_entry(file, self._name, text, hashed=hashed)
+        ssh = self._host.ssh
+        add_entry(ssh.known_hosts_files[0], self._name, text, hashed=ssh.hash_known_hosts)
 
 
 def _keys_with_marker(entries: Iterable[KnownHost], marker: str | None) -> KnownKeys:

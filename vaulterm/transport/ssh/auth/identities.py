@@ -27,7 +27,7 @@ AGENT_TIMEOUT = 10.0
 USUAL_ATTEMPTS = 6  # sshd's MaxAuthTries
 WRONG_PASSPHRASE = "That passphrase was wrong. Leave it empty to skip this key."
 
-Offer = tuple[str, asyncssh.SSHKeyPair]  # a key, after its name for messages
+Offer = tuple[str, asyncssh.SSHKeyPair]  # the key's name for messages, and the key
 
 
 class KeyFile(Struct, frozen=True):
@@ -37,7 +37,7 @@ class KeyFile(Struct, frozen=True):
     data: bytes
     public: asyncssh.SSHKey | None  # None for an old-style encrypted key with no .pub beside it
     certificates: Sequence[asyncssh.SSHCertificate]
-    private: asyncssh.SSHKey | None  # if it needs no passphrase
+    private: asyncssh.SSHKey | None  # if the key needs no passphrase
     exposed: bool  # ssh will not use a private key that other users can reach
 
 
@@ -95,7 +95,7 @@ class Identities:
         self._credentials = credentials
         self._waiting_on_user = waiting_on_user
         self._require_openssh = require_openssh
-        self._unreadable: list[str] = []  # keys that OpenSSH may understand
+        self._unsupported: list[str] = []  # keys that OpenSSH may understand
         self._agent: asyncssh.SSHAgentClient | None = None
 
     def close(self) -> None:
@@ -115,16 +115,16 @@ class Identities:
 
     async def offers(self, connection: asyncssh.SSHClientConnection) -> AsyncGenerator[Offer]:
         certificates = any("-cert-" in name for name in self._host.ssh.algorithms.user_keys)
-        async with contextlib.aclosing(self._every_offer(connection)) as offers:
+        async with contextlib.aclosing(self._all_offers(connection)) as offers:
             async for name, pair in offers:
                 if is_too_short(pair.key_public_data, self._host):
                     self.skipped.append(f"{name} is shorter than RequiredRSASize")
                 elif certificates or not pair.has_cert:
                     yield name, pair
-        for name in self._unreadable:
+        for name in self._unsupported:
             self._require_openssh(f"only OpenSSH can use {name}")
 
-    async def _every_offer(self, connection: asyncssh.SSHClientConnection) -> AsyncGenerator[Offer]:
+    async def _all_offers(self, connection: asyncssh.SSHClientConnection) -> AsyncGenerator[Offer]:
         (files, certificates), agent_keys = await asyncio.gather(
             asyncio.to_thread(self._read_files), self._agent_keys(connection)
         )
@@ -161,7 +161,7 @@ class Identities:
             if not _is_named(pair, except_for):
                 name = f"the agent's key {pair.get_comment(errors='replace') or ''}".strip()
                 if first_unimplemented([pair.get_algorithm()], self._host.ssh.algorithms.user_keys):
-                    self._unreadable.append(name)
+                    self._unsupported.append(name)
                 else:
                     yield name, agent_keys.pop(blob)
 
@@ -227,7 +227,7 @@ class Identities:
             if public is None and b"ENCRYPTED" not in data:
                 self.skipped.append(f"{path} is not a key in a known format")
                 if b"OPENSSH PRIVATE KEY" in data or b"-cert-v01" in data:
-                    self._unreadable.append(path)
+                    self._unsupported.append(path)
                 continue
             names = (*self._host.ssh.certificate_files, f"{path}-cert.pub")
             exposed = status.st_uid == os.getuid() and bool(status.st_mode & 0o077)

@@ -16,7 +16,7 @@ from vaulterm.system.ipc import listen_on_path
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.proxy_mode import ProxyModeConnection
 from vaulterm.transport.ssh.openssh import mux
-from vaulterm.transport.ssh.openssh.mux import Endpoint, MuxClient, MuxError
+from vaulterm.transport.ssh.openssh.mux import Endpoint, MuxClient
 from vaulterm.transport.tunnels.local_ports import Acceptor
 
 CANCEL_SECONDS = 1.0
@@ -39,28 +39,28 @@ class RemoteListener:
         name = hashlib.sha256(ascii((control_path, *listen)).encode()).hexdigest()[:10]
         self._control_path = control_path
         self._listen = listen
-        self._to = Endpoint(os.path.join(os.path.dirname(control_path), f"vt-{name}"))
+        self._target = Endpoint(os.path.join(os.path.dirname(control_path), f"vt-{name}"))
         self._factory = factory
         self._tasks = tasks
 
     async def open(self) -> None:
         with contextlib.ExitStack() as on_failure:
             try:
-                listener = on_failure.enter_context(listen_on_path(self._to.address))
+                listener = on_failure.enter_context(listen_on_path(self._target.address))
                 on_failure.callback(self._remove_socket)
                 await self._request(mux.OPEN_FORWARD)
-            except (MuxError, OSError) as error:
+            except OSError as error:
                 raise asyncssh.ChannelListenError(str(error)) from None
             on_failure.pop_all()
         self._serving = self._tasks.start(self._serve(listener))
         await asyncio.sleep(0)  # a task cancelled before its first step would not clean up
 
     @property
-    def closing(self) -> bool:
+    def is_closing(self) -> bool:
         return bool(self._serving.cancelling())
 
     def close(self) -> None:
-        if not self.closing:
+        if not self.is_closing:
             self._serving.cancel()
 
     async def wait_closed(self) -> None:
@@ -73,12 +73,12 @@ class RemoteListener:
         finally:
             acceptor.close()
             self._remove_socket()
-            with contextlib.suppress(MuxError, TimeoutError):
+            with contextlib.suppress(OSError):
                 async with asyncio.timeout(CANCEL_SECONDS):
                     await self._request(mux.CLOSE_FORWARD)
 
     async def _request(self, request: int) -> None:
-        await mux.request_forward(self._control_path, request, "remote", self._listen, self._to)
+        await mux.request_forward(self._control_path, request, "remote", self._listen, self._target)
 
     async def _forward(self, client: socket.socket) -> None:
         with client, contextlib.suppress(asyncssh.ChannelOpenError):
@@ -90,7 +90,7 @@ class RemoteListener:
 
     def _remove_socket(self) -> None:
         with contextlib.suppress(OSError):
-            os.unlink(self._to.address)
+            os.unlink(self._target.address)
 
 
 class MasterConnection(ProxyModeConnection):
@@ -100,7 +100,7 @@ class MasterConnection(ProxyModeConnection):
         super().__init__(options)
         self._control_path = control_path
         self.tasks = TaskOwner()
-        self._remote: dict[Endpoint, RemoteListener] = {}
+        self._listeners: dict[Endpoint, RemoteListener] = {}
         self._cookie: tuple[bytes, bytes, int] | None = None
 
     async def create_server(  # type: ignore[override]
@@ -113,13 +113,13 @@ class MasterConnection(ProxyModeConnection):
     ) -> RemoteListener:
         return await self._listen(Endpoint(path), factory)
 
-    async def x11_cookie(self) -> tuple[bytes, bytes, int]:
-        """The X11 cookie that the master makes up for its first session, read from one."""
+    async def attach_x11_listener(self, *_: Any) -> tuple[bytes, bytes, int]:
+        """The X11 protocol, cookie and screen that the master accepts, read from a session."""
         if self._cookie is None:
             try:
                 async with asyncio.timeout(X11_SECONDS):
                     found = COOKIE.search(await self._output_with_x11(LIST_COOKIE))
-            except (MuxError, TimeoutError):
+            except OSError:
                 found = None
             if not found:
                 raise ValueError("X11 is not forwarded")
@@ -132,11 +132,11 @@ class MasterConnection(ProxyModeConnection):
         await self.tasks.close()
 
     async def _listen(self, place: Endpoint, factory: Callable[[], Any]) -> RemoteListener:
-        if (earlier := self._remote.get(place)) and earlier.closing:
+        if (earlier := self._listeners.get(place)) and earlier.is_closing:
             await earlier.wait_closed()
         listener = RemoteListener(self._control_path, place, factory, self.tasks)
         await listener.open()
-        self._remote[place] = listener
+        self._listeners[place] = listener
         return listener
 
     async def _output_with_x11(self, command: str) -> bytes:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import socket
-import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ HELLO = 0x00000001
 NEW_SESSION = 0x10000002
 OPEN_FORWARD = 0x10000006
 CLOSE_FORWARD = 0x10000007
-NEW_STREAM = 0x10000008
+NEW_STREAM = 0x10000008  # as `ssh -W`: the master copies between a destination and two descriptors
 PROXY = 0x1000000F
 REFUSALS = (0x80000002, 0x80000003)
 FORWARD_TYPES = {"local": 1, "remote": 2, "dynamic": 3}
@@ -26,7 +25,7 @@ MAX_REPLY_BYTES = 64 * 1024
 NOT_A_MASTER = "it does not speak the protocol of an OpenSSH master"
 
 
-class MuxError(Exception):
+class MuxError(OSError):
     """The master refused a request, or is gone."""
 
 
@@ -44,15 +43,13 @@ class MuxClient:
 
     @classmethod
     async def connect(cls, path: str) -> "MuxClient":
+        """Connect and exchange greetings. Like every request, this raises OSError."""
         with contextlib.ExitStack() as on_failure:
-            try:
-                control = on_failure.enter_context(contextlib.closing(cls()))
-                await control._connect_socket(path)
-                await control._send(HELLO, VERSION)
-                if (await control._receive())[:8] != _pack(HELLO, VERSION):
-                    raise MuxError(NOT_A_MASTER)
-            except OSError as error:
-                raise MuxError(error.strerror or str(error)) from None
+            control = on_failure.enter_context(contextlib.closing(cls()))
+            await control._connect_socket(path)
+            await control._send(HELLO, VERSION)
+            if (await control._receive())[:8] != _pack(HELLO, VERSION):
+                raise MuxError(NOT_A_MASTER)
             on_failure.pop_all()
         return control
 
@@ -61,16 +58,9 @@ class MuxClient:
 
     async def wait_closed(self) -> None:
         """Wait until the master ends the session or stream that was opened."""
-        with contextlib.closing(self), contextlib.suppress(MuxError, OSError):
+        with contextlib.closing(self), contextlib.suppress(OSError):
             while True:
                 await self._receive()
-
-    async def become_proxy(self) -> None:
-        await self.request(PROXY)
-
-    async def open_stream(self, place: Endpoint, reads: int, writes: int) -> None:
-        """As `ssh -W`: the master copies between a destination and two descriptors."""
-        await self.request(NEW_STREAM, "", *place, descriptors=(reads, writes))
 
     async def run_with_x11(self, command: str, output: int) -> None:
         with open(os.devnull, "r+b") as nothing:  # noqa: ASYNC230 (it cannot block)
@@ -83,17 +73,14 @@ class MuxClient:
         while True:
             try:
                 return self.socket.connect(path)
-            except BlockingIOError:  # its backlog is full, and a Unix socket does not queue
+            except BlockingIOError:  # a Unix socket with a full backlog does not queue
                 await asyncio.sleep(0.01)
 
     async def request(self, kind: int, *fields: int | str, descriptors: Sequence[int] = ()) -> None:
-        try:
-            await self._send(kind, 0, *fields)
-            for descriptor in descriptors:
-                socket.send_fds(self.socket, [b"\0"], [descriptor])
-            reply = await self._receive()
-        except OSError as error:
-            raise MuxError(error.strerror or str(error)) from None
+        await self._send(kind, 0, *fields)
+        for descriptor in descriptors:
+            socket.send_fds(self.socket, [b"\0"], [descriptor])
+        reply = await self._receive()
         if int.from_bytes(reply[:4]) in REFUSALS:
             raise MuxError(clean(reply[12:].decode(errors="replace")))
 
@@ -123,8 +110,7 @@ def _pack(*fields: int | str) -> bytes:
     parts = []
     for field in fields:
         if isinstance(field, str):
-            text = os.fsencode(field)
-            parts += [struct.pack(">I", len(text)), text]
+            parts += [_pack(len(text := os.fsencode(field))), text]
         else:
-            parts.append(struct.pack(">I", field))
+            parts.append(field.to_bytes(4))
     return b"".join(parts)

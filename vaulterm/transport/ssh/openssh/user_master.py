@@ -30,7 +30,8 @@ from vaulterm.transport.ssh.openssh.mux import Endpoint, MuxClient, MuxError
 log = logging.getLogger(__name__)
 
 _REQUEST = struct.Struct("=cI")  # what to do, and with which socket
-# The guard's input brings requests until we are gone. It forks so that nobody must reap it.
+HELD, ACCEPTED, DROPPED = b"h", b"a", b"d"
+# The guard's input brings requests until we are gone. The guard forks so that nobody must reap it.
 GUARD_SCRIPT = """
 import os, select, socket
 if not os.fork():
@@ -55,14 +56,14 @@ if not os.fork():
             pass
     left = list(held.values())
     while left:
-        for each in select.select(left, [], [])[0]:
+        for proxy in select.select(left, [], [])[0]:
             try:
-                if not each.recv(1 << 16):
-                    left.remove(each)
+                if not proxy.recv(1 << 16):
+                    left.remove(proxy)
             except BlockingIOError:
                 pass
             except OSError:
-                left.remove(each)
+                left.remove(proxy)
 """
 SETTLE_SECONDS = 2.0
 POLL_SECONDS = 0.02
@@ -84,26 +85,21 @@ class MasterSocketGuard:
         self._starting = asyncio.create_task(self._start(theirs))
 
     async def hold(self, proxy: socket.socket) -> int:
-        """Give the guard a copy of a socket. The result is its number for `accepted` and `drop`."""
+        """Give the guard a copy of a socket. The result is its number for `send`."""
         await asyncio.shield(self._starting)
         self._count += 1
         with contextlib.suppress(OSError):
-            socket.send_fds(self._requests, [_REQUEST.pack(b"h", self._count)], [proxy.fileno()])
+            socket.send_fds(self._requests, [_REQUEST.pack(HELD, self._count)], [proxy.fileno()])
         return self._count
 
-    def accepted(self, number: int) -> None:
-        self._send(b"a", number)
-
-    def drop(self, number: int) -> None:
-        self._send(b"d", number)
+    def send(self, verb: bytes, number: int) -> None:
+        """Report that a socket's channel was ACCEPTED, or that the socket can be DROPPED."""
+        with contextlib.suppress(OSError):
+            self._requests.send(_REQUEST.pack(verb, number))
 
     async def hand_over(self) -> None:
         self._requests.close()
         await asyncio.shield(self._starting)
-
-    def _send(self, verb: bytes, number: int) -> None:
-        with contextlib.suppress(OSError):
-            self._requests.send(_REQUEST.pack(verb, number))
 
     async def _start(self, requests: socket.socket) -> None:
         with requests:
@@ -142,7 +138,7 @@ class ChannelSocket:
     async def run(self, control_path: str, guard: MasterSocketGuard) -> None:
         """Relay until the channel is closed or refused. Raises MuxError if the master ends."""
         with contextlib.closing(await MuxClient.connect(control_path)) as control:
-            await control.become_proxy()
+            await control.request(mux.PROXY)
             reader, self._writer = await asyncio.open_unix_connection(sock=control.socket)
             try:
                 number = await guard.hold(control.socket)
@@ -158,14 +154,14 @@ class ChannelSocket:
         while message := await _read_message(reader):
             _, kind = HEADER.unpack_from(message)
             if kind == MSG_CHANNEL_OPEN_CONFIRMATION:
-                guard.accepted(number)
+                guard.send(ACCEPTED, number)
                 close = proxy_message(MSG_CHANNEL_CLOSE, message[HEADER.size : HEADER.size + 4])
             elif kind == MSG_CHANNEL_CLOSE:
                 close = b""
             self._deliver(message)
             if kind == MSG_CHANNEL_OPEN_FAILURE:
                 return
-        guard.drop(number)
+        guard.send(DROPPED, number)
         if not self._hung_up:
             raise MuxError("it closed the connection")
         if close:
@@ -180,11 +176,11 @@ async def _read_message(reader: asyncio.StreamReader) -> bytes | None:
     return None
 
 
-class PipePair(asyncio.Transport):
-    """Two pipes as one transport. A master passes on an end of file only by closing one."""
+class PipePair(asyncio.Transport, asyncio.Protocol):
+    """Two pipes as one transport. A master passes on an end of file only by closing one.
 
-    _reader: asyncio.ReadTransport
-    _writer: asyncio.WriteTransport
+    It is also the protocol of both pipes, and passes their events on to `protocol`.
+    """
 
     def __init__(self, protocol: asyncio.Protocol, on_abort: Callable[[], object]) -> None:
         super().__init__()
@@ -194,8 +190,8 @@ class PipePair(asyncio.Transport):
 
     async def connect(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         loop = asyncio.get_running_loop()
-        self._writer, _ = await loop.connect_write_pipe(lambda: _PipeProtocol(self), outgoing)
-        await loop.connect_read_pipe(lambda: _PipeProtocol(self, reads=True), incoming)
+        self._writer, _ = await loop.connect_write_pipe(lambda: self, outgoing)
+        await loop.connect_read_pipe(lambda: self, incoming)
 
     def write(self, data: bytes | bytearray | memoryview) -> None:
         if not self._writer.is_closing():
@@ -226,36 +222,28 @@ class PipePair(asyncio.Transport):
         self.close()
         self._on_abort()
 
-
-class _PipeProtocol(asyncio.Protocol):
-    """Passes the events of one pipe on to its pair's protocol."""
-
-    def __init__(self, pair: PipePair, *, reads: bool = False) -> None:
-        self._pair = pair
-        self._reads = reads
-
     def connection_made(self, transport: Any) -> None:
-        if self._reads:
-            self._pair._reader = transport
-            self._pair._protocol.connection_made(self._pair)
+        if not isinstance(transport, asyncio.WriteTransport):
+            self._reader: asyncio.ReadTransport = transport
+            self._protocol.connection_made(self)
 
     def data_received(self, data: bytes) -> None:
-        self._pair._protocol.data_received(data)
+        self._protocol.data_received(data)
 
     def eof_received(self) -> None:
-        if not self._pair._protocol.eof_received():
-            self._pair.close()
+        if not self._protocol.eof_received():
+            self.close()
 
     def pause_writing(self) -> None:
-        self._pair._protocol.pause_writing()
+        self._protocol.pause_writing()
 
     def resume_writing(self) -> None:
-        self._pair._protocol.resume_writing()
+        self._protocol.resume_writing()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._pair._open_halves -= 1
-        if not self._pair._open_halves:
-            self._pair._protocol.connection_lost(None)
+        self._open_halves -= 1
+        if not self._open_halves:
+            self._protocol.connection_lost(None)
 
 
 class UserMasterConnection(MasterConnection):
@@ -290,7 +278,7 @@ class UserMasterConnection(MasterConnection):
         binds = {None: ("", "localhost"), "0.0.0.0": ("*", "0.0.0.0", "")}.get(spec.bind)
         for bind in binds or (spec.bind or "",):
             listen = Endpoint(spec.listen_path) if spec.listen_path else Endpoint(bind, spec.listen)
-            with contextlib.suppress(MuxError):
+            with contextlib.suppress(OSError):
                 await mux.request_forward(
                     self._control_path, mux.OPEN_FORWARD, spec.type, listen, to
                 )
@@ -298,8 +286,8 @@ class UserMasterConnection(MasterConnection):
         return False
 
     def send_message(self, kind: int, message: bytes, channel: object) -> None:
-        if own := self._channel_sockets.get(channel):
-            own.send(kind, message)
+        if channel_socket := self._channel_sockets.get(channel):
+            channel_socket.send(kind, message)
         elif kind == MSG_CHANNEL_OPEN:
             self._channel_sockets[channel] = ChannelSocket(message, self._deliver)
             self.tasks.start(self._run_channel_socket(channel))
@@ -316,7 +304,7 @@ class UserMasterConnection(MasterConnection):
     async def _run_channel_socket(self, channel: object) -> None:
         try:
             await self._channel_sockets[channel].run(self._control_path, self._guard)
-        except (MuxError, OSError):
+        except OSError:
             self.connection_lost()
         finally:
             del self._channel_sockets[channel]
@@ -326,23 +314,22 @@ class UserMasterConnection(MasterConnection):
             self.data_received(message)
 
     async def _open_stream(self, factory: Callable[[], Any], to: Endpoint) -> tuple[PipePair, Any]:
-        with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as passed_to_master:
+        with contextlib.ExitStack() as on_failure:
             try:
                 control = await MuxClient.connect(self._control_path)
                 on_failure.callback(control.close)
-                (incoming, writes), (reads, outgoing) = (_open_pipe(on_failure) for _ in range(2))
-                await control.open_stream(
-                    to,
-                    passed_to_master.enter_context(reads).fileno(),
-                    passed_to_master.enter_context(writes).fileno(),
-                )
-            except (MuxError, OSError):
-                reason = "nothing listens there, or the server prohibits it"  # it does not say
+                incoming, master_output = _open_pipe(on_failure)
+                master_input, outgoing = _open_pipe(on_failure)
+                with master_input, master_output:
+                    descriptors = (master_input.fileno(), master_output.fileno())
+                    await control.request(mux.NEW_STREAM, "", *to, descriptors=descriptors)
+            except OSError:
+                reason = "nothing listens there, or the server prohibits it"  # a master gives none
                 raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, reason) from None
-            following = self.tasks.start(control.wait_closed())
-            following.add_done_callback(lambda _: control.close())
+            waiting_for_end = self.tasks.start(control.wait_closed())
+            waiting_for_end.add_done_callback(lambda _: control.close())
             protocol = factory()
-            pipes = PipePair(protocol, following.cancel)
+            pipes = PipePair(protocol, waiting_for_end.cancel)
             on_failure.pop_all()
         await asyncio.shield(pipes.connect(incoming, outgoing))
         return pipes, protocol
