@@ -187,7 +187,7 @@ class Files(RuleBasedStateMachine):
             disk = await transfer.remote.disk()
             plan = await TransferPlan.make(LocalDisk(), [str(source)], disk, str(self.folder))
             self.theirs -= set(self.asked_about.splitlines(keepends=True))  # a yes to "Replace?"
-            await transfer.carry_out(plan)
+            await transfer.copy(plan)
 
         async def send():
             try:

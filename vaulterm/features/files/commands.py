@@ -10,7 +10,13 @@ from typing import NamedTuple, TypeVar
 from vaulterm.base.text import counted
 from vaulterm.features.files import pasting
 from vaulterm.features.files.edit_manager import EditManager
-from vaulterm.features.files.transfers import HostFiles, Transfer, Transfers, first_few, label_for
+from vaulterm.features.files.transfers import (
+    HostFiles,
+    Transfer,
+    Transfers,
+    describe_paths,
+    first_few,
+)
 from vaulterm.system import environment
 from vaulterm.transport.files.disk import UnusablePath, display_path
 from vaulterm.transport.files.local import LocalDisk
@@ -90,18 +96,13 @@ async def ask_and_fetch(
 @command("file.edit", "Edit a Remote File Here", when=is_remote)
 async def edit(ctx: Context, path: str | None = None, *, pane: Pane) -> str | None:
     """Open a host's file in your own editor, and upload each save. Gives the local copy."""
-    return await _act_on_file(ctx, "Edit", pane, path, partial(ctx.app[EditManager].begin, pane))
+    return await _act_on_file(ctx, "Edit", pane, path, ctx.app[EditManager].open)
 
 
 @command("file.restore", "Restore an Edited File", when=is_remote)
 async def restore(ctx: Context, path: str | None = None, *, pane: Pane) -> str | None:
     """Bring back what an edit's last save of PATH replaced, within a day. Gives the path."""
-
-    async def confirm(text: str) -> bool:
-        return ctx.interactive and await ctx.window.confirm("Restore it?", text, unprompted=True)
-
-    act = partial(ctx.app[EditManager].restore, pane, confirm=confirm)
-    return await _act_on_file(ctx, "Restore", pane, path, act)
+    return await _act_on_file(ctx, "Restore", pane, path, ctx.app[EditManager].restore)
 
 
 async def _act_on_file(
@@ -109,19 +110,19 @@ async def _act_on_file(
     title: str,
     pane: Pane,
     path: str | None,
-    act: Callable[[str, str | None], Awaitable[str]],
+    act: Callable[[Context, Pane, str, str | None], Awaitable[str]],
 ) -> str | None:
     """Ask for a path if none is given, then call `act` with it and the folder it starts from."""
     location = await _initial_location(ctx, pane, path)
     if path is not None and location.can_resolve(path):
-        return await act(path, location.folder)
+        return await act(ctx, pane, path, location.folder)
 
     async def check_and_act(location: ProgramLocation, typed: str) -> str:
         await _require_no_new_obstacle(pane, location)
-        return await act(typed, location.folder)
+        return await act(ctx, pane, typed, location.folder)
 
-    field = _PathPrompt(f"File on {pane.host_label}", path, on_host=True)
-    return await _ask_paths(ctx, title, pane, location, [field], check_and_act)
+    prompt = _PathPrompt(f"File on {pane.host_label}", path, on_host=True)
+    return await _ask_paths(ctx, title, pane, location, [prompt], check_and_act)
 
 
 @command(
@@ -141,8 +142,8 @@ async def attach(ctx: Context, path: str | None = None, *, pane: Pane) -> str | 
     locating = ctx.workspace.background.start(locate_program(pane))  # before any dialog
 
     async def upload(typed: str) -> str | list[str]:
-        placed = await pasting.attach_files(ctx, pane, typed, locating, waited=path is None)
-        return placed[0] if len(placed) == 1 else placed
+        uploaded = await pasting.attach_files(ctx, pane, typed, locating, after_dialog=path is None)
+        return uploaded[0] if len(uploaded) == 1 else uploaded
 
     if path is not None:
         return await upload(path)
@@ -255,13 +256,12 @@ async def _ask_until_usable(
 async def _transfer_files(
     ctx: Context, pane: Pane, location: ProgramLocation, typed: str, folder: str, *, sending: bool
 ) -> str | list[str] | None:
-    doing = f"{'sending' if sending else 'fetching'} {label_for([typed.strip()])}"
-    transfer = Transfer(ctx.workspace, pane, doing)
+    verb = "sending" if sending else "fetching"
+    transfer = Transfer(ctx.workspace, pane, f"{verb} {describe_paths([typed.strip()])}")
 
     async def work() -> TransferPlan | None:
-        remote, _ = await asyncio.gather(
-            transfer.remote.disk(), _require_no_new_obstacle(pane, location)
-        )
+        checking = _require_no_new_obstacle(pane, location)
+        remote, _ = await asyncio.gather(transfer.remote.disk(), checking)
         source, target = (LOCAL_DISK, remote) if sending else (remote, LOCAL_DISK)
         source_base, target_base = (None, location.folder) if sending else (location.folder, None)
         paths = await expand_typed(source, typed, source_base)
@@ -273,25 +273,25 @@ async def _transfer_files(
             if not await _may_replace(ctx, plan):
                 return None
             await _require_no_new_obstacle(pane, location)  # again, since the question took time
-        await transfer.carry_out(plan)
+        await transfer.copy(plan)
         return plan
 
     if (plan := await transfer.run(work)) is None:
         return None
-    results, one = plan.results, len(plan.results) == 1
-    where = display_path(results[0] if one else posixpath.dirname(results[0]))
-    if plan.levels[0] or not one:
+    results, is_single = plan.results, len(plan.results) == 1
+    where = display_path(results[0] if is_single else posixpath.dirname(results[0]))
+    if plan.levels[0] or not is_single:
         where += f" ({counted(len(plan.files), 'file')})"
-    saved = f"Saved {'as' if one else 'in'} {where}"
+    saved = f"Saved {'as' if is_single else 'in'} {where}"
     ctx.workspace.tell(f"Sent to {pane.host_label}:{where}" if sending else saved)
-    return results[0] if one else results
+    return results[0] if is_single else results
 
 
 async def _may_replace(ctx: Context, plan: TransferPlan) -> bool:
     names = [display_path(path) for path in plan.clashes]
-    one = len(names) == 1
-    text = f"{first_few(names)} {'exists' if one else 'exist'} already."
+    is_single = len(names) == 1
+    text = f"{first_few(names)} {'exists' if is_single else 'exist'} already."
     if not ctx.interactive:
         raise CommandError(f"{text} Nothing was changed.")
-    title = "Replace the file?" if one else f"Replace {len(names):,} files?"
+    title = "Replace the file?" if is_single else f"Replace {len(names):,} files?"
     return await ctx.app.windows.ask(lambda window: window.confirm(title, text))

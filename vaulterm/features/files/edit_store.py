@@ -20,8 +20,8 @@ from vaulterm.system.locks import is_being_written, try_lock
 from vaulterm.transport.files.disk import Checksum, display_path, is_plain_name
 
 KEPT_SECONDS = 24 * 3600
-MAX_KEPT_BYTES = 1024**3  # of replaced contents; past it the oldest go early
-BLOCK = 512  # a full disk, a quota or a size limit stops a write at a multiple of this
+MAX_KEPT_BYTES = 1024**3  # of replaced contents; over this, the oldest are removed early
+BLOCK_BYTES = 512  # a full disk, a quota or a size limit stops a write at a multiple of this
 DISK_FULL = "this computer's disk is full"
 
 
@@ -53,9 +53,9 @@ class WorkingCopy:
         self._lock: IO[bytes] | None = None
 
     @classmethod
-    def create(cls, top: Path, origin: HostPath, content: bytes) -> "WorkingCopy":
-        top.mkdir(0o700, parents=True, exist_ok=True)
-        copy = cls(Path(tempfile.mkdtemp(dir=top)), origin)
+    def create(cls, root: Path, origin: HostPath, content: bytes) -> "WorkingCopy":
+        root.mkdir(0o700, parents=True, exist_ok=True)
+        copy = cls(Path(tempfile.mkdtemp(dir=root)), origin)
         try:
             copy.file.parent.mkdir()
             copy.file.write_bytes(content)
@@ -68,9 +68,9 @@ class WorkingCopy:
         return copy
 
     @classmethod
-    def find_all(cls, top: Path) -> list["WorkingCopy"]:
+    def find_all(cls, root: Path) -> list["WorkingCopy"]:
         found = []
-        for record in sorted(top.glob("*/origin.json")):
+        for record in sorted(root.glob("*/origin.json")):
             with contextlib.suppress(OSError, ValueError, TypeError):
                 origin = HostPath(**json.loads(record.read_bytes()))
                 well_typed = list(map(type, origin)) == [str, str, str, int]
@@ -98,14 +98,14 @@ class WorkingCopy:
 
     def base(self) -> bytes | None:
         """The host's contents as last fetched or sent."""
-        return _read_if_there(self.folder / "base")
+        return _read_if_exists(self.folder / "base")
 
     def set_base(self, content: bytes) -> None:
         (draft := self.folder / "base.new").write_bytes(content)
         draft.replace(self.folder / "base")
 
     def content(self) -> bytes | None:
-        return _read_if_there(self.file)
+        return _read_if_exists(self.file)
 
     def is_unsent(self) -> bool:
         return self.content() not in (None, self.base())
@@ -118,7 +118,7 @@ class WorkingCopy:
 
     def why_unfinished(self, content: bytes, base: bytes) -> str | None:
         """The reason to think that `content` is only the start of what the editor meant to save."""
-        if _is_full(self.folder):
+        if _is_disk_full(self.folder):
             return DISK_FULL
         if is_being_written(self.file):
             return "the editor is still writing it"
@@ -129,7 +129,7 @@ class WorkingCopy:
         if not content:
             return "it is empty"
         mid_line = base.endswith(b"\n") and not content.endswith(b"\n")
-        if len(content) % BLOCK == 0 and (mid_line or len(content) < len(base)):
+        if len(content) % BLOCK_BYTES == 0 and (mid_line or len(content) < len(base)):
             return "it stops at the end of a disk block"
         if self.unfinished_mark.exists():
             return "the editor did not seem to finish writing it"
@@ -148,7 +148,7 @@ class WorkingCopy:
         return True
 
 
-def _read_if_there(path: Path) -> bytes | None:
+def _read_if_exists(path: Path) -> bytes | None:
     with contextlib.suppress(FileNotFoundError):
         return path.read_bytes()
     return None
@@ -163,12 +163,12 @@ class ReplacedVersion(NamedTuple):
 class ReplacedVersions:
     """A folder for each host's file. Names in it give the time, successor's checksum and mode."""
 
-    def __init__(self, top: Path) -> None:
-        self._top = top
+    def __init__(self, root: Path) -> None:
+        self._root = root
 
     def keep(self, origin: HostPath, content: bytes, successor: Checksum) -> Path:
         folder = self._folder(origin.account, origin.path)
-        self._top.mkdir(0o700, parents=True, exist_ok=True)
+        self._root.mkdir(0o700, parents=True, exist_ok=True)
         folder.mkdir(0o700, exist_ok=True)
         kept = folder / f"{time.time_ns()}-{successor.size}-{successor.crc}-{origin.permissions}"
         draft = kept.with_suffix(".part")
@@ -189,23 +189,23 @@ class ReplacedVersions:
 
     def remove_expired(self) -> None:
         total = 0
-        for file in sorted(self._top.glob("*/*"), key=lambda each: each.name, reverse=True):
+        for file in sorted(self._root.glob("*/*"), key=lambda each: each.name, reverse=True):
             with contextlib.suppress(OSError):
                 details = file.stat()
                 total += details.st_size
                 if total > MAX_KEPT_BYTES or details.st_mtime < time.time() - KEPT_SECONDS:
                     file.unlink()
-                    file.parent.rmdir()  # fails while it holds more
+                    file.parent.rmdir()  # fails while the folder holds other versions
 
     def _folder(self, account: str, path: str) -> Path:
-        return self._top / hashlib.sha256(os.fsencode(f"{account}\0{path}")).hexdigest()[:24]
+        return self._root / hashlib.sha256(os.fsencode(f"{account}\0{path}")).hexdigest()[:24]
 
 
-def _is_full(folder: Path) -> bool:
+def _is_disk_full(folder: Path) -> bool:
     """Whether the disk is full. Tries a write, since a quota does not show in the free space."""
     try:
         with tempfile.TemporaryFile(dir=folder) as trial:
-            trial.write(os.urandom(8 * BLOCK))
+            trial.write(os.urandom(8 * BLOCK_BYTES))
     except OSError as error:
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
     return False

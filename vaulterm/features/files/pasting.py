@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from urllib.parse import unquote
 
 from vaulterm.features.files.attachments import Attachments
-from vaulterm.features.files.transfers import first_few, label_for
+from vaulterm.features.files.transfers import describe_paths, first_few
 from vaulterm.smart.programs.families import name_of
 from vaulterm.system.clipboard import ClipboardContent, ClipboardError, read_clipboard, read_primary
 from vaulterm.transport.files.disk import TransferError, display_path
@@ -25,13 +25,13 @@ HOLD_SECONDS = 5.0
 HOLD_ROUND_TRIPS = 20  # more, for the checks of the program before and after an upload
 MAX_DROP_BYTES = 32 * 1024
 MAX_PATHS = 100
-ASK_SECONDS = 4.0  # for the host to say whether it has a dropped path
+STAT_SECONDS = 4.0  # for the host to say whether it has a dropped path
 _DROP_STARTS = (b"/", b"'/", b'"/', b"file://")
 
 
 @contextlib.contextmanager
 def keys_held(pane: Pane) -> Iterator[Callable[[bytes], None]]:
-    """Hold typed keys back, so that Enter cannot overtake a paste. Returns the way to write it."""
+    """Hold typed keys, so that Enter cannot overtake a paste. Yields the paste's writer."""
     release = pane.hold_keys()
     seconds = HOLD_SECONDS + HOLD_ROUND_TRIPS * (pane.session.round_trip or 0.0)
     time_limit = asyncio.get_running_loop().call_later(seconds, release, b"")
@@ -81,11 +81,11 @@ async def _upload(
     location: ProgramLocation,
     files: list[str] | ClipboardContent,
     *,
-    waited: bool,
+    after_dialog: bool = False,
 ) -> list[str]:
     """Upload for the program of `location`, and give paths to paste at once.
 
-    `waited` means that a dialog has been open since `location` was found.
+    `after_dialog` means that a dialog has been open since `location` was found.
     """
     require_connected(pane)
     # An attachment is private to the login's account, which keeps out all others but root.
@@ -97,26 +97,26 @@ async def _upload(
             raise CommandError("Nothing was pasted.")
     elif location.obstacle and not as_root:
         raise CommandError(f"{location.explanation} Nothing was pasted.")
-    if waited and not pane.machine.is_local:
+    if after_dialog and not pane.machine.is_local:
         await _require_same_program(pane, location)
     if isinstance(files, ClipboardContent):
-        placed = await ctx.app[Attachments].add_image(pane, files)
+        uploaded = await ctx.app[Attachments].add_image(pane, files)
     else:
-        placed = await ctx.app[Attachments].add_files(pane, files)
+        uploaded = await ctx.app[Attachments].add_files(pane, files)
     await _require_same_program(pane, location)
-    return placed
+    return uploaded
 
 
 async def attach_files(
-    ctx: Context, pane: Pane, typed: str, finding: Awaitable[ProgramLocation], *, waited: bool
+    ctx: Context, pane: Pane, typed: str, locating: Awaitable[ProgramLocation], after_dialog: bool
 ) -> list[str]:
     """Upload what `typed` names on this computer, and paste the paths. Returns them too."""
     with keys_held(pane) as write:
         with _as_command_error(TransferError, OSError):
             paths = [posixpath.normpath(each) for each in await expand_typed(LocalDisk(), typed)]
-        placed = await _upload(ctx, pane, await finding, paths, waited=waited)
-        write(_as_pastes(pane, placed))
-    return placed
+        uploaded = await _upload(ctx, pane, await locating, paths, after_dialog=after_dialog)
+        write(_as_pastes(pane, uploaded))
+    return uploaded
 
 
 async def paste_clipboard(ctx: Context, pane: Pane) -> None:
@@ -127,8 +127,7 @@ async def paste_clipboard(ctx: Context, pane: Pane) -> None:
         if not clip.data:
             raise CommandError("The clipboard is empty.")
         if clip.image_suffix:
-            placed = await _upload(ctx, pane, await locate_program(pane), clip, waited=False)
-            write(_as_pastes(pane, placed))
+            write(_as_pastes(pane, await _upload(ctx, pane, await locate_program(pane), clip)))
         elif ctx.workspace.tab_of(pane).input_targets(pane)[1:]:
             _paste_text(ctx, pane, clip.data, write)
         else:
@@ -147,8 +146,8 @@ async def paste_primary(ctx: Context, pane: Pane, fallback: str) -> None:
 
 
 def _paste_text(ctx: Context, pane: Pane, text: bytes, write: Callable[[bytes], None]) -> None:
-    for each in ctx.workspace.tab_of(pane).input_targets(pane):
-        (write if each is pane else each.write)(each.encode_paste(text))
+    for target in ctx.workspace.tab_of(pane).input_targets(pane):
+        (write if target is pane else target.write)(target.encode_paste(text))
 
 
 async def paste_or_drop(ctx: Context, pane: Pane, text: bytes) -> bytes:
@@ -166,13 +165,13 @@ async def paste_or_drop(ctx: Context, pane: Pane, text: bytes) -> bytes:
     if location.obstacle == "elsewhere":
         ctx.workspace.tell(f"{location.explanation} The path was pasted as text.")
         return as_text
-    title = f"Upload {label_for(paths)} to {pane.host_label}?"
+    title = f"Upload {describe_paths(paths)} to {pane.host_label}?"
     names = first_few([display_path(path) for path in paths], "\n")
-    words = f"{names}\n\nThat path is only on this computer. An upload is kept for a day."
+    question = f"{names}\n\nThat path is only on this computer. An upload is kept for a day."
     answers = {"y": "Upload and paste its path", "n": "Paste the text"}
-    answer = await ctx.window.decide(title, words, answers, unprompted=True)
+    answer = await ctx.window.decide(title, question, answers, unprompted=True)
     if answer == "y":
-        return _as_pastes(pane, await _upload(ctx, pane, location, paths, waited=True))
+        return _as_pastes(pane, await _upload(ctx, pane, location, paths, after_dialog=True))
     return b"" if answer is None else as_text
 
 
@@ -184,10 +183,10 @@ def may_be_drop(paste: bytes) -> bool:
 def dropped_paths(paste: bytes) -> list[str]:
     """The paths that make up the whole paste, if all exist here. Terminals quote them variously."""
     text = os.fsdecode(paste).strip()
-    readings = [[text], text.splitlines()]
+    splittings = [[text], text.splitlines()]
     with contextlib.suppress(ValueError):
-        readings.append(shlex.split(text))
-    for words in readings:
+        splittings.append(shlex.split(text))
+    for words in splittings:
         paths = [_without_scheme(word) for word in words]
         sendable = (p.startswith("/") and (os.path.isfile(p) or os.path.isdir(p)) for p in paths)
         if len(paths) <= MAX_PATHS and all(sendable):
@@ -198,7 +197,7 @@ def dropped_paths(paste: bytes) -> list[str]:
 async def _all_missing(machine: Machine, paths: list[str]) -> bool:
     """Whether the host lacks them all. False if it does not say in time, so the text is pasted."""
     with contextlib.suppress(OSError, TransferError):
-        async with asyncio.timeout(ASK_SECONDS), machine.open_disk() as disk:
+        async with asyncio.timeout(STAT_SECONDS), machine.open_disk() as disk:
             return not any(await asyncio.gather(*(disk.stat(path, follow=False) for path in paths)))
     return False
 

@@ -1,4 +1,4 @@
-"""The disk of a pane's host, and a transfer as a person sees it: its progress, and what arrived."""
+"""A machine's disk, and a transfer to or from it: its progress, cancellation and cleanup."""
 
 import asyncio
 import contextlib
@@ -70,11 +70,11 @@ class HostFiles(MachineFiles):
 
 
 def first_few(names: Sequence[str], separator: str = ", ") -> str:
-    more = len(names) - MAX_NAMED
-    return separator.join([*names[:MAX_NAMED], *([f"and {more:,} more"] if more > 0 else [])])
+    text, more = separator.join(names[:MAX_NAMED]), len(names) - MAX_NAMED
+    return f"{text}{separator}and {more:,} more" if more > 0 else text
 
 
-def label_for(paths: Sequence[str]) -> str:
+def describe_paths(paths: Sequence[str]) -> str:
     """The name of the only path, or else how many there are."""
     if len(paths) == 1:
         return clean(display_path(posixpath.basename(paths[0].rstrip("/"))), 60)
@@ -90,9 +90,9 @@ class Transfers:
 
     @contextlib.contextmanager
     def running(
-        self, doing: str, pane: Pane | None, cancel: Callable[[], object] = lambda: None
+        self, description: str, pane: Pane | None, cancel: Callable[[], object] = lambda: None
     ) -> Iterator[None]:
-        self._running.append(entry := (RunningWork(doing, pane), cancel))
+        self._running.append(entry := (RunningWork(description, pane), cancel))
         try:
             yield
         finally:
@@ -111,14 +111,14 @@ class Transfers:
 class Transfer:
     """One transfer. Its notice shows the progress, and Quit waits for its cleanup."""
 
-    def __init__(self, workspace: Workspace, place: Pane | Machine, doing: str) -> None:
-        """`doing` is like "sending notes.txt". If `place` is a pane, closing it cancels this."""
+    def __init__(self, workspace: Workspace, place: Pane | Machine, description: str) -> None:
+        """`description` is like "sending a.txt". If `place` is a pane, closing it cancels this."""
         self._pane = place if isinstance(place, Pane) else None
         self._machine = place.machine if isinstance(place, Pane) else place
         self.remote = HostFiles(self._machine)
         self._workspace = workspace
-        self._doing = doing
-        self._title = doing[0].upper() + doing[1:]
+        self._description = description
+        self._title = description[0].upper() + description[1:]
         self._notice = Notice(self._title, button="Cancel", action=self.cancel, progress=0.0)
         self._copier: Copier | None = None
         self._task: asyncio.Task[None] | None = None
@@ -130,7 +130,7 @@ class Transfer:
         return not (left.arrived or left.warnings or left.renames)
 
     @property
-    def met_conflict(self) -> bool:
+    def had_conflict(self) -> bool:
         """Whether the transfer stopped, harmlessly, because someone else changed the target."""
         return bool(self._copier and self._copier.conflicts) and self.changed_nothing
 
@@ -148,25 +148,27 @@ class Transfer:
             except Exception as error:
                 outcome.set_exception(error)
 
-        with self._workspace.feature_state[Transfers].running(self._doing, self._pane, self.cancel):
+        with self._workspace.feature_state[Transfers].running(
+            self._description, self._pane, self.cancel
+        ):
             self._workspace.announced.emit(self._notice)
             self._task = self._workspace.background.start(attempt())
-            self._task.add_done_callback(self._close)
+            self._task.add_done_callback(self._on_done)
             try:
                 await asyncio.wait([self._task])
             finally:
                 self.cancel()
         if not outcome.done():
-            raise CommandError(f"The transfer was cancelled.{self._wind_up()}")
+            raise CommandError(f"The transfer was cancelled.{self._handle_leftovers()}")
         try:
             return outcome.result()
         except TransferError as error:
-            raise CommandError(f"{error}{self._wind_up()}") from error
+            raise CommandError(f"{error}{self._handle_leftovers()}") from error
         except OSError as error:
             raise CommandError(f"{self._title} failed: {plain_reason(error)}.") from error
 
-    async def carry_out(self, plan: TransferPlan) -> None:
-        """Copy the plan's files, from within `run`. It fails if any was left out."""
+    async def copy(self, plan: TransferPlan) -> None:
+        """Copy the plan's files, from within `run`. Raises if any was left out."""
         self._copier = Copier(plan, self._show_progress)
         await self._copier.run()
         if plan.problems:
@@ -182,29 +184,29 @@ class Transfer:
             notice.text, notice.progress = self._title + count, share
             self._workspace.announced.emit(notice)
 
-    def _close(self, _task: object) -> None:
+    def _on_done(self, _task: object) -> None:
         self.remote.close()
-        self._notice.text, self._notice.progress = "", None
-        self._workspace.announced.emit(self._notice)
+        self._notice.progress = None
+        self._workspace.withdraw(self._notice)
 
-    def _wind_up(self) -> str:
+    def _handle_leftovers(self) -> str:
         """After a failure, say what arrived, and schedule the cleanup that is still needed."""
         copier = self._copier
         if copier is None or not copier.plan.files:
             return ""
-        done, total, left = copier.files_done, len(copier.plan.files), copier.leftovers
+        done, total = copier.files_done, len(copier.plan.files)
+        left = copier.leftovers
         unsure = bool(left.renames or left.warnings)
+        text = "" if unsure else " No file arrived."
         if done:
-            words = f" {'At least ' * unsure}{done:,} of {counted(total, 'file')} arrived."
-        else:
-            words = "" if unsure else " No file arrived."
+            text = f" {'At least ' if unsure else ''}{done:,} of {counted(total, 'file')} arrived."
         if left.warnings:
-            words += f" {first_few(left.warnings, ' ')}"
+            text += f" {first_few(left.warnings, ' ')}"
         if (left.drafts or left.replacements) and not copier.plan.target.trusted:
             left.incomplete.clear()  # by then, that name may be a whole file's
             self._workspace.background.start(self._clean_up_on_reconnection(left))
-            words += " Needless .part files are removed if the host is back within ten minutes."
-        return words
+            text += " Needless .part files are removed if the host is back within ten minutes."
+        return text
 
     async def _clean_up_on_reconnection(self, left: Leftovers) -> None:
         in_doubt = left.warnings
