@@ -79,10 +79,10 @@ class LoginProgram:
         self._dialog: asyncio.Task[None] | None = None
         variables = environment.variables()
         folder = environment.folder() if os.path.isdir(environment.folder()) else "/"
-        self._terminal = Pty(
+        self.terminal = Pty(
             argv, variables, folder, TERMINAL_SIZE, self._on_output, helper=True, stream=stream
         )
-        self._terminal.set_reading(True)
+        self.terminal.set_reading(True)
         console.programs.append(self)
 
     @property
@@ -90,11 +90,8 @@ class LoginProgram:
         """The last lines of the program's output."""
         return [line for line in _plain_lines(self._transcript) if line]
 
-    async def exit_code(self) -> int:
-        return await self._terminal.exit_code()
-
     def write(self, data: bytes) -> None:
-        self._terminal.write(data)
+        self.terminal.write(data)
         self.answered = True
         self._typing = not re.search(rb"[\r\n\x03]", data)
         if not self._typing:
@@ -115,7 +112,7 @@ class LoginProgram:
             self._show_delayed()
         self._set_question(None)
         self._console.programs.remove(self)
-        await self._terminal.close()
+        await self.terminal.close()
 
     def on_listener_added(self, listener: ConsoleListener) -> None:
         self._withdraw_dialog()
@@ -185,7 +182,7 @@ class LoginProgram:
     async def _ask_in_dialog(self, earlier: list[str], prompt: str) -> None:
         # After an answer, the first line is its echo.
         instructions = "\n".join(earlier[1:] if self.answered else earlier).strip()
-        echo = (self._terminal.line_mode_and_echo() or (True, False))[1]
+        echo = (self.terminal.line_mode_and_echo() or (True, False))[1]
         question = SecretQuestion(self._host_name, prompt, instructions, echo)
         answer = await self._console.prompter.ask_secret(question)
         self._dialog = None

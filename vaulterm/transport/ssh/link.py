@@ -74,6 +74,7 @@ class Link:
         self._linger = Timer(self._stop)
         self._retry_requested = asyncio.Event()
         self._closed = False
+        self._last_error = self._closed_error()
         self._started_early = False  # a login has begun that nobody has asked for yet
         # One login at a time, so that a stale password is tried once and a typed one serves all.
         self._login_lock = asyncio.Lock()
@@ -131,7 +132,7 @@ class Link:
         self._extra_logins.add(login)
         kept.callback(self._extra_logins.discard, login)
         self._tasks.start(login.wait_closed()).add_done_callback(lambda _: kept.close())
-        await asyncio.sleep(0)  # a task cancelled before its first step would not close it
+        await asyncio.sleep(0)  # a task cancelled before its first step would not close the login
         return login.connection
 
     def watch_login(

@@ -123,7 +123,7 @@ class CommandRoute(Route):
         status = None
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(EXIT_GRACE):
-                status = await self._command.exit_code()
+                status = await self._command.terminal.exit_code()
         if not (lines := self._command.lines) and not status:
             return None
         reason = clean(lines[-1]).rstrip(".") if lines else f"exit status {status}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from hashlib import sha512
+from types import SimpleNamespace
 from typing import Any
 
 from asyncssh import kex, kex_dh
@@ -14,6 +15,7 @@ try:
 except ImportError:  # pqcrypto has no wheel for this system
     sntrup_761 = None
 
+CIPHERTEXT_BYTES = 1039
 SNTRUP_NAMES = ("sntrup761x25519-sha512", "sntrup761x25519-sha512@openssh.com")
 
 
@@ -32,18 +34,6 @@ def on_exchanges_offered(connection: Any, callback: Callable[[list[str]], None])
     vars(connection)["_choose_alg"] = choose
 
 
-class _Decapsulator:
-    """The client's half of sntrup761, as asyncssh's hybrid exchange calls it."""
-
-    ciphertext_bytes = 1039
-
-    def __init__(self, private_key: bytes) -> None:
-        self._private_key = private_key
-
-    def decaps(self, ciphertext: bytes) -> bytes:
-        return bytes(sntrup_761.decaps(self._private_key, ciphertext))
-
-
 class _SntrupExchange(kex_dh._KexHybridECDH):
     """The hybrid exchange, with a key pair made elsewhere. asyncssh's own blocks to make one."""
 
@@ -52,7 +42,10 @@ class _SntrupExchange(kex_dh._KexHybridECDH):
 
     async def start(self) -> None:
         public_key, private_key = await key_pairs.take()
-        vars(self)["_pq"] = _Decapsulator(private_key)
+        vars(self)["_pq"] = SimpleNamespace(  # all that a client uses of asyncssh's KEM
+            ciphertext_bytes=CIPHERTEXT_BYTES,
+            decaps=lambda ciphertext: bytes(sntrup_761.decaps(private_key, ciphertext)),
+        )
         self._client_pub = public_key + self._client_pub
         await super().start()
 

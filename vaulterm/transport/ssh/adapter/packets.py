@@ -22,19 +22,16 @@ _DATA_HEADER = struct.Struct(">BBII")  # the padding's length, the type, channel
 WINDOW_STEPS = 8  # a window is topped up whenever this part of it has been used
 
 
-class _BulkCipher:
-    """AES-GCM that shares its nonce with asyncssh's object, so either can take the next packet."""
+def _gcm_cipher(encryption: Any) -> Any:
+    """asyncssh's AES-GCM state, with an `aead` added. None for any other cipher.
 
-    def __init__(self, shared: Any) -> None:
-        self.shared = shared
-        self.aead = AESGCM(shared._key)
-
-    @staticmethod
-    def of(encryption: Any) -> "_BulkCipher | None":
-        cipher: _BulkCipher | None = getattr(encryption, "bulk_cipher", None)
-        if cipher is None and type(encryption) is GCMEncryption:
-            cipher = vars(encryption)["bulk_cipher"] = _BulkCipher(encryption._cipher)
-        return cipher
+    The nonce, `_iv`, is shared with asyncssh, so that either can take the next packet.
+    """
+    cipher = getattr(encryption, "gcm_cipher", None)
+    if cipher is None and type(encryption) is GCMEncryption:
+        cipher = vars(encryption)["gcm_cipher"] = encryption._cipher
+        vars(cipher)["aead"] = AESGCM(cipher._key)
+    return cipher
 
 
 def _next_nonce(nonce: bytes) -> bytes:
@@ -47,7 +44,7 @@ def receive_in_bulk(connection: Any) -> None:
     reset_timer = connection._reset_keepalive_timer
 
     def receive() -> bool:
-        cipher = _BulkCipher.of(connection._recv_encryption)
+        cipher = _gcm_cipher(connection._recv_encryption)
         exchanging = connection._kexinit_received or not connection._kex_complete
         if cipher and not (exchanging or connection._decompressor):
             if _receive_run(connection, cipher):
@@ -68,11 +65,11 @@ def receive_in_bulk(connection: Any) -> None:
     vars(connection)["_reset_keepalive_timer"] = reset_soon
 
 
-def _receive_run(connection: Any, cipher: _BulkCipher) -> bool:
+def _receive_run(connection: Any, cipher: Any) -> bool:
     pieces: list[memoryview] = []
     channel: Any = None
     start = total = 0
-    nonce = cipher.shared._iv
+    nonce = cipher._iv
     with memoryview(connection._inpbuf) as received:
         while (body := start + LENGTH_BYTES) < len(received):
             header = bytes(received[start:body])
@@ -98,7 +95,7 @@ def _receive_run(connection: Any, cipher: _BulkCipher) -> bool:
     if not pieces:
         return False
     del connection._inpbuf[:start]
-    cipher.shared._iv = nonce
+    cipher._iv = nonce
     connection._auth_final = True
     connection._recv_seq = (connection._recv_seq + len(pieces)) % (1 << 32)
     connection._rekey_bytes_recv += start
@@ -137,11 +134,11 @@ def _send_run(channel: Any, data: bytes | bytearray) -> int:
     connection, total = channel._conn, min(len(data), channel._send_window)
     if not total or channel._send_chan is None:
         return 0
-    cipher = _BulkCipher.of(connection._send_encryption)
+    cipher = _gcm_cipher(connection._send_encryption)
     if not cipher or connection._compressor or not connection._kex_complete:
         return 0
     output: list[bytes] = []
-    nonce, starts = cipher.shared._iv, range(0, total, channel._send_pktsize)
+    nonce, starts = cipher._iv, range(0, total, channel._send_pktsize)
     for start in starts:
         nonce = _next_nonce(nonce) if start else nonce
         size = min(channel._send_pktsize, total - start)
@@ -153,7 +150,7 @@ def _send_run(channel: Any, data: bytes | bytearray) -> int:
     packets = b"".join(output)
     # Sent first, for a quicker echo. Nothing that this calls may send: it would reuse the nonce.
     connection._send(packets)
-    cipher.shared._iv = _next_nonce(nonce)
+    cipher._iv = _next_nonce(nonce)
     channel._send_window -= total
     connection._send_seq = (connection._send_seq + len(starts)) % (1 << 32)
     connection._rekey_bytes_sent += len(packets)

@@ -92,7 +92,7 @@ class OwnMaster:
             descriptor = stream.fileno() if stream else None
             self._program = LoginProgram(self._console, host.name, argv, descriptor)
         self._resources.push_async_callback(self._program.close)
-        self._ended = asyncio.create_task(self._program.exit_code())
+        self._ended = asyncio.create_task(self._program.terminal.exit_code())
         self._resources.callback(self._ended.cancel)
         while not os.path.exists(self.control_path):  # noqa: ASYNC240 (our own folder)
             pause = POLL_SECONDS if self._program.question is None else ASKING_POLL_SECONDS
