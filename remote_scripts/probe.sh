@@ -167,16 +167,7 @@ run_times() {
   say run_times "$rows"
 }
 
-# Where the kernel lists no children. The client then asks for `table` as needed.
-summarize_without_children() {
-  for pid; do
-    IFS= read -r shell <"/proc/$pid/comm" || continue
-    say shell "$pid" "$shell"
-    folder "$pid"
-  done
-  fronts "$@"
-}
-
+# For a kernel that lists no children.
 table() {
   say_output table grep -E '^(Name|PPid):' /proc/[0-9]*/status
 }

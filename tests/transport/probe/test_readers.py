@@ -126,12 +126,12 @@ def looks(terminal, seconds, sign_every):
     )
     examined = []
     for now in range(seconds):
-        terminal.tree_seen(tree, now)
+        terminal.update_tree(tree, now)
         if now % sign_every == 0:
-            terminal.note(WaitHint.WEAK, now - 0.1)
-        terminal.wait_channels_seen({7: "hrtimer_nanosleep"}, now)
+            terminal.add_hint(WaitHint.WEAK, now - 0.1)
+        terminal.update_wait_channels({7: "hrtimer_nanosleep"}, now)
         if terminal.is_due(now):
-            terminal.examined(TtyReading("none", TtyMode(True, True), now))
+            terminal.record_reading(TtyReading("none", TtyMode(True, True), now))
             examined.append(now)
     return examined
 
@@ -145,5 +145,5 @@ def test_but_it_is_examined_as_soon_as_it_moves_into_a_read():
     terminal = TtySchedule()
     looks(terminal, 100, 1)
     assert not terminal.is_due(99.1)
-    terminal.wait_channels_seen({7: "wait_woken"}, 99.1)
+    terminal.update_wait_channels({7: "wait_woken"}, 99.1)
     assert terminal.is_due(99.1)

@@ -1,1 +1,1 @@
-"""Finding out what runs in front of each pane's shell."""
+"""The probe: a read-only sh on each machine, which tells what runs in each pane's shell."""

@@ -32,24 +32,25 @@ class ListenerCache:
 
     def __init__(self, source: ProcessSource) -> None:
         self._source = source
-        self._readings: dict[int, _CachedListeners] = {}
+        self._cache: dict[int, _CachedListeners] = {}
         self._socket_count = ""
 
     async def read(self, pids: set[int]) -> dict[int, list[Listener]]:
-        now, socket_count = time.monotonic(), self._source.socket_count
-        known = {pid: self._readings[pid] for pid in pids if pid in self._readings}
+        now = time.monotonic()
+        socket_count = self._source.socket_count
+        cached = {pid: self._cache[pid] for pid in pids if pid in self._cache}
         # The table is read once for all, so all are brought up to date together.
-        stale = any(reading.is_stale(socket_count, now) for reading in known.values())
+        stale = any(reading.is_stale(socket_count, now) for reading in cached.values())
         if socket_count and socket_count == self._socket_count:
             # No socket has opened, so a new process is read only if it is still there later.
-            known = dict.fromkeys(pids, _CachedListeners([], socket_count, now, now)) | known
+            cached = dict.fromkeys(pids, _CachedListeners([], socket_count, now, now)) | cached
         self._socket_count = socket_count
-        if wanted := pids if stale else pids - known.keys():
-            for pid in wanted:
-                first_read_at = known[pid].first_read_at if pid in known else now
-                known[pid] = _CachedListeners([], socket_count, now, first_read_at)
-            for pid, listener in await self._source.listeners_of(wanted):
-                if pid in wanted:
-                    known[pid].listeners.append(listener)
-        self._readings = known
-        return {pid: reading.listeners for pid, reading in known.items()}
+        if to_read := pids if stale else pids - cached.keys():
+            for pid in to_read:
+                first_read_at = cached[pid].first_read_at if pid in cached else now
+                cached[pid] = _CachedListeners([], socket_count, now, first_read_at)
+            for pid, listener in await self._source.listeners_of(to_read):
+                if pid in to_read:
+                    cached[pid].listeners.append(listener)
+        self._cache = cached
+        return {pid: reading.listeners for pid, reading in cached.items()}

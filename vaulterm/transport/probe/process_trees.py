@@ -24,7 +24,7 @@ SHELL_NAMES = frozenset(
 
 
 def program_name(process: Process) -> str:
-    """The base name of its program, without the dash that marks a login shell."""
+    """The base name of the process's program, without the dash that marks a login shell."""
     return process.argv[0].rpartition("/")[2].lstrip("-") if process.argv else ""
 
 
@@ -44,7 +44,7 @@ class ProcessTree(NamedTuple):
     tty: str | None
     background: tuple[int, ...]
     jobs: tuple[JobProcesses, ...]
-    ttys: Mapping[int, str | None]  # of each process in front
+    ttys: Mapping[int, str | None]  # of each foreground process
     guest: OtherUserShell | None = None
 
     @property
@@ -55,10 +55,9 @@ class ProcessTree(NamedTuple):
         return (self.shell, *self.foreground)
 
 
-def _inner_shell(tree: ProcessTree) -> int | None:
-    return next(
-        (each.pid for each in reversed(tree.foreground) if is_interactive_shell(each)), None
-    )
+def _innermost_shell(tree: ProcessTree) -> int | None:
+    shells = filter(is_interactive_shell, reversed(tree.foreground))
+    return next((shell.pid for shell in shells), None)
 
 
 class _CachedProcess(Struct):
@@ -66,7 +65,7 @@ class _CachedProcess(Struct):
     name: str  # this and `front` are as its shell's summary gave them when `details` was read
     front: int
     since: float  # when it was first seen with these arguments
-    recheck_at: float
+    recheck_at: float = 0.0
     startup_job_of: int | None = None  # the group of the shell that was seen not to wait for it
     user: str | None = None  # asked only of a shell inside a shell
     summary: ShellSummary | None = None  # of a pane's or a window's own shell
@@ -79,12 +78,12 @@ class ProcessTreeReader:
         self._source = source
         self._max_described = max_described
         self._cache: dict[int, _CachedProcess] = {}
-        self._present: set[int] = set()
+        self._seen: set[int] = set()
 
     async def read(
         self, shells: Collection[int], had_input: Collection[int] = (), silent: Collection[int] = ()
     ) -> dict[int, ProcessTree]:
-        """Each shell's tree. Those that `had_input` may have become another program."""
+        """Read each shell's tree. A shell that `had_input` may have become another program."""
         if not shells:
             return {}
         last = {pid: old.summary for pid in silent if (old := self._cache.get(pid)) and old.summary}
@@ -94,82 +93,84 @@ class ProcessTreeReader:
         await self._mark_startup_jobs(summaries.values())
         trees = {}
         for pid, summary in summaries.items():
-            if known := self._cache.get(pid):
-                known.summary, trees[pid] = summary, self._build_tree(pid, summary)
+            if cached := self._cache.get(pid):
+                cached.summary = summary
+                trees[pid] = self._build_tree(pid, summary)
         return trees | await self._with_other_users(trees)
 
     def forget_absent(self, idle_shells: Iterable[int]) -> None:
         """Drop the processes that no `read` has seen since the last call. Idle shells' stay."""
         for shell in idle_shells:
-            if (known := self._cache.get(shell)) and known.summary:
-                self._present.add(shell)
-                self._present.update(entry.pid for entry in known.summary.descendants)
-        for pid in self._cache.keys() - self._present:
+            if (cached := self._cache.get(shell)) and cached.summary:
+                self._seen.add(shell)
+                self._seen.update(entry.pid for entry in cached.summary.descendants)
+        for pid in self._cache.keys() - self._seen:
             del self._cache[pid]
-        self._present = set()
+        self._seen = set()
 
     async def _describe_changes(self, summaries: Summaries, had_input: Collection[int]) -> None:
         now = time.monotonic()
-        wanted: dict[int, tuple[str, int]] = {}
+        pending: dict[int, tuple[str, int]] = {}
         for shell, summary in summaries.items():
             names = {shell: summary.name} | {entry.pid: entry.name for entry in summary.descendants}
-            self._present.update(names)
+            self._seen.update(names)
             stale = [
                 pid
                 for pid, name in names.items()
-                if not (known := self._cache.get(pid))
-                or known.name != name
-                or now >= known.recheck_at
-                or (pid != shell and known.front != summary.front)
+                if not (cached := self._cache.get(pid))
+                or cached.name != name
+                or now >= cached.recheck_at
+                or (pid != shell and cached.front != summary.front)
                 # The line that was entered may have been `exec`, `bg` or `kill`.
-                or (shell in had_input and shell in (pid, known.details.parent))
+                or (shell in had_input and shell in (pid, cached.details.parent))
             ]
-            wanted |= {pid: (names[pid], summary.front) for pid in stale[: self._max_described]}
-        described = await self._source.describe(wanted) if wanted else {}
+            pending |= {pid: (names[pid], summary.front) for pid in stale[: self._max_described]}
+        described = await self._source.describe(pending) if pending else {}
         for summary in summaries.values():
             for entry in summary.descendants:
                 if entry.name == HIDDEN_NAME:
                     described.setdefault(entry.pid, hidden_process(entry.pid, entry.parent))
-        for pid, (name, front) in wanted.items():
+        for pid, (name, front) in pending.items():
             old = self._cache.pop(pid, None)
             if details := described.get(pid):
-                same = old if old and old.details.argv == details.argv else None
-                since, user = (same.since, same.user) if same else (now, None)
-                recheck_at = now + FIRST_RECHECK_SECONDS + RECHECK_GROWTH * (now - since)
-                startup_job_of = old.startup_job_of if old else None
-                self._cache[pid] = _CachedProcess(
-                    details, name, front, since, recheck_at, startup_job_of, user
-                )
+                new = self._cache[pid] = _CachedProcess(details, name, front, since=now)
+                if old:
+                    new.startup_job_of = old.startup_job_of
+                    if old.details.argv == details.argv:
+                        new.since, new.user = old.since, old.user
+                new.recheck_at = now + FIRST_RECHECK_SECONDS + RECHECK_GROWTH * (now - new.since)
 
     async def _with_other_users(self, trees: Mapping[int, ProcessTree]) -> dict[int, ProcessTree]:
         """The trees whose innermost shell is another user's, with that user and their folder."""
-        inner = {pid: shell for pid, tree in trees.items() if (shell := _inner_shell(tree))}
-        if unasked := [shell for shell in inner.values() if self._cache[shell].user is None]:
-            users = await self._source.users(unasked)
-            for shell in unasked:
+        inner = {pid: shell for pid, tree in trees.items() if (shell := _innermost_shell(tree))}
+        if without_user := [shell for shell in inner.values() if self._cache[shell].user is None]:
+            users = await self._source.users(without_user)
+            for shell in without_user:
                 self._cache[shell].user = users.get(shell, "")
-        guests = {
+        other_users = {
             pid: (shell, user)
             for pid, shell in inner.items()
             if (user := self._cache[shell].user) and user != self._source.user
         }
-        shells = [shell for shell, _ in guests.values()]
+        shells = [shell for shell, _ in other_users.values()]
         folders = await self._source.folders(shells) if shells else {}
         return {
             pid: trees[pid]._replace(guest=OtherUserShell(user, folders.get(shell)))
-            for pid, (shell, user) in guests.items()
+            for pid, (shell, user) in other_users.items()
         }
 
     async def _mark_startup_jobs(self, summaries: Iterable[ShellSummary]) -> None:
         """Mark the background jobs of start-up files, which share the shell's process group."""
-        sharing = {
-            summary.front: kids
+        children_by_shell = {
+            summary.front: children
             for summary in summaries
-            if (kids := self._children_in_front_group(summary))
+            if (children := self._children_in_front_group(summary))
         }
-        ttys = {shell: tty for shell in sharing if (tty := self._cache[shell].details.tty)}
+        ttys = {
+            shell: tty for shell in children_by_shell if (tty := self._cache[shell].details.tty)
+        }
         for shell in await self._source.reading_shells(ttys) if ttys else ():
-            for child in sharing.get(shell, ()):
+            for child in children_by_shell.get(shell, ()):
                 child.startup_job_of = shell
 
     def _children_in_front_group(self, summary: ShellSummary) -> list[_CachedProcess]:
@@ -178,30 +179,32 @@ class ProcessTreeReader:
         if not leader or not is_interactive_shell(Process(summary.front, 0, leader.details.argv)):
             return []
         return [
-            known
+            cached
             for entry in summary.descendants
             if entry.parent == summary.front
-            and (known := self._cache.get(entry.pid))
-            and known.details.argv
-            and known.details.group == summary.front != known.startup_job_of
+            and (cached := self._cache.get(entry.pid))
+            and cached.details.argv
+            and cached.details.group == summary.front != cached.startup_job_of
         ]
 
     def _build_tree(self, pid: int, summary: ShellSummary) -> ProcessTree:
         foreground: dict[int, Process] = {}
         background: list[ProcessDetails] = []
         # A shell starts nothing while it waits, so it can only be waiting for its newest child.
-        behind = {known.details.pid for known in self._children_in_front_group(summary)[:-1]}
+        not_awaited = {cached.details.pid for cached in self._children_in_front_group(summary)[:-1]}
         for entry in summary.descendants:
-            known = self._cache.get(entry.pid)
-            if entry.parent in behind or (known and known.startup_job_of == known.details.group):
-                behind.add(entry.pid)
-            if not known or not known.details.argv:  # not described yet, or a zombie
+            cached = self._cache.get(entry.pid)
+            if entry.parent in not_awaited or (
+                cached and cached.startup_job_of == cached.details.group
+            ):
+                not_awaited.add(entry.pid)
+            if not cached or not cached.details.argv:  # not described yet, or a zombie
                 continue
-            in_front = known.details.group == summary.front or entry.parent in foreground
-            if in_front and entry.pid not in behind:
-                foreground[entry.pid] = Process(entry.pid, entry.parent, known.details.argv)
+            in_front = cached.details.group == summary.front or entry.parent in foreground
+            if in_front and entry.pid not in not_awaited:
+                foreground[entry.pid] = Process(entry.pid, entry.parent, cached.details.argv)
             else:
-                background.append(known.details)
+                background.append(cached.details)
         shell = self._cache[pid].details
         return ProcessTree(
             Process(pid, shell.parent, shell.argv or (shell.name,)),
@@ -219,11 +222,12 @@ def _jobs_of(shell: ProcessDetails, background: list[ProcessDetails]) -> tuple[J
     """The shell's jobs. What a start-up file left has no group of its own, and is not one."""
     groups: dict[int, list[ProcessDetails]] = {}
     group_of: dict[int, int] = {}
-    for each in background:
-        is_job = each.parent == shell.pid and each.tty == shell.tty and each.group != shell.group
-        if group := each.group if is_job else group_of.get(each.parent):
-            group_of[each.pid] = group
-            groups.setdefault(group, []).append(each)
+    for process in background:
+        is_child = process.parent == shell.pid and process.tty == shell.tty
+        is_job = is_child and process.group != shell.group
+        if group := process.group if is_job else group_of.get(process.parent):
+            group_of[process.pid] = group
+            groups.setdefault(group, []).append(process)
     return tuple(
         JobProcesses(tuple(Process(d.pid, d.parent, d.argv) for d in job), job[0].stopped)
         for job in groups.values()

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
+from itertools import islice
 
 from msgspec import Struct
 
@@ -13,23 +14,26 @@ from vaulterm.transport.probe.multiplexers.base import NotAnswering
 from vaulterm.transport.probe.probed_shell import ProbedShell
 from vaulterm.transport.probe.process_trees import ProcessTree, ProcessTreeReader
 from vaulterm.transport.probe.sources.via_script import ProcessSource
-from vaulterm.transport.probe.tty_readers.schedule import TtySchedule, examine
+from vaulterm.transport.probe.tty_readers.schedule import TtySchedule, examine_due_terminals
 
-CONFIRMATION_SECONDS = 0.5  # until a second scan of a window that may be asking
+CONFIRMATION_SECONDS = 0.5  # until a second scan of a multiplexer's pane that may be asking
 
 # Reports go on for this long after any change, because a pane's status waits for some of them.
 SETTLING_SECONDS = 5.0
-FULL_SCAN_SECONDS = 30.0  # at the latest, since only the main thread of a process is followed
-_NOT_COUNTED = ("", "0 0 0")  # the process is gone, or the kernel keeps no such counters
+FULL_SCAN_SECONDS = 30.0  # at the latest, since run times cover only a process's main thread
+_NO_RUN_TIME = ("", "0 0 0")  # the process is gone, or the kernel keeps no such counters
 
 
-class _AtPrompt(Struct):
+class _ShellAtPrompt(Struct):
     shell: ProbedShell
     tree: ProcessTree
-    pids: tuple[int, ...]  # the shell and all its descendants
     changed_at: float
     full_scan_at: float
-    run_times: list[str] | None = None  # as they were just before a full scan
+    run_times: list[str] | None = None  # of `pids`, just before a full scan
+
+    @property
+    def pids(self) -> tuple[int, ...]:
+        return self.tree.shell.pid, *self.tree.background
 
 
 class IdleShells:
@@ -37,37 +41,42 @@ class IdleShells:
 
     def __init__(self, source: ProcessSource) -> None:
         self._source = source
-        self._at_prompt: dict[int, _AtPrompt] = {}
-        self._settled: list[_AtPrompt] = []  # those that have been calm for SETTLING_SECONDS
+        self._at_prompt: dict[int, _ShellAtPrompt] = {}
+        self._settled: list[_ShellAtPrompt] = []  # unchanged for SETTLING_SECONDS
 
     def select(self, shells: Mapping[int, ProbedShell], now: float) -> set[int]:
-        """Begin a scan. Returns the shells that it may leave out."""
+        """Begin a scan. Returns the shells that the scan may leave out."""
         self._at_prompt = {
             pid: each for pid, each in self._at_prompt.items() if shells.get(pid) is each.shell
         }
-        self._settled, idle, calm_since = [], set(), now - SETTLING_SECONDS
-        for pid, each in self._at_prompt.items():
-            if each.changed_at > calm_since or not each.shell.is_untouched_since(calm_since):
-                each.run_times = None
-                continue
-            self._settled.append(each)
-            # By the clock, so that all idle shells share one full scan.
-            if each.run_times and each.full_scan_at >= now - now % FULL_SCAN_SECONDS:
-                idle.add(pid)
-        return idle
+        self._settled = []
+        since = now - SETTLING_SECONDS
+        for entry in self._at_prompt.values():
+            if entry.changed_at <= since and entry.shell.is_inactive_since(since):
+                self._settled.append(entry)
+            else:
+                entry.run_times = None
+        # Full scans fall on multiples of their period, so that all idle shells share one.
+        period_start = now - now % FULL_SCAN_SECONDS
+        return {
+            entry.tree.shell.pid
+            for entry in self._settled
+            if entry.run_times and entry.full_scan_at >= period_start
+        }
 
     async def any_has_run(self, now: float) -> bool:
         """Whether an idle shell ran; if so it gets a full scan next. Call it first in a scan."""
-        times = await self._source.run_times([pid for each in self._settled for pid in each.pids])
-        start, has_run = 0, False
-        for each in self._settled:
-            own = times[start : start + len(each.pids)]
-            start += len(each.pids)
-            if each.run_times is None:
-                counted = len(own) == len(each.pids) and own[0].strip() not in _NOT_COUNTED
-                each.run_times = own if counted else None
-            elif own != each.run_times:
-                each.run_times, each.changed_at, has_run = None, now, True
+        pids = [pid for entry in self._settled for pid in entry.pids]
+        answers, has_run = iter(await self._source.run_times(pids)), False
+        for entry in self._settled:
+            times = list(islice(answers, len(entry.pids)))
+            if entry.run_times is None:
+                if len(times) == len(entry.pids) and times[0].strip() not in _NO_RUN_TIME:
+                    entry.run_times = times
+            elif times != entry.run_times:
+                entry.run_times = None
+                entry.changed_at = now
+                has_run = True
         return has_run
 
     def record_full_scan(
@@ -79,15 +88,15 @@ class IdleShells:
         elif known and known.tree == tree:
             known.full_scan_at = now
         else:
-            self._at_prompt[pid] = _AtPrompt(shell, tree, (pid, *tree.background), now, now)
+            self._at_prompt[pid] = _ShellAtPrompt(shell, tree, now, now)
 
 
 class ShellScanner:
     """Makes each shell's ProcessReport. Questions share a round trip wherever they can."""
 
-    def __init__(self, source: ProcessSource, is_wanted: Callable[[ProbedShell], bool]) -> None:
+    def __init__(self, source: ProcessSource, is_watched: Callable[[ProbedShell], bool]) -> None:
         self._source = source
-        self._is_wanted = is_wanted  # a pane may close, or turn detection off, during a scan
+        self._is_watched = is_watched  # a pane may close, or turn detection off, during a scan
         self._trees = ProcessTreeReader(source)
         self._listeners = ListenerCache(source)
         self._idle = IdleShells(source)
@@ -100,64 +109,65 @@ class ShellScanner:
         if len(idle) == len(shells):
             return 0.0 if await self._idle.any_has_run(now) else None
         active = {pid: probed for pid, probed in shells.items() if pid not in idle}
-        has_run, confirm = await asyncio.gather(
+        has_run, needs_confirmation = await asyncio.gather(
             self._idle.any_has_run(now), self._scan_fully(active, idle)
         )
         if has_run:
             return 0.0
-        return CONFIRMATION_SECONDS if confirm else None
+        return CONFIRMATION_SECONDS if needs_confirmation else None
 
     async def _scan_fully(self, shells: Mapping[int, ProbedShell], idle: set[int]) -> bool:
-        """True if the screen of a multiplexer's window was read anew."""
+        """Scan and report. True if the screen of a multiplexer's pane was read anew."""
         source, asked_at = self._source, time.monotonic()
-        had_input = [pid for pid, probed in shells.items() if probed.report_requested]
+        requested = [pid for pid, probed in shells.items() if probed.report_requested]
         silent = [pid for pid, probed in shells.items() if probed.is_silent(asked_at)]
-        for pid in had_input:
-            shells[pid].report_requested, shells[pid].last_input_at = False, asked_at
-        found, wait_channels = await asyncio.gather(
-            self._trees.read(shells, had_input, silent), source.wait_channels(self._followed)
+        for pid in requested:
+            shells[pid].report_requested = False
+            shells[pid].last_input_at = asked_at
+        trees, wait_channels = await asyncio.gather(
+            self._trees.read(shells, requested, silent), source.wait_channels(self._followed)
         )
         terminals: dict[TtySchedule, ProcessTree] = {}
-        stuck: dict[int, NotAnswering] = {}
-        for pid, tree in found.items():
+        unanswered: dict[int, NotAnswering] = {}  # by the shell whose multiplexer is stuck
+        for pid, tree in trees.items():
             try:
-                found[pid], own = await self._find_terminals(shells[pid], tree)
+                trees[pid] = await self._add_terminals(shells[pid], tree, terminals)
             except NotAnswering as error:
-                stuck[pid] = error
+                unanswered[pid] = error
                 continue
-            terminals |= own
-            if pid in had_input:
-                (shells[pid].multiplexer or shells[pid].tty_schedule).demand()
+            if pid in requested:
+                (shells[pid].multiplexer or shells[pid].tty_schedule).request_examination()
         self._trees.forget_absent(idle)
-        programs = {pid: _port_owners(shells[pid], tree) for pid, tree in found.items()}
+        port_owners = {pid: _port_owners(shells[pid], tree) for pid, tree in trees.items()}
         examined, listening, _ = await asyncio.gather(
-            examine(source, terminals, wait_channels),
-            self._listeners.read(set().union(*programs.values())),
-            self._read_tty_modes(shells, found),
+            examine_due_terminals(source, terminals, wait_channels),
+            self._listeners.read(set().union(*port_owners.values())),
+            self._read_tty_modes(shells, trees),
         )
         self._followed = [pid for schedule in terminals for pid in schedule.followed]
-        confirm = False
+        read_screen = False
         for pid, probed in shells.items():
             panes: tuple[TmuxPane, ...] = ()
-            if probed.multiplexer and pid in found and pid not in stuck:
+            if probed.multiplexer and pid in trees and pid not in unanswered:
                 try:
-                    panes = await probed.multiplexer.panes(examined)
+                    panes = await probed.multiplexer.report_panes(examined)
                 except NotAnswering as error:
-                    stuck[pid] = error
-            confirm |= any(p.screen and p.reading and p.reading.at >= asked_at for p in panes)
-            self._idle.record_full_scan(pid, probed, found.get(pid), asked_at)
-            if not self._is_wanted(probed):
+                    unanswered[pid] = error
+            read_screen |= any(p.screen and p.reading and p.reading.at >= asked_at for p in panes)
+            self._idle.record_full_scan(pid, probed, trees.get(pid), asked_at)
+            if not self._is_watched(probed):
                 continue
-            if pid in stuck:
+            if pid in unanswered:
                 # After one miss the last report stands: the server was busy, or is gone by now.
                 if probed.multiplexer and probed.multiplexer.misses > 1:
-                    probed.report_unknown(str(stuck[pid]))
-            elif pid not in found:
+                    probed.report_unknown(str(unanswered[pid]))
+            elif pid not in trees:
                 probed.report_unknown("The pane's shell cannot be seen.")
             # Between fork and exec, a new shell is still a copy of the server.
-            elif not (tree := found[pid]).shell.argv[0].startswith("sshd"):
-                listeners = {each for owner in programs[pid] for each in listening[owner]}
+            elif not (tree := trees[pid]).shell.argv[0].startswith("sshd"):
+                listeners = {each for owner in port_owners[pid] for each in listening[owner]}
                 probed.shell_cwd = tree.shell_cwd
+                schedule = probed.tty_schedule
                 report = ProcessReport(
                     asked_at=asked_at,
                     shell=tree.shell,
@@ -168,40 +178,41 @@ class ShellScanner:
                     tty_mode=probed.tty_mode,
                     tmux=panes,
                     background=tree.background,
-                    reading=probed.tty_schedule.reading
-                    if probed.tty_schedule in terminals
-                    else None,
+                    reading=schedule.reading if schedule in terminals else None,
                     guest=tree.guest,
                     jobs=tree.jobs,
                     machine_names=source.names,
                 )
                 probed.report(report)
-        return confirm
+        return read_screen
 
-    async def _find_terminals(
-        self, probed: ProbedShell, tree: ProcessTree
-    ) -> tuple[ProcessTree, dict[TtySchedule, ProcessTree]]:
-        """The terminals behind a pane: its own, or those of the multiplexer that it shows."""
-        printed = probed.take_output(tree.programs)
+    async def _add_terminals(
+        self, probed: ProbedShell, tree: ProcessTree, terminals: dict[TtySchedule, ProcessTree]
+    ) -> ProcessTree:
+        """Add the pane's terminal, or those of its multiplexer. Returns the tree to report."""
+        has_output = probed.take_new_output(tree.programs)
         if not (client := find_client(tree)):
             probed.multiplexer = None
-            return tree, {} if probed.has_agent(tree.programs) else {probed.tty_schedule: tree}
+            if not probed.has_agent(tree.programs):  # an agent always reads its terminal
+                terminals[probed.tty_schedule] = tree
+            return tree
         multiplexer = probed.multiplexer
         if not (multiplexer and (multiplexer.client, multiplexer.source) == (client, self._source)):
             multiplexer = probed.multiplexer = multiplexer_of(self._source, client, tree)
-            printed = True
-        await multiplexer.scan(self._trees, probed.is_agent, printed=printed)
+            has_output = True
+        await multiplexer.scan(self._trees, probed.is_agent, printed=has_output)
         if not multiplexer.active_trees:
-            return tree, {}
+            return tree
+        terminals |= multiplexer.terminals
         # A screen server is its first client's child, and so are all of its windows.
         end = tree.foreground.index(client) + 1 if client in tree.foreground else 0
-        return tree._replace(foreground=tree.foreground[:end], guest=None), multiplexer.terminals
+        return tree._replace(foreground=tree.foreground[:end], guest=None)
 
     async def _read_tty_modes(
-        self, shells: Mapping[int, ProbedShell], found: dict[int, ProcessTree]
+        self, shells: Mapping[int, ProbedShell], trees: dict[int, ProcessTree]
     ) -> None:
         ttys = {}
-        for pid, tree in found.items():
+        for pid, tree in trees.items():
             probed = shells[pid]
             if probed.read_tty_mode:
                 probed.tty_mode = probed.read_tty_mode()
@@ -214,5 +225,5 @@ class ShellScanner:
 
 def _port_owners(probed: ProbedShell, tree: ProcessTree) -> list[int]:
     """The processes whose ports are the pane's."""
-    shown = [tree, *(probed.multiplexer.active_trees if probed.multiplexer else ())]
-    return [process.pid for each in shown for process in each.programs]
+    visible = [tree, *(probed.multiplexer.active_trees if probed.multiplexer else ())]
+    return [process.pid for each in visible for process in each.programs]

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import re
-from collections import deque
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,7 +12,7 @@ from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.command import CommandResult, Pipes
 from vaulterm.transport.scripts import quoted, remote_script, script_argv, to_bytes
 
-Run: TypeAlias = Callable[..., Coroutine[Any, Any, CommandResult]]  # a machine's `run`
+RunCommand: TypeAlias = Callable[..., Coroutine[Any, Any, CommandResult]]  # a machine's `run`
 ScriptCall: TypeAlias = Sequence[str | int]  # a function's name and its arguments
 
 MAX_RECORD_BYTES = 1 << 20
@@ -62,7 +61,7 @@ class Records(list[ProbeRecord]):
 
 
 class ProbeScript:
-    """Sends questions to `sh` and matches its answers to them. It is that process's PipeListener.
+    """Sends questions to `sh` and matches its answers to them, as that process's PipeListener.
 
     With `awaits_greeting`, all output before GREETING is dropped, since start-up files may print.
     """
@@ -71,38 +70,34 @@ class ProbeScript:
         self.greeted = asyncio.Event()  # also set on closing
         if not awaits_greeting:
             self.greeted.set()
-        self.problem: str | None = None  # why it has closed
+        self.problem: str | None = None  # why the script has closed
         self.shares_login = False  # the connection carries shells that are not ours
         self._closed = asyncio.Event()
-        self._noise = b""
-        self._loaded: set[str] = set()
-        self._numbers = itertools.count()
+        self._before_greeting = b""
+        self._loaded_files: set[str] = set()
+        self._question_numbers = itertools.count()
         self._stdout = Splitter(b"\0", MAX_RECORD_BYTES)
         self._stderr = Splitter(b"\0", MAX_RECORD_BYTES)  # has the background questions' answers
-        self._answer, self._answer_size = Records(), 0
-        self._waiting: deque[tuple[str, asyncio.Future[Records]]] = deque()
-        self._background: dict[str, asyncio.Future[str | None]] = {}
+        self._answer = Records()  # the records so far of the oldest pending question
+        self._answer_size = 0
+        # By the question's number. The result is None if the script closes first.
+        self._pending: dict[str, asyncio.Future[Records | None]] = {}
         self._background_slots = asyncio.Semaphore(MAX_BACKGROUND_QUESTIONS)
 
     def load(self, name: str) -> None:
         """Add the functions of a file in remote_scripts/, once."""
-        if name not in self._loaded and not self.problem:
-            self._loaded.add(name)
+        if name not in self._loaded_files and not self.problem:
+            self._loaded_files.add(name)
             self._pipes.write(remote_script(name).encode())
 
     async def ask(self, *questions: ScriptCall) -> Records:
         """Call functions of the script, in one round trip."""
-        if self.problem:
-            raise MachineError(self.problem)
-        number = str(next(self._numbers))
         calls = "".join(f"{quoted(map(str, question))}; " for question in questions)
-        answer: asyncio.Future[Records] = asyncio.get_running_loop().create_future()
-        self._waiting.append((number, answer))
-        # Nothing that it starts may read the questions that follow.
+        number, answer = self._new_question()
+        # The redirection stops any program from reading the questions that follow.
         self._pipes.write(to_bytes(f"{{ {calls}end_answer {number}; }} </dev/null\n"))
         try:
-            async with asyncio.timeout(ANSWER_SECONDS):
-                return await answer
+            return await self._wait_for(answer)
         except TimeoutError:
             self.close("The probe stopped answering.")
             raise MachineError(self.problem) from None
@@ -110,30 +105,25 @@ class ProbeScript:
     async def ask_in_background(self, question: ScriptCall) -> list[str]:
         """The lines that a slow function prints. Other questions are answered meanwhile."""
         async with self._background_slots:
-            number = str(next(self._numbers))
-            answer: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
-            self._background[number] = answer
+            number, answer = self._new_question()
             try:
                 await self.ask(("in_background", number, *question))
-                async with asyncio.timeout(ANSWER_SECONDS):
-                    text = await answer
+                records = await self._wait_for(answer)
             except TimeoutError:
                 raise MachineError("The probe did not answer in time.") from None
             finally:
-                del self._background[number]
-        if text is None:
-            raise MachineError(self.problem)
-        return text.removesuffix("\x1f").split("\x1f")
+                self._pending.pop(number, None)
+        return records.text("later").partition(" ")[2].removesuffix("\x1f").split("\x1f")
 
-    async def run_on_own_channel(self, run: Run, name: str, *call: str) -> CommandResult:
+    async def run_on_own_channel(self, run: RunCommand, name: str, *call: str) -> CommandResult:
         """Call a function of a script on a channel of its own, for as long as the probe lives.
 
         Raises NoFreeSession if there is no room, since the probe must never cause a further login.
         """
         async with self._background_slots:
-            argv, variables = script_argv(name, *call), {"LC_ALL": "C"}
+            argv = script_argv(name, *call)
             running = asyncio.create_task(
-                run(argv, variables=variables, seconds=ANSWER_SECONDS, log_in=False)
+                run(argv, variables={"LC_ALL": "C"}, seconds=ANSWER_SECONDS, log_in=False)
             )
             closing = asyncio.create_task(self._closed.wait())
             try:
@@ -151,8 +141,8 @@ class ProbeScript:
 
     def stdout_received(self, data: bytes) -> None:
         if not self.greeted.is_set():
-            self._noise = self._noise[-len(GREETING) :] + data
-            if GREETING in self._noise:
+            self._before_greeting = self._before_greeting[-len(GREETING) :] + data
+            if GREETING in self._before_greeting:
                 self.greeted.set()
             return
         if self.problem:
@@ -161,20 +151,16 @@ class ProbeScript:
             if record.kind != ".":
                 self._answer.append(record)
                 self._answer_size += len(record.text)
-            elif self._waiting and self._waiting[0][0] == record.text:
-                _, answer = self._waiting.popleft()
-                if not answer.done():
-                    answer.set_result(self._answer)
+            elif record.text in self._pending:
+                self._resolve(record.text, self._answer)
                 self._answer, self._answer_size = Records(), 0
         if self._answer_size > MAX_ANSWER_BYTES or len(self._answer) > MAX_ANSWER_RECORDS:
             self.close("The probe sent more than any answer needs.")
 
     def stderr_received(self, data: bytes) -> None:
         for record in Records.parse(self._stderr.feed(data)):
-            number, _, text = record.text.partition(" ")
-            answer = self._background.get(number)
-            if answer and not answer.done():
-                answer.set_result(text)
+            if record.kind == "later":
+                self._resolve(record.text.partition(" ")[0], Records([record]))
 
     def pipes_closed(self, error: MachineError | None) -> None:
         self.close("The probe has ended." if self.greeted.is_set() else f"{NOT_RUN}.")
@@ -186,11 +172,23 @@ class ProbeScript:
         self._closed.set()
         self.greeted.set()
         self._answer = Records()
-        while self._waiting:
-            _, answer = self._waiting.popleft()
-            if not answer.done():
-                answer.set_exception(MachineError(problem))
-        for late_answer in self._background.values():
-            if not late_answer.done():
-                late_answer.set_result(None)
+        for number in list(self._pending):
+            self._resolve(number, None)
         self._pipes.close()
+
+    def _new_question(self) -> tuple[str, asyncio.Future[Records | None]]:
+        if self.problem:
+            raise MachineError(self.problem)
+        number = str(next(self._question_numbers))
+        self._pending[number] = asyncio.get_running_loop().create_future()
+        return number, self._pending[number]
+
+    def _resolve(self, number: str, records: Records | None) -> None:
+        if (answer := self._pending.pop(number, None)) and not answer.done():
+            answer.set_result(records)
+
+    async def _wait_for(self, answer: asyncio.Future[Records | None]) -> Records:
+        async with asyncio.timeout(ANSWER_SECONDS):
+            if (records := await answer) is None:
+                raise MachineError(self.problem)
+        return records

@@ -21,20 +21,20 @@ SHORTEST_GAP_SECONDS = 0.15  # between scans, however often one is asked for
 FIRST_RETRY_SECONDS = 2.0
 LAST_RETRY_SECONDS = 120.0
 PROVEN_SECONDS = 10.0  # a probe that fails after answering for this long is soon tried again
-QUICK_SEARCHES = 6  # for a pane's shell, before it is called unknown
+QUICK_SEARCHES = 6  # for a pane's shell, after which its processes are reported as unknown
 SLOW_SEARCH_SECONDS = 15.0
 PROBE_OFF = "The probe is off for this host."
 
-_FindCandidates = Callable[[ProcessSource, set[int]], Awaitable[list[ShellCandidate]]]
+_CandidateFinder = Callable[[ProcessSource, set[int]], Awaitable[list[ShellCandidate]]]
 
 
 class ProbeSupervisor:
-    """Starts the probe, starts it again, finds each pane's shell, and times the scans."""
+    """Starts and restarts the probe, finds each pane's shell, and times the scans."""
 
     def __init__(
         self,
         run_probe: Callable[[], AbstractAsyncContextManager[ProcessSource]],
-        find: _FindCandidates = find_candidates,
+        find: _CandidateFinder = find_candidates,
     ) -> None:
         self._find_candidates = find
         self._run_probe = run_probe
@@ -46,10 +46,10 @@ class ProbeSupervisor:
         self._start_tried = asyncio.Event()
         self._wake = asyncio.Event()
         self._timer = Timer(self._wake.set)
-        self._last_scan = 0.0
-        self._last_search = 0.0
-        self._shells_opening = 0
-        self._changes = 0  # how often a shell has opened or closed
+        self._last_scan_at = 0.0
+        self._last_search_at = 0.0
+        self._opening_count = 0
+        self._change_count = 0  # how often a shell has opened or closed
 
     def add(self, probed: ProbedShell) -> None:
         self._shells.append(probed)
@@ -58,18 +58,18 @@ class ProbeSupervisor:
     def remove(self, probed: ProbedShell) -> None:
         if probed in self._shells:
             self._shells.remove(probed)
-            self._changes += 1
+            self._change_count += 1
             self.update()
 
     @contextlib.contextmanager
     def shells_changing(self) -> Iterator[None]:
-        """While a shell opens, panes cannot be paired with shells by their order."""
-        self._shells_opening += 1
-        self._changes += 1
+        """Wrap the opening of a shell, during which shells cannot be matched by their order."""
+        self._opening_count += 1
+        self._change_count += 1
         try:
             yield
         finally:
-            self._shells_opening -= 1
+            self._opening_count -= 1
             self.scan_soon()
 
     def start(self) -> None:
@@ -78,8 +78,8 @@ class ProbeSupervisor:
             self._task = self._tasks.start(self._run())
 
     def update(self) -> None:
-        """Start or stop the probe, after a change in which shells want it."""
-        if self._wanted_shells():
+        """Start or stop the probe, according to whether any shell has smart panes on."""
+        if self._enabled_shells():
             self.start()
             self.scan_soon()
             self._report_problem()
@@ -87,8 +87,8 @@ class ProbeSupervisor:
             self.stop()
 
     def retry(self) -> None:
-        """A channel has come free, so a probe that was refused may now be let in."""
-        if self._problem and self._wanted_shells():
+        """Restart a probe that has failed, since a channel has come free."""
+        if self._problem and self._enabled_shells():
             self.restart()
 
     def restart(self) -> None:
@@ -98,7 +98,7 @@ class ProbeSupervisor:
     def scan_soon(self, delay: float = 0.0) -> None:
         if self._task:
             now = asyncio.get_running_loop().time()
-            self._timer.schedule(max(delay, self._last_scan + SHORTEST_GAP_SECONDS - now))
+            self._timer.schedule(max(delay, self._last_scan_at + SHORTEST_GAP_SECONDS - now))
 
     async def wait_for_source(self) -> ProcessSource:
         """The probe, once its first start has been tried."""
@@ -121,21 +121,21 @@ class ProbeSupervisor:
         self._start_tried.set()
         self._start_tried = asyncio.Event()
 
-    def _wanted_shells(self) -> list[ProbedShell]:
+    def _enabled_shells(self) -> list[ProbedShell]:
         return [probed for probed in self._shells if probed.enabled]
 
     def _report_problem(self) -> None:
         if problem := self._problem:
-            for probed in self._wanted_shells():
+            for probed in self._enabled_shells():
                 probed.report_unknown(problem)
 
     async def _run(self) -> None:
         retry = FIRST_RETRY_SECONDS
         while True:
-            began = asyncio.get_running_loop().time()
+            started_at = asyncio.get_running_loop().time()
             try:
                 async with self._run_probe() as source:
-                    await self._tick_forever(source)
+                    await self._scan_forever(source)
             except MachineError as error:
                 self._problem = str(error)
             except Exception:
@@ -144,24 +144,25 @@ class ProbeSupervisor:
             self.source = None
             self._start_tried.set()
             self._report_problem()
-            if self._last_scan > began + PROVEN_SECONDS:
+            if self._last_scan_at > started_at + PROVEN_SECONDS:
                 retry = FIRST_RETRY_SECONDS
             await asyncio.sleep(retry)
             retry = min(retry * 4, LAST_RETRY_SECONDS)
 
-    async def _tick_forever(self, source: ProcessSource) -> None:
-        self.source, self._problem = source, None
+    async def _scan_forever(self, source: ProcessSource) -> None:
+        self.source = source
+        self._problem = None
         self._start_tried.set()
         loop = asyncio.get_running_loop()
-        scanner = ShellScanner(source, self._is_wanted)
+        scanner = ShellScanner(source, self._is_watched)
         try:
             while True:
                 self._wake.clear()
                 if source.script.problem:
                     raise MachineError(source.script.problem)
                 await self._find_shells(source)
-                self._last_scan = loop.time()
-                shells = {probed.pid: probed for probed in self._wanted_shells() if probed.pid}
+                self._last_scan_at = loop.time()
+                shells = {probed.pid: probed for probed in self._enabled_shells() if probed.pid}
                 if (delay := await scanner.scan(shells)) is not None:
                     self.scan_soon(delay)
                 self._timer.schedule(seconds_until_tick(1.0))
@@ -170,25 +171,27 @@ class ProbeSupervisor:
             source.script.close()
 
     async def _find_shells(self, source: ProcessSource) -> None:
-        unbound = [probed for probed in self._shells if probed.pid is None]
-        searching = any(probed.search_count < QUICK_SEARCHES for probed in unbound)
-        due = time.monotonic() > self._last_search + SLOW_SEARCH_SECONDS
-        if not unbound or not (searching or due):
+        unmatched = [probed for probed in self._shells if probed.pid is None]
+        is_searching = any(probed.search_count < QUICK_SEARCHES for probed in unmatched)
+        due = time.monotonic() > self._last_search_at + SLOW_SEARCH_SECONDS
+        if not unmatched or not (is_searching or due):
             return
-        self._last_search = time.monotonic()
-        changes, settled = self._changes, not self._shells_opening
+        self._last_search_at = time.monotonic()
+        changes_before = self._change_count
+        was_opening = self._opening_count > 0
         taken = {probed.pid for probed in self._shells if probed.pid}
         candidates = await self._find_candidates(source, taken)
-        settled = settled and changes == self._changes
-        countable = settled and not source.script.shares_login
-        pids = match_shells([probed.marker for probed in unbound], candidates, settled=countable)
-        for probed in unbound:
+        settled = not was_opening and changes_before == self._change_count
+        markers = [probed.marker for probed in unmatched]
+        pids = match_shells(markers, candidates, settled=settled and not source.script.shares_login)
+        for probed in unmatched:
             probed.pid = pids.get(probed.marker)
-            probed.search_count += settled
+            if settled:
+                probed.search_count += 1
             if probed.pid is None and probed.search_count < QUICK_SEARCHES:
                 self.scan_soon(SHORTEST_GAP_SECONDS * probed.search_count)
-            elif probed.pid is None and self._is_wanted(probed):
+            elif probed.pid is None and self._is_watched(probed):
                 probed.report_unknown("Could not tell which shell on the server is this pane's.")
 
-    def _is_wanted(self, probed: ProbedShell) -> bool:
+    def _is_watched(self, probed: ProbedShell) -> bool:
         return probed.enabled and probed in self._shells

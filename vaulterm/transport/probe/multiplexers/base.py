@@ -21,7 +21,7 @@ MAX_HISTORY_ROWS = 2000
 MAX_ROW_CHARACTERS = 2000
 FIRST_PAUSE_SECONDS = 5.0  # before a server that keeps failing to answer is asked again
 LAST_PAUSE_SECONDS = 30.0
-_QUIET_LOOKS = 6  # activity is stamped in whole seconds, so one equal stamp proves nothing
+_QUIET_SCANS = 6  # activity is stamped in whole seconds, so one equal stamp proves nothing
 
 
 class NotAnswering(MachineError):
@@ -34,7 +34,7 @@ class ListedPane(NamedTuple):
     active: bool
     window: str
     title: str = ""
-    activity: str | None = None  # changes with the window's output, where that is told
+    activity: str | None = None  # changes with the window's output, if the server reports that
     cursor: tuple[int, int] | None = None  # row and column
     scrolled: int = 0  # lines of history
     alternate: bool = False
@@ -44,7 +44,7 @@ class _WatchedPane(Struct):
     listed: ListedPane
     tree: ProcessTree
     has_agent: bool = False
-    quiet_looks: int = 0
+    quiet_scans: int = 0
     screen: tuple[str, ...] | None = None
     schedule: TtySchedule = field(default_factory=TtySchedule)
 
@@ -76,14 +76,14 @@ class Multiplexer(ABC):
         """A pane's last lines of history and its screen, in colour where that is kept."""
 
     @abstractmethod
-    async def _type(self, pane_id: str, octal: str) -> str | None:
+    async def _send_octal(self, pane_id: str, octal: str) -> str | None:
         """Type bytes that are written as octal escapes. None if that failed."""
 
     async def write(self, pane_id: str, data: bytes) -> bool:
         for start in range(0, len(data), self.bytes_per_command):
             chunk = data[start : start + self.bytes_per_command]
             # In octal, since tmux and screen give a meaning to $, the backslash and more.
-            if await self._type(pane_id, "".join(f"\\{byte:03o}" for byte in chunk)) is None:
+            if await self._send_octal(pane_id, "".join(f"\\{byte:03o}" for byte in chunk)) is None:
                 return False
         return True
 
@@ -114,7 +114,7 @@ class Multiplexer(ABC):
             await self._remove_stale_socket()
         raise NotAnswering(f"{self.name} is not answering.")
 
-    async def _remove_stale_socket(self) -> None:  # noqa: B027  (most leave nothing)
+    async def _remove_stale_socket(self) -> None:  # noqa: B027  (tmux leaves nothing)
         """Remove what a client leaves behind when it is ended."""
 
     @property
@@ -126,42 +126,45 @@ class Multiplexer(ABC):
     def active_trees(self) -> list[ProcessTree]:
         return [each.tree for each in self._panes.values() if each.listed.active]
 
-    def demand(self) -> None:
-        """Examine afresh the window that has the keys, and each that may be asking."""
+    def request_examination(self) -> None:
+        """Have the next scan examine the active pane, and each pane that may be asking."""
         for watched in self._panes.values():
             if watched.listed.active or watched.screen is not None:
-                watched.schedule.demand()
+                watched.schedule.request_examination()
 
     async def scan(self, trees: ProcessTreeReader, is_agent: IsAgent, *, printed: bool) -> None:
         """Update the panes. `printed`: the client has drawn something since the last scan."""
         listed = (await self._list_panes(printed or self.misses > 0))[:MAX_PANES]
         silent = [pane.pid for pane in listed if self._is_silent(pane)]
         found = await trees.read([pane.pid for pane in listed], silent=silent)
-        before, self._panes, now = self._panes, {}, time.monotonic()
+        now = time.monotonic()
+        before, self._panes = self._panes, {}
         for pane in listed:
             if not (tree := found.get(pane.pid)):
                 continue
             watched = self._panes[pane.id] = before.get(pane.id) or _WatchedPane(pane, tree)
-            old, watched.listed, watched.tree = watched.listed, pane, tree
+            old, watched.listed = watched.listed, pane
+            watched.tree = tree
             watched.has_agent = is_agent(tree.programs)
-            still = pane.activity is not None and pane.activity == old.activity
-            watched.quiet_looks = watched.quiet_looks + 1 if still else 0
+            is_unchanged = pane.activity is not None and pane.activity == old.activity
+            watched.quiet_scans = watched.quiet_scans + 1 if is_unchanged else 0
             if (pane.cursor, pane.scrolled) != (old.cursor, old.scrolled):
                 watched.screen = None
                 behind_text = pane.cursor and pane.cursor[1] and not pane.alternate
                 hidden_or_asking = behind_text and (tree.programs or not pane.active)
-                watched.schedule.note(WaitHint.STRONG if hidden_or_asking else WaitHint.WEAK, now)
+                hint = WaitHint.STRONG if hidden_or_asking else WaitHint.WEAK
+                watched.schedule.add_hint(hint, now)
             elif pane.activity != old.activity or (not pane.activity and pane.active and printed):
-                watched.schedule.note(WaitHint.WEAK, now)
+                watched.schedule.add_hint(WaitHint.WEAK, now)
 
     def _is_silent(self, pane: ListedPane) -> bool:
         watched = self._panes.get(pane.id)
-        return bool(watched and watched.quiet_looks >= _QUIET_LOOKS and watched.listed == pane)
+        return bool(watched and watched.quiet_scans >= _QUIET_SCANS and watched.listed == pane)
 
-    async def panes(self, examined: Collection[TtySchedule]) -> tuple[TmuxPane, ...]:
-        return tuple([await self._report(each, examined) for each in self._panes.values()])
+    async def report_panes(self, examined: Collection[TtySchedule]) -> tuple[TmuxPane, ...]:
+        return tuple([await self._describe(pane, examined) for pane in self._panes.values()])
 
-    async def _report(self, watched: _WatchedPane, examined: Collection[TtySchedule]) -> TmuxPane:
+    async def _describe(self, watched: _WatchedPane, examined: Collection[TtySchedule]) -> TmuxPane:
         pane, tree = watched.listed, watched.tree
         reading = None if watched.has_agent else watched.schedule.reading
         if pane.active and not self.reads_active_pane:
@@ -169,11 +172,11 @@ class Multiplexer(ABC):
         elif watched.has_agent or not self.source.shows_readers:
             if not tree.programs:
                 watched.screen = None
-            elif watched.screen is None or watched.quiet_looks < _QUIET_LOOKS:
+            elif watched.screen is None or watched.quiet_scans < _QUIET_SCANS:
                 watched.screen = await self.read(pane.id)
         elif reading and watched.schedule in examined:
-            own_read = reading.in_line_mode and reading.reader != "unknown"
-            may_ask = reading.reader != "none" and (tree.programs or own_read)
+            shell_reads = reading.in_line_mode and reading.reader != "unknown"
+            may_ask = reading.reader != "none" and (tree.programs or shell_reads)
             watched.screen = await self.read(pane.id) if may_ask else None
         return TmuxPane(
             pane.id,
@@ -197,5 +200,5 @@ def pane_number(pane_id: str) -> str:
     return pane_id[1:]
 
 
-def last_rows(text: str, most: int = MAX_SCREEN_ROWS) -> tuple[str, ...]:
-    return tuple(row[:MAX_ROW_CHARACTERS] for row in text.split("\n")[-most:])
+def last_rows(text: str, max_rows: int = MAX_SCREEN_ROWS) -> tuple[str, ...]:
+    return tuple(row[:MAX_ROW_CHARACTERS] for row in text.split("\n")[-max_rows:])

@@ -31,11 +31,11 @@ class UserScreen(Multiplexer):
     def __init__(self, source: ProcessSource, client: Process, tty: str | None) -> None:
         super().__init__(source, client)
         self._tty = tty or ""
-        self._sockets = ""
+        self._screendir = ""
         self._server: int | None = None
         self._socket_name = ""
         self._numbers: dict[int, str] = {}  # of each window, by its first process
-        self._current = ""
+        self._active_window = ""
 
     async def _list_panes(self, printed: bool) -> list[ListedPane]:
         if self._server is None and printed:
@@ -43,25 +43,26 @@ class UserScreen(Multiplexer):
         if self._server is None:
             return []
         pids = (await self.source.children(self._server))[:MAX_PANES]
-        unnumbered = printed and "" in self._numbers.values()  # caught before its exec, perhaps
+        # A window has no number if its process was read before its exec.
+        unnumbered = printed and "" in self._numbers.values()
         changed = unnumbered or set(pids) != self._numbers.keys()
         if pids and (changed or (printed and len(pids) > 1) or self.misses):
             if (answer := await self._run("-Q", "@number")) is None:
                 await self._remove_stale_socket()  # the server may have ended meanwhile
-            self._current = (answer or "").partition(" ")[0]
+            self._active_window = (answer or "").partition(" ")[0]
         if changed:
             variables = await self.source.variables(pids)
             self._numbers = {pid: variables.get(pid, {}).get("WINDOW", "") for pid in pids}
         return [
-            ListedPane(f"%{number}", pid, number == self._current, number)
+            ListedPane(f"%{number}", pid, number == self._active_window, number)
             for pid, number in self._numbers.items()
             if parsing.to_number(number) is not None
         ]
 
     async def _find_server(self) -> None:
         variables = await self.source.variables([self.client.pid])
-        self._sockets = variables.get(self.client.pid, {}).get("SCREENDIR", "")
-        listing = await self._ask_server("screen_sessions", self._sockets) or ""
+        self._screendir = variables.get(self.client.pid, {}).get("SCREENDIR", "")
+        listing = await self._ask_server("screen_sessions", self._screendir) or ""
         names = {int(pid): pid + rest for pid, rest in _ATTACHED.findall(listing)[:MAX_PANES]}
         servers = list(names)
         if len(servers) > 1:
@@ -78,7 +79,7 @@ class UserScreen(Multiplexer):
         text = await self._hardcopy(pane_id, "-h", machine=machine)
         return None if text is None else last_rows(text.lstrip("\n"), MAX_HISTORY_ROWS)
 
-    async def _type(self, pane_id: str, octal: str) -> str | None:
+    async def _send_octal(self, pane_id: str, octal: str) -> str | None:
         return await self._run("-p", pane_number(pane_id), "-X", "stuff", octal)
 
     async def _hardcopy(
@@ -86,7 +87,7 @@ class UserScreen(Multiplexer):
     ) -> str | None:
         window = pane_number(pane_id)
         text = await self._ask_server(
-            "screen_copy", self._sockets, self._session, window, *options, machine=machine
+            "screen_copy", self._screendir, self._session, window, *options, machine=machine
         )
         if not (text := (text or "").removesuffix(".")):
             return None
@@ -94,15 +95,17 @@ class UserScreen(Multiplexer):
         return _POINTER.sub(r"\1❯", raw.translate(_RESTORED)).rstrip("\n")
 
     async def _run(self, *arguments: str) -> str | None:
-        return await self._ask_server("run_screen", self._sockets, "-S", self._session, *arguments)
+        return await self._ask_server(
+            "run_screen", self._screendir, "-S", self._session, *arguments
+        )
 
     @property
     def _session(self) -> str:
-        """The session to give screen. It matches by prefix, so a bare 123 would also fit 1234."""
+        """The session for -S. screen matches by prefix, so a bare 123 would also fit 1234."""
         return f"{self._server or 0}."
 
     async def _remove_stale_socket(self) -> None:
         # A query listens on a socket beside the server's, which `screen -ls` would show as dead.
         if self._socket_name:
-            wipe = ("run_screen", self._sockets, "-wipe", f"{self._socket_name}-query")
+            wipe = ("run_screen", self._screendir, "-wipe", f"{self._socket_name}-query")
             await self.source.script.ask(("ask_server", *wipe))

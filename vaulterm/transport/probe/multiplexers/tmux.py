@@ -55,9 +55,9 @@ def read_listing(text: str, client_pid: int) -> list[ListedPane]:
     for match in map(_PANE.fullmatch, rows):
         if match and match["session"] in sessions:
             row, column, scrolled, alternate = map(int, match["numbers"].split(","))
-            about = match["id"], int(match["pid"]), match["active"] == "11"
-            shown = match["window"], match["title"], match["activity"]
-            panes.append(ListedPane(*about, *shown, (row, column), scrolled, bool(alternate)))
+            identity = match["id"], int(match["pid"]), match["active"] == "11"
+            texts = match["window"], match["title"], match["activity"]
+            panes.append(ListedPane(*identity, *texts, (row, column), scrolled, bool(alternate)))
     return panes
 
 
@@ -70,7 +70,7 @@ class UserTmux(Multiplexer):
     def __init__(self, source: ProcessSource, client: Process, cwd: str | None) -> None:
         super().__init__(source, client)
         self._options = socket_options(client.argv, cwd)
-        self._program: tuple[str, str] | None = None
+        self._program: tuple[str, str] | None = None  # the client's executable and TMUX_TMPDIR
 
     async def _list_panes(self, printed: bool) -> list[ListedPane]:
         text = await self._run(
@@ -89,7 +89,7 @@ class UserTmux(Multiplexer):
         )
         return None if text is None else last_rows(text, MAX_HISTORY_ROWS + MAX_SCREEN_ROWS)
 
-    async def _type(self, pane_id: str, octal: str) -> str | None:
+    async def _send_octal(self, pane_id: str, octal: str) -> str | None:
         """Type through a paste buffer: send-keys also reaches synchronized panes and copy mode."""
         target = _pane_target(pane_id)
         fill = f'has-session -t {target} ; set-buffer -b vaulterm -- "{octal}"'

@@ -29,7 +29,7 @@ def _tool_call(block: object) -> str:
 
 
 def session_id(session_file: str) -> str | None:
-    """The session id, if it is shaped like one. It becomes part of a file name."""
+    """The session id, if it is shaped like one. The id becomes part of a file name."""
     found = _text_at(parse_json_or_none(session_file), "sessionId")
     return found if found and re.fullmatch(r"[0-9A-Za-z_-]{1,80}", found) else None
 
@@ -48,7 +48,7 @@ def read_session(identifier: str, session_file: str, transcript_tail: str) -> Cl
         for block in value_at(record, list, "message", "content") or [plain_text]:
             text = _text_at(block, "text")
             match record.get("type"), _text_at(block, "type"):
-                # The program's own notices to the model come wrapped in tags or brackets.
+                # Claude Code's own notices to the model come wrapped in tags or brackets.
                 case "user", "text" if text:
                     running_tools.clear()
                     prompt = prompt if text.startswith(("<", "[Request interrupted")) else text

@@ -8,10 +8,14 @@ from typing import NamedTuple
 from vaulterm.base.patterns import regex
 from vaulterm.smart.events import Listener
 from vaulterm.transport.errors import MachineError, NoFreeSession
-from vaulterm.transport.probe.queries import claude_session
-from vaulterm.transport.probe.queries.claude_session import ClaudeSession
+from vaulterm.transport.probe.queries.claude_session import (
+    TRANSCRIPT_TAIL_BYTES,
+    ClaudeSession,
+    read_session,
+    session_id,
+)
 from vaulterm.transport.probe.queries.port_table import PortTable, read_port_table
-from vaulterm.transport.probe.script_client import ProbeScript, Records, Run, ScriptCall
+from vaulterm.transport.probe.script_client import ProbeScript, Records, RunCommand, ScriptCall
 from vaulterm.transport.probe.sources import parsing
 from vaulterm.transport.probe.sources.via_script import ProcessSource, join_pids
 
@@ -37,8 +41,8 @@ class ProcessUsage(NamedTuple):
 class Inspector:
     """Asks the functions of inspect.sh. Answers are untrusted; None or empty means "unknown"."""
 
-    def __init__(self, probe: Callable[[], Awaitable[ProcessSource]], run: Run) -> None:
-        self._probe = probe
+    def __init__(self, get_source: Callable[[], Awaitable[ProcessSource]], run: RunCommand) -> None:
+        self._get_source = get_source
         self._run = run
 
     async def checkout(self, folder: str) -> Checkout | None:
@@ -52,7 +56,7 @@ class Inspector:
         return parsing.folder((await self._ask(("folder", pid))).by_pid("cwd").get(pid))
 
     async def branch(self, folder: str) -> str | None:
-        """Empty outside a checkout, and None if unknown. Cheap enough to ask again and again."""
+        """The branch: empty outside a checkout, None if unknown. Cheap enough to poll."""
         lines = await self._ask_about_folder("branch", folder)
         return None if lines is None else "".join(lines)
 
@@ -66,15 +70,15 @@ class Inspector:
 
     async def claude_session(self, pids: Sequence[int]) -> ClaudeSession | None:
         for pid, session_file in (await self._claude_files(pids)).items():
-            if identifier := claude_session.session_id(session_file):
+            if identifier := session_id(session_file):
                 tail = await self._transcript_tail(pid, identifier)
-                return claude_session.read_session(identifier, session_file, tail)
+                return read_session(identifier, session_file, tail)
         return None
 
     async def conversation(self, agent: str, pids: Sequence[int]) -> str | None:
         """The id by which the agent in these processes can resume its conversation, if known."""
         files = await self._claude_files(pids) if agent == "claude" else {}
-        return next(filter(None, map(claude_session.session_id, files.values())), None)
+        return next(filter(None, map(session_id, files.values())), None)
 
     async def usage(self, pids: Sequence[int]) -> list[ProcessUsage]:
         if not (pids := pids[:MAX_PIDS]):
@@ -84,13 +88,13 @@ class Inspector:
 
     async def listeners(self) -> list[Listener]:
         with contextlib.suppress(MachineError):
-            source = await self._probe()
+            source = await self._get_source()
             return sorted(set(await source.all_listeners()), key=lambda found: found[::-1])
         return []
 
     async def port_table(self, accepted_on: int | None = None) -> PortTable | None:
         with contextlib.suppress(MachineError):
-            return await read_port_table(await self._probe(), accepted_on)
+            return await read_port_table(await self._get_source(), accepted_on)
         return None
 
     async def uid_of(self, account: str) -> int | None:
@@ -109,7 +113,7 @@ class Inspector:
     async def ask_slowly(self, script_name: str, *call: str | int) -> list[str] | None:
         """The few lines that a slow function of a script prints. The probe goes on meanwhile."""
         with contextlib.suppress(MachineError):
-            script = await self._script()
+            script = await self._loaded_script()
             script.load(script_name)
             return await script.ask_in_background(call)
         return None
@@ -117,14 +121,14 @@ class Inspector:
     async def _claude_files(self, pids: Sequence[int]) -> dict[int, str]:
         return (await self._ask(("claude_session", *pids[:MAX_PIDS]))).by_pid("session")
 
-    async def _script(self) -> ProbeScript:
-        script = (await self._probe()).script
+    async def _loaded_script(self) -> ProbeScript:
+        script = (await self._get_source()).script
         script.load("inspect.sh")
         return script
 
     async def _ask(self, question: ScriptCall) -> Records:
         with contextlib.suppress(MachineError):
-            return await (await self._script()).ask(question)
+            return await (await self._loaded_script()).ask(question)
         return Records()
 
     async def _ask_about_folder(self, function: str, folder: str) -> list[str] | None:
@@ -132,16 +136,11 @@ class Inspector:
             return None
         return await self.ask_slowly("inspect.sh", function, folder)
 
-    async def _transcript_tail(self, pid: int, session_id: str) -> str:
+    async def _transcript_tail(self, pid: int, identifier: str) -> str:
         """Read the end of Claude's long transcript, on a channel of its own if one is free."""
-        call = (
-            "claude_transcript",
-            str(pid),
-            session_id,
-            str(claude_session.TRANSCRIPT_TAIL_BYTES),
-        )
+        call = ("claude_transcript", str(pid), identifier, str(TRANSCRIPT_TAIL_BYTES))
         with contextlib.suppress(MachineError):
-            script = await self._script()
+            script = await self._loaded_script()
             try:
                 return (await script.run_on_own_channel(self._run, "inspect.sh", *call)).text
             except NoFreeSession:

@@ -26,10 +26,10 @@ def _summarize(pid: int) -> ShellSummary | None:
     if not (found := procfs.name_and_foreground(pid)):
         return None
     descendants = parsing.descendants(_children, pid)
-    name, front = found[0], found[1] if descendants else pid
+    name, foreground = found
+    front = foreground if descendants else pid
     front_cwd = parsing.folder(procfs.folder(front)) if front != pid else None
-    cwd = parsing.folder(procfs.folder(pid))
-    return ShellSummary(name, front, cwd, front_cwd, descendants)
+    return ShellSummary(name, front, parsing.folder(procfs.folder(pid)), front_cwd, descendants)
 
 
 class ProcfsSource(ProcessSource):
@@ -60,8 +60,10 @@ class PsutilSource(PsSource):
     async def _read_table(self) -> list[ProcessEntry]:
         return [ProcessEntry(*row) for row in await asyncio.to_thread(self._table.all_processes)]
 
-    async def _summary_folders(self) -> dict[int, str]:
-        return await self.folders(self._folder_pids)
+    async def _summarize_shells(self, shells: Collection[int]) -> Summaries:
+        summaries = await super()._summarize_shells(shells)
+        self._folders = await self.folders(self._folder_pids)
+        return summaries
 
     async def folders(self, pids: Collection[int]) -> dict[int, str]:
         return await asyncio.to_thread(self._table.folders, pids)

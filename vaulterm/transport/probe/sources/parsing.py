@@ -16,13 +16,13 @@ MAX_FOLDER_CHARACTERS = 4096
 HIDDEN_NAME = "(hidden)"  # what probe.sh calls a process that `hidepid` hides
 
 _NUMBER = r"(-?[0-9]{1,18})"
-_FILE = regex(rf"/proc/{_NUMBER}/(stat|cmdline):(.*)", re.DOTALL)
-_TWO_NUMBERS = regex(rf" *{_NUMBER} +{_NUMBER} (.*)")
+_PROC_FILE = regex(rf"/proc/{_NUMBER}/(stat|cmdline):(.*)", re.DOTALL)
+_ENTRY_ROW = regex(rf" *{_NUMBER} +{_NUMBER} (.*)")
 _STATUS = regex(
     rf"^/proc/{_NUMBER}/status:Name:\t(.*)\n/proc/\1/status:PPid:\t{_NUMBER}$", re.MULTILINE
 )
 _PS_DETAILS = regex(rf" *{_NUMBER} +{_NUMBER} +{_NUMBER} +(\S+) +(\S+) +([0-9:-]{{1,16}}) +(.*)")
-_LSOF_ESCAPE = regex(rb"\\(?:x([89a-f][0-9a-f])|\\)")  # how it writes bytes outside ASCII
+_LSOF_ESCAPE = regex(rb"\\(?:x([89a-f][0-9a-f])|\\)")  # how lsof writes bytes outside ASCII
 _WAIT_CHANNEL = regex(rf"{_NUMBER} (.+)")
 _AWAITS_INPUT = regex(r"select|poll|tty_read|wait_woken")
 # A line editor leaves the signal keys on, unlike tmux, ssh and most full-screen programs.
@@ -50,7 +50,7 @@ class ProcessDetails(NamedTuple):
 
 
 def hidden_process(pid: int, parent: int) -> ProcessDetails:
-    """Stands in for a process that `hidepid` hides. It is taken to lead its own group."""
+    """A placeholder, in a group of its own, for a process that `hidepid` hides."""
     return ProcessDetails(pid, parent, pid, None, 0, HIDDEN_NAME, (HIDDEN_NAME,))
 
 
@@ -67,7 +67,7 @@ def folder(text: str | None) -> str | None:
 
 def entries(rows: Iterable[str]) -> list[ProcessEntry]:
     """Parse lines of a process id, its parent's id and a name."""
-    matches = filter(None, map(_TWO_NUMBERS.fullmatch, rows))
+    matches = filter(None, map(_ENTRY_ROW.fullmatch, rows))
     return [ProcessEntry(int(match[1]), int(match[2]), match[3].strip()) for match in matches]
 
 
@@ -80,7 +80,7 @@ def status_table(text: str) -> list[ProcessEntry]:
 def descendants(
     children: Callable[[int], Iterable[ProcessEntry]], root: int
 ) -> tuple[ProcessEntry, ...]:
-    """Parents first."""
+    """The descendants of `root`, parents first."""
     found = list(children(root))
     for entry in found:
         if len(found) >= MAX_DESCENDANTS:
@@ -114,7 +114,7 @@ def _stat_details(text: str, command: str) -> ProcessDetails | None:
 def proc_details(records: Records) -> dict[int, ProcessDetails]:
     files: dict[tuple[str, str], list[str]] = defaultdict(list)
     for kind, text in records:
-        if match := _FILE.fullmatch(f"{kind} {text}" if text else kind):
+        if match := _PROC_FILE.fullmatch(f"{kind} {text}" if text else kind):
             files[match[1], match[2]].append(match[3])
     found = (
         _stat_details(parts[0], "\x1f".join(files.get((pid, "cmdline"), ())))
@@ -134,8 +134,9 @@ def ps_details(records: Records) -> dict[int, ProcessDetails]:
         age = sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
         argv = _ps_words(match[7][:MAX_COMMAND_CHARACTERS], commands.get(pid, ""))
         name = argv[0].rpartition("/")[2] if argv else ""
-        argv, stopped = () if match[5][0] == "Z" else argv, match[5][0] == "T"
-        found[pid] = ProcessDetails(pid, parent, group, tty, -age, name, argv, stopped=stopped)
+        state = match[5][0]
+        argv = () if state == "Z" else argv
+        found[pid] = ProcessDetails(pid, parent, group, tty, -age, name, argv, stopped=state == "T")
     return found
 
 
@@ -143,7 +144,8 @@ def _ps_words(line: str, command: str) -> tuple[str, ...]:
     """Split ps's line of arguments. The program's path may hold spaces, and ends at its name."""
     ending = "/" + command.rpartition("/")[2]
     path, found, rest = f"{line} ".partition(f"{ending} ")
-    is_path = found and command and line.startswith(("/", ".")) and " /" not in path
+    starts_with_one_path = line.startswith(("/", ".")) and " /" not in path
+    is_path = command and found and starts_with_one_path
     return tuple([path + ending, *rest.split()] if is_path else line.split())[:MAX_ARGUMENTS]
 
 

@@ -12,7 +12,7 @@ from vaulterm.transport.probe.script_client import ProbeScript, Records
 from vaulterm.transport.probe.sources import parsing, sockets
 from vaulterm.transport.probe.sources.parsing import ProcessDetails, ProcessEntry
 
-# How long the list of all processes is trusted: as a rule, and just after a change in front.
+# How long the list of all processes is trusted: as a rule, and just after the foreground changes.
 TABLE_SECONDS = 5.0
 SETTLING_SECONDS = 0.7
 MAX_NAMES = 32
@@ -35,7 +35,7 @@ Summaries = dict[int, ShellSummary]  # by the shell's process id
 class ProcessSource:
     """Asks Linux's /proc. Each subclass replaces what its own system answers in another way."""
 
-    shows_readers = True  # the system tells who reads a terminal
+    shows_readers = True  # the system shows which process reads a terminal
 
     def __init__(self, script: ProbeScript, greeting: Records) -> None:
         self.script = script
@@ -62,7 +62,8 @@ class ProcessSource:
             ("folders", *(front for pid, front in fronts.items() if front != pid)),
             ("socket_count",),
         )
-        self.socket_count, found = records.text("sockets"), read_summaries(records, fronts)
+        self.socket_count = records.text("sockets")
+        found = read_summaries(records, fronts)
         still_there = silent.keys() & found.keys()
         if changed := [p for p in still_there if found[p].descendants != silent[p].descendants]:
             records += await self.script.ask(("fronts", *changed))
@@ -92,9 +93,9 @@ class ProcessSource:
 
     async def wait_channels(self, pids: Collection[int]) -> dict[int, str]:
         """The kernel function in which each sleeps; "0" if it runs, or if that is hidden."""
-        return (
-            parsing.wait_channels(await self.script.ask(("wait_channels", *pids))) if pids else {}
-        )
+        if not pids:
+            return {}
+        return parsing.wait_channels(await self.script.ask(("wait_channels", *pids)))
 
     async def run_times(self, pids: Sequence[int]) -> list[str]:
         """For each process, a text that changes whenever it runs."""
@@ -114,24 +115,25 @@ class ProcessSource:
 
 
 class TableSource(ProcessSource):
-    """Linux whose /proc lists no children. They come from a slow list of all processes."""
+    """Linux whose /proc lists no children, so a slow list of all processes is read."""
 
     def __init__(self, script: ProbeScript, greeting: Records) -> None:
         super().__init__(script, greeting)
         self._children: dict[int, list[ProcessEntry]] = {}
-        self._fronts: dict[int, int] = {}  # when the list was read
+        self._fronts: dict[int, int] = {}  # each shell's foreground group when the list was read
         self._table_due = 0.0
 
     async def summarize(
         self, shells: Collection[int], had_input: bool, silent: Summaries
     ) -> Summaries:
-        summaries = await self._summarize_without_children(shells)
+        summaries = await self._summarize_shells(shells)
         fronts = {pid: summary.front for pid, summary in summaries.items()}
         busy = any(front != pid or pid in self._children for pid, front in fronts.items())
         now = time.monotonic()
         changed = had_input or fronts != self._fronts
         if changed or (busy and now >= self._table_due):
-            table, self._children = await self._read_table(), {}
+            table = await self._read_table()
+            self._children = {}
             for entry in table:
                 self._children.setdefault(entry.parent, []).append(entry)
             self._fronts = fronts
@@ -147,10 +149,9 @@ class TableSource(ProcessSource):
     async def _read_table(self) -> list[ProcessEntry]:
         return parsing.status_table((await self.script.ask(("table",))).text("table"))
 
-    async def _summarize_without_children(self, shells: Collection[int]) -> Summaries:
-        records = await self.script.ask(("summarize_without_children", *shells), ("socket_count",))
-        self.socket_count = records.text("sockets")
-        return read_summaries(records, {})
+    async def _summarize_shells(self, shells: Collection[int]) -> Summaries:
+        """The summaries, but for their descendants."""
+        return await super().summarize(shells, had_input=False, silent={})
 
 
 class GvisorSource(TableSource):
@@ -171,7 +172,7 @@ class GvisorSource(TableSource):
     ) -> Summaries:
         summaries = await super().summarize(shells, had_input, silent)
         busy = {pid: summary for pid, summary in summaries.items() if summary.descendants}
-        fronts = await asyncio.gather(*(self._infer_front(*each) for each in busy.items()))
+        fronts = await asyncio.gather(*(self._infer_front(*item) for item in busy.items()))
         for pid, front in zip(busy, fronts, strict=True):
             summaries[pid] = summaries[pid]._replace(front=front)
         return summaries
@@ -202,18 +203,14 @@ class PsSource(TableSource):
         self, shells: Collection[int], had_input: bool, silent: Summaries
     ) -> Summaries:
         summaries = await super().summarize(shells, had_input, silent)
-        folders = await self._summary_folders()
         for pid, summary in summaries.items():
             summaries[pid] = summary._replace(
-                cwd=parsing.folder(folders.get(pid)),
-                front_cwd=parsing.folder(folders.get(summary.front)),
+                cwd=parsing.folder(self._folders.get(pid)),
+                front_cwd=parsing.folder(self._folders.get(summary.front)),
             )
         return summaries
 
-    async def _summary_folders(self) -> dict[int, str]:
-        return self._folders
-
-    async def _summarize_without_children(self, shells: Collection[int]) -> Summaries:
+    async def _summarize_shells(self, shells: Collection[int]) -> Summaries:
         found = await self._names_and_fronts(shells)
         self._folder_pids = {*found, *(each.front for each in found.values() if each.front > 0)}
         # With no count to watch, ports are read as often as the table.
@@ -248,7 +245,7 @@ class PsSource(TableSource):
         return {pid: user.strip() for pid, user in records.by_pid("user").items()}
 
     async def folders(self, pids: Collection[int]) -> dict[int, str]:
-        return {}  # lsof is too slow to run at every scan, and only root would be told
+        return {}  # lsof is too slow to run at every scan, and shows another user's only to root
 
     async def wait_channels(self, pids: Collection[int]) -> dict[int, str]:
         return {}

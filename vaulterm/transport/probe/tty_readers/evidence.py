@@ -10,25 +10,25 @@ from vaulterm.transport.probe.process_trees import SHELL_NAMES, program_name
 from vaulterm.transport.probe.script_client import Records
 from vaulterm.transport.probe.sources import parsing
 
-# Kernels differ in which function they name. A socket or inotify is read in `wait_woken` too.
+# Wait channels, which differ between kernels. A socket or inotify is read in `wait_woken` too.
 IN_READ = regex(r"wait_woken|tty_read")
 IN_POLL = regex(r"select|poll")
 FOR_CHILD = regex(r"do_wait|kernel_wait|sigsuspend")
 _IN_EPOLL = regex(r"epoll|ep_poll")
-_AT_WORK = regex(r"running|nanosleep|accept|unix_stream|sk_wait|inotify")
+_BUSY = regex(r"running|nanosleep|accept|unix_stream|sk_wait|inotify")
 _THREAD = regex(r"([0-9]{1,9}) (\S+)(?: [0-9]+((?: 0x[0-9a-f]{1,16}){5}))?.*")
 _DESCRIPTOR = regex(r"l(.)\S* .*? /proc/([0-9]{1,9})/fd/([0-9]{1,2}) -> (.*)")
 _EPOLLED = regex(r"/proc/([0-9]{1,9})/fdinfo/([0-9]+):tfd: +([0-9]+) events: +([0-9a-f]{1,8})")
 _SOCKET = regex(r"socket:\[([0-9]{1,18})\]")
 _EPOLLIN = 1
-_MOST_DESCRIPTORS = 1 << 20  # a larger argument is an address
+_MAX_DESCRIPTORS = 1 << 20  # a larger argument is an address
 _NO_TIMEOUT = (0, 2**32 - 1, 2**64 - 1)  # a null pointer, or -1
 _STRONGEST_FIRST: tuple[TtyReader, ...] = ("blocked", "listening", "unknown", "polling", "none")
 
 # What a process may hold open, as /proc names it.
 _PAIR = "anon_inode:[pair]"  # our own name for both ends of a pair of sockets
-_WATCHES = ("anon_inode:inotify",)
-_EVENT_SOURCES = ("socket:", "/dev/ptmx", "/dev/pts/ptmx", *_WATCHES)
+_FILE_WATCHES = ("anon_inode:inotify",)
+_EVENT_SOURCES = ("socket:", "/dev/ptmx", "/dev/pts/ptmx", *_FILE_WATCHES)
 _STREAMS = ("pipe:", *_EVENT_SOURCES)
 
 
@@ -40,14 +40,15 @@ class _Thread(NamedTuple):
     @property
     def in_select(self) -> bool:
         """Whether the call is select (its first argument is a count) and not poll (an address)."""
-        return self.arguments[0] <= _MOST_DESCRIPTORS
+        return self.arguments[0] <= _MAX_DESCRIPTORS
 
     @property
     def waits_forever(self) -> bool:
         if not self.arguments:
             return False
-        timeout = 3 if _IN_EPOLL.search(self.wchan) else 4 if self.in_select else 2
-        return self.arguments[timeout] in _NO_TIMEOUT
+        if _IN_EPOLL.search(self.wchan):
+            return self.arguments[3] in _NO_TIMEOUT
+        return self.arguments[4 if self.in_select else 2] in _NO_TIMEOUT
 
 
 class _ExaminedProcess:
@@ -107,16 +108,17 @@ class _ExaminedProcess:
             if count <= min(terminal):
                 return "none"
             return "listening" if count - 1 in terminal or not others else "polling"
-        # If it polls more descriptors than it has of other sorts, the terminal is among them.
-        count = thread.arguments[1]
-        return "listening" if count > others else "polling" if count else "none"
+        if not (count := thread.arguments[1]):
+            return "none"
+        # A poll of more descriptors than the process has of other sorts includes the terminal.
+        return "listening" if count > others else "polling"
 
-    def is_occupied(self, readers: Sequence[TtyReader]) -> bool:
-        """Whether the process works, or waits on more than the tty. `readers` is by thread."""
+    def is_busy(self, readers: Sequence[TtyReader]) -> bool:
+        """Whether the process runs, or waits on more than the tty. `readers` is by thread."""
         for thread, reader in zip(self.threads, readers, strict=True):
             reads_other = IN_READ.search(thread.wchan) and reader != "blocked"
             awaits_event = IN_POLL.search(thread.wchan) and self.count_open(*_EVENT_SOURCES)
-            if reads_other or awaits_event or _AT_WORK.search(thread.wchan):
+            if reads_other or awaits_event or _BUSY.search(thread.wchan):
                 return True
         return False
 
@@ -151,17 +153,19 @@ class ReaderEvidence:
             each: each.readers(tty, program_name(process), self._in_read.get(tty))
             for process, each in zip(processes, examined, strict=True)
         }
-        occupied = {each for each in examined if each.is_occupied(readers[each])}
-        alone = not occupied
+        busy = {each for each in examined if each.is_busy(readers[each])}
+        none_busy = not busy
         found: set[TtyReader] = {"none"}
-        for each in examined:
-            for thread, reader in zip(each.threads, readers[each], strict=True):
+        for owner in examined:
+            for thread, reader in zip(owner.threads, readers[owner], strict=True):
                 # A busy program that also reads is listening for keys, unless it awaits a line.
                 for_line = mode is not None and mode.canonical and IN_READ.search(thread.wchan)
-                in_main_thread = thread.is_main and not each.count_open(*_WATCHES)
-                asks = alone or (for_line and (each not in occupied or in_main_thread))
+                in_main_thread = thread.is_main and not owner.count_open(*_FILE_WATCHES)
+                asks = none_busy or (for_line and (owner not in busy or in_main_thread))
                 found.add("listening" if reader == "blocked" and not asks else reader)
         if self._in_read.get(tty) and "listening" not in found:
             found.add("blocked")
         running = any(thread.wchan == "running" for each in examined for thread in each.threads)
-        return TtyReading(min(found, key=_STRONGEST_FIRST.index), mode, self._at, running, alone)
+        return TtyReading(
+            min(found, key=_STRONGEST_FIRST.index), mode, self._at, running, none_busy
+        )

@@ -17,11 +17,11 @@ from vaulterm.transport.probe.tty_readers.evidence import (
 )
 
 # A hint leads to an examination at once while the terminal has credit, which entering a line
-# refills. Without credit, the terminal must first rest (give no new hint) for a time.
+# refills. Without credit, the examination waits for a quiet time with no new hint.
 FULL_CREDIT = 4
 SECONDS_PER_CREDIT = 30.0
-STRONG_REST_SECONDS = 0.3
-WEAK_REST_SECONDS = 0.7  # doubled each time that it has led to an examination
+STRONG_QUIET_SECONDS = 0.3
+WEAK_QUIET_SECONDS = 0.7  # doubled each time that it has led to an examination
 # A thread may begin to read with no hint at all, so a program is also examined now and then.
 FIRST_PAUSE_SECONDS = 0.9
 PAUSE_GROWTH = 3
@@ -49,87 +49,91 @@ class TtySchedule:
         self._wchans: dict[int, str] = {}
         self._credit: float = FULL_CREDIT
         self._pause = FIRST_PAUSE_SECONDS
-        self._weak_rest = WEAK_REST_SECONDS
+        self._weak_quiet = WEAK_QUIET_SECONDS
         self._hint: WaitHint | None = None
         self._hint_at = -math.inf
-        self._demanded = False
+        self._requested = False
         self._began_reading = False
-        self._shell_moved = False  # it has come to the front, or its wait channel has changed
+        self._shell_changed = False  # the shell came to the front, or changed its wait channel
 
     @property
     def may_have_outside_reader(self) -> bool:
-        """A process that is not in front, such as gpg's agent, may be the one that reads."""
+        """Whether the reader may be a process outside the foreground, such as gpg's agent."""
         last = self.reading
-        had_outside_reader = last and last.mode and last.reader == "none" and not last.in_line_mode
-        return bool(self._programs and (self._demanded or had_outside_reader or self._awaited_line))
+        raw_and_unread = last and last.mode and last.reader == "none" and not last.in_line_mode
+        return bool(self._programs and (self._requested or raw_and_unread or self._awaited_line))
 
-    def demand(self) -> None:
+    def request_examination(self) -> None:
         """Examine soon: a line was entered, the screen seems to ask, or a reply is to be sent."""
-        self._demanded, self._credit = True, FULL_CREDIT
-        self._pause, self._weak_rest = FIRST_PAUSE_SECONDS, WEAK_REST_SECONDS
+        self._requested = True
+        self._credit = FULL_CREDIT
+        self._pause = FIRST_PAUSE_SECONDS
+        self._weak_quiet = WEAK_QUIET_SECONDS
 
-    def note(self, hint: WaitHint, at: float) -> None:
+    def add_hint(self, hint: WaitHint, at: float) -> None:
         # The echo of what is typed at a shell's prompt is not worth a scan.
         if self._programs or hint is WaitHint.STRONG or self._awaited_line:
             self._hint = hint
             self._hint_at = max(at, self._hint_at)
 
-    def tree_seen(self, tree: ProcessTree, now: float) -> None:
+    def update_tree(self, tree: ProcessTree, now: float) -> None:
         if tree.programs != self._programs:
             self._programs = tree.programs
-            self._shell_moved = self._shell_in_front
+            self._shell_changed = self._shell_in_front
             self.followed = tuple(each.pid for each in tree.programs[-MAX_FOLLOWED:])
             self.followed = self.followed or (tree.shell.pid,)
             self._wchans = {pid: self._wchans[pid] for pid in self.followed if pid in self._wchans}
             if not self._hint:
-                self.note(WaitHint.WEAK if tree.programs else WaitHint.STRONG, now)
+                self.add_hint(WaitHint.WEAK if tree.programs else WaitHint.STRONG, now)
 
-    def wait_channels_seen(self, wait_channels: Mapping[int, str], now: float) -> None:
+    def update_wait_channels(self, wait_channels: Mapping[int, str], now: float) -> None:
         for pid in self.followed:
             old, wchan = self._wchans.get(pid), wait_channels.get(pid, "0")
             if old and wchan != old and self._shell_in_front:
-                self._shell_moved = True
-            if wchan in ("0", old):  # one that is caught running has not moved yet
+                self._shell_changed = True
+            if wchan in ("0", old):  # "0": running, so its next wait channel is not known yet
                 continue
             self._wchans[pid] = wchan
             if IN_READ.search(wchan) or (old and IN_POLL.search(wchan)):
                 self._began_reading |= bool(IN_READ.search(wchan))
-                self.note(WaitHint.STRONG, now)
+                self.add_hint(WaitHint.STRONG, now)
             elif old and self.reading and self.reading.reader != "none":
-                self.note(WaitHint.WEAK, now)
-        # One that waits for its child will not move before the tree changes.
-        moving = [pid for pid in self.followed if not FOR_CHILD.search(self._wchans.get(pid, ""))]
-        self.followed = tuple(moving) or self.followed[-1:]
+                self.add_hint(WaitHint.WEAK, now)
+        # A process that waits for its child keeps that wait channel until the tree changes.
+        changeable = [
+            pid for pid in self.followed if not FOR_CHILD.search(self._wchans.get(pid, ""))
+        ]
+        self.followed = tuple(changeable) or self.followed[-1:]
 
     def is_due(self, now: float) -> bool:
-        if self._demanded or self.reading is None:
+        if self._requested or self.reading is None:
             return True
         # Only an examination tells a shell in the middle of a loop from one at its prompt.
-        if self._shell_in_front and (self._shell_moved or self.reading.unread):
+        if self._shell_in_front and (self._shell_changed or self.reading.unread):
             return True
         age = now - self.reading.at
         if self._hint and (self._awaited_line or self._credit + age / SECONDS_PER_CREDIT >= 1):
             return True
-        rested = self._began_reading or self._has_rested(now)
-        return rested or (bool(self._programs) and age >= self._pause)
+        is_ready = self._began_reading or self._is_quiet(now)
+        return is_ready or (bool(self._programs) and age >= self._pause)
 
-    def examined(self, reading: TtyReading) -> None:
+    def record_reading(self, reading: TtyReading) -> None:
         age = reading.at - self.reading.at if self.reading else 0
         credit = min(FULL_CREDIT, self._credit + age / SECONDS_PER_CREDIT)
         self._credit = credit - 1 if self._hint and credit >= 1 else credit
         if age >= self._pause:
             self._pause = min(PAUSE_GROWTH * self._pause, LAST_PAUSE_SECONDS)
-        if self._hint is WaitHint.WEAK and credit < 1 and self._has_rested(reading.at):
-            self._weak_rest = min(2 * self._weak_rest, LAST_PAUSE_SECONDS)
+        if self._hint is WaitHint.WEAK and credit < 1 and self._is_quiet(reading.at):
+            self._weak_quiet = min(2 * self._weak_quiet, LAST_PAUSE_SECONDS)
         # A program that was caught at work just after it printed may be on its way to a read.
-        if not reading.at_work or self._has_rested(reading.at):
+        if not reading.at_work or self._is_quiet(reading.at):
             self._hint = None
-        self.reading, self._demanded, self._began_reading = reading, False, False
-        self._shell_moved = False
+        self.reading = reading
+        self._requested = self._began_reading = self._shell_changed = False
 
-    def _has_rested(self, now: float) -> bool:
-        rest = STRONG_REST_SECONDS if self._hint is WaitHint.STRONG else self._weak_rest
-        return self._hint is not None and now >= self._hint_at + rest
+    def _is_quiet(self, now: float) -> bool:
+        quiet = STRONG_QUIET_SECONDS if self._hint is WaitHint.STRONG else self._weak_quiet
+        return self._hint is not None and now >= self._hint_at + quiet
 
     @property
     def _shell_in_front(self) -> bool:
@@ -141,19 +145,20 @@ class TtySchedule:
         return self.reading is not None and self.reading.awaits_line
 
 
-async def examine(
-    source: ProcessSource, trees: Mapping[TtySchedule, ProcessTree], known: dict[int, str]
+async def examine_due_terminals(
+    source: ProcessSource, trees: Mapping[TtySchedule, ProcessTree], wait_channels: dict[int, str]
 ) -> set[TtySchedule]:
-    """Examine the terminals that are due, all at once, and return them. `known`: wait channels."""
+    """Examine the terminals that are due, all at once, and return them."""
     if not source.shows_readers:
         return set()
     now = time.monotonic()
     for schedule, tree in trees.items():
-        schedule.tree_seen(tree, now)
+        schedule.update_tree(tree, now)
     followed = (pid for each in trees if not each.is_due(now) for pid in each.followed)
-    known = known | await source.wait_channels([pid for pid in followed if pid not in known])
+    unread = [pid for pid in followed if pid not in wait_channels]
+    wait_channels = wait_channels | await source.wait_channels(unread)
     for schedule in trees:
-        schedule.wait_channels_seen(known, now)
+        schedule.update_wait_channels(wait_channels, now)
     due = {each: _tty_chain(tree) for each, tree in trees.items() if tree.tty and each.is_due(now)}
     if not due:
         return set()
@@ -164,31 +169,33 @@ async def examine(
             questions.append(("examine", tty, try_read, *(process.pid for process in processes)))
     evidence = ReaderEvidence(await source.script.ask(*questions, ("finish_examining",)), now)
     for schedule, chain in due.items():
-        schedule.examined(_deciding_reading([evidence.reading(*link) for link in chain.items()]))
+        schedule.record_reading(
+            _deciding_reading([evidence.reading(*link) for link in chain.items()])
+        )
     return set(due)
 
 
 def _tty_chain(tree: ProcessTree) -> dict[str, list[Process]]:
     """The pane's terminal, then each that a program such as sudo or script puts behind it."""
     assert tree.tty
-    on: dict[str, list[Process]] = {tree.tty: []}
+    processes_on: dict[str, list[Process]] = {tree.tty: []}
     tty_of: dict[int, str] = {}
-    behind: dict[str, list[str]] = {}
+    inner_ttys: dict[str, list[str]] = {}
     for process in tree.programs or (tree.shell,):
         outer = tty_of.get(process.parent, tree.tty)
         tty = tty_of[process.pid] = tree.ttys.get(process.pid) or outer
-        if tty not in on:
-            behind.setdefault(outer, []).append(tty)
-        on.setdefault(tty, []).append(process)
+        if tty not in processes_on:
+            inner_ttys.setdefault(outer, []).append(tty)
+        processes_on.setdefault(tty, []).append(process)
     chain = [tree.tty]
     # A program with several terminals of its own relays the keys to none of them for sure.
-    while len(behind.get(chain[-1], ())) == 1 and len(chain) < MAX_RELAYS:
-        chain += behind[chain[-1]]
-    return {tty: on[tty][-MAX_PROCESSES:] or [tree.shell] for tty in chain}
+    while len(inner_ttys.get(chain[-1], ())) == 1 and len(chain) < MAX_RELAYS:
+        chain += inner_ttys[chain[-1]]
+    return {tty: processes_on[tty][-MAX_PROCESSES:] or [tree.shell] for tty in chain}
 
 
 def _deciding_reading(readings: Sequence[TtyReading]) -> TtyReading:
-    """The innermost that gets the keys. sudo and its like make a terminal raw and read it."""
+    """The reading of the innermost tty that gets keys. sudo makes the outer raw, and reads it."""
     for reading in readings[:-1]:
         if reading.in_line_mode or reading.reader == "none":
             return reading
