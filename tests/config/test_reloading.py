@@ -7,7 +7,7 @@ from vaulterm.config.hosts import store
 from vaulterm.config.yaml import file
 
 
-@pytest.mark.parametrize("step", [(file, "read_file"), (store, "Resolver")], ids=lambda s: s[1])
+@pytest.mark.parametrize("step", [(file, "read_file"), (store, "HostResolver")], ids=lambda s: s[1])
 async def test_a_new_host_is_found_while_another_reading_is_halfway(load, paths, monkeypatch, step):
     hosts = load("hosts: {}")
     paths.hosts_file.write_text("hosts: {far: {address: 192.0.2.7}}")

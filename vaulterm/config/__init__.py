@@ -1,1 +1,1 @@
-"""Hosts, settings, the saved layout and secrets."""
+"""Hosts, settings, projects, saved state and secrets."""

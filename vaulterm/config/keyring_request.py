@@ -1,4 +1,4 @@
-"""One request to the keyring. As a program, it reads that as JSON and prints the answer."""
+"""One request to the keyring. Run as a program, this reads it as JSON and prints the answer."""
 
 import json
 import sys
@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 KeyringAction: TypeAlias = Literal["available", "get", "remember", "forget"]
 
 SERVICE = "vaulterm"
-# These store nothing, store plain text, or would ask for a password on our screen.
+# Backends that store nothing, store plain text, or would ask for a password on our screen.
 _UNFIT_BACKENDS = (
     "keyring.backends.fail",
     "keyring.backends.null",

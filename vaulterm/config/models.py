@@ -25,9 +25,9 @@ class TunnelSpec(Struct, frozen=True):
     autostart: bool = False
     bind: str | None = None  # None is loopback only
     from_ssh_config: bool = False
-    follow: bool = False  # it listens only while the server listens on its destination
+    follow: bool = False  # listen only while a server listens on the destination
     listen_path: str | None = None  # a Unix socket to listen on, in which case `listen` is 0
-    owner: int | None = None  # the uid whose server it follows; None is the login's own
+    owner: int | None = None  # the uid whose server is followed; None is the login's own
     machine: str | None = None  # the login and the machine on which that uid means something
 
     @property
@@ -71,9 +71,9 @@ class OptionReview(NamedTuple):
     """The options that the ssh config changes for a host, by what becomes of them."""
 
     applied: tuple[str, ...] = ()
-    for_openssh: tuple[str, ...] = ()  # the built-in login cannot honour these
+    for_openssh: tuple[str, ...] = ()  # options that the built-in login cannot honour
     not_applied: tuple[tuple[str, str], ...] = ()  # each with what happens instead
-    cosmetic: tuple[str, ...] = ()  # these change only what ssh prints
+    cosmetic: tuple[str, ...] = ()  # options that change only what ssh prints
 
 
 class AgentKeyConstraints(NamedTuple):
@@ -120,14 +120,14 @@ class SshOptions(Struct, frozen=True):
     keychain: bool = False  # ssh finds passphrases in macOS's keychain
     control_path: str | None = None
     local_command: str | None = None  # with its tokens, which OpenSSH expands
-    forwards_left_to_ssh: bool = False  # one of them is of a kind that is no tunnel of ours
+    forwards_left_to_ssh: bool = False  # the config has a forward that only ssh can run
     quiet: bool = False  # no banner
     arguments: tuple[str, ...] = ()  # what makes ssh choose this host; the last is its name
     review: OptionReview = field(default_factory=OptionReview)
 
 
 class Host(Struct, frozen=True):
-    """A host with every value settled: its own, its group's, ~/.ssh/config's or the default."""
+    """A host with every value resolved: its own, its group's, ~/.ssh/config's or the default."""
 
     name: str
     address: str
@@ -157,7 +157,7 @@ class Host(Struct, frozen=True):
 
     @property
     def via(self) -> "Host | None":
-        """The host that runs its container. None for this computer, and if it is no container."""
+        """The host that runs this container. None for this computer, or if this is no container."""
         return self.jump[-1] if self.container and self.jump else None
 
     @property

@@ -42,8 +42,8 @@ class ProjectNode(Struct, frozen=True, omit_defaults=True):
     def leaves(self) -> Iterator["ProjectNode"]:
         if not self.panes:
             yield self
-        for part in self.panes:
-            yield from part.leaves()
+        for node in self.panes:
+            yield from node.leaves()
 
     def inheriting(self, outer: "ProjectNode") -> "ProjectNode":
         """A copy in which a missing host or folder, here or in its panes, comes from `outer`."""
@@ -81,7 +81,7 @@ def host_entry(host: Host | None) -> str:
     """The host's name in a project's file."""
     if host is None:
         return LOCAL
-    return UNSAVED * (host.source == "quick" and _is_one_word(host.name)) + host.name
+    return UNSAVED + host.name if not host.saved and _is_one_word(host.name) else host.name
 
 
 def _check_host(saved: Collection[str] | None, value: object) -> str:
@@ -108,7 +108,7 @@ def _refuse_empty_host(entries: object) -> None:
         raise BadValue(f"expected a host, or {LOCAL} for this computer.", "host")
 
 
-def _check_part(place: dict[str, values.Check], value: object) -> ProjectNode:
+def _check_node(place: dict[str, values.Check], value: object) -> ProjectNode:
     """Check a tab or pane. Text alone is a command, and an empty entry is a shell."""
     checks: dict[str, values.Check] = {
         "name": values.line,
@@ -116,20 +116,20 @@ def _check_part(place: dict[str, values.Check], value: object) -> ProjectNode:
         "run": lambda text: values.text(text).strip(),
         "size": lambda text: values.whole_number(1, 99)(str(text).removesuffix("%")),
         "split": values.one_of("right", "down"),
-        "panes": lambda parts: tuple(values.list_of(partial(_check_part, place))(parts)),
+        "panes": lambda nodes: tuple(values.list_of(partial(_check_node, place))(nodes)),
     }
     if isinstance(value, str):
         return ProjectNode(run=checks["run"](value))
     _refuse_empty_host(value)
-    part = ProjectNode(**values.record(checks)(value))
-    if part.run and part.panes:
+    node = ProjectNode(**values.record(checks)(value))
+    if node.run and node.panes:
         raise BadValue('"run" belongs to one pane. Move it into "panes".', "run")
-    return part
+    return node
 
 
 def _check_tabs(saved: Collection[str] | None, data: object) -> tuple[ProjectNode, ...]:
     place: dict[str, values.Check] = {"host": partial(_check_host, saved), "folder": _check_folder}
-    check_tabs = values.list_of(values.optional(partial(_check_part, place)))
+    check_tabs = values.list_of(values.optional(partial(_check_node, place)))
     given = values.document({"name": values.line, **place, "tabs": check_tabs})(data)
     _refuse_empty_host(data)
     top = ProjectNode(host=given.get("host"), folder=given.get("folder"))
@@ -140,7 +140,7 @@ def _check_tabs(saved: Collection[str] | None, data: object) -> tuple[ProjectNod
 
 
 def _part_to_skip(path: KeyPath) -> KeyPath | None:
-    """The whole tab or pane, since a mistyped `host` must not run its command somewhere else."""
+    """Skip the whole tab or pane, since a mistyped `host` must not run its command elsewhere."""
     places = [index for index, step in enumerate(path) if isinstance(step, int)]
     if places and path[-1] in ("name", "size", "split"):
         return path
@@ -156,8 +156,8 @@ def project_names(paths: Paths) -> list[str]:
 
 def project_file(paths: Paths, name: str) -> Path:
     """The project's path. A name is never a path, so only the user's own configuration counts."""
-    odd = "/" in name or name.startswith(".") or UNSAFE.search(name)
-    if odd or not 0 < len(name) <= MAX_NAME_LENGTH:
+    is_unsafe = "/" in name or name.startswith(".") or UNSAFE.search(name)
+    if is_unsafe or not 0 < len(name) <= MAX_NAME_LENGTH:
         raise ConfigError(
             f"{values.describe(name)} is not a project's name. A name has up to {MAX_NAME_LENGTH} "
             "characters, no slash, and no dot at its start."
@@ -166,7 +166,7 @@ def project_file(paths: Paths, name: str) -> Path:
 
 
 def read_project(paths: Paths, name: str, saved_hosts: Collection[str] | None = None) -> Project:
-    """Read a project (blocking), checking any `hosts`. Raises ConfigError if nothing can open."""
+    """Read a project (blocking), and check its hosts if given the saved ones. Raises if empty."""
     path = project_file(paths, name)
     if not path.exists():
         advice = values.suggestion(name, project_names(paths)) or " Save Project makes one."
@@ -186,14 +186,16 @@ def write_project(paths: Paths, name: str, tabs: list[ProjectNode]) -> Path | No
     """Write a project (blocking). Returns the backup made of an earlier, different file."""
     from vaulterm.config.yaml.patch import inline
 
-    def lines(parts: list[dict[str, Any]], margin: str) -> Iterator[str]:
-        for part in parts:
-            own = [f"{key}: {inline(value)}" for key, value in part.items() if key != "panes"]
-            own += ["panes:"] * ("panes" in part)
-            yield f"{margin}- " + f"\n{margin}  ".join(own)
-            yield from lines(part.get("panes", ()), f"{margin}    ")
+    def lines(nodes: list[dict[str, Any]], margin: str) -> Iterator[str]:
+        for node in nodes:
+            entries = [f"{key}: {inline(value)}" for key, value in node.items() if key != "panes"]
+            if "panes" in node:
+                entries.append("panes:")
+            yield f"{margin}- " + f"\n{margin}  ".join(entries)
+            yield from lines(node.get("panes", ()), f"{margin}    ")
 
-    path, backup = project_file(paths, name), None
+    path = project_file(paths, name)
+    backup = None
     head = [f"version: {values.FILE_VERSION}", "tabs:"]
     text = "\n".join([*head, *lines(to_builtins(tabs), "  "), ""])
     if (old := read_file(path)) and old != text.encode():

@@ -24,7 +24,7 @@ class Secrets:
     """The keyring. No method raises or blocks the loop; without a keyring nothing is stored.
 
     The keyring is that of the caller's desktop. The library looks for one only once, on the bus of
-    its own process, so a short-lived process asks any other.
+    its own process, so a request to any other runs in a short-lived process.
     """
 
     def __init__(self, use_keyring: bool = True) -> None:
@@ -41,13 +41,14 @@ class Secrets:
         return bool(await self._request("remember", key, secret))
 
     async def forget(self, key: str) -> bool:
-        """True if there was a secret and it is gone."""
+        """Delete a secret. Returns whether there was one."""
         return bool(await self._request("forget", key))
 
     async def _request(self, action: KeyringAction, key: str = "", secret: str = "") -> Any:
         if not self._use_keyring:
             return None
-        bus, answer = environment.variables().get(_BUS), {}
+        bus = environment.variables().get(_BUS)
+        answer = {}
         try:
             if not bus or bus == os.environ.get(_BUS):
                 answer = await _request_in_thread(action, key, secret)

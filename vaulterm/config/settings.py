@@ -39,7 +39,7 @@ class KeyEntry(NamedTuple):
     path: KeyPath
     command: str  # its name, and any arguments after it
     keys: Sequence[str]
-    direct: bool  # they work without the prefix
+    direct: bool  # the keys work without the prefix
 
 
 class Settings(Struct, frozen=True):
@@ -66,14 +66,14 @@ class Settings(Struct, frozen=True):
 
     def key_entries(self) -> Iterator[KeyEntry]:
         """Every key that the user has bound. Of two entries for one command, the later counts."""
-        for name, own in self.commands.items():
-            if own.do:  # it binds no key, and is here to be checked like any other command line
-                yield KeyEntry(("commands", name, "do"), shlex.join(own.do), (), direct=True)
-            for part, keys in (("key", own.key), ("direct_key", own.direct_key)):
-                if keys:
-                    yield KeyEntry(
-                        ("commands", name, part), USER_COMMAND_PREFIX + name, keys, part != "key"
-                    )
+        for name, user_command in self.commands.items():
+            path, command = ("commands", name), USER_COMMAND_PREFIX + name
+            if user_command.do:  # an entry with no keys, so that the command line gets checked
+                yield KeyEntry((*path, "do"), shlex.join(user_command.do), (), direct=True)
+            if user_command.key:
+                yield KeyEntry((*path, "key"), command, user_command.key, direct=False)
+            if user_command.direct_key:
+                yield KeyEntry((*path, "direct_key"), command, user_command.direct_key, direct=True)
         for command, keys in self.keys.items():
             yield KeyEntry(("keys", command), command, keys, direct=False)
         for command, keys in self.direct_keys.items():
@@ -157,10 +157,10 @@ class SettingsStore(YamlFile[Settings]):
     def __init__(
         self, paths: Paths, parse_chord: Callable[[str], object] = str, kinds: Sequence[str] = ()
     ) -> None:
-        """`parse_chord` raises ValueError for what is no key. `kinds` are those of programs."""
+        """`parse_chord` raises ValueError for a bad key. `kinds` are the kinds of program."""
         check = partial(_check_settings, parse_chord, kinds)
         super().__init__(paths.settings_file, paths.state_dir, check, _part_to_skip)
-        self.current = Settings(local_mcp="none")  # a file that never loads may have said so
+        self.current = Settings(local_mcp="none")  # in case the file says so but never loads
         self._saving = asyncio.Lock()
 
     async def save(self, key_parts: tuple[str, ...], value: object) -> None:

@@ -36,8 +36,9 @@ def _check_run(value: object) -> str | tuple[str, ...]:
 
 
 def _check_do(value: object) -> tuple[str, ...]:
+    given = _check_run(value)
     try:
-        words = tuple(shlex.split(given) if isinstance(given := _check_run(value), str) else given)
+        words = tuple(shlex.split(given) if isinstance(given, str) else given)
     except ValueError:
         raise BadValue("a quotation mark is not closed.") from None
     if words and words[0].startswith(USER_COMMAND_PREFIX):

@@ -24,7 +24,7 @@ _SWITCH_WORDS = {
     **dict.fromkeys(("true", "yes", "on", "y", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "0"), False),
 }
-# Editors put these into Arabic and Hebrew names. They are left out when a name is shown.
+# Editors put these marks into Arabic and Hebrew names. They are left out when a name is shown.
 _DIRECTION_MARKS = {"\u061c", "\u200e", "\u200f"}
 
 
@@ -136,7 +136,7 @@ def version(value: object) -> int:
 
 
 def list_of(check: Callable[[object], T]) -> Callable[[object], list[T]]:
-    """A lone value counts as a list of one."""
+    """A check for a list. A lone value counts as a list of one."""
 
     def check_list(value: object) -> list[T]:
         items = value if isinstance(value, list | tuple) else [value]
@@ -156,7 +156,7 @@ def _check_mapping(value: object) -> Mapping[Any, object]:
 def named(
     check: Callable[[object], T], check_name: Callable[[object], str] = name
 ) -> Callable[[object], dict[str, T]]:
-    """Entries whose keys the user chooses."""
+    """A check for a mapping whose keys the user chooses."""
 
     def check_entries(value: object) -> dict[str, T]:
         entries: dict[str, T] = {}
@@ -175,7 +175,7 @@ def optional(check: Callable[[object], T]) -> Callable[[object], T | None]:
 
 
 def record(checks: Mapping[str, Check]) -> Callable[[object], dict[str, Any]]:
-    """Entries with fixed keys. One without a value counts as absent."""
+    """A check for a mapping with fixed keys. A key without a value counts as absent."""
 
     def check_record(value: object) -> dict[str, Any]:
         result = {}
@@ -201,12 +201,12 @@ def _unknown_key_advice(key: str, known: Mapping[str, Check]) -> str:
 
 
 def document(checks: Mapping[str, Check]) -> Callable[[object], dict[str, Any]]:
-    """A whole file. Keys that begin with `x-` are the user's own, as a place for anchors."""
+    """A check for a whole file. Keys that begin with `x-` are ignored, as a place for anchors."""
     check_record = record({"version": version, **checks})
 
     def check_document(value: object) -> dict[str, Any]:
         keys = _check_mapping(value)
-        # First, because a newer version explains any unknown key.
+        # The version comes first, because a newer one explains any unknown key.
         at("version", optional(version), keys.get("version"))
         return check_record({key: item for key, item in keys.items() if not key.startswith("x-")})
 

@@ -8,18 +8,17 @@ from vaulterm.config.hosts.schema import (
     GROUP_KEYS,
     HOST_KEYS,
     HostsFile,
-    Values,
     parse_tunnel,
     split_jump,
     tunnel_values,
 )
-from vaulterm.config.hosts.targets import is_address, join_port, parse_target
+from vaulterm.config.hosts.targets import is_address, parse_target
 from vaulterm.config.models import ConfigError, TunnelSpec
 from vaulterm.config.values import BadValue
 from vaulterm.config.yaml.file import Renames, section
 
-Kind: TypeAlias = Literal["host", "group"]
-Changes: TypeAlias = Mapping[str, object]  # the keys to set; None or an empty field removes one
+EntryKind: TypeAlias = Literal["hosts", "groups"]
+FormData: TypeAlias = Mapping[str, object]  # keys to set; None or an empty field removes one
 
 _NAMES_LISTED = 5
 
@@ -43,11 +42,10 @@ class HostsEditor:
         self.renamed: Renames = {}
 
     def save_host(
-        self, name: str, changes: Changes, *, rename_from: str | None = None, create: bool = False
+        self, name: str, changes: FormData, *, rename_from: str | None = None, create: bool = False
     ) -> None:
-        old_name, name = self._check_names("host", name, rename_from, create)
+        old_name, name = self._save_entry("hosts", name, changes, rename_from, create)
         entry = self._entry("hosts", old_name)
-        _apply_changes(entry, self.file.hosts.get(old_name, {}), changes, HOST_KEYS)
         if entry.get("address") is None and entry.get("container") is None:
             if old_name != name:
                 entry["address"] = old_name  # its name was its address
@@ -62,10 +60,10 @@ class HostsEditor:
         self._rename("hosts", old_name, name)
 
     def delete_host(self, name: str) -> None:
-        self._require("host", name)
+        self._require("hosts", name)
         if name not in self.file.hosts:
             raise _read_only_error(f'"{name}"')
-        users = [user for _kind, user, _hops in self._jumping_through(name)]
+        users = [user for _kind, user in self._jumping_through(name)]
         if users and name not in self.aliases:
             raise ConfigError(
                 f'"{name}" is the jump host of {_name_list(users)}. Change that first.'
@@ -75,18 +73,16 @@ class HostsEditor:
         del self.data["hosts"][self._key_in_file("hosts", name)]
 
     def save_group(
-        self, name: str, changes: Changes, *, rename_from: str | None = None, create: bool = False
+        self, name: str, changes: FormData, *, rename_from: str | None = None, create: bool = False
     ) -> None:
-        old_name, name = self._check_names("group", name, rename_from, create)
-        entry = self._entry("groups", old_name)
-        _apply_changes(entry, self.file.groups.get(old_name, {}), changes, GROUP_KEYS)
+        old_name, name = self._save_entry("groups", name, changes, rename_from, create)
         if old_name != name:
             for member in self._hosts_with("group", old_name):
                 self._entry("hosts", member)["group"] = name
             self._rename("groups", old_name, name)
 
     def delete_group(self, name: str) -> None:
-        self._require("group", name)
+        self._require("groups", name)
         if members := self._hosts_with("group", name):
             raise ConfigError(f'The group "{name}" still holds {_name_list(members)}.')
         del self.data["groups"][self._key_in_file("groups", name)]
@@ -116,26 +112,35 @@ class HostsEditor:
         elif self.file.snippets:
             self.data["snippets"].pop(key, None)
 
-    def _exists(self, kind: Kind, name: str) -> bool:
-        if kind == "group":
-            return name in self.file.groups
-        return name in self.file.hosts or name in self.aliases
+    def _exists(self, kind: EntryKind, name: str) -> bool:
+        return name in self.file.sections[kind] or (kind == "hosts" and name in self.aliases)
 
-    def _require(self, kind: Kind, name: str) -> None:
+    def _require(self, kind: EntryKind, name: str) -> None:
         if not self._exists(kind, name):
-            what = "saved host" if kind == "host" else kind
+            what = "saved host" if kind == "hosts" else "group"
             raise ConfigError(f"There is no {what} named {values.describe(name)}.")
 
-    def _check_names(
-        self, kind: Kind, name: str, rename_from: str | None, create: bool
+    def _save_entry(
+        self, kind: EntryKind, name: str, changes: FormData, old_name: str | None, create: bool
     ) -> tuple[str, str]:
-        """The entry's name before and after the edit. A name that is new must be free."""
+        """Apply a form's changes, but not yet a rename. Returns the old name and the new."""
         name = values.at("name", values.name, name)
-        old_name = name if create or rename_from is None else rename_from
+        old_name = name if create or old_name is None else old_name
         if (create or old_name != name) and self._exists(kind, name):
-            raise ConfigError(f'There is already a {kind} named "{name}".')
+            raise ConfigError(f'There is already a {kind.removesuffix("s")} named "{name}".')
         if not create:
             self._require(kind, old_name)
+        entry = self._entry(kind, old_name)
+        current = self.file.sections[kind].get(old_name, {})
+        check = values.record(HOST_KEYS if kind == "hosts" else GROUP_KEYS)
+        checked = check({key: None if value == "" else value for key, value in changes.items()})
+        for key in changes:
+            if key in checked and checked[key] == current.get(key):
+                continue  # a value that means what the file says stays as written
+            if checked.get(key) in (None, [], {}):
+                entry.pop(key, None)
+            else:
+                entry[key] = checked[key]
         return old_name, name
 
     def _key_in_file(self, kind: str, name: str) -> str:
@@ -151,16 +156,16 @@ class HostsEditor:
         self.renamed[kind, key] = name
 
     def _hosts_with(self, key: str, value: str) -> list[str]:
-        return [name for name, own in self.file.hosts.items() if own.get(key) == value]
+        return [name for name, host in self.file.hosts.items() if host.get(key) == value]
 
-    def _jumping_through(self, host: str) -> list[tuple[str, str, list[str]]]:
-        """The section, name and hops of each group and host that has this host as a hop."""
-        return [
-            (kind, name, hops)
-            for kind, entries in (("groups", self.file.groups), ("hosts", self.file.hosts))
-            for name, own in entries.items()
-            if host in map(self.file.hop_host, hops := split_jump(own.get("jump")))
-        ]
+    def _jumping_through(self, host: str) -> dict[tuple[str, str], list[str]]:
+        """The hops of each group and host that has this host as one, by section and name."""
+        return {
+            (kind, name): hops
+            for kind, entries in self.file.sections.items()
+            for name, fields in entries.items()
+            if host in map(self.file.hop_host, hops := split_jump(fields.get("jump")))
+        }
 
     def _redirect_jumps(self, old_name: str, name: str) -> None:
         def redirected(hop: str) -> str:
@@ -168,15 +173,14 @@ class HostsEditor:
                 return name
             if self.file.hop_host(hop) != old_name:
                 return hop
-            user, _address, port = parse_target(hop)
-            return (f"{user}@" if user else "") + (join_port(name, port) if port else name)
+            return str(parse_target(hop)._replace(address=name))
 
-        for kind, entry_name, hops in self._jumping_through(old_name):
+        for (kind, entry_name), hops in self._jumping_through(old_name).items():
             self._entry(kind, entry_name)["jump"] = ", ".join(map(redirected, hops))
 
     def _tunnels(self, host: str) -> tuple[list[object], list[str]]:
         """The host's tunnels as a list to change in place, and their names."""
-        self._require("host", host)
+        self._require("hosts", host)
         entry = self._entry("hosts", host)
         if not isinstance(entry.get("tunnels"), list):
             entry["tunnels"] = [] if entry.get("tunnels") is None else [entry["tunnels"]]
@@ -188,15 +192,3 @@ def _index_of(tunnel: str, names: list[str], host: str) -> int:
     if tunnel not in names:
         raise ConfigError(f"{host} has no tunnel named {values.describe(tunnel)} in hosts.yaml.")
     return names.index(tunnel)
-
-
-def _apply_changes(
-    entry: dict[str, Any], own: Values, changes: Changes, keys: Mapping[str, values.Check]
-) -> None:
-    """Apply a form's fields. One that means what the file already says stays as written."""
-    checked = values.record(keys)({k: None if v == "" else v for k, v in changes.items()})
-    for key in changes:
-        if key not in checked or (checked[key] in ([], {}) and own.get(key) != checked[key]):
-            entry.pop(key, None)
-        elif checked[key] != own.get(key):
-            entry[key] = checked[key]

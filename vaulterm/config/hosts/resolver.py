@@ -1,4 +1,4 @@
-"""Settling a host's values: its own, else its group's, else the ssh config's, else the default."""
+"""A host's values: its own, else its group's, else the ssh config's, else the default."""
 
 import asyncio
 import contextlib
@@ -10,8 +10,8 @@ from vaulterm.base.text import escaped
 from vaulterm.config import values
 from vaulterm.config.hosts.schema import (
     MAX_JUMP_HOPS,
+    HostFields,
     HostsFile,
-    Values,
     parse_tunnels,
     split_jump,
     ssh_config_tunnels,
@@ -48,7 +48,7 @@ from vaulterm.system.environment import local_account
 MAX_PARALLEL_QUERIES = 8
 
 _SUMMARY_KEYWORDS = frozenset(("hostname", "user", "port"))
-# The keys that the ssh config has no say in, and that a Host takes as they are.
+# The keys that the ssh config cannot set, and that a Host takes as they are.
 _PLAIN_KEYS = (
     *("group", "smart_panes", "probe", "shell_integration", "startup", "keep_session"),
     *("auto_forward", "login", "allow_mcp", "scheme"),
@@ -65,11 +65,11 @@ def _as_text(value: object) -> str:
     return "" if value is None else values.text(value)
 
 
-def _inherited_from(origin: str, given: Values) -> dict[str, InheritedValue]:
+def _inherited_from(origin: str, given: HostFields) -> dict[str, InheritedValue]:
     return {key: InheritedValue(_as_text(value), origin) for key, value in given.items()}
 
 
-class Resolver:
+class HostResolver:
     """Resolves hosts from hosts.yaml and the ssh config, as both were at one moment."""
 
     def __init__(self, paths: Paths, file: HostsFile, ssh_config: SshConfig) -> None:
@@ -88,24 +88,24 @@ class Resolver:
         local_user = local_account()[0]
         rows = []
         for name in {**self.file.hosts, **self.ssh_config.aliases}:
-            own = self.file.values_of(name)
-            group, tags = own.get("group"), tuple(own.get("tags", ()))
-            if "container" in own:
-                place = container_target(own["container"], own.get("runtime"), own.get("via"))
-                rows.append(
-                    HostSummary(name, place, None, own.get("user", ""), group, "hosts.yaml", tags)
-                )
-                continue
-            ssh_name, given = self._ssh_query(name, own)
-            options = self.ssh_config.options(ssh_name, given, _SUMMARY_KEYWORDS)
-            options.setdefault("user", [local_user])
-            ssh = SshValues(ssh_name, options, self._paths)
-            address, user = escaped(ssh.address, 255), escaped(ssh.user, 255)
-            rows.append(HostSummary(name, address, ssh.port, user, group, self.source(name), tags))
+            fields = self.file.values_of(name)
+            port = None
+            if "container" in fields:
+                runtime, via = fields.get("runtime"), fields.get("via")
+                address = container_target(fields["container"], runtime, via)
+                user = fields.get("user", "")
+            else:
+                ssh_name, given = self._ssh_query(name, fields)
+                options = self.ssh_config.options(ssh_name, given, _SUMMARY_KEYWORDS)
+                options.setdefault("user", [local_user])
+                ssh = SshValues(ssh_name, options, self._paths)
+                address, port, user = escaped(ssh.address, 255), ssh.port, escaped(ssh.user, 255)
+            group, tags = fields.get("group"), tuple(fields.get("tags", ()))
+            rows.append(HostSummary(name, address, port, user, group, self.source(name), tags))
         return rows
 
     async def exact_summaries(self) -> list[HostSummary]:
-        if self.ssh_config.exact:
+        if self.ssh_config.is_exact:
             return self.summaries
         slots = asyncio.Semaphore(MAX_PARALLEL_QUERIES)
 
@@ -116,7 +116,7 @@ class Resolver:
                 try:
                     ssh = await self._ssh_values(row.name, self.file.values_of(row.name))
                 except ConfigError:
-                    return row  # connecting to it says why
+                    return row  # connecting to the host reports the error
             return row._replace(address=ssh.address, port=ssh.port, user=ssh.user)
 
         return await asyncio.gather(*map(exact, self.summaries))
@@ -124,13 +124,15 @@ class Resolver:
     async def resolve(self, text: str, *, reuse: bool = False) -> Host:
         if reuse and text in self._resolved:
             return self._resolved[text]
-        own = self._container_values(text)
-        host = await (self._resolve_container(text, own) if own else self._resolve_with_jumps(text))
-        if host.saved and self.ssh_config.exact:
+        if fields := self._container_values(text):
+            host = await self._resolve_container(text, fields)
+        else:
+            host = await self._resolve_with_jumps(text)
+        if host.saved and self.ssh_config.is_exact:
             self._resolved[text] = host
         return host
 
-    def _container_values(self, text: str) -> Values:
+    def _container_values(self, text: str) -> HostFields:
         """The host keys of the container that `text` names, like `root@api` for a saved `api`."""
         if text in self.file.hosts:
             return self.file.values_of(text) if "container" in self.file.hosts[text] else {}
@@ -139,46 +141,50 @@ class Resolver:
             return self.file.values_of(name) | {"user": check_user(user), "tunnels": ()}
         return parse_container_target(text)
 
-    async def _resolve_container(self, text: str, own: Values) -> Host:
-        here = own.get("via", "local") == "local" and self.source("local") == "quick"
-        via = None if here or "via" not in own else await self._resolve_with_jumps(own["via"])
+    async def _resolve_container(self, text: str, fields: HostFields) -> Host:
+        via = None
+        if "via" in fields and (fields["via"] != "local" or self.source("local") != "quick"):
+            via = await self._resolve_with_jumps(fields["via"])
         inherited = {key: getattr(via, key) for key in _FROM_VIA} if via else {}
         return Host(
             name=text,
-            address=container_target(own["container"], own.get("runtime"), None),
-            user=own.get("user", ""),
+            address=container_target(fields["container"], fields.get("runtime"), None),
+            user=fields.get("user", ""),
             port=0,
             source=self.source(text),
             jump=(*via.jump, via) if via else (),
-            env=own.get("env", {}),
-            tags=tuple(own.get("tags", ())),
-            tunnels=parse_tunnels(own),
-            container=own["container"],
-            runtime=own.get("runtime"),
-            **inherited | {key: own[key] for key in _PLAIN_KEYS if key in own},
+            env=fields.get("env", {}),
+            tags=tuple(fields.get("tags", ())),
+            tunnels=parse_tunnels(fields),
+            container=fields["container"],
+            runtime=fields.get("runtime"),
+            **inherited | {key: fields[key] for key in _PLAIN_KEYS if key in fields},
         )
 
     async def inherited(self, name: str, group: str | None) -> dict[str, InheritedValue]:
-        own, blank = self.file.hosts.get(name, {}), Host("", "", "", keep_session=False)
+        fields = self.file.hosts.get(name, {})
+        blank = Host("", "", "", keep_session=False)
         defaults = {key: getattr(blank, key) for key in (*_PLAIN_KEYS, "tags") if key != "group"}
         result = _inherited_from("default", defaults)
-        if "container" not in own:
+        if "container" not in fields:
             name = name or "new-host"
-            result |= await self._inherited_from_ssh_config(name, own)
+            result |= await self._inherited_from_ssh_config(name, fields)
             shared = self.file.group_values_for(name, group)
         else:
             texts = {"user": "the container's own", "via": "this computer"}
             result |= _inherited_from("default", texts)
             with contextlib.suppress(ConfigError):  # the editor must open all the same
-                if via := (await self._resolve_container(name, own)).via:
+                if via := (await self._resolve_container(name, fields)).via:
                     taken = {key: getattr(via, key) for key in _FROM_VIA}
                     changed = {k: v for k, v in taken.items() if v not in (None, defaults[k])}
                     result |= _inherited_from(via.name, changed)
             shared = {k: v for k, v in self.file.groups.get(group or "", {}).items() if k != "user"}
         return result | _inherited_from(f"group {group}", shared)
 
-    async def _inherited_from_ssh_config(self, name: str, own: Values) -> dict[str, InheritedValue]:
-        address_only = {key: own[key] for key in own.keys() & {"address"}}
+    async def _inherited_from_ssh_config(
+        self, name: str, fields: HostFields
+    ) -> dict[str, InheritedValue]:
+        address_only = {key: fields[key] for key in fields.keys() & {"address"}}
         ssh_name, given = self._ssh_query(name, address_only)
         written = self.ssh_config.options(ssh_name, given)
         try:
@@ -190,9 +196,9 @@ class Resolver:
             is_set = keyword in written or value != default
             return InheritedValue(_as_text(value), "~/.ssh/config" if is_set else "default")
 
-        address = (
-            self.ssh_config.options(name, {})["hostname"][0] if "address" in own else ssh.address
-        )
+        address = ssh.address
+        if "address" in fields:
+            address = self.ssh_config.options(name, {})["hostname"][0]
         return {
             "address": from_ssh("", address, name.lower()),
             "port": from_ssh("port", ssh.port, 22),
@@ -226,26 +232,26 @@ class Resolver:
         if self._container_values(text if text in self.file.hosts else text.partition(" -")[0]):
             raise ConfigError(f"{text} is a container: it takes no flags, and leads to no host.")
         source = self.source(text)
-        own: Values
+        name = text
+        fields = self.file.values_of(name)
         if source == "quick":
             # `root@web` is the saved host web, as another user.
             name, flags = split_flags(text)
             if self.source(name) == "quick":
                 user, name, port = parse_target(text)
                 flags |= {key: value for key, value in (("user", user), ("port", port)) if value}
-            own = self.file.values_of(name) | {"tunnels": ()} | flags
-        else:
-            name, own = text, self.file.values_of(text)
-        ssh = await self._ssh_values(name, own)
-        tunnels = list(parse_tunnels(own))
+            fields = self.file.values_of(name) | {"tunnels": ()} | flags
+        ssh = await self._ssh_values(name, fields)
+        tunnels = list(parse_tunnels(fields))
         forwards, has_unsupported = ssh_config_tunnels(ssh.options, gateway_ports=ssh.gateway_ports)
-        options = ssh.ssh_options(unsupported_forwards=has_unsupported, exact=self.ssh_config.exact)
-        options = replace(options, arguments=self._ssh_arguments(name, own, ssh, options))
-        if not (options.forwards_left_to_ssh and ssh.from_ssh and own.get("login") != "builtin"):
+        options = ssh.ssh_options(has_unsupported, self.ssh_config.is_exact)
+        options = replace(options, arguments=self._ssh_arguments(name, fields, ssh, options))
+        ssh_runs_forwards = options.forwards_left_to_ssh and ssh.from_ssh
+        if not ssh_runs_forwards or fields.get("login") == "builtin":
             names = {tunnel.name for tunnel in tunnels}
             tunnels += [forward for forward in forwards if forward.name not in names]
-        hops = split_jump(own.get("jump", ssh.jump))
-        if "jump" in own and (hops != split_jump(ssh.jump) or options.proxy_command):
+        hops = split_jump(fields.get("jump", ssh.jump))
+        if "jump" in fields and (hops != split_jump(ssh.jump) or options.proxy_command):
             # By another route, the same address may be another machine than the master's.
             options = replace(options, proxy_command=None, control_path=None)
         host = Host(
@@ -254,46 +260,48 @@ class Resolver:
             user=ssh.user,
             port=ssh.port,
             source=source,
-            identity_files=self._identity_files(own) or ssh.identity_files,
-            env=ssh.env | own.get("env", {}),
-            forward_agent=own.get("forward_agent", ssh.forward_agent),
-            tags=tuple(own.get("tags", ())),
+            identity_files=self._identity_files(fields) or ssh.identity_files,
+            env=ssh.env | fields.get("env", {}),
+            forward_agent=fields.get("forward_agent", ssh.forward_agent),
+            tags=tuple(fields.get("tags", ())),
             tunnels=tuple(tunnels),
             ssh=options,
-            **{key: own[key] for key in _PLAIN_KEYS if key in own},
+            **{key: fields[key] for key in _PLAIN_KEYS if key in fields},
         )
         return host, hops
 
     def _ssh_arguments(
-        self, name: str, own: Values, ssh: SshValues, options: SshOptions
+        self, name: str, fields: HostFields, ssh: SshValues, options: SshOptions
     ) -> tuple[str, ...]:
         """Arguments for only what ssh cannot find itself: a key named twice is offered twice."""
-        arguments = host_arguments(self._paths, *self._ssh_query(name, own), own.get(SSH_FLAGS, ()))
-        keys = self._identity_files(own)
+        flags = fields.get(SSH_FLAGS, ())
+        arguments = host_arguments(self._paths, *self._ssh_query(name, fields), flags)
+        keys = self._identity_files(fields)
         if is_default_config(self._paths):
             return (*key_arguments(keys), *arguments) if keys else arguments
         return (*key_arguments(keys or ssh.identity_files), *file_arguments(options), *arguments)
 
-    def _identity_files(self, own: Values) -> tuple[str, ...]:
-        names = values.list_of(str)(own.get("identity_file", []))
+    def _identity_files(self, fields: HostFields) -> tuple[str, ...]:
+        names = values.list_of(str)(fields.get("identity_file", []))
         return tuple(str(self._paths.config_dir / self._paths.expand_home(n)) for n in names if n)
 
-    def _ssh_query(self, name: str, own: Values) -> tuple[str, dict[str, str]]:
+    def _ssh_query(self, name: str, fields: HostFields) -> tuple[str, dict[str, str]]:
         """The name to look up in the ssh config, and the options that hosts.yaml decides."""
-        given: dict[str, str] = {key: str(own[key]) for key in ("user", "port") if key in own}
-        address = own.get("address", name)
-        aliases, has_block = self.ssh_config.aliases, self.ssh_config.has_host_block
-        if address == name or address in aliases:
+        given: dict[str, str] = {key: str(fields[key]) for key in ("user", "port") if key in fields}
+        address = fields.get("address", name)
+        config = self.ssh_config
+        if address == name or address in config.aliases:
             return address, given
-        if name in aliases or (has_block(name) and not has_block(address) and is_address(name)):
+        only_name_matches = config.has_host_block(name) and not config.has_host_block(address)
+        if name in config.aliases or (only_name_matches and is_address(name)):
             return name, given | {"hostname": address.replace("%", "%%")}
         return address, given
 
-    async def _ssh_values(self, name: str, own: Values) -> SshValues:
-        ssh_name, given = self._ssh_query(name, own)
+    async def _ssh_values(self, name: str, fields: HostFields) -> SshValues:
+        ssh_name, given = self._ssh_query(name, fields)
         if ssh_name not in self.ssh_config.aliases and not is_address(ssh_name):
             raise ConfigError(f'"{name}" needs an address: its name is not a host name.')
-        flags = own.get(SSH_FLAGS, ())
+        flags = fields.get(SSH_FLAGS, ())
         arguments = host_arguments(self._paths, ssh_name, given, flags)
         if answer := await query_ssh(self._paths, self.ssh_config, arguments):
             options, changed = answer

@@ -1,4 +1,4 @@
-"""What hosts.yaml may hold, and tunnels as it, a form or the ssh config describes them."""
+"""What hosts.yaml may hold, and tunnels as that file, a form or the ssh config gives them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,7 @@ _FORWARDS: dict[str, TunnelType] = {
     "RemoteForward": "remote",
     "DynamicForward": "dynamic",
 }
-Values: TypeAlias = dict[str, Any]
+HostFields: TypeAlias = dict[str, Any]
 
 MAX_JUMP_HOPS = 16
 LOGIN_KEYS = ("address", "port", "identity_file", "jump", "forward_agent", "login")
@@ -85,7 +85,7 @@ def parse_tunnel(fields: object) -> TunnelSpec:
     return TunnelSpec(**given)
 
 
-def parse_tunnels(host: Values) -> tuple[TunnelSpec, ...]:
+def parse_tunnels(host: HostFields) -> tuple[TunnelSpec, ...]:
     return tuple(map(parse_tunnel, host.get("tunnels", ())))
 
 
@@ -109,20 +109,17 @@ def check_tunnels(value: object) -> list[dict[str, object]]:
 def ssh_config_tunnels(
     options: Mapping[str, Sequence[str]], *, gateway_ports: bool
 ) -> tuple[list[TunnelSpec], bool]:
-    """The forwards among ssh's options, and whether any is of a kind that is no tunnel of ours."""
+    """The forwards among ssh's options, and whether there is one that Vaulterm cannot run."""
     tunnels: dict[str, TunnelSpec] = {}
     has_unsupported = False
+    local_forwards = options.get("localforward", ())
     for keyword, kind in _FORWARDS.items():
         for forward in options.get(keyword.lower(), ()):
             # `ssh -G` prints a forward to a Unix socket a second time, as a dynamic one.
-            if kind == "dynamic" and any(
-                each.startswith(f"{forward} ") for each in options.get("localforward", ())
-            ):
+            if kind == "dynamic" and any(line.startswith(f"{forward} ") for line in local_forwards):
                 continue
             try:
-                spec = _parse_forward(
-                    keyword, forward, everywhere=gateway_ports and kind != "remote"
-                )
+                spec = _parse_forward(keyword, forward, gateway_ports and kind != "remote")
             except BadValue:
                 has_unsupported = True
             else:
@@ -130,14 +127,14 @@ def ssh_config_tunnels(
     return list(tunnels.values()), has_unsupported
 
 
-def _parse_forward(keyword: str, text: str, *, everywhere: bool) -> TunnelSpec:
+def _parse_forward(keyword: str, text: str, binds_all: bool) -> TunnelSpec:
     # Paths are printed unquoted and may hold spaces, so the cut is before the last word or path.
     listen, *to = re.split(r" (?=/|\S+$)", re.sub(r"\[([^\]:]*)\]", r"\1", text), maxsplit=1)
     fields = {"name": f"{keyword} {listen}", "type": _FORWARDS[keyword], "to": "".join(to)}
     if listen.startswith("/"):
         return parse_tunnel(fields | {"listen": listen})
     bind, colon, port = listen.rpartition(":")
-    if bind != "localhost" and (colon or everywhere):
+    if bind != "localhost" and (colon or binds_all):
         fields["bind"] = bind or "*"
     return parse_tunnel(fields | {"listen": port})
 
@@ -211,22 +208,26 @@ FILE_KEYS: dict[str, values.Check] = {
 class HostsFile(Struct, frozen=True):
     """The checked content of hosts.yaml."""
 
-    groups: dict[str, Values]
-    hosts: dict[str, Values]
+    groups: dict[str, HostFields]
+    hosts: dict[str, HostFields]
     snippets: dict[str, str]
 
-    def values_of(self, name: str) -> Values:
+    @property
+    def sections(self) -> dict[str, dict[str, HostFields]]:
+        return {"groups": self.groups, "hosts": self.hosts}
+
+    def values_of(self, name: str) -> HostFields:
         """A host's own values over its group's."""
-        own = self.hosts.get(name, {})
-        group = self.group_values_for(name, own.get("group"))
-        if "container" in own:  # a group's account and route are for logins
+        host = self.hosts.get(name, {})
+        group = self.group_values_for(name, host.get("group"))
+        if "container" in host:  # a group's account and route are for logins
             group = {key: group[key] for key in group.keys() - {"user", *LOGIN_KEYS}}
-        merged = group | own
-        if "env" in group and "env" in own:
-            merged["env"] = group["env"] | own["env"]
+        merged = group | host
+        if "env" in group and "env" in host:
+            merged["env"] = group["env"] | host["env"]
         return merged
 
-    def group_values_for(self, name: str, group: str | None) -> Values:
+    def group_values_for(self, name: str, group: str | None) -> HostFields:
         shared = self.groups.get(group or "", {})
         hops = split_jump(shared.get("jump"))
         # A bastion may belong to the group that jumps through it.
@@ -244,31 +245,31 @@ class HostsFile(Struct, frozen=True):
 def check_hosts_file(data: object) -> HostsFile:
     given = values.document(FILE_KEYS)(data)
     file = HostsFile(given.get("groups", {}), given.get("hosts", {}), given.get("snippets", {}))
-    for kind, entries in (("groups", file.groups), ("hosts", file.hosts)):
-        for name, own in entries.items():
+    for section, entries in file.sections.items():
+        for name, fields in entries.items():
             try:
-                for hop in split_jump(own.get("jump")):
+                for hop in split_jump(fields.get("jump")):
                     file.hop_host(hop)
             except BadValue as error:
-                raise BadValue(error.problem, kind, name, "jump") from None
-    for name, own in file.hosts.items():
-        if (group := own.get("group")) and group not in file.groups:
+                raise BadValue(error.problem, section, name, "jump") from None
+    for name, fields in file.hosts.items():
+        if (group := fields.get("group")) and group not in file.groups:
             advice = values.suggestion(group, file.groups) or ' Add it under "groups".'
             raise BadValue(f'there is no group "{group}".{advice}', "hosts", name, "group")
     for name in file.hosts:
-        _check_container(file, name)
+        _check_container_keys(file, name)
         _check_route(file, name)
     return file
 
 
-def _check_container(file: HostsFile, name: str) -> None:
-    own = file.hosts[name]
-    for key in own:
-        if key in LOGIN_KEYS and "container" in own:
+def _check_container_keys(file: HostsFile, name: str) -> None:
+    fields = file.hosts[name]
+    for key in fields:
+        if key in LOGIN_KEYS and "container" in fields:
             raise BadValue("a container has no login. Set this on its host.", "hosts", name, key)
-        if key in ("via", "runtime") and "container" not in own:
+        if key in ("via", "runtime") and "container" not in fields:
             raise BadValue("this needs a `container`.", "hosts", name, key)
-    if "container" in file.hosts.get(via := own.get("via", ""), ()):
+    if "container" in file.hosts.get(via := fields.get("via", ""), ()):
         raise BadValue(f'"{via}" is itself a container.', "hosts", name, "via")
 
 

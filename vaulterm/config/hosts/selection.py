@@ -8,33 +8,33 @@ from vaulterm.config.values import describe, suggestion
 
 
 def select_hosts(text: str, saved: Sequence[HostSummary]) -> list[str]:
-    """The hosts of a comma list, in order and each once. A part that finds none is an error."""
+    """The hosts of a comma list, in order and each once. A term that finds none is an error."""
     if any(host.name == text for host in saved):
         return [text]
-    parts = [part.strip() for part in text.split(",") if part.strip()]
-    if not parts:
+    terms = [term.strip() for term in text.split(",") if term.strip()]
+    if not terms:
         raise ConfigError("No host is given. Give names, patterns, @group or tag:name.")
-    return list(dict.fromkeys(name for part in parts for name in _matching_names(part, saved)))
+    return list(dict.fromkeys(name for term in terms for name in _matching_names(term, saved)))
 
 
-def _matching_names(part: str, saved: Sequence[HostSummary]) -> list[str]:
-    if any(host.name == part for host in saved):
-        return [part]
-    if part.startswith("@"):
-        group = part[1:]
+def _matching_names(term: str, saved: Sequence[HostSummary]) -> list[str]:
+    if any(host.name == term for host in saved):
+        return [term]
+    if term.startswith("@"):
+        group = term[1:]
         found = [host.name for host in saved if host.group == group]
         groups = {host.group for host in saved if host.group}
-        lack = f"is in the group {describe(group)}.{suggestion(group, groups)}"
-    elif part.startswith("tag:"):
-        tag = part.removeprefix("tag:")
+        condition = f"is in the group {describe(group)}.{suggestion(group, groups)}"
+    elif term.startswith("tag:"):
+        tag = term.removeprefix("tag:")
         found = [host.name for host in saved if tag in host.tags]
-        tags = {each for host in saved for each in host.tags}
-        lack = f"has the tag {describe(tag)}.{suggestion(tag, tags)}"
-    elif set(part) & set("*?") or ("[" in part and ":" not in part):  # not [::1]:22
-        found = [host.name for host in saved if fnmatchcase(host.name, part)]
-        lack = f"matches {describe(part)}."
+        tags = {name for host in saved for name in host.tags}
+        condition = f"has the tag {describe(tag)}.{suggestion(tag, tags)}"
+    elif set(term) & set("*?") or ("[" in term and ":" not in term):  # not [::1]:22
+        found = [host.name for host in saved if fnmatchcase(host.name, term)]
+        condition = f"matches {describe(term)}."
     else:
-        return [part]  # an address, as for `connect`
+        return [term]  # an address, as for `connect`
     if not found:
-        raise ConfigError(f"No saved host {lack}")
+        raise ConfigError(f"No saved host {condition}")
     return found

@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec
 
 from vaulterm.config.hosts.editor import HostsEditor
-from vaulterm.config.hosts.resolver import Resolver
+from vaulterm.config.hosts.resolver import HostResolver
 from vaulterm.config.hosts.schema import HostsFile, check_hosts_file, parse_tunnels
 from vaulterm.config.models import (
     ConfigError,
@@ -42,7 +42,7 @@ class HostStore:
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
         self._file = YamlFile(paths.hosts_file, paths.state_dir, check_hosts_file)
-        self._loaded: Resolver | None = None
+        self._loaded: HostResolver | None = None
         self._saving = asyncio.Lock()
         self.revision = 0  # grows with each reading of the files, whoever caused it
 
@@ -67,7 +67,7 @@ class HostStore:
         return list(self._resolver.summaries)
 
     async def exact_summaries(self) -> list[HostSummary]:
-        """Asks `ssh -G` about every host, if the ssh config holds something only it can settle."""
+        """List the hosts, asking `ssh -G` if the ssh config has lines that only ssh can judge."""
         return list(await self._resolver.exact_summaries())
 
     def is_saved(self, name: str) -> bool:
@@ -80,8 +80,8 @@ class HostStore:
         text = name_or_target
         if not self.is_saved(text):
             text = unicodedata.normalize("NFC", text.strip())
-        if self._was_never_readable and not self.is_saved(text) and not set(text) & set(".:@"):
-            # Probably a host of the broken file, and not a name for DNS.
+        is_bare_name = not (self.is_saved(text) or set(text) & set(".:@"))
+        if is_bare_name and self._file.was_never_readable:  # probably a host of the broken file
             raise ConfigError(str(self._file.error))
         return await self._resolver.resolve(text, reuse=reuse)
 
@@ -89,11 +89,11 @@ class HostStore:
         return parse_tunnels(self._resolver.file.hosts.get(name, {}))
 
     def mcp_access(self, name: str) -> McpAccess:
-        if self._was_never_readable:
+        if self._file.was_never_readable:
             return "none"  # the file may hide this host
-        own = self._resolver.file.values_of(name)
-        hidden = "via" in own and self.mcp_access(own["via"]) == "none"  # with its host
-        access: McpAccess = own.get("allow_mcp", "none" if hidden else "read")
+        fields = self._resolver.file.values_of(name)
+        is_on_hidden_host = "via" in fields and self.mcp_access(fields["via"]) == "none"
+        access: McpAccess = fields.get("allow_mcp", "none" if is_on_hidden_host else "read")
         return access
 
     def groups(self) -> list[str]:
@@ -121,18 +121,14 @@ class HostStore:
     save_snippet = _as_store_method(HostsEditor.save_snippet)
 
     @property
-    def _was_never_readable(self) -> bool:
-        return self._file.error is not None and not self._file.ever_loaded
-
-    @property
-    def _resolver(self) -> Resolver:
+    def _resolver(self) -> HostResolver:
         return self._loaded or self._refresh()
 
-    def _refresh(self) -> Resolver:
+    def _refresh(self) -> HostResolver:
         ssh_config = self._loaded and self._loaded.ssh_config
         if not ssh_config or ssh_config.changed_on_disk():
             ssh_config = read_ssh_config(self._paths)
-        self._loaded = Resolver(self._paths, self._file.current, ssh_config)
+        self._loaded = HostResolver(self._paths, self._file.current, ssh_config)
         self.revision += 1
         return self._loaded
 

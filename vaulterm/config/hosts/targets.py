@@ -11,10 +11,10 @@ from vaulterm.base.patterns import regex
 from vaulterm.config import values
 from vaulterm.config.values import BadValue, describe
 
-# Both can end up in the user's ProxyCommand or `Match exec`, which a shell runs.
+# Host and user names can end up in the user's ProxyCommand or `Match exec`, which a shell runs.
 _HOST_NAME = regex(r"\w[\w.+=/~^-]*")
 _UNSAFE_USER = regex(r"""^-|\s-|['"`;&<>|(){}]|\$.|\\$""")
-# For kubectl it may be NAMESPACE/POD or NAMESPACE/POD/CONTAINER. No part can pass for an option.
+# kubectl also takes NAMESPACE/POD and NAMESPACE/POD/CONTAINER. No part can pass for an option.
 CONTAINER_NAME = regex(r"[A-Za-z0-9][\w.-]{0,252}(?:/[A-Za-z0-9][\w.-]{0,252}){0,2}", re.ASCII)
 _CONTAINER_TARGET = regex(r"(docker|podman|kubectl|container)://([^@]*)(?:@(.+))?")
 _OPTIONS_THAT_RUN_CODE = (
@@ -23,10 +23,14 @@ _OPTIONS_THAT_RUN_CODE = (
 )
 
 
-class Target(NamedTuple):
+class SshTarget(NamedTuple):
     user: str | None
     address: str
     port: int | None
+
+    def __str__(self) -> str:
+        place = join_port(self.address, self.port) if self.port else self.address
+        return f"{self.user}@{place}" if self.user else place
 
 
 def _is_ipv6(text: str) -> bool:
@@ -126,7 +130,7 @@ def join_port(address: str, port: int) -> str:
     return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
 
-def parse_target(text: str) -> Target:
+def parse_target(text: str) -> SshTarget:
     """Read `[user@]address[:port]` or an `ssh://` URL, with any flags of ssh's after it."""
     rest, flags = split_flags(text.strip())
     is_url = rest.lower().startswith("ssh://")
@@ -143,7 +147,7 @@ def parse_target(text: str) -> Target:
         raise BadValue(f"expected [user@]address[:port], found {describe(text)}.")
     address, port = split_port(place)
     checked_user = check_user(user) if user else None
-    return Target(flags.get("user", checked_user), address, flags.get("port", port))
+    return SshTarget(flags.get("user", checked_user), address, flags.get("port", port))
 
 
 def split_flags(text: str) -> tuple[str, dict[str, Any]]:
@@ -182,16 +186,16 @@ def with_flags(
     jump: str | None = None,
     others: Sequence[str] = (),
 ) -> str:
-    """One text that names a host and what ssh's flags change about it."""
+    """The target with ssh's flags after it, as one text that `split_flags` reads back."""
     if target.lower().startswith("ssh://") and split_flags(target)[1]:
         raise BadValue("an ssh:// URL cannot hold flags.")
     if user is not None or port is not None:
         with contextlib.suppress(BadValue):  # a saved name may hold spaces; a bad flag fails below
-            own = parse_target(target)
-            account = own.user if user is None else check_user(user)
-            number = own.port if port is None else values.port(port)
-            place = join_port(own.address, number) if number else own.address
-            target, user, port = f"{account}@{place}" if account else place, None, None
+            parsed = parse_target(target)
+            account = parsed.user if user is None else check_user(user)
+            number = parsed.port if port is None else values.port(port)
+            target = str(SshTarget(account, parsed.address, number))
+            user = port = None
     pairs = [("-l", user), ("-p", port), ("-J", jump), *(("-i", key) for key in identity_files)]
     words = [str(word) for pair in pairs if pair[1] is not None for word in pair]
     text = f"{target} {shlex.join([*words, *others])}".rstrip()

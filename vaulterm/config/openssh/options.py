@@ -7,7 +7,7 @@ from typing import Literal
 
 from vaulterm.config.models import AgentKeyConstraints, Algorithms, OptionReview, SshOptions
 from vaulterm.config.openssh.query import PATHS_EXPANDED_BY_SSH
-from vaulterm.config.openssh.reader import Options, matches
+from vaulterm.config.openssh.reader import OptionValues, matches
 from vaulterm.config.openssh.support import review_options
 from vaulterm.config.paths import Paths
 from vaulterm.system import environment
@@ -41,7 +41,7 @@ _ALGORITHM_KEYWORDS = {
     "user_keys": ("pubkeyacceptedalgorithms", "pubkeyacceptedkeytypes"),
     "authorities": ("casignaturealgorithms",),
 }
-# Off by default, and yet matched by a pattern such as `ssh-*`.
+# Signatures that are off by default, and yet matched by a pattern such as `ssh-*`.
 _OUTDATED_SIGNATURES = ("ssh-rsa", "ssh-rsa-cert-v01@openssh.com", "ssh-dss")
 _QUICKEST_CIPHERS = ("aes128-gcm@openssh.com", "aes256-gcm@openssh.com")
 _UNSUPPORTED_FORWARD = "a forward that is SOCKS on the server, to port 0 or a relative path"
@@ -59,7 +59,7 @@ class SshValues:
     """
 
     def __init__(
-        self, name: str, options: Options, paths: Paths, changed: Collection[str] | None = None
+        self, name: str, options: OptionValues, paths: Paths, changed: Collection[str] | None = None
     ) -> None:
         self.options = options
         self._name = name
@@ -79,11 +79,8 @@ class SshValues:
     def identity_files(self) -> tuple[str, ...]:
         return self._files("identityfile")
 
-    def ssh_options(self, *, unsupported_forwards: bool, exact: bool) -> SshOptions:
-        """Build SshOptions. `unsupported_forwards`: the config has one that only ssh can run.
-
-        Unless `exact`, the config has lines that only ssh can judge.
-        """
+    def ssh_options(self, unsupported_forwards: bool, exact: bool) -> SshOptions:
+        """Build SshOptions. Unless `exact`, the config has lines that only ssh can judge."""
         named_agent = self._word("forwardagent", "no") not in ("yes", "no")
         control_path = self._first_value("controlpath")
         methods = self._word("preferredauthentications", "gssapi-with-mic").split(",")
@@ -134,7 +131,8 @@ class SshValues:
         )
 
     def _review(self, unsupported_forwards: bool, exact: bool) -> OptionReview:
-        x11, display = self._is_on("forwardx11"), environment.variables().get("DISPLAY", "")
+        x11 = self._is_on("forwardx11")
+        display = environment.variables().get("DISPLAY", "")
         needs_openssh = {
             "LocalCommand": self._local_command(),
             # Only xauth can make the cookie that limits a program.
@@ -238,14 +236,15 @@ class SshValues:
         return re.sub("%(.)", lambda found: tokens.get(found[1], found[0]), text)
 
 
-def _read_algorithms(options: Options) -> Algorithms:
+def _read_algorithms(options: OptionValues) -> Algorithms:
     """Read the algorithm lists. A file may edit the defaults with `+`, `-` or `^`."""
-    defaults, lists = Algorithms(), {}
+    defaults = Algorithms()
+    lists = {}
     for kind, keywords in _ALGORITHM_KEYWORDS.items():
         if text := next((options[word][0] for word in keywords if word in options), None):
             lists[kind] = _edit_algorithms(getattr(defaults, kind), text)
     if set(ciphers := lists.get("ciphers", ())) >= set(defaults.ciphers):
-        # Nobody has picked among the usual ones, so ours is the order that costs least CPU.
+        # The user has not narrowed the default ciphers, so put the cheapest first.
         lists["ciphers"] = tuple(dict.fromkeys((*_QUICKEST_CIPHERS, *ciphers)))
     return Algorithms(**lists)
 
@@ -260,5 +259,6 @@ def _edit_algorithms(defaults: tuple[str, ...], text: str) -> tuple[str, ...]:
         for name in ((*defaults, *_OUTDATED_SIGNATURES) if set(pattern) & set("*?") else [pattern])
         if matches(name, [pattern])
     ]
-    before, after = defaults * text.startswith("+"), defaults * text.startswith("^")
+    before = defaults if text.startswith("+") else ()
+    after = defaults if text.startswith("^") else ()
     return tuple(dict.fromkeys((*before, *named, *after)))

@@ -4,12 +4,13 @@ import asyncio
 import os
 import re
 from collections.abc import Mapping, Sequence
+from os.path import realpath
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from vaulterm.base.text import escaped
 from vaulterm.config.models import ConfigError, SshOptions
-from vaulterm.config.openssh.reader import Options, SshConfig
+from vaulterm.config.openssh.reader import OptionValues, SshConfig
 from vaulterm.config.paths import Paths
 from vaulterm.system import environment
 from vaulterm.system.environment import local_account
@@ -22,20 +23,20 @@ _SYSTEM_CONFIG = Path("/etc/ssh/ssh_config")
 _FILE_LISTS = ("userknownhostsfile", "globalknownhostsfile")
 PATHS_EXPANDED_BY_SSH = ("userknownhostsfile", "identityagent", "forwardagent", "controlpath")
 
-_defaults: dict[str, Options] = {}  # by the path of the ssh that printed them
+_defaults: dict[str, OptionValues] = {}  # by the path of the ssh that printed them
 _asking_defaults: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
 def is_default_config(paths: Paths) -> bool:
     """Whether ssh reads this config by default, even if $HOME leads to it through a symlink."""
-    own = Path(local_account()[1], ".ssh", "config")
-    return paths.ssh_config == own or os.path.realpath(paths.ssh_config) == os.path.realpath(own)
+    default = Path(local_account()[1], ".ssh", "config")
+    return paths.ssh_config == default or realpath(paths.ssh_config) == realpath(default)
 
 
 def host_arguments(
     paths: Paths, name: str, given: Mapping[str, str], flags: Sequence[str]
 ) -> tuple[str, ...]:
-    """The user's own `flags` come first, where they win, and the host's name last."""
+    """ssh's arguments for a host. The user's `flags` come first, where they win."""
     arguments = [*flags]
     if not is_default_config(paths):
         file = paths.ssh_config if os.path.exists(paths.ssh_config) else os.devnull
@@ -80,21 +81,20 @@ def read_ssh_config(paths: Paths) -> SshConfig:
 
 async def query_ssh(
     paths: Paths, config: SshConfig, arguments: Sequence[str]
-) -> tuple[Options, set[str]] | None:
+) -> tuple[OptionValues, set[str]] | None:
     """The options, and the keywords of those not at ssh's default. None if there is no ssh."""
-    ssh, account_home = find_ssh(), local_account()[1]
-    if not ssh:
+    if not (ssh := find_ssh()):
         return None
     defaults, options = await asyncio.gather(
         _defaults_of(ssh, paths), _query_options(ssh, arguments, paths)
     )
     changed = {word for word, value in options.items() if value != defaults.get(word)}
     for keyword in options.keys() & PATHS_EXPANDED_BY_SSH:
-        options[keyword] = [_rehome(p, account_home, paths, config) for p in options[keyword]]
+        options[keyword] = [_rehome(path, paths, config) for path in options[keyword]]
     return options, changed
 
 
-async def _defaults_of(ssh: str, paths: Paths) -> Options:
+async def _defaults_of(ssh: str, paths: Paths) -> OptionValues:
     """ssh's options with no config. When many hosts resolve at once, only the first asks."""
     async with _asking_defaults.setdefault(ssh, asyncio.Lock()):
         if ssh not in _defaults:
@@ -102,8 +102,8 @@ async def _defaults_of(ssh: str, paths: Paths) -> Options:
     return _defaults[ssh]
 
 
-async def _query_options(ssh: str, arguments: Sequence[str], paths: Paths) -> Options:
-    options: Options = {}
+async def _query_options(ssh: str, arguments: Sequence[str], paths: Paths) -> OptionValues:
+    options: OptionValues = {}
     for line in filter(None, (await _run_ssh([ssh, "-G", *arguments], paths)).split("\n")):
         keyword, _, value = line.partition(" ")
         # The files of a list are printed unquoted, and their names may hold spaces.
@@ -112,9 +112,9 @@ async def _query_options(ssh: str, arguments: Sequence[str], paths: Paths) -> Op
     return options
 
 
-def _rehome(path: str, account_home: str, paths: Paths, config: SshConfig) -> str:
+def _rehome(path: str, paths: Paths, config: SshConfig) -> str:
     """Move a path that ssh made from `~` to our home folder; leave one that was spelt out."""
-    prefix = account_home.rstrip("/") + "/"
+    prefix = local_account()[1].rstrip("/") + "/"
     ours = f"{paths.home}/"
     already_ours = path.startswith(ours) and len(ours) >= len(prefix)
     if path.startswith(prefix) and not already_ours and not config.mentions(path):
@@ -123,7 +123,8 @@ def _rehome(path: str, account_home: str, paths: Paths, config: SshConfig) -> st
 
 
 async def _run_ssh(command: list[str], paths: Paths) -> str:
-    name, folder = command[-1], environment.folder()
+    name = command[-1]
+    folder = environment.folder()
     try:
         result = await programs.run(
             command,

@@ -1,7 +1,7 @@
 """A reader of OpenSSH's client configuration that starts no process.
 
-It lists aliases, which `ssh` cannot, and works out their options quickly enough for a list of
-thousands. A connection takes its values from `ssh -G` instead, wherever there is an `ssh`.
+The reader lists aliases, which `ssh` cannot, and works out their options quickly enough for a
+list of thousands. A connection takes its values from `ssh -G` instead, wherever there is an `ssh`.
 """
 
 import glob
@@ -18,7 +18,7 @@ from vaulterm.config.files import file_stamp, read_file
 from vaulterm.config.models import ConfigError
 from vaulterm.config.paths import Paths
 
-Options: TypeAlias = dict[str, list[str]]  # by lower-case keyword, as `ssh -G` prints them
+OptionValues: TypeAlias = dict[str, list[str]]  # by lower-case keyword, as `ssh -G` prints them
 
 MAX_INCLUDE_DEPTH = 16  # OpenSSH's own limit
 MAX_INCLUDED_FILES = 10_000
@@ -30,8 +30,12 @@ _NOT_AN_ALIAS = regex(r"[*?,\s]|^[!-]|^$")
 _COMMANDS = ("proxycommand", "remotecommand", "localcommand")
 _FORWARDS = ("localforward", "remoteforward", "dynamicforward")
 _CUMULATIVE = ("identityfile", "certificatefile", "sendenv", *_FORWARDS)
-# Whichever of these comes first shuts out the other.
+# Of ProxyJump and ProxyCommand, only the one that comes first counts.
 _EXCLUSIVE = {"proxyjump": "proxycommand", "proxycommand": "proxyjump"}
+
+
+def _has_wildcard(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern
 
 
 @lru_cache(maxsize=4096)
@@ -47,7 +51,7 @@ def matches(name: str, patterns: list[str]) -> bool:
     matched = False
     for pattern in patterns:
         bare = pattern.removeprefix("!")
-        if _compile_wildcard(bare).fullmatch(name) if "*" in bare or "?" in bare else bare == name:
+        if bare == name or (_has_wildcard(bare) and _compile_wildcard(bare).fullmatch(name)):
             if bare != pattern:
                 return False
             matched = True
@@ -89,7 +93,7 @@ def _criteria(words: list[str]) -> Iterator[tuple[bool, str, str]]:
         yield word.startswith("!"), criterion, argument
 
 
-def _host_name(name: str, options: Options) -> str:
+def _host_name(name: str, options: OptionValues) -> str:
     template = options.get("hostname", ["%h"])[0]
     return "%".join(part.replace("%h", name) for part in template.split("%%")).lower()
 
@@ -100,15 +104,15 @@ class SshConfig:
     def __init__(self, paths: Paths, local_user: str, system_file: Path | None = None) -> None:
         self.aliases: dict[str, None] = {}  # an ordered set
         self.error: ConfigError | None = None
-        self.exact = True  # False when only ssh can tell, as with `Match exec`
+        self.is_exact = True  # False when only ssh can tell, as with `Match exec`
         self._paths = paths
         self._local_user = local_user
         self._texts: list[str] = []
-        self._signatures: dict[Path, object] = {}
+        self._stamps: dict[Path, object] = {}
         self._blocks: list[_Block] = []
         # Indexes into `_blocks`, so that a look-up visits only the blocks that can apply.
         self._by_name: dict[str, list[int]] = {}
-        self._general: list[int] = []  # those with a wildcard, a Match or no condition
+        self._for_any_name: list[int] = []  # those with a wildcard, a Match or no condition
         self._has_final_pass = False
         try:
             self._read(paths.ssh_config, paths.home / ".ssh", (), 0)
@@ -119,11 +123,11 @@ class SshConfig:
             try:
                 self._read(system_file, system_file.parent, (), 0)
             except ConfigError:
-                self.exact = False
+                self.is_exact = False
             self.aliases = aliases
 
     def changed_on_disk(self) -> bool:
-        return any(file_stamp(path) != known for path, known in self._signatures.items())
+        return any(file_stamp(path) != known for path, known in self._stamps.items())
 
     def mentions(self, text: str) -> bool:
         return any(text in content for content in self._texts)
@@ -132,13 +136,13 @@ class SshConfig:
         """Whether a Host line other than `Host *` applies to this name."""
         return name in self._by_name or any(
             condition.is_host and "*" not in condition.words and matches(name, condition.words)
-            for index in self._general
+            for index in self._for_any_name
             for condition in self._blocks[index].conditions
         )
 
     def options(
         self, name: str, given: Mapping[str, str], only: Collection[str] | None = None
-    ) -> Options:
+    ) -> OptionValues:
         """The options that the files set for a name, after those `given` on the command line."""
         options = {keyword: [value] for keyword, value in given.items()}
         self._apply(name, None, options, only)
@@ -150,11 +154,11 @@ class SshConfig:
         return options
 
     def _apply(
-        self, name: str, final_name: str | None, options: Options, only: Collection[str] | None
+        self, name: str, final_name: str | None, options: OptionValues, only: Collection[str] | None
     ) -> None:
         host = final_name or name
         verdicts: dict[_Condition, bool] = {}
-        for index in sorted([*self._by_name.get(host, ()), *self._general]):
+        for index in sorted([*self._by_name.get(host, ()), *self._for_any_name]):
             block = self._blocks[index]
             for condition in block.conditions:
                 if condition not in verdicts:
@@ -170,7 +174,9 @@ class SshConfig:
                     if only is None or keyword in only:
                         _set_option(options, keyword, text)
 
-    def _match_holds(self, condition: _Condition, name: str, options: Options, final: bool) -> bool:
+    def _match_holds(
+        self, condition: _Condition, name: str, options: OptionValues, final: bool
+    ) -> bool:
         subjects = {
             "host": _host_name(name, options),
             "originalhost": name.lower(),
@@ -192,7 +198,7 @@ class SshConfig:
     def _read(self, path: Path, base: Path, outer: tuple[_Condition, ...], depth: int) -> None:
         if depth > MAX_INCLUDE_DEPTH or len(self._texts) > MAX_INCLUDED_FILES:
             raise ConfigError(f"{path}: too many Include files, or one includes itself.")
-        self._signatures[path] = file_stamp(path)
+        self._stamps[path] = file_stamp(path)
         text = (read_file(path) or b"").decode(errors="replace")
         self._texts.append(text)
         block = self._open_block(outer)
@@ -211,9 +217,9 @@ class SshConfig:
             else:
                 block.directives.append((keyword, rest))
                 if keyword == "canonicalizehostname" and rest.lower() not in ("no", "false"):
-                    self.exact = False
+                    self.is_exact = False
                 if keyword == "user" and ("${" in rest or "%" in rest):
-                    self.exact = False  # newer versions of ssh expand these
+                    self.is_exact = False  # newer versions of ssh expand these
 
     def _read_condition(self, keyword: str, text: str, outer: tuple[_Condition, ...]) -> _Condition:
         condition = _Condition(keyword == "host", split_words(text))
@@ -226,28 +232,35 @@ class SshConfig:
         else:
             criteria = {criterion for _negated, criterion, _argument in _criteria(condition.words)}
             self._has_final_pass |= "final" in criteria
-            self.exact &= criteria <= {"all", "final", "host", "originalhost", "user", "localuser"}
+            self.is_exact &= criteria <= {
+                "all",
+                "final",
+                "host",
+                "originalhost",
+                "user",
+                "localuser",
+            }
         return condition
 
     def _open_block(self, conditions: tuple[_Condition, ...]) -> _Block:
         index = len(self._blocks)
-        if self._general and self._general[-1] == index - 1:
+        if self._for_any_name and self._for_any_name[-1] == index - 1:
             previous = self._blocks[-1]
             if not previous.directives and all(c.is_host for c in previous.conditions):
-                self._general.pop()  # or each included file would be visited for every name
+                self._for_any_name.pop()  # or each included file would be visited for every name
         self._blocks.append(_Block(conditions))
-        own = conditions[-1] if conditions else None
-        if own and own.is_host and not any("*" in word or "?" in word for word in own.words):
-            for word in set(own.words):
+        last = conditions[-1] if conditions else None
+        if last and last.is_host and not any(map(_has_wildcard, last.words)):
+            for word in set(last.words):
                 self._by_name.setdefault(word, []).append(index)
         else:
-            self._general.append(index)
+            self._for_any_name.append(index)
         return self._blocks[index]
 
     def _included_files(self, text: str, base: Path) -> Iterator[Path]:
         for word in split_words(text.replace("\0", "")):
             if "%" in word or "${" in word:
-                self.exact = False
+                self.is_exact = False
             if word.startswith("~/"):
                 pattern = glob.escape(str(self._paths.home)) + word[1:]
             else:
@@ -255,7 +268,7 @@ class SshConfig:
             folder = Path(pattern).parent
             while glob.has_magic(str(folder)):
                 folder = folder.parent
-            self._signatures[folder] = file_stamp(folder)  # a file may be added later
+            self._stamps[folder] = file_stamp(folder)  # a file may be added later
             yield from (Path(name) for name in sorted(glob.glob(pattern)) if Path(name).is_file())
 
 
@@ -267,7 +280,7 @@ def _line_problem(line: str) -> str:
     return "expected a keyword and a value."
 
 
-def _set_option(options: Options, keyword: str, text: str) -> None:
+def _set_option(options: OptionValues, keyword: str, text: str) -> None:
     cumulative = keyword in _CUMULATIVE
     if not cumulative and (keyword in options or _EXCLUSIVE.get(keyword) in options):
         return

@@ -71,10 +71,11 @@ def review_options(
     changed: Mapping[str, str], *, from_ssh: bool, also_for_openssh: list[str]
 ) -> OptionReview:
     """Sort the `changed` (non-default, lower-case) options by how Vaulterm supports them."""
-    in_effect = (HONOURED + ON_DEMAND + SETTLED * from_ssh).split()
+    in_effect = (HONOURED + ON_DEMAND + (SETTLED if from_ssh else "")).split()
     applied, for_openssh, not_applied, cosmetic = [], [], [], []
     for keyword, value in sorted(changed.items()):
-        name, words = SPELLINGS.get(keyword, keyword), value.lower()
+        name = SPELLINGS.get(keyword, keyword)
+        words = value.lower()
         with_value = f"{name} {words.partition(' ')[0]}"
         if with_value in _OPENSSH_ONLY_VALUES or with_value in NOT_APPLIED:
             name = with_value

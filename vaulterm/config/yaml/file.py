@@ -1,4 +1,4 @@
-"""A checked YAML file that people edit too: read quickly, changed without losing a byte.
+"""A checked YAML file that people edit too: read from a cache, and changed in place.
 
 The YAML parser is slow to import and to run, so the data of the last good text is kept in the
 state folder, and a launch that finds the same text needs no parser.
@@ -10,19 +10,22 @@ import re
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from vaulterm import __version__
 from vaulterm.config.files import file_stamp, read_file, update_file, write_atomically
 from vaulterm.config.models import ConfigError
 from vaulterm.config.values import FILE_VERSION, BadValue, KeyPath
 
+if TYPE_CHECKING:
+    from vaulterm.config.yaml.tree import YamlNode
+
 T = TypeVar("T")
 Renames: TypeAlias = dict[KeyPath, str]
 # Changes the file's data in place, given its checked content. Returns the keys that it renamed.
-Edit: TypeAlias = Callable[[dict[str, Any], T], Renames | None]
+DataEdit: TypeAlias = Callable[[dict[str, Any], T], Renames | None]
 # Given the path of a bad value, the part of the file to do without. None if the file is unusable.
-Skip: TypeAlias = Callable[[KeyPath], KeyPath | None]
+PartToSkip: TypeAlias = Callable[[KeyPath], KeyPath | None]
 
 MAX_MISTAKES = 100
 
@@ -33,10 +36,6 @@ def section(data: dict[str, Any], key: str) -> dict[str, Any]:
         data[key] = {}
     found: dict[str, Any] = data[key]
     return found
-
-
-def _line_number(text: str, position: int) -> int:
-    return len(re.findall(r"\r\n?|\n", text[:position])) + 1
 
 
 def _leave_out(data: Any, path: KeyPath) -> None:
@@ -54,64 +53,70 @@ class YamlFile(Generic[T]):
     """Holds a file's last good content, and the error of its latest reading."""
 
     def __init__(
-        self, path: Path, state_dir: Path, check: Callable[[object], T], skip: Skip = lambda _: None
+        self,
+        path: Path,
+        state_dir: Path,
+        check: Callable[[object], T],
+        part_to_skip: PartToSkip = lambda _: None,
     ) -> None:
         self.path = path
         self.current = check(None)
         self.error: ConfigError | None = None
         self.mistakes: list[str] = []  # about the entries that `current` leaves out
-        self.ever_loaded = False
-        self._text = ""  # of `current`
-        self._skip = skip
+        self._text: str | None = None  # of `current`, once the file has loaded
+        self._part_to_skip = part_to_skip
         self._check = check
         self._cache = state_dir / f"{path.name}.cache"
-        self._signature: object = None
+        self._stamp: object = None
         self._loading = threading.Lock()
 
+    @property
+    def was_never_readable(self) -> bool:
+        return self.error is not None and self._text is None
+
     def changed_on_disk(self) -> bool:
-        return file_stamp(self.path) != self._signature
+        return file_stamp(self.path) != self._stamp
 
     def load(self) -> None:
-        """Never raises: a broken file sets `error` and leaves the last good `current`."""
+        """Read the file. Never raises: a broken one sets `error` and leaves `current` as it is."""
         with self._loading:
-            before = file_stamp(self.path)
+            stamp = file_stamp(self.path)
             try:
                 text = self._decode(read_file(self.path) or b"")
                 self.current, self.mistakes = self._read(text)
+                self._text = text
+                self.error = None
             except ConfigError as error:
                 self.error = error
-            else:
-                self.error, self.ever_loaded, self._text = None, True, text
-            self._signature = before  # last, so that no other thread trusts the old content
+            self._stamp = stamp  # last, so that no other thread trusts the old content
 
     def locate(self, mistakes: Sequence[BadValue]) -> list[str]:
         """Messages with the file and the line, for mistakes found later in `current`. Blocks."""
-        from vaulterm.config.yaml.tree import parse_yaml
+        text = self._text or ""
+        root = self._parse(text)
+        return [self._with_line(text, root.position_of(error.path), error) for error in mistakes]
 
-        text = self._text
-        root = parse_yaml(text)
-        return [self._error_with_line(text, root, each) for each in mistakes]
-
-    def update(self, edit: Edit[T]) -> None:
+    def update(self, edit: DataEdit[T]) -> None:
         """Apply an edit to the file as it is on disk now. Blocks."""
-        results: list[tuple[str, object]] = []
+        text = data = None
 
         def change(old: bytes | None) -> bytes:
+            nonlocal text, data
             text, data = self._apply_edit(self._decode(old or b""), edit)
-            results.append((text, data))
             return text.encode(json.detect_encoding(old or b""))
 
         try:
             update_file(self.path, change)
-            self._write_cache(*results[-1])  # not under the lock: on macOS the folders are one
+            self._write_cache(text, data)  # not under the lock: on macOS the folders are one
         finally:
             self.load()
 
-    def _apply_edit(self, text: str, edit: Edit[T]) -> tuple[str, object]:
+    def _apply_edit(self, text: str, edit: DataEdit[T]) -> tuple[str, object]:
         from vaulterm.config.yaml.patch import patch_yaml
         from vaulterm.config.yaml.tree import YamlError
 
-        root, checked, _ = self._parse(text)
+        root = self._parse(text)
+        checked, _ = self._check_tree(text, root)
         # Through JSON rather than deepcopy, so that aliases no longer share their values.
         wanted = json.loads(json.dumps(root.data)) or {"version": FILE_VERSION}
         renamed = edit(wanted, checked) or {}
@@ -137,41 +142,44 @@ class YamlFile(Generic[T]):
             version, cached_text, data = json.loads(read_file(self._cache) or b"")
             if (version, cached_text) == (__version__, text):
                 return self._check(data), []
-        root, checked, mistakes = self._parse(text)
+        root = self._parse(text)
+        result = self._check_tree(text, root)
         self._write_cache(text, root.data)
-        return checked, [self._error_with_line(text, root, each) for each in mistakes]
+        return result
 
-    def _parse(self, text: str) -> tuple[Any, T, list[BadValue]]:
+    def _parse(self, text: str) -> "YamlNode":
         from vaulterm.config.yaml.tree import YamlError, parse_yaml
 
         try:
-            root = parse_yaml(text)
-            return root, *self._check_skipping(root.data)
+            return parse_yaml(text)
         except YamlError as error:
-            message = f"{self.path}, line {_line_number(text, error.position)}: {error}"
+            raise ConfigError(self._with_line(text, error.position, error)) from None
+
+    def _check_tree(self, text: str, root: "YamlNode") -> tuple[T, list[str]]:
+        try:
+            checked, errors = self._check_skipping(root.data)
         except BadValue as error:
-            message = self._error_with_line(text, root, error)
-        raise ConfigError(message)
+            raise ConfigError(self._with_line(text, root.position_of(error.path), error)) from None
+        return checked, [self._with_line(text, root.position_of(bad.path), bad) for bad in errors]
 
     def _check_skipping(self, data: object) -> tuple[T, list[BadValue]]:
-        """Check the data, leaving out each bad part that `skip` allows. Gives their errors too."""
+        """Check the data, leaving out each bad part that may be skipped. Gives their errors too."""
         mistakes: list[BadValue] = []
         while True:
             try:
                 return self._check(data), mistakes
             except BadValue as error:
-                if not (part := self._skip(error.path)) or len(mistakes) >= MAX_MISTAKES:
+                if not (part := self._part_to_skip(error.path)) or len(mistakes) >= MAX_MISTAKES:
                     raise
                 if not mistakes:
-                    data = json.loads(json.dumps(data))
+                    data = json.loads(json.dumps(data))  # the caller's stays whole
                 mistakes.append(error)
                 _leave_out(data, part)
 
-    def _error_with_line(self, text: str, root: Any, error: BadValue) -> str:
-        from vaulterm.config.yaml.tree import position_of
+    def _with_line(self, text: str, position: int, error: Exception) -> str:
+        line = len(re.findall(r"\r\n?|\n", text[:position])) + 1
+        return f"{self.path}, line {line}: {error}"
 
-        return f"{self.path}, line {_line_number(text, position_of(root, error.path))}: {error}"
-
-    def _write_cache(self, text: str, data: object) -> None:
+    def _write_cache(self, text: str | None, data: object) -> None:
         with contextlib.suppress(ConfigError):
             write_atomically(self._cache, json.dumps([__version__, text, data]))

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from vaulterm.base.patterns import regex
 from vaulterm.config.values import KeyPath
-from vaulterm.config.yaml.tree import MappingEntry, YamlError, YamlNode, parse_yaml
+from vaulterm.config.yaml.tree import YamlEntry, YamlError, YamlNode, parse_yaml
 
 # A change under an anchor spreads to its aliases; later passes put those back as they were.
 MAX_PASSES = 6
@@ -24,11 +24,12 @@ def patch_yaml(
 ) -> tuple[str, Any]:
     """Edit `text` until it reads as `wanted`. Returns the text, and its data as read back."""
     for _pass in range(MAX_PASSES):
-        edits = _Edits(text, renamed)
-        edits.change_document(root, wanted)
-        if not edits.splices:
+        patch = _Patch(text, renamed)
+        patch.change_document(root, wanted)
+        if not patch.splices:
             return text, root.data
-        text, renamed = edits.apply(), {}
+        text = patch.apply()
+        renamed = {}
         root = parse_yaml(text)
     raise YamlError("its layout is too unusual to edit safely.", 0)
 
@@ -76,15 +77,21 @@ def _is_same(found: object, wanted: object) -> bool:
     return isinstance(wanted, int) and found == json.dumps(wanted)
 
 
-class _Edits:
-    """Collects the splices, as (start, end, new text), that turn a tree into the wanted data."""
+class _Splice(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class _Patch:
+    """Collects the splices that turn a tree into the wanted data."""
 
     def __init__(self, text: str, renamed: Mapping[KeyPath, str]) -> None:
         self._text = text
         self._renamed = renamed
         first_break = _LINE_BREAK.search(text)
         self._newline = first_break[0] if first_break else "\n"
-        self.splices: list[tuple[int, int, str]] = []
+        self.splices: list[_Splice] = []
 
     def apply(self) -> str:
         pieces, position = [], 0
@@ -95,13 +102,13 @@ class _Edits:
 
     def change_document(self, root: YamlNode, wanted: object) -> None:
         if root.data is not None:
-            self._change(MappingEntry(None, root), wanted, (), in_flow=False)
+            self._change(YamlEntry(None, root), wanted, (), in_flow=False)
         elif wanted:
             gap = self._newline if self._column(root.start) else ""
             body = "".join(line + self._newline for line in _block_lines(wanted, 0))
-            self.splices.append((root.start, root.end, gap + body))
+            self.splices.append(_Splice(root.start, root.end, gap + body))
 
-    def _change(self, entry: MappingEntry, wanted: object, path: KeyPath, in_flow: bool) -> None:
+    def _change(self, entry: YamlEntry, wanted: object, path: KeyPath, in_flow: bool) -> None:
         node = entry.value
         if _is_same(node.data, wanted):
             return
@@ -112,7 +119,7 @@ class _Edits:
         else:
             self._replace(entry, wanted, in_flow)
 
-    def _replace(self, entry: MappingEntry, wanted: object, in_flow: bool) -> None:
+    def _replace(self, entry: YamlEntry, wanted: object, in_flow: bool) -> None:
         key, node = entry
         anchor = _ANCHOR.match(self._text, node.start, node.end)
         start = anchor.end() if anchor else node.start
@@ -120,7 +127,7 @@ class _Edits:
         if key and not in_flow and not was_block and _is_block(wanted):
             if not anchor and not self._text[key.end : start].strip(": \t"):
                 start = self._text.index(":", key.end) + 1
-            self.splices.append((start, node.end, ""))
+            self.splices.append(_Splice(start, node.end, ""))
             self._insert_lines(node.end, _block_lines(wanted, self._column(key.start) + 2))
             return
         lead = " " if anchor or start == node.end else ""
@@ -128,7 +135,7 @@ class _Edits:
             lead = ": "
         elif key and was_block and self._column(start) <= self._column(key.start):
             lead = "  "  # a list may start level with its key; nothing else may
-        self.splices.append((start, node.end, lead + inline(wanted)))
+        self.splices.append(_Splice(start, node.end, lead + inline(wanted)))
 
     def _change_mapping(self, node: YamlNode, wanted: dict[str, object], path: KeyPath) -> None:
         removed, written = [], set()
@@ -138,7 +145,7 @@ class _Edits:
             if key not in node.data:
                 continue  # the `<<` itself
             if (new_key := self._renamed.get((*path, key), key)) != key:
-                self.splices.append((entry.key.start, entry.key.end, inline(new_key)))
+                self.splices.append(_Splice(entry.key.start, entry.key.end, inline(new_key)))
             written.add(new_key)
             if new_key in wanted or new_key in node.merged:
                 self._change(entry, wanted.get(new_key), (*path, key), node.flow)
@@ -167,6 +174,7 @@ class _Edits:
         self._resize(node, removed, wanted[len(node.entries) :])
 
     def _resize(self, node: YamlNode, removed: list[int], added: object) -> None:
+        """Remove the entries at those indexes, and append the `added` ones."""
         if node.flow:
             self._resize_flow(node, removed, inline(added)[1:-1])
             return
@@ -179,28 +187,28 @@ class _Edits:
             margin = start - self._column(start)
             if margin and not self._text[margin:start].strip():  # its line goes too
                 start = margin - (2 if self._text.endswith("\r\n", 0, margin) else 1)
-            self.splices.append((start, self._line_end(entry.value.end), ""))
+            self.splices.append(_Splice(start, self._line_end(entry.value.end), ""))
 
     def _resize_flow(self, node: YamlNode, removed: list[int], added: str) -> None:
         starts = [(key or value).start for key, value in node.entries]
         ends = [value.end for _key, value in node.entries]
         for index in removed:
             comma = _COMMA.match(self._text, ends[index])
-            self.splices.append((starts[index], comma.end() if comma else ends[index], ""))
+            self.splices.append(_Splice(starts[index], comma.end() if comma else ends[index], ""))
         last = max(set(range(len(starts))).difference(removed), default=None)
         if last is None:
-            self.splices.append((starts[0], starts[0], added))
+            self.splices.append(_Splice(starts[0], starts[0], added))
             return
         if added:
-            self.splices.append((ends[last], ends[last], f", {added}"))
+            self.splices.append(_Splice(ends[last], ends[last], f", {added}"))
         if last + 1 in removed and "#" not in self._text[ends[last] : starts[last + 1]]:
-            self.splices.append((ends[last], starts[last + 1], ""))
+            self.splices.append(_Splice(ends[last], starts[last + 1], ""))
 
     def _insert_lines(self, after: int, lines: list[str]) -> None:
         position = self._line_end(after)
-        self.splices.append((position, position, "".join(self._newline + x for x in lines)))
+        self.splices.append(_Splice(position, position, "".join(self._newline + x for x in lines)))
 
-    def _entry_start(self, entry: MappingEntry) -> int:
+    def _entry_start(self, entry: YamlEntry) -> int:
         return entry.key.start if entry.key else self._text.rfind("-", 0, entry.value.start)
 
     def _column(self, position: int) -> int:

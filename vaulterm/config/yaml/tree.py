@@ -1,4 +1,4 @@
-"""YAML text as a tree that knows where each value stands. Scalars stay text."""
+"""YAML text as a tree, with each value's position in the text. Scalars stay text."""
 
 import re
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ class YamlError(Exception):
         self.position = position
 
 
-class MappingEntry(NamedTuple):
+class YamlEntry(NamedTuple):
     key: "YamlNode | None"  # None in a list
     value: "YamlNode"
 
@@ -40,12 +40,22 @@ class YamlNode:
     flow: bool = False
     alias: bool = False
     raw: bool = False  # quoted, or a block of text: its tabs are content
-    entries: list[MappingEntry] = field(default_factory=list)
+    entries: list[YamlEntry] = field(default_factory=list)
     merged: frozenset[str] = frozenset()  # the keys that `<<` brings in
+
+    def position_of(self, path: KeyPath) -> int:
+        """Where the key at `path` is written, or else its nearest parent."""
+        node, position = self, self.start
+        for step in path:
+            for index, (key, value) in enumerate(node.entries):
+                if step == (key.data if key else index):
+                    node, position = value, (key or value).start
+                    break
+        return position
 
 
 def parse_yaml(text: str) -> YamlNode:
-    """Raises YamlError."""
+    """The root of the text's one document. Raises YamlError."""
     # Outside quotes, two kinds of blank become spaces: tabs, which YAML allows between words and
     # ruamel does not, and the no-break spaces of text that was copied from a web page.
     spaced = re.sub("[\t\xa0\u202f]", " ", text)
@@ -58,26 +68,15 @@ def parse_yaml(text: str) -> YamlNode:
         if indent:
             raise _tab_error(indent.start()) from None
         raise
-    letters = list(spaced)
-    outside = list(text)
+    parsed = list(spaced)
+    unquoted = list(text)
     for node in _raw_scalars(root):
-        letters[node.start : node.end] = text[node.start : node.end]
-        outside[node.start : node.end] = spaced[node.start : node.end]
-    if indent := _TAB_INDENT.search("".join(outside)):
+        parsed[node.start : node.end] = text[node.start : node.end]
+        unquoted[node.start : node.end] = spaced[node.start : node.end]
+    if indent := _TAB_INDENT.search("".join(unquoted)):
         raise _tab_error(indent.start())
-    restored = "".join(letters)
+    restored = "".join(parsed)
     return root if restored == spaced else _build_tree(restored)
-
-
-def position_of(root: YamlNode, path: KeyPath) -> int:
-    """Where the key at `path` is written, or else its nearest parent."""
-    node, position = root, root.start
-    for step in path:
-        for index, (key, value) in enumerate(node.entries):
-            if step == (key.data if key else index):
-                node, position = value, (key or value).start
-                break
-    return position
 
 
 def _tab_error(position: int) -> YamlError:
@@ -174,7 +173,7 @@ class _TreeBuilder:
             if key and value.start == value.end:  # ruamel puts an empty value at the next token
                 colon = re.compile(r"[ \t]*:").match(self._text, key.end)
                 value.start = value.end = colon.end() if colon else key.end
-            node.entries.append(MappingEntry(key, value))
+            node.entries.append(YamlEntry(key, value))
             node.size += value.size + (key.size if key else 0)
             if node.size > MAX_EXPANDED_SIZE:
                 raise YamlError("with its aliases written out, the file is too large.", value.start)
@@ -195,7 +194,7 @@ class _TreeBuilder:
 
 
 def _fill_mapping(node: YamlNode) -> None:
-    own: dict[str, object] = {}
+    written: dict[str, object] = {}
     merged: dict[str, object] = {}
     for key, value in node.entries:
         assert key is not None
@@ -204,9 +203,9 @@ def _fill_mapping(node: YamlNode) -> None:
                 if not isinstance(source, dict):
                     raise YamlError('"<<" takes the alias of a set of keys.', key.start)
                 merged = source | merged
-        elif key.data in own:
+        elif key.data in written:
             raise YamlError(f'the key "{escaped(key.data)}" is given twice.', key.start)
         else:
-            own[key.data] = value.data
-    node.data = merged | own
+            written[key.data] = value.data
+    node.data = merged | written
     node.merged = frozenset(merged)
