@@ -31,7 +31,7 @@ def open_project(arguments: Namespace) -> int:
     from vaulterm.config.paths import Paths
     from vaulterm.config.projects import read_project
 
-    # Read here too, so that a broken file is told of before a hub or a window is started.
+    # Read the project here too, so that a broken file fails before a hub or a window starts.
     return attach("open", project=read_project(Paths.from_environment(), arguments.name).name)
 
 

@@ -18,6 +18,8 @@ from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.ssh.link import LinkPool
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
 
+NO_TERMINAL = "The login has a question, and there is no terminal to ask it on"
+
 
 class TerminalPrompter:
     """Asks a login's questions on the controlling terminal, whatever stdin is."""
@@ -49,7 +51,7 @@ class TerminalPrompter:
         try:
             return await ask_line(clean_lines(prompt), echo=echo)
         except OSError:
-            self.tell(host, "The login has a question, and there is no terminal to ask it on.")
+            self.tell(host, f"{NO_TERMINAL}.")
             return None
 
 

@@ -86,7 +86,8 @@ OWN_HANDLERS = {
 
 
 def _remote_parameter(command: RemoteCommand, argument: RemoteArgument) -> Parameter:
-    name, text, flag = argument.name, argument.help, f"--{argument.name.replace('_', '-')}"
+    name, text = argument.name, argument.help
+    flag = f"--{name.replace('_', '-')}"
     if argument.kind in ("Pane", "Tab"):
         text = text or "a pane's id, or a tab's for its focused pane"
         return Parameter(name if argument.required else flag, text, "panes", metavar=name.upper())
@@ -297,10 +298,10 @@ def _parse_before_command(
     parser: argparse.ArgumentParser, words: list[str], instance: str | None
 ) -> argparse.Namespace:
     """All that follows the first `--` is the command, untouched: argparse would drop a second."""
-    at = words.index("--") if "--" in words else len(words)
-    command = words[at + 1 :]
+    dashes = words.index("--") if "--" in words else len(words)
+    command = words[dashes + 1 :]
     arguments = argparse.Namespace(instance=instance)
-    parser.parse_intermixed_args([*words[:at], *["FILLER"] * bool(command)], arguments)
+    parser.parse_intermixed_args([*words[:dashes], *(["FILLER"] if command else [])], arguments)
     if len(arguments.command) > 1 or not command:
         parser.error("put the hosts, joined by commas, before -- and the command after it")
     arguments.command = command

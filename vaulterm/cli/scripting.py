@@ -134,7 +134,7 @@ def _question_text(record: dict[str, Any]) -> str:
         lines.append("  Some of this may be missing. The Inbox or the pane may show more.")
     lines.append(f"  {record['question']}")
     for number, label in enumerate(record["choices"], 1):
-        lines.append(f"  {number}  {label}{' (ticked)' * (number in record['ticked'])}")
+        lines.append(f"  {number}  {label}{' (ticked)' if number in record['ticked'] else ''}")
     return "\n".join([f"{record['id']}  {record['pane']}  {record['program']}", *lines])
 
 
@@ -145,7 +145,7 @@ def answer(arguments: Namespace) -> None:
 
 
 def diff(arguments: Namespace) -> None:
-    """The hub has escaped the patches, so they are printed with their tabs."""
+    """Print the patches as they are, with their tabs: the hub has escaped them."""
     report = _call_hub(arguments)
     if arguments.json:
         print_json([{k: v for k, v in file.items() if k != "patch"} for file in report["files"]])

@@ -1,4 +1,4 @@
-"""Printing what works, on a host or on this computer, and how to mend what does not."""
+"""`vaulterm doctor`: what works on a host or on this computer, and how to mend the rest."""
 
 import asyncio
 import logging
@@ -32,11 +32,11 @@ from vaulterm.transport.doctor.login import diagnose
 from vaulterm.workspace.stores import Stores
 
 STEP_WIDTH = 18
-NARROWEST = 60
+MIN_WIDTH = 60
 
 
 def doctor(arguments: Namespace) -> int:
-    logging.getLogger().addHandler(logging.NullHandler())  # the findings say it all
+    logging.getLogger().addHandler(logging.NullHandler())  # errors are printed as findings
     if arguments.self_test:
         from vaulterm.cli.doctor.self_test import self_test
 
@@ -59,9 +59,8 @@ async def _print_findings(findings: AsyncIterator[Finding]) -> int:
 
 
 def _print_wrapped(label: str, text: str) -> None:
-    width = (
-        max(NARROWEST, shutil.get_terminal_size().columns) if sys.stdout.isatty() else sys.maxsize
-    )
+    columns = max(MIN_WIDTH, shutil.get_terminal_size().columns)
+    width = columns if sys.stdout.isatty() else sys.maxsize
     lines = textwrap.wrap(
         clean_lines(text), width - len(label), break_long_words=False, break_on_hyphens=False
     )
@@ -69,7 +68,8 @@ def _print_wrapped(label: str, text: str) -> None:
 
 
 async def _check_host(name: str) -> AsyncIterator[Finding]:
-    host, prompter = await load_hosts().resolve(name), TerminalPrompter()
+    host = await load_hosts().resolve(name)
+    prompter = TerminalPrompter()
     state = StateStore(Paths.from_environment())
     check = diagnose_container if host.container else partial(diagnose, state=state)
     async for finding in check(host, prompter, prompter.secrets):

@@ -47,7 +47,8 @@ class SelfTest:
     _pane: Pane
 
     def __init__(self, hub: Hub, setup: DemoSetup) -> None:
-        self._hub, self._setup = hub, setup
+        self._hub = hub
+        self._setup = setup
         self._registry = Registry(hub, headless_sections())
         self.steps = {
             "Login": self._log_in,
@@ -136,8 +137,8 @@ class SelfTest:
 
 
 async def self_test() -> AsyncIterator[Finding]:
-    """The last finding is one line for a bug report. None of the user's files is used."""
-    failed, engine = [], load_engine("auto")
+    """Run the steps, with none of the user's files. The last finding is a line for bug reports."""
+    failed = []
     async with demo_setup() as setup:
         with setup.paths.settings_file.open("a") as settings:
             settings.write("smart_panes: {notify: false}\n")
@@ -156,6 +157,6 @@ async def self_test() -> AsyncIterator[Finding]:
                 yield finding
         finally:
             await hub.close()
-    system = f"{platform.platform()}, Python {platform.python_version()}, {engine}"
+    system = f"{platform.platform()}, Python {platform.python_version()}, {load_engine('auto')}"
     outcome = f"failed: {', '.join(failed)}" if failed else "all passed"
     yield Finding("Self-test", "fail" if failed else "ok", f"{__version__} on {system}: {outcome}.")

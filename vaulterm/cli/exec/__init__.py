@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.cli import INTERRUPTED
-from vaulterm.cli.exec.report import GroupPrinter, ProgressLine
+from vaulterm.cli.exec.report import ProgressLine, ResultPrinter
 from vaulterm.cli.output import print_json
 from vaulterm.client.control import ControlClient
 from vaulterm.client.instances import ClientError, Instance, WrongUsage, choose_instance
@@ -22,7 +22,7 @@ from vaulterm.features.hosts.exec import MAX_SECONDS, HostResult
 from vaulterm.system.limits import raise_open_file_limit
 
 if TYPE_CHECKING:
-    from vaulterm.cli.exec.logins import OwnLogins
+    from vaulterm.cli.exec.logins import DirectRunner
 
 DEFAULT_PARALLEL = 32
 SLOW_SECONDS = 3.0  # after this, a slow host delays neither the start nor the output of others
@@ -67,17 +67,18 @@ class ExecRun:
         self._started: set[str] = set()
         self._results: dict[str, HostResult] = {}
         self._progress = ProgressLine()
-        self._groups = GroupPrinter()
+        self._printer = ResultPrinter()
         self._cleanup = contextlib.AsyncExitStack()
 
     async def run(self) -> int:
         """Print the results and give the exit status. After Ctrl-C, print what there is."""
-        owner, interrupted = TaskOwner(on_error=None), False
+        owner = TaskOwner(on_error=None)
+        interrupted = False
         waiting = asyncio.create_task(
-            self._await_hosts({owner.start(self._run_in_turn(name)) for name in self._names})
+            self._await_hosts({owner.start(self._run_on_host(name)) for name in self._names})
         )
-        for ending in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(ending, waiting.cancel)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, waiting.cancel)
         self._cleanup.callback(self._progress.show, "")  # last, since a closing question redraws it
         async with self._cleanup:
             try:
@@ -86,12 +87,14 @@ class ExecRun:
                 interrupted = True
             finally:
                 await owner.close()
-        results = [self._results.get(name) or self._interrupted(name) for name in self._names]
+        results = [
+            self._results.get(name) or self._interrupted_result(name) for name in self._names
+        ]
         if self._arguments.json:
             print_json([each._asdict() for each in results])
         else:
-            self._groups.print_new(results)
-            self._groups.print_total(results)
+            self._printer.print_new(results)
+            self._printer.print_total(results)
         return INTERRUPTED if interrupted else int(any(each.failed for each in results))
 
     async def _await_hosts(self, running: set[asyncio.Task[None]]) -> None:
@@ -104,13 +107,13 @@ class ExecRun:
                 task.result()
             if not (done or self._arguments.json or self._progress.hidden):
                 self._progress.show("")
-                self._groups.print_new(filter(None, map(self._results.get, self._names)))
+                self._printer.print_new(filter(None, map(self._results.get, self._names)))
 
-    def _interrupted(self, name: str) -> HostResult:
+    def _interrupted_result(self, name: str) -> HostResult:
         when = "before it had finished" if name in self._started else "before its turn"
         return HostResult(name, problem=f"Interrupted {when}.")
 
-    async def _run_in_turn(self, name: str) -> None:
+    async def _run_on_host(self, name: str) -> None:
         """Run on a host once a slot is free. Without `--parallel`, a slow one frees it early."""
         await self._slots.acquire()
         self._started.add(name)
@@ -119,20 +122,17 @@ class ExecRun:
             if not self._arguments.parallel:
                 asyncio.get_running_loop().call_later(SLOW_SECONDS, slot.close)
             try:
-                self._results[name] = await self._run_in_hub(name) or await self._logins.run(
-                    await self._store.resolve(name),
-                    self._arguments.command,
-                    self._arguments.timeout,
-                )
+                self._results[name] = await self._run_in_hub(name) or await self._run_directly(name)
             except (ClientError, ConfigError) as error:
                 self._results[name] = HostResult(name, problem=str(error))
 
     async def _run_in_hub(self, name: str) -> HostResult | None:
-        """None if the hub has no connection to run it on, so that nothing was run."""
-        server = self._store.host_values(name).get("via", name)  # a container's
+        """Run over the hub's connection. None if it has none, so that nothing was run."""
+        server = self._store.host_values(name).get("via", name)  # a container's host
         if not (self._hub and server in self._connected):
             return None
-        client, timeout = ControlClient(self._hub), self._arguments.timeout
+        client = ControlClient(self._hub)
+        timeout = self._arguments.timeout
         request = partial(
             client.post,
             "exec",
@@ -147,10 +147,14 @@ class ExecRun:
             client.cancel()
         return HostResult(**record) if record else None
 
-    @cached_property
-    def _logins(self) -> "OwnLogins":
-        from vaulterm.cli.exec.logins import OwnLogins
+    async def _run_directly(self, name: str) -> HostResult:
+        host = await self._store.resolve(name)
+        return await self._direct.run(host, self._arguments.command, self._arguments.timeout)
 
-        logins = OwnLogins(self._progress)
-        self._cleanup.push_async_callback(logins.close)
-        return logins
+    @cached_property
+    def _direct(self) -> "DirectRunner":
+        from vaulterm.cli.exec.logins import DirectRunner
+
+        runner = DirectRunner(self._progress)
+        self._cleanup.push_async_callback(runner.close)
+        return runner

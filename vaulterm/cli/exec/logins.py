@@ -1,4 +1,4 @@
-"""The logins that `vaulterm exec` makes itself, whose questions take turns on one terminal."""
+"""The logins that `vaulterm exec` makes itself, whose questions queue for one terminal."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,7 @@ from typing import TypeAlias
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean, clean_lines
 from vaulterm.cli.exec.report import ProgressLine
-from vaulterm.cli.login import TerminalPrompter
+from vaulterm.cli.login import NO_TERMINAL, TerminalPrompter
 from vaulterm.config.models import Host
 from vaulterm.features.hosts.exec import HostResult, run_on
 from vaulterm.system.tty.device import ask_line
@@ -28,13 +28,13 @@ class QueuedPrompter(TerminalPrompter):
 
     def __init__(self, progress: ProgressLine) -> None:
         super().__init__()
-        self.unasked: dict[str, str] = {}  # by host, for want of a terminal
+        self.unasked_questions: dict[str, str] = {}  # by host, when there is no terminal
         self.tasks = TaskOwner(on_error=None)
         # By host and prompt. A request is unused until a login has taken its answer.
         self._unused_passwords: dict[tuple[str, str], PasswordRequest] = {}
         self._used_passwords: dict[tuple[str, str], PasswordRequest] = {}
         self._progress = progress
-        self._turn = asyncio.Lock()
+        self._terminal_lock = asyncio.Lock()
         self._trusted: dict[tuple[str, str], bool] = {}
         self._declined_passphrases: set[str] = set()
         self._postponed_notices: list[tuple[str, str]] = []
@@ -56,28 +56,28 @@ class QueuedPrompter(TerminalPrompter):
     async def trust_host_key(self, question: HostKeyQuestion) -> bool:
         key = question.where, question.fingerprint
         async with self._hold_terminal(question.host):
-            if key not in self._trusted or self.unasked:
+            if key not in self._trusted or self.unasked_questions:
                 self._trusted[key] = await super().trust_host_key(question)
         return self._trusted[key]
 
     async def ask_secret(self, question: SecretQuestion) -> SecretAnswer | None:
-        """A request for a password stays when its server stops waiting, for the next login."""
+        """Ask in the queue. A password request outlives its server's wait, for the next login."""
         if not (question.can_remember and PASSWORD_PROMPT.fullmatch(question.prompt)):
-            return await self._ask_in_turn(question)
+            return await self._ask_queued(question)
         key = question.host, question.prompt
         if key not in self._unused_passwords:
-            self._unused_passwords[key] = self.tasks.start(self._ask_in_turn(question))
+            self._unused_passwords[key] = self.tasks.start(self._ask_queued(question))
         request = self._unused_passwords[key]
         answer = await asyncio.shield(request)
         self._used_passwords[key] = self._unused_passwords.pop(key, request)
         return answer
 
-    async def _ask_in_turn(self, question: SecretQuestion) -> SecretAnswer | None:
+    async def _ask_queued(self, question: SecretQuestion) -> SecretAnswer | None:
         async with self._hold_terminal(question.host):
             if question.prompt in self._declined_passphrases:
                 return None
             answer = await super().ask_secret(question)
-            if answer is None and "assphrase" in question.prompt and not self.unasked:
+            if answer is None and "assphrase" in question.prompt and not self.unasked_questions:
                 self._declined_passphrases.add(question.prompt)
         return answer
 
@@ -93,15 +93,16 @@ class QueuedPrompter(TerminalPrompter):
         try:
             return await ask_line(clean_lines(prompt), echo=echo)
         except OSError:
-            self.unasked[host] = clean(prompt.removeprefix(f"({host})"), 300).rstrip(":")
+            self.unasked_questions[host] = clean(prompt.removeprefix(f"({host})"), 300).rstrip(":")
             return None
 
     @contextlib.asynccontextmanager
     async def _hold_terminal(self, host: str) -> AsyncIterator[None]:
-        async with self._turn:
-            self._asking_host, self._asked_at = host, monotonic()
+        async with self._terminal_lock:
+            self._asking_host = host
+            self._asked_at = monotonic()
             try:
-                with self._progress.hiding():
+                with self._progress.hide():
                     yield
             finally:
                 self._asking_host = None
@@ -110,7 +111,7 @@ class QueuedPrompter(TerminalPrompter):
                     self.tell(*self._postponed_notices.pop(0))
 
 
-class OwnLogins:
+class DirectRunner:
     """Runs the command on hosts that no hub has open."""
 
     def __init__(self, progress: ProgressLine) -> None:
@@ -119,14 +120,14 @@ class OwnLogins:
         self._machines = Machines(self._links)
 
     async def run(self, host: Host, words: Sequence[str], seconds: float | None) -> HostResult:
-        machine, prompter = self._machines.of(host), self._prompter
+        machine = self._machines.of(host)
         server = host.via or host
         log_in = partial(self._log_in, server)
-        result = await run_on(machine, host, words, seconds, log_in=log_in, clock=prompter.clock)
+        clock = self._prompter.clock
+        result = await run_on(machine, host, words, seconds, log_in=log_in, clock=clock)
         for hop in (server, *server.jump) if result.exit_code is None else ():
-            if question := prompter.unasked.get(hop.name):
-                lack = "The login has a question, and there is no terminal to ask it on"
-                return result._replace(problem=f"{lack}: {question}")
+            if question := self._prompter.unasked_questions.get(hop.name):
+                return result._replace(problem=f"{NO_TERMINAL}: {question}")
         return result
 
     async def close(self) -> None:
@@ -141,7 +142,7 @@ class OwnLogins:
         """
         route = [hop.name for hop in (server, *server.jump)]
         retried: set[PasswordRequest] = set()
-        while not server.container:  # one on this computer needs no login
+        while not server.container:  # a container on this computer needs no login
             try:
                 await self._links.link(server).connection()
                 return

@@ -18,26 +18,26 @@ class ProgressLine:
 
     def __init__(self) -> None:
         self.hidden = False  # a question has the terminal
-        self._usable = bool(sys.stderr and sys.stderr.isatty()) and os.getenv("TERM") != "dumb"
-        self._latest = self._shown = ""
+        self._is_terminal = bool(sys.stderr and sys.stderr.isatty()) and os.getenv("TERM") != "dumb"
+        self._latest = self._on_screen = ""
 
     def show_count(self, names: Sequence[str], results: Mapping[str, HostResult]) -> None:
         left = [name for name in names if name not in results]
         failed = sum(each.failed for each in results.values())
-        done = f"{len(results)} of {len(names)} done" + f", {failed} failed" * bool(failed)
-        awaited = ", ".join(left[:NAMES_IN_PROGRESS]) + "…" * (len(left) > NAMES_IN_PROGRESS)
+        done = f"{len(results)} of {len(names)} done" + (f", {failed} failed" if failed else "")
+        awaited = ", ".join(left[:NAMES_IN_PROGRESS]) + ("…" if left[NAMES_IN_PROGRESS:] else "")
         self._latest = f"{done}. Waiting for {awaited}"
         self.show(self._latest)
 
     def show(self, text: str) -> None:
-        if self._usable and not self.hidden and text != self._shown:
+        if self._is_terminal and not self.hidden and text != self._on_screen:
             # Wrapping is off meanwhile, so that a long line stays one row.
             sys.stderr.write(f"\r\x1b[K\x1b[?7l{clean(text)}\x1b[?7h")
             sys.stderr.flush()
-            self._shown = text
+            self._on_screen = text
 
     @contextlib.contextmanager
-    def hiding(self) -> Iterator[None]:
+    def hide(self) -> Iterator[None]:
         self.show("")
         self.hidden = True
         try:
@@ -47,26 +47,27 @@ class ProgressLine:
             self.show(self._latest)
 
 
-class GroupPrinter:
+class ResultPrinter:
     """Prints each different result once, under the names of the hosts that gave it."""
 
     def __init__(self) -> None:
         self._printed: set[str] = set()
-        self._first_with: dict[HostResult, str] = {}
+        self._first_host_with: dict[HostResult, str] = {}
 
     def print_new(self, results: Iterable[HostResult]) -> None:
-        """Print those not printed yet. Failures come last, where they stay in view."""
+        """Print the results that are new. Failures come last, where they stay in view."""
         groups: dict[HostResult, list[str]] = {}
         for result in results:
             if result.host not in self._printed:
                 self._printed.add(result.host)
                 groups.setdefault(result._replace(host=""), []).append(result.host)
         for result in sorted(groups, key=lambda each: (each.failed, -len(groups[each]))):
-            names, lines = groups[result], _result_lines(result)
-            first = self._first_with.setdefault(result, names[0])
+            names = groups[result]
+            lines = _result_lines(result)
+            first = self._first_host_with.setdefault(result, names[0])
             if lines and first != names[0]:
                 lines = [f"  The same as {first}, above."]
-            count = f" ({len(names)} hosts)" * (len(names) > 1)
+            count = f" ({len(names)} hosts)" if len(names) > 1 else ""
             code = f": exit code {result.exit_code}" if result.exit_code else ""
             heading = f"{'✗' if result.failed else '✓'} {', '.join(names)}{count}{code}"
             print_text("\n".join([heading, *lines, ""]))

@@ -19,7 +19,7 @@ from vaulterm.config.files import create_private, read_file, update_file
 def hooks(arguments: Namespace) -> None:
     install = arguments.action == "install"
     if arguments.host is not None:
-        from vaulterm.cli.hooks.remote import change_on_host  # it loads asyncssh
+        from vaulterm.cli.hooks.remote import change_on_host  # asyncssh is slow to import
 
         change_on_host(arguments.host, install=install, confirmed=arguments.yes)
         return

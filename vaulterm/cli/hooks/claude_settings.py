@@ -27,8 +27,8 @@ SIGNATURE = r"""\bvaulterm['"]? agent-event"""
 class Hook(Struct, frozen=True):
     """The command that Claude Code's hooks run."""
 
-    command: str  # the state is added to it
-    signature: str  # a pattern that finds it again, wherever it was installed from
+    command: str  # without the state
+    signature: str  # a pattern that finds the command, wherever it was installed from
 
     def entry(self, state: str) -> dict[str, object]:
         # Claude Code takes exit status 2 as a veto, and sh gives 2 for a script that is gone.
@@ -47,9 +47,11 @@ def backup_name(path: str) -> str:
 
 
 def edit(content: bytes | None, place: str, hook: Hook, *, install: bool) -> bytes | None:
-    """The new content, or None if it is as it should be. `place` names the file in errors."""
+    """The new content, or None if nothing changes. `place` names the file in errors."""
     text, settings = _parse_settings(content or b"", place)
-    if not (_add_hooks(settings, hook) if install else _remove_hooks(settings, hook)):
+    before = json.dumps(settings)
+    (_add_hooks if install else _remove_hooks)(settings, hook)
+    if json.dumps(settings) == before:
         return None
     indent = re.search(r"^[ \t]+(?=\S)", text, re.MULTILINE)
     written = json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
@@ -58,49 +60,41 @@ def edit(content: bytes | None, place: str, hook: Hook, *, install: bool) -> byt
     return written.encode(errors="backslashreplace")  # JSON can hold half of a surrogate pair
 
 
-def _migrate(events: dict[str, Any], hook: Hook) -> bool:
+def _migrate(events: dict[str, Any], hook: Hook) -> None:
     """Widen the matcher that 0.1.0 installed. A matcher that the user has edited stays."""
-    changed = False
     for group in events.get("Notification") or ():
         is_ours = group.get("hooks") and all(map(hook.matches, group["hooks"]))
         if is_ours and group.get("matcher") == "permission_prompt|idle_prompt|elicitation_dialog":
             group["matcher"] = NOTIFICATION_TYPES
-            changed = True
-    return changed
 
 
-def _add_hooks(settings: dict[str, Any], hook: Hook) -> bool:
+def _add_hooks(settings: dict[str, Any], hook: Hook) -> None:
     events = settings["hooks"] = settings.get("hooks") or {}
-    changed = _migrate(events, hook)
+    _migrate(events, hook)
     for event, state in STATE_OF_EVENT.items():
         groups = events[event] = events.get(event) or []
         entry = hook.entry(state)
-        ours = [each for group in groups for each in group.get("hooks", ()) if hook.matches(each)]
-        for each in ours:
-            changed |= each["command"] != entry["command"]
-            each["command"] = entry["command"]
+        ours = [old for group in groups for old in group.get("hooks", ()) if hook.matches(old)]
+        for old in ours:
+            old["command"] = entry["command"]
         if not ours:
             matcher = {"matcher": NOTIFICATION_TYPES} if event == "Notification" else {}
             groups.append({**matcher, "hooks": [entry]})
-            changed = True
-    return changed
 
 
-def _remove_hooks(settings: dict[str, Any], hook: Hook) -> bool:
-    changed = False
+def _remove_hooks(settings: dict[str, Any], hook: Hook) -> None:
+    """Remove our hooks, and each group, list and object that only they filled."""
     events = settings.get("hooks") or {}
     for event in STATE_OF_EVENT:
         for group in list(events.get(event) or ()):
             if any(map(hook.matches, group.get("hooks", ()))):
-                changed = True
-                group["hooks"] = [each for each in group["hooks"] if not hook.matches(each)]
+                group["hooks"] = [entry for entry in group["hooks"] if not hook.matches(entry)]
                 if not group["hooks"]:
                     events[event].remove(group)
                 if not events[event]:
                     del events[event]
-    if changed and not events:
-        del settings["hooks"]
-    return changed
+                if not events:
+                    del settings["hooks"]
 
 
 def _parse_settings(content: bytes, place: str) -> tuple[str, dict[str, Any]]:

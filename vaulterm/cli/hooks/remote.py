@@ -39,9 +39,8 @@ def change_on_host(name: str, *, install: bool, confirmed: bool) -> None:
 
 
 def _confirm(host: Host, install: bool) -> None:
-    script, hooks = (
-        ("write", "add its hooks to") if install else ("delete", "remove its hooks from")
-    )
+    script = "write" if install else "delete"
+    hooks = "add its hooks to" if install else "remove its hooks from"
     question = (
         f"On {host.name} ({host.user}@{host.address}), Vaulterm will {script} "
         f"~/.claude/{SCRIPT_NAME} and {hooks} ~/.claude/settings.json, after a backup.\n"
@@ -86,7 +85,8 @@ async def _claude_folder(machine: Machine) -> str:
 async def _edit_settings(sftp: asyncssh.SFTPClient, folder: str, host: str, install: bool) -> None:
     home = os.fsdecode(await sftp.realpath("."))
     folder = posixpath.join(home, folder.removeprefix("~/")).rstrip("/")
-    settings, script = f"{folder}/settings.json", f"{folder}/{SCRIPT_NAME}"
+    settings = f"{folder}/settings.json"
+    script = f"{folder}/{SCRIPT_NAME}"
     place = f"{host}:{settings}"
     old = await _read_file(sftp, settings, place)
     new = edit(old, place, Hook(f"sh {shlex.quote(script)}", SCRIPT_SIGNATURE), install=install)
