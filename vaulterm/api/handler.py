@@ -3,8 +3,8 @@
 import asyncio
 import contextlib
 import difflib
-from collections.abc import AsyncGenerator, Iterable, Mapping
-from typing import Annotated, Any, NamedTuple
+from collections.abc import AsyncGenerator, Mapping
+from typing import Annotated, Any
 
 import msgspec
 
@@ -23,7 +23,7 @@ from vaulterm.workspace.errors import (
 )
 from vaulterm.workspace.pane.transcript import Transcript
 
-EXPECTED_VALUE = {
+TYPE_DESCRIPTIONS = {
     bool: "true or false",
     int: "a whole number from {} to {}",
     float: "a number from {} to {}",
@@ -31,7 +31,7 @@ EXPECTED_VALUE = {
     str: "a string",
 }
 MAX_CLIENTS = 200
-STATUSES = (
+HTTP_CODES = (
     (UsageError, 400),
     (Forbidden, 403),
     (NotFound, 404),
@@ -40,31 +40,74 @@ STATUSES = (
 )
 
 
-class ApiRoute(NamedTuple):
-    """The method and path at which a command is served."""
-
-    method: str
-    path: tuple[str, ...]  # a part in braces is an argument
-    command: Command
-
-    def matches(self, path: tuple[str, ...]) -> bool:
-        return len(path) == len(self.path) and all(
-            given if part.startswith("{") else given == part
-            for part, given in zip(self.path, path, strict=True)
-        )
-
-    def bind(self, context: Context, request: Request) -> dict[str, object]:
-        """The handler's keyword arguments. A route that takes no values ignores any that come."""
-        declared = self.command.body_arguments
-        values = _check_values(context, request.values, declared) if declared else {}
-        for argument in self.command.arguments:
-            if (part := f"{{{argument.name}}}") in self.path:
-                values[argument.name] = argument.parse(context, request.path[self.path.index(part)])
-        return values
+async def serve_client(
+    registry: Registry, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, clients: int
+) -> None:
+    """Answer one request. `clients` counts all that are connected."""
+    exchange = HttpExchange(reader, writer)
+    with contextlib.suppress(OSError):  # the client left or stalled
+        try:
+            if clients > MAX_CLIENTS:
+                raise HttpError(429, f"{MAX_CLIENTS} clients are connected, which is the limit.")
+            if request := await exchange.receive():
+                await _respond(registry, request, exchange)
+        except HttpError as refusal:
+            await exchange.answer(refusal.status, {"error": str(refusal)}, *refusal.headers)
+        await exchange.finish()
 
 
-def find_route(routes: Iterable[ApiRoute], request: Request) -> ApiRoute:
-    found = {each.method: each for each in routes if each.matches(request.path)}
+async def _respond(registry: Registry, request: Request, exchange: HttpExchange) -> None:
+    """Run the request's command. One that blocks is cancelled if its client leaves."""
+    command, in_path = _find_route(registry, request)
+
+    async def run() -> None:
+        try:
+            context = registry.context_for(command, request.caller)
+            # A route that takes no values ignores any that come.
+            declared = command.body_arguments
+            values = _check_values(context, request.values, declared) if declared else {}
+            for argument in command.arguments:
+                if argument.name in in_path:
+                    values[argument.name] = argument.parse(context, in_path[argument.name])
+            result = await registry.call(command, context, values)
+        except Exception as error:
+            status = next((status for kind, status in HTTP_CODES if isinstance(error, kind)), 500)
+            raise HttpError(status, explain_error(error)) from None
+        await _send_result(exchange, result)
+
+    if not command.blocks:
+        return await run()
+    tasks = TaskOwner(on_error=None)
+    work = tasks.start(run())
+    departure = tasks.start(exchange.wait_until_client_left())
+    try:
+        await asyncio.wait((work, departure), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await tasks.close()
+    return None if work.cancelled() else work.result()
+
+
+async def _send_result(exchange: HttpExchange, result: object) -> None:
+    if isinstance(result, AsyncGenerator):
+        async with contextlib.aclosing(result):
+            await exchange.stream(result)
+    elif isinstance(result, dict) and isinstance(result.get("text"), Transcript):
+        text = result.pop("text")
+        await exchange.answer_long(result, text)
+    else:
+        await exchange.answer(200, result)
+
+
+def _find_route(registry: Registry, request: Request) -> tuple[Command, dict[str, str]]:
+    """The request's command, and the arguments for which its route has parts in braces."""
+    found = {}
+    for command in registry.declared:
+        method, _, route = (command.route or "").partition(" /")
+        if route and len(parts := route.split("/")) == len(request.path):
+            pairs = list(zip(parts, request.path, strict=True))
+            in_path = {part[1:-1]: given for part, given in pairs if part.startswith("{")}
+            if all(given if part.startswith("{") else given == part for part, given in pairs):
+                found[method] = command, in_path
     if not found:
         raise HttpError(404, f"There is no route /{'/'.join(request.path)[:100]}. Try /api/panes.")
     if request.method not in found:
@@ -92,7 +135,7 @@ def _check_values(
 
 
 def _parse_value(context: Context, argument: Argument, raw: object) -> object:
-    if argument.choices or argument.kind not in EXPECTED_VALUE:  # also a pane or a tab, by its id
+    if argument.choices or argument.kind not in TYPE_DESCRIPTIONS:  # a pane or tab, by its id
         return argument.parse(context, _convert_argument(argument, raw, str))
     return _convert_argument(argument, raw, argument.kind)
 
@@ -106,62 +149,5 @@ def _convert_argument(argument: Argument, raw: object, kind: type) -> Any:
             return [str(each) for each in msgspec.convert(raw, list[str | int])]
         return msgspec.convert(raw, kind, strict=False)
     except (msgspec.ValidationError, ValueError):
-        expected = EXPECTED_VALUE[kind].format(*argument.range)
+        expected = TYPE_DESCRIPTIONS[kind].format(*argument.range)
         raise UsageError(f"{argument.name} must be {expected}.") from None
-
-
-class RequestHandler:
-    """Answers requests from the commands in a registry that have a route."""
-
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
-        routed = ((each.route.split(" /"), each) for each in registry.declared if each.route)
-        self._routes = [
-            ApiRoute(verb, tuple(path.split("/")), each) for (verb, path), each in routed
-        ]
-
-    async def serve(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, clients: int
-    ) -> None:
-        exchange = HttpExchange(reader, writer)
-        with contextlib.suppress(OSError):  # the client left or stalled
-            try:
-                await self._respond(exchange, clients)
-            except HttpError as refusal:
-                await exchange.answer(refusal.status, {"error": str(refusal)}, *refusal.headers)
-            await exchange.finish()
-
-    async def _respond(self, exchange: HttpExchange, clients: int) -> None:
-        if clients > MAX_CLIENTS:
-            raise HttpError(429, f"{MAX_CLIENTS} clients are connected, which is the limit.")
-        if (request := await exchange.receive()) is None:
-            return
-        route = find_route(self._routes, request)
-        if not route.command.blocks:
-            await self._run_route(route, request, exchange)
-            return
-        tasks = TaskOwner(on_error=None)
-        work = tasks.start(self._run_route(route, request, exchange))
-        departure = tasks.start(exchange.client_left())
-        try:
-            await asyncio.wait((work, departure), return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            await tasks.close()
-        if not work.cancelled():
-            work.result()
-
-    async def _run_route(self, route: ApiRoute, request: Request, exchange: HttpExchange) -> None:
-        try:
-            context = self._registry.context_for(route.command, request.caller)
-            result = await self._registry.call(route.command, context, route.bind(context, request))
-        except Exception as error:
-            status = next((status for kind, status in STATUSES if isinstance(error, kind)), 500)
-            raise HttpError(status, explain_error(error)) from None
-        if isinstance(result, AsyncGenerator):
-            async with contextlib.aclosing(result):
-                await exchange.stream(result)
-        elif isinstance(result, dict) and isinstance(result.get("text"), Transcript):
-            text = result.pop("text")
-            await exchange.answer_long(result, text)
-        else:
-            await exchange.answer(200, result)

@@ -1,6 +1,7 @@
 """One HTTP request and its answer on a stream, within limits of size and time."""
 
 import asyncio
+import contextlib
 import json
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from http import HTTPStatus
@@ -30,8 +31,6 @@ class HttpError(Exception):
 
 
 class Request(Struct, frozen=True):
-    """A parsed HTTP request."""
-
     method: str
     path: tuple[str, ...]
     values: dict[str, object]  # from the query and from the JSON body
@@ -48,7 +47,7 @@ class HttpExchange:
         self._head_only = False
 
     async def receive(self) -> Request | None:
-        """None if the client left without asking anything."""
+        """Read the request. None if the client left without sending one."""
         try:
             async with asyncio.timeout(REQUEST_SECONDS):
                 head = await self._next_event(MAX_HEAD_BYTES + 1)
@@ -64,7 +63,7 @@ class HttpExchange:
             raise HttpError(400, f"This is not valid HTTP: {str(error)[:100]}") from None
 
     async def answer(self, status: int, value: object, *headers: tuple[str, str]) -> None:
-        body = json_line(value)
+        body = _json_line(value)
         self._send_head(status, "application/json", ("Content-Length", str(len(body))), *headers)
         if not self._head_only:
             await self._send(h11.Data(body))
@@ -73,7 +72,7 @@ class HttpExchange:
         """Answer with `fields` and a long "text", in pieces: once for its length, once to send."""
 
         def encoded() -> Iterator[bytes]:
-            yield json_line(fields | {"text": ""}).removesuffix(b'"}\n')
+            yield _json_line(fields | {"text": ""}).removesuffix(b'"}\n')
             for piece in text:
                 yield json.dumps(piece)[1:-1].encode()
             yield b'"}\n'
@@ -90,12 +89,11 @@ class HttpExchange:
     async def stream(self, values: AsyncGenerator[object, None]) -> None:
         self._send_head(200, "application/x-ndjson")
         async for value in values:
-            await self._send(h11.Data(json_line(value)))
+            await self._send(h11.Data(_json_line(value)))
         await self._send(h11.EndOfMessage())
 
-    async def client_left(self) -> None:
-        """Returns once nobody is there to read the answer."""
-        try:
+    async def wait_until_client_left(self) -> None:
+        with contextlib.suppress(OSError):
             while await self._reader.read(READ_BYTES):
                 pass
             # Tools such as nc shut their sending half and go on listening.
@@ -103,8 +101,6 @@ class HttpExchange:
                 while True:
                     probe.send(b"")
                     await asyncio.sleep(HALF_CLOSED_CHECK_SECONDS)
-        except OSError:
-            return
 
     async def finish(self) -> None:
         """Flush the answer, and read leftover input, which would reset the connection on close."""
@@ -146,7 +142,7 @@ class HttpExchange:
             await self._writer.drain()
 
 
-def json_line(value: object) -> bytes:
+def _json_line(value: object) -> bytes:
     return json.dumps(value, default=str).encode() + b"\n"
 
 
@@ -169,6 +165,5 @@ def _parse_request(head: h11.Request, body: bytearray) -> Request:
     folder = unquote(quoted, errors="surrogateescape") or None
     if folder and (not folder.startswith("/") or "\0" in folder):
         raise HttpError(400, "X-Vaulterm-Folder must be a full path.")
-    return Request(
-        head.method.decode(), parts, values, Caller("mcp" if from_mcp else "script", folder)
-    )
+    caller = Caller("mcp" if from_mcp else "script", folder)
+    return Request(head.method.decode(), parts, values, caller)

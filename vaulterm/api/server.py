@@ -3,14 +3,11 @@
 import asyncio
 import importlib
 from pathlib import Path
-from typing import TYPE_CHECKING
+from types import ModuleType
 
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.system.ipc import BACKLOG, listen_for_instance, remove_instance_socket
 from vaulterm.workspace.commands.registry import Registry
-
-if TYPE_CHECKING:
-    from vaulterm.api.handler import RequestHandler
 
 CLOSING_SECONDS = 0.2  # for answers that are on their way, such as the one to `quit`
 
@@ -19,15 +16,14 @@ class ControlServer:
     """Serves the routes to scripts, hooks and MCP, one request a connection."""
 
     def __init__(self, registry: Registry, runtime_dir: Path) -> None:
-        workspace = registry.app.workspace
-        self.path = runtime_dir / f"{workspace.instance}.sock"
+        self.path = runtime_dir / f"{registry.app.workspace.instance}.sock"
         self._registry = registry
-        self._handler: RequestHandler | None = None
+        self._handler: ModuleType | None = None
         self._server: asyncio.Server | None = None
         self._clients = TaskOwner()
 
     async def start(self) -> None:
-        """Listen. Calling it again puts the socket back if something has removed it."""
+        """Listen. A further call puts the socket back if something has removed it."""
         if self._server and self.path.exists():
             return
         listener = await asyncio.to_thread(listen_for_instance, self.path)
@@ -50,6 +46,5 @@ class ControlServer:
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         clients = len(self._clients)
         if self._handler is None:  # h11 loads for the first client, so that no launch waits for it
-            module = await asyncio.to_thread(importlib.import_module, "vaulterm.api.handler")
-            self._handler = self._handler or module.RequestHandler(self._registry)
-        await self._handler.serve(reader, writer, clients)
+            self._handler = await asyncio.to_thread(importlib.import_module, "vaulterm.api.handler")
+        await self._handler.serve_client(self._registry, reader, writer, clients)
