@@ -4,12 +4,12 @@
 export LC_ALL=C TZ=UTC0
 exec 3>&1
 
-# call TOKEN FUNCTION ARGUMENT...: its output, TOKEN, its status and its complaint, and TOKEN.
+# call TOKEN FUNCTION ARGUMENT...: its output, TOKEN, its status and its stderr, and TOKEN.
 call() {
   token=$1
   shift
-  complaint=$("$@" 2>&1 >&3 3>&- </dev/null)
-  printf '%s%s %s%s' "$token" "$?" "$complaint" "$token"
+  error_output=$("$@" 2>&1 >&3 3>&- </dev/null)
+  printf '%s%s %s%s' "$token" "$?" "$error_output" "$token"
 }
 
 fail() {
@@ -88,7 +88,7 @@ rename_over() {
   :
 }
 
-# It prints once the file has been opened, and so may be incomplete.
+# write_into DRAFT PATH VERSION: prints a line before it writes, since a failure then leaves a part.
 write_into() {
   require_version "$2" "$3"
   [ -w "$2" ] || true >>"$2" || exit

@@ -4,7 +4,7 @@
 #
 # stdin has one request on each line, and stderr one answer. stdout has frames: all of a chunk but
 # its first byte, that byte, a kind, the connection's number in 18 digits, and TOKEN. The kind is `b`,
-# or `0` if that byte is a NUL, or `e` at the end. Each write costs the runtime a turn, so they are few.
+# or `0` if that byte is a NUL, or `e` at the end. Writes are few, since each wakes the runtime.
 export LC_ALL=C
 token=$1
 exec 3>&2 4<&0 2>/dev/null
@@ -13,7 +13,7 @@ has() {
   command -v "$1" >/dev/null
 }
 
-# Each must pass on the end of its input as a half-close, which bash's /dev/tcp cannot.
+# A tool must pass on the end of its input as a half-close, which bash's /dev/tcp cannot.
 nc_help=$(nc -h 2>&1)
 if has socat; then tool=socat
 elif [ -z "${nc_help##*BusyBox*}" ]; then tool=nc
@@ -71,7 +71,7 @@ hold_input() {
   read -r _ <&7
 }
 
-tell_and_connect() {
+report_and_connect() {
   read -r holder
   read -r -d " " connector </proc/self/stat
   printf %b "$text" >"/proc/$holder/fd/6" # an empty pipe takes a short text at once
@@ -79,7 +79,7 @@ tell_and_connect() {
   connect "$a" "$b" "$c"
 }
 
-# Waits for one byte, so that the turn to write is taken only when there is something to send.
+# Waits for one byte, so that the write lock is taken only when there is something to send.
 send_frames() {
   kind=
   while [ "$kind" != e ]; do
@@ -91,13 +91,13 @@ send_frames() {
   done
 }
 
-# Only if it is still one of ours, since its number may have passed to another process.
+# signal NAME PID: only to a process of this relay, since the id may have been reused.
 signal() {
   [ "/proc/$2/fd/5" -ef /proc/self/fd/5 ] && kill "-$1" "$2"
 }
 
 serve() {
-  # The pipe 5 holds one line, and whoever has read that may write a frame. 7 never has any.
+  # Pipe 5 is the write lock: whoever has read its one line may write a frame. Pipe 7 stays empty.
   exec 5<>/proc/self/fd/0 <&4 4<&-
   trap : TERM
   echo "ready 0 $tool" >&3
@@ -105,7 +105,7 @@ serve() {
     case $request in
       open)
         jobs >/dev/null # or the shell would remember each one that has ended
-        hold_input | tell_and_connect | send_frames &
+        hold_input | report_and_connect | send_frames &
         ;;
       data)
         # `read` takes a byte at a time, so a long text follows its line and gives only its size.
