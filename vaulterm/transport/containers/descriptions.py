@@ -57,7 +57,7 @@ class ContainerInfo(NamedTuple):
         return self.state == "running"
 
     def is_same_run(self, other: "ContainerInfo") -> bool:
-        return self[:5] == other[:5]  # up to `started`
+        return self[:5] == other[:5]  # the fields up to `started`
 
 
 def read_ps(runtime: Runtime, text: str) -> list[ListedContainer]:
@@ -77,9 +77,9 @@ def read_pods(text: str) -> list[ListedContainer]:
     found = []
     for pod in value_at(parse_json_or_none(text), list, "items")[:MAX_LISTED]:
         for status in value_at(pod, list, "status", "containerStatuses"):
-            each = _pod_container(pod, status)
-            if each.running and CONTAINER_NAME.fullmatch(each.name):
-                row = ListedContainer(each.name, each.image, "kubectl", "Running", "", each.name)
+            info = _pod_container(pod, status)
+            if info.running and CONTAINER_NAME.fullmatch(info.name):
+                row = ListedContainer(info.name, info.image, "kubectl", "Running", "", info.name)
                 found.append(row)
     return found
 
@@ -119,8 +119,7 @@ def read_inspection(runtime: Runtime, text: str) -> ContainerInfo | None:
         return None
     ports = value_at(container, dict, "NetworkSettings", "Ports")
     exposed = map(_PORT.fullmatch, [*ports, *value_at(container, dict, "Config", "ExposedPorts")])
-    user, folder, shell = _dev_container_choices(container)
-    return ContainerInfo(
+    info = ContainerInfo(
         runtime,
         name,
         identifier,
@@ -130,10 +129,8 @@ def read_inspection(runtime: Runtime, text: str) -> ContainerInfo | None:
         published=dict(_published_ports(ports)),
         exposed=frozenset(int(each[1]) for each in exposed if each),
         read_only=value_at(container, bool, "HostConfig", "ReadonlyRootfs"),
-        user=user,
-        folder=folder,
-        shell=shell,
     )
+    return _with_dev_container_choices(info, container)
 
 
 def _published_ports(ports: dict[str, Any]) -> Iterator[tuple[int, tuple[str, int]]]:
@@ -146,8 +143,8 @@ def _published_ports(ports: dict[str, Any]) -> Iterator[tuple[int, tuple[str, in
                 yield int(inner[1]), (_LOOPBACK_FOR.get(address, address), int(port))
 
 
-def _dev_container_choices(container: object) -> tuple[str, str, str]:
-    """The user, folder and shell. Of the label's entries, the last that has a value wins."""
+def _with_dev_container_choices(info: ContainerInfo, container: object) -> ContainerInfo:
+    """Add the user, folder and shell. Of the label's entries, the last that has a value wins."""
     labels = value_at(container, dict, "Config", "Labels")
     metadata = parse_json_or_none(value_at(labels, str, "devcontainer.metadata"))
     entries = (metadata if isinstance(metadata, list) else [metadata])[::-1]
@@ -159,10 +156,10 @@ def _dev_container_choices(container: object) -> tuple[str, str, str]:
     shell = last("customizations", "vscode", "settings", "terminal.integrated.defaultProfile.linux")
     project = value_at(labels, str, "devcontainer.local_folder")
     folders = [last("workspaceFolder"), *_mounted_at(container, project)]
-    return (
-        user if _USER.fullmatch(user) else "",
-        next(filter(_FOLDER.fullmatch, folders), ""),
-        shell if _SHELL.fullmatch(shell) else "",
+    return info._replace(
+        user=user if _USER.fullmatch(user) else "",
+        folder=next(filter(_FOLDER.fullmatch, folders), ""),
+        shell=shell if _SHELL.fullmatch(shell) else "",
     )
 
 

@@ -50,7 +50,7 @@ class _CallResult(NamedTuple):
 
 
 class _FilesScript:
-    """Sends requests to the script, and matches its answers to them. It is its PipeListener."""
+    """The script's PipeListener: sends requests, and matches the answers to them."""
 
     def __init__(self, closed: asyncio.Event) -> None:
         self._closed = closed
@@ -61,7 +61,7 @@ class _FilesScript:
         self._pipes: Pipes | None = None
 
     async def ask(self, *words: str, data: bytes | None = None) -> _CallResult | None:
-        """None if the script has ended."""
+        """Call one of the script's functions. Returns None if the script has ended."""
         if not self._pipes:
             return None
         text = b"" if data is None else b" '" + escaped_for_printf(data, b"'") + b"'"
@@ -86,7 +86,8 @@ class _FilesScript:
         start = max(len(self._received) - len(self._token), 0)
         self._received += data
         while self._waiting and (end := self._received.find(self._token, start)) >= 0:
-            part, start = bytes(self._received[:end]), 0
+            part = bytes(self._received[:end])
+            start = 0
             del self._received[: end + len(self._token)]
             if self._output is None:
                 self._output = part
@@ -132,7 +133,7 @@ class _ContainerFile(NamedTuple):
 
 
 class ContainerDisk(HostDisk):
-    """The files of a container. Every name that it gives is the container's choice."""
+    """The files of a container. The names that it gives are untrusted."""
 
     def __init__(self, machine: ExecMachine) -> None:
         super().__init__(machine.host.label, machine.host, lambda: self.connect(machine))
@@ -153,10 +154,9 @@ class ContainerDisk(HostDisk):
                 raise ConnectionLost(str(error)) from error
             except MachineError as error:
                 raise TransferError(str(error)) from error
-            except OSError as lacking:
-                raise TransferError(
-                    f"{machine.label} has no {lacking}, which files need."
-                ) from None
+            except OSError as program:
+                sentence = f"{machine.label} has no {program}, which files need."
+                raise TransferError(sentence) from None
             disk._tasks.start(disk._keep_until_closed(session.pop_all()))
         disk.home = home if home.startswith("/") else "/"
         disk._clock_offset = int(seconds[:12]) - time.time() if seconds.isdecimal() else 0.0
@@ -174,7 +174,8 @@ class ContainerDisk(HostDisk):
 
     async def stat(self, path: str, *, follow: bool = True) -> FileInfo | None:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            output = await self._call("describe", self._mark, *["-L"] * follow, "--", path)
+            options = ["-L"] if follow else []
+            output = await self._call("describe", self._mark, *options, "--", path)
             return next(iter(self._parse_infos(output).values()), None)
         return None
 

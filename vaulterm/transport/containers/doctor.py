@@ -21,10 +21,11 @@ from vaulterm.transport.ssh.prompts import Prompter
 async def diagnose_container(
     host: Host, prompter: Prompter, secrets: Secrets
 ) -> AsyncIterator[Finding]:
-    """A "fail" is the last finding; a "warn" is a missing feature."""
+    """Yield the findings. A "fail" is the last one; a "warn" is a missing feature."""
     links = LinkPool(prompter, secrets)
     machines = Machines(links)
-    machine, step = machines.container(host), "Login"
+    machine = machines.container(host)
+    step = "Login"
     outside = machine.outside
     yield Finding("Host", "ok", f"{host.name} is the container {host.container} on {outside.name}.")
     machine.hold()
@@ -64,12 +65,12 @@ async def _check_features(
     else:
         yield Finding("Processes", "warn", "It has no /proc, so programs are not named.")
     published = ", ".join(f"{port} on {to[1]}" for port, to in sorted(container.published.items()))
-    first = f"Published: {published}. Other ports" if published else "Ports"
+    subject = f"Published: {published}. Other ports" if published else "Ports"
     if tool := await machine.ports.relay_tool():
-        yield Finding("Ports", "ok", f"{first} are relayed by {clean(tool)}.")
+        yield Finding("Ports", "ok", f"{subject} are relayed by {clean(tool)}.")
     else:
         fix = f"Publish them, or add one of {RELAY_TOOLS}."
-        yield Finding("Ports", "warn", f"{first} cannot be reached: nothing can relay them.", fix)
+        yield Finding("Ports", "warn", f"{subject} cannot be reached: nothing can relay them.", fix)
     yield await _check_files(machine, container)
     if not machine.host.via:
         return

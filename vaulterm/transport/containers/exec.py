@@ -36,19 +36,19 @@ class ContainerLacksSh(ContainerError):
 
 
 class _ExecProcess:
-    """Passes on what a script inside prints, and keeps what the runtime said if it never began."""
+    """Relays a script's output to its listener, and keeps the runtime's if it never started."""
 
     def __init__(self, enter: Sequence[str], script: str, listener: PipeListener) -> None:
         token = secrets.token_hex(8)
         line = f"echo {token}; {sh_command(script)}"  # in ASCII, since runtimes pass it on as JSON
         self.script = run_script([*enter, "sh", "-c", line], None, None)
         self.started = False
-        self.settled = asyncio.Event()  # it has started, or ended
+        self.started_or_ended = asyncio.Event()
         self.ended = False
         self.error: MachineError | None = None
         self.error_output = b""
         self._greeting = f"{token}\n".encode()
-        self._noise = b""
+        self._preamble = b""
         self._listener = listener
         self._pipes: Pipes | None = None
 
@@ -61,13 +61,13 @@ class _ExecProcess:
 
     def stdout_received(self, data: bytes) -> None:
         if not self.started:
-            self._noise, greeting, data = (self._noise + data).partition(self._greeting)
-            self._noise = self._noise[-MAX_ERROR_BYTES:]
+            self._preamble, greeting, data = (self._preamble + data).partition(self._greeting)
+            self._preamble = self._preamble[-MAX_ERROR_BYTES:]
             if not (greeting and self._pipes):
                 return
             self.started = True
             self._listener.pipes_opened(self._pipes)
-            self.settled.set()
+            self.started_or_ended.set()
         if data:
             self._listener.stdout_received(data)
 
@@ -77,22 +77,23 @@ class _ExecProcess:
         self._listener.stderr_received(data)
 
     def pipes_closed(self, error: MachineError | None) -> None:
-        self.ended, self.error = True, error
-        self.error_output += self._noise  # docker complains on stdout
+        self.ended = True
+        self.error = error
+        self.error_output += self._preamble  # docker complains on stdout
         if self.started:
             self._listener.pipes_closed(error)
-        self.settled.set()
+        self.started_or_ended.set()
 
 
 class ExecMachine(Machine):
-    """Stays with the container that it found. Once that has gone, its name is looked up anew."""
+    """Runs scripts in a container. Its name is looked up anew only once that one has gone."""
 
     def __init__(self, host: Host, outside: Machine) -> None:
         self.host = host
         self.outside = outside
         self.link = outside.link
         self._found: ContainerInfo | None = None
-        self._displaced = False  # it still runs and is in use, but its name no longer leads to it
+        self._displaced = False  # `_found` runs and is in use, but another has its name now
         self._holders: set[object] = set()
 
     @property
@@ -177,7 +178,7 @@ class ExecMachine(Machine):
                 with contextlib.closing(process):
                     try:
                         async with asyncio.timeout(seconds and max(seconds, DEFAULT_SECONDS)):
-                            await process.settled.wait()
+                            await process.started_or_ended.wait()
                     except TimeoutError:
                         raise ContainerError(f"{self.label} does not answer.") from None
                     if not process.started:
@@ -197,18 +198,18 @@ class ExecMachine(Machine):
     async def _describe(self, log_in: bool) -> ContainerInfo:
         """The container that has the name, unless another one is in use and still runs."""
         runtime = self.host.runtime or (self._found.runtime if self._found else None)
-        in_use, own = self._found if self._holders else None, None
+        in_use = self._found if self._holders else None
+        kept = None
         try:
-            named = await find_container(
-                self.outside, self.host.container or "", runtime, log_in=log_in
-            )
+            name = self.host.container or ""
+            named = await find_container(self.outside, name, runtime, log_in=log_in)
             if in_use and in_use.id != named.id:
-                own = await still_running(self.outside, in_use, log_in=log_in)
+                kept = await still_running(self.outside, in_use, log_in=log_in)
         except NoSuchContainer:
-            if not (in_use and (own := await still_running(self.outside, in_use, log_in=log_in))):
+            if not (in_use and (kept := await still_running(self.outside, in_use, log_in=log_in))):
                 raise
-        self._displaced = own is not None
-        return own or named
+        self._displaced = kept is not None
+        return kept or named
 
     def _name_taken_error(self) -> ContainerError:
         return ContainerError(
@@ -217,8 +218,11 @@ class ExecMachine(Machine):
         )
 
     def _not_running_error(self, found: ContainerInfo) -> ContainerError:
-        state = "stopped" if found.state in ("exited", "terminated", "stopping") else found.state
-        state = "not started" if state in ("created", "configured", "waiting") else state
+        state = found.state
+        if state in ("exited", "terminated", "stopping"):
+            state = "stopped"
+        elif state in ("created", "configured", "waiting"):
+            state = "not started"
         verb = "unpause" if state == "paused" else "start"
         fix = "" if found.runtime == "kubectl" else f"Run `{found.runtime} {verb} {found.name}`."
         return ContainerError(f"{self.label} is {state}.", fix)
@@ -227,5 +231,5 @@ class ExecMachine(Machine):
         if _NO_SH.search(error_output):
             fix = "Use a variant of its image that has a shell, such as its debug or Alpine one."
             return ContainerLacksSh(f"{self.label} has no sh, so nothing can be run in it.", fix)
-        said = error_line(error_output)
-        return ContainerError(f"{self.label} cannot be entered. {container.runtime} said: {said}.")
+        line = error_line(error_output)
+        return ContainerError(f"{self.label} cannot be entered. {container.runtime} said: {line}.")

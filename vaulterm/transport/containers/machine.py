@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import secrets
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from vaulterm.config.models import Host
@@ -24,7 +23,6 @@ from vaulterm.transport.scripts import code_lines, quoted, sh_command
 
 if TYPE_CHECKING:
     from vaulterm.transport.containers.disk import ContainerDisk
-    from vaulterm.transport.tunnels.relay import ConnectionScheduler
 
 
 class ContainerMachine(ExecMachine):
@@ -36,7 +34,7 @@ class ContainerMachine(ExecMachine):
         self.ports = ContainerPorts(self)
 
     def take_host(self, host: Host) -> bool:
-        """Take an edit of its host. It refuses another container or user while it is in use."""
+        """Apply an edit of the host. False if it names another container or user while in use."""
         if (host.address, host.user) != (self.host.address, self.host.user):
             if self._holders:
                 return False
@@ -47,7 +45,7 @@ class ContainerMachine(ExecMachine):
         return True
 
     def hold(self) -> Callable[[], None]:
-        """While it is held it stays with one container, and its relay keeps running."""
+        """Keep to one container, and keep its relay running, until the release is called."""
         release_outside = self.outside.hold()
         if not self._holders:
             self._found = None
@@ -71,7 +69,8 @@ class ContainerMachine(ExecMachine):
         arguments: Sequence[str],
     ) -> list[str]:
         """The argv, run on the host, of a shell in the container. The probe finds it by `mark`."""
-        user, folder = self.host.user, folder or container.folder
+        user = self.host.user
+        folder = folder or container.folder
         assignments = [f"{name}={value}" for name, value in {"TERM": TERM, **variables}.items()]
         hang_up = [*exec_argv(container, user), *_sh_argv("container-marks.sh"), "hang_up", mark]
         return [
@@ -106,12 +105,6 @@ class ContainerMachine(ExecMachine):
     async def published_address(self, port: int) -> tuple[str, int] | None:
         return await self.ports.published(port) if self.outside.is_local else None
 
-    @cached_property
-    def scheduler(self) -> "ConnectionScheduler":
-        from vaulterm.transport.tunnels.relay import ConnectionScheduler
-
-        return ConnectionScheduler()
-
     async def connect_disk(self) -> "ContainerDisk":
         from vaulterm.transport.containers.disk import ContainerDisk
 
@@ -137,7 +130,7 @@ class ContainerMachine(ExecMachine):
         if not self.host.probe:
             raise MachineError(PROBE_OFF)
         script = ProbeScript()
-        script.shares_login = True  # so shells are told by their marks alone
+        script.shares_login = True  # so shells are found by their marks alone
         async with self.start_process("exec sh", script, log_in=False):
             yield await open_process_source(script)
 

@@ -17,7 +17,7 @@ from vaulterm.transport.errors import MachineError, MachineUnreachable, PortUnre
 T = TypeVar("T")
 
 # A relay ends with its container. Where none runs, the container is looked up again this often.
-TRUSTED_SECONDS = 2.0
+LOOKUP_SECONDS = 2.0
 START_SECONDS = 20.0
 RELAY_TOOLS = "socat, nc, perl, python3 or node, with dd, and bash or BusyBox's sh"
 
@@ -35,15 +35,17 @@ class _PortAccess(NamedTuple):
 
 
 class _SharedProcess(Generic[T]):
-    """A process that all connections share. It is started at need, and again after it has ended."""
+    """A process that all connections share. It starts on demand, and again after it ends."""
 
     def __init__(
         self, tasks: TaskOwner, run: Callable[[Callable[[T], None]], Coroutine[Any, Any, None]]
     ) -> None:
-        self._tasks, self._run = tasks, run
+        self._tasks = tasks
+        self._run = run
         self._task: asyncio.Task[None] | None = None
 
     async def result(self) -> T:
+        """The value that `run` passed to its callback once the process was ready."""
         if not self._task or self._task.done() or self._task.cancelling():
             self._ready: asyncio.Future[T] = asyncio.get_running_loop().create_future()
             self._task = self._tasks.start(self._run(self._ready.set_result))
@@ -109,11 +111,13 @@ class ContainerPorts:
         self, factory: Callable[[], Any], address: str, port: int, options: Mapping[str, int]
     ) -> None:
         container, relay = await self._access.result()
-        outside, is_loopback = self._machine.outside, address in _LOOPBACK
+        outside = self._machine.outside
+        is_loopback = address in _LOOPBACK
         if container.runtime == "kubectl":
             if not is_loopback:
                 raise ContainerError("kubectl forwards only to a pod's own loopback address.")
-            return await outside.connect(factory, "127.0.0.1", await self._forward(port), **options)
+            offered = await self._kubectl_port(port)
+            return await outside.connect(factory, "127.0.0.1", offered, **options)
         if relay and is_loopback:
             bound = await relay.listeners_on(port)
             if not (served := [to for to, at in _LOOPBACK[address] if at in bound]):
@@ -146,9 +150,9 @@ class ContainerPorts:
                             return
             container = await self._machine.find_running()  # it may have failed by having stopped
         ready(_PortAccess(container, None))
-        await asyncio.sleep(TRUSTED_SECONDS if container.runtime != "kubectl" else float("inf"))
+        await asyncio.sleep(LOOKUP_SECONDS if container.runtime != "kubectl" else float("inf"))
 
-    async def _forward(self, port: int) -> int:
+    async def _kubectl_port(self, port: int) -> int:
         """The port on the host at which `kubectl port-forward` offers it."""
 
         async def run(ready: Callable[[int], None]) -> None:
@@ -156,11 +160,12 @@ class ContainerPorts:
             namespace, pod, _ = container.name.split("/")
             kubectl = ["kubectl", *context_option(container.context), "port-forward"]
             argv = [*kubectl, "--address=127.0.0.1", "-n", namespace, f"pod/{pod}", f":{port}"]
-            said, found = b"", None
+            output = b""
+            found = None
             async with self._machine.outside.stream(argv, seconds=None) as command:
                 async for data in command:
-                    said = said[-100:] + data
-                    if not found and (found := _FORWARDING.search(said)):
+                    output = output[-100:] + data
+                    if not found and (found := _FORWARDING.search(output)):
                         ready(int(found[1]))
             raise ContainerError(f"kubectl port-forward failed: {error_line(command.stderr)}.")
 

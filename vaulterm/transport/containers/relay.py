@@ -17,9 +17,9 @@ from vaulterm.transport.probe.sources.sockets import proc_address
 from vaulterm.transport.scripts import escaped_for_printf, quoted, remote_script
 
 MAX_LINE_BYTES = 1024  # of data that goes on its request's line
-MAX_CHUNK_BYTES = 256 << 10  # one is on its way at a time
+MAX_CHUNK_BYTES = 256 << 10  # one chunk is in flight at a time
 MAX_FRAME_BYTES = 128 << 10
-MAX_UNREAD_BYTES = 32 << 20  # what is on its way when a connection's reader pauses
+MAX_UNREAD_BYTES = 32 << 20  # may still be in flight when a connection's reader pauses
 MAX_LISTENERS = 4096
 LISTENERS_SECONDS = 2.0
 FIRST_DATA_SECONDS = 0.02  # how long an opening waits for data to take along
@@ -37,30 +37,21 @@ exec $shell -c 'eval "$VAULTERM_RELAY"' vaulterm-relay """
 class RelayStream(asyncio.Transport):
     """One connection, as its protocol sees it. Its first data goes with the request to open it."""
 
-    def __init__(
-        self,
-        number: int,
-        to: tuple[str, int],
-        ask: Callable[..., None],
-        forget: Callable[[], object],
-    ) -> None:
+    def __init__(self, relay: "RelayScript", number: int, to: Listener, protocol: Any) -> None:
         super().__init__()
+        self._relay = relay
+        self._number = number
         self._to = to
-        self._number, self._ask, self._forget = number, ask, forget
-        self._protocol: Any = None
+        self._protocol = protocol
         # Process ids inside. The connector has the socket; killing the holder ends its input.
         self._holder = self._connector = 0
-        self._open_sent = False
         self._unsent, self._unread = bytearray(), bytearray()
-        self._sending = self._writer_paused = self._eof_wanted = self._eof_sent = False
-        self._reading = self._eof_received = self._eof_delivered = self._closing = self._lost = (
-            False
-        )
-
-    def attach(self, protocol: Any) -> None:
-        self._protocol, self._reading = protocol, True
+        self._open_sent = self._awaits_answer = self._writer_paused = False
+        self._eof_wanted = self._eof_sent = False  # towards the server
+        self._eof_received = self._eof_delivered = False  # from the server
+        self._closing = self._lost = False
+        self._reading = True
         asyncio.get_running_loop().call_later(FIRST_DATA_SECONDS, self._open)
-        protocol.connection_made(self)
 
     def is_closing(self) -> bool:
         return self._closing
@@ -79,7 +70,7 @@ class RelayStream(asyncio.Transport):
         self.write_eof()
 
     def abort(self) -> None:
-        self.lose(None, kill=True)
+        self.terminate(None, kill=True)
 
     def pause_reading(self) -> None:
         self._reading = False
@@ -92,43 +83,43 @@ class RelayStream(asyncio.Transport):
 
     def answer_received(self, word: bytes, value: bytes) -> None:
         if word == b"taken":
-            self._sending = False
+            self._awaits_answer = False
             self._send()
         elif word == b"broken":  # the server has gone, and what it had sent may still be coming
             self._unsent.clear()
-            self._sending, self._eof_wanted = False, True
+            self._awaits_answer = False
+            self._eof_wanted = True
             self._send()
             self._deliver()
         elif pids := _PIDS.fullmatch(value):
             self._holder, self._connector = map(int, pids.groups())
-            self._sending = False
+            self._awaits_answer = False
             if self._lost:
                 self._end_processes(kill=True)
             elif not self._reading:
                 self.pause_reading()
             self._send()
 
-    def received(self, data: bytes) -> None:
+    def frame_received(self, data: bytes) -> None:
         self._eof_received = not data
         self._unread += b"" if self._lost else data
         if len(self._unread) > MAX_UNREAD_BYTES:
-            self.lose(ConnectionError("The relay did not pause."), kill=True)
+            self.terminate(ConnectionError("The relay did not pause."), kill=True)
         self._deliver()
 
-    def lose(self, error: Exception | None, *, kill: bool) -> None:
+    def terminate(self, error: Exception | None, *, kill: bool) -> None:
         if not self._lost:
             self._lost = self._closing = True
             if self._holder or not self._open_sent:
                 self._end_processes(kill=kill)
-            if self._protocol:
-                asyncio.get_running_loop().call_soon(self._protocol.connection_lost, error)
+            asyncio.get_running_loop().call_soon(self._protocol.connection_lost, error)
 
     def _end_processes(self, *, kill: bool) -> None:
         if not self._eof_sent:
             self._signal("KILL", self._holder)
         if kill:
             self._signal("KILL", self._connector)
-        self._forget()
+        self._relay.streams.pop(self._number, None)
 
     def _deliver(self) -> None:
         if self._reading and self._unread and not self._lost:
@@ -139,39 +130,43 @@ class RelayStream(asyncio.Transport):
             if not self._protocol.eof_received():
                 self.close()
         if self._eof_delivered and self._eof_sent:
-            self.lose(None, kill=False)
+            self.terminate(None, kill=False)
 
     def _open(self) -> None:
         if self._open_sent or self._lost:
             return
-        text = escaped_for_printf(bytes(self._unsent[:MAX_LINE_BYTES]), b" \t\n")
-        del self._unsent[:MAX_LINE_BYTES]
-        self._open_sent = self._sending = True
-        self._ask("open", self._number, *self._to, join_port(*self._to), tail=b" " + text + b"\n")
+        self._open_sent = True
+        tail = b" " + self._take_unsent(MAX_LINE_BYTES) + b"\n"
+        self._relay.send_request("open", self._number, *self._to, join_port(*self._to), tail=tail)
+
+    def _take_unsent(self, size: int) -> bytes:
+        """The escaped data for the next request. No more is sent until that is answered."""
+        text = escaped_for_printf(bytes(self._unsent[:size]), b" \t\n")
+        del self._unsent[:size]
+        self._awaits_answer = True
+        return text
 
     def _send(self) -> None:
         if self._lost:
             return
         self._open()
-        if self._unsent and not self._sending:
-            text = escaped_for_printf(bytes(self._unsent[:MAX_CHUNK_BYTES]), b" \t\n")
-            del self._unsent[:MAX_CHUNK_BYTES]
-            self._sending = True
+        if self._unsent and not self._awaits_answer:
+            text = self._take_unsent(MAX_CHUNK_BYTES)
             tail = b" " + text + b"\n" if len(text) <= MAX_LINE_BYTES else b"\n" + text
-            self._ask("data", self._number, self._holder, len(text), tail=tail)
-        if self._eof_wanted and not self._sending:
+            self._relay.send_request("data", self._number, self._holder, len(text), tail=tail)
+        if self._eof_wanted and not self._awaits_answer:
             if not self._eof_sent:
                 self._eof_sent = True
                 self._signal("KILL", self._holder)
             if self._closing or self._eof_delivered:
-                self.lose(None, kill=not self._eof_delivered)
+                self.terminate(None, kill=not self._eof_delivered)
         if (full := len(self._unsent) > MAX_CHUNK_BYTES) != self._writer_paused:
             self._writer_paused = full
             (self._protocol.pause_writing if full else self._protocol.resume_writing)()
 
     def _signal(self, name: str, pid: int) -> None:
         if pid:
-            self._ask("signal", self._number, name, pid)
+            self._relay.send_request("signal", self._number, name, pid)
 
 
 class RelayScript:
@@ -179,19 +174,19 @@ class RelayScript:
 
     def __init__(self) -> None:
         token = secrets.token_hex(12)
-        # In a variable, or `ps` would show the script, and `pkill -f node` would match it.
+        # The script goes in a variable, or `ps` would show it, and `pkill -f node` would match it.
         export = quoted(["export", f"VAULTERM_RELAY={remote_script('container-relay.sh')}"])
         self.script = f"{export}\n{_IN_ASH_OR_BASH}{token}"
         self.tool = ""
-        self.ready = asyncio.Event()  # or closed
+        self.ready = asyncio.Event()  # also set on closing
         self.closed = asyncio.Event()
         self._token = token.encode()
         self._numbers = itertools.count(1)
-        self._streams: dict[int, RelayStream] = {}
+        self.streams: dict[int, RelayStream] = {}
         self._frame = b""
         self._stderr = Splitter(b"\n", MAX_LINE_BYTES)
         self._listeners: list[Listener] = []
-        self._rows: list[Listener] = []
+        self._incoming_listeners: list[Listener] = []
         self._asked_at = self._listed_at = -LISTENERS_SECONDS
         self._listed = asyncio.Event()
         self._listed.set()
@@ -207,7 +202,7 @@ class RelayScript:
             if self._listed.is_set():
                 self._listed.clear()
                 self._asked_at = time.monotonic()
-                self._ask("listeners")
+                self.send_request("listeners")
             await self._listed.wait()
         raise MachineError("The relay has ended.")
 
@@ -216,17 +211,16 @@ class RelayScript:
         if self.closed.is_set():
             raise MachineError("The relay has ended.")
         number = next(self._numbers)
-        stream = self._streams[number] = RelayStream(
-            number, (address, port), self._ask, lambda: self._streams.pop(number, None)
-        )
-        stream.attach(factory())
+        protocol = factory()
+        self.streams[number] = RelayStream(self, number, Listener(address, port), protocol)
+        protocol.connection_made(self.streams[number])
 
     def close(self) -> None:
         pipes, self._pipes = self._pipes, None
         for event in (self.closed, self.ready, self._listed):
             event.set()
-        for stream in list(self._streams.values()):
-            stream.lose(ConnectionError("The relay has ended."), kill=False)
+        for stream in list(self.streams.values()):
+            stream.terminate(ConnectionError("The relay has ended."), kill=False)
         if pipes:
             pipes.close()
 
@@ -241,8 +235,8 @@ class RelayScript:
         *frames, self._frame = (self._frame + data).split(self._token)
         for frame in frames:
             rest, first, kind, number = frame[:-20], frame[-20:-19], frame[-19:-18], frame[-18:]
-            if number.isdigit() and (stream := self._streams.get(int(number))):
-                stream.received({b"b": first, b"0": b"\0"}.get(kind, b"") + rest)
+            if number.isdigit() and (stream := self.streams.get(int(number))):
+                stream.frame_received({b"b": first, b"0": b"\0"}.get(kind, b"") + rest)
         if len(self._frame) > MAX_FRAME_BYTES:
             self._frame = b""
             self.close()
@@ -254,14 +248,16 @@ class RelayScript:
                 self.tool = value[:20].decode("ascii", "replace")
                 self.ready.set()
             elif word == b"listed":
-                self._listeners, self._rows, self._listed_at = self._rows, [], self._asked_at
+                self._listeners, self._incoming_listeners = self._incoming_listeners, []
+                self._listed_at = self._asked_at
                 self._listed.set()
             elif word == b"listener":
-                if (row := _LISTENER.fullmatch(value)) and len(self._rows) < MAX_LISTENERS:
-                    self._rows.append(Listener(proc_address(row[1].decode()), int(row[2], 16)))
-            elif stream := self._streams.get(int(number)):
+                rows = self._incoming_listeners
+                if (row := _LISTENER.fullmatch(value)) and len(rows) < MAX_LISTENERS:
+                    rows.append(Listener(proc_address(row[1].decode()), int(row[2], 16)))
+            elif stream := self.streams.get(int(number)):
                 stream.answer_received(word, value)
 
-    def _ask(self, *words: object, tail: bytes = b"\n") -> None:
+    def send_request(self, *words: object, tail: bytes = b"\n") -> None:
         if self._pipes:
             self._pipes.write(" ".join(map(str, words)).encode() + tail)

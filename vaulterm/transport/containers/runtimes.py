@@ -50,7 +50,7 @@ class Listing(NamedTuple):
 
 
 async def list_containers(host: Machine) -> Listing:
-    """What runs there, under every runtime. Raises MachineError if none of them answers."""
+    """The running containers of every runtime. Raises MachineError if none of them answers."""
 
     async def ask(runtime: Runtime) -> list[ListedContainer] | ContainerError:
         try:
@@ -79,9 +79,9 @@ async def find_container(
     if runtime:
         return await _describe_with(host, name, runtime, log_in)
     errors = []
-    for each in ("kubectl",) if "/" in name else RUNTIMES:
+    for candidate in ("kubectl",) if "/" in name else RUNTIMES:
         try:
-            return await _describe_with(host, name, each, log_in)
+            return await _describe_with(host, name, candidate, log_in)
         except ContainerError as error:
             errors.append(error)
     raise _combined_error(host, errors)
@@ -110,7 +110,7 @@ def exec_argv(container: ContainerInfo, user: str, *, terminal: bool = False) ->
         namespace, pod, name = container.name.split("/")
         kubectl = ["kubectl", *context_option(container.context)]
         return [*kubectl, "exec", *flags, "-n", namespace, pod, "-c", name, "--"]
-    # Without a terminal too, where the runtime would look for these keys in a file's bytes.
+    # Also without a terminal, or the runtime would look for its default keys in a file's bytes.
     flags.append(f"--detach-keys={_DETACH_KEYS[container.runtime]}")
     if user := user or container.user:
         flags.append(f"--user={user}")
@@ -131,8 +131,8 @@ async def _describe_with(
         if runtime == "kubectl":
             namespace, pod, container = _pod_parts(name)
             where = ("-n", namespace) if namespace else ()
-            question = (*context_option(context), "get", "pod", *where, pod, "-o", "json")
-            context, text = await _ask_runtime(host, runtime, question, log_in)
+            arguments = (*context_option(context), "get", "pod", *where, pod, "-o", "json")
+            context, text = await _ask_runtime(host, runtime, arguments, log_in)
             if found := descriptions.read_pod(text, container):
                 found = found._replace(context=context)
         else:
@@ -141,7 +141,7 @@ async def _describe_with(
             if found and found.name != name and len(name) < SHORT_ID_CHARACTERS:
                 found = None  # the runtime took a name such as `db` for the start of an id
             if found and not LOCAL_ENGINE.fullmatch(engine):
-                found = found._replace(published={})  # they are on the engine's machine
+                found = found._replace(published={})  # its ports are on the engine's machine
     except NoSuchContainer:
         found = None
     if found is None:
@@ -159,35 +159,36 @@ def _pod_parts(name: str) -> list[str]:
 
 
 async def _ask_runtime(
-    host: Machine, runtime: Runtime, question: Sequence[str], log_in: bool = True
+    host: Machine, runtime: Runtime, arguments: Sequence[str], log_in: bool = True
 ) -> tuple[str, str]:
     """The engine's address (for kubectl, the context), and its answer."""
     where = f"{runtime} on {host.name}"
     try:
-        done = await host.run(
-            script_argv("container-engine.sh", runtime, *question),
+        result = await host.run(
+            script_argv("container-engine.sh", runtime, *arguments),
             max_bytes=MAX_ANSWER_BYTES,
             seconds=ANSWER_SECONDS,
             log_in=log_in,
         )
     except CommandTimeout:
         raise ContainerError(f"{where} did not answer in {ANSWER_SECONDS:g} seconds.") from None
-    if done.ok:
-        engine, _, text = done.stdout.decode(errors="replace").partition("\n")
+    if result.ok:
+        engine, _, text = result.stdout.decode(errors="replace").partition("\n")
         return engine, text
-    error_output, said = done.stderr.decode(errors="replace"), error_line(done.stderr)
-    if done.status == NOT_FOUND:
+    error_output = result.stderr.decode(errors="replace")
+    cause = error_line(result.stderr)
+    if result.status == NOT_FOUND:
         or_no_cluster = ", or has no cluster," if runtime == "kubectl" else ""
         fix = "Install it, or add its folder to the PATH that a command over SSH gets."
         raise NoRuntime(f"{runtime} is not installed{or_no_cluster} on {host.name}.", fix)
     if _NO_SUCH.search(error_output):
-        raise NoSuchContainer(said)
+        raise NoSuchContainer(cause)
     if _NO_RIGHT.search(error_output):
         fix = "Add it to the `docker` group, and log in again." if runtime == "docker" else ""
-        raise ContainerError(f"Your account has no right to use {where}: {said}.", fix)
+        raise ContainerError(f"Your account has no right to use {where}: {cause}.", fix)
     if _NO_ENGINE.search(error_output):
-        raise ContainerError(f"{where} cannot reach its engine: {said}.", "Start the engine.")
-    raise ContainerError(f"{where} failed: {said if done.status else 'it said too much'}.")
+        raise ContainerError(f"{where} cannot reach its engine: {cause}.", "Start the engine.")
+    raise ContainerError(f"{where} failed: {cause if result.status else 'it said too much'}.")
 
 
 def _combined_error(host: Machine, errors: list[ContainerError]) -> ContainerError:

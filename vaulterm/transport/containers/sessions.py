@@ -25,7 +25,7 @@ from vaulterm.transport.shells.startup.commands import (
 )
 from vaulterm.transport.shells.startup.session import StartupSession
 
-_NOT_STARTED = (1, 125, 126, 127, 128, 255)  # what the runtimes exit with if there is no sh
+_NO_SH_EXIT_CODES = (1, 125, 126, 127, 128, 255)  # of the various runtimes
 
 
 class _ContainerLauncher(ShellLauncher):
@@ -74,11 +74,11 @@ class _ContainerLauncher(ShellLauncher):
         return ProbeTarget(self._machine.supervisor, marker=self.mark)
 
     async def with_cause(self, ending: ShellExit, shell_pid: int | None) -> ShellExit:
-        """Blame the container if it has stopped or gone, or has no sh."""
+        """Give the container as the cause if it has stopped or gone, or has no sh."""
         if ending.link_lost or ending.problem or ending.exit_code == 0:
             return ending
         cause = await self._machine.why_ended(self.container)
-        if not cause and ending.exit_code in _NOT_STARTED and not shell_pid:
+        if not cause and ending.exit_code in _NO_SH_EXIT_CODES and not shell_pid:
             try:
                 await self._machine.run(["true"], log_in=False)
             except MachineError as error:

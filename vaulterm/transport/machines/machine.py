@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from vaulterm.transport.probe.queries.inspector import Inspector
     from vaulterm.transport.probe.sources.via_script import ProcessSource
     from vaulterm.transport.ssh.link import Link
-    from vaulterm.transport.tunnels.relay import ConnectionScheduler
+    from vaulterm.transport.tunnels.scheduler import ConnectionScheduler
 
 DEFAULT_MAX_BYTES = 16 << 20
 DEFAULT_SECONDS = 30.0
@@ -128,10 +128,12 @@ class Machine(ABC):
         """The reverse of `connect`, until the link is lost. `factory` may be a coroutine."""
         raise NotImplementedError
 
-    @property
+    @cached_property
     def scheduler(self) -> "ConnectionScheduler":
         """Shares the present connection among the busy streams of its tunnels."""
-        raise NotImplementedError
+        from vaulterm.transport.tunnels.scheduler import ConnectionScheduler
+
+        return ConnectionScheduler()
 
     @cached_property
     def inspector(self) -> "Inspector":

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from asyncssh import SFTPClient, SSHClientConnection, SSHListener
 
     from vaulterm.transport.files.remote import RemoteDisk
-    from vaulterm.transport.tunnels.relay import ConnectionScheduler
+    from vaulterm.transport.tunnels.scheduler import ConnectionScheduler
 
 MAX_COMMAND_LINE_BYTES = 120_000  # Linux passes no longer word to the login shell
 
@@ -151,7 +151,7 @@ class SshMachine(SftpMachine):
 
     @property
     def scheduler(self) -> "ConnectionScheduler":
-        from vaulterm.transport.tunnels.relay import ConnectionScheduler
+        from vaulterm.transport.tunnels.scheduler import ConnectionScheduler
 
         return ConnectionScheduler.of(self._connection)
 

@@ -15,39 +15,34 @@ from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.tunnels import socks
 from vaulterm.transport.tunnels.local_ports import ForwardRefused, TunnelGuard
-from vaulterm.transport.tunnels.relay import (
-    FULL_WINDOW,
-    ConnectionScheduler,
-    Relay,
-    Traffic,
-    window_among,
-)
+from vaulterm.transport.tunnels.relay import Relay, Traffic
+from vaulterm.transport.tunnels.scheduler import FULL_WINDOW, ConnectionScheduler, window_among
 
-MAX_PACKET = 128 * 1024
+MAX_PACKET_BYTES = 128 * 1024
 MAX_CONNECTIONS = 1024
 # For a SOCKS handshake, a reconnection under way, and the destination's answer, together.
-OPEN_TIMEOUT = 30.0
+OPEN_SECONDS = 30.0
 GUARDED_TRIES = 2  # the guard's first answer may rest on an old list of ports
 
 
 class Forwarder:
-    """Forwards one tunnel's connections. `report` is told why one failed, or None if it worked."""
+    """Forwards one tunnel's connections. `on_result` gets why one failed, or None if it worked."""
 
     def __init__(
         self,
         host: Machine,
-        here: Machine,
+        local: Machine,
         spec: TunnelSpec,
         traffic: Traffic,
-        report: Callable[[str | None], None],
+        on_result: Callable[[str | None], None],
         guard: TunnelGuard | None,
     ) -> None:
         self._guard = guard if spec.type == "local" else None
         self._host = host
-        self._here = here
+        self._local = local
         self._spec = spec
         self._traffic = traffic
-        self._report = report
+        self._on_result = on_result
         self._opening = 0
         self._closed = False
         self._last_reached: str | None = None
@@ -66,20 +61,20 @@ class Forwarder:
             relay.abort()
 
     async def forward_outgoing(self, client: socket.socket) -> None:
-        """Continue a connection to a local or SOCKS tunnel from the server."""
+        """Take a connection to a local or SOCKS tunnel to its destination, from the server."""
         if not self._has_room():
             return
         self._opening += 1
         try:
-            async with asyncio.timeout(OPEN_TIMEOUT):
-                await self._open(client)
+            async with asyncio.timeout(OPEN_SECONDS):
+                await self._open_outgoing(client)
         except TimeoutError:
             if self._spec.to:
-                self._report(f"{self._spec.to} did not answer {self._host.name} in time.")
+                self._on_result(f"{self._spec.to} did not answer {self._host.name} in time.")
         except ForwardRefused as refusal:
-            self._report(f"A connection was refused. {refusal}")
+            self._on_result(f"A connection was refused. {refusal}")
         except socks.SocksError:
-            self._report("A program sent a request that this SOCKS tunnel does not support.")
+            self._on_result("A program sent a request that this SOCKS tunnel does not support.")
         except (ConnectError, MachineError, EOFError, OSError):
             pass  # the link reports its own failure, and a client may leave when it likes
         finally:
@@ -93,13 +88,14 @@ class Forwarder:
             spec.listen_path or ("" if bind == "*" else bind),
             None if spec.listen_path else spec.listen,
             window=FULL_WINDOW,
-            max_pktsize=MAX_PACKET,
+            max_pktsize=MAX_PACKET_BYTES,
         )
 
-    async def _open(self, client: socket.socket) -> None:
+    async def _open_outgoing(self, client: socket.socket) -> None:
         loop = asyncio.get_running_loop()
         write = functools.partial(loop.sock_sendall, client)
-        request, (address, port) = None, self._destination
+        address, port = self._destination
+        request = None
         if self._spec.type == "dynamic":
             request = await socks.read_request(functools.partial(read_exactly, client), write)
             address, port = request.address, request.port
@@ -117,9 +113,10 @@ class Forwarder:
                 if reached and self._guard and not await self._guard.confirm_connection(reached):
                     continue
                 if request:
-                    await write(socks.reply(request.version, outcome))
+                    await write(socks.encode_reply(request.version, outcome))
                 if reached:
-                    self._note_success(reached)
+                    self._last_reached = reached
+                    self._on_result(None)
                     owned = socket.socket(fileno=client.detach())
                     await loop.connect_accepted_socket(lambda: relay.socket, owned)  # noqa: B023
                     on_failure.pop_all()
@@ -129,7 +126,7 @@ class Forwarder:
         )
 
     async def _forward_incoming(self, scheduler: ConnectionScheduler) -> object:
-        """Continue a connection to a remote tunnel from this computer."""
+        """Take a connection to a remote tunnel to its destination, from this computer."""
         if self._closed or not self._has_room() or self._is_short_of_files():
             raise asyncssh.ChannelOpenError(asyncssh.OPEN_RESOURCE_SHORTAGE, "Not accepting")
         address, port = self._destination
@@ -137,16 +134,17 @@ class Forwarder:
             relay = Relay(self._traffic, scheduler)
             on_failure.callback(relay.abort)
             try:
-                async with asyncio.timeout(OPEN_TIMEOUT):
+                async with asyncio.timeout(OPEN_SECONDS):
                     _, reached = await self._connect(
-                        self._here, relay.socket, self._addresses_to_try(address), address, port
+                        self._local, relay.socket, self._addresses_to_try(address), address, port
                     )
             except TimeoutError:
-                self._report(f"This computer could not reach {self._spec.to}: timed out.")
+                self._on_result(f"This computer could not reach {self._spec.to}: timed out.")
             else:
-                # The scheduler is another if the link was lost and made again meanwhile.
+                # The scheduler differs if the link was lost and made again meanwhile.
                 if reached and self._host.connected and self._host.scheduler is scheduler:
-                    self._note_success(reached)
+                    self._last_reached = reached
+                    self._on_result(None)
                     on_failure.pop_all()
                     return relay.channel
         raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, "Connect failed")
@@ -155,8 +153,9 @@ class Forwarder:
         self, machine: Machine, end: object, candidates: list[str], address: str, port: int
     ) -> tuple[socks.Reply, str | None]:
         """Try each candidate address. Returns the outcome, and the one that answered."""
-        path, failures = self._spec.to_path, dict[str, PortUnreachable]()
-        sizes = {"window": window_among(len(self._traffic.relays)), "max_pktsize": MAX_PACKET}
+        path = self._spec.to_path
+        failures: dict[str, PortUnreachable] = {}
+        sizes = {"window": window_among(len(self._traffic.relays)), "max_pktsize": MAX_PACKET_BYTES}
         for candidate in candidates:
             try:
                 await machine.connect(lambda: end, candidate, None if path else port, **sizes)
@@ -169,9 +168,9 @@ class Forwarder:
                 return "granted", candidate
         failure = failures.get("localhost", failures[candidates[0]])
         outcome, sentence = _explain_error(failure, machine.name, path or join_port(address, port))
-        # A browser behind a SOCKS tunnel meets dead sites all day; they are not its problem.
+        # Dead sites are routine behind a SOCKS tunnel, and no problem of the tunnel's.
         if self._spec.to or outcome == "prohibited":
-            self._report(sentence)
+            self._on_result(sentence)
         return outcome, None
 
     def _addresses_to_try(self, address: str) -> list[str]:
@@ -181,19 +180,15 @@ class Forwarder:
             return [address]
         return sorted(("localhost", *LOOPBACK[::-1]), key=lambda one: one != self._last_reached)
 
-    def _note_success(self, candidate: str) -> None:
-        self._last_reached = candidate
-        self._report(None)
-
     def _is_short_of_files(self) -> bool:
         if short := is_short_of_files():
-            self._report("A connection was refused: Vaulterm is at its limit of open files.")
+            self._on_result("A connection was refused: Vaulterm is at its limit of open files.")
         return short
 
     def _has_room(self) -> bool:
         if max(self._opening, len(self._traffic.relays)) < MAX_CONNECTIONS:
             return True
-        self._report(f"A connection was refused: the tunnel already has {MAX_CONNECTIONS}.")
+        self._on_result(f"A connection was refused: the tunnel already has {MAX_CONNECTIONS}.")
         return False
 
 

@@ -12,16 +12,11 @@ from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import SshOptions, TunnelSpec
 from vaulterm.system.ipc import listen_on_path
 from vaulterm.system.limits import is_short_of_files
-from vaulterm.system.tcp import (
-    EVERY_INTERFACE,
-    LOOPBACK,
-    listen_on_port,
-    set_no_delay,
-)
+from vaulterm.system.tcp import EVERY_INTERFACE, LOOPBACK, listen_on_port, set_no_delay
 from vaulterm.transport.errors import ConnectError, plain_reason
 
 NEARBY_PORTS = 100
-ACCEPT_PAUSE = 0.05
+ACCEPT_PAUSE_SECONDS = 0.05
 HIGHEST_PORT = 65535
 FIRST_UNPRIVILEGED_PORT = 1024
 UNPRIVILEGED_OFFSET = 8000  # 80 becomes 8080
@@ -45,27 +40,26 @@ def listen(bind: str | None, port: int) -> list[socket.socket]:
 
 
 @contextlib.contextmanager
-def listening(spec: TunnelSpec, options: SshOptions) -> Iterator[list[socket.socket]]:
+def open_listeners(spec: TunnelSpec, options: SshOptions) -> Iterator[list[socket.socket]]:
     """A tunnel's sockets on this computer. A remote tunnel has none."""
     with contextlib.ExitStack() as opened:
         if spec.type == "remote":
             sockets = []
         elif path := spec.listen_path:
             try:
-                sockets = [
-                    listen_on_path(path, options.socket_mode, replace=options.replace_sockets)
-                ]
+                server = listen_on_path(path, options.socket_mode, replace=options.replace_sockets)
             except OSError as error:
                 raise ConnectError(f"Could not listen on {path}: {plain_reason(error)}.") from None
             opened.callback(_remove_unless_replaced, path, os.stat(path))
+            sockets = [server]
         else:
             sockets = listen(spec.bind, spec.listen)
         yield [opened.enter_context(listener) for listener in sockets]
 
 
-def _remove_unless_replaced(path: str, ours: os.stat_result) -> None:
+def _remove_unless_replaced(path: str, created: os.stat_result) -> None:
     with contextlib.suppress(OSError):
-        if os.path.samestat(os.stat(path), ours):
+        if os.path.samestat(os.stat(path), created):
             os.unlink(path)
 
 
@@ -123,23 +117,19 @@ class Acceptor:
             self._loop.add_reader(listener, self._accept, listener)
 
     def _accept(self, listener: socket.socket) -> None:
-        if is_short_of_files():
-            self._pause(listener)  # further clients wait their turn
-            return
         try:
-            client, _ = listener.accept()
+            client = None if is_short_of_files() else listener.accept()[0]
         except (BlockingIOError, ConnectionAbortedError):
             return
         except OSError:
-            self._pause(listener)  # out of descriptors: it stays readable, and would spin
-            return
-        client.setblocking(False)
-        set_no_delay(client)
-        self._serve(client)
-
-    def _pause(self, listener: socket.socket) -> None:
-        self._loop.remove_reader(listener)
-        self._loop.call_later(ACCEPT_PAUSE, self._watch, listener)
+            client = None
+        if client:
+            client.setblocking(False)
+            set_no_delay(client)
+            self._serve(client)
+        else:  # Out of descriptors. The listener stays readable, so watching it would spin.
+            self._loop.remove_reader(listener)
+            self._loop.call_later(ACCEPT_PAUSE_SECONDS, self._watch, listener)
 
 
 class ForwardRefused(Exception):
@@ -153,4 +143,4 @@ class TunnelGuard(Protocol):
         """The addresses to try, best first. Raises ForwardRefused."""
 
     async def confirm_connection(self, address: str) -> bool:
-        """Whether the connection just made to it may carry data."""
+        """Whether the connection just made to that address may carry data."""

@@ -12,7 +12,7 @@ MAX_NAME_BYTES = 255
 CONNECT = 1
 NO_AUTHENTICATION, NO_METHOD = 0, 255
 IPV4, NAME, IPV6 = 1, 3, 4
-CODES: dict[Reply, int] = {
+_SOCKS5_CODES: dict[Reply, int] = {
     "granted": 0,
     "prohibited": 2,
     "unreachable": 4,
@@ -31,43 +31,43 @@ class SocksRequest(NamedTuple):
     port: int
 
 
-def reply(version: int, outcome: Reply) -> bytes:
+def encode_reply(version: int, outcome: Reply) -> bytes:
     if version == 4:
         return bytes([0, 90 if outcome == "granted" else 91]) + bytes(6)
-    return bytes([5, CODES[outcome], 0, IPV4]) + bytes(6)
+    return bytes([5, _SOCKS5_CODES[outcome], 0, IPV4]) + bytes(6)
 
 
 async def read_request(read: Read, write: Write) -> SocksRequest:
-    """Reads no byte past the request. Raises SocksError or EOFError."""
+    """Read the request, and no byte past it. Raises SocksError or EOFError."""
     (version,) = await read(1)
     if version == 4:
-        command, address, port = await _version_4(read)
+        command, address, port = await _read_version_4(read)
     elif version == 5:
-        command, address, port = await _version_5(read, write)
+        command, address, port = await _read_version_5(read, write)
     else:
         raise SocksError("not SOCKS")
     if command != CONNECT or not (address and address.isascii() and address.isprintable()):
-        await write(reply(version, "unsupported"))
+        await write(encode_reply(version, "unsupported"))
         raise SocksError("unsupported request")
     return SocksRequest(version, address, port)
 
 
-async def _version_4(read: Read) -> tuple[int, str, int]:
+async def _read_version_4(read: Read) -> tuple[int, str, int]:
     head = await read(7)
-    await _terminated_text(read)  # the user's name
+    await _read_terminated(read)  # the user's name
     by_name = head[3:6] == bytes(3) and head[6] != 0
-    address = await _terminated_text(read) if by_name else str(ipaddress.ip_address(head[3:]))
+    address = await _read_terminated(read) if by_name else str(ipaddress.ip_address(head[3:]))
     return head[0], address, int.from_bytes(head[1:3])
 
 
-async def _version_5(read: Read, write: Write) -> tuple[int, str, int]:
-    if NO_AUTHENTICATION not in await _counted_bytes(read):
+async def _read_version_5(read: Read, write: Write) -> tuple[int, str, int]:
+    if NO_AUTHENTICATION not in await _read_counted(read):
         await write(bytes([5, NO_METHOD]))
         raise SocksError("the client insists on authentication")
     await write(bytes([5, NO_AUTHENTICATION]))
     _, command, _, kind = await read(4)
     if kind == NAME:
-        address = (await _counted_bytes(read)).decode("latin-1")
+        address = (await _read_counted(read)).decode("latin-1")
     elif kind in (IPV4, IPV6):
         address = str(ipaddress.ip_address(await read(4 if kind == IPV4 else 16)))
     else:
@@ -75,12 +75,12 @@ async def _version_5(read: Read, write: Write) -> tuple[int, str, int]:
     return command, address, int.from_bytes(await read(2))
 
 
-async def _counted_bytes(read: Read) -> bytes:
+async def _read_counted(read: Read) -> bytes:
     (count,) = await read(1)
     return await read(count)
 
 
-async def _terminated_text(read: Read) -> str:
+async def _read_terminated(read: Read) -> str:
     text = b""
     while (byte := await read(1)) != b"\0":
         text += byte

@@ -14,7 +14,7 @@ from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.machines.registry import Machines
 from vaulterm.transport.ssh.link import BACKOFF, load_ssh_library
-from vaulterm.transport.tunnels.local_ports import Acceptor, TunnelGuard, listening
+from vaulterm.transport.tunnels.local_ports import Acceptor, TunnelGuard, open_listeners
 
 if TYPE_CHECKING:
     from vaulterm.transport.containers.machine import ContainerMachine
@@ -33,7 +33,7 @@ class Tunnel:
     def __init__(
         self,
         machine: "SshMachine | ContainerMachine",
-        here: Machine,
+        local: Machine,
         spec: TunnelSpec,
         on_change: Callable[["Tunnel"], None],
     ) -> None:
@@ -43,7 +43,7 @@ class Tunnel:
         self.problem: str | None = None
         self.guard: TunnelGuard | None = None
         self._machine = machine
-        self._here = here
+        self._local = local
         self._on_change = on_change
         self._traffic: Traffic | None = None  # once the SSH library has loaded
         self._changed = asyncio.Event()
@@ -77,9 +77,9 @@ class Tunnel:
         """Start the tunnel. Its local port is taken before this returns, so no other picks it."""
         self._resources.close()
         # A ControlMaster may be running this forward already, which shows only once connected.
-        master_may_have_it = self.spec.from_ssh_config and self._machine.host.ssh.control_path
+        may_be_shared = self.spec.from_ssh_config and self._machine.host.ssh.control_path
         try:
-            sockets = None if master_may_have_it else self._listen_here()
+            sockets = None if may_be_shared else self._listen_here()
         except ConnectError as error:
             self._set_state("failed", str(error))
             return
@@ -94,7 +94,7 @@ class Tunnel:
         await self._tasks.wait()
 
     def _listen_here(self) -> list[socket.socket]:
-        return self._resources.enter_context(listening(self.spec, self._machine.host.ssh))
+        return self._resources.enter_context(open_listeners(self.spec, self._machine.host.ssh))
 
     def _accept(self, sockets: list[socket.socket], forwarder: "Forwarder") -> None:
         def serve(client: socket.socket) -> None:
@@ -113,7 +113,7 @@ class Tunnel:
         try:
             forwarder = Forwarder(
                 machine,
-                self._here,
+                self._local,
                 self.spec,
                 self._traffic,
                 self._on_connection_result,
@@ -220,7 +220,7 @@ class Tunnels:
         """Start a tunnel. A running one of that name is kept if its ends are the same."""
         machine = self._machines.remote(host)
         if old := self.get(host.name, spec.name):
-            if old.state != "failed" and _endpoints(old.spec) == _endpoints(spec):
+            if old.state != "failed" and _ends(old.spec) == _ends(spec):
                 old.spec = spec
                 if machine.link:
                     machine.link.retry_now()
@@ -247,5 +247,5 @@ class Tunnels:
         await asyncio.gather(*(self.stop(*key) for key in list(self._tunnels)))
 
 
-def _endpoints(spec: TunnelSpec) -> tuple[object, ...]:
+def _ends(spec: TunnelSpec) -> tuple[object, ...]:
     return spec.type, spec.bind, spec.listen, spec.listen_path, spec.to

@@ -28,7 +28,8 @@ from vaulterm.transport.ssh.openssh import mux
 from vaulterm.transport.ssh.openssh.connection import MasterConnection
 from vaulterm.transport.ssh.openssh.user_master import UserMasterConnection
 from vaulterm.transport.ssh.routes import BastionRoute
-from vaulterm.transport.tunnels.relay import ConnectionScheduler, Relay, Traffic
+from vaulterm.transport.tunnels.relay import Relay, Traffic
+from vaulterm.transport.tunnels.scheduler import ConnectionScheduler
 
 POLL_SECONDS = 0.01
 ASKING_POLL_SECONDS = 0.1
