@@ -78,7 +78,7 @@ async def send(
     except UnicodeEncodeError:
         raise UsageError("text is not valid Unicode: it holds a lone surrogate.") from None
     if ctx.from_mcp:  # first, so that the user is not asked to permit what would be refused
-        refuse_to_answer(pane, data + b"\r" * enter)
+        refuse_to_answer(pane, data, enter)
     quoted = clean(text, QUOTED_CHARACTERS)
     await ctx.require_write(pane.host, f'type "{quoted}" into pane {pane.id}')
     await send_to(pane, data, "MCP" if ctx.from_mcp else "API", enter=enter, paste=paste)
@@ -156,7 +156,8 @@ async def processes(ctx: Context) -> object:
 
 
 def _process_record(ctx: Context, pane: Pane) -> dict[str, object]:
-    report, record = pane.report, _pane_record_of(ctx, pane)
+    report = pane.report
+    record = _pane_record_of(ctx, pane)
     foreground = (report.foreground or (report.shell,)) if report else ()
     shared = "id tab tab_name host program kind agent reason cwd state"
     return {field: record[field] for field in shared.split()} | {
@@ -191,7 +192,8 @@ async def run_command(
     ctx: Context, name: str, args: list[str] | None = None, pane: str | None = None
 ) -> object:
     """Run a named command, on `pane` if that is given."""
-    registry, named = ctx.app[Registry], {}
+    registry = ctx.app[Registry]
+    named = {}
     if pane is not None:
         targets = [each.name for each in registry[name].arguments if each.follows_focus]
         if not targets:

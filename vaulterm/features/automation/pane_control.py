@@ -13,7 +13,7 @@ from vaulterm.workspace.workspace import Workspace
 
 READY_SECONDS = 60.0  # the user may have a password to type
 # Agents take an Enter that arrives together with text for part of a paste.
-AGENT_ENTER_PAUSE = 0.2
+AGENT_ENTER_SECONDS = 0.2
 INTERRUPT = b"\x03"
 
 
@@ -23,9 +23,8 @@ def _require_alive(pane: Pane) -> None:
     if pane.ended:
         code = pane.state.exit_code
         with_code = "" if code is None else f" with exit code {code}"
-        raise CommandError(
-            f"Pane {pane.id} has ended{with_code}. {pane.state.problem or ''}".strip()
-        )
+        problem = pane.state.problem or ""
+        raise CommandError(f"Pane {pane.id} has ended{with_code}. {problem}".strip())
 
 
 def _require_input_accepted(pane: Pane) -> None:
@@ -34,9 +33,10 @@ def _require_input_accepted(pane: Pane) -> None:
         raise CommandError(f"Pane {pane.id} is reconnecting, so it takes no input.")
 
 
-def refuse_to_answer(pane: Pane, data: bytes) -> None:
+def refuse_to_answer(pane: Pane, data: bytes, enter: bool) -> None:
     """Refuse MCP any key but Ctrl-C while the pane, or any window of a tmux in it, is asking."""
-    if data != INTERRUPT and (pane.status.questions or pane.state.question is not None):
+    is_asking = pane.status.questions or pane.state.question is not None
+    if is_asking and (enter or data != INTERRUPT):
         raise Forbidden(
             f"Pane {pane.id} is asking the user a question, which MCP cannot answer. "
             "Tell them, and wait until they have answered it.",
@@ -46,14 +46,15 @@ def refuse_to_answer(pane: Pane, data: bytes) -> None:
 async def send_to(pane: Pane, data: bytes, driver: str, *, enter: bool, paste: bool) -> None:
     await _until_ready(pane)
     if driver == "MCP":
-        refuse_to_answer(pane, data + b"\r" * enter)
+        refuse_to_answer(pane, data, enter)
     pane.set_driver(driver)
     if paste:
         data = pane.encode_paste(data)
     if data and enter and pane.status.agent:
         pane.write(data, "client")
-        data, asked = b"", _open_questions(pane)
-        await asyncio.sleep(AGENT_ENTER_PAUSE + (pane.session.round_trip or 0))
+        data = b""
+        asked = _open_questions(pane)
+        await asyncio.sleep(AGENT_ENTER_SECONDS + (pane.session.round_trip or 0))
         _require_input_accepted(pane)
         if pane.sensor:
             pane.sensor.read_screen()
@@ -93,7 +94,7 @@ async def wait_for_state(
     reasons: Collection[str],
     timeout: float | None,
 ) -> dict[str, Any]:
-    """The pane as it was at that moment, even if the state lasted no longer."""
+    """Wait for one of the states. Returns the pane's record of that moment, however brief."""
     outcome: asyncio.Future[dict[str, Any]] = asyncio.get_running_loop().create_future()
 
     def check(changed: Pane = pane) -> None:
@@ -132,9 +133,8 @@ def _has_reached(pane: Pane, states: Collection[str], reasons: Collection[str]) 
     awaits_login = not pane.connected and pane.status.reason == "prompt"
     if not (awaits_login or (pane.connected and pane.session.ready and pane.status.settled)):
         return False
-    return state in states and (
-        state != "needs_you" or not reasons or pane.status.reason in reasons
-    )
+    reason_matches = state != "needs_you" or not reasons or pane.status.reason in reasons
+    return state in states and reason_matches
 
 
 def _state_text(pane: Pane) -> str:

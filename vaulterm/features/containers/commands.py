@@ -29,11 +29,9 @@ async def open_container(ctx: Context, name: ContainerName, host: HostName | Non
     if "runtime" not in keys:
         found = await find_container(ctx.workspace.machines.of(via), keys["container"], None)
         keys |= {"container": found.name, "runtime": found.runtime}
-    on = keys.get("via") or (via.name if via else None)
-    target = await ctx.stores.hosts.resolve(
-        container_target(keys["container"], keys["runtime"], on)
-    )
-    machine = ctx.workspace.machines.container(target)
-    if not ctx.interactive:  # a person reads the cause in the pane
-        await machine.run(["true"])
+    via_name = keys.get("via") or (via.name if via else None)
+    target_name = container_target(keys["container"], keys["runtime"], via_name)
+    target = await ctx.stores.hosts.resolve(target_name)
+    if not ctx.interactive:  # a script needs the error, which a person reads in the pane
+        await ctx.workspace.machines.container(target).run(["true"])
     return ctx.window.open_tab(target).focused.id

@@ -2,10 +2,8 @@
 
 import asyncio
 
-from vaulterm.features.ports.addresses.container_lookup import (
-    ForegroundContainer,
-    foreground_containers,
-)
+from vaulterm.base.signals import connect_all
+from vaulterm.features.ports.addresses.container_lookup import foreground_containers
 from vaulterm.workspace.app import Feature
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.workspace import Notice
@@ -20,8 +18,7 @@ class ContainersFeature(Feature):
     def start(self) -> None:
         self._offers: dict[Pane, asyncio.Task[None]] = {}
         events = self.app.workspace.pane_events
-        events.status_changed.connect(self._update_offer)
-        events.closed.connect(self._update_offer)
+        connect_all(self._update_offer, events.status_changed, events.closed)
 
     def _update_offer(self, pane: Pane) -> None:
         in_front = pane.status.kind == "container" and pane.connected and not pane.closed
@@ -37,21 +34,22 @@ class ContainersFeature(Feature):
                 break
         else:
             return
+        targets = {each.name: each.target for each in found}
         if len(found) == 1:
             text = f"Open {found[0].name} in a tab of its own, to see its programs and files?"
         else:
             text = f"Open one of these {len(found)} containers, to see its programs and files?"
         workspace = self.app.workspace
-        notice = Notice(text, button="Open", action=workspace.starter(self._open, found))
+        notice = Notice(text, button="Open", action=workspace.starter(self._open, targets))
         self.app.windows.announce(notice)
         try:
             await asyncio.Event().wait()  # the offer stands while the command runs
         finally:
             workspace.withdraw(notice)
 
-    async def _open(self, found: list[ForegroundContainer]) -> None:
-        window, targets = self.app.windows.current, {each.name: each.target for each in found}
+    async def _open(self, targets: dict[str, str]) -> None:
+        window = self.app.windows.current
         names = list(targets)
-        name = await window.choose("Open a Container", names) if len(found) > 1 else names[0]
+        name = await window.choose("Open a Container", names) if len(names) > 1 else names[0]
         if name:
             window.open_tab(await self.app.stores.hosts.resolve(targets[name]))

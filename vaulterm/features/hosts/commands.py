@@ -26,8 +26,6 @@ SnippetName = Annotated[
         if_none="There are no snippets yet. Make one with New Snippet.",
     ),
 ]
-
-
 GroupName = Annotated[
     str, Ask("Group", lambda ctx: ctx.stores.hosts.groups(), if_none="There are no groups yet.")
 ]
@@ -44,7 +42,7 @@ def require_snippet(ctx: Context, name: str) -> str:
     return text
 
 
-def _is_quick(window: Window) -> bool:
+def _is_quick_connection(window: Window) -> bool:
     pane = window.focused
     return bool(pane and pane.host and not pane.host.saved)
 
@@ -61,21 +59,17 @@ async def open_several(
     return "\n".join(pane.id for pane in await open_hosts(ctx.window, names, layout))
 
 
-@command("host.save", "Save This Host", when=_is_quick)
+@command("host.save", "Save This Host", when=_is_quick_connection)
 async def save_quick_host(ctx: Context, name: str, pane: Pane) -> None:
     """Save a quick connection under NAME, without reconnecting."""
     if pane.host is None or pane.host.saved:
         raise CommandError("This pane is not a quick connection.")
-    host, name = pane.host, name.strip()
+    host = pane.host
+    name = name.strip()
     values: dict[str, Any]
     if host.container:
-        via = host.via and host.via.name
-        values = {
-            "container": host.container,
-            "via": via,
-            "runtime": host.runtime,
-            "user": host.user,
-        }
+        values = {"container": host.container, "via": host.via and host.via.name}
+        values |= {"runtime": host.runtime, "user": host.user}
     else:
         target = parse_target(host.name)
         values = {"address": target.address, "user": target.user, "port": target.port}
@@ -173,7 +167,7 @@ async def run_on_connected(
     if target.container:
         from vaulterm.transport.containers.machine import ContainerMachine
 
-        # Not the machine of its panes, which stay with their container when it loses the name.
+        # A new machine: that of the panes keeps its container even when another takes the name.
         machine = ContainerMachine(target, machine)
     executing_on = ctx.app[HostsFeature].executing_on
     executing_on.append(host)

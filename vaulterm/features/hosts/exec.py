@@ -4,18 +4,16 @@ import asyncio
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from time import monotonic
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from vaulterm.config.models import Host
 from vaulterm.transport.errors import ConnectError, MachineError, NoFreeSession
 from vaulterm.transport.machines.command import MAX_STDERR_BYTES, RunningCommand
+from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.scripts import RUN_IN_USER_SHELL
 
-if TYPE_CHECKING:
-    from vaulterm.transport.machines.machine import Machine
-
-KEPT_BYTES = 1 << 20
-MAX_PRINTED_BYTES = 64 << 20  # a wordy upgrade may finish, but a flood is ended
+MAX_KEPT_BYTES = 1 << 20
+MAX_PRINTED_BYTES = 64 << 20  # a verbose upgrade may finish, but a flood is ended
 MAX_SECONDS = 30 * 24 * 3600
 
 
@@ -35,7 +33,8 @@ class HostResult(NamedTuple):
 
 def _argv_and_input(words: Sequence[str], host: Host) -> tuple[list[str], bytes]:
     """One word is a line for the account's shell. Of several, each stays one argument."""
-    script, arguments = (RUN_IN_USER_SHELL, words) if len(words) == 1 else (shlex.join(words), ())
+    script = RUN_IN_USER_SHELL if len(words) == 1 else shlex.join(words)
+    arguments = words if len(words) == 1 else ()
     # The host's variables may be secret, so they stay out of the process list.
     exports = [shlex.join(["export", f"{k}={v}"]) for k, v in host.env.items() if k.isidentifier()]
     if exports:
@@ -44,7 +43,7 @@ def _argv_and_input(words: Sequence[str], host: Host) -> tuple[list[str], bytes]
 
 
 async def run_on(
-    machine: "Machine",
+    machine: Machine,
     host: Host,
     words: Sequence[str],
     seconds: float | None,
@@ -52,9 +51,10 @@ async def run_on(
     log_in: Callable[[], Awaitable[None]] | None = None,
     clock: Callable[[], float] = monotonic,
 ) -> HostResult:
-    """Run it within `seconds`, login included. Raises only NoFreeSession, if nothing was run."""
+    """Run a command within `seconds`, login included. Raises NoFreeSession if it was not run."""
     argv, stdin = _argv_and_input(words, host)
-    stdout, printed = bytearray(), 0
+    stdout = bytearray()
+    printed = 0
     command: RunningCommand | None = None
 
     async def run() -> str | None:
@@ -71,7 +71,7 @@ async def run_on(
                 log_in=bool(log_in),
             ) as command:
                 async for data in command:
-                    stdout.extend(data[: KEPT_BYTES - len(stdout)])
+                    stdout.extend(data[: MAX_KEPT_BYTES - len(stdout)])
                     printed += len(data)
         except NoFreeSession:
             raise
@@ -82,7 +82,8 @@ async def run_on(
         return None
 
     seconds = seconds or MAX_SECONDS
-    running, deadline = asyncio.create_task(run()), clock() + seconds
+    deadline = clock() + seconds  # the clock may stop while the user answers a login
+    running = asyncio.create_task(run())
     try:
         while not running.done() and (left := deadline - clock()) > 0:
             await asyncio.wait([running], timeout=left)
@@ -96,8 +97,8 @@ async def run_on(
     else:
         problems = [f"Timed out: the host did not answer within {seconds:g} s."]
     status, stderr = (command.status, command.stderr) if command else (None, b"")
-    if printed > KEPT_BYTES:
-        problems.append(f"The output is cut: only its first {KEPT_BYTES >> 20} MB is kept.")
+    if printed > MAX_KEPT_BYTES:
+        problems.append(f"The output is cut: only its first {MAX_KEPT_BYTES >> 20} MB is kept.")
     if len(stderr) >= MAX_STDERR_BYTES:
         problems.append(f"Its stderr is cut: only the last {MAX_STDERR_BYTES >> 10} KB is kept.")
     texts = stdout.decode(errors="replace"), stderr.decode(errors="replace")

@@ -18,15 +18,15 @@ RESOLVED_AT_ONCE = 8
 
 
 async def open_hosts(window: Window, names: Sequence[str], layout: Layout) -> list[Pane]:
-    """Open all of them or none, and go to the first."""
-    workspace, slots = window.workspace, asyncio.Semaphore(RESOLVED_AT_ONCE)
+    """Open all the hosts or none, and go to the first."""
+    slots = asyncio.Semaphore(RESOLVED_AT_ONCE)
 
     async def resolve(name: str) -> Host:
         async with slots:
-            return await workspace.stores.hosts.resolve(name)
+            return await window.workspace.stores.hosts.resolve(name)
 
     hosts = await asyncio.gather(*map(resolve, names))
-    workspace.require_room(len(hosts))
+    window.workspace.require_room(len(hosts))
     if layout == "split":
         return _open_split(window, hosts)
     panes = [window.open_tab(host, show=False).focused for host in hosts]
@@ -47,11 +47,11 @@ def _open_split(window: Window, hosts: Sequence[Host]) -> list[Pane]:
     columns = grid_columns(len(hosts), window.area)
     panes = [window.create_pane(host, PaneStart()) for host in hosts]
     tab = window.workspace.create_tab(panes[0])
-    for at in range(columns, len(panes), columns):
-        tab.add(panes[at], panes[at - columns], "down")
-    for at, pane in enumerate(panes):
-        if at % columns:
-            tab.add(pane, panes[at - 1], "right")
+    for index in range(columns, len(panes), columns):
+        tab.add(panes[index], panes[index - columns], "down")
+    for index, pane in enumerate(panes):
+        if index % columns:
+            tab.add(pane, panes[index - 1], "right")
     splits.even_out(tab.root)
     tab.focused = panes[0]
     window.add_tab(tab)

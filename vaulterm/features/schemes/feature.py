@@ -12,19 +12,13 @@ class SchemesFeature(Feature):
 
     def start(self) -> None:
         workspace = self.app.workspace
-        self._found: dict[str, Scheme | None] = {}
-        self._agents: dict[Pane, str | None] = {}  # whose scheme it has; that can outlast the agent
+        self._schemes_by_name: dict[str, Scheme | None] = {}
+        self._agents: dict[Pane, str | None] = {}  # the agent whose scheme each pane has
         events = workspace.pane_events
-        connect_all(
-            self._apply_scheme,
-            events.opened,
-            events.agent_changed,
-            events.writer_changed,
-            events.host_changed,
-        )
+        changes = events.agent_changed, events.writer_changed, events.host_changed
+        connect_all(self._apply_scheme, events.opened, *changes)
         events.closed.connect(lambda pane: self._agents.pop(pane, None))
-        workspace.configured.connect(self.refresh)
-        workspace.scheme_changed.connect(self.refresh)
+        connect_all(self.refresh, workspace.configured, workspace.scheme_changed)
         self.app.windows.switched.connect(self.refresh)
 
     def refresh(self) -> None:
@@ -48,15 +42,14 @@ class SchemesFeature(Feature):
             "Default",
         )
         scheme = next(found for name in names if name and (found := self._find(name)))
-        # A program that asks what Default looks like hears of the window last used.
-        pane.set_scheme(
-            scheme, scheme.colours or self.app.windows.latest.colours or DEFAULT_COLOURS
-        )
+        # Default has no colours of its own, so a program that asks gets the last used window's.
+        colours = scheme.colours or self.app.windows.latest.colours or DEFAULT_COLOURS
+        pane.set_scheme(scheme, colours)
 
     def _find(self, name: str) -> Scheme | None:
-        if name not in self._found:
-            self._found[name] = find_scheme(self.app.workspace.stores.schemes, name)
-            if self._found[name] is None:
+        if name not in self._schemes_by_name:
+            self._schemes_by_name[name] = find_scheme(self.app.workspace.stores.schemes, name)
+            if self._schemes_by_name[name] is None:
                 text = f"There is no color scheme called {name!r}. Settings lists them all."
                 self.app.workspace.report(CommandError(text))
-        return self._found[name]
+        return self._schemes_by_name[name]

@@ -19,8 +19,10 @@ async def attach(ctx: Context, host: HostName, id: str) -> str:
     """Open a kept session in a tab, taking it from any other computer. Gives its pane."""
     resolved = await ctx.stores.hosts.resolve(host)
     if ctx.workspace.find_kept_pane(id) is None:
-        there = await list_sessions(ctx.workspace.machines.of(resolved), ctx.stores.catalog.namer)
-        if all(each.id != id for each in there):
+        sessions = await list_sessions(
+            ctx.workspace.machines.of(resolved), ctx.stores.catalog.namer
+        )
+        if all(each.id != id for each in sessions):
             raise _not_found(host, id)
     return (await show_session(ctx.app, ctx.window, resolved, id)).id
 
@@ -30,9 +32,10 @@ async def end(ctx: Context, host: HostName, id: str) -> None:
     """End a kept session, and all that runs in it."""
     if not await ctx.confirm(f"End this session on {host}?", "Everything that runs in it ends."):
         return
-    resolved, pane = await ctx.stores.hosts.resolve(host), ctx.workspace.find_kept_pane(id)
+    resolved = await ctx.stores.hosts.resolve(host)
+    pane = ctx.workspace.find_kept_pane(id)
     if pane and pane.host and pane.host.name == resolved.name:
-        ctx.workspace.close_pane(pane, keep=True)  # first, or its end would be news
+        ctx.workspace.close_pane(pane, keep=True)  # first, or its end would cause a notification
     ctx.app[UnclaimedSessions].withdraw_offer(id)
     if not await end_session(ctx.workspace.machines.of(resolved), id):
         raise _not_found(host, id)

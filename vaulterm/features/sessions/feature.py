@@ -1,11 +1,11 @@
 """The offers about kept sessions: to keep a host's shells, and to attach those that nobody has."""
 
 import contextlib
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from vaulterm.base.patterns import regex
 from vaulterm.base.signals import connect_all
 from vaulterm.base.text import clean
 from vaulterm.config.hosts.targets import check_user, parse_container_target
@@ -23,7 +23,7 @@ KEEP_QUESTION = (
 )
 
 # What sh, bash and zsh show for the next line of an unfinished command.
-_CONTINUATION = re.compile(r"(?:[a-z]+(?: [a-z]+)*)?>")
+_CONTINUATION = regex(r"(?:[a-z]+(?: [a-z]+)*)?>")
 
 
 class KeepOffer:
@@ -33,7 +33,7 @@ class KeepOffer:
         self._workspace = workspace = app.workspace
         self._windows = app.windows
         self._configuration = app.configuration
-        self._asked: set[str] = set()  # hosts that were asked whether they have tmux
+        self._checked_hosts: set[str] = set()  # for tmux
         self._offers: dict[str, Notice] = {}
         events = workspace.pane_events
         connect_all(
@@ -48,22 +48,21 @@ class KeepOffer:
 
     def _maybe_offer(self, pane: Pane) -> None:
         host = pane.host
-        if not host or host.name in self._asked or not (pane.report and self._windows):
+        if not host or host.name in self._checked_hosts or not (pane.report and self._windows):
             return
-        if self._is_undecided(host) and not self._workspace.stores.state.has_seen(
-            _offered_flag(host)
-        ):
-            self._asked.add(host.name)
+        state = self._workspace.stores.state
+        if self._is_undecided(host) and not state.has_seen(_offered_flag(host)):
+            self._checked_hosts.add(host.name)
             self._workspace.background.start(self._offer(pane, host))
 
     def _is_undecided(self, host: Host) -> bool:
-        said = (host.keep_session, self._workspace.settings.keep_session)
-        return host.saved and not host.container and said == (None, None)
+        choices = (host.keep_session, self._workspace.settings.keep_session)
+        return host.saved and not host.container and choices == (None, None)
 
     async def _offer(self, pane: Pane, host: Host) -> None:
         has_tmux = await can_keep(pane.machine)
         if not (pane.connected and self._windows):
-            self._asked.discard(host.name)
+            self._checked_hosts.discard(host.name)
         elif has_tmux and self._is_undecided(host):
             starter = self._workspace.starter
             self._offers[host.name] = notice = Notice(
@@ -78,7 +77,7 @@ class KeepOffer:
             await self._workspace.stores.state.mark_seen(_offered_flag(host))
 
     def _withdraw_answered(self) -> None:
-        """An answer for all hosts, or an edit of the files, settles the other offers too."""
+        """Withdraw the offers that an answer for all hosts, or an edit of the files, settled."""
         hosts = self._workspace.open_hosts()
         for name in list(self._offers):
             if name not in hosts or not self._is_undecided(hosts[name]):
@@ -150,10 +149,10 @@ class UnclaimedSessions:
     def __init__(self, app: App) -> None:
         self._app = app
         self._workspace = app.workspace
-        self._asked: set[str] = set()
+        self._listed_hosts: set[str] = set()
         self._offers: dict[str, Notice] = {}  # by the name of each session in them
         events = app.workspace.pane_events
-        connect_all(self._ask_once, events.connection_changed, events.host_changed)
+        connect_all(self._list_once, events.connection_changed, events.host_changed)
         connect_all(
             lambda pane: self.withdraw_offer(pane.session.kept_id),
             events.opened,
@@ -167,23 +166,23 @@ class UnclaimedSessions:
             self._offers = {key: each for key, each in self._offers.items() if each is not offer}
             self._workspace.withdraw(offer)
 
-    def _ask_once(self, pane: Pane) -> None:
-        if pane.host and pane.host.container:
+    def _list_once(self, pane: Pane) -> None:
+        if not (host := pane.host) or host.container:
             return
-        if pane.host and pane.state.connection == "reconnecting":
-            self._asked.discard(pane.host.name)  # its answer may have been lost too
-        elif pane.host and pane.connected and pane.host.name not in self._asked:
-            self._asked.add(pane.host.name)
-            self._workspace.background.start(self._ask(pane, pane.host))
+        if pane.state.connection == "reconnecting":
+            self._listed_hosts.discard(host.name)  # the list may have been lost with the link
+        elif pane.connected and host.name not in self._listed_hosts:
+            self._listed_hosts.add(host.name)
+            self._workspace.background.start(self._list_and_offer(pane, host))
 
     def _forget_hosts_without_panes(self, _: Pane) -> None:
-        self._asked &= self._workspace.open_hosts().keys()
+        self._listed_hosts &= self._workspace.open_hosts().keys()
 
-    async def _ask(self, pane: Pane, host: Host) -> None:
+    async def _list_and_offer(self, pane: Pane, host: Host) -> None:
         unattached = await self._workspace.sessions.unattached(pane.session)
         names = [name for name in unattached if not self._workspace.find_kept_pane(name)]
         if names - self._offers.keys():
-            count = f"{len(names)} kept sessions" if names[1:] else "a kept session"
+            count = f"{len(names)} kept sessions" if len(names) > 1 else "a kept session"
             text = f"{pane.host_label} has {count} that nobody is attached to."
             attach = self._workspace.starter(self._attach, host, names)
             offer = Notice(text, button="Attach", action=attach)

@@ -18,7 +18,7 @@ class Autostart:
     """
 
     def __init__(self, workspace: Workspace, tunnels: Tunnels) -> None:
-        self.started: dict[tuple[str, str], TunnelSpec] = {}
+        self.started: dict[str, dict[str, TunnelSpec]] = {}  # by host, then by name
         self._workspace = workspace
         self._tunnels = tunnels
         events = workspace.pane_events
@@ -31,10 +31,10 @@ class Autostart:
             self._stop_after_last_pane(pane)
         if not pane.host or not pane.connected:
             return
+        started = self.started.setdefault(pane.host.name, {})
         for spec in pane.host.tunnels:
-            key = pane.host.name, spec.name
-            if spec.autostart and key not in self.started:
-                self.started[key] = spec
+            if spec.autostart and spec.name not in started:
+                started[spec.name] = spec
                 tunnel = self._tunnels.start(pane.host, spec)
                 self._workspace.background.start(_report_failure(tunnel))
 
@@ -42,17 +42,12 @@ class Autostart:
         if not (host := pane.host) or (host.saved and not host.ssh.no_session):
             return
         others = (each for each in self._workspace.panes() if each is not pane and not each.ended)
-        if any(each.host and each.host.name == host.name for each in others):
-            return
-        for key in [key for key in self.started if key[0] == host.name]:
-            del self.started[key]
-            self._workspace.background.start(self._tunnels.stop(*key))
+        if not any(each.host and each.host.name == host.name for each in others):
+            for name in self.started.pop(host.name, ()):
+                self._workspace.background.start(self._tunnels.stop(host.name, name))
 
     def _on_host_renamed(self, old_name: str, name: str) -> None:
-        self.started = {
-            (name if host == old_name else host, tunnel): spec
-            for (host, tunnel), spec in self.started.items()
-        }
+        self.started[name] = self.started.pop(old_name, {}) | self.started.get(name, {})
 
 
 async def _report_failure(tunnel: Tunnel) -> None:

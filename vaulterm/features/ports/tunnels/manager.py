@@ -72,9 +72,10 @@ class TunnelManager:
             for summary in self._hosts.summaries()
             for spec in self._hosts.tunnels(summary.name)
         }
-        for key, spec in self._autostart.started.items():
-            if spec.from_ssh_config:
-                specs.setdefault(key, spec)
+        for host, started in self._autostart.started.items():
+            for spec in started.values():
+                if spec.from_ssh_config:
+                    specs.setdefault((host, spec.name), spec)
         for tunnel in self.tunnels.started():
             specs.setdefault((tunnel.host_name, tunnel.spec.name), tunnel.spec)
         return [self._make_entry(host, spec) for (host, _), spec in specs.items()]
