@@ -49,7 +49,7 @@ def test_every_cell_of_a_wrapped_link_leads_to_it_and_no_other(screen):
     cells = [link_at(emulator, Point(*divmod(cell, 30))) for cell in range(90)]
     found = [link and link.url for link in cells]
     assert found == [None] * 3 + [LONG] * len(LONG) + [None] * (87 - len(LONG))
-    assert not cells[3].hidden
+    assert not cells[3].hides_target
 
 
 @pytest.mark.parametrize(
@@ -64,4 +64,4 @@ def test_every_cell_of_a_wrapped_link_leads_to_it_and_no_other(screen):
 )
 def test_a_link_is_hidden_unless_its_text_says_where_it_leads(screen, text, host, hidden):
     link = link_at(screen(text), Point(0, 1))
-    assert (link.host, link.hidden) == (host, hidden)
+    assert (link.host, link.hides_target) == (host, hidden)

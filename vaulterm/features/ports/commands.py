@@ -20,7 +20,7 @@ from vaulterm.workspace.pane.records import pane_ports
 from vaulterm.workspace.windows.window import Window
 
 command = Section("Ports")
-LONGEST_LINK_TEXT = 40
+MAX_LINK_TEXT_CHARACTERS = 40
 Port: TypeAlias = Annotated[int, Range(1, 65535)]
 
 
@@ -92,7 +92,7 @@ async def open_link(ctx: Context, url: str | None = None, *, pane: Pane) -> str 
         chosen = await ctx.window.choose("Links, newest first", list(links))
         if chosen is None:
             return None
-        if links[chosen].disguised:  # the list may have cut off its real host
+        if links[chosen].has_user_name:  # the list may have cut off its real host
             return await follow_link(ctx, pane, links[chosen])
         url = links[chosen].url
     if not is_web_address(url):
@@ -105,13 +105,13 @@ async def open_link(ctx: Context, url: str | None = None, *, pane: Pane) -> str 
 
 async def follow_link(ctx: Context, pane: Pane, link: WebLink) -> str | None:
     """Open a link that was clicked, after showing where it leads if the screen does not."""
-    if link.hidden and not await ctx.confirm(f"Open this link to {link.host}?", link.url):
+    if link.hides_target and not await ctx.confirm(f"Open this link to {link.host}?", link.url):
         return None
     return await open_link(ctx, link.url, pane=pane)
 
 
 def _link_label(link: WebLink) -> str:
-    text = clean(link.text, LONGEST_LINK_TEXT)
+    text = clean(link.text, MAX_LINK_TEXT_CHARACTERS)
     return link.url if link.text.strip() == link.url else f"{link.url}  “{text}”"
 
 

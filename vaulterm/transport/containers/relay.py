@@ -102,7 +102,8 @@ class RelayStream(asyncio.Transport):
 
     def frame_received(self, data: bytes) -> None:
         self._eof_received = not data
-        self._unread += b"" if self._lost else data
+        if not self._lost:
+            self._unread += data
         if len(self._unread) > MAX_UNREAD_BYTES:
             self.terminate(ConnectionError("The relay did not pause."), kill=True)
         self._deliver()

@@ -29,7 +29,7 @@ _NO_SH_EXIT_CODES = (1, 125, 126, 127, 128, 255)  # of the various runtimes
 
 
 class _ContainerLauncher(ShellLauncher):
-    """Says how to start a shell in a container, on this computer or on a host."""
+    """Builds the command that starts a shell in a container, on this computer or on a host."""
 
     in_container = True
 
@@ -64,9 +64,10 @@ class _ContainerLauncher(ShellLauncher):
         return sh_command(f"exec {quoted(self.shell_argv(variables, host.ssh.remote_command))}")
 
     def container_note(self) -> str:
-        if not (at := self.container):
+        if not (info := self.container):
             return ""
-        host, run = self._machine.host, (at.runtime, at.name, at.id, at.started, at.context)
+        host = self._machine.host
+        run = (info.runtime, info.name, info.id, info.started, info.context)
         return " ".join(ContainerNote(host.address, host.user, *run))
 
     def probe_target(self, on_host: ProbeTarget | None = None) -> ProbeTarget:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct, field
@@ -26,22 +25,22 @@ class Relay:
     """One forwarded connection. `socket` and `channel` are its ends; either may connect first."""
 
     def __init__(self, traffic: Traffic, scheduler: ConnectionScheduler) -> None:
-        self.socket = _SocketEnd(traffic, scheduler, self._on_end_lost)
-        self.channel = _ChannelEnd(traffic, scheduler, self._on_end_lost)
+        self.socket = _SocketEnd(self, scheduler)
+        self.channel = _ChannelEnd(self, scheduler)
         self.socket.peer, self.channel.peer = self.channel, self.socket
-        self._traffic = traffic
+        self.traffic = traffic
         traffic.relays.add(self)
 
     def abort(self) -> None:
-        self._traffic.relays.discard(self)
+        self.traffic.relays.discard(self)
         for end in (self.socket, self.channel):
             end.abort()
 
-    def _on_end_lost(self, error: Exception | None) -> None:
+    def on_end_lost(self, error: Exception | None) -> None:
         if error:
             self.abort()
         elif self.socket.lost and self.channel.lost:
-            self._traffic.relays.discard(self)
+            self.traffic.relays.discard(self)
 
 
 class _RelayEnd(asyncio.Protocol):
@@ -49,16 +48,13 @@ class _RelayEnd(asyncio.Protocol):
 
     peer: "_RelayEnd"
 
-    def __init__(
-        self, traffic: Traffic, scheduler: ConnectionScheduler, on_lost: Callable[..., None]
-    ) -> None:
+    def __init__(self, relay: Relay, scheduler: ConnectionScheduler) -> None:
         self.transport: Any = None  # an asyncio transport or an asyncssh channel
         self.lost = False
         self.write_paused = False  # its write buffer is full, so the peer must not read
         self.eof_forwarded = False
-        self._traffic = traffic
+        self._relay = relay
         self._scheduler = scheduler
-        self._on_lost = on_lost
         self._backlog = b""
         self._eof = False
         self._reading = True
@@ -78,7 +74,7 @@ class _RelayEnd(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.lost = True
-        self._on_lost(exc)
+        self._relay.on_end_lost(exc)
         self._forward_eof_or_close()
 
     def pause_writing(self) -> None:
@@ -147,7 +143,7 @@ class _SocketEnd(_RelayEnd):
 
     def _forward(self, data: bytes) -> None:
         if not self.peer.transport.is_closing():
-            self._traffic.sent += len(data)
+            self._relay.traffic.sent += len(data)
             self._scheduler.up.count_sent(len(data))
             self.peer.transport.write(data)
 
@@ -170,5 +166,5 @@ class _ChannelEnd(_RelayEnd):
 
     def _forward(self, data: bytes) -> None:
         if not self.peer.transport.is_closing():
-            self._traffic.received += len(data)
+            self._relay.traffic.received += len(data)
             self.peer.transport.write(data)

@@ -7,6 +7,7 @@ from time import monotonic
 from weakref import WeakKeyDictionary
 
 from vaulterm.features.ports import endpoints
+from vaulterm.features.ports.endpoints import address_endpoint, is_served
 from vaulterm.smart.programs.families import dev_server_ports
 from vaulterm.smart.status import Address
 from vaulterm.workspace.pane.pane import Pane
@@ -84,6 +85,4 @@ async def _servers_of(pane: Pane) -> list[Address]:
     if pane.status.listeners or len(printed) < 2:
         return endpoints.dev_addresses(pane)
     listeners = await pane.machine.inspector.listeners()
-    return [
-        each for each in printed if endpoints.is_served(endpoints.address_endpoint(each), listeners)
-    ]
+    return [each for each in printed if is_served(address_endpoint(each), listeners)]

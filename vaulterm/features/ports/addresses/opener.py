@@ -39,7 +39,7 @@ _USER_INFO = regex(r"(?<=://)[^/?#]*@")
 
 def button_label(pane: Pane, address: Address, width: int = 80) -> str:
     if address.callback:
-        # The end of a name says whose it is, so that is never the part to be cut.
+        # The end of a name says whose it is, so only its start is cut.
         room = max(1, width - len("Sign in at  :65535"))
         host = address.host if len(address.host) <= room else f"…{address.host[-room:][1:]}"
         return f"Sign in at {host} :{address.port}"

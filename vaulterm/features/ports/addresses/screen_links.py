@@ -16,13 +16,13 @@ MAX_LINES = 2000  # read for the list, from the newest back
 MAX_LINKS = 200
 
 _CHARACTER = r"[\w!#-;=?-\[\]_{}~]"
-_PRINTED = regex(rf"https?://{_CHARACTER}+")
-_WRAPPED = regex(rf"()({_CHARACTER}+)")
-_BROKEN = regex(rf"( *)((?!{FRESH_START}){_CHARACTER}+)")
-_TARGET = regex(r"\x1b\]8;[^;]*;(.*?)(?:\x1b\\|\x07)")
-_PROMPTED = regex(r"(?:\S*[$#%]|.*?[\w~/\])] ?[$%]|.*?[❯➜]) (.+)")
+_PRINTED_URL = regex(rf"https?://{_CHARACTER}+")
+_REST_IF_WRAPPED = regex(rf"()({_CHARACTER}+)")
+_REST_IF_BROKEN = regex(rf"( *)((?!{FRESH_START}){_CHARACTER}+)")
+_OSC8_TARGET = regex(r"\x1b\]8;[^;]*;(.*?)(?:\x1b\\|\x07)")
+_COMMAND_AT_PROMPT = regex(r"(?:\S*[$#%]|.*?[\w~/\])] ?[$%]|.*?[❯➜]) (.+)")
 _COMPOSE_LABEL = regex(r"\[?([\w.-]+)\]? +\| ")
-_WEB = regex(r"https?://[^\s/?#\\]+(?:[/?#]\S*)?")
+_WEB_ADDRESS = regex(r"https?://[^\s/?#\\]+(?:[/?#]\S*)?")
 
 
 class RowSpan(NamedTuple):
@@ -41,18 +41,18 @@ class WebLink(NamedTuple):
         return re.split("[/?#]", self.url)[2].rpartition("@")[2]
 
     @property
-    def disguised(self) -> bool:
+    def has_user_name(self) -> bool:
         """Whether its host comes after a user name, which can be made to look like another."""
         return "@" in re.split("[/?#]", self.url)[2]
 
     @property
-    def hidden(self) -> bool:
+    def hides_target(self) -> bool:
         """Whether reading the screen would not tell where it leads."""
-        return self.text.strip() != self.url or self.disguised
+        return self.text.strip() != self.url or self.has_user_name
 
 
 def is_web_address(url: str) -> bool:
-    return len(url) <= MAX_ADDRESS and bool(_WEB.fullmatch(url)) and not UNSAFE.search(url)
+    return len(url) <= MAX_ADDRESS and bool(_WEB_ADDRESS.fullmatch(url)) and not UNSAFE.search(url)
 
 
 def newest_links(emulator: Emulator) -> list[WebLink]:
@@ -66,8 +66,8 @@ def newest_links(emulator: Emulator) -> list[WebLink]:
 
 
 def link_at(emulator: Emulator, point: Point) -> WebLink | None:
-    reach = MAX_ADDRESS // emulator.size[0] + 1
-    for link in _find_links(emulator, point.line - reach, point.line + reach):
+    max_rows = MAX_ADDRESS // emulator.size[0] + 1
+    for link in _find_links(emulator, point.line - max_rows, point.line + max_rows):
         if any(line == point.line and a <= point.column < b for line, a, b in link.cells):
             return link
     return None
@@ -78,7 +78,7 @@ def command_above(emulator: Emulator, link: WebLink) -> str:
     line = link.cells[0].line
     start = max(line - MAX_LINES, 0)
     rows = (plain(row) for row in reversed(emulator.rows_at(start, line - start)))
-    return next((typed[1] for row in rows if (typed := _PROMPTED.match(row))), "")
+    return next((typed[1] for row in rows if (typed := _COMMAND_AT_PROMPT.match(row))), "")
 
 
 def compose_label(emulator: Emulator, port: int) -> str:
@@ -112,13 +112,14 @@ def _osc8_links(rows: Sequence[Row], first_line: int) -> list[WebLink]:
         column, url = 0, ""
         for index, part in enumerate(split_row(row)):
             if index % 2:
-                url = target[1] if (target := _TARGET.fullmatch(part)) else url
+                url = target[1] if (target := _OSC8_TARGET.fullmatch(part)) else url
                 continue
             cells = RowSpan(line, column, column := column + text_width(part))
             if not (url and part):
                 continue
             last = links[-1] if links else None
-            if last and last.url == url and last.text != url and last.cells[-1].line >= line - 1:
+            is_unfinished = last and last.url == url and last.text != url
+            if last and is_unfinished and last.cells[-1].line >= line - 1:
                 links[-1] = WebLink(url, last.text + part, (*last.cells, cells))
             else:
                 links.append(WebLink(url, part, (cells,)))
@@ -127,22 +128,26 @@ def _osc8_links(rows: Sequence[Row], first_line: int) -> list[WebLink]:
 
 def _printed_links(rows: Sequence[str], first_line: int, emulator: Emulator) -> Iterator[WebLink]:
     """The printed links. One that reaches the right edge continues in the next row."""
-    resume = 0, 0
-    for number, row in enumerate(rows):
-        for match in _PRINTED.finditer(row) if "://" in row else ():
-            if (number, match.start()) < resume:
+    read_up_to = 0, 0  # the row and index at which the last link ended
+    for first_row, row in enumerate(rows):
+        for match in _PRINTED_URL.finditer(row) if "://" in row else ():
+            if (first_row, match.start()) < read_up_to:
                 continue
-            pieces, at, start, text = [], number, match.start(), match[0]
+            spans, url, number = [], "", first_row
+            start, text = match.start(), match[0]
             while True:
-                left = text_width(rows[at][:start])
-                pieces.append((text, RowSpan(first_line + at, left, left + text_width(text))))
-                at_edge = pieces[-1][1].stop >= emulator.size[0] and at + 1 < len(rows)
-                wrapped = at_edge and emulator.is_wrapped(first_line + at)
-                more = (_WRAPPED if wrapped else _BROKEN).match(rows[at + 1]) if at_edge else None
-                # A program that indents its text indents the rest of an address no further.
-                if not more or len(more[1]) > pieces[0][1].start:
+                left = text_width(rows[number][:start])
+                spans.append(RowSpan(first_line + number, left, left + text_width(text)))
+                url += text
+                if spans[-1].stop < emulator.size[0] or number + 1 == len(rows):
                     break
-                at, start, text = at + 1, more.start(2), more[2]
-            resume = at, start + len(text)
-            url = without_punctuation("".join(text for text, _ in pieces))
-            yield WebLink(url, url, tuple(cells for _, cells in pieces))
+                wrapped = emulator.is_wrapped(first_line + number)
+                rest = (_REST_IF_WRAPPED if wrapped else _REST_IF_BROKEN).match(rows[number + 1])
+                # A program that indents its text indents the rest of an address no further.
+                if not rest or len(rest[1]) > spans[0].start:
+                    break
+                number += 1
+                start, text = rest.start(2), rest[2]
+            read_up_to = number, start + len(text)
+            url = without_punctuation(url)
+            yield WebLink(url, url, tuple(spans))

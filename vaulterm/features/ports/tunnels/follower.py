@@ -134,12 +134,13 @@ class PortFollower:
         return any(host and host.auto_forward for host in hosts)
 
     async def _poll(self) -> None:
+        """Stop the tunnels whose servers have gone, then start those whose servers have come."""
         in_panes = [each for pane in self.ports.panes() for each in pane.status.listeners]
         running = {tunnel: tunnel.spec for tunnel in self._following_tunnels()}
         all_in_panes = all(is_served(tunnel_endpoint(spec), in_panes) for spec in running.values())
         if all_in_panes and not (self._waiting_specs() or self._has_auto_forward()):
-            for tunnel in running:
-                await self._release_when_due(tunnel, True)
+            for tunnel in running:  # the panes' reports suffice, so the table is not read
+                await self._release_when_due(tunnel, served=True)
             return
         report = await self.ports.read()
         listening = self._tunnel_ports()  # the table still shows those that are stopped below

@@ -1,4 +1,4 @@
-"""Starting and stopping a host's tunnels, for the user and at login."""
+"""The entry point to the tunnels, for commands, pages and address buttons."""
 
 import asyncio
 import contextlib
@@ -89,18 +89,17 @@ class TunnelManager:
         follower.stopped_by_user.discard(tunnel_endpoint(spec))
         if not (spec.follow and tunnel_endpoint(spec)):
             return await _wait_listening(self.tunnels.start(host, spec))
-        async with self._locked_report(host) as report:
+        async with self._lock_with_report(host) as report:
             await self._release_dead_holder(host, spec)
             tunnel = await self._starter.start(host, spec, follower.ports, report, ANY_ACCOUNT)
         return await _wait_listening(tunnel)
 
     async def stop(self, host_name: str, name: str) -> None:
         """Stop a tunnel. A following one does not return with its server until it is started."""
-        of_host = (each for each in self.entries() if each.host == host_name)
-        entry = next((each for each in of_host if each.spec.name == name), None)
-        if entry is None:
+        specs = {each.spec.name: each.spec for each in self.entries() if each.host == host_name}
+        if name not in specs:
             raise NotFound(f"{host_name} has no tunnel called {name!r}.")
-        self.follower_of(host_name).stopped_by_user.add(tunnel_endpoint(entry.spec))
+        self.follower_of(host_name).stopped_by_user.add(tunnel_endpoint(specs[name]))
         await self.tunnels.stop(host_name, name)
         self._workspace.redraw_needed.emit()
 
@@ -109,8 +108,7 @@ class TunnelManager:
         if old and spec.follow and tunnel_endpoint(spec) == tunnel_endpoint(old):
             spec = replace(spec, owner=old.owner, machine=old.machine)
         await self._hosts.save_tunnel(host_name, spec, replacing=old.name if old else None)
-        tunnel = self.tunnels.get(host_name, old.name) if old else None
-        if tunnel:
+        if old and (tunnel := self.tunnels.get(host_name, old.name)):
             was_running = tunnel.running
             await self.tunnels.stop(host_name, tunnel.spec.name)
             if was_running:
@@ -133,7 +131,7 @@ class TunnelManager:
         if not host.can_forward:
             raise CommandError("Save the host to forward its ports.")
         follower = self.follower_of(host.name)
-        async with self._locked_report(host) as report:
+        async with self._lock_with_report(host) as report:
             host = await self._hosts.resolve(host_name)
             if host.container:
                 await self._workspace.machines.container(host).ports.prepare(address.port)
@@ -148,15 +146,13 @@ class TunnelManager:
             follower.leases.setdefault(tunnel, PortLease()).pane = pane
         return await _wait_listening(tunnel)
 
-    async def forward_sign_in(
-        self, pane: Pane, address: Address, expected: ExpectedServer
-    ) -> Tunnel:
+    async def forward_sign_in(self, pane: Pane, address: Address, expected: ExpectedServer) -> None:
         """Forward a port on its own number, unsaved, for as long as a sign-in lasts."""
         host, port = pane.host, address.port
         assert host is not None
         name = f"Sign-in {port}"
         loopback = address_endpoint(address).address
-        async with self._locked_report(host) as report:
+        async with self._lock_with_report(host) as report:
             running = self.tunnels_to(host.name, address)
             if tunnel := next((each for each in running if each.spec.listen == port), None):
                 tunnel.spec = bind_to_server(replace(tunnel.spec, owner=None), report, expected)
@@ -175,7 +171,7 @@ class TunnelManager:
         if tunnel.spec.name == name:
             lease = PortLease(pane, ends_at=monotonic() + SIGN_IN_SECONDS)
             self.follower_of(host.name).leases[tunnel] = lease
-        return await _wait_listening(tunnel)
+        await _wait_listening(tunnel)
 
     def _wake_follower(self, pane: Pane) -> None:
         if pane.host:
@@ -200,7 +196,7 @@ class TunnelManager:
         return OwnerGuard(tunnel, lambda: ports.latest, ports.read)
 
     @contextlib.asynccontextmanager
-    async def _locked_report(self, host: Host) -> AsyncIterator[PortReport | None]:
+    async def _lock_with_report(self, host: Host) -> AsyncIterator[PortReport | None]:
         """Log in if need be, read who listens there now, and take the lock for making a tunnel."""
         machine = self._workspace.machines.remote(host)
         follower = self.follower_of(host.name)

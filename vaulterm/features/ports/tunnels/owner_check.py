@@ -77,11 +77,8 @@ def _acceptable_owners(
         return sorted(seen) if table.uid == ROOT and seen else [table.uid]
     if expected.accounts is None:
         return [previous_owner, table.uid, *sorted(owners)]
-    return [
-        *(table.uid if uid == LOGIN else uid for uid in expected.accounts),
-        table.uid,
-        previous_owner,
-    ]
+    accounts = [table.uid if uid == LOGIN else uid for uid in expected.accounts]
+    return [*accounts, table.uid, previous_owner]
 
 
 def _exact_loopback(
@@ -178,9 +175,7 @@ class OwnerGuard:
         if spec.machine not in (None, report.machine):
             return False
         # A port that a firewall rule redirects has no socket, so its forward has no owner.
-        return owners == {_expected_owner(spec, report.table)} or (
-            not owners and spec.owner is None
-        )
+        return owners == {_expected_owner(spec, report.table)} if owners else spec.owner is None
 
     def _guarded_endpoint(self) -> Listener | None:
         return tunnel_endpoint(self._tunnel.spec) if self._tunnel.spec.follow else None
