@@ -90,12 +90,9 @@ async def run_on(
     finally:
         running.cancel()
         await asyncio.wait([running])
-    if not running.cancelled():
-        problems = [running.result()]
-    elif command:
-        problems = [f"Timed out: the command did not finish within {seconds:g} s."]
-    else:
-        problems = [f"Timed out: the host did not answer within {seconds:g} s."]
+    late = "the command did not finish" if command else "the host did not answer"
+    timed_out = f"Timed out: {late} within {seconds:g} s."
+    problems = [timed_out if running.cancelled() else running.result()]
     status, stderr = (command.status, command.stderr) if command else (None, b"")
     if printed > MAX_KEPT_BYTES:
         problems.append(f"The output is cut: only its first {MAX_KEPT_BYTES >> 20} MB is kept.")

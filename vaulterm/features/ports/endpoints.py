@@ -48,6 +48,11 @@ def dev_addresses(pane: Pane) -> list[Address]:
     return [each for each in addresses if not each.callback]
 
 
+def user_server_ports(listeners: Iterable[Listener]) -> set[int]:
+    """Of all a host's ports, those that may be a user's dev servers."""
+    return {port for port in dev_server_ports(listeners, None) if port >= FIRST_USER_PORT}
+
+
 def plain_address(host: str, port: int) -> Address:
     host = endpoint_host(host)
     return Address(f"http://{join_port(host, port)}/", "http", host, port, "/")

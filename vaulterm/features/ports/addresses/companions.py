@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 
 from vaulterm.features.ports import endpoints
 from vaulterm.features.ports.endpoints import address_endpoint, is_served
-from vaulterm.smart.programs.families import dev_server_ports
 from vaulterm.smart.status import Address
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import pane_ports
@@ -65,9 +64,8 @@ class CompanionServers:
         pane.session.refresh()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(left):
-                ports = dev_server_ports(await pane.machine.inspector.listeners(), None)
-                unowned = {port for port in ports if port >= endpoints.FIRST_USER_PORT}
-                while unowned.difference(*map(pane_ports, self._workspace.panes())):
+                ports = endpoints.user_server_ports(await pane.machine.inspector.listeners())
+                while ports.difference(*map(pane_ports, self._workspace.panes())):
                     self._ports_changed.clear()
                     await self._ports_changed.wait()
 

@@ -221,9 +221,10 @@ class AddressOpener:
             expected = target.expected._replace(accounts=(owner,), pressed=pressed)
             try:
                 await self._forward_one(pane, ports, target._replace(expected=expected))
+            except OtherAccountError:
+                pass  # that server needs a press of its own
             except EXPECTED as error:
-                if not isinstance(error, OtherAccountError):
-                    self._workspace.report(error)
+                self._workspace.report(error)
 
     async def _forward_late_companions(self, pane: Pane, page: int, late: list[Address]) -> None:
         resolver = await self._client_links.make_resolver(pane)

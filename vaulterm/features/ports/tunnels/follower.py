@@ -8,20 +8,12 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct
 
 from vaulterm.config.models import ConfigError, TunnelSpec
-from vaulterm.features.ports.endpoints import (
-    FIRST_USER_PORT,
-    address_endpoint,
-    dev_addresses,
-    is_rejoining,
-    is_served,
-    plain_address,
-    tunnel_endpoint,
-)
+from vaulterm.features.ports import endpoints
+from vaulterm.features.ports.endpoints import address_endpoint, is_served, tunnel_endpoint
 from vaulterm.features.ports.tunnels.host_ports import HostPorts, PortReport
 from vaulterm.features.ports.tunnels.owner_check import AUTOMATIC, refusal_reason, server_listens
 from vaulterm.features.ports.tunnels.starter import ForwardStarter
 from vaulterm.smart.events import Listener
-from vaulterm.smart.programs.families import dev_server_ports
 from vaulterm.smart.status import Address
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.tunnels.tunnel import Tunnel
@@ -58,7 +50,7 @@ class PortLease(Struct):
             return True
         if pane.closed or pane.ended:
             return False
-        unknown = not (pane.connected and pane.sensor) or is_rejoining(pane)
+        unknown = not (pane.connected and pane.sensor) or endpoints.is_rejoining(pane)
         return unknown or pane.busy or bool(pane.status.addresses)
 
 
@@ -195,7 +187,7 @@ class PortFollower:
     def _new_servers(self, listeners: list[Listener], tunnel_ports: set[int]) -> list[Address]:
         """The panes' dev servers, and those that have appeared since the first poll."""
         panes = self.ports.panes()
-        found = {each.port: each for pane in panes for each in dev_addresses(pane)}
+        found = {each.port: each for pane in panes for each in endpoints.dev_addresses(pane)}
         ports = {each.port for each in listeners}
         if self._initial_ports is None:
             self._initial_ports = ports
@@ -203,9 +195,8 @@ class PortFollower:
         # A tunnel's own listener shows there too, if it is remote or the host is this computer.
         ignored = self._initial_ports | tunnel_ports
         ignored |= {each.port for pane in panes for each in pane.status.listeners}
-        new = set(dev_server_ports(listeners, None)) - ignored
-        others = (each for each in listeners if each.port in new and each.port >= FIRST_USER_PORT)
-        found |= {each.port: plain_address(*each) for each in others}
+        new = endpoints.user_server_ports(listeners) - ignored
+        found |= {at.port: endpoints.plain_address(*at) for at in listeners if at.port in new}
         covered = {tunnel_endpoint(each.spec) for each in self._host_tunnels()}
         covered |= self.stopped_by_user
         uncovered = (each for each in found.values() if address_endpoint(each) not in covered)

@@ -11,12 +11,8 @@ from vaulterm.base.signals import connect_all
 from vaulterm.base.text import clean
 from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host, TunnelSpec
-from vaulterm.features.ports.endpoints import (
-    address_endpoint,
-    leads_to,
-    program_on_port,
-    tunnel_endpoint,
-)
+from vaulterm.features.ports import endpoints
+from vaulterm.features.ports.endpoints import leads_to, tunnel_endpoint
 from vaulterm.features.ports.tunnels.autostart import Autostart
 from vaulterm.features.ports.tunnels.entry import TunnelEntry
 from vaulterm.features.ports.tunnels.follower import PortFollower, PortLease
@@ -151,7 +147,7 @@ class TunnelManager:
         host, port = pane.host, address.port
         assert host is not None
         name = f"Sign-in {port}"
-        loopback = address_endpoint(address).address
+        loopback = endpoints.address_endpoint(address).address
         async with self._lock_with_report(host) as report:
             running = self.tunnels_to(host.name, address)
             if tunnel := next((each for each in running if each.spec.listen == port), None):
@@ -220,7 +216,7 @@ class TunnelManager:
         stopped = spec.follow and endpoint in follower.stopped_by_user
         is_waiting = spec.follow and not stopped and panes
         refusal = refusal_reason(spec, report) if is_waiting and report else None
-        program = program_on_port(panes, endpoint.port) if endpoint else None
+        program = endpoints.program_on_port(panes, endpoint.port) if endpoint else None
         tunnel = self.tunnels.get(host_name, spec.name)
         return TunnelEntry(host_name, spec, tunnel, stopped, program, refusal)
 
