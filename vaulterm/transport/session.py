@@ -246,7 +246,7 @@ class Session(ABC):
             self._state = state
             self.listener.state_changed(state)
 
-    def _attach(
+    def attach(
         self, terminal: Terminal, target: ProbeTarget | None, *, resumed: bool = False
     ) -> None:
         """Connect the pane to a shell that has started, and have the probe watch that shell."""

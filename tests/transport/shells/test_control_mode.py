@@ -42,7 +42,7 @@ async def heard(reads):
     identity.viewer = "t"
     shell = KeptShell(identity, (80, 24), lambda: None, output.extend, drawn, print)
     for data in reads:
-        shell.received(data)
+        shell.data_received(data)
     return output, shell.pid
 
 
@@ -72,7 +72,8 @@ SNAPSHOT_LINE = st.binary(max_size=12) | st.sampled_from(
 @given(st.lists(st.lists(SNAPSHOT_LINE, max_size=2), min_size=9, max_size=9))
 def test_any_snapshot_can_be_read(replies):
     taken = snapshot.Snapshot(replies)
-    assert len(taken.draw_screen() + taken.after([b"row\r\n"]) + taken.unfinished) < 1000
+    output = taken.draw_screen() + taken.draw_with_history([b"row\r\n"])
+    assert len(output + taken.unfinished_sequence) < 1000
 
 
 @given(st.lists(st.integers(0, 99), max_size=6))
@@ -80,7 +81,7 @@ def test_modes_are_followed_across_reads(cuts):
     modes = UnreportedModes()
     output = b"\x1b[?2004h\x1b[>1u\x1b[?25;1004hx\x1b[>5u\x1b[<u\x1b[=2;2u\x1b[?2004l\x1b[5 q"
     for piece in pieces(output, cuts):
-        modes.follow(piece)
+        modes.scan(piece)
     assert modes.sequences() == b"\x1b[?2004l\x1b[?1004h\x1b[5 q\x1b[>3u"
 
 

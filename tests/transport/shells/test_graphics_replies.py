@@ -22,8 +22,8 @@ async def test_only_answers_that_the_program_waits_for_are_passed(output, replie
     sent, told = bytearray(), []
     sorter = GraphicsReplies(sent.extend, told.append)
     for byte in output:
-        sorter.follow(bytes([byte]))
+        sorter.output_received(bytes([byte]))
     for reply in (*replies, LAST):
-        sorter.add(reply)
+        sorter.replies_received(reply)
     await until(lambda: sent)
     assert (sent, told) == (passed + LAST, notes)

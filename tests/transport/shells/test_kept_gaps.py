@@ -104,7 +104,7 @@ async def test_ctrl_c_in_a_flood_shows_the_screen_before_the_history(far):
 
 async def test_a_stall_while_rejoining_gives_the_same_shell(far, monkeypatch):
     monkeypatch.setattr("vaulterm.transport.machines.ssh_pipes.TRIAL_SECONDS", 1)
-    monkeypatch.setattr("vaulterm.transport.shells.kept.shell.PATIENCE_SECONDS", 1)
+    monkeypatch.setattr("vaulterm.transport.shells.kept.shell.SLOW_GREETING_SECONDS", 1)
     shell = await far.open()
     pid = await shell.ask("$$")
     far.proxy.delay = 0.1

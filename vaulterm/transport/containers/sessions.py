@@ -183,10 +183,10 @@ class RemoteContainerSession(RemoteSession):
         run = (runtime, note.name, note.id, "running", note.started)
         return ContainerInfo(*run, image="", published={}, context=note.context)
 
-    def _attach(
+    def attach(
         self, terminal: Terminal, target: ProbeTarget | None, *, resumed: bool = False
     ) -> None:
         if resumed and self._kept_in:
             self._launcher.container = self._kept_in
         self._kept_in = self._launcher.container
-        super()._attach(terminal, target, resumed=resumed)
+        super().attach(terminal, target, resumed=resumed)

@@ -82,7 +82,7 @@ class ChannelOpener:
         channel: "TerminalChannel",
         command: str | None,
         *,
-        with_terminal: bool,
+        pty: bool,
         is_rejoin: bool = False,
     ) -> AsyncIterator[None]:
         """Open the channel. Leaving the block detaches the session and closes the channel."""
@@ -92,7 +92,7 @@ class ChannelOpener:
             self.pooled = pooled
             self.channel = channel
             variables = commands.ssh_variables(plan.request, host)
-            size = plan.size if with_terminal else None
+            size = plan.size if pty else None
             try:
                 await channel.open(pooled.connection, command, variables, size)
             except ChannelRefused:

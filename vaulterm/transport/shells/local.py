@@ -27,7 +27,7 @@ class LocalSession(Session):
     async def _run(self) -> ShellExit:
         async with self._open_terminal() as terminal:
             try:
-                self._attach(terminal, ProbeTarget(self.machine.supervisor, terminal.pid))
+                self.attach(terminal, ProbeTarget(self.machine.supervisor, terminal.pid))
                 self._probed.read_tty_mode = terminal.mode
                 return await terminal.wait()
             finally:

@@ -79,7 +79,7 @@ class PlainShellRunner:
         output = _ExecErrorFilter(session.output_received, may_lack_sh)
         channel = TerminalChannel(on_start, output.feed if needs_sh else session.output_received)
         channel.needs_terminal = host.ssh.request_tty != "auto"
-        async with opener.open(host, channel, line, with_terminal=plan.with_terminal):
+        async with opener.open(host, channel, line, pty=plan.with_terminal):
             started_at = time.monotonic()
             ending = await channel.wait()
         # Windows and network devices accept any command line, and then fail. A command of the

@@ -156,19 +156,19 @@ class RemoteSession(StartupSession):
         from vaulterm.transport.machines.ssh_terminal import NO_SHELL_NOTICE, NoShell
 
         terminal = NoShell(await self._link.connection())
-        self._attach(terminal, None)
+        self.attach(terminal, None)
         self.listener.output_received(NO_SHELL_NOTICE)
         try:
             return await terminal.wait()
         finally:
             self.detach()
 
-    def _attach(
+    def attach(
         self, terminal: Terminal, target: ProbeTarget | None, *, resumed: bool = False
     ) -> None:
         self._unwatch_login()
         self._idle_check.unsubmitted = 0
-        super()._attach(terminal, target, resumed=resumed)
+        super().attach(terminal, target, resumed=resumed)
 
     def _on_login_question(self, question: str | None) -> None:
         self._set_state(replace(self._state, question=question))

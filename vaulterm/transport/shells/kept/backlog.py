@@ -1,4 +1,4 @@
-"""The rows of tmux's history that a pane has missed, gathered while that history moves on.
+"""The rows of tmux's history that a pane has missed, gathered while that history grows.
 
 tmux addresses rows only from the newest, and drops the oldest a tenth at a time without saying
 how many. So a *position*, which counts rows from the session's start, is a lower bound, and the
@@ -20,7 +20,7 @@ MISCOUNT_ROWS = 2  # tmux and we may disagree on the width of a character
 MAX_STRETCHES = 4
 
 NEWLINE = b"\r\n"
-PLAIN_PEN = b"\x1b[m\x0f"  # tmux marks line-drawing characters with SO and SI
+RESET_STYLE = b"\x1b[m\x0f"  # tmux marks line-drawing characters with SO and SI
 
 _SEQUENCE = r"\x1b\[[0-9;:]*m|\x1b\]8;[^\x1b]*\x1b\\|[\x0e\x0f]"
 SEQUENCES = regex(_SEQUENCE.encode())
@@ -38,12 +38,12 @@ class HistoryExtent(NamedTuple):
     cursor_row: int
 
     @property
-    def trimmed_at_once(self) -> int:
+    def trim_step(self) -> int:
         return max(self.limit // 10, 1)
 
     @property
-    def full(self) -> bool:
-        return self.history >= self.limit - self.trimmed_at_once
+    def is_full(self) -> bool:
+        return self.history >= self.limit - self.trim_step
 
 
 class HistoryRange(NamedTuple):
@@ -53,7 +53,7 @@ class HistoryRange(NamedTuple):
     near: int = 1
 
 
-class _RowRun(NamedTuple):
+class _Stretch(NamedTuple):
     """Consecutive rows, and the positions at which they start and end."""
 
     rows: list[bytes]
@@ -67,16 +67,16 @@ class MissedRows(NamedTuple):
 
 
 class Backlog:
-    """Follows how far a pane has seen, and in a gap collects the rest, newest first."""
+    """Tracks how much of the history a pane has, and in a gap collects the rest, newest first."""
 
     def __init__(self) -> None:
-        self.moved = 0  # rows that the history grew by between the last two looks
-        self.keeping_up = False  # the newest rows joined those of the look before
+        self.growth = 0  # rows that the history grew by between the last two snapshots
+        self.is_contiguous = False  # the newest rows joined those of the snapshot before
         self._extent = HistoryExtent(0, 0, 0, 0, 0)
         self._oldest = 0  # the position of the first row that tmux still has
         self._seen: int | None = None  # the position up to which the pane has the rows
-        self._newlines = 0  # delivered since `_seen`, less those that did not scroll
-        self._stretches: list[_RowRun] = []
+        self._newlines = 0  # in the output since `_seen`, less those that did not scroll
+        self._stretches: list[_Stretch] = []
 
     @property
     def _end(self) -> int:
@@ -84,93 +84,93 @@ class Backlog:
 
     def mark_all_seen(self, extent: HistoryExtent) -> None:
         self._update_extent(extent)
-        self._seen, self._newlines = self._end, extent.cursor_row + 1 - extent.height
+        self._seen = self._end
+        self._newlines = extent.cursor_row + 1 - extent.height
         self._stretches = []
 
-    def delivered(self, output: bytes) -> None:
+    def count_newlines(self, output: bytes) -> None:
         self._newlines += output.count(b"\n")
 
     def add_newest(self, extent: HistoryExtent, span: HistoryRange, lines: list[bytes]) -> None:
         self._update_extent(extent)
-        is_first, newest = not self._stretches, self._make_stretch(span, lines)
+        is_first = not self._stretches
+        newest = self._make_stretch(span, lines)
         previous_end = self._stretches[-1].end if self._stretches else 0
-        self.keeping_up = self._merge(newest) or is_first or newest.start == self._oldest
-        self.moved = 0 if is_first else self._end - previous_end
+        self.is_contiguous = self._merge(newest) or is_first or newest.start == self._oldest
+        self.growth = 0 if is_first else self._end - previous_end
 
     def add_older(self, span: HistoryRange, lines: list[bytes]) -> None:
-        """Rows of the same moment as the last `add_newest`."""
+        """Add rows that were captured at the same moment as the last `add_newest`."""
         older, last = self._make_stretch(span, lines), self._stretches[-1]
         if older.start < last.start < older.end:
             self._stretches.pop()
             shared = _shared_rows(older, last) or older.end - last.start
-            self._merge(_RowRun(older.rows[:-shared] + last.rows, older.start, last.end))
+            self._merge(_Stretch(older.rows[:-shared] + last.rows, older.start, last.end))
 
     def next_older(self, rows: int) -> HistoryRange:
         held = self._end - self._stretches[-1].start
-        return HistoryRange(held + self.moved + rows, max(held - OVERLAP_ROWS, 0) + 1)
+        return HistoryRange(held + self.growth + rows, max(held - OVERLAP_ROWS, 0) + 1)
 
-    def missed(self, scrollback: Sequence[str], screen: Sequence[bytes]) -> MissedRows | None:
+    def missed_rows(self, scrollback: Sequence[str], screen: Sequence[bytes]) -> MissedRows | None:
         """The rows that follow the pane's `scrollback`, or None until enough are held."""
         rows, start, _ = self._stretches[-1]
-        whole = start <= self._oldest
+        has_all = start <= self._oldest
         seen = self._end if self._seen is None else self._seen + max(self._newlines, 0)
         expected = len(rows) - max(self._end - seen, 0)
-        if expected < min(LANDMARK_ROWS, len(scrollback)) and not whole:
+        if expected < min(LANDMARK_ROWS, len(scrollback)) and not has_all:
             return None
-        own = [row.encode(errors="replace") for row in scrollback]
+        local = [row.encode(errors="replace") for row in scrollback]
         # After a resize, the pane's scrollback may end on what tmux takes for the screen.
-        known = _find_end(own[-LANDMARK_ROWS:], [*rows, *screen], expected) if own else None
-        if (
-            known is None
-            and self._seen is not None
-            and _mostly_among(rows[: max(expected, 0)], own)
-        ):
-            known = expected  # terminals differ in what they keep of a screen that is cleared
-        if known is None and not whole:
+        end = _find_end(local[-LANDMARK_ROWS:], [*rows, *screen], expected) if local else None
+        # Terminals differ in what they keep of a screen that is cleared, so a near match counts.
+        can_count = end is None and self._seen is not None
+        if can_count and _mostly_among(rows[: max(expected, 0)], local):
+            end = expected
+        if end is None and not has_all:
             return None
-        if known is None and _bare_text(own[-3:]).strip(b"\0"):
-            known = _find_end(own[-3:], [*rows, *screen], expected)
-        if known is None:
-            return MissedRows(rows, self._extent.full)
-        pen = b"".join(SEQUENCES.findall(b"".join(rows[max(known - LANDMARK_ROWS, 0) : known])))
-        return MissedRows([pen + rows[known], *rows[known + 1 :]] if rows[known:] else [], False)
+        if end is None and _bare_text(local[-3:]).strip(b"\0"):
+            end = _find_end(local[-3:], [*rows, *screen], expected)
+        if end is None:
+            return MissedRows(rows, self._extent.is_full)
+        style = b"".join(SEQUENCES.findall(b"".join(rows[max(end - LANDMARK_ROWS, 0) : end])))
+        return MissedRows([style + rows[end], *rows[end + 1 :]] if rows[end:] else [], False)
 
     def _update_extent(self, extent: HistoryExtent) -> None:
         before, self._extent = self._extent, extent
-        shrunk, step = before.history - extent.history, extent.trimmed_at_once
+        shrunk, step = before.history - extent.history, extent.trim_step
         if extent[:2] != before[:2]:
             self._stretches = []
             self._seen = self._seen if extent.columns == before.columns else None
-        elif shrunk > 0 and extent.full:
+        elif shrunk > 0 and extent.is_full:
             self._oldest += math.ceil(shrunk / step) * step
         elif shrunk > 0:  # cleared
             self._oldest += before.history
             self._stretches = []
 
-    def _make_stretch(self, span: HistoryRange, lines: list[bytes]) -> _RowRun:
+    def _make_stretch(self, span: HistoryRange, lines: list[bytes]) -> _Stretch:
         start = max(self._end - span.far, self._oldest)
         end = max(self._end - span.near + 1, start)
         # Asked for a history that it does not have, tmux gives some other row.
         rows = _cut_rows(lines, self._extent.columns, end - start) if end > start else []
-        return _RowRun(rows, start, end)
+        return _Stretch(rows, start, end)
 
-    def _merge(self, new: _RowRun) -> bool:
+    def _merge(self, new: _Stretch) -> bool:
         """Add a stretch, and drop those that it contradicts. True if it joined or covered one."""
-        agreed = False
+        matched = False
         while self._stretches and (held := self._stretches[-1]).end > new.start:
             self._stretches.pop()
             if shared := _shared_rows(held, new):
-                agreed = True
+                matched = True
                 if held.start < new.start:
-                    new = _RowRun(held.rows[:-shared] + new.rows, held.start, new.end)
+                    new = _Stretch(held.rows[:-shared] + new.rows, held.start, new.end)
                     break
         if len(self._stretches) >= MAX_STRETCHES:
             self._stretches.remove(min(self._stretches, key=lambda each: len(each.rows)))
         self._stretches.append(new)
-        return agreed
+        return matched
 
 
-def _shared_rows(earlier: _RowRun, later: _RowRun) -> int | None:
+def _shared_rows(earlier: _Stretch, later: _Stretch) -> int | None:
     expected = earlier.end - later.start
     ending = earlier.rows[-min(expected, OVERLAP_ROWS) :]
     found = _find_end(ending, later.rows[: expected + MISCOUNT_ROWS], expected)
@@ -192,7 +192,7 @@ def _cut_rows(lines: Sequence[bytes], columns: int, count: int) -> list[bytes]:
             rows.append(line + NEWLINE)
         else:
             rows += _wrap_line(line, max(columns, 2))
-    return [PLAIN_PEN + rows[0], *rows[1:]] if rows else []
+    return [RESET_STYLE + rows[0], *rows[1:]] if rows else []
 
 
 def _wrap_line(line: bytes, columns: int) -> Iterator[bytes]:
@@ -224,7 +224,7 @@ def _bare_text(rows: Sequence[bytes]) -> bytes:
 
 
 def _find_end(wanted: Sequence[bytes], rows: Sequence[bytes], near: int) -> int | None:
-    """How many of `rows` come up to the end of `wanted`. Of several answers, the nearest."""
+    """The index in `rows` at which `wanted` ends. Of several matches, the nearest to `near`."""
     needle, before = _bare_text(wanted), _bare_text(rows[: max(near, 0)])
     text = before + _bare_text(rows[max(near, 0) :])[1:]
     starts = (

@@ -12,8 +12,8 @@ from vaulterm.transport.machines.ssh_terminal import TerminalChannel
 from vaulterm.transport.shells.kept.control import TmuxReply
 
 MAX_AWAITED_REPLIES = 1_000_000
-FIRST_NUDGE_SECONDS = 0.3
-LAST_NUDGE_SECONDS = 4.0
+FIRST_PING_SECONDS = 0.3
+LAST_PING_SECONDS = 4.0
 SLACK_SECONDS = 0.1
 
 Replies: TypeAlias = list[list[bytes]]  # the lines of each command's reply; none if one failed
@@ -27,7 +27,7 @@ _PASTE = regex(rb"(?s)\x1b\[200~(.*?)(?:\x1b\[201~|\Z)")
 _NEEDS_OCTAL = regex(rb"[^A-Za-z0-9 .,:_/=()+-]")
 
 
-def tmux_word(raw: bytes) -> str:
+def tmux_quote(raw: bytes) -> str:
     return '"' + _NEEDS_OCTAL.sub(lambda match: b"\\%03o" % match[0][0], raw).decode() + '"'
 
 
@@ -36,7 +36,7 @@ def input_commands(pane: str, data: bytes) -> Iterator[str]:
     for index, part in enumerate(_TEXT.split(data.decode(errors="surrogateescape"))):
         raw = part.encode(errors="surrogateescape")
         if index % 2:
-            yield f'set-buffer -b "in{pane}" -- {tmux_word(raw)}'
+            yield f'set-buffer -b "in{pane}" -- {tmux_quote(raw)}'
             yield f'paste-buffer -d -r -b "in{pane}" -t {pane}'
         else:
             for start in range(0, len(raw), KEYS_PER_COMMAND):
@@ -50,8 +50,8 @@ def input_commands_with_pastes(pane: str, data: bytes) -> Iterator[str]:
             yield from input_commands(pane, part)
         elif text := part.replace(b"\r\n", b"\r").replace(b"\0", b""):
             for start in range(0, len(text), PASTE_BYTES_PER_COMMAND):
-                word = tmux_word(text[start : start + PASTE_BYTES_PER_COMMAND])
-                yield f'set-buffer -{"a" * bool(start)}b "in{pane}" -- {word}'
+                word = tmux_quote(text[start : start + PASTE_BYTES_PER_COMMAND])
+                yield f'set-buffer -{"ab" if start else "b"} "in{pane}" -- {word}'
             yield f'paste-buffer -d -p -b "in{pane}" -t {pane}'
 
 
@@ -65,59 +65,61 @@ class PendingCommands:
     """The commands that tmux has yet to answer.
 
     When tmux drops a slow client's output, it leaves the replies that were queued behind that
-    output, and the news of the drop, unsent until the next command. So after a silence, a
-    command that does nothing is sent.
+    output, and the notice of the drop, unsent until the next command. So after a silence, a
+    command that does nothing is sent as a ping.
     """
 
     def __init__(self, channel: TerminalChannel) -> None:
-        self.quickest = math.inf  # of all answers so far, in seconds
+        self.fastest_reply = math.inf  # in seconds
         self._channel = channel
         self._awaited: deque[_SentLine] = deque()
         self._replies: Replies = []  # so far, to the oldest awaited line
         self._received_at = 0.0
-        self._nudge_after = FIRST_NUDGE_SECONDS
-        self._nudge = Timer(self._nudge_if_silent)
+        self._ping_delay = FIRST_PING_SECONDS
+        self._ping_timer = Timer(self._ping_if_silent)
 
     @property
-    def due_within(self) -> float:
+    def expected_reply_seconds(self) -> float:
         """The seconds that an answer takes when nothing is queued in front of it."""
-        return min(self.quickest, 1.0) * 1.5 + SLACK_SECONDS
+        return min(self.fastest_reply, 1.0) * 1.5 + SLACK_SECONDS
 
     @property
-    def overdue(self) -> bool:
-        return bool(self._awaited) and monotonic() - self._awaited[0].sent_at >= self.due_within
+    def is_overdue(self) -> bool:
+        sent_at = self._awaited[0].sent_at if self._awaited else math.inf
+        return monotonic() - sent_at >= self.expected_reply_seconds
 
     def run(
         self, commands: Sequence[str], on_replies: Callable[[Replies], None] | None = None
     ) -> None:
-        """Send them as one line, so that no output comes between their replies."""
+        """Send the commands as one line, so that no output comes between their replies."""
         self._awaited.append(_SentLine(len(commands), on_replies, monotonic()))
         self._send([" ; ".join(commands)])
 
     def run_each(self, commands: Iterable[str]) -> None:
         if lines := list(commands):
-            now = monotonic()
-            self._awaited.extend(_SentLine(1, None, now) for _ in lines)
+            self._awaited += [_SentLine(1, None, monotonic())] * len(lines)
             self._send(lines)
 
     def data_received(self) -> None:
-        self._received_at, self._nudge_after = monotonic(), FIRST_NUDGE_SECONDS
+        self._received_at = monotonic()
+        self._ping_delay = FIRST_PING_SECONDS
         if self._awaited:
-            self._nudge.schedule(FIRST_NUDGE_SECONDS)
+            self._ping_timer.schedule(FIRST_PING_SECONDS)
 
-    def replied(self, reply: TmuxReply) -> None:
+    def reply_received(self, reply: TmuxReply) -> None:
         if not self._awaited:
             return
         self._replies.append(reply.lines)
         # After an error tmux skips the rest of the line.
         if reply.failed or len(self._replies) == self._awaited[0].commands:
-            line, replies, self._replies = self._awaited.popleft(), self._replies, []
-            self.quickest = min(self.quickest, monotonic() - line.sent_at)
+            line = self._awaited.popleft()
+            replies, self._replies = self._replies, []
+            self.fastest_reply = min(self.fastest_reply, monotonic() - line.sent_at)
             if line.on_replies:
                 line.on_replies([] if reply.failed else replies)
 
     def close(self) -> None:
-        self._nudge.cancel()
+        self._ping_timer.cancel()
         self._awaited.clear()
         self._replies = []
 
@@ -125,14 +127,14 @@ class PendingCommands:
         if len(self._awaited) > MAX_AWAITED_REPLIES:
             self._channel.close()
         self._channel.write("".join(f"{line}\n" for line in lines).encode())
-        self._nudge.schedule(self._nudge_after)
+        self._ping_timer.schedule(self._ping_delay)
 
-    def _nudge_if_silent(self) -> None:
+    def _ping_if_silent(self) -> None:
         if not self._awaited:
             return
         since = max(self._received_at, self._awaited[-1].sent_at)
-        if (left := since + self._nudge_after - monotonic()) > 0:
-            self._nudge.schedule(left)
+        if (left := since + self._ping_delay - monotonic()) > 0:
+            self._ping_timer.schedule(left)
         else:
-            self._nudge_after = min(self._nudge_after * 2, LAST_NUDGE_SECONDS)
+            self._ping_delay = min(self._ping_delay * 2, LAST_PING_SECONDS)
             self.run(["display-message -p ."])

@@ -22,7 +22,7 @@ class TmuxOutput(NamedTuple):
 class TmuxReply(NamedTuple):
     lines: list[bytes]
     failed: bool
-    ours: bool  # to a command on stdin, not to one on the command line or in a hook
+    is_requested: bool  # by a command on stdin, not by one on the command line or in a hook
 
 
 class TmuxNotification(NamedTuple):
@@ -41,7 +41,7 @@ Message: TypeAlias = TmuxOutput | TmuxReply | TmuxNotification | ScriptStatus
 
 
 def unescape(text: bytes) -> bytes:
-    """tmux writes control characters and the backslash in octal."""
+    """Decode output, in which tmux writes control characters and the backslash in octal."""
     return _STRAY_BACKSLASH.sub(b"", text).decode("unicode_escape").encode("latin-1")
 
 
@@ -51,7 +51,7 @@ class ControlReader:
     def __init__(self, token: str) -> None:
         self._token = token.encode() + b" "
         self._lines = Splitter(b"\n", MAX_LINE_BYTES)
-        self._guard: bytes | None = None
+        self._reply_id: bytes | None = None
         self._reply: deque[bytes] = deque()
         self._reply_bytes = 0
 
@@ -61,22 +61,24 @@ class ControlReader:
     def _read(self, line: bytes) -> Message | None:
         if line.startswith(self._token):  # also in the middle of a reply that was cut short
             return ScriptStatus(*line.removeprefix(self._token).partition(b" ")[::2])
-        if self._guard is not None:
-            return self._read_reply(line, self._guard)
+        if self._reply_id is not None:
+            return self._read_reply(line, self._reply_id)
         if output := _OUTPUT.match(line):
             return TmuxOutput(output[1] or output[2], unescape(line[output.end() :]))
         name, _, text = line.partition(b" ")
         if name != b"%begin":
             return TmuxNotification(name, text)
-        self._guard = text
+        self._reply_id = text
         return None
 
-    def _read_reply(self, line: bytes, guard: bytes) -> TmuxReply | None:
+    def _read_reply(self, line: bytes, reply_id: bytes) -> TmuxReply | None:
         # A captured screen may show "%end" too, but not with this reply's time and number.
-        if line.endswith(guard) and line in (b"%end " + guard, b"%error " + guard):
-            reply = TmuxReply(list(self._reply), line.startswith(b"%error"), guard.endswith(b" 1"))
-            self._guard, self._reply, self._reply_bytes = None, deque(), 0
-            return reply
+        if line.endswith(reply_id) and line in (b"%end " + reply_id, b"%error " + reply_id):
+            lines = list(self._reply)
+            self._reply.clear()
+            self._reply_bytes = 0
+            self._reply_id = None
+            return TmuxReply(lines, line.startswith(b"%error"), reply_id.endswith(b" 1"))
         self._reply.append(line)
         self._reply_bytes += len(line)
         while self._reply_bytes > MAX_REPLY_BYTES or len(self._reply) > MAX_REPLY_LINES:

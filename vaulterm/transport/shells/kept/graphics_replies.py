@@ -7,7 +7,7 @@ from vaulterm.base.patterns import regex
 from vaulterm.base.timer import Timer
 
 WAIT_SECONDS = 0.05  # for the rest of a program's questions
-MAX_WAITING_BYTES = 16 * 1024
+MAX_QUEUED_BYTES = 16 * 1024
 ICAT_HINT = "In a kept session, kitten icat needs --transfer-mode=stream."
 
 # A program that has found tmux wraps its questions, to ask the terminal behind it.
@@ -21,49 +21,51 @@ _ICAT_ANSWERS = regex(rb"i=1;OK.*i=2;EPERM")  # to its offers of pixels and of a
 
 
 class GraphicsReplies:
-    """Sends those replies, unless the program went on to a query that tmux itself answers.
+    """Sends such replies, unless the program went on to a query that tmux itself answers.
 
     A program stops reading at tmux's answer, so our later ones would be typed into the shell.
     """
 
-    def __init__(self, send: Callable[[bytes], None], note: Callable[[str], None]) -> None:
+    def __init__(self, send: Callable[[bytes], None], show_notice: Callable[[str], None]) -> None:
         self._send = send
-        self._note = note
-        self._asked: Counter[str | None] = Counter()  # wrapped queries that have no reply yet
+        self._show_notice = show_notice
+        self._open_queries: Counter[str | None] = (
+            Counter()
+        )  # wrapped queries that have no reply yet
         self._tail = b""
-        self._waiting = bytearray()
-        self._awaited_bytes = 0  # the start of `_waiting`, which the program is sure to read
+        self._queued = bytearray()
+        self._awaited_bytes = 0  # the start of `_queued`, which the program is sure to read
         self._timer = Timer(self._flush)
 
-    def follow(self, output: bytes) -> None:
+    def output_received(self, output: bytes) -> None:
         if b"\x1b" in output or b"\x1b" in self._tail:
             seen = self._tail + output
             for query in _WRAPPED_QUERY.finditer(seen):
                 if query.end() > len(self._tail):
-                    self._asked["version" if query[1] else "attributes"] += 1
+                    self._open_queries["version" if query[1] else "attributes"] += 1
         self._tail = (self._tail + output[-_LONGEST_QUERY:])[-_LONGEST_QUERY:]
 
-    def add(self, replies: bytes) -> None:
+    def replies_received(self, replies: bytes) -> None:
         for reply in _REPLY.finditer(replies):
             kind = reply.lastgroup
-            if len(self._waiting) >= MAX_WAITING_BYTES:
+            if len(self._queued) >= MAX_QUEUED_BYTES:
                 return
-            if self._asked[kind] or kind in ("graphics", "theme"):
-                self._waiting += reply[0]
-                if self._asked[kind]:
-                    self._asked[kind] -= 1
-                    self._awaited_bytes = len(self._waiting)
+            if self._open_queries[kind] or kind in ("graphics", "theme"):
+                self._queued += reply[0]
+                if self._open_queries[kind]:
+                    self._open_queries[kind] -= 1
+                    self._awaited_bytes = len(self._queued)
                     self._timer.cancel()
                 self._timer.schedule(WAIT_SECONDS)
-            elif kind in ("attributes", "other") and not self._asked["attributes"]:
-                if _ICAT_ANSWERS.search(self._waiting):
-                    self._note(ICAT_HINT)
-                del self._waiting[self._awaited_bytes :]
+            elif kind in ("attributes", "other") and not self._open_queries["attributes"]:
+                if _ICAT_ANSWERS.search(self._queued):
+                    self._show_notice(ICAT_HINT)
+                del self._queued[self._awaited_bytes :]
 
     def close(self) -> None:
         self._timer.cancel()
 
     def _flush(self) -> None:
-        self._send(bytes(self._waiting))
-        self._waiting.clear()
+        self._send(bytes(self._queued))
+        self._queued.clear()
         self._awaited_bytes = 0

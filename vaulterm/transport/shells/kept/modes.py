@@ -20,24 +20,24 @@ class UnreportedModes:
     def __init__(self) -> None:
         self._settings: dict[bytes, bytes] = {}
         self._keyboard = [0]
-        self._carry = b""
+        self._unfinished = b""
 
-    def follow(self, data: bytes) -> bool:
-        """Whether this output set any of them."""
-        data, seen, end = self._carry + data, False, 0
+    def scan(self, data: bytes) -> bool:
+        """Update the modes from output. True if the output set any."""
+        data = self._unfinished + data
+        changed, end = False, 0
         for match in _MODE.finditer(data):
-            seen |= self._apply(match)
+            changed |= self._apply(match)
             end = match.end()
         start = data.rfind(b"\x1b", max(end, len(data) - _LONGEST_SEQUENCE))
-        self._carry = data[start:] if start >= 0 else b""
-        return seen
+        self._unfinished = data[start:] if start >= 0 else b""
+        return changed
 
     def sequences(self) -> bytes:
         base, *pushed = self._keyboard
-        keyboard = (b"\x1b[=%du" % base if base else b"") + b"".join(
-            b"\x1b[>%du" % flags for flags in pushed
-        )
-        return b"".join(self._settings.values()) + keyboard
+        set_base = b"\x1b[=%du" % base if base else b""
+        pushes = (b"\x1b[>%du" % flags for flags in pushed)
+        return b"".join([*self._settings.values(), set_base, *pushes])
 
     def _apply(self, match: re.Match[bytes]) -> bool:
         if match["modes"]:

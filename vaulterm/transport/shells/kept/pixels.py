@@ -1,6 +1,6 @@
 """Telling a kept shell's terminal its size in pixels, for which tmux has no command.
 
-tmux says 16 by 32 to a cell, at the start and after each resize. No standard tool changes that.
+tmux sets cells of 16 by 32, at the start and after each resize. No standard tool changes that.
 """
 
 import shlex

@@ -76,20 +76,19 @@ class KeptShellRunner:
         def on_start() -> None:
             identity.started = True
             if shell.resumed:
-                session.attach_resumed_shell(shell, opener.probe_target(shell.pid))
+                session.attach(shell, opener.probe_target(shell.pid), resumed=True)
             else:
                 session.attach_new_shell(host, shell, opener.probe_target(shell.pid))
             if is_rejoin and not shell.resumed:
                 session.listener.show_notice(SESSION_GONE)
             elif shell.resumed and not is_rejoin:
-                session.announce_skipped_startup(
-                    host, "the connection was lost as the shell started"
-                )
+                obstacle = "the connection was lost as the shell started"
+                session.announce_skipped_startup(host, obstacle)
 
         identity = self.identity = self.identity or KeptIdentity()
         if not is_rejoin:
             session.repeat_state()  # the name must be saved before the kept session exists
-        shell = KeptShell(
+        shell = self.shell = KeptShell(
             identity,
             session.plan.size,
             on_start,
@@ -97,16 +96,12 @@ class KeptShellRunner:
             session.redraw_received,
             session.listener.show_notice,
         )
+        # Always built, since a container's launcher then notes how the probe finds the shell.
         launch = launcher.launch_line(host, VAULTERM_KEPT="1")
-        launch = launch if self.is_wanted(host) else ""
-        line = shell.command_line(
-            session.plan.request.scrollback, launch, launcher.container_note()
-        )
+        scrollback, note = session.plan.request.scrollback, launcher.container_note()
+        line = shell.command_line(scrollback, launch if self.is_wanted(host) else "", note)
         try:
-            self.shell = shell
-            async with opener.open(
-                host, shell.channel, line, with_terminal=False, is_rejoin=is_rejoin
-            ):
+            async with opener.open(host, shell.channel, line, pty=False, is_rejoin=is_rejoin):
                 shell.connection = opener.pooled.connection
                 try:
                     return await shell.wait()
@@ -121,7 +116,7 @@ class KeptShellRunner:
             self.shell = None
             if not identity.started and opener.channel is shell.channel:
                 opener.record_failed_command()
-            if shell.gone:
+            if shell.is_gone:
                 self.identity = None
-            elif shell.ending:
+            elif shell.is_ending:
                 self.end_later()

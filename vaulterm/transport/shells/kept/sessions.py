@@ -25,11 +25,11 @@ MAX_FOLDER_CHARACTERS = 4096
 
 _SESSION = regex(r"([\w-]{1,64}) ([0-9]{1,11}) ([0-9]{1,5}) ([01]) \S* (.*)", re.ASCII)
 # A row of ps whose state has a plus, which marks the foreground group.
-_IN_FRONT = regex(r"^ *([0-9]{1,9}) +([0-9]{1,9}) +\S{0,9}\+\S{0,9} +(.+)", re.MULTILINE)
+_FOREGROUND_ROW = regex(r"^ *([0-9]{1,9}) +([0-9]{1,9}) +\S{0,9}\+\S{0,9} +(.+)", re.MULTILINE)
 
 
 class NotKept(Exception):
-    """No kept shell could be started or joined. The message is empty if it is simply gone."""
+    """No kept shell could be started or joined. The message is empty if it is gone."""
 
     def __init__(self, reason: str, *, lacks_tmux: bool, lacks_sh: bool) -> None:
         super().__init__(reason)
@@ -37,7 +37,7 @@ class NotKept(Exception):
         self.lacks_sh = lacks_sh
 
 
-def _is_name(text: str) -> bool:
+def _is_valid_name(text: str) -> bool:
     return bool(re.fullmatch(r"[\w-]{1,64}", text, re.ASCII))
 
 
@@ -45,7 +45,7 @@ class KeptIdentity:
     """A kept session's name, chosen before it starts, so that no command is ever run twice."""
 
     def __init__(self, name: str | None = None) -> None:
-        self.name = name if name and _is_name(name) else f"vt-{secrets.token_hex(8)}"
+        self.name = name if name and _is_valid_name(name) else f"vt-{secrets.token_hex(8)}"
         self.started = name is not None  # a shell is known to have been there
         self.backlog = Backlog()
         self.viewer = f"vaulterm-{secrets.token_hex(6)}"  # tells this pane from others that join
@@ -91,13 +91,14 @@ async def list_sessions(machine: Machine, namer: ProgramNamer) -> list[KeptSessi
 
 
 async def end_session(machine: Machine, name: str, *, last_viewer: str = "") -> bool:
-    """End a kept session; True if it did. It is spared if joined by another than `last_viewer`."""
-    answer = await _call_script(machine, "kept_end", name, last_viewer) if _is_name(name) else b""
-    return answer == b"ended\n"
+    """End a kept session, unless its last viewer is not `last_viewer`. True if it was ended."""
+    if not _is_valid_name(name):
+        return False
+    return await _call_script(machine, "kept_end", name, last_viewer) == b"ended\n"
 
 
 async def container_of(machine: Machine, name: str) -> ContainerNote:
-    note = await _call_script(machine, "kept_container", name) if _is_name(name) else b""
+    note = await _call_script(machine, "kept_container", name) if _is_valid_name(name) else b""
     return ContainerNote.parse(note.decode(errors="replace"))
 
 
@@ -107,13 +108,13 @@ async def can_keep(machine: Machine) -> bool:
 
 
 async def list_unattached(machine: Machine, *, runs_commands: bool) -> list[str]:
-    """Asks the probe. Without one it runs a command, but only if the machine `runs_commands`."""
+    """The sessions with no viewer, from the probe, or from a command if `runs_commands`."""
     names = await machine.inspector.ask_slowly("sessions.sh", "kept_unattached")
     if names is None and runs_commands:
         with contextlib.suppress(MachineError):
             answer = await _call_script(machine, "kept_unattached")
             names = answer.decode(errors="replace").split("\n")
-    return list(filter(_is_name, names or ()))
+    return list(filter(_is_valid_name, names or ()))
 
 
 async def _call_script(machine: Machine, *call: str) -> bytes:
@@ -125,10 +126,11 @@ def read_sessions(records: Records, namer: ProgramNamer) -> list[KeptSession]:
     for session, folder, processes in zip(records, records[1:], records[2:], strict=False):
         if session.kind == "session" and (found := _SESSION.fullmatch(session.text)):
             name, started, clients, dead, command = found.groups()
-            rows = _IN_FRONT.findall(processes.text)
+            rows = _FOREGROUND_ROW.findall(processes.text)
             front = [Process(int(pid), int(ppid), tuple(line.split())) for pid, ppid, line in rows]
-            named = namer.from_processes(front)
-            command, cwd = named.name if named else command, None
+            identified = namer.from_processes(front)
+            command = identified.name if identified else command
+            cwd = None
             if folder.kind == "container":  # tmux sees only the runtime's client
                 command = f"container {ContainerNote.parse(folder.text).address.split('://')[-1]}"
             else:
@@ -141,14 +143,15 @@ def read_sessions(records: Records, namer: ProgramNamer) -> list[KeptSession]:
 class SessionsToEnd:
     """Kept sessions whose panes were closed while the server could not confirm their end.
 
-    They are ended when the host is next connected, in a later run too. It never logs in for this.
+    Each is ended when the host is next connected, in a later run too. That never causes a login.
     """
 
     def __init__(self, machine: SshMachine, state: StateStore | None) -> None:
         self._machine = machine
         self._state = state
         self._viewers = state.closed_sessions(machine.name) if state else {}
-        self._saving, self._ending = TaskOwner(), TaskOwner()
+        self._saving = TaskOwner()
+        self._ending = TaskOwner()
         self._unsubscribe = machine.link.changed.connect(self._end_if_connected)
         self._end_if_connected()
 

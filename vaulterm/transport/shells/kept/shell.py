@@ -18,7 +18,7 @@ from vaulterm.transport.shells.kept.commands import (
     Replies,
     input_commands,
     input_commands_with_pastes,
-    tmux_word,
+    tmux_quote,
 )
 from vaulterm.transport.shells.kept.control import (
     ControlReader,
@@ -34,10 +34,11 @@ from vaulterm.transport.shells.kept.sync import OutputSync
 from vaulterm.transport.ssh.adapter import asyncssh
 
 GREETING_SECONDS = 0.5  # for keep.sh's first word, before the server is tested with a command
-PATIENCE_SECONDS = 10.0  # more, if that test finds no fault
+SLOW_GREETING_SECONDS = 10.0  # a further wait for that word, if the test finds no fault
 END_SECONDS = 2.0
 RESIZE_SECONDS = 0.3  # tmux puts a resize off for a quarter of a second at most
-FEWEST_HISTORY_ROWS, MOST_HISTORY_ROWS = 2_000, 100_000
+MIN_HISTORY_ROWS = 2_000
+MAX_HISTORY_ROWS = 100_000
 
 _JOINED = regex(rb"(%[0-9]{1,9}) ([0-9]{1,9})")
 _DEAD_FORMAT = "#{pane_dead} #{pane_dead_status}/#{pane_dead_signal}"
@@ -47,7 +48,7 @@ _DEAD = regex(rb"1 (?P<status>[0-9]{0,3})/(?P<signal>\w{0,9}) (?P<window>.*)")
 # that tmux ignored, would reach the program as typing. So only these replies are passed on.
 _PASSED_REPLIES = regex(
     rb"\x1b\[[IO]|\x1b\](?:7501;\?|52;[cp];)(?:\x07|\x1b\\)"
-    # The mouse's moves and releases, and the releases of keys, answer nothing.
+    # Mouse events and key releases also come this way, and are not answers to queries.
     rb"|\x1b\[(?:<?\d+;\d+;\d+[Mm]|M[\x20-\xff]{3,6}|[\d:]+;\d+:3[u~A-Z])"
 )
 # After these words of keep.sh, the session is known not to be there.
@@ -72,13 +73,13 @@ class KeptShell:
         on_start: Callable[[], None],
         on_output: Callable[[bytes], None],
         on_screen: Callable[[Redraw], None],
-        on_note: Callable[[str], None],
+        show_notice: Callable[[str], None],
     ) -> None:
-        self.channel = TerminalChannel(lambda: None, self.received)
+        self.channel = TerminalChannel(lambda: None, self.data_received)
         self.pid: int | None = None
         self.resumed = False
-        self.gone = False  # the server has said that the session is not there
-        self.ending = False  # tmux has been told to end
+        self.is_gone = False  # the server has said that the session is not there
+        self.is_ending = False  # tmux has been sent kill-server
         identity.joins += 1
         self._identity = identity
         self._token = f"{identity.viewer}.{identity.joins}"
@@ -95,13 +96,13 @@ class KeptShell:
         self._last_status = ScriptStatus(b"", b"")
         self._diversion: str | None = None
         self._exit: ShellExit | None = None
-        self._graphics_replies = GraphicsReplies(self._send_input, on_note)
+        self._graphics_replies = GraphicsReplies(self._send_input, show_notice)
         self._pixels_timer = Timer(self._send_pixels)
 
     def command_line(self, scrollback: int, launch: str, container: str) -> str:
-        """Joins the session. If that is not there, it is started with `launch`, unless empty."""
-        # A full history loses a tenth at a time.
-        history = max(FEWEST_HISTORY_ROWS, min(scrollback * 9 // 8, MOST_HISTORY_ROWS))
+        """The line that joins the session. A missing one is started with `launch`, if given."""
+        # tmux drops a tenth of a full history at a time, so it must hold more than the pane.
+        history = max(MIN_HISTORY_ROWS, min(scrollback * 9 // 8, MAX_HISTORY_ROWS))
         launch = launch and f"{set_pixels_command(*self._size)}; {launch}"
         words = (self._identity.name, self._token, *self._size[:2], history, launch, container)
         script = script_with_arguments("keep.sh", *map(str, words))
@@ -120,11 +121,11 @@ class KeptShell:
     def write(self, data: bytes) -> None:
         self._send_input(data)
         if self._sync:
-            self._sync.typed(data)
+            self._sync.on_input(data)
 
     def reply(self, data: bytes) -> None:
         self._send_input(b"".join(_PASSED_REPLIES.findall(data)))
-        self._graphics_replies.add(data)
+        self._graphics_replies.replies_received(data)
 
     def resize(self, columns: int, rows: int, *pixels: int) -> None:
         if self._sync and self._size != (columns, rows, *pixels):
@@ -132,13 +133,13 @@ class KeptShell:
             self._send_size()
             self._pixels_timer.cancel()
             self._pixels_timer.schedule(RESIZE_SECONDS)
-            self._sync.resized()
+            self._sync.on_resize()
 
     def process_report_received(self, report: ProcessReport | ProcessesUnknown) -> None:
-        """If a resumed shell has no probe, show the pane in another way whether a command runs."""
+        """If a resumed shell turns out to have no probe, ask tmux whether a command runs."""
         is_first, self._had_report = not self._had_report, True
         lacks_probe = is_first and isinstance(report, ProcessesUnknown)
-        if lacks_probe and self.resumed and self._sync and not self.ending:
+        if lacks_probe and self.resumed and self._sync and not self.is_ending:
             self._sync.replay_command_start()
 
     def set_reading(self, reading: bool) -> None:
@@ -146,17 +147,17 @@ class KeptShell:
 
     async def wait(self) -> ShellExit:
         """Wait for the end, however long the link is silent. Raises NotKept if it never started."""
-        watching = asyncio.create_task(self._give_up_if_diverted())
+        watchdog = asyncio.create_task(self._give_up_if_diverted())
         try:
             ending = await self.channel.wait()
         finally:
-            watching.cancel()
+            watchdog.cancel()
             self._stop_sending()
         word = self._last_status.word
         detail = clean(self._last_status.detail.decode(errors="replace"))
-        if self._exit and self.ending:
+        if self._exit and self.is_ending:
             return self._exit
-        if ending.link_lost and not self.gone:
+        if ending.link_lost and not self.is_gone:
             return ending
         viewer = detail.partition(".")[0]
         if word == b"left" and viewer == self._identity.viewer and detail != self._token:
@@ -168,7 +169,7 @@ class KeptShell:
                 lacks_tmux=word in (b"missing", b"old"),
                 lacks_sh=not word,
             )
-        if self.gone:
+        if self.is_gone:
             return ShellExit(problem="The kept session was ended on the server.")
         if word == b"left":
             return ShellExit(problem="Another computer has attached this kept session.")
@@ -181,7 +182,7 @@ class KeptShell:
             return
         reason = await why_no_commands(self.connection)
         if not reason:
-            await asyncio.sleep(PATIENCE_SECONDS)
+            await asyncio.sleep(SLOW_GREETING_SECONDS)
             if self._last_status.word:
                 return
             with contextlib.suppress(asyncssh.Error, OSError):  # any answer shows a live link
@@ -192,7 +193,7 @@ class KeptShell:
             self.channel.close()
 
     async def end(self) -> None:
-        """End the kept session. `gone` then tells whether the server has confirmed it."""
+        """End the kept session. `is_gone` then tells whether the server has confirmed it."""
         self._kill_server()
         self.channel.set_reading(True)
         with contextlib.suppress(TimeoutError):
@@ -201,7 +202,7 @@ class KeptShell:
 
     def _kill_server(self) -> None:
         self._stop_sending()
-        self.ending = True
+        self.is_ending = True
         self.channel.write(b"kill-server\n")
 
     def _stop_sending(self) -> None:
@@ -220,9 +221,9 @@ class KeptShell:
 
     def _send_pixels(self) -> None:
         line = f"{set_pixels_command(*self._size)} <#{{pane_tty}}"
-        self._commands.run([f"run-shell -b -t {self._pane} {tmux_word(line.encode())}"])
+        self._commands.run([f"run-shell -b -t {self._pane} {tmux_quote(line.encode())}"])
 
-    def received(self, data: bytes) -> None:
+    def data_received(self, data: bytes) -> None:
         self._commands.data_received()
         output = bytearray()
         for message in self._reader.feed(data):
@@ -234,30 +235,30 @@ class KeptShell:
             output.clear()
             if isinstance(message, ScriptStatus):
                 self._status_received(message)
-            elif self.ending:
+            elif self.is_ending:
                 continue
             elif isinstance(message, TmuxNotification):
                 self._notification_received(message)
-            elif message.ours:
-                self._commands.replied(message)
+            elif message.is_requested:
+                self._commands.reply_received(message)
             elif not self._sync:
-                self._join_confirmed(message)
+                self._join_reply_received(message)
         self._deliver(bytes(output))
 
     def _deliver(self, data: bytes) -> None:
-        if data and self._sync and not self.ending:
-            self._graphics_replies.follow(data)
-            self._sync.output(data)
+        if data and self._sync and not self.is_ending:
+            self._graphics_replies.output_received(data)
+            self._sync.output_received(data)
 
     def _status_received(self, status: ScriptStatus) -> None:
         self._last_status = status
         if status.word in (b"fresh", b"resumed"):
             self.resumed = status.word == b"resumed"
         else:
-            self.gone |= status.word in _NO_SESSION_REASONS
+            self.is_gone |= status.word in _NO_SESSION_REASONS
             self.channel.close()
 
-    def _join_confirmed(self, reply: TmuxReply) -> None:
+    def _join_reply_received(self, reply: TmuxReply) -> None:
         if not (found := _JOINED.fullmatch(b"".join(reply.lines))):
             return
         self._pane, self.pid = found[1].decode(), int(found[2])
@@ -270,16 +271,16 @@ class KeptShell:
             self._pixels_timer.schedule(RESIZE_SECONDS)
             self._sync.catch_up()
         else:
-            self._report_start()
+            self._announce_start()
         self._ask_if_exited()
 
-    def _report_start(self) -> None:
+    def _announce_start(self) -> None:
         if not self._started:
             self._started = True
             self._on_start()
 
     def _show_screen(self, redraw: Redraw) -> None:
-        self._report_start()  # a resumed shell counts as connected once its screen is back
+        self._announce_start()  # a resumed shell counts as connected once its screen is back
         self._on_screen(redraw)
 
     def _notification_received(self, notice: TmuxNotification) -> None:
@@ -291,13 +292,13 @@ class KeptShell:
             case b"%subscription-changed" if b": 1 " in notice.text:
                 self._ask_if_exited()
             case b"%pause":
-                self._sync.fell_behind()
+                self._sync.skip_flood()
 
     def _ask_if_exited(self) -> None:
         question = f"display-message -p -t {self._pane} {_EXIT_FORMAT}"
-        self._commands.run([question], self._handle_exit)
+        self._commands.run([question], self._exit_reply_received)
 
-    def _handle_exit(self, replies: Replies) -> None:
+    def _exit_reply_received(self, replies: Replies) -> None:
         dead = _DEAD.fullmatch(b"".join(replies[0])) if replies else None
         if not dead or self._exit or not self._sync:
             return

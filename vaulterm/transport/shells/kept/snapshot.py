@@ -7,7 +7,7 @@ from vaulterm.base.patterns import regex
 from vaulterm.base.prompts import LINE_EDITOR_OFF, LINE_EDITOR_ON
 from vaulterm.transport.shells.kept.backlog import (
     NEWLINE,
-    PLAIN_PEN,
+    RESET_STYLE,
     SEQUENCES,
     HistoryExtent,
     HistoryRange,
@@ -27,7 +27,8 @@ _PRIVATE_MODES = {
     "mouse_sgr_flag": 1006,
     "bracket_paste_flag": 2004,
 }
-_ON_AT_FIRST = (7, 25)
+_ON_BY_DEFAULT = (7, 25)
+_OTHER_MODES = {"insert_flag": "\x1b[4h", "keypad_flag": "\x1b="}
 _EXTENT = ("pane_width", "pane_height", "history_size", "history_limit", "cursor_y")
 _NUMBERS = (
     *(*_EXTENT, "cursor_x", "scroll_region_upper", "scroll_region_lower", "alternate_on"),
@@ -35,7 +36,7 @@ _NUMBERS = (
     *("@rang", *_PRIVATE_MODES),
 )
 _CONTROLS = regex(rb"[\0-\x1f\x7f]")
-_GRAPHICS_COMMAND = regex(rb"G[A-Za-z]=")  # which tmux takes for a title
+_GRAPHICS_COMMAND = regex(rb"G[A-Za-z]=")  # a picture, which tmux takes for a title
 _INTEGRATION_START = regex(rb"set\|grep|_vto")  # of the line for sh, and of the one for fish
 _SHELLS = (b"bash", b"zsh", b"fish")
 
@@ -48,11 +49,11 @@ def read_extent(reply: list[bytes]) -> HistoryExtent:
     return HistoryExtent(*_read_numbers(reply, _EXTENT).values())
 
 
-def history_command(pane: str, reach: HistoryRange) -> str:
-    return f"capture-pane -p -q -e -J -t {pane} -S -{reach.far} -E -{reach.near}"
+def history_command(pane: str, span: HistoryRange) -> str:
+    return f"capture-pane -p -q -e -J -t {pane} -S -{span.far} -E -{span.near}"
 
 
-def remember_commands(pane: str, modes: UnreportedModes) -> list[str]:
+def store_modes_commands(pane: str, modes: UnreportedModes) -> list[str]:
     """Store the modes in tmux for a later client, valid while this program is in the foreground."""
     return [
         f"set-option -w -t {pane} @modes '{modes.sequences().hex()}'",
@@ -67,14 +68,14 @@ def foreground_commands(pane: str) -> list[str]:
 
 
 def command_runs(replies: list[list[bytes]]) -> bool:
-    """The shell was last seen leaving its line editor, and tmux knows that it has not returned."""
+    """Whether the shell was last seen leaving its line editor, and has not returned to it."""
     modes, path, program = map(b"".join, replies)
-    still_away = path == b"exit:" or program not in (b"", *_SHELLS)
-    return still_away and LINE_EDITOR_OFF.hex().encode() in modes
+    outside_editor = path == b"exit:" or program not in (b"", *_SHELLS)
+    return outside_editor and LINE_EDITOR_OFF.hex().encode() in modes
 
 
-def snapshot_commands(pane: str, *, whole: bool) -> list[str]:
-    """The tmux commands that capture a pane. Output can follow only a `whole` snapshot."""
+def snapshot_commands(pane: str, *, final: bool) -> list[str]:
+    """The tmux commands that capture a pane. Output can follow only a `final` snapshot."""
     show, capture = f"display-message -p -t {pane}", f"capture-pane -p -q -t {pane}"
     commands = [
         _numbers_command(pane, _NUMBERS),
@@ -83,7 +84,7 @@ def snapshot_commands(pane: str, *, whole: bool) -> list[str]:
         show + " '#{@modes} #{==:#{@program},#{pane_current_command}} #{pane_current_command}'",
         f"{capture} -e -N",
     ]
-    rest = ["-e -J", "-e -J -a", "-J -S -1 -E 0", "-P -C"] if whole else []
+    rest = ["-e -J", "-e -J -a", "-J -S -1 -E 0", "-P -C"] if final else []
     return commands + [f"{capture} {options}" for options in rest]
 
 
@@ -91,11 +92,11 @@ class Snapshot:
     """The replies to `snapshot_commands`."""
 
     def __init__(self, replies: list[list[bytes]]) -> None:
-        numbers, title, path, remembered, self.rows, *self._rest = replies
-        self._pane = _read_numbers(numbers, _NUMBERS)
-        self.extent = HistoryExtent(*(self._pane[name] for name in _EXTENT))
-        self.rang = bool(self._pane["@rang"])
-        self.modes = _read_modes(b"".join(remembered))
+        numbers, title, path, stored_modes, self.rows, *self._final_replies = replies
+        self._numbers = _read_numbers(numbers, _NUMBERS)
+        self.extent = HistoryExtent(*(self._numbers[name] for name in _EXTENT))
+        self.bell_rang = bool(self._numbers["@rang"])
+        self.modes = _read_modes(b"".join(stored_modes))
         name = _CONTROLS.sub(b"", b"".join(title))
         name = b"" if _GRAPHICS_COMMAND.match(name) else name
         self._title = b"\x1b]2;%s\x07" % name if name else b""
@@ -104,25 +105,26 @@ class Snapshot:
         self.signals = (self._title, b"\x1b]133;D;%s\x07" % ended[1] if ended else b"")
 
     @property
-    def unfinished(self) -> bytes:
+    def unfinished_sequence(self) -> bytes:
         """The start of a sequence that the next output completes."""
-        return unescape(b"".join(self._rest[-1]))
+        return unescape(b"".join(self._final_replies[-1]))
 
     def draw_screen(self) -> bytes:
-        """Draws the screen, and never scrolls."""
+        """Output that draws the screen, and never scrolls."""
         rows = _without_integration_line(self.rows)
-        pane = self._pane | {"cursor_y": self._pane["cursor_y"] - len(self.rows) + len(rows)}
+        pane = self._numbers | {"cursor_y": self._numbers["cursor_y"] - len(self.rows) + len(rows)}
         switch = b"\x1b[?1049h" if pane["alternate_on"] else b""
         return self._add_modes(switch + _rows_in_place(rows), pane, place_cursor=True)
 
-    def after(self, history: Sequence[bytes]) -> bytes:
-        """Prints these rows of history, then the screen, wrapped as the program wrote it."""
-        pane, (joined, behind, junction, _) = self._pane, self._rest
+    def draw_with_history(self, history: Sequence[bytes]) -> bytes:
+        """Output that prints these rows of history, then the screen, with lines joined."""
+        pane = self._numbers
+        joined, main_screen, junction, _ = self._final_replies
         before = b"".join(history)
         if len(junction) == 1 and not pane["alternate_on"]:
             before = before.removesuffix(NEWLINE)
-        text = before + PLAIN_PEN + NEWLINE.join(behind if pane["alternate_on"] else joined)
-        text = NEWLINE.join(_without_integration_line(text.split(NEWLINE))) + PLAIN_PEN
+        text = before + RESET_STYLE + NEWLINE.join(main_screen if pane["alternate_on"] else joined)
+        text = NEWLINE.join(_without_integration_line(text.split(NEWLINE))) + RESET_STYLE
         cursor = "alternate_saved" if pane["alternate_on"] else "cursor"
         if (rows_up := pane["pane_height"] - 1 - pane[f"{cursor}_y"]) > 0:
             text += b"\x1b[%dA" % rows_up
@@ -152,15 +154,15 @@ def _read_modes(reply: bytes) -> UnreportedModes:
     if found := re.fullmatch(rb"((?:[0-9a-f]{2})*) ([01]) (.*)", reply):
         sequences = bytes.fromhex(found[1].decode())
         if found[2] == b"1":
-            modes.follow(sequences)
+            modes.scan(sequences)
         elif found[3] in _SHELLS and b"?2004" in sequences:
-            modes.follow(LINE_EDITOR_ON)  # the command has ended, and the prompt is back
+            modes.scan(LINE_EDITOR_ON)  # the command has ended, and the prompt is back
     return modes
 
 
 def _rows_in_place(rows: Sequence[bytes]) -> bytes:
     placed = b"".join(b"\x1b[%dH%s" % (number, row) for number, row in enumerate(rows, 1))
-    return b"\x1b[?7l" + placed + PLAIN_PEN + b"\x1b[?7h"
+    return b"\x1b[?7l" + placed + RESET_STYLE + b"\x1b[?7h"
 
 
 def _without_integration_line(lines: list[bytes]) -> list[bytes]:
@@ -183,9 +185,9 @@ def _modes_and_cursor(pane: dict[str, int], place_cursor: bool) -> bytes:
     sequences = [
         f"\x1b[?{mode}{'h' if pane[name] else 'l'}"
         for name, mode in _PRIVATE_MODES.items()
-        if bool(pane[name]) != (mode in _ON_AT_FIRST)
+        if bool(pane[name]) != (mode in _ON_BY_DEFAULT)
     ]
-    sequences += ["\x1b[4h" * bool(pane["insert_flag"]), "\x1b=" * bool(pane["keypad_flag"])]
+    sequences += [sequence for name, sequence in _OTHER_MODES.items() if pane[name]]
     top, bottom = pane["scroll_region_upper"], pane["scroll_region_lower"]
     has_region = (top, bottom) != (0, pane["pane_height"] - 1)
     if has_region:
@@ -193,6 +195,6 @@ def _modes_and_cursor(pane: dict[str, int], place_cursor: bool) -> bytes:
     if pane["origin_flag"]:
         sequences.append("\x1b[?6h")
     if has_region or pane["origin_flag"] or place_cursor:
-        row = max(pane["cursor_y"] - top * bool(pane["origin_flag"]), 0)
+        row = max(pane["cursor_y"] - (top if pane["origin_flag"] else 0), 0)
         sequences.append(f"\x1b[{row + 1};{pane['cursor_x'] + 1}H")
     return "".join(sequences).encode()

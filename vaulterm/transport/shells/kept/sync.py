@@ -19,16 +19,16 @@ from vaulterm.transport.shells.kept.commands import PendingCommands, Replies
 from vaulterm.transport.shells.kept.modes import UnreportedModes
 from vaulterm.transport.shells.kept.snapshot import Snapshot
 
-CHECK_SECONDS = 0.25  # after output, until tmux is asked for the size of its history
+SIZE_CHECK_SECONDS = 0.25  # after output, until tmux is asked for the size of its history
 SNAPSHOT_SECONDS = 0.03  # between snapshots
 TYPING_SECONDS = 0.7  # after a key, snapshots carry no older history
 # A snapshot carries as many rows of history as the link passes in this time.
-CARRYING_SECONDS = 0.1
-FEWEST_ROWS = 64
-MOST_ROWS = 4096
+BATCH_SECONDS = 0.1
+MIN_BATCH_ROWS = 64
+MAX_BATCH_ROWS = 4096
 # After falling behind, output is tried again when the screen is still, or after so long.
-FIRST_REST_SECONDS = 1.0
-LONGEST_REST_SECONDS = 8.0
+FIRST_PAUSE_SECONDS = 1.0
+MAX_PAUSE_SECONDS = 8.0
 # No snapshot has pictures. So while one arrives, tmux lets us fall this far behind, not a second.
 PICTURE_LAG_SECONDS = 60
 PICTURE_END_SECONDS = 1.0
@@ -37,7 +37,7 @@ _OSC = regex(rb"\x1b\][^\a\x1b]*\a")
 
 
 class OutputSync:
-    """Hands on a pane's output, and after a gap brings the pane up to date.
+    """Passes on a pane's output, and after a gap brings the pane up to date.
 
     In a gap the output is paused. Snapshots show the screen meanwhile, and each carries a little
     of the missed history. The last adds that history to the pane and lets the output continue.
@@ -59,14 +59,14 @@ class OutputSync:
         self._on_output = on_output
         self._on_screen = on_screen
         self._modes = UnreportedModes()
-        self._in_gap = self._checking = self._clearing_bell = self._closed = False
-        self._shown: bytes | None = None  # the latest snapshot of this gap
+        self._in_gap = self._asking_size = self._clearing_bell = self._closed = False
+        self._gap_screen: bytes | None = None  # the latest snapshot of this gap
         self._signals = (b"", b"")
         self._scrollback: Sequence[str] | None = None
         self._on_caught_up: Callable[[], None] | None = None
-        self._batch_rows = FEWEST_ROWS
-        self._rest = FIRST_REST_SECONDS
-        self._rest_until = self._typed_at = self._caught_up_at = -math.inf
+        self._batch_rows = MIN_BATCH_ROWS
+        self._pause_seconds = FIRST_PAUSE_SECONDS
+        self._paused_until = self._typed_at = self._caught_up_at = -math.inf
         self._size_check = Timer(self._ask_history_size)
         self._ctrl_c_check = Timer(self._skip_output_if_overdue)
         self._in_picture = False
@@ -74,60 +74,61 @@ class OutputSync:
         self._next_range = HistoryRange(0)
         self._next_snapshot = Timer(lambda: self._take_snapshot(self._next_range))
 
-    def output(self, data: bytes) -> None:
-        if self._shown is not None:  # the next snapshot has it
+    def output_received(self, data: bytes) -> None:
+        if self._gap_screen is not None:  # the next snapshot will show this output
             return
-        if self._modes.follow(data):
-            self._commands.run(tmux.remember_commands(self._pane, self._modes))
+        if self._modes.scan(data):
+            self._commands.run(tmux.store_modes_commands(self._pane, self._modes))
             if not self._in_gap and (LINE_EDITOR_ON in data or LINE_EDITOR_OFF in data):
                 self.paste_mode_unknown = False
         if b"\a" in data and not self._clearing_bell and b"\a" in _OSC.sub(b"", data):
             self._clear_bell()
         if b"_" in data and b"\x1b_G" in data:
             self._allow_for_picture()
-        self._backlog.delivered(data)
-        self._size_check.schedule(CHECK_SECONDS)
+        self._backlog.count_newlines(data)
+        self._size_check.schedule(SIZE_CHECK_SECONDS)
         self._on_output(data)
 
-    def typed(self, data: bytes) -> None:
+    def on_input(self, data: bytes) -> None:
         self._typed_at = monotonic()
-        if data == b"\x03":  # its effect must not wait behind a flood
+        if data == b"\x03":  # the effect of Ctrl-C must not wait behind a flood
             self._skip_output_if_overdue()
-            self._ctrl_c_check.schedule(self._commands.due_within + 0.01)
+            self._ctrl_c_check.schedule(self._commands.expected_reply_seconds + 0.01)
 
-    def resized(self) -> None:
+    def on_resize(self) -> None:
         self._scrollback = None
-        self._size_check.schedule(CHECK_SECONDS)
+        self._size_check.schedule(SIZE_CHECK_SECONDS)
 
-    def fell_behind(self) -> None:
-        if not self._in_gap:
-            relapse = monotonic() - self._caught_up_at < LONGEST_REST_SECONDS
-            self._rest = (
-                min(self._rest * 2, LONGEST_REST_SECONDS) if relapse else FIRST_REST_SECONDS
-            )
-            self._rest_until = monotonic() + self._rest
-            self.catch_up()
+    def skip_flood(self) -> None:
+        """Go over to snapshots for a while, since the output is more than the link carries."""
+        if self._in_gap:
+            return
+        is_repeat = monotonic() - self._caught_up_at < MAX_PAUSE_SECONDS
+        doubled = min(self._pause_seconds * 2, MAX_PAUSE_SECONDS)
+        self._pause_seconds = doubled if is_repeat else FIRST_PAUSE_SECONDS
+        self._paused_until = monotonic() + self._pause_seconds
+        self.catch_up()
 
     def catch_up(self, then: Callable[[], None] | None = None) -> None:
         self._on_caught_up = then or self._on_caught_up
         if not self._in_gap:
-            self._in_gap, self._batch_rows = True, FEWEST_ROWS
-            self.paste_mode_unknown = True
+            self._in_gap = self.paste_mode_unknown = True
+            self._batch_rows = MIN_BATCH_ROWS
             self._pause_output()
             self._take_snapshot(HistoryRange(LANDMARK_ROWS + OVERLAP_ROWS))
 
     def replay_command_start(self) -> None:
         """If a command still runs, repeat how the shell left its line editor for it.
 
-        Without a probe, a pane's status takes that for a command that runs until the next prompt.
+        Without a probe, a pane's status reads this as a command that runs until the next prompt.
         """
 
-        def answered(replies: Replies) -> None:
+        def on_replies(replies: Replies) -> None:
             runs = replies and tmux.command_runs(replies)
             if runs and LINE_EDITOR_ON not in self._modes.sequences():
                 self._on_output(LINE_EDITOR_ON + LINE_EDITOR_OFF)
 
-        self._commands.run(tmux.foreground_commands(self._pane), answered)
+        self._commands.run(tmux.foreground_commands(self._pane), on_replies)
 
     def close(self) -> None:
         self._closed = True
@@ -146,115 +147,120 @@ class OutputSync:
         self._commands.run(["refresh-client -f pause-after=1"])
 
     def _skip_output_if_overdue(self) -> None:
-        if self._commands.overdue:
-            self.fell_behind()
+        if self._commands.is_overdue:
+            self.skip_flood()
 
     def _pause_output(self) -> None:
         self._commands.run([f"refresh-client -A '{self._pane}:pause'"])
 
     def _clear_bell(self) -> None:
-        """Tell tmux that a bell has arrived, since it records each one until then."""
+        """Tell tmux that a bell has arrived, since it keeps a bell on record until then."""
 
-        def cleared(_: Replies) -> None:
+        def on_replies(_: Replies) -> None:
             self._clearing_bell = False
 
         self._clearing_bell = True
-        self._commands.run(["set-option -gu @rang"], cleared)
+        self._commands.run(["set-option -gu @rang"], on_replies)
 
     def _ask_history_size(self) -> None:
-        def answered(replies: Replies) -> None:
-            self._checking = False
+        def on_replies(replies: Replies) -> None:
+            self._asking_size = False
             if replies and not self._in_gap:
                 self._backlog.mark_all_seen(tmux.read_extent(replies[0]))
 
-        if not (self._checking or self._in_gap):
-            self._checking = True
-            self._commands.run([tmux.extent_command(self._pane)], answered)
+        if not (self._asking_size or self._in_gap):
+            self._asking_size = True
+            self._commands.run([tmux.extent_command(self._pane)], on_replies)
 
     def _take_snapshot(
-        self, newest: HistoryRange, older: HistoryRange | None = None, *, last: bool = False
+        self, newest: HistoryRange, older: HistoryRange | None = None, *, final: bool = False
     ) -> None:
         ranges = [newest, older] if older else [newest]
         commands = [tmux.history_command(self._pane, rows) for rows in ranges]
-        commands += tmux.snapshot_commands(self._pane, whole=last)
-        commands += [f"refresh-client -A '{self._pane}:continue'"] * last
+        commands += tmux.snapshot_commands(self._pane, final=final)
+        snapshot_end = len(commands)
+        if final:
+            commands.append(f"refresh-client -A '{self._pane}:continue'")
         asked_at = monotonic()
 
-        def answered(replies: Replies) -> None:
+        def on_replies(replies: Replies) -> None:
             if not replies:  # the pane is gone, and the client will soon be too
                 return
-            snapshot = Snapshot(replies[len(ranges) : len(replies) - last])
+            snapshot = Snapshot(replies[len(ranges) : snapshot_end])
             self._backlog.add_newest(snapshot.extent, newest, replies[0])
             if older:
                 self._backlog.add_older(older, replies[1])
-                self._fit_rows_to_link(monotonic() - asked_at - self._commands.quickest)
-            if not (last and self._end_gap(snapshot)):
+                self._fit_rows_to_link(monotonic() - asked_at - self._commands.fastest_reply)
+            if not (final and self._end_gap(snapshot)):
                 self._show_snapshot(snapshot)
 
-        self._commands.run(commands, answered)
+        self._commands.run(commands, on_replies)
 
     def _fit_rows_to_link(self, seconds: float) -> None:
-        factor = min(CARRYING_SECONDS / max(seconds, 0.001), 4)
-        self._batch_rows = max(FEWEST_ROWS, min(int(self._batch_rows * factor), MOST_ROWS))
+        factor = min(BATCH_SECONDS / max(seconds, 0.001), 4)
+        self._batch_rows = max(MIN_BATCH_ROWS, min(int(self._batch_rows * factor), MAX_BATCH_ROWS))
 
     def _show_snapshot(self, snapshot: Snapshot) -> None:
-        before, self._shown = self._shown, snapshot.draw_screen()
-        still = before == self._shown and not self._backlog.moved
+        previous, self._gap_screen = self._gap_screen, snapshot.draw_screen()
+        is_still = previous == self._gap_screen and not self._backlog.growth
 
         def scrollback_received(scrollback: Sequence[str]) -> None:
             self._scrollback = scrollback
             if not self._closed:
-                self._schedule_next_snapshot(snapshot, scrollback, still)
+                self._schedule_next_snapshot(snapshot, scrollback, is_still)
 
-        if before == self._shown and self._scrollback is not None:
+        if previous == self._gap_screen and self._scrollback is not None:
             self._replay_signals(snapshot)
             scrollback_received(self._scrollback)
         else:
-            self._on_screen(Redraw(self._shown, ask_scrollback=scrollback_received))
+            self._on_screen(Redraw(self._gap_screen, ask_scrollback=scrollback_received))
             self._replay_signals(snapshot)
 
     def _schedule_next_snapshot(
-        self, snapshot: Snapshot, scrollback: Sequence[str], still: bool
+        self, snapshot: Snapshot, scrollback: Sequence[str], is_still: bool
     ) -> None:
         backlog, now = self._backlog, monotonic()
-        newest = HistoryRange(min(backlog.moved * 2, self._batch_rows) + OVERLAP_ROWS * 2)
-        if backlog.keeping_up:
-            has_all_rows = backlog.missed(scrollback, snapshot.rows) is not None
+        newest = HistoryRange(min(backlog.growth * 2, self._batch_rows) + OVERLAP_ROWS * 2)
+        if backlog.is_contiguous:
+            has_all_rows = backlog.missed_rows(scrollback, snapshot.rows) is not None
             if not has_all_rows and now - self._typed_at >= TYPING_SECONDS:
                 self._take_snapshot(newest, backlog.next_older(self._batch_rows))
                 return
-            if has_all_rows and (still or now >= self._rest_until):
-                self._take_snapshot(HistoryRange(max(newest.far, FEWEST_ROWS)), last=True)
+            if has_all_rows and (is_still or now >= self._paused_until):
+                self._take_snapshot(HistoryRange(max(newest.far, MIN_BATCH_ROWS)), final=True)
                 return
         self._next_range = newest
         self._next_snapshot.schedule(SNAPSHOT_SECONDS)
 
     def _end_gap(self, snapshot: Snapshot) -> bool:
-        """False if rows are still missing after all. The output is then paused again."""
-        scrollback = self._scrollback
-        missed = None if scrollback is None else self._backlog.missed(scrollback, snapshot.rows)
+        """Give the pane the missed rows. If some are lacking, pause again and return False."""
+        missed = None
+        if self._scrollback is not None:
+            missed = self._backlog.missed_rows(self._scrollback, snapshot.rows)
         if missed is None:
             self._pause_output()
             return False
         self._backlog.mark_all_seen(snapshot.extent)
-        self._in_gap, self._shown, self._scrollback = False, None, None
-        self._modes, self._caught_up_at = snapshot.modes, monotonic()
-        self._on_screen(Redraw(snapshot.after(missed.rows), missed.lost))
+        self._in_gap = False
+        self._gap_screen = self._scrollback = None
+        self._modes = snapshot.modes
+        self._caught_up_at = monotonic()
+        self._on_screen(Redraw(snapshot.draw_with_history(missed.rows), missed.lost))
         self._replay_signals(snapshot)
         self._signals = (b"", b"")
-        self._size_check.schedule(CHECK_SECONDS)
-        if snapshot.unfinished:
-            self.output(snapshot.unfinished)
+        self._size_check.schedule(SIZE_CHECK_SECONDS)
+        if snapshot.unfinished_sequence:
+            self.output_received(snapshot.unfinished_sequence)
         then, self._on_caught_up = self._on_caught_up, None
         if then:
             then()
         return True
 
     def _replay_signals(self, snapshot: Snapshot) -> None:
-        told, self._signals = self._signals, snapshot.signals
-        news = b"".join(signal for signal in snapshot.signals if signal not in told)
-        if snapshot.rang and not self._clearing_bell:
+        replayed, self._signals = self._signals, snapshot.signals
+        output = b"".join(signal for signal in snapshot.signals if signal not in replayed)
+        if snapshot.bell_rang and not self._clearing_bell:
             self._clear_bell()
-            news += b"\a"
-        if news:
-            self._on_output(news)
+            output += b"\a"
+        if output:
+            self._on_output(output)

@@ -48,7 +48,7 @@ class OutputTail:
         return visible_lines(self._data)[-1]
 
     @property
-    def full_screen(self) -> bool:
+    def is_full_screen(self) -> bool:
         return self._mode_is_on(b"1049")
 
     @property
@@ -56,8 +56,8 @@ class OutputTail:
         """Whether a line editor is waiting (bracketed paste is on, or a `$`), with no question."""
         line = self.line[-200:]
         editing = self._mode_is_on(b"2004")
-        sign = editing or may_end_with_prompt(line)
-        return sign and not _QUESTION.search(line) and not self.seems_menu
+        has_sign = editing or may_end_with_prompt(line)
+        return has_sign and not _QUESTION.search(line) and not self.seems_menu
 
     @property
     def seems_menu(self) -> bool:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class StartupSession(Session):
     """Passes input and output through a StartupTyper, until that has finished.
 
-    The code that runs its shells calls `attach_new_shell` or `attach_resumed_shell`, then
+    The code that runs its shells calls `attach_new_shell` (or `attach`, to resume one), then
     `output_received` and `redraw_received`, and at last `detach`.
     """
 
@@ -56,13 +56,10 @@ class StartupSession(Session):
                 wants_integration=self._wants_integration,
                 on_finished=partial(self._on_typer_finished, host),
             )
-        self._attach(terminal, target)
+        self.attach(terminal, target)
         self._probed.awaits_prompt = bool(self._typer) and not after_program
         if obstacle and not plan.ends_with_command:
             self.announce_skipped_startup(host, obstacle)
-
-    def attach_resumed_shell(self, terminal: Terminal, target: ProbeTarget) -> None:
-        self._attach(terminal, target, resumed=True)
 
     def output_received(self, data: bytes) -> None:
         self._probed.output_received(data)

@@ -150,7 +150,7 @@ class StartupTyper:
             if self._after_program:
                 await asyncio.sleep(AFTER_PROGRAM_POLL_SECONDS)
                 continue
-            if self._tail.full_screen:
+            if self._tail.is_full_screen:
                 return "a full-screen program started in place of a prompt"
             awaits_input = self._tail.seems_prompt or self._tail.seems_menu
             unproven = awaits_input and self._probe_failure and self._may_not_be_shell()
