@@ -6,9 +6,9 @@ export GIT_TERMINAL_PROMPT=0 GIT_EDITOR=true
 newline='
 '
 
-# A repository's configuration can name programs for git to run. After this, `look` is a git that
+# A repository's configuration can name programs for git to run. After this, `safe_git`
 # runs none of them, takes no lock and fetches nothing.
-read_only() {
+set_up_safe_git() {
   export LC_ALL=C GIT_OPTIONAL_LOCKS=0 GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none GIT_NO_REPLACE_OBJECTS=1
   set -f
   IFS=$newline
@@ -23,14 +23,14 @@ read_only() {
   done
 }
 
-look() {
+safe_git() {
   # shellcheck disable=SC2086  # one word on each line
   git $filters -c core.fsmonitor= -c core.hooksPath=/dev/null -c diff.autoRefreshIndex=false \
     -c log.showSignature=false -c core.quotePath=true -c core.safecrlf=false "$@"
 }
 
-# operation GIT_DIR: prints what is under way there.
-operation() {
+# operation_in GIT_DIR: prints the merge, rebase or the like that is in progress there.
+operation_in() {
   for marker in rebase-merge:rebase rebase-apply:rebase MERGE_HEAD:merge \
     CHERRY_PICK_HEAD:cherry-pick REVERT_HEAD:revert BISECT_LOG:bisect; do
     [ ! -e "$1/${marker%:*}" ] || { echo "${marker#*:}" && return; }
@@ -38,18 +38,18 @@ operation() {
 }
 
 # Prints the root, the branch, the head and the operation under way, each ended by NUL.
-# Moves to the root, and sets $branch, $head, $own (its git folder) and $common for find_base.
+# Moves to the root, and sets $branch, $head, $git_dir and $common for find_base.
 working_tree() {
-  read_only
-  top=$(look rev-parse --show-toplevel && echo .) || exit
+  set_up_safe_git
+  top=$(safe_git rev-parse --show-toplevel && echo .) || exit
   cd "${top%??}" || exit
-  own=$(look rev-parse --absolute-git-dir && echo .) || exit
-  own=${own%??}
-  common=$(look rev-parse --git-common-dir && echo .) || exit
+  git_dir=$(safe_git rev-parse --absolute-git-dir && echo .) || exit
+  git_dir=${git_dir%??}
+  common=$(safe_git rev-parse --git-common-dir && echo .) || exit
   common=$(cd "${common%??}" && pwd -P && echo .) || exit
-  branch=$(look symbolic-ref -q HEAD)
-  head=$(look rev-parse -q --verify 'HEAD^{commit}')
-  printf '%s\000' "${top%??}" "${branch#refs/heads/}" "$head" "$(operation "$own")"
+  branch=$(safe_git symbolic-ref -q HEAD)
+  head=$(safe_git rev-parse -q --verify 'HEAD^{commit}')
+  printf '%s\000' "${top%??}" "${branch#refs/heads/}" "$head" "$(operation_in "$git_dir")"
 }
 
 # Sets $base and $base_name: the merge base with a task's base, since all that follows it would be
@@ -57,15 +57,15 @@ working_tree() {
 find_base() {
   fewest=
   for ref in $(
-    recorded=refs/heads/$(look config "branch.${branch#refs/heads/}.vaultermBase")
-    [ "$recorded" != "$branch" ] && look show-ref -q --verify "$recorded" && printf %s "$recorded" && exit
-    [ "$own" = "${common%??}" ] || look --git-dir="${common%??}" symbolic-ref -q HEAD
-    look for-each-ref --format='%(refname)' refs/heads/main refs/heads/master refs/heads/trunk \
+    recorded=refs/heads/$(safe_git config "branch.${branch#refs/heads/}.vaultermBase")
+    [ "$recorded" != "$branch" ] && safe_git show-ref -q --verify "$recorded" && printf %s "$recorded" && exit
+    [ "$git_dir" = "${common%??}" ] || safe_git --git-dir="${common%??}" symbolic-ref -q HEAD
+    safe_git for-each-ref --format='%(refname)' refs/heads/main refs/heads/master refs/heads/trunk \
       refs/heads/develop refs/remotes/origin/HEAD refs/remotes/origin/main refs/remotes/origin/master
   ); do
     [ "$ref" != "$branch" ] || continue
-    found=$(look merge-base "$ref" "$head" 2>/dev/null) || continue
-    count=$(look rev-list --count "$found..$head") || continue
+    found=$(safe_git merge-base "$ref" "$head" 2>/dev/null) || continue
+    count=$(safe_git rev-list --count "$found..$head") || continue
     if [ -z "$fewest" ] || [ "$count" -lt "$fewest" ]; then
       fewest=$count base=$found base_name=${ref#refs/*/}
     fi
@@ -95,20 +95,20 @@ describe_paths() {
   printf 'end\000'
 }
 
-# A submodule has a configuration of its own, so git must not be left to look inside it.
+# A submodule has a configuration of its own, so only safe_git may look inside it.
 dirty_submodules() {
-  for key in $(look config -f .gitmodules --name-only --get-regexp '\.path$' 2>/dev/null); do
-    path=$(look config -f .gitmodules "$key")
+  for key in $(safe_git config -f .gitmodules --name-only --get-regexp '\.path$' 2>/dev/null); do
+    path=$(safe_git config -f .gitmodules "$key")
     case /$path/ in //* | */../*) continue ;; esac
     [ -e "$path/.git" ] && (
-      cd "./$path" && read_only && look status --porcelain --ignore-submodules=dirty | grep -q .
+      cd "./$path" && set_up_safe_git && safe_git status --porcelain --ignore-submodules=dirty | grep -q .
     ) && printf '%s\000' "$path"
   done
 }
 
 # The first files that are marked assume-unchanged or skip-worktree, but for a sparse checkout's gaps.
 overlooked_files() {
-  look -c core.quotePath=false ls-files -v | grep -a '^[a-zS]' | while IFS= read -r line; do
+  safe_git -c core.quotePath=false ls-files -v | grep -a '^[a-zS]' | while IFS= read -r line; do
     case $line in [Ss]*) [ -e "${line#??}" ] || continue ;; esac
     printf '%s\n' "${line#??}"
   done | head -n 4
@@ -117,11 +117,11 @@ overlooked_files() {
 # list_changes SCOPE: the checkout, the base, the index against it, and the files against the index.
 list_changes() {
   working_tree
-  base=${head:-$(look hash-object -t tree /dev/null)} base_name=
+  base=${head:-$(safe_git hash-object -t tree /dev/null)} base_name=
   [ "$1" != branch ] || [ -z "$head" ] || find_base
   printf '%s\000' "$base" "$base_name" "$(overlooked_files)"
-  describe_paths '' look diff-index --cached --raw -z -M --ignore-submodules=none "$base" --
-  describe_paths '???' look status --porcelain -z -uall --no-renames --ignore-submodules=dirty
+  describe_paths '' safe_git diff-index --cached --raw -z -M --ignore-submodules=none "$base" --
+  describe_paths '???' safe_git status --porcelain -z -uall --no-renames --ignore-submodules=dirty
   dirty_submodules
   return 0
 }
@@ -129,7 +129,7 @@ list_changes() {
 patch_of() {
   kind=$1
   shift
-  look --literal-pathspecs -c core.bigFileThreshold="$huge" -c diff.suppressBlankEmpty=false \
+  safe_git --literal-pathspecs -c core.bigFileThreshold="$huge" -c diff.suppressBlankEmpty=false \
     "$kind" -p -U3 --no-ext-diff --no-textconv --no-color --full-index --src-prefix=a/ \
     --dst-prefix=b/ --submodule=short --ignore-submodules=dirty ${as_text:+--text} "$@"
 }
@@ -137,7 +137,7 @@ patch_of() {
 # patches BASE HUGE_BYTES [new PATH | moved OLD PATH]... tracked PATH...
 # Each part ends with a line of "=" and its exit status.
 patches() {
-  read_only
+  set_up_safe_git
   base=$1 huge=$2
   shift 2
   while [ "$1" != tracked ]; do
@@ -165,7 +165,7 @@ text_patches() {
   patches "$@"
 }
 
-# Prints those that have no NUL near their start, which is git's own test for text.
+# Prints the paths that have no NUL near their start, which is git's own test for text.
 text_files() {
   for path; do
     [ ! -f "./$path" ] || [ "$(head -c 8000 "./$path" | LC_ALL=C tr -cd '\000' | wc -c)" -gt 0 ] ||

@@ -2,7 +2,7 @@
 # inspect.sh [FUNCTION ARGUMENT...]: questions about folders and processes. A transcript is read by a
 # command. For the rest, a running probe.sh loads this file with no arguments.
 
-most_seconds=8
+max_seconds=8
 
 # in_background NUMBER COMMAND...: answers on stderr, so that the probe goes on meanwhile. Each
 # answer is one short write, which keeps it apart from the others.
@@ -20,7 +20,7 @@ with_time_limit() {
   job=$!
   (
     trap 'kill "$!"; exit' TERM
-    sleep "$most_seconds" &
+    sleep "$max_seconds" &
     wait && kill "$job"
   ) >/dev/null &
   wait "$job"
@@ -109,8 +109,8 @@ usage_from_proc() {
 
 claude_folder() {
   claude=${CLAUDE_CONFIG_DIR:-$HOME/.claude}
-  own=$(tr '\000\n' '\n?' <"/proc/$1/environ" | sed -n 's/^CLAUDE_CONFIG_DIR=//p')
-  claude=${own:-$claude}
+  from_process=$(tr '\000\n' '\n?' <"/proc/$1/environ" | sed -n 's/^CLAUDE_CONFIG_DIR=//p')
+  claude=${from_process:-$claude}
 }
 
 claude_session() {

@@ -19,15 +19,15 @@ private_tmux() {
   "$tmux" -L "vaulterm-$name" -f /dev/null -u "$@"
 }
 
-# Sets $found to yes, no or unsure, and $said to the last to join or to tmux's complaint.
+# Sets $found to yes, no or unsure, and $answer to the last viewer or to tmux's complaint.
 find_session() {
-  # A server that is ending turns everyone away until its last client has gone.
+  # A server that is ending refuses new clients until its last client has gone.
   for pause in 0 0.05 0.5 1 1 2 2 2; do
     [ $pause = 0 ] || sleep $pause 2>/dev/null
     found=yes
-    said=$(private_tmux has-session -t "=$name" \; show-options -gqv @viewer 2>&1) && return
+    answer=$(private_tmux has-session -t "=$name" \; show-options -gqv @viewer 2>&1) && return
     found=no
-    case $said in
+    case $answer in
       'no server running'* | *'No such file'* | *'find session'* | 'no current'*) return ;;
       *'server exited'* | *'lost server'*) ;;
       *) break ;;
@@ -39,7 +39,7 @@ find_session() {
 # tmux leaves its socket behind.
 remove_stale_socket() {
   find_session
-  case $found$said in 'nono server running'*) rm -f "$socket" "$agent" ;; esac
+  case $found$answer in 'nono server running'*) rm -f "$socket" "$agent" ;; esac
 }
 
 # Ends the clients that fit a format. One whose output is not being read never ends by itself.
@@ -70,10 +70,10 @@ fi
 
 find_session
 case $found in
-  unsure) say trouble "$said"; exit ;;
+  unsure) say trouble "$answer"; exit ;;
   no) [ -n "$6" ] || { say gone; remove_stale_socket; exit; } ;;
   # A stalled link can deliver a join after the one that replaced it.
-  yes) said=${said% *}; [ "${said%.*}" = "${token%.*}" ] && [ "${said#*.}" -gt "${token#*.}" ] && exit ;;
+  yes) answer=${answer% *}; [ "${answer%.*}" = "${token%.*}" ] && [ "${answer#*.}" -gt "${token#*.}" ] && exit ;;
 esac
 
 # If the channel has closed meanwhile, this must neither start a shell nor displace a viewer.
@@ -89,10 +89,10 @@ if [ $found = yes ]; then
   kill_clients client_control_mode
   set -- refresh-client -A %0:pause \;
 else
-  # The shell waits to be watched. A dead pane stays until its exit code has been read. Renaming
-  # its window announces it, but only from outside the hook: clients hear nothing of a hook.
+  # The shell starts only once the client is attached. A dead pane stays until its exit code is
+  # read. Its window is renamed to announce that, by run-shell since a hook notifies no client.
   # shellcheck disable=SC2016
-  said=$(private_tmux start-server \; \
+  answer=$(private_tmux start-server \; \
     set-option -g default-terminal xterm-256color \; \
     set-option -g history-limit "$5" \; \
     set-option -g status off \; \
@@ -104,11 +104,11 @@ else
     set-hook -g pane-died "run-shell -b '\"$tmux\" rename-window -t #{pane_id} ended || :'" \; \
     new-session -d -s "$name" -n shell -x "$3" -y "$4" \
     sh -c '"$0" wait-for watched; eval "$1"' "$tmux" "$6" 2>&1 </dev/null) ||
-    { say failed "$said"; exit; }
+    { say failed "$answer"; exit; }
   set --
 fi
 
-# Three in a row, each holding the next one's input open:
+# A pipeline of three, each holding the next one's input open:
 # 1. Our input. At its end the client is killed, though not while the other may be joining.
 # 2. The client, which writes straight to the channel: each pipe is a queue in front of Ctrl-C.
 # 3. A client that takes no output. tmux stops reading a program while all its clients are
@@ -128,7 +128,7 @@ exec 3>&1
     display-message -p '#{pane_id} #{pane_pid}' \; \
     wait-for -S watched >&3 2>/dev/null 3>&-
   find_session
-  if [ $found = no ]; then say gone; else say left "${said% *}"; fi >&2
+  if [ $found = no ]; then say gone; else say left "${answer% *}"; fi >&2
 } 4>&1 | private_tmux -N -C attach-session -d -f no-output -t "=$name" \; \
   wait-for -S "$token" >/dev/null 2>&1 3>&-
 remove_stale_socket

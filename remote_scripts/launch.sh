@@ -32,7 +32,7 @@ if script --version >/dev/null 2>&1; then
   for word in "SHELL=$SHELL" "$@"; do
     line="$line '$(printf %s "$word" | sed "s/'/'\\\\''/g")'"
   done
-  # Only su hears of a new size, so script is told to look for one.
+  # Only su gets the signal of a resize, so script is sent one every second.
   (while sleep 1 && kill -WINCH $$; do :; done &) </dev/null >/dev/null 2>&1
   SHELL=/bin/sh exec script -qec "$line" /dev/null
 fi

@@ -2,12 +2,12 @@
 # multiplexers.sh [FUNCTION ARGUMENT...]: questions for the user's own tmux or screen. A history is
 # read by a command. For the rest, a running probe.sh loads this file with no arguments.
 
-most_server_seconds=3
+max_server_seconds=3
 
 # ask_server COMMAND...: says what it printed, if it succeeds, or else "late" if it takes too long.
 # A client waits for ever on a server that is stuck, and screen's also on one that has just ended.
 ask_server() {
-  sleep "$most_server_seconds" &
+  sleep "$max_server_seconds" &
   alarm=$!
   # Read by a job of its own: tmux's server holds the pipe, so ending the client would not close it.
   {
@@ -51,13 +51,13 @@ run_screen() {
   exec screen "$@"
 }
 
-# Its exit status says nothing.
+# The exit status of `screen -ls` says nothing.
 screen_sessions() {
   (run_screen "$1" -ls) || :
 }
 
 # screen_copy SCREENDIR SESSION WINDOW [-h]. The server writes into our pipe, so there is no file.
-# It does so in its own time, but before it answers the question that follows.
+# The server writes later, but before it answers the question that follows.
 screen_copy() {
   {
     exec 4>&1 >/dev/null
@@ -70,7 +70,7 @@ screen_copy() {
   printf . # keeps the blank rows of a blank screen
 }
 
-# holders TTY PID...: those that have the terminal open.
+# holders TTY PID...: the processes that have the terminal open.
 holders() {
   tty=$1
   shift

@@ -49,7 +49,7 @@ engine_endpoint() {
   fi
 }
 
-# The last line shows that the answer is whole. It needs inspect.sh.
+# Adds a last line, which shows that the answer is whole. with_time_limit is in inspect.sh.
 with_end_mark() {
   with_time_limit "$@" && printf '\n.\n'
 }

@@ -32,7 +32,7 @@ ps_listening() {
   say_output lsof sockets "${1-}"
 }
 
-# A process that reads a terminal sleeps in `ttyin`. What one polls is not told.
+# A process that reads a terminal sleeps in `ttyin`. What a process polls is not shown.
 examine() {
   tty=$1
   shift 2

@@ -13,18 +13,18 @@ cd / || exit
 exec 3>&2 2>/dev/null
 newline='
 '
-most_processes=256
-most_sockets=512
-most_threads=64
-most_arguments=128
+max_processes=256
+max_sockets=512
+max_threads=64
+max_arguments=128
 grep_splits=
 ttys_to_try=
-sleepers=
-epolls=
+reader_pids=
+has_epoll=
 has_hidepid=
 has_x86_64_calls=
 
-# Reaches only questions still running in the background, and only if we lead their group.
+# At exit, end the background questions. The kill works only if this sh leads its process group.
 trap 'trap "" TERM; kill -s TERM -- "-$$"' EXIT
 trap exit HUP PIPE
 
@@ -117,14 +117,14 @@ find_descendants() {
   count=0
   while [ $# -gt 0 ]; do
     for thread in "/proc/$1/task/"*; do
-      kids=
-      read -r kids <"$thread/children"
-      for kid in $kids; do
-        IFS= read -r name <"/proc/$kid/comm" || name_hidden "$kid" "$thread" || continue
-        descendants=$descendants$newline"$kid $1 $name"
+      child_pids=
+      read -r child_pids <"$thread/children"
+      for child in $child_pids; do
+        IFS= read -r name <"/proc/$child/comm" || name_hidden "$child" "$thread" || continue
+        descendants=$descendants$newline"$child $1 $name"
         count=$((count + 1))
-        [ "$count" -lt "$most_processes" ] || return
-        set -- "$@" "$kid"
+        [ "$count" -lt "$max_processes" ] || return
+        set -- "$@" "$child"
       done
     done
     shift
@@ -146,7 +146,7 @@ fronts() {
   done
 }
 
-# Every tick, builtins only.
+# Each shell's name, descendants and folder. It runs at every scan, so it uses only builtins.
 summarize() {
   for pid; do
     IFS= read -r shell <"/proc/$pid/comm" || continue
@@ -179,13 +179,13 @@ children() {
     return
   fi
   for thread in "/proc/$1/task/"*; do
-    kids=
-    read -r kids <"$thread/children"
-    say children "$kids"
+    child_pids=
+    read -r child_pids <"$thread/children"
+    say children "$child_pids"
   done
 }
 
-# Changes when a TCP socket opens or closes, which is when ports are worth a new look.
+# A count that changes when a TCP socket opens or closes, so that ports are read again.
 socket_count() {
   { read -r _ && read -r _ _ used _ _ _ _ _ allocated _; } </proc/net/sockstat &&
     say sockets "$used" "$allocated"
@@ -204,7 +204,7 @@ describe() {
       printf '\000'
     fi
   done
-  [ $# -eq 0 ] || grep -zH -m "$most_arguments" '' "$@"
+  [ $# -eq 0 ] || grep -zH -m "$max_arguments" '' "$@"
 }
 
 variables() {
@@ -233,7 +233,7 @@ socket_inodes() {
       [ -S "$descriptor" ] || continue
       set -- "$@" "$descriptor"
       count=$((count + 1))
-      [ "$count" -lt "$most_sockets" ] || break
+      [ "$count" -lt "$max_sockets" ] || break
     done
   done
   [ $# -gt 0 ] || return
@@ -267,7 +267,7 @@ read_wchan() {
   esac
 }
 
-# Where in the kernel a shell sleeps. If that is not told, the mode of its terminal.
+# Where in the kernel a shell sleeps. If the kernel hides that, the mode of its terminal.
 waits_for() {
   read_wchan "$1"
   if [ "$wchan" = 0 ]; then tty_mode "$1" "$2"; else say wchan "$1" "$wchan"; fi
@@ -279,7 +279,7 @@ user_of() {
   say user "$1" "${4-}"
 }
 
-# Every tick, builtins only: a process that moves may have begun or ceased to read.
+# A new wait channel may mean that a read began or ended. Only builtins, as it runs at every scan.
 wait_channels() {
   rows=
   for pid; do
@@ -319,16 +319,16 @@ examine() {
       *select* | *poll* | *wait_woken* | *tty_read*)
         read -r call <"$thread/syscall"
         may_read=yes
-        case "$sleepers " in *" $pid "*) ;; *) sleepers="$sleepers $pid" ;; esac
+        case "$reader_pids " in *" $pid "*) ;; *) reader_pids="$reader_pids $pid" ;; esac
         case $wchan in
-        *epoll* | *ep_poll*) epolls=yes ;;
+        *epoll* | *ep_poll*) has_epoll=yes ;;
         *wait_woken* | *tty_read*) [ -n "$call" ] || try_read=yes ;;
         esac
         ;;
       esac
       rows=$rows$newline"${thread##*/} $wchan $call"
       count=$((count + 1))
-      [ "$count" -lt "$most_threads" ] || { try_read=yes && break; }
+      [ "$count" -lt "$max_threads" ] || { try_read=yes && break; }
     done
     say threads "$pid" "$rows"
   done
@@ -336,25 +336,25 @@ examine() {
   [ -z "$try_read" ] || ttys_to_try="$ttys_to_try $tty"
 }
 
-# Follows one or more calls of `examine`, and serves them all.
+# Call this after one or more calls of `examine`. It starts the processes that they all need.
 finish_examining() {
-  # A read of no bytes takes no input, and is turned away exactly while another is under way.
+  # A read of no bytes takes no input, and fails exactly while another read is in progress.
   # shellcheck disable=SC2016,SC2086  # perl's own variables; one word for each terminal
   [ -z "$ttys_to_try" ] || say_output reads perl -MFcntl -e 'for (@ARGV) {
     sysopen(T, $_, O_RDONLY | O_NONBLOCK | O_NOCTTY) or next;
     print defined sysread(T, $b, 0) ? "free" : $! == 11 ? "busy" : next, " $_\n" }' $ttys_to_try
   set --
-  for pid in $sleepers; do set -- "$@" "/proc/$pid/fd/"? "/proc/$pid/fd/"??; done
+  for pid in $reader_pids; do set -- "$@" "/proc/$pid/fd/"? "/proc/$pid/fd/"??; done
   [ $# -eq 0 ] || say_output descriptors ls -ldn "$@"
   set --
-  for pid in ${epolls:+$sleepers}; do set -- "$@" "/proc/$pid/fdinfo/"? "/proc/$pid/fdinfo/"??; done
+  for pid in ${has_epoll:+$reader_pids}; do set -- "$@" "/proc/$pid/fdinfo/"? "/proc/$pid/fdinfo/"??; done
   [ $# -eq 0 ] || say_output epolled grep -E '^tfd: +[0-9]{1,2} ' "$@"
   ttys_to_try=
-  sleepers=
-  epolls=
+  reader_pids=
+  has_epoll=
 }
 
-# Without /proc. Each takes its process ids joined by commas.
+# The functions for systems without /proc. Each takes its process ids joined by commas.
 ps_fronts() {
   say_output fronts ps -o pid= -o tpgid= -o comm= -p "$1"
 }
@@ -379,7 +379,7 @@ ps_inputs() {
   say_output inputs lsof -nP -a -d 0 -Fpn -p "$1"
 }
 
-# With no argument, those of all processes.
+# With no argument, the sockets of all processes.
 ps_listening() {
   ! command -v lsof >/dev/null || say_output lsof lsof -nP -a -iTCP -sTCP:LISTEN -Fpun ${1:+-p "$1"}
 }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # tasks.sh FUNCTION [ARGUMENT...]: the worktrees of the repository that holds the current folder.
-# It is appended to git.sh. Long writes run under detach.sh. Each field of an answer ends with NUL.
-# shellcheck disable=SC2154  # $newline and $scratch come from those two
+# This file is appended to git.sh. Long writes run under detach.sh. Each field of an answer ends with NUL.
+# shellcheck disable=SC2154  # $newline and $scratch come from git.sh and detach.sh
 # shellcheck disable=SC2015,SC2016,SC2030,SC2031  # "checks || refuse"; text for an inner sh; subshells
 
 # Prints each argument as a field.
@@ -15,15 +15,15 @@ refuse() {
   exit 70
 }
 
-# try SENTENCE COMMAND...: refuses with the command's last words if it fails.
-try() {
+# run_or_refuse SENTENCE COMMAND...: if the command fails, the end of its output is the detail.
+run_or_refuse() {
   sentence=$1
   shift
-  "$@" >"$scratch/said" 2>&1 || refuse "$sentence" "$(grep -v '^hint:' "$scratch/said" | tail -n 8)"
+  "$@" >"$scratch/output" 2>&1 || refuse "$sentence" "$(grep -v '^hint:' "$scratch/output" | tail -n 8)"
 }
 
-# each SCRIPT [WORD]: runs it for each NUL-ended $path on stdin, with WORD as $0.
-each() {
+# for_each_path SCRIPT [WORD]: runs the script for each NUL-ended $path on stdin, with WORD as $0.
+for_each_path() {
   xargs -0 sh -c "for path; do $1
 done; :" "${2:-sh}"
 }
@@ -36,7 +36,7 @@ open_repository() {
   main=${common%/.git}
 }
 
-# Sets $base for $branch. It is empty for a branch that work returns to, which is no task.
+# Sets $base for $branch, or to nothing if $branch is itself a base and not a task.
 find_task_base() {
   base=$(git config "branch.$branch.vaultermBase") || {
     case $branch in main | master | trunk | develop) return ;; esac
@@ -85,10 +85,10 @@ describe_task() {
   if ! [ -f "$folder/.git" ] || ! cd "$folder"; then
     state=missing
   elif [ $# -gt 0 ]; then
-    read_only
-    state=$(operation "$(git rev-parse --absolute-git-dir)")
-    counts=$(look rev-list --left-right --count "refs/heads/$base...HEAD")
-    changed=$(look status --porcelain -uall --no-renames --ignore-submodules=dirty | grep -c '')
+    set_up_safe_git
+    state=$(operation_in "$(git rev-parse --absolute-git-dir)")
+    counts=$(safe_git rev-list --left-right --count "refs/heads/$base...HEAD")
+    changed=$(safe_git status --porcelain -uall --no-renames --ignore-submodules=dirty | grep -c '')
   fi
   say "$folder" "$branch" "$base" "${counts##*[!0-9]}" "${counts%%[!0-9]*}" "$changed" "$state"
 }
@@ -98,14 +98,14 @@ plan_task() {
   open_repository
   source=$(git rev-parse --show-toplevel 2>/dev/null && echo .)
   source=${source%??}
-  own=$(git rev-parse --absolute-git-dir)
+  git_dir=$(git rev-parse --absolute-git-dir)
   branch=$(git symbolic-ref -q HEAD) || {
-    under_way=$(operation "$own")
-    [ -z "$under_way" ] || refuse "A $under_way is under way in $source. Finish it first."
+    in_progress=$(operation_in "$git_dir")
+    [ -z "$in_progress" ] || refuse "A $in_progress is under way in $source. Finish it first."
     refuse "$source has a detached head, so a task would have no branch to return to. Switch to a branch first."
   }
   branch=${branch#refs/heads/} base=
-  [ "$own" = "$common" ] || find_task_base
+  [ "$git_dir" = "$common" ] || find_task_base
   if [ -z "$base" ] || [ "$base" = HEAD ]; then base=$branch; else source=; fi
   if [ -z "$source" ]; then
     find_checkout
@@ -140,21 +140,21 @@ create_task() {
     number=$((number + 1))
     folder=$wanted-$number
   done
-  try "The branch $1 could not be made." git branch --no-track "$1" "refs/heads/$base"
+  run_or_refuse "The branch $1 could not be made." git branch --no-track "$1" "refs/heads/$base"
   git config "branch.$1.vaultermBase" "$base"
   remarks=
-  if ! git worktree add -q "$folder" "$1" >"$scratch/said" 2>&1; then
-    said=$(tail -n 4 "$scratch/said")
+  if ! git worktree add -q "$folder" "$1" >"$scratch/output" 2>&1; then
+    output=$(tail -n 4 "$scratch/output")
     [ -f "$folder/.git" ] || {
       git branch -q -D "$1"
-      refuse "The task's folder could not be made." "$said"
+      refuse "The task's folder could not be made." "$output"
     }
-    remarks="The post-checkout hook failed. $said$newline"
+    remarks="The post-checkout hook failed. $output$newline"
   fi
   cd "$source" || exit
-  said=$(copy_included 2>&1 | head -n 3)
-  [ -z "$said" ] || remarks="${remarks}Not all of .worktreeinclude was copied: $said$newline"
-  [ -z "$( (read_only; look status --porcelain --ignore-submodules) | head -n 1)" ] ||
+  output=$(copy_included 2>&1 | head -n 3)
+  [ -z "$output" ] || remarks="${remarks}Not all of .worktreeinclude was copied: $output$newline"
+  [ -z "$( (set_up_safe_git; safe_git status --porcelain --ignore-submodules) | head -n 1)" ] ||
     remarks="${remarks}It starts from the last commit of $base, without the uncommitted changes.$newline"
   [ ! -f "$folder/.gitmodules" ] || git config vaulterm.setup | grep -q submodule ||
     remarks="${remarks}Its submodules are empty until you run: git submodule update --init"
@@ -163,7 +163,7 @@ create_task() {
 
 copy_included() {
   [ -f .worktreeinclude ] || return 0
-  git ls-files -z -o -i --exclude-from=.worktreeinclude | git check-ignore -z --stdin | each '
+  git ls-files -z -o -i --exclude-from=.worktreeinclude | git check-ignore -z --stdin | for_each_path '
     case $path in */) continue ;; esac
     to=$0/$path
     [ -e "$to" ] || [ -h "$to" ] || { { [ -d "${to%/*}" ] || mkdir -p "${to%/*}"; } && cp -pP "./$path" "$to"; }
@@ -176,11 +176,11 @@ open_task() {
   folder=$1
   [ -e "$folder" ] ||
     refuse "The folder $folder is gone. Its branch is untouched, and \`git worktree prune\` takes it off the list."
-  cd "$folder" && own=$(git rev-parse --absolute-git-dir 2>/dev/null) || own=
+  cd "$folder" && git_dir=$(git rev-parse --absolute-git-dir 2>/dev/null) || git_dir=
   # shellcheck disable=SC3013  # every sh in use has -ef
-  [ ! -h "$folder" ] && [ "${own%/*}" = "$common/worktrees" ] &&
+  [ ! -h "$folder" ] && [ "${git_dir%/*}" = "$common/worktrees" ] &&
     [ "$(git rev-parse --show-toplevel)" -ef . ] &&
-    (cd "$own" && [ "$(cat gitdir)" -ef "$folder/.git" ]) ||
+    (cd "$git_dir" && [ "$(cat gitdir)" -ef "$folder/.git" ]) ||
     refuse "Git does not list $folder as this task's folder, so it was left alone."
   branch=$(git symbolic-ref -q HEAD)
   branch=${branch#refs/heads/}
@@ -195,29 +195,29 @@ changes() {
   git --no-optional-locks status --porcelain -uall --no-renames --ignore-submodules=dirty "$@"
 }
 
-# ignored SCRIPT [WORD]: runs it for each ignored file or folder, those of submodules too.
+# for_each_ignored SCRIPT [WORD]: runs the script for each ignored file or folder, those of submodules too.
 # $cache is set for a folder that a tool can make again.
-ignored() {
-  find . -name node_modules -prune -o -name .git -prune -print0 | each '
+for_each_ignored() {
+  find . -name node_modules -prune -o -name .git -prune -print0 | for_each_path '
     [ "$path" = ./.git ] || git --git-dir="$path" rev-parse 2>/dev/null || continue
     git -C "${path%.git}" -c core.fsmonitor= --no-optional-locks status --porcelain -z -uall \
       --no-renames --ignore-submodules --ignored=matching | xargs -0 sh -c "$0" "${path%.git}"
   ' 'for entry; do case $entry in "!! "*) printf "%s\000" "$0${entry#???}" ;; esac; done' |
-    LC_ALL=C sort -z | each '
+    LC_ALL=C sort -z | for_each_path '
       case $path in */node_modules/ | */__pycache__/) cache=yes ;; *) cache= ;; esac
       case $path in */) [ ! -f "$path/CACHEDIR.TAG" ] && [ ! -f "$path/pyvenv.cfg" ] || cache=yes ;; esac
       path=${path%/}
     '"$1" "${2-}"
 }
 
-# Changes whenever the branch, its commits, the index or the contents of a loose file do.
+# Changes whenever the branch, its commits, the index or the contents of an uncommitted file do.
 fingerprint() {
   {
-    say "$branch" "$base" "$(operation "$own")"
+    say "$branch" "$base" "$(operation_in "$git_dir")"
     git rev-parse HEAD
     git rev-list HEAD ${base_ref:+"^$base_ref"} --
     git ls-files -s -z
-    changes -z | each '
+    changes -z | for_each_path '
       printf "%s\n" "$path" >&2
       path=./${path#???}
       if [ -h "$path" ]; then readlink "$path" >&2; elif [ -f "$path" ]; then printf "%s\000" "$path"; fi
@@ -226,21 +226,21 @@ fingerprint() {
 }
 
 # Prints why the folder must stay: something in it that no ref of this repository could hold.
-obstacle() {
-  [ ! -e "$own/locked" ] || echo "It is locked. \`git worktree unlock\` allows its removal."
+removal_obstacle() {
+  [ ! -e "$git_dir/locked" ] || echo "It is locked. \`git worktree unlock\` allows its removal."
   case $newline$(git worktree list --porcelain) in *"${newline}worktree $folder/"*)
     echo "Another checkout lies inside its folder."
     ;;
   esac
   unpushed='rev-list -n 1 --ignore-missing HEAD refs/stash --branches --not --remotes --'
-  find . -path ./.git -prune -o -name .git -prune -print0 | each '
+  find . -path ./.git -prune -o -name .git -prune -print0 | for_each_path '
     path=${path%/.git} kind=submodule
     git --git-dir="$path/.git" rev-parse 2>/dev/null || continue
     ! git check-ignore -q "$path" || kind="ignored repository"
     [ -z "$(git -C "$path" -c core.fsmonitor= --no-optional-locks status --porcelain -unormal 2>&1; git -C "$path" $0 2>&1)" ] ||
       printf "The %s %s has work that is not pushed.\n" "$kind" "${path#./}"
   ' "$unpushed"
-  [ ! -d "$own/modules" ] || find "$own/modules" -name objects -prune -print0 | each '
+  [ ! -d "$git_dir/modules" ] || find "$git_dir/modules" -name objects -prune -print0 | for_each_path '
     [ -z "$(git --git-dir="${path%/*}" --work-tree=. $0 2>/dev/null)" ] ||
       printf "The submodule in %s has commits that are not pushed.\n" "${path%/*}"
   ' "$unpushed"
@@ -252,18 +252,18 @@ obstacle() {
 }
 
 check_removable() {
-  why=$(obstacle | head -n 1)
+  why=$(removal_obstacle | head -n 1)
   [ -z "$why" ] || refuse "$name was not discarded. $why"
 }
 
 check_mergeable() {
-  under_way=$(operation "$own")
-  [ -z "$under_way" ] || refuse "A $under_way is under way in $name. Finish or abort it there, and merge again."
+  in_progress=$(operation_in "$git_dir")
+  [ -z "$in_progress" ] || refuse "A $in_progress is under way in $name. Finish or abort it there, and merge again."
   [ -n "$branch" ] || refuse "$name has a detached head. Switch to a branch there first."
   [ -z "$(git ls-files -u)" ] || refuse "$name has unresolved conflicts. Resolve them there first."
   [ -n "$base_ref" ] ||
     refuse "There is no branch to merge $name into. Name one with: git config branch.$branch.vaultermBase BRANCH"
-  why=$(obstacle | grep -a '^The submodule' | head -n 1)
+  why=$(removal_obstacle | grep -a '^The submodule' | head -n 1)
   [ -z "$why" ] || refuse "$name was not merged. $why"
   [ -n "$(changes)" ] || ! git merge-base --is-ancestor HEAD "$base_ref" ||
     refuse "$name has nothing that $base lacks. Discard it if you are done with it."
@@ -282,12 +282,12 @@ check_base() {
   }
   dir=$(git -C "$checkout" rev-parse --absolute-git-dir 2>/dev/null) ||
     refuse "$name was not merged, because $base is checked out in $checkout, which is gone."
-  under_way=$(operation "$dir")
-  [ -z "$under_way" ] || refuse "$name was not merged, because a $under_way is under way in $checkout."
-  loose=$(cd "$checkout" && changes)
-  [ -n "$loose" ] || return 0
+  in_progress=$(operation_in "$dir")
+  [ -z "$in_progress" ] || refuse "$name was not merged, because a $in_progress is under way in $checkout."
+  uncommitted=$(cd "$checkout" && changes)
+  [ -n "$uncommitted" ] || return 0
   both=$({
-    printf '%s\n' "$loose" | cut -c 4- | sed 's/^"\(.*\)"$/\1/' | sort -u
+    printf '%s\n' "$uncommitted" | cut -c 4- | sed 's/^"\(.*\)"$/\1/' | sort -u
     { changes | cut -c 4-; git diff --name-only --no-renames "$base_ref...HEAD" --; } |
       sed 's/^"\(.*\)"$/\1/' | sort -u
   } | sort | uniq -d | head -n 6)
@@ -304,18 +304,18 @@ preview() {
   say ''
   changes -z
   say ''
-  ignored '[ -z "$cache" ] || printf "%s\000" "${path#./}/"'
+  for_each_ignored '[ -z "$cache" ] || printf "%s\000" "${path#./}/"'
 }
 
-# begin FOLDER FINGERPRINT: waits for its turn, and checks that the task is as it was seen.
-begin() {
+# lock_task FOLDER FINGERPRINT: takes the lock, and checks that the task has not changed.
+lock_task() {
   open_repository
   lock=$common/vaulterm-task.lock waited=0
-  until ln -s "$$" "$lock" 2>"$scratch/said"; do
+  until ln -s "$$" "$lock" 2>"$scratch/output"; do
     waited=$((waited + 1))
     [ "$waited" -le 15 ] || refuse "Another merge or discard is still running, and holds $lock."
     if ! holder=$(readlink "$lock"); then
-      [ "$waited" -lt 3 ] || refuse "The repository cannot be written." "$(cat "$scratch/said")"
+      [ "$waited" -lt 3 ] || refuse "The repository cannot be written." "$(cat "$scratch/output")"
     elif kill -0 "$holder" 2>/dev/null; then sleep 1
     else rm -f "$lock"; fi
   done
@@ -338,7 +338,7 @@ snapshot() (
   others=$({
     git rev-list -g HEAD ${branch:+"refs/heads/$branch"} --
     git for-each-ref --format='%(objectname)' refs/worktree refs/bisect
-    cat "$own/MERGE_HEAD" "$own/MERGE_AUTOSTASH" "$own"/rebase-*/autostash
+    cat "$git_dir/MERGE_HEAD" "$git_dir/MERGE_AUTOSTASH" "$git_dir"/rebase-*/autostash
   } 2>/dev/null | git rev-list --stdin --not HEAD --branches --remotes ${saved:+"$saved"})
   # A new index, since the real one may be told to overlook some files.
   export GIT_INDEX_FILE="$scratch/snapshot"
@@ -362,30 +362,30 @@ snapshot() (
 
 # save [UNLESS]: puts the snapshot under the ref $saved, unless it is that commit.
 save() {
-  commit=$(snapshot 2>"$scratch/said") ||
-    refuse "The work of $name could not be saved, so its folder stays." "$(tail -n 4 "$scratch/said")"
+  commit=$(snapshot 2>"$scratch/output") ||
+    refuse "The work of $name could not be saved, so its folder stays." "$(tail -n 4 "$scratch/output")"
   [ "$commit" != "${1-}" ] || return 0
-  saved=refs/vaulterm/saved/${own##*/}-$(git rev-parse --short "$commit")
-  try "The work of $name could not be saved, so its folder stays." git update-ref "$saved" "$commit"
+  saved=refs/vaulterm/saved/${git_dir##*/}-$(git rev-parse --short "$commit")
+  run_or_refuse "The work of $name could not be saved, so its folder stays." git update-ref "$saved" "$commit"
   say "saved $saved"
 }
 
 # Ignored files often hold secrets, so they move to a private folder and not into a commit.
 # A .gitignore is copied, since the files that stay would otherwise count as changes.
 keep_ignored() {
-  kept=$common/vaulterm/ignored/${own##*/}-$(date +%Y%m%d-%H%M%S)-$$
-  said=$(umask 077 && export main && ignored '
+  kept=$common/vaulterm/ignored/${git_dir##*/}-$(date +%Y%m%d-%H%M%S)-$$
+  output=$(umask 077 && export main && for_each_ignored '
     [ -z "$cache" ] && { [ -e "$path" ] || [ -h "$path" ]; } || continue
     [ -f "$path" ] && ! [ "$path" -ef "$main/$path" ] && cmp -s "$path" "$main/$path" && continue
     mkdir -p "$0/${path%/*}" || continue
     case $path in */.gitignore) cp -pP "$path" "$0/$path" ;; *) mv "$path" "$0/$path" ;; esac
     printf "%s\000" "$path"' "$kept" 2>&1 >"$scratch/moved")
-  [ -z "$said" ] || refuse "The ignored files of $name could not be kept, so its folder stays." "$said"
+  [ -z "$output" ] || refuse "The ignored files of $name could not be kept, so its folder stays." "$output"
 }
 
-# What has been made anew meanwhile stays, and so does the version that was moved.
+# Moves the ignored files back. If one has been made anew meanwhile, both versions stay.
 restore_ignored() {
-  cd "$folder" && each '
+  cd "$folder" && for_each_path '
     case $path in */.gitignore) rm -f "$0/$path" ;; esac
     [ -e "$path" ] || [ -h "$path" ] || mv "$0/$path" "$path"' "$kept" <"$scratch/moved"
   find "$kept" -depth -type d -exec rmdir {} + 2>/dev/null
@@ -398,8 +398,8 @@ remove() {
   head=$(git rev-parse HEAD)
   [ "$(fingerprint)" = "$1" ] || exit 75
   cd "$common" || exit
-  if ! git worktree remove --force "$folder" >"$scratch/said" 2>&1; then
-    [ ! -d "$own" ] || refuse "Git did not remove $folder." "$(cat "$scratch/said")"
+  if ! git worktree remove --force "$folder" >"$scratch/output" 2>&1; then
+    [ ! -d "$git_dir" ] || refuse "Git did not remove $folder." "$(cat "$scratch/output")"
     say "left $folder"
   fi
   trap 'rm -f "$lock"' EXIT
@@ -412,7 +412,7 @@ remove() {
 
 # discard FOLDER FINGERPRINT
 discard() {
-  begin "$@"
+  lock_task "$@"
   check_removable
   save
   remove "$2"
@@ -421,7 +421,7 @@ discard() {
 # With an index of its own, a commit that fails leaves what was staged as it was. The copy keeps
 # its time, by which git tells that a file may have changed in the same second.
 commit_changes() {
-  cp -p "$own/index" "$scratch/index" &&
+  cp -p "$git_dir/index" "$scratch/index" &&
     GIT_INDEX_FILE=$scratch/index git add -A &&
     { GIT_INDEX_FILE=$scratch/index git diff-index --cached --quiet HEAD -- ||
       GIT_INDEX_FILE=$scratch/index git commit -q -m "$1"; } &&
@@ -430,7 +430,7 @@ commit_changes() {
 
 bring_up_to_date() {
   # Only a fast-forward would spare an ignored file where the base has put a file or a folder.
-  in_the_way=$(git diff -z --name-only --no-renames --diff-filter=A "HEAD...$old" -- | each '
+  in_the_way=$(git diff -z --name-only --no-renames --diff-filter=A "HEAD...$old" -- | for_each_path '
     place=./$path
     until [ -e "$place" ] || [ -h "$place" ]; do place=${place%/*}; done
     [ "$place" != "./$path" ] && [ -d "$place" ] && [ ! -h "$place" ] ||
@@ -438,20 +438,20 @@ bring_up_to_date() {
   [ -z "$in_the_way" ] ||
     refuse "$name was not merged, because $base would overwrite ignored files in it. Move them first:" "$in_the_way"
   git -c merge.autoStash=false merge -q --ff --commit --no-squash --no-edit --no-overwrite-ignore \
-    -m "Merge branch '$base' into $branch" "$old" >"$scratch/said" 2>&1 && return
+    -m "Merge branch '$base' into $branch" "$old" >"$scratch/output" 2>&1 && return
   conflicts=$(git diff --name-only --diff-filter=U | head -n 6)
   [ -z "$conflicts" ] ||
     refuse "$name conflicts with $base, which is unchanged. Resolve these in the task, commit, and merge again:" "$conflicts"
-  refuse "$name could not be brought up to date with $base, which is unchanged." "$(tail -n 8 "$scratch/said")"
+  refuse "$name could not be brought up to date with $base, which is unchanged." "$(tail -n 8 "$scratch/output")"
 }
 
 # merge FOLDER FINGERPRINT MESSAGE [keep]
 merge() {
-  begin "$@"
+  lock_task "$@"
   check_mergeable
   # A version of a file that is only in the index would not be in the commit.
   ! changes | grep -q '^[MAT][MDT]' || save
-  [ -z "$(changes)" ] || try "The changes in $name could not be committed, so nothing was merged." commit_changes "$3"
+  [ -z "$(changes)" ] || run_or_refuse "The changes in $name could not be committed, so nothing was merged." commit_changes "$3"
   tip=$(git rev-parse HEAD) && old=$(git rev-parse "$base_ref") || exit
   if ! git merge-base --is-ancestor "$old" "$tip"; then
     bring_up_to_date
@@ -461,10 +461,10 @@ merge() {
   git merge-base --is-ancestor "$base_ref" "$tip" ||
     refuse "$base moved while $name was being merged. Merge again."
   if [ -n "$checkout" ]; then
-    try "$name was not merged, because $base could not be fast-forwarded in $checkout." \
+    run_or_refuse "$name was not merged, because $base could not be fast-forwarded in $checkout." \
       git -C "$checkout" -c merge.autoStash=false merge -q --ff-only --no-squash --no-overwrite-ignore "$tip"
   else
-    try "$name was not merged, because $base could not be moved." \
+    run_or_refuse "$name was not merged, because $base could not be moved." \
       git update-ref -m "merge $branch: Fast-forward" "$base_ref" "$tip" "$old"
   fi
   git merge-base --is-ancestor "$tip" "$base_ref" || refuse "$base moved while $name was being merged. Merge again."
@@ -472,7 +472,7 @@ merge() {
   [ -z "${4-}" ] || return 0
   now=$(fingerprint)
   [ -z "$(changes)" ] && [ "$(git rev-parse HEAD)" = "$tip" ] || exit 75
-  why=$(obstacle | head -n 1)
+  why=$(removal_obstacle | head -n 1)
   [ -z "$why" ] || refuse "Its folder stays. $why"
   save "$tip"
   remove "$now"

@@ -35,7 +35,7 @@ FAULTS = {
     "a staged version is committed over": ("'^[MAT][MDT]' || save", "'' || :"),
     "the real index is trusted": (
         'update-index -z --index-info <"$scratch/entries"',
-        'version >&2 && cp -p "$own/index" "$GIT_INDEX_FILE"',
+        'version >&2 && cp -p "$git_dir/index" "$GIT_INDEX_FILE"',
     ),
     "the base is reset": ("merge -q --ff-only --no-squash --no-overwrite-ignore", "reset --hard"),
 }
